@@ -1,0 +1,14 @@
+"""Data-Free Inference: the paper by default, the slides, or the task of a `datafree` command."""
+
+from pathlib import Path
+
+
+configfile: Path(workflow.basedir, "config.yaml")
+
+
+include: "workflow/rules/common.smk"
+
+
+if TASK.get("kind") in ("rates", "propagate"):
+
+    include: "workflow/rules/rates.smk"

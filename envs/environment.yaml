@@ -1,0 +1,3 @@
+name: datafree
+channels: [conda-forge]
+dependencies: [python=3.11]

@@ -1,0 +1,14 @@
+"""The one exception that users are meant to see, and the exit statuses."""
+
+from enum import IntEnum
+
+
+class InputError(ValueError):
+    """Bad input. The message names the file, the field and the cause, and needs no traceback."""
+
+
+class ExitStatus(IntEnum):
+    DONE = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    INCONSISTENT = 3

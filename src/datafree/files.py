@@ -1,0 +1,84 @@
+"""Reading and writing the workflow's files. No reader ever sees half a file."""
+
+import csv
+import hashlib
+import json
+import math
+import pickle
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, and move it to `path` once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def plain(value: Any) -> Any:
+    """Arrays as lists, and numbers that JSON cannot hold as None."""
+    if hasattr(value, "tolist"):
+        return plain(value.tolist())
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(plain(content), indent=1, ensure_ascii=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def _inert(cell: Any) -> Any:
+    """Keep a spreadsheet from running text as a formula. Numbers pass unchanged."""
+    if not isinstance(cell, str) or not cell.lstrip(" ").startswith(tuple("=+-@\t\r")):
+        return cell
+    try:
+        float(cell.replace(",", "."))
+    except ValueError:
+        return "'" + cell
+    return cell
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Write a table. None and NaN become empty cells."""
+    with atomic(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
+        writer = csv.writer(stream)
+        writer.writerow([_inert(name) for name in header])
+        writer.writerows([_inert(plain(cell)) for cell in row] for row in rows)
+
+
+def save(path: Path, content: Any) -> None:
+    """Store an intermediate result. Only the same code reads it back: see `runs.fingerprint`."""
+    with atomic(path) as scratch:
+        scratch.write_bytes(pickle.dumps(content, protocol=5))
+
+
+def load(path: Path) -> Any:
+    return pickle.loads(path.read_bytes())
+
+
+def digest(*parts: bytes) -> str:
+    """A short name for some content."""
+    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]

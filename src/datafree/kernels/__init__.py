@@ -1,0 +1,1 @@
+"""Compiled numerics. Each kernel takes plain arrays and knows no particular model."""

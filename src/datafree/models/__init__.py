@@ -1,0 +1,1 @@
+"""Fit models: expressions, Python functions and Cantera, all behind one compiled interface."""

@@ -1,0 +1,32 @@
+"""What a result records about the software that made it."""
+
+import platform
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from datafree.files import digest
+
+PACKAGE = Path(__file__).parent
+LIBRARIES = (
+    *("numpy", "scipy", "numba", "llvmlite", "sympy", "cantera", "chaospy", "numpoly"),
+    *("arviz", "pandas", "pint", "matplotlib", "snakemake"),
+)
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in LIBRARIES}
+
+
+def provenance(settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings, seed included, beside the versions of this code and its libraries."""
+    sources = (path.read_bytes() for path in sorted(PACKAGE.rglob("*.py")))
+    return {
+        "settings": settings,
+        "datafree": version("datafree"),
+        "source_digest": digest(*sources),
+        "python": platform.python_version(),
+        "libraries": library_versions(),
+    }

@@ -1,0 +1,1 @@
+"""Figures and reports. They read results and compute nothing."""

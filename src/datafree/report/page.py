@@ -1,0 +1,41 @@
+"""Self-contained HTML pages. Everything that a template prints is escaped."""
+
+import base64
+import io
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+
+from datafree.files import write_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def embedded(picture: "Figure | Path") -> str:
+    """A figure or a PNG file, as the `src` of an image."""
+    if isinstance(picture, Path):
+        png = picture.read_bytes()
+    else:
+        buffer = io.BytesIO()
+        picture.savefig(buffer, format="png", dpi=150)
+        png = buffer.getvalue()
+    return "data:image/png;base64," + base64.b64encode(png).decode()
+
+
+def _number(value: float | None, digits: int = 4) -> str:
+    return "–" if value is None else f"{value:.{digits}g}".replace("-", "−")
+
+
+def write_page(path: Path, template: Path, **content: Any) -> None:
+    """Render `template`, which extends `page.html`."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([template.parent, Path(__file__).parent]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = _number
+    write_text(path, environment.get_template(template.name).render(**content))

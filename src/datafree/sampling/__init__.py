@@ -1,0 +1,1 @@
+"""Hypothetical data sets that agree with what was published."""

@@ -1,0 +1,1 @@
+"""One module a rule, each with `run(settings, inputs, outputs)`."""

@@ -1,0 +1,68 @@
+"""What every rule shares: the paths, the command that runs a step, and the run's hooks."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+from datafree.errors import ExitStatus, InputError
+from datafree.runs import folder
+from datafree.runs.fingerprint import fingerprint
+
+# A `datafree` command describes its job under `task`, and runs inside its output folder.
+TASK = config.get("task", {})
+WORK = "work" if TASK else "results/work"
+ENVIRONMENT = str(Path(workflow.basedir, "envs", "environment.yaml"))
+ANCHOR = folder.anchor()
+
+shell.prefix(f"PYTHON={shlex.quote(sys.executable)}; ")
+RUN_STEP = (
+    '"$PYTHON" -P -m datafree.runs.job {params.step} {params.settings:q}'
+    " --input {input:q} --output {output:q} --log {log:q} > {log:q} 2>&1"
+)
+
+
+def step(module):
+    """A step's module and the hash of its code, so that an edit reruns just what it touches."""
+    return f"datafree.{module}@{fingerprint(f'datafree.{module}')}"
+
+
+def settings(make):
+    """A rule's own settings as JSON, from a dict or from a function of the wildcards."""
+    return lambda wildcards: json.dumps(make(wildcards) if callable(make) else make, sort_keys=True)
+
+
+def grows(amount):
+    """A resource, given as a number or a function of the wildcards, that doubles at each retry."""
+    return lambda wildcards, attempt: (
+        int(amount(wildcards) if callable(amount) else amount) * 2 ** (attempt - 1)
+    )
+
+
+def stop(message, status):
+    print(f"datafree: {message}", file=sys.stderr)
+    sys.exit(status)
+
+
+def begin_run():
+    global lock
+    try:
+        lock = folder.claim()
+    except folder.BusyError as error:
+        stop(error, ExitStatus.FAILED)
+    folder.forget_failures(Path(WORK))
+    outdated = (Path(path) for job in workflow.dag.needrun_jobs() for path in job.output)
+    folder.retire(outdated, Path(WORK))
+
+
+def explain_failure():
+    for _, message in folder.failures(Path(WORK)):
+        print(f"datafree: {message}", file=sys.stderr)
+
+
+onstart:
+    begin_run()
+
+
+onerror:
+    explain_failure()
