@@ -1,0 +1,95 @@
+"""Adaptive Metropolis on the inner posterior: the paper's Algorithms 2 and 3, as printed."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from datafree.arrays import Floats
+from datafree.kernels.algebra import cholesky, copy
+from datafree.kernels.elementary import exp, log
+from datafree.kernels.jit import entry, kernel
+from datafree.kernels.likelihood import CHUNK, Data, Likelihood, add_misfit
+
+
+class Adaptation(NamedTuple):
+    steps: int  # K_p
+    variances: Floats  # (coordinates + 1,): the diagonal of C_init, with ln σ last
+    scale: float = 1.0  # κ
+    jitter: float = 1e-8  # ε
+    start: int = 1000  # K_start
+    stop: int = 100_000_000  # K_stop
+    interval: int = 10  # q
+
+
+@kernel
+def _log_posterior(
+    likelihood: Likelihood,
+    data: Data,
+    least_noise: float,
+    state: Floats,
+    sums: Floats,
+    work: Floats,
+) -> float:
+    """Eq. 21, up to a constant. `state` is (coordinates + 1, 1), with ln σ last."""
+    for j in range(state.shape[0] - 1):
+        if not likelihood.low[j] <= state[j, 0] <= likelihood.high[j]:
+            return -np.inf
+    log_noise = state[-1, 0]
+    noise = exp(log_noise)
+    if not least_noise <= noise <= likelihood.largest_noise:
+        return -np.inf
+    add_misfit(likelihood, data, state, sums, work)
+    return sums[1, 0] - data.y.size * data.weight * log_noise - 0.5 * sums[0, 0] / noise**2
+
+
+@entry
+def adaptive_metropolis(
+    likelihood: Likelihood,
+    data: Data,
+    least_noise: float,
+    start: Floats,
+    settings: Adaptation,
+    rng: np.random.Generator,
+) -> Floats:
+    """(steps, coordinates + 2): each step's parameters, ln σ and log posterior."""
+    size = start.size
+    chain = np.zeros((settings.steps, size + 1))
+    state, candidate = np.zeros((size, 1)), np.zeros((size, 1))
+    mean, normal = np.zeros(size), np.zeros(size)
+    covariance, proposal = np.zeros((size, size)), np.zeros((size, size))
+    lower, sums, work = np.zeros((size, size)), np.zeros((2, 1)), np.zeros((CHUNK + 2, 1))
+    for i in range(size):
+        state[i, 0] = mean[i] = start[i]
+        lower[i, i] = math.sqrt(settings.variances[i])
+    current = _log_posterior(likelihood, data, least_noise, state, sums, work)
+    rho = 2.4**2 * settings.scale / size
+
+    for k in range(1, settings.steps + 1):
+        if 1 < k < settings.stop:
+            # Algorithm 3's recursion, about the old mean so that no large terms cancel.
+            for i in range(size):
+                for j in range(size):
+                    product = (state[i, 0] - mean[i]) * (state[j, 0] - mean[j])
+                    covariance[i, j] = (k - 2) / (k - 1) * covariance[i, j] + product / k
+            for i in range(size):
+                mean[i] += (state[i, 0] - mean[i]) / k
+            if k > settings.start and k % settings.interval == 0:
+                for i in range(size):
+                    for j in range(size):
+                        proposal[i, j] = rho * covariance[i, j]
+                    proposal[i, i] += rho * settings.jitter
+                cholesky(proposal, lower)
+        for i in range(size):
+            normal[i] = rng.standard_normal()
+            candidate[i, 0] = state[i, 0]
+            for j in range(i + 1):
+                candidate[i, 0] += lower[i, j] * normal[j]
+        proposed = _log_posterior(likelihood, data, least_noise, candidate, sums, work)
+        if log(rng.random()) < proposed - current:
+            copy(candidate, state)
+            current = proposed
+        for i in range(size):
+            chain[k - 1, i] = state[i, 0]
+        chain[k - 1, size] = current
+    return chain

@@ -1,0 +1,205 @@
+"""Integrals over the inner posterior, with no chain.
+
+Fixed quasi-random nodes of a heavy-tailed t distribution are centred and whitened at the data
+set's own fit, bent to follow a curved ridge, and weighted by the posterior. A linear model's
+posterior is Student's t, whose tails are known, so the nodes need only measure the difference
+from it. They are added in doublings until that difference is resolved.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from datafree.arrays import Floats, Ints
+from datafree.kernels.algebra import cholesky, multiply
+from datafree.kernels.elementary import exp, log
+from datafree.kernels.fitting import Fit
+from datafree.kernels.jit import inlined, kernel
+from datafree.kernels.likelihood import (
+    BLOCK,
+    CHUNK,
+    Data,
+    Likelihood,
+    add_misfit,
+    call_model,
+    integrate_noise,
+)
+from datafree.kernels.student import t_below
+
+# An indicator is smoothed over this many standard errors, which nodes integrate far better.
+# The known tail of the t distribution cancels the bias.
+RAMP = 0.4
+AS_IS, EXPONENTIAL, LOGARITHM = 0, 1, 2
+
+
+class Rule(NamedTuple):
+    nodes: Floats  # (blocks, coordinates, BLOCK), standardised
+    log_volumes: Floats  # (blocks, BLOCK): −ln of the nodes' density
+    student: Floats  # (blocks, BLOCK): the weights that a linear model would give
+    t_table: Floats  # for N − p degrees of freedom; see `kernels.student`
+    start: Floats  # (coordinates,): where fits begin
+    bend: Floats  # (coordinates,): κ in θ = centre + (exp(κu) − 1)/κ
+    least_blocks: int
+    accuracy: float  # see `_resolved`
+
+
+class Integrands(NamedTuple):
+    """The quantities are the parameters, then the model at `x`. Some have thresholds."""
+
+    x: Floats  # (predictions, inputs)
+    link: int  # what turns the model's output into a prediction
+    quantity: Ints  # (thresholds,)
+    threshold: Floats  # (thresholds,)
+
+
+class Integrals(NamedTuple):
+    mean: Floats  # (quantities,)
+    sd: Floats  # (quantities,)
+    below: Floats  # (thresholds,): the posterior probability below each (Eqs. 17, 18)
+    nodes: int
+    effective_nodes: float
+
+
+@inlined
+def linked(link: int, output: float) -> float:
+    return output if link == AS_IS else exp(output) if link == EXPONENTIAL else log(output)
+
+
+@kernel
+def _place(
+    likelihood: Likelihood,
+    rule: Rule,
+    block: int,
+    centre: Floats,
+    shift: Floats,
+    lower: Floats,
+    straight: Floats,
+    theta: Floats,
+    log_volume: Floats,
+) -> None:
+    """Whiten a block of nodes into `straight`, and bend it into `theta`, clipped to the box."""
+    for m in range(BLOCK):
+        log_volume[m] = rule.log_volumes[block, m]
+    for j in range(centre.size):
+        u, out = straight[j], theta[j]
+        for m in range(BLOCK):
+            u[m] = 0.0
+        for k in range(j + 1):
+            factor, standard = lower[j, k], rule.nodes[block, k]
+            for m in range(BLOCK):
+                u[m] += factor * standard[m]
+        bend, middle, offset = rule.bend[j], centre[j], shift[j]
+        if bend == 0.0:
+            for m in range(BLOCK):
+                out[m] = middle + offset + u[m]
+        else:
+            for m in range(BLOCK):
+                out[m] = middle + (exp(bend * (offset + u[m])) - 1.0) / bend
+                log_volume[m] += bend * (offset + u[m])
+        low, high = likelihood.low[j], likelihood.high[j]
+        for m in range(BLOCK):
+            inside = (low <= out[m]) & (out[m] <= high)
+            log_volume[m] = log_volume[m] if inside else -np.inf
+            out[m] = out[m] if inside else middle
+
+
+@inlined
+def _resolved(rule: Rule, blocks: int, distance_squared: float) -> bool:
+    """Whether to stop. The tails' error follows the distance between our weights and Student's."""
+    doubled = blocks >= rule.least_blocks and blocks & (blocks - 1) == 0
+    return doubled and distance_squared < rule.accuracy**2 * math.sqrt(blocks)
+
+
+@kernel
+def integrate(
+    likelihood: Likelihood, data: Data, rule: Rule, fit: Fit, integrands: Integrands, values: Floats
+) -> Integrals:
+    """`fit` is the posterior's peak, and `values` (quantities,) holds each quantity there."""
+    p, size, count = likelihood.parameters, fit.theta.size, integrands.threshold.size
+    quantities, points = values.size, data.y.size * data.weight
+    lower, shift = np.zeros((size, size)), np.zeros(size)
+    mean, sd, below = np.zeros(quantities), np.zeros(quantities), np.zeros(count)
+    if not cholesky(fit.covariance, lower):
+        return Integrals(mean, sd, below, 0, np.nan)
+    multiply(fit.covariance, rule.bend, shift)  # Bending tilts the density by exp(κ·u).
+
+    # A threshold on a parameter is a threshold on its straight coordinate, in standard errors.
+    edges, student_below = np.zeros(count), np.zeros(count)
+    for k in range(count):
+        j = integrands.quantity[k]
+        if j < p:
+            edge, bend = integrands.threshold[k] - fit.theta[j], rule.bend[j]
+            edge = edge if bend == 0.0 else log(max(1.0 + bend * edge, 1e-300)) / bend
+            edges[k] = (edge - shift[j]) / math.sqrt(fit.covariance[j, j])
+
+    work = np.empty((2 * size + quantities - p + CHUNK + 6, BLOCK))
+    straight, theta, rest = work[:size], work[size : 2 * size], work[2 * size :]
+    sums, weight, log_volume = rest[:2], rest[2], rest[3]
+    scratch, predictions = rest[4 : CHUNK + 6], rest[CHUNK + 6 :]
+    total = squared = student_total = student_squared = overlap = top = 0.0
+    blocks = 0
+    while blocks < rule.nodes.shape[0]:
+        student = rule.student[blocks]
+        _place(likelihood, rule, blocks, fit.theta, shift, lower, straight, theta, log_volume)
+        add_misfit(likelihood, data, theta, sums, scratch)
+        integrate_noise(likelihood, points, sums, weight)
+        if blocks == 0:
+            top = -np.inf
+            for m in range(BLOCK):
+                top = weight[m] if weight[m] > top else top
+        for m in range(BLOCK):
+            weight[m] = exp(weight[m] - top + log_volume[m])
+        for m in range(BLOCK):
+            total += weight[m]
+            squared += weight[m] * weight[m]
+            student_total += student[m]
+            student_squared += student[m] * student[m]
+            overlap += weight[m] * student[m]
+
+        if quantities > p:
+            call_model(likelihood.values, integrands.x, quantities - p, theta, BLOCK, predictions)
+            for q in range(p, quantities):
+                out = predictions[q - p]
+                for m in range(BLOCK):
+                    value = linked(integrands.link, out[m])
+                    out[m] = value if abs(value) < np.inf else values[q]
+        for q in range(quantities):
+            out, middle = theta[q] if q < p else predictions[q - p], values[q]
+            first = second = 0.0
+            for m in range(BLOCK):
+                first += weight[m] * (out[m] - middle)
+                second += weight[m] * (out[m] - middle) ** 2
+            mean[q] += first
+            sd[q] += second
+        for k in range(count):
+            q, ours, theirs = integrands.quantity[k], 0.0, 0.0
+            if q < p:
+                u, steepness = straight[q], 1.0 / (RAMP * math.sqrt(fit.covariance[q, q]))
+                level = 0.5 + edges[k] / RAMP
+                for m in range(BLOCK):
+                    step = level - steepness * u[m]
+                    step = 0.0 if step < 0.0 else step
+                    step = 1.0 if step > 1.0 else step
+                    ours += weight[m] * step
+                    theirs += student[m] * step
+            else:
+                out, threshold = predictions[q - p], integrands.threshold[k]
+                for m in range(BLOCK):
+                    ours += weight[m] if out[m] < threshold else 0.0
+            below[k] += ours
+            student_below[k] += theirs
+
+        blocks += 1
+        distance_squared = squared / total**2 + student_squared / student_total**2
+        if _resolved(rule, blocks, distance_squared - 2.0 * overlap / (total * student_total)):
+            break
+
+    for q in range(quantities):
+        offset = mean[q] / total
+        mean[q], sd[q] = values[q] + offset, math.sqrt(sd[q] / total - offset * offset)
+    for k in range(count):
+        below[k] /= total
+        if integrands.quantity[k] < p:
+            below[k] += t_below(rule.t_table, edges[k]) - student_below[k] / student_total
+    return Integrals(mean, sd, below, blocks * BLOCK, total * total / squared)

@@ -1,0 +1,156 @@
+"""What would have been published from a data set, and how well that agrees (Eqs. 16-19)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from datafree.arrays import Flags, Floats, Ints
+from datafree.kernels.elementary import log
+from datafree.kernels.fitting import Fit, best_fit
+from datafree.kernels.jit import entry, inlined, kernel
+from datafree.kernels.likelihood import Data, Likelihood, call_model
+from datafree.kernels.quadrature import AS_IS, EXPONENTIAL, Integrands, Rule, integrate, linked
+from datafree.kernels.student import t_quantile
+
+# The first two are of a least-squares fit, the others of the posterior.
+FIT_VALUE, FIT_BAR, MEAN, SD, QUANTILE = range(5)
+
+
+class Probes(NamedTuple):
+    """The published numbers, one a row. A quantity's quantiles are together, in rising order."""
+
+    integrands: Integrands  # a threshold for each QUANTILE row that is not conditional
+    quantity: Ints
+    kind: Ints
+    conditional: Flags
+    published: Floats
+    multiplier: (
+        Floats  # for a linear model, the row is its centre (if any) + this · a standard error
+    )
+    level: Floats  # of a quantile
+    penalty: Floats  # −ln F_δ gains δ · penalty · miss², for a row with no threshold
+
+
+class Statistics(NamedTuple):
+    achieved: Floats  # (rows,)
+    below: Floats  # (thresholds,)
+    peak: float  # the highest log likelihood; NaN if the data cannot be fitted
+    nodes: int
+    effective_nodes: float
+
+
+@inlined
+def is_bar(kind: int) -> bool:
+    return kind == FIT_BAR or kind == SD
+
+
+@inlined
+def has_threshold(kind: int, conditional: bool) -> bool:
+    return kind == QUANTILE and not conditional
+
+
+@kernel
+def _linearise(likelihood: Likelihood, integrands: Integrands, fit: Fit) -> Floats:
+    """(2, quantities): each quantity at the fit, and its standard error."""
+    p, predictions = likelihood.parameters, integrands.x.shape[0]
+    result, model = np.zeros((2, p + predictions)), np.zeros((predictions, 1 + p))
+    for j in range(p):
+        result[0, j], result[1, j] = fit.theta[j], math.sqrt(fit.covariance[j, j])
+    if predictions:
+        call_model(likelihood.gradient, integrands.x, predictions, fit.theta, 1, model)
+    for i in range(predictions):
+        variance = 0.0
+        for j in range(p):
+            for k in range(p):
+                variance += model[i, 1 + j] * fit.covariance[j, k] * model[i, 1 + k]
+        link, value = integrands.link, linked(integrands.link, model[i, 0])
+        slope = 1.0 if link == AS_IS else value if link == EXPONENTIAL else 1.0 / model[i, 0]
+        result[0, p + i], result[1, p + i] = value, slope * math.sqrt(variance)
+    return result
+
+
+@kernel
+def solve(
+    likelihood: Likelihood, data: Data, rule: Rule, probes: Probes, share: float
+) -> Statistics:
+    """Every published statistic of one data set. `share` sets a least-squares fit's weights."""
+    rows, integrands = probes.kind.size, probes.integrands
+    achieved, below = np.zeros(rows), np.zeros(integrands.threshold.size)
+    fitted = sampled = False
+    for kind in probes.kind:
+        fitted, sampled = fitted or kind < MEAN, sampled or kind >= MEAN
+
+    peak = best_fit(likelihood, data, rule.start, np.nan)
+    if fitted:
+        fit = best_fit(likelihood, data, rule.start, share)
+        if math.isnan(fit.peak):
+            return Statistics(achieved, below, np.nan, 0, 0.0)
+        for k in range(rows):
+            j = probes.quantity[k]
+            if probes.kind[k] == FIT_VALUE:
+                achieved[k] = fit.theta[j]
+            elif probes.kind[k] == FIT_BAR:
+                error = math.sqrt(fit.covariance[j, j])
+                error = fit.conditional[j] if probes.conditional[k] else error
+                achieved[k] = probes.multiplier[k] * error
+    if not sampled or math.isnan(peak.peak):
+        return Statistics(achieved, below, peak.peak, 0, 0.0)
+
+    linear = _linearise(likelihood, integrands, peak)
+    integrals = integrate(likelihood, data, rule, peak, integrands, linear[0])
+    threshold = 0
+    for k in range(rows):
+        q, kind = probes.quantity[k], probes.kind[k]
+        if has_threshold(kind, probes.conditional[k]):
+            # The published quantile, moved by how far the probability below it is off.
+            miss = t_quantile(rule.t_table, integrals.below[threshold]) - probes.multiplier[k]
+            achieved[k] = probes.published[k] - linear[1, q] * miss
+            threshold += 1
+        elif kind >= MEAN and probes.conditional[k]:
+            # A slice through the ridge is short, so the model is linear along it.
+            centre = integrals.mean[q] if kind == QUANTILE else 0.0
+            achieved[k] = centre + probes.multiplier[k] * peak.conditional[q]
+        elif kind >= MEAN:
+            achieved[k] = integrals.mean[q] if kind == MEAN else integrals.sd[q]
+    height = peak.peak if integrals.effective_nodes > 0.0 else np.nan
+    return Statistics(achieved, integrals.below, height, integrals.nodes, integrals.effective_nodes)
+
+
+@inlined
+def _entropy_term(probability: float, wanted: float) -> float:
+    return probability * log(probability / wanted) if probability > 0.0 else 0.0
+
+
+@kernel
+def mismatch(probes: Probes, achieved: Floats, below: Floats) -> float:
+    """−ln F_δ / δ. For quantiles, the divergence of Eq. 19, over any number of intervals."""
+    total = last_below = last_level = 0.0
+    threshold, owners = 0, probes.integrands.quantity
+    for k in range(achieved.size):
+        if has_threshold(probes.kind[k], probes.conditional[k]):
+            total += _entropy_term(below[threshold] - last_below, probes.level[k] - last_level)
+            last_below, last_level = below[threshold], probes.level[k]
+            threshold += 1
+            if threshold == below.size or owners[threshold] != probes.quantity[k]:
+                total += _entropy_term(1.0 - last_below, 1.0 - last_level)
+                last_below = last_level = 0.0
+        elif is_bar(probes.kind[k]):
+            total += probes.penalty[k] * log(achieved[k] / probes.published[k]) ** 2
+        else:
+            total += probes.penalty[k] * (achieved[k] - probes.published[k]) ** 2
+    return total
+
+
+@entry
+def statistics(
+    likelihood: Likelihood, data: Data, rule: Rule, probes: Probes, share: float
+) -> Statistics:
+    """`solve`, for Python."""
+    return solve(likelihood, data, rule, probes, share)
+
+
+@entry
+def disagreement(probes: Probes, achieved: Floats, below: Floats) -> float:
+    """`mismatch`, for Python."""
+    return mismatch(probes, achieved, below)
