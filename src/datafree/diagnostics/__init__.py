@@ -1,0 +1,1 @@
+"""Whether to trust a pooled posterior, and the result that says so."""

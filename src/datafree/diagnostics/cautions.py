@@ -1,0 +1,51 @@
+"""What else shaped the answer: a bound, or the last printed digit of a value."""
+
+import numpy as np
+
+from datafree.kernels.statistics import FIT_VALUE, MEAN
+from datafree.pooling.rules import Weighted
+from datafree.sampling.problem import Problem
+
+# A bound matters if the outer fifth of the way to it holds this share of the variance, or if this
+# share of the posterior lies within a quarter of a standard deviation of it.
+OUTER_VARIANCE = 0.02
+PRESSING = 0.005
+
+
+def shaping_bounds(problem: Problem, pooled: Weighted) -> list[str]:
+    box, found = problem.strata[0].inner.unbound, []
+    for j, name in enumerate(problem.parameters):
+        mean = pooled.weights @ pooled.theta[j]
+        offsets = pooled.theta[j] - mean
+        variances = pooled.weights * offsets**2
+        sides = zip(
+            ("lower", "upper"), (box.low[j], box.high[j]), problem.bound_causes[j], strict=True
+        )
+        for side, bound, cause in sides:
+            outer = variances[offsets / (bound - mean) > 0.8].sum() / variances.sum()
+            near = np.abs(pooled.theta[j] - bound) < 0.25 * np.sqrt(variances.sum())
+            if outer > OUTER_VARIANCE or pooled.weights[near].sum() > PRESSING:
+                shown = np.exp(bound) if problem.logarithmic[j] else bound
+                found.append(
+                    f"The {side} bound on {name}, {shown:.4g}, set by {cause}, shaped the answer."
+                )
+    return found
+
+
+def coarse_values(problem: Problem, covariance: np.ndarray) -> list[str]:
+    """Values whose rounding is wider than the ridge, so that the ridge may lie beside the true one."""
+    across = 1 / np.sqrt(np.diag(np.linalg.inv(covariance)))
+    coarse = [
+        row.subject
+        for row in problem.summaries
+        if row.kind in (FIT_VALUE, MEAN)
+        and row.quantity < len(across)
+        and row.rounding > across[row.quantity]
+    ]
+    if not coarse:
+        return []
+    return [
+        f"The value of {' and of '.join(coarse)} was taken as exact, but its last digit is coarser"
+        " than the posterior's ridge is wide. If it was rounded, predictions may be off centre by"
+        " more than their band."
+    ]

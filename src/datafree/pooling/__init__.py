@@ -1,0 +1,1 @@
+"""The consensus of the data sets' posteriors."""

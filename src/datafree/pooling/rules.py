@@ -1,0 +1,67 @@
+"""The pooling rules. Each turns one stratum of the chains' results into weighted points."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaincc
+
+from datafree.arrays import Floats
+from datafree.randomness import stream
+from datafree.sampling.chain import ChainResult
+from datafree.sampling.inner import normalised
+from datafree.sampling.problem import Stratum
+
+
+class Weighted(NamedTuple):
+    theta: Floats  # (coordinates, points)
+    noise: Floats  # (points,): σ
+    weights: Floats  # (points,), summing to 1
+
+
+def linear_pool(stratum: Stratum, number: int, chains: Sequence[ChainResult]) -> Weighted:
+    """The mean of the posteriors: all their draws together."""
+    theta = np.hstack([chain[f"{number}.theta"] for chain in chains])
+    noise = np.concatenate([chain[f"{number}.noise"] for chain in chains])
+    return Weighted(theta, noise, np.full(len(noise), 1 / len(noise)))
+
+
+def log_density(stratum: Stratum, sums: Floats) -> Floats:
+    """The log posterior at the shared nodes, up to a constant, from mean sums (…, 2, nodes)."""
+    squares, rest, half = sums[..., 0, :], sums[..., 1, :], stratum.points / 2
+    with np.errstate(all="ignore"):
+        bounded = gammaincc(half, squares / (2 * stratum.inner.unbound.largest_noise**2))
+        density = rest - half * np.log(squares) + np.log(bounded)
+    return np.where(np.isfinite(density), density, -np.inf)
+
+
+def log_pool(stratum: Stratum, number: int, chains: Sequence[ChainResult]) -> Weighted:
+    """The geometric mean of the posteriors (Eq. 22), on the shared nodes."""
+    sums = sum(chain[f"{number}.sums"].mean(axis=0) for chain in chains) / len(chains)
+    weights = normalised(log_density(stratum, sums) + stratum.log_volumes)
+    used = weights > 0
+    noise = stratum.inner.draw_noise(sums[0, used], stratum.points, stream(0, "noise"))
+    return Weighted(stratum.nodes[:, used], noise, weights[used])
+
+
+RULES: dict[str, Callable[[Stratum, int, Sequence[ChainResult]], Weighted]] = {
+    "linear": linear_pool,
+    "logarithmic": log_pool,
+}
+
+
+def pool(strata: Sequence[Stratum], chains: Sequence[ChainResult], rule: str) -> Weighted:
+    """Pool at each count by `rule`, then marginalise over the count.
+
+    A geometric mean across counts would force one σ on data sets whose noise grows with √N.
+    """
+    parts = [
+        (stratum.weight, RULES[rule](stratum, number, chains))
+        for number, stratum in enumerate(strata)
+        if stratum.weight
+    ]
+    return Weighted(
+        np.hstack([part.theta for _, part in parts]),
+        np.concatenate([part.noise for _, part in parts]),
+        np.concatenate([weight * part.weights for weight, part in parts]),
+    )

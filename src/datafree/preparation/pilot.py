@@ -1,0 +1,154 @@
+"""The pilot run of the default method. It finds what the data sets must aim for, or that none can."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from datafree.arrays import Floats
+from datafree.kernels.design_walk import Cells
+from datafree.kernels.statistics import FIT_BAR, FIT_VALUE, QUANTILE, SD
+from datafree.preparation.evidence import Evidence
+from datafree.preparation.nominal import Nominal, tangents
+from datafree.preparation.summaries import linear_maps
+from datafree.sampling.data_sets import DataSets, SamplingError
+from datafree.sampling.designs import DesignChain, DesignSpace, Sites
+from datafree.sampling.gauge import FIT_BAR_LIMIT, POSTERIOR_BAR_LIMIT, Gauge, Summary
+from datafree.sampling.inner import Inner
+from datafree.sampling.predictive import Aims, Candidate, PredictiveSource, collected
+from datafree.sampling.tuning import WIDEST_TOLERANCE, Tuning, burnt_in_chain, tune
+
+CALIBRATIONS = 3
+PILOT_SETS = 32
+
+
+class Pilot(NamedTuple):
+    source: PredictiveSource
+    sets: DataSets
+
+
+def make_gauge(summaries: list[Summary], factors: Floats, errors: Floats) -> Gauge:
+    published = np.array([row.published for row in summaries])
+    roundings = np.array([row.rounding for row in summaries])
+    kinds = np.array([row.kind for row in summaries])
+    centres, widths = linear_maps(summaries, factors)
+    maps = np.array(list(widths.values())).reshape(-1, len(summaries))
+    slack = -np.log1p(-np.minimum(np.abs(maps) @ roundings / (maps @ published), 0.5))
+    fitted = (maps[:, kinds == FIT_BAR] != 0).any(axis=1)
+    units = np.array([errors[row.quantity] for row in summaries]) * np.maximum(
+        1, np.abs(factors) / 1.645
+    )
+    # A quantile is judged beside a centre and a width that were themselves rounded.
+    of_centre = np.array([np.abs(centres[row.quantity]) @ roundings for row in summaries])
+    skewable = (kinds == QUANTILE) & (factors != 0)
+    return Gauge(
+        published,
+        maps,
+        slack + np.where(fitted, FIT_BAR_LIMIT, POSTERIOR_BAR_LIMIT),
+        slack,
+        np.where(np.isin(kinds, (FIT_BAR, SD)), np.inf, units),
+        np.where(skewable, 2 * roundings + of_centre, np.maximum(roundings, of_centre)),
+        skewable,
+    )
+
+
+def _centre_aims(printed: Floats, roundings: Floats, now: Floats, projection: Floats) -> Floats:
+    """The centres within their printed digits that lie nearest to what the model can give."""
+    aims = printed
+    for _ in range(200):
+        aims = np.clip(now + projection @ (aims - now), printed - roundings, printed + roundings)
+    return aims
+
+
+def _source(
+    evidence: Evidence, inner: Inner, nominal: Nominal, errors: Floats, count: int
+) -> PredictiveSource:
+    """Linearised at `nominal`, and aimed at the published numbers with a loose tuning."""
+    summaries, surviving, model = evidence.summaries, evidence.surviving, inner.model
+    grid, blocks, side = evidence.layout.cells(evidence.missing_settings(count))
+    x, fixed = np.vstack([grid, surviving.x]), len(surviving.y)
+    sites = Sites(np.concatenate([len(grid) + np.arange(fixed), blocks]), fixed)
+    terms = model.gradient(x, nominal.theta)
+    if not np.isfinite(terms).all():
+        raise evidence.study.error(
+            "model",
+            f"is NaN or infinite at {x[~np.isfinite(terms).all(axis=1)][0]}, inside the inputs' range",
+        )
+    levels, axes = np.abs(terms[:, 0]) / nominal.level, int(evidence.layout.free.sum())
+    cells = Cells(terms[:, 1:].copy(), levels, axes, side, evidence.study.noise == "mixed")
+
+    centres, widths = linear_maps(summaries, inner.probes.multiplier)
+    slopes = tangents(evidence, model, nominal.theta)
+    conditional = {row.quantity for row in summaries if row.conditional}
+    flags = np.array([quantity in conditional for quantity in widths])
+    space = DesignSpace.whitened(cells, slopes[list(widths), 1:], flags, nominal.share)
+
+    located, centre_maps = list(centres), np.array(list(centres.values()))
+    response = slopes[located, 1:] @ space.basis
+    steer = np.linalg.pinv(response / errors[located, None], 1e-13) / errors[located]
+    published, roundings = inner.probes.published, np.array([row.rounding for row in summaries])
+    centre_values = _centre_aims(
+        centre_maps @ published,
+        np.abs(centre_maps) @ roundings,
+        slopes[located, 0],
+        response @ steer,
+    )
+    width_maps = np.array(list(widths.values()))
+    log_widths = np.log(width_maps @ published)
+    aims = Aims(centre_maps, centre_values, steer, width_maps, log_widths)
+    tuning = Tuning(log_widths, WIDEST_TOLERANCE, 5)
+    return PredictiveSource(space, x, terms[:, 0].copy(), sites, surviving.y, aims, tuning, np.inf)
+
+
+def _candidates(
+    source: PredictiveSource, inner: Inner, chain: DesignChain, rng: np.random.Generator
+) -> list[Candidate]:
+    """The solved ones if there are enough to go on; else all that could be fitted."""
+    drawn = [source.candidate(inner, chain, rng) for _ in range(PILOT_SETS)]
+    solved = [candidate for candidate in drawn if candidate.solved]
+    fitted = [candidate for candidate in drawn if np.isfinite(candidate.log_density)]
+    if not fitted:
+        raise SamplingError("the model could not be fitted to any trial data set")
+    return solved if len(solved) >= PILOT_SETS // 4 else fitted
+
+
+def run_pilot(
+    evidence: Evidence,
+    inner: Inner,
+    nominal: Nominal,
+    errors: Floats,
+    gauge: Gauge,
+    count: int,
+    rng: np.random.Generator,
+) -> Pilot:
+    source = _source(evidence, inner, nominal, errors, count)
+    bias = np.zeros(len(source.aims.log_widths))
+    if any(row.kind not in (FIT_VALUE, FIT_BAR) for row in evidence.summaries):
+        # A posterior's mean is not the best fit, nor its width quite the linearised one. Measure
+        # both differences, and linearise at the best fit of the data sets that agree.
+        for _ in range(CALIBRATIONS):
+            chain = DesignChain(source.space, source.sites, source.aims.log_widths - bias, rng)
+            chain.anneal(WIDEST_TOLERANCE, 20)
+            candidates = _candidates(source, inner, chain, rng)
+            bias += np.mean([one.leftover - one.correction for one in candidates], axis=0)
+            fits = [
+                inner.least_squares(candidate.data, candidate.share) for candidate in candidates
+            ]
+            theta = np.median([fit.theta[: len(nominal.theta)] for fit in fits], axis=0)
+            # The median of each coordinate can leave a narrow ridge; the fit nearest to it cannot.
+            distances = [
+                np.sum(((fit.theta[: len(theta)] - theta) / errors[: len(theta)]) ** 2)
+                for fit in fits
+            ]
+            nominal = nominal._replace(theta=fits[int(np.argmin(distances))].theta[: len(theta)])
+            source = _source(evidence, inner, nominal, errors, count)
+
+    tuning = tune(source.space, source.sites, source.aims.log_widths - bias, gauge.slack, rng)
+    source = replace(
+        source, tuning=tuning, aims=source.aims._replace(log_widths=tuning.log_sizes + bias)
+    )
+    chain = burnt_in_chain(source.space, source.sites, tuning, rng)
+    candidates = _candidates(source, inner, chain, rng)
+    unforeseen = np.mean([candidate.leftover @ candidate.leftover for candidate in candidates])
+    window = max(WIDEST_TOLERANCE, float(np.sqrt(2 * unforeseen)))
+    return Pilot(replace(source, window=window), collected(candidates, 1.0))

@@ -1,0 +1,35 @@
+"""Bayesian multiple imputation (Rubin 1987): missing points from the survivors' predictive."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from datafree.arrays import Floats, Ints
+from datafree.kernels.likelihood import Data
+from datafree.sampling.data_sets import DataSets, SamplingError
+from datafree.sampling.inner import Inner
+
+
+@dataclass(frozen=True)
+class ImputationSource:
+    observed: Data
+    observed_inner: Inner
+    cell_inputs: Floats  # (cells, inputs)
+    blocks: Ints  # (missing,): as in `designs.Sites`
+    block_size: int
+    share: float
+
+    def sample(self, inner: Inner, steps: int, rng: np.random.Generator) -> DataSets:
+        draws = self.observed_inner.draw(self.observed, steps, rng)
+        if draws is None:
+            raise SamplingError("the surviving points cannot be fitted")
+        x = self.cell_inputs[
+            self.blocks + rng.integers(self.block_size, size=(steps, len(self.blocks)))
+        ]
+        y = np.empty(x.shape[:2])
+        for step, (theta, noise) in enumerate(zip(draws.theta.T, draws.noise, strict=True)):
+            f = inner.model.values(x[step], theta[: inner.unbound.parameters, None])[:, 0]
+            y[step] = f + noise * inner.widths(f, theta) * rng.standard_normal(len(f))
+        x = np.concatenate([np.tile(self.observed.x, (steps, 1, 1)), x], axis=1)
+        y = np.hstack([np.tile(self.observed.y, (steps, 1)), y])
+        return DataSets(x, y, np.full(steps, self.share), np.zeros((steps, 0)))

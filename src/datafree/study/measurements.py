@@ -1,0 +1,134 @@
+"""A study's tables: values with error bars, and raw points that survive."""
+
+import math
+import re
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from datafree.arrays import Floats
+from datafree.errors import InputError
+from datafree.study.counts import MOST_POINTS
+from datafree.study.printed import Printed
+from datafree.study.schema import Study, TableFile
+from datafree.study.tables import Row, Table, read_table
+
+MOST_BARS = 500
+BAR_COLUMNS = (("error",), ("relative_error",), ("factor",), ("error_low", "error_high"))
+RESERVED = ("y", "repeats", *(name for form in BAR_COLUMNS for name in form))
+
+
+class Bar(NamedTuple):
+    """One row of error bars."""
+
+    line: int
+    x: tuple[float, ...]
+    y: Printed
+    form: str  # "error", "factor" or "asymmetric"
+    low: Printed  # the bar below y, or the factor; zero for a single measurement
+    high: Printed
+    repeats: int | None
+
+
+class Points(NamedTuple):
+    x: Floats  # (points, inputs)
+    y: Floats
+
+
+def _open(study: Study, key: str, spec: TableFile, inputs: list[str]) -> Table:
+    for name in spec.columns:
+        if name not in (*inputs, *RESERVED) and inputs:
+            raise study.error(f"{key}.columns", f"{name!r} is not an input or one of {RESERVED}")
+    wanted = [spec.columns.get(name, name) for name in (*inputs, *RESERVED)]
+    table = read_table(study.folder / spec.file, wanted)
+    table.require(*(spec.columns.get(name, name) for name in (*inputs, "y")))
+    if not table.rows:
+        raise InputError(f"{table.path}: the table has a header and no rows")
+    return table
+
+
+def input_names(study: Study) -> list[str]:
+    """As listed; or, where a table stands in for the list, its columns that the model can use."""
+    if study.inputs or not study.error_bars:
+        return list(study.inputs)
+    spec = study.error_bars
+    table = _open(study, "error_bars", spec, [])
+    if study.model.expression:
+        words = dict.fromkeys(re.findall(r"(?<![\w.])[^\W\d]\w*", study.model.expression))
+        candidates = [word for word in words if word not in study.parameters]
+    else:
+        ours = {theirs.lower(): name for name, theirs in spec.columns.items()}
+        candidates = [ours.get(name.strip().lower(), name.strip()) for name in table.header]
+    names = [
+        name
+        for name in candidates
+        if name and name.lower() not in RESERVED and table.has(spec.columns.get(name, name))
+    ]
+    if not names:
+        raise study.error("inputs", f"is missing, and no column of {spec.file} is in the model")
+    return names
+
+
+def _size(row: Row, column: str, y: Printed, relative: bool) -> Printed:
+    """A bar in the units of y. `5%` is relative in any column."""
+    text = row.text(column)
+    bar = replace(row, cells=[cell.strip().removesuffix("%") for cell in row.cells]).number(column)
+    if bar.value <= 0:
+        raise row.error(column, f"a bar must be positive, not {text}")
+    scale = abs(y.value) / 100 if text.endswith("%") else abs(y.value) if relative else 1.0
+    if scale == 0:
+        raise row.error(column, "a relative bar on y = 0 is zero")
+    return Printed(bar.value * scale, bar.rounding * scale)
+
+
+def read_bars(study: Study, inputs: list[str]) -> list[Bar]:
+    spec = study.error_bars
+    assert spec is not None
+    table = _open(study, "error_bars", spec, inputs)
+    column = {name: spec.columns.get(name, name) for name in (*inputs, *RESERVED)}
+    forms = [form for form in BAR_COLUMNS if any(table.has(column[name]) for name in form)]
+    if len(forms) > 1:
+        raise InputError(f"{table.path}: has both {forms[0][0]!r} and {forms[1][0]!r}; keep one")
+    names = forms[0] if forms else ("error",)
+    table.require(*(column[name] for name in names))
+    if len(names) == 2 and spec.describe == "data":
+        raise study.error("error_bars.describe", "asymmetric bars can only describe a fit")
+    if len(table.rows) > MOST_BARS:
+        raise InputError(f"{table.path}: has {len(table.rows)} rows; the limit is {MOST_BARS}")
+    form = "asymmetric" if len(names) == 2 else "factor" if names == ("factor",) else "error"
+
+    bars = []
+    for row in table.rows:
+        x, y = tuple(row.number(column[name]).value for name in inputs), row.number(column["y"])
+        if y.value <= 0 and (form == "factor" or study.noise == "lognormal"):
+            raise row.error(column["y"], "must be positive, for a factor or for lognormal noise")
+        repeats = None
+        if spec.describe == "data" and table.has(column["repeats"]):
+            count = row.number(column["repeats"]).value
+            if not 1 <= count <= MOST_POINTS or count != math.floor(count):
+                raise row.error(column["repeats"], f"{count:g} is not a count of measurements")
+            repeats = int(count)
+        if repeats == 1:
+            sizes = [Printed(float(form == "factor"))]
+        else:
+            sizes = [_size(row, column[name], y, name == "relative_error") for name in names]
+            if form == "factor" and sizes[0].value <= 1:
+                raise row.error(column["factor"], "a factor must be above 1")
+        bars.append(Bar(row.line, x, y, form, sizes[0], sizes[-1], repeats))
+    return bars
+
+
+def read_points(study: Study, inputs: list[str]) -> Points:
+    """The surviving points, with y as the engine sees it: ln y under lognormal noise."""
+    if study.data is None:
+        return Points(np.zeros((0, len(inputs))), np.zeros(0))
+    table = _open(study, "data", study.data, inputs)
+    columns = [study.data.columns.get(name, name) for name in (*inputs, "y")]
+    values = np.array([[row.number(name).value for name in columns] for row in table.rows])
+    x, y = values[:, :-1].copy(), values[:, -1].copy()
+    if study.noise != "lognormal":
+        return Points(x, y)
+    if y.min() <= 0:
+        raise table.rows[y.argmin()].error(columns[-1], "must be positive under lognormal noise")
+    return Points(x, np.log(y))

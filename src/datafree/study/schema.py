@@ -1,0 +1,217 @@
+"""The study file. `docs/study-file.md` describes every key."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    PrivateAttr,
+    field_validator,
+    model_validator,
+)
+
+from datafree.errors import InputError
+from datafree.files import plain
+from datafree.study.combustion import Experiment, Pascals, convert
+from datafree.study.counts import MOST_POINTS, Counts
+from datafree.study.documents import Section, check, read_yaml
+from datafree.study.parameters import Parameter, StatedCoverage
+
+MOST_PARAMETERS = 20
+MOST_INPUTS = 6
+AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+Formula = Annotated[str, BeforeValidator(str)]
+
+
+def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
+    if not pair[0] < pair[1]:
+        raise ValueError(f"the range is reversed or empty: {pair[0]:g} is not below {pair[1]:g}")
+    return pair
+
+
+Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
+
+
+class Input(Section):
+    range: Range | None = None
+    values: Annotated[list[float], Field(min_length=1, max_length=MOST_POINTS)] | None = None
+    spacing: Annotated[Literal["linear", "log"], AnyCase] = "linear"
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if self.range and self.values:
+            raise ValueError("has both a range and values; give one")
+        if self.spacing == "log" and not (self.range and self.range[0] > 0):
+            raise ValueError("log spacing needs a range above zero")
+        return self
+
+
+class UncertainReaction(Section):
+    """Each entry is a formula in the parameters. A is in cm, mol and s."""
+
+    equation: str
+    A: Formula | None = None
+    b: Formula | None = None
+    Ea: Formula | None = None
+    multiplier: Formula | None = None
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not (self.A or self.b or self.Ea or self.multiplier):
+            raise ValueError("give at least one of A, b, Ea and multiplier")
+        return self
+
+
+class CanteraModel(Experiment):
+    reactions: Annotated[list[UncertainReaction], Field(min_length=1)]
+    pressure: Pascals | None = None
+    pressure_unit: str | None = None
+    time_unit: str = "s"
+    energy_unit: str = "cal/mol"
+
+    @field_validator("pressure_unit", "time_unit", "energy_unit")
+    @classmethod
+    def _is_unit(cls, unit: str, info: Any) -> str:
+        like = {"pressure_unit": "Pa", "time_unit": "s", "energy_unit": "J/mol"}[info.field_name]
+        if (unit, like) != ("K", "J/mol"):
+            convert(f"1 {unit}", like)
+        return unit
+
+
+class FitModel(Section):
+    expression: str | None = None
+    python: str | Callable[..., Any] | None = None
+    cantera: CanteraModel | None = None
+    surrogate: bool | None = None
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _shorthands(cls, given: Any, validate: Any) -> Any:
+        if isinstance(given, str) or callable(given):
+            given = {"python" if callable(given) else "expression": given}
+        model = validate(given)
+        if sum(bool(form) for form in (model.expression, model.python, model.cantera)) != 1:
+            raise ValueError("give a formula, {python: 'file.py:function'} or {cantera: {...}}")
+        if model.surrogate is not None and not model.python:
+            raise ValueError("`surrogate` is a choice for Python functions only")
+        return model
+
+
+class TableFile(Section):
+    file: str
+    columns: dict[str, str] = Field(default={})  # our name for a column: the file's
+
+
+class ErrorBars(TableFile):
+    describe: Annotated[Literal["data", "fit"], AnyCase]
+    coverage: StatedCoverage
+    bars: Annotated[Literal["scatter", "mean"], AnyCase] | None = None
+
+    @model_validator(mode="after")
+    def _bars_are_on_data(self) -> Self:
+        if self.bars and self.describe == "fit":
+            raise ValueError("`bars` goes only with describe: data")
+        return self
+
+
+class ProposalWidths(Section):
+    inputs: PositiveFloat = 0.02  # of each range
+    output: PositiveFloat = 1.0  # of the noise at the starting point
+    log_noise: PositiveFloat = 0.5
+
+
+class PaperMethod(Section):
+    """The knobs of `method: paper`. What is left out is set from the problem's own scales."""
+
+    delta: PositiveFloat = 100.0
+    nominal_power: PositiveFloat = 1.0
+    burn_in: Annotated[int, Field(ge=0)] | None = None
+    widths: ProposalWidths = Field(default_factory=ProposalWidths)
+    start_log_noise: float | None = None
+    log_noise_bounds: Range | None = None
+    solver: Literal["quadrature", "amcmc"] = "quadrature"
+    inner_steps: Annotated[int, Field(ge=1500)] = 5000
+    inner_variances: list[PositiveFloat] | None = None
+
+
+class Study(Section):
+    title: str | None = None
+    model: FitModel
+    inputs: dict[str, Input] = Field(default={})
+    noise: Annotated[Literal["additive", "multiplicative", "lognormal", "mixed"], AnyCase] = (
+        "additive"
+    )
+    points: Counts | None = None
+    parameters: dict[str, Parameter]
+    error_bars: ErrorBars | None = None
+    data: TableFile | None = None
+    method: Annotated[Literal["predictive", "paper"], AnyCase] = "predictive"
+    pooling: Annotated[Literal["linear", "logarithmic", "log"], AnyCase] | None = None
+    paper: PaperMethod = Field(default_factory=PaperMethod)
+    seed: Annotated[int, Field(ge=0)] = 0
+    chains: Annotated[int, Field(ge=1, le=10_000)] = 4
+    steps: Annotated[PositiveInt, Field(ge=10, le=1_000_000)] | None = None
+
+    _source: str = PrivateAttr("study")
+    _folder: Path = PrivateAttr(Path())
+    _content: dict[str, Any] = PrivateAttr({})
+
+    @property
+    def folder(self) -> Path:
+        """What the study's paths are relative to."""
+        return self._folder
+
+    @property
+    def fitted(self) -> dict[str, Parameter]:
+        return {name: entry for name, entry in self.parameters.items() if not entry.fixed}
+
+    @property
+    def pooling_rule(self) -> str:
+        default = "logarithmic" if self.method == "paper" else "linear"
+        return "logarithmic" if self.pooling == "log" else self.pooling or default
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What was written, with the defaults that matter filled in."""
+        defaults = {"noise": self.noise, "method": self.method, "pooling": self.pooling_rule}
+        written = json.loads(json.dumps(self._content, default=repr))
+        return written | defaults | {"seed": self.seed, "chains": self.chains}
+
+    def error(self, field: str, cause: object) -> InputError:
+        return InputError(f"{self._source}: {field}: {cause}")
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        if not 1 <= len(self.fitted) <= MOST_PARAMETERS:
+            raise ValueError(f"parameters: from 1 to {MOST_PARAMETERS} must be fitted, not fixed")
+        if len(self.inputs) > MOST_INPUTS:
+            raise ValueError(f"inputs: at most {MOST_INPUTS} are supported")
+        for name in self.inputs.keys() & self.parameters.keys():
+            raise ValueError(f"inputs.{name}: is also a parameter")
+        if not self.error_bars:
+            if not self.inputs:
+                raise ValueError("inputs: is missing")
+            for name, entry in self.inputs.items():
+                if not (entry.range or entry.values):
+                    raise ValueError(f"inputs.{name}: needs a range or values")
+        if "paper" in self.model_fields_set and self.method != "paper":
+            raise ValueError("paper: these settings go only with `method: paper`")
+        return self
+
+
+def study_from(content: dict[str, Any], source: str = "study", folder: Path = Path()) -> Study:
+    """`source` names the study in messages."""
+    content = plain(content)
+    study = check(Study, content, source)
+    study._source, study._folder, study._content = source, folder.resolve(), content
+    return study
+
+
+def read_study(path: Path) -> Study:
+    return study_from(read_yaml(path), str(path), path.parent)
