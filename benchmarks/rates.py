@@ -1,0 +1,120 @@
+"""Check and time `datafree rates` on real fits: `python benchmarks/rates.py DATA_FOLDER`.
+
+The folder holds `rates/published_arrhenius.csv`. The checks use nothing of the package.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.constants import Avogadro, R, calorie
+
+SIGMAS = 2
+
+
+def run(table: pd.DataFrame, folder: Path, name: str, *options: str) -> pd.DataFrame:
+    path, out = folder / f"{name}.csv", folder / name
+    table.to_csv(path, index=False)
+    command = [sys.executable, "-m", "datafree", "rates", str(path), "--out", str(out), *options]
+    command += ["--coverage", f"{SIGMAS} sigma", "--cores", "2"]
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"failed: {' '.join(command)}")
+    results = pd.read_csv(out / "rates.csv")
+    print(
+        f"\n{name}: {len(table)} rows, {time.perf_counter() - started:.0f} s,"
+        f" {usage.ru_utime + usage.ru_stime:.0f} s of CPU,"
+        f" largest process {usage.ru_maxrss / 1024:.0f} MB,"
+        f" report {(out / 'report.html').stat().st_size / 1e6:.1f} MB"
+    )
+    print(results.status.value_counts().to_dict())
+    print("with bunched points:", results.reason.str.contains("bunched").sum())
+    print("with a Monte Carlo warning:", results.reason.str.contains("chains fix").sum())
+    return results
+
+
+def bars(table: pd.DataFrame, side: int = 0) -> pd.DataFrame:
+    """The bars on ln A and Ea as printed, or at the low (−1) or high (1) end of their digits."""
+
+    def moved(column: str, direction: int) -> pd.Series:
+        texts = table[column].dropna()
+        digit = texts.map(lambda text: 10.0 ** Decimal(text).as_tuple().exponent)
+        return (texts.astype(float) + direction * digit / 2).reindex(table.index)
+
+    ln_a = np.log(moved("A_factor", side)).fillna(moved("A_error", side) / moved("A", -side))
+    return pd.DataFrame({"lnA": ln_a, "Ea": moved("Ea_error", side)})
+
+
+def closed_form(table: pd.DataFrame, side: int = 0) -> pd.Series:
+    ratio_k = bars(table, side).Ea * 1e3 / R / bars(table, -side).lnA
+    outside = [ratio_k < table.T_min.astype(float), ratio_k > table.T_max.astype(float)]
+    return pd.Series(np.select(outside, ["scale_error", "inconsistent"], "consistent"))
+
+
+def check_statuses(table: pd.DataFrame, results: pd.DataFrame) -> None:
+    print(pd.crosstab(closed_form(table).rename("closed form"), results.status))
+    settled = closed_form(table, -1) == closed_form(table, 1)
+    agree = (closed_form(table) == results.status)[settled]
+    print(f"where rounding cannot decide, {agree.sum()} of {len(agree)} agree")
+
+
+def check_bars(table: pd.DataFrame, results: pd.DataFrame, conditional: bool = False) -> None:
+    achieved = SIGMAS * pd.DataFrame({"lnA": results.sd_lnA, "Ea": results.sd_Ea})
+    if conditional:
+        a_e, a_n, n_e = results[["corr_lnA_Ea", "corr_lnA_n", "corr_n_Ea"]].fillna(0).to_numpy().T
+        achieved["lnA"] *= np.sqrt(1 - (a_e**2 + a_n**2 - 2 * a_e * a_n * n_e) / (1 - n_e**2))
+    miss = (achieved / bars(table) - 1).abs()
+    met = ((miss <= 0.05) | ((bars(table, -1) <= achieved) & (achieved <= bars(table, 1)))).all(
+        axis=1
+    )
+    as_printed = ~results.reason.str.contains("last digits", na=False)
+    print(f"bars met within 5% or their rounding: {met.sum()} of {results.sd_lnA.notna().sum()}")
+    print(f"largest miss where rounding was not used: {miss[as_printed].max().max():.2%}")
+
+
+def in_other_units(table: pd.DataFrame) -> pd.DataFrame:
+    """cm³, molecules and kcal, to four digits."""
+    other, bimolecular = table.copy(), table.A_units != "s^-1"
+    factors = dict.fromkeys(("A", "A_error"), np.where(bimolecular, 1e6 / Avogadro, 1.0))
+    for column, factor in (factors | dict.fromkeys(("Ea", "Ea_error"), 1 / calorie)).items():
+        other[column] = (table[column].astype(float) * factor).map("{:.3e}".format, "ignore")
+    other.loc[bimolecular, "A_units"] = "cm3/(molecule s)"
+    return other.assign(Ea_units="kcal/mol")
+
+
+def check_units(results: pd.DataFrame, other: pd.DataFrame) -> None:
+    same = results.status == other.status
+    rounded = results.reason.str.contains("last digits", na=False)
+    print(f"{same.sum()} keep their status; {(~same & rounded).sum()} others had used rounding")
+    change = (results.corr_lnA_Ea - other.corr_lnA_Ea)[same].abs()
+    print(f"change in correlation: median {change.median():.1e}, largest {change.max():.1e}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--times", type=int, default=10, help="copies in the long table; 0 skips")
+    options = parser.parse_args()
+    table = pd.read_csv(options.data / "rates" / "published_arrhenius.csv", dtype=str)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        results = run(table, folder, "published")
+        check_statuses(table, results)
+        check_bars(table, results)
+        check_units(results, run(in_other_units(table), folder, "other_units"))
+        check_bars(table, run(table, folder, "conditional", "--conditional"), conditional=True)
+        if options.times:
+            run(pd.concat([table] * options.times), folder, "long")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,23 @@
+"""Reproduce the paper on methane ignition."""
+
+import argparse
+from pathlib import Path
+
+from datafree.errors import ExitStatus
+from datafree.runs.launch import launch, workflow_root
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config", type=Path, metavar="FILE", help="the keys of config.yaml to change"
+    )
+
+
+def execute(options: argparse.Namespace) -> ExitStatus:
+    from datafree.config import checked_overlay
+
+    overlay = checked_overlay(workflow_root() / "config.yaml", options.config)
+    status = launch({"kind": options.command}, options.out, options.cores, options.profile, overlay)
+    if status == ExitStatus.DONE:
+        print(f"Report: {options.out / 'report.html'}")
+    return status

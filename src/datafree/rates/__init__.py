@@ -1,0 +1,1 @@
+"""From a table of published Arrhenius fits to correlated rates, mechanisms and delays."""

@@ -1,0 +1,1 @@
+"""The two reports, apart from the other steps so that editing a page reruns nothing else."""

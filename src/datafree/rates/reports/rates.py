@@ -1,0 +1,86 @@
+"""The report on a table: its rows by status, each with its band on k(T)."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from datafree.rates.fit import EA, LN_A
+from datafree.rates.outcome import ASSUMPTIONS, STATUSES, Joint, Outcome
+from datafree.rates.results import read_results
+from datafree.report.page import embedded, write_page
+from datafree.report.style import BLUE, GREY, RED, new_figure
+
+# The plotting area of a band, in pixels: thousands of these go in a page, so they are plain SVG.
+WIDTH, HALF_HEIGHT, VERTICES = 180, 28, 25
+MARKERS: dict[str, dict[str, Any]] = {
+    "consistent": {"marker": "o", "color": RED, "markersize": 3},
+    "scale_error": {"marker": "^", "color": "black", "markerfacecolor": "none"},
+}
+
+
+def _band(joint: Joint) -> dict[str, Any]:
+    temperatures = joint.fit.temperatures_k(VERTICES)
+    ln_factors = {name: joint.ln_factor(temperatures, name) for name in ASSUMPTIONS}
+    top = max(each.max() for each in ln_factors.values())
+    across = np.linspace(0, WIDTH, VERTICES)
+    band = {
+        "fit": joint.fit,
+        "top": np.exp(top),
+        "correlation": joint.correlation(LN_A, EA),
+        "correlation_range": joint.correlation_range,
+    }
+    for name, ln_factor in ln_factors.items():
+        edge = HALF_HEIGHT * ln_factor / top
+        outline = zip(np.r_[across, across[::-1]], np.r_[edge, -edge[::-1]], strict=True)
+        band[name] = {
+            "outline": " ".join(f"{x:g},{y:.1f}" for x, y in outline),
+            "least": np.exp(ln_factor.min()),
+            "most": np.exp(ln_factor.max()),
+        }
+    return band
+
+
+def _mid_range_widths(joint: Joint) -> list[float]:
+    middle = joint.fit.temperatures_k(3)[1:2]
+    return [joint.ln_factor(middle, name)[0] for name in ("independent", "joint")]
+
+
+def overview(rows: list[Outcome]) -> Figure:
+    figure, axes = new_figure(size=(4.2, 3.3))
+    for status, style in MARKERS.items():
+        widths = [_mid_range_widths(r.joint) for r in rows if r.joint and r.status == status]
+        if widths:
+            label = f"{status.replace('_', ' ')} ({len(widths)})"
+            axes.loglog(*np.transpose(widths), ls="", markeredgewidth=0.6, label=label, **style)
+    ends = np.array(axes.get_xlim())
+    axes.plot(ends, ends, color=GREY, linewidth=0.8, label="equal", zorder=0)
+    axes.plot(ends, ends / 10, ":", color=GREY, label="ten times narrower", zorder=0)
+    axes.set(
+        xlim=ends,
+        xlabel="half-width of the band on ln $k$, independent",
+        ylabel="half-width of the band on ln $k$, joint",
+    )
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(LogLocator(subs=(1, 3)))
+        axis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
+    figure.legend(loc="outside upper center", ncols=2)
+    return figure
+
+
+def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
+    results = read_results(inputs[0])
+    rows = results.rows
+    write_page(
+        outputs[0],
+        Path(__file__).with_name("rates.html"),
+        table=Path(results.provenance["settings"]["table"]).name,
+        groups={status: [row for row in rows if row.status == status] for status in STATUSES},
+        unread_columns=results.unread_columns,
+        overview=embedded(overview(rows)) if any(row.joint for row in rows) else None,
+        band_of=_band,
+        drawing={"width": WIDTH, "half": HALF_HEIGHT, "joint": RED, "independent": BLUE},
+        provenance=results.provenance,
+    )

@@ -1,0 +1,1 @@
+"""The jobs of `datafree rates` and `datafree propagate`, one module a rule."""

@@ -1,0 +1,109 @@
+"""One real run of each command, on the example with a few awkward rows added."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import cantera as ct
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.constants import R
+
+from datafree.cli import main
+from datafree.files import read_json
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "rates"
+AWKWARD_ROWS = (
+    "=1+1,1e13,,2.00,1/s,0,200,5.00,kJ/mol,700,1000,<b>\n"
+    "<b>,many,,2,1/s,0,200,5,kJ/mol,700,1000,\n"
+    "huge,1e13,,2,1/s,0,200,5e-300,kJ/mol,700,1000,\n"
+)
+
+
+def datafree(*arguments):
+    command = [sys.executable, "-m", "datafree", *map(str, arguments), "--cores", "1"]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+
+
+@pytest.fixture(scope="module")
+def rates(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("two words")
+    (folder / "fits.csv").write_text((EXAMPLE / "methane.csv").read_text() + AWKWARD_ROWS)
+    datafree("rates", folder / "fits.csv", "--coverage", "2 sigma", "--out", folder / "rates")
+    return folder / "rates"
+
+
+@pytest.fixture(scope="module")
+def delays(rates):
+    conditions = (EXAMPLE / "ignition.yaml").read_text().replace("1000, 1200, 1400, 1600", "1400")
+    (rates.parent / "ignition.yaml").write_text(conditions + "samples: 20\n")
+    datafree("propagate", rates, rates.parent / "ignition.yaml", "--out", rates.parent / "delays")
+    return rates.parent / "delays"
+
+
+def test_each_row_has_its_own_status_in_order(rates):
+    table = pd.read_csv(rates / "rates.csv")
+    assert list(table.row) == list(range(2, 15))
+    assert list(table.status[-4:]) == ["inconsistent", "consistent", "invalid", "invalid"]
+    assert table.reason[11] == "row 13, column 'A': 'many' is not a number"
+    solved = table.status.isin(["consistent", "scale_error"])
+    assert table.corr_lnA_Ea.notna().equals(solved)
+    assert list(2 * table.sd_Ea[solved]) == pytest.approx(list(table.Ea_error[solved]), rel=0.02)
+
+
+def test_the_exports_agree(rates):
+    covariance = pd.read_csv(rates / "covariances.csv", index_col="row").loc[3]
+    factors = pd.read_csv(rates / "uncertainty_factors.csv", index_col="row").loc[3]
+    x = 1e3 / (R * factors["T"].to_numpy())
+    variance = covariance.var_lnA - 2 * x * covariance.cov_lnA_Ea + x**2 * covariance.var_Ea
+    assert list(factors.factor_joint) == pytest.approx(np.exp(2 * np.sqrt(variance)))
+    assert list(factors.k) == pytest.approx(5.73e13 * np.exp(-34.372 * x))
+
+
+def test_names_stay_text(rates, delays):
+    for table in (rates / "rates.csv", rates / "covariances.csv", delays / "matches.csv"):
+        assert "'=1+1" in set(pd.read_csv(table).reaction)
+    for folder in (rates, delays):
+        page = (folder / "report.html").read_text()
+        assert "&lt;b&gt;" in page
+        assert "<b>" not in page
+
+
+def test_a_written_mechanism_gives_the_sampled_rates(rates, delays):
+    samples = pd.read_csv(rates / "samples.csv", index_col=["row", "sample"])
+    gas = ct.Solution(delays / "sampled_mechanisms" / "sample_0002.yaml")
+    original = ct.Solution("gri30.yaml")
+    assert gas.transport_model == original.transport_model
+    for temperature in (300, 1000, 2500):
+        gas.TP = original.TP = temperature, ct.one_atm
+        expected = original.forward_rate_constants
+        for used in read_json(delays / "delays.json")["used"]:
+            ln_a, n, ea = samples.loc[used["row"], 2]
+            k_cm3_per_mol_s = np.exp(ln_a - 1e3 * ea / (R * temperature)) * temperature**n
+            expected[gas.reaction_equations().index(used["reaction"])] = 1e-3 * k_cm3_per_mol_s
+        np.testing.assert_allclose(gas.forward_rate_constants, expected, rtol=1e-10)
+
+
+def test_the_band_holds_the_published_fits_delay(delays):
+    results = read_json(delays / "delays.json")
+    (state,) = results["states"]
+    assert [used["row"] for used in results["used"]] == [2, 3, 5, 6, 7]
+    assert state["joint"]["low_s"] < state["published_s"] < state["joint"]["high_s"]
+    assert state["joint"]["first_order_sd_ln"] < state["independent"]["first_order_sd_ln"]
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("fits.csv", [], "never guessed"),
+        ("fits.csv", ["--coverage", "2"], "--coverage: '2' is not a coverage"),
+        ("rates.csv", ["--coverage", "95%"], "would replace"),
+    ],
+)
+def test_bad_input_stops_before_anything_is_written(tmp_path, capsys, name, options, message):
+    (tmp_path / name).write_text((EXAMPLE / "methane.csv").read_text())
+    assert main(["rates", str(tmp_path / name), *options, "--out", str(tmp_path)]) == 2
+    assert message in capsys.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == [name]

@@ -1,0 +1,135 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.constants import Avogadro, R, calorie
+
+from datafree.rates.fit import EA, LN_A
+from datafree.rates.inference import infer
+
+RANGE_K = 700, 1400
+
+
+def inferred(fit):
+    return infer(fit, np.random.default_rng(0))
+
+
+def least_squares_covariance(temperatures, fit_n):
+    columns = [np.ones_like(temperatures), *[np.log(temperatures)] * fit_n, -1 / temperatures]
+    pseudo_inverse = np.linalg.pinv(np.column_stack(columns))
+    return 0.1**2 * pseudo_inverse @ pseudo_inverse.T
+
+
+def printed_bars(covariance, conditional=False):
+    sd = np.sqrt(np.diag(covariance))
+    if conditional:
+        sd[0] = np.linalg.inv(covariance)[0, 0] ** -0.5
+    cells = {"A_factor": "", "A_error": f"{1e14 * sd[0]:.5e}", "Ea_error": f"{sd[-1]:.5e}"}
+    cells |= {"n": "1.5", "n_error": f"{sd[1]:.5e}"} if len(sd) == 3 else {}
+    return cells | {"A_conditional": str(conditional)}, sd
+
+
+@settings(derandomize=True, deadline=None, max_examples=8, database=None)
+@given(st.integers(0, 2**32), st.integers(8, 30), st.booleans(), st.booleans())
+def test_the_bars_of_a_real_fit_are_consistent_and_reproduced(
+    fit_with, seed, points, fit_n, conditional
+):
+    temperatures = np.random.default_rng(seed).uniform(*RANGE_K, points)
+    cells, bars = printed_bars(least_squares_covariance(temperatures, fit_n), conditional)
+    fit = fit_with(**cells, points=points)
+    status, _, joint = inferred(fit)
+    assert status == "consistent"
+    recovered = np.array(joint.covariance)[np.ix_(fit.fitted, fit.fitted)]
+    assert printed_bars(recovered, conditional)[1] == pytest.approx(bars, rel=0.02)
+
+
+@pytest.mark.parametrize(("factor", "status"), [("1.500", "consistent"), ("2.000", "scale_error")])
+def test_the_correlation_agrees_with_brute_force(fit_with, factor, status):
+    """Weight random designs by √det G / s², and keep those that give the ratio of the bars."""
+    fit = fit_with(A_factor=factor, points="8")
+    x = 1 / np.random.default_rng(1).uniform(*RANGE_K, (400_000, 8))
+    rms, ratio = np.sqrt((x**2).mean(axis=1)), fit.ea_bar.value / fit.ln_a_bar.value
+    if status == "consistent":
+        kept, correlations = np.abs(rms * ratio - 1) < 0.003, x.mean(axis=1) / rms
+    else:
+        kept, correlations = True, x.mean(axis=1) * ratio
+    expected = np.average(correlations, weights=kept / x.std(axis=1))
+
+    verdict = inferred(fit)
+    assert verdict.status == status
+    # 1 − ρ goes as the band's variance, whose standard error is held under 4%.
+    assert 1 - verdict.joint.correlation(LN_A, EA) == pytest.approx(1 - expected, rel=0.08)
+    assert verdict.joint.sd == pytest.approx([math.log(float(factor)), 0, 400], rel=0.01)
+
+
+@settings(derandomize=True, deadline=None, max_examples=15, database=None)
+@given(st.floats(200, 1500), st.floats(1.05, 4), st.floats(-1, 2), st.floats(-1e4, 1e4))
+def test_the_status_follows_the_ratio_of_the_bars(fit_with, t_min, span, place, ea):
+    ratio = t_min * span ** (place + 0.013)  # Never quite at an end, where rounding decides.
+    cells = {"A_factor": "", "A_error": "2.000000e13", "A": "1.000000e14", "Ea": f"{ea:e}"}
+    cells |= {"Ea_error": f"{0.2 * ratio:e}", "T_min": f"{t_min:e}", "T_max": f"{t_min * span:e}"}
+    status, _, joint = inferred(fit_with(**cells, points="10"))
+    if ratio > t_min * span:
+        assert (status, joint) == ("inconsistent", None)
+    else:
+        assert status == ("consistent" if ratio > t_min else "scale_error")
+        assert joint.sd == pytest.approx([0.2, 0, 0.2 * ratio], rel=0.02)
+
+
+def test_rounding_alone_never_makes_a_row_inconsistent(fit_with):
+    exact = inferred(fit_with(A_factor="1.300"))
+    assert exact.status == "inconsistent"
+    assert "1524.6 K, and the range allows 700 to 1400 K" in exact.reason
+    status, reason, joint = inferred(fit_with(A_factor="1.3"))
+    assert status == "consistent"
+    assert "last digits" in reason
+    assert math.log(1.25) < joint.sd[LN_A] < math.log(1.35)
+
+
+def test_a_conditional_bar_that_is_too_wide_takes_a_scale_error(fit_with):
+    status, _, joint = inferred(fit_with(A_factor="1.300", A_conditional="yes"))
+    assert status == "scale_error"
+    at_fixed_ea = joint.sd[LN_A] * math.sqrt(1 - joint.correlation(LN_A, EA) ** 2)
+    assert [at_fixed_ea, joint.sd[EA]] == pytest.approx([math.log(1.3), 400], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("column", "times", "status", "cause"),
+    [
+        ("A_error", 2, "scale_error", "too wide"),
+        ("A_error", 0.5, "inconsistent", "too narrow"),
+        ("n_error", 3, "inconsistent", "n and Ea conflict"),
+    ],
+)
+def test_a_fitted_n_whose_bars_disagree(fit_with, column, times, status, cause):
+    cells, _ = printed_bars(least_squares_covariance(np.linspace(*RANGE_K, 12), fit_n=True))
+    fit = fit_with(**cells | {column: f"{times * float(cells[column]):e}"}, points="12")
+    verdict = inferred(fit)
+    assert verdict.status == status
+    assert cause in verdict.reason
+    if verdict.joint:
+        assert verdict.joint.sd == pytest.approx([bar.value for bar in fit.bars], rel=0.01)
+
+
+def test_units_do_not_change_the_band(fit_with):
+    kcal = R / calorie / 1e3
+    other = {"A": f"{1e14 / Avogadro:e}", "A_units": "cm3/(molecule s)", "Ea_units": "kcal/mol"}
+    other |= {"Ea": f"{6000 * kcal:e}", "Ea_error": f"{400 * kcal:e}"}
+    first, second = (inferred(fit_with(**cells)).joint for cells in ({}, other))
+    temperatures = first.fit.temperatures_k(5)
+    error = math.hypot(first.monte_carlo_error, second.monte_carlo_error)
+    assert second.ln_factor(temperatures, "joint") == pytest.approx(
+        first.ln_factor(temperatures, "joint"), rel=4 * error
+    )
+
+
+def test_samples_have_the_band_that_is_exported(fit_with):
+    joint = inferred(fit_with(coverage="2 sigma")).joint
+    temperatures, count = np.array([700.0, 1000.0, 1400.0]), 20_000
+    for assumption in ("joint", "independent"):
+        ln_a, _, ea = joint.samples(0, 2, count, assumption).T[:, :, None]
+        assert 2 * (ln_a - ea / temperatures).std(axis=0) == pytest.approx(
+            joint.ln_factor(temperatures, assumption), rel=4 / math.sqrt(2 * count)
+        )
