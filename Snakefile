@@ -12,3 +12,10 @@ include: "workflow/rules/common.smk"
 if TASK.get("kind") in ("rates", "propagate"):
 
     include: "workflow/rules/rates.smk"
+
+elif TASK.get("kind") == "study":
+
+    include: "workflow/rules/study.smk"
+
+
+include: "workflow/rules/inference.smk"

@@ -56,6 +56,6 @@ def infer(study: str | os.PathLike[str] | Mapping[str, Any]) -> Result:
     checked = study_from(dict(study)) if isinstance(study, Mapping) else read_study(Path(study))
     problem = prepare(checked)
     chains = [
-        run_chain(problem, checked.seed, index, checked.steps) for index in range(checked.chains)
+        run_chain(problem, checked.seed, index, checked.length) for index in range(checked.chains)
     ]
     return Result(conclude(problem, chains, checked.settings))

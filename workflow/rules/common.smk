@@ -8,12 +8,15 @@ from pathlib import Path
 from datafree.errors import ExitStatus, InputError
 from datafree.runs import folder
 from datafree.runs.fingerprint import fingerprint
+from datafree.runs.plan import Plan
 
 # A `datafree` command describes its job under `task`, and runs inside its output folder.
 TASK = config.get("task", {})
 WORK = "work" if TASK else "results/work"
 ENVIRONMENT = str(Path(workflow.basedir, "envs", "environment.yaml"))
 ANCHOR = folder.anchor()
+# Each stage adds the `Plan` of its studies, by name, for the rules of inference.smk.
+STUDIES = {}
 
 shell.prefix(f"PYTHON={shlex.quote(sys.executable)}; ")
 RUN_STEP = (
@@ -37,6 +40,11 @@ def grows(amount):
     return lambda wildcards, attempt: (
         int(amount(wildcards) if callable(amount) else amount) * 2 ** (attempt - 1)
     )
+
+
+def problem_and_chains(study):
+    chains = range(STUDIES[study].pool["chains"])
+    return [f"{WORK}/{study}/problem.pickle", *(f"{WORK}/{study}/chains/{i}.npz" for i in chains)]
 
 
 def stop(message, status):

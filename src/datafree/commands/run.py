@@ -1,31 +1,85 @@
 """Recover the joint posterior of the published fit in a study file."""
 
 import argparse
+import json
+import sys
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from datafree.errors import ExitStatus
-from datafree.files import read_json
+from datafree.files import digest, read_json
+from datafree.report.terminal import describe
+from datafree.runs.folder import COMPANIONS, protect
 from datafree.runs.launch import launch
 
+if TYPE_CHECKING:
+    from datafree.study.schema import Study
+
+POSTERIOR, REPORT = "posterior.json", "report.html"
 STATUS_OF_VERDICT = {
     "consistent": ExitStatus.DONE,
     "inconsistent": ExitStatus.INCONSISTENT,
     "unconverged": ExitStatus.FAILED,
 }
+# A change to these reruns no chain.
+AFTER_THE_CHAINS = ("title", "chains", "pooling")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("study", type=Path, metavar="STUDY.yaml")
 
 
-def execute(options: argparse.Namespace) -> ExitStatus:
-    from datafree.report.terminal import describe
-    from datafree.steps.prepare import checked_task
+def _files_read(study: "Study", modules: set[str]) -> list[Path]:
+    """The study's tables and mechanism, and those of `modules` that its own model brought in."""
+    paths = [study.folder / table.file for table in (study.error_bars, study.data) if table]
+    if study.model.cantera:
+        paths.append(study.folder / study.model.cantera.mechanism)
+    if isinstance(study.model.python, str):
+        home = (study.folder / study.model.python.rpartition(":")[0]).parent
+        files = (Path(getattr(sys.modules[name], "__file__", None) or "") for name in modules)
+        paths += [file for file in files if file.is_relative_to(home)]
+    return sorted(path for path in paths if path.is_file() and "site-packages" not in path.parts)
 
-    task = {"kind": "study", **checked_task(options.study)}
+
+def _task(path: Path, out: Path) -> dict[str, Any]:
+    """Check the study, and describe it so that a change to anything that it reads shows."""
+    from datafree.preparation.prepare import check_study
+    from datafree.study.schema import read_study
+
+    study, before = read_study(path), set(sys.modules)
+    checked = check_study(study)
+    files = _files_read(study, set(sys.modules) - before)
+    protect([path, *files], out, (POSTERIOR, COMPANIONS[POSTERIOR], REPORT))
+    settings = study.settings
+    # A Python model may read files that we cannot know of. Its values betray a change to them.
+    x = checked.evidence.layout.even(5)
+    probe = checked.model.values(x, checked.nominal.theta[:, None]) if study.model.python else x
+    request = {
+        "study": {key: item for key, item in settings.items() if key not in AFTER_THE_CHAINS},
+        "source": path.name,
+        "folder": str(study.folder),
+        "reads": digest(*(file.read_bytes() for file in files), probe.astype("f4").tobytes()),
+    }
+    return {
+        "kind": "study",
+        # As text, since the parameters' order matters and a rule's settings are sorted.
+        "request": json.dumps(request),
+        "pool": {key: settings[key] for key in AFTER_THE_CHAINS if key in settings},
+        "steps": study.length,
+        "points": checked.evidence.points(max(checked.evidence.counts)),
+        "parameters": len(study.fitted),
+    }
+
+
+def execute(options: argparse.Namespace) -> ExitStatus:
+    task, posterior = _task(options.study, options.out), options.out / POSTERIOR
     status = launch(task, options.out, options.cores, options.profile)
     if status != ExitStatus.DONE:
         return status
-    result = read_json(options.out / "posterior.json")
-    print(describe(result), f"Report: {options.out / 'report.html'}", sep="\n\n")
+    result = read_json(posterior)
+    if result["verdict"] == "consistent" and not (options.out / COMPANIONS[POSTERIOR]).exists():
+        # Snakemake does not miss a deleted file that only some verdicts have.
+        posterior.unlink()
+        return execute(options)
+    print(describe(result), f"Report: {options.out / REPORT}", sep="\n\n")
     return STATUS_OF_VERDICT[result["verdict"]]

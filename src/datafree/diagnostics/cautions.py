@@ -33,7 +33,7 @@ def shaping_bounds(problem: Problem, pooled: Weighted) -> list[str]:
 
 
 def coarse_values(problem: Problem, covariance: np.ndarray) -> list[str]:
-    """Values whose rounding is wider than the ridge, so that the ridge may lie beside the true one."""
+    """Values whose rounding is wider than the ridge, which may then lie beside the true one."""
     across = 1 / np.sqrt(np.diag(np.linalg.inv(covariance)))
     coarse = [
         row.subject

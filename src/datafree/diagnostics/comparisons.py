@@ -1,4 +1,4 @@
-"""What the pooled posterior is shown against: independence, an even design, other counts and rules."""
+"""What the pool is shown against: independence, an even design, other counts and rules."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -54,7 +54,7 @@ def prediction_bands(
     variants = {"joint": joint, "independent": rng.permuted(joint, axis=1)}
     layout, bands = problem.layout, []
     for axis in np.flatnonzero(layout.high > layout.low):
-        x = layout.line(axis, BAND_POINTS)
+        x = layout.line(int(axis), BAND_POINTS)
         band = {"input": layout.names[axis], "log_spaced": layout.log_spaced[axis], "x": x[:, axis]}
         band["others"] = {name: x[0, j] for j, name in enumerate(layout.names) if j != axis}
         for name, draws in variants.items():
@@ -80,7 +80,10 @@ def sensitivity(problem: Problem, chains: Sequence[ChainResult], rule: str) -> d
         for number, stratum in enumerate(problem.strata)
         if all(f"{number}.theta" in chain for chain in chains)
     ]
+    pools = {name: pool(problem.strata, chains, name) for name in RULES}
     return {
         "points": sorted(by_count, key=lambda entry: entry["points"]),
-        "pooling": {name: brief(pool(problem.strata, chains, name)) for name in RULES},
+        "pooling": {
+            name: brief(pooled) if pooled.is_resolved else None for name, pooled in pools.items()
+        },
     }

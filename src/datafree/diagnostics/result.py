@@ -17,16 +17,15 @@ from datafree.provenance import provenance
 from datafree.randomness import stream
 from datafree.sampling.chain import ChainResult
 from datafree.sampling.gauge import Summary, paper_allowance
-from datafree.sampling.inner import effective_size, resample
+from datafree.sampling.inner import resample
 from datafree.sampling.nested import quantities, sample_statistic
 from datafree.sampling.paper_chain import PaperSource
 from datafree.sampling.problem import Problem
 
 FORMAT = 1
 SAMPLES = 20_000
-# Below these, importance sampling has not found the posterior.
+# Below this, importance sampling has not found the posterior.
 LEAST_EFFECTIVE_SHARE = 0.004
-LEAST_EFFECTIVE_NODES = 200
 
 
 class Outcome(NamedTuple):
@@ -108,14 +107,15 @@ def _doubts(
         worst = min(poor, key=lambda entry: entry["effective_size"])
         doubts.append(
             f"The chains have not mixed: for {worst['quantity']}, R-hat is {worst['r_hat']:.3f} (at"
-            f" most {LARGEST_R_HAT}) and the effective sample size {worst['effective_size']:.0f} (at"
-            f" least {LEAST_EFFECTIVE_SIZE}). Raise `steps` or `chains`."
+            f" most {LARGEST_R_HAT}) and the effective sample size {worst['effective_size']:.0f}"
+            f" (at least {LEAST_EFFECTIVE_SIZE}). Raise `steps` or `chains`."
         )
     if diagnostics["importance_share"] < LEAST_EFFECTIVE_SHARE:
         doubts.append(
-            "The posterior is too far from a curved ellipse to be sampled reliably; try other parameters (a logarithm, say) or give `bounds`."
+            "The posterior is too far from a curved ellipse to be sampled reliably; try other"
+            " parameters (a logarithm, say) or give `bounds`."
         )
-    if rule == "logarithmic" and effective_size(pooled.weights) < LEAST_EFFECTIVE_NODES:
+    if rule == "logarithmic" and not pooled.is_resolved:
         doubts.append("Too few nodes carry the logarithmic pool; use `pooling: linear`.")
     return doubts
 

@@ -1,4 +1,4 @@
-"""Linear algebra for matrices of up to a dozen rows, where a call to LAPACK costs more than it does."""
+"""Linear algebra for small matrices, where a call to LAPACK costs more than its arithmetic."""
 
 import math
 

@@ -3,11 +3,8 @@
 For a design with Gram matrix G = JᵀJ and noise s, a bar is s √(aᵀG⁻¹a) for some direction a, or
 s / √(aᵀGa) if it is conditional. The fit's value and the overall size of its bars are matched
 exactly, by the residuals and by s. What is left of the predictive weight is
-
-    √det G · s⁻ᵖ · exp(−½ Σ (miss / tolerance)²),
-
-where a miss is ln(bar / published bar). Moving one point changes G by rank two, so a move costs
-O(p²) whatever the number of points, and calls no model.
+exp(−½ Σ (miss / tolerance)²), where a miss is ln(bar / published bar). Moving one point changes G
+by rank two, so a move costs O(p²) whatever the number of points, and calls no model.
 """
 
 from typing import NamedTuple
@@ -15,12 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.arrays import Flags, Floats, Ints
-from datafree.kernels.algebra import cholesky, copy, dot, invert, multiply, quadratic_form
+from datafree.kernels.algebra import copy, dot, invert, multiply, quadratic_form
 from datafree.kernels.elementary import exp, log
 from datafree.kernels.jit import entry, kernel
 
 # The share of moves that redraw a point anywhere in the range.
 JUMPS = 0.2
+# A design whose variances are this many times an even design's determines nothing. Leaving such
+# designs out keeps G⁻¹ accurate under updates.
+WORST_VARIANCE = 1e8
 
 
 class Cells(NamedTuple):
@@ -62,30 +62,35 @@ def _weighted_row(cells: Cells, cell: int, share: float, row: Floats) -> None:
 
 
 @kernel
+def _trace(matrix: Floats) -> float:
+    total = 0.0
+    for j in range(matrix.shape[0]):
+        total += matrix[j, j]
+    return total
+
+
+@kernel
 def _factor(
     cells: Cells, bars: Bars, design: Design, share: float, inverse: Floats, forms: Floats
-) -> float:
-    """Fill G⁻¹ and each bar's quadratic form afresh. Returns ln √det G, or −∞ if G is singular."""
+) -> bool:
+    """Fill G⁻¹ and each bar's quadratic form afresh. False if G is singular."""
     p = inverse.shape[0]
-    gram, lower, row = np.zeros((p, p)), np.zeros((p, p)), np.zeros(p)
+    gram, row = np.zeros((p, p)), np.zeros(p)
     for cell in design.cells:
         _weighted_row(cells, cell, share, row)
         for j in range(p):
             for k in range(p):
                 gram[j, k] += row[j] * row[k]
-    if not (cholesky(gram, lower) and invert(gram, inverse)):
-        return -np.inf
+    if not invert(gram, inverse) or _trace(inverse) * design.cells.size > 2 * WORST_VARIANCE:
+        return False
     for b in range(forms.size):
         forms[b] = quadratic_form(gram if bars.conditional[b] else inverse, bars.directions[b])
-    total = 0.0
-    for j in range(p):
-        total += log(lower[j, j])
-    return total
+    return True
 
 
 @kernel
 def _score(bars: Bars, forms: Floats, misses: Floats) -> tuple[float, float]:
-    """The log weight without the determinant, and the ln s that fits the bars best."""
+    """The log weight, and the ln s that fits the bars best."""
     log_noise = weights = 0.0
     for b in range(forms.size):
         misses[b] = (-0.5 if bars.conditional[b] else 0.5) * log(forms[b]) - bars.log_sizes[b]
@@ -93,7 +98,7 @@ def _score(bars: Bars, forms: Floats, misses: Floats) -> tuple[float, float]:
         log_noise -= weight * misses[b]
         weights += weight
     log_noise /= weights
-    score = -bars.directions.shape[1] * log_noise
+    score = 0.0
     for b in range(forms.size):
         misses[b] += log_noise
         score -= 0.5 * (misses[b] / bars.tolerances[b]) ** 2
@@ -142,8 +147,7 @@ def walk(
     for record in range(trace.log_noise.size):
         for sweep in range(sweeps + 1):
             # Starting each sweep afresh keeps rounding errors from piling up.
-            log_volume = _factor(cells, bars, design, design.share[0], inverse, forms)
-            if log_volume == -np.inf:
+            if not _factor(cells, bars, design, design.share[0], inverse, forms):
                 return np.nan
             score, trace.log_noise[record] = _score(bars, forms, trace.misses[record])
             for _ in range(sites if sweep < sweeps else 0):
@@ -152,9 +156,10 @@ def walk(
                     share = design.share[0] + (rng.random() - 0.5) * 2 * exp(-6.0 * rng.random())
                     if not 0.0 < share < 1.0:
                         continue
-                    gain = _factor(cells, bars, design, share, new_inverse, new_forms) - log_volume
+                    if not _factor(cells, bars, design, share, new_inverse, new_forms):
+                        continue
                     new_score = _score(bars, new_forms, misses)[0]
-                    if not log(rng.random()) < new_score - score + gain:
+                    if not log(rng.random()) < new_score - score:
                         continue
                     design.share[0] = share
                     copy(new_inverse, inverse)
@@ -180,9 +185,11 @@ def walk(
                             du, dw = dot(direction, u), dot(direction, w)
                             change = -(uu * du * du + 2.0 * uw * du * dw + ww * dw * dw)
                         new_forms[b] = forms[b] + change
-                    gain = 0.5 * log(ratio)
                     new_score = _score(bars, new_forms, misses)[0]
-                    if not log(rng.random()) < new_score - score + gain:
+                    if not log(rng.random()) < new_score - score:
+                        continue
+                    fall = uu * dot(u, u) + 2.0 * uw * dot(u, w) + ww * dot(w, w)
+                    if (_trace(inverse) - fall) * design.cells.size > WORST_VARIANCE:
                         continue
                     design.cells[site] = cell
                     for j in range(p):
@@ -190,7 +197,6 @@ def walk(
                         for k in range(p):
                             inverse[j, k] -= along_u * u[k] + along_w * w[k]
                 score = new_score
-                log_volume += gain
                 copy(new_forms, forms)
                 accepted += 1
         copy(inverse, trace.inverse_gram[record])

@@ -51,7 +51,7 @@ def log(x: float) -> float:
     low = (2 / 3 + s2 * (2 / 5)) + s4 * (2 / 7 + s2 * (2 / 9))
     high = (2 / 11 + s2 * (2 / 13)) + s4 * (2 / 15 + s2 * (2 / 17))
     series = 2.0 + s2 * (low + s8 * (high + s8 * (2 / 19)))
-    result = k * LN2_HIGH + (s * series + k * LN2_LOW)
+    result: float = k * LN2_HIGH + (s * series + k * LN2_LOW)
     result = -np.inf if x < SMALLEST_NORMAL else result
     result = np.nan if x < 0.0 else result
-    return result if x < np.inf else x  # type: ignore[return-value]
+    return result if x < np.inf else x

@@ -27,7 +27,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 EXACT = {"contract", "nsz"}
 # Reordering sums is what lets a reduction use vector instructions.
 REORDERED = EXACT | {"reassoc", "arcp"}
-_INTERNAL = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_INTERNAL: dict[str, Any] = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
 
 
 @cache
@@ -72,9 +76,8 @@ def kernel(function: Function) -> Function:
 def entry(function: Function) -> Function:
     """A kernel that Python calls. One process compiles it; the others wait, then load it."""
     with our_cache():
-        compiled = numba.njit(
-            fastmath=REORDERED, error_model="numpy", no_cfunc_wrapper=True, cache=True
-        )(function)
+        options: dict[str, Any] = _INTERNAL | {"no_cpython_wrapper": False, "cache": True}
+        compiled = numba.njit(fastmath=REORDERED, **options)(function)
     loaded = False
 
     @wraps(function)

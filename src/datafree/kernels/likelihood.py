@@ -39,8 +39,7 @@ class Data(NamedTuple):
     weight: float = 1.0  # of each point: 1/K where K data sets are pooled by Eq. 22
 
 
-@intrinsic
-def call_model(
+def _call_model(
     _: Any, address: Any, x: Any, points: Any, theta: Any, nodes: Any, out: Any
 ) -> tuple[Any, Any]:
     """Call a model by its address, so that the kernels compile once for all models."""
@@ -56,6 +55,9 @@ def call_model(
         builder.call(builder.inttoptr(arguments[0], function.as_pointer()), passed)
 
     return types.void(types.int64, x, types.int64, theta, types.int64, out), generate
+
+
+call_model: Any = intrinsic(_call_model)
 
 
 @inlined

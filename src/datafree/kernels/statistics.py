@@ -42,7 +42,7 @@ class Statistics(NamedTuple):
 
 @inlined
 def is_bar(kind: int) -> bool:
-    return kind == FIT_BAR or kind == SD
+    return kind in (FIT_BAR, SD)
 
 
 @inlined

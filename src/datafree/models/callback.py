@@ -27,7 +27,9 @@ class Arguments:
 
 
 def _view(address: int, *shape: int) -> Floats:
-    return np.frombuffer((ctypes.c_double * math.prod(shape)).from_address(address)).reshape(shape)
+    return np.frombuffer(
+        memoryview((ctypes.c_double * math.prod(shape)).from_address(address))
+    ).reshape(shape)
 
 
 @dataclass

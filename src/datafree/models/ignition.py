@@ -47,9 +47,8 @@ def _network(gas: ct.Solution, reactor: Reactor, tolerance: float) -> ct.Reactor
 def _heating_rate(gas: ct.Solution, reactor: Reactor) -> float:
     if reactor == "constant_pressure":
         return gas.heat_release_rate / (gas.density * gas.cp_mass)
-    return -(gas.partial_molar_int_energies @ gas.net_production_rates) / (
-        gas.density * gas.cv_mass
-    )
+    release = -float(gas.partial_molar_int_energies @ gas.net_production_rates)
+    return release / (gas.density * gas.cv_mass)
 
 
 def _crossing_time(gas: ct.Solution, network: ct.ReactorNet, kelvin: float) -> float:

@@ -64,7 +64,7 @@ class _Change:
 
     def apply(self, numbers: dict[str, float]) -> None:
         if self.sets_rate:
-            old = self.original
+            old: Any = self.original
             self.reaction.rate = ct.ArrheniusRate(
                 numbers["A"] * self.a_unit if "A" in numbers else old.pre_exponential_factor,
                 numbers.get("b", old.temperature_exponent),

@@ -57,7 +57,7 @@ class Surrogate:
 
 
 def _horner(exponents: Ints, coefficients: Floats, axis: int) -> str:
-    """Nested with the inputs innermost, so that the compiler lifts them out of the loop on nodes."""
+    """Nested with the inputs innermost, so the compiler lifts them out of the loop on nodes."""
     if axis < 0 or not len(coefficients):
         return repr(float(coefficients.sum()))
     text = ""

@@ -28,7 +28,7 @@ def correlation(covariance: Floats) -> Floats:
 
 
 def describe(values: Floats, weights: Floats, levels: Sequence[float] = LEVELS) -> dict[str, Any]:
-    """The keys of `posterior.json` that describe a posterior, from `values` (parameters, points)."""
+    """The keys of `posterior.json` that describe `values` (parameters, points)."""
     covariance = np.atleast_2d(np.cov(values, aweights=weights, ddof=0))
     table = quantiles(values, weights, levels)
     return {

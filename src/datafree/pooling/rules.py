@@ -9,14 +9,21 @@ from scipy.special import gammaincc
 from datafree.arrays import Floats
 from datafree.randomness import stream
 from datafree.sampling.chain import ChainResult
-from datafree.sampling.inner import normalised
+from datafree.sampling.inner import effective_size, normalised
 from datafree.sampling.problem import Stratum
+
+LEAST_EFFECTIVE_POINTS = 200
 
 
 class Weighted(NamedTuple):
     theta: Floats  # (coordinates, points)
     noise: Floats  # (points,): σ
     weights: Floats  # (points,), summing to 1
+
+    @property
+    def is_resolved(self) -> bool:
+        """Whether the weight is spread over enough points to describe a density."""
+        return effective_size(self.weights) >= LEAST_EFFECTIVE_POINTS
 
 
 def linear_pool(stratum: Stratum, number: int, chains: Sequence[ChainResult]) -> Weighted:
@@ -37,7 +44,7 @@ def log_density(stratum: Stratum, sums: Floats) -> Floats:
 
 def log_pool(stratum: Stratum, number: int, chains: Sequence[ChainResult]) -> Weighted:
     """The geometric mean of the posteriors (Eq. 22), on the shared nodes."""
-    sums = sum(chain[f"{number}.sums"].mean(axis=0) for chain in chains) / len(chains)
+    sums = np.mean([chain[f"{number}.sums"].mean(axis=0) for chain in chains], axis=0)
     weights = normalised(log_density(stratum, sums) + stratum.log_volumes)
     used = weights > 0
     noise = stratum.inner.draw_noise(sums[0, used], stratum.points, stream(0, "noise"))

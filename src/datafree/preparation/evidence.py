@@ -106,9 +106,8 @@ def _repeat_counts(study: Study, bars: list[Bar], notes: list[str]) -> dict[int,
         counts = study.points or Counts.model_validate(UNKNOWN_REPEATS)
         if not study.points:
             notes.append(
-                "The repeats at each input were not given, and were presumed to number {} to {}.".format(
-                    *UNKNOWN_REPEATS
-                )
+                "The repeats at each input were not given, and were presumed to be"
+                " {} to {}.".format(*UNKNOWN_REPEATS)
             )
         if counts.least == 1:
             raise study.error("points", "a bar on data needs at least 2 repeats at its input")
@@ -134,13 +133,14 @@ def _point_counts(
         low = max(UNKNOWN_POINTS[0], p + 3, least)
         counts = Counts.model_validate([low, max(UNKNOWN_POINTS[1], 2 * low)])
         notes.append(
-            f"The number of points was not given, and was presumed to be {low} to {max(counts.probabilities())}."
+            f"The number of points was not given, and was presumed to be {low} to"
+            f" {max(counts.probabilities())}."
         )
     field = "points" if study.points else "inputs"
     if counts.least is not None and counts.least <= p:
         raise study.error(
             field,
-            f"{counts.least} points are no more than the {p} parameters, so no fit leaves a residual",
+            f"{counts.least} points are no more than the {p} parameters, so a fit has no error",
         )
     stated = counts.probabilities()
     multiples = {n: mass for n, mass in stated.items() if n % settings == 0}
@@ -175,13 +175,14 @@ def gather(study: Study) -> Evidence:
             raise study.error("data", f"the point at {x} lies outside the inputs' range")
     if kind == "imputation" and len(surviving.y) <= p:
         raise study.error("data", f"{len(surviving.y)} points are no more than the {p} parameters")
-    if study.paper.burn_in is not None and study.paper.burn_in > (study.steps or 5000) - 4:
+    if study.paper.burn_in is not None and study.paper.burn_in > study.length - 4:
         raise study.error("paper.burn_in", "leaves no steps to keep")
     if kind == "repeats":
         counts = _repeat_counts(study, bars, notes)
         if study.error_bars and not study.error_bars.bars:
             notes.append(
-                "Each bar was read as the scatter of the repeats. If it is the error of their mean, set `bars: mean`."
+                "Each bar was read as the scatter of the repeats. If it is the"
+                " error of their mean, set `bars: mean`."
             )
     else:
         has_sd = any(row.kind == SD for row in summaries)

@@ -139,7 +139,8 @@ def locate(evidence: Evidence, model: Model, slow: bool) -> Nominal:
     if study.noise == "multiplicative" and not ((f > 0).all() or (f < 0).all()):
         raise study.error(
             "noise",
-            "multiplicative noise vanishes where the model reaches zero, as it does in the range; use mixed",
+            "multiplicative noise vanishes where the model reaches zero, as it does"
+            " in the range; use mixed",
         )
     level = float(np.sqrt(np.mean(f**2))) if study.noise == "mixed" else 1.0
     nominal = Nominal(theta, level or 1.0, share, np.zeros(0))
@@ -214,7 +215,8 @@ def scales(evidence: Evidence, model: Model, nominal: Nominal, count: int) -> Sc
             if expected[q] == 0:
                 raise evidence.study.error(
                     "error_bars",
-                    f"row {evidence.bars[q - p].line}: the model has no uncertainty at this input, so it cannot have a bar",
+                    f"row {evidence.bars[q - p].line}: the model has no uncertainty at"
+                    " this input, so it cannot have a bar",
                 )
         noise = float(np.exp(np.mean([np.log(published[q] / expected[q]) for q in widths])))
         known = [q in widths and q not in conditional for q in range(len(slopes))]

@@ -1,4 +1,4 @@
-"""The pilot run of the default method. It finds what the data sets must aim for, or that none can."""
+"""The pilot run of the default method. It finds what to aim for, or that nothing will do."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -72,7 +72,8 @@ def _source(
     if not np.isfinite(terms).all():
         raise evidence.study.error(
             "model",
-            f"is NaN or infinite at {x[~np.isfinite(terms).all(axis=1)][0]}, inside the inputs' range",
+            f"is NaN or infinite at {x[~np.isfinite(terms).all(axis=1)][0]},"
+            " inside the inputs' range",
         )
     levels, axes = np.abs(terms[:, 0]) / nominal.level, int(evidence.layout.free.sum())
     cells = Cells(terms[:, 1:].copy(), levels, axes, side, evidence.study.noise == "mixed")

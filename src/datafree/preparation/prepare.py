@@ -21,8 +21,10 @@ from datafree.preparation.summaries import make_probes, multipliers, prediction_
 from datafree.randomness import stream
 from datafree.sampling.data_sets import SamplingError
 from datafree.sampling.gauge import paper_allowance
+from datafree.sampling.imputation import ImputationSource
 from datafree.sampling.inner import Inner
 from datafree.sampling.problem import Problem, Refusal, Source, Stratum
+from datafree.sampling.repeats import RepeatsSource
 from datafree.study.counts import MOST_POINTS
 from datafree.study.measurements import Bar
 from datafree.study.schema import Study
@@ -150,9 +152,9 @@ class _Builder:
         peak = inner.peak(pooled)
         if np.isnan(peak.peak):
             raise SamplingError("the model could not be fitted to the trial data sets")
-        if not gauge and study.noise == "mixed":
+        if isinstance(source, RepeatsSource | ImputationSource) and study.noise == "mixed":
             # No fit was published, so the noise's own best share weighs the lost one.
-            source = replace(source, share=float(1 / (1 + np.exp(-peak.theta[-1]))))  # type: ignore[call-arg]
+            source = replace(source, share=float(1 / (1 + np.exp(-peak.theta[-1]))))
             inner = replace(inner, rule=inner.rule._replace(start=peak.theta))
         few = self.model.cost_s > 1e-7 or (len(bend) <= 2 and study.method == "paper")
         nodes = shared_nodes(inner, pooled, 4096 if few else 16_384 if len(bend) <= 3 else 32_768)
@@ -205,7 +207,7 @@ def prepare(
 
     counts = list(evidence.counts)
     bend = builder.bend(counts[len(counts) // 2])
-    strata, refusal = [], None
+    strata, refusal = list[Stratum](), None
     sides = dict.fromkeys(_side_counts(evidence) if side_counts else [], 0.0)
     for count, weight in (evidence.counts | sides).items():
         if not (weight or strata):
@@ -221,7 +223,8 @@ def prepare(
     total = sum(stratum.weight for stratum in strata)
     if lost := [n for n in counts if strata and n not in {stratum.count for stratum in strata}]:
         notes.append(
-            f"No data set of {' or '.join(map(str, lost))} points gave the summaries, so the answer is over the other counts."
+            f"No data set of {' or '.join(map(str, lost))} points gave the summaries, so the"
+            " answer is over the other counts."
         )
     return Problem(
         list(study.fitted),

@@ -94,7 +94,8 @@ def repeats_source(evidence: Evidence, share: float, count: int) -> RepeatsSourc
             if variation >= 0.95 * np.sqrt(n):
                 raise study.error(
                     "error_bars",
-                    f"row {bar.line}: {n} positive repeats cannot scatter so widely; give the bar as a factor",
+                    f"row {bar.line}: {n} positive repeats cannot scatter so widely; give"
+                    " the bar as a factor",
                 )
     exact = study.method != "paper"
     return RepeatsSource(

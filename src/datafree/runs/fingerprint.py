@@ -12,7 +12,7 @@ DATA_SUFFIXES = {".html", ".mplstyle", ".yaml"}
 
 
 def _source_file(module: str, package: Path) -> Path | None:
-    """The file of a module of the package; None for a package, whose `__init__` holds no science."""
+    """The file of a module of the package; None for a package, whose `__init__` is empty."""
     first, *rest = module.split(".")
     path = package.joinpath(*rest).with_suffix(".py")
     return path if first == package.name and rest and path.is_file() else None

@@ -6,11 +6,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from datafree.errors import ExitStatus
+from datafree.errors import ExitStatus, InputError
 from datafree.files import read_json, write_json
 
 STATE = Path(".snakemake")
 FAILURE_SUFFIX = ".failure"
+# Results that only some verdicts have, so that no rule can promise them. Each follows its key.
+COMPANIONS = {"posterior.json": "samples.csv"}
 
 
 class BusyError(RuntimeError):
@@ -29,6 +31,14 @@ def claim() -> FileLock:
     return lock
 
 
+def protect(inputs: Iterable[Path], out: Path, results: Iterable[str]) -> None:
+    """Refuse a run whose results would replace one of its own inputs."""
+    targets = [(out / name).resolve() for name in results]
+    for path in inputs:
+        if any(path.resolve().is_relative_to(target) for target in targets):
+            raise InputError(f"--out: the results would replace {path}; choose another folder")
+
+
 def anchor() -> str:
     """A file as old as Snakemake's records, for every first rule to depend on.
 
@@ -43,7 +53,9 @@ def anchor() -> str:
 
 def retire(outdated: Iterable[Path], work: Path) -> None:
     """Move results that this run will replace to `work/previous`, in case it fails on the way."""
-    for path in outdated:
+    paths = list(outdated)
+    paths += [path.with_name(COMPANIONS[path.name]) for path in paths if path.name in COMPANIONS]
+    for path in paths:
         if path.exists() and not path.is_relative_to(work):
             kept = work / "previous" / path
             if kept.is_dir():

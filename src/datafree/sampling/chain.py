@@ -16,7 +16,6 @@ from datafree.sampling.problem import Problem, Stratum
 # Arrays named "<stratum>.<field>"; or, if the chain failed, just "failure".
 ChainResult = Mapping[str, Any]
 
-DEFAULT_STEPS = {"predictive": 500, "paper": 5000}
 KEPT_SETS = 250
 DRAWS = 10_000
 SHOWN_SETS = 6
@@ -65,10 +64,9 @@ def _pool_sums(stratum: Stratum, sets: DataSets, share: float) -> Any:
     )
 
 
-def run_chain(problem: Problem, seed: int, index: int, steps: int | None = None) -> ChainResult:
+def run_chain(problem: Problem, seed: int, index: int, steps: int) -> ChainResult:
     """The result depends on the seed and the chain's index, and not on the other chains."""
-    rng, result = stream(seed, "chain", index), {}
-    steps = steps or DEFAULT_STEPS[problem.method]
+    rng, result = stream(seed, "chain", index), dict[str, Any]()
     for number, stratum in enumerate(problem.strata):
         share = stratum.weight or SIDE_WEIGHT
         try:

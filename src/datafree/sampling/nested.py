@@ -1,4 +1,4 @@
-"""The paper's inner solver: an adaptive chain for each data set, and statistics from its samples."""
+"""The paper's inner solver: an adaptive chain for each data set, and statistics of its samples."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

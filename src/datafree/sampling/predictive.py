@@ -1,9 +1,10 @@
 """The default method: data sets drawn with the predictive weight, then held to the summaries.
 
-Write the residuals about the nominal fit as J·b + r, with r orthogonal to J. Under the predictive
-weight the direction of r is uniform, while b sets the fit's value and |r| the size of its bars. So
-a step moves the design, draws a direction, solves for the b and |r| that give the published value
-and overall size, and lets the exact statistics accept or reject the result.
+The weight of a data set is the chance of drawing it, under flat priors on the parameters and ln σ.
+Write its residuals about the nominal fit as J·b + r, with r orthogonal to J. The direction of r is
+then uniform, while b sets the fit's value and |r| the size of its bars. So a step moves the design,
+draws a direction, solves for the b and |r| that give the published value and overall size, and
+lets the exact statistics accept or reject the result.
 """
 
 from dataclasses import dataclass
@@ -41,7 +42,7 @@ class Candidate(NamedTuple):
     achieved: Floats
     leftover: Floats  # (bars,): the part of each miss that the design chain did not foresee
     correction: float  # by which ln s had to differ from the design chain's
-    log_density: float  # the predictive weight, over the design chain's part of it
+    log_density: float  # varies only where some points survive
     solved: bool
 
 
@@ -92,9 +93,8 @@ class PredictiveSource:
 
         log_density = (
             0.5 * (points - fixed - p - 2) * np.log(spare)
-            - 0.5 * points * np.log(squares)
-            + 2 * log_noise
-            + p * trace.log_noise[0]
+            - (points - p - 2) * log_noise
+            - np.log(width[:fixed]).sum()
             + 0.5 * np.linalg.slogdet(gram)[1]
             - np.log(np.abs(np.diag(upper))).sum()
         )

@@ -38,7 +38,7 @@ def _is_blank(item: Any) -> bool:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    """Every scalar stays text, so `1e-8` reaches the check whole and `2.50` keeps its last digit."""
+    """Every scalar stays text, so `1e-8` reaches the check and `2.50` keeps its last digit."""
     try:
         content = YAML(typ="base", pure=True).load(path.read_bytes())
     except OSError as error:

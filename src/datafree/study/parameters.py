@@ -113,7 +113,7 @@ class Parameter(Section):
         if self.factor and self.start <= 0:
             raise ValueError("a factor needs a positive value")
         low, high = self.bounds
-        for number in (self.start, *(number.value for number in self.quantiles.values())):
-            if not (low < number < high or (not self.bars and low <= number <= high)):
-                raise ValueError(f"{number:g} is not inside the bounds [{low:g}, {high:g}]")
+        for value in (self.start, *(number.value for number in self.quantiles.values())):
+            if not (low < value < high or (not self.bars and low <= value <= high)):
+                raise ValueError(f"{value:g} is not inside the bounds [{low:g}, {high:g}]")
         return self

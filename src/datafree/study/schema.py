@@ -25,6 +25,7 @@ from datafree.study.parameters import Parameter, StatedCoverage
 
 MOST_PARAMETERS = 20
 MOST_INPUTS = 6
+DEFAULT_STEPS = {"predictive": 500, "paper": 5000}
 AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 Formula = Annotated[str, BeforeValidator(str)]
 
@@ -172,6 +173,18 @@ class Study(Section):
         return {name: entry for name, entry in self.parameters.items() if not entry.fixed}
 
     @property
+    def length(self) -> int:
+        """The steps of each chain."""
+        return self.steps or DEFAULT_STEPS[self.method if self.has_outer_chain else "predictive"]
+
+    @property
+    def has_outer_chain(self) -> bool:
+        """Repeats and imputed points are drawn directly."""
+        if self.error_bars:
+            return self.error_bars.describe == "fit"
+        return any(entry.bars for entry in self.fitted.values())
+
+    @property
     def pooling_rule(self) -> str:
         default = "logarithmic" if self.method == "paper" else "linear"
         return "logarithmic" if self.pooling == "log" else self.pooling or default
@@ -181,7 +194,7 @@ class Study(Section):
         """What was written, with the defaults that matter filled in."""
         defaults = {"noise": self.noise, "method": self.method, "pooling": self.pooling_rule}
         written = json.loads(json.dumps(self._content, default=repr))
-        return written | defaults | {"seed": self.seed, "chains": self.chains}
+        return written | defaults | {"seed": self.seed, "chains": self.chains, "steps": self.length}
 
     def error(self, field: str, cause: object) -> InputError:
         return InputError(f"{self._source}: {field}: {cause}")

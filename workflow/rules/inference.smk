@@ -1,0 +1,59 @@
+"""The engine: any study in `STUDIES`, from `WORK/{study}/request.json` to its pooled outcome."""
+
+
+rule prepare:
+    input:
+        f"{WORK}/{{study}}/request.json",
+        lambda wildcards: STUDIES[wildcards.study].surrogate,
+    output:
+        f"{WORK}/{{study}}/problem.pickle",
+    log:
+        f"{WORK}/logs/{{study}}/prepare.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=grows(lambda wildcards: 900 + STUDIES[wildcards.study].points / 10),
+        runtime=grows(30),
+    params:
+        step=step("steps.prepare"),
+        settings=settings(lambda wildcards: {"side_counts": STUDIES[wildcards.study].side_counts}),
+    shell:
+        RUN_STEP
+
+
+rule chain:
+    input:
+        f"{WORK}/{{study}}/problem.pickle",
+    output:
+        f"{WORK}/{{study}}/chains/{{index}}.npz",
+    log:
+        f"{WORK}/logs/{{study}}/chains/{{index}}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=grows(lambda wildcards: 600 + STUDIES[wildcards.study].chain_mb),
+        runtime=grows(lambda wildcards: 5 + STUDIES[wildcards.study].chain_minutes),
+    params:
+        step=step("steps.chain"),
+        settings=settings(lambda wildcards: {"index": int(wildcards.index)}),
+    shell:
+        RUN_STEP
+
+
+rule pool:
+    input:
+        lambda wildcards: problem_and_chains(wildcards.study),
+    output:
+        f"{WORK}/{{study}}/outcome.pickle",
+    log:
+        f"{WORK}/logs/{{study}}/pool.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=grows(lambda wildcards: 700 + 2 * STUDIES[wildcards.study].pool["chains"]),
+        runtime=grows(10),
+    params:
+        step=step("steps.pool"),
+        settings=settings(lambda wildcards: STUDIES[wildcards.study].pool),
+    shell:
+        RUN_STEP
