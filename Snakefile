@@ -17,5 +17,10 @@ elif TASK.get("kind") == "study":
 
     include: "workflow/rules/study.smk"
 
+else:
+    CONFIG = checked_config()
+
+    include: "workflow/rules/paper.smk"
+
 
 include: "workflow/rules/inference.smk"

@@ -1,1 +1,67 @@
-seed: 1
+# Every number of the study. docs/configuration.md describes each key.
+# Equations and sections are the paper's. "Ours" marks a choice that the paper leaves open.
+
+seed: 1  # with a chain's index, it fixes that chain's random stream
+
+experiment:  # §2.1
+  mechanism: gri30.yaml
+  mixture: "CH4:1, O2:2, N2:7.52"
+  pressure_atm: 1
+  ignition_K: 1500
+  temperatures_K: [1000, 1300]
+
+data:  # Eq. 1
+  points: 11
+  noise_variance: 0.02
+  # Ours. This draw was picked for resembling the paper's, so the likeness proves nothing.
+  noise_seed: 273
+
+reference:  # §2.2
+  steps: 100000
+  burn_in: 5000
+  prior:
+    lnA: [5, 100]
+    lnE: [2.5, 50]
+    ln_sigma: [-5, 0]
+
+summaries:  # §2.2, items 2 to 4
+  source: reference  # or printed
+  levels: [0.05, 0.95]
+  printed:  # the lower quantile, the mean and the upper quantile
+    lnA: [31.22, 32.17, 33.09]
+    lnE: [10.68, 10.73, 10.78]
+
+surrogate:  # §4
+  order: 6
+  test_mesh: 20  # points along each of the three axes
+  reach: 5  # the box, also the inner prior's, in distances from the mean to each quantile
+
+outer:  # Algorithm 1, §4
+  chains: 50
+  steps: 5000
+  burn_in: 1500
+  points: 8
+  delta: 100  # Eq. 19
+  nominal_power: 1  # on the nominal term of Eq. 14
+  start_log_noise: -2
+  log_noise_bounds: [-7, 3]
+  widths:  # Ours: the proposals' standard deviations
+    inputs: 0.02  # of the temperature range
+    output: 1.0  # of the noise at the point's start
+    log_noise: 0.5
+
+inner:  # Algorithms 2 and 3
+  solver: quadrature  # or amcmc, the paper's nested chain
+  steps: 5000  # Ours, for amcmc
+  variances: [1.0e-3, 2.8e-6, 4.0e-4]  # C_init, which starts the reference chain too
+
+convergence:  # Eqs. 23 and 24
+  permutations: 1024
+
+other_counts:  # §4: the effect of the presumed number of points
+  points: [4, 16]
+  chains: 4
+
+default_method:  # Ours: the same summaries and points by datafree's default method
+  chains: 4
+  steps: 500

@@ -52,6 +52,16 @@ def stop(message, status):
     sys.exit(status)
 
 
+def checked_config():
+    from datafree.config import checked
+
+    files = [path for path in workflow.overwrite_configfiles if not TASK] or ["config.yaml"]
+    try:
+        return checked({key: config[key] for key in config if key != "task"}, files[-1])
+    except InputError as error:
+        stop(error, ExitStatus.BAD_INPUT)
+
+
 def begin_run():
     global lock
     try:

@@ -14,9 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> ExitStatus:
-    from datafree.config import checked_overlay
+    from datafree.config import read_config
 
-    overlay = checked_overlay(workflow_root() / "config.yaml", options.config)
+    overlay = read_config(workflow_root() / "config.yaml", options.config)
     status = launch({"kind": options.command}, options.out, options.cores, options.profile, overlay)
     if status == ExitStatus.DONE:
         print(f"Report: {options.out / 'report.html'}")

@@ -5,7 +5,7 @@ units: {length: cm, quantity: mol, activation-energy: cal/mol}
 phases:
 - name: gas
   thermo: ideal-gas
-  species: [gri30.yaml/species: [CH4, O2, CO2, H2O, N2]]
+  species: [gri30.yaml/species: [CH4, O2, CO2, H2O, N2, AR]]
   kinetics: gas
 
 reactions:

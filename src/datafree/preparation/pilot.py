@@ -44,7 +44,7 @@ def make_gauge(summaries: list[Summary], factors: Floats, errors: Floats) -> Gau
     return Gauge(
         published,
         maps,
-        slack + np.where(fitted, FIT_BAR_LIMIT, POSTERIOR_BAR_LIMIT),
+        np.where(fitted, FIT_BAR_LIMIT, POSTERIOR_BAR_LIMIT),
         slack,
         np.where(np.isin(kinds, (FIT_BAR, SD)), np.inf, units),
         np.where(skewable, 2 * roundings + of_centre, np.maximum(roundings, of_centre)),

@@ -30,11 +30,16 @@ class Summary(NamedTuple):
         return float(np.exp(self.scale * value) if self.exponential else self.scale * value)
 
 
+def upward(slack: Floats) -> Floats:
+    """How far rounding lets a bar's logarithm rise, from how far it lets it fall."""
+    return np.log(2 - np.exp(-slack))
+
+
 class Gauge(NamedTuple):
     published: Floats  # (summaries,)
     widths: Floats  # (bars, summaries): each quantity's standard error, as a linear map
-    width_limits: Floats  # (bars,): on |ln(achieved / published)|
-    slack: Floats  # (bars,): the part of that limit that is rounding
+    width_limits: Floats  # (bars,): on |ln(achieved / published)|, beyond rounding
+    slack: Floats  # (bars,): how far rounding lets that logarithm fall
     units: Floats  # (summaries,): a standard error for a location; infinite for a bar
     roundings: Floats  # (summaries,)
     skewable: Flags  # (summaries,): a quantile, which chance in the residuals can move
@@ -46,7 +51,8 @@ class Gauge(NamedTuple):
         """
         mean = achieved.mean(axis=0)
         ratios = np.maximum(self.widths @ mean / (self.widths @ self.published), 1e-300)
-        wide = np.abs(np.log(ratios)) > self.width_limits + allowance
+        beyond = np.maximum(np.log(ratios) - upward(self.slack), -np.log(ratios) - self.slack)
+        wide = beyond > self.width_limits + allowance
         chance = 3 * achieved.std(axis=0) * self.skewable
         limits = (LOCATION_LIMIT + 3 * allowance) * self.units + self.roundings + chance
         return (np.abs(mean - self.published) > limits) | (self.widths[wide] != 0).any(axis=0)

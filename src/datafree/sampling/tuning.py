@@ -6,6 +6,7 @@ import numpy as np
 
 from datafree.arrays import Floats
 from datafree.sampling.designs import DesignChain, DesignSpace, Sites
+from datafree.sampling.gauge import upward
 
 # Tolerances are on ln(bar), so they read as relative errors.
 WIDEST_TOLERANCE = 0.02
@@ -46,14 +47,15 @@ def _tighten(chain: DesignChain, tolerance: float, effort: int) -> tuple[float, 
 
 def _use_rounding(chain: DesignChain, log_sizes: Floats, slack: Floats, effort: int) -> None:
     """Re-aim within the printed digits, by alternating between them and what designs can give."""
-    chain.anneal(np.maximum(slack / 2, TIGHTEST_TOLERANCE), effort)
+    below, above = -slack, upward(slack)
+    chain.anneal(np.maximum(above / 2, TIGHTEST_TOLERANCE), effort)
     for tolerance in np.geomspace(WIDEST_TOLERANCE, 5 * TIGHTEST_TOLERANCE, 12):
         achieved = chain.bars.log_sizes + _mean_miss(chain, effort)
         # The noise level is free: take the one that brings the bars nearest to their intervals.
         offset = achieved - log_sizes
-        least, most = (-slack - offset).max(), (slack - offset).min()
+        least, most = (below - offset).max(), (above - offset).min()
         shift = np.clip(0.0, least, most) if least <= most else (least + most) / 2
-        chain.aim(log_sizes + np.clip(offset + shift, -slack, slack))
+        chain.aim(log_sizes + np.clip(offset + shift, below, above))
         chain.anneal(tolerance, effort)
 
 
@@ -81,7 +83,9 @@ def _sweeps_between_records(chain: DesignChain) -> int:
 def tune(
     space: DesignSpace, sites: Sites, log_sizes: Floats, slack: Floats, rng: np.random.Generator
 ) -> Tuning:
-    """Tune the chain for bars of size exp(`log_sizes`), each good to ± `slack` in its logarithm.
+    """Tune the chain for bars of size exp(`log_sizes`), whose logarithms may be `slack` lower.
+
+    They may be higher by the same absolute amount.
 
     The bars are taken at face value if they can be. Where the returned `log_sizes` differ from
     the given ones by more than `slack`, no design was found that gives them.
