@@ -22,5 +22,10 @@ else:
 
     include: "workflow/rules/paper.smk"
 
+    rule paper:
+        default_target: True
+        input:
+            PAPER_RESULTS,
+
 
 include: "workflow/rules/inference.smk"

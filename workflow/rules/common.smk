@@ -42,6 +42,10 @@ def grows(amount):
     )
 
 
+def sections(*names):
+    return {name: CONFIG[name] for name in names}
+
+
 def problem_and_chains(study):
     chains = range(STUDIES[study].pool["chains"])
     return [f"{WORK}/{study}/problem.pickle", *(f"{WORK}/{study}/chains/{i}.npz" for i in chains)]

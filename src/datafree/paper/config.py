@@ -1,14 +1,13 @@
 """The paper's sections of `config.yaml`."""
 
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
+from datafree.paper.studies import ONE_STEP
 from datafree.study.documents import Section
 from datafree.study.schema import ProposalWidths, Range
 
-ONE_STEP = Path(__file__).with_name("one_step.yaml")
 # The quadrature takes σ down to zero, so the prior must reach well below any data set's noise.
 LEAST_NOISE_MARGIN = 3.0
 

@@ -40,7 +40,8 @@ def describe(values: Floats, weights: Floats, levels: Sequence[float] = LEVELS) 
     }
 
 
-def gaussian_divergence(truth: Floats, other: Floats) -> float:
-    """KL(truth ‖ other) between zero-mean Gaussians with these covariances."""
+def gaussian_divergence(truth: Floats, other: Floats, shift: Floats | None = None) -> float:
+    """KL(truth ‖ other) between Gaussians with these covariances, whose means differ by `shift`."""
     ratio = np.linalg.solve(other, truth)
-    return float(0.5 * (np.trace(ratio) - len(truth) - np.linalg.slogdet(ratio)[1]))
+    apart = 0.0 if shift is None else shift @ np.linalg.solve(other, shift)
+    return float(0.5 * (np.trace(ratio) - len(truth) - np.linalg.slogdet(ratio)[1] + apart))

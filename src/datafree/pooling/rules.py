@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaincc
+from scipy.special import gammaincc, gammaincinv
 
 from datafree.arrays import Floats
 from datafree.randomness import stream
@@ -36,9 +36,12 @@ def linear_pool(stratum: Stratum, number: int, chains: Sequence[ChainResult]) ->
 def log_density(stratum: Stratum, sums: Floats) -> Floats:
     """The log posterior at the shared nodes, up to a constant, from mean sums (…, 2, nodes)."""
     squares, rest, half = sums[..., 0, :], sums[..., 1, :], stratum.points / 2
+    scaled = squares / (2 * stratum.inner.unbound.largest_noise**2)
+    # The prior's bound on σ is felt at few nodes, and is slow to evaluate.
+    felt = scaled > gammaincinv(half, 1e-9)
     with np.errstate(all="ignore"):
-        bounded = gammaincc(half, squares / (2 * stratum.inner.unbound.largest_noise**2))
-        density = rest - half * np.log(squares) + np.log(bounded)
+        density = rest - half * np.log(squares)
+        density[felt] += np.log(gammaincc(half, scaled[felt]))
     return np.where(np.isfinite(density), density, -np.inf)
 
 

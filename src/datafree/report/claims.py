@@ -17,4 +17,6 @@ class Claim(NamedTuple):
 
 
 def write_claims(path: Path, claims: Iterable[Claim]) -> None:
-    write_csv(path, Claim._fields, ([*claim[:-1], "yes" if claim.agrees else "no"] for claim in claims))
+    write_csv(
+        path, Claim._fields, ([*claim[:-1], "yes" if claim.agrees else "no"] for claim in claims)
+    )

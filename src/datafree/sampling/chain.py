@@ -82,7 +82,7 @@ def run_chain(problem: Problem, seed: int, index: int, steps: int) -> ChainResul
             "sums": _pool_sums(stratum, sets, share),
             "acceptance": np.array(sets.acceptance),
         }
-        if sets.trace is not None and stratum.weight and sets.y.size <= 1_000_000:
+        if sets.trace is not None and stratum.weight and len(problem.strata) == 1:
             fields |= {"x": sets.x, "y": sets.y, "trace": sets.trace, "path": sets.achieved}
         result |= {f"{number}.{name}": array for name, array in fields.items()}
     return result

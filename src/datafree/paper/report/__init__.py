@@ -1,0 +1,1 @@
+"""The paper's claims, and the page that shows them."""

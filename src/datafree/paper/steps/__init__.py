@@ -1,0 +1,1 @@
+"""The steps of the paper's workflow, apart from the engine's own."""

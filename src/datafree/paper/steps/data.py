@@ -1,0 +1,21 @@
+"""The synthetic data (§2.1), and the detailed model's curve through them."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from datafree.files import save
+from datafree.paper.chemistry import detailed_delays_s, noisy
+
+
+def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
+    experiment, data = settings["experiment"], settings["data"]
+    kelvin = np.linspace(*experiment["temperatures_K"], data["points"])
+    exact = detailed_delays_s(experiment, kelvin)
+    result = {
+        "kelvin": kelvin,
+        "detailed_s": exact,
+        "measured_s": noisy(exact, data["noise_variance"], data["noise_seed"]),
+    }
+    save(outputs[0], result)

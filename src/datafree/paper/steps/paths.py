@@ -1,0 +1,49 @@
+"""The outer chains' paths, thinned as Figs. 7 to 11 show them."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from datafree.files import save
+from datafree.paper.chains import read_field, read_stratum
+from datafree.sampling.paper_chain import PaperSource
+
+# The paper's thinning, kept up to its size.
+WEIGHT_STRIDE, DATA_STRIDE, LAST_STEPS = 5, 25, 500
+PAPER_CHAINS, PAPER_STEPS = 50, 5000
+
+
+def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
+    stratum, files = read_stratum(inputs[0]), inputs[1:]
+    assert isinstance(stratum.source, PaperSource)
+    first = {name: read_field(files[0], name) for name in ("x", "y", "trace")}
+    steps, burn_in = len(first["y"]), stratum.source.burn_in
+    sparser = -(-len(files) * steps // (PAPER_CHAINS * PAPER_STEPS))
+    of_weights, of_data = (
+        slice(0, None, WEIGHT_STRIDE * sparser),
+        slice(burn_in, None, DATA_STRIDE * sparser),
+    )
+    last = slice(max(steps - LAST_STEPS, 0), None, sparser)
+
+    parts: dict[str, list[Any]] = {}
+    for path in files:
+        trace = read_field(path, "trace")
+        thinned = {
+            "log_weights": trace[of_weights, 1],
+            "log_noise_range": (trace[:, 0].min(), trace[:, 0].max()),
+            "kelvin": read_field(path, "x")[of_data, :, 0],
+            "delays_s": read_field(path, "y")[of_data],
+            "summaries": read_field(path, "path")[last],
+        }
+        for name, array in thinned.items():
+            parts.setdefault(name, []).append(np.array(array))
+    numbers = np.arange(1, steps + 1)
+    result = {name: np.array(arrays) for name, arrays in parts.items()} | {
+        "first": first,
+        "burn_in": burn_in,
+        "weight_steps": numbers[of_weights],
+        "last_steps": numbers[last],
+        "published": stratum.inner.probes.published,
+    }
+    save(outputs[0], result)

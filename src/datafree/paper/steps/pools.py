@@ -1,0 +1,72 @@
+"""Logarithmic pools of few and many data sets (Figs. 12 to 16), on the reference's grids."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.interpolate import LinearNDInterpolator
+
+from datafree.arrays import Floats
+from datafree.files import load, save
+from datafree.paper.chains import read_field, read_stratum
+from datafree.paper.ridge import Ridge
+from datafree.pooling.moments import describe
+from datafree.pooling.rules import log_density
+from datafree.sampling.data_sets import DataSets
+from datafree.sampling.inner import normalised
+from datafree.sampling.paper_chain import PaperSource
+from datafree.sampling.problem import Stratum
+
+SEGMENTS = (1, 10, 100, 500, 1000)
+CHAIN_COUNTS = (2, 5, 10, 25)
+MOST_SINGLE_CHAINS = 50
+
+
+def _segment_sums(stratum: Stratum, chain_file: Path) -> dict[int, Floats]:
+    """The mean sums of a chain's first so many kept steps."""
+    assert isinstance(stratum.source, PaperSource)
+    x, y = (read_field(chain_file, name)[stratum.source.burn_in :] for name in "xy")
+    sets = DataSets(x, y, np.zeros(0), np.zeros(0))
+    sums = {
+        length: stratum.inner.misfit(sets.together(np.arange(length)), stratum.nodes)[:2]
+        for length in SEGMENTS
+        if length < len(y)
+    }
+    return sums | {len(y): read_field(chain_file, "sums").mean(axis=0)}
+
+
+def _on_grid(ridge: Ridge, nodes: Floats, densities: Floats) -> Floats:
+    """Log densities (pools, nodes) as masses on the grid. They are smooth along the ridge."""
+    floor = densities.max(axis=1, keepdims=True) - 60
+    interpolate = LinearNDInterpolator(
+        ridge.straighten(nodes), (np.maximum(densities, floor) - floor).T, 0.0
+    )
+    return ridge.masses(interpolate(ridge.straighten(ridge.theta).reshape(-1, 2)).T)
+
+
+def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
+    reference, stratum, files = load(inputs[0]), read_stratum(inputs[1]), inputs[2:]
+    chains = np.array([read_field(path, "sums").mean(axis=0) for path in files])
+    counts = [*(count for count in CHAIN_COUNTS if count < len(chains)), len(chains)]
+    groups = {
+        "segments": _segment_sums(stratum, files[0]),
+        "single_chains": dict(enumerate(chains[:MOST_SINGLE_CHAINS])),
+        "chains": {count: chains[:count].mean(axis=0) for count in counts},
+    }
+    keys = [(group, size) for group, members in groups.items() for size in members]
+    densities = log_density(stratum, np.array([groups[group][size] for group, size in keys]))
+    masses = [_on_grid(ridge, stratum.nodes, densities) for ridge in reference["ridges"]]
+
+    truth, result = reference["masses"][0], dict[str, Any]()
+    inside = truth > 0
+    for row, (group, size) in enumerate(keys):
+        result.setdefault(group, {})[size] = {
+            **describe(stratum.nodes, normalised(densities[row] + stratum.log_volumes), ()),
+            "marginals": [
+                ridge.marginal(mass[row])
+                for ridge, mass in zip(reference["ridges"], masses, strict=True)
+            ],
+            "masses": None if group == "single_chains" else masses[0][row],
+            "from_reference": truth[inside] @ np.log(truth[inside] / masses[0][row][inside]),
+        }
+    save(outputs[0], result)

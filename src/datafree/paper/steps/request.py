@@ -1,0 +1,16 @@
+"""Discard the data: write a study that holds only the reference's summaries."""
+
+from pathlib import Path
+from typing import Any
+
+from datafree.files import read_json, write_json
+from datafree.paper.studies import chosen_summaries, summary_study
+
+
+def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
+    summaries = settings["summaries"]
+    intervals = chosen_summaries(summaries, read_json(inputs[0]))
+    study = (
+        summary_study(settings["experiment"], summaries["levels"], intervals) | settings["study"]
+    )
+    write_json(outputs[0], {"study": study, "source": "config.yaml", "folder": "."})

@@ -1,0 +1,43 @@
+"""Each of the paper's studies in brief: other numbers of points, and the default method."""
+
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from datafree.files import load, save
+from datafree.paper.chains import read_field, read_stratum
+from datafree.pooling.moments import describe, gaussian_divergence
+from datafree.pooling.rules import RULES
+
+COLDEST_SHARE = 1 / 6
+
+
+def _brief(
+    reference: dict[str, Any], rule: str, problem_file: Path, files: list[Path]
+) -> dict[str, Any]:
+    stratum, truth = read_stratum(problem_file), reference["summary"]
+    fields = ("sums",) if rule == "logarithmic" else ("theta", "noise")
+    chains = [{f"0.{name}": read_field(path, name) for name in fields} for path in files]
+    pooled = RULES[rule](stratum, 0, chains)
+    result = describe(pooled.theta, pooled.weights, (0.05, 0.5, 0.95))
+    shift = result["mean"] - truth["mean"]
+    kelvin = np.concatenate([read_field(path, "shown_x").ravel() for path in files])
+    coldest, hottest = reference["kelvin"][[0, -1]]
+    return result | {
+        "points": stratum.points,
+        "chains": len(files),
+        "log_noise": describe(np.log(pooled.noise)[None], pooled.weights, (0.05, 0.5, 0.95)),
+        "from_reference": gaussian_divergence(truth["covariance"], result["covariance"], shift),
+        "in_coldest_sixth": np.mean(kelvin < coldest + COLDEST_SHARE * (hottest - coldest)),
+    }
+
+
+def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
+    reference, files = load(inputs[0]), iter(inputs[1:])
+    result = {
+        name: _brief(reference, plan["pooling"], next(files), list(islice(files, plan["chains"])))
+        for name, plan in settings["studies"]
+    }
+    save(outputs[0], result)
