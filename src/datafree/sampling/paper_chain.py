@@ -7,7 +7,8 @@ import numpy as np
 
 from datafree.arrays import Floats
 from datafree.kernels.likelihood import Data
-from datafree.kernels.site_walk import Moves, Path, Target, walk_sites
+from datafree.kernels.screening import Target
+from datafree.kernels.site_walk import Moves, Path, walk_sites
 from datafree.kernels.statistics import Statistics, disagreement
 from datafree.sampling.data_sets import DataSets, SamplingError
 from datafree.sampling.inner import Inner
@@ -39,9 +40,10 @@ class PaperSource:
 
     def sample(self, inner: Inner, steps: int, rng: np.random.Generator) -> DataSets:
         state = self.first_state(inner, rng)
+        burn_in = 3 * steps // 10 if self.burn_in is None else self.burn_in
         rows, sites = len(inner.probes.kind), len(state)
         path = Path(
-            np.zeros((steps, sites)), np.zeros(steps), np.zeros((steps, rows)), np.zeros(sites + 1)
+            np.zeros((steps, sites)), np.zeros(steps), np.zeros((steps, rows)), np.zeros(steps)
         )
         if self.nested:
             self.walk_literally(inner, self.nested.solver(inner, rng), state, rng, path)
@@ -53,18 +55,18 @@ class PaperSource:
                 self.target,
                 self.moves,
                 state,
+                burn_in,
                 rng,
                 path,
             )
         points = path.states[:, :-2].reshape(steps, -1, inner.probes.integrands.x.shape[1] + 1)
-        moving = path.accepted[:-1][self.moves.widths > 0]
         return DataSets(
             points[:, :, :-1].copy(),
             points[:, :, -1].copy(),
             path.states[:, -1],
             path.achieved,
-            float(moving.mean() * path.accepted[-1] / steps**2),
-            3 * steps // 10 if self.burn_in is None else self.burn_in,
+            float(path.moved.mean() / np.count_nonzero(self.moves.widths)),
+            burn_in,
             np.column_stack([path.states[:, -2], path.log_weight]),
         )
 
@@ -98,10 +100,9 @@ class PaperSource:
                 proposed = log_weight(new, new_result)
                 if np.log(rng.random()) < proposed - current:
                     state, result, current = new, new_result, proposed
-                    path.accepted[site] += 1
+                    path.moved[step] += 1
             path.states[step], path.log_weight[step] = state, current
             path.achieved[step] = result.achieved
-            path.accepted[-1] += 1
 
 
 def _data(state: Floats, inner: Inner) -> Data:
