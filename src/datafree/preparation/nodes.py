@@ -44,6 +44,10 @@ def _blocks(coordinates: int, freedom: float, count: int) -> tuple[Floats, Float
 def make_rule(start: Floats, freedom: int, nodes: tuple[int, int], accuracy: float) -> Rule:
     """For a posterior with `freedom` degrees of freedom, using from `nodes[0]` to `nodes[1]`."""
     heavier = proposal_freedom(freedom)
+    if nodes[0] == BLOCK:
+        # One block serves tail probabilities alone, whose errors come from far out.
+        heavier = float(np.clip(freedom / 4, 0.5, 2))
+        nodes = nodes if freedom >= 6 and len(start) <= 2 else (8 * BLOCK, nodes[1])
     blocked, log_volumes = _blocks(len(start), heavier, nodes[1])
     student = t_log_density(standard_nodes(len(start), heavier, nodes[1]), freedom)
     u = np.linspace(-1, 1, TABLE_SIZE)

@@ -4,7 +4,8 @@ import numpy as np
 
 from datafree.kernels.adaptive import Adaptation
 from datafree.kernels.likelihood import Data
-from datafree.kernels.site_walk import Moves, Target
+from datafree.kernels.screening import Target
+from datafree.kernels.site_walk import Moves
 from datafree.kernels.statistics import MEAN, SD
 from datafree.preparation.evidence import Evidence
 from datafree.preparation.nominal import Nominal, Scales, scatter_ratios, tangents
