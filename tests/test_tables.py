@@ -52,6 +52,11 @@ def test_a_sheet_keeps_its_row_numbers_and_shown_zeros(tmp_path):
     assert table.rows[1].number("y") == Printed(-2.5e13, 5e11)
 
 
+@pytest.mark.parametrize("header", ["T min", "Tmin", "t_MIN"])
+def test_a_header_may_be_written_as_words(tmp_path, header):
+    assert table_of(tmp_path, f"y,{header}\n1,2\n", ("y", "T_min")).rows[0].text("T_min") == "2"
+
+
 def test_headers_that_differ_only_in_case_stay_apart(tmp_path):
     row = table_of(tmp_path, "t,T\n1,2\n", ("T", "t")).rows[0]
     assert (row.text("t"), row.text("T"), row.text("absent")) == ("1", "2", "")

@@ -34,10 +34,12 @@ class Table:
     columns: Sequence[str]  # the names that the caller may look for
     decimal_mark: str  # '' where the table does not show which one it uses
     rows: list["Row"] = field(default_factory=list, repr=False)
+    _found: dict[str, list[int]] = field(default_factory=dict, repr=False, compare=False)
 
     def position(self, name: str) -> int | None:
-        found = _positions(self.header, name, self.columns)
-        return found[0] if found else None
+        if name not in self._found:
+            self._found[name] = _positions(self.header, name, self.columns)
+        return next(iter(self._found[name]), None)
 
     def has(self, name: str) -> bool:
         return self.position(name) is not None
@@ -94,12 +96,18 @@ def _listed(header: Sequence[str]) -> str:
     return ", ".join(repr(name.strip()[:40]) for name in header[:30])
 
 
+def _loosely(name: str) -> str:
+    """`T min`, `Tmin` and `t_min` are one name."""
+    return re.sub(r"[\s_]", "", name).lower()
+
+
 def _positions(header: Sequence[str], name: str, columns: Sequence[str]) -> list[int]:
     """Where `name` is. A header that spells another of `columns` exactly belongs to that one."""
     name, written = name.strip(), [cell.strip() for cell in header]
-    return [i for i, cell in enumerate(written) if cell == name] or [
-        i for i, cell in enumerate(written) if cell.lower() == name.lower() and cell not in columns
-    ]
+    if name in written:
+        return [i for i, cell in enumerate(written) if cell == name]
+    loose = _loosely(name)
+    return [i for i, cell in enumerate(written) if _loosely(cell) == loose and cell not in columns]
 
 
 def _filled(records: Iterator[_Record]) -> Iterator[_Record]:
