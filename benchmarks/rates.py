@@ -29,7 +29,7 @@ def run(table: pd.DataFrame, folder: Path, name: str, *options: str) -> pd.DataF
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"failed: {' '.join(command)}")
-    results = pd.read_csv(out / "rates.csv")
+    results = pd.read_csv(out / "rates.csv", dtype={"reason": str})
     print(
         f"\n{name}: {len(table)} rows, {time.perf_counter() - started:.0f} s,"
         f" {usage.ru_utime + usage.ru_stime:.0f} s of CPU,"
@@ -37,8 +37,8 @@ def run(table: pd.DataFrame, folder: Path, name: str, *options: str) -> pd.DataF
         f" report {(out / 'report.html').stat().st_size / 1e6:.1f} MB"
     )
     print(results.status.value_counts().to_dict())
-    print("with bunched points:", results.reason.str.contains("bunched").sum())
-    print("with a Monte Carlo warning:", results.reason.str.contains("chains fix").sum())
+    for remark in ("last digits", "bunched", "chains fix"):
+        print(f"rows that say {remark!r}:", results.reason.str.contains(remark).sum())
     return results
 
 
@@ -99,6 +99,41 @@ def check_units(results: pd.DataFrame, other: pd.DataFrame) -> None:
     print(f"change in correlation: median {change.median():.1e}, largest {change.max():.1e}")
 
 
+def simulated(count: int, fit_n: bool) -> tuple[pd.DataFrame, list[np.ndarray]]:
+    """Fits to known designs with their bars at three digits, and each one's true ln f(T)."""
+    rng, rows, bands = np.random.default_rng(0), [], []
+
+    def gradients(temperatures: np.ndarray) -> np.ndarray:
+        return np.column_stack(
+            [np.ones_like(temperatures), *[np.log(temperatures)] * fit_n, -1 / temperatures]
+        )
+
+    for index in range(count):
+        low = rng.integers(250, 1200)
+        high = round(low * rng.uniform(1.3, 3))
+        shape = rng.uniform(0.5, 2, 2)  # Crowded at an end, at both, or in the middle.
+        inside = low + (high - low) * rng.beta(*shape, rng.integers(4, 48))
+        root = SIGMAS * 0.1 * np.linalg.pinv(gradients(np.r_[low, high, inside]))
+        bar = [f"{size:.2e}" for size in np.linalg.norm(root, axis=1)]
+        rows.append(
+            {"reaction": index, "A": "1.000", "A_error": bar[0], "A_units": "1/s", "n": 0}
+            | {"n_error": bar[1] if fit_n else "", "Ea": 0, "Ea_error": bar[-1], "Ea_units": "K"}
+            | {"T_min": low, "T_max": high}
+        )
+        bands.append(np.linalg.norm(gradients(np.linspace(low, high, 21)) @ root, axis=1))
+    return pd.DataFrame(rows), bands
+
+
+def check_blind(folder: Path, name: str, count: int, fit_n: bool) -> None:
+    table, bands = simulated(count, fit_n)
+    run(table, folder, name)
+    factors = pd.read_csv(folder / name / "uncertainty_factors.csv")
+    true = np.concatenate([bands[index] for index in factors.reaction.unique()])
+    for assumption in ("joint", "independent"):
+        ratios = np.quantile(np.log(factors[f"factor_{assumption}"]) / true, [0.05, 0.5, 0.95])
+        print(f"{assumption} ÷ true width (5%, median, 95%): {ratios.round(2)}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -112,6 +147,8 @@ def main() -> None:
         check_bars(table, results)
         check_units(results, run(in_other_units(table), folder, "other_units"))
         check_bars(table, run(table, folder, "conditional", "--conditional"), conditional=True)
+        check_blind(folder, "simulated", 60, fit_n=False)
+        check_blind(folder, "simulated_with_n", 30, fit_n=True)
         if options.times:
             run(pd.concat([table] * options.times), folder, "long")
 

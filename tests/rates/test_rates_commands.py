@@ -51,6 +51,11 @@ def test_each_row_has_its_own_status_in_order(rates):
     solved = table.status.isin(["consistent", "scale_error"])
     assert table.corr_lnA_Ea.notna().equals(solved)
     assert list(2 * table.sd_Ea[solved]) == pytest.approx(list(table.Ea_error[solved]), rel=0.02)
+    ln_a_bar = (table.A_error / pd.to_numeric(table.A, "coerce")).fillna(np.log(table.A_factor))
+    misses = np.maximum(
+        abs(2 * table.sd_lnA / ln_a_bar - 1), abs(2 * table.sd_Ea / table.Ea_error - 1)
+    )
+    np.testing.assert_allclose(table.largest_miss.abs(), misses, atol=1e-12)
 
 
 def test_the_exports_agree(rates):

@@ -24,10 +24,10 @@ BRANCHING = "H + O2 <=> O + OH"
 
 @pytest.fixture(scope="module")
 def outcome_of(fit_with):
-    """A row whose only sizeable uncertainty is 0.1 in ln A."""
+    """A row whose only sizeable uncertainty is in ln A."""
 
-    def make(reaction, row=2, **cells):
-        sd = [0.1, 0.0, 1e-6]
+    def make(reaction, row=2, sd_ln_a=0.1, **cells):
+        sd = [sd_ln_a, 0.0, 1e-6]
         joint = Joint(fit_with(**cells), (np.diag(sd) ** 2).tolist(), sd, (0, 0), 0, 0)
         return Outcome(row, reaction, f"paper {row}", "consistent", "", joint)
 
@@ -73,6 +73,17 @@ def test_rows_find_their_reactions(matcher, outcome_of, written, kind, equation)
 
 def test_units_of_another_order_are_not_used(matcher, outcome_of):
     assert matcher.match(outcome_of(BRANCHING, A_units="1/s")).kind == "wrong_order"
+
+
+def test_a_row_whose_samples_would_overflow_is_not_used(matcher, outcome_of):
+    assert matcher.match(outcome_of(BRANCHING, sd_ln_a=500.0)).kind == "too_wide"
+
+
+def test_an_absurd_sample_is_a_counted_failure(tmp_path, outcome_of):
+    plan, reactor = planned(tmp_path, [outcome_of(BRANCHING, sd_ln_a=30.0)])
+    probe = ignite(plan, reactor, plan.trials()[-4])  # ln A + 30, which is 13 decades
+    assert np.isnan(probe.delays_s).all()
+    assert probe.failures == ["not integrated: row 2's k is over 10 decades from its fit"]
 
 
 def test_the_user_chooses_between_rival_rows(tmp_path, outcome_of):

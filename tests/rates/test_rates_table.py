@@ -4,6 +4,7 @@ import pytest
 from scipy.constants import Avogadro, R, calorie, eV, k
 
 from datafree.errors import InputError
+from datafree.rates.table import read_rates
 from datafree.rates.units import kelvin_per, rate_constant_units
 
 
@@ -15,6 +16,8 @@ from datafree.rates.units import kelvin_per, rate_constant_units
         ("m^3/(mol*s)", 2, 1e3),
         ("cm³/(mol·s)", 2, 1e-3),
         ("cm3 mol-1 s-1", 2, 1e-3),
+        ("CM3/MOL/S", 2, 1e-3),
+        ("[/s]", 1, 1),
         ("L/mol-s", 2, 1),
         ("cm3/molecule s", 2, 1e-3 * Avogadro),
         ("cm3/s", 2, 1e-3 * Avogadro),
@@ -28,7 +31,11 @@ def test_units_of_a(text, order, factor):
 
 @pytest.mark.parametrize(
     ("text", "kelvin"),
-    [("kJ/mol", 1e3 / R), ("Kcal/mole", 1e3 * calorie / R), ("K", 1), ("eV", eV / k)],
+    [
+        *[(text, 1e3 / R) for text in ("kJ/mol", "KJ/MOL", "kJmol-1")],
+        *[(text, 1e3 * calorie / R) for text in ("Kcal/mole", "KCAL/MOLE")],
+        *[("K", 1), ("Kelvin", 1), ("J/kmol", 1e-3 / R), ("eV", eV / k)],
+    ],
 )
 def test_units_of_ea(text, kelvin):
     assert kelvin_per(text) == pytest.approx(kelvin, rel=1e-9)
@@ -56,6 +63,7 @@ def test_each_form_of_the_bar_on_a(fit_with, cells, bar):
         ("A_log10_error", "0.3", "already has a bar"),
         ("A_units", "cm3/mol", "not a unit of a rate constant"),
         ("Ea", "n/a", "not a number"),
+        ("n", "NaN", "not a number"),
         ("Ea_error", "0", "must be above 0"),
         ("Ea_units", "kJ", "not a unit of activation energy"),
         ("T_max", "700", "must be above 700"),
@@ -67,3 +75,13 @@ def test_each_form_of_the_bar_on_a(fit_with, cells, bar):
 def test_a_bad_cell_is_named(fit_with, column, text, cause):
     with pytest.raises(InputError, match=f"row 2, column '{column}': .*{cause}"):
         fit_with(**{column: text})
+
+
+def test_a_dash_or_na_leaves_an_optional_cell_empty(fit_with):
+    assert fit_with(A_error="–", n="-", n_error="NA", points="n/a", coverage="-") == fit_with()
+
+
+def test_a_count_of_points_is_not_taken_for_the_exponent(table_with, fit_with):
+    with pytest.raises(InputError, match="name it 'n' or 'points'"):
+        read_rates(table_with({"N": "12"}))
+    assert fit_with(N="1.5").n == 1.5

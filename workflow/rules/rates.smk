@@ -1,4 +1,4 @@
-"""`datafree rates`: a table of fits to covariances. `datafree propagate`: those to delays."""
+# `datafree rates`: a table of fits to covariances. `datafree propagate`: those to delays.
 
 from math import ceil
 
@@ -21,9 +21,9 @@ rule propagate:
 
 
 if TASK["kind"] == "rates":
-    # A batch takes a few seconds, which outweighs a job's start-up.
+    # A batch takes a few seconds, which outweighs a job's start-up. A fitted n costs ten rows.
     ROWS_A_BATCH = 27
-    BATCHES = range(ceil(ROWS / ROWS_A_BATCH))
+    BATCHES = range(ceil((ROWS + 9 * TASK["rows_with_fitted_n"]) / ROWS_A_BATCH))
 
     rule read_rates:
         input:

@@ -46,13 +46,15 @@ def _print_summary(out: Path) -> None:
     faults = [row["reason"] for row in results["rows"] if row["status"] == "invalid"]
     for fault in faults[:MOST_FAULTS_SHOWN]:
         print(f"  {fault}")
+    if len(faults) > MOST_FAULTS_SHOWN:
+        print(f"  and {len(faults) - MOST_FAULTS_SHOWN} more, listed in the report")
     if results["unread_columns"]:
         print(f"Columns copied but not read: {', '.join(results['unread_columns'])}")
     print(f"Report: {out / REPORT}")
 
 
 def execute(options: argparse.Namespace) -> ExitStatus:
-    from datafree.rates.table import read_rates
+    from datafree.rates.table import is_given, read_rates
 
     _check_options(options)
     table = read_rates(options.table)
@@ -64,6 +66,7 @@ def execute(options: argparse.Namespace) -> ExitStatus:
     task = {
         "kind": "rates",
         "rows": len(table.rows),
+        "rows_with_fitted_n": sum(is_given(row, "n_error") for row in table.rows),
         "seed": options.seed,
         "samples": options.samples,
         "reading": {

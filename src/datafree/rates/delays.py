@@ -13,6 +13,8 @@ from datafree.models.reactor import Reactor
 from datafree.rates.plan import Plan, Trial
 
 TAIL = 0.05  # The band runs from this quantile to its mirror.
+# Independent bars on a fit with n can put k this far off, where the integrator crawls for minutes.
+MOST_DECADES = 10
 
 
 class Ignited(NamedTuple):
@@ -24,6 +26,16 @@ class Ignited(NamedTuple):
     failures: list[str]
 
 
+def _check_rates(plan: Plan, trial: Trial, temperature_k: float) -> None:
+    if trial.parameters is not None:
+        decades = np.abs(plan.departures(trial.parameters, temperature_k)) / np.log(10)
+        if decades.max() > MOST_DECADES:
+            row = plan.used[decades.argmax()].row
+            raise IgnitionError(
+                f"not integrated: row {row}'s k is over {MOST_DECADES} decades from its fit"
+            )
+
+
 def ignite(plan: Plan, reactor: Reactor, trial: Trial) -> Ignited:
     """A trial with the mechanism's own rates needs a reactor that no other trial has used."""
     if trial.parameters is not None:
@@ -31,6 +43,7 @@ def ignite(plan: Plan, reactor: Reactor, trial: Trial) -> Ignited:
     delays, failures = [], []
     for state in plan.conditions.states:
         try:
+            _check_rates(plan, trial, state[0])
             delay, failure = reactor.delay_s(*state), ""
         except (IgnitionError, ct.CanteraError) as error:
             delay, failure = np.nan, cantera_message(error)

@@ -1,13 +1,16 @@
 """Which reaction of a mechanism each row of the table describes."""
 
+import math
 import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import cantera as ct
 
-from datafree.rates.outcome import Outcome
+from datafree.rates.fit import LN_A
+from datafree.rates.outcome import Joint, Outcome
 
 Side = frozenset[tuple[str, float]]  # species and their coefficients
 
@@ -29,6 +32,12 @@ class Equation(NamedTuple):
     reactants: Side
     products: Side
     has_collider: bool
+
+
+def _overflows(joint: Joint) -> bool:
+    """Whether a sample of A, seven sigmas out, is beyond a floating-point number."""
+    reach = abs(joint.fit.centre[LN_A]) + abs(math.log(joint.fit.a_to_si)) + 7 * joint.sd[LN_A]
+    return bool(reach > math.log(sys.float_info.max))
 
 
 class Matcher:
@@ -96,6 +105,8 @@ class Matcher:
         reactants, products, _ = equation
         if indices := self.indices.get((reactants, products)):
             kind, detail = self._obstacle(indices, equation, outcome.joint.fit.order)
+            if kind == "matched" and _overflows(outcome.joint):
+                kind, detail = "too_wide", "A's bar is so wide that its samples would overflow"
             return Match(outcome.row, kind, detail, indices[0])
         if indices := self.indices.get((products, reactants)):
             return Match(outcome.row, "reverse", "the mechanism runs the other way", indices[0])

@@ -31,6 +31,12 @@ class Joint:
     def sd(self) -> Floats:
         return np.sqrt(np.diag(self.covariance))
 
+    @property
+    def misses(self) -> list[float]:
+        """Each achieved bar over the published one, less 1. One for each of `fit.fitted`."""
+        pairs = zip(self.fit.fitted, self.fit.bars, strict=True)
+        return [self.achieved_bars[index] / bar.value - 1 for index, bar in pairs]
+
     def correlation(self, first: int, second: int) -> float | None:
         product = self.sd[first] * self.sd[second]
         return float(self.covariance[first][second] / product) if product else None

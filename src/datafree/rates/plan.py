@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,7 +46,7 @@ class Plan:
     used: list[Used]
     equations: list[str]  # of every reaction in the mechanism
 
-    @property
+    @cached_property
     def centres(self) -> Floats:
         return np.array([each.joint.fit.centre for each in self.used])
 
@@ -68,6 +69,11 @@ class Plan:
                         moved[position] += sign * step
                         trials.append(Trial(f"{assumption} probe", used.row, moved))
         return trials
+
+    def departures(self, parameters: Floats, temperature_k: float) -> Floats:
+        """(used rows,): ln k with these parameters, less ln k of the published fit."""
+        gradients = [each.joint.fit.gradients(np.array([temperature_k]))[0] for each in self.used]
+        return ((parameters - self.centres) * gradients).sum(axis=1)
 
     def set_rates(self, gas: ct.Solution, parameters: Floats) -> None:
         """Give the used reactions these (ln A, n, Ea), which are in their rows' units."""

@@ -21,6 +21,9 @@ ANSWERS = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(
     ("no", "n", "false", "0"), False
 )
 
+# What people and programs put in a cell that does not apply.
+BLANKS = {"", "-", "–", "—", "na", "n/a", "nan", "none"}
+
 Parsed = TypeVar("Parsed")
 
 
@@ -34,7 +37,23 @@ def read_rates(path: Path) -> Table:
         raise InputError(f"{path}: no rows under the header")
     if len(table.rows) > MOST_ROWS:
         raise InputError(f"{path}: {len(table.rows):,} rows; a table may have {MOST_ROWS:,}")
+    if _n_may_count_points(table):
+        raise InputError(
+            f"{path}: column 'N' could be the exponent of T or the number of points;"
+            " name it 'n' or 'points'"
+        )
     return table
+
+
+def _n_may_count_points(table: Table) -> bool:
+    position = table.position("n")
+    if position is None or table.header[position].strip() != "N" or table.has("points"):
+        return False
+    return any(row.text("n").isdecimal() and float(row.text("n")) > 2 for row in table.rows)
+
+
+def is_given(row: Row, name: str) -> bool:
+    return row.text(name).lower() not in BLANKS
 
 
 def unread_columns(table: Table) -> list[str]:
@@ -71,7 +90,7 @@ def _bar(number: Printed, size: Callable[[float], float] = float) -> Bar:
 
 
 def _ln_a_bar(row: Row, a: Printed) -> Bar:
-    given = [name for name in BARS_ON_A if row.text(name)]
+    given = [name for name in BARS_ON_A if is_given(row, name)]
     if not given:
         present = next(name for name in BARS_ON_A if row.table.has(name))
         raise row.error(present, f"is empty; A needs one of {', '.join(BARS_ON_A)}")
@@ -86,7 +105,7 @@ def _ln_a_bar(row: Row, a: Printed) -> Bar:
 
 
 def _points(row: Row, parameters: int) -> int | None:
-    if not row.text("points"):
+    if not is_given(row, "points"):
         return None
     points = row.number("points").value
     if not (points.is_integer() and parameters < points <= MOST_POINTS):
@@ -97,7 +116,7 @@ def _points(row: Row, parameters: int) -> int | None:
 
 def _sigmas(row: Row, default: str | None) -> float:
     """The bars in standard deviations of the normal distribution that has their coverage."""
-    if default and not row.text("coverage"):
+    if default and not is_given(row, "coverage"):
         coverage = Coverage.parse(default)
     else:
         coverage = _parsed(row, "coverage", Coverage.parse)
@@ -110,17 +129,19 @@ def read_fit(row: Row, coverage: str | None, conditional: bool) -> Fit:
     _parsed(row, "reaction", str)
     sigmas = _sigmas(row, coverage)
     order, a_to_si = _parsed(row, "A_units", rate_constant_units)
-    n_is_fitted = bool(row.text("n_error")) and row.number("n_error").value != 0
+    n_is_fitted = is_given(row, "n_error") and row.number("n_error").value != 0
     t_min = _above(row, "T_min").value
-    if row.text("A_conditional"):
+    if is_given(row, "A_conditional"):
         conditional = _parsed(row, "A_conditional", _answer)
 
     def one_sigma(bar: Bar) -> Bar:
         return Bar(*(size / sigmas for size in bar))
 
+    # An n that reads NaN is a lost value, not a zero.
+    has_n = n_is_fitted or row.text("n").strip("-–—")
     return Fit(
         a=a.value,
-        n=row.number("n").value if row.text("n") or n_is_fitted else 0.0,
+        n=row.number("n").value if has_n else 0.0,
         ea=row.number("Ea").value,
         a_units=row.text("A_units"),
         ea_units=row.text("Ea_units"),

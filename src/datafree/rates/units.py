@@ -8,9 +8,14 @@ from typing import Any
 from datafree.study.combustion import units
 
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻−–", "0123456789---")
+# CHEMKIN writes these in capitals. Other units keep their case, since mJ is not MJ.
+_ANY_CASE = re.compile(r"(?i)(?<![a-z])(k?cal|k?mol[a-z]*|joules?|kelvins?|cm|sec|s)(?![a-z])")
 # Shorthand that pint does not read, or reads otherwise.
 _SPELLINGS = (
-    (r"K(?=J|cal)", "k"),
+    (r"^\[(.*)\]$", r"\1"),
+    (r"^/", "1/"),
+    (r"(?i)kj", "kJ"),
+    (r"(J|cal)(?=mol)", r"\1 "),  # kJmol-1
     (r"(?<=[a-zA-Z])[-.](?=[a-zA-Z])|[·⋅]", " "),  # mol-s
     (r"(?<=[a-zA-Z)])(?=-?\d)", "^"),  # cm3 s-1
     (r"/([^/()]+)(?=/|$)", r"/(\1)"),  # cm3/molecule s
@@ -19,7 +24,7 @@ _SPELLINGS = (
 
 def _quantity(text: str) -> Any:
     """One of the unit, or None if it is none."""
-    text = text.translate(_RAISED).replace("**", "^")
+    text = _ANY_CASE.sub(lambda word: word[0].lower(), text.translate(_RAISED).replace("**", "^"))
     for shorthand, spelling in _SPELLINGS:
         text = re.sub(shorthand, spelling, text)
     try:

@@ -9,10 +9,12 @@ from matplotlib.figure import Figure
 
 from datafree.arrays import Floats
 from datafree.files import read_json
+from datafree.rates.reports.ticks import plain_log_ticks
 from datafree.report.page import embedded, write_page
 from datafree.report.style import BLUE, GREY, PAGE_INCHES, RED, new_figure
 
 MOST_PRESSURES_DRAWN = 6
+WIDEST_LINEAR = 10  # Values that span more than this factor get a logarithmic axis.
 BANDS: dict[str, dict[str, Any]] = {
     "independent": {"color": BLUE, "linewidth": 1.2, "linestyles": ":"},
     "joint": {"color": RED, "linewidth": 4},
@@ -44,10 +46,14 @@ def band_figure(states: list[dict[str, Any]]) -> Figure:
     size = (PAGE_INCHES, 0.4 + 2.6 * len(pressures))
     figure, grid = new_figure(len(pressures), 2, size, squeeze=False)
     for (absolute, relative), pressure in zip(grid, pressures, strict=True):
-        _draw(absolute, by_pressure[pressure], 1.0)
+        _draw(absolute, by_pressure[pressure], 1e-3)
         _draw(relative, by_pressure[pressure], _column(by_pressure[pressure], "published_s"))
-        absolute.set(yscale="log", ylabel="ignition delay (s)", title=f"{pressure / 1e5:.4g} bar")
-        relative.set(ylabel="delay ÷ delay with published fits", title=absolute.get_title())
+        absolute.set(ylabel="ignition delay (ms)", title=f"{pressure / 1e5:.4g} bar")
+        relative.set(ylabel="relative to the published fits", title=absolute.get_title())
+        for axes in (absolute, relative):
+            if axes.dataLim.y1 > WIDEST_LINEAR * axes.dataLim.y0:
+                axes.set_yscale("log")
+                plain_log_ticks(axes.yaxis)
     figure.legend(*absolute.get_legend_handles_labels(), loc="outside upper center", ncols=4)
     return figure
 

@@ -1,24 +1,40 @@
 """The report on a table: its rows by status, each with its band on k(T)."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from datafree.rates.fit import EA, LN_A
 from datafree.rates.outcome import ASSUMPTIONS, STATUSES, Joint, Outcome
+from datafree.rates.reports.ticks import plain_log_ticks
 from datafree.rates.results import read_results
 from datafree.report.page import embedded, write_page
 from datafree.report.style import BLUE, GREY, RED, new_figure
 
 # The plotting area of a band, in pixels: thousands of these go in a page, so they are plain SVG.
 WIDTH, HALF_HEIGHT, VERTICES = 180, 28, 25
+NAMES = ("ln A", "n", "Ea")
 MARKERS: dict[str, dict[str, Any]] = {
     "consistent": {"marker": "o", "color": RED, "markersize": 3},
     "scale_error": {"marker": "^", "color": "black", "markerfacecolor": "none"},
 }
+
+
+def _correlation(value: float) -> str:
+    """With two digits of its distance from 1, which is what sets the band."""
+    decimals = 1 - math.floor(math.log10(max(1 - abs(value), 1e-12)))
+    return f"{value:.{max(decimals, 2)}f}"
+
+
+def _factor(ln_factor: float) -> str:
+    """With two digits of its distance from 1 where it is near, and as a power where it is vast."""
+    if ln_factor > math.log(1e6):
+        return f"1e{ln_factor / math.log(10):.0f}"
+    decimals = 1 - math.floor(math.log10(max(math.expm1(ln_factor), 1e-12)))
+    return f"{math.exp(ln_factor):.{max(decimals, 0)}f}"
 
 
 def _band(joint: Joint) -> dict[str, Any]:
@@ -28,17 +44,20 @@ def _band(joint: Joint) -> dict[str, Any]:
     across = np.linspace(0, WIDTH, VERTICES)
     band = {
         "fit": joint.fit,
-        "top": np.exp(top),
-        "correlation": joint.correlation(LN_A, EA),
-        "correlation_range": joint.correlation_range,
+        "top": _factor(top),
+        "correlation": _correlation(joint.correlation(LN_A, EA) or 0.0),
+        "correlation_range": [_correlation(end) for end in joint.correlation_range],
+        "misses": [
+            (NAMES[i], miss) for i, miss in zip(joint.fit.fitted, joint.misses, strict=True)
+        ],
     }
     for name, ln_factor in ln_factors.items():
         edge = HALF_HEIGHT * ln_factor / top
         outline = zip(np.r_[across, across[::-1]], np.r_[edge, -edge[::-1]], strict=True)
         band[name] = {
             "outline": " ".join(f"{x:g},{y:.1f}" for x, y in outline),
-            "least": np.exp(ln_factor.min()),
-            "most": np.exp(ln_factor.max()),
+            "least": _factor(ln_factor.min()),
+            "most": _factor(ln_factor.max()),
         }
     return band
 
@@ -63,9 +82,8 @@ def overview(rows: list[Outcome]) -> Figure:
         xlabel="half-width of the band on ln $k$, independent",
         ylabel="half-width of the band on ln $k$, joint",
     )
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(LogLocator(subs=(1, 3)))
-        axis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
+    plain_log_ticks(axes.xaxis)
+    plain_log_ticks(axes.yaxis)
     figure.legend(loc="outside upper center", ncols=2)
     return figure
 
@@ -78,6 +96,7 @@ def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> No
         Path(__file__).with_name("rates.html"),
         table=Path(results.provenance["settings"]["table"]).name,
         groups={status: [row for row in rows if row.status == status] for status in STATUSES},
+        sigmas=sorted({row.joint.fit.sigmas for row in rows if row.joint}),
         unread_columns=results.unread_columns,
         overview=embedded(overview(rows)) if any(row.joint for row in rows) else None,
         band_of=_band,

@@ -16,7 +16,7 @@ TEMPERATURES = 21
 RESULT_COLUMNS = (
     *("row", "status", "reason", "sd_lnA", "sd_Ea"),
     *("corr_lnA_Ea", "corr_lnA_Ea_low", "corr_lnA_Ea_high"),
-    *("sd_n", "corr_lnA_n", "corr_n_Ea", "sd_scale"),
+    *("sd_n", "corr_lnA_n", "corr_n_Ea", "sd_scale", "largest_miss"),
 )
 COVARIANCE_COLUMNS = (
     *("row", "reaction", "lnA", "n", "Ea", "A_units", "Ea_units"),
@@ -31,6 +31,7 @@ def _result_cells(outcome: Outcome) -> list[Any]:
         cells += [joint.sd[LN_A], joint.sd[EA], joint.correlation(LN_A, EA)]
         cells += [*joint.correlation_range, joint.sd[N] or None]
         cells += [joint.correlation(LN_A, N), joint.correlation(N, EA), joint.sd_scale or None]
+        cells += [max(joint.misses, key=abs)]
     return cells + [None] * (len(RESULT_COLUMNS) - len(cells))
 
 
