@@ -8,7 +8,7 @@ import numpy as np
 from datafree.arrays import Floats
 from datafree.kernels.algebra import cholesky, copy
 from datafree.kernels.elementary import exp, log
-from datafree.kernels.jit import entry, kernel
+from datafree.kernels.jit import entry, lean
 from datafree.kernels.likelihood import CHUNK, Data, Likelihood, add_misfit
 
 
@@ -22,7 +22,7 @@ class Adaptation(NamedTuple):
     interval: int = 10  # q
 
 
-@kernel
+@lean
 def _log_posterior(
     likelihood: Likelihood,
     data: Data,

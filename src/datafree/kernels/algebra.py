@@ -3,7 +3,7 @@
 import math
 
 from datafree.arrays import Floats
-from datafree.kernels.jit import inlined, kernel
+from datafree.kernels.jit import inlined, lean
 
 # A pivot that has lost all but this share of its diagonal entry is rounding noise.
 SINGULAR = 1e-14
@@ -24,7 +24,7 @@ def copy(source: Floats, target: Floats) -> None:
         target.flat[i] = source.flat[i]
 
 
-@kernel
+@lean
 def multiply(matrix: Floats, vector: Floats, product: Floats) -> None:
     for i in range(matrix.shape[0]):
         total = 0.0
@@ -33,7 +33,7 @@ def multiply(matrix: Floats, vector: Floats, product: Floats) -> None:
         product[i] = total
 
 
-@kernel
+@lean
 def quadratic_form(matrix: Floats, vector: Floats) -> float:
     total = 0.0
     for i in range(vector.size):
@@ -42,7 +42,7 @@ def quadratic_form(matrix: Floats, vector: Floats) -> float:
     return total
 
 
-@kernel
+@lean
 def cholesky(matrix: Floats, lower: Floats) -> bool:
     """Factor `matrix` as `lower @ lower.T`. False if it is not positive definite."""
     size = matrix.shape[0]
@@ -61,7 +61,7 @@ def cholesky(matrix: Floats, lower: Floats) -> bool:
     return True
 
 
-@kernel
+@lean
 def invert(matrix: Floats, inverse: Floats) -> bool:
     """Invert by Gauss-Jordan elimination. False if `matrix` is not positive definite."""
     size = matrix.shape[0]

@@ -14,7 +14,7 @@ import numpy as np
 from datafree.arrays import Flags, Floats, Ints
 from datafree.kernels.algebra import copy, dot, invert, multiply, quadratic_form
 from datafree.kernels.elementary import exp, log
-from datafree.kernels.jit import entry, kernel
+from datafree.kernels.jit import entry, kernel, lean
 
 # The share of moves that redraw a point anywhere in the range.
 JUMPS = 0.2
@@ -54,14 +54,14 @@ class Trace(NamedTuple):
     misses: Floats  # (records, bars)
 
 
-@kernel
+@lean
 def _weighted_row(cells: Cells, cell: int, share: float, row: Floats) -> None:
     weight = 1.0 / (1.0 - share + share * cells.levels[cell])
     for j in range(row.size):
         row[j] = cells.rows[cell, j] * weight
 
 
-@kernel
+@lean
 def _trace(matrix: Floats) -> float:
     total = 0.0
     for j in range(matrix.shape[0]):
@@ -88,7 +88,7 @@ def _factor(
     return True
 
 
-@kernel
+@lean
 def _score(bars: Bars, forms: Floats, misses: Floats) -> tuple[float, float]:
     """The log weight, and the ln s that fits the bars best."""
     log_noise = weights = 0.0
@@ -105,7 +105,7 @@ def _score(bars: Bars, forms: Floats, misses: Floats) -> tuple[float, float]:
     return score, log_noise
 
 
-@kernel
+@lean
 def _propose_cell(cells: Cells, cell: int, reach: float, rng: np.random.Generator) -> int:
     """A symmetric move along one input: a jump, or a step reflected at the range's ends."""
     stride = cells.side ** int(rng.random() * cells.axes)

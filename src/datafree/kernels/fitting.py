@@ -8,7 +8,7 @@ import numpy as np
 from datafree.arrays import Floats
 from datafree.kernels.algebra import copy, dot, invert, multiply
 from datafree.kernels.elementary import log
-from datafree.kernels.jit import entry, kernel
+from datafree.kernels.jit import entry, lean
 from datafree.kernels.likelihood import Data, Likelihood, call_model, logistic
 
 MOST_ITERATIONS = 200
@@ -25,7 +25,7 @@ class Fit(NamedTuple):
     peak: float  # the log likelihood at `theta` and the best σ; NaN if the fit failed
 
 
-@kernel
+@lean
 def point_terms(
     likelihood: Likelihood, y: float, model: Floats, share: float, lean: Floats, row: Floats
 ) -> tuple[float, float]:
@@ -42,7 +42,7 @@ def point_terms(
     return residual, width
 
 
-@kernel
+@entry
 def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: float) -> Fit:
     """Least squares with the widths of `weights_share`; or, if that is NaN, the posterior's peak.
 
@@ -126,7 +126,7 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: f
     return Fit(best, covariance, conditional, np.nan, np.nan)
 
 
-@kernel
+@lean
 def _step_along_bounds(
     likelihood: Likelihood, theta: Floats, gram: Floats, inverse: Floats, pull: Floats, step: Floats
 ) -> None:
@@ -141,9 +141,3 @@ def _step_along_bounds(
     if held:
         invert(gram, inverse)
     multiply(inverse, pull, step)
-
-
-@entry
-def fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: float) -> Fit:
-    """`best_fit`, for Python."""
-    return best_fit(likelihood, data, start, weights_share)

@@ -9,14 +9,17 @@ import atexit
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache, wraps
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from filelock import FileLock
+from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
+from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
 from datafree.files import digest
@@ -48,45 +51,64 @@ def cache_folder() -> Path:
     return folder
 
 
-@contextmanager
-def our_cache() -> Iterator[None]:
-    """Send functions decorated inside to `cache_folder`, and leave the caller's numba as it was."""
-    config: Any = numba.config
-    previous, config.CACHE_DIR = config.CACHE_DIR, str(cache_folder())
-    try:
-        yield
-    finally:
-        config.CACHE_DIR = previous
+class _Cache(FunctionCache):
+    """numba's cache, in our folder, with a quicker way to load."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        config: Any = numba.config
+        previous, config.CACHE_DIR = config.CACHE_DIR, str(cache_folder())
+        try:
+            super().__init__(function)
+        finally:
+            config.CACHE_DIR = previous
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first import all that a compiler needs, which takes longer than a chain.
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
 
 def compile_lock(name: str) -> FileLock:
     return FileLock(cache_folder() / f"{name}.lock")
 
 
+def _jit(function: Function, **options: Any) -> Any:
+    return numba.njit(**(_INTERNAL | options))(function)
+
+
 def inlined(function: Function) -> Function:
-    """A scalar function that disappears into its caller's loop."""
-    return cast(Function, numba.njit(fastmath=EXACT, forceinline=True, **_INTERNAL)(function))
+    """A small function that disappears into its caller's loop. It may make no array."""
+    return cast(Function, _jit(function, fastmath=EXACT, forceinline=True, _nrt=False))
+
+
+def lean(function: Function) -> Function:
+    """A kernel that makes no array, and so is spared the counting of references to arrays."""
+    return cast(Function, _jit(function, fastmath=REORDERED, _nrt=False))
 
 
 def kernel(function: Function) -> Function:
     """A function that only other kernels call."""
-    return cast(Function, numba.njit(fastmath=REORDERED, **_INTERNAL)(function))
+    return cast(Function, _jit(function, fastmath=REORDERED, _nrt=True))
+
+
+def c_function(function: Callable[..., None]) -> CFunc:
+    """One of a model's two functions; see `models.compiled`."""
+    array, count = numba.types.CPointer(numba.types.float64), numba.types.int64
+    signature = (array, count, array, count, array), numba.types.void
+    compiled = CFunc(function, signature, {}, {"fastmath": EXACT, "error_model": "numpy"})
+    compiled._cache = _Cache(function)
+    compiled.compile()
+    return compiled
 
 
 def entry(function: Function) -> Function:
-    """A kernel that Python calls. One process compiles it; the others wait, then load it."""
-    with our_cache():
-        options: dict[str, Any] = _INTERNAL | {"no_cpython_wrapper": False, "cache": True}
-        compiled = numba.njit(fastmath=REORDERED, **options)(function)
-    loaded = False
+    """A kernel that Python may call too. One process compiles it; the others wait, then load it."""
+    compiled = _jit(function, fastmath=REORDERED, no_cpython_wrapper=False, _nrt=True)
+    compiled._cache, unlocked = _Cache(function), compiled.compile
 
-    @wraps(function)
-    def call(*arguments: Any) -> Any:
-        nonlocal loaded
-        if not loaded:
-            with compile_lock(function.__name__):
-                compiled.compile(tuple(numba.typeof(argument) for argument in arguments))
-            loaded = True
-        return compiled(*arguments)
+    def locked(signature: Any) -> Any:
+        with compile_lock(function.__name__):
+            return unlocked(signature)
 
-    return cast(Function, call)
+    compiled.compile = locked
+    return cast(Function, compiled)

@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 
 from datafree.arrays import Floats
 from datafree.kernels.elementary import exp, log
-from datafree.kernels.jit import entry, inlined, kernel
+from datafree.kernels.jit import entry, inlined, lean
 
 # Nodes and points in one call of the model: together they fit the first-level cache.
 BLOCK = 256
@@ -65,7 +65,7 @@ def logistic(logit: float) -> float:
     return 1.0 / (1.0 + exp(-logit))
 
 
-@kernel
+@lean
 def add_misfit(
     likelihood: Likelihood, data: Data, theta: Floats, sums: Floats, scratch: Floats
 ) -> None:
@@ -107,7 +107,7 @@ def add_misfit(
             rest[m] -= data.weight * log(product[m])
 
 
-@kernel
+@lean
 def integrate_noise(likelihood: Likelihood, points: float, sums: Floats, density: Floats) -> None:
     """The log posterior from `add_misfit`'s sums, with ln σ integrated out under its flat prior.
 

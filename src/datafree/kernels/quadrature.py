@@ -15,7 +15,7 @@ from datafree.arrays import Floats, Ints
 from datafree.kernels.algebra import cholesky, multiply
 from datafree.kernels.elementary import exp, log
 from datafree.kernels.fitting import Fit
-from datafree.kernels.jit import inlined, kernel
+from datafree.kernels.jit import inlined, kernel, lean
 from datafree.kernels.likelihood import (
     BLOCK,
     CHUNK,
@@ -66,7 +66,7 @@ def linked(link: int, output: float) -> float:
     return output if link == AS_IS else exp(output) if link == EXPONENTIAL else log(output)
 
 
-@kernel
+@lean
 def _place(
     likelihood: Likelihood,
     rule: Rule,
@@ -138,7 +138,7 @@ def integrate(
     sums, weight, log_volume = rest[:2], rest[2], rest[3]
     scratch, predictions = rest[4 : CHUNK + 6], rest[CHUNK + 6 :]
     total = squared = student_total = student_squared = overlap = top = 0.0
-    blocks = 0
+    blocks = np.int64(0)  # A literal would compile `_place` a second time.
     while blocks < rule.nodes.shape[0]:
         student = rule.student[blocks]
         _place(likelihood, rule, blocks, fit.theta, shift, lower, straight, theta, log_volume)

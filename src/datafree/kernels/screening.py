@@ -13,7 +13,7 @@ from datafree.arrays import Floats
 from datafree.kernels.algebra import invert
 from datafree.kernels.elementary import exp, log
 from datafree.kernels.fitting import point_terms
-from datafree.kernels.jit import inlined, kernel
+from datafree.kernels.jit import inlined, lean
 from datafree.kernels.likelihood import Likelihood
 from datafree.kernels.statistics import Probes, has_threshold, is_bar, mismatch
 from datafree.kernels.student import t_below
@@ -113,7 +113,7 @@ def screen(
     return -target.delta * mismatch(probes, achieved, below) - target.power * peak
 
 
-@kernel
+@lean
 def rebuild(
     likelihood: Likelihood,
     state: Floats,

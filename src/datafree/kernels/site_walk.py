@@ -30,7 +30,7 @@ from datafree.kernels.screening import (
 from datafree.kernels.statistics import Probes, mismatch, solve
 
 # During burn-in, a careful sweep follows this many rejections in a row.
-PATIENCE = 3
+PATIENCE = 5
 LEAST_CAREFUL_SHARE = 0.005
 # The screen's bias is averaged over about this many sweeps.
 MEMORY = 100

@@ -70,7 +70,7 @@ def _linearise(likelihood: Likelihood, integrands: Integrands, fit: Fit) -> Floa
     return result
 
 
-@kernel
+@entry
 def solve(
     likelihood: Likelihood, data: Data, rule: Rule, probes: Probes, share: float
 ) -> Statistics:
@@ -122,7 +122,7 @@ def _entropy_term(probability: float, wanted: float) -> float:
     return probability * log(probability / wanted) if probability > 0.0 else 0.0
 
 
-@kernel
+@inlined
 def mismatch(probes: Probes, achieved: Floats, below: Floats) -> float:
     """−ln F_δ / δ. For quantiles, the divergence of Eq. 19, over any number of intervals."""
     total = last_below = last_level = 0.0
@@ -140,14 +140,6 @@ def mismatch(probes: Probes, achieved: Floats, below: Floats) -> float:
         else:
             total += probes.penalty[k] * (achieved[k] - probes.published[k]) ** 2
     return total
-
-
-@entry
-def statistics(
-    likelihood: Likelihood, data: Data, rule: Rule, probes: Probes, share: float
-) -> Statistics:
-    """`solve`, for Python."""
-    return solve(likelihood, data, rule, probes, share)
 
 
 @entry

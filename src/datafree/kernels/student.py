@@ -4,7 +4,7 @@ The table holds the distribution function on an even grid in u = t / (1 + |t|), 
 """
 
 from datafree.arrays import Floats
-from datafree.kernels.jit import inlined, kernel
+from datafree.kernels.jit import inlined, lean
 
 
 @inlined
@@ -16,7 +16,7 @@ def t_below(table: Floats, t: float) -> float:
     return table[cell] + (position - cell) * (table[cell + 1] - table[cell])
 
 
-@kernel
+@lean
 def t_quantile(table: Floats, probability: float) -> float:
     probability = min(max(probability, 1e-9), 1.0 - 1e-9)
     low, high = 0, table.size - 1

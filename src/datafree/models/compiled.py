@@ -19,7 +19,7 @@ import numpy as np
 
 from datafree.arrays import Floats
 from datafree.files import digest, write_text
-from datafree.kernels.jit import cache_folder, compile_lock, our_cache
+from datafree.kernels.jit import cache_folder, compile_lock
 
 _POINTER = ctypes.c_void_p
 SIGNATURE = ctypes.CFUNCTYPE(None, _POINTER, ctypes.c_int64, _POINTER, ctypes.c_int64, _POINTER)
@@ -54,19 +54,11 @@ def _call(address: int, x: Floats, theta: Floats, nodes: int, columns: int) -> F
 _TEMPLATE = """\
 import math
 
-from numba import cfunc, types
-
 from datafree.kernels.elementary import exp, log
-from datafree.kernels.jit import EXACT
-
-ARRAY = types.CPointer(types.float64)
-compiled = cfunc(
-    types.void(ARRAY, types.int64, ARRAY, types.int64, ARRAY),
-    fastmath=EXACT, error_model="numpy", cache=True,
-)
+from datafree.kernels.jit import c_function
 
 
-@compiled
+@c_function
 def values(x, points, theta, nodes, out):
     for i in range(points):
 {inputs}
@@ -74,9 +66,10 @@ def values(x, points, theta, nodes, out):
 {node}
 {value}
             out[i * nodes + m] = f
+{finish}
 
 
-@compiled
+@c_function
 def gradient(x, points, theta, nodes, out):
 {parameters}
     for i in range(points):
@@ -94,9 +87,13 @@ class CompiledModel(Model):
 
     @classmethod
     def from_statements(
-        cls, inputs: int, parameters: int, value: list[str], gradient: list[str]
+        cls, inputs: int, parameters: int, value: list[str], gradient: list[str], last: str = ""
     ) -> "CompiledModel":
-        """Statements read x0, x1, … and p0, p1, …. Both set f; `gradient` also sets d0, d1, …."""
+        """Statements read x0, x1, … and p0, p1, …. Both set f; `gradient` also sets d0, d1, ….
+
+        `last` is a formula in f that `value` leaves to a loop of its own. Two short chains of
+        dependent operations run faster than one long one.
+        """
 
         def block(lines: list[str], depth: int) -> str:
             return indent("\n".join(lines), "    " * depth)
@@ -107,6 +104,11 @@ class CompiledModel(Model):
             node=block([f"p{j} = theta[{j} * nodes + m]" for j in range(parameters)], 3),
             parameters=block([f"p{j} = theta[{j}]" for j in range(parameters)], 1),
             value=block(value, 3),
+            finish=block(
+                ["for m in range(points * nodes):", "    f = out[m]", f"    out[m] = {last}"]
+                * bool(last),
+                1,
+            ),
             gradient=block(gradient, 2),
             results=block(
                 [f"out[i * {len(results)} + {j}] = {r}" for j, r in enumerate(results)], 2
@@ -124,7 +126,7 @@ def _load(source: str) -> Any:
     """Compile from a file in the kernels' cache, so that numba keeps the result for other jobs."""
     name = f"datafree_model_{digest(source.encode())}"
     path = cache_folder() / f"{name}.py"
-    with compile_lock(name), our_cache():
+    with compile_lock(name):
         if not path.exists():
             write_text(path, source)
         spec: Any = importlib.util.spec_from_file_location(name, path)

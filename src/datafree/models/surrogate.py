@@ -44,8 +44,9 @@ class Surrogate:
             for j, name in enumerate(names)
         ]
         polynomial = _horner(self.exponents, self.coefficients, size - 1)
-        value.append(f"f = {sign!r} * exp({polynomial})" if exponentiate else f"f = {polynomial}")
-        gradient = list(value)
+        value.append(f"f = {polynomial}")
+        last = f"{sign!r} * exp(f)" if exponentiate else ""
+        gradient = value + [f"f = {last}"] * exponentiate
         for j in range(inputs, size):
             has = self.exponents[:, j] > 0
             lowered = self.exponents[has] - np.eye(size, dtype=np.int64)[j]
@@ -53,7 +54,7 @@ class Surrogate:
                 lowered, (self.coefficients * self.exponents[:, j] * rate[j])[has], size - 1
             )
             gradient.append(f"d{j - inputs} = {'f * ' * exponentiate}({slope})")
-        return CompiledModel.from_statements(inputs, size - inputs, value, gradient)
+        return CompiledModel.from_statements(inputs, size - inputs, value, gradient, last)
 
 
 def _horner(exponents: Ints, coefficients: Floats, axis: int) -> str:

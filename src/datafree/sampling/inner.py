@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from datafree.arrays import Floats
-from datafree.kernels.fitting import Fit, fit
+from datafree.kernels.fitting import Fit, best_fit
 from datafree.kernels.likelihood import Data, Likelihood, misfit
 from datafree.kernels.quadrature import Rule
-from datafree.kernels.statistics import Probes, Statistics, statistics
+from datafree.kernels.statistics import Probes, Statistics, solve
 from datafree.models.compiled import Model
 
 CANDIDATES = 1024
@@ -80,13 +80,13 @@ class Inner:
         return {key: value for key, value in self.__dict__.items() if key != "likelihood"}
 
     def least_squares(self, data: Data, share: float) -> Fit:
-        return fit(self.likelihood, data, self.rule.start, float(share))
+        return best_fit(self.likelihood, data, self.rule.start, float(share))
 
     def peak(self, data: Data) -> Fit:
-        return fit(self.likelihood, data, self.rule.start, np.nan)
+        return best_fit(self.likelihood, data, self.rule.start, np.nan)
 
     def statistics(self, data: Data, share: float) -> Statistics:
-        return statistics(self.likelihood, data, self.rule, self.probes, float(share))
+        return solve(self.likelihood, data, self.rule, self.probes, float(share))
 
     def inside(self, theta: Floats) -> Any:
         low, high = self.unbound.low[:, None], self.unbound.high[:, None]
