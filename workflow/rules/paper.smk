@@ -7,6 +7,7 @@ PAPER_STUDIES = paper_studies(CONFIG, f"{WORK}/paper/surrogate.pickle")
 STUDIES |= {name: plan for name, (plan, _) in PAPER_STUDIES.items()}
 CHAINS = CONFIG["outer"]["chains"]
 PAPER_RESULTS = [
+    f"{WORK}/paper/kernels.txt",
     *expand(f"{PAPER}{{name}}", name=["reference.json", "posterior.json", "table1.csv"]),
     *expand(f"{PAPER}figures/{{name}}.{{suffix}}", name=FIGURES, suffix=["png", "pdf"]),
     *expand(f"{PAPER}{{name}}", name=["claims.csv", "report.html"]),
@@ -16,6 +17,24 @@ PAPER_RESULTS = [
 localrules:
     request_paper,
     publish_paper,
+
+
+rule kernels:
+    """On a first run, this keeps a second core busy while the chemistry runs."""
+    output:
+        f"{WORK}/paper/kernels.txt",
+    log:
+        f"{WORK}/logs/paper/kernels.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=grows(800),
+        runtime=grows(10),
+    params:
+        step=step("steps.kernels"),
+        settings=settings({}),
+    shell:
+        RUN_STEP
 
 
 rule synthetic_data:

@@ -18,7 +18,7 @@ ACROSS = r"$\ln E$ less the ridge's crest"
 TEMPERATURE, DELAY = r"initial temperature $T^o$ (K)", r"ignition delay $\tau$ (s)"
 REGIONS = (0.5, 0.9, 0.99)
 # How many standard deviations of the reference an axis shows on each side.
-SHOWN = 4.5
+SHOWN = 5.0
 
 
 def draw(
@@ -61,7 +61,6 @@ def reference_marginals(pair: Any, reference: Results) -> None:
         density = ridge.marginal(reference["masses"][axis])
         axes.plot(ridge.along, density, label="reference", zorder=3, **REFERENCE)
         axes.set(xlim=limits(reference, axis), xlabel=LABELS[axis], ylabel="probability density")
-        axes.set_ymargin(0)
         axes.set_ylim(0, 1.25 * density.max())
 
 

@@ -44,10 +44,10 @@ def all_chains(reference: Results, pools: Results) -> Figure:
             reference,
             reference["masses"][0],
             REFERENCE,
-            "reference, from the data",
+            "reference",
             bool(straight),
         )
-        label = f"pooled from {_counted(count, 'chain')}, with no data"
+        label = f"pool of {_counted(count, 'chain')}"
         contours(axes, reference, pools["chains"][count]["masses"], POOLED, label, bool(straight))
         axes.set(xlabel=LABELS[0], ylabel=ACROSS if straight else LABELS[1])
     pair[0].legend(title="50%, 90% and 99% regions", alignment="left", title_fontsize=7.5)
@@ -60,6 +60,7 @@ def _marginals(reference: Results, curves: list[tuple[Results, Results]]) -> Fig
     for axis, axes in enumerate(pair):
         for pool, style in curves:
             axes.plot(reference["ridges"][axis].along, pool["marginals"][axis], **style)
+        axes.set_ylim(0, 1.08 * max(line.get_ydata().max() for line in axes.lines))
     handles, labels = pair[0].get_legend_handles_labels()
     figure.legend(
         handles,
@@ -117,7 +118,8 @@ def convergence(table: Results) -> Figure:
     )
     axes.set_xticks(sizes, sizes)
     axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
-    axes.legend(loc="lower left").legend_handles[0].set_markersize(6)
+    legend = figure.legend(loc="outside upper center", ncols=3, columnspacing=1, handlelength=1.5)
+    legend.legend_handles[0].set_markersize(6)
     return figure
 
 

@@ -33,10 +33,10 @@ def reference_trace(reference: Results) -> Figure:
     chain = reference["chain"][:SHOWN_STEPS]
     for axes, series, label in zip(rows, chain.T, (*LABELS, r"$\ln \sigma$"), strict=True):
         axes.plot(series, color="black", linewidth=0.35, rasterized=True)
-        axes.axvspan(0, reference["burn_in"], color=GREY, alpha=0.15, linewidth=0, label="burn-in")
+        axes.axvspan(0, reference["burn_in"], color=GREY, alpha=0.15, linewidth=0)
         axes.set_ylabel(label.replace(" (", "\n("), fontsize=7.5)
     rows[-1].set(xlabel="step", xlim=(0, len(chain)))
-    rows[0].legend(loc="upper left")
+    rows[0].set_title("burn-in", loc="left", color="0.35")
     figure.align_ylabels()
     return figure
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import LinearNDInterpolator
+from scipy.interpolate import CloughTocher2DInterpolator
 
 from datafree.arrays import Floats
 from datafree.files import load, save
@@ -38,7 +38,7 @@ def _segment_sums(stratum: Stratum, chain_file: Path) -> dict[int, Floats]:
 def _on_grid(ridge: Ridge, nodes: Floats, densities: Floats) -> Floats:
     """Log densities (pools, nodes) as masses on the grid. They are smooth along the ridge."""
     floor = densities.max(axis=1, keepdims=True) - 60
-    interpolate = LinearNDInterpolator(
+    interpolate = CloughTocher2DInterpolator(
         ridge.straighten(nodes), (np.maximum(densities, floor) - floor).T, 0.0
     )
     return ridge.masses(interpolate(ridge.straighten(ridge.theta).reshape(-1, 2)).T)

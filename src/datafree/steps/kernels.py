@@ -1,0 +1,22 @@
+"""Compile the kernels of `method: paper` ahead of the chains, by running a tiny study."""
+
+from pathlib import Path
+from typing import Any
+
+from datafree.files import write_text
+from datafree.kernels.jit import cache_folder
+from datafree.preparation.prepare import prepare
+from datafree.sampling.chain import run_chain
+from datafree.study.schema import study_from
+
+
+def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
+    study = {
+        "model": lambda x, a: a * x,
+        "inputs": {"x": {"range": [1, 2]}},
+        "points": 8,
+        "parameters": {"a": {"quantiles": {0.05: 0.9, 0.95: 1.1}}},
+        "method": "paper",
+    }
+    run_chain(prepare(study_from(study), side_counts=False), 0, 0, 10)
+    write_text(outputs[0], f"{cache_folder()}\n")
