@@ -12,6 +12,7 @@ from datafree.kernels.jit import entry, lean
 from datafree.kernels.likelihood import Data, Likelihood, call_model, logistic
 
 MOST_ITERATIONS = 200
+FULL_STEPS = 50
 # Squared lengths of a step, in standard errors, that end the search.
 LEAST_SQUARES_STEP = 1e-8
 PEAK_STEP = 2e-3
@@ -58,7 +59,7 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: f
     copy(start, theta)
     highest = -np.inf
 
-    for _ in range(MOST_ITERATIONS):
+    for iteration in range(MOST_ITERATIONS):
         share = logistic(theta[p]) if free_share else likelihood.share if peaked else weights_share
         call_model(likelihood.gradient, data.x, points, theta, 1, model)
         squares = log_widths = tilts = tilt_squares = tilted_squares = 0.0
@@ -117,7 +118,10 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: f
             covariance[p, p] = 1.0 / (information + 2.0 * share * (1.0 - share))
             step[p] = min(max(score * covariance[p, p], -1.0), 1.0)
             length += score * step[p]
+        # Steps that overshoot twofold still climb, but zigzag for ever.
+        damping = 1.0 if iteration < FULL_STEPS else 0.5
         for j in range(size):
+            step[j] *= damping
             theta[j] = min(max(theta[j] + step[j], likelihood.low[j]), likelihood.high[j])
         if length < (PEAK_STEP if peaked else LEAST_SQUARES_STEP):
             return Fit(
