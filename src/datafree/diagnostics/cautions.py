@@ -1,9 +1,10 @@
-"""What else shaped the answer: a bound, or the last printed digit of a value."""
+"""What else shaped the answer: a bound, heavy tails, or the last printed digit of a value."""
 
 import numpy as np
 
-from datafree.kernels.statistics import FIT_VALUE, MEAN
+from datafree.kernels.statistics import FIT_VALUE, MEAN, SD
 from datafree.pooling.rules import Weighted
+from datafree.sampling.gauge import POSTERIOR_BAR_LIMIT
 from datafree.sampling.problem import Problem
 
 # A bound matters if the outer fifth of the way to it holds this share of the variance, or if this
@@ -32,8 +33,30 @@ def shaping_bounds(problem: Problem, pooled: Weighted) -> list[str]:
     return found
 
 
+def loose_spreads(problem: Problem, pooled: list[float | None]) -> list[str]:
+    """Published sds that each data set meets, but the pool's own samples do not."""
+    misses = {
+        row.subject: own / row.printed(row.published) - 1
+        for row, own in zip(problem.summaries, pooled, strict=True)
+        if own
+        and row.kind == SD
+        and not row.exponential
+        and abs(own / row.scale - row.published)
+        > POSTERIOR_BAR_LIMIT * row.published + row.rounding
+    }
+    if not misses or problem.method == "paper":
+        return []
+    worst = max(misses, key=lambda subject: abs(misses[subject]))
+    return [
+        f"The samples' sd for {worst} is {misses[worst]:+.0%} from the published one. With few"
+        " points an sd rests on rare draws, so rely on the quantiles."
+    ]
+
+
 def coarse_values(problem: Problem, covariance: np.ndarray) -> list[str]:
     """Values whose rounding is wider than the ridge, which may then lie beside the true one."""
+    if any(row.quantity >= len(covariance) for row in problem.summaries):
+        return []  # A table's values place the ridge.
     across = 1 / np.sqrt(np.diag(np.linalg.inv(covariance)))
     coarse = [
         row.subject

@@ -16,6 +16,8 @@ LARGEST_R_HAT = 1.05
 LEAST_EFFECTIVE_SIZE = 100
 # A correlation's artanh that varies less than this is settled, whatever its chain does.
 SETTLED = 2e-3
+# Likewise under a table of bars, which pins correlations about as tightly as its own tolerance.
+SETTLED_BY_TABLE = 0.03
 MOST_CHAINS_CHECKED = 100
 
 
@@ -56,8 +58,10 @@ def check_mixing(problem: Problem, chains: Sequence[ChainResult]) -> list[Mixing
     matrices = [
         correlation(np.array([chain[f"{n}.covariances"] for chain in chains])) for n in numbers
     ]
+    has_table = len(problem.strata[0].inner.probes.integrands.x) > 0
+    settled = SETTLED_BY_TABLE if has_table else SETTLED
     for i, j in combinations(range(len(names)), 2):
         parts = [np.arctanh(np.clip(part[:, :, i, j], -1 + 1e-15, 1 - 1e-15)) for part in matrices]
-        if max(part.std() for part in parts) > SETTLED:
+        if max(part.std() for part in parts) > settled:
             result.append(measure(f"correlation of {names[i]} and {names[j]}", parts))
     return result

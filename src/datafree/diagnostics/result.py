@@ -7,7 +7,7 @@ import numpy as np
 
 from datafree.arrays import Flags, Floats
 from datafree.diagnostics import comparisons
-from datafree.diagnostics.cautions import coarse_values, shaping_bounds
+from datafree.diagnostics.cautions import coarse_values, loose_spreads, shaping_bounds
 from datafree.diagnostics.mixing import LARGEST_R_HAT, LEAST_EFFECTIVE_SIZE, check_mixing
 from datafree.files import plain
 from datafree.kernels.statistics import FIT_BAR, MEAN, SD
@@ -203,12 +203,10 @@ def conclude(problem: Problem, chains: Sequence[ChainResult], settings: dict[str
         problem, np.average(covariances, 0, set_weights)
     )
     spans = quantiles(achieved.T, set_weights, (0.05, 0.95)).T
+    of_pool = _pooled_summaries(problem, theta)
+    result["notes"] += loose_spreads(problem, of_pool)
     for entry, row, span, own in zip(
-        result["summaries"],
-        problem.summaries,
-        spans,
-        _pooled_summaries(problem, theta),
-        strict=True,
+        result["summaries"], problem.summaries, spans, of_pool, strict=True
     ):
         entry |= {"low": row.printed(span[0]), "high": row.printed(span[1]), "pooled": own}
     heaviest = int(np.argmax([stratum.weight for stratum in problem.strata]))

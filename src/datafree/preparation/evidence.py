@@ -175,6 +175,10 @@ def gather(study: Study) -> Evidence:
             raise study.error("data", f"the point at {x} lies outside the inputs' range")
     if kind == "imputation" and len(surviving.y) <= p:
         raise study.error("data", f"{len(surviving.y)} points are no more than the {p} parameters")
+    unvalued = sum(not (entry.value or entry.quantiles) for entry in study.fitted.values())
+    if bars and (distinct := len({bar.x for bar in bars})) < unvalued:
+        cause = f"rows at {distinct} of the inputs cannot determine {unvalued} parameters"
+        raise study.error("error_bars", cause)
     if study.paper.burn_in is not None and study.paper.burn_in > study.length - 4:
         raise study.error("paper.burn_in", "leaves no steps to keep")
     if kind == "repeats":

@@ -1,6 +1,6 @@
 """The nominal fit and its rough uncertainty. Here a model meets its checks."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from datafree.arrays import Floats
 from datafree.kernels.quadrature import EXPONENTIAL, LOGARITHM
 from datafree.models.build import coordinate, starting_point
 from datafree.models.compiled import Model
+from datafree.preparation.curve import fit_curve
 from datafree.preparation.evidence import Evidence
 from datafree.preparation.summaries import linear_maps, multipliers, prediction_link
 from datafree.study.measurements import Bar
@@ -64,43 +65,19 @@ def _checked_gradient(evidence: Evidence, model: Model, x: Floats, theta: Floats
 
 
 def _fit_curve(evidence: Evidence, model: Model, x: Floats, y: Floats, scales: Floats) -> Floats:
-    """Weighted least squares from the guesses, first in logarithms, which forgive a poor one."""
-    from scipy.optimize import least_squares
-
-    theta, bounds = starting_point(evidence.study), tuple(user_bounds(evidence))
-    f = _checked_gradient(evidence, model, x, theta)[:, 0]
-    forgiving = evidence.study.noise != "lognormal" and (f * y > 0).all()
-
-    def linearised(theta: Floats, logarithmic: bool) -> Floats:
-        terms = model.gradient(x, theta)
-        if logarithmic:
-            return np.column_stack([np.log(terms[:, 0] / y), terms[:, 1:] / terms[:, :1]])
-        return np.column_stack([terms[:, 0] - y, terms[:, 1:]]) / scales[:, None]
-
-    def descend(start: Floats, logarithmic: bool) -> Any:
-        with np.errstate(all="ignore"):
-            return least_squares(
-                lambda theta: linearised(theta, logarithmic)[:, 0],
-                start,
-                lambda theta: np.nan_to_num(linearised(theta, logarithmic)[:, 1:]),
-                bounds,
-                x_scale="jac",
-                gtol=None,
-                xtol=1e-14,
-            )
-
-    starts = [descend(theta, True).x] if forgiving else []
-    if not starts or model.cost_s < 1e-3:
-        starts.append(theta)
-    return min((descend(start, False) for start in starts), key=lambda fit: fit.cost).x
+    return fit_curve(model, x, y, scales, starting_point(evidence.study), user_bounds(evidence))
 
 
 def _require_distinct(evidence: Evidence, rows: Floats, threshold: float, where: str) -> None:
     names, sizes = list(evidence.study.fitted), np.linalg.norm(rows, axis=0)
+    guessed = any(entry.value is None for entry in evidence.study.fitted.values())
+    hint = ". If it should, give nearer guesses" * (
+        guessed and bool(evidence.bars or evidence.study.data)
+    )
     for name, size in zip(names, sizes, strict=True):
         if size == 0:
             raise evidence.study.error(
-                f"parameters.{name}", f"the model does not depend on it {where}"
+                f"parameters.{name}", f"the model does not depend on it {where}{hint}"
             )
     padded = np.vstack([rows / sizes, np.zeros((len(names), len(names)))])
     _, singular, vectors = np.linalg.svd(padded, full_matrices=False)
@@ -110,7 +87,7 @@ def _require_distinct(evidence: Evidence, rows: Floats, threshold: float, where:
         raise evidence.study.error(
             "parameters",
             f"the model cannot tell {' and '.join(alike)} apart {where}: a change in one can be"
-            " undone by the others. Fix one with `fixed: true`, or merge them",
+            f" undone by the others. Fix one with `fixed: true`, or merge them{hint}",
         )
 
 

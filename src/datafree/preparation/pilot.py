@@ -1,6 +1,7 @@
 """The pilot run of the default method. It finds what to aim for, or that nothing will do."""
 
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import fields, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,15 +12,30 @@ from datafree.kernels.statistics import FIT_BAR, FIT_VALUE, QUANTILE, SD
 from datafree.preparation.evidence import Evidence
 from datafree.preparation.nominal import Nominal, tangents
 from datafree.preparation.summaries import linear_maps
+from datafree.randomness import stream
 from datafree.sampling.data_sets import DataSets, SamplingError
 from datafree.sampling.designs import DesignChain, DesignSpace, Sites
-from datafree.sampling.gauge import FIT_BAR_LIMIT, POSTERIOR_BAR_LIMIT, Gauge, Summary
-from datafree.sampling.inner import Inner
+from datafree.sampling.gauge import (
+    FIT_BAR_LIMIT,
+    LOCATION_LIMIT,
+    POSTERIOR_BAR_LIMIT,
+    TABLE_LOCATION_LIMIT,
+    Gauge,
+    Summary,
+    upward,
+)
+from datafree.sampling.inner import Inner, effective_size, normalised, resample
 from datafree.sampling.predictive import Aims, Candidate, PredictiveSource, collected
+from datafree.sampling.steering import LAST_WINDOW, SteeredSource
 from datafree.sampling.tuning import WIDEST_TOLERANCE, Tuning, burnt_in_chain, tune
 
 CALIBRATIONS = 3
 PILOT_SETS = 32
+# Under a table, the window is the narrowest that leaves this share of the trial data sets counting.
+SELECTED_SHARE = 0.5
+# Steering is tried on a miss of at most this much in ln(bar), if the residuals move a bar at all.
+STEERABLE_MISS = 0.3
+LEAST_LEVERAGE = 0.004
 
 
 class Pilot(NamedTuple):
@@ -27,7 +43,7 @@ class Pilot(NamedTuple):
     sets: DataSets
 
 
-def make_gauge(summaries: list[Summary], factors: Floats, errors: Floats) -> Gauge:
+def make_gauge(summaries: list[Summary], factors: Floats, errors: Floats, p: int) -> Gauge:
     published = np.array([row.published for row in summaries])
     roundings = np.array([row.rounding for row in summaries])
     kinds = np.array([row.kind for row in summaries])
@@ -49,6 +65,7 @@ def make_gauge(summaries: list[Summary], factors: Floats, errors: Floats) -> Gau
         np.where(np.isin(kinds, (FIT_BAR, SD)), np.inf, units),
         np.where(skewable, 2 * roundings + of_centre, np.maximum(roundings, of_centre)),
         skewable,
+        np.where([row.quantity >= p for row in summaries], TABLE_LOCATION_LIMIT, LOCATION_LIMIT),
     )
 
 
@@ -109,8 +126,49 @@ def _candidates(
     solved = [candidate for candidate in drawn if candidate.solved]
     fitted = [candidate for candidate in drawn if np.isfinite(candidate.log_density)]
     if not fitted:
-        raise SamplingError("the model could not be fitted to any trial data set")
+        raise SamplingError(
+            "The model could not be fitted to any trial data set. If a parameter is uncertain by"
+            " a factor, write the model in its logarithm."
+        )
     return solved if len(solved) >= PILOT_SETS // 4 else fitted
+
+
+def _selected(source: PredictiveSource, candidates: list[Candidate]) -> Pilot:
+    """With a narrow window, and the trial data sets as a chain with that window would keep them."""
+    squares = np.array([one.leftover @ one.leftover for one in candidates])
+    window = WIDEST_TOLERANCE
+    while effective_size(normalised(-0.5 * squares / window**2)) < SELECTED_SHARE * len(squares):
+        window *= 1.2
+    weights = normalised(np.array([one.log_weight(window) for one in candidates]))
+    kept = [candidates[index] for index in resample(weights, PILOT_SETS, stream(0, "pilot"))]
+    return Pilot(replace(source, window=window), collected(kept, 1.0))
+
+
+def _for_table(
+    source: PredictiveSource, inner: Inner, gauge: Gauge, rng: np.random.Generator
+) -> Pilot:
+    """Let the residuals make up what the design cannot: by selection, or else by steering."""
+    printed = np.log(gauge.widths @ gauge.published)
+    aim = np.clip(source.aims.log_widths, printed - gauge.slack, printed + upward(gauge.slack))
+    source = replace(source, aims=source.aims._replace(log_widths=aim))
+    chain = burnt_in_chain(source.space, source.sites, source.tuning, rng)
+    candidates = [one for _ in range(2) for one in _candidates(source, inner, chain, rng)]
+    pilot = _selected(source, candidates)
+
+    def miss(sets: DataSets) -> float:
+        return float(np.abs(np.log(gauge.widths @ sets.achieved.mean(axis=0)) - aim).max())
+
+    leverage = np.std([one.leftover for one in candidates], axis=0).max()
+    near = miss(pilot.sets) < 0.6 * POSTERIOR_BAR_LIMIT
+    if near or miss(pilot.sets) > STEERABLE_MISS or leverage < LEAST_LEVERAGE:
+        return pilot
+    same = {field.name: getattr(source, field.name) for field in fields(source)}
+    steered = replace(SteeredSource(**same), window=LAST_WINDOW)
+    with suppress(SamplingError):
+        sets = steered.sample(inner, PILOT_SETS, rng)
+        if miss(sets) < 0.7 * miss(pilot.sets) and not gauge.conflicts(sets.achieved).any():
+            return Pilot(steered, sets)
+    return pilot
 
 
 def run_pilot(
@@ -148,6 +206,8 @@ def run_pilot(
     source = replace(
         source, tuning=tuning, aims=source.aims._replace(log_widths=tuning.log_sizes + bias)
     )
+    if evidence.bars:
+        return _for_table(source, inner, gauge, rng)
     chain = burnt_in_chain(source.space, source.sites, tuning, rng)
     candidates = _candidates(source, inner, chain, rng)
     unforeseen = np.mean([candidate.leftover @ candidate.leftover for candidate in candidates])

@@ -1,18 +1,22 @@
 """Assemble a study's `Problem`, one stratum for each number of points."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from datafree.arrays import Flags, Floats
+from datafree.errors import InputError
 from datafree.kernels.likelihood import Data, Likelihood
 from datafree.models.build import build_model, needs_surrogate
 from datafree.models.callback import CallbackModel
 from datafree.models.compiled import Model
 from datafree.models.ignition import IgnitionError
+from datafree.preparation.adequacy import misfit_notes
 from datafree.preparation.box import Box, FittedSurrogate, fit_surrogate, prior_box
 from datafree.preparation.evidence import Evidence, gather
+from datafree.preparation.leeway import presumed_ranges, widened, with_input_rounding
 from datafree.preparation.nodes import bent, make_rule, proposal_freedom, shared_nodes
 from datafree.preparation.nominal import Nominal, Scales, locate, scales, trial_inputs
 from datafree.preparation.pilot import make_gauge, run_pilot
@@ -20,9 +24,11 @@ from datafree.preparation.sources import imputation_source, paper_source, repeat
 from datafree.preparation.summaries import make_probes, multipliers, prediction_link
 from datafree.randomness import stream
 from datafree.sampling.data_sets import SamplingError
+from datafree.sampling.following import centred, following
 from datafree.sampling.gauge import paper_allowance
 from datafree.sampling.imputation import ImputationSource
 from datafree.sampling.inner import Inner
+from datafree.sampling.layout import Layout
 from datafree.sampling.problem import Problem, Refusal, Source, Stratum
 from datafree.sampling.repeats import RepeatsSource
 from datafree.study.counts import MOST_POINTS
@@ -31,7 +37,7 @@ from datafree.study.schema import Study
 
 # The range of nodes for one inner posterior, and the accuracy that picks a number within it.
 # The paper's chain needs tails only; an sd or a prediction's quantile takes more nodes.
-NODES = {"paper": (256, 65_536), "predictive": (2048, 8192)}
+NODES = {"paper": (256, 8192), "predictive": (2048, 8192), "table": (1024, 2048)}
 ACCURACY = 0.012
 LOGIT_BOUND = 12.0
 
@@ -52,6 +58,7 @@ def check_study(study: Study, model: Model | None = None) -> Checked:
     slow = needs_surrogate(study, model, x)
     try:
         nominal = locate(evidence, model, slow)
+        evidence = with_input_rounding(evidence, model, nominal)
         return Checked(
             evidence, model, slow, nominal, scales(evidence, model, nominal, min(evidence.counts))
         )
@@ -93,11 +100,13 @@ class _Builder:
         )
         tails_only = study.method == "paper" and not len(x) and not probes.penalty.any()
         nodes = NODES["paper" if tails_only else "predictive"]
+        if len(x):
+            nodes = NODES["table"]
         if self.model.cost_s > 1e-7:
             nodes = (512, 512)
         rule = make_rule(np.append(nominal.theta, [0.0] * mixed), points - p, nodes, ACCURACY)
         inner = Inner(self.model, likelihood, rule, probes, proposal_freedom(points - p))
-        return inner if bend is None else replace(inner, rule=rule._replace(bend=bend))
+        return inner if bend is None else following(replace(inner, rule=rule._replace(bend=bend)))
 
     def example(self, points: int, noise: float, rng: np.random.Generator) -> Data:
         """An even design whose fit is the nominal one."""
@@ -128,9 +137,8 @@ class _Builder:
         typical = scales(evidence, self.model, nominal, count)
         inner = self.inner(points, typical, bend)
         summaries = evidence.summaries if evidence.kind == "summaries" else []
-        gauge = (
-            make_gauge(summaries, inner.probes.multiplier, typical.errors) if summaries else None
-        )
+        p, factors = len(nominal.theta), inner.probes.multiplier
+        gauge = make_gauge(summaries, factors, typical.errors, p) if summaries else None
         source: Source
         if gauge:
             source, sets = run_pilot(evidence, inner, nominal, typical.errors, gauge, count, rng)
@@ -155,9 +163,10 @@ class _Builder:
         if isinstance(source, RepeatsSource | ImputationSource) and study.noise == "mixed":
             # No fit was published, so the noise's own best share weighs the lost one.
             source = replace(source, share=float(1 / (1 + np.exp(-peak.theta[-1]))))
-            inner = replace(inner, rule=inner.rule._replace(start=peak.theta))
+            inner = centred(inner, pooled)
         few = self.model.cost_s > 1e-7 or (len(bend) <= 2 and study.method == "paper")
-        nodes = shared_nodes(inner, pooled, 4096 if few else 16_384 if len(bend) <= 3 else 32_768)
+        size = 4096 if few else 16_384 if len(bend) <= 3 else 32_768
+        nodes = shared_nodes(centred(inner, pooled), pooled, size)
         return Stratum(count, points, weight, inner, source, gauge, *nodes)
 
 
@@ -186,6 +195,22 @@ def _shown(evidence: Evidence) -> Floats:
     y = np.exp(y) if evidence.study.noise == "lognormal" else y
     table = np.array([[*bar.x, bar.y.value, *ends(bar)] for bar in evidence.bars])
     return np.vstack([table.reshape(-1, x.shape[1] + 3), np.column_stack([x, y, y, y])])
+
+
+def _only_bars_conflict(evidence: Evidence, refusal: Refusal | None) -> bool:
+    """No range of inputs can bring a table's values onto the model."""
+    if refusal is None or refusal.conflicts is None:
+        return False
+    rows = zip(evidence.summaries, refusal.conflicts, strict=True)
+    return not any(conflict and row.name == "y" for row, conflict in rows)
+
+
+def _range_note(layout: Layout, wider: bool) -> str:
+    ends = zip(layout.names, layout.low, layout.high, strict=True)
+    where = ", ".join(f"{name} from {low:.4g} to {high:.4g}" for name, low, high in ends)
+    if wider:
+        return f"The bars need data from beyond the table, so the range was presumed to be {where}."
+    return f"If the lost data reached far beyond the table ({where}), give a range under `inputs`."
 
 
 def prepare(
@@ -220,6 +245,20 @@ def prepare(
             )
         except (SamplingError, np.linalg.LinAlgError) as error:
             refusal = refusal or Refusal("unconverged", [str(error)])
+    if not strata and _only_bars_conflict(evidence, refusal) and presumed_ranges(evidence):
+        with suppress(InputError):  # The model need not hold beyond the table.
+            wider = prepare(widened(evidence), None if slow else surrogate, side_counts)
+            if not wider.refusal:
+                return replace(wider, notes=[*wider.notes, _range_note(wider.layout, True)])
+        notes.append(_range_note(evidence.layout, False))
+    if strata:
+        typical_stratum = min(strata, key=lambda s: abs(s.count - counts[len(counts) // 2]))
+        notes += misfit_notes(typical_stratum, evidence.bars, study.noise)
+    if evidence.kind == "imputation" and study.pooling_rule == "logarithmic":
+        notes.append(
+            "The logarithmic pool counts the imputed points as measured, so it is narrower than"
+            " the surviving points justify. Multiple imputation is `pooling: linear`."
+        )
     total = sum(stratum.weight for stratum in strata)
     if lost := [n for n in counts if strata and n not in {stratum.count for stratum in strata}]:
         notes.append(

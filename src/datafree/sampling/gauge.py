@@ -10,6 +10,8 @@ from datafree.arrays import Flags, Floats
 FIT_BAR_LIMIT = 0.02
 POSTERIOR_BAR_LIMIT = 0.05
 LOCATION_LIMIT = 0.15  # standard errors
+# A table has more values than the model has parameters, and they are often read off a plot.
+TABLE_LOCATION_LIMIT = 0.5
 
 
 class Summary(NamedTuple):
@@ -43,6 +45,7 @@ class Gauge(NamedTuple):
     units: Floats  # (summaries,): a standard error for a location; infinite for a bar
     roundings: Floats  # (summaries,)
     skewable: Flags  # (summaries,): a quantile, which chance in the residuals can move
+    location_limits: Floats | float = LOCATION_LIMIT  # in `units`
 
     def conflicts(self, achieved: Floats, allowance: float = 0.0) -> Flags:
         """Which summaries the data sets `achieved` (sets, summaries) miss on average.
@@ -54,7 +57,7 @@ class Gauge(NamedTuple):
         beyond = np.maximum(np.log(ratios) - upward(self.slack), -np.log(ratios) - self.slack)
         wide = beyond > self.width_limits + allowance
         chance = 3 * achieved.std(axis=0) * self.skewable
-        limits = (LOCATION_LIMIT + 3 * allowance) * self.units + self.roundings + chance
+        limits = (self.location_limits + 3 * allowance) * self.units + self.roundings + chance
         return (np.abs(mean - self.published) > limits) | (self.widths[wide] != 0).any(axis=0)
 
 

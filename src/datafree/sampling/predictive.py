@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.arrays import Floats
+from datafree.kernels.design_walk import Trace
 from datafree.kernels.likelihood import Data
 from datafree.sampling.data_sets import DataSets, SamplingError
 from datafree.sampling.designs import DesignChain, DesignSpace, Sites
@@ -44,6 +45,10 @@ class Candidate(NamedTuple):
     correction: float  # by which ln s had to differ from the design chain's
     log_density: float  # varies only where some points survive
     solved: bool
+    offset: Floats  # (p,): b
+
+    def log_weight(self, window: float) -> float:
+        return float(self.log_density - 0.5 * np.sum((self.leftover / window) ** 2))
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,21 @@ class PredictiveSource:
     def candidate(self, inner: Inner, chain: DesignChain, rng: np.random.Generator) -> Candidate:
         """Move the design, and give it outputs."""
         trace = chain.run(1, self.tuning.sweeps)
+        normal = rng.standard_normal(len(self.sites.blocks) - self.sites.fixed)
+        return self.completed(inner, chain, trace, normal)
+
+    def completed(
+        self,
+        inner: Inner,
+        chain: DesignChain,
+        trace: Trace,
+        normal: Floats,
+        near: Candidate | None = None,
+    ) -> Candidate:
+        """The chain's design with outputs, whose residuals take their direction from `normal`.
+
+        The search for b and |r| starts from those of `near`.
+        """
         cells, share, fixed = chain.design.cells, float(chain.design.share[0]), self.sites.fixed
         points, p = len(cells), len(self.space.basis)
         x, nominal = self.cell_inputs[cells], self.cell_outputs[cells]
@@ -67,11 +87,12 @@ class PredictiveSource:
         rows = self.space.cells.rows[cells] / width[:, None]
         kept = (self.surviving - nominal[:fixed]) / width[:fixed]
         gram, (span, upper) = rows.T @ rows, np.linalg.qr(rows[fixed:])
-        direction = rng.standard_normal(points - fixed)
-        direction -= span @ (span.T @ direction)
+        direction = normal - span @ (span.T @ normal)
         direction /= np.linalg.norm(direction)
 
         b, log_noise, solved = np.zeros(p), trace.log_noise[0], False
+        if near:
+            b, log_noise = near.offset.copy(), log_noise + near.correction
         for _ in range(MOST_CORRECTIONS):
             # The free points must cancel the surviving ones' pull, and make up the sum of squares.
             along = np.linalg.solve(upper.T, gram @ b - rows[:fixed].T @ kept)
@@ -82,7 +103,8 @@ class PredictiveSource:
             result = inner.statistics(data, share)
             sizes = self.aims.widths @ result.achieved
             if np.isnan(result.peak) or not (sizes > 0).all():
-                return Candidate(data, share, result.achieved, sizes * np.nan, 0.0, -np.inf, False)
+                unknown = sizes * np.nan
+                return Candidate(data, share, result.achieved, unknown, 0.0, -np.inf, False, b)
             leftover = np.log(sizes) - self.aims.log_widths - trace.misses[0]
             move = self.aims.steer @ (self.aims.centre_values - self.aims.centres @ result.achieved)
             distance = np.sqrt(move @ gram @ move) / np.exp(log_noise)
@@ -99,7 +121,7 @@ class PredictiveSource:
             - np.log(np.abs(np.diag(upper))).sum()
         )
         correction = log_noise - trace.log_noise[0]
-        return Candidate(data, share, result.achieved, leftover, correction, log_density, solved)
+        return Candidate(data, share, result.achieved, leftover, correction, log_density, solved, b)
 
     def sample(self, inner: Inner, steps: int, rng: np.random.Generator) -> DataSets:
         chain = burnt_in_chain(self.space, self.sites, self.tuning, rng)
@@ -109,7 +131,7 @@ class PredictiveSource:
         for _ in range(burn_in + steps):
             cells, share = chain.design.cells.copy(), chain.design.share.copy()
             new = self.candidate(inner, chain, rng)
-            new_weight = new.log_density - 0.5 * np.sum((new.leftover / self.window) ** 2)
+            new_weight = new.log_weight(self.window)
             if new.solved and np.log(rng.random()) < new_weight - log_weight:
                 current, log_weight, accepted = new, new_weight, accepted + 1
             elif current:

@@ -14,6 +14,8 @@ TIGHTEST_TOLERANCE = 2e-4
 # A bar that cannot be brought this close to its face value may use its last printed digit.
 FACE_VALUE = 0.005
 RESTARTS = 3
+# A correlation's artanh, or a variance's logarithm, that a table holds this still needs no mixing.
+PINNED = 0.012
 MOST_MOVES_A_STEP = 40_000
 
 
@@ -69,12 +71,22 @@ def _correlation_time(series: Floats) -> float:
 
 def _sweeps_between_records(chain: DesignChain) -> int:
     most = max(1, MOST_MOVES_A_STEP // len(chain.design.cells))
+    bars, p = chain.space.directions.shape
     sweeps = 1
     while sweeps < most:
-        inverse = chain.run(400, sweeps).inverse_gram
+        trace = chain.run(400, sweeps)
+        inverse = trace.inverse_gram
+        if bars > p:
+            # Under a table the noise level trades slowly against the design, which changes no
+            # covariance and need not be waited for.
+            inverse = inverse * np.exp(2 * trace.log_noise)[:, None, None]
         scale = np.sqrt(np.einsum("rjj->rj", inverse))
         shape = (inverse / scale[:, :, None] / scale[:, None, :]).reshape(len(inverse), -1)
-        if _correlation_time(np.column_stack([shape, np.log(scale)])) < 4:
+        series = np.column_stack([shape, np.log(scale)])
+        if bars > p:
+            series[:, : p * p] = np.arctanh(np.clip(shape, -1 + 1e-12, 1 - 1e-12))
+            series = series[:, series.std(axis=0) > PINNED]
+        if _correlation_time(series) < 4:
             break
         sweeps *= 3
     return min(2 * sweeps, most)

@@ -29,6 +29,7 @@ class Bar(NamedTuple):
     low: Printed  # the bar below y, or the factor; zero for a single measurement
     high: Printed
     repeats: int | None
+    x_rounding: tuple[float, ...]
 
 
 class Points(NamedTuple):
@@ -100,7 +101,8 @@ def read_bars(study: Study, inputs: list[str]) -> list[Bar]:
 
     bars = []
     for row in table.rows:
-        x, y = tuple(row.number(column[name]).value for name in inputs), row.number(column["y"])
+        at, y = [row.number(column[name]) for name in inputs], row.number(column["y"])
+        x, x_rounding = tuple(n.value for n in at), tuple(n.rounding for n in at)
         if y.value <= 0 and (form == "factor" or study.noise == "lognormal"):
             raise row.error(column["y"], "must be positive, for a factor or for lognormal noise")
         repeats = None
@@ -115,7 +117,7 @@ def read_bars(study: Study, inputs: list[str]) -> list[Bar]:
             sizes = [_size(row, column[name], y, name == "relative_error") for name in names]
             if form == "factor" and sizes[0].value <= 1:
                 raise row.error(column["factor"], "a factor must be above 1")
-        bars.append(Bar(row.line, x, y, form, sizes[0], sizes[-1], repeats))
+        bars.append(Bar(row.line, x, y, form, sizes[0], sizes[-1], repeats, x_rounding))
     return bars
 
 
