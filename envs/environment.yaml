@@ -1,3 +1,29 @@
+# One environment for the whole study. docs/clusters.md says how to create it and add datafree.
 name: datafree
-channels: [conda-forge]
-dependencies: [python=3.11]
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - arviz=0.23
+  - cantera=3.2
+  - filelock>=3.16
+  - jinja2>=3.1
+  - matplotlib-base>=3.10
+  - numba=0.68
+  - numpoly=1.3.9
+  - numpy=2.4
+  - openpyxl>=3.1
+  - pandas>=2.2
+  - pint>=0.24
+  - platformdirs>=4
+  - pydantic>=2.10
+  - ruamel.yaml>=0.18
+  - scipy=1.17
+  - sympy=1.14
+  - pip
+  # conda-forge lacks these, or this version of them.
+  - pip:
+      - chaospy==4.3.21
+      - snakemake==9.27.2
+      - snakemake-executor-plugin-slurm==2.8.0
