@@ -7,6 +7,7 @@ from pathlib import Path
 
 from datafree.commands import paper, propagate, rates, run
 from datafree.errors import ExitStatus, InputError
+from datafree.runs.progress import INTERRUPTED
 
 COMMANDS = {"run": run, "paper": paper, "rates": rates, "propagate": propagate}
 
@@ -40,5 +41,5 @@ def main(arguments: list[str] | None = None) -> int:
         print(f"datafree: {error}", file=sys.stderr)
         return ExitStatus.BAD_INPUT
     except KeyboardInterrupt:
-        print("datafree: interrupted; the same command goes on from here", file=sys.stderr)
+        print(INTERRUPTED, file=sys.stderr)
         return ExitStatus.FAILED

@@ -4,6 +4,7 @@ import csv
 import hashlib
 import json
 import math
+import os
 import pickle
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,14 +12,32 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+PARTIAL = ".partial-"
+# A job inherits "<its run's name>:<the file that names the folder's owner>". See `runs.lock`.
+OWNER_VARIABLE = "DATAFREE_RUN"
+
+
+class SupersededError(BaseException):
+    """This job outlived its run. Like an interrupt, it is not for a step to catch."""
+
+
+def check_owner() -> None:
+    name, _, path = os.environ.get(OWNER_VARIABLE, "").partition(":")
+    if name and not (Path(path).exists() and Path(path).read_text() == name):
+        raise SupersededError("a later run has taken over this job's folder")
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, and move it to `path` once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
+    scratch = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:8]}-{path.name}")
     try:
         yield scratch
+        # Otherwise a power cut can leave the name without the content.
+        with scratch.open("rb") as written:
+            os.fsync(written.fileno())
+        check_owner()
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

@@ -8,13 +8,18 @@ from pathlib import Path
 from datafree.errors import ExitStatus, InputError
 from datafree.runs import folder
 from datafree.runs.fingerprint import fingerprint
+from datafree.runs.hooks import Hooks, stop
 from datafree.runs.plan import Plan
 
 # A `datafree` command describes its job under `task`, and runs inside its output folder.
 TASK = config.get("task", {})
 WORK = "work" if TASK else "results/work"
 ENVIRONMENT = str(Path(workflow.basedir, "envs", "environment.yaml"))
-ANCHOR = folder.anchor()
+HOOKS = Hooks(workflow, Path(WORK))
+# The paper's mechanism may be a file of the user's, and an edit to it changes every result.
+EXPERIMENT = config.get("experiment")
+MECHANISM = EXPERIMENT.get("mechanism") if isinstance(EXPERIMENT, dict) else None
+ANCHOR = folder.anchor(Path(str(MECHANISM)))
 # Each stage adds the `Plan` of its studies, by name, for the rules of inference.smk.
 STUDIES = {}
 
@@ -32,7 +37,9 @@ def step(module):
 
 def settings(make):
     """A rule's own settings as JSON, from a dict or from a function of the wildcards."""
-    return lambda wildcards: json.dumps(make(wildcards) if callable(make) else make, sort_keys=True)
+    return lambda wildcards: folder.as_argument(
+        json.dumps(make(wildcards) if callable(make) else make, sort_keys=True)
+    )
 
 
 def grows(amount):
@@ -51,11 +58,6 @@ def problem_and_chains(study):
     return [f"{WORK}/{study}/problem.pickle", *(f"{WORK}/{study}/chains/{i}.npz" for i in chains)]
 
 
-def stop(message, status):
-    print(f"datafree: {message}", file=sys.stderr)
-    sys.exit(status)
-
-
 def checked_config():
     from datafree.config import checked
 
@@ -66,25 +68,9 @@ def checked_config():
         stop(error, ExitStatus.BAD_INPUT)
 
 
-def begin_run():
-    global lock
-    try:
-        lock = folder.claim()
-    except folder.BusyError as error:
-        stop(error, ExitStatus.FAILED)
-    folder.forget_failures(Path(WORK))
-    outdated = (Path(path) for job in workflow.dag.needrun_jobs() for path in job.output)
-    folder.retire(outdated, Path(WORK))
-
-
-def explain_failure():
-    for _, message in folder.failures(Path(WORK)):
-        print(f"datafree: {message}", file=sys.stderr)
-
-
 onstart:
-    begin_run()
+    HOOKS.start()
 
 
 onerror:
-    explain_failure()
+    HOOKS.explain_failure()

@@ -35,10 +35,12 @@ def _files_read(study: "Study", modules: set[str]) -> list[Path]:
     if study.model.cantera:
         paths.append(study.folder / study.model.cantera.mechanism)
     if isinstance(study.model.python, str):
-        home = (study.folder / study.model.python.rpartition(":")[0]).parent
-        files = (Path(getattr(sys.modules[name], "__file__", None) or "") for name in modules)
-        paths += [file for file in files if file.is_relative_to(home)]
-    return sorted(path for path in paths if path.is_file() and "site-packages" not in path.parts)
+        source = study.folder / study.model.python.rpartition(":")[0]
+        names = (getattr(sys.modules[name], "__file__", None) for name in modules)
+        files = (Path(name).resolve() for name in names if name)
+        own = (file for file in files if file.is_relative_to(source.parent.resolve()))
+        paths += [source, *(file for file in own if "site-packages" not in file.parts)]
+    return sorted({path.resolve() for path in paths if path.is_file()})
 
 
 def _task(path: Path, out: Path) -> dict[str, Any]:

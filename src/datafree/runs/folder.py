@@ -1,86 +1,82 @@
-"""The folder that a run writes to: one owner at a time, and nothing stale left in view."""
+"""The folder that a run writes to: no input replaced, and nothing stale left in view."""
 
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from datafree.errors import ExitStatus, InputError
-from datafree.files import read_json, write_json
+from datafree.errors import InputError
+from datafree.files import PARTIAL, digest, write_text
 
 STATE = Path(".snakemake")
-FAILURE_SUFFIX = ".failure"
 # Results that only some verdicts have, so that no rule can promise them. Each follows its key.
 COMPANIONS = {"posterior.json": "samples.csv"}
+# Linux allows one argument of a command 128 kB, and Snakemake passes a whole command as one.
+LONGEST_ARGUMENT = 10_000
 
 
-class BusyError(RuntimeError):
-    """Another live run owns the folder."""
+def protect(inputs: Iterable[Path], out: Path, names: Iterable[str]) -> None:
+    """Refuse to write `names` in `out` if that would replace one of `inputs`."""
+    results = [out / name for name in names if (out / name).exists()]
+    for path in filter(Path.exists, inputs):
+        for place in (path, *path.resolve().parents):
+            if any(map(place.samefile, results)):
+                raise InputError(f"--out: the results would replace {path}; choose another folder")
 
 
-def claim() -> FileLock:
-    """Own the working directory while the returned lock lives. A killed run leaves it free."""
-    lock = FileLock(STATE / "datafree.lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise BusyError(
-            f"another run is still working in {Path.cwd()}; wait for it to end, or stop it"
-        ) from None
-    return lock
+def dedicate(command: str) -> None:
+    """Keep the working directory for one command, since their results share names."""
+    path = STATE / "datafree.command"
+    earlier = path.read_text() if path.exists() else command
+    if earlier != command:
+        raise InputError(
+            f"--out: {Path.cwd()} holds the results of `datafree {earlier}`; choose another folder"
+        )
+    write_text(path, command)
 
 
-def protect(inputs: Iterable[Path], out: Path, results: Iterable[str]) -> None:
-    """Refuse a run whose results would replace one of its own inputs."""
-    targets = [(out / name).resolve() for name in results]
-    for path in inputs:
-        if any(path.resolve().is_relative_to(target) for target in targets):
-            raise InputError(f"--out: the results would replace {path}; choose another folder")
-
-
-def anchor() -> str:
+def anchor(*reads: Path) -> str:
     """A file as old as Snakemake's records, for every first rule to depend on.
 
     Without those records Snakemake takes any existing result as current, whatever the settings.
+    The name changes with the content of `reads`, where they exist.
     """
-    path = STATE / "anchor"
+    path = STATE / "-".join(["anchor", *(digest(f.read_bytes()) for f in reads if f.is_file())])
     if not path.exists():
         STATE.mkdir(exist_ok=True)
         path.touch()
     return str(path)
 
 
+def as_argument(text: str) -> str:
+    """The text; or, if it is long, `@` and the path of a file that is named after it."""
+    if len(text) <= LONGEST_ARGUMENT:
+        return text
+    path = STATE / "settings" / f"{digest(text.encode())}.json"
+    if not path.exists():
+        write_text(path, text)
+    return f"@{path}"
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
 def retire(outdated: Iterable[Path], work: Path) -> None:
-    """Move results that this run will replace to `work/previous`, in case it fails on the way."""
+    """Move results that this run will replace to `work/previous`, in case it fails on the way.
+
+    What killed jobs left of them is deleted.
+    """
     paths = list(outdated)
     paths += [path.with_name(COMPANIONS[path.name]) for path in paths if path.name in COMPANIONS]
+    for place in {path.parent for path in paths}:
+        for scrap in place.glob(f"{PARTIAL}{'[0-9a-f]' * 8}-*"):
+            remove(scrap)
     for path in paths:
         if path.exists() and not path.is_relative_to(work):
             kept = work / "previous" / path
-            if kept.is_dir():
-                shutil.rmtree(kept)
+            remove(kept)
             kept.parent.mkdir(parents=True, exist_ok=True)
-            path.replace(kept)
-
-
-def record_failure(log: Path, status: ExitStatus, message: str) -> None:
-    write_json(log.with_suffix(FAILURE_SUFFIX), {"status": status, "message": message})
-
-
-def failures(work: Path) -> list[tuple[ExitStatus, str]]:
-    """The distinct causes that failed jobs left behind."""
-    found: dict[str, tuple[ExitStatus, str]] = {}
-    for path in sorted(work.rglob(f"*{FAILURE_SUFFIX}")):
-        failure = read_json(path)
-        status, message = ExitStatus(failure["status"]), failure["message"]
-        where = (
-            "" if status == ExitStatus.BAD_INPUT else f" (see {path.with_suffix('.log').resolve()})"
-        )
-        found.setdefault(message, (status, message + where))
-    return list(found.values())
-
-
-def forget_failures(work: Path) -> None:
-    for path in work.rglob(f"*{FAILURE_SUFFIX}"):
-        path.unlink()
+            shutil.move(path, kept)

@@ -1,48 +1,72 @@
 """Run one step of the workflow: `python -m datafree.runs.job MODULE@HASH SETTINGS ...`.
 
 A step is a module with `run(settings, inputs, outputs)`. Its paths come in the rule's order.
+SETTINGS is JSON, or `@` and the path of a JSON file.
 """
 
 import argparse
+import faulthandler
 import importlib
 import json
+import resource
 import sys
 import time
 import traceback
 from pathlib import Path
+from typing import Any
 
 from datafree.errors import ExitStatus, InputError
+from datafree.files import SupersededError, read_json
+from datafree.runs import failures
+
+
+def _settings(text: str) -> Any:
+    return read_json(Path(text[1:])) if text.startswith("@") else json.loads(text)
+
+
+def _cost(started: float) -> str:
+    """What a rule's `runtime` and `mem_mb` are set from."""
+    used = resource.getrusage(resource.RUSAGE_SELF)
+    peak_mb = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    wall_s, cpu_s = time.perf_counter() - started, used.ru_utime + used.ru_stime
+    return f"done in {wall_s:.2f} s, with {cpu_s:.2f} s of CPU and at most {peak_mb:.0f} MB"
+
+
+def _attempt(job: argparse.Namespace) -> ExitStatus:
+    started, module = time.perf_counter(), job.step.partition("@")[0]
+    try:
+        importlib.import_module(module).run(job.settings, job.input, job.output)
+    except InputError as error:
+        print(error)
+        status, message = ExitStatus.BAD_INPUT, str(error)
+    except (Exception, SystemExit) as error:
+        traceback.print_exc()
+        status, message = ExitStatus.FAILED, f"{module} failed: {type(error).__name__}: {error}"
+    else:
+        print(_cost(started))
+        return ExitStatus.DONE
+    failures.record(job.log, status, message)
+    return status
 
 
 def main(arguments: list[str] | None = None) -> ExitStatus:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step")
-    parser.add_argument("settings", type=json.loads)
+    parser.add_argument("settings", type=_settings)
     parser.add_argument("--input", nargs="*", type=Path, default=[])
     parser.add_argument("--output", nargs="*", type=Path, default=[])
     parser.add_argument("--log", type=Path, required=True)
     job = parser.parse_args(arguments)
 
     print(job.step, json.dumps(job.settings), sep="\n", flush=True)
-    started = time.perf_counter()
+    failures.forget(job.log)
     try:
-        step = importlib.import_module(job.step.partition("@")[0])
-        step.run(job.settings, job.input, job.output)
-    except InputError as error:
-        print(error)
-        status, message = ExitStatus.BAD_INPUT, str(error)
-    except Exception as error:
-        traceback.print_exc()
-        status, message = ExitStatus.FAILED, f"{type(error).__name__}: {error}"
-    else:
-        print(f"done in {time.perf_counter() - started:.2f} s")
+        return _attempt(job)
+    except SupersededError:
+        # On a cluster, a failure would have Snakemake delete the later run's outputs.
         return ExitStatus.DONE
-
-    from datafree.runs.folder import record_failure
-
-    record_failure(job.log, status, message)
-    return status
 
 
 if __name__ == "__main__":
+    faulthandler.enable()
     sys.exit(main())

@@ -1,16 +1,22 @@
 """Start the bundled workflow in an output folder. The only module that imports Snakemake."""
 
 import contextlib
+import io
 import json
+import shlex
+import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
 from datafree.errors import ExitStatus, InputError
 from datafree.files import digest, write_text
 from datafree.provenance import PACKAGE
-from datafree.runs.folder import failures
+from datafree.runs import failures, folder, lock
 
 WORK = Path("work")
+# Snakemake's SLURM plugin does not get a path with one of these through `sbatch` unchanged.
+UNSAFE_ON_SLURM = "'\\%"
 
 
 def workflow_root() -> Path:
@@ -20,10 +26,42 @@ def workflow_root() -> Path:
 
 
 def _profile(name: str) -> Path:
-    for folder in (workflow_root() / "workflow" / "profiles" / name, Path(name)):
-        if folder.is_dir():
-            return folder.resolve()
-    raise InputError(f"--profile: {name!r} is neither 'slurm' nor the folder of a profile")
+    shipped = workflow_root() / "workflow" / "profiles" / "slurm"
+    place = shipped if name == "slurm" else Path(name)
+    if not any(place.glob("*.yaml")):
+        raise InputError(f"--profile: {name!r} is neither 'slurm' nor a folder with a config.yaml")
+    return place.resolve()
+
+
+def _check_slurm(out: Path) -> None:
+    if not shutil.which("sbatch"):
+        raise InputError("--profile: there is no `sbatch` here; run this on a cluster's login node")
+    if unsafe := [character for character in UNSAFE_ON_SLURM if character in str(out)]:
+        raise InputError(f"--out: SLURM jobs cannot use a path with {unsafe[0]} in it: {out}")
+    if shlex.quote(sys.executable) != sys.executable:
+        raise InputError(
+            f"--profile: SLURM jobs cannot start {sys.executable}; install datafree in a folder"
+            " without spaces or quotes"
+        )
+
+
+def _snakemake(arguments: list[str], profile: Path | None) -> bool:
+    from snakemake.cli import args_to_api, parse_args
+
+    # Snakemake names its profiles here, and complains of a bad one under its whole usage.
+    with contextlib.redirect_stderr(io.StringIO()) as said:
+        try:
+            parser, options = parse_args(arguments)
+        except (Exception, SystemExit) as error:
+            cause = said.getvalue().rpartition("error: ")[2] if error.args == (2,) else error
+            raise InputError(f"--profile: {profile}: {str(cause).strip()}") from None
+    if options.executor == "slurm":
+        _check_slurm(Path.cwd())
+    try:
+        return bool(args_to_api(options, parser))
+    except Exception as error:
+        print(f"datafree: {error}", file=sys.stderr)
+        return False
 
 
 def launch(
@@ -37,27 +75,32 @@ def launch(
 
     `overlay` holds changes to `config.yaml`.
     """
-    from snakemake.cli import main as snakemake
-
-    root, out = workflow_root(), out.resolve()
-    options = ["--cores", str(cores or "all")]
-    options += ["--profile", str(_profile(profile))] if profile else []
-
-    # Named by content, so that a second run cannot change what a live run's jobs read.
+    root, out, chosen = workflow_root(), out.resolve(), _profile(profile) if profile else None
     request = json.dumps({**(overlay or {}), "task": task})
+    # Named by content, so that a later run cannot change what an earlier run's jobs read.
     request_file = out / WORK / "requests" / f"{digest(request.encode())}.json"
-    try:
-        write_text(request_file, request)
-    except OSError as error:
-        raise InputError(f"--out: cannot write to {out}: {error.strerror}") from None
 
     arguments = [task["kind"], "--snakefile", str(root / "Snakefile"), "--directory", str(out)]
     arguments += ["--workflow-profile", str(root / "workflow" / "profiles" / "default")]
-    with contextlib.chdir(out):
+    arguments += ["--configfile", str(request_file)]
+    arguments += ["--profile", str(chosen)] if chosen else []
+    arguments += ["--cores", str(cores or "all")] if cores or not chosen else []
+
+    with contextlib.ExitStack() as stack:
+        stack.callback(lock.release)
         try:
-            snakemake([*arguments, "--configfile", str(request_file), *options])
-        except SystemExit as stop:
-            if stop.code:
-                bad_input = any(status == ExitStatus.BAD_INPUT for status, _ in failures(WORK))
-                return ExitStatus.BAD_INPUT if bad_input else ExitStatus.FAILED
-    return ExitStatus.DONE
+            (out / folder.STATE).mkdir(parents=True, exist_ok=True)
+            stack.enter_context(contextlib.chdir(out))
+            lock.claim()
+            folder.dedicate("run" if task["kind"] == "study" else task["kind"])
+            write_text(request_file, request)
+        except OSError as error:
+            raise InputError(f"--out: cannot write to {out}: {error.strerror}") from None
+        except lock.BusyError as error:
+            print(f"datafree: {error}", file=sys.stderr)
+            return ExitStatus.FAILED
+        failures.forget_all(WORK)
+        if _snakemake(arguments, chosen):
+            return ExitStatus.DONE
+        bad_input = any(found.status == ExitStatus.BAD_INPUT for found in failures.distinct(WORK))
+        return ExitStatus.BAD_INPUT if bad_input else ExitStatus.FAILED

@@ -4,4 +4,4 @@
 nolock: true
 rerun-incomplete: true
 scheduler: greedy
-quiet: [rules, host, reason]
+logger: datafree

@@ -1,0 +1,58 @@
+"""What the Snakefile does around its jobs. `workflow` is Snakemake's object of that name."""
+
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+from datafree.errors import ExitStatus
+from datafree.files import SupersededError, check_owner
+from datafree.runs import failures, folder, lock
+
+
+def stop(message: object, status: ExitStatus) -> NoReturn:
+    print(f"datafree: {message}", file=sys.stderr)
+    sys.exit(status)
+
+
+class Hooks:
+    """Made while the Snakefile is read, which is before Snakemake decides what is out of date."""
+
+    def __init__(self, workflow: Any, work: Path) -> None:
+        self.workflow, self.work = workflow, work
+        if workflow.is_main_process:
+            self.idle_since = None if lock.is_held() else lock.idle_since()
+            return
+        try:
+            # A cluster job starts by deleting its outputs, which a later run may have made.
+            check_owner()
+        except SupersededError as error:
+            stop(error, ExitStatus.FAILED)
+
+    def start(self) -> None:
+        try:
+            # If another run came between, what Snakemake decided no longer holds.
+            if not lock.is_held() and lock.claim() != self.idle_since:
+                raise lock.BusyError
+        except lock.BusyError as error:
+            stop(error, ExitStatus.FAILED)
+        failures.forget_all(self.work)
+        jobs = list(self.workflow.dag.needrun_jobs())
+        folder.retire((Path(path) for job in jobs for path in job.output), self.work)
+        if not self.workflow.local_exec:
+            self._record_ahead(jobs)
+
+    def _record_ahead(self, jobs: list[Any]) -> None:
+        """Cluster jobs outlive a killed run, and their outputs would pass for any settings.
+
+        So each output is deleted and its settings are recorded before its job is submitted.
+        """
+        for job in jobs:
+            for path in job.output:
+                folder.remove(Path(path))
+        for job in jobs:
+            self.workflow.async_run(self.workflow.persistence.finished(job))
+
+    def explain_failure(self) -> None:
+        if "datafree" not in self.workflow.output_settings.log_handler_settings:
+            for failure in failures.distinct(self.work):
+                print(f"datafree: {failure}", file=sys.stderr)
