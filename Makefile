@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SNAKEMAKE := $(BIN)/snakemake --cores all --workflow-profile workflow/profiles/default
 
-.PHONY: paper slides test lint benchmark
+.PHONY: paper slides test test-slurm lint benchmark
 
 paper: .venv/installed
 	$(SNAKEMAKE)
@@ -11,7 +11,11 @@ slides: .venv/installed
 	$(SNAKEMAKE) slides
 
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/slurm
+
+# Needs root and Debian's SLURM: see docs/clusters.md.
+test-slurm: .venv/installed
+	tests/slurm/cluster.sh $(BIN)/pytest tests/slurm
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -11,7 +11,6 @@ dependencies:
   - jinja2>=3.1
   - matplotlib-base>=3.10
   - numba=0.68
-  - numpoly=1.3.9
   - numpy=2.4
   - openpyxl>=3.1
   - pandas>=2.2
@@ -22,8 +21,9 @@ dependencies:
   - scipy=1.17
   - sympy=1.14
   - pip
-  # conda-forge lacks these, or this version of them.
+  # conda-forge lacks these, or these versions of them for Python 3.11.
   - pip:
       - chaospy==4.3.21
+      - numpoly==1.3.9
       - snakemake==9.27.2
       - snakemake-executor-plugin-slurm==2.8.0

@@ -28,6 +28,8 @@ rule chain:
         f"{WORK}/{{study}}/chains/{{index}}.npz",
     log:
         f"{WORK}/logs/{{study}}/chains/{{index}}.log",
+    group:
+        lambda wildcards: "short_chains" if STUDIES[wildcards.study].has_short_chains else None
     conda:
         ENVIRONMENT
     resources:

@@ -43,7 +43,7 @@ def _files_read(study: "Study", modules: set[str]) -> list[Path]:
     return sorted({path.resolve() for path in paths if path.is_file()})
 
 
-def _task(path: Path, out: Path) -> dict[str, Any]:
+def describe_task(path: Path, out: Path) -> dict[str, Any]:
     """Check the study, and describe it so that a change to anything that it reads shows."""
     from datafree.preparation.prepare import check_study
     from datafree.study.schema import read_study
@@ -74,7 +74,7 @@ def _task(path: Path, out: Path) -> dict[str, Any]:
 
 
 def execute(options: argparse.Namespace) -> ExitStatus:
-    task, posterior = _task(options.study, options.out), options.out / POSTERIOR
+    task, posterior = describe_task(options.study, options.out), options.out / POSTERIOR
     status = launch(task, options.out, options.cores, options.profile)
     if status != ExitStatus.DONE:
         return status

@@ -20,6 +20,10 @@ class Plan:
         return 1e-4 * self.steps * self.points
 
     @property
+    def has_short_chains(self) -> bool:
+        return self.chain_minutes < 1
+
+    @property
     def chain_minutes(self) -> float:
         nested = 2e-8 * self.inner_steps * self.points
         return self.steps * self.points * (2e-6 * self.parameters**2 + nested)

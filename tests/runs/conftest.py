@@ -1,0 +1,20 @@
+import shutil
+
+import pytest
+from runs.tiny_study import Run
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """An uninterrupted run on two cores. Tests that change it take a `copy`."""
+    run = Run(tmp_path_factory.mktemp("runs") / "a \"b\" {c} $HOME 'd'")
+    run.write_study()
+    run.outcome = run.complete("--cores", "2")
+    assert run.outcome.returncode == 0, run.outcome.stderr
+    return run
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    shutil.copytree(finished.out, tmp_path / "out")
+    return Run(finished.folder, tmp_path / "out")

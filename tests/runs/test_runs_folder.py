@@ -1,0 +1,112 @@
+"""The output folder's guards, and the command line's refusals."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from datafree.cli import main
+from datafree.errors import InputError
+from datafree.files import atomic, read_json
+from datafree.runs import folder, lock
+from datafree.runs.launch import launch, workflow_root
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    lock.release()
+
+
+def snakemake(*arguments):
+    command = [sys.executable, "-m", "snakemake", "--snakefile", workflow_root() / "Snakefile"]
+    return subprocess.run([*command, "--cores", "1", *arguments], capture_output=True, text=True)
+
+
+def test_an_interrupted_write_leaves_the_old_file():
+    path = Path("result.txt")
+    path.write_text("old")
+    with pytest.raises(KeyboardInterrupt), atomic(path) as scratch:
+        scratch.write_text("half")
+        raise KeyboardInterrupt
+    assert {file.name: file.read_text() for file in Path().iterdir()} == {"result.txt": "old"}
+
+
+def test_a_run_that_came_between_is_noticed():
+    before = lock.idle_since()
+    assert lock.claim() == before
+    assert lock.idle_since() is None
+    lock.release()
+    assert lock.claim() != before
+
+
+def test_snakemake_by_hand_stops_at_a_live_run():
+    lock.claim()
+    second = snakemake()
+    assert second.returncode == 1
+    assert "datafree: another run is still working" in second.stderr
+    assert not Path("results").exists()
+
+
+def test_snakemake_by_hand_names_a_bad_setting():
+    Path("few.yaml").write_text("outer: {chains: 0}")
+    refused = snakemake("--configfile", "few.yaml")
+    assert refused.returncode == 2
+    assert "few.yaml: outer.chains: should be greater" in refused.stderr
+    assert "Traceback" not in refused.stderr
+
+
+def test_settings_too_long_for_a_command_line_reach_their_job():
+    request = {"values": [index / 7 for index in range(20_000)], "title": "{a} 'b' \"c\" $d"}
+    task = {"kind": "study", "request": json.dumps(request), "pool": {"chains": 1}}
+    task |= {"points": 8, "parameters": 2, "steps": 10}
+    Path("task.json").write_text(json.dumps({"task": task}))
+    done = snakemake("work/study/request.json", "--configfile", "task.json")
+    assert done.returncode == 0, done.stderr
+    assert read_json(Path("work/study/request.json")) == request
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--config", "bad.yaml"], "bad.yaml: outer: unknown key 'chain'; did you mean 'chains'?"),
+        (["--config", "absent.yaml"], "absent.yaml: No such file"),
+        (["--profile", "absent"], "--profile: 'absent' is neither 'slurm' nor"),
+        (["--profile", "profile"], "profile: argument --retries"),
+        (["--out", "bad.yaml"], "--out: cannot write to"),
+    ],
+)
+def test_bad_input_has_status_2_and_one_line(options, message, capsys):
+    Path("bad.yaml").write_text("outer: {chain: 3}")
+    Path("profile").mkdir()
+    Path("profile/config.yaml").write_text("retries: many")
+    assert main(["paper", "--out", "out", *options]) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert message in line
+
+
+def test_a_folder_serves_one_command():
+    folder.dedicate("rates")
+    with pytest.raises(InputError, match="holds the results of `datafree rates`"):
+        launch({"kind": "study"}, Path())
+
+
+def test_an_input_is_protected_under_any_name():
+    Path("out").mkdir()
+    Path("out/samples.csv").write_text("x,y")
+    os.link("out/samples.csv", "table.csv")
+    folder.protect([Path("table.csv")], Path("out"), ["report.html"])
+    with pytest.raises(InputError, match=r"would replace table\.csv"):
+        folder.protect([Path("table.csv")], Path("out"), ["samples.csv"])
+
+
+def test_the_anchor_follows_the_content_of_a_mechanism():
+    mechanism, anchors = Path("mechanism.yaml"), []
+    for text in ("A: 1", "A: 2", "A: 1"):
+        mechanism.write_text(text)
+        anchors.append(folder.anchor(mechanism))
+    assert anchors[0] == anchors[2] != anchors[1]

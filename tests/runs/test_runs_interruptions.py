@@ -1,0 +1,109 @@
+"""Real runs of a tiny study: killed, crowded, failing, and on one core or two."""
+
+import contextlib
+import os
+import signal
+
+import numpy as np
+import psutil
+import pytest
+from runs.tiny_study import CHAINS, TITLE, Run, wait_until
+
+from datafree.cli import main
+from datafree.files import read_json
+
+
+@pytest.fixture
+def trap(finished):
+    def place(index, action):
+        (finished.traps / str(index)).write_text(action)
+
+    yield place
+    for path in finished.traps.iterdir():
+        path.unlink()
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_progress_is_a_line_a_stage(finished):
+    first, *lines = finished.outcome.stderr.splitlines()
+    assert first == f"Jobs to run: {CHAINS + 6}"
+    stages = {line.split()[2] for line in lines}
+    assert stages == {
+        *("request_study", "prepare", "chain", "pool"),
+        *("publish_study", "report_study", "study"),
+    }
+
+
+def test_text_reaches_the_results_unchanged_with_their_provenance(finished):
+    provenance = read_json(finished.out / "posterior.json")["provenance"]
+    assert provenance["settings"]["title"] == TITLE
+    assert provenance["settings"]["seed"] == 0
+    assert provenance["libraries"]["numpy"] == np.__version__
+
+
+def test_a_killed_run_on_one_core_resumes_to_the_two_core_numbers(finished, trap, tmp_path, capsys):
+    run = Run(finished.folder, tmp_path / "out")
+    for index in range(CHAINS):
+        trap(index, "wait")
+    with run.start("--cores", "1") as process:
+        try:
+            # Let one chain through, whichever comes first, and catch the next.
+            first, _ = run.caught(process)
+            command = psutil.Process(first).cmdline()
+            [done] = (i for i in range(CHAINS) if f"work/study/chains/{i}.npz" in command)
+            (run.traps / str(done)).unlink()
+            orphan, _ = run.caught(process)
+
+            assert main(["run", str(run.study), "--out", str(run.out)]) == 1
+            assert f"another run is still working in {run.out}" in capsys.readouterr().err
+            written = run.chain(done).stat().st_mtime_ns
+
+            # Only the run dies. Its job lives on, held still until the next run has ended.
+            trap(f"hold-{orphan}", "")
+            process.kill()
+            process.wait()
+            for path in run.traps.glob("[0-9]"):
+                path.unlink()
+            scrap = run.chain(0).with_name(".partial-0123abcd-1.npz")
+            scrap.write_bytes(b"PK")
+
+            resumed = run.complete("--cores", "1")
+            assert resumed.returncode == 0, resumed.stderr
+            assert run.chain(done).stat().st_mtime_ns == written
+            assert run.numbers() == finished.numbers()
+            assert not scrap.exists()
+
+            files = [run.chain(index).stat().st_ino for index in range(CHAINS)]
+            (run.traps / f"hold-{orphan}").unlink()
+            wait_until(lambda: has_ended(orphan))
+            assert [run.chain(index).stat().st_ino for index in range(CHAINS)] == files
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def test_failed_jobs_say_why_and_leave_no_stale_result(finished, copy, trap):
+    for index, action in enumerate(["raise", "kill"]):
+        copy.chain(index).unlink()
+        trap(index, action)
+    (copy.out / "report.html").unlink()
+    (copy.out / "work" / "study" / "outcome.pickle").unlink()
+
+    failed = copy.complete("--cores", "2")
+
+    logs = copy.out / "work" / "logs" / "study" / "chains"
+    assert failed.returncode == 1
+    causes = [line for line in failed.stderr.splitlines()[1:] if not line.startswith(" ")]
+    assert len(causes) == 2, failed.stderr
+    raised, killed = sorted(causes, key=lambda line: "1.log" in line)
+    assert raised.endswith(f"RuntimeError: the licence server is down (see {logs / '0.log'})")
+    assert killed == f"datafree: chain study 1 failed: killed by SIGKILL (see {logs / '1.log'})"
+    for name in ("posterior.json", "samples.csv"):
+        assert not (copy.out / name).exists()
+        assert (copy.out / "work/previous" / name).read_bytes() == finished.numbers()[name]

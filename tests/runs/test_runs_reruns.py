@@ -1,0 +1,128 @@
+"""Only what changed reruns. Dry runs ask Snakemake; fingerprints are what it goes by."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from runs.tiny_study import CHAINS, STUDY
+
+from datafree.commands.run import describe_task
+from datafree.provenance import PACKAGE
+from datafree.runs.fingerprint import dependencies
+from datafree.runs.launch import workflow_root
+
+FAN_IN = {"pool": 1, "publish_study": 1, "report_study": 1, "study": 1}
+FROM_PREPARE = {"prepare": 1, "chain": CHAINS} | FAN_IN
+
+
+@pytest.fixture
+def package(tmp_path):
+    """A copy of the package, to edit."""
+    ignore = shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(PACKAGE, tmp_path / "src" / "datafree", ignore=ignore)
+
+
+def python(*arguments, package=PACKAGE, **variables):
+    environment = os.environ | {"PYTHONPATH": str(package.parent)} | variables
+    done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout.decode()
+
+
+def planned(run, package=PACKAGE, **changes):
+    """The number of jobs of each rule that the study with these changes would run."""
+    original = run.study.read_bytes()
+    try:
+        run.study.write_text(json.dumps(STUDY | changes))
+        task = describe_task(run.study, run.out)
+    finally:
+        run.study.write_bytes(original)
+    request = run.out.with_name("request.json")
+    request.write_text(json.dumps({"task": task}))
+    table = python(
+        *("-m", "snakemake", "study", "--dry-run", "--quiet", "rules"),
+        *("--snakefile", workflow_root() / "Snakefile"),
+        *("--directory", run.out, "--configfile", request),
+        package=package,
+    )
+    rows = re.findall(r"^(\w+) +(\d+)$", table, re.MULTILINE)
+    return {rule: int(count) for rule, count in rows if rule != "total"}
+
+
+def append(path, text):
+    path.write_text(path.read_text() + text)
+
+
+def test_more_chains_run_only_the_new_ones(copy):
+    assert planned(copy, chains=CHAINS + 10) == {"chain": 10} | FAN_IN
+
+
+def test_a_new_seed_reruns_everything(copy):
+    assert planned(copy, seed=1) == {"request_study": 1} | FROM_PREPARE
+
+
+def test_results_without_snakemakes_records_are_not_trusted(copy):
+    shutil.rmtree(copy.out / ".snakemake")
+    assert planned(copy) == {"request_study": 1} | FROM_PREPARE
+
+
+def test_editing_a_figure_reruns_only_the_report(copy, package):
+    append(package / "report" / "study" / "figures.py", "EDITED = True\n")
+    assert planned(copy, package) == {"report_study": 1, "study": 1}
+
+
+def test_editing_a_kernel_reruns_the_chains(copy, package):
+    append(package / "kernels" / "elementary.py", "EDITED = True\n")
+    assert planned(copy, package) == FROM_PREPARE
+
+
+def test_an_edit_to_a_kernel_reaches_its_cached_caller_in_another_file(package, tmp_path):
+    kernels, header = package / "kernels", "from datafree.kernels.jit import entry, kernel\n"
+    (kernels / "outer.py").write_text(
+        f"{header}from datafree.kernels.inner import inner\n@entry\ndef outer(): return inner()\n"
+    )
+    for value in ("1", "22"):
+        (kernels / "inner.py").write_text(f"{header}@kernel\ndef inner(): return {value}\n")
+        call = "from datafree.kernels.outer import outer; print(outer())"
+        printed = python("-c", call, package=package, DATAFREE_CACHE=str(tmp_path / "cache"))
+        assert printed.strip() == value
+    assert list((tmp_path / "cache").rglob("outer*.nbc"))
+
+
+def test_editing_a_models_helper_changes_the_task(tmp_path):
+    (tmp_path / "line.py").write_text("from runs_helper import line\n")
+    (tmp_path / "runs_helper.py").write_text("def line(x, m, c): return c + m * x\n")
+    (tmp_path / "study.yaml").write_text(json.dumps(STUDY))
+
+    def task():
+        try:
+            return describe_task(tmp_path / "study.yaml", tmp_path / "out")
+        finally:
+            del sys.modules["runs_helper"]
+
+    before = task()
+    assert task() == before
+    append(tmp_path / "runs_helper.py", "EDITED = True\n")
+    assert task() != before
+
+
+@pytest.mark.parametrize("step", ["steps.prepare", "steps.chain", "paper.steps.request"])
+def test_no_step_before_the_pool_depends_on_a_figure(step):
+    parts = {part for path in dependencies(f"datafree.{step}") for part in path.parts}
+    assert not (parts - set(PACKAGE.parts)) & {"figures", "report"}
+
+
+def test_a_fingerprint_covers_every_module_that_a_chain_imports():
+    show = "import sys, datafree.steps.chain; print(*sys.modules)"
+    names = [name.split(".") for name in python("-c", show).split()]
+    files = {
+        PACKAGE.joinpath(*rest).with_suffix(".py") for top, *rest in names if top == "datafree"
+    }
+    imported = {file for file in files if file.is_file()}
+    assert PACKAGE / "kernels" / "jit.py" in imported
+    # The package's `__init__` names its exception, whether or not a step uses it.
+    assert imported - {PACKAGE / "errors.py"} <= set(dependencies("datafree.steps.chain"))
