@@ -29,11 +29,17 @@ import sys
 import time
 from pathlib import Path
 
-broken = False
+import numpy
+
+
+def full_disk(*_, **__):
+    raise OSError("no space left on device")
+
+
 for trap in Path(__file__).with_name("trap").glob("[0-9]"):
     if f"work/study/chains/{trap.name}.npz" in sys.argv:
         if trap.read_text() == "raise":
-            broken = True
+            numpy.savez = full_disk
             break
         if trap.read_text() == "kill":
             os.kill(os.getpid(), signal.SIGKILL)
@@ -43,8 +49,6 @@ for trap in Path(__file__).with_name("trap").glob("[0-9]"):
 
 
 def line(x, slope, offset):
-    if broken:
-        raise RuntimeError("the licence server is down")
     return offset + slope * x
 """
 # Only so that a test that is broken ends.

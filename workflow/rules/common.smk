@@ -1,4 +1,4 @@
-"""What every rule shares: the paths, the command that runs a step, and the run's hooks."""
+# What all rules share: the paths, the command that runs a step, and the run's hooks.
 
 import json
 import shlex

@@ -1,4 +1,4 @@
-"""The engine: any study in `STUDIES`, from `WORK/{study}/request.json` to its pooled outcome."""
+# The engine: any study in `STUDIES`, from `WORK/{study}/request.json` to its pooled outcome.
 
 
 rule prepare:

@@ -1,4 +1,4 @@
-"""`datafree run`: a user's own study."""
+# `datafree run`: a user's own study.
 
 STUDIES["study"] = Plan(TASK["pool"], TASK["points"], TASK["parameters"], TASK["steps"])
 
