@@ -14,7 +14,7 @@ from datafree.models.surrogate import build_surrogate
 from datafree.paper.studies import PARAMETERS
 from datafree.pooling.moments import LEVELS, correlation, describe
 
-# The prior's box spans delays that no integrator can follow. This many standard errors around the
+# The prior's box is far too wide for a polynomial. This many standard errors around the
 # fit stand in for it, and `claims.csv` says how near to their edge the chain came.
 REACH = 14.0
 ORDER = 8
@@ -57,6 +57,17 @@ def _least_squares(log_delay: Callable[[Floats], Floats], kelvin: Floats, delays
     return least_squares(residuals, start, diff_step=1e-4, x_scale="jac", xtol=1e-7)
 
 
+def _along_ridge(log_delay: Callable[[Floats], Floats], fit: Floats) -> Callable[[Floats], Floats]:
+    """The same function, but integrated where delays are moderate. τ ∝ 1/A gives the rest."""
+
+    def rescaled(points: Floats) -> Floats:
+        kelvin, ln_a, ln_e = points.T
+        moderate = fit[0] + (np.exp(ln_e) - np.exp(fit[1])) / (GAS_CONSTANT_CAL * kelvin)
+        return log_delay(np.column_stack([kelvin, moderate, ln_e])) + moderate - ln_a
+
+    return rescaled
+
+
 def reference_problem(
     log_delay: Callable[[Floats], Floats],
     kelvin: Floats,
@@ -77,7 +88,10 @@ def reference_problem(
     reach = REACH * np.sqrt(np.diag(covariance))
     low, high = np.maximum(fit.x - reach, least), np.minimum(fit.x + reach, most)
     polynomial = build_surrogate(
-        log_delay, np.append(kelvin.min(), low), np.append(kelvin.max(), high), ORDER
+        _along_ridge(log_delay, fit.x),
+        np.append(kelvin.min(), low),
+        np.append(kelvin.max(), high),
+        ORDER,
     )
     values, gradient = polynomial.compiled(1, True).addresses()
     least_noise, largest_noise = np.exp(prior["ln_sigma"])

@@ -50,7 +50,9 @@ def all_chains(reference: Results, pools: Results) -> Figure:
         label = f"pool of {_counted(count, 'chain')}"
         contours(axes, reference, pools["chains"][count]["masses"], POOLED, label, bool(straight))
         axes.set(xlabel=LABELS[0], ylabel=ACROSS if straight else LABELS[1])
-    pair[0].legend(title="50%, 90% and 99% regions", alignment="left", title_fontsize=7.5)
+    pair[0].legend(
+        title="50%, 90% and 99% regions", alignment="left", title_fontsize=7.5, loc="upper left"
+    )
     return figure
 
 

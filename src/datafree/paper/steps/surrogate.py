@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from datafree.errors import InputError
 from datafree.files import read_json, save
+from datafree.models.ignition import IgnitionError
 from datafree.models.surrogate import build_surrogate
 from datafree.paper.chemistry import one_step_log_delay
 from datafree.paper.studies import chosen_summaries, inner_box
@@ -24,12 +26,15 @@ def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> No
     coldest, hottest = experiment["temperatures_K"]
     corners = np.append(coldest, low), np.append(hottest, high)
     log_delay = one_step_log_delay(experiment)
-    polynomial = build_surrogate(log_delay, *corners, options["order"])
 
     # The paper's order of the mesh: ln A slowest, T fastest.
     kelvin, ln_a, ln_e = np.linspace(*corners, options["test_mesh"]).T
     mesh = np.array(np.meshgrid(ln_a, ln_e, kelvin, indexing="ij")).reshape(3, -1)[[2, 0, 1]].T
-    exact = log_delay(mesh)
+    try:
+        polynomial = build_surrogate(log_delay, *corners, options["order"])
+        exact = log_delay(mesh)
+    except IgnitionError as error:
+        raise InputError(f"surrogate.reach: the box is too wide: {error}") from None
     errors = polynomial(mesh) - exact
     box = Box(low, high, [("the inner prior", "the inner prior")] * 2)
     over_noise = float(np.sqrt(np.mean(errors**2))) / reference["noise"]["mean"][0]
