@@ -1,0 +1,8 @@
+import os
+
+from hypothesis import settings
+
+# The tests run two at a time, and their matrices are tiny.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")

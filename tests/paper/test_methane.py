@@ -1,0 +1,102 @@
+"""The paper's chemistry and its two inner solvers."""
+
+import numpy as np
+import pytest
+from methane import EXPERIMENT, brute_force_below, draw
+from solvers import by_quadrature, literal_walk, sets_from_chains
+
+from datafree.paper.chemistry import detailed_delays_s, one_step_log_delay
+from datafree.paper.convergence import Pools, decay_rates, divergence, divergences
+from datafree.randomness import stream
+
+KELVIN = np.array([1000.0, 1150.0, 1300.0])
+
+
+@pytest.fixture(scope="module")
+def stratum():
+    return draw().problem(8, "quadrature").strata[0]
+
+
+def test_delays_match_an_independent_prototype():
+    detailed = detailed_delays_s(EXPERIMENT, KELVIN)
+    one_step = one_step_log_delay(EXPERIMENT)(np.column_stack([KELVIN, [32.17] * 3, [10.73] * 3]))
+    assert detailed == pytest.approx([1.0973, 0.09478, 0.011566], rel=1e-3)
+    assert np.exp(one_step) == pytest.approx([1.1827, 0.09450, 0.012319], rel=1e-3)
+
+
+@pytest.mark.parametrize("points", [4, 8, 16])
+def test_tails_match_brute_force(points):
+    stratum = draw().problem(points, "quadrature").strata[0]
+    thresholds = stratum.inner.probes.integrands.threshold
+    for data in sets_from_chains(stratum, chains=4, each=6):
+        exact = brute_force_below(draw().surrogate, data, thresholds)
+        assert stratum.inner.statistics(data, 1.0).below == pytest.approx(exact, abs=0.002)
+
+
+def assert_same_distribution(first, second):
+    """Of (chains, statistics): the chains are independent, so their scatter gives the error."""
+    error = np.sqrt(sum(part.var(axis=0, ddof=1) / len(part) for part in (first, second)))
+    assert np.abs((first.mean(axis=0) - second.mean(axis=0)) / error).max() < 4
+
+
+def summary(achieved, log_weights):
+    return np.concatenate([achieved.mean(axis=0), achieved.std(axis=0), [log_weights.mean()]])
+
+
+def test_delayed_acceptance_samples_what_algorithm_1_samples(stratum):
+    literal = [literal_walk(stratum, by_quadrature(stratum), 500, index) for index in range(10)]
+    source = type(stratum.source)(**vars(stratum.source) | {"burn_in": 150})
+    quick = [source.sample(stratum.inner, 600, stream(1, "chain", index)) for index in range(40)]
+    assert_same_distribution(
+        np.array([summary(path.achieved[125:], path.log_weight[125:]) for path in literal]),
+        np.array([summary(sets.achieved[150:], sets.trace[150:, 1]) for sets in quick]),
+    )
+
+
+def test_both_solvers_pool_to_the_same_posterior():
+    def pools(solver, chains):
+        problem = draw().problem(8, solver)
+        stratum, moments = problem.strata[0], []
+        for index in range(chains):
+            sets = stratum.source.sample(stratum.inner, 100, stream(2, solver, index))
+            log_density = stratum.inner.misfit(sets.together(np.arange(60, 100)), stratum.nodes)[2]
+            weights = np.exp(log_density + stratum.log_volumes - log_density.max())
+            covariance = np.cov(stratum.nodes, aweights=weights)
+            mean = np.average(stratum.nodes, axis=1, weights=weights)
+            moments.append([*mean, *np.log(np.diag(covariance)), np.linalg.slogdet(covariance)[1]])
+        return np.array(moments)
+
+    assert_same_distribution(pools("amcmc", 8), pools("quadrature", 40))
+
+
+@pytest.fixture(scope="module")
+def sums(stratum):
+    """Of 8 chains' halves."""
+    sets = sets_from_chains(stratum, chains=8, each=2)
+    return np.array([stratum.inner.misfit(data, stratum.nodes)[:2] for data in sets]).reshape(
+        8, 2, 2, -1
+    )
+
+
+def test_the_divergence_matches_a_grid_in_three_dimensions(stratum, sums):
+    log_noise = np.linspace(-7, 3, 400)[:, None]
+
+    def log_masses(squares, rest):
+        logs = rest + stratum.log_volumes - 8 * log_noise - squares / 2 * np.exp(-2 * log_noise)
+        return logs - logs.max() - np.log(np.exp(logs - logs.max()).sum())
+
+    pair = sums[:4].mean(axis=(0, 1)), sums[4:].mean(axis=(0, 1))
+    first, second = (log_masses(*part) for part in pair)
+    found = divergence(*(Pools.from_sums(stratum, part) for part in pair), 8)
+    assert found == pytest.approx((np.exp(first) * (first - second)).sum(), rel=0.01)
+
+
+def test_pools_take_the_first_chains_of_each_permutation(stratum, sums):
+    order = np.array([5, 2, 7, 0, 1, 3, 6, 4])
+    two, four = (Pools.from_sums(stratum, sums[order[:k]].mean(axis=(0, 1))) for k in (2, 4))
+    expected = divergence(two, four, 8), divergence(four, two, 8)
+    assert divergences(stratum, sums, order[None])[:, 2, 0] == pytest.approx(expected)
+
+
+def test_equation_24_returns_the_power_of_a_power_law():
+    assert decay_rates(3 + 2.0 ** (-1.3 * np.arange(5)))[2:] == pytest.approx(-1.3)
