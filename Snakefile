@@ -21,6 +21,7 @@ else:
     CONFIG = checked_config()
 
     include: "workflow/rules/paper.smk"
+    include: "workflow/rules/slides.smk"
 
     rule paper:
         default_target: True

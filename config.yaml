@@ -65,3 +65,24 @@ other_counts:  # §4: the effect of the presumed number of points
 default_method:  # Ours: the same summaries and points by datafree's default method
   chains: 4
   steps: 500
+
+slides:  # See docs/slides.md. The slides give only the amplitudes and rates; the rest is ours.
+  noise_seed: 1
+  line:  # the data's range against the correlation
+    intercept: 1
+    slope: 0.5
+    noise: 0.2
+    points: 20
+    ranges: [[-3, -1], [-1, 1], [1, 3]]
+  decay:  # y = s + (sigma1 s + sigma2) η, where s is a sum of two exponentials
+    amplitudes: [2, 0.5]
+    rates: [2, 0.5]
+    times: [0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 1.75, 2]
+    repeats: 12
+    sigma1: 0.1
+    sigma2: 0.05
+  bar_sigmas: 2
+  unknown_repeats: {range: [4, 24], beta: [2, 3]}
+  surviving_times: [0, 0.5, 1]
+  chains: 2
+  steps: 250

@@ -4,11 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from datafree.paper.config import PaperConfig
+from datafree.slides.config import Slides
 from datafree.study.documents import check, read_yaml
 
 
 class Config(PaperConfig):
-    """The paper's sections."""
+    """The paper's sections, and the slides'."""
+
+    slides: Slides
 
 
 def checked(content: dict[str, Any], source: str | Path) -> dict[str, Any]:

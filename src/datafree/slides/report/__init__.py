@@ -1,0 +1,1 @@
+"""The figures, claims and page of the slides."""

@@ -1,0 +1,71 @@
+"""The demonstrations, as the study files that a user would write."""
+
+from typing import Any
+
+from datafree.runs.plan import Plan
+
+TABLES = ("bars_on_data.csv", "bars_on_fit.csv", "surviving.csv")
+TITLES = {
+    "case1": "Case I, N known",
+    "case1_unknown": "Case I, N marginalised",
+    "case1_paper": "Case I by independent draws, N known",
+    "case1_paper_unknown": "Case I by independent draws, N marginalised",
+    "case2": "Case II, N known",
+    "case2_unknown": "Case II, N marginalised",
+    "imputation": "Surviving points alone",
+    "survivors": "Surviving points with Case II's bars",
+}
+# Each figure, with the studies that it shows.
+FIGURES = {
+    "range_and_correlation": [],
+    "data_and_fit": [],
+    "case1_data_sets": ["case1", "case1_paper"],
+    "density_on_n": ["case1_unknown"],
+    "case1_pools": ["case1", "case1_unknown", "case1_paper", "case1_paper_unknown"],
+    "case2_quantiles": ["case2"],
+    "case2_pools": ["case2", "case2_unknown"],
+    "partial_data": ["imputation", "survivors"],
+}
+
+
+def studies(slides: dict[str, Any], seed: int) -> dict[str, dict[str, Any]]:
+    """By name. The files that they read are `TABLES`."""
+    times, repeats = slides["decay"]["times"], slides["decay"]["repeats"]
+    unknown, coverage = slides["unknown_repeats"], f"{slides['bar_sigmas']:g} sigma"
+    common = {
+        "model": "a * exp(-k * t)",
+        "noise": "mixed",
+        "parameters": {"a": {"guess": 1}, "k": {"guess": 1}},
+        "seed": seed,
+        "steps": slides["steps"],
+    }
+    on_data = {"file": TABLES[0], "describe": "data", "coverage": coverage, "bars": "scatter"}
+    on_fit = {"file": TABLES[1], "describe": "fit", "coverage": coverage}
+    total = {"points": repeats * len(times)}
+    unknown_total = unknown | {"range": [count * len(times) for count in unknown["range"]]}
+    partial = total | {"inputs": {"t": {"values": times}}, "data": {"file": TABLES[2]}}
+    own: dict[str, dict[str, Any]] = {
+        "case1": {"error_bars": on_data, "points": repeats},
+        "case1_unknown": {"error_bars": on_data, "points": unknown},
+        "case1_paper": {"error_bars": on_data, "points": repeats, "method": "paper"},
+        "case1_paper_unknown": {"error_bars": on_data, "points": unknown, "method": "paper"},
+        "case2": {"error_bars": on_fit} | total,
+        "case2_unknown": {"error_bars": on_fit, "points": unknown_total},
+        "imputation": partial,
+        "survivors": partial | {"error_bars": on_fit},
+    }
+    return {name: common | own[name] for name in TITLES}
+
+
+def plan(slides: dict[str, Any]) -> Plan:
+    """One size serves all the studies. The slides' own steps compare the two pools."""
+    repeats = max(slides["decay"]["repeats"], *slides["unknown_repeats"]["range"])
+    points = repeats * len(slides["decay"]["times"])
+    pool = {"chains": slides["chains"], "pooling": "linear"}
+    return Plan(pool, points, 2, slides["steps"], side_counts=False)
+
+
+def data_settings(slides: dict[str, Any]) -> dict[str, Any]:
+    """The keys that the raw data and the tables depend on."""
+    keys = ("noise_seed", "line", "decay", "bar_sigmas", "surviving_times")
+    return {key: slides[key] for key in keys}
