@@ -25,7 +25,7 @@ STUDIES = {}
 
 shell.prefix(f"PYTHON={shlex.quote(sys.executable)}; ")
 RUN_STEP = (
-    '"$PYTHON" -P -m datafree.runs.job {params.step} {params.settings:q}'
+    'exec "$PYTHON" -P -m datafree.runs.job {params.step} {params.settings:q}'
     " --input {input:q} --output {output:q} --log {log:q} > {log:q} 2>&1"
 )
 

@@ -1,4 +1,5 @@
 # The engine: any study in `STUDIES`, from `WORK/{study}/request.json` to its pooled outcome.
+# Each base of `mem_mb` is the peak while compiling, 260 MB for Snakemake on a node, and a margin.
 
 
 rule prepare:
@@ -12,8 +13,8 @@ rule prepare:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(lambda wildcards: 900 + STUDIES[wildcards.study].points / 10),
-        runtime=grows(30),
+        mem_mb=grows(lambda wildcards: 1000 + STUDIES[wildcards.study].points / 10),
+        runtime=grows(lambda wildcards: 10 + STUDIES[wildcards.study].prepare_minutes),
     params:
         step=step("steps.prepare"),
         settings=settings(lambda wildcards: {"side_counts": STUDIES[wildcards.study].side_counts}),
@@ -33,8 +34,8 @@ rule chain:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(lambda wildcards: 600 + STUDIES[wildcards.study].chain_mb),
-        runtime=grows(lambda wildcards: 5 + STUDIES[wildcards.study].chain_minutes),
+        mem_mb=grows(lambda wildcards: 800 + STUDIES[wildcards.study].chain_mb),
+        runtime=grows(lambda wildcards: STUDIES[wildcards.study].chain_minutes),
     params:
         step=step("steps.chain"),
         settings=settings(lambda wildcards: {"index": int(wildcards.index)}),
@@ -52,8 +53,8 @@ rule pool:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(lambda wildcards: 700 + 2 * STUDIES[wildcards.study].pool["chains"]),
-        runtime=grows(10),
+        mem_mb=grows(lambda wildcards: 900 + STUDIES[wildcards.study].pool_mb),
+        runtime=grows(lambda wildcards: 5 + STUDIES[wildcards.study].pool["chains"] / 100),
     params:
         step=step("steps.pool"),
         settings=settings(lambda wildcards: STUDIES[wildcards.study].pool),

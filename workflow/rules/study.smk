@@ -1,6 +1,6 @@
 # `datafree run`: a user's own study.
 
-STUDIES["study"] = Plan(TASK["pool"], TASK["points"], TASK["parameters"], TASK["steps"])
+STUDIES["study"] = Plan(**TASK["plan"])
 
 
 localrules:
@@ -56,7 +56,7 @@ rule report_study:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(500 + 3 * TASK["parameters"] ** 2),
+        mem_mb=grows(600 + 3 * STUDIES["study"].parameters ** 2),
         runtime=grows(5),
     params:
         step=step("steps.report"),

@@ -66,10 +66,14 @@ def describe_task(path: Path, out: Path) -> dict[str, Any]:
         "kind": "study",
         # As text, since the parameters' order matters and a rule's settings are sorted.
         "request": json.dumps(request),
-        "pool": {key: settings[key] for key in AFTER_THE_CHAINS if key in settings},
-        "steps": study.length,
-        "points": checked.evidence.points(max(checked.evidence.counts)),
-        "parameters": len(study.fitted),
+        "plan": {
+            "pool": {key: settings[key] for key in AFTER_THE_CHAINS if key in settings},
+            "steps": study.length,
+            "points": checked.evidence.points(max(checked.evidence.counts)),
+            "parameters": len(study.fitted),
+            "inner_steps": study.paper.inner_steps if study.paper.solver == "amcmc" else 0,
+            "python_call_s": checked.model.cost_s if study.model.python else 0,
+        },
     }
 
 

@@ -1,7 +1,7 @@
 """What the workflow must know of a study before it runs: its jobs and their size."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 
@@ -14,16 +14,35 @@ class Plan:
     surrogate: Sequence[str] = ()  # the file of one that is built apart
     side_counts: bool = True  # whether to show how the answer moves with the number of points
     inner_steps: int = 0  # of the nested chain, if it is the solver
+    python_call_s: float = 0.0  # of one evaluation, if the model is a Python function
 
     @property
     def chain_mb(self) -> float:
         return 1e-4 * self.steps * self.points
 
     @property
-    def has_short_chains(self) -> bool:
-        return self.chain_minutes < 1
+    def chain_seconds(self) -> float:
+        """An upper fit to CPU times measured with 2 to 6 parameters and 8 to 1000 points."""
+        solve = self.parameters**2 * (1.3e-6 + 2000 * self.python_call_s)
+        nested = self.inner_steps * self.points * (4e-8 + self.python_call_s)
+        return 1 + self.steps * (4e-4 + self.points * (solve + nested))
 
     @property
     def chain_minutes(self) -> float:
-        nested = 2e-8 * self.inner_steps * self.points
-        return self.steps * self.points * (2e-6 * self.parameters**2 + nested)
+        """What to ask a scheduler for: enough to compile, on a slow node."""
+        return 3 + 4 * self.chain_seconds / 60
+
+    @property
+    def prepare_minutes(self) -> float:
+        """The pilot costs up to two chains of 500 steps, however long the real ones are."""
+        return 2 * replace(self, steps=500, inner_steps=0).chain_minutes
+
+    @property
+    def pool_mb(self) -> float:
+        """Each chain leaves 1.3 MB with two parameters and 4 MB with six; the pool copies them."""
+        return 1.5 * self.parameters * self.pool["chains"]
+
+    @property
+    def has_short_chains(self) -> bool:
+        """Whether starting a cluster job for each would cost about as much as the chain."""
+        return self.chain_seconds < 15

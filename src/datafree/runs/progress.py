@@ -16,8 +16,12 @@ from datafree.runs import failures
 # Off a terminal, a long stage reports this often.
 QUIET_S = 15
 INTERRUPTED = "datafree: interrupted; the same command goes on from here"
-# What Snakemake says of a failed job besides its cause.
-SAID_ALREADY = ("Exiting because a job", "WorkflowError:\nAt least one job")
+# Warnings that only repeat, or lead up to, another.
+SAID_ALREADY = (
+    *("Exiting because a job", "WorkflowError:\nAt least one job"),
+    *("No SLURM account given", "No account was given"),
+)
+SLURM_ENDING = re.compile(r"(?<=\*\*\* )JOB .*(?= \*\*\*)|Detected \d+ oom.kill event")
 EXIT = re.compile(r"' (returned non-zero exit status \d+|died with <Signals\.(\w+))")
 
 
@@ -50,10 +54,13 @@ class Progress:
                 self._start(details)
             case "job_finished":
                 self._finish(details["job_id"])
+            case "job_error" if details["jobid"] in self.running:
+                self._fail([details["jobid"]], details["rule_msg"], details["log"][1:])
             case "job_error":
-                self._fail([details["jobid"]], details["rule_msg"])
+                pass  # It was one of a group, whose failure has been told.
             case "group_error":
-                self._fail([job["jobid"] for job in details["job_error_info"]], text)
+                numbers = [job["jobid"] for job in details["job_error_info"]]
+                self._fail(numbers, "SLURM refused or ended their job", details["aux_logs"])
             case _:
                 self._remark(record.levelno, text)
         if self.live and self.running and not self.interrupted:
@@ -100,7 +107,7 @@ class Progress:
         if done == planned or (not self.live and time.monotonic() - self.spoke > QUIET_S):
             self._say(self._line(rule if planned == 1 else f"{rule} ({done} of {planned})"))
 
-    def _fail(self, numbers: list[int], scheduler_says: str | None) -> None:
+    def _fail(self, numbers: list[int], said: str | None, slurm_logs: list[str]) -> None:
         for number in numbers:
             self.running.pop(number, None)
         if self.interrupted or self.ending == "killed by SIGINT":
@@ -114,9 +121,12 @@ class Progress:
         if not causes:
             # The job could not speak for itself: it was killed, or never started.
             first, more = jobs[0], f" and {len(jobs) - 1} more" if len(jobs) > 1 else ""
-            reason = re.split(r"\n\s+sbatch call| Detailed failure", scheduler_says or self.ending)
-            where = f" (see {first.log.resolve()})" if first.log and first.log.exists() else ""
-            self._say(f"datafree: {first.name}{more} failed: {reason[0]}{where}")
+            reason = re.split(r"\n\s+sbatch call| Detailed failure", said or self.ending)[0]
+            logs = [Path(log) for log in (*slurm_logs, first.log) if log and Path(log).exists()]
+            if logs and (ending := SLURM_ENDING.search(logs[0].read_text(errors="replace"))):
+                reason = ending[0]
+            where = f" (see {logs[0].resolve()})" if logs else ""
+            self._say(f"datafree: {first.name}{more} failed: {reason}{where}")
 
     def _remark(self, level: int, text: str) -> None:
         if text.startswith("Terminating processes on user request"):
