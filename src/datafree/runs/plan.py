@@ -24,7 +24,7 @@ class Plan:
     def chain_seconds(self) -> float:
         """An upper fit to CPU times measured with 2 to 6 parameters and 8 to 1000 points."""
         solve = self.parameters**2 * (1.3e-6 + 2000 * self.python_call_s)
-        nested = self.inner_steps * self.points * (4e-8 + self.python_call_s)
+        nested = self.inner_steps * (2e-6 + self.points * (2e-8 + 2 * self.python_call_s))
         return 1 + self.steps * (4e-4 + self.points * (solve + nested))
 
     @property
