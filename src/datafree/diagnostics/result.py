@@ -8,9 +8,10 @@ import numpy as np
 from datafree.arrays import Flags, Floats
 from datafree.diagnostics import comparisons
 from datafree.diagnostics.cautions import coarse_values, loose_spreads, shaping_bounds
+from datafree.diagnostics.conflicts import conflict_reasons
 from datafree.diagnostics.mixing import LARGEST_R_HAT, LEAST_EFFECTIVE_SIZE, check_mixing
 from datafree.files import plain
-from datafree.kernels.statistics import FIT_BAR, MEAN, SD
+from datafree.kernels.statistics import MEAN
 from datafree.pooling.moments import LEVELS, describe, quantiles
 from datafree.pooling.rules import Weighted, pool
 from datafree.provenance import provenance
@@ -46,28 +47,6 @@ def _compared(
         }
         for k, row in enumerate(summaries)
     ]
-
-
-def _conflict_reasons(summaries: list[Summary], attainable: Floats, conflicts: Flags) -> list[str]:
-    clashing = [(row, attainable[k]) for k, row in enumerate(summaries) if conflicts[k]]
-    reasons = ["No data set with this model, noise and inputs gives these numbers together."]
-    reasons += [
-        f"{row.subject}: {row.name} is {row.printed(row.published):.4g};"
-        f" the nearest attainable is {row.printed(value):.4g}."
-        for row, value in clashing
-    ]
-    bars = [(row, value) for row, value in clashing if row.kind in (FIT_BAR, SD)]
-    if len(bars) > 1:
-        ordered = sorted(bars, key=lambda pair: pair[1] / pair[0].published)
-        (wide, wide_value), (narrow, narrow_value) = ordered[0], ordered[-1]
-        reasons.append(
-            "The noise level scales all bars alike, so it is their ratios that conflict: the bar of"
-            f" {wide.subject} over that of {narrow.subject} is"
-            f" {wide.published / narrow.published:.4g}, where {wide_value / narrow_value:.4g} would"
-            " be attainable. Check the units, the range, the noise form, and whether a bar is"
-            " conditional."
-        )
-    return reasons
 
 
 def _chain_misses(problem: Problem, chains: Sequence[ChainResult]) -> Flags:
@@ -158,8 +137,8 @@ def conclude(problem: Problem, chains: Sequence[ChainResult], settings: dict[str
     if refusal := problem.refusal:
         result |= {"verdict": refusal.verdict, "reasons": refusal.reasons}
         if refusal.attainable is not None and refusal.conflicts is not None:
-            result["reasons"] = _conflict_reasons(
-                problem.summaries, refusal.attainable, refusal.conflicts
+            result["reasons"] = conflict_reasons(
+                problem.summaries, refusal.attainable, refusal.conflicts, p
             )
             result["summaries"] = _compared(
                 problem.summaries, refusal.attainable, refusal.conflicts

@@ -167,7 +167,7 @@ def gather(study: Study) -> Evidence:
     names, kind = input_names(study), _kind(study)
     bars = read_bars(study, names) if study.error_bars else []
     surviving, notes = read_points(study, names), list[str]()
-    layout, summaries = _layout(study, names, kind, bars), published_summaries(study, bars)
+    layout, summaries = _layout(study, names, kind, bars), published_summaries(study, bars, names)
     p = len(study.fitted)
 
     for x in surviving.x:

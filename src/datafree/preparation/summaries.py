@@ -39,13 +39,16 @@ def _of_parameter(name: str, index: int, entry: Parameter, bayesian: bool) -> It
         yield row(f"quantile {level:g}", QUANTILE, number, level)
 
 
-def _of_bar(bar: Bar, index: int, coverage: Coverage, on_data: bool) -> Iterator[Summary]:
+def _of_bar(
+    bar: Bar, index: int, inputs: list[str], coverage: Coverage, on_data: bool
+) -> Iterator[Summary]:
+    at = ", ".join(f"{name} = {x:g}" for name, x in zip(inputs, bar.x, strict=True))
     factor = bar.form == "factor"
     y, low, high = (_logarithm(n) if factor else n for n in (bar.y, bar.low, bar.high))
 
     def row(label: str, kind: int, value: float, rounding: float, level: float = 0.5) -> Summary:
         return Summary(
-            f"row {bar.line}", label, index, kind, value, rounding, level, exponential=factor
+            f"row {bar.line} ({at})", label, index, kind, value, rounding, level, exponential=factor
         )
 
     yield (
@@ -65,7 +68,7 @@ def _of_bar(bar: Bar, index: int, coverage: Coverage, on_data: bool) -> Iterator
         yield row("upper end", QUANTILE, y.value + high.value, high.rounding, 1 - tail)
 
 
-def published_summaries(study: Study, bars: list[Bar]) -> list[Summary]:
+def published_summaries(study: Study, bars: list[Bar], inputs: list[str]) -> list[Summary]:
     """The parameters' summaries, then the table's. A table's row is the quantity p + its index."""
     entries = study.fitted.values()
     bayesian = bool(bars) or any(entry.sd or entry.quantiles for entry in entries)
@@ -76,7 +79,7 @@ def published_summaries(study: Study, bars: list[Bar]) -> list[Summary]:
     ]
     if spec := study.error_bars:
         for index, bar in enumerate(bars, start=len(entries)):
-            rows += _of_bar(bar, index, spec.coverage, spec.describe == "data")
+            rows += _of_bar(bar, index, inputs, spec.coverage, spec.describe == "data")
     return sorted(rows, key=lambda row: (row.quantity, row.kind == QUANTILE, row.level))
 
 

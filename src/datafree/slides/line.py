@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from datafree.pooling.moments import correlation
 from datafree.slides.density import outline
 
 DRAWS = 40_000
@@ -21,5 +22,6 @@ def fits_over_ranges(line: dict[str, Any], rng: np.random.Generator) -> list[dic
         best, squares = np.linalg.lstsq(design, truth + noise)[:2]
         root = np.linalg.cholesky(squares[0] / freedom * np.linalg.inv(design.T @ design))
         posterior = outline(best[:, None] + root @ student, np.full(DRAWS, 1 / DRAWS))
+        posterior["correlation"] = correlation(root @ root.T)[0, 1]
         fits.append({"x": x, "y": truth + noise, "truth": truth, "posterior": posterior})
     return fits

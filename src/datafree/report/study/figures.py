@@ -69,8 +69,9 @@ def corner(posterior: Posterior, samples: Floats) -> Figure:
     return figure
 
 
-def _scale(axes: Any, values: Floats) -> None:
-    if values.min() > 0 and values.max() > 30 * values.min():
+def _scale(axes: Any, values: Floats, posterior: Posterior) -> None:
+    relative = posterior["noise"]["form"] in ("lognormal", "multiplicative")
+    if values.min() > 0 and values.max() > (8 if relative else 30) * values.min():
         axes.set_yscale("log")
 
 
@@ -108,7 +109,7 @@ def prediction(posterior: Posterior) -> Figure:
         left.fill_between(x, *joint[::2], color=RED, alpha=0.7, lw=0, label="joint")
         left.plot(x, joint[1], color="#7f2704", linewidth=0.6)
         _published(left, posterior, band["input"])
-        _scale(left, joint)
+        _scale(left, joint, posterior)
         right.plot(x, (joint[2] - joint[0]) / 2, color=RED)
         right.plot(x, (independent[2] - independent[0]) / 2, **INDEPENDENT)
         right.set_yscale("log")
@@ -152,7 +153,7 @@ def data_sets(posterior: Posterior) -> Figure:
     for axes, x, y in zip(grid.flat, sets["x"], sets["y"], strict=False):
         axes.plot(band["x"], median, color=GREY, linewidth=0.8)
         axes.plot(np.array(x)[:, axis], y, "o", color=RED, markersize=3 if len(y) < 60 else 1.5)
-    _scale(grid[0, 0], np.array(sets["y"], float))
+    _scale(grid[0, 0], np.array(sets["y"], float), posterior)
     grid[0, 0].set_xscale("log" if band["log_spaced"] else "linear")
     figure.supxlabel(as_text(band["input"]), fontsize="medium")
     figure.supylabel("measurement", fontsize="medium")
@@ -161,6 +162,8 @@ def data_sets(posterior: Posterior) -> Figure:
 
 def against_count(posterior: Posterior) -> Figure:
     entries, names = posterior["sensitivity"]["points"], posterior["parameters"]
+    bars = posterior["provenance"]["settings"].get("error_bars") or {}
+    on_data = str(bars.get("describe")).lower() == "data"
     counts = [entry["points"] for entry in entries]
     shifts = (np.array([entry["mean"] for entry in entries]) - posterior["mean"]) / posterior["sd"]
     ratios = np.array([entry["sd"] for entry in entries]) / posterior["sd"]
@@ -175,6 +178,6 @@ def against_count(posterior: Posterior) -> Figure:
         low, high = axes.get_ylim()
         axes.set_ylim(min(low, middle - least), max(high, middle + least))
         axes.axhline(middle, color=GREY, linewidth=0.6)
-        axes.set(xlabel="points", xticks=counts)
+        axes.set(xlabel="repeats at each input" if on_data else "points", xticks=counts)
     _legend(figure, left, ncols=min(len(names), 7))
     return figure

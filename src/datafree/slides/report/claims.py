@@ -10,7 +10,7 @@ from datafree.slides.studies import TITLES
 
 SHIFT, WIDTH, SPREAD = 0.25, 0.2, 0.05
 NEAR = f"means within {SHIFT} sd, and sds within {WIDTH:.0%}"
-POOLS = "Linear and Logarithmic Pooling give Similar Results"
+POOLS = "Linear and Logarithmic Pooling"
 Result = dict[str, Any]
 
 

@@ -33,7 +33,7 @@ def _frame(axes: Any, *posteriors: Result) -> None:
     low, high = inside.min(axis=1) - margins, inside.max(axis=1) + margins
     axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
 
 
 def range_and_correlation(data: Result) -> Figure:
