@@ -36,6 +36,7 @@ SELECTED_SHARE = 0.5
 # Steering is tried on a miss of at most this much in ln(bar), if the residuals move a bar at all.
 STEERABLE_MISS = 0.3
 LEAST_LEVERAGE = 0.004
+HELD_SHARES = (0.5, 0.3, 0.7, 0.12, 0.88)
 
 
 class Pilot(NamedTuple):
@@ -78,9 +79,12 @@ def _centre_aims(printed: Floats, roundings: Floats, now: Floats, projection: Fl
 
 
 def _source(
-    evidence: Evidence, inner: Inner, nominal: Nominal, errors: Floats, count: int
+    evidence: Evidence, inner: Inner, nominal: Nominal, errors: Floats, count: int, held: bool
 ) -> PredictiveSource:
-    """Linearised at `nominal`, and aimed at the published numbers with a loose tuning."""
+    """Linearised at `nominal`, and aimed at the published numbers with a loose tuning.
+
+    Under mixed noise the design chain samples the noise's share, unless it is `held`.
+    """
     summaries, surviving, model = evidence.summaries, evidence.surviving, inner.model
     grid, blocks, side = evidence.layout.cells(evidence.missing_settings(count))
     x, fixed = np.vstack([grid, surviving.x]), len(surviving.y)
@@ -93,7 +97,9 @@ def _source(
             " inside the inputs' range",
         )
     levels, axes = np.abs(terms[:, 0]) / nominal.level, int(evidence.layout.free.sum())
-    cells = Cells(terms[:, 1:].copy(), levels, axes, side, evidence.study.noise == "mixed")
+    cells = Cells(
+        terms[:, 1:].copy(), levels, axes, side, evidence.study.noise == "mixed" and not held
+    )
 
     centres, widths = linear_maps(summaries, inner.probes.multiplier)
     slopes = tangents(evidence, model, nominal.theta)
@@ -171,7 +177,7 @@ def _for_table(
     return pilot
 
 
-def run_pilot(
+def _attempt(
     evidence: Evidence,
     inner: Inner,
     nominal: Nominal,
@@ -179,8 +185,9 @@ def run_pilot(
     gauge: Gauge,
     count: int,
     rng: np.random.Generator,
+    held: bool = False,
 ) -> Pilot:
-    source = _source(evidence, inner, nominal, errors, count)
+    source = _source(evidence, inner, nominal, errors, count, held)
     bias = np.zeros(len(source.aims.log_widths))
     if any(row.kind not in (FIT_VALUE, FIT_BAR) for row in evidence.summaries):
         # A posterior's mean is not the best fit, nor its width quite the linearised one. Measure
@@ -189,6 +196,8 @@ def run_pilot(
             chain = DesignChain(source.space, source.sites, source.aims.log_widths - bias, rng)
             chain.anneal(WIDEST_TOLERANCE, 20)
             candidates = _candidates(source, inner, chain, rng)
+            if source.sites.fixed and not candidates[0].solved:
+                break  # The survivors scatter too much for these bars; the misses mean nothing.
             bias += np.mean([one.leftover - one.correction for one in candidates], axis=0)
             fits = [
                 inner.least_squares(candidate.data, candidate.share) for candidate in candidates
@@ -200,7 +209,7 @@ def run_pilot(
                 for fit in fits
             ]
             nominal = nominal._replace(theta=fits[int(np.argmin(distances))].theta[: len(theta)])
-            source = _source(evidence, inner, nominal, errors, count)
+            source = _source(evidence, inner, nominal, errors, count, held)
 
     tuning = tune(source.space, source.sites, source.aims.log_widths - bias, gauge.slack, rng)
     source = replace(
@@ -213,3 +222,27 @@ def run_pilot(
     unforeseen = np.mean([candidate.leftover @ candidate.leftover for candidate in candidates])
     window = max(WIDEST_TOLERANCE, float(np.sqrt(2 * unforeseen)))
     return Pilot(replace(source, window=window), collected(candidates, 1.0))
+
+
+def run_pilot(
+    evidence: Evidence,
+    inner: Inner,
+    nominal: Nominal,
+    errors: Floats,
+    gauge: Gauge,
+    count: int,
+    rng: np.random.Generator,
+) -> Pilot:
+    first = _attempt(evidence, inner, nominal, errors, gauge, count, rng)
+    constrained = len(evidence.surviving.y) or not evidence.layout.free.any()
+    conflicts = gauge.conflicts(first.sets.achieved)
+    if evidence.bars and evidence.study.noise == "mixed" and constrained and conflicts.any():
+        # With little design to choose, the share that suits the linearised bars may be far from
+        # the one that the lost data had.
+        for share in HELD_SHARES:
+            with suppress(SamplingError):
+                trial = nominal._replace(share=share)
+                pilot = _attempt(evidence, inner, trial, errors, gauge, count, rng, held=True)
+                if not gauge.conflicts(pilot.sets.achieved).any():
+                    return pilot
+    return first
