@@ -76,5 +76,11 @@ def fit_curve(
         if cost > DOUBTFUL * flat and model.cost_s < 1e-7:
             others = map(best_from, _other_starts(model, x, y, scales, guess, bounds))
             least, elsewhere = min(others, key=lambda pair: pair[0])
-            return elsewhere if least < FAR_BETTER * cost else theta
+            if least < FAR_BETTER * cost:
+                cost, theta = least, elsewhere
+        if (theta * guess < 0).any() and model.cost_s < 1e-3:
+            # A symmetry of the model can give equal fits. The guesses' signs choose among them.
+            mirrored_cost, mirrored = best_from(np.where(theta * guess < 0, -theta, theta))
+            if mirrored_cost <= 1.001 * cost + 1e-12 * flat:
+                return mirrored
     return theta
