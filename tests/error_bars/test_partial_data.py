@@ -1,0 +1,69 @@
+"""Surviving points, alone and with published summaries."""
+
+import numpy as np
+import pytest
+
+import datafree
+from datafree.errors import InputError
+from datafree.preparation.prepare import prepare
+from datafree.study.schema import study_from
+
+
+@pytest.mark.parametrize(
+    "inputs", [{"range": [0, 10]}, {"values": np.linspace(0, 10, 21)}], ids=["range", "values"]
+)
+def test_imputation_gives_the_observed_data_posterior(
+    line_study, line_fit, write_table, assert_moments, inputs
+):
+    x = np.linspace(0, 5.5, 12)
+    y = 1 + 2 * x + np.random.default_rng(0).standard_normal(12)
+    study = {"data": {"file": write_table(x=x, y=y)}, "inputs": {"x": inputs}, "points": 21}
+    exact = line_fit(x, y)
+    result = datafree.infer(line_study | study | {"chains": 8})
+    assert_moments(result, exact.mean, exact.covariance, 8 * 250)
+
+
+def test_survivors_weigh_the_designs_as_rejection_sampling_does(write_table):
+    """For y = a x, the published bar fixes s² / Σx², and the survivors say something of s."""
+    x, y, value, error = np.array([0.3, 0.5, 0.8]), np.array([0.55, 0.2, 1.0]), 1.0, 0.14
+    rng, count = np.random.default_rng(0), 1_500_000
+    best = x @ y / (x @ x)
+    noise = np.sqrt(np.sum((y - best * x) ** 2) / rng.chisquare(2, count))
+    a = best + noise / np.sqrt(x @ x) * rng.standard_normal(count)
+    lost_x = rng.random((3, count))
+    lost_y = a * lost_x + noise * rng.standard_normal((3, count))
+    xx, xy = x @ x + (lost_x**2).sum(axis=0), x @ y + (lost_x * lost_y).sum(axis=0)
+    errors = np.sqrt((y @ y + (lost_y**2).sum(axis=0) - xy**2 / xx) / 5 / xx)
+    kept = xx[(np.abs(xy / xx - value) < 0.1 * error) & (np.abs(errors / error - 1) < 0.02)]
+
+    study = {
+        "model": "a * x",
+        "inputs": {"x": {"range": [0, 1]}},
+        "points": 6,
+        "data": {"file": write_table(x=x, y=y)},
+        "parameters": {"a": {"value": "1.0000", "standard_error": "0.14000"}},
+    }
+    (stratum,) = prepare(study_from(study), side_counts=False).strata
+    sets = stratum.source.sample(stratum.inner, 4000, rng)
+    assert sets.y[:, :3] == pytest.approx(np.tile(y, (4000, 1)))
+    ours = (sets.x[..., 0] ** 2).sum(axis=1)
+    assert (sets.x[..., 0] * sets.y).sum(axis=1) / ours == pytest.approx(value, abs=0.03 * error)
+    batches = ours.reshape(40, -1).mean(axis=1)
+    uncertainty = np.sqrt(kept.var() / len(kept) + batches.var(ddof=1) / 40)
+    assert abs(ours.mean() - kept.mean()) < 4 * uncertainty
+    assert abs(x @ x + 1 - kept.mean()) > 8 * uncertainty, "even designs would pass too"
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "points", "message"),
+    [
+        ([1, 2, 3, 40], [1, 3, 2, 5], 9, "outside the inputs' range"),
+        ([1, 2, 3, 4], [1, 3, 2, 5], 4, "must exceed 4"),
+        ([1, 2, 3, 4], [1, 2, 3, 4], 9, "exactly on the model"),
+        ([1, 2, 3, 4], [1, "lost", 3, 4], 9, "row 3, column 'y'"),
+    ],
+)
+def test_bad_points_are_refused(line_study, write_table, x, y, points, message):
+    study = {"data": {"file": write_table(x=x, y=y)}, "inputs": {"x": {"range": [0, 10]}}}
+    with pytest.raises(InputError, match=message):
+        datafree.infer(line_study | study | {"points": points})
