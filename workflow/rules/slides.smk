@@ -1,4 +1,4 @@
-"""The demonstrations of the slides. The chains and their pool are in inference.smk."""
+# The demonstrations of the slides. The chains and their pool are in inference.smk.
 
 from datafree.slides import studies as slides_studies
 
@@ -7,21 +7,9 @@ SLIDES_DATA = f"{WORK}/slides/data.pickle"
 SLIDES_STUDIES = slides_studies.studies(CONFIG["slides"], CONFIG["seed"])
 SLIDES_TABLES = [f"{SLIDES}/tables/{name}" for name in slides_studies.TABLES]
 STUDIES |= {f"slides_{name}": slides_studies.plan(CONFIG["slides"]) for name in SLIDES_STUDIES}
-
-
-def slides_request(wildcards):
-    study = SLIDES_STUDIES[wildcards.demonstration]
-    request = {"study": study, "source": "slides", "folder": f"{SLIDES}/tables"}
-    return {"request": json.dumps(request)}
-
-
-def slides_comparisons(names):
-    return [f"{WORK}/slides/compared/{name}.pickle" for name in names]
-
-
-def slides_figures(*suffixes):
-    names = slides_studies.FIGURES
-    return [f"{SLIDES}/figures/{name}.{suffix}" for name in names for suffix in suffixes]
+SLIDES_REQUESTS = slides_studies.requests(SLIDES_STUDIES, f"{SLIDES}/tables")
+SLIDES_COMPARED = f"{WORK}/slides/compared/{{demonstration}}.pickle"
+SLIDES_FIGURES = expand(f"{SLIDES}/figures/{{name}}", name=slides_studies.FIGURES)
 
 
 wildcard_constraints:
@@ -36,7 +24,7 @@ rule slides:
     input:
         f"{SLIDES}/report.html",
         f"{SLIDES}/claims.csv",
-        slides_figures("png", "pdf"),
+        expand("{stem}.{suffix}", stem=SLIDES_FIGURES, suffix=["png", "pdf"]),
         SLIDES_TABLES,
 
 
@@ -71,7 +59,7 @@ rule request_slides:
         ENVIRONMENT
     params:
         step=step("steps.request"),
-        settings=settings(slides_request),
+        settings=settings(lambda wildcards: {"request": SLIDES_REQUESTS[wildcards.demonstration]}),
     shell:
         RUN_STEP
 
@@ -82,7 +70,7 @@ rule slides_compare:
         f"{WORK}/slides_{{demonstration}}/outcome.pickle",
         lambda wildcards: problem_and_chains(f"slides_{wildcards.demonstration}"),
     output:
-        f"{WORK}/slides/compared/{{demonstration}}.pickle",
+        SLIDES_COMPARED,
     log:
         f"{WORK}/logs/slides_{{demonstration}}/compare.log",
     conda:
@@ -100,7 +88,9 @@ rule slides_compare:
 rule slides_figure:
     input:
         SLIDES_DATA,
-        lambda wildcards: slides_comparisons(slides_studies.FIGURES[wildcards.name]),
+        lambda wildcards: expand(
+            SLIDES_COMPARED, demonstration=slides_studies.FIGURES[wildcards.name]
+        ),
     output:
         multiext(f"{SLIDES}/figures/{{name}}", ".png", ".pdf"),
     log:
@@ -122,8 +112,8 @@ rule slides_figure:
 rule slides_report:
     input:
         SLIDES_DATA,
-        slides_comparisons(SLIDES_STUDIES),
-        slides_figures("png"),
+        expand(SLIDES_COMPARED, demonstration=SLIDES_STUDIES),
+        expand("{stem}.png", stem=SLIDES_FIGURES),
     output:
         f"{SLIDES}/claims.csv",
         f"{SLIDES}/report.html",

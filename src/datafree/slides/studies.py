@@ -1,5 +1,6 @@
 """The demonstrations, as the study files that a user would write."""
 
+import json
 from typing import Any
 
 from datafree.runs.plan import Plan
@@ -55,6 +56,14 @@ def studies(slides: dict[str, Any], seed: int) -> dict[str, dict[str, Any]]:
         "survivors": partial | {"error_bars": on_fit},
     }
     return {name: common | own[name] for name in TITLES}
+
+
+def requests(named: dict[str, dict[str, Any]], folder: str) -> dict[str, str]:
+    """For `steps.request`. As text, since the parameters' order matters."""
+    return {
+        name: json.dumps({"study": study, "source": "slides", "folder": folder})
+        for name, study in named.items()
+    }
 
 
 def plan(slides: dict[str, Any]) -> Plan:
