@@ -1,12 +1,14 @@
 """Surviving points, alone and with published summaries."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import datafree
 from datafree.errors import InputError
 from datafree.preparation.prepare import prepare
-from datafree.study.schema import study_from
+from datafree.study.schema import read_study, study_from
 
 
 @pytest.mark.parametrize(
@@ -21,6 +23,20 @@ def test_imputation_gives_the_observed_data_posterior(
     exact = line_fit(x, y)
     result = datafree.infer(line_study | study | {"chains": 8})
     assert_moments(result, exact.mean, exact.covariance, 8 * 250)
+
+
+def test_five_points_of_a_curved_model_are_imputed():
+    """Their posterior has such long tails that some completed data sets are mostly noise."""
+    folder = Path(__file__).parents[2] / "examples" / "error_bars"
+    result = datafree.infer(folder / "imputation.yaml")
+    assert result.verdict == "consistent", result.reasons
+    box = prepare(read_study(folder / "imputation.yaml")).strata[0].inner.unbound
+    top, half = np.meshgrid(*np.linspace(box.low, box.high, 2000).T)
+    points = np.loadtxt(folder / "points.csv", delimiter=",", skiprows=1)
+    density = sum((y - top * s / (half + s)) ** 2 for s, y in points) ** -2.5
+    for level in (0.16, 0.5, 0.84):
+        below = density[half < result.quantiles[str(level)][1]].sum() / density.sum()
+        assert below == pytest.approx(level, abs=4 * np.sqrt(level * (1 - level) / 1000))
 
 
 def test_survivors_weigh_the_designs_as_rejection_sampling_does(write_table):

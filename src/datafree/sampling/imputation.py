@@ -9,6 +9,10 @@ from datafree.kernels.likelihood import Data
 from datafree.sampling.data_sets import DataSets, SamplingError
 from datafree.sampling.inner import Inner
 
+# A draw from far out in a tail can make points that no fit follows, as beside a pole of the model.
+# Up to this share of such data sets is replaced by others.
+MOST_UNFIT = 0.05
+
 
 @dataclass(frozen=True)
 class ImputationSource:
@@ -20,6 +24,20 @@ class ImputationSource:
     share: float
 
     def sample(self, inner: Inner, steps: int, rng: np.random.Generator) -> DataSets:
+        sets = self._completed(inner, steps + 5 + int(MOST_UNFIT * steps), rng)
+        heights = [
+            inner.peak(data).peak + inner.least_squares(data, self.share).peak
+            for data in map(sets.one, range(len(sets.y)))
+        ]
+        kept = np.flatnonzero(np.isfinite(heights))[:steps]
+        if len(kept) < steps:
+            raise SamplingError(
+                "The surviving points leave the model so loose that many completed data sets"
+                " cannot be fitted. Give `bounds`, or a published summary."
+            )
+        return DataSets(sets.x[kept], sets.y[kept], sets.share[kept], sets.achieved[kept])
+
+    def _completed(self, inner: Inner, steps: int, rng: np.random.Generator) -> DataSets:
         draws = self.observed_inner.draw(self.observed, steps, rng)
         if draws is None:
             raise SamplingError("the surviving points cannot be fitted")
