@@ -1,10 +1,14 @@
 """Case II. A band at enough inputs fixes the covariance, so the raw data give the answer."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.stats import t as student
 
 import datafree
+from datafree.config import read_config
+from datafree.randomness import stream
 from datafree.slides import decay
 
 AT, POINTS, DRAWS = np.linspace(0, 10, 5), 24, 15_000
@@ -82,11 +86,11 @@ def test_a_row_that_no_line_gives_is_named(exact, line_study, write_table, summa
     assert result.reasons[1].startswith(f"row 4 (x = 5): {summary} is")
 
 
-def test_a_misfitting_model_at_known_inputs_meets_its_bars(write_table, assert_moments):
+def test_the_slides_problem_at_known_times_meets_its_bars(write_table, assert_moments):
     """No design is left to choose, so the residuals must take the misfit's pattern."""
-    times = np.linspace(0, 2, 6)
-    setting = {"amplitudes": [2, 0.5], "rates": [2, 0.5], "sigma1": 0.05, "sigma2": 0.03}
-    t, y = decay.measure(setting | {"times": times, "repeats": 5}, np.random.default_rng(0))
+    slides = read_config(Path(__file__).parents[2] / "config.yaml")["slides"]
+    times = np.array(slides["decay"]["times"])
+    t, y = decay.measure(slides["decay"], stream(slides["noise_seed"], "decay"))
     theta, weights = decay.posterior(t, y)
     band = decay.pushed_forward(times, theta, weights)
     study = on_fit(write_table(t=times, y=band["mean"], error=band["sd"]), points=len(t)) | {

@@ -48,8 +48,8 @@ def loose_spreads(problem: Problem, pooled: list[float | None]) -> list[str]:
         return []
     worst = max(misses, key=lambda subject: abs(misses[subject]))
     return [
-        f"The samples' sd for {worst} is {misses[worst]:+.0%} from the published one. With few"
-        " points an sd rests on rare draws, so rely on the quantiles."
+        f"The samples' sd for {worst} is {misses[worst]:+.0%} from the published one. With long"
+        " tails an sd rests on rare draws, so rely on the quantiles."
     ]
 
 
