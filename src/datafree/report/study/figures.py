@@ -27,8 +27,8 @@ MOST_CORNER_PARAMETERS = 10
 
 def _legend(figure: Figure, axes: Any, **options: Any) -> None:
     handles, labels = axes.get_legend_handles_labels()
-    options = {"loc": "outside upper center", "ncols": len(labels)} | options
-    figure.legend(handles, labels, **options)
+    usual: dict[str, Any] = {"loc": "outside upper center", "ncols": len(labels)}
+    figure.legend(handles, labels, **usual | options)
 
 
 def corner(posterior: Posterior, samples: Floats) -> Figure:
