@@ -90,7 +90,7 @@ def test_bad_input_has_status_2_and_one_line(options, message, capsys):
 
 
 def test_a_folder_serves_one_command():
-    folder.dedicate("rates")
+    folder.dedicate("rates", Path("work"))
     with pytest.raises(InputError, match="holds the results of `datafree rates`"):
         launch({"kind": "study"}, Path())
 
@@ -102,6 +102,14 @@ def test_an_input_is_protected_under_any_name():
     folder.protect([Path("table.csv")], Path("out"), ["report.html"])
     with pytest.raises(InputError, match=r"would replace table\.csv"):
         folder.protect([Path("table.csv")], Path("out"), ["samples.csv"])
+
+
+@pytest.mark.parametrize("verdict", ["consistent", "unconverged"])
+def test_deleted_samples_are_missed_where_the_verdict_has_them(verdict):
+    Path("posterior.json").write_text(json.dumps({"verdict": verdict}))
+    assert list(folder.bereft()) == [Path("posterior.json")] * (verdict == "consistent")
+    Path("samples.csv").touch()
+    assert not list(folder.bereft())
 
 
 def test_the_anchor_follows_the_content_of_a_mechanism():

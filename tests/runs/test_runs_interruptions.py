@@ -92,7 +92,6 @@ def test_failed_jobs_say_why_and_leave_no_stale_result(finished, copy, trap):
     for index, action in enumerate(["raise", "kill"]):
         copy.chain(index).unlink()
         trap(index, action)
-    (copy.out / "report.html").unlink()
     (copy.out / "work" / "study" / "outcome.pickle").unlink()
 
     failed = copy.complete("--cores", "2")

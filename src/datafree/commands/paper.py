@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from datafree.commands.run import show_result
 from datafree.errors import ExitStatus
 from datafree.runs.launch import launch, workflow_root
 
@@ -18,6 +19,4 @@ def execute(options: argparse.Namespace) -> ExitStatus:
 
     overlay = read_config(workflow_root() / "config.yaml", options.config)
     status = launch({"kind": options.command}, options.out, options.cores, options.profile, overlay)
-    if status == ExitStatus.DONE:
-        print(f"Report: {options.out / 'report.html'}")
-    return status
+    return show_result(options.out) if status == ExitStatus.DONE else status

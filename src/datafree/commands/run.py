@@ -77,15 +77,14 @@ def describe_task(path: Path, out: Path) -> dict[str, Any]:
     }
 
 
-def execute(options: argparse.Namespace) -> ExitStatus:
-    task, posterior = describe_task(options.study, options.out), options.out / POSTERIOR
-    status = launch(task, options.out, options.cores, options.profile)
-    if status != ExitStatus.DONE:
-        return status
-    result = read_json(posterior)
-    if result["verdict"] == "consistent" and not (options.out / COMPANIONS[POSTERIOR]).exists():
-        # Snakemake does not miss a deleted file that only some verdicts have.
-        posterior.unlink()
-        return execute(options)
-    print(describe(result), f"Report: {options.out / REPORT}", sep="\n\n")
+def show_result(out: Path) -> ExitStatus:
+    """Print the posterior, and give the status of its verdict."""
+    result = read_json(out / POSTERIOR)
+    print(describe(result), f"Report: {out / REPORT}", sep="\n\n")
     return STATUS_OF_VERDICT[result["verdict"]]
+
+
+def execute(options: argparse.Namespace) -> ExitStatus:
+    task = describe_task(options.study, options.out)
+    status = launch(task, options.out, options.cores, options.profile)
+    return show_result(options.out) if status == ExitStatus.DONE else status

@@ -1,11 +1,12 @@
 """The folder that a run writes to: no input replaced, and nothing stale left in view."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from datafree.errors import InputError
-from datafree.files import PARTIAL, digest, write_text
+from datafree.files import PARTIAL, digest, read_json, write_text
 
 STATE = Path(".snakemake")
 # Results that only some verdicts have, so that no rule can promise them. Each follows its key.
@@ -23,9 +24,9 @@ def protect(inputs: Iterable[Path], out: Path, names: Iterable[str]) -> None:
                 raise InputError(f"--out: the results would replace {path}; choose another folder")
 
 
-def dedicate(command: str) -> None:
+def dedicate(command: str, work: Path) -> None:
     """Keep the working directory for one command, since their results share names."""
-    path = STATE / "datafree.command"
+    path = work / "command.txt"
     earlier = path.read_text() if path.exists() else command
     if earlier != command:
         raise InputError(
@@ -55,6 +56,14 @@ def as_argument(text: str) -> str:
     if not path.exists():
         write_text(path, text)
     return f"@{path}"
+
+
+def bereft() -> Iterator[Path]:
+    """Results whose companion has been deleted, which Snakemake would not notice."""
+    for name, companion in COMPANIONS.items():
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            if not Path(companion).exists() and read_json(Path(name))["verdict"] == "consistent":
+                yield Path(name)
 
 
 def remove(path: Path) -> None:

@@ -55,6 +55,8 @@ def _snakemake(arguments: list[str], profile: Path | None) -> bool:
         except (Exception, SystemExit) as error:
             cause = said.getvalue().rpartition("error: ")[2] if error.args == (2,) else error
             raise InputError(f"--profile: {profile}: {str(cause).strip()}") from None
+    if options.cores is None and options.jobs is None:
+        return _snakemake([*arguments, "--cores", "all"], profile)
     if options.executor == "slurm":
         _check_slurm(Path.cwd())
     try:
@@ -84,7 +86,7 @@ def launch(
     arguments += ["--workflow-profile", str(root / "workflow" / "profiles" / "default")]
     arguments += ["--configfile", str(request_file)]
     arguments += ["--profile", str(chosen)] if chosen else []
-    arguments += ["--cores", str(cores or "all")] if cores or not chosen else []
+    arguments += ["--cores", str(cores)] if cores else []
 
     with contextlib.ExitStack() as stack:
         stack.callback(lock.release)
@@ -92,7 +94,7 @@ def launch(
             (out / folder.STATE).mkdir(parents=True, exist_ok=True)
             stack.enter_context(contextlib.chdir(out))
             lock.claim()
-            folder.dedicate("run" if task["kind"] == "study" else task["kind"])
+            folder.dedicate("run" if task["kind"] == "study" else task["kind"], WORK)
             write_text(request_file, request)
         except OSError as error:
             raise InputError(f"--out: cannot write to {out}: {error.strerror}") from None
@@ -100,6 +102,7 @@ def launch(
             print(f"datafree: {error}", file=sys.stderr)
             return ExitStatus.FAILED
         failures.forget_all(WORK)
+        folder.retire(folder.bereft(), WORK)
         if _snakemake(arguments, chosen):
             return ExitStatus.DONE
         bad_input = any(found.status == ExitStatus.BAD_INPUT for found in failures.distinct(WORK))
