@@ -93,6 +93,7 @@ def test_failed_jobs_say_why_and_leave_no_stale_result(finished, copy, trap):
         copy.chain(index).unlink()
         trap(index, action)
     (copy.out / "work" / "study" / "outcome.pickle").unlink()
+    (copy.out / "report.html").unlink()
 
     failed = copy.complete("--cores", "2")
 

@@ -93,6 +93,21 @@ def test_an_edit_to_a_kernel_reaches_its_cached_caller_in_another_file(package, 
     assert list((tmp_path / "cache").rglob("outer*.nbc"))
 
 
+def test_a_job_that_had_to_compile_takes_its_result_from_cached_kernels(package, tmp_path):
+    (package / "kernels" / "one.py").write_text(
+        "from datafree.kernels.jit import entry\n@entry\ndef one(): return 1\n"
+    )
+    (package / "steps" / "loads.py").write_text(
+        "from datafree.kernels.one import one\n"
+        "def run(settings, inputs, outputs):\n"
+        "    outputs[0].write_text(f'{one()} {len(one.stats.cache_hits)}')\n"
+    )
+    job = ["-m", "datafree.runs.job", "datafree.steps.loads", "{}", "--log", tmp_path / "job.log"]
+    cache = str(tmp_path / "cache")
+    python(*job, "--output", tmp_path / "out", package=package, DATAFREE_CACHE=cache)
+    assert (tmp_path / "out").read_text() == "1 1"
+
+
 def test_editing_a_models_helper_changes_the_task(tmp_path):
     (tmp_path / "line.py").write_text("from runs_helper import line\n")
     (tmp_path / "runs_helper.py").write_text("def line(x, m, c): return c + m * x\n")

@@ -8,6 +8,7 @@ import argparse
 import faulthandler
 import importlib
 import json
+import os
 import resource
 import sys
 import time
@@ -32,6 +33,17 @@ def _cost(started: float) -> str:
     return f"done in {wall_s:.2f} s, with {cpu_s:.2f} s of CPU and at most {peak_mb:.0f} MB"
 
 
+def _filled_the_cache() -> bool:
+    """Whether this process compiled a kernel that the next one can load."""
+    jit = sys.modules.get("datafree.kernels.jit")
+    if jit is None or jit.cache_folder().name.startswith("datafree-"):  # A temporary one.
+        return False
+    modules = [module for name, module in sys.modules.items() if name.startswith(jit.__package__)]
+    things = (thing for module in modules for thing in vars(module).values())
+    kernels = (thing for thing in things if isinstance(thing, jit.numba.core.dispatcher.Dispatcher))
+    return any(kernel.stats.cache_path and kernel.stats.cache_misses for kernel in kernels)
+
+
 def _attempt(job: argparse.Namespace) -> ExitStatus:
     started, module = time.perf_counter(), job.step.partition("@")[0]
     try:
@@ -49,22 +61,28 @@ def _attempt(job: argparse.Namespace) -> ExitStatus:
     return status
 
 
-def main(arguments: list[str] | None = None) -> ExitStatus:
+def main() -> ExitStatus:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step")
     parser.add_argument("settings", type=_settings)
     parser.add_argument("--input", nargs="*", type=Path, default=[])
     parser.add_argument("--output", nargs="*", type=Path, default=[])
     parser.add_argument("--log", type=Path, required=True)
-    job = parser.parse_args(arguments)
+    parser.add_argument("--again", action="store_true", help="the kernels have just been compiled")
+    job = parser.parse_args()
 
     print(job.step, json.dumps(job.settings), sep="\n", flush=True)
     failures.forget(job.log)
     try:
-        return _attempt(job)
+        status = _attempt(job)
     except SupersededError:
         # On a cluster, a failure would have Snakemake delete the later run's outputs.
         return ExitStatus.DONE
+    if status == ExitStatus.DONE and not job.again and _filled_the_cache():
+        # Kernels round differently in the process that compiled them than when they are loaded.
+        print("again, with the kernels from the cache", flush=True)
+        os.execv(sys.executable, [*sys.orig_argv, "--again"])
+    return status
 
 
 if __name__ == "__main__":
