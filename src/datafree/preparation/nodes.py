@@ -11,6 +11,7 @@ from scipy.stats import qmc
 from datafree.arrays import Floats
 from datafree.kernels.likelihood import BLOCK, Data
 from datafree.kernels.quadrature import Rule
+from datafree.randomness import stream
 from datafree.sampling.inner import Cloud, Inner, t_log_density
 
 TABLE_SIZE = 4097
@@ -101,6 +102,7 @@ def bent(inner: Inner, examples: list[Data]) -> Inner:
 def shared_nodes(inner: Inner, pooled: Data, count: int) -> tuple[Floats, Floats]:
     """Nodes that follow the ridge of these pooled data sets, and the log volume of each."""
     standard = standard_nodes(len(inner.rule.start), inner.freedom, count)
-    theta, log_jacobian = Cloud(inner.peak(pooled), inner.rule.bend).place(standard)
-    inside = inner.inside(theta)
+    suited = inner.suited_to([pooled], stream(0, "nodes"))
+    theta, log_jacobian = suited.place(pooled, inner.peak(pooled), standard)
+    inside = inner.inside(theta) & np.isfinite(log_jacobian)
     return theta[:, inside].copy(), (log_jacobian - t_log_density(standard, inner.freedom))[inside]

@@ -34,6 +34,7 @@ def _posteriors(
     affordable = max(100, int(2e-3 / (inner.model.cost_s * stratum.points)))
     kept = sets.thinned(max(20, math.ceil(share * min(KEPT_SETS, affordable))))
     each = min(math.ceil(share * DRAWS / len(kept)), 64)
+    inner = inner.suited_to([sets.one(step) for step in kept[:: 1 + len(kept) // 4]], rng)
     covariances, draws = [], []
     for step in kept:
         fit = inner.least_squares(sets.one(step), sets.share[step])

@@ -38,7 +38,7 @@ class ImputationSource:
         return DataSets(sets.x[kept], sets.y[kept], sets.share[kept], sets.achieved[kept])
 
     def _completed(self, inner: Inner, steps: int, rng: np.random.Generator) -> DataSets:
-        draws = self.observed_inner.draw(self.observed, steps, rng)
+        draws = self.observed_inner.suited_to([self.observed], rng).draw(self.observed, steps, rng)
         if draws is None:
             raise SamplingError("the surviving points cannot be fitted")
         x = self.cell_inputs[

@@ -1,7 +1,7 @@
 """The inner problem: the fit and the posterior of one data set."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +12,18 @@ from datafree.kernels.likelihood import Data, Likelihood, misfit
 from datafree.kernels.quadrature import Rule
 from datafree.kernels.statistics import Probes, Statistics, solve
 from datafree.models.compiled import Model
+from datafree.sampling.unbending import unbend
 
 CANDIDATES = 1024
 # Where fewer of the candidates than this count, resampled draws are moved by Metropolis steps.
 ENOUGH_CANDIDATES = 0.2 * CANDIDATES
 WALKERS = 64
 REFRESHING_STEPS = 40
+# Where this share of the candidates counts, the ridge needs no unbending.
+WELL_COVERED = 0.6
+# So many of the data's inputs describe the ridge, and so many nodes are unbent at a time.
+UNBENDING_POINTS = 64
+UNBENDING_NODES = 512
 
 
 def normalised(log_weights: Floats) -> Floats:
@@ -55,6 +61,14 @@ def t_log_density(standard: Floats, freedom: float) -> Floats:
     return -0.5 * (freedom + len(standard)) * np.log1p((standard**2).sum(axis=0) / freedom)
 
 
+class Candidates(NamedTuple):
+    standard: Floats
+    theta: Floats
+    squares: Floats
+    weights: Floats
+    share: float  # the weights' effective size over their number
+
+
 class Draws(NamedTuple):
     theta: Floats  # (coordinates, draws)
     noise: Floats  # (draws,): σ
@@ -70,6 +84,7 @@ class Inner:
     rule: Rule
     probes: Probes
     freedom: float  # of the t distribution that proposes nodes
+    unbent: bool = False  # whether draws follow the ridge by `unbending`, or by `Cloud` alone
 
     @cached_property
     def likelihood(self) -> Likelihood:
@@ -111,33 +126,78 @@ class Inner:
         noise = np.sqrt(squares / rng.chisquare(points, len(squares)))
         return np.minimum(noise, self.unbound.largest_noise)
 
+    def place(self, data: Data, peak: Fit, standard: Floats) -> tuple[Floats, Floats]:
+        """Parameters (coordinates, nodes) around `peak`, and the log of the map's Jacobian."""
+        theta, log_jacobian = Cloud(peak, self.rule.bend).place(standard)
+        if not self.unbent:
+            return theta, log_jacobian
+        p, x = self.unbound.parameters, data.x
+        if len(x) > UNBENDING_POINTS:
+            x = x[np.lexsort(x.T)[np.linspace(0, len(x) - 1, UNBENDING_POINTS).astype(int)]]
+        centre, lower = peak.theta[:p], np.linalg.cholesky(peak.covariance[:p, :p])
+        widths = self.widths(self.model.values(x, centre[:, None]), peak.theta)
+        box = self.unbound.low[:p], self.unbound.high[:p]
+        for first in range(0, standard.shape[1], UNBENDING_NODES):
+            some = slice(first, first + UNBENDING_NODES)
+            with np.errstate(all="ignore"):
+                theta[:p, some], log_jacobian[some] = unbend(
+                    lambda at: self.model.values(x, at) / widths,
+                    centre,
+                    lower,
+                    box,
+                    standard[:p, some],
+                )
+        return theta, log_jacobian
+
+    def _evaluate(self, data: Data, peak: Fit, standard: Floats) -> tuple[Floats, Floats, Floats]:
+        """The parameters, their sums of squares, and the log posterior of `standard`."""
+        theta, log_jacobian = self.place(data, peak, standard)
+        squares, _, log_density = self.misfit(data, theta)
+        return theta, squares, log_density + log_jacobian
+
+    def _candidates(
+        self, data: Data, peak: Fit, count: int, rng: np.random.Generator
+    ) -> Candidates:
+        standard = rng.standard_normal((len(peak.theta), count))
+        standard /= np.sqrt(rng.chisquare(self.freedom, count) / self.freedom)
+        theta, squares, log_density = self._evaluate(data, peak, standard)
+        if not np.isfinite(log_density).any():
+            return Candidates(standard, theta, squares, np.zeros(count), 0.0)
+        weights = normalised(log_density - t_log_density(standard, self.freedom))
+        return Candidates(standard, theta, squares, weights, effective_size(weights) / count)
+
+    def suited_to(self, examples: list[Data], rng: np.random.Generator) -> "Inner":
+        """With the map that covers these data sets' posteriors better. Unbending costs more."""
+        peaks = [(data, peak) for data in examples if np.isfinite((peak := self.peak(data)).peak)]
+
+        def share(inner: Inner) -> float:
+            return float(
+                np.mean([inner._candidates(*pair, CANDIDATES, rng).share for pair in peaks])
+            )
+
+        if not peaks or (plain := share(self)) > WELL_COVERED:
+            return self
+        other = replace(self, unbent=True)
+        return other if share(other) > plain else self
+
     def draw(self, data: Data, count: int, rng: np.random.Generator) -> Draws | None:
         """Draws from the posterior by importance resampling. None if the data cannot be fitted."""
         peak = self.peak(data)
         if np.isnan(peak.peak):
             return None
-        cloud, size = Cloud(peak, self.rule.bend), max(CANDIDATES, 16 * count)
-
-        def evaluate(standard: Floats) -> tuple[Floats, Floats, Floats]:
-            theta, log_jacobian = cloud.place(standard)
-            squares, _, log_density = self.misfit(data, theta)
-            return theta, squares, log_density + log_jacobian
-
-        standard = rng.standard_normal((len(peak.theta), size))
-        standard /= np.sqrt(rng.chisquare(self.freedom, size) / self.freedom)
-        theta, squares, log_density = evaluate(standard)
-        if not np.isfinite(log_density).any():
+        size = max(CANDIDATES, 16 * count) // (3 if self.unbent else 1)
+        standard, theta, squares, weights, share = self._candidates(data, peak, size, rng)
+        if not share:
             return None
-        weights = normalised(log_density - t_log_density(standard, self.freedom))
-        effective = effective_size(weights)
-        if effective >= ENOUGH_CANDIDATES:
+        if self.unbent or share * size >= ENOUGH_CANDIDATES:
             chosen = rng.permutation(resample(weights, count, rng))
         else:
+            evaluate = partial(self._evaluate, data, peak)
             walkers = standard[:, rng.permutation(resample(weights, max(count, WALKERS), rng))]
             theta, squares, _ = evaluate(_refresh(walkers, standard, weights, evaluate, rng))
             chosen = np.arange(count)
         noise = self.draw_noise(squares[chosen], len(data.y), rng)
-        return Draws(theta[:, chosen], noise, effective / size)
+        return Draws(theta[:, chosen], noise, share)
 
 
 def _refresh(
