@@ -38,7 +38,7 @@ def _filled_the_cache() -> bool:
     jit = sys.modules.get("datafree.kernels.jit")
     if jit is None or jit.cache_folder().name.startswith("datafree-"):  # A temporary one.
         return False
-    modules = [module for name, module in sys.modules.items() if name.startswith(jit.__package__)]
+    modules = [module for name, module in sys.modules.items() if "datafree.kernels" in name]
     things = (thing for module in modules for thing in vars(module).values())
     kernels = (thing for thing in things if isinstance(thing, jit.numba.core.dispatcher.Dispatcher))
     return any(kernel.stats.cache_path and kernel.stats.cache_misses for kernel in kernels)
