@@ -17,8 +17,11 @@ from typing import Any, TypeVar, cast
 
 import numba
 from filelock import FileLock
+from llvmlite.binding import Linkage
 from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
@@ -68,6 +71,27 @@ class _Cache(FunctionCache):
         return self._load_overload(signature, context)
 
 
+class _Library(JITCodeLibrary):
+    """Machine code that keeps its own copy of every kernel that it calls.
+
+    Otherwise the first copy that a process meets wins. Copies are optimised apart and round
+    differently, so results would depend on what had been compiled or loaded before.
+    """
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr and "datafree" in function.name:
+                function.linkage = Linkage.internal
+        super()._optimize_final_module()
+
+
+class _Compiler(Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _Library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
 def compile_lock(name: str) -> FileLock:
     return FileLock(cache_folder() / f"{name}.lock")
 
@@ -103,7 +127,9 @@ def c_function(function: Callable[..., None]) -> CFunc:
 
 def entry(function: Function) -> Function:
     """A kernel that Python may call too. One process compiles it; the others wait, then load it."""
-    compiled = _jit(function, fastmath=REORDERED, no_cpython_wrapper=False, _nrt=True)
+    compiled = _jit(
+        function, fastmath=REORDERED, no_cpython_wrapper=False, pipeline_class=_Compiler, _nrt=True
+    )
     compiled._cache, unlocked = _Cache(function), compiled.compile
 
     def locked(signature: Any) -> Any:
