@@ -71,7 +71,14 @@ class _Cache(FunctionCache):
         return self._load_overload(signature, context)
 
 
-class _Library(JITCodeLibrary):
+class _Part(JITCodeLibrary):
+    """A kernel that only runs as part of others, and is optimised with them."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+
+class _Whole(JITCodeLibrary):
     """Machine code that keeps its own copy of every kernel that it calls.
 
     Otherwise the first copy that a process meets wins. Copies are optimised apart and round
@@ -87,7 +94,8 @@ class _Library(JITCodeLibrary):
 
 class _Compiler(Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
-        self.state.library = _Library(self.state.targetctx.codegen(), function.__qualname__)
+        kind = _Part if self.state.flags.no_cpython_wrapper else _Whole
+        self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
         return super().compile_extra(function)
 
@@ -97,7 +105,7 @@ def compile_lock(name: str) -> FileLock:
 
 
 def _jit(function: Function, **options: Any) -> Any:
-    return numba.njit(**(_INTERNAL | options))(function)
+    return numba.njit(pipeline_class=_Compiler, **(_INTERNAL | options))(function)
 
 
 def inlined(function: Function) -> Function:
@@ -127,9 +135,7 @@ def c_function(function: Callable[..., None]) -> CFunc:
 
 def entry(function: Function) -> Function:
     """A kernel that Python may call too. One process compiles it; the others wait, then load it."""
-    compiled = _jit(
-        function, fastmath=REORDERED, no_cpython_wrapper=False, pipeline_class=_Compiler, _nrt=True
-    )
+    compiled = _jit(function, fastmath=REORDERED, no_cpython_wrapper=False, _nrt=True)
     compiled._cache, unlocked = _Cache(function), compiled.compile
 
     def locked(signature: Any) -> Any:
