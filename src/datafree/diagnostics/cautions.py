@@ -33,16 +33,13 @@ def shaping_bounds(problem: Problem, pooled: Weighted) -> list[str]:
     return found
 
 
-def loose_spreads(problem: Problem, pooled: list[float | None]) -> list[str]:
+def loose_spreads(problem: Problem, pooled: np.ndarray) -> list[str]:
     """Published sds that each data set meets, but the pool's own samples do not."""
     misses = {
-        row.subject: own / row.printed(row.published) - 1
+        row.subject: own / row.published - 1
         for row, own in zip(problem.summaries, pooled, strict=True)
-        if own
-        and row.kind == SD
-        and not row.exponential
-        and abs(own / row.scale - row.published)
-        > POSTERIOR_BAR_LIMIT * row.published + row.rounding
+        if row.kind == SD
+        and abs(own - row.published) > POSTERIOR_BAR_LIMIT * row.published + row.rounding
     }
     if not misses or problem.method == "paper":
         return []

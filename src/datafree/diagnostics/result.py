@@ -27,6 +27,8 @@ FORMAT = 1
 SAMPLES = 20_000
 # Below this, importance sampling has not found the posterior.
 LEAST_EFFECTIVE_SHARE = 0.004
+# Long tails alone can put the samples' spread this much further off than the data sets'.
+POOL_ALLOWANCE = 0.2
 
 
 class Outcome(NamedTuple):
@@ -65,8 +67,22 @@ def _chain_misses(problem: Problem, chains: Sequence[ChainResult]) -> Flags:
     return missed
 
 
+def _pool_strays(problem: Problem, of_pool: Floats) -> bool:
+    """Whether the samples contradict the quadrature by which the data sets were chosen."""
+    gauge = problem.strata[0].gauge
+    if gauge is None or problem.method == "paper":
+        return False
+    values = np.where(np.isnan(of_pool), gauge.published, of_pool)
+    return bool(gauge.conflicts(values[None], POOL_ALLOWANCE).any())
+
+
 def _doubts(
-    problem: Problem, diagnostics: dict[str, Any], missed: Flags, pooled: Weighted, rule: str
+    problem: Problem,
+    diagnostics: dict[str, Any],
+    missed: Flags,
+    pooled: Weighted,
+    of_pool: Floats,
+    rule: str,
 ) -> list[str]:
     doubts = []
     if missed.any():
@@ -87,9 +103,10 @@ def _doubts(
         doubts.append(
             f"The chains have not mixed: for {worst['quantity']}, R-hat is {worst['r_hat']:.3f} (at"
             f" most {LARGEST_R_HAT}) and the effective sample size {worst['effective_size']:.0f}"
-            f" (at least {LEAST_EFFECTIVE_SIZE}). Raise `steps` or `chains`."
+            f" (at least {LEAST_EFFECTIVE_SIZE}). Raise `steps`; and if the points were"
+            " spread over decades, give their input `spacing: log`."
         )
-    if diagnostics["importance_share"] < LEAST_EFFECTIVE_SHARE:
+    if diagnostics["importance_share"] < LEAST_EFFECTIVE_SHARE or _pool_strays(problem, of_pool):
         doubts.append(
             "The posterior is too far from a curved ellipse to be sampled reliably; try other"
             " parameters (a logarithm, say) or give `bounds`."
@@ -110,18 +127,20 @@ def _noise(problem: Problem, pooled: Weighted) -> dict[str, Any]:
     }
 
 
-def _pooled_summaries(problem: Problem, theta: Floats) -> list[float | None]:
-    """The pool's own value of each summary that is a statistic of a posterior."""
+def _pooled_summaries(problem: Problem, theta: Floats) -> Floats:
+    """The pool's own value of each summary that is a statistic of a posterior; NaN for others."""
     inner = problem.strata[0].inner
     if not len(inner.probes.kind):
-        return [None] * len(problem.summaries)
+        return np.full(len(problem.summaries), np.nan)
     values = quantities(problem.model, inner.probes.integrands, theta)
-    return [
-        row.printed(sample_statistic(row.kind, row.level, values[row.quantity]))
-        if row.kind >= MEAN and not row.conditional
-        else None
-        for row in problem.summaries
-    ]
+    return np.array(
+        [
+            sample_statistic(row.kind, row.level, values[row.quantity])
+            if row.kind >= MEAN and not row.conditional
+            else np.nan
+            for row in problem.summaries
+        ]
+    )
 
 
 def conclude(problem: Problem, chains: Sequence[ChainResult], settings: dict[str, Any]) -> Outcome:
@@ -165,12 +184,13 @@ def conclude(problem: Problem, chains: Sequence[ChainResult], settings: dict[str
         "bounds": shaping_bounds(problem, pooled),
         "surrogate": problem.surrogate,
     }
-    result["reasons"] = _doubts(problem, diagnostics, missed, pooled, rule)
+    rng = stream(settings["seed"], "samples")
+    theta = pooled.theta[:p, rng.permutation(resample(pooled.weights, SAMPLES, rng))]
+    of_pool = _pooled_summaries(problem, theta)
+    result["reasons"] = _doubts(problem, diagnostics, missed, pooled, of_pool, rule)
     if result["reasons"]:
         return finished()
 
-    rng = stream(settings["seed"], "samples")
-    theta = pooled.theta[:p, rng.permutation(resample(pooled.weights, SAMPLES, rng))]
     levels = sorted(
         {*LEVELS, *(float(f"{row.level:g}") for row in problem.summaries if row.quantity < p)}
     )
@@ -182,12 +202,15 @@ def conclude(problem: Problem, chains: Sequence[ChainResult], settings: dict[str
         problem, np.average(covariances, 0, set_weights)
     )
     spans = quantiles(achieved.T, set_weights, (0.05, 0.95)).T
-    of_pool = _pooled_summaries(problem, theta)
     result["notes"] += loose_spreads(problem, of_pool)
     for entry, row, span, own in zip(
         result["summaries"], problem.summaries, spans, of_pool, strict=True
     ):
-        entry |= {"low": row.printed(span[0]), "high": row.printed(span[1]), "pooled": own}
+        entry |= {
+            "low": row.printed(span[0]),
+            "high": row.printed(span[1]),
+            "pooled": row.printed(own),
+        }
     heaviest = int(np.argmax([stratum.weight for stratum in problem.strata]))
     result |= {
         "noise": _noise(problem, pooled),

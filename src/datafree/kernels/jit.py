@@ -127,7 +127,7 @@ def c_function(function: Callable[..., None]) -> CFunc:
     """One of a model's two functions; see `models.compiled`."""
     array, count = numba.types.CPointer(numba.types.float64), numba.types.int64
     signature = (array, count, array, count, array), numba.types.void
-    compiled = CFunc(function, signature, {}, {"fastmath": EXACT, "error_model": "numpy"})
+    compiled: Any = CFunc(function, signature, {}, {"fastmath": EXACT, "error_model": "numpy"})
     compiled._cache = _Cache(function)
     compiled.compile()
     return compiled

@@ -138,7 +138,7 @@ def integrate(
     sums, weight, log_volume = rest[:2], rest[2], rest[3]
     scratch, predictions = rest[4 : CHUNK + 6], rest[CHUNK + 6 :]
     total = squared = student_total = student_squared = overlap = top = 0.0
-    blocks = np.int64(0)  # A literal would compile `_place` a second time.
+    blocks = below.size - count  # Zero. A literal would compile `_place` a second time.
     while blocks < rule.nodes.shape[0]:
         student = rule.student[blocks]
         _place(likelihood, rule, blocks, fit.theta, shift, lower, straight, theta, log_volume)

@@ -31,6 +31,10 @@ class Model(ABC):
     # Seconds for one evaluation, by class and not by the clock, so that results do not vary.
     cost_s = 2e-9
 
+    @property
+    def is_costly(self) -> bool:
+        return self.cost_s > 1e-7
+
     @abstractmethod
     def addresses(self) -> tuple[int, int]:
         """Of `values` and `gradient`, valid while this process lives."""

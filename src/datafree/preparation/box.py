@@ -59,6 +59,11 @@ class FittedSurrogate(NamedTuple):
     box: Box
     error: float  # rms, over the noise
 
+    @property
+    def summary(self) -> dict[str, float]:
+        order, runs = self.polynomial.order, self.polynomial.runs
+        return {"order": order, "runs": runs, "error_over_noise": self.error}
+
 
 def _approximate(
     evidence: Evidence, model: CallbackModel, nominal: Nominal, scales: Scales, box: Box

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from typing import Literal
 
 import numpy as np
 from scipy.optimize import minimize
@@ -11,9 +12,18 @@ from scipy.stats import qmc
 from datafree.arrays import Floats
 from datafree.kernels.likelihood import BLOCK, Data
 from datafree.kernels.quadrature import Rule
+from datafree.models.compiled import Model
 from datafree.randomness import stream
 from datafree.sampling.inner import Cloud, Inner, t_log_density
 
+# What the integrals are for: the parameters' tail probabilities alone, or their moments too, or
+# predictions at a table's rows.
+Aim = Literal["tails", "moments", "table"]
+
+# The least and the most nodes. They double until their weights are within ACCURACY of Student's.
+NODES = {"tails": (256, 8192), "moments": (2048, 8192), "table": (1024, 2048)}
+COSTLY_NODES = (512, 512)
+ACCURACY = 0.012
 TABLE_SIZE = 4097
 # A bend must gain this much in log overlap, or the coordinate stays straight, which costs less.
 WORTHWHILE = 2e-4
@@ -42,20 +52,22 @@ def _blocks(coordinates: int, freedom: float, count: int) -> tuple[Floats, Float
     return blocked, -t_log_density(nodes, freedom).reshape(-1, BLOCK)
 
 
-def make_rule(start: Floats, freedom: int, nodes: tuple[int, int], accuracy: float) -> Rule:
-    """For a posterior with `freedom` degrees of freedom, using from `nodes[0]` to `nodes[1]`."""
-    heavier = proposal_freedom(freedom)
-    if nodes[0] == BLOCK:
-        # One block serves tail probabilities alone, whose errors come from far out.
+def make_rule(start: Floats, freedom: int, aim: Aim, model: Model) -> Rule:
+    """For a posterior with `freedom` degrees of freedom."""
+    heavier, nodes = proposal_freedom(freedom), NODES[aim]
+    if aim == "tails":
+        # Their errors come from far out, and grow with few points or many parameters.
         heavier = float(np.clip(freedom / 4, 0.5, 2))
-        nodes = nodes if freedom >= 6 and len(start) <= 2 else (8 * BLOCK, nodes[1])
+        nodes = nodes if freedom >= 6 and len(start) <= 2 else NODES["moments"]
+    if model.is_costly:
+        nodes = COSTLY_NODES
     blocked, log_volumes = _blocks(len(start), heavier, nodes[1])
     student = t_log_density(standard_nodes(len(start), heavier, nodes[1]), freedom)
     u = np.linspace(-1, 1, TABLE_SIZE)
     with np.errstate(divide="ignore"):
         table = stdtr(freedom, u / (1 - np.abs(u)))
     weights = np.exp(student.reshape(-1, BLOCK) + log_volumes)
-    return Rule(blocked, log_volumes, weights, table, start, 0 * start, nodes[0] // BLOCK, accuracy)
+    return Rule(blocked, log_volumes, weights, table, start, 0 * start, nodes[0] // BLOCK, ACCURACY)
 
 
 def bent(inner: Inner, examples: list[Data]) -> Inner:

@@ -1,45 +1,29 @@
 """Assemble a study's `Problem`, one stratum for each number of points."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from datafree.arrays import Flags, Floats
+from datafree.arrays import Floats
 from datafree.errors import InputError
-from datafree.kernels.likelihood import Data, Likelihood
 from datafree.models.build import build_model, needs_surrogate
 from datafree.models.callback import CallbackModel
 from datafree.models.compiled import Model
 from datafree.models.ignition import IgnitionError
 from datafree.preparation.adequacy import misfit_notes
-from datafree.preparation.box import Box, FittedSurrogate, fit_surrogate, prior_box
+from datafree.preparation.box import FittedSurrogate, fit_surrogate, prior_box
 from datafree.preparation.evidence import Evidence, gather
 from datafree.preparation.leeway import presumed_ranges, widened, with_input_rounding
-from datafree.preparation.nodes import bent, make_rule, proposal_freedom, shared_nodes
 from datafree.preparation.nominal import Nominal, Scales, locate, scales, trial_inputs
-from datafree.preparation.pilot import make_gauge, run_pilot
-from datafree.preparation.sources import imputation_source, paper_source, repeats_source
-from datafree.preparation.summaries import make_probes, multipliers, prediction_link
-from datafree.randomness import stream
+from datafree.preparation.strata import Conflict, StratumBuilder
 from datafree.sampling.data_sets import SamplingError
-from datafree.sampling.following import centred, following
-from datafree.sampling.gauge import paper_allowance
-from datafree.sampling.imputation import ImputationSource
-from datafree.sampling.inner import Inner
 from datafree.sampling.layout import Layout
-from datafree.sampling.problem import Problem, Refusal, Source, Stratum
-from datafree.sampling.repeats import RepeatsSource
+from datafree.sampling.problem import Problem, Refusal, Stratum
 from datafree.study.counts import MOST_POINTS
 from datafree.study.measurements import Bar
 from datafree.study.schema import Study
-
-# The range of nodes for one inner posterior, and the accuracy that picks a number within it.
-# The paper's chain needs tails only; an sd or a prediction's quantile takes more nodes.
-NODES = {"paper": (256, 8192), "predictive": (2048, 8192), "table": (1024, 2048)}
-ACCURACY = 0.012
-LOGIT_BOUND = 12.0
 
 
 class Checked(NamedTuple):
@@ -64,110 +48,6 @@ def check_study(study: Study, model: Model | None = None) -> Checked:
         )
     except IgnitionError as error:
         raise study.error("model.cantera", error) from None
-
-
-class Conflict(Exception):
-    """No data set of this size gives the summaries."""
-
-    def __init__(self, attainable: Floats, conflicts: Flags) -> None:
-        self.attainable, self.conflicts = attainable, conflicts
-
-
-@dataclass(frozen=True)
-class _Builder:
-    evidence: Evidence
-    model: Model
-    nominal: Nominal
-    box: Box
-
-    def inner(self, points: int, typical: Scales, bend: Floats | None) -> Inner:
-        evidence, nominal, study = self.evidence, self.nominal, self.evidence.study
-        p, mixed = len(nominal.theta), study.noise == "mixed"
-        largest = max(1.0, 5 * typical.noise) if study.noise == "multiplicative" else np.inf
-        if study.paper.log_noise_bounds:
-            largest = float(np.exp(study.paper.log_noise_bounds[1]))
-        logit = [LOGIT_BOUND] * mixed
-        low, high = np.append(self.box.low, np.negative(logit)), np.append(self.box.high, logit)
-        likelihood = Likelihood(
-            0, 0, p, np.nan if mixed else nominal.share, nominal.level, largest, low, high
-        )
-
-        summaries = evidence.summaries if evidence.kind == "summaries" else []
-        x = evidence.bar_inputs[: len(evidence.bars) * bool(summaries)]
-        link = prediction_link(study, evidence.bars)
-        probes = make_probes(
-            summaries, multipliers(study, summaries, points), typical.errors, x, link
-        )
-        tails_only = study.method == "paper" and not len(x) and not probes.penalty.any()
-        nodes = NODES["paper" if tails_only else "predictive"]
-        if len(x):
-            nodes = NODES["table"]
-        if self.model.cost_s > 1e-7:
-            nodes = (512, 512)
-        rule = make_rule(np.append(nominal.theta, [0.0] * mixed), points - p, nodes, ACCURACY)
-        inner = Inner(self.model, likelihood, rule, probes, proposal_freedom(points - p))
-        return inner if bend is None else following(replace(inner, rule=rule._replace(bend=bend)))
-
-    def example(self, points: int, noise: float, rng: np.random.Generator) -> Data:
-        """An even design whose fit is the nominal one."""
-        x = self.evidence.layout.even(points)
-        terms = self.model.gradient(x, self.nominal.theta)
-        widths = self.nominal.widths(terms[:, 0])
-        span = np.linalg.qr(terms[:, 1:] / widths[:, None])[0]
-        residuals = rng.standard_normal(points)
-        residuals -= span @ (span.T @ residuals)
-        residuals *= noise * np.sqrt(points - span.shape[1]) / np.linalg.norm(residuals)
-        return Data(x, terms[:, 0] + widths * residuals, 1.0)
-
-    def bend(self, count: int) -> Floats:
-        points, rng = self.evidence.points(count), stream(0, "bend")
-        typical = scales(self.evidence, self.model, self.nominal, count)
-        if self.evidence.kind == "imputation":
-            points, examples = len(self.evidence.surviving.y), [Data(*self.evidence.surviving, 1.0)]
-        else:
-            examples = [
-                self.example(points, typical.noise, rng) for _ in range(1 + 60 // (points + 15))
-            ]
-        return bent(self.inner(points, typical, None), examples).rule.bend
-
-    def stratum(self, count: int, weight: float, bend: Floats) -> Stratum:
-        """Raises `Conflict` or `SamplingError`."""
-        evidence, nominal, study = self.evidence, self.nominal, self.evidence.study
-        points, rng = evidence.points(count), stream(study.seed, "pilot", count)
-        typical = scales(evidence, self.model, nominal, count)
-        inner = self.inner(points, typical, bend)
-        summaries = evidence.summaries if evidence.kind == "summaries" else []
-        p, factors = len(nominal.theta), inner.probes.multiplier
-        gauge = make_gauge(summaries, factors, typical.errors, p) if summaries else None
-        source: Source
-        if gauge:
-            source, sets = run_pilot(evidence, inner, nominal, typical.errors, gauge, count, rng)
-            paper = study.method == "paper"
-            conflicts = gauge.conflicts(sets.achieved, paper_allowance(study.paper.delta) * paper)
-            if conflicts.any():
-                raise Conflict(sets.achieved.mean(axis=0), conflicts)
-            if paper:
-                source = paper_source(evidence, inner, nominal, typical, count)
-        else:
-            if evidence.kind == "repeats":
-                source = repeats_source(evidence, nominal.share, count)
-            else:
-                observed = self.inner(len(evidence.surviving.y), typical, bend)
-                source = imputation_source(evidence, observed, nominal.share, count)
-            sets = source.sample(inner, 32, rng)
-
-        pooled = sets.together(sets.thinned(32))
-        peak = inner.peak(pooled)
-        if np.isnan(peak.peak):
-            raise SamplingError("the model could not be fitted to the trial data sets")
-        if isinstance(source, RepeatsSource | ImputationSource) and study.noise == "mixed":
-            # No fit was published, so the noise's own best share weighs the lost one.
-            source = replace(source, share=float(1 / (1 + np.exp(-peak.theta[-1]))))
-            inner = centred(inner, pooled)
-        few = self.model.cost_s > 1e-7 or (len(bend) <= 2 and study.method == "paper")
-        size = 4096 if few else 16_384 if len(bend) <= 3 else 32_768
-        nodes = shared_nodes(centred(inner, pooled), pooled, size)
-        return Stratum(count, points, weight, inner, source, gauge, *nodes)
 
 
 def _side_counts(evidence: Evidence) -> list[int]:
@@ -228,7 +108,7 @@ def prepare(
         surrogate = fit_surrogate(evidence, model, nominal, typical)
         model = compiled(surrogate)
     box = surrogate.box if surrogate else prior_box(evidence, nominal, typical)
-    builder, notes = _Builder(evidence, model, nominal, box), list(evidence.notes)
+    builder, notes = StratumBuilder(evidence, model, nominal, box), list(evidence.notes)
 
     counts = list(evidence.counts)
     bend = builder.bend(counts[len(counts) // 2])
@@ -277,12 +157,7 @@ def prepare(
         [replace(stratum, weight=stratum.weight / total) for stratum in strata],
         None if strata else refusal,
         box.causes,
-        surrogate
-        and {
-            "order": surrogate.polynomial.order,
-            "runs": surrogate.polynomial.runs,
-            "error_over_noise": surrogate.error,
-        },
+        surrogate.summary if surrogate else None,
         notes,
         _shown(evidence),
     )

@@ -134,7 +134,7 @@ class Inner:
         p, x = self.unbound.parameters, data.x
         if len(x) > UNBENDING_POINTS:
             x = x[np.lexsort(x.T)[np.linspace(0, len(x) - 1, UNBENDING_POINTS).astype(int)]]
-        centre, lower = peak.theta[:p], np.linalg.cholesky(peak.covariance[:p, :p])
+        centre, lower = peak.theta[:p], np.linalg.cholesky(peak.covariance[:p, :p]).astype(float)
         widths = self.widths(self.model.values(x, centre[:, None]), peak.theta)
         box = self.unbound.low[:p], self.unbound.high[:p]
         for first in range(0, standard.shape[1], UNBENDING_NODES):

@@ -112,8 +112,8 @@ class Parameter(Section):
                 raise ValueError(f"the quantile at {level:g} is out of order with the value")
         if self.factor and self.start <= 0:
             raise ValueError("a factor needs a positive value")
-        low, high = self.bounds
+        least, most = self.bounds
         for value in (self.start, *(number.value for number in self.quantiles.values())):
-            if not (low < value < high or (not self.bars and low <= value <= high)):
-                raise ValueError(f"{value:g} is not inside the bounds [{low:g}, {high:g}]")
+            if not (least < value < most or (not self.bars and least <= value <= most)):
+                raise ValueError(f"{value:g} is not inside the bounds [{least:g}, {most:g}]")
         return self

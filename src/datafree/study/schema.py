@@ -186,7 +186,8 @@ class Study(Section):
 
     @property
     def pooling_rule(self) -> str:
-        default = "logarithmic" if self.method == "paper" else "linear"
+        imputed = not (self.error_bars or self.has_outer_chain)
+        default = "logarithmic" if self.method == "paper" and not imputed else "linear"
         return "logarithmic" if self.pooling == "log" else self.pooling or default
 
     @property

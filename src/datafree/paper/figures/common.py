@@ -12,6 +12,7 @@ from datafree.paper.ridge import Ridge, enclosed
 from datafree.report.style import REFERENCE, save_figure
 
 Results = dict[str, Any]
+Drawings = Mapping[str, Callable[..., Figure]]
 
 LABELS = (r"$\ln A$ ($A$ in cm$^3$ mol$^{-1}$ s$^{-1}$)", r"$\ln E$ ($E$ in cal mol$^{-1}$)")
 ACROSS = r"$\ln E$ less the ridge's crest"
@@ -21,9 +22,7 @@ REGIONS = (0.5, 0.9, 0.99)
 SHOWN = 5.0
 
 
-def draw(
-    figures: Mapping[str, Callable[..., Figure]], inputs: list[Path], outputs: list[Path]
-) -> None:
+def draw(figures: Drawings, inputs: list[Path], outputs: list[Path]) -> None:
     """Draw the figure that the outputs are named after, from the results in `inputs`."""
     save_figure(figures[outputs[0].stem](*map(load, inputs)), *outputs)
 

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from datafree.paper.figures.common import (
     ACROSS,
     LABELS,
+    Drawings,
     Results,
     contours,
     draw,
@@ -73,7 +74,7 @@ def _marginals(reference: Results, curves: list[tuple[Results, Results]]) -> Fig
     return figure
 
 
-def _by_size(reference: Results, pools: Results, noun: str) -> Figure:
+def _by_size(reference: Results, pools: dict[int, Results], noun: str) -> Figure:
     styled = zip(pools.items(), SERIES, strict=False)
     return _marginals(
         reference,
@@ -120,12 +121,14 @@ def convergence(table: Results) -> Figure:
     )
     axes.set_xticks(sizes, sizes)
     axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
-    legend = figure.legend(loc="outside upper center", ncols=3, columnspacing=1, handlelength=1.5)
+    legend: Any = figure.legend(
+        loc="outside upper center", ncols=3, columnspacing=1, handlelength=1.5
+    )
     legend.legend_handles[0].set_markersize(6)
     return figure
 
 
-FIGURES = {
+FIGURES: Drawings = {
     "fig12": growing_segment,
     "fig13": all_chains,
     "fig14": segment_marginals,

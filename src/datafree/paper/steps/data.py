@@ -11,7 +11,8 @@ from datafree.paper.chemistry import detailed_delays_s, noisy
 
 def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
     experiment, data = settings["experiment"], settings["data"]
-    kelvin = np.linspace(*experiment["temperatures_K"], data["points"])
+    coldest, hottest = experiment["temperatures_K"]
+    kelvin = np.linspace(coldest, hottest, data["points"])
     exact = detailed_delays_s(experiment, kelvin)
     result = {
         "kelvin": kelvin,
