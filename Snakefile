@@ -1,4 +1,4 @@
-"""Data-Free Inference: the paper by default, the slides, or the task of a `datafree` command."""
+# Data-Free Inference: the paper by default, the slides, or the task of a `datafree` command.
 
 from pathlib import Path
 

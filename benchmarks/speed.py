@@ -57,7 +57,7 @@ def time_workflow(cores: int) -> tuple[list[list[float]], list[list[float]]]:
     by_step = sorted(whole.by_step.items(), key=lambda item: -sum(item[1]))
     show(
         "By rule",
-        ["step", "jobs", "seconds in all"],
+        ["step", "jobs", "CPU seconds in all"],
         ([name, len(times), sum(times)] for name, times in by_step),
     )
 

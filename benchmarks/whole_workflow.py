@@ -32,7 +32,7 @@ rule job:
 class Run(NamedTuple):
     seconds: float
     largest_process_mb: float
-    by_step: dict[str, list[float]]  # each job's seconds, from the moment that Python is up
+    by_step: dict[str, list[float]]  # each job's seconds of CPU
 
 
 def _run(folder: Path, *arguments: Any, cache: Path | None = None) -> Run:
@@ -50,7 +50,7 @@ def _run(folder: Path, *arguments: Any, cache: Path | None = None) -> Run:
         text = log.read_text()
         step = text.partition("@")[0].split(".")
         name = "figure" if "figures" in step else step[-1]
-        by_step[name].append(float(re.findall(r"done in ([\d.]+) s", text)[-1]))
+        by_step[name].append(float(re.findall(r"([\d.]+) s of CPU", text)[-1]))
     return Run(seconds, usage.ru_maxrss / 1024, dict(by_step))
 
 

@@ -1,6 +1,7 @@
 """The `datafree` command. Each subcommand checks its input, then starts the workflow."""
 
 import argparse
+import io
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -34,6 +35,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: list[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has Greek letters.
     options = _parser().parse_args(arguments)
     try:
         return COMMANDS[options.command].execute(options)

@@ -1,4 +1,4 @@
-"""The paper, from chemistry to figures. The chains and their pool are in inference.smk."""
+# The paper, from chemistry to figures. The chains and their pool are in inference.smk.
 
 from datafree.paper.plans import FIGURES, paper_studies
 
@@ -19,8 +19,8 @@ localrules:
     publish_paper,
 
 
+# On a first run, this keeps a second core busy while the chemistry runs.
 rule kernels:
-    """On a first run, this keeps a second core busy while the chemistry runs."""
     output:
         f"{WORK}/paper/kernels.txt",
     log:
@@ -47,7 +47,7 @@ rule synthetic_data:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(400),
+        mem_mb=grows(600),
         runtime=grows(5 + CONFIG["data"]["points"] / 20),
     params:
         step=step("paper.steps.data"),
@@ -67,11 +67,14 @@ rule reference:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(700 + CONFIG["reference"]["steps"] / 5000),
+        mem_mb=grows(800 + CONFIG["reference"]["steps"] / 5000),
         runtime=grows(10),
     params:
         step=step("paper.steps.reference"),
-        settings=settings(sections("seed", "experiment", "data", "reference") | {"levels": CONFIG["summaries"]["levels"], "variances": CONFIG["inner"]["variances"]}),
+        settings=settings(
+            sections("seed", "experiment", "data", "reference")
+            | {"levels": CONFIG["summaries"]["levels"], "variances": CONFIG["inner"]["variances"]}
+        ),
     shell:
         RUN_STEP
 
@@ -109,7 +112,10 @@ rule request_paper:
         ENVIRONMENT
     params:
         step=step("paper.steps.request"),
-        settings=settings(lambda wildcards: sections("experiment", "summaries") | {"study": PAPER_STUDIES[wildcards.study][1]}),
+        settings=settings(
+            lambda wildcards: sections("experiment", "summaries")
+            | {"study": PAPER_STUDIES[wildcards.study][1]}
+        ),
     shell:
         RUN_STEP
 
@@ -141,7 +147,7 @@ rule convergence:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(500 + CHAINS / 2),
+        mem_mb=grows(600 + CHAINS / 2),
         runtime=grows(5 + CONFIG["convergence"]["permutations"] / 5000),
     params:
         step=step("paper.steps.convergence"),
@@ -160,7 +166,7 @@ rule paths:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(500 + STUDIES["paper"].chain_mb),
+        mem_mb=grows(600 + STUDIES["paper"].chain_mb),
         runtime=grows(5),
     params:
         step=step("paper.steps.paths"),
@@ -180,7 +186,7 @@ rule pools:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(500 + CHAINS / 4),
+        mem_mb=grows(700 + CHAINS / 4),
         runtime=grows(5),
     params:
         step=step("paper.steps.pools"),
@@ -200,7 +206,7 @@ rule variants:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(500 + CHAINS / 2),
+        mem_mb=grows(600 + CHAINS / 2),
         runtime=grows(5),
     params:
         step=step("paper.steps.variants"),
@@ -211,7 +217,9 @@ rule variants:
 
 rule figure:
     input:
-        lambda wildcards: [f"{WORK}/paper/{name}.pickle" for name in FIGURES[wildcards.figure].reads],
+        lambda wildcards: [
+            f"{WORK}/paper/{name}.pickle" for name in FIGURES[wildcards.figure].reads
+        ],
     output:
         multiext(f"{PAPER}figures/{{figure}}", ".png", ".pdf"),
     log:
@@ -221,7 +229,7 @@ rule figure:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(400),
+        mem_mb=grows(600),
         runtime=grows(5),
     params:
         step=lambda wildcards: step(f"paper.figures.{FIGURES[wildcards.figure].module}"),
@@ -232,7 +240,10 @@ rule figure:
 
 rule report_paper:
     input:
-        expand(f"{WORK}/paper/{{name}}.pickle", name="reference surrogate_test paths pools convergence variants outcome".split()),
+        expand(
+            f"{WORK}/paper/{{name}}.pickle",
+            name="reference surrogate_test paths pools convergence variants outcome".split(),
+        ),
         expand(f"{PAPER}figures/{{name}}.png", name=FIGURES),
     output:
         f"{PAPER}claims.csv",
@@ -242,7 +253,7 @@ rule report_paper:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(400),
+        mem_mb=grows(600),
         runtime=grows(5),
     params:
         step=step("paper.report.page"),

@@ -100,7 +100,7 @@ rule slides_figure:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(500),
+        mem_mb=grows(600),
         runtime=grows(5),
     params:
         step=step("slides.steps.figure"),
@@ -122,7 +122,7 @@ rule slides_report:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(500),
+        mem_mb=grows(600),
         runtime=grows(5),
     params:
         step=step("slides.steps.report"),

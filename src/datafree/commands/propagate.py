@@ -7,7 +7,8 @@ from typing import Any
 
 from datafree.errors import ExitStatus, InputError
 from datafree.files import digest, read_json
-from datafree.rates.outputs import DELAYS, MECHANISMS, RATES, REPORT, protect
+from datafree.rates.outputs import DELAYS, MECHANISMS, RATES, REPORT
+from datafree.runs.folder import protect
 from datafree.runs.launch import launch
 
 

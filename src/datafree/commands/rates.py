@@ -5,7 +5,8 @@ from pathlib import Path
 
 from datafree.errors import ExitStatus, InputError
 from datafree.files import digest, read_json
-from datafree.rates.outputs import RATES, REPORT, protect
+from datafree.rates.outputs import RATES, REPORT
+from datafree.runs.folder import protect
 from datafree.runs.launch import launch
 from datafree.study.printed import Coverage
 

@@ -42,6 +42,10 @@ class CallbackModel(Model):
         return self.__dict__ | {"live": {}}
 
     @abstractmethod
+    def load(self) -> Any:
+        """Make ready for use in this process. May raise."""
+
+    @abstractmethod
     def evaluate(self, named: dict[str, Floats]) -> Floats:
         """f, from equally long arrays of the inputs and fitted parameters. May raise."""
 
@@ -66,6 +70,7 @@ class CallbackModel(Model):
         return np.column_stack([f[:, 0], (f[:, 1 : 1 + p] - f[:, 1 + p :]) / (2 * steps)])
 
     def addresses(self) -> tuple[int, int]:
+        self.load()  # Once inside a kernel, its failure could only be a NaN.
         inputs, p = len(self.arguments.inputs), len(self.arguments.fitted)
 
         def values(x: int, points: int, theta: int, nodes: int, out: int) -> None:

@@ -57,16 +57,20 @@ class PythonModel(CallbackModel):
     def cost_s(self) -> float:  # type: ignore[override]
         return 2e-8 if self.takes_arrays else 1e-6
 
-    def call(self, named: dict[str, Any]) -> Any:
+    def load(self) -> Callable[..., Any]:
         if "function" not in self.live:
             stored = self.function
             self.live["function"] = stored if callable(stored) else load_function(*stored)
+        return self.live["function"]
+
+    def call(self, named: dict[str, Any]) -> Any:
         named = named | self.arguments.fixed
         if self.order is None:
-            return self.live["function"](**named)
-        return self.live["function"](*(named[name] for name in self.order))
+            return self.load()(**named)
+        return self.load()(*(named[name] for name in self.order))
 
     def evaluate(self, named: dict[str, Floats]) -> Floats:
+        self.load()  # A file that fails to load is an error, and not a model that is NaN.
         columns = list(named.values())
         if self.takes_arrays:
             with suppress(ArithmeticError, ValueError):

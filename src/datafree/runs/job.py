@@ -6,9 +6,9 @@ SETTINGS is JSON, or `@` and the path of a JSON file.
 
 import argparse
 import faulthandler
+import gc
 import importlib
 import json
-import os
 import resource
 import sys
 import time
@@ -31,17 +31,6 @@ def _cost(started: float) -> str:
     peak_mb = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     wall_s, cpu_s = time.perf_counter() - started, used.ru_utime + used.ru_stime
     return f"done in {wall_s:.2f} s, with {cpu_s:.2f} s of CPU and at most {peak_mb:.0f} MB"
-
-
-def _filled_the_cache() -> bool:
-    """Whether this process compiled a kernel that the next one can load."""
-    jit = sys.modules.get("datafree.kernels.jit")
-    if jit is None or jit.cache_folder().name.startswith("datafree-"):  # A temporary one.
-        return False
-    modules = [module for name, module in sys.modules.items() if "datafree.kernels" in name]
-    things = (thing for module in modules for thing in vars(module).values())
-    kernels = (thing for thing in things if isinstance(thing, jit.numba.core.dispatcher.Dispatcher))
-    return any(kernel.stats.cache_path and kernel.stats.cache_misses for kernel in kernels)
 
 
 def _attempt(job: argparse.Namespace) -> ExitStatus:
@@ -68,23 +57,22 @@ def main() -> ExitStatus:
     parser.add_argument("--input", nargs="*", type=Path, default=[])
     parser.add_argument("--output", nargs="*", type=Path, default=[])
     parser.add_argument("--log", type=Path, required=True)
-    parser.add_argument("--again", action="store_true", help="the kernels have just been compiled")
     job = parser.parse_args()
 
     print(job.step, json.dumps(job.settings), sep="\n", flush=True)
     failures.forget(job.log)
     try:
-        status = _attempt(job)
+        return _attempt(job)
     except SupersededError:
         # On a cluster, a failure would have Snakemake delete the later run's outputs.
         return ExitStatus.DONE
-    if status == ExitStatus.DONE and not job.again and _filled_the_cache():
-        # Kernels round differently in the process that compiled them than when they are loaded.
-        print("again, with the kernels from the cache", flush=True)
-        os.execv(sys.executable, [*sys.orig_argv, "--again"])
-    return status
 
 
 if __name__ == "__main__":
     faulthandler.enable()
-    sys.exit(main())
+    # A job is short, and most of its objects are modules that live to its end. Searching them for
+    # garbage, while they load and again at exit, would add a fifth to its time.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
