@@ -31,4 +31,5 @@ benchmark: .venv/installed
 .venv/installed: pyproject.toml envs/constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint envs/constraints.txt --editable ".[test]"
+	$(BIN)/python -m compileall -q src
 	touch $@

@@ -5,9 +5,11 @@ import pytest
 from methane import EXPERIMENT, brute_force_below, draw
 from solvers import by_quadrature, literal_walk, sets_from_chains
 
+from datafree.kernels.likelihood import Data
 from datafree.paper.chemistry import detailed_delays_s, one_step_log_delay
 from datafree.paper.convergence import Pools, decay_rates, divergence, divergences
 from datafree.randomness import stream
+from datafree.sampling.chain import run_chain
 
 KELVIN = np.array([1000.0, 1150.0, 1300.0])
 
@@ -67,6 +69,14 @@ def test_both_solvers_pool_to_the_same_posterior():
         return np.array(moments)
 
     assert_same_distribution(pools("amcmc", 8), pools("quadrature", 40))
+
+
+def test_a_chain_stores_the_mean_misfit_of_all_its_kept_data_sets():
+    problem = draw().problem(8, "quadrature")
+    chain, stratum = run_chain(problem, 1, 0, 1600), problem.strata[0]
+    kept = (Data(x, y, 1.0) for x, y in zip(chain["0.x"][1500:], chain["0.y"][1500:], strict=True))
+    expected = np.mean([stratum.inner.misfit(data, stratum.nodes)[:2] for data in kept], axis=0)
+    assert chain["0.sums"].mean(axis=0) == pytest.approx(expected, rel=1e-9, abs=1e-9)
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,8 @@ rule prepare:
         f"{WORK}/{{study}}/problem.pickle",
     log:
         f"{WORK}/logs/{{study}}/prepare.log",
+    # Every chain waits for this.
+    priority: 1
     conda:
         ENVIRONMENT
     resources:

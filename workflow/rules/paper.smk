@@ -84,9 +84,9 @@ rule surrogate:
         f"{PAPER}reference.json",
     output:
         f"{WORK}/paper/surrogate.pickle",
-        f"{WORK}/paper/surrogate_test.pickle",
     log:
         f"{WORK}/logs/paper/surrogate.log",
+    priority: 1
     conda:
         ENVIRONMENT
     resources:
@@ -94,7 +94,30 @@ rule surrogate:
         runtime=grows(10),
     params:
         step=step("paper.steps.surrogate"),
-        settings=settings(sections("experiment", "summaries", "surrogate")),
+        settings=settings(
+            sections("experiment", "summaries")
+            | {key: CONFIG["surrogate"][key] for key in ("order", "reach")}
+        ),
+    shell:
+        RUN_STEP
+
+
+rule surrogate_test:
+    input:
+        f"{WORK}/paper/surrogate.pickle",
+    output:
+        f"{WORK}/paper/surrogate_test.pickle",
+    log:
+        f"{WORK}/logs/paper/surrogate_test.log",
+    priority: 1
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=grows(700),
+        runtime=grows(10),
+    params:
+        step=step("paper.steps.surrogate_test"),
+        settings=settings(sections("experiment") | {"test_mesh": CONFIG["surrogate"]["test_mesh"]}),
     shell:
         RUN_STEP
 
@@ -108,6 +131,7 @@ rule request_paper:
         f"{WORK}/logs/{{study}}/request.log",
     wildcard_constraints:
         study="|".join(PAPER_STUDIES),
+    priority: 1
     conda:
         ENVIRONMENT
     params:

@@ -17,7 +17,7 @@ from datafree.pooling.moments import LEVELS, correlation, describe
 # The prior's box is far too wide for a polynomial. This many standard errors around the
 # fit stand in for it, and `claims.csv` says how near to their edge the chain came.
 REACH = 14.0
-ORDER = 8
+ORDER = 6
 GAS_CONSTANT_CAL = 1.98720425864083
 
 

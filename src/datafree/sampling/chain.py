@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from datafree.files import atomic
+from datafree.kernels.likelihood import Data
 from datafree.randomness import stream
 from datafree.sampling.data_sets import DataSets, SamplingError
 from datafree.sampling.paper_chain import PaperSource
@@ -59,9 +60,17 @@ def _pool_sums(stratum: Stratum, sets: DataSets, share: float) -> Any:
     """(2 halves, 2 sums, nodes): Eq. 22's mean misfit over each half of the chain."""
     cost_s = stratum.inner.model.cost_s * stratum.points * stratum.nodes.shape[1]
     steps = sets.thinned(max(LEAST_POOLED_SETS, int(share * POOL_BUDGET_S / cost_s)))
-    halves = np.array_split(steps, 2)
+    nothing = Data(sets.x[0, :0], sets.y[0, :0], 1.0)
+    prior = stratum.inner.misfit(nothing, stratum.nodes)[:2]
     return np.array(
-        [stratum.inner.misfit(sets.together(half), stratum.nodes)[:2] for half in halves]
+        [
+            prior
+            + sum(
+                stratum.inner.misfit(group, stratum.nodes)[:2] - prior
+                for group in sets.by_multiplicity(half)
+            )
+            for half in np.array_split(steps, 2)
+        ]
     )
 
 

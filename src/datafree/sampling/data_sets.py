@@ -1,5 +1,6 @@
 """What every source of hypothetical data returns."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,15 @@ class DataSets(NamedTuple):
         return Data(
             self.x[steps].reshape(-1, self.x.shape[2]), self.y[steps].ravel(), 1 / len(steps)
         )
+
+    def by_multiplicity(self, steps: Ints) -> Iterator[Data]:
+        """The points of `together` in groups, with one that a chain left in place counted once."""
+        x, y = self.x[steps].transpose(1, 0, 2), self.y[steps].T
+        moved = np.ones(y.shape, bool)
+        moved[:, 1:] = (y[:, 1:] != y[:, :-1]) | (x[:, 1:] != x[:, :-1]).any(axis=2)
+        counts, x, y = np.diff(np.flatnonzero(moved), append=y.size), x[moved], y[moved]
+        for count in np.unique(counts):
+            yield Data(x[counts == count], y[counts == count], int(count) / len(steps))
 
     def thinned(self, most: int) -> Ints:
         """Evenly spaced steps after burn-in."""

@@ -1,4 +1,4 @@
-"""The surrogate of ln τ over the inner prior's box (§4), and its error on the test mesh."""
+"""The surrogate of ln τ over the inner prior's box (§4)."""
 
 from pathlib import Path
 from typing import Any
@@ -11,33 +11,22 @@ from datafree.models.ignition import IgnitionError
 from datafree.models.surrogate import build_surrogate
 from datafree.paper.chemistry import one_step_log_delay
 from datafree.paper.studies import chosen_summaries, inner_box
-from datafree.preparation.box import Box, FittedSurrogate
+from datafree.preparation.box import TEST_POINTS, Box, FittedSurrogate
+from datafree.randomness import stream
 
 
 def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    experiment, options, reference = (
-        settings["experiment"],
-        settings["surrogate"],
-        read_json(inputs[0]),
-    )
-    low, high = map(
-        np.array, inner_box(chosen_summaries(settings["summaries"], reference), options["reach"])
-    )
+    experiment, reference = settings["experiment"], read_json(inputs[0])
+    intervals = chosen_summaries(settings["summaries"], reference)
+    low, high = map(np.array, inner_box(intervals, settings["reach"]))
     coldest, hottest = experiment["temperatures_K"]
     corners = np.append(coldest, low), np.append(hottest, high)
     log_delay = one_step_log_delay(experiment)
-
-    # The paper's order of the mesh: ln A slowest, T fastest.
-    kelvin, ln_a, ln_e = np.linspace(*corners, options["test_mesh"]).T
-    mesh = np.array(np.meshgrid(ln_a, ln_e, kelvin, indexing="ij")).reshape(3, -1)[[2, 0, 1]].T
+    test = stream(0, "surrogate").uniform(*corners, (TEST_POINTS, 3))
     try:
-        polynomial = build_surrogate(log_delay, *corners, options["order"])
-        exact = log_delay(mesh)
-    except IgnitionError as error:
-        raise InputError(f"surrogate.reach: the box is too wide: {error}") from None
-    errors = polynomial(mesh) - exact
+        polynomial = build_surrogate(log_delay, *corners, settings["order"])
+        error = np.sqrt(np.mean((polynomial(test) - log_delay(test)) ** 2))
+    except IgnitionError as failure:
+        raise InputError(f"surrogate.reach: the box is too wide: {failure}") from None
     box = Box(low, high, [("the inner prior", "the inner prior")] * 2)
-    over_noise = float(np.sqrt(np.mean(errors**2))) / reference["noise"]["mean"][0]
-    save(outputs[0], FittedSurrogate(polynomial, 1.0, box, over_noise))
-    relative_rms = np.linalg.norm(errors) / np.linalg.norm(exact)
-    save(outputs[1], {"exact": exact, "errors": errors, "relative_rms": relative_rms})
+    save(outputs[0], FittedSurrogate(polynomial, 1.0, box, error / reference["noise"]["mean"][0]))

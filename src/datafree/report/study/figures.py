@@ -44,6 +44,7 @@ def corner(posterior: Posterior, samples: Floats) -> Figure:
         if column > row:
             axes.set_visible(False)
             continue
+        axes.ticklabel_format(useMathText=True)
         if column == row:
             axes.hist(samples[:, row], 50, limits[row], histtype="stepfilled", color=RED, alpha=0.6)
             axes.set_yticks([])
