@@ -16,7 +16,7 @@ from datafree.sampling.nested import statistics_of_samples
 from datafree.sampling.paper_chain import Solver
 
 STEPS, VARIANCES = CONFIG["inner"]["steps"], np.array(CONFIG["inner"]["variances"])
-BURN_IN, WALKERS = 1000, 10
+ADAPTS_AT, BURN_IN, WALKERS = 1000, 2000, 10
 
 # From (ln A, ln E, ln σ) to the log posterior; and from that and a start to (steps, 4) samples.
 LogPosterior = Callable[[np.ndarray], float]
@@ -51,7 +51,7 @@ def by_pytuq(
     from pytuq.minf.mcmc import AMCMC
 
     np.random.seed(rng.integers(2**32))  # noqa: NPY002, since PyTUQ takes no generator
-    sampler = AMCMC(cov_ini=np.diag(VARIANCES), gamma=1.0, t0=BURN_IN, tadapt=10)
+    sampler = AMCMC(cov_ini=np.diag(VARIANCES), gamma=1.0, t0=ADAPTS_AT, tadapt=10)
     sampler.setLogPost(log_posterior, None)
     with contextlib.redirect_stdout(io.StringIO()), np.errstate(over="ignore"):
         result = sampler.run(STEPS, start)

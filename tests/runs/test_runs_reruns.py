@@ -93,19 +93,23 @@ def test_an_edit_to_a_kernel_reaches_its_cached_caller_in_another_file(package, 
     assert list((tmp_path / "cache").rglob("outer*.nbc"))
 
 
-def test_a_job_that_had_to_compile_takes_its_result_from_cached_kernels(package, tmp_path):
-    (package / "kernels" / "one.py").write_text(
-        "from datafree.kernels.jit import entry\n@entry\ndef one(): return 1\n"
+def test_a_kernel_rounds_alike_whether_compiled_or_loaded(tmp_path):
+    script = """
+import hashlib, numpy as np
+from datafree.preparation.prepare import prepare
+from datafree.sampling.chain import run_chain
+from datafree.study.schema import study_from
+parameters = {"a": {"value": 1, "sd": "0.25"}, "b": {"value": 2, "sd": "0.11"}}
+study = {"model": lambda x, a, b: a * np.exp(-b * x), "inputs": {"x": {"range": [1, 3]}}}
+study |= {"noise": "multiplicative", "points": 12, "parameters": parameters}
+chain = run_chain(prepare(study_from(study), side_counts=False), 0, 0, 20)
+print(hashlib.sha256(chain["0.theta"].tobytes() + chain["0.sums"].tobytes()).hexdigest())
+"""
+    environment = os.environ | {"DATAFREE_CACHE": str(tmp_path)}
+    compiled, loaded = (
+        subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in range(2)
     )
-    (package / "steps" / "loads.py").write_text(
-        "from datafree.kernels.one import one\n"
-        "def run(settings, inputs, outputs):\n"
-        "    outputs[0].write_text(f'{one()} {len(one.stats.cache_hits)}')\n"
-    )
-    job = ["-m", "datafree.runs.job", "datafree.steps.loads", "{}", "--log", tmp_path / "job.log"]
-    cache = str(tmp_path / "cache")
-    python(*job, "--output", tmp_path / "out", package=package, DATAFREE_CACHE=cache)
-    assert (tmp_path / "out").read_text() == "1 1"
+    assert compiled == loaded
 
 
 def test_editing_a_models_helper_changes_the_task(tmp_path):

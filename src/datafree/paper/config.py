@@ -123,7 +123,7 @@ class Outer(Section):
 
 class Inner(Section):
     solver: Literal["quadrature", "amcmc"]
-    steps: Annotated[int, Field(ge=1500, le=1_000_000)]
+    steps: Annotated[int, Field(ge=3000, le=1_000_000)]
     variances: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
 
 

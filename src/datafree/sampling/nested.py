@@ -64,7 +64,8 @@ class NestedChain:
             chain = adaptive_metropolis(
                 inner.likelihood, data, self.least_noise, start, self.settings, rng
             )
-            # Until it adapts, the chain barely moves along the ridge.
-            return statistics_of_samples(inner, data, share, chain[self.settings.start :])
+            # The chain barely moves along the ridge until it adapts, and needs as long again to
+            # learn the ridge's length. Keeping those steps would thin its tails by 4%.
+            return statistics_of_samples(inner, data, share, chain[2 * self.settings.start :])
 
         return solve

@@ -137,7 +137,7 @@ class PaperMethod(Section):
     start_log_noise: float | None = None
     log_noise_bounds: Range | None = None
     solver: Literal["quadrature", "amcmc"] = "quadrature"
-    inner_steps: Annotated[int, Field(ge=1500)] = 5000
+    inner_steps: Annotated[int, Field(ge=3000)] = 5000
     inner_variances: list[PositiveFloat] | None = None
 
 
