@@ -102,13 +102,15 @@ def main() -> None:
     parser.add_argument("--only", choices=PARTS)
     parser.add_argument("--curves", type=Path, default=Path("results/scaling.png"))
     options = parser.parse_args()
-    if options.only != "scaling":
-        compare_solvers()
     if options.only != "solvers":
+        # First, while this process is small: its children inherit its peak memory.
+        workflow = time_workflow(os.cpu_count() or 1)
         points, parameters = scaling.in_points(), scaling.in_parameters()
         show("Points (µs)", ["points", *STEPS], points)
         show("Parameters (µs)", ["parameters", *STEPS], parameters)
-        draw_curves([points, parameters, *time_workflow(os.cpu_count() or 1)], options.curves)
+        draw_curves([points, parameters, *workflow], options.curves)
+    if options.only != "scaling":
+        compare_solvers()
 
 
 if __name__ == "__main__":

@@ -32,6 +32,8 @@ from datafree.kernels.statistics import Probes, mismatch, solve
 # During burn-in, a careful sweep follows this many rejections in a row.
 PATIENCE = 5
 LEAST_CAREFUL_SHARE = 0.005
+# It tries about this many sites at most, so that its cost too is linear in the points.
+CAREFUL_SITES = 40
 # The screen's bias is averaged over about this many sweeps.
 MEMORY = 100
 
@@ -123,6 +125,8 @@ def walk_sites(
         for turn in range(0 if careful else -1, sites):
             site = share_site if turn < 0 else sites - 1 - turn if backwards else turn
             old, i = state[site], site // (inputs + 1)
+            if careful and sites > CAREFUL_SITES and rng.random() * sites > CAREFUL_SITES:
+                continue
             if turn >= 0:
                 new = old + moves.widths[site] * rng.standard_normal()
                 if new == old or not moves.low[site] < new < moves.high[site]:

@@ -8,11 +8,9 @@ import numpy as np
 
 from datafree.arrays import Floats
 from datafree.models.reactor import Reactor
-from datafree.paper.studies import one_step_model, reactor_settings
+from datafree.paper.studies import ATMOSPHERE_PA, one_step_model, reactor_settings
 from datafree.study.combustion import Experiment
 from datafree.study.schema import study_from
-
-ATMOSPHERE_PA = 101_325.0
 
 
 def detailed_delays_s(experiment: dict[str, Any], temperatures_k: Floats) -> Floats:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 ONE_STEP = Path(__file__).with_name("one_step.yaml")
+ATMOSPHERE_PA = 101_325.0
 PARAMETERS = ("lnA", "lnE")
 
 # For each parameter: the lower quantile, the mean and the upper quantile.
@@ -24,7 +25,7 @@ def one_step_model(experiment: dict[str, Any]) -> dict[str, Any]:
     reaction = {"equation": "CH4 + 2 O2 => CO2 + 2 H2O", "A": "exp(lnA)", "Ea": "exp(lnE)"}
     cantera = reactor_settings(experiment) | {
         "mechanism": str(ONE_STEP),
-        "pressure": f"{experiment['pressure_atm']} atm",
+        "pressure": f"{experiment['pressure_atm'] * ATMOSPHERE_PA} Pa",
         "reactions": [reaction],
     }
     return {

@@ -13,6 +13,7 @@ from datafree.sampling.inner import effective_size, normalised
 from datafree.sampling.problem import Stratum
 
 LEAST_EFFECTIVE_POINTS = 200
+MOST_DRAWS = 200_000
 
 
 class Weighted(NamedTuple):
@@ -27,9 +28,10 @@ class Weighted(NamedTuple):
 
 
 def linear_pool(stratum: Stratum, number: int, chains: Sequence[ChainResult]) -> Weighted:
-    """The mean of the posteriors: all their draws together."""
-    theta = np.hstack([chain[f"{number}.theta"] for chain in chains])
-    noise = np.concatenate([chain[f"{number}.noise"] for chain in chains])
+    """The mean of the posteriors: their draws together."""
+    stride = 1 + len(chains) * len(chains[0][f"{number}.noise"]) // MOST_DRAWS
+    theta = np.hstack([chain[f"{number}.theta"][:, ::stride] for chain in chains])
+    noise = np.concatenate([chain[f"{number}.noise"][::stride] for chain in chains])
     return Weighted(theta, noise, np.full(len(noise), 1 / len(noise)))
 
 

@@ -23,7 +23,8 @@ def convert(text: Any, unit: str) -> float:
     """A quantity such as '10 atm', as a number of `unit`."""
     try:
         number, given = str(text).split(maxsplit=1)
-        value = units().Quantity(float(number), given).m_as(unit)
+        # pint takes half a second to load its units.
+        value = number if given == unit else units().Quantity(float(number), given).m_as(unit)
     except Exception:  # pint's parser raises many kinds
         raise ValueError(f"{text!r} is not a number, a space and a unit like {unit}") from None
     return float(value)
