@@ -29,6 +29,10 @@ def test_values_and_slopes_match_numpy():
     assert model.gradient(x, theta[:, 0])[:, 1:] == pytest.approx(slopes, abs=1e-7)
 
 
+def test_a_formula_pasted_from_a_paper_reads_alike():
+    assert parse("E\u00a0×\u00a0exp[–N·x]\n − S", NAMES) == parse("E * exp(-N * x) - S", NAMES)
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -148,6 +148,17 @@ def test_a_bound_that_cuts_the_posterior_is_kept_and_reported():
     assert "lower bound on b" in " ".join(result.notes)
 
 
+def test_a_sharply_curved_ridge_keeps_its_length():
+    # The slope is b − 4 (a − 1)². That is a shear, so the posterior of a is still Student's.
+    first, second = (FORMS["standard_error"](*pair) for pair in zip(VALUES, ERRORS, strict=True))
+    model = "a + (b - 4 * (a - 1)^2) * x"
+    result = datafree.infer(line(first, second, model=model, inputs={"x": {"values": X}}))
+    quantiles = [result.quantiles[level][0] for level in ("0.05", "0.95")]
+    assert quantiles == pytest.approx(
+        1 + STUDENT.ppf([0.05, 0.95]) * ERRORS[0], abs=0.1 * ERRORS[0]
+    )
+
+
 def test_too_few_steps_are_unconverged():
     assert datafree.infer(line(steps=10, chains=2)).verdict == "unconverged"
 

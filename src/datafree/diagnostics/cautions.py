@@ -50,6 +50,24 @@ def loose_spreads(problem: Problem, pooled: np.ndarray) -> list[str]:
     ]
 
 
+def shifted_means(problem: Problem, pooled: Weighted, covariance: np.ndarray) -> list[str]:
+    """Fitted values that the posterior, weighted by volume, leaves by over a standard error."""
+    shifts = {
+        row.subject: abs(pooled.weights @ pooled.theta[row.quantity] - row.published)
+        / np.sqrt(covariance[row.quantity, row.quantity])
+        for row in problem.summaries
+        if row.kind == FIT_VALUE
+    }
+    far = [name for name, shift in shifts.items() if shift > 1]
+    if not far:
+        return []
+    return [
+        f"The posterior mean of {', '.join(far)} lies up to {max(shifts.values()):.1f} standard"
+        " errors from the fitted value. The posterior is skewed, so the flat prior matters and the"
+        " published bars describe only its peak."
+    ]
+
+
 def coarse_values(problem: Problem, covariance: np.ndarray) -> list[str]:
     """Values whose rounding is wider than the ridge, which may then lie beside the true one."""
     if any(row.quantity >= len(covariance) for row in problem.summaries):

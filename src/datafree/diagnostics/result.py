@@ -7,7 +7,12 @@ import numpy as np
 
 from datafree.arrays import Flags, Floats
 from datafree.diagnostics import comparisons
-from datafree.diagnostics.cautions import coarse_values, loose_spreads, shaping_bounds
+from datafree.diagnostics.cautions import (
+    coarse_values,
+    loose_spreads,
+    shaping_bounds,
+    shifted_means,
+)
 from datafree.diagnostics.conflicts import conflict_reasons
 from datafree.diagnostics.mixing import LARGEST_R_HAT, LEAST_EFFECTIVE_SIZE, check_mixing
 from datafree.files import plain
@@ -198,9 +203,9 @@ def conclude(problem: Problem, chains: Sequence[ChainResult], settings: dict[str
         problem.natural(pooled.theta), pooled.weights, levels
     )
     covariances, _ = gathered("covariances")
-    result["notes"] += diagnostics["bounds"] + coarse_values(
-        problem, np.average(covariances, 0, set_weights)
-    )
+    fitted = np.average(covariances, 0, set_weights)
+    result["notes"] += diagnostics["bounds"] + shifted_means(problem, pooled, fitted)
+    result["notes"] += coarse_values(problem, fitted)
     spans = quantiles(achieved.T, set_weights, (0.05, 0.95)).T
     result["notes"] += loose_spreads(problem, of_pool)
     for entry, row, span, own in zip(

@@ -35,7 +35,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.UAdd: operator.pos,
 }
 _TOKEN = re.compile(r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|(?P<name>[^\W\d]\w*)")
-_SPELLINGS = str.maketrans({"^": "**", "−": "-", "×": "*", "·": "*", "[": "(", "]": ")", "\n": " "})
+_SPELLINGS = str.maketrans({"^": "**", "−": "-", "–": "-", "×": "*", "·": "*", "[": "(", "]": ")"})
 
 
 def _number(value: float) -> Any:
@@ -76,7 +76,9 @@ def parse(text: str, symbols: Mapping[str, Any]) -> Any:
         raise ValueError("only numbers, names, + - * / ^ and functions of one argument are allowed")
 
     try:
-        tree = ast.parse(_TOKEN.sub(rename, text.translate(_SPELLINGS)).strip(), mode="eval")
+        tree = ast.parse(
+            _TOKEN.sub(rename, " ".join(text.translate(_SPELLINGS).split())).strip(), mode="eval"
+        )
         formula = build(tree.body)
     except (SyntaxError, RecursionError):
         hint = (

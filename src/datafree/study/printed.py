@@ -20,7 +20,7 @@ class Printed:
         if isinstance(text, Printed):
             return text
         try:
-            number = Decimal(str(text).strip().replace("−", "-"))
+            number = Decimal(str(text).strip().replace("−", "-").replace("–", "-"))
         except InvalidOperation:
             raise ValueError(f"{text!r} is not a number") from None
         if not number.is_finite() or not math.isfinite(float(number)):
