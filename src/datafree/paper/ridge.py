@@ -51,11 +51,3 @@ class Ridge(NamedTuple):
     def marginal(self, masses: Floats) -> Floats:
         """(…, rows): the density of this grid's own parameter."""
         return masses.sum(axis=-1) / (self.along[1] - self.along[0])
-
-
-def enclosed(masses: Floats) -> Floats:
-    """For each cell, the probability of all denser ones. Its contours bound credible regions."""
-    order = np.argsort(masses, axis=None)[::-1]
-    result = np.empty(masses.size)
-    result[order] = np.cumsum(masses.ravel()[order])
-    return result.reshape(masses.shape)

@@ -20,6 +20,14 @@ def quantiles(values: Floats, weights: Floats, levels: Sequence[float]) -> Float
     return result
 
 
+def enclosed(masses: Floats) -> Floats:
+    """For each cell, the probability of all denser ones. Its contours bound credible regions."""
+    order = np.argsort(masses, axis=None)[::-1]
+    result = np.empty(masses.size)
+    result[order] = np.cumsum(masses.ravel()[order])
+    return result.reshape(masses.shape)
+
+
 def correlation(covariance: Floats) -> Floats:
     """Of a matrix, or of each in a stack."""
     sd = np.sqrt(np.diagonal(covariance, axis1=-2, axis2=-1))

@@ -36,6 +36,13 @@ def new_figure(
     return figure, figure.subplots(rows, columns, **options)
 
 
+def figure_legend(figure: Figure, axes: Any, **options: Any) -> None:
+    """One legend for the whole figure, from `axes`: in a row above it, unless `options` differ."""
+    handles, labels = axes.get_legend_handles_labels()
+    usual: dict[str, Any] = {"loc": "outside upper center", "ncols": len(labels)}
+    figure.legend(handles, labels, **usual | options)
+
+
 def as_text(label: str) -> str:
     """A user's words, kept from being read as mathematics."""
     return label.replace("$", r"\$")

@@ -43,8 +43,8 @@ class FollowingInner(Inner):
         bent = Inner.draw(self._at(data), data, count, rng)
         if bent and bent.effective_share >= POOR_SHARE:
             return bent
-        unbent = replace(self, rule=self.rule._replace(bend=0 * self.rule.bend))
-        found = filter(None, (bent, Inner.draw(unbent, data, count, rng)))
+        straight = replace(self, rule=self.rule._replace(bend=0 * self.rule.bend))
+        found = filter(None, (bent, Inner.draw(straight, data, count, rng)))
         return max(found, key=lambda draws: draws.effective_share, default=None)
 
 

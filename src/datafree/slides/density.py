@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from datafree.arrays import Floats
-from datafree.pooling.moments import describe
+from datafree.pooling.moments import describe, enclosed
 
 MASSES = (0.95, 0.5)
 BANDWIDTH = 0.35  # in standard deviations
@@ -21,15 +21,12 @@ def outline(theta: Floats, weights: Floats) -> dict[str, Any]:
     standard = np.linalg.solve(root, theta - whole["mean"][:, None]) * np.sqrt(1 - BANDWIDTH**2)
     axis = np.linspace(-5, 5, 121)
     first, second = (np.exp(-0.5 * ((axis[:, None] - row) / BANDWIDTH) ** 2) for row in standard)
-    density = ((first * weights) @ second.T).ravel()
-    order = np.argsort(-density)
-    enclosed = np.empty(len(density))
-    enclosed[order] = np.cumsum(density[order]) / density.sum()
+    density = (first * weights) @ second.T
     grid = np.array(np.meshgrid(axis, axis, indexing="ij"))
     return {
         "mean": whole["mean"],
         "sd": whole["sd"],
         "correlation": whole["correlation"][0, 1],
         "mesh": whole["mean"][:, None, None] + np.tensordot(root, grid, 1),
-        "enclosed": enclosed.reshape(grid.shape[1:]),
+        "enclosed": enclosed(density / density.sum()),
     }

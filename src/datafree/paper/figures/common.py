@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 
 from datafree.arrays import Floats
 from datafree.files import load
-from datafree.paper.ridge import Ridge, enclosed
+from datafree.paper.ridge import Ridge
+from datafree.pooling.moments import enclosed
 from datafree.report.style import REFERENCE, save_figure
 
 Results = dict[str, Any]
@@ -27,9 +28,9 @@ def draw(figures: Drawings, inputs: list[Path], outputs: list[Path]) -> None:
     save_figure(figures[outputs[0].stem](*map(load, inputs)), *outputs)
 
 
-def limits(reference: Results, axis: int, reach: float = SHOWN) -> tuple[float, float]:
+def limits(reference: Results, axis: int) -> tuple[float, float]:
     mean, sd = (reference["summary"][key][axis] for key in ("mean", "sd"))
-    return mean - reach * sd, mean + reach * sd
+    return mean - SHOWN * sd, mean + SHOWN * sd
 
 
 def contours(

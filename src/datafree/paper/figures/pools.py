@@ -15,7 +15,16 @@ from datafree.paper.figures.common import (
     draw,
     reference_marginals,
 )
-from datafree.report.style import CLOUD, PAGE_INCHES, POOLED, RED, REFERENCE, SERIES, new_figure
+from datafree.report.style import (
+    CLOUD,
+    PAGE_INCHES,
+    POOLED,
+    RED,
+    REFERENCE,
+    SERIES,
+    figure_legend,
+    new_figure,
+)
 
 
 def _counted(count: int, noun: str) -> str:
@@ -30,7 +39,7 @@ def growing_segment(reference: Results, pools: Results) -> Figure:
         axes.set_title(_counted(length, "data set"))
     for axes in grid.flat[len(pools["segments"]) :]:
         axes.set_visible(False)
-    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    figure_legend(figure, grid[0, 0])
     figure.supxlabel(LABELS[0], fontsize="medium")
     figure.supylabel(ACROSS, fontsize="medium")
     return figure

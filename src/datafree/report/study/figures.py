@@ -17,18 +17,13 @@ from datafree.report.style import (
     RED,
     SERIES,
     as_text,
+    figure_legend,
     new_figure,
 )
 
 Posterior = dict[str, Any]
 CLOUD_POINTS = 2500
 MOST_CORNER_PARAMETERS = 10
-
-
-def _legend(figure: Figure, axes: Any, **options: Any) -> None:
-    handles, labels = axes.get_legend_handles_labels()
-    usual: dict[str, Any] = {"loc": "outside upper center", "ncols": len(labels)}
-    figure.legend(handles, labels, **usual | options)
 
 
 def corner(posterior: Posterior, samples: Floats) -> Figure:
@@ -66,7 +61,7 @@ def corner(posterior: Posterior, samples: Floats) -> Figure:
             axes.set_xlabel(names[column], labelpad=12)
             axes.tick_params(axis="x", labelrotation=45 * (p > 3))
     if p > 1:
-        _legend(figure, grid[1, 0], loc="upper right", ncols=1, markerscale=4, fontsize=9)
+        figure_legend(figure, grid[1, 0], loc="upper right", ncols=1, markerscale=4, fontsize=9)
     return figure
 
 
@@ -118,7 +113,7 @@ def prediction(posterior: Posterior) -> Figure:
         right.set_ylabel("half-width of the band")
         for axes in (left, right):
             _label_input(axes, band)
-    _legend(figure, grid[0, 0])
+    figure_legend(figure, grid[0, 0])
     return figure
 
 
@@ -143,7 +138,7 @@ def correlations(posterior: Posterior) -> Figure:
     axes.set_xticks(np.arctanh(marks), [f"{mark:.7g}".replace("-", "−") for mark in marks])
     axes.set_yticks(rows, [as_text(f"{names[i]}, {names[j]}") for i, j in pairs])
     axes.set(xlim=(least, most), ylim=(len(pairs) - 0.4, -0.6), xlabel="correlation of the fit")
-    _legend(figure, axes)
+    figure_legend(figure, axes)
     return figure
 
 
@@ -180,5 +175,5 @@ def against_count(posterior: Posterior) -> Figure:
         axes.set_ylim(min(low, middle - least), max(high, middle + least))
         axes.axhline(middle, color=GREY, linewidth=0.6)
         axes.set(xlabel="repeats at each input" if on_data else "points", xticks=counts)
-    _legend(figure, left, ncols=min(len(names), 7))
+    figure_legend(figure, left, ncols=min(len(names), 7))
     return figure

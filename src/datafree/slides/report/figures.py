@@ -6,17 +6,22 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from datafree.report.style import BLUE, GREY, PAGE_INCHES, RED, REFERENCE, SERIES, new_figure
+from datafree.report.style import (
+    BLUE,
+    GREY,
+    PAGE_INCHES,
+    RED,
+    REFERENCE,
+    SERIES,
+    figure_legend,
+    new_figure,
+)
 from datafree.slides.density import MASSES
 
 Result = dict[str, Any]
 BARS: dict[str, Any] = {"fmt": "o", "color": "black", "ms": 2.5, "lw": 0.8, "capsize": 2}
 DOTS: dict[str, Any] = {"marker": "o", "linestyle": "", "markersize": 2.2, "markeredgewidth": 0}
 SHOWN_SETS = 3
-
-
-def _legend(figure: Figure, axes: Any) -> None:
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=4)
 
 
 def _contours(axes: Any, posterior: Result, style: dict[str, Any], label: str = "") -> None:
@@ -49,7 +54,7 @@ def range_and_correlation(data: Result) -> Figure:
     _frame(right, *(fit["posterior"] for fit in data["lines"]))
     left.set(xlabel="$x$", ylabel="$y$")
     right.set(xlabel="intercept", ylabel="slope")
-    _legend(figure, right)
+    figure_legend(figure, right, ncols=4)
     return figure
 
 
@@ -80,7 +85,7 @@ def case1_data_sets(data: Result, exact: Result, independent: Result) -> Figure:
             axes.plot(t + (index + 1) * step, y, label=f"data set {index + 1}", **style)
         axes.set(xlabel="$t$", title=title)
     panels[0].set_ylabel("$y$")
-    _legend(figure, panels[0])
+    figure_legend(figure, panels[0])
     return figure
 
 
@@ -110,7 +115,7 @@ def _pools(data: Result, rows: dict[str, tuple[Result, Result]]) -> Figure:
             axes.set(title=f"{rule} pool{method}", xlabel="$a$", ylabel="$k$")
             axes.label_outer()
     _frame(grid[0, 0], *drawn)
-    _legend(figure, grid[0, 0])
+    figure_legend(figure, grid[0, 0])
     return figure
 
 
