@@ -11,7 +11,7 @@ from real_fits import real_fits
 from tables import show
 
 import datafree
-from datafree.pooling.moments import correlation, gaussian_divergence
+from datafree.combine.moments import correlation, gaussian_divergence
 
 
 def scores(folder: Path) -> Iterator[list[Any]]:

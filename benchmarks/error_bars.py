@@ -16,7 +16,7 @@ import sympy
 from real_fits import RealFit, arrhenius_fits, nist_fit
 
 import datafree
-from datafree.pooling.moments import correlation, gaussian_divergence
+from datafree.combine.moments import correlation, gaussian_divergence
 
 DRAWS, FREEDOM, BAND_ROWS = 400_000, 4, 5
 

@@ -14,10 +14,10 @@ from datafree.models.surrogate import build_surrogate
 from datafree.paper.chemistry import detailed_delays_s, noisy, one_step_log_delay
 from datafree.paper.reference import reference_problem, summarise
 from datafree.paper.studies import chosen_summaries, inner_box, paper_method, summary_study
+from datafree.pipeline.prepare import prepare
 from datafree.preparation.box import Box, FittedSurrogate
-from datafree.preparation.prepare import prepare
 from datafree.randomness import stream
-from datafree.sampling.problem import Problem
+from datafree.samplers.problem import Problem
 from datafree.study.schema import Study, study_from
 
 CONFIG = read_config(Path(__file__).parents[1] / "config.yaml")

@@ -7,9 +7,9 @@ import numpy as np
 from methane import KELVIN, draw
 from tables import show
 
-from datafree.pooling.moments import describe, gaussian_divergence
-from datafree.pooling.rules import pool
-from datafree.sampling.chain import run_chain
+from datafree.combine.moments import describe, gaussian_divergence
+from datafree.combine.rules import pool
+from datafree.pipeline.chain import run_chain
 
 DRAWS = 12
 

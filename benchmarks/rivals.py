@@ -11,9 +11,9 @@ from numpy.polynomial.polynomial import polyval
 from datafree.kernels.likelihood import Data
 from datafree.kernels.statistics import Statistics
 from datafree.models.surrogate import Surrogate
-from datafree.sampling.inner import Inner
-from datafree.sampling.nested import statistics_of_samples
-from datafree.sampling.paper_chain import Solver
+from datafree.posterior.inner import Inner
+from datafree.samplers.nested import statistics_of_samples
+from datafree.samplers.paper_chain import Solver
 
 STEPS, VARIANCES = CONFIG["inner"]["steps"], np.array(CONFIG["inner"]["variances"])
 ADAPTS_AT, BURN_IN, WALKERS = 1000, 2000, 10

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from datafree.preparation.prepare import prepare
+from datafree.pipeline.prepare import prepare
 from datafree.randomness import stream
-from datafree.sampling.designs import DesignChain
+from datafree.samplers.designs import DesignChain
 from datafree.study.schema import study_from
 
 POINTS = (4, 8, 20, 50, 200, 600, 2000)

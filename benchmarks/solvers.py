@@ -12,8 +12,8 @@ from datafree.kernels.likelihood import Data
 from datafree.kernels.site_walk import Path as Walk
 from datafree.models.surrogate import Surrogate
 from datafree.randomness import stream
-from datafree.sampling.paper_chain import Solver
-from datafree.sampling.problem import Stratum
+from datafree.samplers.paper_chain import Solver
+from datafree.samplers.problem import Stratum
 
 PAPER_PROPOSALS = 50 * 5000 * 17
 # Outer steps to time, and data sets on which to check the tails.
@@ -146,7 +146,7 @@ def tail_errors() -> Iterator[list[Any]]:
 
 
 def on_three_parameters() -> Iterator[list[Any]]:
-    from datafree.preparation.prepare import prepare
+    from datafree.pipeline.prepare import prepare
     from datafree.study.schema import study_from
 
     ours = 0.0

@@ -9,10 +9,9 @@ from typing import Any
 import pandas as pd
 
 from datafree.diagnostics.mixing import import_arviz
-from datafree.diagnostics.result import Outcome, conclude
-from datafree.preparation.prepare import prepare
+from datafree.pipeline.conclude import Outcome
+from datafree.pipeline.local import run_study
 from datafree.report.terminal import describe
-from datafree.sampling.chain import run_chain
 from datafree.study.schema import read_study, study_from
 
 
@@ -54,8 +53,4 @@ class Result:
 def infer(study: str | os.PathLike[str] | Mapping[str, Any]) -> Result:
     """Run a study file, or a dict with the same keys. Bad input raises `InputError`."""
     checked = study_from(dict(study)) if isinstance(study, Mapping) else read_study(Path(study))
-    problem = prepare(checked)
-    chains = [
-        run_chain(problem, checked.seed, index, checked.length) for index in range(checked.chains)
-    ]
-    return Result(conclude(problem, chains, checked.settings))
+    return Result(run_study(checked))

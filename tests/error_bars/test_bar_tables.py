@@ -6,8 +6,8 @@ import openpyxl
 import pytest
 
 from datafree.errors import InputError
+from datafree.pipeline.prepare import check_study
 from datafree.preparation.evidence import gather
-from datafree.preparation.prepare import check_study
 from datafree.study.schema import read_study, study_from
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "error_bars"

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.stats import t as student
 
 import datafree
-from datafree.preparation.prepare import check_study
-from datafree.sampling.repeats import RepeatsSource
+from datafree.pipeline.prepare import check_study
+from datafree.samplers.repeats import RepeatsSource
 from datafree.slides import decay
 from datafree.study.schema import study_from
 

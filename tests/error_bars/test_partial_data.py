@@ -7,7 +7,7 @@ import pytest
 
 import datafree
 from datafree.errors import InputError
-from datafree.preparation.prepare import prepare
+from datafree.pipeline.prepare import prepare
 from datafree.study.schema import read_study, study_from
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from datafree.kernels.design_walk import Cells
-from datafree.sampling.designs import DesignChain, DesignSpace, Sites
+from datafree.samplers.designs import DesignChain, DesignSpace, Sites
 
 GRID, POINTS, TOLERANCE = np.linspace(1, 3, 512), 6, 0.03
 ROWS = np.column_stack([np.ones(len(GRID)), GRID])

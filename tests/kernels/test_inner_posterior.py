@@ -10,7 +10,7 @@ from scipy.special import expit, logsumexp, rel_entr
 from datafree.kernels.adaptive import Adaptation, adaptive_metropolis
 from datafree.kernels.likelihood import Data
 from datafree.kernels.statistics import disagreement
-from datafree.preparation.prepare import prepare
+from datafree.pipeline.prepare import prepare
 from datafree.study.schema import study_from
 
 X = np.linspace(0, 2, 19)

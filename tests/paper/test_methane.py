@@ -8,8 +8,8 @@ from solvers import by_quadrature, literal_walk, sets_from_chains
 from datafree.kernels.likelihood import Data
 from datafree.paper.chemistry import detailed_delays_s, one_step_log_delay
 from datafree.paper.convergence import Pools, decay_rates, divergence, divergences
+from datafree.pipeline.chain import run_chain
 from datafree.randomness import stream
-from datafree.sampling.chain import run_chain
 
 KELVIN = np.array([1000.0, 1150.0, 1300.0])
 

@@ -96,8 +96,8 @@ def test_an_edit_to_a_kernel_reaches_its_cached_caller_in_another_file(package, 
 def test_a_kernel_rounds_alike_whether_compiled_or_loaded(tmp_path):
     script = """
 import hashlib, numpy as np
-from datafree.preparation.prepare import prepare
-from datafree.sampling.chain import run_chain
+from datafree.pipeline.prepare import prepare
+from datafree.pipeline.chain import run_chain
 from datafree.study.schema import study_from
 parameters = {"a": {"value": 1, "sd": "0.25"}, "b": {"value": 2, "sd": "0.11"}}
 study = {"model": lambda x, a, b: a * np.exp(-b * x), "inputs": {"x": {"range": [1, 3]}}}

@@ -45,7 +45,7 @@ def _files_read(study: "Study", modules: set[str]) -> list[Path]:
 
 def describe_task(path: Path, out: Path) -> dict[str, Any]:
     """Check the study, and describe it so that a change to anything that it reads shows."""
-    from datafree.preparation.prepare import check_study
+    from datafree.pipeline.prepare import check_study
     from datafree.study.schema import read_study
 
     study, before = read_study(path), set(sys.modules)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from datafree.combine.rules import Weighted
 from datafree.kernels.statistics import FIT_VALUE, MEAN, SD
-from datafree.pooling.rules import Weighted
-from datafree.sampling.gauge import POSTERIOR_BAR_LIMIT
-from datafree.sampling.problem import Problem
+from datafree.samplers.gauge import POSTERIOR_BAR_LIMIT
+from datafree.samplers.problem import Problem
 
 # A bound matters if the outer fifth of the way to it holds this share of the variance, or if this
 # share of the posterior lies within a quarter of a standard deviation of it.

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from datafree.arrays import Floats
-from datafree.pooling.moments import correlation, describe, quantiles
-from datafree.pooling.rules import RULES, Weighted, pool
-from datafree.sampling.chain import ChainResult
-from datafree.sampling.problem import Problem
+from datafree.combine.moments import correlation, describe, quantiles
+from datafree.combine.rules import RULES, Weighted, pool
+from datafree.pipeline.chain import ChainResult
+from datafree.samplers.problem import Problem
 
 BAND_POINTS = 61
 BAND_DRAWS = 4000

@@ -4,7 +4,7 @@ import numpy as np
 
 from datafree.arrays import Flags, Floats
 from datafree.kernels.statistics import FIT_BAR, SD
-from datafree.sampling.gauge import Summary
+from datafree.samplers.gauge import Summary
 
 MOST_LINES = 12
 Clash = tuple[Summary, float]  # with the nearest attainable value

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from datafree.arrays import Floats
-from datafree.pooling.moments import correlation
-from datafree.sampling.chain import ChainResult
-from datafree.sampling.problem import Problem
+from datafree.combine.moments import correlation
+from datafree.pipeline.chain import ChainResult
+from datafree.samplers.problem import Problem
 
 LARGEST_R_HAT = 1.05
 LEAST_EFFECTIVE_SIZE = 100

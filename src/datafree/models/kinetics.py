@@ -16,8 +16,7 @@ from datafree.models.callback import CallbackModel
 from datafree.models.expression import parse
 from datafree.models.ignition import IgnitionError, cantera_message
 from datafree.models.reactor import Reactor
-from datafree.study.combustion import convert
-from datafree.study.schema import CanteraModel, UncertainReaction
+from datafree.study.combustion import CanteraModel, UncertainReaction, convert
 
 M3_PER_KMOL_IN_CM3_PER_MOL = 1e-3
 

@@ -7,7 +7,7 @@ import numpy as np
 from datafree.arrays import Floats
 from datafree.errors import InputError
 from datafree.files import load
-from datafree.sampling.problem import Stratum
+from datafree.samplers.problem import Stratum
 
 
 def read_stratum(problem_file: Path) -> Stratum:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.arrays import Floats, Ints
-from datafree.pooling.rules import log_density
-from datafree.sampling.problem import Stratum
+from datafree.combine.rules import log_density
+from datafree.samplers.problem import Stratum
 
 MOST_CHAINS = 32
 BATCH = 32

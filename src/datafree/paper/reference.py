@@ -7,12 +7,12 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from datafree.arrays import Floats
+from datafree.combine.moments import LEVELS, correlation, describe
 from datafree.errors import InputError
 from datafree.kernels.adaptive import Adaptation, adaptive_metropolis
 from datafree.kernels.likelihood import Data, Likelihood, misfit
 from datafree.models.surrogate import build_surrogate
 from datafree.paper.studies import PARAMETERS
-from datafree.pooling.moments import LEVELS, correlation, describe
 
 # The prior's box is far too wide for a polynomial. This many standard errors around the
 # fit stand in for it, and `claims.csv` says how near to their edge the chain came.

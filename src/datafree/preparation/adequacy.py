@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from datafree.randomness import stream
-from datafree.sampling.problem import Stratum
-from datafree.sampling.repeats import RepeatsSource
+from datafree.samplers.problem import Stratum
+from datafree.samplers.repeats import RepeatsSource
 from datafree.study.measurements import Bar
 
 SIGNIFICANCE = 1e-3

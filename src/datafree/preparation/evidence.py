@@ -8,8 +8,8 @@ import numpy as np
 from datafree.arrays import Floats
 from datafree.kernels.statistics import SD
 from datafree.preparation.summaries import published_summaries
-from datafree.sampling.gauge import Summary
-from datafree.sampling.layout import Layout
+from datafree.samplers.gauge import Summary
+from datafree.samplers.layout import Layout
 from datafree.study.counts import MOST_POINTS, Counts, stratify
 from datafree.study.measurements import Bar, Points, input_names, read_bars, read_points
 from datafree.study.schema import Input, Study

@@ -5,7 +5,7 @@ import numpy as np
 from datafree.arrays import Floats
 from datafree.kernels.statistics import FIT_BAR, QUANTILE, SD
 from datafree.preparation.summaries import linear_maps
-from datafree.sampling.gauge import (
+from datafree.samplers.gauge import (
     FIT_BAR_LIMIT,
     LOCATION_LIMIT,
     POSTERIOR_BAR_LIMIT,

@@ -9,21 +9,21 @@ import numpy as np
 from datafree.arrays import Floats
 from datafree.kernels.design_walk import Cells
 from datafree.kernels.statistics import FIT_BAR, FIT_VALUE
+from datafree.posterior.inner import Inner, effective_size, normalised, resample
 from datafree.preparation.evidence import Evidence
 from datafree.preparation.nominal import Nominal, tangents
 from datafree.preparation.summaries import linear_maps
 from datafree.randomness import stream
-from datafree.sampling.data_sets import DataSets, SamplingError
-from datafree.sampling.designs import DesignChain, DesignSpace, Sites
-from datafree.sampling.gauge import (
+from datafree.samplers.data_sets import DataSets, SamplingError
+from datafree.samplers.designs import DesignChain, DesignSpace, Sites
+from datafree.samplers.gauge import (
     POSTERIOR_BAR_LIMIT,
     Gauge,
     upward,
 )
-from datafree.sampling.inner import Inner, effective_size, normalised, resample
-from datafree.sampling.predictive import Aims, Candidate, PredictiveSource, collected
-from datafree.sampling.steering import LAST_WINDOW, SteeredSource
-from datafree.sampling.tuning import WIDEST_TOLERANCE, Tuning, burnt_in_chain, tune
+from datafree.samplers.predictive import Aims, Candidate, PredictiveSource, collected
+from datafree.samplers.steering import LAST_WINDOW, SteeredSource
+from datafree.samplers.tuning import WIDEST_TOLERANCE, Tuning, burnt_in_chain, tune
 
 CALIBRATIONS = 3
 PILOT_SETS = 32

@@ -7,13 +7,13 @@ from datafree.kernels.likelihood import Data
 from datafree.kernels.screening import Target
 from datafree.kernels.site_walk import Moves
 from datafree.kernels.statistics import MEAN, SD
+from datafree.posterior.inner import Inner
 from datafree.preparation.evidence import Evidence
 from datafree.preparation.nominal import Nominal, Scales, scatter_ratios, tangents
-from datafree.sampling.imputation import ImputationSource
-from datafree.sampling.inner import Inner
-from datafree.sampling.nested import NestedChain
-from datafree.sampling.paper_chain import PaperSource
-from datafree.sampling.repeats import RepeatsSource
+from datafree.samplers.imputation import ImputationSource
+from datafree.samplers.nested import NestedChain
+from datafree.samplers.paper_chain import PaperSource
+from datafree.samplers.repeats import RepeatsSource
 
 SHARE_STEP = 0.1
 

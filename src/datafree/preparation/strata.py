@@ -7,22 +7,22 @@ import numpy as np
 from datafree.arrays import Flags, Floats
 from datafree.kernels.likelihood import Data, Likelihood
 from datafree.models.compiled import Model
+from datafree.posterior.following import centred, following
+from datafree.posterior.inner import Inner
+from datafree.posterior.nodes import Aim, bent, make_rule, proposal_freedom, shared_nodes
 from datafree.preparation.box import Box
 from datafree.preparation.evidence import Evidence
 from datafree.preparation.gauging import make_gauge
-from datafree.preparation.nodes import Aim, bent, make_rule, proposal_freedom, shared_nodes
 from datafree.preparation.nominal import Nominal, Scales, scales
 from datafree.preparation.pilot import run_pilot
 from datafree.preparation.sources import imputation_source, paper_source, repeats_source
 from datafree.preparation.summaries import make_probes, multipliers, prediction_link
 from datafree.randomness import stream
-from datafree.sampling.data_sets import SamplingError
-from datafree.sampling.following import centred, following
-from datafree.sampling.gauge import paper_allowance
-from datafree.sampling.imputation import ImputationSource
-from datafree.sampling.inner import Inner
-from datafree.sampling.problem import Source, Stratum
-from datafree.sampling.repeats import RepeatsSource
+from datafree.samplers.data_sets import SamplingError
+from datafree.samplers.gauge import paper_allowance
+from datafree.samplers.imputation import ImputationSource
+from datafree.samplers.problem import Source, Stratum
+from datafree.samplers.repeats import RepeatsSource
 
 LOGIT_BOUND = 12.0
 

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from datafree.arrays import Floats
 from datafree.kernels.quadrature import AS_IS, EXPONENTIAL, LOGARITHM, Integrands
 from datafree.kernels.statistics import FIT_BAR, FIT_VALUE, MEAN, QUANTILE, SD, Probes
-from datafree.sampling.gauge import SHIFT_PENALTY, SPREAD_PENALTY, Summary
+from datafree.samplers.gauge import SHIFT_PENALTY, SPREAD_PENALTY, Summary
 from datafree.study.measurements import Bar
 from datafree.study.parameters import Parameter
 from datafree.study.printed import Coverage, Printed

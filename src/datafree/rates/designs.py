@@ -8,8 +8,8 @@ import numpy as np
 from datafree.arrays import Floats
 from datafree.kernels.design_walk import Cells
 from datafree.rates.fit import LN_A, Fit
-from datafree.sampling.designs import DesignSpace, Sites
-from datafree.sampling.tuning import burnt_in_chain, tune
+from datafree.samplers.designs import DesignSpace, Sites
+from datafree.samplers.tuning import burnt_in_chain, tune
 
 TEMPERATURES = 4096
 # Where the number of points is not given: the middles of four equal steps in ln N from 5 to 50,

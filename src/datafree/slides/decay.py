@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from datafree.arrays import Floats
-from datafree.pooling.moments import quantiles
+from datafree.combine.moments import quantiles
 
 SIDE, SHARES, REACH = 61, 40, 7.0
 LEVELS = (0.05, 0.5, 0.95)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from datafree.arrays import Floats
-from datafree.pooling.moments import describe, enclosed
+from datafree.combine.moments import describe, enclosed
 
 MASSES = (0.95, 0.5)
 BANDWIDTH = 0.35  # in standard deviations

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from datafree.pooling.moments import correlation
+from datafree.combine.moments import correlation
 from datafree.slides.density import outline
 
 DRAWS = 40_000

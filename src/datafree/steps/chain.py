@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from datafree.files import load
-from datafree.sampling.chain import run_chain, save_chain
+from datafree.pipeline.chain import run_chain, save_chain
 
 
 def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:

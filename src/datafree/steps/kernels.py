@@ -5,8 +5,8 @@ from typing import Any
 
 from datafree.files import write_text
 from datafree.kernels.jit import cache_folder
-from datafree.preparation.prepare import prepare
-from datafree.sampling.chain import run_chain
+from datafree.pipeline.chain import run_chain
+from datafree.pipeline.prepare import prepare
 from datafree.study.schema import study_from
 
 

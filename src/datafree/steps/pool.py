@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from datafree.diagnostics.result import conclude
 from datafree.files import load, save
-from datafree.sampling.chain import load_chain
+from datafree.pipeline.chain import load_chain
+from datafree.pipeline.conclude import conclude
 
 
 def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from datafree.files import load, read_json, save
-from datafree.preparation.prepare import prepare
+from datafree.pipeline.prepare import prepare
 from datafree.study.schema import study_from
 
 

@@ -2,9 +2,9 @@
 
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, PositiveFloat, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
 from datafree.study.documents import Section
 
@@ -30,6 +30,7 @@ def convert(text: Any, unit: str) -> float:
     return float(value)
 
 
+Formula = Annotated[str, BeforeValidator(str)]
 Pascals = Annotated[PositiveFloat, BeforeValidator(lambda text: convert(text, "Pa"))]
 
 
@@ -65,3 +66,35 @@ class Experiment(Section):
         """A file by the study if there is one; else a name for Cantera to find among its own."""
         beside = folder / self.mechanism
         return str(beside.resolve()) if beside.exists() else self.mechanism
+
+
+class UncertainReaction(Section):
+    """Each entry is a formula in the parameters. A is in cm, mol and s."""
+
+    equation: str
+    A: Formula | None = None
+    b: Formula | None = None
+    Ea: Formula | None = None
+    multiplier: Formula | None = None
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not (self.A or self.b or self.Ea or self.multiplier):
+            raise ValueError("give at least one of A, b, Ea and multiplier")
+        return self
+
+
+class CanteraModel(Experiment):
+    reactions: Annotated[list[UncertainReaction], Field(min_length=1)]
+    pressure: Pascals | None = None
+    pressure_unit: str | None = None
+    time_unit: str = "s"
+    energy_unit: str = "cal/mol"
+
+    @field_validator("pressure_unit", "time_unit", "energy_unit")
+    @classmethod
+    def _is_unit(cls, unit: str, info: Any) -> str:
+        like = {"pressure_unit": "Pa", "time_unit": "s", "energy_unit": "J/mol"}[info.field_name]
+        if (unit, like) != ("K", "J/mol"):
+            convert(f"1 {unit}", like)
+        return unit

@@ -1,7 +1,6 @@
 """The study file. `docs/study-file.md` describes every key."""
 
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,22 +11,20 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     PrivateAttr,
-    field_validator,
     model_validator,
 )
 
 from datafree.errors import InputError
 from datafree.files import plain
-from datafree.study.combustion import Experiment, Pascals, convert
 from datafree.study.counts import MOST_POINTS, Counts
 from datafree.study.documents import Section, check, read_yaml
+from datafree.study.model import FitModel
 from datafree.study.parameters import Parameter, StatedCoverage
 
 MOST_PARAMETERS = 20
 MOST_INPUTS = 6
 DEFAULT_STEPS = {"predictive": 500, "paper": 5000}
 AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
-Formula = Annotated[str, BeforeValidator(str)]
 
 
 def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
@@ -51,57 +48,6 @@ class Input(Section):
         if self.spacing == "log" and not (self.range and self.range[0] > 0):
             raise ValueError("log spacing needs a range above zero")
         return self
-
-
-class UncertainReaction(Section):
-    """Each entry is a formula in the parameters. A is in cm, mol and s."""
-
-    equation: str
-    A: Formula | None = None
-    b: Formula | None = None
-    Ea: Formula | None = None
-    multiplier: Formula | None = None
-
-    @model_validator(mode="after")
-    def _changes_something(self) -> Self:
-        if not (self.A or self.b or self.Ea or self.multiplier):
-            raise ValueError("give at least one of A, b, Ea and multiplier")
-        return self
-
-
-class CanteraModel(Experiment):
-    reactions: Annotated[list[UncertainReaction], Field(min_length=1)]
-    pressure: Pascals | None = None
-    pressure_unit: str | None = None
-    time_unit: str = "s"
-    energy_unit: str = "cal/mol"
-
-    @field_validator("pressure_unit", "time_unit", "energy_unit")
-    @classmethod
-    def _is_unit(cls, unit: str, info: Any) -> str:
-        like = {"pressure_unit": "Pa", "time_unit": "s", "energy_unit": "J/mol"}[info.field_name]
-        if (unit, like) != ("K", "J/mol"):
-            convert(f"1 {unit}", like)
-        return unit
-
-
-class FitModel(Section):
-    expression: str | None = None
-    python: str | Callable[..., Any] | None = None
-    cantera: CanteraModel | None = None
-    surrogate: bool | None = None
-
-    @model_validator(mode="wrap")
-    @classmethod
-    def _shorthands(cls, given: Any, validate: Any) -> Any:
-        if isinstance(given, str) or callable(given):
-            given = {"python" if callable(given) else "expression": given}
-        model = validate(given)
-        if sum(bool(form) for form in (model.expression, model.python, model.cantera)) != 1:
-            raise ValueError("give a formula, {python: 'file.py:function'} or {cantera: {...}}")
-        if model.surrogate is not None and not model.python:
-            raise ValueError("`surrogate` is a choice for Python functions only")
-        return model
 
 
 class TableFile(Section):

@@ -7,9 +7,9 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from datafree.arrays import Floats
+from datafree.combine.moments import enclosed
 from datafree.files import load
 from datafree.paper.ridge import Ridge
-from datafree.pooling.moments import enclosed
 from datafree.report.style import REFERENCE, save_figure
 
 Results = dict[str, Any]

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from datafree.combine.moments import describe, gaussian_divergence
 from datafree.paper.studies import PARAMETERS
-from datafree.pooling.moments import describe, gaussian_divergence
 from datafree.report.claims import Claim
 
 Results = dict[str, Any]

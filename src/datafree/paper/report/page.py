@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from datafree.combine.moments import gaussian_divergence
 from datafree.files import load, plain
 from datafree.paper.report import claims
-from datafree.pooling.moments import gaussian_divergence
 from datafree.provenance import provenance
 from datafree.report.claims import write_claims
 from datafree.report.page import embedded, write_page

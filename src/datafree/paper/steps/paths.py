@@ -7,7 +7,7 @@ import numpy as np
 
 from datafree.files import save
 from datafree.paper.chains import read_field, read_stratum
-from datafree.sampling.paper_chain import PaperSource
+from datafree.samplers.paper_chain import PaperSource
 
 # The paper's thinning, kept up to its size.
 WEIGHT_STRIDE, DATA_STRIDE, LAST_STEPS = 5, 25, 500

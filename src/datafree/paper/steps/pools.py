@@ -7,15 +7,15 @@ import numpy as np
 from scipy.interpolate import CloughTocher2DInterpolator
 
 from datafree.arrays import Floats
+from datafree.combine.moments import describe
+from datafree.combine.rules import log_density
 from datafree.files import load, save
 from datafree.paper.chains import read_field, read_stratum
 from datafree.paper.ridge import Ridge
-from datafree.pooling.moments import describe
-from datafree.pooling.rules import log_density
-from datafree.sampling.data_sets import DataSets
-from datafree.sampling.inner import normalised
-from datafree.sampling.paper_chain import PaperSource
-from datafree.sampling.problem import Stratum
+from datafree.posterior.inner import normalised
+from datafree.samplers.data_sets import DataSets
+from datafree.samplers.paper_chain import PaperSource
+from datafree.samplers.problem import Stratum
 
 SEGMENTS = (1, 10, 100, 500, 1000)
 CHAIN_COUNTS = (2, 5, 10, 25)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from datafree.diagnostics.result import FORMAT
 from datafree.files import load, save, write_json
 from datafree.paper.chemistry import one_step_log_delay
 from datafree.paper.reference import reference_problem, summarise
 from datafree.paper.ridge import Ridge
+from datafree.pipeline.conclude import FORMAT
 from datafree.provenance import provenance
 from datafree.randomness import stream
 

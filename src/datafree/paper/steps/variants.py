@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from datafree.combine.moments import describe, gaussian_divergence
+from datafree.combine.rules import RULES
 from datafree.files import load, save
 from datafree.paper.chains import read_field, read_stratum
-from datafree.pooling.moments import describe, gaussian_divergence
-from datafree.pooling.rules import RULES
 
 COLDEST_SHARE = 1 / 6
 

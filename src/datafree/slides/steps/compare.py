@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from datafree.combine.rules import RULES, pool
 from datafree.files import load, save
-from datafree.pooling.rules import RULES, pool
-from datafree.sampling.chain import load_chain
+from datafree.pipeline.chain import load_chain
 from datafree.slides.decay import posterior, pushed_forward
 from datafree.slides.density import outline
 from datafree.study.counts import Counts

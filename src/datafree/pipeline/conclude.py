@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from datafree.arrays import Flags, Floats
+from datafree.combine.moments import LEVELS, describe, quantiles
+from datafree.combine.rules import Weighted, pool
 from datafree.diagnostics import comparisons
 from datafree.diagnostics.cautions import (
     coarse_values,
@@ -17,16 +19,14 @@ from datafree.diagnostics.conflicts import conflict_reasons
 from datafree.diagnostics.mixing import LARGEST_R_HAT, LEAST_EFFECTIVE_SIZE, check_mixing
 from datafree.files import plain
 from datafree.kernels.statistics import MEAN
-from datafree.pooling.moments import LEVELS, describe, quantiles
-from datafree.pooling.rules import Weighted, pool
+from datafree.pipeline.chain import ChainResult
+from datafree.posterior.inner import resample
 from datafree.provenance import provenance
 from datafree.randomness import stream
-from datafree.sampling.chain import ChainResult
-from datafree.sampling.gauge import Summary, paper_allowance
-from datafree.sampling.inner import resample
-from datafree.sampling.nested import quantities, sample_statistic
-from datafree.sampling.paper_chain import PaperSource
-from datafree.sampling.problem import Problem
+from datafree.samplers.gauge import Summary, paper_allowance
+from datafree.samplers.nested import quantities, sample_statistic
+from datafree.samplers.paper_chain import PaperSource
+from datafree.samplers.problem import Problem
 
 FORMAT = 1
 SAMPLES = 20_000

@@ -18,9 +18,9 @@ from datafree.preparation.evidence import Evidence, gather
 from datafree.preparation.leeway import presumed_ranges, widened, with_input_rounding
 from datafree.preparation.nominal import Nominal, Scales, locate, scales, trial_inputs
 from datafree.preparation.strata import Conflict, StratumBuilder
-from datafree.sampling.data_sets import SamplingError
-from datafree.sampling.layout import Layout
-from datafree.sampling.problem import Problem, Refusal, Stratum
+from datafree.samplers.data_sets import SamplingError
+from datafree.samplers.layout import Layout
+from datafree.samplers.problem import Problem, Refusal, Stratum
 from datafree.study.counts import MOST_POINTS
 from datafree.study.measurements import Bar
 from datafree.study.schema import Study

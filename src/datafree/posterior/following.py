@@ -12,7 +12,7 @@ import numpy as np
 from datafree.arrays import Flags
 from datafree.kernels.likelihood import Data
 from datafree.kernels.statistics import Statistics
-from datafree.sampling.inner import Draws, Inner
+from datafree.posterior.inner import Draws, Inner
 
 # Where a smaller share of the bent nodes counts, straight ones are tried too.
 POOR_SHARE = 0.03

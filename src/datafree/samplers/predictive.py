@@ -15,10 +15,10 @@ import numpy as np
 from datafree.arrays import Floats
 from datafree.kernels.design_walk import Trace
 from datafree.kernels.likelihood import Data
-from datafree.sampling.data_sets import DataSets, SamplingError
-from datafree.sampling.designs import DesignChain, DesignSpace, Sites
-from datafree.sampling.inner import Inner
-from datafree.sampling.tuning import Tuning, burnt_in_chain
+from datafree.posterior.inner import Inner
+from datafree.samplers.data_sets import DataSets, SamplingError
+from datafree.samplers.designs import DesignChain, DesignSpace, Sites
+from datafree.samplers.tuning import Tuning, burnt_in_chain
 
 MOST_CORRECTIONS = 12
 # Solved means: the value within this many standard errors in every direction, the ridge's narrow

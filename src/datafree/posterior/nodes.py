@@ -13,8 +13,8 @@ from datafree.arrays import Floats
 from datafree.kernels.likelihood import BLOCK, Data
 from datafree.kernels.quadrature import Rule
 from datafree.models.compiled import Model
+from datafree.posterior.inner import Cloud, Inner, t_log_density
 from datafree.randomness import stream
-from datafree.sampling.inner import Cloud, Inner, t_log_density
 
 # What the integrals are for: the parameters' tail probabilities alone, or their moments too, or
 # predictions at a table's rows.

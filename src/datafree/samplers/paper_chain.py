@@ -10,9 +10,9 @@ from datafree.kernels.likelihood import Data
 from datafree.kernels.screening import Target
 from datafree.kernels.site_walk import Moves, Path, walk_sites
 from datafree.kernels.statistics import Statistics, disagreement
-from datafree.sampling.data_sets import DataSets, SamplingError
-from datafree.sampling.inner import Inner
-from datafree.sampling.nested import NestedChain
+from datafree.posterior.inner import Inner
+from datafree.samplers.data_sets import DataSets, SamplingError
+from datafree.samplers.nested import NestedChain
 
 # From a data set, ln σ_d and the noise share.
 Solver = Callable[[Data, float, float], Statistics]

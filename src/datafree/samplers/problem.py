@@ -7,13 +7,13 @@ import numpy as np
 
 from datafree.arrays import Flags, Floats
 from datafree.models.compiled import Model
-from datafree.sampling.gauge import Gauge, Summary
-from datafree.sampling.imputation import ImputationSource
-from datafree.sampling.inner import Inner
-from datafree.sampling.layout import Layout
-from datafree.sampling.paper_chain import PaperSource
-from datafree.sampling.predictive import PredictiveSource
-from datafree.sampling.repeats import RepeatsSource
+from datafree.posterior.inner import Inner
+from datafree.samplers.gauge import Gauge, Summary
+from datafree.samplers.imputation import ImputationSource
+from datafree.samplers.layout import Layout
+from datafree.samplers.paper_chain import PaperSource
+from datafree.samplers.predictive import PredictiveSource
+from datafree.samplers.repeats import RepeatsSource
 
 Source = PredictiveSource | PaperSource | RepeatsSource | ImputationSource
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from datafree.arrays import Floats, Ints
 from datafree.kernels.likelihood import Data
-from datafree.sampling.data_sets import DataSets, SamplingError
-from datafree.sampling.inner import Inner
+from datafree.posterior.inner import Inner
+from datafree.samplers.data_sets import DataSets, SamplingError
 
 # A draw from far out in a tail can make points that no fit follows, as beside a pole of the model.
 # Up to this share of such data sets is replaced by others.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from datafree.arrays import Floats, Ints
-from datafree.sampling.data_sets import DataSets
-from datafree.sampling.inner import Inner
+from datafree.posterior.inner import Inner
+from datafree.samplers.data_sets import DataSets
 
 
 def _positive(normal: Floats, variation: float) -> Floats:

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datafree.sampling.data_sets import DataSets, SamplingError
-from datafree.sampling.designs import TARGET_ACCEPTANCE
-from datafree.sampling.inner import Inner
-from datafree.sampling.predictive import Candidate, PredictiveSource, collected
-from datafree.sampling.tuning import burnt_in_chain
+from datafree.posterior.inner import Inner
+from datafree.samplers.data_sets import DataSets, SamplingError
+from datafree.samplers.designs import TARGET_ACCEPTANCE
+from datafree.samplers.predictive import Candidate, PredictiveSource, collected
+from datafree.samplers.tuning import burnt_in_chain
 
 BURN_IN = 400
 FIRST_WINDOW, LAST_WINDOW = 0.05, 0.006

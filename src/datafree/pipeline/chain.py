@@ -10,9 +10,9 @@ import numpy as np
 from datafree.files import atomic
 from datafree.kernels.likelihood import Data
 from datafree.randomness import stream
-from datafree.sampling.data_sets import DataSets, SamplingError
-from datafree.sampling.paper_chain import PaperSource
-from datafree.sampling.problem import Problem, Stratum
+from datafree.samplers.data_sets import DataSets, SamplingError
+from datafree.samplers.paper_chain import PaperSource
+from datafree.samplers.problem import Problem, Stratum
 
 # Arrays named "<stratum>.<field>"; or, if the chain failed, just "failure".
 ChainResult = Mapping[str, Any]

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import gammaincc, gammaincinv
 
 from datafree.arrays import Floats
+from datafree.pipeline.chain import ChainResult
+from datafree.posterior.inner import effective_size, normalised
 from datafree.randomness import stream
-from datafree.sampling.chain import ChainResult
-from datafree.sampling.inner import effective_size, normalised
-from datafree.sampling.problem import Stratum
+from datafree.samplers.problem import Stratum
 
 LEAST_EFFECTIVE_POINTS = 200
 MOST_DRAWS = 200_000

@@ -12,7 +12,7 @@ from datafree.kernels.likelihood import Data, Likelihood, misfit
 from datafree.kernels.quadrature import Rule
 from datafree.kernels.statistics import Probes, Statistics, solve
 from datafree.models.compiled import Model
-from datafree.sampling.unbending import unbend
+from datafree.posterior.unbending import unbend
 
 CANDIDATES = 1024
 # Where fewer of the candidates than this count, resampled draws are moved by Metropolis steps.

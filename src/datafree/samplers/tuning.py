@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.arrays import Floats
-from datafree.sampling.designs import DesignChain, DesignSpace, Sites
-from datafree.sampling.gauge import upward
+from datafree.samplers.designs import DesignChain, DesignSpace, Sites
+from datafree.samplers.gauge import upward
 
 # Tolerances are on ln(bar), so they read as relative errors.
 WIDEST_TOLERANCE = 0.02

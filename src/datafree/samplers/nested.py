@@ -11,7 +11,7 @@ from datafree.kernels.likelihood import Data
 from datafree.kernels.quadrature import EXPONENTIAL, LOGARITHM, Integrands
 from datafree.kernels.statistics import MEAN, QUANTILE, SD, Statistics
 from datafree.models.compiled import Model
-from datafree.sampling.inner import Inner
+from datafree.posterior.inner import Inner
 
 
 def quantities(model: Model, integrands: Integrands, theta: Floats) -> Floats:

@@ -1,0 +1,1 @@
+"""Prepare, chain, conclude: the only way that a study runs."""

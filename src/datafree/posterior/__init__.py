@@ -1,0 +1,1 @@
+"""One data set's fit, its quadrature and its draws."""
