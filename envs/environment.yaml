@@ -7,6 +7,7 @@ dependencies:
   - python=3.11
   - arviz=0.23
   - cantera=3.2
+  - charset-normalizer>=3.4
   - filelock>=3.16
   - jinja2>=3.1
   - matplotlib-base>=3.10
@@ -17,7 +18,7 @@ dependencies:
   - pint>=0.24
   - platformdirs>=4
   - pydantic>=2.10
-  - ruamel.yaml>=0.18
+  - pyyaml>=6.0.2
   - scipy=1.17
   - sympy=1.14
   - pip

@@ -8,6 +8,8 @@ import pytest
 from datafree.errors import InputError
 from datafree.pipeline.prepare import check_study
 from datafree.preparation.evidence import gather
+from datafree.study.documents import read_yaml
+from datafree.study.measurements import read_points
 from datafree.study.schema import read_study, study_from
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "error_bars"
@@ -34,6 +36,10 @@ def numbers(evidence):
     [
         "x,y,error\n1,2.5,0.25\n2,3.5,0.5\n3,4.75,0.25\n",
         "\ufeffTable 2\n\nX;Y;Error\n1;2,5;0,25\n\n2;3,5;0,5\n3;4,75;0,25\n;;\n",
+        "x (K),y (µs),error (us)\n1,2.5,±0.25\n2,3.5,+/- 0.5\n3,4.75,± 0.25\n",
+        "x,y (°C),error (K)\n1,2.5,0.25\n2,3.5,0.5\n3,4.75,0.25\n",
+        "x,y (%),error (%)\n1,2.5,0.25\n2,3.5,0.5\n3,4.75,0.25\n",
+        "x,y,error (1σ)\n1,2.5,0.25\n2,3.5,0.5\n3,4.75,0.25\n",
         "ERROR\ty\tx\tnote\n0.25\t2.5\t1\ta\n0.5\t3.5\t2\n0.25\t4.75\t3\n",
     ],
 )
@@ -50,7 +56,13 @@ def test_a_sheet_reads_like_text(read, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", ["x,y,error\n1,2,10%\n2,-4,5%", "x,y,relative_error\n1,2,0.1\n2,-4,5%"]
+    "text",
+    [
+        "x,y,error\n1,2,10%\n2,-4,5%",
+        "x,y (s),error (%)\n1,2,10\n2,-4,5",
+        "x,y,relative_error [%]\n1,2,10\n2,-4,5%",
+        "x,y,relative_error\n1,2,0.1\n2,-4,5%",
+    ],
 )
 def test_relative_bars_scale_with_y(read, text):
     assert [bar.low.value for bar in read(text).bars] == pytest.approx([0.2, 0.2])
@@ -80,6 +92,13 @@ def test_a_bad_cell_is_named(read, row, message, describe):
         ("x,y,factor\n1,2,0.9", "row 2, column 'factor': a factor must be above 1"),
         ("x,y,error,repeats\n1,2,1,2.5", "row 2, column 'repeats'"),
         ("x,y,error\n1,2,1\n1,3,1", "cannot determine 2 parameters"),
+        ("x,y,factor\n1,2,20%", "not a percentage"),
+        ("x,y (ms),error (s)\n1,2,1", "is in 's', but y is in 'ms'"),
+        ("x,y,error (relative)\n1,2,1", "should be in the unit of y"),
+        ("x,y,error (95% CI)\n1,2,1", "is not the study's `coverage`"),
+        ("x/1000,y,error\n1,2,1", "may rescale it"),
+        ("x,y (×10³),error\n1,2,1", "may rescale it"),
+        ("x,y,error\n" + "1,2,1\n" * 501, "the limit is 500"),
         ("x,y\n1,2", "no column 'error'"),
     ],
 )
@@ -99,3 +118,26 @@ def test_a_bad_table_is_refused(read, text, message):
 )
 def test_the_examples_pass_their_checks(name, kind):
     assert check_study(read_study(EXAMPLES / f"{name}.yaml")).evidence.kind == kind
+
+
+def test_two_tables_share_their_units(read, tmp_path):
+    (tmp_path / "points.csv").write_text("x (°C),y\n1,2\n", encoding="utf-8")
+    with pytest.raises(InputError, match=r"is in '°C', but in 'K' in bars\.csv"):
+        read("x (K),y,error\n1,2,1\n2,3,1\n", describe="fit", data={"file": "points.csv"})
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("T (°C),y\n1000,1\n", "is in '°C', but the model needs 'K'"),
+        ("T (K),y (h)\n1000,1\n", "is in 'h', but the model needs"),
+        ("T,y\n" + "1000,1\n" * 20_001, "the limit is 20,000"),
+    ],
+    ids=["temperature", "time", "length"],
+)
+def test_surviving_points_must_suit_a_cantera_model(tmp_path, rows, message):
+    (tmp_path / "points.csv").write_text(rows, encoding="utf-8")
+    content = read_yaml(EXAMPLES.parent / "shock_tube" / "study.yaml")
+    study = study_from(content | {"data": {"file": "points.csv"}}, folder=tmp_path)
+    with pytest.raises(InputError, match=message):
+        read_points(study, ["T"])

@@ -1,10 +1,11 @@
 import math
 
+import numpy as np
 import pytest
 from scipy.constants import Avogadro, R, calorie, eV, k
 
 from datafree.errors import InputError
-from datafree.rates.table import read_rates
+from datafree.rates.table import read_fit, read_rates, unread_columns
 from datafree.rates.units import kelvin_per, rate_constant_units
 
 
@@ -20,6 +21,9 @@ from datafree.rates.units import kelvin_per, rate_constant_units
         ("[/s]", 1, 1),
         ("L/mol-s", 2, 1),
         ("cm3/molecule s", 2, 1e-3 * Avogadro),
+        *[(text, 2, 1) for text in ("1/(Ms)", "M-1s-1", "M⁻¹ s⁻¹", "dm3.mol-1.s-1")],
+        ("1/(µMs)", 2, 1e6),
+        ("1/ms", 1, 1e3),
         ("cm3/s", 2, 1e-3 * Avogadro),
         ("cm6/molecule2/s", 3, 1e-6 * Avogadro**2),
         ("(cm3/mol)^0.5/s", 1.5, 1e-3**0.5),
@@ -62,6 +66,9 @@ def test_each_form_of_the_bar_on_a(fit_with, cells, bar):
         ("A_factor", "", "is empty"),
         ("A_log10_error", "0.3", "already has a bar"),
         ("A_units", "cm3/mol", "not a unit of a rate constant"),
+        ("A_units", "ppm-1 min-1", "depends on the pressure"),
+        *[("A_units", text, "not a unit") for text in ("m-1 s-1", "cm2/s", "9^9^9^9/s")],
+        ("T0", "0", "must be above 0"),
         ("Ea", "n/a", "not a number"),
         ("n", "NaN", "not a number"),
         ("Ea_error", "0", "must be above 0"),
@@ -85,3 +92,87 @@ def test_a_count_of_points_is_not_taken_for_the_exponent(table_with, fit_with):
     with pytest.raises(InputError, match="name it 'n' or 'points'"):
         read_rates(table_with({"N": "12"}))
     assert fit_with(N="1.5").n == 1.5
+
+
+@pytest.mark.parametrize("name", ["b", "beta", "β", "b (-)"])
+def test_the_exponent_has_other_names(fit_with, name):
+    assert fit_with(**{name: "3.01"}).n == 3.01
+
+
+@pytest.mark.parametrize("name", ["T0", "T₀ (K)", "T_ref"])
+def test_a_reference_temperature_is_part_of_the_rate(fit_with, name):
+    fit = fit_with(n="3", **{name: "298"})
+    ln_k = fit.gradients(np.array([1000.0])) @ fit.centre
+    assert np.exp(ln_k) == pytest.approx(1e14 * (1000 / 298) ** 3 * math.exp(-6))
+
+
+def test_an_empty_reference_temperature_is_not_presumed(table_with):
+    rows = read_rates(table_with({"n": "2", "T0": "298"}, {"n": "0"}, {"n": "2"})).rows
+    assert read_fit(rows[1], "1 sigma", False).t0 == 1
+    with pytest.raises(InputError, match="row 4, column 'T0': is empty"):
+        read_fit(rows[2], "1 sigma", False)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        *[{name: "2"} for name in ("B", "exponent", "T exponent", "Δn", "n_err", "Ref temp", "")],
+        *[{name: "12"} for name in ("No. of points", "pointss", "confidence", "A multiplier")],
+        {"n": "1", "b": "2"},
+    ],
+)
+def test_a_column_that_may_change_a_row_is_never_ignored(table_with, cells):
+    with pytest.raises(InputError, match=r"would not be read|no name"):
+        read_rates(table_with(cells | {"source": "a"}))
+
+
+def test_other_columns_are_copied(table_with):
+    cells = {"year": "1991", "P (atm)": "1", "note b": "2", "Ea/R": "6000", "exponent": ""}
+    assert unread_columns(read_rates(table_with(cells))) == list(cells)
+
+
+def fit_under(tmp_path, **changes):
+    """Each change is a column's new header and cell, or None to leave it out."""
+    cells = {"reaction": "A => B", "A": "2.0e9", "A_error": "4e8", "A_units": "1/s", "Ea": "50"}
+    cells |= {"Ea_error": "5", "Ea_units": "kJ/mol", "T_min": "300", "T_max": "600"}
+    columns = ({name: (name, cell) for name, cell in cells.items()} | changes).values()
+    lines = zip(*filter(None, columns), strict=True)
+    (tmp_path / "fits.csv").write_text("\n".join(map(",".join, lines)), encoding="utf-8")
+    return read_fit(read_rates(tmp_path / "fits.csv").rows[0], "2 sigma", False)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"Ea": ("Ea (kJ mol⁻¹)", "50"), "T_min": ("Tmin / K", "300")},
+        {"Ea": ("Ea [kJ/mol]", "50"), "Ea_units": None, "A": ("A (1/s)", "2.0e9"), "A_units": None},
+        {"Ea_error": ("Ea_error (95%)", "±5"), "A_error": ("A_error", "20%")},
+        {"Ea_error": ("Ea_error (%)", "10")},
+    ],
+)
+def test_units_in_headers_are_read(tmp_path, changes):
+    fit = fit_under(tmp_path, **changes)
+    read = fit.ea * fit.ea_to_kelvin, fit.ea_bar.value, fit.ln_a_bar.value, fit.order, fit.t_min
+    assert read == pytest.approx((50e3 / R, 2.5, 0.1, 1, 300))
+
+
+@pytest.mark.parametrize("header", ["Ea/R", "E/R (K)"])
+def test_ea_over_r_is_in_kelvin(tmp_path, header):
+    assert fit_under(tmp_path, Ea=(header, "6000"), Ea_units=None).ea_to_kelvin == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "message"),
+    [
+        ("Ea", "Ea (kcal/mol)", "its header says 'kcal/mol', but the row is in 'kJ/mol'"),
+        ("Ea", "Ea/R", "its header says 'K'"),
+        ("Ea_error", "Ea_error (J/mol)", "its header says 'J/mol'"),
+        ("Ea_error", "Ea_error (1σ)", "not the row's coverage"),
+        ("A", "A (10^13 1/s)", "not a unit of a rate constant"),
+        ("A", "A (%)", "not a unit of a rate constant"),
+        ("T_min", "T_min (°C)", "must be in K"),
+    ],
+)
+def test_a_unit_in_a_header_is_never_dropped(tmp_path, name, header, message):
+    with pytest.raises(InputError, match=message):
+        fit_under(tmp_path, **{name: (header, "50")})

@@ -1,4 +1,4 @@
-"""A published fit k = A Tⁿ exp(−Ea/RT). Vectors and matrices are over (ln A, n, Ea)."""
+"""A published fit k = A (T/T0)ⁿ exp(−Ea/RT). Vectors and matrices are over (ln A, n, Ea)."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -43,6 +43,7 @@ class Fit:
     sigmas: float  # the published bars, in standard deviations
     conditional: bool  # whether A's bar holds with n and Ea fixed
     points: int | None
+    t0: float = 1.0  # in K; A and its bar belong to this reference temperature
 
     @property
     def centre(self) -> Floats:
@@ -60,7 +61,8 @@ class Fit:
     def gradients(self, temperatures_k: Floats) -> Floats:
         """(temperatures, 3): ln k is linear in the parameters, so it is `gradients @ centre`."""
         ones = np.ones_like(temperatures_k)
-        return np.column_stack([ones, np.log(temperatures_k), -self.ea_to_kelvin / temperatures_k])
+        ln_t = np.log(temperatures_k / self.t0)
+        return np.column_stack([ones, ln_t, -self.ea_to_kelvin / temperatures_k])
 
     def temperatures_k(self, count: int) -> Floats:
         return np.linspace(self.t_min, self.t_max, count)

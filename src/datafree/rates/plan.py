@@ -81,7 +81,7 @@ class Plan:
             fit, reaction = used.joint.fit, gas.reaction(used.reaction)
             # Through Python, Cantera converts nothing: it takes m³, kmol and J/kmol.
             reaction.rate = ct.ArrheniusRate(
-                np.exp(ln_a) * fit.a_to_si, n, ea * fit.ea_to_kelvin * ct.gas_constant
+                np.exp(ln_a) * fit.a_to_si / fit.t0**n, n, ea * fit.ea_to_kelvin * ct.gas_constant
             )
             gas.modify_reaction(used.reaction, reaction)
 

@@ -1,14 +1,21 @@
-"""YAML files checked against a pydantic model, with messages that name the key."""
+"""What users write, checked against a pydantic model, with messages that name the key."""
 
 import difflib
 from pathlib import Path
+from reprlib import repr as brief
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from datafree.errors import InputError
+from datafree.study.printed import plain_number
+from datafree.study.yaml_files import read_yaml
+
+__all__ = ["Section", "check", "read_yaml"]
+
+MOST_PROBLEMS_SHOWN = 10
+# What these hold is a name or a label, however much it looks like a number.
+TEXT_KEYS = ("title", "file", "columns", "species", "choose", "leave_out", "mechanism", "phase")
 
 
 class Section(BaseModel):
@@ -26,7 +33,7 @@ class Section(BaseModel):
             if key not in known:
                 close = difflib.get_close_matches(str(key).lower(), known, n=1)
                 hint = f"did you mean {close[0]!r}?" if close else f"known: {', '.join(known)}"
-                raise ValueError(f"unknown key {key!r}; {hint}")
+                raise ValueError(f"unknown key {brief(key)}; {hint}")
         return {key: item for key, item in given.items() if not _is_blank(item)}
 
 
@@ -37,20 +44,16 @@ def _is_blank(item: Any) -> bool:
     return item is None or (isinstance(item, str) and item in ("", "~", "null"))
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    """Every scalar stays text, so `1e-8` reaches the check and `2.50` keeps its last digit."""
-    try:
-        content = YAML(typ="base", pure=True).load(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"line {mark.line + 1}: " if mark else ""
-        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        raise InputError(f"{path}: {where}not valid YAML: {problem}") from None
-    if not isinstance(content, dict):
-        raise InputError(f"{path}: expected lines of the form `key: value`")
-    return content
+def _with_plain_numbers(content: Any) -> Any:
+    """`−1` and `1.5×10⁻⁴` spelt so that every kind of field can read them."""
+    if isinstance(content, dict):
+        return {
+            key: item if key in TEXT_KEYS else _with_plain_numbers(item)
+            for key, item in content.items()
+        }
+    if isinstance(content, list):
+        return [_with_plain_numbers(item) for item in content]
+    return (plain_number(content) or content) if isinstance(content, str) else content
 
 
 def _describe(problem: Any) -> str:
@@ -60,16 +63,19 @@ def _describe(problem: Any) -> str:
     elif problem["type"] == "missing":
         cause = "is missing"
     elif problem["type"] in ("model_type", "dict_type"):
-        cause = f"expected keys with values, like {{key: value}}, not {problem['input']!r}"
+        cause = f"expected keys with values, like {{key: value}}, not {brief(problem['input'])}"
     else:
-        cause = f"{problem['msg'].replace('Input should', 'should')}, not {problem['input']!r}"
+        cause = f"{problem['msg'].replace('Input should', 'should')}, not {brief(problem['input'])}"
     return f"{key}: {cause}" if key else cause
 
 
 def check(kind: type[Checked], content: Any, source: str | Path) -> Checked:
     """Validate `content`, or raise an `InputError` with a line for each problem."""
     try:
-        return kind.model_validate(content)
+        return kind.model_validate(_with_plain_numbers(content))
     except ValidationError as error:
-        lines = (f"{source}: {_describe(problem)}" for problem in error.errors())
-        raise InputError("\n".join(lines)) from None
+        problems = error.errors()
+    lines = [_describe(problem) for problem in problems[:MOST_PROBLEMS_SHOWN]]
+    if len(problems) > len(lines):
+        lines.append(f"and {len(problems) - len(lines):,} more")
+    raise InputError("\n".join(f"{source}: {line}" for line in lines))

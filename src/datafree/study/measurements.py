@@ -2,7 +2,6 @@
 
 import math
 import re
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +9,11 @@ import numpy as np
 from datafree.arrays import Floats
 from datafree.errors import InputError
 from datafree.study.counts import MOST_POINTS
+from datafree.study.header_units import check_same_units, check_units, in_percent
 from datafree.study.printed import Printed
 from datafree.study.schema import Study, TableFile
 from datafree.study.tables import Row, Table, read_table
+from datafree.study.tables.headers import name_and_unit
 
 MOST_BARS = 500
 BAR_COLUMNS = (("error",), ("relative_error",), ("factor",), ("error_low", "error_high"))
@@ -42,7 +43,8 @@ def _open(study: Study, key: str, spec: TableFile, inputs: list[str]) -> Table:
         if name not in (*inputs, *RESERVED) and inputs:
             raise study.error(f"{key}.columns", f"{name!r} is not an input or one of {RESERVED}")
     wanted = [spec.columns.get(name, name) for name in (*inputs, *RESERVED)]
-    table = read_table(study.folder / spec.file, wanted)
+    most_rows = MOST_BARS if key == "error_bars" else MOST_POINTS
+    table = read_table(study.folder / spec.file, wanted, most_rows=most_rows)
     table.require(*(spec.columns.get(name, name) for name in (*inputs, "y")))
     if not table.rows:
         raise InputError(f"{table.path}: the table has a header and no rows")
@@ -60,7 +62,9 @@ def input_names(study: Study) -> list[str]:
         candidates = [word for word in words if word not in study.parameters]
     else:
         ours = {theirs.lower(): name for name, theirs in spec.columns.items()}
-        candidates = [ours.get(name.strip().lower(), name.strip()) for name in table.header]
+        candidates = [
+            ours.get(title.strip().lower(), name_and_unit(title)[0]) for title in table.header
+        ]
     names = [
         name
         for name in candidates
@@ -71,15 +75,21 @@ def input_names(study: Study) -> list[str]:
     return names
 
 
-def _size(row: Row, column: str, y: Printed, relative: bool) -> Printed:
-    """A bar in the units of y. `5%` is relative in any column."""
-    text = row.text(column)
-    bar = replace(row, cells=[cell.strip().removesuffix("%") for cell in row.cells]).number(column)
+def _size(row: Row, name: str, column: dict[str, str], y: Printed) -> Printed:
+    """A bar in the units of y, or a factor. `5%` is relative in any column but a factor's."""
+    bar, percent = row.bar(column[name])
     if bar.value <= 0:
-        raise row.error(column, f"a bar must be positive, not {text}")
-    scale = abs(y.value) / 100 if text.endswith("%") else abs(y.value) if relative else 1.0
+        raise row.error(column[name], f"a bar must be positive, not {row.text(column[name])}")
+    if name == "factor":
+        if percent or bar.value <= 1:
+            raise row.error(column[name], "a factor must be above 1, and not a percentage")
+        return bar
+    if percent or in_percent(row.table, name, column):
+        scale = abs(y.value) / 100
+    else:
+        scale = abs(y.value) if name == "relative_error" else 1.0
     if scale == 0:
-        raise row.error(column, "a relative bar on y = 0 is zero")
+        raise row.error(column[name], "a relative bar on y = 0 is zero")
     return Printed(bar.value * scale, bar.rounding * scale)
 
 
@@ -95,8 +105,7 @@ def read_bars(study: Study, inputs: list[str]) -> list[Bar]:
     table.require(*(column[name] for name in names))
     if len(names) == 2 and spec.describe == "data":
         raise study.error("error_bars.describe", "asymmetric bars can only describe a fit")
-    if len(table.rows) > MOST_BARS:
-        raise InputError(f"{table.path}: has {len(table.rows)} rows; the limit is {MOST_BARS}")
+    check_units(study, spec, table, inputs, names)
     form = "asymmetric" if len(names) == 2 else "factor" if names == ("factor",) else "error"
 
     bars = []
@@ -114,9 +123,7 @@ def read_bars(study: Study, inputs: list[str]) -> list[Bar]:
         if repeats == 1:
             sizes = [Printed(float(form == "factor"))]
         else:
-            sizes = [_size(row, column[name], y, name == "relative_error") for name in names]
-            if form == "factor" and sizes[0].value <= 1:
-                raise row.error(column["factor"], "a factor must be above 1")
+            sizes = [_size(row, name, column, y) for name in names]
         bars.append(Bar(row.line, x, y, form, sizes[0], sizes[-1], repeats, x_rounding))
     return bars
 
@@ -126,6 +133,10 @@ def read_points(study: Study, inputs: list[str]) -> Points:
     if study.data is None:
         return Points(np.zeros((0, len(inputs))), np.zeros(0))
     table = _open(study, "data", study.data, inputs)
+    check_units(study, study.data, table, inputs)
+    if study.error_bars:
+        bars = _open(study, "error_bars", study.error_bars, inputs)
+        check_same_units(inputs, (study.error_bars, bars), (study.data, table))
     columns = [study.data.columns.get(name, name) for name in (*inputs, "y")]
     values = np.array([[row.number(name).value for name in columns] for row in table.rows])
     x, y = values[:, :-1].copy(), values[:, -1].copy()

@@ -43,7 +43,7 @@ def _bounds(given: Any) -> tuple[float, float]:
 
 
 Number = Annotated[Printed, PlainValidator(Printed.parse)]
-Bar = Annotated[Number, AfterValidator(_positive)]
+Bar = Annotated[Printed, PlainValidator(Printed.parse_bar), AfterValidator(_positive)]
 StatedCoverage = Annotated[Coverage, PlainValidator(Coverage.parse)]
 
 

@@ -3,9 +3,44 @@
 import math
 import re
 from dataclasses import dataclass
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
+from reprlib import repr as brief
 from statistics import NormalDist
 from typing import Any
+
+MINUS_SIGNS = str.maketrans(dict.fromkeys("−–‐‑‒－", "-"))
+SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
+
+_DIGITS = r"(?:\d+(?:\.\d*)?|\.\d+)"
+_PLAIN = re.compile(rf"[-+]?{_DIGITS}(?:[eE][-+]?\d+)?")
+_RAISED = r"\s*(?:\^|\*\*)\s*[({]?\s*([-+]?\d+)\s*[)}]?|([⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+|-[⁰¹²³⁴⁵⁶⁷⁸⁹]+)"
+# A PDF drops the raising too, so that 1.5 × 10¹⁴ arrives as `1.5 × 1014`.
+_TIMES_POWER = re.compile(
+    rf"([-+]?{_DIGITS})\s*(?:[xX×*·⋅∙]\s*10(?:{_RAISED})|[xX×·⋅∙]\s*10(\s?[-+]\s?\d+|[1-9]\d?))"
+)
+_POWER_ALONE = re.compile(rf"([-+]?)10(?:{_RAISED})")
+_FORTRAN = re.compile(rf"([-+]?{_DIGITS})[dD]([-+]?\d+)")
+_PLUS_MINUS = re.compile(r"^\s*(±|\+/?[-−–])")
+
+
+def plain_number(text: str) -> str | None:
+    """`text` as Python writes numbers, with the same digits. None if it is not one."""
+    if _PLAIN.fullmatch(text):
+        return text
+    text = re.sub(r"^([-+])\s+", r"\1", text.strip().translate(MINUS_SIGNS))
+    if match := _TIMES_POWER.fullmatch(text) or _FORTRAN.fullmatch(text):
+        digits = match[1]
+    elif match := _POWER_ALONE.fullmatch(text):
+        digits = f"{match[1]}1"
+    else:
+        return text if _PLAIN.fullmatch(text) else None
+    power = next(group for group in match.groups()[1:] if group)
+    return f"{digits}e{''.join(power.translate(SUPERSCRIPTS).split())}"
+
+
+def without_plus_minus(text: str) -> str:
+    """A bar's size, from `±2.70` or `+/- 2.70`."""
+    return _PLUS_MINUS.sub("", text).strip()
 
 
 @dataclass(frozen=True)
@@ -19,13 +54,19 @@ class Printed:
     def parse(cls, text: Any) -> "Printed":
         if isinstance(text, Printed):
             return text
-        try:
-            number = Decimal(str(text).strip().replace("−", "-").replace("–", "-"))
-        except InvalidOperation:
-            raise ValueError(f"{text!r} is not a number") from None
-        if not number.is_finite() or not math.isfinite(float(number)):
-            raise ValueError(f"{text!r} is not a finite number")
-        return cls(float(number), float(Decimal(5).scaleb(int(number.as_tuple().exponent) - 1)))
+        plain = plain_number(str(text).replace("_", ""))
+        if plain is None:
+            raise ValueError(f"{brief(text)} is not a number")
+        value, digits = float(plain), re.split("[eE]", plain)
+        if math.isinf(value) or (len(digits) == 2 and abs(float(digits[1])) > 307):
+            raise ValueError(f"{brief(text)} is too large or too small to compute with")
+        last_digit = int(Decimal(plain).as_tuple().exponent)
+        return cls(value, float(f"5e{last_digit - 1}"))
+
+    @classmethod
+    def parse_bar(cls, text: Any) -> "Printed":
+        """A number that may keep its ± sign."""
+        return cls.parse(without_plus_minus(text) if isinstance(text, str) else text)
 
 
 @dataclass(frozen=True)
@@ -39,7 +80,9 @@ class Coverage:
     def parse(cls, text: Any) -> "Coverage":
         if isinstance(text, Coverage):
             return text
-        match = re.fullmatch(r"(\d*\.?\d+) *-?(%|sigmas?|σ|sd)?", str(text).strip().lower())
+        match = re.fullmatch(
+            r"(\d*\.?\d+)\s*-?(%|sigmas?|σ|sd)?", without_plus_minus(str(text)).lower()
+        )
         if match:
             number, unit = float(match[1]), match[2]
             if unit not in (None, "%") and 0 < number <= 6:
@@ -47,7 +90,21 @@ class Coverage:
             probability = number / 100 if unit == "%" else number
             if unit in (None, "%") and 0.1 <= probability < 1:
                 return cls(probability)
-        raise ValueError(f"{text!r} is not a coverage; write it like 0.95, 95% or 2 sigma")
+        raise ValueError(f"{brief(text)} is not a coverage; write it like 0.95, 95% or 2 sigma")
+
+    @classmethod
+    def in_header(cls, note: str) -> "Coverage | None":
+        """From what follows a bar's name, such as `2σ`, `sd` or `95% CI`. None for a unit."""
+        if re.fullmatch(r"(?i)±?\s*(σ|sigma|s\.?d\.?|std|s\.?e\.?|sem)", note):
+            return cls.parse("1 sigma")
+        stated = re.fullmatch(
+            r"(?i)±?\s*([1-5]\s*-?(?:σ|sigma|sd)|[1-9]\d(?:\.\d+)?\s*%)(\s*CI)?", note
+        )
+        return cls.parse(stated[1]) if stated else None
+
+    def is_like(self, other: "Coverage") -> bool:
+        """Authors call two sigma 95%, and one 68%."""
+        return abs(math.log((1 - self.probability) / (1 - other.probability))) < 0.11
 
     def multiplier(self, degrees_of_freedom: float = math.inf) -> float:
         """The bar in standard errors. A probability goes through Student's t."""

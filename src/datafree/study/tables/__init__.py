@@ -1,0 +1,225 @@
+"""Tables as people save them: any common separator or decimal mark, titles, or an .xlsx sheet."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from reprlib import repr as brief
+
+from datafree.errors import InputError
+from datafree.study.printed import Printed, without_plus_minus
+from datafree.study.tables import delimited, marks
+from datafree.study.tables.headers import (
+    MOST_TITLE_ROWS,
+    Record,
+    Wanted,
+    listed,
+    name_and_unit,
+)
+from datafree.study.tables.sheets import Numeric, sheet_records
+from datafree.study.text import check_size, read_text
+
+MOST_MEGABYTES = 50
+MOST_COLUMNS = 1000
+MOST_ROWS = 100_000
+
+_FREE_TEXT = re.compile(r"(?i)(note|comment|remark|description)s?")
+_BRACKETED = re.compile(r"\((.*)\)|\[(.*)\]")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    path: Path
+    header: list[str]
+    wanted: Wanted
+    separator: str  # '' for a sheet
+    rows: list["Row"] = field(default_factory=list, repr=False)
+    _found: dict[str, list[int]] = field(default_factory=dict, repr=False)
+    _marks: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def position(self, name: str) -> int | None:
+        if name not in self._found:
+            self._found[name] = self.wanted.positions(self.header, name)
+        return next(iter(self._found[name]), None)
+
+    def has(self, name: str) -> bool:
+        return self.position(name) is not None
+
+    def title(self, name: str) -> str:
+        """The column's header as it is written."""
+        position = self.position(name)
+        return "" if position is None else self.header[position].strip()
+
+    def unit(self, name: str) -> str:
+        """What follows the name in the column's header. The caller must check it or use it."""
+        return name_and_unit(self.title(name))[1]
+
+    def require(self, *names: str) -> None:
+        missing = [repr(name) for name in names if not self.has(name)]
+        if missing:
+            raise InputError(
+                f"{self.path}: no column {' or '.join(missing)}; it has {listed(self.header)}"
+            )
+
+    def error(self, name: str, cause: str) -> InputError:
+        return InputError(f"{self.path}: column {self.title(name) or name!r}: {cause}")
+
+    def column(self, position: int) -> list[str]:
+        return [row.cells[position] for row in self.rows]
+
+    @cached_property
+    def read_positions(self) -> set[int]:
+        return {at for name in self.wanted.names if (at := self.position(name)) is not None}
+
+    @cached_property
+    def shown_marks(self) -> set[str]:
+        """The decimal marks of the numbers that can be read in only one way."""
+        return marks.shown_marks(cell for at in self.read_positions for cell in self.column(at))
+
+    def decimal_mark(self, name: str) -> str:
+        """That of one column, or '' if nothing shows which it is."""
+        if name not in self._marks:
+            cells = self.column(self.position(name) or 0)
+            shown = marks.shown_marks(cells) or self.shown_marks
+            # Semicolons are the sign of a country where a point may separate thousands.
+            doubtful = shown or self.separator == ";" or marks.has_short_whole_number(cells)
+            self._marks[name] = min(shown) if len(shown) == 1 else "" if doubtful else "."
+        return self._marks[name]
+
+
+@dataclass(frozen=True)
+class Row:
+    table: Table = field(repr=False, compare=False)
+    line: int
+    cells: list[str]  # at least as many as the header has
+    misfit: str = ""  # why the cells may not lie under their headers
+
+    def text(self, name: str) -> str:
+        position = self.table.position(name)
+        return "" if position is None else self.cells[position].strip()
+
+    def number(self, name: str) -> Printed:
+        return self._parse(name, self.text(name))
+
+    def bar(self, name: str) -> tuple[Printed, bool]:
+        """A number that may keep its ± sign, and whether the cell gives it in percent."""
+        text = without_plus_minus(self.text(name))
+        return self._parse(name, text.removesuffix("%").strip()), text.endswith("%")
+
+    def _parse(self, name: str, text: str) -> Printed:
+        if self.misfit:
+            raise InputError(f"{self.table.path}: row {self.line}: {self.misfit}")
+        if not text:
+            raise self.error(name, "is empty")
+        if text.startswith("="):
+            cause = "is a formula with no stored value; open the file in a spreadsheet and save it"
+            raise self.error(name, f"{brief(text)} {cause}")
+        mark = marks.ambiguous_mark(text)
+        typed = mark and not isinstance(self.cells[self.table.position(name) or 0], Numeric)
+        if typed and mark != self.table.decimal_mark(name):
+            whole, rest = text.split(mark)
+            cause = f"is ambiguous; write {whole}{rest} or {whole}.{rest}e0"
+            raise self.error(name, f"{text!r} {cause}")
+        try:
+            return Printed.parse(marks.with_decimal_point(text))
+        except ValueError:
+            raise self.error(name, f"{brief(self.text(name))} is not a number") from None
+
+    def error(self, name: str, cause: str) -> InputError:
+        return InputError(f"{self.table.path}: row {self.line}, column {name!r}: {cause}")
+
+
+def _records(path: Path, wanted: Wanted, most: int) -> tuple[list[Record], str]:
+    if path.suffix.lower() in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise InputError(f"{path}: save the table as .xlsx or as CSV")
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        check_size(path, MOST_MEGABYTES)
+        return sheet_records(path, wanted, most), ""
+    text = read_text(path, MOST_MEGABYTES)
+    separator = delimited.find_separator(path, text, wanted)
+    return list(islice(delimited.records_of(path, text, separator, wanted), most)), separator
+
+
+def _with_units(header: list[str], below: list[str]) -> list[str] | None:
+    """The header with its units, if they have the row `below` it to themselves."""
+    units = [_BRACKETED.fullmatch(cell.strip()) for cell in below]
+    if len(below) > len(header) or not any(units):
+        return None
+    joined = list(header)
+    for position, (cell, unit) in enumerate(zip(below, units, strict=True)):
+        if unit and not name_and_unit(header[position])[1]:
+            joined[position] += f" {cell.strip()}"
+        elif cell.strip() not in ("", "-", header[position].strip()):
+            return None
+    return joined
+
+
+def _misfit(cells: list[str], header: list[str], separator: str) -> str:
+    counted = f"{len(cells)} cells under {len(header)} headers"
+    if len(cells) > len(header):
+        return f"{counted}; is there a separator inside a cell?"
+    if len(cells) < len(header) and separator in (delimited.GAPS, delimited.WIDE_GAPS):
+        return f"{counted}; between spaces, write - for an empty cell"
+    return ""
+
+
+def _check_split_numbers(table: Table) -> None:
+    """Under `T,y,note`, the row `900,92,5` is likelier to mean y = 92.5 than a note of 5."""
+    if table.separator != "," or not table.read_positions:
+        return
+    for position in set(range(min(table.read_positions), len(table.header))) - table.read_positions:
+        if _FREE_TEXT.fullmatch(table.header[position].strip()):
+            split = next((row for row in table.rows if row.cells[position].isdecimal()), None)
+            if split and not any("." in "".join(table.column(at)) for at in table.read_positions):
+                raise InputError(
+                    f"{table.path}: row {split.line}: {brief(','.join(split.cells))} is ambiguous,"
+                    f" as a decimal comma may have spilt into {table.header[position]!r};"
+                    " write decimal points, or rename that column"
+                )
+
+
+def read_table(
+    path: Path,
+    columns: Sequence[str],
+    aliases: Mapping[str, Sequence[str]] | None = None,
+    most_rows: int = MOST_ROWS,
+) -> Table:
+    """Read the table whose header names most of `columns`. It need not have them all."""
+    wanted = Wanted(tuple(columns), aliases or {})
+    # Enough to show that there are too many, whatever lies above the header.
+    most_records = most_rows + MOST_TITLE_ROWS + 3
+    records, separator = _records(path, wanted, most_records)
+    if not records:
+        raise InputError(f"{path}: the table is empty")
+    count, index = wanted.find_header(records)
+    if not count:
+        widest = max((cells for _, cells in records[:MOST_TITLE_ROWS]), key=len)
+        raise InputError(
+            f"{path}: no header names any of {listed(columns)}; it has {listed(widest)}"
+        )
+    header = records[index][1]
+    if len(header) > MOST_COLUMNS:
+        raise InputError(f"{path}: has {len(header):,} columns; the limit is {MOST_COLUMNS:,}")
+    if separator:
+        delimited.check_quotes(path, records[index + 1 :], separator, len(header))
+    # A table that ran over several pages repeats its header.
+    body = [record for record in records[index + 1 :] if record[1] != header]
+    if body and (joined := _with_units(header, body[0][1])):
+        header, body = joined, body[1:]
+    if len(body) > most_rows or len(records) == most_records:
+        raise InputError(f"{path}: has too many rows; the limit is {most_rows:,}")
+    for name in columns:
+        if len(found := wanted.positions(header, name)) > 1:
+            titles = listed([header[position] for position in found])
+            raise InputError(
+                f"{path}: {len(found)} columns are named {name!r} ({titles}); keep one"
+            )
+
+    table = Table(path, header, wanted, separator)
+    for line, cells in body:
+        padded = cells + [""] * (len(header) - len(cells))
+        table.rows.append(Row(table, line, padded, _misfit(cells, header, separator)))
+    _check_split_numbers(table)
+    return table

@@ -1,0 +1,95 @@
+"""The cells of a text file, whatever separates them."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from datafree.errors import InputError
+from datafree.study.tables.headers import MOST_TITLE_ROWS, Record, Wanted
+
+DELIMITERS = (",", ";", "\t", "|")
+# Columns that are lined up may hold single spaces, as a reaction does.
+WIDE_GAPS, GAPS = "  ", " "
+LONGEST_LINE = 100_000
+
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_CELL = {
+    WIDE_GAPS: re.compile(r'"[^"]*"|\S+(?: \S+)*'),
+    GAPS: re.compile(r'"[^"]*"|\S+(?: +(?:\([^()]*\)|\[[^\[\]]*\]|/ \S+))?'),
+}
+# The line under a header in Markdown, or in a table typed by hand.
+_RULE = re.compile(r"[\s|:+]*[-=_]{3}[-=_\s|:+]*")
+
+
+def _lines(path: Path, text: str) -> Iterator[str]:
+    for number, line in enumerate(_LINE.finditer(text), start=1):
+        if line.end() - line.start() > LONGEST_LINE:
+            raise InputError(f"{path}: row {number}: is over {LONGEST_LINE:,} characters long")
+        yield "\n" if _RULE.fullmatch(line[0]) else line[0]
+
+
+def _split(path: Path, text: str, separator: str) -> Iterator[Record]:
+    if separator in _CELL:
+        for number, line in enumerate(_lines(path, text), start=1):
+            yield number, [cell.strip('"') for cell in _CELL[separator].findall(line)]
+        return
+    reader = csv.reader(_lines(path, text), delimiter=separator, skipinitialspace=True)
+    number = 1
+    try:
+        for cells in reader:
+            yield number, [re.sub(r"\r\n?", "\n", cell) if "\r" in cell else cell for cell in cells]
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}: row {number}: {error}; is a quotation mark left open?") from None
+
+
+def _is_comment(cells: list[str]) -> bool:
+    """`#3` may be a row's label and `#N/A` a spreadsheet's error, so a space must follow."""
+    return bool(re.match(r"#+\s", cells[0] + " " * (cells[0] == "#")))
+
+
+def records_of(path: Path, text: str, separator: str, wanted: Wanted) -> Iterator[Record]:
+    """The rows that are not blank or comments, without their trailing blank cells."""
+    header_names = 1
+    for index, (number, cells) in enumerate(_split(path, text, separator)):
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if not cells:
+            continue
+        if cells[0].startswith("#") and index <= MOST_TITLE_ROWS:
+            # NumPy and gnuplot write the header as a comment.
+            uncommented = [cells[0].lstrip("# "), *cells[1:]]
+            if wanted.count(uncommented) > header_names:
+                header_names = wanted.count(uncommented)
+                is_a_name = cells[0] == "#" and separator in DELIMITERS
+                yield number, cells if is_a_name else uncommented[not uncommented[0] :]
+                continue
+        if not _is_comment(cells):
+            yield number, cells
+
+
+def find_separator(path: Path, text: str, wanted: Wanted) -> str:
+    """The one under which a header names most of the columns."""
+
+    def merit(separator: str) -> tuple[int, int]:
+        top = list(islice(records_of(path, text, separator, wanted), MOST_TITLE_ROWS + 2))
+        count, index = wanted.find_header(top)
+        return count, len(top[index][1]) if top else 0
+
+    merits = {separator: merit(separator) for separator in DELIMITERS}
+    best = max(merits, key=merits.__getitem__)
+    if merits[best][0] > 1:
+        return best
+    # Spaces come last, since any title has them.
+    merits = {best: merits[best], WIDE_GAPS: merit(WIDE_GAPS), GAPS: merit(GAPS)}
+    return max(merits, key=lambda separator: merits[separator][0])
+
+
+def check_quotes(path: Path, records: list[Record], separator: str, width: int) -> None:
+    """An open quotation mark swallows whole rows into one cell."""
+    for number, cells in records:
+        inner_lines = (part for cell in cells if "\n" in cell for part in cell.split("\n")[1:])
+        if any(part.count(separator) >= width - 1 for part in inner_lines):
+            raise InputError(f"{path}: row {number}: a quotation mark is left open")

@@ -1,0 +1,37 @@
+"""A user's file as text."""
+
+import math
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from datafree.errors import InputError
+
+# What editors and spreadsheets save. Guesses among all code pages go wrong on short tables.
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def check_size(path: Path, most_megabytes: int) -> None:
+    try:
+        size = path.stat().st_size
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if size > most_megabytes * 1e6:
+        raise InputError(f"{path}: has {size / 1e6:.0f} MB; the limit is {most_megabytes} MB")
+
+
+def read_text(path: Path, most_megabytes: int) -> str:
+    check_size(path, most_megabytes)
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    # The library ranks readings by how much they look like prose, which numbers never do: it
+    # would take the UTF-8 of `−1` for three Western letters and a 1.
+    readings = from_bytes(
+        content, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    text = str(max(readings, key=lambda reading: reading.multi_byte_usage, default="\0"))
+    if "\0" in text:
+        raise InputError(f"{path}: is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    return text

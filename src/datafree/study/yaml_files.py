@@ -1,0 +1,157 @@
+"""A YAML file as dicts, lists and text.
+
+The content is put together from the parser's events. That is where its size can be limited before
+any of it is expanded, and where `1,000` can still be told from `1, 000`.
+"""
+
+import re
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from datafree.errors import InputError
+from datafree.study.text import read_text
+
+MOST_MEGABYTES = 20
+MOST_VALUES = 500_000  # with each alias counted as all that it stands for
+MOST_DEPTH = 30
+
+_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_DECIMAL_COMMA = re.compile(r"[-+−]?\d+,\d+([eE][-+−]?\d+)?")
+# Web pages and word processors put these where the author typed a space.
+_SPACES = str.maketrans(dict.fromkeys("\u00a0\u202f\u2009", " "))
+
+
+class _Builder:
+    def __init__(self, path: Path, text: str) -> None:
+        self.path = path
+        self.events = yaml.parse(text, Loader=yaml.CBaseLoader)
+        self.values = 0
+        self.anchors: dict[str, tuple[Any, int, int]] = {}  # the content, its values, its depth
+        self.deepest = 0
+
+    def error(self, event: Any, cause: str) -> InputError:
+        return InputError(f"{self.path}: line {event.start_mark.line + 1}: {cause}")
+
+    def document(self) -> Any:
+        contents = []
+        for event in self.events:
+            if isinstance(event, yaml.NodeEvent) and (content := self.node(event, 0)):
+                contents.append(content)
+                if len(contents) > 1:
+                    raise self.error(event, "a second document starts here; keep one")
+        return contents[0] if contents else None
+
+    def count(self, event: Any, values: int, depth: int) -> None:
+        self.values += values
+        self.deepest = max(self.deepest, depth)
+        if self.values > MOST_VALUES:
+            raise self.error(event, f"a file may hold {MOST_VALUES:,} values, with its aliases")
+        if depth > MOST_DEPTH:
+            raise self.error(event, f"lists and keys may be nested {MOST_DEPTH} deep")
+
+    def node(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise self.error(event, f"the alias *{event.anchor} has no finished anchor above")
+            content, values, height = self.anchors[event.anchor]
+            self.count(event, values, depth + height)
+            return content
+        values_before, deepest_before = self.values, self.deepest
+        self.deepest = 0
+        self.count(event, 1, depth)
+        if isinstance(event, yaml.ScalarEvent):
+            content = event.value
+        else:
+            content = self.collection(event, depth)
+        if event.anchor:
+            self.anchors[event.anchor] = content, self.values - values_before, self.deepest - depth
+        self.deepest = max(self.deepest, deepest_before)
+        return content
+
+    def collection(self, start: Any, depth: int) -> Any:
+        events, items = [], []
+        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
+            events.append(event)
+            items.append(self.node(event, depth + 1))
+        if isinstance(start, yaml.SequenceStartEvent):
+            self.check_commas(events)
+            return items
+        for value, key, its_value in zip(events[1::2], events[2::2], items[3::2], strict=False):
+            if its_value == "" and _touch(value, key):
+                self.refuse_comma([value, key])
+        return self.mapping(events[::2], items[::2], items[1::2])
+
+    def mapping(self, events: list[Any], keys: list[Any], items: list[Any]) -> dict[str, Any]:
+        content: dict[str, Any] = {}
+        for event, key, item in zip(events, keys, items, strict=True):
+            if not isinstance(key, str):
+                raise self.error(event, "a key must be a word or a number, not a list or a mapping")
+            if key in content:
+                raise self.error(event, f"not valid YAML: found duplicate key {key!r}")
+            content[key] = item
+        merged = content.pop("<<", [])
+        for defaults in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(defaults, dict):
+                raise self.error(events[keys.index("<<")], "`<<` merges only mappings")
+            content |= {key: item for key, item in defaults.items() if key not in content}
+        return content
+
+    def check_commas(self, events: list[Any]) -> None:
+        """Refuse `[950, 1,000]` and `[0,5, 1,5]`, but not `[1,2,3]` or `[1,500]`."""
+        runs, spaced = [events[:1]], False
+        for left, right in pairwise(events):
+            if _touch(left, right):
+                runs[-1].append(right)
+                if re.match(r"0\d", right.value):
+                    self.refuse_comma([left, right])
+            else:
+                runs.append([right])
+                spaced |= left.end_mark.line == right.start_mark.line
+        joined = [run for run in runs if len(run) > 1]
+        if joined and spaced and all(map(_is_one_number, joined)):
+            self.refuse_comma(joined[0])
+
+    def refuse_comma(self, run: list[Any]) -> None:
+        if _is_one_number(run):
+            text = ",".join(event.value for event in run)
+            raise self.error(
+                run[0],
+                f"{text!r} is ambiguous; write one number without a comma, like 1000 or 0.5,"
+                " and put a space after each comma between numbers",
+            )
+
+
+def _touch(left: Any, right: Any) -> bool:
+    """Whether only a comma lies between two unquoted scalars."""
+    return (
+        right.start_mark.index == left.end_mark.index + 1
+        and right.start_mark.line == left.end_mark.line
+        and all(isinstance(event, yaml.ScalarEvent) and not event.style for event in (left, right))
+    )
+
+
+def _is_one_number(run: list[Any]) -> bool:
+    text = ",".join(event.value for event in run)
+    return bool(_THOUSANDS.fullmatch(text) or _DECIMAL_COMMA.fullmatch(text))
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """Every scalar stays text, so `1e-8` reaches the check and `2.50` keeps its last digit."""
+    text = read_text(path, MOST_MEGABYTES)
+    # Only where they shape the file: a file's name may really hold one.
+    text = re.sub(r"(?m)(?:^|(?<=[:,-]))[^\S\r\n]+", lambda gap: gap[0].translate(_SPACES), text)
+    try:
+        content = _Builder(path, text).document()
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"line {mark.line + 1}: " if mark else ""
+        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        if mark and "\t" in "".join(text.splitlines()[mark.line : mark.line + 1]):
+            problem += "; indent with spaces, not tabs"
+        raise InputError(f"{path}: {where}not valid YAML: {problem}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: expected lines of the form `key: value`")
+    return content
