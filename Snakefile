@@ -1,4 +1,4 @@
-# Data-Free Inference: the paper by default, the slides, or the task of a `datafree` command.
+# Data-Free Inference: the paper, section by section. `snakemake slides` makes the slides' results.
 
 from pathlib import Path
 
@@ -7,26 +7,30 @@ configfile: Path(workflow.basedir, "config.yaml")
 
 
 include: "workflow/rules/common.smk"
-
-
-if TASK.get("kind") in ("rates", "propagate"):
-
-    include: "workflow/rules/rates.smk"
-
-elif TASK.get("kind") == "study":
-
-    include: "workflow/rules/study.smk"
-
-else:
-    CONFIG = checked_config()
-
-    include: "workflow/rules/paper.smk"
-    include: "workflow/rules/slides.smk"
-
-    rule paper:
-        default_target: True
-        input:
-            PAPER_RESULTS,
-
-
+include: "workflow/rules/paper/settings.smk"
+# §2: synthetic ignition delays, and the reference posterior that they give.
+include: "workflow/rules/paper/reference.smk"
+# §2.2: the data are discarded, and only the posterior's summaries are kept.
+include: "workflow/rules/paper/summaries.smk"
+# §4: a surrogate of the ignition delay.
+include: "workflow/rules/paper/surrogate.smk"
+# §3: outer chains over the data sets that agree with the summaries.
 include: "workflow/rules/inference.smk"
+# §4: the pooled posterior, and its convergence with the number of chains.
+include: "workflow/rules/paper/pools.smk"
+# The figures, and a check of each claim.
+include: "workflow/rules/paper/report.smk"
+# The slides: error bars on data and on fits, and partly surviving data.
+include: "workflow/rules/slides.smk"
+
+
+rule paper:
+    default_target: True
+    input:
+        kernels=rules.kernels.output,
+        reference=f"{PAPER}reference.json",
+        posterior=f"{PAPER}posterior.json",
+        table=f"{PAPER}table1.csv",
+        figures=expand(f"{PAPER}figures/{{name}}.{{suffix}}", name=FIGURES, suffix=["png", "pdf"]),
+        claims=f"{PAPER}claims.csv",
+        report=f"{PAPER}report.html",

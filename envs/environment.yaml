@@ -21,6 +21,7 @@ dependencies:
   - pyyaml>=6.0.2
   - scipy=1.17
   - sympy=1.14
+  - tqdm>=4.66
   - pip
   # conda-forge lacks these, or these versions of them for Python 3.11.
   - pip:

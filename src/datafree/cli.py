@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from datafree.commands import paper, propagate, rates, run
-from datafree.errors import ExitStatus, InputError
+from datafree.errors import ExitStatus, InputError, RunError
 from datafree.runs.progress import INTERRUPTED
 
 COMMANDS = {"run": run, "paper": paper, "rates": rates, "propagate": propagate}
@@ -43,6 +43,9 @@ def main(arguments: list[str] | None = None) -> int:
     except InputError as error:
         print(f"datafree: {error}", file=sys.stderr)
         return ExitStatus.BAD_INPUT
+    except RunError as error:
+        print(f"datafree: {error}", file=sys.stderr)
+        return ExitStatus.FAILED
     except KeyboardInterrupt:
         print(INTERRUPTED, file=sys.stderr)
         return ExitStatus.FAILED

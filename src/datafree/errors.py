@@ -1,10 +1,14 @@
-"""The one exception that users are meant to see, and the exit statuses."""
+"""The exceptions that users are meant to see, and the exit statuses."""
 
 from enum import IntEnum
 
 
 class InputError(ValueError):
     """Bad input. The message names the file, the field and the cause, and needs no traceback."""
+
+
+class RunError(RuntimeError):
+    """The input is sound, but the run cannot go on. The message says why."""
 
 
 class ExitStatus(IntEnum):

@@ -13,8 +13,11 @@ from pathlib import Path
 from typing import Any
 
 PARTIAL = ".partial-"
-# A job inherits "<its run's name>:<the file that names the folder's owner>". See `runs.lock`.
+# A job inherits "<its run's name>:<the folder that the run owns>". See `runs.lock`.
 OWNER_VARIABLE = "DATAFREE_RUN"
+# In an output folder: the lock, the name of the run that owns it, and a receipt for each result.
+RECORDS = Path(".datafree")
+OWNER = RECORDS / "owner"
 
 
 class SupersededError(BaseException):
@@ -22,9 +25,26 @@ class SupersededError(BaseException):
 
 
 def check_owner() -> None:
-    name, _, path = os.environ.get(OWNER_VARIABLE, "").partition(":")
-    if name and not (Path(path).exists() and Path(path).read_text() == name):
+    name, _, root = os.environ.get(OWNER_VARIABLE, "").partition(":")
+    owner = Path(root, OWNER)
+    if name and not (owner.exists() and owner.read_text() == name):
         raise SupersededError("a later run has taken over this job's folder")
+
+
+def receipt(root: Path, path: Path) -> Path:
+    """The file that holds the digest of what a run last wrote to `path`."""
+    return root / RECORDS / "written" / path.relative_to(root)
+
+
+def _leave_receipt(path: Path, content: Path) -> None:
+    """By this a later run tells our results from the user's files. See `runs.guard`."""
+    name, _, root = os.environ.get(OWNER_VARIABLE, "").partition(":")
+    if not (name and path.is_relative_to(root)):
+        return
+    if {"work", ".snakemake", RECORDS.name}.isdisjoint(path.relative_to(root).parts):
+        note = receipt(Path(root), path)
+        note.parent.mkdir(parents=True, exist_ok=True)
+        note.write_text(digest(content.read_bytes()))
 
 
 @contextmanager
@@ -38,6 +58,7 @@ def atomic(path: Path) -> Iterator[Path]:
         with scratch.open("rb") as written:
             os.fsync(written.fileno())
         check_owner()
+        _leave_receipt(path.absolute(), scratch)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

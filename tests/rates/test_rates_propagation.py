@@ -139,8 +139,8 @@ def test_failures_reach_the_files_and_the_report(tmp_path, outcome_of):
     save(inputs[0], (plan, original))
     save(inputs[1], dict(enumerate(others)))
     outputs = [tmp_path / name for name in ("delays.json", "delays.csv", "matches.csv")]
-    summarise.run({}, inputs, outputs)
-    report.run({}, outputs, [tmp_path / "report.html"])
+    summarise.run({}, inputs[0], inputs[1:], *outputs)
+    report.run({}, outputs[0], tmp_path / "report.html")
 
     results = read_json(outputs[0])
     assert (results["failed"], results["integrations"]) == (50, 100)

@@ -1,7 +1,6 @@
-"""The output folder's guards, and the command line's refusals."""
+"""The output folder's lock, and the command line's refusals."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from datafree.cli import main
-from datafree.errors import InputError
 from datafree.files import atomic, read_json
-from datafree.runs import folder, lock
-from datafree.runs.launch import launch, workflow_root
+from datafree.runs import lock
+from datafree.runs.launch import workflow_root
+from datafree.runs.rules import anchor
 
 
 @pytest.fixture(autouse=True)
@@ -22,8 +21,8 @@ def in_empty_folder(tmp_path, monkeypatch):
     lock.release()
 
 
-def snakemake(*arguments):
-    command = [sys.executable, "-m", "snakemake", "--snakefile", workflow_root() / "Snakefile"]
+def snakemake(*arguments, snakefile="Snakefile"):
+    command = [sys.executable, "-m", "snakemake", "--snakefile", workflow_root() / snakefile]
     return subprocess.run([*command, "--cores", "1", *arguments], capture_output=True, text=True)
 
 
@@ -37,15 +36,15 @@ def test_an_interrupted_write_leaves_the_old_file():
 
 
 def test_a_run_that_came_between_is_noticed():
-    before = lock.idle_since()
-    assert lock.claim() == before
-    assert lock.idle_since() is None
+    before = lock.idle_since(Path.cwd())
+    assert lock.claim(Path.cwd()) == before
+    assert lock.idle_since(Path.cwd()) is None
     lock.release()
-    assert lock.claim() != before
+    assert lock.claim(Path.cwd()) != before
 
 
 def test_snakemake_by_hand_stops_at_a_live_run():
-    lock.claim()
+    lock.claim(Path.cwd())
     second = snakemake()
     assert second.returncode == 1
     assert "datafree: another run is still working" in second.stderr
@@ -65,7 +64,9 @@ def test_settings_too_long_for_a_command_line_reach_their_job():
     plan = {"pool": {"chains": 1}, "points": 8, "parameters": 2, "steps": 10}
     task = {"kind": "study", "request": json.dumps(request), "plan": plan}
     Path("task.json").write_text(json.dumps({"task": task}))
-    done = snakemake("work/study/request.json", "--configfile", "task.json")
+    done = snakemake(
+        "work/study/request.json", "--configfile", "task.json", snakefile="workflow/rules/study.smk"
+    )
     assert done.returncode == 0, done.stderr
     assert read_json(Path("work/study/request.json")) == request
 
@@ -89,32 +90,9 @@ def test_bad_input_has_status_2_and_one_line(options, message, capsys):
     assert message in line
 
 
-def test_a_folder_serves_one_command():
-    folder.dedicate("rates", Path("work"))
-    with pytest.raises(InputError, match="holds the results of `datafree rates`"):
-        launch({"kind": "study"}, Path())
-
-
-def test_an_input_is_protected_under_any_name():
-    Path("out").mkdir()
-    Path("out/samples.csv").write_text("x,y")
-    os.link("out/samples.csv", "table.csv")
-    folder.protect([Path("table.csv")], Path("out"), ["report.html"])
-    with pytest.raises(InputError, match=r"would replace table\.csv"):
-        folder.protect([Path("table.csv")], Path("out"), ["samples.csv"])
-
-
-@pytest.mark.parametrize("verdict", ["consistent", "unconverged"])
-def test_deleted_samples_are_missed_where_the_verdict_has_them(verdict):
-    Path("posterior.json").write_text(json.dumps({"verdict": verdict}))
-    assert list(folder.bereft()) == [Path("posterior.json")] * (verdict == "consistent")
-    Path("samples.csv").touch()
-    assert not list(folder.bereft())
-
-
 def test_the_anchor_follows_the_content_of_a_mechanism():
     mechanism, anchors = Path("mechanism.yaml"), []
     for text in ("A: 1", "A: 2", "A: 1"):
         mechanism.write_text(text)
-        anchors.append(folder.anchor(mechanism))
+        anchors.append(anchor(mechanism))
     assert anchors[0] == anchors[2] != anchors[1]

@@ -56,7 +56,7 @@ def test_a_killed_run_on_one_core_resumes_to_the_two_core_numbers(finished, trap
             # Let one chain through, whichever comes first, and catch the next.
             first, _ = run.caught(process)
             command = psutil.Process(first).cmdline()
-            [done] = (i for i in range(CHAINS) if f"work/study/chains/{i}.npz" in command)
+            [done] = (i for i in range(CHAINS) if f"work/logs/study/chains/{i}.log" in command)
             (run.traps / str(done)).unlink()
             orphan, _ = run.caught(process)
 

@@ -38,14 +38,14 @@ def planned(run, package=PACKAGE, **changes):
     original = run.study.read_bytes()
     try:
         run.study.write_text(json.dumps(STUDY | changes))
-        task = describe_task(run.study, run.out)
+        task, _ = describe_task(run.study)
     finally:
         run.study.write_bytes(original)
     request = run.out.with_name("request.json")
     request.write_text(json.dumps({"task": task}))
     table = python(
         *("-m", "snakemake", "study", "--dry-run", "--quiet", "rules"),
-        *("--snakefile", workflow_root() / "Snakefile"),
+        *("--snakefile", workflow_root() / "workflow/rules/study.smk"),
         *("--directory", run.out, "--configfile", request),
         package=package,
     )
@@ -119,7 +119,7 @@ def test_editing_a_models_helper_changes_the_task(tmp_path):
 
     def task():
         try:
-            return describe_task(tmp_path / "study.yaml", tmp_path / "out")
+            return describe_task(tmp_path / "study.yaml")
         finally:
             del sys.modules["runs_helper"]
 

@@ -21,7 +21,7 @@ STUDY = {
     "chains": CHAINS,
     "steps": 200,
 }
-# A job's arguments name its output. While `trap/<chain>` exists, that chain does what it says.
+# A job's arguments name its log. While `trap/<chain>` exists, that chain does what it says.
 MODEL = """\
 import os
 import signal
@@ -37,7 +37,7 @@ def full_disk(*_, **__):
 
 
 for trap in Path(__file__).with_name("trap").glob("[0-9]"):
-    if f"work/study/chains/{trap.name}.npz" in sys.argv:
+    if f"work/logs/study/chains/{trap.name}.log" in sys.argv:
         if trap.read_text() == "raise":
             numpy.savez = full_disk
             break

@@ -4,10 +4,10 @@
 
 rule prepare:
     input:
-        f"{WORK}/{{study}}/request.json",
-        lambda wildcards: STUDIES[wildcards.study].surrogate,
+        request_file=f"{WORK}/{{study}}/request.json",
+        surrogate_files=lambda wildcards: STUDIES[wildcards.study].surrogate,
     output:
-        f"{WORK}/{{study}}/problem.pickle",
+        problem_file=f"{WORK}/{{study}}/problem.pickle",
     log:
         f"{WORK}/logs/{{study}}/prepare.log",
     # Every chain waits for this.
@@ -18,17 +18,19 @@ rule prepare:
         mem_mb=grows(lambda wildcards: 1000 + STUDIES[wildcards.study].points / 10),
         runtime=grows(lambda wildcards: 10 + STUDIES[wildcards.study].prepare_minutes),
     params:
-        step=step("steps.prepare"),
-        settings=settings(lambda wildcards: {"side_counts": STUDIES[wildcards.study].side_counts}),
+        **step(
+            "steps.prepare",
+            lambda wildcards: {"side_counts": STUDIES[wildcards.study].side_counts},
+        ),
     shell:
         RUN_STEP
 
 
 rule chain:
     input:
-        f"{WORK}/{{study}}/problem.pickle",
+        problem_file=f"{WORK}/{{study}}/problem.pickle",
     output:
-        f"{WORK}/{{study}}/chains/{{index}}.npz",
+        chain_file=f"{WORK}/{{study}}/chains/{{index}}.npz",
     log:
         f"{WORK}/logs/{{study}}/chains/{{index}}.log",
     group:
@@ -39,17 +41,17 @@ rule chain:
         mem_mb=grows(lambda wildcards: 800 + STUDIES[wildcards.study].chain_mb),
         runtime=grows(lambda wildcards: STUDIES[wildcards.study].chain_minutes),
     params:
-        step=step("steps.chain"),
-        settings=settings(lambda wildcards: {"index": int(wildcards.index)}),
+        **step("steps.chain", lambda wildcards: {"index": int(wildcards.index)}),
     shell:
         RUN_STEP
 
 
 rule pool:
     input:
-        lambda wildcards: problem_and_chains(wildcards.study),
+        problem_file=f"{WORK}/{{study}}/problem.pickle",
+        chain_files=lambda wildcards: chain_files(wildcards.study),
     output:
-        f"{WORK}/{{study}}/outcome.pickle",
+        outcome_file=f"{WORK}/{{study}}/outcome.pickle",
     log:
         f"{WORK}/logs/{{study}}/pool.log",
     conda:
@@ -58,7 +60,6 @@ rule pool:
         mem_mb=grows(lambda wildcards: 900 + STUDIES[wildcards.study].pool_mb),
         runtime=grows(lambda wildcards: 5 + STUDIES[wildcards.study].pool["chains"] / 100),
     params:
-        step=step("steps.pool"),
-        settings=settings(lambda wildcards: STUDIES[wildcards.study].pool),
+        **step("steps.pool", lambda wildcards: STUDIES[wildcards.study].pool),
     shell:
         RUN_STEP

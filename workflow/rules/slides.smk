@@ -32,8 +32,10 @@ rule slides_data:
     input:
         ANCHOR,
     output:
-        SLIDES_DATA,
-        SLIDES_TABLES,
+        data_file=SLIDES_DATA,
+        on_data_file=SLIDES_TABLES[0],
+        on_fit_file=SLIDES_TABLES[1],
+        surviving_file=SLIDES_TABLES[2],
     log:
         f"{WORK}/logs/slides/data.log",
     conda:
@@ -42,8 +44,7 @@ rule slides_data:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        step=step("slides.steps.data"),
-        settings=settings(slides_studies.data_settings(CONFIG["slides"])),
+        **step("slides.steps.data", slides_studies.data_settings(CONFIG["slides"])),
     shell:
         RUN_STEP
 
@@ -52,25 +53,28 @@ rule request_slides:
     input:
         SLIDES_TABLES,
     output:
-        f"{WORK}/slides_{{demonstration}}/request.json",
+        request_file=f"{WORK}/slides_{{demonstration}}/request.json",
     log:
         f"{WORK}/logs/slides_{{demonstration}}/request.log",
     conda:
         ENVIRONMENT
     params:
-        step=step("steps.request"),
-        settings=settings(lambda wildcards: {"request": SLIDES_REQUESTS[wildcards.demonstration]}),
+        **step(
+            "steps.request",
+            lambda wildcards: {"request": SLIDES_REQUESTS[wildcards.demonstration]},
+        ),
     shell:
         RUN_STEP
 
 
 rule slides_compare:
     input:
-        SLIDES_DATA,
-        f"{WORK}/slides_{{demonstration}}/outcome.pickle",
-        lambda wildcards: problem_and_chains(f"slides_{wildcards.demonstration}"),
+        data_file=SLIDES_DATA,
+        outcome_file=f"{WORK}/slides_{{demonstration}}/outcome.pickle",
+        problem_file=f"{WORK}/slides_{{demonstration}}/problem.pickle",
+        chain_files=lambda wildcards: chain_files(f"slides_{wildcards.demonstration}"),
     output:
-        SLIDES_COMPARED,
+        comparison_file=SLIDES_COMPARED,
     log:
         f"{WORK}/logs/slides_{{demonstration}}/compare.log",
     conda:
@@ -79,20 +83,19 @@ rule slides_compare:
         mem_mb=grows(900 + 35 * CONFIG["slides"]["chains"]),
         runtime=grows(10),
     params:
-        step=step("slides.steps.compare"),
-        settings=settings(lambda wildcards: {"name": wildcards.demonstration}),
+        **step("slides.steps.compare", lambda wildcards: {"name": wildcards.demonstration}),
     shell:
         RUN_STEP
 
 
 rule slides_figure:
     input:
-        SLIDES_DATA,
-        lambda wildcards: expand(
+        data_file=SLIDES_DATA,
+        comparison_files=lambda wildcards: expand(
             SLIDES_COMPARED, demonstration=slides_studies.FIGURES[wildcards.name]
         ),
     output:
-        multiext(f"{SLIDES}/figures/{{name}}", ".png", ".pdf"),
+        picture_files=[f"{SLIDES}/figures/{{name}}.{suffix}" for suffix in ("png", "pdf")],
     log:
         f"{WORK}/logs/slides/{{name}}.log",
     wildcard_constraints:
@@ -103,20 +106,19 @@ rule slides_figure:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        step=step("slides.steps.figure"),
-        settings=settings(lambda wildcards: {"name": wildcards.name}),
+        **step("slides.steps.figure", lambda wildcards: {"name": wildcards.name}),
     shell:
         RUN_STEP
 
 
 rule slides_report:
     input:
-        SLIDES_DATA,
-        expand(SLIDES_COMPARED, demonstration=SLIDES_STUDIES),
-        expand("{stem}.png", stem=SLIDES_FIGURES),
+        data_file=SLIDES_DATA,
+        comparison_files=expand(SLIDES_COMPARED, demonstration=SLIDES_STUDIES),
+        picture_files=expand("{stem}.png", stem=SLIDES_FIGURES),
     output:
-        f"{SLIDES}/claims.csv",
-        f"{SLIDES}/report.html",
+        claims_file=f"{SLIDES}/claims.csv",
+        report_file=f"{SLIDES}/report.html",
     log:
         f"{WORK}/logs/slides/report.log",
     conda:
@@ -125,7 +127,6 @@ rule slides_report:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        step=step("slides.steps.report"),
-        settings=settings({"seed": CONFIG["seed"], "slides": CONFIG["slides"]}),
+        **step("slides.steps.report", {"seed": CONFIG["seed"], "slides": CONFIG["slides"]}),
     shell:
         RUN_STEP

@@ -1,4 +1,8 @@
-# `datafree run`: a user's own study.
+# `datafree run --profile`: a user's own study.
+
+
+include: "common.smk"
+
 
 STUDIES["study"] = Plan(**TASK["plan"])
 
@@ -16,41 +20,39 @@ rule study:
 
 rule request_study:
     input:
-        ANCHOR,
+        anchor(),
     output:
-        f"{WORK}/study/request.json",
+        request_file=f"{WORK}/study/request.json",
     log:
         f"{WORK}/logs/study/request.log",
     conda:
         ENVIRONMENT
     params:
-        step=step("steps.request"),
-        settings=settings({"request": TASK["request"]}),
+        **step("steps.request", {"request": TASK["request"]}),
     shell:
         RUN_STEP
 
 
 rule publish_study:
     input:
-        f"{WORK}/study/outcome.pickle",
+        outcome_file=f"{WORK}/study/outcome.pickle",
     output:
-        "posterior.json",
+        posterior_file="posterior.json",
     log:
         f"{WORK}/logs/study/publish.log",
     conda:
         ENVIRONMENT
     params:
-        step=step("steps.publish"),
-        settings=settings({}),
+        **step("steps.publish"),
     shell:
         RUN_STEP
 
 
 rule report_study:
     input:
-        f"{WORK}/study/outcome.pickle",
+        outcome_file=f"{WORK}/study/outcome.pickle",
     output:
-        "report.html",
+        report_file="report.html",
     log:
         f"{WORK}/logs/study/report.log",
     conda:
@@ -59,7 +61,9 @@ rule report_study:
         mem_mb=grows(600 + 3 * STUDIES["study"].parameters ** 2),
         runtime=grows(5),
     params:
-        step=step("steps.report"),
-        settings=settings({}),
+        **step("steps.report"),
     shell:
         RUN_STEP
+
+
+include: "inference.smk"

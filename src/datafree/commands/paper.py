@@ -5,6 +5,7 @@ from pathlib import Path
 
 from datafree.commands.run import show_result
 from datafree.errors import ExitStatus
+from datafree.runs.folder import OutputFolder
 from datafree.runs.launch import launch, workflow_root
 
 
@@ -16,7 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> ExitStatus:
     from datafree.config import read_config
+    from datafree.paper.plans import RESULTS
 
     overlay = read_config(workflow_root() / "config.yaml", options.config)
-    status = launch({"kind": options.command}, options.out, options.cores, options.profile, overlay)
+    out = OutputFolder(options.out, "paper", RESULTS, [options.config] if options.config else [])
+    status = launch({"kind": "paper"}, out, options.cores, options.profile, overlay)
     return show_result(options.out) if status == ExitStatus.DONE else status

@@ -8,7 +8,7 @@ from typing import Any
 from datafree.errors import ExitStatus, InputError
 from datafree.files import digest, read_json
 from datafree.rates.outputs import DELAYS, MECHANISMS, RATES, REPORT
-from datafree.runs.folder import protect
+from datafree.runs.folder import OutputFolder
 from datafree.runs.launch import launch
 
 
@@ -44,7 +44,8 @@ def execute(options: argparse.Namespace) -> ExitStatus:
         raise InputError(f"--out: {options.out} holds the report on a table; choose another folder")
     plan, reactor = make_plan(results, options.conditions)
     mechanism = Path(plan.conditions.mechanism_file(plan.folder))
-    protect([results, options.conditions, mechanism], options.out, (*DELAYS, MECHANISMS, REPORT))
+    inputs = [results, options.conditions, mechanism]
+    out = OutputFolder(options.out, "propagate", (*DELAYS, MECHANISMS, REPORT), inputs)
 
     # From what Cantera loaded, since a mechanism may draw on several files.
     parts: list[Any] = [*reactor.gas.species(), *reactor.gas.reactions()]
@@ -65,7 +66,7 @@ def execute(options: argparse.Namespace) -> ExitStatus:
             "mechanism_digest": digest(chemistry.encode()),
         },
     }
-    status = launch(task, options.out, options.cores, options.profile)
+    status = launch(task, out, options.cores, options.profile)
     if status == ExitStatus.DONE:
         _print_summary(options.out)
     return status

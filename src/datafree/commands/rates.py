@@ -6,7 +6,7 @@ from pathlib import Path
 from datafree.errors import ExitStatus, InputError
 from datafree.files import digest, read_json
 from datafree.rates.outputs import RATES, REPORT
-from datafree.runs.folder import protect
+from datafree.runs.folder import OutputFolder
 from datafree.runs.launch import launch
 from datafree.study.printed import Coverage
 
@@ -38,7 +38,6 @@ def _check_options(options: argparse.Namespace) -> None:
             Coverage.parse(options.coverage)
         except ValueError as error:
             raise InputError(f"--coverage: {error}") from None
-    protect([options.table], options.out, (*RATES, REPORT))
 
 
 def _print_summary(out: Path) -> None:
@@ -77,7 +76,8 @@ def execute(options: argparse.Namespace) -> ExitStatus:
             "conditional": options.conditional,
         },
     }
-    status = launch(task, options.out, options.cores, options.profile)
+    out = OutputFolder(options.out, "rates", (*RATES, REPORT), [options.table])
+    status = launch(task, out, options.cores, options.profile)
     if status == ExitStatus.DONE:
         _print_summary(options.out)
     return status

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 from datafree.errors import ExitStatus
 from datafree.files import digest, read_json
 from datafree.report.terminal import describe
-from datafree.runs.folder import COMPANIONS, protect
+from datafree.runs.folder import OutputFolder
 from datafree.runs.launch import launch
+from datafree.runs.results import POSTERIOR, REPORT, STUDY_RESULTS
 
 if TYPE_CHECKING:
     from datafree.study.schema import Study
 
-POSTERIOR, REPORT = "posterior.json", "report.html"
 STATUS_OF_VERDICT = {
     "consistent": ExitStatus.DONE,
     "inconsistent": ExitStatus.INCONSISTENT,
@@ -43,7 +43,7 @@ def _files_read(study: "Study", modules: set[str]) -> list[Path]:
     return sorted({path.resolve() for path in paths if path.is_file()})
 
 
-def describe_task(path: Path, out: Path) -> dict[str, Any]:
+def describe_task(path: Path) -> tuple[dict[str, Any], list[Path]]:
     """Check the study, and describe it so that a change to anything that it reads shows."""
     from datafree.pipeline.prepare import check_study
     from datafree.study.schema import read_study
@@ -51,7 +51,6 @@ def describe_task(path: Path, out: Path) -> dict[str, Any]:
     study, before = read_study(path), set(sys.modules)
     checked = check_study(study)
     files = _files_read(study, set(sys.modules) - before)
-    protect([path, *files], out, (POSTERIOR, COMPANIONS[POSTERIOR], REPORT))
     settings = study.settings
     # A Python model may read files that we cannot know of. Its values betray a change to them.
     x = checked.evidence.layout.even(5)
@@ -62,7 +61,7 @@ def describe_task(path: Path, out: Path) -> dict[str, Any]:
         "folder": str(study.folder),
         "reads": digest(*(file.read_bytes() for file in files), probe.astype("f4").tobytes()),
     }
-    return {
+    task = {
         "kind": "study",
         # As text, since the parameters' order matters and a rule's settings are sorted.
         "request": json.dumps(request),
@@ -75,6 +74,7 @@ def describe_task(path: Path, out: Path) -> dict[str, Any]:
             "python_call_s": checked.model.cost_s if study.model.python else 0,
         },
     }
+    return task, [path, *files]
 
 
 def show_result(out: Path) -> ExitStatus:
@@ -85,6 +85,7 @@ def show_result(out: Path) -> ExitStatus:
 
 
 def execute(options: argparse.Namespace) -> ExitStatus:
-    task = describe_task(options.study, options.out)
-    status = launch(task, options.out, options.cores, options.profile)
+    task, inputs = describe_task(options.study)
+    out = OutputFolder(options.out, "run", STUDY_RESULTS, inputs)
+    status = launch(task, out, options.cores, options.profile)
     return show_result(options.out) if status == ExitStatus.DONE else status

@@ -22,6 +22,10 @@ FIGURES = {
     )
     for number in numbers
 }
+RESULTS = (
+    *("reference.json", "posterior.json", "samples.csv", "table1.csv", "claims.csv", "report.html"),
+    *(f"figures/{name}.{suffix}" for name in FIGURES for suffix in ("png", "pdf")),
+)
 
 
 def paper_studies(

@@ -1,69 +1,21 @@
-"""The folder that a run writes to: no input replaced, and nothing stale left in view."""
+"""The folder that a run writes to: nothing of the user's replaced, and nothing stale in view."""
 
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from datafree.errors import InputError
-from datafree.files import PARTIAL, digest, read_json, write_text
+from datafree.files import RECORDS, read_json, write_text
+from datafree.runs import guard, lock
+from datafree.runs.results import POSTERIOR, SAMPLES
 
-STATE = Path(".snakemake")
-# Results that only some verdicts have, so that no rule can promise them. Each follows its key.
-COMPANIONS = {"posterior.json": "samples.csv"}
-# Linux allows one argument of a command 128 kB, and Snakemake passes a whole command as one.
-LONGEST_ARGUMENT = 10_000
-
-
-def protect(inputs: Iterable[Path], out: Path, names: Iterable[str]) -> None:
-    """Refuse to write `names` in `out` if that would replace one of `inputs`."""
-    results = [out / name for name in names if (out / name).exists()]
-    for path in filter(Path.exists, inputs):
-        for place in (path, *path.resolve().parents):
-            if any(map(place.samefile, results)):
-                raise InputError(f"--out: the results would replace {path}; choose another folder")
-
-
-def dedicate(command: str, work: Path) -> None:
-    """Keep the working directory for one command, since their results share names."""
-    path = work / "command.txt"
-    earlier = path.read_text() if path.exists() else command
-    if earlier != command:
-        raise InputError(
-            f"--out: {Path.cwd()} holds the results of `datafree {earlier}`; choose another folder"
-        )
-    write_text(path, command)
-
-
-def anchor(*reads: Path) -> str:
-    """A file as old as Snakemake's records, for every first rule to depend on.
-
-    Without those records Snakemake takes any existing result as current, whatever the settings.
-    The name changes with the content of `reads`, where they exist.
-    """
-    path = STATE / "-".join(["anchor", *(digest(f.read_bytes()) for f in reads if f.is_file())])
-    if not path.exists():
-        STATE.mkdir(exist_ok=True)
-        path.touch()
-    return str(path)
-
-
-def as_argument(text: str) -> str:
-    """The text; or, if it is long, `@` and the path of a file that is named after it."""
-    if len(text) <= LONGEST_ARGUMENT:
-        return text
-    path = STATE / "settings" / f"{digest(text.encode())}.json"
-    if not path.exists():
-        write_text(path, text)
-    return f"@{path}"
-
-
-def bereft() -> Iterator[Path]:
-    """Results whose companion has been deleted, which Snakemake would not notice."""
-    for name, companion in COMPANIONS.items():
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            if not Path(companion).exists() and read_json(Path(name))["verdict"] == "consistent":
-                yield Path(name)
+WORK = Path("work")
+# It names the command that a folder serves, and marks `work` as ours.
+COMMAND = WORK / "command.txt"
+COMMANDS = ("run", "paper", "rates", "propagate")
+# While this exists, the results in view are not the ones that Snakemake has on record.
+MADE_LOCALLY = RECORDS / "made_locally"
 
 
 def remove(path: Path) -> None:
@@ -73,19 +25,96 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def retire(outdated: Iterable[Path], work: Path) -> None:
-    """Move results that this run will replace to `work/previous`, in case it fails on the way.
+def retire(outdated: Iterable[Path], root: Path, work: Path) -> None:
+    """Move results that a run will replace to `work/previous`, in case it fails on the way.
 
-    What killed jobs left of them is deleted.
+    What killed jobs left of them is deleted. All paths are absolute.
     """
     paths = list(outdated)
-    paths += [path.with_name(COMPANIONS[path.name]) for path in paths if path.name in COMPANIONS]
+    # Samples are known by their posterior, so they go before it.
+    paths = [path.with_name(SAMPLES) for path in paths if path.name == POSTERIOR] + paths
+    results = [path for path in paths if not path.is_relative_to(work)]
+    guard.check_ours(results, root, work)
     for place in {path.parent for path in paths}:
-        for scrap in place.glob(f"{PARTIAL}{'[0-9a-f]' * 8}-*"):
+        for scrap in place.glob(guard.SCRAP):
             remove(scrap)
-    for path in paths:
-        if path.exists() and not path.is_relative_to(work):
-            kept = work / "previous" / path
-            remove(kept)
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(path, kept)
+    for path in filter(Path.exists, results):
+        kept = work / "previous" / path.relative_to(root)
+        remove(kept)
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(path, kept)
+
+
+class OutputFolder:
+    """Where `datafree COMMAND` writes the files and folders named in `results`.
+
+    Making one changes nothing on disk. It raises an `InputError` if a run there would replace
+    one of its own `inputs`, or anything that an earlier run did not write.
+    """
+
+    def __init__(
+        self, path: Path, command: str, results: Sequence[str], inputs: Iterable[Path] = ()
+    ) -> None:
+        self.path = path.resolve()
+        self.command = command
+        self.work = self.path / WORK
+        self.results = [self.path / name for name in results]
+        with self._explaining_refusals():
+            guard.check_inputs_survive(inputs, self.results)
+            self._check_work()
+            guard.check_ours(self.results, self.path, self.work)
+
+    @contextmanager
+    def local_run(self) -> Iterator[Path]:
+        """Own the folder, emptied of old results, while this process writes new ones to it."""
+        with self._owned():
+            (self.path / MADE_LOCALLY).touch()
+            retire(self.results, self.path, self.work)
+            yield self.path
+
+    @contextmanager
+    def workflow_run(self) -> Iterator[Path]:
+        """Own the folder, emptied of the results that Snakemake would wrongly take as current."""
+        with self._owned():
+            if (self.path / MADE_LOCALLY).exists() or self._has_lost_its_samples():
+                retire(self.results, self.path, self.work)
+                (self.path / MADE_LOCALLY).unlink(missing_ok=True)
+            yield self.path
+
+    @contextmanager
+    def _owned(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            with self._explaining_refusals():
+                lock.claim(self.path)
+                stack.callback(lock.release)
+                self._check_work()
+                write_text(self.path / COMMAND, self.command)
+            yield
+
+    @contextmanager
+    def _explaining_refusals(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"--out: cannot write to {self.path}: {error.strerror}") from None
+
+    def _check_work(self) -> None:
+        """A folder serves one command, since their results share names."""
+        mark = self.path / COMMAND
+        earlier = mark.read_text(errors="replace") if mark.is_file() else None
+        if earlier not in COMMANDS:
+            if self.work.is_file() or (self.work.is_dir() and guard.contents(self.work)):
+                raise guard.refusal(guard.FOREIGN.format(self.work))
+        elif earlier != self.command:
+            raise InputError(
+                f"--out: {self.path} holds the results of `datafree {earlier}`;"
+                " choose another folder"
+            )
+
+    def _has_lost_its_samples(self) -> bool:
+        posterior = self.path / POSTERIOR
+        if posterior not in self.results or not posterior.exists():
+            return False
+        return (
+            not (self.path / SAMPLES).exists() and read_json(posterior)["verdict"] == "consistent"
+        )

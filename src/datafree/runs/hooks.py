@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
-from datafree.errors import ExitStatus
+from datafree.errors import ExitStatus, InputError
 from datafree.files import SupersededError, check_owner
 from datafree.runs import failures, folder, lock
 
@@ -18,9 +18,11 @@ class Hooks:
     """Made while the Snakefile is read, which is before Snakemake decides what is out of date."""
 
     def __init__(self, workflow: Any, work: Path) -> None:
-        self.workflow, self.work = workflow, work
+        self.workflow = workflow
+        self.root = Path.cwd()
+        self.work = self.root / work
         if workflow.is_main_process:
-            self.idle_since = None if lock.is_held() else lock.idle_since()
+            self.idle_since = None if lock.is_held() else lock.idle_since(self.root)
             return
         try:
             # A cluster job starts by deleting its outputs, which a later run may have made.
@@ -31,13 +33,17 @@ class Hooks:
     def start(self) -> None:
         try:
             # If another run came between, what Snakemake decided no longer holds.
-            if not lock.is_held() and lock.claim() != self.idle_since:
-                raise lock.BusyError
+            if not lock.is_held() and lock.claim(self.root) != self.idle_since:
+                raise lock.BusyError(self.root)
         except lock.BusyError as error:
             stop(error, ExitStatus.FAILED)
         failures.forget_all(self.work)
         jobs = list(self.workflow.dag.needrun_jobs())
-        folder.retire((Path(path) for job in jobs for path in job.output), self.work)
+        outputs = [self.root / path for job in jobs for path in job.output]
+        try:
+            folder.retire(outputs, self.root, self.work)
+        except InputError as error:
+            stop(str(error).removeprefix("--out: "), ExitStatus.BAD_INPUT)
         if not self.workflow.local_exec:
             self._record_ahead(jobs)
 

@@ -1,7 +1,8 @@
-"""Run one step of the workflow: `python -m datafree.runs.job MODULE@HASH SETTINGS ...`.
+"""Run one step of the workflow: `python -m datafree.runs.job MODULE@HASH SETTINGS FILES LOG`.
 
-A step is a module with `run(settings, inputs, outputs)`. Its paths come in the rule's order.
-SETTINGS is JSON, or `@` and the path of a JSON file.
+A step is a module with `run(settings, ...)`. FILES maps the names of its other arguments, which
+are those of the rule's inputs and outputs, to a path or a list of paths. SETTINGS and FILES are
+JSON, or `@` and the path of a JSON file.
 """
 
 import argparse
@@ -21,8 +22,15 @@ from datafree.files import SupersededError, read_json
 from datafree.runs import failures
 
 
-def _settings(text: str) -> Any:
+def _json(text: str) -> Any:
     return read_json(Path(text[1:])) if text.startswith("@") else json.loads(text)
+
+
+def _files(text: str) -> dict[str, Path | list[Path]]:
+    return {
+        name: [Path(each) for each in paths] if isinstance(paths, list) else Path(paths)
+        for name, paths in _json(text).items()
+    }
 
 
 def _cost(started: float) -> str:
@@ -36,7 +44,7 @@ def _cost(started: float) -> str:
 def _attempt(job: argparse.Namespace) -> ExitStatus:
     started, module = time.perf_counter(), job.step.partition("@")[0]
     try:
-        importlib.import_module(module).run(job.settings, job.input, job.output)
+        importlib.import_module(module).run(job.settings, **job.files)
     except InputError as error:
         print(error)
         status, message = ExitStatus.BAD_INPUT, str(error)
@@ -53,10 +61,9 @@ def _attempt(job: argparse.Namespace) -> ExitStatus:
 def main() -> ExitStatus:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step")
-    parser.add_argument("settings", type=_settings)
-    parser.add_argument("--input", nargs="*", type=Path, default=[])
-    parser.add_argument("--output", nargs="*", type=Path, default=[])
-    parser.add_argument("--log", type=Path, required=True)
+    parser.add_argument("settings", type=_json)
+    parser.add_argument("files", type=_files)
+    parser.add_argument("log", type=Path)
     job = parser.parse_args()
 
     print(job.step, json.dumps(job.settings), sep="\n", flush=True)

@@ -12,9 +12,9 @@ from typing import Any
 from datafree.errors import ExitStatus, InputError
 from datafree.files import digest, write_text
 from datafree.provenance import PACKAGE
-from datafree.runs import failures, folder, lock
+from datafree.runs import failures
+from datafree.runs.folder import OutputFolder
 
-WORK = Path("work")
 # Snakemake's SLURM plugin does not get a path with one of these through `sbatch` unchanged.
 UNSAFE_ON_SLURM = "'\\%"
 
@@ -68,42 +68,33 @@ def _snakemake(arguments: list[str], profile: Path | None) -> bool:
 
 def launch(
     task: dict[str, Any],
-    out: Path,
+    out: OutputFolder,
     cores: int | None = None,
     profile: str | None = None,
     overlay: dict[str, Any] | None = None,
 ) -> ExitStatus:
-    """Run the target `task["kind"]` in `out`. Rules find `task` as `TASK`.
+    """Run the workflow of `task["kind"]` in `out`. Rules find `task` as `TASK`.
 
     `overlay` holds changes to `config.yaml`.
     """
-    root, out, chosen = workflow_root(), out.resolve(), _profile(profile) if profile else None
+    root = workflow_root()
+    chosen = _profile(profile) if profile else None
     request = json.dumps({**(overlay or {}), "task": task})
     # Named by content, so that a later run cannot change what an earlier run's jobs read.
-    request_file = out / WORK / "requests" / f"{digest(request.encode())}.json"
+    request_file = out.work / "requests" / f"{digest(request.encode())}.json"
+    kind = task["kind"]
+    snakefile = root / ("Snakefile" if kind == "paper" else f"workflow/rules/{kind}.smk")
 
-    arguments = [task["kind"], "--snakefile", str(root / "Snakefile"), "--directory", str(out)]
+    arguments = [kind, "--snakefile", str(snakefile), "--directory", str(out.path)]
     arguments += ["--workflow-profile", str(root / "workflow" / "profiles" / "default")]
     arguments += ["--configfile", str(request_file)]
     arguments += ["--profile", str(chosen)] if chosen else []
     arguments += ["--cores", str(cores)] if cores else []
 
-    with contextlib.ExitStack() as stack:
-        stack.callback(lock.release)
-        try:
-            (out / folder.STATE).mkdir(parents=True, exist_ok=True)
-            stack.enter_context(contextlib.chdir(out))
-            lock.claim()
-            folder.dedicate("run" if task["kind"] == "study" else task["kind"], WORK)
-            write_text(request_file, request)
-        except OSError as error:
-            raise InputError(f"--out: cannot write to {out}: {error.strerror}") from None
-        except lock.BusyError as error:
-            print(f"datafree: {error}", file=sys.stderr)
-            return ExitStatus.FAILED
-        failures.forget_all(WORK)
-        folder.retire(folder.bereft(), WORK)
+    with out.workflow_run(), contextlib.chdir(out.path):
+        write_text(request_file, request)
+        failures.forget_all(out.work)
         if _snakemake(arguments, chosen):
             return ExitStatus.DONE
-        bad_input = any(found.status == ExitStatus.BAD_INPUT for found in failures.distinct(WORK))
-        return ExitStatus.BAD_INPUT if bad_input else ExitStatus.FAILED
+        causes = {found.status for found in failures.distinct(out.work)}
+        return ExitStatus.BAD_INPUT if ExitStatus.BAD_INPUT in causes else ExitStatus.FAILED

@@ -1,4 +1,4 @@
-"""One run at a time owns the working directory, and only its jobs may write results there.
+"""One run at a time owns an output folder, and only its jobs may write results there.
 
 The lock is the operating system's, so a killed run leaves none behind. It may leave jobs behind,
 here or on a cluster. They inherit their run's name, and `files.atomic` checks it.
@@ -10,51 +10,52 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from datafree.files import OWNER_VARIABLE
-from datafree.runs.folder import STATE
+from datafree.errors import RunError
+from datafree.files import OWNER, OWNER_VARIABLE, RECORDS
 
-OWNER = STATE / "datafree.owner"
 # Long enough to outlast another process's `idle_since`.
 PATIENCE_S = 0.5
 
 _held: list[FileLock] = []
 
 
-class BusyError(RuntimeError):
-    def __init__(self) -> None:
-        super().__init__(
-            f"another run is still working in {Path.cwd()}; wait for it to end, or stop it"
-        )
+class BusyError(RunError):
+    def __init__(self, root: Path) -> None:
+        super().__init__(f"another run is still working in {root}; wait for it to end, or stop it")
 
 
-def _lock() -> FileLock:
-    return FileLock((STATE / "datafree.lock").absolute(), thread_local=False)
+def _lock(root: Path) -> FileLock:
+    return FileLock(root / RECORDS / "lock", thread_local=False)
 
 
-def _owner() -> str:
-    return OWNER.read_text() if OWNER.exists() else ""
+def _owner(root: Path) -> str:
+    return (root / OWNER).read_text() if (root / OWNER).exists() else ""
 
 
-def idle_since() -> str | None:
-    """The name of the last run here, or None while one is live."""
+def idle_since(root: Path) -> str | None:
+    """The name of the last run in `root`, or None while one is live."""
+    if not (root / RECORDS).exists():
+        return ""
     try:
-        with _lock().acquire(timeout=0):
-            return _owner()
+        with _lock(root).acquire(timeout=0):
+            return _owner(root)
     except Timeout:
         return None
 
 
-def claim() -> str:
-    """Own the working directory until `release` or exit. Returns the name of the run before."""
-    lock = _lock()
+def claim(root: Path) -> str:
+    """Own `root`, an absolute path, until `release` or exit. Returns the name of the run before."""
+    (root / RECORDS).mkdir(parents=True, exist_ok=True)
+    lock = _lock(root)
     try:
         lock.acquire(timeout=PATIENCE_S)
     except Timeout:
-        raise BusyError from None
+        raise BusyError(root) from None
     _held.append(lock)
-    before, name = _owner(), uuid.uuid4().hex
-    OWNER.write_text(name)
-    os.environ[OWNER_VARIABLE] = f"{name}:{OWNER.absolute()}"
+    before = _owner(root)
+    name = uuid.uuid4().hex
+    (root / OWNER).write_text(name)
+    os.environ[OWNER_VARIABLE] = f"{name}:{root}"
     return before
 
 

@@ -1,1 +1,1 @@
-"""One module a rule, each with `run(settings, inputs, outputs)`."""
+"""One module a rule, each with `run(settings, ...)`, which takes the rule's files by name."""

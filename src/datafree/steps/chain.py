@@ -7,6 +7,6 @@ from datafree.files import load
 from datafree.pipeline.chain import run_chain, save_chain
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    problem, study = load(inputs[0])
-    save_chain(outputs[0], run_chain(problem, study["seed"], settings["index"], study["steps"]))
+def run(settings: dict[str, Any], problem_file: Path, chain_file: Path) -> None:
+    problem, study = load(problem_file)
+    save_chain(chain_file, run_chain(problem, study["seed"], settings["index"], study["steps"]))

@@ -10,7 +10,7 @@ from datafree.pipeline.prepare import prepare
 from datafree.study.schema import study_from
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
+def run(settings: dict[str, Any], mark_file: Path) -> None:
     study = {
         "model": lambda x, a: a * x,
         "inputs": {"x": {"range": [1, 2]}},
@@ -19,4 +19,4 @@ def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> No
         "method": "paper",
     }
     run_chain(prepare(study_from(study), side_counts=False), 0, 0, 10)
-    write_text(outputs[0], f"{cache_folder()}\n")
+    write_text(mark_file, f"{cache_folder()}\n")

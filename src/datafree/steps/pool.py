@@ -8,7 +8,9 @@ from datafree.pipeline.chain import load_chain
 from datafree.pipeline.conclude import conclude
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    problem, study = load(inputs[0])
-    chains = [load_chain(path) for path in inputs[1:]]
-    save(outputs[0], conclude(problem, chains, study | settings)._asdict())
+def run(
+    settings: dict[str, Any], problem_file: Path, chain_files: list[Path], outcome_file: Path
+) -> None:
+    problem, study = load(problem_file)
+    chains = [load_chain(path) for path in chain_files]
+    save(outcome_file, conclude(problem, chains, study | settings)._asdict())

@@ -1,9 +1,10 @@
 """Make a study ready to sample.
 
-The first input is JSON: the `study`, its `source` for messages and the `folder` of its files. A
-second input, if there is one, is a surrogate to stand in for the study's model.
+The request is JSON: the `study`, its `source` for messages and the `folder` of its files. A
+surrogate, if one is given, stands in for the study's model.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,13 @@ from datafree.pipeline.prepare import prepare
 from datafree.study.schema import study_from
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    request = read_json(inputs[0])
+def run(
+    settings: dict[str, Any],
+    request_file: Path,
+    problem_file: Path,
+    surrogate_files: Sequence[Path] = (),
+) -> None:
+    request = read_json(request_file)
     study = study_from(request["study"], request["source"], Path(request["folder"]))
-    surrogate = load(inputs[1]) if len(inputs) > 1 else None
-    save(outputs[0], (prepare(study, surrogate, settings["side_counts"]), study.settings))
+    surrogate = load(surrogate_files[0]) if surrogate_files else None
+    save(problem_file, (prepare(study, surrogate, settings["side_counts"]), study.settings))

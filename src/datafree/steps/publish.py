@@ -3,13 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from datafree.files import load, write_csv, write_json
-from datafree.runs.folder import COMPANIONS
+from datafree.files import load
+from datafree.runs.results import write_posterior
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    outcome, target = load(inputs[0]), outputs[0]
-    if outcome["samples"] is not None:
-        samples = target.with_name(COMPANIONS[target.name])
-        write_csv(samples, outcome["posterior"]["parameters"], outcome["samples"].tolist())
-    write_json(target, outcome["posterior"])
+def run(settings: dict[str, Any], outcome_file: Path, posterior_file: Path) -> None:
+    outcome = load(outcome_file)
+    write_posterior(posterior_file, outcome["posterior"], outcome["samples"])

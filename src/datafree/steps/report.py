@@ -7,5 +7,5 @@ from datafree.files import load
 from datafree.report.study.page import write_report
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    write_report(outputs[0], **load(inputs[0]))
+def run(settings: dict[str, Any], outcome_file: Path, report_file: Path) -> None:
+    write_report(report_file, **load(outcome_file))

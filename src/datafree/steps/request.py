@@ -7,5 +7,5 @@ from typing import Any
 from datafree.files import write_json
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    write_json(outputs[0], json.loads(settings["request"]))
+def run(settings: dict[str, Any], request_file: Path) -> None:
+    write_json(request_file, json.loads(settings["request"]))

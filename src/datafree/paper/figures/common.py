@@ -23,9 +23,9 @@ REGIONS = (0.5, 0.9, 0.99)
 SHOWN = 5.0
 
 
-def draw(figures: Drawings, inputs: list[Path], outputs: list[Path]) -> None:
-    """Draw the figure that the outputs are named after, from the results in `inputs`."""
-    save_figure(figures[outputs[0].stem](*map(load, inputs)), *outputs)
+def draw(figures: Drawings, result_files: list[Path], picture_files: list[Path]) -> None:
+    """Draw the figure that the pictures are named after."""
+    save_figure(figures[picture_files[0].stem](*map(load, result_files)), *picture_files)
 
 
 def limits(reference: Results, axis: int) -> tuple[float, float]:

@@ -147,5 +147,5 @@ FIGURES: Drawings = {
 }
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    draw(FIGURES, inputs, outputs)
+def run(settings: dict[str, Any], result_files: list[Path], picture_files: list[Path]) -> None:
+    draw(FIGURES, result_files, picture_files)

@@ -110,5 +110,5 @@ FIGURES = {
 }
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    draw(FIGURES, inputs, outputs)
+def run(settings: dict[str, Any], result_files: list[Path], picture_files: list[Path]) -> None:
+    draw(FIGURES, result_files, picture_files)

@@ -11,13 +11,19 @@ from datafree.paper.convergence import decay_rates, divergences, fitted_slope, p
 from datafree.randomness import stream
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    sums = np.array([read_field(path, "sums") for path in inputs[1:]])
+def run(
+    settings: dict[str, Any],
+    problem_file: Path,
+    chain_files: list[Path],
+    convergence_file: Path,
+    table_file: Path,
+) -> None:
+    sums = np.array([read_field(path, "sums") for path in chain_files])
     count, sizes = settings["permutations"], pool_sizes(len(sums))
     orders = stream(settings["seed"], "permutations").permuted(
         np.tile(np.arange(len(sums)), (count, 1)), axis=1
     )
-    samples = divergences(read_stratum(inputs[0]), sums, orders)
+    samples = divergences(read_stratum(problem_file), sums, orders)
     means = samples.mean(axis=2)
     rates = decay_rates(means)
     result = {
@@ -28,9 +34,9 @@ def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> No
         "rates_from_half": decay_rates(samples[:, :, : count // 2].mean(axis=2)),
         "slopes": [fitted_slope(sizes, row) for row in means],
     }
-    save(outputs[0], result)
+    save(convergence_file, result)
     write_csv(
-        outputs[1],
+        table_file,
         ("k", "D", "D_star", "gamma", "gamma_star"),
         zip(sizes, *means, *rates, strict=True),
     )

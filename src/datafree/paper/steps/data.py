@@ -9,7 +9,7 @@ from datafree.files import save
 from datafree.paper.chemistry import detailed_delays_s, noisy
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
+def run(settings: dict[str, Any], data_file: Path) -> None:
     experiment, data = settings["experiment"], settings["data"]
     coldest, hottest = experiment["temperatures_K"]
     kelvin = np.linspace(coldest, hottest, data["points"])
@@ -19,4 +19,4 @@ def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> No
         "detailed_s": exact,
         "measured_s": noisy(exact, data["noise_variance"], data["noise_seed"]),
     }
-    save(outputs[0], result)
+    save(data_file, result)

@@ -14,12 +14,14 @@ WEIGHT_STRIDE, DATA_STRIDE, LAST_STEPS = 5, 25, 500
 PAPER_CHAINS, PAPER_STEPS = 50, 5000
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    stratum, files = read_stratum(inputs[0]), inputs[1:]
+def run(
+    settings: dict[str, Any], problem_file: Path, chain_files: list[Path], paths_file: Path
+) -> None:
+    stratum = read_stratum(problem_file)
     assert isinstance(stratum.source, PaperSource)
-    first = {name: read_field(files[0], name) for name in ("x", "y", "trace")}
+    first = {name: read_field(chain_files[0], name) for name in ("x", "y", "trace")}
     steps, burn_in = len(first["y"]), stratum.source.burn_in
-    sparser = -(-len(files) * steps // (PAPER_CHAINS * PAPER_STEPS))
+    sparser = -(-len(chain_files) * steps // (PAPER_CHAINS * PAPER_STEPS))
     of_weights, of_data = (
         slice(0, None, WEIGHT_STRIDE * sparser),
         slice(burn_in, None, DATA_STRIDE * sparser),
@@ -27,7 +29,7 @@ def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> No
     last = slice(max(steps - LAST_STEPS, 0), None, sparser)
 
     parts: dict[str, list[Any]] = {}
-    for path in files:
+    for path in chain_files:
         trace = read_field(path, "trace")
         thinned = {
             "log_weights": trace[of_weights, 1],
@@ -46,4 +48,4 @@ def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> No
         "last_steps": numbers[last],
         "published": stratum.inner.probes.published,
     }
-    save(outputs[0], result)
+    save(paths_file, result)

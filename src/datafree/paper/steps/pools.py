@@ -44,12 +44,19 @@ def _on_grid(ridge: Ridge, nodes: Floats, densities: Floats) -> Floats:
     return ridge.masses(interpolate(ridge.straighten(ridge.theta).reshape(-1, 2)).T)
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    reference, stratum, files = load(inputs[0]), read_stratum(inputs[1]), inputs[2:]
-    chains = np.array([read_field(path, "sums").mean(axis=0) for path in files])
+def run(
+    settings: dict[str, Any],
+    reference_file: Path,
+    problem_file: Path,
+    chain_files: list[Path],
+    pools_file: Path,
+) -> None:
+    reference = load(reference_file)
+    stratum = read_stratum(problem_file)
+    chains = np.array([read_field(path, "sums").mean(axis=0) for path in chain_files])
     counts = [*(count for count in CHAIN_COUNTS if count < len(chains)), len(chains)]
     groups = {
-        "segments": _segment_sums(stratum, files[0]),
+        "segments": _segment_sums(stratum, chain_files[0]),
         "single_chains": dict(enumerate(chains[:MOST_SINGLE_CHAINS])),
         "chains": {count: chains[:count].mean(axis=0) for count in counts},
     }
@@ -69,4 +76,4 @@ def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> No
             "masses": None if group == "single_chains" else masses[0][row],
             "from_reference": truth[inside] @ np.log(truth[inside] / masses[0][row][inside]),
         }
-    save(outputs[0], result)
+    save(pools_file, result)

@@ -14,8 +14,10 @@ from datafree.provenance import provenance
 from datafree.randomness import stream
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    data, options = load(inputs[0]), settings["reference"]
+def run(
+    settings: dict[str, Any], data_file: Path, reference_file: Path, summaries_file: Path
+) -> None:
+    data, options = load(data_file), settings["reference"]
     log_delay, kelvin = one_step_log_delay(settings["experiment"]), data["kelvin"]
     problem = reference_problem(log_delay, kelvin, data["measured_s"], options["prior"])
     chain = problem.chain(
@@ -35,6 +37,6 @@ def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> No
         "fitted_s": np.exp(log_delay(at_mean)),
         "summary": summary,
     }
-    save(outputs[0], result)
+    save(reference_file, result)
     header = {"format": FORMAT, "verdict": "consistent", "summaries": []}
-    write_json(outputs[1], header | summary | {"provenance": provenance(settings)})
+    write_json(summaries_file, header | summary | {"provenance": provenance(settings)})

@@ -7,10 +7,10 @@ from datafree.files import read_json, write_json
 from datafree.paper.studies import chosen_summaries, summary_study
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
+def run(settings: dict[str, Any], summaries_file: Path, request_file: Path) -> None:
     summaries = settings["summaries"]
-    intervals = chosen_summaries(summaries, read_json(inputs[0]))
+    intervals = chosen_summaries(summaries, read_json(summaries_file))
     study = (
         summary_study(settings["experiment"], summaries["levels"], intervals) | settings["study"]
     )
-    write_json(outputs[0], {"study": study, "source": "config.yaml", "folder": "."})
+    write_json(request_file, {"study": study, "source": "config.yaml", "folder": "."})

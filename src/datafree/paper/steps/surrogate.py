@@ -15,8 +15,8 @@ from datafree.preparation.box import TEST_POINTS, Box, FittedSurrogate
 from datafree.randomness import stream
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    experiment, reference = settings["experiment"], read_json(inputs[0])
+def run(settings: dict[str, Any], summaries_file: Path, surrogate_file: Path) -> None:
+    experiment, reference = settings["experiment"], read_json(summaries_file)
     intervals = chosen_summaries(settings["summaries"], reference)
     low, high = map(np.array, inner_box(intervals, settings["reach"]))
     coldest, hottest = experiment["temperatures_K"]
@@ -29,4 +29,6 @@ def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> No
     except IgnitionError as failure:
         raise InputError(f"surrogate.reach: the box is too wide: {failure}") from None
     box = Box(low, high, [("the inner prior", "the inner prior")] * 2)
-    save(outputs[0], FittedSurrogate(polynomial, 1.0, box, error / reference["noise"]["mean"][0]))
+    save(
+        surrogate_file, FittedSurrogate(polynomial, 1.0, box, error / reference["noise"]["mean"][0])
+    )

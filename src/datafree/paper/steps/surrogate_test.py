@@ -9,12 +9,12 @@ from datafree.files import load, save
 from datafree.paper.chemistry import one_step_log_delay
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    polynomial = load(inputs[0]).polynomial
+def run(settings: dict[str, Any], surrogate_file: Path, errors_file: Path) -> None:
+    polynomial = load(surrogate_file).polynomial
     kelvin, ln_a, ln_e = np.linspace(polynomial.low, polynomial.high, settings["test_mesh"]).T
     # ln A changes slowest along the mesh, and T fastest.
     mesh = np.array(np.meshgrid(ln_a, ln_e, kelvin, indexing="ij")).reshape(3, -1)[[2, 0, 1]].T
     exact = one_step_log_delay(settings["experiment"])(mesh)
     errors = polynomial(mesh) - exact
     relative_rms = np.linalg.norm(errors) / np.linalg.norm(exact)
-    save(outputs[0], {"exact": exact, "errors": errors, "relative_rms": relative_rms})
+    save(errors_file, {"exact": exact, "errors": errors, "relative_rms": relative_rms})

@@ -34,10 +34,17 @@ def _brief(
     }
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    reference, files = load(inputs[0]), iter(inputs[1:])
+def run(
+    settings: dict[str, Any],
+    reference_file: Path,
+    problem_files: list[Path],
+    chain_files: list[Path],
+    variants_file: Path,
+) -> None:
+    reference = load(reference_file)
+    chains = iter(chain_files)
     result = {
-        name: _brief(reference, plan["pooling"], next(files), list(islice(files, plan["chains"])))
-        for name, plan in settings["studies"]
+        name: _brief(reference, plan["pooling"], problem_file, list(islice(chains, plan["chains"])))
+        for (name, plan), problem_file in zip(settings["studies"], problem_files, strict=True)
     }
-    save(outputs[0], result)
+    save(variants_file, result)

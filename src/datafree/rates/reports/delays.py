@@ -58,8 +58,8 @@ def band_figure(states: list[dict[str, Any]]) -> Figure:
     return figure
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    results = read_json(inputs[0])
+def run(settings: dict[str, Any], results_file: Path, report_file: Path) -> None:
+    results = read_json(results_file)
     figure = embedded(band_figure(results["states"]))
     template = Path(__file__).with_name("delays.html")
-    write_page(outputs[0], template, figure=figure, most_drawn=MOST_PRESSURES_DRAWN, **results)
+    write_page(report_file, template, figure=figure, most_drawn=MOST_PRESSURES_DRAWN, **results)

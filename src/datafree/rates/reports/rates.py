@@ -88,11 +88,11 @@ def overview(rows: list[Outcome]) -> Figure:
     return figure
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    results = read_results(inputs[0])
+def run(settings: dict[str, Any], results_file: Path, report_file: Path) -> None:
+    results = read_results(results_file)
     rows = results.rows
     write_page(
-        outputs[0],
+        report_file,
         Path(__file__).with_name("rates.html"),
         table=Path(results.provenance["settings"]["table"]).name,
         groups={status: [row for row in rows if row.status == status] for status in STATUSES},

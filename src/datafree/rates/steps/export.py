@@ -51,10 +51,18 @@ def _joints(outcomes: list[Outcome]) -> Iterator[tuple[int, str, Joint]]:
     return ((each.row, each.reaction, each.joint) for each in outcomes if each.joint)
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    results_file, table_file, covariance_file, factors_file, samples_file = outputs
-    header, cells, unread = load(inputs[0])
-    outcomes = sorted((each for path in inputs[1:] for each in load(path)), key=lambda o: o.row)
+def run(
+    settings: dict[str, Any],
+    cells_file: Path,
+    outcome_files: list[Path],
+    results_file: Path,
+    table_file: Path,
+    covariance_file: Path,
+    factors_file: Path,
+    samples_file: Path,
+) -> None:
+    header, cells, unread = load(cells_file)
+    outcomes = sorted((each for path in outcome_files for each in load(path)), key=lambda o: o.row)
 
     own = [f"input_{name}" if name.strip() in RESULT_COLUMNS else name for name in header]
     rows = (given + _result_cells(each) for given, each in zip(cells, outcomes, strict=True))

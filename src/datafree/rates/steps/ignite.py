@@ -8,7 +8,8 @@ from datafree.models.reactor import Reactor
 from datafree.rates.delays import ignite
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    (plan, _), batch = map(load, inputs)
+def run(settings: dict[str, Any], plan_file: Path, trials_file: Path, delays_file: Path) -> None:
+    plan, _ = load(plan_file)
+    batch = load(trials_file)
     reactor = Reactor(plan.conditions, plan.folder)
-    save(outputs[0], {position: ignite(plan, reactor, trial) for position, trial in batch})
+    save(delays_file, {position: ignite(plan, reactor, trial) for position, trial in batch})

@@ -23,9 +23,9 @@ def _verdict(row: int, fit_or_fault: Fit | str, rng: np.random.Generator) -> Ver
         return Verdict("invalid", f"row {row}: {cause} ({error})")
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
+def run(settings: dict[str, Any], fits_file: Path, outcomes_file: Path) -> None:
     outcomes = []
-    for position, (row, reaction, source, fit_or_fault) in load(inputs[0]):
+    for position, (row, reaction, source, fit_or_fault) in load(fits_file):
         verdict = _verdict(row, fit_or_fault, stream(settings["seed"], "rate fit", position))
         outcomes.append(Outcome(row, reaction, source, *verdict))
-    save(outputs[0], outcomes)
+    save(outcomes_file, outcomes)

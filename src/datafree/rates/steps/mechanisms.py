@@ -8,8 +8,8 @@ import cantera as ct
 from datafree.files import atomic, load
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    plan, _ = load(inputs[0])
+def run(settings: dict[str, Any], plan_file: Path, mechanisms_folder: Path) -> None:
+    plan, _ = load(plan_file)
     conditions = plan.conditions
     # Loaded anew, with the transport model that ignition does without and flames need.
     gas = ct.Solution(conditions.mechanism_file(plan.folder))
@@ -19,5 +19,5 @@ def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> No
     for name, parameters in ({"published": plan.centres} | named).items():
         plan.set_rates(gas, parameters)
         gas.update_user_header({"datafree": f"{name}: new rates for {replaced}"})
-        with atomic(outputs[0] / f"{name}.yaml") as scratch:
+        with atomic(mechanisms_folder / f"{name}.yaml") as scratch:
             gas.write_yaml(scratch, precision=17)

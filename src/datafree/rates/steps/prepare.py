@@ -9,8 +9,7 @@ from datafree.rates.delays import ignite
 from datafree.rates.plan import make_plan
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    plan_file, *batch_files = outputs
+def run(settings: dict[str, Any], plan_file: Path, batch_files: list[Path]) -> None:
     plan, reactor = make_plan(Path(settings["results"]), Path(settings["conditions"]))
     original, *trials = plan.trials()
     ignited = ignite(plan, reactor, original)

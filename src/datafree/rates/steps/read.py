@@ -9,8 +9,7 @@ from datafree.rates.fit import Fit
 from datafree.rates.table import read_fit, read_rates, unread_columns
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    cells_file, *batch_files = outputs
+def run(settings: dict[str, Any], cells_file: Path, batch_files: list[Path]) -> None:
     table = read_rates(Path(settings["table"]))
     entries = []
     for row in table.rows:

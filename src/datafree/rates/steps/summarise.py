@@ -56,10 +56,16 @@ def _matches(plan: Plan) -> list[dict[str, Any]]:
     ]
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    results_file, delays_file, matches_file = outputs
-    plan, original = load(inputs[0])
-    by_position = {key: each for path in inputs[1:] for key, each in load(path).items()}
+def run(
+    settings: dict[str, Any],
+    plan_file: Path,
+    batch_files: list[Path],
+    results_file: Path,
+    delays_file: Path,
+    matches_file: Path,
+) -> None:
+    plan, original = load(plan_file)
+    by_position = {key: each for path in batch_files for key, each in load(path).items()}
     ignited = [original, *(by_position[key] for key in sorted(by_position))]
     by_kind = defaultdict(list)
     for each in ignited:

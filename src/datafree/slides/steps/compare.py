@@ -1,7 +1,4 @@
-"""Pool one demonstration by both rules, and measure each pool against its reference.
-
-The inputs are the data's pickle, the study's outcome, its problem and its chains.
-"""
+"""Pool one demonstration by both rules, and measure each pool against its reference."""
 
 from pathlib import Path
 from typing import Any
@@ -18,11 +15,21 @@ from datafree.study.counts import Counts
 MOST_SETS = 12
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    name, data, result = settings["name"], load(inputs[0]), load(inputs[1])["posterior"]
+def run(
+    settings: dict[str, Any],
+    data_file: Path,
+    outcome_file: Path,
+    problem_file: Path,
+    chain_files: list[Path],
+    comparison_file: Path,
+) -> None:
+    name = settings["name"]
+    data = load(data_file)
+    result = load(outcome_file)["posterior"]
     if result["verdict"] != "consistent":
         raise RuntimeError(f"slides, {name}: {result['verdict']}: {' '.join(result['reasons'])}")
-    (problem, study), chains = load(inputs[2]), [load_chain(path) for path in inputs[3:]]
+    problem, study = load(problem_file)
+    chains = [load_chain(path) for path in chain_files]
     reference = data["surviving_reference" if name == "imputation" else "reference"]
     times, pools = data["at_times"]["t"], {}
     for rule in RULES:
@@ -49,4 +56,4 @@ def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> No
         each = np.array([pushed_forward(times, *posterior(*pair))["quantiles"] for pair in sets])
         content["quantiles"] = each
         content["quantile_misses"] = (each - data["at_times"]["quantiles"]) / data["at_times"]["sd"]
-    save(outputs[0], content)
+    save(comparison_file, content)

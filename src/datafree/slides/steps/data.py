@@ -12,8 +12,13 @@ from datafree.slides.density import outline
 from datafree.slides.line import fits_over_ranges
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    """The outputs are the data's pickle, then `studies.TABLES`."""
+def run(
+    settings: dict[str, Any],
+    data_file: Path,
+    on_data_file: Path,
+    on_fit_file: Path,
+    surviving_file: Path,
+) -> None:
     decay, sigmas, seed = settings["decay"], settings["bar_sigmas"], settings["noise_seed"]
     times, (t, y) = np.array(decay["times"], float), measure(decay, stream(seed, "decay"))
     reference, surviving = posterior(t, y), np.isin(t, settings["surviving_times"])
@@ -22,11 +27,11 @@ def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> No
     on_fit = np.array([times, at_times["mean"], sigmas * at_times["sd"]])
     curve = np.linspace(times[0], times[-1], 101)
 
-    write_csv(outputs[1], ["t", "y", "error"], on_data.T)
-    write_csv(outputs[2], ["t", "y", "error"], on_fit.T)
-    write_csv(outputs[3], ["t", "y"], zip(t[surviving], y[surviving], strict=True))
+    write_csv(on_data_file, ["t", "y", "error"], on_data.T)
+    write_csv(on_fit_file, ["t", "y", "error"], on_fit.T)
+    write_csv(surviving_file, ["t", "y"], zip(t[surviving], y[surviving], strict=True))
     save(
-        outputs[0],
+        data_file,
         {
             "lines": fits_over_ranges(settings["line"], stream(seed, "line")),
             "line_truth": (settings["line"]["intercept"], settings["line"]["slope"]),

@@ -8,5 +8,11 @@ from datafree.report.style import save_figure
 from datafree.slides.report import figures
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    save_figure(getattr(figures, settings["name"])(*map(load, inputs)), *outputs)
+def run(
+    settings: dict[str, Any],
+    data_file: Path,
+    comparison_files: list[Path],
+    picture_files: list[Path],
+) -> None:
+    draw = getattr(figures, settings["name"])
+    save_figure(draw(load(data_file), *map(load, comparison_files)), *picture_files)

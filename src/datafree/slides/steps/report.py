@@ -1,7 +1,4 @@
-"""Write the slides' `claims.csv` and `report.html`.
-
-The inputs are the data's pickle, each study's comparison, then each figure's PNG.
-"""
+"""Write the slides' `claims.csv` and `report.html`."""
 
 from pathlib import Path
 from typing import Any
@@ -13,10 +10,16 @@ from datafree.slides.report.claims import slides_claims
 from datafree.slides.report.page import write_report
 
 
-def run(settings: dict[str, Any], inputs: list[Path], outputs: list[Path]) -> None:
-    data = load(inputs[0])
-    results = {path.stem: load(path) for path in inputs[1:] if path.suffix == ".pickle"}
+def run(
+    settings: dict[str, Any],
+    data_file: Path,
+    comparison_files: list[Path],
+    picture_files: list[Path],
+    claims_file: Path,
+    report_file: Path,
+) -> None:
+    data = load(data_file)
+    results = {path.stem: load(path) for path in comparison_files}
     claims = slides_claims(data, results)
-    write_claims(outputs[0], claims)
-    pictures = [path for path in inputs if path.suffix == ".png"]
-    write_report(outputs[1], data, results, claims, pictures, provenance(settings))
+    write_claims(claims_file, claims)
+    write_report(report_file, data, results, claims, picture_files, provenance(settings))

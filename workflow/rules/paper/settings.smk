@@ -1,0 +1,27 @@
+# config.yaml, checked, and the studies that it describes.
+
+from datafree.config import checked
+from datafree.errors import ExitStatus, InputError
+from datafree.paper.plans import FIGURES, paper_studies
+from datafree.runs.hooks import stop
+
+
+def checked_config():
+    files = [path for path in workflow.overwrite_configfiles if not TASK] or ["config.yaml"]
+    try:
+        return checked({key: config[key] for key in config if key != "task"}, files[-1])
+    except InputError as error:
+        stop(error, ExitStatus.BAD_INPUT)
+
+
+def sections(*names):
+    return {name: CONFIG[name] for name in names}
+
+
+CONFIG = checked_config()
+# The mechanism may be a file of the user's, and an edit to it changes every result.
+ANCHOR = anchor(Path(CONFIG["experiment"]["mechanism"]))
+PAPER = "" if TASK else "results/paper/"
+PAPER_STUDIES = paper_studies(CONFIG, f"{WORK}/paper/surrogate.pickle")
+STUDIES |= {name: plan for name, (plan, _) in PAPER_STUDIES.items()}
+CHAINS = CONFIG["outer"]["chains"]

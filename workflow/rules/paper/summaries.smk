@@ -1,0 +1,41 @@
+# §2.2: each study keeps the reference's summaries and none of its data.
+
+
+rule request_paper:
+    input:
+        summaries_file=f"{PAPER}reference.json",
+    output:
+        request_file=f"{WORK}/{{study}}/request.json",
+    log:
+        f"{WORK}/logs/{{study}}/request.log",
+    wildcard_constraints:
+        study="|".join(PAPER_STUDIES),
+    priority: 1
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        **step(
+            "paper.steps.request",
+            lambda wildcards: sections("experiment", "summaries")
+            | {"study": PAPER_STUDIES[wildcards.study][1]},
+        ),
+    shell:
+        RUN_STEP
+
+
+# On a first run, this keeps a second core busy while the chemistry runs.
+rule kernels:
+    output:
+        mark_file=f"{WORK}/paper/kernels.txt",
+    log:
+        f"{WORK}/logs/paper/kernels.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=grows(800),
+        runtime=grows(10),
+    params:
+        **step("steps.kernels"),
+    shell:
+        RUN_STEP
