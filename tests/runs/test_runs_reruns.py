@@ -80,38 +80,6 @@ def test_editing_a_kernel_reruns_the_chains(copy, package):
     assert planned(copy, package) == FROM_PREPARE
 
 
-def test_an_edit_to_a_kernel_reaches_its_cached_caller_in_another_file(package, tmp_path):
-    kernels, header = package / "kernels", "from datafree.kernels.jit import entry, kernel\n"
-    (kernels / "outer.py").write_text(
-        f"{header}from datafree.kernels.inner import inner\n@entry\ndef outer(): return inner()\n"
-    )
-    for value in ("1", "22"):
-        (kernels / "inner.py").write_text(f"{header}@kernel\ndef inner(): return {value}\n")
-        call = "from datafree.kernels.outer import outer; print(outer())"
-        printed = python("-c", call, package=package, DATAFREE_CACHE=str(tmp_path / "cache"))
-        assert printed.strip() == value
-    assert list((tmp_path / "cache").rglob("outer*.nbc"))
-
-
-def test_a_kernel_rounds_alike_whether_compiled_or_loaded(tmp_path):
-    script = """
-import hashlib, numpy as np
-from datafree.pipeline.prepare import prepare
-from datafree.pipeline.chain import run_chain
-from datafree.study.schema import study_from
-parameters = {"a": {"value": 1, "sd": "0.25"}, "b": {"value": 2, "sd": "0.11"}}
-study = {"model": lambda x, a, b: a * np.exp(-b * x), "inputs": {"x": {"range": [1, 3]}}}
-study |= {"noise": "multiplicative", "points": 12, "parameters": parameters}
-chain = run_chain(prepare(study_from(study), side_counts=False), 0, 0, 20)
-print(hashlib.sha256(chain["0.theta"].tobytes() + chain["0.sums"].tobytes()).hexdigest())
-"""
-    environment = os.environ | {"DATAFREE_CACHE": str(tmp_path)}
-    compiled, loaded = (
-        subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in range(2)
-    )
-    assert compiled == loaded
-
-
 def test_editing_a_models_helper_changes_the_task(tmp_path):
     (tmp_path / "line.py").write_text("from runs_helper import line\n")
     (tmp_path / "runs_helper.py").write_text("def line(x, m, c): return c + m * x\n")

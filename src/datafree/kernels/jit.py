@@ -1,30 +1,25 @@
 """How kernels are compiled, and where the compiled code is kept.
 
-numba's own cache misses an edit to a function in another file, fails in a read-only install, and
-is unsafe under concurrent writes. So the cache folder here is the user's, is named after all the
-kernels' sources, and is filled under a lock.
+numba's own cache misses an edit to a function in another file, fails in a read-only install, is
+unsafe under concurrent writes, and trusts a damaged file. So the cache folder here is the user's
+and is named after all the kernels' sources. Each function's part of it is used under a lock, and
+only while its checksum holds.
 """
 
-import atexit
 import os
 import shutil
-import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from filelock import FileLock
-from llvmlite.binding import Linkage
-from numba.core.caching import FunctionCache
-from numba.core.ccallback import CFunc
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
-from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
+from datafree.caches import is_writable, spare_folder
 from datafree.files import digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -33,114 +28,114 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 EXACT = {"contract", "nsz"}
 # Reordering sums is what lets a reduction use vector instructions.
 REORDERED = EXACT | {"reassoc", "arcp"}
-_INTERNAL: dict[str, Any] = {
-    "error_model": "numpy",
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-}
+# Each entry gets its own inlined copy of every kernel that it calls. Otherwise the first copy that
+# a process meets serves all. Copies are optimised apart and round differently, so results would
+# depend on what had been compiled or loaded before.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
+
+# numba has a lock of its own. Threads that took it and a file's in either order would deadlock.
+_compiling = threading.RLock()
 
 
 @cache
 def cache_folder() -> Path:
-    """`$DATAFREE_CACHE` or the user's cache folder; if that is read-only, one for this process."""
+    """Under `$DATAFREE_CACHE` or the user's cache folder; if that is read-only, a temporary one."""
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    base = Path(os.environ.get("DATAFREE_CACHE") or user_cache_path("datafree"))
-    folder = base / digest(*sources, numba.__version__.encode())
-    with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    if not os.access(folder, os.W_OK):
-        folder = Path(tempfile.mkdtemp(prefix="datafree-"))
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    name = digest(*sources, numba.__version__.encode())
+    usual = Path(os.environ.get("DATAFREE_CACHE") or user_cache_path("datafree"), name)
+    folder = usual if is_writable(usual) else spare_folder() / name
+    folder.mkdir(exist_ok=True)
     return folder
 
 
-class _Cache(FunctionCache):
-    """numba's cache, in our folder, with a quicker way to load."""
+@contextmanager
+def compile_lock(name: str) -> Iterator[None]:
+    with _compiling, FileLock(cache_folder() / f"{name}.lock"):
+        yield
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        config: Any = numba.config
-        previous, config.CACHE_DIR = config.CACHE_DIR, str(cache_folder())
+
+def _own_folder(function: Callable[..., Any]) -> Path:
+    return cache_folder() / f"{function.__module__}.{function.__qualname__}"
+
+
+@contextmanager
+def _caching_in(folder: Path) -> Iterator[None]:
+    """Set `NUMBA_CACHE_DIR` for our functions alone. numba reads it when it decorates one."""
+    config: Any = numba.config
+    with _compiling:
+        previous = config.CACHE_DIR
+        config.CACHE_DIR = str(folder)
         try:
-            super().__init__(function)
+            yield
         finally:
             config.CACHE_DIR = previous
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # numba would first import all that a compiler needs, which takes longer than a chain.
-        rtsys.initialize(context)
-        return self._load_overload(signature, context)
+
+def _checksum(folder: Path) -> bytes:
+    return digest(*(path.read_bytes() for path in sorted(folder.rglob("*.nb[ic]")))).encode()
 
 
-class _Part(JITCodeLibrary):
-    """A kernel that only runs as part of others, and is optimised with them."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-
-class _Whole(JITCodeLibrary):
-    """Machine code that keeps its own copy of every kernel that it calls.
-
-    Otherwise the first copy that a process meets wins. Copies are optimised apart and round
-    differently, so results would depend on what had been compiled or loaded before.
-    """
-
-    def _optimize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            if function.linkage == Linkage.linkonce_odr and "datafree" in function.name:
-                function.linkage = Linkage.internal
-        super()._optimize_final_module()
-
-
-class _Compiler(Compiler):
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        kind = _Part if self.state.flags.no_cpython_wrapper else _Whole
-        self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.enable_object_caching()
-        return super().compile_extra(function)
-
-
-def compile_lock(name: str) -> FileLock:
-    return FileLock(cache_folder() / f"{name}.lock")
+@contextmanager
+def _sole_use_of(folder: Path) -> Iterator[None]:
+    """Lock a function's cache, and empty it unless it is as its last writer left it."""
+    seal = folder / "checksum"
+    with compile_lock(folder.name):
+        before = _checksum(folder)
+        if not (seal.is_file() and seal.read_bytes() == before):
+            shutil.rmtree(folder, ignore_errors=True)
+        yield
+        after = _checksum(folder)
+        if after != before or not seal.is_file():
+            folder.mkdir(parents=True, exist_ok=True)
+            seal.write_bytes(after)
 
 
 def _jit(function: Function, **options: Any) -> Any:
-    return numba.njit(pipeline_class=_Compiler, **(_INTERNAL | options))(function)
+    return numba.njit(**_OPTIONS, **options)(function)
+
+
+def _inner(function: Function, **options: Any) -> Function:
+    return cast(Function, _jit(function, no_cpython_wrapper=True, **options))
 
 
 def inlined(function: Function) -> Function:
-    """A small function that disappears into its caller's loop. It may make no array."""
-    return cast(Function, _jit(function, fastmath=EXACT, forceinline=True, _nrt=False))
+    """A small function whose operations keep their order. It may make no array."""
+    return _inner(function, fastmath=EXACT, _nrt=False)
 
 
 def lean(function: Function) -> Function:
     """A kernel that makes no array, and so is spared the counting of references to arrays."""
-    return cast(Function, _jit(function, fastmath=REORDERED, _nrt=False))
+    return _inner(function, fastmath=REORDERED, _nrt=False)
 
 
 def kernel(function: Function) -> Function:
     """A function that only other kernels call."""
-    return cast(Function, _jit(function, fastmath=REORDERED, _nrt=True))
+    return _inner(function, fastmath=REORDERED, _nrt=True)
 
 
-def c_function(function: Callable[..., None]) -> CFunc:
-    """One of a model's two functions; see `models.compiled`."""
-    array, count = numba.types.CPointer(numba.types.float64), numba.types.int64
-    signature = (array, count, array, count, array), numba.types.void
-    compiled: Any = CFunc(function, signature, {}, {"fastmath": EXACT, "error_model": "numpy"})
-    compiled._cache = _Cache(function)
-    compiled.compile()
-    return compiled
+def c_function(function: Callable[..., None]) -> Any:
+    """One of a model's two functions, with its `address`; see `models.compiled`."""
+    array = numba.types.CPointer(numba.types.float64)
+    count = numba.types.int64
+    signature = numba.types.void(array, count, array, count, array)
+    folder = _own_folder(function)
+    with _sole_use_of(folder), _caching_in(folder):
+        return numba.cfunc(signature, cache=True, fastmath=EXACT, error_model="numpy")(function)
 
 
 def entry(function: Function) -> Function:
-    """A kernel that Python may call too. One process compiles it; the others wait, then load it."""
-    compiled = _jit(function, fastmath=REORDERED, no_cpython_wrapper=False, _nrt=True)
-    compiled._cache, unlocked = _Cache(function), compiled.compile
+    """A kernel that Python may call too, and that runs without the GIL.
 
-    def locked(signature: Any) -> Any:
-        with compile_lock(function.__name__):
-            return unlocked(signature)
+    One process compiles it; the others wait, then load it.
+    """
+    folder = _own_folder(function)
+    with _caching_in(folder):
+        dispatcher = _jit(function, cache=True, nogil=True, fastmath=REORDERED, _nrt=True)
+    load_or_compile = dispatcher.compile
 
-    compiled.compile = locked
-    return cast(Function, compiled)
+    def compile_alone(signature: Any) -> Any:
+        with _sole_use_of(folder):
+            return load_or_compile(signature)
+
+    dispatcher.compile = compile_alone
+    return cast(Function, dispatcher)

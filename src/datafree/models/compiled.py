@@ -131,9 +131,9 @@ def _load(source: str) -> Any:
     name = f"datafree_model_{digest(source.encode())}"
     path = cache_folder() / f"{name}.py"
     with compile_lock(name):
-        if not path.exists():
+        if not (path.exists() and path.read_bytes() == source.encode()):
             write_text(path, source)
         spec: Any = importlib.util.spec_from_file_location(name, path)
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
+        exec(compile(source, path, "exec"), vars(module))  # No bytecode file, to be damaged.
     return module
