@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SNAKEMAKE := $(BIN)/snakemake --cores all --workflow-profile workflow/profiles/default
+SNAKEMAKE := $(BIN)/snakemake --cores all --profile none --workflow-profile workflow/profiles/default
 
 .PHONY: paper slides test test-slurm lint benchmark
 

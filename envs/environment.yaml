@@ -17,6 +17,7 @@ dependencies:
   - pandas>=2.2
   - pint>=0.24
   - platformdirs>=4
+  - psutil>=6
   - pydantic>=2.10
   - pyyaml>=6.0.2
   - scipy=1.17

@@ -4,9 +4,12 @@ import atexit
 import os
 import shutil
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+
+from platformdirs import user_cache_path
 
 
 def is_writable(folder: Path) -> bool:
@@ -30,3 +33,21 @@ def spare_folder() -> Path:
     folder = Path(tempfile.mkdtemp(prefix="datafree-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
+
+
+@contextmanager
+def sparing_home(instead: Path | None = None) -> Iterator[None]:
+    """If the user's cache folder is read-only, lend Snakemake, ArviZ and Matplotlib another."""
+    if is_writable(user_cache_path("datafree")):
+        yield
+        return
+    folder = instead or spare_folder()
+    lent = {"XDG_CACHE_HOME": str(folder), "MPLCONFIGDIR": str(folder / "matplotlib")}
+    before = {name: os.environ[name] for name in lent if name in os.environ}
+    os.environ.update(lent)
+    try:
+        yield
+    finally:
+        for name in lent:
+            del os.environ[name]
+        os.environ.update(before)

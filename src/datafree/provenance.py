@@ -15,6 +15,12 @@ LIBRARIES = (
 )
 
 
+def workflow_root() -> Path:
+    """The folder with the Snakefile: inside an installed package, or the checkout's top."""
+    bundled = PACKAGE / "bundled"
+    return bundled if (bundled / "Snakefile").exists() else PACKAGE.parents[1]
+
+
 @cache
 def library_versions() -> dict[str, str]:
     return {name: version(name) for name in LIBRARIES}
@@ -24,7 +30,7 @@ def provenance(settings: dict[str, Any]) -> dict[str, Any]:
     """The settings, seed included, beside the versions of this code and its libraries."""
     sources = (path.read_bytes() for path in sorted(PACKAGE.rglob("*.py")))
     return {
-        "settings": settings,
+        "settings": dict(sorted(settings.items())),
         "datafree": version("datafree"),
         "source_digest": digest(*sources),
         "python": platform.python_version(),

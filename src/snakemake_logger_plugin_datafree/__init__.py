@@ -25,5 +25,5 @@ class LogHandler(LogHandlerBase):
             self.handleError(record)
 
     def close(self) -> None:
-        self.progress.clear()
+        self.progress.close()
         super().close()

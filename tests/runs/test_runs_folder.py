@@ -9,8 +9,9 @@ import pytest
 
 from datafree.cli import main
 from datafree.files import atomic, read_json
+from datafree.provenance import workflow_root
 from datafree.runs import lock
-from datafree.runs.launch import workflow_root
+from datafree.runs.profiles import find_profile, snakemake_options
 from datafree.runs.rules import anchor
 
 
@@ -96,3 +97,58 @@ def test_the_anchor_follows_the_content_of_a_mechanism():
         mechanism.write_text(text)
         anchors.append(anchor(mechanism))
     assert anchors[0] == anchors[2] != anchors[1]
+
+
+def test_snakemake_by_hand_refuses_to_go_by_times_alone(monkeypatch):
+    Path("profile").mkdir()
+    Path("profile/config.yaml").write_text("rerun-triggers: [mtime]")
+    monkeypatch.setenv("SNAKEMAKE_PROFILE", "profile")
+    refused = snakemake()
+    assert refused.returncode == 2
+    assert "old results would pass as current" in refused.stderr
+
+
+def test_the_profile_variable_has_no_effect_on_a_command(monkeypatch):
+    Path("profile").mkdir()
+    Path("profile/config.yaml").write_text("executor: slurm\njobs: 5\nretries: 3")
+    monkeypatch.setenv("SNAKEMAKE_PROFILE", str(Path("profile").absolute()))
+    for profile in (None, find_profile("local")):
+        _, options = snakemake_options([], profile, Path())
+        assert options.executor in (None, "local")
+        assert not options.retries
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("touch: true", "until: [prepare]", "drop-metadata: true", "no-hooks: true"),
+        *("consider-ancient: [pool=chain_files]", "summary: true", "config: {seed: 2}"),
+    ],
+)
+def test_a_profile_says_where_jobs_run_but_not_which(line, capsys):
+    Path("config.yaml").write_text(f"retries: 3\n{line}")
+    _, usual = snakemake_options([], None, Path())
+    _, options = snakemake_options([], Path.cwd(), Path())
+    name = line.partition(":")[0]
+    assert options.retries == 3
+    assert getattr(options, name.replace("-", "_")) == getattr(usual, name.replace("-", "_"))
+    assert f"not taken from the profile: {name}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("error", "line"),
+    [
+        (OSError(28, "No space left on device", "out/a"), "out/a: No space left on device"),
+        (ZeroDivisionError("by zero\nand more"), "failed: ZeroDivisionError: by zero (see "),
+    ],
+)
+def test_any_other_failure_has_status_1_and_one_line(error, line, monkeypatch, tmp_path, capsys):
+    def fail(options):
+        raise error
+
+    monkeypatch.setattr("datafree.commands.paper.execute", fail)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    assert main(["paper", "--out", "out"]) == 1
+    [said] = capsys.readouterr().err.splitlines()
+    assert said.startswith(f"datafree: {line}")
+    assert all("in fail" in log.read_text() for log in tmp_path.glob("*.log"))

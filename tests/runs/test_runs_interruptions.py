@@ -7,7 +7,7 @@ import signal
 import numpy as np
 import psutil
 import pytest
-from runs.tiny_study import CHAINS, TITLE, Run, wait_until
+from runs.tiny_study import AS_JOBS, CHAINS, TITLE, Run, wait_until
 
 from datafree.cli import main
 from datafree.files import read_json
@@ -51,7 +51,7 @@ def test_a_killed_run_on_one_core_resumes_to_the_two_core_numbers(finished, trap
     run = Run(finished.folder, tmp_path / "out")
     for index in range(CHAINS):
         trap(index, "wait")
-    with run.start("--cores", "1") as process:
+    with run.start(*AS_JOBS, "--cores", "1") as process:
         try:
             # Let one chain through, whichever comes first, and catch the next.
             first, _ = run.caught(process)
@@ -73,7 +73,7 @@ def test_a_killed_run_on_one_core_resumes_to_the_two_core_numbers(finished, trap
             scrap = run.chain(0).with_name(".partial-0123abcd-1.npz")
             scrap.write_bytes(b"PK")
 
-            resumed = run.complete("--cores", "1")
+            resumed = run.complete(*AS_JOBS, "--cores", "1")
             assert resumed.returncode == 0, resumed.stderr
             assert run.chain(done).stat().st_mtime_ns == written
             assert run.numbers() == finished.numbers()
@@ -95,7 +95,7 @@ def test_failed_jobs_say_why_and_leave_no_stale_result(finished, copy, trap):
     (copy.out / "work" / "study" / "outcome.pickle").unlink()
     (copy.out / "report.html").unlink()
 
-    failed = copy.complete("--cores", "2")
+    failed = copy.complete(*AS_JOBS, "--cores", "2")
 
     logs = copy.out / "work" / "logs" / "study" / "chains"
     assert failed.returncode == 1
@@ -107,3 +107,17 @@ def test_failed_jobs_say_why_and_leave_no_stale_result(finished, copy, trap):
     for name in ("posterior.json", "samples.csv"):
         assert not (copy.out / name).exists()
         assert (copy.out / "work/previous" / name).read_bytes() == finished.numbers()[name]
+
+
+def test_ctrl_c_stops_the_jobs_and_says_so_once(copy, trap):
+    copy.chain(0).unlink()
+    (copy.out / "work" / "study" / "outcome.pickle").unlink()
+    (copy.out / "report.html").unlink()
+    trap(0, "wait")
+    with copy.start(*AS_JOBS) as process:
+        job, _ = copy.caught(process)
+        process.send_signal(signal.SIGINT)
+        _, said = process.communicate()
+    assert process.returncode == 1
+    assert said.splitlines()[1:] == ["datafree: interrupted; the same command goes on from here"]
+    assert has_ended(job)

@@ -11,9 +11,8 @@ import pytest
 from runs.tiny_study import CHAINS, STUDY
 
 from datafree.commands.run import describe_task
-from datafree.provenance import PACKAGE
+from datafree.provenance import PACKAGE, workflow_root
 from datafree.runs.fingerprint import dependencies
-from datafree.runs.launch import workflow_root
 
 FAN_IN = {"pool": 1, "publish_study": 1, "report_study": 1, "study": 1}
 FROM_PREPARE = {"prepare": 1, "chain": CHAINS} | FAN_IN

@@ -1,6 +1,7 @@
 """A small `datafree run` whose model can be made to wait or fail inside one chain."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 CHAINS = 3
+AS_JOBS = ("--profile", "local")
 TITLE = "{wildcards} \"double\" 'single' $HOME `date` \\n σ"
 STUDY = {
     "title": TITLE,
@@ -73,13 +75,16 @@ class Run:
         (self.folder / "line.py").write_text(MODEL)
         self.study.write_text(json.dumps(STUDY))
 
-    def start(self, *options):
+    def start(self, *options, **variables):
         command = [sys.executable, "-m", "datafree", "run", self.study, "--out", self.out, *options]
         pipe = subprocess.PIPE
-        return subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, process_group=0)
+        environment = os.environ | variables
+        return subprocess.Popen(
+            command, stdout=pipe, stderr=pipe, text=True, process_group=0, env=environment
+        )
 
-    def complete(self, *options):
-        with self.start(*options) as process:
+    def complete(self, *options, **variables):
+        with self.start(*options, **variables) as process:
             output = process.communicate()
         return subprocess.CompletedProcess(process.args, process.returncode, *output)
 

@@ -5,9 +5,9 @@ import signal
 import subprocess
 
 import pytest
-from runs.tiny_study import Run
+from runs.tiny_study import AS_JOBS, Run
 
-from datafree.runs.launch import workflow_root
+from datafree.provenance import workflow_root
 
 pytestmark = pytest.mark.skipif(
     "DATAFREE_TEST_CLUSTER" not in os.environ, reason="needs the cluster of `make test-slurm`"
@@ -24,7 +24,7 @@ def slurm(*command):
 def test_a_cancelled_job_is_retried_and_the_numbers_are_the_local_ones(tmp_path):
     local = Run(tmp_path / "study")
     local.write_study()
-    assert local.complete("--cores", "1").returncode == 0
+    assert local.complete(*AS_JOBS, "--cores", "1").returncode == 0
 
     shipped = workflow_root() / "workflow" / "profiles" / "slurm" / "config.yaml"
     (tmp_path / "profile").mkdir()

@@ -4,8 +4,8 @@ import shlex
 import sys
 from pathlib import Path
 
+from datafree.provenance import workflow_root
 from datafree.runs.hooks import Hooks
-from datafree.runs.launch import workflow_root
 from datafree.runs.plan import Plan
 from datafree.runs.rules import RUN_STEP, anchor, grows, step
 

@@ -30,7 +30,7 @@ rule slides:
 
 rule slides_data:
     input:
-        ANCHOR,
+        origin,
     output:
         data_file=SLIDES_DATA,
         on_data_file=SLIDES_TABLES[0],

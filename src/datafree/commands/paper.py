@@ -5,8 +5,9 @@ from pathlib import Path
 
 from datafree.commands.run import show_result
 from datafree.errors import ExitStatus
+from datafree.provenance import workflow_root
 from datafree.runs.folder import OutputFolder
-from datafree.runs.launch import launch, workflow_root
+from datafree.runs.launch import launch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

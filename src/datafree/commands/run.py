@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from datafree.errors import ExitStatus
 from datafree.files import digest, read_json
+from datafree.process import available_cores
 from datafree.report.terminal import describe
 from datafree.runs.folder import OutputFolder
 from datafree.runs.launch import launch
-from datafree.runs.results import POSTERIOR, REPORT, STUDY_RESULTS
+from datafree.runs.results import POSTERIOR, REPORT, STUDY_RESULTS, write_posterior
 
 if TYPE_CHECKING:
     from datafree.study.schema import Study
@@ -84,8 +85,22 @@ def show_result(out: Path) -> ExitStatus:
     return STATUS_OF_VERDICT[result["verdict"]]
 
 
+def _run_here(path: Path, out: OutputFolder, cores: int) -> None:
+    from datafree.pipeline.local import run_study
+    from datafree.report.study.page import write_report
+    from datafree.study.schema import read_study
+
+    with out.local_run() as folder:
+        outcome = run_study(read_study(path), cores)
+        write_posterior(folder / POSTERIOR, outcome.posterior, outcome.samples)
+        write_report(folder / REPORT, outcome.posterior, outcome.samples)
+
+
 def execute(options: argparse.Namespace) -> ExitStatus:
     task, inputs = describe_task(options.study)
     out = OutputFolder(options.out, "run", STUDY_RESULTS, inputs)
+    if not options.profile:
+        _run_here(options.study, out, options.cores or available_cores())
+        return show_result(options.out)
     status = launch(task, out, options.cores, options.profile)
     return show_result(options.out) if status == ExitStatus.DONE else status

@@ -1,5 +1,7 @@
 """Why a job failed. The job leaves its cause beside its log, for the run to show."""
 
+import re
+import signal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +32,16 @@ def read(log: Path) -> Failure | None:
     except FileNotFoundError:
         return None
     return Failure(ExitStatus(found["status"]), found["message"], log)
+
+
+def ending(log: Path) -> str | None:
+    """How a job that recorded no cause ended, from the line that `rules.RUN_STEP` adds."""
+    text = log.read_text(errors="replace") if log.exists() else ""
+    if not (found := re.search(r"exit status (\d+)\n\Z", text)):
+        return None
+    # The shell adds 128 to a signal's number.
+    signals = {128 + number: f"killed by {number.name}" for number in signal.Signals}
+    return signals.get(int(found[1]), found[0].strip())
 
 
 def forget(log: Path) -> None:

@@ -30,6 +30,16 @@ class Hooks:
         except SupersededError as error:
             stop(error, ExitStatus.FAILED)
 
+    def check_triggers(self) -> None:
+        """Plain `snakemake` takes these from any profile, even one that a variable names."""
+        triggers = {trigger.name for trigger in self.workflow.rerun_triggers}
+        if self.workflow.is_main_process and not triggers >= {"PARAMS", "INPUT", "MTIME"}:
+            stop(
+                "rerun-triggers: without params, input and mtime, old results would pass as"
+                " current; take the option out of the command or its profile",
+                ExitStatus.BAD_INPUT,
+            )
+
     def start(self) -> None:
         try:
             # If another run came between, what Snakemake decided no longer holds.

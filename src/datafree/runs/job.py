@@ -7,10 +7,10 @@ JSON, or `@` and the path of a JSON file.
 
 import argparse
 import faulthandler
-import gc
 import importlib
 import json
 import resource
+import signal
 import sys
 import time
 import traceback
@@ -19,6 +19,7 @@ from typing import Any
 
 from datafree.errors import ExitStatus, InputError
 from datafree.files import SupersededError, read_json
+from datafree.process import dedicate_process
 from datafree.runs import failures
 
 
@@ -77,9 +78,7 @@ def main() -> ExitStatus:
 
 if __name__ == "__main__":
     faulthandler.enable()
-    # A job is short, and most of its objects are modules that live to its end. Searching them for
-    # garbage, while they load and again at exit, would add a fifth to its time.
-    gc.set_threshold(200_000)
-    status = main()
-    gc.freeze()
-    sys.exit(status)
+    # A `KeyboardInterrupt` would wait for a kernel to return.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    dedicate_process()
+    sys.exit(main())

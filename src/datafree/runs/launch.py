@@ -1,69 +1,19 @@
-"""Start the bundled workflow in an output folder. The only module that imports Snakemake."""
+"""Start the bundled workflow in an output folder."""
 
 import contextlib
-import io
 import json
-import shlex
-import shutil
 import sys
-from pathlib import Path
 from typing import Any
 
-from datafree.errors import ExitStatus, InputError
-from datafree.files import digest, write_text
-from datafree.provenance import PACKAGE
-from datafree.runs import failures
+from datafree.caches import sparing_home
+from datafree.errors import ExitStatus
+from datafree.files import RECORDS, digest, write_text
+from datafree.provenance import workflow_root
+from datafree.runs import failures, interrupts
 from datafree.runs.folder import OutputFolder
+from datafree.runs.profiles import find_profile, snakemake_options
 
-# Snakemake's SLURM plugin does not get a path with one of these through `sbatch` unchanged.
-UNSAFE_ON_SLURM = "'\\%"
-
-
-def workflow_root() -> Path:
-    """The folder with the Snakefile: inside an installed package, or the checkout's top."""
-    bundled = PACKAGE / "bundled"
-    return bundled if (bundled / "Snakefile").exists() else PACKAGE.parents[1]
-
-
-def _profile(name: str) -> Path:
-    shipped = workflow_root() / "workflow" / "profiles" / "slurm"
-    place = shipped if name == "slurm" else Path(name)
-    if not any(place.glob("*.yaml")):
-        raise InputError(f"--profile: {name!r} is neither 'slurm' nor a folder with a config.yaml")
-    return place.resolve()
-
-
-def _check_slurm(out: Path) -> None:
-    if not shutil.which("sbatch"):
-        raise InputError("--profile: there is no `sbatch` here; run this on a cluster's login node")
-    if unsafe := [character for character in UNSAFE_ON_SLURM if character in str(out)]:
-        raise InputError(f"--out: SLURM jobs cannot use a path with {unsafe[0]} in it: {out}")
-    if shlex.quote(sys.executable) != sys.executable:
-        raise InputError(
-            f"--profile: SLURM jobs cannot start {sys.executable}; install datafree in a folder"
-            " without spaces or quotes"
-        )
-
-
-def _snakemake(arguments: list[str], profile: Path | None) -> bool:
-    from snakemake.cli import args_to_api, parse_args
-
-    # Snakemake names its profiles here, and complains of a bad one under its whole usage.
-    with contextlib.redirect_stderr(io.StringIO()) as said:
-        try:
-            parser, options = parse_args(arguments)
-        except (Exception, SystemExit) as error:
-            cause = said.getvalue().rpartition("error: ")[2] if error.args == (2,) else error
-            raise InputError(f"--profile: {profile}: {str(cause).strip()}") from None
-    if options.cores is None and options.jobs is None:
-        return _snakemake([*arguments, "--cores", "all"], profile)
-    if options.executor == "slurm":
-        _check_slurm(Path.cwd())
-    try:
-        return bool(args_to_api(options, parser))
-    except Exception as error:
-        print(f"datafree: {error}", file=sys.stderr)
-        return False
+INTERRUPTED = "datafree: interrupted; the same command goes on from here"
 
 
 def launch(
@@ -77,8 +27,9 @@ def launch(
 
     `overlay` holds changes to `config.yaml`.
     """
+    from snakemake.cli import args_to_api
+
     root = workflow_root()
-    chosen = _profile(profile) if profile else None
     request = json.dumps({**(overlay or {}), "task": task})
     # Named by content, so that a later run cannot change what an earlier run's jobs read.
     request_file = out.work / "requests" / f"{digest(request.encode())}.json"
@@ -88,13 +39,24 @@ def launch(
     arguments = [kind, "--snakefile", str(snakefile), "--directory", str(out.path)]
     arguments += ["--workflow-profile", str(root / "workflow" / "profiles" / "default")]
     arguments += ["--configfile", str(request_file)]
-    arguments += ["--profile", str(chosen)] if chosen else []
     arguments += ["--cores", str(cores)] if cores else []
+    parser, options = snakemake_options(
+        arguments, find_profile(profile) if profile else None, out.path
+    )
 
-    with out.workflow_run(), contextlib.chdir(out.path):
+    with (
+        out.workflow_run(),
+        contextlib.chdir(out.path),
+        # The one folder that a cluster's nodes are sure to see too.
+        sparing_home(out.path / RECORDS / "cache"),
+        interrupts.cancelling_jobs(),
+        contextlib.suppress(KeyboardInterrupt),
+    ):
         write_text(request_file, request)
         failures.forget_all(out.work)
-        if _snakemake(arguments, chosen):
+        if args_to_api(options, parser):
             return ExitStatus.DONE
-        causes = {found.status for found in failures.distinct(out.work)}
-        return ExitStatus.BAD_INPUT if ExitStatus.BAD_INPUT in causes else ExitStatus.FAILED
+    if interrupts.requested.is_set():
+        print(INTERRUPTED, file=sys.stderr)
+    causes = {found.status for found in failures.distinct(out.work)}
+    return ExitStatus.BAD_INPUT if ExitStatus.BAD_INPUT in causes else ExitStatus.FAILED

@@ -11,18 +11,13 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from datafree.runs import failures
+from datafree.runs import failures, interrupts
 
 # Off a terminal, a long stage reports this often.
 QUIET_S = 15
-INTERRUPTED = "datafree: interrupted; the same command goes on from here"
-# Warnings that only repeat, or lead up to, another.
-SAID_ALREADY = (
-    *("Exiting because a job", "WorkflowError:\nAt least one job"),
-    *("No SLURM account given", "No account was given"),
-)
+MOST_LINES_OF_AN_ERROR = 6
+# In SLURM's log of a job.
 SLURM_ENDING = re.compile(r"(?<=\*\*\* )JOB .*(?= \*\*\*)|Detected \d+ oom.kill event")
-EXIT = re.compile(r"' (returned non-zero exit status \d+|died with <Signals\.(\w+))")
 
 
 class Job(NamedTuple):
@@ -31,25 +26,35 @@ class Job(NamedTuple):
     log: Path | None
 
 
+def _gist(error: str) -> str:
+    """An error of Snakemake's, without its indented details and frames."""
+    lines = [line for line in error.splitlines() if not line.startswith((" ", "\t", "Traceback"))]
+    return " ".join(filter(None, lines[:MOST_LINES_OF_AN_ERROR]))
+
+
 class Progress:
     def __init__(self, stream: TextIO, dry_run: bool = False) -> None:
-        self.stream, self.dry_run, self.live = stream, dry_run, stream.isatty()
+        self.stream = stream
+        self.dry_run = dry_run
+        self.live = stream.isatty()
         self.planned: Counter[str] = Counter()
         self.done: Counter[str] = Counter()
         self.jobs: dict[int, Job] = {}
         self.running: dict[int, str] = {}
         self.said: set[str] = set()
         self.started = self.spoke = time.monotonic()
-        self.ending = ""  # of the last local job that failed
-        self.interrupted = False
+        self.has_begun = False
+        self.has_failed_jobs = False
+        # Snakemake's own errors mostly lead up to a job's failure, or repeat it.
+        self.errors: list[str] = []
 
     def note(self, record: logging.LogRecord) -> None:
-        details, text = vars(record), record.getMessage()
+        details = vars(record)
         match str(details.get("event")):
-            case "run_info" if self.dry_run:
-                self._say_once(text)
+            case "workflow_started":
+                self.has_begun = True
             case "run_info" if "stats" in details:
-                self._plan(details["stats"])
+                self._plan(details["stats"], record.getMessage())
             case "job_info" if not self.dry_run:
                 self._start(details)
             case "job_finished":
@@ -61,21 +66,33 @@ class Progress:
             case "group_error":
                 numbers = [job["jobid"] for job in details["job_error_info"]]
                 self._fail(numbers, "SLURM refused or ended their job", details["aux_logs"])
-            case _:
-                self._remark(record.levelno, text)
-        if self.live and self.running and not self.interrupted:
+            case _ if record.levelno >= logging.ERROR:
+                self.errors.append(record.getMessage())
+            case _ if record.levelno >= logging.WARNING:
+                self._say_once(record.getMessage())
+        if self.live and self.running and not interrupts.requested.is_set():
             line = self._line(f"running {', '.join(self.running.values())}")
-            self.clear()
+            self._clear()
             print(line[: shutil.get_terminal_size().columns - 1], end="", file=self.stream)
             self.stream.flush()
 
-    def clear(self) -> None:
+    def close(self) -> None:
+        """Say how the run ended, if no job has."""
+        self._clear()
+        if self.has_failed_jobs or interrupts.requested.is_set():
+            return
+        if self.errors:
+            self._say_once(f"datafree: {_gist(self.errors[0])}")
+        elif self.has_begun and not self.planned:
+            self._say_once("Everything is up to date.")
+
+    def _clear(self) -> None:
         """Take the line of running jobs off the terminal."""
         if self.live:
             print("\r\033[K", end="", file=self.stream, flush=True)
 
     def _say(self, text: str) -> None:
-        self.clear()
+        self._clear()
         print(text, file=self.stream, flush=True)
         self.spoke = time.monotonic()
 
@@ -89,13 +106,16 @@ class Progress:
         total = str(self.planned.total())
         return f"{minutes:3}:{seconds:02}  {self.done.total():{len(total)}}/{total}  {text}"
 
-    def _plan(self, counts: dict[str, int]) -> None:
+    def _plan(self, counts: dict[str, int], table: str) -> None:
         self.planned = Counter({rule: count for rule, count in counts.items() if rule != "total"})
-        self._say(f"Jobs to run: {self.planned.total()}")
+        self._say_once(table if self.dry_run else f"Jobs to run: {self.planned.total()}")
 
     def _start(self, details: dict[str, Any]) -> None:
-        rule, number = details["rule_name"], details["jobid"]
+        rule = details["rule_name"]
+        number = details["jobid"]
         name = " ".join([rule, *map(str, details["wildcards"].values())])
+        if number in self.jobs:
+            self._say(self._line(f"trying {name} again"))
         self.jobs[number] = Job(rule, name, Path(details["log"][0]) if details["log"] else None)
         self.running[number] = name
 
@@ -107,11 +127,10 @@ class Progress:
         if done == planned or (not self.live and time.monotonic() - self.spoke > QUIET_S):
             self._say(self._line(rule if planned == 1 else f"{rule} ({done} of {planned})"))
 
-    def _fail(self, numbers: list[int], said: str | None, slurm_logs: list[str]) -> None:
+    def _fail(self, numbers: list[int], reason: str | None, slurm_logs: list[str]) -> None:
+        self.has_failed_jobs = True
         for number in numbers:
             self.running.pop(number, None)
-        if self.interrupted or self.ending == "killed by SIGINT":
-            return
         jobs = [self.jobs[number] for number in numbers]
         causes = [found for job in jobs if job.log and (found := failures.read(job.log))]
         for cause in causes:
@@ -119,24 +138,18 @@ class Progress:
                 self.said.add(cause.message)
                 self._say(f"datafree: {cause}")
         if not causes:
-            # The job could not speak for itself: it was killed, or never started.
-            first, more = jobs[0], f" and {len(jobs) - 1} more" if len(jobs) > 1 else ""
-            reason = re.split(r"\n\s+sbatch call| Detailed failure", said or self.ending)[0]
-            logs = [Path(log) for log in (*slurm_logs, first.log) if log and Path(log).exists()]
-            if logs and (ending := SLURM_ENDING.search(logs[0].read_text(errors="replace"))):
-                reason = ending[0]
-            where = f" (see {logs[0].resolve()})" if logs else ""
-            self._say(f"datafree: {first.name}{more} failed: {reason}{where}")
+            self._speak_for(jobs, reason, slurm_logs)
 
-    def _remark(self, level: int, text: str) -> None:
-        if text.startswith("Terminating processes on user request"):
-            self.interrupted = True
-            self._say_once(INTERRUPTED)
-        elif text.startswith("Trying to restart"):
-            self._say(self._line("trying again"))
-        elif text.startswith("Nothing to be done"):
-            self._say("Everything is up to date.")
-        elif "CalledProcessError" in text and (ending := EXIT.search(text)):
-            self.ending = f"killed by {ending[2]}" if ending[2] else ending[1]
-        elif level >= logging.WARNING and not text.startswith(SAID_ALREADY):
-            self._say_once(text)
+    def _speak_for(self, jobs: list[Job], reason: str | None, slurm_logs: list[str]) -> None:
+        """Jobs that left no cause were killed, or never started."""
+        first = jobs[0]
+        ending = failures.ending(first.log) if first.log else None
+        if interrupts.requested.is_set() or ending == "killed by SIGINT":
+            return
+        logs = [Path(log) for log in (*slurm_logs, first.log) if log and Path(log).exists()]
+        if logs and (by_slurm := SLURM_ENDING.search(logs[0].read_text(errors="replace"))):
+            ending = by_slurm[0]
+        cause = ending or _gist(reason or "".join(self.errors[-1:]))
+        more = f" and {len(jobs) - 1} more" if len(jobs) > 1 else ""
+        where = f" (see {logs[0].resolve()})" if logs else ""
+        self._say(f"datafree: {first.name}{more} failed: {cause}{where}")

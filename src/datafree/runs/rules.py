@@ -12,8 +12,9 @@ STATE = Path(".snakemake")
 # Linux allows one argument of a command 128 kB, and Snakemake passes a whole command as one.
 LONGEST_ARGUMENT = 10_000
 RUN_STEP = (
-    'exec "$PYTHON" -P -m datafree.runs.job'
-    " {params.step} {params.settings:q} {params.files:q} {log:q} > {log:q} 2>&1"
+    "exec > {log:q} 2>&1;"
+    ' "$PYTHON" -P -m datafree.runs.job {params.step} {params.settings:q} {params.files:q} {log:q}'
+    ' || {{ echo "exit status $?"; exit 1; }}'
 )
 
 

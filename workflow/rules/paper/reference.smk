@@ -3,7 +3,7 @@
 
 rule synthetic_data:
     input:
-        ANCHOR,
+        origin,
     output:
         data_file=f"{WORK}/paper/data.pickle",
     log:

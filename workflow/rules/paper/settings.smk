@@ -14,13 +14,17 @@ def checked_config():
         stop(error, ExitStatus.BAD_INPUT)
 
 
+def origin(wildcards):
+    """The input of each first rule. An edit to a mechanism of the user's changes every result."""
+    HOOKS.check_triggers()
+    return anchor(Path(CONFIG["experiment"]["mechanism"]))
+
+
 def sections(*names):
     return {name: CONFIG[name] for name in names}
 
 
 CONFIG = checked_config()
-# The mechanism may be a file of the user's, and an edit to it changes every result.
-ANCHOR = anchor(Path(CONFIG["experiment"]["mechanism"]))
 PAPER = "" if TASK else "results/paper/"
 PAPER_STUDIES = paper_studies(CONFIG, f"{WORK}/paper/surrogate.pickle")
 STUDIES |= {name: plan for name, (plan, _) in PAPER_STUDIES.items()}

@@ -1,0 +1,90 @@
+"""Snakemake's options for a run. A user's profile says where jobs run, and never which ones do."""
+
+import contextlib
+import io
+import shlex
+import shutil
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from datafree.errors import InputError
+from datafree.process import available_cores
+from datafree.provenance import workflow_root
+
+SHIPPED = ("local", "slurm")
+# These are taken from a profile, with the options of its executor's plugin. Most others could
+# skip a job or lose its record, and so let an old result pass as current.
+HEEDED = {
+    *("executor", "cores", "jobs", "local_cores", "max_threads", "set_threads"),
+    *("resources", "default_resources", "set_resources", "set_resource_scopes"),
+    *("groups", "group_components", "retries", "keep_going", "latency_wait", "forceall"),
+    *("jobname", "jobscript", "precommand", "envvars", "profile"),
+    *("max_jobs_per_second", "max_jobs_per_timespan"),
+    *("max_status_checks_per_second", "seconds_between_status_checks"),
+}
+# Snakemake's SLURM plugin does not get a path with one of these through `sbatch` unchanged.
+UNSAFE_ON_SLURM = "'\\%"
+
+
+def find_profile(name: str) -> Path:
+    place = workflow_root() / "workflow" / "profiles" / name if name in SHIPPED else Path(name)
+    if not any(place.glob("*.yaml")):
+        raise InputError(
+            f"--profile: {name!r} is neither 'slurm' nor 'local' nor a folder with a config.yaml"
+        )
+    return place.resolve()
+
+
+def _check_slurm(out: Path) -> None:
+    if not shutil.which("sbatch"):
+        raise InputError("--profile: there is no `sbatch` here; run this on a cluster's login node")
+    if unsafe := [character for character in UNSAFE_ON_SLURM if character in str(out)]:
+        raise InputError(f"--out: SLURM jobs cannot use a path with {unsafe[0]} in it: {out}")
+    if shlex.quote(sys.executable) != sys.executable:
+        raise InputError(
+            f"--profile: SLURM jobs cannot start {sys.executable}; install datafree in a folder"
+            " without spaces or quotes"
+        )
+
+
+def _parse(arguments: list[str], profile: Path | None) -> tuple[Any, Namespace]:
+    from snakemake.cli import parse_args
+
+    # Snakemake names its profiles here, and complains of a bad one under its whole usage.
+    with contextlib.redirect_stderr(io.StringIO()) as said:
+        try:
+            # "none" overrides $SNAKEMAKE_PROFILE.
+            return parse_args([*arguments, "--profile", str(profile or "none")])
+        except (Exception, SystemExit) as error:
+            cause = said.getvalue().rpartition("error: ")[2] if error.args == (2,) else error
+            raise InputError(f"--profile: {profile}: {str(cause).strip()}") from None
+
+
+def _heed(options: Namespace, asked: Namespace, profile: Path) -> None:
+    if asked.dryrun:
+        raise InputError(f"--profile: {profile}: dry-run: a datafree command always runs its jobs")
+    plugin = f"{asked.executor}_".replace("-", "_")
+    ignored = []
+    for name, value in vars(asked).items():
+        if name in HEEDED or name.startswith(plugin):
+            setattr(options, name, value)
+        elif value != getattr(options, name):
+            ignored.append(name.replace("_", "-"))
+    if ignored:
+        print(f"datafree: not taken from the profile: {', '.join(ignored)}", file=sys.stderr)
+
+
+def snakemake_options(
+    arguments: list[str], profile: Path | None, out: Path
+) -> tuple[Any, Namespace]:
+    """Snakemake's parser and its options, from our `arguments` and what a profile may add."""
+    parser, options = _parse(arguments, None)
+    if profile:
+        _heed(options, _parse(arguments, profile)[1], profile)
+    if options.cores is None and options.jobs is None:
+        options.cores = available_cores()
+    if options.executor == "slurm":
+        _check_slurm(out)
+    return parser, options
