@@ -11,6 +11,10 @@ class RunError(RuntimeError):
     """The input is sound, but the run cannot go on. The message says why."""
 
 
+class NoValueError(RuntimeError):
+    """A model has no value at these parameters. Within a kernel, the posterior is zero there."""
+
+
 class ExitStatus(IntEnum):
     DONE = 0
     FAILED = 1

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import erf
 
-from datafree.models.expression import compile_formula, parse, real_symbols
+from datafree.models.expression import parse, real_symbols
+from datafree.models.formula import compile_formula
 
 X, PARAMETERS = real_symbols("x", 1)[0], real_symbols("p", 6)
 NAMES = dict(zip(("x", "E", "N", "S", "beta", "gamma", "lambda"), (X, *PARAMETERS), strict=True))

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +14,7 @@ from datafree.runs.launch import launch
 from datafree.runs.results import POSTERIOR, REPORT, STUDY_RESULTS, write_posterior
 
 if TYPE_CHECKING:
+    from datafree.models.compiled import Model
     from datafree.study.schema import Study
 
 STATUS_OF_VERDICT = {
@@ -30,17 +30,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("study", type=Path, metavar="STUDY.yaml")
 
 
-def _files_read(study: "Study", modules: set[str]) -> list[Path]:
-    """The study's tables and mechanism, and those of `modules` that its own model brought in."""
+def _files_read(study: "Study", model: "Model") -> list[Path]:
+    """The study's tables and mechanism, and the files that its own model brought in."""
     paths = [study.folder / table.file for table in (study.error_bars, study.data) if table]
     if study.model.cantera:
         paths.append(study.folder / study.model.cantera.mechanism)
-    if isinstance(study.model.python, str):
-        source = study.folder / study.model.python.rpartition(":")[0]
-        names = (getattr(sys.modules[name], "__file__", None) for name in modules)
-        files = (Path(name).resolve() for name in names if name)
-        own = (file for file in files if file.is_relative_to(source.parent.resolve()))
-        paths += [source, *(file for file in own if "site-packages" not in file.parts)]
+    paths += model.files
     return sorted({path.resolve() for path in paths if path.is_file()})
 
 
@@ -49,9 +44,9 @@ def describe_task(path: Path) -> tuple[dict[str, Any], list[Path]]:
     from datafree.pipeline.prepare import check_study
     from datafree.study.schema import read_study
 
-    study, before = read_study(path), set(sys.modules)
+    study = read_study(path)
     checked = check_study(study)
-    files = _files_read(study, set(sys.modules) - before)
+    files = _files_read(study, checked.model)
     settings = study.settings
     # A Python model may read files that we cannot know of. Its values betray a change to them.
     x = checked.evidence.layout.even(5)

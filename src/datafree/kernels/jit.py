@@ -113,11 +113,11 @@ def kernel(function: Function) -> Function:
     return _inner(function, fastmath=REORDERED, _nrt=True)
 
 
-def c_function(function: Callable[..., None]) -> Any:
+def c_function(function: Callable[..., None], signature: Any = None) -> Any:
     """One of a model's two functions, with its `address`; see `models.compiled`."""
     array = numba.types.CPointer(numba.types.float64)
     count = numba.types.int64
-    signature = numba.types.void(array, count, array, count, array)
+    signature = signature or numba.types.void(array, count, array, count, array)
     folder = _own_folder(function)
     with _sole_use_of(folder), _caching_in(folder):
         return numba.cfunc(signature, cache=True, fastmath=EXACT, error_model="numpy")(function)

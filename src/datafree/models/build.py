@@ -1,20 +1,16 @@
 """From a study's `model` to a `Model`."""
 
 import math
-import time
 
 import numpy as np
 
 from datafree.arrays import Floats
 from datafree.errors import InputError
 from datafree.models.callback import Arguments, CallbackModel
-from datafree.models.compiled import Model
-from datafree.models.python_function import PythonModel, call_order, load_function
+from datafree.models.compiled import CompiledModel, Model, remembered
+from datafree.models.python_function import PythonModel, call_order
 from datafree.study.parameters import Parameter
 from datafree.study.schema import Study
-
-# A function that takes longer than this for one value gets a surrogate.
-SLOW_S = 5e-5
 
 
 def coordinate(parameter: Parameter, value: float) -> float:
@@ -48,66 +44,44 @@ def _arguments(study: Study, inputs: list[str]) -> Arguments:
         np.array([bool(entry.factor) for entry in study.fitted.values()]),
         study.noise == "lognormal",
         np.array([_difference_step(entry) for entry in study.fitted.values()]),
+        str(study.error("model.python" if study.model.python else "model", "")),
     )
 
 
 def _expression(study: Study, names: Arguments) -> Model:
-    import sympy
+    def generate() -> CompiledModel:
+        from datafree.models.formula import formula_model
 
-    from datafree.models.expression import compile_formula, parse, real_symbols
+        return formula_model(study.model.expression or "", names, study.error)
 
-    free = real_symbols("p", len(names.fitted))
-    natural = [sympy.exp(p) if log else p for p, log in zip(free, names.logarithmic, strict=True)]
-    variables = real_symbols("x", len(names.inputs)) + natural
-    symbols = dict(zip(names.inputs + names.fitted, variables, strict=True))
-    fixed = {name: parse(repr(value), {}) for name, value in names.fixed.items()}
-    try:
-        formula = parse(study.model.expression or "", symbols | fixed)
-    except ValueError as error:
-        raise study.error("model", error) from None
-    for name, symbol in zip(names.fitted, free, strict=True):
-        if not formula.has(symbol):
-            raise study.error(f"parameters.{name}", "the model does not depend on it")
-    if names.lognormal:
-        formula = sympy.expand_log(sympy.log(formula))
-    return compile_formula(formula, len(names.inputs), free)
+    return CompiledModel(remembered((study.model.expression, names.identity), generate))
 
 
 def _python(study: Study, names: Arguments, x: Floats) -> PythonModel:
     given = study.model.python
     assert given is not None
+    if callable(given):
+        model = PythonModel(names, given)
+    else:
+        file, _, name = given.rpartition(":")
+        if not file:
+            raise study.error("model.python", f"expected 'file.py:function', not {given!r}")
+        model = PythonModel(names, (study.folder / file, name))
+    function = model.load()
     try:
-        if callable(given):
-            model = PythonModel(names, given, call_order(given, [*names.inputs, *study.parameters]))
-        else:
-            file, _, name = given.rpartition(":")
-            if not file:
-                raise ValueError(f"expected 'file.py:function', not {given!r}")
-            function = load_function(study.folder / file, name)
-            order = call_order(function, [*names.inputs, *study.parameters])
-            model = PythonModel(names, (study.folder / file, name), order)
-            model.live["function"] = function
+        model.order = call_order(function, [*names.inputs, *study.parameters])
     except ValueError as error:
         raise study.error("model.python", error) from None
 
     at = dict(zip(names.inputs, x[len(x) // 2].tolist(), strict=True))
-    at |= {name: entry.start for name, entry in study.fitted.items()}
-    try:
-        with np.errstate(all="ignore"):
-            np.asarray(model.call(at), float).item()
-    except Exception as error:
-        where = ", ".join(f"{name} = {value:.5g}" for name, value in at.items())
-        raise study.error("model.python", f"at {where}: {type(error).__name__}: {error}") from None
-
-    # Arrays are used only if they give what one call at a time gives.
-    theta = starting_point(study)[:, None] + names.steps[:, None] * np.arange(3)
-    one_by_one, model.takes_arrays = model.values(x[:3], theta), True
-    try:
-        together = model.values(x[:3], theta)
-        model.takes_arrays = np.allclose(together, one_by_one, rtol=1e-10, atol=0, equal_nan=True)
-    except Exception:
-        model.takes_arrays = False
+    model.try_at(at | {name: entry.start for name, entry in study.fitted.items()})
+    model.takes_arrays = model.agrees_on_arrays(x[:3], _nearby(study, names, 3))
     return model
+
+
+def _nearby(study: Study, names: Arguments, count: int) -> Floats:
+    """(p, count): distinct parameters next to the starting point."""
+    return starting_point(study)[:, None] + names.steps[:, None] * np.arange(count)
 
 
 def _cantera(study: Study, names: Arguments) -> Model:
@@ -144,13 +118,7 @@ def needs_surrogate(study: Study, model: Model, x: Floats) -> bool:
         return study.model.surrogate
     if not isinstance(model, PythonModel):
         return isinstance(model, CallbackModel)
-    # The best of several timings, since a busy machine only ever adds to one.
-    theta = np.tile(starting_point(study)[:, None], 32 if model.takes_arrays else 1)
-    timings = []
-    for _ in range(5):
-        started = time.perf_counter()
-        count = model.values(x[:8], theta).size
-        timings.append((time.perf_counter() - started) / count)
-        if timings[-1] > 100 * SLOW_S:
-            break
-    return min(timings) > SLOW_S
+    # New parameters, since a function may remember its answers. Arrays share a call's overhead.
+    count = 32 if model.takes_arrays else 1
+    theta, settings = _nearby(study, model.arguments, 3 + count)[:, 3:], x[:3]
+    return model.is_slow(settings, theta)

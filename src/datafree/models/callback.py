@@ -2,16 +2,41 @@
 
 import ctypes
 import math
+import sys
+import threading
+import traceback
 from abc import abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from datafree.arrays import Flags, Floats
+from datafree.errors import InputError, NoValueError
 from datafree.models.compiled import SIGNATURE, Model
+
+LONGEST_CAUSE = 400
+
+
+class ModelError(InputError):
+    """The user's model raised an exception."""
+
+
+def describe(error: BaseException) -> str:
+    """An exception on one short line, with the user's line that it came from."""
+    # Cantera frames its messages in stars, and may append hundreds of its integrator's warnings.
+    lines = (line.strip() for line in str(error).splitlines())
+    cause = " ".join(line for line in lines if line.strip("*"))
+    cause = cause if len(cause) <= LONGEST_CAUSE else f"{cause[:LONGEST_CAUSE]}…"
+    ours = str(Path(__file__).parent)
+    theirs = [
+        f" ({Path(frame.filename).name}, line {frame.lineno})"
+        for frame in traceback.extract_tb(error.__traceback__)
+        if Path(frame.filename).is_absolute()
+        and not (frame.filename.startswith(ours) or "site-packages" in frame.filename)
+    ]
+    return f"{type(error).__name__}: {cause}{''.join(theirs[-1:])}"
 
 
 @dataclass(frozen=True)
@@ -24,6 +49,12 @@ class Arguments:
     logarithmic: Flags  # (p,): the engine works with ln of this parameter
     lognormal: bool
     steps: Floats  # (p,): for central differences
+    label: str = ""  # what a message about the model starts with: its file and key
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        """All that generated code depends on."""
+        return self.inputs, self.fitted, self.fixed, self.logarithmic.tolist(), self.lognormal
 
 
 def _view(address: int, *shape: int) -> Floats:
@@ -49,19 +80,39 @@ class CallbackModel(Model):
     def evaluate(self, named: dict[str, Floats]) -> Floats:
         """f, from equally long arrays of the inputs and fitted parameters. May raise."""
 
-    def paired(self, x: Floats, theta: Floats) -> Floats:
-        """The output at each row of x (samples, inputs) with that column of theta (p, samples)."""
+    def error(self, cause: str) -> ModelError:
+        return ModelError(self.arguments.label + cause)
+
+    def stop(self, cause: BaseException) -> None:
+        # It is never cleared: every thread that was given NaN must come to know why.
+        self.live.setdefault("stopped", cause)
+
+    def check(self) -> None:
+        if "stopped" in self.live:
+            raise self.live["stopped"]
+
+    def named(self, x: Floats, theta: Floats) -> dict[str, Floats]:
         names = self.arguments
         natural = [
             np.exp(row) if log else row for row, log in zip(theta, names.logarithmic, strict=True)
         ]
-        with np.errstate(all="ignore"):
-            f = self.evaluate(dict(zip(names.inputs + names.fitted, [*x.T, *natural], strict=True)))
-            return np.log(f) if names.lognormal else f
+        return dict(zip(names.inputs + names.fitted, [*x.T, *natural], strict=True))
+
+    @staticmethod
+    def pairs(x: Floats, theta: Floats) -> tuple[Floats, Floats]:
+        """Every row of x with every column of theta, in the order of `values`."""
+        return np.repeat(x, theta.shape[1], axis=0), np.tile(theta, len(x))
+
+    def paired(self, x: Floats, theta: Floats) -> Floats:
+        """The output at each row of x (samples, inputs) with that column of theta (p, samples)."""
+        # A user's function may keep state, such as a Cantera gas, so threads take turns.
+        with self.live.setdefault("turn", threading.RLock()), np.errstate(all="ignore"):
+            self.check()
+            f = self.evaluate(self.named(x, theta))
+            return np.log(f) if self.arguments.lognormal else f
 
     def values(self, x: Floats, theta: Floats) -> Floats:
-        nodes = theta.shape[1]
-        return self.paired(np.repeat(x, nodes, axis=0), np.tile(theta, len(x))).reshape(-1, nodes)
+        return self.paired(*self.pairs(x, theta)).reshape(-1, theta.shape[1])
 
     def gradient(self, x: Floats, theta: Floats) -> Floats:
         steps, p = self.arguments.steps, len(theta)
@@ -69,29 +120,59 @@ class CallbackModel(Model):
         f = self.values(x, theta[:, None] + moves)
         return np.column_stack([f[:, 0], (f[:, 1 : 1 + p] - f[:, 1 + p :]) / (2 * steps)])
 
-    def addresses(self) -> tuple[int, int]:
-        self.load()  # Once inside a kernel, its failure could only be a NaN.
+    def _answer(self, method: Any, x: Floats, theta: Floats, out: Floats) -> None:
+        """An exception cannot cross a kernel. NaN can, and `check` raises it on the other side."""
+        out[:] = np.nan
+        try:
+            if "stopped" not in self.live:
+                out[:] = method(x, theta)
+        except NoValueError as error:
+            self.live["undefined"] = str(error)
+        except BaseException as error:
+            self.stop(error)
+
+    def _on_values(self, x: int, points: int, theta: int, nodes: int, out: int) -> None:
         inputs, p = len(self.arguments.inputs), len(self.arguments.fitted)
+        arrays = _view(x, points, inputs), _view(theta, p, nodes), _view(out, points, nodes)
+        self._answer(self.values, *arrays)
 
-        def values(x: int, points: int, theta: int, nodes: int, out: int) -> None:
-            with _nan_on_failure(_view(out, points, nodes)) as result:
-                result[:] = self.values(_view(x, points, inputs), _view(theta, p, nodes))
+    def _on_gradient(self, x: int, points: int, theta: int, _: int, out: int) -> None:
+        inputs, p = len(self.arguments.inputs), len(self.arguments.fitted)
+        arrays = _view(x, points, inputs), _view(theta, p), _view(out, points, 1 + p)
+        self._answer(self.gradient, *arrays)
 
-        def gradient(x: int, points: int, theta: int, _: int, out: int) -> None:
-            with _nan_on_failure(_view(out, points, 1 + p)) as result:
-                result[:] = self.gradient(_view(x, points, inputs), _view(theta, p))
+    @property
+    def why_undefined(self) -> str:
+        return str(self.live.get("undefined", ""))
 
-        callbacks = self.live.setdefault("callbacks", (SIGNATURE(values), SIGNATURE(gradient)))
-        first, second = (
-            ctypes.cast(function, ctypes.c_void_p).value or 0 for function in callbacks
-        )
-        return first, second
+    def addresses(self) -> tuple[int, int]:
+        with self.live.setdefault("turn", threading.RLock()):
+            self.load()
+        if not isinstance(sys.unraisablehook, _EscapeHook):
+            sys.unraisablehook = _EscapeHook(sys.unraisablehook)
+        callbacks = SIGNATURE(self._on_values), SIGNATURE(self._on_gradient)
+        values, gradient = self.live.setdefault("callbacks", callbacks)
+        return _address(values), _address(gradient)
 
 
-@contextmanager
-def _nan_on_failure(result: Floats) -> Iterator[Floats]:
-    """An exception cannot cross a kernel. NaN can, and the posterior is zero there."""
-    try:
-        yield result
-    except Exception:
-        result[:] = np.nan
+def _address(function: Any) -> int:
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+@dataclass
+class _EscapeHook:
+    """Keeps a Ctrl-C that came while a kernel ran.
+
+    Python raises it on entering the next callback, before any `try`. ctypes then hands it to
+    `sys.unraisablehook`, which would print it and let the run go on.
+    """
+
+    previous: Any
+
+    def __call__(self, unraisable: Any) -> None:
+        frame = unraisable.exc_traceback and unraisable.exc_traceback.tb_frame
+        callbacks = CallbackModel._on_values.__code__, CallbackModel._on_gradient.__code__
+        if frame and frame.f_code in callbacks:
+            frame.f_locals["self"].stop(unraisable.exc_value)
+        else:
+            self.previous(unraisable)

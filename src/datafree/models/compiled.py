@@ -9,9 +9,12 @@ A model is stored as plain data, and becomes those functions in each process tha
 import ctypes
 import importlib.util
 import sys
+import threading
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from textwrap import indent
 from typing import Any
 
@@ -21,6 +24,8 @@ from datafree.arrays import Floats
 from datafree.files import digest, write_text
 from datafree.kernels.jit import cache_folder, compile_lock
 
+# A second thread must not load a copy whose code is freed when the first one's replaces it.
+_loading = threading.Lock()
 _POINTER = ctypes.c_void_p
 SIGNATURE = ctypes.CFUNCTYPE(None, _POINTER, ctypes.c_int64, _POINTER, ctypes.c_int64, _POINTER)
 
@@ -39,6 +44,22 @@ class Model(ABC):
     def addresses(self) -> tuple[int, int]:
         """Of `values` and `gradient`, valid while this process lives."""
 
+    @property
+    def files(self) -> list[Path]:
+        """The user's code that has run for this model so far."""
+        return []
+
+    @property
+    def why_undefined(self) -> str:
+        """The latest place and cause of an exception that counted as NaN, if there was one."""
+        return ""
+
+    def check(self) -> None:  # noqa: B027, since compiled code has nothing to raise
+        """Raise what went wrong inside a kernel. Call it before using what the kernel gave."""
+
+    def stop(self, cause: BaseException) -> None:  # noqa: B027, since compiled code soon returns
+        """Make the kernels of every thread return soon, and `check` raise `cause`."""
+
     def values(self, x: Floats, theta: Floats) -> Floats:
         """(points, nodes), from x (points, inputs) and theta (p, nodes)."""
         return _call(self.addresses()[0], x, theta, theta.shape[1], theta.shape[1])
@@ -56,31 +77,58 @@ def _call(address: int, x: Floats, theta: Floats, nodes: int, columns: int) -> F
 
 
 _TEMPLATE = """\
-import math
-
-from datafree.kernels.elementary import exp, log
-from datafree.kernels.jit import c_function
+{imports}
 
 
 @c_function
 def values(x, points, theta, nodes, out):
     for i in range(points):
 {inputs}
-        for m in range(nodes):
-{node}
-{value}
-            out[i * nodes + m] = f
+{loops}
 {finish}
-
+{link}
 
 @c_function
 def gradient(x, points, theta, nodes, out):
 {parameters}
+    lost = False
     for i in range(points):
 {inputs}
 {gradient}
 {results}
+{mend}
 """
+IMPORTS = """\
+import math
+
+from datafree.kernels.elementary import exp, log
+from datafree.kernels.jit import c_function
+from datafree.models.routines.functions import cos, power, sin
+from datafree.models.routines.linking import address_of"""
+_MENDING = """
+from datafree.models.routines.slopes import mend_gradient
+
+values_address = address_of(values)
+"""
+
+
+def block(lines: Sequence[str], depth: int = 1) -> str:
+    return indent("\n".join(lines), "    " * depth)
+
+
+def _loops(node: list[str], value: list[str], limit: Sequence[str]) -> list[str]:
+    """The loop on nodes, and a slower one for those at which it gave no number."""
+    fast = [*node, *value, "out[i * nodes + m] = f"]
+    if not limit:
+        return ["for m in range(nodes):", block(fast)]
+    slow = ["f = out[i * nodes + m]", "if math.isfinite(f):", "    continue", *node, *limit]
+    return [
+        "lost = False",
+        "for m in range(nodes):",
+        block([*fast, "lost |= not abs(f) < math.inf"]),
+        "for m in range(nodes if lost else 0):",
+        block([*slow, "out[i * nodes + m] = f"]),
+    ]
 
 
 @dataclass(frozen=True)
@@ -91,44 +139,71 @@ class CompiledModel(Model):
 
     @classmethod
     def from_statements(
-        cls, inputs: int, parameters: int, value: list[str], gradient: list[str], last: str = ""
+        cls,
+        inputs: int,
+        parameters: int,
+        value: list[str],
+        gradient: list[str],
+        last: str = "",
+        limit: Sequence[str] = (),
+        mends_gradient: bool = False,
     ) -> "CompiledModel":
         """Statements read x0, x1, … and p0, p1, …. Both set f; `gradient` also sets d0, d1, ….
 
         `last` is a formula in f that `value` leaves to a loop of its own. Two short chains of
-        dependent operations run faster than one long one.
+        dependent operations run faster than one long one. `limit` sets f again where it is not
+        finite. With `mends_gradient`, differences of the values replace slopes that are not.
         """
-
-        def block(lines: list[str], depth: int) -> str:
-            return indent("\n".join(lines), "    " * depth)
-
-        results = ["f", *(f"d{j}" for j in range(parameters))]
+        node = [f"p{j} = theta[{j} * nodes + m]" for j in range(parameters)]
+        finish = ["for m in range(points * nodes):", "    f = out[m]", f"    out[m] = {last}"]
+        names = ["f", *(f"d{j}" for j in range(parameters))]
+        results = [f"out[i * {len(names)} + {j}] = {name}" for j, name in enumerate(names)]
+        mend = []
+        if mends_gradient:
+            results.append(f"lost |= not abs({' + '.join(names)}) < math.inf")
+            arguments = f"values_address(), x, points, {inputs}, theta, {parameters}, out"
+            mend = ["if lost:", f"    mend_gradient({arguments})"]
         source = _TEMPLATE.format(
+            imports=IMPORTS,
             inputs=block([f"x{j} = x[i * {inputs} + {j}]" for j in range(inputs)], 2),
-            node=block([f"p{j} = theta[{j} * nodes + m]" for j in range(parameters)], 3),
-            parameters=block([f"p{j} = theta[{j}]" for j in range(parameters)], 1),
-            value=block(value, 3),
-            finish=block(
-                ["for m in range(points * nodes):", "    f = out[m]", f"    out[m] = {last}"]
-                * bool(last),
-                1,
-            ),
+            loops=block(_loops(node, value, limit), 2),
+            finish=block(finish if last else []),
+            link=_MENDING if mends_gradient else "",
+            parameters=block([f"p{j} = theta[{j}]" for j in range(parameters)]),
             gradient=block(gradient, 2),
-            results=block(
-                [f"out[i * {len(results)} + {j}] = {r}" for j, r in enumerate(results)], 2
-            ),
+            results=block(results, 2),
+            mend=block(mend),
         )
         return cls(source)
 
     def addresses(self) -> tuple[int, int]:
-        module = _load(self.source)
+        with _loading:
+            module = _load(self.source)
         return module.values.address, module.gradient.address
+
+
+@cache
+def generator_digest() -> bytes:
+    """Of the code that writes models, and that they call. What it made is stale once it changes."""
+    paths = sorted(Path(__file__).parent.rglob("*.py"))
+    return digest(*(path.read_bytes() for path in paths)).encode()
+
+
+def remembered(key: Any, generate: Callable[[], CompiledModel]) -> str:
+    """The source of the model that `key` describes. A second time, it needs no sympy."""
+    path = cache_folder() / f"source-{digest(repr(key).encode(), generator_digest())}.txt"
+    seal, _, stored = (path.read_bytes() if path.is_file() else b"").partition(b"\n")
+    if seal == digest(stored).encode():
+        return stored.decode()
+    source = generate().source
+    write_text(path, f"{digest(source.encode())}\n{source}")
+    return source
 
 
 @cache
 def _load(source: str) -> Any:
     """Compile from a file in the kernels' cache, so that numba keeps the result for other jobs."""
-    name = f"datafree_model_{digest(source.encode())}"
+    name = f"datafree_model_{digest(source.encode(), generator_digest())}"
     path = cache_folder() / f"{name}.py"
     with compile_lock(name):
         if not (path.exists() and path.read_bytes() == source.encode()):

@@ -1,18 +1,90 @@
-"""A typed formula as a sympy tree, and that tree as compiled code. The text is never executed."""
+"""A typed formula as a sympy tree. The text is never executed."""
 
 import ast
 import difflib
+import math
 import operator
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from reprlib import repr as brief
 from typing import Any
 
 import sympy
-from sympy.printing.pycode import PythonCodePrinter
 
-from datafree.models.compiled import CompiledModel
+from datafree.study.printed import MINUS_SIGNS, SUPERSCRIPTS
 
 LONGEST_FORMULA = 4000
+DEEPEST_NESTING = 12  # of functions and powers inside each other
+TALLEST_TREE = 50  # of operations of any kind; sympy recurses through them many frames at a time
+# ((x^16)^16)^16 is x^4096. A few more, and sympy works on whole numbers with billions of digits.
+LARGEST_NESTED_POWER = 4096
+LARGEST_EXACT_POWER = 16
+
+
+class Constant(sympy.AtomicExpr):
+    """A positive number that sympy leaves where it was typed.
+
+    With its own numbers it would turn exp(900 − x) into 7·10³⁹⁰ exp(−x), which overflows, and
+    (x − 55)/10 into 0.1 x − 5.5, which is not zero at 55.
+    """
+
+    __slots__ = ("value",)
+    is_number = is_commutative = is_positive = is_finite = True
+    value: float
+
+    def __new__(cls, value: float) -> "Constant":
+        constant = super().__new__(cls)
+        constant.value = value
+        return constant
+
+    def __getnewargs__(self) -> tuple[float]:
+        return (self.value,)
+
+    def _hashable_content(self) -> tuple[float]:
+        return (self.value,)
+
+    def _eval_evalf(self, bits: int) -> Any:
+        return sympy.Float(self.value, precision=bits)
+
+    def _sympystr(self, printer: Any) -> str:
+        return repr(self.value)
+
+    _pythoncode = _numpycode = _lambdacode = _sympystr
+
+
+class Sign(sympy.Function):
+    def fdiff(self, argindex: int = 1) -> Any:
+        return sympy.S.Zero
+
+
+class Magnitude(sympy.Function):
+    """|u| for a real u. sympy's own allows for a complex one, and differentiates it so."""
+
+    _imp_ = staticmethod(abs)
+
+    @classmethod
+    def eval(cls, argument: Any) -> Any:
+        return abs(argument) if argument.is_number else None
+
+    def fdiff(self, argindex: int = 1) -> Any:
+        return Sign(self.args[0])
+
+
+def number(value: float) -> Any:
+    if value in (0, 1, -1):
+        return sympy.Integer(int(value))
+    return Constant(value) if value > 0 else -Constant(-value)
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    """Small whole and half powers are exact, so that x² is a product and x^0.5 a root."""
+    if exponent.is_number and not base.is_number:
+        halves = 2 * float(exponent)
+        if halves in (-1, 1) or (halves % 2 == 0 and abs(halves) <= 2 * LARGEST_EXACT_POWER):
+            return base ** sympy.Rational(int(halves), 2)
+    return base**exponent
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(sympy, name) for name in ("exp", "log", "sqrt", "erf", "erfc")},
     **{name: getattr(sympy, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
@@ -22,81 +94,121 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
         for name in ("sin", "cos", "tan")
     },
     "ln": sympy.log,
-    "log10": lambda argument: sympy.log(argument) / sympy.log(10.0),
-    "abs": sympy.Abs,
+    "log10": lambda argument: sympy.log(argument) / Constant(math.log(10)),
+    "abs": Magnitude,
 }
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
 _TOKEN = re.compile(r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|(?P<name>[^\W\d]\w*)")
-_SPELLINGS = str.maketrans({"^": "**", "−": "-", "–": "-", "×": "*", "·": "*", "[": "(", "]": ")"})
+_RAISED = re.compile("[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
+_SPELLINGS = MINUS_SIGNS | str.maketrans(
+    {"^": "**", "[": "(", "]": ")"} | dict.fromkeys("×·⋅∙∗", "*")
+)
 
 
-def _number(value: float) -> Any:
-    """Small whole numbers stay exact, so that x**2 is a product. Others cannot grow without end."""
-    return sympy.Integer(int(value)) if value in range(-16, 17) else sympy.Float(value, 17)
+class _Builder:
+    def __init__(self, text: str, symbols: Mapping[str, Any]) -> None:
+        self.text, self.symbols = text, symbols
+        self.names: list[str] = []
+
+    def tree(self) -> ast.expr:
+        def rename(token: re.Match[str]) -> str:
+            # Neutral names let Python's grammar read `lambda`, and leave it nothing else to find.
+            if token["number"]:
+                return f" {float(token['number'])!r} "
+            self.names.append(token["name"])
+            return f" n{len(self.names) - 1} "
+
+        text = self.text
+        if not any(map(_RAISED.search, self.symbols)):
+            text = _RAISED.sub(lambda power: f"^({power[0].translate(SUPERSCRIPTS)})", text)
+        text = " ".join(text.translate(_SPELLINGS).split())
+        return ast.parse(_TOKEN.sub(rename, text).strip(), mode="eval").body
+
+    def build(self, node: ast.expr, depth: int = 0, power: float = 1) -> Any:
+        """`node` lies within `depth` functions and powers, and is raised to `power` in all."""
+        if depth > DEEPEST_NESTING:
+            raise ValueError(f"functions and powers may be nested {DEEPEST_NESTING} deep")
+        result = self._combine(node, depth, power)
+        if not result.is_number:
+            return result
+        # Folded at each step, a constant is refused before it can grow without end.
+        value = complex(result.evalf(17)) if result.is_finite is not False else math.nan
+        if value.imag or not math.isfinite(value.real):
+            raise self.not_finite()
+        return number(value.real)
+
+    def not_finite(self) -> ValueError:
+        return ValueError(f"{brief(self.text)} is not a finite real number anywhere")
+
+    def _combine(self, node: ast.expr, depth: int, power: float) -> Any:
+        match node:
+            case ast.Constant(value=float(value)):
+                return number(value)
+            case ast.Name(id="inf"):
+                raise self.not_finite()
+            case ast.Name(id=key):
+                return _symbol(self.names[int(key[1:])], self.symbols)
+            case ast.BinOp(left, ast.Pow(), right):
+                exponent = self.build(right, depth + 1)
+                size = abs(float(exponent)) if exponent.is_number else 1
+                power *= size if 1 < size <= LARGEST_EXACT_POWER else 1
+                if power > LARGEST_NESTED_POWER:
+                    raise ValueError(f"nested powers may multiply to {LARGEST_NESTED_POWER}")
+                return _power(self.build(left, depth + 1, power), exponent)
+            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
+                operands = self.build(left, depth, power), self.build(right, depth, power)
+                return _OPERATORS[type(op)](*operands)
+            case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
+                return _OPERATORS[type(op)](self.build(operand, depth, power))
+            case ast.Call(func=ast.Name(id=key), args=[argument], keywords=[]) if key != "inf":
+                name = self.names[int(key[1:])]
+                if name.lower() in FUNCTIONS:
+                    return FUNCTIONS[name.lower()](self.build(argument, depth + 1, power))
+                hint = "put * before the bracket" if name in self.symbols else ", ".join(FUNCTIONS)
+                raise ValueError(f"{name!r} is not a known function ({hint})")
+        raise ValueError("only numbers, names, + - * / ^ and functions of one argument are allowed")
+
+
+def _height(formula: Any) -> int:
+    height, level = 0, set(formula.args)
+    while level:
+        height, level = height + 1, {argument for node in level for argument in node.args}
+    return height
 
 
 def parse(text: str, symbols: Mapping[str, Any]) -> Any:
     """The formula, with each name replaced by its entry in `symbols`. Raises a ValueError."""
     if len(text) > LONGEST_FORMULA:
         raise ValueError(f"the formula is longer than {LONGEST_FORMULA} characters")
-    names: list[str] = []
-
-    def rename(token: re.Match[str]) -> str:
-        # Neutral names let Python's grammar read `lambda`, and leave it nothing else to find.
-        if token["number"]:
-            return f" {float(token['number'])!r} "
-        names.append(token["name"])
-        return f" n{len(names) - 1} "
-
-    def build(node: ast.expr) -> Any:
-        match node:
-            case ast.Constant(value=float(value)):
-                return _number(value)
-            case ast.Name(id=key) if key != "inf":
-                return _symbol(names[int(key[1:])], symbols)
-            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-                result = _OPERATORS[type(op)](build(left), build(right))
-                return _number(float(result)) if result.is_Number and result.is_finite else result
-            case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
-                return _OPERATORS[type(op)](build(operand))
-            case ast.Call(func=ast.Name(id=key), args=[argument], keywords=[]):
-                name = names[int(key[1:])]
-                if name.lower() in FUNCTIONS:
-                    return FUNCTIONS[name.lower()](build(argument))
-                hint = "put * before the bracket" if name in symbols else ", ".join(FUNCTIONS)
-                raise ValueError(f"{name!r} is not a known function ({hint})")
-        raise ValueError("only numbers, names, + - * / ^ and functions of one argument are allowed")
-
+    builder = _Builder(text, symbols)
     try:
-        tree = ast.parse(
-            _TOKEN.sub(rename, " ".join(text.translate(_SPELLINGS).split())).strip(), mode="eval"
-        )
-        formula = build(tree.body)
-    except (SyntaxError, RecursionError):
+        formula = builder.build(builder.tree())
+    except (SyntaxError, RecursionError, MemoryError):
         hint = (
             "leave out 'y ='"
             if "=" in text
             else "check the brackets, and write each product with *"
         )
-        raise ValueError(f"cannot read {text!r} as a formula; {hint}") from None
+        raise ValueError(f"cannot read {text[:200]!r} as a formula; {hint}") from None
+    if _height(formula) > TALLEST_TREE:
+        raise ValueError(f"brackets may be nested {TALLEST_TREE // 2} deep")
     if formula.has(sympy.I, sympy.zoo, sympy.nan, sympy.oo, -sympy.oo):
-        raise ValueError(f"{text!r} is not a finite real number anywhere")
+        raise builder.not_finite()
     return formula
 
 
 def _symbol(name: str, symbols: Mapping[str, Any]) -> Any:
     if name in symbols:
-        return symbols[name]
-    if name == "pi":
-        return sympy.Float(sympy.pi, 17)
+        return sympy.sympify(symbols[name], strict=True)
+    if name in ("pi", "π"):
+        return Constant(math.pi)
     close = difflib.get_close_matches(name, symbols, n=1)
     hint = (
         f"did you mean {close[0]!r}?" if close else "a constant is a parameter with `fixed: true`"
@@ -104,42 +216,5 @@ def _symbol(name: str, symbols: Mapping[str, Any]) -> Any:
     raise ValueError(f"the symbol {name!r} is neither an input nor a parameter; {hint}")
 
 
-class _Printer(PythonCodePrinter):
-    """Calls the `exp` and `log` that vectorise."""
-
-    def _print_exp(self, node: Any) -> str:
-        return f"exp({self._print(node.args[0])})"
-
-    def _print_log(self, node: Any) -> str:
-        return f"log({self._print(node.args[0])})"
-
-    def _print_sign(self, node: Any) -> str:
-        return f"math.copysign(1.0, {self._print(node.args[0])})"
-
-    def _print_Integer(self, node: Any) -> str:
-        return repr(float(node))
-
-    def _print_Pow(self, node: Any, rational: bool = False) -> str:
-        base, power = self._print(node.base), node.exp
-        if power.is_Integer:
-            return f"(({base}) ** {power})" if power > 0 else f"(1.0 / ({base}) ** {-power})"
-        if abs(power) == sympy.S.Half:
-            return f"math.sqrt({base})" if power > 0 else f"(1.0 / math.sqrt({base}))"
-        return f"exp(({self._print(power)}) * log({base}))"
-
-
-def _statements(results: dict[str, Any]) -> list[str]:
-    shared, reduced = sympy.cse(list(results.values()), sympy.numbered_symbols("c"))
-    pairs = [*shared, *zip(results, reduced, strict=True)]
-    return [f"{name} = {_Printer().doprint(value)}" for name, value in pairs]
-
-
 def real_symbols(prefix: str, count: int) -> list[Any]:
     return [sympy.Symbol(f"{prefix}{index}", real=True) for index in range(count)]
-
-
-def compile_formula(formula: Any, inputs: int, parameters: Sequence[Any]) -> CompiledModel:
-    """`formula` is in `real_symbols("x", inputs)` and `parameters`, `real_symbols("p", …)`."""
-    slopes = {f"d{j}": sympy.powsimp(formula.diff(symbol)) for j, symbol in enumerate(parameters)}
-    value, gradient = _statements({"f": formula}), _statements({"f": formula, **slopes})
-    return CompiledModel.from_statements(inputs, len(parameters), value, gradient)

@@ -7,6 +7,8 @@ from typing import Literal
 import cantera as ct
 import numpy as np
 
+from datafree.errors import NoValueError
+
 Reactor = Literal["constant_pressure", "constant_volume"]
 Event = Literal["temperature", "temperature_rise", "steepest_temperature", "peak"]
 
@@ -18,7 +20,7 @@ BURNT = 0.6
 RELATIVE_TOLERANCES = (1e-8, 1e-9, 1e-7)
 
 
-class IgnitionError(RuntimeError):
+class IgnitionError(NoValueError):
     """The mixture never ignites, or the integration failed."""
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,8 @@ WELL_COVERED = 0.6
 # So many of the data's inputs describe the ridge, and so many nodes are unbent at a time.
 UNBENDING_POINTS = 64
 UNBENDING_NODES = 512
+
+Result = TypeVar("Result")
 
 
 def normalised(log_weights: Floats) -> Floats:
@@ -94,14 +96,18 @@ class Inner:
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in self.__dict__.items() if key != "likelihood"}
 
+    def _checked(self, result: Result) -> Result:
+        self.model.check()
+        return result
+
     def least_squares(self, data: Data, share: float) -> Fit:
-        return best_fit(self.likelihood, data, self.rule.start, float(share))
+        return self._checked(best_fit(self.likelihood, data, self.rule.start, float(share)))
 
     def peak(self, data: Data) -> Fit:
-        return best_fit(self.likelihood, data, self.rule.start, np.nan)
+        return self._checked(best_fit(self.likelihood, data, self.rule.start, np.nan))
 
     def statistics(self, data: Data, share: float) -> Statistics:
-        return solve(self.likelihood, data, self.rule, self.probes, float(share))
+        return self._checked(solve(self.likelihood, data, self.rule, self.probes, float(share)))
 
     def inside(self, theta: Floats) -> Any:
         low, high = self.unbound.low[:, None], self.unbound.high[:, None]
@@ -111,6 +117,7 @@ class Inner:
         """See `kernels.likelihood.misfit`. Outside the box the model is not called."""
         inside = self.inside(theta)
         result = misfit(self.likelihood, data, np.where(inside, theta, self.rule.start[:, None]))
+        self.model.check()
         result[2, ~inside] = -np.inf
         return result
 

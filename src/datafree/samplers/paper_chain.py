@@ -59,6 +59,7 @@ class PaperSource:
                 rng,
                 path,
             )
+        inner.model.check()
         points = path.states[:, :-2].reshape(steps, -1, inner.probes.integrands.x.shape[1] + 1)
         return DataSets(
             points[:, :, :-1].copy(),

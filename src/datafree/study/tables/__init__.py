@@ -26,7 +26,8 @@ MOST_COLUMNS = 1000
 MOST_ROWS = 100_000
 
 _FREE_TEXT = re.compile(r"(?i)(note|comment|remark|description)s?")
-_BRACKETED = re.compile(r"\((.*)\)|\[(.*)\]")
+_STARTS_AS_NUMBER = re.compile(r"(?!1/\D)[-+−–<>~≈]?\s*[.,]?\d")
+_NO_VALUE = re.compile(r"(?i)[=#]|(n/?a|nan|none|null)$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +79,12 @@ class Table:
         """The decimal marks of the numbers that can be read in only one way."""
         return marks.shown_marks(cell for at in self.read_positions for cell in self.column(at))
 
+    @cached_property
+    def thousands_marks(self) -> set[str]:
+        """Those that a number such as 1,250.5 proves to group digits, and none uses otherwise."""
+        cells = (cell for at in self.read_positions for cell in self.column(at))
+        return marks.grouping_marks(cells) - self.shown_marks
+
     def decimal_mark(self, name: str) -> str:
         """That of one column, or '' if nothing shows which it is."""
         if name not in self._marks:
@@ -118,7 +125,9 @@ class Row:
             raise self.error(name, f"{brief(text)} {cause}")
         mark = marks.ambiguous_mark(text)
         typed = mark and not isinstance(self.cells[self.table.position(name) or 0], Numeric)
-        if typed and mark != self.table.decimal_mark(name):
+        if typed and mark in self.table.thousands_marks:
+            text = text.replace(mark, "")
+        elif typed and mark != self.table.decimal_mark(name):
             whole, rest = text.split(mark)
             cause = f"is ambiguous; write {whole}{rest} or {whole}.{rest}e0"
             raise self.error(name, f"{text!r} {cause}")
@@ -144,15 +153,17 @@ def _records(path: Path, wanted: Wanted, most: int) -> tuple[list[Record], str]:
 
 def _with_units(header: list[str], below: list[str]) -> list[str] | None:
     """The header with its units, if they have the row `below` it to themselves."""
-    units = [_BRACKETED.fullmatch(cell.strip()) for cell in below]
-    if len(below) > len(header) or not any(units):
+    cells = [cell.strip() for cell in below]
+    has_number = any(_STARTS_AS_NUMBER.match(without_plus_minus(cell)) for cell in cells)
+    if has_number or not 1 < len(cells) <= len(header):
         return None
     joined = list(header)
-    for position, (cell, unit) in enumerate(zip(below, units, strict=True)):
-        if unit and not name_and_unit(header[position])[1]:
-            joined[position] += f" {cell.strip()}"
-        elif cell.strip() not in ("", "-", header[position].strip()):
+    for position, cell in enumerate(cells):
+        if cell in ("", "-", header[position].strip()):
+            continue
+        if name_and_unit(header[position])[1] or _NO_VALUE.match(cell):
             return None
+        joined[position] += f" {cell}" if cell[0] + cell[-1] in ("()", "[]") else f" ({cell})"
     return joined
 
 

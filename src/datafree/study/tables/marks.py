@@ -31,6 +31,11 @@ def shown_marks(cells: Iterable[str]) -> set[str]:
     return {mark for text in _typed(cells) if (mark := _shown_mark(text))}
 
 
+def grouping_marks(cells: Iterable[str]) -> set[str]:
+    proofs = (text for text in _typed(cells) if not _AMBIGUOUS.fullmatch(text))
+    return {grouped[1] for text in proofs if (grouped := _GROUPED.fullmatch(text))}
+
+
 def has_short_whole_number(cells: Iterable[str]) -> bool:
     """Beside 950, the number 1.200 may well be the next one up."""
     return any(_WHOLE.fullmatch(cell.strip()) for cell in cells)

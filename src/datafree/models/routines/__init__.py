@@ -1,0 +1,1 @@
+"""numba code that generated models use. It is compiled once, whatever the model."""

@@ -1,0 +1,48 @@
+"""`sin`, `cos` and powers in plain arithmetic, which vectorises; see `kernels.elementary`."""
+
+import numpy as np
+
+from datafree.kernels.elementary import ROUNDER, exp, log
+from datafree.kernels.jit import inlined
+
+TWO_OVER_PI = 0.6366197723675814
+# π/2 in three parts. The first two have trailing zero bits, so that their multiples are exact.
+HALF_PI = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)
+# Beyond this, neighbouring numbers lie too large a part of a turn apart.
+LARGEST_ANGLE = 1e14
+
+
+@inlined
+def _turned_sine(x: float, quarter_turns: int) -> float:
+    """sin(x + quarter_turns · π/2), from x = k π/2 + r with |r| ≤ π/4."""
+    shifted = x * TWO_OVER_PI + ROUNDER
+    k = shifted - ROUNDER
+    r = x - k * HALF_PI[0] - k * HALF_PI[1] - k * HALF_PI[2]
+    s = r * r
+    odd = 1 / 362880 - s * (1 / 39916800 - s * (1 / 6227020800 - s * (1 / 1307674368000)))
+    sine = r - r * s * (1 / 6 - s * (1 / 120 - s * (1 / 5040 - s * odd)))
+    even = 1 / 3628800 - s * (1 / 479001600 - s * (1 / 87178291200 - s * (1 / 20922789888000)))
+    cosine = 1.0 - s * (1 / 2 - s * (1 / 24 - s * (1 / 720 - s * (1 / 40320 - s * even))))
+    quadrant = np.float64(shifted).view(np.int64) + quarter_turns
+    size = cosine if quadrant & 1 else sine
+    result = -size if quadrant & 2 else size
+    return result if abs(x) < LARGEST_ANGLE else np.nan
+
+
+@inlined
+def sin(x: float) -> float:
+    return _turned_sine(x, 0)
+
+
+@inlined
+def cos(x: float) -> float:
+    return _turned_sine(x, 1)
+
+
+@inlined
+def power(base: float, exponent: float) -> float:
+    """As C's `pow`: a negative base may have a whole exponent, and 0⁰ is 1."""
+    half = 0.5 * exponent
+    sign = 1.0 if half == np.floor(half) else -1.0 if exponent == np.floor(exponent) else np.nan
+    size = exp(exponent * log(abs(base))) if exponent else 1.0
+    return sign * size if base < 0.0 else size

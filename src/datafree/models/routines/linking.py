@@ -1,0 +1,59 @@
+"""Calls between separately compiled C functions.
+
+numba cannot cache code that holds an address, since addresses differ between processes. It can
+cache code that holds a symbol's name, which each process binds before it loads the code.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.extending import intrinsic
+
+from datafree.kernels.jit import c_function
+
+ARRAY, COUNT = types.CPointer(types.float64), types.int64
+
+
+def routine(*arguments: Any) -> Callable[[Callable[..., None]], Any]:
+    """Compile a C function that generated code can call by its name."""
+
+    def compile_and_name(function: Callable[..., None]) -> Any:
+        signature, name = types.void(*arguments), f"{function.__module__}.{function.__name__}"
+        binding.add_symbol(name, c_function(function, signature).address)
+        return types.ExternalFunction(name, signature)
+
+    return compile_and_name
+
+
+def address_of(compiled: Any) -> Any:
+    """A function that gives compiled code the address of the C function `compiled`."""
+    name = f"{compiled.__module__}.{compiled.__name__}"
+    binding.add_symbol(name, compiled.address)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        module = builder.module
+        symbol = module.globals.get(name) or ir.GlobalVariable(module, ir.IntType(8), name)
+        return builder.ptrtoint(symbol, ir.IntType(64))
+
+    return intrinsic(lambda _: (COUNT(), generate))
+
+
+def _call(_: Any, address: Any, x: Any, points: Any, theta: Any, nodes: Any, out: Any) -> Any:
+    """Call a function with the signature of a model's `values`, on contiguous arrays."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        passed = [
+            context.make_array(kind)(context, builder, value).data
+            if isinstance(kind, types.Array)
+            else value
+            for kind, value in zip(signature.args[1:], arguments[1:], strict=True)
+        ]
+        function = ir.FunctionType(ir.VoidType(), [value.type for value in passed])
+        builder.call(builder.inttoptr(arguments[0], function.as_pointer()), passed)
+
+    return types.void(COUNT, x, COUNT, theta, COUNT, out), generate
+
+
+call_model: Any = intrinsic(_call)
