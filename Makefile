@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SNAKEMAKE := $(BIN)/snakemake --cores all --profile none --workflow-profile workflow/profiles/default
 
-.PHONY: paper slides test test-slurm lint benchmark
+.PHONY: paper slides test test-lowest test-slurm lint benchmark
 
 paper: .venv/installed
 	$(SNAKEMAKE)
@@ -12,6 +12,14 @@ slides: .venv/installed
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/slurm
+
+# The tests with the lowest version of each library that pyproject.toml allows.
+LOWEST ?= .venv/lowest
+test-lowest: .venv/installed
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(LOWEST) --resolution lowest-direct --editable .
+	$(BIN)/uv pip install --quiet --python $(LOWEST) hypothesis pytest pytest-xdist
+	$(LOWEST)/bin/pytest -n 2 --dist loadfile --ignore tests/slurm
 
 # Needs root and Debian's SLURM: see docs/clusters.md.
 test-slurm: .venv/installed

@@ -14,12 +14,12 @@ dependencies:
   - numba=0.68
   - numpy=2.4
   - openpyxl>=3.1
-  - pandas>=2.2
-  - pint>=0.24
+  - pandas>=2.3.3
+  - pint>=0.24.4
   - platformdirs>=4
   - psutil>=6
-  - pydantic>=2.10
-  - pyyaml>=6.0.2
+  - pydantic>=2.11
+  - pyyaml>=6.0.3
   - scipy=1.17
   - sympy=1.14
   - tqdm>=4.66
