@@ -1,1 +1,1 @@
-"""The consensus of the data sets' posteriors."""
+"""Pools over an experiment's data sets, and the product over experiments."""

@@ -1,0 +1,180 @@
+"""Markov chains on a `Product`, all advanced at once."""
+
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from datafree.arrays import Flags, Floats
+from datafree.combine.product import Product
+from datafree.combine.stack import RIDGE, Bends, Guess, Latents, Normal
+
+TARGET_ACCEPTANCE = 0.5
+# Each move's length is drawn from a range this many times wide, so that the tails move too.
+STEP_RANGE = 4.0
+
+Arrays = TypeVar("Arrays", Latents, Bends)
+
+
+def _choose(accepted: Flags, new: Any, old: Any) -> Any:
+    return np.where(accepted.reshape(accepted.shape + (1,) * (new.ndim - accepted.ndim)), new, old)
+
+
+def _choose_all(accepted: Flags, new: Arrays, old: Arrays) -> Arrays:
+    return type(new)(*(_choose(accepted, *pair) for pair in zip(new, old, strict=True)))
+
+
+class Point(NamedTuple):
+    """Each chain's parameters, and what depends on them alone."""
+
+    z: Floats  # (n, P)
+    bends: Bends | None
+    log_prior: Floats  # (n,)
+
+
+class Chains:
+    """A sweep moves each source's latents given θ, then the laboratories' scales, then θ.
+
+    Given the latents, a linear model's posterior is normal and θ is drawn from it. A curved one
+    proposes from its Gauss–Newton approximation, and Metropolis–Hastings corrects that.
+    """
+
+    def __init__(
+        self,
+        product: Product,
+        latents: Latents,
+        rng: np.random.Generator,
+        included: Floats | None = None,
+    ) -> None:
+        """`included` (n, E) is 0 where a chain leaves a source out, and otherwise 1."""
+        self.product, self.stack, self.frame = product, product.stack, product.frame
+        self.latents, self.rng = latents, rng
+        self.included = np.ones(latents.noise.shape) if included is None else included
+        self.point = self._at(np.zeros((len(latents.noise), product.size)))
+        self.step = 1.0
+        self.guess = Guess.like(latents.normal)
+
+    @property
+    def theta(self) -> Floats:
+        return self.frame.theta(self.point.z)
+
+    @property
+    def residual(self) -> Floats:
+        return self.stack.residual(self.theta, self.point.bends, self.latents.component)
+
+    def sweep(self, adapt: bool = False) -> None:
+        with np.errstate(all="ignore"):
+            self._swap_latents()
+            self._draw_multipliers()
+            if self.stack.laboratories:
+                self._move_scales()
+            acceptance = self._move(self.latents, 0.0)
+        if adapt:
+            self.step = min(self.step * np.exp(acceptance - TARGET_ACCEPTANCE), STEP_RANGE)
+            self.guess = Guess.like(self.latents.normal)
+
+    def _at(self, z: Floats) -> Point:
+        theta = self.frame.theta(z)
+        allowed = self.product.contains(theta)
+        bends = self.stack.bends(_choose(allowed, theta, self.frame.centre))
+        log_prior = -RIDGE / 2 * np.sum(z**2, axis=1)
+        if bends:
+            # Beyond this the squares overflow; a comparison with NaN is false too.
+            allowed &= np.all(np.abs(bends.value) < 1e100, axis=(1, 2))
+            allowed &= np.all(np.abs(bends.slope) < 1e100, axis=(1, 2, 3))
+            bends = Bends(*(_choose(allowed, part, np.zeros(1)) for part in bends))
+            if self.product.invariant:
+                log_prior += self._log_jeffreys(bends)
+        return Point(z, bends, np.where(allowed, log_prior, -np.inf))
+
+    def _log_jeffreys(self, bends: Bends) -> Floats:
+        count = len(bends.value)
+        typical = self.stack.typical(count)
+        jacobian = self.stack.jacobian(self.frame.basis, bends, typical.component)
+        rows = jacobian * np.sqrt(self.stack.weight(typical))[..., None]
+        triangle = np.linalg.qr(rows.reshape(count, -1, self.product.size), mode="r")
+        return np.log(np.abs(np.diagonal(triangle, axis1=1, axis2=2))).sum(axis=1)
+
+    def _log_likelihood(self, latents: Latents) -> Floats:
+        residual = self.stack.residual(self.theta, self.point.bends, latents.component)
+        weight = self.stack.weight(latents)
+        return self.included * self.stack.log_likelihood(residual, weight, latents.component)
+
+    def _swap_latents(self) -> None:
+        """Offer each source a new data set and new multipliers, from their priors."""
+        old = self.latents
+        new = self.stack.draw(len(old.noise), self.rng)._replace(normal=old.normal)
+        gain = self._log_likelihood(new) - self._log_likelihood(old)
+        accepted = gain > -self.rng.standard_exponential(gain.shape)
+        self.latents = Latents(
+            np.where(accepted, new.component, old.component),
+            np.where(accepted, new.noise, old.noise),
+            np.where(accepted, new.tail, old.tail),
+            old.normal,
+        )
+
+    def _draw_multipliers(self) -> None:
+        """Split each residual into its three errors; the multipliers are then inverse gamma."""
+        stack, latents, residual = self.stack, self.latents, self.residual
+        variances = np.stack(np.broadcast_arrays(*stack.variances(latents)))
+        standard = self.rng.standard_normal(variances.shape)
+        missing = residual - np.sum(np.sqrt(variances) * standard, axis=0)
+        standard += np.sqrt(variances) * missing / variances.sum(axis=0)
+        squares = np.einsum("kner,er->kne", standard**2, stack.used) * self.included
+        count = stack.used.sum(axis=1) * self.included
+
+        def draw(dof: Floats | float, squares: Floats) -> Floats:
+            return (dof + squares) / self.rng.chisquare(dof + count)
+
+        self.latents = latents._replace(
+            noise=draw(stack.dof[latents.component], squares[0] * latents.noise),
+            tail=draw(stack.tail_dof, squares[1] * latents.tail),
+        )
+
+    def _move_scales(self) -> None:
+        """Offer a new ζ. θ widens or narrows with it, which a move of either alone cannot do."""
+        old, count = self.latents, len(self.point.z)
+        # A chain changes one scale or both.
+        changed = np.array([[1, 0], [0, 1], [1, 1]], dtype=bool)[self.rng.integers(3, size=count)]
+        new = old._replace(normal=np.where(changed, self.guess.draw(count, self.rng), old.normal))
+        log_ratio = self.guess.log_weight(new.normal) - self.guess.log_weight(old.normal)
+        self._move(new, log_ratio)
+
+    def _move(self, proposed: Latents, log_ratio: Floats | float) -> float:
+        """A Crank–Nicolson step in θ, standardised by its normal approximation.
+
+        A step of length 1 draws θ afresh. Returns the share of chains that moved.
+        """
+        old, latents = self.point, self.latents
+        length = np.minimum(self.step * STEP_RANGE ** -self.rng.random((len(old.z), 1)), 1)
+        kept = np.sqrt(1 - length**2)
+        log_old, here, onward = self._approximate(old, latents, proposed)
+        forward = self.rng.standard_normal(old.z.shape)
+        new = self._at(onward.place(kept * here.standardise(old.z) + length * forward))
+        log_new, there, back = self._approximate(new, proposed, latents)
+        backward = (back.standardise(old.z) - kept * there.standardise(new.z)) / length
+        gain = log_new - log_old + np.sum(forward**2 - backward**2, axis=1) / 2
+        gain += log_ratio + onward.log_volume - back.log_volume
+
+        accepted = gain > -self.rng.standard_exponential(len(gain))
+        self.latents = _choose_all(accepted, proposed, latents)
+        self.point = Point(
+            _choose(accepted, new.z, old.z),
+            _choose_all(accepted, new.bends, old.bends) if new.bends and old.bends else None,
+            _choose(accepted, new.log_prior, old.log_prior),
+        )
+        return float(accepted.mean())
+
+    def _approximate(
+        self, point: Point, own: Latents, other: Latents
+    ) -> tuple[Floats, Normal, Normal]:
+        """The log posterior with `own` latents, and the approximations with those and `other`."""
+        stack, component = self.stack, own.component
+        residual = stack.residual(self.frame.theta(point.z), point.bends, component)
+        jacobian = stack.jacobian(self.frame.basis, point.bends, component)
+        weights = [stack.weight(own)] if other is own else [stack.weight(own), stack.weight(other)]
+        terms = self.included * stack.log_likelihood(residual, weights[0], component)
+        normals = [
+            Normal.fitted(point.z, residual, jacobian, weight * self.included[..., None])
+            for weight in weights
+        ]
+        return point.log_prior + terms.sum(axis=1), normals[0], normals[-1]

@@ -1,0 +1,129 @@
+"""Draws from a `Product`."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+from scipy.stats import rankdata
+
+from datafree.arrays import Floats, Ints
+from datafree.combine.chains import Chains
+from datafree.combine.product import Product
+from datafree.combine.stack import Guess, Latents, Normal, Stack
+
+BATCH = 1000
+PILOTS = 2
+# Below this effective share of its draws, importance sampling costs more than the chains.
+LEAST_SHARE = 0.1
+DRAWS_PER_CHAIN = 100
+WARM_UP = 40
+# The chains have mixed when each is worth this many independent draws.
+LEAST_PER_CHAIN = 10
+MOST_THINNING = 32
+
+
+class Joint(NamedTuple):
+    theta: Floats  # (draws, P)
+    scales: Floats  # (draws, 2): τ_offset and τ_tilt; zeros without laboratories
+    offsets: Floats  # (draws, E): how far each source reads above the truth; NaN without `offset`
+    effective_size: float
+    converged: bool
+
+
+def sample(product: Product, rng: np.random.Generator, draws: int = 20_000) -> Joint:
+    """Weigh latents from their priors where a linear model wastes few; else run chains."""
+    tangent = product.linearised(product.frame.centre)
+    guess = Guess(np.zeros(2), np.ones(2))
+    for _ in range(PILOTS if product.laboratories else 0):
+        latents, theta, log_weights = _importance(tangent, guess, rng)
+        guess = Guess.like(latents.normal, softmax(log_weights))
+    latents, theta, log_weights = _importance(tangent, guess, rng)
+    weights = softmax(log_weights)
+    share = 1 / np.sum(weights**2) / BATCH
+    if product.stack.is_linear and share >= LEAST_SHARE:
+        more = [_importance(product, guess, rng) for _ in range(int(draws / 2 / share / BATCH))]
+        parts, thetas, logs = zip((latents, theta, log_weights), *more, strict=True)
+        weights = softmax(np.concatenate(logs))
+        chosen = resample(weights, draws, rng)
+        latents = Latents._make(map(np.concatenate, zip(*parts, strict=True))).take(chosen)
+        theta = np.concatenate(thetas)[chosen]
+        residual = product.stack.residual(theta, None, latents.component)
+        offsets = _offsets(product.stack, latents, residual, rng)
+        effective = min(1 / np.sum(weights**2), draws)
+        return Joint(theta, product.stack.scales(latents), offsets, effective, converged=True)
+    chosen = resample(weights, max(-(-draws // DRAWS_PER_CHAIN), 32), rng)
+    joint = run(Chains(product, latents.take(chosen), rng))
+    kept = rng.permutation(len(joint.theta))[:draws]
+    return Joint(joint.theta[kept], joint.scales[kept], joint.offsets[kept], *joint[3:])
+
+
+def resample(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """Systematic resampling, shuffled."""
+    found = np.searchsorted(np.cumsum(weights), (np.arange(count) + rng.random()) / count)
+    return rng.permutation(np.minimum(found, len(weights) - 1))
+
+
+def _importance(
+    product: Product, guess: Guess, rng: np.random.Generator
+) -> tuple[Latents, Floats, Floats]:
+    """Latents from their priors, θ from its normal posterior given each, and the log weights."""
+    stack, frame = product.stack, product.frame
+    latents = stack.draw(BATCH, rng)._replace(normal=guess.draw(BATCH, rng))
+    component, weight = latents.component, stack.weight(latents)
+    origin = np.zeros((BATCH, product.size))
+    residual = stack.residual(frame.theta(origin), None, component)
+    normal = Normal.fitted(origin, residual, stack.jacobian(frame.basis, None, component), weight)
+    least = stack.residual(frame.theta(normal.mean), None, component)
+    log_weights = stack.log_likelihood(least, weight, component).sum(axis=1) + normal.log_volume
+    log_weights += guess.log_weight(latents.normal)
+    theta = frame.theta(normal.place(rng.standard_normal(origin.shape)))
+    inside = product.contains(theta)
+    if not inside.any():
+        # One draw gets all the weight, which sends the caller to the chains.
+        inside[np.argmax(log_weights)] = True
+    return latents, theta, np.where(inside, log_weights, -np.inf)
+
+
+def run(chains: Chains, most_thinning: int = MOST_THINNING) -> Joint:
+    """Double the chains' length until they have mixed. Draws are ordered by sweep, then chain."""
+    stack, thinning = chains.stack, 1
+    while True:
+        for _ in range(WARM_UP * thinning):
+            chains.sweep(adapt=True)
+        states = []
+        for _ in range(DRAWS_PER_CHAIN):
+            for _ in range(thinning):
+                chains.sweep()
+            offsets = _offsets(stack, chains.latents, chains.residual, chains.rng)
+            states.append((chains.point.z, chains.latents.normal, offsets))
+        z, normal, offsets = (np.array(part) for part in zip(*states, strict=True))
+        theta = chains.frame.theta(z)
+        watched = [theta, z, np.abs(z), *([normal] if stack.laboratories else [])]
+        per_chain = _draws_per_chain(np.concatenate(watched, axis=2))
+        converged = per_chain >= LEAST_PER_CHAIN
+        if converged or thinning >= most_thinning:
+            scales = stack.scales(chains.latents._replace(normal=normal))
+            flat = (part.reshape(-1, part.shape[2]) for part in (theta, scales, offsets))
+            return Joint(next(flat), next(flat), next(flat), per_chain * z.shape[1], converged)
+        thinning *= 2
+
+
+def _draws_per_chain(values: Floats) -> float:
+    """What one chain is worth for the worst quantity, from ranks of (sweeps, chains, quantities).
+
+    It is the variance of all draws over that of the chains' means.
+    """
+    flat = values.reshape(-1, values.shape[2])
+    ranks = rankdata(flat, axis=0).reshape(values.shape)
+    worth = ranks.var(axis=(0, 1)) / ranks.mean(axis=0).var(axis=0, ddof=1)
+    return float(min(worth.min(), len(values)))
+
+
+def _offsets(stack: Stack, latents: Latents, residual: Floats, rng: np.random.Generator) -> Floats:
+    """Each systematic offset, given its residual. With none allowed, the residual itself."""
+    noise, laboratory, stated = (part[..., 0] for part in stack.variances(latents))
+    share = (laboratory + stated) / (noise + laboratory + stated)
+    drawn = share * residual[..., 0] + np.sqrt(share * noise) * rng.standard_normal(share.shape)
+    precision = stack.precision[latents.component]
+    unit = np.where(np.isfinite(precision), precision, np.nan)
+    return np.where(share > 0, drawn, residual[..., 0]) * unit

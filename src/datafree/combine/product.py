@@ -1,0 +1,110 @@
+"""The product of the sources' likelihoods, with their systematic errors marginalised."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from datafree.arrays import Flags, Floats
+from datafree.combine.laboratories import Laboratories
+from datafree.combine.sources import Source
+from datafree.combine.stack import Stack
+
+# A direction whose singular value is below this share of the largest is not measured.
+UNMEASURED = 1e-9
+
+
+class UndeterminedError(ValueError):
+    """The sources leave some combination of these parameters free."""
+
+    def __init__(self, parameters: Sequence[int]) -> None:
+        super().__init__(f"the sources do not determine the parameters {list(parameters)}")
+        self.parameters = parameters
+
+
+class Frame(NamedTuple):
+    """Coordinates z, with θ = centre + basis · z, in which the posterior is about standard."""
+
+    centre: Floats  # (P,)
+    basis: Floats  # (P, P)
+
+    def theta(self, z: Floats) -> Floats:
+        return self.centre + z @ self.basis.T
+
+
+@dataclass(frozen=True)
+class Product:
+    """p(θ) ∝ prior(θ) ∫ Πₑ Lₑ(θ, errorₑ) p(errors | τ) p(τ), for P parameters.
+
+    The prior is flat within `bounds`. With `invariant` it is Jeffreys's, flat in what the sources
+    measure, which differs only if one has a bend.
+    """
+
+    sources: Sequence[Source]
+    laboratories: Laboratories | None = None
+    bounds: tuple[Floats | float, Floats | float] = (-np.inf, np.inf)
+    starts: Floats | None = None  # (any, P): where to look for the mode, if a source has a bend
+    invariant: bool = False
+
+    @cached_property
+    def stack(self) -> Stack:
+        return Stack(self.sources, self.laboratories)
+
+    @property
+    def size(self) -> int:
+        return 1 + max(int(source.parameters.max()) for source in self.sources)
+
+    def contains(self, theta: Floats) -> Flags:
+        return np.all((self.bounds[0] <= theta) & (theta <= self.bounds[1]), axis=-1)
+
+    @cached_property
+    def frame(self) -> Frame:
+        """At the mode. Raises `UndeterminedError` if there is none."""
+        with np.errstate(all="ignore"):
+            start = np.zeros(self.size) if self.stack.is_linear else self._mode()
+        residual, jacobian = self._least_squares(start)
+        lengths = np.linalg.norm(jacobian, axis=0)
+        lengths[lengths == 0] = 1
+        left, singular, right = np.linalg.svd(jacobian / lengths)
+        rank = np.count_nonzero(singular > UNMEASURED * singular[0])
+        if rank < self.size:
+            free = np.linalg.norm(right[rank:], axis=0) > 1e-3
+            raise UndeterminedError(np.flatnonzero(free).tolist())
+        basis = right.T / singular / lengths[:, None]
+        if self.stack.is_linear:
+            start = np.clip(basis @ (residual @ left[:, :rank]), *self.bounds)
+        return Frame(start, basis)
+
+    def linearised(self, theta: Floats) -> "Product":
+        """With each bend replaced by its tangent at `theta` (P,)."""
+        if self.stack.is_linear:
+            return self
+        return replace(self, sources=[source.linearised(theta) for source in self.sources])
+
+    def _least_squares(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The typical state's weighted residuals (E·R,), and the predictions' Jacobian."""
+        stack, latents = self.stack, self.stack.typical()
+        bends = stack.bends(theta[None])
+        root = np.sqrt(stack.weight(latents))
+        residual = root * stack.residual(theta[None], bends, latents.component)
+        jacobian = root[..., None] * stack.jacobian(np.eye(self.size), bends, latents.component)
+        return residual.ravel(), jacobian.reshape(-1, self.size)
+
+    def _mode(self) -> Floats:
+        assert self.starts is not None, "a source with a bend needs starting points"
+        starts = np.clip(self.starts, *self.bounds)
+        misfits = np.array([np.sum(self._least_squares(start)[0] ** 2) for start in starts])
+        best = starts[np.argmin(np.nan_to_num(misfits, nan=np.inf))]
+        # SciPy's tolerances compare all the parameters at once, so they need like sizes.
+        lengths = np.linalg.norm(self._least_squares(best)[1], axis=0)
+        lengths[lengths == 0] = 1
+        found = least_squares(
+            lambda scaled: self._least_squares(scaled / lengths)[0],
+            best * lengths,
+            jac=lambda scaled: -self._least_squares(scaled / lengths)[1] / lengths,
+            bounds=(self.bounds[0] * lengths, self.bounds[1] * lengths),
+        )
+        return np.clip(found.x / lengths, *self.bounds)

@@ -1,0 +1,144 @@
+"""The product of sources, against closed forms and quadrature."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from datafree.combine import joint as joint_module
+from datafree.combine.agreement import agreement, leave_one_out
+from datafree.combine.joint import sample
+from datafree.combine.laboratories import Laboratories
+from datafree.combine.product import Product, UndeterminedError
+from datafree.combine.sources import Source
+
+LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(params=["importance", "chains"])
+def either_route(request, monkeypatch):
+    monkeypatch.setattr(joint_module, "LEAST_SHARE", 2 if request.param == "chains" else 0.01)
+
+
+def assert_follows(draws, grid, density, within=0.025):
+    below = (np.cumsum(density) - density / 2) / density.sum()
+    assert np.interp(np.quantile(draws, LEVELS), grid, below) == pytest.approx(LEVELS, abs=within)
+
+
+def test_mixtures_of_student_densities_multiply(either_route, rng):
+    sources = [
+        Source.of("a", [0], [[0], [1]], [[[1]], [[0.2]]], dof=[3, 9], weights=[1, 3]),
+        Source.of("b", [0], [2.5], [[0.5]], dof=4),
+    ]
+    grid = np.linspace(-20, 20, 8001)
+    first = stats.t.pdf(grid, 3) + 3 * stats.t.pdf(grid, 9, 1, 0.2**0.5)
+    assert np.exp(sources[0].log_density(grid[:, None])) == pytest.approx(first / 4)
+    joint = sample(Product(sources), rng, 10_000)
+    assert joint.converged
+    assert_follows(joint.theta, grid, first * stats.t.pdf(grid, 4, 2.5, 0.5**0.5))
+
+
+def test_systematic_errors_are_marginalised(either_route, rng):
+    values, errors = np.array([0, 0.3, 1.5]), np.array([0.1, 0.2, 0.1])
+    sources = [
+        Source.of("", [0], [v], [[e**2]], offset=[1]) for v, e in zip(values, errors, strict=True)
+    ]
+    joint = sample(Product(sources, Laboratories(0.3, 0.3, spread=1)), rng, 10_000)
+    assert joint.converged
+    grid, normal = np.linspace(-8, 8, 801), np.linspace(-5, 5, 81)
+    tails = 4 / stats.chi2.ppf((np.arange(200) + 0.5) / 200, 4)
+    variances = (0.3 * np.exp(normal))[:, None] ** 2 * tails
+    density = stats.norm.pdf(normal)
+    for value, error in zip(values, errors, strict=True):
+        spread = np.sqrt(error**2 + variances)
+        density = density * stats.norm.pdf(grid[:, None, None], value, spread).mean(axis=2)
+    assert_follows(joint.theta, grid, density.sum(axis=1))
+    assert_follows(np.log(joint.scales[:, 0] / 0.3), normal, density.sum(axis=0))
+    assert (joint.theta[:, 0] + joint.offsets[:, 2]).mean() == pytest.approx(1.5, abs=0.03)
+
+
+def test_a_lone_line_gets_an_offset_and_a_tilt(rng):
+    x = np.linspace(10, 14, 9)
+    design = np.column_stack([np.ones(9), x])
+    covariance = 0.01 * np.linalg.inv(design.T @ design)
+    line = Source.of("", [0, 1], [1, 2], covariance, offset=[1, 0])
+    known = Laboratories(0.3, 0.3, spread=0, tilt=0.5, dof=10)
+    tilt = np.array([-x.mean(), 1]) / x.std()
+    added = (np.diag([0.3**2, 0]) + 0.15**2 * np.outer(tilt, tilt)) * 10 / 8
+    joint = sample(Product([line], known), rng)
+    assert np.cov(joint.theta.T) == pytest.approx(covariance + added, rel=0.05)
+    assert np.cov(known.errors(line, joint.scales, rng).T) == pytest.approx(added, rel=0.05)
+
+
+@settings(max_examples=8, derandomize=True, deadline=None)
+@given(slopes=st.lists(st.floats(-3, 3), min_size=1, max_size=4), unit=st.floats(-12, 12))
+def test_a_chain_of_borrowing_adds_variance_and_narrows_nothing(slopes, unit):
+    variance = 10.0 ** (2 * unit)
+    sources = [Source.of("lender", [0], [0], [[variance]])]
+    expected = [variance]
+    for place, slope in enumerate(slopes):
+        sources.append(Source.of("", [place + 1, place], [0], [[variance]], matrix=[[1, slope]]))
+        expected.append(variance + slope**2 * expected[-1])
+    joint = sample(Product(sources), np.random.default_rng(0), 10_000)
+    assert joint.theta.var(axis=0) / expected == pytest.approx(1, abs=0.08)
+
+
+@pytest.mark.parametrize("invariant", [False, True])
+def test_a_curved_source_is_sampled_exactly(invariant, rng):
+    def logarithm(theta):
+        return np.log(theta), 1 / theta[..., None]
+
+    source = Source.of("", [0], [0], [[0.25]], matrix=[[0]], bend=logarithm)
+    joint = sample(Product([source], starts=np.array([[3.0]]), invariant=invariant), rng, 10_000)
+    grid = np.linspace(0.01, 30, 6000)
+    assert joint.converged
+    assert_follows(joint.theta, grid, stats.norm.pdf(np.log(grid), 0, 0.5) / grid**invariant)
+
+
+def test_bounds_far_in_the_tail_are_kept(rng):
+    joint = sample(Product([Source.of("", [0], [0], [[1]])], bounds=(5, np.inf)), rng, 5000)
+    grid = np.linspace(5, 9, 2000)
+    assert_follows(joint.theta, grid, stats.norm.pdf(grid), within=0.04)
+
+
+def test_free_parameters_are_named(rng):
+    sources = [Source.of("", [0], [0], [[1]]), Source.of("", [1, 2], [0], [[1]], matrix=[[1, 1]])]
+    with pytest.raises(UndeterminedError) as caught:
+        sample(Product(sources), rng)
+    assert caught.value.parameters == [1, 2]
+
+
+def test_the_conflict_test_is_behrens_and_fishers(rng):
+    sources = [
+        Source.of("a", [0], [0], [[1]], dof=5),
+        Source.of("b", [0], [5], [[2]], dof=8),
+        Source.of("unrelated", [1], [0], [[1]]),
+    ]
+    difference = rng.standard_t(5, 400_000) + 2**0.5 * rng.standard_t(8, 400_000)
+    found = agreement(Product(sources), rng)
+    assert found.p_value[:2] == pytest.approx(np.mean(np.abs(difference) > 5), rel=0.15)
+    assert np.isnan(found.p_value[2])
+    assert not found.conflicting
+
+
+def test_the_outlier_is_named_first(rng):
+    sources = [Source.of("", [0], [value], [[1]]) for value in (0, 0.5, 9, -0.5)]
+    assert agreement(Product(sources), rng).conflicting[0] == 2
+
+
+def test_leaving_one_out_equals_the_product_of_the_rest(rng):
+    sources = [Source.of("", [0], [value], [[0.01]], offset=[1]) for value in (0, 0.1, 0.15, 2)]
+    sources.append(Source.of("alone", [1], [0], [[1]]))
+    prior = Laboratories.vague(sources)
+    without = leave_one_out(Product(sources, prior), np.zeros(2), rng)
+    rest = sample(Product(sources[:3], prior), rng).theta
+    assert np.quantile(without[3][:, 0], LEVELS) == pytest.approx(
+        np.quantile(rest, LEVELS), abs=0.02
+    )
+    assert np.isnan(without[4]).all(axis=0).tolist() == [False, True]
