@@ -27,7 +27,6 @@ include: "workflow/rules/slides.smk"
 rule paper:
     default_target: True
     input:
-        kernels=rules.kernels.output,
         reference=f"{PAPER}reference.json",
         posterior=f"{PAPER}posterior.json",
         table=f"{PAPER}table1.csv",

@@ -28,5 +28,10 @@ onstart:
     HOOKS.start()
 
 
+onsuccess:
+    HOOKS.finish()
+
+
 onerror:
+    HOOKS.finish()
     HOOKS.explain_failure()

@@ -1,12 +1,17 @@
 """What the Snakefile does around its jobs. `workflow` is Snakemake's object of that name."""
 
+import atexit
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NoReturn
 
 from datafree.errors import ExitStatus, InputError
 from datafree.files import SupersededError, check_owner
-from datafree.runs import failures, folder, lock
+from datafree.runs import failures, folder, lock, server
+
+# Fewer jobs would end before a server had loaded.
+LEAST_JOBS_SERVED = 15
 
 
 def stop(message: object, status: ExitStatus) -> NoReturn:
@@ -21,6 +26,8 @@ class Hooks:
         self.workflow = workflow
         self.root = Path.cwd()
         self.work = self.root / work
+        self.uses_server = False
+        self.running = ExitStack()
         if workflow.is_main_process:
             self.idle_since = None if lock.is_held() else lock.idle_since(self.root)
             return
@@ -56,6 +63,13 @@ class Hooks:
             stop(str(error).removeprefix("--out: "), ExitStatus.BAD_INPUT)
         if not self.workflow.local_exec:
             self._record_ahead(jobs)
+        # On macOS, the system's libraries do not survive a fork.
+        elif self.uses_server and len(jobs) >= LEAST_JOBS_SERVED and sys.platform == "linux":
+            self.running.enter_context(server.serving(self.work / "logs" / "server.log"))
+            atexit.register(self.finish)
+
+    def finish(self) -> None:
+        self.running.close()
 
     def _record_ahead(self, jobs: list[Any]) -> None:
         """Cluster jobs outlive a killed run, and their outputs would pass for any settings.

@@ -9,8 +9,10 @@ import argparse
 import faulthandler
 import importlib
 import json
+import os
 import resource
 import signal
+import socket
 import sys
 import time
 import traceback
@@ -21,6 +23,8 @@ from datafree.errors import ExitStatus, InputError
 from datafree.files import SupersededError, read_json
 from datafree.process import dedicate_process
 from datafree.runs import failures
+
+SERVER_VARIABLE = "DATAFREE_SERVER"
 
 
 def _json(text: str) -> Any:
@@ -59,13 +63,13 @@ def _attempt(job: argparse.Namespace) -> ExitStatus:
     return status
 
 
-def main() -> ExitStatus:
+def main(arguments: list[str]) -> ExitStatus:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step")
     parser.add_argument("settings", type=_json)
     parser.add_argument("files", type=_files)
     parser.add_argument("log", type=Path)
-    job = parser.parse_args()
+    job = parser.parse_args(arguments)
 
     print(job.step, json.dumps(job.settings), sep="\n", flush=True)
     failures.forget(job.log)
@@ -76,9 +80,29 @@ def main() -> ExitStatus:
         return ExitStatus.DONE
 
 
-if __name__ == "__main__":
+def hand_over(arguments: list[str]) -> ExitStatus | None:
+    """Have `runs.server` run the job, with our log as its output. None if there is no server."""
+    with socket.socket(socket.AF_UNIX) as connection:
+        try:
+            connection.connect(os.environ[SERVER_VARIABLE])
+        except (KeyError, OSError):
+            return None
+        socket.send_fds(connection, [b"\0"], [sys.stdout.fileno()])
+        connection.sendall(json.dumps(arguments).encode() + b"\n")
+        if status := connection.recv(1):
+            return ExitStatus(status[0])
+    failures.record(Path(arguments[-1]), ExitStatus.FAILED, "a job was killed, or crashed")
+    return ExitStatus.FAILED
+
+
+def prepare_process() -> None:
     faulthandler.enable()
     # A `KeyboardInterrupt` would wait for a kernel to return.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     dedicate_process()
-    sys.exit(main())
+
+
+if __name__ == "__main__":
+    prepare_process()
+    served = hand_over(sys.argv[1:])
+    sys.exit(main(sys.argv[1:]) if served is None else served)

@@ -25,6 +25,7 @@ def sections(*names):
 
 
 CONFIG = checked_config()
+HOOKS.uses_server = True
 PAPER = "" if TASK else "results/paper/"
 PAPER_STUDIES = paper_studies(CONFIG, f"{WORK}/paper/surrogate.pickle")
 STUDIES |= {name: plan for name, (plan, _) in PAPER_STUDIES.items()}

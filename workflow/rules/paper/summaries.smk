@@ -22,20 +22,3 @@ rule request_paper:
         ),
     shell:
         RUN_STEP
-
-
-# On a first run, this keeps a second core busy while the chemistry runs.
-rule kernels:
-    output:
-        mark_file=f"{WORK}/paper/kernels.txt",
-    log:
-        f"{WORK}/logs/paper/kernels.log",
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=grows(800),
-        runtime=grows(10),
-    params:
-        **step("steps.kernels"),
-    shell:
-        RUN_STEP

@@ -1,0 +1,82 @@
+"""A process with the libraries and kernels loaded, which forks to run each local job.
+
+The paper is a hundred jobs, and most would take longer to import numba or Matplotlib than to do
+their work. A job that finds no server, on a cluster or while this one loads, runs by itself.
+"""
+
+import gc
+import importlib
+import json
+import os
+import socket
+import socketserver
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from datafree.runs import job
+
+PRELOADED = (
+    *("datafree.steps.prepare", "datafree.steps.chain", "datafree.steps.pool"),
+    *("datafree.paper.chemistry", "datafree.report.style"),
+    *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "fontTools.subset"),
+)
+
+
+class _Job(socketserver.StreamRequestHandler):
+    """The other end of `job.hand_over`."""
+
+    def handle(self) -> None:
+        _, [log], _, _ = socket.recv_fds(self.request, 1, 1)
+        os.dup2(log, sys.stdout.fileno())
+        os.dup2(log, sys.stderr.fileno())
+        status = job.main(json.loads(self.rfile.readline()))
+        sys.stdout.flush()
+        self.wfile.write(bytes([status]))
+
+
+class _Server(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
+    # Snakemake decides how many jobs run at once.
+    max_children = request_queue_size = 4096
+    block_on_close = False
+    run_id: int
+
+    def service_actions(self) -> None:
+        super().service_actions()
+        if os.getppid() != self.run_id:
+            sys.exit()  # The run was killed.
+
+
+@contextmanager
+def serving(log: Path) -> Iterator[None]:
+    """Start a server for the jobs that this process starts. Only its user can reach it."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="datafree-") as private, log.open("w") as output:
+        address = str(Path(private, "jobs"))
+        command = [sys.executable, "-P", "-m", __name__, address, str(os.getpid())]
+        with subprocess.Popen(command, stdout=output, stderr=output) as server:
+            os.environ[job.SERVER_VARIABLE] = address
+            try:
+                yield
+            finally:
+                del os.environ[job.SERVER_VARIABLE]
+                server.terminate()
+
+
+def _serve(address: str, run_id: int) -> None:
+    job.prepare_process()
+    for module in PRELOADED:
+        importlib.import_module(module)
+    importlib.import_module("datafree.steps.kernels").run({}, Path(address).with_name("kernels"))
+    # A child's collector would otherwise write to every shared page, and so copy it.
+    gc.freeze()
+    with _Server(address, _Job) as server:
+        server.run_id = run_id
+        server.serve_forever()
+
+
+if __name__ == "__main__":
+    _serve(sys.argv[1], int(sys.argv[2]))
