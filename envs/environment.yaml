@@ -10,6 +10,7 @@ dependencies:
   - charset-normalizer>=3.4
   - filelock>=3.16
   - jinja2>=3.1
+  - joblib>=1.4
   - matplotlib-base>=3.10
   - numba=0.68
   - numpy=2.4

@@ -6,6 +6,6 @@ ignition: {temperature_rise: 400}
 temperatures: [1000, 1200, 1400, 1600]
 pressures: 10 atm
 
-species: {CHO: HCO}              # the table's name: the mechanism's
-choose: [2005SRI/SU1857-1863:1]  # two rows give CH4 + OH; this one covers these temperatures
+species: {CHO: HCO}           # the table's name: the mechanism's
+other_reactions: {factor: 2}  # the default: every rate without a row, at two sigma
 write_mechanisms: 3

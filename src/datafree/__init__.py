@@ -7,13 +7,19 @@ from datafree.errors import InputError
 
 if TYPE_CHECKING:
     from datafree.api import Result, infer
+    from datafree.propagation.api import Propagation, propagate
+    from datafree.rates.api import Rates, infer_rates
 
-__all__ = ["InputError", "Result", "infer"]
+__all__ = ["InputError", "Propagation", "Rates", "Result", "infer", "infer_rates", "propagate"]
 
 # Every workflow job imports this package, and few need what these pull in.
 _MODULE_OF = {
     "Result": "api",
     "infer": "api",
+    "Rates": "rates.api",
+    "infer_rates": "rates.api",
+    "Propagation": "propagation.api",
+    "propagate": "propagation.api",
 }
 
 

@@ -15,6 +15,10 @@ class NoValueError(RuntimeError):
     """A model has no value at these parameters. Within a kernel, the posterior is zero there."""
 
 
+class SimulationError(NoValueError):
+    """A mixture never ignites or does not burn, or its integration failed."""
+
+
 class ExitStatus(IntEnum):
     DONE = 0
     FAILED = 1

@@ -1,15 +1,16 @@
 """One real run of each command, on the example with a few awkward rows added."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
 
-import cantera as ct
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.constants import R
 
+from datafree import infer_rates, propagate
 from datafree.cli import main
 from datafree.files import read_json
 
@@ -76,27 +77,39 @@ def test_names_stay_text(rates, delays):
         assert "<b>" not in page
 
 
-def test_a_written_mechanism_gives_the_sampled_rates(rates, delays):
-    samples = pd.read_csv(rates / "samples.csv", index_col=["row", "sample"])
-    gas = ct.Solution(delays / "sampled_mechanisms" / "sample_0002.yaml")
-    original = ct.Solution("gri30.yaml")
-    assert gas.transport_model == original.transport_model
-    for temperature in (300, 1000, 2500):
-        gas.TP = original.TP = temperature, ct.one_atm
-        expected = original.forward_rate_constants
-        for used in read_json(delays / "delays.json")["used"]:
-            ln_a, n, ea = samples.loc[used["row"], 2]
-            k_cm3_per_mol_s = np.exp(ln_a - 1e3 * ea / (R * temperature)) * temperature**n
-            expected[gas.reaction_equations().index(used["reaction"])] = 1e-3 * k_cm3_per_mol_s
-        np.testing.assert_allclose(gas.forward_rate_constants, expected, rtol=1e-10)
-
-
 def test_the_band_holds_the_published_fits_delay(delays):
     results = read_json(delays / "delays.json")
     (state,) = results["states"]
-    assert [used["row"] for used in results["used"]] == [2, 3, 5, 6, 7]
-    assert state["joint"]["low_s"] < state["published_s"] < state["joint"]["high_s"]
+    assert [used["row"] for used in results["used"]] == [2, 3, 4, 5, 6, 7, 8, 9]
+    assert state["joint"]["low_s"] < state["fits_only"]["low_s"] < state["published_s"]
+    assert state["published_s"] < state["fits_only"]["high_s"] < state["joint"]["high_s"]
     assert state["joint"]["first_order_sd_ln"] < state["independent"]["first_order_sd_ln"]
+
+
+def test_snakemake_and_python_give_the_same_files(tmp_path):
+    rows = [
+        "H + O2 = O + OH,1.04e14,1.20,cm3/mol/s,7700,265,K,1100,2000,",
+        "H2 + O = H + OH,,,,,,,,,2",
+    ]
+    table, conditions = tmp_path / "fits.csv", tmp_path / "h2.yaml"
+    header = "reaction,A,A_factor,A_units,Ea,Ea_error,Ea_units,T_min,T_max,k_factor"
+    table.write_text("\n".join([header, *rows]))
+    keys = {"mechanism": "h2o2.yaml", "mixture": "H2:2, O2:1", "reactor": "constant_volume"}
+    keys |= {"ignition": {"peak": "OH"}, "temperatures": 1200, "pressures": "1 atm", "samples": 20}
+    conditions.write_text(json.dumps(keys))
+    datafree("rates", table, "--coverage", "95%", "--out", tmp_path / "r", "--profile", "local")
+    datafree("propagate", tmp_path / "r", conditions, "--out", tmp_path / "d", "--profile", "local")
+
+    inferred = infer_rates(table, "95%")
+    inferred.save(tmp_path / "python r")
+    propagated = propagate(inferred, keys)
+    propagated.save(tmp_path / "python d")
+    assert list(inferred.table.status) == ["consistent", "evaluated"]
+    (state,) = read_json(tmp_path / "d" / "delays.json")["states"]
+    assert propagated.bands.joint_low[0] == state["joint"]["low_s"]
+    for folder in "rd":
+        for path in (tmp_path / folder).glob("*.csv"):
+            assert path.read_text() == (tmp_path / f"python {folder}" / path.name).read_text()
 
 
 @pytest.mark.parametrize(

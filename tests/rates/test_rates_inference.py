@@ -65,7 +65,7 @@ def test_the_correlation_agrees_with_brute_force(fit_with, factor, status):
 
 
 @settings(derandomize=True, deadline=None, max_examples=15, database=None)
-@given(st.floats(200, 1500), st.floats(1.05, 4), st.floats(-1, 2), st.floats(-1e4, 1e4))
+@given(st.floats(200, 1500), st.floats(1.05, 4), st.floats(-1, 2), st.integers(-10_000, 10_000))
 def test_the_status_follows_the_ratio_of_the_bars(fit_with, t_min, span, place, ea):
     ratio = t_min * span ** (place + 0.013)  # Never quite at an end, where rounding decides.
     cells = {"A_factor": "", "A_error": "2.000000e13", "A": "1.000000e14", "Ea": f"{ea:e}"}

@@ -5,7 +5,8 @@ import pytest
 from scipy.constants import Avogadro, R, calorie, eV, k
 
 from datafree.errors import InputError
-from datafree.rates.table import read_fit, read_rates, unread_columns
+from datafree.rates.rows import read_fit
+from datafree.rates.table import read_rates, unread_columns
 from datafree.rates.units import kelvin_per, rate_constant_units
 
 

@@ -1,6 +1,4 @@
-# `datafree propagate`: the covariances of rates to ignition delays.
-
-from math import ceil
+# `datafree propagate`: the covariances of rates to what a mechanism predicts.
 
 from datafree.rates import outputs
 
@@ -9,11 +7,13 @@ include: "common.smk"
 
 
 ROWS = TASK["rows"]
-# An ignition takes 35 ms with 53 species, and grows about as their square.
-IGNITIONS = TASK["trials"] * TASK["states"]
-SECONDS = IGNITIONS * 0.035 * (TASK["species"] / 53) ** 2
-BATCHES = range(min(max(2, ceil(SECONDS / 10)), TASK["trials"] - 1, 200))
-PLAN_MB = 500 + ROWS / 20 + TASK["species"] ** 2 / 1e4 + TASK["trials"] * TASK["used"] / 1e4
+BATCHES = range(TASK["batches"])
+BATCH_S = TASK["seconds"] / TASK["batches"]
+PLAN_MB = 600 + ROWS / 20 + TASK["species"] ** 2 / 1e4 + TASK["slopes"] / 1e4
+
+
+def share_of_batch(wildcards):
+    return {"index": int(wildcards.batch), "count": len(BATCHES)}
 
 
 rule propagate:
@@ -28,35 +28,33 @@ rule prepare_trials:
         anchor(),
     output:
         plan_file=f"{WORK}/propagate/plan.pickle",
-        batch_files=expand(f"{WORK}/propagate/trials/{{batch}}.pickle", batch=BATCHES),
     log:
         f"{WORK}/logs/prepare_trials.log",
     conda:
         ENVIRONMENT
     resources:
         mem_mb=grows(PLAN_MB),
-        runtime=grows(5 + SECONDS / TASK["trials"] / 10),
+        runtime=grows(5 + BATCH_S / 10),
     params:
-        **step("rates.steps.prepare", TASK["files"]),
+        **step("propagation.steps.prepare", TASK["files"]),
     shell:
         RUN_STEP
 
 
-rule ignite_trials:
+rule simulate_trials:
     input:
         plan_file=f"{WORK}/propagate/plan.pickle",
-        trials_file=f"{WORK}/propagate/trials/{{batch}}.pickle",
     output:
-        delays_file=f"{WORK}/propagate/delays/{{batch}}.pickle",
+        batch_file=f"{WORK}/propagate/delays/{{batch}}.pickle",
     log:
-        f"{WORK}/logs/ignite_trials/{{batch}}.log",
+        f"{WORK}/logs/simulate_trials/{{batch}}.log",
     conda:
         ENVIRONMENT
     resources:
         mem_mb=grows(PLAN_MB),
-        runtime=grows(5 + SECONDS / len(BATCHES) / 10),
+        runtime=grows(5 + BATCH_S / 10),
     params:
-        **step("rates.steps.ignite"),
+        **step("propagation.steps.simulate", share_of_batch),
     shell:
         RUN_STEP
 
@@ -66,18 +64,17 @@ rule summarise_delays:
         plan_file=f"{WORK}/propagate/plan.pickle",
         batch_files=expand(f"{WORK}/propagate/delays/{{batch}}.pickle", batch=BATCHES),
     output:
+        outputs.DELAYS[1:],
         results_file=outputs.DELAYS[0],
-        delays_file=outputs.DELAYS[1],
-        matches_file=outputs.DELAYS[2],
     log:
         f"{WORK}/logs/summarise_delays.log",
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(500 + ROWS / 20 + IGNITIONS / 2_000),
-        runtime=grows(2 + IGNITIONS / 1e6),
+        mem_mb=grows(PLAN_MB + TASK["results"] / 2_000),
+        runtime=grows(2 + (TASK["results"] + TASK["slopes"]) / 1e5),
     params:
-        **step("rates.steps.summarise", TASK["files"]),
+        **step("propagation.steps.summarise", TASK["files"]),
     shell:
         RUN_STEP
 
@@ -95,7 +92,7 @@ rule write_mechanisms:
         mem_mb=grows(PLAN_MB),
         runtime=grows(5 + TASK["mechanisms"] * TASK["species"] / 5_000),
     params:
-        **step("rates.steps.mechanisms"),
+        **step("propagation.steps.mechanisms"),
     shell:
         RUN_STEP
 
@@ -113,6 +110,6 @@ rule report_delays:
         mem_mb=grows(500 + ROWS / 100),
         runtime=grows(3),
     params:
-        **step("rates.reports.delays"),
+        **step("propagation.steps.report"),
     shell:
         RUN_STEP

@@ -1,7 +1,5 @@
 # `datafree rates`: a table of fits to covariances.
 
-from math import ceil
-
 from datafree.rates import outputs
 
 
@@ -9,9 +7,7 @@ include: "common.smk"
 
 
 ROWS = TASK["rows"]
-# A batch takes a few seconds, which outweighs a job's start-up. A fitted n costs ten rows.
-ROWS_A_BATCH = 27
-BATCHES = range(ceil((ROWS + 9 * TASK["rows_with_fitted_n"]) / ROWS_A_BATCH))
+BATCHES = range(TASK["batches"])
 
 
 rule rates:
@@ -52,7 +48,7 @@ rule infer_rates:
         mem_mb=grows(600),
         runtime=grows(15),
     params:
-        **step("rates.steps.infer", {"seed": TASK["seed"]}),
+        **step("rates.steps.infer", {"seed": TASK["settings"]["seed"]}),
     shell:
         RUN_STEP
 
@@ -62,23 +58,17 @@ rule export_rates:
         cells_file=f"{WORK}/rates/cells.pickle",
         outcome_files=expand(f"{WORK}/rates/outcomes/{{batch}}.pickle", batch=BATCHES),
     output:
+        outputs.RATES[1:],
         results_file=outputs.RATES[0],
-        table_file=outputs.RATES[1],
-        covariance_file=outputs.RATES[2],
-        factors_file=outputs.RATES[3],
-        samples_file=outputs.RATES[4],
     log:
         f"{WORK}/logs/export_rates.log",
     conda:
         ENVIRONMENT
     resources:
         mem_mb=grows(300 + ROWS / 20),
-        runtime=grows(2 + ROWS * (100 + TASK["samples"]) / 2e6),
+        runtime=grows(2 + ROWS * (100 + TASK["settings"]["samples"]) / 2e6),
     params:
-        **step(
-            "rates.steps.export",
-            TASK["reading"] | {"seed": TASK["seed"], "samples": TASK["samples"]},
-        ),
+        **step("rates.steps.export", TASK["settings"]),
     shell:
         RUN_STEP
 
@@ -96,6 +86,6 @@ rule report_rates:
         mem_mb=grows(400 + ROWS / 20),
         runtime=grows(2 + ROWS / 5_000),
     params:
-        **step("rates.reports.rates"),
+        **step("rates.report"),
     shell:
         RUN_STEP

@@ -85,18 +85,15 @@ def _nearby(study: Study, names: Arguments, count: int) -> Floats:
 
 
 def _cantera(study: Study, names: Arguments) -> Model:
-    from datafree.models.kinetics import IgnitionModel
+    from datafree.models.kinetics import KineticsModel
 
     spec = study.model.cantera
     assert spec is not None
-    if sorted(names.inputs) != (["T"] if spec.pressure else ["P", "T"]) or not (
-        spec.pressure or spec.pressure_unit
-    ):
-        raise study.error(
-            "model.cantera",
-            "needs the input T in kelvin and a `pressure`, or inputs T and P and a `pressure_unit`",
-        )
-    model = IgnitionModel(names, spec, study.folder)
+    try:
+        spec.check_inputs(names.inputs)
+    except ValueError as error:
+        raise study.error("model.cantera", error) from None
+    model = KineticsModel(names, spec, study.folder)
     try:
         model.load()
     except InputError as error:

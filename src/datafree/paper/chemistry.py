@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from datafree.arrays import Floats
-from datafree.models.reactor import Reactor
+from datafree.chemistry.observable import State
+from datafree.chemistry.setups import set_up
 from datafree.paper.studies import ATMOSPHERE_PA, one_step_model, reactor_settings
 from datafree.study.combustion import Experiment
 from datafree.study.schema import study_from
 
 
 def detailed_delays_s(experiment: dict[str, Any], temperatures_k: Floats) -> Floats:
-    reactor = Reactor(Experiment.model_validate(reactor_settings(experiment)), Path())
+    delay = set_up(Experiment.model_validate(reactor_settings(experiment)), Path())
     pressure_pa = experiment["pressure_atm"] * ATMOSPHERE_PA
-    return np.array([reactor.delay_s(kelvin, pressure_pa) for kelvin in temperatures_k])
+    return np.concatenate([delay.values(State(kelvin, pressure_pa)) for kelvin in temperatures_k])
 
 
 def noisy(delays_s: Floats, variance: float, seed: int) -> Floats:

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.arrays import Floats
-from datafree.errors import InputError
+from datafree.errors import InputError, SimulationError
 from datafree.models.build import build_model, needs_surrogate
 from datafree.models.callback import CallbackModel
 from datafree.models.compiled import Model
-from datafree.models.ignition import IgnitionError
 from datafree.preparation.adequacy import misfit_notes
 from datafree.preparation.box import FittedSurrogate, fit_surrogate, prior_box
 from datafree.preparation.evidence import Evidence, gather
@@ -46,7 +45,7 @@ def check_study(study: Study, model: Model | None = None) -> Checked:
         return Checked(
             evidence, model, slow, nominal, scales(evidence, model, nominal, min(evidence.counts))
         )
-    except IgnitionError as error:
+    except SimulationError as error:
         raise study.error("model.cantera", error) from None
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from datafree.arrays import Floats
+from datafree.errors import SimulationError
 from datafree.models.callback import CallbackModel
-from datafree.models.ignition import IgnitionError
 from datafree.models.surrogate import SAMPLES_A_TERM, Surrogate, build_surrogate
 from datafree.preparation.evidence import Evidence
 from datafree.preparation.nominal import Nominal, Scales, user_bounds
@@ -129,7 +129,7 @@ def fit_surrogate(
         )
         try:
             return _approximate(evidence, model, nominal, scales, box)
-        except (ArithmeticError, IgnitionError) as error:
+        except (ArithmeticError, SimulationError) as error:
             cause = error
     advice = "narrow the inputs' range or give `bounds`"
     advice += ", or set `surrogate: false`" if evidence.study.model.python else ""

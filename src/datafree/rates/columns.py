@@ -11,6 +11,15 @@ from datafree.study.tables import Table
 from datafree.study.tables.headers import loosely, name_and_unit
 from datafree.study.unit_text import same_unit
 
+UNITS = {"A": "A_units", "Ea": "Ea_units"}  # each may be in its number's header instead
+BARS_ON_A = ("A_error", "A_factor", "A_log10_error")
+BARS = (*BARS_ON_A, "n_error", "Ea_error")
+FACTORS = ("k_factor", "k_factor_at_T_max", "f298", "g")
+NAMES = (
+    *("reaction", "source", "A", "n", "Ea", "T0", "T_min", "T_max", *UNITS.values()),
+    *(*BARS, *FACTORS, "points", "coverage", "A_conditional"),
+    *("applies_to", "pressure", "systematic", "borrowed_from", "sensitivity"),
+)
 ALIASES = {
     "n": ("b", "beta", "Beta", "β"),
     "n_error": ("b_error", "beta_error", "β_error"),
@@ -24,7 +33,7 @@ WITH_UNITS = {
     **dict.fromkeys(("A", "A_error"), rate_constant_units),
     **dict.fromkeys(("Ea", "Ea_error"), kelvin_per),
 }
-LABELS = ("reaction", "source")
+LABELS = ("reaction", "source", "pressure")
 
 _EXPONENT = "(n|b|m|beta|β|(t|temp|temperature)?(exponent|exp|power)(oft)?)"
 _BAR = "(d|δ|delta|u|σ|sigma|sd|std|se|err|error|unc|uncertainty|±)"
@@ -33,6 +42,10 @@ _BAR = "(d|δ|delta|u|σ|sigma|sd|std|se|err|error|unc|uncertainty|±)"
 LOOKALIKES = {
     "n": f"{_EXPONENT}(n|b|value|exp|exponent|fit)?",
     "n_error": f"{_BAR}{_EXPONENT}|{_EXPONENT}{_BAR}",
+    "Ea_error": f"{_BAR}(ea?|eact)|(ea?|eact){_BAR}",
+    "k_factor": f"uf|(uncertainty|overall)factor|{_BAR}(log|log10|ln)?k|k{_BAR}",
+    "applies_to": "(pressure)?limit",
+    "systematic": f"(sys|syst|systematic)({_BAR}|factor)",
     "T0": "to|t0k|trefk?|(ref|reference)(t|temp|temperature)|(t|temp|temperature)(ref|reference)",
     "points": r"(n|no\.?|num|number)(of)?(data|obs|pts|points|datapoints)|datapoints",
     "coverage": "ci|sigmas?|nsigmas?|(confidence|conf)(level|interval)?|coveragefactor",
@@ -56,7 +69,7 @@ def header_unit(table: Table, name: str) -> str:
 
 def _check_unit(table: Table, name: str) -> None:
     unit = table.unit(name)
-    is_bar = name.endswith(("_error", "_factor"))
+    is_bar = name in (*BARS, *FACTORS, "systematic")
     if unit in ("", "-") or name in LABELS or (is_bar and Coverage.in_header(unit)):
         return
     if unit == "%" and name in ("A_error", "Ea_error", "n_error"):

@@ -1,23 +1,21 @@
-"""What becomes of a row: its status and, if its bars can be met, a joint normal distribution."""
+"""What becomes of a row: its status and, if its bars can be met, a joint distribution."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 import numpy as np
 
 from datafree.arrays import Floats
-from datafree.randomness import stream
-from datafree.rates.fit import Fit
+from datafree.rates.band import Assumption, Band
+from datafree.rates.fit import Curve, Fit
+from datafree.rates.stated import Stated, widest_reading
 
-Status = Literal["consistent", "scale_error", "inconsistent", "invalid"]
+Status = Literal["consistent", "scale_error", "evaluated", "inconsistent", "invalid"]
 STATUSES: tuple[Status, ...] = get_args(Status)
-# `independent` is what the bars alone suggest: each parameter varies by its own, uncorrelated.
-Assumption = Literal["joint", "independent"]
-ASSUMPTIONS: tuple[Assumption, ...] = get_args(Assumption)
 
 
 @dataclass(frozen=True)
-class Joint:
+class Joint(Band):
     """A fit with its recovered covariance. Where n was fixed, its entries are zero."""
 
     fit: Fit
@@ -28,8 +26,12 @@ class Joint:
     monte_carlo_error: float  # relative, of the band's width
 
     @property
-    def sd(self) -> Floats:
-        return np.sqrt(np.diag(self.covariance))
+    def curve(self) -> Curve:
+        return self.fit
+
+    @property
+    def sigmas(self) -> float:
+        return self.fit.sigmas
 
     @property
     def misses(self) -> list[float]:
@@ -37,27 +39,23 @@ class Joint:
         pairs = zip(self.fit.fitted, self.fit.bars, strict=True)
         return [self.achieved_bars[index] / bar.value - 1 for index, bar in pairs]
 
-    def correlation(self, first: int, second: int) -> float | None:
-        product = self.sd[first] * self.sd[second]
-        return float(self.covariance[first][second] / product) if product else None
-
     def root(self, assumption: Assumption) -> Floats:
-        """(3, 3): L with L Lᵀ the covariance. Each column is an independent step of one sigma."""
         if assumption == "independent":
             return np.diag(self.achieved_bars)
         root, block = np.zeros((3, 3)), np.ix_(self.fit.fitted, self.fit.fitted)
         root[block] = np.linalg.cholesky(np.array(self.covariance)[block])
         return root
 
-    def ln_factor(self, temperatures_k: Floats, assumption: Assumption) -> Floats:
-        """ln f, where k lies between k/f and k·f with the coverage of the published bars."""
-        steps = self.fit.gradients(temperatures_k) @ self.root(assumption)
-        return self.fit.sigmas * np.linalg.norm(steps, axis=1)
 
-    def samples(self, seed: int, row: int, count: int, assumption: Assumption = "joint") -> Floats:
-        """(count, 3). A longer run starts with a shorter one's samples."""
-        normals = stream(seed, "rate samples", row).standard_normal((count, 3))
-        return self.fit.centre + np.einsum("jk,sk->sj", self.root(assumption), normals)
+@dataclass(frozen=True)
+class Usage:
+    """What a row says that matters only in a mechanism."""
+
+    applies_to: Literal["", "k0", "kinf"] = ""
+    pressure: str = ""  # as written, since it is read only for a rate that depends on it
+    sd_systematic: float | None = None  # of ln k, by the authors' own estimate
+    borrowed_row: int | None = None  # whose rate this one assumed
+    sensitivity: float = 0.0  # d ln k / d ln k of that row
 
 
 @dataclass(frozen=True)
@@ -68,3 +66,42 @@ class Outcome:
     status: Status
     reason: str
     joint: Joint | None
+    stated: Stated | None = None  # for an `evaluated` or an `inconsistent` row
+    usage: Usage = field(default_factory=Usage)
+
+    @property
+    def band(self) -> Band | None:
+        """What `propagate` samples."""
+        return self.joint or self.stated
+
+    @property
+    def rate(self) -> Curve | None:
+        """The row's own k(T), unless it is only a factor on a mechanism's."""
+        return (
+            None if not self.band or (self.stated and self.stated.keeps_rate) else self.band.curve
+        )
+
+    @property
+    def reported(self) -> Band | None:
+        """What `rates` writes out. An inconsistent row has none."""
+        return None if self.status == "inconsistent" else self.band
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A row as it was read: a fit to infer, an uncertainty to take as stated, or its fault."""
+
+    row: int
+    reaction: str
+    source: str
+    content: Fit | Stated | str
+    remark: str = ""
+    usage: Usage = field(default_factory=Usage)
+
+    def outcome(self, status: Status, reason: str, joint: Joint | None = None) -> Outcome:
+        stated = self.content if isinstance(self.content, Stated) else None
+        if status == "inconsistent" and isinstance(self.content, Fit):
+            stated = widest_reading(self.content)
+        return Outcome(
+            self.row, self.reaction, self.source, status, reason, joint, stated, self.usage
+        )

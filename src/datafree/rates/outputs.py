@@ -1,6 +1,12 @@
 """The names of the result files, in the order that their steps write them."""
 
 RATES = ("rates.json", "rates.csv", "covariances.csv", "uncertainty_factors.csv", "samples.csv")
-DELAYS = ("delays.json", "delays.csv", "matches.csv")
+DELAYS = (
+    "delays.json",
+    "delays.csv",
+    "matches.csv",
+    "reaction_covariances.csv",
+    "sensitivities.csv",
+)
 MECHANISMS = "sampled_mechanisms"
 REPORT = "report.html"

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from datafree.errors import InputError
+from datafree.errors import InputError, SimulationError
 from datafree.files import read_json, save
-from datafree.models.ignition import IgnitionError
 from datafree.models.surrogate import build_surrogate
 from datafree.paper.chemistry import one_step_log_delay
 from datafree.paper.studies import chosen_summaries, inner_box
@@ -26,7 +25,7 @@ def run(settings: dict[str, Any], summaries_file: Path, surrogate_file: Path) ->
     try:
         polynomial = build_surrogate(log_delay, *corners, settings["order"])
         error = np.sqrt(np.mean((polynomial(test) - log_delay(test)) ** 2))
-    except IgnitionError as failure:
+    except SimulationError as failure:
         raise InputError(f"surrogate.reach: the box is too wide: {failure}") from None
     box = Box(low, high, [("the inner prior", "the inner prior")] * 2)
     save(

@@ -1,1 +1,1 @@
-"""The jobs of `datafree rates` and `datafree propagate`, one module a rule."""
+"""The jobs of `datafree rates` under Snakemake, one module a rule."""

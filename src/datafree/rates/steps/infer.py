@@ -9,7 +9,8 @@ from datafree.files import load, save
 from datafree.randomness import stream
 from datafree.rates.fit import Fit
 from datafree.rates.inference import Verdict, infer
-from datafree.rates.outcome import Outcome
+from datafree.rates.outcome import Entry, Outcome
+from datafree.rates.stated import Stated
 
 
 def _verdict(row: int, fit_or_fault: Fit | str, rng: np.random.Generator) -> Verdict:
@@ -23,9 +24,17 @@ def _verdict(row: int, fit_or_fault: Fit | str, rng: np.random.Generator) -> Ver
         return Verdict("invalid", f"row {row}: {cause} ({error})")
 
 
-def run(settings: dict[str, Any], fits_file: Path, outcomes_file: Path) -> None:
+def infer_rows(seed: int, batch: list[tuple[int, Entry]]) -> list[Outcome]:
+    """`batch` holds each entry with its position in the table."""
     outcomes = []
-    for position, (row, reaction, source, fit_or_fault) in load(fits_file):
-        verdict = _verdict(row, fit_or_fault, stream(settings["seed"], "rate fit", position))
-        outcomes.append(Outcome(row, reaction, source, *verdict))
-    save(outcomes_file, outcomes)
+    for position, entry in batch:
+        if isinstance(entry.content, Stated):
+            verdict = Verdict("evaluated", entry.remark)
+        else:
+            verdict = _verdict(entry.row, entry.content, stream(seed, "rate fit", position))
+        outcomes.append(entry.outcome(*verdict))
+    return outcomes
+
+
+def run(settings: dict[str, Any], fits_file: Path, outcomes_file: Path) -> None:
+    save(outcomes_file, infer_rows(settings["seed"], load(fits_file)))

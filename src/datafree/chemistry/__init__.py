@@ -1,0 +1,1 @@
+"""Cantera mechanisms: naming a reaction, changing its rate, and simulating what is observed."""

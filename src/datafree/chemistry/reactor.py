@@ -1,0 +1,53 @@
+"""A closed, adiabatic, homogeneous reactor, followed step by step."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import cantera as ct
+
+from datafree.arrays import Floats
+from datafree.chemistry.observable import Observable, State, failing_as
+from datafree.errors import SimulationError
+
+MOST_STEPS = 200_000
+# From about here on, sparse preconditioned iterations are faster than a dense factorisation.
+MANY_SPECIES = 80
+
+
+@dataclass
+class History:
+    """The integrator's steps, from time 0."""
+
+    times_s: list[float] = field(default_factory=list)
+    states: list[Floats] = field(default_factory=list)  # as `Solution.state`
+
+
+@dataclass
+class ReactorObservable(Observable):
+    constant_pressure: bool
+    tolerance: float  # relative, of the integrator
+
+    def _network(self, gas: ct.Solution) -> ct.ReactorNet:
+        kinds = (ct.IdealGasReactor, ct.IdealGasConstPressureReactor)
+        sparse_kinds = (ct.IdealGasMoleReactor, ct.IdealGasConstPressureMoleReactor)
+        is_large = gas.n_species > MANY_SPECIES
+        kind = (sparse_kinds if is_large else kinds)[self.constant_pressure]
+        network = ct.ReactorNet([kind(gas, clone=False)])
+        network.rtol = self.tolerance
+        if is_large:
+            network.preconditioner = ct.AdaptivePreconditioner()
+            network.derivative_settings = {"skip-third-bodies": True, "skip-falloff": True}
+        return network
+
+    def steps(self, state: State, history: History | None = None) -> Iterator[float]:
+        """Yield each step's time, from 0, with the gas in that step's state."""
+        gas, time_s = self.fill(state), 0.0
+        with failing_as("the integration failed"):
+            network = self._network(gas)
+            for _ in range(MOST_STEPS):
+                if history is not None:
+                    history.times_s.append(time_s)
+                    history.states.append(gas.state)
+                yield time_s
+                time_s = network.step()
+        raise SimulationError(f"the integration failed: it takes over {MOST_STEPS:,} steps")

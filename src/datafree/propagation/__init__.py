@@ -1,0 +1,1 @@
+"""`datafree propagate`: from the uncertainty of rates to that of what a mechanism predicts."""

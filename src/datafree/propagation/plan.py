@@ -1,0 +1,142 @@
+"""What `datafree propagate` will run: the rows that it uses, and the rates of each trial."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from datafree.arrays import Floats
+from datafree.chemistry.channels import Channels, Part
+from datafree.chemistry.mechanism import Changes, Mechanism
+from datafree.chemistry.observable import Observable
+from datafree.chemistry.scaling import Scaling
+from datafree.chemistry.setups import set_up
+from datafree.errors import InputError
+from datafree.files import digest
+from datafree.propagation.beliefs import LABORATORIES, Belief, believe, linked
+from datafree.propagation.claims import Claim, make_claims
+from datafree.propagation.conditions import Conditions
+from datafree.propagation.matching import Match, Matcher
+from datafree.propagation.selection import select
+from datafree.propagation.spread import Spread
+from datafree.rates.band import Assumption
+from datafree.rates.outcome import Outcome
+
+# Relative, of the integrator. It leaves ln τ good to about 1e-4, far inside any band.
+TOLERANCE = 1e-6
+# The fits' own band is narrow, so the linear model leaves its samples little to correct.
+FITS_ONLY_SAMPLES = 20
+
+
+@dataclass(frozen=True)
+class Plan:
+    conditions: Conditions
+    folder: Path  # of the conditions file
+    matches: list[Match]  # one for each row
+    claims: list[Claim]  # of the rows that are used
+    channels: list[tuple[int, str]]  # each one's first reaction: its number from 1, and its text
+    parts: list[Part]  # all that are uncertain; those with rows come first
+    merged: dict[int, float]  # new values of A for duplicates that a fit replaces
+    spreads: dict[str, Spread]  # `joint`, and those of `independent` and `fits_only` that differ
+    as_stated: Spread  # the rows with no error but their own
+    species: int
+    mechanism_digest: str  # of what Cantera loaded, since a mechanism may draw on several files
+
+    def name(self, part: Part) -> str:
+        return self.channels[part.channel][1] + (f" ({part.limit})" if part.limit else "")
+
+    def changes(self, departures: Floats) -> Changes:
+        moved = np.flatnonzero(departures.any(axis=1))
+        return {self.parts[position]: Scaling.of(departures[position]) for position in moved}
+
+    def centre(self, mechanism: Mechanism) -> None:
+        """Put the rows' rates into a mechanism that was just loaded."""
+        for reaction, a in self.merged.items():
+            mechanism.set_own_a(reaction, a)
+        mechanism.adopt(self.changes(self.spreads["joint"].centres))
+
+    def load(self) -> Observable:
+        """With the mechanism's own rates."""
+        return set_up(self.conditions, self.folder, TOLERANCE)
+
+    @property
+    def trials(self) -> list[tuple[str, int]]:
+        """The spread and the number of every sample."""
+        return [(name, i + 1) for name, each in self.spreads.items() for i in range(each.samples)]
+
+
+def _parts_without_rows(channels: Channels, claimed: list[Part]) -> list[Part]:
+    """A row for one limit of a falloff rate leaves the other without one."""
+    taken, parts = set(claimed), []
+    for number in range(len(channels)):
+        whole, limits = Part(number), [Part(number, "k0"), Part(number, "kinf")]
+        if whole not in taken:
+            free = [part for part in limits if part not in taken]
+            parts += [whole] if free == limits else free
+    return parts
+
+
+def _plan(outcomes: list[Outcome], conditions: Conditions, folder: Path) -> Plan:
+    observable = set_up(conditions, folder)
+    gas, channels = observable.mechanism.gas, observable.mechanism.channels
+    for name, target in conditions.species.items():
+        if target not in gas.species_names:
+            raise InputError(f"species.{name}: the mechanism has no species {target!r}")
+    unwritable = [each.text for each in channels.all if not each.is_in_chemkin]
+    if conditions.mechanism_format == "chemkin" and unwritable:
+        raise InputError(f"mechanism_format: Chemkin has no form for {unwritable[0]}")
+    loaded: list[Any] = [*gas.species(), *gas.reactions()]
+    mechanism_digest = digest(repr([each.input_data for each in loaded]).encode())
+    matcher = Matcher(observable, conditions.species)
+    matches = select([matcher.match(outcome) for outcome in outcomes], conditions)
+    claims, merged = make_claims(matcher, matches)
+
+    groups, seed, samples = linked(claims), conditions.seed, conditions.samples
+    laboratories = None if conditions.systematic == "none" else LABORATORIES
+
+    def beliefs(assumption: Assumption, with_errors: bool = True) -> list[Belief]:
+        prior = laboratories if with_errors else None
+        return [believe(group, assumption, prior, seed, samples) for group in groups]
+
+    joint = beliefs("joint")
+    claimed = [part for belief in joint for part in belief.parts]
+    presumed_sd = conditions.other_reactions.sd
+    parts = claimed + (_parts_without_rows(channels, claimed) if presumed_sd else [])
+    positions = {part: position for position, part in enumerate(parts)}
+    centres = np.zeros((len(parts), 3))
+    centres[: len(claimed)] = np.concatenate([belief.mean for belief in joint])
+    presumed = np.arange(len(claimed), len(parts))
+
+    def spread(chosen: list[Belief], sd: float = presumed_sd, count: int = samples) -> Spread:
+        return Spread(positions, centres, chosen, presumed, sd, count, seed)
+
+    as_stated = beliefs("joint", with_errors=False) if laboratories else joint
+    measured = [each for each in as_stated if any(claim.is_measured for claim in each.claims)]
+    spreads = {"joint": spread(joint)}
+    if any(claim.outcome.joint for claim in claims):
+        spreads["independent"] = spread(beliefs("independent"))
+    if laboratories or presumed_sd or len(measured) < len(joint):
+        count = max(FITS_ONLY_SAMPLES, samples // 5) if measured else 0
+        spreads["fits_only"] = spread(measured, 0.0, count)
+    return Plan(
+        conditions,
+        folder,
+        matches,
+        [claim for claim in claims if claim.is_used],
+        [(channel.forward[0] + 1, channel.text) for channel in channels.all],
+        parts,
+        merged,
+        spreads,
+        spread(as_stated, 0.0),
+        gas.n_species,
+        mechanism_digest,
+    )
+
+
+def make_plan(outcomes: list[Outcome], conditions: Conditions, source: Path) -> Plan:
+    """`source` is the conditions file, which messages name and which a mechanism may lie beside."""
+    try:
+        return _plan(outcomes, conditions, source.resolve().parent)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None

@@ -1,0 +1,1 @@
+"""The jobs of `datafree propagate` under Snakemake, one module a rule."""

@@ -1,0 +1,16 @@
+"""Match rows to reactions, combine them, and make sure that the mechanism gives a result."""
+
+from pathlib import Path
+from typing import Any
+
+from datafree.files import save
+from datafree.propagation.conditions import read_conditions
+from datafree.propagation.plan import make_plan
+from datafree.propagation.trials import run_original
+from datafree.rates.results import read_results
+
+
+def run(settings: dict[str, Any], plan_file: Path) -> None:
+    outcomes, source = read_results(Path(settings["results"])).rows, Path(settings["conditions"])
+    plan = make_plan(outcomes, read_conditions(source), source)
+    save(plan_file, (plan, run_original(plan, str(source))))

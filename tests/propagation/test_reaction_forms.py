@@ -1,0 +1,161 @@
+"""Every kind of row in every kind of reaction, judged by what Cantera reads back."""
+
+from pathlib import Path
+
+import cantera as ct
+import numpy as np
+import pytest
+from cantera import ck2yaml
+
+from datafree import InputError
+from datafree.propagation.export import write_mechanisms
+from datafree.propagation.terminal import warnings
+
+EVERY_FORM = Path(__file__).parents[1] / "chemistry" / "every_form.yaml"
+BATH = "H2:2, O2:1, AR:7"
+THIRD_ORDER = {"A_units": "cm6/(mol2 s)", "Ea": 0}
+KELVIN = np.array([1000, 1400, 2000])
+
+
+def constants(gas, pressure_pa=ct.one_atm, bath=BATH):
+    """Forward and reverse, each (temperatures, reactions), in m³, kmol and s."""
+    states = ct.SolutionArray(gas, len(KELVIN))
+    states.TPX = KELVIN, pressure_pa, bath
+    return states.forward_rate_constants, states.reverse_rate_constants
+
+
+@pytest.fixture
+def published(request_with, tmp_path):
+    def load(*rows):
+        plan = request_with(*rows, mechanism=str(EVERY_FORM)).plan
+        assert {match.kind for match in plan.matches} == {"used"}
+        write_mechanisms(tmp_path, plan)
+        return ct.Solution(tmp_path / "published.yaml")
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("row", "forward", "reverse", "tolerance"),
+    [
+        ({"n": 0.5, "T0": 1000}, [0], [], 1e-9),
+        ({"reaction": "O + OH = H + O2", "A": 1e13, "Ea": 0}, [], [0], 0.01),
+        ({"reaction": "H + H2O = H2 + OH"}, [2], [], 1e-9),
+        ({"reaction": "H2 + O = H + OH"}, [3], [4], 1e-9),
+        ({"reaction": "HO2 + HO2 = H2O2 + O2"}, [5, 6], [], 1e-9),
+        ({"reaction": "H + HO2 = 2 OH", "Ea": 300, "pressure": "3 bar"}, [12], [], 0.01),
+        ({"reaction": "H + O2 = HO2", "A": 1e10, "Ea": -900, "pressure": "3 bar"}, [10], [], 0.01),
+    ],
+)
+def test_a_fit_becomes_the_rate_in_its_own_direction(published, row, forward, reverse, tolerance):
+    along, against = constants(published(row), 3e5)
+    expected = 1e-3 * row.get("A", 1e14) * (KELVIN / 1000) ** row.get("n", 0)
+    expected *= np.exp(-row.get("Ea", 7700) / KELVIN)
+    total = along[:, forward].sum(axis=1) + against[:, reverse].sum(axis=1)
+    assert total == pytest.approx(expected, rel=tolerance)
+
+
+def test_a_one_way_pair_keeps_its_equilibrium_constant(published):
+    before = constants(ct.Solution(EVERY_FORM))[0]
+    after = constants(published({"reaction": "H2 + OH <=> H2O + H"}))[0]
+    assert after[:, 1] / after[:, 2] == pytest.approx(before[:, 1] / before[:, 2])
+    assert not np.allclose(after[:, 1], before[:, 1], rtol=0.5)
+
+
+def test_colliders_and_limits_get_their_own_fits(published):
+    gas = published(
+        THIRD_ORDER | {"reaction": "H + OH + AR = H2O + AR", "A": 4e15},
+        THIRD_ORDER | {"reaction": "H + OH + N2 = H2O + N2", "A": 7e15},
+        THIRD_ORDER | {"reaction": "H + O2 + AR = HO2 + AR", "A": 2e15},
+        {"reaction": "H + O2 (+M) = HO2 (+M)", "Ea": 0, "applies_to": "kinf"},
+    )
+    assert constants(gas)[0][0, 8:10] == pytest.approx([4e9 / 0.4, 7e9])
+    thin = constants(gas, 1e-30, "AR:1")[0][:, 10] / (1e-30 / ct.gas_constant / KELVIN)
+    assert thin == pytest.approx([2e9] * 3, rel=0.02)
+    assert constants(gas, 1e30)[0][:, 10] == pytest.approx([1e11] * 3, rel=0.02)
+
+
+@pytest.mark.parametrize("form", ["yaml", "chemkin"])
+def test_a_written_mechanism_gives_the_sampled_rates(request_with, tmp_path, form):
+    text = EVERY_FORM.read_text()
+    if form == "chemkin":
+        with pytest.raises(InputError, match=r"Chemkin has no form for 2 O \(\+M\)"):
+            request_with({}, mechanism=str(EVERY_FORM), mechanism_format=form)
+        text = text[: text.index("- equation: 2 O (+M)")]
+    (tmp_path / "own.yaml").write_text(text)
+    changing = {"k_factor": 1.2, "k_factor_at_T_max": 2, "T_min": 500, "T_max": 2000}
+    rows = [changing | {"reaction": each} for each in ("H2O2 = 2 OH", "H + HO2 = 2 OH")]
+    keys = {"mechanism": str(tmp_path / "own.yaml"), "mechanism_format": form}
+    plan = request_with({"reaction": "2 HO2 = H2O2 + O2"}, *rows, write_mechanisms=2, **keys).plan
+    write_mechanisms(tmp_path, plan)
+    if form == "chemkin":
+        sample = tmp_path / "sample_0002"
+        ck2yaml.convert(
+            sample.with_suffix(".inp"), out_name=sample.with_suffix(".yaml"), quiet=True
+        )
+
+    mechanism = plan.load().mechanism
+    plan.centre(mechanism)
+    central = constants(mechanism.gas)[0]
+    mechanism.set_rates(plan.changes(next(plan.spreads["joint"].departures([2]))))
+    written = ct.Solution(tmp_path / "sample_0002.yaml")
+    np.testing.assert_allclose(constants(written), constants(mechanism.gas), rtol=1e-4)
+    assert (constants(written)[0] != central)[central > 0].all()
+    assert written.transport_model == "mixture-averaged"
+
+
+@pytest.mark.parametrize(
+    ("row", "kind"),
+    [
+        ({"reaction": "H + HO2 = H2 + O2"}, "reverse"),
+        ({"reaction": "H + HO2 = 2 OH"}, "pressure_dependent"),
+        ({"reaction": "H + HO2 = 2 OH", "pressure": "1-10"}, "pressure_dependent"),
+        ({"reaction": "H + HO2 = 2 OH", "applies_to": "k0"}, "no_such_limit"),
+        ({"reaction": "H2 + O = H + OH", "A_units": "1/s"}, "wrong_order"),
+        ({"reaction": "H2 + O = H + OH", "Ea_error": 1e6}, "too_wide"),
+        ({"reaction": "CH4 + H = CH3 + H2"}, "no_match"),
+        ({"source": "the same fit", "Ea_error": 50}, "repeat"),
+    ],
+)
+def test_a_row_that_cannot_be_used_says_why(request_with, row, kind):
+    plan = request_with({}, row, mechanism=str(EVERY_FORM)).plan
+    assert [match.kind for match in plan.matches] == ["used", kind]
+
+
+def test_an_impossible_row_is_refused_by_name(request_with):
+    lost_t0 = {"reaction": "H2 + OH = H + H2O", "A": 1e12, "n": 3, "Ea": 1000}
+    with pytest.raises(InputError, match=r"row 3 \(H2 \+ OH = H \+ H2O\): .* collision limit"):
+        request_with({}, lost_t0)
+    assert len(request_with({}, lost_t0, leave_out=3).plan.claims) == 1
+
+
+def test_a_row_shows_its_k_over_the_mechanisms_own(request_with):
+    results = request_with({"A": 1e12, "Ea": 15300 / 1.987204}, mechanism=str(EVERY_FORM)).run(1)
+    assert results["used"][0]["k_over_own"] == pytest.approx([0.01, 0.01], rel=1e-4)
+    assert "Row 2's k is 0.01 times the mechanism's own" in warnings(results.results)[0]
+
+
+def test_the_user_may_choose_between_rows(request_with):
+    rivals = [{"source": "one"}, {"source": "two", "A": 1.2e14}]
+    assert [claim.row for claim in request_with(*rivals).plan.claims] == [2, 3]
+    for choice in ({"choose": 3}, {"choose": ["two"]}, {"leave_out": 2}):
+        assert [claim.row for claim in request_with(*rivals, **choice).plan.claims] == [3]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"temperature": 900}, "did you mean 'temperatures'"),
+        ({"pressures": 1}, "pressures.*a unit"),
+        ({"choose": 9}, "choose: no row"),
+        ({"species": {"X": "Y"}}, r"species\.X"),
+        ({"leave_out": 2}, "no row of the table can replace"),
+        ({"mechanism": "absent.yaml"}, "mechanism: no file"),
+        ({"other_reactions": 2}, r"other_reactions: give \{factor: 2\}"),
+        ({"observable": {"species": "OH"}}, r"observable\.times: give"),
+        ({"observable": {"species": "CH", "times": [1]}}, r"observable\.species: .* no species"),
+    ],
+)
+def test_bad_conditions_are_named(request_with, keys, message):
+    with pytest.raises(InputError, match=rf"conditions: .*{message}"):
+        request_with({}, **keys)
