@@ -7,7 +7,7 @@ import numpy as np
 from datafree.arrays import Floats
 from datafree.errors import InputError
 from datafree.models.callback import Arguments, CallbackModel
-from datafree.models.compiled import CompiledModel, Model, remembered
+from datafree.models.compiled import CompiledModel, Model, OdeModel, remembered
 from datafree.models.python_function import PythonModel, call_order
 from datafree.study.parameters import Parameter
 from datafree.study.schema import Study
@@ -55,6 +55,26 @@ def _expression(study: Study, names: Arguments) -> Model:
         return formula_model(study.model.expression or "", names, study.error)
 
     return CompiledModel(remembered((study.model.expression, names.identity), generate))
+
+
+def _ode(study: Study, names: Arguments, x: Floats) -> Model:
+    spec = study.model.ode
+    assert spec is not None
+    if spec.time not in names.inputs:
+        cause = f"the study has no input {spec.time!r}; name one of {', '.join(names.inputs)}"
+        raise study.error("model.ode.time", cause)
+    if (earliest := x[:, names.inputs.index(spec.time)].min()) < spec.start:
+        cause = f"the states are given at {spec.start:g}, but {spec.time} starts at {earliest:g}"
+        raise study.error("model.ode.start", cause)
+    # For a parameter near zero. Powers of ten let like studies share their compiled code.
+    least_steps = [10.0 ** math.floor(math.log10(step) - 3) for step in names.steps]
+
+    def generate() -> CompiledModel:
+        from datafree.models.ode import ode_model
+
+        return ode_model(spec, names, least_steps, study.error)
+
+    return OdeModel(remembered((spec, names.identity, least_steps), generate))
 
 
 def _python(study: Study, names: Arguments, x: Floats) -> PythonModel:
@@ -107,6 +127,8 @@ def build_model(study: Study, inputs: list[str], x: Floats) -> Model:
     names = _arguments(study, inputs)
     if study.model.expression:
         return _expression(study, names)
+    if study.model.ode:
+        return _ode(study, names, x)
     return _python(study, names, x) if study.model.python else _cantera(study, names)
 
 

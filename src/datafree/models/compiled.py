@@ -176,10 +176,19 @@ class CompiledModel(Model):
         )
         return cls(source)
 
-    def addresses(self) -> tuple[int, int]:
+    @property
+    def _module(self) -> Any:
         with _loading:
-            module = _load(self.source)
-        return module.values.address, module.gradient.address
+            return _load(self.source)
+
+    def addresses(self) -> tuple[int, int]:
+        return self._module.values.address, self._module.gradient.address
+
+
+class OdeModel(CompiledModel):
+    @property
+    def cost_s(self) -> float:  # type: ignore[override]
+        return float(self._module.COST_S)
 
 
 @cache

@@ -57,9 +57,10 @@ def input_names(study: Study) -> list[str]:
         return list(study.inputs)
     spec = study.error_bars
     table = _open(study, "error_bars", spec, [])
-    if study.model.expression:
-        words = dict.fromkeys(re.findall(r"(?<![\w.])[^\W\d]\w*", study.model.expression))
-        candidates = [word for word in words if word not in study.parameters]
+    if study.model.formulas:
+        words = dict.fromkeys(re.findall(r"(?<![\w.])[^\W\d]\w*", " ".join(study.model.formulas)))
+        taken = [*study.parameters, *(study.model.ode.states if study.model.ode else ())]
+        candidates = [word for word in words if word not in taken]
     else:
         ours = {theirs.lower(): name for name, theirs in spec.columns.items()}
         candidates = [

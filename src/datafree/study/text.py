@@ -9,6 +9,8 @@ from datafree.errors import InputError
 
 # What editors and spreadsheets save. Guesses among all code pages go wrong on short tables.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# Web pages and word processors put these where the author typed a space.
+SPACES = str.maketrans(dict.fromkeys("\u00a0\u202f\u2009", " "))
 
 
 def check_size(path: Path, most_megabytes: int) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from datafree.errors import InputError
-from datafree.study.text import read_text
+from datafree.study.text import SPACES, read_text
 
 MOST_MEGABYTES = 20
 MOST_VALUES = 500_000  # with each alias counted as all that it stands for
@@ -20,8 +20,6 @@ MOST_DEPTH = 30
 
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _DECIMAL_COMMA = re.compile(r"[-+−]?\d+,\d+([eE][-+−]?\d+)?")
-# Web pages and word processors put these where the author typed a space.
-_SPACES = str.maketrans(dict.fromkeys("\u00a0\u202f\u2009", " "))
 
 
 class _Builder:
@@ -140,9 +138,7 @@ def _is_one_number(run: list[Any]) -> bool:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """Every scalar stays text, so `1e-8` reaches the check and `2.50` keeps its last digit."""
-    text = read_text(path, MOST_MEGABYTES)
-    # Only where they shape the file: a file's name may really hold one.
-    text = re.sub(r"(?m)(?:^|(?<=[:,-]))[^\S\r\n]+", lambda gap: gap[0].translate(_SPACES), text)
+    text = read_text(path, MOST_MEGABYTES).translate(SPACES)
     try:
         content = _Builder(path, text).document()
     except yaml.YAMLError as error:

@@ -19,7 +19,7 @@ from datafree.study.tables.headers import (
     name_and_unit,
 )
 from datafree.study.tables.sheets import Numeric, sheet_records
-from datafree.study.text import check_size, read_text
+from datafree.study.text import SPACES, check_size, read_text
 
 MOST_MEGABYTES = 50
 MOST_COLUMNS = 1000
@@ -105,7 +105,7 @@ class Row:
 
     def text(self, name: str) -> str:
         position = self.table.position(name)
-        return "" if position is None else self.cells[position].strip()
+        return "" if position is None else self.cells[position].strip().translate(SPACES)
 
     def number(self, name: str) -> Printed:
         return self._parse(name, self.text(name))

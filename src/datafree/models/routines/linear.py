@@ -1,0 +1,143 @@
+"""The exact solution of y′ = A y, which is y(t) = exp(A t) y(0), for any A and any stiffness.
+
+With t = m h + r, it is the product of exp(A r), by Taylor's series, and of exp(A h 2ᵏ) for each
+binary digit k of m. Those come from repeated squaring, once for all the times. Equal or complex
+eigenvalues need no special care.
+"""
+
+import math
+
+from datafree.arrays import Floats, Ints
+from datafree.kernels.jit import inlined
+from datafree.models.routines.lanes import LANES, get, put, size_of, where_above
+from datafree.models.routines.system import (
+    INITIAL,
+    JACOBIAN,
+    System,
+    first_free,
+    first_result,
+    run,
+    write_output,
+)
+
+# With ‖A‖ h at most this, the terms after these are below 10⁻¹³ of the first.
+NORM_OF_STEP = 0.125
+TERMS = 8
+MOST_DIGITS = 60
+
+
+@inlined
+def linear_rows(states: int) -> int:
+    return states + (TERMS + MOST_DIGITS + 1) * states**2
+
+
+@inlined
+def _step_length(w: Floats, a: int, n: int, span: float) -> float:
+    """One that suits every lane. A lane that would need too many digits becomes NaN."""
+    total, largest = a + n * n, NORM_OF_STEP / span
+    put(w, total, 0.0)
+    for entry in range(n * n):
+        put(w, total, get(w, total) + size_of(get(w, a + entry)))
+    for lane in range(LANES):
+        if w[total, lane] * span < NORM_OF_STEP * 2.0 ** (MOST_DIGITS - 1):
+            largest = max(largest, w[total, lane])
+        else:
+            w[a : a + n * n, lane] = math.nan
+    return NORM_OF_STEP / largest
+
+
+@inlined
+def _taylor_terms(w: Floats, a: int, n: int, h: float, terms: int) -> None:
+    """(A h)ᵏ / k! for k from 1 to TERMS."""
+    for entry in range(n * n):
+        put(w, terms + entry, h * get(w, a + entry))
+    for k in range(1, TERMS):
+        previous = terms + (k - 1) * n * n
+        for i in range(n):
+            for j in range(n):
+                total = get(w, terms + i * n) * get(w, previous + j)
+                for m in range(1, n):
+                    total = total + get(w, terms + i * n + m) * get(w, previous + m * n + j)
+                put(w, previous + (n + i) * n + j, total * (1.0 / (k + 1)))
+
+
+@inlined
+def _squares(w: Floats, n: int, terms: int, squares: int, excess: int, digits: int) -> None:
+    """exp(A h 2ᵏ) for each digit k.
+
+    `excess` holds each diagonal entry less 1. Without it, a rate far slower than the fastest would
+    be rounded away in the 1, and squaring would magnify the loss.
+    """
+    for entry in range(n * n):
+        total = get(w, terms + entry)
+        for k in range(1, TERMS):
+            total = total + get(w, terms + k * n * n + entry)
+        put(w, squares + entry, total)
+    for i in range(n):
+        put(w, excess + i, get(w, squares + i * n + i))
+        put(w, squares + i * n + i, 1.0 + get(w, excess + i))
+    for k in range(digits - 1):
+        e = squares + k * n * n
+        for i in range(n):
+            diagonal = get(w, e + i * n + i)
+            for j in range(n):
+                total = diagonal * get(w, e + i * n + j) * (0.0 if i == j else 1.0)
+                for m in range(n):
+                    if m != i:
+                        total = total + get(w, e + i * n + m) * get(w, e + m * n + j)
+                if i == j:
+                    less_one = get(w, excess + i) * (1.0 + diagonal) + total
+                    put(w, excess + i, less_one)
+                    total = where_above(less_one, -0.5, 1.0 + less_one, diagonal * diagonal + total)
+                put(w, e + (n + i) * n + j, total)
+
+
+@inlined
+def _advance_part(w: Floats, n: int, terms: int, part: float, source: int, target: int) -> None:
+    """Multiply by exp(A h · part)."""
+    for i in range(n):
+        total = get(w, source + i)
+        for j in range(n):
+            entry = get(w, terms + (TERMS - 1) * n * n + i * n + j)
+            for k in range(TERMS - 2, -1, -1):
+                entry = entry * part + get(w, terms + k * n * n + i * n + j)
+            total = total + entry * part * get(w, source + j)
+        put(w, target + i, total)
+
+
+@inlined
+def _multiply(w: Floats, n: int, matrix: int, source: int, target: int) -> None:
+    for i in range(n):
+        total = get(w, matrix + i * n) * get(w, source)
+        for j in range(1, n):
+            total = total + get(w, matrix + i * n + j) * get(w, source + j)
+        put(w, target + i, total)
+
+
+@inlined
+def solve_linear(system: System, x: Floats, points: Ints, w: Floats, out: Floats) -> None:
+    """`points` are rows of x and `out`, by rising time. They share A, but not y(0)."""
+    n, y, results = system.states, system.parameters, first_result(system)
+    excess = first_free(system)
+    terms = excess + n
+    squares = terms + TERMS * n * n
+    span = max(x[points[-1], system.time] - system.start, 1e-300)
+    run(system, JACOBIAN, x[points[0]], w)
+    h = _step_length(w, results, n, span)
+    _taylor_terms(w, results, n, h, terms)
+    _squares(w, n, terms, squares, excess, int(math.log2(span / h + 1.0)) + 1)
+    for point in points:
+        steps = (x[point, system.time] - system.start) / h
+        whole = int(steps)
+        run(system, INITIAL, x[point], w)
+        _advance_part(w, n, terms, steps - whole, results, y)
+        source, target, matrix = y, results, squares
+        while whole:
+            if whole & 1:
+                _multiply(w, n, matrix, source, target)
+                source, target = target, source
+            whole >>= 1
+            matrix += n * n
+        for i in range(n):
+            put(w, y + i, get(w, source + i))
+        write_output(system, x[point], w, out[point])
