@@ -15,9 +15,10 @@ from datafree.paper.chemistry import detailed_delays_s, noisy, one_step_log_dela
 from datafree.paper.reference import reference_problem, summarise
 from datafree.paper.studies import chosen_summaries, inner_box, paper_method, summary_study
 from datafree.pipeline.prepare import prepare
+from datafree.pipeline.problem import Problem
 from datafree.preparation.box import Box, FittedSurrogate
 from datafree.randomness import stream
-from datafree.samplers.problem import Problem
+from datafree.samplers.paper import Stratum
 from datafree.study.schema import Study, study_from
 
 CONFIG = read_config(Path(__file__).parents[1] / "config.yaml")
@@ -40,7 +41,10 @@ class Draw(NamedTuple):
         return study_from(self.content | method | {"points": points} | keys)
 
     def problem(self, points: int, solver: str | None = None) -> Problem:
-        return prepare(self.study(points, solver), self.surrogate, side_counts=False)
+        return prepare(self.study(points, solver), self.surrogate)
+
+    def stratum(self, points: int, solver: str) -> Stratum:
+        return self.problem(points, solver).sampler.strata[0]
 
 
 @cache

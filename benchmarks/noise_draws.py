@@ -26,7 +26,7 @@ def scores() -> Iterator[list[Any]]:
         chains = [
             run_chain(problem, study.seed, index, study.length) for index in range(study.chains)
         ]
-        pooled = pool(problem.strata, chains, study.pooling_rule)
+        pooled = pool(problem, chains, study.pooling_rule)
         ours = describe(pooled.theta, pooled.weights)
         divergence = gaussian_divergence(
             truth["covariance"], ours["covariance"], ours["mean"] - truth["mean"]

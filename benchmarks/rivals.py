@@ -11,7 +11,7 @@ from numpy.polynomial.polynomial import polyval
 from datafree.kernels.likelihood import Data
 from datafree.kernels.statistics import Statistics
 from datafree.models.surrogate import Surrogate
-from datafree.posterior.inner import Inner
+from datafree.posterior.measures import Measures
 from datafree.samplers.nested import statistics_of_samples
 from datafree.samplers.paper_chain import Solver
 
@@ -76,11 +76,11 @@ SAMPLERS: dict[str, Sampler] = {"PyTUQ": by_pytuq, "emcee": by_emcee}
 
 
 def rival_solver(
-    name: str, polynomial: Surrogate, inner: Inner, rng: np.random.Generator
+    name: str, polynomial: Surrogate, measures: Measures, rng: np.random.Generator
 ) -> Solver:
     def solve(data: Data, log_noise: float, share: float) -> Statistics:
-        start = np.append(inner.rule.start, log_noise)
+        start = np.append(measures.inner.start, log_noise)
         samples = SAMPLERS[name](_log_posterior(polynomial, data), start, rng)
-        return statistics_of_samples(inner, data, share, samples)
+        return statistics_of_samples(measures, data, share, samples)
 
     return solve

@@ -8,7 +8,6 @@ import numpy as np
 
 from datafree.pipeline.prepare import prepare
 from datafree.randomness import stream
-from datafree.samplers.designs import DesignChain
 from datafree.study.schema import study_from
 
 POINTS = (4, 8, 20, 50, 200, 600, 2000)
@@ -34,24 +33,16 @@ def decay_study(parameters: int, points: int, method: str) -> dict[str, Any]:
 
 
 def _microseconds(parameters: int, points: int) -> Iterator[float]:
-    """A sweep of the paper's chain, a sweep of designs, and a whole step of the default method."""
-    for method, steps in (("paper", 200 + 100_000 // points), ("predictive", 200)):
-        stratum = prepare(
-            study_from(decay_study(parameters, points, method)), side_counts=False
-        ).strata[0]
-        source, rng = stratum.source, stream(1, "chain")
-        source.sample(stratum.inner, 10, rng)
-        if method == "predictive":
-            chain, sweeps = (
-                DesignChain(source.space, source.sites, source.tuning.log_sizes, rng),
-                500_000 // points,
-            )
-            chain.anneal(source.tuning.tolerance, 50)
+    """A sweep of the paper's chain, and a whole step of the default method."""
+    for method, steps in (("paper", 200 + 100_000 // points), ("predictive", 500)):
+        sampler = prepare(study_from(decay_study(parameters, points, method))).sampler
+        rng = stream(1, "chain")
+        for length in (10, steps):  # The first loads the kernels.
             started = time.process_time()
-            chain.run(1, sweeps)
-            yield 1e6 * (time.process_time() - started) / sweeps
-        started = time.process_time()
-        source.sample(stratum.inner, steps, rng)
+            if method == "paper":
+                sampler.strata[0].chain.walk(length, rng)
+            else:
+                sampler.sample(length, 64, 1, rng)
         yield 1e6 * (time.process_time() - started) / steps
 
 

@@ -12,8 +12,8 @@ from datafree.kernels.likelihood import Data
 from datafree.kernels.site_walk import Path as Walk
 from datafree.models.surrogate import Surrogate
 from datafree.randomness import stream
+from datafree.samplers.paper import Stratum
 from datafree.samplers.paper_chain import Solver
-from datafree.samplers.problem import Stratum
 
 PAPER_PROPOSALS = 50 * 5000 * 17
 # Outer steps to time, and data sets on which to check the tails.
@@ -39,17 +39,21 @@ def peak_memory_mb() -> float:
 
 def literal_walk(stratum: Stratum, solver: Solver, steps: int, index: int = 0) -> Walk:
     rng = stream(1, "literal", index)
-    state = stratum.source.first_state(stratum.inner, rng)
-    rows = len(stratum.inner.probes.kind)
+    state = stratum.chain.first_state(rng)
+    rows = len(stratum.chain.measures.criteria.estimates)
     path = Walk(
         np.zeros((steps, len(state))), np.zeros(steps), np.zeros((steps, rows)), np.zeros(steps)
     )
-    stratum.source.walk_literally(stratum.inner, solver, state, rng, path)
+    stratum.chain.walk_literally(solver, state, rng, path)
     return path
 
 
+def thresholds_of(stratum: Stratum) -> np.ndarray:
+    return stratum.chain.measures.probes(stratum.points).integrands.threshold
+
+
 def by_quadrature(stratum: Stratum) -> Solver:
-    return lambda data, log_noise, share: stratum.inner.statistics(data, share)
+    return lambda data, log_noise, share: stratum.chain.measures.estimates(data, share)
 
 
 def proposal_seconds(stratum: Stratum, steps: int, solver: Solver | None = None) -> float:
@@ -60,7 +64,7 @@ def proposal_seconds(stratum: Stratum, steps: int, solver: Solver | None = None)
         if solver:
             literal_walk(stratum, solver, steps)
         else:
-            stratum.source.sample(stratum.inner, steps, stream(1, "chain"))
+            stratum.chain.walk(steps, stream(1, "chain"))
         return (time.process_time() - started) / steps / (2 * stratum.points + 1)
 
     timed(1)  # Loads the kernels.
@@ -74,42 +78,40 @@ def _measure(
 
     rng, (steps, checked) = stream(1, name), EFFORT[name]
     if name in SAMPLERS:
-        solver = rival_solver(name, polynomial, stratum.inner, rng)
+        solver = rival_solver(name, polynomial, stratum.chain.measures, rng)
     else:
-        nested = stratum.source.nested
-        solver = nested.solver(stratum.inner, rng) if nested else by_quadrature(stratum)
+        nested = stratum.chain.nested
+        solver = nested.solver(stratum.chain.measures, rng) if nested else by_quadrature(stratum)
     seconds = proposal_seconds(stratum, steps, solver if name in SAMPLERS else None)
     below = [solver(data, -2.0, 1.0).below for data in sets[:: len(sets) // checked][:checked]]
     return seconds, np.array(below), peak_memory_mb()
 
 
 def sets_from_chains(stratum: Stratum, chains: int = 10, each: int = 20) -> list[Data]:
-    runs = (
-        stratum.source.sample(stratum.inner, 5000, stream(1, "chain", i)) for i in range(chains)
-    )
+    runs = (stratum.chain.walk(5000, stream(1, "chain", i)) for i in range(chains))
     return [run.one(step) for run in runs for step in run.thinned(each)]
 
 
 def _effective_share(stratum: Stratum, literal: bool) -> float:
     """Effective samples a step, of a data set's posterior mean of ln A."""
-    from datafree.diagnostics.mixing import import_arviz
+    from datafree.diagnostics.mixing import measure
 
     runs = [
         literal_walk(stratum, by_quadrature(stratum), 5000, index)
         if literal
-        else stratum.source.sample(stratum.inner, 5000, stream(1, "chain", index))
+        else stratum.chain.walk(5000, stream(1, "chain", index))
         for index in range(4)
     ]
     series = np.array([run.achieved[1500:, 0] for run in runs])
-    return float(import_arviz().ess(series)) / series.size
+    return measure("ln A", series).effective_size / series.size
 
 
 def on_the_paper() -> Iterator[list[Any]]:
     from methane import brute_force_below, draw
 
     methane = draw()
-    fast, nested = (methane.problem(8, solver).strata[0] for solver in ("quadrature", "amcmc"))
-    sets, thresholds = sets_from_chains(fast), fast.inner.probes.integrands.threshold
+    fast, nested = (methane.stratum(8, solver) for solver in ("quadrature", "amcmc"))
+    sets, thresholds = sets_from_chains(fast), thresholds_of(fast)
     exact = np.array([brute_force_below(methane.surrogate, data, thresholds) for data in sets])
     shares = {literal: _effective_share(fast, literal) for literal in (False, True)}
     ours = 0.0
@@ -135,10 +137,10 @@ def tail_errors() -> Iterator[list[Any]]:
     from methane import brute_force_below, draw
 
     for points in (4, 8, 16):
-        stratum = draw().problem(points, "quadrature").strata[0]
-        sets, thresholds = sets_from_chains(stratum), stratum.inner.probes.integrands.threshold
+        stratum = draw().stratum(points, "quadrature")
+        sets, thresholds = sets_from_chains(stratum), thresholds_of(stratum)
         errors = [
-            stratum.inner.statistics(data, 1.0).below
+            stratum.chain.measures.estimates(data, 1.0).below
             - brute_force_below(draw().surrogate, data, thresholds)
             for data in sets
         ]
@@ -152,6 +154,6 @@ def on_three_parameters() -> Iterator[list[Any]]:
     ours = 0.0
     for name, steps in (("quadrature", 10_000), ("amcmc", 100)):
         study = study_from(SIGMOID | {"paper": {"solver": name}})
-        seconds = proposal_seconds(prepare(study, side_counts=False).strata[0], steps)
+        seconds = proposal_seconds(prepare(study).sampler.strata[0], steps)
         ours = ours or seconds
         yield [name, 1e6 * seconds, seconds / ours]

@@ -15,7 +15,7 @@ from tables import show
 from datafree.report.style import GREY, PAGE_INCHES, SERIES, new_figure, save_figure
 
 PARTS = ("solvers", "scaling")
-STEPS = ["sweep of the paper's chain", "sweep of designs", "step of the default method"]
+STEPS = ["sweep of the paper's chain", "step of the default method"]
 CHAINS = (50, 160, 500)
 
 

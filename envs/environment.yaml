@@ -23,6 +23,7 @@ dependencies:
   - pyyaml>=6.0.3
   - scipy=1.17
   - sympy=1.14
+  - threadpoolctl>=3.5
   - tqdm>=4.66
   - pip
   # conda-forge lacks these, or these versions of them for Python 3.11.

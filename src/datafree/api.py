@@ -1,6 +1,7 @@
 """`datafree.infer`: a study in this process, with the numbers that `datafree run` gives."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,6 @@ from typing import Any
 
 import pandas as pd
 
-from datafree.diagnostics.mixing import import_arviz
 from datafree.pipeline.conclude import Outcome
 from datafree.pipeline.local import run_study
 from datafree.report.terminal import describe
@@ -36,7 +36,9 @@ class Result:
     def to_arviz(self) -> Any:
         """The samples as `arviz.InferenceData`. They are shuffled, so they form one chain."""
         draws = {name: column.to_numpy()[None] for name, column in self.samples.items()}
-        return import_arviz().from_dict(posterior=draws)
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            import arviz  # It warns of its own next release.
+        return arviz.from_dict(posterior=draws)
 
     def __getattr__(self, key: str) -> Any:
         if key != "outcome" and key in self.posterior:

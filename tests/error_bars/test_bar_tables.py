@@ -7,7 +7,7 @@ import pytest
 
 from datafree.errors import InputError
 from datafree.pipeline.prepare import check_study
-from datafree.preparation.evidence import gather
+from datafree.preparation.gather import gather
 from datafree.study.documents import read_yaml
 from datafree.study.measurements import read_points
 from datafree.study.schema import read_study, study_from
@@ -27,8 +27,8 @@ def read(tmp_path, line_study):
     return read
 
 
-def numbers(evidence):
-    return [(*bar.x, bar.y.value, bar.low.value) for bar in evidence.bars]
+def numbers(experiment):
+    return [(*bar.x, bar.y.value, bar.low.value) for bar in experiment.bars]
 
 
 @pytest.mark.parametrize(
@@ -110,14 +110,14 @@ def test_a_bad_table_is_refused(read, text, message):
 @pytest.mark.parametrize(
     ("name", "kind"),
     [
-        ("on_data", "repeats"),
-        ("on_fit", "summaries"),
-        ("surviving", "summaries"),
-        ("imputation", "imputation"),
+        ("on_data", "BarsOnData"),
+        ("on_fit", "PublishedFit"),
+        ("surviving", "PublishedFit"),
+        ("imputation", "SurvivingPoints"),
     ],
 )
 def test_the_examples_pass_their_checks(name, kind):
-    assert check_study(read_study(EXAMPLES / f"{name}.yaml")).evidence.kind == kind
+    assert type(check_study(read_study(EXAMPLES / f"{name}.yaml")).experiment).__name__ == kind
 
 
 def test_two_tables_share_their_units(read, tmp_path):

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from scipy.stats import t as student
 
 import datafree
+from datafree.experiment.counts import CountPrior
 from datafree.pipeline.prepare import check_study
-from datafree.samplers.repeats import RepeatsSource
+from datafree.samplers.repeats import RepeatsSampler, Rows
 from datafree.slides import decay
 from datafree.study.schema import study_from
 
@@ -38,6 +39,7 @@ def test_the_raw_posterior_returns(
 ):
     file = write_table(x=X, y=raw.mean(axis=1), error=size * raw.std(axis=1, ddof=1))
     study = line_study | on_data(file, **spec) | {"points": REPEATS, "pooling": pooling}
+    study |= {"noise": "additive"}
     exact = line_fit(np.repeat(X, REPEATS), raw.ravel())
     result = datafree.infer(study)
     assert_moments(result, exact.mean, exact.covariance, DRAWS)
@@ -84,7 +86,8 @@ def test_mixed_noise_agrees_with_a_grid(write_table, assert_moments):
 
 def test_a_misfit_and_unequal_bars_are_noted(line_study, write_table):
     file = write_table(x=X, y=X + 2.0 * (X == 4), error=np.where(X == 7, 1.0, 0.1))
-    notes = " ".join(datafree.infer(line_study | on_data(file) | {"points": 6, "steps": 20}).notes)
+    study = line_study | on_data(file) | {"points": 6, "steps": 20, "noise": "additive"}
+    notes = " ".join(datafree.infer(study).notes)
     assert "row 5 most of all" in notes
     assert "that of row 8 is 10 times" in notes
 
@@ -106,10 +109,11 @@ def test_guesses_on_a_plateau_still_find_the_fit(write_table):
 )
 def test_every_data_set_has_the_published_mean_and_scatter(mean, variation, count, lognormal):
     means, scatters, counts = np.array([mean]), np.array([mean * variation]), np.array([count])
-    source = RepeatsSource(
-        np.zeros((1, 1)), means, scatters, np.ones(1), counts, False, lognormal, True, 0.0
+    rows, prior = [Rows(counts, scatters, np.ones(1))], CountPrior.of({count: 1.0})
+    sampler = RepeatsSampler(
+        np.zeros((1, 1)), means, np.ones(1), prior, rows, False, lognormal, True, 0.0, np.zeros(1)
     )
-    y = source.sample(None, 5, np.random.default_rng(count)).y
+    y = np.array([one.data.y for one in sampler.at_count(0, 5, np.random.default_rng(count))])
     y = np.exp(y) if lognormal else y
     assert y.mean(axis=1) == pytest.approx(mean, rel=1e-8)
     assert y.std(axis=1, ddof=1) == pytest.approx(mean * variation, rel=1e-8)

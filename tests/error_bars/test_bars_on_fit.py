@@ -63,7 +63,10 @@ def test_rounded_inputs_are_no_conflict(line_study, line_fit, write_table):
         line_study | on_fit(write_table(x=x.round().astype(int), y=y, error=sd))
     )
     assert result.verdict == "consistent"
-    assert result.sd == pytest.approx(np.sqrt(np.diag(steep.covariance)), rel=0.05)
+    # Each row is off by up to half a unit of x, which leaves the line's position that much open.
+    rows = np.column_stack([np.ones(POINTS), x])
+    widened = steep.covariance + np.linalg.inv(rows.T @ rows) / 12
+    assert result.sd == pytest.approx(np.sqrt(np.diag(widened)), rel=0.1)
 
 
 def test_data_beyond_the_table_are_found(exact, line_study, write_table, assert_moments):
@@ -72,7 +75,7 @@ def test_data_beyond_the_table_are_found(exact, line_study, write_table, assert_
     result = datafree.infer(line_study | on_fit(write_table(x=at, y=y, error=sd)))
     # Bars this flat tell the covariance less sharply.
     assert_moments(result, exact.mean, exact.covariance, DRAWS, 3 * TOLERANCE)
-    assert any("beyond the table" in note for note in result.notes)
+    assert "points of x anywhere from 1 to 8.75" in result.experiment["presumed"]
 
 
 @pytest.mark.parametrize("summary", ["y", "error"])

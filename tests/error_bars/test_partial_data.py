@@ -30,7 +30,7 @@ def test_five_points_of_a_curved_model_are_imputed():
     folder = Path(__file__).parents[2] / "examples" / "error_bars"
     result = datafree.infer(folder / "imputation.yaml")
     assert result.verdict == "consistent", result.reasons
-    box = prepare(read_study(folder / "imputation.yaml")).strata[0].inner.unbound
+    box = prepare(read_study(folder / "imputation.yaml")).inner
     top, half = np.meshgrid(*np.linspace(box.low, box.high, 2000).T)
     points = np.loadtxt(folder / "points.csv", delimiter=",", skiprows=1)
     density = sum((y - top * s / (half + s)) ** 2 for s, y in points) ** -2.5
@@ -55,15 +55,17 @@ def test_survivors_weigh_the_designs_as_rejection_sampling_does(write_table):
     study = {
         "model": "a * x",
         "inputs": {"x": {"range": [0, 1]}},
+        "layout": "uniform",
         "points": 6,
         "data": {"file": write_table(x=x, y=y)},
         "parameters": {"a": {"value": "1.0000", "standard_error": "0.14000"}},
     }
-    (stratum,) = prepare(study_from(study), side_counts=False).strata
-    sets = stratum.source.sample(stratum.inner, 4000, rng)
-    assert sets.y[:, :3] == pytest.approx(np.tile(y, (4000, 1)))
-    ours = (sets.x[..., 0] ** 2).sum(axis=1)
-    assert (sets.x[..., 0] * sets.y).sum(axis=1) / ours == pytest.approx(value, abs=0.03 * error)
+    sampler = prepare(study_from(study)).sampler
+    sets = [one.data for _ in range(40) for one in sampler.sample(100, 100, 1, rng).sets]
+    inputs, outputs = np.array([data.x[:, 0] for data in sets]), np.array([data.y for data in sets])
+    assert outputs[:, :3] == pytest.approx(np.tile(y, (4000, 1)))
+    ours = (inputs**2).sum(axis=1)
+    assert (inputs * outputs).sum(axis=1) / ours == pytest.approx(value, abs=0.03 * error)
     batches = ours.reshape(40, -1).mean(axis=1)
     uncertainty = np.sqrt(kept.var() / len(kept) + batches.var(ddof=1) / 40)
     assert abs(ours.mean() - kept.mean()) < 4 * uncertainty

@@ -56,7 +56,7 @@ def test_the_steps_make_every_figure_and_claim(tmp_path):
     compared = {name: tmp_path / f"{name}.pickle" for name in studies.TITLES}
     for name, study in studies.studies(slides, 1).items():
         write_json(request, {"study": study, "source": name, "folder": str(tmp_path)})
-        prepare.run({"side_counts": False}, request, problem)
+        prepare.run({}, request, problem)
         chain.run({"index": 0}, problem, path)
         pool.run(studies.plan(slides).pool, problem, [path], outcome)
         compare.run({"name": name}, raw, outcome, problem, [path], compared[name])

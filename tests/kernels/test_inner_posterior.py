@@ -11,6 +11,7 @@ from datafree.kernels.adaptive import Adaptation, adaptive_metropolis
 from datafree.kernels.likelihood import Data
 from datafree.kernels.statistics import disagreement
 from datafree.pipeline.prepare import prepare
+from datafree.posterior.draws import draw
 from datafree.study.schema import study_from
 
 X = np.linspace(0, 2, 19)
@@ -24,22 +25,26 @@ def decay(x, a, k):
 
 
 @cache
-def inner_for(noise):
+def measures_for(noise):
     parameters = {"a": {"value": 3}, "k": {"value": 1, "quantiles": {0.05: 0.92, 0.95: 1.08}}}
     study = {"model": "a * exp(-k * x)", "inputs": {"x": {"range": [0, 2]}}, "points": len(X)}
     study |= {"noise": noise, "parameters": parameters}
-    return prepare(study_from(study), side_counts=False).strata[0].inner
+    return prepare(study_from(study)).sampler.measures
+
+
+def inner_for(noise):
+    return measures_for(noise).inner
 
 
 def plain_log_posterior(inner, theta):
     """Eq. 13, summed over a grid of ln σ."""
     f, log_prior = decay(X[:, None], theta[0], theta[1]), 0.0
-    share = inner.unbound.share
+    share = inner.likelihood.share
     if np.isnan(share):
         share = expit(theta[2])
         log_prior = np.log(share * (1 - share))
-    widths = 1 - share + share * np.abs(f) / inner.unbound.level
-    log_noise = np.linspace(-6, min(3, np.log(inner.unbound.largest_noise)), 200)[:, None]
+    widths = 1 - share + share * np.abs(f) / inner.noise.level
+    log_noise = np.linspace(-6, min(3, np.log(inner.largest_noise)), 200)[:, None]
     squares = (((Y[:, None] - f) / widths) ** 2).sum(axis=0)
     over_noise = logsumexp(-len(X) * log_noise - squares / 2 * np.exp(-2 * log_noise), axis=0)
     return over_noise - np.log(widths).sum(axis=0) + log_prior
@@ -56,9 +61,7 @@ def brute_force(inner):
 @pytest.mark.parametrize("noise", ["additive", "multiplicative", "mixed"])
 def test_the_likelihood_is_equation_13(noise):
     inner = inner_for(noise)
-    theta = inner.rule.start[:, None] + np.random.default_rng(1).normal(
-        0, 0.1, (len(inner.rule.start), 300)
-    )
+    theta = inner.start[:, None] + np.random.default_rng(1).normal(0, 0.1, (len(inner.start), 300))
     assert np.ptp(inner.misfit(DATA, theta)[2] - plain_log_posterior(inner, theta)) < 1e-6
 
 
@@ -73,13 +76,13 @@ def test_least_squares_match_scipy():
 def test_quadrature_and_draws_match_brute_force(noise):
     inner = inner_for(noise)
     grid, weights, mean, sd = brute_force(inner)
-    result = inner.statistics(DATA, inner.unbound.share)
+    result = measures_for(noise).estimates(DATA, inner.noise.share)
     # The grid's cells are 0.004 wide in k; one that a threshold cuts counts in part.
     parts = np.clip((np.array([[0.92], [1.08]]) - grid[1]) / (0.8 / 199) + 0.5, 0, 1)
     assert result.below == pytest.approx(parts @ weights, abs=0.002)
     assert np.abs((result.achieved[:2] - mean) / sd).max() < 0.01
 
-    draws = inner.draw(DATA, 4000, np.random.default_rng(2)).theta
+    draws = draw(inner, DATA, inner.peak(DATA), 4000, np.random.default_rng(2)).theta
     assert np.abs((draws.mean(axis=1) - mean) / sd).max() < 4 / np.sqrt(4000)
     assert draws.std(axis=1) == pytest.approx(sd, rel=4 / np.sqrt(4000))
 
@@ -98,6 +101,6 @@ def test_the_adaptive_chain_matches_brute_force():
 
 
 def test_the_mismatch_of_quantiles_is_equation_19():
-    probes = inner_for("additive").probes
+    probes = measures_for("additive").probes(len(X))
     expected = rel_entr([0.08, 0.89, 0.03], [0.05, 0.9, 0.05]).sum()
     assert disagreement(probes, probes.published, np.array([0.08, 0.97])) == pytest.approx(expected)

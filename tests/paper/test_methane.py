@@ -1,22 +1,25 @@
 """The paper's chemistry and its two inner solvers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from methane import EXPERIMENT, brute_force_below, draw
-from solvers import by_quadrature, literal_walk, sets_from_chains
+from solvers import by_quadrature, literal_walk, sets_from_chains, thresholds_of
 
 from datafree.kernels.likelihood import Data
 from datafree.paper.chemistry import detailed_delays_s, one_step_log_delay
 from datafree.paper.convergence import Pools, decay_rates, divergence, divergences
 from datafree.pipeline.chain import run_chain
 from datafree.randomness import stream
+from datafree.samplers.data_sets import together
 
 KELVIN = np.array([1000.0, 1150.0, 1300.0])
 
 
 @pytest.fixture(scope="module")
 def stratum():
-    return draw().problem(8, "quadrature").strata[0]
+    return draw().stratum(8, "quadrature")
 
 
 def test_delays_match_an_independent_prototype():
@@ -28,11 +31,11 @@ def test_delays_match_an_independent_prototype():
 
 @pytest.mark.parametrize("points", [4, 8, 16])
 def test_tails_match_brute_force(points):
-    stratum = draw().problem(points, "quadrature").strata[0]
-    thresholds = stratum.inner.probes.integrands.threshold
+    stratum = draw().stratum(points, "quadrature")
+    thresholds = thresholds_of(stratum)
     for data in sets_from_chains(stratum, chains=4, each=6):
         exact = brute_force_below(draw().surrogate, data, thresholds)
-        assert stratum.inner.statistics(data, 1.0).below == pytest.approx(exact, abs=0.002)
+        assert stratum.chain.measures.estimates(data, 1.0).below == pytest.approx(exact, abs=0.002)
 
 
 def assert_same_distribution(first, second):
@@ -47,8 +50,8 @@ def summary(achieved, log_weights):
 
 def test_delayed_acceptance_samples_what_algorithm_1_samples(stratum):
     literal = [literal_walk(stratum, by_quadrature(stratum), 500, index) for index in range(10)]
-    source = type(stratum.source)(**vars(stratum.source) | {"burn_in": 150})
-    quick = [source.sample(stratum.inner, 600, stream(1, "chain", index)) for index in range(40)]
+    chain = replace(stratum.chain, burn_in=150)
+    quick = [chain.walk(600, stream(1, "chain", index)) for index in range(40)]
     assert_same_distribution(
         np.array([summary(path.achieved[125:], path.log_weight[125:]) for path in literal]),
         np.array([summary(sets.achieved[150:], sets.trace[150:, 1]) for sets in quick]),
@@ -57,11 +60,12 @@ def test_delayed_acceptance_samples_what_algorithm_1_samples(stratum):
 
 def test_both_solvers_pool_to_the_same_posterior():
     def pools(solver, chains):
-        problem = draw().problem(8, solver)
-        stratum, moments = problem.strata[0], []
+        stratum, moments = draw().stratum(8, solver), []
         for index in range(chains):
-            sets = stratum.source.sample(stratum.inner, 100, stream(2, solver, index))
-            log_density = stratum.inner.misfit(sets.together(np.arange(60, 100)), stratum.nodes)[2]
+            sets = stratum.chain.walk(100, stream(2, solver, index))
+            log_density = stratum.inner.misfit(
+                together([sets.one(step) for step in range(60, 100)]), stratum.nodes
+            )[2]
             weights = np.exp(log_density + stratum.log_volumes - log_density.max())
             covariance = np.cov(stratum.nodes, aweights=weights)
             mean = np.average(stratum.nodes, axis=1, weights=weights)
@@ -73,10 +77,12 @@ def test_both_solvers_pool_to_the_same_posterior():
 
 def test_a_chain_stores_the_mean_misfit_of_all_its_kept_data_sets():
     problem = draw().problem(8, "quadrature")
-    chain, stratum = run_chain(problem, 1, 0, 1600), problem.strata[0]
-    kept = (Data(x, y, 1.0) for x, y in zip(chain["0.x"][1500:], chain["0.y"][1500:], strict=True))
+    chain, stratum = run_chain(problem, 1, 0, 1600).record, problem.sampler.strata[0]
+    kept = (
+        Data(x, y, 1.0) for x, y in zip(chain["path_x"][1500:], chain["path_y"][1500:], strict=True)
+    )
     expected = np.mean([stratum.inner.misfit(data, stratum.nodes)[:2] for data in kept], axis=0)
-    assert chain["0.sums"].mean(axis=0) == pytest.approx(expected, rel=1e-9, abs=1e-9)
+    assert chain["sums"].mean(axis=0) == pytest.approx(expected, rel=1e-9, abs=1e-9)
 
 
 @pytest.fixture(scope="module")

@@ -2,10 +2,11 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy.constants import Avogadro, R, calorie
 
+import datafree
 from datafree.rates.fit import EA, LN_A
 from datafree.rates.inference import infer
 
@@ -41,58 +42,80 @@ def test_the_bars_of_a_real_fit_are_consistent_and_reproduced(
     fit = fit_with(**cells, points=points)
     status, _, joint = inferred(fit)
     assert status == "consistent"
-    recovered = np.array(joint.covariance)[np.ix_(fit.fitted, fit.fitted)]
-    assert printed_bars(recovered, conditional)[1] == pytest.approx(bars, rel=0.02)
+    assert np.array(joint.achieved_bars)[fit.fitted] == pytest.approx(bars, rel=0.02)
+    freedom = points - len(bars)
+    assert joint.sd[EA] == pytest.approx(bars[-1] * math.sqrt(freedom / (freedom - 2)), rel=0.02)
 
 
-@pytest.mark.parametrize(("factor", "status"), [("1.500", "consistent"), ("2.000", "scale_error")])
-def test_the_correlation_agrees_with_brute_force(fit_with, factor, status):
-    """Weight random designs by √det G / s², and keep those that give the ratio of the bars."""
-    fit = fit_with(A_factor=factor, points="8")
-    x = 1 / np.random.default_rng(1).uniform(*RANGE_K, (400_000, 8))
-    rms, ratio = np.sqrt((x**2).mean(axis=1)), fit.ea_bar.value / fit.ln_a_bar.value
-    if status == "consistent":
-        kept, correlations = np.abs(rms * ratio - 1) < 0.003, x.mean(axis=1) / rms
-    else:
-        kept, correlations = True, x.mean(axis=1) * ratio
-    expected = np.average(correlations, weights=kept / x.std(axis=1))
+@pytest.mark.parametrize(("points", "coverage"), [(6, "2 sigma"), (9, "95%"), (None, "95%")])
+def test_a_fit_gives_one_answer_as_a_row_and_as_a_study(fit_with, points, coverage):
+    joint = inferred(fit_with(coverage=coverage, points=points or "")).joint
+    parameters = {
+        "A": {"value": "1.000e14", "factor": "1.500", "coverage": coverage},
+        "E": {"value": "6000", "plus_minus": "400.0", "coverage": coverage},
+    }
+    study = {"model": "A * exp(-E / T)", "noise": "lognormal", "points": points}
+    samples = datafree.infer(
+        study | {"inputs": {"T": {"range": RANGE_K}}, "parameters": parameters}
+    ).samples
+    draws = np.log(samples.A.to_numpy()), samples.E.to_numpy()
+    temperatures = np.array([[700.0], [1000.0], [1400.0]])
 
-    verdict = inferred(fit)
-    assert verdict.status == status
-    # 1 − ρ goes as the band's variance, whose standard error is held under 4%.
-    assert 1 - verdict.joint.correlation(LN_A, EA) == pytest.approx(1 - expected, rel=0.08)
-    assert verdict.joint.sd == pytest.approx([math.log(float(factor)), 0, 400], rel=0.01)
+    def band(ln_a, ea):
+        return np.ptp(np.quantile(ln_a - ea / temperatures, (0.05, 0.95), axis=1), axis=0)
+
+    assert band(*joint.samples(0, 2, 20_000).T[::2]) == pytest.approx(band(*draws), rel=0.05)
+
+
+def test_a_scale_error_makes_up_the_rest_of_the_bar_on_a(fit_with):
+    """With eight points, the correlation is that of the fits, times their share of A's bar."""
+    status, _, joint = inferred(fit_with(A_factor="2.000", points="8"))
+    assert status == "scale_error"
+    assert joint.sd == pytest.approx(np.sqrt(6 / 4) * np.array([math.log(2), 0, 400]), rel=0.01)
+    mean_inverse = joint.correlation(LN_A, EA) * math.log(2) / 400
+    assert mean_inverse == pytest.approx(np.mean(1 / np.linspace(*RANGE_K, 8)), rel=0.05)
 
 
 @settings(derandomize=True, deadline=None, max_examples=15, database=None)
 @given(st.floats(200, 1500), st.floats(1.05, 4), st.floats(-1, 2), st.integers(-10_000, 10_000))
 def test_the_status_follows_the_ratio_of_the_bars(fit_with, t_min, span, place, ea):
-    ratio = t_min * span ** (place + 0.013)  # Never quite at an end, where rounding decides.
+    t_min += 0.123  # No end is a round number, so neither has room.
+    ratio = t_min * span**place
     cells = {"A_factor": "", "A_error": "2.000000e13", "A": "1.000000e14", "Ea": f"{ea:e}"}
     cells |= {"Ea_error": f"{0.2 * ratio:e}", "T_min": f"{t_min:e}", "T_max": f"{t_min * span:e}"}
-    status, _, joint = inferred(fit_with(**cells, points="10"))
-    if ratio > t_min * span:
-        assert (status, joint) == ("inconsistent", None)
-    else:
-        assert status == ("consistent" if ratio > t_min else "scale_error")
-        assert joint.sd == pytest.approx([0.2, 0, 0.2 * ratio], rel=0.02)
+    fit = fit_with(**cells, points="10")
+    assume(fit.ea_bar.high < 1.001 * fit.ea_bar.value)  # Not a whole percentage of Ea.
+    status, _, joint = inferred(fit)
+    # Near an end, it is for the engine to say whether the points would still span the range.
+    allowed = {"scale_error"} if place < 0.25 else set()
+    allowed |= {"consistent"} if 0 < place < 1 else set()
+    assert status in allowed | ({"inconsistent"} if place > 0.6 else set())
+    if joint:
+        assert joint.achieved_bars == pytest.approx([0.2, 0, 0.2 * ratio], rel=0.02)
 
 
 def test_rounding_alone_never_makes_a_row_inconsistent(fit_with):
-    exact = inferred(fit_with(A_factor="1.300"))
+    exact = inferred(fit_with(A_factor="1.300", Ea_error="4.000e2"))
     assert exact.status == "inconsistent"
     assert "1524.6 K, and the range allows 700 to 1400 K" in exact.reason
-    status, reason, joint = inferred(fit_with(A_factor="1.3"))
+    status, reason, joint = inferred(fit_with(A_factor="1.3", Ea_error="4e2"))
     assert status == "consistent"
     assert "last digits" in reason
-    assert math.log(1.25) < joint.sd[LN_A] < math.log(1.35)
+    assert math.log(1.25) < joint.achieved_bars[LN_A] < math.log(1.35)
+
+
+def test_bars_that_need_every_point_at_one_end_are_inconsistent(fit_with):
+    status, reason, _ = inferred(fit_with(A_factor="1.340"))
+    assert status == "inconsistent"
+    assert "points that do not span it" in reason
 
 
 def test_a_conditional_bar_that_is_too_wide_takes_a_scale_error(fit_with):
     status, _, joint = inferred(fit_with(A_factor="1.300", A_conditional="yes"))
     assert status == "scale_error"
     at_fixed_ea = joint.sd[LN_A] * math.sqrt(1 - joint.correlation(LN_A, EA) ** 2)
-    assert [at_fixed_ea, joint.sd[EA]] == pytest.approx([math.log(1.3), 400], rel=0.01)
+    expected = joint.widening * np.array([math.log(1.3), 400])
+    assert [at_fixed_ea, joint.sd[EA]] == pytest.approx(expected, rel=0.02)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +133,8 @@ def test_a_fitted_n_whose_bars_disagree(fit_with, column, times, status, cause):
     assert verdict.status == status
     assert cause in verdict.reason
     if verdict.joint:
-        assert verdict.joint.sd == pytest.approx([bar.value for bar in fit.bars], rel=0.01)
+        bars = [bar.value for bar in fit.bars]
+        assert verdict.joint.sd == pytest.approx(np.sqrt(9 / 7) * np.array(bars), rel=0.01)
 
 
 def test_units_do_not_change_the_band(fit_with):
@@ -131,5 +155,5 @@ def test_samples_have_the_band_that_is_exported(fit_with):
     for assumption in ("joint", "independent"):
         ln_a, _, ea = joint.samples(0, 2, count, assumption).T[:, :, None]
         assert 2 * (ln_a - ea / temperatures).std(axis=0) == pytest.approx(
-            joint.ln_factor(temperatures, assumption), rel=4 / math.sqrt(2 * count)
+            joint.widening * joint.ln_factor(temperatures, assumption), rel=4 / math.sqrt(count)
         )

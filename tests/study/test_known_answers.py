@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import datafree
+from datafree.diagnostics import mixing
 
 X = np.array([1.0, 1.2, 1.5, 2.0, 2.1, 2.4, 2.5, 2.8, 2.9, 3.0, 3.0, 3.0])
 ROWS = np.column_stack([np.ones(len(X)), X])
@@ -32,7 +33,7 @@ FORMS = {
     "quantiles": lambda value, error: {
         "quantiles": {level: value + STUDENT.ppf(level) * error for level in (0.1, 0.99)}
     },
-    "value": lambda value, error: {"value": value},
+    "value": lambda value, error: {"value": f"{value:.4f}"},
     "conditional": lambda value, error: {
         "value": value,
         "standard_error": 0.2 / np.linalg.norm(X),
@@ -83,12 +84,13 @@ def test_a_line_with_known_inputs_gives_students_t(first, second, keys):
     assert stats.kstest((result.samples["b"][:2000] - 2) / ERRORS[1], STUDENT.cdf).pvalue > 1e-3
 
 
-def test_unknown_inputs_give_the_correlation_of_the_designs_that_fit(plain):
+def test_unknown_inputs_give_the_correlation_of_the_designs_that_fit():
+    plain = datafree.infer(line(layout="uniform"))
     x = np.random.default_rng(0).uniform(1, 3, (400_000, 12))
     root_mean_square = np.sqrt((x**2).mean(axis=1))
     fitting = np.abs(root_mean_square / 2.1 - 1) < 0.005
     correlations = -(x.mean(axis=1) / root_mean_square)[fitting]
-    error = correlations.std() / np.sqrt(plain.diagnostics["effective_size"])
+    error = correlations.std() / np.sqrt(plain.diagnostics["designs"] / 4)
     found = [plain.fit_correlation[key][0][1] for key in ("mean", "low", "high")]
     assert found[0] == pytest.approx(correlations.mean(), abs=4 * error)
     assert found[1:] == pytest.approx(np.quantile(correlations, (0.05, 0.95)), abs=10 * error)
@@ -132,9 +134,10 @@ def test_bars_that_no_fit_gives_are_inconsistent():
 
 
 def test_rounding_alone_is_never_inconsistent():
-    result = datafree.infer(bars("0.4", "0.1"))
+    result = datafree.infer(bars("0.3", "0.1"))  # As printed, every point would lie at x = 3.
+    assert result.verdict == "consistent"
     achieved = [row["achieved"] for row in result.summaries if row["summary"] == "standard_error"]
-    assert achieved == pytest.approx([0.4, 0.1], abs=0.052)
+    assert achieved == pytest.approx([0.3, 0.1], abs=0.05)
 
 
 def test_a_bound_that_cuts_the_posterior_is_kept_and_reported():
@@ -159,8 +162,11 @@ def test_a_sharply_curved_ridge_keeps_its_length():
     )
 
 
-def test_too_few_steps_are_unconverged():
-    assert datafree.infer(line(steps=10, chains=2)).verdict == "unconverged"
+def test_chains_run_on_until_they_mix_or_their_budget_ends(monkeypatch):
+    monkeypatch.setattr(mixing, "LEAST_EFFECTIVE_SIZE", 1e9)
+    result = datafree.infer(line(steps=10, chains=2))
+    assert result.verdict == "unconverged"
+    assert result.diagnostics["adaptations"]["effort"] == 16
 
 
 def test_samples_come_as_a_frame_and_as_arviz_data(plain):

@@ -18,10 +18,7 @@ rule prepare:
         mem_mb=grows(lambda wildcards: 1000 + STUDIES[wildcards.study].points / 10),
         runtime=grows(lambda wildcards: 10 + STUDIES[wildcards.study].prepare_minutes),
     params:
-        **step(
-            "steps.prepare",
-            lambda wildcards: {"side_counts": STUDIES[wildcards.study].side_counts},
-        ),
+        **step("steps.prepare", {}),
     shell:
         RUN_STEP
 

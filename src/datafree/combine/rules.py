@@ -1,44 +1,71 @@
-"""The pooling rules. Each turns one stratum of the chains' results into weighted points."""
+"""The pooling rules. Each turns an experiment's chains into weighted points."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaincc, gammaincinv
 
-from datafree.arrays import Floats
-from datafree.pipeline.chain import ChainResult
-from datafree.posterior.inner import effective_size, normalised
+from datafree.arrays import Floats, Ints
+from datafree.pipeline.chain import Chain, Posteriors, Sets
+from datafree.pipeline.problem import Problem
+from datafree.posterior.draws import draw
 from datafree.randomness import stream
-from datafree.samplers.problem import Stratum
+from datafree.samplers.data_sets import together
+from datafree.samplers.paper import PaperSampler, Stratum
+from datafree.tempering import effective_size, normalised, thinned
 
 LEAST_EFFECTIVE_POINTS = 200
 MOST_DRAWS = 200_000
+# The logarithmic pool takes as many data sets as this many evaluations of the model allow for each
+# of its draws, and at least so many.
+POOLED_POINTS, LEAST_POOLED_SETS = 4000, 8
 
 
 class Weighted(NamedTuple):
     theta: Floats  # (coordinates, points)
     noise: Floats  # (points,): σ
+    counts: Ints  # (points,): what `points` was
     weights: Floats  # (points,), summing to 1
 
     @property
     def is_resolved(self) -> bool:
         """Whether the weight is spread over enough points to describe a density."""
-        return effective_size(self.weights) >= LEAST_EFFECTIVE_POINTS
+        return len(self.weights) > 0 and effective_size(self.weights) >= LEAST_EFFECTIVE_POINTS
+
+    @classmethod
+    def joined(cls, parts: Sequence[tuple[float, "Weighted"]]) -> "Weighted":
+        """The mixture of `parts`, each with its weight."""
+        theta, noise, counts, _ = (
+            np.hstack(field) for field in zip(*(p for _, p in parts), strict=True)
+        )
+        weights = np.concatenate([weight * part.weights for weight, part in parts])
+        return cls(theta, noise, counts, weights / weights.sum())
 
 
-def linear_pool(stratum: Stratum, number: int, chains: Sequence[ChainResult]) -> Weighted:
-    """The mean of the posteriors: their draws together."""
-    stride = 1 + len(chains) * len(chains[0][f"{number}.noise"]) // MOST_DRAWS
-    theta = np.hstack([chain[f"{number}.theta"][:, ::stride] for chain in chains])
-    noise = np.concatenate([chain[f"{number}.noise"][::stride] for chain in chains])
-    return Weighted(theta, noise, np.full(len(noise), 1 / len(noise)))
+def solved_parts(chains: Sequence[Chain]) -> list[tuple[Sets, Posteriors]]:
+    return [(chain.sets, chain.posteriors) for chain in chains if chain.sets and chain.posteriors]
+
+
+def linear_pool(problem: Problem, chains: Sequence[Chain], size: int) -> Weighted:
+    """The mean of the posteriors: their draws together, chain after chain."""
+    parts = []
+    for sets, posteriors in solved_parts(chains):
+        draws = len(posteriors.noise)
+        kept = thinned(draws, MOST_DRAWS // len(chains))
+        counts = np.repeat(sets.counts, draws // len(sets.counts))[kept]
+        weights = np.full(len(kept), 1 / len(kept))
+        parts.append(
+            (1.0, Weighted(posteriors.theta[:, kept], posteriors.noise[kept], counts, weights))
+        )
+    return Weighted.joined(parts)
 
 
 def log_density(stratum: Stratum, sums: Floats) -> Floats:
     """The log posterior at the shared nodes, up to a constant, from mean sums (…, 2, nodes)."""
+    from scipy.special import gammaincc, gammaincinv
+
     squares, rest, half = sums[..., 0, :], sums[..., 1, :], stratum.points / 2
-    scaled = squares / (2 * stratum.inner.unbound.largest_noise**2)
+    scaled = squares / (2 * stratum.inner.largest_noise**2)
     # The prior's bound on σ is felt at few nodes, and is slow to evaluate.
     felt = scaled > gammaincinv(half, 1e-9)
     with np.errstate(all="ignore"):
@@ -47,33 +74,54 @@ def log_density(stratum: Stratum, sums: Floats) -> Floats:
     return np.where(np.isfinite(density), density, -np.inf)
 
 
-def log_pool(stratum: Stratum, number: int, chains: Sequence[ChainResult]) -> Weighted:
-    """The geometric mean of the posteriors (Eq. 22), on the shared nodes."""
-    sums = np.mean([chain[f"{number}.sums"].mean(axis=0) for chain in chains], axis=0)
-    weights = normalised(log_density(stratum, sums) + stratum.log_volumes)
-    used = weights > 0
-    noise = stratum.inner.draw_noise(sums[0, used], stratum.points, stream(0, "noise"))
-    return Weighted(stratum.nodes[:, used], noise, weights[used])
+def _on_shared_nodes(sampler: PaperSampler, chains: Sequence[Chain]) -> Weighted:
+    """The paper's chains keep their mean sums over all their steps."""
+    sums = np.mean([chain.record["sums"].mean(axis=0) for chain in chains], axis=0)
+    edges, parts = np.cumsum([len(stratum.log_volumes) for stratum in sampler.strata])[:-1], []
+    for stratum, own in zip(sampler.strata, np.split(sums, edges, axis=-1), strict=True):
+        weights = normalised(log_density(stratum, own) + stratum.log_volumes)
+        used = weights > 0
+        noise = stratum.inner.draw_noise(own[0, used], stratum.points, stream(0, "noise"))
+        counts = np.full(len(noise), stratum.points)
+        parts.append(
+            (stratum.weight, Weighted(stratum.nodes[:, used], noise, counts, weights[used]))
+        )
+    return Weighted.joined(parts)
 
 
-RULES: dict[str, Callable[[Stratum, int, Sequence[ChainResult]], Weighted]] = {
+def log_pool(problem: Problem, chains: Sequence[Chain], size: int) -> Weighted:
+    """The geometric mean of the posteriors (Eq. 22), as about `size` points.
+
+    Slices of the count are pooled apart and then mixed, since one geometric mean would force one σ
+    on data sets whose noise grows with √N.
+    """
+    if isinstance(problem.sampler, PaperSampler):
+        return _on_shared_nodes(problem.sampler, chains)
+    inner, rng, parts = problem.inner, stream(0, "logarithmic pool"), []
+    everyone = [(sets, k) for sets, _ in solved_parts(chains) for k in range(len(sets.counts))]
+    for count, counts, _ in problem.counts.strata(0.0):
+        members = [(sets, k) for sets, k in everyone if counts[0] <= sets.counts[k] <= counts[-1]]
+        if not members:
+            continue
+        share, points = len(members) / len(everyone), members[0][0].points[members[0][1]]
+        affordable = POOLED_POINTS * size / 20_000 / points / (100 if inner.model.is_costly else 1)
+        chosen = thinned(len(members), max(LEAST_POOLED_SETS, int(affordable)))
+        data = together([members[index][0].data(members[index][1]) for index in chosen])
+        peak, wanted = inner.peak(data), max(round(share * size), 1)
+        if np.isfinite(peak.peak) and (draws := draw(inner, data, peak, wanted, rng)):
+            weights = np.full(wanted, 1 / wanted)
+            parts.append(
+                (share, Weighted(draws.theta, draws.noise, np.full(wanted, count), weights))
+            )
+    nothing = Weighted(np.zeros((len(inner.start), 0)), np.zeros(0), np.zeros(0, int), np.zeros(0))
+    return Weighted.joined(parts) if parts else nothing
+
+
+RULES: dict[str, Callable[[Problem, Sequence[Chain], int], Weighted]] = {
     "linear": linear_pool,
     "logarithmic": log_pool,
 }
 
 
-def pool(strata: Sequence[Stratum], chains: Sequence[ChainResult], rule: str) -> Weighted:
-    """Pool at each count by `rule`, then marginalise over the count.
-
-    A geometric mean across counts would force one σ on data sets whose noise grows with √N.
-    """
-    parts = [
-        (stratum.weight, RULES[rule](stratum, number, chains))
-        for number, stratum in enumerate(strata)
-        if stratum.weight
-    ]
-    return Weighted(
-        np.hstack([part.theta for _, part in parts]),
-        np.concatenate([part.noise for _, part in parts]),
-        np.concatenate([weight * part.weights for weight, part in parts]),
-    )
+def pool(problem: Problem, chains: Sequence[Chain], rule: str, size: int = 20_000) -> Weighted:
+    return RULES[rule](problem, chains, size)

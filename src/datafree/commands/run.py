@@ -49,7 +49,7 @@ def describe_task(path: Path) -> tuple[dict[str, Any], list[Path]]:
     files = _files_read(study, checked.model)
     settings = study.settings
     # A Python model may read files that we cannot know of. Its values betray a change to them.
-    x = checked.evidence.layout.even(5)
+    x = checked.experiment.layout.even(5)
     probe = checked.model.values(x, checked.nominal.theta[:, None]) if study.model.python else x
     request = {
         "study": {key: item for key, item in settings.items() if key not in AFTER_THE_CHAINS},
@@ -64,7 +64,7 @@ def describe_task(path: Path) -> tuple[dict[str, Any], list[Path]]:
         "plan": {
             "pool": {key: settings[key] for key in AFTER_THE_CHAINS if key in settings},
             "steps": study.length,
-            "points": checked.evidence.points(max(checked.evidence.counts)),
+            "points": checked.experiment.points(int(checked.experiment.counts.counts[-1])),
             "parameters": len(study.fitted),
             "inner_steps": study.paper.inner_steps if study.paper.solver == "amcmc" else 0,
             "python_call_s": checked.model.cost_s if study.model.python else 0,

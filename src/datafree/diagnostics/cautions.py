@@ -1,62 +1,74 @@
-"""What else shaped the answer: a bound, heavy tails, or the last printed digit of a value."""
+"""What else shaped the answer: a bound, heavy tails, or a model that is undefined in places."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from datafree.arrays import Flags, Floats
 from datafree.combine.rules import Weighted
-from datafree.kernels.statistics import FIT_VALUE, MEAN, SD
-from datafree.samplers.gauge import POSTERIOR_BAR_LIMIT
-from datafree.samplers.problem import Problem
+from datafree.experiment.summaries import POSTERIOR_LIMIT, FitValue, Sd
+from datafree.pipeline.chain import Posteriors
+from datafree.pipeline.problem import Problem
 
 # A bound matters if the outer fifth of the way to it holds this share of the variance, or if this
 # share of the posterior lies within a quarter of a standard deviation of it.
 OUTER_VARIANCE = 0.02
 PRESSING = 0.005
+USERS_BOUND = "its `bounds`"
 
 
-def shaping_bounds(problem: Problem, pooled: Weighted) -> list[str]:
-    box, found = problem.strata[0].inner.unbound, []
+class Bounds(NamedTuple):
+    notes: list[str]
+    sets_the_sd: Flags  # (p,): whether only a box of ours makes a parameter's sd finite
+
+
+def shaping_bounds(problem: Problem, pooled: Weighted, least_freedom: int) -> Bounds:
+    inner, notes = problem.inner, []
+    is_ours = np.array(problem.bound_causes) != USERS_BOUND
+    # Student's t has no variance with two degrees of freedom.
+    sets_the_sd = is_ours.any(axis=1) & (least_freedom <= 2)
     for j, name in enumerate(problem.parameters):
         mean = pooled.weights @ pooled.theta[j]
         offsets = pooled.theta[j] - mean
         variances = pooled.weights * offsets**2
-        sides = zip(
-            ("lower", "upper"), (box.low[j], box.high[j]), problem.bound_causes[j], strict=True
-        )
-        for side, bound, cause in sides:
+        for side, bound in enumerate((inner.low[j], inner.high[j])):
             outer = variances[offsets / (bound - mean) > 0.8].sum() / variances.sum()
             near = np.abs(pooled.theta[j] - bound) < 0.25 * np.sqrt(variances.sum())
             if outer > OUTER_VARIANCE or pooled.weights[near].sum() > PRESSING:
                 shown = np.exp(bound) if problem.logarithmic[j] else bound
-                found.append(
-                    f"The {side} bound on {name}, {shown:.4g}, set by {cause}, shaped the answer."
+                notes.append(
+                    f"The {('lower', 'upper')[side]} bound on {name}, {shown:.4g}, set by"
+                    f" {problem.bound_causes[j][side]}, shaped the answer."
                 )
-    return found
+                sets_the_sd[j] |= is_ours[j, side]
+    return Bounds(notes, sets_the_sd)
 
 
-def loose_spreads(problem: Problem, pooled: np.ndarray) -> list[str]:
+def loose_spreads(problem: Problem, pooled: Floats) -> list[str]:
     """Published sds that each data set meets, but the pool's own samples do not."""
     misses = {
         row.subject: own / row.published - 1
-        for row, own in zip(problem.summaries, pooled, strict=True)
-        if row.kind == SD
-        and abs(own - row.published) > POSTERIOR_BAR_LIMIT * row.published + row.rounding
+        for row, own in zip(problem.criteria.summaries, pooled, strict=True)
+        if isinstance(row, Sd)
+        and abs(own - row.published) > POSTERIOR_LIMIT * row.published + row.rounding
     }
-    if not misses or problem.method == "paper":
+    if not misses or not problem.sampler.must_mix:
         return []
     worst = max(misses, key=lambda subject: abs(misses[subject]))
     return [
-        f"The samples' sd for {worst} is {misses[worst]:+.0%} from the published one. With long"
-        " tails an sd rests on rare draws, so rely on the quantiles."
+        f"The samples' sd for {worst} is {misses[worst]:+.0%} from the published one."
+        " Rounded values widen it, and long tails make it erratic: rely on the quantiles."
     ]
 
 
-def shifted_means(problem: Problem, pooled: Weighted, covariance: np.ndarray) -> list[str]:
+def shifted_means(problem: Problem, pooled: Weighted, covariance: Floats) -> list[str]:
     """Fitted values that the posterior, weighted by volume, leaves by over a standard error."""
     shifts = {
         row.subject: abs(pooled.weights @ pooled.theta[row.quantity] - row.published)
         / np.sqrt(covariance[row.quantity, row.quantity])
-        for row in problem.summaries
-        if row.kind == FIT_VALUE
+        for row in problem.criteria.estimates
+        if isinstance(row, FitValue) and row.quantity < len(covariance)
     }
     far = [name for name, shift in shifts.items() if shift > 1]
     if not far:
@@ -68,22 +80,26 @@ def shifted_means(problem: Problem, pooled: Weighted, covariance: np.ndarray) ->
     ]
 
 
-def coarse_values(problem: Problem, covariance: np.ndarray) -> list[str]:
-    """Values whose rounding is wider than the ridge, which may then lie beside the true one."""
-    if any(row.quantity >= len(covariance) for row in problem.summaries):
-        return []  # A table's values place the ridge.
-    across = 1 / np.sqrt(np.diag(np.linalg.inv(covariance)))
-    coarse = [
-        row.subject
-        for row in problem.summaries
-        if row.kind in (FIT_VALUE, MEAN)
-        and row.quantity < len(across)
-        and row.rounding > across[row.quantity]
-    ]
-    if not coarse:
+def undefined_places(
+    problem: Problem, posteriors: Sequence[Posteriors], pooled: Weighted
+) -> list[str]:
+    """Where the model is NaN, which cuts the posterior."""
+    share = np.mean([each.undefined_shares.mean() for each in posteriors])
+    if share < PRESSING:
         return []
+    undefined = problem.natural(np.hstack([each.undefined for each in posteriors]))
+    kept = problem.natural(pooled.theta)
+    # The parameter and side on which the posterior's draws best keep clear of those places.
+    low, high = np.quantile(kept, (0.001, 0.999), axis=1)[:, :, None]
+    clear = np.array([(undefined < low).mean(axis=1), (undefined > high).mean(axis=1)])
+    side, j = np.unravel_index(clear.argmax(), clear.shape)
+    if clear.max() > 0.8:
+        edge = np.quantile(undefined[j], 0.001 if side else 0.999)
+        where = f"where {problem.parameters[j]} is {'above' if side else 'below'} about {edge:.4g}"
+    else:
+        at = zip(problem.parameters, undefined[:, 0], strict=True)
+        where = "as at " + ", ".join(f"{name} = {value:.4g}" for name, value in at)
     return [
-        f"The value of {' and of '.join(coarse)} was taken as exact, but its last digit is coarser"
-        " than the posterior's ridge is wide. If it was rounded, predictions may be off centre by"
-        " more than their band."
+        f"The model is NaN or fails over about {share:.1%} of the posterior, {where}. The posterior"
+        " was cut there; if that is a physical limit, say so with `bounds`."
     ]

@@ -6,84 +6,87 @@ from typing import Any
 import numpy as np
 
 from datafree.arrays import Floats
-from datafree.combine.moments import correlation, describe, quantiles
-from datafree.combine.rules import RULES, Weighted, pool
-from datafree.pipeline.chain import ChainResult
-from datafree.samplers.problem import Problem
+from datafree.combine.moments import correlation
+from datafree.combine.rules import RULES, Weighted, pool, solved_parts
+from datafree.pipeline.chain import Chain
+from datafree.pipeline.problem import Problem
 
-BAND_POINTS = 61
+BAND_POINTS = 41
 BAND_DRAWS = 4000
 BAND_LEVELS = (0.05, 0.5, 0.95)
+# The rule that was not asked for is shown from so many draws.
+COMPARISON_DRAWS = 1000
 
 
-def over_data_sets(
-    problem: Problem, chains: Sequence[ChainResult], field: str
-) -> tuple[Floats, Floats]:
-    """One field of every kept data set, and each set's weight."""
-    parts = [
-        (stratum.weight, np.concatenate([chain[f"{number}.{field}"] for chain in chains]))
-        for number, stratum in enumerate(problem.strata)
-        if stratum.weight
-    ]
-    weights = [np.full(len(values), weight / len(values)) for weight, values in parts]
-    return np.concatenate([values for _, values in parts]), np.concatenate(weights)
+def fit_correlation(covariances: Floats) -> dict[str, Floats]:
+    """Of the mean covariance, with each entry's 5% to 95% range over the designs."""
+    low, high = np.quantile(correlation(covariances), (0.05, 0.95), axis=0)
+    return {"mean": correlation(covariances.mean(axis=0)), "low": low, "high": high}
 
 
-def fit_correlation(covariances: Floats, weights: Floats) -> dict[str, Floats]:
-    """Of the mean covariance, with each entry's 5% to 95% range over the data sets."""
-    p = covariances.shape[1]
-    entries = correlation(covariances).reshape(-1, p * p).T
-    low, high = quantiles(entries, weights, (0.05, 0.95)).reshape(2, p, p)
-    return {"mean": correlation(np.average(covariances, 0, weights)), "low": low, "high": high}
-
-
-def even_design_correlation(problem: Problem) -> Floats:
+def even_design_correlation(problem: Problem, points: int) -> Floats:
     """What evenly spaced inputs give, with no sampling and no regard to the published bars."""
-    stratum = max(problem.strata, key=lambda stratum: stratum.weight)
-    terms = problem.model.gradient(problem.layout.even(stratum.points), problem.nominal)
-    rows = terms[:, 1:] / stratum.inner.widths(terms[:, 0], stratum.inner.rule.start)[:, None]
-    root = np.linalg.pinv(rows / np.linalg.norm(rows, axis=0))
-    return correlation(root @ root.T)
+    rows = problem.nominal.rows(problem.layout.even(points))
+    root = np.linalg.pinv(rows / np.maximum(np.linalg.norm(rows, axis=0), 1e-300))
+    with np.errstate(invalid="ignore"):
+        return correlation(root @ root.T)
+
+
+def _band(problem: Problem, x: Floats, draws: Floats) -> dict[str, Floats]:
+    outputs = np.sort(problem.model.values(x, draws), axis=1)  # NaN comes last.
+    places = np.outer(np.maximum((~np.isnan(outputs)).sum(axis=1) - 1, 0), BAND_LEVELS)
+    table = np.take_along_axis(outputs, places.round().astype(int), axis=1).T
+    return dict(zip(map(str, BAND_LEVELS), problem.nominal.noise.observable(table), strict=True))
 
 
 def prediction_bands(
     problem: Problem, theta: Floats, rng: np.random.Generator
 ) -> list[dict[str, Any]]:
-    """Along each input, from draws (p, draws), and from the same draws with their pairing lost."""
-    joint = theta[:, rng.permutation(theta.shape[1])[:BAND_DRAWS]]
-    variants = {"joint": joint, "independent": rng.permuted(joint, axis=1)}
-    layout, bands = problem.layout, []
-    for axis in np.flatnonzero(layout.high > layout.low):
-        x = layout.line(int(axis), BAND_POINTS)
-        band = {"input": layout.names[axis], "log_spaced": layout.log_spaced[axis], "x": x[:, axis]}
-        band["others"] = {name: x[0, j] for j, name in enumerate(layout.names) if j != axis}
-        for name, draws in variants.items():
-            with np.errstate(all="ignore"):
-                table = np.nanquantile(problem.model.values(x, draws), BAND_LEVELS, axis=1)
-                band[name] = dict(
-                    zip(map(str, BAND_LEVELS), problem.observable(table), strict=True)
-                )
-        bands.append(band)
+    """Along each input, from shuffled draws (p, draws), and from the same when unpaired."""
+    joint, layout, bands = theta[:, :BAND_DRAWS], problem.layout, []
+    independent = rng.permuted(joint, axis=1)
+    for axis, each in enumerate(layout.inputs):
+        if each.high > each.low:
+            x = layout.line(axis, BAND_POINTS)
+            bands.append(
+                {
+                    "input": each.name,
+                    "log_spaced": each.is_logarithmic,
+                    "at_levels": len(x) != BAND_POINTS or bool(each.levels.size),
+                    "x": x[:, axis],
+                    "others": {name: x[0, j] for j, name in enumerate(layout.names) if j != axis},
+                    "joint": _band(problem, x, joint),
+                    "independent": _band(problem, x, independent),
+                }
+            )
     return bands
 
 
-def sensitivity(problem: Problem, chains: Sequence[ChainResult], rule: str) -> dict[str, Any]:
+def _brief(problem: Problem, theta: Floats, weights: Floats) -> dict[str, Any]:
+    values = problem.natural(theta)
+    covariance = np.atleast_2d(np.cov(values, aweights=weights, ddof=0))
+    mean, sd = np.average(values, axis=1, weights=weights), np.sqrt(np.diag(covariance))
+    return {"mean": mean, "sd": sd, "correlation": correlation(covariance)}
+
+
+def sensitivity(
+    problem: Problem, chains: Sequence[Chain], pooled: Weighted, rule: str
+) -> dict[str, Any]:
     """The answer at each count alone, and by each pooling rule."""
-
-    def brief(pooled: Weighted) -> dict[str, Any]:
-        whole = describe(problem.natural(pooled.theta), pooled.weights, ())
-        return {key: whole[key] for key in ("mean", "sd", "correlation")}
-
-    by_count = [
-        {"points": stratum.count or stratum.points, "weight": stratum.weight}
-        | brief(RULES[rule](stratum, number, chains))
-        for number, stratum in enumerate(problem.strata)
-        if all(f"{number}.theta" in chain for chain in chains)
-    ]
-    pools = {name: pool(problem.strata, chains, name) for name in RULES}
-    return {
-        "points": sorted(by_count, key=lambda entry: entry["points"]),
-        "pooling": {
-            name: brief(pooled) if pooled.is_resolved else None for name, pooled in pools.items()
-        },
-    }
+    by_count = []
+    for count, counts, _ in problem.counts.strata(0.0):
+        own = (counts[0] <= pooled.counts) & (pooled.counts <= counts[-1])
+        if own.sum() > 10:
+            entry = {
+                "points": count or solved_parts(chains)[0][0].points[0],
+                "weight": pooled.weights[own].sum(),
+            }
+            by_count.append(entry | _brief(problem, pooled.theta[:, own], pooled.weights[own]))
+    whole = _brief(problem, pooled.theta, pooled.weights)
+    for count, spread in problem.spreads.items():
+        by_count.append({"points": count, "weight": 0.0} | whole | {"sd": spread * whole["sd"]})
+    by_rule = {}
+    for name in RULES:
+        other = pooled if name == rule else pool(problem, chains, name, COMPARISON_DRAWS)
+        by_rule[name] = _brief(problem, other.theta, other.weights) if other.is_resolved else None
+    return {"points": sorted(by_count, key=lambda entry: entry["points"]), "pooling": by_rule}

@@ -1,31 +1,17 @@
-"""R-hat and effective sample size, by ArviZ."""
+"""Rank-normalised split R-hat and the bulk effective sample size (Vehtari et al. 2021).
 
-import warnings
-from collections.abc import Sequence
-from itertools import combinations
-from typing import Any, NamedTuple
+They equal ArviZ's, which takes longer to import than a small study takes to run.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from datafree.arrays import Floats
-from datafree.combine.moments import correlation
-from datafree.pipeline.chain import ChainResult
-from datafree.samplers.problem import Problem
 
 LARGEST_R_HAT = 1.05
 LEAST_EFFECTIVE_SIZE = 100
-# A correlation's artanh that varies less than this is settled, whatever its chain does.
-SETTLED = 2e-3
-# Likewise under a table of bars, which pins correlations about as tightly as its own tolerance.
-SETTLED_BY_TABLE = 0.03
-MOST_CHAINS_CHECKED = 100
-
-
-def import_arviz() -> Any:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)  # about its own next release
-        import arviz
-    return arviz
 
 
 class Mixing(NamedTuple):
@@ -38,30 +24,38 @@ class Mixing(NamedTuple):
         return self.r_hat <= LARGEST_R_HAT and self.effective_size >= LEAST_EFFECTIVE_SIZE
 
 
-def measure(quantity: str, strata: Sequence[Floats]) -> Mixing:
-    """Of (chains, draws) series, one for each count. Each is standardised, then all are joined."""
-    arviz = import_arviz()
-    series = np.hstack([(part - part.mean()) / (part.std() or 1.0) for part in strata])
-    if len(series) == 1:
-        series = series[:, : series.size // 2 * 2].reshape(2, -1)
-    return Mixing(quantity, float(arviz.rhat(series)), float(arviz.ess(series)))
+def _normal_scores(series: Floats) -> Floats:
+    _, which, ties = np.unique(series, return_inverse=True, return_counts=True)
+    ranks = np.cumsum(ties) - (ties - 1) / 2
+    return ndtri((ranks - 3 / 8) / (series.size + 1 / 4))[which].reshape(series.shape)
 
 
-def check_mixing(problem: Problem, chains: Sequence[ChainResult]) -> list[Mixing]:
-    """Of each parameter's draws, and of each correlation from one data set to the next."""
-    numbers = [number for number, stratum in enumerate(problem.strata) if stratum.weight]
-    chains, names = chains[:MOST_CHAINS_CHECKED], problem.parameters
-    # Neighbouring draws come from one data set, so every few tell as much of the chain.
-    stride = 1 + len(chains) // 2
-    draws = [np.array([chain[f"{n}.theta"][:, ::stride] for chain in chains]) for n in numbers]
-    result = [measure(name, [part[:, j] for part in draws]) for j, name in enumerate(names)]
-    matrices = [
-        correlation(np.array([chain[f"{n}.covariances"] for chain in chains])) for n in numbers
-    ]
-    has_table = len(problem.strata[0].inner.probes.integrands.x) > 0
-    settled = SETTLED_BY_TABLE if has_table else SETTLED
-    for i, j in combinations(range(len(names)), 2):
-        parts = [np.arctanh(np.clip(part[:, :, i, j], -1 + 1e-15, 1 - 1e-15)) for part in matrices]
-        if max(part.std() for part in parts) > settled:
-            result.append(measure(f"correlation of {names[i]} and {names[j]}", parts))
-    return result
+def _r_hat(series: Floats) -> float:
+    within, draws = series.var(axis=1, ddof=1).mean(), series.shape[1]
+    if not within:
+        return np.inf if series.std() else 1.0
+    return float(np.sqrt((draws - 1) / draws + series.mean(axis=1).var(ddof=1) / within))
+
+
+def _effective_size(series: Floats) -> float:
+    """With Geyer's initial monotone sequence."""
+    draws, means = series.shape[1], series.mean(axis=1)
+    size = 2 ** (2 * draws).bit_length()
+    spectrum = (np.abs(np.fft.rfft(series - means[:, None], size)) ** 2).mean(axis=0)
+    covariances = np.fft.irfft(spectrum, size)[:draws] / draws
+    if not (variance := covariances[0] + means.var(ddof=1)):
+        return float(series.size)
+    correlations = 1 - (covariances[0] * draws / (draws - 1) - covariances) / variance
+    correlations[0] = 1.0
+    pairs = correlations[: (draws - 1) // 2 * 2].reshape(-1, 2).sum(axis=1)
+    last = int(np.argmax(np.append(pairs[:-1] <= 0, True)))
+    time = 2 * np.minimum.accumulate(pairs[:last]).sum() - 1 + max(correlations[2 * last], 0.0)
+    return float(series.size / max(time, 1 / np.log10(series.size)))
+
+
+def measure(quantity: str, series: Floats) -> Mixing:
+    """Of `series` (chains, draws)."""
+    half = series.shape[1] // 2
+    split = np.vstack([series[:, :half], series[:, -half:]])
+    bulk, tails = _normal_scores(split), _normal_scores(np.abs(split - np.median(split)))
+    return Mixing(quantity, max(_r_hat(bulk), _r_hat(tails)), _effective_size(bulk))

@@ -9,7 +9,7 @@ from datafree.arrays import Floats
 from datafree.kernels.algebra import copy, dot, invert, multiply
 from datafree.kernels.elementary import log
 from datafree.kernels.jit import entry, lean
-from datafree.kernels.likelihood import Data, Likelihood, call_model, logistic
+from datafree.kernels.likelihood import Data, Likelihood, call_model, logistic, root_weight
 
 MOST_ITERATIONS = 200
 FULL_STEPS = 50
@@ -69,12 +69,15 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: f
                 gram[j, k] = 0.0
         for i in range(points):
             residual, width = point_terms(likelihood, data.y[i], model[i], share, lean, row)
-            squares += residual * residual
-            log_widths += log(width)
+            root = root_weight(data, i)
             for j in range(p):
                 if not peaked:
                     row[j] -= residual * lean[j]
                     lean[j] = 0.0
+                row[j] *= root
+            residual *= root
+            squares += residual * residual
+            log_widths += log(width)
             for j in range(p):
                 pull[j] += row[j] * residual
                 leans[j] += lean[j]

@@ -37,6 +37,7 @@ class Data(NamedTuple):
     x: Floats  # (points, inputs)
     y: Floats  # (points,)
     weight: float = 1.0  # of each point: 1/K where K data sets are pooled by Eq. 22
+    root_weights: Floats = np.zeros(0)  # (points,): of a weighted fit; empty if all count alike
 
 
 def _call_model(
@@ -58,6 +59,11 @@ def _call_model(
 
 
 call_model: Any = intrinsic(_call_model)
+
+
+@inlined
+def root_weight(data: Data, point: int) -> float:
+    return data.root_weights[point] if data.root_weights.size else 1.0
 
 
 @inlined
@@ -90,18 +96,20 @@ def add_misfit(
         if likelihood.share == 0.0:
             for i in range(count):
                 y, f = data.y[first + i], scratch[i]
+                weight = data.weight * root_weight(data, first + i) ** 2
                 for m in range(nodes):
-                    squares[m] += data.weight * (y - f[m]) ** 2
+                    squares[m] += weight * (y - f[m]) ** 2
             continue
         # One logarithm serves a whole chunk. Scaled by the data, the product stays near 1.
         for m in range(nodes):
             product[m] = 1.0
         for i in range(count):
             y, f = data.y[first + i], scratch[i]
+            weight = data.weight * root_weight(data, first + i) ** 2
             scale = 1.0 if mixed or y == 0.0 else 1.0 / abs(y)
             for m in range(nodes):
                 width = 1.0 - shares[m] + shares[m] * abs(f[m]) * per_level
-                squares[m] += data.weight * ((y - f[m]) / width) ** 2
+                squares[m] += weight * ((y - f[m]) / width) ** 2
                 product[m] *= width * scale
         for m in range(nodes):
             rest[m] -= data.weight * log(product[m])

@@ -30,6 +30,7 @@ from datafree.kernels.student import t_below
 # An indicator is smoothed over this many standard errors, which nodes integrate far better.
 # The known tail of the t distribution cancels the bias.
 RAMP = 0.4
+NEAR_POLE = 0.02
 AS_IS, EXPONENTIAL, LOGARITHM = 0, 1, 2
 
 
@@ -39,14 +40,17 @@ class Rule(NamedTuple):
     student: Floats  # (blocks, BLOCK): the weights that a linear model would give
     t_table: Floats  # for N − p degrees of freedom; see `kernels.student`
     start: Floats  # (coordinates,): where fits begin
-    bend: Floats  # (coordinates,): κ in θ = centre + (exp(κu) − 1)/κ
+    # θ = centre + (exp(κu) − 1)/κ, which is straight in ln(1 + bend · (θ − origin)).
+    bend: Floats  # (coordinates,): κ, for a centre at `origin`
+    origin: Floats
     least_blocks: int
     accuracy: float  # see `_resolved`
 
 
 class Integrands(NamedTuple):
-    """The quantities are the parameters, then the model at `x`. Some have thresholds."""
+    """The quantities are the parameters, functions of them, and the model at `x`."""
 
+    derived: Ints  # (functions, 2): the addresses of their `values` and `gradient`
     x: Floats  # (predictions, inputs)
     link: int  # what turns the model's output into a prediction
     quantity: Ints  # (thresholds,)
@@ -72,6 +76,7 @@ def _place(
     rule: Rule,
     block: int,
     centre: Floats,
+    bends: Floats,
     shift: Floats,
     lower: Floats,
     straight: Floats,
@@ -89,7 +94,7 @@ def _place(
             factor, standard = lower[j, k], rule.nodes[block, k]
             for m in range(BLOCK):
                 u[m] += factor * standard[m]
-        bend, middle, offset = rule.bend[j], centre[j], shift[j]
+        bend, middle, offset = bends[j], centre[j], shift[j]
         if bend == 0.0:
             for m in range(BLOCK):
                 out[m] = middle + offset + u[m]
@@ -118,18 +123,22 @@ def integrate(
     """`fit` is the posterior's peak, and `values` (quantities,) holds each quantity there."""
     p, size, count = likelihood.parameters, fit.theta.size, integrands.threshold.size
     quantities, points = values.size, data.y.size * data.weight
-    lower, shift = np.zeros((size, size)), np.zeros(size)
+    lower, shift, bends = np.zeros((size, size)), np.zeros(size), np.zeros(size)
     mean, sd, below = np.zeros(quantities), np.zeros(quantities), np.zeros(count)
     if not cholesky(fit.covariance, lower):
         return Integrals(mean, sd, below, 0, np.nan)
-    multiply(fit.covariance, rule.bend, shift)  # Bending tilts the density by exp(κ·u).
+    for j in range(size):
+        bends[j] = rule.bend[j] / max(
+            1.0 + rule.bend[j] * (fit.theta[j] - rule.origin[j]), NEAR_POLE
+        )
+    multiply(fit.covariance, bends, shift)  # Bending tilts the density by exp(κ·u).
 
     # A threshold on a parameter is a threshold on its straight coordinate, in standard errors.
     edges, student_below = np.zeros(count), np.zeros(count)
     for k in range(count):
         j = integrands.quantity[k]
         if j < p:
-            edge, bend = integrands.threshold[k] - fit.theta[j], rule.bend[j]
+            edge, bend = integrands.threshold[k] - fit.theta[j], bends[j]
             edge = edge if bend == 0.0 else log(max(1.0 + bend * edge, 1e-300)) / bend
             edges[k] = (edge - shift[j]) / math.sqrt(fit.covariance[j, j])
 
@@ -141,7 +150,9 @@ def integrate(
     blocks = below.size - count  # Zero. A literal would compile `_place` a second time.
     while blocks < rule.nodes.shape[0]:
         student = rule.student[blocks]
-        _place(likelihood, rule, blocks, fit.theta, shift, lower, straight, theta, log_volume)
+        _place(
+            likelihood, rule, blocks, fit.theta, bends, shift, lower, straight, theta, log_volume
+        )
         add_misfit(likelihood, data, theta, sums, scratch)
         integrate_noise(likelihood, points, sums, weight)
         if blocks == 0:
@@ -158,11 +169,15 @@ def integrate(
             overlap += weight[m] * student[m]
 
         if quantities > p:
-            call_model(likelihood.values, integrands.x, quantities - p, theta, BLOCK, predictions)
+            derived, x = integrands.derived.shape[0], integrands.x
+            for k in range(derived):
+                call_model(integrands.derived[k, 0], x, 1, theta, BLOCK, predictions[k])
+            if x.shape[0]:
+                call_model(likelihood.values, x, x.shape[0], theta, BLOCK, predictions[derived])
             for q in range(p, quantities):
-                out = predictions[q - p]
+                out, link = predictions[q - p], AS_IS if q < p + derived else integrands.link
                 for m in range(BLOCK):
-                    value = linked(integrands.link, out[m])
+                    value = linked(link, out[m])
                     out[m] = value if abs(value) < np.inf else values[q]
         for q in range(quantities):
             out, middle = theta[q] if q < p else predictions[q - p], values[q]

@@ -92,7 +92,7 @@ def walk_sites(
     p, inputs, sites = likelihood.parameters, probes.integrands.x.shape[1], state.size
     points, count, rows = (sites - 2) // (inputs + 1), VECTORS + (2 + p) * p, probes.kind.size
     noise_site, share_site = sites - 2, sites - 1
-    data = Data(np.zeros((points, inputs)), np.zeros(points), 1.0)
+    data = Data(np.zeros((points, inputs)), np.zeros(points), 1.0, np.zeros(0))
     models, terms = np.zeros((points, 1 + p)), np.zeros((points, count))
     new_model, new_terms = np.zeros(1 + p), np.zeros(count)
     sums, new_sums, kept = np.zeros(count), np.zeros(count), np.zeros(sites)

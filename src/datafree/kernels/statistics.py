@@ -53,18 +53,22 @@ def has_threshold(kind: int, conditional: bool) -> bool:
 @kernel
 def _linearise(likelihood: Likelihood, integrands: Integrands, fit: Fit) -> Floats:
     """(2, quantities): each quantity at the fit, and its standard error."""
-    p, predictions = likelihood.parameters, integrands.x.shape[0]
+    p, derived, x = likelihood.parameters, integrands.derived.shape[0], integrands.x
+    predictions = derived + x.shape[0]
     result, model = np.zeros((2, p + predictions)), np.zeros((predictions, 1 + p))
     for j in range(p):
         result[0, j], result[1, j] = fit.theta[j], math.sqrt(fit.covariance[j, j])
-    if predictions:
-        call_model(likelihood.gradient, integrands.x, predictions, fit.theta, 1, model)
+    for k in range(derived):
+        call_model(integrands.derived[k, 1], x, 1, fit.theta, 1, model[k])
+    if x.shape[0]:
+        call_model(likelihood.gradient, x, x.shape[0], fit.theta, 1, model[derived])
     for i in range(predictions):
         variance = 0.0
         for j in range(p):
             for k in range(p):
                 variance += model[i, 1 + j] * fit.covariance[j, k] * model[i, 1 + k]
-        link, value = integrands.link, linked(integrands.link, model[i, 0])
+        link = AS_IS if i < derived else integrands.link
+        value = linked(link, model[i, 0])
         slope = 1.0 if link == AS_IS else value if link == EXPONENTIAL else 1.0 / model[i, 0]
         result[0, p + i], result[1, p + i] = value, slope * math.sqrt(variance)
     return result
@@ -81,23 +85,21 @@ def solve(
     for kind in probes.kind:
         fitted, sampled = fitted or kind < MEAN, sampled or kind >= MEAN
 
-    peak = best_fit(likelihood, data, rule.start, np.nan)
-    if fitted:
-        fit = best_fit(likelihood, data, rule.start, share)
-        if math.isnan(fit.peak):
+    # First the least-squares fit, if a row needs it, and then the posterior's peak.
+    for is_peak in (False, True):
+        if not (is_peak or fitted):
+            continue
+        peak = best_fit(likelihood, data, rule.start, np.nan if is_peak else share)
+        if math.isnan(peak.peak):
             return Statistics(achieved, below, np.nan, 0, 0.0)
-        for k in range(rows):
-            j = probes.quantity[k]
-            if probes.kind[k] == FIT_VALUE:
-                achieved[k] = fit.theta[j]
-            elif probes.kind[k] == FIT_BAR:
-                error = math.sqrt(fit.covariance[j, j])
-                error = fit.conditional[j] if probes.conditional[k] else error
-                achieved[k] = probes.multiplier[k] * error
-    if not sampled or math.isnan(peak.peak):
+        linear = _linearise(likelihood, integrands, peak)
+        for k in range(0 if is_peak else rows):
+            q = probes.quantity[k]
+            error = peak.conditional[q] if probes.conditional[k] else linear[1, q]
+            achieved[k] = probes.multiplier[k] * error if is_bar(probes.kind[k]) else linear[0, q]
+    if not sampled:
         return Statistics(achieved, below, peak.peak, 0, 0.0)
 
-    linear = _linearise(likelihood, integrands, peak)
     integrals = integrate(likelihood, data, rule, peak, integrands, linear[0])
     threshold = 0
     for k in range(rows):

@@ -1,6 +1,7 @@
 """From a study's `model` to a `Model`."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -36,13 +37,13 @@ def _difference_step(parameter: Parameter) -> float:
     return float(np.clip(1e-4 * size, 1e-4 * width, 1e-2 * width))
 
 
-def _arguments(study: Study, inputs: list[str]) -> Arguments:
+def _arguments(study: Study, inputs: list[str], in_logarithm: bool) -> Arguments:
     return Arguments(
         inputs,
         list(study.fitted),
         {name: entry.start for name, entry in study.parameters.items() if entry.fixed},
         np.array([bool(entry.factor) for entry in study.fitted.values()]),
-        study.noise == "lognormal",
+        in_logarithm,
         np.array([_difference_step(entry) for entry in study.fitted.values()]),
         str(study.error("model.python" if study.model.python else "model", "")),
     )
@@ -75,6 +76,34 @@ def _ode(study: Study, names: Arguments, x: Floats) -> Model:
         return ode_model(spec, names, least_steps, study.error)
 
     return OdeModel(remembered((spec, names.identity, least_steps), generate))
+
+
+def _side_formula(study: Study, key: str, text: str, names: Arguments) -> Model:
+    """A formula that need not use every name."""
+
+    def generate() -> CompiledModel:
+        from datafree.models.formula import side_formula
+
+        return side_formula(key, text, names, study.error)
+
+    return CompiledModel(remembered(("side", text, names.identity), generate))
+
+
+def derived_model(study: Study, name: str) -> Model:
+    """A function of the parameters alone; its logarithm, if it was published with a factor."""
+    entry = study.derived[name]
+    names = _arguments(study, [], bool(entry.factor))
+    return _side_formula(study, f"derived.{name}.formula", entry.formula, names)
+
+
+def weights_model(study: Study, inputs: list[str]) -> Model:
+    """The formula of `weights`, as a function of the inputs and then f."""
+    if "f" in inputs:
+        raise study.error("weights", "`f` stands for the model here, so rename the input f")
+    names = _arguments(study, [*inputs, "f"], False)
+    constants = names.fixed | {name: entry.start for name, entry in study.fitted.items()}
+    names = replace(names, fitted=[], fixed=constants, logarithmic=np.zeros(0, bool))
+    return _side_formula(study, "weights", str(study.weights), names)
 
 
 def _python(study: Study, names: Arguments, x: Floats) -> PythonModel:
@@ -122,9 +151,9 @@ def _cantera(study: Study, names: Arguments) -> Model:
     return model
 
 
-def build_model(study: Study, inputs: list[str], x: Floats) -> Model:
+def build_model(study: Study, inputs: list[str], x: Floats, in_logarithm: bool = False) -> Model:
     """The model as the user gave it. `x` (points, inputs) holds some settings to try it on."""
-    names = _arguments(study, inputs)
+    names = _arguments(study, inputs, in_logarithm)
     if study.model.expression:
         return _expression(study, names)
     if study.model.ode:

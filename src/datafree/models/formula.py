@@ -52,11 +52,20 @@ def on_fitted_scale(formula: Any, names: Arguments) -> Any:
     return sympy.expand_log(sympy.log(formula)) if names.lognormal else formula
 
 
-def formula_model(text: str, names: Arguments, refuse: Refusal) -> CompiledModel:
+def _parsed(key: str, text: str, names: Arguments, refuse: Refusal) -> tuple[Any, list[Any]]:
     symbols, free = symbols_of(names)
     try:
-        formula = parse(text, symbols)
+        return parse(text, symbols), free
     except ValueError as error:
-        raise refuse("model", error) from None
+        raise refuse(key, error) from None
+
+
+def formula_model(text: str, names: Arguments, refuse: Refusal) -> CompiledModel:
+    formula, free = _parsed("model", text, names, refuse)
     check_used(formula, names, free, refuse)
+    return compile_formula(on_fitted_scale(formula, names), len(names.inputs), free)
+
+
+def side_formula(key: str, text: str, names: Arguments, refuse: Refusal) -> CompiledModel:
+    formula, free = _parsed(key, text, names, refuse)
     return compile_formula(on_fitted_scale(formula, names), len(names.inputs), free)

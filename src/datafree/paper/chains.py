@@ -7,21 +7,29 @@ import numpy as np
 from datafree.arrays import Floats
 from datafree.errors import InputError
 from datafree.files import load
-from datafree.samplers.problem import Stratum
+from datafree.pipeline.problem import Problem
+from datafree.samplers.paper import PaperSampler, Stratum
+
+
+def read_problem(problem_file: Path) -> Problem:
+    problem, _ = load(problem_file)
+    if problem.is_refused:
+        raise InputError(
+            f"summaries: the study {problem_file.parent.name!r} has no posterior: no"
+            " data set of its size was found that gives them within this range of temperatures"
+        )
+    return problem
 
 
 def read_stratum(problem_file: Path) -> Stratum:
-    problem, _ = load(problem_file)
-    if problem.refusal:
-        raise InputError(
-            f"summaries: the study {problem_file.parent.name!r} is {problem.refusal.verdict}: no"
-            " data set of its size was found that gives them within this range of temperatures"
-        )
-    return problem.strata[0]
+    sampler = read_problem(problem_file).sampler
+    assert isinstance(sampler, PaperSampler)
+    return sampler.strata[0]
 
 
 def read_field(chain_file: Path, field: str) -> Floats:
+    """One of the arrays that `PaperSampler` records."""
     with np.load(chain_file) as stored:
-        if "failure" in stored:
-            raise RuntimeError(f"{chain_file}: {stored['failure']}")
-        return stored[f"0.{field}"]
+        if "record.failure" in stored:
+            raise RuntimeError(f"{chain_file}: {stored['record.failure']}")
+        return stored[f"record.{field}"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from datafree.arrays import Floats, Ints
 from datafree.combine.rules import log_density
-from datafree.samplers.problem import Stratum
+from datafree.samplers.paper import Stratum
 
 MOST_CHAINS = 32
 BATCH = 32

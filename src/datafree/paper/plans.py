@@ -40,7 +40,7 @@ def paper_studies(
         literal = "paper" in keys
         pool = {"chains": chains, "pooling": "logarithmic" if literal else "linear"}
         nested = inner["steps"] * (literal and inner["solver"] == "amcmc")
-        plan = Plan(pool, points, len(PARAMETERS), keys["steps"], [surrogate_file], False, nested)
+        plan = Plan(pool, points, len(PARAMETERS), keys["steps"], [surrogate_file], nested)
         return plan, keys | {"points": points, "seed": config["seed"]}
 
     method = paper_method(outer, inner)

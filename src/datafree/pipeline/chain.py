@@ -1,110 +1,183 @@
-"""One outer chain: its data sets, and what each pooling rule needs from them."""
+"""The second stage: one chain of consistent data sets, and draws from their posteriors."""
 
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from datafree.arrays import Floats, Ints
+from datafree.experiment.summaries import r_squared
 from datafree.files import atomic
+from datafree.kernels.fitting import Fit
 from datafree.kernels.likelihood import Data
+from datafree.pipeline.problem import Problem
+from datafree.posterior.draws import Draws, draw
 from datafree.randomness import stream
-from datafree.samplers.data_sets import DataSets, SamplingError
-from datafree.samplers.paper_chain import PaperSource
-from datafree.samplers.problem import Problem, Stratum
+from datafree.samplers.data_sets import DataSet, Fits, SamplingError
+from datafree.threads import check_stop, one_blas_thread
 
-# Arrays named "<stratum>.<field>"; or, if the chain failed, just "failure".
-ChainResult = Mapping[str, Any]
-
-KEPT_SETS = 250
-DRAWS = 10_000
-SHOWN_SETS = 6
-# What a count of weight zero gets, since it only shows a trend.
-SIDE_WEIGHT = 0.1
-# Seconds that the logarithmic pool may cost a chain. Past that, its data sets are thinned.
-POOL_BUDGET_S = 0.3
-LEAST_POOLED_SETS = 8
+# So many data sets get a posterior, and so many draws come from them together. Unbending costs so
+# much that it gets a quarter of each.
+SETS, DRAWS = 64, 10_000
+SETS_THAT_DIFFER = 250
+# Up to this share of the data sets may have a fit that does not converge, and is left out.
+MOST_UNFIT = 0.06
+UNDEFINED_KEPT = 20
 
 
-def _posteriors(
-    stratum: Stratum, sets: DataSets, share: float, rng: np.random.Generator
-) -> ChainResult:
-    """The fit and some posterior draws of each kept data set."""
-    inner, p = stratum.inner, stratum.inner.unbound.parameters
-    affordable = max(100, int(2e-3 / (inner.model.cost_s * stratum.points)))
-    kept = sets.thinned(max(20, math.ceil(share * min(KEPT_SETS, affordable))))
-    each = min(math.ceil(share * DRAWS / len(kept)), 64)
-    inner = inner.suited_to([sets.one(step) for step in kept[:: 1 + len(kept) // 4]], rng)
-    covariances, draws = [], []
-    for step in kept:
-        fit = inner.least_squares(sets.one(step), sets.share[step])
-        draw = inner.draw(sets.one(step), each, rng)
-        if draw is None or np.isnan(fit.peak):
-            raise SamplingError("the model could not be fitted to one of the data sets")
-        covariances.append(fit.covariance[:p, :p])
-        draws.append(draw)
-    shown = kept[:: max(1, len(kept) // SHOWN_SETS)][:SHOWN_SETS]
-    return {
-        "covariances": np.array(covariances),
-        "achieved": sets.achieved[kept],
-        "theta": np.hstack([draw.theta for draw in draws]),
-        "noise": np.concatenate([draw.noise for draw in draws]),
-        "effective_share": np.array([draw.effective_share for draw in draws]),
-        "shown_x": sets.x[shown],
-        "shown_y": sets.y[shown],
-    }
+class Numbers(NamedTuple):
+    """What would have been published from each data set."""
+
+    achieved: Floats  # (sets, summaries)
+    points: Ints
+
+    @classmethod
+    def of(cls, sets: list[DataSet]) -> "Numbers":
+        return cls(
+            np.array([one.achieved for one in sets]), np.array([len(one.data.y) for one in sets])
+        )
 
 
-def _pool_sums(stratum: Stratum, sets: DataSets, share: float) -> Any:
-    """(2 halves, 2 sums, nodes): Eq. 22's mean misfit over each half of the chain."""
-    cost_s = stratum.inner.model.cost_s * stratum.points * stratum.nodes.shape[1]
-    steps = sets.thinned(max(LEAST_POOLED_SETS, int(share * POOL_BUDGET_S / cost_s)))
-    nothing = Data(sets.x[0, :0], sets.y[0, :0], 1.0)
-    prior = stratum.inner.misfit(nothing, stratum.nodes)[:2]
-    return np.array(
-        [
-            prior
-            + sum(
-                stratum.inner.misfit(group, stratum.nodes)[:2] - prior
-                for group in sets.by_multiplicity(half)
-            )
-            for half in np.array_split(steps, 2)
-        ]
+class Sets(NamedTuple):
+    """The data sets that have a posterior. They count alike. Their points lie end to end."""
+
+    x: Floats  # (all points, inputs)
+    y: Floats
+    root_weights: Floats  # of the study's `weights`; empty if there are none
+    points: Ints  # (sets,)
+    counts: Ints  # what `points` means in the study
+    shares: Floats  # of the noise, in the least-squares weights
+    values: Floats  # (sets, p): the least-squares fit
+    covariances: Floats  # (sets, p, p): s² (JᵀWJ)⁻¹
+    residual_sds: Floats
+    log_normalisers: Floats  # of `Inner.misfit`'s log posterior
+
+    def data(self, index: int) -> Data:
+        own = slice(self.points[:index].sum(), self.points[: index + 1].sum())
+        return Data(self.x[own], self.y[own], 1.0, self.root_weights[own])
+
+
+class Posteriors(NamedTuple):
+    theta: Floats  # (coordinates, draws): as many from each data set, in their order
+    noise: Floats  # (draws,): σ
+    effective_shares: Floats  # (sets,): see `posterior.draws`
+    stages: Ints
+    undefined: Floats  # (coordinates, some): where the model is NaN
+    undefined_shares: Floats  # (sets,)
+
+
+class Chain(NamedTuple):
+    numbers: Numbers | None = None
+    fits: Fits | None = None
+    sets: Sets | None = None
+    posteriors: Posteriors | None = None
+    record: Mapping[str, Any] = {}  # what the sampler did; or the `failure` and its `verdict`
+
+
+_PARTS = {"numbers": Numbers, "fits": Fits, "sets": Sets, "posteriors": Posteriors}
+
+
+def _fits_of(problem: Problem, found: list[DataSet], sets: Sets) -> Fits:
+    explained = []
+    for one, theta, sd in zip(found, sets.values, sets.residual_sds, strict=True):
+        x, y, _, roots = one.data
+        f = problem.model.values(x, theta[:, None])[:, 0]
+        weights = ((roots if len(roots) else 1.0) / problem.nominal.noise.widths(f, one.share)) ** 2
+        explained.append(r_squared(y, weights, sd, len(theta)))
+    means = np.array([one.data.x.mean(axis=0) for one in found])
+    sds = np.array([one.data.x.std(axis=0, ddof=1) for one in found])
+    return Fits(sets.covariances, sets.residual_sds, sets.counts, np.array(explained), means, sds)
+
+
+def _solved(
+    problem: Problem, found: list[DataSet], each: int, rng: np.random.Generator
+) -> list[tuple[DataSet, Fit, Draws]]:
+    inner, solved = problem.inner, []
+    for one in found:
+        check_stop()
+        fit, peak = (
+            inner.least_squares(one.data, one.share, one.start),
+            inner.peak(one.data, one.start),
+        )
+        if np.isfinite(fit.peak + peak.peak) and (draws := draw(inner, one.data, peak, each, rng)):
+            solved.append((one, fit, draws))
+    return solved
+
+
+def _gathered(solved: list[tuple[DataSet, Fit, Draws]], p: int) -> tuple[Sets, Posteriors]:
+    found, fits, draws = zip(*solved, strict=True)
+    sets = Sets(
+        np.concatenate([one.data.x for one in found]),
+        np.concatenate([one.data.y for one in found]),
+        np.concatenate([one.data.root_weights for one in found]),
+        np.array([len(one.data.y) for one in found]),
+        np.array([one.count for one in found]),
+        np.array([one.share for one in found]),
+        np.array([fit.theta[:p] for fit in fits]),
+        np.array([fit.covariance[:p, :p] for fit in fits]),
+        np.array([fit.noise for fit in fits]),
+        np.array([each.log_normaliser for each in draws]),
     )
+    posteriors = Posteriors(
+        np.hstack([each.theta for each in draws]),
+        np.concatenate([each.noise for each in draws]),
+        np.array([each.effective_share for each in draws]),
+        np.array([each.stages for each in draws]),
+        np.hstack([each.undefined[:, :UNDEFINED_KEPT] for each in draws]),
+        np.array([each.undefined_share for each in draws]),
+    )
+    return sets, posteriors
 
 
-def run_chain(problem: Problem, seed: int, index: int, steps: int) -> ChainResult:
+@one_blas_thread
+def run_chain(problem: Problem, seed: int, index: int, steps: int, effort: int = 1) -> Chain:
     """The result depends on the seed and the chain's index, and not on the other chains."""
-    rng, result = stream(seed, "chain", index), dict[str, Any]()
-    for number, stratum in enumerate(problem.strata):
-        share = stratum.weight or SIDE_WEIGHT
-        try:
-            # The paper's chain needs its whole burn-in at every count.
-            length = steps if isinstance(stratum.source, PaperSource) else math.ceil(share * steps)
-            sets = stratum.source.sample(stratum.inner, max(length, min(steps, 20)), rng)
-            fields = dict(_posteriors(stratum, sets, share, rng))
-        except SamplingError as error:
-            if stratum.weight:
-                return {"failure": np.array(str(error))}
-            continue
-        fields |= {
-            "sums": _pool_sums(stratum, sets, share),
-            "acceptance": np.array(sets.acceptance),
-        }
-        if sets.trace is not None and stratum.weight and len(problem.strata) == 1:
-            fields |= {"x": sets.x, "y": sets.y, "trace": sets.trace, "path": sets.achieved}
-        result |= {f"{number}.{name}": array for name, array in fields.items()}
-    return result
+    if problem.is_refused:
+        return Chain()
+    rng, sampler, numbers = stream(seed, f"chain at effort {effort}", index), problem.sampler, None
+    share = math.isqrt(effort) / (4 if problem.inner.unbent else 1)
+    wanted = SETS_THAT_DIFFER * math.isqrt(effort) if sampler.posteriors_differ else share * SETS
+    try:
+        sample = sampler.sample(steps, min(int(wanted), steps * effort), effort, rng)
+        numbers = Numbers.of(sample.sets)
+        each = math.ceil(share * DRAWS / len(sample.sets))
+        solved = _solved(problem, sample.sets, each, rng)
+        known = sampler.pooled_draws(each * len(solved), rng) if solved else None
+        if not known and len(solved) < max((1 - MOST_UNFIT) * len(sample.sets) - 1, 1):
+            raise SamplingError(
+                "What is known leaves the model so loose that many data sets cannot be fitted. Give"
+                " `bounds`, or write the model in the logarithm of a parameter that is positive."
+            )
+    except SamplingError as error:
+        return Chain(numbers, record={"failure": str(error), "verdict": error.verdict})
+    sets, posteriors = _gathered(solved, problem.inner.p)
+    if known:
+        posteriors = posteriors._replace(theta=known.theta, noise=known.noise)
+    fits = sample.fits or _fits_of(problem, [one for one, _, _ in solved], sets)
+    record = {"unfit_share": 1 - len(solved) / len(sample.sets), **sample.record}
+    return Chain(numbers, fits, sets, posteriors, record)
 
 
-def save_chain(path: Path, result: ChainResult) -> None:
+def save_chain(path: Path, chain: Chain) -> None:
+    parts = {name: part._asdict() for name in _PARTS if (part := getattr(chain, name))}
+    arrays = {
+        f"{name}.{field}": array
+        for name, part in (parts | {"record": chain.record}).items()
+        for field, array in part.items()
+    }
     with atomic(path) as scratch:
-        np.savez(scratch, **result)
+        np.savez(scratch, **arrays)
 
 
-def load_chain(path: Path, whole_path: bool = False) -> ChainResult:
-    """Each step's data are large and are left on disk, unless `whole_path` asks for them."""
-    large = () if whole_path else (".x", ".y", ".trace", ".path")
+def load_chain(path: Path) -> Chain:
+    """The path of the paper's chain is large, and is left on disk."""
+    parts: dict[str, dict[str, Any]] = {"record": {}}
     with np.load(path) as stored:
-        return {name: stored[name] for name in stored.files if not name.endswith(large)}
+        for key in stored.files:
+            name, field = key.split(".")
+            if not field.startswith("path_"):
+                parts.setdefault(name, {})[field] = stored[key][()]
+    record = parts.pop("record")
+    return Chain(**{name: _PARTS[name](**part) for name, part in parts.items()}, record=record)

@@ -1,37 +1,30 @@
-"""The verdict, and the content of `posterior.json` and `samples.csv`."""
+"""The last stage: run on if need be, judge, pool, and fill `posterior.json` and `samples.csv`."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from datafree.arrays import Flags, Floats
-from datafree.combine.moments import LEVELS, describe, quantiles
-from datafree.combine.rules import Weighted, pool
-from datafree.diagnostics import comparisons
-from datafree.diagnostics.cautions import (
-    coarse_values,
-    loose_spreads,
-    shaping_bounds,
-    shifted_means,
-)
-from datafree.diagnostics.conflicts import conflict_reasons
-from datafree.diagnostics.mixing import LARGEST_R_HAT, LEAST_EFFECTIVE_SIZE, check_mixing
+from datafree.arrays import Floats
+from datafree.combine.moments import LEVELS, describe
+from datafree.combine.rules import Weighted, pool, solved_parts
+from datafree.diagnostics import cautions, comparisons
+from datafree.diagnostics.openness import openness
+from datafree.diagnostics.verdict import Judgement, joined, judge
+from datafree.experiment.summaries import Mean
 from datafree.files import plain
-from datafree.kernels.statistics import MEAN
-from datafree.pipeline.chain import ChainResult
-from datafree.posterior.inner import resample
+from datafree.pipeline.chain import Chain, run_chain
+from datafree.pipeline.problem import Problem
 from datafree.provenance import provenance
 from datafree.randomness import stream
-from datafree.samplers.gauge import Summary, paper_allowance
-from datafree.samplers.nested import quantities, sample_statistic
-from datafree.samplers.paper_chain import PaperSource
-from datafree.samplers.problem import Problem
+from datafree.tempering import resample, thinned
+from datafree.threads import in_threads, one_blas_thread
 
 FORMAT = 1
 SAMPLES = 20_000
-# Below this, importance sampling has not found the posterior.
-LEAST_EFFECTIVE_SHARE = 0.004
+# Chains that have not mixed are run again with this much more effort: the whole budget.
+EFFORTS = (4, 16)
+SHOWN_SETS, SHOWN_POINTS = 6, 500
 # Long tails alone can put the samples' spread this much further off than the data sets'.
 POOL_ALLOWANCE = 0.2
 
@@ -39,195 +32,201 @@ POOL_ALLOWANCE = 0.2
 class Outcome(NamedTuple):
     posterior: dict[str, Any]
     samples: Floats | None  # (samples, p), unless the verdict withholds them
+    traces: dict[str, Floats] = {}  # noqa: RUF012  # by name, (chains, draws): what R-hat is of
 
 
-def _compared(
-    summaries: list[Summary], achieved: Floats | None, conflicts: Flags | None
+class Settled(NamedTuple):
+    chains: Sequence[Chain]
+    judgement: Judgement
+    effort: int
+
+
+def settle(
+    problem: Problem, chains: Sequence[Chain], settings: dict[str, Any], cores: int = 1
+) -> Settled:
+    """Judge the chains, and run them with more effort for as long as that may help."""
+    seed, steps = settings["seed"], settings["steps"]
+    settled = Settled(chains, judge(problem, chains, steps), 1)
+    for effort in EFFORTS:
+        if not settled.judgement.may_improve:
+            break
+        chains = in_threads(
+            lambda index, effort=effort: run_chain(problem, seed, index, steps, effort),  # type: ignore[misc]
+            range(len(chains)),
+            cores,
+        )
+        settled = Settled(chains, judge(problem, chains, steps), effort)
+    return settled
+
+
+def _summaries(
+    problem: Problem, judgement: Judgement, of_pool: Floats | None
 ) -> list[dict[str, Any]]:
-    return [
-        {
-            "of": row.subject,
-            "summary": row.name + " (conditional)" * row.conditional,
+    rows, numbers, conflicts = problem.criteria.summaries, judgement.numbers, judgement.conflicts
+    entries: list[dict[str, Any]] = [
+        {"of": row.subject, "summary": row.label}
+        | {
             "published": float(f"{row.printed(row.published):.15g}"),
-            "achieved": None if achieved is None else row.printed(achieved[k]),
-            "agrees": None if achieved is None else conflicts is None or not conflicts[k],
+            "achieved": None,
+            "agrees": None,
         }
-        for k, row in enumerate(summaries)
+        for row in rows
     ]
+    if numbers is None or conflicts is None or not rows:
+        return entries
+    means, (lows, highs) = (
+        numbers.achieved.mean(axis=0),
+        np.quantile(numbers.achieved, (0.05, 0.95), 0),
+    )
+    for k, (entry, row) in enumerate(zip(entries, rows, strict=True)):
+        entry |= {"achieved": row.printed(means[k]), "agrees": not conflicts[k]}
+        if of_pool is not None:
+            entry |= {"low": row.printed(lows[k]), "high": row.printed(highs[k])}
+            entry |= {"pooled": row.printed(of_pool[k])}
+    return entries
 
 
-def _chain_misses(problem: Problem, chains: Sequence[ChainResult]) -> Flags:
-    missed = np.zeros(len(problem.summaries), bool)
-    for number, stratum in enumerate(problem.strata):
-        if stratum.weight and stratum.gauge:
-            source = stratum.source
-            # The pilot passed, so a miss within sampling error of its limit is none.
-            allowance = (
-                3 * paper_allowance(source.target.delta)
-                if isinstance(source, PaperSource)
-                else 0.005
-            )
-            achieved = np.concatenate([chain[f"{number}.achieved"] for chain in chains])
-            missed |= stratum.gauge.conflicts(achieved, allowance)
-    return missed
+def _diagnostics(problem: Problem, settled: Settled, bounds: list[str]) -> dict[str, Any]:
+    mixing, parts = settled.judgement.mixing, solved_parts(settled.chains)
+
+    def recorded(key: str, absent: float) -> float:
+        return float(np.mean([chain.record.get(key, absent) for chain in settled.chains]))
+
+    return {
+        "r_hat": max(entry.r_hat for entry in mixing),
+        "effective_size": min(entry.effective_size for entry in mixing),
+        "mixing": [entry._asdict() | {"mixed": entry.mixed} for entry in mixing],
+        "design_errors": [entry._asdict() for entry in settled.judgement.design_errors],
+        "data_sets": sum(len(sets.counts) for sets, _ in parts),
+        "designs": sum(len(chain.fits.counts) for chain in settled.chains if chain.fits),
+        "acceptance": recorded("acceptance", 1.0),
+        "importance_share": np.median(np.concatenate([each.effective_shares for _, each in parts])),
+        "bounds": bounds,
+        "surrogate": problem.surrogate,
+        "adaptations": {
+            "effort": settled.effort,
+            "unbent": problem.inner.unbent,
+            "tempered_share": np.mean([(each.stages > 1).mean() for _, each in parts]),
+            "steered": bool(recorded("steered", 0.0)),
+            "unfit_share": recorded("unfit_share", 0.0),
+        },
+    }
+
+
+def _of_pool(problem: Problem, theta: Floats) -> Floats:
+    """The pool's own value of each summary that is a statistic of a posterior; NaN for others."""
+    result = np.full(len(problem.criteria.summaries), np.nan)
+    if problem.errors is not None and problem.criteria.are_of_posterior:
+        values = problem.nominal.quantities.values(theta)
+        for k, row in enumerate(problem.criteria.estimates):
+            if isinstance(row, Mean) and not row.conditional:
+                result[k] = row.of_samples(values[row.quantity])
+    return result
 
 
 def _pool_strays(problem: Problem, of_pool: Floats) -> bool:
     """Whether the samples contradict the quadrature by which the data sets were chosen."""
-    gauge = problem.strata[0].gauge
-    if gauge is None or problem.method == "paper":
+    criteria = problem.criteria
+    if problem.errors is None or not problem.sampler.must_mix or np.isnan(of_pool).all():
         return False
-    values = np.where(np.isnan(of_pool), gauge.published, of_pool)
-    return bool(gauge.conflicts(values[None], POOL_ALLOWANCE).any())
-
-
-def _doubts(
-    problem: Problem,
-    diagnostics: dict[str, Any],
-    missed: Flags,
-    pooled: Weighted,
-    of_pool: Floats,
-    rule: str,
-) -> list[str]:
-    doubts = []
-    if missed.any():
-        subjects = dict.fromkeys(
-            row.subject for row, miss in zip(problem.summaries, missed, strict=True) if miss
-        )
-        advice = (
-            "raise `paper.delta` or use the default method"
-            if problem.method == "paper"
-            else "raise `steps`"
-        )
-        doubts.append(
-            f"The chains did not reproduce the summaries of {', '.join(subjects)}; {advice}."
-        )
-    poor = [entry for entry in diagnostics["mixing"] if not entry["mixed"]]
-    if poor and problem.method != "paper":
-        worst = min(poor, key=lambda entry: entry["effective_size"])
-        doubts.append(
-            f"The chains have not mixed: for {worst['quantity']}, R-hat is {worst['r_hat']:.3f} (at"
-            f" most {LARGEST_R_HAT}) and the effective sample size {worst['effective_size']:.0f}"
-            f" (at least {LEAST_EFFECTIVE_SIZE}). Raise `steps`; and if the points were"
-            " spread over decades, give their input `spacing: log`."
-        )
-    if diagnostics["importance_share"] < LEAST_EFFECTIVE_SHARE or _pool_strays(problem, of_pool):
-        doubts.append(
-            "The posterior is too far from a curved ellipse to be sampled reliably; try other"
-            " parameters (a logarithm, say) or give `bounds`."
-        )
-    if rule == "logarithmic" and not pooled.is_resolved:
-        doubts.append("Too few nodes carry the logarithmic pool; use `pooling: linear`.")
-    return doubts
-
-
-def _noise(problem: Problem, pooled: Weighted) -> dict[str, Any]:
-    names, values = ["sigma"], pooled.noise[None]
-    if problem.noise == "mixed":
-        share, level = 1 / (1 + np.exp(-pooled.theta[-1])), problem.strata[0].inner.unbound.level
-        names, values = ["sigma1", "sigma2"], pooled.noise * np.array([share / level, 1 - share])
-    whole = describe(values, pooled.weights)
-    return {"form": problem.noise, "parameters": names} | {
-        key: whole[key] for key in ("mean", "sd", "quantiles")
-    }
-
-
-def _pooled_summaries(problem: Problem, theta: Floats) -> Floats:
-    """The pool's own value of each summary that is a statistic of a posterior; NaN for others."""
-    inner = problem.strata[0].inner
-    if not len(inner.probes.kind):
-        return np.full(len(problem.summaries), np.nan)
-    values = quantities(problem.model, inner.probes.integrands, theta)
-    return np.array(
-        [
-            sample_statistic(row.kind, row.level, values[row.quantity])
-            if row.kind >= MEAN and not row.conditional
-            else np.nan
-            for row in problem.summaries
-        ]
+    values = np.where(np.isnan(of_pool), criteria.published, of_pool)[None]
+    # Rounded values widen the pool beyond its data sets.
+    maps = criteria.maps()
+    rounding = np.max(
+        maps.centres.largest(criteria.roundings) / problem.errors[maps.centres.quantities]
     )
+    allowance = POOL_ALLOWANCE + np.log1p(rounding**2 / 3) / 2
+    points = np.array([criteria.typical_points])
+    return bool(criteria.conflicts(values, points, problem.errors, allowance).any())
 
 
-def conclude(problem: Problem, chains: Sequence[ChainResult], settings: dict[str, Any]) -> Outcome:
-    """Pool and judge the chains. `settings` is `Study.settings`."""
-    rule, p = settings["pooling"], len(problem.parameters)
-    result: dict[str, Any] = {"format": FORMAT, "verdict": "unconverged", "reasons": []}
-    result |= {"notes": list(problem.notes), "parameters": problem.parameters}
-    result["summaries"] = _compared(problem.summaries, None, None)
+def _moments(problem: Problem, pooled: Weighted, boxed: np.ndarray) -> dict[str, Any]:
+    own = (row.level for row in problem.criteria.estimates if row.quantity < problem.inner.p)
+    levels = sorted({*LEVELS, *(float(f"{level:g}") for level in own)})
+    moments = describe(problem.natural(pooled.theta), pooled.weights, levels)
+    moments["sd"][boxed] = moments["covariance"][boxed] = moments["covariance"][:, boxed] = np.nan
+    noise = problem.nominal.noise
+    sigmas = noise.parameters(pooled.noise, problem.inner.shares(pooled.theta))
+    of_noise = describe(np.array(list(sigmas.values())), pooled.weights)
+    moments["noise"] = {"form": noise.name, "parameters": list(sigmas)}
+    moments["noise"] |= {key: of_noise[key] for key in ("mean", "sd", "quantiles")}
+    return moments
 
-    def finished(samples: Floats | None = None) -> Outcome:
-        return Outcome(plain(result | {"provenance": provenance(settings)}), samples)
 
-    if refusal := problem.refusal:
-        result |= {"verdict": refusal.verdict, "reasons": refusal.reasons}
-        if refusal.attainable is not None and refusal.conflicts is not None:
-            result["reasons"] = conflict_reasons(
-                problem.summaries, refusal.attainable, refusal.conflicts, p
-            )
-            result["summaries"] = _compared(
-                problem.summaries, refusal.attainable, refusal.conflicts
-            )
+def _shown_sets(problem: Problem, chain: Chain) -> dict[str, Any]:
+    assert chain.sets is not None
+    shown = [chain.sets.data(index) for index in thinned(len(chain.sets.counts), SHOWN_SETS)]
+    kept = [thinned(len(data.y), SHOWN_POINTS) for data in shown]
+    pairs = list(zip(shown, kept, strict=True))
+    y = [problem.nominal.noise.observable(data.y[own]) for data, own in pairs]
+    return {"x": [data.x[own] for data, own in pairs], "y": y}
+
+
+def _least_freedom(problem: Problem, chains: Sequence[Chain]) -> int:
+    fewest = min(sets.points.min() for sets, _ in solved_parts(chains))
+    imputed = not problem.criteria.summaries
+    return (len(problem.shown) if imputed else fewest) - problem.inner.p
+
+
+def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> Outcome:
+    """`settings` is `Study.settings`."""
+    chains, judgement, rule = settled.chains, settled.judgement, settings["pooling"]
+    result: dict[str, Any] = {"format": FORMAT, "verdict": judgement.verdict}
+    result |= {"reasons": judgement.reasons, "notes": list(problem.notes)}
+    result |= {"parameters": problem.parameters, "experiment": problem.description}
+    result["summaries"] = _summaries(problem, judgement, None)
+
+    def finished(samples: Floats | None = None, reason: str | None = None) -> Outcome:
+        doubt = {"verdict": "unconverged", "reasons": [reason]} if reason else {}
+        whole = result | doubt | {"provenance": provenance(settings)}
+        return Outcome(plain(whole), samples, judgement.traces)
+
+    if judgement.mixing:
+        result["diagnostics"] = _diagnostics(problem, settled, [])
+    if judgement.verdict != "consistent":
         return finished()
-    if failures := {str(chain["failure"]) for chain in chains if "failure" in chain}:
-        result["reasons"] = sorted(failures)
-        return finished()
+    pooled, rng = pool(problem, chains, rule), stream(settings["seed"], "samples")
+    if not pooled.is_resolved:
+        return finished(reason="Too few nodes carry the logarithmic pool; use `pooling: linear`.")
+    theta = pooled.theta[: problem.inner.p, rng.permutation(resample(pooled.weights, SAMPLES, rng))]
+    of_pool = _of_pool(problem, theta)
+    if _pool_strays(problem, of_pool):
+        return finished(
+            reason="The posterior is too far from a curved ellipse for its summaries to be computed"
+            " reliably. Write the model in the logarithm of a parameter that is uncertain by a"
+            " factor, or give `bounds`."
+        )
 
-    def gathered(field: str) -> tuple[Floats, Floats]:
-        return comparisons.over_data_sets(problem, chains, field)
-
-    pooled, missed = pool(problem.strata, chains, rule), _chain_misses(problem, chains)
-    achieved, set_weights = gathered("achieved")
-    result["summaries"] = _compared(problem.summaries, set_weights @ achieved, missed)
-    mixing = check_mixing(problem, chains)
-    result["diagnostics"] = diagnostics = {
-        "r_hat": max(entry.r_hat for entry in mixing),
-        "effective_size": min(entry.effective_size for entry in mixing),
-        "mixing": [entry._asdict() | {"mixed": entry.mixed} for entry in mixing],
-        "data_sets": len(set_weights),
-        "acceptance": np.mean([chain["0.acceptance"] for chain in chains]),
-        "importance_share": np.median(gathered("effective_share")[0]),
-        "bounds": shaping_bounds(problem, pooled),
-        "surrogate": problem.surrogate,
-    }
-    rng = stream(settings["seed"], "samples")
-    theta = pooled.theta[:p, rng.permutation(resample(pooled.weights, SAMPLES, rng))]
-    of_pool = _pooled_summaries(problem, theta)
-    result["reasons"] = _doubts(problem, diagnostics, missed, pooled, of_pool, rule)
-    if result["reasons"]:
-        return finished()
-
-    levels = sorted(
-        {*LEVELS, *(float(f"{row.level:g}") for row in problem.summaries if row.quantity < p)}
+    parts, fits = solved_parts(chains), joined([chain.fits for chain in chains])
+    bounds = cautions.shaping_bounds(problem, pooled, _least_freedom(problem, chains))
+    result["diagnostics"]["bounds"] = bounds.notes
+    result["notes"] += bounds.notes + cautions.undefined_places(
+        problem, [p for _, p in parts], pooled
     )
-    result |= {"verdict": "consistent"} | describe(
-        problem.natural(pooled.theta), pooled.weights, levels
-    )
-    covariances, _ = gathered("covariances")
-    fitted = np.average(covariances, 0, set_weights)
-    result["notes"] += diagnostics["bounds"] + shifted_means(problem, pooled, fitted)
-    result["notes"] += coarse_values(problem, fitted)
-    spans = quantiles(achieved.T, set_weights, (0.05, 0.95)).T
-    result["notes"] += loose_spreads(problem, of_pool)
-    for entry, row, span, own in zip(
-        result["summaries"], problem.summaries, spans, of_pool, strict=True
-    ):
-        entry |= {
-            "low": row.printed(span[0]),
-            "high": row.printed(span[1]),
-            "pooled": row.printed(own),
-        }
-    heaviest = int(np.argmax([stratum.weight for stratum in problem.strata]))
-    result |= {
-        "noise": _noise(problem, pooled),
-        "fit_correlation": comparisons.fit_correlation(covariances, set_weights),
-        "even_design_correlation": comparisons.even_design_correlation(problem),
-        "sensitivity": comparisons.sensitivity(problem, chains, rule),
+    result["notes"] += cautions.shifted_means(problem, pooled, fits.covariances.mean(axis=0))
+    result["notes"] += cautions.loose_spreads(problem, of_pool)
+    if rule == "logarithmic" and not problem.criteria.summaries:
+        result["notes"].append(
+            "The logarithmic pool counts the imputed points as measured, so it is narrower than"
+            " the surviving points justify. Multiple imputation is `pooling: linear`."
+        )
+    points = int(np.median(np.concatenate([sets.points for sets, _ in parts])))
+    result |= _moments(problem, pooled, bounds.sets_the_sd) | {
+        "summaries": _summaries(problem, judgement, of_pool),
+        "open": openness(problem, fits, np.vstack([sets.values for sets, _ in parts])),
+        "fit_correlation": comparisons.fit_correlation(fits.covariances),
+        "even_design_correlation": comparisons.even_design_correlation(problem, points),
+        "sensitivity": comparisons.sensitivity(problem, chains, pooled, rule),
         "inputs": problem.layout.names,
         "bands": comparisons.prediction_bands(problem, theta, rng),
         "published_points": problem.shown,
-        "data_sets": {
-            "x": chains[0][f"{heaviest}.shown_x"],
-            "y": problem.observable(chains[0][f"{heaviest}.shown_y"]),
-        },
+        "data_sets": _shown_sets(problem, chains[0]),
     }
     return finished(problem.natural(theta).T)
+
+
+@one_blas_thread
+def conclude(
+    problem: Problem, chains: Sequence[Chain], settings: dict[str, Any], cores: int = 1
+) -> Outcome:
+    return summarise(problem, settle(problem, chains, settings, cores), settings)

@@ -9,10 +9,11 @@ from scipy.special import stdtrit
 
 from datafree.arrays import Floats
 from datafree.errors import SimulationError
+from datafree.experiment.nominal import Nominal
+from datafree.experiment.records import Experiment, Scales
 from datafree.models.callback import CallbackModel
 from datafree.models.surrogate import SAMPLES_A_TERM, Surrogate, build_surrogate
-from datafree.preparation.evidence import Evidence
-from datafree.preparation.nominal import Nominal, Scales, user_bounds
+from datafree.preparation.nominal import user_bounds
 from datafree.randomness import stream
 
 ORDERS = (2, 4, 6, 8, 10, 12)
@@ -28,9 +29,19 @@ class Box(NamedTuple):
     causes: list[tuple[str, str]]
 
 
-def _box(evidence: Evidence, nominal: Nominal, half_widths: Floats, cause: str) -> Box:
+def _value_roundings(experiment: Experiment) -> Floats:
+    """(p,): how far each fitted value may lie from the printed one."""
+    roundings = np.zeros(experiment.criteria.p)
+    for row in experiment.criteria.estimates:
+        if row.name == "value" and row.quantity < len(roundings):
+            roundings[row.quantity] = row.rounding
+    return roundings
+
+
+def _box(experiment: Experiment, nominal: Nominal, half_widths: Floats, cause: str) -> Box:
+    half_widths = half_widths + _value_roundings(experiment)
     low, high = nominal.theta - half_widths, nominal.theta + half_widths
-    least, most = user_bounds(evidence)
+    least, most = user_bounds(experiment)
     causes = [
         ("its `bounds`" if lower else cause, "its `bounds`" if upper else cause)
         for lower, upper in zip(least > low, most < high, strict=True)
@@ -38,19 +49,14 @@ def _box(evidence: Evidence, nominal: Nominal, half_widths: Floats, cause: str) 
     return Box(np.maximum(low, least), np.minimum(high, most), causes)
 
 
-def _freedom(evidence: Evidence) -> int:
-    points = (
-        len(evidence.surviving.y)
-        if evidence.kind == "imputation"
-        else evidence.points(min(evidence.counts))
-    )
-    return points - len(evidence.study.fitted)
+def _freedom(experiment: Experiment) -> int:
+    return experiment.freedom(int(experiment.counts.counts[0]))
 
 
-def prior_box(evidence: Evidence, nominal: Nominal, scales: Scales) -> Box:
+def prior_box(experiment: Experiment, nominal: Nominal, scales: Scales) -> Box:
     """Wide enough to hold all but a millionth of a linear model's posterior."""
-    reach = np.clip(stdtrit(_freedom(evidence), 1 - 1e-6), 30, 200)
-    return _box(evidence, nominal, reach * scales.errors[: len(nominal.theta)], "the prior's box")
+    reach = np.clip(stdtrit(_freedom(experiment), 1 - 1e-6), 30, 200)
+    return _box(experiment, nominal, reach * scales.errors[: len(nominal.theta)], "the prior's box")
 
 
 class FittedSurrogate(NamedTuple):
@@ -66,11 +72,12 @@ class FittedSurrogate(NamedTuple):
 
 
 def _approximate(
-    evidence: Evidence, model: CallbackModel, nominal: Nominal, scales: Scales, box: Box
+    experiment: Experiment, model: CallbackModel, nominal: Nominal, scales: Scales, box: Box
 ) -> FittedSurrogate:
-    layout, study, p = evidence.layout, evidence.study, len(nominal.theta)
+    layout, p = experiment.layout, len(nominal.theta)
     inputs, rng = len(layout.names), stream(0, "surrogate")
-    x = np.vstack([layout.low, layout.high, evidence.bar_inputs, evidence.surviving.x])
+    reach = np.array([each.reach for each in layout.inputs]).T
+    x = np.vstack([reach, experiment.bar_inputs, experiment.surviving.x])
     margin = 1e-6 * (np.abs(x).max(axis=0) + (x == 0).all(axis=0)) * (np.ptp(x, axis=0) == 0)
     low, high = (
         np.append(x.min(axis=0) - margin, box.low),
@@ -78,7 +85,7 @@ def _approximate(
     )
 
     # It is tested where it will be used: over the inputs, and a little beyond the posterior.
-    spread = np.linalg.cholesky(nominal.unit_covariance)
+    spread = nominal.unit_root.copy()
     spread *= (2 * scales.errors[:p] / np.linalg.norm(spread, axis=1))[:, None]
     test = rng.uniform(low, high, (TEST_POINTS, len(low)))
     test[:, inputs:] = np.clip(
@@ -92,8 +99,8 @@ def _approximate(
         return result
 
     truth = outputs(test)
-    one_sign = study.noise != "lognormal" and abs(np.sign(truth).sum()) == len(truth)
-    goal, best = ERROR_SHARE / np.sqrt(evidence.points(max(evidence.counts))), np.inf
+    one_sign = not nominal.noise.in_logarithm and abs(np.sign(truth).sum()) == len(truth)
+    goal, best = ERROR_SHARE / np.sqrt(experiment.points(experiment.counts.counts[-1])), np.inf
     for order in ORDERS:
         if SAMPLES_A_TERM * math.comb(len(low) + order, order) > MOST_RUNS:
             break
@@ -107,7 +114,11 @@ def _approximate(
             polynomial = build_surrogate(target, low, high, order)
             guess = sign * np.exp(polynomial(test)) if sign else polynomial(test)
             error = (
-                float(np.sqrt(np.mean(((guess - truth) / nominal.widths(truth)) ** 2)))
+                float(
+                    np.sqrt(
+                        np.mean(((guess - truth) / nominal.widths(test[:, :inputs], truth)) ** 2)
+                    )
+                )
                 / scales.noise
             )
             if error <= goal:
@@ -119,20 +130,20 @@ def _approximate(
 
 
 def fit_surrogate(
-    evidence: Evidence, model: CallbackModel, nominal: Nominal, scales: Scales
+    experiment: Experiment, model: CallbackModel, nominal: Nominal, scales: Scales
 ) -> FittedSurrogate:
     """The lowest order that is accurate enough, in the widest box where one is."""
-    widest = np.clip(stdtrit(_freedom(evidence), 1 - 1e-4), 7, 14)
+    widest = np.clip(stdtrit(_freedom(experiment), 1 - 1e-4), 7, 14)
     for reach in (widest, 0.6 * widest):
         box = _box(
-            evidence, nominal, reach * scales.errors[: len(nominal.theta)], "the surrogate's box"
+            experiment, nominal, reach * scales.errors[: len(nominal.theta)], "the surrogate's box"
         )
         try:
-            return _approximate(evidence, model, nominal, scales, box)
+            return _approximate(experiment, model, nominal, scales, box)
         except (ArithmeticError, SimulationError) as error:
             cause = error
     advice = "narrow the inputs' range or give `bounds`"
-    advice += ", or set `surrogate: false`" if evidence.study.model.python else ""
-    raise evidence.study.error(
+    advice += ", or set `surrogate: false`" if experiment.study.model.python else ""
+    raise experiment.study.error(
         "model", f"no surrogate serves within {reach:.0f} standard errors: {cause}; {advice}"
     )

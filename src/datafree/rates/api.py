@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 MOST_SAMPLES = 100_000
 MOST_FAULTS_SHOWN = 5
 # The work of a fit with n fixed, and of one with n fitted. They only set how it is divided.
-FIT_S, FIT_WITH_N_S = 0.1, 1.0
+FIT_S, FIT_WITH_N_S = 0.04, 0.1
 BATCH_S = 2.7
 
 

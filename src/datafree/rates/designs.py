@@ -1,80 +1,85 @@
-"""The covariances of the fits that could have been published: the design chain on one row."""
+"""One row as an experiment of the engine. ln k is linear, so its designs alone give the answer."""
 
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from datafree.arrays import Floats
-from datafree.kernels.design_walk import Cells
-from datafree.rates.fit import LN_A, Fit
-from datafree.samplers.designs import DesignSpace, Sites
-from datafree.samplers.tuning import burnt_in_chain, tune
+from datafree.experiment.counts import CountPrior, presumed_points
+from datafree.experiment.criteria import Criteria
+from datafree.experiment.inputs import Range
+from datafree.experiment.layout import Layout
+from datafree.experiment.noise import Additive
+from datafree.experiment.nominal import Nominal
+from datafree.experiment.quantities import Quantities
+from datafree.experiment.summaries import Estimate, FitBar, FitValue
+from datafree.experiment.weights import Weights
+from datafree.kernels.quadrature import AS_IS
+from datafree.models.compiled import Model
+from datafree.rates.fit import LN_A, Bar, Fit
+from datafree.samplers.data_sets import Fits
+from datafree.samplers.designs import DesignSpace
+from datafree.study.printed import Printed
 
-TEMPERATURES = 4096
-# Where the number of points is not given: the middles of four equal steps in ln N from 5 to 50,
-# made even so that each can put half of its points at either end of the range.
-COUNTS = (6, 12, 22, 38)
-CHAINS = len(COUNTS)
-RECORDS = 600
-# How far, in its logarithm, a bar may miss its aim and count as met.
-MET = 0.01
-
-
-def sample_covariances(
-    fit: Fit,
-    aims: Sequence[float],
-    rng: np.random.Generator,
-    slack: Floats | None = None,
-    thinning: int = 1,
-) -> list[Floats]:
-    """One (records, p, p) array for each chain whose designs give the bars `aims`.
-
-    `aims` are for the last so many of `fit.fitted`, so A's may be left out. Each may move by its
-    `slack`, in its logarithm, where no design gives it as it is.
-    """
-    rows = np.ascontiguousarray(fit.gradients(fit.temperatures_k(TEMPERATURES))[:, fit.fitted])
-    cells = Cells(rows, np.ones(TEMPERATURES), 1, TEMPERATURES, False)
-    barred = slice(-len(aims), None)
-    conditional = (np.array(fit.fitted) == LN_A) & fit.conditional
-    space = DesignSpace.whitened(cells, np.eye(len(fit.fitted))[barred], conditional[barred])
-    log_aims = np.log(aims)
-    slack = np.zeros(len(aims)) if slack is None else slack
-
-    chains = []
-    for count in [fit.points] * CHAINS if fit.points else COUNTS:
-        sites = Sites(np.zeros(count, np.int64))
-        tuning = tune(space, sites, log_aims, slack, rng)
-        if np.all(np.abs(tuning.log_sizes - log_aims) <= slack + MET):
-            chain = burnt_in_chain(space, sites, tuning, rng)
-            covariances = space.covariances(chain.run(RECORDS, thinning * tuning.sweeps))
-            achieved = np.log(bar_variances(fit, covariances).mean(axis=0)[barred]) / 2
-            if np.all(np.abs(achieved - log_aims) <= slack + 2 * MET):
-                chains.append(covariances)
-    return chains
+DESIGNS = 400
 
 
-def _regression(covariances: Floats) -> tuple[Floats, Floats]:
-    """The slopes of ln A on the other parameters, and its variance with those fixed."""
-    cross = covariances[..., 1:, 0]
-    slopes: Any = np.linalg.solve(covariances[..., 1:, 1:], cross[..., None])[..., 0]
-    return slopes, covariances[..., 0, 0] - (slopes * cross).sum(axis=-1)
+@dataclass(frozen=True)
+class _Arrhenius(Model):
+    """ln k. No kernel calls it, since no data set is made."""
+
+    fit: Fit
+
+    def addresses(self) -> tuple[int, int]:
+        raise NotImplementedError
+
+    def values(self, x: Floats, theta: Floats) -> Floats:
+        return self.fit.gradients(x[:, 0])[:, self.fit.fitted] @ theta
+
+    def gradient(self, x: Floats, theta: Floats) -> Floats:
+        slopes = self.fit.gradients(x[:, 0])[:, self.fit.fitted]
+        return np.column_stack([slopes @ theta, slopes])
 
 
-def bar_variances(fit: Fit, covariances: Floats) -> Floats:
-    """(..., p): the squares of the bars that fits with these covariances would publish."""
-    variances = np.diagonal(covariances, axis1=-2, axis2=-1).copy()
-    if fit.conditional:
-        variances[..., 0] = _regression(covariances)[1]
-    return variances
+class Sampled(NamedTuple):
+    fits: Fits
+    is_consistent: bool  # by the engine's verdict
 
 
-def pooled(fit: Fit, covariances: Floats) -> Floats:
-    """(p, p): an average over designs that keeps the bars which they all share."""
-    mean = covariances.mean(axis=0)
-    if fit.conditional:
-        # The plain mean would add the spread of the slopes to A's conditional variance.
-        slopes, variance = (part.mean(axis=0) for part in _regression(covariances))
-        mean[0, 1:] = mean[1:, 0] = mean[1:, 1:] @ slopes
-        mean[0, 0] = variance + slopes @ mean[1:, 0]
-    return (mean + mean.T) / 2
+def _criteria(fit: Fit, bars: list[Bar | None], points: int) -> Criteria:
+    estimates: list[Estimate] = []
+    for quantity, (index, bar) in enumerate(zip(fit.fitted, bars, strict=True)):
+        estimates.append(FitValue("", "value", fit.centre[index], 0.0, quantity=quantity))
+        if bar:
+            middle, rounding = (bar.high + bar.low) / 2, (bar.high - bar.low) / 2
+            conditional = fit.conditional and index == LN_A
+            estimates.append(
+                FitBar("", "bar", middle, rounding, quantity=quantity, conditional=conditional)
+            )
+    return Criteria(estimates, [], len(bars), len(bars), points)
+
+
+def sample_fits(fit: Fit, bars: list[Bar | None], rng: np.random.Generator) -> Sampled:
+    """The fits that give `bars`, of which there is one, or None, for each of `fit.fitted`."""
+    ends = (Printed.parse(f"{end:.12g}") for end in (fit.t_min, fit.t_max))
+    layout, p = Layout([Range.between("T", *ends)]), len(bars)
+    counts = CountPrior.of({fit.points: 1.0} if fit.points else presumed_points(p + 3))
+    criteria = _criteria(fit, bars, counts.median)
+    quantities = Quantities(_Arrhenius(fit), [], np.zeros((0, 1)), AS_IS)
+    nominal = Nominal(fit.centre[fit.fitted], Additive(), Weights(), quantities, layout.even(50))
+    nothing = np.zeros(sum(map(bool, bars)))
+    space = DesignSpace(
+        nominal,
+        layout,
+        criteria,
+        counts,
+        layout.settings,
+        np.zeros((0, 1)),
+        np.zeros(0),
+        nothing,
+        nothing,
+    )
+    designs = space.tuned().sample(DESIGNS, 1, rng)
+    missed = criteria.missed(designs.mean_misses).any()
+    return Sampled(designs.fits, not (missed or layout.bunched(designs.fits.input_means)))

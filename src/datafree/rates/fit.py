@@ -68,6 +68,8 @@ class Fit(Curve):
     sigmas: float  # the published bars, in standard deviations
     conditional: bool  # whether A's bar holds with n and Ea fixed
     points: int | None
+    probability: float | None = None  # that the bars cover, unless they were given in sigmas
+    roundings: tuple[float, float, float] = (0.0, 0.0, 0.0)  # of ln A, n and Ea, by their digits
 
     @property
     def curve(self) -> Curve:

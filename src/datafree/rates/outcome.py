@@ -6,6 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from datafree.arrays import Floats
+from datafree.randomness import stream
 from datafree.rates.band import Assumption, Band
 from datafree.rates.fit import Curve, Fit
 from datafree.rates.stated import Stated, widest_reading
@@ -24,6 +25,8 @@ class Joint(Band):
     correlation_range: tuple[float, float]  # of ln A with Ea: 5% and 95% over the designs
     sd_scale: float  # of the error in ln k that is common to all points
     monte_carlo_error: float  # relative, of the band's width
+    freedom: float | None = None  # of its Student's t; None for a normal distribution
+    widening: float = 1.0  # its sds over the fit's standard errors, which the bars count in
 
     @property
     def curve(self) -> Curve:
@@ -41,10 +44,20 @@ class Joint(Band):
 
     def root(self, assumption: Assumption) -> Floats:
         if assumption == "independent":
-            return np.diag(self.achieved_bars)
+            return self.widening * np.diag(self.achieved_bars)
         root, block = np.zeros((3, 3)), np.ix_(self.fit.fitted, self.fit.fitted)
         root[block] = np.linalg.cholesky(np.array(self.covariance)[block])
         return root
+
+    def ln_factor(self, temperatures_k: Floats, assumption: Assumption) -> Floats:
+        return super().ln_factor(temperatures_k, assumption) / self.widening
+
+    def samples(self, seed: int, row: int, count: int, assumption: Assumption = "joint") -> Floats:
+        normal = super().samples(seed, row, count, assumption)
+        if self.freedom is None:
+            return normal
+        squares = stream(seed, "rate noise", row).chisquare(self.freedom, (count, 1))
+        return self.fit.centre + (normal - self.fit.centre) * np.sqrt((self.freedom - 2) / squares)
 
 
 @dataclass(frozen=True)

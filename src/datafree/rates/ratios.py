@@ -23,21 +23,12 @@ class Ratio(NamedTuple):
     def printed_k(self) -> float:
         return self.ea_to_kelvin * self.ea_bar.value / self.other_bar.value
 
-    def attainable_bars(self) -> tuple[float, float] | None:
-        """The other bar and Ea's: as printed if a fit gives them, else within their digits."""
-        ea, other = self.ea_bar, self.other_bar
-        if self.least_k < self.printed_k < self.most_k:
-            return other.value, ea.value
-        low = max(self.least_k, self.ea_to_kelvin * ea.low / other.high)
-        high = min(self.most_k, self.ea_to_kelvin * ea.high / other.low)
-        if low >= high:
-            return None
-        # The nearest ratio is a limit, where the points coincide. Take the middle of what is left.
-        change = math.log(math.sqrt(low * high) / self.printed_k)
-        ea_end, other_end = (ea.high, other.low) if change > 0 else (ea.low, other.high)
-        ea_room, other_room = math.log(ea_end / ea.value), math.log(other_end / other.value)
-        used = change / (ea_room - other_room)
-        return other.value * math.exp(used * other_room), ea.value * math.exp(used * ea_room)
+    @property
+    def is_attainable(self) -> bool:
+        """By bars within their last digits."""
+        lowest = self.ea_to_kelvin * self.ea_bar.low / self.other_bar.high
+        highest = self.ea_to_kelvin * self.ea_bar.high / self.other_bar.low
+        return lowest < self.most_k and self.least_k < highest
 
     def within(self, share: float) -> "Ratio":
         return self._replace(

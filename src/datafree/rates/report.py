@@ -11,6 +11,7 @@ from datafree.rates.band import ASSUMPTIONS, Band
 from datafree.rates.fit import EA, LN_A
 from datafree.rates.outcome import STATUSES, Joint, Outcome
 from datafree.rates.results import read_results
+from datafree.report import digits
 from datafree.report.page import embedded, write_page
 from datafree.report.style import BLUE, GREY, RED, new_figure
 from datafree.report.ticks import plain_log_ticks
@@ -24,12 +25,6 @@ MARKERS: dict[str, dict[str, Any]] = {
 }
 
 
-def _correlation(value: float) -> str:
-    """With two digits of its distance from 1, which is what sets the band."""
-    decimals = 1 - math.floor(math.log10(max(1 - abs(value), 1e-12)))
-    return f"{value:.{max(decimals, 2)}f}"
-
-
 def _factor(ln_factor: float) -> str:
     """With two digits of its distance from 1 where it is near, and as a power where it is vast."""
     if ln_factor > math.log(1e6):
@@ -40,8 +35,8 @@ def _factor(ln_factor: float) -> str:
 
 def _recovery(joint: Joint) -> dict[str, Any]:
     return {
-        "correlation": _correlation(joint.correlation(LN_A, EA) or 0.0),
-        "correlation_range": [_correlation(end) for end in joint.correlation_range],
+        "correlation": digits.correlation(joint.correlation(LN_A, EA) or 0.0),
+        "correlation_range": [digits.correlation(end) for end in joint.correlation_range],
         "misses": [
             (NAMES[i], miss) for i, miss in zip(joint.fit.fitted, joint.misses, strict=True)
         ],

@@ -100,8 +100,7 @@ def _points(row: Row, parameters: int) -> int | None:
     return int(points)
 
 
-def read_sigmas(row: Row, default: str | None) -> float:
-    """The bars in standard deviations of the normal distribution that has their coverage."""
+def _coverage(row: Row, default: str | None) -> Coverage:
     if default and not is_given(row, "coverage"):
         coverage = Coverage.parse(default)
     else:
@@ -111,6 +110,12 @@ def read_sigmas(row: Row, default: str | None) -> float:
         if stated and is_given(row, name) and not stated.is_like(coverage):
             cause = f"its header says {row.table.unit(name)!r}, which is not the row's coverage"
             raise row.error(name, cause)
+    return coverage
+
+
+def read_sigmas(row: Row, default: str | None) -> float:
+    """The bars in standard deviations of the normal distribution that has their coverage."""
+    coverage = _coverage(row, default)
     return coverage.sigmas or NormalDist().inv_cdf(0.5 + coverage.probability / 2)
 
 
@@ -155,14 +160,24 @@ def read_fit(row: Row, coverage: str | None, conditional: bool) -> Fit:
         return Bar(*(size / sigmas for size in bar))
 
     n_bar = _bar(bar_size(row, "n_error", row.number("n"))) if _n_is_fitted(row) else None
+    a, stated = row.number("A"), _coverage(row, coverage)
+    # A value is at least as precise as its bar's last place.
+    ln_a_bar, ea_bar = _ln_a_bar(row, a), _ea_bar(row)
+    roundings = (
+        min(a.rounding / a.value, (ln_a_bar.high - ln_a_bar.low) / 2),
+        min(row.number("n").rounding, (n_bar.high - n_bar.low) / 2) if n_bar else 0.0,
+        min(row.number("Ea").rounding, (ea_bar.high - ea_bar.low) / 2),
+    )
     return Fit(
         **asdict(curve),
-        ln_a_bar=one_sigma(_ln_a_bar(row, row.number("A"))),
+        ln_a_bar=one_sigma(ln_a_bar),
         n_bar=one_sigma(n_bar) if n_bar else None,
-        ea_bar=one_sigma(_ea_bar(row)),
+        ea_bar=one_sigma(ea_bar),
         sigmas=sigmas,
         conditional=conditional,
         points=_points(row, 2 + bool(n_bar)),
+        probability=None if stated.sigmas else stated.probability,
+        roundings=roundings,
     )
 
 

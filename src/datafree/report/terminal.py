@@ -2,21 +2,29 @@
 
 from typing import Any
 
+from datafree.report.study import words
+
+
+def _table(rows: list[words.ParameterRow]) -> list[str]:
+    cells = [["", "mean", "sd", "5%", "95%"], *(list(row[:5]) for row in rows)]
+    name_width, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    entry_width = max(len(entry) for row in rows for entry in row.correlations)
+    correlations = [
+        " ".join(entry.rjust(entry_width) for entry in row.correlations) for row in rows
+    ]
+    return [
+        "  ".join([name.ljust(name_width), *map(str.rjust, numbers, widths), "", last])
+        for (name, *numbers), last in zip(cells, ["correlation", *correlations], strict=True)
+    ]
+
 
 def describe(posterior: dict[str, Any]) -> str:
-    lines = [f"Verdict: {posterior['verdict']}", *(f"  {line}" for line in posterior["reasons"])]
+    verdict = [f"Verdict: {posterior['verdict']}", *(f"  {line}" for line in posterior["reasons"])]
+    blocks = [verdict, [f"{heading + ':':9} {text}" for heading, text in words.setting(posterior)]]
     if posterior["verdict"] == "consistent":
-        names, diagnostics = posterior["parameters"], posterior["diagnostics"]
-        lines[0] += (
-            f" (R-hat {diagnostics['r_hat']:.3f},"
-            f" effective sample size {diagnostics['effective_size']:.0f})"
-        )
-        width = max(map(len, names))
-        lines += ["", f"{'':{width}} {'mean':>12} {'sd':>10}   correlation"]
-        rows = zip(names, posterior["mean"], posterior["sd"], posterior["correlation"], strict=True)
-        for index, (name, mean, sd, row) in enumerate(rows):
-            entries = " ".join(f"{entry:8.5f}" for entry in row[: index + 1])
-            lines.append(f"{name:{width}} {mean:12.6g} {sd:10.3g}  {entries}")
-    if posterior["notes"]:
-        lines += ["", *(f"Note: {note}" for note in posterior["notes"])]
-    return "\n".join(lines)
+        diagnostics = posterior["diagnostics"]
+        size = float(f"{diagnostics['effective_size']:.2g}")
+        verdict[0] += f" (R-hat {diagnostics['r_hat']:.2f}, effective sample size {size:.0f})"
+        blocks += [_table(words.parameter_rows(posterior)), words.what_is_open(posterior)]
+    blocks.append([f"Note: {note}" for note in posterior["notes"]])
+    return "\n\n".join("\n".join(block) for block in blocks if block)

@@ -12,7 +12,6 @@ class Plan:
     parameters: int
     steps: int
     surrogate: Sequence[str] = ()  # the file of one that is built apart
-    side_counts: bool = True  # whether to show how the answer moves with the number of points
     inner_steps: int = 0  # of the nested chain, if it is the solver
     python_call_s: float = 0.0  # of one evaluation, if the model is a Python function
 

@@ -1,46 +1,80 @@
-"""What every source of hypothetical data returns."""
+"""What every sampler of hypothetical data returns."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from datafree.arrays import Floats, Ints
 from datafree.kernels.likelihood import Data
+from datafree.posterior.draws import Draws
 
 
 class SamplingError(RuntimeError):
     """No data set could be found. The verdict says so."""
 
+    verdict = "unconverged"
 
-class DataSets(NamedTuple):
-    x: Floats  # (steps, points, inputs)
-    y: Floats  # (steps, points)
-    share: Floats  # (steps,): of the noise that was proportional to the signal
-    achieved: Floats  # (steps, summaries): what would have been published from each
-    acceptance: float = 1.0
-    burn_in: int = 0  # leading steps that are there to be looked at, and are not pooled
-    trace: Floats | None = None  # (steps, 2): ln σ_d and ln w_δ, for the paper's chain
 
-    def one(self, step: int) -> Data:
-        return Data(self.x[step], self.y[step], 1.0)
+class ContradictionError(SamplingError):
+    """None exists."""
 
-    def together(self, steps: Ints) -> Data:
-        """These data sets as one whose likelihood is their geometric mean (Eq. 22)."""
-        return Data(
-            self.x[steps].reshape(-1, self.x.shape[2]), self.y[steps].ravel(), 1 / len(steps)
-        )
+    verdict = "inconsistent"
 
-    def by_multiplicity(self, steps: Ints) -> Iterator[Data]:
-        """The points of `together` in groups, with one that a chain left in place counted once."""
-        x, y = self.x[steps].transpose(1, 0, 2), self.y[steps].T
-        moved = np.ones(y.shape, bool)
-        moved[:, 1:] = (y[:, 1:] != y[:, :-1]) | (x[:, 1:] != x[:, :-1]).any(axis=2)
-        counts, x, y = np.diff(np.flatnonzero(moved), append=y.size), x[moved], y[moved]
-        for count in np.unique(counts):
-            yield Data(x[counts == count], y[counts == count], int(count) / len(steps))
 
-    def thinned(self, most: int) -> Ints:
-        """Evenly spaced steps after burn-in."""
-        kept = len(self.y) - self.burn_in
-        return self.burn_in + (np.arange(min(most, kept)) * kept) // min(most, kept)
+class DataSet(NamedTuple):
+    data: Data
+    count: int  # type: ignore[assignment]  # what `points` means in the study
+    share: float  # of the noise that followed the signal, in the lost fit's weights
+    achieved: Floats  # (summaries,): what would have been published from it
+    start: Floats  # (coordinates,): near its fit
+
+
+class Fits(NamedTuple):
+    """What least squares would have given, for each of many designs."""
+
+    covariances: Floats  # (designs, p, p)
+    residual_sds: Floats
+    counts: Ints
+    r_squared: Floats
+    input_means: Floats  # (designs, inputs)
+    input_sds: Floats
+
+
+class Sample(NamedTuple):
+    sets: list[DataSet]
+    fits: Fits | None = None  # where the sampler knows more designs than it gave outputs to
+    record: Mapping[str, Any] = MappingProxyType({})  # what it did, for the diagnostics
+
+
+class Sampler:
+    """A source of consistent data sets. It is ready once `preparation.samplers` has made it."""
+
+    must_mix: ClassVar[bool] = True
+
+    @property
+    def posteriors_differ(self) -> bool:
+        """Whether they lie so far apart that each data set counts as only one sample."""
+        return False
+
+    def sample(self, steps: int, sets: int, effort: int, rng: np.random.Generator) -> Sample:
+        """About `sets` data sets, from `steps` steps that each do `effort` times the work."""
+        raise NotImplementedError
+
+    def pooled_draws(self, count: int, rng: np.random.Generator) -> Draws | None:
+        """Draws from the linear pool, where that is known without the data sets' posteriors."""
+        return None
+
+    @property
+    def allowance(self) -> float | Floats:
+        """By how much its data sets may miss the published numbers, beyond the usual limits."""
+        return 0.0
+
+
+def together(sets: Sequence[Data]) -> Data:
+    """These data sets as one whose likelihood is their geometric mean (Eq. 22)."""
+    x = np.concatenate([each.x for each in sets])
+    y = np.concatenate([each.y for each in sets])
+    roots = np.concatenate([each.root_weights for each in sets])
+    return Data(x, y, 1 / len(sets), roots)

@@ -4,50 +4,51 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datafree.arrays import Floats, Ints
+from datafree.arrays import Floats
+from datafree.experiment.counts import CountPrior
+from datafree.experiment.layout import Layout
+from datafree.experiment.nominal import Nominal
 from datafree.kernels.likelihood import Data
+from datafree.posterior.draws import Draws, draw
 from datafree.posterior.inner import Inner
-from datafree.samplers.data_sets import DataSets, SamplingError
-
-# A draw from far out in a tail can make points that no fit follows, as beside a pole of the model.
-# Up to this share of such data sets is replaced by others.
-MOST_UNFIT = 0.05
+from datafree.samplers.data_sets import DataSet, Sample, Sampler, SamplingError
 
 
 @dataclass(frozen=True)
-class ImputationSource:
+class ImputationSampler(Sampler):
     observed: Data
-    observed_inner: Inner
-    cell_inputs: Floats  # (cells, inputs)
-    blocks: Ints  # (missing,): as in `designs.Sites`
-    block_size: int
+    inner: Inner  # suited to the surviving points
+    nominal: Nominal
+    layout: Layout
+    lost_settings: Floats
+    counts: CountPrior
     share: float
 
-    def sample(self, inner: Inner, steps: int, rng: np.random.Generator) -> DataSets:
-        sets = self._completed(inner, steps + 5 + int(MOST_UNFIT * steps), rng)
-        heights = [
-            inner.peak(data).peak + inner.least_squares(data, self.share).peak
-            for data in map(sets.one, range(len(sets.y)))
-        ]
-        kept = np.flatnonzero(np.isfinite(heights))[:steps]
-        if len(kept) < steps:
-            raise SamplingError(
-                "The surviving points leave the model so loose that many completed data sets"
-                " cannot be fitted. Give `bounds`, or a published summary."
-            )
-        return DataSets(sets.x[kept], sets.y[kept], sets.share[kept], sets.achieved[kept])
+    def pooled_draws(self, count: int, rng: np.random.Generator) -> Draws:
+        """The parameters that a data set is completed from are a draw from its posterior.
 
-    def _completed(self, inner: Inner, steps: int, rng: np.random.Generator) -> DataSets:
-        draws = self.observed_inner.suited_to([self.observed], rng).draw(self.observed, steps, rng)
+        Fitting the sets again would lose those from far out in a tail, which no fit follows.
+        """
+        peak = self.inner.peak(self.observed)
+        draws = None if np.isnan(peak.peak) else draw(self.inner, self.observed, peak, count, rng)
         if draws is None:
-            raise SamplingError("the surviving points cannot be fitted")
-        x = self.cell_inputs[
-            self.blocks + rng.integers(self.block_size, size=(steps, len(self.blocks)))
-        ]
-        y = np.empty(x.shape[:2])
-        for step, (theta, noise) in enumerate(zip(draws.theta.T, draws.noise, strict=True)):
-            f = inner.model.values(x[step], theta[: inner.unbound.parameters, None])[:, 0]
-            y[step] = f + noise * inner.widths(f, theta) * rng.standard_normal(len(f))
-        x = np.concatenate([np.tile(self.observed.x, (steps, 1, 1)), x], axis=1)
-        y = np.hstack([np.tile(self.observed.y, (steps, 1)), y])
-        return DataSets(x, y, np.full(steps, self.share), np.zeros((steps, 0)))
+            raise SamplingError("The surviving points cannot be fitted.")
+        return draws
+
+    def sample(self, steps: int, sets: int, effort: int, rng: np.random.Generator) -> Sample:
+        inner, observed, nominal = self.inner, self.observed, self.nominal
+        draws = self.pooled_draws(4 * sets, rng)
+        found, counts = [], self.counts.counts[self.counts.draw(sets, rng)]
+        for count, theta, noise in zip(counts, draws.theta.T, draws.noise, strict=False):
+            lost = int(count) - len(observed.y)
+            known = self.lost_settings[np.arange(lost) % len(self.lost_settings)]
+            x = self.layout.at(rng.random(known.shape), known)
+            f, fitted = inner.model.values(x, np.column_stack([theta[: inner.p], nominal.theta])).T
+            roots = nominal.root_weights(x, fitted)
+            y = f + noise * inner.noise.widths(
+                f, inner.shares(theta)
+            ) / roots * rng.standard_normal(lost)
+            x, y = np.vstack([observed.x, x]), np.append(observed.y, y)
+            data = Data(x, y, 1.0, np.append(observed.root_weights, roots))
+            found.append(DataSet(data, int(count), self.share, np.zeros(0), theta.copy()))
+        return Sample(found)

@@ -1,153 +1,178 @@
-"""The default method: data sets drawn with the predictive weight, then held to the summaries.
+"""The default method: data sets drawn with the predictive weight, given the published numbers.
 
 The weight of a data set is the chance of drawing it, under flat priors on the parameters and ln σ.
-Write its residuals about the nominal fit as J·b + r, with r orthogonal to J. The direction of r is
-then uniform, while b sets the fit's value and |r| the size of its bars. So a step moves the design,
-draws a direction, solves for the b and |r| that give the published value and overall size, and
-lets the exact statistics accept or reject the result.
+Write its residuals about a curve as J·b + r, with r orthogonal to J. The direction of r is then
+uniform, b sets the fit's values, and |r| and the design set its bars. So `samplers.designs` draws
+the design and |r|, the values are drawn within their last digits, and r gets a random direction.
+That is exact for a least-squares fit. For a posterior's summaries, b and |r| are then corrected.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from datafree.arrays import Floats
-from datafree.kernels.design_walk import Trace
+from datafree.arrays import Floats, Ints
 from datafree.kernels.likelihood import Data
-from datafree.posterior.inner import Inner
-from datafree.samplers.data_sets import DataSets, SamplingError
-from datafree.samplers.designs import DesignChain, DesignSpace, Sites
-from datafree.samplers.tuning import Tuning, burnt_in_chain
+from datafree.posterior.measures import Measures
+from datafree.randomness import Choices
+from datafree.samplers.data_sets import DataSet, Fits, Sample, Sampler, SamplingError
+from datafree.samplers.designs import Design, Designs, DesignSpace
+from datafree.tempering import thinned
+from datafree.threads import check_stop
 
 MOST_CORRECTIONS = 12
 # Solved means: the value within this many standard errors in every direction, the ridge's narrow
 # one included, and the bars' overall size within this share.
 VALUE_SOLVED = 0.03
 SIZE_SOLVED = 0.003
+# Where a table has more values than the model has parameters, each is good to about this many
+# standard errors, however many digits it has.
+READING_ERROR = 0.1
 
 
-class Aims(NamedTuple):
-    """Linear maps from the published numbers to each quantity's centre and standard error."""
-
-    centres: Floats  # (located quantities, summaries)
-    centre_values: Floats
-    steer: Floats  # (p, located quantities): the b that moves the centres by given amounts
-    widths: Floats  # (bars, summaries)
-    log_widths: Floats
-
-
-class Candidate(NamedTuple):
-    data: Data
-    share: float
-    achieved: Floats
-    leftover: Floats  # (bars,): the part of each miss that the design chain did not foresee
-    correction: float  # by which ln s had to differ from the design chain's
-    log_density: float  # varies only where some points survive
+class Completed(NamedTuple):
+    set: DataSet
     solved: bool
-    offset: Floats  # (p,): b
-
-    def log_weight(self, window: float) -> float:
-        return float(self.log_density - 0.5 * np.sum((self.leftover / window) ** 2))
+    misses: Floats  # (conditions,)
+    correction: Floats  # (p + 1,): b, and the change to ln s
 
 
 @dataclass(frozen=True)
-class PredictiveSource:
+class PredictiveSampler(Sampler):
     space: DesignSpace
-    cell_inputs: Floats  # (cells, inputs)
-    cell_outputs: Floats  # (cells,): the nominal model
-    sites: Sites
-    surviving: Floats  # the outputs at the fixed sites
-    aims: Aims
-    tuning: Tuning
-    window: float  # the tolerance on `leftover`
+    measures: Measures
+    centre_offsets: Floats  # (located quantities,): how far the published centres lie off the fit
 
-    def candidate(self, inner: Inner, chain: DesignChain, rng: np.random.Generator) -> Candidate:
-        """Move the design, and give it outputs."""
-        trace = chain.run(1, self.tuning.sweeps)
-        normal = rng.standard_normal(len(self.sites.blocks) - self.sites.fixed)
-        return self.completed(inner, chain, trace, normal)
+    @property
+    def allowance(self) -> Floats:
+        return self.space.blurs
+
+    @cached_property
+    def _roundings(self) -> Floats:
+        criteria = self.space.criteria
+        return criteria.maps().centres.largest(criteria.roundings)
+
+    def _steering(self, slopes: Floats) -> Floats:
+        """(p, located quantities): the change of parameters that best makes up given misses."""
+        located = self.space.criteria.maps().centres.quantities
+        scales = np.hypot(
+            self._roundings / np.sqrt(3), READING_ERROR * self.measures.errors[located]
+        )
+        response = slopes[located] @ self.space.nominal.unit_root / scales[:, None]
+        return self.space.nominal.unit_root @ np.linalg.pinv(response, 1e-13) / scales
+
+    @cached_property
+    def _nominal_steering(self) -> Floats:
+        nominal = self.space.nominal
+        return self._steering(nominal.quantities.tangents(nominal.theta)[:, 1:])
+
+    def unrounded(self, points: int, shifts: Floats) -> tuple[Floats, Floats]:
+        """The fit if each centre was rounded by its `shifts` (±1), and the centres that it has."""
+        criteria, nominal, inner = self.space.criteria, self.space.nominal, self.measures.inner
+        centres, theta = criteria.maps(points).centres, nominal.theta
+        aims = centres(criteria.published) + shifts * self._roundings - self.centre_offsets
+        values = nominal.quantities.values(theta[:, None])[centres.quantities, 0]
+        for _ in range(1 if len(aims) == len(theta) else 3):
+            theta = theta + self._nominal_steering @ (aims - values)
+            theta = np.clip(theta, inner.low[: inner.p], inner.high[: inner.p])
+            values = nominal.quantities.values(theta[:, None])[centres.quantities, 0]
+        return theta, values + self.centre_offsets
 
     def completed(
-        self,
-        inner: Inner,
-        chain: DesignChain,
-        trace: Trace,
-        normal: Floats,
-        near: Candidate | None = None,
-    ) -> Candidate:
-        """The chain's design with outputs, whose residuals take their direction from `normal`.
+        self, design: Design, shifts: Floats, normal: Floats, correction: Floats | None = None
+    ) -> Completed | None:
+        """A design with outputs, whose residuals take their direction from `normal`.
 
-        The search for b and |r| starts from those of `near`.
+        None if the model cannot be fitted to them.
         """
-        cells, share, fixed = chain.design.cells, float(chain.design.share[0]), self.sites.fixed
-        points, p = len(cells), len(self.space.basis)
-        x, nominal = self.cell_inputs[cells], self.cell_outputs[cells]
-        width = 1 - share + share * self.space.cells.levels[cells]
-        rows = self.space.cells.rows[cells] / width[:, None]
-        kept = (self.surviving - nominal[:fixed]) / width[:fixed]
-        gram, (span, upper) = rows.T @ rows, np.linalg.qr(rows[fixed:])
+        space, criteria, nominal = self.space, self.space.criteria, self.space.nominal
+        theta, aims = self.unrounded(design.points, shifts)
+        p, kept = len(theta), len(space.kept_y)
+        x = np.vstack([space.kept_x, design.x])
+        terms = nominal.model.gradient(x, theta)
+        f, roots = terms[:, 0], design.root_weights
+        widths = nominal.noise.widths(f, design.share) / roots
+        rows = terms[:, 1:] @ nominal.unit_root / widths[:, None]
+        if not np.isfinite(rows).all():
+            return None
+        surviving = (space.kept_y - f[:kept]) / widths[:kept]
+        gram, (span, upper) = rows.T @ rows, np.linalg.qr(rows[kept:])
         direction = normal - span @ (span.T @ normal)
         direction /= np.linalg.norm(direction)
+        start = np.append(theta, np.full(len(nominal.start) - p, _logit(design.share)))
 
-        b, log_noise, solved = np.zeros(p), trace.log_noise[0], False
-        if near:
-            b, log_noise = near.offset.copy(), log_noise + near.correction
+        correction = np.zeros(p + 1) if correction is None else correction.copy()
+        maps = criteria.maps(design.points)
+        bars = slice(len(maps.errors.quantities))
+        within = design.misses - criteria.excess(design.misses)
         for _ in range(MOST_CORRECTIONS):
-            # The free points must cancel the surviving ones' pull, and make up the sum of squares.
-            along = np.linalg.solve(upper.T, gram @ b - rows[:fixed].T @ kept)
-            squares = (points - p) * np.exp(2 * log_noise) + b @ gram @ b
-            spare = max(squares - kept @ kept - along @ along, 1e-9 * squares)
-            residuals = np.concatenate([kept, span @ along + np.sqrt(spare) * direction])
-            data = Data(x, nominal + width * residuals, 1.0)
-            result = inner.statistics(data, share)
-            sizes = self.aims.widths @ result.achieved
-            if np.isnan(result.peak) or not (sizes > 0).all():
-                unknown = sizes * np.nan
-                return Candidate(data, share, result.achieved, unknown, 0.0, -np.inf, False, b)
-            leftover = np.log(sizes) - self.aims.log_widths - trace.misses[0]
-            move = self.aims.steer @ (self.aims.centre_values - self.aims.centres @ result.achieved)
-            distance = np.sqrt(move @ gram @ move) / np.exp(log_noise)
-            if solved := distance < VALUE_SOLVED and abs(leftover.mean()) < SIZE_SOLVED:
+            # The lost points must cancel the surviving ones' pull, and make up the sum of squares.
+            b, noise = correction[:p], np.exp(design.log_noise + correction[p])
+            along = np.linalg.solve(upper.T, gram @ b - rows[:kept].T @ surviving)
+            squares = (design.points - p) * noise**2 + b @ gram @ b
+            spare = max(squares - surviving @ surviving - along @ along, 1e-9 * squares)
+            residuals = np.concatenate([surviving, span @ along + np.sqrt(spare) * direction])
+            data = Data(x, f + widths * residuals, 1.0, roots)
+            result = self.measures.estimates(data, design.share, start)
+            if np.isnan(result.peak) or not (maps.errors(result.achieved) > 0).all():
+                return None
+            solved = not criteria.are_of_posterior
+            if solved:
                 break
-            b += move
-            log_noise -= np.clip(leftover.mean(), -0.5, 0.5)
+            sizes = np.log(maps.errors(result.achieved)) - criteria.aims(design.points)[bars]
+            too_large = float(np.mean(sizes - within[bars])) if len(sizes) else 0.0
+            change = self._nominal_steering @ (aims - maps.centres(result.achieved))
+            move = np.linalg.solve(nominal.unit_root, change)
+            solved = (
+                move @ gram @ move < (VALUE_SOLVED * noise) ** 2 and abs(too_large) < SIZE_SOLVED
+            )
+            if solved:
+                break
+            correction += np.append(move, -np.clip(too_large, -0.5, 0.5))
 
-        log_density = (
-            0.5 * (points - fixed - p - 2) * np.log(spare)
-            - (points - p - 2) * log_noise
-            - np.log(width[:fixed]).sum()
-            + 0.5 * np.linalg.slogdet(gram)[1]
-            - np.log(np.abs(np.diag(upper))).sum()
-        )
-        correction = log_noise - trace.log_noise[0]
-        return Candidate(data, share, result.achieved, leftover, correction, log_density, solved, b)
+        achieved = np.append(result.achieved, self.measures.statistics(data, design.share, start))
+        found = DataSet(data, design.points, design.share, achieved, start)
+        return Completed(found, solved, criteria.misses(achieved, design.points), correction)
 
-    def sample(self, inner: Inner, steps: int, rng: np.random.Generator) -> DataSets:
-        chain = burnt_in_chain(self.space, self.sites, self.tuning, rng)
-        burn_in = max(20, steps // 10)
-        states: list[Candidate] = []
-        current, log_weight, accepted = None, -np.inf, 0
-        for _ in range(burn_in + steps):
-            cells, share = chain.design.cells.copy(), chain.design.share.copy()
-            new = self.candidate(inner, chain, rng)
-            new_weight = new.log_weight(self.window)
-            if new.solved and np.log(rng.random()) < new_weight - log_weight:
-                current, log_weight, accepted = new, new_weight, accepted + 1
-            elif current:
-                chain.design.cells[:], chain.design.share[:] = cells, share
-            if current:
-                states.append(current)
-        if len(states) < steps:
-            raise SamplingError("a chain found no data set that gives the published numbers")
-        return collected(states[-steps:], accepted / (burn_in + steps))
+    def shifts(self, sets: int, rng: np.random.Generator) -> Floats:
+        """(sets, located quantities): where each centre lay within its last digit, as ±1."""
+        return np.column_stack([2 * Choices(rng, sets).shares() - 1 for _ in self._roundings])
+
+    def complete(
+        self, designs: Designs, sets: int, rng: np.random.Generator, rounded: bool = True
+    ) -> list[tuple[Design, Completed]]:
+        """Those of about `sets` designs that could be fitted: the solved ones, if most are."""
+        chosen, found = _representatives(designs.fits, self.space.nominal.unit_root, sets), []
+        for index, shifts in zip(chosen, rounded * self.shifts(len(chosen), rng), strict=True):
+            check_stop()
+            design = designs.one(index)
+            if result := self.completed(design, shifts, rng.standard_normal(len(design.x))):
+                found.append((design, result))
+        if not found:
+            raise SamplingError(
+                "The model could not be fitted to any trial data set. If a parameter is uncertain"
+                " by a factor, write the model in its logarithm."
+            )
+        solved = [pair for pair in found if pair[1].solved]
+        return solved if 4 * len(solved) >= len(found) else found
+
+    def sample(self, steps: int, sets: int, effort: int, rng: np.random.Generator) -> Sample:
+        designs = self.space.sample(steps, effort, rng)
+        found = [result for _, result in self.complete(designs, sets, rng)]
+        solved = sum(result.solved for result in found) / min(sets, len(designs))
+        record = {"acceptance": solved, "design_stages": designs.stages}
+        return Sample([result.set for result in found], designs.fits, record)
 
 
-def collected(candidates: list[Candidate], acceptance: float) -> DataSets:
-    return DataSets(
-        np.array([state.data.x for state in candidates]),
-        np.array([state.data.y for state in candidates]),
-        np.array([state.share for state in candidates]),
-        np.array([state.achieved for state in candidates]),
-        acceptance,
-    )
+def _logit(share: float) -> float:
+    share = min(max(share, 0.02), 0.98)
+    return float(np.log(share / (1 - share)))
+
+
+def _representatives(fits: Fits, unit_root: Floats, count: int) -> Ints:
+    """Designs whose bands' mean widths are spread as all the designs' are, in their own order."""
+    inverse = np.linalg.inv(unit_root)
+    order = np.argsort(np.einsum("jk,nkl,jl->n", inverse, fits.covariances, inverse))
+    return np.sort(order[thinned(len(order), count)])

@@ -1,12 +1,14 @@
 """Case I of the slides: maximum-entropy repeats with a published mean and scatter at each input."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from datafree.arrays import Floats, Ints
-from datafree.posterior.inner import Inner
-from datafree.samplers.data_sets import DataSets
+from datafree.experiment.counts import CountPrior
+from datafree.kernels.likelihood import Data
+from datafree.samplers.data_sets import DataSet, Sample, Sampler
 
 
 def _positive(normal: Floats, variation: float) -> Floats:
@@ -21,42 +23,74 @@ def _positive(normal: Floats, variation: float) -> Floats:
     return values
 
 
+class Rows(NamedTuple):
+    """The table, at one number of repeats."""
+
+    repeats: Ints
+    scatters: Floats  # the standard deviation of one measurement; of ln y, for factors
+    bar_ratios: Floats  # the published bar over the scatter
+    widening: float = 1.0  # of the scatter, where the means lie too far from the model for it
+
+
 @dataclass(frozen=True)
-class RepeatsSource:
+class RepeatsSampler(Sampler):
     x: Floats  # (rows, inputs)
     means: Floats  # of ln y, if `geometric`
-    scatters: Floats  # likewise; the standard deviation of one measurement
-    bar_ratios: Floats  # the published bar over the scatter
-    counts: Ints
+    root_weights: Floats
+    counts: CountPrior
+    rows: list[Rows]  # for each count
     geometric: bool  # the bars are factors
-    lognormal: bool  # the engine wants ln y
-    exact: bool  # each data set has the published mean and scatter; the slides draw independently
+    in_logarithm: bool  # the engine wants ln y
+    exact: bool  # each data set has the published means and scatters; the slides draw independently
     share: float
+    start: Floats
 
-    def _repeats(self, row: int, steps: int, rng: np.random.Generator) -> Floats:
-        count, mean, scatter = self.counts[row], self.means[row], self.scatters[row]
-        if count == 1:
-            return np.full((steps, 1), mean)
-        normal = rng.standard_normal((steps, count))
+    @property
+    def posteriors_differ(self) -> bool:
+        return not self.exact
+
+    def _repeats(
+        self, mean: float, scatter: float, shape: tuple[int, int], rng: np.random.Generator
+    ) -> Floats:
+        """(data sets, repeats)."""
+        if shape[1] == 1:
+            return np.full(shape, mean)
+        normal = rng.standard_normal(shape)
         if self.exact:
             normal -= normal.mean(axis=1, keepdims=True)
             normal /= normal.std(axis=1, ddof=1, keepdims=True)
-        if self.geometric or not self.lognormal:
+        if self.geometric or not self.in_logarithm:
             return mean + scatter * normal
         if self.exact:
             return mean * _positive(normal, scatter / mean)
         variance = np.log1p((scatter / mean) ** 2)
         return mean * np.exp(np.sqrt(variance) * normal - variance / 2)
 
-    def sample(self, inner: Inner, steps: int, rng: np.random.Generator) -> DataSets:
-        groups = [self._repeats(row, steps, rng) for row in range(len(self.counts))]
-        achieved = []
-        for group, ratio in zip(groups, self.bar_ratios, strict=True):
-            achieved.append(group.mean(axis=1))
+    def at_count(self, index: int, sets: int, rng: np.random.Generator) -> list[DataSet]:
+        repeats, scatters, ratios, widening = self.rows[index]
+        groups, achieved = [], []
+        for mean, scatter, count, ratio in zip(self.means, scatters, repeats, ratios, strict=True):
+            groups.append(self._repeats(mean, scatter, (sets, count), rng))
+            achieved.append(groups[-1].mean(axis=1))
             if ratio:
-                achieved.append(ratio * group.std(axis=1, ddof=1))
-        y = np.hstack(groups)
-        if self.geometric != self.lognormal:
-            y = np.exp(y) if self.geometric else np.log(y)
-        x = np.tile(np.repeat(self.x, self.counts, axis=0), (steps, 1, 1))
-        return DataSets(x, y, np.full(steps, self.share), np.column_stack(achieved))
+                achieved.append(ratio * groups[-1].std(axis=1, ddof=1))
+        outputs = np.hstack(groups)
+        if self.geometric != self.in_logarithm:
+            outputs = np.exp(outputs) if self.geometric else np.log(outputs)
+        if widening != 1:
+            groups = np.split(outputs, np.cumsum(repeats)[:-1], axis=1)
+            means = np.repeat([group.mean(axis=1) for group in groups], repeats, axis=0).T
+            outputs = means + widening * (outputs - means)
+        x, roots = np.repeat(self.x, repeats, axis=0), np.repeat(self.root_weights, repeats)
+        count = int(self.counts.counts[index])
+        return [
+            DataSet(Data(x, y, 1.0, roots), count, self.share, numbers, self.start)
+            for y, numbers in zip(outputs, np.column_stack(achieved), strict=True)
+        ]
+
+    def sample(self, steps: int, sets: int, effort: int, rng: np.random.Generator) -> Sample:
+        indices, sizes = np.unique(self.counts.draw(sets, rng), return_counts=True)
+        found = [
+            one for pair in zip(indices, sizes, strict=True) for one in self.at_count(*pair, rng)
+        ]
+        return Sample([found[index] for index in rng.permutation(sets)])

@@ -71,7 +71,7 @@ def plan(slides: dict[str, Any]) -> Plan:
     repeats = max(slides["decay"]["repeats"], *slides["unknown_repeats"]["range"])
     points = repeats * len(slides["decay"]["times"])
     pool = {"chains": slides["chains"], "pooling": "linear"}
-    return Plan(pool, points, 2, slides["steps"], side_counts=False)
+    return Plan(pool, points, 2, slides["steps"])
 
 
 def data_settings(slides: dict[str, Any]) -> dict[str, Any]:

@@ -18,5 +18,5 @@ def run(settings: dict[str, Any], mark_file: Path) -> None:
         "parameters": {"a": {"quantiles": {0.05: 0.9, 0.95: 1.1}}},
         "method": "paper",
     }
-    run_chain(prepare(study_from(study), side_counts=False), 0, 0, 10)
+    run_chain(prepare(study_from(study)), 0, 0, 10)
     write_text(mark_file, f"{cache_folder()}\n")

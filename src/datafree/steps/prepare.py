@@ -22,4 +22,4 @@ def run(
     request = read_json(request_file)
     study = study_from(request["study"], request["source"], Path(request["folder"]))
     surrogate = load(surrogate_files[0]) if surrogate_files else None
-    save(problem_file, (prepare(study, surrogate, settings["side_counts"]), study.settings))
+    save(problem_file, (prepare(study, surrogate), study.settings))

@@ -8,7 +8,6 @@ from pydantic import Field, PositiveFloat, model_validator
 from datafree.study.documents import Section
 
 MOST_POINTS = 20_000
-STRATA = 6
 
 Count = Annotated[int, Field(ge=1, le=MOST_POINTS)]
 
@@ -63,21 +62,3 @@ class Counts(Section):
             masses = np.diff(pdtr(np.arange(MOST_POINTS + 1), self.poisson))
         masses = masses / masses.sum()
         return {int(n): float(mass) for n, mass in zip(counts, masses, strict=True) if mass > 1e-9}
-
-
-def stratify(probabilities: dict[int, float], offset: float) -> dict[int, float]:
-    """A few counts that stand for all, with their weights.
-
-    Each has the mean of 1/(N − `offset`) in its stratum, since a posterior's variance follows that.
-    """
-    counts, masses = np.array(list(probabilities)), np.array(list(probabilities.values()))
-    masses /= masses.sum()
-    middles = np.cumsum(masses) - masses / 2
-    labels = np.arange(len(counts)) if len(counts) <= STRATA else (middles * STRATA).astype(int)
-    inverse = 1 / np.maximum(counts - offset, 0.5)
-    strata = {}
-    for label in np.unique(labels):
-        inside = labels == label
-        distance = np.abs(inverse[inside] - np.average(inverse[inside], weights=masses[inside]))
-        strata[int(counts[inside][distance.argmin()])] = float(masses[inside].sum())
-    return strata

@@ -5,7 +5,7 @@ from pathlib import Path
 from reprlib import repr as brief
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from datafree.errors import InputError
 from datafree.study.printed import plain_number
@@ -38,6 +38,7 @@ class Section(BaseModel):
 
 
 Checked = TypeVar("Checked", bound=Section)
+AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 
 
 def _is_blank(item: Any) -> bool:

@@ -64,3 +64,15 @@ class FitModel(Section):
         if model.surrogate is not None and not model.python:
             raise ValueError("`surrogate` is a choice for Python functions only")
         return model
+
+    def describe(self) -> str:
+        if self.python:
+            name = (
+                self.python
+                if isinstance(self.python, str)
+                else getattr(self.python, "__name__", "")
+            )
+            return f"the Python function {name}".strip()
+        if self.cantera:
+            return f"a Cantera model on {self.cantera.mechanism}"
+        return self.expression or "a system of differential equations"

@@ -1,15 +1,26 @@
-"""What a study file says of one parameter."""
+"""What a study file says of one parameter, or of a quantity that is derived from them."""
 
 import math
 from itertools import pairwise
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    PrivateAttr,
+    model_validator,
+)
 
 from datafree.study.documents import Section
+from datafree.study.notations import is_percentage, share_of, split_value
 from datafree.study.printed import Coverage, Printed
 
-BARS = ("standard_error", "plus_minus", "factor", "sd", "quantiles")
+ABSOLUTE_BARS = ("standard_error", "plus_minus", "sd")
+BARS = (*ABSOLUTE_BARS, "factor", "quantiles", "interval")
+# An interval is symmetric if its halves differ by less than this share, beyond their rounding.
+SYMMETRIC = 0.01
 
 
 def _positive(bar: Printed) -> Printed:
@@ -47,22 +58,134 @@ Bar = Annotated[Printed, PlainValidator(Printed.parse_bar), AfterValidator(_posi
 StatedCoverage = Annotated[Coverage, PlainValidator(Coverage.parse)]
 
 
-class Parameter(Section):
+def _as_half_width(value: Printed, low: Printed, high: Printed) -> Printed | None:
+    """Half of an interval, if it is symmetric about the value."""
+    half = Printed((high.value - low.value) / 2, (low.rounding + high.rounding) / 2)
+    off_centre = abs(low.value + half.value - value.value)
+    return half if off_centre <= value.rounding + half.rounding + SYMMETRIC * half.value else None
+
+
+def _from_interval(value: Any, interval: Any) -> dict[str, Any]:
+    """A symmetric interval is a ±, and one that is symmetric in the logarithm a factor."""
+    if not isinstance(interval, list | tuple) or len(interval) != 2:
+        raise ValueError("interval: expected [low, high]")
+    low, high = map(Printed.parse, interval)
+    middle = Printed((low.value + high.value) / 2, (low.rounding + high.rounding) / 2)
+    centre = middle if value is None else Printed.parse(value)
+    if not low.value < centre.value < high.value:
+        raise ValueError(f"interval: {low.value:g} to {high.value:g} does not hold the value")
+    if half := _as_half_width(centre, low, high):
+        return {"value": centre, "plus_minus": half}
+    if low.value > 0 and (half := _as_half_width(*map(logarithm, (centre, low, high)))):
+        factor = math.exp(half.value)
+        return {"factor": Printed(factor, factor * half.rounding)}
+    return {"interval": (low, high)}
+
+
+def logarithm(number: Printed) -> Printed:
+    return Printed(math.log(number.value), number.rounding / number.value)
+
+
+class Estimate(Section):
+    """A published value, with its bar in any one form."""
+
     value: Number | None = None
     standard_error: Bar | None = None
     plus_minus: Bar | None = None
     factor: Bar | None = None
+    interval: tuple[Number, Number] | None = None  # only if it is skewed; see `_from_interval`
     coverage: StatedCoverage | None = None
     sd: Bar | None = None
     quantiles: dict[Annotated[float, BeforeValidator(_level)], Number] = Field(default={})
-    conditional: bool = False
-    fixed: bool = False
-    bounds: Annotated[tuple[float, float], PlainValidator(_bounds)] = (-math.inf, math.inf)
-    guess: float | None = None
+
+    _was_percentage: bool = PrivateAttr(False)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _notations(cls, given: Any, validate: Any) -> Any:
+        if isinstance(given, str | int | float):
+            given = {"value": given}
+        if not isinstance(given, dict):
+            return validate(given)
+        written = split_value(given.get("value"))
+        stated = [key for key in BARS if given.get(key)]
+        stated += [key for key in BARS if key in written]
+        if len(stated) > 1 and stated != ["sd", "quantiles"]:
+            raise ValueError(f"has both {stated[0]} and {stated[1]}; give one")
+        keys = given | written
+        if keys.get("interval"):
+            keys |= _from_interval(keys["value"], keys.pop("interval"))
+        relative = [key for key in ABSOLUTE_BARS if is_percentage(keys.get(key))]
+        for key in relative:
+            if keys["value"] is None:
+                raise ValueError(f"{key}: a percentage needs a value")
+            keys[key] = share_of(Printed.parse(keys["value"]), keys[key])
+        estimate = validate(keys)
+        estimate._was_percentage = bool(relative)
+        return estimate
+
+    @property
+    def has_percentage_bar(self) -> bool:
+        return self._was_percentage
 
     @property
     def bars(self) -> list[str]:
         return [name for name in BARS if getattr(self, name)]
+
+    @property
+    def is_located(self) -> bool:
+        return bool(self.value or len(self.quantiles) > 1 or 0.5 in self.quantiles)
+
+    @model_validator(mode="after")
+    def _check_bars(self) -> Self:
+        covered = [key for key in ("plus_minus", "factor", "interval") if getattr(self, key)]
+        if covered and not self.coverage:
+            raise ValueError(
+                f"{covered[0]} needs a coverage (0.95, 95% or 2 sigma), which is never guessed"
+            )
+        if self.coverage and not covered:
+            raise ValueError("a coverage goes only with plus_minus, factor or interval")
+        if self.factor and self.factor.value <= 1:
+            raise ValueError(f"a factor must be above 1, not {self.factor.value:g}")
+        if self.bars and not self.is_located:
+            raise ValueError("needs a value")
+        if self.factor and self.value and self.value.value <= 0:
+            raise ValueError("a factor needs a positive value")
+        return self
+
+    @model_validator(mode="after")
+    def _check_quantiles(self) -> Self:
+        ordered = sorted(self.quantiles.items())
+        for (level, low), (next_level, high) in pairwise(ordered):
+            if low.value >= high.value:
+                raise ValueError(
+                    f"the quantiles are out of order: {low.value:g} at {level:g} is not below"
+                    f" {high.value:g} at {next_level:g}"
+                )
+        if self.value and len(ordered) == 1:
+            level, number = ordered[0]
+            if level != 0.5 and (level - 0.5) * (number.value - self.value.value) <= 0:
+                raise ValueError(f"the quantile at {level:g} is out of order with the value")
+        return self
+
+
+class Derived(Estimate):
+    """A function of the parameters that was published beside them, such as a half-life."""
+
+    formula: Annotated[str, BeforeValidator(str)]
+
+    @model_validator(mode="after")
+    def _is_located(self) -> Self:
+        if not self.is_located:
+            raise ValueError("needs a value")
+        return self
+
+
+class Parameter(Estimate):
+    conditional: bool = False
+    fixed: bool = False
+    bounds: Annotated[tuple[float, float], PlainValidator(_bounds)] = (-math.inf, math.inf)
+    guess: float | None = None
 
     @property
     def start(self) -> float:
@@ -75,45 +198,17 @@ class Parameter(Section):
         return self.guess
 
     @model_validator(mode="after")
-    def _check_bars(self) -> Self:
-        bars = self.bars
-        if len(bars) > 1 and bars != ["sd", "quantiles"]:
-            raise ValueError(f"has both {bars[0]} and {bars[1]}; give one")
-        interval = "plus_minus" if self.plus_minus else "factor" if self.factor else None
-        if interval and not self.coverage:
-            raise ValueError(
-                f"{interval} needs a coverage (0.95, 95% or 2 sigma), which is never guessed"
-            )
-        if self.coverage and not interval:
-            raise ValueError("a coverage goes only with plus_minus or factor")
-        if self.factor and self.factor.value <= 1:
-            raise ValueError(f"a factor must be above 1, not {self.factor.value:g}")
-        if self.conditional and not bars:
+    def _check_role(self) -> Self:
+        if self.conditional and not self.bars:
             raise ValueError("is conditional but has no bar")
-        if self.fixed and (bars or not self.value):
+        if self.fixed and (self.bars or not self.value):
             raise ValueError("a fixed parameter has a value and no bar")
-        return self
-
-    @model_validator(mode="after")
-    def _check_location(self) -> Self:
-        ordered = sorted(self.quantiles.items())
-        for (level, low), (next_level, high) in pairwise(ordered):
-            if low.value >= high.value:
-                raise ValueError(
-                    f"the quantiles are out of order: {low.value:g} at {level:g} is not below"
-                    f" {high.value:g} at {next_level:g}"
-                )
-        located = self.value or len(ordered) > 1 or 0.5 in self.quantiles
-        if not located and (self.bars or self.guess is None):
-            raise ValueError("needs a value" if self.bars else "needs a value, or a guess")
-        if self.value and len(ordered) == 1:
-            level, number = ordered[0]
-            if level != 0.5 and (level - 0.5) * (number.value - self.value.value) <= 0:
-                raise ValueError(f"the quantile at {level:g} is out of order with the value")
-        if self.factor and self.start <= 0:
-            raise ValueError("a factor needs a positive value")
+        if not self.is_located and self.guess is None:
+            raise ValueError("needs a value, or a guess")
         least, most = self.bounds
-        for value in (self.start, *(number.value for number in self.quantiles.values())):
-            if not (least < value < most or (not self.bars and least <= value <= most)):
-                raise ValueError(f"{value:g} is not inside the bounds [{least:g}, {most:g}]")
+        # A fit may end on a bound, but a posterior's quantile cannot.
+        outside = [q.value for q in self.quantiles.values() if not least < q.value < most]
+        outside += [] if least <= self.start <= most else [self.start]
+        if outside:
+            raise ValueError(f"{outside[0]:g} is not inside the bounds [{least:g}, {most:g}]")
         return self

@@ -15,16 +15,17 @@ from pydantic import (
 )
 
 from datafree.errors import InputError
+from datafree.experiment.noise import FORMS
 from datafree.files import plain
-from datafree.study.counts import MOST_POINTS, Counts
-from datafree.study.documents import Section, check, read_yaml
+from datafree.study.counts import Counts
+from datafree.study.documents import AnyCase, Section, check, read_yaml
+from datafree.study.inputs import Input
 from datafree.study.model import FitModel
-from datafree.study.parameters import Parameter, StatedCoverage
+from datafree.study.parameters import Bar, Derived, Number, Parameter, StatedCoverage
 
-MOST_PARAMETERS = 20
-MOST_INPUTS = 6
+MOST_PARAMETERS = 21  # an intercept, and a slope for each input
+MOST_INPUTS = 20
 DEFAULT_STEPS = {"predictive": 500, "paper": 5000}
-AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 
 
 def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
@@ -34,20 +35,6 @@ def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
 
 
 Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
-
-
-class Input(Section):
-    range: Range | None = None
-    values: Annotated[list[float], Field(min_length=1, max_length=MOST_POINTS)] | None = None
-    spacing: Annotated[Literal["linear", "log"], AnyCase] = "linear"
-
-    @model_validator(mode="after")
-    def _one_form(self) -> Self:
-        if self.range and self.values:
-            raise ValueError("has both a range and values; give one")
-        if self.spacing == "log" and not (self.range and self.range[0] > 0):
-            raise ValueError("log spacing needs a range above zero")
-        return self
 
 
 class TableFile(Section):
@@ -64,6 +51,19 @@ class ErrorBars(TableFile):
     def _bars_are_on_data(self) -> Self:
         if self.bars and self.describe == "fit":
             raise ValueError("`bars` goes only with describe: data")
+        return self
+
+
+class FitStatistics(Section):
+    """Both are on the fit's own scale, and with its weights."""
+
+    residual_sd: Bar | None = None
+    r_squared: Number | None = None
+
+    @model_validator(mode="after")
+    def _is_a_share(self) -> Self:
+        if self.r_squared and not 0 <= self.r_squared.value <= 1:
+            raise ValueError(f"r_squared: {self.r_squared.value:g} is not between 0 and 1")
         return self
 
 
@@ -87,15 +87,28 @@ class PaperMethod(Section):
     inner_variances: list[PositiveFloat] | None = None
 
 
+def _is_noise_form(name: str) -> str:
+    if name not in FORMS:
+        raise ValueError(f"should be one of {', '.join(FORMS)}, not {name!r}")
+    return name
+
+
+def _list_or_text(given: Any) -> Any:
+    return given if isinstance(given, list | tuple) else str(given)
+
+
 class Study(Section):
     title: str | None = None
     model: FitModel
     inputs: dict[str, Input] = Field(default={})
-    noise: Annotated[Literal["additive", "multiplicative", "lognormal", "mixed"], AnyCase] = (
-        "additive"
-    )
+    layout: Annotated[Literal["unknown", "uniform"], AnyCase] = "unknown"
+    noise: Annotated[str, AnyCase, AfterValidator(_is_noise_form)] = "additive"
+    weights: Annotated[list[PositiveFloat] | str, BeforeValidator(_list_or_text)] | None = None
     points: Counts | None = None
     parameters: dict[str, Parameter]
+    fit: FitStatistics = Field(default_factory=FitStatistics)
+    derived: dict[str, Derived] = Field(default={})
+    correlations: list[tuple[str, str, Number]] = Field(default=[])
     error_bars: ErrorBars | None = None
     data: TableFile | None = None
     method: Annotated[Literal["predictive", "paper"], AnyCase] = "predictive"
@@ -128,7 +141,14 @@ class Study(Section):
         """Repeats and imputed points are drawn directly."""
         if self.error_bars:
             return self.error_bars.describe == "fit"
-        return any(entry.bars for entry in self.fitted.values())
+        return any(entry.is_located for entry in self.fitted.values())
+
+    @property
+    def noise_form(self) -> str:
+        """Bars on data weigh their own rows, unless the study says otherwise."""
+        on_data = self.error_bars and self.error_bars.describe == "data"
+        unsaid = "noise" not in self.model_fields_set and not self.weights
+        return "bars" if on_data and unsaid else self.noise
 
     @property
     def pooling_rule(self) -> str:
@@ -139,7 +159,7 @@ class Study(Section):
     @property
     def settings(self) -> dict[str, Any]:
         """What was written, with the defaults that matter filled in."""
-        defaults = {"noise": self.noise, "method": self.method, "pooling": self.pooling_rule}
+        defaults = {"noise": self.noise_form, "method": self.method, "pooling": self.pooling_rule}
         written = json.loads(json.dumps(self._content, default=repr))
         return written | defaults | {"seed": self.seed, "chains": self.chains, "steps": self.length}
 
@@ -158,10 +178,27 @@ class Study(Section):
             if not self.inputs:
                 raise ValueError("inputs: is missing")
             for name, entry in self.inputs.items():
-                if not (entry.range or entry.values):
-                    raise ValueError(f"inputs.{name}: needs a range or values")
+                if not entry.is_located:
+                    raise ValueError(
+                        f"inputs.{name}: needs a range, values, levels, or a mean and an sd"
+                    )
         if "paper" in self.model_fields_set and self.method != "paper":
             raise ValueError("paper: these settings go only with `method: paper`")
+        return self
+
+    @model_validator(mode="after")
+    def _check_correlations(self) -> Self:
+        for name in self.derived.keys() & self.parameters.keys():
+            raise ValueError(f"derived.{name}: is also a parameter")
+        pairs = set()
+        for index, (first, second, number) in enumerate(self.correlations):
+            for name in {first, second} - self.fitted.keys() - self.derived.keys():
+                raise ValueError(f"correlations.{index}: {name!r} is not a fitted parameter")
+            if first == second or frozenset((first, second)) in pairs:
+                raise ValueError(f"correlations.{index}: repeats {first} and {second}")
+            if abs(number.value) > 1:
+                raise ValueError(f"correlations.{index}: {number.value:g} is not within ±1")
+            pairs.add(frozenset((first, second)))
         return self
 
 

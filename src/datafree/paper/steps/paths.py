@@ -7,7 +7,6 @@ import numpy as np
 
 from datafree.files import save
 from datafree.paper.chains import read_field, read_stratum
-from datafree.samplers.paper_chain import PaperSource
 
 # The paper's thinning, kept up to its size.
 WEIGHT_STRIDE, DATA_STRIDE, LAST_STEPS = 5, 25, 500
@@ -18,9 +17,8 @@ def run(
     settings: dict[str, Any], problem_file: Path, chain_files: list[Path], paths_file: Path
 ) -> None:
     stratum = read_stratum(problem_file)
-    assert isinstance(stratum.source, PaperSource)
-    first = {name: read_field(chain_files[0], name) for name in ("x", "y", "trace")}
-    steps, burn_in = len(first["y"]), stratum.source.burn_in
+    first = {name: read_field(chain_files[0], f"path_{name}") for name in ("x", "y", "trace")}
+    steps, burn_in = len(first["y"]), stratum.chain.burn_in
     sparser = -(-len(chain_files) * steps // (PAPER_CHAINS * PAPER_STEPS))
     of_weights, of_data = (
         slice(0, None, WEIGHT_STRIDE * sparser),
@@ -30,13 +28,13 @@ def run(
 
     parts: dict[str, list[Any]] = {}
     for path in chain_files:
-        trace = read_field(path, "trace")
+        trace = read_field(path, "path_trace")
         thinned = {
             "log_weights": trace[of_weights, 1],
             "log_noise_range": (trace[:, 0].min(), trace[:, 0].max()),
-            "kelvin": read_field(path, "x")[of_data, :, 0],
-            "delays_s": read_field(path, "y")[of_data],
-            "summaries": read_field(path, "path")[last],
+            "kelvin": read_field(path, "path_x")[of_data, :, 0],
+            "delays_s": read_field(path, "path_y")[of_data],
+            "summaries": read_field(path, "path_achieved")[last],
         }
         for name, array in thinned.items():
             parts.setdefault(name, []).append(np.array(array))
@@ -46,6 +44,6 @@ def run(
         "burn_in": burn_in,
         "weight_steps": numbers[of_weights],
         "last_steps": numbers[last],
-        "published": stratum.inner.probes.published,
+        "published": stratum.chain.measures.criteria.published,
     }
     save(paths_file, result)

@@ -10,12 +10,12 @@ from datafree.arrays import Floats
 from datafree.combine.moments import describe
 from datafree.combine.rules import log_density
 from datafree.files import load, save
+from datafree.kernels.likelihood import Data
 from datafree.paper.chains import read_field, read_stratum
 from datafree.paper.ridge import Ridge
-from datafree.posterior.inner import normalised
-from datafree.samplers.data_sets import DataSets
-from datafree.samplers.paper_chain import PaperSource
-from datafree.samplers.problem import Stratum
+from datafree.samplers.data_sets import together
+from datafree.samplers.paper import Stratum
+from datafree.tempering import normalised
 
 SEGMENTS = (1, 10, 100, 500, 1000)
 CHAIN_COUNTS = (2, 5, 10, 25)
@@ -24,11 +24,10 @@ MOST_SINGLE_CHAINS = 50
 
 def _segment_sums(stratum: Stratum, chain_file: Path) -> dict[int, Floats]:
     """The mean sums of a chain's first so many kept steps."""
-    assert isinstance(stratum.source, PaperSource)
-    x, y = (read_field(chain_file, name)[stratum.source.burn_in :] for name in "xy")
-    sets = DataSets(x, y, np.zeros(0), np.zeros(0))
+    x, y = (read_field(chain_file, f"path_{name}")[stratum.chain.burn_in :] for name in "xy")
+    sets = list(map(Data, x, y))
     sums = {
-        length: stratum.inner.misfit(sets.together(np.arange(length)), stratum.nodes)[:2]
+        length: stratum.inner.misfit(together(sets[:length]), stratum.nodes)[:2]
         for length in SEGMENTS
         if length < len(y)
     }

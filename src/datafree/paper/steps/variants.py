@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from datafree.combine.moments import describe, gaussian_divergence
-from datafree.combine.rules import RULES
+from datafree.combine.rules import pool, solved_parts
 from datafree.files import load, save
-from datafree.paper.chains import read_field, read_stratum
+from datafree.paper.chains import read_problem
+from datafree.pipeline.chain import load_chain
 
 COLDEST_SHARE = 1 / 6
 
@@ -17,16 +18,15 @@ COLDEST_SHARE = 1 / 6
 def _brief(
     reference: dict[str, Any], rule: str, problem_file: Path, files: list[Path]
 ) -> dict[str, Any]:
-    stratum, truth = read_stratum(problem_file), reference["summary"]
-    fields = ("sums",) if rule == "logarithmic" else ("theta", "noise")
-    chains = [{f"0.{name}": read_field(path, name) for name in fields} for path in files]
-    pooled = RULES[rule](stratum, 0, chains)
+    problem, truth = read_problem(problem_file), reference["summary"]
+    chains = [load_chain(path) for path in files]
+    pooled = pool(problem, chains, rule)
     result = describe(pooled.theta, pooled.weights, (0.05, 0.5, 0.95))
     shift = result["mean"] - truth["mean"]
-    kelvin = np.concatenate([read_field(path, "shown_x").ravel() for path in files])
+    kelvin = np.concatenate([sets.x.ravel() for sets, _ in solved_parts(chains)])
     coldest, hottest = reference["kelvin"][[0, -1]]
     return result | {
-        "points": stratum.points,
+        "points": problem.counts.median,
         "chains": len(files),
         "log_noise": describe(np.log(pooled.noise)[None], pooled.weights, (0.05, 0.5, 0.95)),
         "from_reference": gaussian_divergence(truth["covariance"], result["covariance"], shift),

@@ -20,10 +20,17 @@ from datafree.report.style import (
     figure_legend,
     new_figure,
 )
+from datafree.report.ticks import plain_log_ticks
 
 Posterior = dict[str, Any]
 CLOUD_POINTS = 2500
 MOST_CORNER_PARAMETERS = 10
+MOST_BANDS = 8
+MOST_PAIRS = 45
+BAND_STYLES: dict[str, dict[str, Any]] = {
+    "independent": {"color": BLUE, "alpha": 0.2},
+    "joint": {"color": RED, "alpha": 0.8},
+}
 
 
 def corner(posterior: Posterior, samples: Floats) -> Figure:
@@ -84,9 +91,11 @@ def _curves(band: dict[str, Any], name: str) -> Floats:
 
 
 def _label_input(axes: Any, band: dict[str, Any]) -> None:
-    held = ", ".join(f"{name} = {value:.4g}" for name, value in band["others"].items())
-    axes.set_xlabel(as_text(band["input"] + (f"  (curves at {held})" if held else "")))
+    axes.set_xlabel(as_text(band["input"]))
     axes.set_xscale("log" if band["log_spaced"] else "linear")
+    if band.get("at_levels") and len(band["x"]) <= 6:
+        axes.set_xticks(band["x"])
+        axes.margins(x=0.2)
 
 
 def widening(band: dict[str, Any]) -> Floats:
@@ -96,22 +105,50 @@ def widening(band: dict[str, Any]) -> Floats:
         return (independent[2] - independent[0]) / (joint[2] - joint[0])
 
 
+def _draw_band(axes: Any, band: dict[str, Any], name: str, centre: Floats | float = 0.0) -> None:
+    """As a shaded band; or as a bar at each level, where nothing lies between the levels."""
+    low, _, high = _curves(band, name) - centre
+    style = BAND_STYLES[name] | {"label": name}
+    if band.get("at_levels"):
+        axes.vlines(band["x"], low, high, linewidth=4 if name == "joint" else 11, **style)
+    else:
+        axes.fill_between(band["x"], low, high, linewidth=0, **style)
+
+
+def _zoom(axes: Any, values: Floats, margin: float) -> None:
+    """Keep the joint band in view, however much wider the independent one is."""
+    to_axis = axes.yaxis.get_transform()
+    low, high = to_axis.transform([np.nanmin(values), np.nanmax(values)])
+    least, most = to_axis.inverted().transform(
+        np.array([-margin, margin]) * (high - low) + [low, high]
+    )
+    drawn = axes.get_ylim()
+    if most > least:
+        axes.set_ylim(max(least, drawn[0]), min(most, drawn[1]))
+
+
 def prediction(posterior: Posterior) -> Figure:
-    bands = posterior["bands"]
-    figure, grid = new_figure(len(bands), 2, squeeze=False)
-    for band, (left, right) in zip(bands, grid, strict=True):
-        x, joint, independent = band["x"], _curves(band, "joint"), _curves(band, "independent")
-        left.fill_between(x, *independent[::2], color=BLUE, alpha=0.15, lw=0, label="independent")
-        left.fill_between(x, *joint[::2], color=RED, alpha=0.7, lw=0, label="joint")
-        left.plot(x, joint[1], color="#7f2704", linewidth=0.6)
-        _published(left, posterior, band["input"])
-        _scale(left, joint, posterior)
-        right.plot(x, (joint[2] - joint[0]) / 2, color=RED)
-        right.plot(x, (independent[2] - independent[0]) / 2, **INDEPENDENT)
-        right.set_yscale("log")
-        left.set_ylabel("model, 90% band")
-        right.set_ylabel("half-width of the band")
-        for axes in (left, right):
+    bands = posterior["bands"][:MOST_BANDS]
+    figure, grid = new_figure(len(bands), 3, squeeze=False)
+    for band, (curve, around, widths) in zip(bands, grid, strict=True):
+        joint, marks = _curves(band, "joint"), "o" if band.get("at_levels") else "-"
+        for name in BAND_STYLES:
+            _draw_band(curve, band, name)
+            _draw_band(around, band, name, joint[1])
+        curve.plot(band["x"], joint[1], marks, color="#7f2704", linewidth=0.6, markersize=2.5)
+        _scale(curve, joint, posterior)
+        _zoom(curve, joint, 0.15)
+        _zoom(around, joint - joint[1], 1.0)
+        _published(curve, posterior, band["input"])
+        for name, line in (("joint", "-"), ("independent", ":")):
+            low, _, high = _curves(band, name)
+            style = marks if band.get("at_levels") else line
+            widths.plot(band["x"], (high - low) / 2, style, color=BAND_STYLES[name]["color"])
+        widths.set_yscale("log")
+        plain_log_ticks(widths.yaxis)
+        labels = ("model, 90% band", "band about the median", "half-width of the band")
+        for axes, label in zip((curve, around, widths), labels, strict=True):
+            axes.set_ylabel(label)
             _label_input(axes, band)
     figure_legend(figure, grid[0, 0])
     return figure
@@ -120,11 +157,12 @@ def prediction(posterior: Posterior) -> Figure:
 def correlations(posterior: Posterior) -> Figure:
     """On Fisher's scale, which spreads out the values near ±1."""
     names, fit = posterior["parameters"], posterior["fit_correlation"]
-    pairs = list(combinations(range(len(names)), 2))
+    every = combinations(range(len(names)), 2)
+    pairs = sorted(sorted(every, key=lambda pair: -abs(fit["mean"][pair[0]][pair[1]]))[:MOST_PAIRS])
     figure, axes = new_figure(size=(PAGE_INCHES, 1.2 + 0.22 * len(pairs)))
 
     def place(matrix: Any) -> Floats:
-        return np.arctanh(np.clip([matrix[i][j] for i, j in pairs], -1 + 1e-9, 1 - 1e-9))
+        return np.arctanh(np.clip([matrix[i][j] or 0.0 for i, j in pairs], -1 + 1e-9, 1 - 1e-9))
 
     rows, low, high = np.arange(len(pairs)), place(fit["low"]), place(fit["high"])
     even = place(posterior["even_design_correlation"])
@@ -147,9 +185,10 @@ def data_sets(posterior: Posterior) -> Figure:
     axis, median = posterior["inputs"].index(band["input"]), _curves(band, "joint")[1]
     figure, grid = new_figure(2, 3, (PAGE_INCHES, 4.0), sharex=True, sharey=True)
     for axes, x, y in zip(grid.flat, sets["x"], sets["y"], strict=False):
-        axes.plot(band["x"], median, color=GREY, linewidth=0.8)
+        if not (band["others"] or band.get("at_levels")):
+            axes.plot(band["x"], median, color=GREY, linewidth=0.8)
         axes.plot(np.array(x)[:, axis], y, "o", color=RED, markersize=3 if len(y) < 60 else 1.5)
-    _scale(grid[0, 0], np.array(sets["y"], float), posterior)
+    _scale(grid[0, 0], np.concatenate(sets["y"]).astype(float), posterior)
     grid[0, 0].set_xscale("log" if band["log_spaced"] else "linear")
     figure.supxlabel(as_text(band["input"]), fontsize="medium")
     figure.supylabel("measurement", fontsize="medium")
@@ -161,8 +200,9 @@ def against_count(posterior: Posterior) -> Figure:
     bars = posterior["provenance"]["settings"].get("error_bars") or {}
     on_data = str(bars.get("describe")).lower() == "data"
     counts = [entry["points"] for entry in entries]
-    shifts = (np.array([entry["mean"] for entry in entries]) - posterior["mean"]) / posterior["sd"]
-    ratios = np.array([entry["sd"] for entry in entries]) / posterior["sd"]
+    sd = np.array(posterior["sd"], float)
+    shifts = (np.array([entry["mean"] for entry in entries]) - posterior["mean"]) / sd
+    ratios = np.array([entry["sd"] for entry in entries]) / sd
     figure, (left, right) = new_figure(1, 2)
     for j, name in enumerate(names):
         style = SERIES[j % len(SERIES)] | {"marker": "osD^"[j // len(SERIES)]}

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from datafree.arrays import Floats
+from datafree.report import digits
 from datafree.report.page import embedded, write_page
-from datafree.report.study import figures
+from datafree.report.study import figures, words
 
 
 def write_report(path: Path, posterior: dict[str, Any], samples: Floats | None) -> None:
@@ -21,7 +22,7 @@ def write_report(path: Path, posterior: dict[str, Any], samples: Floats | None) 
             widest = ratios[np.isfinite(ratios)].max(initial=0.0)
         if len(posterior["parameters"]) > 1:
             drawn["correlations"] = figures.correlations(posterior)
-        if len(posterior["sensitivity"]["points"]) > 1:
+        if len(posterior["sensitivity"]["points"]) > 1 and any(posterior["sd"]):
             drawn["against_count"] = figures.against_count(posterior)
         pictures = {name: embedded(figure) for name, figure in drawn.items()}
     write_page(
@@ -29,6 +30,8 @@ def write_report(path: Path, posterior: dict[str, Any], samples: Floats | None) 
         Path(__file__).with_name("study.html"),
         result=posterior,
         pictures=pictures,
+        words=words,
+        beside=digits.beside,
         widest=widest,
         provenance=posterior["provenance"],
     )

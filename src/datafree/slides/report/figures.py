@@ -93,8 +93,7 @@ def density_on_n(data: Result, result: Result) -> Figure:
     figure, axes = new_figure()
     counts = result["counts"]
     axes.bar(list(counts), list(counts.values()), color="#c8c8c8", label="Beta density")
-    strata = list(result["strata"])
-    axes.bar(strata, [counts[count] for count in strata], color=RED, label="counts sampled")
+    axes.plot(*result["sampled_counts"], "o", color=RED, label="share of the data sets")
     axes.axvline(data["repeats"], label="true count", **REFERENCE)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 4, 5, 10]))
     axes.set(xlabel="$N$, the repeats at each time", ylabel="probability")

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from datafree.combine.rules import RULES, pool
+from datafree.combine.rules import RULES, pool, solved_parts
 from datafree.files import load, save
 from datafree.pipeline.chain import load_chain
 from datafree.slides.decay import posterior, pushed_forward
 from datafree.slides.density import outline
 from datafree.study.counts import Counts
+from datafree.tempering import thinned
 
 MOST_SETS = 12
 
@@ -33,7 +34,7 @@ def run(
     reference = data["surviving_reference" if name == "imputation" else "reference"]
     times, pools = data["at_times"]["t"], {}
     for rule in RULES:
-        theta, _, weights = pool(problem.strata, chains, rule)
+        theta, _, _, weights = pool(problem, chains, rule)
         own, prediction = outline(theta[:2], weights), pushed_forward(times, theta[:2], weights)
         pools[rule] = own | {
             "shift": (own["mean"] - reference["mean"]) / reference["sd"],
@@ -41,15 +42,18 @@ def run(
             "spread": prediction["sd"] / data["at_times"]["sd"],
         }
 
-    shown = [zip(chain["0.shown_x"][..., 0], chain["0.shown_y"], strict=True) for chain in chains]
-    sets = [pair for pairs in zip(*shown, strict=True) for pair in pairs][:MOST_SETS]
+    first = solved_parts(chains)[0][0]
+    shown = map(first.data, thinned(len(first.counts), MOST_SETS))
+    sets = [(data.x[:, 0], data.y) for data in shown]
+    counts = np.concatenate([each.counts for each, _ in solved_parts(chains)])
+    sampled, times_sampled = np.unique(counts, return_counts=True)
     content = {
         "pools": pools,
         "sets": sets,
         "noise": result["noise"],
         "diagnostics": result["diagnostics"],
         "counts": Counts.model_validate(study["points"]).probabilities(),
-        "strata": {stratum.count: stratum.weight for stratum in problem.strata},
+        "sampled_counts": (sampled, times_sampled / times_sampled.sum()),
     }
     if name == "case2":
         # By the grid, so that this checks the engine's inner solver too.

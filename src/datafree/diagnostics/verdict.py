@@ -1,0 +1,110 @@
+"""Whether an experiment's chains give a posterior, and if not, why."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from datafree.arrays import Flags, Floats
+from datafree.diagnostics.conflicts import conflict_reasons
+from datafree.diagnostics.mixing import LARGEST_R_HAT, LEAST_EFFECTIVE_SIZE, Mixing, measure
+from datafree.diagnostics.traces import DesignError, design_errors, traces
+from datafree.pipeline.chain import Chain, Numbers
+from datafree.pipeline.problem import Problem
+from datafree.samplers.data_sets import Fits
+
+# A miss by this many times its limit, in every chain, is not for want of moves.
+FIRM = 3.0
+
+
+class Judgement(NamedTuple):
+    verdict: str
+    reasons: list[str]
+    numbers: Numbers | None = None
+    conflicts: Flags | None = None  # (summaries,)
+    traces: dict[str, Floats] = {}  # noqa: RUF012
+    mixing: list[Mixing] = []  # noqa: RUF012
+    design_errors: list[DesignError] = []  # noqa: RUF012
+    may_improve: bool = False  # with more effort
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """Named tuples of arrays, end to end."""
+    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _conflicts(problem: Problem, numbers: Numbers, allowance: float | Floats) -> Flags:
+    if problem.errors is None:
+        return np.zeros(len(problem.criteria.summaries), bool)
+    return problem.criteria.conflicts(*numbers, problem.errors, allowance)
+
+
+def _conflicting(problem: Problem, numbers: Numbers, conflicts: Flags, doubtful: bool) -> Judgement:
+    reasons = conflict_reasons(problem, numbers.achieved.mean(axis=0), conflicts)
+    return Judgement("inconsistent", reasons, numbers, conflicts, may_improve=doubtful)
+
+
+def bunching(problem: Problem, fits: Fits) -> list[str]:
+    """Why the designs that give the bars cannot be what the study describes."""
+    return [
+        f"These bars need nearly all points at one end of the range of {each.name}, around"
+        f" {mean:.3g}, so the points would not span it. Check the range, the units and"
+        f" the weights. If the points really were so crowded, give the `mean` of {each.name}."
+        for each, mean in problem.layout.bunched(fits.input_means)
+    ]
+
+
+def _unmixed(mixing: list[Mixing], errors: list[DesignError], steps: int) -> list[str]:
+    opening, more = "The chains have not mixed within their budget", f"Set `steps: {10 * steps}`"
+    if poor := [entry for entry in mixing if not entry.mixed]:
+        worst = min(poor, key=lambda entry: entry.effective_size)
+        return [
+            f"{opening}: for {worst.quantity}, R-hat is {worst.r_hat:.3f} (at most {LARGEST_R_HAT})"
+            f" and the effective sample size {worst.effective_size:.0f} (at least"
+            f" {LEAST_EFFECTIVE_SIZE}). {more}; or, if its bar is near its value, give it `bounds`."
+        ]
+    return [
+        f"{opening}: the Monte Carlo error of {entry.quantity} is {entry.error:.2g} (at most"
+        f" {entry.limit:.2g}). Set `chains: 16`, or give the inputs' `values`."
+        for entry in errors
+        if entry.error > entry.limit
+    ]
+
+
+def judge(problem: Problem, chains: Sequence[Chain], steps: int) -> Judgement:
+    if problem.refusal:
+        return Judgement(problem.refusal.verdict, [str(problem.refusal)])
+    if problem.nearest:
+        numbers = Numbers.of(problem.nearest)
+        return _conflicting(problem, numbers, _conflicts(problem, numbers, 0.0), False)
+
+    failures = {str(c.record["failure"]): str(c.record["verdict"]) for c in chains if not c.sets}
+    sampled = [chain.numbers for chain in chains if chain.numbers]
+    if len(sampled) < len(chains):
+        return Judgement(max(failures.values()), sorted(failures))
+    numbers, sampler = joined(sampled), problem.sampler
+    conflicts = _conflicts(problem, numbers, sampler.allowance)
+    if conflicts.any() and not sampler.must_mix:
+        rows = zip(problem.criteria.summaries, conflicts, strict=True)
+        subjects = ", ".join(dict.fromkeys(row.subject for row, missed in rows if missed))
+        reason = (
+            f"The chains did not reproduce the summaries of {subjects}; use the default method."
+        )
+        return Judgement("unconverged", [reason], numbers, conflicts)
+    if conflicts.any():
+        beyond = sampler.allowance + (FIRM - 1) * problem.criteria.limits
+        firm = all(_conflicts(problem, own, beyond).any() for own in sampled)
+        return _conflicting(
+            problem, numbers, conflicts, bool(problem.layout.free.any()) and not firm
+        )
+    if failures:
+        return Judgement("unconverged", sorted(failures), numbers, conflicts)
+    if reasons := bunching(problem, joined([chain.fits for chain in chains])):
+        return Judgement("inconsistent", reasons, numbers, conflicts)
+
+    series = traces(problem, chains)
+    mixing = [measure(name, each) for name, each in series.items()]
+    errors = design_errors(problem, chains)
+    reasons = _unmixed(mixing, errors, steps) if sampler.must_mix else []
+    verdict = "unconverged" if reasons else "consistent"
+    return Judgement(verdict, reasons, numbers, conflicts, series, mixing, errors, bool(reasons))

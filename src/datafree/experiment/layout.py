@@ -1,0 +1,186 @@
+"""An experiment's inputs together, and the prior on how its points were laid out.
+
+The prior describes how experiments are done. `kernels.layouts` has its equation.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from datafree.arrays import Flags, Floats, Ints
+from datafree.experiment.inputs import FINE_SITES, Input, Listed
+from datafree.kernels.layouts import COLUMN, LOADINGS, UNIFORM, Layouts, lay_out
+from datafree.randomness import Choices
+
+# More points than this many, or this many for each parameter, are dealt out over so many sites.
+# Real points come in clusters, so that more of them do not make all designs look alike.
+USUAL_SITES, SITES_A_PARAMETER = 48, 12
+MOST_FACTORS = 4
+# Steps by the fractions of these numbers fill a box of any dimension evenly.
+ROTATIONS = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 67]) % 1
+
+
+class Habit(NamedTuple):
+    """One way to come by points. A pair is a mean and an sd; see `kernels.layouts.COLUMN`."""
+
+    chances: tuple[float, float]  # with one input, and with several
+    jitter: tuple[float, float]  # λ: 0 is regular, and 1 independent
+    tilt: tuple[float, float]  # how far the points crowd
+    spread: float  # κ: 1 fills the range evenly, and 0.4 is a bell
+
+
+HABITS = {
+    "on a grid": Habit((0.15, 0.15), (0.0, 0.0), (0.0, 0.5), 1.0),
+    "chosen": Habit((0.65, 0.2), (0.7, 0.6), (0.3, 0.45), 1.0),
+    "observed": Habit((0.2, 0.65), (1.0, 0.0), (1.0, 0.0), 0.5),
+}
+GRID = 0
+MOSTLY = 0.9
+REPEATED = (0.25, 0.1)  # the chance that each setting was measured several times
+UNEVENLY = 0.2  # and how much rarer that is where the repeats do not divide the points
+COUPLING = 0.4  # the median loading on a factor, which makes a typical correlation 0.2
+FEW_SETTINGS = 0.5  # the chance that a regular input among several has just 2 to 5 settings
+
+
+def usual_sites(p: int) -> int:
+    return max(USUAL_SITES, SITES_A_PARAMETER * p)
+
+
+@dataclass(frozen=True)
+class Layout:
+    inputs: list[Input]
+    is_uniform: bool = False  # the paper's prior: every point anywhere in the range, by itself
+
+    @property
+    def names(self) -> list[str]:
+        return [each.name for each in self.inputs]
+
+    @cached_property
+    def free(self) -> Flags:
+        return np.array([not each.is_known for each in self.inputs])
+
+    @cached_property
+    def settings(self) -> Floats:
+        """(settings, inputs): the published values, with a free input at its middle."""
+        columns = [each.values if isinstance(each, Listed) else each.middle for each in self.inputs]
+        return np.column_stack(np.broadcast_arrays(*columns))
+
+    @cached_property
+    def levels(self) -> Floats:
+        """(free inputs, 2, most levels): `Input.levels`, padded."""
+        tables = [each.levels for each in self.inputs if not each.is_known]
+        padded = np.ones((len(tables), 2, max((table.shape[1] for table in tables), default=0)))
+        for row, table in zip(padded, tables, strict=True):
+            row[:, : table.shape[1]] = table
+        return padded
+
+    def known(self, points: int) -> Floats:
+        """(points, inputs): the settings, repeated in turn."""
+        return self.settings[np.arange(points) % len(self.settings)]
+
+    def at(self, shares: Floats, known: Floats) -> Floats:
+        """`known` (points, inputs), with the free inputs at `shares` (points, free inputs)."""
+        x = known.copy()
+        for axis, column in zip(np.flatnonzero(self.free), shares.T, strict=False):
+            x[:, axis] = self.inputs[axis].along(column)
+        return x
+
+    def even(self, points: int, interior: bool = False) -> Floats:
+        """(points, inputs), evenly spread. An `interior` design keeps one space from each end."""
+        index = np.arange(points)[:, None]
+        first = (index + 1) / (points + 1) if interior else index / max(points - 1, 1)
+        return self.at(np.hstack([first, (index + 0.5) * ROTATIONS % 1]), self.known(points))
+
+    def trial(self, points: int) -> Floats:
+        """Where to try a model: at all published settings, or about `points` even ones."""
+        rounds = -(-points // len(self.settings)) if self.free.any() else 1
+        return self.even(rounds * len(self.settings))
+
+    def line(self, axis: int, points: int) -> Floats:
+        """(points, inputs): along one input, with the others at their middles."""
+        along = self.inputs[axis].line(points)
+        x = np.tile([each.middle for each in self.inputs], (len(along), 1))
+        x[:, axis] = along
+        return x
+
+    def most_sites(self, points: int, settings: int, usual: int) -> int:
+        """How many sites stand for so many points, which run through so many known settings."""
+        needed = max(usual, *(each.sites_needed(points) for each in self.inputs))
+        return min(points, settings * (-(-needed // settings) if self.free.any() else 1))
+
+    def with_loose_ends(self) -> "Layout":
+        """For the points that are lost where others survive, which may hold the ends."""
+        return replace(self, inputs=[each.with_loose_ends() for each in self.inputs])
+
+    def bunched(self, means: Floats) -> list[tuple[Input, float]]:
+        """The inputs that few designs span, each with its median of `means` (designs, inputs)."""
+        return [
+            (each, float(np.median(own)))
+            for each, own in zip(self.inputs, means.T, strict=True)
+            if not self.is_uniform and each.are_bunched(own).mean() > MOSTLY
+        ]
+
+    def presumed(self) -> list[str]:
+        own = [line for each in self.inputs for line in each.presumed()]
+        if not self.free.any():
+            return own
+        if self.is_uniform:
+            return ["points equally likely anywhere in the range", *own]
+        together = ", with inputs that may be correlated" if self.free.sum() > 1 else ""
+        layouts = "regular or scattered, linear or logarithmic, crowded or repeated"
+        return [f"any layout that reaches about the range's ends: {layouts}{together}", *own]
+
+    def _columns(self, habit: Ints, sites: Ints, choices: Choices) -> Any:
+        """(designs, free inputs) of `COLUMN`."""
+        axes, habits = np.flatnonzero(self.free), list(HABITS.values())
+        columns = np.zeros((choices.count, len(axes)), COLUMN)
+        for order, (axis, column) in enumerate(zip(axes, columns.T, strict=True)):
+            column["input"] = axis
+            column["rotation"] = ROTATIONS[order - 1] if order else 1 / sites
+            if self.is_uniform:
+                column["kind"], column["jitter"], column["spread"] = UNIFORM, (1.0, 0.0), 1.0
+            else:
+                for name in ("jitter", "tilt", "spread"):
+                    column[name] = np.array([getattr(each, name) for each in habits])[habit]
+                column["coupling"] = COUPLING if len(axes) > 1 else 0.0
+                few = (habit == GRID) & (choices.shares() < FEW_SETTINGS) & (len(self.inputs) > 1)
+                column["steps"] = few * choices.pick(range(2, 6))
+            self.inputs[axis].lower(column, sites, choices)
+        return columns
+
+    def _sites(self, points: Ints, settings: int, p: int, habit: Ints, choices: Choices) -> Ints:
+        distinct, which = np.unique(points, return_inverse=True)
+        usual, fine = (
+            np.array([self.most_sites(count, settings, least) for count in distinct])[which]
+            for least in (usual_sites(p), FINE_SITES)
+        )
+        sites = np.where((habit == GRID) | self.is_uniform, fine, usual)
+        has_levels = any(each.levels.size for each in self.inputs)
+        if self.is_uniform or has_levels or settings > 1 or not self.free.any():
+            return sites
+        # The repeats run from 2 to as many as leave p + 1 settings, evenly in their logarithm.
+        most = points / (p + 1) + 0.5
+        repeats = np.round(1.5 * np.maximum(most / 1.5, 1) ** choices.shares())
+        chance = REPEATED[len(self.inputs) > 1] * np.where(points % repeats, UNEVENLY, 1.0)
+        repeated = (choices.shares() < chance) & (most > 2.4)
+        return np.where(repeated, np.minimum(sites, np.round(points / repeats)), sites).astype(int)
+
+    def draw(self, points: Ints, known: Floats, p: int, rng: np.random.Generator) -> Layouts:
+        """A design from the prior for each number of lost `points`. `known` has their settings."""
+        choices, free = Choices(rng, len(points)), int(self.free.sum())
+        chances = [each.chances[len(self.inputs) > 1] for each in HABITS.values()]
+        habit = choices.pick(range(len(HABITS)), chances)
+        sites = self._sites(points, len(known), p, habit, choices)
+        longest, factors = sites.max(), min(max(free - 1, 0), MOST_FACTORS)
+        layouts = Layouts(
+            sites,
+            self._columns(habit, sites, choices),
+            rng.standard_normal((len(sites), free, LOADINGS + factors)),
+            rng.standard_normal((len(sites), factors, longest)),
+            rng.standard_normal((len(sites), free, longest)),
+            np.tile(known[np.arange(longest) % len(known)], (len(sites), 1, 1)),
+        )
+        lay_out(layouts, self.levels)
+        return layouts

@@ -1,0 +1,430 @@
+"""How well a design gives the published numbers, and the Metropolis tests that follow from that.
+
+For a design with Gram matrix G = JᵀWJ and residual sd s, a bar is s √(aᵀG⁻¹a) for some direction
+a. Each published number confines such a statistic to its rounding interval, and the penalty is
+½ Σ (distance outside / softness)². Moving one site changes G by rank two, so it costs O(p²)
+whatever the number of points.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from datafree.arrays import Flags, Floats
+from datafree.kernels.algebra import copy, dot, invert, multiply, quadratic_form
+from datafree.kernels.elementary import log
+from datafree.kernels.jit import entry, inlined, lean
+from datafree.kernels.layouts import Layouts, Moves, copy_design, step_length
+
+# The statistics. The first three are ln s plus a function of the design.
+BAR, CONDITIONAL_BAR, NOISE, CORRELATION, UNEXPLAINED, INPUT_MEAN, INPUT_SD = range(7)
+# A design whose variances are this many times an even design's determines nothing. Leaving such
+# designs out keeps G⁻¹ accurate under updates.
+WORST_VARIANCE = 1e8
+# Where `Sums.totals` holds Σw, Σwf and Σwf²; then Σx and Σx² of each input follow.
+WEIGHT, OUTPUT, OUTPUT_SQUARED, INPUTS = range(4)
+
+CONDITION = np.dtype(
+    [
+        ("statistic", np.int64),
+        ("index", np.int64),  # of its first quadratic form, or of its input
+        ("low", float),  # the rounding interval, about the published number
+        ("high", float),
+        ("softness", float),
+        ("unit", float),  # of an input's mean
+        ("pull", float),  # its weight in the overall size of the bars; these sum to 1
+    ]
+)
+DESIGN = np.dtype(
+    [
+        ("points", np.int64),  # N, with the surviving points
+        ("count", np.int64),  # which row of `Target.published` holds for that N
+        ("share", float),  # of the noise that follows the signal
+        ("size", float),  # Σ pull · miss. It stands for ln s, which then follows every move.
+        ("log_noise", float),
+        ("penalty", float),  # infinite for a design that determines nothing
+        ("log_weight", float),  # what the surviving points say of this design
+    ]
+)
+
+
+class Target(NamedTuple):
+    """A site's terms are f, its gradient in whitened coordinates, and the root of its weight."""
+
+    conditions: Any  # (conditions,) of `CONDITION`
+    published: Floats  # (counts, conditions)
+    left: Floats  # (forms, p): a form is leftᵀG⁻¹right
+    right: Floats
+    conditional: Flags  # (forms,): or leftᵀG left
+    largest_size: float
+    origin: Floats  # (1 + inputs,): typical values of f and the inputs, from which sums are taken
+    level: float
+    infers_share: bool
+    kept_x: Floats  # (survivors, inputs)
+    kept_terms: Floats  # (survivors, 2 + p)
+    kept_residuals: Floats  # (survivors,): y − f
+
+
+class Sums(NamedTuple):
+    inverse: Floats  # (p, p): G⁻¹
+    forms: Floats
+    totals: Floats
+    lost_gram: Floats  # (p, p): the lost points' part of G; updated only beside survivors
+
+
+class Scratch(NamedTuple):
+    gram: Floats  # (p, p)
+    other: Floats  # (p, p)
+    row: Floats  # (p,)
+    product: Floats  # (p,)
+    kept_gram: Floats  # (p, p): the survivors' part of G
+    kept_pull: Floats  # (p,): Jᵀe over the survivors
+    kept_totals: Floats  # Σe² and Σ ln w over them
+    misses: Floats  # (conditions,)
+
+
+def workspace(target: Target) -> tuple[Sums, Sums, Scratch]:
+    forms, p = target.left.shape
+    totals = INPUTS + 2 * (len(target.origin) - 1)
+    sums, trial = (Sums(*map(np.zeros, ((p, p), forms, totals, (p, p)))) for _ in range(2))
+    shapes = ((p, p), (p, p), p, p, (p, p), p, 2, len(target.conditions))
+    return sums, trial, Scratch(*map(np.zeros, shapes))
+
+
+@inlined
+def repeats(points: int, sites: int, site: int) -> int:
+    """How many of the points lie at a site, when they are dealt out evenly."""
+    return 1 if points == sites else (site + 1) * points // sites - site * points // sites
+
+
+@inlined
+def _tally(
+    target: Target, x: Floats, terms: Floats, share: float, count: float, row: Floats, sums: Sums
+) -> float:
+    """Add `count` points to the totals and fill their weighted gradient. Returns 1 / width."""
+    root = terms[-1] / (1.0 - share + share * abs(terms[0]) / target.level)
+    for j in range(row.size):
+        row[j] = root * terms[1 + j]
+    weight, f = count * root * root, terms[0] - target.origin[0]
+    sums.totals[WEIGHT] += weight
+    sums.totals[OUTPUT] += weight * f
+    sums.totals[OUTPUT_SQUARED] += weight * f * f
+    for j in range(x.size):
+        offset = x[j] - target.origin[1 + j]
+        sums.totals[INPUTS + 2 * j] += count * offset
+        sums.totals[INPUTS + 2 * j + 1] += count * offset * offset
+    return root
+
+
+@inlined
+def _add_outer(matrix: Floats, vector: Floats, factor: float) -> None:
+    for j in range(vector.size):
+        scaled = factor * vector[j]
+        for k in range(vector.size):
+            matrix[j, k] += scaled * vector[k]
+
+
+@inlined
+def _clear(array: Floats) -> None:
+    for i in range(array.size):
+        array.flat[i] = 0.0
+
+
+@lean
+def _sum_afresh(
+    target: Target, points: int, share: float, x: Floats, terms: Floats, sums: Sums, work: Scratch
+) -> bool:
+    """Of the sites `x` and the survivors. False if G is singular."""
+    row, p, survivors = work.row, work.row.size, target.kept_residuals.size
+    _clear(sums.totals)
+    _clear(sums.lost_gram)
+    _clear(work.kept_gram)
+    _clear(work.kept_pull)
+    _clear(work.kept_totals)
+    for i in range(survivors):
+        root = _tally(target, target.kept_x[i], target.kept_terms[i], share, 1.0, row, sums)
+        residual = root * target.kept_residuals[i]
+        _add_outer(work.kept_gram, row, 1.0)
+        for j in range(p):
+            work.kept_pull[j] += row[j] * residual
+        work.kept_totals[0] += residual * residual
+        work.kept_totals[1] -= log(root)
+    for i in range(x.shape[0]):
+        count = float(repeats(points - survivors, x.shape[0], i))
+        _tally(target, x[i], terms[i], share, count, row, sums)
+        _add_outer(sums.lost_gram, row, count)
+    for j in range(p):
+        for k in range(p):
+            work.gram[j, k] = sums.lost_gram[j, k] + work.kept_gram[j, k]
+    if not invert(work.gram, sums.inverse):
+        return False
+    for k in range(sums.forms.size):
+        multiply(work.gram if target.conditional[k] else sums.inverse, target.right[k], row)
+        sums.forms[k] = dot(target.left[k], row)
+    return True
+
+
+@inlined
+def _update(
+    target: Target, x: Floats, terms: Floats, share: float, count: float, sums: Sums, work: Scratch
+) -> bool:
+    """Add `count` points at a site, or remove them, by Sherman and Morrison's formula."""
+    row, product = work.row, work.product
+    _tally(target, x, terms, share, count, row, sums)
+    for j in range(row.size):
+        product[j] = dot(sums.inverse[j], row)
+    ratio = 1.0 + count * dot(row, product)
+    factor = -count / ratio
+    _add_outer(sums.inverse, product, factor)
+    for k in range(sums.forms.size):
+        if target.conditional[k]:
+            sums.forms[k] += count * dot(target.left[k], row) ** 2
+        else:
+            sums.forms[k] += factor * dot(target.left[k], product) * dot(target.right[k], product)
+    if target.kept_residuals.size:
+        _add_outer(sums.lost_gram, row, count)
+    return ratio > 1e-6
+
+
+@inlined
+def _statistic(condition: Any, sums: Sums, points: int, log_noise: float) -> float:
+    k, totals = condition.index, sums.totals
+    if condition.statistic == BAR:
+        return log_noise + 0.5 * log(sums.forms[k])
+    if condition.statistic == CONDITIONAL_BAR:
+        return log_noise - 0.5 * log(sums.forms[k])
+    if condition.statistic == NOISE:
+        return log_noise
+    if condition.statistic == CORRELATION:
+        largest = math.sqrt(sums.forms[k + 1] * sums.forms[k + 2])
+        return 0.5 * log((largest + sums.forms[k]) / (largest - sums.forms[k]))
+    if condition.statistic == UNEXPLAINED:
+        explained = totals[OUTPUT_SQUARED] - totals[OUTPUT] ** 2 / totals[WEIGHT]
+        squares = (points - sums.inverse.shape[0]) * math.exp(2.0 * log_noise)
+        return -log(1.0 + explained / squares)
+    mean = totals[INPUTS + 2 * k] / points
+    if condition.statistic == INPUT_MEAN:
+        return mean / condition.unit
+    return 0.5 * log((totals[INPUTS + 2 * k + 1] - points * mean * mean) / (points - 1))
+
+
+@lean
+def _log_determinant(matrix: Floats) -> float:
+    """Of a positive definite matrix, which is overwritten."""
+    total = 0.0
+    for k in range(matrix.shape[0]):
+        total += log(matrix[k, k])
+        for i in range(k + 1, matrix.shape[0]):
+            for j in range(k + 1, matrix.shape[0]):
+                matrix[i, j] -= matrix[i, k] * matrix[k, j] / matrix[k, k]
+    return total
+
+
+@lean
+def _survivors_weight(lost: int, points: int, log_noise: float, sums: Sums, work: Scratch) -> float:
+    """ln p(survivors | design, s, fit). The lost points must cancel their pull on the fit.
+
+    What is left of the sum of squares is then spread over a sphere of lost − p dimensions.
+    """
+    p = work.row.size
+    if not invert(sums.lost_gram, work.other):
+        return -np.inf
+    spare = (points - p) * math.exp(2.0 * log_noise) - work.kept_totals[0]
+    spare -= quadratic_form(work.other, work.kept_pull)
+    if not spare > 0.0:
+        return -np.inf
+    copy(sums.inverse, work.gram)
+    volumes = _log_determinant(work.other) - _log_determinant(work.gram)
+    sphere = 0.5 * (lost - p - 2) * log(spare) - (points - p - 2) * log_noise
+    counts = math.lgamma(0.5 * (points - p)) - math.lgamma(0.5 * (lost - p))
+    counts -= 0.5 * (points - p - 2) * log(float(points - p))
+    return sphere + 0.5 * volumes - work.kept_totals[1] + counts
+
+
+@lean
+def _score(
+    target: Target, design: Any, size: float, sums: Sums, work: Scratch
+) -> tuple[float, float, float]:
+    """The penalty, the survivors' log weight and ln s. Fills `work.misses`."""
+    conditions, published, misses = target.conditions, target.published[design.count], work.misses
+    log_noise, variance = size, 0.0
+    for k in range(conditions.size):
+        if conditions[k].statistic <= NOISE:
+            misses[k] = _statistic(conditions[k], sums, design.points, 0.0) - published[k]
+            log_noise -= conditions[k].pull * misses[k]
+    penalty = 0.0
+    for k in range(conditions.size):
+        condition = conditions[k]
+        if condition.statistic <= NOISE:
+            misses[k] += log_noise
+        else:
+            misses[k] = _statistic(condition, sums, design.points, log_noise) - published[k]
+        outside = misses[k] - min(max(misses[k], condition.low), condition.high)
+        penalty += 0.5 * (outside / condition.softness) ** 2
+    for j in range(work.row.size):
+        variance += sums.inverse[j, j]
+    if not (penalty < np.inf and 0.0 < variance * design.points < WORST_VARIANCE):
+        return np.inf, 0.0, log_noise
+    survivors, log_weight = target.kept_residuals.size, 0.0
+    if survivors:
+        lost = design.points - survivors
+        log_weight = _survivors_weight(lost, design.points, log_noise, sums, work)
+    return penalty, log_weight, log_noise
+
+
+@inlined
+def _accepts(
+    design: Any, score: tuple[float, float, float], power: float, threshold: float
+) -> bool:
+    """Metropolis's test on (survivors' weight · exp(−penalty))^power. It keeps what passes."""
+    gain = score[1] - score[0] - (design.log_weight - design.penalty)
+    if not threshold < power * gain:
+        return False
+    design.penalty, design.log_weight, design.log_noise = score
+    return True
+
+
+@entry
+def measure(
+    target: Target,
+    designs: Any,
+    layouts: Layouts,
+    terms: Floats,
+    space: tuple[Sums, Sums, Scratch],
+    inverses: Floats,
+    misses: Floats,
+    totals: Floats,
+) -> None:
+    """Score each design, and fill its G⁻¹, its misses and its totals."""
+    sums, _, work = space
+    for n in range(designs.size):
+        design, x = designs[n], layouts.x[n, : layouts.sites[n]]
+        design.penalty = np.inf
+        if _sum_afresh(target, design.points, design.share, x, terms[n], sums, work):
+            score = _score(target, design, design.size, sums, work)
+            design.penalty, design.log_weight, design.log_noise = score
+            copy(sums.inverse, inverses[n])
+            copy(work.misses, misses[n])
+            copy(sums.totals, totals[n])
+
+
+@entry
+def accept_columns(
+    target: Target,
+    designs: Any,
+    layouts: Layouts,
+    terms: Floats,
+    moves: Moves,
+    new_terms: Floats,
+    power: float,
+    rng: np.random.Generator,
+    space: tuple[Sums, Sums, Scratch],
+) -> None:
+    """Test each design's proposal as a whole."""
+    sums, _, work = space
+    for n in range(designs.size):
+        design, x = designs[n], moves.layouts.x[n, : layouts.sites[n]]
+        if not _sum_afresh(target, design.points, design.share, x, new_terms[n], sums, work):
+            continue
+        score = _score(target, design, design.size, sums, work)
+        if _accepts(design, score, power, log(rng.random())):
+            copy_design(moves.layouts, layouts, n)
+            copy(new_terms[n], terms[n])
+
+
+@inlined
+def _are_equal(first: Floats, second: Floats) -> bool:
+    differences = 0
+    for j in range(first.size):
+        differences += first[j] != second[j]
+    return differences == 0
+
+
+@inlined
+def _copy_sums(source: Sums, target: Sums) -> None:
+    copy(source.inverse, target.inverse)
+    copy(source.forms, target.forms)
+    copy(source.totals, target.totals)
+    copy(source.lost_gram, target.lost_gram)
+
+
+@lean
+def _move_noise(
+    target: Target,
+    design: Any,
+    x: Floats,
+    terms: Floats,
+    power: float,
+    rng: np.random.Generator,
+    sums: Sums,
+    work: Scratch,
+) -> None:
+    """Move the overall size of the bars, and then the noise's share. `sums` is spent."""
+    for _ in range(3):
+        size = design.size + 2.0 * target.largest_size * step_length(0.03, rng) * (
+            rng.random() - 0.5
+        )
+        if abs(size) < target.largest_size:
+            score = _score(target, design, size, sums, work)
+            if _accepts(design, score, power, log(rng.random())):
+                design.size = size
+    if target.infers_share:
+        share = design.share + step_length(0.003, rng) * (rng.random() - 0.5)
+        if 0.0 < share < 1.0 and _sum_afresh(target, design.points, share, x, terms, sums, work):
+            score = _score(target, design, design.size, sums, work)
+            if _accepts(design, score, power, log(rng.random())):
+                design.share = share
+
+
+@entry
+def accept_sites(
+    target: Target,
+    designs: Any,
+    layouts: Layouts,
+    terms: Floats,
+    moves: Moves,
+    new_terms: Floats,
+    power: float,
+    rng: np.random.Generator,
+    space: tuple[Sums, Sums, Scratch],
+) -> None:
+    """Test each site's proposal in turn. Then move the noise."""
+    work, new = space[2], moves.layouts
+    for n in range(designs.size):
+        design, sites = designs[n], layouts.sites[n]
+        x, lost = layouts.x[n, :sites], design.points - target.kept_residuals.size
+        sums, trial = space[0], space[1]
+        # Starting afresh keeps rounding errors from piling up.
+        if not _sum_afresh(target, design.points, design.share, x, terms[n], sums, work):
+            continue
+        for i in range(sites):
+            other = moves.partner[n, i]
+            if other < 0:
+                continue
+            threshold = log(rng.random()) - moves.log_ratio[n, i]
+            if _are_equal(new.x[n, i], x[i]):  # As when a latent value moves within one level.
+                accepted = threshold < 0.0
+            else:
+                moved, regular = 1 if other == i else 2, True
+                _copy_sums(sums, trial)
+                # The new sites enter first, so that G stays regular.
+                for turn in range(2 * moved):
+                    site, enters = (other if turn % moved else i), turn < moved
+                    count = repeats(lost, sites, site) * (1.0 if enters else -1.0)
+                    at = new.x[n, site] if enters else layouts.x[n, site]
+                    there = new_terms[n, site] if enters else terms[n, site]
+                    regular &= _update(target, at, there, design.share, count, trial, work)
+                score = _score(target, design, design.size, trial, work)
+                accepted = regular and _accepts(design, score, power, threshold)
+                if accepted:
+                    sums, trial = trial, sums
+            if accepted:
+                for site in (i, other):
+                    copy(new.x[n, site], layouts.x[n, site])
+                    copy(new_terms[n, site], terms[n, site])
+                    for j in range(layouts.latent.shape[1]):
+                        layouts.latent[n, j, site] = new.latent[n, j, site]
+                    for k in range(layouts.factors.shape[1]):
+                        layouts.factors[n, k, site] = new.factors[n, k, site]
+        _move_noise(target, design, x, terms[n], power, rng, sums, work)

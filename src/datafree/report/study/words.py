@@ -1,0 +1,71 @@
+"""What the terminal and the report's first screen both say of a result."""
+
+from typing import Any, NamedTuple
+
+from datafree.report import digits
+
+Posterior = dict[str, Any]
+
+
+class ParameterRow(NamedTuple):
+    name: str
+    mean: str
+    sd: str
+    low: str
+    high: str
+    correlations: list[str]
+
+
+def parameter_rows(posterior: Posterior) -> list[ParameterRow]:
+    rows, quantiles = [], posterior["quantiles"]
+    for j, name in enumerate(posterior["parameters"]):
+        spread = (quantiles["0.84"][j] - quantiles["0.16"][j]) / 2
+        mean, low, high = posterior["mean"][j], quantiles["0.05"][j], quantiles["0.95"][j]
+        sd, correlations = posterior["sd"][j], posterior["correlation"][j][: j + 1]
+        rows.append(
+            ParameterRow(
+                name,
+                digits.beside(mean, spread),
+                digits.beside(sd),
+                digits.beside(low, spread),
+                digits.beside(high, spread),
+                [digits.correlation(entry) for entry in correlations],
+            )
+        )
+    return rows
+
+
+def setting(posterior: Posterior) -> list[tuple[str, str]]:
+    """The experiment as it was understood, under short headings."""
+    if not (experiment := posterior.get("experiment")):
+        return []
+    lines = [("Model", f"{experiment['model']}, with {experiment['noise']} noise")]
+    lines += [("Data", "; ".join([experiment["points"], *experiment["inputs"]]))]
+    return lines + [("Presumed", line) for line in experiment["presumed"]]
+
+
+def what_is_open(posterior: Posterior) -> list[str]:
+    if not (found := posterior.get("open")):
+        return []
+    low, high = found["band_width"]["low"], found["band_width"]["high"]
+    lines = ["What was published fixes the band's width."]
+    if high - low > 0.01:
+        lines = [
+            f"The lost fit's own band was {low:.2f} to {high:.2f} times as wide as ours (90%)."
+        ]
+    if found["widening_by_rounding"] > 1.05:
+        lines.append(
+            f"Rounded values widen ours up to {found['widening_by_rounding']:.2g} times more."
+        )
+    if found["most_useful"]:
+        lines.append(f"It would help most to know {found['most_useful']}.")
+    sd = found["residual_sd"]
+    spread = max((sd["high"] - sd["low"]) / 2, sd["median"] / 20)
+    least, middle, most = (digits.beside(sd[key], 3 * spread) for key in ("low", "median", "high"))
+    span = "" if least == most else f" ({least} to {most})"
+    lines.append(f"The implied residual sd is {middle}{span}; check it against the publication.")
+    if None in posterior["sd"]:
+        lines.append(
+            "Where no sd is shown, only the prior's box keeps it finite: use the quantiles."
+        )
+    return lines
