@@ -16,7 +16,8 @@ from datafree.paper.reference import reference_problem, summarise
 from datafree.paper.studies import chosen_summaries, inner_box, paper_method, summary_study
 from datafree.pipeline.prepare import prepare
 from datafree.pipeline.problem import Problem
-from datafree.preparation.box import Box, FittedSurrogate
+from datafree.preparation.box import Box
+from datafree.preparation.surrogate import FittedSurrogate
 from datafree.randomness import stream
 from datafree.samplers.paper import Stratum
 from datafree.study.schema import Study, study_from

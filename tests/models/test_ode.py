@@ -13,14 +13,13 @@ TIMES = np.array([3.0, 0.0, 0.01, 12.0, 3.0, 0.7, 40.0])
 
 
 def model_of(states, rates, output, inputs=("t",), parameters="abc", **more):
-    noise = more.pop("noise", "additive")
+    in_logarithm = more.pop("in_logarithm", False)
     study = {
         "model": {"ode": {"states": states, "rates": rates, "output": output, **more}},
         "inputs": {name: {"range": [1, 2]} for name in inputs},
         "parameters": {name: {"value": 1, "standard_error": 0.1} for name in parameters},
-        "noise": noise,
     }
-    return build_model(study_from(study), list(inputs), np.ones((1, len(inputs))))
+    return build_model(study_from(study), list(inputs), np.ones((1, len(inputs))), in_logarithm)
 
 
 def table(function, x, theta):
@@ -58,7 +57,7 @@ def test_a_linear_system_is_exact_for_any_doses_and_eigenvalues():
 
 def test_a_stiff_linear_system_keeps_its_slow_rate_and_its_tail():
     rates = {"g": "-a*g", "y": "a*g - b*y"}
-    model = model_of({"g": "c", "y": 0}, rates, "y", noise="lognormal")
+    model = model_of({"g": "c", "y": 0}, rates, "y", in_logarithm=True)
     t, theta = np.array([[1.0], [500.0]]), np.array([[1e12, 2, np.nan, 1e30], [0.3] * 4, [5] * 4])
     a, b, c = theta[:, :2]
     values = model.values(t, theta)

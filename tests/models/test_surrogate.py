@@ -1,6 +1,12 @@
+import math
+
 import numpy as np
 import pytest
+from scipy.integrate import solve_ivp
 
+from datafree import infer
+from datafree.errors import InputError
+from datafree.models.regression import Runs, regress
 from datafree.models.surrogate import build_surrogate
 
 
@@ -27,3 +33,54 @@ def test_the_compiled_form_has_the_same_values_and_slopes():
     assert model.gradient(x, theta)[0] == pytest.approx([plain(theta), *slopes])
     with pytest.raises(ValueError, match="outside its box"):
         surrogate(np.array([[0.5, 0.5, 1.1]]))
+
+
+def test_regression_finds_the_coordinates_in_which_a_model_is_simple():
+    def model(points):
+        return -(points[:, 1] ** 2.5) * np.exp(-points[:, 0] * points[:, 2])
+
+    rng, low, high = np.random.default_rng(0), np.array([0, 0.3, 0.5]), np.array([2, 9, 1.5])
+    points, fresh = rng.uniform(low, high, (2, 300, 3))
+    runs = Runs(points, model(points), -1 / model(points))
+    surrogate, sign = regress(runs, low, high, np.array([3.0, 1.0]), (-1.0, 0.0), 1e-5)
+    assert sign == -1
+    assert len(surrogate.exponents) < 60
+    compiled, x, theta = surrogate.compiled(1, True, sign), fresh[:9, :1], fresh[0, 1:]
+    exact = model(np.column_stack([x, np.tile(theta, (9, 1))]))[:, None]
+    slopes = np.hstack([exact, exact * 2.5 / theta[0], -exact * x])
+    assert compiled.gradient(x, theta) / exact == pytest.approx(slopes / exact, abs=2e-3)
+
+
+def decay_study(model, **rate):
+    return {
+        "model": model,
+        "inputs": {"t": {"values": np.linspace(0, 2, 12).tolist()}},
+        "parameters": {
+            "a": {"value": "1.000", "standard_error": "0.1150"},
+            "k": {"value": "0.1000", "standard_error": "0.1040"} | rate,
+        },
+    }
+
+
+def test_a_slow_model_gets_a_surrogate_though_it_fails_at_negative_rates():
+    def integrated(t, a, k):
+        if k < 0:
+            raise RuntimeError("a rate cannot be negative")
+        return solve_ivp(lambda _, y: -k * y, (0, t), [a], rtol=1e-8).y[0, -1]
+
+    result = infer(decay_study(integrated))
+    exact = infer(decay_study("a * exp(-k * t)", bounds=[0, ".inf"]))
+    assert result.diagnostics["surrogate"]["runs"] < 2000
+    assert result.samples["k"].min() >= 0
+    levels = [0.05, 0.5, 0.95]
+    assert result.samples.quantile(levels).values == pytest.approx(
+        exact.samples.quantile(levels).values, abs=0.01
+    )
+
+
+def test_a_surrogate_does_not_paper_over_a_hole_in_the_posterior():
+    def holed(t, a, k):
+        return a * math.exp(-k * t) if not 1.02 < a < 1.1 else {}["table"]
+
+    with pytest.raises(InputError, match=r"fails on \d+% of the posterior .*KeyError: 'table'"):
+        infer(decay_study({"python": holed, "surrogate": True}))

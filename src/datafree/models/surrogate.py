@@ -1,7 +1,8 @@
-"""Polynomial chaos surrogates of slow models, by chaospy, and their compiled form."""
+"""Polynomial surrogates of slow models, their compiled form, and the paper's polynomial chaos."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,12 +18,63 @@ SAMPLES_A_TERM = 3
 NEGLIGIBLE = 2e-7
 
 
+def monomials(u: Floats, exponents: Ints) -> Floats:
+    """(samples, terms), from u (samples, coordinates)."""
+    result = np.ones((len(exponents), len(u)))
+    for column, powers in zip(u.T, exponents.T, strict=True):
+        result *= np.vander(column, powers.max(initial=0) + 1, increasing=True).T[powers]
+    return result.T
+
+
+class Coordinates(NamedTuple):
+    """u = matrix (s − centre), with s = asinh((v − origin) / knee) for each input or parameter v.
+
+    That is a logarithm far from the origin, yet it passes smoothly through it. Where the knee is
+    infinite, s = v.
+    """
+
+    origins: Floats
+    knees: Floats
+    centre: Floats
+    matrix: Floats
+
+    @classmethod
+    def of_box(cls, low: Floats, high: Floats) -> "Coordinates":
+        """Those that map a box to [−1, 1]."""
+        return cls(low, np.full(len(low), np.inf), (low + high) / 2, np.diag(2 / (high - low)))
+
+    def __call__(self, points: Floats) -> Floats:
+        warped = np.arcsinh((points - self.origins) / self.knees)
+        return (np.where(np.isinf(self.knees), points, warped) - self.centre) @ self.matrix.T
+
+    def statements(self, names: list[str]) -> list[str]:
+        """They set u0, u1, …, and r0, r1, … to the slope of each s in its v."""
+        lines = []
+        columns = (each.tolist() for each in (self.origins, self.knees, self.centre))
+        for j, (name, origin, knee, centre) in enumerate(zip(names, *columns, strict=True)):
+            if np.isinf(knee):
+                lines += [f"s{j} = {name} - {centre!r}", f"r{j} = 1.0"]
+            else:
+                lines += [
+                    f"z = ({name} - {origin!r}) * {1 / knee!r}",
+                    "root = math.sqrt(1.0 + z * z)",
+                    f"s{j} = math.copysign(log(abs(z) + root), z) - {centre!r}",
+                    f"r{j} = {1 / knee!r} / root",
+                ]
+        return lines + [f"u{j} = {_combination(row, 's')}" for j, row in enumerate(self.matrix)]
+
+
+def _combination(weights: Floats, prefix: str) -> str:
+    return " + ".join(f"{w!r} * {prefix}{j}" for j, w in enumerate(weights.tolist()) if w)
+
+
 @dataclass(frozen=True)
 class Surrogate:
-    """A polynomial in coordinates that map the box to [−1, 1]. The inputs come first."""
+    """A polynomial that stands for a model within a box. The inputs come first."""
 
     low: Floats
     high: Floats
+    coordinates: Coordinates
     exponents: Ints  # (terms, coordinates)
     coefficients: Floats  # (terms,)
     order: int
@@ -31,18 +83,13 @@ class Surrogate:
     def __call__(self, points: Floats) -> Floats:
         if ((points < self.low) | (points > self.high)).any():
             raise ValueError("a surrogate was asked for a value outside its box")
-        unit = (2 * points - self.low - self.high) / (self.high - self.low)
-        return (unit[:, None, :] ** self.exponents).prod(axis=2) @ self.coefficients
+        return monomials(self.coordinates(points), self.exponents) @ self.coefficients
 
     def compiled(self, inputs: int, exponentiate: bool, sign: float = 1.0) -> CompiledModel:
         """The polynomial, or ± its exponential, as a model."""
         size = len(self.low)
         names = [f"x{j}" for j in range(inputs)] + [f"p{j}" for j in range(size - inputs)]
-        middle, rate = (self.low + self.high) / 2, 2 / (self.high - self.low)
-        value = [
-            f"u{j} = ({name} - {float(middle[j])!r}) * {float(rate[j])!r}"
-            for j, name in enumerate(names)
-        ]
+        value = self.coordinates.statements(names)
         polynomial = _horner(self.exponents, self.coefficients, size - 1)
         value.append(f"f = {polynomial}")
         last = f"{sign!r} * exp(f)" if exponentiate else ""
@@ -50,10 +97,11 @@ class Surrogate:
         for j in range(inputs, size):
             has = self.exponents[:, j] > 0
             lowered = self.exponents[has] - np.eye(size, dtype=np.int64)[j]
-            slope = _horner(
-                lowered, (self.coefficients * self.exponents[:, j] * rate[j])[has], size - 1
-            )
-            gradient.append(f"d{j - inputs} = {'f * ' * exponentiate}({slope})")
+            slope = _horner(lowered, (self.coefficients * self.exponents[:, j])[has], size - 1)
+            gradient.append(f"g{j} = {'f * ' * exponentiate}({slope})")
+        for j in range(inputs, size):
+            chained = _combination(self.coordinates.matrix[:, j], "g")
+            gradient.append(f"d{j - inputs} = r{j} * ({chained})")
         return CompiledModel.from_statements(inputs, size - inputs, value, gradient, last)
 
 
@@ -102,5 +150,11 @@ def build_surrogate(function: Function, low: Floats, high: Floats, order: int) -
     exponents = basis.exponents[:, [basis.names.index(f"q{j}") for j in range(size)]]
     kept = coefficients != 0
     return Surrogate(
-        low, high, exponents[kept].astype(np.int64), coefficients[kept], order, len(outputs)
+        low,
+        high,
+        Coordinates.of_box(low, high),
+        exponents[kept].astype(np.int64),
+        coefficients[kept],
+        order,
+        len(outputs),
     )

@@ -1,5 +1,6 @@
 """Whether a Python function is slow, told from what it does and not from the clock."""
 
+import gc
 import sys
 from collections.abc import Callable
 from itertools import islice
@@ -65,10 +66,15 @@ class _Tally:
 def is_slow(evaluate: Callable[[], Any], values: int) -> bool:
     """`evaluate` computes so many `values`. It has run before, so that nothing is left to load."""
     tally, previous = _Tally(MOST_LINES * values), sys.gettrace()
+    # A collection would run other objects' code, at a moment that differs from run to run.
+    was_collecting = gc.isenabled()
+    gc.disable()
     sys.settrace(tally.trace)
     try:
         evaluate()
     finally:
         sys.settrace(previous)
+        if was_collecting:
+            gc.enable()
     # Compiled code that takes all the values in one call is as good as NumPy's.
     return tally.lines > tally.most_lines or (tally.is_opaque and tally.calls >= values)

@@ -13,11 +13,12 @@ from datafree.models.callback import CallbackModel
 from datafree.models.compiled import Model
 from datafree.pipeline.problem import Problem
 from datafree.posterior.inner import Bend, Inner
-from datafree.preparation.box import Box, FittedSurrogate, fit_surrogate, prior_box
+from datafree.preparation.box import Box, prior_box
 from datafree.preparation.gather import gather
 from datafree.preparation.nominal import locate, with_input_rounding
 from datafree.preparation.readings import other_readings
 from datafree.preparation.samplers import Ready, make_sampler
+from datafree.preparation.surrogate import FittedSurrogate, fit_surrogate
 from datafree.samplers.data_sets import Sampler, SamplingError
 from datafree.study.schema import Study
 from datafree.threads import one_blas_thread

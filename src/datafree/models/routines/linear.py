@@ -116,12 +116,14 @@ def _multiply(w: Floats, n: int, matrix: int, source: int, target: int) -> None:
 
 @inlined
 def solve_linear(system: System, x: Floats, points: Ints, w: Floats, out: Floats) -> None:
-    """`points` are rows of x and `out`, by rising time. They share A, but not y(0)."""
+    """`points` are rows of x and `out`, in any order. They share A, but not y(0)."""
     n, y, results = system.states, system.parameters, first_result(system)
     excess = first_free(system)
     terms = excess + n
     squares = terms + TERMS * n * n
-    span = max(x[points[-1], system.time] - system.start, 1e-300)
+    span = 1e-300
+    for point in points:
+        span = max(span, x[point, system.time] - system.start)
     run(system, JACOBIAN, x[points[0]], w)
     h = _step_length(w, results, n, span)
     _taylor_terms(w, results, n, h, terms)

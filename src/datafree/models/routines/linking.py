@@ -38,22 +38,3 @@ def address_of(compiled: Any) -> Any:
         return builder.ptrtoint(symbol, ir.IntType(64))
 
     return intrinsic(lambda _: (COUNT(), generate))
-
-
-def _call(_: Any, address: Any, x: Any, points: Any, theta: Any, nodes: Any, out: Any) -> Any:
-    """Call a function with the signature of a model's `values`, on contiguous arrays."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        passed = [
-            context.make_array(kind)(context, builder, value).data
-            if isinstance(kind, types.Array)
-            else value
-            for kind, value in zip(signature.args[1:], arguments[1:], strict=True)
-        ]
-        function = ir.FunctionType(ir.VoidType(), [value.type for value in passed])
-        builder.call(builder.inttoptr(arguments[0], function.as_pointer()), passed)
-
-    return types.void(COUNT, x, COUNT, theta, COUNT, out), generate
-
-
-call_model: Any = intrinsic(_call)

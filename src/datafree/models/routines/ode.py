@@ -25,14 +25,14 @@ def _group_order(system: System, x: Floats, one: int, other: int) -> float:
 
 
 @kernel
-def _sorted_points(system: System, x: Floats) -> Ints:
-    """By group, then by time. Those before the start are left out. Shell's sort needs no keys."""
+def _sorted_points(system: System, x: Floats, by_time: bool) -> Ints:
+    """By group, with Shell's sort, which needs no keys. Those before the start are left out."""
     points, count = np.empty(len(x), np.int64), 0
     for point in range(len(x)):
         if system.start <= x[point, system.time] < math.inf:
             points[count] = point
             count += 1
-    gap = count
+    gap = count if by_time or system.grouping else 0
     while gap > 1:
         gap = gap // 3 | 1
         for place in range(gap, count):
@@ -40,7 +40,9 @@ def _sorted_points(system: System, x: Floats) -> Ints:
             while place >= gap:
                 before = points[place - gap]
                 order = _group_order(system, x, before, point)
-                if order < 0 or (order == 0 and x[before, system.time] <= x[point, system.time]):
+                if order == 0 and by_time:
+                    order = x[before, system.time] - x[point, system.time]
+                if order <= 0:
                     break
                 points[place] = before
                 place -= gap
@@ -53,7 +55,7 @@ def _solve(system: System, is_linear: int, x: Floats, theta: Floats, out: Floats
     """Fill `out` (points, nodes) from theta (p, nodes)."""
     own = linear_rows(system.states) if is_linear else rosenbrock_rows(system.states)
     w = np.empty((first_free(system) + own, LANES))
-    points, nodes = _sorted_points(system, x), theta.shape[1]
+    points, nodes = _sorted_points(system, x, not is_linear), theta.shape[1]
     if len(points) < len(x):
         out[:] = math.nan
     for node in range(0, nodes, LANES):

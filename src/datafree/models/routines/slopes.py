@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numba import carray
 
-from datafree.models.routines.linking import ARRAY, COUNT, call_model, routine
+from datafree.kernels.likelihood import call_model
+from datafree.models.routines.linking import ARRAY, COUNT, routine
 
 # Near the cube root of the rounding error, where truncation and cancellation balance.
 RELATIVE_STEP = 1e-5

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from datafree.arrays import Floats
 from datafree.kernels.jit import inlined
+from datafree.kernels.likelihood import call_model
 from datafree.models.routines.lanes import LANES
-from datafree.models.routines.linking import call_model
 
 # The tasks. A Jacobian is stored by rows; a step is for central differences in a parameter.
 INITIAL, RATES, JACOBIAN, OUTPUT, STEPS = range(5)

@@ -10,7 +10,8 @@ from datafree.files import read_json, save
 from datafree.models.surrogate import build_surrogate
 from datafree.paper.chemistry import one_step_log_delay
 from datafree.paper.studies import chosen_summaries, inner_box
-from datafree.preparation.box import TEST_POINTS, Box, FittedSurrogate
+from datafree.preparation.box import Box
+from datafree.preparation.surrogate import TEST_POINTS, FittedSurrogate
 from datafree.randomness import stream
 
 
