@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SNAKEMAKE := $(BIN)/snakemake --cores all --profile none --workflow-profile workflow/profiles/default
 
-.PHONY: paper slides test test-lowest test-slurm lint benchmark
+.PHONY: paper slides test test-lowest test-slurm lint benchmark benchmark-solvers
 
 paper: .venv/installed
 	$(SNAKEMAKE)
@@ -32,7 +32,11 @@ lint: .venv/installed
 	$(BIN)/snakemake --lint
 	$(BIN)/mypy
 
+# DATA names a folder of real fits and rates; ROWS="paper ode" runs those rows alone.
 benchmark: .venv/installed
+	PYTHONPATH=benchmarks $(BIN)/python -m targets $(if $(DATA),--data "$(DATA)") $(if $(ROWS),--rows $(ROWS))
+
+benchmark-solvers: .venv/installed
 	$(BIN)/pip install --quiet --constraint envs/constraints.txt --editable ".[benchmark]"
 	$(BIN)/python benchmarks/speed.py
 

@@ -14,8 +14,8 @@ WORK = Path("work")
 # It names the command that a folder serves, and marks `work` as ours.
 COMMAND = WORK / "command.txt"
 COMMANDS = ("run", "paper", "rates", "propagate")
-# While this exists, the results in view are not the ones that Snakemake has on record.
-MADE_LOCALLY = RECORDS / "made_locally"
+# While this exists, the results in view were made without Snakemake, or their `work` is gone.
+UNRECORDED = RECORDS / "unrecorded"
 
 
 def remove(path: Path) -> None:
@@ -68,7 +68,7 @@ class OutputFolder:
     def local_run(self) -> Iterator[Path]:
         """Own the folder, emptied of old results, while this process writes new ones to it."""
         with self._owned():
-            (self.path / MADE_LOCALLY).touch()
+            (self.path / UNRECORDED).touch()
             retire(self.results, self.path, self.work)
             yield self.path
 
@@ -76,9 +76,9 @@ class OutputFolder:
     def workflow_run(self) -> Iterator[Path]:
         """Own the folder, emptied of the results that Snakemake would wrongly take as current."""
         with self._owned():
-            if (self.path / MADE_LOCALLY).exists() or self._has_lost_its_samples():
+            if (self.path / UNRECORDED).exists() or self._has_lost_its_samples():
                 retire(self.results, self.path, self.work)
-                (self.path / MADE_LOCALLY).unlink(missing_ok=True)
+                (self.path / UNRECORDED).unlink(missing_ok=True)
             yield self.path
 
     @contextmanager
@@ -88,6 +88,8 @@ class OutputFolder:
                 lock.claim(self.path)
                 stack.callback(lock.release)
                 self._check_work()
+                if not (self.path / COMMAND).exists():
+                    (self.path / UNRECORDED).touch()
                 write_text(self.path / COMMAND, self.command)
             yield
 

@@ -31,18 +31,20 @@ SIGNATURES = {
     "published.yaml": rb"datafree:.*?new rates for",
     "sample_[0-9]*.yaml": rb"datafree:.*?new rates for",
 }
-# A user's file could say as much, so these count only beside the logs of a workflow.
+# A user's file could say as much, so these count only beside a workflow's logs or claims.
 WEAK_SIGNATURES = {"figures/*": rb"Matplotlib", "tables/*.csv": rb"\At,y(,error)?\r\n"}
 
 
 def _is_signed(path: Path, signatures: dict[str, bytes]) -> bool:
-    patterns = [pattern for name, pattern in signatures.items() if path.match(name)]
+    patterns = [
+        pattern for name, pattern in signatures.items() if path.match(name) and path.is_file()
+    ]
     return any(re.search(pattern, path.read_bytes(), re.DOTALL) for pattern in patterns)
 
 
 def _are_a_posteriors_samples(path: Path) -> bool:
     beside = path.with_name(POSTERIOR)
-    if path.name != SAMPLES or not (beside.is_file() and _is_signed(beside, SIGNATURES)):
+    if path.name != SAMPLES or not _is_signed(beside, SIGNATURES):
         return False
     posterior = read_json(beside)
     header, *rows = path.read_bytes().splitlines() or [b""]
@@ -71,7 +73,10 @@ def _fault(path: Path, root: Path, work: Path) -> str | None:
     if (note := receipt(root, path)).is_file():
         is_intact = note.read_text() == digest(path.read_bytes())
         return None if is_intact else f"{path} has changed since datafree wrote it"
-    signatures = SIGNATURES | WEAK_SIGNATURES if (work / "logs").is_dir() else SIGNATURES
+    has_company = (work / "logs").is_dir() or _is_signed(
+        path.parent.parent / "claims.csv", SIGNATURES
+    )
+    signatures = SIGNATURES | WEAK_SIGNATURES if has_company else SIGNATURES
     return None if _is_signed(path, signatures) or _are_a_posteriors_samples(path) else foreign
 
 
