@@ -6,16 +6,27 @@ from typing import TYPE_CHECKING, Any
 from datafree.errors import InputError
 
 if TYPE_CHECKING:
-    from datafree.api import Result, infer
+    from datafree.api import infer, load
     from datafree.propagation.api import Propagation, propagate
     from datafree.rates.api import Rates, infer_rates
+    from datafree.result.result import Result
 
-__all__ = ["InputError", "Propagation", "Rates", "Result", "infer", "infer_rates", "propagate"]
+__all__ = [
+    "InputError",
+    "Propagation",
+    "Rates",
+    "Result",
+    "infer",
+    "infer_rates",
+    "load",
+    "propagate",
+]
 
 # Every workflow job imports this package, and few need what these pull in.
 _MODULE_OF = {
-    "Result": "api",
+    "Result": "result.result",
     "infer": "api",
+    "load": "api",
     "Rates": "rates.api",
     "infer_rates": "rates.api",
     "Propagation": "propagation.api",

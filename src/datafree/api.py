@@ -1,58 +1,59 @@
-"""`datafree.infer`: a study in this process, with the numbers that `datafree run` gives."""
+"""`datafree.infer` and `datafree.load`: a study's result in Python."""
 
 import os
-import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
+from datafree.errors import InputError
+from datafree.process import available_cores
+from datafree.result import stored
+from datafree.result.result import Result
+from datafree.runs.results import POSTERIOR, SAMPLES, TRACES
 
-from datafree.pipeline.conclude import Outcome
-from datafree.pipeline.local import run_study
-from datafree.report.terminal import describe
-from datafree.study.schema import read_study, study_from
+if TYPE_CHECKING:
+    from datafree.study.schema import Study
 
-
-@dataclass(frozen=True, repr=False)
-class Result:
-    """The keys of `posterior.json` are its attributes too: `result.verdict`, `result.mean`, …."""
-
-    outcome: Outcome
-
-    @property
-    def posterior(self) -> dict[str, Any]:
-        """The content of `posterior.json`."""
-        return self.outcome.posterior
-
-    @property
-    def samples(self) -> pd.DataFrame:
-        """A column for each parameter. Raises a ValueError unless the verdict is `consistent`."""
-        if self.outcome.samples is None:
-            raise ValueError(f"there are no samples.\n{self}")
-        return pd.DataFrame(self.outcome.samples, columns=self.posterior["parameters"])
-
-    def to_arviz(self) -> Any:
-        """The samples as `arviz.InferenceData`. They are shuffled, so they form one chain."""
-        draws = {name: column.to_numpy()[None] for name, column in self.samples.items()}
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            import arviz  # It warns of its own next release.
-        return arviz.from_dict(posterior=draws)
-
-    def __getattr__(self, key: str) -> Any:
-        if key != "outcome" and key in self.posterior:
-            return self.posterior[key]
-        raise AttributeError(f"this result has no {key!r}")
-
-    def __getitem__(self, key: str) -> Any:
-        return self.posterior[key]
-
-    def __repr__(self) -> str:
-        return describe(self.posterior)
+StudyGiven = str | os.PathLike[str] | Mapping[str, Any]
 
 
-def infer(study: str | os.PathLike[str] | Mapping[str, Any]) -> Result:
-    """Run a study file, or a dict with the same keys. Bad input raises `InputError`."""
-    checked = study_from(dict(study)) if isinstance(study, Mapping) else read_study(Path(study))
-    return Result(run_study(checked))
+def _checked(study: StudyGiven) -> "Study":
+    from datafree.study.schema import read_study, study_from
+
+    return study_from(dict(study)) if isinstance(study, Mapping) else read_study(Path(study))
+
+
+def infer(study: StudyGiven, *, cores: int | None = None) -> Result:
+    """Run a study file, or a dict with the same keys. Bad input raises `InputError`.
+
+    The numbers are those of `datafree run`, on any number of `cores`; the default is all.
+    """
+    from datafree.pipeline.local import run_study
+    from datafree.result.prediction import Predictor
+
+    if cores is not None and cores < 1:
+        raise InputError("cores: must be at least 1")
+    checked = _checked(study)
+    outcome = run_study(checked, cores or available_cores())
+    # Made now, since the model's files may be edited before the first prediction.
+    predictor = None if outcome.samples is None else Predictor(checked, outcome.posterior)
+    return Result(outcome.posterior, outcome.samples, outcome.traces, predictor)
+
+
+def load(folder: str | os.PathLike[str], study: StudyGiven | None = None) -> Result:
+    """Open what `datafree run` or `Result.save` wrote, in this release or an earlier one.
+
+    No code is run from the folder. To predict with a Python or a Cantera model, give its `study`.
+    """
+    path = Path(folder) if Path(folder).is_file() else Path(folder, POSTERIOR)
+    posterior = stored.read_posterior(path)
+    if posterior["verdict"] != "consistent":
+        return Result(posterior, None, {})
+    samples = stored.read_samples(path.with_name(SAMPLES), posterior["parameters"])
+    traces = stored.read_traces(path.with_name(TRACES))
+    if study is None:
+        return Result(posterior, samples, traces)
+
+    from datafree.result.prediction import Predictor
+
+    return Result(posterior, samples, traces, Predictor(_checked(study), posterior))

@@ -93,3 +93,9 @@ def test_ctrl_c_stops_even_a_model_that_ignores_it(tmp_path):
         _, said = process.communicate()
     assert (process.returncode, said) == (1, "datafree: interrupted\n")
     assert not (run.out / "posterior.json").exists()
+
+
+def test_bad_input_leaves_no_new_folder(tmp_path):
+    bad = written(tmp_path, model="slope * y")
+    assert main(["run", str(bad.study), "--out", str(bad.out)]) == 2
+    assert not bad.out.exists()

@@ -85,10 +85,7 @@ def test_editing_a_models_helper_changes_the_task(tmp_path):
     (tmp_path / "study.yaml").write_text(json.dumps(STUDY))
 
     def task():
-        try:
-            return describe_task(tmp_path / "study.yaml")
-        finally:
-            del sys.modules["runs_helper"]
+        return describe_task(tmp_path / "study.yaml")
 
     before = task()
     assert task() == before

@@ -11,10 +11,9 @@ from datafree.process import available_cores
 from datafree.report.terminal import describe
 from datafree.runs.folder import OutputFolder
 from datafree.runs.launch import launch
-from datafree.runs.results import POSTERIOR, REPORT, STUDY_RESULTS, write_posterior
+from datafree.runs.results import POSTERIOR, REPORT, STUDY_RESULTS
 
 if TYPE_CHECKING:
-    from datafree.models.compiled import Model
     from datafree.study.schema import Study
 
 STATUS_OF_VERDICT = {
@@ -30,13 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("study", type=Path, metavar="STUDY.yaml")
 
 
-def _files_read(study: "Study", model: "Model") -> list[Path]:
-    """The study's tables and mechanism, and the files that its own model brought in."""
+def _files_named(study: "Study") -> list[Path]:
+    """The study's tables and mechanism."""
     paths = [study.folder / table.file for table in (study.error_bars, study.data) if table]
     if study.model.cantera:
         paths.append(study.folder / study.model.cantera.mechanism)
-    paths += model.files
-    return sorted({path.resolve() for path in paths if path.is_file()})
+    return [path for path in paths if path.is_file()]
 
 
 def describe_task(path: Path) -> tuple[dict[str, Any], list[Path]]:
@@ -46,13 +44,15 @@ def describe_task(path: Path) -> tuple[dict[str, Any], list[Path]]:
 
     study = read_study(path)
     checked = check_study(study)
-    files = _files_read(study, checked.model)
+    files = sorted({file.resolve() for file in [*_files_named(study), *checked.model.files]})
     settings = study.settings
     # A Python model may read files that we cannot know of. Its values betray a change to them.
     x = checked.experiment.layout.even(5)
     probe = checked.model.values(x, checked.nominal.theta[:, None]) if study.model.python else x
+    # Without the defaults, so that the result still says which were presumed.
+    written = study.model_fields_set.difference(AFTER_THE_CHAINS)
     request = {
-        "study": {key: item for key, item in settings.items() if key not in AFTER_THE_CHAINS},
+        "study": {key: item for key, item in settings.items() if key in written},
         "source": path.name,
         "folder": str(study.folder),
         "reads": digest(*(file.read_bytes() for file in files), probe.astype("f4").tobytes()),
@@ -80,22 +80,25 @@ def show_result(out: Path) -> ExitStatus:
     return STATUS_OF_VERDICT[result["verdict"]]
 
 
-def _run_here(path: Path, out: OutputFolder, cores: int) -> None:
+def _run_here(options: argparse.Namespace) -> ExitStatus:
     from datafree.pipeline.local import run_study
-    from datafree.report.study.page import write_report
+    from datafree.result.result import Result
     from datafree.study.schema import read_study
 
+    study = read_study(options.study)
+    out = OutputFolder(options.out, "run", STUDY_RESULTS, [options.study, *_files_named(study)])
     with out.local_run() as folder:
-        outcome = run_study(read_study(path), cores)
-        write_posterior(folder / POSTERIOR, outcome.posterior, outcome.samples)
-        write_report(folder / REPORT, outcome.posterior, outcome.samples)
+        outcome = run_study(study, options.cores or available_cores())
+        Result(outcome.posterior, outcome.samples, outcome.traces).write(folder)
+    return ExitStatus.DONE
+
+
+def _run_as_jobs(options: argparse.Namespace) -> ExitStatus:
+    task, inputs = describe_task(options.study)
+    out = OutputFolder(options.out, "run", STUDY_RESULTS, inputs)
+    return launch(task, out, options.cores, options.profile)
 
 
 def execute(options: argparse.Namespace) -> ExitStatus:
-    task, inputs = describe_task(options.study)
-    out = OutputFolder(options.out, "run", STUDY_RESULTS, inputs)
-    if not options.profile:
-        _run_here(options.study, out, options.cores or available_cores())
-        return show_result(options.out)
-    status = launch(task, out, options.cores, options.profile)
+    status = _run_as_jobs(options) if options.profile else _run_here(options)
     return show_result(options.out) if status == ExitStatus.DONE else status

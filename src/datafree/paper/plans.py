@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from datafree.paper.studies import PARAMETERS, paper_method
 from datafree.runs.plan import Plan
+from datafree.runs.results import STUDY_RESULTS
 
 
 class Drawing(NamedTuple):
@@ -23,7 +24,8 @@ FIGURES = {
     for number in numbers
 }
 RESULTS = (
-    *("reference.json", "posterior.json", "samples.csv", "table1.csv", "claims.csv", "report.html"),
+    *STUDY_RESULTS,
+    *("reference.json", "table1.csv", "claims.csv"),
     *(f"figures/{name}.{suffix}" for name in FIGURES for suffix in ("png", "pdf")),
 )
 

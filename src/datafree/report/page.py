@@ -28,8 +28,7 @@ def _number(value: float | None, digits: int = 4) -> str:
     return "–" if value is None else f"{value:.{digits}g}".replace("-", "−")
 
 
-def write_page(path: Path, template: Path, **content: Any) -> None:
-    """Render `template`, which extends `page.html`."""
+def render(template: Path, **content: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([template.parent, Path(__file__).parent]),
         autoescape=True,
@@ -38,4 +37,9 @@ def write_page(path: Path, template: Path, **content: Any) -> None:
         lstrip_blocks=True,
     )
     environment.filters["number"] = _number
-    write_text(path, environment.get_template(template.name).render(**content))
+    return environment.get_template(template.name).render(**content)
+
+
+def write_page(path: Path, template: Path, **content: Any) -> None:
+    """Render `template`, which extends `page.html`."""
+    write_text(path, render(template, **content))

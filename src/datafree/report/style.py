@@ -1,5 +1,6 @@
 """One look for every figure. Each role has its own line style, so greyscale loses nothing."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from matplotlib.figure import Figure
 
 from datafree.files import atomic
 
+STYLE_FILE = Path(__file__).with_name("figures.mplstyle")
 COLUMN_INCHES, PAGE_INCHES = 3.5, 7.0
 RED, BLUE, GREY = "#D55E00", "#0072B2", "#8C8C8C"
 
@@ -26,11 +28,16 @@ SERIES: list[dict[str, Any]] = [
 CLOUD: dict[str, Any] = {"marker": ".", "linestyle": "", "markeredgewidth": 0, "rasterized": True}
 
 
+def lent_style() -> AbstractContextManager[None]:
+    """Our look alone while it lasts, and then the user's own again: for a process of theirs."""
+    return matplotlib.style.context(["default", STYLE_FILE])
+
+
 def new_figure(
     rows: int = 1, columns: int = 1, size: tuple[float, float] | None = None, **options: Any
 ) -> tuple[Figure, Any]:
     """A figure and its axes, a column or a page wide. `options` go to `subplots`."""
-    matplotlib.style.use(Path(__file__).with_name("figures.mplstyle"))
+    matplotlib.style.use(STYLE_FILE)
     size = size or (COLUMN_INCHES if columns == 1 else PAGE_INCHES, 0.5 + 2.2 * rows)
     figure = Figure(figsize=size, layout="constrained")
     return figure, figure.subplots(rows, columns, **options)

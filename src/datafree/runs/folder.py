@@ -8,7 +8,7 @@ from pathlib import Path
 from datafree.errors import InputError
 from datafree.files import RECORDS, read_json, write_text
 from datafree.runs import guard, lock
-from datafree.runs.results import POSTERIOR, SAMPLES
+from datafree.runs.results import COMPANIONS, POSTERIOR, SAMPLES
 
 WORK = Path("work")
 # It names the command that a folder serves, and marks `work` as ours.
@@ -25,24 +25,26 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def retire(outdated: Iterable[Path], root: Path, work: Path) -> None:
+def retire(outdated: Iterable[Path], root: Path, work: Path) -> dict[Path, Path]:
     """Move results that a run will replace to `work/previous`, in case it fails on the way.
 
-    What killed jobs left of them is deleted. All paths are absolute.
+    What killed jobs left of them is deleted. All paths are absolute. Returns where each went.
     """
     paths = list(outdated)
     # Samples are known by their posterior, so they go before it.
-    paths = [path.with_name(SAMPLES) for path in paths if path.name == POSTERIOR] + paths
+    posteriors = [path for path in paths if path.name == POSTERIOR]
+    paths = [path.with_name(name) for path in posteriors for name in COMPANIONS] + paths
     results = [path for path in paths if not path.is_relative_to(work)]
     guard.check_ours(results, root, work)
     for place in {path.parent for path in paths}:
         for scrap in place.glob(guard.SCRAP):
             remove(scrap)
-    for path in filter(Path.exists, results):
-        kept = work / "previous" / path.relative_to(root)
+    moves = {path: work / "previous" / path.relative_to(root) for path in results if path.exists()}
+    for path, kept in moves.items():
         remove(kept)
         kept.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(path, kept)
+    return moves
 
 
 class OutputFolder:
@@ -66,11 +68,26 @@ class OutputFolder:
 
     @contextmanager
     def local_run(self) -> Iterator[Path]:
-        """Own the folder, emptied of old results, while this process writes new ones to it."""
+        """Own the folder, emptied of old results, while this process writes new ones to it.
+
+        If the input turns out to be bad, the old results come back, or the new folders go.
+        """
+        new = [each for each in (self.work, self.path / RECORDS) if not each.exists()]
+        is_new = not self.path.exists()
         with self._owned():
             (self.path / UNRECORDED).touch()
-            retire(self.results, self.path, self.work)
-            yield self.path
+            moves = retire(self.results, self.path, self.work)
+            try:
+                yield self.path
+            except InputError:
+                if not any(path.exists() for path in self.results):
+                    for path, kept in moves.items():
+                        shutil.move(kept, path)
+                    for folder in new:
+                        shutil.rmtree(folder)
+                    if is_new and not any(self.path.iterdir()):
+                        self.path.rmdir()
+                raise
 
     @contextmanager
     def workflow_run(self) -> Iterator[Path]:

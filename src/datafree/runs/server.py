@@ -66,11 +66,27 @@ def serving(log: Path) -> Iterator[None]:
                 server.terminate()
 
 
+def _load_kernels() -> None:
+    """Those of `method: paper`, by running a tiny study. On a first run this compiles them."""
+    from datafree.pipeline.chain import run_chain
+    from datafree.pipeline.prepare import prepare
+    from datafree.study.schema import study_from
+
+    study = {
+        "model": lambda x, a: a * x,
+        "inputs": {"x": {"range": [1, 2]}},
+        "points": 8,
+        "parameters": {"a": {"quantiles": {0.05: 0.9, 0.95: 1.1}}},
+        "method": "paper",
+    }
+    run_chain(prepare(study_from(study)), 0, 0, 10)
+
+
 def _serve(address: str, run_id: int) -> None:
     job.prepare_process()
     for module in PRELOADED:
         importlib.import_module(module)
-    importlib.import_module("datafree.steps.kernels").run({}, Path(address).with_name("kernels"))
+    _load_kernels()
     # A child's collector would otherwise write to every shared page, and so copy it.
     gc.freeze()
     with _Server(address, _Job) as server:

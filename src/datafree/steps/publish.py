@@ -1,4 +1,4 @@
-"""Write `posterior.json` and, if the verdict allows, `samples.csv` beside it."""
+"""Write `posterior.json` and, if the verdict allows, its samples and traces beside it."""
 
 from pathlib import Path
 from typing import Any
@@ -9,4 +9,4 @@ from datafree.runs.results import write_posterior
 
 def run(settings: dict[str, Any], outcome_file: Path, posterior_file: Path) -> None:
     outcome = load(outcome_file)
-    write_posterior(posterior_file, outcome["posterior"], outcome["samples"])
+    write_posterior(posterior_file, outcome["posterior"], outcome["samples"], outcome["traces"])

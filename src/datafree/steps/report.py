@@ -8,4 +8,5 @@ from datafree.report.study.page import write_report
 
 
 def run(settings: dict[str, Any], outcome_file: Path, report_file: Path) -> None:
-    write_report(report_file, **load(outcome_file))
+    outcome = load(outcome_file)
+    write_report(report_file, outcome["posterior"], outcome["samples"])

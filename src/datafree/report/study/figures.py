@@ -48,7 +48,9 @@ def corner(posterior: Posterior, samples: Floats) -> Figure:
             continue
         axes.ticklabel_format(useMathText=True)
         if column == row:
-            axes.hist(samples[:, row], 50, limits[row], histtype="stepfilled", color=RED, alpha=0.6)
+            axes.hist(
+                samples[:, row], 50, range=limits[row], histtype="stepfilled", color=RED, alpha=0.6
+            )
             axes.set_yticks([])
             axes.spines["left"].set_visible(False)
         else:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from datafree.arrays import Floats
 from datafree.report import digits
@@ -11,20 +12,26 @@ from datafree.report.page import embedded, write_page
 from datafree.report.study import figures, words
 
 
+def draw_figures(posterior: dict[str, Any], samples: Floats) -> dict[str, Figure]:
+    drawn = {"corner": figures.corner(posterior, samples)}
+    if posterior["bands"]:
+        drawn["prediction"] = figures.prediction(posterior)
+        drawn["data_sets"] = figures.data_sets(posterior)
+    if len(posterior["parameters"]) > 1:
+        drawn["correlations"] = figures.correlations(posterior)
+    if len(posterior["sensitivity"]["points"]) > 1 and any(posterior["sd"]):
+        drawn["against_count"] = figures.against_count(posterior)
+    return drawn
+
+
 def write_report(path: Path, posterior: dict[str, Any], samples: Floats | None) -> None:
     pictures, widest = {}, None
     if samples is not None:
-        drawn = {"corner": figures.corner(posterior, samples)}
+        drawn = draw_figures(posterior, samples)
+        pictures = {name: embedded(figure) for name, figure in drawn.items()}
         if posterior["bands"]:
-            drawn["prediction"] = figures.prediction(posterior)
-            drawn["data_sets"] = figures.data_sets(posterior)
             ratios = np.concatenate([figures.widening(band) for band in posterior["bands"]])
             widest = ratios[np.isfinite(ratios)].max(initial=0.0)
-        if len(posterior["parameters"]) > 1:
-            drawn["correlations"] = figures.correlations(posterior)
-        if len(posterior["sensitivity"]["points"]) > 1 and any(posterior["sd"]):
-            drawn["against_count"] = figures.against_count(posterior)
-        pictures = {name: embedded(figure) for name, figure in drawn.items()}
     write_page(
         path,
         Path(__file__).with_name("study.html"),

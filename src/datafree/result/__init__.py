@@ -1,0 +1,1 @@
+"""A study's result in Python: its display, its predictions and its files."""

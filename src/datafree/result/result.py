@@ -1,0 +1,185 @@
+"""What `datafree.infer` and `datafree.load` return. Each library is imported when it is needed."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from numpy.typing import ArrayLike
+
+from datafree.arrays import Floats
+from datafree.caches import sparing_home
+from datafree.report.study import words
+from datafree.report.terminal import describe
+from datafree.runs.folder import OutputFolder
+from datafree.runs.results import POSTERIOR, REPORT, STUDY_RESULTS, write_posterior
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from arviz import InferenceData
+    from matplotlib.figure import Figure
+
+    from datafree.result.prediction import Predictor
+
+
+class Figures(dict[str, "Figure"]):
+    """Matplotlib figures by name. A notebook shows them all."""
+
+    def _repr_html_(self) -> str:
+        from datafree.report.page import embedded
+
+        return "".join(f'<p><img src="{embedded(figure)}"></p>' for figure in self.values())
+
+
+class Result:
+    """A study's verdict and posterior. Every key of `posterior.json` is an attribute.
+
+    Lists follow the order of `parameters`. Only a `consistent` result has `mean` and what follows
+    it here, or can be sampled, plotted or used to predict.
+    """
+
+    posterior: dict[str, Any]
+    verdict: Literal["consistent", "inconsistent", "unconverged"]
+    reasons: list[str]
+    notes: list[str]
+    parameters: list[str]
+    summaries: list[dict[str, Any]]
+    diagnostics: dict[str, Any]
+    provenance: dict[str, Any]
+    mean: list[float]
+    sd: list[float | None]  # None where the posterior has no finite sd
+    covariance: list[list[float | None]]
+    correlation: list[list[float]]
+    quantiles: dict[str, list[float]]  # by level, such as "0.05"
+    fit_correlation: dict[str, list[list[float]]]
+    noise: dict[str, Any]
+
+    def __init__(
+        self,
+        posterior: dict[str, Any],
+        samples: Floats | None,
+        traces: Mapping[str, Floats],
+        predictor: "Predictor | None" = None,
+    ) -> None:
+        self.posterior = posterior
+        self._samples = samples
+        self._traces = traces
+        self._predictor = predictor
+
+    def _joint_samples(self) -> Floats:
+        if self._samples is None:
+            raise ValueError(f"there are no samples.\n{self}")
+        return self._samples
+
+    @property
+    def samples(self) -> "pd.DataFrame":
+        """A column for each parameter. Raises a ValueError unless the verdict is `consistent`."""
+        import pandas as pd
+
+        return pd.DataFrame(self._joint_samples(), columns=self.parameters, copy=True)
+
+    def predict(
+        self,
+        table: "Mapping[str, ArrayLike] | pd.DataFrame | None" = None,
+        /,
+        *,
+        quantiles: Sequence[float] = (0.05, 0.5, 0.95),
+        **inputs: ArrayLike,
+    ) -> "pd.DataFrame":
+        """The model's quantiles over the joint samples, without the noise of a measurement.
+
+        Give each input a number or a list, by its name or as a column of `table`. The answer is
+        indexed by the inputs, and has a column for each quantile.
+        """
+        import pandas as pd
+
+        from datafree.result.prediction import Predictor
+
+        samples = self._joint_samples()
+        predictor = self._predictor = self._predictor or Predictor.from_settings(self.posterior)
+        columns = {} if table is None else dict(table)
+        known = {name: columns[name] for name in predictor.inputs if name in columns}
+        x = predictor.points(known | inputs)
+        index = pd.DataFrame(x, columns=predictor.inputs).set_index(predictor.inputs).index
+        return pd.DataFrame(predictor.quantiles(x, samples, quantiles), index, list(quantiles))
+
+    def plot(self) -> Figures:
+        """The report's figures: `corner`, `prediction`, `correlations` and others that apply."""
+        with sparing_home():
+            from datafree.report.study.page import draw_figures
+            from datafree.report.style import lent_style
+
+        with lent_style():
+            return Figures(draw_figures(self.posterior, self._joint_samples()))
+
+    def write(self, folder: Path) -> None:
+        """As `save`, to a folder that this run already owns."""
+        with sparing_home():
+            from datafree.report.study.page import write_report
+            from datafree.report.style import lent_style
+
+        write_posterior(folder / POSTERIOR, self.posterior, self._samples, self._traces)
+        with lent_style():
+            write_report(folder / REPORT, self.posterior, self._samples)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write what `datafree run` writes. It replaces earlier results, and nothing else."""
+        with OutputFolder(Path(folder), "run", STUDY_RESULTS).local_run() as owned:
+            self.write(owned)
+
+    def to_arviz(self) -> "InferenceData":
+        """The chains' draws in their order, so that ArviZ's R-hat and effective size are ours.
+
+        Any other quantity in `diagnostics["mixing"]` is under `sample_stats`.
+        """
+        samples = self._joint_samples()
+        with sparing_home(), warnings.catch_warnings(action="ignore", category=FutureWarning):
+            import arviz  # It warns of its own next release.
+
+        traces = dict(self._traces)
+        # The chains' draws are those of the linear pool.
+        is_linear = self.provenance["settings"].get("pooling") == "linear"
+        if is_linear and traces.keys() >= set(self.parameters):
+            draws = {name: traces.pop(name) for name in self.parameters}
+            return arviz.from_dict(posterior=draws, sample_stats=traces or None)
+        warnings.warn(
+            "this result's samples are not in the order of its chains, so ArviZ's R-hat and"
+            " effective size of them mean nothing; see its `diagnostics`",
+            stacklevel=2,
+        )
+        return arviz.from_dict(
+            posterior=dict(zip(self.parameters, samples.T[:, None], strict=True))
+        )
+
+    if not TYPE_CHECKING:  # An editor should flag a misspelt attribute.
+
+        def __getattr__(self, key: str) -> Any:
+            posterior = vars(self).get("posterior", {})
+            if key in posterior:
+                return posterior[key]
+            verdict = posterior.get("verdict")
+            raise AttributeError(f"this result, which is {verdict}, has no {key!r}")
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.posterior]
+
+    def __getitem__(self, key: str) -> Any:
+        return self.posterior[key]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_predictor": None}  # A user's function may not pickle.
+
+    def __repr__(self) -> str:
+        return describe(self.posterior)
+
+    def _repr_html_(self) -> str:
+        from datafree.report.page import render
+
+        return render(
+            Path(__file__).with_name("result.html"),
+            result=self.posterior,
+            verdict=repr(self).partition("\n")[0],
+            rows=words.parameter_rows(self.posterior) if self.verdict == "consistent" else [],
+            words=words,
+        )
