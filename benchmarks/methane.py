@@ -20,7 +20,7 @@ from datafree.preparation.box import Box
 from datafree.preparation.surrogate import FittedSurrogate
 from datafree.randomness import stream
 from datafree.samplers.paper import Stratum
-from datafree.study.schema import Study, study_from
+from datafree.study.schema import ExperimentSpec, experiment_from
 
 CONFIG = read_config(Path(__file__).parents[1] / "config.yaml")
 EXPERIMENT = CONFIG["experiment"]
@@ -34,12 +34,12 @@ class Draw(NamedTuple):
     content: dict[str, Any]
     surrogate: FittedSurrogate
 
-    def study(self, points: int, solver: str | None = None, **keys: Any) -> Study:
+    def study(self, points: int, solver: str | None = None, **keys: Any) -> ExperimentSpec:
         """By the paper's method if a `solver` is named, and by the default method if not."""
         method = (
             paper_method(CONFIG["outer"], CONFIG["inner"] | {"solver": solver}) if solver else {}
         )
-        return study_from(self.content | method | {"points": points} | keys)
+        return experiment_from(self.content | method | {"points": points} | keys)
 
     def problem(self, points: int, solver: str | None = None) -> Problem:
         return prepare(self.study(points, solver), self.surrogate)

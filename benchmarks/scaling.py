@@ -8,7 +8,7 @@ import numpy as np
 
 from datafree.pipeline.prepare import prepare
 from datafree.randomness import stream
-from datafree.study.schema import study_from
+from datafree.study.schema import experiment_from
 
 POINTS = (4, 8, 20, 50, 200, 600, 2000)
 PARAMETERS = (2, 3, 5, 7, 10)
@@ -35,7 +35,7 @@ def decay_study(parameters: int, points: int, method: str) -> dict[str, Any]:
 def _microseconds(parameters: int, points: int) -> Iterator[float]:
     """A sweep of the paper's chain, and a whole step of the default method."""
     for method, steps in (("paper", 200 + 100_000 // points), ("predictive", 500)):
-        sampler = prepare(study_from(decay_study(parameters, points, method))).sampler
+        sampler = prepare(experiment_from(decay_study(parameters, points, method))).sampler
         rng = stream(1, "chain")
         for length in (10, steps):  # The first loads the kernels.
             started = time.process_time()

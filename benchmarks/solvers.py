@@ -149,11 +149,11 @@ def tail_errors() -> Iterator[list[Any]]:
 
 def on_three_parameters() -> Iterator[list[Any]]:
     from datafree.pipeline.prepare import prepare
-    from datafree.study.schema import study_from
+    from datafree.study.schema import experiment_from
 
     ours = 0.0
     for name, steps in (("quadrature", 10_000), ("amcmc", 100)):
-        study = study_from(SIGMOID | {"paper": {"solver": name}})
+        study = experiment_from(SIGMOID | {"paper": {"solver": name}})
         seconds = proposal_seconds(prepare(study).sampler.strata[0], steps)
         ours = ours or seconds
         yield [name, 1e6 * seconds, seconds / ours]

@@ -12,13 +12,13 @@ from datafree.result.result import Result
 from datafree.runs.results import POSTERIOR, SAMPLES, TRACES
 
 if TYPE_CHECKING:
-    from datafree.study.schema import Study
+    from datafree.study.experiments import Study
 
 StudyGiven = str | os.PathLike[str] | Mapping[str, Any]
 
 
 def _checked(study: StudyGiven) -> "Study":
-    from datafree.study.schema import read_study, study_from
+    from datafree.study.experiments import read_study, study_from
 
     return study_from(dict(study)) if isinstance(study, Mapping) else read_study(Path(study))
 

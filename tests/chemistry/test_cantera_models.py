@@ -7,7 +7,7 @@ import pytest
 from datafree.errors import InputError
 from datafree.models.build import build_model
 from datafree.study.combustion import convert
-from datafree.study.schema import study_from
+from datafree.study.schema import experiment_from
 
 EVERY_FORM = str(Path(__file__).with_name("every_form.yaml"))
 BRANCHING, MIXTURE = "H + O2 <=> O + OH", "H2:2, O2:1, AR:7"
@@ -27,7 +27,7 @@ def output(reactions, inputs=None, m=2.0, **keys):
         "parameters": {"m": {"value": "2.00", "standard_error": "0.10"}},
     }
     x = np.column_stack(list(inputs.values())).astype(float)
-    return build_model(study_from(content), list(inputs), x).values(x, np.array([[m]]))[:, 0]
+    return build_model(experiment_from(content), list(inputs), x).values(x, np.array([[m]]))[:, 0]
 
 
 def delay_of(gas):

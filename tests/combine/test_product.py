@@ -38,7 +38,7 @@ def test_mixtures_of_student_densities_multiply(either_route, rng):
     ]
     grid = np.linspace(-20, 20, 8001)
     first = stats.t.pdf(grid, 3) + 3 * stats.t.pdf(grid, 9, 1, 0.2**0.5)
-    assert np.exp(sources[0].log_density(grid[:, None])) == pytest.approx(first / 4)
+    assert np.exp(sources[0].log_density(grid[:, None], [0, 1])) == pytest.approx(first / 4)
     joint = sample(Product(sources), rng, 10_000)
     assert joint.converged
     assert_follows(joint.theta, grid, first * stats.t.pdf(grid, 4, 2.5, 0.5**0.5))

@@ -9,8 +9,9 @@ from datafree.errors import InputError
 from datafree.pipeline.prepare import check_study
 from datafree.preparation.gather import gather
 from datafree.study.documents import read_yaml
+from datafree.study.experiments import LONE, read_study
 from datafree.study.measurements import read_points
-from datafree.study.schema import read_study, study_from
+from datafree.study.schema import experiment_from
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "error_bars"
 ROWS = [(1.0, 2.5, 0.25), (2.0, 3.5, 0.5), (3.0, 4.75, 0.25)]
@@ -22,7 +23,7 @@ def read(tmp_path, line_study):
         if text is not None:
             (tmp_path / name).write_text(text, encoding="utf-8")
         spec = {"file": name, "describe": describe, "coverage": "1 sigma"}
-        return gather(study_from(line_study | {"error_bars": spec} | changes, folder=tmp_path))
+        return gather(experiment_from(line_study | {"error_bars": spec} | changes, folder=tmp_path))
 
     return read
 
@@ -117,7 +118,12 @@ def test_a_bad_table_is_refused(read, text, message):
     ],
 )
 def test_the_examples_pass_their_checks(name, kind):
-    assert type(check_study(read_study(EXAMPLES / f"{name}.yaml")).experiment).__name__ == kind
+    assert (
+        type(
+            check_study(read_study(EXAMPLES / f"{name}.yaml").experiments[LONE]).experiment
+        ).__name__
+        == kind
+    )
 
 
 def test_two_tables_share_their_units(read, tmp_path):
@@ -138,6 +144,6 @@ def test_two_tables_share_their_units(read, tmp_path):
 def test_surviving_points_must_suit_a_cantera_model(tmp_path, rows, message):
     (tmp_path / "points.csv").write_text(rows, encoding="utf-8")
     content = read_yaml(EXAMPLES.parent / "shock_tube" / "study.yaml")
-    study = study_from(content | {"data": {"file": "points.csv"}}, folder=tmp_path)
+    study = experiment_from(content | {"data": {"file": "points.csv"}}, folder=tmp_path)
     with pytest.raises(InputError, match=message):
         read_points(study, ["T"])

@@ -11,7 +11,7 @@ from datafree.experiment.counts import CountPrior
 from datafree.pipeline.prepare import check_study
 from datafree.samplers.repeats import RepeatsSampler, Rows
 from datafree.slides import decay
-from datafree.study.schema import study_from
+from datafree.study.schema import experiment_from
 
 X, REPEATS = np.arange(1.0, 9.0), 6
 # Each of two chains makes 10,000 draws, resampled from 16 or more times as many candidates.
@@ -96,7 +96,7 @@ def test_guesses_on_a_plateau_still_find_the_fit(write_table):
     x = np.linspace(100, 800, 8)
     file = write_table(x=x, y=240 * -np.expm1(-0.003 * x), error=[1.0] * 8)
     study = {"model": "a * (1 - exp(-k * x))", "parameters": {"a": {"guess": 1}, "k": {"guess": 1}}}
-    nominal = check_study(study_from(study | on_data(file))).nominal
+    nominal = check_study(experiment_from(study | on_data(file))).nominal
     assert nominal.theta == pytest.approx([240, 0.003], rel=1e-5)
 
 

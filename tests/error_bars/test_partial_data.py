@@ -8,7 +8,8 @@ import pytest
 import datafree
 from datafree.errors import InputError
 from datafree.pipeline.prepare import prepare
-from datafree.study.schema import read_study, study_from
+from datafree.study.experiments import LONE, read_study
+from datafree.study.schema import experiment_from
 
 
 @pytest.mark.parametrize(
@@ -30,7 +31,7 @@ def test_five_points_of_a_curved_model_are_imputed():
     folder = Path(__file__).parents[2] / "examples" / "error_bars"
     result = datafree.infer(folder / "imputation.yaml")
     assert result.verdict == "consistent", result.reasons
-    box = prepare(read_study(folder / "imputation.yaml")).inner
+    box = prepare(read_study(folder / "imputation.yaml").experiments[LONE]).inner
     top, half = np.meshgrid(*np.linspace(box.low, box.high, 2000).T)
     points = np.loadtxt(folder / "points.csv", delimiter=",", skiprows=1)
     density = sum((y - top * s / (half + s)) ** 2 for s, y in points) ** -2.5
@@ -60,7 +61,7 @@ def test_survivors_weigh_the_designs_as_rejection_sampling_does(write_table):
         "data": {"file": write_table(x=x, y=y)},
         "parameters": {"a": {"value": "1.0000", "standard_error": "0.14000"}},
     }
-    sampler = prepare(study_from(study)).sampler
+    sampler = prepare(experiment_from(study)).sampler
     sets = [one.data for _ in range(40) for one in sampler.sample(100, 100, 1, rng).sets]
     inputs, outputs = np.array([data.x[:, 0] for data in sets]), np.array([data.y for data in sets])
     assert outputs[:, :3] == pytest.approx(np.tile(y, (4000, 1)))

@@ -12,7 +12,7 @@ from datafree.kernels.likelihood import Data
 from datafree.kernels.statistics import disagreement
 from datafree.pipeline.prepare import prepare
 from datafree.posterior.draws import draw
-from datafree.study.schema import study_from
+from datafree.study.schema import experiment_from
 
 X = np.linspace(0, 2, 19)
 Y = 3 * np.exp(-X) * (1 + 0.1 * np.random.default_rng(0).standard_normal(len(X)))
@@ -29,7 +29,7 @@ def measures_for(noise):
     parameters = {"a": {"value": 3}, "k": {"value": 1, "quantiles": {0.05: 0.92, 0.95: 1.08}}}
     study = {"model": "a * exp(-k * x)", "inputs": {"x": {"range": [0, 2]}}, "points": len(X)}
     study |= {"noise": noise, "parameters": parameters}
-    return prepare(study_from(study)).sampler.measures
+    return prepare(experiment_from(study)).sampler.measures
 
 
 def inner_for(noise):

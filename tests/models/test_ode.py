@@ -7,7 +7,7 @@ from scipy.linalg import expm
 
 from datafree.errors import InputError
 from datafree.models.build import build_model
-from datafree.study.schema import study_from
+from datafree.study.schema import experiment_from
 
 TIMES = np.array([3.0, 0.0, 0.01, 12.0, 3.0, 0.7, 40.0])
 
@@ -19,7 +19,9 @@ def model_of(states, rates, output, inputs=("t",), parameters="abc", **more):
         "inputs": {name: {"range": [1, 2]} for name in inputs},
         "parameters": {name: {"value": 1, "standard_error": 0.1} for name in parameters},
     }
-    return build_model(study_from(study), list(inputs), np.ones((1, len(inputs))), in_logarithm)
+    return build_model(
+        experiment_from(study), list(inputs), np.ones((1, len(inputs))), in_logarithm
+    )
 
 
 def table(function, x, theta):

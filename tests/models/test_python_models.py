@@ -16,7 +16,7 @@ from datafree import infer
 from datafree.errors import InputError
 from datafree.models.build import build_model, needs_surrogate
 from datafree.models.compiled import SIGNATURE
-from datafree.study.schema import study_from
+from datafree.study.schema import experiment_from
 
 X, THETA = np.array([[1.0], [2.0], [3.0]]), np.array([[1.0], [2.0]])
 LINE = {
@@ -32,7 +32,7 @@ LINE = {
 def built(folder, source):
     folder.mkdir(exist_ok=True)
     (folder / "model.py").write_text(source)
-    study = study_from(LINE | {"model": {"python": "model.py:f"}}, "mine.yaml", folder)
+    study = experiment_from(LINE | {"model": {"python": "model.py:f"}}, "mine.yaml", folder)
     return study, build_model(study, ["x"], X)
 
 
@@ -134,7 +134,7 @@ def test_threads_take_turns_in_a_function_with_state():
         time.sleep(1e-4)
         return state["a"] + b * x
 
-    model = build_model(study_from(LINE | {"model": f}), ["x"], X)
+    model = build_model(experiment_from(LINE | {"model": f}), ["x"], X)
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda k: through_c(model, k * THETA), range(20)))
     assert np.array(results) == pytest.approx(np.arange(20)[:, None, None] * (1 + 2 * X))

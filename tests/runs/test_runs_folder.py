@@ -63,7 +63,8 @@ def test_snakemake_by_hand_names_a_bad_setting():
 def test_settings_too_long_for_a_command_line_reach_their_job():
     request = {"values": [index / 7 for index in range(20_000)], "title": "{a} 'b' \"c\" $d"}
     plan = {"pool": {"chains": 1}, "points": 8, "parameters": 2, "steps": 10}
-    task = {"kind": "study", "request": json.dumps(request), "plan": plan}
+    experiments = {"study": {"request": json.dumps(request), "plan": plan}}
+    task = {"kind": "study", "experiments": experiments, "order": ["study"]}
     Path("task.json").write_text(json.dumps({"task": task}))
     done = snakemake(
         "work/study/request.json", "--configfile", "task.json", snakefile="workflow/rules/study.smk"

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from datafree.cli import main
-from datafree.study.schema import read_study
+from datafree.study.experiments import LONE, read_study
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 STUDY = """\
@@ -73,5 +73,5 @@ def test_a_mistake_in_a_cantera_model_is_named(tmp_path, capsys, old, new, words
 def test_numbers_need_no_point_or_sign_and_keep_their_last_digit(tmp_path):
     path = tmp_path / "study.yaml"
     path.write_text(STUDY.replace("value: 1.0", "value: 2.76e14").replace("0.10", "1e-8"))
-    a, b = read_study(path).parameters.values()
+    a, b = read_study(path).experiments[LONE].parameters.values()
     assert (a.value.value, a.value.rounding, b.standard_error.value) == (2.76e14, 5e11, 1e-8)

@@ -7,8 +7,8 @@ from spellings import NUMBERS_AS_PRINTED, STYLES, spelt
 
 from datafree.errors import InputError
 from datafree.study.documents import read_yaml
+from datafree.study.experiments import LONE, read_study
 from datafree.study.printed import Printed
-from datafree.study.schema import read_study
 
 STUDY = """\
 title: Müller’s line
@@ -44,7 +44,7 @@ def test_any_spelling_of_a_study_gives_its_numbers(
         encoding = "utf-8"
     path = tmp_path_factory.mktemp("study") / "study.yaml"
     path.write_bytes(text.encode(encoding))
-    study, (first, second) = read_study(path), map(float, numbers)
+    study, (first, second) = read_study(path).experiments[LONE], map(float, numbers)
     assert study.title == "Müller’s line"
     assert study.inputs["x"].values == [first, second, 3]
     assert (study.parameters["a"].start, study.parameters["b"].start) == (first, second)

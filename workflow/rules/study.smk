@@ -4,7 +4,11 @@
 include: "common.smk"
 
 
-STUDIES["study"] = Plan(**TASK["plan"])
+EXPERIMENTS = {name: TASK["experiments"][name] for name in TASK["order"]}
+STUDIES.update({name: Plan(**each["plan"]) for name, each in EXPERIMENTS.items()})
+PARAMETERS = sum(plan.parameters for plan in STUDIES.values())
+# A plain study has nothing to combine, and its one experiment's outcome is the result.
+OUTCOME = f"{WORK}/combined.pickle" if "request" in TASK else f"{WORK}/study/outcome.pickle"
 
 
 localrules:
@@ -22,20 +26,42 @@ rule request_study:
     input:
         anchor(),
     output:
-        request_file=f"{WORK}/study/request.json",
+        request_file=f"{WORK}/{{study}}/request.json",
     log:
-        f"{WORK}/logs/study/request.log",
+        f"{WORK}/logs/{{study}}/request.log",
     conda:
         ENVIRONMENT
     params:
-        **step("steps.request", {"request": TASK["request"]}),
+        **step(
+            "steps.request",
+            lambda wildcards: {"request": EXPERIMENTS[wildcards.study]["request"]},
+        ),
+    shell:
+        RUN_STEP
+
+
+rule combine:
+    input:
+        problem_files=[f"{WORK}/{name}/problem.pickle" for name in EXPERIMENTS],
+        outcome_files=[f"{WORK}/{name}/outcome.pickle" for name in EXPERIMENTS],
+    output:
+        outcome_file=f"{WORK}/combined.pickle",
+    log:
+        f"{WORK}/logs/study/combine.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=grows(1200 + 10 * PARAMETERS),
+        runtime=grows(10 + len(EXPERIMENTS)),
+    params:
+        **step("steps.combine", {"request": TASK.get("request")}),
     shell:
         RUN_STEP
 
 
 rule publish_study:
     input:
-        outcome_file=f"{WORK}/study/outcome.pickle",
+        outcome_file=OUTCOME,
     output:
         posterior_file="posterior.json",
     log:
@@ -50,7 +76,7 @@ rule publish_study:
 
 rule report_study:
     input:
-        outcome_file=f"{WORK}/study/outcome.pickle",
+        outcome_file=OUTCOME,
     output:
         report_file="report.html",
     log:
@@ -58,7 +84,7 @@ rule report_study:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(600 + 3 * STUDIES["study"].parameters ** 2),
+        mem_mb=grows(600 + 3 * min(PARAMETERS, 21) ** 2),
         runtime=grows(5),
     params:
         **step("steps.report"),

@@ -15,6 +15,7 @@ from datafree.combine.stack import Latents
 # The chance that sources which share one truth are said to conflict.
 FALSE_ALARM = 0.002
 TEST_DRAWS = 4000
+MOST_ENTRIES = 10_000_000  # of all the draws' Jacobians
 LEAVE_OUT_CHAINS = 240
 # A variance below this share of a residual's own is rounding: nothing else measures that direction.
 UNTESTED = 1e-6
@@ -56,7 +57,8 @@ def agreement(product: Product, rng: np.random.Generator) -> Agreement:
     Student fits of one number is the Behrens–Fisher test.
     """
     tangent = product.linearised(product.frame.centre)
-    residual, variances = _residuals(tangent, tangent.stack.draw(TEST_DRAWS, rng))
+    count = min(TEST_DRAWS, MOST_ENTRIES // (tangent.stack.used.size * product.size))
+    residual, variances = _residuals(tangent, tangent.stack.draw(count, rng))
     tested = variances > UNTESTED
     distance = np.sum(tested * residual**2 / np.maximum(variances, UNTESTED), axis=2)
     dof = tested.sum(axis=2)
@@ -70,7 +72,7 @@ def leave_one_out(product: Product, theta: Floats, rng: np.random.Generator) -> 
     A parameter that the others do not determine is NaN. The sources share a fixed number of
     chains, so the time is linear in them.
     """
-    tangent = replace(product.linearised(theta), bounds=(-np.inf, np.inf))
+    tangent = replace(product.linearised(theta), bounds=(-np.inf, np.inf), prior_slope=0.0)
     count = len(product.sources)
     left_out = np.arange(max(LEAVE_OUT_CHAINS // count, 2) * count) % count
     included = (left_out[:, None] != np.arange(count)) * 1.0

@@ -76,7 +76,9 @@ class Chains:
         theta = self.frame.theta(z)
         allowed = self.product.contains(theta)
         bends = self.stack.bends(_choose(allowed, theta, self.frame.centre))
-        log_prior = -RIDGE / 2 * np.sum(z**2, axis=1)
+        log_prior = np.sum(self.product.prior_slope * theta, axis=1) - RIDGE / 2 * np.sum(
+            z**2, axis=1
+        )
         if bends:
             # Beyond this the squares overflow; a comparison with NaN is false too.
             allowed &= np.all(np.abs(bends.value) < 1e100, axis=(1, 2))

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 from scipy.stats import rankdata
 
 from datafree.arrays import Floats, Ints
 from datafree.combine.chains import Chains
 from datafree.combine.product import Product
 from datafree.combine.stack import Guess, Latents, Normal, Stack
+from datafree.tempering import effective_size, normalised, resample
 
 BATCH = 1000
 PILOTS = 2
@@ -29,6 +29,9 @@ class Joint(NamedTuple):
     effective_size: float
     converged: bool
 
+    def take(self, rows: Ints) -> "Joint":
+        return Joint(self.theta[rows], self.scales[rows], self.offsets[rows], *self[3:])
+
 
 def sample(product: Product, rng: np.random.Generator, draws: int = 20_000) -> Joint:
     """Weigh latents from their priors where a linear model wastes few; else run chains."""
@@ -36,31 +39,24 @@ def sample(product: Product, rng: np.random.Generator, draws: int = 20_000) -> J
     guess = Guess(np.zeros(2), np.ones(2))
     for _ in range(PILOTS if product.laboratories else 0):
         latents, theta, log_weights = _importance(tangent, guess, rng)
-        guess = Guess.like(latents.normal, softmax(log_weights))
+        guess = Guess.like(latents.normal, normalised(log_weights))
     latents, theta, log_weights = _importance(tangent, guess, rng)
-    weights = softmax(log_weights)
-    share = 1 / np.sum(weights**2) / BATCH
+    weights = normalised(log_weights)
+    share = effective_size(weights) / BATCH
     if product.stack.is_linear and share >= LEAST_SHARE:
         more = [_importance(product, guess, rng) for _ in range(int(draws / 2 / share / BATCH))]
         parts, thetas, logs = zip((latents, theta, log_weights), *more, strict=True)
-        weights = softmax(np.concatenate(logs))
-        chosen = resample(weights, draws, rng)
+        weights = normalised(np.concatenate(logs))
+        chosen = rng.permutation(resample(weights, draws, rng))
         latents = Latents._make(map(np.concatenate, zip(*parts, strict=True))).take(chosen)
         theta = np.concatenate(thetas)[chosen]
         residual = product.stack.residual(theta, None, latents.component)
         offsets = _offsets(product.stack, latents, residual, rng)
-        effective = min(1 / np.sum(weights**2), draws)
+        effective = min(effective_size(weights), draws)
         return Joint(theta, product.stack.scales(latents), offsets, effective, converged=True)
     chosen = resample(weights, max(-(-draws // DRAWS_PER_CHAIN), 32), rng)
     joint = run(Chains(product, latents.take(chosen), rng))
-    kept = rng.permutation(len(joint.theta))[:draws]
-    return Joint(joint.theta[kept], joint.scales[kept], joint.offsets[kept], *joint[3:])
-
-
-def resample(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """Systematic resampling, shuffled."""
-    found = np.searchsorted(np.cumsum(weights), (np.arange(count) + rng.random()) / count)
-    return rng.permutation(np.minimum(found, len(weights) - 1))
+    return joint.take(rng.permutation(len(joint.theta))[:draws])
 
 
 def _importance(
@@ -77,6 +73,7 @@ def _importance(
     log_weights = stack.log_likelihood(least, weight, component).sum(axis=1) + normal.log_volume
     log_weights += guess.log_weight(latents.normal)
     theta = frame.theta(normal.place(rng.standard_normal(origin.shape)))
+    log_weights += np.sum(product.prior_slope * theta, axis=1)
     inside = product.contains(theta)
     if not inside.any():
         # One draw gets all the weight, which sends the caller to the chains.
@@ -103,9 +100,13 @@ def run(chains: Chains, most_thinning: int = MOST_THINNING) -> Joint:
         converged = per_chain >= LEAST_PER_CHAIN
         if converged or thinning >= most_thinning:
             scales = stack.scales(chains.latents._replace(normal=normal))
-            flat = (part.reshape(-1, part.shape[2]) for part in (theta, scales, offsets))
-            return Joint(next(flat), next(flat), next(flat), per_chain * z.shape[1], converged)
+            effective = per_chain * z.shape[1]
+            return Joint(_flat(theta), _flat(scales), _flat(offsets), effective, converged)
         thinning *= 2
+
+
+def _flat(values: Floats) -> Floats:
+    return values.reshape(-1, values.shape[2])
 
 
 def _draws_per_chain(values: Floats) -> float:
@@ -113,8 +114,7 @@ def _draws_per_chain(values: Floats) -> float:
 
     It is the variance of all draws over that of the chains' means.
     """
-    flat = values.reshape(-1, values.shape[2])
-    ranks = rankdata(flat, axis=0).reshape(values.shape)
+    ranks = rankdata(_flat(values), axis=0).reshape(values.shape)
     worth = ranks.var(axis=(0, 1)) / ranks.mean(axis=0).var(axis=0, ddof=1)
     return float(min(worth.min(), len(values)))
 

@@ -48,6 +48,8 @@ class Product:
     bounds: tuple[Floats | float, Floats | float] = (-np.inf, np.inf)
     starts: Floats | None = None  # (any, P): where to look for the mode, if a source has a bend
     invariant: bool = False
+    # (P,): of the log prior. It is 1 where θ is a logarithm, and the prior is flat in exp θ.
+    prior_slope: Floats | float = 0.0
 
     @cached_property
     def stack(self) -> Stack:

@@ -6,13 +6,14 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logsumexp
-from scipy.stats import multivariate_t
+from scipy.special import gammaln
 
 from datafree.arrays import Floats, Ints
 
 # From parameters (n, q) to values (n, r) and their derivatives (n, r, q).
 Bend = Callable[[Floats], tuple[Floats, Floats]]
+# Student's t with this many degrees of freedom stands for the normal density.
+NORMAL_DOF = 1e8
 
 
 @dataclass(frozen=True)
@@ -129,16 +130,18 @@ class Source:
         frame, length = np.linalg.qr(inverse_root @ self.offset[..., None], mode="complete")
         return np.where(length[:, :1] < 0, -1, 1) * frame.mT @ inverse_root
 
-    def log_density(self, theta: Floats) -> Floats:
-        """ln L at `theta` (n, P), with no systematic error."""
+    def log_density(self, theta: Floats, chosen: Ints) -> Floats:
+        """ln L at `theta` (n, P), from the `chosen` components and with no systematic error."""
         own = theta[:, self.parameters]
         bent = self.bend(own)[0] if self.bend else 0.0
-        terms = []
-        for location, covariance, matrix, dof in zip(
-            self.location, self.covariance, self.matrix, self.dof, strict=True
-        ):
-            root = np.linalg.cholesky(covariance)
-            whitened = np.linalg.solve(root, (own @ matrix.T + bent - location).T).T
-            standard = multivariate_t(np.zeros(self.size), df=dof).logpdf(whitened)
-            terms.append(np.atleast_1d(standard) - np.log(np.diag(root)).sum())
-        return logsumexp(terms, b=self.weights[:, None], axis=0)
+        whitening = self.whitening()
+        dof = np.minimum(self.dof, NORMAL_DOF)
+        half = (dof + self.size) / 2
+        heights = gammaln(half) - gammaln(dof / 2) - self.size / 2 * np.log(np.pi * dof)
+        heights += np.log(self.weights) + np.linalg.slogdet(whitening)[1]
+        total = np.full(len(theta), -np.inf)
+        for k in chosen:
+            whitened = (own @ self.matrix[k].T + bent - self.location[k]) @ whitening[k].T
+            squares = np.vecdot(whitened, whitened)
+            total = np.logaddexp(total, heights[k] - half[k] * np.log1p(squares / dof[k]))
+        return total

@@ -12,10 +12,8 @@ import numpy as np
 
 from datafree.arrays import Floats, Ints
 from datafree.combine.laboratories import Laboratories
-from datafree.combine.sources import Source
+from datafree.combine.sources import NORMAL_DOF, Source
 
-# Student's t with this many degrees of freedom stands for the normal density.
-NORMAL_DOF = 1e8
 # The precision of a prior, in units of the typical posterior's, that keeps a parameter finite
 # when the only source that measures it is left out.
 RIDGE = 1e-8

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from datafree.runs.launch import launch
 from datafree.runs.results import POSTERIOR, REPORT, STUDY_RESULTS
 
 if TYPE_CHECKING:
-    from datafree.study.schema import Study
+    from datafree.study.schema import ExperimentSpec
 
 STATUS_OF_VERDICT = {
     "consistent": ExitStatus.DONE,
@@ -29,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("study", type=Path, metavar="STUDY.yaml")
 
 
-def _files_named(study: "Study") -> list[Path]:
+def _files_named(study: "ExperimentSpec") -> list[Path]:
     """The study's tables and mechanism."""
     paths = [study.folder / table.file for table in (study.error_bars, study.data) if table]
     if study.model.cantera:
@@ -37,12 +38,10 @@ def _files_named(study: "Study") -> list[Path]:
     return [path for path in paths if path.is_file()]
 
 
-def describe_task(path: Path) -> tuple[dict[str, Any], list[Path]]:
-    """Check the study, and describe it so that a change to anything that it reads shows."""
+def _describe_experiment(study: "ExperimentSpec") -> tuple[dict[str, Any], list[Path]]:
+    """Check it, and describe it so that a change to anything that its chains read shows."""
     from datafree.pipeline.prepare import check_study
-    from datafree.study.schema import read_study
 
-    study = read_study(path)
     checked = check_study(study)
     files = sorted({file.resolve() for file in [*_files_named(study), *checked.model.files]})
     settings = study.settings
@@ -53,12 +52,11 @@ def describe_task(path: Path) -> tuple[dict[str, Any], list[Path]]:
     written = study.model_fields_set.difference(AFTER_THE_CHAINS)
     request = {
         "study": {key: item for key, item in settings.items() if key in written},
-        "source": path.name,
+        "source": Path(study.source).name,
         "folder": str(study.folder),
         "reads": digest(*(file.read_bytes() for file in files), probe.astype("f4").tobytes()),
     }
     task = {
-        "kind": "study",
         # As text, since the parameters' order matters and a rule's settings are sorted.
         "request": json.dumps(request),
         "plan": {
@@ -70,7 +68,30 @@ def describe_task(path: Path) -> tuple[dict[str, Any], list[Path]]:
             "python_call_s": checked.model.cost_s if study.model.python else 0,
         },
     }
-    return task, [path, *files]
+    return task, files
+
+
+def _folder_of(name: str) -> str:
+    """An experiment's folder under `work/`. A name may hold any character; this holds few."""
+    return f"{re.sub('[^A-Za-z0-9]', '', name)[:20]}_{digest(name.encode())[:8]}"
+
+
+def describe_task(path: Path) -> tuple[dict[str, Any], list[Path]]:
+    """The task for `study.smk`, and the files that the study reads."""
+    from datafree.pipeline.separate import as_fitted
+    from datafree.study.experiments import read_study
+
+    study = read_study(path)
+    experiments, files = {}, [path, *(path.parent / file for file in study.files)]
+    for name in study.experiments:
+        folder = _folder_of(name) if "experiments" in study.written else "study"
+        experiments[folder], read = _describe_experiment(as_fitted(study, name))
+        files += read
+    task = {"kind": "study", "experiments": experiments, "order": list(experiments)}
+    if study.is_plain:
+        return task, files
+    whole = {"study": study.written, "files": study.files, "source": path.name}
+    return task | {"request": json.dumps(whole | {"folder": str(study.folder)})}, files
 
 
 def show_result(out: Path) -> ExitStatus:
@@ -83,10 +104,12 @@ def show_result(out: Path) -> ExitStatus:
 def _run_here(options: argparse.Namespace) -> ExitStatus:
     from datafree.pipeline.local import run_study
     from datafree.result.result import Result
-    from datafree.study.schema import read_study
+    from datafree.study.experiments import read_study
 
     study = read_study(options.study)
-    out = OutputFolder(options.out, "run", STUDY_RESULTS, [options.study, *_files_named(study)])
+    inputs = [options.study, *(study.folder / file for file in study.files)]
+    inputs += [file for spec in study.experiments.values() for file in _files_named(spec)]
+    out = OutputFolder(options.out, "run", STUDY_RESULTS, inputs)
     with out.local_run() as folder:
         outcome = run_study(study, options.cores or available_cores())
         Result(outcome.posterior, outcome.samples, outcome.traces).write(folder)

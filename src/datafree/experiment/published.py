@@ -23,7 +23,7 @@ from datafree.study import parameters
 from datafree.study.measurements import Bar
 from datafree.study.parameters import logarithm
 from datafree.study.printed import Coverage, Printed
-from datafree.study.schema import Study
+from datafree.study.schema import ExperimentSpec
 
 
 def _of_entry(
@@ -83,7 +83,7 @@ def _of_row(
         yield row(Quantile, "upper end", y.value + high.value, high.rounding, level=1 - tail)
 
 
-def estimates(study: Study, bars: list[Bar], inputs: list[str]) -> list[Estimate]:
+def estimates(study: ExperimentSpec, bars: list[Bar], inputs: list[str]) -> list[Estimate]:
     """The quantities are the parameters, then the derived ones, then the table's rows."""
     entries: dict[str, parameters.Estimate] = {**study.fitted, **study.derived}
     bayesian = bool(bars) or any(entry.sd or entry.quantiles for entry in entries.values())
@@ -98,7 +98,7 @@ def estimates(study: Study, bars: list[Bar], inputs: list[str]) -> list[Estimate
     return sorted(rows, key=lambda row: (row.quantity, isinstance(row, Quantile), row.level))
 
 
-def statistics(study: Study, layout: Layout) -> Iterator[Statistic]:
+def statistics(study: ExperimentSpec, layout: Layout) -> Iterator[Statistic]:
     for kind, name in ((ResidualSd, "residual_sd"), (RSquared, "r_squared")):
         if number := getattr(study.fit, name):
             yield kind("fit", name, number.value, number.rounding)

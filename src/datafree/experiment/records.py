@@ -14,7 +14,7 @@ from datafree.experiment.noise import Noise
 from datafree.experiment.nominal import Nominal
 from datafree.experiment.summaries import ResidualSd
 from datafree.study.measurements import Bar, Points
-from datafree.study.schema import Study
+from datafree.study.schema import ExperimentSpec
 
 
 class Scales(NamedTuple):
@@ -36,7 +36,7 @@ class Experiment:
 
     count_name: ClassVar[str] = "points"
 
-    study: Study
+    study: ExperimentSpec
     noise: Noise
     layout: Layout
     bars: list[Bar]

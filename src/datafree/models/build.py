@@ -11,7 +11,7 @@ from datafree.models.callback import Arguments, CallbackModel
 from datafree.models.compiled import CompiledModel, Model, OdeModel, remembered
 from datafree.models.python_function import PythonModel, call_order
 from datafree.study.parameters import Parameter
-from datafree.study.schema import Study
+from datafree.study.schema import ExperimentSpec
 
 
 def coordinate(parameter: Parameter, value: float) -> float:
@@ -21,7 +21,7 @@ def coordinate(parameter: Parameter, value: float) -> float:
     return math.log(value) if value > 0 else -math.inf
 
 
-def starting_point(study: Study) -> Floats:
+def starting_point(study: ExperimentSpec) -> Floats:
     return np.array([coordinate(entry, entry.start) for entry in study.fitted.values()])
 
 
@@ -37,11 +37,11 @@ def _difference_step(parameter: Parameter) -> float:
     return float(np.clip(1e-4 * size, 1e-4 * width, 1e-2 * width))
 
 
-def _arguments(study: Study, inputs: list[str], in_logarithm: bool) -> Arguments:
+def _arguments(study: ExperimentSpec, inputs: list[str], in_logarithm: bool) -> Arguments:
     return Arguments(
         inputs,
         list(study.fitted),
-        {name: entry.start for name, entry in study.parameters.items() if entry.fixed},
+        {name: entry.start for name, entry in study.parameters.items() if not entry.is_fitted},
         np.array([bool(entry.factor) for entry in study.fitted.values()]),
         in_logarithm,
         np.array([_difference_step(entry) for entry in study.fitted.values()]),
@@ -49,7 +49,7 @@ def _arguments(study: Study, inputs: list[str], in_logarithm: bool) -> Arguments
     )
 
 
-def _expression(study: Study, names: Arguments) -> Model:
+def _expression(study: ExperimentSpec, names: Arguments) -> Model:
     def generate() -> CompiledModel:
         from datafree.models.formula import formula_model
 
@@ -58,7 +58,7 @@ def _expression(study: Study, names: Arguments) -> Model:
     return CompiledModel(remembered((study.model.expression, names.identity), generate))
 
 
-def _ode(study: Study, names: Arguments, x: Floats) -> Model:
+def _ode(study: ExperimentSpec, names: Arguments, x: Floats) -> Model:
     spec = study.model.ode
     assert spec is not None
     if spec.time not in names.inputs:
@@ -78,7 +78,7 @@ def _ode(study: Study, names: Arguments, x: Floats) -> Model:
     return OdeModel(remembered((spec, names.identity, least_steps), generate))
 
 
-def _side_formula(study: Study, key: str, text: str, names: Arguments) -> Model:
+def _side_formula(study: ExperimentSpec, key: str, text: str, names: Arguments) -> Model:
     """A formula that need not use every name."""
 
     def generate() -> CompiledModel:
@@ -89,14 +89,14 @@ def _side_formula(study: Study, key: str, text: str, names: Arguments) -> Model:
     return CompiledModel(remembered(("side", text, names.identity), generate))
 
 
-def derived_model(study: Study, name: str) -> Model:
+def derived_model(study: ExperimentSpec, name: str) -> Model:
     """A function of the parameters alone; its logarithm, if it was published with a factor."""
     entry = study.derived[name]
     names = _arguments(study, [], bool(entry.factor))
     return _side_formula(study, f"derived.{name}.formula", entry.formula, names)
 
 
-def weights_model(study: Study, inputs: list[str]) -> Model:
+def weights_model(study: ExperimentSpec, inputs: list[str]) -> Model:
     """The formula of `weights`, as a function of the inputs and then f."""
     if "f" in inputs:
         raise study.error("weights", "`f` stands for the model here, so rename the input f")
@@ -106,7 +106,7 @@ def weights_model(study: Study, inputs: list[str]) -> Model:
     return _side_formula(study, "weights", str(study.weights), names)
 
 
-def _python(study: Study, names: Arguments, x: Floats) -> PythonModel:
+def _python(study: ExperimentSpec, names: Arguments, x: Floats) -> PythonModel:
     given = study.model.python
     assert given is not None
     if callable(given):
@@ -128,12 +128,12 @@ def _python(study: Study, names: Arguments, x: Floats) -> PythonModel:
     return model
 
 
-def _nearby(study: Study, names: Arguments, count: int) -> Floats:
+def _nearby(study: ExperimentSpec, names: Arguments, count: int) -> Floats:
     """(p, count): distinct parameters next to the starting point."""
     return starting_point(study)[:, None] + names.steps[:, None] * np.arange(count)
 
 
-def _cantera(study: Study, names: Arguments) -> Model:
+def _cantera(study: ExperimentSpec, names: Arguments) -> Model:
     from datafree.models.kinetics import KineticsModel
 
     spec = study.model.cantera
@@ -151,7 +151,9 @@ def _cantera(study: Study, names: Arguments) -> Model:
     return model
 
 
-def build_model(study: Study, inputs: list[str], x: Floats, in_logarithm: bool = False) -> Model:
+def build_model(
+    study: ExperimentSpec, inputs: list[str], x: Floats, in_logarithm: bool = False
+) -> Model:
     """The model as the user gave it. `x` (points, inputs) holds some settings to try it on."""
     names = _arguments(study, inputs, in_logarithm)
     if study.model.expression:
@@ -161,7 +163,7 @@ def build_model(study: Study, inputs: list[str], x: Floats, in_logarithm: bool =
     return _python(study, names, x) if study.model.python else _cantera(study, names)
 
 
-def needs_surrogate(study: Study, model: Model, x: Floats) -> bool:
+def needs_surrogate(study: ExperimentSpec, model: Model, x: Floats) -> bool:
     if study.model.surrogate is not None:
         return study.model.surrogate
     if not isinstance(model, PythonModel):

@@ -11,7 +11,7 @@ from datafree.chemistry.observable import State
 from datafree.chemistry.setups import set_up
 from datafree.paper.studies import ATMOSPHERE_PA, one_step_model, reactor_settings
 from datafree.study.combustion import Experiment
-from datafree.study.schema import study_from
+from datafree.study.schema import experiment_from
 
 
 def detailed_delays_s(experiment: dict[str, Any], temperatures_k: Floats) -> Floats:
@@ -34,6 +34,6 @@ def one_step_log_delay(experiment: dict[str, Any]) -> Callable[[Floats], Floats]
     content = one_step_model(experiment) | {
         "parameters": {"lnA": {"guess": 1}, "lnE": {"guess": 1}}
     }
-    model = build_model(study_from(content), ["T"], np.zeros((0, 1)))
+    model = build_model(experiment_from(content), ["T"], np.zeros((0, 1)))
     assert isinstance(model, CallbackModel)
     return lambda points: np.log(model.paired(points[:, :1], points[:, 1:].T))

@@ -13,7 +13,7 @@ from datafree.diagnostics.openness import openness
 from datafree.diagnostics.verdict import Judgement, joined, judge
 from datafree.experiment.summaries import Mean
 from datafree.files import plain
-from datafree.pipeline.chain import Chain, run_chain
+from datafree.pipeline.chain import Chain, Sets, run_chain
 from datafree.pipeline.problem import Problem
 from datafree.provenance import provenance
 from datafree.randomness import stream
@@ -33,6 +33,7 @@ class Outcome(NamedTuple):
     posterior: dict[str, Any]
     samples: Floats | None  # (samples, p), unless the verdict withholds them
     traces: dict[str, Floats] = {}  # noqa: RUF012  # by name, (chains, draws): what R-hat is of
+    sets: Sequence[Sets] = ()  # of each chain, for a combination with other experiments
 
 
 class Settled(NamedTuple):
@@ -179,7 +180,8 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
     def finished(samples: Floats | None = None, reason: str | None = None) -> Outcome:
         doubt = {"verdict": "unconverged", "reasons": [reason]} if reason else {}
         whole = result | doubt | {"provenance": provenance(settings)}
-        return Outcome(plain(whole), samples, judgement.traces)
+        data_sets = [sets for sets, _ in solved_parts(chains)]
+        return Outcome(plain(whole), samples, judgement.traces, data_sets)
 
     if judgement.mixing:
         result["diagnostics"] = _diagnostics(problem, settled, [])

@@ -1,22 +1,37 @@
-"""The three stages in this process."""
+"""A whole study in this process: prepare, chain and conclude each experiment, then combine."""
 
 from datafree.pipeline.chain import Chain, run_chain
 from datafree.pipeline.conclude import Outcome, conclude
 from datafree.pipeline.prepare import prepare
+from datafree.pipeline.problem import Problem
+from datafree.pipeline.separate import as_fitted
 from datafree.progress import progress_bar
-from datafree.study.schema import Study
+from datafree.study.experiments import Study
 from datafree.threads import in_threads, one_blas_thread
 
 
 @one_blas_thread
 def run_study(study: Study, cores: int = 1) -> Outcome:
-    problem = prepare(study)
-    with progress_bar(study.chains, "chains") as bar:
+    specs = {name: as_fitted(study, name) for name in study.experiments}
+    # All are prepared first, so that a mistake in the last shows before any chain runs.
+    problems = {name: prepare(spec) for name, spec in specs.items()}
+    with progress_bar(sum(spec.chains for spec in specs.values()), "chains") as bar:
 
-        def chain(index: int) -> Chain:
-            result = run_chain(problem, study.seed, index, study.length)
-            bar.update()
-            return result
+        def outcome(name: str, problem: Problem) -> Outcome:
+            spec = specs[name]
 
-        chains = in_threads(chain, range(study.chains), cores)
-    return conclude(problem, chains, study.settings, cores)
+            def chain(index: int) -> Chain:
+                result = run_chain(problem, spec.seed, index, spec.length)
+                bar.update()
+                return result
+
+            chains = in_threads(chain, range(spec.chains), cores)
+            return conclude(problem, chains, spec.settings, cores)
+
+        outcomes = {name: outcome(name, problem) for name, problem in problems.items()}
+    if study.is_plain:
+        return next(iter(outcomes.values()))
+    # A plain study is spared the imports of the combination.
+    from datafree.pipeline.combine import combine
+
+    return combine(study, problems, outcomes)

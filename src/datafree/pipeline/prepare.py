@@ -13,6 +13,7 @@ from datafree.models.callback import CallbackModel
 from datafree.models.compiled import Model
 from datafree.pipeline.problem import Problem
 from datafree.posterior.inner import Bend, Inner
+from datafree.preparation.borrowed_bars import net_of_borrowed
 from datafree.preparation.box import Box, prior_box
 from datafree.preparation.gather import gather
 from datafree.preparation.nominal import locate, with_input_rounding
@@ -20,7 +21,7 @@ from datafree.preparation.readings import other_readings
 from datafree.preparation.samplers import Ready, make_sampler
 from datafree.preparation.surrogate import FittedSurrogate, fit_surrogate
 from datafree.samplers.data_sets import Sampler, SamplingError
-from datafree.study.schema import Study
+from datafree.study.schema import ExperimentSpec
 from datafree.threads import one_blas_thread
 
 LOGIT_BOUND = 12.0
@@ -37,7 +38,7 @@ class Checked(NamedTuple):
         return self.nominal.model
 
 
-def check_study(study: Study, model: Model | None = None) -> Checked:
+def check_study(study: ExperimentSpec, model: Model | None = None) -> Checked:
     """All that can be found wrong in a second or two. `model` replaces the study's own."""
     experiment = gather(study)
     x = experiment.layout.trial(9)
@@ -45,6 +46,8 @@ def check_study(study: Study, model: Model | None = None) -> Checked:
     slow = needs_surrogate(study, model, x)
     try:
         nominal = locate(experiment, model, slow)
+        if study.bars_include_borrowed:
+            experiment = gather(net_of_borrowed(experiment, nominal))
         experiment = with_input_rounding(experiment, nominal)
         scales = experiment.scales(nominal, int(experiment.counts.counts[0]))
     except SimulationError as error:
@@ -52,7 +55,7 @@ def check_study(study: Study, model: Model | None = None) -> Checked:
     return Checked(experiment, nominal, slow, scales)
 
 
-def _inner(study: Study, nominal: Nominal, box: Box, typical: Scales) -> Inner:
+def _inner(study: ExperimentSpec, nominal: Nominal, box: Box, typical: Scales) -> Inner:
     largest = nominal.noise.largest(typical.noise)
     if study.paper.log_noise_bounds:
         largest = math.exp(study.paper.log_noise_bounds[1])
@@ -96,13 +99,13 @@ def _description(experiment: Experiment) -> dict[str, Any]:
     }
 
 
-def _compiled(surrogate: FittedSurrogate, study: Study) -> Model:
+def _compiled(surrogate: FittedSurrogate, study: ExperimentSpec) -> Model:
     inputs = len(surrogate.polynomial.low) - len(study.fitted)
     return surrogate.polynomial.compiled(inputs, bool(surrogate.sign), surrogate.sign)
 
 
 @one_blas_thread
-def prepare(study: Study, surrogate: FittedSurrogate | None = None) -> Problem:
+def prepare(study: ExperimentSpec, surrogate: FittedSurrogate | None = None) -> Problem:
     """`surrogate` is one that is already built, to stand in for the study's model."""
     experiment, nominal, slow, widest = check_study(
         study, surrogate and _compiled(surrogate, study)

@@ -13,17 +13,17 @@ from datafree.experiment.summaries import Estimate, Sd
 from datafree.study.counts import MOST_POINTS, Counts
 from datafree.study.inputs import Input
 from datafree.study.measurements import Bar, Points, input_names, read_bars, read_points
-from datafree.study.schema import MOST_INPUTS, Study
+from datafree.study.schema import MOST_INPUTS, ExperimentSpec
 
 # Where a study leaves them out. Few are more common than many, so each number weighs as 1/n.
 UNKNOWN_REPEATS = (2, 10)
 
 
-def _keys_of_a_fit(study: Study) -> list[str]:
+def _keys_of_a_fit(study: ExperimentSpec) -> list[str]:
     return [key for key in ("fit", "derived", "correlations") if key in study.model_fields_set]
 
 
-def _record(study: Study) -> type[Experiment]:
+def _record(study: ExperimentSpec) -> type[Experiment]:
     located = [name for name, entry in study.fitted.items() if entry.is_located]
     if study.error_bars and study.error_bars.describe == "data":
         for key in (*(f"parameters.{name}" for name in located), *_keys_of_a_fit(study)):
@@ -44,7 +44,9 @@ def _record(study: Study) -> type[Experiment]:
     return PublishedFit
 
 
-def _layout(study: Study, names: list[str], record: type[Experiment], bars: list[Bar]) -> Layout:
+def _layout(
+    study: ExperimentSpec, names: list[str], record: type[Experiment], bars: list[Bar]
+) -> Layout:
     if len(names) > MOST_INPUTS:
         raise study.error("inputs", f"there are {len(names)}; at most {MOST_INPUTS} are supported")
     columns = np.array([bar.x for bar in bars]).reshape(-1, len(names)).T
@@ -60,7 +62,7 @@ def _layout(study: Study, names: list[str], record: type[Experiment], bars: list
     return Layout(inputs, study.layout == "uniform" or study.method == "paper")
 
 
-def _repeats(study: Study, bars: list[Bar], presumed: list[str]) -> dict[int, float]:
+def _repeats(study: ExperimentSpec, bars: list[Bar], presumed: list[str]) -> dict[int, float]:
     p = len(study.fitted)
     if bars[0].repeats:
         if study.points:
@@ -82,7 +84,7 @@ def _repeats(study: Study, bars: list[Bar], presumed: list[str]) -> dict[int, fl
     return weights
 
 
-def _stated_points(study: Study, settings: int) -> Counts | None:
+def _stated_points(study: ExperimentSpec, settings: int) -> Counts | None:
     """As given; or as the counts at an input's levels, or its listed values, imply."""
     totals = {name: sum(entry.counts) for name, entry in study.inputs.items() if entry.counts}
     stated = study.points or (Counts.model_validate(max(totals.values())) if totals else None)
@@ -95,7 +97,7 @@ def _stated_points(study: Study, settings: int) -> Counts | None:
 
 
 def _points(
-    study: Study, settings: int, least: int, estimates: list[Estimate], presumed: list[str]
+    study: ExperimentSpec, settings: int, least: int, estimates: list[Estimate], presumed: list[str]
 ) -> dict[int, float]:
     """`least` is the smallest count that leaves enough points lost."""
     p, field = len(study.fitted), "points" if study.points else "inputs"
@@ -125,7 +127,9 @@ def _points(
     return possible
 
 
-def _check_points(study: Study, layout: Layout, surviving: Points, bars: list[Bar]) -> None:
+def _check_points(
+    study: ExperimentSpec, layout: Layout, surviving: Points, bars: list[Bar]
+) -> None:
     low, high = np.array([each.reach for each in layout.inputs]).T
     outside = ((surviving.x < low) | (surviving.x > high))[:, layout.free].any(axis=1)
     for x in surviving.x[outside]:
@@ -139,7 +143,9 @@ def _check_points(study: Study, layout: Layout, surviving: Points, bars: list[Ba
         raise study.error("data", cause)
 
 
-def _check_weights(study: Study, noise: Noise, layout: Layout, record: type[Experiment]) -> None:
+def _check_weights(
+    study: ExperimentSpec, noise: Noise, layout: Layout, record: type[Experiment]
+) -> None:
     if noise.weighs_by_bars and (record is not BarsOnData or study.weights):
         raise study.error("noise", "`bars` needs a table with `describe: data`, and no `weights`")
     if isinstance(study.weights, list):
@@ -149,7 +155,7 @@ def _check_weights(study: Study, noise: Noise, layout: Layout, record: type[Expe
             raise study.error("weights", "beside surviving points, give them as a formula")
 
 
-def _check_paper_method(study: Study, criteria: Criteria, layout: Layout) -> None:
+def _check_paper_method(study: ExperimentSpec, criteria: Criteria, layout: Layout) -> None:
     if study.paper.burn_in is not None and study.paper.burn_in > study.length - 4:
         raise study.error("paper.burn_in", "leaves no steps to keep")
     unused = [f"the {row.name} of {row.subject}" for row in criteria.statistics]
@@ -159,7 +165,7 @@ def _check_paper_method(study: Study, criteria: Criteria, layout: Layout) -> Non
         raise study.error("method", f"the paper's chain cannot use {unused[0]}; leave `method` out")
 
 
-def gather(study: Study) -> Experiment:
+def gather(study: ExperimentSpec) -> Experiment:
     names, record, p = input_names(study), _record(study), len(study.fitted)
     bars = read_bars(study, names) if study.error_bars else []
     noise = FORMS[study.noise_form].for_bars(bool(bars) and bars[0].form == "factor")

@@ -11,7 +11,8 @@ from datafree.errors import InputError
 from datafree.experiment.noise import FORMS
 from datafree.models.build import build_model
 from datafree.progress import progress_bar
-from datafree.study.schema import Study, study_from
+from datafree.study.experiments import Study, study_from
+from datafree.study.schema import ExperimentSpec
 
 # A model that is integrated, or called point by point, gets only this many of the samples. A 5%
 # quantile then has a Monte Carlo error of 0.07 of the prediction's sd.
@@ -21,17 +22,19 @@ BATCH = 100
 
 
 class Predictor:
-    """A study's own model, and never its surrogate, so that it holds beyond the study's range."""
+    """The models of a study's experiments."""
 
     def __init__(self, study: Study, posterior: dict[str, Any]) -> None:
-        if list(study.fitted) != posterior["parameters"]:
-            raise study.error("parameters", f"the result has {', '.join(posterior['parameters'])}")
-        self.inputs: list[str] = posterior["inputs"]
-        self.logarithmic = [bool(entry.factor) for entry in study.fitted.values()]
-        typical_x = np.array(posterior["data_sets"]["x"][0], float)
-        # As it was fitted, and so already compiled.
-        self.gives_logarithm = FORMS[study.noise_form].in_logarithm
-        self.model = build_model(study, self.inputs, typical_x, self.gives_logarithm)
+        names = posterior["parameters"]
+        if list(study.shared) != names:
+            raise study.error("parameters", f"the result has {', '.join(names)}")
+        own = posterior.get("experiments") or dict.fromkeys(study.experiments, posterior)
+        if list(own) != list(study.experiments):
+            raise study.error("experiments", f"the result has {', '.join(own)}")
+        self.curves = {
+            name: Curve(spec, names, own[name]) for name, spec in study.experiments.items()
+        }
+        self.is_one_curve = len(set(map(study.curve_of, study.experiments))) == 1
 
     @classmethod
     def from_settings(cls, posterior: dict[str, Any]) -> "Predictor":
@@ -39,11 +42,33 @@ class Predictor:
         advice = "open the result with datafree.load(folder, study)"
         try:
             study = study_from(posterior["provenance"]["settings"], "its settings")
-            if not (study.model.python or study.model.cantera):
+            if all(spec.model.formulas for spec in study.experiments.values()):
                 return cls(study, posterior)
         except InputError as error:
             advice += f" ({error})"
         raise InputError(f"predict: the model is not stored in the result; {advice}")
+
+    def of(self, experiment: str | None) -> "Curve":
+        if experiment is None and self.is_one_curve:
+            return next(iter(self.curves.values()))
+        if experiment not in self.curves:
+            raise InputError(f"predict: give `experiment` as one of {', '.join(self.curves)}")
+        return self.curves[experiment]
+
+
+class Curve:
+    """An experiment's own model, and never its surrogate, so that it holds beyond its range."""
+
+    def __init__(self, spec: ExperimentSpec, names: list[str], own: dict[str, Any]) -> None:
+        """`names` are the samples' columns, and `own` is the experiment's own posterior."""
+        whole = spec.released([name for name in spec.parameters if name in names])
+        self.columns = [names.index(name) for name in whole.fitted]
+        self.inputs: list[str] = own["inputs"]
+        self.logarithmic = [bool(entry.factor) for entry in whole.fitted.values()]
+        typical_x = np.array(own["data_sets"]["x"][0], float)
+        # As it was fitted, and so already compiled.
+        self.gives_logarithm = FORMS[spec.noise_form].in_logarithm
+        self.model = build_model(whole, self.inputs, typical_x, self.gives_logarithm)
 
     def points(self, given: Mapping[str, ArrayLike]) -> Floats:
         """(points, inputs), from a number or a list for each input."""
@@ -68,7 +93,9 @@ class Predictor:
         """
         if not all(0 < level < 1 for level in levels):
             raise InputError("predict: quantiles: each must lie between 0 and 1")
-        theta = samples[: SAMPLES_IF_COSTLY if self.model.is_costly else None].T.copy()
+        theta = samples[
+            : SAMPLES_IF_COSTLY if self.model.is_costly else None, self.columns
+        ].T.copy()
         theta[self.logarithmic] = np.log(theta[self.logarithmic])
         rows = 1 if self.model.is_costly else BATCH
         result = np.empty((len(x), len(levels)))

@@ -85,19 +85,22 @@ class Result:
         /,
         *,
         quantiles: Sequence[float] = (0.05, 0.5, 0.95),
+        experiment: str | None = None,
         **inputs: ArrayLike,
     ) -> "pd.DataFrame":
         """The model's quantiles over the joint samples, without the noise of a measurement.
 
         Give each input a number or a list, by its name or as a column of `table`. The answer is
-        indexed by the inputs, and has a column for each quantile.
+        indexed by the inputs, and has a column for each quantile. Where a study's experiments have
+        different models, `experiment` names the one to use.
         """
         import pandas as pd
 
         from datafree.result.prediction import Predictor
 
         samples = self._joint_samples()
-        predictor = self._predictor = self._predictor or Predictor.from_settings(self.posterior)
+        self._predictor = self._predictor or Predictor.from_settings(self.posterior)
+        predictor = self._predictor.of(experiment)
         columns = {} if table is None else dict(table)
         known = {name: columns[name] for name in predictor.inputs if name in columns}
         x = predictor.points(known | inputs)
@@ -107,7 +110,7 @@ class Result:
     def plot(self) -> Figures:
         """The report's figures: `corner`, `prediction`, `correlations` and others that apply."""
         with sparing_home():
-            from datafree.report.study.page import draw_figures
+            from datafree.report.page_of import draw_figures
             from datafree.report.style import lent_style
 
         with lent_style():
@@ -116,7 +119,7 @@ class Result:
     def write(self, folder: Path) -> None:
         """As `save`, to a folder that this run already owns."""
         with sparing_home():
-            from datafree.report.study.page import write_report
+            from datafree.report.page_of import write_report
             from datafree.report.style import lent_style
 
         write_posterior(folder / POSTERIOR, self.posterior, self._samples, self._traces)

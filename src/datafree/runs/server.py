@@ -70,7 +70,7 @@ def _load_kernels() -> None:
     """Those of `method: paper`, by running a tiny study. On a first run this compiles them."""
     from datafree.pipeline.chain import run_chain
     from datafree.pipeline.prepare import prepare
-    from datafree.study.schema import study_from
+    from datafree.study.schema import experiment_from
 
     study = {
         "model": lambda x, a: a * x,
@@ -79,7 +79,7 @@ def _load_kernels() -> None:
         "parameters": {"a": {"quantiles": {0.05: 0.9, 0.95: 1.1}}},
         "method": "paper",
     }
-    run_chain(prepare(study_from(study)), 0, 0, 10)
+    run_chain(prepare(experiment_from(study)), 0, 0, 10)
 
 
 def _serve(address: str, run_id: int) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from datafree.files import load, read_json, save
 from datafree.pipeline.prepare import prepare
-from datafree.study.schema import study_from
+from datafree.study.schema import experiment_from
 
 
 def run(
@@ -20,6 +20,6 @@ def run(
     surrogate_files: Sequence[Path] = (),
 ) -> None:
     request = read_json(request_file)
-    study = study_from(request["study"], request["source"], Path(request["folder"]))
+    study = experiment_from(request["study"], request["source"], Path(request["folder"]))
     surrogate = load(surrogate_files[0]) if surrogate_files else None
     save(problem_file, (prepare(study, surrogate), study.settings))

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from datafree.files import load
-from datafree.report.study.page import write_report
+from datafree.report.page_of import write_report
 
 
 def run(settings: dict[str, Any], outcome_file: Path, report_file: Path) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from datafree.study.printed import Coverage
-from datafree.study.schema import Study, TableFile
+from datafree.study.schema import ExperimentSpec, TableFile
 from datafree.study.tables import Table
 from datafree.study.unit_text import one_of, same_unit
 
@@ -20,7 +20,7 @@ def in_percent(table: Table, name: str, column: dict[str, str]) -> bool:
     return name == "relative_error" or table.unit(column["y"]).lower() not in _PERCENT
 
 
-def _model_units(study: Study) -> dict[str, str]:
+def _model_units(study: ExperimentSpec) -> dict[str, str]:
     """Only a Cantera model knows its units."""
     spec = study.model.cantera
     if spec is None:
@@ -30,7 +30,7 @@ def _model_units(study: Study) -> dict[str, str]:
     )
 
 
-def _check_bar(study: Study, table: Table, name: str, column: dict[str, str]) -> None:
+def _check_bar(study: ExperimentSpec, table: Table, name: str, column: dict[str, str]) -> None:
     unit = table.unit(column[name])
     if stated := Coverage.in_header(unit):
         if study.error_bars and not stated.is_like(study.error_bars.coverage):
@@ -52,7 +52,11 @@ def _check_bar(study: Study, table: Table, name: str, column: dict[str, str]) ->
 
 
 def check_units(
-    study: Study, spec: TableFile, table: Table, inputs: list[str], bars: Sequence[str] = ()
+    study: ExperimentSpec,
+    spec: TableFile,
+    table: Table,
+    inputs: list[str],
+    bars: Sequence[str] = (),
 ) -> None:
     column = {name: spec.columns.get(name, name) for name in (*inputs, "y", *bars)}
     for name in (*inputs, "y"):

@@ -11,7 +11,7 @@ from datafree.errors import InputError
 from datafree.study.counts import MOST_POINTS
 from datafree.study.header_units import check_same_units, check_units, in_percent
 from datafree.study.printed import Printed
-from datafree.study.schema import Study, TableFile
+from datafree.study.schema import ExperimentSpec, TableFile
 from datafree.study.tables import Row, Table, read_table
 from datafree.study.tables.headers import name_and_unit
 
@@ -38,7 +38,7 @@ class Points(NamedTuple):
     y: Floats
 
 
-def _open(study: Study, key: str, spec: TableFile, inputs: list[str]) -> Table:
+def _open(study: ExperimentSpec, key: str, spec: TableFile, inputs: list[str]) -> Table:
     for name in spec.columns:
         if name not in (*inputs, *RESERVED) and inputs:
             raise study.error(f"{key}.columns", f"{name!r} is not an input or one of {RESERVED}")
@@ -51,7 +51,7 @@ def _open(study: Study, key: str, spec: TableFile, inputs: list[str]) -> Table:
     return table
 
 
-def input_names(study: Study) -> list[str]:
+def input_names(study: ExperimentSpec) -> list[str]:
     """As listed; or, where a table stands in for the list, its columns that the model can use."""
     if study.inputs or not study.error_bars:
         return list(study.inputs)
@@ -94,7 +94,7 @@ def _size(row: Row, name: str, column: dict[str, str], y: Printed) -> Printed:
     return Printed(bar.value * scale, bar.rounding * scale)
 
 
-def read_bars(study: Study, inputs: list[str]) -> list[Bar]:
+def read_bars(study: ExperimentSpec, inputs: list[str]) -> list[Bar]:
     spec = study.error_bars
     assert spec is not None
     table = _open(study, "error_bars", spec, inputs)
@@ -129,7 +129,7 @@ def read_bars(study: Study, inputs: list[str]) -> list[Bar]:
     return bars
 
 
-def read_points(study: Study, inputs: list[str]) -> Points:
+def read_points(study: ExperimentSpec, inputs: list[str]) -> Points:
     """The surviving points, with y as the engine sees it: ln y under lognormal noise."""
     if study.data is None:
         return Points(np.zeros((0, len(inputs))), np.zeros(0))

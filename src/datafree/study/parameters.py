@@ -15,7 +15,8 @@ from pydantic import (
 
 from datafree.study.documents import Section
 from datafree.study.notations import is_percentage, share_of, split_value
-from datafree.study.printed import Coverage, Printed
+from datafree.study.printed import Printed
+from datafree.study.priors import Belief, Prior, StatedCoverage
 
 ABSOLUTE_BARS = ("standard_error", "plus_minus", "sd")
 BARS = (*ABSOLUTE_BARS, "factor", "quantiles", "interval")
@@ -55,7 +56,6 @@ def _bounds(given: Any) -> tuple[float, float]:
 
 Number = Annotated[Printed, PlainValidator(Printed.parse)]
 Bar = Annotated[Printed, PlainValidator(Printed.parse_bar), AfterValidator(_positive)]
-StatedCoverage = Annotated[Coverage, PlainValidator(Coverage.parse)]
 
 
 def _as_half_width(value: Printed, low: Printed, high: Printed) -> Printed | None:
@@ -181,11 +181,42 @@ class Derived(Estimate):
         return self
 
 
-class Parameter(Estimate):
+class Knowledge(Section):
+    """What is known of a parameter from elsewhere."""
+
+    prior: Prior | None = None
+    bounds: Annotated[tuple[float, float], PlainValidator(_bounds)] = (-math.inf, math.inf)
+
+
+def _flag_or_name(given: Any) -> bool | str:
+    if isinstance(given, dict | list):
+        raise ValueError("expected `true`, or the name of an experiment")
+    word = str(given).strip()
+    return {"true": True, "yes": True, "false": False, "no": False}.get(word.lower(), word)
+
+
+class Parameter(Knowledge, Estimate):
     conditional: bool = False
     fixed: bool = False
-    bounds: Annotated[tuple[float, float], PlainValidator(_bounds)] = (-math.inf, math.inf)
+    borrowed: Annotated[bool | str, BeforeValidator(_flag_or_name)] = False
     guess: float | None = None
+
+    @property
+    def is_fitted(self) -> bool:
+        return not (self.fixed or self.borrowed)
+
+    @property
+    def lender(self) -> str | None:
+        return self.borrowed if isinstance(self.borrowed, str) else None
+
+    @property
+    def belief(self) -> Belief | None:
+        """Its value and its symmetric bar, read as a normal density."""
+        sigmas = self.coverage.multiplier() if self.coverage else 1.0
+        if self.factor:
+            return Belief(math.log(self.start), math.log(self.factor.value) / sigmas, True)
+        bar = self.standard_error or self.plus_minus or self.sd
+        return Belief(self.start, bar.value / sigmas) if bar else None
 
     @property
     def start(self) -> float:
@@ -201,6 +232,12 @@ class Parameter(Estimate):
     def _check_role(self) -> Self:
         if self.conditional and not self.bars:
             raise ValueError("is conditional but has no bar")
+        if self.fixed and (self.borrowed or self.prior):
+            raise ValueError("a fixed parameter is a constant; for an uncertain one say `borrowed`")
+        if self.borrowed and not self.value:
+            raise ValueError("is borrowed, so it needs the `value` at which the authors held it")
+        if self.borrowed and (self.quantiles or self.interval or self.conditional):
+            raise ValueError("a borrowed parameter's bar is an sd, a plus_minus or a factor")
         if self.fixed and (self.bars or not self.value):
             raise ValueError("a fixed parameter has a value and no bar")
         if not self.is_located and self.guess is None:

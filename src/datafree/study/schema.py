@@ -1,6 +1,7 @@
-"""The study file. `docs/study-file.md` describes every key."""
+"""One experiment of a study file. `docs/study-file.md` describes every key."""
 
 import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -9,7 +10,6 @@ from pydantic import (
     BeforeValidator,
     Field,
     PositiveFloat,
-    PositiveInt,
     PrivateAttr,
     model_validator,
 )
@@ -18,10 +18,12 @@ from datafree.errors import InputError
 from datafree.experiment.noise import FORMS
 from datafree.files import plain
 from datafree.study.counts import Counts
-from datafree.study.documents import AnyCase, Section, check, read_yaml
+from datafree.study.documents import AnyCase, Section, check
 from datafree.study.inputs import Input
 from datafree.study.model import FitModel
-from datafree.study.parameters import Bar, Derived, Number, Parameter, StatedCoverage
+from datafree.study.parameters import Bar, Derived, Number, Parameter
+from datafree.study.printed import Printed
+from datafree.study.priors import StatedCoverage, WrittenSystematic
 
 MOST_PARAMETERS = 21  # an intercept, and a slope for each input
 MOST_INPUTS = 20
@@ -35,6 +37,9 @@ def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
 
 
 Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
+Seed = Annotated[int, Field(ge=0)]
+Chains = Annotated[int, Field(ge=1, le=10_000)]
+Steps = Annotated[int, Field(ge=10, le=1_000_000)]
 
 
 class TableFile(Section):
@@ -97,7 +102,7 @@ def _list_or_text(given: Any) -> Any:
     return given if isinstance(given, list | tuple) else str(given)
 
 
-class Study(Section):
+class ExperimentSpec(Section):
     title: str | None = None
     model: FitModel
     inputs: dict[str, Input] = Field(default={})
@@ -114,9 +119,11 @@ class Study(Section):
     method: Annotated[Literal["predictive", "paper"], AnyCase] = "predictive"
     pooling: Annotated[Literal["linear", "logarithmic", "log"], AnyCase] | None = None
     paper: PaperMethod = Field(default_factory=PaperMethod)
-    seed: Annotated[int, Field(ge=0)] = 0
-    chains: Annotated[int, Field(ge=1, le=10_000)] = 4
-    steps: Annotated[PositiveInt, Field(ge=10, le=1_000_000)] | None = None
+    seed: Seed = 0
+    chains: Chains = 4
+    steps: Steps | None = None
+    systematic: WrittenSystematic | None = None
+    bars_include_borrowed: bool = False
 
     _source: str = PrivateAttr("study")
     _folder: Path = PrivateAttr(Path())
@@ -129,7 +136,28 @@ class Study(Section):
 
     @property
     def fitted(self) -> dict[str, Parameter]:
-        return {name: entry for name, entry in self.parameters.items() if not entry.fixed}
+        return {name: entry for name, entry in self.parameters.items() if entry.is_fitted}
+
+    @property
+    def written(self) -> dict[str, Any]:
+        return self._content
+
+    @property
+    def source(self) -> str:
+        """What names it in messages."""
+        return self._source
+
+    def rewritten(self, content: dict[str, Any]) -> "ExperimentSpec":
+        return experiment_from(content, self._source, self._folder)
+
+    def released(self, names: Sequence[str], starts: Mapping[str, float] = {}) -> Self:
+        """For building a model of just these parameters, in this order, fitted or not."""
+        parameters = {}
+        for name in dict.fromkeys([*names, *self.parameters]):
+            start = {"value": Printed(starts[name])} if name in starts else {}
+            role = {"fixed": name not in names, "borrowed": False}
+            parameters[name] = self.parameters[name].model_copy(update=role | start)
+        return self.model_copy(update={"parameters": parameters})
 
     @property
     def length(self) -> int:
@@ -201,14 +229,35 @@ class Study(Section):
             pairs.add(frozenset((first, second)))
         return self
 
+    @model_validator(mode="after")
+    def _check_borrowed(self) -> Self:
+        borrowed = {name: entry for name, entry in self.parameters.items() if entry.borrowed}
+        if not self.bars_include_borrowed:
+            for name in (name for name, entry in borrowed.items() if entry.lender and entry.bars):
+                cause = f"takes its uncertainty from {borrowed[name].lender}, so it has no bar"
+                raise ValueError(f"parameters.{name}: {cause}")
+            return self
+        if not borrowed:
+            raise ValueError("bars_include_borrowed: no parameter is `borrowed`")
+        others = [key for key in ("error_bars", "derived", "correlations") if getattr(self, key)]
+        others += [
+            f"the bar of {name}"
+            for name, entry in self.fitted.items()
+            if entry.quantiles or entry.interval or entry.conditional
+        ]
+        if others:
+            raise ValueError(
+                "bars_include_borrowed: their share can be taken out of a parameter's"
+                f" standard_error, plus_minus, factor or sd, but not out of {others[0]}"
+            )
+        return self
 
-def study_from(content: dict[str, Any], source: str = "study", folder: Path = Path()) -> Study:
+
+def experiment_from(
+    content: dict[str, Any], source: str = "study", folder: Path = Path()
+) -> ExperimentSpec:
     """`source` names the study in messages."""
     content = plain(content)
-    study = check(Study, content, source)
+    study = check(ExperimentSpec, content, source)
     study._source, study._folder, study._content = source, folder.resolve(), content
     return study
-
-
-def read_study(path: Path) -> Study:
-    return study_from(read_yaml(path), str(path), path.parent)

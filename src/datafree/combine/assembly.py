@@ -1,0 +1,152 @@
+"""From reconstructed experiments and what the user knows, to one `Product`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from datafree.arrays import Floats, Ints
+from datafree.combine.curves import Fit, source_of
+from datafree.combine.laboratories import Laboratories
+from datafree.combine.product import Product
+from datafree.combine.reconstruction import Reconstruction, coordinates, natural
+from datafree.combine.sources import Source
+from datafree.combine.straightening import rescaling, straightened
+from datafree.study.priors import Belief, Shared
+from datafree.tempering import thinned
+
+# The same data sets enter both sides of a correction, so that few are enough.
+CORRECTING_FITS = 32
+
+
+def _exponential(theta: Floats) -> tuple[Floats, Floats]:
+    return np.exp(theta), np.exp(theta)[..., None]
+
+
+class Assembly:
+    """The product's sources are the experiments, in order, and then the beliefs."""
+
+    def __init__(self, experiments: Sequence[Reconstruction], shared: dict[str, Shared]) -> None:
+        self.experiments, self.shared, self.names = experiments, shared, list(shared)
+        self.estimates = [experiment.estimates for experiment in experiments]
+        straight = set().union(*map(straightened, experiments))
+        self.logarithmic = np.array(
+            [
+                entry.logarithmic or (name in straight and self._is_positive(name))
+                for name, entry in shared.items()
+            ]
+        )
+        # With nothing held and no systematic error, each pool is its experiment's likelihood.
+        self.is_plain = not any(e.held or e.systematic.is_present for e in experiments)
+        fitted = [self._source(experiment) for experiment in experiments]
+        self.product = Product(
+            sources=[*fitted, *self._beliefs()],
+            laboratories=Laboratories.vague(fitted) if any(s.inferred for s in fitted) else None,
+            bounds=self._bounds(fitted),
+            starts=self._starts(),
+            invariant=not self.is_plain,
+            prior_slope=self.is_plain
+            * self.logarithmic
+            * [not s.logarithmic for s in shared.values()],
+        )
+
+    def places(self, names: Sequence[str]) -> Ints:
+        return np.array([self.names.index(name) for name in names])
+
+    def natural(self, theta: Floats) -> Floats:
+        return natural(theta, self.logarithmic)
+
+    def log_correction(self, index: int, theta: Floats) -> Floats:
+        """ln (exact likelihood / Student mixture) of one experiment, at `theta` (n, P)."""
+        experiment = self.experiments[index]
+        if experiment.log_likelihood is None:
+            return np.zeros(len(theta))
+        fitted = self.natural(theta)[:, self.places(experiment.fitted)]
+        chosen = thinned(len(experiment.fits), CORRECTING_FITS)
+        with np.errstate(all="ignore"):
+            exact = experiment.log_likelihood(coordinates(fitted, experiment.logarithmic), chosen)
+            ratio = exact - self.product.sources[index].log_density(theta, chosen)
+        return np.where(np.isfinite(ratio), ratio, -np.inf)
+
+    def own_draws(self, index: int, count: int) -> Floats:
+        """An experiment's own posterior (count, P), with zeros for parameters that it lacks."""
+        experiment = self.experiments[index]
+        draws, places = (
+            experiment.with_held(experiment.draws[:count]),
+            self.places(experiment.names),
+        )
+        theta = np.zeros((len(draws), len(self.names)))
+        theta[:, places] = coordinates(draws, self.logarithmic[places])
+        return theta
+
+    def _is_positive(self, name: str) -> bool:
+        return all(values[name] > 0 for values in self.estimates if name in values)
+
+    def _source(self, experiment: Reconstruction) -> Source:
+        places = self.places(experiment.names)
+        logs, size = self.logarithmic[places], len(experiment.fitted)
+
+        def moved(fit: Fit) -> Fit:
+            theta = natural(fit.theta, experiment.logarithmic)
+            scale = rescaling(theta, experiment.logarithmic, logs[:size])
+            covariance = fit.covariance * np.outer(scale, scale)
+            return fit._replace(theta=coordinates(theta, logs[:size]), covariance=covariance)
+
+        source = source_of(
+            experiment.name,
+            places,
+            lambda x, theta: experiment.curve(x, natural(theta, logs)),
+            [moved(fit) for fit in experiment.fits],
+            coordinates(np.array(list(experiment.held.values())), logs[size:]),
+            experiment.unit_offset,
+        )
+        stated = experiment.systematic.stated
+        sizes = (stated.size.sd, stated.size.sd * stated.tilt) if stated else (0.0, 0.0)
+        return replace(source, stated=sizes, inferred=experiment.systematic.inferred)
+
+    def _beliefs(self) -> list[Source]:
+        sources = []
+        for place, (name, entry) in enumerate(self.shared.items()):
+            if entry.prior:
+                sources.append(self._belief(f"the prior on {name}", place, entry.prior))
+            # Authors who borrowed one parameter may well have had one source for it. The
+            # geometric mean of their bars counts it once.
+            for bar in entry.bars:
+                wider = bar._replace(sd=bar.sd * np.sqrt(len(entry.bars)))
+                sources.append(self._belief(f"the bar on the borrowed {name}", place, wider))
+        return sources
+
+    def _belief(self, name: str, place: int, belief: Belief) -> Source:
+        source = Source.of(name, [place], [belief.mean], [[belief.sd**2]])
+        if self.logarithmic[place] and not belief.logarithmic:
+            return replace(source, matrix=0 * source.matrix, bend=_exponential)
+        return source
+
+    def _bounds(self, sources: Sequence[Source]) -> tuple[Floats, Floats]:
+        """The user's. A flat prior that a curved model feels also needs the experiments' boxes."""
+        low, high = np.array([entry.bounds for entry in self.shared.values()]).T
+        boxes = np.full((2, len(sources), len(self.names)), np.nan)
+        for index, experiment in enumerate(self.experiments):
+            places = self.places(experiment.fitted)
+            curved = sources[index].bend or np.any(
+                self.logarithmic[places] > experiment.logarithmic
+            )
+            box = natural(np.array(experiment.box), experiment.logarithmic)
+            boxes[:, index, places] = box if self.is_plain and curved else [[-np.inf], [np.inf]]
+        low = np.fmax(low, np.fmin.reduce(boxes[0]))
+        high = np.fmin(high, np.fmax.reduce(boxes[1]))
+        return coordinates(low, self.logarithmic), coordinates(high, self.logarithmic)
+
+    def _starts(self) -> Floats:
+        """The medians of the fitted values, alone and with each experiment's own in their place."""
+        middle = {}
+        for name in self.names:
+            fitted = [
+                values[name]
+                for values, experiment in zip(self.estimates, self.experiments, strict=True)
+                if name in experiment.fitted
+            ]
+            held = [values[name] for values in self.estimates if name in values]
+            middle[name] = np.median(fitted or held)
+        rows = [list((middle | values).values()) for values in ({}, *self.estimates)]
+        return coordinates(np.array(rows), self.logarithmic)

@@ -1,0 +1,77 @@
+"""How each experiment stands to the combination: the `comparison` key of `posterior.json`."""
+
+from typing import Any
+
+import numpy as np
+
+from datafree.arrays import Floats
+from datafree.combine.agreement import Agreement, leave_one_out
+from datafree.combine.assembly import Assembly
+from datafree.combine.joint import Joint
+from datafree.combine.reconstruction import Reconstruction
+
+LEVELS = (0.05, 0.5, 0.95)
+BAND_POINTS = 33
+BAND_DRAWS = 4000
+
+
+def interval(values: Floats) -> dict[str, Any]:
+    """The 5%, 50% and 95% points along the first axis."""
+    return dict(zip(map(str, LEVELS), np.quantile(values, LEVELS, axis=0), strict=True))
+
+
+def band_at(experiment: Reconstruction, x: Floats, theta: Floats) -> dict[str, Any]:
+    """Of the model at `x` (N, inputs), over the draws of its parameters where it is defined."""
+    with np.errstate(all="ignore"):
+        values = experiment.predict(x, theta[:BAND_DRAWS])
+    defined = np.isfinite(values).all(axis=1)
+    return interval(values[defined] if defined.any() else values)
+
+
+def _band(experiment: Reconstruction, theta: Floats) -> dict[str, Any]:
+    """Its own band and the combined one, along the first input that it varied."""
+    points = np.vstack([fit.x for fit in experiment.fits])
+    low, high = points.min(axis=0), points.max(axis=0)
+    axis, names = int(np.argmax(high > low)), experiment.posterior["inputs"]
+    log_spaced = bool(low[axis] > 0 and high[axis] > 100 * low[axis])
+    along = np.unique(
+        (np.geomspace if log_spaced else np.linspace)(low, high, BAND_POINTS)[:, axis]
+    )
+    x = np.tile((low + high) / 2, (len(along), 1))
+    x[:, axis] = along
+    weights = experiment.fits[0].weights
+    return {
+        "family": experiment.family,
+        "input": names[axis],
+        "others": {name: x[0, i] for i, name in enumerate(names) if i != axis},
+        "x": along,
+        "log_spaced": log_spaced,
+        "relative": experiment.curve_is_logarithm or bool(np.ptp(weights)),
+        "own": band_at(experiment, x, experiment.with_held(experiment.draws)),
+        "combined": band_at(experiment, x, theta),
+    }
+
+
+def compare(
+    assembly: Assembly, precision: Agreement, joint: Joint | None, rng: np.random.Generator
+) -> dict[str, Any]:
+    """With no `joint`, the combined band is the best compromise, and has no width."""
+    product = assembly.product
+    theta = product.frame.centre[None] if joint is None else joint.theta
+    values, rows = assembly.natural(theta), {}
+    for index, experiment in enumerate(assembly.experiments):
+        stated = experiment.systematic.stated
+        rows[experiment.name] = {
+            "fitted": experiment.fitted,
+            "systematic": experiment.systematic.label,
+            "p_value": precision.p_value[index],
+            "disagrees": index in precision.conflicting,
+            "offset": None if joint is None else interval(joint.offsets[:, index]),
+            "offset_is_relative": not stated or stated.size.relative,
+            "band": _band(experiment, values[:, assembly.places(experiment.names)]),
+        }
+    if joint is not None and len(rows) > 1:
+        without = leave_one_out(product, np.median(theta, axis=0), rng)
+        for row, draws in zip(rows.values(), without, strict=False):
+            row["without"] = interval(assembly.natural(draws))
+    return rows

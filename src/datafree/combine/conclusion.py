@@ -1,0 +1,204 @@
+"""The verdict on several experiments together, and their joint posterior."""
+
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from datafree.arrays import Floats
+from datafree.combine.agreement import FALSE_ALARM, Agreement, agreement
+from datafree.combine.assembly import Assembly
+from datafree.combine.comparison import compare, interval
+from datafree.combine.joint import Joint, sample
+from datafree.combine.moments import describe
+from datafree.combine.product import Product
+from datafree.combine.stand_in import surrogate_serves
+from datafree.randomness import stream
+from datafree.tempering import effective_size, normalised, resample
+
+PROBE_DRAWS = 256
+# Log weights that vary by less than this move a mean by under a fiftieth of an sd.
+NEGLIGIBLE_CORRECTION = 0.02
+LEAST_CORRECTED_SHARE = 0.1
+# Over 90% of an experiment's own draws, Student's t must follow the exact density to this factor.
+MOST_DISTORTION = 20.0
+# A prior this far from the experiments leaves a posterior that neither believes.
+IRRECONCILABLE = 1e-6
+# An sd this many times a normal density's, with the same central 90%, rests on rare draws.
+HEAVY_TAILS = 1.5
+
+
+class Combination(NamedTuple):
+    verdict: str
+    reasons: list[str]
+    notes: list[str]
+    content: dict[str, Any]  # more keys of `posterior.json`
+    samples: Floats | None = None  # (draws, P), in natural units
+    effective_size: float | None = None
+
+
+def listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _between_experiments(product: Product, count: int, rng: np.random.Generator) -> Agreement:
+    """The first `count` sources against each other. Beliefs are widened to only fill gaps."""
+    beliefs = [replace(s, covariance=1e8 * s.covariance) for s in product.sources[count:]]
+    found = agreement(replace(product, sources=[*product.sources[:count], *beliefs]), rng)
+    return Agreement(found.p_value[:count])
+
+
+def _conflict(assembly: Assembly, found: Agreement) -> list[str]:
+    worst = found.conflicting
+    if not worst:
+        return []
+    experiments = assembly.experiments
+    shared = set(experiments[worst[0]].names)
+    others = [e.name for i, e in enumerate(experiments) if i != worst[0] and shared & set(e.names)]
+    if len(worst) == 1:
+        who = f"{experiments[worst[0]].name} conflicts with {listed(others) or 'the others'}"
+    else:
+        who = f"{listed([experiments[index].name for index in worst])} conflict"
+    chance = f"p = {found.p_value[worst[0]]:.1g}"
+    if assembly.product.laboratories:
+        return [
+            f"{who}, by more than any likely systematic error ({chance}). Check that they use"
+            " the same units, and that parameters of one name are one quantity."
+        ]
+    return [
+        f"{who}: they differ by more than their own errors allow ({chance}). Leave out"
+        " `systematic` to have each one's systematic error inferred."
+    ]
+
+
+def _beliefs_in_doubt(assembly: Assembly, rng: np.random.Generator) -> list[tuple[float, str]]:
+    count, sources = len(assembly.experiments), assembly.product.sources
+    if len(sources) == count:
+        return []
+    chances = agreement(assembly.product, rng).p_value[count:]
+    return [
+        (chance, f"The rest of the study disagrees with {source.name} (p = {chance:.1g}).")
+        for source, chance in zip(sources[count:], chances, strict=True)
+        if chance < FALSE_ALARM
+    ]
+
+
+def _too_curved(assembly: Assembly) -> list[str]:
+    """The experiments whose exact posteriors are far from Student's t in their curves."""
+    names = []
+    for index, experiment in enumerate(assembly.experiments):
+        ratios = assembly.log_correction(index, assembly.own_draws(index, PROBE_DRAWS))
+        low, high = np.quantile(ratios, (0.05, 0.95), method="nearest")
+        if not high - low < np.log(MOST_DISTORTION):
+            names.append(experiment.name)
+    return names
+
+
+def _corrected(assembly: Assembly, joint: Joint, rng: np.random.Generator) -> tuple[Joint, float]:
+    """Resampled by the data sets' exact densities; and the effective share of the draws."""
+    log_weights = np.zeros(len(joint.theta))
+    negligible = NEGLIGIBLE_CORRECTION / np.sqrt(len(assembly.experiments))
+    for index in range(len(assembly.experiments)):
+        probe = assembly.log_correction(index, joint.theta[:PROBE_DRAWS])
+        if not (np.isfinite(probe).all() and probe.std() < negligible):
+            log_weights += assembly.log_correction(index, joint.theta)
+    if not np.isfinite(log_weights).any():
+        return joint, 0.0
+    weights = normalised(log_weights)
+    share = effective_size(weights) / len(weights)
+    effective = 1 / (1 / joint.effective_size + (1 / share - 1) / len(weights))
+    chosen = rng.permutation(resample(weights, len(weights), rng))
+    return joint.take(chosen)._replace(effective_size=effective), share
+
+
+def _draw(assembly: Assembly, rng: np.random.Generator) -> tuple[Joint | None, str]:
+    """The posterior, or why it is withheld."""
+    advice = "Give `bounds` or a `prior`, or write a parameter that spans decades as its logarithm."
+    if not assembly.is_plain and (curved := _too_curved(assembly)):
+        return None, (
+            f"The posterior of {listed(curved)} is too far from Student's t, even in the curve's"
+            f" own terms, to carry a systematic error or a borrowed parameter. {advice}"
+        )
+    joint = sample(assembly.product, rng)
+    if not joint.converged:
+        return None, f"The chains that combine the experiments did not mix. {advice}"
+    if assembly.is_plain:
+        joint, share = _corrected(assembly, joint, rng)
+        if share < LEAST_CORRECTED_SHARE:
+            return None, f"The combined posterior is too curved to be sampled reliably. {advice}"
+    for experiment in assembly.experiments:
+        own = assembly.natural(joint.theta)[:, assembly.places(experiment.names)]
+        if not surrogate_serves(experiment, own):
+            return None, (
+                f"The combination leaves the region where the surrogate of {experiment.name} holds."
+                " Give `bounds` or a `prior`, or state the `systematic` error."
+            )
+    return joint, ""
+
+
+def _systematic_notes(assembly: Assembly, precision: Agreement, joint: Joint) -> list[str]:
+    notes = []
+    if names := [assembly.experiments[index].name for index in precision.conflicting]:
+        notes.append(
+            f"The experiments disagree by more than their fits' precision: {listed(names)}"
+            f" {'each lie' if len(names) > 1 else 'lies'} too far from the others."
+            " The posterior allows for that through their systematic errors."
+        )
+    if assembly.product.laboratories:
+        low, middle, high = (f"{100 * size:.2g}%" for size in interval(joint.scales[:, 0]).values())
+        size = f"{middle} of the measured quantity ({low} to {high})"
+        if np.isnan(precision.p_value).all():
+            notes.append(
+                "No experiment repeats another, so nothing measures their systematic errors. The"
+                f" size is the prior's: {size}. State `systematic` if you know better."
+            )
+        else:
+            notes.append(f"A typical experiment's systematic offset is inferred to be {size}.")
+    return notes
+
+
+def _tail_notes(names: list[str], samples: Floats) -> list[str]:
+    low, high = np.quantile(samples, (0.05, 0.95), axis=0)
+    heavy = samples.std(axis=0) > HEAVY_TAILS * (high - low) / 3.29
+    if not heavy.any():
+        return []
+    which = listed([name for name, flag in zip(names, heavy, strict=True) if flag])
+    return [f"The tails of {which} are heavy, so rare draws set the sd. Use the quantiles."]
+
+
+def _systematic(assembly: Assembly, joint: Joint) -> dict[str, Any] | None:
+    prior = assembly.product.laboratories
+    if prior is None:
+        return None
+    return {
+        "offset": interval(joint.scales[:, 0]),
+        "tilt": interval(joint.scales[:, 1]),
+        "prior": asdict(prior),
+    }
+
+
+def conclude(assembly: Assembly, seed: int) -> Combination:
+    """Raises `UndeterminedError` if the experiments together leave a parameter free."""
+    rng, product, count = stream(seed, "combine"), assembly.product, len(assembly.experiments)
+    bare = [source.without_systematic() for source in product.sources]
+    precision = _between_experiments(replace(product, sources=bare, laboratories=None), count, rng)
+    allowed = precision if assembly.is_plain else _between_experiments(product, count, rng)
+    doubts = _beliefs_in_doubt(assembly, rng)
+    reasons = _conflict(assembly, allowed)
+    reasons += [text for chance, text in doubts if chance < IRRECONCILABLE and not reasons]
+    if reasons:
+        content: dict[str, Any] = {"comparison": compare(assembly, precision, None, rng)}
+        return Combination("inconsistent", reasons, [], content)
+    joint, why_not = _draw(assembly, rng)
+    content = {"comparison": compare(assembly, precision, joint, rng)}
+    if joint is None:
+        return Combination("unconverged", [why_not], [], content)
+    samples = assembly.natural(joint.theta)
+    content |= describe(samples.T, np.ones(len(samples)))
+    content["systematic"] = _systematic(assembly, joint)
+    notes = [
+        *_systematic_notes(assembly, precision, joint),
+        *(text for _, text in doubts),
+        *_tail_notes(assembly.names, samples),
+    ]
+    return Combination("consistent", [], notes, content, samples, joint.effective_size)

@@ -1,0 +1,171 @@
+"""A reconstructed fit as a `Source`, through the curve that it found.
+
+A fit measures a curve, and its parameters only name that curve. A posterior that is a thin banana
+in A and E is still Student's t in the curve's own coordinates, and a systematic error adds to
+those. So the source measures
+
+    u(θ, φ) = θ₀ + R⁻¹ Qᵀ √W (f(θ, φ) − f(θ₀, φ₀)),    with √W Jθ = Q R at (θ₀, φ₀),
+
+over a sample of the lost points. θ are the parameters that were fitted, and φ those held at φ₀.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from datafree.arrays import Floats, Ints
+from datafree.combine.sources import Source
+from datafree.randomness import stream
+from datafree.tempering import resample
+
+# From points (N, inputs) and parameters (n, q) to the model (n, N), on the scale of the fit.
+Curve = Callable[[Floats, Floats], Floats]
+# From the model's values (N,) at a fit's points to a unit offset (N,).
+OffsetShape = Callable[[Floats, "Fit"], Floats]
+
+LEAST_NODES = 48
+NODES_PER_PARAMETER = 8
+# Differences step by this share of a conditional standard error, or of a held value.
+FITTED_STEP, HELD_STEP = 1e-2, 1e-5
+# A model is linear if it bends by less than this share of a standard error, far from the fit.
+STRAIGHT = 1e-3
+
+
+class Fit(NamedTuple):
+    """One consistent data set's least-squares fit."""
+
+    x: Floats  # (N, inputs)
+    weights: Floats  # (N,): on the squared residuals
+    theta: Floats  # (p,)
+    covariance: Floats  # (p, p)
+    residual_sd: float
+    dof: float
+    share: float  # of the pool
+
+
+def _orthonormal(columns: Floats) -> tuple[Floats, Floats]:
+    """QR with a positive diagonal, so that Q is a smooth function of the columns (…, N, p)."""
+    frame, triangle = np.linalg.qr(columns)
+    signs = np.sign(np.diagonal(triangle, axis1=-2, axis2=-1))
+    return frame * signs[..., None, :], triangle * signs[..., None]
+
+
+def _differences(
+    function: Callable[[Floats], Floats], theta: Floats, steps: Floats
+) -> tuple[Floats, Floats]:
+    """Values (n, r), and slopes (n, r, steps) along the first of the parameters `theta` (n, q)."""
+    count, size = theta.shape
+    moves = np.vstack([np.zeros(size), steps[:, None] * np.eye(len(steps), size)])
+    values = function((theta + moves[:, None]).reshape(-1, size)).reshape(len(moves), count, -1)
+    return values[0], np.moveaxis(values[1:] - values[0], 0, -1) / steps
+
+
+def _nodes(fits: Sequence[Fit]) -> tuple[Floats, Floats]:
+    """Points that stand for all the data sets' points, and the roots of their weights."""
+    x = np.vstack([fit.x for fit in fits])
+    weights = np.concatenate([fit.weights / fit.weights.mean() for fit in fits])
+    shares = np.concatenate([np.full(len(fit.x), fit.share / len(fit.x)) for fit in fits])
+    distinct, place = np.unique(x, axis=0, return_inverse=True)
+    mass = np.bincount(place, shares).astype(float)
+    weights = np.bincount(place, shares * weights) / mass
+    most = max(LEAST_NODES, NODES_PER_PARAMETER * len(fits[0].theta))
+    if len(distinct) > most:
+        chosen = resample(mass / mass.sum(), most, stream(0, "nodes"))
+        mass = np.bincount(chosen, minlength=len(distinct)) / most
+    return distinct[mass > 0], np.sqrt(mass * weights)[mass > 0]
+
+
+class Projection:
+    """u(θ, φ), and the linear part of it for any design."""
+
+    def __init__(self, curve: Curve, fits: Sequence[Fit], held: Floats) -> None:
+        shares = [fit.share for fit in fits]
+        fitted = np.average([fit.theta for fit in fits], axis=0, weights=shares)
+        self.curve, self.size = curve, len(fitted)
+        self.reference = np.concatenate([fitted, held])
+        self.x, self.root_weights = _nodes(fits)
+        self.spread = np.linalg.cholesky(fits[int(np.argmax(shares))].covariance)
+        conditional = 1 / np.linalg.norm(np.linalg.inv(self.spread), axis=0)
+        self.held_scale = np.where(held == 0, 1, np.abs(held))
+        self.steps = np.concatenate([FITTED_STEP * conditional, HELD_STEP * self.held_scale])
+        (self.origin,), (slopes,) = _differences(self._weighted, self.reference[None], self.steps)
+        self.frame, triangle = _orthonormal(slopes[:, : self.size])
+        self.inverse = np.linalg.inv(triangle)
+        self.matrix = self.inverse @ self.frame.T @ slopes
+
+    def _weighted(self, theta: Floats) -> Floats:
+        return self.root_weights * self.curve(self.x, theta)
+
+    def __call__(self, theta: Floats) -> Floats:
+        """(n, p), from (n, q)."""
+        if len(self.reference) > self.size:
+            # With Q taken at (θ, φ), u = θ₀ exactly where the authors would have refitted to.
+            values, slopes = _differences(self._weighted, theta, self.steps[: self.size])
+            along = np.vecmat(values - self.origin, _orthonormal(slopes)[0])
+        else:
+            # A change that leaves the tangent plane counts against θ at its whole length.
+            change = self._weighted(theta) - self.origin
+            along = change @ self.frame
+            length = np.linalg.norm(along, axis=1, keepdims=True)
+            along *= np.linalg.norm(change, axis=1, keepdims=True) / np.where(length, length, 1)
+        return self.reference[: self.size] + along @ self.inverse.T
+
+    def bend(self, theta: Floats) -> tuple[Floats, Floats]:
+        value, slope = _differences(self, theta, self.steps)
+        return value - theta @ self.matrix.T, slope - self.matrix
+
+    @property
+    def is_linear(self) -> bool:
+        moves = stream(0, "probes").standard_normal((8, len(self.reference)))
+        moves[:, : self.size] = 30 * moves[:, : self.size] @ self.spread.T
+        moves[:, self.size :] *= self.held_scale
+        with np.errstate(all="ignore"):
+            left = self(self.reference + moves) - self.reference[: self.size]
+            expected = np.linalg.solve(self.spread, self.matrix @ moves.T)
+            error = np.linalg.solve(self.spread, left.T) - expected
+        return bool(np.all(np.abs(error) < STRAIGHT * (1 + 1e-3 * np.abs(expected).max(axis=0))))
+
+    def responses(self, fit: Fit, shape: OffsetShape) -> tuple[Floats, Floats, float]:
+        """How this fit moves with φ (p, q − p) and with a unit offset (p,); its level's error."""
+        (values,), (slopes,) = _differences(
+            lambda theta: self.curve(fit.x, theta), self.reference[None], self.steps
+        )
+        columns = np.column_stack([slopes, shape(values, fit)])
+        columns *= np.sqrt(fit.weights)[:, None]
+        frame, triangle = _orthonormal(columns[:, : self.size])
+        moved = np.linalg.solve(triangle, frame.T @ columns[:, self.size :]).astype(float)
+        return moved[:, :-1], moved[:, -1], fit.residual_sd / float(np.linalg.norm(columns[:, -1]))
+
+
+def source_of(
+    name: str, places: Ints, curve: Curve, fits: Sequence[Fit], held: Floats, shape: OffsetShape
+) -> Source:
+    """`places` and the curve's parameters list the fitted ones, then those `held`."""
+    projection = Projection(curve, fits, held)
+    size = projection.size
+    to_held, offset, precision = zip(
+        *(projection.responses(fit, shape) for fit in fits), strict=True
+    )
+    location = np.array([fit.theta for fit in fits])
+    covariance = np.array([fit.covariance for fit in fits])
+    is_linear = projection.is_linear
+    if not is_linear:
+        theta = np.column_stack([location, np.tile(held, (len(fits), 1))])
+        location, slopes = _differences(projection, theta, projection.steps[:size])
+        covariance = slopes @ covariance @ slopes.mT
+    matrix = np.concatenate([np.broadcast_to(np.eye(size), covariance.shape), to_held], axis=2)
+    # The bend leaves out the nodes' linear part, so that each data set has its own.
+    shared = np.zeros_like(projection.matrix) if is_linear else projection.matrix
+    return Source.of(
+        name,
+        places,
+        location + (matrix - shared)[:, :, size:] @ held,
+        covariance,
+        matrix=matrix,
+        dof=[fit.dof for fit in fits],
+        weights=[fit.share for fit in fits],
+        offset=offset,
+        precision=precision,
+        bend=None if is_linear else projection.bend,
+    )

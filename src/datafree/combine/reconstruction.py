@@ -1,0 +1,79 @@
+"""What the combination needs of one experiment, once its chains have run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from datafree.arrays import Flags, Floats, Ints
+from datafree.combine.curves import Curve, Fit
+from datafree.study.priors import Systematic
+
+
+@dataclass(frozen=True)
+class Reconstruction:
+    """Its own coordinates hold a parameter that was published with a factor as its logarithm."""
+
+    name: str
+    fitted: list[str]
+    logarithmic: Flags  # (p,)
+    held: dict[str, float]  # parameters that the fit took as known, though they are not
+    curve: Curve  # of the fitted parameters, then the held ones, in their natural units
+    true_curve: Curve | None  # the model itself, where `curve` is a surrogate
+    curve_is_logarithm: bool
+    family: str  # alike for experiments that measured one curve
+    fits: list[Fit]  # in its own coordinates
+    # Exact, at its own coordinates (n, p), summed over the chosen fits with their shares.
+    log_likelihood: Callable[[Floats, Ints], Floats] | None
+    box: tuple[Floats, Floats]  # of its flat prior, in its own coordinates
+    draws: Floats  # (n, p): of its own posterior, in natural units
+    systematic: Systematic
+    posterior: dict[str, Any]
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.fitted, *self.held]
+
+    @property
+    def estimates(self) -> dict[str, float]:
+        """The fitted and the held values, in natural units."""
+        centre = np.average(
+            [fit.theta for fit in self.fits], axis=0, weights=[fit.share for fit in self.fits]
+        )
+        fitted = natural(centre, self.logarithmic).tolist()
+        return dict(zip(self.fitted, fitted, strict=True)) | self.held
+
+    def with_held(self, fitted: Floats) -> Floats:
+        """(n, p + held), from natural values of the fitted parameters (n, p)."""
+        return np.column_stack([fitted, np.tile(list(self.held.values()), (len(fitted), 1))])
+
+    def predict(self, x: Floats, theta: Floats) -> Floats:
+        """The model (n, N) in the measurement's own unit."""
+        values = self.curve(x, theta)
+        return np.exp(values) if self.curve_is_logarithm else values
+
+    def unit_offset(self, values: Floats, fit: Fit) -> Floats:
+        """A systematic error of size 1 at each point, on the scale of the fit.
+
+        A stated one is a gain or a constant. An unknown one has the shape of the noise, and the
+        root mean square of the curve, so that its size is a share whatever the units.
+        """
+        stated = self.systematic.stated
+        if self.curve_is_logarithm:
+            return np.exp(-values) if stated and not stated.size.relative else np.ones_like(values)
+        if stated:
+            return values if stated.size.relative else np.ones_like(values)
+        noise = fit.residual_sd / np.sqrt(fit.weights)
+        return noise * np.sqrt(1 + np.sum(values**2) / np.sum(noise**2))
+
+
+def natural(theta: Floats, logarithmic: Flags) -> Floats:
+    """Parameters (…, p) with the logarithms undone."""
+    return np.exp(theta, out=np.array(theta, dtype=float), where=logarithmic)
+
+
+def coordinates(values: Floats, logarithmic: Flags) -> Floats:
+    """The inverse of `natural`. A limit at or below zero becomes −∞."""
+    with np.errstate(divide="ignore"):
+        return np.log(np.maximum(values, 0), out=np.array(values, dtype=float), where=logarithmic)

@@ -1,0 +1,146 @@
+"""Hand one experiment's data sets and model to the combination."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from datafree.arrays import Floats, Ints
+from datafree.combine.curves import Curve, Fit
+from datafree.combine.reconstruction import Reconstruction
+from datafree.combine.stand_in import stand_in
+from datafree.kernels.likelihood import Data
+from datafree.models.build import build_model, starting_point
+from datafree.models.callback import CallbackModel
+from datafree.models.compiled import Model
+from datafree.pipeline.chain import Sets
+from datafree.pipeline.conclude import Outcome
+from datafree.pipeline.problem import Problem
+from datafree.samplers.imputation import ImputationSampler
+from datafree.samplers.repeats import RepeatsSampler
+from datafree.study.experiments import Study
+from datafree.tempering import thinned
+
+# A mixture of so many fits has a covariance within about 3% of the whole pool's.
+MOST_FITS = 256
+# A surrogate holds for borrowed parameters within so many sds of every value given for them.
+HELD_REACH = 5.0
+
+
+class Solved(NamedTuple):
+    data: Data
+    fit: Fit
+    log_normaliser: float
+
+
+def _weights(problem: Problem, data: Data, theta: Floats, share: float) -> Floats:
+    f = problem.model.values(data.x, theta[:, None])[:, 0]
+    roots = data.root_weights if len(data.root_weights) else 1.0
+    return (roots / problem.nominal.noise.widths(f, share)) ** 2
+
+
+def _solved(problem: Problem, sets: Sets, index: int, share: float) -> Solved:
+    data, theta = sets.data(index), sets.values[index]
+    weights = _weights(problem, data, theta, sets.shares[index])
+    sd, dof = sets.residual_sds[index], len(data.y) - len(theta)
+    fit = Fit(data.x, weights, theta, sets.covariances[index], sd, dof, share)
+    return Solved(data, fit, sets.log_normalisers[index])
+
+
+def _surviving(problem: Problem, sampler: ImputationSampler) -> Solved:
+    """Imputed points add nothing, so the pool is the posterior of the surviving ones."""
+    data, p = sampler.observed, problem.inner.p
+    found = problem.inner.least_squares(data, sampler.share)
+    theta, covariance = found.theta[:p], found.covariance[:p, :p]
+    weights = _weights(problem, data, theta, sampler.share)
+    return Solved(data, Fit(data.x, weights, theta, covariance, found.noise, len(data.y) - p, 1), 0)
+
+
+def _data_sets(problem: Problem, chains: Sequence[Sets]) -> list[Solved]:
+    sampler = problem.sampler
+    if isinstance(sampler, ImputationSampler):
+        return [_surviving(problem, sampler)]
+    everyone = [(sets, index) for sets in chains for index in range(len(sets.counts))]
+    if isinstance(sampler, RepeatsSampler) and not sampler.posteriors_differ:
+        counts = np.concatenate([sets.counts for sets in chains])
+        _, chosen, sizes = np.unique(counts, return_index=True, return_counts=True)
+    else:
+        chosen = thinned(len(everyone), MOST_FITS)
+        sizes = np.ones(len(chosen), int)
+    shares = sizes / sizes.sum()
+    pairs = zip((everyone[k] for k in chosen), shares, strict=True)
+    return [_solved(problem, sets, index, share) for (sets, index), share in pairs]
+
+
+def _reach(study: Study, name: str, value: float) -> tuple[float, float]:
+    """Where a held parameter may lie, from all that the study says of it."""
+    entries = [spec.parameters.get(name) for spec in study.experiments.values()]
+    beliefs = [study.shared[name].prior, *(entry.belief for entry in entries if entry)]
+    ends = [value - abs(value) / 100, value + abs(value) / 100]
+    for belief in filter(None, beliefs):
+        own = belief.mean + HELD_REACH * belief.sd * np.array([-1, 1])
+        ends += list(np.exp(own) if belief.logarithmic else own)
+    low, high = study.shared[name].bounds
+    return max(min(ends), low), min(max(ends), high)
+
+
+def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> Reconstruction:
+    spec, inner, noise = study.experiments[name], problem.inner, problem.nominal.noise
+    fixed = outcome.posterior["provenance"]["settings"]["parameters"]
+    held = {
+        key: float(fixed[key]["value"]) if key in spec.fitted else entry.start
+        for key, entry in spec.parameters.items()
+        if key in study.shared and key not in problem.parameters
+    }
+    solved = _data_sets(problem, outcome.sets)
+    whole = spec.released([*problem.parameters, *held], held)
+    by_factor = np.array([bool(entry.factor) for entry in whole.fitted.values()])
+    points = np.vstack([each.data.x for each in solved])
+
+    model = true_model = problem.model
+    if held or problem.surrogate:
+        true_model = build_model(whole, problem.layout.names, solved[0].data.x, noise.in_logarithm)
+    if held and problem.surrogate:
+        assert isinstance(true_model, CallbackModel)
+        reach = np.array([_reach(study, key, value) for key, value in held.items()]).T
+        reach = np.log(reach, out=reach, where=by_factor[inner.p :])
+        low = np.concatenate([points.min(axis=0), inner.low[: inner.p], reach[0]])
+        high = np.concatenate([points.max(axis=0), inner.high[: inner.p], reach[1]])
+        model = stand_in(true_model, low, high, starting_point(whole), noise.in_logarithm)
+    elif held:
+        model = true_model
+
+    def curve_of(model: Model) -> Curve:
+        def curve(x: Floats, theta: Floats) -> Floats:
+            with np.errstate(all="ignore"):
+                values = model.values(x, np.where(by_factor, np.log(theta), theta).T)
+            model.check()
+            return values.T
+
+        return curve
+
+    def log_likelihood(theta: Floats, chosen: Ints) -> Floats:
+        terms = [
+            inner.misfit(data, np.ascontiguousarray(theta.T))[2] - normaliser + np.log(fit.share)
+            for data, fit, normaliser in (solved[index] for index in chosen)
+        ]
+        return np.logaddexp.reduce(terms, axis=0)
+
+    assert outcome.samples is not None
+    return Reconstruction(
+        name=name,
+        fitted=problem.parameters,
+        logarithmic=problem.logarithmic,
+        held=held,
+        curve=curve_of(model),
+        true_curve=curve_of(true_model) if problem.surrogate else None,
+        curve_is_logarithm=noise.in_logarithm,
+        family=study.curve_of(name),
+        fits=[each.fit for each in solved],
+        # Mixed noise has one more coordinate. Student's t, at each fit's own share, stands in.
+        log_likelihood=None if noise.infers_share else log_likelihood,
+        box=(inner.low[: inner.p], inner.high[: inner.p]),
+        draws=outcome.samples,
+        systematic=study.systematic[name],
+        posterior=outcome.posterior,
+    )

@@ -1,0 +1,124 @@
+"""What a user knows beside the published fit: priors, and stated systematic errors."""
+
+import math
+from dataclasses import dataclass
+from reprlib import repr as brief
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import Field, PlainValidator, PositiveFloat, model_validator
+
+from datafree.study.documents import Section
+from datafree.study.printed import Coverage, Printed
+
+StatedCoverage = Annotated[Coverage, PlainValidator(Coverage.parse)]
+Factor = Annotated[float, Field(gt=1)]
+
+
+class Belief(NamedTuple):
+    """A normal density on a parameter, or on its logarithm."""
+
+    mean: float
+    sd: float
+    logarithmic: bool = False
+
+
+class Prior(Section):
+    mean: float | None = None
+    sd: PositiveFloat | None = None
+    median: PositiveFloat | None = None
+    factor: Factor | None = None
+    coverage: StatedCoverage | None = None
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if self.model_fields_set not in ({"mean", "sd"}, {"median", "factor", "coverage"}):
+            raise ValueError("give {mean, sd}, or {median, factor, coverage}")
+        return self
+
+    @property
+    def belief(self) -> Belief:
+        if self.median and self.factor and self.coverage:
+            sd = math.log(self.factor) / self.coverage.multiplier()
+            return Belief(math.log(self.median), sd, logarithmic=True)
+        assert self.mean is not None and self.sd
+        return Belief(self.mean, self.sd)
+
+
+class Size(NamedTuple):
+    """A standard deviation: a share of the measured quantity, or an amount in its unit."""
+
+    sd: float
+    relative: bool
+
+    @classmethod
+    def parse(cls, text: Any) -> "Size":
+        word = str(text).strip()
+        number = Printed.parse_bar(word.removesuffix("%")).value
+        if number <= 0:
+            raise ValueError(f"must be positive, not {text}")
+        return cls(number / 100, True) if word.endswith("%") else cls(number, False)
+
+
+class StatedError(Section):
+    """A systematic error whose size is known."""
+
+    sd: Annotated[Size, PlainValidator(Size.parse)] | None = None
+    factor: Factor | None = None
+    coverage: StatedCoverage | None = None
+    tilt: Annotated[float, Field(ge=0)] = 0.5  # the tilts' sd over the offset's
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if self.model_fields_set - {"tilt"} not in ({"sd"}, {"factor", "coverage"}):
+            raise ValueError("give {sd}, or {factor, coverage}")
+        return self
+
+    @property
+    def size(self) -> Size:
+        if self.factor and self.coverage:
+            return Size(math.log(self.factor) / self.coverage.multiplier(), relative=True)
+        assert self.sd
+        return self.sd
+
+
+@dataclass(frozen=True)
+class Systematic:
+    """An experiment's systematic error: none, inferred from the others, or stated."""
+
+    inferred: bool = False
+    stated: StatedError | None = None
+
+    @property
+    def is_present(self) -> bool:
+        return self.inferred or self.stated is not None
+
+    @property
+    def label(self) -> str:
+        return "stated" if self.stated else "inferred" if self.inferred else "none"
+
+
+def _systematic(given: Any) -> Systematic:
+    word = str(given).strip().lower()
+    if word in ("none", "inferred"):
+        return Systematic(inferred=word == "inferred")
+    if isinstance(given, dict):
+        return Systematic(stated=StatedError.model_validate(given))
+    if word.endswith("%"):
+        return Systematic(stated=StatedError.model_validate({"sd": word}))
+    raise ValueError(
+        f"should be `none`, `inferred`, a percentage or {{sd: amount}}, not {brief(given)}"
+    )
+
+
+WrittenSystematic = Annotated[
+    Systematic, PlainValidator(_systematic, json_schema_input_type=str | StatedError)
+]
+
+
+class Shared(NamedTuple):
+    """All that a study says of one parameter, besides its fits."""
+
+    prior: Belief | None
+    bars: list[Belief]  # the different ones that borrowing authors gave it
+    bounds: tuple[float, float]
+    logarithmic: bool  # whether a factor was given for it anywhere
