@@ -22,18 +22,20 @@ def _positive(text: str) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    from datafree.commands import paper, propagate, rates, run
+    from datafree.commands import paper, propagate, rates, run, schema
 
     parser = argparse.ArgumentParser(
         prog="datafree", description="Joint posteriors from published fits whose data are lost."
     )
     parser.add_argument("--version", action="version", version=version("datafree"))
     subparsers = parser.add_subparsers(dest="command", required=True)
-    for module in (run, paper, rates, propagate):
+    for module in (run, paper, rates, propagate, schema):
         name = module.__name__.rpartition(".")[2]
         command = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.set_defaults(execute=module.execute)
         module.add_arguments(command)
+        if module is schema:
+            continue
         command.add_argument("--out", type=Path, required=True, metavar="DIR", help="for results")
         command.add_argument("--cores", type=_positive, metavar="N", help="default: all")
         command.add_argument(

@@ -8,24 +8,22 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from datafree.study.combustion import Experiment, Pascals, Profile
-from datafree.study.documents import Section, check, read_yaml
+from datafree.study.documents import Section, as_list, check, read_yaml
 
 MOST_SAMPLES = 100_000
 MOST_STATES = 1_000
 MOST_TIMES = 200
 
 
-def _as_list(given: Any) -> Any:
-    return given if isinstance(given, list) else [given]
-
-
 Item = TypeVar("Item")
-OneOrMore = Annotated[list[Item], BeforeValidator(_as_list)]
+OneOrMore = Annotated[list[Item], BeforeValidator(as_list)]
 RowName = Annotated[str, BeforeValidator(str)]  # its number or its source
 
 
 class OtherReactions(Section):
     """k lies within this factor of the mechanism's own, at two standard deviations."""
+
+    shorthand = Literal["fixed"]
 
     factor: float = Field(ge=1, le=1000)
 

@@ -54,6 +54,8 @@ Seconds = Annotated[PositiveFloat, BeforeValidator(_seconds)]
 class Ignition(Section):
     """What defines the delay: `steepest_temperature`, or one of these keys."""
 
+    shorthand = Literal["steepest_temperature"]
+
     temperature: PositiveFloat | None = None
     temperature_rise: PositiveFloat | None = None
     peak: str | None = None
@@ -100,7 +102,11 @@ class Experiment(Section):
             raise ValueError(f"the amount of {negative[0]} is negative")
         return mixture
 
-    @field_validator("observable", mode="before")
+    @field_validator(
+        "observable",
+        mode="before",
+        json_schema_input_type=Literal["ignition_delay", "flame_speed"] | Profile | None,
+    )
     @classmethod
     def _one_observable(cls, given: Any) -> Any:
         if isinstance(given, dict):

@@ -15,6 +15,8 @@ Count = Annotated[int, Field(ge=1, le=MOST_POINTS)]
 class Counts(Section):
     """Uniform on `range` unless a `beta` shapes it; or `poisson`; or `weights` by count."""
 
+    shorthand = Count | tuple[Count, Count] | dict[Count, PositiveFloat]
+
     range: tuple[Count, Count] | None = None
     beta: tuple[PositiveFloat, PositiveFloat] | None = None
     poisson: Annotated[float, Field(gt=0, le=MOST_POINTS / 2)] | None = None

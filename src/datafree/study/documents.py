@@ -3,7 +3,7 @@
 import difflib
 from pathlib import Path
 from reprlib import repr as brief
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
@@ -23,6 +23,8 @@ class Section(BaseModel):
     """A mapping that takes no key but its own."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    # The type of what a validator takes in place of the mapping, for the JSON Schema.
+    shorthand: ClassVar[Any] = None
 
     @model_validator(mode="before")
     @classmethod
@@ -40,6 +42,11 @@ class Section(BaseModel):
 
 Checked = TypeVar("Checked", bound=Section)
 AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+
+
+def as_list(given: Any) -> Any:
+    """For a list that may be written as its only item."""
+    return given if isinstance(given, list) else [given]
 
 
 def _is_blank(item: Any) -> bool:

@@ -39,7 +39,9 @@ class Several(Section):
     """The top level of a study file with `experiments`."""
 
     title: str | None = None
-    experiments: Annotated[dict[str, Path | dict[str, Any]], BeforeValidator(_named)]
+    experiments: Annotated[
+        dict[str, Path | dict[str, Any]], BeforeValidator(_named, dict[str, str | ExperimentSpec])
+    ]
     systematic: WrittenSystematic | None = None
     parameters: dict[str, Knowledge] = Field(default={})
     seed: Seed = 0

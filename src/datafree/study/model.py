@@ -37,6 +37,8 @@ class Ode(Section):
 
 
 class FitModel(Section):
+    shorthand = str
+
     expression: str | None = None
     python: str | Callable[..., Any] | None = None
     ode: Ode | None = None

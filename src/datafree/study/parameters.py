@@ -185,7 +185,9 @@ class Knowledge(Section):
     """What is known of a parameter from elsewhere."""
 
     prior: Prior | None = None
-    bounds: Annotated[tuple[float, float], PlainValidator(_bounds)] = (-math.inf, math.inf)
+    bounds: Annotated[
+        tuple[float, float], PlainValidator(_bounds, tuple[str | None, str | None])
+    ] = (-math.inf, math.inf)
 
 
 def _flag_or_name(given: Any) -> bool | str:
@@ -196,6 +198,8 @@ def _flag_or_name(given: Any) -> bool | str:
 
 
 class Parameter(Knowledge, Estimate):
+    shorthand = float  # a value, with or without its bar: -2.88(90)
+
     conditional: bool = False
     fixed: bool = False
     borrowed: Annotated[bool | str, BeforeValidator(_flag_or_name)] = False

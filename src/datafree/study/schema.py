@@ -107,7 +107,9 @@ class ExperimentSpec(Section):
     model: FitModel
     inputs: dict[str, Input] = Field(default={})
     layout: Annotated[Literal["unknown", "uniform"], AnyCase] = "unknown"
-    noise: Annotated[str, AnyCase, AfterValidator(_is_noise_form)] = "additive"
+    noise: Annotated[str, AnyCase, AfterValidator(_is_noise_form), Field(examples=list(FORMS))] = (
+        "additive"
+    )
     weights: Annotated[list[PositiveFloat] | str, BeforeValidator(_list_or_text)] | None = None
     points: Counts | None = None
     parameters: dict[str, Parameter]
