@@ -144,8 +144,11 @@ CANTERA = """\
 import cantera as ct
 gas = ct.Solution("h2o2.yaml")
 def f(x, a, b):
-    gas.TPX = 1000 * (2.05 - b) * x, 1e5, "H2:2, O2:1"
-    return a + b * x + 0 * gas.density
+    gas.set_multiplier(1 if a < 1.5 else -1e9)
+    gas.TPX = 1100 + x, 1e5, "H2:2, O2:1, AR:7"
+    reactor = ct.IdealGasReactor(gas, clone=False)
+    ct.ReactorNet([reactor]).advance(1e-5 * b)
+    return reactor.T
 """
 
 
@@ -153,7 +156,9 @@ def test_a_failure_of_cantera_is_one_message(tmp_path, capfd):
     _, model = built(tmp_path, CANTERA)
     for _ in range(3):
         through_c(model, 2 * THETA)
-    with pytest.raises(InputError, match=r"CanteraError.*temperature must be positive") as failure:
+    with pytest.raises(
+        InputError, match=r"at x = 1, a = 2, b = 4: CanteraError.*line 7"
+    ) as failure:
         model.check()
     assert len(str(failure.value).splitlines()) == 1
     assert capfd.readouterr() == ("", "")

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
@@ -64,6 +65,8 @@ class PythonModel(CallbackModel):
 
     def load(self) -> Callable[..., Any]:
         if "function" not in self.live:
+            # Cantera's integrator prints ten warnings before each failure, which has its own cause.
+            os.environ.setdefault("SUNLOGGER_WARNING_FILENAME", os.devnull)
             stored = self.function
             self.live["function"] = stored if callable(stored) else self._read(*stored)
         return self.live["function"]
