@@ -101,12 +101,17 @@ def _inert(cell: Any) -> Any:
     return cell
 
 
+def _cell(value: Any) -> Any:
+    is_a_number = type(value) is float and math.isfinite(value)
+    return value if is_a_number else _inert(plain(value))
+
+
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Write a table. None and NaN become empty cells."""
     with atomic(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
         writer = csv.writer(stream)
         writer.writerow([_inert(name) for name in header])
-        writer.writerows([_inert(plain(cell)) for cell in row] for row in rows)
+        writer.writerows(map(_cell, row) for row in rows)
 
 
 def save(path: Path, content: Any) -> None:

@@ -18,8 +18,12 @@ def embedded(picture: "Figure | Path") -> str:
     if isinstance(picture, Path):
         png = picture.read_bytes()
     else:
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
+
         buffer = io.BytesIO()
-        picture.savefig(buffer, format="png", dpi=150)
+        picture.set_dpi(150)
+        # `savefig` would lay the figure out and draw it twice.
+        FigureCanvasAgg(picture).print_png(buffer)
         png = buffer.getvalue()
     return "data:image/png;base64," + base64.b64encode(png).decode()
 

@@ -62,4 +62,4 @@ def save_figure(figure: Figure, *paths: Path) -> None:
             figure.savefig(
                 scratch, metadata={"CreationDate": None} if path.suffix == ".pdf" else {}
             )
-        figure.set_layout_engine("none")  # The first save has settled it.
+        figure.set_layout_engine(None)  # The first save has settled it.
