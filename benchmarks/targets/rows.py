@@ -18,7 +18,7 @@ NIST = str(ROOT / "examples" / "nist" / "study.yaml")
 IMPORTS = "import numpy, numba, pandas, matplotlib.pyplot"
 REPEATS = 5
 # The release takes minutes on a few studies. Stopping it there leaves its median as it is.
-RELEASE_FIT_LIMIT_S = 6
+RELEASE_FIT_LIMIT_S = 5
 RELEASE_SIZE_LIMIT_S = 30
 
 
@@ -91,7 +91,7 @@ def real_fits(bench: Bench) -> Iterator[Line]:
         middle = median(run.cpu_s for run in runs)
         stopped = sum(run.verdict == "stopped" for run in runs)
         slowest = (
-            f"{stopped} stopped at {worst.wall_s:.0f} s" if stopped else f"{name} {_cpu(worst)}"
+            f"{stopped} stopped at {worst.cpu_s:.0f}" if stopped else f"{name} {_cpu(worst)}"
         )
         return f"median {middle:.2f} CPU-s; {slowest}; {consistent} consistent"
 

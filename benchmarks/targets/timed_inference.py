@@ -1,9 +1,10 @@
-"""Time `datafree.infer` on a JSON list of studies from the standard input, within a limit each.
+"""Time `datafree.infer` on each of a JSON list of studies from the standard input.
 
-It uses only what every release offers.
+An argument limits the CPU seconds of each study but the first. It uses only what every release has.
 """
 
 import json
+import multiprocessing
 import signal
 import sys
 import time
@@ -12,38 +13,39 @@ from typing import Any
 import datafree
 
 
-class TimeLimit(KeyboardInterrupt):
-    pass
+def _report(wall_s: float, cpu_s: float, posterior: dict[str, Any]) -> None:
+    line = {key: posterior.get(key) for key in ("verdict", "mean", "sd")}
+    line["effective_size"] = posterior.get("diagnostics", {}).get("effective_size")
+    print(json.dumps(line | {"wall_s": wall_s, "cpu_s": cpu_s}), flush=True)
 
 
-def _stop(*_: Any) -> None:
-    raise TimeLimit
-
-
-def _posterior(study: Any, limit_s: float) -> dict[str, Any]:
-    signal.setitimer(signal.ITIMER_REAL, limit_s)
+def _time(study: Any, limit_s: float = 0) -> None:
+    signal.setitimer(signal.ITIMER_PROF, limit_s)
+    wall_s = time.perf_counter()
+    cpu_s = time.process_time()
     try:
-        return datafree.infer(study).posterior
+        posterior = datafree.infer(study).posterior
     except datafree.InputError:
-        return {"verdict": "refused"}
-    except TimeLimit:
-        return {"verdict": "stopped"}
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        posterior = {"verdict": "refused"}
+    _report(time.perf_counter() - wall_s, time.process_time() - cpu_s, posterior)
+
+
+def _time_within(study: Any, limit_s: float) -> None:
+    """In a copy of this process, which the limit's signal ends."""
+    process = multiprocessing.get_context("fork").Process(target=_time, args=(study, limit_s))
+    process.start()
+    process.join()
+    if process.exitcode:
+        is_stopped = process.exitcode == -signal.SIGPROF
+        _report(limit_s, limit_s, {"verdict": "stopped" if is_stopped else "failed"})
 
 
 def main() -> None:
-    signal.signal(signal.SIGALRM, _stop)
-    for study in json.load(sys.stdin):
-        wall_s = time.perf_counter()
-        cpu_s = time.process_time()
-        posterior = _posterior(study, float(sys.argv[1]))
-        line = {
-            "wall_s": time.perf_counter() - wall_s,
-            "cpu_s": time.process_time() - cpu_s,
-            "effective_size": posterior.get("diagnostics", {}).get("effective_size"),
-        }
-        print(json.dumps(line | {key: posterior.get(key) for key in ("verdict", "mean", "sd")}))
+    for index, study in enumerate(json.load(sys.stdin)):
+        if index and sys.argv[1:]:
+            _time_within(study, float(sys.argv[1]))
+        else:
+            _time(study)
 
 
 if __name__ == "__main__":

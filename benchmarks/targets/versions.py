@@ -24,7 +24,7 @@ class Inference(NamedTuple):
 
     wall_s: float
     cpu_s: float
-    verdict: str  # or `refused`, or `stopped` at the time limit
+    verdict: str  # or `refused`, `failed`, or `stopped` at the time limit
     effective_size: float | None
     mean: list[float] | None
     sd: list[float] | None
@@ -65,10 +65,11 @@ class Version:
     def command(self, *arguments: Any) -> Cost:
         return self.cost("-m", "datafree", *arguments, "--cores", 2)
 
-    def infer(self, studies: list[Any], limit_s: float = 600) -> list[Inference]:
-        """Each study in turn, in one process."""
+    def infer(self, studies: list[Any], limit_s: float | None = None) -> list[Inference]:
+        """Each study in turn, in one process. A limit is in CPU seconds, and spares the first."""
         script = Path(__file__).with_name("timed_inference.py")
-        printed = self._run("-P", script, limit_s, given=json.dumps(studies))
+        limit = [limit_s] if limit_s else []
+        printed = self._run("-P", script, *limit, given=json.dumps(studies))
         return [Inference(**json.loads(line)) for line in printed.splitlines()]
 
 
