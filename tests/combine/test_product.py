@@ -16,11 +16,6 @@ from datafree.combine.sources import Source
 LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 @pytest.fixture(params=["importance", "chains"])
 def either_route(request, monkeypatch):
     monkeypatch.setattr(joint_module, "LEAST_SHARE", 2 if request.param == "chains" else 0.01)

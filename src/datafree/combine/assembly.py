@@ -68,7 +68,7 @@ class Assembly:
             ratio = exact - self.product.sources[index].log_density(theta, chosen)
         return np.where(np.isfinite(ratio), ratio, -np.inf)
 
-    def own_draws(self, index: int, count: int) -> Floats:
+    def own_draws(self, index: int, count: int | None) -> Floats:
         """An experiment's own posterior (count, P), with zeros for parameters that it lacks."""
         experiment = self.experiments[index]
         draws, places = (

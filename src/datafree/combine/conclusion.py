@@ -9,17 +9,13 @@ from datafree.arrays import Floats
 from datafree.combine.agreement import FALSE_ALARM, Agreement, agreement
 from datafree.combine.assembly import Assembly
 from datafree.combine.comparison import compare, interval
+from datafree.combine.exact import PROBE_DRAWS, sample_exactly
 from datafree.combine.joint import Joint, sample
 from datafree.combine.moments import describe
 from datafree.combine.product import Product
 from datafree.combine.stand_in import surrogate_serves
 from datafree.randomness import stream
-from datafree.tempering import effective_size, normalised, resample
 
-PROBE_DRAWS = 256
-# Log weights that vary by less than this move a mean by under a fiftieth of an sd.
-NEGLIGIBLE_CORRECTION = 0.02
-LEAST_CORRECTED_SHARE = 0.1
 # Over 90% of an experiment's own draws, Student's t must follow the exact density to this factor.
 MOST_DISTORTION = 20.0
 # A prior this far from the experiments leaves a posterior that neither believes.
@@ -94,23 +90,6 @@ def _too_curved(assembly: Assembly) -> list[str]:
     return names
 
 
-def _corrected(assembly: Assembly, joint: Joint, rng: np.random.Generator) -> tuple[Joint, float]:
-    """Resampled by the data sets' exact densities; and the effective share of the draws."""
-    log_weights = np.zeros(len(joint.theta))
-    negligible = NEGLIGIBLE_CORRECTION / np.sqrt(len(assembly.experiments))
-    for index in range(len(assembly.experiments)):
-        probe = assembly.log_correction(index, joint.theta[:PROBE_DRAWS])
-        if not (np.isfinite(probe).all() and probe.std() < negligible):
-            log_weights += assembly.log_correction(index, joint.theta)
-    if not np.isfinite(log_weights).any():
-        return joint, 0.0
-    weights = normalised(log_weights)
-    share = effective_size(weights) / len(weights)
-    effective = 1 / (1 / joint.effective_size + (1 / share - 1) / len(weights))
-    chosen = rng.permutation(resample(weights, len(weights), rng))
-    return joint.take(chosen)._replace(effective_size=effective), share
-
-
 def _draw(assembly: Assembly, rng: np.random.Generator) -> tuple[Joint | None, str]:
     """The posterior, or why it is withheld."""
     advice = "Give `bounds` or a `prior`, or write a parameter that spans decades as its logarithm."
@@ -119,13 +98,9 @@ def _draw(assembly: Assembly, rng: np.random.Generator) -> tuple[Joint | None, s
             f"The posterior of {listed(curved)} is too far from Student's t, even in the curve's"
             f" own terms, to carry a systematic error or a borrowed parameter. {advice}"
         )
-    joint = sample(assembly.product, rng)
+    joint = sample_exactly(assembly, rng) if assembly.is_plain else sample(assembly.product, rng)
     if not joint.converged:
-        return None, f"The chains that combine the experiments did not mix. {advice}"
-    if assembly.is_plain:
-        joint, share = _corrected(assembly, joint, rng)
-        if share < LEAST_CORRECTED_SHARE:
-            return None, f"The combined posterior is too curved to be sampled reliably. {advice}"
+        return None, f"The combined posterior is too curved to be sampled reliably. {advice}"
     for experiment in assembly.experiments:
         own = assembly.natural(joint.theta)[:, assembly.places(experiment.names)]
         if not surrogate_serves(experiment, own):

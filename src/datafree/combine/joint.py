@@ -98,7 +98,9 @@ def run(chains: Chains, most_thinning: int = MOST_THINNING) -> Joint:
         watched = [theta, z, np.abs(z), *([normal] if stack.laboratories else [])]
         per_chain = _draws_per_chain(np.concatenate(watched, axis=2))
         converged = per_chain >= LEAST_PER_CHAIN
-        if converged or thinning >= most_thinning:
+        # A chain that never moves is worth one draw, and its worth grows with its length.
+        within_reach = 2 * (per_chain - 1) * most_thinning / thinning >= LEAST_PER_CHAIN
+        if converged or thinning >= most_thinning or not within_reach:
             scales = stack.scales(chains.latents._replace(normal=normal))
             effective = per_chain * z.shape[1]
             return Joint(_flat(theta), _flat(scales), _flat(offsets), effective, converged)
@@ -119,11 +121,24 @@ def _draws_per_chain(values: Floats) -> float:
     return float(min(worth.min(), len(values)))
 
 
+def gaps(product: Product, theta: Floats) -> Floats:
+    """The `offsets` (n, E) of sources that have no systematic error, at draws (n, P)."""
+    stack = product.stack
+    typical = stack.typical(len(theta)).component
+    with np.errstate(all="ignore"):
+        return _in_own_unit(
+            stack, typical, stack.residual(theta, stack.bends(theta), typical)[..., 0]
+        )
+
+
+def _in_own_unit(stack: Stack, component: Ints, whitened: Floats) -> Floats:
+    precision = stack.precision[component]
+    return whitened * np.where(np.isfinite(precision), precision, np.nan)
+
+
 def _offsets(stack: Stack, latents: Latents, residual: Floats, rng: np.random.Generator) -> Floats:
     """Each systematic offset, given its residual. With none allowed, the residual itself."""
     noise, laboratory, stated = (part[..., 0] for part in stack.variances(latents))
     share = (laboratory + stated) / (noise + laboratory + stated)
     drawn = share * residual[..., 0] + np.sqrt(share * noise) * rng.standard_normal(share.shape)
-    precision = stack.precision[latents.component]
-    unit = np.where(np.isfinite(precision), precision, np.nan)
-    return np.where(share > 0, drawn, residual[..., 0]) * unit
+    return _in_own_unit(stack, latents.component, np.where(share > 0, drawn, residual[..., 0]))

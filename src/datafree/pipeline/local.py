@@ -11,7 +11,7 @@ from datafree.threads import in_threads, one_blas_thread
 
 
 @one_blas_thread
-def run_study(study: Study, cores: int = 1) -> Outcome:
+def run_experiments(study: Study, cores: int = 1) -> tuple[dict[str, Problem], dict[str, Outcome]]:
     specs = {name: as_fitted(study, name) for name in study.experiments}
     # All are prepared first, so that a mistake in the last shows before any chain runs.
     problems = {name: prepare(spec) for name, spec in specs.items()}
@@ -28,7 +28,11 @@ def run_study(study: Study, cores: int = 1) -> Outcome:
             chains = in_threads(chain, range(spec.chains), cores)
             return conclude(problem, chains, spec.settings, cores)
 
-        outcomes = {name: outcome(name, problem) for name, problem in problems.items()}
+        return problems, {name: outcome(name, problem) for name, problem in problems.items()}
+
+
+def run_study(study: Study, cores: int = 1) -> Outcome:
+    problems, outcomes = run_experiments(study, cores)
     if study.is_plain:
         return next(iter(outcomes.values()))
     # A plain study is spared the imports of the combination.
