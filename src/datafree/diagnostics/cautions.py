@@ -75,7 +75,7 @@ def shifted_means(problem: Problem, pooled: Weighted, covariance: Floats) -> lis
         return []
     return [
         f"The posterior mean of {', '.join(far)} lies up to {max(shifts.values()):.1f} standard"
-        " errors from the fitted value. The posterior is skewed, so the flat prior matters and the"
+        " errors from the fitted value. The posterior is skewed, so the prior matters and the"
         " published bars describe only its peak."
     ]
 

@@ -135,11 +135,17 @@ class Criteria:
         """(2, conditions): the misses that rounding explains."""
         errors = self.maps().errors
         shares = np.minimum(errors.largest(self.roundings) / errors(self.published), 0.5)
+        below = [
+            getattr(self.estimates[row], "share_below", 1.0)
+            for row, *_ in self.involved[: len(shares)]
+        ]
         own = [
             sorted(row.scaled(row.published + sign * row.rounding) - anchor for sign in (-1, 1))
             for row, anchor in zip(self.statistics, self.anchors, strict=True)
         ]
-        return np.vstack([np.log1p(np.outer(shares, (-1, 1))), np.reshape(own, (-1, 2))]).T
+        return np.vstack(
+            [np.log1p(np.column_stack([-shares * below, shares])), np.reshape(own, (-1, 2))]
+        ).T
 
     @cached_property
     def involved(self) -> list[Ints]:

@@ -38,7 +38,13 @@ def _of_entry(
         return kind(name, label, number.value, number.rounding, **own)
 
     bars = [
-        row(FitBar, label, bar, coverage=entry.coverage)
+        row(
+            FitBar,
+            label,
+            bar,
+            coverage=entry.coverage,
+            share_below=0.1 if bar.starts_a_decade else 1.0,
+        )
         for label in ("standard_error", "plus_minus", "factor")
         if (bar := getattr(entry, label))
     ]

@@ -77,6 +77,7 @@ class FitBar(Estimate):
     is_of_posterior = False
 
     coverage: Coverage | None = None  # None for a standard error
+    share_below: float = 1.0  # of its rounding; see `Printed.rounding_below`
 
     def multiplier(self, points: int, p: int) -> float:
         return self.coverage.multiplier(points - p) if self.coverage else 1.0

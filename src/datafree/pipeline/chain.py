@@ -18,8 +18,8 @@ from datafree.randomness import stream
 from datafree.samplers.data_sets import DataSet, Fits, SamplingError
 from datafree.threads import check_stop, one_blas_thread
 
-# So many data sets get a posterior, and so many draws come from them together. Unbending costs so
-# much that it gets a quarter of each.
+# So many data sets get a posterior, and so many draws come from them together. Where each draw
+# needs a Jacobian, there is a quarter of each.
 SETS, DRAWS = 64, 10_000
 SETS_THAT_DIFFER = 250
 # Up to this share of the data sets may have a fit that does not converge, and is left out.
@@ -137,7 +137,7 @@ def run_chain(problem: Problem, seed: int, index: int, steps: int, effort: int =
     if problem.is_refused:
         return Chain()
     rng, sampler, numbers = stream(seed, f"chain at effort {effort}", index), problem.sampler, None
-    share = math.isqrt(effort) / (4 if problem.inner.unbent else 1)
+    share = math.isqrt(effort) / (4 if problem.inner.is_costly else 1)
     wanted = SETS_THAT_DIFFER * math.isqrt(effort) if sampler.posteriors_differ else share * SETS
     try:
         sample = sampler.sample(steps, min(int(wanted), steps * effort), effort, rng)

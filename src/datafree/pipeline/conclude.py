@@ -103,6 +103,7 @@ def _diagnostics(problem: Problem, settled: Settled, bounds: list[str]) -> dict[
         "acceptance": recorded("acceptance", 1.0),
         "importance_share": np.median(np.concatenate([each.effective_shares for _, each in parts])),
         "bounds": bounds,
+        "prior": "flat in the predictions" if problem.inner.flat_in_predictions else "flat",
         "surrogate": problem.surrogate,
         "adaptations": {
             "effort": settled.effort,

@@ -15,7 +15,7 @@ from datafree.posterior.inner import Inner, t_log_density
 from datafree.tempering import effective_size, log_mean, next_power, normalised, resample
 
 LEAST_CANDIDATES = 256
-CANDIDATES_A_DRAW = 3
+CANDIDATES_A_DRAW = 2
 # A step of tempering leaves this share of the candidates counting, and is followed by these moves.
 KEPT_SHARE = 0.25
 MOVES = 8

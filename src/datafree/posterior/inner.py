@@ -12,12 +12,12 @@ from datafree.experiment.noise import Noise
 from datafree.kernels.fitting import Fit, best_fit
 from datafree.kernels.likelihood import Data, Likelihood, misfit
 from datafree.kernels.quadrature import NEAR_POLE
+from datafree.kernels.unbending import Plane, unbend
 from datafree.models.compiled import Model
-from datafree.posterior.unbending import unbend
+from datafree.tempering import thinned
 
-# So many of the data's inputs describe the ridge, and so many nodes are unbent at a time.
-UNBENDING_POINTS = 48
-UNBENDING_NODES = 512
+# So many of the data's inputs describe the ridge.
+UNBENDING_POINTS = 64
 
 
 def proposal_freedom(freedom: float) -> float:
@@ -71,10 +71,16 @@ class Inner:
     start: Floats  # where fits begin
     bend: Bend
     unbent: bool = False  # whether nodes follow the ridge by `unbending`, or by `bent_cloud` alone
+    # Whether the prior is flat in the unbent coordinates, as Jeffreys's is, or in the parameters.
+    flat_in_predictions: bool = False
 
     @property
     def p(self) -> int:
         return len(self.start) - self.noise.infers_share
+
+    @property
+    def is_costly(self) -> bool:
+        return self.unbent and (self.model.is_costly or not self.flat_in_predictions)
 
     @cached_property
     def likelihood(self) -> Likelihood:
@@ -126,29 +132,28 @@ class Inner:
         noise = np.sqrt(squares / rng.chisquare(points, len(squares)))
         return np.minimum(noise, self.largest_noise)
 
+    def _plane(self, data: Data, peak: Fit) -> Plane:
+        p, used = self.p, np.arange(len(data.y))
+        if len(used) > UNBENDING_POINTS:
+            used = np.lexsort(data.x.T)[thinned(len(used), UNBENDING_POINTS)]
+        x, centre = data.x[used], peak.theta[:p]
+        terms, lower = self.model.gradient(x, centre), np.linalg.cholesky(peak.covariance[:p, :p])
+        roots = data.root_weights[used] if len(data.root_weights) else 1.0
+        roots = roots / self.noise.widths(terms[:, 0], self.shares(peak.theta))
+        rows = roots[:, None] * terms[:, 1:] @ lower
+        project = np.linalg.solve(rows.T @ rows, rows.T) * roots
+        return Plane(
+            x, terms[:, 0].copy(), np.ascontiguousarray(project), centre, lower.astype(float)
+        )
+
     def place(self, data: Data, peak: Fit, standard: Floats) -> tuple[Floats, Floats]:
-        """Parameters (coordinates, nodes) around `peak`, and the log of the map's Jacobian."""
+        """Parameters (coordinates, nodes) around `peak`, and the log of their prior volumes."""
         if not self.unbent:
             return bent_cloud(peak, self.bend, standard)
-        theta, log_jacobian = bent_cloud(peak, Bend.none(self.start), standard)
-        p, order = self.p, np.lexsort(data.x.T)
-        used = order[np.linspace(0, len(order) - 1, min(len(order), UNBENDING_POINTS)).astype(int)]
-        x, centre, lower = (
-            data.x[used],
-            peak.theta[:p],
-            np.linalg.cholesky(peak.covariance[:p, :p]).astype(float),
-        )
-        widths = self.noise.widths(self.model.values(x, centre[:, None]), self.shares(peak.theta))
-        widths /= data.root_weights[used, None] if len(data.root_weights) else 1.0
-        for first in range(0, standard.shape[1], UNBENDING_NODES):
-            some = slice(first, first + UNBENDING_NODES)
-            with np.errstate(all="ignore"):
-                theta[:p, some], stretch = unbend(
-                    lambda at: self.model.values(x, at) / widths,
-                    centre,
-                    lower,
-                    (self.low[:p], self.high[:p]),
-                    standard[:p, some],
-                )
-            log_jacobian[some] += stretch
-        return theta, log_jacobian
+        p, plane = self.p, self._plane(data, peak)
+        own = np.ascontiguousarray(standard[:p])
+        theta, log_volumes = unbend(self.likelihood, plane, own, not self.flat_in_predictions)
+        self.model.check()
+        share_sds = np.sqrt(np.diag(peak.covariance)[p:, None])
+        logits = peak.theta[p:, None] + share_sds * standard[p:]
+        return np.vstack([theta, logits]), log_volumes + np.log(share_sds).sum()

@@ -42,16 +42,18 @@ def make_sampler(experiment: Experiment, nominal: Nominal, inner: Inner, typical
     """For the summaries of a fit. Raises a `SamplingError`."""
     pilot, rng = predictive_pilot(experiment, nominal, inner, typical), stream(0, "map")
     sampler, study = pilot.sampler, experiment.study
-    sets = pilot.sets or sampler.sample(TRIAL_DESIGNS, TRIAL_DESIGNS, 1, rng).sets
     if study.method != "paper":
-        one = sets[len(sets) // 2]
-        return Ready(
-            sampler, suited(replace(sampler.measures.inner, start=one.start), one.data, rng), []
-        )
+        inner = sampler.measures.inner
+        if not pilot.sets:
+            # A least-squares fit presumes no prior, so we take the one whose bands are calibrated.
+            return Ready(sampler, replace(inner, unbent=True, flat_in_predictions=True), [])
+        one = pilot.sets[len(pilot.sets) // 2]
+        return Ready(sampler, suited(replace(inner, start=one.start), one.data, rng), [])
 
     from datafree.preparation.paper import paper_sampler
     from datafree.samplers.paper import paper_allowance
 
+    sets = pilot.sets or sampler.sample(TRIAL_DESIGNS, TRIAL_DESIGNS, 1, rng).sets
     achieved, points = (
         np.array([one.achieved for one in sets]),
         np.array([one.count for one in sets]),

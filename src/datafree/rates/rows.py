@@ -38,7 +38,7 @@ def _answer(text: str) -> bool:
 
 def _bar(number: Printed, size: Callable[[float], float] = float) -> Bar:
     value, rounding = number.value, number.rounding
-    return Bar(size(value), size(value - rounding), size(value + rounding))
+    return Bar(size(value), size(value - number.rounding_below), size(value + rounding))
 
 
 def _units(row: Row, name: str, parse: Callable[[str], Meaning]) -> tuple[str, Meaning]:

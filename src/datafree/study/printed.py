@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from reprlib import repr as brief
 from statistics import NormalDist
@@ -49,6 +49,12 @@ class Printed:
 
     value: float
     rounding: float = 0.0
+    # Written like 1.0e2, for which anything below 99.5 would have been written like 9.9e1.
+    starts_a_decade: bool = field(default=False, compare=False)
+
+    @property
+    def rounding_below(self) -> float:
+        return self.rounding / 10 if self.starts_a_decade else self.rounding
 
     @classmethod
     def parse(cls, text: Any) -> "Printed":
@@ -61,7 +67,7 @@ class Printed:
         if math.isinf(value) or (len(digits) == 2 and abs(float(digits[1])) > 307):
             raise ValueError(f"{brief(text)} is too large or too small to compute with")
         last_digit = int(Decimal(plain).as_tuple().exponent)
-        return cls(value, float(f"5e{last_digit - 1}"))
+        return cls(value, float(f"5e{last_digit - 1}"), len(digits) == 2 and float(digits[0]) == 1)
 
     @classmethod
     def parse_bar(cls, text: Any) -> "Printed":
