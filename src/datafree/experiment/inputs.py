@@ -59,6 +59,11 @@ class Input:
         return False
 
     @property
+    def was_read_off(self) -> bool:
+        """Whether its values look measured, and not set."""
+        return False
+
+    @property
     def levels(self) -> Floats:
         """(2, levels): the only values that it takes, if any, and their cumulative shares."""
         return np.zeros((2, 0))
@@ -171,6 +176,11 @@ def _room(end: Printed) -> float:
     return min(rounding, 0.05 * 10 ** math.floor(math.log10(abs(end.value))))
 
 
+def _is_round(value: float) -> bool:
+    """As a setting is: two digits, or a third that is 5."""
+    return f"{abs(value):.6e}"[3:8] in ("00000", "50000")
+
+
 @dataclass(frozen=True)
 class Range(Input):
     """The points reach about the ends of a stated range."""
@@ -210,6 +220,10 @@ class Range(Input):
     @property
     def is_logarithmic(self) -> bool:
         return self.spacing == "log"
+
+    @property
+    def was_read_off(self) -> bool:
+        return self.exact > 0 and not (_is_round(self.low) or _is_round(self.high))
 
     def along(self, shares: Floats) -> Floats:
         if self.is_logarithmic:

@@ -40,6 +40,7 @@ GRID = 0
 MOSTLY = 0.9
 REPEATED = (0.25, 0.1)  # the chance that each setting was measured several times
 UNEVENLY = 0.2  # and how much rarer that is where the repeats do not divide the points
+READ_OFF = 0.25  # the odds on a grid or on repeats, where a range is like 1256 to 1519
 COUPLING = 0.4  # the median loading on a factor, which makes a typical correlation 0.2
 FEW_SETTINGS = 0.5  # the chance that a regular input among several has just 2 to 5 settings
 
@@ -75,6 +76,10 @@ class Layout:
         for row, table in zip(padded, tables, strict=True):
             row[:, : table.shape[1]] = table
         return padded
+
+    @property
+    def _odds_of_settings(self) -> float:
+        return READ_OFF if any(each.was_read_off for each in self.inputs) else 1.0
 
     def known(self, points: int) -> Floats:
         """(points, inputs): the settings, repeated in turn."""
@@ -164,13 +169,14 @@ class Layout:
         most = points / (p + 1) + 0.5
         repeats = np.round(1.5 * np.maximum(most / 1.5, 1) ** choices.shares())
         chance = REPEATED[len(self.inputs) > 1] * np.where(points % repeats, UNEVENLY, 1.0)
-        repeated = (choices.shares() < chance) & (most > 2.4)
+        repeated = (choices.shares() < chance * self._odds_of_settings) & (most > 2.4)
         return np.where(repeated, np.minimum(sites, np.round(points / repeats)), sites).astype(int)
 
     def draw(self, points: Ints, known: Floats, p: int, rng: np.random.Generator) -> Layouts:
         """A design from the prior for each number of lost `points`. `known` has their settings."""
         choices, free = Choices(rng, len(points)), int(self.free.sum())
         chances = [each.chances[len(self.inputs) > 1] for each in HABITS.values()]
+        chances[GRID] *= self._odds_of_settings
         habit = choices.pick(range(len(HABITS)), chances)
         sites = self._sites(points, len(known), p, habit, choices)
         longest, factors = sites.max(), min(max(free - 1, 0), MOST_FACTORS)

@@ -1,0 +1,83 @@
+"""The prior on layouts, and the designs that the published numbers pick from it."""
+
+import numpy as np
+import pytest
+
+import datafree
+from datafree.experiment.inputs import Levels, Range
+from datafree.experiment.layout import Layout
+from datafree.study.printed import Printed
+
+POINTS = 12
+
+
+def between(low, high, name="x"):
+    return Range.between(name, Printed.parse(low), Printed.parse(high))
+
+
+def designs(layout, count, points=POINTS):
+    """(designs, points, inputs), drawn from the prior."""
+    drawn = layout.draw(np.full(count, points), layout.settings, 2, np.random.default_rng(0))
+    sites = ((np.arange(1, points + 1) * drawn.sites[:, None] - 1) // points)[:, :, None]
+    return np.take_along_axis(drawn.x, sites, axis=1)
+
+
+def line(error_a, error_b, **keys):
+    parameters = {
+        "a": {"value": "1.0000", "standard_error": error_a},
+        "b": {"value": "2.0000", "standard_error": error_b},
+    }
+    return {"model": "a + b * x", "points": POINTS, "parameters": parameters} | keys
+
+
+def test_points_reach_about_the_ends_of_their_range():
+    x = designs(Layout([between("1.00", "9.00")]), 4000)[:, :, 0]
+    assert x.min() >= 0.995 and x.max() <= 9.005
+    assert np.mean((x.min(axis=1) < 1.005) & (x.max(axis=1) > 8.995)) > 0.75
+
+
+def test_the_prior_has_regular_logarithmic_and_repeated_layouts():
+    x = np.sort(designs(Layout([between("1.000", "100.0")]), 4000)[:, :, 0])
+    for grid in (np.linspace(1, 100, POINTS), np.geomspace(1, 100, POINTS)):
+        assert np.mean(np.abs(np.log(x / grid)).max(axis=1) < 0.3) > 0.005
+    assert np.mean((np.diff(x) == 0).any(axis=1)) > 0.1
+
+
+def test_several_inputs_may_be_correlated_either_way():
+    x = designs(Layout([between("0", "1"), between("0", "1", "z")]), 1000, points=48)
+    correlations = np.array([np.corrcoef(design.T)[0, 1] for design in x])
+    assert min(np.mean(correlations > 0.6), np.mean(correlations < -0.6)) > 0.02
+
+
+def test_levels_keep_their_counts():
+    levels = Levels("x", 0, 5, np.array([0.0, 1, 5]), np.array([2.0, 7, 3]))
+    x = np.sort(designs(Layout([levels]), 50)[:, :, 0])
+    assert (x == np.repeat([0, 1, 5], [2, 7, 3])).all()
+
+
+def test_the_sampled_designs_are_those_that_brute_force_keeps():
+    x = designs(Layout([between("1.00", "9.00")]), 200_000)[:, :, 0]
+    root_mean_square = np.sqrt((x**2).mean(axis=1))
+    kept = np.abs(root_mean_square / 4.5 - 1) < 0.005
+    correlations = -(x.mean(axis=1) / root_mean_square)[kept]
+    result = datafree.infer(line("0.4500", "0.1000", inputs={"x": {"range": ["1.00", "9.00"]}}))
+    error = correlations.std() / np.sqrt(result.diagnostics["designs"] / 4)
+    found = [result.fit_correlation[key][0][1] for key in ("mean", "low", "high")]
+    assert found[0] == pytest.approx(correlations.mean(), abs=4 * error)
+    assert found[1:] == pytest.approx(np.quantile(correlations, (0.05, 0.95)), abs=10 * error)
+
+
+@pytest.mark.parametrize("spacing", [{"spacing": "log"}, {}], ids=["stated", "inferred"])
+def test_points_over_decades_give_their_correlation(spacing):
+    x = np.geomspace(0.01, 100, POINTS)
+    root_mean_square = np.sqrt((x**2).mean())
+    inputs = {"x": {"range": [0.01, 100]} | spacing}
+    result = datafree.infer(line(0.01 * root_mean_square, "0.01000", inputs=inputs))
+    low, high = (result.fit_correlation[key][0][1] for key in ("low", "high"))
+    assert low < -x.mean() / root_mean_square < high
+
+
+def test_bars_that_need_every_point_at_one_end_are_inconsistent():
+    result = datafree.infer(line("0.100", "0.100", inputs={"x": {"range": [0, 1]}}))
+    assert result.verdict == "inconsistent"
+    assert "would not span" in result.reasons[0]
