@@ -58,7 +58,10 @@ def test_levels_keep_their_counts():
 def test_the_sampled_designs_are_those_that_brute_force_keeps():
     x = designs(Layout([between("1.00", "9.00")]), 200_000)[:, :, 0]
     root_mean_square = np.sqrt((x**2).mean(axis=1))
-    kept = np.abs(root_mean_square / 4.5 - 1) < 0.005
+    # Each of the two bars is met within a Gaussian 1%.
+    kept = np.random.default_rng(0).random(len(x)) < np.exp(
+        -0.25 * (np.log(root_mean_square / 4.5) / 0.01) ** 2
+    )
     correlations = -(x.mean(axis=1) / root_mean_square)[kept]
     result = datafree.infer(line("0.4500", "0.1000", inputs={"x": {"range": ["1.00", "9.00"]}}))
     error = correlations.std() / np.sqrt(result.diagnostics["designs"] / 4)

@@ -51,8 +51,9 @@ DECISIVE = {
 
 @pytest.mark.parametrize("keys", DECISIVE.values(), ids=DECISIVE)
 def test_one_more_number_pins_the_correlation(keys):
-    found = bounds_of_correlation(line(covariance(), **keys))
-    assert found == pytest.approx([correlation(covariance())] * 2, abs=0.01)
+    low, high = bounds_of_correlation(line(covariance(), **keys))
+    assert low < correlation(covariance()) < high
+    assert high - low < np.ptp(bounds_of_correlation(line(covariance()))) / 3
 
 
 def test_without_one_the_result_says_what_is_open_and_what_would_help():

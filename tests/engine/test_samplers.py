@@ -91,7 +91,7 @@ def survivors_and_bars(fit, folder):
 
 
 def the_papers_chain(fit, folder):
-    return posterior_sds(fit, folder) | {"method": "paper", "steps": 300}
+    return posterior_sds(fit, folder) | {"method": "paper", "steps": 300, "paper": {"delta": 1e4}}
 
 
 EXACT = [
@@ -102,7 +102,7 @@ EXACT = [
     surviving_points,
     survivors_and_bars,
 ]
-# Four Monte Carlo errors of 10,000 draws, and the paper's filter at its default δ = 100.
+# Four Monte Carlo errors of 10,000 draws, and more for the paper's filter, which is exact as δ → ∞.
 TOLERANCES = dict.fromkeys(EXACT, 0.04) | {the_papers_chain: 0.1}
 
 

@@ -41,7 +41,7 @@ MOSTLY = 0.9
 REPEATED = (0.25, 0.1)  # the chance that each setting was measured several times
 UNEVENLY = 0.2  # and how much rarer that is where the repeats do not divide the points
 READ_OFF = 0.25  # the odds on a grid or on repeats, where a range is like 1256 to 1519
-COUPLING = 0.4  # the median loading on a factor, which makes a typical correlation 0.2
+COUPLING = 0.8  # the median loading on a factor
 FEW_SETTINGS = 0.5  # the chance that a regular input among several has just 2 to 5 settings
 
 

@@ -12,7 +12,6 @@ from datafree.experiment.criteria import Criteria
 from datafree.experiment.layout import Layout
 from datafree.experiment.noise import Noise
 from datafree.experiment.nominal import Nominal
-from datafree.experiment.summaries import ResidualSd
 from datafree.study.measurements import Bar, Points
 from datafree.study.schema import ExperimentSpec
 
@@ -153,10 +152,15 @@ class PublishedFit(Experiment):
                     "error_bars" if row.quantity >= criteria.first_row else "derived",
                     f"{row.subject}: the model has no uncertainty here, so it cannot have a bar",
                 )
-        noises = [row.published for row in criteria.statistics if isinstance(row, ResidualSd)]
+        x = nominal.trial_inputs
+        f = nominal.model.values(x, nominal.theta[:, None])[:, 0]
+        implied = (row.typical_noise(f, 1 / nominal.widths(x, f)) for row in criteria.statistics)
+        noises = list(filter(None, implied))
         noises += list(published / expected[errors.quantities])
         if not noises:
-            cause = "none has a bar, so nothing says how noisy the data were"
+            cause = (
+                "none has a bar, so nothing says how noisy the data were; `fit.residual_sd` would"
+            )
             raise self.study.error("parameters", cause)
         noise = float(np.exp(np.mean(np.log(noises))))
         typical = noise * marginal

@@ -143,6 +143,10 @@ class Statistic(Summary):
     def measure(self, fitted: Fitted) -> float:
         raise NotImplementedError
 
+    def typical_noise(self, f: Floats, root_weights: Floats) -> float | None:
+        """The σ that it implies for a design with these outputs, if any."""
+        return None
+
     def blur(self, f: Floats, slopes: Floats, root_weights: Floats, noise: float) -> float:
         """How far the residuals move it, which the design does not foresee."""
         return 0.0
@@ -153,6 +157,9 @@ class ResidualSd(Statistic):
 
     def measure(self, fitted: Fitted) -> float:
         return fitted.residual_sd
+
+    def typical_noise(self, f: Floats, root_weights: Floats) -> float | None:
+        return self.published
 
 
 def r_squared(y: Floats, weights: Floats, residual_sd: float, p: int) -> float:
@@ -165,17 +172,27 @@ class RSquared(Statistic):
     statistic = designs.UNEXPLAINED
 
     def scaled(self, value: float) -> float:
-        return super().scaled(1 - value)
+        return super().scaled((1 - value) / max(value, 1e-12)) / 2
+
+    def typical_noise(self, f: Floats, root_weights: Floats) -> float | None:
+        if not self.rounding < self.published < 1 - self.rounding:
+            return None
+        signal = self._signal(f, root_weights)
+        return math.exp(self.scaled(self.published)) * math.sqrt(signal @ signal / len(f))
+
+    @staticmethod
+    def _signal(f: Floats, root_weights: Floats) -> Floats:
+        return root_weights * (f - np.average(f, weights=root_weights**2))
 
     def measure(self, fitted: Fitted) -> float:
         return r_squared(fitted.y, fitted.weights, fitted.residual_sd, len(fitted.covariance))
 
     def blur(self, f: Floats, slopes: Floats, root_weights: Floats, noise: float) -> float:
         """TSS = Σ(f − f̄)² + RSS only if the model can fit f − f̄, as one with an intercept can."""
-        signal = root_weights * (f - np.average(f, weights=root_weights**2))
+        signal = self._signal(f, root_weights)
         span = np.linalg.qr(slopes * root_weights[:, None])[0]
         beyond = np.linalg.norm(signal - span @ (span.T @ signal))
-        return float(2 * noise * beyond / (signal @ signal + len(f) * noise**2))
+        return float(noise * beyond / (signal @ signal + noise**2))
 
 
 @dataclass(frozen=True, kw_only=True)

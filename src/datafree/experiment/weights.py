@@ -34,6 +34,6 @@ class FormulaWeights(Weights):
     formula: Model
 
     def roots(self, x: Floats, f: Floats) -> Floats:
-        arguments = np.column_stack([x.reshape(f.size, -1), f.ravel()])
+        arguments = np.column_stack([x.reshape(f.size, x.shape[-1]), f.ravel()])
         with np.errstate(invalid="ignore"):
             return np.sqrt(self.formula.values(arguments, np.zeros((0, 1)))).reshape(f.shape)

@@ -17,8 +17,8 @@ from datafree.kernels.elementary import log
 from datafree.kernels.jit import entry, inlined, lean
 from datafree.kernels.layouts import Layouts, Moves, copy_design, step_length
 
-# The statistics. The first three are ln s plus a function of the design.
-BAR, CONDITIONAL_BAR, NOISE, CORRELATION, UNEXPLAINED, INPUT_MEAN, INPUT_SD = range(7)
+# The statistics. Those up to NOISE are ln s plus a function of the design.
+BAR, CONDITIONAL_BAR, UNEXPLAINED, NOISE, CORRELATION, INPUT_MEAN, INPUT_SD = range(7)
 # A design whose variances are this many times an even design's determines nothing. Leaving such
 # designs out keeps G⁻¹ accurate under updates.
 WORST_VARIANCE = 1e8
@@ -201,8 +201,7 @@ def _statistic(condition: Any, sums: Sums, points: int, log_noise: float) -> flo
         return 0.5 * log((largest + sums.forms[k]) / (largest - sums.forms[k]))
     if condition.statistic == UNEXPLAINED:
         explained = totals[OUTPUT_SQUARED] - totals[OUTPUT] ** 2 / totals[WEIGHT]
-        squares = (points - sums.inverse.shape[0]) * math.exp(2.0 * log_noise)
-        return -log(1.0 + explained / squares)
+        return log_noise + 0.5 * log((points - sums.inverse.shape[0]) / explained)
     mean = totals[INPUTS + 2 * k] / points
     if condition.statistic == INPUT_MEAN:
         return mean / condition.unit

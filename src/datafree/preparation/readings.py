@@ -19,8 +19,12 @@ def other_readings(experiment: Experiment, nominal: Nominal) -> list[str]:
     """A lone bar on the model's factor is often the authors' overall error, not the fit's."""
     fitted = experiment.study.fitted
     barred = [name for name, entry in fitted.items() if entry.bars and not entry.conditional]
-    alone = len(barred) == len(experiment.criteria.maps().errors.quantities) == 1 < len(fitted)
-    if not alone or not _scales_the_curve(nominal, list(fitted).index(barred[0])):
+    criteria = experiment.criteria
+    if len(barred) != 1 or len(fitted) == 1 or criteria.statistics:
+        return []
+    if len(criteria.maps().errors.quantities) > 1 or not _scales_the_curve(
+        nominal, list(fitted).index(barred[0])
+    ):
         return []
     others = " and ".join(name for name in fitted if name not in barred)
     return [

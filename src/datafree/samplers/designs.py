@@ -157,8 +157,8 @@ class DesignSpace:
         conditions, left, right, conditional = self._conditions()
         conditions["low"], conditions["high"] = self.criteria.intervals
         conditions["softness"] = self.softness
-        sized = conditions["statistic"] <= kernels.NOISE
         reach = np.abs(self.criteria.intervals).max(axis=0) + 3 * self.softness
+        sized = (conditions["statistic"] <= kernels.NOISE) & np.isfinite(reach)
         conditions["pull"][sized] = reach[sized] ** -2 / (reach[sized] ** -2).sum()
         f = self.nominal.model.values(self.nominal.trial_inputs, self.nominal.theta[:, None])
         kept_terms = self.terms(self.kept_x)
