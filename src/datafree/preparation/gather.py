@@ -185,7 +185,8 @@ def gather(study: ExperimentSpec) -> Experiment:
         presumed.append("an unweighted fit; else set `noise` or `weights`")
 
     statistics = list(published.statistics(study, layout))
-    criteria = Criteria(estimates, statistics, p, p + len(study.derived), counts.median)
+    typical = sum(bar.repeats or counts.median for bar in bars) if record is BarsOnData else None
+    criteria = Criteria(estimates, statistics, p, p + len(study.derived), typical or counts.median)
     if study.method == "paper" and record is PublishedFit:
         _check_paper_method(study, criteria, layout)
     return record(study, noise, layout, bars, surviving, criteria, counts, presumed, [])
