@@ -90,9 +90,7 @@ def real_fits(bench: Bench) -> Iterator[Line]:
         consistent = sum(run.verdict == "consistent" for run in runs)
         middle = median(run.cpu_s for run in runs)
         stopped = sum(run.verdict == "stopped" for run in runs)
-        slowest = (
-            f"{stopped} stopped at {worst.cpu_s:.0f}" if stopped else f"{name} {_cpu(worst)}"
-        )
+        slowest = f"{stopped} stopped at {worst.cpu_s:.0f}" if stopped else f"{name} {_cpu(worst)}"
         return f"median {middle:.2f} CPU-s; {slowest}; {consistent} consistent"
 
     for state in ("new", "cached"):
