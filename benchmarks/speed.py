@@ -1,4 +1,4 @@
-"""`make benchmark`: the tables and curves of docs/performance.md. Run it on an idle machine."""
+"""`make benchmark-solvers`: the solvers and curves of docs/performance.md, on an idle machine."""
 
 import argparse
 import os

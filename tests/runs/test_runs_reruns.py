@@ -99,13 +99,15 @@ def test_no_step_before_the_pool_depends_on_a_figure(step):
     assert not (parts - set(PACKAGE.parts)) & {"figures", "report"}
 
 
-def test_a_fingerprint_covers_every_module_that_a_chain_imports():
-    show = "import sys, datafree.steps.chain; print(*sys.modules)"
-    names = [name.split(".") for name in python("-c", show).split()]
+@pytest.mark.parametrize("step", ["datafree.steps.prepare", "datafree.steps.chain"])
+def test_a_fingerprint_covers_every_module_that_a_step_imports(step):
+    names = [
+        name.split(".") for name in python("-c", f"import sys, {step}; print(*sys.modules)").split()
+    ]
     files = {
         PACKAGE.joinpath(*rest).with_suffix(".py") for top, *rest in names if top == "datafree"
     }
     imported = {file for file in files if file.is_file()}
     assert PACKAGE / "kernels" / "jit.py" in imported
     # The package's `__init__` names its exception, whether or not a step uses it.
-    assert imported - {PACKAGE / "errors.py"} <= set(dependencies("datafree.steps.chain"))
+    assert imported - {PACKAGE / "errors.py"} <= set(dependencies(step))

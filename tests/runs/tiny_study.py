@@ -46,7 +46,9 @@ for trap in Path(__file__).with_name("trap").glob("[0-9]"):
         if trap.read_text() == "kill":
             os.kill(os.getpid(), signal.SIGKILL)
         trap.with_name("caught").write_text(f"{os.getpid()} {os.environ.get('SLURM_JOB_ID')}.")
-        while trap.exists() or trap.with_name(f"hold-{os.getpid()}").exists():
+        for _ in range(12_000):  # Not for ever, if the test itself is killed.
+            if not (trap.exists() or trap.with_name(f"hold-{os.getpid()}").exists()):
+                break
             time.sleep(0.05)
 
 

@@ -18,7 +18,7 @@ rule prepare:
         mem_mb=grows(lambda wildcards: 1000 + STUDIES[wildcards.study].points / 10),
         runtime=grows(lambda wildcards: 10 + STUDIES[wildcards.study].prepare_minutes),
     params:
-        **step("steps.prepare", {}),
+        **step("steps.prepare"),
     shell:
         RUN_STEP
 
@@ -35,7 +35,7 @@ rule chain:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(lambda wildcards: 800 + STUDIES[wildcards.study].chain_mb),
+        mem_mb=grows(lambda wildcards: 900 + STUDIES[wildcards.study].chain_mb),
         runtime=grows(lambda wildcards: STUDIES[wildcards.study].chain_minutes),
     params:
         **step("steps.chain", lambda wildcards: {"index": int(wildcards.index)}),
@@ -55,7 +55,7 @@ rule pool:
         ENVIRONMENT
     resources:
         mem_mb=grows(lambda wildcards: 900 + STUDIES[wildcards.study].pool_mb),
-        runtime=grows(lambda wildcards: 5 + STUDIES[wildcards.study].pool["chains"] / 100),
+        runtime=grows(lambda wildcards: STUDIES[wildcards.study].pool_minutes),
     params:
         **step("steps.pool", lambda wildcards: STUDIES[wildcards.study].pool),
     shell:

@@ -12,10 +12,12 @@ DATA_SUFFIXES = {".html", ".mplstyle", ".yaml"}
 
 
 def _source_file(module: str, package: Path) -> Path | None:
-    """The file of a module of the package; None for a package, whose `__init__` is empty."""
+    """The file of a module of the package. Its own `__init__`, which names all, does not count."""
     first, *rest = module.split(".")
-    path = package.joinpath(*rest).with_suffix(".py")
-    return path if first == package.name and rest and path.is_file() else None
+    if first != package.name or not rest:
+        return None
+    stem = package.joinpath(*rest)
+    return next(filter(Path.is_file, [stem.with_suffix(".py"), stem / "__init__.py"]), None)
 
 
 @cache

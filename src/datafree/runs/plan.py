@@ -37,6 +37,12 @@ class Plan:
         return 2 * replace(self, steps=500, inner_steps=0).chain_minutes
 
     @property
+    def pool_minutes(self) -> float:
+        """A linear pool runs chains that have not mixed again, at 4 and 16 times the effort."""
+        again_s = 20 * self.chain_seconds if self.pool.get("pooling") != "logarithmic" else 0
+        return 5 + self.pool["chains"] * (1 + again_s) / 60
+
+    @property
     def pool_mb(self) -> float:
         """Each chain leaves 1.3 MB with two parameters and 4 MB with six; the pool copies them."""
         return 1.5 * self.parameters * self.pool["chains"]
