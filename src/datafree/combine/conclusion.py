@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from datafree.arrays import Floats
 from datafree.combine.agreement import FALSE_ALARM, Agreement, agreement
@@ -22,6 +23,8 @@ MOST_DISTORTION = 20.0
 IRRECONCILABLE = 1e-6
 # An sd this many times a normal density's, with the same central 90%, rests on rare draws.
 HEAVY_TAILS = 1.5
+# And beyond this many, neither it nor the mean says anything.
+ENDLESS_TAILS = 5.0
 
 
 class Combination(NamedTuple):
@@ -31,6 +34,7 @@ class Combination(NamedTuple):
     content: dict[str, Any]  # more keys of `posterior.json`
     samples: Floats | None = None  # (draws, P), in natural units
     effective_size: float | None = None
+    uses_boxes: bool = True  # whether the boxes of the experiments' flat priors bound it
 
 
 def listed(names: list[str]) -> str:
@@ -132,13 +136,25 @@ def _systematic_notes(assembly: Assembly, precision: Agreement, joint: Joint) ->
     return notes
 
 
-def _tail_notes(names: list[str], samples: Floats) -> list[str]:
-    low, high = np.quantile(samples, (0.05, 0.95), axis=0)
-    heavy = samples.std(axis=0) > HEAVY_TAILS * (high - low) / 3.29
-    if not heavy.any():
-        return []
-    which = listed([name for name, flag in zip(names, heavy, strict=True) if flag])
-    return [f"The tails of {which} are heavy, so rare draws set the sd. Use the quantiles."]
+def _moments(names: list[str], samples: Floats) -> tuple[dict[str, Any], list[str]]:
+    """The keys that describe the posterior, and notes on those that its tails spoil."""
+    moments = describe(samples.T, np.ones(len(samples)))
+    widths = moments["quantiles"]["0.95"] - moments["quantiles"]["0.05"]
+    excess = np.nan_to_num(moments["sd"] / widths * 2 * ndtri(0.95), nan=np.inf)
+    endless = excess > ENDLESS_TAILS
+    moments["mean"][endless] = moments["sd"][endless] = np.nan
+    moments["covariance"][endless] = moments["covariance"][:, endless] = np.nan
+    effects = {
+        "rare draws set the sd": (excess > HEAVY_TAILS) & ~endless,
+        "a mean, sd or correlation says nothing": endless,
+    }
+    return moments, [
+        f"The tails of {listed(np.array(names)[flags].tolist())} are so heavy that"
+        f" {effect}."
+        " Use the quantiles or the samples."
+        for effect, flags in effects.items()
+        if flags.any()
+    ]
 
 
 def _systematic(assembly: Assembly, joint: Joint) -> dict[str, Any] | None:
@@ -169,11 +185,14 @@ def conclude(assembly: Assembly, seed: int) -> Combination:
     if joint is None:
         return Combination("unconverged", [why_not], [], content)
     samples = assembly.natural(joint.theta)
-    content |= describe(samples.T, np.ones(len(samples)))
+    moments, tail_notes = _moments(assembly.names, samples)
+    content |= moments
     content["systematic"] = _systematic(assembly, joint)
     notes = [
         *_systematic_notes(assembly, precision, joint),
         *(text for _, text in doubts),
-        *_tail_notes(assembly.names, samples),
+        *tail_notes,
     ]
-    return Combination("consistent", [], notes, content, samples, joint.effective_size)
+    return Combination(
+        "consistent", [], notes, content, samples, joint.effective_size, assembly.is_plain
+    )

@@ -1,44 +1,58 @@
 """Slow models in a combination: a polynomial for them, and its check against the model itself."""
 
-import math
-
 import numpy as np
 
-from datafree.arrays import Floats
+from datafree.arrays import Floats, Ints
+from datafree.combine.curves import Fit
 from datafree.combine.reconstruction import Reconstruction
 from datafree.models.callback import CallbackModel
 from datafree.models.compiled import Model
-from datafree.models.surrogate import SAMPLES_A_TERM, build_surrogate
+from datafree.models.regression import Runs, regress
+from datafree.preparation.surrogate import AIMED_ERROR, run_model
 from datafree.tempering import thinned
 
-ORDERS = (6, 4, 3, 2)
-MOST_RUNS = 1500
+# The fitted parameters are tried up to this many times as far out as the fit's own errors.
+WIDENING = 4.0
+LEAST_RUNNING = 0.3
 CHECKED_DRAWS, CHECKED_POINTS = 16, 6
 # A surrogate may err by this share of the spread of the curve, or of the experiment's precision.
 ERROR_SHARE = 0.15
 
 
+def _spread_points(fit: Fit, count: int) -> Ints:
+    return np.lexsort(fit.x.T)[thinned(len(fit.x), count)]
+
+
 def stand_in(
-    model: CallbackModel, low: Floats, high: Floats, theta: Floats, in_logarithm: bool
+    model: CallbackModel, fits: list[Fit], start: Floats, held: Floats, rng: np.random.Generator
 ) -> Model:
-    """The highest order that is affordable, over a box of the inputs and then the parameters.
+    """A polynomial from one run at each row of `held` (runs, q − p), near where the fit moves to.
 
-    An experiment's own surrogate has its borrowed parameters fixed, so it cannot serve.
+    An experiment's own surrogate has its borrowed parameters fixed, so it cannot serve. `start`
+    (q − p,) is where they were held. Raises an ArithmeticError if the model mostly fails.
     """
-    inputs = len(low) - len(theta)
-    margin = 1e-6 * np.maximum(np.abs(low), 1) * (low == high)
-    affordable = (n for n in ORDERS if SAMPLES_A_TERM * math.comb(len(low) + n, n) <= MOST_RUNS)
-    ends = model.values(np.array([low[:inputs], high[:inputs]]), theta[:, None])
-    positive = not in_logarithm and bool(np.all(ends > 0))
+    fit, count = fits[0], len(held)
+    p, centre = len(fit.theta), np.append(fit.theta, start)
+    chosen = _spread_points(fit, 4 * p)
+    rows = model.gradient(fit.x[chosen], centre)[:, 1:] * np.sqrt(fit.weights[chosen, None])
+    root = np.linalg.cholesky(fit.covariance)
+    moves = root @ np.linalg.lstsq(rows[:, :p] @ root, rows[:, p:])[0]
+    scatter = WIDENING * rng.random((count, 1)) * rng.standard_normal((count, p)) @ root.T
+    x = np.vstack([each.x for each in fits])
+    precisions = np.concatenate([np.sqrt(each.weights) / each.residual_sd for each in fits])
+    where = rng.integers(len(x), size=count)
+    points = np.hstack([x[where], fit.theta - (held - start) @ moves.T + scatter, held])
 
-    def target(points: Floats) -> Floats:
-        values = model.paired(points[:, :inputs], points[:, inputs:].T)
-        if not np.all(np.isfinite(values) & ((values > 0) | (not positive))):
-            raise ArithmeticError("the model fails or changes sign within reach of its parameters")
-        return np.log(values) if positive else values
-
-    polynomial = build_surrogate(target, low - margin, high + margin, next(affordable, ORDERS[-1]))
-    return polynomial.compiled(inputs, positive)
+    outputs, cause = run_model(model, points, x.shape[1])
+    ran = np.isfinite(outputs)
+    if ran.mean() < LEAST_RUNNING:
+        raise ArithmeticError(cause or "the model is NaN")
+    runs = Runs(points[ran], outputs[ran], precisions[where][ran])
+    one_sign = abs(np.sign(runs.outputs).sum()) == ran.sum()
+    signs = (float(np.sign(runs.outputs[0])), 0.0) if one_sign else (0.0,)
+    enough = AIMED_ERROR / np.sqrt(len(fit.x)) / 10
+    polynomial, sign = regress(runs, points.min(axis=0), points.max(axis=0), centre, signs, enough)
+    return polynomial.compiled(x.shape[1], bool(sign), sign)
 
 
 def surrogate_serves(experiment: Reconstruction, theta: Floats) -> bool:
@@ -46,7 +60,7 @@ def surrogate_serves(experiment: Reconstruction, theta: Floats) -> bool:
     if experiment.true_curve is None:
         return True
     fit = experiment.fits[0]
-    chosen = np.lexsort(fit.x.T)[thinned(len(fit.x), CHECKED_POINTS)]
+    chosen = _spread_points(fit, CHECKED_POINTS)
     x, theta = fit.x[chosen], theta[:CHECKED_DRAWS]
     guess = experiment.curve(x, theta)
     error = np.sqrt(np.mean((guess - experiment.true_curve(x, theta)) ** 2, axis=0))

@@ -16,6 +16,7 @@ from datafree.files import plain
 from datafree.pipeline.conclude import FORMAT, Outcome
 from datafree.pipeline.problem import Problem
 from datafree.pipeline.reconstruct import reconstruct
+from datafree.preparation.box import PRIORS_BOX
 from datafree.provenance import provenance
 from datafree.randomness import stream
 from datafree.study.experiments import Study
@@ -26,12 +27,13 @@ STILL_TRUE = ("experiment", "inputs", "noise", "published_points", "data_sets")
 IF_SAME_PARAMETERS = ("fit_correlation", "even_design_correlation")
 
 
-def _attributed(posteriors: dict[str, Any], key: str) -> list[str]:
+def _attributed(posteriors: dict[str, Any], key: str, skipped: str | None = None) -> list[str]:
     """Each experiment's `notes` or `reasons`, said once for all that share one."""
     owners = defaultdict(list)
     for name, posterior in posteriors.items():
         for line in posterior[key]:
-            owners[line].append(name)
+            if not (skipped and skipped in line):
+                owners[line].append(name)
     several = len(posteriors) > 1
     return [f"{listed(names)}: {line}" if several else line for line, names in owners.items()]
 
@@ -86,7 +88,7 @@ def _combination(
         try:
             experiments.append(reconstruct(study, name, problem, outcomes[name]))
         except (ArithmeticError, SimulationError) as error:
-            cause = f"no surrogate covers its borrowed parameters: {error}; give them `bounds`"
+            cause = f"fails at most values of its borrowed parameters ({error}); give them `bounds`"
             raise study.experiments[name].error("model", cause) from None
     assembly, seed = Assembly(experiments, study.shared), study.settings["seed"]
     try:
@@ -122,11 +124,12 @@ def combine(study: Study, problems: dict[str, Problem], outcomes: dict[str, Outc
         combination = Combination(verdict, _attributed(posteriors, "reasons"), [], {})
     else:
         combination = _combination(study, problems, outcomes)
+    own_notes = _attributed(posteriors, "notes", None if combination.uses_boxes else PRIORS_BOX)
     result = {
         "format": FORMAT,
         "verdict": combination.verdict,
         "reasons": combination.reasons,
-        "notes": combination.notes + _notes(study) + _attributed(posteriors, "notes"),
+        "notes": combination.notes + _notes(study) + own_notes,
         "parameters": list(study.shared),
         **combination.content,
         "borrowed": _borrowed(study),

@@ -7,7 +7,7 @@ import numpy as np
 
 from datafree.arrays import Floats, Ints
 from datafree.combine.curves import Curve, Fit
-from datafree.combine.reconstruction import Reconstruction
+from datafree.combine.reconstruction import Reconstruction, coordinates
 from datafree.combine.stand_in import stand_in
 from datafree.kernels.likelihood import Data
 from datafree.models.build import build_model, starting_point
@@ -16,15 +16,18 @@ from datafree.models.compiled import Model
 from datafree.pipeline.chain import Sets
 from datafree.pipeline.conclude import Outcome
 from datafree.pipeline.problem import Problem
+from datafree.randomness import stream
 from datafree.samplers.imputation import ImputationSampler
 from datafree.samplers.repeats import RepeatsSampler
 from datafree.study.experiments import Study
+from datafree.study.priors import Belief
 from datafree.tempering import thinned
 
 # A mixture of so many fits has a covariance within about 3% of the whole pool's.
 MOST_FITS = 256
-# A surrogate holds for borrowed parameters within so many sds of every value given for them.
-HELD_REACH = 5.0
+# A slow model is run this often for each parameter, with the held ones this much wider than known.
+RUNS_PER_PARAMETER = 300
+HELD_WIDENING = 2.0
 
 
 class Solved(NamedTuple):
@@ -72,16 +75,17 @@ def _data_sets(problem: Problem, chains: Sequence[Sets]) -> list[Solved]:
     return [_solved(problem, sets, index, share) for (sets, index), share in pairs]
 
 
-def _reach(study: Study, name: str, value: float) -> tuple[float, float]:
-    """Where a held parameter may lie, from all that the study says of it."""
+def _likely(study: Study, name: str, value: float, count: int, rng: np.random.Generator) -> Floats:
+    """Values to try for a held parameter: from where it was held, towards all said of it."""
     entries = [spec.parameters.get(name) for spec in study.experiments.values()]
     beliefs = [study.shared[name].prior, *(entry.belief for entry in entries if entry)]
-    ends = [value - abs(value) / 100, value + abs(value) / 100]
-    for belief in filter(None, beliefs):
-        own = belief.mean + HELD_REACH * belief.sd * np.array([-1, 1])
-        ends += list(np.exp(own) if belief.logarithmic else own)
-    low, high = study.shared[name].bounds
-    return max(min(ends), low), min(max(ends), high)
+    draws = []
+    for mean, sd, logarithmic in [*filter(None, beliefs)] or [Belief(value, abs(value) / 10)]:
+        normal = rng.normal(mean, HELD_WIDENING * sd, count)
+        draws.append(np.exp(normal) if logarithmic else normal)
+    shares = np.minimum(2 * rng.random(count), 1)
+    tried = value + shares * (rng.choice(np.ravel(draws), count) - value)
+    return np.clip(tried, *study.shared[name].bounds)
 
 
 def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> Reconstruction:
@@ -95,18 +99,17 @@ def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> 
     solved = _data_sets(problem, outcome.sets)
     whole = spec.released([*problem.parameters, *held], held)
     by_factor = np.array([bool(entry.factor) for entry in whole.fitted.values()])
-    points = np.vstack([each.data.x for each in solved])
 
     model = true_model = problem.model
     if held or problem.surrogate:
         true_model = build_model(whole, problem.layout.names, solved[0].data.x, noise.in_logarithm)
     if held and problem.surrogate:
         assert isinstance(true_model, CallbackModel)
-        reach = np.array([_reach(study, key, value) for key, value in held.items()]).T
-        reach = np.log(reach, out=reach, where=by_factor[inner.p :])
-        low = np.concatenate([points.min(axis=0), inner.low[: inner.p], reach[0]])
-        high = np.concatenate([points.max(axis=0), inner.high[: inner.p], reach[1]])
-        model = stand_in(true_model, low, high, starting_point(whole), noise.in_logarithm)
+        rng, count = stream(spec.seed, "stand-in"), RUNS_PER_PARAMETER * len(by_factor)
+        tried = np.column_stack([_likely(study, *pair, count, rng) for pair in held.items()])
+        tried = coordinates(tried, by_factor[inner.p :])
+        tried, start = tried[np.isfinite(tried).all(axis=1)], starting_point(whole)[inner.p :]
+        model = stand_in(true_model, [each.fit for each in solved], start, tried, rng)
     elif held:
         model = true_model
 

@@ -10,6 +10,8 @@ from datafree.experiment.nominal import Nominal
 from datafree.experiment.records import Experiment, Scales
 from datafree.preparation.nominal import user_bounds
 
+PRIORS_BOX = "the prior's box"
+
 
 class Box(NamedTuple):
     low: Floats
@@ -44,4 +46,4 @@ def _freedom(experiment: Experiment) -> int:
 def prior_box(experiment: Experiment, nominal: Nominal, scales: Scales) -> Box:
     """Wide enough to hold all but a millionth of a linear model's posterior."""
     reach = np.clip(stdtrit(_freedom(experiment), 1 - 1e-6), 30, 200)
-    return _box(experiment, nominal, reach * scales.errors[: len(nominal.theta)], "the prior's box")
+    return _box(experiment, nominal, reach * scales.errors[: len(nominal.theta)], PRIORS_BOX)

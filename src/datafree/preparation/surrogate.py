@@ -155,7 +155,7 @@ class _Cloud:
         return 1 / np.hypot(self.scales.noise * self.nominal.widths(x, curve), f - curve)
 
 
-def _run(model: CallbackModel, points: Floats, inputs: int) -> tuple[Floats, str]:
+def run_model(model: CallbackModel, points: Floats, inputs: int) -> tuple[Floats, str]:
     """The outputs, with NaN where the model fails, and the cause of one failure."""
     outputs, cause = np.full(len(points), np.nan), ""
     for index, point in enumerate(points):
@@ -205,7 +205,7 @@ def fit_surrogate(
     while True:
         count = min(max(len(f), TEST_POINTS if fitted else 20 * points.shape[1]), MOST_RUNS // 4)
         new = cloud.draw(fitted, count)
-        outputs, latest = _run(model, new, inputs)
+        outputs, latest = run_model(model, new, inputs)
         points, f, cause = np.vstack([points, new]), np.append(f, outputs), latest or cause
         ran, cause = ~np.isnan(outputs), cause or "it is NaN or infinite"
         if ran.mean() < 0.3:

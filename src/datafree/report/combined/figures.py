@@ -38,6 +38,10 @@ def bands(posterior: Posterior, names: list[str]) -> Figure:
     first = curves[names[0]]
     x, order = np.unique(np.concatenate([c["x"] for c in curves.values()]), return_index=True)
     combined = np.hstack([_rows(curve["combined"]) for curve in curves.values()])[:, order]
+    # The combined curve is known only over the experiments' ranges, so it breaks between them.
+    ranges = np.array([[curve["x"][0], curve["x"][-1]] for curve in curves.values()])
+    middles = (x[1:, None] + x[:-1, None]) / 2
+    gaps = 1 + np.flatnonzero(~np.any((ranges[:, 0] < middles) & (middles < ranges[:, 1]), axis=1))
     as_ratio = first["relative"] and np.all(combined[1] > 0)
 
     def against(values: Floats, middle: Floats) -> Floats:
@@ -46,11 +50,19 @@ def bands(posterior: Posterior, names: list[str]) -> Figure:
     figure, (left, right) = new_figure(1, 2, (PAGE_INCHES, 3.2))
     label = "combined" if posterior["verdict"] == "consistent" else "best compromise"
     for axes, shown in ((left, combined), (right, against(combined, combined[1]))):
-        axes.fill_between(x, *shown[::2], **COMBINED_BAND)
-        axes.plot(x, shown[1], color="black", linewidth=0.8, label=label)
+        low, middle, high = np.insert(shown, gaps, np.nan, axis=1)
+        along = np.insert(x, gaps, np.nan)
+        axes.fill_between(along, low, high, **COMBINED_BAND)
+        axes.plot(along, middle, color="black", linewidth=0.8, label=label)
+        alone = np.isin(x, ranges[np.ptp(ranges, axis=1) == 0])
+        axes.vlines(x[alone], *shown[::2, alone], **COMBINED_BAND | {"linewidth": 8})
     for name, style in _styles(names, compared).items():
         own, middle = _rows(curves[name]["own"]), _rows(curves[name]["combined"])[1]
         for axes, shown in ((left, own), (right, against(own, middle))):
+            if shown.shape[1] == 1:
+                bar = np.abs(shown[::2] - shown[1])
+                axes.errorbar(curves[name]["x"], shown[1], bar, marker="o", capsize=2, **style)
+                continue
             shade = 0.3 if "label" in style else 0.08
             axes.fill_between(
                 curves[name]["x"], *shown[::2], color=style["color"], alpha=shade, linewidth=0

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from datafree.arrays import Floats
@@ -32,13 +33,21 @@ def _most_shared(posterior: dict[str, Any]) -> list[int]:
     return sorted(sorted(range(len(names)), key=lambda i: -uses[names[i]])[:MOST_PANELS])
 
 
+def _corner(posterior: dict[str, Any], samples: Floats) -> Figure:
+    """A positive parameter with too long a tail for an sd is drawn as its logarithm."""
+    wide = (samples.min(axis=0) > 0) & [sd is None for sd in posterior["sd"]]
+    names = zip(posterior["parameters"], wide, strict=True)
+    shown = {"parameters": [f"ln {name}" if is_wide else name for name, is_wide in names]}
+    return corner(posterior | shown, np.log(samples, out=samples.copy(), where=wide))
+
+
 def draw_figures(posterior: dict[str, Any], samples: Floats | None) -> dict[str, Figure]:
     """`prediction` is of the largest family, `prediction_2` of the next, and so on."""
     drawn = {}
     for key, names in zip(BAND_KEYS, _families(posterior), strict=False):
         drawn[key] = figures.bands(posterior, names)
     if samples is not None:
-        drawn["corner"] = corner(posterior, samples)
+        drawn["corner"] = _corner(posterior, samples)
         if len(posterior["experiments"]) > 1:
             drawn["leaving_out"] = figures.leaving_out(posterior, _most_shared(posterior))
     return drawn

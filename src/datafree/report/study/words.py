@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from datafree.report import digits
+from datafree.report.combined.words import settings_of_several
 
 Posterior = dict[str, Any]
 
@@ -27,7 +28,7 @@ def parameter_rows(posterior: Posterior) -> list[ParameterRow]:
                 name,
                 digits.beside(mean, spread),
                 digits.beside(sd),
-                digits.beside(low, spread),
+                digits.beside(low, min(spread, 10 * abs(low))),
                 digits.beside(high, spread),
                 [digits.correlation(entry) for entry in correlations],
             )
@@ -38,7 +39,7 @@ def parameter_rows(posterior: Posterior) -> list[ParameterRow]:
 def setting(posterior: Posterior) -> list[tuple[str, str]]:
     """The experiment as it was understood, under short headings."""
     if not (experiment := posterior.get("experiment")):
-        return []
+        return settings_of_several(posterior)
     lines = [("Model", f"{experiment['model']}, with {experiment['noise']} noise")]
     lines += [("Data", "; ".join([experiment["points"], *experiment["inputs"]]))]
     return lines + [("Presumed", line) for line in experiment["presumed"]]
