@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 SNAKEMAKE := $(BIN)/snakemake --cores all --profile none --workflow-profile workflow/profiles/default
 
-.PHONY: paper slides test test-lowest test-slurm lint benchmark benchmark-solvers
+.PHONY: paper slides hydrogen test test-lowest test-slurm lint benchmark benchmark-solvers
 
 paper: .venv/installed
 	$(SNAKEMAKE)
 
 slides: .venv/installed
 	$(SNAKEMAKE) slides
+
+hydrogen: .venv/installed
+	$(SNAKEMAKE) hydrogen
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/slurm

@@ -1,4 +1,4 @@
-# Data-Free Inference: the paper, section by section. `snakemake slides` makes the slides' results.
+# Data-Free Inference: the paper, section by section. `slides` and `hydrogen` are targets too.
 
 from pathlib import Path
 
@@ -22,6 +22,8 @@ include: "workflow/rules/paper/pools.smk"
 include: "workflow/rules/paper/report.smk"
 # The slides: error bars on data and on fits, and partly surviving data.
 include: "workflow/rules/slides.smk"
+# A case study of our own: correlations between rates, in hydrogen ignition and flames.
+include: "workflow/rules/hydrogen.smk"
 
 
 rule paper:

@@ -86,3 +86,9 @@ slides:  # See docs/slides.md. The slides give only the amplitudes and rates; th
   surviving_times: [0, 0.5, 1]
   chains: 2
   steps: 250
+
+hydrogen:  # See docs/hydrogen.md.
+  temperatures_K: [850, 900, 950, 1000, 1100, 1250, 1500]
+  equivalence_ratios: [0.6, 1, 1.7, 3]
+  ignition_samples: 300
+  flame_samples: 40

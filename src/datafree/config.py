@@ -3,15 +3,17 @@
 from pathlib import Path
 from typing import Any
 
+from datafree.hydrogen.config import Hydrogen
 from datafree.paper.config import PaperConfig
 from datafree.slides.config import Slides
 from datafree.study.documents import check, read_yaml
 
 
 class Config(PaperConfig):
-    """The paper's sections, and the slides'."""
+    """The paper's sections, and one for each other target."""
 
     slides: Slides
+    hydrogen: Hydrogen
 
 
 def checked(content: dict[str, Any], source: str | Path) -> dict[str, Any]:

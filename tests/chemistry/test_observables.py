@@ -4,8 +4,8 @@ import pytest
 
 from datafree.chemistry.channels import Part
 from datafree.chemistry.observable import State
+from datafree.chemistry.reactor import FINE_TOLERANCE
 from datafree.chemistry.scaling import Scaling
-from datafree.chemistry.setups import FINE_TOLERANCE
 from datafree.errors import SimulationError
 
 PROFILE = {"species": "OH", "times": ["5 us", "60 us", 1e-3]}

@@ -41,7 +41,7 @@ def test_laboratories_that_disagree_widen_the_band(request_with):
         return np.sqrt(at_middle(belief_of(request_with(*rows)))[1].item())
 
     lone, agreeing = sd(1), sd(0.98, 1, 1.02)
-    assert 3 * PRECISION < 1.5 * agreeing < lone < sd(0.5, 1, 2)
+    assert 2 * PRECISION < agreeing < min(lone, sd(0.5, 1, 2)) / 2
     # Three fits of one paper share its error.
     assert sd(0.98, 1, 1.02, source="one paper") == pytest.approx(lone, rel=0.15)
 

@@ -14,12 +14,14 @@ import cantera as ct
 import numpy as np
 from scipy.linalg import lu_factor, lu_solve
 
-from datafree.arrays import Floats
+from datafree.arrays import Floats, Ints
 from datafree.chemistry.channels import Part
 from datafree.chemistry.reactor import History, ReactorObservable
 from datafree.chemistry.scaling import basis
 
 ORDER = 3
+# This many steps before each one that an output reads are never skipped.
+MARGIN = 4
 
 
 def _backward_differences(times_s: Floats) -> Floats:
@@ -65,29 +67,39 @@ def _low_pressure_shares(gas: ct.Solution, activated: Floats) -> Floats:
     return activated + np.divide(slopes, constants, out=np.zeros_like(slopes), where=constants != 0)
 
 
+def _needed_steps(weights: Floats, stride: int) -> Ints:
+    """From 0 to the last step that has a weight."""
+    read = np.flatnonzero(weights.any(axis=1))
+    near = (read[:, None] - np.arange(MARGIN + 1)).ravel().clip(0)
+    return np.union1d(np.arange(0, read[-1], stride), near)
+
+
 def responses(
     reactor: ReactorObservable,
     history: History,
     weights: Floats,
     species: int | None,
     parts: Sequence[Part],
+    stride: int = 1,
 ) -> tuple[Floats, Floats]:
     """The slopes of Σᵢ weights[i] · signal(tᵢ), where the signal is a mole fraction, or else T.
 
     `weights` is (steps, outputs). Returns (outputs, parts, 3) for each part's (ln A, n, Ea/R),
-    and (outputs,) for one ln A that is common to all reactions.
+    and (outputs,) for one ln A that is common to all reactions. The pass takes every `stride`-th
+    step.
     """
     gas, constant_pressure = reactor.mechanism.gas, reactor.constant_pressure
     gas.derivative_settings = {"skip-third-bodies": False, "skip-falloff": False}
-    times_s, outputs = np.array(history.times_s), weights.shape[1]
+    needed = _needed_steps(weights, stride)
+    times_s, weights, outputs = np.array(history.times_s)[needed], weights[needed], weights.shape[1]
     stoichiometry = gas.product_stoich_coeffs - gas.reactant_stoich_coeffs
     has_limits = any(part.limit for part in parts)
     activated = np.array([each.rate.type == "chemically-activated" for each in gas.reactions()])
 
     whole, low = np.zeros((2, outputs, gas.n_reactions, 3))
     owed = np.zeros((ORDER + 1, gas.n_species, outputs))  # by later steps, to this and earlier ones
-    for step in range(np.flatnonzero(weights.any(axis=1))[-1], 0, -1):
-        gas.state = history.states[step]
+    for step in range(len(needed) - 1, 0, -1):
+        gas.state = history.states[needed[step]]
         differences = _backward_differences(times_s[max(step - ORDER, 0) : step + 1][::-1])
         if weights[step].any():
             owed[0] += np.outer(_signal_gradient(gas, constant_pressure, species), weights[step])

@@ -13,7 +13,8 @@ _ARROW = re.compile(r"<=>|<->|=>|-->|->|=|→|⇌|↔")
 _BRACKETED = re.compile(r"\(\s*\+\s*((?:[^()\s]|\([^()]*\))+)\s*\)")
 # A plus sign that ends a name is an ion's charge.
 _PLUS = re.compile(r"\s\+\s|\+(?=\w)")
-_COEFFICIENT = re.compile(r"(\d+\.?\d*)\s*(\D.*)")
+# In 2-C4H8 the number is part of the name.
+_COEFFICIENT = re.compile(r"(\d+\.?\d*)(?:\s+|(?=[^\d\s.,-]))(.+)")
 
 
 class Equation(NamedTuple):

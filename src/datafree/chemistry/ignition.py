@@ -113,7 +113,7 @@ class IgnitionDelay(ReactorObservable):
         event = self._event(state, history)
         weights = np.zeros((len(history.times_s), 1))
         weights[list(event.weights), 0] = list(event.weights.values())
-        slopes, common = responses(self, history, weights, self._species, parts)
+        slopes, common = responses(self, history, weights, self._species, parts, stride=2)
         # Doubling every rate halves the delay exactly. That turns a change of the signal into one
-        # of ln τ, and cancels the error that the backward pass makes in the runaway.
+        # of ln τ, and cancels so much of the pass's error that it can skip every other step.
         return -slopes / common[:, None, None]

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import warnings
 from pathlib import Path
 
 import cantera as ct
@@ -28,7 +29,10 @@ def _locate(name: str, folder: Path) -> Path:
 
 def _open(path: Path, phase: str, transport: bool) -> ct.Solution:
     try:
-        return ct.Solution(path, phase, transport_model="default" if transport else None)
+        with warnings.catch_warnings():
+            # Most large mechanisms have such small steps in their thermodynamic fits.
+            warnings.filterwarnings("ignore", "NasaPoly2::validate")
+            return ct.Solution(path, phase, transport_model="default" if transport else None)
     except ct.CanteraError as error:
         cause = cantera_message(error)
     if f"'name' = '{phase}'" in cause:

@@ -10,6 +10,8 @@ from datafree.chemistry.observable import Observable, State, failing_as
 from datafree.errors import SimulationError
 
 MOST_STEPS = 200_000
+# Relative, of the integrator. Finite differences need it, and so do the steps of an adjoint.
+FINE_TOLERANCE = 1e-8
 # From about here on, sparse preconditioned iterations are faster than a dense factorisation.
 MANY_SPECIES = 80
 
@@ -27,13 +29,13 @@ class ReactorObservable(Observable):
     constant_pressure: bool
     tolerance: float  # relative, of the integrator
 
-    def _network(self, gas: ct.Solution) -> ct.ReactorNet:
+    def _network(self, gas: ct.Solution, tolerance: float) -> ct.ReactorNet:
         kinds = (ct.IdealGasReactor, ct.IdealGasConstPressureReactor)
         sparse_kinds = (ct.IdealGasMoleReactor, ct.IdealGasConstPressureMoleReactor)
         is_large = gas.n_species > MANY_SPECIES
         kind = (sparse_kinds if is_large else kinds)[self.constant_pressure]
         network = ct.ReactorNet([kind(gas, clone=False)])
-        network.rtol = self.tolerance
+        network.rtol = tolerance
         if is_large:
             network.preconditioner = ct.AdaptivePreconditioner()
             network.derivative_settings = {"skip-third-bodies": True, "skip-falloff": True}
@@ -43,7 +45,7 @@ class ReactorObservable(Observable):
         """Yield each step's time, from 0, with the gas in that step's state."""
         gas, time_s = self.fill(state), 0.0
         with failing_as("the integration failed"):
-            network = self._network(gas)
+            network = self._network(gas, self.tolerance if history is None else FINE_TOLERANCE)
             for _ in range(MOST_STEPS):
                 if history is not None:
                     history.times_s.append(time_s)

@@ -12,11 +12,9 @@ from datafree.chemistry.loading import cantera_message, load_gas
 from datafree.chemistry.mechanism import Mechanism
 from datafree.chemistry.observable import Observable
 from datafree.chemistry.profiles import SpeciesProfile
+from datafree.chemistry.reactor import FINE_TOLERANCE
 from datafree.errors import InputError
 from datafree.study.combustion import Experiment, Profile
-
-# Relative, of the integrator. Finite differences in the rates need this much.
-FINE_TOLERANCE = 1e-8
 
 
 def _mole_fractions(gas: ct.Solution, mixture: str | dict[str, float]) -> Floats:

@@ -26,8 +26,14 @@ from datafree.randomness import stream
 from datafree.rates.band import Assumption
 from datafree.rates.fit import EA, LN_A, N
 
-# Fitted to the disagreements between published fits: see docs/laboratories.md.
-LABORATORIES = Laboratories(low=0.12, high=0.12, spread=0.5, tilt=0.7, dof=5.0)
+# Fitted to the disagreements between published fits: see docs/laboratories.md. Fits of a reaction
+# that joins or splits molecules disagree more, since they are seldom made at one pressure.
+LABORATORIES = {
+    "exchange": Laboratories(low=0.1, high=0.3, spread=0.1, tilt=0.4, dof=5.0),
+    "association": Laboratories(low=0.1, high=0.8, spread=0.1, tilt=1.0, dof=5.0),
+}
+# Of a laboratory's tilt to its offset, where the authors have stated the offset.
+STATED_TILT = LABORATORIES["exchange"].tilt
 # How far a rate's true exponent of T may lie from the one that its authors fixed.
 SD_EXPONENT = 1.5
 DRAWS = 10_000
@@ -50,6 +56,12 @@ def _modes_of(claims: list[Claim]) -> Floats:
     return _modes(min(curve.t_min for curve in curves), max(curve.t_max for curve in curves))
 
 
+def prior_for(claims: list[Claim]) -> Laboratories:
+    """Linked reactions share one prior, so it is the wider if any of them needs that."""
+    kinds = {claim.kind for claim in claims}
+    return LABORATORIES["association" if "association" in kinds else "exchange"]
+
+
 def _laboratory(claims: list[Claim], places: list[int]) -> Source:
     """The prior on one laboratory's error, as coefficients of its first modes."""
     stated = [sd for claim in claims if (sd := claim.outcome.usage.sd_systematic)]
@@ -60,7 +72,7 @@ def _laboratory(claims: list[Claim], places: list[int]) -> Source:
         np.zeros(size),
         NEGLIGIBLE**2 * np.eye(size),
         offset=np.eye(size)[0],
-        stated=(sd, sd * LABORATORIES.tilt),
+        stated=(sd, sd * STATED_TILT),
         inferred=not stated,
     )
 
@@ -161,11 +173,15 @@ class Combined(Belief):
                 rows[claim.part].append(claim)
         return rows
 
+    def _is_settled(self, part: Part) -> bool:
+        """Whether its only row is an overall factor, which holds at every temperature."""
+        return len(self._rows[part]) == 1 and not self._rows[part][0].is_measured
+
     def _exponent(self, part: Part, has_errors: bool) -> list[Source]:
         """The prior on n. Without laboratories' errors, an n that all rows fixed alike is exact."""
         exponents = [claim.departure[N] for claim in self._rows[part]]
         fitted_sd = max(claim.band.sd[N] for claim in self._rows[part])
-        if fitted_sd and not has_errors:
+        if self._is_settled(part) or (fitted_sd and not has_errors):
             return []
         is_exact = not has_errors and np.ptp(exponents) < NEGLIGIBLE
         sd = NEGLIGIBLE if is_exact else SD_EXPONENT + fitted_sd
@@ -173,8 +189,8 @@ class Combined(Belief):
 
     def _measurement(self, claim: Claim, error: Floats, error_places: list[int]) -> Source:
         """`error` (3, modes) takes the laboratory's coefficients to a departure."""
-        modes = _modes_of([claim])
-        seen = np.linalg.inv(modes)[: 3 if claim.band.sd[N] else 2]
+        sees_bend = claim.band.sd[N] or self._is_settled(claim.part)
+        seen = np.linalg.inv(_modes_of([claim]))[: 3 if sees_bend else 2]
         root = seen @ claim.band.curve.to_plain @ claim.band.root(self.assumption)
         covariance = root @ root.T + NEGLIGIBLE**2 * np.eye(len(seen))
         if claim.outcome.status == "evaluated" and len(self._rows[claim.part]) > 1:
@@ -190,12 +206,13 @@ class Combined(Belief):
                 blocks.append(-usage.sensitivity * np.eye(3))
                 departure = departure - usage.sensitivity * lender.departure
         matrix = seen @ np.hstack(blocks)
+        # Normal, since the product of conflicting Student densities has a peak at each of them.
         return Source.of(f"row {claim.row}", places, seen @ departure, covariance, matrix=matrix)
 
     def _sources(self) -> list[Source]:
         sources, taken = [], 3 * len(self._rows)
         for part, claims in self._rows.items():
-            has_errors = bool(self.laboratories) and (len(claims) > 1 or claims[0].is_measured)
+            has_errors = bool(self.laboratories) and not self._is_settled(part)
             sources += self._exponent(part, has_errors)
             for name in dict.fromkeys(claim.laboratory for claim in claims):
                 own = [claim for claim in claims if claim.laboratory == name]
@@ -232,13 +249,10 @@ def linked(claims: list[Claim]) -> list[list[Claim]]:
 
 
 def believe(
-    claims: list[Claim],
-    assumption: Assumption,
-    laboratories: Laboratories | None,
-    seed: int,
-    samples: int,
+    claims: list[Claim], assumption: Assumption, has_errors: bool, seed: int, samples: int
 ) -> Belief:
     """For one linked group, of which `samples` draws will be simulated."""
+    laboratories = prior_for(claims) if has_errors else None
     if len(claims) == 1:
         return Lone(claims, assumption, laboratories, seed)
     return Combined(claims, assumption, laboratories, seed, max(samples, DRAWS))

@@ -6,11 +6,13 @@ for every collider, so rows that were written in different ways can be compared 
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from datafree.arrays import Floats
 from datafree.chemistry.channels import Part
+from datafree.chemistry.equations import EquationParser
 from datafree.chemistry.mechanism import Mechanism
 from datafree.chemistry.scaling import basis
 from datafree.propagation.matching import TEMPERATURES, USED, Match, Matcher, ln_k
@@ -44,6 +46,16 @@ class Claim:
     def is_measured(self) -> bool:
         """Whether its bars are one laboratory's, rather than a factor that counts every error."""
         return not (self.outcome.stated and self.outcome.stated.form == "overall")
+
+    @property
+    def kind(self) -> Literal["exchange", "association"]:
+        """Whether both sides have several molecules. A row that is no equation may not."""
+        try:
+            sides = EquationParser([]).parse(self.outcome.reaction).sides
+        except ValueError:
+            return "association"
+        is_exchange = all(sum(count for _, count in side) > 1 for side in sides)
+        return "exchange" if is_exchange else "association"
 
     @property
     def laboratory(self) -> str:

@@ -12,7 +12,6 @@ from datafree.report.style import BLUE, GREY, PAGE_INCHES, RED, new_figure
 from datafree.report.ticks import plain_log_ticks
 
 MOST_PANELS = 6
-MOST_LABELS = 5
 WIDEST_LINEAR = 10  # Values that span more than this factor get a logarithmic axis.
 # Each quantity's label, and the unit of that label in SI.
 AXES = {
@@ -32,16 +31,16 @@ ORIGINS: dict[str, dict[str, Any]] = {
 }
 
 
-def _column(records: list[dict[str, Any]], key: str) -> Floats:
+def column(records: list[dict[str, Any]], key: str) -> Floats:
     return np.array([record[key] for record in records], dtype=float)
 
 
 def _draw_bands(axes: Any, x: Floats, states: list[dict[str, Any]], unit: Floats | float) -> None:
     for name, style in BANDS.items():
-        low, high = (_column([state[name] for state in states], end) for end in ("low", "high"))
+        low, high = (column([state[name] for state in states], end) for end in ("low", "high"))
         axes.vlines(x, low / unit, high / unit, **style)
         axes.fill_between(x, low / unit, high / unit, color=style["color"], alpha=0.12, linewidth=0)
-    published, original = (_column(states, key) / unit for key in ("published", "original"))
+    published, original = (column(states, key) / unit for key in ("published", "original"))
     axes.plot(x, published, "k.-", linewidth=0.7, label="with the rows' rates")
     axes.plot(x, original, "x", color=GREY, label="mechanism's own rates")
     if axes.dataLim.y1 > WIDEST_LINEAR * axes.dataLim.y0:
@@ -50,14 +49,16 @@ def _draw_bands(axes: Any, x: Floats, states: list[dict[str, Any]], unit: Floats
             plain_log_ticks(axes.yaxis)
 
 
-def draw_budget(axes: Any, labels: list[str], states: list[dict[str, Any]]) -> None:
+def draw_budget(
+    axes: Any, labels: list[str], states: list[dict[str, Any]], most_labels: int
+) -> None:
     """A stacked bar for each state."""
     bottom, places = np.zeros(len(states)), np.arange(len(states))
     for origin, style in ORIGINS.items():
-        shares = np.nan_to_num(_column([state["budget"] for state in states], origin))
+        shares = np.nan_to_num(column([state["budget"] for state in states], origin))
         axes.bar(places, shares, bottom=bottom, label=origin, edgecolor="white", lw=0, **style)
         bottom += shares
-    every = -(-len(labels) // MOST_LABELS)
+    every = -(-len(labels) // most_labels)
     axes.set_xticks(places[::every], labels[::every])
     axes.set(ylim=(0, 1), ylabel="share of the variance")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -79,12 +80,12 @@ def band_figure(results: dict[str, Any]) -> Figure:
     figure, grid = new_figure(len(drawn), 3, (PAGE_INCHES, 0.6 + 2.3 * len(drawn)), squeeze=False)
     for (absolute, relative, budget), (title, states) in zip(grid, drawn, strict=True):
         if "time_s" in states[0]:
-            x, across = 1e6 * _column(states, "time_s"), "time (µs)"
+            x, across = 1e6 * column(states, "time_s"), "time (µs)"
         else:
-            x, across = _column(states, "temperature_k"), "initial temperature (K)"
+            x, across = column(states, "temperature_k"), "initial temperature (K)"
         _draw_bands(absolute, x, states, unit)
-        _draw_bands(relative, x, states, _column(states, "published"))
-        draw_budget(budget, [f"{each:g}" for each in x], states)
+        _draw_bands(relative, x, states, column(states, "published"))
+        draw_budget(budget, [f"{each:g}" for each in x], states, most_labels=5)
         absolute.set(ylabel=label, title=title, xlabel=across)
         relative.set(ylabel="relative to the rows' rates", title=title, xlabel=across)
         budget.set(title=title, xlabel=across)

@@ -1,6 +1,6 @@
 """What `datafree propagate` will run: the rows that it uses, and the rates of each trial."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from datafree.chemistry.scaling import Scaling
 from datafree.chemistry.setups import set_up
 from datafree.errors import InputError
 from datafree.files import digest
-from datafree.propagation.beliefs import LABORATORIES, Belief, believe, linked
+from datafree.propagation.beliefs import Belief, believe, linked
 from datafree.propagation.claims import Claim, make_claims
 from datafree.propagation.conditions import Conditions
 from datafree.propagation.matching import Match, Matcher
@@ -23,8 +23,8 @@ from datafree.propagation.spread import Spread
 from datafree.rates.band import Assumption
 from datafree.rates.outcome import Outcome
 
-# Relative, of the integrator. It leaves ln τ good to about 1e-4, far inside any band.
-TOLERANCE = 1e-6
+# Relative, of the integrator. It leaves ln τ good to a few parts in 10,000.
+TOLERANCE = 1e-5
 # The fits' own band is narrow, so the linear model leaves its samples little to correct.
 FITS_ONLY_SAMPLES = 20
 
@@ -77,6 +77,12 @@ def _parts_without_rows(channels: Channels, claimed: list[Part]) -> list[Part]:
     return parts
 
 
+def _means(beliefs: list[Belief], parts: int) -> Floats:
+    """(parts, 3), with zeros for those that have no row."""
+    means = np.concatenate([belief.mean for belief in beliefs])
+    return np.pad(means, ((0, parts - len(means)), (0, 0)))
+
+
 def _plan(outcomes: list[Outcome], conditions: Conditions, folder: Path) -> Plan:
     observable = set_up(conditions, folder)
     gas, channels = observable.mechanism.gas, observable.mechanism.channels
@@ -93,32 +99,32 @@ def _plan(outcomes: list[Outcome], conditions: Conditions, folder: Path) -> Plan
     claims, merged = make_claims(matcher, matches)
 
     groups, seed, samples = linked(claims), conditions.seed, conditions.samples
-    laboratories = None if conditions.systematic == "none" else LABORATORIES
+    has_errors = conditions.systematic != "none"
 
-    def beliefs(assumption: Assumption, with_errors: bool = True) -> list[Belief]:
-        prior = laboratories if with_errors else None
-        return [believe(group, assumption, prior, seed, samples) for group in groups]
+    def beliefs(assumption: Assumption, with_errors: bool = has_errors) -> list[Belief]:
+        return [believe(group, assumption, with_errors, seed, samples) for group in groups]
 
     joint = beliefs("joint")
     claimed = [part for belief in joint for part in belief.parts]
     presumed_sd = conditions.other_reactions.sd
     parts = claimed + (_parts_without_rows(channels, claimed) if presumed_sd else [])
     positions = {part: position for position, part in enumerate(parts)}
-    centres = np.zeros((len(parts), 3))
-    centres[: len(claimed)] = np.concatenate([belief.mean for belief in joint])
+    centres = _means(joint, len(parts))
     presumed = np.arange(len(claimed), len(parts))
 
     def spread(chosen: list[Belief], sd: float = presumed_sd, count: int = samples) -> Spread:
         return Spread(positions, centres, chosen, presumed, sd, count, seed)
 
-    as_stated = beliefs("joint", with_errors=False) if laboratories else joint
+    as_stated = beliefs("joint", with_errors=False) if has_errors else joint
     measured = [each for each in as_stated if any(claim.is_measured for claim in each.claims)]
     spreads = {"joint": spread(joint)}
     if any(claim.outcome.joint for claim in claims):
         spreads["independent"] = spread(beliefs("independent"))
-    if laboratories or presumed_sd or len(measured) < len(joint):
+    if has_errors or presumed_sd or len(measured) < len(joint):
         count = max(FITS_ONLY_SAMPLES, samples // 5) if measured else 0
-        spreads["fits_only"] = spread(measured, 0.0, count)
+        # About the central rates too. The plain product of conflicting fits may lie far from them.
+        own_centres = _means(as_stated, len(parts))
+        spreads["fits_only"] = replace(spread(measured, 0.0, count), centres=own_centres)
     return Plan(
         conditions,
         folder,

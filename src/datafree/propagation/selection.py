@@ -52,7 +52,7 @@ def _apply_choices(matches: dict[int, Match], conditions: Conditions) -> None:
 def _width(match: Match) -> float:
     band = match.outcome.band
     assert band
-    return float(band.ln_factor(band.curve.temperatures_k(5), "joint").mean() / band.sigmas)
+    return float(band.sd_ln_k(band.curve.temperatures_k(5)).mean())
 
 
 def _is_same_rate(first: Match, second: Match) -> bool:

@@ -43,14 +43,17 @@ class Spread:
     def variances(self, slopes: Floats) -> Floats:
         """(outputs, parts): what each part adds to the variance of Σ slopes · departures.
 
-        `slopes` is (outputs, parts, 3). A covariance is shared equally between its two parts.
+        `slopes` is (outputs, parts, 3). Linked parts divide their sum in the ratio of their own.
         """
         variances = np.zeros(slopes.shape[:2])
         variances[:, self.presumed] = (self.presumed_sd * slopes[:, self.presumed, LN_A]) ** 2
         for belief in self.beliefs:
             own = slopes[:, self._where(belief)]
-            products = own.reshape(len(own), -1) @ belief.covariance
-            variances[:, self._where(belief)] = (own * products.reshape(own.shape)).sum(axis=2)
+            covariance = belief.covariance.reshape(own.shape[1:] * 2)
+            pairs = np.einsum("opi,piqj,oqj->opq", own, covariance, own)
+            alone = np.einsum("opp->op", pairs)
+            ratio = pairs.sum(axis=(1, 2)) / np.maximum(alone.sum(axis=1), np.finfo(float).tiny)
+            variances[:, self._where(belief)] = alone * ratio[:, None]
         return variances
 
     def population(self, slopes: Floats, count: int) -> Floats:

@@ -24,6 +24,9 @@ BANDS = ("joint", "independent", "fits_only")
 ORIGINS = ("fits", "laboratories", "evaluated", "presumed")
 UNITS = {"ignition_delay": "s", "flame_speed": "m/s", "mole_fraction": ""}
 MOST_RANKED = 15
+ROUNDING = 1e-9
+# A state with less than this share of the largest variance, such as an equilibrium, ranks nothing.
+SETTLED = 1e-4
 WIDEST_READING = "No fit gives its bars, so they have their widest reading."
 
 
@@ -49,15 +52,17 @@ class Simulated:
         return {name: spread.variances(self.slopes) for name, spread in self.plan.spreads.items()}
 
     @cached_property
-    def budgets(self) -> dict[str, Floats]:
-        """(outputs, parts) for each origin. They add up to the joint band's variances."""
+    def budgets(self) -> Floats:
+        """(outputs, origins). The laboratories' part is what the rows' own bars do not explain."""
         plan, whole = self.plan, self.variances["joint"]
         measured = {claim.part for claim in plan.claims if claim.is_measured}
         is_measured = np.array([part in measured for part in plan.parts])
-        presumed = whole * np.isin(np.arange(len(plan.parts)), plan.spreads["joint"].presumed)
-        stated = np.minimum(plan.as_stated.variances(self.slopes), whole - presumed)
-        shares = stated * is_measured, whole - presumed - stated, stated * ~is_measured, presumed
-        return dict(zip(ORIGINS, shares, strict=True))
+        stated = plan.as_stated.variances(self.slopes)
+        fits, evaluated = stated @ is_measured, stated @ ~is_measured
+        presumed = whole[:, plan.spreads["joint"].presumed].sum(axis=1)
+        laboratories = whole.sum(axis=1) - presumed - fits - evaluated
+        laboratories[laboratories < ROUNDING * whole.sum(axis=1)] = 0
+        return np.column_stack([fits, laboratories, evaluated, presumed]).clip(0)
 
     def estimates(self, name: str) -> list[Estimate]:
         """Of ln(value), for each output."""
@@ -125,15 +130,16 @@ def _states(simulated: Simulated) -> Iterator[dict[str, Any]]:
         for name in BANDS:
             same = name if name in plan.spreads else "joint"
             state[name] = _band(plan, estimates[same][output], simulated.variances[same][output])
-        totals = np.array([simulated.budgets[origin][output].sum() for origin in ORIGINS])
-        yield state | {"budget": dict(zip(ORIGINS, _shares(totals), strict=True))}
+        budget = _shares(simulated.budgets[output])
+        yield state | {"budget": dict(zip(ORIGINS, budget, strict=True))}
 
 
 def _ranking(simulated: Simulated) -> dict[str, list[dict[str, Any]]]:
     """The reactions with the largest share in any state, and those of them that have no row."""
     plan = simulated.plan
     shares = np.array([_shares(each) for each in simulated.variances["joint"]])
-    largest = np.nan_to_num(shares).max(axis=0)
+    totals = np.nan_to_num(simulated.variances["joint"].sum(axis=1))
+    largest = np.nan_to_num(shares[totals >= SETTLED * totals.max()]).max(axis=0)
     rows: dict[Any, list[int]] = {part: [] for part in plan.parts}
     for claim in plan.claims:
         rows[claim.part].append(claim.row)
@@ -198,7 +204,7 @@ def _used(plan: Plan, claim: Claim, match: dict[str, Any]) -> dict[str, Any]:
         "combined_with": others,
         "borrowed_from": outcome.usage.borrowed_row,
         "offset_ln": float(basis(middle_k)[0] @ (claim.departure - centre)),
-        "own_sd_ln": float(band.ln_factor(middle_k, "joint")[0] / band.sigmas),
+        "own_sd_ln": float(band.sd_ln_k(middle_k)[0]),
     }
 
 

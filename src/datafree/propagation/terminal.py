@@ -45,6 +45,11 @@ def ratio(used: dict[str, Any]) -> str:
     return " to ".join(ends)
 
 
+def _some(rows: list[int]) -> str:
+    rest = len(rows) - MOST_SHOWN
+    return ", ".join(map(str, rows[:MOST_SHOWN])) + (f" and {rest} more" if rest > 0 else "")
+
+
 def _span(band: dict[str, Any]) -> str:
     return "none" if band["low"] is None else f"{band['low']:.3e} to {band['high']:.3e}"
 
@@ -60,8 +65,8 @@ def _bands(results: dict[str, Any]) -> list[str]:
         place = f"{state['temperature_k']:g}", f"{state['pressure_pa'] / 1e5:.4g}"
         spans = _span(state["joint"]), _span(state["fits_only"])
         shares = [share for share in state["budget"].values() if share is not None]
-        budget = "/".join(f"{abs(share):.0%}" for share in shares)
-        outside = ", ".join(map(str, state["rows_outside_range"]))
+        budget = "/".join(f"{share:.0%}" for share in shares)
+        outside = _some(state["rows_outside_range"])
         when = time and f"{state['time_s']:11.4g}"
         lines.append(line(*place, when, *spans, budget, outside).rstrip())
     return lines
@@ -72,11 +77,11 @@ def describe(results: dict[str, Any]) -> str:
     lines = ["Rows: " + ", ".join(f"{count} {kind}" for kind, count in counts.most_common())]
     if fits := [used for used in results["used"] if ratio(used)]:
         lines.append("Each row's k over the mechanism's own, in the row's range:")
-        lines += [f"{u['row']:>6}  {ratio(u):<18}{u['reaction']}" for u in fits[:MOST_SHOWN]]
+        lines += [f"{u['row']:>6}  {ratio(u):<22}{u['reaction']}" for u in fits[:MOST_SHOWN]]
         if len(fits) > MOST_SHOWN:
             lines.append(f"  and {len(fits) - MOST_SHOWN} more, listed in the report")
     lines += _bands(results)
-    if needed := results["need_a_row"][:3]:
+    if needed := [each for each in results["need_a_row"][:3] if each["largest_share"] >= 0.01]:
         named = (f"{each['reaction']} ({each['largest_share']:.0%})" for each in needed)
         lines.append(f"Most in need of a row: {'; '.join(named)}")
     lines += warnings(results)[:MOST_SHOWN]

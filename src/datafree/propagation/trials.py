@@ -15,7 +15,7 @@ from datafree.propagation.plan import Plan
 # Independent bars on a fit with n can put k this far off, where the integrator crawls for minutes.
 MOST_DECADES = 10
 # With GRI-Mech 3.0's 53 species. They only set how the work is divided.
-IGNITION_S, FLAME_S = 0.015, 3.0
+IGNITION_S, FLAME_S = 0.01, 3.0
 BATCH_S = 2.0
 MOST_BATCHES = 200
 

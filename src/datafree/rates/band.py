@@ -39,10 +39,12 @@ class Band(ABC):
         product = self.sd[first] * self.sd[second]
         return float(self.covariance[first][second] / product) if product else None
 
+    def sd_ln_k(self, temperatures_k: Floats, assumption: Assumption = "joint") -> Floats:
+        return np.linalg.norm(self.curve.gradients(temperatures_k) @ self.root(assumption), axis=1)
+
     def ln_factor(self, temperatures_k: Floats, assumption: Assumption) -> Floats:
         """ln f, where k lies between k/f and k·f with the coverage of the published bars."""
-        steps = self.curve.gradients(temperatures_k) @ self.root(assumption)
-        return self.sigmas * np.linalg.norm(steps, axis=1)
+        return self.sigmas * self.sd_ln_k(temperatures_k, assumption)
 
     def samples(self, seed: int, row: int, count: int, assumption: Assumption = "joint") -> Floats:
         """(count, 3). A longer run starts with a shorter one's samples."""

@@ -1,0 +1,192 @@
+"""Check and time `datafree propagate`: `python benchmarks/mechanisms.py DATA_FOLDER [PART ...]`.
+
+The folder holds `rates/konnov2008.yaml` and the tables `rates/*_factors.csv`. Differences and plain
+sampling use Cantera's multipliers, and nothing of the package's adjoint or estimator.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import cantera as ct
+import numpy as np
+import pandas as pd
+
+import datafree
+from datafree.arrays import Floats
+from datafree.chemistry.channels import Part
+from datafree.chemistry.observable import Observable, State
+from datafree.chemistry.setups import set_up
+from datafree.files import read_json
+from datafree.propagation.api import Request
+from datafree.study.combustion import Experiment
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "rates"
+IGNITION = {"reactor": "constant_volume", "ignition": {"temperature_rise": 400}}
+METHANE = IGNITION | {"mechanism": "gri30.yaml", "mixture": "CH4:1, O2:2, N2:7.52"}
+DODECANE = IGNITION | {
+    "mechanism": "nDodecane_Reitz.yaml",
+    "mixture": "c12h26:1, o2:18.5, n2:69.56",
+}
+HEXANE = IGNITION | {
+    "mechanism": "example_data/n-hexane-NUIG-2015.yaml",
+    "mixture": "NC6H14:1, O2:9.5, N2:35.72",
+}
+STEP = 0.02
+PLAIN_SAMPLES, SEEDS = 4000, 20
+
+
+def ln_delay(observable: Observable, state: State, ln_multipliers: Floats) -> float:
+    gas = observable.mechanism.gas
+    for channel, ln_multiplier in zip(
+        observable.mechanism.channels.all, ln_multipliers, strict=True
+    ):
+        for index in channel.reactions:
+            gas.set_multiplier(np.exp(ln_multiplier), index)
+    return float(np.log(observable.values(state)[0]))
+
+
+def hydrogen(data: Path) -> tuple[datafree.Rates, dict[str, Any]]:
+    keys = {"mechanism": str(data.resolve() / "konnov2008.yaml"), "mixture": "H2:2, O2:1, N2:3.76"}
+    keys |= {"temperatures": [950, 1100], "pressures": ["1 atm", "10 atm"]}
+    return datafree.infer_rates(data / "konnov2008_factors.csv", "2 sigma"), IGNITION | keys
+
+
+def factors(data: Path, folder: Path) -> None:
+    """The first-order sd of ln τ that two tables of evaluated factors give."""
+    gas = ct.Solution("gri30.yaml")
+    kept = [each for each in gas.species() if each.name == "N2" or "N" not in each.composition]
+    names = {each.name for each in kept}
+    reactions = [each for each in gas.reactions() if {*each.reactants, *each.products} <= names]
+    without_nitrogen = ct.Solution(
+        thermo="ideal-gas", kinetics="gas", species=kept, reactions=reactions
+    )
+    without_nitrogen.write_yaml(folder / "gri30_without_nitrogen.yaml")
+    methane = METHANE | {"mechanism": str(folder / "gri30_without_nitrogen.yaml")}
+    methane |= {"temperatures": [1000, 1400], "pressures": "10 atm"}
+    gri = datafree.infer_rates(data / "gri30_factors.csv", "2 sigma")
+    for rates, conditions in (hydrogen(data), (gri, methane)):
+        result = datafree.propagate(rates, conditions, cores=1)
+        print(Path(conditions["mechanism"]).name, Counter(m["match"] for m in result["matches"]))
+        for state in result["states"]:
+            band = state["joint"]
+            print(
+                f"  {state['temperature_k']:g} K, {state['pressure_pa'] / ct.one_atm:g} atm: first"
+                f" order {band['first_order_sd_ln']:.3f}, sampled {band['sd_ln']:.3f}"
+                f" ± {band['monte_carlo_error']['sd_ln']:.3f}, {band['failed']} failed"
+            )
+
+
+def sampling(data: Path, _: Path) -> None:
+    """The band of each seed against plain Monte Carlo, in units of its stated error."""
+    rates, conditions = hydrogen(data)
+    plan = Request.checked(rates, conditions).plan
+    observable, sd = plan.load(), np.full(len(plan.channels), plan.conditions.other_reactions.sd)
+    for claim in plan.claims:
+        sd[claim.part.channel] = claim.band.sd[0]
+    draws = sd * np.random.default_rng(0).standard_normal((PLAIN_SAMPLES, len(sd)))
+    runs = [datafree.propagate(rates, conditions | {"seed": s}, cores=1) for s in range(SEEDS)]
+    for index, state in enumerate(map(State._make, plan.conditions.states)):
+        plain = np.array([ln_delay(observable, state, each) for each in draws])
+        by_200 = np.quantile(plain.reshape(-1, 200), [0.05, 0.95], axis=1).std(axis=1, ddof=1)
+        bands = [run["states"][index]["joint"] for run in runs]
+        ends = np.log([[band["low"], band["high"]] for band in bands])
+        stated = np.array([[b["monte_carlo_error"][e] for e in ("low", "high")] for b in bands])
+        misses = ends - np.quantile(plain, [0.05, 0.95])
+        scores = misses / np.hypot(stated, by_200 * np.sqrt(200 / PLAIN_SAMPLES))
+        print(
+            f"{state.temperature_k:g} K, {state.pressure_pa / ct.one_atm:g} atm: error of the ends"
+            f" in ln τ: stated {stated.mean(axis=0).round(3)}, seen"
+            f" {np.sqrt((misses**2).mean(axis=0)).round(3)}, of 200 plain samples"
+            f" {by_200.round(3)}; {np.mean(np.abs(scores) < 2):.0%} within two errors"
+        )
+
+
+def sensitivities(*_: Path) -> None:
+    """The adjoint against central differences, on every reaction or on the leading ones."""
+    cases = ((METHANE, 1200, None), (DODECANE, 850, None), (HEXANE, 1000, 3))
+    for keys, kelvin, most in cases:
+        observable, state = set_up(Experiment.model_validate(keys), Path()), State(kelvin, 1e6)
+        count = len(observable.mechanism.channels)
+        started = time.process_time()
+        slopes = observable.sensitivities(state, [Part(i) for i in range(count)])[0, :, 0]
+        adjoint_s, started = time.process_time() - started, time.process_time()
+        compared = np.argsort(-np.abs(slopes))[:most]
+        steps = (STEP * np.eye(1, count, index)[0] for index in compared)
+        differences = [
+            ln_delay(observable, state, d) - ln_delay(observable, state, -d) for d in steps
+        ]
+        differences_s = (time.process_time() - started) * count / len(compared)
+        miss = np.abs(slopes[compared] - np.array(differences) / (2 * STEP)).max()
+        print(
+            f"{keys['mechanism']}: {observable.mechanism.gas.n_reactions} reactions in {count}"
+            f" channels; adjoint {adjoint_s:.2f} s; differences {differences_s:.0f} s (from"
+            f" {len(compared)}), {differences_s / adjoint_s:.0f} times as long; largest miss"
+            f" {miss / np.abs(slopes).max():.2%} of the largest"
+        )
+
+
+def cpu_s(*command: object) -> float:
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    own = command[0] == sys.executable
+    process = subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.DEVNULL, env=None if own else environment
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"failed: {command}")
+    return usage.ru_utime + usage.ru_stime
+
+
+def example(program: list[str], source: Path, folder: Path) -> None:
+    """The methane example by the command line, on one core."""
+    rates, delays = folder / "rates", folder / "delays"
+    cpu_s(*program, "rates", source / "methane.csv", "--coverage", "2 sigma", "--out", rates)
+    seconds = cpu_s(
+        *program, "propagate", rates, source / "ignition.yaml", "--out", delays, "--cores", 1
+    )
+    results, runs = read_json(delays / "delays.json"), pd.read_csv(delays / "delays.csv")
+    print(f"{program[0]}: {seconds:.1f} s of CPU, {results['integrations']} integrations")
+    for state in results["states"]:
+        band = state["joint"]
+        if stated := band.get("monte_carlo_error"):
+            errors = np.array([stated["low"], stated["high"]])
+        else:
+            own = np.log(
+                runs.query(f"rates == 'joint' and T_K == {state['temperature_k']}").delay_s
+            )
+            resampled = np.random.default_rng(0).choice(own, (1000, len(own)))
+            errors = np.quantile(resampled, [0.05, 0.95], axis=1).std(axis=1)
+        print(
+            f"  {state['temperature_k']:g} K: sd {band['sd_ln']:.3f}; error of the ends"
+            f" {errors.round(4)} in ln τ, {(errors / band['sd_ln']).round(2)} of the sd"
+        )
+
+
+def main() -> None:
+    parts = {each.__name__: each for each in (factors, sampling, sensitivities)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("parts", nargs="*", default=[*parts, "example"], metavar="PART")
+    parser.add_argument("--release", type=Path, help="a checkout with a .venv, to run beside")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        for part in options.parts:
+            print(f"\n{part}", flush=True)
+            if part != "example":
+                parts[part](options.data / "rates", Path(name))
+                continue
+            example([sys.executable, "-m", "datafree"], EXAMPLE, Path(name, "now"))
+            if release := options.release:
+                program = [str(release / ".venv" / "bin" / "datafree")]
+                example(program, release / "examples" / "rates", Path(name, "release"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,135 @@
+"""Fit and score the laboratories' prior for rates: `python benchmarks/rival_fits.py DATA_FOLDER`.
+
+The folder holds `rates/published_arrhenius.csv`. Each paper on a reaction that has several is left
+out in turn, and its ln k is predicted from the others. The prior that a reaction is scored with is
+the best of a grid on all the other reactions of its kind.
+"""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.stats import norm
+
+import datafree
+from datafree.arrays import Floats
+from datafree.chemistry.channels import Part
+from datafree.chemistry.equations import EquationParser
+from datafree.chemistry.scaling import basis
+from datafree.combine.laboratories import Laboratories
+from datafree.propagation.beliefs import LABORATORIES, Combined, laboratory_errors, prior_for
+from datafree.propagation.claims import Claim
+from datafree.randomness import stream
+
+GRID = [
+    replace(LABORATORIES["exchange"], low=low, high=high, tilt=tilt)
+    for low, high, tilt in product((0.05, 0.1), (0.2, 0.3, 0.5, 0.8), (0.4, 0.7, 1.0))
+]
+DRAWS = 2000
+# Smooths the predictive density, which is known only through draws. Intervals do not use it.
+KERNEL = 0.03
+
+
+def rival_claims(table: Path) -> dict[str, list[Claim]]:
+    """The rows of each reaction that has several papers, without repeats."""
+    parser, by_reaction = EquationParser([]), defaultdict(dict)
+    for outcome in datafree.infer_rates(table, "2 sigma").rows:
+        if curve := outcome.rate:
+            plain = curve.to_plain @ curve.centre + [np.log(curve.a_to_si), 0, 0]
+            key = parser.parse(outcome.reaction), curve.order
+            by_reaction[key][tuple(plain.round(3))] = Claim(outcome, Part(0), plain)
+    groups = [list(claims.values()) for claims in by_reaction.values()]
+    return {g[0].outcome.reaction: g for g in groups if len({c.laboratory for c in g}) > 1}
+
+
+def temperatures_k(claim: Claim, others: list[Claim]) -> tuple[Floats, bool]:
+    """The ends and the middle of the range that it shares with the others, or else of its own."""
+    own, curves = claim.band.curve, [other.band.curve for other in others]
+    low = max(own.t_min, min(curve.t_min for curve in curves))
+    high = min(own.t_max, max(curve.t_max for curve in curves))
+    return np.linspace(low, high, 3) if low < high else own.temperatures_k(3), low < high
+
+
+def left_out(claims: list[Claim], prior: Laboratories | None) -> Iterator[dict[str, object]]:
+    """For each paper's first row: where its ln k lies in the others' prediction of it."""
+    for paper in dict.fromkeys(claim.laboratory for claim in claims):
+        claim = next(each for each in claims if each.laboratory == paper)
+        others = [each for each in claims if each.laboratory != paper]
+        belief = Combined(others, "joint", prior, 0, DRAWS)
+        predicted = belief.draws(DRAWS)[:, 0]
+        if prior:
+            errors = laboratory_errors(
+                claim, prior, belief.scales, stream(0, "left out", claim.row)
+            )
+            predicted = predicted + errors
+        kelvin, overlaps = temperatures_k(claim, others)
+        misses = (claim.departure - predicted) @ basis(kelvin).T
+        sd = claim.band.sd_ln_k(kelvin)
+        levels = norm.cdf(misses / sd).mean(axis=0)
+        densities = norm.pdf(misses, scale=np.hypot(sd, KERNEL)).mean(axis=0)
+        yield {
+            "overlaps": overlaps,
+            "middle": levels[1],
+            "cold": levels[0],
+            "hot": levels[2],
+            "score": np.log(densities + 1 / DRAWS).mean(),
+        }
+
+
+def scores(groups: dict[str, list[Claim]], prior: Laboratories | None) -> pd.DataFrame:
+    return pd.DataFrame(
+        case | {"reaction": name} for name in groups for case in left_out(groups[name], prior)
+    )
+
+
+def show(label: str, cases: pd.DataFrame) -> None:
+    def inside(chosen: pd.DataFrame, *columns: str) -> str:
+        distance = np.abs(chosen[list(columns)].to_numpy() - 0.5)
+        return f"{np.mean(distance < 0.45):.0%} and {np.mean(distance < 0.25):.0%}"
+
+    overlapping = cases[cases.overlaps]
+    print(
+        f"  {label}: {len(cases)} papers, {cases.reaction.nunique()} reactions; inside the 90% and"
+        f" 50% intervals {inside(cases, 'middle')}; at the range's ends"
+        f" {inside(cases, 'cold', 'hot')}; the {len(overlapping)} that overlap the others"
+        f" {inside(overlapping, 'middle')}"
+    )
+
+
+def with_covariance(groups: dict[str, list[Claim]]) -> dict[str, list[Claim]]:
+    kept = {name: [each for each in group if each.outcome.joint] for name, group in groups.items()}
+    return {name: each for name, each in kept.items() if len({c.laboratory for c in each}) > 1}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    every_row = rival_claims(parser.parse_args().data / "rates" / "published_arrhenius.csv")
+    fitted = with_covariance(every_row)
+    tables = [scores(fitted, prior) for prior in GRID]
+    totals = pd.concat([table.groupby("reaction").score.sum() for table in tables], axis=1)
+    totals.columns = range(len(GRID))
+    kinds = pd.Series({name: fitted[name][0].kind for name in totals.index})
+    for kind, own in totals.groupby(kinds):
+        for index, total in own.sum().nlargest(3).items():
+            print(f"{kind}, {len(own)} reactions: log score {total:.1f} for {GRID[index]}")
+
+    def best_without(name: str, kind: str) -> Laboratories:
+        return GRID[totals[kinds == kind].drop(name, errors="ignore").sum().idxmax()]
+
+    for label, groups in (("rows with a covariance", fitted), ("all rows", every_row)):
+        held_out = [scores({n: g}, best_without(n, g[0].kind)) for n, g in groups.items()]
+        shipped = [scores({name: group}, prior_for(group)) for name, group in groups.items()]
+        print(label)
+        show("no laboratory's error", scores(groups, None))
+        show("the prior fitted to the other reactions", pd.concat(held_out))
+        show("the package's priors, fitted to them all", pd.concat(shipped))
+
+
+if __name__ == "__main__":
+    main()

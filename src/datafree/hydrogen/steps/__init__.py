@@ -1,0 +1,1 @@
+"""The jobs of the target `hydrogen`, one module a rule."""

@@ -1,0 +1,127 @@
+# The hydrogen case study: a table of rates, six sets of assumptions, and their bands.
+
+from datafree.hydrogen import cases as hydrogen_cases
+
+HYDROGEN = "hydrogen" if TASK else "results/hydrogen"
+HYDROGEN_OUTCOMES = f"{WORK}/hydrogen/outcomes.pickle"
+HYDROGEN_RESULTS = f"{WORK}/hydrogen/{{observed}}/{{case}}.json"
+HYDROGEN_STUDY = f"{WORK}/hydrogen/study.pickle"
+HYDROGEN_FIGURES = expand(f"{HYDROGEN}/figures/{{name}}", name=hydrogen_cases.FIGURES)
+
+
+def hydrogen_case(wildcards):
+    experiments = hydrogen_cases.experiments(wildcards.observed, CONFIG["hydrogen"])
+    return {"case": wildcards.case, "experiments": experiments, "seed": CONFIG["seed"]}
+
+
+def hydrogen_minutes(wildcards):
+    """A flame takes about a tenth of a second, and an ignition far less."""
+    return 5 + sum(each["samples"] for each in hydrogen_case(wildcards)["experiments"]) / 100
+
+
+rule hydrogen:
+    input:
+        f"{HYDROGEN}/report.html",
+        f"{HYDROGEN}/table.csv",
+        f"{HYDROGEN}/bands.csv",
+        expand("{stem}.{suffix}", stem=HYDROGEN_FIGURES, suffix=["png", "pdf"]),
+
+
+rule hydrogen_rates:
+    input:
+        origin,
+    output:
+        table_file=f"{HYDROGEN}/table.csv",
+        outcomes_file=HYDROGEN_OUTCOMES,
+    log:
+        f"{WORK}/logs/hydrogen/rates.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=grows(600),
+        runtime=grows(10),
+    params:
+        **step("hydrogen.steps.rates", sections("seed")),
+    shell:
+        RUN_STEP
+
+
+rule hydrogen_simulate:
+    input:
+        outcomes_file=HYDROGEN_OUTCOMES,
+    output:
+        results_file=HYDROGEN_RESULTS,
+    log:
+        f"{WORK}/logs/hydrogen/{{observed}}/{{case}}.log",
+    wildcard_constraints:
+        observed="|".join(hydrogen_cases.OBSERVED),
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=grows(600),
+        runtime=grows(hydrogen_minutes),
+    params:
+        **step("hydrogen.steps.simulate", hydrogen_case),
+    shell:
+        RUN_STEP
+
+
+rule hydrogen_gather:
+    input:
+        outcomes_file=HYDROGEN_OUTCOMES,
+        results_files=expand(
+            HYDROGEN_RESULTS, observed=hydrogen_cases.OBSERVED, case=hydrogen_cases.CASES
+        ),
+    output:
+        study_file=HYDROGEN_STUDY,
+        bands_file=f"{HYDROGEN}/bands.csv",
+    log:
+        f"{WORK}/logs/hydrogen/gather.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=grows(600),
+        runtime=grows(5),
+    params:
+        **step("hydrogen.steps.gather", sections("seed", "hydrogen")),
+    shell:
+        RUN_STEP
+
+
+rule hydrogen_figure:
+    input:
+        study_file=HYDROGEN_STUDY,
+    output:
+        picture_files=multiext(f"{HYDROGEN}/figures/{{name}}", ".png", ".pdf"),
+    log:
+        f"{WORK}/logs/hydrogen/{{name}}.log",
+    wildcard_constraints:
+        name="|".join(hydrogen_cases.FIGURES),
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=grows(600),
+        runtime=grows(5),
+    params:
+        **step("hydrogen.steps.figure", lambda wildcards: {"name": wildcards.name}),
+    shell:
+        RUN_STEP
+
+
+rule hydrogen_report:
+    input:
+        study_file=HYDROGEN_STUDY,
+        picture_files=expand("{stem}.png", stem=HYDROGEN_FIGURES),
+    output:
+        report_file=f"{HYDROGEN}/report.html",
+    log:
+        f"{WORK}/logs/hydrogen/report.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=grows(600),
+        runtime=grows(5),
+    params:
+        **step("hydrogen.steps.report", sections("seed", "hydrogen")),
+    shell:
+        RUN_STEP
