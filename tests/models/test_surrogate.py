@@ -84,3 +84,25 @@ def test_a_surrogate_does_not_paper_over_a_hole_in_the_posterior():
 
     with pytest.raises(InputError, match=r"fails on \d+% of the posterior .*KeyError: 'table'"):
         infer(decay_study({"python": holed, "surrogate": True}))
+
+
+def test_a_surrogate_follows_a_thin_curved_ridge():
+    def f(t, a, k, b, m):
+        return a * np.exp(-k * t) + b * np.exp(-m * t)
+
+    t, truth = 4 * np.linspace(0, 1, 30) ** 2, np.array([2.0, 1.3, -1.5, 2.2])
+    slopes = np.column_stack([(f(t, *(truth + 1e-30j * e))).imag * 1e30 for e in np.eye(4)])
+    errors = 1e-3 * np.sqrt(np.diag(np.linalg.inv(slopes.T @ slopes)))
+    study = {
+        "inputs": {"t": {"range": [0, 4]}},
+        "points": len(t),
+        "parameters": {
+            name: {"value": f"{value:.5f}", "standard_error": f"{error:.3e}"}
+            for name, value, error in zip("akbm", truth, errors, strict=True)
+        },
+    }
+    exact, replaced = (
+        infer(study | {"model": model}).samples.quantile([0.05, 0.5, 0.95]).values / errors
+        for model in ("a*exp(-k*t) + b*exp(-m*t)", {"python": f, "surrogate": True})
+    )
+    assert replaced == pytest.approx(exact, abs=0.2)

@@ -29,7 +29,7 @@ AIMED_ERROR, ALLOWED_ERROR = 0.05, 0.2
 # The cloud is this much wider than the posterior, and has tails at least as heavy as this t's.
 WIDENING, MOST_FREEDOM = 2.0, 10
 TESTED_WIDENING = 1.4
-METROPOLIS_STEPS = 150
+METROPOLIS_STEPS, NEWTON_STEPS = 150, 32
 DESIGN_POINTS = 32
 # The surrogate has a value everywhere in its box. The model may lack one on this much posterior.
 MOST_FAILING = 0.01
@@ -86,6 +86,7 @@ class _Cloud:
         trial = nominal.trial_inputs
         self.design = self.rng.permutation(trial)[: max(DESIGN_POINTS, 4 * len(nominal.theta))]
         errors, root = self.scales.errors[: len(nominal.theta)], nominal.unit_root
+        self.errors = errors
         stretch = errors / np.linalg.norm(root, axis=1)
         self.root = root * stretch[:, None]
         # The misfit of one point that is worth one standard error, for the loosest parameter.
@@ -112,12 +113,42 @@ class _Cloud:
             moves[~self.inside(centre + moves)] *= -0.7
         return np.clip(centre + moves, self.box.low, self.box.high)
 
+    def residuals(self, fitted: FittedSurrogate, theta: Floats) -> Floats:
+        """(samples, design points): from the nominal curve. An rms of 1 is one standard error."""
+        curve = fitted.values(self.design, self.nominal.theta[None])[0]
+        widths = self.nominal.widths(self.design, curve) * self.unit_misfit
+        return (fitted.values(self.design, theta) - curve) / widths
+
     def log_density(self, fitted: FittedSurrogate, theta: Floats, widening: float) -> Floats:
         """Of a posterior for data that lie on the nominal curve, with their scatter around it."""
-        curve = fitted.values(self.design, self.nominal.theta[None])[0]
-        widths = self.nominal.widths(self.design, curve) * self.unit_misfit * widening
-        misfit = (((fitted.values(self.design, theta) - curve) / widths) ** 2).mean(axis=1)
+        misfit = (self.residuals(fitted, theta) ** 2).mean(axis=1) / widening**2
         return -0.5 * (self.freedom + theta.shape[1]) * np.log1p(misfit / self.freedom)
+
+    def refitted(self, fitted: FittedSurrogate, count: int) -> Floats:
+        """Fits to perturbed curves, by Gauss–Newton steps: randomise, then optimise.
+
+        They reach along a ridge that is too thin and curved for Metropolis steps. Walkers stuck at
+        its middle would approve of a surrogate that is right only there.
+        """
+        p, root = len(self.nominal.theta), self.nominal.unit_root * self.unit_misfit
+
+        def linearised(theta: Floats) -> tuple[Floats, Floats]:
+            moved = theta[:, None] + np.vstack([np.zeros(p), 1e-5 * root.T])
+            r = self.residuals(fitted, moved.reshape(-1, p)).reshape(len(theta), 1 + p, -1)
+            return r[:, 0], (r[:, 1:] - r[:, :1]) / 1e-5
+
+        theta = np.tile(self.nominal.theta, (count, 1))
+        targets = WIDENING * self.rng.standard_normal((count, p)) @ linearised(theta[:1])[1][0]
+        for share in np.minimum(np.arange(1, NEWTON_STEPS + 1) * 4 / NEWTON_STEPS, 1):
+            r, slopes = linearised(theta)
+            gaps = share * targets - r
+            steps = np.einsum("sd,sdp->sp", gaps, np.linalg.pinv(slopes)) @ root.T
+            # No step is longer than a standard error, beyond which its slopes say little.
+            steps *= np.minimum(1, 1 / np.abs(steps / self.errors).max(axis=1, initial=1e-9))[
+                :, None
+            ]
+            theta = np.clip(theta + steps, self.box.low, self.box.high)
+        return theta
 
     def narrowed(self, fitted: FittedSurrogate, theta: Floats, widening: float) -> Floats:
         """Importance weights that turn the cloud into a narrower one."""
@@ -130,6 +161,7 @@ class _Cloud:
         # A long ridge takes several rounds to walk.
         if len(earlier := self.walkers[self.inside(self.walkers)]):
             theta = rng.choice(earlier, count)
+        theta[::2] = self.refitted(fitted, len(theta[::2]))
         current = self.log_density(fitted, theta, WIDENING)
         for _ in range(METROPOLIS_STEPS):
             lengths = 2 / np.sqrt(theta.shape[1]) * np.exp(-2.0 * rng.random((count, 1)))
