@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -67,6 +68,11 @@ def wait_until(condition, process=None):
         time.sleep(0.05)
 
 
+def heed_ctrl_c():
+    """Tests that a shell starts in the background would pass on that it is ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 class Run:
     def __init__(self, folder: Path, out: Path | None = None):
         self.folder, self.out = folder, out or folder / "out"
@@ -82,7 +88,13 @@ class Run:
         pipe = subprocess.PIPE
         environment = os.environ | variables
         return subprocess.Popen(
-            command, stdout=pipe, stderr=pipe, text=True, process_group=0, env=environment
+            command,
+            stdout=pipe,
+            stderr=pipe,
+            text=True,
+            process_group=0,
+            preexec_fn=heed_ctrl_c,
+            env=environment,
         )
 
     def complete(self, *options, **variables):

@@ -98,7 +98,8 @@ def hand_over(arguments: list[str]) -> ExitStatus | None:
 def prepare_process() -> None:
     faulthandler.enable()
     # A `KeyboardInterrupt` would wait for a kernel to return.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     dedicate_process()
 
 
