@@ -41,7 +41,7 @@ MOSTLY = 0.9
 REPEATED = (0.25, 0.1)  # the chance that each setting was measured several times
 UNEVENLY = 0.2  # and how much rarer that is where the repeats do not divide the points
 READ_OFF = 0.25  # the odds on a grid or on repeats, where a range is like 1256 to 1519
-COUPLING = 0.8  # the median loading on a factor
+COUPLING = 0.8  # the median size of an input's loadings on all factors together
 FEW_SETTINGS = 0.5  # the chance that a regular input among several has just 2 to 5 settings
 
 
@@ -76,6 +76,10 @@ class Layout:
         for row, table in zip(padded, tables, strict=True):
             row[:, : table.shape[1]] = table
         return padded
+
+    @property
+    def _factors(self) -> int:
+        return min(max(int(self.free.sum()) - 1, 0), MOST_FACTORS)
 
     @property
     def _odds_of_settings(self) -> float:
@@ -149,7 +153,7 @@ class Layout:
             else:
                 for name in ("jitter", "tilt", "spread"):
                     column[name] = np.array([getattr(each, name) for each in habits])[habit]
-                column["coupling"] = COUPLING if len(axes) > 1 else 0.0
+                column["coupling"] = COUPLING / np.sqrt(self._factors) if self._factors else 0.0
                 few = (habit == GRID) & (choices.shares() < FEW_SETTINGS) & (len(self.inputs) > 1)
                 column["steps"] = few * choices.pick(range(2, 6))
             self.inputs[axis].lower(column, sites, choices)
@@ -179,7 +183,7 @@ class Layout:
         chances[GRID] *= self._odds_of_settings
         habit = choices.pick(range(len(HABITS)), chances)
         sites = self._sites(points, len(known), p, habit, choices)
-        longest, factors = sites.max(), min(max(free - 1, 0), MOST_FACTORS)
+        longest, factors = sites.max(), self._factors
         layouts = Layouts(
             sites,
             self._columns(habit, sites, choices),
