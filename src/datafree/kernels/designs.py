@@ -22,6 +22,7 @@ BAR, CONDITIONAL_BAR, UNEXPLAINED, NOISE, CORRELATION, INPUT_MEAN, INPUT_SD = ra
 # A design whose variances are this many times an even design's determines nothing. Leaving such
 # designs out keeps G⁻¹ accurate under updates.
 WORST_VARIANCE = 1e8
+SIZE_MOVES = 3
 # Where `Sums.totals` holds Σw, Σwf and Σwf²; then Σx and Σx² of each input follow.
 WEIGHT, OUTPUT, OUTPUT_SQUARED, INPUTS = range(4)
 
@@ -360,20 +361,19 @@ def _move_noise(
     work: Scratch,
 ) -> None:
     """Move the overall size of the bars, and then the noise's share. `sums` is spent."""
-    for _ in range(3):
-        size = design.size + 2.0 * target.largest_size * step_length(0.03, rng) * (
-            rng.random() - 0.5
-        )
-        if abs(size) < target.largest_size:
+    for turn in range(SIZE_MOVES + target.infers_share):
+        size, share, step = design.size, design.share, rng.random() - 0.5
+        if turn < SIZE_MOVES:
+            size += 2.0 * target.largest_size * step_length(0.03, rng) * step
+            allowed = abs(size) < target.largest_size
+        else:
+            share += step_length(0.003, rng) * step
+            allowed = 0.0 < share < 1.0
+            allowed = allowed and _sum_afresh(target, design.points, share, x, terms, sums, work)
+        if allowed:
             score = _score(target, design, size, sums, work)
             if _accepts(design, score, power, log(rng.random())):
-                design.size = size
-    if target.infers_share:
-        share = design.share + step_length(0.003, rng) * (rng.random() - 0.5)
-        if 0.0 < share < 1.0 and _sum_afresh(target, design.points, share, x, terms, sums, work):
-            score = _score(target, design, design.size, sums, work)
-            if _accepts(design, score, power, log(rng.random())):
-                design.share = share
+                design.size, design.share = size, share
 
 
 @entry

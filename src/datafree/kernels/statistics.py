@@ -75,6 +75,20 @@ def _linearise(likelihood: Likelihood, integrands: Integrands, fit: Fit) -> Floa
 
 
 @entry
+def of_fit(
+    likelihood: Likelihood, data: Data, start: Floats, probes: Probes, share: float
+) -> tuple[Fit, Floats, Floats]:
+    """The fit with the weights of `share`, its `_linearise`, and every row as that gives it."""
+    fit, achieved = best_fit(likelihood, data, start, share), np.zeros(probes.kind.size)
+    linear = _linearise(likelihood, probes.integrands, fit)
+    for k in range(achieved.size):
+        q = probes.quantity[k]
+        error = fit.conditional[q] if probes.conditional[k] else linear[1, q]
+        achieved[k] = probes.multiplier[k] * error if is_bar(probes.kind[k]) else linear[0, q]
+    return fit, linear, achieved
+
+
+@entry
 def solve(
     likelihood: Likelihood, data: Data, rule: Rule, probes: Probes, share: float
 ) -> Statistics:
@@ -89,14 +103,12 @@ def solve(
     for is_peak in (False, True):
         if not (is_peak or fitted):
             continue
-        peak = best_fit(likelihood, data, rule.start, np.nan if is_peak else share)
+        peak, linear, own = of_fit(
+            likelihood, data, rule.start, probes, np.nan if is_peak else share
+        )
         if math.isnan(peak.peak):
             return Statistics(achieved, below, np.nan, 0, 0.0)
-        linear = _linearise(likelihood, integrands, peak)
-        for k in range(0 if is_peak else rows):
-            q = probes.quantity[k]
-            error = peak.conditional[q] if probes.conditional[k] else linear[1, q]
-            achieved[k] = probes.multiplier[k] * error if is_bar(probes.kind[k]) else linear[0, q]
+        achieved = achieved if is_peak else own
     if not sampled:
         return Statistics(achieved, below, peak.peak, 0, 0.0)
 

@@ -11,7 +11,7 @@ from datafree.experiment.quantities import Quantities
 from datafree.experiment.summaries import Estimate, Fitted, Quantile
 from datafree.kernels.likelihood import Data
 from datafree.kernels.quadrature import Integrands, Rule
-from datafree.kernels.statistics import Probes, Statistics, solve
+from datafree.kernels.statistics import Probes, Statistics, of_fit, solve
 from datafree.posterior.inner import Inner
 
 # Eq. 19's divergence for a normal posterior's 5% and 95% quantiles, to second order: this times
@@ -96,9 +96,17 @@ class Measures:
 
     def estimates(self, data: Data, share: float, start: Floats | None = None) -> Statistics:
         """Those of `criteria.estimates`. `share` sets a least-squares fit's weights."""
-        rule = self.rule(len(data.y))
+        rule, probes, likelihood = (
+            self.rule(len(data.y)),
+            self.probes(len(data.y)),
+            self.inner.likelihood,
+        )
         rule = rule if start is None else rule._replace(start=start)
-        result = solve(self.inner.likelihood, data, rule, self.probes(len(data.y)), float(share))
+        if len(rule.nodes):
+            result = solve(likelihood, data, rule, probes, float(share))
+        else:  # The quadrature is not even compiled.
+            fit, _, achieved = of_fit(likelihood, data, rule.start, probes, float(share))
+            result = Statistics(achieved, np.zeros(0), fit.peak, 0, 0.0)
         self.inner.model.check()
         return result
 
