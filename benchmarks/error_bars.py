@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import sympy
-from real_fits import RealFit, arrhenius_fits, nist_fit
+from real_fits import RealFit, arrhenius_fits, chwirut_fit
 
 import datafree
 from datafree.combine.moments import correlation, gaussian_divergence
@@ -53,6 +53,7 @@ def _case(name: str, fit: RealFit, table: pd.DataFrame, path: Path, describe: st
     theta, weights = raw_posterior(fit)
     study = {
         "model": fit.model,
+        "noise": "additive",
         "error_bars": {"file": str(path), "describe": describe, "coverage": "1 sigma"},
         "parameters": {name: {"guess": 1} for name in fit.values},
     }
@@ -112,7 +113,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="holds nist/ and ignition/")
     data = parser.parse_args().data
     with tempfile.TemporaryDirectory() as scratch:
-        cases = list(bars_on_data(nist_fit(data, "Chwirut2"), Path(scratch)))
+        cases = list(bars_on_data(chwirut_fit(data), Path(scratch)))
         cases += [case for fit in arrhenius_fits(data) for case in bars_on_fit(fit, Path(scratch))]
         print(pd.DataFrame(map(score, cases)).to_string(index=False, float_format="%.4f"))
 

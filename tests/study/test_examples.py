@@ -26,6 +26,7 @@ def run(study, out):
         ("line/around_zero.yaml", 0.0, 0.05),
         ("line/far_from_zero.yaml", -10 / np.sqrt(100 + 1 / 3), 0.001),
         ("paper_summaries/study.yaml", 0.9958, 0.002),
+        ("cars/study.yaml", -0.8825, 0.02),
         ("two_compartments/study.yaml", 0.92787, 0.002),
         ("shock_tube/study.yaml", 0.99727, 0.002),
     ],
