@@ -77,11 +77,29 @@ def test_the_plain_product_of_curved_posteriors_is_exact_given_their_points(meas
     assert_on_grid(datafree.infer(study), exact)
 
 
+def test_a_wide_prior_leaves_a_curved_fit_as_it_was(measure):
+    study = measure(decay, [3, 0.7], np.linspace(0, 3, 8), 0.3).study(DECAY, "ab")
+    alone = datafree.infer(study)
+    study["parameters"]["b"]["prior"] = {"mean": 0.7, "sd": 100}
+    quantiles = datafree.infer(study).samples.quantile(LEVELS).to_numpy()
+    below = (alone.samples.to_numpy()[:, None] < quantiles).mean(axis=0)
+    assert pytest.approx(np.array([LEVELS, LEVELS]), abs=0.01) == below.T
+
+
 def test_curved_fits_miss_only_what_their_lost_residuals_held(measure):
     """A curved posterior depends on the residuals' direction, which no summary records."""
     first, second, exact = two_experiments(measure, decay)
+
+    def log_jeffreys(a, b):
+        information = 0
+        for raw in (first, second):
+            slope = np.exp(-b[..., None] * raw.x)
+            rows = np.stack([slope, -a[..., None] * raw.x * slope], axis=-1)
+            information += rows.mT @ rows / np.var(raw.y - decay(raw.x, *raw.theta), ddof=2)
+        return np.linalg.slogdet(information)[1] / 2
+
     study = plain_product(first=first.study(DECAY, "ab"), second=second.study(DECAY, "ab"))
-    assert_on_grid(datafree.infer(study), exact, within=0.04)
+    assert_on_grid(datafree.infer(study), lambda a, b: exact(a, b) + log_jeffreys(a, b), 0.04)
 
 
 def test_a_prior_on_a_long_curved_ridge_multiplies_its_posterior(measure):
@@ -107,6 +125,17 @@ def test_a_prior_multiplies_the_raw_datas_posterior(prior, density, measure):
     assert_on_grid(result, lambda a, b: raw.log_posterior(a, b) + density.logpdf(b))
     band = result.bands[0]["joint"]
     assert band["0.95"][0] == pytest.approx(result.quantiles["0.95"][0], abs=0.03)
+
+
+def test_a_log_normal_prior_holds_where_the_fit_straddles_zero(measure):
+    raw = measure(line, [3, -0.1], np.linspace(0, 2, 9), 0.4)
+    study = raw.study(LINE, "ab")
+    study["parameters"]["b"]["prior"] = {"median": 0.1, "factor": 5, "coverage": "2 sigma"}
+    logs = np.linspace(-8, 1, 900)
+    mass = np.exp(raw.log_posterior(*np.meshgrid(np.linspace(0, 6, 300), np.exp(logs)))).sum(axis=1)
+    below = np.cumsum(mass * stats.norm.pdf(logs, np.log(0.1), np.log(5) / 2))
+    found = np.log(datafree.infer(study).samples.b.quantile(LEVELS))
+    assert np.interp(found, logs, below / below[-1]) == pytest.approx(LEVELS, abs=0.03)
 
 
 @pytest.fixture

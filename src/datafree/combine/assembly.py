@@ -23,6 +23,10 @@ def _exponential(theta: Floats) -> tuple[Floats, Floats]:
     return np.exp(theta), np.exp(theta)[..., None]
 
 
+def _logarithm(theta: Floats) -> tuple[Floats, Floats]:
+    return np.log(theta), 1 / theta[..., None]
+
+
 class Assembly:
     """The product's sources are the experiments, in order, and then the beliefs."""
 
@@ -39,15 +43,28 @@ class Assembly:
         # With nothing held and no systematic error, each pool is its experiment's likelihood.
         self.is_plain = not any(e.held or e.systematic.is_present for e in experiments)
         fitted = [self._source(experiment) for experiment in experiments]
+        invariant = not self.is_plain or any(e.flat_in_predictions for e in experiments)
+        flat = [not (entry.logarithmic or entry.prior or invariant) for entry in shared.values()]
         self.product = Product(
             sources=[*fitted, *self._beliefs()],
             laboratories=Laboratories.vague(fitted) if any(s.inferred for s in fitted) else None,
             bounds=self._bounds(fitted),
             starts=self._starts(),
-            invariant=not self.is_plain,
-            prior_slope=self.is_plain
-            * self.logarithmic
-            * [not s.logarithmic for s in shared.values()],
+            invariant=invariant,
+            prior_slope=1.0 * self.logarithmic * flat,
+        )
+
+    def alone(self, index: int) -> Product:
+        """An experiment that fitted every parameter, with the prior of its own posterior."""
+        experiment, own = self.experiments[index], np.zeros(len(self.names), bool)
+        own[self.places(experiment.fitted)] = experiment.logarithmic
+        return Product(
+            sources=[self.product.sources[index]],
+            starts=self.product.starts,
+            invariant=experiment.flat_in_predictions,
+            prior_slope=np.where(
+                self.logarithmic > own, float(not experiment.flat_in_predictions), 0
+            ),
         )
 
     def places(self, names: Sequence[str]) -> Ints:
@@ -108,19 +125,21 @@ class Assembly:
         sources = []
         for place, (name, entry) in enumerate(self.shared.items()):
             if entry.prior:
-                sources.append(self._belief(f"the prior on {name}", place, entry.prior))
+                sources.append(self._belief(f"the prior on {name}", place, entry.prior, 1.0))
             # Authors who borrowed one parameter may well have had one source for it. The
             # geometric mean of their bars counts it once.
             for bar in entry.bars:
                 wider = bar._replace(sd=bar.sd * np.sqrt(len(entry.bars)))
-                sources.append(self._belief(f"the bar on the borrowed {name}", place, wider))
+                share = 0.0 if entry.prior else 1 / len(entry.bars)
+                sources.append(self._belief(f"the bar on the borrowed {name}", place, wider, share))
         return sources
 
-    def _belief(self, name: str, place: int, belief: Belief) -> Source:
+    def _belief(self, name: str, place: int, belief: Belief, share: float) -> Source:
         source = Source.of(name, [place], [belief.mean], [[belief.sd**2]])
-        if self.logarithmic[place] and not belief.logarithmic:
-            return replace(source, matrix=0 * source.matrix, bend=_exponential)
-        return source
+        if self.logarithmic[place] == belief.logarithmic:
+            return source
+        bend = _logarithm if belief.logarithmic else _exponential
+        return replace(source, matrix=0 * source.matrix, bend=bend, prior_share=share)
 
     def _bounds(self, sources: Sequence[Source]) -> tuple[Floats, Floats]:
         """The user's. A flat prior that a curved model feels also needs the experiments' boxes."""
@@ -148,5 +167,8 @@ class Assembly:
             ]
             held = [values[name] for values in self.estimates if name in values]
             middle[name] = np.median(fitted or held)
-        rows = [list((middle | values).values()) for values in ({}, *self.estimates)]
+        # A log-normal prior rules out a value that is not positive.
+        priors = {name: entry.prior for name, entry in self.shared.items() if entry.prior}
+        medians = {name: np.exp(prior.mean) for name, prior in priors.items() if prior.logarithmic}
+        rows = [list((middle | values).values()) for values in (medians, *self.estimates)]
         return coordinates(np.array(rows), self.logarithmic)

@@ -76,25 +76,13 @@ class Chains:
         theta = self.frame.theta(z)
         allowed = self.product.contains(theta)
         bends = self.stack.bends(_choose(allowed, theta, self.frame.centre))
-        log_prior = np.sum(self.product.prior_slope * theta, axis=1) - RIDGE / 2 * np.sum(
-            z**2, axis=1
-        )
         if bends:
             # Beyond this the squares overflow; a comparison with NaN is false too.
             allowed &= np.all(np.abs(bends.value) < 1e100, axis=(1, 2))
             allowed &= np.all(np.abs(bends.slope) < 1e100, axis=(1, 2, 3))
             bends = Bends(*(_choose(allowed, part, np.zeros(1)) for part in bends))
-            if self.product.invariant:
-                log_prior += self._log_jeffreys(bends)
+        log_prior = self.product.log_prior(theta, bends) - RIDGE / 2 * np.sum(z**2, axis=1)
         return Point(z, bends, np.where(allowed, log_prior, -np.inf))
-
-    def _log_jeffreys(self, bends: Bends) -> Floats:
-        count = len(bends.value)
-        typical = self.stack.typical(count)
-        jacobian = self.stack.jacobian(self.frame.basis, bends, typical.component)
-        rows = jacobian * np.sqrt(self.stack.weight(typical))[..., None]
-        triangle = np.linalg.qr(rows.reshape(count, -1, self.product.size), mode="r")
-        return np.log(np.abs(np.diagonal(triangle, axis1=1, axis2=2))).sum(axis=1)
 
     def _log_likelihood(self, latents: Latents) -> Floats:
         residual = self.stack.residual(self.theta, self.point.bends, latents.component)

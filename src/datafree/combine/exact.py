@@ -34,12 +34,10 @@ def _corrections(assembly: Assembly, theta: Floats, skipped: int | None = None) 
 
 def _log_rest(assembly: Assembly, index: int, theta: Floats) -> Floats:
     """The log of the posterior over one experiment's own, with Student's t for the others."""
-    product, own = assembly.product, assembly.experiments[index]
-    slope = np.array(product.prior_slope, dtype=float)
-    places = assembly.places(own.fitted)
-    slope[places] -= assembly.logarithmic[places] > own.logarithmic
+    product, alone = assembly.product, assembly.alone(index)
     with np.errstate(all="ignore"):
-        total = theta @ slope
+        total = product.log_prior(theta, product.stack.bends(theta))
+        total -= alone.log_prior(theta, alone.stack.bends(theta))
         for source in (*product.sources[:index], *product.sources[index + 1 :]):
             total += source.log_density(theta, np.arange(len(source.weights)))
     return np.where(product.contains(theta) & np.isfinite(total), total, -np.inf)

@@ -73,7 +73,7 @@ def _importance(
     log_weights = stack.log_likelihood(least, weight, component).sum(axis=1) + normal.log_volume
     log_weights += guess.log_weight(latents.normal)
     theta = frame.theta(normal.place(rng.standard_normal(origin.shape)))
-    log_weights += np.sum(product.prior_slope * theta, axis=1)
+    log_weights += product.log_prior(theta, None)
     inside = product.contains(theta)
     if not inside.any():
         # One draw gets all the weight, which sends the caller to the chains.

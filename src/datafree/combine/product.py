@@ -11,7 +11,7 @@ from scipy.optimize import least_squares
 from datafree.arrays import Flags, Floats
 from datafree.combine.laboratories import Laboratories
 from datafree.combine.sources import Source
-from datafree.combine.stack import Stack
+from datafree.combine.stack import Bends, Stack
 
 # A direction whose singular value is below this share of the largest is not measured.
 UNMEASURED = 1e-9
@@ -79,6 +79,29 @@ class Product:
         if self.stack.is_linear:
             start = np.clip(basis @ (residual @ left[:, :rank]), *self.bounds)
         return Frame(start, basis)
+
+    def log_prior(self, theta: Floats, bends: Bends | None) -> Floats:
+        """At `theta` (n, P), beyond what the sources' densities count."""
+        total = np.sum(self.prior_slope * theta, axis=1)
+        if bends is None:
+            return total
+        slopes = bends.slope.copy()
+        for index, source in enumerate(self.sources):
+            if source.prior_share and source.bend:
+                total += source.prior_share * np.log(np.abs(slopes[:, index, 0, 0]))
+                # Jeffreys's factor must not change the shape of a prior that the user gave.
+                slopes[:, index, :1, :1] = source.bend(self.frame.centre[None, source.parameters])[
+                    1
+                ]
+        return total + self._log_jeffreys(bends._replace(slope=slopes)) if self.invariant else total
+
+    def _log_jeffreys(self, bends: Bends) -> Floats:
+        count = len(bends.value)
+        typical = self.stack.typical(count)
+        jacobian = self.stack.jacobian(self.frame.basis, bends, typical.component)
+        rows = jacobian * np.sqrt(self.stack.weight(typical))[..., None]
+        triangle = np.linalg.qr(rows.reshape(count, -1, self.size), mode="r")
+        return np.log(np.abs(np.diagonal(triangle, axis1=1, axis2=2))).sum(axis=1)
 
     def linearised(self, theta: Floats) -> "Product":
         """With each bend replaced by its tangent at `theta` (P,)."""

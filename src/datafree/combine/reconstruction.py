@@ -26,6 +26,7 @@ class Reconstruction:
     fits: list[Fit]  # in its own coordinates
     # Exact, at its own coordinates (n, p), summed over the chosen fits with their shares.
     log_likelihood: Callable[[Floats, Ints], Floats] | None
+    flat_in_predictions: bool  # whether its own prior is, or is flat in its own coordinates
     box: tuple[Floats, Floats]  # of its flat prior, in its own coordinates
     draws: Floats  # (n, p): of its own posterior, in natural units
     systematic: Systematic

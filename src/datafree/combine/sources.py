@@ -39,6 +39,8 @@ class Source:
     stated: tuple[float, float]  # the sds of a normal offset and tilt that are known
     inferred: bool  # whether it also has a laboratory's error of unknown size
     bend: Bend | None
+    # Of a prior: its share in that parameter's prior, which makes it a density in what it measures.
+    prior_share: float = 0.0
 
     @classmethod
     def of(

@@ -179,16 +179,18 @@ class Stack:
 
     def residual(self, theta: Floats, bends: Bends | None, component: Ints) -> Floats:
         """What was measured less what `theta` (n, P) predicts: (n, E, R)."""
-        predicted = np.einsum("nerq,neq->ner", self.design[component], theta[:, self.places])
+        own = theta.take(self.places, axis=1)
+        predicted = np.einsum("nerq,neq->ner", self.design.take(component, axis=0), own)
         if bends:
-            predicted += np.einsum("ners,nes->ner", self.whitening[component], bends.value)
-        return self.target[component] - predicted
+            whitening = self.whitening.take(component, axis=0)
+            predicted += np.einsum("ners,nes->ner", whitening, bends.value)
+        return self.target.take(component, axis=0) - predicted
 
     def jacobian(self, basis: Floats, bends: Bends | None, component: Ints) -> Floats:
         """The predictions' derivatives (n, E, R, P) along the columns of `basis` (P, P)."""
-        slopes = self.design[component]
+        slopes = self.design.take(component, axis=0)
         if bends:
-            slopes = slopes + self.whitening[component] @ bends.slope
+            slopes = slopes + self.whitening.take(component, axis=0) @ bends.slope
         return slopes @ basis[self.places]
 
     def log_likelihood(self, residual: Floats, weight: Floats, component: Ints) -> Floats:

@@ -121,4 +121,4 @@ class Shared(NamedTuple):
     prior: Belief | None
     bars: list[Belief]  # the different ones that borrowing authors gave it
     bounds: tuple[float, float]
-    logarithmic: bool  # whether a factor was given for it anywhere
+    logarithmic: bool  # whether any experiment published it with a factor

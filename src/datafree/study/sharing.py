@@ -93,7 +93,7 @@ def _shared(name: str, entries: list[Parameter], stated: Knowledge | None, sourc
     low, high = max(each.bounds[0] for each in known), min(each.bounds[1] for each in known)
     if not low < high:
         raise refuse("its bounds in different places leave it no room")
-    by_factor = any(entry.factor for entry in entries) or bool(prior and prior.logarithmic)
+    by_factor = any(entry.factor for entry in entries)
     if by_factor and min(entry.start for entry in entries) <= 0:
         raise refuse("has a factor, so each of its values must be positive")
     return Shared(prior, list(dict.fromkeys(bars)), (low, high), by_factor)
