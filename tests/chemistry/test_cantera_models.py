@@ -107,7 +107,7 @@ def test_bad_keys_are_named(keys, message):
 
 
 @pytest.mark.parametrize(
-    "text", ["760 Torr", "760torr", "1 ATM", "1.01325e5 N/m^2", "1013.25 mbar"]
+    "text", ["760 Torr", "760torr", "1 ATM", "1.01325e5 N/m^2", "1013.25 mbar", "1.01325 × 10⁵ Pa"]
 )
 def test_a_pressure_as_it_is_typed(text):
     assert convert(text, "Pa") == pytest.approx(ct.one_atm)

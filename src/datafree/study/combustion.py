@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
 from datafree.study.documents import Section
+from datafree.study.printed import Printed
 
 if TYPE_CHECKING:
     import pint
 
 _POWER_OF_UNIT = r"[^\W\d]+(?: ?(?:\^|\*\*) ?-?\d)?"
-_QUANTITY = re.compile(
-    rf"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?+)\s*({_POWER_OF_UNIT}(?:[ */]+{_POWER_OF_UNIT})*)"
-)
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+|\s*[×x·*]\s*10\S+)?+"
+_QUANTITY = re.compile(rf"({_NUMBER})\s*({_POWER_OF_UNIT}(?:[ */]+{_POWER_OF_UNIT})*)")
 
 
 @cache
@@ -32,7 +32,7 @@ def units() -> "pint.UnitRegistry":
 def convert(text: Any, unit: str) -> float:
     """A quantity such as '10 atm', as a number of `unit`."""
     if match := _QUANTITY.fullmatch(str(text).strip()):
-        number, given = float(match[1]), match[2]
+        number, given = Printed.parse(match[1]).value, match[2]
         if given == unit:
             return number  # pint takes half a second to load its units.
         from pint import PintError
