@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from datafree.arrays import Floats, Ints
-from datafree.combine.curves import Fit, source_of
+from datafree.combine.curves import DataSetFit, source_of
 from datafree.combine.laboratories import Laboratories
 from datafree.combine.product import Product
 from datafree.combine.reconstruction import Reconstruction, coordinates, natural
 from datafree.combine.sources import Source
 from datafree.combine.straightening import rescaling, straightened
-from datafree.study.priors import Belief, Shared
+from datafree.study.priors import Gaussian, Shared
 from datafree.tempering import thinned
 
 # The same data sets enter both sides of a correction, so that few are enough.
@@ -103,7 +103,7 @@ class Assembly:
         places = self.places(experiment.names)
         logs, size = self.logarithmic[places], len(experiment.fitted)
 
-        def moved(fit: Fit) -> Fit:
+        def moved(fit: DataSetFit) -> DataSetFit:
             theta = natural(fit.theta, experiment.logarithmic)
             scale = rescaling(theta, experiment.logarithmic, logs[:size])
             covariance = fit.covariance * np.outer(scale, scale)
@@ -134,7 +134,7 @@ class Assembly:
                 sources.append(self._belief(f"the bar on the borrowed {name}", place, wider, share))
         return sources
 
-    def _belief(self, name: str, place: int, belief: Belief, share: float) -> Source:
+    def _belief(self, name: str, place: int, belief: Gaussian, share: float) -> Source:
         source = Source.of(name, [place], [belief.mean], [[belief.sd**2]])
         if self.logarithmic[place] == belief.logarithmic:
             return source

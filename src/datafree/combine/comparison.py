@@ -11,7 +11,6 @@ from datafree.combine.joint import Joint
 from datafree.combine.reconstruction import Reconstruction
 
 LEVELS = (0.05, 0.5, 0.95)
-BAND_POINTS = 33
 BAND_DRAWS = 4000
 
 
@@ -28,25 +27,22 @@ def band_at(experiment: Reconstruction, x: Floats, theta: Floats) -> dict[str, A
     return interval(values[defined] if defined.any() else values)
 
 
+def inputs_of(band: dict[str, Any], names: list[str]) -> Floats:
+    """(points, inputs): where one of an experiment's own `bands` lies."""
+    columns = [band["others"].get(name, band["x"]) for name in names]
+    return np.column_stack(np.broadcast_arrays(*columns))
+
+
 def _band(experiment: Reconstruction, theta: Floats) -> dict[str, Any]:
-    """Its own band and the combined one, along the first input that it varied."""
-    points = np.vstack([fit.x for fit in experiment.fits])
-    low, high = points.min(axis=0), points.max(axis=0)
-    axis, names = int(np.argmax(high > low)), experiment.posterior["inputs"]
-    log_spaced = bool(low[axis] > 0 and high[axis] > 100 * low[axis])
-    along = np.unique(
-        (np.geomspace if log_spaced else np.linspace)(low, high, BAND_POINTS)[:, axis]
-    )
-    x = np.tile((low + high) / 2, (len(along), 1))
-    x[:, axis] = along
-    weights = experiment.fits[0].weights
-    return {
+    """Its own band and the combined one: along the first input that it varied, or at its point."""
+    names, fit = experiment.posterior["inputs"], experiment.fits[0]
+    others = dict(zip(names[1:], fit.x[0, 1:], strict=True))
+    point = {"input": names[0], "others": others, "x": fit.x[:1, 0], "log_spaced": False}
+    band = next(iter(experiment.posterior["bands"]), point)
+    x = inputs_of(band, names)
+    return {key: band[key] for key in point} | {
         "family": experiment.family,
-        "input": names[axis],
-        "others": {name: x[0, i] for i, name in enumerate(names) if i != axis},
-        "x": along,
-        "log_spaced": log_spaced,
-        "relative": experiment.curve_is_logarithm or bool(np.ptp(weights)),
+        "relative": experiment.curve_is_logarithm or bool(np.ptp(fit.weights)),
         "own": band_at(experiment, x, experiment.with_held(experiment.draws)),
         "combined": band_at(experiment, x, theta),
     }

@@ -20,9 +20,9 @@ from datafree.randomness import stream
 from datafree.tempering import resample
 
 # From points (N, inputs) and parameters (n, q) to the model (n, N), on the scale of the fit.
-Curve = Callable[[Floats, Floats], Floats]
+CurveFunction = Callable[[Floats, Floats], Floats]
 # From the model's values (N,) at a fit's points to a unit offset (N,).
-OffsetShape = Callable[[Floats, "Fit"], Floats]
+OffsetShape = Callable[[Floats, "DataSetFit"], Floats]
 
 LEAST_NODES = 48
 NODES_PER_PARAMETER = 8
@@ -32,7 +32,7 @@ FITTED_STEP, HELD_STEP = 1e-2, 1e-5
 STRAIGHT = 1e-3
 
 
-class Fit(NamedTuple):
+class DataSetFit(NamedTuple):
     """One consistent data set's least-squares fit."""
 
     x: Floats  # (N, inputs)
@@ -61,7 +61,7 @@ def _differences(
     return values[0], np.moveaxis(values[1:] - values[0], 0, -1) / steps
 
 
-def _nodes(fits: Sequence[Fit]) -> tuple[Floats, Floats]:
+def _nodes(fits: Sequence[DataSetFit]) -> tuple[Floats, Floats]:
     """Points that stand for all the data sets' points, and the roots of their weights."""
     x = np.vstack([fit.x for fit in fits])
     weights = np.concatenate([fit.weights / fit.weights.mean() for fit in fits])
@@ -79,7 +79,7 @@ def _nodes(fits: Sequence[Fit]) -> tuple[Floats, Floats]:
 class Projection:
     """u(θ, φ), and the linear part of it for any design."""
 
-    def __init__(self, curve: Curve, fits: Sequence[Fit], held: Floats) -> None:
+    def __init__(self, curve: CurveFunction, fits: Sequence[DataSetFit], held: Floats) -> None:
         shares = [fit.share for fit in fits]
         fitted = np.average([fit.theta for fit in fits], axis=0, weights=shares)
         self.curve, self.size = curve, len(fitted)
@@ -126,7 +126,7 @@ class Projection:
             error = np.linalg.solve(self.spread, left.T) - expected
         return bool(np.all(np.abs(error) < STRAIGHT * (1 + 1e-3 * np.abs(expected).max(axis=0))))
 
-    def responses(self, fit: Fit, shape: OffsetShape) -> tuple[Floats, Floats, float]:
+    def responses(self, fit: DataSetFit, shape: OffsetShape) -> tuple[Floats, Floats, float]:
         """How this fit moves with φ (p, q − p) and with a unit offset (p,); its level's error."""
         (values,), (slopes,) = _differences(
             lambda theta: self.curve(fit.x, theta), self.reference[None], self.steps
@@ -139,7 +139,12 @@ class Projection:
 
 
 def source_of(
-    name: str, places: Ints, curve: Curve, fits: Sequence[Fit], held: Floats, shape: OffsetShape
+    name: str,
+    places: Ints,
+    curve: CurveFunction,
+    fits: Sequence[DataSetFit],
+    held: Floats,
+    shape: OffsetShape,
 ) -> Source:
     """`places` and the curve's parameters list the fitted ones, then those `held`."""
     projection = Projection(curve, fits, held)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from datafree.arrays import Flags, Floats, Ints
-from datafree.combine.curves import Curve, Fit
+from datafree.combine.curves import CurveFunction, DataSetFit
 from datafree.study.priors import Systematic
 
 
@@ -19,11 +19,11 @@ class Reconstruction:
     fitted: list[str]
     logarithmic: Flags  # (p,)
     held: dict[str, float]  # parameters that the fit took as known, though they are not
-    curve: Curve  # of the fitted parameters, then the held ones, in their natural units
-    true_curve: Curve | None  # the model itself, where `curve` is a surrogate
+    curve: CurveFunction  # of the fitted parameters, then the held ones, in their natural units
+    true_curve: CurveFunction | None  # the model itself, where `curve` is a surrogate
     curve_is_logarithm: bool
     family: str  # alike for experiments that measured one curve
-    fits: list[Fit]  # in its own coordinates
+    fits: list[DataSetFit]  # in its own coordinates
     # Exact, at its own coordinates (n, p), summed over the chosen fits with their shares.
     log_likelihood: Callable[[Floats, Ints], Floats] | None
     flat_in_predictions: bool  # whether its own prior is, or is flat in its own coordinates
@@ -54,7 +54,7 @@ class Reconstruction:
         values = self.curve(x, theta)
         return np.exp(values) if self.curve_is_logarithm else values
 
-    def unit_offset(self, values: Floats, fit: Fit) -> Floats:
+    def unit_offset(self, values: Floats, fit: DataSetFit) -> Floats:
         """A systematic error of size 1 at each point, on the scale of the fit.
 
         A stated one is a gain or a constant. An unknown one has the shape of the noise, and the

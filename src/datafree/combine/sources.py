@@ -11,7 +11,7 @@ from scipy.special import gammaln
 from datafree.arrays import Floats, Ints
 
 # From parameters (n, q) to values (n, r) and their derivatives (n, r, q).
-Bend = Callable[[Floats], tuple[Floats, Floats]]
+BendFunction = Callable[[Floats], tuple[Floats, Floats]]
 # Student's t with this many degrees of freedom stands for the normal density.
 NORMAL_DOF = 1e8
 
@@ -38,7 +38,7 @@ class Source:
     precision: Floats  # (K,): the standard error of the curve's level, in that unit
     stated: tuple[float, float]  # the sds of a normal offset and tilt that are known
     inferred: bool  # whether it also has a laboratory's error of unknown size
-    bend: Bend | None
+    bend: BendFunction | None
     # Of a prior: its share in that parameter's prior, which makes it a density in what it measures.
     prior_share: float = 0.0
 
@@ -57,7 +57,7 @@ class Source:
         precision: ArrayLike | None = None,
         stated: tuple[float, float] = (0.0, 0.0),
         inferred: bool = True,
-        bend: Bend | None = None,
+        bend: BendFunction | None = None,
     ) -> Self:
         """Any array may lack the components' axis. Without `offset` it has no systematic error."""
         places = np.atleast_1d(np.asarray(parameters, dtype=np.int64))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from datafree.arrays import Floats, Ints
-from datafree.combine.curves import Fit
+from datafree.combine.curves import DataSetFit
 from datafree.combine.reconstruction import Reconstruction
 from datafree.models.callback import CallbackModel
 from datafree.models.compiled import Model
@@ -19,12 +19,16 @@ CHECKED_DRAWS, CHECKED_POINTS = 16, 6
 ERROR_SHARE = 0.15
 
 
-def _spread_points(fit: Fit, count: int) -> Ints:
+def _spread_points(fit: DataSetFit, count: int) -> Ints:
     return np.lexsort(fit.x.T)[thinned(len(fit.x), count)]
 
 
 def stand_in(
-    model: CallbackModel, fits: list[Fit], start: Floats, held: Floats, rng: np.random.Generator
+    model: CallbackModel,
+    fits: list[DataSetFit],
+    start: Floats,
+    held: Floats,
+    rng: np.random.Generator,
 ) -> Model:
     """A polynomial from one run at each row of `held` (runs, q − p), near where the fit moves to.
 

@@ -3,11 +3,9 @@
 from collections import defaultdict
 from typing import Any
 
-import numpy as np
-
 from datafree.arrays import Floats
 from datafree.combine.assembly import Assembly
-from datafree.combine.comparison import band_at
+from datafree.combine.comparison import band_at, inputs_of
 from datafree.combine.conclusion import Combination, conclude, listed
 from datafree.combine.product import UndeterminedError
 from datafree.combine.reconstruction import Reconstruction
@@ -73,8 +71,7 @@ def _bands(experiment: Reconstruction, theta: Floats, seed: int) -> list[dict[st
     """A lone experiment's `bands`, from the combined draws of its parameters."""
     independent, bands = stream(seed, "unpaired").permuted(theta, axis=0), []
     for band in experiment.posterior["bands"]:
-        columns = [band["others"].get(name, band["x"]) for name in experiment.posterior["inputs"]]
-        x = np.column_stack(np.broadcast_arrays(*columns))
+        x = inputs_of(band, experiment.posterior["inputs"])
         joint, unpaired = (band_at(experiment, x, draws) for draws in (theta, independent))
         bands.append(band | {"joint": joint, "independent": unpaired})
     return bands

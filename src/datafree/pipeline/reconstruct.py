@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.arrays import Floats, Ints
-from datafree.combine.curves import Curve, Fit
+from datafree.combine.curves import CurveFunction, DataSetFit
 from datafree.combine.reconstruction import Reconstruction, coordinates
 from datafree.combine.stand_in import stand_in
 from datafree.kernels.likelihood import Data
@@ -20,7 +20,7 @@ from datafree.randomness import stream
 from datafree.samplers.imputation import ImputationSampler
 from datafree.samplers.repeats import RepeatsSampler
 from datafree.study.experiments import Study
-from datafree.study.priors import Belief
+from datafree.study.priors import Gaussian
 from datafree.tempering import thinned
 
 # A mixture of so many fits has a covariance within about 3% of the whole pool's.
@@ -32,7 +32,7 @@ HELD_WIDENING = 2.0
 
 class Solved(NamedTuple):
     data: Data
-    fit: Fit
+    fit: DataSetFit
     log_normaliser: float
 
 
@@ -46,7 +46,7 @@ def _solved(problem: Problem, sets: Sets, index: int, share: float) -> Solved:
     data, theta = sets.data(index), sets.values[index]
     weights = _weights(problem, data, theta, sets.shares[index])
     sd, dof = sets.residual_sds[index], len(data.y) - len(theta)
-    fit = Fit(data.x, weights, theta, sets.covariances[index], sd, dof, share)
+    fit = DataSetFit(data.x, weights, theta, sets.covariances[index], sd, dof, share)
     return Solved(data, fit, sets.log_normalisers[index])
 
 
@@ -56,7 +56,9 @@ def _surviving(problem: Problem, sampler: ImputationSampler) -> Solved:
     found = problem.inner.least_squares(data, sampler.share)
     theta, covariance = found.theta[:p], found.covariance[:p, :p]
     weights = _weights(problem, data, theta, sampler.share)
-    return Solved(data, Fit(data.x, weights, theta, covariance, found.noise, len(data.y) - p, 1), 0)
+    return Solved(
+        data, DataSetFit(data.x, weights, theta, covariance, found.noise, len(data.y) - p, 1), 0
+    )
 
 
 def _data_sets(problem: Problem, chains: Sequence[Sets]) -> list[Solved]:
@@ -80,7 +82,7 @@ def _likely(study: Study, name: str, value: float, count: int, rng: np.random.Ge
     entries = [spec.parameters.get(name) for spec in study.experiments.values()]
     beliefs = [study.shared[name].prior, *(entry.belief for entry in entries if entry)]
     draws = []
-    for mean, sd, logarithmic in [*filter(None, beliefs)] or [Belief(value, abs(value) / 10)]:
+    for mean, sd, logarithmic in [*filter(None, beliefs)] or [Gaussian(value, abs(value) / 10)]:
         normal = rng.normal(mean, HELD_WIDENING * sd, count)
         draws.append(np.exp(normal) if logarithmic else normal)
     shares = np.minimum(2 * rng.random(count), 1)
@@ -113,7 +115,7 @@ def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> 
     elif held:
         model = true_model
 
-    def curve_of(model: Model) -> Curve:
+    def curve_of(model: Model) -> CurveFunction:
         def curve(x: Floats, theta: Floats) -> Floats:
             with np.errstate(all="ignore"):
                 values = model.values(x, np.where(by_factor, np.log(theta), theta).T)

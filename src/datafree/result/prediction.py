@@ -32,7 +32,8 @@ class Predictor:
         if list(own) != list(study.experiments):
             raise study.error("experiments", f"the result has {', '.join(own)}")
         self.curves = {
-            name: Curve(spec, names, own[name]) for name, spec in study.experiments.items()
+            name: ExperimentModel(spec, names, own[name])
+            for name, spec in study.experiments.items()
         }
         self.is_one_curve = len(set(map(study.curve_of, study.experiments))) == 1
 
@@ -48,7 +49,7 @@ class Predictor:
             advice += f" ({error})"
         raise InputError(f"predict: the model is not stored in the result; {advice}")
 
-    def of(self, experiment: str | None) -> "Curve":
+    def of(self, experiment: str | None) -> "ExperimentModel":
         if experiment is None and self.is_one_curve:
             return next(iter(self.curves.values()))
         if experiment not in self.curves:
@@ -56,7 +57,7 @@ class Predictor:
         return self.curves[experiment]
 
 
-class Curve:
+class ExperimentModel:
     """An experiment's own model, and never its surrogate, so that it holds beyond its range."""
 
     def __init__(self, spec: ExperimentSpec, names: list[str], own: dict[str, Any]) -> None:

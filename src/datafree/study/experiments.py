@@ -12,7 +12,7 @@ from datafree.files import digest, plain
 from datafree.study.documents import Section, check, read_yaml
 from datafree.study.parameters import Knowledge
 from datafree.study.priors import Shared, Systematic, WrittenSystematic
-from datafree.study.schema import Chains, ExperimentSpec, Seed, Steps, experiment_from
+from datafree.study.schema import ChainCount, ExperimentSpec, Seed, Steps, experiment_from
 from datafree.study.sharing import Borrowing, borrowings, shared_parameters
 
 MOST_EXPERIMENTS = 100
@@ -45,7 +45,7 @@ class Several(Section):
     systematic: WrittenSystematic | None = None
     parameters: dict[str, Knowledge] = Field(default={})
     seed: Seed = 0
-    chains: Chains = 4
+    chains: ChainCount = 4
     steps: Steps | None = None
 
 
@@ -67,9 +67,8 @@ class Study:
         spec = self.experiments[name]
         constants = {k: entry.start for k, entry in spec.parameters.items() if k not in self.shared}
         folder = None if spec.model.formulas else str(spec.folder)
-        return digest(
-            json.dumps([spec.settings["model"], constants, folder], sort_keys=True).encode()
-        )
+        text = json.dumps([spec.settings["model"], constants, folder], sort_keys=True)
+        return digest(text.replace(" ", "").encode())
 
     def error(self, field: str, cause: object) -> InputError:
         return InputError(f"{self.source}: {field}: {cause}")

@@ -16,7 +16,7 @@ from pydantic import (
 from datafree.study.documents import Section
 from datafree.study.notations import is_percentage, share_of, split_value
 from datafree.study.printed import Printed
-from datafree.study.priors import Belief, Prior, StatedCoverage
+from datafree.study.priors import Gaussian, Prior, StatedCoverage
 
 ABSOLUTE_BARS = ("standard_error", "plus_minus", "sd")
 BARS = (*ABSOLUTE_BARS, "factor", "quantiles", "interval")
@@ -214,13 +214,13 @@ class Parameter(Knowledge, Estimate):
         return self.borrowed if isinstance(self.borrowed, str) else None
 
     @property
-    def belief(self) -> Belief | None:
+    def belief(self) -> Gaussian | None:
         """Its value and its symmetric bar, read as a normal density."""
         sigmas = self.coverage.multiplier() if self.coverage else 1.0
         if self.factor:
-            return Belief(math.log(self.start), math.log(self.factor.value) / sigmas, True)
+            return Gaussian(math.log(self.start), math.log(self.factor.value) / sigmas, True)
         bar = self.standard_error or self.plus_minus or self.sd
-        return Belief(self.start, bar.value / sigmas) if bar else None
+        return Gaussian(self.start, bar.value / sigmas) if bar else None
 
     @property
     def start(self) -> float:

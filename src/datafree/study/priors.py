@@ -14,7 +14,7 @@ StatedCoverage = Annotated[Coverage, PlainValidator(Coverage.parse)]
 Factor = Annotated[float, Field(gt=1)]
 
 
-class Belief(NamedTuple):
+class Gaussian(NamedTuple):
     """A normal density on a parameter, or on its logarithm."""
 
     mean: float
@@ -36,12 +36,12 @@ class Prior(Section):
         return self
 
     @property
-    def belief(self) -> Belief:
+    def belief(self) -> Gaussian:
         if self.median and self.factor and self.coverage:
             sd = math.log(self.factor) / self.coverage.multiplier()
-            return Belief(math.log(self.median), sd, logarithmic=True)
+            return Gaussian(math.log(self.median), sd, logarithmic=True)
         assert self.mean is not None and self.sd
-        return Belief(self.mean, self.sd)
+        return Gaussian(self.mean, self.sd)
 
 
 class Size(NamedTuple):
@@ -118,7 +118,7 @@ WrittenSystematic = Annotated[
 class Shared(NamedTuple):
     """All that a study says of one parameter, besides its fits."""
 
-    prior: Belief | None
-    bars: list[Belief]  # the different ones that borrowing authors gave it
+    prior: Gaussian | None
+    bars: list[Gaussian]  # the different ones that borrowing authors gave it
     bounds: tuple[float, float]
     logarithmic: bool  # whether any experiment published it with a factor

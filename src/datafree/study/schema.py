@@ -38,7 +38,7 @@ def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
 
 Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
 Seed = Annotated[int, Field(ge=0)]
-Chains = Annotated[int, Field(ge=1, le=10_000)]
+ChainCount = Annotated[int, Field(ge=1, le=10_000)]
 Steps = Annotated[int, Field(ge=10, le=1_000_000)]
 
 
@@ -122,7 +122,7 @@ class ExperimentSpec(Section):
     pooling: Annotated[Literal["linear", "logarithmic", "log"], AnyCase] | None = None
     paper: PaperMethod = Field(default_factory=PaperMethod)
     seed: Seed = 0
-    chains: Chains = 4
+    chains: ChainCount = 4
     steps: Steps | None = None
     systematic: WrittenSystematic | None = None
     bars_include_borrowed: bool = False

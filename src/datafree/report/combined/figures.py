@@ -42,7 +42,7 @@ def bands(posterior: Posterior, names: list[str]) -> Figure:
     ranges = np.array([[curve["x"][0], curve["x"][-1]] for curve in curves.values()])
     middles = (x[1:, None] + x[:-1, None]) / 2
     gaps = 1 + np.flatnonzero(~np.any((ranges[:, 0] < middles) & (middles < ranges[:, 1]), axis=1))
-    as_ratio = first["relative"] and np.all(combined[1] > 0)
+    as_ratio = any(curve["relative"] for curve in curves.values()) and np.all(combined[1] > 0)
 
     def against(values: Floats, middle: Floats) -> Floats:
         return values / middle if as_ratio else values - middle
