@@ -33,7 +33,7 @@ def predictions(study: dict[str, Any], inputs: dict[str, Any], samples: pd.DataF
 
 def score(fit: dict[str, Any], variant: str, seed: int) -> dict[str, Any]:
     started = time.process_time()
-    result = datafree.infer(fit[variant] | {"seed": seed})
+    result = datafree.infer(fit[variant] | {"seed": seed}, cores=1)
     row = {"verdict": result.verdict, "CPU s": time.process_time() - started}
     if result.verdict != "consistent":
         return row | {"reason": " ".join(result.reasons)}

@@ -126,7 +126,7 @@ def simulate(index: int) -> dict[str, Any]:
     }
     if with_sd := bool(rng.integers(2)):
         study["fit"] = {"residual_sd": f"{sd:.1e}"}
-    result = datafree.infer(study | {"seed": index})
+    result = datafree.infer(study | {"seed": index}, cores=1)
     row = {
         "problem": name,
         "layout": layout,
