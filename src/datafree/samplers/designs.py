@@ -106,7 +106,8 @@ class DesignSpace:
         """(…, 2 + p) at `x` (…, inputs)."""
         nominal = self.nominal
         gradient = nominal.model.gradient(x.reshape(-1, x.shape[-1]), nominal.theta)
-        terms = (gradient @ self._whitening).reshape(*x.shape[:-1], len(nominal.theta) + 2)
+        with np.errstate(all="ignore"):  # The kernels reject a design where the model fails.
+            terms = (gradient @ self._whitening).reshape(*x.shape[:-1], len(nominal.theta) + 2)
         terms[..., -1] = nominal.root_weights(x, terms[..., 0])
         return terms
 
