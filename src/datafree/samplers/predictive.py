@@ -103,16 +103,20 @@ class PredictiveSampler(Sampler):
         direction /= np.linalg.norm(direction)
         start = np.append(theta, np.full(len(nominal.start) - p, _logit(design.share)))
 
-        correction = np.zeros(p + 1) if correction is None else correction.copy()
+        correction = np.zeros(p + 1) if correction is None else correction
         maps = criteria.maps(design.points)
         bars = slice(len(maps.errors.quantities))
         within = design.misses - criteria.excess(design.misses)
-        for _ in range(MOST_CORRECTIONS):
+        trial = correction
+        for turn in range(MOST_CORRECTIONS):
             # The lost points must cancel the surviving ones' pull, and make up the sum of squares.
-            b, noise = correction[:p], np.exp(design.log_noise + correction[p])
+            b, noise = trial[:p], np.exp(design.log_noise + trial[p])
             along = np.linalg.solve(upper.T, gram @ b - rows[:kept].T @ surviving)
             squares = (design.points - p) * noise**2 + b @ gram @ b
-            spare = max(squares - surviving @ surviving - along @ along, 1e-9 * squares)
+            spare = squares - surviving @ surviving - along @ along
+            if turn and spare < 0:
+                break  # The survivors allow no such fit, so the last one is the nearest.
+            correction, spare = trial, max(spare, 1e-9 * squares)
             residuals = np.concatenate([surviving, span @ along + np.sqrt(spare) * direction])
             data = Data(x, f + widths * residuals, 1.0, roots)
             result = self.measures.estimates(data, design.share, start)
@@ -130,7 +134,7 @@ class PredictiveSampler(Sampler):
             )
             if solved:
                 break
-            correction += np.append(move, -np.clip(too_large, -0.5, 0.5))
+            trial = correction + np.append(move, -np.clip(too_large, -0.5, 0.5))
 
         achieved = np.append(result.achieved, self.measures.statistics(data, design.share, start))
         found = DataSet(data, design.points, design.share, achieved, start)
