@@ -1,6 +1,7 @@
 """The pooling rules. Each turns an experiment's chains into weighted points."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -93,7 +94,8 @@ def log_pool(problem: Problem, chains: Sequence[Chain], size: int) -> Weighted:
     """The geometric mean of the posteriors (Eq. 22), as about `size` points.
 
     Slices of the count are pooled apart and then mixed, since one geometric mean would force one σ
-    on data sets whose noise grows with √N.
+    on data sets whose noise grows with √N. For the same reason, the half of a slice that is nearest
+    to its own count stands for it.
     """
     if isinstance(problem.sampler, PaperSampler):
         return _on_shared_nodes(problem.sampler, chains)
@@ -103,7 +105,12 @@ def log_pool(problem: Problem, chains: Sequence[Chain], size: int) -> Weighted:
         members = [(sets, k) for sets, k in everyone if counts[0] <= sets.counts[k] <= counts[-1]]
         if not members:
             continue
-        share, points = len(members) / len(everyone), members[0][0].points[members[0][1]]
+        share, distances = (
+            len(members) / len(everyone),
+            [abs(s.counts[k] - count) for s, k in members],
+        )
+        members = list(compress(members, distances <= np.median(distances)))
+        points = members[0][0].points[members[0][1]]
         affordable = POOLED_POINTS * size / 20_000 / points / (100 if inner.model.is_costly else 1)
         chosen = thinned(len(members), max(LEAST_POOLED_SETS, int(affordable)))
         data = together([members[index][0].data(members[index][1]) for index in chosen])
