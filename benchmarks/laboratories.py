@@ -59,7 +59,8 @@ def laboratory(family: Family, sizes: np.ndarray, rng: np.random.Generator) -> d
     offset, tilt = sizes * rng.standard_normal(2)
     error = (offset + tilt * (x - x.mean()) / x.std()) * (f / f.mean() if family.gain else 1)
     noise = family.scatter * np.exp(0.4 * rng.standard_normal()) * rng.standard_normal(len(x))
-    theta, covariance = curve_fit(family.function, x, f + error + noise, family.truth)
+    with np.errstate(invalid="ignore"):  # A trial step may make a pre-factor negative.
+        theta, covariance = curve_fit(family.function, x, f + error + noise, family.truth)
     printed = zip("ab", theta, np.sqrt(np.diag(covariance)), strict=True)
     return {
         "model": family.model,

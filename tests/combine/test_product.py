@@ -84,13 +84,15 @@ def test_a_chain_of_borrowing_adds_variance_and_narrows_nothing(slopes, unit):
     assert joint.theta.var(axis=0) / expected == pytest.approx(1, abs=0.08)
 
 
-@pytest.mark.parametrize("invariant", [False, True])
-def test_a_curved_source_is_sampled_exactly(invariant, rng):
+@pytest.mark.parametrize(("invariant", "copies"), [(False, 1), (True, 1), (True, 2)])
+def test_a_curved_source_is_sampled_exactly(invariant, copies, rng):
     def logarithm(theta):
         return np.log(theta), 1 / theta[..., None]
 
-    source = Source.of("", [0], [0], [[0.25]], matrix=[[0]], bend=logarithm)
-    joint = sample(Product([source], starts=np.array([[3.0]]), invariant=invariant), rng, 10_000)
+    source = Source.of("", [0], [0], [[0.25 * copies]], matrix=[[0]], bend=logarithm)
+    joint = sample(
+        Product([source] * copies, starts=np.array([[3.0]]), invariant=invariant), rng, 10_000
+    )
     grid = np.linspace(0.01, 30, 6000)
     assert joint.converged
     assert_follows(joint.theta, grid, stats.norm.pdf(np.log(grid), 0, 0.5) / grid**invariant)
@@ -137,3 +139,17 @@ def test_leaving_one_out_equals_the_product_of_the_rest(rng):
         np.quantile(rest, LEVELS), abs=0.02
     )
     assert np.isnan(without[4]).all(axis=0).tolist() == [False, True]
+
+
+def test_a_thin_banana_is_followed(rng):
+    def parabola(theta):
+        slopes = np.stack([-2 * theta[:, :1], np.zeros((len(theta), 1))], axis=2)
+        return -(theta[:, :1] ** 2), slopes
+
+    ridge = Source.of("", [0, 1], [0], [[0.05**2]], matrix=[[0, 1]], bend=parabola)
+    product = Product([Source.of("", [0], [0], [[1]]), ridge], starts=np.zeros((1, 2)))
+    joint = sample(product, rng, 10_000)
+    grid = np.linspace(-6, 6, 2000)
+    assert joint.converged
+    assert_follows(joint.theta[:, 0], grid, stats.norm.pdf(grid))
+    assert (joint.theta[:, 1] - joint.theta[:, 0] ** 2).std() == pytest.approx(0.05, rel=0.05)

@@ -6,6 +6,7 @@ import numpy as np
 
 from datafree.arrays import Flags, Floats
 from datafree.combine.product import Product
+from datafree.combine.shear import Shear
 from datafree.combine.stack import RIDGE, Bends, Guess, Latents, Normal
 
 TARGET_ACCEPTANCE = 0.5
@@ -46,7 +47,7 @@ class Chains:
         included: Floats | None = None,
     ) -> None:
         """`included` (n, E) is 0 where a chain leaves a source out, and otherwise 1."""
-        self.product, self.stack, self.frame = product, product.stack, product.frame
+        self.product, self.stack, self.shear = product, product.stack, Shear.none(product.frame)
         self.latents, self.rng = latents, rng
         self.included = np.ones(latents.noise.shape) if included is None else included
         self.point = self._at(np.zeros((len(latents.noise), product.size)))
@@ -55,11 +56,17 @@ class Chains:
 
     @property
     def theta(self) -> Floats:
-        return self.frame.theta(self.point.z)
+        return self.shear.theta(self.point.z)
 
     @property
     def residual(self) -> Floats:
         return self.stack.residual(self.theta, self.point.bends, self.latents.component)
+
+    def follow(self, theta: Floats) -> None:
+        """Take coordinates along the ridge of these draws, whose last are the chains' own."""
+        if not self.stack.is_linear:
+            self.shear, z = Shear.along(self.product.frame, theta)
+            self.point = self._at(z[-len(self.point.z) :])
 
     def sweep(self, adapt: bool = False) -> None:
         with np.errstate(all="ignore"):
@@ -67,15 +74,18 @@ class Chains:
             self._draw_multipliers()
             if self.stack.laboratories:
                 self._move_scales()
+                # Where long steps succeed, that has moved θ as far as another move would.
+                if self.step >= STEP_RANGE / 2 and not adapt:
+                    return
             acceptance = self._move(self.latents, 0.0)
         if adapt:
             self.step = min(self.step * np.exp(acceptance - TARGET_ACCEPTANCE), STEP_RANGE)
             self.guess = Guess.like(self.latents.normal)
 
     def _at(self, z: Floats) -> Point:
-        theta = self.frame.theta(z)
+        theta = self.shear.theta(z)
         allowed = self.product.contains(theta)
-        bends = self.stack.bends(_choose(allowed, theta, self.frame.centre))
+        bends = self.stack.bends(_choose(allowed, theta, self.product.frame.centre))
         if bends:
             # Beyond this the squares overflow; a comparison with NaN is false too.
             allowed &= np.all(np.abs(bends.value) < 1e100, axis=(1, 2))
@@ -159,8 +169,9 @@ class Chains:
     ) -> tuple[Floats, Normal, Normal]:
         """The log posterior with `own` latents, and the approximations with those and `other`."""
         stack, component = self.stack, own.component
-        residual = stack.residual(self.frame.theta(point.z), point.bends, component)
-        jacobian = stack.jacobian(self.frame.basis, point.bends, component)
+        residual = stack.residual(self.shear.theta(point.z), point.bends, component)
+        jacobian = stack.jacobian(self.shear.frame.basis, point.bends, component)
+        jacobian = self.shear.chained(jacobian, point.z)
         weights = [stack.weight(own)] if other is own else [stack.weight(own), stack.weight(other)]
         terms = self.included * stack.log_likelihood(residual, weights[0], component)
         normals = [

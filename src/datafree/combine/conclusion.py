@@ -102,7 +102,10 @@ def _draw(assembly: Assembly, rng: np.random.Generator) -> tuple[Joint | None, s
             f"The posterior of {listed(curved)} is too far from Student's t, even in the curve's"
             f" own terms, to carry a systematic error or a borrowed parameter. {advice}"
         )
-    joint = sample_exactly(assembly, rng) if assembly.is_plain else sample(assembly.product, rng)
+    if assembly.is_plain:
+        joint = sample_exactly(assembly, rng)
+    else:
+        joint = sample(assembly.product, rng, thorough=True)
     if not joint.converged:
         return None, f"The combined posterior is too curved to be sampled reliably. {advice}"
     for experiment in assembly.experiments:

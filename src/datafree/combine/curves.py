@@ -24,7 +24,7 @@ CurveFunction = Callable[[Floats, Floats], Floats]
 # From the model's values (N,) at a fit's points to a unit offset (N,).
 OffsetShape = Callable[[Floats, "DataSetFit"], Floats]
 
-LEAST_NODES = 48
+LEAST_NODES = 24
 NODES_PER_PARAMETER = 8
 # Differences step by this share of a conditional standard error, or of a held value.
 FITTED_STEP, HELD_STEP = 1e-2, 1e-5
@@ -126,16 +126,25 @@ class Projection:
             error = np.linalg.solve(self.spread, left.T) - expected
         return bool(np.all(np.abs(error) < STRAIGHT * (1 + 1e-3 * np.abs(expected).max(axis=0))))
 
-    def responses(self, fit: DataSetFit, shape: OffsetShape) -> tuple[Floats, Floats, float]:
-        """How this fit moves with φ (p, q − p) and with a unit offset (p,); its level's error."""
+    def responses(
+        self, fits: Sequence[DataSetFit], shape: OffsetShape
+    ) -> tuple[Floats, Floats, Floats]:
+        """How each fit moves with φ (K, p, q − p) and a unit offset (K, p); its level's error."""
+        x, p = np.vstack([fit.x for fit in fits]), self.size
         (values,), (slopes,) = _differences(
-            lambda theta: self.curve(fit.x, theta), self.reference[None], self.steps
+            lambda theta: self.curve(x, theta), self.reference[None], self.steps
         )
-        columns = np.column_stack([slopes, shape(values, fit)])
-        columns *= np.sqrt(fit.weights)[:, None]
-        frame, triangle = _orthonormal(columns[:, : self.size])
-        moved = np.linalg.solve(triangle, frame.T @ columns[:, self.size :]).astype(float)
-        return moved[:, :-1], moved[:, -1], fit.residual_sd / float(np.linalg.norm(columns[:, -1]))
+        # In units of a typical fit's errors, the normal equations are well conditioned.
+        slopes[:, :p] = slopes[:, :p] @ self.spread
+        ends, grams = np.cumsum([len(fit.x) for fit in fits]), []
+        for fit, end in zip(fits, ends, strict=True):
+            own = slice(end - len(fit.x), end)
+            columns = np.column_stack([slopes[own], shape(values[own], fit)])
+            grams.append(columns.T * fit.weights @ columns)
+        gram = np.array(grams)
+        moved = self.spread @ np.linalg.solve(gram[:, :p, :p], gram[:, :p, p:])
+        precision = np.array([fit.residual_sd for fit in fits]) / np.sqrt(gram[:, -1, -1])
+        return moved[..., :-1], moved[..., -1], precision
 
 
 def source_of(
@@ -149,9 +158,7 @@ def source_of(
     """`places` and the curve's parameters list the fitted ones, then those `held`."""
     projection = Projection(curve, fits, held)
     size = projection.size
-    to_held, offset, precision = zip(
-        *(projection.responses(fit, shape) for fit in fits), strict=True
-    )
+    to_held, offset, precision = projection.responses(fits, shape)
     location = np.array([fit.theta for fit in fits])
     covariance = np.array([fit.covariance for fit in fits])
     is_linear = projection.is_linear

@@ -64,7 +64,7 @@ def sample_exactly(assembly: Assembly, rng: np.random.Generator) -> Joint:
     """Draws from one experiment's pool or from the Student product, resampled by what they lack."""
     index = _leading(assembly)
     if index is None:
-        joint = sample(assembly.product, rng)
+        joint = sample(assembly.product, rng, thorough=True)
         log_weights = _corrections(assembly, joint.theta)
     else:
         theta = assembly.own_draws(index, None)

@@ -1,5 +1,6 @@
 """Draws from a `Product`."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.stats import rankdata
 from datafree.arrays import Floats, Ints
 from datafree.combine.chains import Chains
 from datafree.combine.product import Product
+from datafree.combine.refitting import refit
 from datafree.combine.stack import Guess, Latents, Normal, Stack
 from datafree.tempering import effective_size, normalised, resample
 
@@ -15,11 +17,16 @@ BATCH = 1000
 PILOTS = 2
 # Below this effective share of its draws, importance sampling costs more than the chains.
 LEAST_SHARE = 0.1
+MOST_UNSOLVED = 0.001
 DRAWS_PER_CHAIN = 100
 WARM_UP = 40
 # The chains have mixed when each is worth this many independent draws.
 LEAST_PER_CHAIN = 10
 MOST_THINNING = 32
+# A thorough run goes on until an sd is good to about 1.5%, while that is cheap: for as long as
+# its thinning times its sources is within this budget.
+AIMED_PER_CHAIN = 50
+THOROUGH_BUDGET = 20
 
 
 class Joint(NamedTuple):
@@ -33,8 +40,15 @@ class Joint(NamedTuple):
         return Joint(self.theta[rows], self.scales[rows], self.offsets[rows], *self[3:])
 
 
-def sample(product: Product, rng: np.random.Generator, draws: int = 20_000) -> Joint:
-    """Weigh latents from their priors where a linear model wastes few; else run chains."""
+def sample(
+    product: Product, rng: np.random.Generator, draws: int = 20_000, thorough: bool = False
+) -> Joint:
+    """Weigh latents from their priors where a linear model wastes few; else run chains.
+
+    Sources that measure no more numbers than there are parameters need neither, and are refitted.
+    """
+    if refitted := _refitted(product, draws, rng):
+        return refitted
     tangent = product.linearised(product.frame.centre)
     guess = Guess(np.zeros(2), np.ones(2))
     for _ in range(PILOTS if product.laboratories else 0):
@@ -55,8 +69,33 @@ def sample(product: Product, rng: np.random.Generator, draws: int = 20_000) -> J
         effective = min(effective_size(weights), draws)
         return Joint(theta, product.stack.scales(latents), offsets, effective, converged=True)
     chosen = resample(weights, max(-(-draws // DRAWS_PER_CHAIN), 32), rng)
-    joint = run(Chains(product, latents.take(chosen), rng))
+    affordable = THOROUGH_BUDGET // len(product.sources) if thorough else 0
+    joint = run(Chains(product, latents.take(chosen), rng), affordable=affordable)
     return joint.take(rng.permutation(len(joint.theta))[:draws])
+
+
+def _refitted(product: Product, draws: int, rng: np.random.Generator) -> Joint | None:
+    """Exact draws from a curved product with as many measurements as parameters, if all solve.
+
+    Under the invariant prior, θ is then what the measurements less their random errors imply.
+    """
+    stack = product.stack
+    if stack.is_linear or not product.invariant or stack.used.sum() != product.size:
+        return None
+    parts = []
+    for start in range(0, draws, BATCH):
+        latents = stack.draw(min(BATCH, draws - start), rng)
+        theta, residual = refit(product, latents, rng)
+        solved = np.isfinite(theta).all(axis=1)
+        if (~solved).sum() > MOST_UNSOLVED * draws:
+            return None
+        offsets = _offsets(stack, latents, residual, rng)
+        parts.append((theta[solved], stack.scales(latents)[solved], offsets[solved]))
+    theta, scales, offsets = map(np.concatenate, zip(*parts, strict=True))
+    if len(theta) < (1 - MOST_UNSOLVED) * draws:
+        return None
+    joint = Joint(theta, scales, offsets, len(theta), converged=True)
+    return joint.take(np.arange(draws) % len(theta))
 
 
 def _importance(
@@ -81,7 +120,7 @@ def _importance(
     return latents, theta, np.where(inside, log_weights, -np.inf)
 
 
-def run(chains: Chains, most_thinning: int = MOST_THINNING) -> Joint:
+def run(chains: Chains, most_thinning: int = MOST_THINNING, affordable: int = 0) -> Joint:
     """Double the chains' length until they have mixed. Draws are ordered by sweep, then chain."""
     stack, thinning = chains.stack, 1
     while True:
@@ -94,17 +133,26 @@ def run(chains: Chains, most_thinning: int = MOST_THINNING) -> Joint:
             offsets = _offsets(stack, chains.latents, chains.residual, chains.rng)
             states.append((chains.point.z, chains.latents.normal, offsets))
         z, normal, offsets = (np.array(part) for part in zip(*states, strict=True))
-        theta = chains.frame.theta(z)
+        theta = chains.shear.theta(z)
         watched = [theta, z, np.abs(z), *([normal] if stack.laboratories else [])]
         per_chain = _draws_per_chain(np.concatenate(watched, axis=2))
         converged = per_chain >= LEAST_PER_CHAIN
-        # A chain that never moves is worth one draw, and its worth grows with its length.
-        within_reach = 2 * (per_chain - 1) * most_thinning / thinning >= LEAST_PER_CHAIN
-        if converged or thinning >= most_thinning or not within_reach:
+        # A chain that never moves is worth one draw, and its worth grows with its length. The
+        # first round says little, since it has not yet followed the ridge.
+        gain = 2 * (per_chain - 1) * most_thinning / thinning
+        within_reach = thinning == 1 or gain >= LEAST_PER_CHAIN
+        aimed = (
+            min(math.ceil(thinning * AIMED_PER_CHAIN / per_chain), affordable) if converged else 0
+        )
+        if aimed >= 2 * thinning:
+            thinning, affordable = aimed, 0
+        elif not converged and thinning < most_thinning and within_reach:
+            thinning *= 2
+        else:
             scales = stack.scales(chains.latents._replace(normal=normal))
             effective = per_chain * z.shape[1]
             return Joint(_flat(theta), _flat(scales), _flat(offsets), effective, converged)
-        thinning *= 2
+        chains.follow(_flat(theta))
 
 
 def _flat(values: Floats) -> Floats:

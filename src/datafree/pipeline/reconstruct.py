@@ -23,7 +23,6 @@ from datafree.study.experiments import Study
 from datafree.study.priors import Gaussian
 from datafree.tempering import thinned
 
-# A mixture of so many fits has a covariance within about 3% of the whole pool's.
 MOST_FITS = 256
 # A slow model is run this often for each parameter, with the held ones this much wider than known.
 RUNS_PER_PARAMETER = 300
