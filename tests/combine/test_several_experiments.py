@@ -182,6 +182,7 @@ def test_dependent_parameters_follow_a_revised_value(role, borrower, measure):
     result = datafree.infer(study)
     assert_moves_with_c(result, raw, slopes, later.theta[0], later.posterior_covariance[0, 0])
     assert [(row["by"], row["from"]) for row in result.borrowed] == [("early", ["later"])]
+    assert result.borrowed[0]["lender"] == role.get("borrowed")
     middle = result.predict(x=2, experiment="later")[0.5].item()
     assert middle == pytest.approx(2 * result.samples.c.median())
     with pytest.raises(datafree.InputError, match="give `experiment` as one of early, later"):

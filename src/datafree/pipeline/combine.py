@@ -48,6 +48,7 @@ def _borrowed(study: Study) -> list[dict[str, Any]]:
                 "by": by,
                 "parameter": name,
                 "value": value,
+                "lender": study.experiments[by].parameters[name].lender,
                 "from": lenders + stated,
                 "in_bars": in_bars,
             }
