@@ -266,10 +266,9 @@ class DesignSpace:
         )
 
     def sample(self, steps: int, effort: int, rng: np.random.Generator) -> Designs:
-        """About `steps` designs. `effort` is shared between more of them and more moves."""
-        growth = math.isqrt(effort)
+        """About `steps` designs. `effort` buys moves, which keep a population diverse."""
         records = math.ceil(steps / self._population)
-        size, rounds = growth * math.ceil(steps / records), growth * self._rounds
+        size, rounds = math.ceil(steps / records), effort * self._rounds
         population = self._from_prior(OVERSAMPLING * size, rng)
         self._measured(population)
         power, stages = 0.0, 0
@@ -289,7 +288,7 @@ class DesignSpace:
         states, fits = [], []
         for record in range(records):
             if record:
-                self._move(population, 1.0, 1, rng)
+                self._move(population, 1.0, effort, rng)
             inverses, misses, totals = self._measured(population)
             states.append((population.at(np.arange(size)), misses))
             fits.append(self._fits(states[-1][0].designs, inverses, totals))
