@@ -23,6 +23,7 @@ include: "workflow/rules/paper/report.smk"
 # The slides: error bars on data and on fits, and partly surviving data.
 include: "workflow/rules/slides.smk"
 # A case study of our own: correlations between rates, in hydrogen ignition and flames.
+include: "workflow/rules/hydrogen_settings.smk"
 include: "workflow/rules/hydrogen.smk"
 
 

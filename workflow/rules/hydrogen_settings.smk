@@ -1,0 +1,19 @@
+# The hydrogen case study's paths, and what each of its cases asks of a job.
+
+from datafree.hydrogen import cases as hydrogen_cases
+
+HYDROGEN = "hydrogen" if TASK else "results/hydrogen"
+HYDROGEN_OUTCOMES = f"{WORK}/hydrogen/outcomes.pickle"
+HYDROGEN_RESULTS = f"{WORK}/hydrogen/{{observed}}/{{case}}.json"
+HYDROGEN_STUDY = f"{WORK}/hydrogen/study.pickle"
+HYDROGEN_FIGURES = expand(f"{HYDROGEN}/figures/{{name}}", name=hydrogen_cases.FIGURES)
+
+
+def hydrogen_case(wildcards):
+    experiments = hydrogen_cases.experiments(wildcards.observed, CONFIG["hydrogen"])
+    return {"case": wildcards.case, "experiments": experiments, "seed": CONFIG["seed"]}
+
+
+def hydrogen_minutes(wildcards):
+    """A flame takes about a tenth of a second, and an ignition far less."""
+    return 5 + sum(each["samples"] for each in hydrogen_case(wildcards)["experiments"]) / 100
