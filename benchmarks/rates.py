@@ -114,8 +114,9 @@ def simulated(count: int, fit_n: bool) -> tuple[pd.DataFrame, list[np.ndarray]]:
         root = SIGMAS * 0.1 * np.linalg.pinv(gradients(np.r_[low, high, inside]))
         bar = [f"{size:.2e}" for size in np.linalg.norm(root, axis=1)]
         rows.append(
-            {"reaction": index, "A": "1.000", "A_error": bar[0], "A_units": "1/s", "n": 0}
-            | {"n_error": bar[1] if fit_n else "", "Ea": 0, "Ea_error": bar[-1], "Ea_units": "K"}
+            {"reaction": index, "A": "1.0000000", "A_error": bar[0], "A_units": "1/s"}
+            | {"n": "0.0000000", "n_error": bar[1] if fit_n else ""}
+            | {"Ea": "0.0000000", "Ea_error": bar[-1], "Ea_units": "K"}
             | {"T_min": low, "T_max": high}
         )
         bands.append(np.linalg.norm(gradients(np.linspace(low, high, 21)) @ root, axis=1))
