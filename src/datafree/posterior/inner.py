@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from datafree.arrays import Flags, Floats
 from datafree.experiment.noise import Noise
@@ -133,14 +134,17 @@ class Inner:
         return np.minimum(noise, self.largest_noise)
 
     def _plane(self, data: Data, peak: Fit) -> Plane:
-        p, used = self.p, np.arange(len(data.y))
-        if len(used) > UNBENDING_POINTS:
-            used = np.lexsort(data.x.T)[thinned(len(used), UNBENDING_POINTS)]
-        x, centre = data.x[used], peak.theta[:p]
-        terms, lower = self.model.gradient(x, centre), np.linalg.cholesky(peak.covariance[:p, :p])
-        roots = data.root_weights[used] if len(data.root_weights) else 1.0
+        p, x = self.p, data.x
+        centre, lower = peak.theta[:p], np.linalg.cholesky(peak.covariance[:p, :p])
+        terms = self.model.gradient(x, centre)
+        roots = data.root_weights if len(data.root_weights) else 1.0
         roots = roots / self.noise.widths(terms[:, 0], self.shares(peak.theta))
         rows = roots[:, None] * terms[:, 1:] @ lower
+        if len(x) > UNBENDING_POINTS:
+            # An even share of the points may miss the few that determine a parameter.
+            decisive = linalg.qr(rows.T, mode="r", pivoting=True, check_finite=False)[1][:p]
+            used = np.union1d(np.lexsort(x.T)[thinned(len(x), UNBENDING_POINTS)], decisive)
+            x, terms, roots, rows = x[used], terms[used], roots[used], rows[used]
         project = np.linalg.solve(rows.T @ rows, rows.T) * roots
         return Plane(
             x, terms[:, 0].copy(), np.ascontiguousarray(project), centre, lower.astype(float)
