@@ -1,11 +1,15 @@
 """The prior on layouts, and the designs that the published numbers pick from it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy import stats
 
 import datafree
 from datafree.experiment.inputs import Levels, Range
 from datafree.experiment.layout import Layout
+from datafree.kernels.layouts import Layouts, Moves, propose_columns
 from datafree.study.printed import Printed
 
 POINTS = 12
@@ -47,6 +51,51 @@ def test_several_inputs_may_be_correlated_either_way():
     x = designs(Layout([between("0", "1"), between("0", "1", "z")]), 1000, points=48)
     correlations = np.array([np.corrcoef(design.T)[0, 1] for design in x])
     assert min(np.mean(correlations > 0.6), np.mean(correlations < -0.6)) > 0.02
+
+
+def with_moments(name, low, high, mean, sd):
+    return replace(between(low, high, name), mean=Printed.parse(mean), sd=Printed.parse(sd))
+
+
+@pytest.mark.parametrize("points", [13, 101, 1000])
+def test_designs_of_several_inputs_have_their_published_means_and_sds(points):
+    inputs = [
+        with_moments("x", "1.0", "21.0", "7.46", "5.9"),
+        with_moments("z", "-3", "9", "5", "3.1"),
+    ]
+    x = designs(Layout(inputs), 400, points)
+    misses = np.hstack([x.mean(axis=1) - [7.46, 5], x.std(axis=1, ddof=1) - [5.9, 3.1]])
+    misses /= [0.005, 0.5, 0.05, 0.05]
+    # With only a few settings, those at the ends may alone exceed the sd.
+    misses = misses[(np.diff(np.sort(x, axis=1), axis=1) > 0).sum(axis=1).min(axis=1) >= 10]
+    assert len(misses) > 300 and np.abs(misses).max() < 1.1
+    assert np.quantile(misses[:, 1], (0.25, 0.75)) == pytest.approx([-0.5, 0.5], abs=0.15)
+
+
+def test_the_moves_keep_the_prior():
+    inputs = [with_moments("x", "1.0", "21.0", "7.46", "5.9"), between("0", "1", "z")]
+    layout, rng, count = Layout([*inputs, between("2", "90", "w")]), np.random.default_rng(0), 3000
+    fresh, moved = (layout.draw(np.full(count, POINTS), layout.settings, 4, rng) for _ in range(2))
+    for _ in range(60):
+        by_site = moved.x.shape[:2]
+        moves = Moves(Layouts._make(map(np.copy, moved)), np.full(by_site, -1), np.zeros(by_site))
+        propose_columns(moved, layout.levels, 0.3, rng, moves)
+        moved = moves.layouts
+
+    def features(layouts):
+        x = layouts.x[layouts.sites == POINTS]
+        correlations = [np.corrcoef(design.T)[0, 2] for design in x]
+        return correlations, x[:, :, 2].mean(axis=1), x[:, :, 1].std(axis=1)
+
+    for before, after in zip(features(fresh), features(moved), strict=True):
+        assert stats.ks_2samp(before, after).pvalue > 1e-3
+
+
+def test_a_level_that_one_point_in_a_thousand_had_determines_its_parameter():
+    inputs = {"x": {"range": [0, 10]}, "z": {"levels": [0, 1], "counts": [999, 1]}}
+    study = line("0.063", "0.011", model="a + b * x + c * z", inputs=inputs, points=1000)
+    study["parameters"]["c"] = {"value": "0.500", "standard_error": "1.0"}
+    assert datafree.infer(study).samples["c"].std() == pytest.approx(1.0, rel=0.05)
 
 
 def test_levels_keep_their_counts():

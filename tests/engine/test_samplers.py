@@ -136,5 +136,8 @@ def test_six_inputs_keep_their_exact_correlations():
             },
         }
     )
-    exact = [1, -np.sqrt(3) / 2, 0, 0, 0, 0, 0]
-    assert result.fit_correlation["mean"][0] == pytest.approx(exact, abs=0.01)
+    _, with_first, *with_others = result.fit_correlation["mean"][0]
+    error = result.diagnostics["design_errors"][1]["error"]  # of a correlation's artanh
+    assert error < 0.01
+    assert np.arctanh(with_first) == pytest.approx(np.arctanh(-np.sqrt(3) / 2), abs=4 * error)
+    assert with_others == pytest.approx([0] * 5, abs=4 * error)

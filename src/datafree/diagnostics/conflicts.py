@@ -63,4 +63,4 @@ def conflict_reasons(problem: Problem, attainable: Floats, conflicts: Flags) -> 
         reasons.append(
             "Check the units, `points`, the noise form, and whether the fit had `weights`."
         )
-    return reasons
+    return reasons + [line for each in problem.layout.inputs for line in each.doubts()]

@@ -64,6 +64,11 @@ class Input:
         return False
 
     @property
+    def moments(self) -> tuple[Printed, Printed] | None:
+        """The mean and sd of the lost points, if both are known."""
+        return None
+
+    @property
     def levels(self) -> Floats:
         """(2, levels): the only values that it takes, if any, and their cumulative shares."""
         return np.zeros((2, 0))
@@ -94,6 +99,10 @@ class Input:
         return f"{self.name} from {self.low:.6g} to {self.high:.6g}"
 
     def presumed(self) -> list[str]:
+        return []
+
+    def doubts(self) -> list[str]:
+        """What else to check when the published numbers conflict."""
         return []
 
 
@@ -165,6 +174,10 @@ class Levels(Input):
     def presumed(self) -> list[str]:
         return [f"any counts at the levels of {self.name}"] if self.counts is None else []
 
+    def doubts(self) -> list[str]:
+        rare = f"If under 1 point in {FINE_SITES} had some level of {self.name}, give its `counts`."
+        return [rare] if self.counts is None else []
+
 
 def _room(end: Printed) -> float:
     """How far a range's end may have been rounded. 1100 may stand for 1091, but 1 not for 1.4."""
@@ -185,24 +198,21 @@ def _is_round(value: float) -> bool:
 class Range(Input):
     """The points reach about the ends of a stated range."""
 
-    # The mean and sd of the scale, which make it linear 6 times in 10 and logarithmic 3 in 10.
-    SCALE: ClassVar = (-0.33, 2.5)
-
     rooms: tuple[float, float] = (0.0, 0.0)  # how far outside each end a point may lie
     spacing: str | None = None
-    mean: float | None = None
-    sd: float | None = None
+    mean: Printed | None = None
+    sd: Printed | None = None
     exact: float = 0.75  # an outermost point lies at its end while a normal is within ± this
     inward: float | None = None  # how far inside an end it may lie, as a share; else as outside
+    has_survivors: bool = False
 
     @classmethod
     def read(cls, setting: Setting) -> Input | None:
         written = setting.written
         if not written.range:
             return None
-        mean, sd = (number.value if number else None for number in (written.mean, written.sd))
         stated = cls.between(setting.name, *written.range)
-        return replace(stated, spacing=written.spacing, mean=mean, sd=sd)
+        return replace(stated, spacing=written.spacing, mean=written.mean, sd=written.sd)
 
     @classmethod
     def between(cls, name: str, low: Printed, high: Printed) -> "Range":
@@ -215,7 +225,11 @@ class Range(Input):
 
     @property
     def middle(self) -> float:
-        return super().middle if self.mean is None else self.mean
+        return super().middle if self.mean is None else self.mean.value
+
+    @property
+    def moments(self) -> tuple[Printed, Printed] | None:
+        return (self.mean, self.sd) if self.mean and self.sd and not self.has_survivors else None
 
     @property
     def is_logarithmic(self) -> bool:
@@ -233,10 +247,10 @@ class Range(Input):
     def sites_needed(self, points: int) -> int:
         """One site in n lies at most √n standard deviations out."""
         farthest = max(self.middle - self.low, self.high - self.middle)
-        return math.ceil(3 * (farthest / self.sd) ** 2) if self.sd else 0
+        return math.ceil(3 * (farthest / self.sd.value) ** 2) if self.sd else 0
 
     def with_loose_ends(self) -> Input:
-        return replace(self, exact=0.0, inward=self.inward or 0.2)
+        return replace(self, exact=0.0, inward=self.inward or 0.2, has_survivors=True)
 
     def lower(self, column: Any, sites: Ints, choices: Choices) -> None:
         column["ends"] = self.low, self.high
@@ -244,13 +258,15 @@ class Range(Input):
             column["log_ratio"] = math.log(self.high / self.low)
         elif self.low == 0:  # A geometric series follows a control, and spans one to three decades.
             column["log_ratio"] = math.log(10) * (1 + 2 * choices.shares())
-        if (column["kind"] == UNIFORM).all():
+        if self.spacing:
             column["scale"] = self.is_logarithmic, 0.0
+        if (column["kind"] == UNIFORM).all():
             return
-        column["scale"] = (self.is_logarithmic, 0.0) if self.spacing else self.SCALE
         inward = (self.inward * (self.high - self.low),) * 2 if self.inward else self.rooms
         column["rooms"] = np.column_stack([inward, self.rooms])
         column["exact"] = self.exact
+        if self.moments:
+            column["moments"] = [(number.value, number.rounding) for number in self.moments]
         column["gap"] = 0.0 if self.inward else np.minimum(2 / (sites + 1), 0.3)
 
     def are_bunched(self, means: Floats) -> Flags:
@@ -284,10 +300,11 @@ class Moments(OpenRange):
             return None
         half = math.sqrt(3) * sd.value
         low, high = mean.value - half, mean.value + half
-        return cls(setting.name, low, high, (half, 1.5 * half), "linear", mean.value, sd.value)
+        return cls(setting.name, low, high, (half, 1.5 * half), "linear", mean, sd)
 
     def describe(self) -> str:
-        return f"{self.name} with mean {self.mean:.6g} and sd {self.sd:.3g}"
+        assert self.mean and self.sd
+        return f"{self.name} with mean {self.mean.value:.6g} and sd {self.sd.value:.3g}"
 
     def presumed(self) -> list[str]:
         return [f"any range of {self.name} that suits its mean and sd"]

@@ -1,6 +1,7 @@
 """An experiment's inputs together, and the prior on how its points were laid out.
 
-The prior describes how experiments are done. `kernels.layouts` has its equation.
+The prior describes how experiments are done. `kernels.layouts` has its equation, and
+`benchmarks/observed_inputs.py` compares it with real measurements.
 """
 
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ import numpy as np
 
 from datafree.arrays import Flags, Floats, Ints
 from datafree.experiment.inputs import FINE_SITES, Input, Listed
-from datafree.kernels.layouts import COLUMN, LOADINGS, UNIFORM, Layouts, lay_out
+from datafree.kernels.layouts import COLUMN, LOADINGS, MATCHED, UNIFORM, Layouts, lay_out
 from datafree.randomness import Choices
 
 # More points than this many, or this many for each parameter, are dealt out over so many sites.
@@ -28,25 +29,34 @@ class Habit(NamedTuple):
     chances: tuple[float, float]  # with one input, and with several
     jitter: tuple[float, float]  # λ: 0 is regular, and 1 independent
     tilt: tuple[float, float]  # how far the points crowd
-    spread: float  # κ: 1 fills the range evenly, and 0.4 is a bell
+    spread: float  # κ: 1 fills the range evenly, and 0.25 is a bell
+    scale: tuple[float, float]  # 0 is linear, and 1 logarithmic
+    tails: tuple[float, float]  # how far the inner points draw back from the outermost
 
 
+SET_SCALE = (-0.33, 2.5)  # linear 6 times in 10, and logarithmic 3 times
 HABITS = {
-    "on a grid": Habit((0.15, 0.15), (0.0, 0.0), (0.0, 0.5), 1.0),
-    "chosen": Habit((0.65, 0.2), (0.7, 0.6), (0.3, 0.45), 1.0),
-    "observed": Habit((0.2, 0.65), (1.0, 0.0), (1.0, 0.0), 0.5),
+    "on a grid": Habit((0.15, 0.15), (0.0, 0.0), (0.0, 0.5), 1.0, SET_SCALE, (0.0, 0.0)),
+    "chosen": Habit((0.65, 0.2), (0.7, 0.6), (0.3, 0.45), 1.0, SET_SCALE, (0.0, 0.0)),
+    "observed": Habit((0.2, 0.65), (1.0, 0.0), (0.9, 0.35), 0.25, (0.8, 0.8), (0.0, 0.25)),
 }
-GRID = 0
+GRID, CHOSEN, OBSERVED = range(3)
+# Beyond this many points, the odds that each was chosen by itself fall as 1/√N.
+FEW_POINTS = 16
 MOSTLY = 0.9
-REPEATED = (0.25, 0.1)  # the chance that each setting was measured several times
+REPEATED = (0.4, 0.3)  # the odds that each setting was measured several times
 UNEVENLY = 0.2  # and how much rarer that is where the repeats do not divide the points
 READ_OFF = 0.25  # the odds on a grid or on repeats, where a range is like 1256 to 1519
-COUPLING = 0.8  # the median size of an input's loadings on all factors together
+COUPLING = 0.8  # the median size of an input's loading on the first factor
 FEW_SETTINGS = 0.5  # the chance that a regular input among several has just 2 to 5 settings
 
 
 def usual_sites(p: int) -> int:
     return max(USUAL_SITES, SITES_A_PARAMETER * p)
+
+
+def _many(points: Any) -> Any:
+    return np.sqrt(np.maximum(points / FEW_POINTS, 1))
 
 
 @dataclass(frozen=True)
@@ -76,6 +86,15 @@ class Layout:
         for row, table in zip(padded, tables, strict=True):
             row[:, : table.shape[1]] = table
         return padded
+
+    @cached_property
+    def matched(self) -> Flags:
+        """The inputs whose every design has the published mean and sd.
+
+        Among several, a sampler that had to find those too could not change the correlations.
+        """
+        several = self.free.sum() > 1 and not self.is_uniform
+        return np.array([several and each.moments is not None for each in self.inputs])
 
     @property
     def _factors(self) -> int:
@@ -141,22 +160,27 @@ class Layout:
         layouts = "regular or scattered, linear or logarithmic, crowded or repeated"
         return [f"any layout that reaches about the range's ends: {layouts}{together}", *own]
 
-    def _columns(self, habit: Ints, sites: Ints, choices: Choices) -> Any:
+    def _columns(self, habit: Ints, sites: Ints, points: Ints, choices: Choices) -> Any:
         """(designs, free inputs) of `COLUMN`."""
         axes, habits = np.flatnonzero(self.free), list(HABITS.values())
+        # The extremes of many observed points lie further out than those of their few sites.
+        further = (habit == OBSERVED) * np.log(np.log1p(points) / np.log1p(sites))
         columns = np.zeros((choices.count, len(axes)), COLUMN)
         for order, (axis, column) in enumerate(zip(axes, columns.T, strict=True)):
-            column["input"] = axis
+            column["input"], column["points"] = axis, points
             column["rotation"] = ROTATIONS[order - 1] if order else 1 / sites
             if self.is_uniform:
                 column["kind"], column["jitter"], column["spread"] = UNIFORM, (1.0, 0.0), 1.0
             else:
-                for name in ("jitter", "tilt", "spread"):
+                for name in ("jitter", "tilt", "spread", "scale", "tails"):
                     column[name] = np.array([getattr(each, name) for each in habits])[habit]
-                column["coupling"] = COUPLING / np.sqrt(self._factors) if self._factors else 0.0
+                column["tails"] += further[:, None]
+                column["coupling"] = COUPLING if self._factors else 0.0
                 few = (habit == GRID) & (choices.shares() < FEW_SETTINGS) & (len(self.inputs) > 1)
                 column["steps"] = few * choices.pick(range(2, 6))
             self.inputs[axis].lower(column, sites, choices)
+            if self.matched[axis]:
+                column["kind"] = MATCHED
         return columns
 
     def _sites(self, points: Ints, settings: int, p: int, habit: Ints, choices: Choices) -> Ints:
@@ -165,15 +189,17 @@ class Layout:
             np.array([self.most_sites(count, settings, least) for count in distinct])[which]
             for least in (usual_sites(p), FINE_SITES)
         )
-        sites = np.where((habit == GRID) | self.is_uniform, fine, usual)
+        is_series = (habit == GRID) & (self.free.sum() == 1)
+        sites = np.where(is_series | self.is_uniform, fine, usual)
         has_levels = any(each.levels.size for each in self.inputs)
         if self.is_uniform or has_levels or settings > 1 or not self.free.any():
             return sites
-        # The repeats run from 2 to as many as leave p + 1 settings, evenly in their logarithm.
-        most = points / (p + 1) + 0.5
-        repeats = np.round(1.5 * np.maximum(most / 1.5, 1) ** choices.shares())
-        chance = REPEATED[len(self.inputs) > 1] * np.where(points % repeats, UNEVENLY, 1.0)
-        repeated = (choices.shares() < chance * self._odds_of_settings) & (most > 2.4)
+        # The repeats leave from p + 1 settings to half the usual sites, evenly in their logarithm.
+        least, most = np.maximum(2 * points / usual, 1.5), points / (p + 1) + 0.5
+        repeats = np.round(least * np.maximum(most / least, 1) ** choices.shares())
+        odds = REPEATED[len(self.inputs) > 1] * np.where(points % repeats, UNEVENLY, 1.0)
+        odds *= self._odds_of_settings * _many(points) * (habit != OBSERVED) * (most > 2.4)
+        repeated = choices.shares() < odds / (1 + odds)
         return np.where(repeated, np.minimum(sites, np.round(points / repeats)), sites).astype(int)
 
     def draw(self, points: Ints, known: Floats, p: int, rng: np.random.Generator) -> Layouts:
@@ -181,12 +207,13 @@ class Layout:
         choices, free = Choices(rng, len(points)), int(self.free.sum())
         chances = [each.chances[len(self.inputs) > 1] for each in HABITS.values()]
         chances[GRID] *= self._odds_of_settings
+        chances[CHOSEN] /= float(_many(np.median(points)))
         habit = choices.pick(range(len(HABITS)), chances)
         sites = self._sites(points, len(known), p, habit, choices)
         longest, factors = sites.max(), self._factors
         layouts = Layouts(
             sites,
-            self._columns(habit, sites, choices),
+            self._columns(habit, sites, points, choices),
             rng.standard_normal((len(sites), free, LOADINGS + factors)),
             rng.standard_normal((len(sites), factors, longest)),
             rng.standard_normal((len(sites), free, longest)),

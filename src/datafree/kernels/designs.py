@@ -16,6 +16,7 @@ from datafree.kernels.algebra import copy, dot, invert, multiply, quadratic_form
 from datafree.kernels.elementary import log
 from datafree.kernels.jit import entry, inlined, lean
 from datafree.kernels.layouts import Layouts, Moves, copy_design, step_length
+from datafree.kernels.moments import repeats
 
 # The statistics. Those up to NOISE are ln s plus a function of the design.
 BAR, CONDITIONAL_BAR, UNEXPLAINED, NOISE, CORRELATION, INPUT_MEAN, INPUT_SD = range(7)
@@ -91,12 +92,6 @@ def workspace(target: Target) -> tuple[Sums, Sums, Scratch]:
     sums, trial = (Sums(*map(np.zeros, ((p, p), forms, totals, (p, p)))) for _ in range(2))
     shapes = ((p, p), (p, p), p, p, (p, p), p, 2, len(target.conditions))
     return sums, trial, Scratch(*map(np.zeros, shapes))
-
-
-@inlined
-def repeats(points: int, sites: int, site: int) -> int:
-    """How many of the points lie at a site, when they are dealt out evenly."""
-    return 1 if points == sites else (site + 1) * points // sites - site * points // sites
 
 
 @inlined

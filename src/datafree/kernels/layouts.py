@@ -21,16 +21,19 @@ from datafree.arrays import Floats, Ints
 from datafree.kernels.algebra import copy
 from datafree.kernels.elementary import exp, log
 from datafree.kernels.jit import entry, inlined, lean
+from datafree.kernels.moments import extremes, match_moments, repeats
 
 # How a column's latent values become inputs: stretched to reach the range's ends; anywhere in the
-# range; at levels; or at levels with known counts.
-PINNED, UNIFORM, LEVELS, COUNTED = range(4)
+# range; at levels; at levels with known counts; or pinned, and then bent to a known mean and sd.
+# From COUNTED on, one site cannot move without the others.
+PINNED, UNIFORM, LEVELS, COUNTED, MATCHED = range(5)
 # A column's standard normals. Those from SCALE to HIGH_END map latent values to the input; the
 # loadings on the factors come last.
-SCALE, LOW_END, HIGH_END, JITTER, TILT, SHIFT, SPREAD, STRENGTH, LOADINGS = range(9)
+SCALE, TAILS, MEAN, SD, LOW_END, HIGH_END = range(6)
+JITTER, TILT, SHIFT, SPREAD, STRENGTH, LOADINGS = range(6, 12)
 # A frame holds a column's least and greatest latent values; then, for its low and its high end, the
-# logistic function of those, the end itself and the gap inside it; and then its scale.
-LEAST, MOST, FIRST, FROM, GAP, BEND, STRETCH, FRAME_SIZE = 0, 1, 2, 4, 6, 8, 9, 10
+# logistic function of those, the end itself and the gap inside it; and then its scale and tails.
+LEAST, MOST, FIRST, FROM, GAP, BEND, STRETCH, PINCH, FRAME_SIZE = 0, 1, 2, 4, 6, 8, 9, 10, 11
 # The logistic function of this multiple of a standard normal is uniform within 1%.
 LOGISTIC_SCALE = 1.7
 # The sd of the logarithm of an input's loadings, which takes correlations from 0.01 to 0.99.
@@ -41,18 +44,21 @@ COLUMN = np.dtype(
     [
         ("input", np.int64),
         ("kind", np.int64),
+        ("points", np.int64),  # that the sites stand for
         ("steps", np.int64),  # how many settings the input has; zero for any number
         ("rotation", float),  # site i's even share is the fraction of (i + ½) times this
         ("jitter", float, 2),  # λ, once cut to between 0 and 1
         ("tilt", float, 2),  # the sd of μ, and twice that of ln κ, once cut at 0
         ("spread", float),  # the median of κ
-        ("coupling", float),  # the median size of the loadings, beside an own part of 1
+        ("tails", float, 2),  # ln of how much closer the middle sites draw together, once cut at 0
+        ("coupling", float),  # the median size of the first loading, beside an own part of 1
         ("scale", float, 2),  # from linear to logarithmic, once cut to between 0 and 1
         ("log_ratio", float),  # of the widest spacing to the narrowest, on a logarithmic scale
         ("ends", float, 2),  # the range
         ("rooms", float, (2, 2)),  # at each end, how far inside and outside it a point may lie
         ("exact", float),  # a point lies at an end while that end's normal is within ± this
         ("gap", float),  # or, one time in ten, up to this share of the range inside it
+        ("moments", float, (2, 2)),  # the published mean and sd, each with its rounding
     ]
 )
 # A standard normal exceeds this one time in ten.
@@ -100,8 +106,15 @@ def _cut(mean_and_sd: Floats, normal: float) -> float:
 
 
 @lean
-def _strength(column: Any, shape: Floats) -> float:
-    return column.coupling * exp(STRENGTH_SD * shape[STRENGTH])
+def _unrounded(value_and_rounding: Floats, normal: float) -> float:
+    return value_and_rounding[0] + value_and_rounding[1] * (2.0 * _uniform(normal) - 1.0)
+
+
+@lean
+def _loading(column: Any, shape: Floats, factor: int) -> float:
+    """The first factor weighs about as much as the others together."""
+    size = column.coupling / math.sqrt(shape.size - LOADINGS if factor else 1)
+    return size * exp(STRENGTH_SD * shape[STRENGTH]) * shape[LOADINGS + factor]
 
 
 @lean
@@ -109,9 +122,9 @@ def _law(column: Any, shape: Floats, factors: Floats, means: Floats) -> float:
     """Fill the latent values' means, given the factors, and return their standard deviation."""
     jitter, tilt = min(_cut(column.jitter, shape[JITTER]), 1.0), _cut(column.tilt, shape[TILT])
     spread = column.spread * exp(0.5 * tilt * shape[SPREAD])
-    strength, squares = _strength(column, shape), 1.0
+    squares = 1.0
     for k in range(factors.shape[0]):
-        squares += (strength * shape[LOADINGS + k]) ** 2
+        squares += _loading(column, shape, k) ** 2
     sd = spread * jitter / math.sqrt(squares)
     regular = spread * math.sqrt(1.0 - jitter**2) / LOGISTIC_SCALE
     for i in range(means.size):
@@ -121,24 +134,16 @@ def _law(column: Any, shape: Floats, factors: Floats, means: Floats) -> float:
         even -= np.floor(even)
         means[i] += regular * log(even / (1.0 - even))
     for k in range(factors.shape[0]):
-        loading = sd * strength * shape[LOADINGS + k]
+        loading = sd * _loading(column, shape, k)
         for i in range(means.size):
             means[i] += loading * factors[k, i]
     return sd
 
 
 @lean
-def _extremes(latent: Floats) -> tuple[float, float]:
-    least = most = latent[0]
-    for value in latent:
-        least, most = min(least, value), max(most, value)
-    return least, most
-
-
-@lean
 def _frame(column: Any, shape: Floats, latent: Floats, frame: Floats) -> None:
     """Fill in what `_position` needs, which is the same for all sites."""
-    frame[LEAST], frame[MOST] = _extremes(latent)
+    frame[LEAST], frame[MOST] = extremes(latent)
     for side in range(2):
         inward = shape[LOW_END + side]
         beyond = 2.0 * _uniform(max(abs(inward) - column.exact, 0.0) * 2.0) - 1.0
@@ -148,6 +153,7 @@ def _frame(column: Any, shape: Floats, latent: Floats, frame: Floats) -> None:
         frame[FIRST + side] = _uniform(frame[LEAST + side])
     frame[BEND] = column.log_ratio * min(_cut(column.scale, shape[SCALE]), 1.0)
     frame[STRETCH] = 1.0 / math.expm1(frame[BEND])
+    frame[PINCH] = 1.0 - exp(-_cut(column.tails, shape[TAILS]))
 
 
 @inlined
@@ -160,6 +166,7 @@ def _position(column: Any, frame: Floats, levels: Floats, value: float) -> float
     else:
         share = (_uniform(value) - frame[FIRST]) / (frame[FIRST + 1] - frame[FIRST])
         share = min(max(share, 0.0), 1.0)  # The model sees even the moves that are not allowed.
+        share -= frame[PINCH] * 2.0 * share * (1.0 - share) * (2.0 * share - 1.0)
     if column.steps:
         share = min(int(share * column.steps), column.steps - 1) / (column.steps - 1)
     share = frame[GAP] + share * (1.0 - frame[GAP] - frame[GAP + 1])
@@ -200,6 +207,10 @@ def _place(
         return
     for i in range(latent.size):
         x[i, column.input] = _position(column, frame, levels, latent[i])
+    if column.kind == MATCHED:
+        mean = _unrounded(column.moments[0], shape[MEAN])
+        sd = _unrounded(column.moments[1], shape[SD])
+        match_moments(x[: latent.size, column.input], column.points, mean, sd)
 
 
 @entry
@@ -321,8 +332,7 @@ def _redraw_factor(
     """Draw one factor anew at every site, given the latent values. `means` follows."""
     precision = 1.0
     for j in range(sds.size):
-        shape = layouts.shapes[n, j]
-        loading = _strength(layouts.columns[n, j], shape) * shape[LOADINGS + k]
+        loading = _loading(layouts.columns[n, j], layouts.shapes[n, j], k)
         loadings[j] = loading if sds[j] > 0.0 else 0.0
         precision += loadings[j] ** 2
     for i in range(layouts.sites[n]):
@@ -367,6 +377,9 @@ def propose_sites(
             if sds[j] == 0.0 or other < i:
                 continue
             if other > i:
+                points = layouts.columns[n, j].points
+                if repeats(points, sites, i) != repeats(points, sites, other):
+                    continue
                 axis, latent = layouts.columns[n, j].input, layouts.latent[n, j]
                 new.x[n, i, axis], new.x[n, other, axis] = (
                     layouts.x[n, other, axis],
@@ -388,7 +401,7 @@ def propose_sites(
                 value = old + sds[m] * change * (loadings[m] if along_factor else 1.0)
                 # A new extreme, or a new rank among counted levels, would move the other sites.
                 inside = frames[m, LEAST] < min(old, value) and max(old, value) < frames[m, MOST]
-                allowed &= column.kind != COUNTED and (column.kind != PINNED or inside)
+                allowed &= column.kind < COUNTED and (column.kind != PINNED or inside)
                 new.latent[n, m, i] = value
                 new.x[n, i, column.input] = _position(column, frames[m], levels[m], value)
             if allowed:

@@ -212,6 +212,7 @@ class DesignSpace:
         """Of moves after each step of tempering: one for each condition that binds, or two."""
         p, bars = len(self.nominal.theta), len(self.criteria.maps().errors.quantities)
         binding = min(bars, p * (p + 1) // 2) + len(self.criteria.statistics) - 1
+        binding -= 2 * int(self.layout.matched.sum())
         return max(1, binding * min(int(self.layout.free.sum()), 2))
 
     @cached_property
@@ -234,11 +235,7 @@ class DesignSpace:
         # The shortest steps that matter move a statistic by about what it is now allowed.
         assert self.spreads is not None
         allowed = self.softness / math.sqrt(power) + np.ptp(self.criteria.intervals, axis=0) / 2
-        finest = float(
-            np.min(
-                allowed / np.maximum(self.spreads, 2 * allowed), initial=0.5, where=allowed < np.inf
-            )
-        )
+        finest = 1 / float(np.max(self.spreads / allowed, initial=2.0))
         state, new_terms = (target, designs, layouts, terms, moves), terms
         for _ in range(rounds):
             check_stop()
