@@ -1,6 +1,7 @@
-"""Weights, resampling and the steps of tempered sequential Monte Carlo (Del Moral et al. 2006)."""
+"""Weights, thinning and the steps of tempered sequential Monte Carlo (Del Moral et al. 2006)."""
 
 import numpy as np
+from scipy import linalg
 
 from datafree.arrays import Floats, Ints
 
@@ -30,6 +31,11 @@ def thinned(total: int, most: int) -> Ints:
     """At most so many indices, evenly spaced."""
     count = min(most, total)
     return (np.arange(count) * total + total // 2) // count
+
+
+def decisive(rows: Floats) -> Ints:
+    """The p rows of a Jacobian (points, p) that best determine all p; thinning may miss them."""
+    return linalg.qr(rows.T, mode="r", pivoting=True, check_finite=False)[1][: rows.shape[1]]
 
 
 def next_power(log_weights: Floats, power: float, wanted_size: float) -> float:

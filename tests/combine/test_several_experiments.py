@@ -264,3 +264,16 @@ def test_a_slip_of_units_is_no_systematic_error():
     slipped = hong | {"parameters": hong["parameters"] | in_si}
     result = datafree.infer({"experiments": {"hong": hong, "slipped": slipped}})
     assert result.verdict == "inconsistent" and "same units" in result.reasons[0]
+
+
+def test_a_prior_narrows_a_parameter_that_few_points_determined():
+    parameters = {
+        "a": {"value": "1.000", "standard_error": "0.14"},
+        "b": {"value": "2.000", "standard_error": "0.025"},
+        "c": {"value": "0.500", "standard_error": "0.710", "prior": {"mean": 0.5, "sd": 0.71}},
+    }
+    inputs = {"x": {"range": [0, 10]}, "z": {"levels": [0, 1], "counts": [198, 2]}}
+    result = datafree.infer(
+        {"model": f"{LINE} + c * z", "inputs": inputs, "parameters": parameters}
+    )
+    assert result.samples["c"].std() == pytest.approx(0.71 / np.sqrt(2), rel=0.03)

@@ -17,7 +17,7 @@ import numpy as np
 from datafree.arrays import Floats, Ints
 from datafree.combine.sources import Source
 from datafree.randomness import stream
-from datafree.tempering import resample
+from datafree.tempering import decisive, resample
 
 # From points (N, inputs) and parameters (n, q) to the model (n, N), on the scale of the fit.
 CurveFunction = Callable[[Floats, Floats], Floats]
@@ -61,7 +61,9 @@ def _differences(
     return values[0], np.moveaxis(values[1:] - values[0], 0, -1) / steps
 
 
-def _nodes(fits: Sequence[DataSetFit]) -> tuple[Floats, Floats]:
+def _nodes(
+    fits: Sequence[DataSetFit], jacobian: Callable[[Floats], Floats]
+) -> tuple[Floats, Floats]:
     """Points that stand for all the data sets' points, and the roots of their weights."""
     x = np.vstack([fit.x for fit in fits])
     weights = np.concatenate([fit.weights / fit.weights.mean() for fit in fits])
@@ -72,7 +74,10 @@ def _nodes(fits: Sequence[DataSetFit]) -> tuple[Floats, Floats]:
     most = max(LEAST_NODES, NODES_PER_PARAMETER * len(fits[0].theta))
     if len(distinct) > most:
         chosen = resample(mass / mass.sum(), most, stream(0, "nodes"))
-        mass = np.bincount(chosen, minlength=len(distinct)) / most
+        kept = np.isin(
+            np.arange(len(mass)), decisive(np.sqrt(weights)[:, None] * jacobian(distinct))
+        )
+        mass = np.bincount(chosen, minlength=len(distinct)) / most + kept * mass
     return distinct[mass > 0], np.sqrt(mass * weights)[mass > 0]
 
 
@@ -84,15 +89,23 @@ class Projection:
         fitted = np.average([fit.theta for fit in fits], axis=0, weights=shares)
         self.curve, self.size = curve, len(fitted)
         self.reference = np.concatenate([fitted, held])
-        self.x, self.root_weights = _nodes(fits)
         self.spread = np.linalg.cholesky(fits[int(np.argmax(shares))].covariance)
         conditional = 1 / np.linalg.norm(np.linalg.inv(self.spread), axis=0)
         self.held_scale = np.where(held == 0, 1, np.abs(held))
         self.steps = np.concatenate([FITTED_STEP * conditional, HELD_STEP * self.held_scale])
+        self.x, self.root_weights = _nodes(fits, lambda x: self._tangent(x)[1][:, : self.size])
         (self.origin,), (slopes,) = _differences(self._weighted, self.reference[None], self.steps)
         self.frame, triangle = _orthonormal(slopes[:, : self.size])
         self.inverse = np.linalg.inv(triangle)
         self.matrix = self.inverse @ self.frame.T @ slopes
+
+    def _tangent(self, x: Floats) -> tuple[Floats, Floats]:
+        """The values (N,), and slopes (N, q) with the fitted ones in units of a fit's errors."""
+        (values,), (slopes,) = _differences(
+            lambda theta: self.curve(x, theta), self.reference[None], self.steps
+        )
+        slopes[:, : self.size] = slopes[:, : self.size] @ self.spread
+        return values, slopes
 
     def _weighted(self, theta: Floats) -> Floats:
         return self.root_weights * self.curve(self.x, theta)
@@ -131,11 +144,7 @@ class Projection:
     ) -> tuple[Floats, Floats, Floats]:
         """How each fit moves with φ (K, p, q − p) and a unit offset (K, p); its level's error."""
         x, p = np.vstack([fit.x for fit in fits]), self.size
-        (values,), (slopes,) = _differences(
-            lambda theta: self.curve(x, theta), self.reference[None], self.steps
-        )
-        # In units of a typical fit's errors, the normal equations are well conditioned.
-        slopes[:, :p] = slopes[:, :p] @ self.spread
+        values, slopes = self._tangent(x)
         ends, grams = np.cumsum([len(fit.x) for fit in fits]), []
         for fit, end in zip(fits, ends, strict=True):
             own = slice(end - len(fit.x), end)

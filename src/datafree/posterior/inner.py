@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from datafree.arrays import Flags, Floats
 from datafree.experiment.noise import Noise
@@ -15,7 +14,7 @@ from datafree.kernels.likelihood import Data, Likelihood, misfit
 from datafree.kernels.quadrature import NEAR_POLE
 from datafree.kernels.unbending import Plane, unbend
 from datafree.models.compiled import Model
-from datafree.tempering import thinned
+from datafree.tempering import decisive, thinned
 
 # So many of the data's inputs describe the ridge.
 UNBENDING_POINTS = 64
@@ -141,9 +140,7 @@ class Inner:
         roots = roots / self.noise.widths(terms[:, 0], self.shares(peak.theta))
         rows = roots[:, None] * terms[:, 1:] @ lower
         if len(x) > UNBENDING_POINTS:
-            # An even share of the points may miss the few that determine a parameter.
-            decisive = linalg.qr(rows.T, mode="r", pivoting=True, check_finite=False)[1][:p]
-            used = np.union1d(np.lexsort(x.T)[thinned(len(x), UNBENDING_POINTS)], decisive)
+            used = np.union1d(np.lexsort(x.T)[thinned(len(x), UNBENDING_POINTS)], decisive(rows))
             x, terms, roots, rows = x[used], terms[used], roots[used], rows[used]
         project = np.linalg.solve(rows.T @ rows, rows.T) * roots
         return Plane(
