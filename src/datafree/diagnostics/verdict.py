@@ -91,6 +91,14 @@ def judge(problem: Problem, chains: Sequence[Chain], steps: int) -> Judgement:
             f"The chains did not reproduce the summaries of {subjects}; use the default method."
         )
         return Judgement("unconverged", [reason], numbers, conflicts)
+    if conflicts.any() and not all(
+        _conflicts(problem, own, sampler.allowance).any() for own in sampled
+    ):
+        reason = (
+            "Some chains found data sets that give these numbers, and others did not. Give the"
+            " number of `points` or more of the inputs, or set `chains: 16`."
+        )
+        return Judgement("unconverged", [reason], numbers, conflicts, may_improve=True)
     if conflicts.any():
         beyond = sampler.allowance + (FIRM - 1) * problem.criteria.limits
         firm = all(_conflicts(problem, own, beyond).any() for own in sampled)

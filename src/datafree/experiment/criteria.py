@@ -163,7 +163,8 @@ class Criteria:
 
     def excess(self, misses: Floats) -> Floats:
         """(…, conditions): how far misses lie outside the rounding."""
-        return misses - np.clip(misses, *self.intervals)
+        nearest = np.clip(misses, *self.intervals)  # Both are infinite for R² = 1.
+        return np.subtract(misses, nearest, out=np.zeros_like(nearest), where=misses != nearest)
 
     def missed(self, misses: Floats, allowance: float | Floats = 0.0) -> Flags:
         """(conditions,): those whose mean `misses` are beyond their limits."""

@@ -263,9 +263,10 @@ class DesignSpace:
         )
 
     def sample(self, steps: int, effort: int, rng: np.random.Generator) -> Designs:
-        """About `steps` designs. `effort` buys moves, which keep a population diverse."""
-        records = math.ceil(steps / self._population)
-        size, rounds = math.ceil(steps / records), effort * self._rounds
+        """About `steps` designs. `effort` buys moves, and members if the population is small."""
+        growth = min(math.sqrt(effort), POPULATION_LIMITS[1] / self._population)
+        records = math.ceil(steps / (growth * self._population))
+        size, rounds = math.ceil(steps / records), round(effort / growth * self._rounds)
         population = self._from_prior(OVERSAMPLING * size, rng)
         self._measured(population)
         power, stages = 0.0, 0
