@@ -11,6 +11,7 @@ dependencies:
   - filelock>=3.16
   - jinja2>=3.1
   - joblib>=1.4
+  - markupsafe>=3
   - matplotlib-base>=3.10
   - numba=0.68
   - numpy=2.4

@@ -21,6 +21,7 @@ from platformdirs import user_cache_path
 
 from datafree.caches import is_writable, spare_folder
 from datafree.files import digest
+from datafree.progress import say_once
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -135,6 +136,8 @@ def entry(function: Function) -> Function:
 
     def compile_alone(signature: Any) -> Any:
         with _sole_use_of(folder):
+            if not any(folder.rglob("*.nbi")):
+                say_once("Compiling kernels for this machine: up to half a minute, this time only.")
             return load_or_compile(signature)
 
     dispatcher.compile = compile_alone
