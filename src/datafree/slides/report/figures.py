@@ -94,10 +94,11 @@ def density_on_n(data: Result, result: Result) -> Figure:
     counts = result["counts"]
     axes.bar(list(counts), list(counts.values()), color="#c8c8c8", label="Beta density")
     axes.plot(*result["sampled_counts"], "o", color=RED, label="share of the data sets")
-    axes.axvline(data["repeats"], label="true count", **REFERENCE)
+    axes.axvline(data["repeats"], ymax=0.72, label="true count", **REFERENCE)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 4, 5, 10]))
     axes.set(xlabel="$N$, the repeats at each time", ylabel="probability")
-    axes.legend()
+    axes.margins(y=0.4)  # Room for the legend.
+    axes.legend(loc="upper right")
     return figure
 
 
