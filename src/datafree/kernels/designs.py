@@ -15,7 +15,8 @@ from datafree.arrays import Flags, Floats
 from datafree.kernels.algebra import copy, dot, invert, multiply, quadratic_form
 from datafree.kernels.elementary import log
 from datafree.kernels.jit import entry, inlined, lean
-from datafree.kernels.layouts import Layouts, Moves, copy_design, step_length
+from datafree.kernels.layout_moves import Moves, copy_design, step_length
+from datafree.kernels.layouts import Layouts
 from datafree.kernels.moments import repeats
 
 # The statistics. Those up to NOISE are ln s plus a function of the design.

@@ -1,4 +1,4 @@
-"""The prior on where the lost points lay, and the moves that keep it.
+"""The prior on where the lost points lay.
 
 Each input of each site has a normal latent value
 
@@ -8,8 +8,7 @@ where g spaces the sites evenly and z is a standard normal that may share factor
 inputs. So λ runs from regular to scattered, μ crowds the sites to one side, and κ to the middle or
 to both ends. The logistic function turns v into a share of the range, on a linear or logarithmic
 scale. Cutting a normal gives λ = 0, μ = 0 and the like a chance of their own, and yet lets a design
-move from one habit to another. All comes from standard normals, which the preconditioned
-Crank-Nicolson move (Cotter et al. 2013) turns without changing their distribution.
+move from one habit to another. All comes from standard normals.
 """
 
 import math
@@ -18,10 +17,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from datafree.arrays import Floats, Ints
-from datafree.kernels.algebra import copy
 from datafree.kernels.elementary import exp, log
 from datafree.kernels.jit import entry, inlined, lean
-from datafree.kernels.moments import extremes, match_moments, repeats
+from datafree.kernels.moments import extremes, match_moments
 
 # How a column's latent values become inputs: stretched to reach the range's ends; anywhere in the
 # range; at levels; at levels with known counts; or pinned, and then bent to a known mean and sd.
@@ -76,32 +74,13 @@ class Layouts(NamedTuple):
     x: Floats  # (designs, sites, inputs)
 
 
-class Moves(NamedTuple):
-    """A proposal for each site of each design, to be taken all together or one at a time."""
-
-    layouts: Layouts
-    partner: Ints  # (designs, sites): the site that moves with this one; −1 where none moves
-    log_ratio: Floats  # (designs, sites): of the prior, where the proposal does not cancel it
-
-
 @inlined
 def _uniform(normal: float) -> float:
     return 1.0 / (1.0 + exp(-LOGISTIC_SCALE * normal))
 
 
 @lean
-def step_length(finest: float, rng: np.random.Generator) -> float:
-    """Between `finest` and 1, evenly in its logarithm, since sensitivities differ by decades."""
-    return exp(log(finest) * rng.random())
-
-
-@lean
-def _turned(normal: float, step: float, rng: np.random.Generator) -> float:
-    return math.sqrt(1.0 - step * step) * normal + step * rng.standard_normal()
-
-
-@lean
-def _cut(mean_and_sd: Floats, normal: float) -> float:
+def cut(mean_and_sd: Floats, normal: float) -> float:
     return max(mean_and_sd[0] + mean_and_sd[1] * normal, 0.0)
 
 
@@ -111,20 +90,20 @@ def _unrounded(value_and_rounding: Floats, normal: float) -> float:
 
 
 @lean
-def _loading(column: Any, shape: Floats, factor: int) -> float:
+def loading_on(column: Any, shape: Floats, factor: int) -> float:
     """The first factor weighs about as much as the others together."""
     size = column.coupling / math.sqrt(shape.size - LOADINGS if factor else 1)
     return size * exp(STRENGTH_SD * shape[STRENGTH]) * shape[LOADINGS + factor]
 
 
 @lean
-def _law(column: Any, shape: Floats, factors: Floats, means: Floats) -> float:
+def latent_law(column: Any, shape: Floats, factors: Floats, means: Floats) -> float:
     """Fill the latent values' means, given the factors, and return their standard deviation."""
-    jitter, tilt = min(_cut(column.jitter, shape[JITTER]), 1.0), _cut(column.tilt, shape[TILT])
+    jitter, tilt = min(cut(column.jitter, shape[JITTER]), 1.0), cut(column.tilt, shape[TILT])
     spread = column.spread * exp(0.5 * tilt * shape[SPREAD])
     squares = 1.0
     for k in range(factors.shape[0]):
-        squares += _loading(column, shape, k) ** 2
+        squares += loading_on(column, shape, k) ** 2
     sd = spread * jitter / math.sqrt(squares)
     regular = spread * math.sqrt(1.0 - jitter**2) / LOGISTIC_SCALE
     for i in range(means.size):
@@ -134,15 +113,15 @@ def _law(column: Any, shape: Floats, factors: Floats, means: Floats) -> float:
         even -= np.floor(even)
         means[i] += regular * log(even / (1.0 - even))
     for k in range(factors.shape[0]):
-        loading = sd * _loading(column, shape, k)
+        loading = sd * loading_on(column, shape, k)
         for i in range(means.size):
             means[i] += loading * factors[k, i]
     return sd
 
 
 @lean
-def _frame(column: Any, shape: Floats, latent: Floats, frame: Floats) -> None:
-    """Fill in what `_position` needs, which is the same for all sites."""
+def fill_frame(column: Any, shape: Floats, latent: Floats, frame: Floats) -> None:
+    """Fill in what `position` needs, which is the same for all sites."""
     frame[LEAST], frame[MOST] = extremes(latent)
     for side in range(2):
         inward = shape[LOW_END + side]
@@ -151,13 +130,13 @@ def _frame(column: Any, shape: Floats, latent: Floats, frame: Floats) -> None:
         frame[FROM + side] = column.ends[side] + (1 - 2 * side) * beyond * room
         frame[GAP + side] = column.gap * (2.0 * _uniform(max(inward - TENTH, 0.0) * 2.0) - 1.0)
         frame[FIRST + side] = _uniform(frame[LEAST + side])
-    frame[BEND] = column.log_ratio * min(_cut(column.scale, shape[SCALE]), 1.0)
+    frame[BEND] = column.log_ratio * min(cut(column.scale, shape[SCALE]), 1.0)
     frame[STRETCH] = 1.0 / math.expm1(frame[BEND])
-    frame[PINCH] = 1.0 - exp(-_cut(column.tails, shape[TAILS]))
+    frame[PINCH] = 1.0 - exp(-cut(column.tails, shape[TAILS]))
 
 
 @inlined
-def _position(column: Any, frame: Floats, levels: Floats, value: float) -> float:
+def position(column: Any, frame: Floats, levels: Floats, value: float) -> float:
     """The input at a latent value."""
     if column.kind == LEVELS:
         return levels[0, min(int(_uniform(value) * column.steps), column.steps - 1)]
@@ -189,11 +168,11 @@ def _dividing(latent: Floats, wanted: int, low: float, high: float) -> float:
 
 
 @lean
-def _place(
+def place(
     column: Any, shape: Floats, levels: Floats, latent: Floats, frame: Floats, x: Floats
 ) -> None:
     """Set one input of every site. `levels` holds the levels, and their cumulative shares."""
-    _frame(column, shape, latent, frame)
+    fill_frame(column, shape, latent, frame)
     if column.kind == COUNTED:
         threshold = frame[LEAST] - 1.0
         for level in range(column.steps):
@@ -206,7 +185,7 @@ def _place(
                 threshold = _dividing(latent, below, threshold, frame[MOST])
         return
     for i in range(latent.size):
-        x[i, column.input] = _position(column, frame, levels, latent[i])
+        x[i, column.input] = position(column, frame, levels, latent[i])
     if column.kind == MATCHED:
         mean = _unrounded(column.moments[0], shape[MEAN])
         sd = _unrounded(column.moments[1], shape[SD])
@@ -222,187 +201,7 @@ def lay_out(layouts: Layouts, levels: Floats) -> None:
         for j in range(layouts.columns.shape[1]):
             column, shape = layouts.columns[n, j], layouts.shapes[n, j]
             latent = layouts.latent[n, j, : means.size]
-            sd = _law(column, shape, layouts.factors[n], means)
+            sd = latent_law(column, shape, layouts.factors[n], means)
             for i in range(means.size):
                 latent[i] = means[i] + sd * latent[i]
-            _place(column, shape, levels[j], latent, frame, layouts.x[n])
-
-
-@lean
-def _log_density(latent: Floats, means: Floats, sd: float) -> float:
-    squares = 0.0
-    for i in range(means.size):
-        squares += (latent[i] - means[i]) ** 2
-    return -0.5 * squares / sd**2 - means.size * log(sd)
-
-
-@lean
-def _turn_shape(
-    shape: Floats, first: int, last: int, step: float, rng: np.random.Generator, turned: Floats
-) -> None:
-    """Turn about half of the normals from `first` up to `last`."""
-    for k in range(shape.size):
-        chosen = first <= k < last and rng.random() < 0.5
-        turned[k] = _turned(shape[k], step, rng) if chosen else shape[k]
-
-
-@lean
-def copy_design(source: Layouts, target: Layouts, n: int) -> None:
-    copy(source.shapes[n], target.shapes[n])
-    copy(source.factors[n], target.factors[n])
-    copy(source.latent[n], target.latent[n])
-    copy(source.x[n], target.x[n])
-
-
-@lean
-def _reshape_under(
-    layouts: Layouts, n: int, j: int, work: Floats, turned: Floats, rng: np.random.Generator
-) -> None:
-    """Move one column's shape while its sites stay, which changes no statistic."""
-    sites, column, shape = layouts.sites[n], layouts.columns[n, j], layouts.shapes[n, j]
-    _turn_shape(shape, JITTER, shape.size, step_length(0.5 / math.sqrt(sites), rng), rng, turned)
-    gain = 0.0
-    for is_new in (False, True):
-        sd = _law(column, turned if is_new else shape, layouts.factors[n], work[:sites])
-        gain = _log_density(layouts.latent[n, j], work[:sites], sd) - gain
-    if log(rng.random()) < gain:
-        copy(turned, shape)
-
-
-@entry
-def propose_columns(
-    layouts: Layouts, levels: Floats, finest: float, rng: np.random.Generator, moves: Moves
-) -> None:
-    """Move all sites of each design: one input's shape, ends or scatter, or one shared factor."""
-    new, (count, size) = moves.layouts, layouts.shapes.shape[1:]
-    work, turned = np.zeros((2, layouts.x.shape[1])), np.zeros(size)
-    frame = np.zeros(FRAME_SIZE)
-    for n in range(layouts.sites.size):
-        sites, j = layouts.sites[n], int(rng.random() * count)
-        chosen = layouts.columns[n, j]
-        scatters = _cut(chosen.jitter, layouts.shapes[n, j, JITTER]) > 0.0
-        couples = scatters and chosen.coupling > 0.0
-        if scatters and chosen.kind != UNIFORM:
-            _reshape_under(layouts, n, j, work[0], turned, rng)
-        copy_design(layouts, new, n)
-        shape, new_shape = layouts.shapes[n, j], new.shapes[n, j]
-        step, choice = step_length(finest, rng), rng.random()
-        site_step = min(step * math.sqrt(sites), 1.0)
-        first, last, own_step, own_sign = j, j + 1, 0.0, 1.0
-        if scatters and (choice < 0.2 or chosen.kind == UNIFORM):
-            own_step = site_step
-        elif scatters and count > 1 and choice < 0.3:
-            # The mirror image: bars often cannot tell a correlation's sign, or a share from 1 − it.
-            own_sign = -1.0
-            for k in range(LOADINGS, size):
-                new_shape[k] = -shape[k]
-            new_shape[SHIFT] *= -1.0 if choice < 0.25 else 1.0
-        elif couples and choice < 0.3 + 0.4 / count:
-            first, last, k = 0, count, int(rng.random() * (size - LOADINGS))
-            for i in range(sites):
-                new.factors[n, k, i] = _turned(layouts.factors[n, k, i], site_step, rng)
-        else:
-            loadings = couples and choice > 0.7
-            part = (STRENGTH, size) if loadings else (SCALE, STRENGTH)
-            _turn_shape(shape, part[0], part[1], step, rng, new_shape)
-
-        means, new_means = work[0, :sites], work[1, :sites]
-        for j in range(first, last):
-            column, latent = layouts.columns[n, j], new.latent[n, j, :sites]
-            sd = _law(column, layouts.shapes[n, j], layouts.factors[n], means)
-            new_sd = _law(column, new.shapes[n, j], new.factors[n], new_means)
-            for i in range(sites):
-                own = own_sign * (latent[i] - means[i]) / sd if sd > 0.0 else rng.standard_normal()
-                latent[i] = new_means[i] + new_sd * (
-                    _turned(own, own_step, rng) if own_step else own
-                )
-            _place(column, new.shapes[n, j], levels[j], latent, frame, new.x[n])
-
-
-@lean
-def _redraw_factor(
-    layouts: Layouts,
-    n: int,
-    k: int,
-    means: Floats,
-    sds: Floats,
-    loadings: Floats,
-    rng: np.random.Generator,
-) -> None:
-    """Draw one factor anew at every site, given the latent values. `means` follows."""
-    precision = 1.0
-    for j in range(sds.size):
-        loading = _loading(layouts.columns[n, j], layouts.shapes[n, j], k)
-        loadings[j] = loading if sds[j] > 0.0 else 0.0
-        precision += loadings[j] ** 2
-    for i in range(layouts.sites[n]):
-        pull = -layouts.factors[n, k, i]
-        for j in range(sds.size):
-            if sds[j] > 0.0:
-                pull += loadings[j] * (layouts.latent[n, j, i] - means[j, i]) / sds[j]
-        change = pull / precision + rng.standard_normal() / math.sqrt(precision)
-        layouts.factors[n, k, i] += change
-        for j in range(sds.size):
-            means[j, i] += sds[j] * loadings[j] * change
-
-
-@entry
-def propose_sites(
-    layouts: Layouts, levels: Floats, finest: float, rng: np.random.Generator, moves: Moves
-) -> None:
-    """Move each site along one input or one factor, or exchange one input between two sites.
-
-    An exchange keeps that input's mean, sd, counts and ends, and changes only its correlations.
-    """
-    new, count, factors = moves.layouts, layouts.columns.shape[1], layouts.factors.shape[1]
-    means, frames = np.zeros((count, layouts.x.shape[1])), np.zeros((count, FRAME_SIZE))
-    sds, loadings = np.zeros(count), np.zeros(count)
-    for n in range(layouts.sites.size):
-        sites, k = layouts.sites[n], int(rng.random() * factors)
-        for j in range(count):
-            column, shape = layouts.columns[n, j], layouts.shapes[n, j]
-            sds[j] = _law(column, shape, layouts.factors[n], means[j, :sites])
-            _frame(column, shape, layouts.latent[n, j, :sites], frames[j])
-        couples = factors > 0 and layouts.columns[n, 0].coupling > 0.0
-        if couples:
-            _redraw_factor(layouts, n, k, means, sds, loadings, rng)
-        copy_design(layouts, new, n)
-        exchanging, mirror = (
-            layouts.x.shape[2] > 1 and rng.random() < 0.5,
-            int(rng.random() * sites),
-        )
-        for i in range(sites):
-            j, other = int(rng.random() * count), (mirror + sites - i) % sites if exchanging else i
-            moves.partner[n, i], moves.log_ratio[n, i] = -1, 0.0
-            if sds[j] == 0.0 or other < i:
-                continue
-            if other > i:
-                points = layouts.columns[n, j].points
-                if repeats(points, sites, i) != repeats(points, sites, other):
-                    continue
-                axis, latent = layouts.columns[n, j].input, layouts.latent[n, j]
-                new.x[n, i, axis], new.x[n, other, axis] = (
-                    layouts.x[n, other, axis],
-                    layouts.x[n, i, axis],
-                )
-                new.latent[n, j, i], new.latent[n, j, other] = latent[other], latent[i]
-                apart = (latent[other] - latent[i]) * (means[j, i] - means[j, other])
-                moves.partner[n, i], moves.log_ratio[n, i] = other, apart / sds[j] ** 2
-                continue
-
-            along_factor = couples and rng.random() < 0.3
-            normal = (layouts.latent[n, j, i] - means[j, i]) / sds[j]
-            normal = layouts.factors[n, k, i] if along_factor else normal
-            change, allowed = _turned(normal, step_length(finest, rng), rng) - normal, True
-            if along_factor:
-                new.factors[n, k, i] += change
-            for m in range(0 if along_factor else j, count if along_factor else j + 1):
-                column, old = layouts.columns[n, m], layouts.latent[n, m, i]
-                value = old + sds[m] * change * (loadings[m] if along_factor else 1.0)
-                # A new extreme, or a new rank among counted levels, would move the other sites.
-                inside = frames[m, LEAST] < min(old, value) and max(old, value) < frames[m, MOST]
-                allowed &= column.kind < COUNTED and (column.kind != PINNED or inside)
-                new.latent[n, m, i] = value
-                new.x[n, i, column.input] = _position(column, frames[m], levels[m], value)
-            if allowed:
-                moves.partner[n, i] = i
+            place(column, shape, levels[j], latent, frame, layouts.x[n])

@@ -18,7 +18,8 @@ from datafree.experiment.criteria import Criteria
 from datafree.experiment.layout import Layout, usual_sites
 from datafree.experiment.nominal import Nominal
 from datafree.kernels import designs as kernels
-from datafree.kernels.layouts import Layouts, Moves, propose_columns, propose_sites
+from datafree.kernels.layout_moves import Moves, propose_columns, propose_sites
+from datafree.kernels.layouts import Layouts
 from datafree.randomness import stream
 from datafree.samplers.data_sets import ContradictionError, Fits, SamplingError
 from datafree.tempering import next_power, normalised, resample
