@@ -91,8 +91,8 @@ def _unrounded(value_and_rounding: Floats, normal: float) -> float:
 
 @lean
 def loading_on(column: Any, shape: Floats, factor: int) -> float:
-    """The first factor weighs about as much as the others together."""
-    size = column.coupling / math.sqrt(shape.size - LOADINGS if factor else 1)
+    """Each factor is half as strong as the one before, as in a scree plot."""
+    size = column.coupling / (1 << factor)
     return size * exp(STRENGTH_SD * shape[STRENGTH]) * shape[LOADINGS + factor]
 
 
