@@ -20,7 +20,7 @@ dependencies:
   - pint>=0.24.4
   - platformdirs>=4
   - psutil>=6
-  - pydantic>=2.11
+  - pydantic>=2.12
   - pyyaml>=6.0.3
   - scipy=1.17
   - sympy=1.14
