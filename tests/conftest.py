@@ -1,8 +1,11 @@
 import os
+import signal
 
 from hypothesis import settings
 
 # The tests run two at a time, and their matrices are tiny.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# A shell starts a background job with Ctrl-C ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
