@@ -74,10 +74,10 @@ def _nodes(
     most = max(LEAST_NODES, NODES_PER_PARAMETER * len(fits[0].theta))
     if len(distinct) > most:
         chosen = resample(mass / mass.sum(), most, stream(0, "nodes"))
-        kept = np.isin(
-            np.arange(len(mass)), decisive(np.sqrt(weights)[:, None] * jacobian(distinct))
-        )
-        mass = np.bincount(chosen, minlength=len(distinct)) / most + kept * mass
+        kept = decisive(np.sqrt(weights)[:, None] * jacobian(distinct))
+        sampled = np.bincount(chosen, minlength=len(distinct)) / most
+        sampled[kept] += mass[kept]
+        mass = sampled
     return distinct[mass > 0], np.sqrt(mass * weights)[mass > 0]
 
 

@@ -39,6 +39,10 @@ def _conflicts(problem: Problem, numbers: Numbers, allowance: float | Floats) ->
     return problem.criteria.conflicts(*numbers, problem.errors, allowance)
 
 
+def _all_conflict(problem: Problem, by_chain: list[Numbers], allowance: float | Floats) -> bool:
+    return all(_conflicts(problem, own, allowance).any() for own in by_chain)
+
+
 def _conflicting(problem: Problem, numbers: Numbers, conflicts: Flags, doubtful: bool) -> Judgement:
     reasons = conflict_reasons(problem, numbers.achieved.mean(axis=0), conflicts)
     return Judgement("inconsistent", reasons, numbers, conflicts, may_improve=doubtful)
@@ -91,9 +95,7 @@ def judge(problem: Problem, chains: Sequence[Chain], steps: int) -> Judgement:
             f"The chains did not reproduce the summaries of {subjects}; use the default method."
         )
         return Judgement("unconverged", [reason], numbers, conflicts)
-    if conflicts.any() and not all(
-        _conflicts(problem, own, sampler.allowance).any() for own in sampled
-    ):
+    if conflicts.any() and not _all_conflict(problem, sampled, sampler.allowance):
         reason = (
             "Some chains found data sets that give these numbers, and others did not. Give the"
             " number of `points` or more of the inputs, or set `chains: 16`."
@@ -101,7 +103,7 @@ def judge(problem: Problem, chains: Sequence[Chain], steps: int) -> Judgement:
         return Judgement("unconverged", [reason], numbers, conflicts, may_improve=True)
     if conflicts.any():
         beyond = sampler.allowance + (FIRM - 1) * problem.criteria.limits
-        firm = all(_conflicts(problem, own, beyond).any() for own in sampled)
+        firm = _all_conflict(problem, sampled, beyond)
         return _conflicting(
             problem, numbers, conflicts, bool(problem.layout.free.any()) and not firm
         )

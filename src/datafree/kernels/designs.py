@@ -1,4 +1,4 @@
-"""How well a design gives the published numbers, and the Metropolis tests that follow from that.
+"""How well a design gives the published numbers.
 
 For a design with Gram matrix G = JᵀWJ and residual sd s, a bar is s √(aᵀG⁻¹a) for some direction
 a. Each published number confines such a statistic to its rounding interval, and the penalty is
@@ -15,7 +15,6 @@ from datafree.arrays import Flags, Floats
 from datafree.kernels.algebra import copy, dot, invert, multiply, quadratic_form
 from datafree.kernels.elementary import log
 from datafree.kernels.jit import entry, inlined, lean
-from datafree.kernels.layout_moves import Moves, copy_design, step_length
 from datafree.kernels.layouts import Layouts
 from datafree.kernels.moments import repeats
 
@@ -24,7 +23,6 @@ BAR, CONDITIONAL_BAR, UNEXPLAINED, NOISE, CORRELATION, INPUT_MEAN, INPUT_SD = ra
 # A design whose variances are this many times an even design's determines nothing. Leaving such
 # designs out keeps G⁻¹ accurate under updates.
 WORST_VARIANCE = 1e8
-SIZE_MOVES = 3
 # Where `Sums.totals` holds Σw, Σwf and Σwf²; then Σx and Σx² of each input follow.
 WEIGHT, OUTPUT, OUTPUT_SQUARED, INPUTS = range(4)
 
@@ -129,7 +127,7 @@ def _clear(array: Floats) -> None:
 
 
 @lean
-def _sum_afresh(
+def sum_afresh(
     target: Target, points: int, share: float, x: Floats, terms: Floats, sums: Sums, work: Scratch
 ) -> bool:
     """Of the sites `x` and the survivors. False if G is singular."""
@@ -163,7 +161,7 @@ def _sum_afresh(
 
 
 @inlined
-def _update(
+def update_sums(
     target: Target, x: Floats, terms: Floats, share: float, count: float, sums: Sums, work: Scratch
 ) -> bool:
     """Add `count` points at a site, or remove them, by Sherman and Morrison's formula."""
@@ -239,7 +237,7 @@ def _survivors_weight(lost: int, points: int, log_noise: float, sums: Sums, work
 
 
 @lean
-def _score(
+def score_of(
     target: Target, design: Any, size: float, sums: Sums, work: Scratch
 ) -> tuple[float, float, float]:
     """The penalty, the survivors' log weight and ln s. Fills `work.misses`."""
@@ -269,18 +267,6 @@ def _score(
     return penalty, log_weight, log_noise
 
 
-@inlined
-def _accepts(
-    design: Any, score: tuple[float, float, float], power: float, threshold: float
-) -> bool:
-    """Metropolis's test on (survivors' weight · exp(−penalty))^power. It keeps what passes."""
-    gain = score[1] - score[0] - (design.log_weight - design.penalty)
-    if not threshold < power * gain:
-        return False
-    design.penalty, design.log_weight, design.log_noise = score
-    return True
-
-
 @entry
 def measure(
     target: Target,
@@ -297,129 +283,9 @@ def measure(
     for n in range(designs.size):
         design, x = designs[n], layouts.x[n, : layouts.sites[n]]
         design.penalty = np.inf
-        if _sum_afresh(target, design.points, design.share, x, terms[n], sums, work):
-            score = _score(target, design, design.size, sums, work)
+        if sum_afresh(target, design.points, design.share, x, terms[n], sums, work):
+            score = score_of(target, design, design.size, sums, work)
             design.penalty, design.log_weight, design.log_noise = score
             copy(sums.inverse, inverses[n])
             copy(work.misses, misses[n])
             copy(sums.totals, totals[n])
-
-
-@entry
-def accept_columns(
-    target: Target,
-    designs: Any,
-    layouts: Layouts,
-    terms: Floats,
-    moves: Moves,
-    new_terms: Floats,
-    power: float,
-    rng: np.random.Generator,
-    space: tuple[Sums, Sums, Scratch],
-) -> None:
-    """Test each design's proposal as a whole."""
-    sums, _, work = space
-    for n in range(designs.size):
-        design, x = designs[n], moves.layouts.x[n, : layouts.sites[n]]
-        if not _sum_afresh(target, design.points, design.share, x, new_terms[n], sums, work):
-            continue
-        score = _score(target, design, design.size, sums, work)
-        if _accepts(design, score, power, log(rng.random())):
-            copy_design(moves.layouts, layouts, n)
-            copy(new_terms[n], terms[n])
-
-
-@inlined
-def _are_equal(first: Floats, second: Floats) -> bool:
-    differences = 0
-    for j in range(first.size):
-        differences += first[j] != second[j]
-    return differences == 0
-
-
-@inlined
-def _copy_sums(source: Sums, target: Sums) -> None:
-    copy(source.inverse, target.inverse)
-    copy(source.forms, target.forms)
-    copy(source.totals, target.totals)
-    copy(source.lost_gram, target.lost_gram)
-
-
-@lean
-def _move_noise(
-    target: Target,
-    design: Any,
-    x: Floats,
-    terms: Floats,
-    power: float,
-    rng: np.random.Generator,
-    sums: Sums,
-    work: Scratch,
-) -> None:
-    """Move the overall size of the bars, and then the noise's share. `sums` is spent."""
-    for turn in range(SIZE_MOVES + target.infers_share):
-        size, share, step = design.size, design.share, rng.random() - 0.5
-        if turn < SIZE_MOVES:
-            size += 2.0 * target.largest_size * step_length(0.03, rng) * step
-            allowed = abs(size) < target.largest_size
-        else:
-            share += step_length(0.003, rng) * step
-            allowed = 0.0 < share < 1.0
-            allowed = allowed and _sum_afresh(target, design.points, share, x, terms, sums, work)
-        if allowed:
-            score = _score(target, design, size, sums, work)
-            if _accepts(design, score, power, log(rng.random())):
-                design.size, design.share = size, share
-
-
-@entry
-def accept_sites(
-    target: Target,
-    designs: Any,
-    layouts: Layouts,
-    terms: Floats,
-    moves: Moves,
-    new_terms: Floats,
-    power: float,
-    rng: np.random.Generator,
-    space: tuple[Sums, Sums, Scratch],
-) -> None:
-    """Test each site's proposal in turn. Then move the noise."""
-    work, new = space[2], moves.layouts
-    for n in range(designs.size):
-        design, sites = designs[n], layouts.sites[n]
-        x, lost = layouts.x[n, :sites], design.points - target.kept_residuals.size
-        sums, trial = space[0], space[1]
-        # Starting afresh keeps rounding errors from piling up.
-        if not _sum_afresh(target, design.points, design.share, x, terms[n], sums, work):
-            continue
-        for i in range(sites):
-            other = moves.partner[n, i]
-            if other < 0:
-                continue
-            threshold = log(rng.random()) - moves.log_ratio[n, i]
-            if _are_equal(new.x[n, i], x[i]):  # As when a latent value moves within one level.
-                accepted = threshold < 0.0
-            else:
-                moved, regular = 1 if other == i else 2, True
-                _copy_sums(sums, trial)
-                # The new sites enter first, so that G stays regular.
-                for turn in range(2 * moved):
-                    site, enters = (other if turn % moved else i), turn < moved
-                    count = repeats(lost, sites, site) * (1.0 if enters else -1.0)
-                    at = new.x[n, site] if enters else layouts.x[n, site]
-                    there = new_terms[n, site] if enters else terms[n, site]
-                    regular &= _update(target, at, there, design.share, count, trial, work)
-                score = _score(target, design, design.size, trial, work)
-                accepted = regular and _accepts(design, score, power, threshold)
-                if accepted:
-                    sums, trial = trial, sums
-            if accepted:
-                for site in (i, other):
-                    copy(new.x[n, site], layouts.x[n, site])
-                    copy(new_terms[n, site], terms[n, site])
-                    for j in range(layouts.latent.shape[1]):
-                        layouts.latent[n, j, site] = new.latent[n, j, site]
-                    for k in range(layouts.factors.shape[1]):
-                        layouts.factors[n, k, site] = new.factors[n, k, site]
-        _move_noise(target, design, x, terms[n], power, rng, sums, work)

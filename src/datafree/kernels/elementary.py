@@ -55,3 +55,8 @@ def log(x: float) -> float:
     result = -np.inf if x < SMALLEST_NORMAL else result
     result = np.nan if x < 0.0 else result
     return result if x < np.inf else x
+
+
+@inlined
+def logistic(x: float) -> float:
+    return 1.0 / (1.0 + exp(-x))

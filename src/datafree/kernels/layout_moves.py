@@ -204,6 +204,7 @@ def propose_sites(
             if sds[j] == 0.0 or other < i:
                 continue
             if other > i:
+                # Between sites with unlike repeats, an exchange would change the mean and sd.
                 points = layouts.columns[n, j].points
                 if repeats(points, sites, i) != repeats(points, sites, other):
                     continue

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from datafree.arrays import Floats, Ints
-from datafree.kernels.elementary import exp, log
+from datafree.kernels.elementary import exp, log, logistic
 from datafree.kernels.jit import entry, inlined, lean
 from datafree.kernels.moments import extremes, match_moments
 
@@ -76,7 +76,7 @@ class Layouts(NamedTuple):
 
 @inlined
 def _uniform(normal: float) -> float:
-    return 1.0 / (1.0 + exp(-LOGISTIC_SCALE * normal))
+    return logistic(LOGISTIC_SCALE * normal)
 
 
 @lean

@@ -5,7 +5,7 @@ logit u → a + b logit u. Newton's method finds a and ln b.
 """
 
 from datafree.arrays import Floats
-from datafree.kernels.elementary import exp, log
+from datafree.kernels.elementary import exp, log, logistic
 from datafree.kernels.jit import inlined, lean
 
 AT_AN_END = 1e6  # stands for the logit of 1
@@ -22,11 +22,6 @@ def repeats(points: int, sites: int, site: int) -> int:
 @inlined
 def _logit(share: float) -> float:
     return min(max(log(share / (1.0 - share)), -AT_AN_END), AT_AN_END)
-
-
-@inlined
-def _logistic(logit: float) -> float:
-    return 1.0 / (1.0 + exp(min(-logit, 700.0)))
 
 
 @lean
@@ -53,7 +48,7 @@ def match_moments(values: Floats, points: int, mean: float, sd: float) -> None:
         # The means of u and u², and their slopes in a and ln b.
         first = first_a = first_b = second = second_a = second_b = 0.0
         for i in range(values.size):
-            u, weight = _logistic(a + b * values[i]), repeats(points, values.size, i) / points
+            u, weight = logistic(a + b * values[i]), repeats(points, values.size, i) / points
             slope = weight * u * (1.0 - u) * (abs(values[i]) < AT_AN_END)
             first += weight * u
             first_a += slope
@@ -78,4 +73,4 @@ def match_moments(values: Floats, points: int, mean: float, sd: float) -> None:
         b *= exp(step_b / max(length, 1.0))
     for i in range(values.size):
         inner = abs(values[i]) < AT_AN_END
-        values[i] = least + span * _logistic(a + b * values[i] if inner else values[i])
+        values[i] = least + span * logistic(a + b * values[i] if inner else values[i])

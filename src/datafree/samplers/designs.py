@@ -18,6 +18,7 @@ from datafree.experiment.criteria import Criteria
 from datafree.experiment.layout import Layout, usual_sites
 from datafree.experiment.nominal import Nominal
 from datafree.kernels import designs as kernels
+from datafree.kernels.acceptance import accept_columns, accept_sites
 from datafree.kernels.layout_moves import Moves, propose_columns, propose_sites
 from datafree.kernels.layouts import Layouts
 from datafree.randomness import stream
@@ -242,11 +243,11 @@ class DesignSpace:
             check_stop()
             for _ in range(math.ceil(layouts.columns.shape[1] / 2)):
                 propose_columns(layouts, levels, finest, rng, moves)
-                kernels.accept_columns(*state, self.terms(trial.x), power, rng, space)
+                accept_columns(*state, self.terms(trial.x), power, rng, space)
             if layouts.columns.shape[1]:
                 propose_sites(layouts, levels, min(3 * finest, 0.7), rng, moves)
                 new_terms = self.terms(trial.x)
-            kernels.accept_sites(*state, new_terms, power, rng, space)
+            accept_sites(*state, new_terms, power, rng, space)
 
     def _fits(self, designs: Any, inverses: Floats, totals: Floats) -> Fits:
         root, p = self.nominal.unit_root, len(self.nominal.theta)
