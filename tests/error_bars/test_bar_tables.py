@@ -69,6 +69,12 @@ def test_relative_bars_scale_with_y(read, text):
     assert [bar.low.value for bar in read(text).bars] == pytest.approx([0.2, 0.2])
 
 
+@pytest.mark.parametrize("size", [1, 5])
+def test_a_relative_error_that_may_be_a_percentage_is_refused(read, size):
+    with pytest.raises(InputError, match=f"row 3.*ambiguous; write {size}% or {size}00%"):
+        read(f"x,y,relative_error\n1,2,150%\n2,4,{size}")
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [

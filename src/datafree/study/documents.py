@@ -1,6 +1,8 @@
 """What users write, checked against a pydantic model, with messages that name the key."""
 
 import difflib
+import re
+from collections import Counter
 from pathlib import Path
 from reprlib import repr as brief
 from typing import Any, ClassVar, TypeVar
@@ -19,6 +21,22 @@ TEXT_KEYS = {"title", "file", "columns", "species", "choose", "leave_out", "mech
 TEXT_KEYS |= {"experiments", "borrowed"}
 
 
+def _is_slip(typed: str, word: str) -> bool:
+    """At most one letter added, lost or changed, or two swapped, and not the first."""
+    ours, theirs = Counter(word), Counter(typed)
+    letters = max((ours - theirs).total(), (theirs - ours).total())
+    is_close = difflib.SequenceMatcher(None, typed, word).ratio() >= 0.75
+    return is_close and letters <= 1 and typed[0] == word[0]
+
+
+def _is_misspelt(key: str, name: str) -> bool:
+    """Word by word, since `p_value` is no `value`, and `residual_ss` is no `residual_sd`."""
+    typed, words = (re.findall(r"[^\W_]+", text.lower()) for text in (key, name))
+    if len(typed) != len(words):
+        return "".join(typed) == "".join(words)
+    return all(map(_is_slip, typed, words))
+
+
 class Section(BaseModel):
     """A mapping that takes no key but its own."""
 
@@ -34,7 +52,7 @@ class Section(BaseModel):
         known = list(cls.model_fields)
         for key in given:
             if key not in known:
-                close = difflib.get_close_matches(str(key).lower(), known, n=1)
+                close = [name for name in known if _is_misspelt(str(key), name)]
                 hint = f"did you mean {close[0]!r}?" if close else f"known: {', '.join(known)}"
                 raise ValueError(f"unknown key {brief(key)}; {hint}")
         return {key: item for key, item in given.items() if not _is_blank(item)}

@@ -6,7 +6,7 @@ from typing import Any
 from datafree.study.printed import Printed
 
 # -2.88(90), 1.23(4)e-5 and 12.3(1.5)
-_CONCISE = re.compile(r"(?P<value>[^()]+?)\s*\((?P<bar>\d+(\.\d+)?)\)\s*(?P<power>[^()]*)")
+_CONCISE = re.compile(r"(?P<value>[^()]+?)(?P<gap>\s*)\((?P<bar>\d+(\.\d+)?)\)\s*(?P<power>[^()]*)")
 # -2.88 ± 0.90 and (5.50 ± 0.07)e-4
 _PLUS_MINUS = r"(?P<value>[^()±]+?)\s*(±|\+/?[-−])\s*(?P<bar>[^()±]+?)"
 _BRACKETED = re.compile(rf"\(\s*{_PLUS_MINUS}\s*\)\s*(?P<power>[^()]*)")
@@ -34,6 +34,11 @@ def split_value(text: Any) -> dict[str, Any]:
         if "." in match["bar"]:
             return {"value": value, "standard_error": match["bar"] + match["power"]}
         bar = Printed(2 * value.rounding * int(match["bar"]), value.rounding)
+        if match["gap"] and not match["power"] and bar.value != int(match["bar"]):
+            raise ValueError(
+                f"{text.strip()!r} is ambiguous: a regression table means ±{match['bar']}, and the"
+                f" concise notation ±{bar.value:g}; give `value` and `standard_error` apart"
+            )
         return {"value": value, "standard_error": bar}
     if match := _BRACKETED.fullmatch(text.strip()) or _BARE.fullmatch(text.strip()):
         power = match.groupdict().get("power", "")

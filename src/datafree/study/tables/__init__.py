@@ -28,6 +28,7 @@ MOST_ROWS = 100_000
 _FREE_TEXT = re.compile(r"(?i)(note|comment|remark|description)s?")
 _STARTS_AS_NUMBER = re.compile(r"(?!1/\D)[-+−–<>~≈]?\s*[.,]?\d")
 _NO_VALUE = re.compile(r"(?i)[=#]|(n/?a|nan|none|null)$")
+_NOTE = re.compile(r"(?i)(source|note|ref|reference)s?\s*[:.]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,6 +168,13 @@ def _with_units(header: list[str], below: list[str]) -> list[str] | None:
     return joined
 
 
+def _is_note(cells: list[str]) -> bool:
+    """Words under a table hold no value, formula or reaction. A source may give its year."""
+    texts = [without_plus_minus(cell.strip()) for cell in cells]
+    values = [text for text in texts if _STARTS_AS_NUMBER.match(text) or _NO_VALUE.match(text)]
+    return len(values) <= (1 if _NOTE.match(texts[0]) else 0) and "=" not in "".join(texts)
+
+
 def _misfit(cells: list[str], header: list[str], separator: str) -> str:
     counted = f"{len(cells)} cells under {len(header)} headers"
     if len(cells) > len(header):
@@ -219,6 +227,8 @@ def read_table(
     body = [record for record in records[index + 1 :] if record[1] != header]
     if body and (joined := _with_units(header, body[0][1])):
         header, body = joined, body[1:]
+    while body and _is_note(body[-1][1]):
+        body.pop()
     if len(body) > most_rows or len(records) == most_records:
         raise InputError(f"{path}: has too many rows; the limit is {most_rows:,}")
     for name in columns:
