@@ -5,12 +5,11 @@ channels:
   - nodefaults
 dependencies:
   - python=3.11
-  - arviz=0.23
   - cantera=3.2
   - charset-normalizer>=3.4
   - filelock>=3.16
   - jinja2>=3.1
-  - joblib>=1.4
+  - joblib>=1.5
   - markupsafe>=3
   - matplotlib-base>=3.10
   - numba=0.68

@@ -37,7 +37,8 @@ _MODULE_OF = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'datafree' has no attribute {name!r}")
-    return getattr(import_module(f"datafree.{_MODULE_OF[name]}"), name)
+    with import_module("datafree.guest").as_guest():
+        return getattr(import_module(f"datafree.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:

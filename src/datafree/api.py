@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from datafree.errors import InputError
+from datafree.files import user_path
+from datafree.guest import as_guest
 from datafree.process import available_cores
 from datafree.result import stored
 from datafree.result.result import Result
@@ -20,9 +21,10 @@ StudyGiven = str | os.PathLike[str] | Mapping[str, Any]
 def _checked(study: StudyGiven) -> "Study":
     from datafree.study.experiments import read_study, study_from
 
-    return study_from(dict(study)) if isinstance(study, Mapping) else read_study(Path(study))
+    return study_from(dict(study)) if isinstance(study, Mapping) else read_study(user_path(study))
 
 
+@as_guest()
 def infer(study: StudyGiven, *, cores: int | None = None) -> Result:
     """Run a study file, or a dict with the same keys. Bad input raises `InputError`.
 
@@ -40,12 +42,14 @@ def infer(study: StudyGiven, *, cores: int | None = None) -> Result:
     return Result(outcome.posterior, outcome.samples, outcome.traces, predictor)
 
 
+@as_guest()
 def load(folder: str | os.PathLike[str], study: StudyGiven | None = None) -> Result:
     """Open what `datafree run` or `Result.save` wrote, in this release or an earlier one.
 
     No code is run from the folder. To predict with a Python or a Cantera model, give its `study`.
     """
-    path = Path(folder) if Path(folder).is_file() else Path(folder, POSTERIOR)
+    given = user_path(folder)
+    path = given if given.is_file() else given / POSTERIOR
     posterior = stored.read_posterior(path)
     if posterior["verdict"] != "consistent":
         return Result(posterior, None, {})

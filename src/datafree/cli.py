@@ -7,10 +7,10 @@ import sys
 import tempfile
 import traceback
 from importlib.metadata import version
-from pathlib import Path
 
 from datafree.caches import sparing_home
 from datafree.errors import ExitStatus, InputError, RunError
+from datafree.files import user_path
 from datafree.process import dedicate_process
 from datafree.runs.interrupts import exiting_at_once
 
@@ -36,7 +36,9 @@ def _parser() -> argparse.ArgumentParser:
         module.add_arguments(command)
         if module is schema:
             continue
-        command.add_argument("--out", type=Path, required=True, metavar="DIR", help="for results")
+        command.add_argument(
+            "--out", type=user_path, required=True, metavar="DIR", help="for results"
+        )
         command.add_argument("--cores", type=_positive, metavar="N", help="default: all")
         command.add_argument(
             "--profile",

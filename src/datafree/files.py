@@ -18,10 +18,18 @@ OWNER_VARIABLE = "DATAFREE_RUN"
 # In an output folder: the lock, the name of the run that owns it, and a receipt for each result.
 RECORDS = Path(".datafree")
 OWNER = RECORDS / "owner"
+# The output folders that this process owns, each with its lock.
+HELD: dict[Path, Any] = {}
 
 
 class SupersededError(BaseException):
     """This job outlived its run. Like an interrupt, it is not for a step to catch."""
+
+
+def user_path(given: str | os.PathLike[str]) -> Path:
+    """A path as a user gave it, where `~` is the home folder."""
+    # `Path.expanduser` would raise for a name like `~draft.csv`.
+    return Path(os.path.expanduser(given))  # noqa: PTH111
 
 
 def check_owner() -> None:
@@ -38,11 +46,10 @@ def receipt(root: Path, path: Path) -> Path:
 
 def _leave_receipt(path: Path, content: Path) -> None:
     """By this a later run tells our results from the user's files. See `runs.guard`."""
-    name, _, root = os.environ.get(OWNER_VARIABLE, "").partition(":")
-    if not (name and path.is_relative_to(root)):
-        return
-    if {"work", ".snakemake", RECORDS.name}.isdisjoint(path.relative_to(root).parts):
-        note = receipt(Path(root), path)
+    inherited = os.environ.get(OWNER_VARIABLE, "").partition(":")[2]
+    root = next((each for each in path.parents if each in HELD or str(each) == inherited), None)
+    if root and {"work", ".snakemake", RECORDS.name}.isdisjoint(path.relative_to(root).parts):
+        note = receipt(root, path)
         note.parent.mkdir(parents=True, exist_ok=True)
         note.write_text(digest(content.read_bytes()))
 

@@ -1,9 +1,10 @@
 """Independent pieces of work on several cores, for code that holds the interpreter's lock."""
 
+import os
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from datafree.process import available_cores
+from datafree.process import available_cores, end_with
 from datafree.progress import progress_bar
 
 Piece = TypeVar("Piece")
@@ -24,9 +25,12 @@ def map_on_cores(
     from joblib import Parallel, delayed
 
     workers = min(cores or available_cores(), len(pieces)) if expected_s > QUICK_S else 1
+    pool = Parallel(
+        workers or 1, "loky", return_as="generator", initializer=end_with, initargs=(os.getpid(),)
+    )
     results = []
     with progress_bar(len(pieces), label) as bar:
-        for done in Parallel(workers or 1, return_as="generator")(map(delayed(work), pieces)):
+        for done in pool(map(delayed(work), pieces)):
             results.append(done)
             bar.update()
     return results

@@ -3,6 +3,13 @@
 import atexit
 import gc
 import os
+import threading
+import time
+from contextlib import suppress
+
+from datafree.errors import ExitStatus
+
+WATCH_INTERVAL_S = 0.5
 
 
 def available_cores() -> int:
@@ -19,3 +26,17 @@ def dedicate_process() -> None:
     # and again at exit, would add a fifth to a short run's time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+
+
+def end_with(parent: int) -> None:
+    """Have this process end when `parent` does. One that is killed cannot tell its workers."""
+    import psutil
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            watched = psutil.Process(parent)
+            while watched.is_running() and watched.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(WATCH_INTERVAL_S)
+        os._exit(ExitStatus.FAILED)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -11,7 +11,7 @@ from datafree.files import digest
 PACKAGE = Path(__file__).parent
 LIBRARIES = (
     *("numpy", "scipy", "numba", "llvmlite", "sympy", "cantera", "chaospy", "numpoly"),
-    *("arviz", "pandas", "pint", "matplotlib", "snakemake"),
+    *("pandas", "pint", "matplotlib", "snakemake"),
 )
 
 

@@ -1,6 +1,7 @@
 """The output folder's lock, and the command line's refusals."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from datafree.cli import main
-from datafree.files import atomic, read_json
+from datafree.files import OWNER_VARIABLE, SupersededError, atomic, read_json, write_text
 from datafree.provenance import workflow_root
 from datafree.runs import lock
 from datafree.runs.profiles import find_profile, snakemake_options
@@ -19,7 +20,7 @@ from datafree.runs.rules import anchor
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield
-    lock.release()
+    lock.release(tmp_path)
 
 
 def snakemake(*arguments, snakefile="Snakefile"):
@@ -40,8 +41,21 @@ def test_a_run_that_came_between_is_noticed():
     before = lock.idle_since(Path.cwd())
     assert lock.claim(Path.cwd()) == before
     assert lock.idle_since(Path.cwd()) is None
-    lock.release()
+    lock.release(Path.cwd())
     assert lock.claim(Path.cwd()) != before
+
+
+def test_a_job_cannot_write_once_a_later_run_has_started(monkeypatch):
+    lock.claim(Path.cwd())
+    lock.pass_to_jobs(Path.cwd())
+    inherited = os.environ[OWNER_VARIABLE]
+    lock.release(Path.cwd())
+    monkeypatch.setenv(OWNER_VARIABLE, inherited)
+    write_text(Path("result.txt"), "in time")
+    lock.claim(Path.cwd())
+    with pytest.raises(SupersededError):
+        write_text(Path("result.txt"), "late")
+    assert Path("result.txt").read_text() == "in time"
 
 
 def test_snakemake_by_hand_stops_at_a_live_run():

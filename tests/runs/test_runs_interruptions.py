@@ -7,7 +7,7 @@ import signal
 import numpy as np
 import psutil
 import pytest
-from runs.tiny_study import AS_JOBS, CHAINS, TITLE, Run, wait_until
+from runs.tiny_study import AS_JOBS, CHAINS, TITLE, Run, has_ended, wait_until
 
 from datafree.cli import main
 from datafree.files import read_json
@@ -21,13 +21,6 @@ def trap(finished):
     yield place
     for path in finished.traps.iterdir():
         path.unlink()
-
-
-def has_ended(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_progress_is_a_line_a_stage(finished):
@@ -64,10 +57,12 @@ def test_a_killed_run_on_one_core_resumes_to_the_two_core_numbers(finished, trap
             assert f"another run is still working in {run.out}" in capsys.readouterr().err
             written = run.chain(done).stat().st_mtime_ns
 
-            # Only the run dies. Its job lives on, held still until the next run has ended.
+            # Only the run is killed. Its job, which is held still, must end with it.
             trap(f"hold-{orphan}", "")
             process.kill()
             process.wait()
+            wait_until(lambda: has_ended(orphan))
+            assert not any(run.chain(i).exists() for i in range(CHAINS) if i != done)
             for path in run.traps.glob("[0-9]"):
                 path.unlink()
             scrap = run.chain(0).with_name(".partial-0123abcd-1.npz")
@@ -78,11 +73,6 @@ def test_a_killed_run_on_one_core_resumes_to_the_two_core_numbers(finished, trap
             assert run.chain(done).stat().st_mtime_ns == written
             assert run.numbers() == finished.numbers()
             assert not scrap.exists()
-
-            files = [run.chain(index).stat().st_ino for index in range(CHAINS)]
-            (run.traps / f"hold-{orphan}").unlink()
-            wait_until(lambda: has_ended(orphan))
-            assert [run.chain(index).stat().st_ino for index in range(CHAINS)] == files
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)

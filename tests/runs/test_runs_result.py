@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+import sys
 from pathlib import Path
 
 import matplotlib
@@ -171,6 +172,12 @@ def test_the_display_keeps_text_as_text(saved):
     page = result._repr_html_()
     assert "&lt;script&gt;" in page and "<script>" not in page
     assert "correlation with slope" in page and "mean" in dir(result)
+
+
+def test_without_arviz_the_message_says_how_to_get_it(line, monkeypatch):
+    monkeypatch.setitem(sys.modules, "arviz", None)
+    with pytest.raises(ModuleNotFoundError, match="pip install arviz"):
+        line.to_arviz()
 
 
 def test_plotting_leaves_the_users_style_alone(line):

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 CHAINS = 3
 AS_JOBS = ("--profile", "local")
@@ -58,6 +59,13 @@ def line(x, slope, offset):
 """
 # Only so that a test that is broken ends.
 PATIENCE_S = 600
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def wait_until(condition, process=None):

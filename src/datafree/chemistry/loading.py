@@ -9,6 +9,7 @@ import cantera as ct
 from ruamel.yaml import YAML
 
 from datafree.errors import InputError
+from datafree.files import user_path
 
 IDEAL_GAS = "ideal-gas"
 _CHEMKIN_SECTION = re.compile(rb"(?im)^\s*(ELEM(ENTS)?|SPEC(IES)?|REAC(TIONS)?)(\s|$)")
@@ -22,8 +23,8 @@ def cantera_message(error: Exception) -> str:
 
 def _locate(name: str, folder: Path) -> Path:
     for directory in (folder, *map(Path, ct.get_data_directories())):
-        if (directory / name).is_file():
-            return (directory / name).resolve()
+        if (path := directory / user_path(name)).is_file():
+            return path.resolve()
     raise InputError(f"mechanism: no file {name!r} in {folder} or among Cantera's own")
 
 

@@ -1,10 +1,10 @@
 """Reproduce the paper on methane ignition."""
 
 import argparse
-from pathlib import Path
 
 from datafree.commands.run import show_result
 from datafree.errors import ExitStatus
+from datafree.files import user_path
 from datafree.provenance import workflow_root
 from datafree.runs.folder import OutputFolder
 from datafree.runs.launch import launch
@@ -12,7 +12,7 @@ from datafree.runs.launch import launch
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--config", type=Path, metavar="FILE", help="the keys of config.yaml to change"
+        "--config", type=user_path, metavar="FILE", help="the keys of config.yaml to change"
     )
 
 

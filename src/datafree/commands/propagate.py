@@ -1,18 +1,17 @@
 """Carry the results of `datafree rates` through a mechanism, to a band on what it predicts."""
 
 import argparse
-from pathlib import Path
 
 from datafree.errors import ExitStatus, InputError
-from datafree.files import read_json
+from datafree.files import read_json, user_path
 from datafree.propagation.terminal import describe
 from datafree.rates.outputs import DELAYS, RATES, REPORT
 from datafree.runs.launch import launch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("rates", type=Path, metavar="RATES_DIR", help="from `datafree rates`")
-    parser.add_argument("conditions", type=Path, metavar="CONDITIONS.yaml")
+    parser.add_argument("rates", type=user_path, metavar="RATES_DIR", help="from `datafree rates`")
+    parser.add_argument("conditions", type=user_path, metavar="CONDITIONS.yaml")
 
 
 def execute(options: argparse.Namespace) -> ExitStatus:

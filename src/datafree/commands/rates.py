@@ -1,16 +1,15 @@
 """Recover the covariance of every Arrhenius fit in a table."""
 
 import argparse
-from pathlib import Path
 
 from datafree.errors import ExitStatus
-from datafree.files import read_json
+from datafree.files import read_json, user_path
 from datafree.rates.outputs import RATES, REPORT
 from datafree.runs.launch import launch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("table", type=Path, metavar="TABLE.csv", help="CSV, TSV or .xlsx")
+    parser.add_argument("table", type=user_path, metavar="TABLE.csv", help="CSV, TSV or .xlsx")
     parser.add_argument(
         "--coverage", metavar="C", help="what the bars cover: 0.95, 95%% or '2 sigma'"
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from datafree.errors import ExitStatus
-from datafree.files import digest, read_json
+from datafree.files import digest, read_json, user_path
 from datafree.process import available_cores
 from datafree.report.terminal import describe
 from datafree.runs.folder import OutputFolder
@@ -27,14 +27,16 @@ AFTER_THE_CHAINS = ("title", "chains", "pooling")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("study", type=Path, metavar="STUDY.yaml")
+    parser.add_argument("study", type=user_path, metavar="STUDY.yaml")
 
 
 def _files_named(study: "ExperimentSpec") -> list[Path]:
     """The study's tables and mechanism."""
-    paths = [study.folder / table.file for table in (study.error_bars, study.data) if table]
+    paths = [
+        study.folder / user_path(table.file) for table in (study.error_bars, study.data) if table
+    ]
     if study.model.cantera:
-        paths.append(study.folder / study.model.cantera.mechanism)
+        paths.append(study.folder / user_path(study.model.cantera.mechanism))
     return [path for path in paths if path.is_file()]
 
 
@@ -82,7 +84,7 @@ def describe_task(path: Path) -> tuple[dict[str, Any], list[Path]]:
     from datafree.study.experiments import read_study
 
     study = read_study(path)
-    experiments, files = {}, [path, *(path.parent / file for file in study.files)]
+    experiments, files = {}, [path, *(path.parent / user_path(file) for file in study.files)]
     for name in study.experiments:
         folder = _folder_of(name) if "experiments" in study.written else "study"
         experiments[folder], read = _describe_experiment(as_fitted(study, name))
@@ -107,7 +109,7 @@ def _run_here(options: argparse.Namespace) -> ExitStatus:
     from datafree.study.experiments import read_study
 
     study = read_study(options.study)
-    inputs = [options.study, *(study.folder / file for file in study.files)]
+    inputs = [options.study, *(study.folder / user_path(file) for file in study.files)]
     inputs += [file for spec in study.experiments.values() for file in _files_named(spec)]
     out = OutputFolder(options.out, "run", STUDY_RESULTS, inputs)
     with out.local_run() as folder:

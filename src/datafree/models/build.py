@@ -7,6 +7,7 @@ import numpy as np
 
 from datafree.arrays import Floats
 from datafree.errors import InputError
+from datafree.files import user_path
 from datafree.models.callback import Arguments, CallbackModel
 from datafree.models.compiled import CompiledModel, Model, OdeModel, remembered
 from datafree.models.python_function import PythonModel, call_order
@@ -115,7 +116,7 @@ def _python(study: ExperimentSpec, names: Arguments, x: Floats) -> PythonModel:
         file, _, name = given.rpartition(":")
         if not file:
             raise study.error("model.python", f"expected 'file.py:function', not {given!r}")
-        model = PythonModel(names, (study.folder / file, name))
+        model = PythonModel(names, (study.folder / user_path(file), name))
     function = model.load()
     try:
         model.order = call_order(function, [*names.inputs, *study.parameters])

@@ -1,5 +1,6 @@
 """Polynomial surrogates of slow models, their compiled form, and the paper's polynomial chaos."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -126,7 +127,12 @@ def build_surrogate(function: Function, low: Floats, high: Floats, order: int) -
     It is projected by tensor Gauss quadrature where that is affordable, and otherwise fitted by
     least squares to Sobol points.
     """
+    # As it loads, chaospy would send the whole process's log to nowhere, if it had no handler yet.
+    placeholder = logging.NullHandler()
+    logging.root.addHandler(placeholder)
     import chaospy
+
+    logging.root.removeHandler(placeholder)
 
     size = len(low)
     cube = chaospy.Iid(chaospy.Uniform(-1, 1), size)

@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from datafree.files import digest
+from datafree.files import digest, user_path
+from datafree.guest import as_guest, drawing
 from datafree.parallel import map_on_cores
 from datafree.propagation.conditions import Conditions, read_conditions
 from datafree.propagation.export import write_mechanisms, write_results
@@ -44,13 +45,14 @@ class Request:
         if isinstance(rates, Rates):
             outcomes = rates.rows
         else:
-            files["results"] = Path(rates) if Path(rates).is_file() else Path(rates, RATES[0])
+            given = user_path(rates)
+            files["results"] = given if given.is_file() else given / RATES[0]
             outcomes = read_results(files["results"]).rows
         if isinstance(conditions, Mapping):
             source = Path("conditions")
             read = check(Conditions, dict(conditions), source)
         else:
-            source = files["conditions"] = Path(conditions)
+            source = files["conditions"] = user_path(conditions)
             read = read_conditions(source)
         return cls(make_plan(outcomes, read, source), source, files)
 
@@ -87,6 +89,7 @@ class Propagation:
         return self.results[key]
 
     @property
+    @as_guest()
     def bands(self) -> "pd.DataFrame":
         """A row for each state: the central values, each band in SI units, and the budget."""
         import pandas as pd
@@ -100,12 +103,14 @@ class Propagation:
             for place, state in zip(places, self["states"], strict=True)
         )
 
+    @drawing()
     def plot(self) -> "Figure":
         """The report's figure of the bands and their budgets."""
         from datafree.propagation.figures import band_figure
 
         return band_figure(self.results)
 
+    @drawing()
     def write(self, folder: Path) -> None:
         from datafree.propagation.report import write_report
 
@@ -113,15 +118,18 @@ class Propagation:
         write_mechanisms(folder / MECHANISMS, self.request.plan)
         write_report(folder / REPORT, self.results)
 
+    @as_guest()
     def save(self, folder: PathLike) -> None:
         """Write what `datafree propagate` writes."""
-        with self.request.output_folder(Path(folder)).local_run() as owned:
+        with self.request.output_folder(user_path(folder)).local_run() as owned:
             self.write(owned)
 
+    @as_guest()
     def __repr__(self) -> str:
         return describe(self.results)
 
 
+@as_guest()
 def propagate(
     rates: Rates | PathLike, conditions: PathLike | Mapping[str, Any], *, cores: int | None = None
 ) -> Propagation:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from datafree.errors import InputError
-from datafree.files import digest
+from datafree.files import digest, user_path
+from datafree.guest import as_guest, drawing
 from datafree.parallel import map_on_cores
 from datafree.rates.export import results_table, write_results
 from datafree.rates.fit import Fit
@@ -49,6 +50,7 @@ class Rates:
     settings: dict[str, Any]
 
     @property
+    @as_guest()
     def table(self) -> "pd.DataFrame":
         """The content of `rates.csv`: the table's own cells as text, and the results."""
         import pandas as pd
@@ -56,15 +58,17 @@ class Rates:
         header, rows = results_table(self.cells, self.rows)
         return pd.DataFrame(rows, columns=header).set_index("row")
 
+    @drawing()
     def write(self, folder: Path) -> None:
         from datafree.rates import report
 
         write_results(folder, self.cells, self.rows, self.settings)
         report.run({}, folder / RATES[0], folder / REPORT)
 
+    @as_guest()
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write what `datafree rates` writes."""
-        with output_folder(Path(folder), Path(self.settings["table"])).local_run() as owned:
+        with output_folder(user_path(folder), Path(self.settings["table"])).local_run() as owned:
             self.write(owned)
 
     def __repr__(self) -> str:
@@ -137,6 +141,7 @@ class Request:
         return Rates(self.cells, rows, self.settings)
 
 
+@as_guest()
 def infer_rates(
     table: str | os.PathLike[str],
     coverage: str | float | None = None,
@@ -148,4 +153,4 @@ def infer_rates(
 ) -> Rates:
     """The arguments are the options of `datafree rates`. Bad input raises `InputError`."""
     stated = None if coverage is None else str(coverage)
-    return Request.checked(Path(table), stated, conditional, samples, seed).run(cores)
+    return Request.checked(user_path(table), stated, conditional, samples, seed).run(cores)

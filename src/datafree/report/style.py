@@ -1,6 +1,5 @@
 """One look for every figure. Each role has its own line style, so greyscale loses nothing."""
 
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -28,15 +27,13 @@ SERIES: list[dict[str, Any]] = [
 CLOUD: dict[str, Any] = {"marker": ".", "linestyle": "", "markeredgewidth": 0, "rasterized": True}
 
 
-def lent_style() -> AbstractContextManager[None]:
-    """Our look alone while it lasts, and then the user's own again: for a process of theirs."""
-    return matplotlib.style.context(["default", STYLE_FILE])
-
-
 def new_figure(
     rows: int = 1, columns: int = 1, size: tuple[float, float] | None = None, **options: Any
 ) -> tuple[Figure, Any]:
-    """A figure and its axes, a column or a page wide. `options` go to `subplots`."""
+    """A figure and its axes, a column or a page wide. `options` go to `subplots`.
+
+    It sets Matplotlib's style, so in a user's process call it within `guest.drawing`.
+    """
     matplotlib.style.use(STYLE_FILE)
     size = size or (COLUMN_INCHES if columns == 1 else PAGE_INCHES, 0.5 + 2.2 * rows)
     figure = Figure(figsize=size, layout="constrained")

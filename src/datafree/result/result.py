@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -10,6 +11,8 @@ from numpy.typing import ArrayLike
 
 from datafree.arrays import Floats
 from datafree.caches import sparing_home
+from datafree.files import user_path
+from datafree.guest import as_guest, drawing
 from datafree.report.study import words
 from datafree.report.terminal import describe
 from datafree.runs.folder import OutputFolder
@@ -17,7 +20,6 @@ from datafree.runs.results import POSTERIOR, REPORT, STUDY_RESULTS, write_poster
 
 if TYPE_CHECKING:
     import pandas as pd
-    from arviz import InferenceData
     from matplotlib.figure import Figure
 
     from datafree.result.prediction import Predictor
@@ -26,10 +28,23 @@ if TYPE_CHECKING:
 class Figures(dict[str, "Figure"]):
     """Matplotlib figures by name. A notebook shows them all."""
 
+    @drawing()
     def _repr_html_(self) -> str:
         from datafree.report.page import embedded
 
         return "".join(f'<p><img src="{embedded(figure)}"></p>' for figure in self.values())
+
+
+@as_guest()
+def _for_arviz(**groups: dict[str, Floats]) -> Any:
+    if not find_spec("arviz"):
+        raise ModuleNotFoundError("to_arviz() needs ArviZ: pip install arviz", name="arviz")
+    with sparing_home(), warnings.catch_warnings(action="ignore", category=FutureWarning):
+        import arviz  # Version 0.23 warns of the next.
+
+    filled = {name: draws for name, draws in groups.items() if draws}
+    is_before_1 = arviz.__version__.startswith("0.")
+    return arviz.from_dict(**filled) if is_before_1 else arviz.from_dict(filled)
 
 
 class Result:
@@ -73,12 +88,14 @@ class Result:
         return self._samples
 
     @property
+    @as_guest()
     def samples(self) -> "pd.DataFrame":
         """A column for each parameter. Raises a ValueError unless the verdict is `consistent`."""
         import pandas as pd
 
         return pd.DataFrame(self._joint_samples(), columns=self.parameters, copy=True)
 
+    @as_guest()
     def predict(
         self,
         table: "Mapping[str, ArrayLike] | pd.DataFrame | None" = None,
@@ -107,53 +124,46 @@ class Result:
         index = pd.DataFrame(x, columns=predictor.inputs).set_index(predictor.inputs).index
         return pd.DataFrame(predictor.quantiles(x, samples, quantiles), index, list(quantiles))
 
+    @drawing()
     def plot(self) -> Figures:
         """The report's figures: `corner`, `prediction`, `correlations` and others that apply."""
-        with sparing_home():
-            from datafree.report.page_of import draw_figures
-            from datafree.report.style import lent_style
+        from datafree.report.page_of import draw_figures
 
-        with lent_style():
-            return Figures(draw_figures(self.posterior, self._joint_samples()))
+        return Figures(draw_figures(self.posterior, self._joint_samples()))
 
+    @drawing()
     def write(self, folder: Path) -> None:
         """As `save`, to a folder that this run already owns."""
-        with sparing_home():
-            from datafree.report.page_of import write_report
-            from datafree.report.style import lent_style
+        from datafree.report.page_of import write_report
 
         write_posterior(folder / POSTERIOR, self.posterior, self._samples, self._traces)
-        with lent_style():
-            write_report(folder / REPORT, self.posterior, self._samples)
+        write_report(folder / REPORT, self.posterior, self._samples)
 
+    @as_guest()
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write what `datafree run` writes. It replaces earlier results, and nothing else."""
-        with OutputFolder(Path(folder), "run", STUDY_RESULTS).local_run() as owned:
+        with OutputFolder(user_path(folder), "run", STUDY_RESULTS).local_run() as owned:
             self.write(owned)
 
-    def to_arviz(self) -> "InferenceData":
+    def to_arviz(self) -> Any:
         """The chains' draws in their order, so that ArviZ's R-hat and effective size are ours.
 
-        Any other quantity in `diagnostics["mixing"]` is under `sample_stats`.
+        Any other quantity in `diagnostics["mixing"]` is under `sample_stats`. ArviZ 1 gives a
+        `DataTree`, and ArviZ 0.23 an `InferenceData`.
         """
         samples = self._joint_samples()
-        with sparing_home(), warnings.catch_warnings(action="ignore", category=FutureWarning):
-            import arviz  # It warns of its own next release.
-
         traces = dict(self._traces)
         # The chains' draws are those of the linear pool.
         is_linear = self.provenance["settings"].get("pooling") == "linear"
         if is_linear and traces.keys() >= set(self.parameters):
             draws = {name: traces.pop(name) for name in self.parameters}
-            return arviz.from_dict(posterior=draws, sample_stats=traces or None)
+            return _for_arviz(posterior=draws, sample_stats=traces)
         warnings.warn(
             "this result's samples are not in the order of its chains, so ArviZ's R-hat and"
             " effective size of them mean nothing; see its `diagnostics`",
             stacklevel=2,
         )
-        return arviz.from_dict(
-            posterior=dict(zip(self.parameters, samples.T[:, None], strict=True))
-        )
+        return _for_arviz(posterior=dict(zip(self.parameters, samples.T[:, None], strict=True)))
 
     if not TYPE_CHECKING:  # An editor should flag a misspelt attribute.
 
@@ -173,9 +183,11 @@ class Result:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_predictor": None}  # A user's function may not pickle.
 
+    @as_guest()
     def __repr__(self) -> str:
         return describe(self.posterior)
 
+    @as_guest()
     def _repr_html_(self) -> str:
         from datafree.report.page import render
 

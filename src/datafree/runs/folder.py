@@ -103,7 +103,7 @@ class OutputFolder:
         with ExitStack() as stack:
             with self._explaining_refusals():
                 lock.claim(self.path)
-                stack.callback(lock.release)
+                stack.callback(lock.release, self.path)
                 self._check_work()
                 if not (self.path / COMMAND).exists():
                     (self.path / UNRECORDED).touch()

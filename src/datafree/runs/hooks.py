@@ -1,6 +1,7 @@
 """What the Snakefile does around its jobs. `workflow` is Snakemake's object of that name."""
 
 import atexit
+import os
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, NoReturn
 from datafree.errors import ExitStatus, InputError
 from datafree.files import SupersededError, check_owner
 from datafree.runs import failures, folder, lock, server
+from datafree.runs.job import PARENT_VARIABLE
 
 # Fewer jobs would end before a server had loaded.
 LEAST_JOBS_SERVED = 15
@@ -29,7 +31,7 @@ class Hooks:
         self.uses_server = False
         self.running = ExitStack()
         if workflow.is_main_process:
-            self.idle_since = None if lock.is_held() else lock.idle_since(self.root)
+            self.idle_since = None if lock.is_held(self.root) else lock.idle_since(self.root)
             return
         try:
             # A cluster job starts by deleting its outputs, which a later run may have made.
@@ -50,10 +52,11 @@ class Hooks:
     def start(self) -> None:
         try:
             # If another run came between, what Snakemake decided no longer holds.
-            if not lock.is_held() and lock.claim(self.root) != self.idle_since:
+            if not lock.is_held(self.root) and lock.claim(self.root) != self.idle_since:
                 raise lock.BusyError(self.root)
         except lock.BusyError as error:
             stop(error, ExitStatus.FAILED)
+        lock.pass_to_jobs(self.root)
         failures.forget_all(self.work)
         jobs = list(self.workflow.dag.needrun_jobs())
         outputs = [self.root / path for job in jobs for path in job.output]
@@ -63,8 +66,11 @@ class Hooks:
             stop(str(error).removeprefix("--out: "), ExitStatus.BAD_INPUT)
         if not self.workflow.local_exec:
             self._record_ahead(jobs)
+            return
+        os.environ[PARENT_VARIABLE] = str(os.getpid())
+        self.running.callback(os.environ.pop, PARENT_VARIABLE, None)
         # On macOS, the system's libraries do not survive a fork.
-        elif self.uses_server and len(jobs) >= LEAST_JOBS_SERVED and sys.platform == "linux":
+        if self.uses_server and len(jobs) >= LEAST_JOBS_SERVED and sys.platform == "linux":
             self.running.enter_context(server.serving(self.work / "logs" / "server.log"))
             atexit.register(self.finish)
 

@@ -21,10 +21,12 @@ from typing import Any
 
 from datafree.errors import ExitStatus, InputError
 from datafree.files import SupersededError, read_json
-from datafree.process import dedicate_process
+from datafree.process import dedicate_process, end_with
 from datafree.runs import failures
 
 SERVER_VARIABLE = "DATAFREE_SERVER"
+# The process of the run, if its jobs are on the same machine.
+PARENT_VARIABLE = "DATAFREE_PARENT"
 
 
 def _json(text: str) -> Any:
@@ -70,6 +72,8 @@ def main(arguments: list[str]) -> ExitStatus:
     parser.add_argument("files", type=_files)
     parser.add_argument("log", type=Path)
     job = parser.parse_args(arguments)
+    if PARENT_VARIABLE in os.environ:
+        end_with(int(os.environ[PARENT_VARIABLE]))
 
     print(job.step, json.dumps(job.settings), sep="\n", flush=True)
     failures.forget(job.log)

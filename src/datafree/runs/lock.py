@@ -11,12 +11,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from datafree.errors import RunError
-from datafree.files import OWNER, OWNER_VARIABLE, RECORDS
+from datafree.files import HELD, OWNER, OWNER_VARIABLE, RECORDS
 
 # Long enough to outlast another process's `idle_since`.
 PATIENCE_S = 0.5
-
-_held: list[FileLock] = []
 
 
 class BusyError(RunError):
@@ -51,19 +49,23 @@ def claim(root: Path) -> str:
         lock.acquire(timeout=PATIENCE_S)
     except Timeout:
         raise BusyError(root) from None
-    _held.append(lock)
+    HELD[root] = lock
     before = _owner(root)
-    name = uuid.uuid4().hex
-    (root / OWNER).write_text(name)
-    os.environ[OWNER_VARIABLE] = f"{name}:{root}"
+    (root / OWNER).write_text(uuid.uuid4().hex)
     return before
 
 
-def is_held() -> bool:
-    return bool(_held)
+def pass_to_jobs(root: Path) -> None:
+    """Let the jobs that this process starts write to `root`, which it has claimed."""
+    os.environ[OWNER_VARIABLE] = f"{_owner(root)}:{root}"
 
 
-def release() -> None:
-    os.environ.pop(OWNER_VARIABLE, None)
-    while _held:
-        _held.pop().release()
+def is_held(root: Path) -> bool:
+    return root in HELD
+
+
+def release(root: Path) -> None:
+    if os.environ.get(OWNER_VARIABLE, "").endswith(f":{root}"):
+        del os.environ[OWNER_VARIABLE]
+    if lock := HELD.pop(root, None):
+        lock.release()

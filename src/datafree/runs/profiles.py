@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from datafree.errors import InputError
+from datafree.files import user_path
 from datafree.process import available_cores
 from datafree.provenance import workflow_root
 
@@ -29,7 +30,7 @@ UNSAFE_ON_SLURM = "'\\%"
 
 
 def find_profile(name: str) -> Path:
-    place = workflow_root() / "workflow" / "profiles" / name if name in SHIPPED else Path(name)
+    place = workflow_root() / "workflow" / "profiles" / name if name in SHIPPED else user_path(name)
     if not any(place.glob("*.yaml")):
         raise InputError(
             f"--profile: {name!r} is neither 'slurm' nor 'local' nor a folder with a config.yaml"

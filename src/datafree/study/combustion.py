@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
+from datafree.files import user_path
 from datafree.study.documents import Section
 from datafree.study.printed import Printed
 
@@ -127,7 +128,7 @@ class Experiment(Section):
 
     def mechanism_file(self, folder: Path) -> str:
         """A file by the study if there is one; else a name for Cantera to find among its own."""
-        beside = folder / self.mechanism
+        beside = folder / user_path(self.mechanism)
         return str(beside.resolve()) if beside.exists() else self.mechanism
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from datafree.errors import InputError
-from datafree.files import digest, plain
+from datafree.files import digest, plain, user_path
 from datafree.study.documents import Section, check, read_yaml
 from datafree.study.parameters import Knowledge
 from datafree.study.priors import Shared, Systematic, WrittenSystematic
@@ -77,15 +77,15 @@ class Study:
 def _read_files(top: Several, source: str, folder: Path) -> Files:
     paths = {name: entry for name, entry in top.experiments.items() if isinstance(entry, Path)}
     for name, path in paths.items():
-        if not (folder / path).is_file():
-            raise InputError(f"{source}: experiments.{name}: there is no file {folder / path}")
-    return {str(path): read_yaml(folder / path) for path in paths.values()}
+        if not (file := folder / user_path(path)).is_file():
+            raise InputError(f"{source}: experiments.{name}: there is no file {file}")
+    return {str(path): read_yaml(folder / user_path(path)) for path in paths.values()}
 
 
 def _experiment(name: str, top: Several, source: str, folder: Path, files: Files) -> ExperimentSpec:
     entry = top.experiments[name]
     if isinstance(entry, Path):
-        path = folder / entry
+        path = folder / user_path(entry)
         entry, source, folder = files[str(entry)], str(path), path.parent
     else:
         source = f"{source}: experiments.{name}"

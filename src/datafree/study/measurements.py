@@ -8,6 +8,7 @@ import numpy as np
 
 from datafree.arrays import Floats
 from datafree.errors import InputError
+from datafree.files import user_path
 from datafree.study.counts import MOST_POINTS
 from datafree.study.header_units import check_same_units, check_units, in_percent
 from datafree.study.printed import Printed
@@ -44,7 +45,7 @@ def _open(study: ExperimentSpec, key: str, spec: TableFile, inputs: list[str]) -
             raise study.error(f"{key}.columns", f"{name!r} is not an input or one of {RESERVED}")
     wanted = [spec.columns.get(name, name) for name in (*inputs, *RESERVED)]
     most_rows = MOST_BARS if key == "error_bars" else MOST_POINTS
-    table = read_table(study.folder / spec.file, wanted, most_rows=most_rows)
+    table = read_table(study.folder / user_path(spec.file), wanted, most_rows=most_rows)
     table.require(*(spec.columns.get(name, name) for name in (*inputs, "y")))
     if not table.rows:
         raise InputError(f"{table.path}: the table has a header and no rows")
@@ -87,6 +88,10 @@ def _size(row: Row, name: str, column: dict[str, str], y: Printed) -> Printed:
         return bar
     if percent or in_percent(row.table, name, column):
         scale = abs(y.value) / 100
+    elif name == "relative_error" and bar.value >= 1:
+        meanings = f"{bar.value:g}% or {100 * bar.value:g}%"
+        cause = f"{bar.value:g} is ambiguous; write {meanings}, or put (%) in the header"
+        raise row.error(column[name], cause)
     else:
         scale = abs(y.value) if name == "relative_error" else 1.0
     if scale == 0:
