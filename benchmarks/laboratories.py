@@ -1,23 +1,28 @@
 """Simulated laboratories: how often the combined band holds the true curve, and what it costs.
 
-Each laboratory prints its range, its count and its fit, with bars to two digits.
+Each laboratory prints its range, its count and its fit, with bars to two digits. Sets come in
+pairs with opposite errors, so that a median error away from zero is the method's and not chance.
 """
 
 import argparse
 import time
+from itertools import product, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import curve_fit
 
-from datafree.pipeline.combine import combine
+from datafree.combine.assembly import Assembly
+from datafree.combine.conclusion import objections
+from datafree.combine.joint import sample
 from datafree.pipeline.local import run_experiments, run_study
+from datafree.pipeline.reconstruct import reconstruct
 from datafree.study.experiments import study_from
 
-# The sds of the offsets and tilts are these many times a point's typical noise, log-uniformly.
-SYSTEMATIC = (0.3, 4.0)
 SCORED_POINTS = 9
+# A score needs far fewer data sets and draws than a result does, and sets are what it lacks.
+SHORT_CHAINS, DRAWS = {"chains": 1, "steps": 100}, 2000
 
 
 class Family(NamedTuple):
@@ -27,32 +32,41 @@ class Family(NamedTuple):
     truth: tuple[float, float]
     span: tuple[float, float]
     scatter: float
+    offsets: tuple[float, float]  # the range of their sd, log-uniform; the tilts' is half as large
     gain: bool = False  # whether an offset multiplies the curve
 
 
+def arrhenius(x: Any, a: Any, b: Any) -> Any:
+    return np.log(a) - b / x
+
+
+def line(x: Any, a: Any, b: Any) -> Any:
+    return a + b * x
+
+
+def decay(x: Any, a: Any, b: Any) -> Any:
+    return a * np.exp(-b * x)
+
+
+# Their offsets are 0.3 to 4 times a point's noise.
+ARRHENIUS = Family(
+    "a * exp(-b / x)", "lognormal", arrhenius, (1e3, 7e3), (900, 2500), 0.06, (0.018, 0.24)
+)
+LINE = Family("a + b * x", "additive", line, (2, 1), (0, 10), 0.25, (0.075, 1.0))
+DECAY = Family("a * exp(-b * x)", "additive", decay, (10, 0.3), (0, 6), 0.2, (0.06, 0.8), True)
+# Those of the next two are 3% to 30% of the curve's mean, and the last one's mean is zero.
 FAMILIES = {
-    "Arrhenius": Family(
-        "a * exp(-b / x)",
-        "lognormal",
-        lambda x, a, b: np.log(a) - b / x,
-        (1e3, 7e3),
-        (900, 2500),
-        0.06,
-    ),
-    "line": Family("a + b * x", "additive", lambda x, a, b: a + b * x, (2, 1), (0, 10), 0.25),
-    "decay": Family(
-        "a * exp(-b * x)",
-        "additive",
-        lambda x, a, b: a * np.exp(-b * x),
-        (10, 0.3),
-        (0, 6),
-        0.2,
-        True,
-    ),
+    "Arrhenius": ARRHENIUS,
+    "line": LINE,
+    "decay": DECAY,
+    "line, to 30%": LINE._replace(offsets=(0.21, 2.1)),
+    "decay, to 30%": DECAY._replace(offsets=(0.14, 1.4)),
+    "line about zero": LINE._replace(truth=(-0.5, 0.1)),
+    "line, no errors": LINE._replace(offsets=(1e-9, 1e-9)),
 }
 
 
-def laboratory(family: Family, sizes: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
+def laboratory(family: Family, sizes: np.ndarray, sign: int, rng: np.random.Generator) -> dict[str, Any]:
     low, high = np.interp([rng.uniform(0, 0.4), rng.uniform(0.6, 1)], [0, 1], family.span)
     x = np.append([low, high], rng.uniform(low, high, rng.integers(6, 39)))
     f = family.function(x, *family.truth)
@@ -60,7 +74,7 @@ def laboratory(family: Family, sizes: np.ndarray, rng: np.random.Generator) -> d
     error = (offset + tilt * (x - x.mean()) / x.std()) * (f / f.mean() if family.gain else 1)
     noise = family.scatter * np.exp(0.4 * rng.standard_normal()) * rng.standard_normal(len(x))
     with np.errstate(invalid="ignore"):  # A trial step may make a pre-factor negative.
-        theta, covariance = curve_fit(family.function, x, f + error + noise, family.truth)
+        theta, covariance = curve_fit(family.function, x, f + sign * (error + noise), family.truth)
     printed = zip("ab", theta, np.sqrt(np.diag(covariance)), strict=True)
     return {
         "model": family.model,
@@ -74,39 +88,49 @@ def laboratory(family: Family, sizes: np.ndarray, rng: np.random.Generator) -> d
     }
 
 
-def simulated(family: Family, count: int, biased: bool, rng: np.random.Generator) -> dict[str, Any]:
-    sizes = biased * family.scatter * np.exp(rng.uniform(*np.log(SYSTEMATIC), 2)) * [1, 0.5]
-    return {"experiments": {f"lab{i}": laboratory(family, sizes, rng) for i in range(count)}}
+def simulated(family: Family, count: int, sign: int, rng: np.random.Generator) -> dict[str, Any]:
+    sizes = np.exp(rng.uniform(*np.log(family.offsets), 2)) * [1, 0.5]
+    return {"experiments": {f"lab{i}": laboratory(family, sizes, sign, rng) for i in range(count)}}
 
 
-def score(index: int) -> dict[str, Any]:
-    """One set, by default and as a plain product. The two share their chains."""
-    name, count, biased = list(FAMILIES)[index % 3], 2 + index % 5, bool(index % 2)
-    family = FAMILIES[name]
-    content = simulated(family, count, biased, np.random.default_rng(index)) | {"chains": 2}
+def combined(content: dict[str, Any], rng: np.random.Generator) -> np.ndarray | None:
+    """Draws of the parameters, without the comparisons that a report needs."""
+    study = study_from(content | SHORT_CHAINS)
+    problems, outcomes = run_experiments(study)
+    if any(outcome.samples is None for outcome in outcomes.values()):
+        return None
+    experiments = [reconstruct(study, name, problems[name], outcomes[name]) for name in problems]
+    assembly = Assembly(experiments, study.shared)
+    _, reasons, _ = objections(assembly, rng)
+    joint = sample(assembly.product, rng, DRAWS)
+    return assembly.natural(joint.theta) if joint.converged and not reasons else None
+
+
+def score(name: str, pair: int, sign: int) -> dict[str, Any]:
+    """One set: how much of the true curve the 90% band holds, and the median's error in sd."""
+    family, count = FAMILIES[name], 2 + pair % 5
+    rng = np.random.default_rng([list(FAMILIES).index(name), pair])
+    content = simulated(family, count, sign, rng)
     ranges = np.array([each["inputs"]["x"]["range"] for each in content["experiments"].values()])
     x = np.linspace(ranges.min(), ranges.max(), SCORED_POINTS)[:, None]
     truth = family.function(x[:, 0], *family.truth)
-    row = {"family": name, "laboratories": count, "systematic errors": biased}
-    stages = run_experiments(study_from(content))
-    for label, keys in (("default", {}), ("plain", {"systematic": "none"})):
-        samples = combine(study_from(content | keys), *stages).samples
-        row[f"{label} withheld"] = samples is None
-        if samples is not None:
-            low, high = np.quantile(family.function(x, *samples.T), (0.05, 0.95), axis=1)
-            row[f"{label} holds"] = np.mean((low < truth) & (truth < high))
-            row[f"{label} width"] = np.median(high - low)
-    return row
+    samples = combined(content, rng)
+    row = {"kind": name, "laboratories": count, "withheld": samples is None}
+    if samples is None:
+        return row
+    curves = family.function(x, *samples.T)
+    low, below, middle, above, high = np.quantile(curves, (0.05, 0.16, 0.5, 0.84, 0.95), axis=1)
+    error = np.mean((middle - truth) / (above - below) * 2)
+    return row | {"holds": np.mean((low < truth) & (truth < high)), "error": error}
 
 
-def coverage(sets: int) -> None:
-    table = pd.DataFrame(map(score, range(sets)))
-    table["width ratio"] = table["default width"] / table["plain width"]
-    shown = {"default holds": "mean", "default withheld": "sum"}
-    shown |= {"plain holds": "mean", "plain withheld": "sum", "width ratio": "median"}
-    for by in ([], ["laboratories"], ["family"]):
-        groups = table.groupby(["systematic errors", *by])
-        summary = groups.agg(shown).assign(sets=groups.size(), se=groups["default holds"].sem())
+def coverage(pairs: int) -> None:
+    table = pd.DataFrame(starmap(score, product(FAMILIES, range(pairs), (1, -1))))
+    for by in ("kind", "laboratories"):
+        groups = table.groupby(by, sort=False)
+        summary = groups.agg({"holds": "mean", "error": "median", "withheld": "sum"})
+        of_pairs = table.groupby([by, table.index // 2])["holds"].mean()
+        summary = summary.assign(se=of_pairs.groupby(by).sem(), sets=groups.size())
         print(summary.round(3).to_string(), end="\n\n")
 
 
@@ -117,8 +141,8 @@ def cpu_seconds(content: dict[str, Any]) -> float:
 
 
 def scaling(count: int) -> None:
-    for name, family in FAMILIES.items():
-        content = simulated(family, count, True, np.random.default_rng(0))
+    for name, family in list(FAMILIES.items())[:3]:
+        content = simulated(family, count, 1, np.random.default_rng(0))
         experiments = list(content["experiments"].values())
         cpu_seconds(experiments[0] | {"systematic": "1%"})  # Imports and compiles.
         alone, together = sum(map(cpu_seconds, experiments)), cpu_seconds(content)
@@ -127,10 +151,10 @@ def scaling(count: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", type=int, default=200, help="of 2 to 6 laboratories")
+    parser.add_argument("--pairs", type=int, default=50, help="of sets, for each kind")
     parser.add_argument("--timed", type=int, default=30, help="laboratories in the timed study")
     options = parser.parse_args()
-    if options.sets:
-        coverage(options.sets)
+    if options.pairs:
+        coverage(options.pairs)
     if options.timed:
         scaling(options.timed)

@@ -1,12 +1,15 @@
 """Which sources disagree, and what leaving each out does. Both linearise a curved model."""
 
+from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc
 
-from datafree.arrays import Flags, Floats
+from datafree.arrays import Flags, Floats, Ints
 from datafree.combine.chains import Chains
 from datafree.combine.joint import run
 from datafree.combine.product import Product
@@ -19,10 +22,12 @@ MOST_ENTRIES = 10_000_000  # of all the draws' Jacobians
 LEAVE_OUT_CHAINS = 240
 # A variance below this share of a residual's own is rounding: nothing else measures that direction.
 UNTESTED = 1e-6
+# A source that is set aside keeps this share of its residuals, to fill what no other measures.
+SET_ASIDE = 1e-4
 
 
 class Agreement(NamedTuple):
-    """Each source against all the others."""
+    """Each source against the others."""
 
     p_value: Floats  # (E,): NaN where the others say nothing of what it measures
 
@@ -33,37 +38,66 @@ class Agreement(NamedTuple):
         return [int(i) for i in np.argsort(self.p_value) if self.p_value[i] * tests < FALSE_ALARM]
 
 
-def _residuals(product: Product, latents: Latents) -> tuple[Floats, Floats]:
-    """The fit's standardised residuals along their principal axes, and their variances (n, E, R).
+def _distances(product: Product, latents: Latents, aside: Flags) -> tuple[Floats, Ints]:
+    """Each source's χ² from the others that are not set `aside` (E,), and its dof: both (n, E).
 
-    With hat matrix H, source e's residuals have covariance I − Hₑₑ.
+    With hat matrix H, source e's residuals have covariance I − Hₑₑ, or I + Hₑₑ if it is set aside.
     """
     stack, frame = product.stack, product.frame
-    count = len(latents.noise)
-    root = np.sqrt(stack.weight(latents))
+    count, kept = len(latents.noise), np.where(aside, SET_ASIDE, 1)[:, None]
+    root = kept * np.sqrt(stack.weight(latents))
     residual = root * stack.residual(np.tile(frame.centre, (count, 1)), None, latents.component)
     jacobian = root[..., None] * stack.jacobian(frame.basis, None, latents.component)
     span = np.linalg.qr(jacobian.reshape(count, -1, product.size))[0].reshape(jacobian.shape)
     residual -= np.einsum("nerp,np->ner", span, np.einsum("nerp,ner->np", span, residual))
     identity = stack.used[..., None] * np.eye(stack.used.shape[1])
-    variances, axes = np.linalg.eigh(identity - span @ span.mT)
-    return np.vecmat(residual, axes), variances
+    hat = span @ span.mT * np.where(aside, SET_ASIDE**-2, -1)[:, None, None]
+    variances, axes = np.linalg.eigh(identity + hat)
+    tested = (variances > UNTESTED) & (variances < 1 / UNTESTED)
+    squares = np.vecmat(residual / kept, axes) ** 2 / np.maximum(variances, UNTESTED)
+    return np.sum(tested * squares, axis=2), tested.sum(axis=2)
 
 
-def agreement(product: Product, rng: np.random.Generator) -> Agreement:
+def agreement(product: Product, rng: np.random.Generator, aside: Sequence[int] = ()) -> Agreement:
     """How often a source would lie as far from the others' prediction, if all shared one truth.
 
     Given the latents, the distance is χ². Its tail is averaged over their priors, which for two
-    Student fits of one number is the Behrens–Fisher test.
+    Student fits of one number is the Behrens–Fisher test. Sources set `aside` predict nothing.
     """
     tangent = product.linearised(product.frame.centre)
     count = min(TEST_DRAWS, MOST_ENTRIES // (tangent.stack.used.size * product.size))
-    residual, variances = _residuals(tangent, tangent.stack.draw(count, rng))
-    tested = variances > UNTESTED
-    distance = np.sum(tested * residual**2 / np.maximum(variances, UNTESTED), axis=2)
-    dof = tested.sum(axis=2)
+    flags = np.isin(np.arange(len(product.sources)), aside)
+    distance, dof = _distances(tangent, tangent.stack.draw(count, rng), flags)
     tails = np.where(dof > 0, chdtrc(np.maximum(dof, 1), distance), 1)
     return Agreement(np.where(dof.any(axis=0), tails.mean(axis=0), np.nan))
+
+
+def furthest_first(product: Product) -> list[int]:
+    """The sources, by their distance from the others when all have their typical errors."""
+    tangent = product.linearised(product.frame.centre)
+    nobody = np.zeros(len(product.sources), bool)
+    (distance,), _ = _distances(tangent, tangent.stack.typical(), nobody)
+    return np.argsort(-distance).tolist()
+
+
+def dissent(product: Product, suspects: list[int], rng: np.random.Generator) -> Agreement:
+    """Each source against those that agree, so that an outlier puts no blame on the rest.
+
+    `suspects` are set aside, in their order, until the remaining ones agree.
+    """
+
+    @cache
+    def without(count: int) -> Agreement:
+        return agreement(product, rng, suspects[:count])
+
+    def rest_agree(count: int) -> bool:
+        return not set(without(count).conflicting) & set(suspects[count:])
+
+    if rest_agree(0):
+        return without(0)
+    chances = without(bisect_left(range(len(suspects) - 1), True, 1, key=rest_agree)).p_value
+    # One that is left alone has no better claim than those that it conflicted with.
+    return Agreement(np.where(np.isnan(chances), without(0).p_value, chances))
 
 
 def leave_one_out(product: Product, theta: Floats, rng: np.random.Generator) -> list[Floats]:

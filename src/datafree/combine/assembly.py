@@ -1,5 +1,6 @@
 """From reconstructed experiments and what the user knows, to one `Product`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from datafree.arrays import Floats, Ints
 from datafree.combine.curves import DataSetFit, source_of
 from datafree.combine.laboratories import Laboratories
 from datafree.combine.product import Product
-from datafree.combine.reconstruction import Reconstruction, coordinates, natural
+from datafree.combine.reconstruction import Reconstruction, coordinates, natural, root_mean_square
 from datafree.combine.sources import Source
 from datafree.combine.straightening import rescaling, straightened
 from datafree.study.priors import Gaussian, Shared
@@ -17,6 +18,8 @@ from datafree.tempering import thinned
 
 # The same data sets enter both sides of a correction, so that few are enough.
 CORRECTING_FITS = 32
+# The errors' sizes come from the shared curve, and it from them. It settles in this many rounds.
+SIZING_ROUNDS = 3
 
 
 def _exponential(theta: Floats) -> tuple[Floats, Floats]:
@@ -28,7 +31,10 @@ def _logarithm(theta: Floats) -> tuple[Floats, Floats]:
 
 
 class Assembly:
-    """The product's sources are the experiments, in order, and then the beliefs."""
+    """The product's sources are the experiments, in order, and then the beliefs.
+
+    Raises `UndeterminedError` if together they leave a parameter free.
+    """
 
     def __init__(self, experiments: Sequence[Reconstruction], shared: dict[str, Shared]) -> None:
         self.experiments, self.shared, self.names = experiments, shared, list(shared)
@@ -45,14 +51,37 @@ class Assembly:
         fitted = [self._source(experiment) for experiment in experiments]
         invariant = not self.is_plain or any(e.flat_in_predictions for e in experiments)
         flat = [not (entry.logarithmic or entry.prior or invariant) for entry in shared.values()]
-        self.product = Product(
+        product = Product(
             sources=[*fitted, *self._beliefs()],
-            laboratories=Laboratories.vague(fitted) if any(s.inferred for s in fitted) else None,
             bounds=self._bounds(fitted),
             starts=self._starts(),
             invariant=invariant,
             prior_slope=1.0 * self.logarithmic * flat,
         )
+        self.product = product
+        for _ in range(SIZING_ROUNDS):
+            # What a systematic error of 100% is, on the scale of each experiment's fit.
+            self.units = self._units(fitted, self.product.frame.centre)
+            sized = [source.in_unit(unit) for source, unit in zip(fitted, self.units, strict=True)]
+            self.product = replace(product, sources=[*sized, *product.sources[len(sized) :]])
+            self.product = self._with_laboratories(self.product.gaps)
+            if np.all(self.units == 1):
+                break
+
+    @property
+    def without_gross_errors(self) -> Product:
+        """For finding conflicts. A logarithm has a natural unit, so its scatter can be too much."""
+        gaps = self.product.gaps
+        gaps[np.flatnonzero([each.curve_is_logarithm for each in self.experiments])] = 0
+        return self._with_laboratories(gaps)
+
+    @property
+    def common_unit(self) -> float | None:
+        """What an error of 100% is, where the experiments are alike enough for one figure."""
+        alike = len({each.family for each in self.experiments}) == 1
+        alike &= self.units.max() < 2 * self.units.min()
+        sized = not any(e.curve_is_logarithm or e.systematic.stated for e in self.experiments)
+        return float(np.median(self.units)) if alike and sized else None
 
     def alone(self, index: int) -> Product:
         """An experiment that fitted every parameter, with the prior of its own posterior."""
@@ -95,6 +124,34 @@ class Assembly:
         theta = np.zeros((len(draws), len(self.names)))
         theta[:, places] = coordinates(draws, self.logarithmic[places])
         return theta
+
+    def _with_laboratories(self, gaps: Floats) -> Product:
+        inferred = self.product.stack.inferred > 0
+        if not inferred.any():
+            return self.product
+        prior = Laboratories.vague(self.product.sources, root_mean_square(gaps[inferred]))
+        return replace(self.product, laboratories=prior)
+
+    def _units(self, sources: Sequence[Source], theta: Floats) -> Floats:
+        """The size of the shared curve, at `theta` (P,), for each experiment that needs one.
+
+        Experiments on one curve have the typical one's size, so that none is favoured for
+        measuring where the curve is small. One departs from that only as far as both the curve at
+        its points and its precision do, as where they cover different decades.
+        """
+        values, units, families = self.natural(theta[None]), np.ones(len(sources)), defaultdict(list)
+        for index, each in enumerate(self.experiments):
+            if not (each.curve_is_logarithm or each.systematic.stated):
+                families[each.family].append(index)
+                curve = each.curve(each.points, values[:, self.places(each.names)])
+                units[index] = root_mean_square(curve[np.isfinite(curve)])
+        for members in families.values():
+            errors = np.array([sources[index].averaged().precision[0] for index in members])
+            sizes = np.hypot(units[members], errors.min())
+            typical = np.full(len(members), np.median(sizes))
+            by_precision = typical * errors / np.median(errors)
+            units[members] = np.median([typical, sizes, by_precision], axis=0)
+        return units
 
     def _is_positive(self, name: str) -> bool:
         return all(values[name] > 0 for values in self.estimates if name in values)

@@ -7,13 +7,14 @@ import numpy as np
 from scipy.special import ndtri
 
 from datafree.arrays import Floats
-from datafree.combine.agreement import FALSE_ALARM, Agreement, agreement
+from datafree.combine.agreement import FALSE_ALARM, Agreement, agreement, dissent, furthest_first
 from datafree.combine.assembly import Assembly
 from datafree.combine.comparison import compare, interval
 from datafree.combine.exact import PROBE_DRAWS, sample_exactly
 from datafree.combine.joint import Joint, sample
 from datafree.combine.moments import describe
 from datafree.combine.product import Product
+from datafree.combine.slips import Slip, slips
 from datafree.combine.stand_in import surrogate_serves
 from datafree.randomness import stream
 
@@ -25,6 +26,7 @@ IRRECONCILABLE = 1e-6
 HEAVY_TAILS = 1.5
 # And beyond this many, neither it nor the mean says anything.
 ENDLESS_TAILS = 5.0
+SAME_UNITS = "Check that they use the same units, and that parameters of one name are one quantity."
 
 
 class Combination(NamedTuple):
@@ -41,30 +43,40 @@ def listed(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def _between_experiments(product: Product, count: int, rng: np.random.Generator) -> Agreement:
-    """The first `count` sources against each other. Beliefs are widened to only fill gaps."""
+def _between_experiments(
+    product: Product, suspects: list[int], rng: np.random.Generator
+) -> Agreement:
+    """The experiments, which are the `suspects`, against each other. Beliefs only fill gaps."""
+    count = len(suspects)
     beliefs = [replace(s, covariance=1e8 * s.covariance) for s in product.sources[count:]]
-    found = agreement(replace(product, sources=[*product.sources[:count], *beliefs]), rng)
+    found = dissent(replace(product, sources=[*product.sources[:count], *beliefs]), suspects, rng)
     return Agreement(found.p_value[:count])
+
+
+def _slipped(slip: Slip) -> str:
+    few, rest = (listed(sorted(each.name for each in group)) for group in (slip.few, slip.rest))
+    return (
+        f"The value of {slip.parameter} in {few} differs from that in {rest} by a factor of about"
+        f" {float(f'{slip.factor:.2g}'):g}, and its bar differs with it. {SAME_UNITS}"
+    )
 
 
 def _conflict(assembly: Assembly, found: Agreement) -> list[str]:
     worst = found.conflicting
     if not worst:
         return []
-    experiments = assembly.experiments
-    shared = set(experiments[worst[0]].names)
-    others = [e.name for i, e in enumerate(experiments) if i != worst[0] and shared & set(e.names)]
-    if len(worst) == 1:
-        who = f"{experiments[worst[0]].name} conflicts with {listed(others) or 'the others'}"
-    else:
-        who = f"{listed([experiments[index].name for index in worst])} conflict"
+    named = [assembly.experiments[index] for index in sorted(worst)]
+    shared = {name for each in named for name in each.names}
+    others = [
+        each.name
+        for index, each in enumerate(assembly.experiments)
+        if index not in worst and shared & set(each.names)
+    ]
+    who = f"{listed([each.name for each in named])} conflict{'s' * (len(named) == 1)}"
+    who += f" with {listed(others)}" if others else ""
     chance = f"p = {found.p_value[worst[0]]:.1g}"
     if assembly.product.laboratories:
-        return [
-            f"{who}, by more than any likely systematic error ({chance}). Check that they use"
-            " the same units, and that parameters of one name are one quantity."
-        ]
+        return [f"{who}, by more than any likely systematic error ({chance}). {SAME_UNITS}"]
     return [
         f"{who}: they differ by more than their own errors allow ({chance}). Leave out"
         " `systematic` to have each one's systematic error inferred."
@@ -118,17 +130,27 @@ def _draw(assembly: Assembly, rng: np.random.Generator) -> tuple[Joint | None, s
     return joint, ""
 
 
+def _size(assembly: Assembly, scales: Floats) -> str:
+    """In the measurement's unit if the experiments have one, and otherwise as a share."""
+    if unit := assembly.common_unit:
+        low, middle, high = (f"{float(f'{unit * x:.2g}'):g}" for x in interval(scales).values())
+        return f"{middle} in the measurement's unit ({low} to {high})"
+    low, middle, high = (f"{float(f'{100 * x:.2g}'):g}%" for x in interval(scales).values())
+    return f"{middle} of the measured quantity ({low} to {high})"
+
+
 def _systematic_notes(assembly: Assembly, precision: Agreement, joint: Joint) -> list[str]:
     notes = []
-    if names := [assembly.experiments[index].name for index in precision.conflicting]:
+    if names := [assembly.experiments[index].name for index in sorted(precision.conflicting)]:
+        who = f"{listed(names)} {'each lie' if len(names) > 1 else 'lies'} too far from the others"
+        if len(names) > 2 and 2 * len(names) >= np.isfinite(precision.p_value).sum():
+            who = "no majority of them agrees"
         notes.append(
-            f"The experiments disagree by more than their fits' precision: {listed(names)}"
-            f" {'each lie' if len(names) > 1 else 'lies'} too far from the others."
+            f"The experiments disagree by more than their fits' precision: {who}."
             " The posterior allows for that through their systematic errors."
         )
     if assembly.product.laboratories:
-        low, middle, high = (f"{100 * size:.2g}%" for size in interval(joint.scales[:, 0]).values())
-        size = f"{middle} of the measured quantity ({low} to {high})"
+        size = _size(assembly, joint.scales[:, 0])
         if np.isnan(precision.p_value).all():
             notes.append(
                 "No experiment repeats another, so nothing measures their systematic errors. The"
@@ -168,18 +190,31 @@ def _systematic(assembly: Assembly, joint: Joint) -> dict[str, Any] | None:
         "offset": interval(joint.scales[:, 0]),
         "tilt": interval(joint.scales[:, 1]),
         "prior": asdict(prior),
+        "unit": assembly.common_unit,
     }
 
 
-def conclude(assembly: Assembly, seed: int) -> Combination:
-    """Raises `UndeterminedError` if the experiments together leave a parameter free."""
-    rng, product, count = stream(seed, "combine"), assembly.product, len(assembly.experiments)
+def objections(
+    assembly: Assembly, rng: np.random.Generator
+) -> tuple[Agreement, list[str], list[str]]:
+    """Who disagrees but for systematic errors; reasons to withhold the answer; lesser doubts."""
+    product, count = assembly.product, len(assembly.experiments)
     bare = [source.without_systematic() for source in product.sources]
-    precision = _between_experiments(replace(product, sources=bare, laboratories=None), count, rng)
-    allowed = precision if assembly.is_plain else _between_experiments(product, count, rng)
+    suspects = [index for index in furthest_first(product) if index < count]
+    unaided = replace(product, sources=bare, laboratories=None)
+    allowed = precision = _between_experiments(unaided, suspects, rng)
+    if not assembly.is_plain:
+        allowed = _between_experiments(assembly.without_gross_errors, suspects, rng)
     doubts = _beliefs_in_doubt(assembly, rng)
-    reasons = _conflict(assembly, allowed)
+    reasons = [_slipped(slip) for slip in slips(assembly.experiments)]
+    reasons = reasons or _conflict(assembly, allowed)
     reasons += [text for chance, text in doubts if chance < IRRECONCILABLE and not reasons]
+    return precision, reasons, [text for _, text in doubts]
+
+
+def conclude(assembly: Assembly, seed: int) -> Combination:
+    rng = stream(seed, "combine")
+    precision, reasons, doubts = objections(assembly, rng)
     if reasons:
         content: dict[str, Any] = {"comparison": compare(assembly, precision, None, rng)}
         return Combination("inconsistent", reasons, [], content)
@@ -191,11 +226,7 @@ def conclude(assembly: Assembly, seed: int) -> Combination:
     moments, tail_notes = _moments(assembly.names, samples)
     content |= moments
     content["systematic"] = _systematic(assembly, joint)
-    notes = [
-        *_systematic_notes(assembly, precision, joint),
-        *(text for _, text in doubts),
-        *tail_notes,
-    ]
+    notes = [*_systematic_notes(assembly, precision, joint), *doubts, *tail_notes]
     return Combination(
         "consistent", [], notes, content, samples, joint.effective_size, assembly.is_plain
     )

@@ -12,6 +12,8 @@ from datafree.combine.sources import Source
 
 # Few measurements that reach print are wrong by much more than this share of their size.
 LARGE_ERROR = 0.3
+# The prior reaches this many times as far as the errors that are seen, or that precision hides.
+REACH = 4.0
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,15 @@ class Laboratories:
     dof: float = 4.0
 
     @classmethod
-    def vague(cls, sources: Sequence[Source]) -> Self:
-        """No favoured size, from errors that the fits' precision would hide up to gross ones."""
+    def vague(cls, sources: Sequence[Source], scatter: float = 0.0) -> Self:
+        """No favoured size, from errors that the fits' precision would hide up to gross ones.
+
+        A quantity near zero has no size to take a share of, so the upper end also follows the
+        `scatter` of the sources about their common curve.
+        """
         precisions = [source.averaged().precision[0] for source in sources if source.inferred]
         hidden = float(np.median(precisions)) / 2
-        return cls(low=hidden, high=max(LARGE_ERROR, 4 * hidden))
+        return cls(low=hidden, high=max(LARGE_ERROR, REACH * hidden, REACH * scatter))
 
     def scales(self, normal: Floats) -> Floats:
         """τ_offset and τ_tilt (…, 2), from ζ (…, 2)."""

@@ -103,6 +103,15 @@ class Product:
         triangle = np.linalg.qr(rows.reshape(count, -1, self.size), mode="r")
         return np.log(np.abs(np.diagonal(triangle, axis1=1, axis2=2))).sum(axis=1)
 
+    @property
+    def gaps(self) -> Floats:
+        """(E,): each source's largest offset or tilt from the mode, in the unit of its error."""
+        stack, component = self.stack, self.stack.typical().component
+        centre = self.frame.centre[None]
+        (residual,) = stack.residual(centre, stack.bends(centre), component)
+        precision = np.where(stack.inferred, stack.precision[component[0]], 0)
+        return np.abs(residual).max(axis=1) * precision
+
     def linearised(self, theta: Floats) -> "Product":
         """With each bend replaced by its tangent at `theta` (P,)."""
         if self.stack.is_linear:

@@ -9,6 +9,9 @@ import numpy as np
 from datafree.arrays import Flags, Floats, Ints
 from datafree.combine.curves import CurveFunction, DataSetFit
 from datafree.study.priors import Systematic
+from datafree.tempering import thinned
+
+SAMPLED_DESIGNS = 16
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,11 @@ class Reconstruction:
         fitted = natural(centre, self.logarithmic).tolist()
         return dict(zip(self.fitted, fitted, strict=True)) | self.held
 
+    @property
+    def points(self) -> Floats:
+        """(any, inputs): a sample of where it may have measured."""
+        return np.vstack([self.fits[k].x for k in thinned(len(self.fits), SAMPLED_DESIGNS)])
+
     def with_held(self, fitted: Floats) -> Floats:
         """(n, p + held), from natural values of the fitted parameters (n, p)."""
         return np.column_stack([fitted, np.tile(list(self.held.values()), (len(fitted), 1))])
@@ -57,16 +65,19 @@ class Reconstruction:
     def unit_offset(self, values: Floats, fit: DataSetFit) -> Floats:
         """A systematic error of size 1 at each point, on the scale of the fit.
 
-        A stated one is a gain or a constant. An unknown one has the shape of the noise, and the
-        root mean square of the curve, so that its size is a share whatever the units.
+        A stated one is a gain or a constant. An unknown one has the shape of the noise.
         """
         stated = self.systematic.stated
         if self.curve_is_logarithm:
             return np.exp(-values) if stated and not stated.size.relative else np.ones_like(values)
         if stated:
             return values if stated.size.relative else np.ones_like(values)
-        noise = fit.residual_sd / np.sqrt(fit.weights)
-        return noise * np.sqrt(1 + np.sum(values**2) / np.sum(noise**2))
+        shape = 1 / np.sqrt(fit.weights)
+        return shape / root_mean_square(shape)
+
+
+def root_mean_square(values: Floats) -> float:
+    return float(np.sqrt(np.mean(values**2)))
 
 
 def natural(theta: Floats, logarithmic: Flags) -> Floats:

@@ -119,6 +119,10 @@ class Source:
         location = self.location - value + slope @ own
         return replace(self, location=location, matrix=self.matrix + slope, bend=None)
 
+    def in_unit(self, unit: float) -> Self:
+        """With systematic errors counted in a unit that is this many times as large."""
+        return replace(self, offset=self.offset * unit, precision=self.precision / unit)
+
     def without_systematic(self) -> Self:
         return replace(self, stated=(0.0, 0.0), inferred=False)
 

@@ -88,11 +88,12 @@ def _combination(
         except (ArithmeticError, SimulationError) as error:
             cause = f"fails at most values of its borrowed parameters ({error}); give them `bounds`"
             raise study.experiments[name].error("model", cause) from None
-    assembly, seed = Assembly(experiments, study.shared), study.settings["seed"]
+    seed = study.settings["seed"]
     try:
+        assembly = Assembly(experiments, study.shared)
         combination = conclude(assembly, seed)
     except UndeterminedError as error:
-        free = listed([assembly.names[index] for index in error.parameters])
+        free = listed([list(study.shared)[index] for index in error.parameters])
         cause = f"together they do not determine {free}; add an experiment or a `prior`"
         raise study.error("experiments", cause) from None
     if len(experiments) == 1 and combination.samples is not None:

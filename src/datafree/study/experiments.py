@@ -21,6 +21,8 @@ MOST_SHARED = 100
 INHERITED = ("seed", "chains", "steps")
 # The name of a study's only experiment, where it gives none.
 LONE = "experiment"
+# A bare estimate is the mean of its points, which all have this input at one value.
+NO_INPUT = "_"
 
 # The content of each experiment's file, by its path as written.
 Files = dict[str, dict[str, Any]]
@@ -82,6 +84,18 @@ def _read_files(top: Several, source: str, folder: Path) -> Files:
     return {str(path): read_yaml(folder / user_path(path)) for path in paths.values()}
 
 
+def _spec(content: dict[str, Any], source: str, folder: Path) -> ExperimentSpec:
+    """A bare estimate has no inputs, and its model is its one parameter."""
+    model, parameters = str(content.get("model")).strip(), content.get("parameters")
+    is_bare = isinstance(parameters, dict) and list(parameters) == [model]
+    if not is_bare or any(content.get(key) for key in ("inputs", "error_bars", "data")):
+        return experiment_from(content, source, folder)
+    content = content | {"inputs": {NO_INPUT: {"values": [0]}}}
+    is_ratio = experiment_from(content, source, folder).parameters[model].factor
+    noise = {"noise": "lognormal" if is_ratio else "additive"}
+    return experiment_from(noise | content, source, folder)
+
+
 def _experiment(name: str, top: Several, source: str, folder: Path, files: Files) -> ExperimentSpec:
     entry = top.experiments[name]
     if isinstance(entry, Path):
@@ -92,11 +106,11 @@ def _experiment(name: str, top: Several, source: str, folder: Path, files: Files
     if "experiments" in entry:
         raise InputError(f"{source}: experiments: cannot be nested; list them all in one study")
     inherited = {key: getattr(top, key) for key in INHERITED if key in top.model_fields_set}
-    return experiment_from(inherited | entry, source, folder)
+    return _spec(inherited | entry, source, folder)
 
 
 def _lone(content: dict[str, Any], source: str, folder: Path) -> Study:
-    spec = experiment_from(content, source, folder)
+    spec = _spec(content, source, folder)
     experiments, systematic = {LONE: spec}, spec.systematic or Systematic()
     shared, borrowed = shared_parameters(experiments, {}, source), borrowings(experiments)
     is_plain = not (systematic.is_present or borrowed or any(s.prior for s in shared.values()))
