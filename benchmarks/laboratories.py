@@ -66,7 +66,9 @@ FAMILIES = {
 }
 
 
-def laboratory(family: Family, sizes: np.ndarray, sign: int, rng: np.random.Generator) -> dict[str, Any]:
+def laboratory(
+    family: Family, sizes: np.ndarray, sign: int, rng: np.random.Generator
+) -> dict[str, Any]:
     low, high = np.interp([rng.uniform(0, 0.4), rng.uniform(0.6, 1)], [0, 1], family.span)
     x = np.append([low, high], rng.uniform(low, high, rng.integers(6, 39)))
     f = family.function(x, *family.truth)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from datafree.combine import joint as joint_module
-from datafree.combine.agreement import agreement, leave_one_out
+from datafree.combine.agreement import agreement, dissent, furthest_first, leave_one_out
 from datafree.combine.joint import sample
 from datafree.combine.laboratories import Laboratories
 from datafree.combine.product import Product, UndeterminedError
@@ -124,9 +124,12 @@ def test_the_conflict_test_is_behrens_and_fishers(rng):
     assert not found.conflicting
 
 
-def test_the_outlier_is_named_first(rng):
-    sources = [Source.of("", [0], [value], [[1]]) for value in (0, 0.5, 9, -0.5)]
-    assert agreement(Product(sources), rng).conflicting[0] == 2
+def test_each_source_is_tested_against_those_that_agree(rng):
+    product = Product([Source.of("", [0], [value], [[1]]) for value in (0, 0.5, 30, -0.5)])
+    found = dissent(product, furthest_first(product), rng)
+    assert found.conflicting == [2]
+    expected = 2 * stats.norm.sf([0, 0.75 / 1.5**0.5, 30 / (4 / 3) ** 0.5, 0.75 / 1.5**0.5])
+    assert np.log(found.p_value) == pytest.approx(np.log(expected), rel=0.01, abs=0.01)
 
 
 def test_leaving_one_out_equals_the_product_of_the_rest(rng):

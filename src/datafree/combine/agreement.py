@@ -97,7 +97,8 @@ def dissent(product: Product, suspects: list[int], rng: np.random.Generator) -> 
         return without(0)
     chances = without(bisect_left(range(len(suspects) - 1), True, 1, key=rest_agree)).p_value
     # One that is left alone has no better claim than those that it conflicted with.
-    return Agreement(np.where(np.isnan(chances), without(0).p_value, chances))
+    found = Agreement(np.where(np.isnan(chances), without(0).p_value, chances))
+    return found if found.conflicting else without(0)
 
 
 def leave_one_out(product: Product, theta: Floats, rng: np.random.Generator) -> list[Floats]:

@@ -60,7 +60,6 @@ class Assembly:
         )
         self.product = product
         for _ in range(SIZING_ROUNDS):
-            # What a systematic error of 100% is, on the scale of each experiment's fit.
             self.units = self._units(fitted, self.product.frame.centre)
             sized = [source.in_unit(unit) for source, unit in zip(fitted, self.units, strict=True)]
             self.product = replace(product, sources=[*sized, *product.sources[len(sized) :]])
@@ -126,6 +125,8 @@ class Assembly:
         return theta
 
     def _with_laboratories(self, gaps: Floats) -> Product:
+        """A curved model means little at errors as large as its curve, so its gaps set no end."""
+        gaps = gaps * [source.bend is None for source in self.product.sources]
         inferred = self.product.stack.inferred > 0
         if not inferred.any():
             return self.product
@@ -133,18 +134,20 @@ class Assembly:
         return replace(self.product, laboratories=prior)
 
     def _units(self, sources: Sequence[Source], theta: Floats) -> Floats:
-        """The size of the shared curve, at `theta` (P,), for each experiment that needs one.
+        """What each source's unit of error is worth on the shared curve, at `theta` (P,).
 
-        Experiments on one curve have the typical one's size, so that none is favoured for
+        Unknown errors on one curve have the typical size, so that none is favoured for
         measuring where the curve is small. One departs from that only as far as both the curve at
         its points and its precision do, as where they cover different decades.
         """
-        values, units, families = self.natural(theta[None]), np.ones(len(sources)), defaultdict(list)
+        shared = dict(zip(self.names, self.natural(theta), strict=True))
+        units, families = np.ones(len(sources)), defaultdict(list)
         for index, each in enumerate(self.experiments):
-            if not (each.curve_is_logarithm or each.systematic.stated):
+            if each.systematic.stated:
+                units[index] = each.size_at(shared) / each.size_at(each.estimates)
+            elif not each.curve_is_logarithm:
+                units[index] = each.size_at(shared)
                 families[each.family].append(index)
-                curve = each.curve(each.points, values[:, self.places(each.names)])
-                units[index] = root_mean_square(curve[np.isfinite(curve)])
         for members in families.values():
             errors = np.array([sources[index].averaged().precision[0] for index in members])
             sizes = np.hypot(units[members], errors.min())

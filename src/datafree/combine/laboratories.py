@@ -43,7 +43,7 @@ class Laboratories:
         `scatter` of the sources about their common curve.
         """
         precisions = [source.averaged().precision[0] for source in sources if source.inferred]
-        hidden = float(np.median(precisions)) / 2
+        hidden = float(np.median(precisions))
         return cls(low=hidden, high=max(LARGE_ERROR, REACH * hidden, REACH * scatter))
 
     def scales(self, normal: Floats) -> Floats:

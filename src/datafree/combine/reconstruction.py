@@ -1,7 +1,8 @@
 """What the combination needs of one experiment, once its chains have run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -48,10 +49,24 @@ class Reconstruction:
         fitted = natural(centre, self.logarithmic).tolist()
         return dict(zip(self.fitted, fitted, strict=True)) | self.held
 
-    @property
+    @cached_property
+    def _designs(self) -> list[DataSetFit]:
+        return [self.fits[index] for index in thinned(len(self.fits), SAMPLED_DESIGNS)]
+
+    @cached_property
     def points(self) -> Floats:
         """(any, inputs): a sample of where it may have measured."""
-        return np.vstack([self.fits[k].x for k in thinned(len(self.fits), SAMPLED_DESIGNS)])
+        return np.vstack([fit.x for fit in self._designs])
+
+    @cached_property
+    def _noise_width(self) -> float:
+        return root_mean_square(np.concatenate([fit.weights for fit in self._designs]) ** -0.5)
+
+    def size_at(self, values: Mapping[str, float]) -> float:
+        """The root mean square over its points of its curve, or of its stated error's shape."""
+        (curve,) = self.curve(self.points, np.array([[values[name] for name in self.names]]))
+        sizes = self.unit_offset(curve, self.fits[0]) if self.systematic.stated else curve
+        return root_mean_square(sizes[np.isfinite(sizes)])
 
     def with_held(self, fitted: Floats) -> Floats:
         """(n, p + held), from natural values of the fitted parameters (n, p)."""
@@ -72,8 +87,7 @@ class Reconstruction:
             return np.exp(-values) if stated and not stated.size.relative else np.ones_like(values)
         if stated:
             return values if stated.size.relative else np.ones_like(values)
-        shape = 1 / np.sqrt(fit.weights)
-        return shape / root_mean_square(shape)
+        return fit.weights**-0.5 / self._noise_width
 
 
 def root_mean_square(values: Floats) -> float:

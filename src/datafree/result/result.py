@@ -114,12 +114,15 @@ class Result:
         import pandas as pd
 
         from datafree.result.prediction import Predictor
+        from datafree.study.experiments import NO_INPUT
 
         samples = self._joint_samples()
         self._predictor = self._predictor or Predictor.from_settings(self.posterior)
         predictor = self._predictor.of(experiment)
         columns = {} if table is None else dict(table)
         known = {name: columns[name] for name in predictor.inputs if name in columns}
+        if predictor.inputs == [NO_INPUT]:
+            known = {NO_INPUT: 0}
         x = predictor.points(known | inputs)
         index = pd.DataFrame(x, columns=predictor.inputs).set_index(predictor.inputs).index
         return pd.DataFrame(predictor.quantiles(x, samples, quantiles), index, list(quantiles))

@@ -31,12 +31,33 @@ def _styles(names: list[str], compared: dict[str, Any]) -> dict[str, dict[str, A
     return styles | {name: SERIES[i] | {"label": labels[name]} for i, name in enumerate(named)}
 
 
+def _forest(posterior: Posterior, names: list[str]) -> Figure:
+    """Experiments that measured one number: each one's interval, over the combined one."""
+    compared = posterior["comparison"]
+    figure, axes = new_figure(1, 1, (PAGE_INCHES * 0.7, 1.2 + 0.22 * len(names)))
+    low, middle, high = np.hstack([_rows(compared[name]["band"]["own"]) for name in names])
+    colours = [RED if compared[name]["disagrees"] else "black" for name in names]
+    rows, band = np.arange(len(names)), compared[names[0]]["band"]
+    axes.hlines(rows, low, high, colors=colours)
+    axes.scatter(middle, rows, s=14, c=colours)
+    combined = _rows(band["combined"])[:, 0]
+    axes.axvspan(combined[0], combined[2], **COMBINED_BAND)
+    axes.axvline(combined[1], color="black", linewidth=0.8)
+    axes.set_yticks(rows, [as_text(name) for name in names])
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.set_xscale("log" if band["relative"] and low.min() > 0 else "linear")
+    axes.set_xlabel("model, 90% intervals" + "; red ones disagree" * (RED in colours))
+    return figure
+
+
 def bands(posterior: Posterior, names: list[str]) -> Figure:
     """Experiments on one curve: each one's band over its own range, and the combined band."""
     compared = posterior["comparison"]
     curves = {name: compared[name]["band"] for name in names}
     first = curves[names[0]]
     x, order = np.unique(np.concatenate([c["x"] for c in curves.values()]), return_index=True)
+    if len(x) == 1:
+        return _forest(posterior, names)
     combined = np.hstack([_rows(curve["combined"]) for curve in curves.values()])[:, order]
     # The combined curve is known only over the experiments' ranges, so it breaks between them.
     ranges = np.array([[curve["x"][0], curve["x"][-1]] for curve in curves.values()])
