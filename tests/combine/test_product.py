@@ -138,9 +138,8 @@ def test_leaving_one_out_equals_the_product_of_the_rest(rng):
     prior = Laboratories.vague(sources)
     without = leave_one_out(Product(sources, prior), np.zeros(2), rng)
     rest = sample(Product(sources[:3], prior), rng).theta
-    assert np.quantile(without[3][:, 0], LEVELS) == pytest.approx(
-        np.quantile(rest, LEVELS), abs=0.02
-    )
+    below = (rest < np.quantile(without[3][:, 0], LEVELS)).mean(axis=0)
+    assert below == pytest.approx(LEVELS, abs=0.025)
     assert np.isnan(without[4]).all(axis=0).tolist() == [False, True]
 
 

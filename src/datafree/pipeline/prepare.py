@@ -21,6 +21,7 @@ from datafree.preparation.readings import other_readings
 from datafree.preparation.samplers import Ready, make_sampler
 from datafree.preparation.surrogate import FittedSurrogate, fit_surrogate
 from datafree.samplers.data_sets import Sampler, SamplingError
+from datafree.study.experiments import NO_INPUT
 from datafree.study.schema import ExperimentSpec
 from datafree.threads import one_blas_thread
 
@@ -92,7 +93,7 @@ def _description(experiment: Experiment) -> dict[str, Any]:
     counts = f"{least}" if least == most else f"{least} to {most}"
     return {
         "model": experiment.study.model.describe(),
-        "inputs": [each.describe() for each in experiment.layout.inputs],
+        "inputs": [each.describe() for each in experiment.layout.inputs if each.name != NO_INPUT],
         "points": f"{total} points" if total else f"{counts} {experiment.count_name}",
         "noise": experiment.noise.name,
         "presumed": experiment.presumed,

@@ -46,7 +46,7 @@ def _forest(posterior: Posterior, names: list[str]) -> Figure:
     axes.set_yticks(rows, [as_text(name) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.set_xscale("log" if band["relative"] and low.min() > 0 else "linear")
-    axes.set_xlabel("model, 90% intervals" + "; red ones disagree" * (RED in colours))
+    axes.set_xlabel("model, 90% intervals" + "; coloured ones disagree" * (RED in colours))
     return figure
 
 
