@@ -4,6 +4,7 @@
 """
 
 import _thread
+import multiprocessing
 import os
 import signal
 import sys
@@ -11,9 +12,10 @@ import threading
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from types import FrameType
+from typing import Any
 
 from datafree.caches import sparing_home
 
@@ -23,34 +25,43 @@ STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGALRM)
 
 Handler = Callable[[int, FrameType | None], object]
 
-_door, _easel = threading.Lock(), threading.RLock()
-_undoing = ExitStack()
-_visits = 0
+_easel = threading.RLock()
 
 
-def _note_shared_state() -> None:
-    # Cantera, SciPy and SymPy add filters as they load.
-    _undoing.enter_context(warnings.catch_warnings())
-    _undoing.callback(setattr, sys, "unraisablehook", sys.unraisablehook)
-    for name in LIBRARY_VARIABLES.difference(os.environ):
-        _undoing.callback(os.environ.pop, name, None)
+class Shared:
+    """A context that acts on the whole process: the first thread enters it, and the last leaves."""
+
+    def __init__(self, context: Callable[[], AbstractContextManager[Any]]) -> None:
+        self._context = context
+        self._door = threading.Lock()
+        self._stack = ExitStack()
+        self._inside = 0
+
+    def __enter__(self) -> None:
+        with self._door:
+            if not self._inside:
+                self._stack.enter_context(self._context())
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._door:
+            self._inside -= 1
+            if not self._inside:
+                self._stack.close()
 
 
+@Shared
 @contextmanager
-def _restoring_shared_state() -> Iterator[None]:
-    """Threads share this state, so the first call to come notes it and the last restores it."""
-    global _visits
-    with _door:
-        if not _visits:
-            _note_shared_state()
-        _visits += 1
-    try:
+def _undoing_libraries() -> Iterator[None]:
+    # Cantera, SciPy and SymPy add warning filters as they load.
+    with warnings.catch_warnings(), ExitStack() as stack:
+        stack.callback(setattr, sys, "unraisablehook", sys.unraisablehook)
+        for name in LIBRARY_VARIABLES.difference(os.environ):
+            stack.callback(os.environ.pop, name, None)
+        # tqdm settles the method, after which the caller could no longer choose it.
+        if multiprocessing.get_start_method(allow_none=True) is None:
+            stack.callback(multiprocessing.set_start_method, None, force=True)
         yield
-    finally:
-        with _door:
-            _visits -= 1
-            if not _visits:
-                _undoing.close()
 
 
 def _is_leaving_a_kernel(frame: FrameType | None) -> bool:
@@ -89,7 +100,7 @@ def _stopping_safely() -> Iterator[None]:
 @contextmanager
 def as_guest() -> Iterator[None]:
     """Run with NumPy's usual handling of errors, and undo what our libraries set meanwhile."""
-    with _restoring_shared_state(), _stopping_safely():
+    with _undoing_libraries, _stopping_safely():
         import numpy as np
 
         with np.errstate(all="warn", under="ignore"):

@@ -8,12 +8,15 @@ from typing import ParamSpec, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from datafree.guest import Shared
+
 Arguments = ParamSpec("Arguments")
 Item = TypeVar("Item")
 Returned = TypeVar("Returned")
 
 _own = threading.local()
 _controller = cache(ThreadpoolController)
+_blas_limit = Shared(lambda: _controller().limit(limits=1, user_api="blas"))
 
 
 def check_stop() -> None:
@@ -28,7 +31,7 @@ def one_blas_thread(function: Callable[Arguments, Returned]) -> Callable[Argumen
 
     @wraps(function)
     def limited(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
-        with _controller().limit(limits=1, user_api="blas"):
+        with _blas_limit:
             return function(*arguments, **keywords)
 
     return limited

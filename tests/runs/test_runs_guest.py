@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import warnings
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -31,7 +32,7 @@ CONDITIONS = {
 }
 # In a process of its own, since libraries do most of their meddling as they load.
 VISIT = """
-import logging, os, random, signal, sys, warnings
+import logging, multiprocessing, os, random, signal, sys, warnings
 import numpy as np
 
 def state():
@@ -41,6 +42,7 @@ def state():
         "filters": list(warnings.filters),
         "environment": dict(os.environ),
         "signals": [signal.getsignal(number) for number in signal.Signals],
+        "start": multiprocessing.get_start_method(allow_none=True),
         "hook": sys.unraisablehook,
         "logging": (logging.root.level, list(logging.root.handlers)),
     }
@@ -128,6 +130,17 @@ def test_two_threads_each_keep_the_receipts_of_their_own_folder(tmp_path):
         list(pool.map(save, "ab"))
         list(pool.map(save, "ab"))
     assert [(tmp_path / name / "result.txt").read_text() for name in "ab"] == ["a", "b"]
+
+
+def test_calls_that_overlap_restore_the_filters_once_both_have_ended():
+    before = list(warnings.filters)
+    first, second = as_guest(), as_guest()
+    with ThreadPoolExecutor(1) as other:
+        with first:
+            warnings.filterwarnings("ignore", "a library's own")
+            other.submit(second.__enter__).result()
+        other.submit(second.__exit__, None, None, None).result()
+    assert warnings.filters == before
 
 
 def test_ctrl_c_within_a_kernel_is_a_keyboard_interrupt():
