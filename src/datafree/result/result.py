@@ -42,7 +42,7 @@ def _for_arviz(**groups: dict[str, Floats]) -> Any:
     with sparing_home(), warnings.catch_warnings(action="ignore", category=FutureWarning):
         import arviz  # Version 0.23 warns of the next.
 
-    filled = {name: draws for name, draws in groups.items() if draws}
+    filled: dict[str, Any] = {name: draws for name, draws in groups.items() if draws}
     is_before_1 = arviz.__version__.startswith("0.")
     return arviz.from_dict(**filled) if is_before_1 else arviz.from_dict(filled)
 
