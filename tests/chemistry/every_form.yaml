@@ -45,6 +45,7 @@ reactions:
   type: chemically-activated
   low-P-rate-constant: {A: 4.0e12, b: 0, Ea: 670}
   high-P-rate-constant: {A: 4.0e7, b: 0, Ea: 0}
+  Troe: {A: 0.6, T3: 100, T1: 2000}
 - equation: H + HO2 <=> 2 OH
   type: pressure-dependent-Arrhenius
   rate-constants:

@@ -120,7 +120,7 @@ def test_a_profile_takes_its_times_from_the_input(observable_with):
     assert found == pytest.approx(profile.values((1200, ct.one_atm)))
 
 
-def test_a_flame_speed_is_in_the_unit_that_was_asked_for():
+def test_a_flame_has_the_measured_speed_in_the_unit_that_was_asked_for():
     keys = {"observable": "flame_speed", "speed_unit": "cm/s", "mixture": "H2:2, O2:1, N2:3.76"}
     found = output([{"equation": BRANCHING, "multiplier": "m"}], {"T": [300]}, m=1.0, **keys)
-    assert found == pytest.approx([230], rel=0.05)
+    assert found == pytest.approx([211], rel=0.03)

@@ -98,10 +98,10 @@ def test_scaling_a_channel_moves_all_its_reactions_both_ways_and_nothing_else(ev
 
 @pytest.mark.parametrize(("limit", "pressure_pa"), [("k0", 1e-3), ("kinf", 1e30)])
 def test_a_limit_moves_the_rate_in_that_limit_alone(every_form, limit, pressure_pa):
-    located, gas = every_form.channels.find("H + O2 (+M) = HO2 (+M)"), every_form.gas
+    located = every_form.channels.find("H + O2 (+M) = HO2 (+M)")
 
     def rates():
-        found = []
+        found, gas = [], every_form.gas
         for pressure in (pressure_pa, 1e27 / pressure_pa):
             gas.TPX = 1000, pressure, BATH
             found.append(gas.forward_rate_constants[located.along[0]])

@@ -1,32 +1,46 @@
+from functools import partialmethod
+from pathlib import Path
+
 import cantera as ct
 import numpy as np
 import pytest
 
 from datafree.chemistry.channels import Part
+from datafree.chemistry.flames import FlameSpeed
 from datafree.chemistry.observable import State
 from datafree.chemistry.reactor import FINE_TOLERANCE
 from datafree.chemistry.scaling import Scaling
 from datafree.errors import SimulationError
 
 PROFILE = {"species": "OH", "times": ["5 us", "60 us", 1e-3]}
+FLAME = {"observable": "flame_speed", "transport": "mixture_averaged"}
+EVERY_FORM = str(Path(__file__).with_name("every_form.yaml"))
 CASES = {
     "rise": ({}, State(960, 1e5)),
     "steepest": ({"ignition": "steepest_temperature"}, State(1100, 2e6)),
     "peak": ({"ignition": {"peak": "OH"}, "reactor": "constant_pressure"}, State(1300, 1e5)),
     "profile": ({"observable": PROFILE, "reactor": "constant_pressure"}, State(1100, 1e5)),
-    "flame": ({"observable": "flame_speed"}, State(300, 1e5)),
+    "flame": (FLAME, State(300, 1e5)),
+    "every form": ({"mechanism": EVERY_FORM}, State(1100, 1e5)),
 }
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_sensitivities_agree_with_central_differences(observable_with, case):
+def test_slopes_at_perturbed_rates_agree_with_differences(observable_with, monkeypatch, case):
     keys, state = CASES[case]
     observable = observable_with(**keys)
     mechanism = observable.mechanism
-    falloff = mechanism.channels.find("H2O2 (+M) = 2 OH (+M)").channel
+    equation = "H + O2 (+M) = HO2 (+M)" if case == "every form" else "H2O2 (+M) = 2 OH (+M)"
+    falloff = mechanism.channels.find(equation).channel
     parts = [Part(number) for number in range(len(mechanism.channels))]
+    perturbed = dict.fromkeys([*parts[::2], Part(falloff)], np.array([0.2, 0, 0]))
     parts += [Part(falloff, "k0"), Part(falloff, "kinf")]
+    mechanism.set_rates({part: Scaling.of(by) for part, by in perturbed.items()})
+    before = observable.values(state)
     slopes = observable.sensitivities(state, parts)
+    assert observable.values(state) == pytest.approx(before, rel=1e-6)
+    # One more point in a flame's grid moves its speed by as much as these steps do.
+    monkeypatch.setattr(FlameSpeed, "_solve", partialmethod(FlameSpeed._solve, refine=False))
 
     largest = np.abs(slopes[..., 0]).max(axis=1)
     leading = np.argsort(-np.abs(slopes[..., 0]).sum(axis=0))[:2]
@@ -34,7 +48,9 @@ def test_sensitivities_agree_with_central_differences(observable_with, case):
         for step in np.diag([0.01, 0.0015, 10.0]):
             moved = []
             for sign in (1, -1):
-                mechanism.set_rates({parts[position]: Scaling.of(sign * step)})
+                part = parts[position]
+                departures = perturbed | {part: perturbed.get(part, 0) + sign * step}
+                mechanism.set_rates({each: Scaling.of(by) for each, by in departures.items()})
                 moved.append(np.log(observable.values(state)))
             miss = slopes[:, position] @ step - (moved[0] - moved[1]) / 2
             assert (np.abs(miss) < 0.02 * 0.01 * largest + 10 * FINE_TOLERANCE).all()
@@ -52,11 +68,75 @@ def test_a_profile_is_that_of_cantera_at_the_same_times(observable_with):
 
 
 def test_a_flame_four_times_as_reactive_is_twice_as_fast(observable_with):
-    flame, state = observable_with(observable="flame_speed"), State(300, ct.one_atm)
+    flame, state = observable_with(**FLAME), State(300, ct.one_atm)
     own = flame.values(state)
     flame.mechanism.set_rates({Part(n): Scaling(4.0) for n in range(len(flame.mechanism.channels))})
     assert own == pytest.approx([2.3], rel=0.05)
     assert flame.values(state) / own == pytest.approx([2], rel=0.02)
+
+
+def test_an_inlet_that_ignites_by_itself_has_no_flame(observable_with):
+    with pytest.raises(SimulationError, match="inlet ignites by itself"):
+        observable_with(**FLAME).values(State(1000, ct.one_atm))
+
+
+def extended(folder, species, reactions, inherited=True):
+    """A mechanism file with these reactions, and those of h2o2.yaml."""
+    sources = "[h2o2.yaml/reactions, reactions]" if inherited else "all"
+    (folder / "own.yaml").write_text(f"""
+        units: {{length: cm, quantity: mol, activation-energy: cal/mol}}
+        phases:
+        - name: gas
+          thermo: ideal-gas
+          species: [h2o2.yaml/species: all, gri30.yaml/species: [{species}]]
+          kinetics: gas
+          reactions: {sources}
+        reactions: [{reactions}]
+    """)
+    return str(folder / "own.yaml")
+
+
+@pytest.mark.parametrize("carbon", ["", ", CO:0.01"])
+def test_a_flames_slopes_survive_an_absurdly_fast_reverse_rate(observable_with, tmp_path, carbon):
+    reaction = "{equation: CO + H <=> C + OH, rate-constant: {A: 1.0e13, b: 0, Ea: 1.3e5}}"
+    keys = {"mechanism": extended(tmp_path, "CO, C", reaction)}
+    flame = observable_with(**FLAME, **keys, mixture="H2:2, O2:1, N2:3.76" + carbon)
+    branching = Part(flame.mechanism.channels.find("H + O2 = O + OH").channel)
+    state, speeds = State(300, ct.one_atm), []
+    slope = flame.sensitivities(state, [branching])[0, 0, 0]
+    for size in (0.1, -0.1):
+        flame.mechanism.set_rates({branching: Scaling(np.exp(size))})
+        speeds.append(flame.values(state)[0])
+    assert slope == pytest.approx(np.log(speeds[0] / speeds[1]) / 0.2, rel=0.03)
+
+
+def test_a_fuel_with_a_negative_order_peaks_as_it_runs_out(observable_with, tmp_path):
+    reaction = """{equation: CH4 + 2 O2 => CO2 + 2 H2O, rate-constant: {A: 1.3e8, b: 0, Ea: 48400},
+        orders: {CH4: -0.3, O2: 1.3}, negative-orders: true}"""
+    keys = {"mechanism": extended(tmp_path, "CH4, CO2", reaction, inherited=False)}
+    keys["mixture"], state = "CH4:1, O2:2.5, N2:9", State(1300, 1e5)
+    steepest = observable_with(**keys, ignition="steepest_temperature")
+    late = observable_with(**keys, ignition={"temperature": 3200})
+    assert steepest.values(state) == pytest.approx(late.values(state), rel=1e-3)
+    slopes = [each.sensitivities(state, [Part(0)]) for each in (steepest, late)]
+    assert slopes[0] == pytest.approx(slopes[1], rel=0.01)
+
+
+def test_a_species_peaks_in_a_mixture_too_hot_to_release_heat(observable_with):
+    mixture, state = "H2:0.0081, O2:0.0403, AR:0.9516", State(2900, 8e4)
+    gas = ct.Solution("h2o2.yaml")
+    gas.TPX = *state, mixture
+    network, fractions = ct.ReactorNet([ct.IdealGasReactor(gas, clone=False)]), {}
+    for time_s in np.linspace(1e-7, 1e-4, 1000):
+        network.advance(time_s)
+        fractions[time_s] = gas["H"].X[0]
+    found = observable_with(mixture=mixture, ignition={"peak": "H"}).values(state)
+    assert found == pytest.approx([max(fractions, key=fractions.get)], abs=1e-7)
+
+
+def test_a_plateau_is_no_peak(observable_with):
+    with pytest.raises(SimulationError, match="H2O has no peak"):
+        observable_with(ignition={"peak": "H2O"}).values(State(1000, 1e6))
 
 
 def test_a_mixture_without_fuel_never_ignites(observable_with):

@@ -110,7 +110,7 @@ def test_a_profile_has_a_band_at_each_time(request_with, tmp_path):
 
 def test_a_flame_speed_has_a_band(request_with, tmp_path):
     keys = {"observable": "flame_speed", "temperatures": 300, "reactor": None, "ignition": None}
-    request_with(FACTOR, **keys).run(1).save(tmp_path)
+    request_with(FACTOR, transport="mixture_averaged", **keys).run(1).save(tmp_path)
     results = read_json(tmp_path / "delays.json")
     (state,) = results["states"]
     assert (results["unit"], results["failed"], results["integrations"]) == ("m/s", 0, 22)

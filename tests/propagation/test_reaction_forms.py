@@ -8,6 +8,7 @@ import pytest
 from cantera import ck2yaml
 
 from datafree import InputError
+from datafree.propagation.claims import refuse_slips
 from datafree.propagation.export import write_mechanisms
 from datafree.propagation.terminal import warnings
 
@@ -79,7 +80,7 @@ def test_colliders_and_limits_get_their_own_fits(published):
 def test_a_written_mechanism_gives_the_sampled_rates(request_with, tmp_path, form):
     text = EVERY_FORM.read_text()
     if form == "chemkin":
-        with pytest.raises(InputError, match=r"Chemkin has no form for 2 O \(\+M\)"):
+        with pytest.raises(InputError, match=r"written as chemkin: .*linear-Burke"):
             request_with({}, mechanism=str(EVERY_FORM), mechanism_format=form)
         text = text[: text.index("- equation: 2 O (+M)")]
     (tmp_path / "own.yaml").write_text(text)
@@ -133,6 +134,96 @@ def test_a_row_shows_its_k_over_the_mechanisms_own(request_with):
     results = request_with({"A": 1e12, "Ea": 15300 / 1.987204}, mechanism=str(EVERY_FORM)).run(1)
     assert results["used"][0]["k_over_own"] == pytest.approx([0.01, 0.01], rel=1e-4)
     assert "Row 2's k is 0.01 times the mechanism's own" in warnings(results.results)[0]
+
+
+def test_a_row_for_a_colliders_own_reaction_is_compared_in_that_collider(request_with, tmp_path):
+    path = tmp_path / "own.yaml"
+    text = EVERY_FORM.read_text().replace("  efficiencies: {AR: 0.5}\n", "")
+    path.write_text(text.replace("H + O2 (+M) <=> HO2 (+M)", "H + O2 (+O2) <=> HO2 (+O2)"))
+    row = {"reaction": "H + O2 (+O2) = HO2 (+O2)", "A": 1e10, "Ea": 0, "pressure": "1 atm"}
+    ratios = 1e7 / constants(ct.Solution(path), bath="O2:1")[0][:, 10]
+    for mixture in (BATH, "H2O2:1, AR:9"):
+        (match,) = request_with(row, mechanism=str(path), mixture=mixture).plan.matches
+        assert match.k_over_own == pytest.approx((ratios.min(), ratios.max()))
+
+
+def factors_on(reaction, *factors, **cells):
+    return [{"reaction": reaction, "k_factor": factor} | cells for factor in factors]
+
+
+def sd_by_reaction(plan):
+    """Of ln A, by the number of each part's first reaction."""
+    slopes = np.tile([1.0, 0, 0], (1, len(plan.parts), 1))
+    sds = np.sqrt(plan.spreads["joint"].variances(slopes)[0])
+    return {plan.number(part): sd for part, sd in zip(plan.parts, sds, strict=True)}
+
+
+def test_duplicates_take_their_own_factors_in_order(request_with, tmp_path):
+    rows, keys = factors_on("2 HO2 = H2O2 + O2", 3, 1), {"mechanism": str(EVERY_FORM)}
+    plan = request_with(*rows, write_mechanisms=1, **keys).plan
+    assert [sd_by_reaction(plan)[number] for number in (6, 7)] == pytest.approx([np.log(3), 0])
+    write_mechanisms(tmp_path, plan)
+    sample, own = (
+        constants(ct.Solution(f))[0] for f in (tmp_path / "sample_0001.yaml", EVERY_FORM)
+    )
+    assert np.isclose(sample / own, 1)[0, 5:7].tolist() == [False, True]
+
+    presumed = sd_by_reaction(request_with(*rows, leave_out=3, **keys).plan)
+    assert presumed[7] == pytest.approx(np.log(2) / 2)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        factors_on("H2 + OH = H + H2O", 3, 2),
+        factors_on("2 HO2 = H2O2 + O2", 3, source="a") + factors_on("2 HO2 = H2O2 + O2", 2),
+    ],
+)
+def test_a_one_way_pair_or_two_sources_share_the_wider_factor(request_with, rows):
+    plan = request_with(*rows, mechanism=str(EVERY_FORM)).plan
+    assert [(match.kind, match.term) for match in plan.matches] == [
+        ("used", None),
+        ("repeat", None),
+    ]
+
+
+def test_a_factor_of_one_is_exact(request_with, tmp_path):
+    rows = factors_on("H + O2 = O + OH", "1.0") + factors_on("H2 + O = H + OH", "0%")
+    result = request_with(*rows, other_reactions="fixed").run(1)
+    result.save(tmp_path)
+    (state,) = result["states"]
+    assert [state["joint"]["low"], state["joint"]["high"]] == pytest.approx([state["original"]] * 2)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("  default-efficiency: 0.3", r"H \+ O2 \(\+M\) .* another rate"),
+        ("  Tsang: {A: 0.8, B: -1.0e-4}", "Tsang"),
+    ],
+)
+def test_what_chemkin_cannot_hold_is_refused_before_the_run(request_with, tmp_path, change, cause):
+    text = EVERY_FORM.read_text().partition("- equation: 2 O (+M)")[0]
+    path = tmp_path / "own.yaml"
+    path.write_text(text.replace("  Troe: {A: 0.5, T3: 1.0e-30, T1: 1.0e+30}", change))
+    with pytest.raises(InputError, match=f"conditions: mechanism_format: .*own.yaml .*{cause}"):
+        request_with({}, mechanism=str(path), mechanism_format="chemkin")
+    assert request_with({}, mechanism=str(path), write_mechanisms=1).plan.claims
+
+
+def test_a_slip_of_units_is_refused_unless_the_other_rows_outvote_it(request_with):
+    with pytest.raises(InputError, match=r"rows 2 and 3 .* 3\.0 decades apart.* units"):
+        request_with({}, {"A": 1e11})
+    rows = [{"source": name, "A": a} for name, a in zip("abc", (1e14, 1.1e14, 1e11), strict=True)]
+    refuse_slips(request_with(*rows, systematic="none").plan.claims)
+
+
+def test_conditions_may_hold_numpy_values(request_with):
+    keys = {"temperatures": np.linspace(1000, 1200, 3), "pressures": np.array(["1 atm"])}
+    keys |= {"samples": np.int64(21), "mixture": {"H2": np.float32(2), "O2": np.array(1.0)}}
+    conditions = request_with({}, **keys).plan.conditions
+    assert conditions.states == [(kelvin, ct.one_atm) for kelvin in (1000, 1100, 1200)]
+    assert (conditions.samples, conditions.mixture) == (21, {"H2": 2, "O2": 1})
 
 
 def test_the_user_may_choose_between_rows(request_with):

@@ -90,7 +90,7 @@ def test_a_whole_percentage_of_ea_may_have_been_rounded(fit_with, ea, bar, ends)
 @pytest.mark.parametrize(
     ("cells", "fault"),
     [
-        ({"k_factor": "0.5"}, "'k_factor': '0.5' must be above 1"),
+        ({"k_factor": "0.5"}, "'k_factor': '0.5' must be at least 1"),
         ({"k_factor": "2", "f298": "1.2", "g": "0"}, "'g': k already has a factor"),
         ({"k_factor_at_T_max": "2"}, "'k_factor': is empty"),
         ({"f298": "1.2", "g": ""}, "'g': is empty"),

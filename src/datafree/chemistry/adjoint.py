@@ -119,5 +119,5 @@ def responses(
     by_limit, channels = {"": whole, "k0": low, "kinf": whole - low}, reactor.mechanism.channels
     slopes = np.zeros((outputs, len(parts), 3))
     for position, part in enumerate(parts):
-        slopes[:, position] = by_limit[part.limit][:, channels[part.channel].reactions].sum(axis=1)
+        slopes[:, position] = by_limit[part.limit][:, channels.reactions(part)].sum(axis=1)
     return slopes, whole[..., 0].sum(axis=1)

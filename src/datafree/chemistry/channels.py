@@ -19,7 +19,7 @@ _PRESSURE_DEPENDENT = (*_FALLOFF, "pressure-dependent-Arrhenius", "Chebyshev", "
 class Channel:
     """A reaction with its duplicates and its explicit reverse.
 
-    They are only ever scaled together, so no change of a rate changes an equilibrium constant.
+    A reaction is never scaled without its reverse, so no equilibrium constant changes.
     """
 
     text: str  # of the first
@@ -27,6 +27,7 @@ class Channel:
     forward: tuple[int, ...]  # indices of those that are written like the first
     backward: tuple[int, ...]
     forms: frozenset[str]  # Cantera's types of rate
+    terms: tuple[tuple[int, ...], ...]  # each duplicate, with its explicit reverse
 
     @property
     def reactions(self) -> tuple[int, ...]:
@@ -45,16 +46,13 @@ class Channel:
         """Whether it is built of Arrhenius expressions, so that n and Ea can change."""
         return self.forms <= {"Arrhenius", *_PRESSURE_DEPENDENT}
 
-    @property
-    def is_in_chemkin(self) -> bool:
-        return self.is_arrhenius and "linear-Burke" not in self.forms
-
 
 class Part(NamedTuple):
-    """What can be scaled: a channel's whole rate, or one of its limits."""
+    """What can be scaled: a channel's whole rate or one of its limits, in all its terms or one."""
 
     channel: int
     limit: Limit = ""
+    term: int | None = None
 
 
 class Located(NamedTuple):
@@ -63,7 +61,7 @@ class Located(NamedTuple):
     channel: int
     along: tuple[int, ...]  # the reactions that are written in that direction
     against: tuple[int, ...]
-    collider: str  # a species, where one was named and the channel has M
+    collider: str  # a species, where one was named
 
 
 class Channels:
@@ -84,13 +82,29 @@ class Channels:
             forms = frozenset(self._reactions[i].rate.type for i in indices)
             text = self._reactions[indices[0]].equation
             self._by_sides[first.sides].append(len(self.all))
-            self.all.append(Channel(text, first, forward, backward, forms))
+            terms = self._terms(forward, backward)
+            self.all.append(Channel(text, first, forward, backward, forms, terms))
+
+    def _terms(
+        self, forward: tuple[int, ...], backward: tuple[int, ...]
+    ) -> tuple[tuple[int, ...], ...]:
+        """The smallest sets that can be scaled alone, in the mechanism's order."""
+        reversible = {self._reactions[index].reversible for index in forward + backward}
+        if reversible == {True} or (reversible == {False} and not backward):
+            return tuple((index,) for index in sorted(forward + backward))
+        if reversible == {False} and len(forward) == len(backward):
+            return tuple(zip(forward, backward, strict=True))
+        return (forward + backward,)
 
     def __getitem__(self, number: int) -> Channel:
         return self.all[number]
 
     def __len__(self) -> int:
         return len(self.all)
+
+    def reactions(self, part: Part) -> tuple[int, ...]:
+        channel = self.all[part.channel]
+        return channel.reactions if part.term is None else channel.terms[part.term]
 
     def _distance(self, wanted: Equation, channel: Channel) -> int | None:
         """0 or 1 for the same collider, more for a channel that stands for it, or None."""
@@ -130,8 +144,8 @@ class Channels:
         along, against = channel.forward, channel.backward
         if wanted.reactants != channel.equation.reactants:
             along, against = against, along
-        is_borrowed = wanted.collider not in (channel.equation.collider, ANY_COLLIDER)
-        return Located(number, along, against, wanted.collider if is_borrowed else "")
+        is_species = wanted.collider in self._parser.names - {ANY_COLLIDER}
+        return Located(number, along, against, wanted.collider if is_species else "")
 
     def nearest(self, text: str) -> str:
         texts = [channel.text for channel in self.all]

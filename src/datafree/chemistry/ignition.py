@@ -1,7 +1,7 @@
 """Ignition delays, with no fixed end time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +19,12 @@ from datafree.study.combustion import Ignition
 LONGEST_DELAY_S = 1e9
 # A mixture has ignited once it has released this share of its heat; a cool flame releases less.
 BURNT = 0.6
+# One that releases no heat has reacted once it has made this share of its entropy.
+REACTED = 0.9
+# A signal that falls by less than this share has reached a plateau, and its top is only noise.
+LEAST_FALL = 1e-3
+# Heating that needs steps below this share of the time is a runaway, whose peak is at that time.
+RUNAWAY = 1e-9
 
 
 class _Event(NamedTuple):
@@ -61,30 +67,39 @@ class IgnitionDelay(ReactorObservable):
         release = -float(gas.partial_molar_int_energies @ gas.net_production_rates)
         return release / (gas.density * gas.cv_mass)
 
-    def _burnt_kelvin(self, state: State) -> float:
+    def _burnt_test(self, state: State) -> Callable[[], bool]:
+        """Whether the gas, as it then is, has gone most of the way to equilibrium."""
         gas = self.fill(state)
+        unburnt_entropy = gas.entropy_mass
         with failing_as("the burnt state was not found"):
             gas.equilibrate("HP" if self.constant_pressure else "UV")
-        heating = gas.T - state.temperature_k
-        if heating < 1.0:
+        heating, gain = gas.T - state.temperature_k, gas.entropy_mass - unburnt_entropy
+        if heating >= 1.0:
+            return lambda: gas.T - state.temperature_k >= BURNT * heating
+        if not self.criterion.peak:
             raise SimulationError("the mixture never ignites: it has no heat to release")
-        return state.temperature_k + BURNT * heating
+        # A hot, dilute mixture burns to fragments, which may even cool it.
+        return lambda: gas.entropy_mass - unburnt_entropy >= REACTED * gain
 
     def _peak(self, state: State, history: History | None) -> _Event:
         """The highest over the whole burn, since the signal's first peak may be a cool flame."""
-        gas, species, burnt_kelvin = self.mechanism.gas, self._species, self._burnt_kelvin(state)
-        times, signals, end_s = [], [], math.inf
-        for time_s in self.steps(state, history):
-            times.append(time_s)
+        gas, species, is_burnt = self.mechanism.gas, self._species, self._burnt_test(state)
+        times: list[float] = []
+        signals, end_s = [], math.inf
+        for step, time_s in enumerate(self.steps(state, history)):
             signals.append(self._heating_rate(gas) if species is None else gas.X[species])
-            if end_s == math.inf and burnt_kelvin <= gas.T:
+            is_sudden = step and time_s - times[-1] < RUNAWAY * time_s
+            if species is None and is_sudden and signals[-1] == max(signals):
+                return _Event(time_s, {step: 1.0})
+            times.append(time_s)
+            if end_s == math.inf and is_burnt():
                 end_s = 3 * time_s
             if time_s > min(end_s, LONGEST_DELAY_S):
                 break
         if end_s == math.inf:
             raise SimulationError("the mixture never ignites")
         top = int(np.argmax(signals))
-        if top in (0, len(times) - 1):
+        if top == 0 or signals[top] - signals[-1] <= LEAST_FALL * abs(signals[top]):
             name = self.criterion.peak or "the heating rate"
             raise SimulationError(f"{name} has no peak during ignition")
 

@@ -3,6 +3,8 @@
 import re
 import shlex
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cantera as ct
@@ -28,11 +30,17 @@ def _locate(name: str, folder: Path) -> Path:
     raise InputError(f"mechanism: no file {name!r} in {folder} or among Cantera's own")
 
 
+@contextmanager
+def quiet_thermodynamics() -> Iterator[None]:
+    """Most large mechanisms have small steps in their thermodynamic fits."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "NasaPoly2::validate")
+        yield
+
+
 def _open(path: Path, phase: str, transport: bool) -> ct.Solution:
     try:
-        with warnings.catch_warnings():
-            # Most large mechanisms have such small steps in their thermodynamic fits.
-            warnings.filterwarnings("ignore", "NasaPoly2::validate")
+        with quiet_thermodynamics():
             return ct.Solution(path, phase, transport_model="default" if transport else None)
     except ct.CanteraError as error:
         cause = cantera_message(error)

@@ -35,7 +35,10 @@ class Observable(ABC):
 
     @abstractmethod
     def sensitivities(self, state: State, parts: Sequence[Part]) -> Floats:
-        """(outputs, parts, 3): the slopes of ln(value) in each part's own (ln A, n, Ea/R)."""
+        """(outputs, parts, 3): the slopes of ln(value) in each part's (ln A, n, Ea/R).
+
+        They are taken at the rates that are in force, and leave those as they were.
+        """
 
     def fill(self, state: State) -> ct.Solution:
         self.mechanism.gas.TPX = *state, self.mixture

@@ -46,10 +46,13 @@ class ReactorObservable(Observable):
         gas, time_s = self.fill(state), 0.0
         with failing_as("the integration failed"):
             network = self._network(gas, self.tolerance if history is None else FINE_TOLERANCE)
+            latest_s = -1.0
             for _ in range(MOST_STEPS):
-                if history is not None:
-                    history.times_s.append(time_s)
-                    history.states.append(gas.state)
-                yield time_s
-                time_s = network.step()
+                # Where a rate is singular, a step may be too short to change the time.
+                if time_s > latest_s:
+                    if history is not None:
+                        history.times_s.append(time_s)
+                        history.states.append(gas.state)
+                    yield time_s
+                latest_s, time_s = time_s, network.step()
         raise SimulationError(f"the integration failed: it takes over {MOST_STEPS:,} steps")

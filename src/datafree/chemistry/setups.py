@@ -37,12 +37,14 @@ def _species_index(gas: ct.Solution, name: str, key: str) -> int:
 def set_up(experiment: Experiment, folder: Path, tolerance: float = FINE_TOLERANCE) -> Observable:
     """Load the mechanism anew. Raises an `InputError` that starts with the key at fault."""
     observed = experiment.observable
-    is_flame = observed == "flame_speed"
-    gas = load_gas(experiment.mechanism, folder, experiment.phase, transport=is_flame)
+    gas = load_gas(experiment.mechanism, folder, experiment.phase, transport=False)
     mechanism, mixture = Mechanism(gas), _mole_fractions(gas, experiment.mixture)
-    if is_flame:
-        if gas.transport_model == "none":
-            raise InputError("mechanism: it has no transport model, which a flame needs")
+    if observed == "flame_speed":
+        try:
+            gas.transport_model = experiment.transport.replace("_", "-")
+        except ct.CanteraError as error:
+            cause = cantera_message(error)
+            raise InputError(f"mechanism: a flame needs transport data. {cause}") from None
         return FlameSpeed(mechanism, mixture)
 
     reactor = mechanism, mixture, experiment.reactor == "constant_pressure", tolerance

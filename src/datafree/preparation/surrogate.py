@@ -19,6 +19,7 @@ from datafree.models.callback import CallbackModel, ModelError
 from datafree.models.regression import Runs, regress
 from datafree.models.surrogate import Surrogate, monomials
 from datafree.preparation.box import Box, prior_box
+from datafree.progress import progress_bar
 from datafree.randomness import stream
 
 TEST_POINTS = 100
@@ -190,11 +191,13 @@ class _Cloud:
 def run_model(model: CallbackModel, points: Floats, inputs: int) -> tuple[Floats, str]:
     """The outputs, with NaN where the model fails, and the cause of one failure."""
     outputs, cause = np.full(len(points), np.nan), ""
-    for index, point in enumerate(points):
-        try:
-            outputs[index] = model.paired(point[None, :inputs], point[inputs:, None])[0]
-        except (ModelError, NoValueError) as error:
-            cause = str(error).removeprefix(model.arguments.label)
+    with progress_bar(len(points), f"{len(points):,} runs of the model for its surrogate") as bar:
+        for index, point in enumerate(points):
+            try:
+                outputs[index] = model.paired(point[None, :inputs], point[inputs:, None])[0]
+            except (ModelError, NoValueError) as error:
+                cause = str(error).removeprefix(model.arguments.label)
+            bar.update()
     outputs[np.isinf(outputs)] = np.nan
     return outputs, cause or model.why_undefined
 

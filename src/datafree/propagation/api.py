@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from datafree.files import digest, user_path
+from datafree.files import digest, plain, user_path
 from datafree.guest import as_guest, drawing
 from datafree.parallel import map_on_cores
 from datafree.propagation.conditions import Conditions, read_conditions
-from datafree.propagation.export import write_mechanisms, write_results
+from datafree.propagation.export import check_writable, write_mechanisms, write_results
 from datafree.propagation.plan import Plan, make_plan
 from datafree.propagation.summary import BANDS, Simulated, summarise
 from datafree.propagation.terminal import describe
@@ -50,11 +50,13 @@ class Request:
             outcomes = read_results(files["results"]).rows
         if isinstance(conditions, Mapping):
             source = Path("conditions")
-            read = check(Conditions, dict(conditions), source)
+            read = check(Conditions, plain(dict(conditions)), source)
         else:
             source = files["conditions"] = user_path(conditions)
             read = read_conditions(source)
-        return cls(make_plan(outcomes, read, source), source, files)
+        plan = make_plan(outcomes, read, source)
+        check_writable(plan, source)
+        return cls(plan, source, files)
 
     @property
     def settings(self) -> dict[str, str]:

@@ -64,7 +64,7 @@ def prior_for(claims: list[Claim]) -> Laboratories:
 
 def _laboratory(claims: list[Claim], places: list[int]) -> Source:
     """The prior on one laboratory's error, as coefficients of its first modes."""
-    stated = [sd for claim in claims if (sd := claim.outcome.usage.sd_systematic)]
+    stated = [sd for claim in claims if (sd := claim.outcome.usage.sd_systematic) is not None]
     size, sd = len(places), max(stated, default=0.0)
     return Source.of(
         claims[0].laboratory,

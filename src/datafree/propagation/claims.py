@@ -4,7 +4,9 @@ A departure is a change of (ln A, n, Ea/R). It is the same for both directions o
 for every collider, so rows that were written in different ways can be compared and combined.
 """
 
+import math
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,6 +17,7 @@ from datafree.chemistry.channels import Part
 from datafree.chemistry.equations import EquationParser
 from datafree.chemistry.mechanism import Mechanism
 from datafree.chemistry.scaling import basis
+from datafree.errors import InputError
 from datafree.propagation.matching import TEMPERATURES, USED, Match, Matcher, ln_k
 from datafree.rates.band import Band
 from datafree.rates.outcome import Outcome
@@ -23,6 +26,8 @@ from datafree.rates.outcome import Outcome
 # row's range, and held with this weight to the temperatures that a mechanism works at.
 WORKING_K = 1 / np.linspace(1 / 2500, 1 / 300, TEMPERATURES)
 WORKING_WEIGHT = 0.1
+# Two rates this many times apart, beyond three of their own sds, are a slip and no disagreement.
+SLIP = 100
 
 
 @dataclass(frozen=True)
@@ -95,6 +100,32 @@ def _claim(match: Match, ln_ratios: Floats) -> Claim:
     departure = np.linalg.lstsq(weights[:, None] * gradients, weights * ln_ratios)[0]
     misfit = np.abs(gradients @ departure - ln_ratios)[:TEMPERATURES].max()
     return Claim(match.outcome, match.part, departure, float(misfit), match.kind == USED)
+
+
+def _gap(first: Claim, second: Claim) -> tuple[float, float]:
+    """Between two rows' ln k, and its sd, where their ranges overlap or come nearest."""
+    one, other = first.band.curve, second.band.curve
+    kelvin = np.sqrt([max(one.t_min, other.t_min) * min(one.t_max, other.t_max)])
+    gap = abs(basis(kelvin)[0] @ (first.departure - second.departure))
+    return gap, math.hypot(first.band.sd_ln_k(kelvin)[0], second.band.sd_ln_k(kelvin)[0])
+
+
+def refuse_slips(claims: list[Claim]) -> None:
+    """Raises an `InputError` if a reaction's rows lie in far camps, and none has a majority."""
+    by_part = defaultdict(list)
+    for claim in claims:
+        if claim.is_used:
+            by_part[claim.part].append(claim)
+    for rivals in by_part.values():
+        gaps, sds = np.transpose([[_gap(one, other) for one in rivals] for other in rivals])
+        is_far = gaps - 3 * sds > math.log(SLIP)
+        if is_far.mean(axis=1).min() >= 0.5:
+            one, other = np.argwhere(is_far)[0]
+            raise InputError(
+                f"rows {rivals[one].row} and {rivals[other].row} ({rivals[one].outcome.reaction})"
+                f" are {gaps[one, other] / math.log(10):.1f} decades apart, too far to combine;"
+                " check their A, n, T0 and units, or use choose or leave_out"
+            )
 
 
 def _lenders(matches: dict[int, Match], rows: list[int]) -> list[Match]:

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from datafree.chemistry.loading import load_gas
-from datafree.chemistry.mechanism import Mechanism
-from datafree.files import atomic, write_csv, write_json
+from datafree.chemistry.mechanism import Changes, Mechanism
+from datafree.chemistry.writing import SUFFIXES, UnwritableError, write_mechanism
+from datafree.errors import InputError
+from datafree.files import write_csv, write_json
+from datafree.propagation.conditions import MOST_SAMPLES
 from datafree.propagation.plan import Plan
 from datafree.propagation.summary import Simulated
 from datafree.rates.outputs import DELAYS
@@ -30,7 +34,7 @@ def _covariances(plan: Plan) -> Iterator[list[Any]]:
     blocks += [([plan.parts[position]], presumed) for position in spread.presumed]
     for parts, covariance in blocks:
         labels = [
-            (plan.channels[part.channel][0], plan.name(part), parameter)
+            (plan.number(part), plan.name(part), parameter)
             for part in parts
             for parameter in PARAMETERS
         ]
@@ -58,7 +62,7 @@ def write_results(folder: Path, simulated: Simulated, results: dict[str, Any]) -
 
     variances = simulated.variances["joint"]
     slopes = (
-        [*place.values(), plan.channels[part.channel][0], plan.name(part), *slope, variance]
+        [*place.values(), plan.number(part), plan.name(part), *slope, variance]
         for place, row, by_part in zip(places, simulated.slopes.tolist(), variances, strict=True)
         for part, slope, variance in zip(plan.parts, row, by_part, strict=True)
     )
@@ -67,26 +71,31 @@ def write_results(folder: Path, simulated: Simulated, results: dict[str, Any]) -
     write_json(results_file, results)
 
 
-def _write_mechanism(plan: Plan, mechanism: Mechanism, stem: Path) -> None:
-    gas = mechanism.gas
-    if plan.conditions.mechanism_format == "yaml":
-        gas.update_user_header({"datafree": f"{stem.name}, from {plan.conditions.mechanism}"})
-        with atomic(stem.with_suffix(".yaml")) as scratch:
-            gas.write_yaml(scratch, precision=17)
-        return
-    # The one file holds the thermodynamic and transport data too.
-    with atomic(stem.with_suffix(".inp")) as scratch:
-        gas.write_chemkin(scratch, overwrite=True, quiet=True)
-
-
-def write_mechanisms(folder: Path, plan: Plan) -> None:
+def write_mechanisms(folder: Path, plan: Plan, most_samples: int = MOST_SAMPLES) -> None:
     """The central rates, and then the first joint samples."""
-    conditions = plan.conditions
+    conditions, form = plan.conditions, plan.conditions.mechanism_format
     # With the transport model that ignition does without and flames need.
     mechanism = Mechanism(load_gas(conditions.mechanism, plan.folder, conditions.phase, True))
     plan.centre(mechanism)
-    _write_mechanism(plan, mechanism, folder / "published")
-    numbers = range(1, conditions.write_mechanisms + 1)
+
+    def write(name: str, changes: Changes) -> None:
+        try:
+            path = folder / (name + SUFFIXES[form])
+            write_mechanism(mechanism, changes, path, conditions.mechanism)
+        except UnwritableError as error:
+            cause = f"{conditions.mechanism} cannot be written as {form}: {error}"
+            raise InputError(f"mechanism_format: {cause}") from None
+
+    write("published", {})
+    numbers = range(1, min(conditions.write_mechanisms, most_samples) + 1)
     for number, departures in zip(numbers, plan.spreads["joint"].departures(numbers), strict=True):
-        mechanism.set_rates(plan.changes(departures), in_expressions=True)
-        _write_mechanism(plan, mechanism, folder / f"sample_{number:04}")
+        write(f"sample_{number:04}", plan.changes(departures))
+
+
+def check_writable(plan: Plan, source: Path) -> None:
+    """Rehearse the writing, so that what cannot be written is refused before the run."""
+    with TemporaryDirectory() as folder:
+        try:
+            write_mechanisms(Path(folder), plan, most_samples=1)
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from None

@@ -39,6 +39,7 @@ class Match:
     limit: Limit = ""
     pressure_pa: float = ct.one_atm  # of the measurement; it matters only where the row gave one
     k_over_own: tuple[float, float] | None = None  # the least and the most in the row's range
+    term: int | None = None  # of a channel with duplicates, if the row is for one alone
 
     @property
     def row(self) -> int:
@@ -47,7 +48,7 @@ class Match:
     @property
     def part(self) -> Part:
         assert self.located
-        return Part(self.located.channel, self.limit)
+        return Part(self.located.channel, self.limit, self.term)
 
     @property
     def rate(self) -> Curve | None:

@@ -1,21 +1,22 @@
 """What `datafree propagate` will run: the rows that it uses, and the rates of each trial."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from datafree.arrays import Floats
-from datafree.chemistry.channels import Channels, Part
+from datafree.chemistry.channels import Channel, Channels, Part
 from datafree.chemistry.mechanism import Changes, Mechanism
 from datafree.chemistry.observable import Observable
-from datafree.chemistry.scaling import Scaling
+from datafree.chemistry.scaling import Limit, Scaling
 from datafree.chemistry.setups import set_up
 from datafree.errors import InputError
 from datafree.files import digest
 from datafree.propagation.beliefs import Belief, believe, linked
-from datafree.propagation.claims import Claim, make_claims
+from datafree.propagation.claims import Claim, make_claims, refuse_slips
 from datafree.propagation.conditions import Conditions
 from datafree.propagation.matching import Match, Matcher
 from datafree.propagation.selection import select
@@ -35,7 +36,7 @@ class Plan:
     folder: Path  # of the conditions file
     matches: list[Match]  # one for each row
     claims: list[Claim]  # of the rows that are used
-    channels: list[tuple[int, str]]  # each one's first reaction: its number from 1, and its text
+    channels: list[Channel]
     parts: list[Part]  # all that are uncertain; those with rows come first
     merged: dict[int, float]  # new values of A for duplicates that a fit replaces
     spreads: dict[str, Spread]  # `joint`, and those of `independent` and `fits_only` that differ
@@ -44,7 +45,12 @@ class Plan:
     mechanism_digest: str  # of what Cantera loaded, since a mechanism may draw on several files
 
     def name(self, part: Part) -> str:
-        return self.channels[part.channel][1] + (f" ({part.limit})" if part.limit else "")
+        term = "" if part.term is None else f" (term {part.term + 1})"
+        return self.channels[part.channel].text + (f" ({part.limit})" if part.limit else "") + term
+
+    def number(self, part: Part) -> int:
+        """Of its first reaction in the mechanism, from 1."""
+        return self.channels[part.channel].terms[part.term or 0][0] + 1
 
     def changes(self, departures: Floats) -> Changes:
         moved = np.flatnonzero(departures.any(axis=1))
@@ -67,13 +73,18 @@ class Plan:
 
 
 def _parts_without_rows(channels: Channels, claimed: list[Part]) -> list[Part]:
-    """A row for one limit of a falloff rate leaves the other without one."""
-    taken, parts = set(claimed), []
-    for number in range(len(channels)):
-        whole, limits = Part(number), [Part(number, "k0"), Part(number, "kinf")]
-        if whole not in taken:
-            free = [part for part in limits if part not in taken]
-            parts += [whole] if free == limits else free
+    """A row for one limit of a falloff rate, or for one duplicate, leaves the others without."""
+    taken, split = set(claimed), {part.channel for part in claimed if part.term is not None}
+
+    def has_row(number: int, limit: Limit, term: int | None) -> bool:
+        return any((number, *each) in taken for each in product(("", limit), (None, term)))
+
+    limits: list[Limit] = ["k0", "kinf"]
+    parts = []
+    for number, channel in enumerate(channels.all):
+        for term in range(len(channel.terms)) if number in split else [None]:
+            free = [Part(number, each, term) for each in limits if not has_row(number, each, term)]
+            parts += [Part(number, "", term)] if len(free) == len(limits) else free
     return parts
 
 
@@ -89,17 +100,16 @@ def _plan(outcomes: list[Outcome], conditions: Conditions, folder: Path) -> Plan
     for name, target in conditions.species.items():
         if target not in gas.species_names:
             raise InputError(f"species.{name}: the mechanism has no species {target!r}")
-    unwritable = [each.text for each in channels.all if not each.is_in_chemkin]
-    if conditions.mechanism_format == "chemkin" and unwritable:
-        raise InputError(f"mechanism_format: Chemkin has no form for {unwritable[0]}")
     loaded: list[Any] = [*gas.species(), *gas.reactions()]
     mechanism_digest = digest(repr([each.input_data for each in loaded]).encode())
     matcher = Matcher(observable, conditions.species)
-    matches = select([matcher.match(outcome) for outcome in outcomes], conditions)
+    matches = select([matcher.match(outcome) for outcome in outcomes], conditions, channels)
     claims, merged = make_claims(matcher, matches)
 
     groups, seed, samples = linked(claims), conditions.seed, conditions.samples
     has_errors = conditions.systematic != "none"
+    if has_errors:
+        refuse_slips(claims)
 
     def beliefs(assumption: Assumption, with_errors: bool = has_errors) -> list[Belief]:
         return [believe(group, assumption, with_errors, seed, samples) for group in groups]
@@ -130,7 +140,7 @@ def _plan(outcomes: list[Outcome], conditions: Conditions, folder: Path) -> Plan
         folder,
         matches,
         [claim for claim in claims if claim.is_used],
-        [(channel.forward[0] + 1, channel.text) for channel in channels.all],
+        channels.all,
         parts,
         merged,
         spreads,

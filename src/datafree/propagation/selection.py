@@ -1,10 +1,11 @@
 """Which of the usable rows are used: by the user's choice, and never the same one twice."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
-from datafree.chemistry.channels import Part
+from datafree.chemistry.channels import Channels, Part
 from datafree.errors import InputError
 from datafree.propagation.conditions import Conditions
 from datafree.propagation.matching import USED, Match, ln_k
@@ -47,6 +48,27 @@ def _apply_choices(matches: dict[int, Match], conditions: Conditions) -> None:
     for row, match in matches.items():
         if match.kind in (USED, "impossible") and row not in chosen and picked.get(match.part):
             matches[row] = match.refused("not_chosen", f"row {picked[match.part][0]} was chosen")
+
+
+def _assign_terms(matches: dict[int, Match], channels: Channels) -> None:
+    """A source with one factor for each of a reaction's duplicates means them in order.
+
+    That holds unless another row is about their sum.
+    """
+    factors = defaultdict(list)
+    for row, match in matches.items():
+        if match.located and not match.rate:
+            factors[match.part, match.outcome.source, match.located.collider].append(row)
+    terms = {
+        row: term
+        for (part, *_), rows in factors.items()
+        if len(rows) == len(channels[part.channel].terms) > 1
+        for term, row in enumerate(rows)
+    }
+    summed = {m.part for m in matches.values() if m.kind == USED and m.row not in terms}
+    for row, term in terms.items():
+        if matches[row].part not in summed:
+            matches[row] = replace(matches[row], term=term)
 
 
 def _width(match: Match) -> float:
@@ -92,7 +114,7 @@ def _listed(matches: list[Match]) -> str:
     )
 
 
-def select(found: list[Match], conditions: Conditions) -> list[Match]:
+def select(found: list[Match], conditions: Conditions, channels: Channels) -> list[Match]:
     """The same matches, with `used` left on those that count. An `InputError` names the key."""
     matches = {match.row: match for match in found}
     _apply_choices(matches, conditions)
@@ -101,6 +123,7 @@ def select(found: list[Match], conditions: Conditions) -> list[Match]:
             "some rows are impossible; check their A, n, T0 and units, or name them under"
             f" leave_out{_listed(impossible)}"
         )
+    _assign_terms(matches, channels)
     _drop_repeats(matches)
     _prefer_limits(matches)
     if not _by_part(matches):

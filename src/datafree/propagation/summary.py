@@ -165,6 +165,7 @@ def _match(plan: Plan, match: Match, claim: Claim | None) -> dict[str, Any]:
     remarks = [match.detail] if match.detail else []
     if claim:
         remarks += [f"for {claim.part.limit}"] if claim.part.limit else []
+        remarks += [] if claim.part.term is None else [f"for term {claim.part.term + 1}"]
         if match.rate and match.located and not match.located.along:
             remarks.append("through the equilibrium constant")
         if claim.misfit > 0.01:
@@ -177,7 +178,7 @@ def _match(plan: Plan, match: Match, claim: Claim | None) -> dict[str, Any]:
         "reaction": match.outcome.reaction,
         "source": match.outcome.source,
         "match": match.kind,
-        "mechanism_reaction": plan.channels[match.located.channel][1] if match.located else None,
+        "mechanism_reaction": plan.channels[match.located.channel].text if match.located else None,
         "detail": "; ".join(remarks),
         "k_over_own_low": low,
         "k_over_own_high": high,

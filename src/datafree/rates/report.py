@@ -29,6 +29,8 @@ def _factor(ln_factor: float) -> str:
     """With two digits of its distance from 1 where it is near, and as a power where it is vast."""
     if ln_factor > math.log(1e6):
         return f"1e{ln_factor / math.log(10):.0f}"
+    if not ln_factor:
+        return "1"
     decimals = 1 - math.floor(math.log10(max(math.expm1(ln_factor), 1e-12)))
     return f"{math.exp(ln_factor):.{max(decimals, 0)}f}"
 
@@ -50,7 +52,7 @@ def _band(reported: Band) -> dict[str, Any]:
     across = np.linspace(0, WIDTH, VERTICES)
     band: dict[str, Any] = {"curve": reported.curve, "top": _factor(top)}
     for name, ln_factor in ln_factors.items():
-        edge = HALF_HEIGHT * ln_factor / top
+        edge = HALF_HEIGHT * ln_factor / (top or 1.0)
         outline = zip(np.r_[across, across[::-1]], np.r_[edge, -edge[::-1]], strict=True)
         band[name] = {
             "outline": " ".join(f"{x:g},{y:.1f}" for x, y in outline),

@@ -188,10 +188,12 @@ def is_fit(row: Row) -> bool:
 
 
 def ln_factor(row: Row, name: str) -> float:
-    """A factor such as 1.17, which may be written ±17%."""
-    if row.bar(name)[1]:
-        return math.log1p(bar_size(row, name, Printed(1.0)).value)
-    return math.log(above(row, name, 1.0).value)
+    """A factor such as 1.17, which may be written ±17%. A factor of 1 is exact."""
+    size, in_percent = row.bar(name)
+    factor = 1 + size.value / 100 if in_percent else row.number(name).value
+    if not factor >= 1:
+        raise row.error(name, f"{row.text(name)!r} must be at least 1")
+    return math.log(factor)
 
 
 def _stated_covariance(row: Row, curve: Curve, sigmas: float) -> tuple[Form, list[list[float]]]:

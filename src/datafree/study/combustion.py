@@ -90,6 +90,7 @@ class Experiment(Section):
     observable: Literal["flame_speed"] | Profile | None = None  # None is the ignition delay
     reactor: Literal["constant_pressure", "constant_volume"] | None = None
     ignition: Ignition | None = None
+    transport: Literal["multicomponent", "mixture_averaged"] = "multicomponent"  # of a flame
 
     @field_validator("mixture")
     @classmethod
