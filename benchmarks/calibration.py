@@ -17,6 +17,8 @@ import datafree
 from datafree.combine.moments import gaussian_divergence
 
 VARIANTS = ("study", "study_with_more")
+# A ratio from 20,000 samples is itself uncertain by about 1%.
+MONTE_CARLO = 1.01
 
 
 def predictions(study: dict[str, Any], inputs: dict[str, Any], samples: pd.DataFrame) -> np.ndarray:
@@ -54,6 +56,11 @@ def score(fit: dict[str, Any], variant: str, seed: int) -> dict[str, Any]:
         ratios = ((high - low) / 2)[widths > 0] / widths[widths > 0]
         row |= {"error": np.exp(np.abs(np.log(ratios)).max()) - 1, "least": ratios.min()}
         row |= {"bias": np.exp(np.log(ratios).mean()) - 1}
+        stated = result.open["band_width"]
+        held = (stated["low"] <= MONTE_CARLO / ratios) & (
+            1 / ratios <= MONTE_CARLO * stated["high"]
+        )
+        row |= {"claim": held.mean(), "inputs": len(band["inputs"])}
     return row
 
 
@@ -65,6 +72,8 @@ def summary(table: pd.DataFrame) -> dict[str, str]:
         "band error, 90th percentile": f"{banded.error.quantile(0.9):.1%}",
         "bias": f"{banded.bias.median():+.1%}",
         "bands under 0.75 of the truth": f"{(banded.least < 0.75).sum()} of {len(banded)}",
+        "true ratios inside the stated range": f"{banded.claim.mean():.0%}",
+        "the same, with several inputs": f"{banded.claim[banded.inputs > 1].mean():.0%}",
         "correlations inside their 90% range": f"{table.inside.mean():.0%}",
         "KL, median": f"{table.KL.median():.4f}",
         "CPU s, median and most": f"{table['CPU s'].median():.2f}, {table['CPU s'].max():.1f}",
@@ -93,7 +102,7 @@ def main() -> None:
     print(pd.DataFrame(summaries).to_string())
 
 
-COLUMNS = ("verdict", "CPU s", "inside", "KL", "error", "least", "bias")
+COLUMNS = ("verdict", "CPU s", "inside", "KL", "error", "least", "bias", "claim", "inputs")
 
 if __name__ == "__main__":
     main()

@@ -20,26 +20,30 @@ USERS_BOUND = "its `bounds`"
 
 class Bounds(NamedTuple):
     notes: list[str]
-    sets_the_sd: Flags  # (p,): whether only a box of ours makes a parameter's sd finite
+    sets_the_sd: Flags  # (p,): whether a parameter's sd comes from a box of ours, or from few draws
 
 
 def shaping_bounds(problem: Problem, pooled: Weighted, least_freedom: int) -> Bounds:
-    inner, notes = problem.inner, []
-    is_ours = np.array(problem.bound_causes) != USERS_BOUND
+    box, inner, notes = problem.box, problem.inner, []
+    is_ours = np.array(box.causes) != USERS_BOUND
     # Student's t has no variance with two degrees of freedom.
     sets_the_sd = is_ours.any(axis=1) & (least_freedom <= 2)
     for j, name in enumerate(problem.parameters):
         mean = pooled.weights @ pooled.theta[j]
         offsets = pooled.theta[j] - mean
         variances = pooled.weights * offsets**2
-        for side, bound in enumerate((inner.low[j], inner.high[j])):
+        for side, bound in enumerate((box.low[j], box.high[j])):
             outer = variances[offsets / (bound - mean) > 0.8].sum() / variances.sum()
+            if bound != (inner.low, inner.high)[side][j]:  # Nothing cuts the posterior there.
+                beyond = (pooled.theta[j] - bound) * (2 * side - 1) > 0
+                sets_the_sd[j] |= variances[beyond].sum() > OUTER_VARIANCE * variances.sum()
+                continue
             near = np.abs(pooled.theta[j] - bound) < 0.25 * np.sqrt(variances.sum())
             if outer > OUTER_VARIANCE or pooled.weights[near].sum() > PRESSING:
                 shown = np.exp(bound) if problem.logarithmic[j] else bound
                 notes.append(
                     f"The {('lower', 'upper')[side]} bound on {name}, {shown:.4g}, set by"
-                    f" {problem.bound_causes[j][side]}, shaped the answer."
+                    f" {box.causes[j][side]}, shaped the answer."
                 )
                 sets_the_sd[j] |= is_ours[j, side]
     return Bounds(notes, sets_the_sd)
@@ -74,9 +78,9 @@ def shifted_means(problem: Problem, pooled: Weighted, covariance: Floats) -> lis
     if not far:
         return []
     return [
-        f"The posterior mean of {', '.join(far)} lies up to {max(shifts.values()):.1f} standard"
-        " errors from the fitted value. The posterior is skewed, so the prior matters and the"
-        " published bars describe only its peak."
+        f"The posterior mean of {', '.join(far)} lies over a standard error from the fitted"
+        " value. The posterior is skewed, and the published bars describe only its peak: use the"
+        " samples or the quantiles."
     ]
 
 

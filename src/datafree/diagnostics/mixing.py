@@ -24,7 +24,7 @@ class Mixing(NamedTuple):
         return self.r_hat <= LARGEST_R_HAT and self.effective_size >= LEAST_EFFECTIVE_SIZE
 
 
-def _normal_scores(series: Floats) -> Floats:
+def normal_scores(series: Floats) -> Floats:
     _, which, ties = np.unique(series, return_inverse=True, return_counts=True)
     ranks = np.cumsum(ties) - (ties - 1) / 2
     return ndtri((ranks - 3 / 8) / (series.size + 1 / 4))[which].reshape(series.shape)
@@ -57,5 +57,5 @@ def measure(quantity: str, series: Floats) -> Mixing:
     """Of `series` (chains, draws)."""
     half = series.shape[1] // 2
     split = np.vstack([series[:, :half], series[:, -half:]])
-    bulk, tails = _normal_scores(split), _normal_scores(np.abs(split - np.median(split)))
+    bulk, tails = normal_scores(split), normal_scores(np.abs(split - np.median(split)))
     return Mixing(quantity, max(_r_hat(bulk), _r_hat(tails)), _effective_size(bulk))

@@ -10,8 +10,10 @@ from datafree.arrays import Floats
 from datafree.combine.moments import correlation
 from datafree.pipeline.problem import Problem
 from datafree.samplers.data_sets import Fits
+from datafree.tempering import thinned
 
 PLACES = 9
+MOST_DESIGNS = 500
 BINS = 8
 # Much is open if the widest plausible band is this many times the narrowest.
 MUCH = 1.25
@@ -19,21 +21,55 @@ MUCH = 1.25
 WORTHWHILE = 0.25
 
 
-def _slopes(problem: Problem) -> Floats:
-    """(places, p): the model's gradient along each input, where it has any."""
-    layout = problem.layout
-    x = np.vstack([layout.line(axis, PLACES) for axis in range(len(layout.inputs))])
-    slopes = problem.model.gradient(x, problem.nominal.theta)[:, 1:]
+def _informative(slopes: Floats) -> Floats:
     return slopes[np.isfinite(slopes).all(axis=1) & slopes.any(axis=1)]
 
 
-def _variances(slopes: Floats, covariances: Floats) -> Floats:
-    return np.maximum(((slopes @ covariances) * slopes).sum(axis=-1), 1e-300)
+def _slopes(problem: Problem) -> Floats:
+    """(places, p): the gradient of the curve along each input, and of steps between its levels."""
+    parts = []
+    for axis, each in enumerate(problem.layout.inputs):
+        line = problem.model.gradient(problem.layout.line(axis, PLACES), problem.nominal.theta)
+        parts.append(line[:, 1:])
+        if each.levels.size:
+            first, second = np.triu_indices(min(len(line), PLACES), 1)
+            parts.append(line[second, 1:] - line[first, 1:])
+    return _informative(np.vstack(parts))
 
 
-def log_band_widths(problem: Problem, covariances: Floats) -> Floats:
-    """(…, places): the log standard error of the curve, for fits with `covariances` (…, p, p)."""
-    return np.log(_variances(_slopes(problem), covariances)) / 2
+def _variances(slopes: Floats, roots: Floats) -> Floats:
+    return np.maximum(((slopes @ roots) ** 2).sum(axis=-1), 1e-300)
+
+
+def log_band_widths(problem: Problem, roots: Floats) -> Floats:
+    """(…, places): the log standard error of the curve, for fits with these `roots` (…, p, p)."""
+    return np.log(_variances(_slopes(problem), roots)) / 2
+
+
+def _at_own_points(problem: Problem, fits: Fits, pooled_root: Floats) -> Floats:
+    """Each design's band over ours, at its own points, where the lost fit was at its best."""
+    chosen = thinned(len(fits.x), MOST_DESIGNS)
+    x = fits.x[chosen]
+    terms = problem.model.gradient(x.reshape(-1, x.shape[-1]), problem.nominal.theta)
+    slopes = terms[:, 1:].reshape(*x.shape[:2], -1)
+    ratios = np.sqrt(_variances(slopes, fits.roots[chosen]) / _variances(slopes, pooled_root))
+    return ratios[slopes.any(axis=-1) & np.isfinite(ratios)]
+
+
+def _root_of_sum(roots: Floats) -> Floats:
+    """R with R Rᵀ = Σ Rᵢ Rᵢᵀ, from `roots` (n, p, any)."""
+    return np.linalg.qr(np.concatenate(roots.mT), mode="r").T
+
+
+def _digits_wanted(problem: Problem, shares: Floats) -> dict[str, int]:
+    """The significant digits that would still a value's `shares` (p,) of the band's variance."""
+    wanted = {}
+    for j in np.flatnonzero(shares > shares.max() / 10):
+        size = 1.0 if problem.logarithmic[j] else abs(problem.nominal.theta[j])
+        step = 2 * problem.criteria.value_roundings[j]
+        typed = np.floor(np.log10(max(size, step) / step) + 1e-9) + 1
+        wanted[problem.parameters[j]] = int(typed + np.ceil(np.log10(10 * shares[j]) / 2))
+    return wanted
 
 
 def _settled_share(widths: Floats, number: Floats) -> float:
@@ -86,24 +122,28 @@ def _most_useful(problem: Problem, fits: Fits, widths: Floats) -> str | None:
 def openness(problem: Problem, fits: Fits, values: Floats) -> dict[str, Any]:
     """The key `open` of `posterior.json`. `values` (sets, p) holds the data sets' fitted values."""
     slopes = _slopes(problem)
-    variances = _variances(slopes, fits.covariances)
-    ratios = np.sqrt(variances / variances.mean(axis=0))
-    low, high = np.quantile(ratios, (0.05, 0.95), axis=0)
-    worst = int(np.argmax(high / low))
     is_rounded = problem.errors is not None and not problem.criteria.are_of_posterior
-    rounding = (values @ slopes.T).var(axis=0) if is_rounded else np.zeros(len(slopes))
-    widening = float(np.sqrt(1 + (rounding / variances.mean(axis=0)).max()))
+    offsets = is_rounded * (values - values.mean(axis=0)) / np.sqrt(len(values))
+    of_fits = _root_of_sum(fits.roots) / np.sqrt(len(fits.roots))
+    pooled = _root_of_sum(np.hstack([of_fits, offsets.T])[None])
+    variances, ours = _variances(slopes, fits.roots), _variances(slopes, pooled)
+    widening = float(np.sqrt(ours / variances.mean(axis=0)).max())
+    ranges = np.quantile(np.sqrt(variances / ours), (0.05, 0.95), axis=0)
+    own = np.quantile(_at_own_points(problem, fits, pooled), (0.05, 0.95))
+    low, high = np.column_stack([ranges, own])
 
+    shares = (slopes**2 * (offsets**2).sum(axis=0) / variances.mean(axis=0)[:, None]).max(axis=0)
+    digits_wanted = _digits_wanted(problem, shares) if widening > MUCH else {}
     most_useful = None
-    if widening > max(MUCH, np.sqrt(high[worst] / low[worst])):
-        culprit = (slopes**2 * values.var(axis=0) / variances.mean(axis=0)[:, None]).max(axis=0)
-        most_useful = f"another digit of the value of {problem.parameters[culprit.argmax()]}"
-    elif high[worst] > MUCH * low[worst] and len(ratios) > 4 * BINS:
-        most_useful = _most_useful(problem, fits, np.log(ratios))
+    if widening > max(MUCH, np.sqrt(high / low).max()):
+        most_useful = f"another digit of the value of {problem.parameters[shares.argmax()]}"
+    elif (high > MUCH * low).any() and len(variances) > 4 * BINS:
+        most_useful = _most_useful(problem, fits, np.log(variances) / 2)
     sds = np.quantile(fits.residual_sds, (0.05, 0.5, 0.95))
     return {
-        "band_width": {"low": low[worst], "high": high[worst]},
+        "band_width": {"low": low.min(), "high": high.max()},
         "widening_by_rounding": widening,
+        "digits_wanted": digits_wanted,
         "residual_sd": dict(zip(("low", "median", "high"), sds, strict=True)),
         "most_useful": most_useful,
     }

@@ -54,12 +54,12 @@ def _design_error(quantity: str, series: Floats, least: float) -> DesignError:
 
 def design_errors(problem: Problem, chains: Sequence[Chain]) -> list[DesignError]:
     """Of the logarithm of the band's width, and of the correlations' artanh."""
-    checked = [chain.fits.covariances for chain in chains[:MOST_CHAINS_CHECKED] if chain.fits]
-    covariances = _stacked(checked, 500)
-    widths = log_band_widths(problem, covariances)
+    checked = [chain.fits.roots for chain in chains[:MOST_CHAINS_CHECKED] if chain.fits]
+    roots = _stacked(checked, 500)
+    widths = log_band_widths(problem, roots)
     errors = [_design_error("the band's width", widths, LEAST_WIDTH_ERROR)]
     if problem.inner.p > 1:
-        pairs = correlation(covariances)[:, :, *np.triu_indices(problem.inner.p, 1)]
+        pairs = correlation(roots @ roots.mT)[:, :, *np.triu_indices(problem.inner.p, 1)]
         turns = np.arctanh(np.clip(pairs, -1 + 1e-15, 1 - 1e-15))
         errors.append(_design_error("the correlations", turns, LEAST_CORRELATION_ERROR))
     return errors

@@ -105,6 +105,15 @@ class Criteria:
     def roundings(self) -> Floats:
         return np.array([row.rounding for row in self.summaries])
 
+    @cached_property
+    def value_roundings(self) -> Floats:
+        """(p,): how far each fitted value may lie from the printed one."""
+        roundings = np.zeros(self.p)
+        for row in self.estimates:
+            if row.name == "value" and row.quantity < self.p:
+                roundings[row.quantity] = row.rounding
+        return roundings
+
     def maps(self, points: int | None = None) -> Maps:
         points = points or self.typical_points
         if points not in self._known_maps:

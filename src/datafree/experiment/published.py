@@ -1,5 +1,6 @@
 """From the keys of a study and the rows of its table to a list of `Summary`."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -57,9 +58,10 @@ def _of_entry(
     if entry.value:
         is_mean = entry.sd or entry.quantiles or (bayesian and not entry.bars)
         value = row(Mean if is_mean else FitValue, "value", entry.value)
-        # A value is at least as precise as its bar's last place.
-        places = [] if entry.has_percentage_bar else [bar.rounding for bar in bars]
-        yield replace(value, rounding=min([value.rounding, *places]))
+        places = [bar.rounding for bar in bars if not entry.has_percentage_bar]
+        if entry.value.hides_zeros and min(places, default=math.inf) < 0.99 * value.rounding:
+            value = replace(value, rounding=min(places), has_presumed_zeros=True)
+        yield value
     yield from bars
 
 

@@ -54,6 +54,11 @@ class Experiment:
         """Where published numbers describe the model's prediction."""
         return self.bar_inputs[:0]
 
+    @property
+    def is_least_squares(self) -> bool:
+        """Whether all that is known is of a least-squares fit, which presumes no prior."""
+        return False
+
     def points(self, count: int) -> int:
         return count
 
@@ -132,6 +137,10 @@ class PublishedFit(Experiment):
     @property
     def predicted_inputs(self) -> Floats:
         return self.bar_inputs
+
+    @property
+    def is_least_squares(self) -> bool:
+        return not self.criteria.are_of_posterior and self.study.method != "paper"
 
     def curve(self) -> Curve | None:
         located = all(entry.value for entry in self.study.fitted.values())

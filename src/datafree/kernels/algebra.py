@@ -80,3 +80,40 @@ def invert(matrix: Floats, inverse: Floats) -> bool:
                 for j in range(size):
                     inverse[i, j] -= factor * inverse[k, j]
     return True
+
+
+@lean
+def triangulate(columns: Floats, lower: Floats) -> bool:
+    """Fill L of J = Q L, from J's `columns` (p, points), which are spent. False if J is singular.
+
+    Modified Gram-Schmidt keeps the digits that forming JᵀJ = LᵀL would lose.
+    """
+    size, points = columns.shape
+    for j in range(size - 1, -1, -1):
+        left = whole = 0.0
+        for i in range(points):
+            left += columns[j, i] ** 2
+        for k in range(j + 1, size):
+            whole += lower[k, j] ** 2
+        if not left > SINGULAR**2 * (left + whole):
+            return False
+        lower[j, j] = math.sqrt(left)
+        for k in range(j):
+            overlap = 0.0
+            for i in range(points):
+                overlap += columns[j, i] * columns[k, i]
+            lower[j, k] = overlap / lower[j, j]
+            for i in range(points):
+                columns[k, i] -= overlap / left * columns[j, i]
+    return True
+
+
+@lean
+def invert_lower(lower: Floats, inverse: Floats) -> None:
+    for j in range(lower.shape[0]):
+        inverse[j, j] = 1.0 / lower[j, j]
+        for k in range(j):
+            total = 0.0
+            for m in range(k, j):
+                total += lower[j, m] * inverse[m, k]
+            inverse[j, k] = -total * inverse[j, j]

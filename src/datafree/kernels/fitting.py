@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.arrays import Floats
-from datafree.kernels.algebra import copy, dot, invert, multiply
+from datafree.kernels.algebra import copy, dot, invert_lower, multiply, triangulate
 from datafree.kernels.elementary import log
 from datafree.kernels.jit import entry, lean
 from datafree.kernels.likelihood import Data, Likelihood, call_model, logistic, root_weight
@@ -21,6 +21,7 @@ PEAK_STEP = 2e-3
 class Fit(NamedTuple):
     theta: Floats  # (coordinates,)
     covariance: Floats  # (coordinates, coordinates): s² (JᵀWJ)⁻¹, with s² = Σe² / (N − p)
+    root: Floats  # its Cholesky factor, which keeps a ridge too narrow for the covariance's digits
     conditional: Floats  # (p,): each parameter's standard error with the others fixed
     noise: float  # s
     peak: float  # the log likelihood at `theta` and the best σ; NaN if the fit failed
@@ -53,8 +54,9 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: f
     total, peaked = points * data.weight, math.isnan(weights_share)
     free_share = peaked and size > p
     theta, best, step = np.zeros(size), np.zeros(size), np.zeros(size)
-    covariance, conditional = np.zeros((size, size)), np.zeros(p)
-    gram, inverse, model = np.zeros((p, p)), np.zeros((p, p)), np.zeros((points, 1 + p))
+    covariance, root, conditional = np.zeros((size, size)), np.zeros((size, size)), np.zeros(p)
+    lower, inverse, work = np.zeros((p, p)), np.zeros((p, p)), np.zeros((p, 2 * p))
+    model, columns = np.zeros((points, 1 + p)), np.zeros((p, points))
     row, lean, pull, leans = np.zeros(p), np.zeros(p), np.zeros(p), np.zeros(p)
     copy(start, theta)
     highest = -np.inf
@@ -65,24 +67,20 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: f
         squares = log_widths = tilts = tilt_squares = tilted_squares = 0.0
         for j in range(p):
             pull[j] = leans[j] = 0.0
-            for k in range(p):
-                gram[j, k] = 0.0
         for i in range(points):
             residual, width = point_terms(likelihood, data.y[i], model[i], share, lean, row)
-            root = root_weight(data, i)
+            weight_root = root_weight(data, i)
             for j in range(p):
                 if not peaked:
                     row[j] -= residual * lean[j]
                     lean[j] = 0.0
-                row[j] *= root
-            residual *= root
+                columns[j, i] = row[j] * weight_root
+            residual *= weight_root
             squares += residual * residual
             log_widths += log(width)
             for j in range(p):
-                pull[j] += row[j] * residual
+                pull[j] += columns[j, i] * residual
                 leans[j] += lean[j]
-                for k in range(p):
-                    gram[j, k] += row[j] * row[k]
             tilt = (1.0 - share) * (1.0 - 1.0 / width)  # ∂ ln w / ∂ logit(share)
             tilts += tilt
             tilt_squares += tilt * tilt
@@ -94,7 +92,7 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: f
             height += log(share * (1.0 - share))
         # Reweighted least squares climbs no hill, so there a step need only be finite.
         climbed = height >= highest - 1e-9 or (not peaked and share > 0.0)
-        if not (climbed and math.isfinite(height) and invert(gram, inverse)):
+        if not (climbed and math.isfinite(height) and triangulate(columns, lower)):
             if highest == -np.inf:
                 break
             for j in range(size):
@@ -103,23 +101,27 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: f
         highest = height
         copy(theta, best)
 
+        noise = math.sqrt(data.weight * squares / (total - p))
+        invert_lower(lower, inverse)
         for j in range(p):
             pull[j] -= variance * leans[j]
-            # A parameter that presses on its bound stays there, and the others move without it.
-            if theta[j] <= likelihood.low[j] if pull[j] < 0.0 else theta[j] >= likelihood.high[j]:
-                pull[j] = 0.0
-        noise_squared = data.weight * squares / (total - p)
-        for j in range(p):
-            conditional[j] = math.sqrt(noise_squared / (data.weight * gram[j, j]))
+            curvature = 0.0
             for k in range(p):
-                covariance[j, k] = noise_squared * inverse[j, k] / data.weight
-        _step_along_bounds(likelihood, theta, gram, inverse, pull, step)
-        length = data.weight * dot(pull, step) / variance
+                root[j, k] = noise * inverse[j, k] / math.sqrt(data.weight)
+                curvature += lower[k, j] ** 2
+            conditional[j] = noise / math.sqrt(data.weight * curvature)
+        _hold_on_bounds(likelihood, theta, pull, lower, inverse, work)
+        for j in range(p):
+            row[j] = 0.0
+            for k in range(p):
+                row[j] += inverse[k, j] * pull[k]
+        multiply(inverse, row, step)
+        length = data.weight * dot(row, row) / variance
         if free_share:
             score = data.weight * (tilted_squares / variance - tilts) + 1.0 - 2.0 * share
             information = 2.0 * data.weight * (tilt_squares - tilts * tilts / points)
-            covariance[p, p] = 1.0 / (information + 2.0 * share * (1.0 - share))
-            step[p] = min(max(score * covariance[p, p], -1.0), 1.0)
+            root[p, p] = 1.0 / math.sqrt(information + 2.0 * share * (1.0 - share))
+            step[p] = min(max(score * root[p, p] ** 2, -1.0), 1.0)
             length += score * step[p]
         # Steps that overshoot twofold still climb, but zigzag for ever.
         damping = 1.0 if iteration < FULL_STEPS else 0.5
@@ -127,24 +129,34 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: f
             step[j] *= damping
             theta[j] = min(max(theta[j] + step[j], likelihood.low[j]), likelihood.high[j])
         if length < (PEAK_STEP if peaked else LEAST_SQUARES_STEP):
-            return Fit(
-                theta, covariance, conditional, math.sqrt(noise_squared), height + length / 2
-            )
-    return Fit(best, covariance, conditional, np.nan, np.nan)
+            for j in range(size):
+                multiply(root, root[j], covariance[j])
+            return Fit(theta, covariance, root, conditional, noise, height + length / 2)
+    return Fit(best, covariance, root, conditional, np.nan, np.nan)
 
 
 @lean
-def _step_along_bounds(
-    likelihood: Likelihood, theta: Floats, gram: Floats, inverse: Floats, pull: Floats, step: Floats
+def _hold_on_bounds(
+    likelihood: Likelihood,
+    theta: Floats,
+    pull: Floats,
+    lower: Floats,
+    inverse: Floats,
+    work: Floats,
 ) -> None:
-    """Solve gram · step = pull, but hold a parameter on its bound if `pull` is zero there."""
-    held = False
-    for j in range(pull.size):
-        if pull[j] == 0.0 and not likelihood.low[j] < theta[j] < likelihood.high[j]:
-            held = True
-            for k in range(pull.size):
-                if k != j:
-                    gram[j, k] = gram[k, j] = 0.0
-    if held:
-        invert(gram, inverse)
-    multiply(inverse, pull, step)
+    """A parameter that presses on its bound stays there, and the others move without it.
+
+    Its `pull` becomes zero, and `inverse` that of the others' factor. `work` is (p, 2p).
+    """
+    p, any_held = pull.size, False
+    for j in range(p):
+        held = theta[j] <= likelihood.low[j] if pull[j] < 0.0 else theta[j] >= likelihood.high[j]
+        any_held |= held
+        pull[j] = 0.0 if held else pull[j]
+        # A held parameter's column becomes one that is orthogonal to all others.
+        for k in range(p):
+            work[j, k] = 0.0 if held else lower[k, j]
+            work[j, p + k] = 1.0 if held and k == j else 0.0
+    if any_held:
+        triangulate(work, lower)
+        invert_lower(lower, inverse)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.arrays import Floats, Ints
-from datafree.kernels.algebra import cholesky, multiply
+from datafree.kernels.algebra import multiply
 from datafree.kernels.elementary import exp, log
 from datafree.kernels.fitting import Fit
 from datafree.kernels.jit import inlined, kernel, lean
@@ -123,10 +123,8 @@ def integrate(
     """`fit` is the posterior's peak, and `values` (quantities,) holds each quantity there."""
     p, size, count = likelihood.parameters, fit.theta.size, integrands.threshold.size
     quantities, points = values.size, data.y.size * data.weight
-    lower, shift, bends = np.zeros((size, size)), np.zeros(size), np.zeros(size)
+    lower, shift, bends = fit.root, np.zeros(size), np.zeros(size)
     mean, sd, below = np.zeros(quantities), np.zeros(quantities), np.zeros(count)
-    if not cholesky(fit.covariance, lower):
-        return Integrals(mean, sd, below, 0, np.nan)
     for j in range(size):
         bends[j] = rule.bend[j] / max(
             1.0 + rule.bend[j] * (fit.theta[j] - rule.origin[j]), NEAR_POLE

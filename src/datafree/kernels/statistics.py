@@ -65,8 +65,10 @@ def _linearise(likelihood: Likelihood, integrands: Integrands, fit: Fit) -> Floa
     for i in range(predictions):
         variance = 0.0
         for j in range(p):
+            part = 0.0
             for k in range(p):
-                variance += model[i, 1 + j] * fit.covariance[j, k] * model[i, 1 + k]
+                part += model[i, 1 + k] * fit.root[k, j]
+            variance += part * part
         link = AS_IS if i < derived else integrands.link
         value = linked(link, model[i, 0])
         slope = 1.0 if link == AS_IS else value if link == EXPONENTIAL else 1.0 / model[i, 0]

@@ -10,14 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.arrays import Floats
-from datafree.kernels.algebra import copy
+from datafree.kernels.algebra import copy, dot
 from datafree.kernels.jit import entry, lean
 from datafree.kernels.likelihood import BLOCK, Likelihood, call_model
 
 SOLVED = 0.01  # standard errors
 CHORD_STEPS = 5
-LONGEST_STRIDE = 1.5
-MOST_STRIDES, MOST_ITERATIONS = 8, 24
+# On the way out to a node, in standard errors: the first stride, and the shortest that is tried.
+FIRST_STRIDE, LEAST_STRIDE = 1.5, 0.02
+MOST_ITERATIONS = 200
 
 
 class Plane(NamedTuple):
@@ -28,6 +29,13 @@ class Plane(NamedTuple):
     project: Floats  # (p, points)
     centre: Floats  # (p,)
     lower: Floats  # (p, p): near the centre, θ = centre + lower @ coordinates
+
+
+class Work(NamedTuple):
+    terms: Floats  # (points, 1 + p)
+    matrix: Floats  # (p, p)
+    step: Floats
+    anchor: Floats  # the last parameters that lay on the way
 
 
 @lean
@@ -89,43 +97,55 @@ def _by_chords(
 
 
 @lean
-def _by_newton(
-    likelihood: Likelihood,
-    plane: Plane,
-    goal: Floats,
-    strides: int,
-    theta: Floats,
-    terms: Floats,
-    matrix: Floats,
-    step: Floats,
-) -> float:
-    """Walk one node out from `theta` in strides, which keeps it near the ridge.
+def _newton_step(
+    likelihood: Likelihood, plane: Plane, goal: Floats, share: float, theta: Floats, work: Work
+) -> tuple[float, float]:
+    """Fill the step towards `share` of the goal. Returns the squared miss, and the determinant."""
+    terms, matrix, step, squares = work.terms, work.matrix, work.step, 0.0
+    call_model(likelihood.gradient, plane.x, plane.outputs.size, theta, 1, terms)
+    for j in range(goal.size):
+        step[j] = share * goal[j]
+        for k in range(goal.size):
+            matrix[j, k] = 0.0
+        for i in range(plane.outputs.size):
+            step[j] -= plane.project[j, i] * (terms[i, 0] - plane.outputs[i])
+            for k in range(goal.size):
+                matrix[j, k] += plane.project[j, i] * terms[i, 1 + k]
+        squares += step[j] ** 2
+    return squares, _solve(matrix, step)
 
-    Returns the determinant of ∂coordinates/∂θ there, or zero if it finds no such θ in the box.
+
+@lean
+def _by_continuation(
+    likelihood: Likelihood, plane: Plane, goal: Floats, stride: float, theta: Floats, work: Work
+) -> float:
+    """Walk one node out along the ridge, by Newton's method over strides that adapt to its bend.
+
+    The first `stride`, a share of the way, starts at `theta`. Returns the determinant of
+    ∂coordinates/∂θ at the goal; or zero, with `theta` where the way was barred.
     """
-    p, points, last, stalls = goal.size, plane.outputs.size, np.inf, 0
-    for iteration in range(MOST_ITERATIONS):
-        call_model(likelihood.gradient, plane.x, points, theta, 1, terms)
-        share, squares = min((iteration + 1) / strides, 1.0), 0.0
-        for j in range(p):
-            step[j] = share * goal[j]
-            for k in range(p):
-                matrix[j, k] = 0.0
-            for i in range(points):
-                step[j] -= plane.project[j, i] * (terms[i, 0] - plane.outputs[i])
-                for k in range(p):
-                    matrix[j, k] += plane.project[j, i] * terms[i, 1 + k]
-            squares += step[j] ** 2
-        determinant = _solve(matrix, step)
-        if share == 1.0 and squares < SOLVED**2:
-            # A negative one lies beyond a fold, where the map names a second parameter value.
-            return determinant if determinant > 0.0 else 0.0
-        stalls += iteration >= strides and not squares < last
-        if stalls > 2 or not (squares < np.inf and 0.0 < abs(determinant) < np.inf):
-            break
-        last = squares
-        for j in range(p):
-            theta[j] = min(max(theta[j] + step[j], likelihood.low[j]), likelihood.high[j])
+    copy(plane.centre, work.anchor)
+    reached, turn, last, length = 0.0, 0, np.inf, math.sqrt(dot(goal, goal))
+    for _ in range(MOST_ITERATIONS):
+        share = min(reached + stride, 1.0)
+        squares, determinant = _newton_step(likelihood, plane, goal, share, theta, work)
+        # A negative determinant lies beyond a fold, where the map names a second parameter value.
+        if not (squares < last and 0.0 < determinant < np.inf):
+            stride = (share - reached) / 2
+            if stride * length < LEAST_STRIDE:
+                break
+            copy(work.anchor, theta)
+            turn, last = 0, np.inf
+        elif share == 1.0 and squares < SOLVED**2:
+            return determinant
+        elif share < 1.0 and turn and squares < (stride * length / 2) ** 2:
+            copy(theta, work.anchor)
+            reached, stride, turn, last = share, stride * (2.0 if turn < 3 else 1.0), 0, np.inf
+        else:
+            # The first step leaves the ridge, and each later one must come nearer to it.
+            turn, last = turn + 1, 0.9 * squares if turn else np.inf
+            for j in range(goal.size):
+                theta[j] = min(max(theta[j] + work.step[j], likelihood.low[j]), likelihood.high[j])
     return 0.0
 
 
@@ -140,8 +160,8 @@ def unbend(
     """
     (p, total), points = standard.shape, plane.outputs.size
     result, log_volumes = np.zeros((p, total)), np.zeros(total)
-    goal, at, step = np.zeros(p), np.zeros(p), np.zeros(p)
-    terms, matrix, at_centre = np.zeros((points, 1 + p)), np.zeros((p, p)), 0.0
+    goal, at, at_centre = np.zeros(p), np.zeros(p), 0.0
+    work = Work(np.zeros((points, 1 + p)), np.zeros((p, p)), np.zeros(p), np.zeros(p))
     for j in range(p):
         at_centre += math.log(plane.lower[j, j])
     for first in range(0, total, BLOCK):
@@ -151,14 +171,13 @@ def unbend(
             copy(standard[j, first : first + nodes], goals[j])
         _by_chords(likelihood, plane, goals, theta, np.zeros((points, nodes)), misses)
         for m in range(nodes):
-            is_near, length = misses[p, m] < 10 * SOLVED, 0.0
+            is_near = misses[p, m] < 10 * SOLVED
             for j in range(p):
                 goal[j], at[j] = goals[j, m], theta[j, m] if is_near else plane.centre[j]
-                length += goal[j] ** 2
             log_volumes[first + m] = at_centre
             if with_jacobian or not misses[p, m] < SOLVED**2:
-                strides = 1 if is_near else min(1 + int(length**0.5 / LONGEST_STRIDE), MOST_STRIDES)
-                determinant = _by_newton(likelihood, plane, goal, strides, at, terms, matrix, step)
+                stride = 1.0 if is_near else FIRST_STRIDE / math.sqrt(dot(goal, goal))
+                determinant = _by_continuation(likelihood, plane, goal, stride, at, work)
                 if not determinant:
                     log_volumes[first + m] = -np.inf
                 elif with_jacobian:

@@ -40,6 +40,11 @@ class Model(ABC):
     def is_costly(self) -> bool:
         return self.cost_s > 1e-7
 
+    @property
+    def slope_error(self) -> float:
+        """Of its gradient, relatively. Parameters whose gradients differ by less act alike."""
+        return 3e-5 if self.cost_s > 1e-3 else 3e-7
+
     @abstractmethod
     def addresses(self) -> tuple[int, int]:
         """Of `values` and `gradient`, valid while this process lives."""
@@ -136,6 +141,7 @@ class CompiledModel(Model):
     """Code that this package generated. It holds none of the user's text."""
 
     source: str
+    slope_error = 1e-12  # A formula's slopes are exact.
 
     @classmethod
     def from_statements(
@@ -186,6 +192,8 @@ class CompiledModel(Model):
 
 
 class OdeModel(CompiledModel):
+    slope_error = 3e-7
+
     @property
     def cost_s(self) -> float:  # type: ignore[override]
         return float(self._module.COST_S)

@@ -15,7 +15,7 @@ from datafree.kernels.likelihood import Data
 from datafree.pipeline.problem import Problem
 from datafree.posterior.draws import Draws, draw
 from datafree.randomness import stream
-from datafree.samplers.data_sets import DataSet, Fits, SamplingError
+from datafree.samplers.data_sets import SHOWN_SITES, DataSet, Fits, SamplingError
 from datafree.threads import check_stop, one_blas_thread
 
 # So many data sets get a posterior, and so many draws come from them together. Where each draw
@@ -50,9 +50,13 @@ class Sets(NamedTuple):
     counts: Ints  # what `points` means in the study
     shares: Floats  # of the noise, in the least-squares weights
     values: Floats  # (sets, p): the least-squares fit
-    covariances: Floats  # (sets, p, p): s² (JᵀWJ)⁻¹
+    roots: Floats  # (sets, p, p): R, where R Rᵀ = s² (JᵀWJ)⁻¹
     residual_sds: Floats
     log_normalisers: Floats  # of `Inner.misfit`'s log posterior
+
+    @property
+    def covariances(self) -> Floats:
+        return self.roots @ self.roots.mT
 
     def data(self, index: int) -> Data:
         own = slice(self.points[:index].sum(), self.points[: index + 1].sum())
@@ -79,7 +83,7 @@ class Chain(NamedTuple):
 _PARTS = {"numbers": Numbers, "fits": Fits, "sets": Sets, "posteriors": Posteriors}
 
 
-def _fits_of(problem: Problem, found: list[DataSet], sets: Sets) -> Fits:
+def _fits_of(problem: Problem, found: list[DataSet], sets: Sets, rng: np.random.Generator) -> Fits:
     explained = []
     for one, theta, sd in zip(found, sets.values, sets.residual_sds, strict=True):
         x, y, _, roots = one.data
@@ -88,7 +92,8 @@ def _fits_of(problem: Problem, found: list[DataSet], sets: Sets) -> Fits:
         explained.append(r_squared(y, weights, sd, len(theta)))
     means = np.array([one.data.x.mean(axis=0) for one in found])
     sds = np.array([one.data.x.std(axis=0, ddof=1) for one in found])
-    return Fits(sets.covariances, sets.residual_sds, sets.counts, np.array(explained), means, sds)
+    own = np.array([rng.choice(one.data.x, SHOWN_SITES) for one in found])
+    return Fits(sets.roots, sets.residual_sds, sets.counts, np.array(explained), means, sds, own)
 
 
 def _solved(
@@ -116,7 +121,7 @@ def _gathered(solved: list[tuple[DataSet, Fit, Draws]], p: int) -> tuple[Sets, P
         np.array([one.count for one in found]),
         np.array([one.share for one in found]),
         np.array([fit.theta[:p] for fit in fits]),
-        np.array([fit.covariance[:p, :p] for fit in fits]),
+        np.array([fit.root[:p, :p] for fit in fits]),
         np.array([fit.noise for fit in fits]),
         np.array([each.log_normaliser for each in draws]),
     )
@@ -155,7 +160,7 @@ def run_chain(problem: Problem, seed: int, index: int, steps: int, effort: int =
     sets, posteriors = _gathered(solved, problem.inner.p)
     if known:
         posteriors = posteriors._replace(theta=known.theta, noise=known.noise)
-    fits = sample.fits or _fits_of(problem, [one for one, _, _ in solved], sets)
+    fits = sample.fits or _fits_of(problem, [one for one, _, _ in solved], sets, rng)
     record = {"unfit_share": 1 - len(solved) / len(sample.sets), **sample.record}
     return Chain(numbers, fits, sets, posteriors, record)
 

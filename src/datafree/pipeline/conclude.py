@@ -9,6 +9,7 @@ from datafree.arrays import Floats
 from datafree.combine.moments import LEVELS, describe
 from datafree.combine.rules import Weighted, pool, solved_parts
 from datafree.diagnostics import cautions, comparisons
+from datafree.diagnostics.mixing import normal_scores
 from datafree.diagnostics.openness import openness
 from datafree.diagnostics.verdict import Judgement, joined, judge
 from datafree.experiment.summaries import Mean
@@ -147,6 +148,10 @@ def _moments(problem: Problem, pooled: Weighted, boxed: np.ndarray) -> dict[str,
     levels = sorted({*LEVELS, *(float(f"{level:g}") for level in own)})
     moments = describe(problem.natural(pooled.theta), pooled.weights, levels)
     moments["sd"][boxed] = moments["covariance"][boxed] = moments["covariance"][:, boxed] = np.nan
+    if boxed.any():  # A few far draws would decide these parameters' correlations.
+        scores = [normal_scores(row) for row in pooled.theta[: len(boxed)]]
+        of_ranks = describe(np.array(scores), pooled.weights)["correlation"]
+        moments["correlation"] = np.where(boxed | boxed[:, None], of_ranks, moments["correlation"])
     noise = problem.nominal.noise
     sigmas = noise.parameters(pooled.noise, problem.inner.shares(pooled.theta))
     of_noise = describe(np.array(list(sigmas.values())), pooled.weights)

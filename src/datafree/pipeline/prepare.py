@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from datafree.arrays import Floats
 from datafree.errors import SimulationError
 from datafree.experiment.nominal import Nominal
 from datafree.experiment.records import Experiment, PublishedFit, Scales, SurvivingPoints
@@ -14,9 +15,9 @@ from datafree.models.compiled import Model
 from datafree.pipeline.problem import Problem
 from datafree.posterior.inner import Bend, Inner
 from datafree.preparation.borrowed_bars import net_of_borrowed
-from datafree.preparation.box import Box, prior_box
+from datafree.preparation.box import prior_box
 from datafree.preparation.gather import gather
-from datafree.preparation.nominal import locate, with_input_rounding
+from datafree.preparation.nominal import locate, user_bounds, with_input_rounding
 from datafree.preparation.readings import other_readings
 from datafree.preparation.samplers import Ready, make_sampler
 from datafree.preparation.surrogate import FittedSurrogate, fit_surrogate
@@ -56,12 +57,14 @@ def check_study(study: ExperimentSpec, model: Model | None = None) -> Checked:
     return Checked(experiment, nominal, slow, scales)
 
 
-def _inner(study: ExperimentSpec, nominal: Nominal, box: Box, typical: Scales) -> Inner:
+def _inner(
+    study: ExperimentSpec, nominal: Nominal, low: Floats, high: Floats, typical: Scales
+) -> Inner:
     largest = nominal.noise.largest(typical.noise)
     if study.paper.log_noise_bounds:
         largest = math.exp(study.paper.log_noise_bounds[1])
     logit = np.full(int(nominal.noise.infers_share), LOGIT_BOUND)
-    low, high = np.append(box.low, -logit), np.append(box.high, logit)
+    low, high = np.append(low, -logit), np.append(high, logit)
     return Inner(
         nominal.model, nominal.noise, low, high, largest, nominal.start, Bend.none(nominal.start)
     )
@@ -117,9 +120,11 @@ def prepare(study: ExperimentSpec, surrogate: FittedSurrogate | None = None) -> 
         nominal = nominal.with_model(_compiled(surrogate, study))
     box = surrogate.box if surrogate else prior_box(experiment, nominal, widest)
     typical = experiment.scales(nominal, experiment.counts.median)
-    inner = _inner(
-        study, nominal, box, experiment.scales(nominal, int(experiment.counts.counts[-1]))
-    )
+    noisiest = experiment.scales(nominal, int(experiment.counts.counts[-1]))
+    # A prior that is flat in the predictions needs no box, but a surrogate holds only in its own.
+    is_free = experiment.is_least_squares and not surrogate
+    low, high = user_bounds(experiment) if is_free else box[:2]
+    inner = _inner(study, nominal, low, high, noisiest)
     try:
         ready, refusal = make_sampler(experiment, nominal, inner, typical), None
     except SamplingError as error:
@@ -137,7 +142,7 @@ def prepare(study: ExperimentSpec, surrogate: FittedSurrogate | None = None) -> 
         sampler=ready.sampler,
         refusal=refusal,
         nearest=ready.nearest,
-        bound_causes=box.causes,
+        box=box,
         surrogate=surrogate.summary if surrogate else None,
         description=_description(experiment),
         notes=ready.notes + other_readings(experiment, nominal),

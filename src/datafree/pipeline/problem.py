@@ -11,7 +11,7 @@ from datafree.experiment.criteria import Criteria
 from datafree.experiment.layout import Layout
 from datafree.experiment.nominal import Nominal
 from datafree.models.compiled import Model
-from datafree.posterior.inner import Inner
+from datafree.posterior.inner import Box, Inner
 from datafree.samplers.data_sets import DataSet, Sampler, SamplingError
 
 
@@ -29,7 +29,7 @@ class Problem:
     sampler: Sampler
     refusal: SamplingError | None  # why there will be no chains
     nearest: list[DataSet]  # or the data sets that show that the published numbers conflict
-    bound_causes: list[tuple[str, str]]  # what set each parameter's lower and upper bound
+    box: Box  # where a posterior with light tails lies; `inner` has what really bounds it
     surrogate: dict[str, float] | None
     description: dict[str, Any]  # the key `experiment` of `posterior.json`
     notes: list[str]

@@ -144,7 +144,7 @@ def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> 
         # Mixed noise has one more coordinate. Student's t, at each fit's own share, stands in.
         log_likelihood=None if noise.infers_share else log_likelihood,
         flat_in_predictions=inner.flat_in_predictions,
-        box=(inner.low[: inner.p], inner.high[: inner.p]),
+        box=problem.box[:2],
         draws=outcome.samples,
         systematic=study.systematic[name],
         posterior=outcome.posterior,

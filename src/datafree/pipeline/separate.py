@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from datafree.models.build import build_model, starting_point
-from datafree.preparation.nominal import ALIKE, ALIKE_IF_INTEGRATED
 from datafree.randomness import stream
 from datafree.study.experiments import Study
 from datafree.study.measurements import input_names, read_bars
@@ -50,10 +49,9 @@ def _left_open(study: Study, spec: ExperimentSpec) -> dict[str, float]:
         return {}  # The experiment's own checks name the cause.
     for axis in (0, 1, 0):
         slopes /= np.linalg.norm(slopes, axis=axis, keepdims=True) + 1e-300
-    tolerance = ALIKE_IF_INTEGRATED if model.cost_s > 1e-3 else ALIKE
     kept: list[int] = []
     for index in range(len(names)):
-        if np.linalg.matrix_rank(slopes[:, [*kept, index]], rtol=tolerance) > len(kept):
+        if np.linalg.matrix_rank(slopes[:, [*kept, index]], rtol=model.slope_error) > len(kept):
             kept.append(index)
     left = [name for index, name in enumerate(names) if index not in kept and name in values]
     return {name: values[name] for name in left} if kept else {}

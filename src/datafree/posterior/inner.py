@@ -32,6 +32,12 @@ def t_log_density(standard: Floats, freedom: float) -> Floats:
     return constant - half * np.log1p((standard**2).sum(axis=0) / freedom)
 
 
+class Box(NamedTuple):
+    low: Floats
+    high: Floats
+    causes: list[tuple[str, str]]  # what set each parameter's lower and upper side
+
+
 class Bend(NamedTuple):
     """See `kernels.quadrature.Rule`."""
 
@@ -45,11 +51,8 @@ class Bend(NamedTuple):
 
 def bent_cloud(peak: Fit, curve: Bend, standard: Floats) -> tuple[Floats, Floats]:
     """The map of `kernels.quadrature` from standard nodes to parameters, and its log Jacobian."""
-    lower = np.linalg.cholesky(peak.covariance)
-    offsets, log_jacobian = (
-        lower @ standard,
-        np.full(standard.shape[1], np.log(np.diag(lower)).sum()),
-    )
+    offsets = peak.root @ standard
+    log_jacobian = np.full(standard.shape[1], np.log(np.diag(peak.root)).sum())
     if curve.sizes.any():
         bend = curve.sizes / np.maximum(1 + curve.sizes * (peak.theta - curve.origin), NEAR_POLE)
         offsets += (peak.covariance @ bend)[:, None]
@@ -134,7 +137,7 @@ class Inner:
 
     def _plane(self, data: Data, peak: Fit) -> Plane:
         p, x = self.p, data.x
-        centre, lower = peak.theta[:p], np.linalg.cholesky(peak.covariance[:p, :p])
+        centre, lower = peak.theta[:p], peak.root[:p, :p].copy()
         terms = self.model.gradient(x, centre)
         roots = data.root_weights if len(data.root_weights) else 1.0
         roots = roots / self.noise.widths(terms[:, 0], self.shares(peak.theta))
@@ -143,9 +146,7 @@ class Inner:
             used = np.union1d(np.lexsort(x.T)[thinned(len(x), UNBENDING_POINTS)], decisive(rows))
             x, terms, roots, rows = x[used], terms[used], roots[used], rows[used]
         project = np.linalg.solve(rows.T @ rows, rows.T) * roots
-        return Plane(
-            x, terms[:, 0].copy(), np.ascontiguousarray(project), centre, lower.astype(float)
-        )
+        return Plane(x, terms[:, 0].copy(), np.ascontiguousarray(project), centre, lower)
 
     def place(self, data: Data, peak: Fit, standard: Floats) -> tuple[Floats, Floats]:
         """Parameters (coordinates, nodes) around `peak`, and the log of their prior volumes."""

@@ -70,7 +70,7 @@ def make_rule(inner: Inner, freedom: int, aim: Aim) -> Rule:
 
 def _straightening(inner: Inner, data: Data, peak: Fit) -> Floats:
     """The κ that best cancels the model's curvature: f″[u, u] + Σ κⱼ uⱼ² ∂ⱼf = 0, over steps u."""
-    p, lower = inner.p, np.linalg.cholesky(peak.covariance[: inner.p, : inner.p])
+    p, lower = inner.p, peak.root[: inner.p, : inner.p]
     x, centre = data.x[thinned(len(data.x), 64)], peak.theta[:p, None]
     steps = CURVATURE_STEP * lower @ standard_nodes(p, 30.0, 64)
     terms = inner.model.gradient(x, centre[:, 0])

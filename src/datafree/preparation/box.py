@@ -1,35 +1,19 @@
 """The box of the flat prior."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import stdtrit
 
 from datafree.arrays import Floats
 from datafree.experiment.nominal import Nominal
 from datafree.experiment.records import Experiment, Scales
+from datafree.posterior.inner import Box
 from datafree.preparation.nominal import user_bounds
 
 PRIORS_BOX = "the prior's box"
 
 
-class Box(NamedTuple):
-    low: Floats
-    high: Floats
-    causes: list[tuple[str, str]]
-
-
-def _value_roundings(experiment: Experiment) -> Floats:
-    """(p,): how far each fitted value may lie from the printed one."""
-    roundings = np.zeros(experiment.criteria.p)
-    for row in experiment.criteria.estimates:
-        if row.name == "value" and row.quantity < len(roundings):
-            roundings[row.quantity] = row.rounding
-    return roundings
-
-
 def _box(experiment: Experiment, nominal: Nominal, half_widths: Floats, cause: str) -> Box:
-    half_widths = half_widths + _value_roundings(experiment)
+    half_widths = half_widths + experiment.criteria.value_roundings
     low, high = nominal.theta - half_widths, nominal.theta + half_widths
     least, most = user_bounds(experiment)
     causes = [

@@ -183,6 +183,11 @@ def gather(study: ExperimentSpec) -> Experiment:
         counts = CountPrior.of(_points(study, len(layout.settings), least, estimates, presumed))
     if "noise" not in study.model_fields_set and not (study.weights or noise.weighs_by_bars):
         presumed.append("an unweighted fit; else set `noise` or `weights`")
+    if hidden := [row.subject for row in estimates if row.has_presumed_zeros]:
+        presumed.append(
+            f"zeros at the end of {', '.join(hidden)}, down to the bar's last place, since a float"
+            " cannot show them; give a value as text to say how it was printed"
+        )
 
     statistics = list(published.statistics(study, layout))
     typical = sum(bar.repeats or counts.median for bar in bars) if record is BarsOnData else None

@@ -15,8 +15,6 @@ from datafree.models.compiled import Model
 from datafree.preparation.curve import fit_curve
 from datafree.samplers.predictive import READING_ERROR
 
-# Parameters are alike if their scaled gradients have a singular value below this share.
-ALIKE, ALIKE_IF_INTEGRATED = 3e-7, 3e-5
 # A table's input whose last digit is coarser than this share of its span is a setting: 1, 2, 3.
 FINE_DIGIT = 0.005
 
@@ -111,7 +109,7 @@ def locate(experiment: Experiment, model: Model, slow: bool) -> Nominal:
     for at in x[~((roots > 0) & (roots < np.inf))]:
         raise study.error("weights", f"must be positive and finite, and are not at {at}")
     rows = terms[:, 1:] / nominal.widths(x, terms[:, 0])[:, None]
-    threshold = ALIKE_IF_INTEGRATED if model.cost_s > 1e-3 else ALIKE
+    threshold = model.slope_error
     _require_distinct(experiment, rows, threshold, "over these inputs")
     if len(experiment.predicted_inputs):
         located = experiment.criteria.maps().centres.quantities

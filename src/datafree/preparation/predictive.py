@@ -40,7 +40,7 @@ def design_space(experiment: Experiment, nominal: Nominal, noise: float) -> Desi
         roots = 1 / nominal.widths(x, terms[:, 0])
         own = [row.blur(terms[:, 0], terms[:, 1:], roots, noise) for row in criteria.statistics]
         blurs[-len(own) :] = own
-    return DesignSpace(
+    space = DesignSpace(
         nominal,
         layout.with_loose_ends() if len(surviving.y) else layout,
         criteria,
@@ -49,7 +49,8 @@ def design_space(experiment: Experiment, nominal: Nominal, noise: float) -> Desi
         *surviving,
         np.zeros(len(blurs)),
         blurs,
-    ).tuned()
+    )
+    return space.allowing_for(criteria.value_roundings).tuned()
 
 
 def _with_bend(inner: Inner, experiment: Experiment, nominal: Nominal, noise: float) -> Inner:

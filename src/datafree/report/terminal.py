@@ -19,7 +19,8 @@ def _table(rows: list[words.ParameterRow]) -> list[str]:
 
 
 def describe(posterior: dict[str, Any]) -> str:
-    verdict = [f"Verdict: {posterior['verdict']}", *(f"  {line}" for line in posterior["reasons"])]
+    first = posterior["reasons"] + words.rounding(posterior)
+    verdict = [f"Verdict: {posterior['verdict']}", *(f"  {line}" for line in first)]
     blocks = [verdict, [f"{heading + ':':9} {text}" for heading, text in words.setting(posterior)]]
     if posterior["verdict"] == "consistent":
         diagnostics = posterior["diagnostics"]

@@ -10,6 +10,8 @@ from datafree.arrays import Floats, Ints
 from datafree.kernels.likelihood import Data
 from datafree.posterior.draws import Draws
 
+SHOWN_SITES = 4
+
 
 class SamplingError(RuntimeError):
     """No data set could be found. The verdict says so."""
@@ -34,12 +36,17 @@ class DataSet(NamedTuple):
 class Fits(NamedTuple):
     """What least squares would have given, for each of many designs."""
 
-    covariances: Floats  # (designs, p, p)
+    roots: Floats  # (designs, p, p): R, where R Rᵀ is the fit's covariance
     residual_sds: Floats
     counts: Ints
     r_squared: Floats
     input_means: Floats  # (designs, inputs)
     input_sds: Floats
+    x: Floats  # (designs, SHOWN_SITES, inputs): some of each design's own points
+
+    @property
+    def covariances(self) -> Floats:
+        return self.roots @ self.roots.mT
 
 
 class Sample(NamedTuple):

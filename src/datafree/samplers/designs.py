@@ -22,7 +22,7 @@ from datafree.kernels.acceptance import accept_columns, accept_sites
 from datafree.kernels.layout_moves import Moves, propose_columns, propose_sites
 from datafree.kernels.layouts import Layouts
 from datafree.randomness import stream
-from datafree.samplers.data_sets import ContradictionError, Fits, SamplingError
+from datafree.samplers.data_sets import SHOWN_SITES, ContradictionError, Fits, SamplingError
 from datafree.tempering import next_power, normalised, resample
 from datafree.threads import check_stop
 
@@ -34,6 +34,7 @@ WORK = 1e7
 POPULATION_LIMITS = (24, 500)
 OVERSAMPLING = 2
 KEPT_SHARE = 0.5
+ROUNDING_TRIALS = 12
 UNDETERMINED = "No layout of so few points determines every parameter; check `points` and `inputs`."
 
 
@@ -209,6 +210,21 @@ class DesignSpace:
             raise SamplingError(UNDETERMINED)
         return replace(self, spreads=np.ptp(np.quantile(misses, (0.16, 0.84), axis=0), axis=0) / 2)
 
+    def allowing_for(self, roundings: Floats) -> "DesignSpace":
+        """With room for how far the conditions move, where the values lie so far off (p,)."""
+        rng, nominal = stream(0, "roundings"), self.nominal
+        designs, layouts, terms = self._from_prior(ROUNDING_TRIALS, rng)
+        designs["size"] = 0.0
+        misses, changes = self._measured(Population(designs, layouts, terms))[1], []
+        for signs in rng.choice([-1.0, 1.0], (ROUNDING_TRIALS // 2, len(roundings))):
+            theta = nominal.theta + signs * roundings
+            moved = replace(self, nominal=replace(nominal, theta=theta))
+            with np.errstate(all="ignore"):
+                there = moved._measured(Population(designs, layouts, moved.terms(layouts.x)))[1]
+            changes.append(np.abs(there - misses))
+        known = np.ma.masked_invalid(np.vstack(changes))
+        return replace(self, blurs=np.hypot(self.blurs, np.ma.median(known, axis=0).filled(0.0)))
+
     @cached_property
     def _rounds(self) -> int:
         """Of moves after each step of tempering: one for each condition that binds, or two."""
@@ -249,19 +265,21 @@ class DesignSpace:
                 new_terms = self.terms(trial.x)
             accept_sites(*state, new_terms, power, rng, space)
 
-    def _fits(self, designs: Any, inverses: Floats, totals: Floats) -> Fits:
-        root, p = self.nominal.unit_root, len(self.nominal.theta)
+    def _fits(self, population: Population, inverses: Floats, totals: Floats, rng: Any) -> Fits:
+        (designs, layouts, _), root, p = population, self.nominal.unit_root, len(self.nominal.theta)
+        shown = rng.integers(layouts.sites[:, None], size=(len(designs), SHOWN_SITES))
         points, variances = designs["points"], np.exp(2 * designs["log_noise"])
         weight, first, second = totals[:, : kernels.INPUTS].T
         explained = second - first**2 / weight
         means, squares = (totals[:, kernels.INPUTS + k :: 2] / points[:, None] for k in (0, 1))
         return Fits(
-            root @ (variances[:, None, None] * inverses) @ root.T,
+            root @ np.linalg.cholesky(variances[:, None, None] * inverses),
             np.sqrt(variances),
             points,
             explained / (explained + (points - p) * variances),
             self.target.origin[1:] + means,
             np.sqrt(np.maximum(squares - means**2, 0) * (points / (points - 1))[:, None]),
+            np.take_along_axis(layouts.x, shown[..., None], axis=1),
         )
 
     def sample(self, steps: int, effort: int, rng: np.random.Generator) -> Designs:
@@ -291,7 +309,7 @@ class DesignSpace:
                 self._move(population, 1.0, effort, rng)
             inverses, misses, totals = self._measured(population)
             states.append((population.at(np.arange(size)), misses))
-            fits.append(self._fits(states[-1][0].designs, inverses, totals))
+            fits.append(self._fits(states[-1][0], inverses, totals, rng))
         by_descent = (np.stack(parts, axis=1) for parts in zip(*fits, strict=True))
         joined = Fits(*(np.concatenate(part) for part in by_descent))
         return Designs(joined, states, self.target.kept_terms[:, -1], stages)

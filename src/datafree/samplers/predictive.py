@@ -49,6 +49,11 @@ class PredictiveSampler(Sampler):
     def allowance(self) -> Floats:
         return self.space.blurs
 
+    @property
+    def posteriors_differ(self) -> bool:
+        located = self.space.criteria.maps().centres.quantities
+        return bool((self._roundings > self.measures.errors[located]).any())
+
     @cached_property
     def _roundings(self) -> Floats:
         criteria = self.space.criteria
@@ -177,6 +182,5 @@ def _logit(share: float) -> float:
 
 def _representatives(fits: Fits, unit_root: Floats, count: int) -> Ints:
     """Designs whose bands' mean widths are spread as all the designs' are, in their own order."""
-    inverse = np.linalg.inv(unit_root)
-    order = np.argsort(np.einsum("jk,nkl,jl->n", inverse, fits.covariances, inverse))
+    order = np.argsort(np.linalg.norm(np.linalg.inv(unit_root) @ fits.roots, axis=(1, 2)))
     return np.sort(order[thinned(len(order), count)])

@@ -51,6 +51,8 @@ class Printed:
     rounding: float = 0.0
     # Written like 1.0e2, for which anything below 99.5 would have been written like 9.9e1.
     starts_a_decade: bool = field(default=False, compare=False)
+    # A Python float or an unformatted cell, which cannot show the zeros that were typed at its end.
+    hides_zeros: bool = field(default=False, compare=False)
 
     @property
     def rounding_below(self) -> float:
@@ -67,7 +69,8 @@ class Printed:
         if math.isinf(value) or (len(digits) == 2 and abs(float(digits[1])) > 307):
             raise ValueError(f"{brief(text)} is too large or too small to compute with")
         last_digit = int(Decimal(plain).as_tuple().exponent)
-        return cls(value, float(f"5e{last_digit - 1}"), len(digits) == 2 and float(digits[0]) == 1)
+        starts_a_decade = len(digits) == 2 and float(digits[0]) == 1
+        return cls(value, float(f"5e{last_digit - 1}"), starts_a_decade, isinstance(text, float))
 
     @classmethod
     def parse_bar(cls, text: Any) -> "Printed":

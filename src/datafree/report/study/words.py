@@ -26,7 +26,7 @@ def parameter_rows(posterior: Posterior) -> list[ParameterRow]:
         rows.append(
             ParameterRow(
                 name,
-                digits.beside(mean, spread),
+                digits.beside(mean if low < mean < high else None, spread),
                 digits.beside(sd),
                 digits.beside(low, min(spread, 10 * abs(low))),
                 digits.beside(high, spread),
@@ -34,6 +34,19 @@ def parameter_rows(posterior: Posterior) -> list[ParameterRow]:
             )
         )
     return rows
+
+
+def rounding(posterior: Posterior) -> list[str]:
+    """For the first lines, if the values' few digits are what made the band wide."""
+    found = posterior.get("open", {})
+    if not found.get("digits_wanted"):
+        return []
+    wanted = ", ".join(f"{name} to {count}" for name, count in found["digits_wanted"].items())
+    return [
+        f"Rounding makes the band up to {digits.beside(found['widening_by_rounding'])} times as"
+        " wide, since each value stands for all that round to it. If the publication has them,"
+        f" type {wanted} significant digits, zeros included."
+    ]
 
 
 def setting(posterior: Posterior) -> list[tuple[str, str]]:
@@ -52,12 +65,10 @@ def what_is_open(posterior: Posterior) -> list[str]:
     lines = ["What was published fixes the band's width."]
     if high - low > 0.01:
         lines = [
-            f"The lost fit's own band was {low:.2f} to {high:.2f} times as wide as ours (90%)."
+            f"The lost fit's own band was {low:#.2g} to {high:.2f} times as wide as ours (90%)."
         ]
-    if found["widening_by_rounding"] > 1.05:
-        lines.append(
-            f"Rounded values widen ours up to {found['widening_by_rounding']:.2g} times more."
-        )
+    if found["widening_by_rounding"] > 1.05 and not rounding(posterior):
+        lines.append(f"Rounded values widen ours up to {found['widening_by_rounding']:.2g} times.")
     if found["most_useful"]:
         lines.append(f"It would help most to know {found['most_useful']}.")
     sd = found["residual_sd"]
@@ -66,7 +77,5 @@ def what_is_open(posterior: Posterior) -> list[str]:
     span = "" if least == most else f" ({least} to {most})"
     lines.append(f"The implied residual sd is {middle}{span}; check it against the publication.")
     if None in posterior["sd"]:
-        lines.append(
-            "Where no sd is shown, only the prior's box keeps it finite: use the quantiles."
-        )
+        lines.append("Where no sd is shown, the tails are too long for one: use the quantiles.")
     return lines
