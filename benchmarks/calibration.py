@@ -60,8 +60,12 @@ def score(fit: dict[str, Any], variant: str, seed: int) -> dict[str, Any]:
         held = (stated["low"] <= MONTE_CARLO / ratios) & (
             1 / ratios <= MONTE_CARLO * stated["high"]
         )
-        row |= {"claim": held.mean(), "inputs": len(band["inputs"])}
+        row |= {"claim": held.mean(), "inputs": len(band["inputs"]), "points": len(held)}
     return row
+
+
+def _held(table: pd.DataFrame) -> str:
+    return f"{table.claim @ table.points / max(table.points.sum(), 1):.1%}"
 
 
 def summary(table: pd.DataFrame) -> dict[str, str]:
@@ -72,8 +76,8 @@ def summary(table: pd.DataFrame) -> dict[str, str]:
         "band error, 90th percentile": f"{banded.error.quantile(0.9):.1%}",
         "bias": f"{banded.bias.median():+.1%}",
         "bands under 0.75 of the truth": f"{(banded.least < 0.75).sum()} of {len(banded)}",
-        "true ratios inside the stated range": f"{banded.claim.mean():.0%}",
-        "the same, with several inputs": f"{banded.claim[banded.inputs > 1].mean():.0%}",
+        "true ratios inside the stated range": _held(banded),
+        "the same, with several inputs": _held(banded[banded.inputs > 1]),
         "correlations inside their 90% range": f"{table.inside.mean():.0%}",
         "KL, median": f"{table.KL.median():.4f}",
         "CPU s, median and most": f"{table['CPU s'].median():.2f}, {table['CPU s'].max():.1f}",
@@ -102,7 +106,18 @@ def main() -> None:
     print(pd.DataFrame(summaries).to_string())
 
 
-COLUMNS = ("verdict", "CPU s", "inside", "KL", "error", "least", "bias", "claim", "inputs")
+COLUMNS = (
+    "verdict",
+    "CPU s",
+    "inside",
+    "KL",
+    "error",
+    "least",
+    "bias",
+    "claim",
+    "inputs",
+    "points",
+)
 
 if __name__ == "__main__":
     main()

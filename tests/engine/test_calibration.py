@@ -78,7 +78,7 @@ def test_an_sd_that_only_the_box_makes_finite_is_withheld():
 
 
 def at_zero(**keys):
-    parameters = {"a": {"value": 0, "standard_error": "0.2100"}, "b": "2.0000(1000)"}
+    parameters = {"a": {"value": "0.0000", "standard_error": "0.2100"}, "b": "2.0000(1000)"}
     parameters["a"] |= keys.pop("a", {})
     study = {"model": "a + b * x", "inputs": {"x": {"range": [1, 3]}}, "points": 12}
     return study | {"parameters": parameters} | keys

@@ -103,7 +103,7 @@ def test_an_unknown_count_mixes_students_ts():
 
 
 def test_rescaling_a_parameter_changes_nothing(plain):
-    b = {"value": "2.0e12", "standard_error": "0.1000e12"}
+    b = {"value": "2.0000e12", "standard_error": "0.1000e12"}
     result = datafree.infer(line(b=b, model="a + b * x / 1e12"))
     assert np.array(result.mean) / [1, 1e12] == pytest.approx(plain.mean, rel=1e-6)
     assert np.array(result.sd) / [1, 1e12] == pytest.approx(plain.sd, rel=1e-6)

@@ -46,14 +46,18 @@ def log_band_widths(problem: Problem, roots: Floats) -> Floats:
     return np.log(_variances(_slopes(problem), roots)) / 2
 
 
-def _at_own_points(problem: Problem, fits: Fits, pooled_root: Floats) -> Floats:
-    """Each design's band over ours, at its own points, where the lost fit was at its best."""
-    chosen = thinned(len(fits.x), MOST_DESIGNS)
+def _band_range(problem: Problem, fits: Fits, pooled_root: Floats) -> tuple[float, float]:
+    """What holds the lost band over ours for nine designs in ten: along the inputs, between their
+    levels, and at the design's own points, where its fit is at its best."""
+    chosen, along = thinned(len(fits.x), MOST_DESIGNS), _slopes(problem)
     x = fits.x[chosen]
     terms = problem.model.gradient(x.reshape(-1, x.shape[-1]), problem.nominal.theta)
-    slopes = terms[:, 1:].reshape(*x.shape[:2], -1)
+    own = np.nan_to_num(terms[:, 1:], posinf=0.0, neginf=0.0).reshape(*x.shape[:2], -1)
+    slopes = np.hstack([own, np.broadcast_to(along, (len(x), *along.shape))])
     ratios = np.sqrt(_variances(slopes, fits.roots[chosen]) / _variances(slopes, pooled_root))
-    return ratios[slopes.any(axis=-1) & np.isfinite(ratios)]
+    ratios[~slopes.any(axis=-1)] = np.nan
+    least, most = np.nanmin(ratios, axis=1), np.nanmax(ratios, axis=1)
+    return float(np.quantile(least, 0.05)), float(np.quantile(most, 0.95))
 
 
 def _root_of_sum(roots: Floats) -> Floats:
@@ -128,20 +132,19 @@ def openness(problem: Problem, fits: Fits, values: Floats) -> dict[str, Any]:
     pooled = _root_of_sum(np.hstack([of_fits, offsets.T])[None])
     variances, ours = _variances(slopes, fits.roots), _variances(slopes, pooled)
     widening = float(np.sqrt(ours / variances.mean(axis=0)).max())
-    ranges = np.quantile(np.sqrt(variances / ours), (0.05, 0.95), axis=0)
-    own = np.quantile(_at_own_points(problem, fits, pooled), (0.05, 0.95))
-    low, high = np.column_stack([ranges, own])
+    low, high = _band_range(problem, fits, pooled)
+    log_spread = np.ptp(np.quantile(np.log(variances) / 2, (0.05, 0.95), axis=0), axis=0).max()
 
     shares = (slopes**2 * (offsets**2).sum(axis=0) / variances.mean(axis=0)[:, None]).max(axis=0)
     digits_wanted = _digits_wanted(problem, shares) if widening > MUCH else {}
     most_useful = None
-    if widening > max(MUCH, np.sqrt(high / low).max()):
+    if widening > max(MUCH, np.exp(log_spread / 2)):
         most_useful = f"another digit of the value of {problem.parameters[shares.argmax()]}"
-    elif (high > MUCH * low).any() and len(variances) > 4 * BINS:
+    elif log_spread > np.log(MUCH) and len(variances) > 4 * BINS:
         most_useful = _most_useful(problem, fits, np.log(variances) / 2)
     sds = np.quantile(fits.residual_sds, (0.05, 0.5, 0.95))
     return {
-        "band_width": {"low": low.min(), "high": high.max()},
+        "band_width": {"low": low, "high": high},
         "widening_by_rounding": widening,
         "digits_wanted": digits_wanted,
         "residual_sd": dict(zip(("low", "median", "high"), sds, strict=True)),

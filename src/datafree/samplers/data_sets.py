@@ -10,7 +10,7 @@ from datafree.arrays import Floats, Ints
 from datafree.kernels.likelihood import Data
 from datafree.posterior.draws import Draws
 
-SHOWN_SITES = 4
+SHOWN_SITES = 8
 
 
 class SamplingError(RuntimeError):
