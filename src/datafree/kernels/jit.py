@@ -20,7 +20,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from datafree.caches import is_writable, spare_folder
-from datafree.files import digest
+from datafree.files import digest, user_path
 from datafree.progress import say_once
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -43,7 +43,7 @@ def cache_folder() -> Path:
     """Under `$DATAFREE_CACHE` or the user's cache folder; if that is read-only, a temporary one."""
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     name = digest(*sources, numba.__version__.encode())
-    usual = Path(os.environ.get("DATAFREE_CACHE") or user_cache_path("datafree"), name)
+    usual = user_path(os.environ.get("DATAFREE_CACHE") or user_cache_path("datafree")) / name
     folder = usual if is_writable(usual) else spare_folder() / name
     folder.mkdir(exist_ok=True)
     return folder
