@@ -1,10 +1,16 @@
 """ODE models against closed forms, `expm` and SciPy's integrators."""
 
+from functools import cache
+
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import special
 from scipy.integrate import solve_ivp
 from scipy.linalg import expm
 
+import datafree
 from datafree.errors import InputError
 from datafree.models.build import build_model
 from datafree.study.schema import experiment_from
@@ -125,3 +131,160 @@ def test_a_rate_may_depend_on_time_and_a_pole_spoils_only_its_own_node():
 def test_a_mistake_is_named(changes, message):
     with pytest.raises(InputError, match=message):
         model_of(**{"states": {"y": "c"}, "rates": {"y": "b - a*y"}, "output": "y"} | changes)
+
+
+# Pulses at time a and of width w, each with its area in widths.
+PULSES = {
+    "((t - a)/w)^2 * exp(-((t - a)/w)^2)": np.sqrt(np.pi) / 2,
+    "erf((t - a)/w) - erf((t - a)/w - 3)": 6,
+    "abs(t - a)/(t - a) - abs(t - a - w)/(t - a - w)": 2,
+    "1 - abs(t - a)/w + abs(1 - abs(t - a)/w)": 2,
+    "1/(1 + exp((a - t)/w)) - 1/(1 + exp((a - t)/w + 3))": 3,
+    "1/(1 + ((t - a)/w)^8)": np.pi / 4 / np.sin(np.pi / 8),
+}
+
+
+@cache
+def pulse_model(pulse):
+    return model_of({"y": "y0"}, {"y": f"b/w * ({pulse})"}, "y", ("t", "w", "y0"), "ab")
+
+
+@settings(max_examples=80, deadline=None, derandomize=True)
+@given(
+    pulse=st.sampled_from(list(PULSES)),
+    place=st.floats(0.1, 0.8),
+    log_width=st.floats(-6, -3),
+    log_unit=st.floats(-9, 9),
+    y0=st.sampled_from([0.0, 1.0]),
+)
+def test_no_pulse_is_missed_at_any_time_width_or_unit(pulse, place, log_width, log_unit, y0):
+    unit, area = 10**log_unit, PULSES[pulse]
+    x = np.array([[t * unit, 10**log_width * unit, y0] for t in (0.01, 1)])
+    theta = np.array([[place * unit, 1.1 * place * unit], [1.0, 2.0]])
+    exact = y0 + np.outer([0, area], theta[1])
+    assert pulse_model(pulse).values(x, theta) == pytest.approx(exact, rel=1e-5, abs=1e-9)
+
+
+def test_a_late_infusion_matches_its_closed_form():
+    rate = "-a*c + b/4*(tanh((t - 168)/0.05) - tanh((t - 170)/0.05))"
+    model = model_of({"c": "b"}, {"c": rate}, "c", parameters="ab")
+
+    def exact(t, a, b):
+        edges = np.pi * a * 0.025 / np.sin(np.pi * a * 0.025)
+        infused = (np.exp(170 * a) - np.exp(168 * a)) / (2 * a) * edges
+        return b * np.exp(-a * t) * (1 + infused * (t > 170))
+
+    x, theta = np.array([[4.0], [160], [200], [672]]), np.array([0.003, 10])
+    gradient = model.gradient(x, theta)
+    assert gradient[:, :1] == pytest.approx(table(exact, x, theta[:, None]), rel=1e-6)
+    assert gradient[:, 1:] == pytest.approx(slopes(exact, x, theta, 1e-6), rel=1e-5)
+
+
+def test_periodic_pulses_on_a_clock_of_the_users_own_are_all_counted():
+    rates = {"y": "exp(a*(cos(2*pi*s/b) - 1))", "s": 1}
+    model = model_of({"y": 0, "s": 0}, rates, "y", parameters="ab")
+    theta = np.array([[1e5, 1e3, 2.0], [1.0, 2.0, 8.0]])
+    assert model.values(np.array([[200.0]]), theta)[0] == pytest.approx(
+        200 * special.i0e(theta[0]), rel=1e-5
+    )
+
+
+def test_a_square_wave_is_never_evaluated_on_a_switch():
+    rate = "(1 + abs(cos(a*t) - b)/(cos(a*t) - b))/2"
+    model = model_of({"y": 0}, {"y": rate}, "y", parameters="ab")
+    theta = np.array([[2 * np.pi] * 2, [0.0, 0.9999]])
+    exact = 50 * np.arccos(theta[1]) / np.pi
+    assert model.values(np.array([[50.0]]), theta)[0] == pytest.approx(exact, rel=1e-6)
+
+
+def test_a_pulse_that_a_state_places_is_not_missed():
+    rates = {"y": "z * exp(-((z - a)/b)^2) / b", "z": "-z"}
+    model = model_of({"y": 1, "z": 1}, rates, "y", parameters="ab")
+    values = model.values(np.array([[10.0]]), np.array([[0.5, 0.01], [1e-4, 1e-6]]))
+    assert values == pytest.approx(1 + np.sqrt(np.pi), rel=1e-6)
+
+
+def test_rounding_in_the_tail_of_a_switch_does_not_end_a_solution():
+    model = model_of({"y": 0}, {"y": "1 + tanh((t - a)/b)"}, "y", parameters="ab")
+    for t in (167.3, 167.9):
+        exact = 0.05 * np.log1p(np.exp((t - 168) / 0.025))
+        value = model.values(np.array([[t]]), np.array([[168], [0.05]]))
+        assert value == pytest.approx(exact, rel=1e-6, abs=1e-13)
+
+
+def test_a_power_of_time_is_integrated_from_its_singular_start():
+    rates = {"y": "a*b*(t + 5)^(a - 1)*(1 - y)"}
+    model = model_of({"y": 0}, rates, "y", parameters="ab", start=-5)
+
+    def avrami(t, a, b):
+        return -np.expm1(-b * (t + 5) ** a)
+
+    x = -5 + np.array([[0.0], [1e-3], [0.5], [6.0]])
+    theta = np.array([[0.1, 0.5, 0.9, 1.0, 1.3, 1.6, 3.5], [0.2] * 7])
+    assert model.values(x, theta) == pytest.approx(table(avrami, x, theta), rel=1e-5, abs=0)
+    for column in theta.T:
+        expected = slopes(avrami, x, column, 1e-6)
+        assert model.gradient(x, column)[:, 1:] == pytest.approx(expected, rel=1e-4)
+    assert np.isnan(model.values(x[1:], np.array([[-0.1], [0.2]]))).all()
+
+
+def test_a_root_of_time_matches_its_closed_form():
+    model = model_of({"c": 0}, {"c": "a*sqrt(t) - b*c"}, "c", parameters="ab")
+    t, (a, b) = np.array([[1e-4], [0.5], [6]]), (theta := np.array([[1.0, 1e-12], [0.3, 1e3]]))
+    exact = a / b * (np.sqrt(t) - special.dawsn(np.sqrt(b * t)) / np.sqrt(b))
+    assert model.values(t, theta) == pytest.approx(exact, rel=1e-5, abs=0)
+
+
+def test_a_state_of_any_order_runs_out_and_stays_at_zero():
+    model = model_of({"y": "c"}, {"y": "-b*y^a"}, "y")
+
+    def exact(t, a, b, c):
+        return max(c ** (1 - a) - (1 - a) * b * t, 0) ** (1 / (1 - a))
+
+    x = np.array([[0.5], [1.9], [3.5], [4.0], [4.5], [60.0]])
+    theta = np.array([[0.02, 0.2, 0.5, 2 / 3, 0.9, 1.5], [0.5] * 6, [1.0] * 6])
+    values, expected = model.values(x, theta), table(exact, x, theta)
+    assert values == pytest.approx(expected, rel=1e-5, abs=1e-7)
+    assert (values[4:, :3] == 0).all()
+    half = theta[:, 2]
+    assert model.gradient(x, half)[:, 1:] == pytest.approx(slopes(exact, x, half, 1e-6), abs=1e-4)
+
+
+def test_a_conversion_of_fractional_order_ends_at_one():
+    model = model_of({"y": 0}, {"y": "b*(1 - y)^a"}, "y", parameters="ab")
+    t, (a, b) = np.array([[0.5], [3], [50]]), (theta := np.array([[0.1, 0.5, 2 / 3], [0.5] * 3]))
+    exact = 1 - np.maximum(1 - (1 - a) * b * t, 0) ** (1 / (1 - a))
+    assert model.values(t, theta) == pytest.approx(exact, rel=1e-6)
+
+
+@pytest.mark.parametrize("order", [0.1, 0.5, 1.5])
+def test_an_intermediate_starts_at_zero_and_is_starved(order):
+    rates = {"g": "-g", "y": "g - b*y^a", "z": "b*y^a"}
+    model = model_of({"g": 1, "y": 0, "z": 0}, rates, "z", parameters="ab")
+    t, theta = np.array([0.01, 0.3, 1.0, 1000]), np.array([[order], [0.8]])
+
+    def rate(t, y):
+        return np.exp(-t) - 0.8 * np.maximum(y, 0) ** order
+
+    early = solve_ivp(rate, (0, 1), [0], t_eval=t[:2], rtol=1e-10, atol=1e-15).y[0]
+    values = model.values(t[:, None], theta)[:, 0]
+    assert values[:2] == pytest.approx(-np.expm1(-t[:2]) - early, rel=1e-5)
+    assert values[-1] == pytest.approx(1, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("rate", "message"),
+    [
+        ("a*y^2", "ends at time 2, where a state changes too fast"),
+        ("-a + 1e-9*sqrt(y)", "ends at time 2, where a rate stops being a finite"),
+        ("a/t", "ends at time 0, where a rate .* too steeply"),
+    ],
+)
+def test_a_refusal_gives_the_cause_and_the_time(rate, message):
+    study = {
+        "model": {"ode": {"states": {"y": 1}, "rates": {"y": rate}, "output": "y"}},
+        "inputs": {"t": {"values": [1, 3, 5, 7]}},
+        "parameters": {"a": "0.500(10)"},
+    }
+    with pytest.raises(InputError, match=f"at t = .*{message}"):
+        datafree.infer(study, cores=1)

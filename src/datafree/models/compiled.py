@@ -22,7 +22,8 @@ import numpy as np
 
 from datafree.arrays import Floats
 from datafree.files import digest, write_text
-from datafree.kernels.jit import cache_folder, compile_lock
+from datafree.kernels.jit import c_function, cache_folder, compile_lock
+from datafree.models.routines.endings import CAUSES
 
 # A second thread must not load a copy whose code is freed when the first one's replaces it.
 _loading = threading.Lock()
@@ -57,6 +58,10 @@ class Model(ABC):
     @property
     def why_undefined(self) -> str:
         """The latest place and cause of an exception that counted as NaN, if there was one."""
+        return ""
+
+    def why_no_value(self, x: Floats, theta: Floats) -> str:
+        """At one point x (inputs,) and theta (p,), if the model can tell."""
         return ""
 
     def check(self) -> None:  # noqa: B027, since compiled code has nothing to raise
@@ -197,6 +202,13 @@ class OdeModel(CompiledModel):
     @property
     def cost_s(self) -> float:  # type: ignore[override]
         return float(self._module.COST_S)
+
+    def why_no_value(self, x: Floats, theta: Floats) -> str:
+        ending = c_function(self._module.ending)
+        cause, time = _call(ending.address, x[None], theta, 1, 2)[0]
+        if cause not in CAUSES:
+            return ""
+        return f"the solution ends at time {time:.6g}, where {CAUSES[cause]}"
 
 
 @cache

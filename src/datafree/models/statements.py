@@ -18,9 +18,11 @@ class _Printer(PythonCodePrinter):
         return any(s.name[0] == "p" or s.name in self.fitted for s in node.free_symbols)
 
     def _call(self, node: Any) -> str:
-        return f"{type(node).__name__}({self._print(node.args[0])})"
+        name = type(node).__name__.lower()
+        return f"{name}({', '.join(map(self._print, node.args))})"
 
     _print_exp = _print_log = _print_sin = _print_cos = _call
+    _print_Root = _print_Slope = _print_Remainder = _print_Side = _print_Squashed = _call
 
     def _print_Magnitude(self, node: Any) -> str:
         return f"abs({self._print(node.args[0])})"

@@ -39,7 +39,9 @@ def _checked_gradient(experiment: Experiment, model: Model, x: Floats, theta: Fl
                 if experiment.noise.in_logarithm
                 else "NaN or infinite"
             )
-            raise study.error("model", f"{what} {cause} at {where}, inside the inputs' range")
+            message = f"{what} {cause} at {where}, inside the inputs' range"
+            why = model.why_no_value(x[bad][0], theta)
+            raise study.error("model", f"{message}: {why}" if why else message)
     return result
 
 

@@ -1,4 +1,6 @@
-"""`sin`, `cos` and powers in plain arithmetic, which vectorises; see `kernels.elementary`."""
+"""What generated code calls, in plain arithmetic that vectorises; see `kernels.elementary`."""
+
+import math
 
 import numpy as np
 
@@ -10,6 +12,9 @@ TWO_OVER_PI = 0.6366197723675814
 HALF_PI = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)
 # Beyond this, neighbouring numbers lie too large a part of a turn apart.
 LARGEST_ANGLE = 1e14
+# This many widths from zero, a `root` is within 10⁻⁸ of the plain power.
+STRAIGHTENED_WIDTHS = 1e4
+FLAT_BEYOND = 1000.0
 
 
 @inlined
@@ -46,3 +51,44 @@ def power(base: float, exponent: float) -> float:
     sign = 1.0 if half == np.floor(half) else -1.0 if exponent == np.floor(exponent) else np.nan
     size = exp(exponent * log(abs(base))) if exponent else 1.0
     return sign * size if base < 0.0 else size
+
+
+@inlined
+def _is_straightened(base: float, exponent: float, width: float) -> bool:
+    is_fractional = (exponent > 0.0) & (exponent != np.floor(exponent))
+    return bool(is_fractional & (abs(base) < STRAIGHTENED_WIDTHS * width))
+
+
+@inlined
+def root(base: float, exponent: float, width: float) -> float:
+    """A power that is straight within `width` of zero. Well below zero it is NaN, as any other."""
+    is_near = _is_straightened(base, exponent, width)
+    size = width * math.sqrt(1.0 + (base / width) ** 2) if is_near else base
+    return power(size, exponent) * (base / size if is_near else 1.0)
+
+
+@inlined
+def slope(base: float, exponent: float, width: float) -> float:
+    """Of `root`, in its base."""
+    is_near = _is_straightened(base, exponent, width)
+    stretch = 1.0 + (base / width) ** 2
+    size = width * math.sqrt(stretch) if is_near else base
+    return power(size, exponent - 1.0) * (exponent + ((1.0 - exponent) / stretch if is_near else 0))
+
+
+@inlined
+def remainder(state: float, exponent: float, width: float) -> float:
+    """Zero for a state that has run out, as it can where its order is below 1."""
+    return 0.0 if exponent < 1.0 and abs(state) < width else state
+
+
+@inlined
+def side(x: float) -> float:
+    """A sign that changes by more than 1 on reaching zero, and again on leaving it."""
+    return 2.0 * (x > 0.0) - 2.0 * (x < 0.0)
+
+
+@inlined
+def squashed(x: float) -> float:
+    """x near zero, its logarithm further out, and constant where e⁻ˣ has underflowed."""
+    return math.copysign(log(1.0 + (FLAT_BEYOND if abs(x) > FLAT_BEYOND else abs(x))), x)

@@ -13,6 +13,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
+from datafree.arrays import Floats
+from datafree.kernels.jit import inlined
+
 LANES = 16
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
@@ -96,3 +99,12 @@ larger: Any = intrinsic(
 size_of: Any = intrinsic(
     lambda _, a: _elementwise(lambda on, a: _select(on, a, on.fneg(a), a, on.fneg(a)), a)
 )
+
+
+@inlined
+def largest(w: Floats, row: int) -> float:
+    """Of a row's lanes, none of which is negative."""
+    result = 0.0
+    for lane in range(LANES):
+        result = max(result, w[row, lane])
+    return result

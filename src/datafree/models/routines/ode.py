@@ -8,11 +8,15 @@ from numba import carray, types
 
 from datafree.arrays import Floats, Ints
 from datafree.kernels.jit import inlined, kernel
+from datafree.models.routines.endings import NO_END
 from datafree.models.routines.lanes import LANES, put
 from datafree.models.routines.linear import linear_rows, solve_linear
 from datafree.models.routines.linking import ARRAY, COUNT, routine
 from datafree.models.routines.rosenbrock import rosenbrock_rows, solve_nonlinear
 from datafree.models.routines.system import STEPS, System, first_free, first_result, run
+
+# What `solve` is asked for. An ending is its cause and time, for one point and one node.
+VALUES, GRADIENT, ENDING = range(3)
 
 
 @inlined
@@ -51,11 +55,14 @@ def _sorted_points(system: System, x: Floats, by_time: bool) -> Ints:
 
 
 @kernel
-def _solve(system: System, is_linear: int, x: Floats, theta: Floats, out: Floats) -> None:
-    """Fill `out` (points, nodes) from theta (p, nodes)."""
-    own = linear_rows(system.states) if is_linear else rosenbrock_rows(system.states)
+def _solve(
+    system: System, is_linear: int, x: Floats, theta: Floats, out: Floats
+) -> tuple[int, float]:
+    """Fill `out` (points, nodes) from theta (p, nodes). Returns the last solution's ending."""
+    own = linear_rows(system.states) if is_linear else rosenbrock_rows(system)
     w = np.empty((first_free(system) + own, LANES))
     points, nodes = _sorted_points(system, x, not is_linear), theta.shape[1]
+    ending = NO_END, 0.0
     if len(points) < len(x):
         out[:] = math.nan
     for node in range(0, nodes, LANES):
@@ -69,8 +76,9 @@ def _solve(system: System, is_linear: int, x: Floats, theta: Floats, out: Floats
                 if is_linear:
                     solve_linear(system, x, group, w, columns)
                 else:
-                    solve_nonlinear(system, x, group, w, columns)
+                    ending = solve_nonlinear(system, x, group, w, columns)
                 first = end
+    return ending
 
 
 @kernel
@@ -88,7 +96,7 @@ def _stepped(system: System, x: Floats, theta: Floats) -> Floats:
     return nodes
 
 
-@routine(*[COUNT] * 4, types.float64, *[COUNT] * 4, ARRAY, COUNT, ARRAY, COUNT, ARRAY)
+@routine(*[COUNT] * 4, types.float64, *[COUNT] * 8, ARRAY, COUNT, ARRAY, COUNT, ARRAY)
 def solve(
     address: int,
     p: int,
@@ -96,9 +104,13 @@ def solve(
     time: int,
     start: float,
     grouping: int,
+    clocks: int,
+    time_marks: int,
+    state_marks: int,
+    has_roots: int,
     is_linear: int,
     inputs: int,
-    is_gradient: int,
+    wanted: int,
     x_data: Any,
     points: int,
     theta_data: Any,
@@ -108,12 +120,17 @@ def solve(
     """The first arguments are a `System`, and the last five those of `models.compiled`."""
     if not points:
         return
-    system = System(address, p, states, time, start, grouping)
+    system = System(
+        address, p, states, time, start, grouping, clocks, time_marks, state_marks, has_roots
+    )
+    is_gradient = wanted == GRADIENT
     x, theta = carray(x_data, (points, inputs)), carray(theta_data, (p, nodes))
     out = f = carray(out_data, (points, 1 + p if is_gradient else nodes))
     if is_gradient:
         theta, f = _stepped(system, x, theta), np.empty((points, 2 * p + 1))
-    _solve(system, is_linear, x, theta, f)
+    cause, ended_at = _solve(system, is_linear, x, theta, f)
+    if wanted == ENDING:
+        out_data[0], out_data[1] = cause, ended_at
     for i in range(points if is_gradient else 0):
         out[i, 0] = f[i, 2 * p]
         for j in range(p):

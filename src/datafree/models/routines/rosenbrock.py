@@ -14,11 +14,31 @@ import numpy as np
 
 from datafree.arrays import Floats, Ints
 from datafree.kernels.jit import inlined
-from datafree.models.routines.lanes import LANES, get, larger, put, size_of, where_above
+from datafree.models.routines.endings import (
+    ABRUPT,
+    MOST_FORCED_STEPS,
+    MOST_STEPS,
+    NO_END,
+    SINGULAR,
+    TOO_LONG,
+    UNDEFINED,
+)
+from datafree.models.routines.forcing import (
+    LONGEST_STRETCH,
+    change_of_marks,
+    finite,
+    forcing_rows,
+    foresee_peaks,
+    next_stretch,
+    note_marks,
+    regular_start,
+)
+from datafree.models.routines.lanes import get, larger, largest, put, size_of, where_above
 from datafree.models.routines.system import (
     INITIAL,
     JACOBIAN,
     RATES,
+    STATE_MARKS,
     System,
     first_free,
     first_result,
@@ -30,7 +50,13 @@ TOLERANCE = 1e-7
 # A state's error counts against its size, but no less than these shares of its own largest size so
 # far and, since many start at zero, of any state's.
 OWN_FLOOR, COMMON_FLOOR = 1e-6, 1e-14
-MOST_STEPS = 20_000
+# A root is straight over this many of the errors that a step may make, so that steps resolve it.
+ROOT_WIDTH = 10
+# Under a forcing, a step is at most this share of the time so far, or of a tenth of the first
+# point's. Early points then keep their digits, though errors count against a later peak.
+LONGEST_FORCED_STEP = 0.2
+# Over this share of the time so far, a mark of the states may jump, and rates may be 0/0.
+INSTANT = 1e-9
 
 GAMMA, STAGES = 0.25, 6
 _LAST = [1.221224509226641, 6.019134481288629, 12.53708332932087, -0.687886036105895]
@@ -89,11 +115,18 @@ class Rows(NamedTuple):
     error: int
     stages: int
     matrix: int
+    space: int  # for `forcing`
 
 
 @inlined
-def rosenbrock_rows(states: int) -> int:
-    return (3 + STAGES + states) * states + 1
+def rosenbrock_rows(system: System) -> int:
+    return (3 + STAGES + system.states) * system.states + 1 + forcing_rows(system)
+
+
+@inlined
+def _copy(n: int, w: Floats, source: int, target: int) -> None:
+    for i in range(n):
+        put(w, target + i, get(w, source + i))
 
 
 @inlined
@@ -104,13 +137,11 @@ def _factorise(system: System, x: Floats, w: Floats, rows: Rows, h: float) -> No
     for short steps the diagonal dominates.
     """
     n, lu = system.states, rows.matrix
-    for i in range(n):
-        put(w, system.parameters + i, get(w, rows.old + i))
+    _copy(n, w, rows.old, system.parameters)
     run(system, JACOBIAN, x, w)
     for entry in range(n * n):
-        slope = get(w, first_result(system) + entry)
-        # That of √y is infinite at the start from zero.
-        put(w, lu + entry, where_above(math.inf, size_of(slope), 0.0 - slope, 0.0))
+        # The slope of √t is infinite at the start.
+        put(w, lu + entry, 0.0 - finite(get(w, first_result(system) + entry)))
     for i in range(n):
         put(w, lu + i * n + i, get(w, lu + i * n + i) + 1.0 / (GAMMA * h))
     for k in range(n):
@@ -154,8 +185,9 @@ def _step(system: System, x: Floats, w: Floats, rows: Rows, h: float) -> None:
 
 
 @inlined
-def _largest_error(n: int, w: Floats, rows: Rows) -> float:
-    """Over the tolerance, of the lanes that are alive. Each lane's goes to `rows.error`."""
+def _measure_errors(system: System, w: Floats, rows: Rows) -> None:
+    """Each lane's largest over the tolerance, to `rows.error`. It is 0 for one that has ended."""
+    n, estimate = system.states - system.clocks, rows.stages + (STAGES - 1) * system.states
     common = larger(size_of(get(w, rows.new)), 1e-280)
     for i in range(n):
         common = larger(larger(get(w, rows.peak + i), size_of(get(w, rows.new + i))), common)
@@ -163,16 +195,12 @@ def _largest_error(n: int, w: Floats, rows: Rows) -> float:
     for i in range(n):
         size = larger(size_of(get(w, rows.new + i)), size_of(get(w, rows.old + i)))
         size = size + OWN_FLOOR * get(w, rows.peak + i) + COMMON_FLOOR * common
-        error = size_of(get(w, rows.stages + (STAGES - 1) * n + i)) / (TOLERANCE * size)
+        error = size_of(get(w, estimate + i)) / (TOLERANCE * size)
         put(
             w, rows.error, larger(where_above(math.inf, error, error, math.inf), get(w, rows.error))
         )
     is_alive = size_of(get(w, rows.old))
     put(w, rows.error, where_above(math.inf, is_alive, get(w, rows.error), 0.0))
-    largest = 0.0
-    for lane in range(LANES):
-        largest = max(largest, w[rows.error, lane])
-    return largest
 
 
 @inlined
@@ -195,41 +223,126 @@ def _interpolate(system: System, w: Floats, rows: Rows, part: float) -> None:
 
 
 @inlined
-def solve_nonlinear(system: System, x: Floats, points: Ints, w: Floats, out: Floats) -> None:
-    """`points` are rows of x and `out`, by rising time. They share one solution."""
+def _keep(system: System, w: Floats, rows: Rows, source: int) -> None:
+    """Make the states at `source` those that the next step starts from."""
+    n = system.states
+    _copy(n, w, source, rows.old)
+    for i in range(n):
+        size = size_of(get(w, source + i))
+        put(w, rows.peak + i, larger(size, get(w, rows.peak + i)))
+        width = ROOT_WIDTH * TOLERANCE * (size + OWN_FLOOR * get(w, rows.peak + i))
+        put(w, system.parameters + n + i, width)
+
+
+@inlined
+def _begin(system: System, x: Floats, w: Floats, rows: Rows) -> None:
+    run(system, INITIAL, x, w)
+    _copy(system.states, w, first_result(system), system.parameters)
+    for i in range(system.states):
+        put(w, rows.peak + i, 0.0)
+    _keep(system, w, rows, system.parameters)
+
+
+@inlined
+def _attempt(system: System, x: Floats, w: Floats, rows: Rows, t: float, h: float) -> float:
+    """Take a step from time t, and give its error over the tolerance."""
+    if system.clocks:
+        put(w, rows.old + system.states - 1, t)
+    _step(system, x, w, rows, h)
+    _measure_errors(system, w, rows)
+    if system.state_marks and h > INSTANT * t:
+        _copy(system.states, w, rows.old, system.parameters)
+        note_marks(system, STATE_MARKS, x, w, rows.space)
+        _copy(system.states, w, rows.new, system.parameters)
+        change_of_marks(system, STATE_MARKS, x, w, rows.space)
+        square = get(w, rows.space) * get(w, rows.space)
+        put(w, rows.error, larger(square * square, get(w, rows.error)))
+    return largest(w, rows.error)
+
+
+@inlined
+def _write_passed(
+    system: System, x: Floats, points: Ints, w: Floats, rows: Rows, t: float, h: float, out: Floats
+) -> int:
+    """The points of a step from t. With h = 0, those up to t. Returns how many."""
+    done = 0
+    for point in points:
+        elapsed = x[point, system.time] - system.start - t
+        if elapsed > h:
+            break
+        if h:
+            _interpolate(system, w, rows, elapsed / h)
+        else:
+            _copy(system.states, w, rows.old, system.parameters)
+        write_output(system, x[point], w, out[point])
+        done += 1
+    return done
+
+
+@inlined
+def _integrate(
+    system: System, x: Floats, points: Ints, w: Floats, rows: Rows, t: float, out: Floats
+) -> tuple[int, float]:
+    """From `rows.old` at t, in stretches that the marks end. Times count from the start."""
+    inputs = x[points[0]]
+    first, span = inputs[system.time] - system.start, x[points[-1], system.time] - system.start
+    most_steps = MOST_FORCED_STEPS if system.time_marks else MOST_STEPS
+    h, stop, resume = t or 1e-3 * span, t, t
+    done, steps, ending = 0, 0, (NO_END, 0.0)
+    while done < len(points):
+        steps += 1
+        if t >= stop and steps <= most_steps:
+            t = resume
+            done += _write_passed(system, x, points[done:], w, rows, t, 0.0, out)
+            _copy(system.states, w, rows.old, system.parameters)
+            stop, resume, _ = next_stretch(system, inputs, w, rows.space, t, span)
+            continue
+        if system.time_marks:
+            h = min(h, LONGEST_FORCED_STEP * max(t, 0.1 * first))
+        end = min(t + h, stop)
+        error = _attempt(system, inputs, w, rows, t, end - t)
+        if error == math.inf and t < stop < resume < t * (1.0 + INSTANT):
+            t = stop  # between the two sides of a switch
+            continue
+        factor = min(6.0, max(0.2, 0.9 / math.sqrt(math.sqrt(error))))
+        # A step that a stop cut short says nothing against a longer one.
+        h = max((end - t) * factor, h if end == stop and error <= 1.0 else 0.0)
+        h = min(h, LONGEST_STRETCH * span)
+        if error <= 1.0:
+            done += _write_passed(system, x, points[done:], w, rows, t, end - t, out)
+            _keep(system, w, rows, rows.new)
+            t = end
+        if steps > most_steps or h < (1e-15 * t or 1e-40 * span):
+            cause = TOO_LONG if steps > most_steps else ABRUPT if error < math.inf else UNDEFINED
+            ending = cause, system.start + t
+            _give_up(system.states, w, rows, 0.01 * error)
+            h, steps = 1e-3 * span, 0
+    return ending
+
+
+@inlined
+def solve_nonlinear(
+    system: System, x: Floats, points: Ints, w: Floats, out: Floats
+) -> tuple[int, float]:
+    """`points` are rows of x and `out`, by rising time. They share one solution.
+
+    Returns why and when a lane's solution last ended; see `endings`.
+    """
     n, free, inputs = system.states, first_free(system), x[points[0]]
     stages = free + 3 * n + 1
-    rows = Rows(free, free + n, free + 2 * n, free + 3 * n, stages, stages + STAGES * n)
-    run(system, INITIAL, inputs, w)
-    for i in range(n):
-        initial = get(w, first_result(system) + i)
-        put(w, system.parameters + i, initial)
-        put(w, rows.old + i, initial)
-        put(w, rows.peak + i, size_of(initial))
+    matrix = stages + STAGES * n
+    rows = Rows(free, free + n, free + 2 * n, free + 3 * n, stages, matrix, matrix + n * n)
+    _begin(system, inputs, w, rows)
+    done = _write_passed(system, x, points, w, rows, 0.0, 0.0, out)
+    if done == len(points):
+        return NO_END, 0.0
 
+    first = x[points[done], system.time] - system.start
     span = x[points[-1], system.time] - system.start
-    t, h, done, steps = 0.0, 1e-3 * span, 0, 0
-    while done < len(points) and x[points[done], system.time] == system.start:
-        write_output(system, x[points[done]], w, out[points[done]])
-        done += 1
-    while done < len(points):
-        end = min(t + h, span)
-        h = end - t
-        _step(system, inputs, w, rows, h)
-        error = _largest_error(n, w, rows)
-        steps += 1
-        if error <= 1.0:
-            while done < len(points) and x[points[done], system.time] - system.start <= end:
-                point = points[done]
-                _interpolate(system, w, rows, (x[point, system.time] - system.start - t) / h)
-                write_output(system, x[point], w, out[point])
-                done += 1
-            for i in range(n):
-                put(w, rows.old + i, get(w, rows.new + i))
-                put(w, rows.peak + i, larger(size_of(get(w, rows.new + i)), get(w, rows.peak + i)))
-            t = end
-        # A longer step could pass over all that a rate which depends on time does.
-        h = min(h * min(6.0, max(0.2, 0.9 / math.sqrt(math.sqrt(error)))), 0.05 * span)
-        if steps > MOST_STEPS or h < 1e-13 * t + 1e-40 * span:
-            _give_up(n, w, rows, 0.01 * error)
-            h, steps = 1e-3 * span, 0
+    if system.clocks or system.has_roots:
+        foresee_peaks(system, inputs, w, rows.space, rows.peak, first, span)
+    t = regular_start(system, inputs, w, rows.space, rows.peak, first)
+    is_singular = t > 0.0 and math.isnan(w[system.parameters, 0])
+    _keep(system, w, rows, system.parameters)
+    ending = _integrate(system, x, points[done:], w, rows, t, out)
+    return (SINGULAR, system.start) if is_singular else ending

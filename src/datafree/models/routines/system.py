@@ -1,7 +1,8 @@
 """What a solver knows of a system of ODEs, and how it calls the generated code.
 
 That code is one C function, `system(x, task, workspace, LANES, workspace)`. The workspace's first
-rows hold the parameters and then the states. It writes its results to the rows after those.
+rows hold the parameters, the states and the states' widths (see `models.roots`). It writes its
+results to the rows after those.
 """
 
 from typing import NamedTuple
@@ -9,10 +10,11 @@ from typing import NamedTuple
 from datafree.arrays import Floats
 from datafree.kernels.jit import inlined
 from datafree.kernels.likelihood import call_model
-from datafree.models.routines.lanes import LANES
+from datafree.models.routines.lanes import LANES, put
 
 # The tasks. A Jacobian is stored by rows; a step is for central differences in a parameter.
-INITIAL, RATES, JACOBIAN, OUTPUT, STEPS = range(5)
+# A level is the size of a rate, or of its rounding error where its terms cancel.
+INITIAL, RATES, JACOBIAN, OUTPUT, STEPS, LEVELS, TIME_MARKS, STATE_MARKS = range(8)
 
 
 class System(NamedTuple):
@@ -22,17 +24,28 @@ class System(NamedTuple):
     time: int  # its place among the inputs
     start: float  # the time at which the initial values hold
     grouping: int  # a bit for each input in which points must agree to share one solution
+    clocks: int  # 1 if the last state is the time since the start, or else 0
+    time_marks: int  # how many; see `models.marks`
+    state_marks: int
+    has_roots: int
 
 
 @inlined
 def first_result(system: System) -> int:
-    return system.parameters + system.states
+    return system.parameters + 2 * system.states
 
 
 @inlined
 def first_free(system: System) -> int:
     """The first row that is the solver's own."""
-    return first_result(system) + max(system.states**2, system.parameters)
+    marks = max(system.time_marks, system.state_marks)
+    return first_result(system) + max(system.states**2, system.parameters, marks)
+
+
+@inlined
+def set_clock(system: System, w: Floats, t: float) -> None:
+    if system.clocks:
+        put(w, system.parameters + system.states - 1, t)
 
 
 @inlined
