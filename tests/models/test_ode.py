@@ -228,6 +228,12 @@ def test_a_power_of_time_is_integrated_from_its_singular_start():
     assert np.isnan(model.values(x[1:], np.array([[-0.1], [0.2]]))).all()
 
 
+def test_a_power_of_time_may_start_after_a_lag():
+    model = model_of({"y": 0}, {"y": "a*((t - b + abs(t - b))/2)^a/(t - b)"}, "y", parameters="ab")
+    t, (a, b) = np.array([[1.0], [4], [9]]), (theta := np.array([[0.5, 1.3, 2.5], [3, 2.9, 3.2]]))
+    assert model.values(t, theta) == pytest.approx(np.maximum(t - b, 0) ** a, rel=1e-5)
+
+
 def test_a_root_of_time_matches_its_closed_form():
     model = model_of({"c": 0}, {"c": "a*sqrt(t) - b*c"}, "c", parameters="ab")
     t, (a, b) = np.array([[1e-4], [0.5], [6]]), (theta := np.array([[1.0, 1e-12], [0.3, 1e3]]))

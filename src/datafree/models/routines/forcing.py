@@ -4,6 +4,7 @@ Times here are since the start. The states are held at the values that the works
 """
 
 import math
+from typing import Any
 
 from datafree.arrays import Floats
 from datafree.kernels.jit import inlined
@@ -35,9 +36,9 @@ def forcing_rows(system: System) -> int:
 
 
 @inlined
-def finite(value: float) -> float:
+def finite(value: Any) -> Any:
     """Lanes, with zero in place of what is infinite or NaN."""
-    return where_above(math.inf, size_of(value), value, 0.0)  # type: ignore[no-any-return]
+    return where_above(math.inf, size_of(value), value, 0.0)
 
 
 @inlined

@@ -185,7 +185,7 @@ def _step(system: System, x: Floats, w: Floats, rows: Rows, h: float) -> None:
 
 
 @inlined
-def _measure_errors(system: System, w: Floats, rows: Rows) -> None:
+def _measure_errors(system: System, w: Floats, rows: Rows, floor: float) -> None:
     """Each lane's largest over the tolerance, to `rows.error`. It is 0 for one that has ended."""
     n, estimate = system.states - system.clocks, rows.stages + (STAGES - 1) * system.states
     common = larger(size_of(get(w, rows.new)), 1e-280)
@@ -194,7 +194,7 @@ def _measure_errors(system: System, w: Floats, rows: Rows) -> None:
     put(w, rows.error, 0.0)
     for i in range(n):
         size = larger(size_of(get(w, rows.new + i)), size_of(get(w, rows.old + i)))
-        size = size + OWN_FLOOR * get(w, rows.peak + i) + COMMON_FLOOR * common
+        size = size + floor * get(w, rows.peak + i) + COMMON_FLOOR * common
         error = size_of(get(w, estimate + i)) / (TOLERANCE * size)
         put(
             w, rows.error, larger(where_above(math.inf, error, error, math.inf), get(w, rows.error))
@@ -244,12 +244,17 @@ def _begin(system: System, x: Floats, w: Floats, rows: Rows) -> None:
 
 
 @inlined
-def _attempt(system: System, x: Floats, w: Floats, rows: Rows, t: float, h: float) -> float:
-    """Take a step from time t, and give its error over the tolerance."""
+def _attempt(
+    system: System, x: Floats, w: Floats, rows: Rows, t: float, h: float, switch: float
+) -> float:
+    """Take a step from time t, and give its error over the tolerance.
+
+    Just after the last `switch`, a rate such as 1/√(t − t₀) has few digits, as t − t₀ has.
+    """
     if system.clocks:
         put(w, rows.old + system.states - 1, t)
     _step(system, x, w, rows, h)
-    _measure_errors(system, w, rows)
+    _measure_errors(system, w, rows, 1.0 if t + h - switch < INSTANT * t else OWN_FLOOR)
     if system.state_marks and h > INSTANT * t:
         _copy(system.states, w, rows.old, system.parameters)
         note_marks(system, STATE_MARKS, x, w, rows.space)
@@ -287,12 +292,12 @@ def _integrate(
     inputs = x[points[0]]
     first, span = inputs[system.time] - system.start, x[points[-1], system.time] - system.start
     most_steps = MOST_FORCED_STEPS if system.time_marks else MOST_STEPS
-    h, stop, resume = t or 1e-3 * span, t, t
+    h, stop, resume, switch = t or 1e-3 * span, t, t, -math.inf
     done, steps, ending = 0, 0, (NO_END, 0.0)
     while done < len(points):
         steps += 1
         if t >= stop and steps <= most_steps:
-            t = resume
+            t, switch = resume, resume if resume > stop else switch
             done += _write_passed(system, x, points[done:], w, rows, t, 0.0, out)
             _copy(system.states, w, rows.old, system.parameters)
             stop, resume, _ = next_stretch(system, inputs, w, rows.space, t, span)
@@ -300,7 +305,7 @@ def _integrate(
         if system.time_marks:
             h = min(h, LONGEST_FORCED_STEP * max(t, 0.1 * first))
         end = min(t + h, stop)
-        error = _attempt(system, inputs, w, rows, t, end - t)
+        error = _attempt(system, inputs, w, rows, t, end - t, switch)
         if error == math.inf and t < stop < resume < t * (1.0 + INSTANT):
             t = stop  # between the two sides of a switch
             continue
