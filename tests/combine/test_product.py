@@ -126,10 +126,15 @@ def test_the_conflict_test_is_behrens_and_fishers(rng):
 
 def test_each_source_is_tested_against_those_that_agree(rng):
     product = Product([Source.of("", [0], [value], [[1]]) for value in (0, 0.5, 30, -0.5)])
-    found = dissent(product, furthest_first(product), rng)
+    found = dissent(product, furthest_first(product, 4), rng)
     assert found.conflicting == [2]
     expected = 2 * stats.norm.sf([0, 0.75 / 1.5**0.5, 30 / (4 / 3) ** 0.5, 0.75 / 1.5**0.5])
     assert np.log(found.p_value) == pytest.approx(np.log(expected), rel=0.01, abs=0.01)
+
+
+def test_two_camps_are_not_split(rng):
+    product = Product([Source.of("", [0], [value], [[1]]) for value in (0, 1, 100, 101)])
+    assert set(dissent(product, furthest_first(product, 4), rng).conflicting) in ({0, 1}, {2, 3})
 
 
 def test_leaving_one_out_equals_the_product_of_the_rest(rng):

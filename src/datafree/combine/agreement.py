@@ -72,12 +72,16 @@ def agreement(product: Product, rng: np.random.Generator, aside: Sequence[int] =
     return Agreement(np.where(dof.any(axis=0), tails.mean(axis=0), np.nan))
 
 
-def furthest_first(product: Product) -> list[int]:
-    """The sources, by their distance from the others when all have their typical errors."""
+def furthest_first(product: Product, count: int) -> list[int]:
+    """The first `count` sources, each the furthest from those after it, with typical errors."""
     tangent = product.linearised(product.frame.centre)
-    nobody = np.zeros(len(product.sources), bool)
-    (distance,), _ = _distances(tangent, tangent.stack.typical(), nobody)
-    return np.argsort(-distance).tolist()
+    order, left = [], list(range(count))
+    aside = np.zeros(len(product.sources), bool)
+    while left:
+        (distance,), _ = _distances(tangent, tangent.stack.typical(), aside)
+        order.append(left.pop(np.argmax(distance[left])))
+        aside[order] = True
+    return order
 
 
 def dissent(product: Product, suspects: list[int], rng: np.random.Generator) -> Agreement:

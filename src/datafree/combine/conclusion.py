@@ -200,7 +200,7 @@ def objections(
     """Who disagrees but for systematic errors; reasons to withhold the answer; lesser doubts."""
     product, count = assembly.product, len(assembly.experiments)
     bare = [source.without_systematic() for source in product.sources]
-    suspects = [index for index in furthest_first(product) if index < count]
+    suspects = furthest_first(product, count)
     unaided = replace(product, sources=bare, laboratories=None)
     allowed = precision = _between_experiments(unaided, suspects, rng)
     if not assembly.is_plain:
