@@ -55,12 +55,20 @@ def _sorted_points(system: System, x: Floats, by_time: bool) -> Ints:
 
 
 @kernel
+def _workspace(rows: int) -> Floats:
+    """(rows, LANES), starting on a line of the processor's cache, so that no load spans two."""
+    spare = np.empty((rows + 1) * LANES)
+    first = -(np.int64(spare.ctypes.data) // spare.itemsize) % LANES
+    return spare[first : first + rows * LANES].reshape(rows, LANES)
+
+
+@kernel
 def _solve(
     system: System, is_linear: int, x: Floats, theta: Floats, out: Floats
 ) -> tuple[int, float]:
     """Fill `out` (points, nodes) from theta (p, nodes). Returns the last solution's ending."""
     own = linear_rows(system.states) if is_linear else rosenbrock_rows(system)
-    w = np.empty((first_free(system) + own, LANES))
+    w = _workspace(first_free(system) + own)
     points, nodes = _sorted_points(system, x, not is_linear), theta.shape[1]
     ending = NO_END, 0.0
     if len(points) < len(x):
