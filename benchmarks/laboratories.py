@@ -1,12 +1,11 @@
 """Simulated laboratories: how often the combined band holds the true curve, and what it costs.
 
-Each laboratory prints its range, its count and its fit, with bars to two digits. Sets come in
-pairs with opposite errors, so that a median error away from zero is the method's and not chance.
+Each laboratory prints its range, its count and its fit, with bars to two digits. The first sets
+are run again with opposite errors, so that a median error away from zero is not chance.
 """
 
 import argparse
 import time
-from itertools import product, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +20,7 @@ from datafree.pipeline.reconstruct import reconstruct
 from datafree.study.experiments import study_from
 
 SCORED_POINTS = 9
+MIRRORED_SETS = 40
 # A score needs far fewer data sets and draws than a result does, and sets are what it lacks.
 SHORT_CHAINS, DRAWS = {"chains": 1, "steps": 100}, 2000
 
@@ -75,8 +75,9 @@ def laboratory(
     offset, tilt = sizes * rng.standard_normal(2)
     error = (offset + tilt * (x - x.mean()) / x.std()) * (f / f.mean() if family.gain else 1)
     noise = family.scatter * np.exp(0.4 * rng.standard_normal()) * rng.standard_normal(len(x))
+    y = f + sign * (error + noise)
     with np.errstate(invalid="ignore"):  # A trial step may make a pre-factor negative.
-        theta, covariance = curve_fit(family.function, x, f + sign * (error + noise), family.truth)
+        theta, covariance = curve_fit(family.function, x, y, family.truth, maxfev=100_000)
     printed = zip("ab", theta, np.sqrt(np.diag(covariance)), strict=True)
     return {
         "model": family.model,
@@ -108,32 +109,34 @@ def combined(content: dict[str, Any], rng: np.random.Generator) -> np.ndarray | 
     return assembly.natural(joint.theta) if joint.converged and not reasons else None
 
 
-def score(name: str, pair: int, sign: int) -> dict[str, Any]:
+def score(name: str, index: int, sign: int) -> dict[str, Any]:
     """One set: how much of the true curve the 90% band holds, and the median's error in sd."""
-    family, count = FAMILIES[name], 2 + pair % 5
-    rng = np.random.default_rng([list(FAMILIES).index(name), pair])
+    family, count = FAMILIES[name], 2 + index % 5
+    rng = np.random.default_rng([list(FAMILIES).index(name), index])
     content = simulated(family, count, sign, rng)
     ranges = np.array([each["inputs"]["x"]["range"] for each in content["experiments"].values()])
     x = np.linspace(ranges.min(), ranges.max(), SCORED_POINTS)[:, None]
     truth = family.function(x[:, 0], *family.truth)
     samples = combined(content, rng)
-    row = {"kind": name, "laboratories": count, "withheld": samples is None}
     if samples is None:
-        return row
+        return {"holds": np.nan, "error": np.nan}
     curves = family.function(x, *samples.T)
     low, below, middle, above, high = np.quantile(curves, (0.05, 0.16, 0.5, 0.84, 0.95), axis=1)
     error = np.mean((middle - truth) / (above - below) * 2)
-    return row | {"holds": np.mean((low < truth) & (truth < high)), "error": error}
+    return {"holds": np.mean((low < truth) & (truth < high)), "error": error}
 
 
-def coverage(pairs: int) -> None:
-    table = pd.DataFrame(starmap(score, product(FAMILIES, range(pairs), (1, -1))))
-    for by in ("kind", "laboratories"):
-        groups = table.groupby(by, sort=False)
-        summary = groups.agg({"holds": "mean", "error": "median", "withheld": "sum"})
-        of_pairs = table.groupby([by, table.index // 2])["holds"].mean()
-        summary = summary.assign(se=of_pairs.groupby(by).sem(), sets=groups.size())
-        print(summary.round(3).to_string(), end="\n\n")
+def coverage(name: str, sets: int) -> None:
+    drawn = pd.DataFrame(score(name, index, 1) for index in range(sets))
+    mirrored = pd.DataFrame(score(name, index, -1) for index in range(min(sets, MIRRORED_SETS)))
+    holds = pd.concat([drawn, mirrored])["holds"]
+    by_set = holds.groupby(level=0).mean()
+    error = pd.concat([drawn[:MIRRORED_SETS], mirrored])["error"].median()
+    print(
+        f"{name}: holds {by_set.mean():.1%} ± {by_set.sem():.1%}, median error {error:+.3f} sd,"
+        f" no answer in {holds.isna().sum()} of {len(holds)}",
+        flush=True,
+    )
 
 
 def cpu_seconds(content: dict[str, Any]) -> float:
@@ -153,10 +156,11 @@ def scaling(count: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=50, help="of sets, for each kind")
+    parser.add_argument("--sets", type=int, default=200, help="of each kind")
+    parser.add_argument("--kinds", nargs="+", choices=FAMILIES, default=list(FAMILIES))
     parser.add_argument("--timed", type=int, default=30, help="laboratories in the timed study")
     options = parser.parse_args()
-    if options.pairs:
-        coverage(options.pairs)
+    for kind in options.kinds if options.sets else ():
+        coverage(kind, options.sets)
     if options.timed:
         scaling(options.timed)
