@@ -157,3 +157,10 @@ def test_samples_have_the_band_that_is_exported(fit_with):
         assert 2 * (ln_a - ea / temperatures).std(axis=0) == pytest.approx(
             joint.widening * joint.ln_factor(temperatures, assumption), rel=4 / math.sqrt(count)
         )
+
+
+def test_a_value_stands_for_its_own_rounding_and_the_reason_says_so(fit_with):
+    coarse, fine = (infer(fit_with(A=a), np.random.default_rng(0)) for a in ("1e14", "1.000e14"))
+    added = coarse.joint.covariance[0][0] - fine.joint.covariance[0][0]
+    assert added == pytest.approx(1 / 12, rel=0.05)
+    assert coarse.reason.startswith("The rounding of A") and not fine.reason

@@ -134,9 +134,22 @@ def _infer(fit: Fit, rng: np.random.Generator) -> Verdict:
     return Verdict("scale_error", reason, joint)
 
 
+def _with_rounding_remark(verdict: Verdict) -> Verdict:
+    """Says which value's few digits give most of the band's variance, if together they do."""
+    if not (joint := verdict.joint):
+        return verdict
+    middle_k = joint.fit.temperatures_k(3)[1:2]
+    variances = (joint.fit.gradients(middle_k)[0] * joint.fit.roundings) ** 2 / 3
+    if variances.sum() < joint.sd_ln_k(middle_k)[0] ** 2 / 2:
+        return verdict
+    name = ("A", "n", "Ea")[variances.argmax()]
+    remark = f"The rounding of {name} makes the band wide; type every digit that was printed."
+    return verdict._replace(reason=f"{remark} {verdict.reason}".strip())
+
+
 def infer(fit: Fit, rng: np.random.Generator) -> Verdict:
     """Raises an `ArithmeticError` if the numbers are too extreme to compute with."""
     try:
-        return _infer(fit, rng)
+        return _with_rounding_remark(_infer(fit, rng))
     except SamplingError as error:
         raise ArithmeticError(error) from None

@@ -161,13 +161,8 @@ def read_fit(row: Row, coverage: str | None, conditional: bool) -> Fit:
 
     n_bar = _bar(bar_size(row, "n_error", row.number("n"))) if _n_is_fitted(row) else None
     a, stated = row.number("A"), _coverage(row, coverage)
-    # A value is at least as precise as its bar's last place.
     ln_a_bar, ea_bar = _ln_a_bar(row, a), _ea_bar(row)
-    roundings = (
-        min(a.rounding / a.value, (ln_a_bar.high - ln_a_bar.low) / 2),
-        min(row.number("n").rounding, (n_bar.high - n_bar.low) / 2) if n_bar else 0.0,
-        min(row.number("Ea").rounding, (ea_bar.high - ea_bar.low) / 2),
-    )
+    n_rounding = row.number("n").rounding if n_bar else 0.0
     return Fit(
         **asdict(curve),
         ln_a_bar=one_sigma(ln_a_bar),
@@ -177,7 +172,7 @@ def read_fit(row: Row, coverage: str | None, conditional: bool) -> Fit:
         conditional=conditional,
         points=_points(row, 2 + bool(n_bar)),
         probability=None if stated.sigmas else stated.probability,
-        roundings=roundings,
+        roundings=(a.rounding / a.value, n_rounding, row.number("Ea").rounding),
     )
 
 
