@@ -26,6 +26,7 @@ IRRECONCILABLE = 1e-6
 HEAVY_TAILS = 1.5
 # And beyond this many, neither it nor the mean says anything.
 ENDLESS_TAILS = 5.0
+MOST_RETRAININGS = 3
 SAME_UNITS = "Check that they use the same units, and that parameters of one name are one quantity."
 
 
@@ -107,7 +108,7 @@ def _too_curved(assembly: Assembly) -> list[str]:
 
 
 def _draw(assembly: Assembly, rng: np.random.Generator) -> tuple[Joint | None, str]:
-    """The posterior, or why it is withheld."""
+    """The draws, and why they are withheld, if they are."""
     advice = "Give `bounds` or a `prior`, or write a parameter that spans decades as its logarithm."
     if not assembly.is_plain and (curved := _too_curved(assembly)):
         return None, (
@@ -119,15 +120,23 @@ def _draw(assembly: Assembly, rng: np.random.Generator) -> tuple[Joint | None, s
     else:
         joint = sample(assembly.product, rng, thorough=True)
     if not joint.converged:
-        return None, f"The combined posterior is too curved to be sampled reliably. {advice}"
-    for experiment in assembly.experiments:
-        own = assembly.natural(joint.theta)[:, assembly.places(experiment.names)]
-        if not surrogate_serves(experiment, own):
-            return None, (
-                f"The combination leaves the region where the surrogate of {experiment.name} holds."
-                " Give `bounds` or a `prior`, or state the `systematic` error."
-            )
+        return joint, f"The combined posterior is too curved to be sampled reliably. {advice}"
     return joint, ""
+
+
+def _strayed(assembly: Assembly, joint: Joint) -> dict[str, Floats]:
+    """The draws of each experiment's parameters, if its surrogate does not hold at them."""
+    samples = assembly.natural(joint.theta)
+    own = [(each, samples[:, assembly.places(each.names)]) for each in assembly.experiments]
+    return {each.name: theta for each, theta in own if not surrogate_serves(each, theta)}
+
+
+def _retrained(assembly: Assembly, strayed: dict[str, Floats]) -> Assembly:
+    experiments = [
+        replace(each, curve=each.retrain(strayed[each.name])) if each.name in strayed else each
+        for each in assembly.experiments
+    ]
+    return Assembly(experiments, assembly.shared)
 
 
 def _size(assembly: Assembly, scales: Floats) -> str:
@@ -212,13 +221,24 @@ def objections(
     return precision, reasons, [text for _, text in doubts]
 
 
-def conclude(assembly: Assembly, seed: int) -> Combination:
+def conclude(assembly: Assembly, seed: int, retrainings: int = MOST_RETRAININGS) -> Combination:
+    """A surrogate learns where its experiment lies alone, and then where the rest pull it."""
     rng = stream(seed, "combine")
     precision, reasons, doubts = objections(assembly, rng)
     if reasons:
         content: dict[str, Any] = {"comparison": compare(assembly, precision, None, rng)}
         return Combination("inconsistent", reasons, [], content)
     joint, why_not = _draw(assembly, rng)
+    if joint is not None and (strayed := _strayed(assembly, joint)):
+        # A plain combination uses the experiments' own likelihoods, which keep their surrogates.
+        if retrainings and not assembly.is_plain:
+            return conclude(_retrained(assembly, strayed), seed, retrainings - 1)
+        names = listed(list(strayed))
+        why_not = (
+            f"The combination leaves the region where the surrogate of {names} holds."
+            " Give `bounds` or a `prior`, or state the `systematic` error."
+        )
+    joint = None if why_not else joint
     content = {"comparison": compare(assembly, precision, joint, rng)}
     if joint is None:
         return Combination("unconverged", [why_not], [], content)

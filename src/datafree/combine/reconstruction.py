@@ -25,6 +25,7 @@ class Reconstruction:
     held: dict[str, float]  # parameters that the fit took as known, though they are not
     curve: CurveFunction  # of the fitted parameters, then the held ones, in their natural units
     true_curve: CurveFunction | None  # the model itself, where `curve` is a surrogate
+    retrain: Callable[[Floats], CurveFunction]  # a `curve` that holds at these draws (n, q) too
     curve_is_logarithm: bool
     family: str  # alike for experiments that measured one curve
     fits: list[DataSetFit]  # in its own coordinates

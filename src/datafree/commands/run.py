@@ -40,7 +40,9 @@ def _files_named(study: "ExperimentSpec") -> list[Path]:
     return [path for path in paths if path.is_file()]
 
 
-def _describe_experiment(study: "ExperimentSpec") -> tuple[dict[str, Any], list[Path]]:
+def _describe_experiment(
+    study: "ExperimentSpec", has_priors: bool
+) -> tuple[dict[str, Any], list[Path]]:
     """Check it, and describe it so that a change to anything that its chains read shows."""
     from datafree.pipeline.prepare import check_study
 
@@ -57,6 +59,7 @@ def _describe_experiment(study: "ExperimentSpec") -> tuple[dict[str, Any], list[
         "source": Path(study.source).name,
         "folder": str(study.folder),
         "reads": digest(*(file.read_bytes() for file in files), probe.astype("f4").tobytes()),
+        "has_priors": has_priors and checked.slow,  # which only a surrogate heeds
     }
     task = {
         # As text, since the parameters' order matters and a rule's settings are sorted.
@@ -80,14 +83,16 @@ def _folder_of(name: str) -> str:
 
 def describe_task(path: Path) -> tuple[dict[str, Any], list[Path]]:
     """The task for `study.smk`, and the files that the study reads."""
-    from datafree.pipeline.separate import as_fitted
+    from datafree.pipeline.separate import as_fitted, has_priors
     from datafree.study.experiments import read_study
 
     study = read_study(path)
     experiments, files = {}, [path, *(path.parent / user_path(file) for file in study.files)]
     for name in study.experiments:
         folder = _folder_of(name) if "experiments" in study.written else "study"
-        experiments[folder], read = _describe_experiment(as_fitted(study, name))
+        experiments[folder], read = _describe_experiment(
+            as_fitted(study, name), has_priors(study, name)
+        )
         files += read
     task = {"kind": "study", "experiments": experiments, "order": list(experiments)}
     if study.is_plain:

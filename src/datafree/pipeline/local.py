@@ -4,7 +4,7 @@ from datafree.pipeline.chain import Chain, run_chain
 from datafree.pipeline.conclude import Outcome, conclude
 from datafree.pipeline.prepare import prepare
 from datafree.pipeline.problem import Problem
-from datafree.pipeline.separate import as_fitted
+from datafree.pipeline.separate import as_fitted, has_priors
 from datafree.progress import progress_bar
 from datafree.study.experiments import Study
 from datafree.threads import in_threads, one_blas_thread
@@ -14,7 +14,9 @@ from datafree.threads import in_threads, one_blas_thread
 def run_experiments(study: Study, cores: int = 1) -> tuple[dict[str, Problem], dict[str, Outcome]]:
     specs = {name: as_fitted(study, name) for name in study.experiments}
     # All are prepared first, so that a mistake in the last shows before any chain runs.
-    problems = {name: prepare(spec) for name, spec in specs.items()}
+    problems = {
+        name: prepare(spec, has_priors=has_priors(study, name)) for name, spec in specs.items()
+    }
     with progress_bar(sum(spec.chains for spec in specs.values()), "chains") as bar:
 
         def outcome(name: str, problem: Problem) -> Outcome:

@@ -109,14 +109,19 @@ def _compiled(surrogate: FittedSurrogate, study: ExperimentSpec) -> Model:
 
 
 @one_blas_thread
-def prepare(study: ExperimentSpec, surrogate: FittedSurrogate | None = None) -> Problem:
-    """`surrogate` is one that is already built, to stand in for the study's model."""
+def prepare(
+    study: ExperimentSpec, surrogate: FittedSurrogate | None = None, has_priors: bool = False
+) -> Problem:
+    """`surrogate` is one that is already built, to stand in for the study's model.
+
+    `has_priors` says that the combination will put a prior on every parameter.
+    """
     experiment, nominal, slow, widest = check_study(
         study, surrogate and _compiled(surrogate, study)
     )
     if slow and not surrogate:
         assert isinstance(nominal.model, CallbackModel)
-        surrogate = fit_surrogate(experiment, nominal.model, nominal, widest)
+        surrogate = fit_surrogate(experiment, nominal.model, nominal, widest, has_priors)
         nominal = nominal.with_model(_compiled(surrogate, study))
     box = surrogate.box if surrogate else prior_box(experiment, nominal, widest)
     typical = experiment.scales(nominal, experiment.counts.median)

@@ -8,7 +8,7 @@ import numpy as np
 from datafree.arrays import Floats, Ints
 from datafree.combine.curves import CurveFunction, DataSetFit
 from datafree.combine.reconstruction import Reconstruction, coordinates
-from datafree.combine.stand_in import stand_in
+from datafree.combine.stand_in import bridging, following_held, stand_in
 from datafree.kernels.likelihood import Data
 from datafree.models.build import build_model, starting_point
 from datafree.models.callback import CallbackModel
@@ -101,16 +101,20 @@ def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> 
     whole = spec.released([*problem.parameters, *held], held)
     by_factor = np.array([bool(entry.factor) for entry in whole.fitted.values()])
 
+    fits, start = [each.fit for each in solved], starting_point(whole)[inner.p :]
+    centre = np.append(fits[0].theta, start)
+    rng, count = stream(spec.seed, "stand-in"), RUNS_PER_PARAMETER * len(by_factor)
     model = true_model = problem.model
     if held or problem.surrogate:
         true_model = build_model(whole, problem.layout.names, solved[0].data.x, noise.in_logarithm)
     if held and problem.surrogate:
         assert isinstance(true_model, CallbackModel)
-        rng, count = stream(spec.seed, "stand-in"), RUNS_PER_PARAMETER * len(by_factor)
         tried = np.column_stack([_likely(study, *pair, count, rng) for pair in held.items()])
         tried = coordinates(tried, by_factor[inner.p :])
-        tried, start = tried[np.isfinite(tried).all(axis=1)], starting_point(whole)[inner.p :]
-        model = stand_in(true_model, [each.fit for each in solved], start, tried, rng)
+        tried = following_held(
+            true_model, fits[0], start, tried[np.isfinite(tried).all(axis=1)], rng
+        )
+        model = stand_in(true_model, fits, centre, tried, rng)
     elif held:
         model = true_model
 
@@ -122,6 +126,13 @@ def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> 
             return values.T
 
         return curve
+
+    def retrain(combined: Floats) -> CurveFunction:
+        assert isinstance(true_model, CallbackModel) and outcome.samples is not None
+        own = coordinates(outcome.samples, by_factor[: inner.p])
+        own = np.column_stack([own, np.tile(start, (len(own), 1))])
+        tried = bridging(own, coordinates(combined, by_factor), count, rng)
+        return curve_of(stand_in(true_model, fits, centre, tried, rng))
 
     def log_likelihood(theta: Floats, chosen: Ints) -> Floats:
         terms = [
@@ -138,9 +149,10 @@ def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> 
         held=held,
         curve=curve_of(model),
         true_curve=curve_of(true_model) if problem.surrogate else None,
+        retrain=retrain,
         curve_is_logarithm=noise.in_logarithm,
         family=study.curve_of(name),
-        fits=[each.fit for each in solved],
+        fits=fits,
         # Mixed noise has one more coordinate. Student's t, at each fit's own share, stands in.
         log_likelihood=None if noise.infers_share else log_likelihood,
         flat_in_predictions=inner.flat_in_predictions,

@@ -70,6 +70,12 @@ def _with_lenders_bar(study: Study, spec: ExperimentSpec, name: str) -> dict[str
     return {"value": entry.start, "sd": sd, "borrowed": True}
 
 
+def has_priors(study: Study, name: str) -> bool:
+    """Whether every parameter that it fits has one, in a combination that ignores its box."""
+    fitted = study.experiments[name].fitted
+    return study.systematic[name].is_present and all(study.shared[key].prior for key in fitted)
+
+
 def as_fitted(study: Study, name: str) -> ExperimentSpec:
     """With no priors or systematic error, and with borrowed parameters fixed.
 

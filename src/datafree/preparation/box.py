@@ -31,3 +31,7 @@ def prior_box(experiment: Experiment, nominal: Nominal, scales: Scales) -> Box:
     """Wide enough to hold all but a millionth of a linear model's posterior."""
     reach = np.clip(stdtrit(_freedom(experiment), 1 - 1e-6), 30, 200)
     return _box(experiment, nominal, reach * scales.errors[: len(nominal.theta)], PRIORS_BOX)
+
+
+def ridge_box(experiment: Experiment, nominal: Nominal, half_widths: Floats) -> Box:
+    return _box(experiment, nominal, half_widths, "the reach of the experiment's own surrogate")

@@ -18,7 +18,7 @@ from datafree.experiment.records import Experiment, Scales
 from datafree.models.callback import CallbackModel, ModelError
 from datafree.models.regression import Runs, regress
 from datafree.models.surrogate import Surrogate, monomials
-from datafree.preparation.box import Box, prior_box
+from datafree.preparation.box import Box, prior_box, ridge_box
 from datafree.progress import progress_bar
 from datafree.randomness import stream
 
@@ -34,6 +34,8 @@ METROPOLIS_STEPS, NEWTON_STEPS = 150, 32
 DESIGN_POINTS = 32
 # The surrogate has a value everywhere in its box. The model may lack one on this much posterior.
 MOST_FAILING = 0.01
+# A ridge that no surrogate can follow is cut at so many standard errors, if priors rule it out.
+RIDGE_REACH = 2.0
 
 
 class FittedSurrogate(NamedTuple):
@@ -229,12 +231,18 @@ def _refusal(experiment: Experiment, cause: str) -> InputError:
 
 
 def fit_surrogate(
-    experiment: Experiment, model: CallbackModel, nominal: Nominal, scales: Scales
+    experiment: Experiment, model: CallbackModel, nominal: Nominal, scales: Scales, has_priors: bool
 ) -> FittedSurrogate:
-    """From as few runs of the model as make it accurate enough."""
+    """From as few runs of the model as make it accurate enough.
+
+    An experiment may leave a ridge without end, as where a rate is too fast to matter. With priors,
+    the answer is a combination, which needs the surrogate near the fit and tests it anywhere else.
+    """
     widest = prior_box(experiment, nominal, scales)
+    near = ridge_box(experiment, nominal, RIDGE_REACH * scales.errors[: len(nominal.theta)])
     cloud, inputs = _Cloud(experiment, nominal, scales, widest), len(experiment.layout.names)
-    band = 1 / np.sqrt(experiment.points(experiment.counts.counts[-1]))
+    # Lost points of which nothing was printed do not narrow the band.
+    band = 1 / np.sqrt(experiment.freedom(int(experiment.counts.counts[-1])) + len(nominal.theta))
     points, f = np.empty((0, inputs + len(nominal.theta))), np.empty(0)
     fitted, errors, cause = None, [np.inf] * 2, ""
     while True:
@@ -252,7 +260,12 @@ def fit_surrogate(
             has_stalled = error > 0.5 * errors[-2] or len(f) >= MOST_RUNS
             if error <= (ALLOWED_ERROR if has_stalled else AIMED_ERROR) * band:
                 break
-            if len(f) >= MOST_RUNS:
+            if has_stalled and has_priors and widest is not near:
+                widest, errors = near, [np.inf] * 2
+                cloud.box = _cut_where_failing(near, points[:, inputs:], np.isnan(f))
+                kept = cloud.inside(points[:, inputs:])
+                points, f = points[kept], f[kept]
+            elif len(f) >= MOST_RUNS:
                 limit = f"{ALLOWED_ERROR * band:.2g} is allowed"
                 raise _refusal(experiment, f"its best is off by {error:.2g} of the noise; {limit}")
             errors.append(error)

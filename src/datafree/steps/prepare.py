@@ -1,7 +1,7 @@
 """Make a study ready to sample.
 
-The request is JSON: the `study`, its `source` for messages and the `folder` of its files. A
-surrogate, if one is given, stands in for the study's model.
+The request is JSON: the `study`, its `source` for messages and the `folder` of its files, and
+perhaps `has_priors`. A surrogate, if one is given, stands in for the study's model.
 """
 
 from collections.abc import Sequence
@@ -22,4 +22,5 @@ def run(
     request = read_json(request_file)
     study = experiment_from(request["study"], request["source"], Path(request["folder"]))
     surrogate = load(surrogate_files[0]) if surrogate_files else None
-    save(problem_file, (prepare(study, surrogate), study.settings))
+    problem = prepare(study, surrogate, request.get("has_priors", False))
+    save(problem_file, (problem, study.settings))
