@@ -26,7 +26,7 @@ def parameter_rows(posterior: Posterior) -> list[ParameterRow]:
         rows.append(
             ParameterRow(
                 name,
-                digits.beside(mean if low < mean < high else None, spread),
+                digits.beside(mean if mean is not None and low < mean < high else None, spread),
                 digits.beside(sd),
                 digits.beside(low, min(spread, 10 * abs(low))),
                 digits.beside(high, spread),
