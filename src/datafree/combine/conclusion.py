@@ -1,5 +1,6 @@
 """The verdict on several experiments together, and their joint posterior."""
 
+from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
@@ -232,7 +233,8 @@ def conclude(assembly: Assembly, seed: int, retrainings: int = MOST_RETRAININGS)
     if joint is not None and (strayed := _strayed(assembly, joint)):
         # A plain combination uses the experiments' own likelihoods, which keep their surrogates.
         if retrainings and not assembly.is_plain:
-            return conclude(_retrained(assembly, strayed), seed, retrainings - 1)
+            with suppress(ArithmeticError):  # The model itself mostly fails there.
+                return conclude(_retrained(assembly, strayed), seed, retrainings - 1)
         names = listed(list(strayed))
         why_not = (
             f"The combination leaves the region where the surrogate of {names} holds."

@@ -34,4 +34,4 @@ def prior_box(experiment: Experiment, nominal: Nominal, scales: Scales) -> Box:
 
 
 def ridge_box(experiment: Experiment, nominal: Nominal, half_widths: Floats) -> Box:
-    return _box(experiment, nominal, half_widths, "the reach of the experiment's own surrogate")
+    return _box(experiment, nominal, half_widths, f"{PRIORS_BOX}, cut to its surrogate's reach")
