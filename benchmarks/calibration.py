@@ -14,7 +14,7 @@ import pandas as pd
 import sympy
 
 import datafree
-from datafree.combine.moments import gaussian_divergence
+from datafree.support.moments import gaussian_divergence
 
 VARIANTS = ("study", "study_with_more")
 # A ratio from 20,000 samples is itself uncertain by about 1%.

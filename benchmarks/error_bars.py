@@ -16,7 +16,7 @@ import sympy
 from real_fits import RealFit, arrhenius_fits, chwirut_fit
 
 import datafree
-from datafree.combine.moments import correlation, gaussian_divergence
+from datafree.support.moments import correlation, gaussian_divergence
 
 DRAWS, FREEDOM, BAND_ROWS = 400_000, 4, 5
 

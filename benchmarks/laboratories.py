@@ -14,9 +14,9 @@ from scipy.optimize import curve_fit
 
 from datafree.combine.assembly import Assembly
 from datafree.combine.conclusion import objections
+from datafree.combine.handover import reconstruct
 from datafree.combine.joint import sample
-from datafree.pipeline.local import run_experiments, run_study
-from datafree.pipeline.reconstruct import reconstruct
+from datafree.combine.pipeline import run_experiments, run_study
 from datafree.study.experiments import study_from
 
 SCORED_POINTS = 9

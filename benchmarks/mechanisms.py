@@ -19,13 +19,13 @@ import numpy as np
 import pandas as pd
 
 import datafree
-from datafree.arrays import Floats
-from datafree.chemistry.channels import Part
-from datafree.chemistry.observable import Observable, State
-from datafree.chemistry.setups import set_up
-from datafree.files import read_json
-from datafree.propagation.api import Request
-from datafree.study.combustion import Experiment
+from datafree.kinetics.chemistry.channels import Part
+from datafree.kinetics.chemistry.observable import Observable, State
+from datafree.kinetics.chemistry.setups import set_up
+from datafree.kinetics.keys import Experiment
+from datafree.kinetics.propagation.api import Request
+from datafree.support.arrays import Floats
+from datafree.support.files import read_json
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "rates"
 IGNITION = {"reactor": "constant_volume", "ignition": {"temperature_rise": 400}}

@@ -8,19 +8,24 @@ import numpy as np
 from numpy.polynomial.polynomial import polygrid2d, polyval
 from scipy.special import gammainc
 
-from datafree.config import read_config
+from datafree.inference.box import Box
+from datafree.inference.paper_sampler import Stratum
+from datafree.inference.prepare import prepare
+from datafree.inference.problem import Problem
+from datafree.inference.surrogate import FittedSurrogate
 from datafree.kernels.likelihood import Data
 from datafree.models.surrogate import build_surrogate
-from datafree.paper.chemistry import detailed_delays_s, noisy, one_step_log_delay
-from datafree.paper.reference import reference_problem, summarise
-from datafree.paper.studies import chosen_summaries, inner_box, paper_method, summary_study
-from datafree.pipeline.prepare import prepare
-from datafree.pipeline.problem import Problem
-from datafree.preparation.box import Box
-from datafree.preparation.surrogate import FittedSurrogate
-from datafree.randomness import stream
-from datafree.samplers.paper import Stratum
+from datafree.reproductions.config import read_config
+from datafree.reproductions.paper.chemistry import detailed_delays_s, noisy, one_step_log_delay
+from datafree.reproductions.paper.reference import reference_problem, summarise
+from datafree.reproductions.paper.studies import (
+    chosen_summaries,
+    inner_box,
+    paper_method,
+    summary_study,
+)
 from datafree.study.schema import ExperimentSpec, experiment_from
+from datafree.support.randomness import stream
 
 CONFIG = read_config(Path(__file__).parents[1] / "config.yaml")
 EXPERIMENT = CONFIG["experiment"]

@@ -7,9 +7,9 @@ import numpy as np
 from methane import KELVIN, draw
 from tables import show
 
-from datafree.combine.moments import describe, gaussian_divergence
-from datafree.combine.rules import pool
-from datafree.pipeline.chain import run_chain
+from datafree.inference.chain import run_chain
+from datafree.inference.pooling import pool
+from datafree.support.moments import describe, gaussian_divergence
 
 DRAWS = 12
 

@@ -17,14 +17,19 @@ import pandas as pd
 from scipy.stats import norm
 
 import datafree
-from datafree.arrays import Floats
-from datafree.chemistry.channels import Part
-from datafree.chemistry.equations import EquationParser
-from datafree.chemistry.scaling import basis
 from datafree.combine.laboratories import Laboratories
-from datafree.propagation.beliefs import LABORATORIES, Combined, laboratory_errors, prior_for
-from datafree.propagation.claims import Claim
-from datafree.randomness import stream
+from datafree.kinetics.chemistry.channels import Part
+from datafree.kinetics.chemistry.equations import EquationParser
+from datafree.kinetics.chemistry.scaling import basis
+from datafree.kinetics.propagation.beliefs import (
+    LABORATORIES,
+    Combined,
+    laboratory_errors,
+    prior_for,
+)
+from datafree.kinetics.propagation.claims import Claim
+from datafree.support.arrays import Floats
+from datafree.support.randomness import stream
 
 GRID = [
     replace(LABORATORIES["exchange"], low=low, high=high, tilt=tilt)

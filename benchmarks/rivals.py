@@ -8,12 +8,11 @@ import numpy as np
 from methane import CONFIG
 from numpy.polynomial.polynomial import polyval
 
+from datafree.inference.measures import Measures
+from datafree.inference.paper_chain import Solver, statistics_of_samples
 from datafree.kernels.likelihood import Data
 from datafree.kernels.statistics import Statistics
 from datafree.models.surrogate import Surrogate
-from datafree.posterior.measures import Measures
-from datafree.samplers.nested import statistics_of_samples
-from datafree.samplers.paper_chain import Solver
 
 STEPS, VARIANCES = CONFIG["inner"]["steps"], np.array(CONFIG["inner"]["variances"])
 ADAPTS_AT, BURN_IN, WALKERS = 1000, 2000, 10

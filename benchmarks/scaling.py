@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from datafree.pipeline.prepare import prepare
-from datafree.randomness import stream
+from datafree.inference.prepare import prepare
 from datafree.study.schema import experiment_from
+from datafree.support.randomness import stream
 
 POINTS = (4, 8, 20, 50, 200, 600, 2000)
 PARAMETERS = (2, 3, 5, 7, 10)

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from datafree.inference.paper_chain import Solver
+from datafree.inference.paper_sampler import Stratum
 from datafree.kernels.likelihood import Data
 from datafree.kernels.site_walk import Path as Walk
 from datafree.models.surrogate import Surrogate
-from datafree.randomness import stream
-from datafree.samplers.paper import Stratum
-from datafree.samplers.paper_chain import Solver
+from datafree.support.randomness import stream
 
 PAPER_PROPOSALS = 50 * 5000 * 17
 # Outer steps to time, and data sets on which to check the tails.
@@ -94,7 +94,7 @@ def sets_from_chains(stratum: Stratum, chains: int = 10, each: int = 20) -> list
 
 def _effective_share(stratum: Stratum, literal: bool) -> float:
     """Effective samples a step, of a data set's posterior mean of ln A."""
-    from datafree.diagnostics.mixing import measure
+    from datafree.inference.mixing import measure
 
     runs = [
         literal_walk(stratum, by_quadrature(stratum), 5000, index)
@@ -148,7 +148,7 @@ def tail_errors() -> Iterator[list[Any]]:
 
 
 def on_three_parameters() -> Iterator[list[Any]]:
-    from datafree.pipeline.prepare import prepare
+    from datafree.inference.prepare import prepare
     from datafree.study.schema import experiment_from
 
     ours = 0.0

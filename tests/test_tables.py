@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from spellings import NUMBERS_AS_PRINTED, STYLES, spelt
 
-from datafree.errors import InputError
 from datafree.study.printed import Printed
 from datafree.study.tables import read_table
+from datafree.support.errors import InputError
 
 COLUMNS = ("T", "y", "error")
 NUMBERS = [[1300, 1.234, 0.05], [1400, -2.5e13, 0.25]]

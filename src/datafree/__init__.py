@@ -3,13 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from datafree.errors import InputError
+from datafree.support.errors import InputError
 
 if TYPE_CHECKING:
     from datafree.api import infer, load
-    from datafree.propagation.api import Propagation, propagate
-    from datafree.rates.api import Rates, infer_rates
-    from datafree.result.result import Result
+    from datafree.kinetics.propagation.api import Propagation, propagate
+    from datafree.kinetics.rates.api import Rates, infer_rates
+    from datafree.results.result import Result
 
 __all__ = [
     "InputError",
@@ -24,20 +24,20 @@ __all__ = [
 
 # Every workflow job imports this package, and few need what these pull in.
 _MODULE_OF = {
-    "Result": "result.result",
+    "Result": "results.result",
     "infer": "api",
     "load": "api",
-    "Rates": "rates.api",
-    "infer_rates": "rates.api",
-    "Propagation": "propagation.api",
-    "propagate": "propagation.api",
+    "Rates": "kinetics.rates.api",
+    "infer_rates": "kinetics.rates.api",
+    "Propagation": "kinetics.propagation.api",
+    "propagate": "kinetics.propagation.api",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'datafree' has no attribute {name!r}")
-    with import_module("datafree.guest").as_guest():
+    with import_module("datafree.support.guest").as_guest():
         return getattr(import_module(f"datafree.{_MODULE_OF[name]}"), name)
 
 

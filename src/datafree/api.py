@@ -4,13 +4,13 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from datafree.errors import InputError
-from datafree.files import user_path
-from datafree.guest import as_guest
-from datafree.process import available_cores
-from datafree.result import stored
-from datafree.result.result import Result
-from datafree.runs.results import POSTERIOR, SAMPLES, TRACES
+from datafree.results import stored
+from datafree.results.result import Result
+from datafree.results.stored import POSTERIOR, SAMPLES, TRACES
+from datafree.support.errors import InputError
+from datafree.support.files import user_path
+from datafree.support.guest import as_guest
+from datafree.support.process import available_cores
 
 if TYPE_CHECKING:
     from datafree.study.experiments import Study
@@ -30,8 +30,8 @@ def infer(study: StudyGiven, *, cores: int | None = None) -> Result:
 
     The numbers are those of `datafree run`, on any number of `cores`; the default is all.
     """
-    from datafree.pipeline.local import run_study
-    from datafree.result.prediction import Predictor
+    from datafree.combine.pipeline import run_study
+    from datafree.results.prediction import Predictor
 
     if cores is not None and cores < 1:
         raise InputError("cores: must be at least 1")
@@ -58,6 +58,6 @@ def load(folder: str | os.PathLike[str], study: StudyGiven | None = None) -> Res
     if study is None:
         return Result(posterior, samples, traces)
 
-    from datafree.result.prediction import Predictor
+    from datafree.results.prediction import Predictor
 
     return Result(posterior, samples, traces, Predictor(_checked(study), posterior))

@@ -8,11 +8,10 @@ import tempfile
 import traceback
 from importlib.metadata import version
 
-from datafree.caches import sparing_home
-from datafree.errors import ExitStatus, InputError, RunError
-from datafree.files import user_path
-from datafree.process import dedicate_process
 from datafree.runs.interrupts import exiting_at_once
+from datafree.support.errors import ExitStatus, InputError, RunError
+from datafree.support.files import sparing_home, user_path
+from datafree.support.process import dedicate_process
 
 
 def _positive(text: str) -> int:

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from datafree.chemistry.setups import set_up
-from datafree.study.combustion import Experiment
+from datafree.kinetics.chemistry.setups import set_up
+from datafree.kinetics.keys import Experiment
 
 HYDROGEN = {
     "mechanism": "h2o2.yaml",

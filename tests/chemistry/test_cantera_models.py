@@ -4,10 +4,10 @@ import cantera as ct
 import numpy as np
 import pytest
 
-from datafree.errors import InputError
+from datafree.kinetics.keys import convert
 from datafree.models.build import build_model
-from datafree.study.combustion import convert
 from datafree.study.schema import experiment_from
+from datafree.support.errors import InputError
 
 EVERY_FORM = str(Path(__file__).with_name("every_form.yaml"))
 BRANCHING, MIXTURE = "H + O2 <=> O + OH", "H2:2, O2:1, AR:7"

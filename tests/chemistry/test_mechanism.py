@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from datafree.chemistry.channels import Channels, Part
-from datafree.chemistry.equations import EquationParser
-from datafree.chemistry.scaling import Scaling
-from datafree.errors import InputError
+from datafree.kinetics.chemistry.channels import Channels, Part
+from datafree.kinetics.chemistry.equations import EquationParser
+from datafree.kinetics.chemistry.scaling import Scaling
+from datafree.support.errors import InputError
 
 BATH = "H2:1, O2:1, H2O:1, N2:2, AR:1"
 STATES = [(400, 2e4), (1100, 1e5), (2400, 5e6)]

@@ -5,12 +5,12 @@ import cantera as ct
 import numpy as np
 import pytest
 
-from datafree.chemistry.channels import Part
-from datafree.chemistry.flames import FlameSpeed
-from datafree.chemistry.observable import State
-from datafree.chemistry.reactor import FINE_TOLERANCE
-from datafree.chemistry.scaling import Scaling
-from datafree.errors import SimulationError
+from datafree.kinetics.chemistry.channels import Part
+from datafree.kinetics.chemistry.flames import FlameSpeed
+from datafree.kinetics.chemistry.observable import State
+from datafree.kinetics.chemistry.reactor import FINE_TOLERANCE
+from datafree.kinetics.chemistry.scaling import Scaling
+from datafree.support.errors import SimulationError
 
 PROFILE = {"species": "OH", "times": ["5 us", "60 us", 1e-3]}
 FLAME = {"observable": "flame_speed", "transport": "mixture_averaged"}

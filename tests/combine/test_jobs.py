@@ -8,7 +8,7 @@ from pathlib import Path
 
 import datafree
 from datafree.commands.run import describe_task
-from datafree.provenance import workflow_root
+from datafree.support.provenance import workflow_root
 
 
 def line(slope):

@@ -9,8 +9,8 @@ from scipy import stats
 import datafree
 from datafree.experiment.inputs import Levels, Range
 from datafree.experiment.layout import Layout
-from datafree.kernels.layout_moves import Moves, propose_columns
 from datafree.kernels.layouts import Layouts
+from datafree.kernels.moves import Moves, propose_columns
 from datafree.study.printed import Printed
 
 POINTS = 12

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from datafree.diagnostics.mixing import measure
+from datafree.inference.mixing import measure
 
 
 @settings(max_examples=25)

@@ -1,8 +1,8 @@
 import pytest
 
-from datafree.diagnostics.verdict import judge
-from datafree.pipeline.chain import run_chain
-from datafree.pipeline.prepare import prepare
+from datafree.inference.chain import run_chain
+from datafree.inference.prepare import prepare
+from datafree.inference.verdict import judge
 from datafree.study.experiments import study_from
 
 STEPS = 200

@@ -5,13 +5,13 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from datafree.errors import InputError
-from datafree.pipeline.prepare import check_study
-from datafree.preparation.gather import gather
+from datafree.experiment.gather import gather
+from datafree.inference.prepare import check_study
 from datafree.study.documents import read_yaml
 from datafree.study.experiments import LONE, read_study
 from datafree.study.measurements import read_points
 from datafree.study.schema import experiment_from
+from datafree.support.errors import InputError
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "error_bars"
 ROWS = [(1.0, 2.5, 0.25), (2.0, 3.5, 0.5), (3.0, 4.75, 0.25)]

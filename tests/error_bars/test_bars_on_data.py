@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.stats import t as student
 
 import datafree
-from datafree.experiment.counts import CountPrior
-from datafree.pipeline.prepare import check_study
-from datafree.samplers.repeats import RepeatsSampler, Rows
-from datafree.slides import decay
+from datafree.experiment.layout import CountPrior
+from datafree.inference.prepare import check_study
+from datafree.inference.repeats import RepeatsSampler, Rows
+from datafree.reproductions.slides import decay
 from datafree.study.schema import experiment_from
 
 X, REPEATS = np.arange(1.0, 9.0), 6

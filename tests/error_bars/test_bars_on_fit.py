@@ -7,9 +7,9 @@ import pytest
 from scipy.stats import t as student
 
 import datafree
-from datafree.config import read_config
-from datafree.randomness import stream
-from datafree.slides import decay
+from datafree.reproductions.config import read_config
+from datafree.reproductions.slides import decay
+from datafree.support.randomness import stream
 
 AT, POINTS, DRAWS = np.linspace(0, 10, 5), 24, 15_000
 # Each data set meets its bars to within 2%, and their mean to within a quarter of that.

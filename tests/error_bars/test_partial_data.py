@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import datafree
-from datafree.errors import InputError
-from datafree.pipeline.prepare import prepare
+from datafree.inference.prepare import prepare
 from datafree.study.experiments import LONE, read_study
 from datafree.study.schema import experiment_from
+from datafree.support.errors import InputError
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from datafree.config import read_config
-from datafree.errors import InputError
-from datafree.files import load, write_json
-from datafree.slides import studies
-from datafree.slides.density import outline
-from datafree.slides.steps import compare, data, figure, report
+from datafree.reproductions.config import read_config
+from datafree.reproductions.slides import studies
+from datafree.reproductions.slides.density import outline
+from datafree.reproductions.slides.steps import compare, data, figure, report
 from datafree.steps import chain, pool, prepare
+from datafree.support.errors import InputError
+from datafree.support.files import load, write_json
 
 ROOT = Path(__file__).parents[2]
 SMALL = {

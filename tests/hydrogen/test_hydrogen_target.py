@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from datafree.files import load
-from datafree.hydrogen.cases import CASES, FIGURES, experiments
-from datafree.hydrogen.simulation import plan_of
-from datafree.hydrogen.steps import figure, gather, rates, report, simulate
+from datafree.reproductions.hydrogen.cases import CASES, FIGURES, experiments
+from datafree.reproductions.hydrogen.simulation import plan_of
+from datafree.reproductions.hydrogen.steps import figure, gather, rates, report, simulate
+from datafree.support.files import load
 
 SMALL = {"temperatures_K": [900], "equivalence_ratios": [1]}
 SMALL |= {"ignition_samples": 20, "flame_samples": 20}

@@ -7,11 +7,11 @@ import pytest
 from scipy.optimize import curve_fit
 from scipy.special import expit, logsumexp, rel_entr
 
+from datafree.inference.inner import draw
+from datafree.inference.prepare import prepare
 from datafree.kernels.adaptive import Adaptation, adaptive_metropolis
 from datafree.kernels.likelihood import Data
 from datafree.kernels.statistics import disagreement
-from datafree.pipeline.prepare import prepare
-from datafree.posterior.draws import draw
 from datafree.study.schema import experiment_from
 
 X = np.linspace(0, 2, 19)

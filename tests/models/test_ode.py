@@ -11,9 +11,9 @@ from scipy.integrate import solve_ivp
 from scipy.linalg import expm
 
 import datafree
-from datafree.errors import InputError
 from datafree.models.build import build_model
 from datafree.study.schema import experiment_from
+from datafree.support.errors import InputError
 
 TIMES = np.array([3.0, 0.0, 0.01, 12.0, 3.0, 0.7, 40.0])
 

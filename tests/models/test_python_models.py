@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 
 from datafree import infer
-from datafree.errors import InputError
 from datafree.models.build import build_model, needs_surrogate
 from datafree.models.compiled import SIGNATURE
 from datafree.study.schema import experiment_from
+from datafree.support.errors import InputError
 
 X, THETA = np.array([[1.0], [2.0], [3.0]]), np.array([[1.0], [2.0]])
 LINE = {

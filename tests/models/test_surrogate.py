@@ -5,9 +5,9 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from datafree import infer
-from datafree.errors import InputError
 from datafree.models.regression import Runs, regress
 from datafree.models.surrogate import build_surrogate
+from datafree.support.errors import InputError
 
 
 def cubic(points):

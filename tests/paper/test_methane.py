@@ -7,12 +7,12 @@ import pytest
 from methane import EXPERIMENT, brute_force_below, draw
 from solvers import by_quadrature, literal_walk, sets_from_chains, thresholds_of
 
+from datafree.inference.chain import run_chain
+from datafree.inference.data_sets import together
 from datafree.kernels.likelihood import Data
-from datafree.paper.chemistry import detailed_delays_s, one_step_log_delay
-from datafree.paper.convergence import Pools, decay_rates, divergence, divergences
-from datafree.pipeline.chain import run_chain
-from datafree.randomness import stream
-from datafree.samplers.data_sets import together
+from datafree.reproductions.paper.chemistry import detailed_delays_s, one_step_log_delay
+from datafree.reproductions.paper.convergence import Pools, decay_rates, divergence, divergences
+from datafree.support.randomness import stream
 
 KELVIN = np.array([1000.0, 1150.0, 1300.0])
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from datafree.combine.moments import gaussian_divergence
-from datafree.config import read_config
-from datafree.errors import InputError
+from datafree.reproductions.config import read_config
+from datafree.support.errors import InputError
+from datafree.support.moments import gaussian_divergence
 
 ROOT = Path(__file__).parents[2]
 SMALL = {

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from datafree.propagation.api import Request
-from datafree.rates.api import Rates
-from datafree.rates.fit import Fit
-from datafree.rates.outcome import Joint
-from datafree.rates.table import Cells, read_entries, read_rates
+from datafree.kinetics.propagation.api import Request
+from datafree.kinetics.rates.api import Rates
+from datafree.kinetics.rates.fit import Fit
+from datafree.kinetics.rates.outcome import Joint
+from datafree.kinetics.rates.table import Cells, read_entries, read_rates
 
 CONDITIONS = {
     **{"mechanism": "h2o2.yaml", "mixture": "H2:2, O2:1, AR:7", "reactor": "constant_volume"},

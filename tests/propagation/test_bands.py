@@ -7,10 +7,10 @@ import pytest
 from scipy.stats import norm
 
 from datafree import propagate
-from datafree.chemistry.observable import State
-from datafree.files import read_json
-from datafree.propagation.bands import LEVELS, estimate
-from datafree.rates.results import read_results
+from datafree.kinetics.chemistry.observable import State
+from datafree.kinetics.propagation.bands import LEVELS, estimate
+from datafree.kinetics.rates.results import read_results
+from datafree.support.files import read_json
 
 FACTOR = {"reaction": "H2 + O = H + OH", "k_factor": 1.3}
 

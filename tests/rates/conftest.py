@@ -2,8 +2,8 @@ import csv
 
 import pytest
 
-from datafree.rates.rows import read_fit
-from datafree.rates.table import read_rates
+from datafree.kinetics.rates.rows import read_fit
+from datafree.kinetics.rates.table import read_rates
 
 ROW = {
     **{"reaction": "CH4 + H <=> CH3 + H2", "A": "1.000e14", "A_factor": "1.500"},

@@ -12,7 +12,7 @@ from scipy.constants import R
 
 from datafree import infer_rates, propagate
 from datafree.cli import main
-from datafree.files import read_json
+from datafree.support.files import read_json
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "rates"
 AWKWARD_ROWS = (

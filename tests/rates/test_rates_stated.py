@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from datafree import InputError, infer_rates
-from datafree.rates.fit import Curve
-from datafree.rates.stated import Stated, changing_factor, jpl_factor, widest_reading
-from datafree.rates.table import read_entries, read_rates
+from datafree.kinetics.rates.fit import Curve
+from datafree.kinetics.rates.stated import Stated, changing_factor, jpl_factor, widest_reading
+from datafree.kinetics.rates.table import read_entries, read_rates
 
 NO_BARS = {"A_factor": "", "Ea_error": ""}
 NO_RATE = NO_BARS | dict.fromkeys(("A", "A_units", "Ea", "Ea_units", "T_min", "T_max"), "")

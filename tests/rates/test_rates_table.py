@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.constants import Avogadro, R, calorie, eV, k
 
-from datafree.errors import InputError
-from datafree.rates.rows import read_fit
-from datafree.rates.table import read_rates, unread_columns
-from datafree.rates.units import kelvin_per, rate_constant_units
+from datafree.kinetics.rates.rows import read_fit
+from datafree.kinetics.rates.table import read_rates, unread_columns
+from datafree.kinetics.rates.units import kelvin_per, rate_constant_units
+from datafree.support.errors import InputError
 
 
 @pytest.mark.parametrize(

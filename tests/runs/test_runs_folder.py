@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from datafree.cli import main
-from datafree.files import OWNER_VARIABLE, SupersededError, atomic, read_json, write_text
-from datafree.provenance import workflow_root
 from datafree.runs import lock
 from datafree.runs.profiles import find_profile, snakemake_options
 from datafree.runs.rules import anchor
+from datafree.support.files import OWNER_VARIABLE, SupersededError, atomic, read_json, write_text
+from datafree.support.provenance import workflow_root
 
 
 @pytest.fixture(autouse=True)

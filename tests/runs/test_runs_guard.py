@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from datafree.cli import main
-from datafree.errors import InputError
-from datafree.files import write_json, write_text
+from datafree.results.stored import STUDY_RESULTS
 from datafree.runs.folder import OutputFolder
-from datafree.runs.results import STUDY_RESULTS
+from datafree.support.errors import InputError
+from datafree.support.files import write_json, write_text
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 RELEASE = Path(__file__).with_name("release")

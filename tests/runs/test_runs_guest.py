@@ -19,9 +19,9 @@ import pytest
 from runs.tiny_study import has_ended, wait_until
 
 import datafree
-from datafree.files import write_text
-from datafree.guest import as_guest
 from datafree.runs.folder import OutputFolder
+from datafree.support.files import write_text
+from datafree.support.guest import as_guest
 
 Pair = namedtuple("Pair", "first second")
 RATES = "reaction,k_factor\nH + O2 <=> O + OH,1.2\n"
@@ -59,7 +59,7 @@ result = datafree.infer(
     cores=1,
 )
 assert result.predict(x=1e4).iloc[0, 1] == 0
-with datafree.guest.as_guest():
+with datafree.support.guest.as_guest():
     from datafree.models.surrogate import build_surrogate
     build_surrogate(lambda x: x[:, 0], np.zeros(1), np.ones(1), 1)
 print([name for name, now in state().items() if now != before[name]])

@@ -10,7 +10,7 @@ import pytest
 from runs.tiny_study import AS_JOBS, CHAINS, TITLE, Run, has_ended, wait_until
 
 from datafree.cli import main
-from datafree.files import read_json
+from datafree.support.files import read_json
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from datafree.provenance import PACKAGE
+from datafree.support.provenance import PACKAGE
 
 HEADER = "import numpy as np\nfrom datafree.kernels.jit import entry, kernel, lean\n"
 OUTER = f"""{HEADER}from datafree.kernels.inner import inner

@@ -6,8 +6,8 @@ import signal
 from runs.tiny_study import AS_JOBS, STUDY, Run, wait_until
 
 from datafree.cli import main
-from datafree.files import read_json
 from datafree.kernels.jit import cache_folder
+from datafree.support.files import read_json
 
 STUBBORN_MODEL = """\
 import time

@@ -11,8 +11,8 @@ import pytest
 from runs.tiny_study import CHAINS, STUDY
 
 from datafree.commands.run import describe_task
-from datafree.provenance import PACKAGE, workflow_root
 from datafree.runs.fingerprint import dependencies
+from datafree.support.provenance import PACKAGE, workflow_root
 
 FAN_IN = {"pool": 1, "publish_study": 1, "report_study": 1, "study": 1}
 FROM_PREPARE = {"prepare": 1, "chain": CHAINS} | FAN_IN
@@ -93,7 +93,9 @@ def test_editing_a_models_helper_changes_the_task(tmp_path):
     assert task() != before
 
 
-@pytest.mark.parametrize("step", ["steps.prepare", "steps.chain", "paper.steps.request"])
+@pytest.mark.parametrize(
+    "step", ["steps.prepare", "steps.chain", "reproductions.paper.steps.request"]
+)
 def test_no_step_before_the_pool_depends_on_a_figure(step):
     parts = {part for path in dependencies(f"datafree.{step}") for part in path.parts}
     assert not (parts - set(PACKAGE.parts)) & {"figures", "report"}

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from runs.tiny_study import AS_JOBS, Run
 
-from datafree.provenance import workflow_root
+from datafree.support.provenance import workflow_root
 
 pytestmark = pytest.mark.skipif(
     "DATAFREE_TEST_CLUSTER" not in os.environ, reason="needs the cluster of `make test-slurm`"

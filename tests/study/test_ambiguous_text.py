@@ -4,8 +4,7 @@ import pytest
 
 from datafree import InputError
 from datafree.study.documents import Section, check
-from datafree.study.notations import split_value
-from datafree.study.printed import Printed
+from datafree.study.printed import Printed, split_value
 
 
 class Keys(Section):

@@ -9,9 +9,9 @@ from jsonschema import Draft202012Validator
 
 from datafree.cli import main
 from datafree.commands.schema import schema_of
-from datafree.errors import InputError
-from datafree.propagation.conditions import read_conditions
+from datafree.kinetics.propagation.conditions import read_conditions
 from datafree.study.experiments import read_study
+from datafree.support.errors import InputError
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 READERS = {"study": read_study, "conditions": read_conditions}

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import datafree
-from datafree.diagnostics import mixing
+from datafree.inference import mixing
 
 X = np.array([1.0, 1.2, 1.5, 2.0, 2.1, 2.4, 2.5, 2.8, 2.9, 3.0, 3.0, 3.0])
 ROWS = np.column_stack([np.ones(len(X)), X])

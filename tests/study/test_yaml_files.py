@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from spellings import NUMBERS_AS_PRINTED, STYLES, spelt
 
-from datafree.errors import InputError
 from datafree.study.documents import read_yaml
 from datafree.study.experiments import LONE, read_study
 from datafree.study.printed import Printed
+from datafree.support.errors import InputError
 
 STUDY = """\
 title: Müller’s line

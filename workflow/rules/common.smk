@@ -4,7 +4,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from datafree.provenance import workflow_root
+from datafree.support.provenance import workflow_root
 from datafree.runs.hooks import Hooks
 from datafree.runs.plan import Plan
 from datafree.runs.rules import RUN_STEP, anchor, grows, step

@@ -1,6 +1,6 @@
 # The hydrogen case study's paths, and what each of its cases asks of a job.
 
-from datafree.hydrogen import cases as hydrogen_cases
+from datafree.reproductions.hydrogen import cases as hydrogen_cases
 
 HYDROGEN = "hydrogen" if TASK else "results/hydrogen"
 HYDROGEN_OUTCOMES = f"{WORK}/hydrogen/outcomes.pickle"

@@ -1,6 +1,6 @@
 # `datafree propagate`: the covariances of rates to what a mechanism predicts.
 
-from datafree.rates import outputs
+from datafree.kinetics.rates import outputs
 
 
 include: "common.smk"
@@ -36,7 +36,7 @@ rule prepare_trials:
         mem_mb=grows(PLAN_MB),
         runtime=grows(5 + BATCH_S / 10),
     params:
-        **step("propagation.steps.prepare", TASK["files"]),
+        **step("kinetics.propagation.steps.prepare", TASK["files"]),
     shell:
         RUN_STEP
 
@@ -54,7 +54,7 @@ rule simulate_trials:
         mem_mb=grows(PLAN_MB),
         runtime=grows(5 + BATCH_S / 10),
     params:
-        **step("propagation.steps.simulate", share_of_batch),
+        **step("kinetics.propagation.steps.simulate", share_of_batch),
     shell:
         RUN_STEP
 
@@ -74,7 +74,7 @@ rule summarise_delays:
         mem_mb=grows(PLAN_MB + TASK["results"] / 2_000),
         runtime=grows(2 + (TASK["results"] + TASK["slopes"]) / 1e5),
     params:
-        **step("propagation.steps.summarise", TASK["files"]),
+        **step("kinetics.propagation.steps.summarise", TASK["files"]),
     shell:
         RUN_STEP
 
@@ -92,7 +92,7 @@ rule write_mechanisms:
         mem_mb=grows(PLAN_MB),
         runtime=grows(5 + TASK["mechanisms"] * TASK["species"] / 5_000),
     params:
-        **step("propagation.steps.mechanisms"),
+        **step("kinetics.propagation.steps.mechanisms"),
     shell:
         RUN_STEP
 
@@ -110,6 +110,6 @@ rule report_delays:
         mem_mb=grows(500 + ROWS / 100),
         runtime=grows(3),
     params:
-        **step("propagation.steps.report"),
+        **step("kinetics.propagation.steps.report"),
     shell:
         RUN_STEP

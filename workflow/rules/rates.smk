@@ -1,6 +1,6 @@
 # `datafree rates`: a table of fits to covariances.
 
-from datafree.rates import outputs
+from datafree.kinetics.rates import outputs
 
 
 include: "common.smk"
@@ -30,7 +30,7 @@ rule read_rates:
         mem_mb=grows(300 + ROWS / 100),
         runtime=grows(2 + ROWS / 20_000),
     params:
-        **step("rates.steps.read", TASK["reading"]),
+        **step("kinetics.rates.steps.read", TASK["reading"]),
     shell:
         RUN_STEP
 
@@ -48,7 +48,7 @@ rule infer_rates:
         mem_mb=grows(600),
         runtime=grows(15),
     params:
-        **step("rates.steps.infer", {"seed": TASK["settings"]["seed"]}),
+        **step("kinetics.rates.steps.infer", {"seed": TASK["settings"]["seed"]}),
     shell:
         RUN_STEP
 
@@ -68,7 +68,7 @@ rule export_rates:
         mem_mb=grows(300 + ROWS / 20),
         runtime=grows(2 + ROWS * (100 + TASK["settings"]["samples"]) / 2e6),
     params:
-        **step("rates.steps.export", TASK["settings"]),
+        **step("kinetics.rates.steps.export", TASK["settings"]),
     shell:
         RUN_STEP
 
@@ -86,6 +86,6 @@ rule report_rates:
         mem_mb=grows(400 + ROWS / 20),
         runtime=grows(2 + ROWS / 5_000),
     params:
-        **step("rates.report"),
+        **step("kinetics.rates.report"),
     shell:
         RUN_STEP

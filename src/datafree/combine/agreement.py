@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from datafree.arrays import Flags, Floats, Ints
 from datafree.combine.chains import Chains
 from datafree.combine.joint import run
 from datafree.combine.product import Product
 from datafree.combine.stack import Latents
+from datafree.support.arrays import Flags, Floats, Ints
 
 # The chance that sources which share one truth are said to conflict.
 FALSE_ALARM = 0.002

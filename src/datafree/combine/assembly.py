@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from datafree.arrays import Floats, Ints
 from datafree.combine.curves import DataSetFit, source_of
 from datafree.combine.laboratories import Laboratories
 from datafree.combine.product import Product
 from datafree.combine.reconstruction import Reconstruction, coordinates, natural, root_mean_square
 from datafree.combine.sources import Source
 from datafree.combine.straightening import rescaling, straightened
+from datafree.inference.tempering import thinned
 from datafree.study.priors import Gaussian, Shared
-from datafree.tempering import thinned
+from datafree.support.arrays import Floats, Ints
 
 # The same data sets enter both sides of a correction, so that few are enough.
 CORRECTING_FITS = 32

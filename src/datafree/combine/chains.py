@@ -4,10 +4,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from datafree.arrays import Flags, Floats
 from datafree.combine.product import Product
 from datafree.combine.shear import Shear
 from datafree.combine.stack import RIDGE, Bends, Guess, Latents, Normal
+from datafree.support.arrays import Flags, Floats
 
 TARGET_ACCEPTANCE = 0.5
 # Each move's length is drawn from a range this many times wide, so that the tails move too.

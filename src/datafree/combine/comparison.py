@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from datafree.arrays import Floats
 from datafree.combine.agreement import Agreement, leave_one_out
 from datafree.combine.assembly import Assembly
 from datafree.combine.joint import Joint
 from datafree.combine.reconstruction import Reconstruction
+from datafree.support.arrays import Floats
 
 LEVELS = (0.05, 0.5, 0.95)
 BAND_DRAWS = 4000

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from datafree.arrays import Floats
 from datafree.combine.agreement import FALSE_ALARM, Agreement, agreement, dissent, furthest_first
 from datafree.combine.assembly import Assembly
 from datafree.combine.comparison import compare, interval
 from datafree.combine.exact import PROBE_DRAWS, sample_exactly
 from datafree.combine.joint import Joint, sample
-from datafree.combine.moments import describe
 from datafree.combine.product import Product
 from datafree.combine.slips import Slip, slips
 from datafree.combine.stand_in import surrogate_serves
-from datafree.randomness import stream
+from datafree.support.arrays import Floats
+from datafree.support.moments import describe
+from datafree.support.randomness import stream
 
 # Over 90% of an experiment's own draws, Student's t must follow the exact density to this factor.
 MOST_DISTORTION = 20.0

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datafree.arrays import Floats, Ints
 from datafree.combine.sources import Source
-from datafree.randomness import stream
-from datafree.tempering import decisive, resample
+from datafree.inference.tempering import decisive, resample
+from datafree.support.arrays import Floats, Ints
+from datafree.support.randomness import stream
 
 # From points (N, inputs) and parameters (n, q) to the model (n, N), on the scale of the fit.
 CurveFunction = Callable[[Floats, Floats], Floats]

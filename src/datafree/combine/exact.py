@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from datafree.arrays import Floats
 from datafree.combine.assembly import Assembly
 from datafree.combine.joint import Joint, gaps, sample
-from datafree.tempering import effective_size, normalised, resample
+from datafree.inference.tempering import effective_size, normalised, resample
+from datafree.support.arrays import Floats
 
 PROBE_DRAWS = 256
 # Log weights that vary by less than this move a mean by under a fiftieth of an sd.

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
-from datafree.arrays import Floats, Ints
 from datafree.combine.chains import Chains
 from datafree.combine.product import Product
 from datafree.combine.refitting import refit
 from datafree.combine.stack import Guess, Latents, Normal, Stack
-from datafree.tempering import effective_size, normalised, resample
+from datafree.inference.tempering import effective_size, normalised, resample
+from datafree.support.arrays import Floats, Ints
 
 BATCH = 1000
 PILOTS = 2

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr
 
-from datafree.arrays import Floats
 from datafree.combine.sources import Source
+from datafree.support.arrays import Floats
 
 # Few measurements that reach print are wrong by much more than this share of their size.
 LARGE_ERROR = 0.3

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
-from datafree.arrays import Flags, Floats
 from datafree.combine.laboratories import Laboratories
 from datafree.combine.sources import Source
 from datafree.combine.stack import Bends, Stack
+from datafree.support.arrays import Flags, Floats
 
 # A direction whose singular value is below this share of the largest is not measured.
 UNMEASURED = 1e-9

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from datafree.arrays import Flags, Floats, Ints
 from datafree.combine.curves import CurveFunction, DataSetFit
+from datafree.inference.tempering import thinned
 from datafree.study.priors import Systematic
-from datafree.tempering import thinned
+from datafree.support.arrays import Flags, Floats, Ints
 
 SAMPLED_DESIGNS = 16
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from datafree.arrays import Floats
 from datafree.combine.product import Product
 from datafree.combine.stack import Latents
+from datafree.support.arrays import Floats
 
 # Newton's method aims at these shares of each draw's errors in turn, so as to stay on the ridge.
 CONTINUATION = (0.15, 0.3, 0.45, 0.6, 0.75, 0.9, 1.0, 1.0, 1.0, 1.0)

@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from datafree.arrays import Floats
 from datafree.combine.product import Frame
+from datafree.support.arrays import Floats
 
 
 class Shear(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
-from datafree.arrays import Floats, Ints
+from datafree.support.arrays import Floats, Ints
 
 # From parameters (n, q) to values (n, r) and their derivatives (n, r, q).
 BendFunction = Callable[[Floats], tuple[Floats, Floats]]

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from datafree.arrays import Floats, Ints
 from datafree.combine.laboratories import Laboratories
 from datafree.combine.sources import NORMAL_DOF, Source
+from datafree.support.arrays import Floats, Ints
 
 # The precision of a prior, in units of the typical posterior's, that keeps a parameter finite
 # when the only source that measures it is left out.

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from datafree.arrays import Floats, Ints
 from datafree.combine.curves import DataSetFit
 from datafree.combine.reconstruction import Reconstruction
+from datafree.inference.surrogate import AIMED_ERROR, run_model
+from datafree.inference.tempering import thinned
 from datafree.models.callback import CallbackModel
 from datafree.models.compiled import Model
 from datafree.models.regression import Runs, regress
-from datafree.preparation.surrogate import AIMED_ERROR, run_model
-from datafree.tempering import thinned
+from datafree.support.arrays import Floats, Ints
 
 # The fitted parameters are tried up to this many times as far out as the fit's own errors.
 WIDENING = 4.0

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from datafree.arrays import Flags, Floats
 from datafree.combine.reconstruction import Reconstruction, coordinates, natural
+from datafree.support.arrays import Flags, Floats
 
 # A logarithm is taken only if it removes this share of the curvature.
 LEAST_GAIN = 0.5

@@ -3,11 +3,11 @@
 import argparse
 
 from datafree.commands.run import show_result
-from datafree.errors import ExitStatus
-from datafree.files import user_path
-from datafree.provenance import workflow_root
 from datafree.runs.folder import OutputFolder
 from datafree.runs.launch import launch
+from datafree.support.errors import ExitStatus
+from datafree.support.files import user_path
+from datafree.support.provenance import workflow_root
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> ExitStatus:
-    from datafree.config import read_config
-    from datafree.paper.plans import RESULTS
+    from datafree.reproductions.config import read_config
+    from datafree.reproductions.paper.plans import RESULTS
 
     overlay = read_config(workflow_root() / "config.yaml", options.config)
     out = OutputFolder(options.out, "paper", RESULTS, [options.config] if options.config else [])

@@ -2,11 +2,11 @@
 
 import argparse
 
-from datafree.errors import ExitStatus, InputError
-from datafree.files import read_json, user_path
-from datafree.propagation.terminal import describe
-from datafree.rates.outputs import DELAYS, RATES, REPORT
+from datafree.kinetics.propagation.terminal import describe
+from datafree.kinetics.rates.outputs import DELAYS, RATES, REPORT
 from datafree.runs.launch import launch
+from datafree.support.errors import ExitStatus, InputError
+from datafree.support.files import read_json, user_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,8 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> ExitStatus:
-    from datafree.propagation.api import Request
-    from datafree.propagation.trials import batch_count, expected_s
+    from datafree.kinetics.propagation.api import Request
+    from datafree.kinetics.propagation.trials import batch_count, expected_s
 
     if (options.out / RATES[0]).exists():
         raise InputError(f"--out: {options.out} holds the report on a table; choose another folder")

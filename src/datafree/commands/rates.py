@@ -2,10 +2,10 @@
 
 import argparse
 
-from datafree.errors import ExitStatus
-from datafree.files import read_json, user_path
-from datafree.rates.outputs import RATES, REPORT
+from datafree.kinetics.rates.outputs import RATES, REPORT
 from datafree.runs.launch import launch
+from datafree.support.errors import ExitStatus
+from datafree.support.files import read_json, user_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> ExitStatus:
-    from datafree.rates.api import Request, describe, output_folder
+    from datafree.kinetics.rates.api import Request, describe, output_folder
 
     request = Request.checked(
         options.table, options.coverage, options.conditional, options.samples, options.seed

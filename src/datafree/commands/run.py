@@ -6,13 +6,13 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from datafree.errors import ExitStatus
-from datafree.files import digest, read_json, user_path
-from datafree.process import available_cores
-from datafree.report.terminal import describe
+from datafree.results.stored import POSTERIOR, REPORT, STUDY_RESULTS
+from datafree.results.words import describe
 from datafree.runs.folder import OutputFolder
 from datafree.runs.launch import launch
-from datafree.runs.results import POSTERIOR, REPORT, STUDY_RESULTS
+from datafree.support.errors import ExitStatus
+from datafree.support.files import digest, read_json, user_path
+from datafree.support.process import available_cores
 
 if TYPE_CHECKING:
     from datafree.study.schema import ExperimentSpec
@@ -44,7 +44,7 @@ def _describe_experiment(
     study: "ExperimentSpec", has_priors: bool
 ) -> tuple[dict[str, Any], list[Path]]:
     """Check it, and describe it so that a change to anything that its chains read shows."""
-    from datafree.pipeline.prepare import check_study
+    from datafree.inference.prepare import check_study
 
     checked = check_study(study)
     files = sorted({file.resolve() for file in [*_files_named(study), *checked.model.files]})
@@ -83,7 +83,7 @@ def _folder_of(name: str) -> str:
 
 def describe_task(path: Path) -> tuple[dict[str, Any], list[Path]]:
     """The task for `study.smk`, and the files that the study reads."""
-    from datafree.pipeline.separate import as_fitted, has_priors
+    from datafree.combine.separate import as_fitted, has_priors
     from datafree.study.experiments import read_study
 
     study = read_study(path)
@@ -109,8 +109,8 @@ def show_result(out: Path) -> ExitStatus:
 
 
 def _run_here(options: argparse.Namespace) -> ExitStatus:
-    from datafree.pipeline.local import run_study
-    from datafree.result.result import Result
+    from datafree.combine.pipeline import run_study
+    from datafree.results.result import Result
     from datafree.study.experiments import read_study
 
     study = read_study(options.study)

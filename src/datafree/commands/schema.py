@@ -4,7 +4,7 @@ import argparse
 import json
 from typing import Any
 
-from datafree.errors import ExitStatus
+from datafree.support.errors import ExitStatus
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def schema_of(file: str) -> dict[str, Any]:
-    from datafree.propagation.conditions import Conditions
+    from datafree.kinetics.propagation.conditions import Conditions
     from datafree.study.experiments import Several
     from datafree.study.json_schema import json_schema
     from datafree.study.schema import ExperimentSpec

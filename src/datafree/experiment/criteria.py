@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datafree.arrays import Flags, Floats, Ints
 from datafree.experiment.summaries import (
     FIT_LIMIT,
     POSTERIOR_LIMIT,
@@ -17,6 +16,7 @@ from datafree.experiment.summaries import (
     Statistic,
     Summary,
 )
+from datafree.support.arrays import Flags, Floats, Ints
 
 LOCATION_LIMIT = 0.15  # standard errors
 # A table has more values than the model has parameters, and they are often read off a plot.

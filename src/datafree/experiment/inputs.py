@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from datafree.arrays import Flags, Floats, Ints
 from datafree.kernels.layouts import COUNTED, LEVELS, UNIFORM
-from datafree.randomness import Choices
 from datafree.study.printed import Printed
+from datafree.support.arrays import Flags, Floats, Ints
+from datafree.support.randomness import Choices
 
 if TYPE_CHECKING:  # A chain job need not import pydantic.
     from datafree.study.inputs import Input as Written

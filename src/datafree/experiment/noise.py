@@ -1,6 +1,6 @@
-"""The forms of noise. Each is y = f + σ w ε on its own scale, with the width
+"""The forms of a least-squares fit's noise, and its weights.
 
-    w = (1 − share + share · |f| / level) / √weight.
+w = (1 − share + share · |f| / level) / √weight.
 
 The kernels see only `share`, `level` and each point's weight.
 """
@@ -10,7 +10,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from datafree.arrays import Floats
+from datafree.models.compiled import Model
+from datafree.support.arrays import Floats
 
 FORMS: dict[str, type["Noise"]] = {}
 
@@ -109,3 +110,34 @@ class OwnBars(Noise):
     @classmethod
     def for_bars(cls, are_factors: bool) -> Noise:
         return cls(in_logarithm=are_factors)
+
+
+@dataclass(frozen=True)
+class Weights:
+    """All points count alike."""
+
+    def roots(self, x: Floats, f: Floats) -> Floats:
+        """√weight at `x` (…, points, inputs), where the model is `f` (…, points)."""
+        return np.ones(f.shape)
+
+
+@dataclass(frozen=True)
+class ListedWeights(Weights):
+    """One for each published setting. Points run through the settings in turn."""
+
+    values: Floats
+
+    def roots(self, x: Floats, f: Floats) -> Floats:
+        return np.broadcast_to(np.resize(np.sqrt(self.values), f.shape[-1]), f.shape)
+
+
+@dataclass(frozen=True)
+class FormulaWeights(Weights):
+    """A formula in the inputs and f. As in reweighted least squares, f is the fitted curve."""
+
+    formula: Model
+
+    def roots(self, x: Floats, f: Floats) -> Floats:
+        arguments = np.column_stack([x.reshape(f.size, x.shape[-1]), f.ravel()])
+        with np.errstate(invalid="ignore"):
+            return np.sqrt(self.formula.values(arguments, np.zeros((0, 1)))).reshape(f.shape)

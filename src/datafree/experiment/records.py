@@ -6,14 +6,13 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from datafree.arrays import Floats, Ints
-from datafree.experiment.counts import CountPrior
 from datafree.experiment.criteria import Criteria
-from datafree.experiment.layout import Layout
+from datafree.experiment.layout import CountPrior, Layout
 from datafree.experiment.noise import Noise
 from datafree.experiment.nominal import Nominal
 from datafree.study.measurements import Bar, Points
 from datafree.study.schema import ExperimentSpec
+from datafree.support.arrays import Floats, Ints
 
 
 class Scales(NamedTuple):

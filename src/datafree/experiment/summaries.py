@@ -11,9 +11,9 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from datafree.arrays import Floats
 from datafree.kernels import designs, statistics
 from datafree.study.printed import Coverage
+from datafree.support.arrays import Floats
 
 # How far the data sets may miss a number on average, beyond its rounding. A least-squares bar
 # follows from the design alone, so it must be met closely.

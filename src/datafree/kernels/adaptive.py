@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datafree.arrays import Floats
 from datafree.kernels.algebra import cholesky, copy
 from datafree.kernels.elementary import exp, log
 from datafree.kernels.jit import entry, lean
 from datafree.kernels.likelihood import CHUNK, Data, Likelihood, add_misfit
+from datafree.support.arrays import Floats
 
 
 class Adaptation(NamedTuple):

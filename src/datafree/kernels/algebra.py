@@ -2,8 +2,8 @@
 
 import math
 
-from datafree.arrays import Floats
 from datafree.kernels.jit import inlined, lean
+from datafree.support.arrays import Floats
 
 # A pivot that has lost all but this share of its diagonal entry is rounding noise.
 SINGULAR = 1e-14

@@ -11,12 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from datafree.arrays import Flags, Floats
 from datafree.kernels.algebra import copy, dot, invert, multiply, quadratic_form
 from datafree.kernels.elementary import log
 from datafree.kernels.jit import entry, inlined, lean
-from datafree.kernels.layouts import Layouts
-from datafree.kernels.moments import repeats
+from datafree.kernels.layouts import Layouts, repeats
+from datafree.support.arrays import Flags, Floats
 
 # The statistics. Those up to NOISE are ln s plus a function of the design.
 BAR, CONDITIONAL_BAR, UNEXPLAINED, NOISE, CORRELATION, INPUT_MEAN, INPUT_SD = range(7)

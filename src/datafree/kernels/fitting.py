@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datafree.arrays import Floats
 from datafree.kernels.algebra import copy, dot, invert_lower, multiply, triangulate
 from datafree.kernels.elementary import log
 from datafree.kernels.jit import entry, lean
 from datafree.kernels.likelihood import Data, Likelihood, call_model, logistic, root_weight
+from datafree.support.arrays import Floats
 
 MOST_ITERATIONS = 200
 FULL_STEPS = 50

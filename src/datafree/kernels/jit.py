@@ -19,9 +19,8 @@ import numba
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from datafree.caches import is_writable, spare_folder
-from datafree.files import digest, user_path
-from datafree.progress import say_once
+from datafree.support.files import digest, is_writable, spare_folder, user_path
+from datafree.support.parallel import say_once
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -13,9 +13,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from datafree.arrays import Floats
 from datafree.kernels.elementary import exp, log
 from datafree.kernels.jit import entry, inlined, lean
+from datafree.support.arrays import Floats
 
 # Nodes and points in one call of the model: together they fit the first-level cache.
 BLOCK = 256

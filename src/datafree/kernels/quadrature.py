@@ -1,5 +1,7 @@
 """Integrals over the inner posterior, with no chain.
 
+The table holds the distribution function on an even grid in u = t / (1 + |t|), from −1 to 1.
+
 Fixed quasi-random nodes of a heavy-tailed t distribution are centred and whitened at the data
 set's own fit, bent to follow a curved ridge, and weighted by the posterior. A linear model's
 posterior is Student's t, whose tails are known, so the nodes need only measure the difference
@@ -11,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datafree.arrays import Floats, Ints
 from datafree.kernels.algebra import multiply
 from datafree.kernels.elementary import exp, log
 from datafree.kernels.fitting import Fit
@@ -25,7 +26,32 @@ from datafree.kernels.likelihood import (
     call_model,
     integrate_noise,
 )
-from datafree.kernels.student import t_below
+from datafree.support.arrays import Floats, Ints
+
+
+@inlined
+def t_below(table: Floats, t: float) -> float:
+    position = 0.5 * (1.0 + t / (1.0 + abs(t))) * (table.size - 1)
+    if not 0.0 <= position < table.size - 1:
+        return 1.0 if t > 0.0 else 0.0
+    cell = int(position)
+    return table[cell] + (position - cell) * (table[cell + 1] - table[cell])
+
+
+@lean
+def t_quantile(table: Floats, probability: float) -> float:
+    probability = min(max(probability, 1e-9), 1.0 - 1e-9)
+    low, high = 0, table.size - 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        if table[middle] <= probability:
+            low = middle
+        else:
+            high = middle
+    position = low + (probability - table[low]) / (table[high] - table[low])
+    u = 2.0 * position / (table.size - 1) - 1.0
+    return u / (1.0 - abs(u))
+
 
 # An indicator is smoothed over this many standard errors, which nodes integrate far better.
 # The known tail of the t distribution cancels the bias.
@@ -38,7 +64,7 @@ class Rule(NamedTuple):
     nodes: Floats  # (blocks, coordinates, BLOCK), standardised
     log_volumes: Floats  # (blocks, BLOCK): −ln of the nodes' density
     student: Floats  # (blocks, BLOCK): the weights that a linear model would give
-    t_table: Floats  # for N − p degrees of freedom; see `kernels.student`
+    t_table: Floats  # for N − p degrees of freedom; see `kernels.quadrature`
     start: Floats  # (coordinates,): where fits begin
     # θ = centre + (exp(κu) − 1)/κ, which is straight in ln(1 + bend · (θ − origin)).
     bend: Floats  # (coordinates,): κ, for a centre at `origin`

@@ -5,13 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datafree.arrays import Flags, Floats, Ints
 from datafree.kernels.elementary import log
 from datafree.kernels.fitting import Fit, best_fit
 from datafree.kernels.jit import entry, inlined, kernel
 from datafree.kernels.likelihood import Data, Likelihood, call_model
-from datafree.kernels.quadrature import AS_IS, EXPONENTIAL, Integrands, Rule, integrate, linked
-from datafree.kernels.student import t_quantile
+from datafree.kernels.quadrature import (
+    AS_IS,
+    EXPONENTIAL,
+    Integrands,
+    Rule,
+    integrate,
+    linked,
+    t_quantile,
+)
+from datafree.support.arrays import Flags, Floats, Ints
 
 # The first two are of a least-squares fit, the others of the posterior.
 FIT_VALUE, FIT_BAR, MEAN, SD, QUANTILE = range(5)

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datafree.arrays import Floats
 from datafree.kernels.algebra import copy, dot
 from datafree.kernels.jit import entry, lean
 from datafree.kernels.likelihood import BLOCK, Likelihood, call_model
+from datafree.support.arrays import Floats
 
 SOLVED = 0.01  # standard errors
 CHORD_STEPS = 5

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from datafree.arrays import Floats
-from datafree.errors import InputError
-from datafree.files import user_path
 from datafree.models.callback import Arguments, CallbackModel
 from datafree.models.compiled import CompiledModel, Model, OdeModel, remembered
 from datafree.models.python_function import PythonModel, call_order
 from datafree.study.parameters import Parameter
 from datafree.study.schema import ExperimentSpec
+from datafree.support.arrays import Floats
+from datafree.support.errors import InputError
+from datafree.support.files import user_path
 
 
 def coordinate(parameter: Parameter, value: float) -> float:
@@ -135,7 +135,7 @@ def _nearby(study: ExperimentSpec, names: Arguments, count: int) -> Floats:
 
 
 def _cantera(study: ExperimentSpec, names: Arguments) -> Model:
-    from datafree.models.kinetics import KineticsModel
+    from datafree.kinetics.model import KineticsModel
 
     spec = study.model.cantera
     assert spec is not None

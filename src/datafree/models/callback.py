@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from datafree.arrays import Flags, Floats
-from datafree.errors import InputError, NoValueError
 from datafree.models.compiled import SIGNATURE, Model
+from datafree.support.arrays import Flags, Floats
+from datafree.support.errors import InputError, NoValueError
 
 LONGEST_CAUSE = 400
 

@@ -20,10 +20,10 @@ from typing import Any
 
 import numpy as np
 
-from datafree.arrays import Floats
-from datafree.files import digest, write_text
 from datafree.kernels.jit import c_function, cache_folder, compile_lock
 from datafree.models.routines.endings import CAUSES
+from datafree.support.arrays import Floats
+from datafree.support.files import digest, write_text
 
 # A second thread must not load a copy whose code is freed when the first one's replaces it.
 _loading = threading.Lock()

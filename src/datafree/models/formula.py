@@ -5,12 +5,12 @@ from typing import Any
 
 import sympy
 
-from datafree.errors import InputError
 from datafree.models.callback import Arguments
 from datafree.models.compiled import CompiledModel
 from datafree.models.expression import parse, real_symbols
 from datafree.models.limits import hidden_overflows, limit_statements
 from datafree.models.statements import statements
+from datafree.support.errors import InputError
 
 # From a key of the study and a cause.
 Refusal = Callable[[str, object], InputError]

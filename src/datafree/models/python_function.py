@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from datafree.arrays import Floats
 from datafree.models.callback import CallbackModel, ModelError, describe
 from datafree.models.own_modules import OwnModules
 from datafree.models.workload import is_slow
+from datafree.support.arrays import Floats
 
 
 def _is_undefined(error: BaseException) -> bool:

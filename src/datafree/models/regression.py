@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from datafree.arrays import Floats, Ints
 from datafree.models.surrogate import Coordinates, Surrogate, monomials
+from datafree.support.arrays import Floats, Ints
 
 HIGHEST_POWER = 16
 SAMPLES_A_TERM = 2.5

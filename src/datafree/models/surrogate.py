@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datafree.arrays import Floats, Ints
 from datafree.models.compiled import CompiledModel
+from datafree.support.arrays import Floats, Ints
 
 # (samples, inputs + parameters) to (samples,)
 Function = Callable[[Floats], Floats]

@@ -5,8 +5,8 @@ import signal
 from pathlib import Path
 from typing import NamedTuple
 
-from datafree.errors import ExitStatus
-from datafree.files import read_json, write_json
+from datafree.support.errors import ExitStatus
+from datafree.support.files import read_json, write_json
 
 SUFFIX = ".failure"
 

@@ -5,8 +5,8 @@ import json
 from functools import cache
 from pathlib import Path
 
-from datafree.files import digest
-from datafree.provenance import PACKAGE, library_versions
+from datafree.support.files import digest
+from datafree.support.provenance import PACKAGE, library_versions
 
 DATA_SUFFIXES = {".html", ".mplstyle", ".yaml"}
 

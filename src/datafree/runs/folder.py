@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from datafree.errors import InputError
-from datafree.files import RECORDS, read_json, write_text
+from datafree.results.stored import COMPANIONS, POSTERIOR, SAMPLES
 from datafree.runs import guard, lock
-from datafree.runs.results import COMPANIONS, POSTERIOR, SAMPLES
+from datafree.support.errors import InputError
+from datafree.support.files import RECORDS, read_json, write_text
 
 WORK = Path("work")
 # It names the command that a folder serves, and marks `work` as ours.

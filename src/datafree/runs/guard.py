@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from datafree.errors import InputError
-from datafree.files import PARTIAL, digest, read_json, receipt
-from datafree.runs.results import POSTERIOR, SAMPLES
+from datafree.results.stored import POSTERIOR, SAMPLES
+from datafree.support.errors import InputError
+from datafree.support.files import PARTIAL, digest, read_json, receipt
 
 FOREIGN = "{} is in the way, and datafree did not write it"
 SCRAP = f"{PARTIAL}{'[0-9a-f]' * 8}-*"

@@ -7,10 +7,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NoReturn
 
-from datafree.errors import ExitStatus, InputError
-from datafree.files import SupersededError, check_owner
 from datafree.runs import failures, folder, lock, server
 from datafree.runs.job import PARENT_VARIABLE
+from datafree.support.errors import ExitStatus, InputError
+from datafree.support.files import SupersededError, check_owner
 
 # Fewer jobs would end before a server had loaded.
 LEAST_JOBS_SERVED = 15

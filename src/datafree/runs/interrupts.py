@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from datafree.errors import ExitStatus
+from datafree.support.errors import ExitStatus
 
 requested = threading.Event()
 

@@ -19,10 +19,10 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from datafree.errors import ExitStatus, InputError
-from datafree.files import SupersededError, read_json
-from datafree.process import dedicate_process, end_with
 from datafree.runs import failures
+from datafree.support.errors import ExitStatus, InputError
+from datafree.support.files import SupersededError, read_json
+from datafree.support.process import dedicate_process, end_with
 
 SERVER_VARIABLE = "DATAFREE_SERVER"
 # The process of the run, if its jobs are on the same machine.

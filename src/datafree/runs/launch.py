@@ -5,13 +5,12 @@ import json
 import sys
 from typing import Any
 
-from datafree.caches import sparing_home
-from datafree.errors import ExitStatus
-from datafree.files import RECORDS, digest, write_text
-from datafree.provenance import workflow_root
 from datafree.runs import failures, interrupts
 from datafree.runs.folder import OutputFolder
 from datafree.runs.profiles import find_profile, snakemake_options
+from datafree.support.errors import ExitStatus
+from datafree.support.files import RECORDS, digest, sparing_home, write_text
+from datafree.support.provenance import workflow_root
 
 INTERRUPTED = "datafree: interrupted; the same command goes on from here"
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from datafree.errors import RunError
-from datafree.files import HELD, OWNER, OWNER_VARIABLE, RECORDS
+from datafree.support.errors import RunError
+from datafree.support.files import HELD, OWNER, OWNER_VARIABLE, RECORDS
 
 # Long enough to outlast another process's `idle_since`.
 PATIENCE_S = 0.5

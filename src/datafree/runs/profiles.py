@@ -9,10 +9,10 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from datafree.errors import InputError
-from datafree.files import user_path
-from datafree.process import available_cores
-from datafree.provenance import workflow_root
+from datafree.support.errors import InputError
+from datafree.support.files import user_path
+from datafree.support.process import available_cores
+from datafree.support.provenance import workflow_root
 
 SHIPPED = ("local", "slurm")
 # These are taken from a profile, with the options of its executor's plugin. Most others could

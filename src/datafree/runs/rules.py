@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from datafree.files import digest, write_text
 from datafree.runs.fingerprint import fingerprint
+from datafree.support.files import digest, write_text
 
 STATE = Path(".snakemake")
 # Linux allows one argument of a command 128 kB, and Snakemake passes a whole command as one.

@@ -21,7 +21,7 @@ from datafree.runs import job
 
 PRELOADED = (
     *("datafree.steps.prepare", "datafree.steps.chain", "datafree.steps.pool"),
-    *("datafree.paper.chemistry", "datafree.report.style"),
+    *("datafree.reproductions.paper.chemistry", "datafree.results.style"),
     *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "fontTools.subset"),
 )
 
@@ -68,8 +68,8 @@ def serving(log: Path) -> Iterator[None]:
 
 def _load_kernels() -> None:
     """Those of `method: paper`, by running a tiny study. On a first run this compiles them."""
-    from datafree.pipeline.chain import run_chain
-    from datafree.pipeline.prepare import prepare
+    from datafree.inference.chain import run_chain
+    from datafree.inference.prepare import prepare
     from datafree.study.schema import experiment_from
 
     study = {

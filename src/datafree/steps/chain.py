@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from datafree.files import load
-from datafree.pipeline.chain import run_chain, save_chain
+from datafree.inference.chain import run_chain, save_chain
+from datafree.support.files import load
 
 
 def run(settings: dict[str, Any], problem_file: Path, chain_file: Path) -> None:

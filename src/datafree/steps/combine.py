@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from datafree.files import load, save
-from datafree.pipeline.combine import combine
-from datafree.pipeline.conclude import Outcome
+from datafree.combine.outcome import combine
+from datafree.inference.conclude import Outcome
 from datafree.study.experiments import study_from
+from datafree.support.files import load, save
 
 
 def run(

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from datafree.files import load, save
-from datafree.pipeline.chain import load_chain
-from datafree.pipeline.conclude import conclude
+from datafree.inference.chain import load_chain
+from datafree.inference.conclude import conclude
+from datafree.support.files import load, save
 
 
 def run(

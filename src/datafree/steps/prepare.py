@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from datafree.files import load, read_json, save
-from datafree.pipeline.prepare import prepare
+from datafree.inference.prepare import prepare
 from datafree.study.schema import experiment_from
+from datafree.support.files import load, read_json, save
 
 
 def run(

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from datafree.files import load
-from datafree.runs.results import write_posterior
+from datafree.results.stored import write_posterior
+from datafree.support.files import load
 
 
 def run(settings: dict[str, Any], outcome_file: Path, posterior_file: Path) -> None:

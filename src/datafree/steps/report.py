@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from datafree.files import load
-from datafree.report.page_of import write_report
+from datafree.results.page_of import write_report
+from datafree.support.files import load
 
 
 def run(settings: dict[str, Any], outcome_file: Path, report_file: Path) -> None:

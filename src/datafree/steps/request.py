@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from datafree.files import write_json
+from datafree.support.files import write_json
 
 
 def run(settings: dict[str, Any], request_file: Path) -> None:

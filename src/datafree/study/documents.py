@@ -9,9 +9,9 @@ from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from datafree.errors import InputError
 from datafree.study.printed import plain_number
 from datafree.study.yaml_files import read_yaml
+from datafree.support.errors import InputError
 
 __all__ = ["Section", "check", "read_yaml"]
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from datafree.study.combustion import CanteraModel
+from datafree.kinetics.keys import CanteraModel
 from datafree.study.documents import Section
 
 MOST_STATES = 30

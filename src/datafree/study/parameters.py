@@ -14,8 +14,7 @@ from pydantic import (
 )
 
 from datafree.study.documents import Section
-from datafree.study.notations import is_percentage, share_of, split_value
-from datafree.study.printed import Printed
+from datafree.study.printed import Printed, is_percentage, share_of, split_value
 from datafree.study.priors import Gaussian, Prior, StatedCoverage
 
 ABSOLUTE_BARS = ("standard_error", "plus_minus", "sd")

@@ -14,16 +14,15 @@ from pydantic import (
     model_validator,
 )
 
-from datafree.errors import InputError
 from datafree.experiment.noise import FORMS
-from datafree.files import plain
-from datafree.study.counts import Counts
 from datafree.study.documents import AnyCase, Section, check
-from datafree.study.inputs import Input
+from datafree.study.inputs import Counts, Input
 from datafree.study.model import FitModel
 from datafree.study.parameters import Bar, Derived, Number, Parameter
 from datafree.study.printed import Printed
 from datafree.study.priors import StatedCoverage, WrittenSystematic
+from datafree.support.errors import InputError
+from datafree.support.files import plain
 
 MOST_PARAMETERS = 21  # an intercept, and a slope for each input
 MOST_INPUTS = 20

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from datafree.errors import InputError
+from datafree.support.errors import InputError
 
 # What editors and spreadsheets save. Guesses among all code pages go wrong on short tables.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]

@@ -11,8 +11,8 @@ from typing import Any
 
 import yaml
 
-from datafree.errors import InputError
 from datafree.study.text import SPACES, read_text
+from datafree.support.errors import InputError
 
 MOST_MEGABYTES = 20
 MOST_VALUES = 500_000  # with each alias counted as all that it stands for

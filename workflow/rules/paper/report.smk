@@ -18,7 +18,7 @@ rule figure:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step(lambda wildcards: f"paper.figures.{FIGURES[wildcards.figure].module}"),
+        **step(lambda wildcards: f"reproductions.paper.figures.{FIGURES[wildcards.figure].module}"),
     shell:
         RUN_STEP
 
@@ -44,6 +44,6 @@ rule report_paper:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step("paper.report.page", {key: CONFIG[key] for key in CONFIG if key != "slides"}),
+        **step("reproductions.paper.report.page", {key: CONFIG[key] for key in CONFIG if key != "slides"}),
     shell:
         RUN_STEP

@@ -1,8 +1,8 @@
 # config.yaml, checked, and the studies that it describes.
 
-from datafree.config import checked
-from datafree.errors import ExitStatus, InputError
-from datafree.paper.plans import FIGURES, paper_studies
+from datafree.reproductions.config import checked
+from datafree.support.errors import ExitStatus, InputError
+from datafree.reproductions.paper.plans import FIGURES, paper_studies
 from datafree.runs.hooks import stop
 
 

@@ -6,7 +6,6 @@ Times here are since the start. The states are held at the values that the works
 import math
 from typing import Any
 
-from datafree.arrays import Floats
 from datafree.kernels.jit import inlined
 from datafree.models.routines.lanes import LANES, get, larger, largest, put, size_of, where_above
 from datafree.models.routines.system import (
@@ -19,6 +18,7 @@ from datafree.models.routines.system import (
     run,
     set_clock,
 )
+from datafree.support.arrays import Floats
 
 LONGEST_STRETCH = 0.05  # of the whole time
 # A switch is placed to this share of its time. Steps keep as far from it, where |u|/u is 0/0.

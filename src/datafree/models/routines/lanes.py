@@ -13,8 +13,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
-from datafree.arrays import Floats
 from datafree.kernels.jit import inlined
+from datafree.support.arrays import Floats
 
 LANES = 16
 

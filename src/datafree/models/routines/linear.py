@@ -7,7 +7,6 @@ eigenvalues need no special care.
 
 import math
 
-from datafree.arrays import Floats, Ints
 from datafree.kernels.jit import inlined
 from datafree.models.routines.lanes import LANES, get, put, size_of, where_above
 from datafree.models.routines.system import (
@@ -19,6 +18,7 @@ from datafree.models.routines.system import (
     run,
     write_output,
 )
+from datafree.support.arrays import Floats, Ints
 
 # With ‖A‖ h at most this, the terms after these are below 10⁻¹³ of the first.
 NORM_OF_STEP = 0.125

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numba import carray, types
 
-from datafree.arrays import Floats, Ints
 from datafree.kernels.jit import inlined, kernel
 from datafree.models.routines.endings import NO_END
 from datafree.models.routines.lanes import LANES, put
@@ -14,6 +13,7 @@ from datafree.models.routines.linear import linear_rows, solve_linear
 from datafree.models.routines.linking import ARRAY, COUNT, routine
 from datafree.models.routines.rosenbrock import rosenbrock_rows, solve_nonlinear
 from datafree.models.routines.system import STEPS, System, first_free, first_result, run
+from datafree.support.arrays import Floats, Ints
 
 # What `solve` is asked for. An ending is its cause and time, for one point and one node.
 VALUES, GRADIENT, ENDING = range(3)

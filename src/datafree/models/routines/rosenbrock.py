@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datafree.arrays import Floats, Ints
 from datafree.kernels.jit import inlined
 from datafree.models.routines.endings import (
     ABRUPT,
@@ -45,6 +44,7 @@ from datafree.models.routines.system import (
     run,
     write_output,
 )
+from datafree.support.arrays import Floats, Ints
 
 TOLERANCE = 1e-7
 # A state's error counts against its size, but no less than these shares of its own largest size so

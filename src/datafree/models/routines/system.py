@@ -7,10 +7,10 @@ results to the rows after those.
 
 from typing import NamedTuple
 
-from datafree.arrays import Floats
 from datafree.kernels.jit import inlined
 from datafree.kernels.likelihood import call_model
 from datafree.models.routines.lanes import LANES, put
+from datafree.support.arrays import Floats
 
 # The tasks. A Jacobian is stored by rows; a step is for central differences in a parameter.
 # A level is the size of a rate, or of its rounding error where its terms cancel.

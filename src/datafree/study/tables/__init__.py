@@ -8,9 +8,9 @@ from itertools import islice
 from pathlib import Path
 from reprlib import repr as brief
 
-from datafree.errors import InputError
 from datafree.study.printed import Printed, without_plus_minus
-from datafree.study.tables import delimited, marks
+from datafree.study.tables import delimited
+from datafree.study.tables import delimited as marks
 from datafree.study.tables.headers import (
     MOST_TITLE_ROWS,
     Record,
@@ -20,6 +20,7 @@ from datafree.study.tables.headers import (
 )
 from datafree.study.tables.sheets import Numeric, sheet_records
 from datafree.study.text import SPACES, check_size, read_text
+from datafree.support.errors import InputError
 
 MOST_MEGABYTES = 50
 MOST_COLUMNS = 1000

@@ -1,13 +1,15 @@
-"""The cells of a text file, whatever separates them."""
+"""The cells of a text file, whatever separates them, and their decimal marks."""
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from datafree.errors import InputError
+from datafree.study.printed import without_plus_minus
 from datafree.study.tables.headers import MOST_TITLE_ROWS, Record, Wanted
+from datafree.study.tables.sheets import Numeric
+from datafree.support.errors import InputError
 
 DELIMITERS = (",", ";", "\t", "|")
 # Columns that are lined up may hold single spaces, as a reaction does.
@@ -93,3 +95,50 @@ def check_quotes(path: Path, records: list[Record], separator: str, width: int) 
         inner_lines = (part for cell in cells if "\n" in cell for part in cell.split("\n")[1:])
         if any(part.count(separator) >= width - 1 for part in inner_lines):
             raise InputError(f"{path}: row {number}: a quotation mark is left open")
+
+
+_AMBIGUOUS = re.compile(r"[-+−–]?[1-9]\d{0,2}([.,])\d{3}")
+_GROUPED = re.compile(r"[-+−–]?[1-9]\d{0,2}([.,'’\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+_DECIMAL = re.compile(r"[-+−–]?\d*([.,])\d+(?![\d.,])")
+_WHOLE = re.compile(r"[-+−–]?[1-9]\d{0,2}")
+
+
+def _shown_mark(text: str) -> str | None:
+    """The decimal mark that one number proves to be in use."""
+    if _AMBIGUOUS.fullmatch(text):
+        return None
+    if grouped := _GROUPED.fullmatch(text):
+        return grouped[3][0] if grouped[3] else {".": ",", ",": "."}.get(grouped[1])
+    decimal = _DECIMAL.match(text)
+    return decimal[1] if decimal else None
+
+
+def _typed(cells: Iterable[str]) -> set[str]:
+    texts = {cell for cell in cells if not isinstance(cell, Numeric)}
+    return {without_plus_minus(text).rstrip("% ") for text in texts}
+
+
+def shown_marks(cells: Iterable[str]) -> set[str]:
+    return {mark for text in _typed(cells) if (mark := _shown_mark(text))}
+
+
+def grouping_marks(cells: Iterable[str]) -> set[str]:
+    proofs = (text for text in _typed(cells) if not _AMBIGUOUS.fullmatch(text))
+    return {grouped[1] for text in proofs if (grouped := _GROUPED.fullmatch(text))}
+
+
+def has_short_whole_number(cells: Iterable[str]) -> bool:
+    """Beside 950, the number 1.200 may well be the next one up."""
+    return any(_WHOLE.fullmatch(cell.strip()) for cell in cells)
+
+
+def ambiguous_mark(text: str) -> str | None:
+    match = _AMBIGUOUS.fullmatch(text)
+    return match[1] if match else None
+
+
+def with_decimal_point(text: str) -> str:
+    """Without separators of thousands. An ambiguous mark is taken as a decimal one."""
+    if not _AMBIGUOUS.fullmatch(text) and (grouped := _GROUPED.fullmatch(text)):
+        text = text.replace(grouped[1], "")
+    return text.replace(",", ".")

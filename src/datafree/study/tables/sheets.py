@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from datafree.errors import InputError
 from datafree.study.tables.headers import MOST_TITLE_ROWS, Record, Wanted, listed
+from datafree.support.errors import InputError
 
 MOST_UNPACKED_MEGABYTES = 200
 

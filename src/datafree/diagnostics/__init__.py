@@ -1,1 +1,0 @@
-"""Whether to trust a pooled posterior, and the result that says so."""

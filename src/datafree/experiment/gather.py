@@ -1,0 +1,195 @@
+"""From a study's keys and tables to an `Experiment`, with every check that needs no model."""
+
+import numpy as np
+
+from datafree.experiment import published
+from datafree.experiment.criteria import Criteria
+from datafree.experiment.inputs import Listed, Setting, read_input
+from datafree.experiment.layout import CountPrior, Layout, presumed_points
+from datafree.experiment.noise import FORMS, Noise
+from datafree.experiment.records import BarsOnData, Experiment, PublishedFit, SurvivingPoints
+from datafree.experiment.summaries import Estimate, Sd
+from datafree.study.inputs import MOST_POINTS, Counts, Input
+from datafree.study.measurements import Bar, Points, input_names, read_bars, read_points
+from datafree.study.schema import MOST_INPUTS, ExperimentSpec
+
+# Where a study leaves them out. Few are more common than many, so each number weighs as 1/n.
+UNKNOWN_REPEATS = (2, 10)
+
+
+def _keys_of_a_fit(study: ExperimentSpec) -> list[str]:
+    return [key for key in ("fit", "derived", "correlations") if key in study.model_fields_set]
+
+
+def _record(study: ExperimentSpec) -> type[Experiment]:
+    located = [name for name, entry in study.fitted.items() if entry.is_located]
+    if study.error_bars and study.error_bars.describe == "data":
+        for key in (*(f"parameters.{name}" for name in located), *_keys_of_a_fit(study)):
+            raise study.error(key, "bars on the data determine the fit; give only each `guess`")
+        if study.data:
+            raise study.error("data", "put surviving points in the bars' table, with repeats of 1")
+        return BarsOnData
+    if study.error_bars:
+        return PublishedFit
+    if study.data and not (located or _keys_of_a_fit(study)):
+        return SurvivingPoints
+    if not located:
+        raise study.error("parameters", "none has a bar, so nothing says how noisy the data were")
+    for name in study.fitted:
+        if name not in located:
+            cause = "has only a guess, and nothing else in the study locates it; give its value"
+            raise study.error(f"parameters.{name}", cause)
+    return PublishedFit
+
+
+def _layout(
+    study: ExperimentSpec, names: list[str], record: type[Experiment], bars: list[Bar]
+) -> Layout:
+    if len(names) > MOST_INPUTS:
+        raise study.error("inputs", f"there are {len(names)}; at most {MOST_INPUTS} are supported")
+    columns = np.array([bar.x for bar in bars]).reshape(-1, len(names)).T
+    inputs = [
+        Listed.of(name, column)
+        if record is BarsOnData
+        else read_input(Setting(name, study.inputs.get(name, Input()), column))
+        for name, column in zip(names, columns, strict=True)
+    ]
+    lengths = {len(each.values) for each in inputs if isinstance(each, Listed)} - {1}
+    if len(lengths) > 1:
+        raise study.error("inputs", f"the lists of values differ in length: {sorted(lengths)}")
+    return Layout(inputs, study.layout == "uniform" or study.method == "paper")
+
+
+def _repeats(study: ExperimentSpec, bars: list[Bar], presumed: list[str]) -> dict[int, float]:
+    p = len(study.fitted)
+    if bars[0].repeats:
+        if study.points:
+            raise study.error("points", "the table has a `repeats` column; give one or the other")
+        total, weights = sum(bar.repeats or 0 for bar in bars), {0: 1.0}
+    else:
+        if not study.points:
+            presumed.append("{} to {} repeats at each input".format(*UNKNOWN_REPEATS))
+            weights = {n: 1 / n for n in range(UNKNOWN_REPEATS[0], UNKNOWN_REPEATS[1] + 1)}
+        elif study.points.least == 1:
+            raise study.error("points", "a bar on data needs at least 2 repeats at its input")
+        else:
+            weights = {n: mass for n, mass in study.points.probabilities().items() if n > 1}
+        total = min(weights) * len(bars)
+        if max(weights) * len(bars) > MOST_POINTS:
+            raise study.error("points", f"the table would stand for over {MOST_POINTS} points")
+    if total <= p:
+        raise study.error("points", f"{total} points are no more than the {p} parameters")
+    return weights
+
+
+def _stated_points(study: ExperimentSpec, settings: int) -> Counts | None:
+    """As given; or as the counts at an input's levels, or its listed values, imply."""
+    totals = {name: sum(entry.counts) for name, entry in study.inputs.items() if entry.counts}
+    stated = study.points or (Counts.model_validate(max(totals.values())) if totals else None)
+    for name, total in totals.items():
+        assert stated is not None
+        if total not in stated.probabilities():
+            raise study.error(f"inputs.{name}.counts", f"they add up to {total}, not to `points`")
+        stated = Counts.model_validate(total)
+    return stated or (Counts.model_validate(settings) if settings > 1 else None)
+
+
+def _points(
+    study: ExperimentSpec, settings: int, least: int, estimates: list[Estimate], presumed: list[str]
+) -> dict[int, float]:
+    """`least` is the smallest count that leaves enough points lost."""
+    p, field = len(study.fitted), "points" if study.points else "inputs"
+    for_sd = p + 3 if any(isinstance(row, Sd) for row in estimates) else p + 1
+    counts = _stated_points(study, settings)
+    if counts is None:
+        weights = presumed_points(max(p + 3, least))
+        presumed.append(f"{min(weights)} to {max(weights)} points")
+        return weights
+    if counts.least is not None and counts.least <= p:
+        cause = f"{counts.least} points are no more than the {p} parameters, so a fit has no error"
+        raise study.error(field, cause)
+    multiples = {n: mass for n, mass in counts.probabilities().items() if n % settings == 0}
+    if not multiples:
+        raise study.error(field, f"is not a multiple of the {settings} values under `inputs`")
+    if max(multiples) < for_sd:
+        cause = f"a posterior has no sd with fewer than {for_sd} points; give its quantiles"
+        raise study.error(field, cause)
+    if max(multiples) < least:
+        cause = f"counts the surviving points too, so it must exceed {least - 1}"
+        if estimates:
+            cause += f": with summaries, more than {p} must be lost. With fewer, leave them out"
+        raise study.error(field, cause)
+    possible = {n: mass for n, mass in multiples.items() if n >= max(least, for_sd)}
+    if sum(possible.values()) < 0.99 * sum(multiples.values()):
+        presumed.append(f"at least {min(possible)} points, since fewer cannot give these numbers")
+    return possible
+
+
+def _check_points(
+    study: ExperimentSpec, layout: Layout, surviving: Points, bars: list[Bar]
+) -> None:
+    low, high = np.array([each.reach for each in layout.inputs]).T
+    outside = ((surviving.x < low) | (surviving.x > high))[:, layout.free].any(axis=1)
+    for x in surviving.x[outside]:
+        raise study.error("data", f"the point at {x} lies outside the inputs' range")
+    unlocated = sum(not entry.is_located for entry in study.fitted.values())
+    if bars and (distinct := len({bar.x for bar in bars})) < unlocated:
+        cause = f"rows at {distinct} of the inputs cannot determine {unlocated} parameters"
+        raise study.error("error_bars", cause)
+    if not bars and 0 < len(surviving.y) <= unlocated:
+        cause = f"{len(surviving.y)} points are no more than the {unlocated} parameters"
+        raise study.error("data", cause)
+
+
+def _check_weights(
+    study: ExperimentSpec, noise: Noise, layout: Layout, record: type[Experiment]
+) -> None:
+    if noise.weighs_by_bars and (record is not BarsOnData or study.weights):
+        raise study.error("noise", "`bars` needs a table with `describe: data`, and no `weights`")
+    if isinstance(study.weights, list):
+        if len(study.weights) != len(layout.settings) or layout.free.all():
+            raise study.error("weights", "a list needs one weight for each of the inputs' `values`")
+        if study.data:
+            raise study.error("weights", "beside surviving points, give them as a formula")
+
+
+def _check_paper_method(study: ExperimentSpec, criteria: Criteria, layout: Layout) -> None:
+    if study.paper.burn_in is not None and study.paper.burn_in > study.length - 4:
+        raise study.error("paper.burn_in", "leaves no steps to keep")
+    unused = [f"the {row.name} of {row.subject}" for row in criteria.statistics]
+    unused += [f"the levels of {each.name}" for each in layout.inputs if each.levels.size]
+    unused += ["weights"] if study.weights else []
+    if unused:
+        raise study.error("method", f"the paper's chain cannot use {unused[0]}; leave `method` out")
+
+
+def gather(study: ExperimentSpec) -> Experiment:
+    names, record, p = input_names(study), _record(study), len(study.fitted)
+    bars = read_bars(study, names) if study.error_bars else []
+    noise = FORMS[study.noise_form].for_bars(bool(bars) and bars[0].form == "factor")
+    surviving, layout = read_points(study, names), _layout(study, names, record, bars)
+    _check_points(study, layout, surviving, bars)
+    _check_weights(study, noise, layout, record)
+
+    estimates, presumed = published.estimates(study, bars, names), layout.presumed()
+    if record is BarsOnData:
+        counts = CountPrior.of(_repeats(study, bars, presumed))
+        if study.error_bars and not study.error_bars.bars:
+            presumed.append("bars that are the scatter of the repeats; else set `bars: mean`")
+    else:
+        least = len(surviving.y) + (p + 1 if estimates else 1)
+        counts = CountPrior.of(_points(study, len(layout.settings), least, estimates, presumed))
+    if "noise" not in study.model_fields_set and not (study.weights or noise.weighs_by_bars):
+        presumed.append("an unweighted fit; else set `noise` or `weights`")
+    if hidden := [row.subject for row in estimates if row.has_presumed_zeros]:
+        presumed.append(
+            f"zeros at the end of {', '.join(hidden)}, down to the bar's last place, since a float"
+            " cannot show them; give a value as text to say how it was printed"
+        )
+
+    statistics = list(published.statistics(study, layout))
+    typical = sum(bar.repeats or counts.median for bar in bars) if record is BarsOnData else None
+    criteria = Criteria(estimates, statistics, p, p + len(study.derived), typical or counts.median)
+    if study.method == "paper" and record is PublishedFit:
+        _check_paper_method(study, criteria, layout)
+    return record(study, noise, layout, bars, surviving, criteria, counts, presumed, [])

@@ -1,0 +1,240 @@
+"""The last stage: run on if need be, judge, pool, and fill `posterior.json` and `samples.csv`."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from datafree.experiment.summaries import Mean
+from datafree.inference import cautions, comparisons
+from datafree.inference.chain import Chain, Sets, run_chain
+from datafree.inference.mixing import normal_scores
+from datafree.inference.openness import openness
+from datafree.inference.pooling import Weighted, pool, solved_parts
+from datafree.inference.problem import Problem
+from datafree.inference.tempering import resample, thinned
+from datafree.inference.verdict import Judgement, joined, judge
+from datafree.support.arrays import Floats
+from datafree.support.files import plain
+from datafree.support.moments import LEVELS, describe
+from datafree.support.parallel import in_threads, one_blas_thread
+from datafree.support.provenance import provenance
+from datafree.support.randomness import stream
+
+FORMAT = 1
+SAMPLES = 20_000
+# Chains that have not mixed are run again with this much more effort: the whole budget.
+EFFORTS = (4, 16)
+SHOWN_SETS, SHOWN_POINTS = 6, 500
+# Long tails alone can put the samples' spread this much further off than the data sets'.
+POOL_ALLOWANCE = 0.2
+
+
+class Outcome(NamedTuple):
+    posterior: dict[str, Any]
+    samples: Floats | None  # (samples, p), unless the verdict withholds them
+    traces: dict[str, Floats] = {}  # noqa: RUF012  # by name, (chains, draws): what R-hat is of
+    sets: Sequence[Sets] = ()  # of each chain, for a combination with other experiments
+
+
+class Settled(NamedTuple):
+    chains: Sequence[Chain]
+    judgement: Judgement
+    effort: int
+
+
+def settle(
+    problem: Problem, chains: Sequence[Chain], settings: dict[str, Any], cores: int = 1
+) -> Settled:
+    """Judge the chains, and run them with more effort for as long as that may help."""
+    seed, steps = settings["seed"], settings["steps"]
+    settled = Settled(chains, judge(problem, chains, steps), 1)
+    for effort in EFFORTS:
+        if not settled.judgement.may_improve:
+            break
+        chains = in_threads(
+            lambda index, effort=effort: run_chain(problem, seed, index, steps, effort),  # type: ignore[misc]
+            range(len(chains)),
+            cores,
+        )
+        settled = Settled(chains, judge(problem, chains, steps), effort)
+    return settled
+
+
+def _summaries(
+    problem: Problem, judgement: Judgement, of_pool: Floats | None
+) -> list[dict[str, Any]]:
+    rows, numbers, conflicts = problem.criteria.summaries, judgement.numbers, judgement.conflicts
+    entries: list[dict[str, Any]] = [
+        {"of": row.subject, "summary": row.label}
+        | {
+            "published": float(f"{row.printed(row.published):.15g}"),
+            "achieved": None,
+            "agrees": None,
+        }
+        for row in rows
+    ]
+    if numbers is None or conflicts is None or not rows:
+        return entries
+    means, (lows, highs) = (
+        numbers.achieved.mean(axis=0),
+        np.quantile(numbers.achieved, (0.05, 0.95), 0),
+    )
+    for k, (entry, row) in enumerate(zip(entries, rows, strict=True)):
+        entry |= {"achieved": row.printed(means[k]), "agrees": not conflicts[k]}
+        if of_pool is not None:
+            entry |= {"low": row.printed(lows[k]), "high": row.printed(highs[k])}
+            entry |= {"pooled": row.printed(of_pool[k])}
+    return entries
+
+
+def _diagnostics(problem: Problem, settled: Settled, bounds: list[str]) -> dict[str, Any]:
+    mixing, parts = settled.judgement.mixing, solved_parts(settled.chains)
+
+    def recorded(key: str, absent: float) -> float:
+        return float(np.mean([chain.record.get(key, absent) for chain in settled.chains]))
+
+    return {
+        "r_hat": max(entry.r_hat for entry in mixing),
+        "effective_size": min(entry.effective_size for entry in mixing),
+        "mixing": [entry._asdict() | {"mixed": entry.mixed} for entry in mixing],
+        "design_errors": [entry._asdict() for entry in settled.judgement.design_errors],
+        "data_sets": sum(len(sets.counts) for sets, _ in parts),
+        "designs": sum(len(chain.fits.counts) for chain in settled.chains if chain.fits),
+        "acceptance": recorded("acceptance", 1.0),
+        "importance_share": np.median(np.concatenate([each.effective_shares for _, each in parts])),
+        "bounds": bounds,
+        "prior": "flat in the predictions" if problem.inner.flat_in_predictions else "flat",
+        "surrogate": problem.surrogate,
+        "adaptations": {
+            "effort": settled.effort,
+            "unbent": problem.inner.unbent,
+            "tempered_share": np.mean([(each.stages > 1).mean() for _, each in parts]),
+            "steered": bool(recorded("steered", 0.0)),
+            "unfit_share": recorded("unfit_share", 0.0),
+        },
+    }
+
+
+def _of_pool(problem: Problem, theta: Floats) -> Floats:
+    """The pool's own value of each summary that is a statistic of a posterior; NaN for others."""
+    result = np.full(len(problem.criteria.summaries), np.nan)
+    if problem.errors is not None and problem.criteria.are_of_posterior:
+        values = problem.nominal.quantities.values(theta)
+        for k, row in enumerate(problem.criteria.estimates):
+            if isinstance(row, Mean) and not row.conditional:
+                result[k] = row.of_samples(values[row.quantity])
+    return result
+
+
+def _pool_strays(problem: Problem, of_pool: Floats) -> bool:
+    """Whether the samples contradict the quadrature by which the data sets were chosen."""
+    criteria = problem.criteria
+    if problem.errors is None or not problem.sampler.must_mix or np.isnan(of_pool).all():
+        return False
+    values = np.where(np.isnan(of_pool), criteria.published, of_pool)[None]
+    # Rounded values widen the pool beyond its data sets.
+    maps = criteria.maps()
+    rounding = np.max(
+        maps.centres.largest(criteria.roundings) / problem.errors[maps.centres.quantities]
+    )
+    allowance = POOL_ALLOWANCE + np.log1p(rounding**2 / 3) / 2
+    points = np.array([criteria.typical_points])
+    return bool(criteria.conflicts(values, points, problem.errors, allowance).any())
+
+
+def _moments(problem: Problem, pooled: Weighted, boxed: np.ndarray) -> dict[str, Any]:
+    own = (row.level for row in problem.criteria.estimates if row.quantity < problem.inner.p)
+    levels = sorted({*LEVELS, *(float(f"{level:g}") for level in own)})
+    moments = describe(problem.natural(pooled.theta), pooled.weights, levels)
+    moments["sd"][boxed] = moments["covariance"][boxed] = moments["covariance"][:, boxed] = np.nan
+    if boxed.any():  # A few far draws would decide these parameters' correlations.
+        scores = [normal_scores(row) for row in pooled.theta[: len(boxed)]]
+        of_ranks = describe(np.array(scores), pooled.weights)["correlation"]
+        moments["correlation"] = np.where(boxed | boxed[:, None], of_ranks, moments["correlation"])
+    noise = problem.nominal.noise
+    sigmas = noise.parameters(pooled.noise, problem.inner.shares(pooled.theta))
+    of_noise = describe(np.array(list(sigmas.values())), pooled.weights)
+    moments["noise"] = {"form": noise.name, "parameters": list(sigmas)}
+    moments["noise"] |= {key: of_noise[key] for key in ("mean", "sd", "quantiles")}
+    return moments
+
+
+def _shown_sets(problem: Problem, chain: Chain) -> dict[str, Any]:
+    assert chain.sets is not None
+    shown = [chain.sets.data(index) for index in thinned(len(chain.sets.counts), SHOWN_SETS)]
+    kept = [thinned(len(data.y), SHOWN_POINTS) for data in shown]
+    pairs = list(zip(shown, kept, strict=True))
+    y = [problem.nominal.noise.observable(data.y[own]) for data, own in pairs]
+    return {"x": [data.x[own] for data, own in pairs], "y": y}
+
+
+def _least_freedom(problem: Problem, chains: Sequence[Chain]) -> int:
+    fewest = min(sets.points.min() for sets, _ in solved_parts(chains))
+    imputed = not problem.criteria.summaries
+    return (len(problem.shown) if imputed else fewest) - problem.inner.p
+
+
+def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> Outcome:
+    """`settings` is `Study.settings`."""
+    chains, judgement, rule = settled.chains, settled.judgement, settings["pooling"]
+    result: dict[str, Any] = {"format": FORMAT, "verdict": judgement.verdict}
+    result |= {"reasons": judgement.reasons, "notes": list(problem.notes)}
+    result |= {"parameters": problem.parameters, "experiment": problem.description}
+    result["summaries"] = _summaries(problem, judgement, None)
+
+    def finished(samples: Floats | None = None, reason: str | None = None) -> Outcome:
+        doubt = {"verdict": "unconverged", "reasons": [reason]} if reason else {}
+        whole = result | doubt | {"provenance": provenance(settings)}
+        data_sets = [sets for sets, _ in solved_parts(chains)]
+        return Outcome(plain(whole), samples, judgement.traces, data_sets)
+
+    if judgement.mixing:
+        result["diagnostics"] = _diagnostics(problem, settled, [])
+    if judgement.verdict != "consistent":
+        return finished()
+    pooled, rng = pool(problem, chains, rule), stream(settings["seed"], "samples")
+    if not pooled.is_resolved:
+        return finished(reason="Too few nodes carry the logarithmic pool; use `pooling: linear`.")
+    theta = pooled.theta[: problem.inner.p, rng.permutation(resample(pooled.weights, SAMPLES, rng))]
+    of_pool = _of_pool(problem, theta)
+    if _pool_strays(problem, of_pool):
+        return finished(
+            reason="The posterior is too far from a curved ellipse for its summaries to be computed"
+            " reliably. Write the model in the logarithm of a parameter that is uncertain by a"
+            " factor, or give `bounds`."
+        )
+
+    parts, fits = solved_parts(chains), joined([chain.fits for chain in chains])
+    bounds = cautions.shaping_bounds(problem, pooled, _least_freedom(problem, chains))
+    result["diagnostics"]["bounds"] = bounds.notes
+    result["notes"] += bounds.notes + cautions.undefined_places(
+        problem, [p for _, p in parts], pooled
+    )
+    result["notes"] += cautions.shifted_means(problem, pooled, fits.covariances.mean(axis=0))
+    result["notes"] += cautions.loose_spreads(problem, of_pool)
+    if rule == "logarithmic" and not problem.criteria.summaries:
+        result["notes"].append(
+            "The logarithmic pool counts the imputed points as measured, so it is narrower than"
+            " the surviving points justify. Multiple imputation is `pooling: linear`."
+        )
+    points = int(np.median(np.concatenate([sets.points for sets, _ in parts])))
+    result |= _moments(problem, pooled, bounds.sets_the_sd) | {
+        "summaries": _summaries(problem, judgement, of_pool),
+        "open": openness(problem, fits, np.vstack([sets.values for sets, _ in parts])),
+        "fit_correlation": comparisons.fit_correlation(fits.covariances),
+        "even_design_correlation": comparisons.even_design_correlation(problem, points),
+        "sensitivity": comparisons.sensitivity(problem, chains, pooled, rule),
+        "inputs": problem.layout.names,
+        "bands": comparisons.prediction_bands(problem, theta, rng),
+        "published_points": problem.shown,
+        "data_sets": _shown_sets(problem, chains[0]),
+    }
+    return finished(problem.natural(theta).T)
+
+
+@one_blas_thread
+def conclude(
+    problem: Problem, chains: Sequence[Chain], settings: dict[str, Any], cores: int = 1
+) -> Outcome:
+    return summarise(problem, settle(problem, chains, settings, cores), settings)

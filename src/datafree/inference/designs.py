@@ -1,0 +1,319 @@
+"""Designs that give the published numbers, by tempered sequential Monte Carlo.
+
+A population of designs is drawn from the prior on layouts. The penalty of `kernels.designs` is then
+switched on by steps, with resampling and Metropolis moves after each. Resampling weighs the
+prior's discrete choices, and the number of points, against each other.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from datafree.experiment.criteria import Criteria
+from datafree.experiment.layout import CountPrior, Layout, usual_sites
+from datafree.experiment.nominal import Nominal
+from datafree.inference.data_sets import SHOWN_SITES, ContradictionError, Fits, SamplingError
+from datafree.inference.tempering import next_power, normalised, resample
+from datafree.kernels import designs as kernels
+from datafree.kernels.layouts import Layouts
+from datafree.kernels.moves import (
+    Moves,
+    accept_columns,
+    accept_sites,
+    propose_columns,
+    propose_sites,
+)
+from datafree.support.arrays import Floats, Ints
+from datafree.support.parallel import check_stop
+from datafree.support.randomness import stream
+
+# A condition's softness is this share of its spread under the prior, within these limits.
+SOFTNESS = 0.05
+SOFTNESS_LIMITS = (5e-4, 0.01)
+# The population is as large as this much arithmetic a step allows, within these limits.
+WORK = 1e7
+POPULATION_LIMITS = (24, 500)
+OVERSAMPLING = 2
+KEPT_SHARE = 0.5
+ROUNDING_TRIALS = 12
+UNDETERMINED = "No layout of so few points determines every parameter; check `points` and `inputs`."
+
+
+class Population(NamedTuple):
+    designs: Any  # (designs,) of `kernels.designs.DESIGN`
+    layouts: Layouts
+    terms: Floats  # (designs, sites, 2 + p); see `kernels.designs.Target`
+
+    def at(self, chosen: Ints) -> "Population":
+        longest = self.layouts.sites[chosen].max()
+        sites, columns, shapes, factors, latent, x = self.layouts
+        by_site = (factors[chosen, :, :longest], latent[chosen, :, :longest], x[chosen, :longest])
+        layouts = Layouts(sites[chosen], columns[chosen], shapes[chosen], *by_site)
+        return Population(self.designs[chosen], layouts, self.terms[chosen, :longest])
+
+    @property
+    def log_weights(self) -> Floats:
+        return self.designs["log_weight"] - self.designs["penalty"]
+
+
+class Design(NamedTuple):
+    x: Floats  # (lost points, inputs)
+    root_weights: Floats  # (points,), the survivors' first
+    points: int
+    share: float
+    log_noise: float
+    misses: Floats  # (conditions,)
+
+
+class Designs(NamedTuple):
+    """Recorded states, with those of one line of descent together."""
+
+    fits: Fits
+    states: list[tuple[Population, Floats]]  # each record of the population, and its misses
+    kept_root_weights: Floats  # of the surviving points
+    stages: int
+
+    def __len__(self) -> int:
+        return len(self.fits.counts)
+
+    @property
+    def mean_misses(self) -> Floats:
+        return np.mean([misses for _, misses in self.states], axis=(0, 1))
+
+    def one(self, index: int) -> Design:
+        n, record = divmod(index, len(self.states))
+        population, misses = self.states[record]
+        design, sites = population.designs[n], population.layouts.sites[n]
+        points, kept = int(design["points"]), self.kept_root_weights
+        repeats = np.diff(np.arange(sites + 1) * (points - len(kept)) // sites)
+        roots = np.append(kept, np.repeat(population.terms[n, :sites, -1], repeats))
+        x = np.repeat(population.layouts.x[n, :sites], repeats, axis=0)
+        return Design(x, roots, points, design["share"], design["log_noise"], misses[n])
+
+
+@dataclass(frozen=True)
+class DesignSpace:
+    """A model linearised at its nominal fit, in coordinates where an even design has G ∝ I."""
+
+    nominal: Nominal
+    layout: Layout
+    criteria: Criteria
+    counts: CountPrior
+    lost_settings: Floats  # (settings, inputs)
+    kept_x: Floats  # the surviving points
+    kept_y: Floats
+    offsets: Floats  # (conditions,): how far the exact statistics lie above the linearised ones
+    blurs: Floats  # (conditions,): how far the residuals scatter them
+    spreads: Floats | None = None  # (conditions,): under the prior; see `tuned`
+
+    def terms(self, x: Floats) -> Floats:
+        """(…, 2 + p) at `x` (…, inputs)."""
+        nominal = self.nominal
+        gradient = nominal.model.gradient(x.reshape(-1, x.shape[-1]), nominal.theta)
+        with np.errstate(all="ignore"):  # The kernels reject a design where the model fails.
+            terms = (gradient @ self._whitening).reshape(*x.shape[:-1], len(nominal.theta) + 2)
+        terms[..., -1] = nominal.root_weights(x, terms[..., 0])
+        return terms
+
+    @cached_property
+    def _whitening(self) -> Floats:
+        p = len(self.nominal.theta)
+        matrix = np.eye(1 + p, 2 + p)
+        matrix[1:, 1:-1] = self.nominal.unit_root
+        return matrix
+
+    @cached_property
+    def softness(self) -> Floats:
+        if self.spreads is None:
+            return np.ones(len(self.offsets))
+        # More bars than a covariance has entries say the same thing several times over.
+        p = len(self.nominal.theta)
+        redundancy = max(len(self.criteria.maps().errors.quantities) / (p * (p + 1) / 2), 1.0)
+        own = np.clip(SOFTNESS * self.spreads, *SOFTNESS_LIMITS) * math.sqrt(redundancy)
+        return np.hypot(own, self.blurs)
+
+    def _conditions(self) -> tuple[Any, Floats, Floats, np.ndarray]:
+        """The conditions, and the two sides of each quadratic form with its kind."""
+        criteria, root = self.criteria, self.nominal.unit_root
+        barred = criteria.maps().errors.quantities
+        slopes = self.nominal.quantities.tangents(self.nominal.theta)[:, 1:]
+        conditional = np.isin(
+            barred, [row.quantity for row in criteria.estimates if row.conditional]
+        )
+        conditions = np.zeros(len(self.offsets), kernels.CONDITION)
+        conditions["statistic"][: len(barred)] = np.where(
+            conditional, kernels.CONDITIONAL_BAR, kernels.BAR
+        )
+        conditions["index"] = np.arange(len(conditions))
+        pairs = [(quantity, quantity) for quantity in barred]
+        for condition, row in zip(conditions[len(barred) :], criteria.statistics, strict=True):
+            condition["statistic"], condition["unit"] = row.statistic, row.unit
+            condition["index"] = len(pairs) if row.forms() else row.input
+            pairs += row.forms()
+        flags = np.append(conditional, np.zeros(len(pairs) - len(barred), bool))
+        left, right = (
+            np.where(flags[:, None], slopes[side] @ np.linalg.inv(root).T, slopes[side] @ root)
+            for side in np.array(pairs, int).reshape(-1, 2).T
+        )
+        return conditions, left, right, flags
+
+    @cached_property
+    def target(self) -> kernels.Target:
+        conditions, left, right, conditional = self._conditions()
+        conditions["low"], conditions["high"] = self.criteria.intervals
+        conditions["softness"] = self.softness
+        reach = np.abs(self.criteria.intervals).max(axis=0) + 3 * self.softness
+        sized = (conditions["statistic"] <= kernels.NOISE) & np.isfinite(reach)
+        conditions["pull"][sized] = reach[sized] ** -2 / (reach[sized] ** -2).sum()
+        f = self.nominal.model.values(self.nominal.trial_inputs, self.nominal.theta[:, None])
+        kept_terms = self.terms(self.kept_x)
+        return kernels.Target(
+            conditions,
+            np.array([self.criteria.aims(int(n)) - self.offsets for n in self.counts.counts]),
+            left,
+            right,
+            conditional,
+            float(conditions["pull"][sized] @ reach[sized]),
+            np.array([f.mean(), *(each.middle for each in self.layout.inputs)]),
+            self.nominal.noise.level,
+            self.nominal.noise.infers_share,
+            self.kept_x,
+            kept_terms,
+            self.kept_y - kept_terms[:, 0],
+        )
+
+    def _measured(self, population: Population) -> tuple[Floats, Floats, Floats]:
+        """Each design's G⁻¹, its misses and its totals. Its score is brought up to date."""
+        size, p = len(population.designs), len(self.nominal.theta)
+        space = kernels.workspace(self.target)
+        shapes = ((p, p), self.offsets.shape, space[0].totals.shape)
+        inverses, misses, totals = (np.full((size, *shape), np.nan) for shape in shapes)
+        kernels.measure(self.target, *population, space, inverses, misses, totals)
+        return inverses, misses, totals
+
+    def _from_prior(self, size: int, rng: np.random.Generator) -> Population:
+        designs, noise = np.zeros(size, kernels.DESIGN), self.nominal.noise
+        designs["count"] = self.counts.draw(size, rng)
+        designs["points"] = self.counts.counts[designs["count"]]
+        designs["share"] = rng.random(size) if noise.infers_share else noise.share
+        designs["size"] = self.target.largest_size * rng.uniform(-1, 1, size)
+        lost = designs["points"] - len(self.kept_y)
+        layouts = self.layout.draw(lost, self.lost_settings, len(self.nominal.theta), rng)
+        return Population(designs, layouts, self.terms(layouts.x))
+
+    def tuned(self) -> "DesignSpace":
+        """With each condition's spread under the prior, so that all chains have one target."""
+        population = self._from_prior(min(128, 4 * self._population), stream(0, "spreads"))
+        population.designs["size"] = 0.0
+        misses = self._measured(population)[1]
+        misses = misses[np.isfinite(misses).all(axis=1)]
+        if not len(misses):
+            raise SamplingError(UNDETERMINED)
+        return replace(self, spreads=np.ptp(np.quantile(misses, (0.16, 0.84), axis=0), axis=0) / 2)
+
+    def allowing_for(self, roundings: Floats) -> "DesignSpace":
+        """With room for how far the conditions move, where the values lie so far off (p,)."""
+        rng, nominal = stream(0, "roundings"), self.nominal
+        designs, layouts, terms = self._from_prior(ROUNDING_TRIALS, rng)
+        designs["size"] = 0.0
+        misses, changes = self._measured(Population(designs, layouts, terms))[1], []
+        for signs in rng.choice([-1.0, 1.0], (ROUNDING_TRIALS // 2, len(roundings))):
+            theta = nominal.theta + signs * roundings
+            moved = replace(self, nominal=replace(nominal, theta=theta))
+            with np.errstate(all="ignore"):
+                there = moved._measured(Population(designs, layouts, moved.terms(layouts.x)))[1]
+            changes.append(np.abs(there - misses))
+        known = np.ma.masked_invalid(np.vstack(changes))
+        return replace(self, blurs=np.hypot(self.blurs, np.ma.median(known, axis=0).filled(0.0)))
+
+    @cached_property
+    def _rounds(self) -> int:
+        """Of moves after each step of tempering: one for each condition that binds, or two."""
+        p, bars = len(self.nominal.theta), len(self.criteria.maps().errors.quantities)
+        binding = min(bars, p * (p + 1) // 2) + len(self.criteria.statistics) - 1
+        binding -= 2 * int(self.layout.matched.sum())
+        return max(1, binding * min(int(self.layout.free.sum()), 2))
+
+    @cached_property
+    def _population(self) -> int:
+        p, survivors = len(self.nominal.theta), len(self.kept_y)
+        sites = self.layout.most_sites(
+            self.counts.median - survivors, len(self.lost_settings), usual_sites(p)
+        )
+        a_site = 40 + p * (p + len(self.offsets)) + 1e9 * p * self.nominal.model.cost_s
+        return int(
+            np.clip(WORK / (a_site * (sites + survivors) * self._rounds), *POPULATION_LIMITS)
+        )
+
+    def _move(self, population: Population, power: float, rounds: int, rng: Any) -> None:
+        designs, layouts, terms = population
+        target, levels, space = self.target, self.layout.levels, kernels.workspace(self.target)
+        by_site = layouts.x.shape[:2]
+        trial = Layouts._make(map(np.copy, layouts))
+        moves = Moves(trial, np.full(by_site, -1), np.zeros(by_site))
+        # The shortest steps that matter move a statistic by about what it is now allowed.
+        assert self.spreads is not None
+        allowed = self.softness / math.sqrt(power) + np.ptp(self.criteria.intervals, axis=0) / 2
+        finest = 1 / float(np.max(self.spreads / allowed, initial=2.0))
+        state, new_terms = (target, designs, layouts, terms, moves), terms
+        for _ in range(rounds):
+            check_stop()
+            for _ in range(math.ceil(layouts.columns.shape[1] / 2)):
+                propose_columns(layouts, levels, finest, rng, moves)
+                accept_columns(*state, self.terms(trial.x), power, rng, space)
+            if layouts.columns.shape[1]:
+                propose_sites(layouts, levels, min(3 * finest, 0.7), rng, moves)
+                new_terms = self.terms(trial.x)
+            accept_sites(*state, new_terms, power, rng, space)
+
+    def _fits(self, population: Population, inverses: Floats, totals: Floats, rng: Any) -> Fits:
+        (designs, layouts, _), root, p = population, self.nominal.unit_root, len(self.nominal.theta)
+        shown = rng.integers(layouts.sites[:, None], size=(len(designs), SHOWN_SITES))
+        points, variances = designs["points"], np.exp(2 * designs["log_noise"])
+        weight, first, second = totals[:, : kernels.INPUTS].T
+        explained = second - first**2 / weight
+        means, squares = (totals[:, kernels.INPUTS + k :: 2] / points[:, None] for k in (0, 1))
+        return Fits(
+            root @ np.linalg.cholesky(variances[:, None, None] * inverses),
+            np.sqrt(variances),
+            points,
+            explained / (explained + (points - p) * variances),
+            self.target.origin[1:] + means,
+            np.sqrt(np.maximum(squares - means**2, 0) * (points / (points - 1))[:, None]),
+            np.take_along_axis(layouts.x, shown[..., None], axis=1),
+        )
+
+    def sample(self, steps: int, effort: int, rng: np.random.Generator) -> Designs:
+        """About `steps` designs. `effort` buys moves, and members if the population is small."""
+        growth = min(math.sqrt(effort), POPULATION_LIMITS[1] / self._population)
+        records = math.ceil(steps / (growth * self._population))
+        size, rounds = math.ceil(steps / records), round(effort / growth * self._rounds)
+        population = self._from_prior(OVERSAMPLING * size, rng)
+        self._measured(population)
+        power, stages = 0.0, 0
+        while power < 1:
+            log_weights = population.log_weights
+            if not np.isfinite(population.designs["penalty"]).any():
+                raise SamplingError(UNDETERMINED)
+            if not (alive := np.isfinite(log_weights).sum()):
+                raise ContradictionError(
+                    "The surviving points lie too far from the published fit for its bars."
+                )
+            step = next_power(log_weights, power, KEPT_SHARE * min(alive, size)) - power
+            population = population.at(resample(normalised(step * log_weights), size, rng))
+            power, stages = min(power + step + 1e-15, 1.0), stages + 1
+            self._move(population, power, rounds, rng)
+
+        states, fits = [], []
+        for record in range(records):
+            if record:
+                self._move(population, 1.0, effort, rng)
+            inverses, misses, totals = self._measured(population)
+            states.append((population.at(np.arange(size)), misses))
+            fits.append(self._fits(states[-1][0], inverses, totals, rng))
+        by_descent = (np.stack(parts, axis=1) for parts in zip(*fits, strict=True))
+        joined = Fits(*(np.concatenate(part) for part in by_descent))
+        return Designs(joined, states, self.target.kept_terms[:, -1], stages)

@@ -1,0 +1,277 @@
+"""The inner problem: the fit of one data set, its posterior, and draws from that.
+
+Where the posterior is nearly Student's, that is one step of importance resampling.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from datafree.experiment.noise import Noise
+from datafree.inference.tempering import (
+    decisive,
+    effective_size,
+    log_mean,
+    next_power,
+    normalised,
+    resample,
+    thinned,
+)
+from datafree.kernels.fitting import Fit, best_fit
+from datafree.kernels.likelihood import Data, Likelihood, misfit
+from datafree.kernels.quadrature import NEAR_POLE
+from datafree.kernels.unbending import Plane, unbend
+from datafree.models.compiled import Model
+from datafree.support.arrays import Flags, Floats
+
+# So many of the data's inputs describe the ridge.
+UNBENDING_POINTS = 64
+
+
+def proposal_freedom(freedom: float) -> float:
+    """Tails two degrees heavier than the posterior's keep the weights of a variance bounded."""
+    return float(np.clip(freedom - 2, 1, 4))
+
+
+def t_log_density(standard: Floats, freedom: float) -> Floats:
+    """Of the standard multivariate t, at each column."""
+    size, half = len(standard), (freedom + len(standard)) / 2
+    constant = math.lgamma(half) - math.lgamma(freedom / 2) - size / 2 * math.log(freedom * math.pi)
+    return constant - half * np.log1p((standard**2).sum(axis=0) / freedom)
+
+
+class Box(NamedTuple):
+    low: Floats
+    high: Floats
+    causes: list[tuple[str, str]]  # what set each parameter's lower and upper side
+
+
+class Bend(NamedTuple):
+    """See `kernels.quadrature.Rule`."""
+
+    sizes: Floats  # (coordinates,)
+    origin: Floats
+
+    @classmethod
+    def none(cls, origin: Floats) -> "Bend":
+        return cls(0 * origin, origin)
+
+
+def bent_cloud(peak: Fit, curve: Bend, standard: Floats) -> tuple[Floats, Floats]:
+    """The map of `kernels.quadrature` from standard nodes to parameters, and its log Jacobian."""
+    offsets = peak.root @ standard
+    log_jacobian = np.full(standard.shape[1], np.log(np.diag(peak.root)).sum())
+    if curve.sizes.any():
+        bend = curve.sizes / np.maximum(1 + curve.sizes * (peak.theta - curve.origin), NEAR_POLE)
+        offsets += (peak.covariance @ bend)[:, None]
+        turned = np.clip(bend[:, None] * offsets, -700, 700)
+        np.divide(np.expm1(turned), bend[:, None], out=offsets, where=bend[:, None] != 0)
+        log_jacobian += turned.sum(axis=0)
+    return peak.theta[:, None] + offsets, log_jacobian
+
+
+@dataclass(frozen=True)
+class Inner:
+    """The coordinates are the fitted parameters, then the logit of an inferred noise share."""
+
+    model: Model
+    noise: Noise
+    low: Floats  # (coordinates,): the box of the flat prior
+    high: Floats
+    largest_noise: float
+    start: Floats  # where fits begin
+    bend: Bend
+    unbent: bool = False  # whether nodes follow the ridge by `unbending`, or by `bent_cloud` alone
+    # Whether the prior is flat in the unbent coordinates, as Jeffreys's is, or in the parameters.
+    flat_in_predictions: bool = False
+
+    @property
+    def p(self) -> int:
+        return len(self.start) - self.noise.infers_share
+
+    @property
+    def is_costly(self) -> bool:
+        return self.unbent and (self.model.is_costly or not self.flat_in_predictions)
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        share = np.nan if self.noise.infers_share else self.noise.share
+        values, gradient = self.model.addresses()
+        return Likelihood(
+            values,
+            gradient,
+            self.p,
+            share,
+            self.noise.level,
+            self.largest_noise,
+            self.low,
+            self.high,
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Addresses belong to one process."""
+        return {key: value for key, value in self.__dict__.items() if key != "likelihood"}
+
+    def proposal_freedom(self, data: Data) -> float:
+        return proposal_freedom(len(data.y) * data.weight - self.p)
+
+    def shares(self, theta: Floats) -> Any:
+        """The noise's share at `theta` (coordinates, …)."""
+        return 1 / (1 + np.exp(-theta[self.p])) if self.noise.infers_share else self.noise.share
+
+    def least_squares(self, data: Data, share: float, start: Floats | None = None) -> Fit:
+        fit = best_fit(self.likelihood, data, self.start if start is None else start, float(share))
+        self.model.check()
+        return fit
+
+    def peak(self, data: Data, start: Floats | None = None) -> Fit:
+        return self.least_squares(data, np.nan, start)
+
+    def inside(self, theta: Floats) -> Flags:
+        return np.asarray(((self.low <= theta.T) & (self.high >= theta.T)).all(axis=1))
+
+    def misfit(self, data: Data, theta: Floats) -> Floats:
+        """See `kernels.likelihood.misfit`. Outside the box the model is not called."""
+        inside = self.inside(theta)
+        result = misfit(self.likelihood, data, np.where(inside, theta, self.start[:, None]))
+        self.model.check()
+        result[2, ~inside] = -np.inf
+        return result
+
+    def draw_noise(self, squares: Floats, points: float, rng: np.random.Generator) -> Floats:
+        """σ given the parameters, from their sums of squares."""
+        noise = np.sqrt(squares / rng.chisquare(points, len(squares)))
+        return np.minimum(noise, self.largest_noise)
+
+    def _plane(self, data: Data, peak: Fit) -> Plane:
+        p, x = self.p, data.x
+        centre, lower = peak.theta[:p], peak.root[:p, :p].copy()
+        terms = self.model.gradient(x, centre)
+        roots = data.root_weights if len(data.root_weights) else 1.0
+        roots = roots / self.noise.widths(terms[:, 0], self.shares(peak.theta))
+        rows = roots[:, None] * terms[:, 1:] @ lower
+        if len(x) > UNBENDING_POINTS:
+            used = np.union1d(np.lexsort(x.T)[thinned(len(x), UNBENDING_POINTS)], decisive(rows))
+            x, terms, roots, rows = x[used], terms[used], roots[used], rows[used]
+        project = np.linalg.solve(rows.T @ rows, rows.T) * roots
+        return Plane(x, terms[:, 0].copy(), np.ascontiguousarray(project), centre, lower)
+
+    def place(self, data: Data, peak: Fit, standard: Floats) -> tuple[Floats, Floats]:
+        """Parameters (coordinates, nodes) around `peak`, and the log of their prior volumes."""
+        if not self.unbent:
+            return bent_cloud(peak, self.bend, standard)
+        p, plane = self.p, self._plane(data, peak)
+        own = np.ascontiguousarray(standard[:p])
+        theta, log_volumes = unbend(self.likelihood, plane, own, not self.flat_in_predictions)
+        self.model.check()
+        share_sds = np.sqrt(np.diag(peak.covariance)[p:, None])
+        logits = peak.theta[p:, None] + share_sds * standard[p:]
+        return np.vstack([theta, logits]), log_volumes + np.log(share_sds).sum()
+
+
+LEAST_CANDIDATES = 256
+CANDIDATES_A_DRAW = 2
+# A step of tempering leaves this share of the candidates counting, and is followed by these moves.
+KEPT_SHARE = 0.25
+MOVES = 8
+# Where this share counts at once, the ridge needs no unbending.
+WELL_COVERED = 0.5
+TRIAL_DRAWS = 1000
+
+
+class Draws(NamedTuple):
+    theta: Floats  # (coordinates, draws)
+    noise: Floats  # (draws,): σ
+    log_normaliser: float  # of `Inner.misfit`'s log posterior
+    effective_share: float  # of the first candidates
+    stages: int
+    undefined: Floats  # (coordinates, some): candidates at which the model is NaN
+    undefined_share: float
+
+
+class _Particles(NamedTuple):
+    standard: Floats  # (coordinates, particles)
+    theta: Floats
+    squares: Floats
+    log_proposal: Floats
+    log_weights: Floats
+
+    def at(self, chosen: np.ndarray) -> "_Particles":
+        return _Particles(*(part[..., chosen] for part in self))
+
+
+def _evaluate(inner: Inner, data: Data, peak: Fit, standard: Floats) -> _Particles:
+    theta, log_jacobian = inner.place(data, peak, standard)
+    squares, _, log_density = inner.misfit(data, theta)
+    log_proposal = t_log_density(standard, inner.proposal_freedom(data))
+    log_weights = log_density + log_jacobian - log_proposal
+    return _Particles(standard, theta, squares, log_proposal, log_weights)
+
+
+def _moved(
+    inner: Inner, data: Data, peak: Fit, now: _Particles, power: float, rng: np.random.Generator
+) -> _Particles:
+    """Metropolis steps of many lengths along differences of the particles (ter Braak 2006)."""
+    size, count = now.standard.shape
+    shape = now.standard
+    for _ in range(MOVES):
+        lengths = np.exp(-3.0 * rng.random(count)) * 2.4 / np.sqrt(2 * size)
+        steps = shape[:, rng.permutation(count)] - shape[:, rng.permutation(count)]
+        new = _evaluate(inner, data, peak, now.standard + lengths * steps)
+        gain = new.log_proposal - now.log_proposal + power * (new.log_weights - now.log_weights)
+        accept = np.log(rng.random(count)) < gain
+        now = _Particles(*(np.where(accept, *pair) for pair in zip(new, now, strict=True)))
+    return now
+
+
+def draw(inner: Inner, data: Data, peak: Fit, count: int, rng: np.random.Generator) -> Draws | None:
+    """`peak` is that of the posterior. None if no candidate has any weight."""
+    size, freedom = max(LEAST_CANDIDATES, CANDIDATES_A_DRAW * count), inner.proposal_freedom(data)
+    standard = rng.standard_normal((len(peak.theta), size))
+    standard /= np.sqrt(rng.chisquare(freedom, size) / freedom)
+    particles = _evaluate(inner, data, peak, standard)
+    if not np.isfinite(particles.log_weights).any():
+        return None
+    effective_share = effective_size(normalised(particles.log_weights)) / size
+    is_undefined = np.isnan(particles.squares)
+    undefined, undefined_share = particles.theta[:, is_undefined], 0.0
+    if is_undefined.any():
+        student = t_log_density(standard, len(data.y) * data.weight - inner.p)
+        undefined_share = float(normalised(student - particles.log_proposal) @ is_undefined)
+
+    power, log_normaliser, stages = 0.0, 0.0, 0
+    while True:
+        wanted = KEPT_SHARE * np.isfinite(particles.log_weights).sum()
+        step = next_power(particles.log_weights, power, wanted) - power
+        log_normaliser += log_mean(step * particles.log_weights)
+        weights, power, stages = normalised(step * particles.log_weights), power + step, stages + 1
+        if power > 1 - 1e-12:
+            break
+        particles = _moved(
+            inner, data, peak, particles.at(resample(weights, size, rng)), power, rng
+        )
+    chosen = rng.permutation(resample(weights, count, rng))
+    noise = inner.draw_noise(particles.squares[chosen], len(data.y) * data.weight, rng)
+    theta = particles.theta[:, chosen]
+    return Draws(theta, noise, log_normaliser, effective_share, stages, undefined, undefined_share)
+
+
+def suited(inner: Inner, example: Data, rng: np.random.Generator) -> Inner:
+    """With the map that covers this data set's posterior better. Unbending costs more.
+
+    A map that misses part of the ridge finds a smaller normaliser.
+    """
+    peak = inner.peak(example)
+    straight = None if np.isnan(peak.peak) else draw(inner, example, peak, TRIAL_DRAWS, rng)
+    if straight is None or straight.effective_share > WELL_COVERED:
+        return inner
+    other = replace(inner, unbent=True)
+    unbent = draw(other, example, peak, TRIAL_DRAWS, rng)
+    if unbent is None:
+        return inner
+    gain = unbent.log_normaliser - straight.log_normaliser
+    # Each stage of tempering makes a normaliser about this much less certain.
+    return other if gain > 0.05 * (unbent.stages - straight.stages) - 0.05 else inner

@@ -1,0 +1,191 @@
+"""`method: paper`: the outer chain of Algorithm 1, on either inner solver."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from datafree.experiment.summaries import Mean
+from datafree.inference.data_sets import SamplingError
+from datafree.inference.measures import Measures
+from datafree.inference.tempering import thinned
+from datafree.kernels.adaptive import Adaptation, adaptive_metropolis
+from datafree.kernels.likelihood import Data
+from datafree.kernels.site_walk import Moves, Path, Target, walk_sites
+from datafree.kernels.statistics import Statistics, disagreement
+from datafree.support.arrays import Floats, Ints
+from datafree.support.parallel import check_stop
+
+# From a data set, ln σ_d and the noise share.
+Solver = Callable[[Data, float, float], Statistics]
+
+
+class Walk(NamedTuple):
+    x: Floats  # (steps, points, inputs)
+    y: Floats  # (steps, points)
+    share: Floats  # (steps,): of the noise that was proportional to the signal
+    achieved: Floats  # (steps, summaries): what would have been published from each
+    trace: Floats  # (steps, 2): ln σ_d and ln w_δ
+    acceptance: float
+    burn_in: int  # leading steps that are there to be looked at, and are not pooled
+
+    def one(self, step: int) -> Data:
+        return Data(self.x[step], self.y[step])
+
+    def thinned(self, most: int) -> Ints:
+        """Evenly spaced steps after burn-in."""
+        return self.burn_in + thinned(len(self.y) - self.burn_in, most)
+
+    def by_multiplicity(self, steps: Ints) -> Iterator[Data]:
+        """These steps' points for Eq. 22, in groups. One that stayed in place is counted once."""
+        x, y = self.x[steps].transpose(1, 0, 2), self.y[steps].T
+        moved = np.ones(y.shape, bool)
+        moved[:, 1:] = (y[:, 1:] != y[:, :-1]) | (x[:, 1:] != x[:, :-1]).any(axis=2)
+        counts, x, y = np.diff(np.flatnonzero(moved), append=y.size), x[moved], y[moved]
+        for count in np.unique(counts):
+            yield Data(x[counts == count], y[counts == count], int(count) / len(steps))
+
+
+@dataclass(frozen=True)
+class PaperChain:
+    """Algorithm 1 at one number of points."""
+
+    measures: Measures
+    points: int
+    target: Target
+    moves: Moves
+    start: Floats  # a state (see `Moves`) whose outputs lie on the nominal model, or survive
+    start_noise: Floats  # (sites,): what scatters that state
+    burn_in: int | None  # None for the paper's 30%
+    nested: "NestedChain | None"  # None for quadrature
+
+    def first_state(self, rng: np.random.Generator) -> Floats:
+        for _ in range(1000):
+            state = self.start + self.start_noise * rng.standard_normal(len(self.start))
+            # Wide multiplicative noise can turn an output negative, which the prior forbids.
+            state = np.where(
+                (self.moves.low < state) & (state < self.moves.high), state, self.start
+            )
+            if not np.isnan(self.measures.inner.peak(self._data(state)).peak):
+                return state
+        raise SamplingError("no starting data set could be fitted")
+
+    def _data(self, state: Floats) -> Data:
+        points = state[:-2].reshape(self.points, -1)
+        return Data(points[:, :-1].copy(), points[:, -1].copy())
+
+    def walk(self, steps: int, rng: np.random.Generator) -> Walk:
+        state, probes = self.first_state(rng), self.measures.probes(self.points)
+        burn_in = 3 * steps // 10 if self.burn_in is None else self.burn_in
+        rows, sites = len(probes.kind), len(state)
+        path = Path(
+            np.zeros((steps, sites)), np.zeros(steps), np.zeros((steps, rows)), np.zeros(steps)
+        )
+        if self.nested:
+            self.walk_literally(self.nested.solver(self.measures, rng), state, rng, path)
+        else:
+            walk_sites(
+                self.measures.inner.likelihood,
+                self.measures.rule(self.points),
+                probes,
+                self.target,
+                self.moves,
+                state,
+                burn_in,
+                rng,
+                path,
+            )
+            self.measures.inner.model.check()
+        points = path.states[:, :-2].reshape(steps, self.points, -1)
+        return Walk(
+            points[:, :, :-1].copy(),
+            points[:, :, -1].copy(),
+            path.states[:, -1],
+            path.achieved,
+            np.column_stack([path.states[:, -2], path.log_weight]),
+            float(path.moved.mean() / np.count_nonzero(self.moves.widths)),
+            burn_in,
+        )
+
+    def walk_literally(
+        self, solver: Solver, state: Floats, rng: np.random.Generator, path: Path
+    ) -> None:
+        """Algorithm 1 as printed: every proposed data set gets its own inner posterior."""
+        target, moves, inner = self.target, self.moves, self.measures.inner
+        probes = self.measures.probes(self.points)
+
+        def log_weight(state: Floats, result: Statistics) -> float:
+            """Eq. 14."""
+            data, (log_noise, share) = self._data(state), state[-2:]
+            f = inner.model.values(data.x, target.nominal[:, None])[:, 0]
+            width = np.exp(log_noise) * inner.noise.widths(f, share)
+            nominal = -np.sum(np.log(width) + 0.5 * ((data.y - f) / width) ** 2)
+            log_bounds = -target.delta * disagreement(probes, result.achieved, result.below)
+            return float(
+                np.nan_to_num(log_bounds + target.power * (nominal - result.peak), nan=-1e300)
+            )
+
+        result = solver(self._data(state), *state[-2:])
+        current = log_weight(state, result)
+        for step in range(len(path.log_weight)):
+            check_stop()
+            for site in np.flatnonzero(moves.widths):
+                new = state.copy()
+                new[site] += moves.widths[site] * rng.standard_normal()
+                if not moves.low[site] < new[site] < moves.high[site]:
+                    continue
+                same_data = site == len(state) - 2
+                new_result = result if same_data else solver(self._data(new), *new[-2:])
+                proposed = log_weight(new, new_result)
+                if np.log(rng.random()) < proposed - current:
+                    state, result, current = new, new_result, proposed
+                    path.moved[step] += 1
+            path.states[step], path.log_weight[step] = state, current
+            path.achieved[step] = result.achieved
+
+
+def statistics_of_samples(
+    measures: Measures, data: Data, share: float, samples: Floats
+) -> Statistics:
+    """`samples` is (steps, coordinates + 2), with ln σ and the log posterior last."""
+    inner, rows, probes = measures.inner, measures.criteria.estimates, measures.probes(len(data.y))
+    p = inner.p
+    values = measures.quantities.values(samples[:, :p].T)
+    sampled = {
+        k: row for k, row in enumerate(rows) if isinstance(row, Mean) and not row.conditional
+    }
+    # A least-squares or conditional bar is not a statistic of these samples.
+    complete = len(sampled) == len(rows)
+    achieved = np.zeros(len(rows)) if complete else measures.estimates(data, share).achieved
+    for k, row in sampled.items():
+        achieved[k] = row.of_samples(values[row.quantity])
+    below = (values[probes.integrands.quantity] < probes.integrands.threshold[:, None]).mean(axis=1)
+
+    best = samples[samples[:, -1].argmax()]
+    f = inner.model.values(data.x, best[:p, None])[:, 0]
+    width = np.exp(best[-2]) * inner.noise.widths(f, inner.shares(best))
+    peak = -np.sum(np.log(width) + 0.5 * ((data.y - f) / width) ** 2)
+    return Statistics(achieved, below, float(peak), len(samples), np.nan)
+
+
+@dataclass(frozen=True)
+class NestedChain:
+    settings: Adaptation
+    least_noise: float
+
+    def solver(
+        self, measures: Measures, rng: np.random.Generator
+    ) -> Callable[[Data, float, float], Statistics]:
+        inner = measures.inner
+
+        def solve(data: Data, log_noise: float, share: float) -> Statistics:
+            start = np.append(inner.start, log_noise)
+            chain = adaptive_metropolis(
+                inner.likelihood, data, self.least_noise, start, self.settings, rng
+            )
+            # The chain barely moves along the ridge until it adapts, and needs as long again to
+            # learn the ridge's length. Keeping those steps would thin its tails by 4%.
+            return statistics_of_samples(measures, data, share, chain[2 * self.settings.start :])
+
+        return solve

@@ -1,0 +1,54 @@
+"""An experiment made ready to sample: all that a chain needs, with nothing slow to import."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from datafree.experiment.criteria import Criteria
+from datafree.experiment.layout import CountPrior, Layout
+from datafree.experiment.nominal import Nominal
+from datafree.inference.data_sets import DataSet, Sampler, SamplingError
+from datafree.inference.inner import Box, Inner
+from datafree.models.compiled import Model
+from datafree.support.arrays import Flags, Floats
+
+
+@dataclass(frozen=True)
+class Problem:
+    parameters: list[str]
+    logarithmic: Flags  # (p,): the engine works with ln of this parameter
+    nominal: Nominal
+    layout: Layout
+    criteria: Criteria
+    errors: Floats | None  # (quantities,): typical standard errors; None if no check is needed
+    counts: CountPrior
+    spreads: dict[int, float]  # at half and twice a known count: the posterior's relative sd
+    inner: Inner
+    sampler: Sampler
+    refusal: SamplingError | None  # why there will be no chains
+    nearest: list[DataSet]  # or the data sets that show that the published numbers conflict
+    box: Box  # where a posterior with light tails lies; `inner` has what really bounds it
+    surrogate: dict[str, float] | None
+    description: dict[str, Any]  # the key `experiment` of `posterior.json`
+    notes: list[str]
+    shown: Floats  # (rows, inputs + 3): a table's x, y and its bar's ends, or surviving points
+
+    @property
+    def model(self) -> Model:
+        return self.nominal.model
+
+    @property
+    def is_refused(self) -> bool:
+        return bool(self.refusal or self.nearest)
+
+    def natural(self, theta: Floats) -> Floats:
+        """The parameters as the user named them, from the engine's (coordinates, …)."""
+        rows = zip(theta, self.logarithmic, strict=False)
+        return np.array([np.exp(row) if log else row for row, log in rows])
+
+    def curve(self, x: Floats, samples: Floats) -> Floats:
+        """(points, samples): the model at `x` (points, inputs), for `samples` (samples, p)."""
+        with np.errstate(all="ignore"):
+            theta = np.where(self.logarithmic, np.log(samples), samples).T
+            return self.nominal.noise.observable(self.model.values(x, theta))

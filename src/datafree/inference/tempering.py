@@ -1,0 +1,56 @@
+"""Weights, thinning and the steps of tempered sequential Monte Carlo (Del Moral et al. 2006)."""
+
+import numpy as np
+from scipy import linalg
+
+from datafree.support.arrays import Floats, Ints
+
+
+def normalised(log_weights: Floats) -> Floats:
+    weights = np.exp(log_weights - log_weights.max())
+    return weights / weights.sum()
+
+
+def log_mean(log_weights: Floats) -> float:
+    """The logarithm of the weights' mean."""
+    top = log_weights.max()
+    return float(top + np.log(np.exp(log_weights - top).mean()))
+
+
+def effective_size(weights: Floats) -> float:
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def resample(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """Indices in proportion to `weights`, by systematic resampling, in rising order."""
+    edges = np.cumsum(weights)
+    return np.searchsorted(edges, edges[-1] * (np.arange(count) + rng.random()) / count)
+
+
+def thinned(total: int, most: int) -> Ints:
+    """At most so many indices, evenly spaced."""
+    count = min(most, total)
+    return (np.arange(count) * total + total // 2) // count
+
+
+def decisive(rows: Floats) -> Ints:
+    """The p rows of a Jacobian (points, p) that best determine all p; thinning may miss them."""
+    return linalg.qr(rows.T, mode="r", pivoting=True, check_finite=False)[1][: rows.shape[1]]
+
+
+def next_power(log_weights: Floats, power: float, wanted_size: float) -> float:
+    """The highest power, up to 1, whose step from `power` leaves about that effective size."""
+    finite = log_weights[np.isfinite(log_weights)]
+    finite = finite - finite.max()
+
+    def is_gentle(step: float) -> bool:
+        return effective_size(np.exp(step * finite)) >= wanted_size
+
+    step = 1.0 - power
+    if is_gentle(step):
+        return 1.0
+    while not is_gentle(step):
+        step /= 4
+    for factor in (2.0, 2.0**0.5, 2.0**0.25):
+        step *= factor if is_gentle(factor * step) else 1.0
+    return power + step

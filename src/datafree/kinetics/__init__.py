@@ -1,0 +1,1 @@
+"""Chemical kinetics: mechanisms, published rates, and bands on what they predict."""

@@ -1,0 +1,172 @@
+"""A gas whose rates can be changed. Studies and `propagate` change them here and nowhere else."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import cantera as ct
+import numpy as np
+
+from datafree.kinetics.chemistry.channels import Channels, Located, Part
+from datafree.kinetics.chemistry.scaling import (
+    LIMIT_KEYS,
+    Limit,
+    RateData,
+    Scaling,
+    arrhenius_parameters,
+    basis,
+    scaled,
+)
+from datafree.support.arrays import Floats
+
+Changes = Mapping[Part, Scaling]
+
+
+def _locked_reactions(gas: ct.Solution) -> set[int]:
+    """Those that Cantera cannot modify in place.
+
+    It keeps falloff and chemically activated rates of one shape, such as Troe's, in one list, and
+    replaces only those that are of the same type as the first.
+    """
+    first: dict[str, str] = {}
+    return {
+        index
+        for index, rate in enumerate(reaction.rate for reaction in gas.reactions())
+        if isinstance(rate, ct.FalloffRate)
+        and first.setdefault(rate.sub_type, rate.type) != rate.type
+    }
+
+
+class Mechanism:
+    """Changing a part that `is_locked` puts a new `Solution` in the place of `gas`."""
+
+    def __init__(self, gas: ct.Solution) -> None:
+        self.gas, self.channels = gas, Channels(gas)
+        self.changes: Changes = {}  # in force now, relative to the own rates
+        self._own: dict[int, RateData] = {}
+        self._rewritten: set[int] = set()
+        self._locked = _locked_reactions(gas)
+
+    def own_rate(self, reaction: int) -> RateData:
+        if reaction not in self._own:
+            self._own[reaction] = dict(self.gas.reaction(reaction).input_data)
+        return self._own[reaction]
+
+    def is_locked(self, part: Part) -> bool:
+        return not self._locked.isdisjoint(self.channels[part.channel].reactions)
+
+    def _write(self, rates: Mapping[int, Any]) -> None:
+        old = self.gas
+        new = {index: ct.Reaction.from_dict(rate, old) for index, rate in rates.items()}
+        if self._locked.isdisjoint(new):
+            for index, reaction in new.items():
+                old.modify_reaction(index, reaction)
+            return
+        self.gas = ct.Solution(
+            name=old.name,
+            thermo=old.thermo_model,
+            kinetics="gas",
+            transport_model=old.transport_model,
+            species=old.species(),
+            reactions=[new.get(index, each) for index, each in enumerate(old.reactions())],
+        )
+        for index in range(old.n_reactions):
+            self.gas.set_multiplier(old.multiplier(index), index)
+
+    def _rates_with(self, changes: Iterable[tuple[Part, Scaling]]) -> dict[int, RateData]:
+        rates: dict[int, RateData] = {}
+        for part, scaling in changes:
+            for index in self.channels.reactions(part):
+                rates[index] = scaled(rates.get(index) or self.own_rate(index), scaling, part.limit)
+        return rates
+
+    def _put(
+        self, channels: set[int], changes: Iterable[tuple[Part, Scaling]], in_expressions: bool
+    ) -> None:
+        """Give these channels their own rates with these changes, and no others."""
+        multipliers = {index: 1.0 for each in channels for index in self.channels[each].reactions}
+        reshaped = []
+        for part, scaling in changes:
+            # Cantera's derivatives of a rate that depends on pressure are wrong under a multiplier.
+            if not (in_expressions or self.channels[part.channel].depends_on_pressure):
+                for index in self.channels.reactions(part):
+                    multipliers[index] *= scaling.factor
+                scaling = scaling._replace(factor=1.0)
+            if scaling != Scaling():
+                reshaped.append((part, scaling))
+        rates = self._rates_with(reshaped)
+        stale = (self._rewritten & multipliers.keys()) - rates.keys()
+        self._rewritten |= rates.keys()
+        self._write(rates | {index: self.own_rate(index) for index in stale})
+        self._rewritten -= stale
+        for index, multiplier in multipliers.items():
+            self.gas.set_multiplier(multiplier, index)
+
+    def set_rates(self, changes: Changes, in_expressions: bool = False) -> None:
+        """Scale these parts of the own rates, and undo every earlier change.
+
+        Cantera's multipliers are faster than new expressions, but a written file leaves them out.
+        """
+        # Until all are in force, either set of changes may need undoing.
+        self.changes = {**self.changes, **changes}
+        self._put({part.channel for part in self.changes}, changes.items(), in_expressions)
+        self.changes = changes
+
+    def nudge(self, part: Part, scaling: Scaling) -> None:
+        """Scale one part further than `changes` says, until it is nudged by `Scaling()`."""
+        in_force = [(each, by) for each, by in self.changes.items() if each.channel == part.channel]
+        self._put({part.channel}, [*in_force, (part, scaling)], in_expressions=False)
+
+    def adopt(self, changes: Changes) -> None:
+        """Make the scaled rates the own ones."""
+        self.set_rates({})
+        rates = self._rates_with(changes.items())
+        self._own |= rates
+        self._write(rates)
+
+    def set_own_a(self, reaction: int, a: float) -> None:
+        """Give one Arrhenius expression another A, in m³, kmol and s. 0 switches it off."""
+        rate = self.own_rate(reaction)
+        constants = {**rate["rate-constant"], "A": a}
+        self._own[reaction] = {**rate, "rate-constant": constants}
+        self._write({reaction: self._own[reaction]})
+
+    def order(self, located: Located, limit: Limit = "") -> float:
+        """The order of the rate constant in the direction that was written."""
+        reaction = self.gas.reaction((located.along or located.against)[0])
+        powers = reaction.reactants | reaction.orders if located.along else reaction.products
+        has_collider = bool(reaction.third_body and reaction.third_body.mass_action)
+        # A chemically activated rate has the reaction's own order at low pressure.
+        activated = reaction.rate.type == "chemically-activated"
+        shift = {"": 0, "k0": int(not activated), "kinf": -int(activated)}[limit]
+        return sum(powers.values()) + has_collider + shift
+
+    def rate_constants(
+        self,
+        located: Located,
+        limit: Limit,
+        temperatures_k: Floats,
+        pressure_pa: float,
+        bath: Floats,
+    ) -> Floats:
+        """The channel's total k in the direction that was written, in m³, kmol and s.
+
+        `bath` holds mole fractions; a collider that was named takes its place. k is 0 if the
+        mechanism runs only the other way.
+        """
+        gas, indices = self.gas, [*located.along, *located.against]
+        is_along = np.arange(len(indices)) < len(located.along)
+        forward, reverse = np.empty((2, len(temperatures_k), len(indices)))
+        for row, kelvin in enumerate(temperatures_k):
+            gas.TPX = kelvin, pressure_pa, {located.collider: 1} if located.collider else bath
+            forward[row] = gas.forward_rate_constants[indices]
+            reverse[row] = gas.reverse_rate_constants[indices]
+        constants = np.where(is_along, forward, reverse)
+        for column, index in enumerate(indices):
+            if limit:
+                a, *shape = arrhenius_parameters(self.own_rate(index)[LIMIT_KEYS[limit]])
+                at_limit = a * np.exp(basis(temperatures_k)[:, 1:] @ shape)
+                constants[:, column] *= at_limit / forward[:, column]
+            third_body = gas.reaction(index).third_body
+            if located.collider and third_body and (third_body.mass_action or limit == "k0"):
+                constants[:, column] *= third_body.efficiency(located.collider)
+        return constants.sum(axis=1)

@@ -1,0 +1,192 @@
+"""How a file describes a combustion experiment."""
+
+import re
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
+
+from datafree.study.documents import Section
+from datafree.study.printed import Printed
+from datafree.support.files import user_path
+
+if TYPE_CHECKING:
+    import pint
+
+_POWER_OF_UNIT = r"[^\W\d]+(?: ?(?:\^|\*\*) ?-?\d)?"
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+|\s*[×x·*]\s*10\S+)?+"
+_QUANTITY = re.compile(rf"({_NUMBER})\s*({_POWER_OF_UNIT}(?:[ */]+{_POWER_OF_UNIT})*)")
+
+
+@cache
+def units() -> "pint.UnitRegistry":
+    import pint
+
+    registry: pint.UnitRegistry = pint.UnitRegistry()
+    for alias in ("torr = Torr", "atm = Atm = ATM", "bar = Bar = BAR", "psi = psia"):
+        registry.define(f"@alias {alias}")
+    return registry
+
+
+def convert(text: Any, unit: str) -> float:
+    """A quantity such as '10 atm', as a number of `unit`."""
+    if match := _QUANTITY.fullmatch(str(text).strip()):
+        number, given = Printed.parse(match[1]).value, match[2]
+        if given == unit:
+            return number  # pint takes half a second to load its units.
+        from pint import PintError
+
+        with suppress(PintError, ValueError):
+            return float(units().Quantity(number, given).m_as(unit))
+    raise ValueError(f"{text!r} is not a number and a unit like {unit}")
+
+
+def _seconds(given: Any) -> Any:
+    return convert(given, "s") if _QUANTITY.fullmatch(str(given).strip()) else given
+
+
+Formula = Annotated[str, BeforeValidator(str)]
+Pascals = Annotated[PositiveFloat, BeforeValidator(lambda text: convert(text, "Pa"))]
+Seconds = Annotated[PositiveFloat, BeforeValidator(_seconds)]
+
+
+class Ignition(Section):
+    """What defines the delay: `steepest_temperature`, or one of these keys."""
+
+    shorthand = Literal["steepest_temperature"]
+
+    temperature: PositiveFloat | None = None
+    temperature_rise: PositiveFloat | None = None
+    peak: str | None = None
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _one_definition(cls, given: Any, validate: Any) -> Any:
+        if given == "steepest_temperature":
+            return validate({})
+        if isinstance(given, Ignition) or (isinstance(given, dict) and len(given) == 1):
+            return validate(given)
+        raise ValueError(
+            "give one of steepest_temperature, {temperature: 1500}, {temperature_rise: 400}"
+            " or {peak: OH}"
+        )
+
+
+class Profile(Section):
+    """A species' mole fraction. A study takes the times from its input t."""
+
+    species: str
+    times: list[Seconds] = Field(default_factory=list)
+
+
+class Experiment(Section):
+    """A mixture and what is observed of it, apart from its temperature and pressure."""
+
+    mechanism: str
+    phase: str | None = None
+    mixture: str | dict[str, float]
+    observable: Literal["flame_speed"] | Profile | None = None  # None is the ignition delay
+    reactor: Literal["constant_pressure", "constant_volume"] | None = None
+    ignition: Ignition | None = None
+    transport: Literal["multicomponent", "mixture_averaged"] = "multicomponent"  # of a flame
+
+    @field_validator("mixture")
+    @classmethod
+    def _not_negative(cls, mixture: str | dict[str, float]) -> str | dict[str, float]:
+        """Cantera would drop the species."""
+        if isinstance(mixture, str):
+            negative = re.findall(r"([^\s,]+)\s*:\s*-", mixture)
+        else:
+            negative = [name for name, amount in mixture.items() if amount < 0]
+        if negative:
+            raise ValueError(f"the amount of {negative[0]} is negative")
+        return mixture
+
+    @field_validator(
+        "observable",
+        mode="before",
+        json_schema_input_type=Literal["ignition_delay", "flame_speed"] | Profile | None,
+    )
+    @classmethod
+    def _one_observable(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            return Profile.model_validate(given)
+        if given in (None, "ignition_delay"):
+            return None
+        if given == "flame_speed" or isinstance(given, Profile):
+            return given
+        raise ValueError("give ignition_delay, flame_speed or {species: OH, times: [10 us, 20 us]}")
+
+    @model_validator(mode="after")
+    def _has_what_it_needs(self) -> Self:
+        if not self.reactor and self.observable != "flame_speed":
+            raise ValueError("reactor: is missing; give constant_pressure or constant_volume")
+        if not self.ignition and not self.observable:
+            raise ValueError("ignition: is missing; give one like {temperature_rise: 400}")
+        return self
+
+    def mechanism_file(self, folder: Path) -> str:
+        """A file by the study if there is one; else a name for Cantera to find among its own."""
+        beside = folder / user_path(self.mechanism)
+        return str(beside.resolve()) if beside.exists() else self.mechanism
+
+
+class UncertainReaction(Section):
+    """Each entry is a formula in the parameters. A is in cm, mol and s."""
+
+    equation: str
+    A: Formula | None = None
+    b: Formula | None = None
+    Ea: Formula | None = None
+    multiplier: Formula | None = None
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not (self.A or self.b or self.Ea or self.multiplier):
+            raise ValueError("give at least one of A, b, Ea and multiplier")
+        return self
+
+
+class CanteraModel(Experiment):
+    reactions: Annotated[list[UncertainReaction], Field(min_length=1)]
+    temperature: PositiveFloat | None = None
+    pressure: Pascals | None = None
+    pressure_unit: str | None = None
+    time_unit: str = "s"
+    speed_unit: str = "m/s"
+    energy_unit: str = "cal/mol"
+
+    @field_validator("pressure_unit", "time_unit", "speed_unit", "energy_unit")
+    @classmethod
+    def _is_unit(cls, unit: str, info: Any) -> str:
+        kind = info.field_name.removesuffix("_unit")
+        like = {"pressure": "Pa", "time": "s", "speed": "m/s", "energy": "J/mol"}[kind]
+        if (unit, like) != ("K", "J/mol"):
+            convert(f"1 {unit}", like)
+        return unit
+
+    @model_validator(mode="after")
+    def _times_are_an_input(self) -> Self:
+        if isinstance(self.observable, Profile) and self.observable.times:
+            raise ValueError("observable.times: a study gives its times as the input t")
+        return self
+
+    @property
+    def output_unit_si(self) -> float:
+        if self.observable == "flame_speed":
+            return convert(f"1 {self.speed_unit}", "m/s")
+        return 1.0 if self.observable else convert(f"1 {self.time_unit}", "s")
+
+    def check_inputs(self, names: list[str]) -> None:
+        """Raises a ValueError unless the inputs are just what the keys leave open."""
+        is_open = {"T": not self.temperature, "P": not self.pressure}
+        is_open["t"] = isinstance(self.observable, Profile)
+        if {*names} != {name for name in is_open if is_open[name]} or not (
+            self.pressure or self.pressure_unit
+        ):
+            raise ValueError(
+                "needs the input T in kelvin or a `temperature`; a `pressure`, or the input P and"
+                f" a `pressure_unit`; and {'the input t' if is_open['t'] else 'no other input'}"
+            )

@@ -1,0 +1,140 @@
+"""An ignition delay, a flame speed or a mole fraction, as a function of rate parameters."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import cantera as ct
+import numpy as np
+import sympy
+
+from datafree.kinetics.chemistry.channels import Located, Part
+from datafree.kinetics.chemistry.loading import cantera_message
+from datafree.kinetics.chemistry.mechanism import Mechanism
+from datafree.kinetics.chemistry.observable import Observable, State
+from datafree.kinetics.chemistry.profiles import SpeciesProfile
+from datafree.kinetics.chemistry.scaling import GAS_CONSTANT, Scaling, arrhenius_parameters
+from datafree.kinetics.chemistry.setups import set_up
+from datafree.kinetics.keys import CanteraModel, UncertainReaction, convert
+from datafree.models.callback import CallbackModel
+from datafree.models.expression import parse
+from datafree.support.arrays import Floats
+from datafree.support.errors import InputError, SimulationError
+
+M3_PER_KMOL_IN_CM3_PER_MOL = 1e-3
+
+
+@dataclass
+class _UncertainRate:
+    """What all of a study's entries say about one channel."""
+
+    own: Scaling = field(default_factory=Scaling)  # the A, b and Ea/R that the formulas replace
+    reaction: int | None = None  # whose those are
+    a_to_si: float = 1.0
+    formulas: dict[str, Callable[..., float]] = field(default_factory=dict)
+
+    def replace(self, mechanism: Mechanism, located: Located) -> None:
+        """Take A, b and Ea to be those of the reaction as it was written."""
+        channel = mechanism.channels[located.channel]
+        reversible = [mechanism.gas.reaction(index).reversible for index in channel.reactions]
+        is_duplicate = len(located.along) > 1 or (len(reversible) > 1 and any(reversible))
+        if is_duplicate or channel.forms != {"Arrhenius"}:
+            raise ValueError(
+                f"{channel.text!r} is a duplicate or depends on pressure, so it has no single A,"
+                " b and Ea; give it a multiplier"
+            )
+        if not located.along:
+            raise ValueError(f"the mechanism's A, b and Ea are for {channel.text!r}; write it so")
+        if self.reaction not in (None, located.along[0]):
+            raise ValueError("an earlier entry sets its reverse, and the two move together")
+        self.reaction = located.along[0]
+        self.own = arrhenius_parameters(mechanism.own_rate(self.reaction)["rate-constant"])
+        self.a_to_si = M3_PER_KMOL_IN_CM3_PER_MOL ** (mechanism.order(located) - 1)
+
+    def fill_placeholder(self, mechanism: Mechanism) -> None:
+        """An A of 0 that the study replaces cannot be scaled, and its value is of no account."""
+        if self.reaction is not None and "A" in self.formulas and not self.own.factor:
+            mechanism.set_own_a(self.reaction, 1.0)
+            self.own = self.own._replace(factor=1.0)
+
+    def scaling(self, parameters: list[float], ea_to_kelvin: float) -> Scaling:
+        given = {key: formula(*parameters) for key, formula in self.formulas.items()}
+        factor = given["A"] * self.a_to_si / self.own.factor if "A" in given else 1.0
+        exponent = given["b"] - self.own.exponent if "b" in given else 0.0
+        kelvin = given["Ea"] * ea_to_kelvin - self.own.kelvin if "Ea" in given else 0.0
+        return Scaling(factor * given.get("multiplier", 1.0), exponent, kelvin)
+
+
+@dataclass
+class KineticsModel(CallbackModel):
+    """The inputs are those of T in kelvin, the pressure P and the time t that the study varies."""
+
+    spec: CanteraModel
+    folder: Path
+    cost_s = 1e-2
+
+    def _add_entry(
+        self, mechanism: Mechanism, rates: dict[Part, _UncertainRate], entry: UncertainReaction
+    ) -> None:
+        try:
+            located = mechanism.channels.find(entry.equation)
+        except LookupError:
+            nearest = mechanism.channels.nearest(entry.equation)
+            cause = f"the mechanism has no {entry.equation!r}; the nearest is {nearest!r}"
+            raise ValueError(cause) from None
+        rate = rates.setdefault(Part(located.channel), _UncertainRate())
+        if entry.A or entry.b or entry.Ea:
+            rate.replace(mechanism, located)
+        free = {name: sympy.Dummy() for name in self.arguments.fitted}
+        symbols = free | self.arguments.fixed
+        for key, text in entry.model_dump(exclude={"equation"}, exclude_none=True).items():
+            if key in rate.formulas:
+                raise ValueError(
+                    f"an earlier entry gives the {key} of this reaction or its reverse"
+                )
+            rate.formulas[key] = sympy.lambdify(list(free.values()), parse(text, symbols), "math")
+        rate.fill_placeholder(mechanism)
+
+    def load(self) -> tuple[Observable, dict[Part, _UncertainRate]]:
+        """Raises an `InputError` that starts with the key at fault."""
+        if "chemistry" not in self.live:
+            observable = set_up(self.spec, self.folder)
+            rates: dict[Part, _UncertainRate] = {}
+            for number, entry in enumerate(self.spec.reactions):
+                try:
+                    self._add_entry(observable.mechanism, rates, entry)
+                except ValueError as error:
+                    raise InputError(f"reactions.{number}: {error}") from None
+            self.live["chemistry"] = observable, rates
+        return self.live["chemistry"]
+
+    def evaluate(self, named: dict[str, Floats]) -> Floats:
+        (observable, rates), spec = self.load(), self.spec
+        kelvin = spec.temperature or named["T"]
+        pascals = spec.pressure or named["P"] * convert(f"1 {spec.pressure_unit}", "Pa")
+        times_s = named.get("t", 0.0) * convert(f"1 {spec.time_unit}", "s")
+        joules = (
+            GAS_CONSTANT if spec.energy_unit == "K" else convert(f"1 {spec.energy_unit}", "J/kmol")
+        )
+        fitted = [named[name] for name in self.arguments.fitted]
+        points = np.column_stack(np.broadcast_arrays(kelvin, pascals, *fitted))
+        times_s = np.broadcast_to(times_s, len(points))
+
+        # One integration serves all the times that share their state and rates.
+        cases, case_of_point = np.unique(points, axis=0, return_inverse=True)
+        values = np.empty(len(points))
+        for case, (temperature, pressure, *parameters) in enumerate(cases.tolist()):
+            chosen = case_of_point == case
+            if isinstance(observable, SpeciesProfile):
+                observable.times_s = times_s[chosen].tolist()
+            try:
+                observable.mechanism.set_rates(
+                    {part: rates[part].scaling(parameters, joules / GAS_CONSTANT) for part in rates}
+                )
+                values[chosen] = observable.values(State(temperature, pressure))
+            except (SimulationError, ct.CanteraError, ArithmeticError, ValueError) as error:
+                pairs = zip(self.arguments.fitted, parameters, strict=True)
+                where = ", ".join(f"{name} = {value:.5g}" for name, value in pairs)
+                cause = f"{cantera_message(error)} (from {temperature:.0f} K, with {where})"
+                raise SimulationError(cause) from None
+        return values / spec.output_unit_si

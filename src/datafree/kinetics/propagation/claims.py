@@ -1,0 +1,173 @@
+"""Each row as a claim on one part of a mechanism: how far its k lies from the mechanism's.
+
+A departure is a change of (ln A, n, Ea/R). It is the same for both directions of a reaction and
+for every collider, so rows that were written in different ways can be compared and combined.
+"""
+
+import math
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from datafree.kinetics.chemistry.channels import Part
+from datafree.kinetics.chemistry.equations import EquationParser
+from datafree.kinetics.chemistry.mechanism import Mechanism
+from datafree.kinetics.chemistry.scaling import basis
+from datafree.kinetics.propagation.matching import TEMPERATURES, USED, Match, Matcher, ln_k
+from datafree.kinetics.rates.band import Band
+from datafree.kinetics.rates.outcome import Outcome
+from datafree.support.arrays import Floats
+from datafree.support.errors import InputError
+
+# An equilibrium constant is only nearly of the Arrhenius form. A fit through it is made for the
+# row's range, and held with this weight to the temperatures that a mechanism works at.
+WORKING_K = 1 / np.linspace(1 / 2500, 1 / 300, TEMPERATURES)
+WORKING_WEIGHT = 0.1
+# Two rates this many times apart, beyond three of their own sds, are a slip and no disagreement.
+SLIP = 100
+
+
+@dataclass(frozen=True)
+class Claim:
+    outcome: Outcome
+    part: Part  # Its channel is negative for a lender that is not in the mechanism.
+    departure: Floats  # (3,)
+    misfit: float = 0.0  # the most by which the departure misses the row's ln k, in its range
+    is_used: bool = True  # False for a row that only lends its rate
+
+    @property
+    def row(self) -> int:
+        return self.outcome.row
+
+    @property
+    def band(self) -> Band:
+        assert self.outcome.band
+        return self.outcome.band
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether its bars are one laboratory's, rather than a factor that counts every error."""
+        return not (self.outcome.stated and self.outcome.stated.form == "overall")
+
+    @property
+    def kind(self) -> Literal["exchange", "association"]:
+        """Whether both sides have several molecules. A row that is no equation may not."""
+        try:
+            sides = EquationParser([]).parse(self.outcome.reaction).sides
+        except ValueError:
+            return "association"
+        is_exchange = all(sum(count for _, count in side) > 1 for side in sides)
+        return "exchange" if is_exchange else "association"
+
+    @property
+    def laboratory(self) -> str:
+        """The NIST database numbers the fits of one paper after a colon."""
+        paper = re.sub(r"^(\d{4}[A-Z]\S*):\d+$", r"\1", self.outcome.source)
+        return paper or f"row {self.row}"
+
+
+def _merged_duplicates(mechanism: Mechanism, matches: list[Match]) -> dict[int, float]:
+    """New values of A that leave one of each set of duplicates, so that a fit can be their sum."""
+    values: dict[int, float] = {}
+    for match in matches:
+        channel = mechanism.channels[match.part.channel]
+        if not match.rate or len(channel.reactions) < 2 or channel.forms != {"Arrhenius"}:
+            continue
+        reactions = [mechanism.gas.reaction(index) for index in channel.reactions]
+        # Others cannot be merged without changing an equilibrium constant or an efficiency.
+        is_one_way = not channel.backward and not any(each.reversible for each in reactions)
+        bodies = [each.third_body and each.third_body.efficiencies for each in reactions]
+        if (is_one_way or all(each.reversible for each in reactions)) and (
+            bodies.count(bodies[0]) == len(bodies)
+        ):
+            assert match.located
+            kept = (match.located.along or match.located.against)[0]
+            values |= {index: float(index == kept) for index in channel.reactions}
+    return values
+
+
+def _temperatures_k(match: Match) -> Floats:
+    assert match.outcome.band
+    return np.r_[match.outcome.band.curve.temperatures_k(TEMPERATURES), WORKING_K]
+
+
+def _claim(match: Match, ln_ratios: Floats) -> Claim:
+    weights = np.repeat([1, WORKING_WEIGHT], TEMPERATURES) * np.isfinite(ln_ratios)
+    ln_ratios, gradients = np.where(weights, ln_ratios, 0), basis(_temperatures_k(match))
+    departure = np.linalg.lstsq(weights[:, None] * gradients, weights * ln_ratios)[0]
+    misfit = np.abs(gradients @ departure - ln_ratios)[:TEMPERATURES].max()
+    return Claim(match.outcome, match.part, departure, float(misfit), match.kind == USED)
+
+
+def _gap(first: Claim, second: Claim) -> tuple[float, float]:
+    """Between two rows' ln k, and its sd, where their ranges overlap or come nearest."""
+    one, other = first.band.curve, second.band.curve
+    kelvin = np.sqrt([max(one.t_min, other.t_min) * min(one.t_max, other.t_max)])
+    gap = abs(basis(kelvin)[0] @ (first.departure - second.departure))
+    return gap, math.hypot(first.band.sd_ln_k(kelvin)[0], second.band.sd_ln_k(kelvin)[0])
+
+
+def refuse_slips(claims: list[Claim]) -> None:
+    """Raises an `InputError` if a reaction's rows lie in far camps, and none has a majority."""
+    by_part = defaultdict(list)
+    for claim in claims:
+        if claim.is_used:
+            by_part[claim.part].append(claim)
+    for rivals in by_part.values():
+        gaps, sds = np.transpose([[_gap(one, other) for one in rivals] for other in rivals])
+        is_far = gaps - 3 * sds > math.log(SLIP)
+        if is_far.mean(axis=1).min() >= 0.5:
+            one, other = np.argwhere(is_far)[0]
+            raise InputError(
+                f"rows {rivals[one].row} and {rivals[other].row} ({rivals[one].outcome.reaction})"
+                f" are {gaps[one, other] / math.log(10):.1f} decades apart, too far to combine;"
+                " check their A, n, T0 and units, or use choose or leave_out"
+            )
+
+
+def _lenders(matches: dict[int, Match], rows: list[int]) -> list[Match]:
+    """The unused rows that these rest on, at any remove."""
+    reached = list(rows)
+    for row in reached:
+        if (lender := matches[row].outcome.usage.borrowed_row) and lender not in reached:
+            reached.append(lender)
+    return [matches[row] for row in reached[len(rows) :]]
+
+
+def make_claims(matcher: Matcher, matches: list[Match]) -> tuple[list[Claim], dict[int, float]]:
+    """The claims, and the values of A that they presuppose. Those are set in the mechanism."""
+    mechanism = matcher.observable.mechanism
+    used = [match for match in matches if match.kind == USED]
+    parts = {match.part for match in used}
+    lenders = _lenders({match.row: match for match in matches}, [match.row for match in used])
+    # A lender that another row has superseded still says which rate was assumed.
+    superseded = [
+        match
+        for match in lenders
+        if match.kind in ("left_out", "not_chosen", "repeat")
+        and (match.k_over_own or (match.located and not match.rate))
+        and match.part in parts
+    ]
+    merged = _merged_duplicates(mechanism, used)
+    moving = [
+        match
+        for match in used + superseded
+        if match.rate or mechanism.channels[match.part.channel].reactions[0] in merged
+    ]
+
+    def ln_own(match: Match) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.log(matcher.own_k(match, _temperatures_k(match)))
+
+    claimed = {m.row: ln_k(m.rate, _temperatures_k(m)) if m.rate else ln_own(m) for m in moving}
+    for reaction, a in merged.items():
+        mechanism.set_own_a(reaction, a)
+    claims = {m.row: Claim(m.outcome, Part(-m.row), np.zeros(3), is_used=False) for m in lenders}
+    for match in used + superseded:
+        claims[match.row] = Claim(match.outcome, match.part, np.zeros(3), 0.0, match.kind == USED)
+    for match in moving:
+        claims[match.row] = _claim(match, claimed[match.row] - ln_own(match))
+    return [claims[row] for row in sorted(claims)], merged

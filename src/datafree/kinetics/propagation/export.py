@@ -1,0 +1,101 @@
+"""The files that `datafree propagate` writes, but for its report."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from datafree.kinetics.chemistry.loading import load_gas
+from datafree.kinetics.chemistry.mechanism import Changes, Mechanism
+from datafree.kinetics.chemistry.writing import SUFFIXES, UnwritableError, write_mechanism
+from datafree.kinetics.propagation.conditions import MOST_SAMPLES
+from datafree.kinetics.propagation.plan import Plan
+from datafree.kinetics.propagation.summary import Simulated
+from datafree.kinetics.rates.outputs import DELAYS
+from datafree.support.errors import InputError
+from datafree.support.files import write_csv, write_json
+
+PARAMETERS = ("lnA", "n", "Ea_over_R")
+PLACE_COLUMNS = {"temperature_k": "T_K", "pressure_pa": "P_Pa", "time_s": "time_s"}
+VALUE_COLUMNS = {"ignition_delay": "delay_s", "flame_speed": "speed_m_s"}
+COVARIANCE_COLUMNS = (
+    *("number_1", "reaction_1", "parameter_1", "number_2", "reaction_2", "parameter_2"),
+    "covariance",
+)
+
+
+def _covariances(plan: Plan) -> Iterator[list[Any]]:
+    """The upper triangle's entries that are not zero."""
+    spread = plan.spreads["joint"]
+    blocks = [(belief.parts, belief.covariance) for belief in spread.beliefs]
+    presumed = np.diag([spread.presumed_sd**2, 0, 0])
+    blocks += [([plan.parts[position]], presumed) for position in spread.presumed]
+    for parts, covariance in blocks:
+        labels = [
+            (plan.number(part), plan.name(part), parameter)
+            for part in parts
+            for parameter in PARAMETERS
+        ]
+        for first, second in np.argwhere(np.triu(covariance)):
+            yield [*labels[first], *labels[second], covariance[first, second]]
+
+
+def write_results(folder: Path, simulated: Simulated, results: dict[str, Any]) -> None:
+    results_file, runs_file, matches_file, covariance_file, slopes_file = (
+        folder / name for name in DELAYS
+    )
+    plan, places = simulated.plan, simulated.plan.conditions.places
+    where = [PLACE_COLUMNS[key] for key in places[0]]
+    value = VALUE_COLUMNS.get(plan.conditions.quantity, plan.conditions.quantity)
+    runs = (
+        [kind, number or None, *place.values(), found, failure]
+        for (kind, number), run in simulated.runs.items()
+        for place, found, failure in zip(places, *run, strict=True)
+    )
+    write_csv(runs_file, ("rates", "number", *where, value, "failure"), runs)
+
+    matches = results["matches"]
+    write_csv(matches_file, list(matches[0]), (list(match.values()) for match in matches))
+    write_csv(covariance_file, COVARIANCE_COLUMNS, _covariances(plan))
+
+    variances = simulated.variances["joint"]
+    slopes = (
+        [*place.values(), plan.number(part), plan.name(part), *slope, variance]
+        for place, row, by_part in zip(places, simulated.slopes.tolist(), variances, strict=True)
+        for part, slope, variance in zip(plan.parts, row, by_part, strict=True)
+    )
+    header = (*where, "number", "reaction", *(f"d_{name}" for name in PARAMETERS), "variance")
+    write_csv(slopes_file, header, slopes)
+    write_json(results_file, results)
+
+
+def write_mechanisms(folder: Path, plan: Plan, most_samples: int = MOST_SAMPLES) -> None:
+    """The central rates, and then the first joint samples."""
+    conditions, form = plan.conditions, plan.conditions.mechanism_format
+    # With the transport model that ignition does without and flames need.
+    mechanism = Mechanism(load_gas(conditions.mechanism, plan.folder, conditions.phase, True))
+    plan.centre(mechanism)
+
+    def write(name: str, changes: Changes) -> None:
+        try:
+            path = folder / (name + SUFFIXES[form])
+            write_mechanism(mechanism, changes, path, conditions.mechanism)
+        except UnwritableError as error:
+            cause = f"{conditions.mechanism} cannot be written as {form}: {error}"
+            raise InputError(f"mechanism_format: {cause}") from None
+
+    write("published", {})
+    numbers = range(1, min(conditions.write_mechanisms, most_samples) + 1)
+    for number, departures in zip(numbers, plan.spreads["joint"].departures(numbers), strict=True):
+        write(f"sample_{number:04}", plan.changes(departures))
+
+
+def check_writable(plan: Plan, source: Path) -> None:
+    """Rehearse the writing, so that what cannot be written is refused before the run."""
+    with TemporaryDirectory() as folder:
+        try:
+            write_mechanisms(Path(folder), plan, most_samples=1)
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from None

@@ -1,0 +1,239 @@
+"""The content of `delays.json`: bands, where their variance comes from, and each row's fate."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from datafree.kinetics.chemistry.scaling import basis
+from datafree.kinetics.propagation.bands import Estimate, estimate
+from datafree.kinetics.propagation.beliefs import DRAWS
+from datafree.kinetics.propagation.claims import Claim
+from datafree.kinetics.propagation.matching import Match
+from datafree.kinetics.propagation.plan import Plan
+from datafree.kinetics.propagation.trials import Batch, Run
+from datafree.support.arrays import Floats
+from datafree.support.files import plain
+from datafree.support.provenance import provenance
+from datafree.support.randomness import stream
+
+BANDS = ("joint", "independent", "fits_only")
+ORIGINS = ("fits", "laboratories", "evaluated", "presumed")
+UNITS = {"ignition_delay": "s", "flame_speed": "m/s", "mole_fraction": ""}
+MOST_RANKED = 15
+ROUNDING = 1e-9
+# A state with less than this share of the largest variance, such as an equilibrium, ranks nothing.
+SETTLED = 1e-4
+WIDEST_READING = "No fit gives its bars, so they have their widest reading."
+
+
+@dataclass(frozen=True)
+class Simulated:
+    """Everything that was run. Outputs are the conditions' `places`."""
+
+    plan: Plan
+    runs: dict[tuple[str, int], Run]
+    slopes: Floats  # (outputs, parts, 3)
+
+    @classmethod
+    def gather(cls, plan: Plan, original: Run, batches: list[Batch]) -> "Simulated":
+        runs = {key: run for batch in batches for key, run in batch.runs.items()}
+        slopes = {key: each for batch in batches for key, each in batch.slopes.items()}
+        ordered = {key: runs[key] for key in [("published", 0), *plan.trials]}
+        stacked = np.concatenate([slopes[state] for state in sorted(slopes)])
+        return cls(plan, {("original", 0): original} | ordered, stacked)
+
+    @cached_property
+    def variances(self) -> dict[str, Floats]:
+        """(outputs, parts) for each band, to first order."""
+        return {name: spread.variances(self.slopes) for name, spread in self.plan.spreads.items()}
+
+    @cached_property
+    def budgets(self) -> Floats:
+        """(outputs, origins). The laboratories' part is what the rows' own bars do not explain."""
+        plan, whole = self.plan, self.variances["joint"]
+        measured = {claim.part for claim in plan.claims if claim.is_measured}
+        is_measured = np.array([part in measured for part in plan.parts])
+        stated = plan.as_stated.variances(self.slopes)
+        fits, evaluated = stated @ is_measured, stated @ ~is_measured
+        presumed = whole[:, plan.spreads["joint"].presumed].sum(axis=1)
+        laboratories = whole.sum(axis=1) - presumed - fits - evaluated
+        laboratories[laboratories < ROUNDING * whole.sum(axis=1)] = 0
+        return np.column_stack([fits, laboratories, evaluated, presumed]).clip(0)
+
+    def estimates(self, name: str) -> list[Estimate]:
+        """Of ln(value), for each output."""
+        spread = self.plan.spreads[name]
+        if not spread.samples:
+            central = np.log(self.runs["published", 0].values)
+            return [Estimate(np.r_[[each] * 3, 0.0], np.zeros(4), 0) for each in central]
+        numbers = range(1, spread.samples + 1)
+        ln_values = np.log([self.runs[name, number].values for number in numbers]).T
+        linear = np.transpose([np.tensordot(self.slopes, d) for d in spread.departures(numbers)])
+        population = spread.population(self.slopes, max(DRAWS, spread.samples))
+        return [
+            estimate(*each, stream(spread.seed, "bootstrap", output))
+            for output, each in enumerate(zip(ln_values, linear, population, strict=True))
+        ]
+
+
+def _with_units(plan: Plan, values: dict[str, Any]) -> dict[str, Any]:
+    """A delay has each number under a name that ends in its unit, too."""
+    is_delay = plan.conditions.quantity == "ignition_delay"
+    return values | ({f"{key}_s": value for key, value in values.items()} if is_delay else {})
+
+
+def _shares(variances: Floats) -> Floats:
+    return variances / (variances.sum() or np.nan)
+
+
+def _band(plan: Plan, found: Estimate, variances: Floats) -> dict[str, Any]:
+    """Rows that were combined have equal parts of their reaction's share."""
+    names, shares = ("low", "median", "high"), _shares(variances)
+    rows, positions = Counter(claim.part for claim in plan.claims), plan.as_stated.positions
+    return _with_units(plan, dict(zip(names, np.exp(found.values[:3]), strict=True))) | {
+        "sd_ln": found.values[3],
+        "monte_carlo_error": dict(zip((*names, "sd_ln"), found.errors, strict=True)),
+        "failed": found.failed,
+        "first_order_sd_ln": np.sqrt(variances.sum()),
+        "shares": [shares[positions[claim.part]] / rows[claim.part] for claim in plan.claims],
+    }
+
+
+def _range_k(claim: Claim) -> list[float] | None:
+    stated, curve = claim.outcome.stated, claim.band.curve
+    return None if stated and not stated.has_range else [curve.t_min, curve.t_max]
+
+
+def _rows_outside_range(plan: Plan, initial_k: float, slopes: Floats) -> list[int]:
+    rows = []
+    for claim in plan.claims:
+        level, _, tilt = slopes[plan.as_stated.positions[claim.part]]
+        # In a flame, a reaction acts at the temperature that its sensitivities imply.
+        is_flame = plan.conditions.quantity == "flame_speed"
+        kelvin = -level / tilt if is_flame and tilt else initial_k
+        if (ends := _range_k(claim)) and not ends[0] <= kelvin <= ends[1]:
+            rows.append(claim.row)
+    return rows
+
+
+def _states(simulated: Simulated) -> Iterator[dict[str, Any]]:
+    plan = simulated.plan
+    estimates = {name: simulated.estimates(name) for name in plan.spreads}
+    for output, place in enumerate(plan.conditions.places):
+        central = {key: simulated.runs[key, 0].values[output] for key in ("original", "published")}
+        outside = _rows_outside_range(plan, place["temperature_k"], simulated.slopes[output])
+        state = place | _with_units(plan, central) | {"rows_outside_range": outside}
+        for name in BANDS:
+            same = name if name in plan.spreads else "joint"
+            state[name] = _band(plan, estimates[same][output], simulated.variances[same][output])
+        budget = _shares(simulated.budgets[output])
+        yield state | {"budget": dict(zip(ORIGINS, budget, strict=True))}
+
+
+def _ranking(simulated: Simulated) -> dict[str, list[dict[str, Any]]]:
+    """The reactions with the largest share in any state, and those of them that have no row."""
+    plan = simulated.plan
+    shares = np.array([_shares(each) for each in simulated.variances["joint"]])
+    totals = np.nan_to_num(simulated.variances["joint"].sum(axis=1))
+    largest = np.nan_to_num(shares[totals >= SETTLED * totals.max()]).max(axis=0)
+    rows: dict[Any, list[int]] = {part: [] for part in plan.parts}
+    for claim in plan.claims:
+        rows[claim.part].append(claim.row)
+    ranked = [position for position in np.argsort(-largest, kind="stable") if largest[position] > 0]
+
+    def described(positions: list[int]) -> list[dict[str, Any]]:
+        return [
+            {
+                "reaction": plan.name(plan.parts[position]),
+                "rows": rows[plan.parts[position]],
+                "largest_share": largest[position],
+                "shares": shares[:, position],
+                "sensitivities": simulated.slopes[:, position, 0],
+            }
+            for position in positions[:MOST_RANKED]
+        ]
+
+    rowless = [position for position in ranked if not rows[plan.parts[position]]]
+    return {"reactions": described(ranked), "need_a_row": described(rowless)}
+
+
+def _match(plan: Plan, match: Match, claim: Claim | None) -> dict[str, Any]:
+    remarks = [match.detail] if match.detail else []
+    if claim:
+        remarks += [f"for {claim.part.limit}"] if claim.part.limit else []
+        remarks += [] if claim.part.term is None else [f"for term {claim.part.term + 1}"]
+        if match.rate and match.located and not match.located.along:
+            remarks.append("through the equilibrium constant")
+        if claim.misfit > 0.01:
+            remarks.append(f"the mechanism follows it only to {np.expm1(claim.misfit):.0%}")
+        if match.outcome.status == "inconsistent":
+            remarks.append("inconsistent as a fit, so its bars have their widest reading")
+    low, high = match.k_over_own or (None, None)
+    return {
+        "row": match.row,
+        "reaction": match.outcome.reaction,
+        "source": match.outcome.source,
+        "match": match.kind,
+        "mechanism_reaction": plan.channels[match.located.channel].text if match.located else None,
+        "detail": "; ".join(remarks),
+        "k_over_own_low": low,
+        "k_over_own_high": high,
+    }
+
+
+def _used(plan: Plan, claim: Claim, match: dict[str, Any]) -> dict[str, Any]:
+    """A row's offset is its ln k less the combined one, in the middle of its range."""
+    outcome, band = claim.outcome, claim.band
+    middle_k = band.curve.temperatures_k(3)[1:2]
+    centre = plan.as_stated.centres[plan.as_stated.positions[claim.part]]
+    others = [each.row for each in plan.claims if each.part == claim.part and each is not claim]
+    widest = f" {WIDEST_READING}" if outcome.status == "inconsistent" else ""
+    return {
+        "row": claim.row,
+        "reaction": match["mechanism_reaction"],
+        "applies_to": claim.part.limit,
+        "source": outcome.source,
+        "status": outcome.status,
+        "reason": outcome.reason + widest,
+        "detail": match["detail"],
+        "range_k": _range_k(claim),
+        "k_over_own": [match["k_over_own_low"], match["k_over_own_high"]],
+        "combined_with": others,
+        "borrowed_from": outcome.usage.borrowed_row,
+        "offset_ln": float(basis(middle_k)[0] @ (claim.departure - centre)),
+        "own_sd_ln": float(band.sd_ln_k(middle_k)[0]),
+    }
+
+
+def summarise(simulated: Simulated, settings: dict[str, Any]) -> dict[str, Any]:
+    plan, conditions = simulated.plan, simulated.plan.conditions
+    claims = {claim.row: claim for claim in plan.claims}
+    matches = {match.row: _match(plan, match, claims.get(match.row)) for match in plan.matches}
+    # One integration gives a whole profile, and fails if any of its times does.
+    width = max(len(conditions.times_s), 1)
+    failures = Counter(
+        cause
+        for run in simulated.runs.values()
+        for start in range(0, len(run.failures), width)
+        if (cause := max(run.failures[start : start + width]))
+    )
+    results = {
+        "format": 1,
+        "observable": conditions.quantity,
+        "unit": UNITS[conditions.quantity],
+        "samples": conditions.samples,
+        "integrations": len(simulated.runs) * len(conditions.states),
+        "failed": failures.total(),
+        "failures": dict(failures.most_common()),
+        "presumed_reactions": len(plan.spreads["joint"].presumed),
+        "used": [_used(plan, claim, matches[claim.row]) for claim in plan.claims],
+        "states": list(_states(simulated)),
+        **_ranking(simulated),
+        "matches": list(matches.values()),
+        "provenance": provenance(settings | conditions.model_dump(exclude_none=True)),
+    }
+    return plain(results)

@@ -1,0 +1,140 @@
+"""The headers of a table of fits: their other names, their units, and those that are not read."""
+
+import difflib
+import re
+from functools import cache
+
+from datafree.kinetics.rates.units import kelvin_per, rate_constant_units
+from datafree.study.printed import Coverage, plain_number
+from datafree.study.tables import Table
+from datafree.study.tables.headers import loosely, name_and_unit
+from datafree.study.units import same_unit
+from datafree.support.errors import InputError
+
+UNITS = {"A": "A_units", "Ea": "Ea_units"}  # each may be in its number's header instead
+BARS_ON_A = ("A_error", "A_factor", "A_log10_error")
+BARS = (*BARS_ON_A, "n_error", "Ea_error")
+FACTORS = ("k_factor", "k_factor_at_T_max", "f298", "g")
+NAMES = (
+    *("reaction", "source", "A", "n", "Ea", "T0", "T_min", "T_max", *UNITS.values()),
+    *(*BARS, *FACTORS, "points", "coverage", "A_conditional"),
+    *("applies_to", "pressure", "systematic", "borrowed_from", "sensitivity"),
+)
+ALIASES = {
+    "n": ("b", "beta", "Beta", "β"),
+    "n_error": ("b_error", "beta_error", "β_error"),
+    "T0": ("T_ref", "Tref"),
+    "Ea": ("Ea/R", "E/R"),
+    "Ea_error": ("Ea/R_error", "E/R_error"),
+}
+IN_KELVIN = ("T_min", "T_max", "T0", "g")
+# For each column whose unit is checked against the row's, what reads that unit.
+WITH_UNITS = {
+    **dict.fromkeys(("A", "A_error"), rate_constant_units),
+    **dict.fromkeys(("Ea", "Ea_error"), kelvin_per),
+}
+LABELS = ("reaction", "source", "pressure")
+
+_EXPONENT = "(n|b|m|beta|β|(t|temp|temperature)?(exponent|exp|power)(oft)?)"
+_BAR = "(d|δ|delta|u|σ|sigma|sd|std|se|err|error|unc|uncertainty|±)"
+# Names under which a table may mean one of our optional columns. Leaving such a column unread
+# would give its rows a default that the table contradicts.
+LOOKALIKES = {
+    "n": f"{_EXPONENT}(n|b|value|exp|exponent|fit)?",
+    "n_error": f"{_BAR}{_EXPONENT}|{_EXPONENT}{_BAR}",
+    "Ea_error": f"{_BAR}(ea?|eact)|(ea?|eact){_BAR}",
+    "k_factor": f"uf|(uncertainty|overall)factor|{_BAR}(log|log10|ln)?k|k{_BAR}",
+    "applies_to": "(pressure)?limit",
+    "systematic": f"(sys|syst|systematic)({_BAR}|factor)",
+    "T0": "to|t0k|trefk?|(ref|reference)(t|temp|temperature)|(t|temp|temperature)(ref|reference)",
+    "points": r"(n|no\.?|num|number)(of)?(data|obs|pts|points|datapoints)|datapoints",
+    "coverage": "ci|sigmas?|nsigmas?|(confidence|conf)(level|interval)?|coveragefactor",
+    "A_conditional": "conditional",
+    "A": "a?(multiplier|scale|scaling|scalefactor)",
+}
+
+
+@cache
+def _stated_unit(title: str) -> str:
+    name, unit = name_and_unit(title)
+    if re.search(r"/\s*R(?![a-zA-Z])", title):
+        return unit if re.search(r"/\s*R", name) else "K"
+    return "" if unit == "%" or Coverage.in_header(unit) else unit
+
+
+def header_unit(table: Table, name: str) -> str:
+    """The unit that the header of A, Ea or one of their bars states. Ea/R is in K."""
+    return _stated_unit(table.title(name))
+
+
+def _check_unit(table: Table, name: str) -> None:
+    unit = table.unit(name)
+    is_bar = name in (*BARS, *FACTORS, "systematic")
+    if unit in ("", "-") or name in LABELS or (is_bar and Coverage.in_header(unit)):
+        return
+    if unit == "%" and name in ("A_error", "Ea_error", "n_error"):
+        return
+    if name in WITH_UNITS:
+        try:
+            WITH_UNITS[name](header_unit(table, name) or unit)
+        except ValueError as error:
+            raise table.error(name, str(error)) from None
+    elif name in IN_KELVIN:
+        if not same_unit(unit, "K"):
+            raise table.error(name, f"must be in K, not {unit!r}")
+    else:
+        raise table.error(name, f"takes no unit; if {unit!r} changes nothing, drop it")
+
+
+def _meant(table: Table, title: str) -> str | None:
+    """The column of ours that an unread header looks like."""
+    bare = name_and_unit(title)[0]
+    word = loosely(bare)
+    for name in table.wanted.names:
+        if name not in (*LABELS, *WITH_UNITS) and (bare == name or bare in ALIASES.get(name, ())):
+            return name
+    for name, pattern in LOOKALIKES.items():
+        if re.fullmatch(pattern, word) and (name == "A" or not table.has(name)):
+            return name
+    absent = {loosely(name): name for name in table.wanted.names if not table.has(name)}
+    close = difflib.get_close_matches(word, absent, n=1, cutoff=0.88)
+    return absent[close[0]] if close and absent[close[0]] not in LABELS else None
+
+
+def _check_unread(table: Table, position: int) -> None:
+    title = table.header[position].strip()
+    filled = [cell.strip() for cell in table.column(position) if cell.strip("-–— ")]
+    if not filled:
+        return
+    # The first column is often a row's number, as pandas and R write it.
+    is_unnamed = position > 0 and (not title or title.startswith("(merged in"))
+    if is_unnamed and any(plain_number(cell.replace(",", ".")) for cell in filled):
+        raise InputError(
+            f"{table.path}: column {position + 1} has numbers but no name; give it one"
+        )
+    if name := _meant(table, title):
+        advice = f"put it into {table.title(name)!r}" if table.has(name) else f"name it {name!r}"
+        raise InputError(
+            f"{table.path}: column {title!r} looks as if it bears on {name!r}, but would not be"
+            f" read; {advice}, or name it 'note {title}' if it is only a note"
+        )
+
+
+def _n_may_count_points(table: Table) -> bool:
+    if name_and_unit(table.title("n"))[0] != "N" or table.has("points"):
+        return False
+    return any(row.text("n").isdecimal() and float(row.text("n")) > 2 for row in table.rows)
+
+
+def check_headers(table: Table) -> None:
+    """Raises an `InputError` for a header that could give every row another meaning."""
+    if _n_may_count_points(table):
+        raise InputError(
+            f"{table.path}: column 'N' could be the exponent of T or the number of points;"
+            " name it 'n' or 'points'"
+        )
+    for name in table.wanted.names:
+        _check_unit(table, name)
+    for position in range(len(table.header)):
+        if position not in table.read_positions:
+            _check_unread(table, position)

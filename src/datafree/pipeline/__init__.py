@@ -1,1 +1,0 @@
-"""Prepare, chain, conclude: the only way that a study runs."""

@@ -1,1 +1,0 @@
-"""One data set's fit, its quadrature and its draws."""

@@ -1,1 +1,0 @@
-"""Figures and reports. They read results and compute nothing."""

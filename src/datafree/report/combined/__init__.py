@@ -1,1 +1,0 @@
-"""The report on several experiments, or on one with priors or borrowed parameters."""

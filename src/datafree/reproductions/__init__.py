@@ -1,0 +1,1 @@
+"""The paper, the authors' slides, and a case study on hydrogen."""

@@ -1,0 +1,297 @@
+"""Each number and quantitative claim of the paper, beside what this run gave."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from datafree.reproductions.claims import Claim
+from datafree.reproductions.paper.studies import PARAMETERS
+from datafree.support.moments import describe, gaussian_divergence
+
+Results = dict[str, Any]
+
+# As printed in §2.2, §4 and Table 1.
+PRINTED = {
+    "mean": (32.17, 10.73),
+    "sd": (0.58, 0.031),
+    "5% quantile": (31.22, 10.68),
+    "95% quantile": (33.09, 10.78),
+}
+SURROGATE_ERROR = 6e-4
+RATES = {4: (-1.56, -1.05), 8: (-1.09, -0.90), 16: (-0.95, -0.84), 32: (-1.12, -1.00)}
+BATCHES = 20
+
+
+def of_reference(reference: Results) -> Iterator[Claim]:
+    summary, kept = reference["summary"], reference["chain"][reference["burn_in"] :]
+    ours = (
+        summary["mean"],
+        summary["sd"],
+        summary["quantiles"]["0.05"],
+        summary["quantiles"]["0.95"],
+    )
+    for (what, printed), values in zip(PRINTED.items(), ours, strict=True):
+        for name, theirs, value, sd in zip(PARAMETERS, printed, values, PRINTED["sd"], strict=True):
+            share = 0.1 if what == "sd" else 0.25
+            criterion = f"within {share:g} of the printed sd"
+            yield Claim(
+                "§2.2",
+                f"reference {what} of {name}",
+                f"{theirs:g}",
+                f"{value:.5g}",
+                criterion,
+                abs(value - theirs) <= share * sd,
+            )
+
+    correlation = summary["correlation"][0, 1]
+    yield Claim(
+        "Fig. 4",
+        "lnA and lnE are strongly correlated",
+        "a very narrow ridge",
+        f"{correlation:.4f}",
+        "above 0.99",
+        correlation > 0.99,
+    )
+
+    exact = describe(
+        reference["ridges"][0].theta.reshape(2, -1), reference["masses"][0].ravel(), ()
+    )
+    terms = np.hstack([kept[:, :2], (kept[:, :2] - exact["mean"]) ** 2])
+    batches = np.array([part.mean(axis=0) for part in np.array_split(terms, BATCHES)])
+    errors = batches.std(axis=0, ddof=1) / np.sqrt(BATCHES)
+    worst = np.abs((batches.mean(axis=0) - [*exact["mean"], *exact["sd"] ** 2]) / errors).max()
+    ours_text = f"means and variances within {worst:.1f} Monte Carlo errors of quadrature"
+    yield Claim(
+        "Fig. 2",
+        "the adaptive chain estimates the posterior reliably",
+        "good mixing",
+        ours_text,
+        "within 4",
+        worst < 4,
+    )
+
+    low, high = reference["box"]
+    margin = (np.minimum(kept[:, :2] - low, high - kept[:, :2]) / summary["sd"]).min()
+    yield Claim(
+        "§2.2",
+        "the prior's bounds on lnA and lnE do not touch the chain",
+        "no impact",
+        f"it stays {margin:.1f} sd inside",
+        "more than 1 sd",
+        margin > 1,
+    )
+
+    misfit = np.sqrt(np.mean(np.log(reference["fitted_s"] / reference["detailed_s"]) ** 2))
+    noise = summary["noise"]["mean"][0]
+    yield Claim(
+        "Fig. 5",
+        "the one-step model fits the detailed one",
+        "a good fit",
+        f"rms difference {misfit:.1%}",
+        f"below the noise, {noise:.1%}",
+        misfit < noise,
+    )
+
+
+def of_surrogate(test: Results) -> Iterator[Claim]:
+    error = test["relative_rms"]
+    yield Claim(
+        "§4",
+        "the surrogate's relative rms error",
+        f"{SURROGATE_ERROR:.2%}",
+        f"{error:.5%}",
+        "no larger",
+        error <= SURROGATE_ERROR,
+    )
+
+
+def of_chains(reference: Results, paths: Results, log_noise_bounds: list[float]) -> Iterator[Claim]:
+    least, most = paths["log_noise_range"].min(), paths["log_noise_range"].max()
+    margin = min(least - log_noise_bounds[0], log_noise_bounds[1] - most)
+    yield Claim(
+        "§4",
+        "ln σ_d never reaches its prior's bounds",
+        "never",
+        f"from {least:.2f} to {most:.2f}",
+        "0.5 clear of both",
+        margin > 0.5,
+    )
+
+    kept = paths["log_weights"][:, paths["weight_steps"] > paths["burn_in"]]
+    if kept.shape[1] > 1:
+        early, late = (half.mean() for half in np.array_split(kept, 2, axis=1))
+        drift = (late - early) / kept.std()
+        yield Claim(
+            "Fig. 9",
+            "the data's weight is stationary after burn-in",
+            "typical after 500 steps",
+            f"it drifts by {abs(drift):.2f} sd",
+            "below 0.2 sd",
+            abs(drift) < 0.2,
+        )
+
+    nominal = np.interp(paths["kelvin"], reference["kelvin"], np.log(reference["fitted_s"]))
+    near = np.mean(np.abs(np.log(paths["delays_s"]) - nominal) < np.log(2))
+    yield Claim(
+        "Figs. 8, 10",
+        "the data cluster around the nominal model",
+        "well clustered",
+        f"{near:.1%} within a factor of 2",
+        "above 95%",
+        near > 0.95,
+    )
+
+    offsets = (paths["summaries"].mean(axis=(0, 1)) - paths["published"]) / np.repeat(
+        reference["summary"]["sd"], 3
+    )
+    worst = np.abs(offsets).max()
+    yield Claim(
+        "Fig. 11",
+        "the data sets' means and quantiles match the given ones",
+        "general agreement",
+        f"off by up to {worst:.2f} sd on average",
+        "below 0.5 sd",
+        worst < 0.5,
+    )
+
+
+def _between(first: Results, second: Results) -> float:
+    return gaussian_divergence(
+        first["covariance"], second["covariance"], first["mean"] - second["mean"]
+    )
+
+
+def of_pools(reference: Results, pools: Results) -> Iterator[Claim]:
+    whole = pools["chains"][max(pools["chains"])]
+    correlation, divergence = whole["correlation"][0, 1], whole["from_reference"]
+    yield Claim(
+        "Fig. 13",
+        "the pool recovers the correlation",
+        "the same ridge",
+        f"{correlation:.4f}",
+        "above 0.99",
+        correlation > 0.99,
+    )
+    yield Claim(
+        "Fig. 13",
+        "the pool is very close to the reference",
+        "very close",
+        f"KL(reference ‖ pool) = {divergence:.3f}",
+        "below 0.3",
+        divergence < 0.3,
+    )
+    ratios = whole["sd"] / reference["summary"]["sd"]
+    yield Claim(
+        "Fig. 16",
+        "the pool's marginals differ little from the reference's",
+        "minor differences",
+        "sd {:.2f} and {:.2f} times the reference's".format(*ratios),
+        "within 10%",
+        np.abs(ratios - 1).max() < 0.1,
+    )
+
+    single = _between(pools["segments"][1], whole)
+    yield Claim(
+        "Fig. 12",
+        "one data set already gives the pool",
+        "very little change",
+        f"KL(one set ‖ all) = {single:.3f}",
+        "below 0.3",
+        single < 0.3,
+    )
+    scatter = (
+        np.std([pool["mean"] for pool in pools["single_chains"].values()], axis=0) / whole["sd"]
+    )
+    yield Claim(
+        "Fig. 15",
+        "the chains' pools scatter little",
+        "relatively small",
+        f"means scatter by {scatter.max():.3f} sd",
+        "below 0.2 sd",
+        scatter.max() < 0.2,
+    )
+    if 5 in pools["chains"]:
+        five = _between(pools["chains"][5], whole)
+        yield Claim(
+            "Fig. 16",
+            "the pool changes little past five chains",
+            "very little change",
+            f"KL(five ‖ all) = {five:.4f}",
+            "below 0.05",
+            five < 0.05,
+        )
+
+
+def of_counts(studies: list[Results]) -> Iterator[Claim]:
+    """`studies` come in rising order of their points."""
+    if len(studies) < 2:
+        return
+    where = f"N = {', '.join(str(study['points']) for study in studies)}"
+
+    def listed(values: Any) -> str:
+        return f"{', '.join(f'{value:.2f}' for value in values)} for {where}"
+
+    worst = max(_between(first, second) for first in studies for second in studies)
+    ours = f"KL up to {worst:.2f}; sd of lnA {listed(study['sd'][0] for study in studies)}"
+    yield Claim(
+        "§4",
+        "N has a negligible effect on the pool of (lnA, lnE)",
+        "negligible",
+        ours,
+        "KL below 0.1 between any two",
+        worst < 0.1,
+    )
+    widths = [study["log_noise"]["sd"][0] for study in studies]
+    yield Claim(
+        "§4",
+        "the pool of ln σ narrows as N grows",
+        "narrower",
+        f"sd {listed(widths)}",
+        "it falls",
+        all(np.diff(widths) < 0),
+    )
+    middles = [study["log_noise"]["quantiles"]["0.5"][0] for study in studies]
+    yield Claim(
+        "§4",
+        "the pool of ln σ moves lower as N grows",
+        "lower",
+        f"median {listed(middles)}",
+        "it falls",
+        all(np.diff(middles) < 0),
+    )
+
+
+def of_convergence(table: Results) -> Iterator[Claim]:
+    for direction, star in enumerate(("", "*")):
+        if np.isfinite(slope := table["slopes"][direction]):
+            yield Claim(
+                "Fig. 17",
+                f"D{star}_k falls as 1/k",
+                "slope near −1",
+                f"{slope:.3f}",
+                "within 0.2",
+                abs(slope + 1) <= 0.2,
+            )
+        for k, rate in zip(table["sizes"][2:], table["rates"][direction, 2:], strict=True):
+            theirs = RATES[k][direction]
+            ours = f"{rate:.2f}" if np.isfinite(rate) else "undefined, since D does not fall"
+            yield Claim(
+                "Table 1",
+                f"γ{star} at k = {k}",
+                f"{theirs:.2f}",
+                ours,
+                "within 0.3",
+                abs(rate - theirs) <= 0.3,
+            )
+    changes = np.abs(table["rates_from_half"] / table["rates"] - 1)
+    if np.isfinite(changes).any():
+        change = np.nanmedian(changes)
+        yield Claim(
+            "§4",
+            "γ barely changes with half the permutations",
+            "a few percent",
+            f"median change {change:.1%}",
+            "below 10%",
+            change < 0.1,
+        )

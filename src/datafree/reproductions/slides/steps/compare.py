@@ -1,0 +1,63 @@
+"""Pool one demonstration by both rules, and measure each pool against its reference."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from datafree.inference.chain import load_chain
+from datafree.inference.pooling import RULES, pool, solved_parts
+from datafree.inference.tempering import thinned
+from datafree.reproductions.slides.decay import posterior, pushed_forward
+from datafree.reproductions.slides.density import outline
+from datafree.study.inputs import Counts
+from datafree.support.files import load, save
+
+MOST_SETS = 12
+
+
+def run(
+    settings: dict[str, Any],
+    data_file: Path,
+    outcome_file: Path,
+    problem_file: Path,
+    chain_files: list[Path],
+    comparison_file: Path,
+) -> None:
+    name = settings["name"]
+    data = load(data_file)
+    result = load(outcome_file)["posterior"]
+    if result["verdict"] != "consistent":
+        raise RuntimeError(f"slides, {name}: {result['verdict']}: {' '.join(result['reasons'])}")
+    problem, study = load(problem_file)
+    chains = [load_chain(path) for path in chain_files]
+    reference = data["surviving_reference" if name == "imputation" else "reference"]
+    times, pools = data["at_times"]["t"], {}
+    for rule in RULES:
+        theta, _, _, weights = pool(problem, chains, rule)
+        own, prediction = outline(theta[:2], weights), pushed_forward(times, theta[:2], weights)
+        pools[rule] = own | {
+            "shift": (own["mean"] - reference["mean"]) / reference["sd"],
+            "ratio": own["sd"] / reference["sd"],
+            "spread": prediction["sd"] / data["at_times"]["sd"],
+        }
+
+    first = solved_parts(chains)[0][0]
+    shown = map(first.data, thinned(len(first.counts), MOST_SETS))
+    sets = [(data.x[:, 0], data.y) for data in shown]
+    counts = np.concatenate([each.counts for each, _ in solved_parts(chains)])
+    sampled, times_sampled = np.unique(counts, return_counts=True)
+    content = {
+        "pools": pools,
+        "sets": sets,
+        "noise": result["noise"],
+        "diagnostics": result["diagnostics"],
+        "counts": Counts.model_validate(study["points"]).probabilities(),
+        "sampled_counts": (sampled, times_sampled / times_sampled.sum()),
+    }
+    if name == "case2":
+        # By the grid, so that this checks the engine's inner solver too.
+        each = np.array([pushed_forward(times, *posterior(*pair))["quantiles"] for pair in sets])
+        content["quantiles"] = each
+        content["quantile_misses"] = (each - data["at_times"]["quantiles"]) / data["at_times"]["sd"]
+    save(comparison_file, content)

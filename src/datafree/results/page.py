@@ -1,0 +1,56 @@
+"""Self-contained HTML pages. Everything that a template prints is escaped."""
+
+import base64
+import io
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+from markupsafe import Markup, escape
+
+from datafree.support.files import write_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def embedded(picture: "Figure | Path") -> str:
+    """A figure or a PNG file, as the `src` of an image."""
+    if isinstance(picture, Path):
+        png = picture.read_bytes()
+    else:
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+        buffer = io.BytesIO()
+        picture.set_dpi(150)
+        # `savefig` would lay the figure out and draw it twice.
+        FigureCanvasAgg(picture).print_png(buffer)
+        png = buffer.getvalue()
+    return "data:image/png;base64," + base64.b64encode(png).decode()
+
+
+def _number(value: float | None, digits: int = 4) -> str:
+    return "–" if value is None else f"{value:.{digits}g}".replace("-", "−")
+
+
+def _prose(message: str) -> Markup:
+    """A message for the terminal, with its `keys` set as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
+
+
+def render(template: Path, **content: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([template.parent, Path(__file__).parent]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": _number, "prose": _prose}
+    return environment.get_template(template.name).render(**content)
+
+
+def write_page(path: Path, template: Path, **content: Any) -> None:
+    """Render `template`, which extends `page.html`."""
+    write_text(path, render(template, **content))

@@ -1,0 +1,202 @@
+"""What `datafree.infer` and `datafree.load` return. Each library is imported when it is needed."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from numpy.typing import ArrayLike
+
+from datafree.results import words
+from datafree.results.stored import POSTERIOR, REPORT, STUDY_RESULTS, write_posterior
+from datafree.results.words import describe
+from datafree.runs.folder import OutputFolder
+from datafree.support.arrays import Floats
+from datafree.support.files import sparing_home, user_path
+from datafree.support.guest import as_guest, drawing
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from datafree.results.prediction import Predictor
+
+
+class Figures(dict[str, "Figure"]):
+    """Matplotlib figures by name. A notebook shows them all."""
+
+    @drawing()
+    def _repr_html_(self) -> str:
+        from datafree.results.page import embedded
+
+        return "".join(f'<p><img src="{embedded(figure)}"></p>' for figure in self.values())
+
+
+@as_guest()
+def _for_arviz(**groups: dict[str, Floats]) -> Any:
+    if not find_spec("arviz"):
+        raise ModuleNotFoundError("to_arviz() needs ArviZ: pip install arviz", name="arviz")
+    with sparing_home(), warnings.catch_warnings(action="ignore", category=FutureWarning):
+        import arviz  # Version 0.23 warns of the next.
+
+    filled: dict[str, Any] = {name: draws for name, draws in groups.items() if draws}
+    is_before_1 = arviz.__version__.startswith("0.")
+    return arviz.from_dict(**filled) if is_before_1 else arviz.from_dict(filled)
+
+
+class Result:
+    """A study's verdict and posterior. Every key of `posterior.json` is an attribute.
+
+    Lists follow the order of `parameters`. Only a `consistent` result has `mean` and what follows
+    it here, or can be sampled, plotted or used to predict.
+    """
+
+    posterior: dict[str, Any]
+    verdict: Literal["consistent", "inconsistent", "unconverged"]
+    reasons: list[str]
+    notes: list[str]
+    parameters: list[str]
+    summaries: list[dict[str, Any]]
+    diagnostics: dict[str, Any]
+    provenance: dict[str, Any]
+    mean: list[float]
+    sd: list[float | None]  # None where the posterior has no finite sd
+    covariance: list[list[float | None]]
+    correlation: list[list[float]]
+    quantiles: dict[str, list[float]]  # by level, such as "0.05"
+    fit_correlation: dict[str, list[list[float]]]
+    noise: dict[str, Any]
+
+    def __init__(
+        self,
+        posterior: dict[str, Any],
+        samples: Floats | None,
+        traces: Mapping[str, Floats],
+        predictor: "Predictor | None" = None,
+    ) -> None:
+        self.posterior = posterior
+        self._samples = samples
+        self._traces = traces
+        self._predictor = predictor
+
+    def _joint_samples(self) -> Floats:
+        if self._samples is None:
+            raise ValueError(f"there are no samples.\n{self}")
+        return self._samples
+
+    @property
+    @as_guest()
+    def samples(self) -> "pd.DataFrame":
+        """A column for each parameter. Raises a ValueError unless the verdict is `consistent`."""
+        import pandas as pd
+
+        return pd.DataFrame(self._joint_samples(), columns=self.parameters, copy=True)
+
+    @as_guest()
+    def predict(
+        self,
+        table: "Mapping[str, ArrayLike] | pd.DataFrame | None" = None,
+        /,
+        *,
+        quantiles: Sequence[float] = (0.05, 0.5, 0.95),
+        experiment: str | None = None,
+        **inputs: ArrayLike,
+    ) -> "pd.DataFrame":
+        """The model's quantiles over the joint samples, without the noise of a measurement.
+
+        Give each input a number or a list, by its name or as a column of `table`. The answer is
+        indexed by the inputs, and has a column for each quantile. Where a study's experiments have
+        different models, `experiment` names the one to use.
+        """
+        import pandas as pd
+
+        from datafree.results.prediction import Predictor
+        from datafree.study.experiments import NO_INPUT
+
+        samples = self._joint_samples()
+        self._predictor = self._predictor or Predictor.from_settings(self.posterior)
+        predictor = self._predictor.of(experiment)
+        columns = {} if table is None else dict(table)
+        known = {name: columns[name] for name in predictor.inputs if name in columns}
+        if predictor.inputs == [NO_INPUT]:
+            known = {NO_INPUT: 0}
+        x = predictor.points(known | inputs)
+        index = pd.DataFrame(x, columns=predictor.inputs).set_index(predictor.inputs).index
+        return pd.DataFrame(predictor.quantiles(x, samples, quantiles), index, list(quantiles))
+
+    @drawing()
+    def plot(self) -> Figures:
+        """The report's figures: `corner`, `prediction`, `correlations` and others that apply."""
+        from datafree.results.page_of import draw_figures
+
+        return Figures(draw_figures(self.posterior, self._joint_samples()))
+
+    @drawing()
+    def write(self, folder: Path) -> None:
+        """As `save`, to a folder that this run already owns."""
+        from datafree.results.page_of import write_report
+
+        write_posterior(folder / POSTERIOR, self.posterior, self._samples, self._traces)
+        write_report(folder / REPORT, self.posterior, self._samples)
+
+    @as_guest()
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write what `datafree run` writes. It replaces earlier results, and nothing else."""
+        with OutputFolder(user_path(folder), "run", STUDY_RESULTS).local_run() as owned:
+            self.write(owned)
+
+    def to_arviz(self) -> Any:
+        """The chains' draws in their order, so that ArviZ's R-hat and effective size are ours.
+
+        Any other quantity in `diagnostics["mixing"]` is under `sample_stats`. ArviZ 1 gives a
+        `DataTree`, and ArviZ 0.23 an `InferenceData`.
+        """
+        samples = self._joint_samples()
+        traces = dict(self._traces)
+        # The chains' draws are those of the linear pool.
+        is_linear = self.provenance["settings"].get("pooling") == "linear"
+        if is_linear and traces.keys() >= set(self.parameters):
+            draws = {name: traces.pop(name) for name in self.parameters}
+            return _for_arviz(posterior=draws, sample_stats=traces)
+        warnings.warn(
+            "this result's samples are not in the order of its chains, so ArviZ's R-hat and"
+            " effective size of them mean nothing; see its `diagnostics`",
+            stacklevel=2,
+        )
+        return _for_arviz(posterior=dict(zip(self.parameters, samples.T[:, None], strict=True)))
+
+    if not TYPE_CHECKING:  # An editor should flag a misspelt attribute.
+
+        def __getattr__(self, key: str) -> Any:
+            posterior = vars(self).get("posterior", {})
+            if key in posterior:
+                return posterior[key]
+            verdict = posterior.get("verdict")
+            raise AttributeError(f"this result, which is {verdict}, has no {key!r}")
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.posterior]
+
+    def __getitem__(self, key: str) -> Any:
+        return self.posterior[key]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_predictor": None}  # A user's function may not pickle.
+
+    @as_guest()
+    def __repr__(self) -> str:
+        return describe(self.posterior)
+
+    @as_guest()
+    def _repr_html_(self) -> str:
+        from datafree.results.page import render
+
+        return render(
+            Path(__file__).with_name("result.html"),
+            result=self.posterior,
+            verdict=repr(self).partition("\n")[0],
+            rows=words.parameter_rows(self.posterior) if self.verdict == "consistent" else [],
+            words=words,
+        )

@@ -1,0 +1,83 @@
+"""The result files of a study: writing them, and reading them back whichever release wrote them."""
+
+import csv
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from datafree.support.arrays import Floats
+from datafree.support.errors import InputError
+from datafree.support.files import atomic, read_json, write_csv, write_json
+
+if TYPE_CHECKING:
+    from datafree.support.arrays import Floats
+
+
+POSTERIOR = "posterior.json"
+SAMPLES = "samples.csv"
+TRACES = "traces.npz"
+REPORT = "report.html"
+# Only some verdicts have these, so no rule can promise them. They follow the posterior.
+COMPANIONS = (SAMPLES, TRACES)
+STUDY_RESULTS = (POSTERIOR, *COMPANIONS, REPORT)
+
+
+def write_posterior(
+    path: Path, posterior: dict[str, Any], samples: "Floats | None", traces: Mapping[str, "Floats"]
+) -> None:
+    """The companions go first, so that a posterior is never seen without them."""
+    import numpy as np
+
+    if samples is not None:
+        write_csv(path.with_name(SAMPLES), posterior["parameters"], samples.tolist())
+    if samples is not None and traces:
+        with atomic(path.with_name(TRACES)) as scratch:
+            np.savez(scratch, *traces.values(), names=list(traces))
+    write_json(path, posterior)
+
+
+READABLE_FORMATS = (1,)
+
+
+def read_posterior(path: Path) -> dict[str, Any]:
+    try:
+        posterior = read_json(path)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; `datafree run` writes this file") from None
+    except ValueError as error:
+        raise InputError(f"{path}: is damaged: {error}") from None
+    if not (
+        isinstance(posterior, dict) and posterior.keys() >= {"format", "verdict", "parameters"}
+    ):
+        raise InputError(f"{path}: not the result of a study")
+    if posterior["format"] not in READABLE_FORMATS:
+        raise InputError(f"{path}: format {posterior['format']} needs a later datafree")
+    return posterior
+
+
+def read_samples(path: Path, parameters: list[str]) -> Floats:
+    """(samples, p)."""
+    try:
+        header, *rows = csv.reader(path.read_text(encoding="utf-8-sig").splitlines())
+        samples = np.array(rows, float)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (ValueError, csv.Error):
+        raise InputError(f"{path}: is damaged: not a header over rows of numbers") from None
+    if header != parameters or samples.shape[1:] != (len(parameters),):
+        raise InputError(f"{path}: expected samples of {', '.join(parameters)}")
+    return samples
+
+
+def read_traces(path: Path) -> dict[str, Floats]:
+    """By quantity, (chains, draws). Version 0.1.0 kept none."""
+    if not path.exists():
+        return {}
+    try:
+        with np.load(path) as stored:
+            return {str(name): stored[f"arr_{i}"] for i, name in enumerate(stored["names"])}
+    except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
+        raise InputError(f"{path}: is damaged: {error}") from None

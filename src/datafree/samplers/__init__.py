@@ -1,1 +1,0 @@
-"""Hypothetical data sets that agree with what was published."""

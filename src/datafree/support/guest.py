@@ -1,0 +1,120 @@
+"""What every public call does, so that it works in any caller's process and leaves it as it was.
+
+`as_guest` and `drawing` are decorators too. Any number of threads may use them at once.
+"""
+
+import _thread
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
+from types import FrameType
+from typing import Any
+
+from datafree.support.files import sparing_home
+
+# A Python model sets the first for Cantera. threadpoolctl and joblib set the others as they load.
+LIBRARY_VARIABLES = {"SUNLOGGER_WARNING_FILENAME", "KMP_DUPLICATE_LIB_OK", "KMP_INIT_AT_FORK"}
+STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGALRM)
+
+Handler = Callable[[int, FrameType | None], object]
+
+_easel = threading.RLock()
+
+
+class Shared:
+    """A context that acts on the whole process: the first thread enters it, and the last leaves."""
+
+    def __init__(self, context: Callable[[], AbstractContextManager[Any]]) -> None:
+        self._context = context
+        self._door = threading.Lock()
+        self._stack = ExitStack()
+        self._inside = 0
+
+    def __enter__(self) -> None:
+        with self._door:
+            if not self._inside:
+                self._stack.enter_context(self._context())
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._door:
+            self._inside -= 1
+            if not self._inside:
+                self._stack.close()
+
+
+@Shared
+@contextmanager
+def _undoing_libraries() -> Iterator[None]:
+    # Cantera, SciPy and SymPy add warning filters as they load.
+    with warnings.catch_warnings(), ExitStack() as stack:
+        stack.callback(setattr, sys, "unraisablehook", sys.unraisablehook)
+        for name in LIBRARY_VARIABLES.difference(os.environ):
+            stack.callback(os.environ.pop, name, None)
+        # tqdm settles the method, after which the caller could no longer choose it.
+        if multiprocessing.get_start_method(allow_none=True) is None:
+            stack.callback(multiprocessing.set_start_method, None, force=True)
+        yield
+
+
+def _is_leaving_a_kernel(frame: FrameType | None) -> bool:
+    """numba runs Python code to hand back an array or a named tuple, and crashes if that raises."""
+    modules = (each.f_globals.get("__name__", "") for each, _ in traceback.walk_stack(frame))
+    return any(name.startswith(("numba.core.serialize", "namedtuple_")) for name in modules)
+
+
+def _outside_kernels(handler: Handler) -> Handler:
+    def handle(number: int, frame: FrameType | None) -> object:
+        if not _is_leaving_a_kernel(frame):
+            return handler(number, frame)
+
+        class Repeat:
+            """Sends the signal again as Python drops it. Any sooner, it would arrive in here."""
+
+            __del__ = staticmethod(partial(_thread.interrupt_main, signal.Signals(number)))
+
+        return Repeat()
+
+    return handle
+
+
+@contextmanager
+def _stopping_safely() -> Iterator[None]:
+    """Have the caller's handlers, such as that of Ctrl-C, wait until they may raise."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in STOPPING_SIGNALS:
+                if callable(handler := signal.getsignal(number)):
+                    stack.callback(signal.signal, number, handler)
+                    signal.signal(number, _outside_kernels(handler))
+        yield
+
+
+@contextmanager
+def as_guest() -> Iterator[None]:
+    """Run with NumPy's usual handling of errors, and undo what our libraries set meanwhile."""
+    with _undoing_libraries, _stopping_safely():
+        import numpy as np
+
+        with np.errstate(all="warn", under="ignore"):
+            yield
+
+
+@contextmanager
+def drawing() -> Iterator[None]:
+    """As a guest, in our figures' style. Matplotlib's settings are global: threads take turns."""
+    with as_guest(), _easel:
+        with sparing_home():
+            import matplotlib.style
+
+            from datafree.results.style import STYLE_FILE
+
+        with matplotlib.style.context(["default", STYLE_FILE]):
+            yield

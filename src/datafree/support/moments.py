@@ -1,0 +1,55 @@
+"""Statistics of weighted points."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from datafree.support.arrays import Floats
+
+LEVELS = (0.025, 0.05, 0.16, 0.25, 0.5, 0.75, 0.84, 0.95, 0.975)
+
+
+def quantiles(values: Floats, weights: Floats, levels: Sequence[float]) -> Floats:
+    """(levels, rows), from `values` (rows, points). Each point's weight is centred on it."""
+    result = np.empty((len(levels), len(values)))
+    for index, row in enumerate(values):
+        order = np.argsort(row)
+        below = np.cumsum(weights[order]) - weights[order] / 2
+        result[:, index] = np.interp(levels, below / weights.sum(), row[order])
+    return result
+
+
+def enclosed(masses: Floats) -> Floats:
+    """For each cell, the probability of all denser ones. Its contours bound credible regions."""
+    order = np.argsort(masses, axis=None)[::-1]
+    result = np.empty(masses.size)
+    result[order] = np.cumsum(masses.ravel()[order])
+    return result.reshape(masses.shape)
+
+
+def correlation(covariance: Floats) -> Floats:
+    """Of a matrix, or of each in a stack."""
+    sd = np.sqrt(np.diagonal(covariance, axis1=-2, axis2=-1))
+    ratios = np.clip(covariance / sd[..., :, None] / sd[..., None, :], -1, 1)
+    return np.where(np.eye(sd.shape[-1]), 1.0, (ratios + np.swapaxes(ratios, -1, -2)) / 2)
+
+
+def describe(values: Floats, weights: Floats, levels: Sequence[float] = LEVELS) -> dict[str, Any]:
+    """The keys of `posterior.json` that describe `values` (parameters, points)."""
+    covariance = np.atleast_2d(np.cov(values, aweights=weights, ddof=0))
+    table = quantiles(values, weights, levels)
+    return {
+        "mean": np.average(values, axis=1, weights=weights),
+        "sd": np.sqrt(np.diag(covariance)),
+        "quantiles": {f"{level:g}": row for level, row in zip(levels, table, strict=True)},
+        "covariance": covariance,
+        "correlation": correlation(covariance),
+    }
+
+
+def gaussian_divergence(truth: Floats, other: Floats, shift: Floats | None = None) -> float:
+    """KL(truth ‖ other) between Gaussians with these covariances, whose means differ by `shift`."""
+    ratio = np.linalg.solve(other, truth)
+    apart = 0.0 if shift is None else shift @ np.linalg.solve(other, shift)
+    return float(0.5 * (np.trace(ratio) - len(truth) - np.linalg.slogdet(ratio)[1] + apart))

@@ -1,0 +1,109 @@
+"""Work on several threads or processes, with the same numbers as on one, and its progress."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, wraps
+from typing import Any, ParamSpec, TypeVar
+
+from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
+
+from datafree.support.guest import Shared
+from datafree.support.process import available_cores, end_with
+
+QUIET_S = 2
+
+
+def _is_watched() -> bool:
+    return "ipykernel" in sys.modules or sys.stderr.isatty()
+
+
+@cache
+def say_once(message: str) -> None:
+    if _is_watched():
+        tqdm.write(message, file=sys.stderr)
+
+
+def progress_bar(total: int, label: str) -> "tqdm[Any]":
+    """Enter it with `with`, and call its `update()`, from any thread, as each piece ends."""
+    return tqdm(
+        total=total,
+        desc=label,
+        delay=QUIET_S,
+        leave=False,
+        disable=not _is_watched(),
+        bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed}, {remaining} to go",
+    )
+
+
+Arguments = ParamSpec("Arguments")
+Item = TypeVar("Item")
+Returned = TypeVar("Returned")
+
+_own = threading.local()
+_controller = cache(ThreadpoolController)
+_blas_limit = Shared(lambda: _controller().limit(limits=1, user_api="blas"))
+
+
+def check_stop() -> None:
+    """Ctrl-C reaches only the main thread. Long loops call this, so that it reaches them too."""
+    stop = getattr(_own, "stop", None)
+    if stop is not None and stop.is_set():
+        raise KeyboardInterrupt
+
+
+def one_blas_thread(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """Our matrices are small. More threads would only spin, and would change the rounding."""
+
+    @wraps(function)
+    def limited(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
+        with _blas_limit:
+            return function(*arguments, **keywords)
+
+    return limited
+
+
+def in_threads(
+    function: Callable[[Item], Returned], items: Iterable[Item], cores: int
+) -> list[Returned]:
+    if cores == 1:
+        return [function(item) for item in items]
+    stop = threading.Event()
+    with ThreadPoolExecutor(cores, initializer=setattr, initargs=(_own, "stop", stop)) as pool:
+        try:
+            return list(pool.map(function, items))
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+
+
+Piece = TypeVar("Piece")
+Done = TypeVar("Done")
+
+# Starting the processes takes about half of this.
+QUICK_S = 3.0
+
+
+def map_on_cores(
+    work: Callable[[Piece], Done],
+    pieces: Sequence[Piece],
+    cores: int | None,
+    expected_s: float,
+    label: str,
+) -> list[Done]:
+    """`work` on each piece, in order. `cores` is None for all; quick work stays in this process."""
+    from joblib import Parallel, delayed
+
+    workers = min(cores or available_cores(), len(pieces)) if expected_s > QUICK_S else 1
+    pool = Parallel(
+        workers or 1, "loky", return_as="generator", initializer=end_with, initargs=(os.getpid(),)
+    )
+    results = []
+    with progress_bar(len(pieces), label) as bar:
+        for done in pool(map(delayed(work), pieces)):
+            results.append(done)
+            bar.update()
+    return results

@@ -1,0 +1,38 @@
+"""What a result records about the software that made it."""
+
+import platform
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from datafree.support.files import digest
+
+PACKAGE = Path(__file__).parents[1]
+LIBRARIES = (
+    *("numpy", "scipy", "numba", "llvmlite", "sympy", "cantera", "chaospy", "numpoly"),
+    *("pandas", "pint", "matplotlib", "snakemake"),
+)
+
+
+def workflow_root() -> Path:
+    """The folder with the Snakefile: inside an installed package, or the checkout's top."""
+    bundled = PACKAGE / "bundled"
+    return bundled if (bundled / "Snakefile").exists() else PACKAGE.parents[1]
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in LIBRARIES}
+
+
+def provenance(settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings, seed included, beside the versions of this code and its libraries."""
+    sources = (path.read_bytes() for path in sorted(PACKAGE.rglob("*.py")))
+    return {
+        "settings": dict(sorted(settings.items())),
+        "datafree": version("datafree"),
+        "source_digest": digest(*sources),
+        "python": platform.python_version(),
+        "libraries": library_versions(),
+    }
