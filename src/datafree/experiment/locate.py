@@ -183,7 +183,7 @@ def locate(experiment: Experiment, model: Model, slow: bool) -> Nominal:
         noise = experiment.noise.at_signal(terms[:, 0])
     except ValueError as error:
         raise study.error("noise", error) from None
-    nominal = Nominal(theta, noise, _weights(experiment), _quantities(experiment, model, theta), x)
+    nominal = Nominal(noise, _weights(experiment), x, theta, _quantities(experiment, model, theta))
 
     roots = nominal.root_weights(x, terms[:, 0])
     for at in x[~((roots > 0) & (roots < np.inf))]:

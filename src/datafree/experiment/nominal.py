@@ -1,5 +1,6 @@
 """The nominal fit, about which designs are made, and what published numbers can say of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -44,24 +45,29 @@ class Quantities:
 
 
 @dataclass(frozen=True)
-class Nominal:
-    theta: Floats  # (p,)
+class Linearised:
+    """A fitted curve and its gradient, which is all that designs need of a fit."""
+
     noise: Noise
     weights: Weights
-    quantities: Quantities
     trial_inputs: Floats  # (points, inputs): an even design
 
-    @property
-    def model(self) -> Model:
-        return self.quantities.model
+    def gradient(self, x: Floats) -> Floats:
+        """(points, 1 + p): the curve, and its derivatives."""
+        raise NotImplementedError
 
     @property
-    def start(self) -> Floats:
-        """Where fits begin. An inferred share is one more coordinate, its logit."""
-        return np.append(self.theta, np.zeros(int(self.noise.infers_share)))
+    def slopes(self) -> Floats:
+        """(quantities, p): the gradient of all that published numbers describe."""
+        return np.eye(self.p)
 
-    def with_model(self, model: Model) -> "Nominal":
-        return replace(self, quantities=replace(self.quantities, model=model))
+    @property
+    def cost_s(self) -> float:
+        return Model.cost_s
+
+    @property
+    def p(self) -> int:
+        return len(self.unit_root)
 
     def root_weights(self, x: Floats, f: Floats) -> Floats:
         """Of the study's `weights`, where the model's output is `f`."""
@@ -73,7 +79,7 @@ class Nominal:
 
     def rows(self, x: Floats) -> Floats:
         """(points, p): the weighted gradient, √W J."""
-        terms = self.model.gradient(x, self.theta)
+        terms = self.gradient(x)
         return terms[:, 1:] / self.widths(x, terms[:, 0])[:, None]
 
     @cached_property
@@ -82,3 +88,46 @@ class Nominal:
         rows = self.rows(self.trial_inputs)
         upper = np.linalg.qr(rows / np.sqrt(len(rows)), mode="r")
         return np.linalg.inv(upper * np.sign(np.diag(upper))[:, None])
+
+
+@dataclass(frozen=True)
+class LinearFit(Linearised):
+    """A curve that is a sum of known functions, each times a parameter."""
+
+    basis: Callable[[Floats], Floats]  # (points, p) from (points, inputs)
+    theta: Floats
+
+    def gradient(self, x: Floats) -> Floats:
+        basis = self.basis(x)
+        return np.column_stack([basis @ self.theta, basis])
+
+
+@dataclass(frozen=True)
+class Nominal(Linearised):
+    """A study's own model, at its published values."""
+
+    theta: Floats  # (p,)
+    quantities: Quantities
+
+    @property
+    def model(self) -> Model:
+        return self.quantities.model
+
+    def gradient(self, x: Floats) -> Floats:
+        return self.model.gradient(x, self.theta)
+
+    @property
+    def slopes(self) -> Floats:
+        return self.quantities.tangents(self.theta)[:, 1:]
+
+    @property
+    def cost_s(self) -> float:
+        return self.model.cost_s
+
+    @property
+    def start(self) -> Floats:
+        """Where fits begin. An inferred share is one more coordinate, its logit."""
+        return np.append(self.theta, np.zeros(int(self.noise.infers_share)))
+
+    def with_model(self, model: Model) -> "Nominal":
+        return replace(self, quantities=replace(self.quantities, model=model))

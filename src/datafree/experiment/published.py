@@ -7,17 +7,17 @@ from typing import Any
 
 from datafree.experiment.layout import Layout
 from datafree.experiment.summaries import (
+    Average,
     Correlation,
     Estimate,
     FitBar,
     FitValue,
-    InputMean,
-    InputSd,
     Mean,
     Quantile,
     ResidualSd,
     RSquared,
     Sd,
+    StandardDeviation,
     Statistic,
 )
 from datafree.study import parameters
@@ -107,9 +107,9 @@ def estimates(study: ExperimentSpec, bars: list[Bar], inputs: list[str]) -> list
 
 
 def statistics(study: ExperimentSpec, layout: Layout) -> Iterator[Statistic]:
-    for kind, name in ((ResidualSd, "residual_sd"), (RSquared, "r_squared")):
+    for of_fit, name in ((ResidualSd, "residual_sd"), (RSquared, "r_squared")):
         if number := getattr(study.fit, name):
-            yield kind("fit", name, number.value, number.rounding)
+            yield of_fit("fit", name, number.value, number.rounding)
     quantities = [*study.fitted, *study.derived]
     for first, second, number in study.correlations:
         pair = quantities.index(first), quantities.index(second)
@@ -119,8 +119,11 @@ def statistics(study: ExperimentSpec, layout: Layout) -> Iterator[Statistic]:
         written = study.inputs.get(each.name)
         if written is None or each.is_known or written.counts:
             continue  # Its mean and sd follow from what is known.
-        if mean := written.mean:
-            place = {"origin": each.middle, "unit": each.high - each.low}
-            yield InputMean(each.name, "mean", mean.value, mean.rounding, input=axis, **place)
-        if sd := written.sd:
-            yield InputSd(each.name, "sd", sd.value, sd.rounding, input=axis)
+        place: dict[str, Any] = {
+            "column": axis,
+            "origin": each.middle,
+            "unit": each.high - each.low,
+        }
+        for kind, name in ((Average, "mean"), (StandardDeviation, "sd")):
+            if number := getattr(written, name):
+                yield kind(each.name, name, number.value, number.rounding, **place)

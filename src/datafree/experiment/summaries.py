@@ -6,7 +6,8 @@ compute it from a data set.
 """
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -130,9 +131,6 @@ class Fitted(NamedTuple):
 class Statistic(Summary):
     statistic: ClassVar[int]  # what `kernels.designs` computes
 
-    input: int = field(default=0, kw_only=True)
-    unit: float = field(default=1.0, kw_only=True)
-
     def scaled(self, value: float) -> float:
         """On the kernel's scale, where a difference reads as a relative error."""
         return math.log(value) if value > 0 else -math.inf
@@ -216,20 +214,44 @@ class Correlation(Statistic):
 
 
 @dataclass(frozen=True, kw_only=True)
-class InputMean(Statistic):
-    statistic = designs.INPUT_MEAN
+class Average(Statistic):
+    """The mean over the points of a `summand`: by default, of one of the inputs' columns.
 
-    origin: float  # the kernel measures from here, in `unit`s
+    Designs keep a table of the summands' sums, so a subclass needs no code in any kernel.
+    """
+
+    statistic = designs.AVERAGE
+
+    column: int
+    origin: float = 0.0  # sums are taken from here, in `unit`s
+    unit: float = 1.0
+
+    def summand(self, x: Floats) -> Floats:
+        """(…,) at `x` (…, columns)."""
+        return x[..., self.column]
+
+    @property
+    def row_of_sums(self) -> Hashable:
+        """Equal for statistics of one summand."""
+        return type(self).summand, self.column
+
+    def centred(self, x: Floats) -> Floats:
+        return (self.summand(x) - self.origin) / self.unit
 
     def scaled(self, value: float) -> float:
         return (value - self.origin) / self.unit
 
     def measure(self, fitted: Fitted) -> float:
-        return float(fitted.x[:, self.input].mean())
+        return float(self.summand(fitted.x).mean())
 
 
-class InputSd(Statistic):
-    statistic = designs.INPUT_SD
+class StandardDeviation(Average):
+    """The summand's standard deviation."""
+
+    statistic = designs.SPREAD
+
+    def scaled(self, value: float) -> float:
+        return Statistic.scaled(self, value / self.unit)
 
     def measure(self, fitted: Fitted) -> float:
-        return float(fitted.x[:, self.input].std(ddof=1))
+        return float(self.summand(fitted.x).std(ddof=1))

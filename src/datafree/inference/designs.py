@@ -6,15 +6,17 @@ prior's discrete choices, and the number of points, against each other.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from datafree.experiment.criteria import Criteria
 from datafree.experiment.layout import CountPrior, Layout, usual_sites
-from datafree.experiment.nominal import Nominal
+from datafree.experiment.nominal import Linearised
+from datafree.experiment.summaries import Average
 from datafree.inference.data_sets import SHOWN_SITES, ContradictionError, Fits, SamplingError
 from datafree.inference.tempering import next_power, normalised, resample
 from datafree.kernels import designs as kernels
@@ -41,11 +43,13 @@ KEPT_SHARE = 0.5
 ROUNDING_TRIALS = 12
 UNDETERMINED = "No layout of so few points determines every parameter; check `points` and `inputs`."
 
+Curve = TypeVar("Curve", bound=Linearised)
+
 
 class Population(NamedTuple):
     designs: Any  # (designs,) of `kernels.designs.DESIGN`
     layouts: Layouts
-    terms: Floats  # (designs, sites, 2 + p); see `kernels.designs.Target`
+    terms: Floats  # (designs, sites, terms); see `kernels.designs.Target`
 
     def at(self, chosen: Ints) -> "Population":
         longest = self.layouts.sites[chosen].max()
@@ -95,10 +99,10 @@ class Designs(NamedTuple):
 
 
 @dataclass(frozen=True)
-class DesignSpace:
+class DesignSpace(Generic[Curve]):
     """A model linearised at its nominal fit, in coordinates where an even design has G ∝ I."""
 
-    nominal: Nominal
+    nominal: Curve
     layout: Layout
     criteria: Criteria
     counts: CountPrior
@@ -110,19 +114,26 @@ class DesignSpace:
     spreads: Floats | None = None  # (conditions,): under the prior; see `tuned`
 
     def terms(self, x: Floats) -> Floats:
-        """(…, 2 + p) at `x` (…, inputs)."""
-        nominal = self.nominal
-        gradient = nominal.model.gradient(x.reshape(-1, x.shape[-1]), nominal.theta)
+        """(…, terms) at `x` (…, inputs)."""
+        gradient = self.nominal.gradient(x.reshape(-1, x.shape[-1]))
         with np.errstate(all="ignore"):  # The kernels reject a design where the model fails.
-            terms = (gradient @ self._whitening).reshape(*x.shape[:-1], len(nominal.theta) + 2)
-        terms[..., -1] = nominal.root_weights(x, terms[..., 0])
+            terms = (gradient @ self._whitening).reshape(*x.shape[:-1], self._whitening.shape[1])
+        for place, row in enumerate(self._summands.values(), start=1 + self.nominal.p):
+            terms[..., place] = row.centred(x)
+        terms[..., -1] = self.nominal.root_weights(x, terms[..., 0])
         return terms
 
     @cached_property
+    def _summands(self) -> dict[Any, Average]:
+        """The rows of the table of sums. An input's mean and its sd share one."""
+        summed = (row for row in self.criteria.statistics if isinstance(row, Average))
+        return {row.row_of_sums: row for row in summed}
+
+    @cached_property
     def _whitening(self) -> Floats:
-        p = len(self.nominal.theta)
-        matrix = np.eye(1 + p, 2 + p)
-        matrix[1:, 1:-1] = self.nominal.unit_root
+        p = self.nominal.p
+        matrix = np.eye(1 + p, 2 + p + len(self._summands))
+        matrix[1:, 1 : 1 + p] = self.nominal.unit_root
         return matrix
 
     @cached_property
@@ -130,7 +141,7 @@ class DesignSpace:
         if self.spreads is None:
             return np.ones(len(self.offsets))
         # More bars than a covariance has entries say the same thing several times over.
-        p = len(self.nominal.theta)
+        p = self.nominal.p
         redundancy = max(len(self.criteria.maps().errors.quantities) / (p * (p + 1) / 2), 1.0)
         own = np.clip(SOFTNESS * self.spreads, *SOFTNESS_LIMITS) * math.sqrt(redundancy)
         return np.hypot(own, self.blurs)
@@ -139,7 +150,7 @@ class DesignSpace:
         """The conditions, and the two sides of each quadratic form with its kind."""
         criteria, root = self.criteria, self.nominal.unit_root
         barred = criteria.maps().errors.quantities
-        slopes = self.nominal.quantities.tangents(self.nominal.theta)[:, 1:]
+        slopes = self.nominal.slopes
         conditional = np.isin(
             barred, [row.quantity for row in criteria.estimates if row.conditional]
         )
@@ -150,8 +161,9 @@ class DesignSpace:
         conditions["index"] = np.arange(len(conditions))
         pairs = [(quantity, quantity) for quantity in barred]
         for condition, row in zip(conditions[len(barred) :], criteria.statistics, strict=True):
-            condition["statistic"], condition["unit"] = row.statistic, row.unit
-            condition["index"] = len(pairs) if row.forms() else row.input
+            condition["statistic"], condition["index"] = row.statistic, len(pairs)
+            if isinstance(row, Average):
+                condition["index"] = list(self._summands).index(row.row_of_sums)
             pairs += row.forms()
         flags = np.append(conditional, np.zeros(len(pairs) - len(barred), bool))
         left, right = (
@@ -168,7 +180,7 @@ class DesignSpace:
         reach = np.abs(self.criteria.intervals).max(axis=0) + 3 * self.softness
         sized = (conditions["statistic"] <= kernels.NOISE) & np.isfinite(reach)
         conditions["pull"][sized] = reach[sized] ** -2 / (reach[sized] ** -2).sum()
-        f = self.nominal.model.values(self.nominal.trial_inputs, self.nominal.theta[:, None])
+        f = self.nominal.gradient(self.nominal.trial_inputs)[:, 0]
         kept_terms = self.terms(self.kept_x)
         return kernels.Target(
             conditions,
@@ -177,17 +189,16 @@ class DesignSpace:
             right,
             conditional,
             float(conditions["pull"][sized] @ reach[sized]),
-            np.array([f.mean(), *(each.middle for each in self.layout.inputs)]),
+            float(f.mean()),
             self.nominal.noise.level,
             self.nominal.noise.infers_share,
-            self.kept_x,
             kept_terms,
             self.kept_y - kept_terms[:, 0],
         )
 
     def _measured(self, population: Population) -> tuple[Floats, Floats, Floats]:
         """Each design's G⁻¹, its misses and its totals. Its score is brought up to date."""
-        size, p = len(population.designs), len(self.nominal.theta)
+        size, p = len(population.designs), self.nominal.p
         space = kernels.workspace(self.target)
         shapes = ((p, p), self.offsets.shape, space[0].totals.shape)
         inverses, misses, totals = (np.full((size, *shape), np.nan) for shape in shapes)
@@ -201,10 +212,10 @@ class DesignSpace:
         designs["share"] = rng.random(size) if noise.infers_share else noise.share
         designs["size"] = self.target.largest_size * rng.uniform(-1, 1, size)
         lost = designs["points"] - len(self.kept_y)
-        layouts = self.layout.draw(lost, self.lost_settings, len(self.nominal.theta), rng)
+        layouts = self.layout.draw(lost, self.lost_settings, self.nominal.p, rng)
         return Population(designs, layouts, self.terms(layouts.x))
 
-    def tuned(self) -> "DesignSpace":
+    def tuned(self) -> Self:
         """With each condition's spread under the prior, so that all chains have one target."""
         population = self._from_prior(min(128, 4 * self._population), stream(0, "spreads"))
         population.designs["size"] = 0.0
@@ -214,15 +225,14 @@ class DesignSpace:
             raise SamplingError(UNDETERMINED)
         return replace(self, spreads=np.ptp(np.quantile(misses, (0.16, 0.84), axis=0), axis=0) / 2)
 
-    def allowing_for(self, roundings: Floats) -> "DesignSpace":
-        """With room for how far the conditions move, where the values lie so far off (p,)."""
-        rng, nominal = stream(0, "roundings"), self.nominal
+    def allowing_for(self, others: Sequence[Curve]) -> Self:
+        """With room for how far the conditions move, if the fit was one of these `others`."""
+        rng = stream(0, "roundings")
         designs, layouts, terms = self._from_prior(ROUNDING_TRIALS, rng)
         designs["size"] = 0.0
         misses, changes = self._measured(Population(designs, layouts, terms))[1], []
-        for signs in rng.choice([-1.0, 1.0], (ROUNDING_TRIALS // 2, len(roundings))):
-            theta = nominal.theta + signs * roundings
-            moved = replace(self, nominal=replace(nominal, theta=theta))
+        for other in others:
+            moved = replace(self, nominal=other)
             with np.errstate(all="ignore"):
                 there = moved._measured(Population(designs, layouts, moved.terms(layouts.x)))[1]
             changes.append(np.abs(there - misses))
@@ -232,18 +242,18 @@ class DesignSpace:
     @cached_property
     def _rounds(self) -> int:
         """Of moves after each step of tempering: one for each condition that binds, or two."""
-        p, bars = len(self.nominal.theta), len(self.criteria.maps().errors.quantities)
+        p, bars = self.nominal.p, len(self.criteria.maps().errors.quantities)
         binding = min(bars, p * (p + 1) // 2) + len(self.criteria.statistics) - 1
         binding -= 2 * int(self.layout.matched.sum())
         return max(1, binding * min(int(self.layout.free.sum()), 2))
 
     @cached_property
     def _population(self) -> int:
-        p, survivors = len(self.nominal.theta), len(self.kept_y)
+        p, survivors = self.nominal.p, len(self.kept_y)
         sites = self.layout.most_sites(
             self.counts.median - survivors, len(self.lost_settings), usual_sites(p)
         )
-        a_site = 40 + p * (p + len(self.offsets)) + 1e9 * p * self.nominal.model.cost_s
+        a_site = 40 + p * (p + len(self.offsets)) + 1e9 * p * self.nominal.cost_s
         return int(
             np.clip(WORK / (a_site * (sites + survivors) * self._rounds), *POPULATION_LIMITS)
         )
@@ -269,20 +279,28 @@ class DesignSpace:
                 new_terms = self.terms(trial.x)
             accept_sites(*state, new_terms, power, rng, space)
 
+    def _moments(self, layouts: Layouts, points: Ints) -> tuple[Floats, Floats]:
+        """Each design's means and sds of the inputs (designs, inputs)."""
+        sites, kept = layouts.sites[:, None], len(self.kept_x)
+        dealt = np.minimum(np.arange(layouts.x.shape[1] + 1), sites) * (points[:, None] - kept)
+        repeats = np.hstack([np.ones((len(points), kept)), np.diff(dealt // sites)])[:, None]
+        x = np.hstack([np.broadcast_to(self.kept_x, (len(points), *self.kept_x.shape)), layouts.x])
+        means = (repeats @ x)[:, 0] / points[:, None]
+        squares = (repeats @ (x - means[:, None]) ** 2)[:, 0]
+        return means, np.sqrt(squares / (points[:, None] - 1))
+
     def _fits(self, population: Population, inverses: Floats, totals: Floats, rng: Any) -> Fits:
-        (designs, layouts, _), root, p = population, self.nominal.unit_root, len(self.nominal.theta)
+        (designs, layouts, _), root, p = population, self.nominal.unit_root, self.nominal.p
         shown = rng.integers(layouts.sites[:, None], size=(len(designs), SHOWN_SITES))
         points, variances = designs["points"], np.exp(2 * designs["log_noise"])
-        weight, first, second = totals[:, : kernels.INPUTS].T
+        weight, first, second = totals[:, : kernels.SUMMANDS].T
         explained = second - first**2 / weight
-        means, squares = (totals[:, kernels.INPUTS + k :: 2] / points[:, None] for k in (0, 1))
         return Fits(
             root @ np.linalg.cholesky(variances[:, None, None] * inverses),
             np.sqrt(variances),
             points,
             explained / (explained + (points - p) * variances),
-            self.target.origin[1:] + means,
-            np.sqrt(np.maximum(squares - means**2, 0) * (points / (points - 1))[:, None]),
+            *self._moments(layouts, points),
             np.take_along_axis(layouts.x, shown[..., None], axis=1),
         )
 
@@ -317,3 +335,14 @@ class DesignSpace:
         by_descent = (np.stack(parts, axis=1) for parts in zip(*fits, strict=True))
         joined = Fits(*(np.concatenate(part) for part in by_descent))
         return Designs(joined, states, self.target.kept_terms[:, -1], stages)
+
+
+def fits_that_give(
+    criteria: Criteria, fit: Linearised, layout: Layout, counts: CountPrior, size: int, rng: Any
+) -> tuple[Fits, bool]:
+    """The covariances of about `size` designs, and whether those give the published numbers."""
+    survivors, exact = (layout.settings[:0], np.zeros(0)), np.zeros(criteria.intervals.shape[1])
+    space = DesignSpace(fit, layout, criteria, counts, layout.settings, *survivors, exact, exact)
+    designs = space.tuned().sample(size, 1, rng)
+    missed = criteria.missed(designs.mean_misses).any()
+    return designs.fits, not (missed or layout.bunched(designs.fits.input_means))

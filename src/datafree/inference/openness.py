@@ -62,7 +62,7 @@ def _band_range(problem: Problem, fits: Fits, pooled_root: Floats) -> tuple[floa
 
 def _root_of_sum(roots: Floats) -> Floats:
     """R with R Rᵀ = Σ Rᵢ Rᵢᵀ, from `roots` (n, p, any)."""
-    return np.linalg.qr(np.concatenate(roots.mT), mode="r").T
+    return np.asarray(np.linalg.qr(np.concatenate(roots.mT), mode="r")).T
 
 
 def _digits_wanted(problem: Problem, shares: Floats) -> dict[str, int]:

@@ -50,7 +50,7 @@ class Completed(NamedTuple):
 
 @dataclass(frozen=True)
 class PredictiveSampler(Sampler):
-    space: DesignSpace
+    space: DesignSpace[Nominal]
     measures: Measures
     centre_offsets: Floats  # (located quantities,): how far the published centres lie off the fit
 
@@ -249,6 +249,7 @@ class SteeredSampler(PredictiveSampler):
 
 
 CALIBRATIONS = 3
+UNROUNDED_FITS = 6
 PILOT_DESIGNS, PILOT_SETS = 64, 24
 # The residuals are steered if a bar is missed by more than the first of these in its logarithm and
 # less than the second, and if chance in the residuals moves a bar by the third.
@@ -261,7 +262,7 @@ class Pilot(NamedTuple):
     sets: list[DataSet]
 
 
-def design_space(experiment: Experiment, nominal: Nominal, noise: float) -> DesignSpace:
+def design_space(experiment: Experiment, nominal: Nominal, noise: float) -> DesignSpace[Nominal]:
     """`noise` is a typical σ."""
     criteria, surviving, layout = experiment.criteria, experiment.surviving, experiment.layout
     blurs = np.zeros(criteria.intervals.shape[1])
@@ -281,7 +282,9 @@ def design_space(experiment: Experiment, nominal: Nominal, noise: float) -> Desi
         np.zeros(len(blurs)),
         blurs,
     )
-    return space.allowing_for(criteria.value_roundings).tuned()
+    signs = stream(0, "signs").choice([-1.0, 1.0], (UNROUNDED_FITS, criteria.p))
+    unrounded = nominal.theta + signs * criteria.value_roundings
+    return space.allowing_for([replace(nominal, theta=theta) for theta in unrounded]).tuned()
 
 
 def _with_bend(inner: Inner, experiment: Experiment, nominal: Nominal, noise: float) -> Inner:

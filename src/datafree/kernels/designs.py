@@ -18,21 +18,20 @@ from datafree.kernels.layouts import Layouts, repeats
 from datafree.support.arrays import Flags, Floats
 
 # The statistics. Those up to NOISE are ln s plus a function of the design.
-BAR, CONDITIONAL_BAR, UNEXPLAINED, NOISE, CORRELATION, INPUT_MEAN, INPUT_SD = range(7)
+BAR, CONDITIONAL_BAR, UNEXPLAINED, NOISE, CORRELATION, AVERAGE, SPREAD = range(7)
 # A design whose variances are this many times an even design's determines nothing. Leaving such
 # designs out keeps G⁻¹ accurate under updates.
 WORST_VARIANCE = 1e8
-# Where `Sums.totals` holds Σw, Σwf and Σwf²; then Σx and Σx² of each input follow.
-WEIGHT, OUTPUT, OUTPUT_SQUARED, INPUTS = range(4)
+# Where `Sums.totals` holds Σw, Σwf and Σwf²; then Σv and Σv² of each summand v follow.
+WEIGHT, OUTPUT, OUTPUT_SQUARED, SUMMANDS = range(4)
 
 CONDITION = np.dtype(
     [
         ("statistic", np.int64),
-        ("index", np.int64),  # of its first quadratic form, or of its input
+        ("index", np.int64),  # of its first quadratic form, or of its summand
         ("low", float),  # the rounding interval, about the published number
         ("high", float),
         ("softness", float),
-        ("unit", float),  # of an input's mean
         ("pull", float),  # its weight in the overall size of the bars; these sum to 1
     ]
 )
@@ -50,7 +49,7 @@ DESIGN = np.dtype(
 
 
 class Target(NamedTuple):
-    """A site's terms are f, its gradient in whitened coordinates, and the root of its weight."""
+    """A site's terms are f, its whitened gradient, its summands, and the root of its weight."""
 
     conditions: Any  # (conditions,) of `CONDITION`
     published: Floats  # (counts, conditions)
@@ -58,11 +57,10 @@ class Target(NamedTuple):
     right: Floats
     conditional: Flags  # (forms,): or leftᵀG left
     largest_size: float
-    origin: Floats  # (1 + inputs,): typical values of f and the inputs, from which sums are taken
+    origin: float  # a typical f, from which its sums are taken
     level: float
     infers_share: bool
-    kept_x: Floats  # (survivors, inputs)
-    kept_terms: Floats  # (survivors, 2 + p)
+    kept_terms: Floats  # (survivors, terms)
     kept_residuals: Floats  # (survivors,): y − f
 
 
@@ -86,7 +84,7 @@ class Scratch(NamedTuple):
 
 def workspace(target: Target) -> tuple[Sums, Sums, Scratch]:
     forms, p = target.left.shape
-    totals = INPUTS + 2 * (len(target.origin) - 1)
+    totals = SUMMANDS + 2 * (target.kept_terms.shape[1] - p - 2)
     sums, trial = (Sums(*map(np.zeros, ((p, p), forms, totals, (p, p)))) for _ in range(2))
     shapes = ((p, p), (p, p), p, p, (p, p), p, 2, len(target.conditions))
     return sums, trial, Scratch(*map(np.zeros, shapes))
@@ -94,20 +92,20 @@ def workspace(target: Target) -> tuple[Sums, Sums, Scratch]:
 
 @inlined
 def _tally(
-    target: Target, x: Floats, terms: Floats, share: float, count: float, row: Floats, sums: Sums
+    target: Target, terms: Floats, share: float, count: float, row: Floats, sums: Sums
 ) -> float:
     """Add `count` points to the totals and fill their weighted gradient. Returns 1 / width."""
     root = terms[-1] / (1.0 - share + share * abs(terms[0]) / target.level)
     for j in range(row.size):
         row[j] = root * terms[1 + j]
-    weight, f = count * root * root, terms[0] - target.origin[0]
+    weight, f = count * root * root, terms[0] - target.origin
     sums.totals[WEIGHT] += weight
     sums.totals[OUTPUT] += weight * f
     sums.totals[OUTPUT_SQUARED] += weight * f * f
-    for j in range(x.size):
-        offset = x[j] - target.origin[1 + j]
-        sums.totals[INPUTS + 2 * j] += count * offset
-        sums.totals[INPUTS + 2 * j + 1] += count * offset * offset
+    for j in range(terms.size - row.size - 2):
+        summand = terms[1 + row.size + j]
+        sums.totals[SUMMANDS + 2 * j] += count * summand
+        sums.totals[SUMMANDS + 2 * j + 1] += count * summand * summand
     return root
 
 
@@ -127,9 +125,9 @@ def _clear(array: Floats) -> None:
 
 @lean
 def sum_afresh(
-    target: Target, points: int, share: float, x: Floats, terms: Floats, sums: Sums, work: Scratch
+    target: Target, points: int, share: float, terms: Floats, sums: Sums, work: Scratch
 ) -> bool:
-    """Of the sites `x` and the survivors. False if G is singular."""
+    """Of the sites with these `terms`, and the survivors. False if G is singular."""
     row, p, survivors = work.row, work.row.size, target.kept_residuals.size
     _clear(sums.totals)
     _clear(sums.lost_gram)
@@ -137,16 +135,16 @@ def sum_afresh(
     _clear(work.kept_pull)
     _clear(work.kept_totals)
     for i in range(survivors):
-        root = _tally(target, target.kept_x[i], target.kept_terms[i], share, 1.0, row, sums)
+        root = _tally(target, target.kept_terms[i], share, 1.0, row, sums)
         residual = root * target.kept_residuals[i]
         _add_outer(work.kept_gram, row, 1.0)
         for j in range(p):
             work.kept_pull[j] += row[j] * residual
         work.kept_totals[0] += residual * residual
         work.kept_totals[1] -= log(root)
-    for i in range(x.shape[0]):
-        count = float(repeats(points - survivors, x.shape[0], i))
-        _tally(target, x[i], terms[i], share, count, row, sums)
+    for i in range(terms.shape[0]):
+        count = float(repeats(points - survivors, terms.shape[0], i))
+        _tally(target, terms[i], share, count, row, sums)
         _add_outer(sums.lost_gram, row, count)
     for j in range(p):
         for k in range(p):
@@ -161,11 +159,11 @@ def sum_afresh(
 
 @inlined
 def update_sums(
-    target: Target, x: Floats, terms: Floats, share: float, count: float, sums: Sums, work: Scratch
+    target: Target, terms: Floats, share: float, count: float, sums: Sums, work: Scratch
 ) -> bool:
     """Add `count` points at a site, or remove them, by Sherman and Morrison's formula."""
     row, product = work.row, work.product
-    _tally(target, x, terms, share, count, row, sums)
+    _tally(target, terms, share, count, row, sums)
     for j in range(row.size):
         product[j] = dot(sums.inverse[j], row)
     ratio = 1.0 + count * dot(row, product)
@@ -196,10 +194,10 @@ def _statistic(condition: Any, sums: Sums, points: int, log_noise: float) -> flo
     if condition.statistic == UNEXPLAINED:
         explained = totals[OUTPUT_SQUARED] - totals[OUTPUT] ** 2 / totals[WEIGHT]
         return log_noise + 0.5 * log((points - sums.inverse.shape[0]) / explained)
-    mean = totals[INPUTS + 2 * k] / points
-    if condition.statistic == INPUT_MEAN:
-        return mean / condition.unit
-    return 0.5 * log((totals[INPUTS + 2 * k + 1] - points * mean * mean) / (points - 1))
+    mean = totals[SUMMANDS + 2 * k] / points
+    if condition.statistic == AVERAGE:
+        return mean
+    return 0.5 * log((totals[SUMMANDS + 2 * k + 1] - points * mean * mean) / (points - 1))
 
 
 @lean
@@ -280,9 +278,9 @@ def measure(
     """Score each design, and fill its G⁻¹, its misses and its totals."""
     sums, _, work = space
     for n in range(designs.size):
-        design, x = designs[n], layouts.x[n, : layouts.sites[n]]
+        design, own = designs[n], terms[n, : layouts.sites[n]]
         design.penalty = np.inf
-        if sum_afresh(target, design.points, design.share, x, terms[n], sums, work):
+        if sum_afresh(target, design.points, design.share, own, sums, work):
             score = score_of(target, design, design.size, sums, work)
             design.penalty, design.log_weight, design.log_noise = score
             copy(sums.inverse, inverses[n])

@@ -267,8 +267,8 @@ def accept_columns(
     """Test each design's proposal as a whole."""
     sums, _, work = space
     for n in range(designs.size):
-        design, x = designs[n], moves.layouts.x[n, : layouts.sites[n]]
-        if not sum_afresh(target, design.points, design.share, x, new_terms[n], sums, work):
+        design, own = designs[n], new_terms[n, : layouts.sites[n]]
+        if not sum_afresh(target, design.points, design.share, own, sums, work):
             continue
         score = score_of(target, design, design.size, sums, work)
         if _accepts(design, score, power, log(rng.random())):
@@ -296,7 +296,6 @@ def _copy_sums(source: Sums, target: Sums) -> None:
 def _move_noise(
     target: Target,
     design: Any,
-    x: Floats,
     terms: Floats,
     power: float,
     rng: np.random.Generator,
@@ -312,7 +311,7 @@ def _move_noise(
         else:
             share += step_length(0.003, rng) * step
             allowed = 0.0 < share < 1.0
-            allowed = allowed and sum_afresh(target, design.points, share, x, terms, sums, work)
+            allowed = allowed and sum_afresh(target, design.points, share, terms, sums, work)
         if allowed:
             score = score_of(target, design, size, sums, work)
             if _accepts(design, score, power, log(rng.random())):
@@ -335,17 +334,17 @@ def accept_sites(
     work, new = space[2], moves.layouts
     for n in range(designs.size):
         design, sites = designs[n], layouts.sites[n]
-        x, lost = layouts.x[n, :sites], design.points - target.kept_residuals.size
+        own, lost = terms[n, :sites], design.points - target.kept_residuals.size
         sums, trial = space[0], space[1]
         # Starting afresh keeps rounding errors from piling up.
-        if not sum_afresh(target, design.points, design.share, x, terms[n], sums, work):
+        if not sum_afresh(target, design.points, design.share, own, sums, work):
             continue
         for i in range(sites):
             other = moves.partner[n, i]
             if other < 0:
                 continue
             threshold = log(rng.random()) - moves.log_ratio[n, i]
-            if _are_equal(new.x[n, i], x[i]):  # As when a latent value moves within one level.
+            if _are_equal(new.x[n, i], layouts.x[n, i]):  # As after a move within one level.
                 accepted = threshold < 0.0
             else:
                 moved, regular = 1 if other == i else 2, True
@@ -354,9 +353,8 @@ def accept_sites(
                 for turn in range(2 * moved):
                     site, enters = (other if turn % moved else i), turn < moved
                     count = repeats(lost, sites, site) * (1.0 if enters else -1.0)
-                    at = new.x[n, site] if enters else layouts.x[n, site]
                     there = new_terms[n, site] if enters else terms[n, site]
-                    regular &= update_sums(target, at, there, design.share, count, trial, work)
+                    regular &= update_sums(target, there, design.share, count, trial, work)
                 score = score_of(target, design, design.size, trial, work)
                 accepted = regular and _accepts(design, score, power, threshold)
                 if accepted:
@@ -369,4 +367,4 @@ def accept_sites(
                         layouts.latent[n, j, site] = new.latent[n, j, site]
                     for k in range(layouts.factors.shape[1]):
                         layouts.factors[n, k, site] = new.factors[n, k, site]
-        _move_noise(target, design, x, terms[n], power, rng, sums, work)
+        _move_noise(target, design, own, power, rng, sums, work)
