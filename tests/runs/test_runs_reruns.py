@@ -94,14 +94,14 @@ def test_editing_a_models_helper_changes_the_task(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "step", ["steps.prepare", "steps.chain", "reproductions.paper.steps.request"]
+    "step", ["steps:prepare", "steps:chain", "reproductions.paper.steps.request"]
 )
 def test_no_step_before_the_pool_depends_on_a_figure(step):
     parts = {part for path in dependencies(f"datafree.{step}") for part in path.parts}
     assert not (parts - set(PACKAGE.parts)) & {"figures", "report"}
 
 
-@pytest.mark.parametrize("step", ["datafree.steps.prepare", "datafree.steps.chain"])
+@pytest.mark.parametrize("step", ["datafree.inference.prepare", "datafree.inference.chain"])
 def test_a_fingerprint_covers_every_module_that_a_step_imports(step):
     names = [
         name.split(".") for name in python("-c", f"import sys, {step}; print(*sys.modules)").split()
@@ -112,4 +112,4 @@ def test_a_fingerprint_covers_every_module_that_a_step_imports(step):
     imported = {file for file in files if file.is_file()}
     assert PACKAGE / "kernels" / "jit.py" in imported
     # The package's `__init__` names its exception, whether or not a step uses it.
-    assert imported - {PACKAGE / "errors.py"} <= set(dependencies(step))
+    assert imported - {PACKAGE / "support" / "errors.py"} <= set(dependencies(step))

@@ -18,7 +18,7 @@ rule prepare:
         mem_mb=grows(lambda wildcards: 1000 + STUDIES[wildcards.study].points / 10),
         runtime=grows(lambda wildcards: 10 + STUDIES[wildcards.study].prepare_minutes),
     params:
-        **step("steps.prepare"),
+        **step("steps:prepare"),
     shell:
         RUN_STEP
 
@@ -38,7 +38,7 @@ rule chain:
         mem_mb=grows(lambda wildcards: 900 + STUDIES[wildcards.study].chain_mb),
         runtime=grows(lambda wildcards: STUDIES[wildcards.study].chain_minutes),
     params:
-        **step("steps.chain", lambda wildcards: {"index": int(wildcards.index)}),
+        **step("steps:chain", lambda wildcards: {"index": int(wildcards.index)}),
     shell:
         RUN_STEP
 
@@ -57,6 +57,6 @@ rule pool:
         mem_mb=grows(lambda wildcards: 900 + STUDIES[wildcards.study].pool_mb),
         runtime=grows(lambda wildcards: STUDIES[wildcards.study].pool_minutes),
     params:
-        **step("steps.pool", lambda wildcards: STUDIES[wildcards.study].pool),
+        **step("steps:pool", lambda wildcards: STUDIES[wildcards.study].pool),
     shell:
         RUN_STEP

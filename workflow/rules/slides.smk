@@ -60,7 +60,7 @@ rule request_slides:
         ENVIRONMENT
     params:
         **step(
-            "steps.request",
+            "steps:request",
             lambda wildcards: {"request": SLIDES_REQUESTS[wildcards.demonstration]},
         ),
     shell:

@@ -33,7 +33,7 @@ rule request_study:
         ENVIRONMENT
     params:
         **step(
-            "steps.request",
+            "steps:request",
             lambda wildcards: {"request": EXPERIMENTS[wildcards.study]["request"]},
         ),
     shell:
@@ -54,7 +54,7 @@ rule combine:
         mem_mb=grows(1200 + 10 * PARAMETERS),
         runtime=grows(10 + len(EXPERIMENTS)),
     params:
-        **step("steps.combine", {"request": TASK.get("request")}),
+        **step("steps:combine", {"request": TASK.get("request")}),
     shell:
         RUN_STEP
 
@@ -69,7 +69,7 @@ rule publish_study:
     conda:
         ENVIRONMENT
     params:
-        **step("steps.publish"),
+        **step("steps:publish"),
     shell:
         RUN_STEP
 
@@ -87,7 +87,7 @@ rule report_study:
         mem_mb=grows(600 + 3 * min(PARAMETERS, 21) ** 2),
         runtime=grows(5),
     params:
-        **step("steps.report"),
+        **step("steps:report"),
     shell:
         RUN_STEP
 

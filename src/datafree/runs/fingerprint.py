@@ -21,31 +21,51 @@ def _source_file(module: str, package: Path) -> Path | None:
 
 
 @cache
-def _imports(path: Path, package: Path) -> set[Path]:
+def _imports(path: Path, package: Path, step: str = "") -> set[Path]:
+    """For a `step`, those of the file's other public functions do not count."""
     names: list[str] = []
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+    for statement in ast.parse(path.read_bytes()).body:
+        name = statement.name if isinstance(statement, ast.FunctionDef) else step
+        if step and name != step and not name.startswith("_"):
+            continue
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Import):
+                names += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom) and node.module:
+                names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
     return {file for name in names if (file := _source_file(name, package))}
 
 
-def dependencies(module: str, package: Path = PACKAGE) -> list[Path]:
-    """The package's files that `module` imports, directly or not, and the data files by them."""
-    root = _source_file(module, package)
-    if root is None:
-        raise ModuleNotFoundError(module)
-    found, pending = {root}, [root]
-    while pending:
-        new = _imports(pending.pop(), package) - found
-        found |= new
-        pending += new
-    beside = {file for folder in {path.parent for path in found} for file in folder.iterdir()}
-    return sorted(found | {file for file in beside if file.suffix in DATA_SUFFIXES})
+@cache
+def _named_files(path: Path, package: Path) -> set[Path]:
+    """The templates and other data files of the package whose names this file has."""
+    text = path.read_text(encoding="utf-8")
+    return {file for file in _data_files(package) if f'{file.name}"' in text}
 
 
 @cache
-def fingerprint(module: str) -> str:
-    sources = (path.read_bytes() for path in dependencies(module))
+def _data_files(package: Path) -> list[Path]:
+    return [file for file in package.rglob("*") if file.suffix in DATA_SUFFIXES]
+
+
+def dependencies(step: str, package: Path = PACKAGE) -> list[Path]:
+    """The package's files that `module:function` imports or names, directly or not."""
+    module, _, function = step.partition(":")
+    root = _source_file(module, package)
+    if root is None:
+        raise ModuleNotFoundError(module)
+    found = {root} | _imports(root, package, function) | _named_files(root, package)
+    pending = list(found - {root})
+    while pending:
+        path = pending.pop()
+        imported = _imports(path, package) if path.suffix == ".py" else set()
+        new = (imported | _named_files(path, package)) - found
+        found |= new
+        pending += new
+    return sorted(found)
+
+
+@cache
+def fingerprint(step: str) -> str:
+    sources = (path.read_bytes() for path in dependencies(step))
     return digest(*sources, json.dumps(library_versions()).encode())

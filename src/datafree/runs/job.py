@@ -1,6 +1,6 @@
-"""Run one step of the workflow: `python -m datafree.runs.job MODULE@HASH SETTINGS FILES LOG`.
+"""Run one step of the workflow: `python -m datafree.runs.job STEP@HASH SETTINGS FILES LOG`.
 
-A step is a module with `run(settings, ...)`. FILES maps the names of its other arguments, which
+A step is `module:function`, and takes its settings first. FILES maps the names of its other arguments, which
 are those of the rule's inputs and outputs, to a path or a list of paths. SETTINGS and FILES are
 JSON, or `@` and the path of a JSON file.
 """
@@ -49,15 +49,16 @@ def _cost(started: float) -> str:
 
 
 def _attempt(job: argparse.Namespace) -> ExitStatus:
-    started, module = time.perf_counter(), job.step.partition("@")[0]
+    started, step = time.perf_counter(), job.step.partition("@")[0]
+    module, _, function = step.partition(":")
     try:
-        importlib.import_module(module).run(job.settings, **job.files)
+        getattr(importlib.import_module(module), function or "run")(job.settings, **job.files)
     except InputError as error:
         print(error)
         status, message = ExitStatus.BAD_INPUT, str(error)
     except (Exception, SystemExit) as error:
         traceback.print_exc()
-        status, message = ExitStatus.FAILED, f"{module} failed: {type(error).__name__}: {error}"
+        status, message = ExitStatus.FAILED, f"{step} failed: {type(error).__name__}: {error}"
     else:
         print(_cost(started))
         return ExitStatus.DONE

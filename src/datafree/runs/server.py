@@ -20,7 +20,7 @@ from pathlib import Path
 from datafree.runs import job
 
 PRELOADED = (
-    *("datafree.steps.prepare", "datafree.steps.chain", "datafree.steps.pool"),
+    *("datafree.steps", "datafree.inference.prepare", "datafree.inference.conclude"),
     *("datafree.reproductions.paper.chemistry", "datafree.results.style"),
     *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "fontTools.subset"),
 )

@@ -51,7 +51,7 @@ rule publish_paper:
     conda:
         ENVIRONMENT
     params:
-        **step("steps.publish"),
+        **step("steps:publish"),
     shell:
         RUN_STEP
 

@@ -1,1 +1,0 @@
-"""One module a rule, each with `run(settings, ...)`, which takes the rule's files by name."""
