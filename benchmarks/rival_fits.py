@@ -18,9 +18,8 @@ from scipy.stats import norm
 
 import datafree
 from datafree.combine.laboratories import Laboratories
-from datafree.kinetics.chemistry.channels import Part
-from datafree.kinetics.chemistry.equations import EquationParser
-from datafree.kinetics.chemistry.scaling import basis
+from datafree.kinetics.chemistry.channels import EquationParser, Part
+from datafree.kinetics.chemistry.mechanism import basis
 from datafree.kinetics.propagation.beliefs import (
     LABORATORIES,
     Combined,

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from datafree.kinetics.chemistry.channels import Channels, Part
-from datafree.kinetics.chemistry.equations import EquationParser
-from datafree.kinetics.chemistry.scaling import Scaling
+from datafree.kinetics.chemistry.channels import Channels, EquationParser, Part
+from datafree.kinetics.chemistry.mechanism import Scaling
 from datafree.support.errors import InputError
 
 BATH = "H2:1, O2:1, H2O:1, N2:2, AR:1"

@@ -4,7 +4,7 @@ import pytest
 
 from datafree.kinetics.propagation.api import Request
 from datafree.kinetics.rates.api import Rates
-from datafree.kinetics.rates.fit import Fit
+from datafree.kinetics.rates.bands import Fit
 from datafree.kinetics.rates.outcome import Joint
 from datafree.kinetics.rates.table import Cells, read_entries, read_rates
 

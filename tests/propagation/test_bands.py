@@ -8,7 +8,7 @@ from scipy.stats import norm
 
 from datafree import propagate
 from datafree.kinetics.chemistry.observable import State
-from datafree.kinetics.propagation.bands import LEVELS, estimate
+from datafree.kinetics.propagation.summary import LEVELS, estimate
 from datafree.kinetics.rates.results import read_results
 from datafree.support.files import read_json
 

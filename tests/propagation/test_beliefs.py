@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from datafree.kinetics.chemistry.scaling import basis
+from datafree.kinetics.chemistry.mechanism import basis
 
 OTHER = {"reaction": "H2 + O = H + OH", "A": 2e14, "Ea": 6800}
 MIDDLE = basis(np.array(1 / np.mean(1 / np.linspace(1000, 2000, 33))))

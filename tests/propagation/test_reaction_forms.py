@@ -10,7 +10,7 @@ from cantera import ck2yaml
 from datafree import InputError
 from datafree.kinetics.propagation.claims import refuse_slips
 from datafree.kinetics.propagation.export import write_mechanisms
-from datafree.kinetics.propagation.terminal import warnings
+from datafree.kinetics.propagation.results import warnings
 
 EVERY_FORM = Path(__file__).parents[1] / "chemistry" / "every_form.yaml"
 BATH = "H2:2, O2:1, AR:7"

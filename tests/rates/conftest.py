@@ -2,8 +2,7 @@ import csv
 
 import pytest
 
-from datafree.kinetics.rates.rows import read_fit
-from datafree.kinetics.rates.table import read_rates
+from datafree.kinetics.rates.table import read_fit, read_rates
 
 ROW = {
     **{"reaction": "CH4 + H <=> CH3 + H2", "A": "1.000e14", "A_factor": "1.500"},

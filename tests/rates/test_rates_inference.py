@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.constants import Avogadro, R, calorie
 
 import datafree
-from datafree.kinetics.rates.fit import EA, LN_A
+from datafree.kinetics.rates.bands import EA, LN_A
 from datafree.kinetics.rates.inference import infer
 
 RANGE_K = 700, 1400

@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from datafree import InputError, infer_rates
-from datafree.kinetics.rates.fit import Curve
-from datafree.kinetics.rates.stated import Stated, changing_factor, jpl_factor, widest_reading
+from datafree.kinetics.rates.bands import Curve, Stated, changing_factor, jpl_factor, widest_reading
 from datafree.kinetics.rates.table import read_entries, read_rates
 
 NO_BARS = {"A_factor": "", "Ea_error": ""}

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from scipy.constants import Avogadro, R, calorie, eV, k
 
-from datafree.kinetics.rates.rows import read_fit
-from datafree.kinetics.rates.table import read_rates, unread_columns
-from datafree.kinetics.rates.units import kelvin_per, rate_constant_units
+from datafree.kinetics.rates.columns import kelvin_per, rate_constant_units
+from datafree.kinetics.rates.table import read_fit, read_rates, unread_columns
 from datafree.support.errors import InputError
 
 

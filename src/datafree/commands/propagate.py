@@ -2,7 +2,7 @@
 
 import argparse
 
-from datafree.kinetics.propagation.terminal import describe
+from datafree.kinetics.propagation.results import describe
 from datafree.kinetics.rates.outputs import DELAYS, RATES, REPORT
 from datafree.runs.launch import launch
 from datafree.support.errors import ExitStatus, InputError
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> ExitStatus:
     from datafree.kinetics.propagation.api import Request
-    from datafree.kinetics.propagation.trials import batch_count, expected_s
+    from datafree.kinetics.propagation.plan import batch_count, expected_s
 
     if (options.out / RATES[0]).exists():
         raise InputError(f"--out: {options.out} holds the report on a table; choose another folder")

@@ -9,11 +9,15 @@ import numpy as np
 import sympy
 
 from datafree.kinetics.chemistry.channels import Located, Part
-from datafree.kinetics.chemistry.loading import cantera_message
-from datafree.kinetics.chemistry.mechanism import Mechanism
+from datafree.kinetics.chemistry.mechanism import (
+    GAS_CONSTANT,
+    Mechanism,
+    Scaling,
+    arrhenius_parameters,
+    cantera_message,
+)
 from datafree.kinetics.chemistry.observable import Observable, State
-from datafree.kinetics.chemistry.profiles import SpeciesProfile
-from datafree.kinetics.chemistry.scaling import GAS_CONSTANT, Scaling, arrhenius_parameters
+from datafree.kinetics.chemistry.reactors import SpeciesProfile
 from datafree.kinetics.chemistry.setups import set_up
 from datafree.kinetics.keys import CanteraModel, UncertainReaction, convert
 from datafree.models.callback import CallbackModel

@@ -9,8 +9,8 @@ import cantera as ct
 import numpy as np
 
 from datafree.kinetics.chemistry.channels import Part
+from datafree.kinetics.chemistry.mechanism import Scaling
 from datafree.kinetics.chemistry.observable import Observable, State, failing_as
-from datafree.kinetics.chemistry.scaling import Scaling
 from datafree.support.arrays import Floats
 from datafree.support.errors import SimulationError
 

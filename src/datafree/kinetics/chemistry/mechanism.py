@@ -1,22 +1,152 @@
-"""A gas whose rates can be changed. Studies and `propagate` change them here and nowhere else."""
+"""A mechanism: opening its file, and scaling its rates, which happens here and nowhere else."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+import math
+import re
+import shlex
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import cantera as ct
 import numpy as np
+from numpy.polynomial.chebyshev import chebinterpolate
+from ruamel.yaml import YAML
+from scipy.constants import R
 
-from datafree.kinetics.chemistry.channels import Channels, Located, Part
-from datafree.kinetics.chemistry.scaling import (
-    LIMIT_KEYS,
-    Limit,
-    RateData,
-    Scaling,
-    arrhenius_parameters,
-    basis,
-    scaled,
-)
+from datafree.kinetics.chemistry.channels import Channels, Limit, Located, Part
 from datafree.support.arrays import Floats
+from datafree.support.errors import InputError
+from datafree.support.files import user_path
+
+IDEAL_GAS = "ideal-gas"
+_CHEMKIN_SECTION = re.compile(rb"(?im)^\s*(ELEM(ENTS)?|SPEC(IES)?|REAC(TIONS)?)(\s|$)")
+
+
+def cantera_message(error: Exception) -> str:
+    """Cantera's banner on one line, without its excerpt of the file."""
+    lines = (line.strip() for line in str(error).partition("|  Line |")[0].splitlines())
+    return " ".join(line for line in lines if line.strip("*") and "thrown by" not in line)
+
+
+def _locate(name: str, folder: Path) -> Path:
+    for directory in (folder, *map(Path, ct.get_data_directories())):
+        if (path := directory / user_path(name)).is_file():
+            return path.resolve()
+    raise InputError(f"mechanism: no file {name!r} in {folder} or among Cantera's own")
+
+
+@contextmanager
+def quiet_thermodynamics() -> Iterator[None]:
+    """Most large mechanisms have small steps in their thermodynamic fits."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "NasaPoly2::validate")
+        yield
+
+
+def _open(path: Path, phase: str, transport: bool) -> ct.Solution:
+    try:
+        with quiet_thermodynamics():
+            return ct.Solution(path, phase, transport_model="default" if transport else None)
+    except ct.CanteraError as error:
+        cause = cantera_message(error)
+    if f"'name' = '{phase}'" in cause:
+        raise InputError(f"phase: {path.name} has no {phase!r}, only {', '.join(_phases(path))}")
+    if path.suffix not in (".yaml", ".yml") and _CHEMKIN_SECTION.search(path.read_bytes()):
+        raise InputError(
+            f"mechanism: {path.name} is a Chemkin file. Convert it with `ck2yaml --input"
+            f" {shlex.quote(str(path))}`, adding --thermo and --transport for files of their own,"
+            " and name the .yaml file here"
+        )
+    raise InputError(f"mechanism: {cause}")
+
+
+def _phases(path: Path) -> dict[str, str]:
+    """Each phase's equation of state, by name."""
+    return {phase["name"]: phase["thermo"] for phase in YAML(typ="base").load(path)["phases"]}
+
+
+def load_gas(name: str, folder: Path, phase: str | None, transport: bool) -> ct.Solution:
+    """The named phase, or the first ideal gas. An `InputError` starts with the key at fault."""
+    path = _locate(name, folder)
+    gas = _open(path, phase or "", transport)
+    if gas.thermo_model == IDEAL_GAS:
+        return gas
+    ideal = [each for each, model in _phases(path).items() if model == IDEAL_GAS]
+    if not ideal:
+        raise InputError(f"mechanism: {path.name} has no ideal gas")
+    if phase:
+        raise InputError(f"phase: {phase!r} is {gas.thermo_model}; {ideal[0]!r} is an ideal gas")
+    return _open(path, ideal[0], transport)
+
+
+RateData = dict[str, Any]  # a reaction's `input_data`, in m³, kmol and J/kmol
+
+GAS_CONSTANT = 1e3 * R  # J/(kmol K)
+LIMIT_KEYS = {"k0": "low-P-rate-constant", "kinf": "high-P-rate-constant"}
+# ln T is no polynomial in 1/T. From 290 to 3000 K, this degree has it to 1e-4.
+CHEBYSHEV_DEGREE = 11
+
+
+def basis(temperatures_k: Floats) -> Floats:
+    """(temperatures, 3): ln k = basis @ (ln A, n, Ea/R)."""
+    ones = np.ones_like(temperatures_k, dtype=float)
+    return np.stack([ones, np.log(temperatures_k), -1 / temperatures_k], axis=-1)
+
+
+class Scaling(NamedTuple):
+    """k → k · factor · T^exponent · exp(−kelvin/T)."""
+
+    factor: float = 1.0
+    exponent: float = 0.0
+    kelvin: float = 0.0
+
+    @classmethod
+    def of(cls, departure: Floats) -> "Scaling":
+        """From a change of (ln A, n, Ea/R)."""
+        return cls(math.exp(departure[0]), float(departure[1]), float(departure[2]))
+
+
+def arrhenius_parameters(constants: RateData) -> Scaling:
+    """A, n and Ea/R of one expression, as the scaling that makes it from 1."""
+    return Scaling(constants["A"], constants["b"], constants["Ea"] / GAS_CONSTANT)
+
+
+def _arrhenius(constants: RateData, by: Scaling) -> RateData:
+    changed = {"A": constants["A"] * by.factor, "b": constants["b"] + by.exponent}
+    if by.kelvin:
+        changed["Ea"] = constants["Ea"] + by.kelvin * GAS_CONSTANT
+    return {**constants, **changed}
+
+
+def _chebyshev(rate: RateData, by: Scaling) -> list[list[float]]:
+    """The table is log₁₀ k in polynomials of 1/T and ln p, so the factor adds to one column."""
+    cold, hot = (1 / kelvin for kelvin in rate["temperature-range"])
+
+    def decades(reduced: Any) -> Any:
+        temperatures_k = 2 / (cold + hot + reduced * (hot - cold))
+        return basis(temperatures_k) @ [math.log(by.factor), *by[1:]] / math.log(10)
+
+    added = chebinterpolate(decades, CHEBYSHEV_DEGREE if by.exponent else 1)
+    table = np.array(rate["data"])
+    table = np.pad(table, ((0, max(len(added) - len(table), 0)), (0, 0)))
+    table[: len(added), 0] += added
+    return table.tolist()
+
+
+def scaled(rate: RateData, by: Scaling, limit: Limit = "") -> RateData:
+    """Both limits of a falloff rate move for the whole, which leaves its reduced pressure alone."""
+    keys = [LIMIT_KEYS[limit]] if limit else ["rate-constant", *LIMIT_KEYS.values()]
+    changed: RateData = {key: _arrhenius(rate[key], by) for key in keys if key in rate}
+    if "rate-constants" in rate:
+        changed["rate-constants"] = [_arrhenius(level, by) for level in rate["rate-constants"]]
+    if "data" in rate:
+        changed["data"] = _chebyshev(rate, by)
+    if "colliders" in rate:
+        changed["colliders"] = [scaled(collider, by) for collider in rate["colliders"]]
+    return {**rate, **changed}
+
 
 Changes = Mapping[Part, Scaling]
 

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import cantera as ct
 
 from datafree.kinetics.chemistry.channels import Part
-from datafree.kinetics.chemistry.loading import cantera_message
-from datafree.kinetics.chemistry.mechanism import Mechanism
+from datafree.kinetics.chemistry.mechanism import Mechanism, cantera_message
 from datafree.support.arrays import Floats
 from datafree.support.errors import SimulationError
 

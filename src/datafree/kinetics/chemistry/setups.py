@@ -6,12 +6,9 @@ import cantera as ct
 import numpy as np
 
 from datafree.kinetics.chemistry.flames import FlameSpeed
-from datafree.kinetics.chemistry.ignition import IgnitionDelay
-from datafree.kinetics.chemistry.loading import cantera_message, load_gas
-from datafree.kinetics.chemistry.mechanism import Mechanism
+from datafree.kinetics.chemistry.mechanism import Mechanism, cantera_message, load_gas
 from datafree.kinetics.chemistry.observable import Observable
-from datafree.kinetics.chemistry.profiles import SpeciesProfile
-from datafree.kinetics.chemistry.reactor import FINE_TOLERANCE
+from datafree.kinetics.chemistry.reactors import FINE_TOLERANCE, IgnitionDelay, SpeciesProfile
 from datafree.kinetics.keys import Experiment, Profile
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError

@@ -9,10 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 from datafree.kinetics.propagation.conditions import Conditions, read_conditions
 from datafree.kinetics.propagation.export import check_writable, write_mechanisms, write_results
-from datafree.kinetics.propagation.plan import Plan, make_plan
+from datafree.kinetics.propagation.plan import (
+    Plan,
+    batch_count,
+    expected_s,
+    make_plan,
+    run_batch,
+    run_original,
+)
+from datafree.kinetics.propagation.results import describe
 from datafree.kinetics.propagation.summary import BANDS, Simulated, summarise
-from datafree.kinetics.propagation.terminal import describe
-from datafree.kinetics.propagation.trials import batch_count, expected_s, run_batch, run_original
 from datafree.kinetics.rates.api import Rates
 from datafree.kinetics.rates.outputs import DELAYS, MECHANISMS, RATES, REPORT
 from datafree.kinetics.rates.results import read_results
@@ -108,7 +114,7 @@ class Propagation:
     @drawing()
     def plot(self) -> "Figure":
         """The report's figure of the bands and their budgets."""
-        from datafree.kinetics.propagation.figures import band_figure
+        from datafree.kinetics.propagation.report import band_figure
 
         return band_figure(self.results)
 

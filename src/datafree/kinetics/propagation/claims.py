@@ -12,12 +12,10 @@ from typing import Literal
 
 import numpy as np
 
-from datafree.kinetics.chemistry.channels import Part
-from datafree.kinetics.chemistry.equations import EquationParser
-from datafree.kinetics.chemistry.mechanism import Mechanism
-from datafree.kinetics.chemistry.scaling import basis
+from datafree.kinetics.chemistry.channels import EquationParser, Part
+from datafree.kinetics.chemistry.mechanism import Mechanism, basis
 from datafree.kinetics.propagation.matching import TEMPERATURES, USED, Match, Matcher, ln_k
-from datafree.kinetics.rates.band import Band
+from datafree.kinetics.rates.bands import Band
 from datafree.kinetics.rates.outcome import Outcome
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError

@@ -1,27 +1,25 @@
-"""What `datafree propagate` will run: the rows that it uses, and the rates of each trial."""
+"""The rates of each trial of `datafree propagate`, and their simulation in batches."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from datafree.kinetics.chemistry.channels import Channel, Channels, Part
-from datafree.kinetics.chemistry.mechanism import Changes, Mechanism
-from datafree.kinetics.chemistry.observable import Observable
-from datafree.kinetics.chemistry.scaling import Limit, Scaling
+from datafree.kinetics.chemistry.channels import Channel, Channels, Limit, Part
+from datafree.kinetics.chemistry.mechanism import Changes, Mechanism, Scaling, basis
+from datafree.kinetics.chemistry.observable import Observable, State
 from datafree.kinetics.chemistry.setups import set_up
-from datafree.kinetics.propagation.beliefs import Belief, believe, linked
+from datafree.kinetics.propagation.beliefs import Belief, Spread, believe, linked
 from datafree.kinetics.propagation.claims import Claim, make_claims, refuse_slips
 from datafree.kinetics.propagation.conditions import Conditions
-from datafree.kinetics.propagation.matching import Match, Matcher
-from datafree.kinetics.propagation.selection import select
-from datafree.kinetics.propagation.spread import Spread
-from datafree.kinetics.rates.band import Assumption
+from datafree.kinetics.propagation.matching import Match, Matcher, select
+from datafree.kinetics.rates.bands import Assumption
 from datafree.kinetics.rates.outcome import Outcome
 from datafree.support.arrays import Floats
-from datafree.support.errors import InputError
+from datafree.support.errors import InputError, SimulationError
 from datafree.support.files import digest
 
 # Relative, of the integrator. It leaves ln τ good to a few parts in 10,000.
@@ -156,3 +154,99 @@ def make_plan(outcomes: list[Outcome], conditions: Conditions, source: Path) -> 
         return _plan(outcomes, conditions, source.resolve().parent)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
+
+
+# Independent bars on a fit with n can put k this far off, where the integrator crawls for minutes.
+MOST_DECADES = 10
+# With GRI-Mech 3.0's 53 species. They only set how the work is divided.
+IGNITION_S, FLAME_S = 0.01, 3.0
+BATCH_S = 2.0
+MOST_BATCHES = 200
+
+
+class Run(NamedTuple):
+    """One set of rates at every place of the conditions: a value, or NaN and the cause."""
+
+    values: Floats
+    failures: list[str]
+
+
+@dataclass
+class Batch:
+    runs: dict[tuple[str, int], Run] = field(default_factory=dict)
+    slopes: dict[int, Floats] = field(default_factory=dict)  # by state: (outputs, parts, 3)
+
+
+def expected_s(plan: Plan) -> float:
+    each_s = FLAME_S if plan.conditions.quantity == "flame_speed" else IGNITION_S
+    return len(plan.trials) * len(plan.conditions.states) * each_s * (plan.species / 53) ** 1.2
+
+
+def batch_count(plan: Plan) -> int:
+    """Each batch loads the mechanism, and solves each flame from nothing before its samples."""
+    least_trials = 20 if plan.conditions.quantity == "flame_speed" else 4
+    wanted = max(2, math.ceil(expected_s(plan) / BATCH_S))
+    return max(1, min(wanted, len(plan.trials) // least_trials, MOST_BATCHES))
+
+
+def _check_rates(plan: Plan, departures: Floats, state: State) -> None:
+    is_flame = plan.conditions.quantity == "flame_speed"
+    # A flame's chemistry is frozen at its inlet's temperature.
+    kelvin = max(state.temperature_k, 1000.0) if is_flame else state.temperature_k
+    decades = np.abs(departures @ basis(np.array(kelvin))) / math.log(10)
+    if decades.max() > MOST_DECADES:
+        name = plan.name(plan.parts[decades.argmax()])
+        raise SimulationError(f"not integrated: {name} is over {MOST_DECADES} decades from its fit")
+
+
+def simulate(plan: Plan, observable: Observable, departures: Floats) -> Run:
+    outputs = max(len(plan.conditions.times_s), 1)
+    values = np.full((len(plan.conditions.states), outputs), np.nan)
+    failures, is_set = [], False
+    for index, state in enumerate(map(State._make, plan.conditions.states)):
+        try:
+            _check_rates(plan, departures, state)
+            if not is_set:
+                observable.mechanism.set_rates(plan.changes(departures))
+                is_set = True
+            found, cause = observable.values(state), "the mole fraction is not above 0"
+            values[index] = np.where(found > 0, found, np.nan)
+        except SimulationError as error:
+            cause = str(error)
+        except OverflowError:
+            cause = "not integrated: a sample of A is beyond a floating-point number"
+        failures += [cause if np.isnan(value) else "" for value in values[index]]
+    return Run(values.ravel(), failures)
+
+
+def run_original(plan: Plan, source: str) -> Run:
+    """With the mechanism's own rates. Raises an `InputError` if that gives nothing at all."""
+    run = simulate(plan, plan.load(), np.zeros((len(plan.parts), 3)))
+    if all(run.failures):
+        what = {"ignition_delay": "delay"}.get(plan.conditions.quantity, "result")
+        raise InputError(f"{source}: no state has a {what}: {run.failures[0]}")
+    return run
+
+
+def _slopes(plan: Plan, observable: Observable, state: State) -> Floats:
+    try:
+        return observable.sensitivities(state, plan.parts)
+    except SimulationError:
+        # The central rates' own run fails in the same way, and records why.
+        return np.full((max(len(plan.conditions.times_s), 1), len(plan.parts), 3), np.nan)
+
+
+def run_batch(plan: Plan, index: int, count: int) -> Batch:
+    """Every `count`-th state's sensitivities and every `count`-th sample, from `index`."""
+    observable, batch = plan.load(), Batch()
+    plan.centre(observable.mechanism)
+    for number, state in list(enumerate(plan.conditions.states))[index::count]:
+        batch.slopes[number] = _slopes(plan, observable, State(*state))
+    if index == count - 1:
+        batch.runs["published", 0] = simulate(plan, observable, np.zeros((len(plan.parts), 3)))
+    trials = plan.trials[index::count]
+    for name, spread in plan.spreads.items():
+        numbers = [number for kind, number in trials if kind == name]
+        for number, departures in zip(numbers, spread.departures(numbers), strict=True):
+            batch.runs[name, number] = simulate(plan, observable, departures)
+    return batch

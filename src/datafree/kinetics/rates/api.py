@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from datafree.kinetics.rates.export import results_table, write_results
-from datafree.kinetics.rates.fit import Fit
+from datafree.kinetics.rates.bands import Fit
 from datafree.kinetics.rates.outcome import STATUSES, Entry, Outcome
 from datafree.kinetics.rates.outputs import RATES, REPORT
+from datafree.kinetics.rates.results import results_table, write_results
 from datafree.kinetics.rates.table import Cells, deal, read_entries, read_rates
 from datafree.runs.folder import OutputFolder
 from datafree.study.printed import Coverage

@@ -1,16 +1,114 @@
-"""Data-Free Inference on one fit: which status it has, and its covariance if it has one."""
+"""Data-Free Inference on one fit: which status it has, and its covariance if it has one.
 
+The noise scales every bar alike, so a ratio depends only on where the points lay.
+"""
+
+import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from datafree.experiment.criteria import Criteria
+from datafree.experiment.inputs import Range
+from datafree.experiment.layout import CountPrior, Layout, presumed_points
+from datafree.experiment.noise import Additive, Weights
+from datafree.experiment.nominal import LinearFit
+from datafree.experiment.summaries import Estimate, FitBar, FitValue
 from datafree.inference.data_sets import Fits, SamplingError
-from datafree.kinetics.rates.designs import sample_fits
-from datafree.kinetics.rates.fit import Bar, Fit
+from datafree.inference.designs import fits_that_give
+from datafree.kinetics.rates.bands import LN_A, Bar, Fit
 from datafree.kinetics.rates.outcome import Joint, Status
-from datafree.kinetics.rates.ratios import ratio_to_ln_a, ratio_to_n
+from datafree.study.printed import Printed
 from datafree.support.arrays import Floats
+
+
+class Ratio(NamedTuple):
+    """Ea's bar over another parameter's, and the open interval that designs can reach."""
+
+    name: str
+    ea_bar: Bar
+    other_bar: Bar
+    ea_to_kelvin: float
+    least_k: float
+    most_k: float
+
+    @property
+    def printed_k(self) -> float:
+        return self.ea_to_kelvin * self.ea_bar.value / self.other_bar.value
+
+    @property
+    def is_attainable(self) -> bool:
+        """By bars within their last digits."""
+        lowest = self.ea_to_kelvin * self.ea_bar.low / self.other_bar.high
+        highest = self.ea_to_kelvin * self.ea_bar.high / self.other_bar.low
+        return lowest < self.most_k and self.least_k < highest
+
+    def within(self, share: float) -> "Ratio":
+        return self._replace(
+            ea_bar=self.ea_bar.within(share), other_bar=self.other_bar.within(share)
+        )
+
+    def __str__(self) -> str:
+        allowed = f"{self.least_k:.5g} to {self.most_k:.5g} K"
+        if self.most_k == math.inf:
+            allowed = f"{self.least_k:.5g} K or more"
+        return (
+            f"the bar on Ea/R over the bar on {self.name} is {self.printed_k:.5g} K,"
+            f" and the range allows {allowed}"
+        )
+
+
+def ratio_to_ln_a(fit: Fit) -> Ratio:
+    """With n fixed: 1/rms(1/T), or 1/sd(1/T) if A's bar is conditional."""
+    least, most = fit.t_min, fit.t_max
+    if fit.conditional:
+        # 1/T is most spread out with half of the points at each end.
+        cold = fit.points // 2 / fit.points if fit.points else 0.5
+        widest = math.sqrt(cold * (1 - cold)) * (1 / fit.t_min - 1 / fit.t_max)
+        least, most = 1 / widest, math.inf
+    return Ratio("ln A", fit.ea_bar, fit.ln_a_bar, fit.ea_to_kelvin, least, most)
+
+
+def ratio_to_n(fit: Fit, n_bar: Bar) -> Ratio:
+    """With n fitted: sd(ln T)/sd(1/T), which the mean value theorem puts inside the range."""
+    return Ratio("n", fit.ea_bar, n_bar, fit.ea_to_kelvin, fit.t_min, fit.t_max)
+
+
+DESIGNS = 400
+
+
+class Sampled(NamedTuple):
+    fits: Fits
+    is_consistent: bool  # by the engine's verdict
+
+
+def _criteria(fit: Fit, bars: list[Bar | None], points: int) -> Criteria:
+    estimates: list[Estimate] = []
+    for quantity, (index, bar) in enumerate(zip(fit.fitted, bars, strict=True)):
+        estimates.append(FitValue("", "value", fit.centre[index], 0.0, quantity=quantity))
+        if bar:
+            middle, rounding = (bar.high + bar.low) / 2, (bar.high - bar.low) / 2
+            conditional = fit.conditional and index == LN_A
+            estimates.append(
+                FitBar("", "bar", middle, rounding, quantity=quantity, conditional=conditional)
+            )
+    return Criteria(estimates, [], len(bars), len(bars), points)
+
+
+def sample_fits(fit: Fit, bars: list[Bar | None], rng: np.random.Generator) -> Sampled:
+    """The fits that give `bars`, of which there is one, or None, for each of `fit.fitted`."""
+    ends = (Printed.parse(f"{end:.12g}") for end in (fit.t_min, fit.t_max))
+    layout, p = Layout([Range.between("T", *ends)]), len(bars)
+    counts = CountPrior.of({fit.points: 1.0} if fit.points else presumed_points(p + 3))
+    criteria = _criteria(fit, bars, counts.median)
+
+    def basis(x: Floats) -> Floats:
+        return fit.gradients(x[:, 0])[:, fit.fitted]
+
+    curve = LinearFit(Additive(), Weights(), layout.even(50), basis, fit.centre[fit.fitted])
+    return Sampled(*fits_that_give(criteria, curve, layout, counts, DESIGNS, rng))
+
 
 # A bar of one digit is often set by judgement. So a scale error, which keeps the bars as printed,
 # is preferred to moving them by more than a second digit would allow.

@@ -5,9 +5,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from datafree.kinetics.rates.band import Assumption, Band
-from datafree.kinetics.rates.fit import Curve, Fit
-from datafree.kinetics.rates.stated import Stated, widest_reading
+from datafree.kinetics.rates.bands import Assumption, Band, Curve, Fit, Stated, widest_reading
 from datafree.support.arrays import Floats
 from datafree.support.randomness import stream
 

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from datafree.kinetics.rates.band import ASSUMPTIONS, Band
-from datafree.kinetics.rates.fit import EA, LN_A
+from datafree.kinetics.rates.bands import ASSUMPTIONS, EA, LN_A, Band
 from datafree.kinetics.rates.outcome import STATUSES, Joint, Outcome
 from datafree.kinetics.rates.results import read_results
 from datafree.results import digits

@@ -1,12 +1,20 @@
-"""Reading `rates.json` back."""
+"""The files that `datafree rates` writes, but for its report, and reading `rates.json` back."""
 
+from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from datafree.kinetics.rates.outcome import Outcome
+from datafree.kinetics.rates.bands import ASSUMPTIONS, EA, LN_A, Band, N
+from datafree.kinetics.rates.outcome import STATUSES, Outcome
+from datafree.kinetics.rates.outputs import RATES
+from datafree.kinetics.rates.table import Cells
 from datafree.support.errors import InputError
+from datafree.support.files import write_csv, write_json
+from datafree.support.provenance import provenance
 
 
 class Results(BaseModel):
@@ -24,3 +32,81 @@ def read_results(path: Path) -> Results:
         raise InputError(f"{path}: {error.strerror}; `datafree rates` writes this file") from None
     except ValidationError:
         raise InputError(f"{path}: not the results of `datafree rates` in format 1") from None
+
+
+TEMPERATURES = 21
+RESULT_COLUMNS = (
+    *("row", "status", "reason", "sd_lnA", "sd_Ea"),
+    *("corr_lnA_Ea", "corr_lnA_Ea_low", "corr_lnA_Ea_high"),
+    *("sd_n", "corr_lnA_n", "corr_n_Ea", "sd_scale", "largest_miss"),
+)
+COVARIANCE_COLUMNS = (
+    *("row", "reaction", "lnA", "n", "Ea", "A_units", "Ea_units"),
+    *("var_lnA", "cov_lnA_n", "cov_lnA_Ea", "var_n", "cov_n_Ea", "var_Ea", "T0"),
+)
+FACTOR_COLUMNS = ("row", "reaction", "T", "k", "factor_joint", "factor_independent")
+
+
+def _result_cells(outcome: Outcome) -> list[Any]:
+    cells: dict[str, Any] = {"row": outcome.row, "status": outcome.status, "reason": outcome.reason}
+    if band := outcome.reported:
+        cells |= {"sd_lnA": band.sd[LN_A], "sd_Ea": band.sd[EA], "sd_n": band.sd[N] or None}
+        cells["corr_lnA_Ea"] = band.correlation(LN_A, EA)
+        cells |= {"corr_lnA_n": band.correlation(LN_A, N), "corr_n_Ea": band.correlation(N, EA)}
+    if joint := outcome.joint:
+        cells["corr_lnA_Ea_low"], cells["corr_lnA_Ea_high"] = joint.correlation_range
+        cells |= {"sd_scale": joint.sd_scale or None, "largest_miss": max(joint.misses, key=abs)}
+    return [cells.get(name) for name in RESULT_COLUMNS]
+
+
+def results_table(cells: Cells, outcomes: list[Outcome]) -> tuple[list[str], list[list[Any]]]:
+    """The header and the rows of `rates.csv`."""
+    own = [f"input_{name}" if name.strip() in RESULT_COLUMNS else name for name in cells.header]
+    rows = [given + _result_cells(each) for given, each in zip(cells.rows, outcomes, strict=True)]
+    return [*own, *RESULT_COLUMNS], rows
+
+
+def _covariance_cells(outcome: Outcome, band: Band) -> list[Any]:
+    curve, upper = band.curve, np.array(band.covariance)[np.triu_indices(3)]
+    centre = curve.centre if outcome.rate else [None] * 3
+    return [outcome.row, outcome.reaction, *centre, curve.a_units, curve.ea_units, *upper, curve.t0]
+
+
+def _factor_cells(outcome: Outcome, band: Band) -> Iterator[list[Any]]:
+    temperatures = band.curve.temperatures_k(TEMPERATURES)
+    ln_k = band.curve.gradients(temperatures) @ band.curve.centre if outcome.rate else np.nan
+    ln_factors = [band.ln_factor(temperatures, assumption) for assumption in ASSUMPTIONS]
+    lines = np.column_stack([temperatures, *np.exp(np.broadcast_arrays(ln_k, *ln_factors))])
+    return ([outcome.row, outcome.reaction, *line] for line in lines.tolist())
+
+
+def write_results(
+    folder: Path, cells: Cells, outcomes: list[Outcome], settings: dict[str, Any]
+) -> None:
+    results_file, table_file, covariance_file, factors_file, samples_file = (
+        folder / name for name in RATES
+    )
+    outcomes = sorted(outcomes, key=lambda outcome: outcome.row)
+    bands = [(outcome, outcome.reported) for outcome in outcomes if outcome.reported]
+    write_csv(table_file, *results_table(cells, outcomes))
+    write_csv(covariance_file, COVARIANCE_COLUMNS, (_covariance_cells(*each) for each in bands))
+    write_csv(factors_file, FACTOR_COLUMNS, (row for each in bands for row in _factor_cells(*each)))
+    samples = (
+        [outcome.row, number, *sample]
+        for outcome, band in bands
+        if outcome.rate
+        for number, sample in enumerate(
+            band.samples(settings["seed"], outcome.row, settings["samples"]).tolist(), start=1
+        )
+    )
+    write_csv(samples_file, ("row", "sample", "lnA", "n", "Ea"), samples)
+
+    statuses = [outcome.status for outcome in outcomes]
+    results = {
+        "format": 1,
+        "counts": {status: statuses.count(status) for status in STATUSES},
+        "unread_columns": cells.unread,
+        "rows": [asdict(outcome) for outcome in outcomes],
+        "provenance": provenance(settings),
+    }
+    write_json(results_file, results)

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.stats import norm
 
-from datafree.kinetics.propagation.bands import TAIL
-from datafree.kinetics.propagation.figures import column, draw_budget
+from datafree.kinetics.propagation.report import column, draw_budget
+from datafree.kinetics.propagation.summary import TAIL
 from datafree.reproductions.hydrogen.cases import CASES, CONTRASTS, OBSERVED
 from datafree.results.style import (
     BLUE,

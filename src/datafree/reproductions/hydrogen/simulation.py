@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from datafree.kinetics.chemistry.scaling import basis
-from datafree.kinetics.propagation.bands import LEVELS
+from datafree.kinetics.chemistry.mechanism import basis
 from datafree.kinetics.propagation.beliefs import DRAWS, Belief
 from datafree.kinetics.propagation.conditions import Conditions
-from datafree.kinetics.propagation.plan import Plan, make_plan
-from datafree.kinetics.propagation.summary import Simulated, summarise
-from datafree.kinetics.propagation.trials import run_batch, run_original
+from datafree.kinetics.propagation.plan import Plan, make_plan, run_batch, run_original
+from datafree.kinetics.propagation.summary import LEVELS, Simulated, summarise
 from datafree.kinetics.rates.outcome import Outcome
 from datafree.reproductions.hydrogen.cases import Case
 from datafree.study.documents import check

@@ -36,7 +36,7 @@ class Experiment(Section):
     def _can_run(self) -> Self:
         import cantera as ct
 
-        from datafree.kinetics.chemistry.loading import cantera_message
+        from datafree.kinetics.chemistry.mechanism import cantera_message
 
         if not 300 <= self.temperatures_K[0] < self.temperatures_K[1] < self.ignition_K:
             raise ValueError("temperatures_K must lie between 300 K and ignition_K")

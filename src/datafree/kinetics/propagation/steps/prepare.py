@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from datafree.kinetics.propagation.conditions import read_conditions
-from datafree.kinetics.propagation.plan import make_plan
-from datafree.kinetics.propagation.trials import run_original
+from datafree.kinetics.propagation.plan import make_plan, run_original
 from datafree.kinetics.rates.results import read_results
 from datafree.support.files import save
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from datafree.kinetics.propagation.trials import run_batch
+from datafree.kinetics.propagation.plan import run_batch
 from datafree.support.files import load, save
 
 

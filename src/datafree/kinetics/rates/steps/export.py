@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from datafree.kinetics.rates.export import write_results
+from datafree.kinetics.rates.results import write_results
 from datafree.support.files import load
 
 

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from datafree.kinetics.rates.fit import Fit
+from datafree.kinetics.rates.bands import Fit, Stated
 from datafree.kinetics.rates.inference import Verdict, infer
 from datafree.kinetics.rates.outcome import Entry, Outcome
-from datafree.kinetics.rates.stated import Stated
 from datafree.support.files import load, save
 from datafree.support.randomness import stream
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from datafree.kinetics.propagation.figures import column
+from datafree.kinetics.propagation.report import column
 from datafree.reproductions.hydrogen.cases import CONTRASTS
 from datafree.results.page import embedded, write_page
 from datafree.support.files import load

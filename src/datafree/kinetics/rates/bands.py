@@ -1,0 +1,201 @@
+"""A published k = A (T/T0)ⁿ exp(−Ea/RT), and distributions of (ln A, n, Ea) about it.
+
+Each becomes a covariance of (ln A, n, Ea), so that it is sampled and propagated like a fit's.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+
+import numpy as np
+
+from datafree.support.arrays import Floats
+from datafree.support.randomness import stream
+
+LN_A, N, EA = range(3)
+
+
+class Bar(NamedTuple):
+    """A published bar as one standard deviation, and how far its printed digits let it lie."""
+
+    value: float
+    low: float
+    high: float
+
+    def within(self, share: float) -> "Bar":
+        """The same bar, allowed to move by no more than `share` of itself."""
+        low, high = self.value * (1 - share), self.value * (1 + share)
+        return Bar(self.value, max(self.low, low), min(self.high, high))
+
+
+@dataclass(frozen=True)
+class Curve:
+    """k(T) over a range. A and Ea stay in the row's own units."""
+
+    a: float
+    n: float
+    ea: float
+    a_units: str
+    ea_units: str
+    order: float  # of the reaction, as A's units imply
+    a_to_si: float  # the factor to m³, kmol and s
+    ea_to_kelvin: float  # the factor to Ea/R
+    t_min: float
+    t_max: float
+    t0: float = field(default=1.0, kw_only=True)  # in K; A and its bar belong to it
+
+    @property
+    def centre(self) -> Floats:
+        return np.array([np.log(self.a), self.n, self.ea])
+
+    @property
+    def to_plain(self) -> Floats:
+        """(3, 3): takes a change of (ln A, n, Ea) to one of (ln A, n, Ea/R) with T0 = 1 K."""
+        return np.array([[1, -np.log(self.t0), 0], [0, 1, 0], [0, 0, self.ea_to_kelvin]])
+
+    def gradients(self, temperatures_k: Floats) -> Floats:
+        """(temperatures, 3): ln k is linear in the parameters, so it is `gradients @ centre`."""
+        ones = np.ones_like(temperatures_k)
+        ln_t = np.log(temperatures_k / self.t0)
+        return np.column_stack([ones, ln_t, -self.ea_to_kelvin / temperatures_k])
+
+    def temperatures_k(self, count: int) -> Floats:
+        return np.linspace(self.t_min, self.t_max, count)
+
+
+@dataclass(frozen=True)
+class Fit(Curve):
+    """A curve with the bars of its least-squares fit."""
+
+    ln_a_bar: Bar
+    n_bar: Bar | None  # None where n was fixed
+    ea_bar: Bar
+    sigmas: float  # the published bars, in standard deviations
+    conditional: bool  # whether A's bar holds with n and Ea fixed
+    points: int | None
+    probability: float | None = None  # that the bars cover, unless they were given in sigmas
+    roundings: tuple[float, float, float] = (0.0, 0.0, 0.0)  # of ln A, n and Ea, by their digits
+
+    @property
+    def curve(self) -> Curve:
+        return Curve(**{each.name: getattr(self, each.name) for each in fields(Curve)})
+
+    @property
+    def fitted(self) -> list[int]:
+        return [LN_A, N, EA] if self.n_bar else [LN_A, EA]
+
+    @property
+    def bars(self) -> list[Bar]:
+        """One for each of `fitted`."""
+        return [bar for bar in (self.ln_a_bar, self.n_bar, self.ea_bar) if bar]
+
+
+# `independent` is what the bars alone suggest: each parameter varies by its own, uncorrelated.
+Assumption = Literal["joint", "independent"]
+ASSUMPTIONS: tuple[Assumption, ...] = get_args(Assumption)
+
+
+class Band(ABC):
+    if TYPE_CHECKING:
+
+        @property
+        def curve(self) -> Curve: ...
+
+        @property
+        def covariance(self) -> list[list[float]]: ...
+
+        @property
+        def sigmas(self) -> float:
+            """The published bars, in standard deviations."""
+
+    @abstractmethod
+    def root(self, assumption: Assumption) -> Floats:
+        """(3, 3): L with L Lᵀ the covariance. Each column is an independent step of one sigma."""
+
+    @property
+    def sd(self) -> Floats:
+        return np.sqrt(np.diag(self.covariance))
+
+    def correlation(self, first: int, second: int) -> float | None:
+        product = self.sd[first] * self.sd[second]
+        return float(self.covariance[first][second] / product) if product else None
+
+    def sd_ln_k(self, temperatures_k: Floats, assumption: Assumption = "joint") -> Floats:
+        return np.linalg.norm(self.curve.gradients(temperatures_k) @ self.root(assumption), axis=1)
+
+    def ln_factor(self, temperatures_k: Floats, assumption: Assumption) -> Floats:
+        """ln f, where k lies between k/f and k·f with the coverage of the published bars."""
+        return self.sigmas * self.sd_ln_k(temperatures_k, assumption)
+
+    def samples(self, seed: int, row: int, count: int, assumption: Assumption = "joint") -> Floats:
+        """(count, 3). A longer run starts with a shorter one's samples."""
+        normals = stream(seed, "rate samples", row).standard_normal((count, 3))
+        return self.curve.centre + np.einsum("jk,sk->sj", self.root(assumption), normals)
+
+
+JPL_REFERENCE_K = 298.0
+# `overall` counts every error. The others are one laboratory's bars, which may not.
+Form = Literal["overall", "a_alone", "widest"]
+
+
+@dataclass(frozen=True)
+class Stated(Band):
+    form: Form
+    curve: Curve
+    covariance: list[list[float]]
+    sigmas: float
+    keeps_rate: bool = False  # The row has no A, and `curve` is 1: a factor on the mechanism's k.
+    has_range: bool = True
+
+    def root(self, assumption: Assumption = "joint") -> Floats:
+        """The same under both assumptions, since no correlation was recovered."""
+        covariance = np.array(self.covariance)
+        sd = np.sqrt(np.diag(covariance))
+        inverse = np.divide(1, sd, out=np.zeros(3), where=sd > 0)
+        variances, axes = np.linalg.eigh(covariance * np.outer(inverse, inverse))
+        return (sd[:, None] * axes * np.sqrt(variances.clip(0)))[:, ::-1]
+
+
+def _offset_and_tilt(
+    curve: Curve, least_sd: float, pivot: float, far_sd: float, reach: float
+) -> list[list[float]]:
+    """sd(ln k) is `least_sd` where 1/T is `pivot`, and grows to `far_sd` at `reach` from there."""
+    sd_kelvin = np.sqrt(far_sd**2 - least_sd**2) / reach
+    root = np.array([[least_sd, sd_kelvin * pivot], [0, 0], [0, sd_kelvin / curve.ea_to_kelvin]])
+    return (root @ root.T).tolist()
+
+
+def changing_factor(curve: Curve, sd_at_t_min: float, sd_at_t_max: float) -> list[list[float]]:
+    """The smaller sd of ln k everywhere, and an independent tilt about the end that has it.
+
+    One error that shrank from end to end would pass through zero outside the range.
+    """
+    least, most = sorted((sd_at_t_min, sd_at_t_max))
+    pivot = 1 / (curve.t_min if least == sd_at_t_min else curve.t_max)
+    return _offset_and_tilt(curve, least, pivot, most, 1 / curve.t_min - 1 / curve.t_max)
+
+
+def jpl_factor(curve: Curve, sd_at_298: float, sd_g_k: float) -> list[list[float]]:
+    """sd(ln k) = sd_at_298 + sd_g_k |1/T − 1/298|, met at 298 K and at the range's farther end.
+
+    No covariance has that kink, so this is an offset and an independent tilt about 298 K.
+    """
+    pivot = 1 / JPL_REFERENCE_K
+    reach = max(abs(1 / curve.t_min - pivot), abs(1 / curve.t_max - pivot))
+    return _offset_and_tilt(curve, sd_at_298, pivot, sd_at_298 + sd_g_k * reach, reach)
+
+
+def widest_reading(fit: Fit) -> Stated:
+    """For bars that no fit gives: a band that holds both of their other readings over the range.
+
+    The bars may be independent. Or A's may be a factor on k at some temperature in the range,
+    which grows from there by the other bars, as JPL's and IUPAC's do.
+    """
+    bars = np.zeros(3)
+    bars[fit.fitted] = [bar.value for bar in fit.bars]
+    steps = fit.gradients(fit.temperatures_k(21)) * bars
+    independent = (steps**2).sum(axis=1)
+    from_an_end = np.abs(steps[:, None] - steps[[0, -1]]).sum(axis=2).max(axis=1)
+    covariance = np.diag(bars**2)
+    covariance[LN_A, LN_A] += ((bars[LN_A] + from_an_end) ** 2 - independent).max().clip(0)
+    return Stated("widest", fit.curve, covariance.tolist(), fit.sigmas)
