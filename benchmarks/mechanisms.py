@@ -22,7 +22,7 @@ import datafree
 from datafree.kinetics.chemistry.channels import Part
 from datafree.kinetics.chemistry.observable import Observable, State
 from datafree.kinetics.chemistry.setups import set_up
-from datafree.kinetics.keys import Experiment
+from datafree.kinetics.keys import Combustion
 from datafree.kinetics.propagation.api import Request
 from datafree.support.arrays import Floats
 from datafree.support.files import read_json
@@ -112,7 +112,7 @@ def sensitivities(*_: Path) -> None:
     """The adjoint against central differences, on every reaction or on the leading ones."""
     cases = ((METHANE, 1200, None), (DODECANE, 850, None), (HEXANE, 1000, 3))
     for keys, kelvin, most in cases:
-        observable, state = set_up(Experiment.model_validate(keys), Path()), State(kelvin, 1e6)
+        observable, state = set_up(Combustion.model_validate(keys), Path()), State(kelvin, 1e6)
         count = len(observable.mechanism.channels)
         started = time.process_time()
         slopes = observable.sensitivities(state, [Part(i) for i in range(count)])[0, :, 0]

@@ -26,7 +26,7 @@ from datafree.kinetics.propagation.beliefs import (
     laboratory_errors,
     prior_for,
 )
-from datafree.kinetics.propagation.claims import Claim
+from datafree.kinetics.propagation.claims import RateClaim
 from datafree.support.arrays import Floats
 from datafree.support.randomness import stream
 
@@ -39,19 +39,19 @@ DRAWS = 2000
 KERNEL = 0.03
 
 
-def rival_claims(table: Path) -> dict[str, list[Claim]]:
+def rival_claims(table: Path) -> dict[str, list[RateClaim]]:
     """The rows of each reaction that has several papers, without repeats."""
     parser, by_reaction = EquationParser([]), defaultdict(dict)
     for outcome in datafree.infer_rates(table, "2 sigma").rows:
         if curve := outcome.rate:
             plain = curve.to_plain @ curve.centre + [np.log(curve.a_to_si), 0, 0]
             key = parser.parse(outcome.reaction), curve.order
-            by_reaction[key][tuple(plain.round(3))] = Claim(outcome, Part(0), plain)
+            by_reaction[key][tuple(plain.round(3))] = RateClaim(outcome, Part(0), plain)
     groups = [list(claims.values()) for claims in by_reaction.values()]
     return {g[0].outcome.reaction: g for g in groups if len({c.laboratory for c in g}) > 1}
 
 
-def temperatures_k(claim: Claim, others: list[Claim]) -> tuple[Floats, bool]:
+def temperatures_k(claim: RateClaim, others: list[RateClaim]) -> tuple[Floats, bool]:
     """The ends and the middle of the range that it shares with the others, or else of its own."""
     own, curves = claim.band.curve, [other.band.curve for other in others]
     low = max(own.t_min, min(curve.t_min for curve in curves))
@@ -59,7 +59,7 @@ def temperatures_k(claim: Claim, others: list[Claim]) -> tuple[Floats, bool]:
     return np.linspace(low, high, 3) if low < high else own.temperatures_k(3), low < high
 
 
-def left_out(claims: list[Claim], prior: Laboratories | None) -> Iterator[dict[str, object]]:
+def left_out(claims: list[RateClaim], prior: Laboratories | None) -> Iterator[dict[str, object]]:
     """For each paper's first row: where its ln k lies in the others' prediction of it."""
     for paper in dict.fromkeys(claim.laboratory for claim in claims):
         claim = next(each for each in claims if each.laboratory == paper)
@@ -85,7 +85,7 @@ def left_out(claims: list[Claim], prior: Laboratories | None) -> Iterator[dict[s
         }
 
 
-def scores(groups: dict[str, list[Claim]], prior: Laboratories | None) -> pd.DataFrame:
+def scores(groups: dict[str, list[RateClaim]], prior: Laboratories | None) -> pd.DataFrame:
     return pd.DataFrame(
         case | {"reaction": name} for name in groups for case in left_out(groups[name], prior)
     )
@@ -105,7 +105,7 @@ def show(label: str, cases: pd.DataFrame) -> None:
     )
 
 
-def with_covariance(groups: dict[str, list[Claim]]) -> dict[str, list[Claim]]:
+def with_covariance(groups: dict[str, list[RateClaim]]) -> dict[str, list[RateClaim]]:
     kept = {name: [each for each in group if each.outcome.joint] for name, group in groups.items()}
     return {name: each for name, each in kept.items() if len({c.laboratory for c in each}) > 1}
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from datafree.kinetics.chemistry.setups import set_up
-from datafree.kinetics.keys import Experiment
+from datafree.kinetics.keys import Combustion
 
 HYDROGEN = {
     "mechanism": "h2o2.yaml",
@@ -16,7 +16,7 @@ HYDROGEN = {
 @pytest.fixture(scope="session")
 def observable_with():
     """Hydrogen in air, with some keys changed."""
-    return lambda **keys: set_up(Experiment.model_validate(HYDROGEN | keys), Path())
+    return lambda **keys: set_up(Combustion.model_validate(HYDROGEN | keys), Path())
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import pytest
 
 from datafree.kinetics.propagation.api import Request
 from datafree.kinetics.rates.api import Rates
-from datafree.kinetics.rates.bands import Fit
-from datafree.kinetics.rates.outcome import Joint
+from datafree.kinetics.rates.bands import ArrheniusFit
+from datafree.kinetics.rates.outcome import Recovered
 from datafree.kinetics.rates.table import Cells, read_entries, read_rates
 
 CONDITIONS = {
@@ -23,14 +23,14 @@ def outcome_of(entry):
     """A fit gets the covariance of evenly spread points that gives its bar on Ea."""
     fit = entry.content
     assert not isinstance(fit, str), fit
-    if not isinstance(fit, Fit):
+    if not isinstance(fit, ArrheniusFit):
         return entry.outcome("evaluated", "")
     design = fit.gradients(fit.temperatures_k(33))[:, fit.fitted]
     covariance = np.zeros((3, 3))
     covariance[np.ix_(fit.fitted, fit.fitted)] = np.linalg.inv(design.T @ design)
     covariance *= fit.ea_bar.value**2 / covariance[2, 2]
     bars = np.sqrt(np.diag(covariance)).tolist()
-    return entry.outcome("consistent", "", Joint(fit, covariance.tolist(), bars, (0, 0), 0, 0))
+    return entry.outcome("consistent", "", Recovered(fit, covariance.tolist(), bars, (0, 0), 0, 0))
 
 
 @pytest.fixture(scope="session")

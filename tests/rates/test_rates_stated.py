@@ -7,7 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from datafree import InputError, infer_rates
-from datafree.kinetics.rates.bands import Curve, Stated, changing_factor, jpl_factor, widest_reading
+from datafree.kinetics.rates.bands import (
+    Arrhenius,
+    Stated,
+    changing_factor,
+    jpl_factor,
+    widest_reading,
+)
 from datafree.kinetics.rates.table import read_entries, read_rates
 
 NO_BARS = {"A_factor": "", "Ea_error": ""}
@@ -55,7 +61,7 @@ def test_the_jpl_form_and_a_bare_factor_reach_the_files(table_with, tmp_path):
 @settings(max_examples=50)
 @given(st.floats(150, 900), st.floats(20, 900), st.floats(0.01, 1), st.floats(0, 800))
 def test_stated_forms_are_true_covariances(t_min, span_k, sd, g_k):
-    curve = Curve(1, 0, 0, "", "kJ/mol", 2, 1, 120.3, t_min, t_min + span_k)
+    curve = Arrhenius(1, 0, 0, "", "kJ/mol", 2, 1, 120.3, t_min, t_min + span_k)
     for covariance in (jpl_factor(curve, sd, g_k), changing_factor(curve, sd, g_k / 400)):
         root = Stated("overall", curve, covariance, 1).root()
         np.testing.assert_allclose(root @ root.T, covariance, rtol=1e-6, atol=1e-9)

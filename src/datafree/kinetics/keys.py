@@ -81,7 +81,7 @@ class Profile(Section):
     times: list[Seconds] = Field(default_factory=list)
 
 
-class Experiment(Section):
+class Combustion(Section):
     """A mixture and what is observed of it, apart from its temperature and pressure."""
 
     mechanism: str
@@ -149,7 +149,7 @@ class UncertainReaction(Section):
         return self
 
 
-class CanteraModel(Experiment):
+class CanteraModel(Combustion):
     reactions: Annotated[list[UncertainReaction], Field(min_length=1)]
     temperature: PositiveFloat | None = None
     pressure: Pascals | None = None

@@ -9,7 +9,7 @@ from datafree.kinetics.chemistry.flames import FlameSpeed
 from datafree.kinetics.chemistry.mechanism import Mechanism, cantera_message, load_gas
 from datafree.kinetics.chemistry.observable import Observable
 from datafree.kinetics.chemistry.reactors import FINE_TOLERANCE, IgnitionDelay, SpeciesProfile
-from datafree.kinetics.keys import Experiment, Profile
+from datafree.kinetics.keys import Combustion, Profile
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
 
@@ -31,7 +31,7 @@ def _species_index(gas: ct.Solution, name: str, key: str) -> int:
         raise InputError(f"{key}: the mechanism has no species {name!r}") from None
 
 
-def set_up(experiment: Experiment, folder: Path, tolerance: float = FINE_TOLERANCE) -> Observable:
+def set_up(experiment: Combustion, folder: Path, tolerance: float = FINE_TOLERANCE) -> Observable:
     """Load the mechanism anew. Raises an `InputError` that starts with the key at fault."""
     observed = experiment.observable
     gas = load_gas(experiment.mechanism, folder, experiment.phase, transport=False)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from datafree.kinetics.propagation.conditions import Conditions, read_conditions
 from datafree.kinetics.propagation.export import check_writable, write_mechanisms, write_results
 from datafree.kinetics.propagation.plan import (
-    Plan,
+    TrialPlan,
     batch_count,
     expected_s,
     make_plan,
@@ -39,7 +39,7 @@ PathLike = str | os.PathLike[str]
 class Request:
     """A plan, with the files that it was made from."""
 
-    plan: Plan
+    plan: TrialPlan
     source: Path  # what messages call the conditions
     files: dict[str, Path]
 

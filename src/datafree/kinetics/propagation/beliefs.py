@@ -20,7 +20,7 @@ from datafree.combine.product import Product
 from datafree.combine.sources import Source
 from datafree.kinetics.chemistry.channels import Part
 from datafree.kinetics.chemistry.mechanism import basis
-from datafree.kinetics.propagation.claims import Claim
+from datafree.kinetics.propagation.claims import RateClaim
 from datafree.kinetics.rates.bands import EA, LN_A, Assumption, N
 from datafree.support.arrays import Floats, Ints
 from datafree.support.errors import RunError
@@ -51,18 +51,18 @@ def _modes(t_min: float, t_max: float) -> Floats:
     return modes
 
 
-def _modes_of(claims: list[Claim]) -> Floats:
+def _modes_of(claims: list[RateClaim]) -> Floats:
     curves = [claim.band.curve for claim in claims]
     return _modes(min(curve.t_min for curve in curves), max(curve.t_max for curve in curves))
 
 
-def prior_for(claims: list[Claim]) -> Laboratories:
+def prior_for(claims: list[RateClaim]) -> Laboratories:
     """Linked reactions share one prior, so it is the wider if any of them needs that."""
     kinds = {claim.kind for claim in claims}
     return LABORATORIES["association" if "association" in kinds else "exchange"]
 
 
-def _laboratory(claims: list[Claim], places: list[int]) -> Source:
+def _laboratory(claims: list[RateClaim], places: list[int]) -> Source:
     """The prior on one laboratory's error, as coefficients of its first modes."""
     stated = [sd for claim in claims if (sd := claim.outcome.usage.sd_systematic) is not None]
     size, sd = len(places), max(stated, default=0.0)
@@ -78,7 +78,7 @@ def _laboratory(claims: list[Claim], places: list[int]) -> Source:
 
 
 def laboratory_errors(
-    claim: Claim, prior: Laboratories, scales: Floats, rng: np.random.Generator
+    claim: RateClaim, prior: Laboratories, scales: Floats, rng: np.random.Generator
 ) -> Floats:
     """(draws, 3): the offset and tilt of a laboratory that no other row has tested."""
     source = _laboratory([claim], [0, 1])
@@ -93,7 +93,7 @@ def laboratory_errors(
 class Belief(ABC):
     """The joint distribution of some parts' departures. It is independent of every other."""
 
-    claims: list[Claim]
+    claims: list[RateClaim]
     assumption: Assumption
     laboratories: Laboratories | None
     seed: int
@@ -165,7 +165,7 @@ class Combined(Belief):
         self._draws = joint.theta[:, [self._places[part] for part in self.parts]]
 
     @cached_property
-    def _rows(self) -> dict[Part, list[Claim]]:
+    def _rows(self) -> dict[Part, list[RateClaim]]:
         """The claims that inform each part. A superseded lender informs none."""
         rows = defaultdict(list)
         for claim in self.claims:
@@ -187,7 +187,7 @@ class Combined(Belief):
         sd = NEGLIGIBLE if is_exact else SD_EXPONENT + fitted_sd
         return [Source.of("n", self._places[part][N], [np.mean(exponents)], [[sd**2]])]
 
-    def _measurement(self, claim: Claim, error: Floats, error_places: list[int]) -> Source:
+    def _measurement(self, claim: RateClaim, error: Floats, error_places: list[int]) -> Source:
         """`error` (3, modes) takes the laboratory's coefficients to a departure."""
         sees_bend = claim.band.sd[N] or self._is_settled(claim.part)
         seen = np.linalg.inv(_modes_of([claim]))[: 3 if sees_bend else 2]
@@ -235,7 +235,7 @@ class Combined(Belief):
         return self._draws[np.arange(count) % self.size]
 
 
-def linked(claims: list[Claim]) -> list[list[Claim]]:
+def linked(claims: list[RateClaim]) -> list[list[RateClaim]]:
     """The claims in groups that share a part or a borrowed rate."""
     numbers = {part: i for i, part in enumerate(dict.fromkeys(claim.part for claim in claims))}
     by_row = {claim.row: numbers[claim.part] for claim in claims}
@@ -249,7 +249,7 @@ def linked(claims: list[Claim]) -> list[list[Claim]]:
 
 
 def believe(
-    claims: list[Claim], assumption: Assumption, has_errors: bool, seed: int, samples: int
+    claims: list[RateClaim], assumption: Assumption, has_errors: bool, seed: int, samples: int
 ) -> Belief:
     """For one linked group, of which `samples` draws will be simulated."""
     laboratories = prior_for(claims) if has_errors else None

@@ -16,7 +16,7 @@ from datafree.kinetics.chemistry.channels import EquationParser, Part
 from datafree.kinetics.chemistry.mechanism import Mechanism, basis
 from datafree.kinetics.propagation.matching import TEMPERATURES, USED, Match, Matcher, ln_k
 from datafree.kinetics.rates.bands import Band
-from datafree.kinetics.rates.outcome import Outcome
+from datafree.kinetics.rates.outcome import RateRow
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
 
@@ -29,8 +29,8 @@ SLIP = 100
 
 
 @dataclass(frozen=True)
-class Claim:
-    outcome: Outcome
+class RateClaim:
+    outcome: RateRow
     part: Part  # Its channel is negative for a lender that is not in the mechanism.
     departure: Floats  # (3,)
     misfit: float = 0.0  # the most by which the departure misses the row's ln k, in its range
@@ -92,15 +92,15 @@ def _temperatures_k(match: Match) -> Floats:
     return np.r_[match.outcome.band.curve.temperatures_k(TEMPERATURES), WORKING_K]
 
 
-def _claim(match: Match, ln_ratios: Floats) -> Claim:
+def _claim(match: Match, ln_ratios: Floats) -> RateClaim:
     weights = np.repeat([1, WORKING_WEIGHT], TEMPERATURES) * np.isfinite(ln_ratios)
     ln_ratios, gradients = np.where(weights, ln_ratios, 0), basis(_temperatures_k(match))
     departure = np.linalg.lstsq(weights[:, None] * gradients, weights * ln_ratios)[0]
     misfit = np.abs(gradients @ departure - ln_ratios)[:TEMPERATURES].max()
-    return Claim(match.outcome, match.part, departure, float(misfit), match.kind == USED)
+    return RateClaim(match.outcome, match.part, departure, float(misfit), match.kind == USED)
 
 
-def _gap(first: Claim, second: Claim) -> tuple[float, float]:
+def _gap(first: RateClaim, second: RateClaim) -> tuple[float, float]:
     """Between two rows' ln k, and its sd, where their ranges overlap or come nearest."""
     one, other = first.band.curve, second.band.curve
     kelvin = np.sqrt([max(one.t_min, other.t_min) * min(one.t_max, other.t_max)])
@@ -108,7 +108,7 @@ def _gap(first: Claim, second: Claim) -> tuple[float, float]:
     return gap, math.hypot(first.band.sd_ln_k(kelvin)[0], second.band.sd_ln_k(kelvin)[0])
 
 
-def refuse_slips(claims: list[Claim]) -> None:
+def refuse_slips(claims: list[RateClaim]) -> None:
     """Raises an `InputError` if a reaction's rows lie in far camps, and none has a majority."""
     by_part = defaultdict(list)
     for claim in claims:
@@ -135,7 +135,7 @@ def _lenders(matches: dict[int, Match], rows: list[int]) -> list[Match]:
     return [matches[row] for row in reached[len(rows) :]]
 
 
-def make_claims(matcher: Matcher, matches: list[Match]) -> tuple[list[Claim], dict[int, float]]:
+def make_claims(matcher: Matcher, matches: list[Match]) -> tuple[list[RateClaim], dict[int, float]]:
     """The claims, and the values of A that they presuppose. Those are set in the mechanism."""
     mechanism = matcher.observable.mechanism
     used = [match for match in matches if match.kind == USED]
@@ -163,9 +163,13 @@ def make_claims(matcher: Matcher, matches: list[Match]) -> tuple[list[Claim], di
     claimed = {m.row: ln_k(m.rate, _temperatures_k(m)) if m.rate else ln_own(m) for m in moving}
     for reaction, a in merged.items():
         mechanism.set_own_a(reaction, a)
-    claims = {m.row: Claim(m.outcome, Part(-m.row), np.zeros(3), is_used=False) for m in lenders}
+    claims = {
+        m.row: RateClaim(m.outcome, Part(-m.row), np.zeros(3), is_used=False) for m in lenders
+    }
     for match in used + superseded:
-        claims[match.row] = Claim(match.outcome, match.part, np.zeros(3), 0.0, match.kind == USED)
+        claims[match.row] = RateClaim(
+            match.outcome, match.part, np.zeros(3), 0.0, match.kind == USED
+        )
     for match in moving:
         claims[match.row] = _claim(match, claimed[match.row] - ln_own(match))
     return [claims[row] for row in sorted(claims)], merged

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from datafree.kinetics.keys import Experiment, Pascals, Profile
+from datafree.kinetics.keys import Combustion, Pascals, Profile
 from datafree.study.documents import Section, as_list, check, read_yaml
 
 MOST_SAMPLES = 100_000
@@ -32,7 +32,7 @@ class OtherReactions(Section):
         return math.log(self.factor) / 2
 
 
-class Conditions(Experiment):
+class Conditions(Combustion):
     temperatures: OneOrMore[Annotated[float, Field(ge=100, le=10_000)]] = Field(min_length=1)
     pressures: OneOrMore[Pascals] = Field(min_length=1)
     species: dict[str, str] = Field(default_factory=dict)  # the table's name: the mechanism's

@@ -17,7 +17,7 @@ from datafree.kinetics.chemistry.mechanism import (
     quiet_thermodynamics,
 )
 from datafree.kinetics.propagation.conditions import MOST_SAMPLES
-from datafree.kinetics.propagation.plan import Plan
+from datafree.kinetics.propagation.plan import TrialPlan
 from datafree.kinetics.propagation.summary import Simulated
 from datafree.kinetics.rates.outputs import DELAYS
 from datafree.support.arrays import Floats
@@ -98,7 +98,7 @@ COVARIANCE_COLUMNS = (
 )
 
 
-def _covariances(plan: Plan) -> Iterator[list[Any]]:
+def _covariances(plan: TrialPlan) -> Iterator[list[Any]]:
     """The upper triangle's entries that are not zero."""
     spread = plan.spreads["joint"]
     blocks = [(belief.parts, belief.covariance) for belief in spread.beliefs]
@@ -143,7 +143,7 @@ def write_results(folder: Path, simulated: Simulated, results: dict[str, Any]) -
     write_json(results_file, results)
 
 
-def write_mechanisms(folder: Path, plan: Plan, most_samples: int = MOST_SAMPLES) -> None:
+def write_mechanisms(folder: Path, plan: TrialPlan, most_samples: int = MOST_SAMPLES) -> None:
     """The central rates, and then the first joint samples."""
     conditions, form = plan.conditions, plan.conditions.mechanism_format
     # With the transport model that ignition does without and flames need.
@@ -164,7 +164,7 @@ def write_mechanisms(folder: Path, plan: Plan, most_samples: int = MOST_SAMPLES)
         write(f"sample_{number:04}", plan.changes(departures))
 
 
-def check_writable(plan: Plan, source: Path) -> None:
+def check_writable(plan: TrialPlan, source: Path) -> None:
     """Rehearse the writing, so that what cannot be written is refused before the run."""
     with TemporaryDirectory() as folder:
         try:

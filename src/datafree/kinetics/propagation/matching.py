@@ -14,8 +14,8 @@ from datafree.kinetics.chemistry.channels import Channel, Channels, Limit, Locat
 from datafree.kinetics.chemistry.observable import Observable
 from datafree.kinetics.keys import convert
 from datafree.kinetics.propagation.conditions import Conditions
-from datafree.kinetics.rates.bands import LN_A, Curve
-from datafree.kinetics.rates.outcome import Outcome
+from datafree.kinetics.rates.bands import LN_A, Arrhenius
+from datafree.kinetics.rates.outcome import RateRow
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
 
@@ -34,7 +34,7 @@ class UnusableError(Exception):
 
 @dataclass(frozen=True)
 class Match:
-    outcome: Outcome
+    outcome: RateRow
     kind: str  # `used`, or why the row is not
     detail: str = ""
     located: Located | None = None
@@ -53,14 +53,14 @@ class Match:
         return Part(self.located.channel, self.limit, self.term)
 
     @property
-    def rate(self) -> Curve | None:
+    def rate(self) -> Arrhenius | None:
         return self.outcome.rate
 
     def refused(self, kind: str, detail: str) -> "Match":
         return replace(self, kind=kind, detail=detail)
 
 
-def ln_k(curve: Curve, temperatures_k: Floats) -> Floats:
+def ln_k(curve: Arrhenius, temperatures_k: Floats) -> Floats:
     """In m³, kmol and s."""
     return curve.gradients(temperatures_k) @ curve.centre + math.log(curve.a_to_si)
 
@@ -101,7 +101,7 @@ class Matcher(NamedTuple):
             raise UnusableError("pressure_dependent", "its pressure must be above 0")
         return pressure_pa
 
-    def _compared(self, match: Match, rate: Curve, located: Located) -> Match:
+    def _compared(self, match: Match, rate: Arrhenius, located: Located) -> Match:
         needed = self.observable.mechanism.order(located, match.limit)
         if abs(needed - rate.order) > 1e-6:
             cause = f"A's units are for order {rate.order:g}; the reaction's is {needed:g}"
@@ -141,7 +141,7 @@ class Matcher(NamedTuple):
             match = replace(match, pressure_pa=self._pressure_pa(match))
         return self._compared(match, rate, located)
 
-    def match(self, outcome: Outcome) -> Match:
+    def match(self, outcome: RateRow) -> Match:
         if not outcome.band:
             again = "; run `datafree rates` again to use it" if outcome.status != "invalid" else ""
             return Match(outcome, "no_covariance", f"the row is {outcome.status}{again}")

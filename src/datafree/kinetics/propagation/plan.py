@@ -13,11 +13,11 @@ from datafree.kinetics.chemistry.mechanism import Changes, Mechanism, Scaling, b
 from datafree.kinetics.chemistry.observable import Observable, State
 from datafree.kinetics.chemistry.setups import set_up
 from datafree.kinetics.propagation.beliefs import Belief, Spread, believe, linked
-from datafree.kinetics.propagation.claims import Claim, make_claims, refuse_slips
+from datafree.kinetics.propagation.claims import RateClaim, make_claims, refuse_slips
 from datafree.kinetics.propagation.conditions import Conditions
 from datafree.kinetics.propagation.matching import Match, Matcher, select
 from datafree.kinetics.rates.bands import Assumption
-from datafree.kinetics.rates.outcome import Outcome
+from datafree.kinetics.rates.outcome import RateRow
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError, SimulationError
 from datafree.support.files import digest
@@ -29,11 +29,11 @@ FITS_ONLY_SAMPLES = 20
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrialPlan:
     conditions: Conditions
     folder: Path  # of the conditions file
     matches: list[Match]  # one for each row
-    claims: list[Claim]  # of the rows that are used
+    claims: list[RateClaim]  # of the rows that are used
     channels: list[Channel]
     parts: list[Part]  # all that are uncertain; those with rows come first
     merged: dict[int, float]  # new values of A for duplicates that a fit replaces
@@ -92,7 +92,7 @@ def _means(beliefs: list[Belief], parts: int) -> Floats:
     return np.pad(means, ((0, parts - len(means)), (0, 0)))
 
 
-def _plan(outcomes: list[Outcome], conditions: Conditions, folder: Path) -> Plan:
+def _plan(outcomes: list[RateRow], conditions: Conditions, folder: Path) -> TrialPlan:
     observable = set_up(conditions, folder)
     gas, channels = observable.mechanism.gas, observable.mechanism.channels
     for name, target in conditions.species.items():
@@ -133,7 +133,7 @@ def _plan(outcomes: list[Outcome], conditions: Conditions, folder: Path) -> Plan
         # About the central rates too. The plain product of conflicting fits may lie far from them.
         own_centres = _means(as_stated, len(parts))
         spreads["fits_only"] = replace(spread(measured, 0.0, count), centres=own_centres)
-    return Plan(
+    return TrialPlan(
         conditions,
         folder,
         matches,
@@ -148,7 +148,7 @@ def _plan(outcomes: list[Outcome], conditions: Conditions, folder: Path) -> Plan
     )
 
 
-def make_plan(outcomes: list[Outcome], conditions: Conditions, source: Path) -> Plan:
+def make_plan(outcomes: list[RateRow], conditions: Conditions, source: Path) -> TrialPlan:
     """`source` is the conditions file, which messages name and which a mechanism may lie beside."""
     try:
         return _plan(outcomes, conditions, source.resolve().parent)
@@ -177,19 +177,19 @@ class Batch:
     slopes: dict[int, Floats] = field(default_factory=dict)  # by state: (outputs, parts, 3)
 
 
-def expected_s(plan: Plan) -> float:
+def expected_s(plan: TrialPlan) -> float:
     each_s = FLAME_S if plan.conditions.quantity == "flame_speed" else IGNITION_S
     return len(plan.trials) * len(plan.conditions.states) * each_s * (plan.species / 53) ** 1.2
 
 
-def batch_count(plan: Plan) -> int:
+def batch_count(plan: TrialPlan) -> int:
     """Each batch loads the mechanism, and solves each flame from nothing before its samples."""
     least_trials = 20 if plan.conditions.quantity == "flame_speed" else 4
     wanted = max(2, math.ceil(expected_s(plan) / BATCH_S))
     return max(1, min(wanted, len(plan.trials) // least_trials, MOST_BATCHES))
 
 
-def _check_rates(plan: Plan, departures: Floats, state: State) -> None:
+def _check_rates(plan: TrialPlan, departures: Floats, state: State) -> None:
     is_flame = plan.conditions.quantity == "flame_speed"
     # A flame's chemistry is frozen at its inlet's temperature.
     kelvin = max(state.temperature_k, 1000.0) if is_flame else state.temperature_k
@@ -199,7 +199,7 @@ def _check_rates(plan: Plan, departures: Floats, state: State) -> None:
         raise SimulationError(f"not integrated: {name} is over {MOST_DECADES} decades from its fit")
 
 
-def simulate(plan: Plan, observable: Observable, departures: Floats) -> Run:
+def simulate(plan: TrialPlan, observable: Observable, departures: Floats) -> Run:
     outputs = max(len(plan.conditions.times_s), 1)
     values = np.full((len(plan.conditions.states), outputs), np.nan)
     failures, is_set = [], False
@@ -219,7 +219,7 @@ def simulate(plan: Plan, observable: Observable, departures: Floats) -> Run:
     return Run(values.ravel(), failures)
 
 
-def run_original(plan: Plan, source: str) -> Run:
+def run_original(plan: TrialPlan, source: str) -> Run:
     """With the mechanism's own rates. Raises an `InputError` if that gives nothing at all."""
     run = simulate(plan, plan.load(), np.zeros((len(plan.parts), 3)))
     if all(run.failures):
@@ -228,7 +228,7 @@ def run_original(plan: Plan, source: str) -> Run:
     return run
 
 
-def _slopes(plan: Plan, observable: Observable, state: State) -> Floats:
+def _slopes(plan: TrialPlan, observable: Observable, state: State) -> Floats:
     try:
         return observable.sensitivities(state, plan.parts)
     except SimulationError:
@@ -236,7 +236,7 @@ def _slopes(plan: Plan, observable: Observable, state: State) -> Floats:
         return np.full((max(len(plan.conditions.times_s), 1), len(plan.parts), 3), np.nan)
 
 
-def run_batch(plan: Plan, index: int, count: int) -> Batch:
+def run_batch(plan: TrialPlan, index: int, count: int) -> Batch:
     """Every `count`-th state's sensitivities and every `count`-th sample, from `index`."""
     observable, batch = plan.load(), Batch()
     plan.centre(observable.mechanism)

@@ -21,9 +21,9 @@ from scipy.special import betainc
 
 from datafree.kinetics.chemistry.mechanism import basis
 from datafree.kinetics.propagation.beliefs import DRAWS
-from datafree.kinetics.propagation.claims import Claim
+from datafree.kinetics.propagation.claims import RateClaim
 from datafree.kinetics.propagation.matching import Match
-from datafree.kinetics.propagation.plan import Batch, Plan, Run
+from datafree.kinetics.propagation.plan import Batch, Run, TrialPlan
 from datafree.support.arrays import Floats
 from datafree.support.files import plain
 from datafree.support.provenance import provenance
@@ -37,7 +37,7 @@ HIGHEST_DEGREE, SAMPLES_A_DEGREE = 3, 20
 POPULATION_BATCHES = 10
 
 
-class Estimate(NamedTuple):
+class BandEstimate(NamedTuple):
     """Of y: the three quantiles and the sd, and the Monte Carlo standard error of each."""
 
     values: Floats
@@ -70,7 +70,9 @@ def _corrected(y: Floats, own: Floats, population: Floats, weights: Floats) -> F
     return np.r_[quantiles, np.sqrt(known.var() + residual)]
 
 
-def estimate(y: Floats, linear: Floats, population: Floats, rng: np.random.Generator) -> Estimate:
+def estimate(
+    y: Floats, linear: Floats, population: Floats, rng: np.random.Generator
+) -> BandEstimate:
     """`y` is NaN where a sample failed.
 
     Failures are seldom random: the slowest samples never ignite. The population keeps their share
@@ -79,7 +81,7 @@ def estimate(y: Floats, linear: Floats, population: Floats, rng: np.random.Gener
     succeeded = np.isfinite(y)
     failed = int((~succeeded).sum())
     if failed >= TAIL * len(y):
-        return Estimate(np.full(4, np.nan), np.full(4, np.nan), failed)
+        return BandEstimate(np.full(4, np.nan), np.full(4, np.nan), failed)
     if not np.isfinite(population).all():
         linear, population = np.zeros_like(linear), np.zeros_like(population)
     y, linear = y[succeeded], linear[succeeded]
@@ -92,7 +94,7 @@ def estimate(y: Floats, linear: Floats, population: Floats, rng: np.random.Gener
     resamples = (rng.integers(len(y), size=len(y)) for _ in range(RESAMPLES))
     by_resample = [_corrected(y[each], own[each], parts[0], weights) for each in resamples]
     variances = np.var(by_resample, axis=0) + np.var(by_part, axis=0, ddof=1) / len(parts)
-    return Estimate(_corrected(y, own, everyone, weights), np.sqrt(variances), failed)
+    return BandEstimate(_corrected(y, own, everyone, weights), np.sqrt(variances), failed)
 
 
 BANDS = ("joint", "independent", "fits_only")
@@ -109,12 +111,12 @@ WIDEST_READING = "No fit gives its bars, so they have their widest reading."
 class Simulated:
     """Everything that was run. Outputs are the conditions' `places`."""
 
-    plan: Plan
+    plan: TrialPlan
     runs: dict[tuple[str, int], Run]
     slopes: Floats  # (outputs, parts, 3)
 
     @classmethod
-    def gather(cls, plan: Plan, original: Run, batches: list[Batch]) -> "Simulated":
+    def gather(cls, plan: TrialPlan, original: Run, batches: list[Batch]) -> "Simulated":
         runs = {key: run for batch in batches for key, run in batch.runs.items()}
         slopes = {key: each for batch in batches for key, each in batch.slopes.items()}
         ordered = {key: runs[key] for key in [("published", 0), *plan.trials]}
@@ -139,12 +141,12 @@ class Simulated:
         laboratories[laboratories < ROUNDING * whole.sum(axis=1)] = 0
         return np.column_stack([fits, laboratories, evaluated, presumed]).clip(0)
 
-    def estimates(self, name: str) -> list[Estimate]:
+    def estimates(self, name: str) -> list[BandEstimate]:
         """Of ln(value), for each output."""
         spread = self.plan.spreads[name]
         if not spread.samples:
             central = np.log(self.runs["published", 0].values)
-            return [Estimate(np.r_[[each] * 3, 0.0], np.zeros(4), 0) for each in central]
+            return [BandEstimate(np.r_[[each] * 3, 0.0], np.zeros(4), 0) for each in central]
         numbers = range(1, spread.samples + 1)
         ln_values = np.log([self.runs[name, number].values for number in numbers]).T
         linear = np.transpose([np.tensordot(self.slopes, d) for d in spread.departures(numbers)])
@@ -155,7 +157,7 @@ class Simulated:
         ]
 
 
-def _with_units(plan: Plan, values: dict[str, Any]) -> dict[str, Any]:
+def _with_units(plan: TrialPlan, values: dict[str, Any]) -> dict[str, Any]:
     """A delay has each number under a name that ends in its unit, too."""
     is_delay = plan.conditions.quantity == "ignition_delay"
     return values | ({f"{key}_s": value for key, value in values.items()} if is_delay else {})
@@ -165,7 +167,7 @@ def _shares(variances: Floats) -> Floats:
     return variances / (variances.sum() or np.nan)
 
 
-def _band(plan: Plan, found: Estimate, variances: Floats) -> dict[str, Any]:
+def _band(plan: TrialPlan, found: BandEstimate, variances: Floats) -> dict[str, Any]:
     """Rows that were combined have equal parts of their reaction's share."""
     names, shares = ("low", "median", "high"), _shares(variances)
     rows, positions = Counter(claim.part for claim in plan.claims), plan.as_stated.positions
@@ -178,12 +180,12 @@ def _band(plan: Plan, found: Estimate, variances: Floats) -> dict[str, Any]:
     }
 
 
-def _range_k(claim: Claim) -> list[float] | None:
+def _range_k(claim: RateClaim) -> list[float] | None:
     stated, curve = claim.outcome.stated, claim.band.curve
     return None if stated and not stated.has_range else [curve.t_min, curve.t_max]
 
 
-def _rows_outside_range(plan: Plan, initial_k: float, slopes: Floats) -> list[int]:
+def _rows_outside_range(plan: TrialPlan, initial_k: float, slopes: Floats) -> list[int]:
     rows = []
     for claim in plan.claims:
         level, _, tilt = slopes[plan.as_stated.positions[claim.part]]
@@ -236,7 +238,7 @@ def _ranking(simulated: Simulated) -> dict[str, list[dict[str, Any]]]:
     return {"reactions": described(ranked), "need_a_row": described(rowless)}
 
 
-def _match(plan: Plan, match: Match, claim: Claim | None) -> dict[str, Any]:
+def _match(plan: TrialPlan, match: Match, claim: RateClaim | None) -> dict[str, Any]:
     remarks = [match.detail] if match.detail else []
     if claim:
         remarks += [f"for {claim.part.limit}"] if claim.part.limit else []
@@ -260,7 +262,7 @@ def _match(plan: Plan, match: Match, claim: Claim | None) -> dict[str, Any]:
     }
 
 
-def _used(plan: Plan, claim: Claim, match: dict[str, Any]) -> dict[str, Any]:
+def _used(plan: TrialPlan, claim: RateClaim, match: dict[str, Any]) -> dict[str, Any]:
     """A row's offset is its ln k less the combined one, in the middle of its range."""
     outcome, band = claim.outcome, claim.band
     middle_k = band.curve.temperatures_k(3)[1:2]

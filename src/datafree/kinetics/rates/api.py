@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from datafree.kinetics.rates.bands import Fit
-from datafree.kinetics.rates.outcome import STATUSES, Entry, Outcome
+from datafree.kinetics.rates.bands import ArrheniusFit
+from datafree.kinetics.rates.outcome import STATUSES, Entry, RateRow
 from datafree.kinetics.rates.outputs import RATES, REPORT
 from datafree.kinetics.rates.results import results_table, write_results
 from datafree.kinetics.rates.table import Cells, deal, read_entries, read_rates
@@ -46,7 +46,7 @@ class Rates:
     """Every row's status and covariance. `datafree.propagate` takes it as it is."""
 
     cells: Cells
-    rows: list[Outcome]
+    rows: list[RateRow]
     settings: dict[str, Any]
 
     @property
@@ -125,7 +125,7 @@ class Request:
 
     @property
     def expected_s(self) -> float:
-        fits = [entry.content for entry in self.entries if isinstance(entry.content, Fit)]
+        fits = [entry.content for entry in self.entries if isinstance(entry.content, ArrheniusFit)]
         return sum(FIT_WITH_N_S if fit.n_bar else FIT_S for fit in fits)
 
     @property

@@ -15,21 +15,21 @@ from datafree.support.randomness import stream
 LN_A, N, EA = range(3)
 
 
-class Bar(NamedTuple):
+class RoundedBar(NamedTuple):
     """A published bar as one standard deviation, and how far its printed digits let it lie."""
 
     value: float
     low: float
     high: float
 
-    def within(self, share: float) -> "Bar":
+    def within(self, share: float) -> "RoundedBar":
         """The same bar, allowed to move by no more than `share` of itself."""
         low, high = self.value * (1 - share), self.value * (1 + share)
-        return Bar(self.value, max(self.low, low), min(self.high, high))
+        return RoundedBar(self.value, max(self.low, low), min(self.high, high))
 
 
 @dataclass(frozen=True)
-class Curve:
+class Arrhenius:
     """k(T) over a range. A and Ea stay in the row's own units."""
 
     a: float
@@ -64,12 +64,12 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Fit(Curve):
+class ArrheniusFit(Arrhenius):
     """A curve with the bars of its least-squares fit."""
 
-    ln_a_bar: Bar
-    n_bar: Bar | None  # None where n was fixed
-    ea_bar: Bar
+    ln_a_bar: RoundedBar
+    n_bar: RoundedBar | None  # None where n was fixed
+    ea_bar: RoundedBar
     sigmas: float  # the published bars, in standard deviations
     conditional: bool  # whether A's bar holds with n and Ea fixed
     points: int | None
@@ -77,15 +77,15 @@ class Fit(Curve):
     roundings: tuple[float, float, float] = (0.0, 0.0, 0.0)  # of ln A, n and Ea, by their digits
 
     @property
-    def curve(self) -> Curve:
-        return Curve(**{each.name: getattr(self, each.name) for each in fields(Curve)})
+    def curve(self) -> Arrhenius:
+        return Arrhenius(**{each.name: getattr(self, each.name) for each in fields(Arrhenius)})
 
     @property
     def fitted(self) -> list[int]:
         return [LN_A, N, EA] if self.n_bar else [LN_A, EA]
 
     @property
-    def bars(self) -> list[Bar]:
+    def bars(self) -> list[RoundedBar]:
         """One for each of `fitted`."""
         return [bar for bar in (self.ln_a_bar, self.n_bar, self.ea_bar) if bar]
 
@@ -99,7 +99,7 @@ class Band(ABC):
     if TYPE_CHECKING:
 
         @property
-        def curve(self) -> Curve: ...
+        def curve(self) -> Arrhenius: ...
 
         @property
         def covariance(self) -> list[list[float]]: ...
@@ -141,7 +141,7 @@ Form = Literal["overall", "a_alone", "widest"]
 @dataclass(frozen=True)
 class Stated(Band):
     form: Form
-    curve: Curve
+    curve: Arrhenius
     covariance: list[list[float]]
     sigmas: float
     keeps_rate: bool = False  # The row has no A, and `curve` is 1: a factor on the mechanism's k.
@@ -157,7 +157,7 @@ class Stated(Band):
 
 
 def _offset_and_tilt(
-    curve: Curve, least_sd: float, pivot: float, far_sd: float, reach: float
+    curve: Arrhenius, least_sd: float, pivot: float, far_sd: float, reach: float
 ) -> list[list[float]]:
     """sd(ln k) is `least_sd` where 1/T is `pivot`, and grows to `far_sd` at `reach` from there."""
     sd_kelvin = np.sqrt(far_sd**2 - least_sd**2) / reach
@@ -165,7 +165,7 @@ def _offset_and_tilt(
     return (root @ root.T).tolist()
 
 
-def changing_factor(curve: Curve, sd_at_t_min: float, sd_at_t_max: float) -> list[list[float]]:
+def changing_factor(curve: Arrhenius, sd_at_t_min: float, sd_at_t_max: float) -> list[list[float]]:
     """The smaller sd of ln k everywhere, and an independent tilt about the end that has it.
 
     One error that shrank from end to end would pass through zero outside the range.
@@ -175,7 +175,7 @@ def changing_factor(curve: Curve, sd_at_t_min: float, sd_at_t_max: float) -> lis
     return _offset_and_tilt(curve, least, pivot, most, 1 / curve.t_min - 1 / curve.t_max)
 
 
-def jpl_factor(curve: Curve, sd_at_298: float, sd_g_k: float) -> list[list[float]]:
+def jpl_factor(curve: Arrhenius, sd_at_298: float, sd_g_k: float) -> list[list[float]]:
     """sd(ln k) = sd_at_298 + sd_g_k |1/T − 1/298|, met at 298 K and at the range's farther end.
 
     No covariance has that kink, so this is an offset and an independent tilt about 298 K.
@@ -185,7 +185,7 @@ def jpl_factor(curve: Curve, sd_at_298: float, sd_g_k: float) -> list[list[float
     return _offset_and_tilt(curve, sd_at_298, pivot, sd_at_298 + sd_g_k * reach, reach)
 
 
-def widest_reading(fit: Fit) -> Stated:
+def widest_reading(fit: ArrheniusFit) -> Stated:
     """For bars that no fit gives: a band that holds both of their other readings over the range.
 
     The bars may be independent. Or A's may be a factor on k at some temperature in the range,

@@ -17,8 +17,8 @@ from datafree.experiment.nominal import LinearFit
 from datafree.experiment.summaries import Estimate, FitBar, FitValue
 from datafree.inference.data_sets import Fits, SamplingError
 from datafree.inference.designs import fits_that_give
-from datafree.kinetics.rates.bands import LN_A, Bar, Fit
-from datafree.kinetics.rates.outcome import Joint, Status
+from datafree.kinetics.rates.bands import LN_A, ArrheniusFit, RoundedBar
+from datafree.kinetics.rates.outcome import Recovered, Status
 from datafree.study.printed import Printed
 from datafree.support.arrays import Floats
 
@@ -27,8 +27,8 @@ class Ratio(NamedTuple):
     """Ea's bar over another parameter's, and the open interval that designs can reach."""
 
     name: str
-    ea_bar: Bar
-    other_bar: Bar
+    ea_bar: RoundedBar
+    other_bar: RoundedBar
     ea_to_kelvin: float
     least_k: float
     most_k: float
@@ -59,7 +59,7 @@ class Ratio(NamedTuple):
         )
 
 
-def ratio_to_ln_a(fit: Fit) -> Ratio:
+def ratio_to_ln_a(fit: ArrheniusFit) -> Ratio:
     """With n fixed: 1/rms(1/T), or 1/sd(1/T) if A's bar is conditional."""
     least, most = fit.t_min, fit.t_max
     if fit.conditional:
@@ -70,7 +70,7 @@ def ratio_to_ln_a(fit: Fit) -> Ratio:
     return Ratio("ln A", fit.ea_bar, fit.ln_a_bar, fit.ea_to_kelvin, least, most)
 
 
-def ratio_to_n(fit: Fit, n_bar: Bar) -> Ratio:
+def ratio_to_n(fit: ArrheniusFit, n_bar: RoundedBar) -> Ratio:
     """With n fitted: sd(ln T)/sd(1/T), which the mean value theorem puts inside the range."""
     return Ratio("n", fit.ea_bar, n_bar, fit.ea_to_kelvin, fit.t_min, fit.t_max)
 
@@ -83,7 +83,7 @@ class Sampled(NamedTuple):
     is_consistent: bool  # by the engine's verdict
 
 
-def _criteria(fit: Fit, bars: list[Bar | None], points: int) -> Criteria:
+def _criteria(fit: ArrheniusFit, bars: list[RoundedBar | None], points: int) -> Criteria:
     estimates: list[Estimate] = []
     for quantity, (index, bar) in enumerate(zip(fit.fitted, bars, strict=True)):
         estimates.append(FitValue("", "value", fit.centre[index], 0.0, quantity=quantity))
@@ -96,7 +96,9 @@ def _criteria(fit: Fit, bars: list[Bar | None], points: int) -> Criteria:
     return Criteria(estimates, [], len(bars), len(bars), points)
 
 
-def sample_fits(fit: Fit, bars: list[Bar | None], rng: np.random.Generator) -> Sampled:
+def sample_fits(
+    fit: ArrheniusFit, bars: list[RoundedBar | None], rng: np.random.Generator
+) -> Sampled:
     """The fits that give `bars`, of which there is one, or None, for each of `fit.fitted`."""
     ends = (Printed.parse(f"{end:.12g}") for end in (fit.t_min, fit.t_max))
     layout, p = Layout([Range.between("T", *ends)]), len(bars)
@@ -122,10 +124,10 @@ CONDITIONAL_HINT = "If A's bar was stated with the other parameters fixed, decla
 class Verdict(NamedTuple):
     status: Status
     reason: str
-    joint: Joint | None = None
+    joint: Recovered | None = None
 
 
-def _bar_variances(fit: Fit, covariances: Floats) -> Floats:
+def _bar_variances(fit: ArrheniusFit, covariances: Floats) -> Floats:
     """(designs, p): the squares of the bars that fits with these covariances would publish."""
     variances = np.diagonal(covariances, axis1=-2, axis2=-1).copy()
     if fit.conditional:
@@ -133,8 +135,8 @@ def _bar_variances(fit: Fit, covariances: Floats) -> Floats:
     return variances
 
 
-def _student_variances(fit: Fit, freedoms: np.ndarray) -> Floats:
-    """Each design's posterior variance, over the variance that its bars have as `Fit` holds them.
+def _student_variances(fit: ArrheniusFit, freedoms: np.ndarray) -> Floats:
+    """Each design's posterior variance, over the variance that its bars have as `ArrheniusFit` holds them.
 
     With two degrees of freedom there is none, so a normal with the same 90% band stands in.
     """
@@ -148,7 +150,7 @@ def _student_variances(fit: Fit, freedoms: np.ndarray) -> Floats:
     return of_t * (fit.sigmas / stdtrit(freedoms, 0.5 + fit.probability / 2)) ** 2
 
 
-def _joint(fit: Fit, fits: Fits, with_scale_error: bool) -> Joint:
+def _joint(fit: ArrheniusFit, fits: Fits, with_scale_error: bool) -> Recovered:
     each, scale_variances = fits.covariances.copy(), np.zeros(len(fits.counts))
     if with_scale_error:
         # An error common to all points moves ln A alone, and makes up the rest of its bar.
@@ -168,7 +170,7 @@ def _joint(fit: Fit, fits: Fits, with_scale_error: bool) -> Joint:
     variances = np.einsum("tj,njk,tk->nt", slopes, each, slopes)
     batches = np.array([batch.mean(axis=0) for batch in np.array_split(variances, BATCHES)])
     errors = batches.std(axis=0, ddof=1) / batches.mean(axis=0) / np.sqrt(BATCHES) / 2
-    joint = Joint(
+    joint = Recovered(
         fit=fit,
         covariance=covariance.tolist(),
         achieved_bars=bars.tolist(),
@@ -183,7 +185,7 @@ def _joint(fit: Fit, fits: Fits, with_scale_error: bool) -> Joint:
     return joint
 
 
-def _describe_a(fit: Fit, from_fit: Floats) -> str:
+def _describe_a(fit: ArrheniusFit, from_fit: Floats) -> str:
     """A's bar against what fits with the other bars give."""
     if not fit.n_bar:
         ratio = ratio_to_ln_a(fit)
@@ -196,11 +198,11 @@ def _describe_a(fit: Fit, from_fit: Floats) -> str:
     )
 
 
-def _infer(fit: Fit, rng: np.random.Generator) -> Verdict:
+def _infer(fit: ArrheniusFit, rng: np.random.Generator) -> Verdict:
     """The closed forms rule out what they can. The engine decides the rest."""
     ratio = ratio_to_n(fit, fit.n_bar) if fit.n_bar else ratio_to_ln_a(fit)
     hint = "" if fit.conditional else f" {CONDITIONAL_HINT}"
-    bars: list[Bar] = fit.bars
+    bars: list[RoundedBar] = fit.bars
     if not fit.n_bar and ratio.printed_k <= ratio.least_k:
         ratio, bars = ratio.within(SLIGHT_ROUNDING), [bar.within(SLIGHT_ROUNDING) for bar in bars]
     if ratio.is_attainable:
@@ -245,7 +247,7 @@ def _with_rounding_remark(verdict: Verdict) -> Verdict:
     return verdict._replace(reason=f"{remark} {verdict.reason}".strip())
 
 
-def infer(fit: Fit, rng: np.random.Generator) -> Verdict:
+def infer(fit: ArrheniusFit, rng: np.random.Generator) -> Verdict:
     """Raises an `ArithmeticError` if the numbers are too extreme to compute with."""
     try:
         return _with_rounding_remark(_infer(fit, rng))

@@ -5,7 +5,14 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from datafree.kinetics.rates.bands import Assumption, Band, Curve, Fit, Stated, widest_reading
+from datafree.kinetics.rates.bands import (
+    Arrhenius,
+    ArrheniusFit,
+    Assumption,
+    Band,
+    Stated,
+    widest_reading,
+)
 from datafree.support.arrays import Floats
 from datafree.support.randomness import stream
 
@@ -14,10 +21,10 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 
 
 @dataclass(frozen=True)
-class Joint(Band):
+class Recovered(Band):
     """A fit with its recovered covariance. Where n was fixed, its entries are zero."""
 
-    fit: Fit
+    fit: ArrheniusFit
     covariance: list[list[float]]
     achieved_bars: list[float]  # in standard deviations; A's is conditional if the published one is
     correlation_range: tuple[float, float]  # of ln A with Ea: 5% and 95% over the designs
@@ -27,7 +34,7 @@ class Joint(Band):
     widening: float = 1.0  # its sds over the fit's standard errors, which the bars count in
 
     @property
-    def curve(self) -> Curve:
+    def curve(self) -> Arrhenius:
         return self.fit
 
     @property
@@ -70,13 +77,13 @@ class Usage:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RateRow:
     row: int  # the line of the user's table
     reaction: str
     source: str
     status: Status
     reason: str
-    joint: Joint | None
+    joint: Recovered | None
     stated: Stated | None = None  # for an `evaluated` or an `inconsistent` row
     usage: Usage = field(default_factory=Usage)
 
@@ -86,7 +93,7 @@ class Outcome:
         return self.joint or self.stated
 
     @property
-    def rate(self) -> Curve | None:
+    def rate(self) -> Arrhenius | None:
         """The row's own k(T), unless it is only a factor on a mechanism's."""
         return (
             None if not self.band or (self.stated and self.stated.keeps_rate) else self.band.curve
@@ -105,14 +112,14 @@ class Entry:
     row: int
     reaction: str
     source: str
-    content: Fit | Stated | str
+    content: ArrheniusFit | Stated | str
     remark: str = ""
     usage: Usage = field(default_factory=Usage)
 
-    def outcome(self, status: Status, reason: str, joint: Joint | None = None) -> Outcome:
+    def outcome(self, status: Status, reason: str, joint: Recovered | None = None) -> RateRow:
         stated = self.content if isinstance(self.content, Stated) else None
-        if status == "inconsistent" and isinstance(self.content, Fit):
+        if status == "inconsistent" and isinstance(self.content, ArrheniusFit):
             stated = widest_reading(self.content)
-        return Outcome(
+        return RateRow(
             self.row, self.reaction, self.source, status, reason, joint, stated, self.usage
         )

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from datafree.kinetics.rates.bands import ASSUMPTIONS, EA, LN_A, Band
-from datafree.kinetics.rates.outcome import STATUSES, Joint, Outcome
+from datafree.kinetics.rates.outcome import STATUSES, RateRow, Recovered
 from datafree.kinetics.rates.results import read_results
 from datafree.results import digits
 from datafree.results.page import embedded, write_page
@@ -33,7 +33,7 @@ def _factor(ln_factor: float) -> str:
     return f"{math.exp(ln_factor):.{max(decimals, 0)}f}"
 
 
-def _recovery(joint: Joint) -> dict[str, Any]:
+def _recovery(joint: Recovered) -> dict[str, Any]:
     return {
         "correlation": digits.correlation(joint.correlation(LN_A, EA) or 0.0),
         "correlation_range": [digits.correlation(end) for end in joint.correlation_range],
@@ -60,12 +60,12 @@ def _band(reported: Band) -> dict[str, Any]:
     return band
 
 
-def _mid_range_widths(joint: Joint) -> list[float]:
+def _mid_range_widths(joint: Recovered) -> list[float]:
     middle = joint.fit.temperatures_k(3)[1:2]
     return [joint.ln_factor(middle, name)[0] for name in ("independent", "joint")]
 
 
-def overview(rows: list[Outcome]) -> Figure:
+def overview(rows: list[RateRow]) -> Figure:
     figure, axes = new_figure(size=(4.2, 3.3))
     for status, style in MARKERS.items():
         widths = [_mid_range_widths(r.joint) for r in rows if r.joint and r.status == status]

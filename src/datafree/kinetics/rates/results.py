@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from datafree.kinetics.rates.bands import ASSUMPTIONS, EA, LN_A, Band, N
-from datafree.kinetics.rates.outcome import STATUSES, Outcome
+from datafree.kinetics.rates.outcome import STATUSES, RateRow
 from datafree.kinetics.rates.outputs import RATES
 from datafree.kinetics.rates.table import Cells
 from datafree.support.errors import InputError
@@ -21,7 +21,7 @@ class Results(BaseModel):
     format: Literal[1]
     counts: dict[str, int]
     unread_columns: list[str]
-    rows: list[Outcome]
+    rows: list[RateRow]
     provenance: dict[str, Any]
 
 
@@ -47,7 +47,7 @@ COVARIANCE_COLUMNS = (
 FACTOR_COLUMNS = ("row", "reaction", "T", "k", "factor_joint", "factor_independent")
 
 
-def _result_cells(outcome: Outcome) -> list[Any]:
+def _result_cells(outcome: RateRow) -> list[Any]:
     cells: dict[str, Any] = {"row": outcome.row, "status": outcome.status, "reason": outcome.reason}
     if band := outcome.reported:
         cells |= {"sd_lnA": band.sd[LN_A], "sd_Ea": band.sd[EA], "sd_n": band.sd[N] or None}
@@ -59,20 +59,20 @@ def _result_cells(outcome: Outcome) -> list[Any]:
     return [cells.get(name) for name in RESULT_COLUMNS]
 
 
-def results_table(cells: Cells, outcomes: list[Outcome]) -> tuple[list[str], list[list[Any]]]:
+def results_table(cells: Cells, outcomes: list[RateRow]) -> tuple[list[str], list[list[Any]]]:
     """The header and the rows of `rates.csv`."""
     own = [f"input_{name}" if name.strip() in RESULT_COLUMNS else name for name in cells.header]
     rows = [given + _result_cells(each) for given, each in zip(cells.rows, outcomes, strict=True)]
     return [*own, *RESULT_COLUMNS], rows
 
 
-def _covariance_cells(outcome: Outcome, band: Band) -> list[Any]:
+def _covariance_cells(outcome: RateRow, band: Band) -> list[Any]:
     curve, upper = band.curve, np.array(band.covariance)[np.triu_indices(3)]
     centre = curve.centre if outcome.rate else [None] * 3
     return [outcome.row, outcome.reaction, *centre, curve.a_units, curve.ea_units, *upper, curve.t0]
 
 
-def _factor_cells(outcome: Outcome, band: Band) -> Iterator[list[Any]]:
+def _factor_cells(outcome: RateRow, band: Band) -> Iterator[list[Any]]:
     temperatures = band.curve.temperatures_k(TEMPERATURES)
     ln_k = band.curve.gradients(temperatures) @ band.curve.centre if outcome.rate else np.nan
     ln_factors = [band.ln_factor(temperatures, assumption) for assumption in ASSUMPTIONS]
@@ -81,7 +81,7 @@ def _factor_cells(outcome: Outcome, band: Band) -> Iterator[list[Any]]:
 
 
 def write_results(
-    folder: Path, cells: Cells, outcomes: list[Outcome], settings: dict[str, Any]
+    folder: Path, cells: Cells, outcomes: list[RateRow], settings: dict[str, Any]
 ) -> None:
     results_file, table_file, covariance_file, factors_file, samples_file = (
         folder / name for name in RATES

@@ -13,7 +13,15 @@ from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from datafree.kinetics.rates.bands import Bar, Curve, Fit, Form, Stated, changing_factor, jpl_factor
+from datafree.kinetics.rates.bands import (
+    Arrhenius,
+    ArrheniusFit,
+    Form,
+    RoundedBar,
+    Stated,
+    changing_factor,
+    jpl_factor,
+)
 from datafree.kinetics.rates.columns import (
     ALIASES,
     BARS,
@@ -87,9 +95,9 @@ def _answer(text: str) -> bool:
     return ANSWERS[text.lower()]
 
 
-def _bar(number: Printed, size: Callable[[float], float] = float) -> Bar:
+def _bar(number: Printed, size: Callable[[float], float] = float) -> RoundedBar:
     value, rounding = number.value, number.rounding
-    return Bar(size(value), size(value - number.rounding_below), size(value + rounding))
+    return RoundedBar(size(value), size(value - number.rounding_below), size(value + rounding))
 
 
 def _units(row: Row, name: str, parse: Callable[[str], Meaning]) -> tuple[str, Meaning]:
@@ -123,7 +131,7 @@ def _reference_temperature(row: Row, n: float) -> float:
     return 1.0
 
 
-def _ln_a_bar(row: Row, a: Printed) -> Bar:
+def _ln_a_bar(row: Row, a: Printed) -> RoundedBar:
     given = [name for name in BARS_ON_A if is_given(row, name)]
     if not given:
         present = next(name for name in (*BARS_ON_A, *FACTORS) if row.table.has(name))
@@ -137,8 +145,10 @@ def _ln_a_bar(row: Row, a: Printed) -> Bar:
         return _bar(bar_size(row, "A_log10_error"), lambda decades: decades * math.log(10))
     error, size = _bar(bar_size(row, "A_error", a)), _bar(a)
     if row.bar("A_error")[1] or row.table.unit("A_error") == "%":
-        size = Bar(a.value, a.value, a.value)  # A percentage does not move with A's last digit.
-    return Bar(error.value / size.value, error.low / size.high, error.high / size.low)
+        size = RoundedBar(
+            a.value, a.value, a.value
+        )  # A percentage does not move with A's last digit.
+    return RoundedBar(error.value / size.value, error.low / size.high, error.high / size.low)
 
 
 def _points(row: Row, parameters: int) -> int | None:
@@ -170,7 +180,7 @@ def read_sigmas(row: Row, default: str | None) -> float:
     return coverage.sigmas or NormalDist().inv_cdf(0.5 + coverage.probability / 2)
 
 
-def _ea_bar(row: Row) -> Bar:
+def _ea_bar(row: Row) -> RoundedBar:
     """Databases round this bar to a whole percentage of Ea, and then print it to many digits."""
     ea = row.number("Ea")
     bar, percent = _bar(bar_size(row, "Ea_error", ea)), abs(ea.value) / 100
@@ -179,7 +189,9 @@ def _ea_bar(row: Row) -> Bar:
     last_digit = 10.0 ** int(Decimal(f"{bar.value:.12g}").normalize().as_tuple().exponent)
     if last_digit > percent / 4 or abs(bar.value - whole) > WHOLE_PERCENT_TOLERANCE * bar.value:
         return bar
-    return Bar(bar.value, min(bar.low, whole - percent / 2), max(bar.high, whole + percent / 2))
+    return RoundedBar(
+        bar.value, min(bar.low, whole - percent / 2), max(bar.high, whole + percent / 2)
+    )
 
 
 def _n_is_fitted(row: Row) -> bool:
@@ -191,30 +203,30 @@ def _range_k(row: Row) -> tuple[float, float]:
     return t_min, above(row, "T_max", t_min).value
 
 
-def _curve(row: Row, range_k: tuple[float, float]) -> Curve:
+def _curve(row: Row, range_k: tuple[float, float]) -> Arrhenius:
     a = above(row, "A").value
     a_units, (order, a_to_si) = _units(row, "A", rate_constant_units)
     ea_units, ea_to_kelvin = _units(row, "Ea", kelvin_per)
     # An n that reads NaN is a lost value, not a zero.
     n = row.number("n").value if _n_is_fitted(row) or row.text("n").strip("-–—") else 0.0
     ea, t0 = row.number("Ea").value, _reference_temperature(row, n or _n_is_fitted(row))
-    return Curve(a, n, ea, a_units, ea_units, order, a_to_si, ea_to_kelvin, *range_k, t0=t0)
+    return Arrhenius(a, n, ea, a_units, ea_units, order, a_to_si, ea_to_kelvin, *range_k, t0=t0)
 
 
-def read_fit(row: Row, coverage: str | None, conditional: bool) -> Fit:
+def read_fit(row: Row, coverage: str | None, conditional: bool) -> ArrheniusFit:
     """The row's own cells override the arguments."""
     curve, sigmas = _curve(row, _range_k(row)), read_sigmas(row, coverage)
     if is_given(row, "A_conditional"):
         conditional = parsed(row, "A_conditional", _answer)
 
-    def one_sigma(bar: Bar) -> Bar:
-        return Bar(*(size / sigmas for size in bar))
+    def one_sigma(bar: RoundedBar) -> RoundedBar:
+        return RoundedBar(*(size / sigmas for size in bar))
 
     n_bar = _bar(bar_size(row, "n_error", row.number("n"))) if _n_is_fitted(row) else None
     a, stated = row.number("A"), _coverage(row, coverage)
     ln_a_bar, ea_bar = _ln_a_bar(row, a), _ea_bar(row)
     n_rounding = row.number("n").rounding if n_bar else 0.0
-    return Fit(
+    return ArrheniusFit(
         **asdict(curve),
         ln_a_bar=one_sigma(ln_a_bar),
         n_bar=one_sigma(n_bar) if n_bar else None,
@@ -242,7 +254,7 @@ def ln_factor(row: Row, name: str) -> float:
     return math.log(factor)
 
 
-def _stated_covariance(row: Row, curve: Curve, sigmas: float) -> tuple[Form, list[list[float]]]:
+def _stated_covariance(row: Row, curve: Arrhenius, sigmas: float) -> tuple[Form, list[list[float]]]:
     given = [name for name in FACTORS if is_given(row, name)]
     if not given:
         sd = _ln_a_bar(row, row.number("A")).value / sigmas
@@ -266,7 +278,7 @@ def read_stated(row: Row, coverage: str | None) -> Stated:
     range_k = _range_k(row) if has_range else USUAL_RANGE_K
     has_factor = any(is_given(row, name) for name in FACTORS)
     keeps_rate = has_factor and not any(is_given(row, name) for name in ("A", "n", "Ea"))
-    unity = Curve(1.0, 0.0, 0.0, "", "K", 0.0, 1.0, 1.0, *range_k)
+    unity = Arrhenius(1.0, 0.0, 0.0, "", "K", 0.0, 1.0, 1.0, *range_k)
     curve = unity if keeps_rate else _curve(row, range_k)
     form, covariance = _stated_covariance(row, curve, sigmas)
     return Stated(form, curve, covariance, sigmas, keeps_rate, has_range)

@@ -9,9 +9,9 @@ import numpy as np
 from datafree.kinetics.chemistry.mechanism import basis
 from datafree.kinetics.propagation.beliefs import DRAWS, Belief
 from datafree.kinetics.propagation.conditions import Conditions
-from datafree.kinetics.propagation.plan import Plan, make_plan, run_batch, run_original
+from datafree.kinetics.propagation.plan import TrialPlan, make_plan, run_batch, run_original
 from datafree.kinetics.propagation.summary import LEVELS, Simulated, summarise
-from datafree.kinetics.rates.outcome import Outcome
+from datafree.kinetics.rates.outcome import RateRow
 from datafree.reproductions.hydrogen.cases import Case
 from datafree.study.documents import check
 from datafree.support.arrays import Floats
@@ -39,7 +39,9 @@ class Unlinked(Belief):
         return np.stack([np.roll(draws[:, i], i, axis=0) for i in range(len(self.parts))], axis=1)
 
 
-def plan_of(outcomes: list[Outcome], case: Case, experiment: dict[str, Any], seed: int) -> Plan:
+def plan_of(
+    outcomes: list[RateRow], case: Case, experiment: dict[str, Any], seed: int
+) -> TrialPlan:
     """Its only spread is the one that the case names, as `joint`."""
     conditions = check(Conditions, experiment | case.keys | {"seed": seed}, SOURCE)
     plan = make_plan(outcomes, conditions, SOURCE)
@@ -53,13 +55,13 @@ def plan_of(outcomes: list[Outcome], case: Case, experiment: dict[str, Any], see
     return replace(plan, spreads={"joint": spread})
 
 
-def simulate(plan: Plan) -> dict[str, Any]:
+def simulate(plan: TrialPlan) -> dict[str, Any]:
     """What `delays.json` would hold."""
     original = run_original(plan, str(SOURCE))
     return summarise(Simulated.gather(plan, original, [run_batch(plan, 0, 1)]), {})
 
 
-def rate_bands(plan: Plan, temperatures_k: Floats) -> dict[str, dict[str, Any]]:
+def rate_bands(plan: TrialPlan, temperatures_k: Floats) -> dict[str, dict[str, Any]]:
     """For each reaction that has several fits: its band, and each fit's, in ln(k / own k)."""
     found = {}
     for belief in plan.spreads["joint"].beliefs:

@@ -8,14 +8,14 @@ import numpy as np
 
 from datafree.kinetics.chemistry.observable import State
 from datafree.kinetics.chemistry.setups import set_up
-from datafree.kinetics.keys import Experiment
+from datafree.kinetics.keys import Combustion
 from datafree.reproductions.paper.studies import ATMOSPHERE_PA, one_step_model, reactor_settings
 from datafree.study.schema import experiment_from
 from datafree.support.arrays import Floats
 
 
 def detailed_delays_s(experiment: dict[str, Any], temperatures_k: Floats) -> Floats:
-    delay = set_up(Experiment.model_validate(reactor_settings(experiment)), Path())
+    delay = set_up(Combustion.model_validate(reactor_settings(experiment)), Path())
     pressure_pa = experiment["pressure_atm"] * ATMOSPHERE_PA
     return np.concatenate([delay.values(State(kelvin, pressure_pa)) for kelvin in temperatures_k])
 

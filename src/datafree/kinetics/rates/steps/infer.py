@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from datafree.kinetics.rates.bands import Fit, Stated
+from datafree.kinetics.rates.bands import ArrheniusFit, Stated
 from datafree.kinetics.rates.inference import Verdict, infer
-from datafree.kinetics.rates.outcome import Entry, Outcome
+from datafree.kinetics.rates.outcome import Entry, RateRow
 from datafree.support.files import load, save
 from datafree.support.randomness import stream
 
 
-def _verdict(row: int, fit_or_fault: Fit | str, rng: np.random.Generator) -> Verdict:
+def _verdict(row: int, fit_or_fault: ArrheniusFit | str, rng: np.random.Generator) -> Verdict:
     if isinstance(fit_or_fault, str):
         return Verdict("invalid", fit_or_fault)
     try:
@@ -23,7 +23,7 @@ def _verdict(row: int, fit_or_fault: Fit | str, rng: np.random.Generator) -> Ver
         return Verdict("invalid", f"row {row}: {cause} ({error})")
 
 
-def infer_rows(seed: int, batch: list[tuple[int, Entry]]) -> list[Outcome]:
+def infer_rows(seed: int, batch: list[tuple[int, Entry]]) -> list[RateRow]:
     """`batch` holds each entry with its position in the table."""
     outcomes = []
     for position, entry in batch:
