@@ -8,7 +8,7 @@ import tempfile
 import traceback
 from importlib.metadata import version
 
-from datafree.runs.interrupts import exiting_at_once
+from datafree.runs.terminal import exiting_at_once
 from datafree.support.errors import ExitStatus, InputError, RunError
 from datafree.support.files import sparing_home, user_path
 from datafree.support.process import dedicate_process

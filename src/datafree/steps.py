@@ -5,6 +5,7 @@ A step imports what it needs inside itself: it then loads no more, and reruns fo
 
 import json
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -83,3 +84,27 @@ def report(settings: Settings, outcome_file: Path, report_file: Path) -> None:
 
     outcome = load(outcome_file)
     write_report(report_file, outcome["posterior"], outcome["samples"])
+
+
+PRELOADED = (
+    *("datafree.inference.conclude", "datafree.kinetics.model", "datafree.results.style"),
+    *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "fontTools.subset"),
+)
+
+
+def preload() -> None:
+    """What the paper's jobs share, for `runs.server`. A tiny study loads its method's kernels."""
+    from datafree.inference.chain import run_chain
+    from datafree.inference.prepare import prepare
+    from datafree.study.schema import experiment_from
+
+    for module in PRELOADED:
+        import_module(module)
+    study = {
+        "model": lambda x, a: a * x,
+        "inputs": {"x": {"range": [1, 2]}},
+        "points": 8,
+        "parameters": {"a": {"quantiles": {0.05: 0.9, 0.95: 1.1}}},
+        "method": "paper",
+    }
+    run_chain(prepare(experiment_from(study)), 0, 0, 10)

@@ -5,7 +5,7 @@ from logging import LogRecord
 
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 
-from datafree.runs.progress import Progress
+from datafree.runs.terminal import Progress
 
 
 class LogHandler(LogHandlerBase):

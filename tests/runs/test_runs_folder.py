@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from datafree.cli import main
-from datafree.runs import lock
-from datafree.runs.profiles import find_profile, snakemake_options
+from datafree.runs import folder as folders
+from datafree.runs.launch import find_profile, snakemake_options
 from datafree.runs.rules import anchor
 from datafree.support.files import OWNER_VARIABLE, SupersededError, atomic, read_json, write_text
 from datafree.support.provenance import workflow_root
@@ -20,7 +20,7 @@ from datafree.support.provenance import workflow_root
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield
-    lock.release(tmp_path)
+    folders.release(tmp_path)
 
 
 def snakemake(*arguments, snakefile="Snakefile"):
@@ -38,28 +38,28 @@ def test_an_interrupted_write_leaves_the_old_file():
 
 
 def test_a_run_that_came_between_is_noticed():
-    before = lock.idle_since(Path.cwd())
-    assert lock.claim(Path.cwd()) == before
-    assert lock.idle_since(Path.cwd()) is None
-    lock.release(Path.cwd())
-    assert lock.claim(Path.cwd()) != before
+    before = folders.idle_since(Path.cwd())
+    assert folders.claim(Path.cwd()) == before
+    assert folders.idle_since(Path.cwd()) is None
+    folders.release(Path.cwd())
+    assert folders.claim(Path.cwd()) != before
 
 
 def test_a_job_cannot_write_once_a_later_run_has_started(monkeypatch):
-    lock.claim(Path.cwd())
-    lock.pass_to_jobs(Path.cwd())
+    folders.claim(Path.cwd())
+    folders.pass_to_jobs(Path.cwd())
     inherited = os.environ[OWNER_VARIABLE]
-    lock.release(Path.cwd())
+    folders.release(Path.cwd())
     monkeypatch.setenv(OWNER_VARIABLE, inherited)
     write_text(Path("result.txt"), "in time")
-    lock.claim(Path.cwd())
+    folders.claim(Path.cwd())
     with pytest.raises(SupersededError):
         write_text(Path("result.txt"), "late")
     assert Path("result.txt").read_text() == "in time"
 
 
 def test_snakemake_by_hand_stops_at_a_live_run():
-    lock.claim(Path.cwd())
+    folders.claim(Path.cwd())
     second = snakemake()
     assert second.returncode == 1
     assert "datafree: another run is still working" in second.stderr

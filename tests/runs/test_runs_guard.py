@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from datafree.cli import main
-from datafree.results.stored import STUDY_RESULTS
+from datafree.results.stored import STUDY_RESULTS, is_whole
 from datafree.runs.folder import OutputFolder
 from datafree.support.errors import InputError
 from datafree.support.files import write_json, write_text
@@ -89,19 +89,10 @@ def test_a_moved_folder_without_its_work_is_still_ours(tmp_path):
     assert (tmp_path / "b/report.html").read_text() == "second"
 
 
-def test_the_first_releases_results_are_ours_but_not_a_table_among_them(tmp_path):
+def test_results_without_receipts_are_left_alone(tmp_path):
     shutil.copy(RELEASE / "posterior.json", tmp_path)
-    write_text(tmp_path / "work" / "command.txt", "run")
-    header, *rows = (RELEASE / "samples.csv").read_bytes().splitlines(keepends=True)
-    (tmp_path / "samples.csv").write_bytes(b"".join([header, *rows]))
-    with pytest.raises(InputError, match=r"samples\.csv is in the way"):
+    with pytest.raises(InputError, match=r"posterior\.json is in the way"):
         OutputFolder(tmp_path, "run", STUDY_RESULTS)
-
-    # The stored file is the first hundredth of what was written.
-    (tmp_path / "samples.csv").write_bytes(b"".join([header, *100 * rows]))
-    with OutputFolder(tmp_path, "run", STUDY_RESULTS).local_run():
-        kept = {path.name for path in (tmp_path / "work" / "previous").iterdir()}
-    assert kept == {"posterior.json", "samples.csv"}
 
 
 def test_a_folder_serves_one_command(tmp_path):
@@ -120,7 +111,7 @@ def test_a_result_that_is_now_an_input_is_protected_under_any_name(tmp_path):
 
 @pytest.mark.parametrize("verdict", ["consistent", "unconverged"])
 def test_deleted_samples_are_missed_where_the_verdict_has_them(tmp_path, verdict):
-    out = OutputFolder(tmp_path, "run", STUDY_RESULTS)
+    out = OutputFolder(tmp_path, "run", STUDY_RESULTS, is_whole=is_whole)
     with out.workflow_run():
         write_json(tmp_path / "posterior.json", {"verdict": verdict})
     with out.workflow_run():

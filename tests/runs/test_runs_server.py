@@ -10,13 +10,15 @@ import psutil
 import pytest
 from runs.tiny_study import wait_until
 
-from datafree.runs import failures
-from datafree.runs.job import SERVER_VARIABLE
+from datafree.runs.job import SERVER_VARIABLE, read_failure
 from datafree.runs.server import serving
 
 STEP = """\
 import os, signal, sys
 from datafree import InputError
+
+def preload():
+    import numba
 
 def run(settings, mark_file):
     mark_file.write_text(str("numba" in sys.modules))
@@ -33,7 +35,7 @@ def served(tmp_path_factory):
     (folder / "a_step.py").write_text(STEP)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
-        with serving(folder / "server.log"):
+        with serving("a_step:preload", folder / "server.log"):
             wait_until(Path(os.environ[SERVER_VARIABLE]).exists)
             yield
     assert not [child for child in psutil.Process().children() if "server" in str(child.cmdline())]
@@ -51,7 +53,7 @@ def test_a_served_job_has_its_own_log_status_and_cause(served, tmp_path, setting
     assert job(tmp_path, settings) == status
     assert (tmp_path / "mark").read_text() == "True"
     assert (tmp_path / "job.log").read_text().startswith(f'a_step@0\n"{settings}"')
-    cause = failures.read(tmp_path / "job.log")
+    cause = read_failure(tmp_path / "job.log")
     assert (cause.status if cause else 0) == status
 
 

@@ -4,17 +4,16 @@ import shlex
 import sys
 from pathlib import Path
 
+from datafree.results.stored import COMPANIONS, POSTERIOR
+from datafree.runs.rules import RUN_STEP, Hooks, StudySize, anchor, grows, step
 from datafree.support.provenance import workflow_root
-from datafree.runs.hooks import Hooks
-from datafree.runs.plan import Plan
-from datafree.runs.rules import RUN_STEP, anchor, grows, step
 
 # A `datafree` command describes its job under `task`, and runs inside its output folder.
 TASK = config.get("task", {})
 WORK = "work" if TASK else "results/work"
 ENVIRONMENT = str(workflow_root() / "envs" / "environment.yaml")
-HOOKS = Hooks(workflow, Path(WORK))
-# Each stage adds the `Plan` of its studies, by name, for the rules of inference.smk.
+HOOKS = Hooks(workflow, Path(WORK), {POSTERIOR: COMPANIONS})
+# Each stage adds the `StudySize` of its studies, by name, for the rules of inference.smk.
 STUDIES = {}
 
 shell.prefix(f"PYTHON={shlex.quote(sys.executable)}; ")

@@ -5,7 +5,7 @@ include: "common.smk"
 
 
 EXPERIMENTS = {name: TASK["experiments"][name] for name in TASK["order"]}
-STUDIES.update({name: Plan(**each["plan"]) for name, each in EXPERIMENTS.items()})
+STUDIES.update({name: StudySize(**each["plan"]) for name, each in EXPERIMENTS.items()})
 PARAMETERS = sum(plan.parameters for plan in STUDIES.values())
 # A plain study has nothing to combine, and its one experiment's outcome is the result.
 OUTCOME = f"{WORK}/combined.pickle" if "request" in TASK else f"{WORK}/study/outcome.pickle"

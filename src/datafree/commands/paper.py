@@ -3,6 +3,7 @@
 import argparse
 
 from datafree.commands.run import show_result
+from datafree.results.stored import is_whole
 from datafree.runs.folder import OutputFolder
 from datafree.runs.launch import launch
 from datafree.support.errors import ExitStatus
@@ -21,6 +22,8 @@ def execute(options: argparse.Namespace) -> ExitStatus:
     from datafree.reproductions.paper.plans import RESULTS
 
     overlay = read_config(workflow_root() / "config.yaml", options.config)
-    out = OutputFolder(options.out, "paper", RESULTS, [options.config] if options.config else [])
+    out = OutputFolder(
+        options.out, "paper", RESULTS, [options.config] if options.config else [], is_whole
+    )
     status = launch({"kind": "paper"}, out, options.cores, options.profile, overlay)
     return show_result(options.out) if status == ExitStatus.DONE else status

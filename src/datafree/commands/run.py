@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from datafree.results.stored import POSTERIOR, REPORT, STUDY_RESULTS
+from datafree.results.stored import POSTERIOR, REPORT, STUDY_RESULTS, is_whole
 from datafree.results.words import describe
 from datafree.runs.folder import OutputFolder
 from datafree.runs.launch import launch
@@ -116,7 +116,7 @@ def _run_here(options: argparse.Namespace) -> ExitStatus:
     study = read_study(options.study)
     inputs = [options.study, *(study.folder / user_path(file) for file in study.files)]
     inputs += [file for spec in study.experiments.values() for file in _files_named(spec)]
-    out = OutputFolder(options.out, "run", STUDY_RESULTS, inputs)
+    out = OutputFolder(options.out, "run", STUDY_RESULTS, inputs, is_whole)
     with out.local_run() as folder:
         outcome = run_study(study, options.cores or available_cores())
         Result(outcome.posterior, outcome.samples, outcome.traces).write(folder)
@@ -125,7 +125,7 @@ def _run_here(options: argparse.Namespace) -> ExitStatus:
 
 def _run_as_jobs(options: argparse.Namespace) -> ExitStatus:
     task, inputs = describe_task(options.study)
-    out = OutputFolder(options.out, "run", STUDY_RESULTS, inputs)
+    out = OutputFolder(options.out, "run", STUDY_RESULTS, inputs, is_whole)
     return launch(task, out, options.cores, options.profile)
 
 

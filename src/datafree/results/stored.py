@@ -81,3 +81,10 @@ def read_traces(path: Path) -> dict[str, Floats]:
             return {str(name): stored[f"arr_{i}"] for i, name in enumerate(stored["names"])}
     except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
         raise InputError(f"{path}: is damaged: {error}") from None
+
+
+def is_whole(folder: Path) -> bool:
+    """Whether a posterior there still has the samples that its verdict gives it."""
+    if not (folder / POSTERIOR).exists() or (folder / SAMPLES).exists():
+        return True
+    return bool(read_json(folder / POSTERIOR)["verdict"] != "consistent")

@@ -1,14 +1,143 @@
-"""The folder that a run writes to: nothing of the user's replaced, and nothing stale in view."""
+"""The folder that a run writes to: nothing of the user's replaced, and nothing stale in view.
 
+Every result leaves a receipt with its digest (`files.atomic`), and is ours while that matches.
+
+One run at a time owns the folder. The lock is the operating system's, so a killed run leaves none
+behind. It may leave jobs behind. They inherit their run's name, and `files.atomic` checks it.
+
+
+Every result leaves a receipt with its digest (`files.atomic`), and is ours while it matches.
+Version 0.1.0 left no receipts, so its results are known by what they say of themselves.
+
+The lock is the operating system's, so a killed run leaves none behind. It may leave jobs behind,
+here or on a cluster. They inherit their run's name, and `files.atomic` checks it.
+"""
+
+import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from datafree.results.stored import COMPANIONS, POSTERIOR, SAMPLES
-from datafree.runs import guard, lock
-from datafree.support.errors import InputError
-from datafree.support.files import RECORDS, read_json, write_text
+from filelock import FileLock, Timeout
+
+from datafree.support.errors import InputError, RunError
+from datafree.support.files import (
+    HELD,
+    OWNER,
+    OWNER_VARIABLE,
+    PARTIAL,
+    RECORDS,
+    digest,
+    receipt,
+    write_text,
+)
+
+FOREIGN = "{} is in the way, and datafree did not write it"
+SCRAP = f"{PARTIAL}{'[0-9a-f]' * 8}-*"
+# What Snakemake, a file manager or a killed job leaves in a folder.
+LITTER = (".snakemake_timestamp", ".DS_Store", SCRAP)
+
+
+def contents(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.iterdir()) if not any(map(path.match, LITTER))]
+
+
+def _fault(path: Path, root: Path) -> str | None:
+    """Why replacing `path` would lose something of the user's, if it would."""
+    foreign = FOREIGN.format(path)
+    if path.is_symlink():
+        return foreign
+    if path.is_dir():
+        if path.suffix:
+            return foreign
+        return next(filter(None, (_fault(each, root) for each in contents(path))), None)
+    if not path.exists():
+        return None
+    if not (note := receipt(root, path)).is_file():
+        return foreign
+    is_intact = note.read_text() == digest(path.read_bytes())
+    return None if is_intact else f"{path} has changed since datafree wrote it"
+
+
+def refusal(fault: str) -> InputError:
+    return InputError(f"--out: {fault}; move it away, or choose another folder")
+
+
+def check_ours(paths: Iterable[Path], root: Path) -> None:
+    """Raise an `InputError` unless every one of `paths` under `root` is absent or ours."""
+    for path in paths:
+        if fault := _fault(path, root):
+            raise refusal(fault)
+
+
+def check_inputs_survive(inputs: Iterable[Path], results: Iterable[Path]) -> None:
+    """A result of ours may be this run's input, under any name."""
+    existing = [path for path in results if path.exists()]
+    for path in filter(Path.exists, inputs):
+        for place in (path, *path.resolve().parents):
+            if any(map(place.samefile, existing)):
+                raise InputError(f"--out: the results would replace {path}; choose another folder")
+
+
+# Long enough to outlast another process's `idle_since`.
+PATIENCE_S = 0.5
+
+
+class BusyError(RunError):
+    def __init__(self, root: Path) -> None:
+        super().__init__(f"another run is still working in {root}; wait for it to end, or stop it")
+
+
+def _lock(root: Path) -> FileLock:
+    return FileLock(root / RECORDS / "lock", thread_local=False)
+
+
+def _owner(root: Path) -> str:
+    return (root / OWNER).read_text() if (root / OWNER).exists() else ""
+
+
+def idle_since(root: Path) -> str | None:
+    """The name of the last run in `root`, or None while one is live."""
+    if not (root / RECORDS).exists():
+        return ""
+    try:
+        with _lock(root).acquire(timeout=0):
+            return _owner(root)
+    except Timeout:
+        return None
+
+
+def claim(root: Path) -> str:
+    """Own `root`, an absolute path, until `release` or exit. Returns the name of the run before."""
+    (root / RECORDS).mkdir(parents=True, exist_ok=True)
+    lock = _lock(root)
+    try:
+        lock.acquire(timeout=PATIENCE_S)
+    except Timeout:
+        raise BusyError(root) from None
+    HELD[root] = lock
+    before = _owner(root)
+    (root / OWNER).write_text(uuid.uuid4().hex)
+    return before
+
+
+def pass_to_jobs(root: Path) -> None:
+    """Let the jobs that this process starts write to `root`, which it has claimed."""
+    os.environ[OWNER_VARIABLE] = f"{_owner(root)}:{root}"
+
+
+def is_held(root: Path) -> bool:
+    return root in HELD
+
+
+def release(root: Path) -> None:
+    if os.environ.get(OWNER_VARIABLE, "").endswith(f":{root}"):
+        del os.environ[OWNER_VARIABLE]
+    if lock := HELD.pop(root, None):
+        lock.release()
+
 
 WORK = Path("work")
 # It names the command that a folder serves, and marks `work` as ours.
@@ -31,13 +160,10 @@ def retire(outdated: Iterable[Path], root: Path, work: Path) -> dict[Path, Path]
     What killed jobs left of them is deleted. All paths are absolute. Returns where each went.
     """
     paths = list(outdated)
-    # Samples are known by their posterior, so they go before it.
-    posteriors = [path for path in paths if path.name == POSTERIOR]
-    paths = [path.with_name(name) for path in posteriors for name in COMPANIONS] + paths
     results = [path for path in paths if not path.is_relative_to(work)]
-    guard.check_ours(results, root, work)
+    check_ours(results, root)
     for place in {path.parent for path in paths}:
-        for scrap in place.glob(guard.SCRAP):
+        for scrap in place.glob(SCRAP):
             remove(scrap)
     moves = {path: work / "previous" / path.relative_to(root) for path in results if path.exists()}
     for path, kept in moves.items():
@@ -51,20 +177,27 @@ class OutputFolder:
     """Where `datafree COMMAND` writes the files and folders named in `results`.
 
     Making one changes nothing on disk. It raises an `InputError` if a run there would replace
-    one of its own `inputs`, or anything that an earlier run did not write.
+    one of its own `inputs`, or anything that an earlier run did not write. `is_whole` tells
+    whether a folder still has those results that no rule can promise.
     """
 
     def __init__(
-        self, path: Path, command: str, results: Sequence[str], inputs: Iterable[Path] = ()
+        self,
+        path: Path,
+        command: str,
+        results: Sequence[str],
+        inputs: Iterable[Path] = (),
+        is_whole: Callable[[Path], bool] = lambda _: True,
     ) -> None:
         self.path = path.resolve()
         self.command = command
+        self.is_whole = is_whole
         self.work = self.path / WORK
         self.results = [self.path / name for name in results]
         with self._explaining_refusals():
-            guard.check_inputs_survive(inputs, self.results)
+            check_inputs_survive(inputs, self.results)
             self._check_work()
-            guard.check_ours(self.results, self.path, self.work)
+            check_ours(self.results, self.path)
 
     @contextmanager
     def local_run(self) -> Iterator[Path]:
@@ -93,7 +226,7 @@ class OutputFolder:
     def workflow_run(self) -> Iterator[Path]:
         """Own the folder, emptied of the results that Snakemake would wrongly take as current."""
         with self._owned():
-            if (self.path / UNRECORDED).exists() or self._has_lost_its_samples():
+            if (self.path / UNRECORDED).exists() or not self.is_whole(self.path):
                 retire(self.results, self.path, self.work)
                 (self.path / UNRECORDED).unlink(missing_ok=True)
             yield self.path
@@ -102,8 +235,8 @@ class OutputFolder:
     def _owned(self) -> Iterator[None]:
         with ExitStack() as stack:
             with self._explaining_refusals():
-                lock.claim(self.path)
-                stack.callback(lock.release, self.path)
+                claim(self.path)
+                stack.callback(release, self.path)
                 self._check_work()
                 if not (self.path / COMMAND).exists():
                     (self.path / UNRECORDED).touch()
@@ -122,18 +255,10 @@ class OutputFolder:
         mark = self.path / COMMAND
         earlier = mark.read_text(errors="replace") if mark.is_file() else None
         if earlier not in COMMANDS:
-            if self.work.is_file() or (self.work.is_dir() and guard.contents(self.work)):
-                raise guard.refusal(guard.FOREIGN.format(self.work))
+            if self.work.is_file() or (self.work.is_dir() and contents(self.work)):
+                raise refusal(FOREIGN.format(self.work))
         elif earlier != self.command:
             raise InputError(
                 f"--out: {self.path} holds the results of `datafree {earlier}`;"
                 " choose another folder"
             )
-
-    def _has_lost_its_samples(self) -> bool:
-        posterior = self.path / POSTERIOR
-        if posterior not in self.results or not posterior.exists():
-            return False
-        return (
-            not (self.path / SAMPLES).exists() and read_json(posterior)["verdict"] == "consistent"
-        )

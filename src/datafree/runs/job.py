@@ -1,8 +1,15 @@
 """Run one step of the workflow: `python -m datafree.runs.job STEP@HASH SETTINGS FILES LOG`.
 
-A step is `module:function`, and takes its settings first. FILES maps the names of its other arguments, which
-are those of the rule's inputs and outputs, to a path or a list of paths. SETTINGS and FILES are
-JSON, or `@` and the path of a JSON file.
+A step is `module:function`, and takes its settings first. FILES maps the names of its other
+arguments, which are those of the rule's inputs and outputs, to a path or a list of paths. SETTINGS
+and FILES are JSON, or `@` and the path of a JSON file. A job that fails leaves its cause beside its
+log, for the run to show.
+
+
+A step is `module:function`, and takes its settings first. FILES maps the names of its other
+arguments, which are those of the rule's inputs and outputs, to a path or a list of paths. SETTINGS
+and FILES are JSON, or `@` and the path of a JSON file. A job that fails leaves its cause beside its
+log, for the run to show.
 """
 
 import argparse
@@ -10,6 +17,7 @@ import faulthandler
 import importlib
 import json
 import os
+import re
 import resource
 import signal
 import socket
@@ -17,12 +25,66 @@ import sys
 import time
 import traceback
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from datafree.runs import failures
 from datafree.support.errors import ExitStatus, InputError
-from datafree.support.files import SupersededError, read_json
+from datafree.support.files import SupersededError, read_json, write_json
 from datafree.support.process import dedicate_process, end_with
+
+FAILURE_SUFFIX = ".failure"
+
+
+class Failure(NamedTuple):
+    status: ExitStatus
+    message: str
+    log: Path
+
+    def __str__(self) -> str:
+        if self.status == ExitStatus.BAD_INPUT:
+            return self.message
+        return f"{self.message} (see {self.log.resolve()})"
+
+
+def record_failure(log: Path, status: ExitStatus, message: str) -> None:
+    write_json(log.with_suffix(FAILURE_SUFFIX), {"status": status, "message": message})
+
+
+def read_failure(log: Path) -> Failure | None:
+    try:
+        found = read_json(log.with_suffix(FAILURE_SUFFIX))
+    except FileNotFoundError:
+        return None
+    return Failure(ExitStatus(found["status"]), found["message"], log)
+
+
+def ending_of(log: Path) -> str | None:
+    """How a job that recorded no cause ended, from the line that `rules.RUN_STEP` adds."""
+    text = log.read_text(errors="replace") if log.exists() else ""
+    if not (found := re.search(r"exit status (\d+)\n\Z", text)):
+        return None
+    # The shell adds 128 to a signal's number.
+    signals = {128 + number: f"killed by {number.name}" for number in signal.Signals}
+    return signals.get(int(found[1]), found[0].strip())
+
+
+def forget_failure(log: Path) -> None:
+    log.with_suffix(FAILURE_SUFFIX).unlink(missing_ok=True)
+
+
+def _failed_logs(work: Path) -> list[Path]:
+    return sorted(path.with_suffix(".log") for path in (work / "logs").rglob(f"*{FAILURE_SUFFIX}"))
+
+
+def distinct_failures(work: Path) -> list[Failure]:
+    """One failure for each cause: fifty chains mostly fail alike."""
+    found = filter(None, map(read_failure, reversed(_failed_logs(work))))
+    return list({failure.message: failure for failure in found}.values())
+
+
+def forget_failures(work: Path) -> None:
+    for log in _failed_logs(work):
+        forget_failure(log)
+
 
 SERVER_VARIABLE = "DATAFREE_SERVER"
 # The process of the run, if its jobs are on the same machine.
@@ -62,7 +124,7 @@ def _attempt(job: argparse.Namespace) -> ExitStatus:
     else:
         print(_cost(started))
         return ExitStatus.DONE
-    failures.record(job.log, status, message)
+    record_failure(job.log, status, message)
     return status
 
 
@@ -77,7 +139,7 @@ def main(arguments: list[str]) -> ExitStatus:
         end_with(int(os.environ[PARENT_VARIABLE]))
 
     print(job.step, json.dumps(job.settings), sep="\n", flush=True)
-    failures.forget(job.log)
+    forget_failure(job.log)
     try:
         return _attempt(job)
     except SupersededError:
@@ -96,7 +158,7 @@ def hand_over(arguments: list[str]) -> ExitStatus | None:
         connection.sendall(json.dumps(arguments).encode() + b"\n")
         if status := connection.recv(1):
             return ExitStatus(status[0])
-    failures.record(Path(arguments[-1]), ExitStatus.FAILED, "a job was killed, or crashed")
+    record_failure(Path(arguments[-1]), ExitStatus.FAILED, "a job was killed, or crashed")
     return ExitStatus.FAILED
 
 

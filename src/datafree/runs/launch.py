@@ -1,16 +1,99 @@
-"""Start the bundled workflow in an output folder."""
+"""Start the bundled workflow in an output folder. A profile says where jobs run, never which do."""
 
 import contextlib
+import io
 import json
+import shlex
+import shutil
 import sys
+from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
-from datafree.runs import failures, interrupts
 from datafree.runs.folder import OutputFolder
-from datafree.runs.profiles import find_profile, snakemake_options
-from datafree.support.errors import ExitStatus
-from datafree.support.files import RECORDS, digest, sparing_home, write_text
+from datafree.runs.job import distinct_failures, forget_failures
+from datafree.runs.terminal import cancelling_jobs, interrupted
+from datafree.support.errors import ExitStatus, InputError
+from datafree.support.files import RECORDS, digest, sparing_home, user_path, write_text
+from datafree.support.process import available_cores
 from datafree.support.provenance import workflow_root
+
+SHIPPED = ("local", "slurm")
+# These are taken from a profile, with the options of its executor's plugin. Most others could
+# skip a job or lose its record, and so let an old result pass as current.
+HEEDED = {
+    *("executor", "cores", "jobs", "local_cores", "max_threads", "set_threads"),
+    *("resources", "default_resources", "set_resources", "set_resource_scopes"),
+    *("groups", "group_components", "retries", "keep_going", "latency_wait", "forceall"),
+    *("jobname", "jobscript", "precommand", "envvars", "profile"),
+    *("max_jobs_per_second", "max_jobs_per_timespan"),
+    *("max_status_checks_per_second", "seconds_between_status_checks"),
+}
+# Snakemake's SLURM plugin does not get a path with one of these through `sbatch` unchanged.
+UNSAFE_ON_SLURM = "'\\%"
+
+
+def find_profile(name: str) -> Path:
+    place = workflow_root() / "workflow" / "profiles" / name if name in SHIPPED else user_path(name)
+    if not any(place.glob("*.yaml")):
+        raise InputError(
+            f"--profile: {name!r} is neither 'slurm' nor 'local' nor a folder with a config.yaml"
+        )
+    return place.resolve()
+
+
+def _check_slurm(out: Path) -> None:
+    if not shutil.which("sbatch"):
+        raise InputError("--profile: there is no `sbatch` here; run this on a cluster's login node")
+    if unsafe := [character for character in UNSAFE_ON_SLURM if character in str(out)]:
+        raise InputError(f"--out: SLURM jobs cannot use a path with {unsafe[0]} in it: {out}")
+    if shlex.quote(sys.executable) != sys.executable:
+        raise InputError(
+            f"--profile: SLURM jobs cannot start {sys.executable}; install datafree in a folder"
+            " without spaces or quotes"
+        )
+
+
+def _parse(arguments: list[str], profile: Path | None) -> tuple[Any, Namespace]:
+    from snakemake.cli import parse_args
+
+    # Snakemake names its profiles here, and complains of a bad one under its whole usage.
+    with contextlib.redirect_stderr(io.StringIO()) as said:
+        try:
+            # "none" overrides $SNAKEMAKE_PROFILE.
+            return parse_args([*arguments, "--profile", str(profile or "none")])
+        except (Exception, SystemExit) as error:
+            cause = said.getvalue().rpartition("error: ")[2] if error.args == (2,) else error
+            raise InputError(f"--profile: {profile}: {str(cause).strip()}") from None
+
+
+def _heed(options: Namespace, asked: Namespace, profile: Path) -> None:
+    if asked.dryrun:
+        raise InputError(f"--profile: {profile}: dry-run: a datafree command always runs its jobs")
+    plugin = f"{asked.executor}_".replace("-", "_")
+    ignored = []
+    for name, value in vars(asked).items():
+        if name in HEEDED or name.startswith(plugin):
+            setattr(options, name, value)
+        elif value != getattr(options, name):
+            ignored.append(name.replace("_", "-"))
+    if ignored:
+        print(f"datafree: not taken from the profile: {', '.join(ignored)}", file=sys.stderr)
+
+
+def snakemake_options(
+    arguments: list[str], profile: Path | None, out: Path
+) -> tuple[Any, Namespace]:
+    """Snakemake's parser and its options, from our `arguments` and what a profile may add."""
+    parser, options = _parse(arguments, None)
+    if profile:
+        _heed(options, _parse(arguments, profile)[1], profile)
+    if options.cores is None and options.jobs is None:
+        options.cores = available_cores()
+    if options.executor == "slurm":
+        _check_slurm(out)
+    return parser, options
+
 
 INTERRUPTED = "datafree: interrupted; the same command goes on from here"
 
@@ -48,14 +131,14 @@ def launch(
         contextlib.chdir(out.path),
         # The one folder that a cluster's nodes are sure to see too.
         sparing_home(out.path / RECORDS / "cache"),
-        interrupts.cancelling_jobs(),
+        cancelling_jobs(),
         contextlib.suppress(KeyboardInterrupt),
     ):
         write_text(request_file, request)
-        failures.forget_all(out.work)
+        forget_failures(out.work)
         if args_to_api(options, parser):
             return ExitStatus.DONE
-    if interrupts.requested.is_set():
+    if interrupted.is_set():
         print(INTERRUPTED, file=sys.stderr)
-    causes = {found.status for found in failures.distinct(out.work)}
+    causes = {found.status for found in distinct_failures(out.work)}
     return ExitStatus.BAD_INPUT if ExitStatus.BAD_INPUT in causes else ExitStatus.FAILED

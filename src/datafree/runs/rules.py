@@ -1,12 +1,20 @@
-"""What the Snakefile's rules are built from. Paths are relative to the output folder."""
+"""What the Snakefile is built from: its steps, their sizes, and the hooks around them."""
 
+import atexit
 import json
-from collections.abc import Callable
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
+from datafree.runs import folder, server
 from datafree.runs.fingerprint import fingerprint
-from datafree.support.files import digest, write_text
+from datafree.runs.job import PARENT_VARIABLE, distinct_failures, forget_failures
+from datafree.support.errors import ExitStatus, InputError
+from datafree.support.files import SupersededError, check_owner, digest, write_text
 
 STATE = Path(".snakemake")
 # Linux allows one argument of a command 128 kB, and Snakemake passes a whole command as one.
@@ -69,3 +77,141 @@ def step(module: Any, settings: Any = None) -> dict[str, Callable[..., str]]:
 def grows(amount: Any) -> Callable[..., int]:
     """A resource, given as a number or a function of the wildcards, that doubles at each retry."""
     return lambda wildcards, attempt: int(_for_job(amount, wildcards)) * 2 ** (attempt - 1)
+
+
+@dataclass(frozen=True)
+class StudySize:
+    pool: dict[str, Any]  # `chains`, `pooling` and other settings that no chain depends on
+    points: int
+    parameters: int
+    steps: int
+    surrogate: Sequence[str] = ()  # the file of one that is built apart
+    inner_steps: int = 0  # of the nested chain, if it is the solver
+    python_call_s: float = 0.0  # of one evaluation, if the model is a Python function
+
+    @property
+    def chain_mb(self) -> float:
+        return 1e-4 * self.steps * self.points
+
+    @property
+    def chain_seconds(self) -> float:
+        """An upper fit to CPU times measured with 2 to 6 parameters and 8 to 1000 points."""
+        solve = self.parameters**2 * (1.3e-6 + 2000 * self.python_call_s)
+        nested = self.inner_steps * (2e-6 + self.points * (2e-8 + 2 * self.python_call_s))
+        return 1 + self.steps * (4e-4 + self.points * (solve + nested))
+
+    @property
+    def chain_minutes(self) -> float:
+        """What to ask a scheduler for: enough to compile, on a slow node."""
+        return 3 + 4 * self.chain_seconds / 60
+
+    @property
+    def prepare_minutes(self) -> float:
+        """The pilot costs up to two chains of 500 steps, however long the real ones are."""
+        return 2 * replace(self, steps=500, inner_steps=0).chain_minutes
+
+    @property
+    def pool_minutes(self) -> float:
+        """A linear pool runs chains that have not mixed again, at 4 and 16 times the effort."""
+        again_s = 20 * self.chain_seconds if self.pool.get("pooling") != "logarithmic" else 0
+        return 5 + self.pool["chains"] * (1 + again_s) / 60
+
+    @property
+    def pool_mb(self) -> float:
+        """Each chain leaves 1.3 MB with two parameters and 4 MB with six; the pool copies them."""
+        return 1.5 * self.parameters * self.pool["chains"]
+
+    @property
+    def has_short_chains(self) -> bool:
+        """Whether starting a cluster job for each would cost about as much as the chain."""
+        return self.chain_seconds < 15
+
+
+# Fewer jobs would end before a server had loaded.
+LEAST_JOBS_SERVED = 15
+
+
+def stop(message: object, status: ExitStatus) -> NoReturn:
+    print(f"datafree: {message}", file=sys.stderr)
+    sys.exit(status)
+
+
+class Hooks:
+    """Made while the Snakefile is read, which is before Snakemake decides what is out of date."""
+
+    def __init__(self, workflow: Any, work: Path, companions: Mapping[str, Sequence[str]]) -> None:
+        """`companions` are, by an output's name, the files that its job may write beside it."""
+        self.companions = companions
+        self.workflow = workflow
+        self.root = Path.cwd()
+        self.work = self.root / work
+        # With a `module:function` here, local jobs fork from a process that has called it.
+        self.preload = ""
+        self.running = ExitStack()
+        if workflow.is_main_process:
+            self.idle_since = None if folder.is_held(self.root) else folder.idle_since(self.root)
+            return
+        try:
+            # A cluster job starts by deleting its outputs, which a later run may have made.
+            check_owner()
+        except SupersededError as error:
+            stop(error, ExitStatus.FAILED)
+
+    def check_triggers(self) -> None:
+        """Plain `snakemake` takes these from any profile, even one that a variable names."""
+        triggers = {trigger.name for trigger in self.workflow.rerun_triggers}
+        if self.workflow.is_main_process and not triggers >= {"PARAMS", "INPUT", "MTIME"}:
+            stop(
+                "rerun-triggers: without params, input and mtime, old results would pass as"
+                " current; take the option out of the command or its profile",
+                ExitStatus.BAD_INPUT,
+            )
+
+    def start(self) -> None:
+        try:
+            # If another run came between, what Snakemake decided no longer holds.
+            if not folder.is_held(self.root) and folder.claim(self.root) != self.idle_since:
+                raise folder.BusyError(self.root)
+        except folder.BusyError as error:
+            stop(error, ExitStatus.FAILED)
+        folder.pass_to_jobs(self.root)
+        forget_failures(self.work)
+        jobs = list(self.workflow.dag.needrun_jobs())
+        outputs = [self.root / path for job in jobs for path in job.output]
+        beside = [
+            path.with_name(name) for path in outputs for name in self.companions.get(path.name, ())
+        ]
+        try:
+            folder.retire(beside + outputs, self.root, self.work)
+        except InputError as error:
+            stop(str(error).removeprefix("--out: "), ExitStatus.BAD_INPUT)
+        if not self.workflow.local_exec:
+            self._record_ahead(jobs)
+            return
+        os.environ[PARENT_VARIABLE] = str(os.getpid())
+        self.running.callback(os.environ.pop, PARENT_VARIABLE, None)
+        # On macOS, the system's libraries do not survive a fork.
+        if self.preload and len(jobs) >= LEAST_JOBS_SERVED and sys.platform == "linux":
+            self.running.enter_context(
+                server.serving(self.preload, self.work / "logs" / "server.log")
+            )
+            atexit.register(self.finish)
+
+    def finish(self) -> None:
+        self.running.close()
+
+    def _record_ahead(self, jobs: list[Any]) -> None:
+        """Cluster jobs outlive a killed run, and their outputs would pass for any settings.
+
+        So each output is deleted and its settings are recorded before its job is submitted.
+        """
+        for job in jobs:
+            for path in job.output:
+                folder.remove(Path(path))
+        for job in jobs:
+            self.workflow.async_run(self.workflow.persistence.finished(job))
+
+    def explain_failure(self) -> None:
+        if "datafree" not in self.workflow.output_settings.log_handler_settings:
+            for failure in distinct_failures(self.work):
+                print(f"datafree: {failure}", file=sys.stderr)

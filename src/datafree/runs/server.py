@@ -5,7 +5,6 @@ their work. A job that finds no server, on a cluster or while this one loads, ru
 """
 
 import gc
-import importlib
 import json
 import os
 import socket
@@ -16,14 +15,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from pkgutil import resolve_name
 
 from datafree.runs import job
-
-PRELOADED = (
-    *("datafree.steps", "datafree.inference.prepare", "datafree.inference.conclude"),
-    *("datafree.reproductions.paper.chemistry", "datafree.results.style"),
-    *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "fontTools.subset"),
-)
 
 
 class _Job(socketserver.StreamRequestHandler):
@@ -51,12 +45,12 @@ class _Server(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
 
 
 @contextmanager
-def serving(log: Path) -> Iterator[None]:
+def serving(preload: str, log: Path) -> Iterator[None]:
     """Start a server for the jobs that this process starts. Only its user can reach it."""
     log.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="datafree-") as private, log.open("w") as output:
         address = str(Path(private, "jobs"))
-        command = [sys.executable, "-P", "-m", __name__, address, str(os.getpid())]
+        command = [sys.executable, "-P", "-m", __name__, preload, address, str(os.getpid())]
         with subprocess.Popen(command, stdout=output, stderr=output) as server:
             os.environ[job.SERVER_VARIABLE] = address
             try:
@@ -66,27 +60,9 @@ def serving(log: Path) -> Iterator[None]:
                 server.terminate()
 
 
-def _load_kernels() -> None:
-    """Those of `method: paper`, by running a tiny study. On a first run this compiles them."""
-    from datafree.inference.chain import run_chain
-    from datafree.inference.prepare import prepare
-    from datafree.study.schema import experiment_from
-
-    study = {
-        "model": lambda x, a: a * x,
-        "inputs": {"x": {"range": [1, 2]}},
-        "points": 8,
-        "parameters": {"a": {"quantiles": {0.05: 0.9, 0.95: 1.1}}},
-        "method": "paper",
-    }
-    run_chain(prepare(experiment_from(study)), 0, 0, 10)
-
-
-def _serve(address: str, run_id: int) -> None:
+def _serve(preload: str, address: str, run_id: int) -> None:
     job.prepare_process()
-    for module in PRELOADED:
-        importlib.import_module(module)
-    _load_kernels()
+    resolve_name(preload)()
     # A child's collector would otherwise write to every shared page, and so copy it.
     gc.freeze()
     with _Server(address, _Job) as server:
@@ -95,4 +71,4 @@ def _serve(address: str, run_id: int) -> None:
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1], int(sys.argv[2]))
+    _serve(sys.argv[1], sys.argv[2], int(sys.argv[3]))

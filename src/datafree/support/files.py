@@ -19,7 +19,7 @@ from typing import Any
 from platformdirs import user_cache_path
 
 PARTIAL = ".partial-"
-# A job inherits "<its run's name>:<the folder that the run owns>". See `runs.lock`.
+# A job inherits "<its run's name>:<the folder that the run owns>". See `runs.folder`.
 OWNER_VARIABLE = "DATAFREE_RUN"
 # In an output folder: the lock, the name of the run that owns it, and a receipt for each result.
 RECORDS = Path(".datafree")
@@ -51,7 +51,7 @@ def receipt(root: Path, path: Path) -> Path:
 
 
 def _leave_receipt(path: Path, content: Path) -> None:
-    """By this a later run tells our results from the user's files. See `runs.guard`."""
+    """By this a later run tells our results from the user's files. See `runs.folder`."""
     inherited = os.environ.get(OWNER_VARIABLE, "").partition(":")[2]
     root = next((each for each in path.parents if each in HELD or str(each) == inherited), None)
     if root and {"work", ".snakemake", RECORDS.name}.isdisjoint(path.relative_to(root).parts):

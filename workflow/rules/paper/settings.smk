@@ -3,7 +3,7 @@
 from datafree.reproductions.config import checked
 from datafree.support.errors import ExitStatus, InputError
 from datafree.reproductions.paper.plans import FIGURES, paper_studies
-from datafree.runs.hooks import stop
+from datafree.runs.rules import stop
 
 
 def checked_config():
@@ -25,7 +25,7 @@ def sections(*names):
 
 
 CONFIG = checked_config()
-HOOKS.uses_server = True
+HOOKS.preload = "datafree.steps:preload"
 PAPER = "" if TASK else "results/paper/"
 PAPER_STUDIES = paper_studies(CONFIG, f"{WORK}/paper/surrogate.pickle")
 STUDIES |= {name: plan for name, (plan, _) in PAPER_STUDIES.items()}

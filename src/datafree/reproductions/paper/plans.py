@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from datafree.reproductions.paper.studies import PARAMETERS, paper_method
 from datafree.results.stored import STUDY_RESULTS
-from datafree.runs.plan import Plan
+from datafree.runs.rules import StudySize
 
 
 class Drawing(NamedTuple):
@@ -32,17 +32,17 @@ RESULTS = (
 
 def paper_studies(
     config: dict[str, Any], surrogate_file: str
-) -> dict[str, tuple[Plan, dict[str, Any]]]:
+) -> dict[str, tuple[StudySize, dict[str, Any]]]:
     """By name, each study's plan and the keys that set it apart."""
     outer, inner, others, default = (
         config[key] for key in ("outer", "inner", "other_counts", "default_method")
     )
 
-    def study(points: int, chains: int, keys: dict[str, Any]) -> tuple[Plan, dict[str, Any]]:
+    def study(points: int, chains: int, keys: dict[str, Any]) -> tuple[StudySize, dict[str, Any]]:
         literal = "paper" in keys
         pool = {"chains": chains, "pooling": "logarithmic" if literal else "linear"}
         nested = inner["steps"] * (literal and inner["solver"] == "amcmc")
-        plan = Plan(pool, points, len(PARAMETERS), keys["steps"], [surrogate_file], nested)
+        plan = StudySize(pool, points, len(PARAMETERS), keys["steps"], [surrogate_file], nested)
         return plan, keys | {"points": points, "seed": config["seed"]}
 
     method = paper_method(outer, inner)

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from datafree.runs.plan import Plan
+from datafree.runs.rules import StudySize
 
 TABLES = ("bars_on_data.csv", "bars_on_fit.csv", "surviving.csv")
 TITLES = {
@@ -66,12 +66,12 @@ def requests(named: dict[str, dict[str, Any]], folder: str) -> dict[str, str]:
     }
 
 
-def plan(slides: dict[str, Any]) -> Plan:
+def plan(slides: dict[str, Any]) -> StudySize:
     """One size serves all the studies. The slides' own steps compare the two pools."""
     repeats = max(slides["decay"]["repeats"], *slides["unknown_repeats"]["range"])
     points = repeats * len(slides["decay"]["times"])
     pool = {"chains": slides["chains"], "pooling": "linear"}
-    return Plan(pool, points, 2, slides["steps"])
+    return StudySize(pool, points, 2, slides["steps"])
 
 
 def data_settings(slides: dict[str, Any]) -> dict[str, Any]:

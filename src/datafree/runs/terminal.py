@@ -1,17 +1,100 @@
-"""Snakemake's events as a few lines: one for each stage that ends, one for each cause of failure.
+"""A run at the terminal: Ctrl-C, and Snakemake's events as a few lines.
+
+Files are only ever seen whole and the lock is the system's, so a run may stop at any moment. A line
+is shown for each stage that ends and each cause of failure. The rest is in `.snakemake/log`.
+
 
 Everything else stays in Snakemake's own log, under `.snakemake/log`.
 """
 
 import logging
+import os
 import re
 import shutil
+import signal
+import sys
+import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from datafree.runs import failures, interrupts
+from datafree.runs.job import ending_of, read_failure
+from datafree.support.errors import ExitStatus
+
+interrupted = threading.Event()
+
+
+def _can_be_handled() -> bool:
+    is_ignored = signal.getsignal(signal.SIGINT) == signal.SIG_IGN
+    return threading.current_thread() is threading.main_thread() and not is_ignored
+
+
+def _signal_children(number: signal.Signals) -> None:
+    import psutil
+
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.send_signal(number)
+
+
+def _exit_on_interrupt(signals: int) -> None:
+    with os.fdopen(signals, "rb", buffering=0) as stream:
+        while number := stream.read(1):
+            if number[0] == signal.SIGINT:
+                _signal_children(signal.SIGKILL)
+                print("\n" * sys.stderr.isatty() + "datafree: interrupted", file=sys.stderr)
+                sys.stderr.flush()
+                os._exit(ExitStatus.FAILED)
+
+
+@contextmanager
+def exiting_at_once() -> Iterator[None]:
+    """End the process on Ctrl-C, whatever it is doing.
+
+    A `KeyboardInterrupt` would wait for a kernel to return and for other threads to end, and a
+    model could catch it. So a thread of our own listens for the signal.
+    """
+    if not _can_be_handled():
+        yield
+        return
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    threading.Thread(target=_exit_on_interrupt, args=[reader], daemon=True).start()
+    listener = signal.set_wakeup_fd(writer)
+    handler = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        signal.set_wakeup_fd(listener)
+        os.close(writer)
+
+
+def _cancel_jobs(*_: object) -> None:
+    interrupted.set()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    _signal_children(signal.SIGINT)
+    raise KeyboardInterrupt
+
+
+@contextmanager
+def cancelling_jobs() -> Iterator[None]:
+    """On Ctrl-C, stop local jobs and let Snakemake cancel a cluster's. A second ends all waits."""
+    interrupted.clear()
+    if not _can_be_handled():
+        yield
+        return
+    listener = signal.set_wakeup_fd(-1)
+    handler = signal.signal(signal.SIGINT, _cancel_jobs)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        signal.set_wakeup_fd(listener)
+
 
 # Off a terminal, a long stage reports this often.
 QUIET_S = 15
@@ -20,7 +103,7 @@ MOST_LINES_OF_AN_ERROR = 6
 SLURM_ENDING = re.compile(r"(?<=\*\*\* )JOB .*(?= \*\*\*)|Detected \d+ oom.kill event")
 
 
-class Job(NamedTuple):
+class StartedJob(NamedTuple):
     rule: str
     name: str
     log: Path | None
@@ -39,7 +122,7 @@ class Progress:
         self.live = stream.isatty()
         self.planned: Counter[str] = Counter()
         self.done: Counter[str] = Counter()
-        self.jobs: dict[int, Job] = {}
+        self.jobs: dict[int, StartedJob] = {}
         self.running: dict[int, str] = {}
         self.said: set[str] = set()
         self.started = self.spoke = time.monotonic()
@@ -70,7 +153,7 @@ class Progress:
                 self.errors.append(record.getMessage())
             case _ if record.levelno >= logging.WARNING:
                 self._say_once(record.getMessage())
-        if self.live and self.running and not interrupts.requested.is_set():
+        if self.live and self.running and not interrupted.is_set():
             line = self._line(f"running {', '.join(self.running.values())}")
             self._clear()
             print(line[: shutil.get_terminal_size().columns - 1], end="", file=self.stream)
@@ -79,7 +162,7 @@ class Progress:
     def close(self) -> None:
         """Say how the run ended, if no job has."""
         self._clear()
-        if self.has_failed_jobs or interrupts.requested.is_set():
+        if self.has_failed_jobs or interrupted.is_set():
             return
         if self.errors:
             self._say_once(f"datafree: {_gist(self.errors[0])}")
@@ -116,7 +199,9 @@ class Progress:
         name = " ".join([rule, *map(str, details["wildcards"].values())])
         if number in self.jobs:
             self._say(self._line(f"trying {name} again"))
-        self.jobs[number] = Job(rule, name, Path(details["log"][0]) if details["log"] else None)
+        self.jobs[number] = StartedJob(
+            rule, name, Path(details["log"][0]) if details["log"] else None
+        )
         self.running[number] = name
 
     def _finish(self, number: int) -> None:
@@ -132,7 +217,7 @@ class Progress:
         for number in numbers:
             self.running.pop(number, None)
         jobs = [self.jobs[number] for number in numbers]
-        causes = [found for job in jobs if job.log and (found := failures.read(job.log))]
+        causes = [found for job in jobs if job.log and (found := read_failure(job.log))]
         for cause in causes:
             if cause.message not in self.said:
                 self.said.add(cause.message)
@@ -140,11 +225,11 @@ class Progress:
         if not causes:
             self._speak_for(jobs, reason, slurm_logs)
 
-    def _speak_for(self, jobs: list[Job], reason: str | None, slurm_logs: list[str]) -> None:
+    def _speak_for(self, jobs: list[StartedJob], reason: str | None, slurm_logs: list[str]) -> None:
         """Jobs that left no cause were killed, or never started."""
         first = jobs[0]
-        ending = failures.ending(first.log) if first.log else None
-        if interrupts.requested.is_set() or ending == "killed by SIGINT":
+        ending = ending_of(first.log) if first.log else None
+        if interrupted.is_set() or ending == "killed by SIGINT":
             return
         logs = [Path(log) for log in (*slurm_logs, first.log) if log and Path(log).exists()]
         if logs and (by_slurm := SLURM_ENDING.search(logs[0].read_text(errors="replace"))):
