@@ -10,7 +10,7 @@ import datafree
 from datafree.experiment.layout import CountPrior
 from datafree.inference.prepare import check_study
 from datafree.inference.repeats import RepeatsSampler, Rows
-from datafree.reproductions.slides import decay
+from datafree.reproductions.slides import reference as decay
 from datafree.study.schema import experiment_from
 
 X, REPEATS = np.arange(1.0, 9.0), 6

@@ -8,7 +8,7 @@ from scipy.stats import t as student
 
 import datafree
 from datafree.reproductions.config import read_config
-from datafree.reproductions.slides import decay
+from datafree.reproductions.slides import reference as decay
 from datafree.support.randomness import stream
 
 AT, POINTS, DRAWS = np.linspace(0, 10, 5), 24, 15_000

@@ -11,7 +11,7 @@ import pytest
 
 from datafree.reproductions.config import read_config
 from datafree.reproductions.slides import studies
-from datafree.reproductions.slides.density import outline
+from datafree.reproductions.slides.reference import outline
 from datafree.reproductions.slides.steps import compare, data, figure, report
 from datafree.steps import chain, pool, prepare
 from datafree.support.errors import InputError
@@ -51,20 +51,20 @@ def test_the_workflow_makes_one_figure_and_plans_the_rest(tmp_path):
 def test_the_steps_make_every_figure_and_claim(tmp_path):
     slides = read_config(ROOT / "config.yaml", overlay(tmp_path, SMALL))["slides"]
     raw, tables = tmp_path / "data.pickle", [tmp_path / name for name in studies.TABLES]
-    data.run(studies.data_settings(slides), raw, *tables)
+    data(studies.data_settings(slides), raw, *tables)
     request, problem, path, outcome = (tmp_path / name for name in ("r", "p", "c.npz", "o"))
     compared = {name: tmp_path / f"{name}.pickle" for name in studies.TITLES}
     for name, study in studies.studies(slides, 1).items():
         write_json(request, {"study": study, "source": name, "folder": str(tmp_path)})
-        prepare.run({}, request, problem)
-        chain.run({"index": 0}, problem, path)
-        pool.run(studies.plan(slides).pool, problem, [path], outcome)
-        compare.run({"name": name}, raw, outcome, problem, [path], compared[name])
+        prepare({}, request, problem)
+        chain({"index": 0}, problem, path)
+        pool(studies.plan(slides).pool, problem, [path], outcome)
+        compare({"name": name}, raw, outcome, problem, [path], compared[name])
     pictures = [tmp_path / f"{name}.png" for name in studies.FIGURES]
     for picture, (name, shown) in zip(pictures, studies.FIGURES.items(), strict=True):
-        figure.run({"name": name}, raw, [compared[each] for each in shown], [picture])
+        figure({"name": name}, raw, [compared[each] for each in shown], [picture])
     outputs = [tmp_path / "claims.csv", tmp_path / "report.html"]
-    report.run({"slides": slides}, raw, list(compared.values()), pictures, *outputs)
+    report({"slides": slides}, raw, list(compared.values()), pictures, *outputs)
 
     assert outputs[1].read_text().count("<img") == len(pictures)
     claims = list(csv.DictReader(outputs[0].read_text().splitlines()))

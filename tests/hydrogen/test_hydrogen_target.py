@@ -21,7 +21,7 @@ IGNITION = experiments("ignition", SMALL)
 @pytest.fixture(scope="module")
 def outcomes_file(tmp_path_factory):
     folder = tmp_path_factory.mktemp("hydrogen")
-    rates.run({"seed": 0}, folder / "table.csv", folder / "outcomes.pickle")
+    rates({"seed": 0}, folder / "table.csv", folder / "outcomes.pickle")
     return folder / "outcomes.pickle"
 
 
@@ -53,13 +53,13 @@ def test_each_correlation_moves_the_band_its_own_way(outcomes_file, tmp_path):
     ]
     for path in files:
         # Flames are slow, and have their own test. Ignitions stand in for them here.
-        simulate.run({"case": path.stem, "experiments": IGNITION, "seed": 0}, outcomes_file, path)
+        simulate({"case": path.stem, "experiments": IGNITION, "seed": 0}, outcomes_file, path)
     settings, study_file = {"hydrogen": SMALL, "seed": 0}, tmp_path / "study.pickle"
-    gather.run(settings, outcomes_file, files, study_file, tmp_path / "bands.csv")
+    gather(settings, outcomes_file, files, study_file, tmp_path / "bands.csv")
     pictures = [tmp_path / f"{name}.png" for name in FIGURES]
     for picture in pictures:
-        figure.run({"name": picture.stem}, study_file, [picture])
-    report.run(settings, study_file, pictures, tmp_path / "report.html")
+        figure({"name": picture.stem}, study_file, [picture])
+    report(settings, study_file, pictures, tmp_path / "report.html")
 
     sd = pd.read_csv(tmp_path / "bands.csv", index_col=["observed", "case"]).sd_ln["ignition"]
     assert sd["precision"] < sd["independent"] < sd["laboratories"]

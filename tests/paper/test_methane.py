@@ -11,7 +11,7 @@ from datafree.inference.chain import run_chain
 from datafree.inference.data_sets import together
 from datafree.kernels.likelihood import Data
 from datafree.reproductions.paper.chemistry import detailed_delays_s, one_step_log_delay
-from datafree.reproductions.paper.convergence import Pools, decay_rates, divergence, divergences
+from datafree.reproductions.paper.pools import Pools, decay_rates, divergence, divergences
 from datafree.support.randomness import stream
 
 KELVIN = np.array([1000.0, 1150.0, 1300.0])

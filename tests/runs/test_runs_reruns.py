@@ -94,11 +94,22 @@ def test_editing_a_models_helper_changes_the_task(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "step", ["steps:prepare", "steps:chain", "reproductions.paper.steps.request"]
+    "step",
+    [
+        "steps:prepare",
+        "steps:chain",
+        *(
+            f"reproductions.paper.steps:{name}"
+            for name in ("data", "reference", "request", "surrogate")
+        ),
+        "reproductions.slides.steps:data",
+        "reproductions.hydrogen.steps:rates",
+        "reproductions.hydrogen.steps:simulate",
+    ],
 )
 def test_no_step_before_the_pool_depends_on_a_figure(step):
-    parts = {part for path in dependencies(f"datafree.{step}") for part in path.parts}
-    assert not (parts - set(PACKAGE.parts)) & {"figures", "report"}
+    names = {path.stem for path in dependencies(f"datafree.{step}")}
+    assert not names & {"figures", "report"}
 
 
 @pytest.mark.parametrize("step", ["datafree.inference.prepare", "datafree.inference.chain"])

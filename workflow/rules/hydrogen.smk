@@ -23,7 +23,7 @@ rule hydrogen_rates:
         mem_mb=grows(600),
         runtime=grows(10),
     params:
-        **step("reproductions.hydrogen.steps.rates", sections("seed")),
+        **step("reproductions.hydrogen.steps:rates", sections("seed")),
     shell:
         RUN_STEP
 
@@ -43,7 +43,7 @@ rule hydrogen_simulate:
         mem_mb=grows(600),
         runtime=grows(hydrogen_minutes),
     params:
-        **step("reproductions.hydrogen.steps.simulate", hydrogen_case),
+        **step("reproductions.hydrogen.steps:simulate", hydrogen_case),
     shell:
         RUN_STEP
 
@@ -65,7 +65,7 @@ rule hydrogen_gather:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step("reproductions.hydrogen.steps.gather", sections("seed", "hydrogen")),
+        **step("reproductions.hydrogen.steps:gather", sections("seed", "hydrogen")),
     shell:
         RUN_STEP
 
@@ -85,7 +85,7 @@ rule hydrogen_figure:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step("reproductions.hydrogen.steps.figure", lambda wildcards: {"name": wildcards.name}),
+        **step("reproductions.hydrogen.steps:figure", lambda wildcards: {"name": wildcards.name}),
     shell:
         RUN_STEP
 
@@ -104,6 +104,6 @@ rule hydrogen_report:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step("reproductions.hydrogen.steps.report", sections("seed", "hydrogen")),
+        **step("reproductions.hydrogen.steps:report", sections("seed", "hydrogen")),
     shell:
         RUN_STEP

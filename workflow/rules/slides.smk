@@ -44,7 +44,7 @@ rule slides_data:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step("reproductions.slides.steps.data", slides_studies.data_settings(CONFIG["slides"])),
+        **step("reproductions.slides.steps:data", slides_studies.data_settings(CONFIG["slides"])),
     shell:
         RUN_STEP
 
@@ -83,7 +83,7 @@ rule slides_compare:
         mem_mb=grows(900 + 35 * CONFIG["slides"]["chains"]),
         runtime=grows(10),
     params:
-        **step("reproductions.slides.steps.compare", lambda wildcards: {"name": wildcards.demonstration}),
+        **step("reproductions.slides.steps:compare", lambda wildcards: {"name": wildcards.demonstration}),
     shell:
         RUN_STEP
 
@@ -106,7 +106,7 @@ rule slides_figure:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step("reproductions.slides.steps.figure", lambda wildcards: {"name": wildcards.name}),
+        **step("reproductions.slides.steps:figure", lambda wildcards: {"name": wildcards.name}),
     shell:
         RUN_STEP
 
@@ -127,6 +127,6 @@ rule slides_report:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step("reproductions.slides.steps.report", {"seed": CONFIG["seed"], "slides": CONFIG["slides"]}),
+        **step("reproductions.slides.steps:report", {"seed": CONFIG["seed"], "slides": CONFIG["slides"]}),
     shell:
         RUN_STEP

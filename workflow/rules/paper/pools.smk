@@ -15,7 +15,7 @@ rule paths:
         mem_mb=grows(600 + STUDIES["paper"].chain_mb),
         runtime=grows(5),
     params:
-        **step("reproductions.paper.steps.paths"),
+        **step("reproductions.paper.steps:paths"),
     shell:
         RUN_STEP
 
@@ -35,7 +35,7 @@ rule pools:
         mem_mb=grows(700 + CHAINS / 4),
         runtime=grows(5),
     params:
-        **step("reproductions.paper.steps.pools"),
+        **step("reproductions.paper.steps:pools"),
     shell:
         RUN_STEP
 
@@ -71,7 +71,7 @@ rule convergence:
         mem_mb=grows(600 + CHAINS / 2),
         runtime=grows(5 + CONFIG["convergence"]["permutations"] / 5000),
     params:
-        **step("reproductions.paper.steps.convergence", sections("seed") | CONFIG["convergence"]),
+        **step("reproductions.paper.steps:convergence", sections("seed") | CONFIG["convergence"]),
     shell:
         RUN_STEP
 
@@ -92,7 +92,7 @@ rule variants:
         runtime=grows(5),
     params:
         **step(
-            "reproductions.paper.steps.variants",
+            "reproductions.paper.steps:variants",
             {"studies": [(name, STUDIES[name].pool) for name in PAPER_STUDIES]},
         ),
     shell:

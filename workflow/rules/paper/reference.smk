@@ -14,7 +14,7 @@ rule synthetic_data:
         mem_mb=grows(600),
         runtime=grows(5 + CONFIG["data"]["points"] / 20),
     params:
-        **step("reproductions.paper.steps.data", sections("experiment", "data")),
+        **step("reproductions.paper.steps:data", sections("experiment", "data")),
     shell:
         RUN_STEP
 
@@ -34,7 +34,7 @@ rule reference:
         runtime=grows(10),
     params:
         **step(
-            "reproductions.paper.steps.reference",
+            "reproductions.paper.steps:reference",
             sections("seed", "experiment", "data", "reference")
             | {"levels": CONFIG["summaries"]["levels"], "variances": CONFIG["inner"]["variances"]},
         ),

@@ -18,20 +18,20 @@ rule figure:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step(lambda wildcards: f"reproductions.paper.figures.{FIGURES[wildcards.figure].module}"),
+        **step(
+            "reproductions.paper.steps:figure",
+            lambda wildcards: {"name": FIGURES[wildcards.figure].function},
+        ),
     shell:
         RUN_STEP
 
 
 rule report_paper:
     input:
-        reference_file=f"{WORK}/paper/reference.pickle",
-        errors_file=f"{WORK}/paper/surrogate_test.pickle",
-        paths_file=f"{WORK}/paper/paths.pickle",
-        pools_file=f"{WORK}/paper/pools.pickle",
-        convergence_file=f"{WORK}/paper/convergence.pickle",
-        variants_file=f"{WORK}/paper/variants.pickle",
-        outcome_file=f"{WORK}/paper/outcome.pickle",
+        result_files=expand(
+            f"{WORK}/paper/{{name}}.pickle",
+            name=["reference", "surrogate_test", "paths", "pools", "convergence", "variants", "outcome"],
+        ),
         picture_files=expand(f"{PAPER}figures/{{name}}.png", name=FIGURES),
     output:
         claims_file=f"{PAPER}claims.csv",
@@ -44,6 +44,6 @@ rule report_paper:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step("reproductions.paper.report.page", {key: CONFIG[key] for key in CONFIG if key != "slides"}),
+        **step("reproductions.paper.steps:report", {key: CONFIG[key] for key in CONFIG if key != "slides"}),
     shell:
         RUN_STEP

@@ -16,7 +16,7 @@ rule request_paper:
         ENVIRONMENT
     params:
         **step(
-            "reproductions.paper.steps.request",
+            "reproductions.paper.steps:request",
             lambda wildcards: sections("experiment", "summaries")
             | {"study": PAPER_STUDIES[wildcards.study][1]},
         ),

@@ -16,7 +16,7 @@ rule surrogate:
         runtime=grows(10),
     params:
         **step(
-            "reproductions.paper.steps.surrogate",
+            "reproductions.paper.steps:surrogate",
             sections("experiment", "summaries")
             | {key: CONFIG["surrogate"][key] for key in ("order", "reach")},
         ),
@@ -39,7 +39,7 @@ rule surrogate_test:
         runtime=grows(10),
     params:
         **step(
-            "reproductions.paper.steps.surrogate_test",
+            "reproductions.paper.steps:surrogate_test",
             sections("experiment") | {"test_mesh": CONFIG["surrogate"]["test_mesh"]},
         ),
     shell:

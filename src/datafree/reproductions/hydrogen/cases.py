@@ -1,8 +1,70 @@
-"""The six sets of assumptions that are compared, and the experiments that each is run on."""
+"""The table of rates, the six sets of assumptions that are compared, and their experiments.
+
+docs/hydrogen.md gives the sources in full.
+"""
 
 from typing import Any, NamedTuple
 
-from datafree.reproductions.hydrogen.rows import BORROWED, EVALUATION
+from datafree.reproductions import Settings
+
+COLUMNS = (
+    *("reaction", "source", "coverage", "A", "A_error", "A_units", "Ea", "Ea_error", "Ea_units"),
+    *("T_min", "T_max", "points", "k_factor", "borrowed_from", "sensitivity"),
+)
+BRANCHING = "H + O2 <=> O + OH"
+PROPAGATION = "H2 + OH <=> H2O + H"
+# Least-squares fits to each paper's points: A in cm³/(mol s) and Ea/R in K, each with its
+# standard error; the range in K; and the number of points.
+FITS = (
+    (BRANCHING, "Hong 2011", "1.119e14", "8.0e12", 7803, 90, 1091, 1527, 20),
+    (BRANCHING, "Masten 1990", "8.956e13", "4.0e12", 7375, 88, 1449, 2898, 29),
+    (BRANCHING, "Pirraglia 1989", "1.645e14", "2.0e13", 8093, 146, 962, 1705, 155),
+    (PROPAGATION, "Lam 2013", "4.274e13", "2.7e12", 3492, 71, 902, 1518, 20),
+    ("H2O + H <=> H2 + OH", "Michael 1988", "2.777e14", "4.3e13", 11567, 249, 1246, 2297, 95),
+    ("O + H2 <=> H + OH", "Sutherland 1986", "1.844e14", "1.2e13", 6838, 85, 879, 2495, 113),
+)
+# Supposed, not published: that the mechanism's rate came from its ratio to Hong's branching rate.
+BORROWED = {
+    "reaction": "H + O2 + N2 <=> HO2 + N2",
+    "source": "a supposed ratio",
+    "coverage": "2 sigma",
+    "k_factor": 1.3,
+    "borrowed_from": "Hong 2011",
+    "sensitivity": 1,
+}
+# Konnov's (2008) uncertainty factors, for the reactions that h2o2.yaml shares with his mechanism.
+FACTORS = {
+    1.2: ["HO2 + O <=> O2 + OH"],
+    1.3: ["H + O2 + M <=> HO2 + M", "H + O2 + O2 <=> HO2 + O2", "H + O2 + AR <=> HO2 + AR"],
+    1.4: ["H + O2 + H2O <=> HO2 + H2O"],
+    1.5: ["2 OH <=> H2O + O"],
+    2.0: [
+        *("2 H + M <=> H2 + M", "2 O + M <=> O2 + M", "H2O + M <=> H + OH + M"),
+        *("H + HO2 <=> 2 OH", "H + HO2 <=> H2 + O2"),
+        *("H + H2O2 <=> H2O + OH", "H2O2 + OH <=> H2O + HO2"),
+    ],
+    2.5: ["2 H + H2 <=> H2 + H2", "2 OH (+M) <=> H2O2 (+M)", "2 HO2 <=> H2O2 + O2"],
+    3.0: [
+        *("H + O + M <=> OH + M", "H + HO2 <=> H2O + O", "HO2 + OH <=> H2O + O2"),
+        *("H + H2O2 <=> H2 + HO2", "H2O2 + O <=> HO2 + OH"),
+    ],
+}
+EVALUATION = "Konnov 2008"
+
+
+def table() -> list[list[Any]]:
+    """The rows, under `COLUMNS`."""
+    keys = ("reaction", "source", "A", "A_error", "Ea", "Ea_error", "T_min", "T_max", "points")
+    units = {"A_units": "cm3/(mol s)", "Ea_units": "K", "coverage": "1 sigma"}
+    rows: list[dict[str, Any]] = [dict(zip(keys, fit, strict=True)) | units for fit in FITS]
+    rows.append(BORROWED)
+    rows += [
+        {"reaction": reaction, "source": EVALUATION, "coverage": "2 sigma", "k_factor": factor}
+        for factor, reactions in FACTORS.items()
+        for reaction in reactions
+    ]
+    return [[row.get(name) for name in COLUMNS] for row in rows]
+
 
 N2_PER_O2 = 3.76
 FIGURES = ("rates", "correlations", "bands")
@@ -40,7 +102,7 @@ def _in_air(equivalence_ratio: float) -> dict[str, Any]:
     return {"mechanism": "h2o2.yaml", "mixture": mixture, "pressures": "1 atm"}
 
 
-def experiments(observed: str, settings: dict[str, Any]) -> list[dict[str, Any]]:
+def experiments(observed: str, settings: Settings) -> list[dict[str, Any]]:
     """Conditions whose states, in order, are the temperatures or the equivalence ratios."""
     if observed == "flames":
         flame = {"observable": "flame_speed", "temperatures": 298}
@@ -51,5 +113,5 @@ def experiments(observed: str, settings: dict[str, Any]) -> list[dict[str, Any]]
     return [_in_air(1) | ignition | states]
 
 
-def abscissa(observed: str, settings: dict[str, Any]) -> list[float]:
+def abscissa(observed: str, settings: Settings) -> list[float]:
     return settings["equivalence_ratios" if observed == "flames" else "temperatures_K"]

@@ -12,6 +12,7 @@ from datafree.kinetics.propagation.conditions import Conditions
 from datafree.kinetics.propagation.plan import TrialPlan, make_plan, run_batch, run_original
 from datafree.kinetics.propagation.summary import LEVELS, Simulated, summarise
 from datafree.kinetics.rates.outcome import RateRow
+from datafree.reproductions import Settings
 from datafree.reproductions.hydrogen.cases import Case
 from datafree.study.documents import check
 from datafree.support.arrays import Floats
@@ -39,9 +40,7 @@ class Unlinked(Belief):
         return np.stack([np.roll(draws[:, i], i, axis=0) for i in range(len(self.parts))], axis=1)
 
 
-def plan_of(
-    outcomes: list[RateRow], case: Case, experiment: dict[str, Any], seed: int
-) -> TrialPlan:
+def plan_of(outcomes: list[RateRow], case: Case, experiment: Settings, seed: int) -> TrialPlan:
     """Its only spread is the one that the case names, as `joint`."""
     conditions = check(Conditions, experiment | case.keys | {"seed": seed}, SOURCE)
     plan = make_plan(outcomes, conditions, SOURCE)

@@ -1,20 +1,33 @@
-"""The detailed model that makes the data, and the one-step model that is fitted to them."""
+"""The detailed model that makes the data, the one-step model that fits them, and its surrogate."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from datafree.inference.box import Box
+from datafree.inference.surrogate import TEST_POINTS, FittedSurrogate
 from datafree.kinetics.chemistry.observable import State
 from datafree.kinetics.chemistry.setups import set_up
 from datafree.kinetics.keys import Combustion
-from datafree.reproductions.paper.studies import ATMOSPHERE_PA, one_step_model, reactor_settings
+from datafree.models.build import build_model
+from datafree.models.callback import CallbackModel
+from datafree.models.surrogate import Surrogate, build_surrogate
+from datafree.reproductions import Results, Settings
+from datafree.reproductions.paper.studies import (
+    ATMOSPHERE_PA,
+    chosen_summaries,
+    inner_box,
+    one_step_model,
+    reactor_settings,
+)
 from datafree.study.schema import experiment_from
 from datafree.support.arrays import Floats
+from datafree.support.errors import InputError, SimulationError
+from datafree.support.randomness import stream
 
 
-def detailed_delays_s(experiment: dict[str, Any], temperatures_k: Floats) -> Floats:
+def detailed_delays_s(experiment: Settings, temperatures_k: Floats) -> Floats:
     delay = set_up(Combustion.model_validate(reactor_settings(experiment)), Path())
     pressure_pa = experiment["pressure_atm"] * ATMOSPHERE_PA
     return np.concatenate([delay.values(State(kelvin, pressure_pa)) for kelvin in temperatures_k])
@@ -26,14 +39,52 @@ def noisy(delays_s: Floats, variance: float, seed: int) -> Floats:
     return delays_s * (1 + np.sqrt(variance) * errors)
 
 
-def one_step_log_delay(experiment: dict[str, Any]) -> Callable[[Floats], Floats]:
+def one_step_log_delay(experiment: Settings) -> Callable[[Floats], Floats]:
     """ln τ by Eqs. 2-4, at each row (T in K, ln A, ln E)."""
-    from datafree.models.build import build_model
-    from datafree.models.callback import CallbackModel
-
     content = one_step_model(experiment) | {
         "parameters": {"lnA": {"guess": 1}, "lnE": {"guess": 1}}
     }
     model = build_model(experiment_from(content), ["T"], np.zeros((0, 1)))
     assert isinstance(model, CallbackModel)
     return lambda points: np.log(model.paired(points[:, :1], points[:, 1:].T))
+
+
+def synthetic_data(experiment: Settings, data: Settings) -> Results:
+    """The data of §2.1, and the detailed model's curve through them."""
+    coldest, hottest = experiment["temperatures_K"]
+    kelvin = np.linspace(coldest, hottest, data["points"])
+    exact = detailed_delays_s(experiment, kelvin)
+    return {
+        "kelvin": kelvin,
+        "detailed_s": exact,
+        "measured_s": noisy(exact, data["noise_variance"], data["noise_seed"]),
+    }
+
+
+def fit_surrogate(settings: Settings, reference: Results) -> FittedSurrogate:
+    """Of ln τ over the inner prior's box (§4)."""
+    experiment = settings["experiment"]
+    intervals = chosen_summaries(settings["summaries"], reference)
+    low, high = map(np.array, inner_box(intervals, settings["reach"]))
+    coldest, hottest = experiment["temperatures_K"]
+    corners = np.append(coldest, low), np.append(hottest, high)
+    log_delay = one_step_log_delay(experiment)
+    test = stream(0, "surrogate").uniform(*corners, (TEST_POINTS, 3))
+    try:
+        polynomial = build_surrogate(log_delay, *corners, settings["order"])
+        error = np.sqrt(np.mean((polynomial(test) - log_delay(test)) ** 2))
+    except SimulationError as failure:
+        raise InputError(f"surrogate.reach: the box is too wide: {failure}") from None
+    box = Box(low, high, [("the inner prior", "the inner prior")] * 2)
+    return FittedSurrogate(polynomial, 1.0, box, error / reference["noise"]["mean"][0])
+
+
+def surrogate_errors(polynomial: Surrogate, experiment: Settings, mesh_side: int) -> Results:
+    """Against Cantera, on the paper's test mesh (§4)."""
+    kelvin, ln_a, ln_e = np.linspace(polynomial.low, polynomial.high, mesh_side).T
+    # ln A changes slowest along the mesh, and T fastest.
+    mesh = np.array(np.meshgrid(ln_a, ln_e, kelvin, indexing="ij")).reshape(3, -1)[[2, 0, 1]].T
+    exact = one_step_log_delay(experiment)(mesh)
+    errors = polynomial(mesh) - exact
+    relative_rms = np.linalg.norm(errors) / np.linalg.norm(exact)
+    return {"exact": exact, "errors": errors, "relative_rms": relative_rms}

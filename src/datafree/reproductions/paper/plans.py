@@ -2,26 +2,36 @@
 
 from typing import Any, NamedTuple
 
+from datafree.reproductions import Settings
 from datafree.reproductions.paper.studies import PARAMETERS, paper_method
 from datafree.results.stored import STUDY_RESULTS
 from datafree.runs.rules import StudySize
 
 
 class Drawing(NamedTuple):
-    module: str  # of `reproductions.paper.figures`
+    function: str  # of `reproductions.paper.figures`
     reads: tuple[str, ...]
 
 
+_OF_REFERENCE, _OF_PATHS, _OF_POOLS = ("reference",), ("reference", "paths"), ("reference", "pools")
 FIGURES = {
-    f"fig{number:02}": drawing
-    for numbers, drawing in (
-        (range(1, 6), Drawing("problem", ("reference",))),
-        ([6], Drawing("problem", ("surrogate_test",))),
-        (range(7, 12), Drawing("chains", ("reference", "paths"))),
-        (range(12, 17), Drawing("pools", ("reference", "pools"))),
-        ([17], Drawing("pools", ("convergence",))),
-    )
-    for number in numbers
+    "fig01": Drawing("synthetic_data", _OF_REFERENCE),
+    "fig02": Drawing("reference_trace", _OF_REFERENCE),
+    "fig03": Drawing("marginals", _OF_REFERENCE),
+    "fig04": Drawing("joint", _OF_REFERENCE),
+    "fig05": Drawing("nominal_fit", _OF_REFERENCE),
+    "fig06": Drawing("surrogate_errors", ("surrogate_test",)),
+    "fig07": Drawing("one_path", _OF_PATHS),
+    "fig08": Drawing("one_chain_data", _OF_PATHS),
+    "fig09": Drawing("weights", _OF_PATHS),
+    "fig10": Drawing("all_chains_data", _OF_PATHS),
+    "fig11": Drawing("summaries", _OF_PATHS),
+    "fig12": Drawing("growing_segment", _OF_POOLS),
+    "fig13": Drawing("all_chains", _OF_POOLS),
+    "fig14": Drawing("segment_marginals", _OF_POOLS),
+    "fig15": Drawing("chain_marginals", _OF_POOLS),
+    "fig16": Drawing("growing_marginals", _OF_POOLS),
+    "fig17": Drawing("convergence", ("convergence",)),
 }
 RESULTS = (
     *STUDY_RESULTS,
@@ -31,7 +41,7 @@ RESULTS = (
 
 
 def paper_studies(
-    config: dict[str, Any], surrogate_file: str
+    config: Settings, surrogate_file: str
 ) -> dict[str, tuple[StudySize, dict[str, Any]]]:
     """By name, each study's plan and the keys that set it apart."""
     outer, inner, others, default = (

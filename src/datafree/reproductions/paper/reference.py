@@ -9,10 +9,64 @@ from scipy.optimize import least_squares
 from datafree.kernels.adaptive import Adaptation, adaptive_metropolis
 from datafree.kernels.likelihood import Data, Likelihood, misfit
 from datafree.models.surrogate import build_surrogate
+from datafree.reproductions import Results, Settings
+from datafree.reproductions.paper.chemistry import one_step_log_delay
 from datafree.reproductions.paper.studies import PARAMETERS
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
 from datafree.support.moments import LEVELS, correlation, describe
+from datafree.support.randomness import stream
+
+# In standard deviations along the ridge and across it, and the grid's points each way.
+GRID_REACH = (8.0, 10.0)
+SHAPE = (161, 101)
+
+
+class Ridge(NamedTuple):
+    """One parameter runs along the grid's rows; the other is measured from the ridge's crest."""
+
+    axis: int
+    along: Floats  # (rows,)
+    crest: Floats  # (rows,)
+    across: Floats  # (columns,)
+
+    @classmethod
+    def through(cls, samples: Floats, axis: int) -> "Ridge":
+        """`samples` is (2, samples)."""
+        own, other = samples[axis], samples[1 - axis]
+        crest = np.polynomial.Polynomial.fit(own, other, 2)
+        along = own.mean() + own.std() * np.linspace(-GRID_REACH[0], GRID_REACH[0], SHAPE[0])
+        across = (other - crest(own)).std() * np.linspace(-GRID_REACH[1], GRID_REACH[1], SHAPE[1])
+        return cls(axis, along, crest(along), across)
+
+    @property
+    def theta(self) -> Floats:
+        """(2, rows, columns)."""
+        pair = np.broadcast_arrays(self.along[:, None], self.crest[:, None] + self.across)
+        return np.array(pair[::-1] if self.axis else pair)
+
+    def straighten(self, theta: Floats) -> Floats:
+        """(…, 2): where `theta` (2, …) lies, in standard deviations along and across."""
+        own = theta[self.axis]
+        offset = theta[1 - self.axis] - np.interp(own, self.along, self.crest)
+        return np.stack(
+            [
+                own * 2 * GRID_REACH[0] / np.ptp(self.along),
+                offset * GRID_REACH[1] / self.across[-1],
+            ],
+            -1,
+        )
+
+    def masses(self, log_density: Floats) -> Floats:
+        """(…, rows, columns), summing to 1. All cells have the same area."""
+        log_density = log_density.reshape(*log_density.shape[:-1], *SHAPE)
+        masses = np.exp(log_density - log_density.max(axis=(-2, -1), keepdims=True))
+        return masses / masses.sum(axis=(-2, -1), keepdims=True)
+
+    def marginal(self, masses: Floats) -> Floats:
+        """(…, rows): the density of this grid's own parameter."""
+        return masses.sum(axis=-1) / (self.along[1] - self.along[0])
+
 
 # The prior's box is far too wide for a polynomial. This many standard errors around the
 # fit stand in for it, and `claims.csv` says how near to their edge the chain came.
@@ -111,4 +165,28 @@ def summarise(kept: Floats, covariance: Floats, levels: list[float]) -> dict[str
         "fit_correlation": {"mean": fitted, "low": fitted, "high": fitted},
         "noise": {"form": "multiplicative", "parameters": ["sigma"]}
         | {key: noise[key] for key in ("mean", "sd", "quantiles")},
+    }
+
+
+def reference_posterior(settings: Settings, data: Results) -> Results:
+    """By the paper's adaptive chain, and again by quadrature."""
+    options = settings["reference"]
+    log_delay, kelvin = one_step_log_delay(settings["experiment"]), data["kelvin"]
+    problem = reference_problem(log_delay, kelvin, data["measured_s"], options["prior"])
+    chain = problem.chain(
+        options["steps"], settings["variances"], stream(settings["seed"], "reference")
+    )
+    kept = chain[options["burn_in"] :]
+    summary = summarise(kept, problem.covariance, settings["levels"])
+
+    ridges = [Ridge.through(kept[:, :2].T, axis) for axis in (0, 1)]
+    at_mean = np.column_stack([kelvin, np.tile(summary["mean"], (len(kelvin), 1))])
+    return data | {
+        "chain": chain[:, :3],
+        "burn_in": options["burn_in"],
+        "box": (problem.likelihood.low, problem.likelihood.high),
+        "ridges": ridges,
+        "masses": [ridge.masses(problem.log_density(ridge.theta)) for ridge in ridges],
+        "fitted_s": np.exp(log_delay(at_mean)),
+        "summary": summary,
     }

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from datafree.reproductions import Results, Settings
+
 ONE_STEP = Path(__file__).with_name("one_step.yaml")
 ATMOSPHERE_PA = 101_325.0
 PARAMETERS = ("lnA", "lnE")
@@ -11,7 +13,7 @@ PARAMETERS = ("lnA", "lnE")
 Intervals = dict[str, list[float]]
 
 
-def reactor_settings(experiment: dict[str, Any]) -> dict[str, Any]:
+def reactor_settings(experiment: Settings) -> dict[str, Any]:
     return {
         "mechanism": experiment["mechanism"],
         "mixture": experiment["mixture"],
@@ -20,7 +22,7 @@ def reactor_settings(experiment: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def one_step_model(experiment: dict[str, Any]) -> dict[str, Any]:
+def one_step_model(experiment: Settings) -> dict[str, Any]:
     """The keys of a study that give Eqs. 2-5."""
     reaction = {"equation": "CH4 + 2 O2 => CO2 + 2 H2O", "A": "exp(lnA)", "Ea": "exp(lnE)"}
     cantera = reactor_settings(experiment) | {
@@ -35,7 +37,7 @@ def one_step_model(experiment: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def chosen_summaries(summaries: dict[str, Any], reference: dict[str, Any]) -> Intervals:
+def chosen_summaries(summaries: Settings, reference: Results) -> Intervals:
     """`summaries` is the config's section, and `reference` is `reference.json`."""
     if summaries["source"] == "printed":
         return {name: summaries["printed"][name] for name in PARAMETERS}
@@ -53,7 +55,7 @@ def inner_box(intervals: Intervals, reach: float) -> tuple[list[float], list[flo
 
 
 def summary_study(
-    experiment: dict[str, Any], levels: list[float], intervals: Intervals
+    experiment: Settings, levels: list[float], intervals: Intervals
 ) -> dict[str, Any]:
     """Items 1 to 4 of §2.2."""
     parameters = {
@@ -63,7 +65,7 @@ def summary_study(
     return one_step_model(experiment) | {"parameters": parameters}
 
 
-def paper_method(outer: dict[str, Any], inner: dict[str, Any]) -> dict[str, Any]:
+def paper_method(outer: Settings, inner: Settings) -> dict[str, Any]:
     """The keys of a study that choose Algorithm 1, from the config's sections."""
     knobs = {key: item for key, item in outer.items() if key not in ("chains", "steps", "points")}
     knobs |= {"solver": inner["solver"]}

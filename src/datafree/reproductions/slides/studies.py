@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from datafree.reproductions import Settings
 from datafree.runs.rules import StudySize
 
 TABLES = ("bars_on_data.csv", "bars_on_fit.csv", "surviving.csv")
@@ -29,7 +30,7 @@ FIGURES = {
 }
 
 
-def studies(slides: dict[str, Any], seed: int) -> dict[str, dict[str, Any]]:
+def studies(slides: Settings, seed: int) -> dict[str, dict[str, Any]]:
     """By name. The files that they read are `TABLES`."""
     times, repeats = slides["decay"]["times"], slides["decay"]["repeats"]
     unknown, coverage = slides["unknown_repeats"], f"{slides['bar_sigmas']:g} sigma"
@@ -66,7 +67,7 @@ def requests(named: dict[str, dict[str, Any]], folder: str) -> dict[str, str]:
     }
 
 
-def plan(slides: dict[str, Any]) -> StudySize:
+def plan(slides: Settings) -> StudySize:
     """One size serves all the studies. The slides' own steps compare the two pools."""
     repeats = max(slides["decay"]["repeats"], *slides["unknown_repeats"]["range"])
     points = repeats * len(slides["decay"]["times"])
@@ -74,7 +75,7 @@ def plan(slides: dict[str, Any]) -> StudySize:
     return StudySize(pool, points, 2, slides["steps"])
 
 
-def data_settings(slides: dict[str, Any]) -> dict[str, Any]:
+def data_settings(slides: Settings) -> dict[str, Any]:
     """The keys that the raw data and the tables depend on."""
     keys = ("noise_seed", "line", "decay", "bar_sigmas", "surviving_times")
     return {key: slides[key] for key in keys}

@@ -1,32 +1,24 @@
 """Pool one demonstration by both rules, and measure each pool against its reference."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from datafree.inference.chain import load_chain
 from datafree.inference.pooling import RULES, pool, solved_parts
 from datafree.inference.tempering import thinned
-from datafree.reproductions.slides.decay import posterior, pushed_forward
-from datafree.reproductions.slides.density import outline
+from datafree.reproductions import Results
+from datafree.reproductions.slides.reference import outline, posterior, pushed_forward
 from datafree.study.inputs import Counts
-from datafree.support.files import load, save
+from datafree.support.files import load
 
 MOST_SETS = 12
 
 
-def run(
-    settings: dict[str, Any],
-    data_file: Path,
-    outcome_file: Path,
-    problem_file: Path,
-    chain_files: list[Path],
-    comparison_file: Path,
-) -> None:
-    name = settings["name"]
-    data = load(data_file)
-    result = load(outcome_file)["posterior"]
+def comparison(
+    name: str, data: Results, result: Results, problem_file: Path, chain_files: list[Path]
+) -> Results:
+    """`result` is the demonstration's posterior."""
     if result["verdict"] != "consistent":
         raise RuntimeError(f"slides, {name}: {result['verdict']}: {' '.join(result['reasons'])}")
     problem, study = load(problem_file)
@@ -60,4 +52,4 @@ def run(
         each = np.array([pushed_forward(times, *posterior(*pair))["quantiles"] for pair in sets])
         content["quantiles"] = each
         content["quantile_misses"] = (each - data["at_times"]["quantiles"]) / data["at_times"]["sd"]
-    save(comparison_file, content)
+    return content

@@ -1,17 +1,20 @@
 """What the slides say, beside what we find. They print no numbers, so the criteria are ours."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from datafree.reproductions.claims import Claim
+from datafree.reproductions import Results, Settings
+from datafree.reproductions.claims import Claim, write_claims
 from datafree.reproductions.slides.studies import TITLES
+from datafree.results.page import embedded, write_page
+from datafree.support.provenance import provenance
 
 SHIFT, WIDTH, SPREAD = 0.25, 0.2, 0.05
 NEAR = f"means within {SHIFT} sd, and sds within {WIDTH:.0%}"
 POOLS = "Linear and Logarithmic Pooling"
-Result = dict[str, Any]
 
 
 def _near(source: str, claim: str, published: str, shift: Any, ratio: Any) -> Claim:
@@ -21,7 +24,7 @@ def _near(source: str, claim: str, published: str, shift: Any, ratio: Any) -> Cl
     return Claim(source, claim, published, ours, NEAR, bool(agrees))
 
 
-def _range(data: Result) -> Claim:
+def _range(data: Results) -> Claim:
     values = [fit["posterior"]["correlation"] for fit in data["lines"]]
     return Claim(
         "Subjective Nature of Uncertainty",
@@ -33,13 +36,13 @@ def _range(data: Result) -> Claim:
     )
 
 
-def _pools(name: str, result: Result) -> Iterator[Claim]:
+def _pools(name: str, result: Results) -> Iterator[Claim]:
     for rule, pooled in result["pools"].items():
         claim = f"{TITLES[name]}: the {rule} pool against the reference"
         yield _near(POOLS, claim, "similar", pooled["shift"], pooled["ratio"])
 
 
-def _spread(name: str, result: Result) -> Claim:
+def _spread(name: str, result: Results) -> Claim:
     spreads = np.concatenate([pooled["spread"] for pooled in result["pools"].values()])
     return Claim(
         "Processed Data Products, Case II",
@@ -51,7 +54,7 @@ def _spread(name: str, result: Result) -> Claim:
     )
 
 
-def _quantiles(result: Result) -> Claim:
+def _quantiles(result: Results) -> Claim:
     miss = float(np.sqrt(np.mean(result["quantile_misses"] ** 2)))
     return Claim(
         "PFP Quantiles",
@@ -63,7 +66,7 @@ def _quantiles(result: Result) -> Claim:
     )
 
 
-def slides_claims(data: Result, results: dict[str, Result]) -> list[Claim]:
+def slides_claims(data: Results, results: dict[str, Results]) -> list[Claim]:
     claims = [_range(data)]
     for name in TITLES:
         if name.startswith("case"):
@@ -78,3 +81,26 @@ def slides_claims(data: Result, results: dict[str, Result]) -> list[Claim]:
         source = "Inference with Partial Data"
         claims.append(_near(source, claim, published, pooled["shift"], pooled["ratio"]))
     return claims
+
+
+def write_report(
+    settings: Settings,
+    data: Results,
+    results: dict[str, Results],
+    pictures: list[Path],
+    claims_file: Path,
+    report_file: Path,
+) -> None:
+    claims = slides_claims(data, results)
+    write_claims(claims_file, claims)
+    write_page(
+        report_file,
+        Path(__file__).with_name("report.html"),
+        data=data,
+        results=results,
+        titles=TITLES,
+        claims=claims,
+        pictures={picture.stem: embedded(picture) for picture in pictures},
+        slides=settings["slides"],
+        provenance=provenance(settings),
+    )

@@ -1,15 +1,18 @@
-"""Each number and quantitative claim of the paper, beside what this run gave."""
+"""Each number and quantitative claim of the paper, beside what this run gave, on one page."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from datafree.reproductions.claims import Claim
+from datafree.reproductions import Results, Settings
+from datafree.reproductions.claims import Claim, write_claims
 from datafree.reproductions.paper.studies import PARAMETERS
+from datafree.results.page import embedded, write_page
+from datafree.support.files import plain
 from datafree.support.moments import describe, gaussian_divergence
-
-Results = dict[str, Any]
+from datafree.support.provenance import provenance
 
 # As printed in §2.2, §4 and Table 1.
 PRINTED = {
@@ -295,3 +298,42 @@ def of_convergence(table: Results) -> Iterator[Claim]:
             "below 10%",
             change < 0.1,
         )
+
+
+def write_report(
+    settings: Settings,
+    results: Results,
+    picture_files: list[Path],
+    claims_file: Path,
+    report_file: Path,
+) -> None:
+    """`results` has what each step stored, by the stem of its file."""
+    reference, table, variants = results["reference"], results["convergence"], results["variants"]
+    default = variants.pop("default_method")
+    counts = sorted(variants.values(), key=lambda study: study["points"])
+    found = [
+        *of_reference(reference),
+        *of_surrogate(results["surrogate_test"]),
+        *of_chains(reference, results["paths"], settings["outer"]["log_noise_bounds"]),
+        *of_pools(reference, results["pools"]),
+        *of_counts(counts),
+        *of_convergence(table),
+    ]
+    write_claims(claims_file, found)
+    truth = reference["summary"]
+    write_page(
+        report_file,
+        Path(__file__).with_name("report.html"),
+        claims=found,
+        reference=truth,
+        result=results["outcome"]["posterior"],
+        methods={
+            "the paper's: Eq. 14, logarithmic pool": variants["paper"],
+            "the default: predictive weight, linear pool": default,
+        },
+        independent=gaussian_divergence(truth["covariance"], np.diag(truth["sd"] ** 2)),
+        counts=counts,
+        table=zip(table["sizes"], *plain(table["means"]), *plain(table["rates"]), strict=True),
+        pictures={path.stem: embedded(path) for path in picture_files},
+        provenance=provenance(settings),
+    )

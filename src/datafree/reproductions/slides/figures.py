@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from datafree.reproductions.slides.density import MASSES
+from datafree.reproductions import Results
+from datafree.reproductions.slides.reference import MASSES
 from datafree.results.style import (
     BLUE,
     GREY,
@@ -18,20 +19,19 @@ from datafree.results.style import (
     new_figure,
 )
 
-Result = dict[str, Any]
 BARS: dict[str, Any] = {"fmt": "o", "color": "black", "ms": 2.5, "lw": 0.8, "capsize": 2}
 DOTS: dict[str, Any] = {"marker": "o", "linestyle": "", "markersize": 2.2, "markeredgewidth": 0}
 SHOWN_SETS = 3
 
 
-def _contours(axes: Any, posterior: Result, style: dict[str, Any], label: str = "") -> None:
+def _contours(axes: Any, posterior: Results, style: dict[str, Any], label: str = "") -> None:
     mesh, enclosed = posterior["mesh"], posterior["enclosed"]
     lines = {"colors": [style["color"]], "linestyles": [style["linestyle"]], "linewidths": 1.2}
     axes.contour(*mesh, enclosed, sorted(MASSES), **lines)
     axes.plot([], [], label=label, **style)
 
 
-def _frame(axes: Any, *posteriors: Result) -> None:
+def _frame(axes: Any, *posteriors: Results) -> None:
     """Limits that hold the outer contour of each."""
     inside = np.hstack([each["mesh"][:, each["enclosed"] <= max(MASSES)] for each in posteriors])
     margins = 0.08 * np.ptp(inside, axis=1)
@@ -41,7 +41,7 @@ def _frame(axes: Any, *posteriors: Result) -> None:
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
 
 
-def range_and_correlation(data: Result) -> Figure:
+def range_and_correlation(data: Results) -> Figure:
     figure, (left, right) = new_figure(1, 2)
     for fit, style, marker in zip(data["lines"], SERIES, "osD^", strict=False):
         x, posterior = fit["x"], fit["posterior"]
@@ -58,7 +58,7 @@ def range_and_correlation(data: Result) -> Figure:
     return figure
 
 
-def data_and_fit(data: Result) -> Figure:
+def data_and_fit(data: Results) -> Figure:
     figure, (left, right) = new_figure(1, 2, sharey=True)
     curve, (t, y, bars) = data["curve"], data["bars_on_data"]
     left.plot(data["t"], data["y"], color=GREY, label="raw data", **DOTS)
@@ -73,7 +73,7 @@ def data_and_fit(data: Result) -> Figure:
     return figure
 
 
-def case1_data_sets(data: Result, exact: Result, independent: Result) -> Figure:
+def case1_data_sets(data: Results, exact: Results, independent: Results) -> Figure:
     figure, panels = new_figure(1, 2, (PAGE_INCHES, 3.1), sharey=True)
     times = data["bars_on_data"][0]
     step = np.diff(times).min() / (SHOWN_SETS + 3)
@@ -89,7 +89,7 @@ def case1_data_sets(data: Result, exact: Result, independent: Result) -> Figure:
     return figure
 
 
-def density_on_n(data: Result, result: Result) -> Figure:
+def density_on_n(data: Results, result: Results) -> Figure:
     figure, axes = new_figure()
     counts = result["counts"]
     axes.bar(list(counts), list(counts.values()), color="#c8c8c8", label="Beta density")
@@ -102,7 +102,7 @@ def density_on_n(data: Result, result: Result) -> Figure:
     return figure
 
 
-def _pools(data: Result, rows: dict[str, tuple[Result, Result]]) -> Figure:
+def _pools(data: Results, rows: dict[str, tuple[Results, Results]]) -> Figure:
     size = (PAGE_INCHES, 0.6 + 2.5 * len(rows))
     figure, grid = new_figure(len(rows), 2, size, squeeze=False, sharex=True, sharey=True)
     drawn = [data["reference"]]
@@ -120,17 +120,17 @@ def _pools(data: Result, rows: dict[str, tuple[Result, Result]]) -> Figure:
 
 
 def case1_pools(
-    data: Result, known: Result, unknown: Result, paper: Result, paper_unknown: Result
+    data: Results, known: Results, unknown: Results, paper: Results, paper_unknown: Results
 ) -> Figure:
     exact, independent = ", exact mean and scatter", ", independent draws"
     return _pools(data, {exact: (known, unknown), independent: (paper, paper_unknown)})
 
 
-def case2_pools(data: Result, known: Result, unknown: Result) -> Figure:
+def case2_pools(data: Results, known: Results, unknown: Results) -> Figure:
     return _pools(data, {"": (known, unknown)})
 
 
-def case2_quantiles(data: Result, result: Result) -> Figure:
+def case2_quantiles(data: Results, result: Results) -> Figure:
     figure, (left, right) = new_figure(1, 2, (PAGE_INCHES, 3.0))
     curve, at_times = data["curve"], data["at_times"]
     left.plot(*result["sets"][0], color=BLUE, label="one consistent data set", **DOTS)
@@ -150,7 +150,7 @@ def case2_quantiles(data: Result, result: Result) -> Figure:
     return figure
 
 
-def partial_data(data: Result, imputation: Result, survivors: Result) -> Figure:
+def partial_data(data: Results, imputation: Results, survivors: Results) -> Figure:
     figure, grid = new_figure(2, 2, (PAGE_INCHES, 5.4), sharex="row", sharey="row")
     kept = int(data["surviving"].sum())
     references = (data["surviving_reference"], data["reference"])

@@ -1,0 +1,178 @@
+"""Every case's bands as one table, three figures and a page."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.stats import norm
+
+from datafree.kinetics.propagation.report import column, draw_budget
+from datafree.kinetics.propagation.summary import TAIL
+from datafree.kinetics.rates.outcome import RateRow
+from datafree.reproductions import Results, Settings
+from datafree.reproductions.hydrogen.cases import CASES, CONTRASTS, OBSERVED, abscissa, experiments
+from datafree.reproductions.hydrogen.simulation import plan_of, rate_bands
+from datafree.results.page import embedded, write_page
+from datafree.results.style import (
+    BLUE,
+    GREY,
+    PAGE_INCHES,
+    RED,
+    SERIES,
+    figure_legend,
+    new_figure,
+    plain_log_ticks,
+)
+from datafree.support.files import write_csv
+from datafree.support.provenance import provenance
+
+TEMPERATURES_K = np.linspace(850, 2900, 83)
+BAND_KEYS = ("low", "median", "high", "sd_ln", "first_order_sd_ln", "failed")
+MOST_LEADING = 4
+
+
+def _leading(results: list[dict[str, Any]]) -> list[tuple[str, float]]:
+    largest: dict[str, float] = defaultdict(float)
+    for each in (each for result in results for each in result["reactions"]):
+        largest[each["reaction"]] = max(largest[each["reaction"]], each["largest_share"])
+    return sorted(largest.items(), key=lambda pair: -pair[1])[:MOST_LEADING]
+
+
+def _band_rows(study: Results) -> Iterator[list[Any]]:
+    for observed, cases in study["states"].items():
+        for case, states in cases.items():
+            for x, state in zip(study["x"][observed], states, strict=True):
+                band, ratio = state["joint"], x if observed == "flames" else 1
+                numbers = [*(band[key] for key in BAND_KEYS), band["monte_carlo_error"]["sd_ln"]]
+                yield [observed, case, state["temperature_k"], ratio, state["published"], *numbers]
+
+
+def gather(
+    settings: Settings, outcomes: list[RateRow], results: dict[tuple[str, str], list[Results]]
+) -> Results:
+    """What the figures and the page show. `results` is by what was observed, and by case."""
+    every = [result for each in results.values() for result in each]
+    ignition = experiments("ignition", settings["hydrogen"])[0]
+    plan = plan_of(outcomes, CASES["laboratories"], ignition, settings["seed"])
+    return {
+        "x": {observed: abscissa(observed, settings["hydrogen"]) for observed in OBSERVED},
+        "states": {
+            observed: {
+                case: [state for result in results[observed, case] for state in result["states"]]
+                for case in CASES
+            }
+            for observed in OBSERVED
+        },
+        "leading": {observed: _leading(results[observed, "whole"]) for observed in OBSERVED},
+        "runs": sum(result["integrations"] for result in every),
+        "failures": sum((Counter(result["failures"]) for result in every), Counter[str]()),
+        "temperatures_k": TEMPERATURES_K,
+        "rates": rate_bands(plan, TEMPERATURES_K),
+    }
+
+
+def write_bands(path: Path, study: Results) -> None:
+    header = ("observed", "case", "T_K", "equivalence_ratio", "central", *BAND_KEYS, "sd_ln_error")
+    write_csv(path, header, _band_rows(study))
+
+
+ACROSS = {"ignition": "initial temperature (K)", "flames": "equivalence ratio"}
+SPREAD_OF = {"ignition": "sd of ln(ignition delay)", "flames": "sd of ln(flame speed)"}
+
+
+def rates(study: Results) -> Figure:
+    """Each laboratory's fit, and what they give together."""
+    kelvin, reactions = study["temperatures_k"], study["rates"]
+    figure, grid = new_figure(1, len(reactions), (PAGE_INCHES, 3.0))
+    for axes, (name, found) in zip(grid, reactions.items(), strict=True):
+        low, median, high = np.exp(found["band"])
+        axes.fill_between(kelvin, low, high, color=GREY, alpha=0.25, lw=0, label="combined")
+        axes.plot(kelvin, median, color="black", linewidth=0.8)
+        for style, (source, (own_k, ln_ratio, sd)) in zip(
+            SERIES, found["fits"].items(), strict=False
+        ):
+            edges = np.exp(ln_ratio + np.outer([-1, 1], norm.isf(TAIL) * sd))
+            axes.fill_between(own_k, *edges, color=style["color"], alpha=0.3, lw=0)
+            axes.plot(own_k, np.exp(ln_ratio), label=source, **style)
+        axes.set(title=name.replace("<=>", "⇌"), xlabel="temperature (K)")
+        axes.set_ylabel("$k$ ÷ the mechanism's own")
+        axes.legend(loc="upper center", ncols=2)
+        axes.set_ylim(top=axes.get_ylim()[1] + 0.2 * np.ptp(axes.get_ylim()))
+    return figure
+
+
+def correlations(study: Results) -> Figure:
+    """The width of each prediction, with and without each kind of correlation."""
+    figure, grid = new_figure(2, len(CONTRASTS), (PAGE_INCHES, 5.0), sharey="row")
+    styles: list[dict[str, Any]] = [
+        {"color": BLUE, "linestyle": ":", "marker": "o", "markerfacecolor": "white"},
+        {"color": RED, "linestyle": "-", "marker": "s"},
+    ]
+    for row, observed in zip(grid, OBSERVED, strict=True):
+        for axes, (title, pair) in zip(row, CONTRASTS.items(), strict=True):
+            for case, style in zip(pair, styles, strict=True):
+                bands = [state["joint"] for state in study["states"][observed][case]]
+                errors = column([band["monte_carlo_error"] for band in bands], "sd_ln")
+                sd, label = column(bands, "sd_ln"), CASES[case].label
+                axes.errorbar(study["x"][observed], sd, errors, label=label, ms=3, **style)
+            axes.set(xlabel=ACROSS[observed], yscale="log")
+            if observed == OBSERVED[0]:
+                axes.legend(title=title, loc="lower center", bbox_to_anchor=(0.5, 1))
+        row[0].set_ylabel(SPREAD_OF[observed])
+        plain_log_ticks(row[0].yaxis)
+    return figure
+
+
+def bands(study: Results) -> Figure:
+    """The whole band beside that of the fits' precision, and the whole band's budget."""
+    figure, grid = new_figure(2, 2, (PAGE_INCHES, 5.2))
+    units = {"ignition": ("ignition delay (ms)", 1e-3), "flames": ("flame speed (m/s)", 1.0)}
+    for (axes, budget), observed in zip(grid, OBSERVED, strict=True):
+        x, cases, (label, unit) = study["x"][observed], study["states"][observed], units[observed]
+        for case, color, alpha in (("whole", RED, 0.3), ("precision", BLUE, 0.9)):
+            ends = (
+                column([s["joint"] for s in cases[case]], end) / unit for end in ("low", "high")
+            )
+            axes.fill_between(x, *ends, color=color, alpha=alpha, lw=0, label=CASES[case].label)
+        own = column(cases["whole"], "original") / unit
+        axes.plot(x, own, "kx", label="mechanism's own rates")
+        axes.set(xlabel=ACROSS[observed], ylabel=label)
+        draw_budget(budget, [f"{each:g}" for each in x], cases["whole"], most_labels=7)
+        budget.set_xlabel(ACROSS[observed])
+    grid[0, 0].set_yscale("log")
+    plain_log_ticks(grid[0, 0].yaxis)
+    grid[0, 0].legend(title="5% to 95%")
+    figure_legend(figure, grid[0, 1], loc="outside upper right")
+    return figure
+
+
+def _ratio_range(cases: Results, without: str, with_it: str) -> list[float]:
+    """The least and the greatest ratio of two cases' sds, over the states that have both."""
+    below, above = (
+        column([s["joint"] for s in cases[each]], "sd_ln") for each in (without, with_it)
+    )
+    ratios = (above / below)[np.isfinite(above / below)]
+    return [ratios.min(), ratios.max()] if len(ratios) else []
+
+
+def write_report(
+    settings: Settings, study: Results, picture_files: list[Path], report_file: Path
+) -> None:
+    states = study["states"]
+    write_page(
+        report_file,
+        Path(__file__).with_name("report.html"),
+        pictures={picture.stem: embedded(picture) for picture in picture_files},
+        ratios={
+            observed: {name: _ratio_range(cases, *pair) for name, pair in CONTRASTS.items()}
+            for observed, cases in states.items()
+        },
+        widening={each: _ratio_range(states[each], "precision", "whole") for each in states},
+        leading=study["leading"],
+        runs=study["runs"],
+        failures=study["failures"],
+        provenance=provenance(settings),
+    )

@@ -1,0 +1,55 @@
+"""The jobs of the target `hydrogen`. Each takes its rule's settings, and its files by name."""
+
+from pathlib import Path
+
+from datafree.reproductions import Settings
+from datafree.support.files import load, read_json, save, write_csv, write_json
+
+
+def rates(settings: Settings, table_file: Path, outcomes_file: Path) -> None:
+    """Write the table of rates, and infer its rows."""
+    from datafree.kinetics.rates.api import infer_rates
+    from datafree.reproductions.hydrogen.cases import COLUMNS, table
+
+    write_csv(table_file, COLUMNS, table())
+    save(outcomes_file, infer_rates(table_file, seed=settings["seed"], cores=1).rows)
+
+
+def simulate(settings: Settings, outcomes_file: Path, results_file: Path) -> None:
+    """One case's ignitions, or its flames."""
+    from datafree.reproductions.hydrogen.cases import CASES
+    from datafree.reproductions.hydrogen.simulation import plan_of, simulate
+
+    outcomes, case = load(outcomes_file), CASES[settings["case"]]
+    plans = (plan_of(outcomes, case, each, settings["seed"]) for each in settings["experiments"])
+    write_json(results_file, [simulate(plan) for plan in plans])
+
+
+def gather(
+    settings: Settings,
+    outcomes_file: Path,
+    results_files: list[Path],
+    study_file: Path,
+    bands_file: Path,
+) -> None:
+    from datafree.reproductions.hydrogen.report import gather, write_bands
+
+    results = {(path.parent.name, path.stem): read_json(path) for path in results_files}
+    study = gather(settings, load(outcomes_file), results)
+    write_bands(bands_file, study)
+    save(study_file, study)
+
+
+def figure(settings: Settings, study_file: Path, picture_files: list[Path]) -> None:
+    from datafree.reproductions.hydrogen import report
+    from datafree.results.style import save_figure
+
+    save_figure(getattr(report, settings["name"])(load(study_file)), *picture_files)
+
+
+def report(
+    settings: Settings, study_file: Path, picture_files: list[Path], report_file: Path
+) -> None:
+    from datafree.reproductions.hydrogen.report import write_report
+
+    write_report(settings, load(study_file), picture_files, report_file)

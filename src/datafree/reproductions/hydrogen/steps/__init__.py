@@ -1,1 +1,0 @@
-"""The jobs of the target `hydrogen`, one module a rule."""

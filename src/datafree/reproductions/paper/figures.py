@@ -1,0 +1,344 @@
+"""The paper's 17 figures. Each takes the results that `plans.FIGURES` lists for it."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from datafree.reproductions import Results
+from datafree.reproductions.paper.reference import Ridge
+from datafree.results.style import (
+    BLUE,
+    CLOUD,
+    GREY,
+    PAGE_INCHES,
+    POOLED,
+    RED,
+    REFERENCE,
+    SERIES,
+    figure_legend,
+    new_figure,
+)
+from datafree.support.arrays import Floats
+from datafree.support.moments import enclosed
+
+LABELS = (r"$\ln A$ ($A$ in cm$^3$ mol$^{-1}$ s$^{-1}$)", r"$\ln E$ ($E$ in cal mol$^{-1}$)")
+ACROSS = r"$\ln E$ less the ridge's crest"
+TEMPERATURE, DELAY = r"initial temperature $T^o$ (K)", r"ignition delay $\tau$ (s)"
+REGIONS = (0.5, 0.9, 0.99)
+# How many standard deviations of the reference an axis shows on each side.
+SHOWN = 5.0
+
+
+def limits(reference: Results, axis: int) -> tuple[float, float]:
+    mean, sd = (reference["summary"][key][axis] for key in ("mean", "sd"))
+    return mean - SHOWN * sd, mean + SHOWN * sd
+
+
+def contours(
+    axes: Any,
+    reference: Results,
+    masses: Floats,
+    style: Results,
+    label: str,
+    straight: bool = False,
+) -> None:
+    """The credible regions. `straight` takes out the ridge's slope, so that its width shows."""
+    ridge: Ridge = reference["ridges"][0]
+    ln_a, ln_e = ridge.theta
+    heights = ln_e - ridge.crest[:, None] * straight
+    looks = {"colors": style["color"], "linestyles": [style["linestyle"]]}
+    axes.contour(
+        ln_a, heights, enclosed(masses), REGIONS, linewidths=0.9 if straight else 0.55, **looks
+    )
+    axes.plot([], [], label=label, **style)
+    axes.set(
+        xlim=limits(reference, 0),
+        ylim=(0.65 * ridge.across[[0, -1]]) if straight else limits(reference, 1),
+    )
+
+
+def reference_marginals(pair: Any, reference: Results) -> None:
+    for axis, (axes, ridge) in enumerate(zip(pair, reference["ridges"], strict=True)):
+        density = ridge.marginal(reference["masses"][axis])
+        axes.plot(ridge.along, density, label="reference", zorder=3, **REFERENCE)
+        axes.set(xlim=limits(reference, axis), xlabel=LABELS[axis], ylabel="probability density")
+        axes.set_ylim(0, 1.25 * density.max())
+
+
+def delays(axes: Any, reference: Results) -> None:
+    """The detailed model and the synthetic data."""
+    kelvin = reference["kelvin"]
+    axes.plot(kelvin, reference["detailed_s"], label="detailed model", **REFERENCE)
+    axes.plot(
+        kelvin,
+        reference["measured_s"],
+        "o",
+        color="black",
+        mfc="white",
+        label="synthetic data",
+        zorder=4,
+    )
+    axes.set(yscale="log", xlabel=TEMPERATURE, ylabel=DELAY)
+
+
+SHOWN_STEPS = 10_000
+
+
+def synthetic_data(reference: Results) -> Figure:
+    figure, axes = new_figure()
+    delays(axes, reference)
+    axes.legend()
+    return figure
+
+
+def reference_trace(reference: Results) -> Figure:
+    figure, rows = new_figure(3, size=(PAGE_INCHES, 4.2), sharex=True)
+    chain = reference["chain"][:SHOWN_STEPS]
+    for axes, series, label in zip(rows, chain.T, (*LABELS, r"$\ln \sigma$"), strict=True):
+        axes.plot(series, color="black", linewidth=0.35, rasterized=True)
+        axes.axvspan(0, reference["burn_in"], color=GREY, alpha=0.15, linewidth=0)
+        axes.set_ylabel(label.replace(" (", "\n("), fontsize=7.5)
+    rows[-1].set(xlabel="step", xlim=(0, len(chain)))
+    rows[0].set_title("burn-in", loc="left", color="0.35")
+    figure.align_ylabels()
+    return figure
+
+
+def marginals(reference: Results) -> Figure:
+    figure, pair = new_figure(1, 2)
+    for axis, axes in enumerate(pair):
+        samples = reference["chain"][reference["burn_in"] :, axis]
+        axes.hist(samples, 60, limits(reference, axis), density=True, color="0.8", label="chain")
+    reference_marginals(pair, reference)
+    pair[0].legend(pair[0].get_legend_handles_labels()[0], ["adaptive chain", "quadrature"])
+    return figure
+
+
+def joint(reference: Results) -> Figure:
+    figure, pair = new_figure(1, 2, (PAGE_INCHES, 3.1))
+    ridge, (ln_a, ln_e, _) = (
+        reference["ridges"][0],
+        reference["chain"][reference["burn_in"] :: 20].T,
+    )
+    for straight, axes in enumerate(pair):
+        heights = ln_e - straight * np.interp(ln_a, ridge.along, ridge.crest)
+        axes.plot(
+            ln_a, heights, color="0.65", markersize=2, zorder=1, label="adaptive chain", **CLOUD
+        )
+        contours(
+            axes,
+            reference,
+            reference["masses"][0],
+            REFERENCE,
+            "50%, 90% and 99% regions",
+            bool(straight),
+        )
+        axes.set(xlabel=LABELS[0], ylabel=ACROSS if straight else LABELS[1])
+    pair[0].legend(markerscale=3)
+    return figure
+
+
+def nominal_fit(reference: Results) -> Figure:
+    figure, axes = new_figure()
+    delays(axes, reference)
+    axes.plot(
+        reference["kelvin"], reference["fitted_s"], label="one-step, posterior mean", **POOLED
+    )
+    axes.legend()
+    return figure
+
+
+def surrogate_errors(test: Results) -> Figure:
+    figure, pair = new_figure(1, 2)
+    errors = np.abs(test["errors"])
+    for axes, series, kind in zip(
+        pair, (errors, errors / np.abs(test["exact"])), ("absolute", "relative"), strict=True
+    ):
+        axes.plot(series, color="black", markersize=1.5, **CLOUD)
+        axes.set(
+            yscale="log",
+            xlabel="point of the test mesh",
+            ylabel=kind + r" error in $\ln \tau$ ($\tau$ in s)",
+        )
+    return figure
+
+
+SAND = "#f0a06a"
+
+
+def one_path(reference: Results, paths: Results) -> Figure:
+    figure, rows = new_figure(3, size=(PAGE_INCHES, 5.2), sharex=True, height_ratios=(1, 2, 2))
+    first, thin = paths["first"], {"linewidth": 0.5, "rasterized": True}
+    rows[0].plot(first["trace"][:, 0], color="black", **thin)
+    rows[1].plot(first["y"], **thin)
+    rows[2].plot(first["x"][:, :, 0], **thin)
+    rows[0].set_ylabel(r"$\ln \sigma_d$")
+    rows[1].set(ylabel=DELAY, yscale="log")
+    rows[2].set(ylabel=TEMPERATURE, xlabel="step", xlim=(0, len(first["y"])))
+    figure.align_ylabels()
+    return figure
+
+
+def _cloud(reference: Results, kelvin: np.ndarray, delays_s: np.ndarray, label: str) -> Figure:
+    figure, axes = new_figure()
+    axes.plot(kelvin.ravel(), delays_s.ravel(), color=SAND, markersize=1, label=label, **CLOUD)
+    delays(axes, reference)
+    axes.legend().legend_handles[0].set_markersize(6)
+    return figure
+
+
+def one_chain_data(reference: Results, paths: Results) -> Figure:
+    return _cloud(reference, paths["first"]["x"], paths["first"]["y"], "one outer chain")
+
+
+def all_chains_data(reference: Results, paths: Results) -> Figure:
+    return _cloud(
+        reference, paths["kelvin"], paths["delays_s"], f"{len(paths['kelvin'])} outer chains"
+    )
+
+
+def weights(reference: Results, paths: Results) -> Figure:
+    figure, axes = new_figure(size=(PAGE_INCHES, 2.7))
+    steps, values = paths["weight_steps"], paths["log_weights"]
+    axes.plot(np.tile(steps, len(values)), values.ravel(), color="0.6", markersize=1.2, **CLOUD)
+    axes.plot(
+        steps, np.median(values, axis=0), color="black", linewidth=0.6, label="median of the chains"
+    )
+    axes.axvline(paths["burn_in"], color=RED, linestyle="--", label="end of burn-in")
+    axes.set(xlabel="step", ylabel=r"$\ln w_\delta$ (Eq. 14)", xlim=(0, steps[-1] + 1))
+    axes.set_ylim(1.5 * np.quantile(values, 0.005), 0)
+    figure.legend(loc="outside upper center", ncols=2)
+    return figure
+
+
+def summaries(reference: Results, paths: Results) -> Figure:
+    figure, pair = new_figure(1, 2, (PAGE_INCHES, 3.0))
+    values = paths["summaries"]
+    steps = np.tile(paths["last_steps"], len(values))
+    kinds = (("mean", GREY), ("lower quantile", BLUE), ("upper quantile", RED))
+    for axis, axes in enumerate(pair):
+        for row, (label, color) in enumerate(kinds, start=3 * axis):
+            axes.plot(
+                steps, values[:, :, row].ravel(), color=color, alpha=0.35, markersize=1, **CLOUD
+            )
+            axes.axhline(paths["published"][row], zorder=3, **REFERENCE)
+            axes.annotate(
+                label.replace(" ", "\n"),
+                (1.01, paths["published"][row]),
+                xycoords=("axes fraction", "data"),
+                va="center",
+                fontsize=7.5,
+            )
+        axes.set(xlabel="step", ylabel=LABELS[axis], xlim=(steps[0] - 1, steps[-1]))
+    return figure
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def growing_segment(reference: Results, pools: Results) -> Figure:
+    figure, grid = new_figure(2, 3, (PAGE_INCHES, 4.8), sharex=True, sharey=True)
+    for axes, (length, pool) in zip(grid.flat, pools["segments"].items(), strict=False):
+        contours(axes, reference, reference["masses"][0], REFERENCE, "reference", True)
+        contours(axes, reference, pool["masses"], POOLED, "pooled", True)
+        axes.set_title(_counted(length, "data set"))
+    for axes in grid.flat[len(pools["segments"]) :]:
+        axes.set_visible(False)
+    figure_legend(figure, grid[0, 0])
+    figure.supxlabel(LABELS[0], fontsize="medium")
+    figure.supylabel(ACROSS, fontsize="medium")
+    return figure
+
+
+def all_chains(reference: Results, pools: Results) -> Figure:
+    figure, pair = new_figure(1, 2, (PAGE_INCHES, 3.1))
+    count = max(pools["chains"])
+    for straight, axes in enumerate(pair):
+        contours(
+            axes,
+            reference,
+            reference["masses"][0],
+            REFERENCE,
+            "reference",
+            bool(straight),
+        )
+        label = f"pool of {_counted(count, 'chain')}"
+        contours(axes, reference, pools["chains"][count]["masses"], POOLED, label, bool(straight))
+        axes.set(xlabel=LABELS[0], ylabel=ACROSS if straight else LABELS[1])
+    pair[0].legend(
+        title="50%, 90% and 99% regions", alignment="left", title_fontsize=7.5, loc="upper left"
+    )
+    return figure
+
+
+def _marginals(reference: Results, curves: list[tuple[Results, Results]]) -> Figure:
+    figure, pair = new_figure(1, 2, (PAGE_INCHES, 2.9))
+    reference_marginals(pair, reference)
+    for axis, axes in enumerate(pair):
+        for pool, style in curves:
+            axes.plot(reference["ridges"][axis].along, pool["marginals"][axis], **style)
+        axes.set_ylim(0, 1.08 * max(line.get_ydata().max() for line in axes.lines))
+    handles, labels = pair[0].get_legend_handles_labels()
+    figure.legend(
+        handles,
+        labels,
+        loc="outside upper center",
+        ncols=min(len(labels), 4 if len(labels) > 6 else 6),
+    )
+    return figure
+
+
+def _by_size(reference: Results, pools: dict[int, Results], noun: str) -> Figure:
+    styled = zip(pools.items(), SERIES, strict=False)
+    return _marginals(
+        reference,
+        [(pool, style | {"label": _counted(size, noun)}) for (size, pool), style in styled],
+    )
+
+
+def segment_marginals(reference: Results, pools: Results) -> Figure:
+    return _by_size(reference, pools["segments"], "data set")
+
+
+def chain_marginals(reference: Results, pools: Results) -> Figure:
+    style = {"color": "0.65", "linewidth": 0.5}
+    curves = [
+        (pool, style | {"label": "" if index else "each chain's pool"})
+        for index, pool in pools["single_chains"].items()
+    ]
+    return _marginals(reference, curves)
+
+
+def growing_marginals(reference: Results, pools: Results) -> Figure:
+    return _by_size(reference, pools["chains"], "chain")
+
+
+def convergence(table: Results) -> Figure:
+    figure, axes = new_figure(size=(3.5, 3.0))
+    shown = slice(len(table["sizes"]) > 1, None)
+    sizes, samples, means = (
+        table["sizes"][shown],
+        table["samples"][0, shown],
+        table["means"][0, shown],
+    )
+    spread = sizes[:, None] * np.exp(np.linspace(-0.1, 0.1, samples.shape[1]))
+    axes.plot(
+        spread.ravel(), samples.ravel(), color="0.6", markersize=1.5, label="permutations", **CLOUD
+    )
+    axes.plot(sizes, means, "o-", color=RED, label="mean")
+    axes.plot(sizes, means[0] * sizes[0] / sizes, ":", color="black", label=r"$\propto 1/k$")
+    axes.set(
+        xscale="log",
+        yscale="log",
+        xlabel="chains pooled, $k$",
+        ylabel=r"$D_k = D_\mathrm{KL}(p_{k/2} \Vert p_k)$",
+    )
+    axes.set_xticks(sizes, sizes)
+    axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
+    legend: Any = figure.legend(
+        loc="outside upper center", ncols=3, columnspacing=1, handlelength=1.5
+    )
+    legend.legend_handles[0].set_markersize(6)
+    return figure

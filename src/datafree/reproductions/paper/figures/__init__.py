@@ -1,1 +1,0 @@
-"""The paper's figures. They read results and compute nothing."""

@@ -1,0 +1,248 @@
+"""What the outer chains did (§4): their paths, their pools, and how fast those settle."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.interpolate import CloughTocher2DInterpolator
+
+from datafree.inference.chain import load_chain
+from datafree.inference.data_sets import together
+from datafree.inference.paper_sampler import PaperSampler, Stratum
+from datafree.inference.pooling import log_density, pool, solved_parts
+from datafree.inference.problem import Problem
+from datafree.inference.tempering import normalised
+from datafree.kernels.likelihood import Data
+from datafree.reproductions import Results
+from datafree.reproductions.paper.reference import Ridge
+from datafree.support.arrays import Floats, Ints
+from datafree.support.errors import InputError
+from datafree.support.files import load
+from datafree.support.moments import describe, gaussian_divergence
+from datafree.support.randomness import stream
+
+
+def read_problem(problem_file: Path) -> Problem:
+    problem, _ = load(problem_file)
+    if problem.is_refused:
+        raise InputError(
+            f"summaries: the study {problem_file.parent.name!r} has no posterior: no"
+            " data set of its size was found that gives them within this range of temperatures"
+        )
+    return problem
+
+
+def read_stratum(problem_file: Path) -> Stratum:
+    sampler = read_problem(problem_file).sampler
+    assert isinstance(sampler, PaperSampler)
+    return sampler.strata[0]
+
+
+def read_field(chain_file: Path, field: str) -> Floats:
+    """One of the arrays that `PaperSampler` records."""
+    with np.load(chain_file) as stored:
+        if "record.failure" in stored:
+            raise RuntimeError(f"{chain_file}: {stored['record.failure']}")
+        return stored[f"record.{field}"]
+
+
+# The paper's thinning, kept up to its size.
+WEIGHT_STRIDE, DATA_STRIDE, LAST_STEPS = 5, 25, 500
+PAPER_CHAINS, PAPER_STEPS = 50, 5000
+
+
+def thinned_paths(stratum: Stratum, chain_files: list[Path]) -> Results:
+    """The outer chains' paths, as Figs. 7 to 11 show them."""
+    first = {name: read_field(chain_files[0], f"path_{name}") for name in ("x", "y", "trace")}
+    steps, burn_in = len(first["y"]), stratum.chain.burn_in
+    sparser = -(-len(chain_files) * steps // (PAPER_CHAINS * PAPER_STEPS))
+    of_weights, of_data = (
+        slice(0, None, WEIGHT_STRIDE * sparser),
+        slice(burn_in, None, DATA_STRIDE * sparser),
+    )
+    last = slice(max(steps - LAST_STEPS, 0), None, sparser)
+
+    parts: dict[str, list[Any]] = {}
+    for path in chain_files:
+        trace = read_field(path, "path_trace")
+        thinned = {
+            "log_weights": trace[of_weights, 1],
+            "log_noise_range": (trace[:, 0].min(), trace[:, 0].max()),
+            "kelvin": read_field(path, "path_x")[of_data, :, 0],
+            "delays_s": read_field(path, "path_y")[of_data],
+            "summaries": read_field(path, "path_achieved")[last],
+        }
+        for name, array in thinned.items():
+            parts.setdefault(name, []).append(np.array(array))
+    numbers = np.arange(1, steps + 1)
+    return {name: np.array(arrays) for name, arrays in parts.items()} | {
+        "first": first,
+        "burn_in": burn_in,
+        "weight_steps": numbers[of_weights],
+        "last_steps": numbers[last],
+        "published": stratum.chain.measures.criteria.published,
+    }
+
+
+SEGMENTS = (1, 10, 100, 500, 1000)
+CHAIN_COUNTS = (2, 5, 10, 25)
+MOST_SINGLE_CHAINS = 50
+
+
+def _segment_sums(stratum: Stratum, chain_file: Path) -> dict[int, Floats]:
+    """The mean sums of a chain's first so many kept steps."""
+    x, y = (read_field(chain_file, f"path_{name}")[stratum.chain.burn_in :] for name in "xy")
+    sets = list(map(Data, x, y))
+    sums = {
+        length: stratum.inner.misfit(together(sets[:length]), stratum.nodes)[:2]
+        for length in SEGMENTS
+        if length < len(y)
+    }
+    return sums | {len(y): read_field(chain_file, "sums").mean(axis=0)}
+
+
+def _on_grid(ridge: Ridge, nodes: Floats, densities: Floats) -> Floats:
+    """Log densities (pools, nodes) as masses on the grid. They are smooth along the ridge."""
+    floor = densities.max(axis=1, keepdims=True) - 60
+    interpolate = CloughTocher2DInterpolator(
+        ridge.straighten(nodes), (np.maximum(densities, floor) - floor).T, 0.0
+    )
+    return ridge.masses(interpolate(ridge.straighten(ridge.theta).reshape(-1, 2)).T)
+
+
+def growing_pools(reference: Results, stratum: Stratum, chain_files: list[Path]) -> Results:
+    """Logarithmic pools of few and many data sets (Figs. 12 to 16), on the reference's grids."""
+    chains = np.array([read_field(path, "sums").mean(axis=0) for path in chain_files])
+    counts = [*(count for count in CHAIN_COUNTS if count < len(chains)), len(chains)]
+    groups = {
+        "segments": _segment_sums(stratum, chain_files[0]),
+        "single_chains": dict(enumerate(chains[:MOST_SINGLE_CHAINS])),
+        "chains": {count: chains[:count].mean(axis=0) for count in counts},
+    }
+    keys = [(group, size) for group, members in groups.items() for size in members]
+    densities = log_density(stratum, np.array([groups[group][size] for group, size in keys]))
+    masses = [_on_grid(ridge, stratum.nodes, densities) for ridge in reference["ridges"]]
+
+    truth, result = reference["masses"][0], Results()
+    inside = truth > 0
+    for row, (group, size) in enumerate(keys):
+        result.setdefault(group, {})[size] = {
+            **describe(stratum.nodes, normalised(densities[row] + stratum.log_volumes), ()),
+            "marginals": [
+                ridge.marginal(mass[row])
+                for ridge, mass in zip(reference["ridges"], masses, strict=True)
+            ],
+            "masses": None if group == "single_chains" else masses[0][row],
+            "from_reference": truth[inside] @ np.log(truth[inside] / masses[0][row][inside]),
+        }
+    return result
+
+
+MOST_CHAINS = 32
+BATCH = 32
+
+
+class Pools(NamedTuple):
+    """Posteriors of (β, ln σ). Given β, 1/σ² is gamma distributed, with rate `squares` / 2."""
+
+    log_weights: Floats  # (pools, nodes), normalised
+    weights: Floats
+    squares: Floats
+    log_squares: Floats
+
+    @classmethod
+    def from_sums(cls, stratum: Stratum, sums: Floats) -> "Pools":
+        # A floor far below any weight that counts keeps 0 · ∞ out of the divergence.
+        log_weights = log_density(stratum, sums) + stratum.log_volumes
+        log_weights = np.maximum(log_weights - log_weights.max(axis=-1, keepdims=True), -300.0)
+        weights = np.exp(log_weights)
+        total = weights.sum(axis=-1, keepdims=True)
+        squares = sums[..., 0, :]
+        return cls(log_weights - np.log(total), weights / total, squares, np.log(squares))
+
+
+def divergence(first: Pools, second: Pools, points: int) -> Floats:
+    """KL(first ‖ second) of Eq. 23: over the nodes in β, and in closed form in ln σ."""
+    of_noise = first.log_squares - second.log_squares + second.squares / first.squares - 1
+    of_beta = first.log_weights - second.log_weights
+    return (first.weights * (of_beta + points / 2 * of_noise)).sum(axis=-1)
+
+
+def pool_sizes(chains: int) -> Ints:
+    return 2 ** np.arange(min(chains, MOST_CHAINS).bit_length())
+
+
+def divergences(stratum: Stratum, sums: Floats, orders: Ints) -> Floats:
+    """(2, sizes, permutations): D_k and D*_k, from `sums` (chains, halves, 2, nodes).
+
+    Each row of `orders` permutes the chains. p_1/2 is the first half of the first chain.
+    """
+    sizes, whole = pool_sizes(len(sums)), sums.mean(axis=1)
+    result = np.empty((2, len(sizes), len(orders)))
+    for first in range(0, len(orders), BATCH):
+        batch = slice(first, first + BATCH)
+        half = Pools.from_sums(stratum, sums[orders[batch, 0], 0])
+        total = np.zeros_like(whole[orders[batch, 0]])
+        for row, k in enumerate(sizes):
+            for chains in orders[batch, k // 2 : k].T:
+                total += whole[chains]
+            pools = Pools.from_sums(stratum, total / k)
+            result[0, row, batch] = divergence(half, pools, stratum.points)
+            result[1, row, batch] = divergence(pools, half, stratum.points)
+            half = pools
+    return result
+
+
+def decay_rates(means: Floats) -> Floats:
+    """γ of Eq. 24 along the last axis. NaN for the first two sizes, and where D does not fall."""
+    steps, rates = np.diff(means), np.full(means.shape, np.nan)
+    with np.errstate(all="ignore"):
+        rates[..., 2:] = np.log2(steps[..., 1:] / steps[..., :-1])
+    return rates
+
+
+def fitted_slope(sizes: Ints, means: Floats) -> float:
+    """Of ln D_k against ln k. D_1 is left out, since a chain's halves are not independent."""
+    return (
+        float(np.polyfit(np.log(sizes[1:]), np.log(means[1:]), 1)[0]) if len(sizes) > 2 else np.nan
+    )
+
+
+def convergence(stratum: Stratum, chain_files: list[Path], count: int, seed: int) -> Results:
+    """Table 1 and the divergences behind it, over `count` permutations of the chains."""
+    sums = np.array([read_field(path, "sums") for path in chain_files])
+    sizes = pool_sizes(len(sums))
+    orders = stream(seed, "permutations").permuted(
+        np.tile(np.arange(len(sums)), (count, 1)), axis=1
+    )
+    samples = divergences(stratum, sums, orders)
+    means = samples.mean(axis=2)
+    return {
+        "sizes": sizes,
+        "samples": samples,
+        "means": means,
+        "rates": decay_rates(means),
+        "rates_from_half": decay_rates(samples[:, :, : count // 2].mean(axis=2)),
+        "slopes": [fitted_slope(sizes, row) for row in means],
+    }
+
+
+COLDEST_SHARE = 1 / 6
+
+
+def in_brief(reference: Results, rule: str, problem_file: Path, files: list[Path]) -> Results:
+    """One of the studies: the paper's own, one with other points, or the default method."""
+    problem, truth = read_problem(problem_file), reference["summary"]
+    chains = [load_chain(path) for path in files]
+    pooled = pool(problem, chains, rule)
+    result = describe(pooled.theta, pooled.weights, (0.05, 0.5, 0.95))
+    shift = result["mean"] - truth["mean"]
+    kelvin = np.concatenate([sets.x.ravel() for sets, _ in solved_parts(chains)])
+    coldest, hottest = reference["kelvin"][[0, -1]]
+    return result | {
+        "points": problem.counts.median,
+        "chains": len(files),
+        "log_noise": describe(np.log(pooled.noise)[None], pooled.weights, (0.05, 0.5, 0.95)),
+        "from_reference": gaussian_divergence(truth["covariance"], result["covariance"], shift),
+        "in_coldest_sixth": np.mean(kelvin < coldest + COLDEST_SHARE * (hottest - coldest)),
+    }

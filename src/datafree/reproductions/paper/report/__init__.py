@@ -1,1 +1,0 @@
-"""The paper's claims, and the page that shows them."""

@@ -1,1 +1,0 @@
-"""The steps of the paper's workflow, apart from the engine's own."""

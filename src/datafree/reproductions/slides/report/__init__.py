@@ -1,1 +1,0 @@
-"""The figures, claims and page of the slides."""
