@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import cantera as ct
@@ -6,17 +8,18 @@ import pytest
 
 from datafree.kinetics.keys import convert
 from datafree.models.build import build_model
+from datafree.runs.fingerprint import dependencies
 from datafree.study.schema import experiment_from
 from datafree.support.errors import InputError
+from datafree.support.provenance import PACKAGE
 
 EVERY_FORM = str(Path(__file__).with_name("every_form.yaml"))
 BRANCHING, MIXTURE = "H + O2 <=> O + OH", "H2:2, O2:1, AR:7"
 BETWEEN_STEPS = 1e-3  # Both delays are interpolated linearly, on different steps.
 
 
-def output(reactions, inputs=None, m=2.0, **keys):
-    """Of a study's Cantera model with the one parameter m."""
-    inputs = inputs or {"T": [1100.0]}
+def study_with(reactions, inputs, **keys):
+    """With a Cantera model that has the one parameter m."""
     cantera = {"mechanism": "h2o2.yaml", "mixture": MIXTURE, "pressure": "1 atm"}
     cantera |= {"reactor": "constant_volume", "ignition": {"temperature_rise": 400}}
     content = {
@@ -26,8 +29,14 @@ def output(reactions, inputs=None, m=2.0, **keys):
         "points": 10,
         "parameters": {"m": {"value": "2.00", "standard_error": "0.10"}},
     }
+    return experiment_from(content)
+
+
+def output(reactions, inputs=None, m=2.0, **keys):
+    inputs = inputs or {"T": [1100.0]}
     x = np.column_stack(list(inputs.values())).astype(float)
-    return build_model(experiment_from(content), list(inputs), x).values(x, np.array([[m]]))[:, 0]
+    model = build_model(study_with(reactions, inputs, **keys), list(inputs), x)
+    return model.values(x, np.array([[m]]))[:, 0]
 
 
 def delay_of(gas):
@@ -124,3 +133,22 @@ def test_a_flame_has_the_measured_speed_in_the_unit_that_was_asked_for():
     keys = {"observable": "flame_speed", "speed_unit": "cm/s", "mixture": "H2:2, O2:1, N2:3.76"}
     found = output([{"equation": BRANCHING, "multiplier": "m"}], {"T": [300]}, m=1.0, **keys)
     assert found == pytest.approx([211], rel=0.03)
+
+
+def test_a_model_names_its_mechanism(tmp_path):
+    own = tmp_path / "own.yaml"
+    own.write_bytes((Path(ct.__file__).with_name("data") / "h2o2.yaml").read_bytes())
+    study = study_with([{"equation": BRANCHING, "multiplier": "m"}], ["T"], mechanism=str(own))
+    assert build_model(study, ["T"], np.array([[1100.0]])).files == [own.resolve()]
+
+
+def test_a_study_without_the_key_loads_no_kinetics():
+    program = (
+        "import sys, datafree.models.build, datafree.study.model as m;"
+        "m.FitModel.model_validate('a * x'); print(*sys.modules)"
+    )
+    assert "kinetics" not in subprocess.check_output([sys.executable, "-c", program], text=True)
+
+
+def test_editing_a_supplied_model_reruns_what_may_load_it():
+    assert PACKAGE / "kinetics" / "model.py" in dependencies("datafree.models.build")

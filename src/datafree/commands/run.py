@@ -31,12 +31,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _files_named(study: "ExperimentSpec") -> list[Path]:
-    """The study's tables and mechanism."""
+    """The study's tables."""
     paths = [
         study.folder / user_path(table.file) for table in (study.error_bars, study.data) if table
     ]
-    if study.model.cantera:
-        paths.append(study.folder / user_path(study.model.cantera.mechanism))
     return [path for path in paths if path.is_file()]
 
 

@@ -52,7 +52,7 @@ def check_study(study: ExperimentSpec, model: Model | None = None) -> Checked:
         experiment = with_input_rounding(experiment, nominal)
         scales = experiment.scales(nominal, int(experiment.counts.counts[0]))
     except SimulationError as error:
-        raise study.error("model.cantera", error) from None
+        raise study.error(study.model.key, error) from None
     return Checked(experiment, nominal, slow, scales)
 
 

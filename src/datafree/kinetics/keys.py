@@ -2,32 +2,20 @@
 
 import re
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
 from datafree.study.documents import Section
+from datafree.study.model import SuppliedModel
 from datafree.study.printed import Printed
+from datafree.study.units import units
 from datafree.support.files import user_path
-
-if TYPE_CHECKING:
-    import pint
 
 _POWER_OF_UNIT = r"[^\W\d]+(?: ?(?:\^|\*\*) ?-?\d)?"
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+|\s*[×x·*]\s*10\S+)?+"
 _QUANTITY = re.compile(rf"({_NUMBER})\s*({_POWER_OF_UNIT}(?:[ */]+{_POWER_OF_UNIT})*)")
-
-
-@cache
-def units() -> "pint.UnitRegistry":
-    import pint
-
-    registry: pint.UnitRegistry = pint.UnitRegistry()
-    for alias in ("torr = Torr", "atm = Atm = ATM", "bar = Bar = BAR", "psi = psia"):
-        registry.define(f"@alias {alias}")
-    return registry
 
 
 def convert(text: Any, unit: str) -> float:
@@ -149,7 +137,9 @@ class UncertainReaction(Section):
         return self
 
 
-class CanteraModel(Combustion):
+class CanteraModel(Combustion, SuppliedModel):
+    builder = "datafree.kinetics.model:build"
+
     reactions: Annotated[list[UncertainReaction], Field(min_length=1)]
     temperature: PositiveFloat | None = None
     pressure: Pascals | None = None
@@ -172,6 +162,14 @@ class CanteraModel(Combustion):
         if isinstance(self.observable, Profile) and self.observable.times:
             raise ValueError("observable.times: a study gives its times as the input t")
         return self
+
+    def describe(self) -> str:
+        return f"a Cantera model on {self.mechanism}"
+
+    @property
+    def units(self) -> dict[str, str]:
+        pressure = {"P": self.pressure_unit} if self.pressure_unit else {}
+        return {"T": "K", "y": self.time_unit} | pressure
 
     @property
     def output_unit_si(self) -> float:

@@ -15,13 +15,15 @@ from datafree.kinetics.chemistry.mechanism import (
     Scaling,
     arrhenius_parameters,
     cantera_message,
+    locate_file,
 )
 from datafree.kinetics.chemistry.observable import Observable, State
 from datafree.kinetics.chemistry.reactors import SpeciesProfile
 from datafree.kinetics.chemistry.setups import set_up
 from datafree.kinetics.keys import CanteraModel, UncertainReaction, convert
-from datafree.models.callback import CallbackModel
+from datafree.models.callback import Arguments, CallbackModel
 from datafree.models.expression import parse
+from datafree.study.schema import ExperimentSpec
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError, SimulationError
 
@@ -76,6 +78,10 @@ class KineticsModel(CallbackModel):
     spec: CanteraModel
     folder: Path
     cost_s = 1e-2
+
+    @property
+    def files(self) -> list[Path]:
+        return [locate_file(self.spec.mechanism, self.folder)]
 
     def _add_entry(
         self, mechanism: Mechanism, rates: dict[Part, _UncertainRate], entry: UncertainReaction
@@ -142,3 +148,20 @@ class KineticsModel(CallbackModel):
                 cause = f"{cantera_message(error)} (from {temperature:.0f} K, with {where})"
                 raise SimulationError(cause) from None
         return values / spec.output_unit_si
+
+
+def build(study: ExperimentSpec, arguments: Arguments) -> KineticsModel:
+    """The model of a study with the key `cantera`, loaded once to find its faults."""
+    spec = study.model.supplied
+    assert isinstance(spec, CanteraModel)
+    try:
+        spec.check_inputs(arguments.inputs)
+    except ValueError as error:
+        raise study.error(study.model.key, error) from None
+    model = KineticsModel(arguments, spec, study.folder)
+    try:
+        model.load()
+    except InputError as error:
+        key, _, cause = str(error).partition(": ")
+        raise study.error(f"{study.model.key}.{key}", cause) from None
+    return model

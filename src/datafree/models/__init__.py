@@ -1,1 +1,1 @@
-"""Fit models: expressions, Python functions and Cantera, all behind one compiled interface."""
+"""Fit models: formulas, ODEs and Python functions, all behind one compiled interface."""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from pkgutil import resolve_name
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from datafree.models.python_function import PythonModel, call_order
 from datafree.study.parameters import Parameter
 from datafree.study.schema import ExperimentSpec
 from datafree.support.arrays import Floats
-from datafree.support.errors import InputError
 from datafree.support.files import user_path
 
 
@@ -134,24 +134,6 @@ def _nearby(study: ExperimentSpec, names: Arguments, count: int) -> Floats:
     return starting_point(study)[:, None] + names.steps[:, None] * np.arange(count)
 
 
-def _cantera(study: ExperimentSpec, names: Arguments) -> Model:
-    from datafree.kinetics.model import KineticsModel
-
-    spec = study.model.cantera
-    assert spec is not None
-    try:
-        spec.check_inputs(names.inputs)
-    except ValueError as error:
-        raise study.error("model.cantera", error) from None
-    model = KineticsModel(names, spec, study.folder)
-    try:
-        model.load()
-    except InputError as error:
-        key, _, cause = str(error).partition(": ")
-        raise study.error(f"model.cantera.{key}", cause) from None
-    return model
-
-
 def build_model(
     study: ExperimentSpec, inputs: list[str], x: Floats, in_logarithm: bool = False
 ) -> Model:
@@ -161,7 +143,9 @@ def build_model(
         return _expression(study, names)
     if study.model.ode:
         return _ode(study, names, x)
-    return _python(study, names, x) if study.model.python else _cantera(study, names)
+    if study.model.supplied:
+        return resolve_name(study.model.supplied.builder)(study, names)
+    return _python(study, names, x)
 
 
 def needs_surrogate(study: ExperimentSpec, model: Model, x: Floats) -> bool:

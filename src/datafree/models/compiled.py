@@ -52,7 +52,7 @@ class Model(ABC):
 
     @property
     def files(self) -> list[Path]:
-        """The user's code that has run for this model so far."""
+        """The user's files that this model has read or run so far."""
         return []
 
     @property

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from functools import cache
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from datafree.support.files import digest
 from datafree.support.provenance import PACKAGE, library_versions
 
 DATA_SUFFIXES = {".html", ".mplstyle", ".yaml"}
+_LOADED_BY_NAME = re.compile(r"[\w.]+:\w+")  # as `pkgutil.resolve_name` takes it
 
 
 def _source_file(module: str, package: Path) -> Path | None:
@@ -33,6 +35,8 @@ def _imports(path: Path, package: Path, step: str = "") -> set[Path]:
                 names += [alias.name for alias in node.names]
             elif isinstance(node, ast.ImportFrom) and node.module:
                 names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+            elif isinstance(node, ast.Constant) and _LOADED_BY_NAME.fullmatch(str(node.value)):
+                names.append(str(node.value).partition(":")[0])
     return {file for name in names if (file := _source_file(name, package))}
 
 

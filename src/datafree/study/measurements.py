@@ -29,16 +29,6 @@ def in_percent(table: Table, name: str, column: dict[str, str]) -> bool:
     return name == "relative_error" or table.unit(column["y"]).lower() not in _PERCENT
 
 
-def _model_units(study: ExperimentSpec) -> dict[str, str]:
-    """Only a Cantera model knows its units."""
-    spec = study.model.cantera
-    if spec is None:
-        return {}
-    return {"T": "K", "y": spec.time_unit} | (
-        {"P": spec.pressure_unit} if spec.pressure_unit else {}
-    )
-
-
 def _check_bar(study: ExperimentSpec, table: Table, name: str, column: dict[str, str]) -> None:
     unit = table.unit(column[name])
     if stated := Coverage.in_header(unit):
@@ -48,7 +38,7 @@ def _check_bar(study: ExperimentSpec, table: Table, name: str, column: dict[str,
     if unit in ("", "-") or (name != "factor" and in_percent(table, name, column)):
         return
     is_ratio = name in ("factor", "relative_error")
-    y_unit = "" if is_ratio else table.unit(column["y"]) or _model_units(study).get("y", "")
+    y_unit = "" if is_ratio else table.unit(column["y"]) or study.model.units.get("y", "")
     same = same_unit(unit, y_unit, of_differences=True) if y_unit else None
     if same is False:
         raise table.error(column[name], f"is in {unit!r}, but y is in {y_unit!r}; convert one")
@@ -69,7 +59,7 @@ def check_units(
 ) -> None:
     column = {name: spec.columns.get(name, name) for name in (*inputs, "y", *bars)}
     for name in (*inputs, "y"):
-        unit, needed = table.unit(column[name]), _model_units(study).get(name)
+        unit, needed = table.unit(column[name]), study.model.units.get(name)
         if not unit:
             continue
         vouched = column[name] == table.title(column[name])

@@ -1,11 +1,15 @@
 """The `model` key of a study file."""
 
+from abc import abstractmethod
 from collections.abc import Callable
-from typing import Annotated, Any, Self
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, GetJsonSchemaHandler, TypeAdapter, model_validator
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema, core_schema
 
-from datafree.kinetics.keys import CanteraModel
 from datafree.study.documents import Section
 
 MOST_STATES = 30
@@ -36,14 +40,64 @@ class Ode(Section):
         return self
 
 
+class SuppliedModel(Section):
+    """The keys and checks of a kind of model that another package supplies."""
+
+    # `module:function`, which makes the `Model` from the study and its `Arguments`.
+    builder: ClassVar[str]
+
+    @abstractmethod
+    def describe(self) -> str:
+        """For a report, like "a Cantera model on gri30.yaml"."""
+
+    @property
+    def units(self) -> dict[str, str]:
+        """Of the inputs and y, where the model fixes them. Tables' headers must agree."""
+        return {}
+
+
+@dataclass(frozen=True)
+class SuppliedBy:
+    """Marks a key of `model`. Its class is imported only for a study that has the key."""
+
+    name: str  # `module:class` of a `SuppliedModel`
+
+    def __get_pydantic_core_schema__(self, *_: Any) -> CoreSchema:
+        return core_schema.no_info_plain_validator_function(self._validate)
+
+    def __get_pydantic_json_schema__(
+        self, _: Any, handler: GetJsonSchemaHandler
+    ) -> JsonSchemaValue:
+        return handler(TypeAdapter(resolve_name(self.name)).core_schema)
+
+    def _validate(self, given: Any) -> SuppliedModel:
+        return resolve_name(self.name).model_validate(given)
+
+
 class FitModel(Section):
     shorthand = str
 
     expression: str | None = None
     python: str | Callable[..., Any] | None = None
     ode: Ode | None = None
-    cantera: CanteraModel | None = None
+    cantera: Annotated[SuppliedModel, SuppliedBy("datafree.kinetics.keys:CanteraModel")] | None = (
+        None
+    )
     surrogate: bool | None = None
+
+    @property
+    def supplied(self) -> SuppliedModel | None:
+        return next((given for _, given in self if isinstance(given, SuppliedModel)), None)
+
+    @property
+    def key(self) -> str:
+        """Where a message about the model points."""
+        supplied = (f"model.{key}" for key, given in self if isinstance(given, SuppliedModel))
+        return next(supplied, "model")
+
+    @property
+    def units(self) -> dict[str, str]:
+        return self.supplied.units if self.supplied else {}
 
     @property
     def formulas(self) -> list[str]:
@@ -59,7 +113,7 @@ class FitModel(Section):
         if isinstance(given, str) or callable(given):
             given = {"python" if callable(given) else "expression": given}
         model = validate(given)
-        if sum(map(bool, (model.expression, model.ode, model.python, model.cantera))) != 1:
+        if sum(map(bool, (model.expression, model.ode, model.python, model.supplied))) != 1:
             raise ValueError(
                 "give a formula, {ode: {...}}, {python: 'file.py:function'} or {cantera: {...}}"
             )
@@ -75,6 +129,6 @@ class FitModel(Section):
                 else getattr(self.python, "__name__", "")
             )
             return f"the Python function {name}".strip()
-        if self.cantera:
-            return f"a Cantera model on {self.cantera.mechanism}"
+        if self.supplied:
+            return self.supplied.describe()
         return self.expression or "a system of differential equations"

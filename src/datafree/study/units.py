@@ -2,10 +2,13 @@
 
 import math
 import re
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
-from datafree.kinetics.keys import units
 from datafree.study.printed import MINUS_SIGNS, SUPERSCRIPTS
+
+if TYPE_CHECKING:
+    import pint
 
 LONGEST_UNIT = 60
 MOST_POWERS = 5
@@ -28,6 +31,16 @@ _SPELLINGS = (
 )
 # pint computes what it is given, and 9^9^9 would take it hours.
 _SMALL_POWER = re.compile(r"\^\s*(-?\d(\.\d+)?|\(-?\d([./]\d+)?\))(?!\s*[\d^])")
+
+
+@cache
+def units() -> "pint.UnitRegistry":
+    import pint
+
+    registry: pint.UnitRegistry = pint.UnitRegistry()
+    for alias in ("torr = Torr", "atm = Atm = ATM", "bar = Bar = BAR", "psi = psia"):
+        registry.define(f"@alias {alias}")
+    return registry
 
 
 def one_of(text: str) -> Any:

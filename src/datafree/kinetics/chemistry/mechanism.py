@@ -30,7 +30,7 @@ def cantera_message(error: Exception) -> str:
     return " ".join(line for line in lines if line.strip("*") and "thrown by" not in line)
 
 
-def _locate(name: str, folder: Path) -> Path:
+def locate_file(name: str, folder: Path) -> Path:
     for directory in (folder, *map(Path, ct.get_data_directories())):
         if (path := directory / user_path(name)).is_file():
             return path.resolve()
@@ -69,7 +69,7 @@ def _phases(path: Path) -> dict[str, str]:
 
 def load_gas(name: str, folder: Path, phase: str | None, transport: bool) -> ct.Solution:
     """The named phase, or the first ideal gas. An `InputError` starts with the key at fault."""
-    path = _locate(name, folder)
+    path = locate_file(name, folder)
     gas = _open(path, phase or "", transport)
     if gas.thermo_model == IDEAL_GAS:
         return gas

@@ -6,11 +6,10 @@ import re
 from functools import cache
 from typing import Any
 
-from datafree.kinetics.keys import units
 from datafree.study.printed import Coverage, plain_number
 from datafree.study.tables import Table
 from datafree.study.tables.headers import loosely, name_and_unit
-from datafree.study.units import one_of, same_unit
+from datafree.study.units import one_of, same_unit, units
 from datafree.support.errors import InputError
 
 

@@ -136,7 +136,7 @@ def _bar_variances(fit: ArrheniusFit, covariances: Floats) -> Floats:
 
 
 def _student_variances(fit: ArrheniusFit, freedoms: np.ndarray) -> Floats:
-    """Each design's posterior variance, over the variance that its bars have as `ArrheniusFit` holds them.
+    """Each design's posterior variance, over the variance that its bars have as `fit` holds them.
 
     With two degrees of freedom there is none, so a normal with the same 90% band stands in.
     """
