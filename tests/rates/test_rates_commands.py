@@ -92,8 +92,9 @@ def test_snakemake_and_python_give_the_same_files(tmp_path):
     table, conditions = tmp_path / "fits.csv", tmp_path / "h2.yaml"
     header = "reaction,A,A_factor,A_units,Ea,Ea_error,Ea_units,T_min,T_max,k_factor"
     table.write_text("\n".join([header, *rows]))
-    keys = {"mechanism": "h2o2.yaml", "mixture": "H2:2, O2:1", "reactor": "constant_volume"}
-    keys |= {"ignition": {"peak": "OH"}, "temperatures": 1200, "pressures": "1 atm", "samples": 20}
+    keys = {"mechanism": "h2o2.yaml", "mixture": "H2:2, O2:1, AR:97", "samples": 20}
+    keys |= {"reactor": "constant_volume", "ignition": {"peak": "OH"}}
+    keys |= {"temperatures": 1200, "pressures": "1 atm"}
     conditions.write_text(json.dumps(keys))
     datafree("rates", table, "--coverage", "95%", "--out", tmp_path / "r", "--profile", "local")
     datafree("propagate", tmp_path / "r", conditions, "--out", tmp_path / "d", "--profile", "local")

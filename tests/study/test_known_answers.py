@@ -171,4 +171,6 @@ def test_chains_run_on_until_they_mix_or_their_budget_ends(monkeypatch):
 
 def test_samples_come_as_a_frame_and_as_arviz_data(plain):
     assert list(plain.samples) == ["a", "b"]
-    assert float(plain.to_arviz().posterior["b"].mean()) == pytest.approx(plain.mean[1], abs=1e-3)
+    draws = plain.to_arviz().posterior["b"]
+    monte_carlo_error = plain.sd[1] / math.sqrt(draws.size)
+    assert float(draws.mean()) == pytest.approx(plain.mean[1], abs=4 * monte_carlo_error)

@@ -337,7 +337,7 @@ def predictive_pilot(
         (sampler, sets), leftovers = _calibrated(replace(sampler, measures=measures), rng)
     misses = np.array([criteria.misses(one.achieved, len(one.data.y)) for one in sets])
     # Each data set should give the bars, and not only their average.
-    worst = np.abs(criteria.excess(misses)).mean(axis=0).max()
+    worst = (np.abs(criteria.excess(misses)).mean(axis=0) - space.blurs).max()
     leverage = leftovers.std(axis=0).max(initial=0.0)
     if STEERED_MISS[0] < worst < STEERED_MISS[1] and leverage > LEAST_LEVERAGE:
         sampler = SteeredSampler(sampler.space, sampler.measures, sampler.centre_offsets)

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any, Literal
 from numpy.typing import ArrayLike
 
 from datafree.results import words
+from datafree.results.easel import drawing
 from datafree.results.stored import POSTERIOR, REPORT, STUDY_RESULTS, write_posterior
 from datafree.results.words import describe
 from datafree.runs.folder import OutputFolder
 from datafree.support.arrays import Floats
 from datafree.support.files import sparing_home, user_path
-from datafree.support.guest import as_guest, drawing
+from datafree.support.guest import as_guest
 
 if TYPE_CHECKING:
     import pandas as pd

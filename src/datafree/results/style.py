@@ -35,7 +35,7 @@ def new_figure(
 ) -> tuple[Figure, Any]:
     """A figure and its axes, a column or a page wide. `options` go to `subplots`.
 
-    It sets Matplotlib's style, so in a user's process call it within `guest.drawing`.
+    It sets Matplotlib's style, so in a user's process call it within `easel.drawing`.
     """
     matplotlib.style.use(STYLE_FILE)
     size = size or (COLUMN_INCHES if columns == 1 else PAGE_INCHES, 0.5 + 2.2 * rows)

@@ -1,6 +1,6 @@
 """What every public call does, so that it works in any caller's process and leaves it as it was.
 
-`as_guest` and `drawing` are decorators too. Any number of threads may use them at once.
+`as_guest` is a decorator too. Any number of threads may use it at once.
 """
 
 import _thread
@@ -17,15 +17,11 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
-from datafree.support.files import sparing_home
-
 # A Python model sets the first for Cantera. threadpoolctl and joblib set the others as they load.
 LIBRARY_VARIABLES = {"SUNLOGGER_WARNING_FILENAME", "KMP_DUPLICATE_LIB_OK", "KMP_INIT_AT_FORK"}
 STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGALRM)
 
 Handler = Callable[[int, FrameType | None], object]
-
-_easel = threading.RLock()
 
 
 class Shared:
@@ -104,17 +100,4 @@ def as_guest() -> Iterator[None]:
         import numpy as np
 
         with np.errstate(all="warn", under="ignore"):
-            yield
-
-
-@contextmanager
-def drawing() -> Iterator[None]:
-    """As a guest, in our figures' style. Matplotlib's settings are global: threads take turns."""
-    with as_guest(), _easel:
-        with sparing_home():
-            import matplotlib.style
-
-            from datafree.results.style import STYLE_FILE
-
-        with matplotlib.style.context(["default", STYLE_FILE]):
             yield

@@ -22,10 +22,11 @@ from datafree.kinetics.propagation.summary import BANDS, Simulated, summarise
 from datafree.kinetics.rates.api import Rates
 from datafree.kinetics.rates.outputs import DELAYS, MECHANISMS, RATES, REPORT
 from datafree.kinetics.rates.results import read_results
+from datafree.results.easel import drawing
 from datafree.runs.folder import OutputFolder
 from datafree.study.documents import check
 from datafree.support.files import digest, plain, user_path
-from datafree.support.guest import as_guest, drawing
+from datafree.support.guest import as_guest
 from datafree.support.parallel import map_on_cores
 
 if TYPE_CHECKING:

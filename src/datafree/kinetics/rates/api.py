@@ -13,11 +13,12 @@ from datafree.kinetics.rates.outcome import STATUSES, Entry, RateRow
 from datafree.kinetics.rates.outputs import RATES, REPORT
 from datafree.kinetics.rates.results import results_table, write_results
 from datafree.kinetics.rates.table import Cells, deal, read_entries, read_rates
+from datafree.results.easel import drawing
 from datafree.runs.folder import OutputFolder
 from datafree.study.printed import Coverage
 from datafree.support.errors import InputError
 from datafree.support.files import digest, user_path
-from datafree.support.guest import as_guest, drawing
+from datafree.support.guest import as_guest
 from datafree.support.parallel import map_on_cores
 
 if TYPE_CHECKING:
