@@ -145,7 +145,7 @@ def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> 
     return Reconstruction(
         name=name,
         fitted=problem.parameters,
-        logarithmic=problem.logarithmic,
+        logarithmic=problem.transform.logarithmic,
         held=held,
         curve=curve_of(model),
         true_curve=curve_of(true_model) if problem.surrogate else None,

@@ -40,7 +40,7 @@ def shaping_bounds(problem: Problem, pooled: Weighted, least_freedom: int) -> Bo
                 continue
             near = np.abs(pooled.theta[j] - bound) < 0.25 * np.sqrt(variances.sum())
             if outer > OUTER_VARIANCE or pooled.weights[near].sum() > PRESSING:
-                shown = np.exp(bound) if problem.logarithmic[j] else bound
+                shown = np.exp(bound) if problem.transform.logarithmic[j] else bound
                 notes.append(
                     f"The {('lower', 'upper')[side]} bound on {name}, {shown:.4g}, set by"
                     f" {box.causes[j][side]}, shaped the answer."

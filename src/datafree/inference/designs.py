@@ -18,7 +18,7 @@ from datafree.experiment.layout import CountPrior, Layout, usual_sites
 from datafree.experiment.nominal import Linearised
 from datafree.experiment.summaries import Average
 from datafree.inference.data_sets import SHOWN_SITES, ContradictionError, Fits, SamplingError
-from datafree.inference.tempering import next_power, normalised, resample
+from datafree.inference.tempering import resample, temper
 from datafree.kernels import designs as kernels
 from datafree.kernels.layouts import Layouts
 from datafree.kernels.moves import (
@@ -311,19 +311,19 @@ class DesignSpace(Generic[Curve]):
         size, rounds = math.ceil(steps / records), round(effort / growth * self._rounds)
         population = self._from_prior(OVERSAMPLING * size, rng)
         self._measured(population)
-        power, stages = 0.0, 0
-        while power < 1:
-            log_weights = population.log_weights
-            if not np.isfinite(population.designs["penalty"]).any():
-                raise SamplingError(UNDETERMINED)
-            if not (alive := np.isfinite(log_weights).sum()):
-                raise ContradictionError(
-                    "The surviving points lie too far from the published fit for its bars."
-                )
-            step = next_power(log_weights, power, KEPT_SHARE * min(alive, size)) - power
-            population = population.at(resample(normalised(step * log_weights), size, rng))
-            power, stages = min(power + step + 1e-15, 1.0), stages + 1
+        if not np.isfinite(population.designs["penalty"]).any():
+            raise SamplingError(UNDETERMINED)
+        if not np.isfinite(population.log_weights).any():
+            raise ContradictionError(
+                "The surviving points lie too far from the published fit for its bars."
+            )
+
+        def move(population: Population, power: float) -> Population:
             self._move(population, power, rounds, rng)
+            return population
+
+        population, weights, _, stages = temper(population, move, size, KEPT_SHARE, rng)
+        population = move(population.at(resample(weights, size, rng)), 1.0)
 
         states, fits = [], []
         for record in range(records):

@@ -5,7 +5,7 @@ Where the posterior is nearly Student's, that is one step of importance resampli
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +13,11 @@ import numpy as np
 from datafree.experiment.noise import Noise
 from datafree.inference.tempering import (
     decisive,
+    differential_steps,
     effective_size,
-    log_mean,
-    next_power,
     normalised,
     resample,
+    temper,
     thinned,
 )
 from datafree.kernels.fitting import Fit, best_fit
@@ -174,10 +174,10 @@ class Inner:
 
 LEAST_CANDIDATES = 256
 CANDIDATES_A_DRAW = 2
-# A step of tempering leaves this share of the candidates counting, and is followed by these moves.
-KEPT_SHARE = 0.25
+# A step of tempering keeps this fraction of the candidates, and is followed by these moves.
+KEPT_FRACTION = 0.25
 MOVES = 8
-# Where this share counts at once, the ridge needs no unbending.
+# Where this fraction counts at once, the ridge needs no unbending.
 WELL_COVERED = 0.5
 TRIAL_DRAWS = 1000
 
@@ -212,17 +212,14 @@ def _evaluate(inner: Inner, data: Data, peak: Fit, standard: Floats) -> _Particl
 
 
 def _moved(
-    inner: Inner, data: Data, peak: Fit, now: _Particles, power: float, rng: np.random.Generator
+    inner: Inner, data: Data, peak: Fit, rng: np.random.Generator, now: _Particles, power: float
 ) -> _Particles:
-    """Metropolis steps of many lengths along differences of the particles (ter Braak 2006)."""
-    size, count = now.standard.shape
-    shape = now.standard
+    """Metropolis steps by differential evolution."""
+    start = now.standard
     for _ in range(MOVES):
-        lengths = np.exp(-3.0 * rng.random(count)) * 2.4 / np.sqrt(2 * size)
-        steps = shape[:, rng.permutation(count)] - shape[:, rng.permutation(count)]
-        new = _evaluate(inner, data, peak, now.standard + lengths * steps)
+        new = _evaluate(inner, data, peak, now.standard + differential_steps(start, rng))
         gain = new.log_proposal - now.log_proposal + power * (new.log_weights - now.log_weights)
-        accept = np.log(rng.random(count)) < gain
+        accept = np.log(rng.random(len(gain))) < gain
         now = _Particles(*(np.where(accept, *pair) for pair in zip(new, now, strict=True)))
     return now
 
@@ -242,17 +239,8 @@ def draw(inner: Inner, data: Data, peak: Fit, count: int, rng: np.random.Generat
         student = t_log_density(standard, len(data.y) * data.weight - inner.p)
         undefined_share = float(normalised(student - particles.log_proposal) @ is_undefined)
 
-    power, log_normaliser, stages = 0.0, 0.0, 0
-    while True:
-        wanted = KEPT_SHARE * np.isfinite(particles.log_weights).sum()
-        step = next_power(particles.log_weights, power, wanted) - power
-        log_normaliser += log_mean(step * particles.log_weights)
-        weights, power, stages = normalised(step * particles.log_weights), power + step, stages + 1
-        if power > 1 - 1e-12:
-            break
-        particles = _moved(
-            inner, data, peak, particles.at(resample(weights, size, rng)), power, rng
-        )
+    move = partial(_moved, inner, data, peak, rng)
+    particles, weights, log_normaliser, stages = temper(particles, move, size, KEPT_FRACTION, rng)
     chosen = rng.permutation(resample(weights, count, rng))
     noise = inner.draw_noise(particles.squares[chosen], len(data.y) * data.weight, rng)
     theta = particles.theta[:, chosen]

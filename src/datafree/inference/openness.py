@@ -69,7 +69,7 @@ def _digits_wanted(problem: Problem, shares: Floats) -> dict[str, int]:
     """The significant digits that would still a value's `shares` (p,) of the band's variance."""
     wanted = {}
     for j in np.flatnonzero(shares > shares.max() / 10):
-        size = 1.0 if problem.logarithmic[j] else abs(problem.nominal.theta[j])
+        size = 1.0 if problem.transform.logarithmic[j] else abs(problem.nominal.theta[j])
         step = 2 * problem.criteria.value_roundings[j]
         typed = np.floor(np.log10(max(size, step) / step) + 1e-9) + 1
         wanted[problem.parameters[j]] = int(typed + np.ceil(np.log10(10 * shares[j]) / 2))

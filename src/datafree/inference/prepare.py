@@ -135,7 +135,7 @@ def prepare(
         ready, refusal = Ready(Sampler(), inner, []), error
     return Problem(
         parameters=list(study.fitted),
-        logarithmic=np.array([bool(entry.factor) for entry in study.fitted.values()]),
+        transform=study.transform,
         nominal=nominal,
         layout=experiment.layout,
         criteria=experiment.criteria,

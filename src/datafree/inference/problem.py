@@ -11,13 +11,14 @@ from datafree.experiment.nominal import Nominal
 from datafree.inference.data_sets import DataSet, Sampler, SamplingError
 from datafree.inference.inner import Box, Inner
 from datafree.models.compiled import Model
-from datafree.support.arrays import Flags, Floats
+from datafree.support.arrays import Floats
+from datafree.support.transform import Transform
 
 
 @dataclass(frozen=True)
 class Problem:
     parameters: list[str]
-    logarithmic: Flags  # (p,): the engine works with ln of this parameter
+    transform: Transform
     nominal: Nominal
     layout: Layout
     criteria: Criteria
@@ -44,11 +45,10 @@ class Problem:
 
     def natural(self, theta: Floats) -> Floats:
         """The parameters as the user named them, from the engine's (coordinates, …)."""
-        rows = zip(theta, self.logarithmic, strict=False)
-        return np.array([np.exp(row) if log else row for row, log in rows])
+        return self.transform.natural(theta[: len(self.parameters)].T).T
 
     def curve(self, x: Floats, samples: Floats) -> Floats:
         """(points, samples): the model at `x` (points, inputs), for `samples` (samples, p)."""
         with np.errstate(all="ignore"):
-            theta = np.where(self.logarithmic, np.log(samples), samples).T
+            theta = self.transform.coordinates(samples).T
             return self.nominal.noise.observable(self.model.values(x, theta))

@@ -14,6 +14,7 @@ import numpy as np
 from datafree.experiment.nominal import Nominal
 from datafree.experiment.records import Experiment, Scales
 from datafree.inference.box import Box, prior_box, ridge_box
+from datafree.inference.tempering import differential_steps
 from datafree.models.callback import CallbackModel, ModelError
 from datafree.models.regression import Runs, regress
 from datafree.models.surrogate import Surrogate, monomials
@@ -167,8 +168,7 @@ class _Cloud:
         theta[::2] = self.refitted(fitted, len(theta[::2]))
         current = self.log_density(fitted, theta, WIDENING)
         for _ in range(METROPOLIS_STEPS):
-            lengths = 2 / np.sqrt(theta.shape[1]) * np.exp(-2.0 * rng.random((count, 1)))
-            proposed = theta + lengths * (rng.permutation(theta) - rng.permutation(theta))
+            proposed = theta + differential_steps(theta.T, rng).T
             density = self.log_density(fitted, np.clip(proposed, *self.box[:2]), WIDENING)
             accept = self.inside(proposed) & (np.log(rng.random(count)) < density - current)
             theta[accept], current[accept] = proposed[accept], density[accept]

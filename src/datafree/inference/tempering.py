@@ -1,4 +1,7 @@
-"""Weights, thinning and the steps of tempered sequential Monte Carlo (Del Moral et al. 2006)."""
+"""Weights, thinning and tempered sequential Monte Carlo (Del Moral et al. 2006)."""
+
+from collections.abc import Callable
+from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from scipy import linalg
@@ -38,7 +41,7 @@ def decisive(rows: Floats) -> Ints:
     return linalg.qr(rows.T, mode="r", pivoting=True, check_finite=False)[1][: rows.shape[1]]
 
 
-def next_power(log_weights: Floats, power: float, wanted_size: float) -> float:
+def _next_power(log_weights: Floats, power: float, wanted_size: float) -> float:
     """The highest power, up to 1, whose step from `power` leaves about that effective size."""
     finite = log_weights[np.isfinite(log_weights)]
     finite = finite - finite.max()
@@ -54,3 +57,56 @@ def next_power(log_weights: Floats, power: float, wanted_size: float) -> float:
     for factor in (2.0, 2.0**0.5, 2.0**0.25):
         step *= factor if is_gentle(factor * step) else 1.0
     return power + step
+
+
+class Particles(Protocol):
+    @property
+    def log_weights(self) -> Floats:
+        """(particles,): ln (target / the density that they were first drawn from)."""
+
+    def at(self, chosen: Ints) -> Self: ...
+
+
+Cloud = TypeVar("Cloud", bound=Particles)
+
+
+class Tempered(NamedTuple, Generic[Cloud]):
+    particles: Cloud
+    weights: Floats  # which turn them into a sample of the target
+    log_normaliser: float
+    stages: int
+
+
+def temper(
+    particles: Cloud,
+    move: Callable[[Cloud, float], Cloud],
+    size: int,
+    kept_fraction: float,
+    rng: np.random.Generator,
+) -> Tempered[Cloud]:
+    """Raise the weights' power from 0 to 1, by steps that each keep a fraction of the particles.
+
+    Between steps, `size` particles are resampled, and `move` leaves their density at that power
+    invariant. At least one weight must be positive at the start.
+    """
+    power, log_normaliser, stages = 0.0, 0.0, 0
+    while True:
+        log_weights = particles.log_weights
+        alive = min(np.isfinite(log_weights).sum(), size)
+        reached = _next_power(log_weights, power, kept_fraction * alive)
+        increments = (reached - power) * log_weights
+        log_normaliser += log_mean(increments)
+        weights, power, stages = normalised(increments), reached, stages + 1
+        if power == 1:
+            return Tempered(particles, weights, log_normaliser, stages)
+        particles = move(particles.at(resample(weights, size, rng)), power)
+
+
+def differential_steps(positions: Floats, rng: np.random.Generator) -> Floats:
+    """Symmetric steps of many lengths, along differences of `positions` (ter Braak 2006).
+
+    Both are (coordinates, particles).
+    """
+    size, count = positions.shape
+    lengths = np.exp(-3.0 * rng.random(count)) * 2.4 / np.sqrt(2 * size)
+    return lengths * (positions[:, rng.permutation(count)] - positions[:, rng.permutation(count)])

@@ -43,7 +43,7 @@ def _arguments(study: ExperimentSpec, inputs: list[str], in_logarithm: bool) -> 
         inputs,
         list(study.fitted),
         {name: entry.start for name, entry in study.parameters.items() if not entry.is_fitted},
-        np.array([bool(entry.factor) for entry in study.fitted.values()]),
+        study.transform.logarithmic,
         in_logarithm,
         np.array([_difference_step(entry) for entry in study.fitted.values()]),
         str(study.error("model.python" if study.model.python else "model", "")),

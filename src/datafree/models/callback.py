@@ -15,6 +15,7 @@ import numpy as np
 from datafree.models.compiled import SIGNATURE, Model
 from datafree.support.arrays import Flags, Floats
 from datafree.support.errors import InputError, NoValueError
+from datafree.support.transform import Transform
 
 LONGEST_CAUSE = 400
 
@@ -93,9 +94,7 @@ class CallbackModel(Model):
 
     def named(self, x: Floats, theta: Floats) -> dict[str, Floats]:
         names = self.arguments
-        natural = [
-            np.exp(row) if log else row for row, log in zip(theta, names.logarithmic, strict=True)
-        ]
+        natural = Transform(names.logarithmic).natural(theta.T).T
         return dict(zip(names.inputs + names.fitted, [*x.T, *natural], strict=True))
 
     @staticmethod

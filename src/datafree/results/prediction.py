@@ -65,7 +65,7 @@ class ExperimentModel:
         whole = spec.released([name for name in spec.parameters if name in names])
         self.columns = [names.index(name) for name in whole.fitted]
         self.inputs: list[str] = own["inputs"]
-        self.logarithmic = [bool(entry.factor) for entry in whole.fitted.values()]
+        self.transform = whole.transform
         typical_x = np.array(own["data_sets"]["x"][0], float)
         # As it was fitted, and so already compiled.
         self.gives_logarithm = FORMS[spec.noise_form].in_logarithm
@@ -94,10 +94,8 @@ class ExperimentModel:
         """
         if not all(0 < level < 1 for level in levels):
             raise InputError("predict: quantiles: each must lie between 0 and 1")
-        theta = samples[
-            : SAMPLES_IF_COSTLY if self.model.is_costly else None, self.columns
-        ].T.copy()
-        theta[self.logarithmic] = np.log(theta[self.logarithmic])
+        used = samples[: SAMPLES_IF_COSTLY if self.model.is_costly else None, self.columns]
+        theta = self.transform.coordinates(used).T.copy()
         rows = 1 if self.model.is_costly else BATCH
         result = np.empty((len(x), len(levels)))
         with progress_bar(len(x), "predicting") as bar:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -23,6 +24,7 @@ from datafree.study.printed import Printed
 from datafree.study.priors import StatedCoverage, WrittenSystematic
 from datafree.support.errors import InputError
 from datafree.support.files import plain
+from datafree.support.transform import Transform
 
 MOST_PARAMETERS = 21  # an intercept, and a slope for each input
 MOST_INPUTS = 20
@@ -138,6 +140,11 @@ class ExperimentSpec(Section):
     @property
     def fitted(self) -> dict[str, Parameter]:
         return {name: entry for name, entry in self.parameters.items() if entry.is_fitted}
+
+    @property
+    def transform(self) -> Transform:
+        """A parameter that was published with a factor is sampled as its logarithm."""
+        return Transform(np.array([bool(entry.factor) for entry in self.fitted.values()]))
 
     @property
     def written(self) -> dict[str, Any]:
