@@ -178,10 +178,11 @@ def test_a_failure_of_cantera_is_one_message(tmp_path, capfd):
             "def f(x, a, b): return solve_ivp(lambda t, y: -b * y, (0, x), [a]).y[0, -1]",
             True,
         ),
+        ("from numpy import ones\ndef f(x, a, b): return (t := ones(99_999)) @ t * float(a)", True),
         (CANTERA, True),
         (CANTERA + "import numpy\nf = numpy.vectorize(f)", True),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_slow_function_is_known_without_a_clock(tmp_path, source, slow):
     study, model = built(tmp_path, source)

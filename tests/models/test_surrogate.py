@@ -5,8 +5,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from datafree import infer
-from datafree.models.regression import Runs, regress
-from datafree.models.surrogate import build_surrogate
+from datafree.models.surrogate import Runs, build_surrogate, regress
 from datafree.support.errors import InputError
 
 

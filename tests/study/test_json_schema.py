@@ -7,8 +7,10 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
+from datafree import infer
 from datafree.cli import main
 from datafree.commands.schema import schema_of
+from datafree.experiment.noise import FORMS
 from datafree.kinetics.propagation.conditions import read_conditions
 from datafree.study.experiments import read_study
 from datafree.support.errors import InputError
@@ -116,3 +118,10 @@ def test_an_experiment_inside_a_study_is_checked_too():
     text = f"experiments: {{one: one.yaml, two: {inline}}}"
     assert faults("study", text) == []
     assert faults("study", text.replace("points", "pionts"))
+
+
+def test_the_forms_of_noise_that_are_suggested_are_those_that_are_taken():
+    assert json.dumps(list(FORMS)) in json.dumps(schema_of("study"))
+    study = {key: yaml.safe_load(text) for key, text in LINES["study"].items()}
+    with pytest.raises(InputError, match=f"noise: should be one of {', '.join(FORMS)}, not 'pink'"):
+        infer(study | {"noise": "Pink"})

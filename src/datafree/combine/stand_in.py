@@ -8,7 +8,7 @@ from datafree.inference.surrogate import AIMED_ERROR, run_model
 from datafree.inference.tempering import thinned
 from datafree.models.callback import CallbackModel
 from datafree.models.compiled import Model
-from datafree.models.regression import Runs, regress
+from datafree.models.surrogate import Runs, regress
 from datafree.support.arrays import Floats, Ints
 
 # The fitted parameters are tried up to this many times as far out as the fit's own errors.

@@ -164,6 +164,8 @@ def _check_paper_method(study: ExperimentSpec, criteria: Criteria, layout: Layou
 
 
 def gather(study: ExperimentSpec) -> Experiment:
+    if study.noise not in FORMS:
+        raise study.error("noise", f"should be one of {', '.join(FORMS)}, not {study.noise!r}")
     names, record, p = input_names(study), _record(study), len(study.fitted)
     bars = read_bars(study, names) if study.error_bars else []
     noise = FORMS[study.noise_form].for_bars(bool(bars) and bars[0].form == "factor")

@@ -71,7 +71,7 @@ def fit_curve(
         # Logarithms forgive a poor start.
         rough = _descend(model, x, y, None, start, bounds)
         starts = [rough.x] if rough else []
-        if not rough or model.cost_s < 1e-3:
+        if not (rough and model.is_simulation):
             starts.append(start)
         fits = (_descend(model, x, y, scales, theta, bounds) for theta in starts)
         found = [(fit.cost, fit.x) for fit in fits if fit]
@@ -80,12 +80,12 @@ def fit_curve(
     with np.errstate(all="ignore"):
         cost, theta = best_from(guess)
         flat = 0.5 * np.sum(((y - np.average(y, weights=scales**-2.0)) / scales) ** 2)
-        if cost > DOUBTFUL * flat and model.cost_s < 1e-7:
+        if cost > DOUBTFUL * flat and not model.is_costly:
             others = map(best_from, _other_starts(model, x, y, scales, guess, bounds))
             least, elsewhere = min(others, key=lambda pair: pair[0])
             if least < FAR_BETTER * cost:
                 cost, theta = least, elsewhere
-        if (theta * guess < 0).any() and model.cost_s < 1e-3:
+        if (theta * guess < 0).any() and not model.is_simulation:
             # A symmetry of the model can give equal fits. The guesses' signs choose among them.
             mirrored_cost, mirrored = best_from(np.where(theta * guess < 0, -theta, theta))
             if mirrored_cost <= 1.001 * cost + 1e-12 * flat:

@@ -16,8 +16,7 @@ from datafree.experiment.records import Experiment, Scales
 from datafree.inference.box import Box, prior_box, ridge_box
 from datafree.inference.tempering import differential_steps
 from datafree.models.callback import CallbackModel, ModelError
-from datafree.models.regression import Runs, regress
-from datafree.models.surrogate import Surrogate, monomials
+from datafree.models.surrogate import Runs, Surrogate, monomials, regress
 from datafree.support.arrays import Flags, Floats
 from datafree.support.errors import InputError, NoValueError
 from datafree.support.parallel import progress_bar

@@ -21,7 +21,6 @@ from typing import Any
 import numpy as np
 
 from datafree.kernels.jit import c_function, cache_folder, compile_lock
-from datafree.models.routines.endings import CAUSES
 from datafree.support.arrays import Floats
 from datafree.support.files import digest, write_text
 
@@ -39,12 +38,18 @@ class Model(ABC):
 
     @property
     def is_costly(self) -> bool:
+        """Far dearer than a formula, as a function without arrays or a nonlinear ODE is."""
         return self.cost_s > 1e-7
+
+    @property
+    def is_simulation(self) -> bool:
+        """So dear that each evaluation counts, as an integration of a mechanism is."""
+        return self.cost_s > 1e-3
 
     @property
     def slope_error(self) -> float:
         """Of its gradient, relatively. Parameters whose gradients differ by less act alike."""
-        return 3e-5 if self.cost_s > 1e-3 else 3e-7
+        return 3e-5 if self.is_simulation else 3e-7
 
     @abstractmethod
     def addresses(self) -> tuple[int, int]:
@@ -204,6 +209,8 @@ class OdeModel(CompiledModel):
         return float(self._module.COST_S)
 
     def why_no_value(self, x: Floats, theta: Floats) -> str:
+        from datafree.models.routines.system import CAUSES
+
         ending = c_function(self._module.ending)
         cause, time = _call(ending.address, x[None], theta, 1, 2)[0]
         if cause not in CAUSES:

@@ -112,7 +112,7 @@ _SPELLINGS = MINUS_SIGNS | str.maketrans(
 )
 
 
-class _Builder:
+class _TreeBuilder:
     def __init__(self, text: str, symbols: Mapping[str, Any]) -> None:
         self.text, self.symbols = text, symbols
         self.names: list[str] = []
@@ -187,7 +187,7 @@ def parse(text: str, symbols: Mapping[str, Any]) -> Any:
     """The formula, with each name replaced by its entry in `symbols`. Raises a ValueError."""
     if len(text) > LONGEST_FORMULA:
         raise ValueError(f"the formula is longer than {LONGEST_FORMULA} characters")
-    builder = _Builder(text, symbols)
+    builder = _TreeBuilder(text, symbols)
     try:
         formula = builder.build(builder.tree())
     except (SyntaxError, RecursionError, MemoryError):

@@ -1,21 +1,203 @@
-"""A user's Python function as a model."""
+"""A user's Python function as a model: the modules that it brings in, and whether it is slow."""
 
+import gc
+import importlib
+import importlib.util
 import inspect
 import math
 import os
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+import site
+import sys
+import sysconfig
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from itertools import islice
 from pathlib import Path
 from reprlib import repr as brief
+from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from datafree.models.callback import CallbackModel, ModelError, describe
-from datafree.models.own_modules import OwnModules
-from datafree.models.workload import is_slow
 from datafree.support.arrays import Floats
+
+# `sys.modules` is the whole process's, so one model at a time may have its own in there.
+_in_use = threading.RLock()
+
+
+class _FreshLoader(SourceFileLoader):
+    """Bytecode is matched to its source by size and whole seconds, and so misses a quick edit."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return self.source_to_code(self.get_data(self.path), self.path)
+
+
+@cache
+def _library_folders() -> list[str]:
+    standard = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib")]
+    return [*standard, *site.getsitepackages(), site.getusersitepackages()]
+
+
+@cache
+def _is_library(name: str) -> bool:
+    """A user's `random.py` does not stand in for the library of that name."""
+    if name in sys.stdlib_module_names or name in ("datafree", "__main__"):
+        return True
+    spec = PathFinder.find_spec(name, _library_folders())
+    return bool(spec and spec.origin)
+
+
+def _take(names: Sequence[str]) -> dict[str, ModuleType]:
+    """Remove these modules and their submodules from the process."""
+    taken = {name: sys.modules.pop(name) for name in names if name in sys.modules}
+    if packages := tuple(f"{name}." for name, each in taken.items() if hasattr(each, "__path__")):
+        inner = [name for name in list(sys.modules) if name.startswith(packages)]
+        taken |= {name: sys.modules.pop(name) for name in inner}
+    return taken
+
+
+class OwnModules:
+    """What is imported from a model's folder, or from one that it adds to `sys.path`.
+
+    These modules are in `sys.modules` only while the model's code runs.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        importlib.invalidate_caches()
+        self.files: set[Path] = set()
+        self._folders = [str(folder)]
+        self._outer_path: list[str] = []
+        self._modules: dict[str, ModuleType] = {}
+        # The process may already hold another module of such a name, or an older version.
+        sources = [*folder.glob("*.py"), *(path.parent for path in folder.glob("*/__init__.py"))]
+        self._names = [path.stem for path in sources if not _is_library(path.stem)]
+
+    def _own_folders(self) -> list[str]:
+        added = [entry for entry in sys.path if entry not in self._outer_path]
+        return list(dict.fromkeys(added + self._folders))
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        """As one of `sys.meta_path`."""
+        top = name.partition(".")[0]
+        if _is_library(top) or (path is not None and top not in self._names):
+            return None
+        spec = PathFinder.find_spec(name, self._own_folders() if path is None else path)
+        if spec is None:
+            return None
+        if isinstance(spec.loader, SourceFileLoader):
+            spec.loader = _FreshLoader(name, spec.loader.path)
+        if spec.origin:
+            self.files.add(Path(spec.origin).resolve())
+        if top not in self._names:
+            self._names.append(top)
+        return spec
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        with _in_use:
+            self._outer_path = list(sys.path)
+            hidden = _take(self._names)
+            try:
+                sys.modules.update(self._modules)
+                sys.path.extend(self._folders)
+                sys.meta_path.insert(0, self)
+                yield
+            finally:
+                self._folders = self._own_folders()
+                self._modules = _take(self._names)
+                sys.modules.update(hidden)
+                sys.path[:] = self._outer_path
+                if self in sys.meta_path:
+                    sys.meta_path.remove(self)
+
+    def run(self, path: Path) -> ModuleType:
+        """Run a file as a module."""
+        name = f"datafree_user_{path.stem.replace('.', '_')}"
+        spec: Any = importlib.util.spec_from_file_location(
+            name, path, loader=_FreshLoader(name, str(path))
+        )
+        self.files.add(path.resolve())
+        self._names.append(name)
+        with self.active():
+            module = sys.modules[name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+        return module
+
+
+# Lines of Python for one value, or about 50 µs. One `solve_ivp` takes thousands.
+MOST_LINES = 500
+# NumPy goes through about so many numbers in the time of one line.
+NUMBERS_A_LINE = 50
+# Their compiled code takes no longer than its arguments' size shows.
+QUICK_LIBRARIES = (
+    *("builtins", "math", "cmath", "operator", "_operator", "functools", "itertools", "bisect"),
+    *("collections", "dataclasses", "typing", "numpy", "datafree", "scipy.special"),
+    *("scipy.constants", "scipy.interpolate"),
+)
+
+
+def _is_quick(module: str) -> bool:
+    return f"{module}.".startswith(tuple(f"{name}." for name in QUICK_LIBRARIES))
+
+
+def _is_opaque(value: Any, depth: int = 3) -> bool:
+    """Whether `value` leads to code whose work no line of Python shows, such as Cantera's."""
+    if isinstance(value, ModuleType):
+        is_library = "site-packages" in str(getattr(value, "__file__", "site-packages"))
+        is_library |= value.__name__ in sys.stdlib_module_names
+        return is_library and not _is_quick(value.__name__) and value.__name__ != "scipy"
+    if isinstance(value, FunctionType | np.ndarray | np.ufunc) or not depth:
+        return False
+    if isinstance(value, dict | list | tuple):
+        items = value.values() if isinstance(value, dict) else value
+        return any(_is_opaque(item, depth - 1) for item in islice(items, 100))
+    home = value if callable(value) and hasattr(value, "__qualname__") else type(value)
+    module = sys.modules.get(getattr(home, "__module__", None) or "builtins")
+    return _is_opaque(module) or _is_opaque(getattr(value, "__dict__", None), depth - 1)
+
+
+class _Tally:
+    def __init__(self, most_lines: float) -> None:
+        self.most_lines = most_lines
+        self.lines = 0.0
+        self.calls = 0
+        self.is_opaque = False
+
+    def trace(self, frame: FrameType, event: str, _: Any) -> Any:
+        module = frame.f_globals.get("__name__") or ""
+        if module.startswith("datafree.") or self.lines > self.most_lines:
+            return None
+        self.lines += 1
+        if event == "return":
+            local = list(frame.f_locals.values())
+            self.lines += sum(v.size for v in local if isinstance(v, np.ndarray)) / NUMBERS_A_LINE
+            if not _is_quick(module):
+                named = [frame.f_globals.get(name) for name in frame.f_code.co_names]
+                self.is_opaque |= any(map(_is_opaque, local + named))
+                self.calls += 1
+        return self.trace
+
+
+def is_slow(evaluate: Callable[[], Any], values: int) -> bool:
+    """`evaluate` computes so many `values`. It has run before, so that nothing is left to load."""
+    tally, previous = _Tally(MOST_LINES * values), sys.gettrace()
+    # A collection would run other objects' code, at a moment that differs from run to run.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    sys.settrace(tally.trace)
+    try:
+        evaluate()
+    finally:
+        sys.settrace(previous)
+        if was_collecting:
+            gc.enable()
+    # Compiled code that takes all the values in one call is as good as NumPy's.
+    return tally.lines > tally.most_lines or (tally.is_opaque and tally.calls >= values)
 
 
 def _is_undefined(error: BaseException) -> bool:

@@ -15,7 +15,6 @@ from pydantic import (
     model_validator,
 )
 
-from datafree.experiment.noise import FORMS
 from datafree.study.documents import AnyCase, Section, check
 from datafree.study.inputs import Counts, Input
 from datafree.study.model import FitModel
@@ -93,10 +92,7 @@ class PaperMethod(Section):
     inner_variances: list[PositiveFloat] | None = None
 
 
-def _is_noise_form(name: str) -> str:
-    if name not in FORMS:
-        raise ValueError(f"should be one of {', '.join(FORMS)}, not {name!r}")
-    return name
+NOISE_EXAMPLES = ["additive", "multiplicative", "lognormal", "mixed", "bars"]
 
 
 def _list_or_text(given: Any) -> Any:
@@ -108,9 +104,7 @@ class ExperimentSpec(Section):
     model: FitModel
     inputs: dict[str, Input] = Field(default={})
     layout: Annotated[Literal["unknown", "uniform"], AnyCase] = "unknown"
-    noise: Annotated[str, AnyCase, AfterValidator(_is_noise_form), Field(examples=list(FORMS))] = (
-        "additive"
-    )
+    noise: Annotated[str, AnyCase, Field(examples=NOISE_EXAMPLES)] = "additive"
     weights: Annotated[list[PositiveFloat] | str, BeforeValidator(_list_or_text)] | None = None
     points: Counts | None = None
     parameters: dict[str, Parameter]

@@ -4,7 +4,9 @@ numba cannot cache code that holds an address, since addresses differ between pr
 cache code that holds a symbol's name, which each process binds before it loads the code.
 """
 
+import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from llvmlite import binding, ir
@@ -12,6 +14,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from datafree.kernels.jit import c_function
+from datafree.support.files import digest
 
 ARRAY, COUNT = types.CPointer(types.float64), types.int64
 
@@ -21,6 +24,9 @@ def routine(*arguments: Any) -> Callable[[Callable[..., None]], Any]:
 
     def compile_and_name(function: Callable[..., None]) -> Any:
         signature, name = types.void(*arguments), f"{function.__module__}.{function.__name__}"
+        # The cache is named after the function, and numba misses an edit to what that inlines.
+        neighbours = sorted(Path(inspect.getfile(function)).parent.glob("*.py"))
+        function.__qualname__ += f"_{digest(*(path.read_bytes() for path in neighbours))}"
         binding.add_symbol(name, c_function(function, signature).address)
         return types.ExternalFunction(name, signature)
 

@@ -7,12 +7,11 @@ import numpy as np
 from numba import carray, types
 
 from datafree.kernels.jit import inlined, kernel
-from datafree.models.routines.endings import NO_END
 from datafree.models.routines.lanes import LANES, put
 from datafree.models.routines.linear import linear_rows, solve_linear
 from datafree.models.routines.linking import ARRAY, COUNT, routine
 from datafree.models.routines.rosenbrock import rosenbrock_rows, solve_nonlinear
-from datafree.models.routines.system import STEPS, System, first_free, first_result, run
+from datafree.models.routines.system import NO_END, STEPS, System, first_free, first_result, run
 from datafree.support.arrays import Floats, Ints
 
 # What `solve` is asked for. An ending is its cause and time, for one point and one node.

@@ -13,15 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.kernels.jit import inlined
-from datafree.models.routines.endings import (
-    ABRUPT,
-    MOST_FORCED_STEPS,
-    MOST_STEPS,
-    NO_END,
-    SINGULAR,
-    TOO_LONG,
-    UNDEFINED,
-)
 from datafree.models.routines.forcing import (
     LONGEST_STRETCH,
     change_of_marks,
@@ -34,10 +25,17 @@ from datafree.models.routines.forcing import (
 )
 from datafree.models.routines.lanes import get, larger, largest, put, size_of, where_above
 from datafree.models.routines.system import (
+    ABRUPT,
     INITIAL,
     JACOBIAN,
+    MOST_FORCED_STEPS,
+    MOST_STEPS,
+    NO_END,
     RATES,
+    SINGULAR,
     STATE_MARKS,
+    TOO_LONG,
+    UNDEFINED,
     System,
     first_free,
     first_result,
@@ -106,7 +104,7 @@ DENSE = np.array(
 )
 
 
-class Rows(NamedTuple):
+class Slots(NamedTuple):
     """Where the solver's vectors start in the workspace."""
 
     old: int
@@ -130,7 +128,7 @@ def _copy(n: int, w: Floats, source: int, target: int) -> None:
 
 
 @inlined
-def _factorise(system: System, x: Floats, w: Floats, rows: Rows, h: float) -> None:
+def _factorise(system: System, x: Floats, w: Floats, rows: Slots, h: float) -> None:
     """The LU factors of I / (γ h) − J, with the pivots inverted.
 
     Lanes cannot exchange rows apart. A small pivot spoils a step, which is then taken shorter, and
@@ -155,7 +153,7 @@ def _factorise(system: System, x: Floats, w: Floats, rows: Rows, h: float) -> No
 
 
 @inlined
-def _step(system: System, x: Floats, w: Floats, rows: Rows, h: float) -> None:
+def _step(system: System, x: Floats, w: Floats, rows: Slots, h: float) -> None:
     """From `rows.old` to `rows.new`. The last stage is the estimate of the error."""
     n, y, lu = system.states, system.parameters, rows.matrix
     _factorise(system, x, w, rows, h)
@@ -185,7 +183,7 @@ def _step(system: System, x: Floats, w: Floats, rows: Rows, h: float) -> None:
 
 
 @inlined
-def _measure_errors(system: System, w: Floats, rows: Rows, floor: float) -> None:
+def _measure_errors(system: System, w: Floats, rows: Slots, floor: float) -> None:
     """Each lane's largest over the tolerance, to `rows.error`. It is 0 for one that has ended."""
     n, estimate = system.states - system.clocks, rows.stages + (STAGES - 1) * system.states
     common = larger(size_of(get(w, rows.new)), 1e-280)
@@ -204,7 +202,7 @@ def _measure_errors(system: System, w: Floats, rows: Rows, floor: float) -> None
 
 
 @inlined
-def _give_up(n: int, w: Floats, rows: Rows, least_error: float) -> None:
+def _give_up(n: int, w: Floats, rows: Slots, least_error: float) -> None:
     """On the lanes that hold the others back: their solutions end, as at a pole."""
     for i in range(n):
         old = get(w, rows.old + i)
@@ -212,7 +210,7 @@ def _give_up(n: int, w: Floats, rows: Rows, least_error: float) -> None:
 
 
 @inlined
-def _interpolate(system: System, w: Floats, rows: Rows, part: float) -> None:
+def _interpolate(system: System, w: Floats, rows: Slots, part: float) -> None:
     n = system.states
     for i in range(n):
         total = (1.0 - part) * get(w, rows.old + i) + part * get(w, rows.new + i)
@@ -223,7 +221,7 @@ def _interpolate(system: System, w: Floats, rows: Rows, part: float) -> None:
 
 
 @inlined
-def _keep(system: System, w: Floats, rows: Rows, source: int) -> None:
+def _keep(system: System, w: Floats, rows: Slots, source: int) -> None:
     """Make the states at `source` those that the next step starts from."""
     n = system.states
     _copy(n, w, source, rows.old)
@@ -235,7 +233,7 @@ def _keep(system: System, w: Floats, rows: Rows, source: int) -> None:
 
 
 @inlined
-def _begin(system: System, x: Floats, w: Floats, rows: Rows) -> None:
+def _begin(system: System, x: Floats, w: Floats, rows: Slots) -> None:
     run(system, INITIAL, x, w)
     _copy(system.states, w, first_result(system), system.parameters)
     for i in range(system.states):
@@ -245,7 +243,7 @@ def _begin(system: System, x: Floats, w: Floats, rows: Rows) -> None:
 
 @inlined
 def _attempt(
-    system: System, x: Floats, w: Floats, rows: Rows, t: float, h: float, switch: float
+    system: System, x: Floats, w: Floats, rows: Slots, t: float, h: float, switch: float
 ) -> float:
     """Take a step from time t, and give its error over the tolerance.
 
@@ -267,7 +265,14 @@ def _attempt(
 
 @inlined
 def _write_passed(
-    system: System, x: Floats, points: Ints, w: Floats, rows: Rows, t: float, h: float, out: Floats
+    system: System,
+    x: Floats,
+    points: Ints,
+    w: Floats,
+    rows: Slots,
+    t: float,
+    h: float,
+    out: Floats,
 ) -> int:
     """The points of a step from t. With h = 0, those up to t. Returns how many."""
     done = 0
@@ -286,7 +291,7 @@ def _write_passed(
 
 @inlined
 def _integrate(
-    system: System, x: Floats, points: Ints, w: Floats, rows: Rows, t: float, out: Floats
+    system: System, x: Floats, points: Ints, w: Floats, rows: Slots, t: float, out: Floats
 ) -> tuple[int, float]:
     """From `rows.old` at t, in stretches that the marks end. Times count from the start."""
     inputs = x[points[0]]
@@ -336,7 +341,7 @@ def solve_nonlinear(
     n, free, inputs = system.states, first_free(system), x[points[0]]
     stages = free + 3 * n + 1
     matrix = stages + STAGES * n
-    rows = Rows(free, free + n, free + 2 * n, free + 3 * n, stages, matrix, matrix + n * n)
+    rows = Slots(free, free + n, free + 2 * n, free + 3 * n, stages, matrix, matrix + n * n)
     _begin(system, inputs, w, rows)
     done = _write_passed(system, x, points, w, rows, 0.0, 0.0, out)
     if done == len(points):

@@ -1,7 +1,7 @@
-"""What a solver knows of a system of ODEs, and how it calls the generated code.
+"""What a solver knows of a system of ODEs, how it calls the generated code, and why it may end.
 
 That code is one C function, `system(x, task, workspace, LANES, workspace)`. The workspace's first
-rows hold the parameters, the states and the states' widths (see `models.roots`). It writes its
+rows hold the parameters, the states and the states' widths (see `models.ode`). It writes its
 results to the rows after those.
 """
 
@@ -25,7 +25,7 @@ class System(NamedTuple):
     start: float  # the time at which the initial values hold
     grouping: int  # a bit for each input in which points must agree to share one solution
     clocks: int  # 1 if the last state is the time since the start, or else 0
-    time_marks: int  # how many; see `models.marks`
+    time_marks: int  # how many; see `models.ode`
     state_marks: int
     has_roots: int
 
@@ -59,3 +59,16 @@ def write_output(system: System, x: Floats, w: Floats, out: Floats) -> None:
     run(system, OUTPUT, x, w)
     for lane in range(len(out)):
         out[lane] = w[first_result(system), lane]
+
+
+MOST_STEPS = 20_000
+MOST_FORCED_STEPS = 500_000  # each of a thousand pulses takes some hundreds
+
+NO_END, SINGULAR, UNDEFINED, ABRUPT, TOO_LONG = range(5)
+CAUSES = {
+    SINGULAR: "a rate has no value, or falls from infinity too steeply to integrate, as 1/t does",
+    UNDEFINED: "a rate stops being a finite number, as the root of a negative number does",
+    ABRUPT: "a state changes too fast for any step, as it does at a pole",
+    TOO_LONG: f"the solver has used up its {MOST_STEPS:,} steps, or {MOST_FORCED_STEPS:,} under"
+    " a forcing, as it does on very many oscillations",
+}
