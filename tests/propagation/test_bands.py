@@ -8,6 +8,7 @@ from scipy.stats import norm
 
 from datafree import propagate
 from datafree.kinetics.chemistry.observable import State
+from datafree.kinetics.propagation.results import Delays, describe
 from datafree.kinetics.propagation.summary import LEVELS, estimate
 from datafree.kinetics.rates.results import read_results
 from datafree.support.files import read_json
@@ -133,7 +134,7 @@ def test_failures_reach_the_files_and_the_report(request_with, tmp_path):
 def test_an_absurd_sample_is_a_counted_failure(request_with):
     results = request_with(FACTOR | {"k_factor": 1e30}).run(1)
     assert results["failures"]["not integrated: H2 + O <=> H + OH is over 10 decades from its fit"]
-    assert results["states"][0]["joint"]["low_s"] is None
+    assert results["states"][0]["joint"]["low"] is None
 
 
 def test_the_covariance_file_links_a_borrower_to_its_lender(request_with, tmp_path):
@@ -143,3 +144,21 @@ def test_the_covariance_file_links_a_borrower_to_its_lender(request_with, tmp_pa
     assert set(ln_a.number_1) == set(range(1, 30)) - {26, 28, 29}  # Those three are duplicates.
     assert ln_a.covariance.iloc[-1] == pytest.approx((np.log(2) / 2) ** 2)
     assert (ln_a.number_1 != ln_a.number_2).sum() == 1
+
+
+def leaves(content, path=()):
+    """Each value of a JSON document, by its path."""
+    if isinstance(content, dict | list):
+        items = content.items() if isinstance(content, dict) else enumerate(content)
+        return {at: leaf for key, each in items for at, leaf in leaves(each, (*path, key)).items()}
+    return {path: content}
+
+
+@pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])
+def test_stored_delays_open_whole(version):
+    path = Path(__file__).with_name(f"delays_{version}.json")
+    delays = Delays.read(path)
+    kept = leaves(delays.content)
+    for (*parents, key), value in leaves(read_json(path)).items():
+        assert kept[*parents, key.removesuffix("_s") if isinstance(key, str) else key] == value
+    assert f"{delays.states[0].fits_only.low:.3e} to" in describe(delays)

@@ -79,8 +79,8 @@ def test_the_band_holds_the_published_fits_delay(delays):
     results = read_json(delays / "delays.json")
     (state,) = results["states"]
     assert [used["row"] for used in results["used"]] == [2, 3, 4, 5, 6, 7, 8, 9]
-    assert state["joint"]["low_s"] < state["fits_only"]["low_s"] < state["published_s"]
-    assert state["published_s"] < state["fits_only"]["high_s"] < state["joint"]["high_s"]
+    assert state["joint"]["low"] < state["fits_only"]["low"] < state["published"]
+    assert state["published"] < state["fits_only"]["high"] < state["joint"]["high"]
     assert state["joint"]["first_order_sd_ln"] < state["independent"]["first_order_sd_ln"]
 
 
@@ -105,7 +105,7 @@ def test_snakemake_and_python_give_the_same_files(tmp_path):
     propagated.save(tmp_path / "python d")
     assert list(inferred.table.status) == ["consistent", "evaluated"]
     (state,) = read_json(tmp_path / "d" / "delays.json")["states"]
-    assert propagated.bands.joint_low[0] == state["joint"]["low_s"]
+    assert propagated.bands.joint_low[0] == state["joint"]["low"]
     for folder in "rd":
         for path in (tmp_path / folder).glob("*.csv"):
             assert path.read_text() == (tmp_path / f"python {folder}" / path.name).read_text()

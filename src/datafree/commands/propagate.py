@@ -2,11 +2,10 @@
 
 import argparse
 
-from datafree.kinetics.propagation.results import describe
 from datafree.kinetics.rates.outputs import DELAYS, RATES, REPORT
 from datafree.runs.launch import launch
 from datafree.support.errors import ExitStatus, InputError
-from datafree.support.files import read_json, user_path
+from datafree.support.files import user_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> ExitStatus:
     from datafree.kinetics.propagation.api import Request
     from datafree.kinetics.propagation.plan import batch_count, expected_s
+    from datafree.kinetics.propagation.results import Delays, describe
 
     if (options.out / RATES[0]).exists():
         raise InputError(f"--out: {options.out} holds the report on a table; choose another folder")
@@ -39,5 +39,7 @@ def execute(options: argparse.Namespace) -> ExitStatus:
     else:
         with out.local_run() as folder:
             request.run(options.cores).write(folder)
-    print(describe(read_json(options.out / DELAYS[0])), f"Report: {options.out / REPORT}", sep="\n")
+    print(
+        describe(Delays.read(options.out / DELAYS[0])), f"Report: {options.out / REPORT}", sep="\n"
+    )
     return ExitStatus.DONE

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ from datafree.kinetics.propagation.plan import (
     run_batch,
     run_original,
 )
-from datafree.kinetics.propagation.results import describe
+from datafree.kinetics.propagation.results import Delays, describe
 from datafree.kinetics.propagation.summary import BANDS, Simulated, summarise
 from datafree.kinetics.rates.api import Rates
 from datafree.kinetics.rates.outputs import DELAYS, MECHANISMS, RATES, REPORT
@@ -92,7 +92,11 @@ class Propagation:
 
     request: Request
     simulated: Simulated
-    results: dict[str, Any]
+    delays: Delays
+
+    @cached_property
+    def results(self) -> dict[str, Any]:
+        return self.delays.content
 
     def __getitem__(self, key: str) -> Any:
         return self.results[key]
@@ -117,15 +121,15 @@ class Propagation:
         """The report's figure of the bands and their budgets."""
         from datafree.kinetics.propagation.report import band_figure
 
-        return band_figure(self.results)
+        return band_figure(self.delays)
 
     @drawing()
     def write(self, folder: Path) -> None:
         from datafree.kinetics.propagation.report import write_report
 
-        write_results(folder, self.simulated, self.results)
+        write_results(folder, self.simulated, self.delays)
         write_mechanisms(folder / MECHANISMS, self.request.plan)
-        write_report(folder / REPORT, self.results)
+        write_report(folder / REPORT, self.delays)
 
     @as_guest()
     def save(self, folder: PathLike) -> None:
@@ -135,7 +139,7 @@ class Propagation:
 
     @as_guest()
     def __repr__(self) -> str:
-        return describe(self.results)
+        return describe(self.delays)
 
 
 @as_guest()

@@ -18,11 +18,12 @@ from datafree.kinetics.chemistry.mechanism import (
 )
 from datafree.kinetics.propagation.conditions import MOST_SAMPLES
 from datafree.kinetics.propagation.plan import TrialPlan
+from datafree.kinetics.propagation.results import OBSERVED, Delays, MatchedRow
 from datafree.kinetics.propagation.summary import Simulated
 from datafree.kinetics.rates.outputs import DELAYS
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
-from datafree.support.files import atomic, write_csv, write_json
+from datafree.support.files import atomic, write_csv
 
 SUFFIXES = {"yaml": ".yaml", "chemkin": ".inp"}
 STATES = list(product((500.0, 1200.0, 2500.0), (1e3, 1e5, 1e7)))  # in K and Pa
@@ -91,7 +92,6 @@ def write_mechanism(mechanism: Mechanism, changes: Changes, path: Path, origin: 
 
 PARAMETERS = ("lnA", "n", "Ea_over_R")
 PLACE_COLUMNS = {"temperature_k": "T_K", "pressure_pa": "P_Pa", "time_s": "time_s"}
-VALUE_COLUMNS = {"ignition_delay": "delay_s", "flame_speed": "speed_m_s"}
 COVARIANCE_COLUMNS = (
     *("number_1", "reaction_1", "parameter_1", "number_2", "reaction_2", "parameter_2"),
     "covariance",
@@ -114,13 +114,13 @@ def _covariances(plan: TrialPlan) -> Iterator[list[Any]]:
             yield [*labels[first], *labels[second], covariance[first, second]]
 
 
-def write_results(folder: Path, simulated: Simulated, results: dict[str, Any]) -> None:
+def write_results(folder: Path, simulated: Simulated, results: Delays) -> None:
     results_file, runs_file, matches_file, covariance_file, slopes_file = (
         folder / name for name in DELAYS
     )
     plan, places = simulated.plan, simulated.plan.conditions.places
     where = [PLACE_COLUMNS[key] for key in places[0]]
-    value = VALUE_COLUMNS.get(plan.conditions.quantity, plan.conditions.quantity)
+    value = OBSERVED[results.observable].column
     runs = (
         [kind, number or None, *place.values(), found, failure]
         for (kind, number), run in simulated.runs.items()
@@ -128,8 +128,8 @@ def write_results(folder: Path, simulated: Simulated, results: dict[str, Any]) -
     )
     write_csv(runs_file, ("rates", "number", *where, value, "failure"), runs)
 
-    matches = results["matches"]
-    write_csv(matches_file, list(matches[0]), (list(match.values()) for match in matches))
+    matches = ([value for _, value in match] for match in results.matches)
+    write_csv(matches_file, list(MatchedRow.model_fields), matches)
     write_csv(covariance_file, COVARIANCE_COLUMNS, _covariances(plan))
 
     variances = simulated.variances["joint"]
@@ -140,7 +140,7 @@ def write_results(folder: Path, simulated: Simulated, results: dict[str, Any]) -
     )
     header = (*where, "number", "reaction", *(f"d_{name}" for name in PARAMETERS), "variance")
     write_csv(slopes_file, header, slopes)
-    write_json(results_file, results)
+    results.write(results_file)
 
 
 def write_mechanisms(folder: Path, plan: TrialPlan, most_samples: int = MOST_SAMPLES) -> None:

@@ -1,6 +1,8 @@
 """The report on a propagation: the band, its budget, the leading reactions and every row's fate."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from datafree.kinetics.propagation.results import TITLES, ratio, warnings
+from datafree.kinetics.propagation.results import OBSERVED, Delays, PredictedState, warnings
 from datafree.results.page import embedded, write_page
 from datafree.results.style import BLUE, GREY, PAGE_INCHES, RED, new_figure, plain_log_ticks
 from datafree.support.arrays import Floats
@@ -33,13 +35,14 @@ ORIGINS: dict[str, dict[str, Any]] = {
 }
 
 
-def column(records: list[dict[str, Any]], key: str) -> Floats:
-    return np.array([record[key] for record in records], dtype=float)
+def column(states: Sequence[PredictedState], name: str) -> Floats:
+    """Each state's number of this name, such as `joint.low`, with NaN where it has none."""
+    return np.array([attrgetter(name)(state) for state in states], dtype=float)
 
 
-def _draw_bands(axes: Any, x: Floats, states: list[dict[str, Any]], unit: Floats | float) -> None:
+def _draw_bands(axes: Any, x: Floats, states: list[PredictedState], unit: Floats | float) -> None:
     for name, style in BANDS.items():
-        low, high = (column([state[name] for state in states], end) for end in ("low", "high"))
+        low, high = (column(states, f"{name}.{end}") for end in ("low", "high"))
         axes.vlines(x, low / unit, high / unit, **style)
         axes.fill_between(x, low / unit, high / unit, color=style["color"], alpha=0.12, linewidth=0)
     published, original = (column(states, key) / unit for key in ("published", "original"))
@@ -52,12 +55,12 @@ def _draw_bands(axes: Any, x: Floats, states: list[dict[str, Any]], unit: Floats
 
 
 def draw_budget(
-    axes: Any, labels: list[str], states: list[dict[str, Any]], most_labels: int
+    axes: Any, labels: list[str], states: list[PredictedState], most_labels: int
 ) -> None:
     """A stacked bar for each state."""
     bottom, places = np.zeros(len(states)), np.arange(len(states))
     for origin, style in ORIGINS.items():
-        shares = np.nan_to_num(column([state["budget"] for state in states], origin))
+        shares = np.nan_to_num(column(states, f"budget.{origin}"))
         axes.bar(places, shares, bottom=bottom, label=origin, edgecolor="white", lw=0, **style)
         bottom += shares
     every = -(-len(labels) // most_labels)
@@ -66,22 +69,22 @@ def draw_budget(
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
-def panels(results: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
+def panels(results: Delays) -> dict[str, list[PredictedState]]:
     """The states that share a curve, by its title."""
     grouped = defaultdict(list)
-    order = ("pressure_pa", "temperature_k", "time_s")
-    for state in sorted(results["states"], key=lambda state: [state.get(key) for key in order]):
-        start = f"{state['temperature_k']:g} K, " if "time_s" in state else ""
-        grouped[f"{start}{state['pressure_pa'] / 1e5:.4g} bar"].append(state)
+    order = attrgetter("pressure_pa", "temperature_k", "time_s")
+    for state in sorted(results.states, key=order):
+        start = f"{state.temperature_k:g} K, " if state.time_s else ""
+        grouped[f"{start}{state.pressure_pa / 1e5:.4g} bar"].append(state)
     return grouped
 
 
-def band_figure(results: dict[str, Any]) -> Figure:
+def band_figure(results: Delays) -> Figure:
     drawn = list(panels(results).items())[:MOST_PANELS]
-    label, unit = AXES[results["observable"]]
+    label, unit = AXES[results.observable]
     figure, grid = new_figure(len(drawn), 3, (PAGE_INCHES, 0.6 + 2.3 * len(drawn)), squeeze=False)
     for (absolute, relative, budget), (title, states) in zip(grid, drawn, strict=True):
-        if "time_s" in states[0]:
+        if states[0].time_s:
             x, across = 1e6 * column(states, "time_s"), "time (µs)"
         else:
             x, across = column(states, "temperature_k"), "initial temperature (K)"
@@ -103,19 +106,18 @@ def band_figure(results: dict[str, Any]) -> Figure:
 MOST_COLUMNS = 8
 
 
-def write_report(path: Path, results: dict[str, Any]) -> None:
-    label, unit_si = AXES[results["observable"]]
-    count = len(results["states"])
+def write_report(path: Path, results: Delays) -> None:
+    label, unit_si = AXES[results.observable]
+    count = len(results.states)
     write_page(
         path,
         Path(__file__).with_name("report.html"),
-        heading=TITLES[results["observable"]],
+        heading=OBSERVED[results.observable].title,
         label=label,
         unit_si=unit_si,
         figure=embedded(band_figure(results)),
         undrawn=max(len(panels(results)) - MOST_PANELS, 0),
         columns=range(0, count, -(-count // MOST_COLUMNS)),
         warnings=warnings(results),
-        ratio=ratio,
-        **results,
+        **dict(results),
     )

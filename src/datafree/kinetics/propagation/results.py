@@ -1,12 +1,25 @@
-"""A propagation in a few lines, and the warnings that its report shares."""
+"""The result of a propagation, which `delays.json` holds, and its summary in a few lines."""
 
+import math
 from collections import Counter
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-TITLES = {
-    "ignition_delay": "Ignition delay",
-    "flame_speed": "Flame speed",
-    "mole_fraction": "Mole fraction",
+from pydantic import AfterValidator, AliasChoices, BaseModel, Field, model_validator
+
+from datafree.support.files import read_json, write_json
+
+
+class Observed(NamedTuple):
+    title: str
+    unit: str  # SI
+    column: str  # in `delays.csv`
+
+
+OBSERVED = {
+    "ignition_delay": Observed("Ignition delay", "s", "delay_s"),
+    "flame_speed": Observed("Flame speed", "m/s", "speed_m_s"),
+    "mole_fraction": Observed("Mole fraction", "", "mole_fraction"),
 }
 MOST_SHOWN = 8
 # A row's k this many times the mechanism's, or the reverse, is likelier a slip than a finding.
@@ -15,34 +28,166 @@ SUSPECT_RATIO = 30
 CONFLICT_SIGMAS = 3
 
 
-def warnings(results: dict[str, Any]) -> list[str]:
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None
+
+
+# None where simulations failed, or where there is no variance to share.
+Number = Annotated[float | None, AfterValidator(_finite)]
+
+
+def _in_si(name: str) -> Any:
+    """Format 1 may have a delay under a name that ends in its unit."""
+    return Field(validation_alias=AliasChoices(name, f"{name}_s"))
+
+
+class BandErrors(BaseModel):
+    """Monte Carlo standard errors, of the logarithms."""
+
+    low: Number = None
+    median: Number = None
+    high: Number = None
+    sd_ln: Number = None
+
+
+class PredictedBand(BaseModel):
+    low: Number = _in_si("low")
+    median: Number = _in_si("median")
+    high: Number = _in_si("high")
+    sd_ln: Number
+    monte_carlo_error: BandErrors = BandErrors()
+    failed: int
+    first_order_sd_ln: Number
+    shares: list[Number]  # of the variance, for each row that is used
+
+
+class VarianceBudget(BaseModel):
+    fits: Number
+    laboratories: Number = 0.0
+    evaluated: Number = 0.0
+    presumed: Number = 0.0
+
+
+class PredictedState(BaseModel):
+    temperature_k: float
+    pressure_pa: float
+    time_s: float | None = None  # in a profile
+    original: Number = _in_si("original")  # with the mechanism's own rates
+    published: Number = _in_si("published")  # with the rows'
+    rows_outside_range: list[int]
+    joint: PredictedBand
+    independent: PredictedBand
+    fits_only: PredictedBand
+    budget: VarianceBudget
+
+    @model_validator(mode="before")
+    @classmethod
+    def _of_the_fits_alone(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A state without a budget has no uncertainty but that of the fits."""
+        return {"fits_only": given.get("joint"), "budget": {"fits": 1.0}} | given
+
+
+class RankedReaction(BaseModel):
+    reaction: str
+    rows: list[int]
+    largest_share: float
+    shares: list[Number]  # of the variance, in each state
+    sensitivities: list[Number]  # of ln(value) to ln A
+
+
+class MatchedRow(BaseModel):
+    """What became of a row of the table. It is a line of `matches.csv` too."""
+
+    row: int
+    reaction: str
+    source: str
+    match: str  # `used`, or why it is not
+    mechanism_reaction: str | None
+    detail: str | None
+    k_over_own_low: Number = None
+    k_over_own_high: Number = None
+
+
+class UsedRow(BaseModel):
+    row: int
+    reaction: str  # as the mechanism writes it
+    applies_to: str = ""
+    source: str
+    status: str
+    reason: str
+    detail: str | None = ""
+    range_k: tuple[float, float] | None
+    k_over_own: tuple[Number, Number] = (None, None)  # the least and the most in its range
+    combined_with: list[int] = []
+    borrowed_from: int | None = None
+    offset_ln: float = 0.0  # its ln k less the combined one, in the middle of its range
+    own_sd_ln: float = math.nan
+
+    @property
+    def ratio(self) -> str:
+        """`k_over_own`, in words."""
+        ends = dict.fromkeys(f"{end:.3g}" for end in self.k_over_own if end is not None)
+        return " to ".join(ends)
+
+
+class Delays(BaseModel):
+    """Whatever the observable. The defaults are for keys that a file of format 1 may lack."""
+
+    format: Literal[1]
+    observable: str = "ignition_delay"
+    unit: str = "s"
+    samples: int
+    integrations: int
+    failed: int
+    failures: dict[str, int]
+    presumed_reactions: int = 0
+    used: list[UsedRow]
+    states: list[PredictedState]
+    reactions: list[RankedReaction] = []
+    need_a_row: list[RankedReaction] = []
+    matches: list[MatchedRow]
+    provenance: dict[str, Any]
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls.model_validate(read_json(path))
+
+    def write(self, path: Path) -> None:
+        write_json(path, self.content)
+
+    @property
+    def content(self) -> dict[str, Any]:
+        """As `delays.json` has it."""
+        return self.model_dump(mode="json", exclude_unset=True)
+
+    @property
+    def trusts_precision(self) -> bool:
+        """Whether each fit's precision was taken as its whole error."""
+        return self.provenance["settings"].get("systematic", "none") == "none"
+
+
+def warnings(results: Delays) -> list[str]:
     found = []
-    for used in results["used"]:
-        low, high = used["k_over_own"]
+    for used in results.used:
+        low, high = used.k_over_own
         if low is not None and (high is None or high > SUSPECT_RATIO or low < 1 / SUSPECT_RATIO):
             found.append(
-                f"Row {used['row']}'s k is {ratio(used)} times the mechanism's own;"
+                f"Row {used.row}'s k is {used.ratio} times the mechanism's own;"
                 " check its A, n, T0 and units."
             )
     conflicting = [
-        str(used["row"])
-        for used in results["used"]
-        if used["combined_with"] and abs(used["offset_ln"]) > CONFLICT_SIGMAS * used["own_sd_ln"]
+        str(used.row)
+        for used in results.used
+        if used.combined_with and abs(used.offset_ln) > CONFLICT_SIGMAS * used.own_sd_ln
     ]
-    if conflicting and results["provenance"]["settings"]["systematic"] == "none":
+    if conflicting and results.trusts_precision:
         found.append(
             f"Rows that contradict the others for their reaction: {', '.join(conflicting)}."
             " With `systematic: none`, the band is too narrow."
         )
-    if widest := [str(used["row"]) for used in results["used"] if used["status"] == "inconsistent"]:
+    if widest := [str(used.row) for used in results.used if used.status == "inconsistent"]:
         found.append(f"Inconsistent rows, used at their bars' widest reading: {', '.join(widest)}.")
     return found
-
-
-def ratio(used: dict[str, Any]) -> str:
-    """A row's k over the mechanism's own, across the row's range."""
-    ends = dict.fromkeys(f"{end:.3g}" for end in used["k_over_own"] if end is not None)
-    return " to ".join(ends)
 
 
 def _some(rows: list[int]) -> str:
@@ -50,40 +195,40 @@ def _some(rows: list[int]) -> str:
     return ", ".join(map(str, rows[:MOST_SHOWN])) + (f" and {rest} more" if rest > 0 else "")
 
 
-def _span(band: dict[str, Any]) -> str:
-    return "none" if band["low"] is None else f"{band['low']:.3e} to {band['high']:.3e}"
+def _span(band: PredictedBand) -> str:
+    return "none" if band.low is None else f"{band.low:.3e} to {band.high:.3e}"
 
 
-def _bands(results: dict[str, Any]) -> list[str]:
+def _bands(results: Delays) -> list[str]:
     line = "{:>6} {:>8}{}  {:<24}{:<24}{:<19}{}".format
-    unit = results["unit"] and f" ({results['unit']})"
-    time = "   time (s)" if "time_s" in results["states"][0] else ""
-    lines = [f"{TITLES[results['observable']]}, 5% to 95%{unit}:"]
+    unit = results.unit and f" ({results.unit})"
+    time = "   time (s)" if results.states[0].time_s else ""
+    lines = [f"{OBSERVED[results.observable].title}, 5% to 95%{unit}:"]
     header = ("whole band", "fits alone", "fit/lab/eval/pres", "rows outside their range")
     lines.append(line("T (K)", "p (bar)", time, *header))
-    for state in results["states"]:
-        place = f"{state['temperature_k']:g}", f"{state['pressure_pa'] / 1e5:.4g}"
-        spans = _span(state["joint"]), _span(state["fits_only"])
-        shares = [share for share in state["budget"].values() if share is not None]
+    for state in results.states:
+        place = f"{state.temperature_k:g}", f"{state.pressure_pa / 1e5:.4g}"
+        spans = _span(state.joint), _span(state.fits_only)
+        shares = [share for _, share in state.budget if share is not None]
         budget = "/".join(f"{share:.0%}" for share in shares)
-        outside = _some(state["rows_outside_range"])
-        when = time and f"{state['time_s']:11.4g}"
+        outside = _some(state.rows_outside_range)
+        when = time and f"{state.time_s:11.4g}"
         lines.append(line(*place, when, *spans, budget, outside).rstrip())
     return lines
 
 
-def describe(results: dict[str, Any]) -> str:
-    counts = Counter(match["match"] for match in results["matches"])
+def describe(results: Delays) -> str:
+    counts = Counter(match.match for match in results.matches)
     lines = ["Rows: " + ", ".join(f"{count} {kind}" for kind, count in counts.most_common())]
-    if fits := [used for used in results["used"] if ratio(used)]:
+    if fits := [used for used in results.used if used.ratio]:
         lines.append("Each row's k over the mechanism's own, in the row's range:")
-        lines += [f"{u['row']:>6}  {ratio(u):<22}{u['reaction']}" for u in fits[:MOST_SHOWN]]
+        lines += [f"{u.row:>6}  {u.ratio:<22}{u.reaction}" for u in fits[:MOST_SHOWN]]
         if len(fits) > MOST_SHOWN:
             lines.append(f"  and {len(fits) - MOST_SHOWN} more, listed in the report")
     lines += _bands(results)
-    if needed := [each for each in results["need_a_row"][:3] if each["largest_share"] >= 0.01]:
-        named = (f"{each['reaction']} ({each['largest_share']:.0%})" for each in needed)
+    if needed := [each for each in results.need_a_row[:3] if each.largest_share >= 0.01]:
+        named = (f"{each.reaction} ({each.largest_share:.0%})" for each in needed)
         lines.append(f"Most in need of a row: {'; '.join(named)}")
     lines += warnings(results)[:MOST_SHOWN]
-    what = "flames" if results["observable"] == "flame_speed" else "integrations"
-    return "\n".join([*lines, f"Failed {what}: {results['failed']} of {results['integrations']}"])
+    what = "flames" if results.observable == "flame_speed" else "integrations"
+    return "\n".join([*lines, f"Failed {what}: {results.failed} of {results.integrations}"])

@@ -19,13 +19,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import betainc
 
+from datafree.kinetics.chemistry.channels import Part
 from datafree.kinetics.chemistry.mechanism import basis
 from datafree.kinetics.propagation.beliefs import DRAWS
 from datafree.kinetics.propagation.claims import RateClaim
 from datafree.kinetics.propagation.matching import Match
 from datafree.kinetics.propagation.plan import Batch, Run, TrialPlan
+from datafree.kinetics.propagation.results import (
+    OBSERVED,
+    BandErrors,
+    Delays,
+    MatchedRow,
+    PredictedBand,
+    PredictedState,
+    RankedReaction,
+    UsedRow,
+    VarianceBudget,
+)
 from datafree.support.arrays import Floats
-from datafree.support.files import plain
 from datafree.support.provenance import provenance
 from datafree.support.randomness import stream
 
@@ -98,8 +109,6 @@ def estimate(
 
 
 BANDS = ("joint", "independent", "fits_only")
-ORIGINS = ("fits", "laboratories", "evaluated", "presumed")
-UNITS = {"ignition_delay": "s", "flame_speed": "m/s", "mole_fraction": ""}
 MOST_RANKED = 15
 ROUNDING = 1e-9
 # A state with less than this share of the largest variance, such as an equilibrium, ranks nothing.
@@ -157,32 +166,30 @@ class Simulated:
         ]
 
 
-def _with_units(plan: TrialPlan, values: dict[str, Any]) -> dict[str, Any]:
-    """A delay has each number under a name that ends in its unit, too."""
-    is_delay = plan.conditions.quantity == "ignition_delay"
-    return values | ({f"{key}_s": value for key, value in values.items()} if is_delay else {})
-
-
 def _shares(variances: Floats) -> Floats:
     return variances / (variances.sum() or np.nan)
 
 
-def _band(plan: TrialPlan, found: BandEstimate, variances: Floats) -> dict[str, Any]:
+def _band(plan: TrialPlan, found: BandEstimate, variances: Floats) -> PredictedBand:
     """Rows that were combined have equal parts of their reaction's share."""
-    names, shares = ("low", "median", "high"), _shares(variances)
+    (low, median, high), shares = np.exp(found.values[:3]), _shares(variances)
     rows, positions = Counter(claim.part for claim in plan.claims), plan.as_stated.positions
-    return _with_units(plan, dict(zip(names, np.exp(found.values[:3]), strict=True))) | {
-        "sd_ln": found.values[3],
-        "monte_carlo_error": dict(zip((*names, "sd_ln"), found.errors, strict=True)),
-        "failed": found.failed,
-        "first_order_sd_ln": np.sqrt(variances.sum()),
-        "shares": [shares[positions[claim.part]] / rows[claim.part] for claim in plan.claims],
-    }
+    errors = dict(zip(BandErrors.model_fields, found.errors, strict=True))
+    return PredictedBand(
+        low=low,
+        median=median,
+        high=high,
+        sd_ln=found.values[3],
+        monte_carlo_error=BandErrors(**errors),
+        failed=found.failed,
+        first_order_sd_ln=np.sqrt(variances.sum()),
+        shares=[shares[positions[claim.part]] / rows[claim.part] for claim in plan.claims],
+    )
 
 
-def _range_k(claim: RateClaim) -> list[float] | None:
+def _range_k(claim: RateClaim) -> tuple[float, float] | None:
     stated, curve = claim.outcome.stated, claim.band.curve
-    return None if stated and not stated.has_range else [curve.t_min, curve.t_max]
+    return None if stated and not stated.has_range else (curve.t_min, curve.t_max)
 
 
 def _rows_outside_range(plan: TrialPlan, initial_k: float, slopes: Floats) -> list[int]:
@@ -197,48 +204,53 @@ def _rows_outside_range(plan: TrialPlan, initial_k: float, slopes: Floats) -> li
     return rows
 
 
-def _states(simulated: Simulated) -> Iterator[dict[str, Any]]:
+def _states(simulated: Simulated) -> Iterator[PredictedState]:
     plan = simulated.plan
     estimates = {name: simulated.estimates(name) for name in plan.spreads}
     for output, place in enumerate(plan.conditions.places):
-        central = {key: simulated.runs[key, 0].values[output] for key in ("original", "published")}
+        bands = {
+            name: _band(plan, estimates[name][output], simulated.variances[name][output])
+            for name in plan.spreads
+        }
+        fits, laboratories, evaluated, presumed = _shares(simulated.budgets[output])
         outside = _rows_outside_range(plan, place["temperature_k"], simulated.slopes[output])
-        state = place | _with_units(plan, central) | {"rows_outside_range": outside}
-        for name in BANDS:
-            same = name if name in plan.spreads else "joint"
-            state[name] = _band(plan, estimates[same][output], simulated.variances[same][output])
-        budget = _shares(simulated.budgets[output])
-        yield state | {"budget": dict(zip(ORIGINS, budget, strict=True))}
+        yield PredictedState(
+            **place,
+            original=simulated.runs["original", 0].values[output],
+            published=simulated.runs["published", 0].values[output],
+            rows_outside_range=outside,
+            joint=bands["joint"],
+            independent=bands.get("independent", bands["joint"]),
+            fits_only=bands.get("fits_only", bands["joint"]),
+            budget=VarianceBudget(
+                fits=fits, laboratories=laboratories, evaluated=evaluated, presumed=presumed
+            ),
+        )
 
 
-def _ranking(simulated: Simulated) -> dict[str, list[dict[str, Any]]]:
-    """The reactions with the largest share in any state, and those of them that have no row."""
+def _ranking(simulated: Simulated) -> list[RankedReaction]:
+    """The reactions that have a share of the variance, by their largest in any state."""
     plan = simulated.plan
     shares = np.array([_shares(each) for each in simulated.variances["joint"]])
     totals = np.nan_to_num(simulated.variances["joint"].sum(axis=1))
     largest = np.nan_to_num(shares[totals >= SETTLED * totals.max()]).max(axis=0)
-    rows: dict[Any, list[int]] = {part: [] for part in plan.parts}
+    rows: dict[Part, list[int]] = {part: [] for part in plan.parts}
     for claim in plan.claims:
         rows[claim.part].append(claim.row)
-    ranked = [position for position in np.argsort(-largest, kind="stable") if largest[position] > 0]
-
-    def described(positions: list[int]) -> list[dict[str, Any]]:
-        return [
-            {
-                "reaction": plan.name(plan.parts[position]),
-                "rows": rows[plan.parts[position]],
-                "largest_share": largest[position],
-                "shares": shares[:, position],
-                "sensitivities": simulated.slopes[:, position, 0],
-            }
-            for position in positions[:MOST_RANKED]
-        ]
-
-    rowless = [position for position in ranked if not rows[plan.parts[position]]]
-    return {"reactions": described(ranked), "need_a_row": described(rowless)}
+    return [
+        RankedReaction(
+            reaction=plan.name(plan.parts[position]),
+            rows=rows[plan.parts[position]],
+            largest_share=largest[position],
+            shares=shares[:, position].tolist(),
+            sensitivities=simulated.slopes[:, position, 0].tolist(),
+        )
+        for position in np.argsort(-largest, kind="stable")
+        if largest[position] > 0
+    ]
 
 
-def _match(plan: TrialPlan, match: Match, claim: RateClaim | None) -> dict[str, Any]:
+def _match(plan: TrialPlan, match: Match, claim: RateClaim | None) -> MatchedRow:
     remarks = [match.detail] if match.detail else []
     if claim:
         remarks += [f"for {claim.part.limit}"] if claim.part.limit else []
@@ -250,43 +262,42 @@ def _match(plan: TrialPlan, match: Match, claim: RateClaim | None) -> dict[str, 
         if match.outcome.status == "inconsistent":
             remarks.append("inconsistent as a fit, so its bars have their widest reading")
     low, high = match.k_over_own or (None, None)
-    return {
-        "row": match.row,
-        "reaction": match.outcome.reaction,
-        "source": match.outcome.source,
-        "match": match.kind,
-        "mechanism_reaction": plan.channels[match.located.channel].text if match.located else None,
-        "detail": "; ".join(remarks),
-        "k_over_own_low": low,
-        "k_over_own_high": high,
-    }
+    return MatchedRow(
+        row=match.row,
+        reaction=match.outcome.reaction,
+        source=match.outcome.source,
+        match=match.kind,
+        mechanism_reaction=plan.channels[match.located.channel].text if match.located else None,
+        detail="; ".join(remarks),
+        k_over_own_low=low,
+        k_over_own_high=high,
+    )
 
 
-def _used(plan: TrialPlan, claim: RateClaim, match: dict[str, Any]) -> dict[str, Any]:
-    """A row's offset is its ln k less the combined one, in the middle of its range."""
+def _used(plan: TrialPlan, claim: RateClaim, match: MatchedRow) -> UsedRow:
     outcome, band = claim.outcome, claim.band
     middle_k = band.curve.temperatures_k(3)[1:2]
     centre = plan.as_stated.centres[plan.as_stated.positions[claim.part]]
     others = [each.row for each in plan.claims if each.part == claim.part and each is not claim]
     widest = f" {WIDEST_READING}" if outcome.status == "inconsistent" else ""
-    return {
-        "row": claim.row,
-        "reaction": match["mechanism_reaction"],
-        "applies_to": claim.part.limit,
-        "source": outcome.source,
-        "status": outcome.status,
-        "reason": outcome.reason + widest,
-        "detail": match["detail"],
-        "range_k": _range_k(claim),
-        "k_over_own": [match["k_over_own_low"], match["k_over_own_high"]],
-        "combined_with": others,
-        "borrowed_from": outcome.usage.borrowed_row,
-        "offset_ln": float(basis(middle_k)[0] @ (claim.departure - centre)),
-        "own_sd_ln": float(band.sd_ln_k(middle_k)[0]),
-    }
+    return UsedRow(
+        row=claim.row,
+        reaction=plan.channels[claim.part.channel].text,
+        applies_to=claim.part.limit,
+        source=outcome.source,
+        status=outcome.status,
+        reason=outcome.reason + widest,
+        detail=match.detail,
+        range_k=_range_k(claim),
+        k_over_own=(match.k_over_own_low, match.k_over_own_high),
+        combined_with=others,
+        borrowed_from=outcome.usage.borrowed_row,
+        offset_ln=float(basis(middle_k)[0] @ (claim.departure - centre)),
+        own_sd_ln=float(band.sd_ln_k(middle_k)[0]),
+    )
 
 
-def summarise(simulated: Simulated, settings: dict[str, Any]) -> dict[str, Any]:
+def summarise(simulated: Simulated, settings: dict[str, Any]) -> Delays:
     plan, conditions = simulated.plan, simulated.plan.conditions
     claims = {claim.row: claim for claim in plan.claims}
     matches = {match.row: _match(plan, match, claims.get(match.row)) for match in plan.matches}
@@ -298,19 +309,20 @@ def summarise(simulated: Simulated, settings: dict[str, Any]) -> dict[str, Any]:
         for start in range(0, len(run.failures), width)
         if (cause := max(run.failures[start : start + width]))
     )
-    results = {
-        "format": 1,
-        "observable": conditions.quantity,
-        "unit": UNITS[conditions.quantity],
-        "samples": conditions.samples,
-        "integrations": len(simulated.runs) * len(conditions.states),
-        "failed": failures.total(),
-        "failures": dict(failures.most_common()),
-        "presumed_reactions": len(plan.spreads["joint"].presumed),
-        "used": [_used(plan, claim, matches[claim.row]) for claim in plan.claims],
-        "states": list(_states(simulated)),
-        **_ranking(simulated),
-        "matches": list(matches.values()),
-        "provenance": provenance(settings | conditions.model_dump(exclude_none=True)),
-    }
-    return plain(results)
+    ranked = _ranking(simulated)
+    return Delays(
+        format=1,
+        observable=conditions.quantity,
+        unit=OBSERVED[conditions.quantity].unit,
+        samples=conditions.samples,
+        integrations=len(simulated.runs) * len(conditions.states),
+        failed=failures.total(),
+        failures=dict(failures.most_common()),
+        presumed_reactions=len(plan.spreads["joint"].presumed),
+        used=[_used(plan, claim, matches[claim.row]) for claim in plan.claims],
+        states=list(_states(simulated)),
+        reactions=ranked[:MOST_RANKED],
+        need_a_row=[each for each in ranked if not each.rows][:MOST_RANKED],
+        matches=list(matches.values()),
+        provenance=provenance(settings | conditions.model_dump(exclude_none=True)),
+    )

@@ -1,7 +1,6 @@
 """The files that `datafree rates` writes, but for its report, and reading `rates.json` back."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,7 +16,9 @@ from datafree.support.files import write_csv, write_json
 from datafree.support.provenance import provenance
 
 
-class Results(BaseModel):
+class RateResults(BaseModel):
+    """What `rates.json` holds."""
+
     format: Literal[1]
     counts: dict[str, int]
     unread_columns: list[str]
@@ -25,9 +26,9 @@ class Results(BaseModel):
     provenance: dict[str, Any]
 
 
-def read_results(path: Path) -> Results:
+def read_results(path: Path) -> RateResults:
     try:
-        return Results.model_validate_json(path.read_bytes())
+        return RateResults.model_validate_json(path.read_bytes())
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; `datafree rates` writes this file") from None
     except ValidationError:
@@ -102,11 +103,11 @@ def write_results(
     write_csv(samples_file, ("row", "sample", "lnA", "n", "Ea"), samples)
 
     statuses = [outcome.status for outcome in outcomes]
-    results = {
-        "format": 1,
-        "counts": {status: statuses.count(status) for status in STATUSES},
-        "unread_columns": cells.unread,
-        "rows": [asdict(outcome) for outcome in outcomes],
-        "provenance": provenance(settings),
-    }
-    write_json(results_file, results)
+    results = RateResults(
+        format=1,
+        counts={status: statuses.count(status) for status in STATUSES},
+        unread_columns=cells.unread,
+        rows=outcomes,
+        provenance=provenance(settings),
+    )
+    write_json(results_file, results.model_dump())

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from scipy.stats import norm
 
 from datafree.kinetics.propagation.report import column, draw_budget
+from datafree.kinetics.propagation.results import Delays
 from datafree.kinetics.propagation.summary import TAIL
 from datafree.kinetics.rates.outcome import RateRow
 from datafree.reproductions import Results, Settings
@@ -34,10 +35,10 @@ BAND_KEYS = ("low", "median", "high", "sd_ln", "first_order_sd_ln", "failed")
 MOST_LEADING = 4
 
 
-def _leading(results: list[dict[str, Any]]) -> list[tuple[str, float]]:
+def _leading(results: list[Delays]) -> list[tuple[str, float]]:
     largest: dict[str, float] = defaultdict(float)
-    for each in (each for result in results for each in result["reactions"]):
-        largest[each["reaction"]] = max(largest[each["reaction"]], each["largest_share"])
+    for each in (each for result in results for each in result.reactions):
+        largest[each.reaction] = max(largest[each.reaction], each.largest_share)
     return sorted(largest.items(), key=lambda pair: -pair[1])[:MOST_LEADING]
 
 
@@ -45,13 +46,13 @@ def _band_rows(study: Results) -> Iterator[list[Any]]:
     for observed, cases in study["states"].items():
         for case, states in cases.items():
             for x, state in zip(study["x"][observed], states, strict=True):
-                band, ratio = state["joint"], x if observed == "flames" else 1
-                numbers = [*(band[key] for key in BAND_KEYS), band["monte_carlo_error"]["sd_ln"]]
-                yield [observed, case, state["temperature_k"], ratio, state["published"], *numbers]
+                band, ratio = state.joint, x if observed == "flames" else 1
+                numbers = [*(getattr(band, key) for key in BAND_KEYS), band.monte_carlo_error.sd_ln]
+                yield [observed, case, state.temperature_k, ratio, state.published, *numbers]
 
 
 def gather(
-    settings: Settings, outcomes: list[RateRow], results: dict[tuple[str, str], list[Results]]
+    settings: Settings, outcomes: list[RateRow], results: dict[tuple[str, str], list[Delays]]
 ) -> Results:
     """What the figures and the page show. `results` is by what was observed, and by case."""
     every = [result for each in results.values() for result in each]
@@ -61,14 +62,14 @@ def gather(
         "x": {observed: abscissa(observed, settings["hydrogen"]) for observed in OBSERVED},
         "states": {
             observed: {
-                case: [state for result in results[observed, case] for state in result["states"]]
+                case: [state for result in results[observed, case] for state in result.states]
                 for case in CASES
             }
             for observed in OBSERVED
         },
         "leading": {observed: _leading(results[observed, "whole"]) for observed in OBSERVED},
-        "runs": sum(result["integrations"] for result in every),
-        "failures": sum((Counter(result["failures"]) for result in every), Counter[str]()),
+        "runs": sum(result.integrations for result in every),
+        "failures": sum((Counter(result.failures) for result in every), Counter[str]()),
         "temperatures_k": TEMPERATURES_K,
         "rates": rate_bands(plan, TEMPERATURES_K),
     }
@@ -114,9 +115,9 @@ def correlations(study: Results) -> Figure:
     for row, observed in zip(grid, OBSERVED, strict=True):
         for axes, (title, pair) in zip(row, CONTRASTS.items(), strict=True):
             for case, style in zip(pair, styles, strict=True):
-                bands = [state["joint"] for state in study["states"][observed][case]]
-                errors = column([band["monte_carlo_error"] for band in bands], "sd_ln")
-                sd, label = column(bands, "sd_ln"), CASES[case].label
+                states = study["states"][observed][case]
+                errors = column(states, "joint.monte_carlo_error.sd_ln")
+                sd, label = column(states, "joint.sd_ln"), CASES[case].label
                 axes.errorbar(study["x"][observed], sd, errors, label=label, ms=3, **style)
             axes.set(xlabel=ACROSS[observed], yscale="log")
             if observed == OBSERVED[0]:
@@ -133,9 +134,7 @@ def bands(study: Results) -> Figure:
     for (axes, budget), observed in zip(grid, OBSERVED, strict=True):
         x, cases, (label, unit) = study["x"][observed], study["states"][observed], units[observed]
         for case, color, alpha in (("whole", RED, 0.3), ("precision", BLUE, 0.9)):
-            ends = (
-                column([s["joint"] for s in cases[case]], end) / unit for end in ("low", "high")
-            )
+            ends = (column(cases[case], f"joint.{end}") / unit for end in ("low", "high"))
             axes.fill_between(x, *ends, color=color, alpha=alpha, lw=0, label=CASES[case].label)
         own = column(cases["whole"], "original") / unit
         axes.plot(x, own, "kx", label="mechanism's own rates")
@@ -151,9 +150,7 @@ def bands(study: Results) -> Figure:
 
 def _ratio_range(cases: Results, without: str, with_it: str) -> list[float]:
     """The least and the greatest ratio of two cases' sds, over the states that have both."""
-    below, above = (
-        column([s["joint"] for s in cases[each]], "sd_ln") for each in (without, with_it)
-    )
+    below, above = (column(cases[each], "joint.sd_ln") for each in (without, with_it))
     ratios = (above / below)[np.isfinite(above / below)]
     return [ratios.min(), ratios.max()] if len(ratios) else []
 

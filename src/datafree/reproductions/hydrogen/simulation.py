@@ -10,6 +10,7 @@ from datafree.kinetics.chemistry.mechanism import basis
 from datafree.kinetics.propagation.beliefs import DRAWS, Belief
 from datafree.kinetics.propagation.conditions import Conditions
 from datafree.kinetics.propagation.plan import TrialPlan, make_plan, run_batch, run_original
+from datafree.kinetics.propagation.results import Delays
 from datafree.kinetics.propagation.summary import LEVELS, Simulated, summarise
 from datafree.kinetics.rates.outcome import RateRow
 from datafree.reproductions import Settings
@@ -54,8 +55,7 @@ def plan_of(outcomes: list[RateRow], case: Case, experiment: Settings, seed: int
     return replace(plan, spreads={"joint": spread})
 
 
-def simulate(plan: TrialPlan) -> dict[str, Any]:
-    """What `delays.json` would hold."""
+def simulate(plan: TrialPlan) -> Delays:
     original = run_original(plan, str(SOURCE))
     return summarise(Simulated.gather(plan, original, [run_batch(plan, 0, 1)]), {})
 

@@ -22,7 +22,7 @@ def simulate(settings: Settings, outcomes_file: Path, results_file: Path) -> Non
 
     outcomes, case = load(outcomes_file), CASES[settings["case"]]
     plans = (plan_of(outcomes, case, each, settings["seed"]) for each in settings["experiments"])
-    write_json(results_file, [simulate(plan) for plan in plans])
+    write_json(results_file, [simulate(plan).content for plan in plans])
 
 
 def gather(
@@ -32,9 +32,13 @@ def gather(
     study_file: Path,
     bands_file: Path,
 ) -> None:
+    from datafree.kinetics.propagation.results import Delays
     from datafree.reproductions.hydrogen.report import gather, write_bands
 
-    results = {(path.parent.name, path.stem): read_json(path) for path in results_files}
+    results = {
+        (path.parent.name, path.stem): [Delays.model_validate(each) for each in read_json(path)]
+        for path in results_files
+    }
     study = gather(settings, load(outcomes_file), results)
     write_bands(bands_file, study)
     save(study_file, study)

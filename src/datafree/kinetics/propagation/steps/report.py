@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from datafree.kinetics.propagation.report import write_report
-from datafree.support.files import read_json
+from datafree.kinetics.propagation.results import Delays
 
 
 def run(settings: dict[str, Any], results_file: Path, report_file: Path) -> None:
-    write_report(report_file, read_json(results_file))
+    write_report(report_file, Delays.read(results_file))
