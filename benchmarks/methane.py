@@ -8,19 +8,21 @@ import numpy as np
 from numpy.polynomial.polynomial import polygrid2d, polyval
 from scipy.special import gammainc
 
-from datafree.inference.box import Box
 from datafree.inference.paper_sampler import Stratum
 from datafree.inference.prepare import prepare
 from datafree.inference.problem import Problem
 from datafree.inference.surrogate import FittedSurrogate
 from datafree.kernels.likelihood import Data
-from datafree.models.surrogate import build_surrogate
 from datafree.reproductions.config import read_config
-from datafree.reproductions.paper.chemistry import detailed_delays_s, noisy, one_step_log_delay
+from datafree.reproductions.paper.chemistry import (
+    detailed_delays_s,
+    fit_surrogate,
+    noisy,
+    one_step_log_delay,
+)
 from datafree.reproductions.paper.reference import reference_problem, summarise
 from datafree.reproductions.paper.studies import (
     chosen_summaries,
-    inner_box,
     paper_method,
     summary_study,
 )
@@ -67,10 +69,7 @@ def draw(noise_seed: int = CONFIG["data"]["noise_seed"]) -> Draw:
     levels = CONFIG["summaries"]["levels"]
     reference = summarise(chain[options["burn_in"] :], problem.covariance, levels)
     intervals = chosen_summaries(CONFIG["summaries"], reference)
-    low, high = map(np.array, inner_box(intervals, CONFIG["surrogate"]["reach"]))
-    corners = np.append(KELVIN[0], low), np.append(KELVIN[-1], high)
-    polynomial = build_surrogate(log_delay, *corners, CONFIG["surrogate"]["order"])
-    surrogate = FittedSurrogate(polynomial, 1.0, Box(low, high, [("the box",) * 2] * 2), 0.0)
+    surrogate = fit_surrogate(CONFIG | CONFIG["surrogate"], reference)
     return Draw(reference, summary_study(EXPERIMENT, levels, intervals), surrogate)
 
 

@@ -108,8 +108,8 @@ def test_editing_a_models_helper_changes_the_task(tmp_path):
     ],
 )
 def test_no_step_before_the_pool_depends_on_a_figure(step):
-    names = {path.stem for path in dependencies(f"datafree.{step}")}
-    assert not names & {"figures", "report"}
+    names = {path.name for path in dependencies(f"datafree.{step}")}
+    assert not names & {"figures.py", "report.py", "paper.html", "slides.html", "hydrogen.html"}
 
 
 @pytest.mark.parametrize("step", ["datafree.inference.prepare", "datafree.inference.chain"])

@@ -161,7 +161,7 @@ def write_report(
     states = study["states"]
     write_page(
         report_file,
-        Path(__file__).with_name("report.html"),
+        Path(__file__).with_name("hydrogen.html"),
         pictures={picture.stem: embedded(picture) for picture in picture_files},
         ratios={
             observed: {name: _ratio_range(cases, *pair) for name, pair in CONTRASTS.items()}

@@ -323,7 +323,7 @@ def write_report(
     truth = reference["summary"]
     write_page(
         report_file,
-        Path(__file__).with_name("report.html"),
+        Path(__file__).with_name("paper.html"),
         claims=found,
         reference=truth,
         result=results["outcome"]["posterior"],

@@ -95,7 +95,7 @@ def write_report(
     write_claims(claims_file, claims)
     write_page(
         report_file,
-        Path(__file__).with_name("report.html"),
+        Path(__file__).with_name("slides.html"),
         data=data,
         results=results,
         titles=TITLES,
