@@ -23,7 +23,7 @@ from datafree.kinetics.chemistry.channels import Part
 from datafree.kinetics.chemistry.observable import Observable, State
 from datafree.kinetics.chemistry.setups import set_up
 from datafree.kinetics.keys import Combustion
-from datafree.kinetics.propagation.api import Request
+from datafree.kinetics.propagation.api import propagation_task
 from datafree.support.arrays import Floats
 from datafree.support.files import read_json
 
@@ -86,7 +86,7 @@ def factors(data: Path, folder: Path) -> None:
 def sampling(data: Path, _: Path) -> None:
     """The band of each seed against plain Monte Carlo, in units of its stated error."""
     rates, conditions = hydrogen(data)
-    plan = Request.checked(rates, conditions).plan
+    plan = propagation_task(rates, conditions).values["prepare_trials"]
     observable, sd = plan.load(), np.full(len(plan.channels), plan.conditions.other_reactions.sd)
     for claim in plan.claims:
         sd[claim.part.channel] = claim.band.sd[0]

@@ -1,17 +1,126 @@
-"""The `datafree` command. Whatever stops a subcommand is told in a line or a few."""
+"""The `datafree` command. Whatever stops a subcommand is told in a line or a few.
+
+Each subcommand imports what it needs inside itself, so that `--help` is quick.
+"""
 
 import argparse
 import io
+import json
 import os
 import sys
 import tempfile
 import traceback
+from collections.abc import Callable
 from importlib.metadata import version
+from pathlib import Path
+from typing import Any
 
 from datafree.runs.terminal import exiting_at_once
 from datafree.support.errors import ExitStatus, InputError, RunError
-from datafree.support.files import sparing_home, user_path
-from datafree.support.process import dedicate_process
+from datafree.support.files import read_json, sparing_home, user_path
+from datafree.support.process import available_cores, dedicate_process
+
+STATUS_OF_VERDICT = {
+    "consistent": ExitStatus.DONE,
+    "inconsistent": ExitStatus.INCONSISTENT,
+    "unconverged": ExitStatus.FAILED,
+}
+
+
+def _show_posterior(out: Path) -> ExitStatus:
+    from datafree.results.stored import POSTERIOR, REPORT
+    from datafree.results.words import describe
+
+    result = read_json(out / POSTERIOR)
+    print(describe(result), f"Report: {out / REPORT}", sep="\n\n")
+    return STATUS_OF_VERDICT[result["verdict"]]
+
+
+def run(options: argparse.Namespace) -> ExitStatus:
+    """Recover the joint posterior of the published fit in a study file."""
+    from datafree.combine.pipeline import describe_task, files_named, run_study
+    from datafree.results.result import Result
+    from datafree.results.stored import STUDY_RESULTS, is_whole
+    from datafree.runs.folder import OutputFolder
+    from datafree.runs.launch import launch
+    from datafree.study.experiments import read_study
+
+    if options.profile:
+        task, inputs = describe_task(options.study)
+        out = OutputFolder(options.out, "run", STUDY_RESULTS, inputs, is_whole)
+        status = launch(task, out, options.cores, options.profile)
+        return _show_posterior(options.out) if status == ExitStatus.DONE else status
+    study = read_study(options.study)
+    out = OutputFolder(options.out, "run", STUDY_RESULTS, files_named(options.study, study))
+    with out.local_run() as folder:
+        outcome = run_study(study, options.cores or available_cores())
+        Result(outcome.posterior, outcome.samples, outcome.traces).write(folder)
+    return _show_posterior(options.out)
+
+
+def paper(options: argparse.Namespace) -> ExitStatus:
+    """Reproduce the paper on methane ignition."""
+    from datafree.reproductions.config import read_config
+    from datafree.reproductions.paper.plans import RESULTS
+    from datafree.results.stored import is_whole
+    from datafree.runs.folder import OutputFolder
+    from datafree.runs.launch import launch
+    from datafree.support.provenance import workflow_root
+
+    overlay = read_config(workflow_root() / "config.yaml", options.config)
+    inputs = [options.config] if options.config else []
+    out = OutputFolder(options.out, "paper", RESULTS, inputs, is_whole)
+    status = launch({"kind": "paper"}, out, options.cores, options.profile, overlay)
+    return _show_posterior(options.out) if status == ExitStatus.DONE else status
+
+
+def rates(options: argparse.Namespace) -> ExitStatus:
+    """Recover the covariance of every Arrhenius fit in a table."""
+    from datafree.kinetics.rates.api import describe, rates_task
+    from datafree.kinetics.rates.outputs import RATES, REPORT
+
+    task = rates_task(
+        options.table, options.coverage, options.conditional, options.samples, options.seed
+    )
+    status = task.run(options.out, options.cores, options.profile)
+    if status == ExitStatus.DONE:
+        results = read_json(options.out / RATES[0])
+        faults = [row["reason"] for row in results["rows"] if row["status"] == "invalid"]
+        print(describe(results["counts"], faults, results["unread_columns"]))
+        print(f"Report: {options.out / REPORT}")
+    return status
+
+
+def propagate(options: argparse.Namespace) -> ExitStatus:
+    """Carry the results of `datafree rates` through a mechanism, to a band on what it predicts."""
+    from datafree.kinetics.propagation.api import propagation_task
+    from datafree.kinetics.propagation.results import Delays, describe
+    from datafree.kinetics.rates.outputs import DELAYS, RATES, REPORT
+
+    if (options.out / RATES[0]).exists():
+        raise InputError(f"--out: {options.out} holds the report on a table; choose another folder")
+    task = propagation_task(options.rates, options.conditions)
+    status = task.run(options.out, options.cores, options.profile)
+    if status == ExitStatus.DONE:
+        print(describe(Delays.read(options.out / DELAYS[0])))
+        print(f"Report: {options.out / REPORT}")
+    return status
+
+
+def schema_of(file: str) -> dict[str, Any]:
+    from datafree.kinetics.propagation.conditions import Conditions
+    from datafree.study.experiments import Several
+    from datafree.study.json_schema import json_schema
+    from datafree.study.schema import ExperimentSpec
+
+    kind = ExperimentSpec | Several if file == "study" else Conditions
+    return json_schema(kind, f"A {file} file for datafree")
+
+
+def schema(options: argparse.Namespace) -> ExitStatus:
+    """Print the JSON Schema of a study file or a conditions file, for an editor."""
+    print(json.dumps(schema_of(options.file), indent=1))
+    return ExitStatus.DONE
 
 
 def _positive(text: str) -> int:
@@ -21,28 +130,53 @@ def _positive(text: str) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    from datafree.commands import paper, propagate, rates, run, schema
-
     parser = argparse.ArgumentParser(
         prog="datafree", description="Joint posteriors from published fits whose data are lost."
     )
     parser.add_argument("--version", action="version", version=version("datafree"))
     subparsers = parser.add_subparsers(dest="command", required=True)
-    for module in (run, paper, rates, propagate, schema):
-        name = module.__name__.rpartition(".")[2]
-        command = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
-        command.set_defaults(execute=module.execute)
-        module.add_arguments(command)
-        if module is schema:
-            continue
-        command.add_argument(
-            "--out", type=user_path, required=True, metavar="DIR", help="for results"
+
+    def add(
+        execute: Callable[[argparse.Namespace], ExitStatus], *parents: argparse.ArgumentParser
+    ) -> argparse.ArgumentParser:
+        about = execute.__doc__
+        command = subparsers.add_parser(
+            execute.__name__, help=about, description=about, parents=parents
         )
-        command.add_argument("--cores", type=_positive, metavar="N", help="default: all")
-        command.add_argument(
-            "--profile",
-            help="run as Snakemake jobs, which resume: 'local', 'slurm' or a profile's folder",
-        )
+        command.set_defaults(execute=execute)
+        return command
+
+    running = argparse.ArgumentParser(add_help=False)
+    running.add_argument("--out", type=user_path, required=True, metavar="DIR", help="for results")
+    running.add_argument("--cores", type=_positive, metavar="N", help="default: all")
+    running.add_argument(
+        "--profile",
+        help="run as Snakemake jobs, which resume: 'local', 'slurm' or a profile's folder",
+    )
+
+    add(run, running).add_argument("study", type=user_path, metavar="STUDY.yaml")
+    add(paper, running).add_argument(
+        "--config", type=user_path, metavar="FILE", help="the keys of config.yaml to change"
+    )
+
+    command = add(rates, running)
+    command.add_argument("table", type=user_path, metavar="TABLE.csv", help="CSV, TSV or .xlsx")
+    command.add_argument(
+        "--coverage", metavar="C", help="what the bars cover: 0.95, 95%% or '2 sigma'"
+    )
+    command.add_argument(
+        "--conditional", action="store_true", help="A's bars hold with n and Ea fixed"
+    )
+    command.add_argument(
+        "--samples", type=int, default=200, metavar="N", help="for each row; default: %(default)s"
+    )
+    command.add_argument("--seed", type=int, default=0, help="default: %(default)s")
+
+    command = add(propagate, running)
+    command.add_argument("rates", type=user_path, metavar="RATES_DIR", help="from `datafree rates`")
+    command.add_argument("conditions", type=user_path, metavar="CONDITIONS.yaml")
+
+    add(schema).add_argument("file", choices=("study", "conditions"), help="the kind of file")
     return parser
 
 

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import datafree
-from datafree.commands.run import describe_task
+from datafree.combine.pipeline import describe_task
 from datafree.support.provenance import workflow_root
 
 

@@ -1,8 +1,11 @@
+from functools import partial
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from datafree.kinetics.propagation.api import Request
+from datafree.kinetics.propagation.api import Propagation, propagation_task
 from datafree.kinetics.rates.api import Rates
 from datafree.kinetics.rates.bands import ArrheniusFit
 from datafree.kinetics.rates.outcome import Recovered
@@ -43,6 +46,9 @@ def request_with(tmp_path_factory):
         pd.DataFrame(cells, dtype=str).to_csv(path, index=False)
         table = read_rates(path)
         outcomes = [outcome_of(entry) for entry in read_entries(table, "1 sigma", False)]
-        return Request.checked(Rates(Cells.of(table), outcomes, {}), CONDITIONS | keys)
+        task = propagation_task(Rates(Cells.of(table), outcomes, None), CONDITIONS | keys)
+        return SimpleNamespace(
+            plan=task.values["prepare_trials"], run=partial(Propagation.of, task)
+        )
 
     return make

@@ -158,10 +158,10 @@ def test_a_profile_says_where_jobs_run_but_not_which(line, capsys):
     ],
 )
 def test_any_other_failure_has_status_1_and_one_line(error, line, monkeypatch, tmp_path, capsys):
-    def fail(options):
+    def fail(*arguments):
         raise error
 
-    monkeypatch.setattr("datafree.commands.paper.execute", fail)
+    monkeypatch.setattr("datafree.runs.launch.launch", fail)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     assert main(["paper", "--out", "out"]) == 1
     [said] = capsys.readouterr().err.splitlines()

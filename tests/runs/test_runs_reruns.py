@@ -10,7 +10,7 @@ import sys
 import pytest
 from runs.tiny_study import CHAINS, STUDY
 
-from datafree.commands.run import describe_task
+from datafree.combine.pipeline import describe_task
 from datafree.runs.fingerprint import dependencies
 from datafree.support.provenance import PACKAGE, workflow_root
 

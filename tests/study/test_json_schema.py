@@ -8,8 +8,7 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from datafree import infer
-from datafree.cli import main
-from datafree.commands.schema import schema_of
+from datafree.cli import main, schema_of
 from datafree.experiment.noise import FORMS
 from datafree.kinetics.propagation.conditions import read_conditions
 from datafree.study.experiments import read_study

@@ -24,11 +24,17 @@ def _source_file(module: str, package: Path) -> Path | None:
 
 @cache
 def _imports(path: Path, package: Path, step: str = "") -> set[Path]:
-    """For a `step`, those of the file's other public functions do not count."""
+    """For a `step`, those of the file's other public functions and annotations do not count."""
     names: list[str] = []
     for statement in ast.parse(path.read_bytes()).body:
         name = statement.name if isinstance(statement, ast.FunctionDef) else step
         if step and name != step and not name.startswith("_"):
+            continue
+        if (
+            step
+            and isinstance(statement, ast.If)
+            and ast.unparse(statement.test) == "TYPE_CHECKING"
+        ):
             continue
         for node in ast.walk(statement):
             if isinstance(node, ast.Import):

@@ -7,27 +7,25 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from datafree.kinetics.propagation import steps
 from datafree.kinetics.propagation.conditions import Conditions, read_conditions
-from datafree.kinetics.propagation.export import check_writable, write_mechanisms, write_results
+from datafree.kinetics.propagation.export import check_writable
 from datafree.kinetics.propagation.plan import (
     TrialPlan,
     batch_count,
     expected_s,
     make_plan,
-    run_batch,
-    run_original,
 )
 from datafree.kinetics.propagation.results import Delays, describe
-from datafree.kinetics.propagation.summary import BANDS, Simulated, summarise
+from datafree.kinetics.propagation.summary import BANDS, Simulated
 from datafree.kinetics.rates.api import Rates
 from datafree.kinetics.rates.outputs import DELAYS, MECHANISMS, RATES, REPORT
 from datafree.kinetics.rates.results import read_results
 from datafree.results.easel import drawing
-from datafree.runs.folder import OutputFolder
+from datafree.runs.task import Step, Task
 from datafree.study.documents import check
 from datafree.support.files import digest, plain, user_path
 from datafree.support.guest import as_guest
-from datafree.support.parallel import map_on_cores
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,67 +34,74 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 
 
-@dataclass(frozen=True)
-class Request:
-    """A plan, with the files that it was made from."""
+def _steps(plan: TrialPlan, source: Path, files: Mapping[str, str]) -> list[Step]:
+    places = len(plan.conditions.places)
+    results, slopes = len(plan.trials) * places, len(plan.parts) * places
+    batches, cpu_s = batch_count(plan), expected_s(plan)
+    mem_mb = 600 + len(plan.matches) / 20 + plan.species**2 / 1e4 + slopes / 1e4
+    on_plan = partial(Step, mem_mb=mem_mb, minutes=5 + cpu_s / batches / 10)
+    on_results = partial(
+        Step, mem_mb=mem_mb + results / 2_000, minutes=3 + (results + slopes) / 1e5
+    )
+    writing_minutes = 5 + plan.conditions.write_mechanisms * plan.species / 5_000
 
-    plan: TrialPlan
-    source: Path  # what messages call the conditions
-    files: dict[str, Path]
+    prepare = on_plan("prepare_trials", steps.prepare, [], files)
+    original = on_plan("simulate_original", steps.original, [prepare], {"source": str(source)})
+    simulate = on_plan("simulate_trials", steps.simulate, [prepare], batches=batches, cpu_s=cpu_s)
+    gather = on_results("summarise_delays", steps.gather, [prepare, original, simulate], files)
+    export = on_results("export_delays", steps.export, [gather], results=DELAYS)
+    mechanisms = on_plan(
+        "write_mechanisms",
+        steps.mechanisms,
+        [prepare],
+        results=[MECHANISMS],
+        minutes=writing_minutes,
+    )
+    report = on_results("report_delays", steps.report, [gather], results=[REPORT])
+    return [prepare, original, simulate, gather, export, mechanisms, report]
 
-    @classmethod
-    def checked(
-        cls, rates: Rates | PathLike, conditions: PathLike | Mapping[str, Any]
-    ) -> "Request":
-        files = {}
-        if isinstance(rates, Rates):
-            outcomes = rates.rows
-        else:
-            given = user_path(rates)
-            files["results"] = given if given.is_file() else given / RATES[0]
-            outcomes = read_results(files["results"]).rows
-        if isinstance(conditions, Mapping):
-            source = Path("conditions")
-            read = check(Conditions, plain(dict(conditions)), source)
-        else:
-            source = files["conditions"] = user_path(conditions)
-            read = read_conditions(source)
-        plan = make_plan(outcomes, read, source)
-        check_writable(plan, source)
-        return cls(plan, source, files)
 
-    @property
-    def settings(self) -> dict[str, str]:
-        """Each file, and a digest of its content."""
-        paths = {name: str(path.absolute()) for name, path in self.files.items()}
-        digests = {f"{name}_digest": digest(path.read_bytes()) for name, path in self.files.items()}
-        return paths | digests | {"mechanism_digest": self.plan.mechanism_digest}
+def propagation_task(rates: Rates | PathLike, conditions: PathLike | Mapping[str, Any]) -> Task:
+    """Read and check both, and plan the trials."""
+    files = {}
+    if isinstance(rates, Rates):
+        rows = rates.rows
+    else:
+        given = user_path(rates)
+        files["results"] = given if given.is_file() else given / RATES[0]
+        rows = read_results(files["results"]).rows
+    if isinstance(conditions, Mapping):
+        source = Path("conditions")
+        read = check(Conditions, plain(dict(conditions)), source)
+    else:
+        source = files["conditions"] = user_path(conditions)
+        read = read_conditions(source)
+    plan = make_plan(rows, read, source)
+    check_writable(plan, source)
 
-    def output_folder(self, path: Path) -> OutputFolder:
-        mechanism = Path(self.plan.conditions.mechanism_file(self.plan.folder))
-        inputs = [*self.files.values(), mechanism]
-        return OutputFolder(path, "propagate", (*DELAYS, MECHANISMS, REPORT), inputs)
-
-    def run(self, cores: int | None) -> "Propagation":
-        plan, count, settings = self.plan, batch_count(self.plan), self.settings
-        original = run_original(plan, str(self.source))
-        work = partial(run_batch, plan, count=count)
-        batches = map_on_cores(work, range(count), cores, expected_s(plan), "samples")
-        simulated = Simulated.gather(plan, original, batches)
-        return Propagation(self, simulated, summarise(simulated, settings))
+    settings = {"mechanism_digest": plan.mechanism_digest}
+    for name, path in files.items():
+        settings |= {name: str(path.absolute()), f"{name}_digest": digest(path.read_bytes())}
+    inputs = [*files.values(), Path(read.mechanism_file(plan.folder))]
+    return Task("propagate", inputs, _steps(plan, source, settings), {"prepare_trials": plan})
 
 
 @dataclass(frozen=True, repr=False)
 class Propagation:
     """`results` is the content of `delays.json`, whose keys can be looked up here too."""
 
-    request: Request
+    task: Task
     simulated: Simulated
     delays: Delays
 
     @cached_property
     def results(self) -> dict[str, Any]:
         return self.delays.content
+
+    @classmethod
+    def of(cls, task: Task, cores: int | None) -> "Propagation":
+        task.compute(cores)
+        return cls(task, *task.values["summarise_delays"])
 
     def __getitem__(self, key: str) -> Any:
         return self.results[key]
@@ -107,7 +112,7 @@ class Propagation:
         """A row for each state: the central values, each band in SI units, and the budget."""
         import pandas as pd
 
-        places, keys = self.request.plan.conditions.places, ("low", "median", "high", "sd_ln")
+        places, keys = self.simulated.plan.conditions.places, ("low", "median", "high", "sd_ln")
         return pd.DataFrame(
             place
             | {key: state[key] for key in ("original", "published")}
@@ -123,19 +128,10 @@ class Propagation:
 
         return band_figure(self.delays)
 
-    @drawing()
-    def write(self, folder: Path) -> None:
-        from datafree.kinetics.propagation.report import write_report
-
-        write_results(folder, self.simulated, self.delays)
-        write_mechanisms(folder / MECHANISMS, self.request.plan)
-        write_report(folder / REPORT, self.delays)
-
     @as_guest()
     def save(self, folder: PathLike) -> None:
         """Write what `datafree propagate` writes."""
-        with self.request.output_folder(user_path(folder)).local_run() as owned:
-            self.write(owned)
+        self.task.save(user_path(folder))
 
     @as_guest()
     def __repr__(self) -> str:
@@ -150,4 +146,4 @@ def propagate(
 
     `conditions` is a file, or a dict with the same keys. Bad input raises `InputError`.
     """
-    return Request.checked(rates, conditions).run(cores)
+    return Propagation.of(propagation_task(rates, conditions), cores)

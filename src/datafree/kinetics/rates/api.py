@@ -3,23 +3,22 @@
 import math
 import os
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from datafree.kinetics.rates import steps
 from datafree.kinetics.rates.bands import ArrheniusFit
 from datafree.kinetics.rates.outcome import STATUSES, Entry, RateRow
 from datafree.kinetics.rates.outputs import RATES, REPORT
-from datafree.kinetics.rates.results import results_table, write_results
-from datafree.kinetics.rates.table import Cells, deal, read_entries, read_rates
-from datafree.results.easel import drawing
-from datafree.runs.folder import OutputFolder
+from datafree.kinetics.rates.results import results_table
+from datafree.kinetics.rates.table import Cells, read_entries, read_rates
+from datafree.runs.task import Step, Task
 from datafree.study.printed import Coverage
 from datafree.support.errors import InputError
 from datafree.support.files import digest, user_path
 from datafree.support.guest import as_guest
-from datafree.support.parallel import map_on_cores
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,6 +28,7 @@ MOST_FAULTS_SHOWN = 5
 # The work of a fit with n fixed, and of one with n fitted. They only set how it is divided.
 FIT_S, FIT_WITH_N_S = 0.04, 0.1
 BATCH_S = 2.7
+MOST_BATCHES = 200
 
 
 def describe(counts: dict[str, int], faults: list[str], unread_columns: list[str]) -> str:
@@ -48,7 +48,7 @@ class Rates:
 
     cells: Cells
     rows: list[RateRow]
-    settings: dict[str, Any]
+    task: Task
 
     @property
     @as_guest()
@@ -59,18 +59,10 @@ class Rates:
         header, rows = results_table(self.cells, self.rows)
         return pd.DataFrame(rows, columns=header).set_index("row")
 
-    @drawing()
-    def write(self, folder: Path) -> None:
-        from datafree.kinetics.rates import report
-
-        write_results(folder, self.cells, self.rows, self.settings)
-        report.run({}, folder / RATES[0], folder / REPORT)
-
     @as_guest()
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write what `datafree rates` writes."""
-        with output_folder(user_path(folder), Path(self.settings["table"])).local_run() as owned:
-            self.write(owned)
+        self.task.save(user_path(folder))
 
     def __repr__(self) -> str:
         counts = Counter(outcome.status for outcome in self.rows)
@@ -78,68 +70,74 @@ class Rates:
         return describe({status: counts[status] for status in STATUSES}, faults, self.cells.unread)
 
 
-def output_folder(path: Path, table: Path) -> OutputFolder:
-    return OutputFolder(path, "rates", (*RATES, REPORT), [table])
+def _steps(
+    entries: list[Entry], reading: Mapping[str, object], samples: int, seed: int
+) -> list[Step]:
+    rows = len(entries)
+    fits = [entry.content for entry in entries if isinstance(entry.content, ArrheniusFit)]
+    cpu_s = sum(FIT_WITH_N_S if fit.n_bar else FIT_S for fit in fits)
+    batches = min(max(1, math.ceil(cpu_s / BATCH_S)), MOST_BATCHES)
+    mem_mb = 600 + rows / 20
+    read = Step("read_rates", steps.read, [], reading, mem_mb=mem_mb, minutes=2 + rows / 20_000)
+    infer = Step(
+        "infer_rates",
+        steps.infer,
+        [read],
+        {"seed": seed},
+        batches=batches,
+        cpu_s=cpu_s,
+        mem_mb=mem_mb,
+        minutes=15 + cpu_s / batches / 10,
+    )
+    settings = {**reading, "seed": seed, "samples": samples}
+    export = Step(
+        "export_rates",
+        steps.export,
+        [read, infer],
+        settings,
+        results=RATES,
+        mem_mb=mem_mb,
+        minutes=2 + rows * (100 + samples) / 2e6,
+    )
+    report = Step(
+        "report_rates",
+        steps.report,
+        [export],
+        results=[REPORT],
+        mem_mb=mem_mb,
+        minutes=2 + rows / 5_000,
+    )
+    return [read, infer, export, report]
 
 
-@dataclass(frozen=True)
-class Request:
-    """A table that has been read, and the options that go with it."""
-
-    cells: Cells
-    entries: list[Entry]
-    reading: dict[str, Any]  # all that the entries depend on
-    samples: int
-    seed: int
-
-    @classmethod
-    def checked(
-        cls, path: Path, coverage: str | None, conditional: bool, samples: int, seed: int
-    ) -> "Request":
-        if not 0 <= samples <= MOST_SAMPLES:
-            raise InputError(f"--samples: must be from 0 to {MOST_SAMPLES}")
-        if seed < 0:
-            raise InputError("--seed: must not be negative")
-        if coverage is not None:
-            try:
-                Coverage.parse(coverage)
-            except ValueError as error:
-                raise InputError(f"--coverage: {error}") from None
-        table = read_rates(path)
-        if coverage is None and not table.has("coverage"):
-            raise InputError(
-                f"{path}: what the bars cover is never guessed; give --coverage, like 95%"
-                " or '2 sigma', or add a column 'coverage'"
-            )
-        reading = {
-            "table": str(path.absolute()),
-            "table_digest": digest(path.read_bytes()),
-            "coverage": coverage,
-            "conditional": conditional,
-        }
-        entries = read_entries(table, coverage, conditional)
-        return cls(Cells.of(table), entries, reading, samples, seed)
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return dict(sorted((self.reading | {"seed": self.seed, "samples": self.samples}).items()))
-
-    @property
-    def expected_s(self) -> float:
-        fits = [entry.content for entry in self.entries if isinstance(entry.content, ArrheniusFit)]
-        return sum(FIT_WITH_N_S if fit.n_bar else FIT_S for fit in fits)
-
-    @property
-    def batches(self) -> int:
-        return max(1, math.ceil(self.expected_s / BATCH_S))
-
-    def run(self, cores: int | None) -> Rates:
-        from datafree.kinetics.rates.steps.infer import infer_rows
-
-        work, batches = partial(infer_rows, self.seed), deal(self.entries, self.batches)
-        done = map_on_cores(work, batches, cores, self.expected_s, "rows")
-        rows = sorted((each for batch in done for each in batch), key=lambda each: each.row)
-        return Rates(self.cells, rows, self.settings)
+def rates_task(
+    path: Path, coverage: str | None, conditional: bool, samples: int, seed: int
+) -> Task:
+    """Read the table, and check the options that go with it."""
+    if not 0 <= samples <= MOST_SAMPLES:
+        raise InputError(f"--samples: must be from 0 to {MOST_SAMPLES}")
+    if seed < 0:
+        raise InputError("--seed: must not be negative")
+    if coverage is not None:
+        try:
+            Coverage.parse(coverage)
+        except ValueError as error:
+            raise InputError(f"--coverage: {error}") from None
+    table = read_rates(path)
+    if coverage is None and not table.has("coverage"):
+        raise InputError(
+            f"{path}: what the bars cover is never guessed; give --coverage, like 95%"
+            " or '2 sigma', or add a column 'coverage'"
+        )
+    reading = {
+        "table": str(path.absolute()),
+        "table_digest": digest(path.read_bytes()),
+        "coverage": coverage,
+        "conditional": conditional,
+    }
+    entries = read_entries(table, coverage, conditional)
+    values = {"read_rates": (Cells.of(table), entries)}
+    return Task("rates", [path], _steps(entries, reading, samples, seed), values)
 
 
 @as_guest()
@@ -154,4 +152,7 @@ def infer_rates(
 ) -> Rates:
     """The arguments are the options of `datafree rates`. Bad input raises `InputError`."""
     stated = None if coverage is None else str(coverage)
-    return Request.checked(user_path(table), stated, conditional, samples, seed).run(cores)
+    task = rates_task(user_path(table), stated, conditional, samples, seed)
+    task.compute(cores)
+    cells, _ = task.values["read_rates"]
+    return Rates(cells, steps.in_order(task.values["infer_rates"]), task)

@@ -86,7 +86,7 @@ def overview(rows: list[RateRow]) -> Figure:
     return figure
 
 
-def run(settings: dict[str, Any], results_file: Path, report_file: Path) -> None:
+def write_report(results_file: Path, report_file: Path) -> None:
     results = read_results(results_file)
     rows = results.rows
     write_page(

@@ -414,9 +414,3 @@ def read_entries(table: Table, coverage: str | None, conditional: bool) -> list[
             entries[row.line] = Entry(*label, str(error).removeprefix(f"{table.path}: "))
     _check_loans(entries)
     return list(entries.values())
-
-
-def deal(entries: list[Entry], batches: int) -> list[list[tuple[int, Entry]]]:
-    """Like rows tend to lie together; dealing them out gives every batch a like amount of work."""
-    numbered = list(enumerate(entries))
-    return [numbered[index::batches] for index in range(batches)]

@@ -1,0 +1,64 @@
+"""The steps of `datafree propagate`. Each reruns only for what it and this module import."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from datafree.kinetics.propagation.conditions import read_conditions
+from datafree.kinetics.propagation.plan import (
+    Batch,
+    Run,
+    TrialPlan,
+    make_plan,
+    run_batch,
+    run_original,
+)
+from datafree.kinetics.rates.outputs import MECHANISMS, REPORT
+from datafree.kinetics.rates.results import read_results
+
+if TYPE_CHECKING:
+    from datafree.kinetics.propagation.results import Delays
+    from datafree.kinetics.propagation.summary import Simulated
+
+Summarised = tuple["Simulated", "Delays"]
+
+
+def prepare(results: str, conditions: str, **digests: str) -> TrialPlan:
+    """The digests are among the settings so that an edited file is read again."""
+    source = Path(conditions)
+    return make_plan(read_results(Path(results)).rows, read_conditions(source), source)
+
+
+def original(plan: TrialPlan, source: str) -> Run:
+    return run_original(plan, source)
+
+
+def simulate(plan: TrialPlan, index: int, count: int) -> Batch:
+    return run_batch(plan, index, count)
+
+
+def gather(plan: TrialPlan, original: Run, batches: list[Batch], **files: str) -> Summarised:
+    from datafree.kinetics.propagation.summary import Simulated, summarise
+
+    simulated = Simulated.gather(plan, original, batches)
+    return simulated, summarise(simulated, files)
+
+
+def export(summarised: Summarised, folder: Path) -> None:
+    from datafree.kinetics.propagation.export import write_results
+
+    write_results(folder, *summarised)
+
+
+def mechanisms(plan: TrialPlan, folder: Path) -> None:
+    from datafree.kinetics.propagation.export import write_mechanisms
+
+    write_mechanisms(folder / MECHANISMS, plan)
+
+
+def report(summarised: Summarised, folder: Path) -> None:
+    from datafree.kinetics.propagation.report import write_report
+    from datafree.results.easel import drawing
+
+    _, delays = summarised
+    with drawing():
+        write_report(folder / REPORT, delays)

@@ -1,1 +1,0 @@
-"""The jobs of `datafree propagate` under Snakemake, one module a rule."""

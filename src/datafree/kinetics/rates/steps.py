@@ -1,0 +1,62 @@
+"""The steps of `datafree rates`. Each imports what it alone needs, and reruns only for that."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from datafree.kinetics.rates.bands import ArrheniusFit, Stated
+from datafree.kinetics.rates.outcome import Entry, RateRow
+from datafree.kinetics.rates.outputs import REPORT
+from datafree.kinetics.rates.table import Cells, read_entries, read_rates
+from datafree.support.randomness import stream
+
+ReadTable = tuple[Cells, list[Entry]]
+
+
+def read(table: str, table_digest: str, coverage: str | None, conditional: bool) -> ReadTable:
+    """The digest is among the settings so that an edited table is read again."""
+    found = read_rates(Path(table))
+    return Cells.of(found), read_entries(found, coverage, conditional)
+
+
+def infer(table: ReadTable, seed: int, index: int, count: int) -> list[RateRow]:
+    """Like rows tend to lie together; dealing them out gives every batch a like amount of work."""
+    from datafree.kinetics.rates import inference
+
+    def outcome(position: int, entry: Entry) -> RateRow:
+        if isinstance(entry.content, Stated):
+            return entry.outcome("evaluated", entry.remark)
+        if not isinstance(entry.content, ArrheniusFit):
+            return entry.outcome("invalid", entry.content)
+        try:
+            with np.errstate(over="raise"):
+                verdict = inference.infer(entry.content, stream(seed, "rate fit", position))
+        except (ArithmeticError, ValueError) as error:
+            cause = "its bars and its range, T_min to T_max, are too extreme to compute with"
+            return entry.outcome("invalid", f"row {entry.row}: {cause} ({error})")
+        return entry.outcome(*verdict)
+
+    _, entries = table
+    return [outcome(position, entries[position]) for position in range(index, len(entries), count)]
+
+
+def in_order(batches: list[list[RateRow]]) -> list[RateRow]:
+    return sorted((each for batch in batches for each in batch), key=lambda each: each.row)
+
+
+def export(
+    table: ReadTable, batches: list[list[RateRow]], /, folder: Path, **settings: Any
+) -> None:
+    from datafree.kinetics.rates.results import write_results
+
+    cells, _ = table
+    write_results(folder, cells, in_order(batches), settings)
+
+
+def report(results_file: Path, folder: Path) -> None:
+    from datafree.kinetics.rates.report import write_report
+    from datafree.results.easel import drawing
+
+    with drawing():
+        write_report(results_file, folder / REPORT)

@@ -1,1 +1,0 @@
-"""The jobs of `datafree rates` under Snakemake, one module a rule."""
