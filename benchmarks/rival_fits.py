@@ -17,7 +17,7 @@ import pandas as pd
 from scipy.stats import norm
 
 import datafree
-from datafree.combine.laboratories import Laboratories
+from datafree.combine.sources import Laboratories
 from datafree.kinetics.chemistry.channels import EquationParser, Part
 from datafree.kinetics.chemistry.mechanism import basis
 from datafree.kinetics.propagation.beliefs import (

@@ -9,9 +9,8 @@ from scipy import stats
 from datafree.combine import joint as joint_module
 from datafree.combine.agreement import agreement, dissent, furthest_first, leave_one_out
 from datafree.combine.joint import sample
-from datafree.combine.laboratories import Laboratories
 from datafree.combine.product import Product, UndeterminedError
-from datafree.combine.sources import Source
+from datafree.combine.sources import Laboratories, Source
 
 LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 

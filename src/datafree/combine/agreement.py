@@ -1,4 +1,7 @@
-"""Which sources disagree, and what leaving each out does. Both linearise a curved model."""
+"""Which sources disagree, which have slipped a unit, and what leaving each out does.
+
+The tests of agreement and the leaving out both linearise a curved model.
+"""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -11,8 +14,8 @@ from scipy.special import chdtrc
 
 from datafree.combine.chains import Chains
 from datafree.combine.joint import run
-from datafree.combine.product import Product
-from datafree.combine.stack import Latents
+from datafree.combine.product import Latents, Product
+from datafree.combine.reconstruction import Reconstruction, root_mean_square
 from datafree.support.arrays import Flags, Floats, Ints
 
 # The chance that sources which share one truth are said to conflict.
@@ -132,3 +135,59 @@ def _free_without(product: Product, index: int) -> Flags:
     _, singular, directions = np.linalg.svd(rows, full_matrices=False)
     alone = directions[singular**2 > 1 - UNTESTED]
     return np.linalg.norm(basis @ alone.T, axis=1) > 1e-3 * np.linalg.norm(basis, axis=1)
+
+
+# Between the 95% intervals of the two groups. A slip by a factor of ten leaves this much.
+LEAST_FACTOR = 5.0
+# The slip must move a curve by this share of itself, or by this much in its logarithm.
+LEAST_CHANGE = 0.5
+
+
+class Slip(NamedTuple):
+    parameter: str
+    few: list[Reconstruction]
+    rest: list[Reconstruction]
+    factor: float
+
+
+def _split(experiments: Sequence[Reconstruction], name: str) -> Slip | None:
+    """Two groups whose values lie a large factor apart, as their bars do."""
+    sizes = [np.abs(each.draws[:, each.fitted.index(name)]) for each in experiments]
+    table = np.array([np.quantile(size, (0.025, 0.5, 0.975)) for size in sizes])
+    order = np.argsort(table[:, 1])
+    low, middle, high = table[order].T
+    ranked, bars = [experiments[index] for index in order], high - low
+    for cut in range(1, len(ranked)):
+        factor = float(np.median(middle[cut:]) / np.median(middle[:cut]))
+        apart = low[cut:].min() > LEAST_FACTOR * high[:cut].max()
+        if apart and np.median(bars[cut:]) > np.sqrt(factor) * np.median(bars[:cut]):
+            few, rest = sorted([ranked[:cut], ranked[cut:]], key=len)
+            return Slip(name, few, rest, factor)
+    return None
+
+
+def _changes_curve(experiment: Reconstruction, other: Reconstruction, name: str) -> bool:
+    """Whether the other's value ruins its curve, and the other parameters do not make up for it."""
+    own, theirs = experiment.estimates, other.estimates
+    rows = [own, own | {name: theirs[name]}, own | theirs]
+    theta = np.array([[row[key] for key in experiment.names] for row in rows])
+    curves = experiment.curve(experiment.points, theta)
+    alone, together = (root_mean_square(curve - curves[0]) for curve in curves[1:])
+    size = 1.0 if experiment.curve_is_logarithm else root_mean_square(curves[0])
+    return alone > LEAST_CHANGE * size and together > alone / 2
+
+
+def slips(experiments: Sequence[Reconstruction]) -> list[Slip]:
+    """Parameters that some experiments give in another unit, where no error was stated.
+
+    Under additive noise no distance is too far for a systematic error, since the quantity's zero is
+    arbitrary. A slip of units is told by its own mark: it multiplies a value and its bar alike.
+    """
+    unstated = [each for each in experiments if not each.systematic.stated]
+    found = []
+    for name in sorted({name for each in unstated for name in each.fitted}):
+        if slip := _split([each for each in unstated if name in each.fitted], name):
+            pair = [group[len(group) // 2] for group in (slip.few, slip.rest)]
+            if _changes_curve(pair[0], pair[1], name) or _changes_curve(pair[1], pair[0], name):
+                found.append(slip)
+    return found

@@ -7,14 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from datafree.combine.curves import DataSetFit, source_of
-from datafree.combine.laboratories import Laboratories
 from datafree.combine.product import Product
 from datafree.combine.reconstruction import Reconstruction, coordinates, natural, root_mean_square
-from datafree.combine.sources import Source
-from datafree.combine.straightening import rescaling, straightened
+from datafree.combine.sources import Laboratories, Source
 from datafree.inference.tempering import thinned
 from datafree.study.priors import Gaussian, Shared
-from datafree.support.arrays import Floats, Ints
+from datafree.support.arrays import Flags, Floats, Ints
 
 # The same data sets enter both sides of a correction, so that few are enough.
 CORRECTING_FITS = 32
@@ -232,3 +230,41 @@ class Assembly:
         medians = {name: np.exp(prior.mean) for name, prior in priors.items() if prior.logarithmic}
         rows = [list((middle | values).values()) for values in (medians, *self.estimates)]
         return coordinates(np.array(rows), self.logarithmic)
+
+
+# A logarithm is taken only if it removes this share of the curvature.
+LEAST_GAIN = 0.5
+# Curvature below this many standard errors slows no chain.
+NEGLIGIBLE = 1e-3
+
+
+def rescaling(theta: Floats, old: Flags, new: Flags) -> Floats:
+    """The derivative (p,) of the `new` coordinates by the `old`, at natural values `theta`."""
+    return np.where(old, theta, 1) / np.where(new, theta, 1)
+
+
+def _curvature(experiment: Reconstruction, logarithmic: Flags) -> float:
+    """The curve's largest second difference over half a standard error, in standard errors."""
+    fit = experiment.fits[0]
+    centre = natural(fit.theta, experiment.logarithmic)
+    scale = rescaling(centre, experiment.logarithmic, logarithmic)
+    # The direction in which each parameter moves the furthest.
+    moves = scale * fit.covariance / np.sqrt(np.diag(fit.covariance))[:, None] / 2
+    around = coordinates(centre, logarithmic) + np.vstack([moves, -moves, 0 * moves])
+    with np.errstate(all="ignore"):
+        values = experiment.curve(fit.x, experiment.with_held(natural(around, logarithmic)))
+        up, down, middle = np.split(values * np.sqrt(fit.weights) / fit.residual_sd, 3)
+        largest = np.linalg.norm(up + down - 2 * middle, axis=1).max()
+    return float(np.nan_to_num(largest, nan=np.inf))
+
+
+def straightened(experiment: Reconstruction) -> set[str]:
+    """Such as A in A exp(−E/T), which cannot change sign without the whole curve doing so."""
+    chosen = experiment.logarithmic.copy()
+    least = _curvature(experiment, chosen)
+    for index, name in enumerate(experiment.fitted):
+        if experiment.estimates[name] > 0 and least > NEGLIGIBLE and not chosen[index]:
+            trial = chosen | (np.arange(len(chosen)) == index)
+            if (curvature := _curvature(experiment, trial)) < (1 - LEAST_GAIN) * least:
+                chosen, least = trial, curvature
+    return {name for name, taken in zip(experiment.fitted, chosen, strict=True) if taken}

@@ -7,13 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from datafree.combine.agreement import FALSE_ALARM, Agreement, agreement, dissent, furthest_first
+from datafree.combine.agreement import (
+    FALSE_ALARM,
+    Agreement,
+    Slip,
+    agreement,
+    dissent,
+    furthest_first,
+    slips,
+)
 from datafree.combine.assembly import Assembly
 from datafree.combine.comparison import compare, interval
 from datafree.combine.exact import PROBE_DRAWS, sample_exactly
 from datafree.combine.joint import Joint, sample
 from datafree.combine.product import Product
-from datafree.combine.slips import Slip, slips
 from datafree.combine.stand_in import surrogate_serves
 from datafree.support.arrays import Floats
 from datafree.support.moments import describe

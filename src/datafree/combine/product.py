@@ -1,17 +1,205 @@
-"""The product of the sources' likelihoods, with their systematic errors marginalised."""
+"""The product of the sources' likelihoods, with their systematic errors marginalised.
+
+Shapes: n states, E sources, R the most that one measures, Q the most parameters of one, and P all
+the parameters. Residuals are whitened, so that a source's noise is the identity and its systematic
+error is diagonal. Once the latents are known, the model is normal.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import least_squares
 
-from datafree.combine.laboratories import Laboratories
-from datafree.combine.sources import Source
-from datafree.combine.stack import Bends, Stack
-from datafree.support.arrays import Flags, Floats
+from datafree.combine.sources import NORMAL_DOF, Laboratories, Source
+from datafree.support.arrays import Flags, Floats, Ints
+
+# The precision of a prior, in units of the typical posterior's, that keeps a parameter finite
+# when the only source that measures it is left out.
+RIDGE = 1e-8
+GUESS_DOF = 6
+
+
+class Latents(NamedTuple):
+    """Student's t is a normal density whose variance is multiplied by dof/χ²."""
+
+    component: Ints  # (n, E): rows of the stack
+    noise: Floats  # (n, E): that multiplier, for the fit's own error
+    tail: Floats  # (n, E): and for its laboratory's
+    normal: Floats  # (n, 2): ζ, which sets the laboratories' scales
+
+    def take(self, rows: Ints) -> "Latents":
+        return Latents._make(field[rows] for field in self)
+
+
+class Guess(NamedTuple):
+    """A Student density for proposing ζ, near its posterior."""
+
+    mean: Floats  # (2,)
+    sd: Floats  # (2,)
+
+    @classmethod
+    def like(cls, normal: Floats, weights: Floats | None = None) -> Self:
+        """From draws (n, 2). One draw's worth of the prior keeps a few from looking certain."""
+        weights = np.full(len(normal), 1 / len(normal)) if weights is None else weights
+        mean = weights @ normal
+        return cls(mean, np.sqrt(weights @ (normal - mean) ** 2 + np.sum(weights**2)))
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        return self.mean + self.sd * rng.standard_t(GUESS_DOF, (count, 2))
+
+    def log_weight(self, normal: Floats) -> Floats:
+        """ln (prior / guess), up to a constant."""
+        squares = ((normal - self.mean) / self.sd) ** 2
+        return np.sum((GUESS_DOF + 1) * np.log1p(squares / GUESS_DOF) - normal**2, axis=1) / 2
+
+
+class Bends(NamedTuple):
+    value: Floats  # (n, E, R)
+    slope: Floats  # (n, E, R, Q)
+
+
+class Normal(NamedTuple):
+    """A normal density for each state. With precision L Lᵀ, `root` is L."""
+
+    mean: Floats  # (n, P)
+    root: Floats  # (n, P, P)
+
+    @classmethod
+    def fitted(cls, z: Floats, residual: Floats, jacobian: Floats, weight: Floats) -> Self:
+        """The posterior of the model linearised at `z` (n, P): one Gauss–Newton step."""
+        count, size = z.shape
+        rows = jacobian.reshape(count, -1, size)
+        weighted = rows.mT * weight.reshape(count, 1, -1)
+        precision = weighted @ rows
+        # The second term keeps the factorisation from failing by rounding.
+        floor = RIDGE + 1e-13 * np.trace(precision, axis1=1, axis2=2)
+        precision += floor[:, None, None] * np.eye(size)
+        pull = weighted @ residual.reshape(count, -1, 1) - RIDGE * z[..., None]
+        root: Any = np.linalg.cholesky(precision)
+        return cls(z + np.linalg.solve(precision, pull)[..., 0], root)
+
+    @property
+    def log_volume(self) -> Floats:
+        return -np.log(np.diagonal(self.root, axis1=1, axis2=2)).sum(axis=1)
+
+    def standardise(self, z: Floats) -> Floats:
+        return np.einsum("nij,ni->nj", self.root, z - self.mean)
+
+    def place(self, standard: Floats) -> Floats:
+        return self.mean + np.linalg.solve(self.root.mT, standard[..., None])[..., 0]
+
+
+def _padded(arrays: Sequence[Floats]) -> Floats:
+    """Joined along the first axis, with zeros to fill the others."""
+    shape = np.max([array.shape[1:] for array in arrays], axis=0)
+    result = np.zeros((sum(map(len, arrays)), *shape))
+    start = 0
+    for array in arrays:
+        result[(slice(start, start + len(array)), *map(slice, array.shape[1:]))] = array
+        start += len(array)
+    return result
+
+
+class Stack:
+    """Every source's components, and after them each source's average."""
+
+    def __init__(self, sources: Sequence[Source], laboratories: Laboratories | None) -> None:
+        self.sources = sources
+        self.laboratories = laboratories
+        parts = [*sources, *(source.averaged() for source in sources)]
+        turned = [(part.whitening(), part) for part in parts]
+        self.whitening = _padded([turn for turn, _ in turned])
+        self.design = _padded([turn @ part.matrix for turn, part in turned])
+        self.target = _padded([np.matvec(turn, part.location) for turn, part in turned])
+        self.log_scale = np.concatenate([np.linalg.slogdet(turn)[1] for turn, _ in turned])
+        self.precision = np.concatenate([part.precision for part in parts])
+        self.dof = np.minimum(np.concatenate([part.dof for part in parts]), NORMAL_DOF)
+        # Source e's components share the interval from e to e + 1.
+        self.cumulative = np.cumsum(np.concatenate([source.weights for source in sources]))
+        self.last = np.cumsum([len(source.weights) for source in sources]) - 1
+        self.averages = len(self.cumulative) + np.arange(len(sources))
+        self.places = _padded([source.parameters[None].astype(float) for source in sources]).astype(
+            int
+        )
+        self.used = _padded([np.ones((1, source.size)) for source in sources])
+        self.kind = np.minimum(np.arange(self.used.shape[1]), 1)  # 0 for an offset, 1 for a tilt
+        self.stated = np.array([source.stated for source in sources])[:, self.kind] ** 2
+        self.inferred = np.array([source.inferred for source in sources]) * 1.0
+        self.is_linear = all(source.bend is None for source in sources)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Latents:
+        """From their priors."""
+        shape = (count, len(self.sources))
+        found = np.searchsorted(self.cumulative, np.arange(shape[1]) + rng.random(shape))
+        component = np.minimum(found, self.last)
+        dof = self.dof[component]
+        noise = dof / rng.chisquare(dof)
+        tail = self.tail_dof / rng.chisquare(self.tail_dof, shape)
+        return Latents(component, noise, tail, rng.standard_normal((count, 2)))
+
+    def typical(self, count: int = 1) -> Latents:
+        """Each source's average, with the prior's median scales."""
+        ones = np.ones((count, len(self.sources)))
+        return Latents(np.broadcast_to(self.averages, ones.shape), ones, ones, np.zeros((count, 2)))
+
+    @property
+    def tail_dof(self) -> float:
+        return self.laboratories.dof if self.laboratories else NORMAL_DOF
+
+    def scales(self, latents: Latents) -> Floats:
+        """τ_offset and τ_tilt: (n, 2)."""
+        if self.laboratories is None:
+            return np.zeros_like(latents.normal)
+        return self.laboratories.scales(latents.normal)
+
+    def variances(self, latents: Latents) -> tuple[Floats, Floats, Floats]:
+        """Of each residual (n, E, R): from the noise, the laboratory and the stated error."""
+        information = self.precision[latents.component][..., None] ** -2
+        scales = self.scales(latents)[:, None, self.kind]
+        laboratory = (self.inferred * latents.tail)[..., None] * scales**2 * information
+        return latents.noise[..., None], laboratory, self.stated * information
+
+    def weight(self, latents: Latents) -> Floats:
+        """Of each residual (n, E, R): its inverse variance."""
+        noise, laboratory, stated = self.variances(latents)
+        return 1 / (noise + laboratory + stated)
+
+    def bends(self, theta: Floats) -> Bends | None:
+        if self.is_linear:
+            return None
+        shape = (len(theta), *self.used.shape)
+        result = Bends(np.zeros(shape), np.zeros((*shape, self.places.shape[1])))
+        for index, source in enumerate(self.sources):
+            if source.bend:
+                value, slope = source.bend(theta[:, source.parameters])
+                result.value[:, index, : source.size] = value
+                result.slope[:, index, : source.size, : len(source.parameters)] = slope
+        return result
+
+    def residual(self, theta: Floats, bends: Bends | None, component: Ints) -> Floats:
+        """What was measured less what `theta` (n, P) predicts: (n, E, R)."""
+        own = theta.take(self.places, axis=1)
+        predicted = np.einsum("nerq,neq->ner", self.design.take(component, axis=0), own)
+        if bends:
+            whitening = self.whitening.take(component, axis=0)
+            predicted += np.einsum("ners,nes->ner", whitening, bends.value)
+        return self.target.take(component, axis=0) - predicted
+
+    def jacobian(self, basis: Floats, bends: Bends | None, component: Ints) -> Floats:
+        """The predictions' derivatives (n, E, R, P) along the columns of `basis` (P, P)."""
+        slopes = self.design.take(component, axis=0)
+        if bends:
+            slopes = slopes + self.whitening.take(component, axis=0) @ bends.slope
+        return slopes @ basis[self.places]
+
+    def log_likelihood(self, residual: Floats, weight: Floats, component: Ints) -> Floats:
+        """Of each source (n, E), up to a constant."""
+        terms = np.einsum("ner,er->ne", np.log(weight) - weight * residual**2, self.used)
+        return self.log_scale[component] + terms / 2
+
 
 # A direction whose singular value is below this share of the largest is not measured.
 UNMEASURED = 1e-9

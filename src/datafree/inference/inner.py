@@ -49,26 +49,27 @@ class Box(NamedTuple):
     causes: list[tuple[str, str]]  # what set each parameter's lower and upper side
 
 
-class Bend(NamedTuple):
-    """See `kernels.quadrature.Rule`."""
+class Curvature(NamedTuple):
+    """How far each coordinate is from straight along the ridge. See `kernels.quadrature.Rule`."""
 
     sizes: Floats  # (coordinates,)
     origin: Floats
 
     @classmethod
-    def none(cls, origin: Floats) -> "Bend":
+    def none(cls, origin: Floats) -> "Curvature":
         return cls(0 * origin, origin)
 
 
-def bent_cloud(peak: Fit, curve: Bend, standard: Floats) -> tuple[Floats, Floats]:
+def curved_nodes(peak: Fit, curvature: Curvature, standard: Floats) -> tuple[Floats, Floats]:
     """The map of `kernels.quadrature` from standard nodes to parameters, and its log Jacobian."""
     offsets = peak.root @ standard
     log_jacobian = np.full(standard.shape[1], np.log(np.diag(peak.root)).sum())
-    if curve.sizes.any():
-        bend = curve.sizes / np.maximum(1 + curve.sizes * (peak.theta - curve.origin), NEAR_POLE)
-        offsets += (peak.covariance @ bend)[:, None]
-        turned = np.clip(bend[:, None] * offsets, -700, 700)
-        np.divide(np.expm1(turned), bend[:, None], out=offsets, where=bend[:, None] != 0)
+    if curvature.sizes.any():
+        stretch = 1 + curvature.sizes * (peak.theta - curvature.origin)
+        kappa = curvature.sizes / np.maximum(stretch, NEAR_POLE)
+        offsets += (peak.covariance @ kappa)[:, None]
+        turned = np.clip(kappa[:, None] * offsets, -700, 700)
+        np.divide(np.expm1(turned), kappa[:, None], out=offsets, where=kappa[:, None] != 0)
         log_jacobian += turned.sum(axis=0)
     return peak.theta[:, None] + offsets, log_jacobian
 
@@ -83,8 +84,8 @@ class Inner:
     high: Floats
     largest_noise: float
     start: Floats  # where fits begin
-    bend: Bend
-    unbent: bool = False  # whether nodes follow the ridge by `unbending`, or by `bent_cloud` alone
+    curvature: Curvature
+    unbent: bool = False  # whether nodes follow the ridge by `unbending`, or by `curved_nodes`
     # Whether the prior is flat in the unbent coordinates, as Jeffreys's is, or in the parameters.
     flat_in_predictions: bool = False
 
@@ -162,7 +163,7 @@ class Inner:
     def place(self, data: Data, peak: Fit, standard: Floats) -> tuple[Floats, Floats]:
         """Parameters (coordinates, nodes) around `peak`, and the log of their prior volumes."""
         if not self.unbent:
-            return bent_cloud(peak, self.bend, standard)
+            return curved_nodes(peak, self.curvature, standard)
         p, plane = self.p, self._plane(data, peak)
         own = np.ascontiguousarray(standard[:p])
         theta, log_volumes = unbend(self.likelihood, plane, own, not self.flat_in_predictions)

@@ -10,7 +10,7 @@ from scipy.special import stdtr, stdtrit
 from datafree.experiment.criteria import Criteria
 from datafree.experiment.nominal import Quantities
 from datafree.experiment.summaries import Estimate, Fitted, Quantile
-from datafree.inference.inner import Bend, Inner, bent_cloud, proposal_freedom, t_log_density
+from datafree.inference.inner import Curvature, Inner, curved_nodes, proposal_freedom, t_log_density
 from datafree.inference.tempering import log_mean, thinned
 from datafree.kernels.fitting import Fit
 from datafree.kernels.likelihood import BLOCK, Data
@@ -27,8 +27,8 @@ NODES = {"tails": (256, 8192), "moments": (2048, 8192), "table": (1024, 2048)}
 COSTLY_NODES = (512, 512)
 ACCURACY = 0.012
 TABLE_SIZE = 4097
-# A bend of less than this over one standard error stays straight, which costs less.
-LEAST_BEND = 0.005
+# A curvature of less than this over one standard error stays straight, which costs less.
+LEAST_CURVATURE = 0.005
 CURVATURE_STEP = 0.02  # standard errors
 
 
@@ -68,7 +68,7 @@ def make_rule(inner: Inner, freedom: int, aim: Aim) -> Rule:
         table = stdtr(freedom, u / (1 - np.abs(u)))
     weights = np.exp(student.reshape(-1, BLOCK) + log_volumes)
     return Rule(
-        blocked, log_volumes, weights, table, start, *inner.bend, nodes[0] // BLOCK, ACCURACY
+        blocked, log_volumes, weights, table, start, *inner.curvature, nodes[0] // BLOCK, ACCURACY
     )
 
 
@@ -84,14 +84,14 @@ def _straightening(inner: Inner, data: Data, peak: Fit) -> Floats:
     errors = np.linalg.norm(lower, axis=1)
     effects = ((terms[:, 1:] / widths)[:, None] * steps.T**2 / errors).reshape(-1, p)
     scaled = np.linalg.lstsq(effects, -np.nan_to_num(curvatures).ravel())[0]
-    sizes = np.where(np.abs(scaled) < LEAST_BEND, 0.0, scaled) / errors
+    sizes = np.where(np.abs(scaled) < LEAST_CURVATURE, 0.0, scaled) / errors
     return np.append(sizes, np.zeros(len(peak.theta) - p))
 
 
-def bent(inner: Inner, example: Data) -> Inner:
-    """With the bend that straightens this data set's ridge, as far as the nodes gain by it.
+def with_curvature(inner: Inner, example: Data) -> Inner:
+    """With the curvature that straightens this data set's ridge, as far as the nodes gain by it.
 
-    The gain is in Bhattacharyya's overlap, unnormalised, so a bend that cuts off a tail loses.
+    The gain is in Bhattacharyya's overlap, unnormalised, so a curvature that cuts off a tail loses.
     """
     peak, freedom = inner.peak(example), inner.proposal_freedom(example)
     if np.isnan(peak.peak):
@@ -99,13 +99,13 @@ def bent(inner: Inner, example: Data) -> Inner:
     standard = standard_nodes(len(inner.start), freedom, 1024)
     known = t_log_density(standard, len(example.y) - inner.p) / 2 - t_log_density(standard, freedom)
 
-    def log_overlap(bend: Bend) -> float:
-        theta, log_jacobian = bent_cloud(peak, bend, standard)
+    def log_overlap(curvature: Curvature) -> float:
+        theta, log_jacobian = curved_nodes(peak, curvature, standard)
         return log_mean(known + (inner.misfit(example, theta)[2] + log_jacobian) / 2)
 
     sizes = _straightening(inner, example, peak)
-    bends = (Bend(share * sizes, peak.theta) for share in (0.0, 0.5, 0.75, 1.0))
-    return replace(inner, bend=max(bends, key=log_overlap))
+    trials = (Curvature(part * sizes, peak.theta) for part in (0.0, 0.5, 0.75, 1.0))
+    return replace(inner, curvature=max(trials, key=log_overlap))
 
 
 def shared_nodes(inner: Inner, pooled: Data, count: int) -> tuple[Floats, Floats]:
@@ -149,7 +149,7 @@ class Measures:
         if not self.criteria.are_of_posterior and not self.tails_only:
             blocks, nothing = np.zeros((0, 0)), np.zeros(0)
             return Rule(
-                np.zeros((0, 0, 0)), blocks, blocks, nothing, inner.start, *inner.bend, 0, 0.0
+                np.zeros((0, 0, 0)), blocks, blocks, nothing, inner.start, *inner.curvature, 0, 0.0
             )
 
         tails = self.tails_only and not self.probes(points).penalty.any()

@@ -287,11 +287,13 @@ def design_space(experiment: Experiment, nominal: Nominal, noise: float) -> Desi
     return space.allowing_for([replace(nominal, theta=theta) for theta in unrounded]).tuned()
 
 
-def _with_bend(inner: Inner, experiment: Experiment, nominal: Nominal, noise: float) -> Inner:
-    from datafree.inference.measures import bent
+def _curved(inner: Inner, experiment: Experiment, nominal: Nominal, noise: float) -> Inner:
+    from datafree.inference.measures import with_curvature
 
     x = experiment.layout.even(experiment.counts.median)
-    return bent(replace(inner, start=nominal.start), example(nominal, x, noise, stream(0, "bend")))
+    return with_curvature(
+        replace(inner, start=nominal.start), example(nominal, x, noise, stream(0, "bend"))
+    )
 
 
 def _calibrated(sampler: PredictiveSampler, rng: np.random.Generator) -> tuple[Pilot, Floats]:
@@ -332,7 +334,7 @@ def predictive_pilot(
         return Pilot(sampler, [])
 
     for _ in range(CALIBRATIONS):
-        inner = _with_bend(inner, experiment, sampler.space.nominal, typical.noise)
+        inner = _curved(inner, experiment, sampler.space.nominal, typical.noise)
         measures = replace(measures, inner=inner)
         (sampler, sets), leftovers = _calibrated(replace(sampler, measures=measures), rng)
     misses = np.array([criteria.misses(one.achieved, len(one.data.y)) for one in sets])

@@ -12,7 +12,7 @@ from datafree.experiment.nominal import Nominal
 from datafree.experiment.records import Experiment, PublishedFit, Scales, SurvivingPoints
 from datafree.inference.box import prior_box
 from datafree.inference.data_sets import Sampler, SamplingError
-from datafree.inference.inner import Bend, Inner
+from datafree.inference.inner import Curvature, Inner
 from datafree.inference.problem import Problem
 from datafree.inference.samplers import Ready, make_sampler
 from datafree.inference.surrogate import FittedSurrogate, fit_surrogate
@@ -65,7 +65,13 @@ def _inner(
     logit = np.full(int(nominal.noise.infers_share), LOGIT_BOUND)
     low, high = np.append(low, -logit), np.append(high, logit)
     return Inner(
-        nominal.model, nominal.noise, low, high, largest, nominal.start, Bend.none(nominal.start)
+        nominal.model,
+        nominal.noise,
+        low,
+        high,
+        largest,
+        nominal.start,
+        Curvature.none(nominal.start),
     )
 
 

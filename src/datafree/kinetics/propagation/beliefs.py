@@ -15,9 +15,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from datafree.combine.joint import sample
-from datafree.combine.laboratories import Laboratories
 from datafree.combine.product import Product
-from datafree.combine.sources import Source
+from datafree.combine.sources import Laboratories, Source
 from datafree.kinetics.chemistry.channels import Part
 from datafree.kinetics.chemistry.mechanism import basis
 from datafree.kinetics.propagation.claims import RateClaim
