@@ -133,7 +133,7 @@ def test_an_impossible_row_is_refused_by_name(request_with):
 def test_a_row_shows_its_k_over_the_mechanisms_own(request_with):
     results = request_with({"A": 1e12, "Ea": 15300 / 1.987204}, mechanism=str(EVERY_FORM)).run(1)
     assert results["used"][0]["k_over_own"] == pytest.approx([0.01, 0.01], rel=1e-4)
-    assert "Row 2's k is 0.01 times the mechanism's own" in warnings(results.results)[0]
+    assert "Row 2's k is 0.01 times the mechanism's own" in warnings(results.delays)[0]
 
 
 def test_a_row_for_a_colliders_own_reaction_is_compared_in_that_collider(request_with, tmp_path):

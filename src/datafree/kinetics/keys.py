@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
 from datafree.study.documents import Section
-from datafree.study.model import SuppliedModel
+from datafree.study.model import Formula, SuppliedModel
 from datafree.study.printed import Printed
 from datafree.study.units import units
 from datafree.support.files import user_path
@@ -35,7 +35,6 @@ def _seconds(given: Any) -> Any:
     return convert(given, "s") if _QUANTITY.fullmatch(str(given).strip()) else given
 
 
-Formula = Annotated[str, BeforeValidator(str)]
 Pascals = Annotated[PositiveFloat, BeforeValidator(lambda text: convert(text, "Pa"))]
 Seconds = Annotated[PositiveFloat, BeforeValidator(_seconds)]
 

@@ -19,7 +19,7 @@ REFINEMENT = {"ratio": 3, "slope": 0.06, "curve": 0.12}
 # Sizes of (ln A, n, Ea/R) that change ln k by about 1 in a flame.
 UNIT_STEPS = np.array([1.0, 0.1, 1000.0])
 DIFFERENCE_STEP = 0.03  # in those units
-# The unburnt gas must last this many times its way to the flame, within this share of the heating.
+# Unburnt gas must last this many times its way to the flame, within this fraction of the heating.
 LEAST_LIFETIME, MOST_SELF_HEATING = 2.0, 0.01
 # The speed grows as the square root of all rates together. A grid keeps that within this slope.
 MOST_IMBALANCE = 0.05

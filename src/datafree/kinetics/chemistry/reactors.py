@@ -114,7 +114,7 @@ def _signal_gradient(gas: ct.Solution, constant_pressure: bool, species: int | N
     return (np.eye(1, gas.n_species, species)[0] - gas.X[species]) * gas.mean_molecular_weight
 
 
-def _low_pressure_shares(gas: ct.Solution, activated: Floats) -> Floats:
+def _low_pressure_fractions(gas: ct.Solution, activated: Floats) -> Floats:
     """∂ ln k/∂ ln k₀. It acts through the reduced pressure, as the concentration does."""
     constants = gas.forward_rate_constants
     slopes = gas.forward_rate_constants_ddC * gas.density_mole
@@ -168,7 +168,7 @@ def responses(
         shaped = effects[..., None] * basis(np.array(gas.T))
         whole += shaped
         if has_limits:
-            low += shaped * _low_pressure_shares(gas, activated)[:, None]
+            low += shaped * _low_pressure_fractions(gas, activated)[:, None]
 
     by_limit, channels = {"": whole, "k0": low, "kinf": whole - low}, reactor.mechanism.channels
     slopes = np.zeros((outputs, len(parts), 3))
@@ -178,13 +178,13 @@ def responses(
 
 
 LONGEST_DELAY_S = 1e9
-# A mixture has ignited once it has released this share of its heat; a cool flame releases less.
+# A mixture has ignited once this fraction of its heat is out; a cool flame releases less.
 BURNT = 0.6
-# One that releases no heat has reacted once it has made this share of its entropy.
+# One that releases no heat has reacted once it has made this fraction of its entropy.
 REACTED = 0.9
-# A signal that falls by less than this share has reached a plateau, and its top is only noise.
+# A signal that falls by less than this fraction has reached a plateau, and its top is only noise.
 LEAST_FALL = 1e-3
-# Heating that needs steps below this share of the time is a runaway, whose peak is at that time.
+# Heating that needs steps below this fraction of the time is a runaway, and peaks at that time.
 RUNAWAY = 1e-9
 
 
@@ -214,9 +214,9 @@ class IgnitionDelay(ReactorObservable):
         gas, earlier_s, cooler = self.mechanism.gas, 0.0, state.temperature_k
         for step, time_s in enumerate(self.steps(state, history)):
             if kelvin <= gas.T:
-                share = (kelvin - cooler) / (gas.T - cooler)
-                delay_s = earlier_s + share * (time_s - earlier_s)
-                return _Event(delay_s, {step - 1: 1 - share, step: share})
+                fraction = (kelvin - cooler) / (gas.T - cooler)
+                delay_s = earlier_s + fraction * (time_s - earlier_s)
+                return _Event(delay_s, {step - 1: 1 - fraction, step: fraction})
             if time_s > LONGEST_DELAY_S:
                 break
             earlier_s, cooler = time_s, gas.T

@@ -42,7 +42,7 @@ POINTS = 33
 
 
 def _modes(t_min: float, t_max: float) -> Floats:
-    """(3, 3): the departures that are an offset, a tilt and a bend of rms 1 over this range."""
+    """(3, 3): departures that are an offset, a tilt and a curvature of rms 1 over this range."""
     order = [LN_A, EA, N]
     triangle = np.linalg.qr(basis(np.linspace(t_min, t_max, POINTS))[:, order], mode="r")
     modes = np.zeros((3, 3))
@@ -131,8 +131,9 @@ class Lone(Belief):
         rng, size = stream(self.seed, "laboratory", claim.row), max(count, DRAWS)
         scales = self.laboratories.scales(rng.standard_normal((size, 2)))
         errors = laboratory_errors(claim, self.laboratories, scales, rng)
-        bend = _modes_of([claim])[:, 2]
-        return (errors + np.outer(rng.normal(0, SD_EXPONENT, size), bend / bend[N]))[:count]
+        curvature = _modes_of([claim])[:, 2]
+        exponents = rng.normal(0, SD_EXPONENT, size)
+        return (errors + np.outer(exponents, curvature / curvature[N]))[:count]
 
     @cached_property
     def covariance(self) -> Floats:
@@ -188,8 +189,8 @@ class Combined(Belief):
 
     def _measurement(self, claim: RateClaim, error: Floats, error_places: list[int]) -> Source:
         """`error` (3, modes) takes the laboratory's coefficients to a departure."""
-        sees_bend = claim.band.sd[N] or self._is_settled(claim.part)
-        seen = np.linalg.inv(_modes_of([claim]))[: 3 if sees_bend else 2]
+        sees_curvature = claim.band.sd[N] or self._is_settled(claim.part)
+        seen = np.linalg.inv(_modes_of([claim]))[: 3 if sees_curvature else 2]
         root = seen @ claim.band.curve.to_plain @ claim.band.root(self.assumption)
         covariance = root @ root.T + NEGLIGIBLE**2 * np.eye(len(seen))
         if claim.outcome.status == "evaluated" and len(self._rows[claim.part]) > 1:

@@ -14,7 +14,7 @@ import numpy as np
 
 from datafree.kinetics.chemistry.channels import EquationParser, Part
 from datafree.kinetics.chemistry.mechanism import Mechanism, basis
-from datafree.kinetics.propagation.matching import TEMPERATURES, USED, Match, Matcher, ln_k
+from datafree.kinetics.propagation.matching import TEMPERATURES, USED, Match, Matcher
 from datafree.kinetics.rates.bands import Band
 from datafree.kinetics.rates.outcome import RateRow
 from datafree.support.arrays import Floats
@@ -160,7 +160,7 @@ def make_claims(matcher: Matcher, matches: list[Match]) -> tuple[list[RateClaim]
         with np.errstate(all="ignore"):
             return np.log(matcher.own_k(match, _temperatures_k(match)))
 
-    claimed = {m.row: ln_k(m.rate, _temperatures_k(m)) if m.rate else ln_own(m) for m in moving}
+    claimed = {m.row: m.rate.ln_k(_temperatures_k(m)) if m.rate else ln_own(m) for m in moving}
     for reaction, a in merged.items():
         mechanism.set_own_a(reaction, a)
     claims = {

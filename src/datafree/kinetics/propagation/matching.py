@@ -60,11 +60,6 @@ class Match:
         return replace(self, kind=kind, detail=detail)
 
 
-def ln_k(curve: Arrhenius, temperatures_k: Floats) -> Floats:
-    """In m³, kmol and s."""
-    return curve.gradients(temperatures_k) @ curve.centre + math.log(curve.a_to_si)
-
-
 class Matcher(NamedTuple):
     observable: Observable
     renamed: Mapping[str, str]  # the table's names of species to the mechanism's
@@ -107,7 +102,7 @@ class Matcher(NamedTuple):
             cause = f"A's units are for order {rate.order:g}; the reaction's is {needed:g}"
             raise UnusableError("wrong_order", cause)
         temperatures_k = rate.temperatures_k(TEMPERATURES)
-        own, ln_given = self.own_k(match, temperatures_k), ln_k(rate, temperatures_k)
+        own, ln_given = self.own_k(match, temperatures_k), rate.ln_k(temperatures_k)
         if not (own > 0).all():
             raise UnusableError("reverse", "the mechanism has no rate in this direction")
         with np.errstate(over="ignore"):
@@ -228,7 +223,7 @@ def _is_same_rate(first: Match, second: Match) -> bool:
     if not (first.rate and second.rate):
         return not (first.rate or second.rate)
     temperatures_k = first.rate.temperatures_k(3)
-    apart = np.abs(ln_k(first.rate, temperatures_k) - ln_k(second.rate, temperatures_k)).max()
+    apart = np.abs(first.rate.ln_k(temperatures_k) - second.rate.ln_k(temperatures_k)).max()
     is_alike = (first.located, first.pressure_pa) == (second.located, second.pressure_pa)
     return is_alike and bool(apart < SAME_CURVE)
 

@@ -86,7 +86,7 @@ def estimate(
 ) -> BandEstimate:
     """`y` is NaN where a sample failed.
 
-    Failures are seldom random: the slowest samples never ignite. The population keeps their share
+    Failures are seldom random: the slowest samples never ignite. The population keeps their part
     of the tail, but once they could fill it the rest do not locate the band, and none is given.
     """
     succeeded = np.isfinite(y)
@@ -111,7 +111,7 @@ def estimate(
 BANDS = ("joint", "independent", "fits_only")
 MOST_RANKED = 15
 ROUNDING = 1e-9
-# A state with less than this share of the largest variance, such as an equilibrium, ranks nothing.
+# A state below this fraction of the largest variance, such as an equilibrium, ranks nothing.
 SETTLED = 1e-4
 WIDEST_READING = "No fit gives its bars, so they have their widest reading."
 
@@ -276,7 +276,7 @@ def _match(plan: TrialPlan, match: Match, claim: RateClaim | None) -> MatchedRow
 
 def _used(plan: TrialPlan, claim: RateClaim, match: MatchedRow) -> UsedRow:
     outcome, band = claim.outcome, claim.band
-    middle_k = band.curve.temperatures_k(3)[1:2]
+    middle_k = band.curve.middle_k
     centre = plan.as_stated.centres[plan.as_stated.positions[claim.part]]
     others = [each.row for each in plan.claims if each.part == claim.part and each is not claim]
     widest = f" {WIDEST_READING}" if outcome.status == "inconsistent" else ""

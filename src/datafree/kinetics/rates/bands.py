@@ -3,6 +3,7 @@
 Each becomes a covariance of (ln A, n, Ea), so that it is sampled and propagated like a fit's.
 """
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
@@ -22,9 +23,9 @@ class RoundedBar(NamedTuple):
     low: float
     high: float
 
-    def within(self, share: float) -> "RoundedBar":
-        """The same bar, allowed to move by no more than `share` of itself."""
-        low, high = self.value * (1 - share), self.value * (1 + share)
+    def within(self, fraction: float) -> "RoundedBar":
+        """The same bar, allowed to move by no more than `fraction` of itself."""
+        low, high = self.value * (1 - fraction), self.value * (1 + fraction)
         return RoundedBar(self.value, max(self.low, low), min(self.high, high))
 
 
@@ -45,6 +46,11 @@ class Arrhenius:
     t0: float = field(default=1.0, kw_only=True)  # in K; A and its bar belong to it
 
     @property
+    def middle_k(self) -> Floats:
+        """(1,): the middle of the range."""
+        return self.temperatures_k(3)[1:2]
+
+    @property
     def centre(self) -> Floats:
         return np.array([np.log(self.a), self.n, self.ea])
 
@@ -58,6 +64,10 @@ class Arrhenius:
         ones = np.ones_like(temperatures_k)
         ln_t = np.log(temperatures_k / self.t0)
         return np.column_stack([ones, ln_t, -self.ea_to_kelvin / temperatures_k])
+
+    def ln_k(self, temperatures_k: Floats) -> Floats:
+        """In m³, kmol and s."""
+        return self.gradients(temperatures_k) @ self.centre + math.log(self.a_to_si)
 
     def temperatures_k(self, count: int) -> Floats:
         return np.linspace(self.t_min, self.t_max, count)

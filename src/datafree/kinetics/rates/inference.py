@@ -44,9 +44,9 @@ class Ratio(NamedTuple):
         highest = self.ea_to_kelvin * self.ea_bar.high / self.other_bar.low
         return lowest < self.most_k and self.least_k < highest
 
-    def within(self, share: float) -> "Ratio":
+    def within(self, fraction: float) -> "Ratio":
         return self._replace(
-            ea_bar=self.ea_bar.within(share), other_bar=self.other_bar.within(share)
+            ea_bar=self.ea_bar.within(fraction), other_bar=self.other_bar.within(fraction)
         )
 
     def __str__(self) -> str:
@@ -238,7 +238,7 @@ def _with_rounding_remark(verdict: Verdict) -> Verdict:
     """Says which value's few digits give most of the band's variance, if together they do."""
     if not (joint := verdict.joint):
         return verdict
-    middle_k = joint.fit.temperatures_k(3)[1:2]
+    middle_k = joint.fit.middle_k
     variances = (joint.fit.gradients(middle_k)[0] * joint.fit.roundings) ** 2 / 3
     if variances.sum() < joint.sd_ln_k(middle_k)[0] ** 2 / 2:
         return verdict

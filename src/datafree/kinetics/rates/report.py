@@ -61,7 +61,7 @@ def _band(reported: Band) -> dict[str, Any]:
 
 
 def _mid_range_widths(joint: Recovered) -> list[float]:
-    middle = joint.fit.temperatures_k(3)[1:2]
+    middle = joint.fit.middle_k
     return [joint.ln_factor(middle, name)[0] for name in ("independent", "joint")]
 
 
