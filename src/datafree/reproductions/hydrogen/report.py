@@ -3,14 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 from scipy.stats import norm
 
 from datafree.kinetics.propagation.report import column, draw_budget
-from datafree.kinetics.propagation.results import Delays
+from datafree.kinetics.propagation.results import Delays, PredictedState
 from datafree.kinetics.propagation.summary import TAIL
 from datafree.kinetics.rates.outcome import RateRow
 from datafree.reproductions import Results, Settings
@@ -35,6 +35,17 @@ BAND_KEYS = ("low", "median", "high", "sd_ln", "first_order_sd_ln", "failed")
 MOST_LEADING = 4
 
 
+class CaseStudy(NamedTuple):
+    """What the figures and the page show. The first three are by what was observed."""
+
+    x: dict[str, list[float]]
+    states: dict[str, dict[str, list[PredictedState]]]  # then by case
+    leading: dict[str, list[tuple[str, float]]]
+    runs: int
+    failures: Counter[str]
+    rates: dict[str, Results]
+
+
 def _leading(results: list[Delays]) -> list[tuple[str, float]]:
     largest: dict[str, float] = defaultdict(float)
     for each in (each for result in results for each in result.reactions):
@@ -42,10 +53,10 @@ def _leading(results: list[Delays]) -> list[tuple[str, float]]:
     return sorted(largest.items(), key=lambda pair: -pair[1])[:MOST_LEADING]
 
 
-def _band_rows(study: Results) -> Iterator[list[Any]]:
-    for observed, cases in study["states"].items():
+def _band_rows(study: CaseStudy) -> Iterator[list[Any]]:
+    for observed, cases in study.states.items():
         for case, states in cases.items():
-            for x, state in zip(study["x"][observed], states, strict=True):
+            for x, state in zip(study.x[observed], states, strict=True):
                 band, ratio = state.joint, x if observed == "flames" else 1
                 numbers = [*(getattr(band, key) for key in BAND_KEYS), band.monte_carlo_error.sd_ln]
                 yield [observed, case, state.temperature_k, ratio, state.published, *numbers]
@@ -53,29 +64,28 @@ def _band_rows(study: Results) -> Iterator[list[Any]]:
 
 def gather(
     settings: Settings, outcomes: list[RateRow], results: dict[tuple[str, str], list[Delays]]
-) -> Results:
-    """What the figures and the page show. `results` is by what was observed, and by case."""
+) -> CaseStudy:
+    """`results` is by what was observed, and by case."""
     every = [result for each in results.values() for result in each]
     ignition = experiments("ignition", settings["hydrogen"])[0]
     plan = plan_of(outcomes, CASES["laboratories"], ignition, settings["seed"])
-    return {
-        "x": {observed: abscissa(observed, settings["hydrogen"]) for observed in OBSERVED},
-        "states": {
+    return CaseStudy(
+        x={observed: abscissa(observed, settings["hydrogen"]) for observed in OBSERVED},
+        states={
             observed: {
                 case: [state for result in results[observed, case] for state in result.states]
                 for case in CASES
             }
             for observed in OBSERVED
         },
-        "leading": {observed: _leading(results[observed, "whole"]) for observed in OBSERVED},
-        "runs": sum(result.integrations for result in every),
-        "failures": sum((Counter(result.failures) for result in every), Counter[str]()),
-        "temperatures_k": TEMPERATURES_K,
-        "rates": rate_bands(plan, TEMPERATURES_K),
-    }
+        leading={observed: _leading(results[observed, "whole"]) for observed in OBSERVED},
+        runs=sum(result.integrations for result in every),
+        failures=sum((Counter(result.failures) for result in every), Counter[str]()),
+        rates=rate_bands(plan, TEMPERATURES_K),
+    )
 
 
-def write_bands(path: Path, study: Results) -> None:
+def write_bands(path: Path, study: CaseStudy) -> None:
     header = ("observed", "case", "T_K", "equivalence_ratio", "central", *BAND_KEYS, "sd_ln_error")
     write_csv(path, header, _band_rows(study))
 
@@ -84,9 +94,9 @@ ACROSS = {"ignition": "initial temperature (K)", "flames": "equivalence ratio"}
 SPREAD_OF = {"ignition": "sd of ln(ignition delay)", "flames": "sd of ln(flame speed)"}
 
 
-def rates(study: Results) -> Figure:
+def rates(study: CaseStudy) -> Figure:
     """Each laboratory's fit, and what they give together."""
-    kelvin, reactions = study["temperatures_k"], study["rates"]
+    kelvin, reactions = TEMPERATURES_K, study.rates
     figure, grid = new_figure(1, len(reactions), (PAGE_INCHES, 3.0))
     for axes, (name, found) in zip(grid, reactions.items(), strict=True):
         low, median, high = np.exp(found["band"])
@@ -105,7 +115,7 @@ def rates(study: Results) -> Figure:
     return figure
 
 
-def correlations(study: Results) -> Figure:
+def correlations(study: CaseStudy) -> Figure:
     """The width of each prediction, with and without each kind of correlation."""
     figure, grid = new_figure(2, len(CONTRASTS), (PAGE_INCHES, 5.0), sharey="row")
     styles: list[dict[str, Any]] = [
@@ -115,10 +125,10 @@ def correlations(study: Results) -> Figure:
     for row, observed in zip(grid, OBSERVED, strict=True):
         for axes, (title, pair) in zip(row, CONTRASTS.items(), strict=True):
             for case, style in zip(pair, styles, strict=True):
-                states = study["states"][observed][case]
+                states = study.states[observed][case]
                 errors = column(states, "joint.monte_carlo_error.sd_ln")
                 sd, label = column(states, "joint.sd_ln"), CASES[case].label
-                axes.errorbar(study["x"][observed], sd, errors, label=label, ms=3, **style)
+                axes.errorbar(study.x[observed], sd, errors, label=label, ms=3, **style)
             axes.set(xlabel=ACROSS[observed], yscale="log")
             if observed == OBSERVED[0]:
                 axes.legend(title=title, loc="lower center", bbox_to_anchor=(0.5, 1))
@@ -127,12 +137,12 @@ def correlations(study: Results) -> Figure:
     return figure
 
 
-def bands(study: Results) -> Figure:
+def bands(study: CaseStudy) -> Figure:
     """The whole band beside that of the fits' precision, and the whole band's budget."""
     figure, grid = new_figure(2, 2, (PAGE_INCHES, 5.2))
     units = {"ignition": ("ignition delay (ms)", 1e-3), "flames": ("flame speed (m/s)", 1.0)}
     for (axes, budget), observed in zip(grid, OBSERVED, strict=True):
-        x, cases, (label, unit) = study["x"][observed], study["states"][observed], units[observed]
+        x, cases, (label, unit) = study.x[observed], study.states[observed], units[observed]
         for case, color, alpha in (("whole", RED, 0.3), ("precision", BLUE, 0.9)):
             ends = (column(cases[case], f"joint.{end}") / unit for end in ("low", "high"))
             axes.fill_between(x, *ends, color=color, alpha=alpha, lw=0, label=CASES[case].label)
@@ -148,7 +158,7 @@ def bands(study: Results) -> Figure:
     return figure
 
 
-def _ratio_range(cases: Results, without: str, with_it: str) -> list[float]:
+def _ratio_range(cases: dict[str, list[PredictedState]], without: str, with_it: str) -> list[float]:
     """The least and the greatest ratio of two cases' sds, over the states that have both."""
     below, above = (column(cases[each], "joint.sd_ln") for each in (without, with_it))
     ratios = (above / below)[np.isfinite(above / below)]
@@ -156,9 +166,9 @@ def _ratio_range(cases: Results, without: str, with_it: str) -> list[float]:
 
 
 def write_report(
-    settings: Settings, study: Results, picture_files: list[Path], report_file: Path
+    settings: Settings, study: CaseStudy, picture_files: list[Path], report_file: Path
 ) -> None:
-    states = study["states"]
+    states = study.states
     write_page(
         report_file,
         Path(__file__).with_name("hydrogen.html"),
@@ -168,8 +178,8 @@ def write_report(
             for observed, cases in states.items()
         },
         widening={each: _ratio_range(states[each], "precision", "whole") for each in states},
-        leading=study["leading"],
-        runs=study["runs"],
-        failures=study["failures"],
+        leading=study.leading,
+        runs=study.runs,
+        failures=study.failures,
         provenance=provenance(settings),
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,16 +50,18 @@ def one_step_log_delay(experiment: Settings) -> Callable[[Floats], Floats]:
     return lambda points: np.log(model.paired(points[:, :1], points[:, 1:].T))
 
 
-def synthetic_data(experiment: Settings, data: Settings) -> Results:
+class Ignitions(NamedTuple):
+    kelvin: Floats
+    detailed_s: Floats
+    measured_s: Floats
+
+
+def synthetic_data(experiment: Settings, data: Settings) -> Ignitions:
     """The data of §2.1, and the detailed model's curve through them."""
     coldest, hottest = experiment["temperatures_K"]
     kelvin = np.linspace(coldest, hottest, data["points"])
     exact = detailed_delays_s(experiment, kelvin)
-    return {
-        "kelvin": kelvin,
-        "detailed_s": exact,
-        "measured_s": noisy(exact, data["noise_variance"], data["noise_seed"]),
-    }
+    return Ignitions(kelvin, exact, noisy(exact, data["noise_variance"], data["noise_seed"]))
 
 
 def fit_surrogate(settings: Settings, reference: Results) -> FittedSurrogate:

@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from datafree.reproductions import Results
-from datafree.reproductions.paper.reference import Ridge
+from datafree.reproductions.paper.pools import DivergenceTable, ThinnedPaths
+from datafree.reproductions.paper.reference import ReferencePosterior
 from datafree.results.style import (
     BLUE,
     CLOUD,
@@ -30,21 +31,21 @@ REGIONS = (0.5, 0.9, 0.99)
 SHOWN = 5.0
 
 
-def limits(reference: Results, axis: int) -> tuple[float, float]:
-    mean, sd = (reference["summary"][key][axis] for key in ("mean", "sd"))
+def limits(reference: ReferencePosterior, axis: int) -> tuple[float, float]:
+    mean, sd = (reference.summary[key][axis] for key in ("mean", "sd"))
     return mean - SHOWN * sd, mean + SHOWN * sd
 
 
 def contours(
     axes: Any,
-    reference: Results,
+    reference: ReferencePosterior,
     masses: Floats,
     style: Results,
     label: str,
     straight: bool = False,
 ) -> None:
     """The credible regions. `straight` takes out the ridge's slope, so that its width shows."""
-    ridge: Ridge = reference["ridges"][0]
+    ridge = reference.ridges[0]
     ln_a, ln_e = ridge.theta
     heights = ln_e - ridge.crest[:, None] * straight
     looks = {"colors": style["color"], "linestyles": [style["linestyle"]]}
@@ -58,21 +59,21 @@ def contours(
     )
 
 
-def reference_marginals(pair: Any, reference: Results) -> None:
-    for axis, (axes, ridge) in enumerate(zip(pair, reference["ridges"], strict=True)):
-        density = ridge.marginal(reference["masses"][axis])
+def reference_marginals(pair: Any, reference: ReferencePosterior) -> None:
+    for axis, (axes, ridge) in enumerate(zip(pair, reference.ridges, strict=True)):
+        density = ridge.marginal(reference.masses[axis])
         axes.plot(ridge.along, density, label="reference", zorder=3, **REFERENCE)
         axes.set(xlim=limits(reference, axis), xlabel=LABELS[axis], ylabel="probability density")
         axes.set_ylim(0, 1.25 * density.max())
 
 
-def delays(axes: Any, reference: Results) -> None:
+def delays(axes: Any, reference: ReferencePosterior) -> None:
     """The detailed model and the synthetic data."""
-    kelvin = reference["kelvin"]
-    axes.plot(kelvin, reference["detailed_s"], label="detailed model", **REFERENCE)
+    kelvin = reference.data.kelvin
+    axes.plot(kelvin, reference.data.detailed_s, label="detailed model", **REFERENCE)
     axes.plot(
         kelvin,
-        reference["measured_s"],
+        reference.data.measured_s,
         "o",
         color="black",
         mfc="white",
@@ -85,19 +86,19 @@ def delays(axes: Any, reference: Results) -> None:
 SHOWN_STEPS = 10_000
 
 
-def synthetic_data(reference: Results) -> Figure:
+def synthetic_data(reference: ReferencePosterior) -> Figure:
     figure, axes = new_figure()
     delays(axes, reference)
     axes.legend()
     return figure
 
 
-def reference_trace(reference: Results) -> Figure:
+def reference_trace(reference: ReferencePosterior) -> Figure:
     figure, rows = new_figure(3, size=(PAGE_INCHES, 4.2), sharex=True)
-    chain = reference["chain"][:SHOWN_STEPS]
+    chain = reference.chain[:SHOWN_STEPS]
     for axes, series, label in zip(rows, chain.T, (*LABELS, r"$\ln \sigma$"), strict=True):
         axes.plot(series, color="black", linewidth=0.35, rasterized=True)
-        axes.axvspan(0, reference["burn_in"], color=GREY, alpha=0.15, linewidth=0)
+        axes.axvspan(0, reference.burn_in, color=GREY, alpha=0.15, linewidth=0)
         axes.set_ylabel(label.replace(" (", "\n("), fontsize=7.5)
     rows[-1].set(xlabel="step", xlim=(0, len(chain)))
     rows[0].set_title("burn-in", loc="left", color="0.35")
@@ -105,21 +106,21 @@ def reference_trace(reference: Results) -> Figure:
     return figure
 
 
-def marginals(reference: Results) -> Figure:
+def marginals(reference: ReferencePosterior) -> Figure:
     figure, pair = new_figure(1, 2)
     for axis, axes in enumerate(pair):
-        samples = reference["chain"][reference["burn_in"] :, axis]
+        samples = reference.chain[reference.burn_in :, axis]
         axes.hist(samples, 60, limits(reference, axis), density=True, color="0.8", label="chain")
     reference_marginals(pair, reference)
     pair[0].legend(pair[0].get_legend_handles_labels()[0], ["adaptive chain", "quadrature"])
     return figure
 
 
-def joint(reference: Results) -> Figure:
+def joint(reference: ReferencePosterior) -> Figure:
     figure, pair = new_figure(1, 2, (PAGE_INCHES, 3.1))
     ridge, (ln_a, ln_e, _) = (
-        reference["ridges"][0],
-        reference["chain"][reference["burn_in"] :: 20].T,
+        reference.ridges[0],
+        reference.chain[reference.burn_in :: 20].T,
     )
     for straight, axes in enumerate(pair):
         heights = ln_e - straight * np.interp(ln_a, ridge.along, ridge.crest)
@@ -129,7 +130,7 @@ def joint(reference: Results) -> Figure:
         contours(
             axes,
             reference,
-            reference["masses"][0],
+            reference.masses[0],
             REFERENCE,
             "50%, 90% and 99% regions",
             bool(straight),
@@ -139,12 +140,10 @@ def joint(reference: Results) -> Figure:
     return figure
 
 
-def nominal_fit(reference: Results) -> Figure:
+def nominal_fit(reference: ReferencePosterior) -> Figure:
     figure, axes = new_figure()
     delays(axes, reference)
-    axes.plot(
-        reference["kelvin"], reference["fitted_s"], label="one-step, posterior mean", **POOLED
-    )
+    axes.plot(reference.data.kelvin, reference.fitted_s, label="one-step, posterior mean", **POOLED)
     axes.legend()
     return figure
 
@@ -167,9 +166,9 @@ def surrogate_errors(test: Results) -> Figure:
 SAND = "#f0a06a"
 
 
-def one_path(reference: Results, paths: Results) -> Figure:
+def one_path(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
     figure, rows = new_figure(3, size=(PAGE_INCHES, 5.2), sharex=True, height_ratios=(1, 2, 2))
-    first, thin = paths["first"], {"linewidth": 0.5, "rasterized": True}
+    first, thin = paths.first, {"linewidth": 0.5, "rasterized": True}
     rows[0].plot(first["trace"][:, 0], color="black", **thin)
     rows[1].plot(first["y"], **thin)
     rows[2].plot(first["x"][:, :, 0], **thin)
@@ -180,7 +179,9 @@ def one_path(reference: Results, paths: Results) -> Figure:
     return figure
 
 
-def _cloud(reference: Results, kelvin: np.ndarray, delays_s: np.ndarray, label: str) -> Figure:
+def _cloud(
+    reference: ReferencePosterior, kelvin: np.ndarray, delays_s: np.ndarray, label: str
+) -> Figure:
     figure, axes = new_figure()
     axes.plot(kelvin.ravel(), delays_s.ravel(), color=SAND, markersize=1, label=label, **CLOUD)
     delays(axes, reference)
@@ -188,44 +189,42 @@ def _cloud(reference: Results, kelvin: np.ndarray, delays_s: np.ndarray, label: 
     return figure
 
 
-def one_chain_data(reference: Results, paths: Results) -> Figure:
-    return _cloud(reference, paths["first"]["x"], paths["first"]["y"], "one outer chain")
+def one_chain_data(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
+    return _cloud(reference, paths.first["x"], paths.first["y"], "one outer chain")
 
 
-def all_chains_data(reference: Results, paths: Results) -> Figure:
-    return _cloud(
-        reference, paths["kelvin"], paths["delays_s"], f"{len(paths['kelvin'])} outer chains"
-    )
+def all_chains_data(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
+    return _cloud(reference, paths.kelvin, paths.delays_s, f"{len(paths.kelvin)} outer chains")
 
 
-def weights(reference: Results, paths: Results) -> Figure:
+def weights(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
     figure, axes = new_figure(size=(PAGE_INCHES, 2.7))
-    steps, values = paths["weight_steps"], paths["log_weights"]
+    steps, values = paths.weight_steps, paths.log_weights
     axes.plot(np.tile(steps, len(values)), values.ravel(), color="0.6", markersize=1.2, **CLOUD)
     axes.plot(
         steps, np.median(values, axis=0), color="black", linewidth=0.6, label="median of the chains"
     )
-    axes.axvline(paths["burn_in"], color=RED, linestyle="--", label="end of burn-in")
+    axes.axvline(paths.burn_in, color=RED, linestyle="--", label="end of burn-in")
     axes.set(xlabel="step", ylabel=r"$\ln w_\delta$ (Eq. 14)", xlim=(0, steps[-1] + 1))
     axes.set_ylim(1.5 * np.quantile(values, 0.005), 0)
     figure.legend(loc="outside upper center", ncols=2)
     return figure
 
 
-def summaries(reference: Results, paths: Results) -> Figure:
+def summaries(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
     figure, pair = new_figure(1, 2, (PAGE_INCHES, 3.0))
-    values = paths["summaries"]
-    steps = np.tile(paths["last_steps"], len(values))
+    values = paths.summaries
+    steps = np.tile(paths.last_steps, len(values))
     kinds = (("mean", GREY), ("lower quantile", BLUE), ("upper quantile", RED))
     for axis, axes in enumerate(pair):
         for row, (label, color) in enumerate(kinds, start=3 * axis):
             axes.plot(
                 steps, values[:, :, row].ravel(), color=color, alpha=0.35, markersize=1, **CLOUD
             )
-            axes.axhline(paths["published"][row], zorder=3, **REFERENCE)
+            axes.axhline(paths.published[row], zorder=3, **REFERENCE)
             axes.annotate(
                 label.replace(" ", "\n"),
-                (1.01, paths["published"][row]),
+                (1.01, paths.published[row]),
                 xycoords=("axes fraction", "data"),
                 va="center",
                 fontsize=7.5,
@@ -238,10 +237,10 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def growing_segment(reference: Results, pools: Results) -> Figure:
+def growing_segment(reference: ReferencePosterior, pools: Results) -> Figure:
     figure, grid = new_figure(2, 3, (PAGE_INCHES, 4.8), sharex=True, sharey=True)
     for axes, (length, pool) in zip(grid.flat, pools["segments"].items(), strict=False):
-        contours(axes, reference, reference["masses"][0], REFERENCE, "reference", True)
+        contours(axes, reference, reference.masses[0], REFERENCE, "reference", True)
         contours(axes, reference, pool["masses"], POOLED, "pooled", True)
         axes.set_title(_counted(length, "data set"))
     for axes in grid.flat[len(pools["segments"]) :]:
@@ -252,14 +251,14 @@ def growing_segment(reference: Results, pools: Results) -> Figure:
     return figure
 
 
-def all_chains(reference: Results, pools: Results) -> Figure:
+def all_chains(reference: ReferencePosterior, pools: Results) -> Figure:
     figure, pair = new_figure(1, 2, (PAGE_INCHES, 3.1))
     count = max(pools["chains"])
     for straight, axes in enumerate(pair):
         contours(
             axes,
             reference,
-            reference["masses"][0],
+            reference.masses[0],
             REFERENCE,
             "reference",
             bool(straight),
@@ -273,12 +272,12 @@ def all_chains(reference: Results, pools: Results) -> Figure:
     return figure
 
 
-def _marginals(reference: Results, curves: list[tuple[Results, Results]]) -> Figure:
+def _marginals(reference: ReferencePosterior, curves: list[tuple[Results, Results]]) -> Figure:
     figure, pair = new_figure(1, 2, (PAGE_INCHES, 2.9))
     reference_marginals(pair, reference)
     for axis, axes in enumerate(pair):
         for pool, style in curves:
-            axes.plot(reference["ridges"][axis].along, pool["marginals"][axis], **style)
+            axes.plot(reference.ridges[axis].along, pool["marginals"][axis], **style)
         axes.set_ylim(0, 1.08 * max(line.get_ydata().max() for line in axes.lines))
     handles, labels = pair[0].get_legend_handles_labels()
     figure.legend(
@@ -290,7 +289,7 @@ def _marginals(reference: Results, curves: list[tuple[Results, Results]]) -> Fig
     return figure
 
 
-def _by_size(reference: Results, pools: dict[int, Results], noun: str) -> Figure:
+def _by_size(reference: ReferencePosterior, pools: dict[int, Results], noun: str) -> Figure:
     styled = zip(pools.items(), SERIES, strict=False)
     return _marginals(
         reference,
@@ -298,11 +297,11 @@ def _by_size(reference: Results, pools: dict[int, Results], noun: str) -> Figure
     )
 
 
-def segment_marginals(reference: Results, pools: Results) -> Figure:
+def segment_marginals(reference: ReferencePosterior, pools: Results) -> Figure:
     return _by_size(reference, pools["segments"], "data set")
 
 
-def chain_marginals(reference: Results, pools: Results) -> Figure:
+def chain_marginals(reference: ReferencePosterior, pools: Results) -> Figure:
     style = {"color": "0.65", "linewidth": 0.5}
     curves = [
         (pool, style | {"label": "" if index else "each chain's pool"})
@@ -311,17 +310,17 @@ def chain_marginals(reference: Results, pools: Results) -> Figure:
     return _marginals(reference, curves)
 
 
-def growing_marginals(reference: Results, pools: Results) -> Figure:
+def growing_marginals(reference: ReferencePosterior, pools: Results) -> Figure:
     return _by_size(reference, pools["chains"], "chain")
 
 
-def convergence(table: Results) -> Figure:
+def convergence(table: DivergenceTable) -> Figure:
     figure, axes = new_figure(size=(3.5, 3.0))
-    shown = slice(len(table["sizes"]) > 1, None)
+    shown = slice(len(table.sizes) > 1, None)
     sizes, samples, means = (
-        table["sizes"][shown],
-        table["samples"][0, shown],
-        table["means"][0, shown],
+        table.sizes[shown],
+        table.samples[0, shown],
+        table.means[0, shown],
     )
     spread = sizes[:, None] * np.exp(np.linspace(-0.1, 0.1, samples.shape[1]))
     axes.plot(

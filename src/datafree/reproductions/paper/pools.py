@@ -1,7 +1,7 @@
 """What the outer chains did (§4): their paths, their pools, and how fast those settle."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import CloughTocher2DInterpolator
@@ -14,7 +14,7 @@ from datafree.inference.problem import Problem
 from datafree.inference.tempering import normalised
 from datafree.kernels.likelihood import Data
 from datafree.reproductions import Results
-from datafree.reproductions.paper.reference import Ridge
+from datafree.reproductions.paper.reference import ReferencePosterior, Ridge
 from datafree.support.arrays import Floats, Ints
 from datafree.support.errors import InputError
 from datafree.support.files import load
@@ -51,10 +51,24 @@ WEIGHT_STRIDE, DATA_STRIDE, LAST_STEPS = 5, 25, 500
 PAPER_CHAINS, PAPER_STEPS = 50, 5000
 
 
-def thinned_paths(stratum: Stratum, chain_files: list[Path]) -> Results:
-    """The outer chains' paths, as Figs. 7 to 11 show them."""
+class ThinnedPaths(NamedTuple):
+    """The outer chains, as Figs. 7 to 11 show them."""
+
+    first: dict[str, Floats]  # the first chain's whole `x`, `y` and `trace`
+    burn_in: int
+    log_noise_range: tuple[float, float]
+    weight_steps: Ints
+    log_weights: Floats  # (chains, weight_steps)
+    kelvin: Floats  # (chains, kept steps, points)
+    delays_s: Floats
+    last_steps: Ints
+    summaries: Floats  # (chains, last_steps, published)
+    published: Floats
+
+
+def thinned_paths(stratum: Stratum, chain_files: list[Path]) -> ThinnedPaths:
     first = {name: read_field(chain_files[0], f"path_{name}") for name in ("x", "y", "trace")}
-    steps, burn_in = len(first["y"]), stratum.chain.burn_in
+    steps, burn_in = len(first["y"]), stratum.chain.burn_in or 0
     sparser = -(-len(chain_files) * steps // (PAPER_CHAINS * PAPER_STEPS))
     of_weights, of_data = (
         slice(0, None, WEIGHT_STRIDE * sparser),
@@ -62,26 +76,25 @@ def thinned_paths(stratum: Stratum, chain_files: list[Path]) -> Results:
     )
     last = slice(max(steps - LAST_STEPS, 0), None, sparser)
 
-    parts: dict[str, list[Any]] = {}
-    for path in chain_files:
-        trace = read_field(path, "path_trace")
-        thinned = {
-            "log_weights": trace[of_weights, 1],
-            "log_noise_range": (trace[:, 0].min(), trace[:, 0].max()),
-            "kelvin": read_field(path, "path_x")[of_data, :, 0],
-            "delays_s": read_field(path, "path_y")[of_data],
-            "summaries": read_field(path, "path_achieved")[last],
-        }
-        for name, array in thinned.items():
-            parts.setdefault(name, []).append(np.array(array))
+    def of_all(field: str, steps: slice) -> Floats:
+        # A copy lets go of the rest of a chain before the next is read.
+        return np.array([read_field(path, f"path_{field}")[steps].copy() for path in chain_files])
+
+    log_noises = (read_field(path, "path_trace")[:, 0] for path in chain_files)
+    extremes = np.array([(each.min(), each.max()) for each in log_noises])
     numbers = np.arange(1, steps + 1)
-    return {name: np.array(arrays) for name, arrays in parts.items()} | {
-        "first": first,
-        "burn_in": burn_in,
-        "weight_steps": numbers[of_weights],
-        "last_steps": numbers[last],
-        "published": stratum.chain.measures.criteria.published,
-    }
+    return ThinnedPaths(
+        first=first,
+        burn_in=burn_in,
+        log_noise_range=(extremes.min(), extremes.max()),
+        weight_steps=numbers[of_weights],
+        log_weights=of_all("trace", of_weights)[..., 1],
+        kelvin=of_all("x", of_data)[..., 0],
+        delays_s=of_all("y", of_data),
+        last_steps=numbers[last],
+        summaries=of_all("achieved", last),
+        published=stratum.chain.measures.criteria.published,
+    )
 
 
 SEGMENTS = (1, 10, 100, 500, 1000)
@@ -110,7 +123,9 @@ def _on_grid(ridge: Ridge, nodes: Floats, densities: Floats) -> Floats:
     return ridge.masses(interpolate(ridge.straighten(ridge.theta).reshape(-1, 2)).T)
 
 
-def growing_pools(reference: Results, stratum: Stratum, chain_files: list[Path]) -> Results:
+def growing_pools(
+    reference: ReferencePosterior, stratum: Stratum, chain_files: list[Path]
+) -> Results:
     """Logarithmic pools of few and many data sets (Figs. 12 to 16), on the reference's grids."""
     chains = np.array([read_field(path, "sums").mean(axis=0) for path in chain_files])
     counts = [*(count for count in CHAIN_COUNTS if count < len(chains)), len(chains)]
@@ -121,16 +136,16 @@ def growing_pools(reference: Results, stratum: Stratum, chain_files: list[Path])
     }
     keys = [(group, size) for group, members in groups.items() for size in members]
     densities = log_density(stratum, np.array([groups[group][size] for group, size in keys]))
-    masses = [_on_grid(ridge, stratum.nodes, densities) for ridge in reference["ridges"]]
+    masses = [_on_grid(ridge, stratum.nodes, densities) for ridge in reference.ridges]
 
-    truth, result = reference["masses"][0], Results()
+    truth, result = reference.masses[0], Results()
     inside = truth > 0
     for row, (group, size) in enumerate(keys):
         result.setdefault(group, {})[size] = {
             **describe(stratum.nodes, normalised(densities[row] + stratum.log_volumes), ()),
             "marginals": [
                 ridge.marginal(mass[row])
-                for ridge, mass in zip(reference["ridges"], masses, strict=True)
+                for ridge, mass in zip(reference.ridges, masses, strict=True)
             ],
             "masses": None if group == "single_chains" else masses[0][row],
             "from_reference": truth[inside] @ np.log(truth[inside] / masses[0][row][inside]),
@@ -208,8 +223,21 @@ def fitted_slope(sizes: Ints, means: Floats) -> float:
     )
 
 
-def convergence(stratum: Stratum, chain_files: list[Path], count: int, seed: int) -> Results:
-    """Table 1 and the divergences behind it, over `count` permutations of the chains."""
+class DivergenceTable(NamedTuple):
+    """Table 1. The first axis of all but `sizes` holds D, then D*."""
+
+    sizes: Ints
+    samples: Floats  # (2, sizes, permutations)
+    means: Floats
+    rates: Floats
+    rates_from_half: Floats  # of the permutations
+    slopes: list[float]
+
+
+def convergence(
+    stratum: Stratum, chain_files: list[Path], count: int, seed: int
+) -> DivergenceTable:
+    """Over `count` permutations of the chains."""
     sums = np.array([read_field(path, "sums") for path in chain_files])
     sizes = pool_sizes(len(sums))
     orders = stream(seed, "permutations").permuted(
@@ -217,28 +245,30 @@ def convergence(stratum: Stratum, chain_files: list[Path], count: int, seed: int
     )
     samples = divergences(stratum, sums, orders)
     means = samples.mean(axis=2)
-    return {
-        "sizes": sizes,
-        "samples": samples,
-        "means": means,
-        "rates": decay_rates(means),
-        "rates_from_half": decay_rates(samples[:, :, : count // 2].mean(axis=2)),
-        "slopes": [fitted_slope(sizes, row) for row in means],
-    }
+    return DivergenceTable(
+        sizes=sizes,
+        samples=samples,
+        means=means,
+        rates=decay_rates(means),
+        rates_from_half=decay_rates(samples[:, :, : count // 2].mean(axis=2)),
+        slopes=[fitted_slope(sizes, row) for row in means],
+    )
 
 
 COLDEST_SHARE = 1 / 6
 
 
-def in_brief(reference: Results, rule: str, problem_file: Path, files: list[Path]) -> Results:
+def in_brief(
+    reference: ReferencePosterior, rule: str, problem_file: Path, files: list[Path]
+) -> Results:
     """One of the studies: the paper's own, one with other points, or the default method."""
-    problem, truth = read_problem(problem_file), reference["summary"]
+    problem, truth = read_problem(problem_file), reference.summary
     chains = [load_chain(path) for path in files]
     pooled = pool(problem, chains, rule)
     result = describe(pooled.theta, pooled.weights, (0.05, 0.5, 0.95))
     shift = result["mean"] - truth["mean"]
     kelvin = np.concatenate([sets.x.ravel() for sets, _ in solved_parts(chains)])
-    coldest, hottest = reference["kelvin"][[0, -1]]
+    coldest, hottest = reference.data.kelvin[[0, -1]]
     return result | {
         "points": problem.counts.median,
         "chains": len(files),

@@ -10,7 +10,7 @@ from datafree.kernels.adaptive import Adaptation, adaptive_metropolis
 from datafree.kernels.likelihood import Data, Likelihood, misfit
 from datafree.models.surrogate import build_surrogate
 from datafree.reproductions import Results, Settings
-from datafree.reproductions.paper.chemistry import one_step_log_delay
+from datafree.reproductions.paper.chemistry import Ignitions, one_step_log_delay
 from datafree.reproductions.paper.studies import PARAMETERS
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
@@ -168,11 +168,22 @@ def summarise(kept: Floats, covariance: Floats, levels: list[float]) -> dict[str
     }
 
 
-def reference_posterior(settings: Settings, data: Results) -> Results:
+class ReferencePosterior(NamedTuple):
+    data: Ignitions
+    chain: Floats  # (steps, 3): ln A, ln E and ln σ
+    burn_in: int
+    box: tuple[Floats, Floats]  # the corners that stand in for the prior's
+    ridges: list[Ridge]  # along ln A, and along ln E
+    masses: list[Floats]  # on each ridge's grid
+    fitted_s: Floats  # the one-step model's delays, at the mean
+    summary: Results  # as in `reference.json`
+
+
+def reference_posterior(settings: Settings, data: Ignitions) -> ReferencePosterior:
     """By the paper's adaptive chain, and again by quadrature."""
     options = settings["reference"]
-    log_delay, kelvin = one_step_log_delay(settings["experiment"]), data["kelvin"]
-    problem = reference_problem(log_delay, kelvin, data["measured_s"], options["prior"])
+    log_delay, kelvin = one_step_log_delay(settings["experiment"]), data.kelvin
+    problem = reference_problem(log_delay, kelvin, data.measured_s, options["prior"])
     chain = problem.chain(
         options["steps"], settings["variances"], stream(settings["seed"], "reference")
     )
@@ -181,12 +192,13 @@ def reference_posterior(settings: Settings, data: Results) -> Results:
 
     ridges = [Ridge.through(kept[:, :2].T, axis) for axis in (0, 1)]
     at_mean = np.column_stack([kelvin, np.tile(summary["mean"], (len(kelvin), 1))])
-    return data | {
-        "chain": chain[:, :3],
-        "burn_in": options["burn_in"],
-        "box": (problem.likelihood.low, problem.likelihood.high),
-        "ridges": ridges,
-        "masses": [ridge.masses(problem.log_density(ridge.theta)) for ridge in ridges],
-        "fitted_s": np.exp(log_delay(at_mean)),
-        "summary": summary,
-    }
+    return ReferencePosterior(
+        data=data,
+        chain=chain[:, :3],
+        burn_in=options["burn_in"],
+        box=(problem.likelihood.low, problem.likelihood.high),
+        ridges=ridges,
+        masses=[ridge.masses(problem.log_density(ridge.theta)) for ridge in ridges],
+        fitted_s=np.exp(log_delay(at_mean)),
+        summary=summary,
+    )

@@ -8,6 +8,8 @@ import numpy as np
 
 from datafree.reproductions import Results, Settings
 from datafree.reproductions.claims import Claim, write_claims
+from datafree.reproductions.paper.pools import DivergenceTable, ThinnedPaths
+from datafree.reproductions.paper.reference import ReferencePosterior
 from datafree.reproductions.paper.studies import PARAMETERS
 from datafree.results.page import embedded, write_page
 from datafree.support.files import plain
@@ -26,8 +28,8 @@ RATES = {4: (-1.56, -1.05), 8: (-1.09, -0.90), 16: (-0.95, -0.84), 32: (-1.12, -
 BATCHES = 20
 
 
-def of_reference(reference: Results) -> Iterator[Claim]:
-    summary, kept = reference["summary"], reference["chain"][reference["burn_in"] :]
+def of_reference(reference: ReferencePosterior) -> Iterator[Claim]:
+    summary, kept = reference.summary, reference.chain[reference.burn_in :]
     ours = (
         summary["mean"],
         summary["sd"],
@@ -57,9 +59,7 @@ def of_reference(reference: Results) -> Iterator[Claim]:
         correlation > 0.99,
     )
 
-    exact = describe(
-        reference["ridges"][0].theta.reshape(2, -1), reference["masses"][0].ravel(), ()
-    )
+    exact = describe(reference.ridges[0].theta.reshape(2, -1), reference.masses[0].ravel(), ())
     terms = np.hstack([kept[:, :2], (kept[:, :2] - exact["mean"]) ** 2])
     batches = np.array([part.mean(axis=0) for part in np.array_split(terms, BATCHES)])
     errors = batches.std(axis=0, ddof=1) / np.sqrt(BATCHES)
@@ -74,7 +74,7 @@ def of_reference(reference: Results) -> Iterator[Claim]:
         worst < 4,
     )
 
-    low, high = reference["box"]
+    low, high = reference.box
     margin = (np.minimum(kept[:, :2] - low, high - kept[:, :2]) / summary["sd"]).min()
     yield Claim(
         "§2.2",
@@ -85,7 +85,7 @@ def of_reference(reference: Results) -> Iterator[Claim]:
         margin > 1,
     )
 
-    misfit = np.sqrt(np.mean(np.log(reference["fitted_s"] / reference["detailed_s"]) ** 2))
+    misfit = np.sqrt(np.mean(np.log(reference.fitted_s / reference.data.detailed_s) ** 2))
     noise = summary["noise"]["mean"][0]
     yield Claim(
         "Fig. 5",
@@ -109,8 +109,10 @@ def of_surrogate(test: Results) -> Iterator[Claim]:
     )
 
 
-def of_chains(reference: Results, paths: Results, log_noise_bounds: list[float]) -> Iterator[Claim]:
-    least, most = paths["log_noise_range"].min(), paths["log_noise_range"].max()
+def of_chains(
+    reference: ReferencePosterior, paths: ThinnedPaths, log_noise_bounds: list[float]
+) -> Iterator[Claim]:
+    least, most = paths.log_noise_range
     margin = min(least - log_noise_bounds[0], log_noise_bounds[1] - most)
     yield Claim(
         "§4",
@@ -121,7 +123,7 @@ def of_chains(reference: Results, paths: Results, log_noise_bounds: list[float])
         margin > 0.5,
     )
 
-    kept = paths["log_weights"][:, paths["weight_steps"] > paths["burn_in"]]
+    kept = paths.log_weights[:, paths.weight_steps > paths.burn_in]
     if kept.shape[1] > 1:
         early, late = (half.mean() for half in np.array_split(kept, 2, axis=1))
         drift = (late - early) / kept.std()
@@ -134,8 +136,8 @@ def of_chains(reference: Results, paths: Results, log_noise_bounds: list[float])
             abs(drift) < 0.2,
         )
 
-    nominal = np.interp(paths["kelvin"], reference["kelvin"], np.log(reference["fitted_s"]))
-    near = np.mean(np.abs(np.log(paths["delays_s"]) - nominal) < np.log(2))
+    nominal = np.interp(paths.kelvin, reference.data.kelvin, np.log(reference.fitted_s))
+    near = np.mean(np.abs(np.log(paths.delays_s) - nominal) < np.log(2))
     yield Claim(
         "Figs. 8, 10",
         "the data cluster around the nominal model",
@@ -145,8 +147,8 @@ def of_chains(reference: Results, paths: Results, log_noise_bounds: list[float])
         near > 0.95,
     )
 
-    offsets = (paths["summaries"].mean(axis=(0, 1)) - paths["published"]) / np.repeat(
-        reference["summary"]["sd"], 3
+    offsets = (paths.summaries.mean(axis=(0, 1)) - paths.published) / np.repeat(
+        reference.summary["sd"], 3
     )
     worst = np.abs(offsets).max()
     yield Claim(
@@ -165,7 +167,7 @@ def _between(first: Results, second: Results) -> float:
     )
 
 
-def of_pools(reference: Results, pools: Results) -> Iterator[Claim]:
+def of_pools(reference: ReferencePosterior, pools: Results) -> Iterator[Claim]:
     whole = pools["chains"][max(pools["chains"])]
     correlation, divergence = whole["correlation"][0, 1], whole["from_reference"]
     yield Claim(
@@ -184,7 +186,7 @@ def of_pools(reference: Results, pools: Results) -> Iterator[Claim]:
         "below 0.3",
         divergence < 0.3,
     )
-    ratios = whole["sd"] / reference["summary"]["sd"]
+    ratios = whole["sd"] / reference.summary["sd"]
     yield Claim(
         "Fig. 16",
         "the pool's marginals differ little from the reference's",
@@ -265,9 +267,9 @@ def of_counts(studies: list[Results]) -> Iterator[Claim]:
     )
 
 
-def of_convergence(table: Results) -> Iterator[Claim]:
+def of_convergence(table: DivergenceTable) -> Iterator[Claim]:
     for direction, star in enumerate(("", "*")):
-        if np.isfinite(slope := table["slopes"][direction]):
+        if np.isfinite(slope := table.slopes[direction]):
             yield Claim(
                 "Fig. 17",
                 f"D{star}_k falls as 1/k",
@@ -276,7 +278,7 @@ def of_convergence(table: Results) -> Iterator[Claim]:
                 "within 0.2",
                 abs(slope + 1) <= 0.2,
             )
-        for k, rate in zip(table["sizes"][2:], table["rates"][direction, 2:], strict=True):
+        for k, rate in zip(table.sizes[2:], table.rates[direction, 2:], strict=True):
             theirs = RATES[k][direction]
             ours = f"{rate:.2f}" if np.isfinite(rate) else "undefined, since D does not fall"
             yield Claim(
@@ -287,7 +289,7 @@ def of_convergence(table: Results) -> Iterator[Claim]:
                 "within 0.3",
                 abs(rate - theirs) <= 0.3,
             )
-    changes = np.abs(table["rates_from_half"] / table["rates"] - 1)
+    changes = np.abs(table.rates_from_half / table.rates - 1)
     if np.isfinite(changes).any():
         change = np.nanmedian(changes)
         yield Claim(
@@ -320,7 +322,7 @@ def write_report(
         *of_convergence(table),
     ]
     write_claims(claims_file, found)
-    truth = reference["summary"]
+    truth = reference.summary
     write_page(
         report_file,
         Path(__file__).with_name("paper.html"),
@@ -333,7 +335,7 @@ def write_report(
         },
         independent=gaussian_divergence(truth["covariance"], np.diag(truth["sd"] ** 2)),
         counts=counts,
-        table=zip(table["sizes"], *plain(table["means"]), *plain(table["rates"]), strict=True),
+        table=zip(table.sizes, *plain(table.means), *plain(table.rates), strict=True),
         pictures={path.stem: embedded(path) for path in picture_files},
         provenance=provenance(settings),
     )

@@ -23,7 +23,7 @@ def reference(
     found = reference_posterior(settings, load(data_file))
     save(reference_file, found)
     header = {"format": FORMAT, "verdict": "consistent", "summaries": []}
-    write_json(summaries_file, header | found["summary"] | {"provenance": provenance(settings)})
+    write_json(summaries_file, header | found.summary | {"provenance": provenance(settings)})
 
 
 def request(settings: Settings, summaries_file: Path, request_file: Path) -> None:
@@ -82,7 +82,7 @@ def convergence(
     stratum = read_stratum(problem_file)
     table = convergence(stratum, chain_files, settings["permutations"], settings["seed"])
     save(convergence_file, table)
-    rows = zip(table["sizes"], *table["means"], *table["rates"], strict=True)
+    rows = zip(table.sizes, *table.means, *table.rates, strict=True)
     write_csv(table_file, ("k", "D", "D_star", "gamma", "gamma_star"), rows)
 
 

@@ -8,7 +8,7 @@ from datafree.inference.chain import load_chain
 from datafree.inference.pooling import RULES, pool, solved_parts
 from datafree.inference.tempering import thinned
 from datafree.reproductions import Results
-from datafree.reproductions.slides.reference import outline, posterior, pushed_forward
+from datafree.reproductions.slides.reference import RawData, outline, posterior, pushed_forward
 from datafree.study.inputs import Counts
 from datafree.support.files import load
 
@@ -16,27 +16,27 @@ MOST_SETS = 12
 
 
 def comparison(
-    name: str, data: Results, result: Results, problem_file: Path, chain_files: list[Path]
+    name: str, data: RawData, result: Results, problem_file: Path, chain_files: list[Path]
 ) -> Results:
     """`result` is the demonstration's posterior."""
     if result["verdict"] != "consistent":
         raise RuntimeError(f"slides, {name}: {result['verdict']}: {' '.join(result['reasons'])}")
     problem, study = load(problem_file)
     chains = [load_chain(path) for path in chain_files]
-    reference = data["surviving_reference" if name == "imputation" else "reference"]
-    times, pools = data["at_times"]["t"], {}
+    reference = data.surviving_reference if name == "imputation" else data.reference
+    times, pools = data.at_times["t"], {}
     for rule in RULES:
         theta, _, _, weights = pool(problem, chains, rule)
         own, prediction = outline(theta[:2], weights), pushed_forward(times, theta[:2], weights)
         pools[rule] = own | {
             "shift": (own["mean"] - reference["mean"]) / reference["sd"],
             "ratio": own["sd"] / reference["sd"],
-            "spread": prediction["sd"] / data["at_times"]["sd"],
+            "spread": prediction["sd"] / data.at_times["sd"],
         }
 
     first = solved_parts(chains)[0][0]
     shown = map(first.data, thinned(len(first.counts), MOST_SETS))
-    sets = [(data.x[:, 0], data.y) for data in shown]
+    sets = [(each.x[:, 0], each.y) for each in shown]
     counts = np.concatenate([each.counts for each, _ in solved_parts(chains)])
     sampled, times_sampled = np.unique(counts, return_counts=True)
     content = {
@@ -51,5 +51,5 @@ def comparison(
         # By the grid, so that this checks the engine's inner solver too.
         each = np.array([pushed_forward(times, *posterior(*pair))["quantiles"] for pair in sets])
         content["quantiles"] = each
-        content["quantile_misses"] = (each - data["at_times"]["quantiles"]) / data["at_times"]["sd"]
+        content["quantile_misses"] = (each - data.at_times["quantiles"]) / data.at_times["sd"]
     return content

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from datafree.reproductions import Results
-from datafree.reproductions.slides.reference import MASSES
+from datafree.reproductions.slides.reference import MASSES, RawData
 from datafree.results.style import (
     BLUE,
     GREY,
@@ -41,29 +41,29 @@ def _frame(axes: Any, *posteriors: Results) -> None:
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
 
 
-def range_and_correlation(data: Results) -> Figure:
+def range_and_correlation(data: RawData) -> Figure:
     figure, (left, right) = new_figure(1, 2)
-    for fit, style, marker in zip(data["lines"], SERIES, "osD^", strict=False):
+    for fit, style, marker in zip(data.lines, SERIES, "osD^", strict=False):
         x, posterior = fit["x"], fit["posterior"]
         left.plot(x, fit["y"], color=style["color"], **DOTS | {"marker": marker, "markersize": 3})
         left.plot(x, fit["truth"], color="black", linewidth=0.7)
         correlation = round(posterior["correlation"], 2) + 0.0
         label = f"x from {x[0]:g} to {x[-1]:g}: ρ = {correlation:.2f}".replace("-", "−")
         _contours(right, posterior, style, label)
-    right.plot(*data["line_truth"], "k+", markersize=7, label="truth")
-    _frame(right, *(fit["posterior"] for fit in data["lines"]))
+    right.plot(*data.line_truth, "k+", markersize=7, label="truth")
+    _frame(right, *(fit["posterior"] for fit in data.lines))
     left.set(xlabel="$x$", ylabel="$y$")
     right.set(xlabel="intercept", ylabel="slope")
     figure_legend(figure, right, ncols=4)
     return figure
 
 
-def data_and_fit(data: Results) -> Figure:
+def data_and_fit(data: RawData) -> Figure:
     figure, (left, right) = new_figure(1, 2, sharey=True)
-    curve, (t, y, bars) = data["curve"], data["bars_on_data"]
-    left.plot(data["t"], data["y"], color=GREY, label="raw data", **DOTS)
-    left.plot(curve["t"], data["signal"], label="double exponential", **REFERENCE)
-    label = f"mean ± {data['bar_sigmas']:g} sd of the repeats"
+    curve, (t, y, bars) = data.curve, data.bars_on_data
+    left.plot(data.t, data.y, color=GREY, label="raw data", **DOTS)
+    left.plot(curve["t"], data.signal, label="double exponential", **REFERENCE)
+    label = f"mean ± {data.bar_sigmas:g} sd of the repeats"
     right.errorbar(t, y, bars, label=label, **BARS)
     for axes in (left, right):
         axes.plot(curve["t"], curve["mean"], label="single-exponential fit", **SERIES[0])
@@ -73,13 +73,13 @@ def data_and_fit(data: Results) -> Figure:
     return figure
 
 
-def case1_data_sets(data: Results, exact: Results, independent: Results) -> Figure:
+def case1_data_sets(data: RawData, exact: Results, independent: Results) -> Figure:
     figure, panels = new_figure(1, 2, (PAGE_INCHES, 3.1), sharey=True)
-    times = data["bars_on_data"][0]
+    times = data.bars_on_data[0]
     step = np.diff(times).min() / (SHOWN_SETS + 3)
     titles = ("exact mean and scatter (default)", "independent draws (the slides)")
     for axes, result, title in zip(panels, (exact, independent), titles, strict=True):
-        axes.errorbar(*data["bars_on_data"], label="published", **BARS)
+        axes.errorbar(*data.bars_on_data, label="published", **BARS)
         for index, (t, y) in enumerate(result["sets"][:SHOWN_SETS]):
             style = DOTS | {"color": SERIES[index]["color"], "marker": "os^"[index]}
             axes.plot(t + (index + 1) * step, y, label=f"data set {index + 1}", **style)
@@ -89,12 +89,12 @@ def case1_data_sets(data: Results, exact: Results, independent: Results) -> Figu
     return figure
 
 
-def density_on_n(data: Results, result: Results) -> Figure:
+def density_on_n(data: RawData, result: Results) -> Figure:
     figure, axes = new_figure()
     counts = result["counts"]
     axes.bar(list(counts), list(counts.values()), color="#c8c8c8", label="Beta density")
     axes.plot(*result["sampled_counts"], "o", color=RED, label="share of the data sets")
-    axes.axvline(data["repeats"], ymax=0.72, label="true count", **REFERENCE)
+    axes.axvline(data.repeats, ymax=0.72, label="true count", **REFERENCE)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 4, 5, 10]))
     axes.set(xlabel="$N$, the repeats at each time", ylabel="probability")
     axes.margins(y=0.4)  # Room for the legend.
@@ -102,13 +102,13 @@ def density_on_n(data: Results, result: Results) -> Figure:
     return figure
 
 
-def _pools(data: Results, rows: dict[str, tuple[Results, Results]]) -> Figure:
+def _pools(data: RawData, rows: dict[str, tuple[Results, Results]]) -> Figure:
     size = (PAGE_INCHES, 0.6 + 2.5 * len(rows))
     figure, grid = new_figure(len(rows), 2, size, squeeze=False, sharex=True, sharey=True)
-    drawn = [data["reference"]]
+    drawn = [data.reference]
     for panels, (method, (known, unknown)) in zip(grid, rows.items(), strict=True):
         for axes, rule in zip(panels, known["pools"], strict=True):
-            _contours(axes, data["reference"], REFERENCE, "reference")
+            _contours(axes, data.reference, REFERENCE, "reference")
             _contours(axes, known["pools"][rule], SERIES[0], "$N$ known")
             _contours(axes, unknown["pools"][rule], SERIES[1], "$N$ marginalised")
             drawn += [known["pools"][rule], unknown["pools"][rule]]
@@ -120,22 +120,22 @@ def _pools(data: Results, rows: dict[str, tuple[Results, Results]]) -> Figure:
 
 
 def case1_pools(
-    data: Results, known: Results, unknown: Results, paper: Results, paper_unknown: Results
+    data: RawData, known: Results, unknown: Results, paper: Results, paper_unknown: Results
 ) -> Figure:
     exact, independent = ", exact mean and scatter", ", independent draws"
     return _pools(data, {exact: (known, unknown), independent: (paper, paper_unknown)})
 
 
-def case2_pools(data: Results, known: Results, unknown: Results) -> Figure:
+def case2_pools(data: RawData, known: Results, unknown: Results) -> Figure:
     return _pools(data, {"": (known, unknown)})
 
 
-def case2_quantiles(data: Results, result: Results) -> Figure:
+def case2_quantiles(data: RawData, result: Results) -> Figure:
     figure, (left, right) = new_figure(1, 2, (PAGE_INCHES, 3.0))
-    curve, at_times = data["curve"], data["at_times"]
+    curve, at_times = data.curve, data.at_times
     left.plot(*result["sets"][0], color=BLUE, label="one consistent data set", **DOTS)
-    label = f"published: fit ± {data['bar_sigmas']:g} sd"
-    left.errorbar(*data["bars_on_fit"], label=label, **BARS | {"ms": 1.5})
+    label = f"published: fit ± {data.bar_sigmas:g} sd"
+    left.errorbar(*data.bars_on_fit, label=label, **BARS | {"ms": 1.5})
     left.legend()
     reference = (curve["quantiles"] - curve["mean"]).T
     right.plot(curve["t"], reference, label="reference", **REFERENCE | {"linewidth": 0.8})
@@ -150,10 +150,10 @@ def case2_quantiles(data: Results, result: Results) -> Figure:
     return figure
 
 
-def partial_data(data: Results, imputation: Results, survivors: Results) -> Figure:
+def partial_data(data: RawData, imputation: Results, survivors: Results) -> Figure:
     figure, grid = new_figure(2, 2, (PAGE_INCHES, 5.4), sharex="row", sharey="row")
-    kept = int(data["surviving"].sum())
-    references = (data["surviving_reference"], data["reference"])
+    kept = int(data.surviving.sum())
+    references = (data.surviving_reference, data.reference)
     titles = ("surviving points alone", "surviving points and the bars on the fit")
     labels = ("posterior of the surviving points", "posterior of all the raw data")
     for column, result in enumerate((imputation, survivors)):

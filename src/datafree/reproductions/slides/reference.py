@@ -1,11 +1,11 @@
 """The slides' raw data, and their posteriors on grids, which share no code with the engine."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from datafree.reproductions import Results, Settings
-from datafree.support.arrays import Floats
+from datafree.support.arrays import Flags, Floats
 from datafree.support.moments import correlation, describe, enclosed, quantiles
 from datafree.support.randomness import stream
 
@@ -113,8 +113,26 @@ def fits_over_ranges(line: Settings, rng: np.random.Generator) -> list[dict[str,
     return fits
 
 
-def raw_data(settings: Settings) -> Results:
+class RawData(NamedTuple):
     """The data, their reference posteriors, and the bars that would be published."""
+
+    lines: list[Results]
+    line_truth: tuple[float, float]
+    t: Floats
+    y: Floats
+    repeats: int
+    surviving: Flags
+    bar_sigmas: float
+    bars_on_data: Floats  # (3, times): the time, the value and the bar
+    bars_on_fit: Floats
+    signal: Floats  # at the times of `curve`
+    curve: dict[str, Floats]  # the reference, pushed forward to a fine mesh
+    at_times: dict[str, Floats]  # and to the data's times
+    reference: Results
+    surviving_reference: Results
+
+
+def raw_data(settings: Settings) -> RawData:
     decay, sigmas, seed = settings["decay"], settings["bar_sigmas"], settings["noise_seed"]
     times, (t, y) = np.array(decay["times"], float), measure(decay, stream(seed, "decay"))
     reference, surviving = posterior(t, y), np.isin(t, settings["surviving_times"])
@@ -122,19 +140,19 @@ def raw_data(settings: Settings) -> Results:
     on_data = np.array([times, repeats.mean(axis=1), sigmas * repeats.std(axis=1, ddof=1)])
     on_fit = np.array([times, at_times["mean"], sigmas * at_times["sd"]])
     curve = np.linspace(times[0], times[-1], 101)
-    return {
-        "lines": fits_over_ranges(settings["line"], stream(seed, "line")),
-        "line_truth": (settings["line"]["intercept"], settings["line"]["slope"]),
-        "t": t,
-        "y": y,
-        "repeats": decay["repeats"],
-        "surviving": surviving,
-        "bar_sigmas": sigmas,
-        "bars_on_data": on_data,
-        "bars_on_fit": on_fit,
-        "signal": signal(decay, curve),
-        "curve": pushed_forward(curve, *reference),
-        "at_times": at_times,
-        "reference": outline(*reference),
-        "surviving_reference": outline(*posterior(t[surviving], y[surviving])),
-    }
+    return RawData(
+        lines=fits_over_ranges(settings["line"], stream(seed, "line")),
+        line_truth=(settings["line"]["intercept"], settings["line"]["slope"]),
+        t=t,
+        y=y,
+        repeats=decay["repeats"],
+        surviving=surviving,
+        bar_sigmas=sigmas,
+        bars_on_data=on_data,
+        bars_on_fit=on_fit,
+        signal=signal(decay, curve),
+        curve=pushed_forward(curve, *reference),
+        at_times=at_times,
+        reference=outline(*reference),
+        surviving_reference=outline(*posterior(t[surviving], y[surviving])),
+    )

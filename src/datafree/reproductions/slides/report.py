@@ -8,6 +8,7 @@ import numpy as np
 
 from datafree.reproductions import Results, Settings
 from datafree.reproductions.claims import Claim, write_claims
+from datafree.reproductions.slides.reference import RawData
 from datafree.reproductions.slides.studies import TITLES
 from datafree.results.page import embedded, write_page
 from datafree.support.provenance import provenance
@@ -24,8 +25,8 @@ def _near(source: str, claim: str, published: str, shift: Any, ratio: Any) -> Cl
     return Claim(source, claim, published, ours, NEAR, bool(agrees))
 
 
-def _range(data: Results) -> Claim:
-    values = [fit["posterior"]["correlation"] for fit in data["lines"]]
+def _range(data: RawData) -> Claim:
+    values = [fit["posterior"]["correlation"] for fit in data.lines]
     return Claim(
         "Subjective Nature of Uncertainty",
         "The data's range determines the correlation of slope and intercept",
@@ -66,7 +67,7 @@ def _quantiles(result: Results) -> Claim:
     )
 
 
-def slides_claims(data: Results, results: dict[str, Results]) -> list[Claim]:
+def slides_claims(data: RawData, results: dict[str, Results]) -> list[Claim]:
     claims = [_range(data)]
     for name in TITLES:
         if name.startswith("case"):
@@ -85,7 +86,7 @@ def slides_claims(data: Results, results: dict[str, Results]) -> list[Claim]:
 
 def write_report(
     settings: Settings,
-    data: Results,
+    data: RawData,
     results: dict[str, Results],
     pictures: list[Path],
     claims_file: Path,

@@ -13,10 +13,10 @@ def data(
     from datafree.reproductions.slides.reference import raw_data
 
     raw = raw_data(settings)
-    write_csv(on_data_file, ["t", "y", "error"], raw["bars_on_data"].T)
-    write_csv(on_fit_file, ["t", "y", "error"], raw["bars_on_fit"].T)
-    kept = raw["surviving"]
-    write_csv(surviving_file, ["t", "y"], zip(raw["t"][kept], raw["y"][kept], strict=True))
+    write_csv(on_data_file, ["t", "y", "error"], raw.bars_on_data.T)
+    write_csv(on_fit_file, ["t", "y", "error"], raw.bars_on_fit.T)
+    kept = raw.surviving
+    write_csv(surviving_file, ["t", "y"], zip(raw.t[kept], raw.y[kept], strict=True))
     save(data_file, raw)
 
 
