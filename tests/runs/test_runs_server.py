@@ -43,7 +43,14 @@ def served(tmp_path_factory):
 
 def job(folder, settings, **variables):
     files = json.dumps({"mark_file": str(folder / "mark")})
-    command = [sys.executable, "-m", "datafree.runs.job", "a_step@0", json.dumps(settings), files]
+    command = [
+        sys.executable,
+        "-m",
+        "datafree.runs.job",
+        "a_step:run@0",
+        json.dumps(settings),
+        files,
+    ]
     with (folder / "job.log").open("w") as log:
         return subprocess.call([*command, log.name], stdout=log, env=os.environ | variables)
 
@@ -52,7 +59,7 @@ def job(folder, settings, **variables):
 def test_a_served_job_has_its_own_log_status_and_cause(served, tmp_path, settings, status):
     assert job(tmp_path, settings) == status
     assert (tmp_path / "mark").read_text() == "True"
-    assert (tmp_path / "job.log").read_text().startswith(f'a_step@0\n"{settings}"')
+    assert (tmp_path / "job.log").read_text().startswith(f'a_step:run@0\n"{settings}"')
     cause = read_failure(tmp_path / "job.log")
     assert (cause.status if cause else 0) == status
 

@@ -114,7 +114,7 @@ def _attempt(job: argparse.Namespace) -> ExitStatus:
     started, step = time.perf_counter(), job.step.partition("@")[0]
     module, _, function = step.partition(":")
     try:
-        getattr(importlib.import_module(module), function or "run")(job.settings, **job.files)
+        getattr(importlib.import_module(module), function)(job.settings, **job.files)
     except InputError as error:
         print(error)
         status, message = ExitStatus.BAD_INPUT, str(error)

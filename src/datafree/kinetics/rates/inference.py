@@ -17,10 +17,11 @@ from datafree.experiment.nominal import LinearFit
 from datafree.experiment.summaries import Estimate, FitBar, FitValue
 from datafree.inference.data_sets import Fits, SamplingError
 from datafree.inference.designs import fits_that_give
-from datafree.kinetics.rates.bands import LN_A, ArrheniusFit, RoundedBar
-from datafree.kinetics.rates.outcome import Recovered, Status
+from datafree.kinetics.rates.bands import LN_A, ArrheniusFit, RoundedBar, Stated
+from datafree.kinetics.rates.outcome import Entry, RateRow, Recovered, Status
 from datafree.study.printed import Printed
 from datafree.support.arrays import Floats
+from datafree.support.randomness import stream
 
 
 class Ratio(NamedTuple):
@@ -253,3 +254,18 @@ def infer(fit: ArrheniusFit, rng: np.random.Generator) -> Verdict:
         return _with_rounding_remark(_infer(fit, rng))
     except SamplingError as error:
         raise ArithmeticError(error) from None
+
+
+def infer_row(entry: Entry, position: int, seed: int) -> RateRow:
+    """Its `position` in the table gives it its own random numbers, in whichever batch it runs."""
+    if isinstance(entry.content, Stated):
+        return entry.outcome("evaluated", entry.remark)
+    if not isinstance(entry.content, ArrheniusFit):
+        return entry.outcome("invalid", entry.content)
+    try:
+        with np.errstate(over="raise"):
+            verdict = infer(entry.content, stream(seed, "rate fit", position))
+    except (ArithmeticError, ValueError) as error:
+        cause = "its bars and its range, T_min to T_max, are too extreme to compute with"
+        return entry.outcome("invalid", f"row {entry.row}: {cause} ({error})")
+    return entry.outcome(*verdict)

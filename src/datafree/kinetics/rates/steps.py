@@ -3,13 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from datafree.kinetics.rates.bands import ArrheniusFit, Stated
 from datafree.kinetics.rates.outcome import Entry, RateRow
 from datafree.kinetics.rates.outputs import REPORT
 from datafree.kinetics.rates.table import Cells, read_entries, read_rates
-from datafree.support.randomness import stream
 
 ReadTable = tuple[Cells, list[Entry]]
 
@@ -22,23 +18,10 @@ def read(table: str, table_digest: str, coverage: str | None, conditional: bool)
 
 def infer(table: ReadTable, seed: int, index: int, count: int) -> list[RateRow]:
     """Like rows tend to lie together; dealing them out gives every batch a like amount of work."""
-    from datafree.kinetics.rates import inference
-
-    def outcome(position: int, entry: Entry) -> RateRow:
-        if isinstance(entry.content, Stated):
-            return entry.outcome("evaluated", entry.remark)
-        if not isinstance(entry.content, ArrheniusFit):
-            return entry.outcome("invalid", entry.content)
-        try:
-            with np.errstate(over="raise"):
-                verdict = inference.infer(entry.content, stream(seed, "rate fit", position))
-        except (ArithmeticError, ValueError) as error:
-            cause = "its bars and its range, T_min to T_max, are too extreme to compute with"
-            return entry.outcome("invalid", f"row {entry.row}: {cause} ({error})")
-        return entry.outcome(*verdict)
+    from datafree.kinetics.rates.inference import infer_row
 
     _, entries = table
-    return [outcome(position, entries[position]) for position in range(index, len(entries), count)]
+    return [infer_row(entries[i], i, seed) for i in range(index, len(entries), count)]
 
 
 def in_order(batches: list[list[RateRow]]) -> list[RateRow]:

@@ -8,11 +8,13 @@ from datafree.support.files import load, read_json, save, write_csv, write_json
 
 def rates(settings: Settings, table_file: Path, outcomes_file: Path) -> None:
     """Write the table of rates, and infer its rows."""
-    from datafree.kinetics.rates.api import infer_rates
+    from datafree.kinetics.rates.inference import infer_row
+    from datafree.kinetics.rates.table import read_entries, read_rates
     from datafree.reproductions.hydrogen.cases import COLUMNS, table
 
     write_csv(table_file, COLUMNS, table())
-    save(outcomes_file, infer_rates(table_file, seed=settings["seed"], cores=1).rows)
+    entries = read_entries(read_rates(table_file), coverage=None, conditional=False)
+    save(outcomes_file, [infer_row(entry, i, settings["seed"]) for i, entry in enumerate(entries)])
 
 
 def simulate(settings: Settings, outcomes_file: Path, results_file: Path) -> None:
