@@ -78,15 +78,15 @@ def rates(options: argparse.Namespace) -> ExitStatus:
     """Recover the covariance of every Arrhenius fit in a table."""
     from datafree.kinetics.rates.api import describe, rates_task
     from datafree.kinetics.rates.outputs import RATES, REPORT
+    from datafree.kinetics.rates.results import read_results
 
     task = rates_task(
         options.table, options.coverage, options.conditional, options.samples, options.seed
     )
     status = task.run(options.out, options.cores, options.profile)
     if status == ExitStatus.DONE:
-        results = read_json(options.out / RATES[0])
-        faults = [row["reason"] for row in results["rows"] if row["status"] == "invalid"]
-        print(describe(results["counts"], faults, results["unread_columns"]))
+        results = read_results(options.out / RATES[0])
+        print(describe(results.rows, results.unread_columns))
         print(f"Report: {options.out / REPORT}")
     return status
 

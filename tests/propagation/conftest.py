@@ -8,8 +8,9 @@ import pytest
 from datafree.kinetics.propagation.api import Propagation, propagation_task
 from datafree.kinetics.rates.api import Rates
 from datafree.kinetics.rates.bands import ArrheniusFit
+from datafree.kinetics.rates.columns import Cells, read_rates
 from datafree.kinetics.rates.outcome import Recovered
-from datafree.kinetics.rates.table import Cells, read_entries, read_rates
+from datafree.kinetics.rates.table import read_entries
 
 CONDITIONS = {
     **{"mechanism": "h2o2.yaml", "mixture": "H2:2, O2:1, AR:7", "reactor": "constant_volume"},

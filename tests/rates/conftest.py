@@ -2,7 +2,8 @@ import csv
 
 import pytest
 
-from datafree.kinetics.rates.table import read_fit, read_rates
+from datafree.kinetics.rates.columns import read_rates
+from datafree.kinetics.rates.table import read_fit
 
 ROW = {
     **{"reaction": "CH4 + H <=> CH3 + H2", "A": "1.000e14", "A_factor": "1.500"},

@@ -14,7 +14,8 @@ from datafree.kinetics.rates.bands import (
     jpl_factor,
     widest_reading,
 )
-from datafree.kinetics.rates.table import read_entries, read_rates
+from datafree.kinetics.rates.columns import read_rates
+from datafree.kinetics.rates.table import read_entries
 
 NO_BARS = {"A_factor": "", "Ea_error": ""}
 NO_RATE = NO_BARS | dict.fromkeys(("A", "A_units", "Ea", "Ea_units", "T_min", "T_max"), "")

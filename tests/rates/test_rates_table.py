@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.constants import Avogadro, R, calorie, eV, k
 
-from datafree.kinetics.rates.columns import kelvin_per, rate_constant_units
-from datafree.kinetics.rates.table import read_fit, read_rates, unread_columns
+from datafree.kinetics.rates.columns import Cells, kelvin_per, rate_constant_units, read_rates
+from datafree.kinetics.rates.table import read_fit
 from datafree.support.errors import InputError
 
 
@@ -128,7 +128,7 @@ def test_a_column_that_may_change_a_row_is_never_ignored(table_with, cells):
 
 def test_other_columns_are_copied(table_with):
     cells = {"year": "1991", "P (atm)": "1", "note b": "2", "Ea/R": "6000", "exponent": ""}
-    assert unread_columns(read_rates(table_with(cells))) == list(cells)
+    assert Cells.of(read_rates(table_with(cells))).unread == list(cells)
 
 
 def fit_under(tmp_path, **changes):

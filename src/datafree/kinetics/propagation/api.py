@@ -17,7 +17,7 @@ from datafree.kinetics.propagation.plan import (
     make_plan,
 )
 from datafree.kinetics.propagation.results import Delays, describe
-from datafree.kinetics.propagation.summary import BANDS, Simulated
+from datafree.kinetics.propagation.summary import Simulated
 from datafree.kinetics.rates.api import Rates
 from datafree.kinetics.rates.outputs import DELAYS, MECHANISMS, RATES, REPORT
 from datafree.kinetics.rates.results import read_results
@@ -112,14 +112,7 @@ class Propagation:
         """A row for each state: the central values, each band in SI units, and the budget."""
         import pandas as pd
 
-        places, keys = self.simulated.plan.conditions.places, ("low", "median", "high", "sd_ln")
-        return pd.DataFrame(
-            place
-            | {key: state[key] for key in ("original", "published")}
-            | {f"{band}_{key}": state[band][key] for band in BANDS for key in keys}
-            | state["budget"]
-            for place, state in zip(places, self["states"], strict=True)
-        )
+        return pd.DataFrame(state.cells for state in self.delays.states)
 
     @drawing()
     def plot(self) -> "Figure":

@@ -86,6 +86,16 @@ class PredictedState(BaseModel):
         """A state without a budget has no uncertainty but that of the fits."""
         return {"fits_only": given.get("joint"), "budget": {"fits": 1.0}} | given
 
+    @property
+    def cells(self) -> dict[str, float | None]:
+        """As a row of a table: the place, the central values, each band and the budget."""
+        central = {"temperature_k", "pressure_pa", "time_s", "original", "published"}
+        cells = self.model_dump(include=central, exclude_unset=True)
+        for name in ("joint", "independent", "fits_only"):
+            numbers = getattr(self, name).model_dump(include={"low", "median", "high", "sd_ln"})
+            cells |= {f"{name}_{key}": number for key, number in numbers.items()}
+        return cells | dict(self.budget)
+
 
 class RankedReaction(BaseModel):
     reaction: str

@@ -108,7 +108,6 @@ def estimate(
     return BandEstimate(_corrected(y, own, everyone, weights), np.sqrt(variances), failed)
 
 
-BANDS = ("joint", "independent", "fits_only")
 MOST_RANKED = 15
 ROUNDING = 1e-9
 # A state below this fraction of the largest variance, such as an equilibrium, ranks nothing.

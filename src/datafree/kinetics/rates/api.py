@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 
 from datafree.kinetics.rates import steps
 from datafree.kinetics.rates.bands import ArrheniusFit
+from datafree.kinetics.rates.columns import Cells, read_rates
 from datafree.kinetics.rates.outcome import STATUSES, Entry, RateRow
 from datafree.kinetics.rates.outputs import RATES, REPORT
 from datafree.kinetics.rates.results import results_table
-from datafree.kinetics.rates.table import Cells, read_entries, read_rates
+from datafree.kinetics.rates.table import read_entries
 from datafree.runs.task import Step, Task
 from datafree.study.printed import Coverage
 from datafree.support.errors import InputError
@@ -31,9 +32,11 @@ BATCH_S = 2.7
 MOST_BATCHES = 200
 
 
-def describe(counts: dict[str, int], faults: list[str], unread_columns: list[str]) -> str:
-    shown = {status: n for status, n in counts.items() if n or status != "evaluated"}
-    lines = [", ".join(f"{count} {status}" for status, count in shown.items())]
+def describe(rows: list[RateRow], unread_columns: list[str]) -> str:
+    counts = Counter(row.status for row in rows)
+    faults = [row.reason for row in rows if row.status == "invalid"]
+    shown = [status for status in STATUSES if counts[status] or status != "evaluated"]
+    lines = [", ".join(f"{counts[status]} {status}" for status in shown)]
     lines += [f"  {fault}" for fault in faults[:MOST_FAULTS_SHOWN]]
     if len(faults) > MOST_FAULTS_SHOWN:
         lines.append(f"  and {len(faults) - MOST_FAULTS_SHOWN} more, listed in the report")
@@ -65,9 +68,7 @@ class Rates:
         self.task.save(user_path(folder))
 
     def __repr__(self) -> str:
-        counts = Counter(outcome.status for outcome in self.rows)
-        faults = [outcome.reason for outcome in self.rows if outcome.status == "invalid"]
-        return describe({status: counts[status] for status in STATUSES}, faults, self.cells.unread)
+        return describe(self.rows, self.cells.unread)
 
 
 def _steps(

@@ -1,13 +1,14 @@
-"""The columns of a table of fits: their names, their units, and those that are not read."""
+"""Opening a table of fits: its columns' names and units, and those that are not read."""
 
 import difflib
 import math
 import re
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from datafree.study.printed import Coverage, plain_number
-from datafree.study.tables import Table
+from datafree.study.tables import Table, read_table
 from datafree.study.tables.headers import loosely, name_and_unit
 from datafree.study.units import one_of, same_unit, units
 from datafree.support.errors import InputError
@@ -52,6 +53,7 @@ def kelvin_per(text: str) -> float:
     raise ValueError(f"{text!r} is not a unit of activation energy, like kJ/mol, cal/mol or K")
 
 
+MOST_ROWS = 100_000
 UNITS = {"A": "A_units", "Ea": "Ea_units"}  # each may be in its number's header instead
 BARS_ON_A = ("A_error", "A_factor", "A_log10_error")
 BARS = (*BARS_ON_A, "n_error", "Ea_error")
@@ -167,7 +169,7 @@ def _n_may_count_points(table: Table) -> bool:
     return any(row.text("n").isdecimal() and float(row.text("n")) > 2 for row in table.rows)
 
 
-def check_headers(table: Table) -> None:
+def _check_headers(table: Table) -> None:
     """Raises an `InputError` for a header that could give every row another meaning."""
     if _n_may_count_points(table):
         raise InputError(
@@ -179,3 +181,41 @@ def check_headers(table: Table) -> None:
     for position in range(len(table.header)):
         if position not in table.read_positions:
             _check_unread(table, position)
+
+
+def read_rates(path: Path) -> Table:
+    """The table, checked for what would spoil every row."""
+    table = read_table(path, NAMES, ALIASES, MOST_ROWS)
+    table.require("reaction")
+    has_factors = table.has("k_factor") or table.has("f298")
+    if table.has("A") or not has_factors:
+        table.require("A", "Ea")
+        table.require(*(column for name, column in UNITS.items() if not header_unit(table, name)))
+    if not has_factors:
+        table.require("T_min", "T_max")
+        if not any(map(table.has, BARS_ON_A)):
+            names = ", ".join((*BARS_ON_A, "k_factor", "f298"))
+            raise InputError(f"{path}: no column for A's bar or k's factor; add one of {names}")
+        # Rows would pass as having a bar on A alone, if Ea's stood under another name.
+        unread = set(range(len(table.header))) - table.read_positions
+        if any(re.fullmatch(r"[±\d.,%\s]+", cell) for at in unread for cell in table.column(at)):
+            table.require("Ea_error")
+    if not table.rows:
+        raise InputError(f"{path}: no rows under the header")
+    _check_headers(table)
+    return table
+
+
+class Cells(NamedTuple):
+    """The table as it was written, to be copied to the results."""
+
+    header: list[str]
+    rows: list[list[str]]
+    unread: list[str]  # the headers of columns that are only copied
+
+    @classmethod
+    def of(cls, table: Table) -> "Cells":
+        rows = [row.cells[: len(table.header)] for row in table.rows]
+        read = table.read_positions
+        unread = [name for i, name in enumerate(table.header) if i not in read and name.strip()]
+        return cls(table.header, rows, unread)

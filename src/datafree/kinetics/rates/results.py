@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from datafree.kinetics.rates.bands import ASSUMPTIONS, EA, LN_A, Band, N
+from datafree.kinetics.rates.columns import Cells
 from datafree.kinetics.rates.outcome import STATUSES, RateRow
 from datafree.kinetics.rates.outputs import RATES
-from datafree.kinetics.rates.table import Cells
 from datafree.support.errors import InputError
 from datafree.support.files import write_csv, write_json
 from datafree.support.provenance import provenance
@@ -87,7 +87,6 @@ def write_results(
     results_file, table_file, covariance_file, factors_file, samples_file = (
         folder / name for name in RATES
     )
-    outcomes = sorted(outcomes, key=lambda outcome: outcome.row)
     bands = [(outcome, outcome.reported) for outcome in outcomes if outcome.reported]
     write_csv(table_file, *results_table(cells, outcomes))
     write_csv(covariance_file, COVARIANCE_COLUMNS, (_covariance_cells(*each) for each in bands))

@@ -1,4 +1,4 @@
-"""Reading the table of fits. A fault in a row is that row's alone, and names its cell."""
+"""The rows of a table of fits. A fault in a row is that row's alone, and names its cell."""
 
 import math
 import re
@@ -7,9 +7,8 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from decimal import Decimal
 from functools import lru_cache
-from pathlib import Path
 from statistics import NormalDist
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -23,20 +22,17 @@ from datafree.kinetics.rates.bands import (
     jpl_factor,
 )
 from datafree.kinetics.rates.columns import (
-    ALIASES,
     BARS,
     BARS_ON_A,
     FACTORS,
-    NAMES,
     UNITS,
-    check_headers,
     header_unit,
     kelvin_per,
     rate_constant_units,
 )
 from datafree.kinetics.rates.outcome import Entry, Usage
 from datafree.study.printed import Coverage, Printed
-from datafree.study.tables import Row, Table, read_table
+from datafree.study.tables import Row, Table
 from datafree.support.errors import InputError
 
 # What people and programs put in a cell that does not apply.
@@ -282,50 +278,6 @@ def read_stated(row: Row, coverage: str | None) -> Stated:
     curve = unity if keeps_rate else _curve(row, range_k)
     form, covariance = _stated_covariance(row, curve, sigmas)
     return Stated(form, curve, covariance, sigmas, keeps_rate, has_range)
-
-
-MOST_ROWS = 100_000
-
-
-def read_rates(path: Path) -> Table:
-    """The table, checked for what would spoil every row."""
-    table = read_table(path, NAMES, ALIASES, MOST_ROWS)
-    table.require("reaction")
-    has_factors = table.has("k_factor") or table.has("f298")
-    if table.has("A") or not has_factors:
-        table.require("A", "Ea")
-        table.require(*(column for name, column in UNITS.items() if not header_unit(table, name)))
-    if not has_factors:
-        table.require("T_min", "T_max")
-        if not any(map(table.has, BARS_ON_A)):
-            names = ", ".join((*BARS_ON_A, "k_factor", "f298"))
-            raise InputError(f"{path}: no column for A's bar or k's factor; add one of {names}")
-        # Rows would pass as having a bar on A alone, if Ea's stood under another name.
-        unread = set(range(len(table.header))) - table.read_positions
-        if any(re.fullmatch(r"[±\d.,%\s]+", cell) for at in unread for cell in table.column(at)):
-            table.require("Ea_error")
-    if not table.rows:
-        raise InputError(f"{path}: no rows under the header")
-    check_headers(table)
-    return table
-
-
-class Cells(NamedTuple):
-    """The table as it was written, to be copied to the results."""
-
-    header: list[str]
-    rows: list[list[str]]
-    unread: list[str]  # the headers of columns that are only copied
-
-    @classmethod
-    def of(cls, table: Table) -> "Cells":
-        rows = [row.cells[: len(table.header)] for row in table.rows]
-        return cls(table.header, rows, unread_columns(table))
-
-
-def unread_columns(table: Table) -> list[str]:
-    read = table.read_positions
-    return [name for i, name in enumerate(table.header) if i not in read and name.strip()]
 
 
 def _limit(text: str) -> Literal["k0", "kinf"]:

@@ -8,8 +8,9 @@ from datafree.support.files import load, read_json, save, write_csv, write_json
 
 def rates(settings: Settings, table_file: Path, outcomes_file: Path) -> None:
     """Write the table of rates, and infer its rows."""
+    from datafree.kinetics.rates.columns import read_rates
     from datafree.kinetics.rates.inference import infer_row
-    from datafree.kinetics.rates.table import read_entries, read_rates
+    from datafree.kinetics.rates.table import read_entries
     from datafree.reproductions.hydrogen.cases import COLUMNS, table
 
     write_csv(table_file, COLUMNS, table())
