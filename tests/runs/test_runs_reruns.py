@@ -70,7 +70,7 @@ def test_results_without_snakemakes_records_are_not_trusted(copy):
 
 
 def test_editing_a_figure_reruns_only_the_report(copy, package):
-    append(package / "report" / "study" / "figures.py", "EDITED = True\n")
+    append(package / "results" / "study_figures.py", "EDITED = True\n")
     assert planned(copy, package) == {"report_study": 1, "study": 1}
 
 
