@@ -61,4 +61,4 @@ def test_an_option_changes_only_the_steps_that_heed_it():
 def test_no_simulation_reruns_for_what_follows_it():
     for step in ("prepare", "original", "simulate"):
         files = dependencies(f"datafree.kinetics.propagation.steps:{step}")
-        assert not {path.name for path in files} & {"summary.py", "export.py", "report.html"}
+        assert not {path.name for path in files} & {"summary.py", "export.py", "delays.html"}

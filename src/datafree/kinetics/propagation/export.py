@@ -1,5 +1,6 @@
 """The tables and mechanisms that `datafree propagate` writes."""
 
+import re
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -62,6 +63,8 @@ def _write_and_load(gas: ct.Solution, path: Path, is_chemkin: bool) -> ct.Soluti
             gas.write_chemkin(path, overwrite=True, quiet=True)
         else:
             gas.write_yaml(path, precision=17)
+            # Cantera stamps the time, and no two runs would give the same file.
+            path.write_bytes(re.sub(rb"(?m)^date: .*\n", b"", path.read_bytes(), count=1))
         text = _as_yaml(path) if is_chemkin else path.read_text(encoding="utf-8")
         with quiet_thermodynamics():
             return ct.Solution(yaml=text, transport_model=None)

@@ -111,7 +111,7 @@ def write_report(path: Path, results: Delays) -> None:
     count = len(results.states)
     write_page(
         path,
-        Path(__file__).with_name("report.html"),
+        Path(__file__).with_name("delays.html"),
         heading=OBSERVED[results.observable].title,
         label=label,
         unit_si=unit_si,

@@ -91,7 +91,7 @@ def write_report(results_file: Path, report_file: Path) -> None:
     rows = results.rows
     write_page(
         report_file,
-        Path(__file__).with_name("report.html"),
+        Path(__file__).with_name("rates.html"),
         table=Path(results.provenance["settings"]["table"]).name,
         groups={status: [row for row in rows if row.status == status] for status in STATUSES},
         sigmas=sorted({row.reported.sigmas for row in rows if row.reported}),
