@@ -51,9 +51,9 @@ def load(folder: str | os.PathLike[str], study: StudyGiven | None = None) -> Res
     given = user_path(folder)
     path = given if given.is_file() else given / POSTERIOR
     posterior = stored.read_posterior(path)
-    if posterior["verdict"] != "consistent":
+    if not posterior.is_consistent:
         return Result(posterior, None, {})
-    samples = stored.read_samples(path.with_name(SAMPLES), posterior["parameters"])
+    samples = stored.read_samples(path.with_name(SAMPLES), posterior.parameters)
     traces = stored.read_traces(path.with_name(TRACES))
     if study is None:
         return Result(posterior, samples, traces)

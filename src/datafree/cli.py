@@ -28,12 +28,12 @@ STATUS_OF_VERDICT = {
 
 
 def _show_posterior(out: Path) -> ExitStatus:
-    from datafree.results.stored import POSTERIOR, REPORT
+    from datafree.results.stored import POSTERIOR, REPORT, read_posterior
     from datafree.results.words import describe
 
-    result = read_json(out / POSTERIOR)
+    result = read_posterior(out / POSTERIOR)
     print(describe(result), f"Report: {out / REPORT}", sep="\n\n")
-    return STATUS_OF_VERDICT[result["verdict"]]
+    return STATUS_OF_VERDICT[result.verdict]
 
 
 def run(options: argparse.Namespace) -> ExitStatus:

@@ -80,7 +80,7 @@ def publish(settings: Settings, outcome_file: Path, posterior_file: Path) -> Non
 
 
 def report(settings: Settings, outcome_file: Path, report_file: Path) -> None:
-    from datafree.results.page_of import write_report
+    from datafree.results.report import write_report
 
     outcome = load(outcome_file)
     write_report(report_file, outcome["posterior"], outcome["samples"])

@@ -16,6 +16,7 @@ import datafree
 from datafree import InputError
 
 RELEASE = Path(__file__).with_name("release")
+SECOND_RELEASE = Path(__file__).with_name("release_0.2.0")
 X = np.array([1.0, 2, 3, 5, 6, 8, 9, 10])
 DESIGN = np.column_stack([X, np.ones(len(X))])
 COVARIANCE = 0.3**2 * np.linalg.inv(DESIGN.T @ DESIGN)
@@ -71,6 +72,8 @@ def test_a_prediction_is_on_the_users_scale_at_any_number_of_inputs():
         np.quantile(a * np.exp(-e / kelvin) * 2, (0.05, 0.5, 0.95)) for kelvin in (400, 900)
     ]
     np.testing.assert_allclose(result.predict(T=[400, 900], p=4), expected, rtol=1e-9)
+    errors = np.sqrt(np.diag(result.fit_covariance))
+    np.testing.assert_allclose(errors, [3e5 * np.log(1.12), 80], rtol=0.05)
     table = pd.DataFrame({"p": 4, "T": [400, 900], "remark": "cold"})
     pd.testing.assert_frame_equal(result.predict(table), result.predict(T=[400, 900], p=4))
 
@@ -145,6 +148,39 @@ def test_the_first_releases_result_opens_whole(tmp_path):
     assert datafree.load(tmp_path).posterior == result.posterior
 
 
+@pytest.mark.parametrize("name", ["one", "several"])
+def test_the_second_releases_results_open_and_save_whole_with_unknown_keys(name, tmp_path):
+    folder = shutil.copytree(SECOND_RELEASE / name, tmp_path / "old")
+    content = json.loads((folder / "posterior.json").read_text())
+    content["remark"] = {"by": None, "pages": [1, 2]}
+    content["diagnostics"]["seconds"] = 3
+    content["sd"][0] = None
+    (folder / "posterior.json").write_text(json.dumps(content))
+    result = datafree.load(folder)
+    assert result.posterior == content and result.remark["pages"] == [1, 2]
+    a, b = result.samples.to_numpy().T
+    assert result.predict(x=3).loc[3, 0.5] == pytest.approx(np.median(a + 3 * b))
+    assert "nan" not in repr(result) + result._repr_html_()
+    result.save(tmp_path / "new")
+    assert json.loads((tmp_path / "new" / "posterior.json").read_text()) == content
+
+
+def test_a_fit_with_no_noise_and_no_data_sets_has_a_report_and_predicts(line, tmp_path):
+    result = pickle.loads(pickle.dumps(line))
+    for key in ("noise", "data_sets", "sensitivity", "even_design_correlation", "published_points"):
+        del result.posterior[key]
+    del result.open["residual_sd"], result.experiment["noise"]
+    result.save(tmp_path)
+    page = (tmp_path / "report.html").read_text()
+    assert page.count("<img") == 3 and "The noise is" not in page and "depends on" not in page
+    assert "noise" not in repr(result)
+    assert datafree.load(tmp_path).predict(x=4).equals(line.predict(x=4))
+
+
+def test_the_fits_covariance_is_that_of_least_squares(line):
+    np.testing.assert_allclose(line.fit_covariance, COVARIANCE, rtol=2e-3)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
@@ -152,6 +188,7 @@ def test_the_first_releases_result_opens_whole(tmp_path):
         ("posterior.json", '{"format": 1', "is damaged"),
         ("posterior.json", "[]", "not the result of a study"),
         ("posterior.json", '{"format": 9, "verdict": 0, "parameters": 0}', "needs a later"),
+        ("posterior.json", '{"format": 1, "verdict": "consistent", "parameters": 0}', "parameters"),
         ("samples.csv", "x,y\n1,2", "expected samples of slope, offset"),
         ("samples.csv", "slope,offset\n1,2\n1", "is damaged"),
         ("traces.npz", "PK", "is damaged"),

@@ -1,6 +1,4 @@
-"""How each experiment stands to the combination: the `comparison` key of `posterior.json`."""
-
-from typing import Any
+"""How each experiment stands to the combination."""
 
 import numpy as np
 
@@ -8,66 +6,71 @@ from datafree.combine.agreement import Agreement, leave_one_out
 from datafree.combine.assembly import Assembly
 from datafree.combine.joint import Joint
 from datafree.combine.reconstruction import Reconstruction
+from datafree.results.posterior import (
+    INTERVAL_LEVELS,
+    ComparedBand,
+    ExperimentComparison,
+    Quantiles,
+    Transect,
+    by_level,
+)
 from datafree.support.arrays import Floats
 
-LEVELS = (0.05, 0.5, 0.95)
 BAND_DRAWS = 4000
 
 
-def interval(values: Floats) -> dict[str, Any]:
+def quantiles_of(values: Floats) -> Quantiles:
     """The 5%, 50% and 95% points along the first axis."""
-    return dict(zip(map(str, LEVELS), np.quantile(values, LEVELS, axis=0), strict=True))
+    return by_level(np.quantile(values, INTERVAL_LEVELS, axis=0))
 
 
-def band_at(experiment: Reconstruction, x: Floats, theta: Floats) -> dict[str, Any]:
+def band_at(experiment: Reconstruction, x: Floats, theta: Floats) -> Quantiles:
     """Of the model at `x` (N, inputs), over the draws of its parameters where it is defined."""
     with np.errstate(all="ignore"):
         values = experiment.predict(x, theta[:BAND_DRAWS])
     defined = np.isfinite(values).all(axis=1)
-    return interval(values[defined] if defined.any() else values)
+    return quantiles_of(values[defined] if defined.any() else values)
 
 
-def inputs_of(band: dict[str, Any], names: list[str]) -> Floats:
-    """(points, inputs): where one of an experiment's own `bands` lies."""
-    columns = [band["others"].get(name, band["x"]) for name in names]
-    return np.column_stack(np.broadcast_arrays(*columns))
-
-
-def _band(experiment: Reconstruction, theta: Floats) -> dict[str, Any]:
+def _band(experiment: Reconstruction, theta: Floats) -> ComparedBand:
     """Its own band and the combined one: along the first input that it varied, or at its point."""
-    names, fit = experiment.posterior["inputs"], experiment.fits[0]
+    names, fit = experiment.posterior.inputs, experiment.fits[0]
     others = dict(zip(names[1:], fit.x[0, 1:], strict=True))
-    point = {"input": names[0], "others": others, "x": fit.x[:1, 0], "log_spaced": False}
-    band = next(iter(experiment.posterior["bands"]), point)
-    x = inputs_of(band, names)
-    return {key: band[key] for key in point} | {
-        "family": experiment.family,
-        "relative": experiment.curve_is_logarithm or bool(np.ptp(fit.weights)),
-        "own": band_at(experiment, x, experiment.with_held(experiment.draws)),
-        "combined": band_at(experiment, x, theta),
-    }
+    point = Transect(input=names[0], log_spaced=False, x=fit.x[:1, 0], others=others)
+    along = next(iter(experiment.posterior.bands), point)
+    x = along.places(names)
+    return ComparedBand(
+        input=along.input,
+        log_spaced=along.log_spaced,
+        x=along.x,
+        others=along.others,
+        family=experiment.family,
+        relative=experiment.curve_is_logarithm or bool(np.ptp(fit.weights)),
+        own=band_at(experiment, x, experiment.with_held(experiment.draws)),
+        combined=band_at(experiment, x, theta),
+    )
 
 
 def compare(
     assembly: Assembly, precision: Agreement, joint: Joint | None, rng: np.random.Generator
-) -> dict[str, Any]:
+) -> dict[str, ExperimentComparison]:
     """With no `joint`, the combined band is the best compromise, and has no width."""
     product = assembly.product
     theta = product.frame.centre[None] if joint is None else joint.theta
     values, rows = assembly.natural(theta), {}
     for index, experiment in enumerate(assembly.experiments):
         stated = experiment.systematic.stated
-        rows[experiment.name] = {
-            "fitted": experiment.fitted,
-            "systematic": experiment.systematic.label,
-            "p_value": precision.p_value[index],
-            "disagrees": index in precision.conflicting,
-            "offset": None if joint is None else interval(joint.offsets[:, index]),
-            "offset_is_relative": not stated or stated.size.relative,
-            "band": _band(experiment, values[:, assembly.places(experiment.names)]),
-        }
+        rows[experiment.name] = ExperimentComparison(
+            fitted=experiment.fitted,
+            systematic=experiment.systematic.label,
+            p_value=precision.p_value[index],
+            disagrees=index in precision.conflicting,
+            offset=None if joint is None else quantiles_of(joint.offsets[:, index]),
+            offset_is_relative=not stated or stated.size.relative,
+            band=_band(experiment, values[:, assembly.places(experiment.names)]),
+        )
     if joint is not None and len(rows) > 1:
         without = leave_one_out(product, np.median(theta, axis=0), rng)
         for row, draws in zip(rows.values(), without, strict=False):
-            row["without"] = interval(assembly.natural(draws))
+            row.without = quantiles_of(assembly.natural(draws))
     return rows

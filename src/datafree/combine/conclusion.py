@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import asdict, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -17,13 +17,19 @@ from datafree.combine.agreement import (
     slips,
 )
 from datafree.combine.assembly import Assembly
-from datafree.combine.comparison import compare, interval
+from datafree.combine.comparison import compare, quantiles_of
 from datafree.combine.exact import PROBE_DRAWS, sample_exactly
 from datafree.combine.joint import Joint, sample
 from datafree.combine.product import Product
 from datafree.combine.stand_in import surrogate_serves
+from datafree.results.posterior import (
+    FORMAT,
+    CombinedPosterior,
+    SystematicScales,
+    VerdictName,
+    interval,
+)
 from datafree.support.arrays import Floats
-from datafree.support.moments import describe
 from datafree.support.randomness import stream
 
 # Over 90% of an experiment's own draws, Student's t must follow the exact density to this factor.
@@ -38,14 +44,16 @@ MOST_RETRAININGS = 3
 SAME_UNITS = "Check that they use the same units, and that parameters of one name are one quantity."
 
 
-class Combination(NamedTuple):
-    verdict: str
-    reasons: list[str]
-    notes: list[str]
-    content: dict[str, Any]  # more keys of `posterior.json`
+class Conclusion(NamedTuple):
+    posterior: CombinedPosterior
     samples: Floats | None = None  # (draws, P), in natural units
-    effective_size: float | None = None
     uses_boxes: bool = True  # whether the boxes of the experiments' flat priors bound it
+
+
+def withheld(parameters: list[str], verdict: VerdictName, reasons: list[str]) -> Conclusion:
+    return Conclusion(
+        CombinedPosterior(format=FORMAT, verdict=verdict, reasons=reasons, parameters=parameters)
+    )
 
 
 def listed(names: list[str]) -> str:
@@ -150,9 +158,11 @@ def _retrained(assembly: Assembly, strayed: dict[str, Floats]) -> Assembly:
 def _size(assembly: Assembly, scales: Floats) -> str:
     """In the measurement's unit if the experiments have one, and otherwise as a share."""
     if unit := assembly.common_unit:
-        low, middle, high = (f"{float(f'{unit * x:.2g}'):g}" for x in interval(scales).values())
+        low, middle, high = (
+            f"{float(f'{unit * x:.2g}'):g}" for x in interval(quantiles_of(scales))
+        )
         return f"{middle} in the measurement's unit ({low} to {high})"
-    low, middle, high = (f"{float(f'{100 * x:.2g}'):g}%" for x in interval(scales).values())
+    low, middle, high = (f"{float(f'{100 * x:.2g}'):g}%" for x in interval(quantiles_of(scales)))
     return f"{middle} of the measured quantity ({low} to {high})"
 
 
@@ -178,20 +188,20 @@ def _systematic_notes(assembly: Assembly, precision: Agreement, joint: Joint) ->
     return notes
 
 
-def _moments(names: list[str], samples: Floats) -> tuple[dict[str, Any], list[str]]:
-    """The keys that describe the posterior, and notes on those that its tails spoil."""
-    moments = describe(samples.T, np.ones(len(samples)))
-    widths = moments["quantiles"]["0.95"] - moments["quantiles"]["0.05"]
-    excess = np.nan_to_num(moments["sd"] / widths * 2 * ndtri(0.95), nan=np.inf)
+def _set_moments(posterior: CombinedPosterior, samples: Floats) -> None:
+    """With notes on the moments that its tails spoil."""
+    posterior.set_moments(samples.T, np.ones(len(samples)))
+    low, _, high = interval(posterior.quantiles)
+    excess = np.nan_to_num(posterior.sd / (high - low) * 2 * ndtri(0.95), nan=np.inf)
     endless = excess > ENDLESS_TAILS
-    moments["mean"][endless] = moments["sd"][endless] = np.nan
-    moments["covariance"][endless] = moments["covariance"][:, endless] = np.nan
+    posterior.mean[endless] = np.nan
+    posterior.withhold_sd(endless)
     effects = {
         "rare draws set the sd": (excess > HEAVY_TAILS) & ~endless,
         "a mean, sd or correlation says nothing": endless,
     }
-    return moments, [
-        f"The tails of {listed(np.array(names)[flags].tolist())} are so heavy that"
+    posterior.notes += [
+        f"The tails of {listed(np.array(posterior.parameters)[flags].tolist())} are so heavy that"
         f" {effect}."
         " Use the quantiles or the samples."
         for effect, flags in effects.items()
@@ -199,16 +209,16 @@ def _moments(names: list[str], samples: Floats) -> tuple[dict[str, Any], list[st
     ]
 
 
-def _systematic(assembly: Assembly, joint: Joint) -> dict[str, Any] | None:
+def _systematic(assembly: Assembly, joint: Joint) -> SystematicScales | None:
     prior = assembly.product.laboratories
     if prior is None:
         return None
-    return {
-        "offset": interval(joint.scales[:, 0]),
-        "tilt": interval(joint.scales[:, 1]),
-        "prior": asdict(prior),
-        "unit": assembly.common_unit,
-    }
+    return SystematicScales(
+        offset=quantiles_of(joint.scales[:, 0]),
+        tilt=quantiles_of(joint.scales[:, 1]),
+        prior=asdict(prior),
+        unit=assembly.common_unit,
+    )
 
 
 def objections(
@@ -229,13 +239,14 @@ def objections(
     return precision, reasons, [text for _, text in doubts]
 
 
-def conclude(assembly: Assembly, seed: int, retrainings: int = MOST_RETRAININGS) -> Combination:
+def conclude(assembly: Assembly, seed: int, retrainings: int = MOST_RETRAININGS) -> Conclusion:
     """A surrogate learns where its experiment lies alone, and then where the rest pull it."""
     rng = stream(seed, "combine")
     precision, reasons, doubts = objections(assembly, rng)
     if reasons:
-        content: dict[str, Any] = {"comparison": compare(assembly, precision, None, rng)}
-        return Combination("inconsistent", reasons, [], content)
+        refused = withheld(assembly.names, "inconsistent", reasons)
+        refused.posterior.comparison = compare(assembly, precision, None, rng)
+        return refused
     joint, why_not = _draw(assembly, rng)
     if joint is not None and (strayed := _strayed(assembly, joint)):
         # A plain combination uses the experiments' own likelihoods, which keep their surrogates.
@@ -247,15 +258,20 @@ def conclude(assembly: Assembly, seed: int, retrainings: int = MOST_RETRAININGS)
             f"The combination leaves the region where the surrogate of {names} holds."
             " Give `bounds` or a `prior`, or state the `systematic` error."
         )
-    joint = None if why_not else joint
-    content = {"comparison": compare(assembly, precision, joint, rng)}
-    if joint is None:
-        return Combination("unconverged", [why_not], [], content)
-    samples = assembly.natural(joint.theta)
-    moments, tail_notes = _moments(assembly.names, samples)
-    content |= moments
-    content["systematic"] = _systematic(assembly, joint)
-    notes = [*_systematic_notes(assembly, precision, joint), *doubts, *tail_notes]
-    return Combination(
-        "consistent", [], notes, content, samples, joint.effective_size, assembly.is_plain
+    if joint is None or why_not:
+        refused = withheld(assembly.names, "unconverged", [why_not])
+        refused.posterior.comparison = compare(assembly, precision, None, rng)
+        return refused
+    posterior = CombinedPosterior(
+        format=FORMAT,
+        verdict="consistent",
+        reasons=[],
+        notes=[*_systematic_notes(assembly, precision, joint), *doubts],
+        parameters=assembly.names,
+        comparison=compare(assembly, precision, joint, rng),
+        systematic=_systematic(assembly, joint),
     )
+    posterior.diagnostics.combination_effective_size = joint.effective_size
+    samples = assembly.natural(joint.theta)
+    _set_moments(posterior, samples)
+    return Conclusion(posterior, samples, assembly.is_plain)

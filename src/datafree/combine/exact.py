@@ -53,7 +53,7 @@ def _leading(assembly: Assembly) -> int | None:
     if not whole:
         return None
     index = min(whole, key=lambda i: np.linalg.slogdet(sources[i].averaged().covariance[0])[1])
-    pooling = assembly.experiments[index].posterior["provenance"]["settings"]["pooling"]
+    pooling = assembly.experiments[index].pooling
     if sources[index].bend is None or pooling != "linear":
         return None
     pilot = assembly.own_draws(index, 4 * PROBE_DRAWS)
@@ -68,7 +68,7 @@ def sample_exactly(assembly: Assembly, rng: np.random.Generator) -> Joint:
         log_weights = _corrections(assembly, joint.theta)
     else:
         theta = assembly.own_draws(index, None)
-        size = assembly.experiments[index].posterior["diagnostics"]["effective_size"]
+        size = assembly.experiments[index].posterior.diagnostics.effective_size
         joint = Joint(theta, np.zeros((len(theta), 2)), gaps(assembly.product, theta), size, True)
         log_weights = _log_rest(assembly, index, theta) + _corrections(assembly, theta, index)
     count, share = len(log_weights), _share(log_weights)

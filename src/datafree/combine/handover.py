@@ -7,6 +7,7 @@ import numpy as np
 
 from datafree.combine.curves import CurveFunction, DataSetFit
 from datafree.combine.reconstruction import Reconstruction, coordinates
+from datafree.combine.separate import as_fitted
 from datafree.combine.stand_in import bridging, following_held, stand_in
 from datafree.inference.chain import Sets
 from datafree.inference.conclude import Outcome
@@ -91,9 +92,9 @@ def _likely(study: Study, name: str, value: float, count: int, rng: np.random.Ge
 
 def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> Reconstruction:
     spec, inner, noise = study.experiments[name], problem.inner, problem.nominal.noise
-    fixed = outcome.posterior["provenance"]["settings"]["parameters"]
+    fixed = as_fitted(study, name).parameters
     held = {
-        key: float(fixed[key]["value"]) if key in spec.fitted else entry.start
+        key: fixed[key].start if key in spec.fitted else entry.start
         for key, entry in spec.parameters.items()
         if key in study.shared and key not in problem.parameters
     }
@@ -159,5 +160,6 @@ def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> 
         box=problem.box[:2],
         draws=outcome.samples,
         systematic=study.systematic[name],
+        pooling=spec.pooling_rule,
         posterior=outcome.posterior,
     )

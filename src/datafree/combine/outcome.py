@@ -1,58 +1,65 @@
 """After the last stage: one result from a study's experiments, priors and borrowed parameters."""
 
 from collections import defaultdict
-from typing import Any
+
+import numpy as np
 
 from datafree.combine.assembly import Assembly
-from datafree.combine.comparison import band_at, inputs_of
-from datafree.combine.conclusion import Combination, conclude, listed
+from datafree.combine.comparison import band_at
+from datafree.combine.conclusion import Conclusion, conclude, listed, withheld
 from datafree.combine.handover import reconstruct
 from datafree.combine.product import UndeterminedError
 from datafree.combine.reconstruction import Reconstruction
 from datafree.inference.box import PRIORS_BOX
-from datafree.inference.conclude import FORMAT, Outcome
+from datafree.inference.conclude import Outcome
 from datafree.inference.problem import Problem
+from datafree.results.posterior import (
+    BorrowedValue,
+    Diagnostics,
+    PredictionBand,
+    Provenance,
+    StatedPrior,
+    VerdictName,
+)
 from datafree.study.experiments import Study
 from datafree.support.arrays import Floats
 from datafree.support.errors import SimulationError
-from datafree.support.files import plain
 from datafree.support.parallel import one_blas_thread
 from datafree.support.provenance import provenance
 from datafree.support.randomness import stream
 
-# Keys of a lone experiment's result that still hold once it is combined with what else is known.
+# Fields of a lone experiment's result that still hold once it is combined with what else is known.
 STILL_TRUE = ("experiment", "inputs", "noise", "published_points", "data_sets")
-IF_SAME_PARAMETERS = ("fit_correlation", "even_design_correlation")
+IF_SAME_PARAMETERS = ("fit_correlation", "fit_covariance", "even_design_correlation")
 
 
-def _attributed(posteriors: dict[str, Any], key: str, skipped: str | None = None) -> list[str]:
-    """Each experiment's `notes` or `reasons`, said once for all that share one."""
+def _attributed(said: dict[str, list[str]], skipped: str | None = None) -> list[str]:
+    """Each experiment's notes or reasons, said once for all that share one."""
     owners = defaultdict(list)
-    for name, posterior in posteriors.items():
-        for line in posterior[key]:
+    for name, lines in said.items():
+        for line in lines:
             if not (skipped and skipped in line):
                 owners[line].append(name)
-    several = len(posteriors) > 1
+    several = len(said) > 1
     return [f"{listed(names)}: {line}" if several else line for line, names in owners.items()]
 
 
-def _borrowed(study: Study) -> list[dict[str, Any]]:
+def _borrowed(study: Study) -> list[BorrowedValue]:
     rows = []
     for by, name, value, lenders, in_bars in study.borrowed:
         shared = study.shared[name]
         stated = [
             text for text, given in (("its bar", shared.bars), ("its prior", shared.prior)) if given
         ]
-        rows.append(
-            {
-                "by": by,
-                "parameter": name,
-                "value": value,
-                "lender": study.experiments[by].parameters[name].lender,
-                "from": lenders + stated,
-                "in_bars": in_bars,
-            }
+        row = BorrowedValue(
+            by=by,
+            parameter=name,
+            value=value,
+            lender=study.experiments[by].parameters[name].lender,
+            uncertain_through=lenders + stated,
+            in_bars=in_bars,
         )
+        rows.append(row)
     return rows
 
 
@@ -68,19 +75,19 @@ def _notes(study: Study) -> list[str]:
     return notes
 
 
-def _bands(experiment: Reconstruction, theta: Floats, seed: int) -> list[dict[str, Any]]:
+def _bands(experiment: Reconstruction, theta: Floats, seed: int) -> list[PredictionBand]:
     """A lone experiment's `bands`, from the combined draws of its parameters."""
     independent, bands = stream(seed, "unpaired").permuted(theta, axis=0), []
-    for band in experiment.posterior["bands"]:
-        x = inputs_of(band, experiment.posterior["inputs"])
+    for band in experiment.posterior.bands:
+        x = band.places(experiment.posterior.inputs)
         joint, unpaired = (band_at(experiment, x, draws) for draws in (theta, independent))
-        bands.append(band | {"joint": joint, "independent": unpaired})
+        bands.append(band.model_copy(update={"joint": joint, "independent": unpaired}))
     return bands
 
 
 def _combination(
     study: Study, problems: dict[str, Problem], outcomes: dict[str, Outcome]
-) -> Combination:
+) -> Conclusion:
     experiments = []
     for name, problem in problems.items():
         try:
@@ -97,49 +104,51 @@ def _combination(
         cause = f"together they do not determine {free}; add an experiment or a `prior`"
         raise study.error("experiments", cause) from None
     if len(experiments) == 1 and combination.samples is not None:
-        (lone,), content = experiments, combination.content
+        (lone,), posterior = experiments, combination.posterior
         kept = STILL_TRUE if lone.held else STILL_TRUE + IF_SAME_PARAMETERS
-        content |= {key: lone.posterior[key] for key in kept}
-        content["bands"] = _bands(lone, combination.samples[:, assembly.places(lone.names)], seed)
+        for field in lone.posterior.model_fields_set.intersection(kept):
+            setattr(posterior, field, getattr(lone.posterior, field))
+        posterior.bands = _bands(lone, combination.samples[:, assembly.places(lone.names)], seed)
     return combination
 
 
-def _diagnostics(posteriors: dict[str, Any], combination: Combination) -> dict[str, Any]:
-    own = [each["diagnostics"] for each in posteriors.values() if "diagnostics" in each]
-    sizes = [*(each["effective_size"] for each in own), combination.effective_size]
-    return {
-        "r_hat": max((each["r_hat"] for each in own if each["r_hat"]), default=None),
-        "effective_size": min(filter(None, sizes), default=None),
-        "combination_effective_size": combination.effective_size,
-    }
+def _diagnostics(own: list[Diagnostics], combination_size: float) -> Diagnostics:
+    """The worst that was measured."""
+    sizes = [*(each.effective_size for each in own), combination_size]
+    return Diagnostics(
+        r_hat=np.fmax.reduce([each.r_hat for each in own]),
+        effective_size=np.fmin.reduce(sizes),
+        combination_effective_size=combination_size,
+    )
 
 
 @one_blas_thread
 def combine(study: Study, problems: dict[str, Problem], outcomes: dict[str, Outcome]) -> Outcome:
     """One experiment that has no posterior leaves the study with none."""
-    posteriors = {name: outcome.posterior for name, outcome in outcomes.items()}
-    if failed := {posterior["verdict"] for posterior in posteriors.values()} - {"consistent"}:
-        verdict = "inconsistent" if "inconsistent" in failed else "unconverged"
-        combination = Combination(verdict, _attributed(posteriors, "reasons"), [], {})
+    own = {name: outcome.posterior for name, outcome in outcomes.items()}
+    if failed := {each.verdict for each in own.values()} - {"consistent"}:
+        verdict: VerdictName = "inconsistent" if "inconsistent" in failed else "unconverged"
+        reasons = _attributed({name: each.reasons for name, each in own.items()})
+        posterior, samples, uses_boxes = withheld(list(study.shared), verdict, reasons)
     else:
-        combination = _combination(study, problems, outcomes)
-    own_notes = _attributed(posteriors, "notes", None if combination.uses_boxes else PRIORS_BOX)
-    result = {
-        "format": FORMAT,
-        "verdict": combination.verdict,
-        "reasons": combination.reasons,
-        "notes": combination.notes + _notes(study) + own_notes,
-        "parameters": list(study.shared),
-        **combination.content,
-        "borrowed": _borrowed(study),
-        "priors": {name: s.prior._asdict() for name, s in study.shared.items() if s.prior},
-        "summaries": [
-            {"experiment": name} | row
-            for name, posterior in posteriors.items()
-            for row in posterior["summaries"]
-        ],
-        "diagnostics": _diagnostics(posteriors, combination),
-        "experiments": posteriors,
-        "provenance": provenance(study.settings),
+        posterior, samples, uses_boxes = _combination(study, problems, outcomes)
+    own_notes = {name: each.notes for name, each in own.items()}
+    posterior.notes += _notes(study) + _attributed(own_notes, None if uses_boxes else PRIORS_BOX)
+    posterior.borrowed = _borrowed(study)
+    posterior.priors = {
+        name: StatedPrior(**each.prior._asdict())
+        for name, each in study.shared.items()
+        if each.prior
     }
-    return Outcome(plain(result), combination.samples)
+    posterior.summaries = [
+        row.model_copy(update={"experiment": name})
+        for name, each in own.items()
+        for row in each.summaries
+    ]
+    posterior.diagnostics = _diagnostics(
+        [each.diagnostics for each in own.values()],
+        posterior.diagnostics.combination_effective_size,
+    )
+    posterior.experiments = own
+    posterior.provenance = Provenance(**provenance(study.settings))
+    return Outcome(posterior, samples)

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from datafree.combine.curves import CurveFunction, DataSetFit
 from datafree.inference.tempering import thinned
+from datafree.results.posterior import Posterior
 from datafree.study.priors import Systematic
 from datafree.support.arrays import Flags, Floats, Ints
 
@@ -35,7 +35,8 @@ class Reconstruction:
     box: tuple[Floats, Floats]  # of its flat prior, in its own coordinates
     draws: Floats  # (n, p): of its own posterior, in natural units
     systematic: Systematic
-    posterior: dict[str, Any]
+    pooling: str  # the rule by which its `draws` were pooled
+    posterior: Posterior
 
     @property
     def names(self) -> list[str]:

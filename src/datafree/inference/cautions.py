@@ -107,3 +107,12 @@ def undefined_places(
         f"The model is NaN or fails over about {share:.1%} of the posterior, {where}. The posterior"
         " was cut there; if that is a physical limit, say so with `bounds`."
     ]
+
+
+def imputed_as_measured(problem: Problem, rule: str) -> list[str]:
+    if rule != "logarithmic" or problem.criteria.summaries:
+        return []
+    return [
+        "The logarithmic pool counts the imputed points as measured, so it is narrower than"
+        " the surviving points justify. Multiple imputation is `pooling: linear`."
+    ]

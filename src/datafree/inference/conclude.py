@@ -1,4 +1,4 @@
-"""The last stage: run on if need be, judge, pool, and fill `posterior.json` and `samples.csv`."""
+"""The last stage: run on if need be, judge, pool, and give the posterior and its samples."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,14 +14,24 @@ from datafree.inference.pooling import Weighted, pool, solved_parts
 from datafree.inference.problem import Problem
 from datafree.inference.tempering import resample, thinned
 from datafree.inference.verdict import Judgement, joined, judge
-from datafree.support.arrays import Floats
-from datafree.support.files import plain
+from datafree.results.posterior import (
+    FORMAT,
+    Diagnostics,
+    ExperimentDescription,
+    MonteCarloError,
+    NoisePosterior,
+    Posterior,
+    QuantityMixing,
+    SamplerAdaptations,
+    ShownDataSets,
+    SummaryCheck,
+)
+from datafree.support.arrays import Flags, Floats
 from datafree.support.moments import LEVELS, describe
 from datafree.support.parallel import in_threads, one_blas_thread
 from datafree.support.provenance import provenance
 from datafree.support.randomness import stream
 
-FORMAT = 1
 SAMPLES = 20_000
 # Chains that have not mixed are run again with this much more effort: the whole budget.
 EFFORTS = (4, 16)
@@ -31,7 +41,7 @@ POOL_ALLOWANCE = 0.2
 
 
 class Outcome(NamedTuple):
-    posterior: dict[str, Any]
+    posterior: Posterior
     samples: Floats | None  # (samples, p), unless the verdict withholds them
     traces: dict[str, Floats] = {}  # noqa: RUF012  # by name, (chains, draws): what R-hat is of
     sets: Sequence[Sets] = ()  # of each chain, for a combination with other experiments
@@ -63,57 +73,58 @@ def settle(
 
 def _summaries(
     problem: Problem, judgement: Judgement, of_pool: Floats | None
-) -> list[dict[str, Any]]:
+) -> list[SummaryCheck]:
     rows, numbers, conflicts = problem.criteria.summaries, judgement.numbers, judgement.conflicts
-    entries: list[dict[str, Any]] = [
-        {"of": row.subject, "summary": row.label}
-        | {
-            "published": float(f"{row.printed(row.published):.15g}"),
-            "achieved": None,
-            "agrees": None,
-        }
+    checks = [
+        SummaryCheck(
+            of=row.subject,
+            summary=row.label,
+            published=float(f"{row.printed(row.published):.15g}"),
+            achieved=np.nan,
+            agrees=None,
+        )
         for row in rows
     ]
     if numbers is None or conflicts is None or not rows:
-        return entries
-    means, (lows, highs) = (
-        numbers.achieved.mean(axis=0),
-        np.quantile(numbers.achieved, (0.05, 0.95), 0),
-    )
-    for k, (entry, row) in enumerate(zip(entries, rows, strict=True)):
-        entry |= {"achieved": row.printed(means[k]), "agrees": not conflicts[k]}
+        return checks
+    means = numbers.achieved.mean(axis=0)
+    lows, highs = np.quantile(numbers.achieved, (0.05, 0.95), axis=0)
+    for k, (check, row) in enumerate(zip(checks, rows, strict=True)):
+        check.achieved, check.agrees = row.printed(means[k]), not conflicts[k]
         if of_pool is not None:
-            entry |= {"low": row.printed(lows[k]), "high": row.printed(highs[k])}
-            entry |= {"pooled": row.printed(of_pool[k])}
-    return entries
+            check.low, check.high = row.printed(lows[k]), row.printed(highs[k])
+            check.pooled = row.printed(of_pool[k])
+    return checks
 
 
-def _diagnostics(problem: Problem, settled: Settled, bounds: list[str]) -> dict[str, Any]:
+def _diagnostics(problem: Problem, settled: Settled) -> Diagnostics:
     mixing, parts = settled.judgement.mixing, solved_parts(settled.chains)
 
     def recorded(key: str, absent: float) -> float:
         return float(np.mean([chain.record.get(key, absent) for chain in settled.chains]))
 
-    return {
-        "r_hat": max(entry.r_hat for entry in mixing),
-        "effective_size": min(entry.effective_size for entry in mixing),
-        "mixing": [entry._asdict() | {"mixed": entry.mixed} for entry in mixing],
-        "design_errors": [entry._asdict() for entry in settled.judgement.design_errors],
-        "data_sets": sum(len(sets.counts) for sets, _ in parts),
-        "designs": sum(len(chain.fits.counts) for chain in settled.chains if chain.fits),
-        "acceptance": recorded("acceptance", 1.0),
-        "importance_share": np.median(np.concatenate([each.effective_shares for _, each in parts])),
-        "bounds": bounds,
-        "prior": "flat in the predictions" if problem.inner.flat_in_predictions else "flat",
-        "surrogate": problem.surrogate,
-        "adaptations": {
-            "effort": settled.effort,
-            "unbent": problem.inner.unbent,
-            "tempered_share": np.mean([(each.stages > 1).mean() for _, each in parts]),
-            "steered": bool(recorded("steered", 0.0)),
-            "unfit_share": recorded("unfit_share", 0.0),
-        },
-    }
+    return Diagnostics(
+        r_hat=max(entry.r_hat for entry in mixing),
+        effective_size=min(entry.effective_size for entry in mixing),
+        mixing=[QuantityMixing(**entry._asdict(), mixed=entry.mixed) for entry in mixing],
+        design_errors=[
+            MonteCarloError(**each._asdict()) for each in settled.judgement.design_errors
+        ],
+        data_sets=sum(len(sets.counts) for sets, _ in parts),
+        designs=sum(len(chain.fits.counts) for chain in settled.chains if chain.fits),
+        acceptance=recorded("acceptance", 1.0),
+        importance_share=np.median(np.concatenate([each.effective_shares for _, each in parts])),
+        bounds=[],
+        prior="flat in the predictions" if problem.inner.flat_in_predictions else "flat",
+        surrogate=problem.surrogate,
+        adaptations=SamplerAdaptations(
+            effort=settled.effort,
+            unbent=problem.inner.unbent,
+            tempered_share=np.mean([(each.stages > 1).mean() for _, each in parts]),
+            steered=bool(recorded("steered", 0.0)),
+            unfit_share=recorded("unfit_share", 0.0),
+        ),
+    )
 
 
 def _of_pool(problem: Problem, theta: Floats) -> Floats:
@@ -143,30 +154,37 @@ def _pool_strays(problem: Problem, of_pool: Floats) -> bool:
     return bool(criteria.conflicts(values, points, problem.errors, allowance).any())
 
 
-def _moments(problem: Problem, pooled: Weighted, boxed: np.ndarray) -> dict[str, Any]:
+def _set_moments(posterior: Posterior, problem: Problem, pooled: Weighted, boxed: Flags) -> None:
     own = (row.level for row in problem.criteria.estimates if row.quantity < problem.inner.p)
     levels = sorted({*LEVELS, *(float(f"{level:g}") for level in own)})
-    moments = describe(problem.natural(pooled.theta), pooled.weights, levels)
-    moments["sd"][boxed] = moments["covariance"][boxed] = moments["covariance"][:, boxed] = np.nan
+    posterior.set_moments(problem.natural(pooled.theta), pooled.weights, levels)
+    posterior.withhold_sd(boxed)
     if boxed.any():  # A few far draws would decide these parameters' correlations.
         scores = [normal_scores(row) for row in pooled.theta[: len(boxed)]]
         of_ranks = describe(np.array(scores), pooled.weights)["correlation"]
-        moments["correlation"] = np.where(boxed | boxed[:, None], of_ranks, moments["correlation"])
+        posterior.correlation = np.where(boxed | boxed[:, None], of_ranks, posterior.correlation)
+
+
+def _noise(problem: Problem, pooled: Weighted) -> NoisePosterior:
     noise = problem.nominal.noise
     sigmas = noise.parameters(pooled.noise, problem.inner.shares(pooled.theta))
-    of_noise = describe(np.array(list(sigmas.values())), pooled.weights)
-    moments["noise"] = {"form": noise.name, "parameters": list(sigmas)}
-    moments["noise"] |= {key: of_noise[key] for key in ("mean", "sd", "quantiles")}
-    return moments
+    moments = describe(np.array(list(sigmas.values())), pooled.weights)
+    return NoisePosterior(
+        form=noise.name,
+        parameters=list(sigmas),
+        mean=moments["mean"],
+        sd=moments["sd"],
+        quantiles=moments["quantiles"],
+    )
 
 
-def _shown_sets(problem: Problem, chain: Chain) -> dict[str, Any]:
+def _shown_sets(problem: Problem, chain: Chain) -> ShownDataSets:
     assert chain.sets is not None
     shown = [chain.sets.data(index) for index in thinned(len(chain.sets.counts), SHOWN_SETS)]
     kept = [thinned(len(data.y), SHOWN_POINTS) for data in shown]
     pairs = list(zip(shown, kept, strict=True))
     y = [problem.nominal.noise.observable(data.y[own]) for data, own in pairs]
-    return {"x": [data.x[own] for data, own in pairs], "y": y}
+    return ShownDataSets(x=[data.x[own] for data, own in pairs], y=y)
 
 
 def _least_freedom(problem: Problem, chains: Sequence[Chain]) -> int:
@@ -178,20 +196,26 @@ def _least_freedom(problem: Problem, chains: Sequence[Chain]) -> int:
 def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> Outcome:
     """`settings` is `Study.settings`."""
     chains, judgement, rule = settled.chains, settled.judgement, settings["pooling"]
-    result: dict[str, Any] = {"format": FORMAT, "verdict": judgement.verdict}
-    result |= {"reasons": judgement.reasons, "notes": list(problem.notes)}
-    result |= {"parameters": problem.parameters, "experiment": problem.description}
-    result["summaries"] = _summaries(problem, judgement, None)
+    posterior = Posterior(
+        format=FORMAT,
+        verdict=judgement.verdict,
+        reasons=judgement.reasons,
+        notes=problem.notes,
+        parameters=problem.parameters,
+        experiment=ExperimentDescription(**problem.description),
+        summaries=_summaries(problem, judgement, None),
+        provenance=provenance(settings),
+    )
 
     def finished(samples: Floats | None = None, reason: str | None = None) -> Outcome:
-        doubt = {"verdict": "unconverged", "reasons": [reason]} if reason else {}
-        whole = result | doubt | {"provenance": provenance(settings)}
+        if reason:
+            posterior.verdict, posterior.reasons = "unconverged", [reason]
         data_sets = [sets for sets, _ in solved_parts(chains)]
-        return Outcome(plain(whole), samples, judgement.traces, data_sets)
+        return Outcome(posterior, samples, judgement.traces, data_sets)
 
     if judgement.mixing:
-        result["diagnostics"] = _diagnostics(problem, settled, [])
-    if judgement.verdict != "consistent":
+        posterior.diagnostics = _diagnostics(problem, settled)
+    if not posterior.is_consistent:
         return finished()
     pooled, rng = pool(problem, chains, rule), stream(settings["seed"], "samples")
     if not pooled.is_resolved:
@@ -207,29 +231,27 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
 
     parts, fits = solved_parts(chains), joined([chain.fits for chain in chains])
     bounds = cautions.shaping_bounds(problem, pooled, _least_freedom(problem, chains))
-    result["diagnostics"]["bounds"] = bounds.notes
-    result["notes"] += bounds.notes + cautions.undefined_places(
-        problem, [p for _, p in parts], pooled
-    )
-    result["notes"] += cautions.shifted_means(problem, pooled, fits.covariances.mean(axis=0))
-    result["notes"] += cautions.loose_spreads(problem, of_pool)
-    if rule == "logarithmic" and not problem.criteria.summaries:
-        result["notes"].append(
-            "The logarithmic pool counts the imputed points as measured, so it is narrower than"
-            " the surviving points justify. Multiple imputation is `pooling: linear`."
-        )
+    posterior.diagnostics.bounds = bounds.notes
+    posterior.notes += [
+        *bounds.notes,
+        *cautions.undefined_places(problem, [p for _, p in parts], pooled),
+        *cautions.shifted_means(problem, pooled, fits.covariances.mean(axis=0)),
+        *cautions.loose_spreads(problem, of_pool),
+        *cautions.imputed_as_measured(problem, rule),
+    ]
     points = int(np.median(np.concatenate([sets.points for sets, _ in parts])))
-    result |= _moments(problem, pooled, bounds.sets_the_sd) | {
-        "summaries": _summaries(problem, judgement, of_pool),
-        "open": openness(problem, fits, np.vstack([sets.values for sets, _ in parts])),
-        "fit_correlation": comparisons.fit_correlation(fits.covariances),
-        "even_design_correlation": comparisons.even_design_correlation(problem, points),
-        "sensitivity": comparisons.sensitivity(problem, chains, pooled, rule),
-        "inputs": problem.layout.names,
-        "bands": comparisons.prediction_bands(problem, theta, rng),
-        "published_points": problem.shown,
-        "data_sets": _shown_sets(problem, chains[0]),
-    }
+    _set_moments(posterior, problem, pooled, bounds.sets_the_sd)
+    posterior.noise = _noise(problem, pooled)
+    posterior.summaries = _summaries(problem, judgement, of_pool)
+    posterior.open = openness(problem, fits, np.vstack([sets.values for sets, _ in parts]))
+    posterior.fit_correlation = comparisons.fit_correlation(fits.covariances)
+    posterior.fit_covariance = comparisons.fit_covariance(problem, fits.covariances)
+    posterior.even_design_correlation = comparisons.even_design_correlation(problem, points)
+    posterior.sensitivity = comparisons.sensitivity(problem, chains, pooled, rule)
+    posterior.inputs = problem.layout.names
+    posterior.bands = comparisons.prediction_bands(problem, theta, rng)
+    posterior.published_points = problem.shown
+    posterior.data_sets = _shown_sets(problem, chains[0])
     return finished(problem.natural(theta).T)
 
 

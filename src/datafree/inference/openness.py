@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
 from datafree.inference.data_sets import Fits
 from datafree.inference.problem import Problem
 from datafree.inference.tempering import thinned
+from datafree.results.posterior import BandWidthRange, Openness, ResidualSdRange
 from datafree.support.arrays import Floats
 from datafree.support.moments import correlation
 
@@ -123,8 +123,8 @@ def _most_useful(problem: Problem, fits: Fits, widths: Floats) -> str | None:
     return "the inputs' values (`values`)" if problem.layout.free.any() else None
 
 
-def openness(problem: Problem, fits: Fits, values: Floats) -> dict[str, Any]:
-    """The key `open` of `posterior.json`. `values` (sets, p) holds the data sets' fitted values."""
+def openness(problem: Problem, fits: Fits, values: Floats) -> Openness:
+    """`values` (sets, p) holds the data sets' fitted values."""
     slopes = _slopes(problem)
     is_rounded = problem.errors is not None and not problem.criteria.are_of_posterior
     offsets = is_rounded * (values - values.mean(axis=0)) / np.sqrt(len(values))
@@ -142,11 +142,11 @@ def openness(problem: Problem, fits: Fits, values: Floats) -> dict[str, Any]:
         most_useful = f"another digit of the value of {problem.parameters[shares.argmax()]}"
     elif log_spread > np.log(MUCH) and len(variances) > 4 * BINS:
         most_useful = _most_useful(problem, fits, np.log(variances) / 2)
-    sds = np.quantile(fits.residual_sds, (0.05, 0.5, 0.95))
-    return {
-        "band_width": {"low": low, "high": high},
-        "widening_by_rounding": widening,
-        "digits_wanted": digits_wanted,
-        "residual_sd": dict(zip(("low", "median", "high"), sds, strict=True)),
-        "most_useful": most_useful,
-    }
+    least, median, most = np.quantile(fits.residual_sds, (0.05, 0.5, 0.95))
+    return Openness(
+        band_width=BandWidthRange(low=low, high=high),
+        widening_by_rounding=widening,
+        digits_wanted=digits_wanted,
+        residual_sd=ResidualSdRange(low=least, median=median, high=most),
+        most_useful=most_useful,
+    )

@@ -10,9 +10,10 @@ def _place(size: float) -> int:
 
 def beside(value: float | None, uncertainty: float | None = None) -> str:
     """`value`, to the second digit of its uncertainty; or to two digits of its own."""
-    if value is None:
+    if value is None or math.isnan(value):
         return "–"
-    if not (size := uncertainty or abs(value)):
+    size = uncertainty if uncertainty and uncertainty > 0 else abs(value)
+    if not size:
         return "0"
     place = _place(size)
     rounded = round(value, -place) + 0.0
@@ -24,7 +25,7 @@ def beside(value: float | None, uncertainty: float | None = None) -> str:
 
 def correlation(value: float | None) -> str:
     """With two digits of its distance from 1, which is what sets a band."""
-    if value is None:
+    if value is None or math.isnan(value):
         return "–"
     decimals = max(-_place(max(1 - abs(value), 1e-12)), 2) if abs(value) != 1 else 0
     return f"{round(value, decimals) + 0.0:.{decimals}f}"

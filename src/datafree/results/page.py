@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,7 +32,9 @@ def embedded(picture: "Figure | Path") -> str:
 
 
 def _number(value: float | None, digits: int = 4) -> str:
-    return "–" if value is None else f"{value:.{digits}g}".replace("-", "−")
+    if value is None or math.isnan(value):
+        return "–"
+    return f"{value:.{digits}g}".replace("-", "−")
 
 
 def _prose(message: str) -> Markup:
@@ -48,6 +51,7 @@ def render(template: Path, **content: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"number": _number, "prose": _prose}
+    environment.tests["finite"] = math.isfinite
     return environment.get_template(template.name).render(**content)
 
 

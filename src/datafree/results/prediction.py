@@ -1,13 +1,13 @@
 """The quantiles of a study's model over its joint samples, at any inputs."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from datafree.experiment.noise import FORMS
 from datafree.models.build import build_model
+from datafree.results.posterior import CombinedPosterior, Posterior
 from datafree.study.experiments import Study, study_from
 from datafree.study.schema import ExperimentSpec
 from datafree.support.arrays import Floats
@@ -24,11 +24,13 @@ BATCH = 100
 class Predictor:
     """The models of a study's experiments."""
 
-    def __init__(self, study: Study, posterior: dict[str, Any]) -> None:
-        names = posterior["parameters"]
+    def __init__(self, study: Study, posterior: Posterior) -> None:
+        names = posterior.parameters
         if list(study.shared) != names:
             raise study.error("parameters", f"the result has {', '.join(names)}")
-        own = posterior.get("experiments") or dict.fromkeys(study.experiments, posterior)
+        own = dict.fromkeys(study.experiments, posterior)
+        if isinstance(posterior, CombinedPosterior):
+            own = posterior.experiments
         if list(own) != list(study.experiments):
             raise study.error("experiments", f"the result has {', '.join(own)}")
         self.curves = {
@@ -38,11 +40,11 @@ class Predictor:
         self.is_one_curve = len(set(map(study.curve_of, study.experiments))) == 1
 
     @classmethod
-    def from_settings(cls, posterior: dict[str, Any]) -> "Predictor":
+    def from_settings(cls, posterior: Posterior) -> "Predictor":
         """From what a result records of its study, if that holds the whole model."""
         advice = "open the result with datafree.load(folder, study)"
         try:
-            study = study_from(posterior["provenance"]["settings"], "its settings")
+            study = study_from(posterior.provenance.settings, "its settings")
             if all(spec.model.formulas for spec in study.experiments.values()):
                 return cls(study, posterior)
         except InputError as error:
@@ -57,19 +59,25 @@ class Predictor:
         return self.curves[experiment]
 
 
+def _typical_inputs(posterior: Posterior) -> Floats:
+    """(points, inputs): where the experiment may have measured."""
+    if posterior.data_sets:
+        return posterior.data_sets.x[0]
+    return np.vstack([band.places(posterior.inputs) for band in posterior.bands])
+
+
 class ExperimentModel:
     """An experiment's own model, and never its surrogate, so that it holds beyond its range."""
 
-    def __init__(self, spec: ExperimentSpec, names: list[str], own: dict[str, Any]) -> None:
+    def __init__(self, spec: ExperimentSpec, names: list[str], own: Posterior) -> None:
         """`names` are the samples' columns, and `own` is the experiment's own posterior."""
         whole = spec.released([name for name in spec.parameters if name in names])
         self.columns = [names.index(name) for name in whole.fitted]
-        self.inputs: list[str] = own["inputs"]
+        self.inputs = own.inputs
         self.transform = whole.transform
-        typical_x = np.array(own["data_sets"]["x"][0], float)
         # As it was fitted, and so already compiled.
         self.gives_logarithm = FORMS[spec.noise_form].in_logarithm
-        self.model = build_model(whole, self.inputs, typical_x, self.gives_logarithm)
+        self.model = build_model(whole, self.inputs, _typical_inputs(own), self.gives_logarithm)
 
     def points(self, given: Mapping[str, ArrayLike]) -> Floats:
         """(points, inputs), from a number or a list for each input."""

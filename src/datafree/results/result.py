@@ -5,12 +5,13 @@ import warnings
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
 from datafree.results import words
 from datafree.results.easel import drawing
+from datafree.results.posterior import Posterior, VerdictName, posterior_from
 from datafree.results.stored import POSTERIOR, REPORT, STUDY_RESULTS, write_posterior
 from datafree.results.words import describe
 from datafree.runs.folder import OutputFolder
@@ -55,7 +56,7 @@ class Result:
     """
 
     posterior: dict[str, Any]
-    verdict: Literal["consistent", "inconsistent", "unconverged"]
+    verdict: VerdictName
     reasons: list[str]
     notes: list[str]
     parameters: list[str]
@@ -68,19 +69,25 @@ class Result:
     correlation: list[list[float]]
     quantiles: dict[str, list[float]]  # by level, such as "0.05"
     fit_correlation: dict[str, list[list[float]]]
+    fit_covariance: list[list[float]]
     noise: dict[str, Any]
 
     def __init__(
         self,
-        posterior: dict[str, Any],
+        posterior: Posterior,
         samples: Floats | None,
         traces: Mapping[str, Floats],
         predictor: "Predictor | None" = None,
     ) -> None:
-        self.posterior = posterior
+        self.posterior = posterior.as_json()
         self._samples = samples
         self._traces = traces
         self._predictor = predictor
+
+    @property
+    def _typed(self) -> Posterior:
+        """`posterior` is the user's to change, as by adding a note, so it is read each time."""
+        return posterior_from(self.posterior)
 
     def _joint_samples(self) -> Floats:
         if self._samples is None:
@@ -117,7 +124,7 @@ class Result:
         from datafree.study.experiments import NO_INPUT
 
         samples = self._joint_samples()
-        self._predictor = self._predictor or Predictor.from_settings(self.posterior)
+        self._predictor = self._predictor or Predictor.from_settings(self._typed)
         predictor = self._predictor.of(experiment)
         columns = {} if table is None else dict(table)
         known = {name: columns[name] for name in predictor.inputs if name in columns}
@@ -130,17 +137,17 @@ class Result:
     @drawing()
     def plot(self) -> Figures:
         """The report's figures: `corner`, `prediction`, `correlations` and others that apply."""
-        from datafree.results.page_of import draw_figures
+        from datafree.results.report import draw_figures
 
-        return Figures(draw_figures(self.posterior, self._joint_samples()))
+        return Figures(draw_figures(self._typed, self._joint_samples()))
 
     @drawing()
     def write(self, folder: Path) -> None:
         """As `save`, to a folder that this run already owns."""
-        from datafree.results.page_of import write_report
+        from datafree.results.report import write_report
 
-        write_posterior(folder / POSTERIOR, self.posterior, self._samples, self._traces)
-        write_report(folder / REPORT, self.posterior, self._samples)
+        write_posterior(folder / POSTERIOR, self._typed, self._samples, self._traces)
+        write_report(folder / REPORT, self._typed, self._samples)
 
     @as_guest()
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -157,7 +164,7 @@ class Result:
         samples = self._joint_samples()
         traces = dict(self._traces)
         # The chains' draws are those of the linear pool.
-        is_linear = self.provenance["settings"].get("pooling") == "linear"
+        is_linear = self._typed.provenance.settings.get("pooling") == "linear"
         if is_linear and traces.keys() >= set(self.parameters):
             draws = {name: traces.pop(name) for name in self.parameters}
             return _for_arviz(posterior=draws, sample_stats=traces)
@@ -188,16 +195,10 @@ class Result:
 
     @as_guest()
     def __repr__(self) -> str:
-        return describe(self.posterior)
+        return describe(self._typed)
 
     @as_guest()
     def _repr_html_(self) -> str:
         from datafree.results.page import render
 
-        return render(
-            Path(__file__).with_name("result.html"),
-            result=self.posterior,
-            verdict=repr(self).partition("\n")[0],
-            rows=words.parameter_rows(self.posterior) if self.verdict == "consistent" else [],
-            words=words,
-        )
+        return render(Path(__file__).with_name("result.html"), result=self._typed, words=words)

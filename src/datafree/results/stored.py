@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from zipfile import BadZipFile
 
 import numpy as np
@@ -13,8 +13,7 @@ from datafree.support.errors import InputError
 from datafree.support.files import atomic, read_json, write_csv, write_json
 
 if TYPE_CHECKING:
-    from datafree.support.arrays import Floats
-
+    from datafree.results.posterior import Posterior
 
 POSTERIOR = "posterior.json"
 SAMPLES = "samples.csv"
@@ -26,36 +25,38 @@ STUDY_RESULTS = (POSTERIOR, *COMPANIONS, REPORT)
 
 
 def write_posterior(
-    path: Path, posterior: dict[str, Any], samples: "Floats | None", traces: Mapping[str, "Floats"]
+    path: Path, posterior: "Posterior", samples: Floats | None, traces: Mapping[str, Floats]
 ) -> None:
     """The companions go first, so that a posterior is never seen without them."""
-    import numpy as np
-
     if samples is not None:
-        write_csv(path.with_name(SAMPLES), posterior["parameters"], samples.tolist())
+        write_csv(path.with_name(SAMPLES), posterior.parameters, samples.tolist())
     if samples is not None and traces:
         with atomic(path.with_name(TRACES)) as scratch:
             np.savez(scratch, *traces.values(), names=list(traces))
-    write_json(path, posterior)
+    write_json(path, posterior.as_json())
 
 
-READABLE_FORMATS = (1,)
+def read_posterior(path: Path) -> "Posterior":
+    from pydantic import ValidationError
 
+    from datafree.results.posterior import FORMAT, posterior_from
 
-def read_posterior(path: Path) -> dict[str, Any]:
     try:
-        posterior = read_json(path)
+        content = read_json(path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; `datafree run` writes this file") from None
     except ValueError as error:
         raise InputError(f"{path}: is damaged: {error}") from None
-    if not (
-        isinstance(posterior, dict) and posterior.keys() >= {"format", "verdict", "parameters"}
-    ):
+    if not (isinstance(content, dict) and content.keys() >= {"format", "verdict", "parameters"}):
         raise InputError(f"{path}: not the result of a study")
-    if posterior["format"] not in READABLE_FORMATS:
-        raise InputError(f"{path}: format {posterior['format']} needs a later datafree")
-    return posterior
+    if content["format"] != FORMAT:
+        raise InputError(f"{path}: format {content['format']} needs a later datafree")
+    try:
+        return posterior_from(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"]))
+        raise InputError(f"{path}: is damaged: {key}: {first['msg']}") from None
 
 
 def read_samples(path: Path, parameters: list[str]) -> Floats:

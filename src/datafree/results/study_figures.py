@@ -1,4 +1,4 @@
-"""The figures of a study's report, from `posterior.json` and the samples."""
+"""The figures of a study's report, from its posterior and samples."""
 
 from itertools import combinations
 from typing import Any
@@ -7,6 +7,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from datafree.results.posterior import (
+    FitCorrelation,
+    Posterior,
+    PredictionBand,
+    ShownDataSets,
+    interval,
+)
 from datafree.results.style import (
     BLUE,
     CLOUD,
@@ -22,7 +29,6 @@ from datafree.results.style import (
 )
 from datafree.support.arrays import Floats
 
-Posterior = dict[str, Any]
 CLOUD_POINTS = 2500
 MOST_CORNER_PARAMETERS = 10
 MOST_BANDS = 8
@@ -33,9 +39,9 @@ BAND_STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def corner(posterior: Posterior, samples: Floats) -> Figure:
+def corner(parameters: list[str], samples: Floats) -> Figure:
     """The samples, over the same samples with their pairing lost."""
-    names = [as_text(name) for name in posterior["parameters"][:MOST_CORNER_PARAMETERS]]
+    names = [as_text(name) for name in parameters[:MOST_CORNER_PARAMETERS]]
     p = len(names)
     side = max(3.6, 1.2 * p + 1.4, 2.2 * min(p, 3))
     figure, grid = new_figure(p, p, (side, side), squeeze=False, sharex="col")
@@ -75,46 +81,46 @@ def corner(posterior: Posterior, samples: Floats) -> Figure:
 
 
 def _scale(axes: Any, values: Floats, posterior: Posterior) -> None:
-    relative = posterior["noise"]["form"] in ("lognormal", "multiplicative")
+    relative = posterior.noise and posterior.noise.form in ("lognormal", "multiplicative")
     if values.min() > 0 and values.max() > (8 if relative else 30) * values.min():
         axes.set_yscale("log")
 
 
 def _published(axes: Any, posterior: Posterior, name: str) -> None:
-    if points := posterior["published_points"]:
-        table = np.array(points)
-        x, (y, low, high) = table[:, posterior["inputs"].index(name)], table[:, -3:].T
+    table = posterior.published_points
+    if table.size:
+        x, (y, low, high) = table[:, posterior.inputs.index(name)], table[:, -3:].T
         style = {"fmt": "o", "color": "black", "markersize": 3, "linewidth": 0.8, "zorder": 5}
         axes.errorbar(x, y, (y - low, high - y), label="published", **style)
 
 
-def _curves(band: dict[str, Any], name: str) -> Floats:
-    return np.array([band[name][level] for level in ("0.05", "0.5", "0.95")], float)
+def _curves(band: PredictionBand, name: str) -> Floats:
+    return interval(band.joint if name == "joint" else band.independent)
 
 
-def _label_input(axes: Any, band: dict[str, Any]) -> None:
-    axes.set_xlabel(as_text(band["input"]))
-    axes.set_xscale("log" if band["log_spaced"] else "linear")
-    if band.get("at_levels") and len(band["x"]) <= 6:
-        axes.set_xticks(band["x"])
+def _label_input(axes: Any, band: PredictionBand) -> None:
+    axes.set_xlabel(as_text(band.input))
+    axes.set_xscale("log" if band.log_spaced else "linear")
+    if band.at_levels and len(band.x) <= 6:
+        axes.set_xticks(band.x)
         axes.margins(x=0.2)
 
 
-def widening(band: dict[str, Any]) -> Floats:
+def widening(band: PredictionBand) -> Floats:
     """How many times wider the independent band is, along the input."""
     joint, independent = _curves(band, "joint"), _curves(band, "independent")
     with np.errstate(all="ignore"):
         return (independent[2] - independent[0]) / (joint[2] - joint[0])
 
 
-def _draw_band(axes: Any, band: dict[str, Any], name: str, centre: Floats | float = 0.0) -> None:
+def _draw_band(axes: Any, band: PredictionBand, name: str, centre: Floats | float = 0.0) -> None:
     """As a shaded band; or as a bar at each level, where nothing lies between the levels."""
     low, _, high = _curves(band, name) - centre
     style = BAND_STYLES[name] | {"label": name}
-    if band.get("at_levels"):
-        axes.vlines(band["x"], low, high, linewidth=4 if name == "joint" else 11, **style)
+    if band.at_levels:
+        axes.vlines(band.x, low, high, linewidth=4 if name == "joint" else 11, **style)
     else:
-        axes.fill_between(band["x"], low, high, linewidth=0, **style)
+        axes.fill_between(band.x, low, high, linewidth=0, **style)
 
 
 def _zoom(axes: Any, values: Floats, margin: float) -> None:
@@ -130,22 +136,22 @@ def _zoom(axes: Any, values: Floats, margin: float) -> None:
 
 
 def prediction(posterior: Posterior) -> Figure:
-    bands = posterior["bands"][:MOST_BANDS]
+    bands = posterior.bands[:MOST_BANDS]
     figure, grid = new_figure(len(bands), 3, squeeze=False)
     for band, (curve, around, widths) in zip(bands, grid, strict=True):
-        joint, marks = _curves(band, "joint"), "o" if band.get("at_levels") else "-"
+        joint, marks = _curves(band, "joint"), "o" if band.at_levels else "-"
         for name in BAND_STYLES:
             _draw_band(curve, band, name)
             _draw_band(around, band, name, joint[1])
-        curve.plot(band["x"], joint[1], marks, color="#7f2704", linewidth=0.6, markersize=2.5)
+        curve.plot(band.x, joint[1], marks, color="#7f2704", linewidth=0.6, markersize=2.5)
         _scale(curve, joint, posterior)
         _zoom(curve, joint, 0.15)
         _zoom(around, joint - joint[1], 1.0)
-        _published(curve, posterior, band["input"])
+        _published(curve, posterior, band.input)
         for name, line in (("joint", "-"), ("independent", ":")):
             low, _, high = _curves(band, name)
-            style = marks if band.get("at_levels") else line
-            widths.plot(band["x"], (high - low) / 2, style, color=BAND_STYLES[name]["color"])
+            style = marks if band.at_levels else line
+            widths.plot(band.x, (high - low) / 2, style, color=BAND_STYLES[name]["color"])
         widths.set_yscale("log")
         plain_log_ticks(widths.yaxis)
         labels = ("model, 90% band", "band about the median", "half-width of the band")
@@ -156,25 +162,29 @@ def prediction(posterior: Posterior) -> Figure:
     return figure
 
 
-def correlations(posterior: Posterior) -> Figure:
+def correlations(posterior: Posterior, fit: FitCorrelation) -> Figure:
     """On Fisher's scale, which spreads out the values near ±1."""
-    names, fit = posterior["parameters"], posterior["fit_correlation"]
+    names = posterior.parameters
     every = combinations(range(len(names)), 2)
-    pairs = sorted(sorted(every, key=lambda pair: -abs(fit["mean"][pair[0]][pair[1]]))[:MOST_PAIRS])
+    pairs = sorted(sorted(every, key=lambda pair: -abs(fit.mean[pair]))[:MOST_PAIRS])
     figure, axes = new_figure(size=(PAGE_INCHES, 1.2 + 0.22 * len(pairs)))
 
-    def place(matrix: Any) -> Floats:
-        return np.arctanh(np.clip([matrix[i][j] or 0.0 for i, j in pairs], -1 + 1e-9, 1 - 1e-9))
+    def place(matrix: Floats) -> Floats:
+        entries = np.nan_to_num([matrix[pair] for pair in pairs])
+        return np.arctanh(np.clip(entries, -1 + 1e-9, 1 - 1e-9))
 
-    rows, low, high = np.arange(len(pairs)), place(fit["low"]), place(fit["high"])
-    even = place(posterior["even_design_correlation"])
+    rows, low, high = np.arange(len(pairs)), place(fit.low), place(fit.high)
     axes.hlines(rows, low, high, color=RED, alpha=0.4, linewidth=6, label="5% to 95% of data sets")
-    axes.plot(place(fit["mean"]), rows, "o", color=RED, label="recovered")
-    axes.plot(even, rows, "x", color="black", label="evenly spaced inputs")
+    axes.plot(place(fit.mean), rows, "o", color=RED, label="recovered")
+    shown = [0, *low, *high]
+    if posterior.even_design_correlation is not None:
+        even = place(posterior.even_design_correlation)
+        axes.plot(even, rows, "x", color="black", label="evenly spaced inputs")
+        shown += list(even)
     axes.axvline(0, label="independent", **INDEPENDENT)
     marks = np.array([0.5, *(1 - 10.0 ** -np.arange(1, 8))])
     marks = np.concatenate([-marks[::-1], [0], marks])
-    least, most = min(low.min(), even.min(), 0) - 0.6, max(high.max(), even.max(), 0) + 0.6
+    least, most = min(shown) - 0.6, max(shown) + 0.6
     axes.set_xticks(np.arctanh(marks), [f"{mark:.7g}".replace("-", "−") for mark in marks])
     axes.set_yticks(rows, [as_text(f"{names[i]}, {names[j]}") for i, j in pairs])
     axes.set(xlim=(least, most), ylim=(len(pairs) - 0.4, -0.6), xlabel="correlation of the fit")
@@ -182,29 +192,29 @@ def correlations(posterior: Posterior) -> Figure:
     return figure
 
 
-def data_sets(posterior: Posterior) -> Figure:
-    band, sets = posterior["bands"][0], posterior["data_sets"]
-    axis, median = posterior["inputs"].index(band["input"]), _curves(band, "joint")[1]
+def data_sets(posterior: Posterior, sets: ShownDataSets) -> Figure:
+    band = posterior.bands[0]
+    axis, median = posterior.inputs.index(band.input), _curves(band, "joint")[1]
     figure, grid = new_figure(2, 3, (PAGE_INCHES, 4.0), sharex=True, sharey=True)
-    for axes, x, y in zip(grid.flat, sets["x"], sets["y"], strict=False):
-        if not (band["others"] or band.get("at_levels")):
-            axes.plot(band["x"], median, color=GREY, linewidth=0.8)
-        axes.plot(np.array(x)[:, axis], y, "o", color=RED, markersize=3 if len(y) < 60 else 1.5)
-    _scale(grid[0, 0], np.concatenate(sets["y"]).astype(float), posterior)
-    grid[0, 0].set_xscale("log" if band["log_spaced"] else "linear")
-    figure.supxlabel(as_text(band["input"]), fontsize="medium")
+    for axes, x, y in zip(grid.flat, sets.x, sets.y, strict=False):
+        if not (band.others or band.at_levels):
+            axes.plot(band.x, median, color=GREY, linewidth=0.8)
+        axes.plot(x[:, axis], y, "o", color=RED, markersize=3 if len(y) < 60 else 1.5)
+    _scale(grid[0, 0], np.concatenate(sets.y), posterior)
+    grid[0, 0].set_xscale("log" if band.log_spaced else "linear")
+    figure.supxlabel(as_text(band.input), fontsize="medium")
     figure.supylabel("measurement", fontsize="medium")
     return figure
 
 
 def against_count(posterior: Posterior) -> Figure:
-    entries, names = posterior["sensitivity"]["points"], posterior["parameters"]
-    bars = posterior["provenance"]["settings"].get("error_bars") or {}
+    entries, names = posterior.sensitivity.points, posterior.parameters
+    bars = posterior.provenance.settings.get("error_bars") or {}
     on_data = str(bars.get("describe")).lower() == "data"
-    counts = [entry["points"] for entry in entries]
-    sd = np.array(posterior["sd"], float)
-    shifts = (np.array([entry["mean"] for entry in entries]) - posterior["mean"]) / sd
-    ratios = np.array([entry["sd"] for entry in entries]) / sd
+    counts = [entry.points for entry in entries]
+    sd = posterior.sd
+    shifts = (np.array([entry.mean for entry in entries]) - posterior.mean) / sd
+    ratios = np.array([entry.sd for entry in entries]) / sd
     figure, (left, right) = new_figure(1, 2)
     for j, name in enumerate(names):
         style = SERIES[j % len(SERIES)] | {"marker": "osD^"[j // len(SERIES)]}

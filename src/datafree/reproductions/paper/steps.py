@@ -17,8 +17,8 @@ def data(settings: Settings, data_file: Path) -> None:
 def reference(
     settings: Settings, data_file: Path, reference_file: Path, summaries_file: Path
 ) -> None:
-    from datafree.inference.conclude import FORMAT
     from datafree.reproductions.paper.reference import reference_posterior
+    from datafree.results.posterior import FORMAT
 
     found = reference_posterior(settings, load(data_file))
     save(reference_file, found)

@@ -9,6 +9,7 @@ from datafree.inference.pooling import RULES, pool, solved_parts
 from datafree.inference.tempering import thinned
 from datafree.reproductions import Results
 from datafree.reproductions.slides.reference import RawData, outline, posterior, pushed_forward
+from datafree.results.posterior import Posterior
 from datafree.study.inputs import Counts
 from datafree.support.files import load
 
@@ -16,11 +17,11 @@ MOST_SETS = 12
 
 
 def comparison(
-    name: str, data: RawData, result: Results, problem_file: Path, chain_files: list[Path]
+    name: str, data: RawData, result: Posterior, problem_file: Path, chain_files: list[Path]
 ) -> Results:
     """`result` is the demonstration's posterior."""
-    if result["verdict"] != "consistent":
-        raise RuntimeError(f"slides, {name}: {result['verdict']}: {' '.join(result['reasons'])}")
+    if not result.is_consistent:
+        raise RuntimeError(f"slides, {name}: {result.verdict}: {' '.join(result.reasons)}")
     problem, study = load(problem_file)
     chains = [load_chain(path) for path in chain_files]
     reference = data.surviving_reference if name == "imputation" else data.reference
@@ -39,11 +40,11 @@ def comparison(
     sets = [(each.x[:, 0], each.y) for each in shown]
     counts = np.concatenate([each.counts for each, _ in solved_parts(chains)])
     sampled, times_sampled = np.unique(counts, return_counts=True)
-    content = {
+    content: Results = {
         "pools": pools,
         "sets": sets,
-        "noise": result["noise"],
-        "diagnostics": result["diagnostics"],
+        "noise": result.noise,
+        "diagnostics": result.diagnostics,
         "counts": Counts.model_validate(study["points"]).probabilities(),
         "sampled_counts": (sampled, times_sampled / times_sampled.sum()),
     }

@@ -1,0 +1,94 @@
+"""The report on a study or on a combination: which figures it has, and its page."""
+
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from datafree.results import combined_figures, study_figures, words
+from datafree.results.digits import beside
+from datafree.results.page import embedded, write_page
+from datafree.results.posterior import CombinedPosterior, Posterior
+from datafree.support.arrays import Floats
+
+MOST_PANELS = 8
+BAND_KEYS = ["prediction", *(f"prediction_{number}" for number in range(2, MOST_PANELS + 1))]
+
+
+def _study_figures(posterior: Posterior, samples: Floats) -> dict[str, Figure]:
+    drawn = {"corner": study_figures.corner(posterior.parameters, samples)}
+    if posterior.bands:
+        drawn["prediction"] = study_figures.prediction(posterior)
+    if posterior.bands and posterior.data_sets:
+        drawn["data_sets"] = study_figures.data_sets(posterior, posterior.data_sets)
+    if posterior.fit_correlation and len(posterior.parameters) > 1:
+        drawn["correlations"] = study_figures.correlations(posterior, posterior.fit_correlation)
+    if len(posterior.sensitivity.points) > 1 and (posterior.sd > 0).any():
+        drawn["against_count"] = study_figures.against_count(posterior)
+    return drawn
+
+
+def _largest_widening(posterior: Posterior) -> float:
+    ratios = [ratio for band in posterior.bands for ratio in study_figures.widening(band)]
+    return float(max(filter(np.isfinite, ratios), default=0.0))
+
+
+def _on_one_curve(posterior: CombinedPosterior) -> list[list[str]]:
+    """Experiments that can share a figure, the largest groups first."""
+    groups = defaultdict(list)
+    for name, row in posterior.comparison.items():
+        groups[row.band.family, row.band.input, *row.band.others.values()].append(name)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def _most_shared(posterior: CombinedPosterior) -> list[int]:
+    uses = Counter(name for row in posterior.comparison.values() for name in row.fitted)
+    names = posterior.parameters
+    return sorted(sorted(range(len(names)), key=lambda i: -uses[names[i]])[:MOST_PANELS])
+
+
+def _combined_corner(posterior: CombinedPosterior, samples: Floats) -> Figure:
+    """A positive parameter with too long a tail for an sd is drawn as its logarithm."""
+    wide = (samples.min(axis=0) > 0) & np.isnan(posterior.sd)
+    names = zip(posterior.parameters, wide, strict=True)
+    labels = [f"ln {name}" if is_wide else name for name, is_wide in names]
+    return study_figures.corner(labels, np.log(samples, out=samples.copy(), where=wide))
+
+
+def _combined_figures(posterior: CombinedPosterior, samples: Floats | None) -> dict[str, Figure]:
+    """`prediction` is of the largest group, `prediction_2` of the next, and so on."""
+    drawn = {}
+    for key, names in zip(BAND_KEYS, _on_one_curve(posterior), strict=False):
+        drawn[key] = combined_figures.bands(posterior, names)
+    if samples is not None:
+        drawn["corner"] = _combined_corner(posterior, samples)
+        if len(posterior.experiments) > 1:
+            drawn["leaving_out"] = combined_figures.leaving_out(posterior, _most_shared(posterior))
+    return drawn
+
+
+def draw_figures(posterior: Posterior, samples: Floats | None) -> dict[str, Figure]:
+    if isinstance(posterior, CombinedPosterior):
+        return _combined_figures(posterior, samples)
+    return {} if samples is None else _study_figures(posterior, samples)
+
+
+def write_report(path: Path, posterior: Posterior, samples: Floats | None) -> None:
+    drawn = draw_figures(posterior, samples)
+    content = {
+        "result": posterior,
+        "provenance": posterior.provenance,
+        "pictures": {name: embedded(figure) for name, figure in drawn.items()},
+        "most_in_corner": study_figures.MOST_CORNER_PARAMETERS,
+        "words": words,
+        "beside": beside,
+    }
+    if isinstance(posterior, CombinedPosterior):
+        template, groups = "combined.html", _on_one_curve(posterior)
+        content["bands"] = list(zip(groups, BAND_KEYS, strict=False))
+        content["hidden_bands"] = [name for names in groups[MOST_PANELS:] for name in names]
+    else:
+        template = "study.html"
+        content["widest"] = _largest_widening(posterior)
+    write_page(path, Path(__file__).with_name(template), **content)
