@@ -67,7 +67,7 @@ print([name for name, now in state().items() if now != before[name]])
 WORKERS = """
 import os, sys, time
 from pathlib import Path
-from datafree.parallel import map_on_cores
+from datafree.support.parallel import map_on_cores
 
 def work(folder):
     Path(folder, str(os.getpid())).touch()
