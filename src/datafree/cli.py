@@ -17,7 +17,7 @@ from typing import Any
 
 from datafree.runs.terminal import exiting_at_once
 from datafree.support.errors import ExitStatus, InputError, RunError
-from datafree.support.files import read_json, sparing_home, user_path
+from datafree.support.files import sparing_home, user_path
 from datafree.support.process import available_cores, dedicate_process
 
 STATUS_OF_VERDICT = {

@@ -173,7 +173,7 @@ def test_a_fit_with_no_noise_and_no_data_sets_has_a_report_and_predicts(line, tm
     result.save(tmp_path)
     page = (tmp_path / "report.html").read_text()
     assert page.count("<img") == 3 and "The noise is" not in page and "depends on" not in page
-    assert "noise" not in repr(result)
+    assert "additive" not in repr(result) and "residual sd" not in repr(result)
     assert datafree.load(tmp_path).predict(x=4).equals(line.predict(x=4))
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from datafree.results import combined_figures, study_figures, words
-from datafree.results.digits import beside
 from datafree.results.page import embedded, write_page
 from datafree.results.posterior import CombinedPosterior, Posterior
 from datafree.support.arrays import Floats
@@ -82,7 +81,7 @@ def write_report(path: Path, posterior: Posterior, samples: Floats | None) -> No
         "pictures": {name: embedded(figure) for name, figure in drawn.items()},
         "most_in_corner": study_figures.MOST_CORNER_PARAMETERS,
         "words": words,
-        "beside": beside,
+        "beside": words.beside,
     }
     if isinstance(posterior, CombinedPosterior):
         template, groups = "combined.html", _on_one_curve(posterior)

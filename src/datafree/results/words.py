@@ -1,16 +1,46 @@
-"""What the terminal, a notebook and the report's first screen say of a result."""
+"""What the terminal, a notebook and the report's first screen say of a result.
 
+Numbers keep only the digits that mean something.
+"""
+
+import math
 from collections import defaultdict
-from math import isnan, nan
 from typing import NamedTuple
 
-from datafree.results import digits
 from datafree.results.posterior import (
     CombinedPosterior,
     ExperimentDescription,
     Posterior,
     ResidualSdRange,
 )
+
+
+def _place(size: float) -> int:
+    """The decimal place of the second digit of `size`."""
+    return math.floor(math.log10(size)) - 1
+
+
+def beside(value: float | None, uncertainty: float | None = None) -> str:
+    """`value`, to the second digit of its uncertainty; or to two digits of its own."""
+    if value is None or math.isnan(value):
+        return "–"
+    size = uncertainty if uncertainty and uncertainty > 0 else abs(value)
+    if not size:
+        return "0"
+    place = _place(size)
+    rounded = round(value, -place) + 0.0
+    if -5 <= place <= 3:
+        return f"{rounded:.{max(-place, 0)}f}"
+    digits = max(_place(abs(rounded)) + 1 - place, 0) if rounded else 0
+    return f"{rounded:.{min(digits, 15)}e}"
+
+
+def correlation_digits(value: float | None) -> str:
+    """With two digits of its distance from 1, which is what sets a band."""
+    if value is None or math.isnan(value):
+        return "–"
+    decimals = max(-_place(max(1 - abs(value), 1e-12)), 2) if abs(value) != 1 else 0
+    return f"{round(value, decimals) + 0.0:.{decimals}f}"
 
 
 def _model(experiment: ExperimentDescription) -> str:
@@ -54,11 +84,11 @@ def parameter_rows(posterior: Posterior) -> list[ParameterRow]:
         rows.append(
             ParameterRow(
                 name,
-                digits.beside(mean if low < mean < high else nan, spread),
-                digits.beside(sd),
-                digits.beside(low, min(spread, 10 * abs(low))),
-                digits.beside(high, spread),
-                [digits.correlation(entry) for entry in correlations],
+                beside(mean if low < mean < high else math.nan, spread),
+                beside(sd),
+                beside(low, min(spread, 10 * abs(low))),
+                beside(high, spread),
+                [correlation_digits(entry) for entry in correlations],
             )
         )
     return rows
@@ -71,7 +101,7 @@ def rounding(posterior: Posterior) -> list[str]:
         return []
     wanted = ", ".join(f"{name} to {count}" for name, count in found.digits_wanted.items())
     return [
-        f"Rounding makes the band up to {digits.beside(found.widening_by_rounding)} times as"
+        f"Rounding makes the band up to {beside(found.widening_by_rounding)} times as"
         " wide, since each value stands for all that round to it. If the publication has them,"
         f" type {wanted} significant digits, zeros included."
     ]
@@ -88,7 +118,7 @@ def setting(posterior: Posterior) -> list[tuple[str, str]]:
 
 def _implied_noise(sd: ResidualSdRange) -> str:
     spread = max((sd.high - sd.low) / 2, sd.median / 20)
-    least, middle, most = (digits.beside(each, 3 * spread) for each in (sd.low, sd.median, sd.high))
+    least, middle, most = (beside(each, 3 * spread) for each in (sd.low, sd.median, sd.high))
     span = "" if least == most else f" ({least} to {most})"
     return f"The implied residual sd is {middle}{span}; check it against the publication."
 
@@ -108,7 +138,7 @@ def what_is_open(posterior: Posterior) -> list[str]:
         lines.append(f"It would help most to know {found.most_useful}.")
     if found.residual_sd:
         lines.append(_implied_noise(found.residual_sd))
-    if any(map(isnan, posterior.sd)):
+    if any(map(math.isnan, posterior.sd)):
         lines.append("Where no sd is shown, the tails are too long for one: use the quantiles.")
     return lines
 
@@ -129,7 +159,7 @@ def _table(rows: list[ParameterRow]) -> list[str]:
 def convergence(posterior: Posterior) -> str:
     """In brackets, to follow the verdict, if chains were run and gave a posterior."""
     diagnostics = posterior.diagnostics
-    if not posterior.is_consistent or isnan(diagnostics.r_hat):
+    if not posterior.is_consistent or math.isnan(diagnostics.r_hat):
         return ""
     size = float(f"{diagnostics.effective_size:.2g}")
     return f" (R-hat {diagnostics.r_hat:.2f}, effective sample size {size:.0f})"

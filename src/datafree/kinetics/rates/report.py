@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from datafree.kinetics.rates.bands import ASSUMPTIONS, EA, LN_A, Band
 from datafree.kinetics.rates.outcome import STATUSES, RateRow, Recovered
 from datafree.kinetics.rates.results import read_results
-from datafree.results import digits
 from datafree.results.page import embedded, write_page
 from datafree.results.style import BLUE, GREY, RED, new_figure, plain_log_ticks
+from datafree.results.words import correlation_digits
 
 # The plotting area of a band, in pixels: thousands of these go in a page, so they are plain SVG.
 WIDTH, HALF_HEIGHT, VERTICES = 180, 28, 25
@@ -35,8 +35,8 @@ def _factor(ln_factor: float) -> str:
 
 def _recovery(joint: Recovered) -> dict[str, Any]:
     return {
-        "correlation": digits.correlation(joint.correlation(LN_A, EA) or 0.0),
-        "correlation_range": [digits.correlation(end) for end in joint.correlation_range],
+        "correlation": correlation_digits(joint.correlation(LN_A, EA) or 0.0),
+        "correlation_range": [correlation_digits(end) for end in joint.correlation_range],
         "misses": [
             (NAMES[i], miss) for i, miss in zip(joint.fit.fitted, joint.misses, strict=True)
         ],
