@@ -106,7 +106,7 @@ def combined(content: dict[str, Any], rng: np.random.Generator) -> np.ndarray | 
     assembly = Assembly(experiments, study.shared)
     _, reasons, _ = objections(assembly, rng)
     joint = sample(assembly.product, rng, DRAWS)
-    return assembly.natural(joint.theta) if joint.converged and not reasons else None
+    return assembly.transform.natural(joint.theta) if joint.converged and not reasons else None
 
 
 def score(name: str, index: int, sign: int) -> dict[str, Any]:

@@ -46,8 +46,8 @@ def rng():
 
 @pytest.fixture
 def measure(rng):
-    def measure(function, truth, x, noise):
-        y = function(x, *truth) + noise * rng.standard_normal(len(x))
+    def measure(function, truth, x, noise, misfit=0.0):
+        y = function(x, *truth) + misfit + noise * rng.standard_normal(len(x))
         return Raw(x, y, function, *curve_fit(function, x, y, truth, xtol=1e-12, ftol=1e-12))
 
     return measure

@@ -17,7 +17,7 @@ LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 
 @pytest.fixture(params=["importance", "chains"])
 def either_route(request, monkeypatch):
-    monkeypatch.setattr(joint_module, "LEAST_SHARE", 2 if request.param == "chains" else 0.01)
+    monkeypatch.setattr(joint_module, "LEAST_FRACTION", 2 if request.param == "chains" else 0.01)
 
 
 def assert_follows(draws, grid, density, within=0.025):
@@ -88,7 +88,7 @@ def test_a_curved_source_is_sampled_exactly(invariant, copies, rng):
     def logarithm(theta):
         return np.log(theta), 1 / theta[..., None]
 
-    source = Source.of("", [0], [0], [[0.25 * copies]], matrix=[[0]], bend=logarithm)
+    source = Source.of("", [0], [0], [[0.25 * copies]], matrix=[[0]], nonlinear=logarithm)
     joint = sample(
         Product([source] * copies, starts=np.array([[3.0]]), invariant=invariant), rng, 10_000
     )
@@ -152,7 +152,7 @@ def test_a_thin_banana_is_followed(rng):
         slopes = np.stack([-2 * theta[:, :1], np.zeros((len(theta), 1))], axis=2)
         return -(theta[:, :1] ** 2), slopes
 
-    ridge = Source.of("", [0, 1], [0], [[0.05**2]], matrix=[[0, 1]], bend=parabola)
+    ridge = Source.of("", [0, 1], [0], [[0.05**2]], matrix=[[0, 1]], nonlinear=parabola)
     product = Product([Source.of("", [0], [0], [[1]]), ridge], starts=np.zeros((1, 2)))
     joint = sample(product, rng, 10_000)
     grid = np.linspace(-6, 6, 2000)

@@ -23,9 +23,9 @@ FALSE_ALARM = 0.002
 TEST_DRAWS = 4000
 MOST_ENTRIES = 10_000_000  # of all the draws' Jacobians
 LEAVE_OUT_CHAINS = 240
-# A variance below this share of a residual's own is rounding: nothing else measures that direction.
+# A variance below this fraction of a residual's own is rounding: no other source measures it.
 UNTESTED = 1e-6
-# A source that is set aside keeps this share of its residuals, to fill what no other measures.
+# A source that is set aside keeps this fraction of its residuals, to fill what no other measures.
 SET_ASIDE = 1e-4
 
 
@@ -46,11 +46,11 @@ def _distances(product: Product, latents: Latents, aside: Flags) -> tuple[Floats
 
     With hat matrix H, source e's residuals have covariance I − Hₑₑ, or I + Hₑₑ if it is set aside.
     """
-    stack, frame = product.stack, product.frame
+    stack, laplace = product.stack, product.laplace
     count, kept = len(latents.noise), np.where(aside, SET_ASIDE, 1)[:, None]
     root = kept * np.sqrt(stack.weight(latents))
-    residual = root * stack.residual(np.tile(frame.centre, (count, 1)), None, latents.component)
-    jacobian = root[..., None] * stack.jacobian(frame.basis, None, latents.component)
+    residual = root * stack.residual(np.tile(laplace.centre, (count, 1)), None, latents.component)
+    jacobian = root[..., None] * stack.jacobian(laplace.basis, None, latents.component)
     span = np.linalg.qr(jacobian.reshape(count, -1, product.size))[0].reshape(jacobian.shape)
     residual -= np.einsum("nerp,np->ner", span, np.einsum("nerp,ner->np", span, residual))
     identity = stack.used[..., None] * np.eye(stack.used.shape[1])
@@ -67,7 +67,7 @@ def agreement(product: Product, rng: np.random.Generator, aside: Sequence[int] =
     Given the latents, the distance is χ². Its tail is averaged over their priors, which for two
     Student fits of one number is the Behrens–Fisher test. Sources set `aside` predict nothing.
     """
-    tangent = product.linearised(product.frame.centre)
+    tangent = product.linearised(product.laplace.centre)
     count = min(TEST_DRAWS, MOST_ENTRIES // (tangent.stack.used.size * product.size))
     flags = np.isin(np.arange(len(product.sources)), aside)
     distance, dof = _distances(tangent, tangent.stack.draw(count, rng), flags)
@@ -77,7 +77,7 @@ def agreement(product: Product, rng: np.random.Generator, aside: Sequence[int] =
 
 def furthest_first(product: Product, count: int) -> list[int]:
     """The first `count` sources, each the furthest from those after it, with typical errors."""
-    tangent = product.linearised(product.frame.centre)
+    tangent = product.linearised(product.laplace.centre)
     order, left = [], list(range(count))
     aside = np.zeros(len(product.sources), bool)
     while left:
@@ -127,11 +127,11 @@ def leave_one_out(product: Product, theta: Floats, rng: np.random.Generator) -> 
 
 def _free_without(product: Product, index: int) -> Flags:
     """Which parameters (P,) move along a direction that this source alone measures."""
-    stack, basis = product.stack, product.frame.basis
+    stack, basis = product.stack, product.laplace.basis
     typical = stack.typical()
     jacobian = stack.jacobian(basis, None, typical.component)[0, index]
     rows = jacobian * np.sqrt(stack.weight(typical))[0, index, :, None]
-    # In the frame's coordinates all the sources' information sums to the identity.
+    # In the Laplace approximation's coordinates all the sources' information sums to the identity.
     _, singular, directions = np.linalg.svd(rows, full_matrices=False)
     alone = directions[singular**2 > 1 - UNTESTED]
     return np.linalg.norm(basis @ alone.T, axis=1) > 1e-3 * np.linalg.norm(basis, axis=1)
@@ -139,7 +139,7 @@ def _free_without(product: Product, index: int) -> Flags:
 
 # Between the 95% intervals of the two groups. A slip by a factor of ten leaves this much.
 LEAST_FACTOR = 5.0
-# The slip must move a curve by this share of itself, or by this much in its logarithm.
+# The slip must move a curve by this fraction of itself, or by this much in its logarithm.
 LEAST_CHANGE = 0.5
 
 

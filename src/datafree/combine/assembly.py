@@ -6,13 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from datafree.combine.curves import DataSetFit, source_of
+from datafree.combine.curves import source_of
+from datafree.combine.joint import Joint, sample
 from datafree.combine.product import Product
-from datafree.combine.reconstruction import Reconstruction, coordinates, natural, root_mean_square
+from datafree.combine.reconstruction import Reconstruction, root_mean_square
 from datafree.combine.sources import Laboratories, Source
-from datafree.inference.tempering import thinned
+from datafree.inference.tempering import effective_size, normalised, resample, thinned
 from datafree.study.priors import Gaussian, Shared
-from datafree.support.arrays import Flags, Floats, Ints
+from datafree.support.arrays import Floats, Ints
+from datafree.support.transform import Transform
 
 # The same data sets enter both sides of a correction, so that few are enough.
 CORRECTING_FITS = 32
@@ -38,12 +40,13 @@ class Assembly:
         self.experiments, self.shared, self.names = experiments, shared, list(shared)
         self.estimates = [experiment.estimates for experiment in experiments]
         straight = set().union(*map(straightened, experiments))
-        self.logarithmic = np.array(
+        logarithmic = np.array(
             [
                 entry.logarithmic or (name in straight and self._is_positive(name))
                 for name, entry in shared.items()
             ]
         )
+        self.transform = Transform(logarithmic)
         # With nothing held and no systematic error, each pool is its experiment's likelihood.
         self.is_plain = not any(e.held or e.systematic.is_present for e in experiments)
         fitted = [self._source(experiment) for experiment in experiments]
@@ -54,11 +57,11 @@ class Assembly:
             bounds=self._bounds(fitted),
             starts=self._starts(),
             invariant=invariant,
-            prior_slope=1.0 * self.logarithmic * flat,
+            prior_slope=1.0 * logarithmic * flat,
         )
         self.product = product
         for _ in range(SIZING_ROUNDS):
-            self.units = self._units(fitted, self.product.frame.centre)
+            self.units = self._units(fitted, self.product.laplace.centre)
             sized = [source.in_unit(unit) for source, unit in zip(fitted, self.units, strict=True)]
             self.product = replace(product, sources=[*sized, *product.sources[len(sized) :]])
             self.product = self._with_laboratories(self.product.gaps)
@@ -75,56 +78,38 @@ class Assembly:
     @property
     def common_unit(self) -> float | None:
         """What an error of 100% is, where the experiments are alike enough for one figure."""
-        alike = len({each.family for each in self.experiments}) == 1
+        alike = len({each.curve_name for each in self.experiments}) == 1
         alike &= self.units.max() < 2 * self.units.min()
         sized = not any(e.curve_is_logarithm or e.systematic.stated for e in self.experiments)
         return float(np.median(self.units)) if alike and sized else None
 
-    def alone(self, index: int) -> Product:
-        """An experiment that fitted every parameter, with the prior of its own posterior."""
-        experiment, own = self.experiments[index], np.zeros(len(self.names), bool)
-        own[self.places(experiment.fitted)] = experiment.logarithmic
-        return Product(
-            sources=[self.product.sources[index]],
-            starts=self.product.starts,
-            invariant=experiment.flat_in_predictions,
-            prior_slope=np.where(
-                self.logarithmic > own, float(not experiment.flat_in_predictions), 0
-            ),
-        )
-
     def places(self, names: Sequence[str]) -> Ints:
         return np.array([self.names.index(name) for name in names])
-
-    def natural(self, theta: Floats) -> Floats:
-        return natural(theta, self.logarithmic)
 
     def log_correction(self, index: int, theta: Floats) -> Floats:
         """ln (exact likelihood / Student mixture) of one experiment, at `theta` (n, P)."""
         experiment = self.experiments[index]
         if experiment.log_likelihood is None:
             return np.zeros(len(theta))
-        fitted = self.natural(theta)[:, self.places(experiment.fitted)]
+        fitted = self.transform.natural(theta)[:, self.places(experiment.fitted)]
         chosen = thinned(len(experiment.fits), CORRECTING_FITS)
         with np.errstate(all="ignore"):
-            exact = experiment.log_likelihood(coordinates(fitted, experiment.logarithmic), chosen)
+            exact = experiment.log_likelihood(experiment.transform.coordinates(fitted), chosen)
             ratio = exact - self.product.sources[index].log_density(theta, chosen)
         return np.where(np.isfinite(ratio), ratio, -np.inf)
 
-    def own_draws(self, index: int, count: int | None) -> Floats:
+    def own_draws(self, index: int, count: int) -> Floats:
         """An experiment's own posterior (count, P), with zeros for parameters that it lacks."""
         experiment = self.experiments[index]
-        draws, places = (
-            experiment.with_held(experiment.draws[:count]),
-            self.places(experiment.names),
-        )
+        draws = experiment.with_held(experiment.draws[:count])
+        places = self.places(experiment.names)
         theta = np.zeros((len(draws), len(self.names)))
-        theta[:, places] = coordinates(draws, self.logarithmic[places])
+        theta[:, places] = self.transform[places].coordinates(draws)
         return theta
 
     def _with_laboratories(self, gaps: Floats) -> Product:
         """A curved model means little at errors as large as its curve, so its gaps set no end."""
-        gaps = gaps * [source.bend is None for source in self.product.sources]
+        gaps = gaps * [source.nonlinear is None for source in self.product.sources]
         inferred = self.product.stack.inferred > 0
         if not inferred.any():
             return self.product
@@ -138,15 +123,15 @@ class Assembly:
         measuring where the curve is small. One departs from that only as far as both the curve at
         its points and its precision do, as where they cover different decades.
         """
-        shared = dict(zip(self.names, self.natural(theta), strict=True))
-        units, families = np.ones(len(sources)), defaultdict(list)
+        shared = dict(zip(self.names, self.transform.natural(theta), strict=True))
+        units, by_curve = np.ones(len(sources)), defaultdict(list)
         for index, each in enumerate(self.experiments):
             if each.systematic.stated:
                 units[index] = each.size_at(shared) / each.size_at(each.estimates)
             elif not each.curve_is_logarithm:
                 units[index] = each.size_at(shared)
-                families[each.family].append(index)
-        for members in families.values():
+                by_curve[each.curve_name].append(index)
+        for members in by_curve.values():
             errors = np.array([sources[index].averaged().precision[0] for index in members])
             sizes = np.hypot(units[members], errors.min())
             typical = np.full(len(members), np.median(sizes))
@@ -159,20 +144,13 @@ class Assembly:
 
     def _source(self, experiment: Reconstruction) -> Source:
         places = self.places(experiment.names)
-        logs, size = self.logarithmic[places], len(experiment.fitted)
-
-        def moved(fit: DataSetFit) -> DataSetFit:
-            theta = natural(fit.theta, experiment.logarithmic)
-            scale = rescaling(theta, experiment.logarithmic, logs[:size])
-            covariance = fit.covariance * np.outer(scale, scale)
-            return fit._replace(theta=coordinates(theta, logs[:size]), covariance=covariance)
-
+        transform, size = self.transform[places], len(experiment.fitted)
         source = source_of(
             experiment.name,
             places,
-            lambda x, theta: experiment.curve(x, natural(theta, logs)),
-            [moved(fit) for fit in experiment.fits],
-            coordinates(np.array(list(experiment.held.values())), logs[size:]),
+            lambda x, theta: experiment.curve(x, transform.natural(theta)),
+            [fit.transformed(experiment.transform, transform[:size]) for fit in experiment.fits],
+            transform[size:].coordinates(np.array(list(experiment.held.values()))),
             experiment.unit_offset,
         )
         stated = experiment.systematic.stated
@@ -188,16 +166,16 @@ class Assembly:
             # geometric mean of their bars counts it once.
             for bar in entry.bars:
                 wider = bar._replace(sd=bar.sd * np.sqrt(len(entry.bars)))
-                share = 0.0 if entry.prior else 1 / len(entry.bars)
-                sources.append(self._belief(f"the bar on the borrowed {name}", place, wider, share))
+                power = 0.0 if entry.prior else 1 / len(entry.bars)
+                sources.append(self._belief(f"the bar on the borrowed {name}", place, wider, power))
         return sources
 
-    def _belief(self, name: str, place: int, belief: Gaussian, share: float) -> Source:
+    def _belief(self, name: str, place: int, belief: Gaussian, power: float) -> Source:
         source = Source.of(name, [place], [belief.mean], [[belief.sd**2]])
-        if self.logarithmic[place] == belief.logarithmic:
+        if self.transform.logarithmic[place] == belief.logarithmic:
             return source
-        bend = _logarithm if belief.logarithmic else _exponential
-        return replace(source, matrix=0 * source.matrix, bend=bend, prior_share=share)
+        nonlinear = _logarithm if belief.logarithmic else _exponential
+        return replace(source, matrix=0 * source.matrix, nonlinear=nonlinear, prior_power=power)
 
     def _bounds(self, sources: Sequence[Source]) -> tuple[Floats, Floats]:
         """The user's. A flat prior that a curved model feels also needs the experiments' boxes."""
@@ -205,14 +183,15 @@ class Assembly:
         boxes = np.full((2, len(sources), len(self.names)), np.nan)
         for index, experiment in enumerate(self.experiments):
             places = self.places(experiment.fitted)
-            curved = sources[index].bend or np.any(
-                self.logarithmic[places] > experiment.logarithmic
-            )
-            box = natural(np.array(experiment.box), experiment.logarithmic)
-            boxes[:, index, places] = box if self.is_plain and curved else [[-np.inf], [np.inf]]
+            relogged = self.transform.logarithmic[places] > experiment.transform.logarithmic
+            curved = sources[index].nonlinear or relogged.any()
+            if self.is_plain and curved and experiment.box:
+                boxes[:, index, places] = experiment.transform.natural(np.array(experiment.box))
+            else:
+                boxes[:, index, places] = [[-np.inf], [np.inf]]
         low = np.fmax(low, np.fmin.reduce(boxes[0]))
         high = np.fmin(high, np.fmax.reduce(boxes[1]))
-        return coordinates(low, self.logarithmic), coordinates(high, self.logarithmic)
+        return self.transform.coordinates(low), self.transform.coordinates(high)
 
     def _starts(self) -> Floats:
         """The medians of the fitted values, alone and with each experiment's own in their place."""
@@ -229,42 +208,65 @@ class Assembly:
         priors = {name: entry.prior for name, entry in self.shared.items() if entry.prior}
         medians = {name: np.exp(prior.mean) for name, prior in priors.items() if prior.logarithmic}
         rows = [list((middle | values).values()) for values in (medians, *self.estimates)]
-        return coordinates(np.array(rows), self.logarithmic)
+        return self.transform.coordinates(np.array(rows))
 
 
-# A logarithm is taken only if it removes this share of the curvature.
+# A logarithm is taken only if it removes this fraction of the curvature.
 LEAST_GAIN = 0.5
 # Curvature below this many standard errors slows no chain.
 NEGLIGIBLE = 1e-3
 
 
-def rescaling(theta: Floats, old: Flags, new: Flags) -> Floats:
-    """The derivative (p,) of the `new` coordinates by the `old`, at natural values `theta`."""
-    return np.where(old, theta, 1) / np.where(new, theta, 1)
-
-
-def _curvature(experiment: Reconstruction, logarithmic: Flags) -> float:
+def _curvature(experiment: Reconstruction, transform: Transform) -> float:
     """The curve's largest second difference over half a standard error, in standard errors."""
-    fit = experiment.fits[0]
-    centre = natural(fit.theta, experiment.logarithmic)
-    scale = rescaling(centre, experiment.logarithmic, logarithmic)
+    fit = experiment.fits[0].transformed(experiment.transform, transform)
     # The direction in which each parameter moves the furthest.
-    moves = scale * fit.covariance / np.sqrt(np.diag(fit.covariance))[:, None] / 2
-    around = coordinates(centre, logarithmic) + np.vstack([moves, -moves, 0 * moves])
+    moves = fit.covariance / np.sqrt(np.diag(fit.covariance))[:, None] / 2
+    around = fit.theta + np.vstack([moves, -moves, 0 * moves])
     with np.errstate(all="ignore"):
-        values = experiment.curve(fit.x, experiment.with_held(natural(around, logarithmic)))
-        up, down, middle = np.split(values * np.sqrt(fit.weights) / fit.residual_sd, 3)
+        values = experiment.curve(fit.x, experiment.with_held(transform.natural(around)))
+        up, down, middle = np.split(values * np.sqrt(fit.weights) / fit.scale, 3)
         largest = np.linalg.norm(up + down - 2 * middle, axis=1).max()
     return float(np.nan_to_num(largest, nan=np.inf))
 
 
 def straightened(experiment: Reconstruction) -> set[str]:
-    """Such as A in A exp(−E/T), which cannot change sign without the whole curve doing so."""
-    chosen = experiment.logarithmic.copy()
-    least = _curvature(experiment, chosen)
+    """The parameters whose logarithms straighten its ridge, such as A in A exp(−E/T)."""
+    chosen = experiment.transform.logarithmic
+    least = _curvature(experiment, experiment.transform)
     for index, name in enumerate(experiment.fitted):
         if experiment.estimates[name] > 0 and least > NEGLIGIBLE and not chosen[index]:
             trial = chosen | (np.arange(len(chosen)) == index)
-            if (curvature := _curvature(experiment, trial)) < (1 - LEAST_GAIN) * least:
+            if (curvature := _curvature(experiment, Transform(trial))) < (1 - LEAST_GAIN) * least:
                 chosen, least = trial, curvature
     return {name for name, taken in zip(experiment.fitted, chosen, strict=True) if taken}
+
+
+TRIAL_DRAWS = 256
+# Log weights that vary by less than this move a mean by under a fiftieth of an sd.
+NEGLIGIBLE_CORRECTION = 0.02
+# Weights that leave less than this fraction of the draws give no reliable answer.
+LEAST_CORRECTED = 0.1
+
+
+def _corrections(assembly: Assembly, theta: Floats) -> Floats:
+    """ln (exact / Student) of all the experiments, where it is not constant."""
+    total, count = np.zeros(len(theta)), len(assembly.experiments)
+    for index in range(count):
+        trial = assembly.log_correction(index, theta[:TRIAL_DRAWS])
+        if not (np.isfinite(trial).all() and trial.std() < NEGLIGIBLE_CORRECTION / count**0.5):
+            total += assembly.log_correction(index, theta)
+    return total
+
+
+def sample_exactly(assembly: Assembly, rng: np.random.Generator) -> Joint:
+    """The plain product of Student mixtures, resampled to the data sets' exact densities."""
+    joint = sample(assembly.product, rng, thorough=True)
+    log_weights = _corrections(assembly, joint.theta)
+    count = len(log_weights)
+    kept = effective_size(normalised(log_weights)) if np.isfinite(log_weights).any() else 0.0
+    if kept < LEAST_CORRECTED * count:
+        return joint._replace(converged=False)
+    chosen = rng.permutation(resample(normalised(log_weights), count, rng))
+    effective = 1 / (1 / joint.effective_size + 1 / kept - 1 / count)
+    return joint.take(chosen)._replace(effective_size=effective)

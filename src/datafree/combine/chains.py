@@ -4,32 +4,40 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from datafree.combine.product import RIDGE, Bends, Frame, Guess, Latents, Normal, Product
+from datafree.combine.product import (
+    RIDGE,
+    Laplace,
+    Latents,
+    Nonlinearity,
+    Normal,
+    Product,
+    ScaleProposal,
+)
 from datafree.support.arrays import Flags, Floats
 
 
 class Shear(NamedTuple):
-    """Coordinates along a curved ridge: θ = frame.theta(z + squares · z² + cubes · z³).
+    """Coordinates along a curved ridge: θ = laplace.theta(z + squares · z² + cubes · z³).
 
     Both matrices are strictly lower triangular, so the map is one-to-one and keeps volumes. A poor
     one therefore slows the chains, and does not bias them.
     """
 
-    frame: Frame
+    laplace: Laplace
     squares: Floats  # (P, P)
     cubes: Floats
 
     @classmethod
-    def none(cls, frame: Frame) -> Self:
-        return cls(frame, np.zeros_like(frame.basis), np.zeros_like(frame.basis))
+    def none(cls, laplace: Laplace) -> Self:
+        return cls(laplace, np.zeros_like(laplace.basis), np.zeros_like(laplace.basis))
 
     @classmethod
-    def along(cls, frame: Frame, theta: Floats) -> tuple[Self, Floats]:
+    def along(cls, laplace: Laplace, theta: Floats) -> tuple[Self, Floats]:
         """Fitted to draws (n, P), each coordinate on those before it; and the draws' z."""
-        triangle = np.linalg.qr(frame.basis.T).R.T
-        shear = cls.none(Frame(frame.centre, triangle))
+        triangle = np.linalg.qr(laplace.basis.T).R.T
+        shear = cls.none(Laplace(laplace.centre, triangle))
         scales = np.linalg.norm(triangle, axis=1)
-        z = np.linalg.solve(triangle / scales[:, None], ((theta - frame.centre) / scales).T).T
+        z = np.linalg.solve(triangle / scales[:, None], ((theta - laplace.centre) / scales).T).T
         for j in range(1, z.shape[1]):
             earlier = z[:, :j]
             terms = np.hstack([earlier**2, earlier**3, earlier, np.ones((len(z), 1))])
@@ -42,10 +50,10 @@ class Shear(NamedTuple):
 
     def theta(self, z: Floats) -> Floats:
         squared = z * z
-        return self.frame.theta(z + squared @ self.squares.T + (squared * z) @ self.cubes.T)
+        return self.laplace.theta(z + squared @ self.squares.T + (squared * z) @ self.cubes.T)
 
     def chained(self, jacobian: Floats, z: Floats) -> Floats:
-        """Derivatives (n, E, R, P) by z (n, P), from those along the frame's basis."""
+        """Derivatives (n, E, R, P) by z (n, P), from those along `laplace.basis`."""
         if not self.squares.any():
             return jacobian
         z = z[:, None, None]
@@ -56,7 +64,7 @@ TARGET_ACCEPTANCE = 0.5
 # Each move's length is drawn from a range this many times wide, so that the tails move too.
 STEP_RANGE = 4.0
 
-Arrays = TypeVar("Arrays", Latents, Bends)
+Arrays = TypeVar("Arrays", Latents, Nonlinearity)
 
 
 def _choose(accepted: Flags, new: Any, old: Any) -> Any:
@@ -71,7 +79,7 @@ class Point(NamedTuple):
     """Each chain's parameters, and what depends on them alone."""
 
     z: Floats  # (n, P)
-    bends: Bends | None
+    nonlinearity: Nonlinearity | None
     log_prior: Floats  # (n,)
 
 
@@ -90,12 +98,12 @@ class Chains:
         included: Floats | None = None,
     ) -> None:
         """`included` (n, E) is 0 where a chain leaves a source out, and otherwise 1."""
-        self.product, self.stack, self.shear = product, product.stack, Shear.none(product.frame)
+        self.product, self.stack, self.shear = product, product.stack, Shear.none(product.laplace)
         self.latents, self.rng = latents, rng
         self.included = np.ones(latents.noise.shape) if included is None else included
         self.point = self._at(np.zeros((len(latents.noise), product.size)))
         self.step = 1.0
-        self.guess = Guess.like(latents.normal)
+        self.proposal = ScaleProposal.like(latents.normal)
 
     @property
     def theta(self) -> Floats:
@@ -103,12 +111,12 @@ class Chains:
 
     @property
     def residual(self) -> Floats:
-        return self.stack.residual(self.theta, self.point.bends, self.latents.component)
+        return self.stack.residual(self.theta, self.point.nonlinearity, self.latents.component)
 
     def follow(self, theta: Floats) -> None:
         """Take coordinates along the ridge of these draws, whose last are the chains' own."""
         if not self.stack.is_linear:
-            self.shear, z = Shear.along(self.product.frame, theta)
+            self.shear, z = Shear.along(self.product.laplace, theta)
             self.point = self._at(z[-len(self.point.z) :])
 
     def sweep(self, adapt: bool = False) -> None:
@@ -123,22 +131,24 @@ class Chains:
             acceptance = self._move(self.latents, 0.0)
         if adapt:
             self.step = min(self.step * np.exp(acceptance - TARGET_ACCEPTANCE), STEP_RANGE)
-            self.guess = Guess.like(self.latents.normal)
+            self.proposal = ScaleProposal.like(self.latents.normal)
 
     def _at(self, z: Floats) -> Point:
         theta = self.shear.theta(z)
         allowed = self.product.contains(theta)
-        bends = self.stack.bends(_choose(allowed, theta, self.product.frame.centre))
-        if bends:
+        nonlinearity = self.stack.nonlinearity(_choose(allowed, theta, self.product.laplace.centre))
+        if nonlinearity:
             # Beyond this the squares overflow; a comparison with NaN is false too.
-            allowed &= np.all(np.abs(bends.value) < 1e100, axis=(1, 2))
-            allowed &= np.all(np.abs(bends.slope) < 1e100, axis=(1, 2, 3))
-            bends = Bends(*(_choose(allowed, part, np.zeros(1)) for part in bends))
-        log_prior = self.product.log_prior(theta, bends) - RIDGE / 2 * np.sum(z**2, axis=1)
-        return Point(z, bends, np.where(allowed, log_prior, -np.inf))
+            allowed &= np.all(np.abs(nonlinearity.value) < 1e100, axis=(1, 2))
+            allowed &= np.all(np.abs(nonlinearity.slope) < 1e100, axis=(1, 2, 3))
+            nonlinearity = Nonlinearity(
+                *(_choose(allowed, part, np.zeros(1)) for part in nonlinearity)
+            )
+        log_prior = self.product.log_prior(theta, nonlinearity) - RIDGE / 2 * np.sum(z**2, axis=1)
+        return Point(z, nonlinearity, np.where(allowed, log_prior, -np.inf))
 
     def _log_likelihood(self, latents: Latents) -> Floats:
-        residual = self.stack.residual(self.theta, self.point.bends, latents.component)
+        residual = self.stack.residual(self.theta, self.point.nonlinearity, latents.component)
         weight = self.stack.weight(latents)
         return self.included * self.stack.log_likelihood(residual, weight, latents.component)
 
@@ -178,14 +188,16 @@ class Chains:
         old, count = self.latents, len(self.point.z)
         # A chain changes one scale or both.
         changed = np.array([[1, 0], [0, 1], [1, 1]], dtype=bool)[self.rng.integers(3, size=count)]
-        new = old._replace(normal=np.where(changed, self.guess.draw(count, self.rng), old.normal))
-        log_ratio = self.guess.log_weight(new.normal) - self.guess.log_weight(old.normal)
+        new = old._replace(
+            normal=np.where(changed, self.proposal.draw(count, self.rng), old.normal)
+        )
+        log_ratio = self.proposal.log_weight(new.normal) - self.proposal.log_weight(old.normal)
         self._move(new, log_ratio)
 
     def _move(self, proposed: Latents, log_ratio: Floats | float) -> float:
         """A Crank–Nicolson step in θ, standardised by its normal approximation.
 
-        A step of length 1 draws θ afresh. Returns the share of chains that moved.
+        A step of length 1 draws θ afresh. Returns the fraction of chains that moved.
         """
         old, latents = self.point, self.latents
         length = np.minimum(self.step * STEP_RANGE ** -self.rng.random((len(old.z), 1)), 1)
@@ -200,11 +212,11 @@ class Chains:
 
         accepted = gain > -self.rng.standard_exponential(len(gain))
         self.latents = _choose_all(accepted, proposed, latents)
-        self.point = Point(
-            _choose(accepted, new.z, old.z),
-            _choose_all(accepted, new.bends, old.bends) if new.bends and old.bends else None,
-            _choose(accepted, new.log_prior, old.log_prior),
-        )
+        nonlinearity = None
+        if new.nonlinearity and old.nonlinearity:
+            nonlinearity = _choose_all(accepted, new.nonlinearity, old.nonlinearity)
+        z = _choose(accepted, new.z, old.z)
+        self.point = Point(z, nonlinearity, _choose(accepted, new.log_prior, old.log_prior))
         return float(accepted.mean())
 
     def _approximate(
@@ -212,8 +224,8 @@ class Chains:
     ) -> tuple[Floats, Normal, Normal]:
         """The log posterior with `own` latents, and the approximations with those and `other`."""
         stack, component = self.stack, own.component
-        residual = stack.residual(self.shear.theta(point.z), point.bends, component)
-        jacobian = stack.jacobian(self.shear.frame.basis, point.bends, component)
+        residual = stack.residual(self.shear.theta(point.z), point.nonlinearity, component)
+        jacobian = stack.jacobian(self.shear.laplace.basis, point.nonlinearity, component)
         jacobian = self.shear.chained(jacobian, point.z)
         weights = [stack.weight(own)] if other is own else [stack.weight(own), stack.weight(other)]
         terms = self.included * stack.log_likelihood(residual, weights[0], component)

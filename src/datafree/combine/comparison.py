@@ -44,7 +44,7 @@ def _band(experiment: Reconstruction, theta: Floats) -> ComparedBand:
         log_spaced=along.log_spaced,
         x=along.x,
         others=along.others,
-        family=experiment.family,
+        family=experiment.curve_name,
         relative=experiment.curve_is_logarithm or bool(np.ptp(fit.weights)),
         own=band_at(experiment, x, experiment.with_held(experiment.draws)),
         combined=band_at(experiment, x, theta),
@@ -56,8 +56,8 @@ def compare(
 ) -> dict[str, ExperimentComparison]:
     """With no `joint`, the combined band is the best compromise, and has no width."""
     product = assembly.product
-    theta = product.frame.centre[None] if joint is None else joint.theta
-    values, rows = assembly.natural(theta), {}
+    theta = product.laplace.centre[None] if joint is None else joint.theta
+    values, rows = assembly.transform.natural(theta), {}
     for index, experiment in enumerate(assembly.experiments):
         stated = experiment.systematic.stated
         rows[experiment.name] = ExperimentComparison(
@@ -72,5 +72,5 @@ def compare(
     if joint is not None and len(rows) > 1:
         without = leave_one_out(product, np.median(theta, axis=0), rng)
         for row, draws in zip(rows.values(), without, strict=False):
-            row.without = quantiles_of(assembly.natural(draws))
+            row.without = quantiles_of(assembly.transform.natural(draws))
     return rows

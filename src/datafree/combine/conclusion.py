@@ -16,12 +16,11 @@ from datafree.combine.agreement import (
     furthest_first,
     slips,
 )
-from datafree.combine.assembly import Assembly
+from datafree.combine.assembly import TRIAL_DRAWS, Assembly, sample_exactly
 from datafree.combine.comparison import compare, quantiles_of
-from datafree.combine.exact import PROBE_DRAWS, sample_exactly
+from datafree.combine.handover import surrogate_serves
 from datafree.combine.joint import Joint, sample
 from datafree.combine.product import Product
-from datafree.combine.stand_in import surrogate_serves
 from datafree.results.posterior import (
     FORMAT,
     CombinedPosterior,
@@ -116,7 +115,7 @@ def _too_curved(assembly: Assembly) -> list[str]:
     """The experiments whose exact posteriors are far from Student's t in their curves."""
     names = []
     for index, experiment in enumerate(assembly.experiments):
-        ratios = assembly.log_correction(index, assembly.own_draws(index, PROBE_DRAWS))
+        ratios = assembly.log_correction(index, assembly.own_draws(index, TRIAL_DRAWS))
         low, high = np.quantile(ratios, (0.05, 0.95), method="nearest")
         if not high - low < np.log(MOST_DISTORTION):
             names.append(experiment.name)
@@ -142,14 +141,16 @@ def _draw(assembly: Assembly, rng: np.random.Generator) -> tuple[Joint | None, s
 
 def _strayed(assembly: Assembly, joint: Joint) -> dict[str, Floats]:
     """The draws of each experiment's parameters, if its surrogate does not hold at them."""
-    samples = assembly.natural(joint.theta)
+    samples = assembly.transform.natural(joint.theta)
     own = [(each, samples[:, assembly.places(each.names)]) for each in assembly.experiments]
     return {each.name: theta for each, theta in own if not surrogate_serves(each, theta)}
 
 
 def _retrained(assembly: Assembly, strayed: dict[str, Floats]) -> Assembly:
     experiments = [
-        replace(each, curve=each.retrain(strayed[each.name])) if each.name in strayed else each
+        replace(each, curve=each.retrain(strayed[each.name]))
+        if each.retrain and each.name in strayed
+        else each
         for each in assembly.experiments
     ]
     return Assembly(experiments, assembly.shared)
@@ -272,6 +273,6 @@ def conclude(assembly: Assembly, seed: int, retrainings: int = MOST_RETRAININGS)
         systematic=_systematic(assembly, joint),
     )
     posterior.diagnostics.combination_effective_size = joint.effective_size
-    samples = assembly.natural(joint.theta)
+    samples = assembly.transform.natural(joint.theta)
     _set_moments(posterior, samples)
     return Conclusion(posterior, samples, assembly.is_plain)

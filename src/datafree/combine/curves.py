@@ -18,37 +18,45 @@ from datafree.combine.sources import Source
 from datafree.inference.tempering import decisive, resample
 from datafree.support.arrays import Floats, Ints
 from datafree.support.randomness import stream
+from datafree.support.transform import Transform
 
 # From points (N, inputs) and parameters (n, q) to the model (n, N), on the scale of the fit.
 CurveFunction = Callable[[Floats, Floats], Floats]
 # From the model's values (N,) at a fit's points to a unit offset (N,).
-OffsetShape = Callable[[Floats, "DataSetFit"], Floats]
+OffsetShape = Callable[[Floats, "DesignFit"], Floats]
 
 LEAST_NODES = 24
 NODES_PER_PARAMETER = 8
-# Differences step by this share of a conditional standard error, or of a held value.
+# Differences step by this fraction of a conditional standard error, or of a held value.
 FITTED_STEP, HELD_STEP = 1e-2, 1e-5
-# A model is linear if it bends by less than this share of a standard error, far from the fit.
+# A linear model is within this many standard errors of its tangent, far from the fit.
 STRAIGHT = 1e-3
 
 
-class DataSetFit(NamedTuple):
-    """One consistent data set's least-squares fit."""
+class DesignFit(NamedTuple):
+    """The fit of one design that gives the published numbers: one component of a mixture."""
 
     x: Floats  # (N, inputs)
-    weights: Floats  # (N,): on the squared residuals
+    weights: Floats  # (N,): a point's information on the curve is its weight over `scale`²
     theta: Floats  # (p,)
     covariance: Floats  # (p, p)
-    residual_sd: float
-    dof: float
-    share: float  # of the pool
+    scale: float  # the residual sd of least squares, and 1 where a fit has none
+    dof: float  # infinite for a normal density
+    probability: float
+
+    def transformed(self, old: Transform, new: Transform) -> "DesignFit":
+        """To first order."""
+        values = old.natural(self.theta)
+        slopes = old.slopes(values) / new.slopes(values)
+        covariance = self.covariance * np.outer(slopes, slopes)
+        return self._replace(theta=new.coordinates(values), covariance=covariance)
 
 
 def _orthonormal(columns: Floats) -> tuple[Floats, Floats]:
     """QR with a positive diagonal, so that Q is a smooth function of the columns (…, N, p)."""
-    frame, triangle = np.linalg.qr(columns)
+    span, triangle = np.linalg.qr(columns)
     signs = np.sign(np.diagonal(triangle, axis1=-2, axis2=-1))
-    return frame * signs[..., None, :], triangle * signs[..., None]
+    return span * signs[..., None, :], triangle * signs[..., None]
 
 
 def _differences(
@@ -62,15 +70,15 @@ def _differences(
 
 
 def _nodes(
-    fits: Sequence[DataSetFit], jacobian: Callable[[Floats], Floats]
+    fits: Sequence[DesignFit], jacobian: Callable[[Floats], Floats]
 ) -> tuple[Floats, Floats]:
-    """Points that stand for all the data sets' points, and the roots of their weights."""
+    """Points that stand for all the designs' points, and the roots of their weights."""
     x = np.vstack([fit.x for fit in fits])
     weights = np.concatenate([fit.weights / fit.weights.mean() for fit in fits])
-    shares = np.concatenate([np.full(len(fit.x), fit.share / len(fit.x)) for fit in fits])
+    masses = np.concatenate([np.full(len(fit.x), fit.probability / len(fit.x)) for fit in fits])
     distinct, place = np.unique(x, axis=0, return_inverse=True)
-    mass = np.bincount(place, shares).astype(float)
-    weights = np.bincount(place, shares * weights) / mass
+    mass = np.bincount(place, masses).astype(float)
+    weights = np.bincount(place, masses * weights) / mass
     most = max(LEAST_NODES, NODES_PER_PARAMETER * len(fits[0].theta))
     if len(distinct) > most:
         chosen = resample(mass / mass.sum(), most, stream(0, "nodes"))
@@ -84,20 +92,20 @@ def _nodes(
 class Projection:
     """u(θ, φ), and the linear part of it for any design."""
 
-    def __init__(self, curve: CurveFunction, fits: Sequence[DataSetFit], held: Floats) -> None:
-        shares = [fit.share for fit in fits]
-        fitted = np.average([fit.theta for fit in fits], axis=0, weights=shares)
+    def __init__(self, curve: CurveFunction, fits: Sequence[DesignFit], held: Floats) -> None:
+        masses = [fit.probability for fit in fits]
+        fitted = np.average([fit.theta for fit in fits], axis=0, weights=masses)
         self.curve, self.size = curve, len(fitted)
         self.reference = np.concatenate([fitted, held])
-        self.spread = np.linalg.cholesky(fits[int(np.argmax(shares))].covariance)
+        self.spread = np.linalg.cholesky(fits[int(np.argmax(masses))].covariance)
         conditional = 1 / np.linalg.norm(np.linalg.inv(self.spread), axis=0)
         self.held_scale = np.where(held == 0, 1, np.abs(held))
         self.steps = np.concatenate([FITTED_STEP * conditional, HELD_STEP * self.held_scale])
         self.x, self.root_weights = _nodes(fits, lambda x: self._tangent(x)[1][:, : self.size])
         (self.origin,), (slopes,) = _differences(self._weighted, self.reference[None], self.steps)
-        self.frame, triangle = _orthonormal(slopes[:, : self.size])
+        self.span, triangle = _orthonormal(slopes[:, : self.size])
         self.inverse = np.linalg.inv(triangle)
-        self.matrix = self.inverse @ self.frame.T @ slopes
+        self.matrix = self.inverse @ self.span.T @ slopes
 
     def _tangent(self, x: Floats) -> tuple[Floats, Floats]:
         """The values (N,), and slopes (N, q) with the fitted ones in units of a fit's errors."""
@@ -119,12 +127,12 @@ class Projection:
         else:
             # A change that leaves the tangent plane counts against θ at its whole length.
             change = self._weighted(theta) - self.origin
-            along = change @ self.frame
+            along = change @ self.span
             length = np.linalg.norm(along, axis=1, keepdims=True)
             along *= np.linalg.norm(change, axis=1, keepdims=True) / np.where(length, length, 1)
         return self.reference[: self.size] + along @ self.inverse.T
 
-    def bend(self, theta: Floats) -> tuple[Floats, Floats]:
+    def nonlinear(self, theta: Floats) -> tuple[Floats, Floats]:
         value, slope = _differences(self, theta, self.steps)
         return value - theta @ self.matrix.T, slope - self.matrix
 
@@ -140,7 +148,7 @@ class Projection:
         return bool(np.all(np.abs(error) < STRAIGHT * (1 + 1e-3 * np.abs(expected).max(axis=0))))
 
     def responses(
-        self, fits: Sequence[DataSetFit], shape: OffsetShape
+        self, fits: Sequence[DesignFit], shape: OffsetShape
     ) -> tuple[Floats, Floats, Floats]:
         """How each fit moves with φ (K, p, q − p) and a unit offset (K, p); its level's error."""
         x, p = np.vstack([fit.x for fit in fits]), self.size
@@ -152,7 +160,7 @@ class Projection:
             grams.append(columns.T * fit.weights @ columns)
         gram = np.array(grams)
         moved = self.spread @ np.linalg.solve(gram[:, :p, :p], gram[:, :p, p:])
-        precision = np.array([fit.residual_sd for fit in fits]) / np.sqrt(gram[:, -1, -1])
+        precision = np.array([fit.scale for fit in fits]) / np.sqrt(gram[:, -1, -1])
         return moved[..., :-1], moved[..., -1], precision
 
 
@@ -160,7 +168,7 @@ def source_of(
     name: str,
     places: Ints,
     curve: CurveFunction,
-    fits: Sequence[DataSetFit],
+    fits: Sequence[DesignFit],
     held: Floats,
     shape: OffsetShape,
 ) -> Source:
@@ -176,7 +184,7 @@ def source_of(
         location, slopes = _differences(projection, theta, projection.steps[:size])
         covariance = slopes @ covariance @ slopes.mT
     matrix = np.concatenate([np.broadcast_to(np.eye(size), covariance.shape), to_held], axis=2)
-    # The bend leaves out the nodes' linear part, so that each data set has its own.
+    # The nonlinear part leaves out the nodes' linear part, so that each design has its own.
     shared = np.zeros_like(projection.matrix) if is_linear else projection.matrix
     return Source.of(
         name,
@@ -185,8 +193,8 @@ def source_of(
         covariance,
         matrix=matrix,
         dof=[fit.dof for fit in fits],
-        weights=[fit.share for fit in fits],
+        weights=[fit.probability for fit in fits],
         offset=offset,
         precision=precision,
-        bend=None if is_linear else projection.bend,
+        nonlinear=None if is_linear else projection.nonlinear,
     )

@@ -1,30 +1,107 @@
-"""Hand one experiment's data sets and model to the combination."""
+"""Hand a least-squares experiment's data sets and model to the combination."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from datafree.combine.curves import CurveFunction, DataSetFit
-from datafree.combine.reconstruction import Reconstruction, coordinates
+from datafree.combine.curves import CurveFunction, DesignFit
+from datafree.combine.reconstruction import MOST_FITS, Reconstruction
 from datafree.combine.separate import as_fitted
-from datafree.combine.stand_in import bridging, following_held, stand_in
 from datafree.inference.chain import Sets
 from datafree.inference.conclude import Outcome
 from datafree.inference.imputation import ImputationSampler
 from datafree.inference.problem import Problem
 from datafree.inference.repeats import RepeatsSampler
+from datafree.inference.surrogate import AIMED_ERROR, run_model
 from datafree.inference.tempering import thinned
 from datafree.kernels.likelihood import Data
 from datafree.models.build import build_model, starting_point
 from datafree.models.callback import CallbackModel
 from datafree.models.compiled import Model
+from datafree.models.surrogate import Runs, regress
 from datafree.study.experiments import Study
 from datafree.study.priors import Gaussian
 from datafree.support.arrays import Floats, Ints
 from datafree.support.randomness import stream
 
-MOST_FITS = 256
+# The fitted parameters are tried up to this many times as far out as the fit's own errors.
+WIDENING = 4.0
+LEAST_RUNNING = 0.3
+CHECKED_DRAWS, CHECKED_POINTS = 16, 6
+# A surrogate may err by this fraction of the curve's spread, or of the experiment's precision.
+ERROR_FRACTION = 0.15
+
+
+def _spread_points(fit: DesignFit, count: int) -> Ints:
+    return np.lexsort(fit.x.T)[thinned(len(fit.x), count)]
+
+
+def following_held(
+    model: CallbackModel, fit: DesignFit, start: Floats, held: Floats, rng: np.random.Generator
+) -> Floats:
+    """(runs, q): each row of `held` (runs, q − p), with fitted parameters near where they move to.
+
+    An experiment's own surrogate has its borrowed parameters fixed, at `start` (q − p,).
+    """
+    p, count, centre = len(fit.theta), len(held), np.append(fit.theta, start)
+    chosen = _spread_points(fit, 4 * p)
+    rows = model.gradient(fit.x[chosen], centre)[:, 1:] * np.sqrt(fit.weights[chosen, None])
+    root = np.linalg.cholesky(fit.covariance)
+    moves = root @ np.linalg.lstsq(rows[:, :p] @ root, rows[:, p:])[0]
+    scatter = WIDENING * rng.random((count, 1)) * rng.standard_normal((count, p)) @ root.T
+    return np.hstack([fit.theta - (held - start) @ moves.T + scatter, held])
+
+
+def bridging(own: Floats, combined: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """(count, q): at an experiment's own draws, around the combined ones, and on the way."""
+    middle = np.median(combined, axis=0)
+    near, far = rng.choice(own, count), rng.choice(combined, count)
+    far = middle + (far - middle) * rng.uniform(1, WIDENING / 2, (count, 1))
+    return near + rng.uniform(-0.5, 1.5, (count, 1)).clip(0, 1) * (far - near)
+
+
+def stand_in(
+    model: CallbackModel,
+    fits: list[DesignFit],
+    centre: Floats,
+    theta: Floats,
+    rng: np.random.Generator,
+) -> Model:
+    """A polynomial from one run at each row of `theta` (runs, q), whose typical row is `centre`.
+
+    Raises an ArithmeticError if the model mostly fails.
+    """
+    x = np.vstack([each.x for each in fits])
+    precisions = np.concatenate([np.sqrt(each.weights) / each.scale for each in fits])
+    where = rng.integers(len(x), size=len(theta))
+    points = np.hstack([x[where], theta])
+
+    outputs, cause = run_model(model, points, x.shape[1])
+    ran = np.isfinite(outputs)
+    if ran.mean() < LEAST_RUNNING:
+        raise ArithmeticError(cause or "the model is NaN")
+    runs = Runs(points[ran], outputs[ran], precisions[where][ran])
+    one_sign = abs(np.sign(runs.outputs).sum()) == ran.sum()
+    signs = (float(np.sign(runs.outputs[0])), 0.0) if one_sign else (0.0,)
+    enough = AIMED_ERROR / np.sqrt(len(fits[0].x)) / 10
+    polynomial, sign = regress(runs, points.min(axis=0), points.max(axis=0), centre, signs, enough)
+    return polynomial.compiled(x.shape[1], bool(sign), sign)
+
+
+def surrogate_serves(experiment: Reconstruction, theta: Floats) -> bool:
+    """Whether it matches the model at some draws (n, q), which may lie outside its box."""
+    if experiment.true_curve is None:
+        return True
+    fit = experiment.fits[0]
+    chosen = _spread_points(fit, CHECKED_POINTS)
+    x, theta = fit.x[chosen], theta[:CHECKED_DRAWS]
+    guess = experiment.curve(x, theta)
+    error = np.sqrt(np.mean((guess - experiment.true_curve(x, theta)) ** 2, axis=0))
+    precision = fit.scale / np.sqrt(len(fit.x) * fit.weights[chosen])
+    return bool(np.all(error <= ERROR_FRACTION * np.maximum(guess.std(axis=0), precision)))
+
+
 # A slow model is run this often for each parameter, with the held ones this much wider than known.
 RUNS_PER_PARAMETER = 300
 HELD_WIDENING = 2.0
@@ -32,7 +109,7 @@ HELD_WIDENING = 2.0
 
 class Solved(NamedTuple):
     data: Data
-    fit: DataSetFit
+    fit: DesignFit
     log_normaliser: float
 
 
@@ -42,11 +119,11 @@ def _weights(problem: Problem, data: Data, theta: Floats, share: float) -> Float
     return (roots / problem.nominal.noise.widths(f, share)) ** 2
 
 
-def _solved(problem: Problem, sets: Sets, index: int, share: float) -> Solved:
+def _solved(problem: Problem, sets: Sets, index: int, probability: float) -> Solved:
     data, theta = sets.data(index), sets.values[index]
     weights = _weights(problem, data, theta, sets.shares[index])
     sd, dof = sets.residual_sds[index], len(data.y) - len(theta)
-    fit = DataSetFit(data.x, weights, theta, sets.covariances[index], sd, dof, share)
+    fit = DesignFit(data.x, weights, theta, sets.covariances[index], sd, dof, probability)
     return Solved(data, fit, sets.log_normalisers[index])
 
 
@@ -57,7 +134,7 @@ def _surviving(problem: Problem, sampler: ImputationSampler) -> Solved:
     theta, covariance = found.theta[:p], found.covariance[:p, :p]
     weights = _weights(problem, data, theta, sampler.share)
     return Solved(
-        data, DataSetFit(data.x, weights, theta, covariance, found.noise, len(data.y) - p, 1), 0
+        data, DesignFit(data.x, weights, theta, covariance, found.noise, len(data.y) - p, 1), 0
     )
 
 
@@ -72,9 +149,9 @@ def _data_sets(problem: Problem, chains: Sequence[Sets]) -> list[Solved]:
     else:
         chosen = thinned(len(everyone), MOST_FITS)
         sizes = np.ones(len(chosen), int)
-    shares = sizes / sizes.sum()
-    pairs = zip((everyone[k] for k in chosen), shares, strict=True)
-    return [_solved(problem, sets, index, share) for (sets, index), share in pairs]
+    probabilities = sizes / sizes.sum()
+    pairs = zip((everyone[k] for k in chosen), probabilities, strict=True)
+    return [_solved(problem, sets, index, each) for (sets, index), each in pairs]
 
 
 def _likely(study: Study, name: str, value: float, count: int, rng: np.random.Generator) -> Floats:
@@ -85,8 +162,8 @@ def _likely(study: Study, name: str, value: float, count: int, rng: np.random.Ge
     for mean, sd, logarithmic in [*filter(None, beliefs)] or [Gaussian(value, abs(value) / 10)]:
         normal = rng.normal(mean, HELD_WIDENING * sd, count)
         draws.append(np.exp(normal) if logarithmic else normal)
-    shares = np.minimum(2 * rng.random(count), 1)
-    tried = value + shares * (rng.choice(np.ravel(draws), count) - value)
+    fractions = np.minimum(2 * rng.random(count), 1)
+    tried = value + fractions * (rng.choice(np.ravel(draws), count) - value)
     return np.clip(tried, *study.shared[name].bounds)
 
 
@@ -100,18 +177,18 @@ def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> 
     }
     solved = _data_sets(problem, outcome.sets)
     whole = spec.released([*problem.parameters, *held], held)
-    by_factor = np.array([bool(entry.factor) for entry in whole.fitted.values()])
+    transform = whole.transform
 
     fits, start = [each.fit for each in solved], starting_point(whole)[inner.p :]
     centre = np.append(fits[0].theta, start)
-    rng, count = stream(spec.seed, "stand-in"), RUNS_PER_PARAMETER * len(by_factor)
+    rng, count = stream(spec.seed, "stand-in"), RUNS_PER_PARAMETER * len(whole.fitted)
     model = true_model = problem.model
     if held or problem.surrogate:
         true_model = build_model(whole, problem.layout.names, solved[0].data.x, noise.in_logarithm)
     if held and problem.surrogate:
         assert isinstance(true_model, CallbackModel)
         tried = np.column_stack([_likely(study, *pair, count, rng) for pair in held.items()])
-        tried = coordinates(tried, by_factor[inner.p :])
+        tried = transform[inner.p :].coordinates(tried)
         tried = following_held(
             true_model, fits[0], start, tried[np.isfinite(tried).all(axis=1)], rng
         )
@@ -122,7 +199,7 @@ def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> 
     def curve_of(model: Model) -> CurveFunction:
         def curve(x: Floats, theta: Floats) -> Floats:
             with np.errstate(all="ignore"):
-                values = model.values(x, np.where(by_factor, np.log(theta), theta).T)
+                values = model.values(x, transform.coordinates(theta).T)
             model.check()
             return values.T
 
@@ -130,14 +207,16 @@ def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> 
 
     def retrain(combined: Floats) -> CurveFunction:
         assert isinstance(true_model, CallbackModel) and outcome.samples is not None
-        own = coordinates(outcome.samples, by_factor[: inner.p])
+        own = problem.transform.coordinates(outcome.samples)
         own = np.column_stack([own, np.tile(start, (len(own), 1))])
-        tried = bridging(own, coordinates(combined, by_factor), count, rng)
+        tried = bridging(own, transform.coordinates(combined), count, rng)
         return curve_of(stand_in(true_model, fits, centre, tried, rng))
 
     def log_likelihood(theta: Floats, chosen: Ints) -> Floats:
         terms = [
-            inner.misfit(data, np.ascontiguousarray(theta.T))[2] - normaliser + np.log(fit.share)
+            inner.misfit(data, np.ascontiguousarray(theta.T))[2]
+            - normaliser
+            + np.log(fit.probability)
             for data, fit, normaliser in (solved[index] for index in chosen)
         ]
         return np.logaddexp.reduce(terms, axis=0)
@@ -146,13 +225,13 @@ def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> 
     return Reconstruction(
         name=name,
         fitted=problem.parameters,
-        logarithmic=problem.transform.logarithmic,
+        transform=problem.transform,
         held=held,
         curve=curve_of(model),
         true_curve=curve_of(true_model) if problem.surrogate else None,
-        retrain=retrain,
+        retrain=retrain if problem.surrogate else None,
         curve_is_logarithm=noise.in_logarithm,
-        family=study.curve_of(name),
+        curve_name=study.curve_of(name),
         fits=fits,
         # Mixed noise has one more coordinate. Student's t, at each fit's own share, stands in.
         log_likelihood=None if noise.infers_share else log_likelihood,
@@ -160,6 +239,5 @@ def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> 
         box=problem.box[:2],
         draws=outcome.samples,
         systematic=study.systematic[name],
-        pooling=spec.pooling_rule,
         posterior=outcome.posterior,
     )

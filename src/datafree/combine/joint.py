@@ -7,14 +7,14 @@ import numpy as np
 from scipy.stats import rankdata
 
 from datafree.combine.chains import Chains
-from datafree.combine.product import Guess, Latents, Normal, Product, Stack
+from datafree.combine.product import Latents, Normal, Product, ScaleProposal, Stack
 from datafree.inference.tempering import effective_size, normalised, resample
 from datafree.support.arrays import Floats, Ints
 
 BATCH = 1000
 PILOTS = 2
-# Below this effective share of its draws, importance sampling costs more than the chains.
-LEAST_SHARE = 0.1
+# Below this effective fraction of its draws, importance sampling costs more than the chains.
+LEAST_FRACTION = 0.1
 MOST_UNSOLVED = 0.001
 DRAWS_PER_CHAIN = 100
 WARM_UP = 40
@@ -43,20 +43,22 @@ def sample(
 ) -> Joint:
     """Weigh latents from their priors where a linear model wastes few; else run chains.
 
-    Sources that measure no more numbers than there are parameters need neither, and are refitted.
+    Sources that measure no more numbers than there are parameters need neither, and are solved.
     """
-    if refitted := _refitted(product, draws, rng):
-        return refitted
-    tangent = product.linearised(product.frame.centre)
-    guess = Guess(np.zeros(2), np.ones(2))
+    if solved := _solved_draws(product, draws, rng):
+        return solved
+    tangent = product.linearised(product.laplace.centre)
+    proposal = ScaleProposal(np.zeros(2), np.ones(2))
     for _ in range(PILOTS if product.laboratories else 0):
-        latents, theta, log_weights = _importance(tangent, guess, rng)
-        guess = Guess.like(latents.normal, normalised(log_weights))
-    latents, theta, log_weights = _importance(tangent, guess, rng)
+        latents, theta, log_weights = _importance(tangent, proposal, rng)
+        proposal = ScaleProposal.like(latents.normal, normalised(log_weights))
+    latents, theta, log_weights = _importance(tangent, proposal, rng)
     weights = normalised(log_weights)
-    share = effective_size(weights) / BATCH
-    if product.stack.is_linear and share >= LEAST_SHARE:
-        more = [_importance(product, guess, rng) for _ in range(int(draws / 2 / share / BATCH))]
+    fraction = effective_size(weights) / BATCH
+    if product.stack.is_linear and fraction >= LEAST_FRACTION:
+        more = [
+            _importance(product, proposal, rng) for _ in range(int(draws / 2 / fraction / BATCH))
+        ]
         parts, thetas, logs = zip((latents, theta, log_weights), *more, strict=True)
         weights = normalised(np.concatenate(logs))
         chosen = rng.permutation(resample(weights, draws, rng))
@@ -72,7 +74,7 @@ def sample(
     return joint.take(rng.permutation(len(joint.theta))[:draws])
 
 
-def _refitted(product: Product, draws: int, rng: np.random.Generator) -> Joint | None:
+def _solved_draws(product: Product, draws: int, rng: np.random.Generator) -> Joint | None:
     """Exact draws from a curved product with as many measurements as parameters, if all solve.
 
     Under the invariant prior, θ is then what the measurements less their random errors imply.
@@ -83,7 +85,7 @@ def _refitted(product: Product, draws: int, rng: np.random.Generator) -> Joint |
     parts = []
     for start in range(0, draws, BATCH):
         latents = stack.draw(min(BATCH, draws - start), rng)
-        theta, residual = refit(product, latents, rng)
+        theta, residual = randomise_then_optimise(product, latents, rng)
         solved = np.isfinite(theta).all(axis=1)
         if (~solved).sum() > MOST_UNSOLVED * draws:
             return None
@@ -97,19 +99,19 @@ def _refitted(product: Product, draws: int, rng: np.random.Generator) -> Joint |
 
 
 def _importance(
-    product: Product, guess: Guess, rng: np.random.Generator
+    product: Product, proposal: ScaleProposal, rng: np.random.Generator
 ) -> tuple[Latents, Floats, Floats]:
     """Latents from their priors, θ from its normal posterior given each, and the log weights."""
-    stack, frame = product.stack, product.frame
-    latents = stack.draw(BATCH, rng)._replace(normal=guess.draw(BATCH, rng))
+    stack, laplace = product.stack, product.laplace
+    latents = stack.draw(BATCH, rng)._replace(normal=proposal.draw(BATCH, rng))
     component, weight = latents.component, stack.weight(latents)
     origin = np.zeros((BATCH, product.size))
-    residual = stack.residual(frame.theta(origin), None, component)
-    normal = Normal.fitted(origin, residual, stack.jacobian(frame.basis, None, component), weight)
-    least = stack.residual(frame.theta(normal.mean), None, component)
+    residual = stack.residual(laplace.theta(origin), None, component)
+    normal = Normal.fitted(origin, residual, stack.jacobian(laplace.basis, None, component), weight)
+    least = stack.residual(laplace.theta(normal.mean), None, component)
     log_weights = stack.log_likelihood(least, weight, component).sum(axis=1) + normal.log_volume
-    log_weights += guess.log_weight(latents.normal)
-    theta = frame.theta(normal.place(rng.standard_normal(origin.shape)))
+    log_weights += proposal.log_weight(latents.normal)
+    theta = laplace.theta(normal.place(rng.standard_normal(origin.shape)))
     log_weights += product.log_prior(theta, None)
     inside = product.contains(theta)
     if not inside.any():
@@ -167,47 +169,39 @@ def _draws_per_chain(values: Floats) -> float:
     return float(min(worth.min(), len(values)))
 
 
-def gaps(product: Product, theta: Floats) -> Floats:
-    """The `offsets` (n, E) of sources that have no systematic error, at draws (n, P)."""
-    stack = product.stack
-    typical = stack.typical(len(theta)).component
-    with np.errstate(all="ignore"):
-        return _in_own_unit(
-            stack, typical, stack.residual(theta, stack.bends(theta), typical)[..., 0]
-        )
-
-
-def _in_own_unit(stack: Stack, component: Ints, whitened: Floats) -> Floats:
-    precision = stack.precision[component]
-    return whitened * np.where(np.isfinite(precision), precision, np.nan)
-
-
 def _offsets(stack: Stack, latents: Latents, residual: Floats, rng: np.random.Generator) -> Floats:
     """Each systematic offset, given its residual. With none allowed, the residual itself."""
     noise, laboratory, stated = (part[..., 0] for part in stack.variances(latents))
-    share = (laboratory + stated) / (noise + laboratory + stated)
-    drawn = share * residual[..., 0] + np.sqrt(share * noise) * rng.standard_normal(share.shape)
-    return _in_own_unit(stack, latents.component, np.where(share > 0, drawn, residual[..., 0]))
+    fraction = (laboratory + stated) / (noise + laboratory + stated)
+    scatter = np.sqrt(fraction * noise) * rng.standard_normal(fraction.shape)
+    drawn = fraction * residual[..., 0] + scatter
+    precision = stack.precision[latents.component]
+    whitened = np.where(fraction > 0, drawn, residual[..., 0])
+    return whitened * np.where(np.isfinite(precision), precision, np.nan)
 
 
-# Newton's method aims at these shares of each draw's errors in turn, so as to stay on the ridge.
+# Newton's method aims at these fractions of each draw's errors in turn, so as to stay on the ridge.
 CONTINUATION = (0.15, 0.3, 0.45, 0.6, 0.75, 0.9, 1.0, 1.0, 1.0, 1.0)
 SOLVED_MISS = 0.02  # in standard errors
 
 
-def refit(product: Product, latents: Latents, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def randomise_then_optimise(
+    product: Product, latents: Latents, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
     """θ (n, P) at which the residuals are random errors, or NaN; and those errors (n, E, R)."""
-    stack, frame, component = product.stack, product.frame, latents.component
+    stack, laplace, component = product.stack, product.laplace, latents.component
     weight, used = stack.weight(latents), stack.used > 0
     errors = used * rng.standard_normal(weight.shape) / np.sqrt(weight)
-    theta = np.tile(frame.centre, (len(weight), 1))
+    theta = np.tile(laplace.centre, (len(weight), 1))
     with np.errstate(all="ignore"):
-        for share in CONTINUATION:
-            bends = stack.bends(np.where(product.contains(theta)[:, None], theta, frame.centre))
-            miss = (stack.residual(theta, bends, component) - share * errors)[:, used]
-            jacobian = stack.jacobian(frame.basis, bends, component)[:, used]
+        for fraction in CONTINUATION:
+            nonlinearity = stack.nonlinearity(
+                np.where(product.contains(theta)[:, None], theta, laplace.centre)
+            )
+            miss = (stack.residual(theta, nonlinearity, component) - fraction * errors)[:, used]
+            jacobian = stack.jacobian(laplace.basis, nonlinearity, component)[:, used]
             failed = ~(np.abs(np.linalg.det(jacobian)) > 0) | ~product.contains(theta)
             jacobian[failed], miss[failed] = np.eye(product.size), np.nan
-            theta = theta + np.linalg.solve(jacobian, miss[..., None])[..., 0] @ frame.basis.T
+            theta = theta + np.linalg.solve(jacobian, miss[..., None])[..., 0] @ laplace.basis.T
     theta[~(np.abs(miss).max(axis=1) < SOLVED_MISS) | ~product.contains(theta)] = np.nan
     return theta, errors

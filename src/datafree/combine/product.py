@@ -19,7 +19,7 @@ from datafree.support.arrays import Flags, Floats, Ints
 # The precision of a prior, in units of the typical posterior's, that keeps a parameter finite
 # when the only source that measures it is left out.
 RIDGE = 1e-8
-GUESS_DOF = 6
+PROPOSAL_DOF = 6
 
 
 class Latents(NamedTuple):
@@ -34,7 +34,7 @@ class Latents(NamedTuple):
         return Latents._make(field[rows] for field in self)
 
 
-class Guess(NamedTuple):
+class ScaleProposal(NamedTuple):
     """A Student density for proposing ζ, near its posterior."""
 
     mean: Floats  # (2,)
@@ -48,15 +48,15 @@ class Guess(NamedTuple):
         return cls(mean, np.sqrt(weights @ (normal - mean) ** 2 + np.sum(weights**2)))
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        return self.mean + self.sd * rng.standard_t(GUESS_DOF, (count, 2))
+        return self.mean + self.sd * rng.standard_t(PROPOSAL_DOF, (count, 2))
 
     def log_weight(self, normal: Floats) -> Floats:
-        """ln (prior / guess), up to a constant."""
+        """ln (prior / proposal), up to a constant."""
         squares = ((normal - self.mean) / self.sd) ** 2
-        return np.sum((GUESS_DOF + 1) * np.log1p(squares / GUESS_DOF) - normal**2, axis=1) / 2
+        return np.sum((PROPOSAL_DOF + 1) * np.log1p(squares / PROPOSAL_DOF) - normal**2, axis=1) / 2
 
 
-class Bends(NamedTuple):
+class Nonlinearity(NamedTuple):
     value: Floats  # (n, E, R)
     slope: Floats  # (n, E, R, Q)
 
@@ -77,9 +77,9 @@ class Normal(NamedTuple):
         # The second term keeps the factorisation from failing by rounding.
         floor = RIDGE + 1e-13 * np.trace(precision, axis1=1, axis2=2)
         precision += floor[:, None, None] * np.eye(size)
-        pull = weighted @ residual.reshape(count, -1, 1) - RIDGE * z[..., None]
+        score = weighted @ residual.reshape(count, -1, 1) - RIDGE * z[..., None]
         root: Any = np.linalg.cholesky(precision)
-        return cls(z + np.linalg.solve(precision, pull)[..., 0], root)
+        return cls(z + np.linalg.solve(precision, score)[..., 0], root)
 
     @property
     def log_volume(self) -> Floats:
@@ -128,7 +128,7 @@ class Stack:
         self.kind = np.minimum(np.arange(self.used.shape[1]), 1)  # 0 for an offset, 1 for a tilt
         self.stated = np.array([source.stated for source in sources])[:, self.kind] ** 2
         self.inferred = np.array([source.inferred for source in sources]) * 1.0
-        self.is_linear = all(source.bend is None for source in sources)
+        self.is_linear = all(source.nonlinear is None for source in sources)
 
     def draw(self, count: int, rng: np.random.Generator) -> Latents:
         """From their priors."""
@@ -167,32 +167,32 @@ class Stack:
         noise, laboratory, stated = self.variances(latents)
         return 1 / (noise + laboratory + stated)
 
-    def bends(self, theta: Floats) -> Bends | None:
+    def nonlinearity(self, theta: Floats) -> Nonlinearity | None:
         if self.is_linear:
             return None
         shape = (len(theta), *self.used.shape)
-        result = Bends(np.zeros(shape), np.zeros((*shape, self.places.shape[1])))
+        result = Nonlinearity(np.zeros(shape), np.zeros((*shape, self.places.shape[1])))
         for index, source in enumerate(self.sources):
-            if source.bend:
-                value, slope = source.bend(theta[:, source.parameters])
+            if source.nonlinear:
+                value, slope = source.nonlinear(theta[:, source.parameters])
                 result.value[:, index, : source.size] = value
                 result.slope[:, index, : source.size, : len(source.parameters)] = slope
         return result
 
-    def residual(self, theta: Floats, bends: Bends | None, component: Ints) -> Floats:
+    def residual(self, theta: Floats, nonlinearity: Nonlinearity | None, component: Ints) -> Floats:
         """What was measured less what `theta` (n, P) predicts: (n, E, R)."""
         own = theta.take(self.places, axis=1)
         predicted = np.einsum("nerq,neq->ner", self.design.take(component, axis=0), own)
-        if bends:
+        if nonlinearity:
             whitening = self.whitening.take(component, axis=0)
-            predicted += np.einsum("ners,nes->ner", whitening, bends.value)
+            predicted += np.einsum("ners,nes->ner", whitening, nonlinearity.value)
         return self.target.take(component, axis=0) - predicted
 
-    def jacobian(self, basis: Floats, bends: Bends | None, component: Ints) -> Floats:
+    def jacobian(self, basis: Floats, nonlinearity: Nonlinearity | None, component: Ints) -> Floats:
         """The predictions' derivatives (n, E, R, P) along the columns of `basis` (P, P)."""
         slopes = self.design.take(component, axis=0)
-        if bends:
-            slopes = slopes + self.whitening.take(component, axis=0) @ bends.slope
+        if nonlinearity:
+            slopes = slopes + self.whitening.take(component, axis=0) @ nonlinearity.slope
         return slopes @ basis[self.places]
 
     def log_likelihood(self, residual: Floats, weight: Floats, component: Ints) -> Floats:
@@ -201,7 +201,7 @@ class Stack:
         return self.log_scale[component] + terms / 2
 
 
-# A direction whose singular value is below this share of the largest is not measured.
+# A direction whose singular value is below this fraction of the largest is not measured.
 UNMEASURED = 1e-9
 
 
@@ -213,8 +213,8 @@ class UndeterminedError(ValueError):
         self.parameters = parameters
 
 
-class Frame(NamedTuple):
-    """Coordinates z, with θ = centre + basis · z, in which the posterior is about standard."""
+class Laplace(NamedTuple):
+    """The normal approximation at the mode: θ = centre + basis · z, with z standard normal."""
 
     centre: Floats  # (P,)
     basis: Floats  # (P, P)
@@ -228,13 +228,13 @@ class Product:
     """p(θ) ∝ prior(θ) ∫ Πₑ Lₑ(θ, errorₑ) p(errors | τ) p(τ), for P parameters.
 
     The prior is flat within `bounds`. With `invariant` it is Jeffreys's, flat in what the sources
-    measure, which differs only if one has a bend.
+    measure, which differs only if one is nonlinear.
     """
 
     sources: Sequence[Source]
     laboratories: Laboratories | None = None
     bounds: tuple[Floats | float, Floats | float] = (-np.inf, np.inf)
-    starts: Floats | None = None  # (any, P): where to look for the mode, if a source has a bend
+    starts: Floats | None = None  # (any, P): where to look for the mode, if a source is nonlinear
     invariant: bool = False
     # (P,): of the log prior. It is 1 where θ is a logarithm, and the prior is flat in exp θ.
     prior_slope: Floats | float = 0.0
@@ -251,7 +251,7 @@ class Product:
         return np.all((self.bounds[0] <= theta) & (theta <= self.bounds[1]), axis=-1)
 
     @cached_property
-    def frame(self) -> Frame:
+    def laplace(self) -> Laplace:
         """At the mode. Raises `UndeterminedError` if there is none."""
         with np.errstate(all="ignore"):
             start = np.zeros(self.size) if self.stack.is_linear else self._mode()
@@ -266,27 +266,28 @@ class Product:
         basis = right.T / singular / lengths[:, None]
         if self.stack.is_linear:
             start = np.clip(basis @ (residual @ left[:, :rank]), *self.bounds)
-        return Frame(start, basis)
+        return Laplace(start, basis)
 
-    def log_prior(self, theta: Floats, bends: Bends | None) -> Floats:
+    def log_prior(self, theta: Floats, nonlinearity: Nonlinearity | None) -> Floats:
         """At `theta` (n, P), beyond what the sources' densities count."""
         total = np.sum(self.prior_slope * theta, axis=1)
-        if bends is None:
+        if nonlinearity is None:
             return total
-        slopes = bends.slope.copy()
+        slopes = nonlinearity.slope.copy()
         for index, source in enumerate(self.sources):
-            if source.prior_share and source.bend:
-                total += source.prior_share * np.log(np.abs(slopes[:, index, 0, 0]))
+            if source.prior_power and source.nonlinear:
+                total += source.prior_power * np.log(np.abs(slopes[:, index, 0, 0]))
                 # Jeffreys's factor must not change the shape of a prior that the user gave.
-                slopes[:, index, :1, :1] = source.bend(self.frame.centre[None, source.parameters])[
-                    1
-                ]
-        return total + self._log_jeffreys(bends._replace(slope=slopes)) if self.invariant else total
+                _, at_mode = source.nonlinear(self.laplace.centre[None, source.parameters])
+                slopes[:, index, :1, :1] = at_mode
+        if self.invariant:
+            total += self._log_jeffreys(nonlinearity._replace(slope=slopes))
+        return total
 
-    def _log_jeffreys(self, bends: Bends) -> Floats:
-        count = len(bends.value)
+    def _log_jeffreys(self, nonlinearity: Nonlinearity) -> Floats:
+        count = len(nonlinearity.value)
         typical = self.stack.typical(count)
-        jacobian = self.stack.jacobian(self.frame.basis, bends, typical.component)
+        jacobian = self.stack.jacobian(self.laplace.basis, nonlinearity, typical.component)
         rows = jacobian * np.sqrt(self.stack.weight(typical))[..., None]
         triangle = np.linalg.qr(rows.reshape(count, -1, self.size), mode="r")
         return np.log(np.abs(np.diagonal(triangle, axis1=1, axis2=2))).sum(axis=1)
@@ -295,13 +296,13 @@ class Product:
     def gaps(self) -> Floats:
         """(E,): each source's largest offset or tilt from the mode, in the unit of its error."""
         stack, component = self.stack, self.stack.typical().component
-        centre = self.frame.centre[None]
-        (residual,) = stack.residual(centre, stack.bends(centre), component)
+        centre = self.laplace.centre[None]
+        (residual,) = stack.residual(centre, stack.nonlinearity(centre), component)
         precision = np.where(stack.inferred, stack.precision[component[0]], 0)
         return np.abs(residual).max(axis=1) * precision
 
     def linearised(self, theta: Floats) -> "Product":
-        """With each bend replaced by its tangent at `theta` (P,)."""
+        """With each nonlinear part replaced by its tangent at `theta` (P,)."""
         if self.stack.is_linear:
             return self
         return replace(self, sources=[source.linearised(theta) for source in self.sources])
@@ -309,14 +310,16 @@ class Product:
     def _least_squares(self, theta: Floats) -> tuple[Floats, Floats]:
         """The typical state's weighted residuals (E·R,), and the predictions' Jacobian."""
         stack, latents = self.stack, self.stack.typical()
-        bends = stack.bends(theta[None])
+        nonlinearity = stack.nonlinearity(theta[None])
         root = np.sqrt(stack.weight(latents))
-        residual = root * stack.residual(theta[None], bends, latents.component)
-        jacobian = root[..., None] * stack.jacobian(np.eye(self.size), bends, latents.component)
+        residual = root * stack.residual(theta[None], nonlinearity, latents.component)
+        jacobian = root[..., None] * stack.jacobian(
+            np.eye(self.size), nonlinearity, latents.component
+        )
         return residual.ravel(), jacobian.reshape(-1, self.size)
 
     def _mode(self) -> Floats:
-        assert self.starts is not None, "a source with a bend needs starting points"
+        assert self.starts is not None, "a source that is nonlinear needs starting points"
         starts = np.clip(self.starts, *self.bounds)
         misfits = np.array([np.sum(self._least_squares(start)[0] ** 2) for start in starts])
         best = starts[np.argmin(np.nan_to_num(misfits, nan=np.inf))]

@@ -1,42 +1,89 @@
 """What the combination needs of one experiment, once its chains have run."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from datafree.combine.curves import CurveFunction, DataSetFit
-from datafree.inference.tempering import thinned
+from datafree.combine.curves import CurveFunction, DesignFit
+from datafree.inference.data_sets import Fits
+from datafree.inference.tempering import decisive, thinned
 from datafree.results.posterior import Posterior
+from datafree.study.experiments import Study
 from datafree.study.priors import Systematic
-from datafree.support.arrays import Flags, Floats, Ints
+from datafree.support.arrays import Floats, Ints
+from datafree.support.transform import Transform
 
 SAMPLED_DESIGNS = 16
+MOST_FITS = 256
+SAMPLED_POINTS = 256
 
 
 @dataclass(frozen=True)
 class Reconstruction:
-    """Its own coordinates hold a parameter that was published with a factor as its logarithm."""
+    """An experiment's likelihood, as a mixture of `fits`, and the curve that they measured."""
 
     name: str
     fitted: list[str]
-    logarithmic: Flags  # (p,)
-    held: dict[str, float]  # parameters that the fit took as known, though they are not
+    transform: Transform  # to its own coordinates
     curve: CurveFunction  # of the fitted parameters, then the held ones, in their natural units
-    true_curve: CurveFunction | None  # the model itself, where `curve` is a surrogate
-    retrain: Callable[[Floats], CurveFunction]  # a `curve` that holds at these draws (n, q) too
     curve_is_logarithm: bool
-    family: str  # alike for experiments that measured one curve
-    fits: list[DataSetFit]  # in its own coordinates
-    # Exact, at its own coordinates (n, p), summed over the chosen fits with their shares.
-    log_likelihood: Callable[[Floats, Ints], Floats] | None
-    flat_in_predictions: bool  # whether its own prior is, or is flat in its own coordinates
-    box: tuple[Floats, Floats]  # of its flat prior, in its own coordinates
+    curve_name: str  # alike for experiments that measured one curve
+    fits: list[DesignFit]  # in its own coordinates
     draws: Floats  # (n, p): of its own posterior, in natural units
     systematic: Systematic
-    pooling: str  # the rule by which its `draws` were pooled
     posterior: Posterior
+    # Parameters that the fit took as known, though they are not.
+    held: dict[str, float] = field(default_factory=dict)
+    # From its data sets: exact, at its own coordinates (n, p), summed over the chosen fits.
+    log_likelihood: Callable[[Floats, Ints], Floats] | None = None
+    flat_in_predictions: bool = True  # whether its own prior is, or is flat in its own coordinates
+    box: tuple[Floats, Floats] | None = None  # of that flat prior
+    true_curve: CurveFunction | None = None  # the model itself, where `curve` is a surrogate
+    retrain: Callable[[Floats], CurveFunction] | None = None  # to hold at these draws (n, q) too
+
+    @classmethod
+    def of_linear_predictor(
+        cls,
+        study: Study,
+        name: str,
+        basis: Callable[[Floats], Floats],
+        theta: Floats,
+        fits: Fits,
+        draws: Floats,
+        posterior: Posterior,
+    ) -> Self:
+        """A fit with no data sets and no σ, as a mixture of normal densities.
+
+        `basis` gives the model matrix (N, p) at inputs (N, inputs), and `theta` is each design's
+        coefficients (designs, p). A systematic error shifts and tilts the linear predictor, which
+        is taken for a logarithm: of odds, a rate or a hazard.
+        """
+        x = np.concatenate(fits.x)
+        x = x[np.union1d(thinned(len(x), SAMPLED_POINTS), decisive(basis(x)))]
+        rows = basis(x)
+        # The points weigh alike, and together hold the fit's information on the curve's level.
+        (level,) = np.linalg.qr(np.linalg.lstsq(rows, np.ones((len(x), 1)))[0]).Q.T
+        chosen, components = thinned(len(theta), MOST_FITS), []
+        for centre, root in zip(theta[chosen], fits.roots[chosen], strict=True):
+            information = np.sum(np.linalg.solve(root, level) ** 2)
+            weights = np.full(len(x), information / np.sum((rows @ level) ** 2))
+            fit = DesignFit(x, weights, centre, root @ root.T, 1.0, np.inf, 1 / len(chosen))
+            components.append(fit)
+        return cls(
+            name=name,
+            fitted=list(study.experiments[name].fitted),
+            transform=Transform(np.zeros(theta.shape[1], bool)),
+            curve=lambda x, coefficients: coefficients @ basis(x).T,
+            curve_is_logarithm=True,
+            curve_name=study.curve_of(name),
+            fits=components,
+            draws=draws,
+            systematic=study.systematic[name],
+            posterior=posterior,
+        )
 
     @property
     def names(self) -> list[str]:
@@ -46,13 +93,13 @@ class Reconstruction:
     def estimates(self) -> dict[str, float]:
         """The fitted and the held values, in natural units."""
         centre = np.average(
-            [fit.theta for fit in self.fits], axis=0, weights=[fit.share for fit in self.fits]
+            [fit.theta for fit in self.fits], axis=0, weights=[fit.probability for fit in self.fits]
         )
-        fitted = natural(centre, self.logarithmic).tolist()
+        fitted = self.transform.natural(centre).tolist()
         return dict(zip(self.fitted, fitted, strict=True)) | self.held
 
     @cached_property
-    def _designs(self) -> list[DataSetFit]:
+    def _designs(self) -> list[DesignFit]:
         return [self.fits[index] for index in thinned(len(self.fits), SAMPLED_DESIGNS)]
 
     @cached_property
@@ -79,7 +126,7 @@ class Reconstruction:
         values = self.curve(x, theta)
         return np.exp(values) if self.curve_is_logarithm else values
 
-    def unit_offset(self, values: Floats, fit: DataSetFit) -> Floats:
+    def unit_offset(self, values: Floats, fit: DesignFit) -> Floats:
         """A systematic error of size 1 at each point, on the scale of the fit.
 
         A stated one is a gain or a constant. An unknown one has the shape of the noise.
@@ -94,14 +141,3 @@ class Reconstruction:
 
 def root_mean_square(values: Floats) -> float:
     return float(np.sqrt(np.mean(values**2)))
-
-
-def natural(theta: Floats, logarithmic: Flags) -> Floats:
-    """Parameters (…, p) with the logarithms undone."""
-    return np.exp(theta, out=np.array(theta, dtype=float), where=logarithmic)
-
-
-def coordinates(values: Floats, logarithmic: Flags) -> Floats:
-    """The inverse of `natural`. A limit at or below zero becomes −∞."""
-    with np.errstate(divide="ignore"):
-        return np.log(np.maximum(values, 0), out=np.array(values, dtype=float), where=logarithmic)

@@ -11,7 +11,7 @@ from scipy.special import gammaln, ndtr
 from datafree.support.arrays import Floats, Ints
 
 # From parameters (n, q) to values (n, r) and their derivatives (n, r, q).
-BendFunction = Callable[[Floats], tuple[Floats, Floats]]
+NonlinearPart = Callable[[Floats], tuple[Floats, Floats]]
 # Student's t with this many degrees of freedom stands for the normal density.
 NORMAL_DOF = 1e8
 
@@ -20,7 +20,7 @@ NORMAL_DOF = 1e8
 class Source:
     """A measurement of r functions of q of the parameters, as a mixture of K Student densities:
 
-        L(θ) = Σₖ weightsₖ · t(matrixₖ θ + bend(θ); locationₖ, covarianceₖ, dofₖ)
+        L(θ) = Σₖ weightsₖ · t(matrixₖ θ + nonlinear(θ); locationₖ, covarianceₖ, dofₖ)
 
     A plain fit measures its own parameters, so its matrix is the identity. One that held φ at φ₀
     measures θ + G (φ − φ₀), with G = (JθᵀWJθ)⁻¹ JθᵀWJφ. That is normalised in θ at every φ, so it
@@ -38,9 +38,9 @@ class Source:
     precision: Floats  # (K,): the standard error of the curve's level, in that unit
     stated: tuple[float, float]  # the sds of a normal offset and tilt that are known
     inferred: bool  # whether it also has a laboratory's error of unknown size
-    bend: BendFunction | None
-    # Of a prior: its share in that parameter's prior, which makes it a density in what it measures.
-    prior_share: float = 0.0
+    nonlinear: NonlinearPart | None
+    # Of a prior: its power in that parameter's prior, which makes it a density in what it measures.
+    prior_power: float = 0.0
 
     @classmethod
     def of(
@@ -57,7 +57,7 @@ class Source:
         precision: ArrayLike | None = None,
         stated: tuple[float, float] = (0.0, 0.0),
         inferred: bool = True,
-        bend: BendFunction | None = None,
+        nonlinear: NonlinearPart | None = None,
     ) -> Self:
         """Any array may lack the components' axis. Without `offset` it has no systematic error."""
         places = np.atleast_1d(np.asarray(parameters, dtype=np.int64))
@@ -85,7 +85,7 @@ class Source:
             precision=each(np.inf if precision is None else precision),
             stated=stated,
             inferred=inferred and offset is not None,
-            bend=bend,
+            nonlinear=nonlinear,
         )
 
     @property
@@ -111,13 +111,13 @@ class Source:
         )
 
     def linearised(self, theta: Floats) -> Self:
-        """With its bend replaced by the tangent at `theta` (P,)."""
-        if self.bend is None:
+        """With its nonlinear part replaced by the tangent at `theta` (P,)."""
+        if self.nonlinear is None:
             return self
         own = theta[self.parameters]
-        (value,), (slope,) = self.bend(own[None])
+        (value,), (slope,) = self.nonlinear(own[None])
         location = self.location - value + slope @ own
-        return replace(self, location=location, matrix=self.matrix + slope, bend=None)
+        return replace(self, location=location, matrix=self.matrix + slope, nonlinear=None)
 
     def in_unit(self, unit: float) -> Self:
         """With systematic errors counted in a unit that is this many times as large."""
@@ -133,13 +133,13 @@ class Source:
         size: the first is its offset, and the others are its tilts.
         """
         inverse_root = np.linalg.inv(np.linalg.cholesky(self.covariance))
-        frame, length = np.linalg.qr(inverse_root @ self.offset[..., None], mode="complete")
-        return np.where(length[:, :1] < 0, -1, 1) * frame.mT @ inverse_root
+        axes, length = np.linalg.qr(inverse_root @ self.offset[..., None], mode="complete")
+        return np.where(length[:, :1] < 0, -1, 1) * axes.mT @ inverse_root
 
     def log_density(self, theta: Floats, chosen: Ints) -> Floats:
         """ln L at `theta` (n, P), from the `chosen` components and with no systematic error."""
         own = theta[:, self.parameters]
-        bent = self.bend(own)[0] if self.bend else 0.0
+        curved = self.nonlinear(own)[0] if self.nonlinear else 0.0
         whitening = self.whitening()
         dof = np.minimum(self.dof, NORMAL_DOF)
         half = (dof + self.size) / 2
@@ -147,13 +147,13 @@ class Source:
         heights += np.log(self.weights) + np.linalg.slogdet(whitening)[1]
         total = np.full(len(theta), -np.inf)
         for k in chosen:
-            whitened = (own @ self.matrix[k].T + bent - self.location[k]) @ whitening[k].T
+            whitened = (own @ self.matrix[k].T + curved - self.location[k]) @ whitening[k].T
             squares = np.vecdot(whitened, whitened)
             total = np.logaddexp(total, heights[k] - half[k] * np.log1p(squares / dof[k]))
         return total
 
 
-# Few measurements that reach print are wrong by much more than this share of their size.
+# Few measurements that reach print are wrong by much more than this fraction of their size.
 LARGE_ERROR = 0.3
 # The prior reaches this many times as far as the errors that are seen, or that precision hides.
 REACH = 4.0
@@ -182,7 +182,7 @@ class Laboratories:
     def vague(cls, sources: Sequence[Source], scatter: float = 0.0) -> Self:
         """No favoured size, from errors that the fits' precision would hide up to gross ones.
 
-        A quantity near zero has no size to take a share of, so the upper end also follows the
+        A quantity near zero has no size to take a fraction of, so the upper end also follows the
         `scatter` of the sources about their common curve.
         """
         precisions = [source.averaged().precision[0] for source in sources if source.inferred]
