@@ -49,7 +49,7 @@ def literal_walk(stratum: Stratum, solver: Solver, steps: int, index: int = 0) -
 
 
 def thresholds_of(stratum: Stratum) -> np.ndarray:
-    return stratum.chain.measures.probes(stratum.points).integrands.threshold
+    return stratum.chain.measures.summaries(stratum.points).integrands.threshold
 
 
 def by_quadrature(stratum: Stratum) -> Solver:

@@ -7,8 +7,9 @@ import pytest
 from scipy import stats
 
 import datafree
-from datafree.experiment.inputs import Levels, Range
+from datafree.experiment.inputs import Levels
 from datafree.experiment.layout import Layout
+from datafree.experiment.ranges import Range
 from datafree.kernels.layouts import Layouts
 from datafree.kernels.moves import Moves, propose_columns
 from datafree.study.printed import Printed

@@ -140,6 +140,6 @@ def test_a_percentage_and_intervals_become_bars():
 
 
 def test_too_many_inputs_are_refused():
-    inputs = {f"x{k}": {"range": [0, 1]} for k in range(21)}
-    with pytest.raises(datafree.InputError, match="at most 20"):
+    inputs = {f"x{k}": {"range": [0, 1]} for k in range(61)}
+    with pytest.raises(datafree.InputError, match="at most 60"):
         datafree.infer(line(covariance(), inputs=inputs))

@@ -101,6 +101,6 @@ def test_the_adaptive_chain_matches_brute_force():
 
 
 def test_the_mismatch_of_quantiles_is_equation_19():
-    probes = measures_for("additive").probes(len(X))
+    probes = measures_for("additive").summaries(len(X))
     expected = rel_entr([0.08, 0.89, 0.03], [0.05, 0.9, 0.05]).sum()
     assert disagreement(probes, probes.published, np.array([0.08, 0.97])) == pytest.approx(expected)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from datafree.experiment.statistics import Statistic
 from datafree.experiment.summaries import (
     FIT_LIMIT,
     POSTERIOR_LIMIT,
     Estimate,
     Quantile,
-    Statistic,
     Summary,
 )
 from datafree.support.arrays import Flags, Floats, Ints
@@ -21,9 +21,13 @@ from datafree.support.arrays import Flags, Floats, Ints
 LOCATION_LIMIT = 0.15  # standard errors
 # A table has more values than the model has parameters, and they are often read off a plot.
 TABLE_LOCATION_LIMIT = 0.5
+# Where a table has more values than the model has parameters, each is good to about this many
+# standard errors, however many digits it has.
+READING_ERROR = 0.1
+COUNTLESS = 10**12  # points, with which Student's t is normal
 
 
-class Combination(NamedTuple):
+class SparseMap(NamedTuple):
     """A sparse linear map from the estimates to one number for each of some quantities."""
 
     quantities: Ints
@@ -31,7 +35,7 @@ class Combination(NamedTuple):
     coefficients: Floats
 
     @classmethod
-    def of(cls, terms: dict[int, tuple[list[int], Floats]]) -> "Combination":
+    def of(cls, terms: dict[int, tuple[list[int], Floats]]) -> "SparseMap":
         shape = len(terms), max((len(rows) for rows, _ in terms.values()), default=0)
         result = cls(np.array(list(terms), int), np.zeros(shape, int), np.zeros(shape))
         for index, (rows, coefficients) in enumerate(terms.values()):
@@ -51,8 +55,8 @@ class Maps(NamedTuple):
     """How a linear model's centres and standard errors follow from the estimates, at one N."""
 
     multipliers: Floats
-    centres: Combination
-    errors: Combination
+    centres: SparseMap
+    errors: SparseMap
 
 
 def _maps(estimates: Sequence[Estimate], points: int, p: int) -> Maps:
@@ -74,7 +78,7 @@ def _maps(estimates: Sequence[Estimate], points: int, p: int) -> Maps:
             centres[quantity] = rows, identity[ends].mean(axis=0) - own[ends].mean() * ways[-1]
         if ways:
             errors[quantity] = rows, np.mean(ways, axis=0)
-    return Maps(multipliers, Combination.of(centres), Combination.of(errors))
+    return Maps(multipliers, SparseMap.of(centres), SparseMap.of(errors))
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,7 @@ class Criteria:
     p: int
     first_row: int  # the first quantity that is a table's row
     typical_points: int
+    is_student: bool = True  # whether the bars allow for a fitted σ
     _known_maps: dict[int, Maps] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -115,7 +120,7 @@ class Criteria:
         return roundings
 
     def maps(self, points: int | None = None) -> Maps:
-        points = points or self.typical_points
+        points = (points or self.typical_points) if self.is_student else COUNTLESS
         if points not in self._known_maps:
             self._known_maps[points] = _maps(self.estimates, points, self.p)
         return self._known_maps[points]
@@ -144,17 +149,15 @@ class Criteria:
         """(2, conditions): the misses that rounding explains."""
         errors = self.maps().errors
         shares = np.minimum(errors.largest(self.roundings) / errors(self.published), 0.5)
-        below = [
-            getattr(self.estimates[row], "share_below", 1.0)
-            for row, *_ in self.involved[: len(shares)]
-        ]
+        bars = np.column_stack([1 - shares, 1 + shares])
+        for ends, (first, *_) in zip(bars, self.involved, strict=False):
+            ends[:] = getattr(self.estimates[first], "limits", None) or ends
         own = [
             sorted(row.scaled(row.published + sign * row.rounding) - anchor for sign in (-1, 1))
             for row, anchor in zip(self.statistics, self.anchors, strict=True)
         ]
-        return np.vstack(
-            [np.log1p(np.column_stack([-shares * below, shares])), np.reshape(own, (-1, 2))]
-        ).T
+        with np.errstate(divide="ignore"):
+            return np.vstack([np.log(bars), np.reshape(own, (-1, 2))]).T
 
     @cached_property
     def involved(self) -> list[Ints]:

@@ -3,13 +3,25 @@
 import numpy as np
 
 from datafree.experiment import published
+from datafree.experiment import regression_checks as regressions
 from datafree.experiment.criteria import Criteria
-from datafree.experiment.inputs import Listed, Setting, read_input
-from datafree.experiment.layout import CountPrior, Layout, presumed_points
+from datafree.experiment.inputs import Listed, Setting
+from datafree.experiment.layout import (
+    CountPrior,
+    Layout,
+    presumed_points,
+    presumed_subjects,
+    read_input,
+)
 from datafree.experiment.noise import FORMS, Noise
-from datafree.experiment.records import BarsOnData, Experiment, PublishedFit, SurvivingPoints
-from datafree.experiment.summaries import Estimate, Sd
-from datafree.study.inputs import MOST_POINTS, Counts, Input
+from datafree.experiment.records import (
+    BarsOnData,
+    Experiment,
+    PublishedFit,
+    Regression,
+    SurvivingPoints,
+)
+from datafree.study.inputs import MOST_POINTS, Counts, InputSpec
 from datafree.study.measurements import Bar, Points, input_names, read_bars, read_points
 from datafree.study.schema import MOST_INPUTS, ExperimentSpec
 
@@ -21,7 +33,7 @@ def _keys_of_a_fit(study: ExperimentSpec) -> list[str]:
     return [key for key in ("fit", "derived", "correlations") if key in study.model_fields_set]
 
 
-def _record(study: ExperimentSpec) -> type[Experiment]:
+def _record(study: ExperimentSpec, is_regression: bool) -> type[Experiment]:
     located = [name for name, entry in study.fitted.items() if entry.is_located]
     if study.error_bars and study.error_bars.describe == "data":
         for key in (*(f"parameters.{name}" for name in located), *_keys_of_a_fit(study)):
@@ -39,7 +51,7 @@ def _record(study: ExperimentSpec) -> type[Experiment]:
         if name not in located:
             cause = "has only a guess, and nothing else in the study locates it; give its value"
             raise study.error(f"parameters.{name}", cause)
-    return PublishedFit
+    return Regression if is_regression else PublishedFit
 
 
 def _layout(
@@ -47,11 +59,16 @@ def _layout(
 ) -> Layout:
     if len(names) > MOST_INPUTS:
         raise study.error("inputs", f"there are {len(names)}; at most {MOST_INPUTS} are supported")
+    for name, entry in () if study.error_bars else study.inputs.items():
+        may_be_bare = record is Regression and not entry.model_fields_set - {"label"}
+        if not (entry.is_located or may_be_bare):
+            cause = "needs a range, values, levels, categories, quartiles, or a mean and an sd"
+            raise study.error(f"inputs.{name}", cause)
     columns = np.array([bar.x for bar in bars]).reshape(-1, len(names)).T
     inputs = [
         Listed.of(name, column)
         if record is BarsOnData
-        else read_input(Setting(name, study.inputs.get(name, Input()), column))
+        else read_input(Setting(name, study.inputs.get(name, InputSpec()), column))
         for name, column in zip(names, columns, strict=True)
     ]
     lengths = {len(each.values) for each in inputs if isinstance(each, Listed)} - {1}
@@ -84,27 +101,30 @@ def _repeats(study: ExperimentSpec, bars: list[Bar], presumed: list[str]) -> dic
 
 def _stated_points(study: ExperimentSpec, settings: int) -> Counts | None:
     """As given; or as the counts at an input's levels, or its listed values, imply."""
-    totals = {name: sum(entry.counts) for name, entry in study.inputs.items() if entry.counts}
+    totals = {name: entry.total for name, entry in study.inputs.items() if entry.total}
     stated = study.points or (Counts.model_validate(max(totals.values())) if totals else None)
     for name, total in totals.items():
         assert stated is not None
-        if total not in stated.probabilities():
-            raise study.error(f"inputs.{name}.counts", f"they add up to {total}, not to `points`")
+        low, high = stated.range or (1, 0)
+        if not (low <= total <= high or total in stated.probabilities()):
+            field = f"inputs.{name}.{'counts' if study.inputs[name].counts else 'categories'}"
+            raise study.error(field, f"they add up to {total}, not to `points`")
         stated = Counts.model_validate(total)
     return stated or (Counts.model_validate(settings) if settings > 1 else None)
 
 
 def _points(
-    study: ExperimentSpec, settings: int, least: int, estimates: list[Estimate], presumed: list[str]
+    study: ExperimentSpec, settings: int, least: int, usual: dict[int, float], presumed: list[str]
 ) -> dict[int, float]:
-    """`least` is the smallest count that leaves enough points lost."""
+    """`least` is the smallest count that leaves enough points lost, and `usual` the default."""
     p, field = len(study.fitted), "points" if study.points else "inputs"
-    for_sd = p + 3 if any(isinstance(row, Sd) for row in estimates) else p + 1
+    entries = [*study.fitted.values(), *study.derived.values()]
+    in_sigmas = bool(study.error_bars and study.error_bars.coverage.sigmas)
+    for_sd = p + 3 if in_sigmas or any(entry.sd for entry in entries) else p + 1
     counts = _stated_points(study, settings)
     if counts is None:
-        weights = presumed_points(max(p + 3, least))
-        presumed.append(f"{min(weights)} to {max(weights)} points")
-        return weights
+        presumed.append(f"{min(usual)} to {max(usual)} points")
+        return usual
     if counts.least is not None and counts.least <= p:
         cause = f"{counts.least} points are no more than the {p} parameters, so a fit has no error"
         raise study.error(field, cause)
@@ -116,7 +136,7 @@ def _points(
         raise study.error(field, cause)
     if max(multiples) < least:
         cause = f"counts the surviving points too, so it must exceed {least - 1}"
-        if estimates:
+        if study.has_outer_chain:
             cause += f": with summaries, more than {p} must be lost. With fewer, leave them out"
         raise study.error(field, cause)
     possible = {n: mass for n, mass in multiples.items() if n >= max(least, for_sd)}
@@ -166,32 +186,45 @@ def _check_paper_method(study: ExperimentSpec, criteria: Criteria, layout: Layou
 def gather(study: ExperimentSpec) -> Experiment:
     if study.noise not in FORMS:
         raise study.error("noise", f"should be one of {', '.join(FORMS)}, not {study.noise!r}")
-    names, record, p = input_names(study), _record(study), len(study.fitted)
+    family, p = regressions.family_of(study), len(study.fitted)
+    is_regression = regressions.is_regression(study, family)
+    names, record = input_names(study), _record(study, is_regression)
     bars = read_bars(study, names) if study.error_bars else []
     noise = FORMS[study.noise_form].for_bars(bool(bars) and bars[0].form == "factor")
-    surviving, layout = read_points(study, names), _layout(study, names, record, bars)
-    _check_points(study, layout, surviving, bars)
+    layout = _layout(study, names, record, bars)
+    surviving = read_points(study, layout.names)
+    if not is_regression:
+        _check_points(study, layout, surviving, bars)
     _check_weights(study, noise, layout, record)
 
-    estimates, presumed = published.estimates(study, bars, names), layout.presumed()
+    presumed = regressions.presumed(study, family, layout, is_regression)
     if record is BarsOnData:
         counts = CountPrior.of(_repeats(study, bars, presumed))
         if study.error_bars and not study.error_bars.bars:
             presumed.append("bars that are the scatter of the repeats; else set `bars: mean`")
     else:
-        least = len(surviving.y) + (p + 1 if estimates else 1)
-        counts = CountPrior.of(_points(study, len(layout.settings), least, estimates, presumed))
-    if "noise" not in study.model_fields_set and not (study.weights or noise.weighs_by_bars):
+        least = len(surviving.y) + (p + 1 if study.has_outer_chain else 1)
+        usual = (presumed_subjects if is_regression else presumed_points)(max(p + 3, least))
+        counts = CountPrior.of(_points(study, len(layout.settings), least, usual, presumed))
+    regressions.check_events(study, family, counts)
+    is_weighed = "noise" in study.model_fields_set or study.weights or noise.weighs_by_bars
+    if family.is_gaussian and not is_weighed:
         presumed.append("an unweighted fit; else set `noise` or `weights`")
+
+    typical = sum(bar.repeats or counts.median for bar in bars) if record is BarsOnData else None
+    typical = typical or counts.median
+    estimates = published.estimates(
+        study, bars, names, typical - p if family.is_gaussian else np.inf
+    )
     if hidden := [row.subject for row in estimates if row.has_presumed_zeros]:
         presumed.append(
             f"zeros at the end of {', '.join(hidden)}, down to the bar's last place, since a float"
             " cannot show them; give a value as text to say how it was printed"
         )
-
-    statistics = list(published.statistics(study, layout))
-    typical = sum(bar.repeats or counts.median for bar in bars) if record is BarsOnData else None
-    criteria = Criteria(estimates, statistics, p, p + len(study.derived), typical or counts.median)
+    statistics = list(published.statistics(study, layout, counts.median, is_regression))
+    criteria = Criteria(
+        estimates, statistics, p, p + len(study.derived), typical, family.is_gaussian
+    )
     if study.method == "paper" and record is PublishedFit:
         _check_paper_method(study, criteria, layout)
-    return record(study, noise, layout, bars, surviving, criteria, counts, presumed, [])
+    return record(study, family, noise, layout, bars, surviving, criteria, counts, presumed, [])

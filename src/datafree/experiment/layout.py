@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from datafree.experiment.inputs import FINE_SITES, Input, Listed
+from datafree.experiment.inputs import FINE_SITES, Categories, Input, Levels, Listed, Setting
+from datafree.experiment.ranges import Moments, Quartiles, Range, TableSpan, Undescribed
 from datafree.kernels.layouts import COLUMN, LOADINGS, MATCHED, UNIFORM, Layouts, lay_out
 from datafree.support.arrays import Flags, Floats, Ints
 from datafree.support.randomness import Choices
@@ -20,11 +21,18 @@ MOST_COUNTS = 64
 STRATA = 6
 # What is presumed where a study leaves `points` out, as the paper suggests.
 UNKNOWN_POINTS = (5, 50)
+UNKNOWN_SUBJECTS = (20, 10_000_000)
 
 
 def presumed_points(least: int) -> dict[int, float]:
     low = max(UNKNOWN_POINTS[0], least)
     return dict.fromkeys(range(low, max(UNKNOWN_POINTS[1], 2 * low) + 1), 1.0)
+
+
+def presumed_subjects(least: int) -> dict[int, float]:
+    """Evenly in their logarithm."""
+    low = max(UNKNOWN_SUBJECTS[0], 3 * least)
+    return dict.fromkeys(map(round, np.geomspace(low, UNKNOWN_SUBJECTS[1], MOST_COUNTS)), 1.0)
 
 
 class CountPrior(NamedTuple):
@@ -73,7 +81,15 @@ class CountPrior(NamedTuple):
 USUAL_SITES, SITES_A_PARAMETER = 48, 12
 MOST_FACTORS = 4
 # Steps by the fractions of these numbers fill a box of any dimension evenly.
-ROTATIONS = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 67]) % 1
+ROTATIONS = np.sqrt([n for n in range(2, 300) if all(n % k for k in range(2, n))]) % 1
+KINDS: list[type[Input]] = [
+    *(Listed, Levels, Categories),
+    *(Quartiles, Range, Moments, Undescribed, TableSpan),
+]
+
+
+def read_input(setting: Setting) -> Input:
+    return next(found for kind in KINDS if (found := kind.read(setting)))
 
 
 class Habit(NamedTuple):
@@ -119,7 +135,13 @@ class Layout:
 
     @property
     def names(self) -> list[str]:
-        return [each.name for each in self.inputs]
+        """Of the columns of x, as the model knows them. An input may own several."""
+        return [name for each in self.inputs for name in each.variables]
+
+    def columns(self, values: Floats) -> Floats:
+        """x (…, columns), from each input's values (…, inputs)."""
+        parts = [each.columns(values[..., axis]) for axis, each in enumerate(self.inputs)]
+        return np.concatenate(parts, axis=-1)
 
     @cached_property
     def free(self) -> Flags:
@@ -169,10 +191,11 @@ class Layout:
         return x
 
     def even(self, points: int, interior: bool = False) -> Floats:
-        """(points, inputs), evenly spread. An `interior` design keeps one space from each end."""
+        """(points, columns), evenly spread. An `interior` design keeps one space from each end."""
         index = np.arange(points)[:, None]
         first = (index + 1) / (points + 1) if interior else index / max(points - 1, 1)
-        return self.at(np.hstack([first, (index + 0.5) * ROTATIONS % 1]), self.known(points))
+        shares = np.hstack([first, (index + 0.5) * ROTATIONS[: len(self.inputs)] % 1])
+        return self.columns(self.at(shares, self.known(points)))
 
     def trial(self, points: int) -> Floats:
         """Where to try a model: at all published settings, or about `points` even ones."""
@@ -180,11 +203,16 @@ class Layout:
         return self.even(rounds * len(self.settings))
 
     def line(self, axis: int, points: int) -> Floats:
-        """(points, inputs): along one input, with the others at their middles."""
+        """(points, columns): along one input, with the others at their middles."""
         along = self.inputs[axis].line(points)
         x = np.tile([each.middle for each in self.inputs], (len(along), 1))
         x[:, axis] = along
-        return x
+        return self.columns(x)
+
+    @cached_property
+    def typical(self) -> Floats:
+        """(1, columns): every input at its mean, or else at its middle."""
+        return np.concatenate([each.mean_columns for each in self.inputs])[None]
 
     def most_sites(self, points: int, settings: int, usual: int) -> int:
         """How many sites stand for so many points, which run through so many known settings."""

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from datafree.experiment.criteria import READING_ERROR
+from datafree.experiment.inputs import standardised
 from datafree.experiment.noise import FormulaWeights, ListedWeights, Weights
 from datafree.experiment.nominal import Nominal, Quantities
 from datafree.experiment.records import BarsOnData, Experiment
-from datafree.inference.predictive import READING_ERROR
 from datafree.kernels.quadrature import AS_IS, EXPONENTIAL, LOGARITHM
 from datafree.models.build import coordinate, derived_model, starting_point, weights_model
 from datafree.models.compiled import Model
@@ -93,6 +94,7 @@ def fit_curve(
     return theta
 
 
+TYPICAL_NOISE = 2.5  # 1 / √W, for a logistic fit in which one in five has the event
 # A table's input whose last digit is coarser than this share of its span is a setting: 1, 2, 3.
 FINE_DIGIT = 0.005
 
@@ -199,8 +201,29 @@ def locate(experiment: Experiment, model: Model, slow: bool) -> Nominal:
     return nominal
 
 
+def with_sized_inputs(experiment: Experiment, nominal: Nominal) -> Experiment:
+    """Each undescribed input gets the scale that the bar of its parameter implies."""
+    x, layout, count = nominal.trial_inputs, experiment.layout, experiment.counts.median
+    scales = experiment.scales(nominal, count)
+    slopes = nominal.gradient(x)[:, 1:]
+    expected = np.linalg.norm(nominal.unit_root, axis=1) / np.sqrt(count)
+    # Without the inputs' scales, only the residual sd or the events tell how noisy the data were.
+    given = {row.name: row.published for row in experiment.criteria.statistics}
+    noise = given.get("residual_sd", np.sqrt(count / given.get("events", count / TYPICAL_NOISE**2)))
+    inputs = list(layout.inputs)
+    for axis, each in enumerate(inputs):
+        if not each.is_described:
+            column = x[:, layout.names.index(each.name)]
+            with np.errstate(invalid="ignore"):
+                own = np.nanargmax(np.abs(standardised(slopes.T) @ standardised(column)))
+            inputs[axis] = replace(
+                each, high=column.std() * noise * expected[own] / scales.errors[own]
+            )
+    return replace(experiment, layout=replace(layout, inputs=inputs))
+
+
 def with_input_rounding(experiment: Experiment, nominal: Nominal) -> Experiment:
-    """A table's rounded input blurs its y, by as much as the model changes in the last digit."""
+    """A table's rounded input loosens its y, by as much as the model changes in the last digit."""
     x, quantities = experiment.predicted_inputs, nominal.quantities
     if not len(x):
         return experiment
@@ -218,9 +241,11 @@ def with_input_rounding(experiment: Experiment, nominal: Nominal) -> Experiment:
     steps = roundings * (roundings <= FINE_DIGIT * np.ptp(x, axis=0))
     steps *= np.where(x > x.mean(axis=0), -1, 1)
     moved = (replace(quantities, x=x + steps * axis) for axis in np.eye(x.shape[1]))
-    blur = np.sum([np.abs(there.values(nominal.theta[:, None])[:, 0] - here) for there in moved], 0)
+    leeway = np.sum(
+        [np.abs(there.values(nominal.theta[:, None])[:, 0] - here) for there in moved], 0
+    )
     estimates = [
-        replace(row, rounding=row.rounding + blur[row.quantity]) if row.name == "y" else row
+        replace(row, rounding=row.rounding + leeway[row.quantity]) if row.name == "y" else row
         for row in experiment.criteria.estimates
     ]
     return replace(experiment, criteria=replace(experiment.criteria, estimates=estimates))
@@ -240,7 +265,12 @@ def other_readings(experiment: Experiment, nominal: Nominal) -> list[str]:
     fitted = experiment.study.fitted
     barred = [name for name, entry in fitted.items() if entry.bars and not entry.conditional]
     criteria = experiment.criteria
-    if len(barred) != 1 or len(fitted) == 1 or criteria.statistics:
+    if (
+        not experiment.family.is_gaussian
+        or len(barred) != 1
+        or len(fitted) == 1
+        or criteria.statistics
+    ):
         return []
     if len(criteria.maps().errors.quantities) > 1 or not _scales_the_curve(
         nominal, list(fitted).index(barred[0])

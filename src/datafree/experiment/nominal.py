@@ -51,6 +51,7 @@ class Linearised:
     noise: Noise
     weights: Weights
     trial_inputs: Floats  # (points, inputs): an even design
+    theta: Floats  # (p,)
 
     def gradient(self, x: Floats) -> Floats:
         """(points, 1 + p): the curve, and its derivatives."""
@@ -67,7 +68,7 @@ class Linearised:
 
     @property
     def p(self) -> int:
-        return len(self.unit_root)
+        return len(self.theta)
 
     def root_weights(self, x: Floats, f: Floats) -> Floats:
         """Of the study's `weights`, where the model's output is `f`."""
@@ -95,7 +96,6 @@ class LinearFit(Linearised):
     """A curve that is a sum of known functions, each times a parameter."""
 
     basis: Callable[[Floats], Floats]  # (points, p) from (points, inputs)
-    theta: Floats
 
     def gradient(self, x: Floats) -> Floats:
         basis = self.basis(x)
@@ -106,7 +106,6 @@ class LinearFit(Linearised):
 class Nominal(Linearised):
     """A study's own model, at its published values."""
 
-    theta: Floats  # (p,)
     quantities: Quantities
 
     @property

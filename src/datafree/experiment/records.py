@@ -6,7 +6,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from datafree.experiment.criteria import Criteria
+from datafree.experiment.criteria import COUNTLESS, Criteria
+from datafree.experiment.families import Family
 from datafree.experiment.layout import CountPrior, Layout
 from datafree.experiment.noise import Noise
 from datafree.experiment.nominal import Nominal
@@ -35,6 +36,7 @@ class Experiment:
     count_name: ClassVar[str] = "points"
 
     study: ExperimentSpec
+    family: Family
     noise: Noise
     layout: Layout
     bars: list[Bar]
@@ -54,8 +56,11 @@ class Experiment:
         return self.bar_inputs[:0]
 
     @property
-    def is_least_squares(self) -> bool:
-        """Whether all that is known is of a least-squares fit, which presumes no prior."""
+    def is_best_fit(self) -> bool:
+        """Whether all that is known is of a best fit, which presumes no prior."""
+        return False
+
+    def has_unprinted_intercept(self, nominal: Nominal) -> bool:
         return False
 
     def points(self, count: int) -> int:
@@ -138,7 +143,7 @@ class PublishedFit(Experiment):
         return self.bar_inputs
 
     @property
-    def is_least_squares(self) -> bool:
+    def is_best_fit(self) -> bool:
         return not self.criteria.are_of_posterior and self.study.method != "paper"
 
     def curve(self) -> Curve | None:
@@ -175,6 +180,35 @@ class PublishedFit(Experiment):
         is_marginal = ~np.isin(errors.quantities, conditional)
         typical[errors.quantities[is_marginal]] = published[is_marginal]
         return Scales(noise, typical)
+
+
+class Regression(PublishedFit):
+    """A table of coefficients: of any family, with categories, or with more than it prints."""
+
+    count_name = "subjects"
+
+    @property
+    def is_best_fit(self) -> bool:
+        return True
+
+    def freedom(self, count: int) -> int:
+        if not self.family.is_gaussian:
+            return COUNTLESS
+        return max(count - self.criteria.p - self.study.unprinted_covariates, 1)
+
+    def has_unprinted_intercept(self, nominal: Nominal) -> bool:
+        """Unless the study says, one is presumed wherever a fit would hardly do without."""
+        slopes = nominal.gradient(nominal.trial_inputs)[:, 1:] @ nominal.unit_root
+        constant = slopes @ np.linalg.lstsq(slopes, np.ones(len(slopes)))[0]
+        is_printed = np.allclose(constant, 1.0, atol=1e-6)
+        if is_printed and self.family.is_relative:
+            cause = f"{self.family.title} has no intercept, so leave it and one category out"
+            raise self.study.error("model", cause)
+        if is_printed or self.family.is_relative:
+            return not is_printed
+        if self.study.intercept:
+            return self.study.intercept == "unprinted"
+        return not self.family.is_gaussian or bool(self.study.unprinted_covariates)
 
 
 class BarsOnData(Experiment):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.experiment.summaries import POSTERIOR_LIMIT, FitValue, Sd
-from datafree.inference.chain import Posteriors
+from datafree.inference.data_sets import Posteriors
 from datafree.inference.pooling import Weighted
 from datafree.inference.problem import Problem
 from datafree.support.arrays import Flags, Floats

@@ -7,8 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from datafree.experiment.summaries import r_squared
-from datafree.inference.data_sets import SHOWN_SITES, DataSet, Fits, SamplingError
+from datafree.experiment.statistics import r_squared
+from datafree.inference.data_sets import (
+    DRAWS,
+    SHOWN_SITES,
+    DataSet,
+    Fits,
+    Numbers,
+    Posteriors,
+    SamplingError,
+)
 from datafree.inference.inner import Draws, draw
 from datafree.inference.problem import Problem
 from datafree.kernels.fitting import Fit
@@ -18,26 +26,13 @@ from datafree.support.files import atomic
 from datafree.support.parallel import check_stop, one_blas_thread
 from datafree.support.randomness import stream
 
-# So many data sets get a posterior, and so many draws come from them together. Where each draw
-# needs a Jacobian, there is a quarter of each.
-SETS, DRAWS = 64, 10_000
+# So many data sets get a posterior. Where each draw needs a Jacobian, there is a quarter of them,
+# and of the draws.
+SETS = 64
 SETS_THAT_DIFFER = 250
 # Up to this share of the data sets may have a fit that does not converge, and is left out.
 MOST_UNFIT = 0.06
 UNDEFINED_KEPT = 20
-
-
-class Numbers(NamedTuple):
-    """What would have been published from each data set."""
-
-    achieved: Floats  # (sets, summaries)
-    points: Ints
-
-    @classmethod
-    def of(cls, sets: list[DataSet]) -> "Numbers":
-        return cls(
-            np.array([one.achieved for one in sets]), np.array([len(one.data.y) for one in sets])
-        )
 
 
 class Sets(NamedTuple):
@@ -63,21 +58,18 @@ class Sets(NamedTuple):
         return Data(self.x[own], self.y[own], 1.0, self.root_weights[own])
 
 
-class Posteriors(NamedTuple):
-    theta: Floats  # (coordinates, draws): as many from each data set, in their order
-    noise: Floats  # (draws,): σ
-    effective_shares: Floats  # (sets,): see `inference.inner`
-    stages: Ints
-    undefined: Floats  # (coordinates, some): where the model is NaN
-    undefined_shares: Floats  # (sets,)
-
-
 class Chain(NamedTuple):
     numbers: Numbers | None = None
     fits: Fits | None = None
     sets: Sets | None = None
     posteriors: Posteriors | None = None
     record: Mapping[str, Any] = {}  # what the sampler did; or the `failure` and its `verdict`
+
+    @property
+    def solved(self) -> Sets | Fits:
+        """What the draws of `posteriors` came from."""
+        assert self.fits is not None
+        return self.sets or self.fits
 
 
 _PARTS = {"numbers": Numbers, "fits": Fits, "sets": Sets, "posteriors": Posteriors}
@@ -93,7 +85,8 @@ def _fits_of(problem: Problem, found: list[DataSet], sets: Sets, rng: np.random.
     means = np.array([one.data.x.mean(axis=0) for one in found])
     sds = np.array([one.data.x.std(axis=0, ddof=1) for one in found])
     own = np.array([rng.choice(one.data.x, SHOWN_SITES) for one in found])
-    return Fits(sets.roots, sets.residual_sds, sets.counts, np.array(explained), means, sds, own)
+    of_sets = sets.values, sets.roots, sets.residual_sds, sets.counts
+    return Fits(*of_sets, np.array(explained), means, sds, own)
 
 
 def _solved(
@@ -146,6 +139,8 @@ def run_chain(problem: Problem, seed: int, index: int, steps: int, effort: int =
     wanted = SETS_THAT_DIFFER * math.isqrt(effort) if sampler.posteriors_differ else share * SETS
     try:
         sample = sampler.sample(steps, min(int(wanted), steps * effort), effort, rng)
+        if sample.posteriors:
+            return Chain(sample.numbers, sample.fits, None, sample.posteriors, sample.record)
         numbers = Numbers.of(sample.sets)
         each = math.ceil(share * DRAWS / len(sample.sets))
         solved = _solved(problem, sample.sets, each, rng)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from datafree.inference.chain import Chain
-from datafree.inference.pooling import RULES, Weighted, pool, solved_parts
+from datafree.inference.pooling import RULES, Weighted, data_sets, pool
 from datafree.inference.problem import Problem
 from datafree.results.posterior import (
     INTERVAL_LEVELS,
@@ -48,7 +48,8 @@ def even_design_correlation(problem: Problem, points: int) -> Floats:
 
 
 def _band(problem: Problem, x: Floats, draws: Floats) -> Quantiles:
-    outputs = np.sort(problem.model.values(x, draws), axis=1)  # NaN comes last.
+    outputs = problem.model.values(x, draws[: problem.inner.p]) + problem.has_baseline * draws[-1]
+    outputs = np.sort(problem.family.mean(outputs), axis=1)  # NaN comes last.
     places = np.outer(np.maximum((~np.isnan(outputs)).sum(axis=1) - 1, 0), INTERVAL_LEVELS)
     table = np.take_along_axis(outputs, places.round().astype(int), axis=1).T
     return by_level(problem.nominal.noise.observable(table))
@@ -57,18 +58,23 @@ def _band(problem: Problem, x: Floats, draws: Floats) -> Quantiles:
 def prediction_bands(
     problem: Problem, theta: Floats, rng: np.random.Generator
 ) -> list[PredictionBand]:
-    """Along each input, from shuffled draws (p, draws), and from the same when unpaired."""
+    """Along each input, from shuffled draws (coordinates, draws), paired and unpaired."""
     joint, layout, bands = theta[:, :BAND_DRAWS], problem.layout, []
     independent = rng.permuted(joint, axis=1)
     for axis, each in enumerate(layout.inputs):
-        if each.high > each.low:
+        if each.high > each.low and all(other.is_described for other in layout.inputs):
             x = layout.line(axis, BAND_POINTS)
             band = PredictionBand(
                 input=each.name,
                 log_spaced=each.is_logarithmic,
                 at_levels=len(x) != BAND_POINTS or bool(each.levels.size),
-                x=x[:, axis],
-                others={name: x[0, j] for j, name in enumerate(layout.names) if j != axis},
+                x=each.line(BAND_POINTS),
+                others={
+                    name: x[0, j]
+                    for j, name in enumerate(layout.names)
+                    if name not in each.variables
+                },
+                variables=each.variables,
                 joint=_band(problem, x, joint),
                 independent=_band(problem, x, independent),
             )
@@ -91,7 +97,7 @@ def sensitivity(
     for count, counts, _ in problem.counts.strata(0.0):
         own = (counts[0] <= pooled.counts) & (pooled.counts <= counts[-1])
         if own.sum() > 10:
-            points = count or solved_parts(chains)[0][0].points[0]
+            points = count or data_sets(chains)[0].points[0]
             brief = _brief(problem, pooled.theta[:, own], pooled.weights[own])
             by_count.append(AtCount(points=points, weight=pooled.weights[own].sum(), **dict(brief)))
     whole = _brief(problem, pooled.theta, pooled.weights)

@@ -5,17 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from datafree.experiment.criteria import COUNTLESS
 from datafree.experiment.summaries import Mean
 from datafree.inference import cautions, comparisons
 from datafree.inference.chain import Chain, Sets, run_chain
+from datafree.inference.data_sets import Fits
 from datafree.inference.mixing import normal_scores
 from datafree.inference.openness import openness
-from datafree.inference.pooling import Weighted, pool, solved_parts
+from datafree.inference.pooling import Weighted, data_sets, pool, solved_parts
 from datafree.inference.problem import Problem
 from datafree.inference.tempering import resample, thinned
-from datafree.inference.verdict import Judgement, joined, judge
+from datafree.inference.verdict import Judgement, judge
 from datafree.results.posterior import (
     FORMAT,
+    Baseline,
     Diagnostics,
     ExperimentDescription,
     MonteCarloError,
@@ -26,7 +29,7 @@ from datafree.results.posterior import (
     ShownDataSets,
     SummaryCheck,
 )
-from datafree.support.arrays import Flags, Floats
+from datafree.support.arrays import Flags, Floats, joined
 from datafree.support.moments import LEVELS, describe
 from datafree.support.parallel import in_threads, one_blas_thread
 from datafree.support.provenance import provenance
@@ -44,7 +47,9 @@ class Outcome(NamedTuple):
     posterior: Posterior
     samples: Floats | None  # (samples, p), unless the verdict withholds them
     traces: dict[str, Floats] = {}  # noqa: RUF012  # by name, (chains, draws): what R-hat is of
-    sets: Sequence[Sets] = ()  # of each chain, for a combination with other experiments
+    # For a combination with other experiments: each chain's data sets, if any, and all the designs.
+    sets: Sequence[Sets] = ()
+    fits: Fits | None = None
 
 
 class Settled(NamedTuple):
@@ -110,7 +115,7 @@ def _diagnostics(problem: Problem, settled: Settled) -> Diagnostics:
         design_errors=[
             MonteCarloError(**each._asdict()) for each in settled.judgement.design_errors
         ],
-        data_sets=sum(len(sets.counts) for sets, _ in parts),
+        data_sets=sum(len(sets.counts) for sets in data_sets(settled.chains)),
         designs=sum(len(chain.fits.counts) for chain in settled.chains if chain.fits),
         acceptance=recorded("acceptance", 1.0),
         importance_share=np.median(np.concatenate([each.effective_shares for _, each in parts])),
@@ -178,9 +183,16 @@ def _noise(problem: Problem, pooled: Weighted) -> NoisePosterior:
     )
 
 
-def _shown_sets(problem: Problem, chain: Chain) -> ShownDataSets:
-    assert chain.sets is not None
-    shown = [chain.sets.data(index) for index in thinned(len(chain.sets.counts), SHOWN_SETS)]
+def _baseline(samples: Floats, baselines: Floats) -> Baseline:
+    """The regression of `baselines` (draws,) on `samples` (p, draws)."""
+    means, sds = samples.mean(axis=1), samples.std(axis=1)
+    slopes = np.linalg.lstsq((samples.T - means) / sds, baselines - baselines.mean())[0] / sds
+    rest = baselines - slopes @ samples
+    return Baseline(constant=rest.mean(), slopes=slopes, sd=rest.std())
+
+
+def _shown_sets(problem: Problem, sets: Sets) -> ShownDataSets:
+    shown = [sets.data(index) for index in thinned(len(sets.counts), SHOWN_SETS)]
     kept = [thinned(len(data.y), SHOWN_POINTS) for data in shown]
     pairs = list(zip(shown, kept, strict=True))
     y = [problem.nominal.noise.observable(data.y[own]) for data, own in pairs]
@@ -188,7 +200,11 @@ def _shown_sets(problem: Problem, chain: Chain) -> ShownDataSets:
 
 
 def _least_freedom(problem: Problem, chains: Sequence[Chain]) -> int:
-    fewest = min(sets.points.min() for sets, _ in solved_parts(chains))
+    if not problem.family.is_gaussian:
+        return COUNTLESS
+    fewest = min(
+        chain.sets.points.min() if chain.sets else chain.solved.counts.min() for chain in chains
+    )
     imputed = not problem.criteria.summaries
     return (len(problem.shown) if imputed else fewest) - problem.inner.p
 
@@ -210,8 +226,8 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
     def finished(samples: Floats | None = None, reason: str | None = None) -> Outcome:
         if reason:
             posterior.verdict, posterior.reasons = "unconverged", [reason]
-        data_sets = [sets for sets, _ in solved_parts(chains)]
-        return Outcome(posterior, samples, judgement.traces, data_sets)
+        fits = None if samples is None else joined([chain.fits for chain in chains])
+        return Outcome(posterior, samples, judgement.traces, data_sets(chains), fits)
 
     if judgement.mixing:
         posterior.diagnostics = _diagnostics(problem, settled)
@@ -220,7 +236,8 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
     pooled, rng = pool(problem, chains, rule), stream(settings["seed"], "samples")
     if not pooled.is_resolved:
         return finished(reason="Too few nodes carry the logarithmic pool; use `pooling: linear`.")
-    theta = pooled.theta[: problem.inner.p, rng.permutation(resample(pooled.weights, SAMPLES, rng))]
+    draws = pooled.theta[:, rng.permutation(resample(pooled.weights, SAMPLES, rng))]
+    theta = draws[: problem.inner.p]
     of_pool = _of_pool(problem, theta)
     if _pool_strays(problem, of_pool):
         return finished(
@@ -239,19 +256,23 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
         *cautions.loose_spreads(problem, of_pool),
         *cautions.imputed_as_measured(problem, rule),
     ]
-    points = int(np.median(np.concatenate([sets.points for sets, _ in parts])))
     _set_moments(posterior, problem, pooled, bounds.sets_the_sd)
-    posterior.noise = _noise(problem, pooled)
+    if problem.family.is_gaussian:
+        posterior.noise = _noise(problem, pooled)
     posterior.summaries = _summaries(problem, judgement, of_pool)
     posterior.open = openness(problem, fits, np.vstack([sets.values for sets, _ in parts]))
     posterior.fit_correlation = comparisons.fit_correlation(fits.covariances)
     posterior.fit_covariance = comparisons.fit_covariance(problem, fits.covariances)
-    posterior.even_design_correlation = comparisons.even_design_correlation(problem, points)
-    posterior.sensitivity = comparisons.sensitivity(problem, chains, pooled, rule)
     posterior.inputs = problem.layout.names
-    posterior.bands = comparisons.prediction_bands(problem, theta, rng)
-    posterior.published_points = problem.shown
-    posterior.data_sets = _shown_sets(problem, chains[0])
+    posterior.bands = comparisons.prediction_bands(problem, draws, rng)
+    if problem.has_baseline:
+        posterior.baseline = _baseline(problem.natural(theta), draws[-1])
+    if sets := data_sets(chains):
+        points = int(np.median(np.concatenate([each.points for each in sets])))
+        posterior.even_design_correlation = comparisons.even_design_correlation(problem, points)
+        posterior.sensitivity = comparisons.sensitivity(problem, chains, pooled, rule)
+        posterior.published_points = problem.shown
+        posterior.data_sets = _shown_sets(problem, sets[0])
     return finished(problem.natural(theta).T)
 
 

@@ -11,7 +11,9 @@ from datafree.inference.inner import Draws
 from datafree.kernels.likelihood import Data
 from datafree.support.arrays import Floats, Ints
 
+DRAWS = 10_000  # from each chain
 SHOWN_SITES = 8
+UNDETERMINED = "No layout of so few points determines every parameter; check `points` and `inputs`."
 
 
 class SamplingError(RuntimeError):
@@ -35,8 +37,9 @@ class DataSet(NamedTuple):
 
 
 class Fits(NamedTuple):
-    """What least squares would have given, for each of many designs."""
+    """What the lost fit would have given, for each of many designs."""
 
+    values: Floats  # (designs, p)
     roots: Floats  # (designs, p, p): R, where R Rᵀ is the fit's covariance
     residual_sds: Floats
     counts: Ints
@@ -50,10 +53,36 @@ class Fits(NamedTuple):
         return self.roots @ self.roots.mT
 
 
+class Numbers(NamedTuple):
+    """What would have been published from each data set."""
+
+    achieved: Floats  # (sets, summaries)
+    points: Ints
+
+    @classmethod
+    def of(cls, sets: list[DataSet]) -> "Numbers":
+        return cls(
+            np.array([one.achieved for one in sets]), np.array([len(one.data.y) for one in sets])
+        )
+
+
+class Posteriors(NamedTuple):
+    theta: Floats  # (coordinates, draws): as many from each data set, in their order
+    noise: Floats  # (draws,): σ
+    effective_shares: Floats  # (sets,): see `inference.inner`
+    stages: Ints
+    undefined: Floats  # (coordinates, some): where the model is NaN
+    undefined_shares: Floats  # (sets,)
+
+
 class Sample(NamedTuple):
+    """Data sets, whose exact posteriors come next; or only fits, with their own `posteriors`."""
+
     sets: list[DataSet]
     fits: Fits | None = None  # where the sampler knows more designs than it gave outputs to
     record: Mapping[str, Any] = MappingProxyType({})  # what it did, for the diagnostics
+    numbers: Numbers | None = None
+    posteriors: Posteriors | None = None
 
 
 class Sampler:

@@ -16,8 +16,14 @@ import numpy as np
 from datafree.experiment.criteria import Criteria
 from datafree.experiment.layout import CountPrior, Layout, usual_sites
 from datafree.experiment.nominal import Linearised
-from datafree.experiment.summaries import Average
-from datafree.inference.data_sets import SHOWN_SITES, ContradictionError, Fits, SamplingError
+from datafree.experiment.statistics import Average
+from datafree.inference.data_sets import (
+    SHOWN_SITES,
+    UNDETERMINED,
+    ContradictionError,
+    Fits,
+    SamplingError,
+)
 from datafree.inference.tempering import resample, temper
 from datafree.kernels import designs as kernels
 from datafree.kernels.layouts import Layouts
@@ -41,7 +47,6 @@ POPULATION_LIMITS = (24, 500)
 OVERSAMPLING = 2
 KEPT_SHARE = 0.5
 ROUNDING_TRIALS = 12
-UNDETERMINED = "No layout of so few points determines every parameter; check `points` and `inputs`."
 
 Curve = TypeVar("Curve", bound=Linearised)
 
@@ -110,7 +115,7 @@ class DesignSpace(Generic[Curve]):
     kept_x: Floats  # the surviving points
     kept_y: Floats
     offsets: Floats  # (conditions,): how far the exact statistics lie above the linearised ones
-    blurs: Floats  # (conditions,): how far the residuals scatter them
+    scatters: Floats  # (conditions,): how far the residuals scatter them
     spreads: Floats | None = None  # (conditions,): under the prior; see `tuned`
 
     def terms(self, x: Floats) -> Floats:
@@ -144,7 +149,7 @@ class DesignSpace(Generic[Curve]):
         p = self.nominal.p
         redundancy = max(len(self.criteria.maps().errors.quantities) / (p * (p + 1) / 2), 1.0)
         own = np.clip(SOFTNESS * self.spreads, *SOFTNESS_LIMITS) * math.sqrt(redundancy)
-        return np.hypot(own, self.blurs)
+        return np.hypot(own, self.scatters)
 
     def _conditions(self) -> tuple[Any, Floats, Floats, np.ndarray]:
         """The conditions, and the two sides of each quadratic form with its kind."""
@@ -179,7 +184,7 @@ class DesignSpace(Generic[Curve]):
         conditions["softness"] = self.softness
         reach = np.abs(self.criteria.intervals).max(axis=0) + 3 * self.softness
         sized = (conditions["statistic"] <= kernels.NOISE) & np.isfinite(reach)
-        conditions["pull"][sized] = reach[sized] ** -2 / (reach[sized] ** -2).sum()
+        conditions["size_weight"][sized] = reach[sized] ** -2 / (reach[sized] ** -2).sum()
         f = self.nominal.gradient(self.nominal.trial_inputs)[:, 0]
         kept_terms = self.terms(self.kept_x)
         return kernels.Target(
@@ -188,7 +193,7 @@ class DesignSpace(Generic[Curve]):
             left,
             right,
             conditional,
-            float(conditions["pull"][sized] @ reach[sized]),
+            float(conditions["size_weight"][sized] @ reach[sized]),
             float(f.mean()),
             self.nominal.noise.level,
             self.nominal.noise.infers_share,
@@ -237,7 +242,9 @@ class DesignSpace(Generic[Curve]):
                 there = moved._measured(Population(designs, layouts, moved.terms(layouts.x)))[1]
             changes.append(np.abs(there - misses))
         known = np.ma.masked_invalid(np.vstack(changes))
-        return replace(self, blurs=np.hypot(self.blurs, np.ma.median(known, axis=0).filled(0.0)))
+        return replace(
+            self, scatters=np.hypot(self.scatters, np.ma.median(known, axis=0).filled(0.0))
+        )
 
     @cached_property
     def _rounds(self) -> int:
@@ -296,6 +303,7 @@ class DesignSpace(Generic[Curve]):
         weight, first, second = totals[:, : kernels.SUMMANDS].T
         explained = second - first**2 / weight
         return Fits(
+            np.tile(self.nominal.theta, (len(points), 1)),
             root @ np.linalg.cholesky(variances[:, None, None] * inverses),
             np.sqrt(variances),
             points,

@@ -9,13 +9,14 @@ from scipy.special import stdtr, stdtrit
 
 from datafree.experiment.criteria import Criteria
 from datafree.experiment.nominal import Quantities
-from datafree.experiment.summaries import Estimate, Fitted, Quantile
+from datafree.experiment.statistics import Fitted
+from datafree.experiment.summaries import Estimate, Quantile
 from datafree.inference.inner import Curvature, Inner, curved_nodes, proposal_freedom, t_log_density
 from datafree.inference.tempering import log_mean, thinned
 from datafree.kernels.fitting import Fit
 from datafree.kernels.likelihood import BLOCK, Data
 from datafree.kernels.quadrature import Integrands, Rule
-from datafree.kernels.statistics import Probes, Statistics, of_fit, solve
+from datafree.kernels.statistics import Statistics, SummaryTable, of_fit, solve
 from datafree.support.arrays import Floats
 
 # What the integrals are for: the parameters' tail probabilities alone, or their moments too, or
@@ -133,11 +134,11 @@ class Measures:
     errors: Floats  # (quantities,): typical standard errors
     tails_only: bool = False  # whether only the probabilities below the quantiles must be right
     rules: dict[int, Rule] = field(default_factory=dict, init=False, repr=False)
-    _probes: dict[int, Probes] = field(default_factory=dict, init=False, repr=False)
+    _summaries: dict[int, SummaryTable] = field(default_factory=dict, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The probes hold addresses, which belong to one process."""
-        return self.__dict__ | {"_probes": {}}
+        """The summaries hold addresses, which belong to one process."""
+        return self.__dict__ | {"_summaries": {}}
 
     def rule(self, points: int) -> Rule:
         if points not in self.rules:
@@ -152,16 +153,16 @@ class Measures:
                 np.zeros((0, 0, 0)), blocks, blocks, nothing, inner.start, *inner.curvature, 0, 0.0
             )
 
-        tails = self.tails_only and not self.probes(points).penalty.any()
+        tails = self.tails_only and not self.summaries(points).penalty.any()
         aim: Aim = "table" if len(self.quantities.x) else "tails" if tails else "moments"
         return make_rule(inner, points - inner.p, aim)
 
-    def probes(self, points: int) -> Probes:
-        if points not in self._probes:
-            self._probes[points] = self._make_probes(points)
-        return self._probes[points]
+    def summaries(self, points: int) -> SummaryTable:
+        if points not in self._summaries:
+            self._summaries[points] = self._make_summaries(points)
+        return self._summaries[points]
 
-    def _make_probes(self, points: int) -> Probes:
+    def _make_summaries(self, points: int) -> SummaryTable:
         rows, quantities = self.criteria.estimates, self.quantities
         thresholds = [row for row in rows if isinstance(row, Quantile) and not row.conditional]
         # In the paper, a quantity's quantiles and the nominal term are all that hold its centre.
@@ -185,7 +186,7 @@ class Measures:
             column("quantity", np.int64, thresholds),
             column("published", float, thresholds),
         )
-        return Probes(
+        return SummaryTable(
             integrands,
             column("quantity", np.int64),
             column("kind", np.int64),
@@ -198,16 +199,16 @@ class Measures:
 
     def estimates(self, data: Data, share: float, start: Floats | None = None) -> Statistics:
         """Those of `criteria.estimates`. `share` sets a least-squares fit's weights."""
-        rule, probes, likelihood = (
+        rule, summaries, likelihood = (
             self.rule(len(data.y)),
-            self.probes(len(data.y)),
+            self.summaries(len(data.y)),
             self.inner.likelihood,
         )
         rule = rule if start is None else rule._replace(start=start)
         if len(rule.nodes):
-            result = solve(likelihood, data, rule, probes, float(share))
+            result = solve(likelihood, data, rule, summaries, float(share))
         else:  # The quadrature is not even compiled.
-            fit, _, achieved = of_fit(likelihood, data, rule.start, probes, float(share))
+            fit, _, achieved = of_fit(likelihood, data, rule.start, summaries, float(share))
             result = Statistics(achieved, np.zeros(0), fit.peak, 0, 0.0)
         self.inner.model.check()
         return result

@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
+from datafree.experiment.inputs import Levels
 from datafree.inference.data_sets import Fits
 from datafree.inference.problem import Problem
 from datafree.inference.tempering import thinned
@@ -25,15 +26,22 @@ def _informative(slopes: Floats) -> Floats:
     return slopes[np.isfinite(slopes).all(axis=1) & slopes.any(axis=1)]
 
 
+def _gradient(problem: Problem, x: Floats) -> Floats:
+    """(points, p). Without an intercept, a prediction is relative to a typical subject."""
+    slopes = problem.nominal.gradient(x)[:, 1:]
+    if problem.has_baseline:
+        return slopes - problem.nominal.gradient(problem.layout.typical)[:, 1:]
+    return slopes
+
+
 def _slopes(problem: Problem) -> Floats:
     """(places, p): the gradient of the curve along each input, and of steps between its levels."""
     parts = []
     for axis, each in enumerate(problem.layout.inputs):
-        line = problem.model.gradient(problem.layout.line(axis, PLACES), problem.nominal.theta)
-        parts.append(line[:, 1:])
+        parts.append(line := _gradient(problem, problem.layout.line(axis, PLACES)))
         if each.levels.size:
             first, second = np.triu_indices(min(len(line), PLACES), 1)
-            parts.append(line[second, 1:] - line[first, 1:])
+            parts.append(line[second] - line[first])
     return _informative(np.vstack(parts))
 
 
@@ -51,8 +59,8 @@ def _band_range(problem: Problem, fits: Fits, pooled_root: Floats) -> tuple[floa
     levels, and at the design's own points, where its fit is at its best."""
     chosen, along = thinned(len(fits.x), MOST_DESIGNS), _slopes(problem)
     x = fits.x[chosen]
-    terms = problem.model.gradient(x.reshape(-1, x.shape[-1]), problem.nominal.theta)
-    own = np.nan_to_num(terms[:, 1:], posinf=0.0, neginf=0.0).reshape(*x.shape[:2], -1)
+    own = _gradient(problem, x.reshape(-1, x.shape[-1]))
+    own = np.nan_to_num(own, posinf=0.0, neginf=0.0).reshape(*x.shape[:2], -1)
     slopes = np.hstack([own, np.broadcast_to(along, (len(x), *along.shape))])
     ratios = np.sqrt(_variances(slopes, fits.roots[chosen]) / _variances(slopes, pooled_root))
     ratios[~slopes.any(axis=-1)] = np.nan
@@ -91,17 +99,18 @@ def _usual_numbers(problem: Problem, fits: Fits) -> Iterator[tuple[str, Floats]]
     given = {(row.subject, row.name) for row in problem.criteria.summaries}
     yield "the number of points (`points`)", fits.counts.astype(float)
     for name, values in (("residual_sd", fits.residual_sds), ("r_squared", fits.r_squared)):
-        if ("fit", name) not in given:
+        if ("fit", name) not in given and name in problem.family.keys:
             yield (
                 f"the fit's {'R²' if name == 'r_squared' else 'residual sd'} (`fit.{name}`)",
                 values,
             )
-    for axis, each in enumerate(problem.layout.inputs):
+    for each in problem.layout.inputs:
+        column = problem.layout.names.index(each.variables[0])
         for name, values in (("mean", fits.input_means), ("sd", fits.input_sds)):
-            if each.levels.size:
-                yield f"the counts at the levels of {each.name} (`counts`)", values[:, axis]
-            elif not each.is_known and (each.name, name) not in given:
-                yield f"the {name} of {each.name} (`inputs.{each.name}.{name}`)", values[:, axis]
+            if isinstance(each, Levels) and each.counts is None:
+                yield f"the counts at the levels of {each.name} (`counts`)", values[:, column]
+            elif not (each.is_known or each.levels.size or (each.name, name) in given):
+                yield f"the {name} of {each.name} (`inputs.{each.name}.{name}`)", values[:, column]
     for j, name in enumerate(problem.parameters):
         has_bar = j in problem.criteria.maps().errors.quantities
         yield (
@@ -111,6 +120,11 @@ def _usual_numbers(problem: Problem, fits: Fits) -> Iterator[tuple[str, Floats]]
 
 
 def _most_useful(problem: Problem, fits: Fits, widths: Floats) -> str | None:
+    is_split = any(getattr(row, "among_events", False) for row in problem.criteria.statistics)
+    if not all(each.is_described for each in problem.layout.inputs):
+        return "the inputs' means and sds, or their counts (`inputs`)"
+    if "events" in problem.family.keys and not is_split:
+        return "the inputs' means or counts among those who had the event (`among_events`)"
     names, correlations = problem.parameters, correlation(fits.covariances)
     rare = (
         (f"the correlation of {names[i]} and {names[j]} (`correlations`)", correlations[:, i, j])
@@ -143,10 +157,11 @@ def openness(problem: Problem, fits: Fits, values: Floats) -> Openness:
     elif log_spread > np.log(MUCH) and len(variances) > 4 * BINS:
         most_useful = _most_useful(problem, fits, np.log(variances) / 2)
     least, median, most = np.quantile(fits.residual_sds, (0.05, 0.5, 0.95))
+    noise = ResidualSdRange(low=least, median=median, high=most)
     return Openness(
         band_width=BandWidthRange(low=low, high=high),
         widening_by_rounding=widening,
         digits_wanted=digits_wanted,
-        residual_sd=ResidualSdRange(low=least, median=median, high=most),
+        residual_sd=noise if problem.family.is_gaussian else None,
         most_useful=most_useful,
     )

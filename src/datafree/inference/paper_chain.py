@@ -12,7 +12,7 @@ from datafree.inference.measures import Measures
 from datafree.inference.tempering import thinned
 from datafree.kernels.adaptive import Adaptation, adaptive_metropolis
 from datafree.kernels.likelihood import Data
-from datafree.kernels.site_walk import Moves, Path, Target, walk_sites
+from datafree.kernels.site_walk import Path, SiteProposals, WalkTarget, walk_sites
 from datafree.kernels.statistics import Statistics, disagreement
 from datafree.support.arrays import Floats, Ints
 from datafree.support.parallel import check_stop
@@ -53,9 +53,11 @@ class PaperChain:
 
     measures: Measures
     points: int
-    target: Target
-    moves: Moves
-    start: Floats  # a state (see `Moves`) whose outputs lie on the nominal model, or survive
+    target: WalkTarget
+    moves: SiteProposals
+    start: (
+        Floats  # a state (see `SiteProposals`) whose outputs lie on the nominal model, or survive
+    )
     start_noise: Floats  # (sites,): what scatters that state
     burn_in: int | None  # None for the paper's 30%
     nested: "NestedChain | None"  # None for quadrature
@@ -76,9 +78,9 @@ class PaperChain:
         return Data(points[:, :-1].copy(), points[:, -1].copy())
 
     def walk(self, steps: int, rng: np.random.Generator) -> Walk:
-        state, probes = self.first_state(rng), self.measures.probes(self.points)
+        state, summaries = self.first_state(rng), self.measures.summaries(self.points)
         burn_in = 3 * steps // 10 if self.burn_in is None else self.burn_in
-        rows, sites = len(probes.kind), len(state)
+        rows, sites = len(summaries.kind), len(state)
         path = Path(
             np.zeros((steps, sites)), np.zeros(steps), np.zeros((steps, rows)), np.zeros(steps)
         )
@@ -88,7 +90,7 @@ class PaperChain:
             walk_sites(
                 self.measures.inner.likelihood,
                 self.measures.rule(self.points),
-                probes,
+                summaries,
                 self.target,
                 self.moves,
                 state,
@@ -113,7 +115,7 @@ class PaperChain:
     ) -> None:
         """Algorithm 1 as printed: every proposed data set gets its own inner posterior."""
         target, moves, inner = self.target, self.moves, self.measures.inner
-        probes = self.measures.probes(self.points)
+        summaries = self.measures.summaries(self.points)
 
         def log_weight(state: Floats, result: Statistics) -> float:
             """Eq. 14."""
@@ -121,7 +123,7 @@ class PaperChain:
             f = inner.model.values(data.x, target.nominal[:, None])[:, 0]
             width = np.exp(log_noise) * inner.noise.widths(f, share)
             nominal = -np.sum(np.log(width) + 0.5 * ((data.y - f) / width) ** 2)
-            log_bounds = -target.delta * disagreement(probes, result.achieved, result.below)
+            log_bounds = -target.delta * disagreement(summaries, result.achieved, result.below)
             return float(
                 np.nan_to_num(log_bounds + target.power * (nominal - result.peak), nan=-1e300)
             )
@@ -149,7 +151,11 @@ def statistics_of_samples(
     measures: Measures, data: Data, share: float, samples: Floats
 ) -> Statistics:
     """`samples` is (steps, coordinates + 2), with ln σ and the log posterior last."""
-    inner, rows, probes = measures.inner, measures.criteria.estimates, measures.probes(len(data.y))
+    inner, rows, summaries = (
+        measures.inner,
+        measures.criteria.estimates,
+        measures.summaries(len(data.y)),
+    )
     p = inner.p
     values = measures.quantities.values(samples[:, :p].T)
     sampled = {
@@ -160,7 +166,9 @@ def statistics_of_samples(
     achieved = np.zeros(len(rows)) if complete else measures.estimates(data, share).achieved
     for k, row in sampled.items():
         achieved[k] = row.of_samples(values[row.quantity])
-    below = (values[probes.integrands.quantity] < probes.integrands.threshold[:, None]).mean(axis=1)
+    below = (values[summaries.integrands.quantity] < summaries.integrands.threshold[:, None]).mean(
+        axis=1
+    )
 
     best = samples[samples[:, -1].argmax()]
     f = inner.model.values(data.x, best[:p, None])[:, 0]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datafree.inference.chain import Chain, Posteriors, Sets
-from datafree.inference.data_sets import together
+from datafree.inference.chain import Chain, Sets
+from datafree.inference.data_sets import Fits, Posteriors, together
 from datafree.inference.inner import draw
 from datafree.inference.paper_sampler import PaperSampler, Stratum
 from datafree.inference.problem import Problem
@@ -43,8 +43,13 @@ class Weighted(NamedTuple):
         return cls(theta, noise, counts, weights / weights.sum())
 
 
-def solved_parts(chains: Sequence[Chain]) -> list[tuple[Sets, Posteriors]]:
-    return [(chain.sets, chain.posteriors) for chain in chains if chain.sets and chain.posteriors]
+def solved_parts(chains: Sequence[Chain]) -> list[tuple[Sets | Fits, Posteriors]]:
+    return [(chain.solved, chain.posteriors) for chain in chains if chain.posteriors]
+
+
+def data_sets(chains: Sequence[Chain]) -> list[Sets]:
+    """None, for a fit whose posterior comes from its designs alone."""
+    return [chain.sets for chain in chains if chain.sets]
 
 
 def linear_pool(problem: Problem, chains: Sequence[Chain], size: int) -> Weighted:
@@ -100,7 +105,7 @@ def log_pool(problem: Problem, chains: Sequence[Chain], size: int) -> Weighted:
     if isinstance(problem.sampler, PaperSampler):
         return _on_shared_nodes(problem.sampler, chains)
     inner, rng, parts = problem.inner, stream(0, "logarithmic pool"), []
-    everyone = [(sets, k) for sets, _ in solved_parts(chains) for k in range(len(sets.counts))]
+    everyone = [(sets, k) for sets in data_sets(chains) for k in range(len(sets.counts))]
     for count, counts, _ in problem.counts.strata(0.0):
         members = [(sets, k) for sets, k in everyone if counts[0] <= sets.counts[k] <= counts[-1]]
         if not members:

@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from datafree.experiment.criteria import READING_ERROR
 from datafree.experiment.nominal import Nominal
 from datafree.experiment.records import Experiment, Scales
 from datafree.inference.data_sets import DataSet, Fits, Sample, Sampler, SamplingError, example
@@ -36,9 +37,6 @@ MOST_CORRECTIONS = 12
 # one included, and the bars' overall size within this share.
 VALUE_SOLVED = 0.03
 SIZE_SOLVED = 0.003
-# Where a table has more values than the model has parameters, each is good to about this many
-# standard errors, however many digits it has.
-READING_ERROR = 0.1
 
 
 class Completed(NamedTuple):
@@ -56,7 +54,7 @@ class PredictiveSampler(Sampler):
 
     @property
     def allowance(self) -> Floats:
-        return self.space.blurs
+        return self.space.scatters
 
     @property
     def posteriors_differ(self) -> bool:
@@ -265,13 +263,13 @@ class Pilot(NamedTuple):
 def design_space(experiment: Experiment, nominal: Nominal, noise: float) -> DesignSpace[Nominal]:
     """`noise` is a typical σ."""
     criteria, surviving, layout = experiment.criteria, experiment.surviving, experiment.layout
-    blurs = np.zeros(criteria.intervals.shape[1])
+    scatters = np.zeros(criteria.intervals.shape[1])
     if criteria.statistics:
         x = layout.even(experiment.counts.median)
         terms = nominal.model.gradient(x, nominal.theta)
         roots = 1 / nominal.widths(x, terms[:, 0])
-        own = [row.blur(terms[:, 0], terms[:, 1:], roots, noise) for row in criteria.statistics]
-        blurs[-len(own) :] = own
+        own = [row.scatter(terms[:, 0], terms[:, 1:], roots, noise) for row in criteria.statistics]
+        scatters[-len(own) :] = own
     space = DesignSpace(
         nominal,
         layout.with_loose_ends() if len(surviving.y) else layout,
@@ -279,8 +277,8 @@ def design_space(experiment: Experiment, nominal: Nominal, noise: float) -> Desi
         experiment.counts,
         experiment.lost_settings(),
         *surviving,
-        np.zeros(len(blurs)),
-        blurs,
+        np.zeros(len(scatters)),
+        scatters,
     )
     signs = stream(0, "signs").choice([-1.0, 1.0], (UNROUNDED_FITS, criteria.p))
     unrounded = nominal.theta + signs * criteria.value_roundings
@@ -339,7 +337,7 @@ def predictive_pilot(
         (sampler, sets), leftovers = _calibrated(replace(sampler, measures=measures), rng)
     misses = np.array([criteria.misses(one.achieved, len(one.data.y)) for one in sets])
     # Each data set should give the bars, and not only their average.
-    worst = (np.abs(criteria.excess(misses)).mean(axis=0) - space.blurs).max()
+    worst = (np.abs(criteria.excess(misses)).mean(axis=0) - space.scatters).max()
     leverage = leftovers.std(axis=0).max(initial=0.0)
     if STEERED_MISS[0] < worst < STEERED_MISS[1] and leverage > LEAST_LEVERAGE:
         sampler = SteeredSampler(sampler.space, sampler.measures, sampler.centre_offsets)

@@ -7,9 +7,21 @@ import numpy as np
 
 from datafree.experiment.borrowed_bars import net_of_borrowed
 from datafree.experiment.gather import gather
-from datafree.experiment.locate import locate, other_readings, user_bounds, with_input_rounding
+from datafree.experiment.locate import (
+    locate,
+    other_readings,
+    user_bounds,
+    with_input_rounding,
+    with_sized_inputs,
+)
 from datafree.experiment.nominal import Nominal
-from datafree.experiment.records import Experiment, PublishedFit, Scales, SurvivingPoints
+from datafree.experiment.records import (
+    Experiment,
+    PublishedFit,
+    Regression,
+    Scales,
+    SurvivingPoints,
+)
 from datafree.inference.box import prior_box
 from datafree.inference.data_sets import Sampler, SamplingError
 from datafree.inference.inner import Curvature, Inner
@@ -47,6 +59,9 @@ def check_study(study: ExperimentSpec, model: Model | None = None) -> Checked:
     slow = needs_surrogate(study, model, x)
     try:
         nominal = locate(experiment, model, slow)
+        if not all(each.is_described for each in experiment.layout.inputs):
+            experiment = with_sized_inputs(experiment, nominal)
+            nominal = locate(experiment, model, slow)
         if study.bars_include_borrowed:
             experiment = gather(net_of_borrowed(experiment, nominal))
         experiment = with_input_rounding(experiment, nominal)
@@ -81,7 +96,7 @@ def _spreads(experiment: Experiment, nominal: Nominal) -> dict[int, float]:
     if (
         others
         or count == 0
-        or isinstance(experiment, SurvivingPoints)
+        or isinstance(experiment, SurvivingPoints | Regression)
         or experiment.criteria.statistics
     ):
         return {}
@@ -95,7 +110,8 @@ def _spreads(experiment: Experiment, nominal: Nominal) -> dict[int, float]:
     return {n: spread(n) / spread(count) for n in sides} if experiment.freedom(count) > 2 else {}
 
 
-def _description(experiment: Experiment) -> dict[str, Any]:
+def _description(experiment: Experiment, nominal: Nominal) -> dict[str, Any]:
+    is_unprinted = experiment.has_unprinted_intercept(nominal) and not experiment.family.is_relative
     least, most = experiment.counts.counts[[0, -1]]
     total = experiment.points(0) if most == 0 else None
     counts = f"{least}" if least == most else f"{least} to {most}"
@@ -103,8 +119,9 @@ def _description(experiment: Experiment) -> dict[str, Any]:
         "model": experiment.study.model.describe(),
         "inputs": [each.describe() for each in experiment.layout.inputs if each.name != NO_INPUT],
         "points": f"{total} points" if total else f"{counts} {experiment.count_name}",
-        "noise": experiment.noise.name,
-        "presumed": experiment.presumed,
+        "family": experiment.family.name,
+        "noise": experiment.noise.name if experiment.family.is_gaussian else None,
+        "presumed": experiment.presumed + ["an intercept that is not printed"] * is_unprinted,
     }
 
 
@@ -132,7 +149,7 @@ def prepare(
     typical = experiment.scales(nominal, experiment.counts.median)
     noisiest = experiment.scales(nominal, int(experiment.counts.counts[-1]))
     # A prior that is flat in the predictions needs no box, but a surrogate holds only in its own.
-    is_free = experiment.is_least_squares and not surrogate
+    is_free = experiment.is_best_fit and not surrogate
     low, high = user_bounds(experiment) if is_free else box[:2]
     inner = _inner(study, nominal, low, high, noisiest)
     try:
@@ -142,6 +159,8 @@ def prepare(
     return Problem(
         parameters=list(study.fitted),
         transform=study.transform,
+        family=experiment.family,
+        has_baseline=experiment.has_unprinted_intercept(nominal),
         nominal=nominal,
         layout=experiment.layout,
         criteria=experiment.criteria,
@@ -154,7 +173,7 @@ def prepare(
         nearest=ready.nearest,
         box=box,
         surrogate=surrogate.summary if surrogate else None,
-        description=_description(experiment),
+        description=_description(experiment, nominal),
         notes=ready.notes + other_readings(experiment, nominal),
         shown=experiment.shown(),
     )

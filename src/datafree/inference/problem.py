@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from datafree.experiment.criteria import Criteria
+from datafree.experiment.families import Family
 from datafree.experiment.layout import CountPrior, Layout
 from datafree.experiment.nominal import Nominal
 from datafree.inference.data_sets import DataSet, Sampler, SamplingError
@@ -19,6 +20,8 @@ from datafree.support.transform import Transform
 class Problem:
     parameters: list[str]
     transform: Transform
+    family: Family
+    has_baseline: bool  # whether the draws' last coordinate is what the model lacks of f
     nominal: Nominal
     layout: Layout
     criteria: Criteria

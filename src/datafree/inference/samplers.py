@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.experiment.nominal import Nominal
-from datafree.experiment.records import BarsOnData, Experiment, Scales, SurvivingPoints
+from datafree.experiment.records import BarsOnData, Experiment, Regression, Scales, SurvivingPoints
 from datafree.experiment.summaries import Sd
 from datafree.inference.data_sets import DataSet, Sampler, SamplingError
 from datafree.inference.imputation import ImputationSampler
@@ -127,3 +127,11 @@ def _imputation(
     sampler = ImputationSampler(observed, inner, nominal, *lost, float(inner.shares(inner.start)))
     completed = sampler.sample(1, 1, 1, rng).sets[0]
     return Ready(sampler, suited(replace(inner, unbent=False), completed.data, rng), [])
+
+
+@make_sampler.register
+def _regression(experiment: Regression, nominal: Nominal, inner: Inner, typical: Scales) -> Ready:
+    from datafree.inference.mixture import mixture_sampler
+
+    sampler, notes = mixture_sampler(experiment, nominal, inner, typical)
+    return Ready(sampler, sampler.inner, notes)

@@ -1,13 +1,13 @@
 """Whether an experiment's chains give a posterior, and if not, why."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from datafree.experiment.summaries import Estimate, Summary
-from datafree.inference.chain import Chain, Numbers
-from datafree.inference.data_sets import Fits
+from datafree.inference.chain import Chain
+from datafree.inference.data_sets import Fits, Numbers
 from datafree.inference.mixing import (
     LARGEST_R_HAT,
     LEAST_EFFECTIVE_SIZE,
@@ -18,7 +18,7 @@ from datafree.inference.mixing import (
     traces,
 )
 from datafree.inference.problem import Problem
-from datafree.support.arrays import Flags, Floats
+from datafree.support.arrays import Flags, Floats, joined
 
 MOST_LINES = 12
 Clash = tuple[Estimate, float]  # with the nearest attainable value
@@ -52,6 +52,17 @@ def _ratio_reason(bars: list[Clash], of_table: bool) -> str:
     )
 
 
+def other_kinds(problem: Problem) -> str:
+    counts = "overdispersed counts, " * (
+        "events" in problem.family.keys and problem.family.most_events > 1
+    )
+    return (
+        f"A likely cause is the kind of fit, which was taken for {problem.family.title} with"
+        f" independent points. Another `family`, {counts}robust or clustered errors, and mixed"
+        " models all give other bars; the last two are not supported."
+    )
+
+
 def conflict_reasons(problem: Problem, attainable: Floats, conflicts: Flags) -> list[str]:
     """The parameters and the statistics come first, then a table's rows from the worst down."""
     criteria, errors = problem.criteria, problem.errors
@@ -71,12 +82,17 @@ def conflict_reasons(problem: Problem, attainable: Floats, conflicts: Flags) -> 
             "A fit's values lie on the model, and these do not. If they are measurements, set"
             " `describe: data`."
         )
+    elif not problem.family.is_gaussian:
+        reasons.append(
+            "Check `points`, the events, and whether a bar is a standard error or half an interval."
+        )
     elif len(bars) > 1 and len(estimates) == len(clashes):
         reasons.append(_ratio_reason(bars, bool(of_table)))
     else:
         reasons.append(
             "Check the units, `points`, the noise form, and whether the fit had `weights`."
         )
+    reasons.append(other_kinds(problem))
     return reasons + [line for each in problem.layout.inputs for line in each.doubts()]
 
 
@@ -93,11 +109,6 @@ class Judgement(NamedTuple):
     mixing: list[Mixing] = []  # noqa: RUF012
     design_errors: list[DesignError] = []  # noqa: RUF012
     may_improve: bool = False  # with more effort
-
-
-def joined(parts: Sequence[Any]) -> Any:
-    """Named tuples of arrays, end to end."""
-    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _conflicts(problem: Problem, numbers: Numbers, allowance: float | Floats) -> Flags:
@@ -149,7 +160,9 @@ def judge(problem: Problem, chains: Sequence[Chain], steps: int) -> Judgement:
         numbers = Numbers.of(problem.nearest)
         return _conflicting(problem, numbers, _conflicts(problem, numbers, 0.0), False)
 
-    failures = {str(c.record["failure"]): str(c.record["verdict"]) for c in chains if not c.sets}
+    failures = {
+        str(c.record["failure"]): str(c.record["verdict"]) for c in chains if not c.posteriors
+    }
     sampled = [chain.numbers for chain in chains if chain.numbers]
     if len(sampled) < len(chains):
         return Judgement(max(failures.values()), sorted(failures))
@@ -164,10 +177,11 @@ def judge(problem: Problem, chains: Sequence[Chain], steps: int) -> Judgement:
         return Judgement("unconverged", [reason], numbers, conflicts)
     if conflicts.any() and not _all_conflict(problem, sampled, sampler.allowance):
         reason = (
-            "Some chains found data sets that give these numbers, and others did not. Give the"
-            " number of `points` or more of the inputs, or set `chains: 16`."
+            "Some chains found data sets that give these numbers, and others did not, so such data"
+            " would be unusual. Give more of the inputs, or set `chains: 16`."
         )
-        return Judgement("unconverged", [reason], numbers, conflicts, may_improve=True)
+        reasons = [reason, other_kinds(problem)]
+        return Judgement("unconverged", reasons, numbers, conflicts, may_improve=True)
     if conflicts.any():
         beyond = sampler.allowance + (FIRM - 1) * problem.criteria.limits
         firm = _all_conflict(problem, sampled, beyond)
@@ -176,7 +190,7 @@ def judge(problem: Problem, chains: Sequence[Chain], steps: int) -> Judgement:
         )
     if failures:
         return Judgement("unconverged", sorted(failures), numbers, conflicts)
-    if reasons := bunching(problem, joined([chain.fits for chain in chains])):
+    if chains[0].sets and (reasons := bunching(problem, joined([c.fits for c in chains]))):
         return Judgement("inconsistent", reasons, numbers, conflicts)
 
     series = traces(problem, chains)

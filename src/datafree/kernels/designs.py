@@ -32,7 +32,7 @@ CONDITION = np.dtype(
         ("low", float),  # the rounding interval, about the published number
         ("high", float),
         ("softness", float),
-        ("pull", float),  # its weight in the overall size of the bars; these sum to 1
+        ("size_weight", float),  # its weight in the overall size of the bars; these sum to 1
     ]
 )
 DESIGN = np.dtype(
@@ -40,7 +40,7 @@ DESIGN = np.dtype(
         ("points", np.int64),  # N, with the surviving points
         ("count", np.int64),  # which row of `Target.published` holds for that N
         ("share", float),  # of the noise that follows the signal
-        ("size", float),  # Σ pull · miss. It stands for ln s, which then follows every move.
+        ("size", float),  # Σ size_weight · miss. It stands for ln s, which then follows every move.
         ("log_noise", float),
         ("penalty", float),  # infinite for a design that determines nothing
         ("log_weight", float),  # what the surviving points say of this design
@@ -77,7 +77,7 @@ class Scratch(NamedTuple):
     row: Floats  # (p,)
     product: Floats  # (p,)
     kept_gram: Floats  # (p, p): the survivors' part of G
-    kept_pull: Floats  # (p,): Jᵀe over the survivors
+    kept_score: Floats  # (p,): Jᵀe over the survivors
     kept_totals: Floats  # Σe² and Σ ln w over them
     misses: Floats  # (conditions,)
 
@@ -132,14 +132,14 @@ def sum_afresh(
     _clear(sums.totals)
     _clear(sums.lost_gram)
     _clear(work.kept_gram)
-    _clear(work.kept_pull)
+    _clear(work.kept_score)
     _clear(work.kept_totals)
     for i in range(survivors):
         root = _tally(target, target.kept_terms[i], share, 1.0, row, sums)
         residual = root * target.kept_residuals[i]
         _add_outer(work.kept_gram, row, 1.0)
         for j in range(p):
-            work.kept_pull[j] += row[j] * residual
+            work.kept_score[j] += row[j] * residual
         work.kept_totals[0] += residual * residual
         work.kept_totals[1] -= log(root)
     for i in range(terms.shape[0]):
@@ -222,7 +222,7 @@ def _survivors_weight(lost: int, points: int, log_noise: float, sums: Sums, work
     if not invert(sums.lost_gram, work.other):
         return -np.inf
     spare = (points - p) * math.exp(2.0 * log_noise) - work.kept_totals[0]
-    spare -= quadratic_form(work.other, work.kept_pull)
+    spare -= quadratic_form(work.other, work.kept_score)
     if not spare > 0.0:
         return -np.inf
     copy(sums.inverse, work.gram)
@@ -243,7 +243,7 @@ def score_of(
     for k in range(conditions.size):
         if conditions[k].statistic <= NOISE:
             misses[k] = _statistic(conditions[k], sums, design.points, 0.0) - published[k]
-            log_noise -= conditions[k].pull * misses[k]
+            log_noise -= conditions[k].size_weight * misses[k]
     penalty = 0.0
     for k in range(conditions.size):
         condition = conditions[k]

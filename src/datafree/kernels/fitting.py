@@ -29,18 +29,18 @@ class Fit(NamedTuple):
 
 @lean
 def point_terms(
-    likelihood: Likelihood, y: float, model: Floats, share: float, lean: Floats, row: Floats
+    likelihood: Likelihood, y: float, model: Floats, share: float, width_slope: Floats, row: Floats
 ) -> tuple[float, float]:
     """One point's residual e = (y − f)/w and width w, from `model`: f and then its gradient.
 
-    Fills `lean` with ∇ ln w and `row` with −∇e.
+    Fills `width_slope` with ∇ ln w and `row` with −∇e.
     """
     slope = share / likelihood.level
     width = 1.0 - share + slope * abs(model[0])
     residual = (y - model[0]) / width
     for j in range(row.size):
-        lean[j] = math.copysign(slope, model[0]) * model[1 + j] / width
-        row[j] = model[1 + j] / width + residual * lean[j]
+        width_slope[j] = math.copysign(slope, model[0]) * model[1 + j] / width
+        row[j] = model[1 + j] / width + residual * width_slope[j]
     return residual, width
 
 
@@ -57,7 +57,7 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: f
     covariance, root, conditional = np.zeros((size, size)), np.zeros((size, size)), np.zeros(p)
     lower, inverse, work = np.zeros((p, p)), np.zeros((p, p)), np.zeros((p, 2 * p))
     model, columns = np.zeros((points, 1 + p)), np.zeros((p, points))
-    row, lean, pull, leans = np.zeros(p), np.zeros(p), np.zeros(p), np.zeros(p)
+    row, width_slope, ascent, width_slopes = np.zeros(p), np.zeros(p), np.zeros(p), np.zeros(p)
     copy(start, theta)
     highest = -np.inf
 
@@ -66,21 +66,21 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: f
         call_model(likelihood.gradient, data.x, points, theta, 1, model)
         squares = log_widths = tilts = tilt_squares = tilted_squares = 0.0
         for j in range(p):
-            pull[j] = leans[j] = 0.0
+            ascent[j] = width_slopes[j] = 0.0
         for i in range(points):
-            residual, width = point_terms(likelihood, data.y[i], model[i], share, lean, row)
+            residual, width = point_terms(likelihood, data.y[i], model[i], share, width_slope, row)
             weight_root = root_weight(data, i)
             for j in range(p):
                 if not peaked:
-                    row[j] -= residual * lean[j]
-                    lean[j] = 0.0
+                    row[j] -= residual * width_slope[j]
+                    width_slope[j] = 0.0
                 columns[j, i] = row[j] * weight_root
             residual *= weight_root
             squares += residual * residual
             log_widths += log(width)
             for j in range(p):
-                pull[j] += columns[j, i] * residual
-                leans[j] += lean[j]
+                ascent[j] += columns[j, i] * residual
+                width_slopes[j] += width_slope[j]
             tilt = (1.0 - share) * (1.0 - 1.0 / width)  # ∂ ln w / ∂ logit(share)
             tilts += tilt
             tilt_squares += tilt * tilt
@@ -104,17 +104,17 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: f
         noise = math.sqrt(data.weight * squares / (total - p))
         invert_lower(lower, inverse)
         for j in range(p):
-            pull[j] -= variance * leans[j]
+            ascent[j] -= variance * width_slopes[j]
             curvature = 0.0
             for k in range(p):
                 root[j, k] = noise * inverse[j, k] / math.sqrt(data.weight)
                 curvature += lower[k, j] ** 2
             conditional[j] = noise / math.sqrt(data.weight * curvature)
-        _hold_on_bounds(likelihood, theta, pull, lower, inverse, work)
+        _hold_on_bounds(likelihood, theta, ascent, lower, inverse, work)
         for j in range(p):
             row[j] = 0.0
             for k in range(p):
-                row[j] += inverse[k, j] * pull[k]
+                row[j] += inverse[k, j] * ascent[k]
         multiply(inverse, row, step)
         length = data.weight * dot(row, row) / variance
         if free_share:
@@ -139,20 +139,20 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: f
 def _hold_on_bounds(
     likelihood: Likelihood,
     theta: Floats,
-    pull: Floats,
+    ascent: Floats,
     lower: Floats,
     inverse: Floats,
     work: Floats,
 ) -> None:
     """A parameter that presses on its bound stays there, and the others move without it.
 
-    Its `pull` becomes zero, and `inverse` that of the others' factor. `work` is (p, 2p).
+    Its `ascent` becomes zero, and `inverse` that of the others' factor. `work` is (p, 2p).
     """
-    p, any_held = pull.size, False
+    p, any_held = ascent.size, False
     for j in range(p):
-        held = theta[j] <= likelihood.low[j] if pull[j] < 0.0 else theta[j] >= likelihood.high[j]
+        held = theta[j] <= likelihood.low[j] if ascent[j] < 0.0 else theta[j] >= likelihood.high[j]
         any_held |= held
-        pull[j] = 0.0 if held else pull[j]
+        ascent[j] = 0.0 if held else ascent[j]
         # A held parameter's column becomes one that is orthogonal to all others.
         for k in range(p):
             work[j, k] = 0.0 if held else lower[k, j]

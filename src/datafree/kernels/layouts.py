@@ -99,9 +99,9 @@ PINNED, UNIFORM, LEVELS, COUNTED, MATCHED = range(5)
 # loadings on the factors come last.
 SCALE, TAILS, MEAN, SD, LOW_END, HIGH_END = range(6)
 JITTER, TILT, SHIFT, SPREAD, STRENGTH, LOADINGS = range(6, 12)
-# A frame holds a column's least and greatest latent values; then, for its low and its high end, the
-# logistic function of those, the end itself and the gap inside it; and then its scale and tails.
-LEAST, MOST, FIRST, FROM, GAP, BEND, STRETCH, PINCH, FRAME_SIZE = 0, 1, 2, 4, 6, 8, 9, 10, 11
+# A mapping holds a column's least and greatest latent values; then, for its low and its high end,
+# the logistic function of those, the end itself and the gap inside it; then its scale and tails.
+LEAST, MOST, FIRST, FROM, GAP, LOG_RATIO, STRETCH, PINCH, MAPPING_SIZE = 0, 1, 2, 4, 6, 8, 9, 10, 11
 # The logistic function of this multiple of a standard normal is uniform within 1%.
 LOGISTIC_SCALE = 1.7
 # The sd of the logarithm of an input's loadings, which takes correlations from 0.01 to 0.99.
@@ -190,38 +190,38 @@ def latent_law(column: Any, shape: Floats, factors: Floats, means: Floats) -> fl
 
 
 @lean
-def fill_frame(column: Any, shape: Floats, latent: Floats, frame: Floats) -> None:
+def fill_mapping(column: Any, shape: Floats, latent: Floats, mapping: Floats) -> None:
     """Fill in what `position` needs, which is the same for all sites."""
-    frame[LEAST], frame[MOST] = extremes(latent)
+    mapping[LEAST], mapping[MOST] = extremes(latent)
     for side in range(2):
         inward = shape[LOW_END + side]
         beyond = 2.0 * _uniform(max(abs(inward) - column.exact, 0.0) * 2.0) - 1.0
         room = column.rooms[side, 0] if inward > 0.0 else -column.rooms[side, 1]
-        frame[FROM + side] = column.ends[side] + (1 - 2 * side) * beyond * room
-        frame[GAP + side] = column.gap * (2.0 * _uniform(max(inward - TENTH, 0.0) * 2.0) - 1.0)
-        frame[FIRST + side] = _uniform(frame[LEAST + side])
-    frame[BEND] = column.log_ratio * min(cut(column.scale, shape[SCALE]), 1.0)
-    frame[STRETCH] = 1.0 / math.expm1(frame[BEND])
-    frame[PINCH] = 1.0 - exp(-cut(column.tails, shape[TAILS]))
+        mapping[FROM + side] = column.ends[side] + (1 - 2 * side) * beyond * room
+        mapping[GAP + side] = column.gap * (2.0 * _uniform(max(inward - TENTH, 0.0) * 2.0) - 1.0)
+        mapping[FIRST + side] = _uniform(mapping[LEAST + side])
+    mapping[LOG_RATIO] = column.log_ratio * min(cut(column.scale, shape[SCALE]), 1.0)
+    mapping[STRETCH] = 1.0 / math.expm1(mapping[LOG_RATIO])
+    mapping[PINCH] = 1.0 - exp(-cut(column.tails, shape[TAILS]))
 
 
 @inlined
-def position(column: Any, frame: Floats, levels: Floats, value: float) -> float:
+def position(column: Any, mapping: Floats, levels: Floats, value: float) -> float:
     """The input at a latent value."""
     if column.kind == LEVELS:
         return levels[0, min(int(_uniform(value) * column.steps), column.steps - 1)]
     if column.kind == UNIFORM:
         share = 0.5 * math.erfc(-value / math.sqrt(2.0))
     else:
-        share = (_uniform(value) - frame[FIRST]) / (frame[FIRST + 1] - frame[FIRST])
+        share = (_uniform(value) - mapping[FIRST]) / (mapping[FIRST + 1] - mapping[FIRST])
         share = min(max(share, 0.0), 1.0)  # The model sees even the moves that are not allowed.
-        share -= frame[PINCH] * 2.0 * share * (1.0 - share) * (2.0 * share - 1.0)
+        share -= mapping[PINCH] * 2.0 * share * (1.0 - share) * (2.0 * share - 1.0)
     if column.steps:
         share = min(int(share * column.steps), column.steps - 1) / (column.steps - 1)
-    share = frame[GAP] + share * (1.0 - frame[GAP] - frame[GAP + 1])
-    if frame[BEND] > 1e-6:
-        share = (exp(frame[BEND] * share) - 1.0) * frame[STRETCH]
-    return frame[FROM] + share * (frame[FROM + 1] - frame[FROM])
+    share = mapping[GAP] + share * (1.0 - mapping[GAP] - mapping[GAP + 1])
+    if mapping[LOG_RATIO] > 1e-6:
+        share = (exp(mapping[LOG_RATIO] * share) - 1.0) * mapping[STRETCH]
+    return mapping[FROM] + share * (mapping[FROM + 1] - mapping[FROM])
 
 
 @lean
@@ -239,12 +239,12 @@ def _dividing(latent: Floats, wanted: int, low: float, high: float) -> float:
 
 @lean
 def place(
-    column: Any, shape: Floats, levels: Floats, latent: Floats, frame: Floats, x: Floats
+    column: Any, shape: Floats, levels: Floats, latent: Floats, mapping: Floats, x: Floats
 ) -> None:
     """Set one input of every site. `levels` holds the levels, and their cumulative shares."""
-    fill_frame(column, shape, latent, frame)
+    fill_mapping(column, shape, latent, mapping)
     if column.kind == COUNTED:
-        threshold = frame[LEAST] - 1.0
+        threshold = mapping[LEAST] - 1.0
         for level in range(column.steps):
             for i in range(latent.size):
                 x[i, column.input] = (
@@ -252,10 +252,10 @@ def place(
                 )
             if level < column.steps - 1:
                 below = int(levels[1, level] * latent.size + 0.5)
-                threshold = _dividing(latent, below, threshold, frame[MOST])
+                threshold = _dividing(latent, below, threshold, mapping[MOST])
         return
     for i in range(latent.size):
-        x[i, column.input] = position(column, frame, levels, latent[i])
+        x[i, column.input] = position(column, mapping, levels, latent[i])
     if column.kind == MATCHED:
         mean = _unrounded(column.moments[0], shape[MEAN])
         sd = _unrounded(column.moments[1], shape[SD])
@@ -265,7 +265,7 @@ def place(
 @entry
 def lay_out(layouts: Layouts, levels: Floats) -> None:
     """Turn `latent` from standard normals into latent values, and set `x`."""
-    work, frame = np.zeros(layouts.x.shape[1]), np.zeros(FRAME_SIZE)
+    work, mapping = np.zeros(layouts.x.shape[1]), np.zeros(MAPPING_SIZE)
     for n in range(layouts.sites.size):
         means = work[: layouts.sites[n]]
         for j in range(layouts.columns.shape[1]):
@@ -274,4 +274,4 @@ def lay_out(layouts: Layouts, levels: Floats) -> None:
             sd = latent_law(column, shape, layouts.factors[n], means)
             for i in range(means.size):
                 latent[i] = means[i] + sd * latent[i]
-            place(column, shape, levels[j], latent, frame, layouts.x[n])
+            place(column, shape, levels[j], latent, mapping, layouts.x[n])

@@ -15,10 +15,10 @@ from datafree.kernels.elementary import exp, log
 from datafree.kernels.jit import entry, inlined, lean
 from datafree.kernels.layouts import (
     COUNTED,
-    FRAME_SIZE,
     JITTER,
     LEAST,
     LOADINGS,
+    MAPPING_SIZE,
     MOST,
     PINNED,
     SCALE,
@@ -27,7 +27,7 @@ from datafree.kernels.layouts import (
     UNIFORM,
     Layouts,
     cut,
-    fill_frame,
+    fill_mapping,
     latent_law,
     loading_on,
     place,
@@ -104,7 +104,7 @@ def propose_columns(
     """Move all sites of each design: one input's shape, ends or scatter, or one shared factor."""
     new, (count, size) = moves.layouts, layouts.shapes.shape[1:]
     work, turned = np.zeros((2, layouts.x.shape[1])), np.zeros(size)
-    frame = np.zeros(FRAME_SIZE)
+    mapping = np.zeros(MAPPING_SIZE)
     for n in range(layouts.sites.size):
         sites, j = layouts.sites[n], int(rng.random() * count)
         chosen = layouts.columns[n, j]
@@ -144,7 +144,7 @@ def propose_columns(
                 latent[i] = new_means[i] + new_sd * (
                     _turned(own, own_step, rng) if own_step else own
                 )
-            place(column, new.shapes[n, j], levels[j], latent, frame, new.x[n])
+            place(column, new.shapes[n, j], levels[j], latent, mapping, new.x[n])
 
 
 @lean
@@ -164,11 +164,11 @@ def _redraw_factor(
         loadings[j] = loading if sds[j] > 0.0 else 0.0
         precision += loadings[j] ** 2
     for i in range(layouts.sites[n]):
-        pull = -layouts.factors[n, k, i]
+        evidence = -layouts.factors[n, k, i]
         for j in range(sds.size):
             if sds[j] > 0.0:
-                pull += loadings[j] * (layouts.latent[n, j, i] - means[j, i]) / sds[j]
-        change = pull / precision + rng.standard_normal() / math.sqrt(precision)
+                evidence += loadings[j] * (layouts.latent[n, j, i] - means[j, i]) / sds[j]
+        change = evidence / precision + rng.standard_normal() / math.sqrt(precision)
         layouts.factors[n, k, i] += change
         for j in range(sds.size):
             means[j, i] += sds[j] * loadings[j] * change
@@ -183,14 +183,14 @@ def propose_sites(
     An exchange keeps that input's mean, sd, counts and ends, and changes only its correlations.
     """
     new, count, factors = moves.layouts, layouts.columns.shape[1], layouts.factors.shape[1]
-    means, frames = np.zeros((count, layouts.x.shape[1])), np.zeros((count, FRAME_SIZE))
+    means, mappings = np.zeros((count, layouts.x.shape[1])), np.zeros((count, MAPPING_SIZE))
     sds, loadings = np.zeros(count), np.zeros(count)
     for n in range(layouts.sites.size):
         sites, k = layouts.sites[n], int(rng.random() * factors)
         for j in range(count):
             column, shape = layouts.columns[n, j], layouts.shapes[n, j]
             sds[j] = latent_law(column, shape, layouts.factors[n], means[j, :sites])
-            fill_frame(column, shape, layouts.latent[n, j, :sites], frames[j])
+            fill_mapping(column, shape, layouts.latent[n, j, :sites], mappings[j])
         couples = factors > 0 and layouts.columns[n, 0].coupling > 0.0
         if couples:
             _redraw_factor(layouts, n, k, means, sds, loadings, rng)
@@ -229,10 +229,12 @@ def propose_sites(
                 column, old = layouts.columns[n, m], layouts.latent[n, m, i]
                 value = old + sds[m] * change * (loadings[m] if along_factor else 1.0)
                 # A new extreme, or a new rank among counted levels, would move the other sites.
-                inside = frames[m, LEAST] < min(old, value) and max(old, value) < frames[m, MOST]
+                inside = (
+                    mappings[m, LEAST] < min(old, value) and max(old, value) < mappings[m, MOST]
+                )
                 allowed &= column.kind < COUNTED and (column.kind != PINNED or inside)
                 new.latent[n, m, i] = value
-                new.x[n, i, column.input] = position(column, frames[m], levels[m], value)
+                new.x[n, i, column.input] = position(column, mappings[m], levels[m], value)
             if allowed:
                 moves.partner[n, i] = i
 

@@ -22,11 +22,11 @@ from datafree.kernels.fitting import point_terms
 from datafree.kernels.jit import entry, inlined, kernel, lean
 from datafree.kernels.likelihood import Data, Likelihood, call_model
 from datafree.kernels.quadrature import Rule, t_below
-from datafree.kernels.statistics import Probes, has_threshold, is_bar, mismatch, solve
+from datafree.kernels.statistics import SummaryTable, has_threshold, is_bar, mismatch, solve
 from datafree.support.arrays import Floats
 
 
-class Target(NamedTuple):
+class WalkTarget(NamedTuple):
     delta: float  # δ of Eq. 19
     power: float  # on the nominal term of Eq. 14
     nominal: Floats  # (p,): β0
@@ -70,8 +70,8 @@ def nominal_term(sums: Floats, points: int, log_noise: float) -> float:
 def screen(
     sums: Floats,
     points: int,
-    target: Target,
-    probes: Probes,
+    target: WalkTarget,
+    summaries: SummaryTable,
     t_table: Floats,
     space: Workspace,
 ) -> float:
@@ -103,7 +103,7 @@ def screen(
     centre = marginal = 0.0
     noise_squared = squares / (points - p)
     for row in range(achieved.size):
-        q, kind = probes.quantity[row], probes.kind[row]
+        q, kind = summaries.quantity[row], summaries.kind[row]
         if q != last:
             last, centre, form = q, target.tangents[q, 0], 0.0
             for j in range(p):
@@ -111,13 +111,13 @@ def screen(
                 for k in range(p):
                     form += target.tangents[q, 1 + j] * inverse[j, k] * target.tangents[q, 1 + k]
             marginal = math.sqrt(noise_squared * form)
-        error = math.sqrt(noise_squared / gram[q, q]) if probes.conditional[row] else marginal
+        error = math.sqrt(noise_squared / gram[q, q]) if summaries.conditional[row] else marginal
         errors[row], middle = error, (0.0 if is_bar(kind) else centre) + offsets[row] * error
-        achieved[row] = middle + probes.multiplier[row] * error
-        if has_threshold(kind, probes.conditional[row]):
-            below[threshold] = t_below(t_table, (probes.published[row] - middle) / error)
+        achieved[row] = middle + summaries.multiplier[row] * error
+        if has_threshold(kind, summaries.conditional[row]):
+            below[threshold] = t_below(t_table, (summaries.published[row] - middle) / error)
             threshold += 1
-    return -target.delta * mismatch(probes, achieved, below) - target.power * peak
+    return -target.delta * mismatch(summaries, achieved, below) - target.power * peak
 
 
 @lean
@@ -149,7 +149,7 @@ CAREFUL_SITES = 40
 MEMORY = 100
 
 
-class Moves(NamedTuple):
+class SiteProposals(NamedTuple):
     """The state is one vector: each point's inputs and output, then ln σ_d and the noise share."""
 
     widths: Floats  # of the Gaussian proposals; zero for a site that never moves
@@ -168,8 +168,8 @@ class Path(NamedTuple):
 def _exact(
     likelihood: Likelihood,
     rule: Rule,
-    probes: Probes,
-    target: Target,
+    summaries: SummaryTable,
+    target: WalkTarget,
     state: Floats,
     data: Data,
     achieved: Floats,
@@ -180,9 +180,9 @@ def _exact(
         for j in range(inputs):
             data.x[i, j] = state[i * (inputs + 1) + j]
         data.y[i] = state[i * (inputs + 1) + inputs]
-    result = solve(likelihood, data, rule, probes, state[-1])
+    result = solve(likelihood, data, rule, summaries, state[-1])
     copy(result.achieved, achieved)
-    value = -target.delta * mismatch(probes, result.achieved, result.below)
+    value = -target.delta * mismatch(summaries, result.achieved, result.below)
     value -= target.power * result.peak
     return value if value < np.inf else -np.inf
 
@@ -191,17 +191,17 @@ def _exact(
 def walk_sites(
     likelihood: Likelihood,
     rule: Rule,
-    probes: Probes,
-    target: Target,
-    moves: Moves,
+    summaries: SummaryTable,
+    target: WalkTarget,
+    moves: SiteProposals,
     state: Floats,
     burn_in: int,
     rng: np.random.Generator,
     path: Path,
 ) -> None:
     """Fill `path` with one sweep a step, from `state`."""
-    p, inputs, sites = likelihood.parameters, probes.integrands.x.shape[1], state.size
-    points, count, rows = (sites - 2) // (inputs + 1), VECTORS + (2 + p) * p, probes.kind.size
+    p, inputs, sites = likelihood.parameters, summaries.integrands.x.shape[1], state.size
+    points, count, rows = (sites - 2) // (inputs + 1), VECTORS + (2 + p) * p, summaries.kind.size
     noise_site, share_site = sites - 2, sites - 1
     data = Data(np.zeros((points, inputs)), np.zeros(points), 1.0, np.zeros(0))
     models, terms = np.zeros((points, 1 + p)), np.zeros((points, count))
@@ -210,11 +210,11 @@ def walk_sites(
     achieved, kept_achieved, work = np.zeros(rows), np.zeros(rows), np.zeros((2, p))
     space = Workspace(
         np.zeros((p, p)), np.zeros((p, p)), work, np.zeros(rows),
-        np.zeros(probes.integrands.threshold.size), np.zeros(rows), np.zeros(rows),
+        np.zeros(summaries.integrands.threshold.size), np.zeros(rows), np.zeros(rows),
     )  # fmt: skip
     offsets = np.zeros(rows)
     copy(state, kept)
-    kept_exact = _exact(likelihood, rule, probes, target, state, data, kept_achieved)
+    kept_exact = _exact(likelihood, rule, summaries, target, state, data, kept_achieved)
     rejections, careful_share = 0, 1.0
 
     for step in range(path.log_weight.size):
@@ -263,9 +263,9 @@ def walk_sites(
             if site == noise_site:
                 new_score = score
             elif careful:
-                new_score = _exact(likelihood, rule, probes, target, state, data, achieved)
+                new_score = _exact(likelihood, rule, summaries, target, state, data, achieved)
             else:
-                new_score = screen(new_sums, points, target, probes, rule.t_table, space)
+                new_score = screen(new_sums, points, target, summaries, rule.t_table, space)
 
             if turn < 0:
                 score = first_score = new_score
@@ -288,7 +288,7 @@ def walk_sites(
                     rebuild(likelihood, state, old, models, work, terms, sums)
 
         exact = (
-            score if careful else _exact(likelihood, rule, probes, target, state, data, achieved)
+            score if careful else _exact(likelihood, rule, summaries, target, state, data, achieved)
         )
         if careful or log(rng.random()) < exact - score - (kept_exact - first_score):
             kept_exact, rejections = exact, 0

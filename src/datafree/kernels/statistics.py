@@ -24,7 +24,7 @@ from datafree.support.arrays import Flags, Floats, Ints
 FIT_VALUE, FIT_BAR, MEAN, SD, QUANTILE = range(5)
 
 
-class Probes(NamedTuple):
+class SummaryTable(NamedTuple):
     """The published numbers, one a row. A quantity's quantiles are together, in rising order."""
 
     integrands: Integrands  # a threshold for each QUANTILE row that is not conditional
@@ -85,27 +85,27 @@ def _linearise(likelihood: Likelihood, integrands: Integrands, fit: Fit) -> Floa
 
 @entry
 def of_fit(
-    likelihood: Likelihood, data: Data, start: Floats, probes: Probes, share: float
+    likelihood: Likelihood, data: Data, start: Floats, summaries: SummaryTable, share: float
 ) -> tuple[Fit, Floats, Floats]:
     """The fit with the weights of `share`, its `_linearise`, and every row as that gives it."""
-    fit, achieved = best_fit(likelihood, data, start, share), np.zeros(probes.kind.size)
-    linear = _linearise(likelihood, probes.integrands, fit)
+    fit, achieved = best_fit(likelihood, data, start, share), np.zeros(summaries.kind.size)
+    linear = _linearise(likelihood, summaries.integrands, fit)
     for k in range(achieved.size):
-        q = probes.quantity[k]
-        error = fit.conditional[q] if probes.conditional[k] else linear[1, q]
-        achieved[k] = probes.multiplier[k] * error if is_bar(probes.kind[k]) else linear[0, q]
+        q = summaries.quantity[k]
+        error = fit.conditional[q] if summaries.conditional[k] else linear[1, q]
+        achieved[k] = summaries.multiplier[k] * error if is_bar(summaries.kind[k]) else linear[0, q]
     return fit, linear, achieved
 
 
 @entry
 def solve(
-    likelihood: Likelihood, data: Data, rule: Rule, probes: Probes, share: float
+    likelihood: Likelihood, data: Data, rule: Rule, summaries: SummaryTable, share: float
 ) -> Statistics:
     """Every published statistic of one data set. `share` sets a least-squares fit's weights."""
-    rows, integrands = probes.kind.size, probes.integrands
+    rows, integrands = summaries.kind.size, summaries.integrands
     achieved, below = np.zeros(rows), np.zeros(integrands.threshold.size)
     fitted = sampled = False
-    for kind in probes.kind:
+    for kind in summaries.kind:
         fitted, sampled = fitted or kind < MEAN, sampled or kind >= MEAN
 
     # First the least-squares fit, if a row needs it, and then the posterior's peak.
@@ -113,7 +113,7 @@ def solve(
         if not (is_peak or fitted):
             continue
         peak, linear, own = of_fit(
-            likelihood, data, rule.start, probes, np.nan if is_peak else share
+            likelihood, data, rule.start, summaries, np.nan if is_peak else share
         )
         if math.isnan(peak.peak):
             return Statistics(achieved, below, np.nan, 0, 0.0)
@@ -124,16 +124,16 @@ def solve(
     integrals = integrate(likelihood, data, rule, peak, integrands, linear[0])
     threshold = 0
     for k in range(rows):
-        q, kind = probes.quantity[k], probes.kind[k]
-        if has_threshold(kind, probes.conditional[k]):
+        q, kind = summaries.quantity[k], summaries.kind[k]
+        if has_threshold(kind, summaries.conditional[k]):
             # The published quantile, moved by how far the probability below it is off.
-            miss = t_quantile(rule.t_table, integrals.below[threshold]) - probes.multiplier[k]
-            achieved[k] = probes.published[k] - linear[1, q] * miss
+            miss = t_quantile(rule.t_table, integrals.below[threshold]) - summaries.multiplier[k]
+            achieved[k] = summaries.published[k] - linear[1, q] * miss
             threshold += 1
-        elif kind >= MEAN and probes.conditional[k]:
+        elif kind >= MEAN and summaries.conditional[k]:
             # A slice through the ridge is short, so the model is linear along it.
             centre = integrals.mean[q] if kind == QUANTILE else 0.0
-            achieved[k] = centre + probes.multiplier[k] * peak.conditional[q]
+            achieved[k] = centre + summaries.multiplier[k] * peak.conditional[q]
         elif kind >= MEAN:
             achieved[k] = integrals.mean[q] if kind == MEAN else integrals.sd[q]
     height = peak.peak if integrals.effective_nodes > 0.0 else np.nan
@@ -146,26 +146,26 @@ def _entropy_term(probability: float, wanted: float) -> float:
 
 
 @inlined
-def mismatch(probes: Probes, achieved: Floats, below: Floats) -> float:
+def mismatch(summaries: SummaryTable, achieved: Floats, below: Floats) -> float:
     """−ln F_δ / δ. For quantiles, the divergence of Eq. 19, over any number of intervals."""
     total = last_below = last_level = 0.0
-    threshold, owners = 0, probes.integrands.quantity
+    threshold, owners = 0, summaries.integrands.quantity
     for k in range(achieved.size):
-        if has_threshold(probes.kind[k], probes.conditional[k]):
-            total += _entropy_term(below[threshold] - last_below, probes.level[k] - last_level)
-            last_below, last_level = below[threshold], probes.level[k]
+        if has_threshold(summaries.kind[k], summaries.conditional[k]):
+            total += _entropy_term(below[threshold] - last_below, summaries.level[k] - last_level)
+            last_below, last_level = below[threshold], summaries.level[k]
             threshold += 1
-            if threshold == below.size or owners[threshold] != probes.quantity[k]:
+            if threshold == below.size or owners[threshold] != summaries.quantity[k]:
                 total += _entropy_term(1.0 - last_below, 1.0 - last_level)
                 last_below = last_level = 0.0
-        elif is_bar(probes.kind[k]):
-            total += probes.penalty[k] * log(achieved[k] / probes.published[k]) ** 2
+        elif is_bar(summaries.kind[k]):
+            total += summaries.penalty[k] * log(achieved[k] / summaries.published[k]) ** 2
         else:
-            total += probes.penalty[k] * (achieved[k] - probes.published[k]) ** 2
+            total += summaries.penalty[k] * (achieved[k] - summaries.published[k]) ** 2
     return total
 
 
 @entry
-def disagreement(probes: Probes, achieved: Floats, below: Floats) -> float:
+def disagreement(summaries: SummaryTable, achieved: Floats, below: Floats) -> float:
     """`mismatch`, for Python."""
-    return mismatch(probes, achieved, below)
+    return mismatch(summaries, achieved, below)

@@ -58,6 +58,7 @@ class ExperimentDescription(ResultPart):
     model: str
     inputs: list[str]
     points: str
+    family: str = "least_squares"
     noise: str | None = None
     presumed: list[str]
 
@@ -179,10 +180,13 @@ class Transect(ResultPart):
     log_spaced: bool
     x: Array
     others: dict[str, Number]
+    variables: list[str] = []  # one for each category, whose number is then its `x`
 
     def places(self, inputs: list[str]) -> Floats:
         """(points, inputs)."""
-        columns = [self.others.get(name, self.x) for name in inputs]
+        own = dict(zip(self.variables, np.eye(len(self.x)), strict=False))
+        known = self.others | (own if len(own) > 1 else {})
+        columns = [known.get(name, self.x) for name in inputs]
         return np.column_stack(np.broadcast_arrays(*columns))
 
 
@@ -190,6 +194,15 @@ class PredictionBand(Transect):
     at_levels: bool = False
     joint: Quantiles
     independent: Quantiles
+
+
+class Baseline(ResultPart):
+    """What the printed model lacks of the linear predictor: an intercept that was not printed, or
+    minus the mean subject's predictor. Given the parameters θ, it is normal about a + b · θ."""
+
+    constant: Number
+    slopes: Array
+    sd: Number
 
 
 class ShownDataSets(ResultPart):
@@ -229,6 +242,7 @@ class Posterior(ResultPart):
     fit_covariance: Array | None = None
     even_design_correlation: Array | None = None
     sensitivity: Sensitivity = Field(default_factory=Sensitivity)
+    baseline: Baseline | None = None
     inputs: list[str] = []
     bands: list[PredictionBand] = []
     published_points: Array = EMPTY  # (rows, inputs + 3): x, y and the ends of its bar

@@ -18,7 +18,7 @@ __all__ = ["Section", "check", "read_yaml"]
 MOST_PROBLEMS_SHOWN = 10
 # What these hold is a name or a label, however much it looks like a number.
 TEXT_KEYS = {"title", "file", "columns", "species", "choose", "leave_out", "mechanism", "phase"}
-TEXT_KEYS |= {"experiments", "borrowed"}
+TEXT_KEYS |= {"experiments", "borrowed", "categories", "label", "output", "adjusted_for"}
 
 
 def _is_slip(typed: str, word: str) -> bool:

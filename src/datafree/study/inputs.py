@@ -1,17 +1,26 @@
 """What a study file says of its inputs, and of the number of points."""
 
-from typing import Annotated, Any, Literal, Self
+import re
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    PositiveFloat,
+    model_validator,
+)
 
 from datafree.study.documents import AnyCase, Section
 from datafree.study.parameters import Bar, Number
-from datafree.study.printed import Printed
+from datafree.study.printed import Printed, is_percentage
 
-MOST_POINTS = 20_000
+MOST_POINTS = 20_000  # that are listed, or that a data set is made of
+MOST_SUBJECTS = 10**9
 
-Count = Annotated[int, Field(ge=1, le=MOST_POINTS)]
+Count = Annotated[int, Field(ge=1, le=MOST_SUBJECTS)]
 
 
 class Counts(Section):
@@ -32,9 +41,10 @@ class Counts(Section):
         elif isinstance(given, dict) and given and all(str(key).isdecimal() for key in given):
             given = {"weights": given}
         elif not isinstance(given, dict | Counts):
-            if not str(given).isdecimal() or not 1 <= int(given) <= MOST_POINTS:
+            if not str(given).isdecimal() or not 1 <= int(given) <= MOST_SUBJECTS:
                 raise ValueError(
-                    f"{given!r} is not a count from 1 to {MOST_POINTS}, a range or a distribution"
+                    f"{given!r} is not a count from 1 to {MOST_SUBJECTS:,}, a range or a"
+                    " distribution"
                 )
             given = {"range": [given, given]}
         return validate(given)
@@ -53,13 +63,19 @@ class Counts(Section):
         """The smallest count that the user wrote down."""
         return self.range[0] if self.range else min(self.weights) if self.weights else None
 
+    @property
+    def most(self) -> int:
+        """The largest."""
+        return self.range[1] if self.range else max(self.weights or [0])
+
     def probabilities(self) -> dict[int, float]:
         from scipy.special import betainc, pdtr
 
         if self.weights:
             counts, masses = map(np.array, zip(*sorted(self.weights.items()), strict=True))
         elif self.range:
-            counts = np.arange(self.range[0], self.range[1] + 1)
+            low, high = self.range
+            counts = np.arange(low, high + 1, 1 + (high - low) // MOST_POINTS)
             masses = np.diff(betainc(*(self.beta or (1, 1)), np.linspace(0, 1, len(counts) + 1)))
         else:
             counts = np.arange(1, MOST_POINTS + 1)
@@ -78,22 +94,122 @@ def _ordered(ends: tuple[Printed, Printed]) -> tuple[Printed, Printed]:
     return ends
 
 
-class Input(Section):
+class Portion(NamedTuple):
+    """How many had a level: a count, or a percentage."""
+
+    number: Printed
+    is_percentage: bool
+
+    @classmethod
+    def parse(cls, text: Any) -> "Portion":
+        if isinstance(text, Portion):
+            return text
+        number = Printed.parse(str(text).strip().removesuffix("%").strip())
+        if number.value < 0 or not (is_percentage(text) or number.value.is_integer()):
+            raise ValueError(f"{text!r} is not a count, or a percentage like 12.5%")
+        return cls(number, is_percentage(text))
+
+
+WrittenPortion = Annotated[Portion, PlainValidator(Portion.parse, int | str)]
+
+
+def _named(given: Any) -> Any:
+    """A list of names has no counts."""
+    if isinstance(given, list | tuple):
+        if len(set(map(str, given))) < len(given):
+            raise ValueError("a category is listed twice")
+        return dict.fromkeys(map(str, given))
+    return {str(name): item for name, item in given.items()} if isinstance(given, dict) else given
+
+
+def variable_name(*words: str) -> str:
+    """What a formula calls a category: `race` and `non-white` give `race_non_white`."""
+    return re.sub(r"\W", "_", "_".join(words))
+
+
+class Description(Section):
+    """One line of a paper's first table."""
+
+    counts: list[WrittenPortion] | None = None
+    categories: (
+        Annotated[
+            dict[str, WrittenPortion | None],
+            Field(min_length=2, max_length=MOST_LEVELS),
+            BeforeValidator(_named, list[str] | dict[str, int | str]),
+        ]
+        | None
+    ) = None
+    mean: Number | None = None
+    sd: Bar | None = None
+    median: Number | None = None
+    quartiles: tuple[Number, Number] | None = None
+
+    @property
+    def portions(self) -> list[Portion]:
+        """For each level or category, if they were given."""
+        return self.counts or [each for each in (self.categories or {}).values() if each]
+
+    @property
+    def total(self) -> int | None:
+        """The sum of the counts, unless they are percentages."""
+        if not self.portions or self.portions[0].is_percentage:
+            return None
+        return int(sum(each.number.value for each in self.portions))
+
+    @property
+    def shares(self) -> list[Printed]:
+        whole = sum(each.number.value for each in self.portions)
+        return [
+            Printed(number.value / whole, in_percent * number.rounding / whole)
+            for number, in_percent in self.portions
+        ]
+
+    @model_validator(mode="after")
+    def _portions_make_a_whole(self) -> Self:
+        portions = self.portions
+        if self.categories and 0 < len(portions) < len(self.categories):
+            raise ValueError("give every category a count, or none")
+        if len({each.is_percentage for each in portions}) > 1:
+            raise ValueError("give counts or percentages, not both")
+        whole = sum(each.number.value for each in portions)
+        if portions and not whole:
+            raise ValueError("the counts are all zero")
+        rounding = sum(each.number.rounding for each in portions)
+        if portions and self.total is None and abs(whole - 100) > rounding + 1e-9:
+            raise ValueError(f"the percentages add up to {whole:g}, not to 100")
+        return self
+
+    @model_validator(mode="after")
+    def _quartiles_rise(self) -> Self:
+        low, high = self.quartiles or (None, None)
+        numbers = [number.value for number in (low, self.median, high) if number]
+        if numbers != sorted(numbers):
+            raise ValueError("the quartiles are reversed, or do not hold the median")
+        return self
+
+
+class InputSpec(Description):
     range: Annotated[tuple[Number, Number], AfterValidator(_ordered)] | None = None
     values: Annotated[list[float], Field(min_length=1, max_length=MOST_POINTS)] | None = None
     levels: Annotated[list[float], Field(min_length=2, max_length=MOST_LEVELS)] | None = None
-    counts: list[PositiveInt] | None = None
-    mean: Number | None = None
-    sd: Bar | None = None
     spacing: Annotated[Literal["linear", "log"], AnyCase] | None = None
+    ordered: bool = False
+    doses: list[float] | None = None  # one for each category
+    among_events: Description | None = None
+    label: str | None = None
 
     @property
     def is_located(self) -> bool:
-        return bool(self.range or self.values or self.levels or (self.mean and self.sd))
+        has_spread = (self.mean and self.sd) or self.quartiles
+        return bool(self.range or self.values or self.levels or self.categories or has_spread)
+
+    def variables(self, name: str) -> list[str]:
+        """What formulas call it, where the study calls it `name`."""
+        return [variable_name(name, each) for each in self.categories or ()] or [name]
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
-        forms = [key for key in ("range", "values", "levels") if getattr(self, key)]
+        forms = [key for key in ("range", "values", "levels", "categories") if getattr(self, key)]
         if len(forms) > 1:
             raise ValueError(f"has both {forms[0]} and {forms[1]}; give one")
         if self.spacing == "log" and not (self.range and self.range[0].value > 0):
@@ -102,15 +218,44 @@ class Input(Section):
             raise ValueError("a level is listed twice; give each once, with `counts`")
         if self.counts and len(self.counts) != len(self.levels or ()):
             raise ValueError("needs as many `counts` as `levels`")
+        if not all(each.number.value for each in self.portions):
+            raise ValueError("a level has a count of zero; leave it out")
+        if self.quartiles and len({each.value for each in self.quartiles}) == 1 and not self.sd:
+            raise ValueError("equal quartiles give no spread; add a `mean` and `sd`, or `levels`")
         return self
 
     @model_validator(mode="after")
-    def _mean_is_inside(self) -> Self:
+    def _check_categories(self) -> Self:
+        if (self.ordered or self.doses) and not self.categories:
+            raise ValueError("`ordered` and `doses` go only with `categories`")
+        if self.doses and len(self.doses) != len(self.categories or ()):
+            raise ValueError("needs as many `doses` as `categories`")
+        if self.categories and (self.mean or self.sd or self.median or self.quartiles):
+            raise ValueError("categories have counts, and no mean, sd, median or quartiles")
+        if self.categories and len(set(self.variables(""))) < len(self.categories):
+            raise ValueError("two categories differ only in signs that a formula writes as _")
+        among = self.among_events
+        if among and among.categories and among.categories.keys() != (self.categories or {}).keys():
+            raise ValueError("among_events: has other `categories` than the input itself")
+        if (
+            among
+            and among.counts
+            and len(among.counts) != len(self.levels or self.categories or ())
+        ):
+            raise ValueError("among_events: needs as many `counts` as the input has levels")
+        return self
+
+    @model_validator(mode="after")
+    def _middle_is_inside(self) -> Self:
         span = self.values or self.levels or [end.value for end in self.range or ()]
-        if span and self.mean:
-            low, high = min(span) - self.mean.rounding, max(span) + self.mean.rounding
-            if not low <= self.mean.value <= high:
+        numbers = [("mean", self.mean), ("median", self.median)]
+        numbers += [("quartile", number) for number in self.quartiles or ()]
+        for name, number in numbers if span else ():
+            if (
+                number
+                and not min(span) - number.rounding <= number.value <= max(span) + number.rounding
+            ):
                 raise ValueError(
-                    f"the mean, {self.mean.value:g}, is outside {min(span):g} to {max(span):g}"
+                    f"the {name}, {number.value:g}, is outside {min(span):g} to {max(span):g}"
                 )
         return self

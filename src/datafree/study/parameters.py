@@ -1,6 +1,7 @@
 """What a study file says of one parameter, or of a quantity that is derived from them."""
 
 import math
+from dataclasses import replace
 from itertools import pairwise
 from typing import Annotated, Any, Self
 
@@ -14,11 +15,23 @@ from pydantic import (
 )
 
 from datafree.study.documents import Section
-from datafree.study.printed import Printed, is_percentage, share_of, split_value
+from datafree.study.printed import (
+    Printed,
+    Probability,
+    is_percentage,
+    share_of,
+    split_ratio,
+    split_value,
+)
 from datafree.study.priors import Gaussian, Prior, StatedCoverage
 
 ABSOLUTE_BARS = ("standard_error", "plus_minus", "sd")
 BARS = (*ABSOLUTE_BARS, "factor", "quantiles", "interval")
+# Each of these gives a standard error, where no bar does. The first is the most precise.
+TESTS = ("t", "z", "p_value")
+COVERED = ("plus_minus", "factor", "interval")
+# Under this key an experiment passes its own `coverage` to each entry.
+USUAL_COVERAGE = object()
 # An interval is symmetric if its halves differ by less than this share, beyond their rounding.
 SYMMETRIC = 0.01
 
@@ -64,7 +77,7 @@ def _as_half_width(value: Printed, low: Printed, high: Printed) -> Printed | Non
     return half if off_centre <= value.rounding + half.rounding + SYMMETRIC * half.value else None
 
 
-def _from_interval(value: Any, interval: Any) -> dict[str, Any]:
+def _from_interval(value: Any, interval: Any, may_be_factor: bool) -> dict[str, Any]:
     """A symmetric interval is a ±, and one that is symmetric in the logarithm a factor."""
     if not isinstance(interval, list | tuple) or len(interval) != 2:
         raise ValueError("interval: expected [low, high]")
@@ -75,17 +88,59 @@ def _from_interval(value: Any, interval: Any) -> dict[str, Any]:
         raise ValueError(f"interval: {low.value:g} to {high.value:g} does not hold the value")
     if half := _as_half_width(centre, low, high):
         return {"value": centre, "plus_minus": half}
-    if low.value > 0 and (half := _as_half_width(*map(logarithm, (centre, low, high)))):
+    if (
+        may_be_factor
+        and low.value > 0
+        and (half := _as_half_width(*map(logarithm, (centre, low, high))))
+    ):
         factor = math.exp(half.value)
         return {"factor": Printed(factor, factor * half.rounding)}
     return {"interval": (low, high)}
+
+
+def _log_ends(number: Printed) -> tuple[float, float]:
+    low, high = number.ends
+    return math.log(low) if low > 0 else -math.inf, math.log(high)
+
+
+def _from_ratio(given: dict[str, Any]) -> dict[str, Any]:
+    """The keys of a ratio's logarithm. Each of the three numbers limits the others' rounding."""
+    keys = dict(given)
+    text, interval = split_ratio(keys.pop("ratio"))
+    for key in ("value", "plus_minus", "factor", "sd", "quantiles", *["interval"] * bool(interval)):
+        if keys.get(key):
+            raise ValueError(f"has both ratio and {key}; give one")
+    ratio, interval = Printed.parse(text), interval or keys.pop("interval", None)
+    if ratio.value <= 0:
+        raise ValueError(f"ratio: must be positive, not {ratio.value:g}")
+    centre = _log_ends(ratio)
+    keys["value"] = replace(logarithm(ratio), hides_zeros=ratio.hides_zeros)
+    if not interval:
+        return keys
+    if not isinstance(interval, list | tuple) or len(interval) != 2:
+        raise ValueError("interval: expected [low, high]")
+    first, last = map(Printed.parse, interval)
+    if not 0 <= first.value <= ratio.value <= last.value:
+        raise ValueError(f"interval: {first.value:g} to {last.value:g} does not hold the ratio")
+    low, high = _log_ends(first), _log_ends(last)
+    least = max(centre[0] - low[1], high[0] - centre[1], (high[0] - low[1]) / 2, 0.0)
+    most = min(centre[1] - low[0], high[1] - centre[0], (high[1] - low[0]) / 2)
+    if least < most:
+        middle = max(centre[0], (low[0] + high[0]) / 2), min(centre[1], (low[1] + high[1]) / 2)
+        return keys | {
+            "value": Printed.between(*middle),
+            "plus_minus": Printed.between(least, most),
+        }
+    if first.value == 0:
+        raise ValueError("interval: its low end is 0, and its high end does not suit the ratio")
+    return keys | {"interval": [logarithm(first), logarithm(last)]}
 
 
 def logarithm(number: Printed) -> Printed:
     return Printed(math.log(number.value), number.rounding / number.value)
 
 
-class Estimate(Section):
+class EstimateSpec(Section):
     """A published value, with its bar in any one form."""
 
     value: Number | None = None
@@ -93,6 +148,10 @@ class Estimate(Section):
     plus_minus: Bar | None = None
     factor: Bar | None = None
     interval: tuple[Number, Number] | None = None  # only if it is skewed; see `_from_interval`
+    ratio: Annotated[str, BeforeValidator(str)] | None = None  # read into `value`, as its logarithm
+    t: Number | None = None
+    z: Number | None = None
+    p_value: Annotated[Probability, PlainValidator(Probability.parse, float | str)] | None = None
     coverage: StatedCoverage | None = None
     sd: Bar | None = None
     quantiles: dict[Annotated[float, BeforeValidator(_level)], Number] = Field(default={})
@@ -106,6 +165,9 @@ class Estimate(Section):
             given = {"value": given}
         if not isinstance(given, dict):
             return validate(given)
+        ratio = given.get("ratio")
+        given = _from_ratio(given) | {"ratio": ratio} if ratio else dict(given)
+        usual_coverage = given.pop(USUAL_COVERAGE, None)
         written = split_value(given.get("value"))
         stated = [key for key in BARS if given.get(key)]
         stated += [key for key in BARS if key in written]
@@ -113,7 +175,9 @@ class Estimate(Section):
             raise ValueError(f"has both {stated[0]} and {stated[1]}; give one")
         keys = given | written
         if keys.get("interval"):
-            keys |= _from_interval(keys["value"], keys.pop("interval"))
+            keys |= _from_interval(keys["value"], keys.pop("interval"), not ratio)
+        if usual_coverage and any(keys.get(key) for key in COVERED):
+            keys["coverage"] = keys.get("coverage") or usual_coverage
         relative = [key for key in ABSOLUTE_BARS if is_percentage(keys.get(key))]
         for key in relative:
             if keys["value"] is None:
@@ -129,7 +193,9 @@ class Estimate(Section):
 
     @property
     def bars(self) -> list[str]:
-        return [name for name in BARS if getattr(self, name)]
+        return [name for name in BARS if getattr(self, name)] or [
+            name for name in TESTS if getattr(self, name)
+        ]
 
     @property
     def is_located(self) -> bool:
@@ -137,7 +203,7 @@ class Estimate(Section):
 
     @model_validator(mode="after")
     def _check_bars(self) -> Self:
-        covered = [key for key in ("plus_minus", "factor", "interval") if getattr(self, key)]
+        covered = [key for key in COVERED if getattr(self, key)]
         if covered and not self.coverage:
             raise ValueError(
                 f"{covered[0]} needs a coverage (0.95, 95% or 2 sigma), which is never guessed"
@@ -168,7 +234,7 @@ class Estimate(Section):
         return self
 
 
-class Derived(Estimate):
+class Derived(EstimateSpec):
     """A function of the parameters that was published beside them, such as a half-life."""
 
     formula: Annotated[str, BeforeValidator(str)]
@@ -196,7 +262,7 @@ def _flag_or_name(given: Any) -> bool | str:
     return {"true": True, "yes": True, "false": False, "no": False}.get(word.lower(), word)
 
 
-class Parameter(Knowledge, Estimate):
+class Parameter(Knowledge, EstimateSpec):
     shorthand = float  # a value, with or without its bar: -2.88(90)
 
     conditional: bool = False

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from reprlib import repr as brief
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 MINUS_SIGNS = str.maketrans(dict.fromkeys("−–‐‑‒－", "-"))
 SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
@@ -73,9 +73,36 @@ class Printed:
         return cls(value, float(f"5e{last_digit - 1}"), starts_a_decade, isinstance(text, float))
 
     @classmethod
+    def between(cls, low: float, high: float) -> "Printed":
+        return cls((low + high) / 2, (high - low) / 2)
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return self.value - self.rounding, self.value + self.rounding
+
+    @classmethod
     def parse_bar(cls, text: Any) -> "Printed":
         """A number that may keep its ± sign."""
         return cls.parse(without_plus_minus(text) if isinstance(text, str) else text)
+
+
+class Probability(NamedTuple):
+    """A p value, as all that it may stand for: `0.03` is 0.025 to 0.035, and `<0.001` a bound."""
+
+    least: float
+    most: float
+
+    @classmethod
+    def parse(cls, text: Any) -> "Probability":
+        if isinstance(text, Probability):
+            return text
+        sign, digits = re.findall(r"^\s*([<≤>≥]?)=?\s*(.*)", str(text), re.DOTALL)[0]
+        number = Printed.parse(digits)
+        if not 0 <= number.value <= 1 or (sign and number.value in (0, 1)):
+            raise ValueError(f"{brief(text)} is not a p value, like 0.03 or <0.001")
+        if sign:
+            return cls(0.0, number.value) if sign in "<≤" else cls(number.value, 1.0)
+        return cls(max(number.value - number.rounding_below, 0.0), min(number.ends[1], 1.0))
 
 
 @dataclass(frozen=True)
@@ -128,6 +155,8 @@ _CONCISE = re.compile(r"(?P<value>[^()]+?)(?P<gap>\s*)\((?P<bar>\d+(\.\d+)?)\)\s
 _WITH_BAR = r"(?P<value>[^()±]+?)\s*(±|\+/?[-−])\s*(?P<bar>[^()±]+?)"
 _BRACKETED = re.compile(rf"\(\s*{_WITH_BAR}\s*\)\s*(?P<power>[^()]*)")
 _BARE = re.compile(_WITH_BAR)
+_UNSIGNED = rf"({_DIGITS}(?:[eE][-+]?\d+)?)"
+_RATIO = re.compile(rf"{_UNSIGNED}\s*[(\[]\s*{_UNSIGNED}\s*(?:[-−–—,;]|to)\s*{_UNSIGNED}\s*[)\]]")
 
 
 def is_percentage(text: Any) -> bool:
@@ -162,3 +191,9 @@ def split_value(text: Any) -> dict[str, Any]:
         bar_text = match["bar"] if is_percentage(match["bar"]) else match["bar"] + power
         return {"value": match["value"] + power, "plus_minus": bar_text}
     return {"value": text}
+
+
+def split_ratio(text: Any) -> tuple[Any, list[str] | None]:
+    """A ratio, and the ends of the interval that may follow it, as in `2.57 (1.14-5.81)`."""
+    match = _RATIO.fullmatch(text.strip()) if isinstance(text, str) else None
+    return (match[1], [match[2], match[3]]) if match else (text, None)

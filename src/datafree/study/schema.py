@@ -1,6 +1,7 @@
 """One experiment of a study file. `docs/study-file.md` describes every key."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -10,23 +11,36 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    NonNegativeInt,
+    PlainValidator,
     PositiveFloat,
     PrivateAttr,
     model_validator,
 )
 
 from datafree.study.documents import AnyCase, Section, check
-from datafree.study.inputs import Counts, Input
+from datafree.study.inputs import Counts, InputSpec, Portion
 from datafree.study.model import FitModel
-from datafree.study.parameters import Bar, Derived, Number, Parameter
+from datafree.study.parameters import USUAL_COVERAGE, Bar, Derived, Number, Parameter
 from datafree.study.printed import Printed
 from datafree.study.priors import StatedCoverage, WrittenSystematic
 from datafree.support.errors import InputError
 from datafree.support.files import plain
 from datafree.support.transform import Transform
 
-MOST_PARAMETERS = 21  # an intercept, and a slope for each input
-MOST_INPUTS = 20
+MOST_PARAMETERS = 61  # an intercept, and a slope for each input
+MOST_INPUTS = 60
+# For editors to offer. `experiment.families` defines them.
+FAMILIES: list[Any] = ["least_squares", "logistic", "probit", "poisson", "quasi_poisson"]
+FAMILIES += ["negative_binomial", "cox"]
+DEPENDENT_POINTS = (
+    "Mixed models, GEE, and robust or clustered errors have a covariance that depends on the lost"
+    " outcomes and groups, which no printed number recovers. Use the same paper's model-based"
+    " errors if it has them, or ask its authors for the covariance"
+)
+_DEPENDENT_KEYS = re.compile(
+    r"robust|cluster|random_|groups?$|sandwich|vcov|cov_type|(standard_)?errors$"
+)
 DEFAULT_STEPS = {"predictive": 500, "paper": 5000}
 
 
@@ -60,15 +74,23 @@ class ErrorBars(TableFile):
 
 
 class FitStatistics(Section):
-    """Both are on the fit's own scale, and with its weights."""
+    """They are on the fit's own scale, and with its weights."""
 
     residual_sd: Bar | None = None
     r_squared: Number | None = None
+    adjusted_r_squared: Number | None = None
+    events: Annotated[Portion, PlainValidator(Portion.parse, int | str)] | None = None
+    c_statistic: Number | None = None
+    dispersion: Bar | None = None
+    theta: Bar | None = None
 
     @model_validator(mode="after")
-    def _is_a_share(self) -> Self:
-        if self.r_squared and not 0 <= self.r_squared.value <= 1:
-            raise ValueError(f"r_squared: {self.r_squared.value:g} is not between 0 and 1")
+    def _are_shares(self) -> Self:
+        for key, least in (("r_squared", 0), ("adjusted_r_squared", -1), ("c_statistic", 0)):
+            if (number := getattr(self, key)) and not least <= number.value <= 1:
+                raise ValueError(f"{key}: {number.value:g} is not between {least} and 1")
+        if self.events and not self.events.number.value:
+            raise ValueError("events: a fit needs some")
         return self
 
 
@@ -99,10 +121,21 @@ def _list_or_text(given: Any) -> Any:
     return given if isinstance(given, list | tuple) else str(given)
 
 
+def _names_or_count(given: Any) -> Any:
+    if isinstance(given, str) and not given.strip().isdecimal():
+        return [name.strip() for name in given.split(",")]
+    return given
+
+
 class ExperimentSpec(Section):
     title: str | None = None
+    family: Annotated[str, AnyCase, Field(examples=FAMILIES)] = "least_squares"
     model: FitModel
-    inputs: dict[str, Input] = Field(default={})
+    output: str | None = None
+    coverage: StatedCoverage | None = None
+    adjusted_for: Annotated[NonNegativeInt | list[str], BeforeValidator(_names_or_count)] = 0
+    intercept: Annotated[Literal["printed", "unprinted", "none"], AnyCase] | None = None
+    inputs: dict[str, InputSpec] = Field(default={})
     layout: Annotated[Literal["unknown", "uniform"], AnyCase] = "unknown"
     noise: Annotated[str, AnyCase, Field(examples=NOISE_EXAMPLES)] = "additive"
     weights: Annotated[list[PositiveFloat] | str, BeforeValidator(_list_or_text)] | None = None
@@ -125,6 +158,40 @@ class ExperimentSpec(Section):
     _source: str = PrivateAttr("study")
     _folder: Path = PrivateAttr(Path())
     _content: dict[str, Any] = PrivateAttr({})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_dependent_points(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if _DEPENDENT_KEYS.match(str(key)):
+                raise ValueError(f"{key}: is not supported. {DEPENDENT_POINTS}")
+        return given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _pass_coverage_on(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and given.get("coverage")):
+            return given
+
+        def covered(entry: Any) -> Any:
+            keys = entry if isinstance(entry, dict) else {"value": entry}
+            return keys | {USUAL_COVERAGE: given["coverage"]}
+
+        return given | {
+            key: {name: covered(entry) for name, entry in given[key].items()}
+            for key in ("parameters", "derived")
+            if isinstance(given.get(key), dict)
+        }
+
+    @property
+    def variables(self) -> list[str]:
+        """The inputs as formulas know them, with one for each category."""
+        return [each for name, entry in self.inputs.items() for each in entry.variables(name)]
+
+    @property
+    def unprinted_covariates(self) -> int:
+        given = self.adjusted_for
+        return len(given) if isinstance(given, list) else given
 
     @property
     def folder(self) -> Path:
@@ -202,16 +269,13 @@ class ExperimentSpec(Section):
             raise ValueError(f"parameters: from 1 to {MOST_PARAMETERS} must be fitted, not fixed")
         if len(self.inputs) > MOST_INPUTS:
             raise ValueError(f"inputs: at most {MOST_INPUTS} are supported")
-        for name in self.inputs.keys() & self.parameters.keys():
+        variables = self.variables
+        for name in (name for name in variables if name in self.parameters):
             raise ValueError(f"inputs.{name}: is also a parameter")
-        if not self.error_bars:
-            if not self.inputs:
-                raise ValueError("inputs: is missing")
-            for name, entry in self.inputs.items():
-                if not entry.is_located:
-                    raise ValueError(
-                        f"inputs.{name}: needs a range, values, levels, or a mean and an sd"
-                    )
+        for name in (name for name in variables if variables.count(name) > 1):
+            raise ValueError(f"inputs.{name}: is also the name of a category")
+        if not (self.inputs or self.error_bars):
+            raise ValueError("inputs: is missing")
         if "paper" in self.model_fields_set and self.method != "paper":
             raise ValueError("paper: these settings go only with `method: paper`")
         return self

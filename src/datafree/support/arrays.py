@@ -1,5 +1,6 @@
-"""Array types for annotations."""
+"""Array types for annotations, and tuples of arrays that count as one table."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,3 +8,17 @@ import numpy as np
 Floats = np.ndarray[Any, np.dtype[np.float64]]
 Ints = np.ndarray[Any, np.dtype[np.int64]]
 Flags = np.ndarray[Any, np.dtype[np.bool_]]
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """Arrays end to end; or named tuples of them, field by field."""
+    if isinstance(parts[0], tuple):
+        return type(parts[0])(*map(joined, zip(*parts, strict=True)))
+    return np.concatenate(parts)
+
+
+def taken(whole: Any, chosen: Ints) -> Any:
+    """These rows of an array, or of every array in a named tuple."""
+    if isinstance(whole, tuple):
+        return type(whole)(*(taken(part, chosen) for part in whole))
+    return whole[chosen]

@@ -24,7 +24,7 @@ STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGALRM)
 Handler = Callable[[int, FrameType | None], object]
 
 
-class Shared:
+class ProcessWide:
     """A context that acts on the whole process: the first thread enters it, and the last leaves."""
 
     def __init__(self, context: Callable[[], AbstractContextManager[Any]]) -> None:
@@ -46,7 +46,7 @@ class Shared:
                 self._stack.close()
 
 
-@Shared
+@ProcessWide
 @contextmanager
 def _undoing_libraries() -> Iterator[None]:
     # Cantera, SciPy and SymPy add warning filters as they load.

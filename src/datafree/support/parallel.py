@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from datafree.support.guest import Shared
+from datafree.support.guest import ProcessWide
 from datafree.support.process import available_cores, end_with
 
 QUIET_S = 2
@@ -45,7 +45,7 @@ Returned = TypeVar("Returned")
 
 _own = threading.local()
 _controller = cache(ThreadpoolController)
-_blas_limit = Shared(lambda: _controller().limit(limits=1, user_api="blas"))
+_blas_limit = ProcessWide(lambda: _controller().limit(limits=1, user_api="blas"))
 
 
 def check_stop() -> None:

@@ -10,10 +10,10 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from datafree.experiment.criteria import Criteria
-from datafree.experiment.inputs import Range
 from datafree.experiment.layout import CountPrior, Layout, presumed_points
 from datafree.experiment.noise import Additive, Weights
 from datafree.experiment.nominal import LinearFit
+from datafree.experiment.ranges import Range
 from datafree.experiment.summaries import Estimate, FitBar, FitValue
 from datafree.inference.data_sets import Fits, SamplingError
 from datafree.inference.designs import fits_that_give
@@ -109,7 +109,7 @@ def sample_fits(
     def basis(x: Floats) -> Floats:
         return fit.gradients(x[:, 0])[:, fit.fitted]
 
-    curve = LinearFit(Additive(), Weights(), layout.even(50), basis, fit.centre[fit.fitted])
+    curve = LinearFit(Additive(), Weights(), layout.even(50), fit.centre[fit.fitted], basis)
     return Sampled(*fits_that_give(criteria, curve, layout, counts, DESIGNS, rng))
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from datafree.inference.chain import load_chain
-from datafree.inference.pooling import RULES, pool, solved_parts
+from datafree.inference.pooling import RULES, data_sets, pool
 from datafree.inference.tempering import thinned
 from datafree.reproductions import Results
 from datafree.reproductions.slides.reference import RawData, outline, posterior, pushed_forward
@@ -35,10 +35,10 @@ def comparison(
             "spread": prediction["sd"] / data.at_times["sd"],
         }
 
-    first = solved_parts(chains)[0][0]
+    first = data_sets(chains)[0]
     shown = map(first.data, thinned(len(first.counts), MOST_SETS))
     sets = [(each.x[:, 0], each.y) for each in shown]
-    counts = np.concatenate([each.counts for each, _ in solved_parts(chains)])
+    counts = np.concatenate([each.counts for each in data_sets(chains)])
     sampled, times_sampled = np.unique(counts, return_counts=True)
     content: Results = {
         "pools": pools,

@@ -1,0 +1,218 @@
+"""The kinds of fit. A family is a link and a variance, which give each subject's information.
+
+A fit's covariance is the inverse of Σ W g gᵀ over its subjects, where g is the gradient of the
+model f, and W = (dμ/df)² / Var(y) for an outcome y whose mean is μ.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from datafree.support.arrays import Floats
+
+FAMILIES: dict[str, type["Family"]] = {}
+
+
+class Sites(NamedTuple):
+    """What a family sees of some designs. Arrays are (designs, sites), unless they say more."""
+
+    x: Floats  # (designs, sites, columns)
+    f: Floats  # with all that the fit had and did not print
+    gradient: Floats  # (designs, parameters, sites): the printed ones, whitened, and the others
+    weights: Floats  # of the study's `noise` and `weights`
+    chances: Floats  # (3, designs, sites): uniform, for what befalls each. The last is a design's.
+
+
+class Information(NamedTuple):
+    """W g gᵀ at each site."""
+
+    rows: Floats  # (designs, parameters, sites)
+    weights: Floats  # (designs, sites)
+
+    def total(self, shares: Floats) -> Floats:
+        """(designs, parameters, parameters), over sites with these shares."""
+        return (self.rows * (shares * self.weights)[:, None]) @ self.rows.mT
+
+    def along(self, directions: Floats) -> Floats:
+        """(designs, k, sites): each site's information in `directions` (designs, parameters, k)."""
+        projected = directions.mT @ self.rows
+        projected *= projected
+        projected *= self.weights[:, None]
+        return projected
+
+
+class Expected(NamedTuple):
+    outcomes: Floats  # (designs, sites): μ
+    variances: Floats
+    information: Information
+
+
+@dataclass(frozen=True)
+class Family:
+    """A subclass with a `name` is a value of the study's key `family`.
+
+    It may have one `nuisance`: the logarithm of a scale or a shape that was fitted too.
+    """
+
+    name: ClassVar[str]
+    title: ClassVar[str]  # in a sentence
+    outcome: ClassVar[str]  # what `predict` gives
+    ratio: ClassVar[str | None] = None  # what a coefficient's exponential is called
+    keys: ClassVar[tuple[str, ...]] = ("events",)  # those under `fit` that it can have
+    nuisance_sd: ClassVar[float] = 0.0  # of the prior; zero if it has none
+    most_events: ClassVar[float] = np.inf  # that one subject can have
+    is_relative: ClassVar[bool] = False  # whether only differences of f have a meaning
+    # Whether the bars go through Student's t, and data sets can be made for exact posteriors.
+    is_gaussian: ClassVar[bool] = False
+    # Where the information depends on the outcomes, they move it by so many times what drawing
+    # the subjects anew would.
+    outcomes_effect: ClassVar[float] = 0.0
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            FAMILIES[cls.name] = cls
+
+    def mean(self, f: Floats) -> Floats:
+        return np.exp(np.minimum(f, 300))
+
+    def slope(self, f: Floats, mean: Floats) -> Floats:
+        return mean
+
+    def variance(self, mean: Floats, nuisance: Floats) -> Floats:
+        return mean
+
+    def expected(self, sites: Sites, nuisance: Floats) -> Expected:
+        """`nuisance` is (designs, 1)."""
+        mean = self.mean(sites.f)
+        variances = np.maximum(self.variance(mean, nuisance), 1e-300) / sites.weights
+        weights = self.slope(sites.f, mean) ** 2 / variances
+        return Expected(mean, variances, Information(sites.gradient, weights))
+
+    def concordance(self, f: Floats, mean: Floats, shares: Floats) -> tuple[Floats, Floats, Floats]:
+        """The c-statistic (designs,), and its slopes in each site's share and in its outcomes."""
+        raise NotImplementedError
+
+
+class LeastSquares(Family):
+    name, title, outcome = "least_squares", "a least-squares fit", "model"
+    keys = ("residual_sd", "r_squared", "adjusted_r_squared")
+    nuisance_sd = 10.0
+    is_gaussian = True
+
+    def mean(self, f: Floats) -> Floats:
+        return f
+
+    def slope(self, f: Floats, mean: Floats) -> Floats:
+        return np.ones(f.shape)
+
+    def variance(self, mean: Floats, nuisance: Floats) -> Floats:
+        return np.broadcast_to(np.exp(2 * nuisance), mean.shape)
+
+
+class Logistic(Family):
+    name, title, outcome = "logistic", "a logistic regression", "probability"
+    ratio: ClassVar[str | None] = "odds ratio"
+    keys = ("events", "c_statistic")
+    most_events = 1.0
+
+    def mean(self, f: Floats) -> Floats:
+        return 1 / (1 + np.exp(-np.clip(f, -700, 30)))
+
+    def slope(self, f: Floats, mean: Floats) -> Floats:
+        return mean * (1 - mean)
+
+    def variance(self, mean: Floats, nuisance: Floats) -> Floats:
+        return mean * (1 - mean)
+
+    def concordance(self, f: Floats, mean: Floats, shares: Floats) -> tuple[Floats, Floats, Floats]:
+        """The chance that a subject with the event has a higher f than one without."""
+        order = np.argsort(f, axis=1)
+
+        def share_below(masses: Floats) -> tuple[Floats, Floats]:
+            ordered, below = np.take_along_axis(masses, order, axis=1), np.empty(f.shape)
+            np.put_along_axis(below, order, np.cumsum(ordered, axis=1) - ordered / 2, axis=1)
+            total = masses.sum(axis=1, keepdims=True)
+            return below / total, total
+
+        cases_below, cases = share_below(shares * mean)
+        others_below, others = share_below(shares * (1 - mean))
+        c = (shares * mean * others_below).sum(axis=1, keepdims=True) / cases
+        as_case, as_other = (others_below - c) / cases, (1 - cases_below - c) / others
+        return c[:, 0], mean * as_case + (1 - mean) * as_other, as_case - as_other
+
+
+class Probit(Logistic):
+    name, title, ratio = "probit", "a probit regression", None
+    outcomes_effect = 0.5
+
+    def mean(self, f: Floats) -> Floats:
+        from scipy.special import ndtr
+
+        return ndtr(np.minimum(f, 7.5))
+
+    def slope(self, f: Floats, mean: Floats) -> Floats:
+        return np.exp(-(f**2) / 2) / np.sqrt(2 * np.pi)
+
+
+class Poisson(Family):
+    name, title, outcome, ratio = "poisson", "a Poisson regression", "mean count", "rate ratio"
+
+
+class QuasiPoisson(Poisson):
+    """The nuisance is the logarithm of the dispersion's root."""
+
+    name, title = "quasi_poisson", "an overdispersed Poisson regression"
+    keys = ("events", "dispersion")
+    nuisance_sd = 2.0
+
+    def variance(self, mean: Floats, nuisance: Floats) -> Floats:
+        return np.exp(2 * nuisance) * mean
+
+
+class NegativeBinomial(Poisson):
+    """The nuisance is ln θ."""
+
+    name, title = "negative_binomial", "a negative binomial regression"
+    keys = ("events", "theta")
+    nuisance_sd = 2.0
+    outcomes_effect = 1.0
+
+    def variance(self, mean: Floats, nuisance: Floats) -> Floats:
+        return mean + mean**2 * np.exp(-nuisance)
+
+
+class Cox(Family):
+    """Cox's information is the scatter of g among those who fail at about the same time.
+
+    So each site gets a time of censoring and of failure, and the baseline is a cubic in the latter.
+    Time runs from 0 to 1 on the baseline's own clock, whose speed is the unprinted intercept.
+    """
+
+    name, title, ratio = "cox", "a Cox regression", "hazard ratio"
+    outcome = "hazard over the mean subject's"
+    is_relative = True
+    keys = ("events", "c_statistic")
+    most_events = 1.0
+    outcomes_effect = 1.0
+
+    def expected(self, sites: Sites, nuisance: Floats) -> Expected:
+        entry, failure, accrual = sites.chances
+        hazards = np.exp(np.clip(sites.f, -300, 30))
+        failing = -np.expm1(-hazards * (1 - accrual * entry))
+        times = -np.log1p(-failure * failing) / hazards
+        typical = np.exp(np.log(hazards).mean(axis=1, keepdims=True))
+        progress = 2 * np.expm1(-typical * times) / np.expm1(-typical) - 1
+        baseline = np.stack([progress, progress**2, progress**2 * progress], axis=1)
+        rows = np.concatenate([sites.gradient, baseline], axis=1)
+        return Expected(failing, failing, Information(rows, failing))
+
+    def concordance(self, f: Floats, mean: Floats, shares: Floats) -> tuple[Floats, Floats, Floats]:
+        """Gönen and Heller's (2005), over pairs of each site with a few others."""
+        concordant = np.zeros(f.shape)
+        for distance in (*range(1, 5), *range(-4, 0)):
+            concordant += 1 / (1 + np.exp(-np.abs(f - np.roll(f, distance, axis=1)))) / 8
+        c = (shares * concordant).sum(axis=1, keepdims=True)
+        # Harrell's c has a standard error of about 0.3 / √events, a third of it given the fit.
+        events = (shares * mean).sum(axis=1, keepdims=True)
+        return c[:, 0], 2 * (concordant - c), (-1.0) ** np.arange(f.shape[1]) * 0.15 / events

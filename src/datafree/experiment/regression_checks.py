@@ -1,0 +1,116 @@
+"""What kind of fit a study describes, and whether its keys go with that kind."""
+
+import re
+
+import numpy as np
+
+from datafree.experiment.families import FAMILIES, Family
+from datafree.experiment.layout import CountPrior, Layout
+from datafree.study.inputs import MOST_POINTS
+from datafree.study.schema import DEPENDENT_POINTS, ExperimentSpec
+
+# Up to these sizes a least-squares fit to numbers has its points laid out one by one.
+MOST_LAID_OUT = 20
+OTHER_NAMES = {
+    **dict.fromkeys(("ols", "linear", "gaussian", "normal"), "least_squares"),
+    **dict.fromkeys(("logit", "binomial"), "logistic"),
+    "quasipoisson": "quasi_poisson",
+    "negbin": "negative_binomial",
+}
+_DEPENDENT = re.compile("mixed|multilevel|hierarchical|random|lme|lmm|gee|robust|cluster|frailty")
+
+
+def family_of(study: ExperimentSpec) -> Family:
+    name = re.sub(r"[\s-]+", "_", study.family)
+    name = OTHER_NAMES.get(name, name)
+    if name == "poisson" and study.fit.dispersion:
+        name = "quasi_poisson"
+    if _DEPENDENT.search(name):
+        raise study.error("family", f"{study.family!r} is not supported. {DEPENDENT_POINTS}")
+    if name not in FAMILIES:
+        raise study.error("family", f"should be one of {', '.join(FAMILIES)}, not {study.family!r}")
+    family = FAMILIES[name]()
+    for key in sorted(study.fit.model_fields_set.difference(family.keys)):
+        cause = f"is no statistic of {family.title}, which has {', '.join(family.keys)}"
+        raise study.error(f"fit.{key}", f"{cause}; check `family`")
+    if "events" not in family.keys:
+        for key in (key for key, entry in study.inputs.items() if entry.among_events):
+            raise study.error(f"inputs.{key}.among_events", f"{family.title} has no events")
+        for key in (key for key, entry in study.fitted.items() if entry.ratio):
+            if "family" not in study.model_fields_set:
+                cause = "is a ratio, so say what kind of fit gave it, such as `family: logistic`"
+                raise study.error(f"parameters.{key}", cause)
+    if not family.is_gaussian and study.noise != "additive":
+        raise study.error("noise", f"goes with least squares; {family.title} has its own")
+    return family
+
+
+def is_regression(study: ExperimentSpec, family: Family) -> bool:
+    """Whether its designs are cohorts of subjects, rather than layouts of single points."""
+    inputs = study.inputs.values()
+    points = [study.points.most if study.points else 0, *(entry.total or 0 for entry in inputs)]
+    causes = {
+        family.title: not family.is_gaussian,
+        "categories": any(entry.categories for entry in inputs),
+        "quartiles": any(entry.quartiles for entry in inputs),
+        "`adjusted_for`": study.adjusted_for,
+        "`intercept`": study.intercept,
+        f"over {MOST_POINTS:,} points": max(points) > MOST_POINTS,
+        f"over {MOST_LAID_OUT} inputs": len(inputs) > MOST_LAID_OUT,
+        f"over {MOST_LAID_OUT + 1} parameters": len(study.fitted) > MOST_LAID_OUT + 1,
+    }
+    if not (cause := next((words for words, holds in causes.items() if holds), None)):
+        return False
+    conditional = [name for name, entry in study.fitted.items() if entry.conditional]
+    unsuited = {
+        "error_bars": study.error_bars,
+        "data": study.data,
+        "method": study.method == "paper",
+        "pooling": study.pooling_rule != "linear",
+        "noise": study.noise == "mixed",
+        "layout": study.layout == "uniform",
+        **{f"parameters.{name}.conditional": True for name in conditional},
+    }
+    for key in (key for key, is_set in unsuited.items() if is_set):
+        raise study.error(
+            key, f"this needs whole data sets, which a fit with {cause} does not have"
+        )
+    return True
+
+
+def check_events(study: ExperimentSpec, family: Family, counts: CountPrior) -> None:
+    if not (events := study.fit.events):
+        return
+    if events.is_percentage and len(counts.counts) > 1:
+        raise study.error("fit.events", "a percentage needs the number of `points`")
+    most = 100 if events.is_percentage else counts.counts[-1]
+    if events.number.value > most * family.most_events:
+        raise study.error(
+            "fit.events", f"there are more events than the {counts.counts[-1]} subjects"
+        )
+
+
+def _possible_dummies(layout: Layout) -> list[str]:
+    """Inputs of 0 and 1, if some could be the levels of one factor."""
+    binary = [each for each in layout.inputs if np.array_equal(each.levels[0], [0, 1])]
+    rarest = sorted(1 - each.levels[1, 0] for each in binary)[:2]
+    return [each.name for each in binary] if len(binary) > 1 and sum(rarest) <= 1 else []
+
+
+def presumed(study: ExperimentSpec, family: Family, layout: Layout, of_cohort: bool) -> list[str]:
+    """What the result says first of all that the study left unsaid."""
+    lines = [f"{family.title}, with independent points and the model's own errors"]
+    if "family" not in study.model_fields_set:
+        lines[0] += "; for odds, rate or hazard ratios, set `family`"
+    if dummies := _possible_dummies(layout):
+        lines.append(
+            f"that {', '.join(dummies)} are separate inputs; if some are the levels of one factor,"
+            " give them as `categories`, or the correlations will be wrong"
+        )
+    if not of_cohort:
+        return lines + layout.presumed()
+    if layout.free.any():
+        lines.append("any subjects that give the published numbers, with correlated inputs")
+    if count := study.unprinted_covariates:
+        lines.append(f"any effects and correlations of the {count} covariates that are not printed")
+    return lines + [line for each in layout.inputs for line in each.presumed()]

@@ -1,0 +1,316 @@
+"""The published numbers that describe a data set as a whole.
+
+Each class says what its number is for one data set (`measure`), for the designs that the kernels
+move (`statistic`), and for a `Cohort`.
+"""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from datafree.experiment.families import Expected, Family, Sites
+from datafree.experiment.summaries import Summary
+from datafree.kernels import designs
+from datafree.support.arrays import Floats
+
+
+class Measured(NamedTuple):
+    """A statistic of each design of a cohort, on its `scaled` scale."""
+
+    value: Floats  # (designs,)
+    slopes: Floats | float = 0.0  # (designs, sites): in each site's share
+    outcome_slopes: Floats | None = None  # in its outcomes, if it is a statistic of those
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Designs whose sites each stand for a share of many subjects."""
+
+    family: Family
+    sites: Sites
+    expected: Expected
+    shares: Floats  # (designs, sites), summing to 1
+    points: Floats  # (designs,)
+    nuisance: Floats  # (designs,)
+    slopes: Floats  # (quantities, printed parameters): whitened, as the sites' gradient is
+
+    @cached_property
+    def inverse(self) -> Floats:
+        """(designs, parameters, parameters): of one subject's mean information."""
+        total = self.expected.information.total(self.shares)
+        ridge = 1e-12 * np.abs(total).max(axis=(1, 2), keepdims=True) + 1e-300
+        return np.linalg.inv(total + ridge * np.eye(total.shape[1]))
+
+    def mean(self, values: Floats, weights: Floats | float = 1.0) -> tuple[Floats, Floats]:
+        """(designs, 1), and each site's weight over the mean weight."""
+        relative = weights / (self.shares * weights).sum(axis=1, keepdims=True)
+        return (self.shares * relative * values).sum(axis=1, keepdims=True), relative
+
+    def variances(self, slopes: Floats) -> tuple[Floats, Floats]:
+        """(designs, k) for `slopes` (k, printed parameters); and their slopes in the shares."""
+        directions = self.inverse[:, :, : slopes.shape[1]] @ slopes.T
+        variances = (directions[:, : slopes.shape[1]] * slopes.T).sum(axis=1)
+        scaled = directions / np.sqrt(self.points)[:, None, None]
+        return variances / self.points[:, None], -self.expected.information.along(scaled)
+
+
+class Fitted(NamedTuple):
+    """One data set, with what a least-squares program would find."""
+
+    x: Floats  # (points, inputs)
+    y: Floats
+    weights: Floats  # on the squared residuals
+    residual_sd: float
+    slopes: Floats  # (quantities, p): each quantity's gradient at the fit
+    covariance: Floats  # (p, p)
+
+
+@dataclass(frozen=True)
+class Statistic(Summary):
+    statistic: ClassVar[int]  # what `kernels.designs` computes
+    misfit: ClassVar[float] = (
+        0.0  # how far it lies from a real model's expectation, even at large N
+    )
+
+    def scaled(self, value: float) -> float:
+        """On the kernel's scale, where a difference reads as a relative error."""
+        return math.log(value) if value > 0 else -math.inf
+
+    def unscaled(self, values: Floats) -> Floats:
+        return np.exp(values)
+
+    def of_cohort(self, cohort: Cohort) -> Measured:
+        raise NotImplementedError
+
+    def forms(self) -> list[tuple[int, int]]:
+        """The pairs of quantities whose covariances it needs."""
+        return []
+
+    def measure(self, fitted: Fitted) -> float:
+        raise NotImplementedError
+
+    def typical_noise(self, f: Floats, root_weights: Floats) -> float | None:
+        """The σ that it implies for a design with these outputs, if any."""
+        return None
+
+    def scatter(self, f: Floats, slopes: Floats, root_weights: Floats, noise: float) -> float:
+        """How far the residuals move it, which the design does not foresee."""
+        return 0.0
+
+
+class ResidualSd(Statistic):
+    statistic = designs.NOISE
+
+    def measure(self, fitted: Fitted) -> float:
+        return fitted.residual_sd
+
+    def typical_noise(self, f: Floats, root_weights: Floats) -> float | None:
+        return self.published
+
+    def of_cohort(self, cohort: Cohort) -> Measured:
+        return Measured(cohort.nuisance)
+
+
+class Dispersion(ResidualSd):
+    """The engine has its root."""
+
+    def printed(self, value: float) -> float:
+        return float(value**2)
+
+
+def r_squared(y: Floats, weights: Floats, residual_sd: float, p: int) -> float:
+    """1 − RSS/TSS, with the fit's weights in both."""
+    offsets = y - weights @ y / weights.sum()
+    return float(1 - (len(y) - p) * residual_sd**2 / (weights @ offsets**2))
+
+
+class RSquared(Statistic):
+    statistic = designs.UNEXPLAINED
+
+    def scaled(self, value: float) -> float:
+        return super().scaled((1 - value) / max(value, 1e-12)) / 2
+
+    def unscaled(self, values: Floats) -> Floats:
+        return 1 / (1 + np.exp(2 * values))
+
+    def of_cohort(self, cohort: Cohort) -> Measured:
+        f, weights = cohort.sites.f, cohort.sites.weights
+        squares = weights * (f - cohort.mean(f, weights)[0]) ** 2
+        explained, fitted = cohort.mean(squares)[0], cohort.inverse.shape[1]
+        log_ratio = np.log((1 - fitted / cohort.points) / explained[:, 0]) / 2
+        return Measured(cohort.nuisance + log_ratio, -squares / explained / 2)
+
+    def typical_noise(self, f: Floats, root_weights: Floats) -> float | None:
+        if not self.rounding < self.published < 1 - self.rounding:
+            return None
+        signal = self._signal(f, root_weights)
+        return math.exp(self.scaled(self.published)) * math.sqrt(signal @ signal / len(f))
+
+    @staticmethod
+    def _signal(f: Floats, root_weights: Floats) -> Floats:
+        return root_weights * (f - np.average(f, weights=root_weights**2))
+
+    def measure(self, fitted: Fitted) -> float:
+        return r_squared(fitted.y, fitted.weights, fitted.residual_sd, len(fitted.covariance))
+
+    def scatter(self, f: Floats, slopes: Floats, root_weights: Floats, noise: float) -> float:
+        """TSS = Σ(f − f̄)² + RSS only if the model can fit f − f̄, as one with an intercept can."""
+        signal = self._signal(f, root_weights)
+        span = np.linalg.qr(slopes * root_weights[:, None])[0]
+        beyond = np.linalg.norm(signal - span @ (span.T @ signal))
+        return float(noise * beyond / (signal @ signal + noise**2))
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdjustedRSquared(RSquared):
+    """The engine has the plain R²."""
+
+    inflation: float  # (N − 1) / (N − p)
+
+    def printed(self, value: float) -> float:
+        return float(1 - (1 - value) * self.inflation)
+
+
+class Events(Statistic):
+    """The sum of the outcomes. A fit with an intercept expects about as many."""
+
+    def of_cohort(self, cohort: Cohort) -> Measured:
+        outcomes = cohort.expected.outcomes
+        mean = cohort.mean(outcomes)[0]
+        return Measured(np.log(cohort.points * mean[:, 0]), outcomes / mean, 1 / mean)
+
+
+class Concordance(Statistic):
+    misfit = 0.006
+
+    def scaled(self, value: float) -> float:
+        return value
+
+    def unscaled(self, values: Floats) -> Floats:
+        return values
+
+    def of_cohort(self, cohort: Cohort) -> Measured:
+        outcomes = cohort.expected.outcomes
+        return Measured(*cohort.family.concordance(cohort.sites.f, outcomes, cohort.shares))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Correlation(Statistic):
+    statistic = designs.CORRELATION
+
+    pair: tuple[int, int]
+
+    def scaled(self, value: float) -> float:
+        return math.atanh(value) if abs(value) < 1 else math.copysign(math.inf, value)
+
+    def unscaled(self, values: Floats) -> Floats:
+        return np.tanh(values)
+
+    def of_cohort(self, cohort: Cohort) -> Measured:
+        first, second = cohort.slopes[list(self.pair)]
+        variances, slopes = cohort.variances(np.array([first, second, first + second]))
+        (a, b, both), (of_a, of_b, of_both) = variances.T[..., None], slopes.swapaxes(0, 1)
+        value = (both - a - b) / np.sqrt(4 * a * b)
+        slopes = (of_both - of_a - of_b) / np.sqrt(4 * a * b) - value * (of_a / a + of_b / b) / 2
+        return Measured(np.arctanh(value[:, 0]), slopes / (1 - value**2))
+
+    def forms(self) -> list[tuple[int, int]]:
+        first, second = self.pair
+        return [(first, second), (first, first), (second, second)]
+
+    def measure(self, fitted: Fitted) -> float:
+        slopes = fitted.slopes[list(self.pair)]
+        block = slopes @ fitted.covariance @ slopes.T
+        return float(block[0, 1] / np.sqrt(block[0, 0] * block[1, 1]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Average(Statistic):
+    """The mean over the points of a `summand`: by default, of one of the inputs' columns.
+
+    Designs keep a table of the summands' sums, so a subclass needs no code in any kernel.
+    """
+
+    statistic = designs.AVERAGE
+
+    column: int
+    origin: float = 0.0  # sums are taken from here, in `unit`s
+    unit: float = 1.0
+    among_events: bool = False
+
+    def summand(self, x: Floats) -> Floats:
+        """(…,) at `x` (…, columns)."""
+        return x[..., self.column]
+
+    @property
+    def row_of_sums(self) -> Hashable:
+        """Equal for statistics of one summand."""
+        return type(self).summand, self.column, getattr(self, "level", None)
+
+    def centred(self, x: Floats) -> Floats:
+        return (self.summand(x) - self.origin) / self.unit
+
+    def scaled(self, value: float) -> float:
+        return (value - self.origin) / self.unit
+
+    def measure(self, fitted: Fitted) -> float:
+        return float(self.summand(fitted.x).mean())
+
+    def unscaled(self, values: Floats) -> Floats:
+        return self.origin + self.unit * values
+
+    def _averaged(self, cohort: Cohort, values: Floats) -> Measured:
+        outcomes = cohort.expected.outcomes
+        mean, weights = cohort.mean(values, outcomes if self.among_events else 1.0)
+        of_outcomes = (values - mean) / cohort.mean(outcomes)[0] if self.among_events else None
+        return Measured(mean[:, 0], weights * (values - mean), of_outcomes)
+
+    def of_cohort(self, cohort: Cohort) -> Measured:
+        return self._averaged(cohort, self.centred(cohort.sites.x))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShareAt(Average):
+    """Of the points, those at a level, or in a category."""
+
+    level: float
+
+    def summand(self, x: Floats) -> Floats:
+        return (x[..., self.column] == self.level).astype(float)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShareBelow(ShareAt):
+    """What a median or a quartile says."""
+
+    def summand(self, x: Floats) -> Floats:
+        return (x[..., self.column] <= self.level).astype(float)
+
+
+class StandardDeviation(Average):
+    """The summand's standard deviation."""
+
+    statistic = designs.SPREAD
+
+    def scaled(self, value: float) -> float:
+        return Statistic.scaled(self, value / self.unit)
+
+    def measure(self, fitted: Fitted) -> float:
+        return float(self.summand(fitted.x).std(ddof=1))
+
+    def unscaled(self, values: Floats) -> Floats:
+        return self.unit * np.exp(values)
+
+    def of_cohort(self, cohort: Cohort) -> Measured:
+        offsets = self.centred(cohort.sites.x) - super().of_cohort(cohort).value[:, None]
+        variance, slopes, of_outcomes = self._averaged(cohort, offsets**2)
+        scale = 1 / (2 * variance[:, None])
+        return Measured(
+            np.log(variance / (1 - 1 / cohort.points)) / 2,
+            scale * slopes,
+            None if of_outcomes is None else scale * of_outcomes,
+        )

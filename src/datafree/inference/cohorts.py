@@ -1,0 +1,297 @@
+"""Designs for a regression, by tilting the shares of their sites.
+
+Every published number is a function of sums over the sites. Given such sums, subjects from the
+prior look as if its density had been tilted exponentially (Csiszár 1984). So each design is drawn
+from `inference.subjects`, draws its own unrounded numbers, and is tilted by Newton's method until
+it gives them, at the least divergence from where it began: randomise-then-optimise.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from datafree.experiment.criteria import Criteria
+from datafree.experiment.statistics import Cohort, RSquared
+from datafree.inference.data_sets import SHOWN_SITES, UNDETERMINED, Fits, SamplingError
+from datafree.inference.subjects import (
+    LOG_POINTS,
+    NUISANCE,
+    SHIFT,
+    Drawn,
+    Placed,
+    SubjectsPrior,
+    transported,
+)
+from datafree.support.arrays import Flags, Floats, joined, taken
+from datafree.support.parallel import check_stop
+from datafree.support.randomness import stream
+
+# A tilt costs what it would among so many subjects: the prior's correlations vary as theirs do.
+CONCENTRATION = 30.0
+LEAST_SOFTNESS = 1e-3
+DAMPING = 0.15  # of Newton's steps, as a share of each rounding interval
+# Newton's steps in each round. Between rounds the copula takes over what the tilt has found, so
+# that strong correlations do not rest on a few sites.
+ROUNDS = (3, 3, 25)
+# The longest step: in the rms and the largest rise of the shares' logarithms, and in an unknown.
+LONGEST_TILT, LARGEST_RISE, LONGEST_MOVE = 0.8, 3.0, 1.5
+DIFFERENCE = 1e-4
+PILOT_DESIGNS, PILOT_SOFTNESS = 8, 0.03
+# A number that the designs foresee only up to some scatter may be missed by so many times that.
+ALLOWED_SCATTERS = 3.5
+# A chain has as many designs as this much arithmetic a step allows, within these limits.
+WORK, DESIGN_LIMITS, BATCH = 3e7, (12, 64), 32
+
+
+class Tilt(NamedTuple):
+    shares: Floats  # (designs, sites)
+    unknowns: Floats  # (designs, unknowns)
+    multipliers: Floats  # (designs, conditions): Lagrange's
+
+
+class Aims(NamedTuple):
+    """Each is (designs, conditions). A design that lies outside the limits makes for the middle."""
+
+    low: Floats
+    middle: Floats
+    high: Floats
+    variances: Floats  # of what no design foresees, for which a condition gives way
+
+
+class Tilted(NamedTuple):
+    """What came of some designs. The last parameter is what the printed model lacks of f."""
+
+    fits: Fits
+    roots: Floats  # (designs, p + 1, p + 1)
+    baselines: Floats  # (designs,): that last parameter's value
+    conditions: Floats  # (designs, conditions)
+
+
+@dataclass(frozen=True)
+class CohortSpace:
+    prior: SubjectsPrior
+    criteria: Criteria
+    scatters: Floats | float = PILOT_SOFTNESS  # (conditions,): what no design foresees; see `tuned`
+
+    @cached_property
+    def _slopes(self) -> Floats:
+        return self.prior.nominal.slopes @ self.prior.nominal.unit_root
+
+    @cached_property
+    def _barred(self) -> Floats:
+        return self._slopes[self.criteria.maps().errors.quantities]
+
+    def _cohort(self, placed: Placed, shares: Floats, unknowns: Floats) -> Cohort:
+        family, nuisance = self.prior.family, unknowns[:, NUISANCE]
+        sites = placed.at(unknowns)
+        expected = family.expected(sites, nuisance[:, None])
+        points = np.exp(unknowns[:, LOG_POINTS])
+        return Cohort(family, sites, expected, shares, points, nuisance, self._slopes)
+
+    def _conditions(self, cohort: Cohort) -> tuple[Floats, Floats]:
+        """Their values (designs, conditions), and their slopes in each site's share."""
+        variances, of_variances = cohort.variances(self._barred)
+        bars, rows = len(self._barred), self.criteria.statistics
+        values = np.empty((len(variances), bars + len(rows)))
+        slopes = np.empty((*values.shape, self.prior.sites))
+        values[:, :bars] = np.log(variances) / 2
+        np.divide(of_variances, 2 * variances[..., None], out=slopes[:, :bars])
+        for k, row in enumerate(rows, start=bars):
+            values[:, k], slopes[:, k], _ = row.of_cohort(cohort)
+        slopes -= np.matvec(slopes, cohort.shares)[..., None]
+        return values, slopes
+
+    def _responses(self, placed: Placed, tilt: Tilt, values: Floats, sds: Floats) -> Floats:
+        """(designs, conditions, unknowns): how far one sd of each unknown moves the conditions."""
+        responses = np.zeros((*values.shape, len(sds)))
+        for k in np.flatnonzero(sds):
+            moved = tilt.unknowns + DIFFERENCE * np.eye(len(sds))[k]
+            there = self._conditions(self._cohort(placed, tilt.shares, moved))[0]
+            responses[..., k] = sds[k] * (there - values) / DIFFERENCE
+        return responses
+
+    def _solved(
+        self, placed: Placed, tilt: Tilt, aims: Aims, steps: int, freedom: float, sds: Floats
+    ) -> Tilt:
+        """`freedom` is 1 / the concentration, and `sds` are those of the unknowns."""
+        is_open = np.isinf(aims.high - aims.low)
+        damping = np.where(is_open, 0.0, DAMPING * (aims.high - aims.low)) ** 2 + LEAST_SOFTNESS**2
+        for _ in range(steps):
+            check_stop()
+            values, slopes = self._conditions(self._cohort(placed, tilt.shares, tilt.unknowns))
+            given = values - aims.variances * tilt.multipliers
+            outside = np.abs(given - np.clip(given, aims.low, aims.high))
+            if not (outside**2 > aims.variances / 16 + (2 * LEAST_SOFTNESS) ** 2).any():
+                break
+            misses, is_slack = (given - aims.middle) * (outside > 0), is_open & (outside == 0)
+            responses = self._responses(placed, tilt, values, sds) * ~is_slack[..., None]
+            slopes[is_slack] = 0.0
+            rooted = slopes * np.sqrt(freedom * tilt.shares)[:, None]
+            matrix = rooted @ rooted.mT + responses @ responses.mT
+            matrix += (aims.variances + damping)[..., None] * np.eye(values.shape[1])
+            failed = ~np.isfinite(matrix.sum(axis=(1, 2)) + misses.sum(axis=1))
+            matrix[failed], misses[failed] = np.eye(values.shape[1]), np.nan
+            change = np.linalg.solve(matrix, misses[..., None])[..., 0]
+            tilt = _stepped(
+                tilt,
+                change,
+                -freedom * np.vecmat(change, slopes),
+                -sds * np.vecmat(change, responses),
+            )
+            tilt.unknowns[:, LOG_POINTS].clip(*self._log_points, out=tilt.unknowns[:, LOG_POINTS])
+        return tilt
+
+    @cached_property
+    def _log_points(self) -> Floats:
+        return np.log(self.prior.counts.counts[[0, -1]])
+
+    def _aims(self, unknowns: Floats, rng: np.random.Generator) -> Aims:
+        points = np.exp(np.fmax(unknowns[:, LOG_POINTS], self._log_points[0])).round()
+        published = np.array([self.criteria.aims(int(count)) for count in points])
+        published += self.scatters * rng.standard_normal(published.shape)
+        low, high = published + self.criteria.intervals[:, None]
+        inside = self.criteria.limits * rng.exponential(size=low.shape)
+        middle = rng.uniform(
+            np.where(np.isinf(low), high - inside, low),
+            np.where(np.isinf(high), low + inside, high),
+        )
+        return Aims(low, middle, high, np.zeros(low.shape) + self.scatters**2)
+
+    def _fitted(self, drawn: Drawn, aims: Aims) -> tuple[Drawn, Placed, Tilt]:
+        prior, multipliers = self.prior, np.zeros(aims.low.shape)
+        freedom = 0.0 if prior.is_fixed else 1 / CONCENTRATION
+        rounds = ROUNDS[-1:] if prior.is_fixed else ROUNDS
+        for number, steps in enumerate(rounds, start=1):
+            placed = prior.place(drawn)
+            tilt = Tilt(placed.shares, drawn.unknowns, multipliers)
+            tilt = self._solved(placed, tilt, aims, steps, freedom, prior.unknowns_sd)
+            if number < len(rounds):
+                multipliers = np.nan_to_num(tilt.multipliers)
+                tilts = np.nan_to_num(tilt.shares / placed.shares, nan=1.0)
+                drawn = transported(drawn, tilts, np.nan_to_num(tilt.unknowns))
+        return drawn, placed, tilt
+
+    def tuned(self) -> Self:
+        """With each condition's scatter, by the outcomes and by the rounding of the values."""
+        rng, prior, bars = stream(0, "scatters"), self.prior, len(self._barred)
+        drawn = prior.draw(PILOT_DESIGNS, rng)
+        with np.errstate(all="ignore"):
+            drawn, placed, tilt = self._fitted(drawn, self._aims(drawn.unknowns, rng))
+            cohort = self._cohort(placed, tilt.shares, tilt.unknowns)
+            values, slopes = self._conditions(cohort)
+            otherwise = prior.place(prior.rounded_otherwise(drawn))
+            moved = self._conditions(self._cohort(otherwise, tilt.shares, tilt.unknowns))[0]
+            variances = (moved - values) ** 2 / 2
+            resampling = np.matvec(slopes**2, tilt.shares) / cohort.points[:, None]
+            resampling *= prior.family.outcomes_effect**2
+            variances[:, :bars] += resampling[:, :bars]
+            for k, row in enumerate(self.criteria.statistics, start=bars):
+                if (of_outcomes := row.of_cohort(cohort).outcome_slopes) is not None:
+                    variances[:, k] += _beyond_the_fit(cohort, of_outcomes) + resampling[:, k] / 4
+                    variances[:, k] += row.misfit**2
+        return replace(self, scatters=np.sqrt(np.ma.masked_invalid(variances).mean(0).filled(0.0)))
+
+    @property
+    def allowance(self) -> Floats | float:
+        return ALLOWED_SCATTERS * self.scatters
+
+    @property
+    def size(self) -> int:
+        conditions, p = len(self._barred) + len(self.criteria.statistics), self.prior.nominal.p
+        return int(np.clip(WORK / (self.prior.sites * (conditions + p) ** 2), *DESIGN_LIMITS))
+
+    def _with_exact_bars(self, placed: Placed, tilt: Tilt, rng: np.random.Generator) -> Tilt:
+        """The lost outcomes made up what the expected information misses of the bars."""
+        aims = replace(self, scatters=0.0)._aims(tilt.unknowns, rng)
+        aims.variances[:, len(self._barred) :] = 1e12
+        start = tilt._replace(multipliers=np.zeros(aims.low.shape))
+        return self._solved(
+            placed, start, aims, ROUNDS[-1], 1 / CONCENTRATION, 0 * tilt.unknowns[0]
+        )
+
+    def _batch(self, size: int, rng: np.random.Generator) -> tuple[Tilted, Flags]:
+        prior, p = self.prior, self.prior.nominal.p
+        drawn = prior.draw(size, rng)
+        drawn, placed, tilt = self._fitted(drawn, self._aims(drawn.unknowns, rng))
+        cohort = self._cohort(placed, tilt.shares, tilt.unknowns)
+        conditions = self._conditions(cohort)[0]
+        if prior.family.outcomes_effect:
+            cohort = replace(cohort, shares=self._with_exact_bars(placed, tilt, rng).shares)
+
+        joint = np.zeros((size, p + 1, p + 1)) + np.eye(p + 1)
+        kept = p + prior.has_unprinted_intercept
+        joint[:, :kept, :kept] = cohort.inverse[:, :kept, :kept] / cohort.points[:, None, None]
+        sound = np.isfinite(conditions.sum(axis=1) + joint.sum(axis=(1, 2)))
+        sound[sound] = np.linalg.eigvalsh(joint[sound])[:, 0] > 0
+        joint[~sound] = np.eye(p + 1)
+        roots = np.linalg.cholesky(joint).astype(float)
+        roots[:, p] *= prior.has_unprinted_intercept
+        roots[:, :p] = prior.nominal.unit_root @ roots[:, :p]
+        values = prior.values(drawn, tilt.unknowns[:, SHIFT])
+        baselines = prior.has_unprinted_intercept * (tilt.unknowns[:, SHIFT] - placed.level)
+        if prior.family.is_relative:
+            x = placed.sites.x
+            terms = prior.nominal.gradient(x.reshape(-1, x.shape[-1])).reshape(*x.shape[:2], -1)
+            mean = np.vecmat(tilt.shares, np.nan_to_num(terms, posinf=0.0, neginf=0.0))
+            baselines = -mean[:, 0] - np.vecdot(mean[:, 1:], values - prior.nominal.theta)
+            roots[:, p] = -np.vecmat(mean[:, 1:], roots[:, :p])
+        fits = _fits(replace(cohort, shares=tilt.shares), values, roots[:, :p, :p], rng)
+        return Tilted(fits, roots, baselines, conditions), sound
+
+    def sample(self, size: int, rng: np.random.Generator) -> Tilted:
+        """Of so many designs, those that give the published numbers; or else the nearest."""
+        batches = math.ceil(size / BATCH)
+        with np.errstate(all="ignore"):  # A design that fails is left out.
+            parts = [self._batch(math.ceil(size / batches), rng) for _ in range(batches)]
+        found, sound = joined([each for each, _ in parts]), np.hstack([each for _, each in parts])
+        published = np.array([self.criteria.aims(count) for count in found.fits.counts])
+        excess = np.abs(self.criteria.excess(found.conditions - published))
+        worst = np.where(
+            sound, (excess / (self.criteria.limits + self.allowance)).max(axis=1), np.inf
+        )
+        if not sound.any():
+            raise SamplingError(UNDETERMINED)
+        nearest = 1.0 if worst.min() <= 1 else np.quantile(worst[sound], 0.25)
+        return taken(found, np.flatnonzero(worst <= nearest))
+
+
+def _stepped(tilt: Tilt, change: Floats, of_logs: Floats, of_unknowns: Floats) -> Tilt:
+    """As much of Newton's step as its linearisation can be trusted for."""
+    length = np.sqrt(np.vecdot(tilt.shares, of_logs**2)) / LONGEST_TILT
+    length = np.maximum(length, np.abs(of_unknowns).max(axis=1) / LONGEST_MOVE)
+    part = 1 / np.maximum(length, 1.0)[:, None]
+    shares = tilt.shares * np.exp(np.clip(part * of_logs, -10 * LARGEST_RISE, LARGEST_RISE))
+    shares /= shares.sum(axis=1, keepdims=True)
+    return Tilt(shares, tilt.unknowns + part * of_unknowns, tilt.multipliers + part * change)
+
+
+def _beyond_the_fit(cohort: Cohort, slopes: Floats) -> Floats:
+    """(designs,): the variance of a statistic with these slopes in the outcomes, given the fit.
+
+    It is zero for a sum that the fit's score equations fix.
+    """
+    rows, weights = cohort.expected.information
+    scaled = slopes * np.sqrt(cohort.expected.variances)
+    overlaps = np.matvec(rows, cohort.shares * np.sqrt(weights) * scaled)
+    explained = np.vecdot(overlaps, np.matvec(cohort.inverse, overlaps))
+    return np.maximum(np.vecdot(cohort.shares, scaled**2) - explained, 0.0) / cohort.points
+
+
+def _fits(cohort: Cohort, values: Floats, roots: Floats, rng: np.random.Generator) -> Fits:
+    x, shares, explained = cohort.sites.x, cohort.shares, RSquared("fit", "r_squared", 0.0, 0.0)
+    means = np.vecmat(shares, x)
+    places = (np.arange(SHOWN_SITES) + rng.random((len(x), 1))) / SHOWN_SITES
+    shown = (np.cumsum(shares, axis=1)[:, None, :-1] < places[..., None]).sum(axis=-1)
+    return Fits(
+        values,
+        roots,
+        np.exp(cohort.nuisance),
+        np.nan_to_num(cohort.points).round().astype(int),
+        explained.unscaled(explained.of_cohort(cohort).value),
+        means,
+        np.sqrt(np.vecmat(shares, (x - means[:, None]) ** 2)),
+        np.take_along_axis(x, shown[..., None], axis=1),
+    )

@@ -1,0 +1,247 @@
+"""The prior on the subjects of a regression.
+
+A design is some hundreds of sites, each standing for a share of the subjects, so its cost does not
+grow with their number. The inputs follow a Gaussian copula with a random correlation, and each
+`Input` turns its latent normal into values. Covariates that were not printed are more latent
+normals, with random effects.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from datafree.experiment.families import Family, Sites
+from datafree.experiment.layout import CountPrior, Layout
+from datafree.experiment.nominal import Nominal
+from datafree.support.arrays import Floats
+from datafree.support.randomness import Choices, stream
+
+LEAST_SITES, SITES_A_PARAMETER = 256, 32
+# More unprinted covariates than these add nothing that the printed numbers could tell.
+MOST_COVARIATES = 3
+# From design to design, evenly in their logarithms: the share by which correlations among the
+# inputs inflate a variance, and the sd of the unprinted covariates' joint effect.
+INFLATION = (0.02, 1.0)
+UNPRINTED_EFFECT = (0.2, 1.5)
+# An input of which nothing is known has its mean so many sds from zero: the median, the sd of the
+# logarithm, and the chance that it is positive.
+UNKNOWN_MEAN = (1.5, 0.9, 0.9)
+
+# What each design has to find besides its shares: a shift of f; the family's nuisance; ln N; and
+# the logarithms of a factor on the unknown means, and of one on the unprinted effects.
+SHIFT, NUISANCE, LOG_POINTS, ORIGIN, EFFECT = UNKNOWNS = range(5)
+SHIFT_SD, ORIGIN_SD, EFFECT_SD = 2.0, 1.0, 1.0
+
+
+class Drawn(NamedTuple):
+    """What some designs drew from the prior."""
+
+    latent: Floats  # (designs, inputs + covariates, sites)
+    seed: int  # of the inputs' own distributions
+    offsets: Floats  # (designs, p): of the fitted values from the printed ones
+    effects: Floats  # (designs, covariates)
+    means: Floats  # (designs, inputs + covariates): in sds, for those whose mean is unknown
+    chances: Floats  # see `Sites`
+    unknowns: Floats  # (designs, unknowns)
+
+
+class Placed(NamedTuple):
+    """Their sites, and how those change with the unknowns."""
+
+    sites: Sites  # with no shift
+    shares: Floats  # (designs, sites)
+    lever: Floats | float  # the change of f for a unit of shift
+    unprinted: Floats  # the covariates' part of f
+    level: Floats  # (designs,): what was taken off f, where the shift is its mean
+    drift: tuple[Floats, Floats] | None  # of f and the gradient, as the unknown means double
+
+    def at(self, unknowns: Floats) -> Sites:
+        f, gradient = self.sites.f + unknowns[:, SHIFT, None] * self.lever, self.sites.gradient
+        f += np.expm1(unknowns[:, EFFECT, None]) * self.unprinted
+        if self.drift:
+            growth = np.expm1(unknowns[:, ORIGIN, None])
+            f, gradient = f + growth * self.drift[0], gradient + growth[:, None] * self.drift[1]
+        return self.sites._replace(f=f, gradient=gradient)
+
+
+def _log_uniform(limits: tuple[float, float], choices: Choices) -> Floats:
+    return limits[0] * (limits[1] / limits[0]) ** choices.shares()
+
+
+@dataclass(frozen=True)
+class SubjectsPrior:
+    family: Family
+    nominal: Nominal
+    layout: Layout
+    counts: CountPrior
+    roundings: Floats  # (p,): of the printed values
+    unprinted_covariates: int
+    has_unprinted_intercept: bool
+    events: float | None
+    noise: float  # the σ with which an unweighted fit would have about the published bars
+
+    @property
+    def covariates(self) -> int:
+        return min(self.unprinted_covariates, MOST_COVARIATES)
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether every subject's inputs are known."""
+        return not (self.layout.free.any() or self.covariates)
+
+    @cached_property
+    def sites(self) -> int:
+        wanted = max(LEAST_SITES, SITES_A_PARAMETER * (self.nominal.p + self.covariates))
+        settings = len(self.layout.settings)
+        return settings * -(-wanted // settings)
+
+    @cached_property
+    def _is_unknown(self) -> Floats:
+        """(inputs + covariates,): 1 where the mean is unknown and matters."""
+        of_inputs = [not each.is_described for each in self.layout.inputs]
+        return np.array(of_inputs + [not self.has_unprinted_intercept] * self.covariates, float)
+
+    @property
+    def has_free_level(self) -> bool:
+        """Whether the printed values leave the mean of f open."""
+        is_unplaced = bool(self._is_unknown.any()) and self.events is None
+        return self.has_unprinted_intercept or bool(self.covariates) or is_unplaced
+
+    @cached_property
+    def _mean_slopes(self) -> Floats:
+        return self.nominal.gradient(self.nominal.trial_inputs)[:, 1:].mean(axis=0)
+
+    @cached_property
+    def _rounding_of_level(self) -> tuple[float, Floats]:
+        """The sd of the mean of f, and the likeliest change of the values for a unit of it."""
+        spread = self.roundings**2 / 3 * self._mean_slopes
+        variance = float(spread @ self._mean_slopes)
+        return np.sqrt(variance), spread / (variance or 1.0)
+
+    @cached_property
+    def unknowns_sd(self) -> Floats:
+        logs = np.log(self.counts.counts)
+        shift = SHIFT_SD if self.has_free_level else self._rounding_of_level[0]
+        return np.array(
+            [
+                0.0 if self.family.is_gaussian or shift < 1e-3 else shift,
+                self.family.nuisance_sd,
+                np.sqrt(np.cov(logs, aweights=self.counts.probabilities, ddof=0)),
+                ORIGIN_SD * self._is_unknown.any(),
+                EFFECT_SD * bool(self.covariates),
+            ]
+        )
+
+    def _latent(self, size: int, rng: np.random.Generator) -> Floats:
+        """With a Wishart correlation. Known inputs come first, and keep their own values."""
+        free = np.append(self.layout.free, np.ones(self.covariates, bool))
+        order, count = np.argsort(free, kind="stable"), len(free)
+        normal = rng.standard_normal((size, count, self.sites))
+        known = self.layout.known(self.sites).T[~self.layout.free]
+        # A little scatter stays, since known inputs may be constant or determine each other.
+        normal[:, : len(known)] *= 1e-3
+        normal[:, : len(known)] += known / np.maximum(known.std(axis=1, keepdims=True), 1e-6)
+        normal -= normal.mean(axis=-1, keepdims=True)
+        white = np.linalg.inv(np.linalg.cholesky(normal @ normal.mT / self.sites)) @ normal
+
+        freedom = count + 1 + max(count - 1, 1) / _log_uniform(INFLATION, Choices(rng, size))
+        root = np.tril(rng.standard_normal((size, count, count)), -1)  # Bartlett's decomposition
+        root += np.sqrt(rng.chisquare(freedom[:, None] - np.arange(count)))[..., None] * np.eye(
+            count
+        )
+        root /= np.linalg.norm(root, axis=-1, keepdims=True)
+        return (root @ white)[:, np.argsort(order)]
+
+    def draw(self, size: int, rng: np.random.Generator) -> Drawn:
+        choices, median, log_sd, positive = Choices(rng, size), *UNKNOWN_MEAN
+        shape = size, len(self._is_unknown)
+        means = median * np.exp(log_sd * rng.standard_normal(shape)) * self._is_unknown
+        means *= np.where(rng.random(shape) < positive, 1, -1)
+        effects = rng.standard_normal((size, self.covariates)) / np.sqrt(self.covariates or 1)
+        effects *= _log_uniform(UNPRINTED_EFFECT, choices)[:, None]
+        effects *= self.noise if self.family.is_gaussian else 1.0
+        chances = rng.random((3, size, self.sites))
+        chances[-1] = choices.shares()[:, None]
+
+        unknowns = np.zeros((size, len(UNKNOWNS)))
+        points = self.counts.counts[self.counts.draw(size, rng)]
+        unknowns[:, LOG_POINTS] = np.log(points)
+        if self.family.is_gaussian:
+            unknowns[:, NUISANCE] = np.log(self.noise)
+        elif self.has_free_level:
+            total = self.events or self.counts.median / self.noise**2
+            unknowns[:, SHIFT] = np.log(np.minimum(total / points, self.family.most_events))
+        offsets = np.column_stack([2 * choices.shares() - 1 for _ in self.roundings])
+        seed = int(rng.integers(2**32))
+        latent = self._latent(size, rng)
+        return Drawn(latent, seed, offsets * self.roundings, effects, means, chances, unknowns)
+
+    def _sites(self, drawn: Drawn, means: Floats) -> tuple[Sites, Floats, Floats]:
+        """Also their shares, and the printed parameters' own gradient (designs, sites, p)."""
+        layout, nominal, count = self.layout, self.nominal, len(self.layout.inputs)
+        values = np.tile(layout.known(self.sites), (len(means), 1, 1))
+        shares = np.ones(values.shape[:2])
+        for axis in np.flatnonzero(layout.free):
+            each, latent = layout.inputs[axis], drawn.latent[:, axis] + means[:, axis, None]
+            values[..., axis], weights = each.subjects(latent, stream(drawn.seed, each.name))
+            shares *= weights
+        x = layout.columns(values)
+        terms = nominal.gradient(x.reshape(-1, x.shape[-1])).reshape(*shares.shape, -1)
+        with np.errstate(all="ignore"):
+            weights = nominal.widths(x, terms[..., 0]) ** -2
+            # No subject lay where the model has no value, as below zero for a logarithm.
+            undefined = ~np.isfinite(terms.sum(axis=-1) + weights + 1 / weights)
+        terms[undefined], shares[undefined], weights[undefined] = 0.0, 1e-300, 1.0
+
+        covariates = drawn.latent[:, count:]
+        f = terms[..., 0] + np.matvec(terms[..., 1:], drawn.offsets)
+        f += np.vecmat(drawn.effects, covariates)
+        gradient = [
+            nominal.unit_root.T @ terms[..., 1:].mT,
+            np.ones((len(f), int(self.has_unprinted_intercept), self.sites)),
+            covariates + means[:, count:, None],
+        ]
+        sites = Sites(x, f, np.concatenate(gradient, axis=1), weights, drawn.chances)
+        return sites, shares / shares.sum(axis=1, keepdims=True), terms[..., 1:]
+
+    def place(self, drawn: Drawn) -> Placed:
+        sites, shares, slopes = self._sites(drawn, drawn.means)
+        level, drift = self.has_free_level * np.vecdot(shares, sites.f), None
+        if self._is_unknown.any():
+            doubled = self._sites(drawn, 2 * drawn.means)[0]
+            change = doubled.f - sites.f
+            change -= self.has_free_level * np.vecdot(shares, change)[:, None]
+            drift = change, doubled.gradient - sites.gradient
+        lever = 1.0 if self.has_free_level else slopes @ self._rounding_of_level[1]
+        unprinted = np.vecmat(drawn.effects, drawn.latent[:, len(self.layout.inputs) :])
+        sites = sites._replace(f=sites.f - level[:, None])
+        return Placed(sites, shares, lever, unprinted, level, drift)
+
+    def values(self, drawn: Drawn, shifts: Floats) -> Floats:
+        """(designs, p): each design's fitted values."""
+        along = (not self.has_free_level) * self._rounding_of_level[1]
+        return self.nominal.theta + drawn.offsets + shifts[:, None] * along
+
+    def rounded_otherwise(self, drawn: Drawn) -> Drawn:
+        """The same designs with their neighbours' unrounded values, but their own mean of f."""
+        change = np.roll(drawn.offsets, 1, axis=0) - drawn.offsets
+        if not self.has_free_level:
+            change -= np.outer(change @ self._mean_slopes, self._rounding_of_level[1])
+        return drawn._replace(offsets=drawn.offsets + change)
+
+
+def transported(drawn: Drawn, tilts: Floats, unknowns: Floats) -> Drawn:
+    """With the latent normals moved to the mean and covariance that `tilts` gave them."""
+    latent = drawn.latent
+    tilts = tilts / tilts.sum(axis=1, keepdims=True)
+    own, mean = latent - latent.mean(axis=-1, keepdims=True), np.matvec(latent, tilts)[..., None]
+    floor = 1e-9 * np.eye(latent.shape[1])
+    before = np.linalg.cholesky(own @ own.mT / latent.shape[-1] + floor)
+    after = np.linalg.cholesky(((latent - mean) * tilts[:, None]) @ (latent - mean).mT + floor)
+    means = drawn.means * np.exp(unknowns[:, ORIGIN, None])
+    effects = drawn.effects * np.exp(unknowns[:, EFFECT, None])
+    unknowns = np.where(np.isin(UNKNOWNS, (ORIGIN, EFFECT)), 0.0, unknowns)
+    latent = mean + after @ np.linalg.inv(before) @ own
+    return drawn._replace(latent=latent, means=means, effects=effects, unknowns=unknowns)
