@@ -269,7 +269,8 @@ def symbols_of(names: Arguments) -> tuple[dict[str, Any], list[Any]]:
     free = real_symbols("p", len(names.fitted))
     natural = [sympy.exp(p) if log else p for p, log in zip(free, names.logarithmic, strict=True)]
     variables = real_symbols("x", len(names.inputs)) + natural
-    return dict(zip(names.inputs + names.fitted, variables, strict=True)) | names.fixed, free
+    inputs = [f"x_{x}" if x in (*names.fitted, *names.fixed) else x for x in names.inputs]
+    return dict(zip(inputs + names.fitted, variables, strict=True)) | names.fixed, free
 
 
 def compile_formula(formula: Any, inputs: int, parameters: Sequence[Any]) -> CompiledModel:

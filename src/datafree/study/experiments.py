@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, Field
 from datafree.study.documents import Section, check, read_yaml
 from datafree.study.parameters import Knowledge, Parameter
 from datafree.study.priors import Shared, Systematic, WrittenSystematic
+from datafree.study.regression.translate import translate
 from datafree.study.schema import ChainCount, ExperimentSpec, Seed, Steps, experiment_from
 from datafree.support.errors import InputError
 from datafree.support.files import digest, plain, user_path
@@ -200,6 +201,9 @@ def _read_files(top: Several, source: str, folder: Path) -> Files:
 
 def _spec(content: dict[str, Any], source: str, folder: Path) -> ExperimentSpec:
     """A bare estimate has no inputs, and its model is its one parameter."""
+    if "regression" in content:
+        table, keys = translate(content, source, folder)
+        return experiment_from(keys, source, folder).model_copy(update={"regression": table})
     model, parameters = str(content.get("model")).strip(), content.get("parameters")
     is_bare = isinstance(parameters, dict) and list(parameters) == [model]
     if not is_bare or any(content.get(key) for key in ("inputs", "error_bars", "data")):

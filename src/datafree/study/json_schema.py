@@ -73,6 +73,8 @@ class _AsWritten(GenerateJsonSchema):
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
         mapping, shorthand = super().model_schema(schema), schema["cls"].shorthand
+        if "regression" in mapping.get("properties", ()):  # which stands for the required keys
+            mapping["anyOf"] = [{"required": mapping.pop("required")}, {"required": ["regression"]}]
         if shorthand is None:
             return mapping
         return {"anyOf": [mapping, self.generate_inner(TypeAdapter(shorthand).core_schema)]}

@@ -24,6 +24,7 @@ from datafree.study.model import FitModel
 from datafree.study.parameters import USUAL_COVERAGE, Bar, Derived, Number, Parameter
 from datafree.study.printed import Printed
 from datafree.study.priors import StatedCoverage, WrittenSystematic
+from datafree.study.regression.lines import RegressionTable
 from datafree.support.errors import InputError
 from datafree.support.files import plain
 from datafree.support.transform import Transform
@@ -131,6 +132,7 @@ class ExperimentSpec(Section):
     title: str | None = None
     family: Annotated[str, AnyCase, Field(examples=FAMILIES)] = "least_squares"
     model: FitModel
+    regression: RegressionTable | None = None  # which `study.regression` has made into other keys
     output: str | None = None
     coverage: StatedCoverage | None = None
     adjusted_for: Annotated[NonNegativeInt | list[str], BeforeValidator(_names_or_count)] = 0
@@ -271,7 +273,10 @@ class ExperimentSpec(Section):
             raise ValueError(f"inputs: at most {MOST_INPUTS} are supported")
         variables = self.variables
         for name in (name for name in variables if name in self.parameters):
-            raise ValueError(f"inputs.{name}: is also a parameter")
+            # A regression's coefficient has its term's name, and the formula says `x_name`.
+            is_taken = f"x_{name}" in (*variables, *self.parameters)
+            if is_taken or not (self.intercept and f"x_{name}" in str(self.model.expression)):
+                raise ValueError(f"inputs.{name}: is also a parameter")
         for name in (name for name in variables if variables.count(name) > 1):
             raise ValueError(f"inputs.{name}: is also the name of a category")
         if not (self.inputs or self.error_bars):
