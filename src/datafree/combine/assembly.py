@@ -153,9 +153,30 @@ class Assembly:
             transform[size:].coordinates(np.array(list(experiment.held.values()))),
             experiment.unit_offset,
         )
+        if experiment.spans:
+            source = self._with_shared_effect(source, experiment)
         stated = experiment.systematic.stated
         sizes = (stated.size.sd, stated.size.sd * stated.tilt) if stated else (0.0, 0.0)
         return replace(source, stated=sizes, inferred=experiment.systematic.inferred)
+
+    def _with_shared_effect(self, source: Source, experiment: Reconstruction) -> Source:
+        """An unprinted intercept takes up any shift of the curve, so the offset is of its effects.
+
+        It is of the mean effect of its most shared terms, each over a span that is the same for all
+        experiments. With one such term, that is a random-effects meta-analysis of its coefficient.
+        """
+        names, others = experiment.fitted, self.experiments
+        uses = np.array([sum(name in each.fitted for each in others) for name in names])
+        spans = [np.median([e.spans[name] for e in others if name in e.spans]) for name in names]
+        shared = uses == uses.max()
+        effect = spans * shared / shared.sum()
+        moves = source.covariance @ effect
+        variances = moves @ effect
+        source = replace(source, offset=moves / variances[:, None], precision=np.sqrt(variances))
+        stated = experiment.systematic.stated
+        if stated and stated.size.relative and not experiment.curve_is_logarithm:
+            return source.in_unit(abs(source.averaged().location[0] @ effect))
+        return source
 
     def _beliefs(self) -> list[Source]:
         sources = []

@@ -37,9 +37,9 @@ def _band(experiment: Reconstruction, theta: Floats) -> ComparedBand:
     names, fit = experiment.posterior.inputs, experiment.fits[0]
     others = dict(zip(names[1:], fit.x[0, 1:], strict=True))
     point = Transect(input=names[0], log_spaced=False, x=fit.x[:1, 0], others=others)
-    along = next(iter(experiment.posterior.bands), point)
+    along = next(iter(experiment.posterior.drawn_bands or experiment.posterior.bands), point)
     x = along.places(names)
-    return ComparedBand(
+    band = ComparedBand(
         input=along.input,
         log_spaced=along.log_spaced,
         x=along.x,
@@ -49,6 +49,9 @@ def _band(experiment: Reconstruction, theta: Floats) -> ComparedBand:
         own=band_at(experiment, x, experiment.with_held(experiment.draws)),
         combined=band_at(experiment, x, theta),
     )
+    if along.categories:
+        band.variables, band.categories = along.variables, along.categories
+    return band
 
 
 def compare(

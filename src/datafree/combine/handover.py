@@ -1,4 +1,4 @@
-"""Hand a least-squares experiment's data sets and model to the combination."""
+"""Hand an experiment's model, and its data sets or its designs' fits, to the combination."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,11 +10,12 @@ from datafree.combine.reconstruction import MOST_FITS, Reconstruction
 from datafree.combine.separate import as_fitted
 from datafree.inference.chain import Sets
 from datafree.inference.conclude import Outcome
+from datafree.inference.data_sets import Fits
 from datafree.inference.imputation import ImputationSampler
 from datafree.inference.problem import Problem
 from datafree.inference.repeats import RepeatsSampler
 from datafree.inference.surrogate import AIMED_ERROR, run_model
-from datafree.inference.tempering import thinned
+from datafree.inference.tempering import decisive, thinned
 from datafree.kernels.likelihood import Data
 from datafree.models.build import build_model, starting_point
 from datafree.models.callback import CallbackModel
@@ -154,6 +155,38 @@ def _data_sets(problem: Problem, chains: Sequence[Sets]) -> list[Solved]:
     return [_solved(problem, sets, index, each) for (sets, index), each in pairs]
 
 
+# So many of a regression's designs, and so many of their subjects, stand for them all.
+SAMPLED_FITS, SAMPLED_SUBJECTS = 128, 256
+
+
+def _design_fits(problem: Problem, fits: Fits, unprinted: int) -> list[DesignFit]:
+    """The normal densities that a regression's intervals presume, or Student's if σ was fitted."""
+    nominal, subjects = problem.nominal, np.concatenate(fits.x)
+    x = np.vstack([subjects, nominal.trial_inputs])
+    x = x[np.union1d(thinned(len(subjects), SAMPLED_SUBJECTS), decisive(nominal.rows(x)))]
+    rows, roots = nominal.rows(x), 1 / nominal.widths(x, nominal.gradient(x)[:, 0])
+    # The points weigh as the study says, and together hold the fit's information on the level.
+    level = np.linalg.lstsq(rows, roots)[0]
+    level = level if level.any() else np.ones(len(level))
+    chosen, components = thinned(len(fits.values), SAMPLED_FITS), []
+    for index in chosen:
+        root, scale, dof = fits.roots[index], 1.0, np.inf
+        if problem.family.is_gaussian:
+            scale = fits.residual_sds[index]
+            dof = max(fits.counts[index] - nominal.p - unprinted, 1)
+        information = np.sum(np.linalg.solve(root, level) ** 2) / np.sum((rows @ level) ** 2)
+        weights = information * (scale * roots) ** 2
+        components.append(
+            DesignFit(x, weights, fits.values[index], root @ root.T, scale, dof, 1 / len(chosen))
+        )
+    return components
+
+
+def _spans(problem: Problem) -> dict[str, float]:
+    slopes = problem.nominal.gradient(problem.nominal.trial_inputs)[:, 1:]
+    return dict(zip(problem.parameters, np.ptp(slopes, axis=0), strict=True))
+
+
 def _likely(study: Study, name: str, value: float, count: int, rng: np.random.Generator) -> Floats:
     """Values to try for a held parameter: from where it was held, towards all said of it."""
     entries = [spec.parameters.get(name) for spec in study.experiments.values()]
@@ -175,16 +208,28 @@ def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> 
         for key, entry in spec.parameters.items()
         if key in study.shared and key not in problem.parameters
     }
-    solved = _data_sets(problem, outcome.sets)
+    if outcome.posterior.is_regression:
+        assert outcome.fits is not None
+        for key in held:
+            cause = (
+                "is held here and uncertain elsewhere, and a regression cannot borrow a parameter."
+                " Give it `fixed: true` and a name that no other experiment fits"
+            )
+            raise spec.error(f"parameters.{key}", cause)
+        unprinted = spec.unprinted_covariates + problem.has_baseline
+        solved, fits = [], _design_fits(problem, outcome.fits, unprinted)
+    else:
+        solved = _data_sets(problem, outcome.sets)
+        fits = [each.fit for each in solved]
     whole = spec.released([*problem.parameters, *held], held)
     transform = whole.transform
 
-    fits, start = [each.fit for each in solved], starting_point(whole)[inner.p :]
+    start = starting_point(whole)[inner.p :]
     centre = np.append(fits[0].theta, start)
     rng, count = stream(spec.seed, "stand-in"), RUNS_PER_PARAMETER * len(whole.fitted)
     model = true_model = problem.model
     if held or problem.surrogate:
-        true_model = build_model(whole, problem.layout.names, solved[0].data.x, noise.in_logarithm)
+        true_model = build_model(whole, problem.layout.names, fits[0].x, noise.in_logarithm)
     if held and problem.surrogate:
         assert isinstance(true_model, CallbackModel)
         tried = np.column_stack([_likely(study, *pair, count, rng) for pair in held.items()])
@@ -230,14 +275,16 @@ def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> 
         curve=curve_of(model),
         true_curve=curve_of(true_model) if problem.surrogate else None,
         retrain=retrain if problem.surrogate else None,
-        curve_is_logarithm=noise.in_logarithm,
+        curve_is_logarithm=noise.in_logarithm or not problem.family.is_gaussian,
         curve_name=study.curve_of(name),
         fits=fits,
         # Mixed noise has one more coordinate. Student's t, at each fit's own share, stands in.
-        log_likelihood=None if noise.infers_share else log_likelihood,
+        log_likelihood=log_likelihood if solved and not noise.infers_share else None,
         flat_in_predictions=inner.flat_in_predictions,
-        box=problem.box[:2],
+        box=problem.box[:2] if solved else None,
         draws=outcome.samples,
         systematic=study.systematic[name],
         posterior=outcome.posterior,
+        family=problem.family,
+        spans=_spans(problem) if problem.has_baseline else {},
     )

@@ -1,6 +1,7 @@
 """After the last stage: one result from a study's experiments, priors and borrowed parameters."""
 
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 
@@ -12,9 +13,11 @@ from datafree.combine.product import UndeterminedError
 from datafree.combine.reconstruction import Reconstruction
 from datafree.inference.box import PRIORS_BOX
 from datafree.inference.conclude import Outcome
+from datafree.inference.contrasts import Predicted, contrasts
 from datafree.inference.problem import Problem
 from datafree.results.posterior import (
     BorrowedValue,
+    CategoryContrasts,
     Diagnostics,
     PredictionBand,
     Provenance,
@@ -29,7 +32,10 @@ from datafree.support.provenance import provenance
 from datafree.support.randomness import stream
 
 # Fields of a lone experiment's result that still hold once it is combined with what else is known.
-STILL_TRUE = ("experiment", "inputs", "noise", "published_points", "data_sets")
+STILL_TRUE = (
+    *("experiment", "inputs", "labels", "output", "noise", "baseline"),
+    *("published_points", "data_sets"),
+)
 IF_SAME_PARAMETERS = ("fit_correlation", "fit_covariance", "even_design_correlation")
 
 
@@ -85,6 +91,27 @@ def _bands(experiment: Reconstruction, theta: Floats, seed: int) -> list[Predict
     return bands
 
 
+def _predicted(experiment: Reconstruction, theta: Floats, x: Floats) -> Predicted:
+    return Predicted.of_draws(experiment.curve(x, theta).T)
+
+
+def _set_effects(combination: Conclusion, assembly: Assembly, problems: dict[str, Problem]) -> None:
+    """Regressions' coefficients and contrasts. An input's are by the first that has most pairs."""
+    posterior, samples = combination.posterior, combination.samples
+    regressions = [each for each in assembly.experiments if each.posterior.is_regression]
+    if samples is None or not regressions:
+        return
+    found: dict[str, CategoryContrasts] = {}
+    for each in regressions:
+        predict = partial(_predicted, each, samples[:, assembly.places(each.names)])
+        for own in contrasts(problems[each.name], predict):
+            if len(own.pairs) > len(found.setdefault(own.input, own).pairs):
+                found[own.input] = own
+    named = {name for each in regressions for name in each.posterior.coefficients}
+    posterior.coefficients = [name for name in posterior.parameters if name in named]
+    posterior.contrasts = list(found.values())
+
+
 def _combination(
     study: Study, problems: dict[str, Problem], outcomes: dict[str, Outcome]
 ) -> Conclusion:
@@ -109,6 +136,7 @@ def _combination(
         for field in lone.posterior.model_fields_set.intersection(kept):
             setattr(posterior, field, getattr(lone.posterior, field))
         posterior.bands = _bands(lone, combination.samples[:, assembly.places(lone.names)], seed)
+    _set_effects(combination, assembly, problems)
     return combination
 
 

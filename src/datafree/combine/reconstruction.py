@@ -3,22 +3,19 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
 from datafree.combine.curves import CurveFunction, DesignFit
-from datafree.inference.data_sets import Fits
-from datafree.inference.tempering import decisive, thinned
+from datafree.experiment.families import Family, LeastSquares
+from datafree.inference.tempering import thinned
 from datafree.results.posterior import Posterior
-from datafree.study.experiments import Study
 from datafree.study.priors import Systematic
 from datafree.support.arrays import Floats, Ints
 from datafree.support.transform import Transform
 
 SAMPLED_DESIGNS = 16
 MOST_FITS = 256
-SAMPLED_POINTS = 256
 
 
 @dataclass(frozen=True)
@@ -43,47 +40,9 @@ class Reconstruction:
     box: tuple[Floats, Floats] | None = None  # of that flat prior
     true_curve: CurveFunction | None = None  # the model itself, where `curve` is a surrogate
     retrain: Callable[[Floats], CurveFunction] | None = None  # to hold at these draws (n, q) too
-
-    @classmethod
-    def of_linear_predictor(
-        cls,
-        study: Study,
-        name: str,
-        basis: Callable[[Floats], Floats],
-        theta: Floats,
-        fits: Fits,
-        draws: Floats,
-        posterior: Posterior,
-    ) -> Self:
-        """A fit with no data sets and no σ, as a mixture of normal densities.
-
-        `basis` gives the model matrix (N, p) at inputs (N, inputs), and `theta` is each design's
-        coefficients (designs, p). A systematic error shifts and tilts the linear predictor, which
-        is taken for a logarithm: of odds, a rate or a hazard.
-        """
-        x = np.concatenate(fits.x)
-        x = x[np.union1d(thinned(len(x), SAMPLED_POINTS), decisive(basis(x)))]
-        rows = basis(x)
-        # The points weigh alike, and together hold the fit's information on the curve's level.
-        (level,) = np.linalg.qr(np.linalg.lstsq(rows, np.ones((len(x), 1)))[0]).Q.T
-        chosen, components = thinned(len(theta), MOST_FITS), []
-        for centre, root in zip(theta[chosen], fits.roots[chosen], strict=True):
-            information = np.sum(np.linalg.solve(root, level) ** 2)
-            weights = np.full(len(x), information / np.sum((rows @ level) ** 2))
-            fit = DesignFit(x, weights, centre, root @ root.T, 1.0, np.inf, 1 / len(chosen))
-            components.append(fit)
-        return cls(
-            name=name,
-            fitted=list(study.experiments[name].fitted),
-            transform=Transform(np.zeros(theta.shape[1], bool)),
-            curve=lambda x, coefficients: coefficients @ basis(x).T,
-            curve_is_logarithm=True,
-            curve_name=study.curve_of(name),
-            fits=components,
-            draws=draws,
-            systematic=study.systematic[name],
-            posterior=posterior,
-        )
+    family: Family = field(default_factory=LeastSquares)
+    # Where no intercept was printed: how far each parameter's term ranges over the inputs.
+    spans: dict[str, float] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:
@@ -124,7 +83,11 @@ class Reconstruction:
     def predict(self, x: Floats, theta: Floats) -> Floats:
         """The model (n, N) in the measurement's own unit."""
         values = self.curve(x, theta)
-        return np.exp(values) if self.curve_is_logarithm else values
+        if baseline := self.posterior.baseline:
+            values = values + baseline.given(theta[:, : len(self.fitted)])[:, None]
+        if self.curve_is_logarithm and self.family.is_gaussian:
+            return np.exp(values)
+        return self.family.mean(values)
 
     def unit_offset(self, values: Floats, fit: DesignFit) -> Floats:
         """A systematic error of size 1 at each point, on the scale of the fit.
@@ -132,6 +95,8 @@ class Reconstruction:
         A stated one is a gain or a constant. An unknown one has the shape of the noise.
         """
         stated = self.systematic.stated
+        if not self.family.is_gaussian:
+            return np.ones_like(values)
         if self.curve_is_logarithm:
             return np.exp(-values) if stated and not stated.size.relative else np.ones_like(values)
         if stated:

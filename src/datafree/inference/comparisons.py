@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from datafree.experiment.inputs import Categories
 from datafree.inference.chain import Chain
 from datafree.inference.pooling import RULES, Weighted, data_sets, pool
 from datafree.inference.problem import Problem
@@ -78,6 +79,8 @@ def prediction_bands(
                 joint=_band(problem, x, joint),
                 independent=_band(problem, x, independent),
             )
+            if isinstance(each, Categories):
+                band.categories = each.labels
             bands.append(band)
     return bands
 

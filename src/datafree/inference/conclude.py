@@ -1,6 +1,7 @@
 """The last stage: run on if need be, judge, pool, and give the posterior and its samples."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from datafree.experiment.criteria import COUNTLESS
 from datafree.experiment.summaries import Mean
 from datafree.inference import cautions, comparisons
 from datafree.inference.chain import Chain, Sets, run_chain
+from datafree.inference.contrasts import Predicted, coefficients, contrasts
 from datafree.inference.data_sets import Fits
 from datafree.inference.mixing import normal_scores
 from datafree.inference.openness import openness
@@ -199,6 +201,18 @@ def _shown_sets(problem: Problem, sets: Sets) -> ShownDataSets:
     return ShownDataSets(x=[data.x[own] for data, own in pairs], y=y)
 
 
+def _set_titles(posterior: Posterior, settings: dict[str, Any]) -> None:
+    entries = (settings.get("inputs") or {}).items()
+    if labels := {
+        name: str(entry["label"])
+        for name, entry in entries
+        if isinstance(entry, dict) and entry.get("label")
+    }:
+        posterior.labels = labels
+    if output := settings.get("output"):
+        posterior.output = str(output)
+
+
 def _least_freedom(problem: Problem, chains: Sequence[Chain]) -> int:
     if not problem.family.is_gaussian:
         return COUNTLESS
@@ -265,6 +279,7 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
     posterior.fit_covariance = comparisons.fit_covariance(problem, fits.covariances)
     posterior.inputs = problem.layout.names
     posterior.bands = comparisons.prediction_bands(problem, draws, rng)
+    _set_titles(posterior, settings)
     if problem.has_baseline:
         posterior.baseline = _baseline(problem.natural(theta), draws[-1])
     if sets := data_sets(chains):
@@ -273,6 +288,10 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
         posterior.sensitivity = comparisons.sensitivity(problem, chains, pooled, rule)
         posterior.published_points = problem.shown
         posterior.data_sets = _shown_sets(problem, sets[0])
+    else:
+        predict = partial(Predicted.of_fit, problem, fits.covariances.mean(axis=0), theta)
+        posterior.coefficients = coefficients(problem)
+        posterior.contrasts = contrasts(problem, predict)
     return finished(problem.natural(theta).T)
 
 

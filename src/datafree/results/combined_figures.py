@@ -43,7 +43,8 @@ def _forest(posterior: CombinedPosterior, names: list[str]) -> Figure:
     axes.set_yticks(rows, [as_text(name) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.set_xscale("log" if band.relative and low.min() > 0 else "linear")
-    axes.set_xlabel("model, 90% intervals" + "; coloured ones disagree" * (RED in colours))
+    outcome = as_text(posterior.experiments[names[0]].outcome)
+    axes.set_xlabel(f"{outcome}, 90% intervals" + "; coloured ones disagree" * (RED in colours))
     return figure
 
 
@@ -89,11 +90,17 @@ def bands(posterior: CombinedPosterior, names: list[str]) -> Figure:
     if combined[1].min() > 0 and combined[1].max() > (8 if as_ratio else 100) * combined[1].min():
         left.set_yscale("log")
         left.yaxis.set_minor_formatter(LogFormatterSciNotation(minor_thresholds=(0.5, 0.2)))
-    left.set_ylabel("model, 90% bands")
+    described = posterior.experiments[names[0]]
+    left.set_ylabel(f"{as_text(described.outcome)}, 90% bands")
     right.set_ylabel(f"{'ratio to' if as_ratio else 'difference from'} the {label}")
     held = ", ".join(f"{name} = {value:.4g}" for name, value in first.others.items())
     for axes in (left, right):
-        axes.set_xlabel(as_text(first.input + (f"  (at {held})" if held else "")))
+        axes.set_xlabel(
+            as_text(
+                described.title_of(first.input)
+                + (f"  (at {held})" if 0 < len(first.others) < 3 else "")
+            )
+        )
         axes.set_xscale("log" if first.log_spaced else "linear")
     figure.legend(*left.get_legend_handles_labels(), loc="outside upper center", ncols=4)
     return figure

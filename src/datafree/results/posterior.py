@@ -11,9 +11,11 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator
 
+from datafree.experiment.families import FAMILIES, Family
 from datafree.support.arrays import Flags, Floats
 from datafree.support.files import plain
 from datafree.support.moments import LEVELS, describe
+from datafree.support.randomness import stream
 
 FORMAT = 1
 INTERVAL_LEVELS = (0.05, 0.5, 0.95)
@@ -181,6 +183,11 @@ class Transect(ResultPart):
     x: Array
     others: dict[str, Number]
     variables: list[str] = []  # one for each category, whose number is then its `x`
+    categories: list[str] = []
+
+    @property
+    def is_binary(self) -> bool:
+        return not self.categories and np.array_equal(self.x, [0, 1])
 
     def places(self, inputs: list[str]) -> Floats:
         """(points, inputs)."""
@@ -203,6 +210,39 @@ class Baseline(ResultPart):
     constant: Number
     slopes: Array
     sd: Number
+
+    def given(self, samples: Floats) -> Floats:
+        """A draw for each row of `samples` (n, p)."""
+        normal = stream(0, "baseline").standard_normal(len(samples))
+        return self.constant + samples @ self.slopes + self.sd * normal
+
+
+class Effect(ResultPart):
+    """On the scale of the fit, with its 95% interval."""
+
+    value: Number
+    standard_error: Number
+    low: Number
+    high: Number
+
+
+class Contrast(Effect):
+    category: str
+    against: str
+
+
+class CategoryContrasts(ResultPart):
+    input: str
+    categories: list[str]
+    reference: str
+    ratio: str | None  # what a contrast's exponential is called
+    pairs: list[Contrast]
+    doses: list[float] = []
+    trend: Effect | None = None  # for each unit of dose
+
+    @property
+    def against_reference(self) -> list[Contrast]:
+        return [each for each in self.pairs if each.against == self.reference]
 
 
 class ShownDataSets(ResultPart):
@@ -243,7 +283,11 @@ class Posterior(ResultPart):
     even_design_correlation: Array | None = None
     sensitivity: Sensitivity = Field(default_factory=Sensitivity)
     baseline: Baseline | None = None
+    coefficients: list[str] = []
+    contrasts: list[CategoryContrasts] = []
     inputs: list[str] = []
+    labels: dict[str, str] = {}
+    output: str | None = None
     bands: list[PredictionBand] = []
     published_points: Array = EMPTY  # (rows, inputs + 3): x, y and the ends of its bar
     data_sets: ShownDataSets | None = None
@@ -251,6 +295,34 @@ class Posterior(ResultPart):
     @property
     def is_consistent(self) -> bool:
         return self.verdict == "consistent"
+
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.experiment.family if self.experiment else "least_squares"]()
+
+    @property
+    def is_regression(self) -> bool:
+        """Whether it came from designs alone, with no data sets."""
+        return bool(self.diagnostics.designs and not self.diagnostics.data_sets)
+
+    @property
+    def ratio(self) -> str | None:
+        """What a coefficient's exponential is called."""
+        return self.family.ratio
+
+    @property
+    def outcome(self) -> str:
+        """The title of an axis of predictions."""
+        return self.output or self.family.outcome
+
+    @property
+    def drawn_bands(self) -> list[PredictionBand]:
+        """An input of 0 and 1 has only its coefficient to show."""
+        return [band for band in self.bands if not band.is_binary]
+
+    def title_of(self, name: str) -> str:
+        """Of an input's axis."""
+        return self.labels.get(name, name)
 
     def set_moments(
         self, values: Floats, weights: Floats, levels: Sequence[float] = LEVELS
@@ -320,6 +392,11 @@ class CombinedPosterior(Posterior):
     borrowed: list[BorrowedValue] = []
     priors: dict[str, StatedPrior] = {}
     experiments: dict[str, Posterior] = {}
+
+    @property
+    def ratio(self) -> str | None:
+        names = {each.ratio for each in self.experiments.values()}
+        return None if None in names else " or ".join(sorted(map(str, names)))
 
 
 def posterior_from(content: dict[str, Any]) -> Posterior:

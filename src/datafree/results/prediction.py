@@ -1,6 +1,7 @@
-"""The quantiles of a study's model over its joint samples, at any inputs."""
+"""Quantiles over a study's joint samples: of its model at any inputs, or of any formula."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,7 @@ from datafree.experiment.noise import FORMS
 from datafree.models.build import build_model
 from datafree.results.posterior import CombinedPosterior, Posterior
 from datafree.study.experiments import Study, study_from
+from datafree.study.inputs import variable_name
 from datafree.study.schema import ExperimentSpec
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
@@ -19,6 +21,29 @@ from datafree.support.parallel import progress_bar
 SAMPLES_IF_COSTLY = 1000
 # Points in one call of a quick model, which bounds the memory.
 BATCH = 100
+
+
+def _check_levels(caller: str, levels: Sequence[float]) -> None:
+    if not all(0 < level < 1 for level in levels):
+        raise InputError(f"{caller}: quantiles: each must lie between 0 and 1")
+
+
+def derived_quantiles(
+    formula: str, names: list[str], samples: Floats, levels: Sequence[float]
+) -> Floats:
+    """(levels,). They are NaN if the formula is NaN for any of the `samples` (n, p)."""
+    import sympy
+
+    from datafree.models.expression import parse, real_symbols
+
+    _check_levels("derive", levels)
+    symbols = real_symbols("p", len(names))
+    try:
+        tree = parse(str(formula), dict(zip(names, symbols, strict=True)))
+    except ValueError as error:
+        raise InputError(f"derive: {error}. The parameters are {', '.join(names)}") from None
+    with np.errstate(all="ignore"):
+        return np.quantile(sympy.lambdify(symbols, tree, ["scipy", "numpy"])(*samples.T), levels)
 
 
 class Predictor:
@@ -37,7 +62,12 @@ class Predictor:
             name: ExperimentModel(spec, names, own[name])
             for name, spec in study.experiments.items()
         }
-        self.is_one_curve = len(set(map(study.curve_of, study.experiments))) == 1
+        # What a model lacks of its linear predictor is each experiment's own.
+        kinds = {
+            (study.curve_of(name), each.family.name, each.baseline and name)
+            for name, each in own.items()
+        }
+        self.is_one_curve = len(kinds) == 1
 
     @classmethod
     def from_settings(cls, posterior: Posterior) -> "Predictor":
@@ -63,7 +93,21 @@ def _typical_inputs(posterior: Posterior) -> Floats:
     """(points, inputs): where the experiment may have measured."""
     if posterior.data_sets:
         return posterior.data_sets.x[0]
-    return np.vstack([band.places(posterior.inputs) for band in posterior.bands])
+    places = [band.places(posterior.inputs) for band in posterior.bands]
+    return np.vstack(places or [np.ones(len(posterior.inputs))])
+
+
+def _indicators(name: str, categories: list[str], given: Any) -> dict[str, Floats]:
+    """An input's 0/1 variables, from the names of its categories. A 2 or a 2.0 names "2"."""
+    values = np.asarray(given, object)
+    texts = [
+        f"{each:.15g}" if isinstance(each, float) and str(each) not in categories else str(each)
+        for each in values.flat
+    ]
+    for text in sorted(set(texts).difference(categories)):
+        raise InputError(f"predict: {name} is one of {', '.join(categories)}, not {text!r}")
+    named = np.reshape(texts, values.shape)
+    return {variable_name(name, each): 1.0 * (named == each) for each in categories}
 
 
 class ExperimentModel:
@@ -74,17 +118,63 @@ class ExperimentModel:
         whole = spec.released([name for name in spec.parameters if name in names])
         self.columns = [names.index(name) for name in whole.fitted]
         self.inputs = own.inputs
+        self.categories = {
+            name: list(entry.categories) for name, entry in spec.inputs.items() if entry.categories
+        }
+        self.family, self.baseline = own.family, own.baseline
+        self.own_columns = [names.index(name) for name in own.parameters if own.baseline]
         self.transform = whole.transform
         # As it was fitted, and so already compiled.
         self.gives_logarithm = FORMS[spec.noise_form].in_logarithm
         self.model = build_model(whole, self.inputs, _typical_inputs(own), self.gives_logarithm)
 
-    def points(self, given: Mapping[str, ArrayLike]) -> Floats:
-        """(points, inputs), from a number or a list for each input."""
-        if set(given) != set(self.inputs):
+    def _variables_of(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+        """From the categories' names, or from their variables, of which one may be left out."""
+        categories = self.categories[name]
+        variables = [variable_name(name, each) for each in categories]
+        own = {each: np.asarray(given[each], float) for each in variables if each in given}
+        if name in given and not own:
+            return _indicators(name, categories, given[name])
+        missing = [each for each in variables if each not in own]
+        if name in given or len(missing) > 1:
             raise InputError(
-                f"predict: the model's inputs are {', '.join(self.inputs)},"
-                f" but was given {', '.join(given) or 'none'}"
+                f"predict: give either {name}, as one of {', '.join(categories)},"
+                f" or all but one of {', '.join(variables)}"
+            )
+        own |= dict.fromkeys(missing, 1 - sum(own.values()))
+        shares = np.array(np.broadcast_arrays(*own.values()))
+        if (shares < -1e-9).any() or (abs(shares.sum(axis=0) - 1) > 1e-9).any():
+            cause = "must add up to 1, with none negative"
+            raise InputError(f"predict: {', '.join(variables)} {cause}")
+        return own
+
+    def used(self, table: Mapping[str, Any]) -> dict[str, Any]:
+        """The columns that the model reads. Categories' names are preferred to their variables."""
+        names = {
+            variable_name(name, each): name
+            for name, categories in self.categories.items()
+            for each in categories
+            if name in table
+        }
+        wanted = [names.get(variable, variable) for variable in self.inputs]
+        return {name: table[name] for name in wanted if name in table}
+
+    def points(self, stated: Mapping[str, ArrayLike]) -> Floats:
+        """(points, inputs), from a number, a category's name or a list for each input."""
+        given = {name: value for name, value in stated.items() if name not in self.categories}
+        for name in self.categories:
+            try:
+                given |= self._variables_of(name, stated)
+            except InputError:
+                raise
+            except (TypeError, ValueError):
+                cause = "a number, or equally many"
+                raise InputError(f"predict: give each variable of {name} {cause}") from None
+        if set(given) != set(self.inputs):
+            names = self.used(dict.fromkeys([*self.inputs, *self.categories]))
+            raise InputError(
+                f"predict: the model's inputs are {', '.join(names)},"
+                f" but was given {', '.join(stated) or 'none'}"
             )
         try:
             columns = np.broadcast_arrays(*(np.asarray(given[name], float) for name in self.inputs))
@@ -95,21 +185,29 @@ class ExperimentModel:
             raise InputError("predict: an input is missing or infinite")
         return x
 
+    def index(self, x: Floats, stated: Mapping[str, Any]) -> dict[str, Any]:
+        """The columns that name the rows of `x`, with categories as they were `stated`."""
+        columns: dict[str, Any] = dict(zip(self.inputs, x.T, strict=True))
+        for name in self.categories.keys() & stated.keys():
+            own = [columns[variable_name(name, each)] for each in self.categories[name]]
+            columns[name] = np.array(self.categories[name])[np.argmax(own, axis=0)]
+        return self.used(columns)
+
     def quantiles(self, x: Floats, samples: Floats, levels: Sequence[float]) -> Floats:
         """(points, levels), from x (points, inputs) and samples (n, p) in random order.
 
         A row is NaN if the model is NaN for any sample there: the rest would be a biased lot.
         """
-        if not all(0 < level < 1 for level in levels):
-            raise InputError("predict: quantiles: each must lie between 0 and 1")
-        used = samples[: SAMPLES_IF_COSTLY if self.model.is_costly else None, self.columns]
-        theta = self.transform.coordinates(used).T.copy()
+        _check_levels("predict", levels)
+        used = samples[: SAMPLES_IF_COSTLY if self.model.is_costly else None]
+        theta = self.transform.coordinates(used[:, self.columns]).T.copy()
+        baseline = self.baseline.given(used[:, self.own_columns]) if self.baseline else 0.0
         rows = 1 if self.model.is_costly else BATCH
         result = np.empty((len(x), len(levels)))
         with progress_bar(len(x), "predicting") as bar:
             for start in range(0, len(x), rows):
-                values = self.model.values(x[start : start + rows], theta)
-                f = np.exp(values) if self.gives_logarithm else values
+                values = self.model.values(x[start : start + rows], theta) + baseline
+                f = np.exp(values) if self.gives_logarithm else self.family.mean(values)
                 result[start : start + rows] = np.quantile(f, levels, axis=1).T
                 bar.update(len(values))
         return result

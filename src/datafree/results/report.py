@@ -6,18 +6,39 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from datafree.results import combined_figures, study_figures, words
+from datafree.results import combined_figures, regression_figures, study_figures, words
 from datafree.results.page import embedded, write_page
 from datafree.results.posterior import CombinedPosterior, Posterior
 from datafree.support.arrays import Floats
 
 MOST_PANELS = 8
+CORNER_BESIDE_A_FOREST = 5
 BAND_KEYS = ["prediction", *(f"prediction_{number}" for number in range(2, MOST_PANELS + 1))]
 
 
+def _effect_figures(posterior: Posterior) -> dict[str, Figure]:
+    drawn = {}
+    if posterior.coefficients and isinstance(posterior, CombinedPosterior):
+        drawn["forest"] = regression_figures.forest_of_several(posterior)
+    elif posterior.coefficients:
+        drawn["forest"] = regression_figures.forest(posterior)
+    if any(each.trend for each in posterior.contrasts):
+        drawn["dose_response"] = regression_figures.dose_response(posterior)
+    return drawn
+
+
+def _most_in_corner(posterior: Posterior) -> int:
+    return (
+        CORNER_BESIDE_A_FOREST if posterior.coefficients else study_figures.MOST_CORNER_PARAMETERS
+    )
+
+
 def _study_figures(posterior: Posterior, samples: Floats) -> dict[str, Figure]:
-    drawn = {"corner": study_figures.corner(posterior.parameters, samples)}
-    if posterior.bands:
+    names = posterior.parameters[: _most_in_corner(posterior)]
+    drawn = {"corner": study_figures.corner(names, samples)} | _effect_figures(posterior)
+    if posterior.drawn_bands and posterior.is_regression:
+        drawn["prediction"] = regression_figures.typical_subjects(posterior)
+    elif posterior.drawn_bands:
         drawn["prediction"] = study_figures.prediction(posterior)
     if posterior.bands and posterior.data_sets:
         drawn["data_sets"] = study_figures.data_sets(posterior, posterior.data_sets)
@@ -34,10 +55,15 @@ def _largest_widening(posterior: Posterior) -> float:
 
 
 def _on_one_curve(posterior: CombinedPosterior) -> list[list[str]]:
-    """Experiments that can share a figure, the largest groups first."""
+    """Experiments that can share a figure, the largest groups first.
+
+    Those with baselines of their own have no curve in common, and categories make no curve.
+    """
     groups = defaultdict(list)
     for name, row in posterior.comparison.items():
-        groups[row.band.family, row.band.input, *row.band.others.values()].append(name)
+        own, band = posterior.experiments[name], row.band
+        if not (own.baseline or band.categories or (own.is_regression and band.is_binary)):
+            groups[band.family, own.family.name, band.input, *band.others.values()].append(name)
     return sorted(groups.values(), key=len, reverse=True)
 
 
@@ -52,7 +78,9 @@ def _combined_corner(posterior: CombinedPosterior, samples: Floats) -> Figure:
     wide = (samples.min(axis=0) > 0) & np.isnan(posterior.sd)
     names = zip(posterior.parameters, wide, strict=True)
     labels = [f"ln {name}" if is_wide else name for name, is_wide in names]
-    return study_figures.corner(labels, np.log(samples, out=samples.copy(), where=wide))
+    return study_figures.corner(
+        labels[: _most_in_corner(posterior)], np.log(samples, out=samples.copy(), where=wide)
+    )
 
 
 def _combined_figures(posterior: CombinedPosterior, samples: Floats | None) -> dict[str, Figure]:
@@ -61,6 +89,7 @@ def _combined_figures(posterior: CombinedPosterior, samples: Floats | None) -> d
     for key, names in zip(BAND_KEYS, _on_one_curve(posterior), strict=False):
         drawn[key] = combined_figures.bands(posterior, names)
     if samples is not None:
+        drawn |= _effect_figures(posterior)
         drawn["corner"] = _combined_corner(posterior, samples)
         if len(posterior.experiments) > 1:
             drawn["leaving_out"] = combined_figures.leaving_out(posterior, _most_shared(posterior))
@@ -79,7 +108,7 @@ def write_report(path: Path, posterior: Posterior, samples: Floats | None) -> No
         "result": posterior,
         "provenance": posterior.provenance,
         "pictures": {name: embedded(figure) for name, figure in drawn.items()},
-        "most_in_corner": study_figures.MOST_CORNER_PARAMETERS,
+        "most_in_corner": _most_in_corner(posterior),
         "words": words,
         "beside": words.beside,
     }

@@ -71,6 +71,7 @@ class Result:
     fit_correlation: dict[str, list[list[float]]]
     fit_covariance: list[list[float]]
     noise: dict[str, Any]
+    contrasts: list[dict[str, Any]]
 
     def __init__(
         self,
@@ -114,9 +115,10 @@ class Result:
     ) -> "pd.DataFrame":
         """The model's quantiles over the joint samples, without the noise of a measurement.
 
-        Give each input a number or a list, by its name or as a column of `table`. The answer is
-        indexed by the inputs, and has a column for each quantile. Where a study's experiments have
-        different models, `experiment` names the one to use.
+        Give each input a number, a category's name or a list, by its name or as a column of
+        `table`. The answer is on the outcome's scale, such as a probability. It is indexed by the
+        inputs, and has a column for each quantile. Where a study's experiments have different
+        models or baselines, `experiment` names the one to use.
         """
         import pandas as pd
 
@@ -126,13 +128,30 @@ class Result:
         samples = self._joint_samples()
         self._predictor = self._predictor or Predictor.from_settings(self._typed)
         predictor = self._predictor.of(experiment)
-        columns = {} if table is None else dict(table)
-        known = {name: columns[name] for name in predictor.inputs if name in columns}
+        given = predictor.used({} if table is None else dict(table)) | inputs
         if predictor.inputs == [NO_INPUT]:
-            known = {NO_INPUT: 0}
-        x = predictor.points(known | inputs)
-        index = pd.DataFrame(x, columns=predictor.inputs).set_index(predictor.inputs).index
+            given = {NO_INPUT: 0} | inputs
+        x = predictor.points(given)
+        rows = pd.DataFrame(predictor.index(x, given))
+        index = rows.set_index(list(rows)).index
         return pd.DataFrame(predictor.quantiles(x, samples, quantiles), index, list(quantiles))
+
+    @as_guest()
+    def derive(
+        self, formulas: str | Mapping[str, str], *, quantiles: Sequence[float] = (0.05, 0.5, 0.95)
+    ) -> "pd.DataFrame":
+        """The quantiles of a formula in the parameters, or of each in a dict, a row for each."""
+        import pandas as pd
+
+        from datafree.results.prediction import derived_quantiles
+
+        named = formulas if isinstance(formulas, Mapping) else {formulas: formulas}
+        samples = self._joint_samples()
+        rows = [
+            derived_quantiles(formula, self.parameters, samples, quantiles)
+            for formula in named.values()
+        ]
+        return pd.DataFrame(rows, list(named), list(quantiles))
 
     @drawing()
     def plot(self) -> Figures:

@@ -18,10 +18,27 @@ if TYPE_CHECKING:
 POSTERIOR = "posterior.json"
 SAMPLES = "samples.csv"
 TRACES = "traces.npz"
+COVARIANCE, CHOLESKY = "covariance.csv", "cholesky.csv"
 REPORT = "report.html"
 # Only some verdicts have these, so no rule can promise them. They follow the posterior.
-COMPANIONS = (SAMPLES, TRACES)
+COMPANIONS = (SAMPLES, TRACES, COVARIANCE, CHOLESKY)
 STUDY_RESULTS = (POSTERIOR, *COMPANIONS, REPORT)
+
+
+def _cholesky(covariance: Floats) -> Floats:
+    """L, with L Lᵀ the covariance of the parameters that have an sd, even if that is singular."""
+    known = np.diag(covariance) > 0
+    block, sd = np.ix_(known, known), np.sqrt(np.diag(covariance)[known])
+    sizes, axes = np.linalg.eigh(covariance[block] / np.outer(sd, sd))
+    upper = np.linalg.qr((axes * np.sqrt(sizes.clip(0))).T, mode="r")
+    lower = 0 * covariance
+    lower[block] = sd[:, None] * upper.T * np.copysign(1, np.diag(upper))
+    return lower + 0.0  # No zero keeps a sign.
+
+
+def _write_matrix(path: Path, names: list[str], matrix: Floats) -> None:
+    rows = [[name, *row] for name, row in zip(names, matrix.tolist(), strict=True)]
+    write_csv(path, ["parameter", *names], rows)
 
 
 def write_posterior(
@@ -30,6 +47,9 @@ def write_posterior(
     """The companions go first, so that a posterior is never seen without them."""
     if samples is not None:
         write_csv(path.with_name(SAMPLES), posterior.parameters, samples.tolist())
+        names, covariance = posterior.parameters, posterior.covariance
+        _write_matrix(path.with_name(COVARIANCE), names, covariance)
+        _write_matrix(path.with_name(CHOLESKY), names, _cholesky(covariance))
     if samples is not None and traces:
         with atomic(path.with_name(TRACES)) as scratch:
             np.savez(scratch, *traces.values(), names=list(traces))

@@ -33,6 +33,7 @@ CLOUD_POINTS = 2500
 MOST_CORNER_PARAMETERS = 10
 MOST_BANDS = 8
 MOST_PAIRS = 45
+MOST_NAMED_CATEGORIES = 12
 BAND_STYLES: dict[str, dict[str, Any]] = {
     "independent": {"color": BLUE, "alpha": 0.2},
     "joint": {"color": RED, "alpha": 0.8},
@@ -98,10 +99,17 @@ def _curves(band: PredictionBand, name: str) -> Floats:
     return interval(band.joint if name == "joint" else band.independent)
 
 
-def _label_input(axes: Any, band: PredictionBand) -> None:
-    axes.set_xlabel(as_text(band.input))
+def label_input(axes: Any, band: PredictionBand, posterior: Posterior) -> None:
+    axes.set_xlabel(as_text(posterior.title_of(band.input)))
     axes.set_xscale("log" if band.log_spaced else "linear")
-    if band.at_levels and len(band.x) <= 6:
+    if names := band.categories:
+        step = -(-len(names) // MOST_NAMED_CATEGORIES)
+        slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        is_long = len(names) * max(map(len, names)) > 20
+        texts = [as_text(name) for name in names[::step]]
+        axes.set_xticks(band.x[::step], texts, **(slanted if is_long else {}))
+        axes.set_xlim(-0.6, len(names) - 0.4)
+    elif band.at_levels and len(band.x) <= 6:
         axes.set_xticks(band.x)
         axes.margins(x=0.2)
 
@@ -113,7 +121,7 @@ def widening(band: PredictionBand) -> Floats:
         return (independent[2] - independent[0]) / (joint[2] - joint[0])
 
 
-def _draw_band(axes: Any, band: PredictionBand, name: str, centre: Floats | float = 0.0) -> None:
+def draw_band(axes: Any, band: PredictionBand, name: str, centre: Floats | float = 0.0) -> None:
     """As a shaded band; or as a bar at each level, where nothing lies between the levels."""
     low, _, high = _curves(band, name) - centre
     style = BAND_STYLES[name] | {"label": name}
@@ -123,7 +131,7 @@ def _draw_band(axes: Any, band: PredictionBand, name: str, centre: Floats | floa
         axes.fill_between(band.x, low, high, linewidth=0, **style)
 
 
-def _zoom(axes: Any, values: Floats, margin: float) -> None:
+def zoom(axes: Any, values: Floats, margin: float) -> None:
     """Keep the joint band in view, however much wider the independent one is."""
     to_axis = axes.yaxis.get_transform()
     low, high = to_axis.transform([np.nanmin(values), np.nanmax(values)])
@@ -136,17 +144,17 @@ def _zoom(axes: Any, values: Floats, margin: float) -> None:
 
 
 def prediction(posterior: Posterior) -> Figure:
-    bands = posterior.bands[:MOST_BANDS]
+    bands = posterior.drawn_bands[:MOST_BANDS]
     figure, grid = new_figure(len(bands), 3, squeeze=False)
     for band, (curve, around, widths) in zip(bands, grid, strict=True):
         joint, marks = _curves(band, "joint"), "o" if band.at_levels else "-"
         for name in BAND_STYLES:
-            _draw_band(curve, band, name)
-            _draw_band(around, band, name, joint[1])
+            draw_band(curve, band, name)
+            draw_band(around, band, name, joint[1])
         curve.plot(band.x, joint[1], marks, color="#7f2704", linewidth=0.6, markersize=2.5)
         _scale(curve, joint, posterior)
-        _zoom(curve, joint, 0.15)
-        _zoom(around, joint - joint[1], 1.0)
+        zoom(curve, joint, 0.15)
+        zoom(around, joint - joint[1], 1.0)
         _published(curve, posterior, band.input)
         for name, line in (("joint", "-"), ("independent", ":")):
             low, _, high = _curves(band, name)
@@ -154,10 +162,14 @@ def prediction(posterior: Posterior) -> Figure:
             widths.plot(band.x, (high - low) / 2, style, color=BAND_STYLES[name]["color"])
         widths.set_yscale("log")
         plain_log_ticks(widths.yaxis)
-        labels = ("model, 90% band", "band about the median", "half-width of the band")
+        labels = (
+            f"{as_text(posterior.outcome)}, 90% band",
+            "band about the median",
+            "half-width of the band",
+        )
         for axes, label in zip((curve, around, widths), labels, strict=True):
             axes.set_ylabel(label)
-            _label_input(axes, band)
+            label_input(axes, band, posterior)
     figure_legend(figure, grid[0, 0])
     return figure
 
@@ -173,8 +185,9 @@ def correlations(posterior: Posterior, fit: FitCorrelation) -> Figure:
         entries = np.nan_to_num([matrix[pair] for pair in pairs])
         return np.arctanh(np.clip(entries, -1 + 1e-9, 1 - 1e-9))
 
+    sampled = "designs" if posterior.is_regression else "data sets"
     rows, low, high = np.arange(len(pairs)), place(fit.low), place(fit.high)
-    axes.hlines(rows, low, high, color=RED, alpha=0.4, linewidth=6, label="5% to 95% of data sets")
+    axes.hlines(rows, low, high, color=RED, alpha=0.4, linewidth=6, label=f"5% to 95% of {sampled}")
     axes.plot(place(fit.mean), rows, "o", color=RED, label="recovered")
     shown = [0, *low, *high]
     if posterior.even_design_correlation is not None:
@@ -193,7 +206,7 @@ def correlations(posterior: Posterior, fit: FitCorrelation) -> Figure:
 
 
 def data_sets(posterior: Posterior, sets: ShownDataSets) -> Figure:
-    band = posterior.bands[0]
+    band = (posterior.drawn_bands or posterior.bands)[0]
     axis, median = posterior.inputs.index(band.input), _curves(band, "joint")[1]
     figure, grid = new_figure(2, 3, (PAGE_INCHES, 4.0), sharex=True, sharey=True)
     for axes, x, y in zip(grid.flat, sets.x, sets.y, strict=False):
@@ -202,8 +215,8 @@ def data_sets(posterior: Posterior, sets: ShownDataSets) -> Figure:
         axes.plot(x[:, axis], y, "o", color=RED, markersize=3 if len(y) < 60 else 1.5)
     _scale(grid[0, 0], np.concatenate(sets.y), posterior)
     grid[0, 0].set_xscale("log" if band.log_spaced else "linear")
-    figure.supxlabel(as_text(band.input), fontsize="medium")
-    figure.supylabel("measurement", fontsize="medium")
+    figure.supxlabel(as_text(posterior.title_of(band.input)), fontsize="medium")
+    figure.supylabel(as_text(posterior.output or "measurement"), fontsize="medium")
     return figure
 
 

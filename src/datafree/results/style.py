@@ -7,7 +7,7 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from datafree.support.files import atomic
 
@@ -67,5 +67,6 @@ def save_figure(figure: Figure, *paths: Path) -> None:
 
 def plain_log_ticks(axis: Axis) -> None:
     decades = np.ptp(np.log10(axis.get_view_interval()))
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 3 else (1,)))
+    locator = LogLocator(subs=(1, 2, 5) if decades < 3 else (1,))
+    axis.set_major_locator(MaxNLocator(5) if decades < 0.7 else locator)
     axis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())

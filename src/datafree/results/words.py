@@ -8,11 +8,16 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from datafree.results.posterior import (
+    CategoryContrasts,
     CombinedPosterior,
+    Effect,
     ExperimentDescription,
     Posterior,
     ResidualSdRange,
 )
+
+# Beyond so many parameters, or contrasts of one input, a table of them all cannot be read.
+MOST_CORRELATED, MOST_CONTRASTS = 12, 28
 
 
 def _place(size: float) -> int:
@@ -33,6 +38,60 @@ def beside(value: float | None, uncertainty: float | None = None) -> str:
         return f"{rounded:.{max(-place, 0)}f}"
     digits = max(_place(abs(rounded)) + 1 - place, 0) if rounded else 0
     return f"{rounded:.{min(digits, 15)}e}"
+
+
+def with_interval(value: float, low: float, high: float, as_ratio: bool) -> str:
+    """As a paper prints it. A ratio is given by its logarithm."""
+    if as_ratio:
+        value, low, high = (math.exp(min(each, 700)) for each in (value, low, high))
+    spread = (high - low) / 4
+    numbers = [
+        beside(each, min(spread, each) if as_ratio else spread) for each in (value, low, high)
+    ]
+    return "{} ({} to {})".format(*numbers)
+
+
+def contrast_rows(found: CategoryContrasts) -> list[tuple[str, str, str]]:
+    """What is compared, its value with its interval, and its standard error. As many as fit."""
+    pairs = found.pairs if len(found.pairs) <= MOST_CONTRASTS else found.against_reference
+    effects: list[tuple[str, Effect]] = [(f"{p.category} against {p.against}", p) for p in pairs]
+    if found.trend:
+        effects.append(("trend, for each unit of dose", found.trend))
+    return [
+        (
+            name,
+            with_interval(each.value, each.low, each.high, bool(found.ratio)),
+            beside(each.standard_error),
+        )
+        for name, each in effects
+    ]
+
+
+def contrast_headings(found: CategoryContrasts) -> tuple[str, str, str]:
+    error = "standard error" + " of its logarithm" * bool(found.ratio)
+    return found.input, f"{found.ratio or 'difference'} (95%)", error
+
+
+def _contrast_table(found: CategoryContrasts) -> list[str]:
+    cells = [contrast_headings(found), *contrast_rows(found)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    if len(found.pairs) > MOST_CONTRASTS:
+        lines.append("The other pairs are under `contrasts` in posterior.json.")
+    return lines
+
+
+def held_inputs(posterior: Posterior) -> str:
+    """Where each input stays while a band runs along another."""
+    held = {name: value for band in posterior.bands for name, value in band.others.items()}
+    texts = []
+    for band in posterior.bands:
+        if band.categories:
+            pairs = zip(band.categories, band.variables, strict=True)
+            texts += [f"{band.input} = {name}" for name, own in pairs if held.pop(own, 0)]
+        elif band.input in held:
+            texts.append(f"{band.input} = {held.pop(band.input):.4g}")
+    return ", ".join(texts + [f"{name} = {value:.4g}" for name, value in held.items()])
 
 
 def correlation_digits(value: float | None) -> str:
@@ -146,14 +205,18 @@ def what_is_open(posterior: Posterior) -> list[str]:
 def _table(rows: list[ParameterRow]) -> list[str]:
     cells = [["", "mean", "sd", "5%", "95%"], *(list(row[:5]) for row in rows)]
     name_width, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    lines = [
+        "  ".join([name.ljust(name_width), *map(str.rjust, numbers, widths)])
+        for name, *numbers in cells
+    ]
+    if len(rows) > MOST_CORRELATED:
+        return [*lines, "The correlations are under `correlation` in posterior.json."]
     entry_width = max(len(entry) for row in rows for entry in row.correlations)
     correlations = [
         " ".join(entry.rjust(entry_width) for entry in row.correlations) for row in rows
     ]
-    return [
-        "  ".join([name.ljust(name_width), *map(str.rjust, numbers, widths), "", last])
-        for (name, *numbers), last in zip(cells, ["correlation", *correlations], strict=True)
-    ]
+    pairs = zip(lines, ["correlation", *correlations], strict=True)
+    return [f"{line}    {last}" for line, last in pairs]
 
 
 def convergence(posterior: Posterior) -> str:
@@ -170,6 +233,7 @@ def describe(posterior: Posterior) -> str:
     verdict += [f"  {line}" for line in posterior.reasons + rounding(posterior)]
     blocks = [verdict, [f"{heading + ':':9} {text}" for heading, text in setting(posterior)]]
     if posterior.is_consistent:
-        blocks += [_table(parameter_rows(posterior)), what_is_open(posterior)]
+        blocks.append(_table(parameter_rows(posterior)))
+        blocks += [*map(_contrast_table, posterior.contrasts), what_is_open(posterior)]
     blocks.append([f"Note: {note}" for note in posterior.notes])
     return "\n\n".join("\n".join(block) for block in blocks if block)
