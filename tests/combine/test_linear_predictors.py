@@ -79,3 +79,9 @@ def test_a_regression_that_borrows_is_refused_by_name():
     study["parameters"]["c"] = {"value": 0.1, "sd": 0.1, "borrowed": True}
     with pytest.raises(datafree.InputError, match=r"parameters\.c: .*cannot borrow"):
         datafree.infer(study, cores=1)
+
+
+def test_a_small_study_with_a_large_ratio_is_no_slip_of_units():
+    large = table(0.08, 0.01) | {"inputs": {"x": {"levels": [0, 1], "counts": [10**5, 10**5]}}}
+    result = datafree.infer({"experiments": {"large": large, "small": table(1.2, 0.3)}}, cores=1)
+    assert result.verdict == "consistent"

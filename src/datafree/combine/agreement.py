@@ -186,7 +186,8 @@ def slips(experiments: Sequence[Reconstruction]) -> list[Slip]:
     unstated = [each for each in experiments if not each.systematic.stated]
     found = []
     for name in sorted({name for each in unstated for name in each.fitted}):
-        if slip := _split([each for each in unstated if name in each.fitted], name):
+        fitted = [each for each in unstated if name in each.fitted]
+        if any(each.has_unit(name) for each in fitted) and (slip := _split(fitted, name)):
             pair = [group[len(group) // 2] for group in (slip.few, slip.rest)]
             if _changes_curve(pair[0], pair[1], name) or _changes_curve(pair[1], pair[0], name):
                 found.append(slip)

@@ -153,7 +153,7 @@ class Assembly:
             transform[size:].coordinates(np.array(list(experiment.held.values()))),
             experiment.unit_offset,
         )
-        if experiment.spans:
+        if experiment.posterior.baseline:
             source = self._with_shared_effect(source, experiment)
         stated = experiment.systematic.stated
         sizes = (stated.size.sd, stated.size.sd * stated.tilt) if stated else (0.0, 0.0)

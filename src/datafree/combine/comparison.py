@@ -69,7 +69,8 @@ def compare(
             p_value=precision.p_value[index],
             disagrees=index in precision.conflicting,
             offset=None if joint is None else quantiles_of(joint.offsets[:, index]),
-            offset_is_relative=not stated or stated.size.relative,
+            offset_is_relative=experiment.family.is_gaussian
+            and (not stated or stated.size.relative),
             band=_band(experiment, values[:, assembly.places(experiment.names)]),
         )
     if joint is not None and len(rows) > 1:

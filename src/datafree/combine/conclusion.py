@@ -158,11 +158,13 @@ def _retrained(assembly: Assembly, strayed: dict[str, Floats]) -> Assembly:
 
 def _size(assembly: Assembly, scales: Floats) -> str:
     """In the measurement's unit if the experiments have one, and otherwise as a share."""
-    if unit := assembly.common_unit:
+    is_predictor = not any(each.family.is_gaussian for each in assembly.experiments)
+    if unit := 1.0 if is_predictor else assembly.common_unit:
         low, middle, high = (
             f"{float(f'{unit * x:.2g}'):g}" for x in interval(quantiles_of(scales))
         )
-        return f"{middle} in the measurement's unit ({low} to {high})"
+        scale = "the linear predictor" if is_predictor else "the measurement's unit"
+        return f"{middle} in {scale} ({low} to {high})"
     low, middle, high = (f"{float(f'{100 * x:.2g}'):g}%" for x in interval(quantiles_of(scales)))
     return f"{middle} of the measured quantity ({low} to {high})"
 

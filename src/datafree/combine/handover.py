@@ -286,5 +286,5 @@ def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> 
         systematic=study.systematic[name],
         posterior=outcome.posterior,
         family=problem.family,
-        spans=_spans(problem) if problem.has_baseline else {},
+        spans={} if solved else _spans(problem),
     )

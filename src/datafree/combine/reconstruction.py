@@ -41,7 +41,7 @@ class Reconstruction:
     true_curve: CurveFunction | None = None  # the model itself, where `curve` is a surrogate
     retrain: Callable[[Floats], CurveFunction] | None = None  # to hold at these draws (n, q) too
     family: Family = field(default_factory=LeastSquares)
-    # Where no intercept was printed: how far each parameter's term ranges over the inputs.
+    # Of a regression: how far each parameter's term ranges over the inputs.
     spans: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -69,6 +69,10 @@ class Reconstruction:
     @cached_property
     def _noise_width(self) -> float:
         return root_mean_square(np.concatenate([fit.weights for fit in self._designs]) ** -0.5)
+
+    def has_unit(self, name: str) -> bool:
+        """A linear predictor has none, so nor has its intercept or the effect of a 0/1 term."""
+        return self.family.is_gaussian or round(self.spans[name], 6) not in (0, 1)
 
     def size_at(self, values: Mapping[str, float]) -> float:
         """The root mean square over its points of its curve, or of its stated error's shape."""

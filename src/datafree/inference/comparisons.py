@@ -12,6 +12,7 @@ from datafree.results.posterior import (
     INTERVAL_LEVELS,
     Alternative,
     AtCount,
+    Baseline,
     FitCorrelation,
     PredictionBand,
     Quantiles,
@@ -57,11 +58,13 @@ def _band(problem: Problem, x: Floats, draws: Floats) -> Quantiles:
 
 
 def prediction_bands(
-    problem: Problem, theta: Floats, rng: np.random.Generator
+    problem: Problem, theta: Floats, baseline: Baseline | None, rng: np.random.Generator
 ) -> list[PredictionBand]:
     """Along each input, from shuffled draws (coordinates, draws), paired and unpaired."""
     joint, layout, bands = theta[:, :BAND_DRAWS], problem.layout, []
     independent = rng.permuted(joint, axis=1)
+    if baseline:  # It is no printed parameter, so it still follows them.
+        independent[-1] = baseline.given(problem.natural(independent).T)
     for axis, each in enumerate(layout.inputs):
         if each.high > each.low and all(other.is_described for other in layout.inputs):
             x = layout.line(axis, BAND_POINTS)

@@ -278,10 +278,10 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
     posterior.fit_correlation = comparisons.fit_correlation(fits.covariances)
     posterior.fit_covariance = comparisons.fit_covariance(problem, fits.covariances)
     posterior.inputs = problem.layout.names
-    posterior.bands = comparisons.prediction_bands(problem, draws, rng)
     _set_titles(posterior, settings)
     if problem.has_baseline:
         posterior.baseline = _baseline(problem.natural(theta), draws[-1])
+    posterior.bands = comparisons.prediction_bands(problem, draws, posterior.baseline, rng)
     if sets := data_sets(chains):
         points = int(np.median(np.concatenate([each.points for each in sets])))
         posterior.even_design_correlation = comparisons.even_design_correlation(problem, points)
@@ -289,7 +289,8 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
         posterior.published_points = problem.shown
         posterior.data_sets = _shown_sets(problem, sets[0])
     else:
-        predict = partial(Predicted.of_fit, problem, fits.covariances.mean(axis=0), theta)
+        whole = pooled.theta[: len(theta), resample(pooled.weights, len(pooled.weights), rng)]
+        predict = partial(Predicted.of_fit, problem, fits.covariances.mean(axis=0), whole)
         posterior.coefficients = coefficients(problem)
         posterior.contrasts = contrasts(problem, predict)
     return finished(problem.natural(theta).T)

@@ -19,25 +19,24 @@ from datafree.results.style import (
 from datafree.support.arrays import Floats
 
 ROW_INCHES = 0.19
-MOST_ROWS = 70
+MOST_ROWS = 160
 MOST_PANELS, PANELS_ACROSS = 8, 3
 
 
-class Row(NamedTuple):
+class ForestRow(NamedTuple):
     label: str
     interval: Floats  # the median, and the ends of the 95% interval
     colour: str = RED
 
     @classmethod
-    def of(cls, label: str, posterior: Posterior, name: str, colour: str = RED) -> "Row":
+    def of(cls, label: str, posterior: Posterior, name: str, colour: str = RED) -> "ForestRow":
         index = posterior.parameters.index(name)
         points = [posterior.quantiles[level][index] for level in ("0.5", "0.025", "0.975")]
         return cls(label, np.array(points), colour)
 
 
-def _forest(rows: list[Row], ratio: str | None) -> Figure:
+def _forest(rows: list[ForestRow], ratio: str | None) -> Figure:
     """The rows are on the scale of the linear predictor."""
-    rows = rows[:MOST_ROWS]
     figure, axes = new_figure(size=(PAGE_INCHES, 0.7 + ROW_INCHES * len(rows)))
     table, places = np.array([row.interval for row in rows]), np.arange(len(rows))
     middle, low, high = np.exp(table.clip(-100, 100)).T if ratio else table.T
@@ -60,21 +59,22 @@ def _forest(rows: list[Row], ratio: str | None) -> Figure:
 
 
 def forest(posterior: Posterior) -> Figure:
-    rows = [Row.of(name, posterior, name) for name in posterior.coefficients]
+    rows = [ForestRow.of(name, posterior, name) for name in posterior.coefficients]
     return _forest(rows, posterior.ratio)
 
 
 def forest_of_several(posterior: CombinedPosterior) -> Figure:
-    """Each coefficient as combined, under each experiment's own if several fitted it."""
-    rows = []
+    """Each coefficient as combined, under each experiment's own if there are several, and room."""
+    rows, combined = [], []
     for name in posterior.coefficients:
         own = [
-            Row.of(f"{name}, {source}", each, name, "black")
+            ForestRow.of(f"{name}, {source}", each, name, "black")
             for source, each in posterior.experiments.items()
             if name in each.parameters
         ]
-        rows += [*own * (len(own) > 1), Row.of(f"{name}, combined", posterior, name)]
-    return _forest(rows, posterior.ratio)
+        combined.append(ForestRow.of(f"{name}, combined", posterior, name))
+        rows += [*own * (len(own) > 1), combined[-1]]
+    return _forest(rows if len(rows) <= MOST_ROWS else combined, posterior.ratio)
 
 
 def _panels(count: int, **options: Any) -> tuple[Figure, list[Any]]:

@@ -68,5 +68,5 @@ def save_figure(figure: Figure, *paths: Path) -> None:
 def plain_log_ticks(axis: Axis) -> None:
     decades = np.ptp(np.log10(axis.get_view_interval()))
     locator = LogLocator(subs=(1, 2, 5) if decades < 3 else (1,))
-    axis.set_major_locator(MaxNLocator(5) if decades < 0.7 else locator)
+    axis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5]) if decades < 0.7 else locator)
     axis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
