@@ -142,7 +142,7 @@ class Row:
         return InputError(f"{self.table.path}: row {self.line}, column {name!r}: {cause}")
 
 
-def _records(path: Path, wanted: Wanted, most: int) -> tuple[list[Record], str]:
+def read_records(path: Path, wanted: Wanted, most: int) -> tuple[list[Record], str]:
     if path.suffix.lower() in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"{path}: save the table as .xlsx or as CSV")
     if path.suffix.lower() in (".xlsx", ".xlsm"):
@@ -210,7 +210,7 @@ def read_table(
     wanted = Wanted(tuple(columns), aliases or {})
     # Enough to show that there are too many, whatever lies above the header.
     most_records = most_rows + MOST_TITLE_ROWS + 3
-    records, separator = _records(path, wanted, most_records)
+    records, separator = read_records(path, wanted, most_records)
     if not records:
         raise InputError(f"{path}: the table is empty")
     count, index = wanted.find_header(records)
