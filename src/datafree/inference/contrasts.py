@@ -37,7 +37,7 @@ class Predicted(NamedTuple):
         """Of a weighted sum over the places."""
         used = np.flatnonzero(weights)
         low, high = np.quantile(weights[used] @ self.draws[used], (0.025, 0.975))
-        error = np.sqrt(max(weights @ self.covariance @ weights, 0.0))
+        error = np.sqrt(np.maximum(weights @ self.covariance @ weights, 0.0))
         return Effect(value=weights @ self.values, standard_error=error, low=low, high=high)
 
 

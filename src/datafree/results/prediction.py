@@ -141,7 +141,8 @@ class ExperimentModel:
                 f"predict: give either {name}, as one of {', '.join(categories)},"
                 f" or all but one of {', '.join(variables)}"
             )
-        own |= dict.fromkeys(missing, 1 - sum(own.values()))
+        if missing:
+            own[missing[0]] = np.asarray(1 - sum(own.values()))
         shares = np.array(np.broadcast_arrays(*own.values()))
         if (shares < -1e-9).any() or (abs(shares.sum(axis=0) - 1) > 1e-9).any():
             cause = "must add up to 1, with none negative"

@@ -50,8 +50,8 @@ def _forest(rows: list[ForestRow], ratio: str | None) -> Figure:
     axes.set_yticks(places, [as_text(row.label) for row in rows])
     axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=f"{ratio or 'coefficient'}, with 95% interval")
     numbers = axes.secondary_yaxis("right")
-    texts = [words.with_interval(*row, bool(ratio)).replace("-", "−") for row in table]
-    numbers.set_yticks(places, texts)
+    texts = [words.with_interval(value, least, most, bool(ratio)) for value, least, most in table]
+    numbers.set_yticks(places, [text.replace("-", "−") for text in texts])
     for side, name in ((axes, "left"), (numbers, "right")):
         side.tick_params(axis="y", length=0)
         side.spines[name].set_visible(False)

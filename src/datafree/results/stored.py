@@ -30,7 +30,7 @@ def _cholesky(covariance: Floats) -> Floats:
     known = np.diag(covariance) > 0
     block, sd = np.ix_(known, known), np.sqrt(np.diag(covariance)[known])
     sizes, axes = np.linalg.eigh(covariance[block] / np.outer(sd, sd))
-    upper = np.linalg.qr((axes * np.sqrt(sizes.clip(0))).T, mode="r")
+    upper = np.linalg.qr((axes * np.sqrt(sizes.clip(0))).T).R
     lower = 0 * covariance
     lower[block] = sd[:, None] * upper.T * np.copysign(1, np.diag(upper))
     return lower + 0.0  # No zero keeps a sign.
