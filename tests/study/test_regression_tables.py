@@ -35,11 +35,12 @@ def line(term, level=None, **keys):
     return {"term": term, "level": level} | bar | keys
 
 
-def test_the_pasted_example_recovers_its_correlation_and_predicts_without_its_file(tmp_path):
+def test_the_pasted_example_recovers_its_correlation_and_is_stored_without_its_file():
     result = datafree.infer(EXAMPLES / "exposure_categories/study.yaml", cores=1)
     assert result.verdict == "consistent"
     assert result.fit_correlation["mean"][0][1] == pytest.approx(0.6106, abs=0.04)
-    assert "regression" not in result.provenance["settings"]
+    stored = study_from(result.provenance["settings"])
+    assert list(stored.shared) == ["Alcohol_40_79", "Alcohol_80_119", "Alcohol_from_120"]
 
 
 def test_editing_the_table_changes_the_task(tmp_path):
@@ -125,6 +126,12 @@ def test_a_dash_between_the_ends_is_no_minus_sign(read, interval):
     study = read(f"Term\tβ\t95% CI\nx\t−0.50\t{interval}\nw\t0.3\t0.1-0.5")
     assert study["parameters"]["x"]["interval"] == ["-0.90", "-0.10"]
     assert study["parameters"]["w"]["interval"] == ["0.1", "0.5"]
+
+
+def test_counts_show_where_unindented_levels_end(read):
+    race = "Race\nA,50,ref\nB,30,1 (2)\nC,20,1 (2)\n"
+    study = read(f"Term,N,β (SE)\n{race}Sex\nf,60,ref\nm,40,1 (2)\nAge per year,,1 (2)\nTotal,100")
+    assert list(study["parameters"]) == ["Race_B", "Race_C", "Sex_m", "Age_per_year"]
 
 
 TWO_MODELS = "Sex,Crude HR,95% CI,Full HR,95% CI\nf,Reference,,—,\nm,2.0,1.0-4.0,3.0,1.5-6.0"
@@ -247,6 +254,7 @@ def test_robust_errors_are_refused(read, subjects):
         (STATA, {"coverage": "90%"}, "coverage is 95%"),
         (STATA.replace("-\n         low", "-\n | Robust\n low"), {}, "robust or clustered"),
         (R_GLM.replace("2.400", "4.400"), {}, "line 8.*is not 4.400"),
+        ("Term,β (SE)\nRace\nA,ref\nB,1 (2)\nSmoker,1 (2)", {}, "row 5.*indent"),
         ("Term,β\nage,0.50 (0.20)", {}, "row 2.*must name each number"),
         ("Term,Adjusted OR (95% CI)\nage,2.0 (1.0-4.0)", {}, "adjusted_for"),
         ("Term,β (SE)\nage,1 (2)\nRace\nA,ref\nB,1 (2)\nSmoker,1 (2)", {}, "row 6.*indent"),

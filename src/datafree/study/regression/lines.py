@@ -20,6 +20,8 @@ _INTERCEPT = re.compile(r"(?i)\(?(intercept|constant|const|_cons)\)?")
 # An interval may be this many times what its standard error gives: few points widen it through
 # Student's t, and a likelihood's profile moves both its ends.
 INTERVAL_ROOM = 0.75, 1.7
+# A standard error that is rounded by more than this share gives way to a finer t or z.
+COARSE = 0.01
 
 
 def _number(given: Any) -> Any:
@@ -124,8 +126,8 @@ class Line(Section):
     @property
     def is_reference(self) -> bool:
         """It has no effect and no bar. A p value beside it is that of the whole term."""
-        pairs = ((self.ratio, 1), (self.estimate, 0), (self.standard_error, 0))
-        pairs += ((self.low, 1), (self.high, 1))  # type: ignore[assignment]
+        pairs = [(self.ratio, 1), (self.estimate, 0), (self.standard_error, 0)]
+        pairs += [(self.low, 1), (self.high, 1)]
         is_null = all(cell is None or Printed.parse(cell).value == null for cell, null in pairs)
         return is_null and self.test is None
 
@@ -183,7 +185,7 @@ class Line(Section):
             return {"ratio": self.ratio, "interval": [self.low, self.high]}
         if self.standard_error is not None:
             by_test = _looseness(self.test) + _looseness(*value.values()) if test else math.inf
-            is_coarse = by_test < _looseness(self.standard_error)
+            is_coarse = max(by_test, COARSE) < _looseness(self.standard_error)
             return value | (test if is_coarse else {"standard_error": self.standard_error})
         if self.low is not None:
             return value | {"interval": [self.low, self.high]}

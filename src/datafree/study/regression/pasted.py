@@ -1,6 +1,7 @@
 """A table that was copied from a paper into a spreadsheet or a text file."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +10,7 @@ from reprlib import repr as brief
 from datafree.study.documents import check
 from datafree.study.printed import MINUS_SIGNS, plain_number
 from datafree.study.regression.lines import MOST_LINES, REFERENCE, Line
-from datafree.study.regression.terms import Keys, levels_given, name_of
+from datafree.study.regression.terms import Keys, inputs_of, levels_given, name_of
 from datafree.study.tables import delimited, read_records
 from datafree.study.tables.headers import LONGEST_HEADER, Record, Wanted, listed
 from datafree.study.tables.sheets import Numeric
@@ -24,8 +25,8 @@ KINDS = {
     "term": r"(terms?|variables?|characteristics?|predictors?|covariates?|parameters?)$",
     "level": r"(levels?|category|categories|group)$",
     "p_value": r"p\b|p_val|pr\(|sig\b",
-    "low": r"(.*[ ._])?(low|lower|lcl|lci|lb|ll)\b|2\.5 ?%",
-    "high": r"(.*[ ._])?(high|upper|ucl|uci|ub|ul)\b|97\.5 ?%",
+    "low": r"((conf|ci).)?low$|([^(]*[ ._])?(lower|lcl|lci|lb|ll)\b|2\.5 ?%",
+    "high": r"((conf|ci).)?high$|([^(]*[ ._])?(upper|ucl|uci|ub|ul)\b|97\.5 ?%",
     "standard_error": r"(robust )?(s\.? ?e\b|st(d|andard)[ ._]*err)",
     "estimate": r"(\w+ )?(β|b\b|beta|coef|estimate)|(log|ln)[ (_-]*(or|hr|rr|irr|odds|hazard)\b",
     "ratio": r".*\b(a?(or|hr|rr|irr)|ratios?|relative risk)\b|exp ?\(",
@@ -42,6 +43,8 @@ KINDS = {
     "median": r"median\b",
     "quartiles": r"quartiles$|iqr$",
 }
+# Missing data may leave a term so many times the subjects of another.
+MOST_SURPLUS = 1.2
 EFFECTS = ("ratio", "estimate")
 OF_A_MODEL = (*EFFECTS, "interval", "low", "high", "standard_error", "t", "z", "p_value")
 COUNTS = ("n", "events", "controls")
@@ -54,8 +57,8 @@ _NUMBER = re.compile(
 _BETWEEN = re.compile(r"(?i)\d\d ?% ?ci:?|\bto\b|\+/-|[\s()\[\],;/±+—-]")
 _NO_LEVEL = re.compile(
     r"(?i)p[ _-]?(values?\b|(for )?(linear )?(trend|hetero|interaction))|test for"
+    r"|(total|overall|all)( [\d–—-]|$)"
 )
-_NOTE = re.compile(r"(?i)(source|notes?|abbreviations?)\b|[*†‡§¶#]")
 _LIKE_A_TERM = re.compile(
     r"(?i).*\b(per|vs|versus|continuous)\b|[^\d(]+\([^\d)]+\)$|\(?(intercept|constant)"
 )
@@ -67,13 +70,18 @@ def kind_of_column(header: str) -> str | None:
     return next((kind for kind, start in KINDS.items() if re.match(start, text)), None)
 
 
+def _label(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell).strip().strip("*†‡§¶‖ᵃᵇᶜᵈᵉᶠ: ")
+
+
 class _Headers(Wanted):
     def count(self, cells: Sequence[str]) -> int:
         """A title may name a ratio too, but it has no second cell."""
         kinds = {kind_of_column(cell) for cell in cells} - {None}
         is_named = bool(set(self.names) & {cell.strip() for cell in cells})
         has_effect = is_named or not kinds.isdisjoint(EFFECTS)
-        return len(kinds) + 1 if has_effect and len(cells) > 1 else 0
+        is_split = len(cells) > 1 and "\t" not in "".join(cell.strip() for cell in cells)
+        return len(kinds) + 1 if has_effect and is_split else 0
 
 
 @dataclass
@@ -187,7 +195,7 @@ class Pasted:
         for kind, at in self.positions.items():
             cell, bare = padded[at], " ".join(_MARKS.sub("", padded[at]).split())
             if kind in ("term", "level"):
-                words = cell.strip().rstrip("*†‡§¶‖ᵃᵇᶜᵈᵉᶠ:").strip()
+                words = _label(cell)
                 keys |= {kind: words} if words and not words.startswith("(merged in") else {}
             elif REFERENCE.fullmatch(bare):
                 keys |= {"is_marked": True} if kind in EFFECTS else {}
@@ -226,70 +234,89 @@ def _indents(text: str, body: list[Record], at: int) -> list[int]:
 
 
 def _check_unindented(lines: list[Line], headings: set[str], study: Keys) -> None:
-    """Where a table has terms of one line too, nothing may show that a heading's levels ended."""
-    if all(line.level or line.is_intercept for line in lines):
-        return
-    inputs = {name_of(str(name)): entry for name, entry in study.get("inputs", {}).items()}
+    """Something must show that the last line under a heading is no term of its own."""
     groups = {term: [line for line in lines if line.term == term] for term in sorted(headings)}
     totals = [sum(line.subjects or 0 for line in group) for group in groups.values()]
+    points = [int(study["points"])] if str(study.get("points")).isdecimal() else []
+    known = [*filter(None, totals), *points]
+    all_have_levels = all(line.level or line.is_intercept for line in lines)
     for (term, group), total in zip(groups.items(), totals, strict=True):
-        is_whole = total and (totals.count(total) > 1 or str(total) == str(study.get("points")))
-        is_ranked = all(re.search(r"\d", str(line.level)) for line in group[1:])
-        if len(group) > 2 and not (
-            is_whole or is_ranked or levels_given(inputs.get(name_of(term)))
-        ):
+        is_whole = known.count(total) > 1
+        is_like_others = total <= MOST_SURPLUS * min(known) if total else len(groups) > 1
+        is_ranked = all(re.search(r"\d", str(line.level)) or line.dose for line in group[1:])
+        is_listed = levels_given(inputs_of(study).get(name_of(term)))
+        is_settled = is_whole or is_ranked or is_listed or (all_have_levels and is_like_others)
+        if len(group) > 2 and not is_settled:
             raise group[-1].error(
                 f"may be a level of {term!r} or a term of its own; indent the levels, or list them"
                 f" as `inputs: {{{name_of(term)}: {{categories: [...]}}}}`"
             )
 
 
+def _is_level(label: str, keys: Keys, heading: str, inputs: Keys) -> bool:
+    """Of a row under a heading, where no indentation tells."""
+    if categories := levels_given(inputs.get(name_of(heading))):
+        return label in categories or _is_null(keys)
+    is_term = name_of(label) in inputs or _LIKE_A_TERM.match(label) or "mean" in keys
+    return _is_null(keys) or not is_term
+
+
 def _lines(table: Pasted, body: list[Record], indents: list[int], study: Keys) -> list[Line]:
-    """A term may be named once: above its levels, beside the first, or over their column."""
-    inputs = {name_of(str(name)): entry for name, entry in study.get("inputs", {}).items()}
+    """A term may be named once: above its levels, or beside the first."""
     lines: list[Line] = []
-    heading, depth, unindented = "", 0, set()
+    heading, depth, unindented = "", 0, set[str]()
     for (number, cells), indent, below in zip(body, indents, [*indents[1:], 0], strict=True):
-        place, words = (
-            f"{table.path}: row {number}",
-            [cell.strip() for cell in cells if cell.strip()],
-        )
-        if any(map(_NO_LEVEL.match, words[:2])) or _NOTE.match(words[0]):
+        words = [cell.strip() for cell in cells if cell.strip()]
+        if _NO_LEVEL.match(" ".join(words)):
             continue
-        keys = table.read(number, cells) if len(words) > 1 else {"term": words[0].rstrip("*†‡§:")}
+        keys = table.read(number, cells) if len(words) > 1 else {"term": _label(words[0])}
         label = keys.pop("term", "")
         if named := _NAMED_REFERENCE.fullmatch(label):
             label, keys = named[1], keys | ({} if named[2] else {"is_marked": True})
-        if keys.keys() <= {"p_value"} or (
-            below > indent and keys.keys().isdisjoint(OF_A_MODEL[:2]) and not _is_null(keys)
-        ):
-            heading, depth = label, indent + (below > indent)
-            unindented |= set() if below > indent else {label}
+        has_bar = not keys.keys().isdisjoint({*EFFECTS, "is_marked"})
+        if heading and depth and indent >= depth and label and "level" not in keys:
+            keys["level"] = label
+        elif keys.keys() <= {"p_value"} or (below > indent and not has_bar):
+            heading, depth = label, below if below > indent else 0
+            unindented |= set() if depth else {label}
             keys = {"level": named[2]} if named and named[2] else {}
         elif "level" in keys:
             heading = label or heading
             unindented.discard(heading)
-        elif heading and indent >= depth and label and "level" not in table.positions:
-            categories = levels_given(inputs.get(name_of(heading)))
-            is_term = name_of(label) in inputs or _LIKE_A_TERM.match(label) or "mean" in keys
-            is_term = label not in categories if categories else is_term
-            if heading in unindented and is_term and not _is_null(keys):
-                heading = ""
-            else:
-                keys["level"] = label
+        elif heading in unindented and _is_level(label, keys, heading, inputs_of(study)):
+            keys["level"] = label
         else:
             heading = ""
         if keys:
-            term = heading or label or (table.title("level") if "level" in keys else "")
-            keys = {key: cell for key, cell in keys.items() if key != "is_marked"}
-            lines.append(check(Line, keys | {"term": term}, place).at(place))
-    is_one_term = not any(line.level for line in lines) and any(line.is_reference for line in lines)
-    if is_one_term and (term := table.title("term")) and not kind_of_column(term):
-        return [
-            line if line.is_intercept else line.at("", term=term, level=line.term) for line in lines
-        ]
+            keys["term"] = heading or label or (table.title("level") if "level" in keys else "")
+            keys.pop("is_marked", None)
+            place = f"{table.path}: row {number}"
+            lines.append(check(Line, keys, place).at(place))
     _check_unindented(lines, unindented, study)
     return lines
+
+
+def _under_one_term(lines: list[Line], header: str) -> list[Line]:
+    """A column that holds only levels has their term for its header."""
+    has_reference = any(line.is_reference for line in lines)
+    if (
+        any(line.level for line in lines)
+        or not (has_reference and header)
+        or kind_of_column(header)
+    ):
+        return lines
+    return [
+        line if line.is_intercept else line.at("", term=header, level=line.term) for line in lines
+    ]
+
+
+def _without_notes(body: list[Record]) -> list[Record]:
+    """They begin under the last row that has a number or a reference beside its first cell."""
+    for end in range(len(body), 0, -1):
+        cells = [cell.strip() for cell in body[end - 1][1][1:]]
+        if any(re.match(r"\W*\d", cell) or REFERENCE.fullmatch(cell) for cell in cells):
+            return body[:end]
+    return []
 
 
 def read_pasted(
@@ -311,21 +338,15 @@ def read_pasted(
     if separator:
         delimited.check_quotes(path, body, separator, len(table.header))
     table.find_columns(columns)
-    # The notes begin under the last row that has a number in a cell of its own.
-    numbered = [any(re.match(r"\W*\d", cell) for cell in cells[1:]) for _, cells in body]
-    marked = [any(REFERENCE.fullmatch(cell.strip()) for cell in cells[1:]) for _, cells in body]
-    body = body[
-        : max((at + 1 for at, _ in enumerate(body) if numbered[at] or marked[at]), default=0)
-    ]
+    body = _without_notes(body)
     if "level" in table.positions and "term" in table.positions:
         at = table.positions["level"]
         if not any("".join(cells[at : at + 1]).strip() for _, cells in body):
             del table.positions["level"]
     table.find_decimal_mark(body)
+    indents = _indents(text, body, table.positions.get("term", 0))
     lines = (
-        _lines(table, body, _indents(text, body, table.positions.get("term", 0)), study)
-        if body
-        else []
+        _under_one_term(_lines(table, body, indents, study), table.title("term")) if body else []
     )
     words = "\n".join(" ".join(cells) for _, cells in records)
     return lines, [table.title(kind) for kind in OF_A_MODEL], words

@@ -29,18 +29,18 @@ _FAMILIES = {
     "poisson": r"for poisson family|Poisson regression|Family: +Poisson",
     "logistic": r"for binomial family|Logi(stic|t) regression|Family: +Binomial|Model: +Logit",
     "cox": r"se\(coef\)|Cox regression|PH ?Reg",
-    "least_squares": r"Residual standard error|Root MSE|Model: +OLS|for gaussian family",
+    "least_squares": r"Residual standard error|Root MSE|Model: +OLS|(for|Family:) +gaussian",
 }
 _OTHER_FITS = re.compile(
     r"(?i)quasibinomial|cloglog|cauchit|Gamma family|Family: +Gamma|inverse\.?gaussian|tweedie"
     r"|(Conditional|Ordered|Multinomial) .*regression|MNLogit|zero-?inflat\w+"
-    r"|clogit|\bnls\(|Formula: "
+    r"|clogit|Quant(Reg|ile regression)|Median regression|\bnls\(|Formula: "
     r"|Weighted Residuals|\bweights ?=|Model: +[WG]LS|\boffset\b|\(exposure\)|strata\(|Stratified"
     r"|(binomial|gaussian)\((link ?= ?)?\"?log\b|link ?= ?\"?(identity|sqrt)|2SLS|Tobit|Weibull"
     r"|(?s:Family: +(Binomial|Gaussian).*Function: +log\b|Family: +(Binomial|Poisson).*: +identity)"
 )
 _STATISTICS = {
-    "r_squared": r"(?:Multiple R-squared:|(?<!Adj )(?<!Adj\. )R-squared *[:=])",
+    "r_squared": r"(?:Multiple R-squared:|(?<!Pseudo )(?<!Adj )(?<!Adj\. )R-squared *[:=])",
     "residual_sd": r"(?:Residual standard error:|Root MSE *=)",
     "events": r"(?:number of events=|No\. of failures *=|Num\. events:)",
     "c_statistic": r"Concordance=",
@@ -56,12 +56,9 @@ def _columns(row: str) -> list[str]:
     """The keys of a header, or none if the row is not one. Its columns are apart by spaces."""
     row = re.sub(r"^.*? \| |^\s*term ", "", row)
     names = list(_COLUMNS.values())
-    keys = [key for found in _COLUMN.finditer(row) for key in names[found.lastindex - 1].split()]  # type: ignore[operator]
-    return (
-        keys
-        if "standard_error" in keys and len(keys) > 2 and not _COLUMN.sub("", row).strip()
-        else []
-    )
+    keys = " ".join(names[(found.lastindex or 1) - 1] for found in _COLUMN.finditer(row)).split()
+    is_header = "standard_error" in keys and len(keys) > 2 and not _COLUMN.sub("", row).strip()
+    return keys if is_header else []
 
 
 def _rows(text: str) -> list[str]:
@@ -77,7 +74,7 @@ def is_printout(text: str) -> bool:
 
 def _after(words: str, text: str) -> str | None:
     found = re.search(words + r"\s*(\d{1,3}(?:,\d{3})+|\d*\.?\d+(?:e[-+]\d+)?)", text)
-    return found and found[1].replace(",", "")  # type: ignore[return-value]
+    return found[1].replace(",", "") if found else None
 
 
 def _stated(text: str, lines: list[Line]) -> Keys:
@@ -122,9 +119,9 @@ def _lines(path: Path, rows: list[str], start: int) -> Iterator[Line]:
             continue
         if _END.match(row) or re.match(r"\s*/lnalpha", row):
             return
-        label, bar, cells = row.partition(" |")
-        if bar and not cells:
-            heading = label.strip()
+        label, bar, cells = row.partition("|")
+        if bar and not cells:  # Stata breaks a long interaction after its #
+            heading = heading * heading.endswith("#") + label.strip()
             continue
         row = re.sub(r"\s+(\*+|\.)$", "", cells if bar else row)
         # A tibble lines up its exponents, and R sets a bound apart from its sign.
@@ -139,7 +136,7 @@ def _lines(path: Path, rows: list[str], start: int) -> Iterator[Line]:
             keys = {key: cell for key, cell in zip(columns, numbers, strict=True) if key != "_"}
         name = label.strip() if bar else " ".join(words[is_numbered : -len(columns)])
         # Stata sets a level one place further from the bar than a term.
-        if heading and label.endswith(" "):
+        if heading and label.endswith("  "):
             levels = re.split("#" if "#" in name or "#" not in heading else " ", name)
             keys |= {"term": _term_and_level(heading)["term"], "level": ":".join(levels)}
         else:

@@ -46,6 +46,11 @@ def name_of(term: str) -> str:
     return slug if slug.isidentifier() else f"term_{slug}"
 
 
+def inputs_of(study: Keys) -> Keys:
+    """A copy of the study's own `inputs`, by their names."""
+    return {name_of(str(key)): copy(item) for key, item in study.get("inputs", {}).items()}
+
+
 def levels_given(entry: Any) -> list[str]:
     """The categories in one of the study's own `inputs`."""
     categories = entry.get("categories") if isinstance(entry, dict) else None
@@ -83,9 +88,7 @@ class Terms:
     def __init__(self, lines: Sequence[Line], study: Keys) -> None:
         """`study` holds the keys beside the table."""
         self.study = study
-        self.given = {
-            name_of(str(key)): copy(item) for key, item in study.get("inputs", {}).items()
-        }
+        self.given = inputs_of(study)
         self.intercepts = [line for line in lines if line.is_intercept]
         self.terms: dict[str, list[Line]] = {}
         self.products: list[tuple[Line, list[str]]] = []
@@ -187,13 +190,12 @@ class Terms:
             entry["categories"] = dict(zip(categories, counts, strict=True))
         if events:
             entry["among_events"] = {"categories": dict(zip(categories, events, strict=True))}
-        doses = [line.dose for line in lines]
-        if any(dose is not None for dose in doses):
-            if None in doses:
-                raise lines[doses.index(None) or -1].error("give every level a `dose`, or none")
+        if doses := [line.dose for line in lines if line.dose is not None]:
+            if len(doses) < len(lines):
+                raise lines[-1].error("give every level of this term a `dose`, or none")
             ranked = [category for _, category in sorted(zip(doses, categories, strict=True))]
             in_order = {key: entry["categories"][key] for key in ranked} if counts else ranked
-            entry |= {"categories": in_order, "doses": sorted(doses), "ordered": True}  # type: ignore[type-var]
+            entry |= {"categories": in_order, "doses": sorted(doses), "ordered": True}
         return entry
 
     def _single(self, name: str, line: Line) -> Keys:

@@ -22,10 +22,10 @@ from datafree.support.files import user_path
 MOST_MEGABYTES = 1
 # The kinds of fit that give each ratio.
 RATIOS = {
-    r"\ba?OR\b|(?i:odds.ratio)": ("logistic",),
-    r"\ba?HR\b|(?i:haz\S* ratio)": ("cox",),
-    r"\ba?IRR\b|(?i:rate.ratio)": ("poisson", "negative_binomial"),
-    r"\ba?RR\b|(?i:risk.ratio|relative.risk)": ("poisson", "negative_binomial", "cox"),
+    r"(?i)\ba?or\b|odds.ratio": ("logistic",),
+    r"(?i)\ba?hr\b|haz\S* ratio": ("cox",),
+    r"(?i)\ba?irr\b|rate.ratio": ("poisson", "negative_binomial"),
+    r"(?i)\ba?rr\b|risk.ratio|relative.risk": ("poisson", "negative_binomial", "cox"),
 }
 _DEPENDENT = re.compile(
     r"(?im)\brobust\b(?!\w*\s+regression)|sandwich|\bclustered\b|\bcluster ?[(=]|\bclusters in"
@@ -50,7 +50,7 @@ class Beside(Section):
 
 def _unglued(line: Line, factors: list[str], numbers: set[str]) -> Line:
     """R prints the level `black` of `race` as `raceblack`."""
-    terms, levels = [], []
+    terms, levels = [], list[str]()
     for part in line.term.split(":"):
         starts = [name for name in factors if part.startswith(name) and part not in numbers]
         term = max(starts, key=len, default=part)
@@ -153,8 +153,8 @@ def _read(path: Path, columns: dict[str, str], study: Keys) -> tuple[list[Line],
             raise InputError(f"{path}: its estimates are adjusted; say for what, in `adjusted_for`")
     if not lines:
         raise InputError(f"{path}: the table has no line with an estimate")
-    if re.search(r"std\.error", text) and "family" not in study:
-        raise InputError(f"{path}: `tidy` does not print the kind of fit; give its `family`")
+    if (is_printout(text) or "std.error" in text) and "family" not in stated | study:
+        raise InputError(f"{path}: does not say what kind of fit it is; give its `family`")
     lines = _with_levels(_on_their_scale(lines), variables, study.get("inputs", {}))
     return lines, _completed(study, stated, path)
 
@@ -163,6 +163,9 @@ def _check_terms(lines: list[Line], study: Keys) -> None:
     """Columns that are tied to each other must not be taken for separate inputs."""
     terms, kind = {line.term for line in lines}, kind_of(study.get("family"))
     for line in lines:
+        alike = [term for term in terms - {line.term} if term.lower() == line.term.lower()]
+        if alike and line.level:
+            raise line.error(f"differs from the term {alike[0]!r} only in case; write them alike")
         inner = _FUNCTION.fullmatch(line.term)
         if _CURVE.search(f"{line.term}{line.level or ''}") or (inner and {*inner.groups()} & terms):
             raise line.error("is one of several functions of an input; write them in a `model`")
