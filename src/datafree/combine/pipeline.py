@@ -54,8 +54,8 @@ def run_study(study: Study, cores: int = 1) -> Outcome:
 
 
 def _tables(study: ExperimentSpec) -> list[Path]:
-    tables = filter(None, (study.error_bars, study.data, study.regression))
-    paths = [study.folder / user_path(table.file) for table in tables if table.file]
+    tables = (study.error_bars, study.data, study.regression)
+    paths = [study.folder / user_path(table.file) for table in tables if table and table.file]
     return [path for path in paths if path.is_file()]
 
 
