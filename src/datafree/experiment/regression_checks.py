@@ -104,8 +104,7 @@ def presumed(study: ExperimentSpec, family: Family, layout: Layout, of_cohort: b
         lines[0] += "; for odds, rate or hazard ratios, set `family`"
     if dummies := _possible_dummies(layout):
         lines.append(
-            f"that {', '.join(dummies)} are separate inputs; if some are the levels of one factor,"
-            " give them as `categories`, or the correlations will be wrong"
+            f"that {', '.join(dummies)} are separate inputs; levels of one factor need `categories`"
         )
     if not of_cohort:
         return lines + layout.presumed()

@@ -8,7 +8,7 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -45,10 +45,12 @@ class Cohort:
         ridge = 1e-12 * np.abs(total).max(axis=(1, 2), keepdims=True) + 1e-300
         return np.linalg.inv(total + ridge * np.eye(total.shape[1]))
 
-    def mean(self, values: Floats, weights: Floats | float = 1.0) -> tuple[Floats, Floats]:
+    def mean(self, values: Floats, weights: Floats | float = 1.0) -> tuple[Floats, Any]:
         """(designs, 1), and each site's weight over the mean weight."""
-        relative = weights / (self.shares * weights).sum(axis=1, keepdims=True)
-        return (self.shares * relative * values).sum(axis=1, keepdims=True), relative
+        if isinstance(weights, float):
+            return np.vecdot(self.shares, values)[:, None], 1.0
+        relative = weights / np.vecdot(self.shares, weights)[:, None]
+        return np.vecdot(self.shares * relative, values)[:, None], relative
 
     def variances(self, slopes: Floats) -> tuple[Floats, Floats]:
         """(designs, k) for `slopes` (k, printed parameters); and their slopes in the shares."""

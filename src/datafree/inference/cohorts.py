@@ -25,25 +25,29 @@ from datafree.inference.subjects import (
     SubjectsPrior,
     transported,
 )
-from datafree.support.arrays import Flags, Floats, joined, taken
+from datafree.inference.tempering import next_power, normalised, resample
+from datafree.support.arrays import Flags, Floats, joined, put, taken
 from datafree.support.parallel import check_stop
 from datafree.support.randomness import stream
 
 # A tilt costs what it would among so many subjects: the prior's correlations vary as theirs do.
 CONCENTRATION = 30.0
-LEAST_SOFTNESS = 1e-3
-DAMPING = 0.15  # of Newton's steps, as a share of each rounding interval
+# The first and the greatest damping, and what counts as solved, in units of the verdict's limits.
+FIRST_DAMPING, MOST_DAMPING, SOLVED = 0.3, 1e4, 0.1
+STRONGEST_PULL = 2.0  # sds, by a number that a model which misfits may be far from
 # Newton's steps in each round. Between rounds the copula takes over what the tilt has found, so
 # that strong correlations do not rest on a few sites.
 ROUNDS = (3, 3, 25)
 # The longest step: in the rms and the largest rise of the shares' logarithms, and in an unknown.
 LONGEST_TILT, LARGEST_RISE, LONGEST_MOVE = 0.8, 3.0, 1.5
-DIFFERENCE = 1e-4
+KEPT_FRACTION = 0.4
+# The unknowns' effects are differences over this step, taken anew after so many of Newton's.
+DIFFERENCE, FRESH_RESPONSES = 1e-4, 4
 PILOT_DESIGNS, PILOT_SOFTNESS = 8, 0.03
 # A number that the designs foresee only up to some scatter may be missed by so many times that.
 ALLOWED_SCATTERS = 3.5
 # A chain has as many designs as this much arithmetic a step allows, within these limits.
-WORK, DESIGN_LIMITS, BATCH = 3e7, (12, 64), 32
+WORK, DESIGN_LIMITS, BATCH = 3e7, (12, 48), 48
 
 
 class Tilt(NamedTuple):
@@ -61,6 +65,17 @@ class Aims(NamedTuple):
     variances: Floats  # of what no design foresees, for which a condition gives way
 
 
+class Linearisation(NamedTuple):
+    """The conditions at one tilt of each design."""
+
+    tilt: Tilt
+    values: Floats  # (designs, conditions)
+    slopes: Floats  # (designs, conditions, sites)
+    misses: Floats  # of the aims' middles, where they are to be made up
+    outside: Floats  # of the aims' limits
+    is_slack: Flags
+
+
 class Tilted(NamedTuple):
     """What came of some designs. The last parameter is what the printed model lacks of f."""
 
@@ -68,6 +83,7 @@ class Tilted(NamedTuple):
     roots: Floats  # (designs, p + 1, p + 1)
     baselines: Floats  # (designs,): that last parameter's value
     conditions: Floats  # (designs, conditions)
+    divergences: Floats  # (designs,): of the last round's tilt
 
 
 @dataclass(frozen=True)
@@ -113,36 +129,59 @@ class CohortSpace:
             responses[..., k] = sds[k] * (there - values) / DIFFERENCE
         return responses
 
+    def _linearised(self, placed: Placed, tilt: Tilt, aims: Aims) -> Linearisation:
+        values, slopes = self._conditions(self._cohort(placed, tilt.shares, tilt.unknowns))
+        given = values - aims.variances * tilt.multipliers
+        outside = given - np.clip(given, aims.low, aims.high)
+        # A bound holds a design only once that has crossed it, and a misfit pulls only so hard.
+        is_slack = np.isinf(aims.high - aims.low) & (outside == 0)
+        pull = tilt.multipliers * np.sqrt(aims.variances) * np.sign(outside)
+        is_slack |= self._may_misfit & (pull > STRONGEST_PULL)
+        outside[is_slack], slopes[is_slack] = 0.0, 0.0
+        return Linearisation(
+            tilt, values, slopes, (given - aims.middle) * (outside != 0), outside, is_slack
+        )
+
     def _solved(
         self, placed: Placed, tilt: Tilt, aims: Aims, steps: int, freedom: float, sds: Floats
     ) -> Tilt:
-        """`freedom` is 1 / the concentration, and `sds` are those of the unknowns."""
-        is_open = np.isinf(aims.high - aims.low)
-        damping = np.where(is_open, 0.0, DAMPING * (aims.high - aims.low)) ** 2 + LEAST_SOFTNESS**2
-        for _ in range(steps):
+        """By Levenberg and Marquardt's method. `freedom` is 1 / the concentration, and `sds` are
+        those of the unknowns."""
+        scales = self.criteria.limits**2 + aims.variances
+        now, damping = (
+            self._linearised(placed, Tilt(*map(np.copy, tilt)), aims),
+            np.full((len(scales), 1), FIRST_DAMPING),
+        )
+        for step in range(steps):
             check_stop()
-            values, slopes = self._conditions(self._cohort(placed, tilt.shares, tilt.unknowns))
-            given = values - aims.variances * tilt.multipliers
-            outside = np.abs(given - np.clip(given, aims.low, aims.high))
-            if not (outside**2 > aims.variances / 16 + (2 * LEAST_SOFTNESS) ** 2).any():
+            is_off = (now.outside**2 > SOLVED**2 * scales).any(axis=1)
+            if not (is_off & (damping[:, 0] < MOST_DAMPING)).any():
                 break
-            misses, is_slack = (given - aims.middle) * (outside > 0), is_open & (outside == 0)
-            responses = self._responses(placed, tilt, values, sds) * ~is_slack[..., None]
-            slopes[is_slack] = 0.0
-            rooted = slopes * np.sqrt(freedom * tilt.shares)[:, None]
+            if step % FRESH_RESPONSES == 0:
+                known = self._responses(placed, now.tilt, now.values, sds)
+            responses = known * ~now.is_slack[..., None]
+            rooted = now.slopes * np.sqrt(freedom * now.tilt.shares)[:, None]
             matrix = rooted @ rooted.mT + responses @ responses.mT
-            matrix += (aims.variances + damping)[..., None] * np.eye(values.shape[1])
-            failed = ~np.isfinite(matrix.sum(axis=(1, 2)) + misses.sum(axis=1))
-            matrix[failed], misses[failed] = np.eye(values.shape[1]), np.nan
-            change = np.linalg.solve(matrix, misses[..., None])[..., 0]
-            tilt = _stepped(
-                tilt,
-                change,
-                -freedom * np.vecmat(change, slopes),
+            identity = np.eye(scales.shape[1])
+            matrix += (aims.variances + damping * scales)[..., None] * identity
+            matrix[~np.isfinite(matrix.sum(axis=(1, 2)))] = identity
+            change = np.linalg.solve(matrix, now.misses[..., None])[..., 0]
+            of_logs, of_unknowns = (
+                -freedom * np.vecmat(change, now.slopes),
                 -sds * np.vecmat(change, responses),
             )
-            tilt.unknowns[:, LOG_POINTS].clip(*self._log_points, out=tilt.unknowns[:, LOG_POINTS])
-        return tilt
+            tilt = _stepped(now.tilt, change, of_logs, of_unknowns)
+            tilt.unknowns[:, LOG_POINTS] = tilt.unknowns[:, LOG_POINTS].clip(*self._log_points)
+            trial = self._linearised(placed, tilt, aims)
+            is_better = is_off & ((trial.outside**2 - now.outside**2) @ (1 / scales[0]) < 0)
+            put(now, is_better, trial)
+            damping *= np.where(is_better, 1 / 4, 8)[:, None]
+        return now.tilt
+
+    @cached_property
+    def _may_misfit(self) -> Flags:
+        of_statistics = [row.misfit > 0 for row in self.criteria.statistics]
+        return np.array([False] * len(self._barred) + of_statistics)
 
     @cached_property
     def _log_points(self) -> Floats:
@@ -195,8 +234,8 @@ class CohortSpace:
         return replace(self, scatters=np.sqrt(np.ma.masked_invalid(variances).mean(0).filled(0.0)))
 
     @property
-    def allowance(self) -> Floats | float:
-        return ALLOWED_SCATTERS * self.scatters
+    def allowance(self) -> Floats:
+        return ALLOWED_SCATTERS * self.scatters + self._may_misfit
 
     @property
     def size(self) -> int:
@@ -206,7 +245,7 @@ class CohortSpace:
     def _with_exact_bars(self, placed: Placed, tilt: Tilt, rng: np.random.Generator) -> Tilt:
         """The lost outcomes made up what the expected information misses of the bars."""
         aims = replace(self, scatters=0.0)._aims(tilt.unknowns, rng)
-        aims.variances[:, len(self._barred) :] = 1e12
+        aims.low[:, len(self._barred) :], aims.high[:, len(self._barred) :] = -np.inf, np.inf
         start = tilt._replace(multipliers=np.zeros(aims.low.shape))
         return self._solved(
             placed, start, aims, ROUNDS[-1], 1 / CONCENTRATION, 0 * tilt.unknowns[0]
@@ -239,7 +278,10 @@ class CohortSpace:
             baselines = -mean[:, 0] - np.vecdot(mean[:, 1:], values - prior.nominal.theta)
             roots[:, p] = -np.vecmat(mean[:, 1:], roots[:, :p])
         fits = _fits(replace(cohort, shares=tilt.shares), values, roots[:, :p, :p], rng)
-        return Tilted(fits, roots, baselines, conditions), sound
+        divergences = np.vecdot(
+            tilt.shares, np.log(np.maximum(tilt.shares, 1e-300) / placed.shares)
+        )
+        return Tilted(fits, roots, baselines, conditions, divergences), sound
 
     def sample(self, size: int, rng: np.random.Generator) -> Tilted:
         """Of so many designs, those that give the published numbers; or else the nearest."""
@@ -255,7 +297,11 @@ class CohortSpace:
         if not sound.any():
             raise SamplingError(UNDETERMINED)
         nearest = 1.0 if worst.min() <= 1 else np.quantile(worst[sound], 0.25)
-        return taken(found, np.flatnonzero(worst <= nearest))
+        kept = np.flatnonzero(worst <= nearest)
+        # A design that needed less of a tilt is the likelier, as far as so few can show that.
+        log_weights = -CONCENTRATION * found.divergences[kept]
+        log_weights *= next_power(log_weights, 0.0, KEPT_FRACTION * len(kept))
+        return taken(found, kept[resample(normalised(log_weights), len(kept), rng)])
 
 
 def _stepped(tilt: Tilt, change: Floats, of_logs: Floats, of_unknowns: Floats) -> Tilt:

@@ -17,7 +17,7 @@ from datafree.inference.openness import openness
 from datafree.inference.pooling import Weighted, data_sets, pool, solved_parts
 from datafree.inference.problem import Problem
 from datafree.inference.tempering import resample, thinned
-from datafree.inference.verdict import Judgement, judge
+from datafree.inference.verdict import EFFORTS, Judgement, judge
 from datafree.results.posterior import (
     FORMAT,
     Baseline,
@@ -38,8 +38,6 @@ from datafree.support.provenance import provenance
 from datafree.support.randomness import stream
 
 SAMPLES = 20_000
-# Chains that have not mixed are run again with this much more effort: the whole budget.
-EFFORTS = (4, 16)
 SHOWN_SETS, SHOWN_POINTS = 6, 500
 # Long tails alone can put the samples' spread this much further off than the data sets'.
 POOL_ALLOWANCE = 0.2
@@ -67,7 +65,7 @@ def settle(
     seed, steps = settings["seed"], settings["steps"]
     settled = Settled(chains, judge(problem, chains, steps), 1)
     for effort in EFFORTS:
-        if not settled.judgement.may_improve:
+        if effort > settled.judgement.worthwhile_effort:
             break
         chains = in_threads(
             lambda index, effort=effort: run_chain(problem, seed, index, steps, effort),  # type: ignore[misc]

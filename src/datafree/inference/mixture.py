@@ -104,7 +104,8 @@ class MixtureSampler(Sampler):
 
     def sample(self, steps: int, sets: int, effort: int, rng: np.random.Generator) -> Sample:
         size = math.ceil(self.space.size * math.sqrt(effort) * steps / DEFAULT_STEPS["predictive"])
-        designs = self.space.sample(max(size, 4), rng)
+        prior = replace(self.space.prior, refinement=math.isqrt(effort))
+        designs = replace(self.space, prior=prior).sample(max(size, 4), rng)
         record = {"acceptance": min(len(designs.baselines) / size, 1.0)}
         posteriors = self._posteriors(designs, DRAWS, rng)
         return Sample([], designs.fits, record, self._numbers(designs), posteriors)

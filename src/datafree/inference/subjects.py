@@ -16,15 +16,19 @@ from datafree.experiment.families import Family, Sites
 from datafree.experiment.layout import CountPrior, Layout
 from datafree.experiment.nominal import Nominal
 from datafree.support.arrays import Floats
+from datafree.support.moments import correlation
 from datafree.support.randomness import Choices, stream
 
-LEAST_SITES, SITES_A_PARAMETER = 256, 32
+LEAST_SITES, SITES_A_PARAMETER = 256, 40
 # More unprinted covariates than these add nothing that the printed numbers could tell.
 MOST_COVARIATES = 3
 # From design to design, evenly in their logarithms: the share by which correlations among the
 # inputs inflate a variance, and the sd of the unprinted covariates' joint effect.
 INFLATION = (0.02, 1.0)
 UNPRINTED_EFFECT = (0.2, 1.5)
+# Continuous inputs mostly rise together: their mean correlation is this many of its sds. In public
+# data, three in five weak correlations are positive, and nine in ten strong ones.
+POSITIVE = 1.2
 # An input of which nothing is known has its mean so many sds from zero: the median, the sd of the
 # logarithm, and the chance that it is positive.
 UNKNOWN_MEAN = (1.5, 0.9, 0.9)
@@ -81,6 +85,7 @@ class SubjectsPrior:
     has_unprinted_intercept: bool
     events: float | None
     noise: float  # the σ with which an unweighted fit would have about the published bars
+    refinement: int = 1  # how many times the usual number of sites
 
     @property
     def covariates(self) -> int:
@@ -95,7 +100,7 @@ class SubjectsPrior:
     def sites(self) -> int:
         wanted = max(LEAST_SITES, SITES_A_PARAMETER * (self.nominal.p + self.covariates))
         settings = len(self.layout.settings)
-        return settings * -(-wanted // settings)
+        return settings * -(-self.refinement * wanted // settings)
 
     @cached_property
     def _is_unknown(self) -> Floats:
@@ -151,8 +156,12 @@ class SubjectsPrior:
         root += np.sqrt(rng.chisquare(freedom[:, None] - np.arange(count)))[..., None] * np.eye(
             count
         )
-        root /= np.linalg.norm(root, axis=-1, keepdims=True)
-        return (root @ white)[:, np.argsort(order)]
+        is_continuous = [not each.levels.size for each in self.layout.inputs] + [
+            False
+        ] * self.covariates
+        general = np.array(is_continuous)[order] * np.sqrt(POSITIVE * np.sqrt(freedom))[:, None]
+        covariance = root @ root.mT + general[:, None] * general[..., None]
+        return (np.linalg.cholesky(correlation(covariance)) @ white)[:, np.argsort(order)]
 
     def draw(self, size: int, rng: np.random.Generator) -> Drawn:
         choices, median, log_sd, positive = Choices(rng, size), *UNKNOWN_MEAN

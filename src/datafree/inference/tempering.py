@@ -41,7 +41,7 @@ def decisive(rows: Floats) -> Ints:
     return linalg.qr(rows.T, mode="r", pivoting=True, check_finite=False)[1][: rows.shape[1]]
 
 
-def _next_power(log_weights: Floats, power: float, wanted_size: float) -> float:
+def next_power(log_weights: Floats, power: float, wanted_size: float) -> float:
     """The highest power, up to 1, whose step from `power` leaves about that effective size."""
     finite = log_weights[np.isfinite(log_weights)]
     finite = finite - finite.max()
@@ -93,7 +93,7 @@ def temper(
     while True:
         log_weights = particles.log_weights
         alive = min(np.isfinite(log_weights).sum(), size)
-        reached = _next_power(log_weights, power, kept_fraction * alive)
+        reached = next_power(log_weights, power, kept_fraction * alive)
         increments = (reached - power) * log_weights
         log_normaliser += log_mean(increments)
         weights, power, stages = normalised(increments), reached, stages + 1

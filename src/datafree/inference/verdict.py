@@ -98,6 +98,9 @@ def conflict_reasons(problem: Problem, attainable: Floats, conflicts: Flags) -> 
 
 # A miss by this many times its limit, in every chain, is not for want of moves.
 FIRM = 3.0
+# Chains are run again with this much more effort. The first is the budget for finding numbers that
+# they missed, and the second for mixing once all have found them.
+SEARCH_EFFORT, MIXING_EFFORT = EFFORTS = (4, 16)
 
 
 class Judgement(NamedTuple):
@@ -108,7 +111,7 @@ class Judgement(NamedTuple):
     traces: dict[str, Floats] = {}  # noqa: RUF012
     mixing: list[Mixing] = []  # noqa: RUF012
     design_errors: list[DesignError] = []  # noqa: RUF012
-    may_improve: bool = False  # with more effort
+    worthwhile_effort: int = 1  # the most with which it may improve
 
 
 def _conflicts(problem: Problem, numbers: Numbers, allowance: float | Floats) -> Flags:
@@ -123,7 +126,13 @@ def _all_conflict(problem: Problem, by_chain: list[Numbers], allowance: float | 
 
 def _conflicting(problem: Problem, numbers: Numbers, conflicts: Flags, doubtful: bool) -> Judgement:
     reasons = conflict_reasons(problem, numbers.achieved.mean(axis=0), conflicts)
-    return Judgement("inconsistent", reasons, numbers, conflicts, may_improve=doubtful)
+    return Judgement(
+        "inconsistent",
+        reasons,
+        numbers,
+        conflicts,
+        worthwhile_effort=SEARCH_EFFORT if doubtful else 1,
+    )
 
 
 def bunching(problem: Problem, fits: Fits) -> list[str]:
@@ -181,7 +190,9 @@ def judge(problem: Problem, chains: Sequence[Chain], steps: int) -> Judgement:
             " would be unusual. Give more of the inputs, or set `chains: 16`."
         )
         reasons = [reason, other_kinds(problem)]
-        return Judgement("unconverged", reasons, numbers, conflicts, may_improve=True)
+        return Judgement(
+            "unconverged", reasons, numbers, conflicts, worthwhile_effort=SEARCH_EFFORT
+        )
     if conflicts.any():
         beyond = sampler.allowance + (FIRM - 1) * problem.criteria.limits
         firm = _all_conflict(problem, sampled, beyond)
@@ -198,4 +209,5 @@ def judge(problem: Problem, chains: Sequence[Chain], steps: int) -> Judgement:
     errors = design_errors(problem, chains)
     reasons = _unmixed(mixing, errors, steps) if sampler.must_mix else []
     verdict = "unconverged" if reasons else "consistent"
-    return Judgement(verdict, reasons, numbers, conflicts, series, mixing, errors, bool(reasons))
+    effort = MIXING_EFFORT if reasons else 1
+    return Judgement(verdict, reasons, numbers, conflicts, series, mixing, errors, effort)

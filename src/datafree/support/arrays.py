@@ -22,3 +22,12 @@ def taken(whole: Any, chosen: Ints) -> Any:
     if isinstance(whole, tuple):
         return type(whole)(*(taken(part, chosen) for part in whole))
     return whole[chosen]
+
+
+def put(whole: Any, chosen: Flags, source: Any) -> None:
+    """Overwrite these rows of an array, or of every array in a named tuple."""
+    if isinstance(whole, tuple):
+        for part, new in zip(whole, source, strict=True):
+            put(part, chosen, new)
+    else:
+        whole[chosen] = source[chosen]
