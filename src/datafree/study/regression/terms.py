@@ -105,7 +105,8 @@ class Terms:
         self.points = _whole(study.get("points")) or self._total("subjects")
         self.events = _whole(study.get("fit", {}).get("events")) or self._total("events")
         self.time = self._total("person_time")
-        needs_time = self.kind == "poisson" or (self.kind == "cox" and not self._total("subjects"))
+        # A Cox fit's risk sets follow the time at risk, which knows who was censored when.
+        needs_time = self.kind == "poisson" or (self.kind == "cox" and "points" not in study)
         self.by_time = bool(self.time and needs_time)
         if self.by_time and "points" not in study:
             units = max(round(self.time), UNITS_PER_EVENT * (self.events or 10_000))
