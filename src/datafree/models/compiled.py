@@ -92,7 +92,6 @@ def _call(address: int, x: Floats, theta: Floats, nodes: int, columns: int) -> F
 
 
 _TEMPLATE = """\
-{imports}
 
 
 @c_function
@@ -113,12 +112,13 @@ def gradient(x, points, theta, nodes, out):
 {results}
 {mend}
 """
-IMPORTS = """\
+_IMPORTS = """\
 import math
 
 from datafree.kernels.elementary import exp, log
 from datafree.kernels.jit import c_function
 from datafree.models.routines.functions import cos, power, sin
+from datafree.models.routines.functions import gated, greater, notnegative, positive
 from datafree.models.routines.linking import address_of"""
 _MENDING = """
 from datafree.models.routines.slopes import mend_gradient
@@ -129,6 +129,12 @@ values_address = address_of(values)
 
 def block(lines: Sequence[str], depth: int = 1) -> str:
     return indent("\n".join(lines), "    " * depth)
+
+
+def with_imports(source: str) -> str:
+    """SciPy is slow to import, so only code that calls it does."""
+    special = "from datafree.models.routines import special\n" if "special." in source else ""
+    return f"{_IMPORTS}\n{special}{source}"
 
 
 def _loops(node: list[str], value: list[str], limit: Sequence[str]) -> list[str]:
@@ -180,7 +186,6 @@ class CompiledModel(Model):
             arguments = f"values_address(), x, points, {inputs}, theta, {parameters}, out"
             mend = ["if lost:", f"    mend_gradient({arguments})"]
         source = _TEMPLATE.format(
-            imports=IMPORTS,
             inputs=block([f"x{j} = x[i * {inputs} + {j}]" for j in range(inputs)], 2),
             loops=block(_loops(node, value, limit), 2),
             finish=block(finish if last else []),
@@ -190,7 +195,7 @@ class CompiledModel(Model):
             results=block(results, 2),
             mend=block(mend),
         )
-        return cls(source)
+        return cls(with_imports(source))
 
     @property
     def _module(self) -> Any:

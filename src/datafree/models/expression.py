@@ -6,11 +6,27 @@ import math
 import operator
 import re
 from collections.abc import Callable, Mapping
+from functools import reduce
+from itertools import pairwise
 from reprlib import repr as brief
 from typing import Any
 
 import sympy
 
+from datafree.models.elementary import (
+    Comparison,
+    Constant,
+    Gamma,
+    GammaInc,
+    GammaIncC,
+    Gated,
+    Greater,
+    LGamma,
+    Magnitude,
+    NotNegative,
+    Positive,
+    number,
+)
 from datafree.study.printed import MINUS_SIGNS, SUPERSCRIPTS
 
 LONGEST_FORMULA = 4000
@@ -19,61 +35,6 @@ TALLEST_TREE = 50  # of operations of any kind; sympy recurses through them many
 # ((x^16)^16)^16 is x^4096. A few more, and sympy works on whole numbers with billions of digits.
 LARGEST_NESTED_POWER = 4096
 LARGEST_EXACT_POWER = 16
-
-
-class Constant(sympy.AtomicExpr):
-    """A positive number that sympy leaves where it was typed.
-
-    With its own numbers it would turn exp(900 − x) into 7·10³⁹⁰ exp(−x), which overflows, and
-    (x − 55)/10 into 0.1 x − 5.5, which is not zero at 55.
-    """
-
-    __slots__ = ("value",)
-    is_number = is_commutative = is_positive = is_finite = True
-    value: float
-
-    def __new__(cls, value: float) -> "Constant":
-        constant = super().__new__(cls)
-        constant.value = value
-        return constant
-
-    def __getnewargs__(self) -> tuple[float]:
-        return (self.value,)
-
-    def _hashable_content(self) -> tuple[float]:
-        return (self.value,)
-
-    def _eval_evalf(self, bits: int) -> Any:
-        return sympy.Float(self.value, precision=bits)
-
-    def _sympystr(self, printer: Any) -> str:
-        return repr(self.value)
-
-    _pythoncode = _numpycode = _lambdacode = _sympystr
-
-
-class Sign(sympy.Function):
-    def fdiff(self, argindex: int = 1) -> Any:
-        return sympy.S.Zero
-
-
-class Magnitude(sympy.Function):
-    """|u| for a real u. sympy's own allows for a complex one, and differentiates it so."""
-
-    _imp_ = staticmethod(abs)
-
-    @classmethod
-    def eval(cls, argument: Any) -> Any:
-        return abs(argument) if argument.is_number else None
-
-    def fdiff(self, argindex: int = 1) -> Any:
-        return Sign(self.args[0])
-
-
-def number(value: float) -> Any:
-    if value in (0, 1, -1):
-        return sympy.Integer(int(value))
-    return Constant(value) if value > 0 else -Constant(-value)
 
 
 def _power(base: Any, exponent: Any) -> Any:
@@ -96,6 +57,21 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "ln": sympy.log,
     "log10": lambda argument: sympy.log(argument) / Constant(math.log(10)),
     "abs": Magnitude,
+    "sign": lambda argument: Positive(argument) - Positive(-argument),
+    "gamma": Gamma,
+    "lgamma": LGamma,
+    "gammainc": GammaInc,
+    "gammaincc": GammaIncC,
+    "max": lambda *arguments: reduce(Greater, arguments),
+    "min": lambda *arguments: -reduce(Greater, (-argument for argument in arguments)),
+}
+# The fewest and the most arguments of the functions that take more than one.
+_ARGUMENTS = {"gammainc": (2, 2), "gammaincc": (2, 2), "min": (2, 12), "max": (2, 12)}
+_COMPARISONS: dict[type, Callable[..., Any]] = {
+    ast.Gt: lambda a, b: Positive(a - b),
+    ast.Lt: lambda a, b: Positive(b - a),
+    ast.GtE: lambda a, b: NotNegative(a - b),
+    ast.LtE: lambda a, b: NotNegative(b - a),
 }
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -108,7 +84,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 _TOKEN = re.compile(r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|(?P<name>[^\W\d]\w*)")
 _RAISED = re.compile("[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 _SPELLINGS = MINUS_SIGNS | str.maketrans(
-    {"^": "**", "[": "(", "]": ")"} | dict.fromkeys("×·⋅∙∗", "*")
+    {"^": "**", "[": "(", "]": ")", "≤": "<=", "≥": ">="} | dict.fromkeys("×·⋅∙∗", "*")
 )
 
 
@@ -167,13 +143,30 @@ class _TreeBuilder:
                 return _OPERATORS[type(op)](*operands)
             case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
                 return _OPERATORS[type(op)](self.build(operand, depth, power))
-            case ast.Call(func=ast.Name(id=key), args=[argument], keywords=[]) if key != "inf":
-                name = self.names[int(key[1:])]
-                if name.lower() in FUNCTIONS:
-                    return FUNCTIONS[name.lower()](self.build(argument, depth + 1, power))
-                hint = "put * before the bracket" if name in self.symbols else ", ".join(FUNCTIONS)
-                raise ValueError(f"{name!r} is not a known function ({hint})")
-        raise ValueError("only numbers, names, + - * / ^ and functions of one argument are allowed")
+            case ast.Compare(left, ops, rest) if all(type(op) in _COMPARISONS for op in ops):
+                sides = pairwise(self.build(side, depth + 1, power) for side in (left, *rest))
+                links = zip(ops, sides, strict=True)
+                return sympy.Mul(*(_COMPARISONS[type(op)](*pair) for op, pair in links))
+            case ast.Call(func=ast.Name(id=key), args=arguments, keywords=[]) if key != "inf":
+                function = self._function(self.names[int(key[1:])], len(arguments))
+                return function(*(self.build(each, depth + 1, power) for each in arguments))
+        raise ValueError("only numbers, names, + - * / ^ < > <= >= and functions are allowed")
+
+    def _function(self, name: str, arguments: int) -> Callable[..., Any]:
+        if name.lower() not in FUNCTIONS:
+            hint = "put * before the bracket" if name in self.symbols else ", ".join(FUNCTIONS)
+            raise ValueError(f"{name!r} is not a known function ({hint})")
+        fewest, most = _ARGUMENTS.get(name.lower(), (1, 1))
+        if not fewest <= arguments <= most:
+            wanted = f"{fewest} to {most}" if fewest < most else most
+            raise ValueError(f"{name} takes {wanted} argument{'s' * (most > 1)}, not {arguments}")
+        return FUNCTIONS[name.lower()]
+
+
+def _gated(product: Any) -> Any:
+    """So that (t > a) * sqrt(t - a) is 0 before a."""
+    gate, value = sympy.sift(product.args, lambda each: isinstance(each, Comparison), binary=True)
+    return Gated(sympy.Mul(*gate), sympy.Mul(*value))
 
 
 def _height(formula: Any) -> int:
@@ -193,7 +186,7 @@ def parse(text: str, symbols: Mapping[str, Any]) -> Any:
     except (SyntaxError, RecursionError, MemoryError):
         hint = (
             "leave out 'y ='"
-            if "=" in text
+            if re.search("(?<![<>])=", text)
             else "check the brackets, and write each product with *"
         )
         raise ValueError(f"cannot read {text[:200]!r} as a formula; {hint}") from None
@@ -201,7 +194,7 @@ def parse(text: str, symbols: Mapping[str, Any]) -> Any:
         raise ValueError(f"brackets may be nested {TALLEST_TREE // 2} deep")
     if formula.has(sympy.I, sympy.zoo, sympy.nan, sympy.oo, -sympy.oo):
         raise builder.not_finite()
-    return formula
+    return formula.replace(lambda node: node.is_Mul and node.has(Comparison), _gated)
 
 
 def _symbol(name: str, symbols: Mapping[str, Any]) -> Any:

@@ -14,6 +14,7 @@ from sympy.printing.pycode import PythonCodePrinter
 
 from datafree.models.callback import Arguments
 from datafree.models.compiled import CompiledModel, block
+from datafree.models.elementary import Gamma
 from datafree.models.expression import parse, real_symbols
 from datafree.support.errors import InputError
 
@@ -34,6 +35,16 @@ class _Printer(PythonCodePrinter):
 
     _print_exp = _print_log = _print_sin = _print_cos = _call
     _print_Root = _print_Slope = _print_Remainder = _print_Side = _print_Squashed = _call
+    _print_Positive = _print_NotNegative = _print_Gated = _print_Greater = _call
+
+    def _print_Gamma(self, node: Any) -> str:
+        return f"math.{self._call(node)}"
+
+    def _print_Digamma(self, node: Any) -> str:
+        return f"special.{self._call(node)}"
+
+    _print_LGamma = _print_Gamma
+    _print_GammaInc = _print_GammaIncC = _print_ShapeSlope = _print_Digamma
 
     def _print_Magnitude(self, node: Any) -> str:
         return f"abs({self._print(node.args[0])})"
@@ -89,7 +100,7 @@ _NOT_FINITE = (sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.AccumBounds)
 def _can_overflow(node: Any) -> bool:
     if isinstance(node, sympy.Pow):
         return not node.exp.is_number
-    return isinstance(node, sympy.exp | sympy.sinh | sympy.cosh)
+    return isinstance(node, sympy.exp | sympy.sinh | sympy.cosh | Gamma)
 
 
 def _growths(node: Any) -> int:
@@ -176,6 +187,8 @@ def _limit(node: Any, symbol: Any, place: Any) -> Any:
             is_finite = bottom != 0 and not sympy.Tuple(top, bottom).has(*_NOT_FINITE)
             return top / bottom if is_finite else sympy.nan
         parts = [part.diff(symbol) for part in parts]
+        if sympy.Tuple(*parts).has(sympy.Derivative):  # one that has no formula
+            break
     return sympy.nan
 
 
@@ -218,6 +231,9 @@ class _Scaled:
             return f"0.5 * (math.exp({u} - @) {sign} math.exp(-{u} - @))", f"abs({u})"
         if isinstance(node, sympy.exp):
             return "1.0", self.plain(node.args[0])
+        if isinstance(node, Gamma):
+            u = self.plain(node.args[0])
+            return f"math.copysign(1.0, math.gamma({u}))", f"math.lgamma({u})"
         if node.is_Pow:
             (m, e), power = self.part(node.base), f"({self.plain(node.exp)})"
             return f"math.copysign(1.0, {m}) ** {power}", f"{power} * ({e} + math.log(abs({m})))"
@@ -229,7 +245,7 @@ class _Scaled:
             return " + ".join(terms), f"max({', '.join(es)})"
         if isinstance(node, sympy.log):
             return f"math.log({ms[0]}) + {es[0]}", "0.0"
-        return code(node.func(sympy.Symbol(self.plain(node.args[0])))), "0.0"
+        return code(node.func(*(sympy.Symbol(self.plain(each)) for each in node.args))), "0.0"
 
 
 def _scaled_statements(formula: Any) -> list[str]:

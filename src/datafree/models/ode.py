@@ -17,8 +17,9 @@ from typing import Any
 import sympy
 
 from datafree.models.callback import Arguments
-from datafree.models.compiled import IMPORTS, CompiledModel, block
-from datafree.models.expression import Magnitude, Sign, number, parse, real_symbols
+from datafree.models.compiled import CompiledModel, block, with_imports
+from datafree.models.elementary import Magnitude, Sign, number
+from datafree.models.expression import parse, real_symbols
 from datafree.models.formula import Refusal, check_used, on_fitted_scale, statements, symbols_of
 from datafree.models.routines.lanes import LANES
 from datafree.models.routines.system import (
@@ -161,7 +162,6 @@ RELATIVE_STEP = 1e-5
 SHARE_OF_TERMS = 1e-3
 
 _TEMPLATE = """\
-{imports}
 from datafree.models.routines.functions import remainder, root, side, slope, squashed
 from datafree.models.routines.ode import ENDING, GRADIENT, VALUES, solve
 
@@ -305,10 +305,9 @@ def ode_model(
     variables = free + real_symbols("y", count) + real_symbols("w", count)
     loops = (block(_task(task, variables, each)) for task, each in tasks.items() if each)
     source = _TEMPLATE.format(
-        imports=IMPORTS,
         cost_s=(3e-8 if RATES in tasks else 1e-9) * count**2,
         inputs=block([f"{symbol} = x[{j}]" for j, symbol in enumerate(inputs)]),
         tasks="\n".join(loops),
         shape=", ".join(map(repr, _shape(tasks, spec, names, inputs))),
     )
-    return CompiledModel(source)
+    return CompiledModel(with_imports(source))

@@ -54,6 +54,26 @@ def power(base: float, exponent: float) -> float:
 
 
 @inlined
+def positive(x: float) -> float:
+    return 1.0 if x > 0.0 else 0.0 if x <= 0.0 else np.nan
+
+
+@inlined
+def notnegative(x: float) -> float:
+    return 1.0 - positive(-x)
+
+
+@inlined
+def gated(gate: float, value: float) -> float:
+    return 0.0 if gate == 0.0 else gate * value
+
+
+@inlined
+def greater(a: float, b: float) -> float:
+    return a if a > b else b if a <= b else np.nan
+
+
+@inlined
 def _is_straightened(base: float, exponent: float, width: float) -> bool:
     is_fractional = (exponent > 0.0) & (exponent != np.floor(exponent))
     return bool(is_fractional & (abs(base) < STRAIGHTENED_WIDTHS * width))

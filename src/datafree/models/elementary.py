@@ -1,0 +1,159 @@
+"""The numbers and functions of a formula for which sympy's own will not do."""
+
+import math
+from typing import Any
+
+import numpy as np
+import sympy
+
+
+class Constant(sympy.AtomicExpr):
+    """A positive number that sympy leaves where it was typed.
+
+    With its own numbers it would turn exp(900 − x) into 7·10³⁹⁰ exp(−x), which overflows, and
+    (x − 55)/10 into 0.1 x − 5.5, which is not zero at 55.
+    """
+
+    __slots__ = ("value",)
+    is_number = is_commutative = is_positive = is_finite = True
+    value: float
+
+    def __new__(cls, value: float) -> "Constant":
+        constant = super().__new__(cls)
+        constant.value = value
+        return constant
+
+    def __getnewargs__(self) -> tuple[float]:
+        return (self.value,)
+
+    def _hashable_content(self) -> tuple[float]:
+        return (self.value,)
+
+    def _eval_evalf(self, bits: int) -> Any:
+        return sympy.Float(self.value, precision=bits)
+
+    def _sympystr(self, printer: Any) -> str:
+        return repr(self.value)
+
+    _pythoncode = _numpycode = _lambdacode = _sympystr
+
+
+class Sign(sympy.Function):
+    def fdiff(self, argindex: int = 1) -> Any:
+        return sympy.S.Zero
+
+
+class Magnitude(sympy.Function):
+    """|u| for a real u. sympy's own allows for a complex one, and differentiates it so."""
+
+    _imp_ = staticmethod(abs)
+
+    @classmethod
+    def eval(cls, argument: Any) -> Any:
+        return abs(argument) if argument.is_number else None
+
+    def fdiff(self, argindex: int = 1) -> Any:
+        return Sign(self.args[0])
+
+
+def number(value: float) -> Any:
+    if value in (0, 1, -1):
+        return sympy.Integer(int(value))
+    return Constant(value) if value > 0 else -Constant(-value)
+
+
+def _scipy(name: str) -> Any:
+    def function(*arguments: Any) -> Any:
+        from scipy import special
+
+        return getattr(special, name)(*arguments)
+
+    return staticmethod(function)
+
+
+class Routine(sympy.Function):
+    """Generated code calls it by its name in lower case. `_imp_` is the same for NumPy's arrays."""
+
+    @classmethod
+    def eval(cls, *arguments: Any) -> Any:
+        if not all(argument.is_number and argument.is_real for argument in arguments):
+            return None
+        value = float(cls._imp_(*map(float, arguments)))
+        return number(value) if math.isfinite(value) else sympy.nan
+
+
+class Comparison(Routine):
+    """1 or 0, by the sign of its argument."""
+
+    def fdiff(self, argindex: int = 1) -> Any:
+        return sympy.S.Zero
+
+
+class Positive(Comparison):
+    _imp_ = staticmethod(lambda u: np.heaviside(u, 0.0))
+
+
+class NotNegative(Comparison):
+    _imp_ = staticmethod(lambda u: np.heaviside(u, 1.0))
+
+
+class Gated(Routine):
+    """A comparison times a value. Where the first is 0, the second need not exist."""
+
+    _imp_ = staticmethod(lambda gate, value: np.where(gate, gate * value, 0.0))
+
+    @classmethod
+    def eval(cls, gate: Any, value: Any) -> Any:
+        return gate * value if gate.is_number or value.is_number else None
+
+    def _eval_derivative(self, symbol: Any) -> Any:
+        return Gated(self.args[0], self.args[1].diff(symbol))
+
+
+class Greater(Routine):
+    """Of two values."""
+
+    _imp_ = staticmethod(lambda a, b: np.maximum(a, b))
+
+    def _eval_derivative(self, symbol: Any) -> Any:
+        a, b = self.args
+        return Gated(Positive(a - b), a.diff(symbol)) + Gated(NotNegative(b - a), b.diff(symbol))
+
+
+class Gamma(Routine):
+    _imp_ = _scipy("gamma")
+
+    def fdiff(self, argindex: int = 1) -> Any:
+        return self * Digamma(*self.args)
+
+
+class LGamma(Routine):
+    _imp_ = _scipy("gammaln")
+
+    def fdiff(self, argindex: int = 1) -> Any:
+        return Digamma(*self.args)
+
+
+class Digamma(Routine):
+    _imp_ = _scipy("digamma")
+
+
+class GammaInc(Routine):
+    _imp_ = _scipy("gammainc")
+
+    def fdiff(self, argindex: int = 1) -> Any:
+        a, x = self.args
+        return (
+            ShapeSlope(a, x) if argindex == 1 else sympy.exp((a - 1) * sympy.log(x) - x - LGamma(a))
+        )
+
+
+class GammaIncC(Routine):
+    _imp_ = _scipy("gammaincc")
+
+    def fdiff(self, argindex: int = 1) -> Any:
+        return -GammaInc.fdiff(self, argindex)
+
+
+class ShapeSlope(sympy.Function):
+    """The slope of `GammaInc` in its first argument."""

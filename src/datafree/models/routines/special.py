@@ -1,0 +1,60 @@
+"""The incomplete gamma functions, which are SciPy's, and the slopes that it lacks."""
+
+import math
+from typing import Any
+
+from llvmlite import binding
+from numba import types
+from numba.extending import get_cython_function_address
+
+from datafree.kernels.jit import inlined
+
+# Of the range of a over which a tail changes. Truncation and rounding are both near 10⁻¹⁰.
+RELATIVE_STEP = 3e-3
+
+
+def _from_scipy(name: str) -> Any:
+    """By a symbol's name, as in `linking`. The last argument is Cython's own, and is 0."""
+    address = get_cython_function_address("scipy.special.cython_special", name)
+    binding.add_symbol(f"{__name__}.{name}", address)
+    signature = types.float64(types.float64, types.float64, types.intc)
+    return types.ExternalFunction(f"{__name__}.{name}", signature)
+
+
+_lower, _upper = _from_scipy("gammainc"), _from_scipy("gammaincc")
+
+
+@inlined
+def gammainc(a: float, x: float) -> Any:
+    return _lower(a, x, 0)
+
+
+@inlined
+def gammaincc(a: float, x: float) -> Any:
+    return _upper(a, x, 0)
+
+
+@inlined
+def shapeslope(a: float, x: float) -> Any:
+    """Of `gammainc` in a, by differences of fourth order in the logarithm of the smaller tail."""
+    h, total, middle = RELATIVE_STEP * min(a, math.sqrt(a)), 0.0, 0.0
+    for k, weight in ((0, 0), (-2, 1), (-1, -8), (1, 8), (2, -1)):
+        tail = gammainc(a + k * h, x) if x < a else gammaincc(a + k * h, x)
+        if tail == 0.0:
+            return 0.0
+        middle = middle or tail
+        total += weight * math.log(tail / middle)
+    return (middle if x < a else -middle) * total / (12 * h)
+
+
+@inlined
+def digamma(x: float) -> float:
+    """By reflection, recurrence and Stirling's series."""
+    total = 0.0
+    if x < 0.0:
+        x, total = 1.0 - x, -math.pi / math.tan(math.pi * x)
+    while x < 16.0:
+        x, total = x + 1.0, total - 1.0 / x
+    s = 1.0 / (x * x)
+    series = s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s / 132))))
+    return total + math.log(x) - 0.5 / x - series
