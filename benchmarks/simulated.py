@@ -2,16 +2,19 @@
 
 Each experiment is simulated and fitted here, by none of datafree's code, and only what a paper
 would print is passed on: the bars and the range to two digits, and the values to the bars' place.
+
+With `--weighted`, each point has an error of its own, and the study says `weights: unknown`.
 """
 
 import argparse
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import least_squares
+from scipy.optimize import approx_fprime, least_squares
 from scipy.special import ndtr
 
 import datafree
@@ -92,7 +95,16 @@ def _printed(value: float, bar: float) -> dict[str, str]:
     return {"value": f"{round(value / 10.0**place)}e{place}", "standard_error": f"{bar:.1e}"}
 
 
-def simulate(index: int) -> dict[str, Any]:
+def _errors(x: np.ndarray, f: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """They follow an input or the curve, or neither, and scatter. They span from 1 to 30."""
+    along = [*x, f][rng.integers(len(x) + 1)]
+    share = np.abs(rng.integers(2) - (along - along.min()) / np.ptp(along))
+    trends = share, np.log(share + 0.05) / 3, np.abs(2 * share - 1), share > 0.6, 0 * share
+    logs = trends[rng.integers(len(trends))] + rng.uniform(0, 0.4) * rng.standard_normal(len(f))
+    return rng.uniform(1, 30) ** ((logs - logs.mean()) / np.ptp(logs))
+
+
+def simulate(index: int, weighted: bool = False) -> dict[str, Any]:
     rng = np.random.default_rng(index)
     name, layout = (
         list(PROBLEMS)[index % len(PROBLEMS)],
@@ -110,10 +122,15 @@ def simulate(index: int) -> dict[str, Any]:
         f = problem.function(*x, *theta)
         return np.log(f) if problem.form == "lognormal" else f
 
-    y = output(x, truth) + problem.noise * rng.standard_normal(points)
-    fit = least_squares(lambda theta: output(x, theta) - y, truth, x_scale="jac", xtol=1e-12)
+    errors = problem.noise * _errors(x, output(x, truth), rng) if weighted else 1.0
+    y = output(x, truth) + (errors if weighted else problem.noise) * rng.standard_normal(points)
+    fit = least_squares(
+        lambda theta: (output(x, theta) - y) / errors, truth, x_scale="jac", xtol=1e-12
+    )
     sd = np.sqrt(2 * fit.cost / (points - len(truth)))
-    bars = sd * np.linalg.norm(np.linalg.pinv(fit.jac), axis=1)
+    # Half of the weighted fits take their bars from the stated errors alone.
+    root = (1.0 if weighted and rng.integers(2) else sd) * np.linalg.pinv(fit.jac)
+    bars = np.linalg.norm(root, axis=1)
     study = {
         "model": problem.formula,
         "noise": problem.form,
@@ -124,7 +141,9 @@ def simulate(index: int) -> dict[str, Any]:
         },
         "parameters": dict(zip(problem.truth, map(_printed, fit.x, bars), strict=True)),
     }
-    if with_sd := bool(rng.integers(2)):
+    if weighted:
+        study["weights"] = "unknown"
+    if with_sd := not weighted and bool(rng.integers(2)):
         study["fit"] = {"residual_sd": f"{sd:.1e}"}
     result = datafree.infer(study | {"seed": index}, cores=1)
     row = {
@@ -134,7 +153,12 @@ def simulate(index: int) -> dict[str, Any]:
         "verdict": result.verdict,
     }
     if result.verdict != "consistent":
-        return row | {"held": np.nan, "index": index, "reason": " ".join(result.reasons)}
+        return row | {
+            "held": np.nan,
+            "claim": np.nan,
+            "index": index,
+            "reason": " ".join(result.reasons),
+        }
     # At measured points along the first input, so that the others stay where the data are.
     at = x[:, np.argsort(x[0])[np.linspace(0, points - 1, PLACES).round().astype(int)]]
     with np.errstate(all="ignore"):
@@ -142,16 +166,24 @@ def simulate(index: int) -> dict[str, Any]:
             output(at[:, :, None], result.samples.to_numpy().T), (0.05, 0.95), axis=1
         )
     true = output(at, truth)
-    return row | {"held": np.mean((band[0] < true) & (true < band[1]))}
+    slopes = approx_fprime(fit.x, partial(output, at), 1e-7 * np.abs(fit.x))
+    ours = np.sqrt(np.vecdot(slopes @ result.fit_covariance, slopes))
+    ratios, stated = np.linalg.norm(slopes @ root, axis=1) / ours, result["open"]["band_width"]
+    return row | {
+        "held": np.mean((band[0] < true) & (true < band[1])),
+        "claim": np.mean((stated["low"] <= ratios) & (ratios <= stated["high"])),
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("experiments", type=int, nargs="?", default=600)
     parser.add_argument("--cores", type=int, default=1)
+    parser.add_argument("--weighted", action="store_true")
     options = parser.parse_args()
     with ProcessPoolExecutor(options.cores) as pool:
-        table = pd.DataFrame(pool.map(simulate, range(options.experiments), chunksize=10))
+        one = partial(simulate, weighted=options.weighted)
+        table = pd.DataFrame(pool.map(one, range(options.experiments), chunksize=10))
     for key in ("problem", "layout", "with residual sd"):
         print(table.groupby(key).held.agg(["mean", "sem", "count"]).round(3), end="\n\n")
     refused = table[table.verdict != "consistent"]
@@ -159,6 +191,7 @@ def main() -> None:
         print(*row.values())
     print(
         f"held {table.held.mean():.1%} ± {table.held.sem():.1%}; "
+        f"the stated range holds the lost band at {table.claim.mean():.1%} of the points; "
         f"refused {len(refused)} of {len(table)}"
     )
 

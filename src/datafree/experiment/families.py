@@ -93,10 +93,14 @@ class Family:
         """The c-statistic (designs,), and its slopes in each site's share and in its outcomes."""
         raise NotImplementedError
 
+    def new_outcomes(self, f: Floats, nuisance: Floats, rng: np.random.Generator) -> Floats:
+        """One new measurement for each of `f` (points, draws); else a ValueError says why."""
+        raise ValueError(f"{self.title} does not describe one new measurement")
+
 
 class LeastSquares(Family):
     name, title, outcome = "least_squares", "a least-squares fit", "model"
-    keys = ("residual_sd", "r_squared", "adjusted_r_squared")
+    keys = ("residual_sd", "r_squared", "adjusted_r_squared", "chi_squared", "reduced_chi_squared")
     nuisance_sd = 10.0
     is_gaussian = True
 
@@ -108,6 +112,9 @@ class LeastSquares(Family):
 
     def variance(self, mean: Floats, nuisance: Floats) -> Floats:
         return np.broadcast_to(np.exp(2 * nuisance), mean.shape)
+
+    def new_outcomes(self, f: Floats, nuisance: Floats, rng: np.random.Generator) -> Floats:
+        return f + np.exp(nuisance) * rng.standard_normal(f.shape[-1])
 
 
 class Logistic(Family):
@@ -124,6 +131,9 @@ class Logistic(Family):
 
     def variance(self, mean: Floats, nuisance: Floats) -> Floats:
         return mean * (1 - mean)
+
+    def new_outcomes(self, f: Floats, nuisance: Floats, rng: np.random.Generator) -> Floats:
+        raise ValueError("an outcome of 0 or 1 has no interval; leave `new` out for its chance")
 
     def concordance(self, f: Floats, mean: Floats, shares: Floats) -> tuple[Floats, Floats, Floats]:
         """The chance that a subject with the event has a higher f than one without."""
@@ -157,6 +167,13 @@ class Probit(Logistic):
 
 class Poisson(Family):
     name, title, outcome, ratio = "poisson", "a Poisson regression", "mean count", "rate ratio"
+
+    def new_outcomes(self, f: Floats, nuisance: Floats, rng: np.random.Generator) -> Floats:
+        """Any variance beyond Poisson's comes from a gamma-distributed rate."""
+        mean = np.maximum(self.mean(f), 1e-100)
+        excess = np.fmax((self.variance(mean, nuisance) - mean) / mean**2, 1e-12)
+        rates = mean * rng.gamma(1 / excess, excess)
+        return np.where(rates < 1e15, rng.poisson(np.fmin(rates, 1e15)), rates)
 
 
 class QuasiPoisson(Poisson):
@@ -206,6 +223,9 @@ class Cox(Family):
         baseline = np.stack([progress, progress**2, progress**2 * progress], axis=1)
         rows = np.concatenate([sites.gradient, baseline], axis=1)
         return Expected(failing, failing, Information(rows, failing))
+
+    def new_outcomes(self, f: Floats, nuisance: Floats, rng: np.random.Generator) -> Floats:
+        raise ValueError("a new subject's time needs the baseline hazard, which Cox's fit lacks")
 
     def concordance(self, f: Floats, mean: Floats, shares: Floats) -> tuple[Floats, Floats, Floats]:
         """Gönen and Heller's (2005), over pairs of each site with a few others."""

@@ -1,5 +1,7 @@
 """From a study's keys and tables to an `Experiment`, with every check that needs no model."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from datafree.experiment import published
@@ -74,7 +76,8 @@ def _layout(
     lengths = {len(each.values) for each in inputs if isinstance(each, Listed)} - {1}
     if len(lengths) > 1:
         raise study.error("inputs", f"the lists of values differ in length: {sorted(lengths)}")
-    return Layout(inputs, study.layout == "uniform" or study.method == "paper")
+    is_uniform = study.layout == "uniform" or study.method == "paper"
+    return Layout(inputs, is_uniform, len(inputs) * study.has_lost_weights)
 
 
 def _repeats(study: ExperimentSpec, bars: list[Bar], presumed: list[str]) -> dict[int, float]:
@@ -166,6 +169,9 @@ def _check_weights(
 ) -> None:
     if noise.weighs_by_bars and (record is not BarsOnData or study.weights):
         raise study.error("noise", "`bars` needs a table with `describe: data`, and no `weights`")
+    if study.has_lost_weights and (study.data or record is BarsOnData):
+        cause = "can be unknown, as a χ² implies, only where no measurement survives"
+        raise study.error("weights", cause)
     if isinstance(study.weights, list):
         if len(study.weights) != len(layout.settings) or layout.free.all():
             raise study.error("weights", "a list needs one weight for each of the inputs' `values`")
@@ -173,12 +179,28 @@ def _check_weights(
             raise study.error("weights", "beside surviving points, give them as a formula")
 
 
+def _presumed_of_weights(study: ExperimentSpec, noise: Noise, freedom: int) -> Iterator[str]:
+    fit = study.fit
+    if study.has_lost_weights:
+        yield "any errors of the points: equal, or trending and scattered by a factor of 30 or so"
+        if fit.residual_sd or fit.r_squared or fit.adjusted_r_squared:
+            yield "nothing from the residual sd or R², whose meaning depends on the lost weights"
+    elif not ("noise" in study.model_fields_set or study.weights or noise.weighs_by_bars):
+        yield "an unweighted fit; else set `noise` or `weights`"
+    if number := fit.reduced_chi_squared or fit.chi_squared:
+        factor = np.sqrt(number.value / (1 if fit.reduced_chi_squared else freedom))
+        yield (
+            "bars that were rescaled by the root of the reduced χ²; if they were not, the points'"
+            f" scatter implies a band {factor:.2g} times as wide"
+        )
+
+
 def _check_paper_method(study: ExperimentSpec, criteria: Criteria, layout: Layout) -> None:
     if study.paper.burn_in is not None and study.paper.burn_in > study.length - 4:
         raise study.error("paper.burn_in", "leaves no steps to keep")
     unused = [f"the {row.name} of {row.subject}" for row in criteria.statistics]
     unused += [f"the levels of {each.name}" for each in layout.inputs if each.levels.size]
-    unused += ["weights"] if study.weights else []
+    unused += ["weights"] if study.weights or study.has_lost_weights else []
     if unused:
         raise study.error("method", f"the paper's chain cannot use {unused[0]}; leave `method` out")
 
@@ -207,9 +229,8 @@ def gather(study: ExperimentSpec) -> Experiment:
         usual = (presumed_subjects if is_regression else presumed_points)(max(p + 3, least))
         counts = CountPrior.of(_points(study, len(layout.settings), least, usual, presumed))
     regressions.check_events(study, family, counts)
-    is_weighed = "noise" in study.model_fields_set or study.weights or noise.weighs_by_bars
-    if family.is_gaussian and not is_weighed:
-        presumed.append("an unweighted fit; else set `noise` or `weights`")
+    if family.is_gaussian:
+        presumed += _presumed_of_weights(study, noise, max(counts.median - p, 1))
 
     typical = sum(bar.repeats or counts.median for bar in bars) if record is BarsOnData else None
     typical = typical or counts.median

@@ -118,6 +118,9 @@ UNEVENLY = 0.2  # and how much rarer that is where the repeats do not divide the
 READ_OFF = 0.25  # the odds on a grid or on repeats, where a range is like 1256 to 1519
 COUPLING = 0.8  # the median size of an input's loading on the first factor
 FEW_SETTINGS = 0.5  # the chance that a regular input among several has just 2 to 5 settings
+# What a site's lost error may score: quantiles of the logistic distribution with an sd of 1.
+_ODDS = np.arange(0.5, 128) / np.arange(0.5, 128)[::-1]
+ERROR_SCORES = Levels("error", -np.inf, np.inf, np.log(_ODDS) * np.sqrt(3) / np.pi, None)
 
 
 def usual_sites(p: int) -> int:
@@ -132,6 +135,12 @@ def _many(points: Any) -> Any:
 class Layout:
     inputs: list[Input]
     is_uniform: bool = False  # the paper's prior: every point anywhere in the range, by itself
+    error_columns: int = 0  # that follow the inputs in a design, for `noise.LostWeights` to read
+
+    @property
+    def latent_columns(self) -> int:
+        """How many columns of a design can move."""
+        return int(self.free.sum()) + self.error_columns
 
     @property
     def names(self) -> list[str]:
@@ -155,8 +164,9 @@ class Layout:
 
     @cached_property
     def levels(self) -> Floats:
-        """(free inputs, 2, most levels): `Input.levels`, padded."""
+        """(latent columns, 2, most levels): `Input.levels`, padded."""
         tables = [each.levels for each in self.inputs if not each.is_known]
+        tables += [ERROR_SCORES.levels] * self.error_columns
         padded = np.ones((len(tables), 2, max((table.shape[1] for table in tables), default=0)))
         for row, table in zip(padded, tables, strict=True):
             row[:, : table.shape[1]] = table
@@ -242,12 +252,15 @@ class Layout:
         return [f"any layout that reaches about the range's ends: {layouts}{together}", *own]
 
     def _columns(self, habit: Ints, sites: Ints, points: Ints, choices: Choices) -> Any:
-        """(designs, free inputs) of `COLUMN`."""
+        """(designs, latent columns) of `COLUMN`."""
         axes, habits = np.flatnonzero(self.free), list(HABITS.values())
         # The extremes of many observed points lie further out than those of their few sites.
         further = (habit == OBSERVED) * np.log(np.log1p(points) / np.log1p(sites))
-        columns = np.zeros((choices.count, len(axes)), COLUMN)
-        for order, (axis, column) in enumerate(zip(axes, columns.T, strict=True)):
+        columns = np.zeros((choices.count, self.latent_columns), COLUMN)
+        for axis, column in enumerate(columns.T[len(axes) :], start=len(self.inputs)):
+            column["input"], column["points"], column["jitter"] = axis, points, (1.0, 0.0)
+            ERROR_SCORES.lower(column, sites, choices)
+        for order, (axis, column) in enumerate(zip(axes, columns.T, strict=False)):
             column["input"], column["points"] = axis, points
             column["rotation"] = ROTATIONS[order - 1] if order else 1 / sites
             if self.is_uniform:
@@ -285,7 +298,8 @@ class Layout:
 
     def draw(self, points: Ints, known: Floats, p: int, rng: np.random.Generator) -> Layouts:
         """A design from the prior for each number of lost `points`. `known` has their settings."""
-        choices, free = Choices(rng, len(points)), int(self.free.sum())
+        choices, free = Choices(rng, len(points)), self.latent_columns
+        known = np.pad(known, [(0, 0), (0, self.error_columns)])
         chances = [each.chances[len(self.inputs) > 1] for each in HABITS.values()]
         chances[GRID] *= self._odds_of_settings
         chances[CHOSEN] /= float(_many(np.median(points)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from datafree.experiment.criteria import READING_ERROR
 from datafree.experiment.inputs import standardised
-from datafree.experiment.noise import FormulaWeights, ListedWeights, Weights
+from datafree.experiment.noise import FormulaWeights, ListedWeights, LostWeights, Weights
 from datafree.experiment.nominal import Nominal, Quantities
 from datafree.experiment.records import BarsOnData, Experiment
 from datafree.kernels.quadrature import AS_IS, EXPONENTIAL, LOGARITHM
@@ -146,8 +146,10 @@ def _require_distinct(experiment: Experiment, rows: Floats, threshold: float, wh
         )
 
 
-def _weights(experiment: Experiment) -> Weights:
+def _weights(experiment: Experiment, x: Floats, f: Floats) -> Weights:
     given = experiment.study.weights
+    if experiment.study.has_lost_weights:
+        return LostWeights.over(x, experiment.noise.observable(f))
     if isinstance(experiment, BarsOnData) and experiment.noise.weighs_by_bars:
         return ListedWeights(experiment.own_weights())
     if isinstance(given, str):
@@ -185,7 +187,8 @@ def locate(experiment: Experiment, model: Model, slow: bool) -> Nominal:
         noise = experiment.noise.at_signal(terms[:, 0])
     except ValueError as error:
         raise study.error("noise", error) from None
-    nominal = Nominal(noise, _weights(experiment), x, theta, _quantities(experiment, model, theta))
+    weights = _weights(experiment, x, terms[:, 0])
+    nominal = Nominal(noise, weights, x, theta, _quantities(experiment, model, theta))
 
     roots = nominal.root_weights(x, terms[:, 0])
     for at in x[~((roots > 0) & (roots < np.inf))]:

@@ -10,6 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from datafree.kernels.layouts import JITTER, Layouts
 from datafree.models.compiled import Model
 from datafree.support.arrays import Floats
 
@@ -44,7 +45,7 @@ class Noise:
         """The prior's upper bound on σ."""
         return np.inf
 
-    def widths(self, f: Floats, share: float | None = None) -> Floats:
+    def widths(self, f: Floats, share: Floats | float | None = None) -> Floats:
         share = self.share if share is None else share
         return 1 - share + share * np.abs(f) / self.level
 
@@ -120,6 +121,10 @@ class Weights:
         """√weight at `x` (…, points, inputs), where the model is `f` (…, points)."""
         return np.ones(f.shape)
 
+    def lost_roots(self, layouts: Layouts, f: Floats) -> Floats | float:
+        """(designs, sites): a further factor on `roots`, which each design draws for itself."""
+        return 1.0
+
 
 @dataclass(frozen=True)
 class ListedWeights(Weights):
@@ -141,3 +146,34 @@ class FormulaWeights(Weights):
         arguments = np.column_stack([x.reshape(f.size, x.shape[-1]), f.ravel()])
         with np.errstate(invalid="ignore"):
             return np.sqrt(self.formula.values(arguments, np.zeros((0, 1)))).reshape(f.shape)
+
+
+@dataclass(frozen=True)
+class LostWeights(Weights):
+    """Each point had an error of its own. Its logarithm trends, and scatters about the trend.
+
+    The layout has one more column for each input. That gives each site a score, and each design
+    some standard normals that the score does not depend on. `docs/method.md` has the prior.
+    """
+
+    lows: Floats  # (inputs,)
+    spans: Floats
+    largest_output: float
+
+    @classmethod
+    def over(cls, x: Floats, f: Floats) -> "LostWeights":
+        spans = np.ptp(x, axis=0)
+        return cls(x.min(axis=0), np.where(spans > 0, spans, 1.0), float(np.abs(f).max()) or 1.0)
+
+    def lost_roots(self, layouts: Layouts, f: Floats) -> Floats:
+        inputs = len(self.lows)
+        x, scores = np.split(layouts.x, 2, axis=-1)
+        normals = np.moveaxis(layouts.shapes[:, None, -inputs:, :JITTER], -1, 0)
+        size, slope, bend, bowl, power, scatter = normals
+        shares = np.clip((x - self.lows) / self.spans, 0, 1)
+        bent = shares / (shares + (1 - shares) * np.exp(1.2 * bend))
+        signal = np.log(np.abs(f) / self.largest_output + 1 / 30)[..., None]
+        trends = 1.5 * slope * (bent - 0.5) + 0.5 * bowl * (2 * shares - 1) ** 2
+        trends += 0.5 * power * (signal + 1)
+        logs = (trends + np.maximum(0.35 + 0.3 * scatter, 0) * scores).sum(axis=-1)
+        return np.exp(-np.clip(1 + 0.8 * size[..., 0], 0, 1.5) * logs / np.sqrt(inputs))

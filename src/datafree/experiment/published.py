@@ -214,7 +214,7 @@ def _of_inputs(study: ExperimentSpec, layout: Layout, of_cohort: bool) -> Iterat
 def statistics(
     study: ExperimentSpec, layout: Layout, points: int, of_cohort: bool
 ) -> Iterator[Statistic]:
-    yield from _of_fit(study, points)
+    yield from () if study.has_lost_weights else _of_fit(study, points)
     quantities = [*study.fitted, *study.derived]
     for first, second, number in study.correlations:
         pair = quantities.index(first), quantities.index(second)

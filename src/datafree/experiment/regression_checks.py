@@ -69,6 +69,7 @@ def is_regression(study: ExperimentSpec, family: Family) -> bool:
         "pooling": study.pooling_rule != "linear",
         "noise": study.noise == "mixed",
         "layout": study.layout == "uniform",
+        "weights: unknown" if study.weights else "fit: χ²": study.has_lost_weights,
         **{f"parameters.{name}.conditional": True for name in conditional},
     }
     for key in (key for key, is_set in unsuited.items() if is_set):

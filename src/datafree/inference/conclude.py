@@ -24,6 +24,7 @@ from datafree.results.posterior import (
     Diagnostics,
     ExperimentDescription,
     MonteCarloError,
+    NoiseDraws,
     NoisePosterior,
     Posterior,
     QuantityMixing,
@@ -31,13 +32,13 @@ from datafree.results.posterior import (
     ShownDataSets,
     SummaryCheck,
 )
-from datafree.support.arrays import Flags, Floats, joined
+from datafree.support.arrays import Flags, Floats, Ints, joined
 from datafree.support.moments import LEVELS, describe
 from datafree.support.parallel import in_threads, one_blas_thread
 from datafree.support.provenance import provenance
 from datafree.support.randomness import stream
 
-SAMPLES = 20_000
+SAMPLES, NOISE_DRAWS = 20_000, 4000
 SHOWN_SETS, SHOWN_POINTS = 6, 500
 # Long tails alone can put the samples' spread this much further off than the data sets'.
 POOL_ALLOWANCE = 0.2
@@ -183,6 +184,15 @@ def _noise(problem: Problem, pooled: Weighted) -> NoisePosterior:
     )
 
 
+def _noise_draws(problem: Problem, pooled: Weighted, chosen: Ints) -> NoiseDraws:
+    noise, shares = problem.nominal.noise, problem.inner.shares(pooled.theta[:, chosen])
+    return NoiseDraws(
+        nuisance=np.log(pooled.noise[chosen]).round(4),
+        shares=shares if noise.infers_share else np.full(1, noise.share),
+        level=noise.level,
+    )
+
+
 def _baseline(samples: Floats, baselines: Floats) -> Baseline:
     """The regression of `baselines` (draws,) on `samples` (p, draws)."""
     means, sds = samples.mean(axis=1), samples.std(axis=1)
@@ -248,7 +258,8 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
     pooled, rng = pool(problem, chains, rule), stream(settings["seed"], "samples")
     if not pooled.is_resolved:
         return finished(reason="Too few nodes carry the logarithmic pool; use `pooling: linear`.")
-    draws = pooled.theta[:, rng.permutation(resample(pooled.weights, SAMPLES, rng))]
+    chosen = rng.permutation(resample(pooled.weights, SAMPLES, rng))
+    draws = pooled.theta[:, chosen]
     theta = draws[: problem.inner.p]
     of_pool = _of_pool(problem, theta)
     if _pool_strays(problem, of_pool):
@@ -269,8 +280,10 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
         *cautions.imputed_as_measured(problem, rule),
     ]
     _set_moments(posterior, problem, pooled, bounds.sets_the_sd)
-    if problem.family.is_gaussian:
-        posterior.noise = _noise(problem, pooled)
+    if not problem.layout.error_columns:
+        posterior.noise_draws = _noise_draws(problem, pooled, chosen[:NOISE_DRAWS])
+        if problem.family.is_gaussian:
+            posterior.noise = _noise(problem, pooled)
     posterior.summaries = _summaries(problem, judgement, of_pool)
     posterior.open = openness(problem, fits, np.vstack([sets.values for sets, _ in parts]))
     posterior.fit_correlation = comparisons.fit_correlation(fits.covariances)

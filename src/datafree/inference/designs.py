@@ -128,6 +128,12 @@ class DesignSpace(Generic[Curve]):
         terms[..., -1] = self.nominal.root_weights(x, terms[..., 0])
         return terms
 
+    def _terms_of(self, layouts: Layouts) -> Floats:
+        terms = self.terms(layouts.x[..., : self.kept_x.shape[1]])
+        f = self.nominal.noise.observable(terms[..., 0])
+        terms[..., -1] *= self.nominal.weights.lost_roots(layouts, f)
+        return terms
+
     @cached_property
     def _summands(self) -> dict[Any, Average]:
         """The rows of the table of sums. An input's mean and its sd share one."""
@@ -218,7 +224,7 @@ class DesignSpace(Generic[Curve]):
         designs["size"] = self.target.largest_size * rng.uniform(-1, 1, size)
         lost = designs["points"] - len(self.kept_y)
         layouts = self.layout.draw(lost, self.lost_settings, self.nominal.p, rng)
-        return Population(designs, layouts, self.terms(layouts.x))
+        return Population(designs, layouts, self._terms_of(layouts))
 
     def tuned(self) -> Self:
         """With each condition's spread under the prior, so that all chains have one target."""
@@ -239,7 +245,7 @@ class DesignSpace(Generic[Curve]):
         for other in others:
             moved = replace(self, nominal=other)
             with np.errstate(all="ignore"):
-                there = moved._measured(Population(designs, layouts, moved.terms(layouts.x)))[1]
+                there = moved._measured(Population(designs, layouts, moved._terms_of(layouts)))[1]
             changes.append(np.abs(there - misses))
         known = np.ma.masked_invalid(np.vstack(changes))
         return replace(
@@ -252,7 +258,7 @@ class DesignSpace(Generic[Curve]):
         p, bars = self.nominal.p, len(self.criteria.maps().errors.quantities)
         binding = min(bars, p * (p + 1) // 2) + len(self.criteria.statistics) - 1
         binding -= 2 * int(self.layout.matched.sum())
-        return max(1, binding * min(int(self.layout.free.sum()), 2))
+        return max(1, binding * min(self.layout.latent_columns, 2))
 
     @cached_property
     def _population(self) -> int:
@@ -280,10 +286,10 @@ class DesignSpace(Generic[Curve]):
             check_stop()
             for _ in range(math.ceil(layouts.columns.shape[1] / 2)):
                 propose_columns(layouts, levels, finest, rng, moves)
-                accept_columns(*state, self.terms(trial.x), power, rng, space)
+                accept_columns(*state, self._terms_of(trial), power, rng, space)
             if layouts.columns.shape[1]:
                 propose_sites(layouts, levels, min(3 * finest, 0.7), rng, moves)
-                new_terms = self.terms(trial.x)
+                new_terms = self._terms_of(trial)
             accept_sites(*state, new_terms, power, rng, space)
 
     def _moments(self, layouts: Layouts, points: Ints) -> tuple[Floats, Floats]:
@@ -338,7 +344,9 @@ class DesignSpace(Generic[Curve]):
             if record:
                 self._move(population, 1.0, effort, rng)
             inverses, misses, totals = self._measured(population)
-            states.append((population.at(np.arange(size)), misses))
+            state = population.at(np.arange(size))
+            inputs = state.layouts._replace(x=state.layouts.x[..., : self.kept_x.shape[1]])
+            states.append((state._replace(layouts=inputs), misses))
             fits.append(self._fits(states[-1][0], inverses, totals, rng))
         by_descent = (np.stack(parts, axis=1) for parts in zip(*fits, strict=True))
         joined = Fits(*(np.concatenate(part) for part in by_descent))

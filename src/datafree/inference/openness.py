@@ -99,7 +99,11 @@ def _usual_numbers(problem: Problem, fits: Fits) -> Iterator[tuple[str, Floats]]
     given = {(row.subject, row.name) for row in problem.criteria.summaries}
     yield "the number of points (`points`)", fits.counts.astype(float)
     for name, values in (("residual_sd", fits.residual_sds), ("r_squared", fits.r_squared)):
-        if ("fit", name) not in given and name in problem.family.keys:
+        if (
+            ("fit", name) not in given
+            and name in problem.family.keys
+            and not problem.layout.error_columns
+        ):
             yield (
                 f"the fit's {'R²' if name == 'r_squared' else 'residual sd'} (`fit.{name}`)",
                 values,
@@ -162,6 +166,8 @@ def openness(problem: Problem, fits: Fits, values: Floats) -> Openness:
         band_width=BandWidthRange(low=low, high=high),
         widening_by_rounding=widening,
         digits_wanted=digits_wanted,
-        residual_sd=noise if problem.family.is_gaussian else None,
+        residual_sd=noise
+        if problem.family.is_gaussian and not problem.layout.error_columns
+        else None,
         most_useful=most_useful,
     )

@@ -92,6 +92,8 @@ def conflict_reasons(problem: Problem, attainable: Floats, conflicts: Flags) -> 
         reasons.append(
             "Check the units, `points`, the noise form, and whether the fit had `weights`."
         )
+    if problem.family.is_gaussian and not problem.layout.error_columns:
+        reasons.append("If each point had an error of its own, set `weights: unknown`.")
     reasons.append(other_kinds(problem))
     return reasons + [line for each in problem.layout.inputs for line in each.doubts()]
 
@@ -141,6 +143,8 @@ def bunching(problem: Problem, fits: Fits) -> list[str]:
         f"These bars need nearly all points at one end of the range of {each.name}, around"
         f" {mean:.3g}, so the points would not span it. Check the range, the units and"
         f" the weights. If the points really were so crowded, give the `mean` of {each.name}."
+        + " If each had an error of its own, set `weights: unknown`."
+        * (not problem.layout.error_columns)
         for each, mean in problem.layout.bunched(fits.input_means)
     ]
 
@@ -197,7 +201,7 @@ def judge(problem: Problem, chains: Sequence[Chain], steps: int) -> Judgement:
         beyond = sampler.allowance + (FIRM - 1) * problem.criteria.limits
         firm = _all_conflict(problem, sampled, beyond)
         return _conflicting(
-            problem, numbers, conflicts, bool(problem.layout.free.any()) and not firm
+            problem, numbers, conflicts, bool(problem.layout.latent_columns) and not firm
         )
     if failures:
         return Judgement("unconverged", sorted(failures), numbers, conflicts)

@@ -130,6 +130,14 @@ class NoisePosterior(ResultPart):
     quantiles: Quantiles
 
 
+class NoiseDraws(ResultPart):
+    """What a new measurement needs. Each draw goes with that row of the samples."""
+
+    nuisance: Array  # the family's, such as ln σ
+    shares: Array  # of the noise that follows the signal: one for each draw, or one for all
+    level: Number
+
+
 class BandWidthRange(ResultPart):
     low: Number
     high: Number
@@ -277,6 +285,7 @@ class Posterior(ResultPart):
     covariance: Array = EMPTY
     correlation: Array = EMPTY
     noise: NoisePosterior | None = None
+    noise_draws: NoiseDraws | None = None
     open: Openness | None = None
     fit_correlation: FitCorrelation | None = None
     fit_covariance: Array | None = None

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from datafree.experiment.noise import FORMS
-from datafree.models.build import build_model
+from datafree.experiment.noise import FORMS, FormulaWeights, Noise
+from datafree.models.build import build_model, weights_model
 from datafree.results.posterior import CombinedPosterior, Posterior
 from datafree.study.experiments import Study, study_from
 from datafree.study.inputs import variable_name
@@ -15,12 +15,15 @@ from datafree.study.schema import ExperimentSpec
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
 from datafree.support.parallel import progress_bar
+from datafree.support.randomness import stream
 
 # A model that is integrated, or called point by point, gets only this many of the samples. A 5%
 # quantile then has a Monte Carlo error of 0.07 of the prediction's sd.
 SAMPLES_IF_COSTLY = 1000
 # Points in one call of a quick model, which bounds the memory.
 BATCH = 100
+# New measurements simulated at each point. Their noise then adds 0.01 sd to a 5% quantile's error.
+MEASUREMENTS = 40_000
 
 
 def _check_levels(caller: str, levels: Sequence[float]) -> None:
@@ -81,8 +84,9 @@ class Predictor:
             advice += f" ({error})"
         raise InputError(f"predict: the model is not stored in the result; {advice}")
 
-    def of(self, experiment: str | None) -> "ExperimentModel":
-        if experiment is None and self.is_one_curve:
+    def of(self, experiment: str | None, new: bool = False) -> "ExperimentModel":
+        """Experiments may share a curve, but each has its own noise."""
+        if experiment is None and (len(self.curves) == 1 if new else self.is_one_curve):
             return next(iter(self.curves.values()))
         if experiment not in self.curves:
             raise InputError(f"predict: give `experiment` as one of {', '.join(self.curves)}")
@@ -117,7 +121,7 @@ class ExperimentModel:
         """`names` are the samples' columns, and `own` is the experiment's own posterior."""
         whole = spec.released([name for name in spec.parameters if name in names])
         self.columns = [names.index(name) for name in whole.fitted]
-        self.inputs = own.inputs
+        self.spec, self.inputs, self.noise = spec, own.inputs, own.noise_draws
         self.categories = {
             name: list(entry.categories) for name, entry in spec.inputs.items() if entry.categories
         }
@@ -125,7 +129,7 @@ class ExperimentModel:
         self.own_columns = [names.index(name) for name in own.parameters if own.baseline]
         self.transform = whole.transform
         # As it was fitted, and so already compiled.
-        self.gives_logarithm = FORMS[spec.noise_form].in_logarithm
+        self.gives_logarithm = FORMS[spec.noise_form].for_bars(False).in_logarithm
         self.model = build_model(whole, self.inputs, _typical_inputs(own), self.gives_logarithm)
 
     def _variables_of(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -194,12 +198,45 @@ class ExperimentModel:
             columns[name] = np.array(self.categories[name])[np.argmax(own, axis=0)]
         return self.used(columns)
 
-    def quantiles(self, x: Floats, samples: Floats, levels: Sequence[float]) -> Floats:
+    def _check_noise(self) -> None:
+        spec = self.spec
+        is_listed = isinstance(spec.weights, list) or FORMS[spec.noise_form].weighs_by_bars
+        causes = {
+            "the points' own errors are lost": spec.has_lost_weights,
+            "only the old points have weights; give `weights` as a formula": is_listed,
+            "a weighted count has no distribution": spec.weights and not self.family.is_gaussian,
+            "it depends on the covariates of `adjusted_for`": spec.unprinted_covariates,
+            "this result does not hold it; run the study again": not self.noise,
+        }
+        for cause in (cause for cause, holds in causes.items() if holds):
+            raise InputError(f"predict: new: a new measurement's noise is not known: {cause}")
+
+    def _measured(self, x: Floats, f: Floats) -> Floats:
+        """(points, measurements), from the engine's output `f` (points, the first samples)."""
+        assert self.noise
+        noise = Noise(self.gives_logarithm, self.noise.level)
+        rows = np.arange(MEASUREMENTS) % min(f.shape[1], len(self.noise.nuisance))
+        f, shares = f[:, rows], self.noise.shares.take(rows, mode="wrap")
+        widths = noise.widths(f, shares)
+        if self.spec.weights:
+            weights = FormulaWeights(weights_model(self.spec, self.inputs))
+            widths /= weights.roots(x, noise.observable(np.median(f, axis=1)))[:, None]
+        nuisance = self.noise.nuisance[rows] + np.log(widths)
+        try:
+            return noise.observable(self.family.new_outcomes(f, nuisance, stream(0, "new")))
+        except ValueError as error:
+            raise InputError(f"predict: new: {error}") from None
+
+    def quantiles(
+        self, x: Floats, samples: Floats, levels: Sequence[float], new: bool = False
+    ) -> Floats:
         """(points, levels), from x (points, inputs) and samples (n, p) in random order.
 
         A row is NaN if the model is NaN for any sample there: the rest would be a biased lot.
         """
         _check_levels("predict", levels)
+        if new:
+            self._check_noise()
         used = samples[: SAMPLES_IF_COSTLY if self.model.is_costly else None]
         theta = self.transform.coordinates(used[:, self.columns]).T.copy()
         baseline = self.baseline.given(used[:, self.own_columns]) if self.baseline else 0.0
@@ -208,7 +245,12 @@ class ExperimentModel:
         with progress_bar(len(x), "predicting") as bar:
             for start in range(0, len(x), rows):
                 values = self.model.values(x[start : start + rows], theta) + baseline
-                f = np.exp(values) if self.gives_logarithm else self.family.mean(values)
-                result[start : start + rows] = np.quantile(f, levels, axis=1).T
+                if new:
+                    with np.errstate(all="ignore"):
+                        y = self._measured(x[start : start + rows], values)
+                else:
+                    y = np.exp(values) if self.gives_logarithm else self.family.mean(values)
+                method: Any = "inverted_cdf" if new else "linear"  # Counts stay whole.
+                result[start : start + rows] = np.quantile(y, levels, axis=1, method=method).T
                 bar.update(len(values))
         return result

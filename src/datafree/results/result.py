@@ -111,9 +111,10 @@ class Result:
         *,
         quantiles: Sequence[float] = (0.05, 0.5, 0.95),
         experiment: str | None = None,
+        new: bool = False,
         **inputs: ArrayLike,
     ) -> "pd.DataFrame":
-        """The model's quantiles over the joint samples, without the noise of a measurement.
+        """The model's quantiles over the joint samples; with `new`, those of one new measurement.
 
         Give each input a number, a category's name or a list, by its name or as a column of
         `table`. The answer is on the outcome's scale, such as a probability. It is indexed by the
@@ -127,14 +128,14 @@ class Result:
 
         samples = self._joint_samples()
         self._predictor = self._predictor or Predictor.from_settings(self._typed)
-        predictor = self._predictor.of(experiment)
+        predictor = self._predictor.of(experiment, new)
         given = predictor.used({} if table is None else dict(table)) | inputs
         if predictor.inputs == [NO_INPUT]:
             given = {NO_INPUT: 0} | inputs
         x = predictor.points(given)
         rows = pd.DataFrame(predictor.index(x, given))
         index = rows.set_index(list(rows)).index
-        return pd.DataFrame(predictor.quantiles(x, samples, quantiles), index, list(quantiles))
+        return pd.DataFrame(predictor.quantiles(x, samples, quantiles, new), index, list(quantiles))
 
     @as_guest()
     def derive(

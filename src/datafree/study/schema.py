@@ -84,6 +84,8 @@ class FitStatistics(Section):
     c_statistic: Number | None = None
     dispersion: Bar | None = None
     theta: Bar | None = None
+    chi_squared: Bar | None = None
+    reduced_chi_squared: Bar | None = None
 
     @model_validator(mode="after")
     def _are_shares(self) -> Self:
@@ -194,6 +196,12 @@ class ExperimentSpec(Section):
     def unprinted_covariates(self) -> int:
         given = self.adjusted_for
         return len(given) if isinstance(given, list) else given
+
+    @property
+    def has_lost_weights(self) -> bool:
+        if self.weights:
+            return str(self.weights).strip().lower() == "unknown"
+        return bool(self.fit.chi_squared or self.fit.reduced_chi_squared)
 
     @property
     def folder(self) -> Path:

@@ -1,0 +1,57 @@
+"""`weights: unknown`, against weighted fits whose errors are known here."""
+
+import numpy as np
+import pytest
+
+import datafree
+from datafree.support.errors import InputError
+
+X = np.linspace(1, 10, 12)
+BASIS = np.vander(X, 2, increasing=True)
+COVARIANCE = np.linalg.inv((BASIS.T / np.geomspace(0.05, 1.5, 12) ** 2) @ BASIS)
+A, B = (f"{bar:.3g}" for bar in np.sqrt(np.diag(COVARIANCE)))
+LINE = {
+    "model": "a + b * x",
+    "inputs": {"x": {"values": X.tolist()}},
+    "parameters": {
+        "a": {"value": "1.3000", "standard_error": A},
+        "b": {"value": "0.7200", "standard_error": B},
+    },
+}
+
+
+def test_a_weighted_fit_is_refused_as_unweighted_and_names_the_remedy():
+    result = datafree.infer(LINE, cores=1)
+    assert result.verdict == "inconsistent"
+    assert "`weights: unknown`" in " ".join(result.reasons)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"weights": "unknown"},
+        {"fit": {"chi_squared": 40}, "inputs": {"x": {"range": [1, 10]}}, "points": 12},
+    ],
+)
+def test_the_stated_range_holds_the_lost_band(keys):
+    result = datafree.infer(LINE | keys, cores=1)
+    lost, ours = (np.vecdot(BASIS @ each, BASIS) for each in (COVARIANCE, result.fit_covariance))
+    ratios, stated = np.sqrt(lost / ours), result.open["band_width"]
+    assert stated["low"] < ratios.min() and ratios.max() < stated["high"]
+    assert ("2 times as wide" in str(result)) == ("fit" in keys)
+    assert "noise" not in result.posterior
+    with pytest.raises(InputError, match="errors are lost"):
+        result.predict(x=3, new=True)
+
+
+def test_the_inputs_unit_does_not_matter():
+    study = LINE | {"weights": "unknown"}
+    scaled = study | {"model": "a + b * x / 1000", "inputs": {"x": {"values": list(1000 * X)}}}
+    first, second = (datafree.infer(each, cores=1).fit_covariance for each in (study, scaled))
+    np.testing.assert_allclose(first, second, rtol=0.03)
+
+
+def test_categories_are_refused_by_name():
+    groups = {"model": "a + b * g_v", "inputs": {"g": {"categories": {"u": 9, "v": 8}}}}
+    with pytest.raises(InputError, match=r"weights: unknown.*categories"):
+        datafree.infer(LINE | groups | {"weights": "unknown"}, cores=1)
