@@ -21,6 +21,7 @@ COLUMNS = {
     "study": ("regressions.json", "study"),
     "study_with_more": ("regressions.json", "study_with_more"),
     "categories": ("categories.json", "study"),
+    "survival": ("survival.json", "study"),
 }
 SUBJECTS = 20_000
 

@@ -22,6 +22,9 @@ class Sites(NamedTuple):
     gradient: Floats  # (designs, parameters, sites): the printed ones, whitened, and the others
     weights: Floats  # of the study's `noise` and `weights`
     chances: Floats  # (3, designs, sites): uniform, for what befalls each. The last is a design's.
+    observed: "Expected | None" = (
+        None  # where a site is a subject's fate too, and not only its inputs
+    )
 
 
 class Information(NamedTuple):
@@ -42,10 +45,25 @@ class Information(NamedTuple):
         return projected
 
 
+class ObservedInformation(NamedTuple):
+    """The slopes of each site's log likelihood, and minus its curvature."""
+
+    scores: Floats  # (designs, parameters, sites)
+    curvatures: Floats  # (designs, parameters², sites)
+
+    def total(self, shares: Floats) -> Floats:
+        designs, parameters, _ = self.scores.shape
+        return np.matvec(self.curvatures, shares).reshape(designs, parameters, parameters)
+
+    def along(self, directions: Floats) -> Floats:
+        squares = directions[:, :, None] * directions[:, None]
+        return squares.reshape(len(squares), -1, squares.shape[-1]).mT @ self.curvatures
+
+
 class Expected(NamedTuple):
     outcomes: Floats  # (designs, sites): μ
     variances: Floats
-    information: Information
+    information: Information | ObservedInformation
 
 
 @dataclass(frozen=True)
@@ -236,3 +254,17 @@ class Cox(Family):
         # Harrell's c has a standard error of about 0.3 / √events, a third of it given the fit.
         events = (shares * mean).sum(axis=1, keepdims=True)
         return c[:, 0], 2 * (concordant - c), (-1.0) ** np.arange(f.shape[1]) * 0.15 / events
+
+
+class Survival(Family):
+    """The model is S(t). Its sites are fates, whose information `inference.fates` finds."""
+
+    name, title, outcome = "survival", "a parametric survival fit", "survival"
+    most_events = 1.0
+
+    def mean(self, f: Floats) -> Floats:
+        return f
+
+    def expected(self, sites: Sites, nuisance: Floats) -> Expected:
+        assert sites.observed is not None
+        return sites.observed

@@ -7,6 +7,7 @@ import numpy as np
 from datafree.experiment import published
 from datafree.experiment import regression_checks as regressions
 from datafree.experiment.criteria import Criteria
+from datafree.experiment.families import Family, Survival
 from datafree.experiment.inputs import Listed, Setting
 from datafree.experiment.layout import (
     CountPrior,
@@ -21,6 +22,7 @@ from datafree.experiment.records import (
     Experiment,
     PublishedFit,
     Regression,
+    SurvivalFit,
     SurvivingPoints,
 )
 from datafree.study.inputs import MOST_POINTS, Counts, InputSpec
@@ -35,7 +37,7 @@ def _keys_of_a_fit(study: ExperimentSpec) -> list[str]:
     return [key for key in ("fit", "derived", "correlations") if key in study.model_fields_set]
 
 
-def _record(study: ExperimentSpec, is_regression: bool) -> type[Experiment]:
+def _record(study: ExperimentSpec, family: Family, is_regression: bool) -> type[Experiment]:
     located = [name for name, entry in study.fitted.items() if entry.is_located]
     if study.error_bars and study.error_bars.describe == "data":
         for key in (*(f"parameters.{name}" for name in located), *_keys_of_a_fit(study)):
@@ -53,6 +55,8 @@ def _record(study: ExperimentSpec, is_regression: bool) -> type[Experiment]:
         if name not in located:
             cause = "has only a guess, and nothing else in the study locates it; give its value"
             raise study.error(f"parameters.{name}", cause)
+    if isinstance(family, Survival):
+        return SurvivalFit
     return Regression if is_regression else PublishedFit
 
 
@@ -210,7 +214,7 @@ def gather(study: ExperimentSpec) -> Experiment:
         raise study.error("noise", f"should be one of {', '.join(FORMS)}, not {study.noise!r}")
     family, p = regressions.family_of(study), len(study.fitted)
     is_regression = regressions.is_regression(study, family)
-    names, record = input_names(study), _record(study, is_regression)
+    names, record = input_names(study), _record(study, family, is_regression)
     bars = read_bars(study, names) if study.error_bars else []
     noise = FORMS[study.noise_form].for_bars(bool(bars) and bars[0].form == "factor")
     layout = _layout(study, names, record, bars)
@@ -243,6 +247,7 @@ def gather(study: ExperimentSpec) -> Experiment:
             " cannot show them; give a value as text to say how it was printed"
         )
     statistics = list(published.statistics(study, layout, counts.median, is_regression))
+    statistics += published.scores(study) if record is SurvivalFit else []
     criteria = Criteria(
         estimates, statistics, p, p + len(study.derived), typical, family.is_gaussian
     )

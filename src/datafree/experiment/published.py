@@ -16,6 +16,7 @@ from datafree.experiment.statistics import (
     Events,
     ResidualSd,
     RSquared,
+    Score,
     ShareAt,
     ShareBelow,
     StandardDeviation,
@@ -159,6 +160,19 @@ def _of_fit(study: ExperimentSpec, points: int) -> Iterator[Statistic]:
         among = (entry.among_events for entry in study.inputs.values() if entry.among_events)
         if totals := [each.total for each in among if each.total]:
             yield Events("fit", "events", max(totals), 0.0)
+
+
+def scores(study: ExperimentSpec) -> Iterator[Statistic]:
+    """Where designs have outcomes of their own, their fit must be the printed one."""
+    for index, (name, entry) in enumerate(study.fitted.items()):
+        rounding = 0.0
+        if entry.value and (belief := entry.belief) and not entry.value.hides_zeros:
+            rounding = (
+                logarithm(entry.value) if entry.factor else entry.value
+            ).rounding / belief.sd
+        yield Score(
+            name, "best fit less the value, in standard errors", 0.0, rounding, parameter=index
+        )
 
 
 def _of_input(

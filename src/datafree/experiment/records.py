@@ -63,6 +63,9 @@ class Experiment:
     def has_unprinted_intercept(self, nominal: Nominal) -> bool:
         return False
 
+    def check(self, nominal: Nominal) -> None:
+        """Raise an `InputError` if the model cannot be of this kind of fit."""
+
     def points(self, count: int) -> int:
         return count
 
@@ -209,6 +212,26 @@ class Regression(PublishedFit):
         if self.study.intercept:
             return self.study.intercept == "unprinted"
         return not self.family.is_gaussian or bool(self.study.unprinted_covariates)
+
+
+class SurvivalFit(Regression):
+    """The model is S(t), and the time's range reaches to the longest follow-up."""
+
+    def has_unprinted_intercept(self, nominal: Nominal) -> bool:
+        return False
+
+    def check(self, nominal: Nominal) -> None:
+        axis = self.layout.names.index(self.study.time)
+        x = np.tile(self.layout.typical, (100, 1))
+        x[:, axis] = self.study.follow_up * np.geomspace(1e-12, 1, len(x))
+        curve = nominal.gradient(x)[:, 0]
+        if not (
+            0.9 < curve[0] <= 1 + 1e-9 and 0 <= curve[-1] < curve[0] and np.diff(curve).max() < 1e-9
+        ):
+            cause = (
+                f"must be the survival S({self.study.time}), which falls from 1 towards 0, but it"
+            )
+            raise self.study.error("model", f"{cause} runs from {curve[0]:.3g} to {curve[-1]:.3g}")
 
 
 class BarsOnData(Experiment):

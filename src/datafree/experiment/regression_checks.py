@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from datafree.experiment.families import FAMILIES, Family
+from datafree.experiment.families import FAMILIES, Family, Survival
 from datafree.experiment.layout import CountPrior, Layout
 from datafree.study.inputs import MOST_POINTS
 from datafree.study.schema import DEPENDENT_POINTS, ExperimentSpec
@@ -42,7 +42,21 @@ def family_of(study: ExperimentSpec) -> Family:
                 raise study.error(f"parameters.{key}", cause)
     if not family.is_gaussian and study.noise != "additive":
         raise study.error("noise", f"goes with least squares; {family.title} has its own")
+    if isinstance(family, Survival):
+        _check_survival(study)
+    elif study.horizon:
+        raise study.error("horizon", "goes only with `family: survival`")
     return family
+
+
+def _check_survival(study: ExperimentSpec) -> None:
+    if study.follow_up <= 0:
+        cause = "a survival curve needs the time, as `t: {range: [0, the longest follow-up]}`"
+        raise study.error("inputs", cause)
+    if study.inputs[study.time].model_fields_set - {"range", "label"}:
+        raise study.error(f"inputs.{study.time}", "the time takes only a `range` and a `label`")
+    for key in {"adjusted_for", "intercept", "weights"} & study.model_fields_set:
+        raise study.error(key, "a survival curve needs all of its fit's parameters, and no weights")
 
 
 def is_regression(study: ExperimentSpec, family: Family) -> bool:
@@ -109,7 +123,9 @@ def presumed(study: ExperimentSpec, family: Family, layout: Layout, of_cohort: b
         )
     if not of_cohort:
         return lines + layout.presumed()
-    if layout.free.any():
+    if isinstance(family, Survival):
+        lines.append("any censoring on the right that gives the published numbers")
+    if layout.free.sum() > isinstance(family, Survival):
         lines.append("any subjects that give the published numbers, with correlated inputs")
     if count := study.unprinted_covariates:
         lines.append(f"any effects and correlations of the {count} covariates that are not printed")

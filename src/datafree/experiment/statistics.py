@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from datafree.experiment.families import Expected, Family, Sites
+from datafree.experiment.families import Expected, Family, ObservedInformation, Sites
 from datafree.experiment.summaries import Summary
 from datafree.kernels import designs
 from datafree.support.arrays import Floats
@@ -184,6 +184,30 @@ class Events(Statistic):
         outcomes = cohort.expected.outcomes
         mean = cohort.mean(outcomes)[0]
         return Measured(np.log(cohort.points * mean[:, 0]), outcomes / mean, 1 / mean)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score(Statistic):
+    """How far the best fit lies from a printed value, in standard errors."""
+
+    # Of those, as many as make a miss of the verdict's usual limit matter as much as a bar's.
+    unit: ClassVar[float] = 5.0
+
+    parameter: int
+
+    def scaled(self, value: float) -> float:
+        return value / self.unit
+
+    def unscaled(self, values: Floats) -> Floats:
+        return self.unit * values
+
+    def of_cohort(self, cohort: Cohort) -> Measured:
+        information, own = cohort.expected.information, cohort.slopes[self.parameter]
+        assert isinstance(information, ObservedInformation)
+        direction = cohort.inverse @ own
+        error = np.sqrt(direction @ own / cohort.points)
+        steps = np.vecmat(direction, information.scores) / (self.unit * error[:, None])
+        return Measured(np.vecdot(cohort.shares, steps), steps)
 
 
 class Concordance(Statistic):

@@ -14,6 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from datafree.experiment.criteria import Criteria
+from datafree.experiment.families import Information
 from datafree.experiment.statistics import Cohort, RSquared
 from datafree.inference.data_sets import SHOWN_SITES, UNDETERMINED, Fits, SamplingError
 from datafree.inference.subjects import (
@@ -40,6 +41,7 @@ STRONGEST_PULL = 2.0  # sds, by a number that a model which misfits may be far f
 ROUNDS = (3, 3, 25)
 # The longest step: in the rms and the largest rise of the shares' logarithms, and in an unknown.
 LONGEST_TILT, LARGEST_RISE, LONGEST_MOVE = 0.8, 3.0, 1.5
+NARROWING = 0.3
 KEPT_FRACTION = 0.4
 # The unknowns' effects are differences over this step, taken anew after so many of Newton's.
 DIFFERENCE, FRESH_RESPONSES = 1e-4, 4
@@ -47,7 +49,8 @@ PILOT_DESIGNS, PILOT_SOFTNESS = 8, 0.03
 # A number that the designs foresee only up to some scatter may be missed by so many times that.
 ALLOWED_SCATTERS = 3.5
 # A chain has as many designs as this much arithmetic a step allows, within these limits.
-WORK, DESIGN_LIMITS, BATCH = 3e7, (12, 48), 48
+WORK, DESIGN_LIMITS = 3e7, (12, 48)
+BATCH = 1e7  # numbers in one array
 
 
 class Tilt(NamedTuple):
@@ -63,6 +66,14 @@ class Aims(NamedTuple):
     middle: Floats
     high: Floats
     variances: Floats  # of what no design foresees, for which a condition gives way
+
+    def narrowed(self, chosen: Flags) -> "Aims":
+        """About the middle, or designs that come from outside would all stop at the limits."""
+        low, high = (
+            np.where(chosen, self.middle + NARROWING * (end - self.middle), end)
+            for end in (self.low, self.high)
+        )
+        return self._replace(low=low, high=high)
 
 
 class Linearisation(NamedTuple):
@@ -148,6 +159,7 @@ class CohortSpace:
         """By Levenberg and Marquardt's method. `freedom` is 1 / the concentration, and `sds` are
         those of the unknowns."""
         scales = self.criteria.limits**2 + aims.variances
+        aims = aims.narrowed(self._linearised(placed, tilt, aims).outside != 0)
         now, damping = (
             self._linearised(placed, Tilt(*map(np.copy, tilt)), aims),
             np.full((len(scales), 1), FIRST_DAMPING),
@@ -202,7 +214,7 @@ class CohortSpace:
     def _fitted(self, drawn: Drawn, aims: Aims) -> tuple[Drawn, Placed, Tilt]:
         prior, multipliers = self.prior, np.zeros(aims.low.shape)
         freedom = 0.0 if prior.is_fixed else 1 / CONCENTRATION
-        rounds = ROUNDS[-1:] if prior.is_fixed else ROUNDS
+        rounds = ROUNDS if prior.has_correlations else ROUNDS[-1:]
         for number, steps in enumerate(rounds, start=1):
             placed = prior.place(drawn)
             tilt = Tilt(placed.shares, drawn.unknowns, multipliers)
@@ -285,7 +297,7 @@ class CohortSpace:
 
     def sample(self, size: int, rng: np.random.Generator) -> Tilted:
         """Of so many designs, those that give the published numbers; or else the nearest."""
-        batches = math.ceil(size / BATCH)
+        batches = math.ceil(size * self.prior.sites * (self.prior.nominal.p**2 + 100) / BATCH)
         with np.errstate(all="ignore"):  # A design that fails is left out.
             parts = [self._batch(math.ceil(size / batches), rng) for _ in range(batches)]
         found, sound = joined([each for each, _ in parts]), np.hstack([each for _, each in parts])
@@ -319,6 +331,8 @@ def _beyond_the_fit(cohort: Cohort, slopes: Floats) -> Floats:
 
     It is zero for a sum that the fit's score equations fix.
     """
+    if not isinstance(cohort.expected.information, Information):
+        return np.zeros(len(slopes))  # The designs have outcomes of their own.
     rows, weights = cohort.expected.information
     scaled = slopes * np.sqrt(cohort.expected.variances)
     overlaps = np.matvec(rows, cohort.shares * np.sqrt(weights) * scaled)

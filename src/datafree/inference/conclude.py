@@ -12,6 +12,7 @@ from datafree.inference import cautions, comparisons
 from datafree.inference.chain import Chain, Sets, run_chain
 from datafree.inference.contrasts import Predicted, coefficients, contrasts
 from datafree.inference.data_sets import Fits
+from datafree.inference.lifetimes import survival_summary
 from datafree.inference.mixing import normal_scores
 from datafree.inference.openness import openness
 from datafree.inference.pooling import Weighted, data_sets, pool, solved_parts
@@ -299,6 +300,8 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
         posterior.sensitivity = comparisons.sensitivity(problem, chains, pooled, rule)
         posterior.published_points = problem.shown
         posterior.data_sets = _shown_sets(problem, sets[0])
+    elif problem.survival:
+        posterior.survival = survival_summary(problem, problem.survival, theta)
     else:
         whole = pooled.theta[: len(theta), resample(pooled.weights, len(pooled.weights), rng)]
         predict = partial(Predicted.of_fit, problem, fits.covariances.mean(axis=0), whole)

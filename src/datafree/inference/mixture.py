@@ -4,16 +4,18 @@ Those are normal, or Student's where σ was fitted. No data set is made.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from datafree.experiment.nominal import Nominal
-from datafree.experiment.records import Regression, Scales
+from datafree.experiment.records import Regression, Scales, SurvivalFit
 from datafree.experiment.statistics import Events
 from datafree.inference.cohorts import CohortSpace, Tilted
 from datafree.inference.data_sets import DRAWS, Numbers, Posteriors, Sample, Sampler
+from datafree.inference.fates import FatesPrior
 from datafree.inference.inner import UNBENDING_POINTS, Inner
 from datafree.inference.subjects import SubjectsPrior
 from datafree.inference.tempering import resample, thinned
@@ -117,7 +119,11 @@ def mixture_sampler(
     """Also what the result should note of it."""
     criteria, study, notes = experiment.criteria, experiment.study, []
     events = next((row.published for row in criteria.statistics if isinstance(row, Events)), None)
-    prior = SubjectsPrior(
+    kind: Callable[..., SubjectsPrior] = SubjectsPrior
+    if isinstance(experiment, SurvivalFit):
+        time = experiment.layout.names.index(study.time)
+        kind = partial(FatesPrior, time=time, follow_up=study.follow_up)
+    prior = kind(
         experiment.family,
         nominal,
         experiment.layout,

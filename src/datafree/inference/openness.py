@@ -42,6 +42,11 @@ def _slopes(problem: Problem) -> Floats:
         if each.levels.size:
             first, second = np.triu_indices(min(len(line), PLACES), 1)
             parts.append(line[second] - line[first])
+    if problem.survival:
+        parts += [
+            _gradient(problem, arm.along(problem.survival.times(PLACES)))
+            for arm in problem.survival.arms
+        ]
     return _informative(np.vstack(parts))
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from datafree.experiment.borrowed_bars import net_of_borrowed
+from datafree.experiment.follow_up import FollowUp
 from datafree.experiment.gather import gather
 from datafree.experiment.locate import (
     locate,
@@ -20,6 +21,7 @@ from datafree.experiment.records import (
     PublishedFit,
     Regression,
     Scales,
+    SurvivalFit,
     SurvivingPoints,
 )
 from datafree.inference.box import prior_box
@@ -59,6 +61,7 @@ def check_study(study: ExperimentSpec, model: Model | None = None) -> Checked:
     slow = needs_surrogate(study, model, x)
     try:
         nominal = locate(experiment, model, slow)
+        experiment.check(nominal)
         if not all(each.is_described for each in experiment.layout.inputs):
             experiment = with_sized_inputs(experiment, nominal)
             nominal = locate(experiment, model, slow)
@@ -161,6 +164,9 @@ def prepare(
         transform=study.transform,
         family=experiment.family,
         has_baseline=experiment.has_unprinted_intercept(nominal),
+        survival=FollowUp.of(study, experiment.layout)
+        if isinstance(experiment, SurvivalFit)
+        else None,
         nominal=nominal,
         layout=experiment.layout,
         criteria=experiment.criteria,

@@ -7,6 +7,7 @@ import numpy as np
 
 from datafree.experiment.criteria import Criteria
 from datafree.experiment.families import Family
+from datafree.experiment.follow_up import FollowUp
 from datafree.experiment.layout import CountPrior, Layout
 from datafree.experiment.nominal import Nominal
 from datafree.inference.data_sets import DataSet, Sampler, SamplingError
@@ -22,6 +23,7 @@ class Problem:
     transform: Transform
     family: Family
     has_baseline: bool  # whether the draws' last coordinate is what the model lacks of f
+    survival: FollowUp | None
     nominal: Nominal
     layout: Layout
     criteria: Criteria

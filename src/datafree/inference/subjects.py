@@ -96,6 +96,11 @@ class SubjectsPrior:
         """Whether every subject's inputs are known."""
         return not (self.layout.free.any() or self.covariates)
 
+    @property
+    def has_correlations(self) -> bool:
+        """Whether there is a copula to take over what a tilt has found."""
+        return not self.is_fixed
+
     @cached_property
     def sites(self) -> int:
         wanted = max(LEAST_SITES, SITES_A_PARAMETER * (self.nominal.p + self.covariates))
@@ -187,16 +192,21 @@ class SubjectsPrior:
         latent = self._latent(size, rng)
         return Drawn(latent, seed, offsets * self.roundings, effects, means, chances, unknowns)
 
-    def _sites(self, drawn: Drawn, means: Floats) -> tuple[Sites, Floats, Floats]:
-        """Also their shares, and the printed parameters' own gradient (designs, sites, p)."""
-        layout, nominal, count = self.layout, self.nominal, len(self.layout.inputs)
+    def _inputs(self, drawn: Drawn, means: Floats) -> tuple[Floats, Floats]:
+        """x (designs, sites, columns), and how many subjects each site stands for, relatively."""
+        layout = self.layout
         values = np.tile(layout.known(self.sites), (len(means), 1, 1))
         shares = np.ones(values.shape[:2])
         for axis in np.flatnonzero(layout.free):
             each, latent = layout.inputs[axis], drawn.latent[:, axis] + means[:, axis, None]
             values[..., axis], weights = each.subjects(latent, stream(drawn.seed, each.name))
             shares *= weights
-        x = layout.columns(values)
+        return layout.columns(values), shares
+
+    def _sites(self, drawn: Drawn, means: Floats) -> tuple[Sites, Floats, Floats]:
+        """Also their shares, and the printed parameters' own gradient (designs, sites, p)."""
+        nominal, count = self.nominal, len(self.layout.inputs)
+        x, shares = self._inputs(drawn, means)
         terms = nominal.gradient(x.reshape(-1, x.shape[-1])).reshape(*shares.shape, -1)
         with np.errstate(all="ignore"):
             weights = nominal.widths(x, terms[..., 0]) ** -2

@@ -253,6 +253,29 @@ class CategoryContrasts(ResultPart):
         return [each for each in self.pairs if each.against == self.reference]
 
 
+class Lifetimes(ResultPart):
+    """In the study's unit of time. One that is infinite is NaN."""
+
+    median: Effect
+    restricted_mean: Effect
+    mean: Effect
+
+
+class ArmSurvival(Lifetimes):
+    name: str
+    survival: Quantiles
+    hazard: Quantiles
+    difference: Lifetimes | None = None  # from the first arm
+
+
+class SurvivalSummary(ResultPart):
+    time: str
+    follow_up: Number
+    horizon: Number
+    times: Array
+    arms: list[ArmSurvival]
+
+
 class ShownDataSets(ResultPart):
     x: list[Array]  # each (points, inputs)
     y: list[Array]
@@ -292,6 +315,7 @@ class Posterior(ResultPart):
     even_design_correlation: Array | None = None
     sensitivity: Sensitivity = Field(default_factory=Sensitivity)
     baseline: Baseline | None = None
+    survival: SurvivalSummary | None = None
     coefficients: list[str] = []
     contrasts: list[CategoryContrasts] = []
     inputs: list[str] = []

@@ -6,11 +6,18 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from datafree.results import study_figures, words
-from datafree.results.posterior import CategoryContrasts, CombinedPosterior, Posterior, interval
+from datafree.results.posterior import (
+    CategoryContrasts,
+    CombinedPosterior,
+    Posterior,
+    SurvivalSummary,
+    interval,
+)
 from datafree.results.style import (
     GREY,
     PAGE_INCHES,
     RED,
+    SERIES,
     as_text,
     figure_legend,
     new_figure,
@@ -132,4 +139,25 @@ def typical_subjects(posterior: Posterior) -> Figure:
         plain_log_ticks(panels[0].yaxis)
     figure.supylabel(as_text(posterior.outcome), fontsize="medium")
     figure_legend(figure, panels[0])
+    return figure
+
+
+def over_time(posterior: Posterior, found: SurvivalSummary, quantity: str) -> Figure:
+    """Each arm's `survival` or `hazard`, with the time beyond the follow-up shaded."""
+    figure, axes = new_figure(size=(0.75 * PAGE_INCHES, 3.0))
+    bands = [interval(getattr(arm, quantity)) for arm in found.arms]
+    for arm, (low, middle, high), style in zip(found.arms, bands, SERIES, strict=False):
+        axes.fill_between(found.times, low, high, color=style["color"], alpha=0.25, linewidth=0)
+        axes.plot(found.times, middle, label=as_text(arm.name), **style)
+    axes.axvspan(found.follow_up, found.times[-1], color="0.92", zorder=0, label="extrapolated")
+    time = posterior.labels.get(found.time, "time")
+    axes.set(xlim=(0, found.times[-1]), xlabel=as_text(time))
+    if quantity == "survival":
+        axes.set(ylim=(0, 1), ylabel=as_text(f"{posterior.outcome}, 90% band"))
+    else:  # A hazard may be infinite at the start, or soar later.
+        later = found.times > found.follow_up / 50
+        observed = np.array(bands)[..., later & (found.times <= found.follow_up)]
+        top = min(np.nanmax(np.array(bands)[..., later]), 3 * np.nanmax(observed))
+        axes.set(ylim=(0, 1.05 * top), ylabel="hazard per unit of time, 90% band")
+    figure_legend(figure, axes, ncols=min(len(bands) + 1, 4))
     return figure

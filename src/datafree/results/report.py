@@ -36,7 +36,10 @@ def _most_in_corner(posterior: Posterior) -> int:
 def _study_figures(posterior: Posterior, samples: Floats) -> dict[str, Figure]:
     names = posterior.parameters[: _most_in_corner(posterior)]
     drawn = {"corner": study_figures.corner(names, samples)} | _effect_figures(posterior)
-    if posterior.drawn_bands and posterior.is_regression:
+    if found := posterior.survival:
+        for name in ("survival", "hazard"):
+            drawn[name] = regression_figures.over_time(posterior, found, name)
+    elif posterior.drawn_bands and posterior.is_regression:
         drawn["prediction"] = regression_figures.typical_subjects(posterior)
     elif posterior.drawn_bands:
         drawn["prediction"] = study_figures.prediction(posterior)

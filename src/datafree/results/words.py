@@ -5,6 +5,7 @@ Numbers keep only the digits that mean something.
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from datafree.results.posterior import (
@@ -12,8 +13,10 @@ from datafree.results.posterior import (
     CombinedPosterior,
     Effect,
     ExperimentDescription,
+    Lifetimes,
     Posterior,
     ResidualSdRange,
+    SurvivalSummary,
 )
 
 # Beyond so many parameters, or contrasts of one input, a table of them all cannot be read.
@@ -72,10 +75,32 @@ def contrast_headings(found: CategoryContrasts) -> tuple[str, str, str]:
     return found.input, f"{found.ratio or 'difference'} (95%)", error
 
 
-def _contrast_table(found: CategoryContrasts) -> list[str]:
-    cells = [contrast_headings(found), *contrast_rows(found)]
+def _aligned(cells: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def _lifetime(effect: Effect) -> str:
+    if math.isnan(effect.value):
+        return "not finite"
+    if math.isnan(effect.low + effect.high):
+        return f"{beside(effect.value, abs(effect.value) / 10)} (unbounded)"
+    return with_interval(effect.value, effect.low, effect.high, False)
+
+
+def lifetime_cells(found: SurvivalSummary) -> list[list[str]]:
+    """A heading, a row for each arm, and one for each arm's gain on the first."""
+    rows: list[tuple[str, Lifetimes]] = [(arm.name, arm) for arm in found.arms]
+    first = found.arms[0].name
+    rows += [(f"{arm.name} less {first}", arm.difference) for arm in found.arms if arm.difference]
+    heading = ["survival (95%)", "median", f"mean up to {found.horizon:g}", "whole mean"]
+    return [heading] + [
+        [name, *map(_lifetime, (own.median, own.restricted_mean, own.mean))] for name, own in rows
+    ]
+
+
+def _contrast_table(found: CategoryContrasts) -> list[str]:
+    lines = _aligned([contrast_headings(found), *contrast_rows(found)])
     if len(found.pairs) > MOST_CONTRASTS:
         lines.append("The other pairs are under `contrasts` in posterior.json.")
     return lines
@@ -234,6 +259,7 @@ def describe(posterior: Posterior) -> str:
     blocks = [verdict, [f"{heading + ':':9} {text}" for heading, text in setting(posterior)]]
     if posterior.is_consistent:
         blocks.append(_table(parameter_rows(posterior)))
+        blocks += [_aligned(lifetime_cells(posterior.survival))] if posterior.survival else []
         blocks += [*map(_contrast_table, posterior.contrasts), what_is_open(posterior)]
     blocks.append([f"Note: {note}" for note in posterior.notes])
     return "\n\n".join("\n".join(block) for block in blocks if block)

@@ -33,7 +33,7 @@ MOST_PARAMETERS = 61  # an intercept, and a slope for each input
 MOST_INPUTS = 60
 # For editors to offer. `experiment.families` defines them.
 FAMILIES: list[Any] = ["least_squares", "logistic", "probit", "poisson", "quasi_poisson"]
-FAMILIES += ["negative_binomial", "cox"]
+FAMILIES += ["negative_binomial", "cox", "survival"]
 DEPENDENT_POINTS = (
     "Mixed models, GEE, and robust or clustered errors have a covariance that depends on the lost"
     " outcomes and groups, which no printed number recovers. Use the same paper's model-based"
@@ -136,6 +136,7 @@ class ExperimentSpec(Section):
     model: FitModel
     regression: RegressionTable | None = None  # which `study.regression` has made into other keys
     output: str | None = None
+    horizon: PositiveFloat | None = None  # of the restricted mean survival
     coverage: StatedCoverage | None = None
     adjusted_for: Annotated[NonNegativeInt | list[str], BeforeValidator(_names_or_count)] = 0
     intercept: Annotated[Literal["printed", "unprinted", "none"], AnyCase] | None = None
@@ -191,6 +192,17 @@ class ExperimentSpec(Section):
     def variables(self) -> list[str]:
         """The inputs as formulas know them, with one for each category."""
         return [each for name, entry in self.inputs.items() for each in entry.variables(name)]
+
+    @property
+    def time(self) -> str:
+        """The input that is time, in a survival curve."""
+        return self.model.ode.time if self.model.ode else "time" if "time" in self.inputs else "t"
+
+    @property
+    def follow_up(self) -> float:
+        """The longest; zero if the study does not say."""
+        entry = self.inputs.get(self.time)
+        return entry.range[1].value if entry and entry.range else 0.0
 
     @property
     def unprinted_covariates(self) -> int:

@@ -110,6 +110,8 @@ class Terms:
         self.by_time = bool(self.time and needs_time)
         if self.by_time and "points" not in study:
             units = max(round(self.time), UNITS_PER_EVENT * (self.events or 10_000))
+            if self.kind == "poisson" and self.time > 10 * len(lines):
+                units = round(self.time)  # Its subjects are then the paper's own units of time.
             self.points = min(units, MOST_SUBJECTS)
         # The variable of each term or level, and its parameter's name, by the term and the level.
         self.variables: dict[tuple[str, str | None], tuple[str, str]] = {}
@@ -275,6 +277,8 @@ class Terms:
             parameters[name] = _merged(parameters.get(name, {}), entry)
         keys: Keys = {"intercept": "printed" if self.intercepts else "unprinted"}
         keys |= {"points": self.points} if self.points else {}
+        if self.by_time and self.kind in COUNTS:
+            keys["output"] = f"events in {self.time / self.points:.3g} of the table's unit of time"
         keys |= self.study | {"model": " + ".join(summands)}
         if self.events:
             keys["fit"] = {"events": self.events} | self.study.get("fit", {})

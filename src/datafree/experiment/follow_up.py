@@ -1,0 +1,90 @@
+"""A survival study's arms and its span of time, and what S(t) says of each arm's lifetimes."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from datafree.experiment.inputs import Categories
+from datafree.experiment.layout import Layout
+from datafree.support.arrays import Floats
+
+if TYPE_CHECKING:
+    from datafree.study.schema import ExperimentSpec
+
+# Curves run to this many times the follow-up.
+EXTRAPOLATION = 3.0
+MOST_ARMS = 6
+# Lifetimes are resolved at these logarithms of the time, over the follow-up.
+LOG_TIMES = np.arange(-16, 20, 0.1)
+NODES = 48
+
+Curve = Callable[[Floats], Floats]  # S (times, draws) at some times
+
+
+class Arm(NamedTuple):
+    name: str
+    x: Floats  # (columns,): its level of one input, and the others typical
+    time: int  # the column of time
+
+    def along(self, times: Floats) -> Floats:
+        return np.where(np.arange(len(self.x)) == self.time, times[:, None], self.x)
+
+
+class FollowUp(NamedTuple):
+    time: str
+    length: float
+    horizon: float  # of the restricted mean
+    arms: list[Arm]  # the first is the reference
+
+    @classmethod
+    def of(cls, study: "ExperimentSpec", layout: Layout) -> "FollowUp":
+        """The arms are the levels of the first input that has a few."""
+        time, typical = layout.names.index(study.time), layout.typical[0]
+        arms = [Arm("all", typical, time)]
+        for each in reversed(layout.inputs):
+            levels = each.line(MOST_ARMS + 1)
+            if each.name != study.time and 1 < len(np.unique(levels)) <= MOST_ARMS:
+                labels = each.labels if isinstance(each, Categories) else [f"{x:g}" for x in levels]
+                x = np.tile(typical, (len(levels), 1))
+                x[:, [layout.names.index(name) for name in each.variables]] = each.columns(levels)
+                arms = [
+                    Arm(f"{each.name} = {label}", own, time)
+                    for label, own in zip(labels, x, strict=True)
+                ]
+        return cls(study.time, study.follow_up, study.horizon or study.follow_up, arms)
+
+    def times(self, count: int) -> Floats:
+        """Closer together near the start."""
+        return (
+            max(EXTRAPOLATION * self.length, self.horizon) * np.linspace(0, 1, count + 1)[1:] ** 2
+        )
+
+    def lifetimes(self, curve: Curve) -> Floats:
+        """(3, draws): the median, the restricted mean and the whole mean, which may be infinite."""
+        nodes, weights = np.polynomial.legendre.leggauss(NODES)
+        roots = (nodes + 1) / 2
+        restricted = self.horizon * (weights * roots) @ curve(self.horizon * roots**2)
+
+        times = self.length * np.exp(LOG_TIMES)
+        survival, step = curve(times), LOG_TIMES[1] - LOG_TIMES[0]
+        areas = survival * times[:, None]
+        with np.errstate(all="ignore"):
+            # Beyond the last time, S is taken to fall as a power.
+            decay = areas[-1] / areas[-2]
+            tail = np.where(decay < 1 - 1e-6, areas[-1] * decay / (1 - decay), np.inf)
+            mean = step * (areas.sum(axis=0) + np.where(areas[-1] > 0, tail, 0.0))
+        return np.array([time_at(0.5, times, survival), restricted, mean])
+
+
+def time_at(level: float, times: Floats, survival: Floats) -> Floats:
+    """(draws,): when S (times, draws) falls to `level`; infinite if it never does."""
+    after = np.maximum((survival <= level).argmax(axis=0), 1)
+    draws, log_times = np.arange(survival.shape[1]), np.log(times)
+    with np.errstate(all="ignore"):  # On these scales a Weibull curve is straight.
+        first, last = (
+            np.log(-np.log(survival[at, draws].clip(1e-300))) for at in (after - 1, after)
+        )
+        part = (np.log(-np.log(level)) - first) / (last - first)
+        found = np.exp(log_times[after - 1] + part * (log_times[after] - log_times[after - 1]))
+    return np.where(survival[-1] > level, np.inf, found)
