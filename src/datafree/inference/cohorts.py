@@ -41,8 +41,8 @@ STRONGEST_PULL = 2.0  # sds, by a number that a model which misfits may be far f
 ROUNDS = (3, 3, 25)
 # The longest step: in the rms and the largest rise of the shares' logarithms, and in an unknown.
 LONGEST_TILT, LARGEST_RISE, LONGEST_MOVE = 0.8, 3.0, 1.5
-NARROWING = 0.3
-KEPT_FRACTION = 0.4
+NARROWING = 0.3  # of a condition's limits, for a design that starts outside them
+KEPT_FRACTION = 0.4  # the least effective share of the designs, once they are weighted
 # The unknowns' effects are differences over this step, taken anew after so many of Newton's.
 DIFFERENCE, FRESH_RESPONSES = 1e-4, 4
 PILOT_DESIGNS, PILOT_SOFTNESS = 8, 0.03
@@ -212,7 +212,7 @@ class CohortSpace:
         return Aims(low, middle, high, np.zeros(low.shape) + self.scatters**2)
 
     def _fitted(self, drawn: Drawn, aims: Aims) -> tuple[Drawn, Placed, Tilt]:
-        prior, multipliers = self.prior, np.zeros(aims.low.shape)
+        prior, multipliers = self.prior, np.zeros_like(aims.low)
         freedom = 0.0 if prior.is_fixed else 1 / CONCENTRATION
         rounds = ROUNDS if prior.has_correlations else ROUNDS[-1:]
         for number, steps in enumerate(rounds, start=1):
@@ -278,7 +278,7 @@ class CohortSpace:
         sound = np.isfinite(conditions.sum(axis=1) + joint.sum(axis=(1, 2)))
         sound[sound] = np.linalg.eigvalsh(joint[sound])[:, 0] > 0
         joint[~sound] = np.eye(p + 1)
-        roots = np.linalg.cholesky(joint).astype(float)
+        roots: Floats = np.linalg.cholesky(joint).astype(float)
         roots[:, p] *= prior.has_unprinted_intercept
         roots[:, :p] = prior.nominal.unit_root @ roots[:, :p]
         values = prior.values(drawn, tilt.unknowns[:, SHIFT])

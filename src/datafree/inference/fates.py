@@ -43,7 +43,7 @@ class FatesPrior(SubjectsPrior):
         return np.where(np.equal(UNKNOWNS, LOG_POINTS), super().unknowns_sd, 0.0)
 
     def _fates(self, drawn: Drawn) -> tuple[Floats, Flags, Floats]:
-        """Each site's time over the follow-up, whether it failed then, and its censoring's weight."""
+        """Each site's time over the follow-up, whether it failed, and its censoring's weight."""
         rng, size = stream(drawn.seed, "fates"), len(drawn.latent)
         accrual, dropout = (Choices(rng, size).shares()[:, None] for _ in range(2))
         dropout = DROPOUT[0] * (DROPOUT[1] / DROPOUT[0]) ** dropout

@@ -33,7 +33,8 @@ def _lifetimes(table: Floats) -> Lifetimes:
 def survival_summary(problem: Problem, follow_up: FollowUp, draws: Floats) -> SurvivalSummary:
     """From shuffled `draws` (p, any)."""
     theta = np.column_stack([problem.nominal.theta, draws[:, :DRAWS]])
-    times, arms, tables = follow_up.times(TIMES), [], []
+    times, tables = follow_up.times(TIMES), []
+    arms: list[ArmSurvival] = []
     for arm in follow_up.arms:
 
         def curve(times: Floats, arm: Arm = arm) -> Floats:
