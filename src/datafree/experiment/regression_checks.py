@@ -125,7 +125,7 @@ def presumed(study: ExperimentSpec, family: Family, layout: Layout, of_cohort: b
         return lines + layout.presumed()
     if isinstance(family, Survival):
         lines.append("any censoring on the right that gives the published numbers")
-    if layout.free.sum() > isinstance(family, Survival):
+    if layout.free.sum() > 1 + isinstance(family, Survival):
         lines.append("any subjects that give the published numbers, with correlated inputs")
     if count := study.unprinted_covariates:
         lines.append(f"any effects and correlations of the {count} covariates that are not printed")

@@ -177,7 +177,7 @@ class CohortSpace:
             identity = np.eye(scales.shape[1])
             matrix += (aims.variances + damping * scales)[..., None] * identity
             matrix[~np.isfinite(matrix.sum(axis=(1, 2)))] = identity
-            change = np.linalg.solve(matrix, now.misses[..., None])[..., 0]
+            change = np.linalg.solve(matrix, now.misses[..., None])[..., 0].astype(float)
             of_logs, of_unknowns = (
                 -freedom * np.vecmat(change, now.slopes),
                 -sds * np.vecmat(change, responses),
@@ -247,7 +247,7 @@ class CohortSpace:
 
     @property
     def allowance(self) -> Floats:
-        return ALLOWED_SCATTERS * self.scatters + self._may_misfit
+        return np.add(ALLOWED_SCATTERS * self.scatters, self._may_misfit)
 
     @property
     def size(self) -> int:

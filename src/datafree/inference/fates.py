@@ -87,7 +87,7 @@ class FatesPrior(SubjectsPrior):
             np.where(possible[:, None], curvatures.reshape(len(x), -1, self.sites), 0.0),
         )
         nothing = np.zeros(shares.shape)
-        observed = Expected(1.0 * failed, nothing, information)
+        observed = Expected(failed.astype(float), nothing, information)
         sites = Sites(x, nothing, information.scores, 1 + nothing, drawn.chances, observed)
         return Placed(
             sites, shares / shares.sum(axis=1, keepdims=True), 0.0, nothing, nothing[:, 0], None

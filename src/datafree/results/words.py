@@ -91,8 +91,7 @@ def _lifetime(effect: Effect) -> str:
 def lifetime_cells(found: SurvivalSummary) -> list[list[str]]:
     """A heading, a row for each arm, and one for each arm's gain on the first."""
     rows: list[tuple[str, Lifetimes]] = [(arm.name, arm) for arm in found.arms]
-    first = found.arms[0].name
-    rows += [(f"{arm.name} less {first}", arm.difference) for arm in found.arms if arm.difference]
+    rows += [(f"{arm.name}: gain", arm.difference) for arm in found.arms if arm.difference]
     heading = ["survival (95%)", "median", f"mean up to {found.horizon:g}", "whole mean"]
     return [heading] + [
         [name, *map(_lifetime, (own.median, own.restricted_mean, own.mean))] for name, own in rows
