@@ -28,6 +28,7 @@ def run(study, out):
         ("paper_summaries/study.yaml", 0.9958, 0.002),
         ("cars/study.yaml", -0.8825, 0.02),
         ("two_compartments/study.yaml", 0.92787, 0.002),
+        ("repeated_doses/study.yaml", 0.37224, 0.002),
         ("shock_tube/study.yaml", 0.99727, 0.002),
     ],
 )

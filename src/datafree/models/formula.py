@@ -35,7 +35,7 @@ class _Printer(PythonCodePrinter):
 
     _print_exp = _print_log = _print_sin = _print_cos = _call
     _print_Root = _print_Slope = _print_Remainder = _print_Side = _print_Squashed = _call
-    _print_Positive = _print_NotNegative = _print_Gated = _print_Greater = _call
+    _print_Positive = _print_NotNegative = _print_Gated = _print_Greater = _print_Crossing = _call
 
     def _print_Gamma(self, node: Any) -> str:
         return f"math.{self._call(node)}"

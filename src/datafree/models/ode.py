@@ -12,17 +12,28 @@ the steps, and a sign makes one end exactly at its switch.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy
 
 from datafree.models.callback import Arguments
 from datafree.models.compiled import CompiledModel, block, with_imports
-from datafree.models.elementary import Magnitude, Sign, number
+from datafree.models.elementary import (
+    Comparison,
+    Gated,
+    Greater,
+    Magnitude,
+    NotNegative,
+    Positive,
+    Sign,
+    number,
+)
 from datafree.models.expression import parse, real_symbols
 from datafree.models.formula import Refusal, check_used, on_fitted_scale, statements, symbols_of
+from datafree.models.routines.doses import SERIES_ROWS
 from datafree.models.routines.lanes import LANES
 from datafree.models.routines.system import (
+    DOSES,
     INITIAL,
     JACOBIAN,
     LEVELS,
@@ -33,7 +44,7 @@ from datafree.models.routines.system import (
     TIME_MARKS,
     System,
 )
-from datafree.study.model import Ode
+from datafree.study.model import Dose, Ode
 
 
 class Root(sympy.Function):
@@ -51,6 +62,10 @@ class Remainder(sympy.Function):
     """Of a state, its exponent and a width. See `routines.functions.remainder`."""
 
 
+def _width(formula: Any, widths: Mapping[Any, Any]) -> Any:
+    return sum(Magnitude(formula.diff(state)) * each for state, each in widths.items())
+
+
 def with_roots(formula: Any, widths: Mapping[Any, Any], time: Any) -> Any:
     """`widths` has the symbol of each state's width."""
 
@@ -60,8 +75,7 @@ def with_roots(formula: Any, widths: Mapping[Any, Any], time: Any) -> Any:
         return bool(node.base.has(*widths)) and not node.exp.has(*widths, time)
 
     def root(node: Any) -> Any:
-        width = sum(Magnitude(node.base.diff(state)) * each for state, each in widths.items())
-        return Root(node.base, node.exp, width)
+        return Root(node.base, node.exp, _width(node.base, widths))
 
     return formula.replace(is_root, root)
 
@@ -89,6 +103,27 @@ class Side(sympy.Function):
     """See `routines.functions.side`."""
 
 
+class Crossing(sympy.Function):
+    """See `routines.functions.crossing`."""
+
+
+SWITCHES = Comparison, Greater, Magnitude, sympy.Abs
+# Of a state's width: how closely a switch that the state sets is placed.
+SWITCH_SHARE = 1e-3
+
+
+def _inside(node: Any) -> Any:
+    """Of a function or power. A switch lies where it is zero."""
+    return node.args[0] - node.args[1] if isinstance(node, Greater) else node.args[0]
+
+
+def _factors(formula: Any) -> Iterator[Any]:
+    """The parts whose zeros may hide two of the formula's, or two of its turns, in one step."""
+    yield from (power.base for power in formula.atoms(sympy.Pow))
+    for product in formula.atoms(sympy.Mul):
+        yield from (factor for factor in product.args if factor.is_Add)
+
+
 def _forcings(node: Any, time: Any, states: Sequence[Any]) -> Iterator[Any]:
     """The largest parts that depend on time and on no state."""
     if node.has(*states):
@@ -104,9 +139,7 @@ def _turns(forcing: Any, time: Any) -> Iterator[Any]:
     Two of them in one step would cancel, so the zeros of its factors are marked too.
     """
     yield Sign(forcing.diff(time))
-    yield from (Sign(power.base) for power in forcing.atoms(sympy.Pow))
-    for product in forcing.atoms(sympy.Mul):
-        yield from (Sign(factor) for factor in product.args if factor.is_Add)
+    yield from map(Sign, _factors(forcing))
 
 
 def _around_zero(forcing: Any) -> Iterator[Any]:
@@ -118,8 +151,9 @@ def _around_zero(forcing: Any) -> Iterator[Any]:
 
 def _marks_of(node: Any, time: Any, states: Sequence[Any]) -> Iterator[Any]:
     """Of one function or power."""
-    inside = node.args[0]
-    if node.is_Pow and node.exp.is_Integer and 0 < node.exp <= GENTLE_POWER:
+    inside = _inside(node)
+    is_gentle = node.is_Pow and node.exp.is_Integer and 0 < node.exp <= GENTLE_POWER
+    if is_gentle or isinstance(node, Gated):
         return
     if node.is_Pow and node.exp.has(time):
         yield from _marks_of(sympy.exp(node.exp * sympy.log(inside), evaluate=False), time, states)
@@ -128,7 +162,7 @@ def _marks_of(node: Any, time: Any, states: Sequence[Any]) -> Iterator[Any]:
         yield from _turns(forcing, time)
     if isinstance(node, sympy.sin | sympy.cos | sympy.tan):
         yield inside
-    elif isinstance(node, Magnitude | sympy.Abs):
+    elif isinstance(node, SWITCHES):
         yield from map(Side, forcings)
     elif isinstance(node, sympy.Pow | sympy.log):
         for forcing in forcings:
@@ -144,9 +178,12 @@ def time_marks(rates: Sequence[Any], time: Any, states: Sequence[Any]) -> list[A
     return sorted((mark for mark in found if mark.has(time)), key=sympy.default_sort_key)
 
 
-def state_marks(rates: Sequence[Any], states: Sequence[Any]) -> list[Any]:
-    """For a pulse or window that a state places. They are known only once a step is taken."""
-    found = set()
+def state_marks(rates: Sequence[Any], widths: Mapping[Any, Any]) -> list[Any]:
+    """For a pulse or switch that a state places. They are known only once a step is taken."""
+    found, states = set(), list(widths)
+    for inside in map(_inside, sympy.Tuple(*rates).atoms(*SWITCHES)):
+        for part in (inside, *_factors(inside)):
+            found.add(Crossing(part, SWITCH_SHARE * _width(part, widths)))
     for node in sympy.Tuple(*rates).atoms(sympy.exp, sympy.tanh, sympy.erf, sympy.erfc, sympy.cosh):
         found.add(Squashed(node.args[0]))
         # A Gaussian's exponent is alike on its two sides, which the sign tells apart.
@@ -162,7 +199,7 @@ RELATIVE_STEP = 1e-5
 SHARE_OF_TERMS = 1e-3
 
 _TEMPLATE = """\
-from datafree.models.routines.functions import remainder, root, side, slope, squashed
+from datafree.models.routines.functions import crossing, remainder, root, side, slope, squashed
 from datafree.models.routines.ode import ENDING, GRADIENT, VALUES, solve
 
 COST_S = {cost_s!r}
@@ -201,27 +238,78 @@ def _task(task: int, variables: Sequence[Any], results: Sequence[Any]) -> list[s
     return [f"if task == {task}:", "    for m in range(lanes):", block(lines, 2)]
 
 
+def _read(key: str, text: str, known: dict[str, Any], refuse: Refusal) -> Any:
+    try:
+        return parse(text, known)
+    except ValueError as error:
+        raise refuse(f"model.ode.{key}", error) from None
+
+
 def _formulas(
     spec: Ode, symbols: dict[str, Any], states: list[Any], refuse: Refusal
 ) -> tuple[list[Any], list[Any], Any]:
     """The initial values, the rates and the output."""
-
-    def read(key: str, text: str, known: dict[str, Any]) -> Any:
-        try:
-            return parse(text, known)
-        except ValueError as error:
-            raise refuse(f"model.ode.{key}", error) from None
-
     for name in spec.states:
         if name in symbols:
             raise refuse(f"model.ode.states.{name}", "is also an input or a parameter")
     at_start = symbols | {spec.time: spec.start}
     with_states = symbols | dict(zip(spec.states, states, strict=True))
     return (
-        [read(f"states.{name}", text, at_start) for name, text in spec.states.items()],
-        [read(f"rates.{name}", spec.rates[name], with_states) for name in spec.states],
-        read("output", spec.output, with_states),
+        [_read(f"states.{name}", text, at_start, refuse) for name, text in spec.states.items()],
+        [_read(f"rates.{name}", spec.rates[name], with_states, refuse) for name in spec.states],
+        _read("output", spec.output, with_states, refuse),
     )
+
+
+class _Regimen(NamedTuple):
+    """One entry of `doses`, as formulas."""
+
+    amount: Any
+    duration: Any
+    lag: Any
+    times: Any
+
+
+def _regimen(index: int, spec: Ode, symbols: dict[str, Any], refuse: Refusal) -> _Regimen:
+    dose: Dose = spec.doses[index]
+    varying = {name: sympy.Dummy() for name in (spec.time, *spec.states)}
+
+    def read(key: str, text: str) -> Any:
+        formula = _read(f"doses.{index}.{key}", text, symbols | varying, refuse)
+        if formula.has(*varying.values()):
+            raise refuse(f"model.ode.doses.{index}.{key}", "cannot depend on time or on a state")
+        return formula
+
+    duration, lag = read("duration", dose.duration), read("lag", dose.lag)
+    times = sympy.Tuple(*(read("times", text) for text in dose.times))
+    if duration.is_negative:
+        raise refuse(f"model.ode.doses.{index}.duration", "cannot be negative")
+    for time in (time + lag for time in times):
+        if time.is_number and float(time) < spec.start:
+            cause = f"the states are given at {spec.start:g}, but a dose comes at {float(time):g}"
+            raise refuse(f"model.ode.doses.{index}.times", cause)
+    return _Regimen(read("amount", dose.amount), duration, lag, times)
+
+
+def _dose_task(regimens: list[_Regimen], targets: list[int], pumps: dict[int, int]) -> list[Any]:
+    """See `routines.doses`. `pumps` has the state that holds the rate of infusion into another."""
+    series, times = [], []
+    for (amount, duration, lag, own), target in zip(regimens, targets, strict=True):
+        rows = len(times), len(times) + len(own)
+        times += own
+        if not duration.is_positive:
+            # The root leaves a negative duration with no value.
+            at_once = Gated(NotNegative(-duration), amount + sympy.sqrt(duration))
+            series.append((target, at_once, lag, *rows))
+        if duration != 0:
+            rate = Gated(Positive(duration), amount / duration)
+            series += [
+                (pumps[target], rate, lag, *rows),
+                (pumps[target], -rate, lag + duration, *rows),
+            ]
+    skip = 1 + SERIES_ROWS * len(series)
+    heads = (each for *head, first, end in series for each in (*head, skip + first, skip + end))
+    return list(sympy.Tuple(len(series), *heads, *times)) if series else []
 
 
 def _gross(rate: Any) -> Any:
@@ -229,12 +317,14 @@ def _gross(rate: Any) -> Any:
     return rate.func(*map(_gross, rate.args)) if rate.is_Add or rate.is_Mul else Magnitude(rate)
 
 
-def _with_ramps(initial: list[Any], rates: list[Any], states: list[Any], clock: Any) -> list[Any]:
+def _with_ramps(
+    initial: list[Any], rates: list[Any], states: list[Any], clock: Any, dosed: list[Any]
+) -> list[Any]:
     """The rates, with time in place of each state that has a constant rate, as in a heat ramp."""
     ramps = {
         state: value + rate * clock
         for state, value, rate in zip(states, initial, rates, strict=True)
-        if not rate.has(*states, clock)
+        if not rate.has(*states, clock) and state not in dosed
     }
     return [rate.xreplace(ramps) for rate in rates]
 
@@ -243,8 +333,8 @@ def _tasks(
     initial: list[Any], rates: list[Any], output: Any, states: list[Any], clock: Any
 ) -> dict[int, list[Any]]:
     """The formulas that the solvers ask for. A linear system has no RATES."""
-    marks = {TIME_MARKS: time_marks(rates, clock, states), STATE_MARKS: state_marks(rates, states)}
     widths = dict(zip(states, real_symbols("w", len(states)), strict=True))
+    marks = {TIME_MARKS: time_marks(rates, clock, states), STATE_MARKS: state_marks(rates, widths)}
     rates = [with_roots(rate, widths, clock) for rate in rates]
     if sympy.Tuple(*rates).has(Root):
         output = with_roots(output, widths, clock).xreplace(remainders(rates, widths))
@@ -254,7 +344,7 @@ def _tasks(
         states, initial, rates = [*states, clock], [*initial, sympy.S.Zero], [*rates, sympy.S.One]
     jacobian = sympy.Matrix(rates).jacobian(states).applyfunc(sympy.powsimp)
     tasks = {INITIAL: initial, JACOBIAN: list(jacobian), OUTPUT: [output]}
-    if jacobian.has(*states):
+    if sympy.Tuple(*jacobian, *sympy.Tuple(*rates).atoms(Comparison)).has(*states):
         levels = [Magnitude(rate) + SHARE_OF_TERMS * _gross(rate) for rate in rates]
         return tasks | marks | {RATES: rates, LEVELS: levels if marks[TIME_MARKS] else []}
     sources = sympy.Matrix(rates).xreplace(dict.fromkeys(states, sympy.S.Zero))
@@ -265,11 +355,13 @@ def _tasks(
 
 
 def _shape(
-    tasks: dict[int, list[Any]], spec: Ode, names: Arguments, inputs: list[Any]
+    tasks: dict[int, list[Any]], spec: Ode, names: Arguments, inputs: list[Any], states: int
 ) -> tuple[float, ...]:
     """A `System` without its address, whether it is linear, and the number of inputs."""
     is_linear, count = RATES not in tasks, len(tasks[INITIAL])
-    shared = sympy.Tuple(*(tasks[JACOBIAN] if is_linear else tasks[INITIAL] + tasks[RATES]))
+    shared = sympy.Tuple(*tasks[JACOBIAN if is_linear else RATES], *tasks[DOSES])
+    if tasks[DOSES] or not is_linear:
+        shared += sympy.Tuple(*tasks[INITIAL])
     system = System(
         address=0,
         parameters=len(names.fitted),
@@ -277,10 +369,11 @@ def _shape(
         time=names.inputs.index(spec.time),
         start=spec.start,
         grouping=sum(1 << j for j, symbol in enumerate(inputs) if shared.has(symbol)),
-        clocks=0 if is_linear else count - len(spec.states),
+        clocks=0 if is_linear else count - states,
         time_marks=len(tasks.get(TIME_MARKS, [])),
         state_marks=len(tasks.get(STATE_MARKS, [])),
         has_roots=int(shared.has(Root)),
+        dose_rows=len(tasks[DOSES]),
     )
     return *system[1:], int(is_linear), len(inputs)
 
@@ -291,15 +384,26 @@ def ode_model(
     symbols, free = symbols_of(names)
     # As a typed number, a fixed t₀ that is the start cancels exactly in t − t₀.
     symbols |= {name: number(value) for name, value in names.fixed.items() if value == spec.start}
-    *states, clock = real_symbols("y", len(spec.states) + 1)
-    initial, rates, output = _formulas(spec, symbols, states, refuse)
-    check_used(sympy.Tuple(*initial, *rates, output), names, free, refuse)
+    regimens = [_regimen(index, spec, symbols, refuse) for index in range(len(spec.doses))]
+    targets = [list(spec.states).index(dose.state) for dose in spec.doses]
+    infused = {j for j, each in zip(targets, regimens, strict=True) if each.duration != 0}
+    pumps = {target: len(spec.states) + j for j, target in enumerate(sorted(infused))}
+    doses = _dose_task(regimens, targets, pumps)
+    *states, clock = real_symbols("y", len(spec.states) + len(pumps) + 1)
+    initial, rates, output = _formulas(spec, symbols, states[: len(spec.states)], refuse)
+    for target, pump in pumps.items():
+        rates[target] += states[pump]
+        initial, rates = [*initial, sympy.S.Zero], [*rates, sympy.S.Zero]
+    check_used(sympy.Tuple(*initial, *rates, output, *doses), names, free, refuse)
     if not output.has(*states):
         raise refuse("model.ode.output", f"holds none of the states ({', '.join(spec.states)})")
 
     rates = [rate.xreplace({symbols[spec.time]: number(spec.start) + clock}) for rate in rates]
-    rates = _with_ramps(initial, rates, states, clock)
+    rates = _with_ramps(
+        initial, rates, states, clock, [states[j] for j in (*targets, *pumps.values())]
+    )
     tasks = _tasks(initial, rates, on_fitted_scale(output, names), states, clock)
+    tasks[DOSES] = doses
     tasks[STEPS] = [RELATIVE_STEP * abs(p) + low for p, low in zip(free, least_steps, strict=True)]
     count, inputs = len(tasks[INITIAL]), [symbols[name] for name in names.inputs]
     variables = free + real_symbols("y", count) + real_symbols("w", count)
@@ -308,6 +412,6 @@ def ode_model(
         cost_s=(3e-8 if RATES in tasks else 1e-9) * count**2,
         inputs=block([f"{symbol} = x[{j}]" for j, symbol in enumerate(inputs)]),
         tasks="\n".join(loops),
-        shape=", ".join(map(repr, _shape(tasks, spec, names, inputs))),
+        shape=", ".join(map(repr, _shape(tasks, spec, names, inputs, len(states)))),
     )
     return CompiledModel(with_imports(source))

@@ -10,14 +10,25 @@ from pydantic import BeforeValidator, Field, GetJsonSchemaHandler, TypeAdapter, 
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
-from datafree.study.documents import Section
+from datafree.study.documents import Section, as_list
 
 MOST_STATES = 30
+MOST_DOSES = 1000
 
 # In a dict, a formula that is just a number may be given as one.
 Formula = Annotated[
     str, BeforeValidator(lambda given: repr(given) if isinstance(given, int | float) else given)
 ]
+
+
+class Dose(Section):
+    """An amount that is added to a state at each of some times."""
+
+    state: str
+    amount: Formula
+    times: Annotated[list[Formula], BeforeValidator(as_list), Field(min_length=1)]
+    duration: Formula = "0"  # of an infusion at a constant rate
+    lag: Formula = "0"
 
 
 class Ode(Section):
@@ -28,6 +39,7 @@ class Ode(Section):
     output: Formula
     time: str = "t"
     start: float = 0.0  # the time at which `states` holds
+    doses: Annotated[list[Dose], BeforeValidator(as_list)] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _a_rate_for_each_state(self) -> Self:
@@ -37,6 +49,16 @@ class Ode(Section):
         for name in self.rates:
             if name not in self.states:
                 raise ValueError(f"{name!r} has a rate, but no initial value in `states`")
+        return self
+
+    @model_validator(mode="after")
+    def _doses_go_to_states(self) -> Self:
+        for dose in self.doses:
+            if dose.state not in self.states:
+                known = ", ".join(self.states)
+                raise ValueError(f"`doses` names {dose.state!r}, but the states are {known}")
+        if sum(len(dose.times) for dose in self.doses) > MOST_DOSES:
+            raise ValueError(f"`doses` may have {MOST_DOSES} times in all")
         return self
 
 
@@ -104,7 +126,8 @@ class FitModel(Section):
         """Those in which the inputs appear by name."""
         if self.ode:
             ode = self.ode
-            return [ode.time, *ode.states.values(), *ode.rates.values(), ode.output]
+            doses = (text for d in ode.doses for text in (d.amount, d.duration, d.lag, *d.times))
+            return [ode.time, *ode.states.values(), *ode.rates.values(), ode.output, *doses]
         return [self.expression] if self.expression else []
 
     @model_validator(mode="wrap")

@@ -109,6 +109,12 @@ def side(x: float) -> float:
 
 
 @inlined
+def crossing(x: float, width: float) -> float:
+    """A `side` that turns within `width` of zero, so that rounding alone cannot switch it."""
+    return 2.0 * x / (abs(x) + width)
+
+
+@inlined
 def squashed(x: float) -> float:
     """x near zero, its logarithm further out, and constant where e⁻ˣ has underflowed."""
     return math.copysign(log(1.0 + (FLAT_BEYOND if abs(x) > FLAT_BEYOND else abs(x))), x)

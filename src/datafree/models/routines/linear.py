@@ -8,11 +8,13 @@ eigenvalues need no special care.
 import math
 
 from datafree.kernels.jit import inlined
+from datafree.models.routines.doses import Jumps, give
 from datafree.models.routines.lanes import LANES, get, put, size_of, where_above
 from datafree.models.routines.system import (
     INITIAL,
     JACOBIAN,
     System,
+    copy_rows,
     first_free,
     first_result,
     run,
@@ -28,7 +30,7 @@ MOST_DIGITS = 60
 
 @inlined
 def linear_rows(states: int) -> int:
-    return states + (TERMS + MOST_DIGITS + 1) * states**2
+    return 2 * states + (TERMS + MOST_DIGITS + 1) * states**2
 
 
 @inlined
@@ -115,11 +117,13 @@ def _multiply(w: Floats, n: int, matrix: int, source: int, target: int) -> None:
 
 
 @inlined
-def solve_linear(system: System, x: Floats, points: Ints, w: Floats, out: Floats) -> None:
-    """`points` are rows of x and `out`, in any order. They share A, but not y(0)."""
+def solve_linear(
+    system: System, x: Floats, points: Ints, jumps: Jumps, w: Floats, out: Floats
+) -> None:
+    """`points` are rows of x and `out`, and share A. With doses they share y(0) too, and rise."""
     n, y, results = system.states, system.parameters, first_result(system)
     excess = first_free(system)
-    terms = excess + n
+    terms = excess + 2 * n
     squares = terms + TERMS * n * n
     span = 1e-300
     for point in points:
@@ -128,11 +132,15 @@ def solve_linear(system: System, x: Floats, points: Ints, w: Floats, out: Floats
     h = _step_length(w, results, n, span)
     _taylor_terms(w, results, n, h, terms)
     _squares(w, n, terms, squares, excess, int(math.log2(span / h + 1.0)) + 1)
-    for point in points:
-        steps = (x[point, system.time] - system.start) / h
+    origin, since, given, done = results, 0.0, 0, 0  # the states at the last jump, and its time
+    while done < len(points):
+        point = points[done]
+        if not given:
+            run(system, INITIAL, x[point], w)
+        t = min(x[point, system.time] - system.start, jumps.times[given])
+        steps = (t - since) / h
         whole = int(steps)
-        run(system, INITIAL, x[point], w)
-        _advance_part(w, n, terms, steps - whole, results, y)
+        _advance_part(w, n, terms, steps - whole, origin, y)
         source, target, matrix = y, results, squares
         while whole:
             if whole & 1:
@@ -140,6 +148,11 @@ def solve_linear(system: System, x: Floats, points: Ints, w: Floats, out: Floats
                 source, target = target, source
             whole >>= 1
             matrix += n * n
-        for i in range(n):
-            put(w, y + i, get(w, source + i))
-        write_output(system, x[point], w, out[point])
+        if t == jumps.times[given]:
+            origin, since = excess + n, t
+            copy_rows(n, w, source, origin)
+            given = give(system, jumps, given, t, w, origin)
+        else:
+            copy_rows(n, w, source, y)
+            write_output(system, x[point], w, out[point])
+            done += 1

@@ -7,11 +7,20 @@ import numpy as np
 from numba import carray, types
 
 from datafree.kernels.jit import inlined, kernel
+from datafree.models.routines.doses import empty_jumps, schedule
 from datafree.models.routines.lanes import LANES, put
 from datafree.models.routines.linear import linear_rows, solve_linear
 from datafree.models.routines.linking import ARRAY, COUNT, routine
 from datafree.models.routines.rosenbrock import rosenbrock_rows, solve_nonlinear
-from datafree.models.routines.system import NO_END, STEPS, System, first_free, first_result, run
+from datafree.models.routines.system import (
+    BAD_DOSE,
+    NO_END,
+    STEPS,
+    System,
+    first_free,
+    first_result,
+    run,
+)
 from datafree.support.arrays import Floats, Ints
 
 # What `solve` is asked for. An ending is its cause and time, for one point and one node.
@@ -68,8 +77,8 @@ def _solve(
     """Fill `out` (points, nodes) from theta (p, nodes). Returns the last solution's ending."""
     own = linear_rows(system.states) if is_linear else rosenbrock_rows(system)
     w = _workspace(first_free(system) + own)
-    points, nodes = _sorted_points(system, x, not is_linear), theta.shape[1]
-    ending = NO_END, 0.0
+    points, nodes = _sorted_points(system, x, not is_linear or system.dose_rows > 0), theta.shape[1]
+    jumps, ending = empty_jumps(system), (NO_END, 0.0)
     if len(points) < len(x):
         out[:] = math.nan
     for node in range(0, nodes, LANES):
@@ -80,11 +89,12 @@ def _solve(
         for end in range(1, len(points) + 1):
             if end == len(points) or _group_order(system, x, points[first], points[end]):
                 group, columns = points[first:end], out[:, node : node + LANES]
+                is_sound = not system.dose_rows or schedule(system, x[group[0]], w, jumps)
                 if is_linear:
-                    solve_linear(system, x, group, w, columns)
+                    solve_linear(system, x, group, jumps, w, columns)
                 else:
-                    ending = solve_nonlinear(system, x, group, w, columns)
-                first = end
+                    ending = solve_nonlinear(system, x, group, jumps, w, columns)
+                first, ending = end, ending if is_sound else (BAD_DOSE, system.start)
     return ending
 
 
@@ -103,7 +113,7 @@ def _stepped(system: System, x: Floats, theta: Floats) -> Floats:
     return nodes
 
 
-@routine(*[COUNT] * 4, types.float64, *[COUNT] * 8, ARRAY, COUNT, ARRAY, COUNT, ARRAY)
+@routine(*[COUNT] * 4, types.float64, *[COUNT] * 9, ARRAY, COUNT, ARRAY, COUNT, ARRAY)
 def solve(
     address: int,
     p: int,
@@ -115,6 +125,7 @@ def solve(
     time_marks: int,
     state_marks: int,
     has_roots: int,
+    dose_rows: int,
     is_linear: int,
     inputs: int,
     wanted: int,
@@ -128,7 +139,17 @@ def solve(
     if not points:
         return
     system = System(
-        address, p, states, time, start, grouping, clocks, time_marks, state_marks, has_roots
+        address,
+        p,
+        states,
+        time,
+        start,
+        grouping,
+        clocks,
+        time_marks,
+        state_marks,
+        has_roots,
+        dose_rows,
     )
     is_gradient = wanted == GRADIENT
     x, theta = carray(x_data, (points, inputs)), carray(theta_data, (p, nodes))

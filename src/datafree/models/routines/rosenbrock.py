@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.kernels.jit import inlined
+from datafree.models.routines.doses import Jumps, give
 from datafree.models.routines.forcing import (
     LONGEST_STRETCH,
     change_of_marks,
@@ -23,7 +24,7 @@ from datafree.models.routines.forcing import (
     note_marks,
     regular_start,
 )
-from datafree.models.routines.lanes import get, larger, largest, put, size_of, where_above
+from datafree.models.routines.lanes import LANES, get, larger, largest, put, size_of, where_above
 from datafree.models.routines.system import (
     ABRUPT,
     INITIAL,
@@ -37,6 +38,7 @@ from datafree.models.routines.system import (
     TOO_LONG,
     UNDEFINED,
     System,
+    copy_rows,
     first_free,
     first_result,
     run,
@@ -55,6 +57,10 @@ ROOT_WIDTH = 10
 LONGEST_FORCED_STEP = 0.2
 # Over this share of the time so far, a mark of the states may jump, and rates may be 0/0.
 INSTANT = 1e-9
+# A step of this share may cross a switch at any error, since a state of zero has none to spare.
+CROSSING_STEP = 1e-11
+# The product of a mark's values on the two sides of a switch is above this, and at a pole is −4.
+NEAR_SWITCH = -3.9999
 
 GAMMA, STAGES = 0.25, 6
 _LAST = [1.221224509226641, 6.019134481288629, 12.53708332932087, -0.687886036105895]
@@ -122,12 +128,6 @@ def rosenbrock_rows(system: System) -> int:
 
 
 @inlined
-def _copy(n: int, w: Floats, source: int, target: int) -> None:
-    for i in range(n):
-        put(w, target + i, get(w, source + i))
-
-
-@inlined
 def _factorise(system: System, x: Floats, w: Floats, rows: Slots, h: float) -> None:
     """The LU factors of I / (γ h) − J, with the pivots inverted.
 
@@ -135,7 +135,7 @@ def _factorise(system: System, x: Floats, w: Floats, rows: Slots, h: float) -> N
     for short steps the diagonal dominates.
     """
     n, lu = system.states, rows.matrix
-    _copy(n, w, rows.old, system.parameters)
+    copy_rows(n, w, rows.old, system.parameters)
     run(system, JACOBIAN, x, w)
     for entry in range(n * n):
         # The slope of √t is infinite at the start.
@@ -224,7 +224,7 @@ def _interpolate(system: System, w: Floats, rows: Slots, part: float) -> None:
 def _keep(system: System, w: Floats, rows: Slots, source: int) -> None:
     """Make the states at `source` those that the next step starts from."""
     n = system.states
-    _copy(n, w, source, rows.old)
+    copy_rows(n, w, source, rows.old)
     for i in range(n):
         size = size_of(get(w, source + i))
         put(w, rows.peak + i, larger(size, get(w, rows.peak + i)))
@@ -235,10 +235,27 @@ def _keep(system: System, w: Floats, rows: Slots, source: int) -> None:
 @inlined
 def _begin(system: System, x: Floats, w: Floats, rows: Slots) -> None:
     run(system, INITIAL, x, w)
-    _copy(system.states, w, first_result(system), system.parameters)
+    copy_rows(system.states, w, first_result(system), system.parameters)
     for i in range(system.states):
         put(w, rows.peak + i, 0.0)
     _keep(system, w, rows, system.parameters)
+
+
+@inlined
+def _heed_marks(system: System, x: Floats, w: Floats, rows: Slots, t: float, h: float) -> None:
+    """Raise the errors of a step that changes the states' marks much, unless it is an instant."""
+    copy_rows(system.states, w, rows.old, system.parameters)
+    note_marks(system, STATE_MARKS, x, w, rows.space)
+    copy_rows(system.states, w, rows.new, system.parameters)
+    change_of_marks(system, STATE_MARKS, x, w, rows.space)
+    if h > INSTANT * t:
+        square = get(w, rows.space) * get(w, rows.space)
+        put(w, rows.error, larger(square * square, get(w, rows.error)))
+    for j in range(system.state_marks if h < CROSSING_STEP * t else 0):
+        for lane in range(LANES):
+            old, new = w[rows.space + 1 + j, lane], w[first_result(system) + j, lane]
+            if old != new and NEAR_SWITCH < old * new <= 0.0 and w[rows.error, lane] < math.inf:
+                w[rows.error, lane] = 0.0
 
 
 @inlined
@@ -253,13 +270,8 @@ def _attempt(
         put(w, rows.old + system.states - 1, t)
     _step(system, x, w, rows, h)
     _measure_errors(system, w, rows, 1.0 if t + h - switch < INSTANT * t else OWN_FLOOR)
-    if system.state_marks and h > INSTANT * t:
-        _copy(system.states, w, rows.old, system.parameters)
-        note_marks(system, STATE_MARKS, x, w, rows.space)
-        _copy(system.states, w, rows.new, system.parameters)
-        change_of_marks(system, STATE_MARKS, x, w, rows.space)
-        square = get(w, rows.space) * get(w, rows.space)
-        put(w, rows.error, larger(square * square, get(w, rows.error)))
+    if system.state_marks:
+        _heed_marks(system, x, w, rows, t, h)
     return largest(w, rows.error)
 
 
@@ -283,7 +295,7 @@ def _write_passed(
         if h:
             _interpolate(system, w, rows, elapsed / h)
         else:
-            _copy(system.states, w, rows.old, system.parameters)
+            copy_rows(system.states, w, rows.old, system.parameters)
         write_output(system, x[point], w, out[point])
         done += 1
     return done
@@ -291,21 +303,31 @@ def _write_passed(
 
 @inlined
 def _integrate(
-    system: System, x: Floats, points: Ints, w: Floats, rows: Slots, t: float, out: Floats
+    system: System,
+    x: Floats,
+    inputs: Floats,
+    points: Ints,
+    w: Floats,
+    rows: Slots,
+    times: tuple[float, float, float, float],
+    out: Floats,
 ) -> tuple[int, float]:
-    """From `rows.old` at t, in stretches that the marks end. Times count from the start."""
-    inputs = x[points[0]]
-    first, span = inputs[system.time] - system.start, x[points[-1], system.time] - system.start
+    """From `rows.old` at t, past `points` and up to `until`, in stretches that the marks end.
+
+    Times count from the start. `first` and `span` are those of the whole solution's points.
+    """
+    t, until, first, span = times
     most_steps = MOST_FORCED_STEPS if system.time_marks else MOST_STEPS
-    h, stop, resume, switch = t or 1e-3 * span, t, t, -math.inf
+    h, stop, resume, switch = min(t or span, 1e-3 * span), t, t, -math.inf
     done, steps, ending = 0, 0, (NO_END, 0.0)
-    while done < len(points):
+    while done < len(points) or t < until:
         steps += 1
         if t >= stop and steps <= most_steps:
             t, switch = resume, resume if resume > stop else switch
             done += _write_passed(system, x, points[done:], w, rows, t, 0.0, out)
-            _copy(system.states, w, rows.old, system.parameters)
+            copy_rows(system.states, w, rows.old, system.parameters)
             stop, resume, _ = next_stretch(system, inputs, w, rows.space, t, span)
+            stop, resume = min(stop, until), min(resume, until)
             continue
         if system.time_marks:
             h = min(h, LONGEST_FORCED_STEP * max(t, 0.1 * first))
@@ -332,7 +354,7 @@ def _integrate(
 
 @inlined
 def solve_nonlinear(
-    system: System, x: Floats, points: Ints, w: Floats, out: Floats
+    system: System, x: Floats, points: Ints, jumps: Jumps, w: Floats, out: Floats
 ) -> tuple[int, float]:
     """`points` are rows of x and `out`, by rising time. They share one solution.
 
@@ -343,16 +365,27 @@ def solve_nonlinear(
     matrix = stages + STAGES * n
     rows = Slots(free, free + n, free + 2 * n, free + 3 * n, stages, matrix, matrix + n * n)
     _begin(system, inputs, w, rows)
-    done = _write_passed(system, x, points, w, rows, 0.0, 0.0, out)
-    if done == len(points):
-        return NO_END, 0.0
-
-    first = x[points[done], system.time] - system.start
     span = x[points[-1], system.time] - system.start
-    if system.clocks or system.has_roots:
-        foresee_peaks(system, inputs, w, rows.space, rows.peak, first, span)
-    t = regular_start(system, inputs, w, rows.space, rows.peak, first)
-    is_singular = t > 0.0 and math.isnan(w[system.parameters, 0])
-    _keep(system, w, rows, system.parameters)
-    ending = _integrate(system, x, points[done:], w, rows, t, out)
-    return (SINGULAR, system.start) if is_singular else ending
+    t, given, done, ending = 0.0, 0, 0, (NO_END, 0.0)
+    while True:
+        given = give(system, jumps, given, t, w, rows.old)
+        _keep(system, w, rows, rows.old)
+        done += _write_passed(system, x, points[done:], w, rows, t, 0.0, out)
+        if done == len(points):
+            return ending
+        first, end = x[points[done], system.time] - system.start, done
+        while end < len(points) and x[points[end], system.time] - system.start < jumps.times[given]:
+            end += 1
+        copy_rows(n, w, rows.old, system.parameters)
+        if system.has_roots or (system.clocks and not t):
+            foresee_peaks(system, inputs, w, rows.space, rows.peak, first - t, span)
+        if not t:
+            t = regular_start(system, inputs, w, rows.space, rows.peak, first)
+            if t > 0.0 and math.isnan(w[system.parameters, 0]):
+                ending = SINGULAR, system.start
+        _keep(system, w, rows, system.parameters)
+        until = min(jumps.times[given], span)
+        last = _integrate(
+            system, x, inputs, points[done:end], w, rows, (t, until, first, span), out
+        )
+        t, done, ending = until, end, last if ending[0] == NO_END else ending

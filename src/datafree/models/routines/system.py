@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from datafree.kernels.jit import inlined
 from datafree.kernels.likelihood import call_model
-from datafree.models.routines.lanes import LANES, put
+from datafree.models.routines.lanes import LANES, get, put
 from datafree.support.arrays import Floats
 
 # The tasks. A Jacobian is stored by rows; a step is for central differences in a parameter.
 # A level is the size of a rate, or of its rounding error where its terms cancel.
-INITIAL, RATES, JACOBIAN, OUTPUT, STEPS, LEVELS, TIME_MARKS, STATE_MARKS = range(8)
+INITIAL, RATES, JACOBIAN, OUTPUT, STEPS, LEVELS, TIME_MARKS, STATE_MARKS, DOSES = range(9)
 
 
 class System(NamedTuple):
@@ -28,6 +28,7 @@ class System(NamedTuple):
     time_marks: int  # how many; see `models.ode`
     state_marks: int
     has_roots: int
+    dose_rows: int  # how many results DOSES has
 
 
 @inlined
@@ -39,13 +40,19 @@ def first_result(system: System) -> int:
 def first_free(system: System) -> int:
     """The first row that is the solver's own."""
     marks = max(system.time_marks, system.state_marks)
-    return first_result(system) + max(system.states**2, system.parameters, marks)
+    return first_result(system) + max(system.states**2, system.parameters, marks, system.dose_rows)
 
 
 @inlined
 def set_clock(system: System, w: Floats, t: float) -> None:
     if system.clocks:
         put(w, system.parameters + system.states - 1, t)
+
+
+@inlined
+def copy_rows(n: int, w: Floats, source: int, target: int) -> None:
+    for i in range(n):
+        put(w, target + i, get(w, source + i))
 
 
 @inlined
@@ -64,11 +71,13 @@ def write_output(system: System, x: Floats, w: Floats, out: Floats) -> None:
 MOST_STEPS = 20_000
 MOST_FORCED_STEPS = 500_000  # each of a thousand pulses takes some hundreds
 
-NO_END, SINGULAR, UNDEFINED, ABRUPT, TOO_LONG = range(5)
+NO_END, SINGULAR, UNDEFINED, ABRUPT, TOO_LONG, BAD_DOSE = range(6)
 CAUSES = {
     SINGULAR: "a rate has no value, or falls from infinity too steeply to integrate, as 1/t does",
     UNDEFINED: "a rate stops being a finite number, as the root of a negative number does",
     ABRUPT: "a state changes too fast for any step, as it does at a pole",
     TOO_LONG: f"the solver has used up its {MOST_STEPS:,} steps, or {MOST_FORCED_STEPS:,} under"
-    " a forcing, as it does on very many oscillations",
+    " a forcing, as it does on very many oscillations, or where a switch holds a state at its"
+    " threshold",
+    BAD_DOSE: "a dose comes before the start, has a negative duration, or has no finite amount",
 }
