@@ -51,7 +51,18 @@ def test_the_inputs_unit_does_not_matter():
     np.testing.assert_allclose(first, second, rtol=0.03)
 
 
-def test_categories_are_refused_by_name():
-    groups = {"model": "a + b * g_v", "inputs": {"g": {"categories": {"u": 9, "v": 8}}}}
-    with pytest.raises(InputError, match=r"weights: unknown.*categories"):
-        datafree.infer(LINE | groups | {"weights": "unknown"}, cores=1)
+def test_groups_may_have_had_unlike_errors():
+    """The means of two groups of 20, with errors of 1 and 4. Equal errors give bars of 1 to √2."""
+    study = {
+        "model": "a + b * g_v",
+        "weights": "unknown",
+        "inputs": {"g": {"categories": {"u": 20, "v": 20}}},
+        "parameters": {
+            "a": {"value": "1.300", "standard_error": "0.224"},
+            "b": {"value": "0.720", "standard_error": "0.922"},
+        },
+    }
+    exact = np.array([[1, -1], [-1, 17]]) / 20
+    np.testing.assert_allclose(datafree.infer(study, cores=1).fit_covariance, exact, rtol=0.05)
+    with pytest.raises(InputError, match="weights: can be unknown in least squares"):
+        datafree.infer(study | {"family": "poisson"}, cores=1)

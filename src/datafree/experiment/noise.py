@@ -10,7 +10,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from datafree.kernels.layouts import JITTER, Layouts
 from datafree.models.compiled import Model
 from datafree.support.arrays import Floats
 
@@ -121,8 +120,11 @@ class Weights:
         """√weight at `x` (…, points, inputs), where the model is `f` (…, points)."""
         return np.ones(f.shape)
 
-    def lost_roots(self, layouts: Layouts, f: Floats) -> Floats | float:
-        """(designs, sites): a further factor on `roots`, which each design draws for itself."""
+    def lost_roots(self, x: Floats, f: Floats, scores: Floats, normals: Floats) -> Floats | float:
+        """(designs, sites): a further factor on `roots`, which each design draws for itself.
+
+        `scores` has the shape of `x`, and `normals` is (designs, columns, 6).
+        """
         return 1.0
 
 
@@ -165,15 +167,12 @@ class LostWeights(Weights):
         spans = np.ptp(x, axis=0)
         return cls(x.min(axis=0), np.where(spans > 0, spans, 1.0), float(np.abs(f).max()) or 1.0)
 
-    def lost_roots(self, layouts: Layouts, f: Floats) -> Floats:
-        inputs = len(self.lows)
-        x, scores = np.split(layouts.x, 2, axis=-1)
-        normals = np.moveaxis(layouts.shapes[:, None, -inputs:, :JITTER], -1, 0)
-        size, slope, bend, bowl, power, scatter = normals
+    def lost_roots(self, x: Floats, f: Floats, scores: Floats, normals: Floats) -> Floats:
+        size, slope, bend, bowl, power, scatter = np.moveaxis(normals[:, None], -1, 0)
         shares = np.clip((x - self.lows) / self.spans, 0, 1)
         bent = shares / (shares + (1 - shares) * np.exp(1.2 * bend))
         signal = np.log(np.abs(f) / self.largest_output + 1 / 30)[..., None]
         trends = 1.5 * slope * (bent - 0.5) + 0.5 * bowl * (2 * shares - 1) ** 2
         trends += 0.5 * power * (signal + 1)
         logs = (trends + np.maximum(0.35 + 0.3 * scatter, 0) * scores).sum(axis=-1)
-        return np.exp(-np.clip(1 + 0.8 * size[..., 0], 0, 1.5) * logs / np.sqrt(inputs))
+        return np.exp(-np.clip(1 + 0.8 * size[..., 0], 0, 1.5) * logs / np.sqrt(x.shape[-1]))

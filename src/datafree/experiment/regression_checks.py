@@ -46,6 +46,8 @@ def family_of(study: ExperimentSpec) -> Family:
         _check_survival(study)
     elif study.horizon:
         raise study.error("horizon", "goes only with `family: survival`")
+    if not family.is_gaussian and study.has_lost_weights:
+        raise study.error("weights", f"can be unknown in least squares, but not in {family.title}")
     return family
 
 
@@ -83,7 +85,6 @@ def is_regression(study: ExperimentSpec, family: Family) -> bool:
         "pooling": study.pooling_rule != "linear",
         "noise": study.noise == "mixed",
         "layout": study.layout == "uniform",
-        "weights: unknown" if study.weights else "fit: χ²": study.has_lost_weights,
         **{f"parameters.{name}.conditional": True for name in conditional},
     }
     for key in (key for key, is_set in unsuited.items() if is_set):

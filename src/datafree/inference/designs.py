@@ -26,7 +26,7 @@ from datafree.inference.data_sets import (
 )
 from datafree.inference.tempering import resample, temper
 from datafree.kernels import designs as kernels
-from datafree.kernels.layouts import Layouts
+from datafree.kernels.layouts import JITTER, Layouts
 from datafree.kernels.moves import (
     Moves,
     accept_columns,
@@ -129,9 +129,11 @@ class DesignSpace(Generic[Curve]):
         return terms
 
     def _terms_of(self, layouts: Layouts) -> Floats:
-        terms = self.terms(layouts.x[..., : self.kept_x.shape[1]])
+        """The kernels move an error column's first normals only by moves that are tested."""
+        x, scores = np.split(layouts.x, [self.kept_x.shape[1]], axis=-1)
+        terms, normals = self.terms(x), layouts.shapes[:, self.layout.free.sum() :, :JITTER]
         f = self.nominal.noise.observable(terms[..., 0])
-        terms[..., -1] *= self.nominal.weights.lost_roots(layouts, f)
+        terms[..., -1] *= self.nominal.weights.lost_roots(x, f, scores, normals)
         return terms
 
     @cached_property

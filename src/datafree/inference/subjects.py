@@ -210,6 +210,13 @@ class SubjectsPrior:
         terms = nominal.gradient(x.reshape(-1, x.shape[-1])).reshape(*shares.shape, -1)
         with np.errstate(all="ignore"):
             weights = nominal.widths(x, terms[..., 0]) ** -2
+            if layout.error_columns:
+                rng, curve = (
+                    stream(drawn.seed, "lost errors"),
+                    nominal.noise.observable(terms[..., 0]),
+                )
+                scores, normals = rng.normal(size=x.shape), rng.normal(size=(len(x), x.shape[2], 6))
+                weights *= nominal.weights.lost_roots(x, curve, scores, normals) ** 2
             # No subject lay where the model has no value, as below zero for a logarithm.
             undefined = ~np.isfinite(terms.sum(axis=-1) + weights + 1 / weights)
         terms[undefined], shares[undefined], weights[undefined] = 0.0, 1e-300, 1.0
