@@ -113,7 +113,7 @@ class Family:
 
     def new_outcomes(self, f: Floats, nuisance: Floats, rng: np.random.Generator) -> Floats:
         """One new measurement for each of `f` (points, draws); else a ValueError says why."""
-        raise ValueError(f"{self.title} does not describe one new measurement")
+        raise ValueError(f"is not supported for {self.title}")
 
 
 class LeastSquares(Family):

@@ -257,8 +257,8 @@ class Layout:
         # The extremes of many observed points lie further out than those of their few sites.
         further = (habit == OBSERVED) * np.log(np.log1p(points) / np.log1p(sites))
         columns = np.zeros((choices.count, self.latent_columns), COLUMN)
-        for axis, column in enumerate(columns.T[len(axes) :], start=len(self.inputs)):
-            column["input"], column["points"], column["jitter"] = axis, points, (1.0, 0.0)
+        for place, column in enumerate(columns.T[len(axes) :], start=len(self.inputs)):
+            column["input"], column["points"], column["jitter"] = place, points, (1.0, 0.0)
             ERROR_SCORES.lower(column, sites, choices)
         for order, (axis, column) in enumerate(zip(axes, columns.T, strict=False)):
             column["input"], column["points"] = axis, points

@@ -93,8 +93,8 @@ class SubjectsPrior:
 
     @property
     def is_fixed(self) -> bool:
-        """Whether every subject's inputs are known."""
-        return not (self.layout.free.any() or self.covariates)
+        """Whether every subject's inputs and weight are known."""
+        return not (self.layout.latent_columns or self.covariates)
 
     @property
     def has_correlations(self) -> bool:
@@ -203,20 +203,23 @@ class SubjectsPrior:
             shares *= weights
         return layout.columns(values), shares
 
+    def _weights(self, x: Floats, f: Floats, seed: int) -> Floats:
+        nominal = self.nominal
+        weights = nominal.widths(x, f) ** -2
+        if not self.layout.error_columns:
+            return weights
+        rng, curve = stream(seed, "lost errors"), nominal.noise.observable(f)
+        scores = rng.standard_normal(x.shape)
+        normals = rng.standard_normal((len(x), x.shape[2], 6))
+        return weights * nominal.weights.lost_roots(x, curve, scores, normals) ** 2
+
     def _sites(self, drawn: Drawn, means: Floats) -> tuple[Sites, Floats, Floats]:
         """Also their shares, and the printed parameters' own gradient (designs, sites, p)."""
         nominal, count = self.nominal, len(self.layout.inputs)
         x, shares = self._inputs(drawn, means)
         terms = nominal.gradient(x.reshape(-1, x.shape[-1])).reshape(*shares.shape, -1)
         with np.errstate(all="ignore"):
-            weights = nominal.widths(x, terms[..., 0]) ** -2
-            if layout.error_columns:
-                rng, curve = (
-                    stream(drawn.seed, "lost errors"),
-                    nominal.noise.observable(terms[..., 0]),
-                )
-                scores, normals = rng.normal(size=x.shape), rng.normal(size=(len(x), x.shape[2], 6))
-                weights *= nominal.weights.lost_roots(x, curve, scores, normals) ** 2
+            weights = self._weights(x, terms[..., 0], drawn.seed)
             # No subject lay where the model has no value, as below zero for a logarithm.
             undefined = ~np.isfinite(terms.sum(axis=-1) + weights + 1 / weights)
         terms[undefined], shares[undefined], weights[undefined] = 0.0, 1e-300, 1.0
