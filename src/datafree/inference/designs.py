@@ -129,7 +129,7 @@ class DesignSpace(Generic[Curve]):
         return terms
 
     def _terms_of(self, layouts: Layouts) -> Floats:
-        """The kernels move an error column's first normals only by moves that are tested."""
+        """The normals before JITTER do not affect an error column's scores, so they are spare."""
         x, scores = np.split(layouts.x, [self.kept_x.shape[1]], axis=-1)
         terms, normals = self.terms(x), layouts.shapes[:, self.layout.free.sum() :, :JITTER]
         f = self.nominal.noise.observable(terms[..., 0])

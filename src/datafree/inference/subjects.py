@@ -209,8 +209,9 @@ class SubjectsPrior:
         if not self.layout.error_columns:
             return weights
         rng, curve = stream(seed, "lost errors"), nominal.noise.observable(f)
-        scores = rng.standard_normal(x.shape)
-        normals = rng.standard_normal((len(x), x.shape[2], 6))
+        designs, sites, columns = x.shape
+        scores = rng.standard_normal((designs, sites, columns))
+        normals = rng.standard_normal((designs, columns, 6))
         return weights * nominal.weights.lost_roots(x, curve, scores, normals) ** 2
 
     def _sites(self, drawn: Drawn, means: Floats) -> tuple[Sites, Floats, Floats]:
