@@ -199,10 +199,13 @@ RELATIVE_STEP = 1e-5
 SHARE_OF_TERMS = 1e-3
 
 _TEMPLATE = """\
+import numpy as np
+
 from datafree.models.routines.functions import crossing, remainder, root, side, slope, squashed
 from datafree.models.routines.ode import ENDING, GRADIENT, VALUES, solve
 
 COST_S = {cost_s!r}
+DOSE_NUMBERS = np.array({dose_numbers!r})
 
 
 @c_function
@@ -233,8 +236,15 @@ def _task(task: int, variables: Sequence[Any], results: Sequence[Any]) -> list[s
     """A loop that reads `variables` from the workspace's first rows, and writes the next ones."""
     used = sympy.Tuple(*results).free_symbols
     lines = [f"{v} = w[{row * LANES} + m]" for row, v in enumerate(variables) if v in used]
-    lines += statements({f"r{j}": result for j, result in enumerate(results)})
-    lines += [f"w[{(len(variables) + j) * LANES} + m] = r{j}" for j in range(len(results))]
+    computed = dict(enumerate(results))
+    if task == DOSES:  # A statement for each of hundreds of times would be slow to compile.
+        computed = {j: result for j, result in computed.items() if not result.is_number}
+        lines += [
+            f"for j in range({len(results)}):",
+            f"    w[({len(variables)} + j) * {LANES} + m] = DOSE_NUMBERS[j]",
+        ]
+    lines += statements({f"r{j}": result for j, result in computed.items()})
+    lines += [f"w[{(len(variables) + j) * LANES} + m] = r{j}" for j in computed]
     return [f"if task == {task}:", "    for m in range(lanes):", block(lines, 2)]
 
 
@@ -293,7 +303,8 @@ def _regimen(index: int, spec: Ode, symbols: dict[str, Any], refuse: Refusal) ->
 
 def _dose_task(regimens: list[_Regimen], targets: list[int], pumps: dict[int, int]) -> list[Any]:
     """See `routines.doses`. `pumps` has the state that holds the rate of infusion into another."""
-    series, times = [], []
+    series: list[tuple[Any, ...]] = []
+    times: list[Any] = []
     for (amount, duration, lag, own), target in zip(regimens, targets, strict=True):
         rows = len(times), len(times) + len(own)
         times += own
@@ -410,6 +421,7 @@ def ode_model(
     loops = (block(_task(task, variables, each)) for task, each in tasks.items() if each)
     source = _TEMPLATE.format(
         cost_s=(3e-8 if RATES in tasks else 1e-9) * count**2,
+        dose_numbers=[float(each) if each.is_number else 0.0 for each in doses],
         inputs=block([f"{symbol} = x[{j}]" for j, symbol in enumerate(inputs)]),
         tasks="\n".join(loops),
         shape=", ".join(map(repr, _shape(tasks, spec, names, inputs, len(states)))),

@@ -130,6 +130,9 @@ def solve_linear(
         span = max(span, x[point, system.time] - system.start)
     run(system, JACOBIAN, x[points[0]], w)
     h = _step_length(w, results, n, span)
+    gap = jumps.times[1] - jumps.times[0] if system.dose_rows else 0.0
+    if h < gap < span:
+        h = gap / 2.0 ** math.ceil(math.log2(gap / h))  # Evenly spaced doses then need no series.
     _taylor_terms(w, results, n, h, terms)
     _squares(w, n, terms, squares, excess, int(math.log2(span / h + 1.0)) + 1)
     origin, since, given, done = results, 0.0, 0, 0  # the states at the last jump, and its time
@@ -140,7 +143,10 @@ def solve_linear(
         t = min(x[point, system.time] - system.start, jumps.times[given])
         steps = (t - since) / h
         whole = int(steps)
-        _advance_part(w, n, terms, steps - whole, origin, y)
+        if given and steps == whole:
+            copy_rows(n, w, origin, y)
+        else:
+            _advance_part(w, n, terms, steps - whole, origin, y)
         source, target, matrix = y, results, squares
         while whole:
             if whole & 1:
