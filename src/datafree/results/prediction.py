@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from datafree.experiment.families import Survival
+from datafree.experiment.follow_up import LOG_TIMES, Arm, time_at
 from datafree.experiment.noise import FORMS, FormulaWeights, Noise
 from datafree.models.build import build_model, weights_model
 from datafree.results.posterior import CombinedPosterior, Posterior
@@ -24,6 +26,8 @@ SAMPLES_IF_COSTLY = 1000
 BATCH = 100
 # New measurements simulated at each point. Their noise then adds 0.01 sd to a 5% quantile's error.
 MEASUREMENTS = 40_000
+# Curves averaged for a new subject's lifetime.
+LIFETIME_SAMPLES = 4000
 
 
 def _check_levels(caller: str, levels: Sequence[float]) -> None:
@@ -227,6 +231,17 @@ class ExperimentModel:
         except ValueError as error:
             raise InputError(f"predict: new: {error}") from None
 
+    def _lifetimes(self, x: Floats, theta: Floats, levels: Sequence[float]) -> list[float]:
+        """The quantiles of when a subject fails, who is still alive at the point `x`."""
+        subject = Arm("new", x, self.inputs.index(self.spec.time))
+        start, waits = x[subject.time], self.spec.follow_up * np.exp(LOG_TIMES)
+        if start < 0:
+            raise InputError(f"predict: {self.spec.time} must not be negative")
+        alive = self.model.values(x[None], theta).mean() if start else 1.0
+        curve = self.model.values(subject.along(start + waits), theta).mean(axis=1, keepdims=True)
+        with np.errstate(invalid="ignore"):
+            return [start + time_at(1 - level, waits, curve / alive)[0] for level in levels]
+
     def quantiles(
         self, x: Floats, samples: Floats, levels: Sequence[float], new: bool = False
     ) -> Floats:
@@ -235,10 +250,13 @@ class ExperimentModel:
         A row is NaN if the model is NaN for any sample there: the rest would be a biased lot.
         """
         _check_levels("predict", levels)
-        if new:
-            self._check_noise()
         used = samples[: SAMPLES_IF_COSTLY if self.model.is_costly else None]
         theta = self.transform.coordinates(used[:, self.columns]).T.copy()
+        if new and isinstance(self.family, Survival):
+            theta = theta[:, :LIFETIME_SAMPLES].copy()
+            return np.reshape([self._lifetimes(row, theta, levels) for row in x], (-1, len(levels)))
+        if new:
+            self._check_noise()
         baseline = self.baseline.given(used[:, self.own_columns]) if self.baseline else 0.0
         rows = 1 if self.model.is_costly else BATCH
         result = np.empty((len(x), len(levels)))
