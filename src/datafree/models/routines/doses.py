@@ -28,8 +28,9 @@ class Jumps(NamedTuple):
 @kernel
 def empty_jumps(system: System) -> Jumps:
     most = MOST_SERIES * LANES * system.dose_rows + 1
-    indices = np.empty((2, most), np.int64)
-    return Jumps(np.full(most, math.inf), indices[0], indices[1], np.empty((most, LANES)))
+    times, amounts = np.empty(most), np.empty((most, LANES))
+    times[0] = math.inf
+    return Jumps(times, np.empty(most, np.int64), np.empty(most, np.int64), amounts)
 
 
 @inlined
