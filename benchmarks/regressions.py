@@ -65,7 +65,11 @@ def independent_inputs(study: dict[str, Any], errors: np.ndarray) -> np.ndarray:
 
 def score(case: dict[str, Any], variant: str, seed: int) -> dict[str, Any]:
     started = time.process_time()
-    result = datafree.infer(case[variant] | {"seed": seed}, cores=1)
+    try:
+        result = datafree.infer(case[variant] | {"seed": seed}, cores=1)
+    except datafree.InputError as error:
+        print(error)
+        return {"consistent": False}
     row = {"consistent": result.verdict == "consistent", "CPU s": time.process_time() - started}
     if not row["consistent"]:
         return row
