@@ -68,28 +68,24 @@ class Profile(Section):
     times: list[Seconds] = Field(default_factory=list)
 
 
-class Combustion(Section):
-    """A mixture and what is observed of it, apart from its temperature and pressure."""
-
+class MechanismFile(Section):
     mechanism: str
     phase: str | None = None
-    mixture: str | dict[str, float]
+
+    def mechanism_file(self, folder: Path) -> str:
+        """A file by the study if there is one; else a name for Cantera to find among its own."""
+        beside = folder / user_path(self.mechanism)
+        return str(beside.resolve()) if beside.exists() else self.mechanism
+
+
+class Apparatus(Section):
+    """What is observed of a mixture, and how."""
+
     observable: Literal["flame_speed"] | Profile | None = None  # None is the ignition delay
     reactor: Literal["constant_pressure", "constant_volume"] | None = None
     ignition: Ignition | None = None
+    pressure_rise: float = 0.0  # in 1/s, of the initial pressure
     transport: Literal["multicomponent", "mixture_averaged"] = "multicomponent"  # of a flame
-
-    @field_validator("mixture")
-    @classmethod
-    def _not_negative(cls, mixture: str | dict[str, float]) -> str | dict[str, float]:
-        """Cantera would drop the species."""
-        if isinstance(mixture, str):
-            negative = re.findall(r"([^\s,]+)\s*:\s*-", mixture)
-        else:
-            negative = [name for name, amount in mixture.items() if amount < 0]
-        if negative:
-            raise ValueError(f"the amount of {negative[0]} is negative")
-        return mixture
 
     @field_validator(
         "observable",
@@ -114,10 +110,23 @@ class Combustion(Section):
             raise ValueError("ignition: is missing; give one like {temperature_rise: 400}")
         return self
 
-    def mechanism_file(self, folder: Path) -> str:
-        """A file by the study if there is one; else a name for Cantera to find among its own."""
-        beside = folder / user_path(self.mechanism)
-        return str(beside.resolve()) if beside.exists() else self.mechanism
+
+class Combustion(Apparatus, MechanismFile):
+    """An experiment, apart from its temperature and pressure."""
+
+    mixture: str | dict[str, float]
+
+    @field_validator("mixture")
+    @classmethod
+    def _not_negative(cls, mixture: str | dict[str, float]) -> str | dict[str, float]:
+        """Cantera would drop the species."""
+        if isinstance(mixture, str):
+            negative = re.findall(r"([^\s,]+)\s*:\s*-", mixture)
+        else:
+            negative = [name for name, amount in mixture.items() if amount < 0]
+        if negative:
+            raise ValueError(f"the amount of {negative[0]} is negative")
+        return mixture
 
 
 class UncertainReaction(Section):

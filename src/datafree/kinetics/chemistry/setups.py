@@ -9,12 +9,12 @@ from datafree.kinetics.chemistry.flames import FlameSpeed
 from datafree.kinetics.chemistry.mechanism import Mechanism, cantera_message, load_gas
 from datafree.kinetics.chemistry.observable import Observable
 from datafree.kinetics.chemistry.reactors import FINE_TOLERANCE, IgnitionDelay, SpeciesProfile
-from datafree.kinetics.keys import Combustion, Profile
+from datafree.kinetics.keys import Apparatus, Combustion, MechanismFile, Profile
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
 
 
-def _mole_fractions(gas: ct.Solution, mixture: str | dict[str, float]) -> Floats:
+def mole_fractions(gas: ct.Solution, mixture: str | dict[str, float]) -> Floats:
     try:
         gas.X = mixture
     except ct.CanteraError as error:
@@ -31,24 +31,38 @@ def _species_index(gas: ct.Solution, name: str, key: str) -> int:
         raise InputError(f"{key}: the mechanism has no species {name!r}") from None
 
 
-def set_up(experiment: Combustion, folder: Path, tolerance: float = FINE_TOLERANCE) -> Observable:
-    """Load the mechanism anew. Raises an `InputError` that starts with the key at fault."""
-    observed = experiment.observable
-    gas = load_gas(experiment.mechanism, folder, experiment.phase, transport=False)
-    mechanism, mixture = Mechanism(gas), _mole_fractions(gas, experiment.mixture)
+def load_mechanism(file: MechanismFile, folder: Path) -> Mechanism:
+    return Mechanism(load_gas(file.mechanism, folder, file.phase, transport=False))
+
+
+def observe(
+    mechanism: Mechanism,
+    apparatus: Apparatus,
+    composition: str | dict[str, float],
+    tolerance: float = FINE_TOLERANCE,
+) -> Observable:
+    """Many may share one mechanism. Raises an `InputError` that starts with the key at fault."""
+    observed, gas = apparatus.observable, mechanism.gas
+    mixture = mole_fractions(gas, composition)
     if observed == "flame_speed":
         try:
-            gas.transport_model = experiment.transport.replace("_", "-")
+            if gas.transport_model != (transport := apparatus.transport.replace("_", "-")):
+                gas.transport_model = transport
         except ct.CanteraError as error:
             cause = cantera_message(error)
             raise InputError(f"mechanism: a flame needs transport data. {cause}") from None
         return FlameSpeed(mechanism, mixture)
 
-    reactor = mechanism, mixture, experiment.reactor == "constant_pressure", tolerance
+    reactor = mechanism, mixture, apparatus.reactor == "constant_pressure", tolerance
     if isinstance(observed, Profile):
         species = _species_index(gas, observed.species, "observable.species")
         return SpeciesProfile(*reactor, species, observed.times)
-    assert experiment.ignition
-    if experiment.ignition.peak:
-        _species_index(gas, experiment.ignition.peak, "ignition.peak")
-    return IgnitionDelay(*reactor, experiment.ignition)
+    assert apparatus.ignition
+    if apparatus.ignition.peak:
+        _species_index(gas, apparatus.ignition.peak, "ignition.peak")
+    return IgnitionDelay(*reactor, apparatus.ignition)
+
+
+def set_up(experiment: Combustion, folder: Path, tolerance: float = FINE_TOLERANCE) -> Observable:
+    """Load the mechanism anew."""
+    return observe(load_mechanism(experiment, folder), experiment, experiment.mixture, tolerance)

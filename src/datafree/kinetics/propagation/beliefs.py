@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import block_diag, coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
 from datafree.combine.joint import sample
@@ -285,6 +285,22 @@ class Spread:
             for where, draws in drawn:
                 departures[where] = draws[number - 1]
             yield departures
+
+    @property
+    def root(self) -> csr_array:
+        """(3 parts, any): times its transpose, the covariance of the flattened departures."""
+        blocks = [np.full((1, 1), self.presumed_sd)] * len(self.presumed)
+        rows = [3 * self.presumed + LN_A]
+        for belief in self.beliefs:
+            sds = np.sqrt(np.diag(belief.covariance))
+            scales = np.where(sds > 0, sds, 1.0)
+            variances, axes = np.linalg.eigh(belief.covariance / np.outer(scales, scales))
+            kept = variances > len(sds) * np.finfo(float).eps
+            blocks.append(sds[:, None] * axes[:, kept] * np.sqrt(variances[kept]))
+            rows.append(np.add.outer(3 * np.array(self._where(belief)), range(3)).ravel())
+        root = block_diag(blocks, format="coo")
+        places = np.concatenate(rows)[root.row], root.col
+        return csr_array((root.data, places), shape=(self.centres.size, root.shape[1]))
 
     def variances(self, slopes: Floats) -> Floats:
         """(outputs, parts): what each part adds to the variance of Σ slopes · departures.

@@ -137,7 +137,7 @@ def _lenders(matches: dict[int, Match], rows: list[int]) -> list[Match]:
 
 def make_claims(matcher: Matcher, matches: list[Match]) -> tuple[list[RateClaim], dict[int, float]]:
     """The claims, and the values of A that they presuppose. Those are set in the mechanism."""
-    mechanism = matcher.observable.mechanism
+    mechanism = matcher.mechanism
     used = [match for match in matches if match.kind == USED]
     parts = {match.part for match in used}
     lenders = _lenders({match.row: match for match in matches}, [match.row for match in used])

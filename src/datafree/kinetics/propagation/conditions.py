@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from datafree.kinetics.keys import Combustion, Pascals, Profile
+from datafree.kinetics.keys import Combustion, MechanismFile, Pascals, Profile
 from datafree.study.documents import Section, as_list, check, read_yaml
 
 MOST_SAMPLES = 100_000
@@ -32,17 +32,14 @@ class OtherReactions(Section):
         return math.log(self.factor) / 2
 
 
-class Conditions(Combustion):
-    temperatures: OneOrMore[Annotated[float, Field(ge=100, le=10_000)]] = Field(min_length=1)
-    pressures: OneOrMore[Pascals] = Field(min_length=1)
+class RateKeys(MechanismFile):
+    """A mechanism, and how the rows of a table of rates apply to it."""
+
     species: dict[str, str] = Field(default_factory=dict)  # the table's name: the mechanism's
     choose: OneOrMore[RowName] = Field(default_factory=list)
     leave_out: OneOrMore[RowName] = Field(default_factory=list)
     other_reactions: OtherReactions = Field(default_factory=lambda: OtherReactions(factor=2))
     systematic: Literal["inferred", "none"] = "inferred"
-    samples: int = Field(100, ge=20, le=MOST_SAMPLES)
-    write_mechanisms: int = Field(0, ge=0)
-    mechanism_format: Literal["yaml", "chemkin"] = "yaml"
     seed: int = Field(0, ge=0)
 
     @field_validator("other_reactions", mode="before")
@@ -51,6 +48,14 @@ class Conditions(Combustion):
         if not isinstance(given, dict | OtherReactions) and given != "fixed":
             raise ValueError("give {factor: 2}, at two standard deviations, or fixed")
         return {"factor": 1} if given == "fixed" else given
+
+
+class Conditions(RateKeys, Combustion):
+    temperatures: OneOrMore[Annotated[float, Field(ge=100, le=10_000)]] = Field(min_length=1)
+    pressures: OneOrMore[Pascals] = Field(min_length=1)
+    samples: int = Field(100, ge=20, le=MOST_SAMPLES)
+    write_mechanisms: int = Field(0, ge=0)
+    mechanism_format: Literal["yaml", "chemkin"] = "yaml"
 
     @model_validator(mode="before")
     @classmethod

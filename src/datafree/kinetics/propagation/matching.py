@@ -11,9 +11,9 @@ import cantera as ct
 import numpy as np
 
 from datafree.kinetics.chemistry.channels import Channel, Channels, Limit, Located, Part
-from datafree.kinetics.chemistry.observable import Observable
+from datafree.kinetics.chemistry.mechanism import Mechanism
 from datafree.kinetics.keys import convert
-from datafree.kinetics.propagation.conditions import Conditions
+from datafree.kinetics.propagation.conditions import RateKeys
 from datafree.kinetics.rates.bands import LN_A, Arrhenius
 from datafree.kinetics.rates.outcome import RateRow
 from datafree.support.arrays import Floats
@@ -61,18 +61,19 @@ class Match:
 
 
 class Matcher(NamedTuple):
-    observable: Observable
+    mechanism: Mechanism
+    bath: Floats  # mole fractions, for a rate at a pressure that names no collider
     renamed: Mapping[str, str]  # the table's names of species to the mechanism's
 
     def own_k(self, match: Match, temperatures_k: Floats) -> Floats:
         """The mechanism's present k, for the direction, collider and limit of the row."""
         assert match.located
-        return self.observable.mechanism.rate_constants(
-            match.located, match.limit, temperatures_k, match.pressure_pa, self.observable.mixture
+        return self.mechanism.rate_constants(
+            match.located, match.limit, temperatures_k, match.pressure_pa, self.bath
         )
 
     def _limit(self, match: Match, located: Located, channel: Channel) -> Limit:
-        limit, order = match.outcome.usage.applies_to, self.observable.mechanism.order
+        limit, order = match.outcome.usage.applies_to, self.mechanism.order
         if channel.has_limits:
             # Units of the next order can only mean the low-pressure limit.
             is_k0 = match.rate and match.rate.order == order(located, "k0") != order(located)
@@ -97,7 +98,7 @@ class Matcher(NamedTuple):
         return pressure_pa
 
     def _compared(self, match: Match, rate: Arrhenius, located: Located) -> Match:
-        needed = self.observable.mechanism.order(located, match.limit)
+        needed = self.mechanism.order(located, match.limit)
         if abs(needed - rate.order) > 1e-6:
             cause = f"A's units are for order {rate.order:g}; the reaction's is {needed:g}"
             raise UnusableError("wrong_order", cause)
@@ -119,7 +120,7 @@ class Matcher(NamedTuple):
         return match
 
     def _checked(self, match: Match, located: Located) -> Match:
-        band, channel = match.outcome.band, self.observable.mechanism.channels[located.channel]
+        band, channel = match.outcome.band, self.mechanism.channels[located.channel]
         assert band
         match = replace(match, limit=self._limit(match, located, channel))
         if not channel.is_arrhenius and (match.rate or band.sd[1:].any()):
@@ -141,7 +142,7 @@ class Matcher(NamedTuple):
             again = "; run `datafree rates` again to use it" if outcome.status != "invalid" else ""
             return Match(outcome, "no_covariance", f"the row is {outcome.status}{again}")
         try:
-            channels = self.observable.mechanism.channels
+            channels = self.mechanism.channels
             located = channels.find(outcome.reaction, self.renamed, any_collider=True)
         except LookupError as error:
             return Match(outcome, "no_match", str(error))
@@ -176,10 +177,10 @@ def _by_part(matches: dict[int, Match]) -> dict[Part, list[Match]]:
     return grouped
 
 
-def _apply_choices(matches: dict[int, Match], conditions: Conditions) -> None:
-    for row in set().union(*_named_rows(conditions.leave_out, matches, "leave_out").values()):
+def _apply_choices(matches: dict[int, Match], keys: RateKeys) -> None:
+    for row in set().union(*_named_rows(keys.leave_out, matches, "leave_out").values()):
         matches[row] = matches[row].refused("left_out", "named under leave_out")
-    choices = _named_rows(conditions.choose, matches, "choose")
+    choices = _named_rows(keys.choose, matches, "choose")
     for name, rows in choices.items():
         if not any(matches[row].kind == USED for row in rows):
             raise InputError(f"choose: {name!r} cannot be used: {matches[min(rows)].detail}")
@@ -256,10 +257,10 @@ def _listed(matches: list[Match]) -> str:
     )
 
 
-def select(found: list[Match], conditions: Conditions, channels: Channels) -> list[Match]:
+def select(found: list[Match], keys: RateKeys, channels: Channels) -> list[Match]:
     """The same matches, with `used` left on those that count. An `InputError` names the key."""
     matches = {match.row: match for match in found}
-    _apply_choices(matches, conditions)
+    _apply_choices(matches, keys)
     if impossible := [match for match in matches.values() if match.kind == "impossible"]:
         raise InputError(
             "some rows are impossible; check their A, n, T0 and units, or name them under"

@@ -10,3 +10,4 @@ DELAYS = (
 )
 MECHANISMS = "sampled_mechanisms"
 REPORT = "report.html"
+CONSTRAINT = ("constraint.json", "constraint.npz", "rates.json", "measurements.csv")

@@ -1,0 +1,1 @@
+"""Measured delays and flame speeds: from tables, ChemKED files and published correlations."""

@@ -1,0 +1,46 @@
+"""Measurements, as a mechanism is compared with them."""
+
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from datafree.kinetics.keys import Apparatus
+
+
+class Point(BaseModel):
+    """One simulation, and the value that it is compared with."""
+
+    where: str  # the file and its line
+    temperature_k: float
+    pressure_pa: float
+    mixture: dict[str, float]  # mole fractions, by the mechanism's names
+    apparatus: Apparatus
+    value: float  # in SI units
+    error: float = 0.0  # the stated sd of its logarithm
+
+
+class Series(BaseModel):
+    """Points of one kind that share their errors.
+
+    Of a correlation, the points lie where its recovered designs do, and their values are on its
+    curve. Only `projection` times their misses in ln(value) was then measured, and the
+    correlation's own bars give those numbers independent errors of sd 1.
+    """
+
+    source: str  # a laboratory or a paper
+    name: str
+    points: list[Point]
+    projection: list[list[float]] | None = None  # (coefficients, points)
+    unit: str  # that the user wrote the values in
+    pressure_unit: str
+
+
+class LeftOut(BaseModel):
+    where: str
+    source: str
+    reason: str
+
+
+class Measurements(NamedTuple):
+    series: list[Series]
+    left_out: list[LeftOut]

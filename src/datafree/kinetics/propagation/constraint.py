@@ -1,0 +1,51 @@
+"""What measurements have made of a mechanism's prior, as `datafree constrain` stores it.
+
+Measurements inform a few combinations of the rates, and leave all others as the prior has them. So
+a draw of the prior becomes one of the posterior when those combinations are replaced (Matheron's
+rule), and no covariance of all the rates is ever formed.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from datafree.kinetics.propagation.conditions import RateKeys
+from datafree.support.arrays import Floats
+from datafree.support.files import atomic
+
+
+class ConstraintRecord(BaseModel):
+    """The keys of `constraint.json` that say which prior was constrained."""
+
+    format: Literal[1]
+    verdict: Literal["consistent", "unconverged"]
+    rate_keys: RateKeys
+    bath: dict[str, float]  # see `Matcher`
+    mechanism_digest: str
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """Arrays run over the prior's parts. Under the prior, the combinations are standard normal."""
+
+    shift: Floats  # (parts, 3): the posterior's mean, less the prior's
+    readings: Floats  # (combinations, parts, 3): each one's slopes in the departures
+    moves: Floats  # (combinations, parts, 3): the departures that one unit of each stands for
+    draws: Floats  # (draws, combinations): of the posterior, about its mean, and shuffled
+
+    def applied(self, departures: Floats, number: int) -> Floats:
+        """A posterior draw about the posterior's mean, from a prior one about the prior's."""
+        wanted = self.draws[number % len(self.draws)] - np.tensordot(self.readings, departures)
+        return departures + np.tensordot(wanted, self.moves, 1)
+
+    def write(self, path: Path) -> None:
+        with atomic(path) as scratch, scratch.open("wb") as file:
+            np.savez_compressed(file, **vars(self))
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        with np.load(path) as arrays:
+            return cls(**arrays)

@@ -1,0 +1,131 @@
+"""What a table of rates says of a whole mechanism, before anything is simulated."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from datafree.kinetics.chemistry.channels import Channel, Channels, Limit, Part
+from datafree.kinetics.chemistry.mechanism import Changes, Mechanism, Scaling
+from datafree.kinetics.propagation.beliefs import Belief, Spread, believe, linked
+from datafree.kinetics.propagation.claims import RateClaim, make_claims, refuse_slips
+from datafree.kinetics.propagation.conditions import RateKeys
+from datafree.kinetics.propagation.matching import Match, Matcher, select
+from datafree.kinetics.rates.bands import Assumption
+from datafree.kinetics.rates.outcome import RateRow
+from datafree.support.arrays import Floats
+from datafree.support.errors import InputError
+from datafree.support.files import digest
+
+# The fits' own band is narrow, so the linear model leaves its samples little to correct.
+FITS_ONLY_SAMPLES = 20
+
+
+@dataclass(frozen=True)
+class RatePrior:
+    matches: list[Match]  # one for each row
+    claims: list[RateClaim]  # of the rows that are used
+    channels: list[Channel]
+    parts: list[Part]  # all that are uncertain; those with rows come first
+    merged: dict[int, float]  # new values of A for duplicates that a fit replaces
+    spreads: dict[str, Spread]  # `joint`, and those of `independent` and `fits_only` that differ
+    as_stated: Spread  # the rows with no error but their own
+    species: int
+    mechanism_digest: str  # of what Cantera loaded, since a mechanism may draw on several files
+
+    def name(self, part: Part) -> str:
+        term = "" if part.term is None else f" (term {part.term + 1})"
+        return self.channels[part.channel].text + (f" ({part.limit})" if part.limit else "") + term
+
+    def number(self, part: Part) -> int:
+        """Of its first reaction in the mechanism, from 1."""
+        return self.channels[part.channel].terms[part.term or 0][0] + 1
+
+    def changes(self, departures: Floats) -> Changes:
+        moved = np.flatnonzero(departures.any(axis=1))
+        return {self.parts[position]: Scaling.of(departures[position]) for position in moved}
+
+    def centre(self, mechanism: Mechanism) -> None:
+        """Put the rows' rates into a mechanism that was just loaded."""
+        for reaction, a in self.merged.items():
+            mechanism.set_own_a(reaction, a)
+        mechanism.adopt(self.changes(self.spreads["joint"].centres))
+
+
+def _parts_without_rows(channels: Channels, claimed: list[Part]) -> list[Part]:
+    """A row for one limit of a falloff rate, or for one duplicate, leaves the others without."""
+    taken, split = set(claimed), {part.channel for part in claimed if part.term is not None}
+
+    def has_row(number: int, limit: Limit, term: int | None) -> bool:
+        return any((number, *each) in taken for each in product(("", limit), (None, term)))
+
+    limits: list[Limit] = ["k0", "kinf"]
+    parts = []
+    for number, channel in enumerate(channels.all):
+        for term in range(len(channel.terms)) if number in split else [None]:
+            free = [Part(number, each, term) for each in limits if not has_row(number, each, term)]
+            parts += [Part(number, "", term)] if len(free) == len(limits) else free
+    return parts
+
+
+def _means(beliefs: list[Belief], parts: int) -> Floats:
+    """(parts, 3), with zeros for those that have no row."""
+    means = np.concatenate([belief.mean for belief in beliefs])
+    return np.pad(means, ((0, parts - len(means)), (0, 0)))
+
+
+def make_prior(
+    outcomes: list[RateRow], keys: RateKeys, mechanism: Mechanism, bath: Floats, samples: int
+) -> RatePrior:
+    """`mechanism` was just loaded, and is left with other rates. `samples` will be drawn."""
+    gas, channels = mechanism.gas, mechanism.channels
+    for name, target in keys.species.items():
+        if target not in gas.species_names:
+            raise InputError(f"species.{name}: the mechanism has no species {target!r}")
+    loaded: list[Any] = [*gas.species(), *gas.reactions()]
+    mechanism_digest = digest(repr([each.input_data for each in loaded]).encode())
+    matcher = Matcher(mechanism, bath, keys.species)
+    matches = select([matcher.match(outcome) for outcome in outcomes], keys, channels)
+    claims, merged = make_claims(matcher, matches)
+
+    groups, seed = linked(claims), keys.seed
+    has_errors = keys.systematic != "none"
+    if has_errors:
+        refuse_slips(claims)
+
+    def beliefs(assumption: Assumption, with_errors: bool = has_errors) -> list[Belief]:
+        return [believe(group, assumption, with_errors, seed, samples) for group in groups]
+
+    joint = beliefs("joint")
+    claimed = [part for belief in joint for part in belief.parts]
+    presumed_sd = keys.other_reactions.sd
+    parts = claimed + (_parts_without_rows(channels, claimed) if presumed_sd else [])
+    positions = {part: position for position, part in enumerate(parts)}
+    centres = _means(joint, len(parts))
+    presumed = np.arange(len(claimed), len(parts))
+
+    def spread(chosen: list[Belief], sd: float = presumed_sd, count: int = samples) -> Spread:
+        return Spread(positions, centres, chosen, presumed, sd, count, seed)
+
+    as_stated = beliefs("joint", with_errors=False) if has_errors else joint
+    measured = [each for each in as_stated if any(claim.is_measured for claim in each.claims)]
+    spreads = {"joint": spread(joint)}
+    if any(claim.outcome.joint for claim in claims):
+        spreads["independent"] = spread(beliefs("independent"))
+    if has_errors or presumed_sd or len(measured) < len(joint):
+        count = max(FITS_ONLY_SAMPLES, samples // 5) if measured else 0
+        # About the central rates too. The plain product of conflicting fits may lie far from them.
+        own_centres = _means(as_stated, len(parts))
+        spreads["fits_only"] = replace(spread(measured, 0.0, count), centres=own_centres)
+    return RatePrior(
+        matches,
+        [claim for claim in claims if claim.is_used],
+        channels.all,
+        parts,
+        merged,
+        spreads,
+        spread(as_stated, 0.0),
+        gas.n_species,
+        mechanism_digest,
+    )
