@@ -16,11 +16,10 @@ from datafree.kinetics.propagation.plan import (
     expected_s,
     make_plan,
 )
+from datafree.kinetics.propagation.posterior import HasRows, open_rates, rate_files
 from datafree.kinetics.propagation.results import Delays, describe
 from datafree.kinetics.propagation.summary import Simulated
-from datafree.kinetics.rates.api import Rates
-from datafree.kinetics.rates.outputs import DELAYS, MECHANISMS, RATES, REPORT
-from datafree.kinetics.rates.results import read_results
+from datafree.kinetics.rates.outputs import DELAYS, MECHANISMS, REPORT
 from datafree.results.easel import drawing
 from datafree.runs.task import Step, Task
 from datafree.study.documents import check
@@ -61,22 +60,16 @@ def _steps(plan: TrialPlan, source: Path, files: Mapping[str, str]) -> list[Step
     return [prepare, original, simulate, gather, export, mechanisms, report]
 
 
-def propagation_task(rates: Rates | PathLike, conditions: PathLike | Mapping[str, Any]) -> Task:
+def propagation_task(rates: HasRows | PathLike, conditions: PathLike | Mapping[str, Any]) -> Task:
     """Read and check both, and plan the trials."""
-    files = {}
-    if isinstance(rates, Rates):
-        rows = rates.rows
-    else:
-        given = user_path(rates)
-        files["results"] = given if given.is_file() else given / RATES[0]
-        rows = read_results(files["results"]).rows
+    known, files = open_rates(rates), rate_files(rates)
     if isinstance(conditions, Mapping):
         source = Path("conditions")
         read = check(Conditions, plain(dict(conditions)), source)
     else:
         source = files["conditions"] = user_path(conditions)
         read = read_conditions(source)
-    plan = make_plan(rows, read, source)
+    plan = make_plan(known, read, source)
     check_writable(plan, source)
 
     settings = {"mechanism_digest": plan.mechanism_digest}
@@ -133,9 +126,9 @@ class Propagation:
 
 @as_guest()
 def propagate(
-    rates: Rates | PathLike, conditions: PathLike | Mapping[str, Any], *, cores: int | None = None
+    rates: HasRows | PathLike, conditions: PathLike | Mapping[str, Any], *, cores: int | None = None
 ) -> Propagation:
-    """Carry the result of `infer_rates`, or a folder of `datafree rates`, through a mechanism.
+    """Carry the result of `infer_rates` or `constrain`, or its folder, through a mechanism.
 
     `conditions` is a file, or a dict with the same keys. Bad input raises `InputError`.
     """

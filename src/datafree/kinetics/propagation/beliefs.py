@@ -282,11 +282,12 @@ class Spread:
         for number in numbers:
             departures, rng = np.zeros_like(self.centres), stream(self.seed, "presumed", number)
             departures[self.presumed, LN_A] = rng.normal(0, self.presumed_sd, len(self.presumed))
+            departures[self.presumed] -= self.centres[self.presumed]
             for where, draws in drawn:
                 departures[where] = draws[number - 1]
             yield departures
 
-    @property
+    @cached_property
     def root(self) -> csr_array:
         """(3 parts, any): times its transpose, the covariance of the flattened departures."""
         blocks = [np.full((1, 1), self.presumed_sd)] * len(self.presumed)
@@ -301,6 +302,10 @@ class Spread:
         root = block_diag(blocks, format="coo")
         places = np.concatenate(rows)[root.row], root.col
         return csr_array((root.data, places), shape=(self.centres.size, root.shape[1]))
+
+    def covariances(self, slopes: Floats) -> Floats:
+        """(outputs, parts, 3): of Σ slopes · departures with each departure."""
+        return (slopes.reshape(len(slopes), -1) @ self.root @ self.root.T).reshape(slopes.shape)
 
     def variances(self, slopes: Floats) -> Floats:
         """(outputs, parts): what each part adds to the variance of Σ slopes · departures.
@@ -322,6 +327,7 @@ class Spread:
         """(outputs, count): draws of Σ slopes · departures, which need no simulation."""
         presumed = self.presumed_sd * np.linalg.norm(slopes[:, self.presumed, LN_A], axis=1)
         effects = np.outer(presumed, stream(self.seed, "linear model").standard_normal(count))
+        effects -= np.tensordot(slopes[:, self.presumed], self.centres[self.presumed])[:, None]
         for belief in self.beliefs:
             draws = self._draws(belief, count).reshape(count, -1)
             effects += slopes[:, self._where(belief)].reshape(len(slopes), -1) @ draws.T

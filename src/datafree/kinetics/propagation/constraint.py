@@ -21,7 +21,7 @@ class ConstraintRecord(BaseModel):
     """The keys of `constraint.json` that say which prior was constrained."""
 
     format: Literal[1]
-    verdict: Literal["consistent", "unconverged"]
+    verdict: Literal["consistent", "inconsistent", "unconverged"]
     rate_keys: RateKeys
     bath: dict[str, float]  # see `Matcher`
     mechanism_digest: str

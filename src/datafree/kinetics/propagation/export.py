@@ -101,20 +101,25 @@ COVARIANCE_COLUMNS = (
 )
 
 
+# A covariance below this fraction of the product of the prior's sds is rounding.
+NEGLIGIBLE = 1e-8
+ROWS_AT_ONCE = 200
+
+
 def _covariances(plan: TrialPlan) -> Iterator[list[Any]]:
     """The upper triangle's entries that are not zero."""
     spread = plan.spreads["joint"]
-    blocks = [(belief.parts, belief.covariance) for belief in spread.beliefs]
-    presumed = np.diag([spread.presumed_sd**2, 0, 0])
-    blocks += [([plan.parts[position]], presumed) for position in spread.presumed]
-    for parts, covariance in blocks:
-        labels = [
-            (plan.number(part), plan.name(part), parameter)
-            for part in parts
-            for parameter in PARAMETERS
-        ]
-        for first, second in np.argwhere(np.triu(covariance)):
-            yield [*labels[first], *labels[second], covariance[first, second]]
+    labels = [(plan.number(p), plan.name(p), each) for p in plan.parts for each in PARAMETERS]
+    sds = np.sqrt(spread.root.power(2).sum(axis=1))
+    free = np.flatnonzero(sds)
+    for start in range(0, len(free), ROWS_AT_ONCE):
+        rows = free[start : start + ROWS_AT_ONCE]
+        units = np.equal.outer(rows, range(len(sds))).reshape(len(rows), -1, 3).astype(float)
+        for first, row in zip(rows, spread.covariances(units).reshape(len(rows), -1), strict=True):
+            kept = np.flatnonzero(np.abs(row) > NEGLIGIBLE * sds[first] * sds)
+            yield from (
+                [*labels[first], *labels[other], row[other]] for other in kept[kept >= first]
+            )
 
 
 def write_results(folder: Path, simulated: Simulated, results: Delays) -> None:

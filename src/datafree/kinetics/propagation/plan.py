@@ -11,8 +11,8 @@ from datafree.kinetics.chemistry.mechanism import basis
 from datafree.kinetics.chemistry.observable import Observable, State
 from datafree.kinetics.chemistry.setups import set_up
 from datafree.kinetics.propagation.conditions import Conditions
+from datafree.kinetics.propagation.posterior import Knowledge, constrained, recorded_keys
 from datafree.kinetics.propagation.prior import RatePrior, make_prior
-from datafree.kinetics.rates.outcome import RateRow
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError, SimulationError
 
@@ -35,13 +35,22 @@ class TrialPlan(RatePrior):
         return [(name, i + 1) for name, each in self.spreads.items() for i in range(each.samples)]
 
 
-def make_plan(outcomes: list[RateRow], conditions: Conditions, source: Path) -> TrialPlan:
+def make_plan(known: Knowledge, conditions: Conditions, source: Path) -> TrialPlan:
     """`source` is the conditions file, which messages name and which a mechanism may lie beside."""
-    folder = source.resolve().parent
+    folder, record = source.resolve().parent, known.record
     try:
+        keys = conditions
+        if record:
+            conditions = conditions.model_copy(update=recorded_keys(record, conditions))
+            keys = conditions.model_copy(update={"seed": record.rate_keys.seed})
         observable = set_up(conditions, folder)
         mechanism, bath = observable.mechanism, observable.mixture
-        prior = make_prior(outcomes, conditions, mechanism, bath, conditions.samples)
+        if record:
+            # A species that is missing shows in the digest.
+            bath = np.array([record.bath.get(name, 0.0) for name in mechanism.gas.species_names])
+        prior = make_prior(known.rows, keys, mechanism, bath, conditions.samples)
+        if record:
+            prior = constrained(prior, known, conditions.seed)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
     return TrialPlan(**vars(prior), conditions=conditions, folder=folder)

@@ -61,6 +61,12 @@ class PredictedBand(BaseModel):
     shares: list[Number]  # of the variance, for each row that is used
 
 
+# Constrained rates have no band of the fits alone, nor one with independent bars.
+NO_BAND = PredictedBand(
+    low=None, median=None, high=None, sd_ln=None, failed=0, first_order_sd_ln=None, shares=[]
+)
+
+
 class VarianceBudget(BaseModel):
     fits: Number
     laboratories: Number = 0.0
@@ -78,6 +84,7 @@ class PredictedState(BaseModel):
     joint: PredictedBand
     independent: PredictedBand
     fits_only: PredictedBand
+    prior: PredictedBand | None = None  # if `joint` is constrained
     budget: VarianceBudget
 
     @model_validator(mode="before")
@@ -91,10 +98,10 @@ class PredictedState(BaseModel):
         """As a row of a table: the place, the central values, each band and the budget."""
         central = {"temperature_k", "pressure_pa", "time_s", "original", "published"}
         cells = self.model_dump(include=central, exclude_unset=True)
-        for name in ("joint", "independent", "fits_only"):
+        for name in ("joint", "prior") if self.prior else ("joint", "independent", "fits_only"):
             numbers = getattr(self, name).model_dump(include={"low", "median", "high", "sd_ln"})
             cells |= {f"{name}_{key}": number for key, number in numbers.items()}
-        return cells | dict(self.budget)
+        return cells if self.prior else cells | dict(self.budget)
 
 
 class RankedReaction(BaseModel):
@@ -214,11 +221,13 @@ def _bands(results: Delays) -> list[str]:
     unit = results.unit and f" ({results.unit})"
     time = "   time (s)" if results.states[0].time_s else ""
     lines = [f"{OBSERVED[results.observable].title}, 5% to 95%{unit}:"]
-    header = ("whole band", "fits alone", "fit/lab/eval/pres", "rows outside their range")
-    lines.append(line("T (K)", "p (bar)", time, *header))
+    header = ("whole band", "fits alone", "fit/lab/eval/pres")
+    if results.states[0].prior:
+        header = ("constrained", "prior", "")
+    lines.append(line("T (K)", "p (bar)", time, *header, "rows outside their range"))
     for state in results.states:
         place = f"{state.temperature_k:g}", f"{state.pressure_pa / 1e5:.4g}"
-        spans = _span(state.joint), _span(state.fits_only)
+        spans = _span(state.joint), _span(state.prior or state.fits_only)
         shares = [share for _, share in state.budget if share is not None]
         budget = "/".join(f"{share:.0%}" for share in shares)
         outside = _some(state.rows_outside_range)

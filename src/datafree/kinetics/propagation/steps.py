@@ -12,8 +12,8 @@ from datafree.kinetics.propagation.plan import (
     run_batch,
     run_original,
 )
+from datafree.kinetics.propagation.posterior import open_rates
 from datafree.kinetics.rates.outputs import MECHANISMS, REPORT
-from datafree.kinetics.rates.results import read_results
 
 if TYPE_CHECKING:
     from datafree.kinetics.propagation.results import Delays
@@ -22,10 +22,10 @@ if TYPE_CHECKING:
 Summarised = tuple["Simulated", "Delays"]
 
 
-def prepare(results: str, conditions: str, **digests: str) -> TrialPlan:
+def prepare(results: str, conditions: str, constraint: str = "", **digests: str) -> TrialPlan:
     """The digests are among the settings so that an edited file is read again."""
     source = Path(conditions)
-    return make_plan(read_results(Path(results)).rows, read_conditions(source), source)
+    return make_plan(open_rates(constraint or results), read_conditions(source), source)
 
 
 def original(plan: TrialPlan, source: str) -> Run:

@@ -26,6 +26,7 @@ from datafree.kinetics.propagation.claims import RateClaim
 from datafree.kinetics.propagation.matching import Match
 from datafree.kinetics.propagation.plan import Batch, Run, TrialPlan
 from datafree.kinetics.propagation.results import (
+    NO_BAND,
     OBSERVED,
     BandErrors,
     Delays,
@@ -140,6 +141,8 @@ class Simulated:
     def budgets(self) -> Floats:
         """(outputs, origins). The laboratories' part is what the rows' own bars do not explain."""
         plan, whole = self.plan, self.variances["joint"]
+        if "prior" in plan.spreads:
+            return np.full((len(whole), 4), np.nan)  # Measurements tie the origins together.
         measured = {claim.part for claim in plan.claims if claim.is_measured}
         is_measured = np.array([part in measured for part in plan.parts])
         stated = plan.as_stated.variances(self.slopes)
@@ -211,6 +214,7 @@ def _states(simulated: Simulated) -> Iterator[PredictedState]:
             name: _band(plan, estimates[name][output], simulated.variances[name][output])
             for name in plan.spreads
         }
+        alike = NO_BAND if "prior" in bands else bands["joint"]
         fits, laboratories, evaluated, presumed = _shares(simulated.budgets[output])
         outside = _rows_outside_range(plan, place["temperature_k"], simulated.slopes[output])
         yield PredictedState(
@@ -218,9 +222,7 @@ def _states(simulated: Simulated) -> Iterator[PredictedState]:
             original=simulated.runs["original", 0].values[output],
             published=simulated.runs["published", 0].values[output],
             rows_outside_range=outside,
-            joint=bands["joint"],
-            independent=bands.get("independent", bands["joint"]),
-            fits_only=bands.get("fits_only", bands["joint"]),
+            **{"independent": alike, "fits_only": alike} | bands,
             budget=VarianceBudget(
                 fits=fits, laboratories=laboratories, evaluated=evaluated, presumed=presumed
             ),

@@ -1,0 +1,141 @@
+"""What is known of the rates: a table's rows, and what measurements have made of their prior."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+from zipfile import BadZipFile
+
+import numpy as np
+
+from datafree.kinetics.propagation.beliefs import Spread
+from datafree.kinetics.propagation.conditions import RateKeys
+from datafree.kinetics.propagation.constraint import Constraint, ConstraintRecord
+from datafree.kinetics.propagation.prior import RatePrior
+from datafree.kinetics.rates.outcome import RateRow
+from datafree.kinetics.rates.outputs import CONSTRAINT, RATES
+from datafree.kinetics.rates.results import read_results
+from datafree.support.arrays import Floats, Ints
+from datafree.support.errors import InputError
+from datafree.support.files import read_json, user_path
+from datafree.support.randomness import stream
+
+
+class HasRows(Protocol):
+    """The result of `infer_rates`, or that of `constrain` with its `record` and `constraint`."""
+
+    @property
+    def rows(self) -> list[RateRow]: ...
+
+
+class Knowledge(NamedTuple):
+    rows: list[RateRow]
+    record: ConstraintRecord | None = None
+    constraint: Constraint | None = None
+
+
+def _refuse_unless_consistent(verdict: Any, name: str | Path) -> None:
+    if verdict != "consistent":
+        raise InputError(f"{name}: verdict: is {verdict}, so there are no constrained rates")
+
+
+def rate_files(given: HasRows | str | os.PathLike[str]) -> dict[str, Path]:
+    """Those that `open_rates` reads. A result file stands for its folder."""
+    if not isinstance(given, str | os.PathLike):
+        return {}
+    path = user_path(given)
+    record = path if path.name == CONSTRAINT[0] else path / CONSTRAINT[0]
+    if not record.is_file():
+        return {"results": path if path.is_file() else path / RATES[0]}
+    arrays, results = (record.with_name(name) for name in CONSTRAINT[1:3])
+    return {"results": results, "constraint": record, "arrays": arrays}
+
+
+def open_rates(given: HasRows | str | os.PathLike[str]) -> Knowledge:
+    """The result of `rates` or of `constrain`, as a folder or an object. Raises `InputError`."""
+    if not isinstance(given, str | os.PathLike):
+        if not (record := getattr(given, "record", None)):
+            return Knowledge(given.rows)
+        _refuse_unless_consistent(record.verdict, "rates")
+        return Knowledge(given.rows, record, given.constraint)  # type: ignore[attr-defined]
+    files = rate_files(given)
+    if not (path := files.get("constraint")):
+        return Knowledge(read_results(files["results"]).rows)
+    try:
+        content = read_json(path)
+        _refuse_unless_consistent(content["verdict"], path)
+        record, constraint = ConstraintRecord(**content), Constraint.read(files["arrays"])
+    except InputError:
+        raise
+    except (ValueError, TypeError, KeyError, EOFError, BadZipFile):
+        cause = "not the results of `datafree constrain` in format 1"
+        raise InputError(f"{path.parent}: {cause}") from None
+    return Knowledge(read_results(files["results"]).rows, record, constraint)
+
+
+def recorded_keys(record: ConstraintRecord, keys: RateKeys) -> dict[str, Any]:
+    """Those that made the prior. Files may have moved, so their digest vouches for them."""
+    free = {"mechanism", "phase", "covariance", "seed"}
+    recorded = {key: value for key, value in record.rate_keys if key not in free}
+    for key in sorted(keys.model_fields_set & recorded.keys()):
+        if getattr(keys, key) != recorded[key]:
+            used = record.rate_keys.model_dump()[key]
+            raise InputError(f"{key}: the rates were constrained with {used}; leave this key out")
+    return recorded | {key: value for key, value in record.rate_keys if getattr(keys, key) is None}
+
+
+@dataclass(frozen=True)
+class Posterior(Spread):
+    """The other fields, and `root`, are those of the prior. `centres` has been shifted."""
+
+    constraint: Constraint
+
+    @cached_property
+    def _order(self) -> Ints:
+        return stream(self.seed, "constrained").permutation(len(self.constraint.draws))
+
+    def _split(self, slopes: Floats) -> tuple[Floats, Floats]:
+        """The slopes in a draw of the prior, and those in the measured combinations."""
+        measured = np.tensordot(slopes, self.constraint.moves, ((1, 2), (1, 2)))
+        return slopes - np.tensordot(measured, self.constraint.readings, 1), measured
+
+    def departures(self, numbers: Iterable[int]) -> Iterator[Floats]:
+        numbers = list(numbers)
+        for number, prior in zip(numbers, super().departures(numbers), strict=True):
+            drawn = self._order[number % len(self._order)]
+            yield self.constraint.applied(prior + self.constraint.shift, drawn)
+
+    def covariances(self, slopes: Floats) -> Floats:
+        (rest, measured), found = self._split(slopes), self.constraint
+        prior = super().covariances(rest)
+        wanted = measured @ (found.draws.T @ found.draws) / len(found.draws)
+        wanted -= np.tensordot(prior, found.readings, ((1, 2), (1, 2)))
+        return prior + np.tensordot(wanted, found.moves, 1)
+
+    def variances(self, slopes: Floats) -> Floats:
+        """Each term's covariance with the sum. It is negative if the others cancel it and more."""
+        return (slopes * self.covariances(slopes)).sum(axis=2)
+
+    def population(self, slopes: Floats, count: int) -> Floats:
+        rest, measured = self._split(slopes)
+        prior = super().population(rest, count) + np.tensordot(rest, self.constraint.shift)[:, None]
+        return prior + measured @ self.constraint.draws[np.resize(self._order, count)].T
+
+
+def constrained(prior: RatePrior, known: Knowledge, seed: int) -> RatePrior:
+    """With the spreads `joint` and `prior`, both about the posterior's mean."""
+    assert known.record and known.constraint
+    keys, shift, before = known.record.rate_keys, known.constraint.shift, prior.spreads["joint"]
+    if prior.mechanism_digest != known.record.mechanism_digest:
+        also = f", with {keys.covariance}" if getattr(keys, "covariance", None) else ""
+        raise InputError(f"mechanism: is not the one that was constrained, {keys.mechanism}{also}")
+    if shift.shape != before.centres.shape:
+        raise InputError(f"{RATES[0]} does not hold the rows that were constrained")
+    if seed != before.seed:
+        before = replace(before, seed=seed, beliefs=[replace(b, seed=seed) for b in before.beliefs])
+    before = replace(before, centres=before.centres + shift)
+    shared = {field.name: getattr(before, field.name) for field in fields(before)}
+    after = Posterior(**shared, constraint=known.constraint)
+    return replace(prior, spreads={"joint": after, "prior": before})
