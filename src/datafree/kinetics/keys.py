@@ -35,8 +35,21 @@ def _seconds(given: Any) -> Any:
     return convert(given, "s") if _QUANTITY.fullmatch(str(given).strip()) else given
 
 
+def _per_second(given: Any) -> Any:
+    """A file's bare number is refused, since shock tubes quote theirs in %/ms."""
+    if not isinstance(given, str) or given == "0":
+        return given
+    try:
+        return convert(re.sub(r"^([^%/]*\d)\s*/", r"\1 rad/", given).replace("%", " percent"), "Hz")
+    except ValueError:
+        raise ValueError(f"{given!r} is not a number and a unit like 2 %/ms") from None
+
+
 Pascals = Annotated[PositiveFloat, BeforeValidator(lambda text: convert(text, "Pa"))]
 Seconds = Annotated[PositiveFloat, BeforeValidator(_seconds)]
+PerSecond = Annotated[
+    float, Field(ge=0), BeforeValidator(_per_second, json_schema_input_type=str | Literal[0])
+]
 
 
 class Ignition(Section):
@@ -46,6 +59,10 @@ class Ignition(Section):
 
     temperature: PositiveFloat | None = None
     temperature_rise: PositiveFloat | None = None
+    # Each of these names a species, `pressure` or `temperature`.
+    steepest: str | None = None
+    onset: str | None = None  # the steepest rise, extrapolated to the baseline
+    half_peak: str | None = None
     peak: str | None = None
 
     @model_validator(mode="wrap")
@@ -56,9 +73,18 @@ class Ignition(Section):
         if isinstance(given, Ignition) or (isinstance(given, dict) and len(given) == 1):
             return validate(given)
         raise ValueError(
-            "give one of steepest_temperature, {temperature: 1500}, {temperature_rise: 400}"
-            " or {peak: OH}"
+            "give one of steepest_temperature, {temperature: 1500}, {temperature_rise: 400},"
+            " {steepest: pressure}, {onset: OH}, {half_peak: OH} or {peak: OH}"
         )
+
+    @property
+    def definition(self) -> tuple[str, Any]:
+        """The key that was given, and its value."""
+        return next(((key, value) for key, value in self if value), ("steepest", "temperature"))
+
+    def __str__(self) -> str:
+        key, value = self.definition
+        return f"{key}: {value}" if isinstance(value, str) else f"{key}: {value:g}"
 
 
 class Profile(Section):
@@ -84,7 +110,7 @@ class Apparatus(Section):
     observable: Literal["flame_speed"] | Profile | None = None  # None is the ignition delay
     reactor: Literal["constant_pressure", "constant_volume"] | None = None
     ignition: Ignition | None = None
-    pressure_rise: float = 0.0  # in 1/s, of the initial pressure
+    pressure_rise: PerSecond = 0.0  # a shock tube's, in 1/s, of the initial pressure
     transport: Literal["multicomponent", "mixture_averaged"] = "multicomponent"  # of a flame
 
     @field_validator(
@@ -108,6 +134,8 @@ class Apparatus(Section):
             raise ValueError("reactor: is missing; give constant_pressure or constant_volume")
         if not self.ignition and not self.observable:
             raise ValueError("ignition: is missing; give one like {temperature_rise: 400}")
+        if self.pressure_rise and self.observable == "flame_speed":
+            raise ValueError("pressure_rise: is for a shock tube, and a flame has none")
         return self
 
 
