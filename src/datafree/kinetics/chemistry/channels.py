@@ -51,23 +51,23 @@ class EquationParser:
         capitals = Counter(name.upper() for name in self.names)
         self.by_capitals = {n.upper(): n for n in self.names if capitals[n.upper()] == 1}
 
-    def _name(self, name: str, renamed: Mapping[str, str]) -> str:
+    def name(self, name: str, renamed: Mapping[str, str]) -> str:
         name = renamed.get(name, name)
         return name if name in self.names else self.by_capitals.get(name.upper(), name)
 
     def _side(self, text: str, renamed: Mapping[str, str]) -> dict[str, float]:
         side: dict[str, float] = {}
         for term in map(str.strip, _PLUS.split(text)):
-            count, name = 1.0, self._name(term, renamed)
+            count, name = 1.0, self.name(term, renamed)
             if name not in self.names and (counted := _COEFFICIENT.fullmatch(term)):
-                count, name = float(counted[1]), self._name(counted[2], renamed)
+                count, name = float(counted[1]), self.name(counted[2], renamed)
             side[name] = side.get(name, 0.0) + count
         return side
 
     def parse(self, text: str, renamed: Mapping[str, str] | None = None) -> Equation:
         """`renamed` takes the writer's names to the mechanism's. Raises a ValueError."""
         renamed = renamed or {}
-        bracketed = {self._name(name, renamed) for name in _BRACKETED.findall(text)}
+        bracketed = {self.name(name, renamed) for name in _BRACKETED.findall(text)}
         plain = _BRACKETED.sub("", text)
         # Spaces settle the arrow where a name holds one of its signs, as in CH2=CHO.
         spaced = re.split(rf"\s(?:{_ARROW.pattern})\s", plain)

@@ -1,0 +1,83 @@
+"""Data that were printed twice."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+
+import numpy as np
+
+from datafree.kinetics.measurements.series import LeftOut, Measurements, Point, Series
+
+# How far a reprint may stray. Papers round temperatures, and restate mixtures and pressures.
+KELVIN, OF_PRESSURE, OF_AMOUNT, OF_VALUE = 0.501, 0.2, 0.02, 0.03
+FEWEST_ALIKE = 3
+
+
+def _near(first: float, second: float, share: float) -> bool:
+    return abs(first - second) <= share * max(first, second)
+
+
+def _rounding(value: float) -> float:
+    """Half a unit in the last digit that is not zero."""
+    exponent = int(Decimal(f"{value:.10g}").normalize().as_tuple().exponent)
+    return min(0.501 * 10.0**exponent, OF_VALUE * value)
+
+
+def _same_conditions(first: Point, second: Point) -> bool:
+    return (
+        first.apparatus.observable == second.apparatus.observable
+        and _near(first.pressure_pa, second.pressure_pa, OF_PRESSURE)
+        and first.mixture.keys() == second.mixture.keys()
+        and all(_near(x, second.mixture[name], OF_AMOUNT) for name, x in first.mixture.items())
+    )
+
+
+def _twins(series: Series, earlier: Series) -> Iterator[tuple[int, Point]]:
+    """The points of `series` that `earlier` has printed already, each with its first print."""
+    ours, theirs = ([point.temperature_k for point in each.points] for each in (series, earlier))
+    comparable, alike = set(), {}
+    for index, other in np.argwhere(abs(np.subtract.outer(ours, theirs)) <= KELVIN).tolist():
+        point, twin = series.points[index], earlier.points[other]
+        if _same_conditions(point, twin):
+            comparable.add(index)
+            if abs(point.value - twin.value) <= max(_rounding(point.value), _rounding(twin.value)):
+                alike[index] = twin
+    is_reprint = len(alike) >= FEWEST_ALIKE and len(alike) > len(comparable) / 2
+    for index, twin in alike.items():
+        # Two laboratories may well find one flame speed, since they choose the same conditions.
+        is_telling = series.source == earlier.source or not twin.apparatus.observable
+        if is_reprint or (is_telling and _near(series.points[index].value, twin.value, 1e-9)):
+            yield index, twin
+
+
+def _repeats(series: Series, earlier: list[Series]) -> dict[int, str]:
+    """Why each repeated point is left out. A correlation is repeated whole or not at all."""
+    reasons: dict[int, str] = {}
+    species = {frozenset(point.mixture) for point in series.points}
+    for other in earlier:
+        if (other.projection is None) != (series.projection is None):
+            continue
+        if species.isdisjoint(frozenset(point.mixture) for point in other.points):
+            continue
+        twins = dict(_twins(series, other))
+        if series.projection is None or len(twins) == len(series.points):
+            for index, twin in twins.items():
+                reasons.setdefault(index, f"repeats {twin.where} ({other.source}), and counts once")
+    return reasons
+
+
+def without_repeats(measurements: Measurements) -> Measurements:
+    """The source that is first in the alphabet keeps a point. Shots of one series all stay."""
+
+    def precedence(each: Series) -> tuple[str, str, int, str]:
+        return each.source, each.name, -len(each.points), each.points[0].where
+
+    ranked = sorted(measurements.series, key=precedence)
+    kept, left_out = [], list(measurements.left_out)
+    for rank, series in enumerate(ranked):
+        reasons = _repeats(series, ranked[:rank])
+        repeated = {series.points[index].where: reasons[index] for index in sorted(reasons)}
+        for where, reason in repeated.items():
+            left_out.append(LeftOut(where=where, source=series.source, reason=reason))
+        if points := [point for index, point in enumerate(series.points) if index not in reasons]:
+            kept.append(series.model_copy(update={"points": points}))
+    return Measurements(kept, left_out)

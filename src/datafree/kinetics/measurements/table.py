@@ -1,0 +1,184 @@
+"""A table with a measured delay or flame speed in each row."""
+
+import difflib
+import re
+from pathlib import Path
+from typing import Any
+
+from datafree.kinetics.keys import Apparatus
+from datafree.kinetics.measurements.series import LeftOut, Measurements, Point, Series
+from datafree.kinetics.measurements.translation import (
+    COMPRESSED,
+    Translator,
+    UnusableError,
+    check_temperature,
+    to_si,
+    with_rise,
+)
+from datafree.study.documents import check
+from datafree.study.printed import Coverage
+from datafree.study.tables import Row, Table, read_table
+from datafree.study.tables.delimited import ambiguous_mark
+from datafree.study.tables.headers import loosely, name_and_unit
+from datafree.support.errors import InputError
+
+MOST_ROWS = 20_000
+SI = {"T": "K", "pressure": "Pa", "delay": "s", "flame_speed": "m/s", "pressure_rise": "1/s"}
+SETTINGS = ("ignition", "reactor", "transport")
+COLUMNS = ("source", "series", "mixture", "error", *SI, *SETTINGS)
+ALIASES = {"T": ("temperature", "Temperature"), "pressure": ("P", "p")}
+BLANK = ("", "-", "–", "—")
+_AMOUNT = re.compile(
+    r"([^\s:=,;][^\s:=;]*)\s*[:=]\s*((?:\d+[.,])?\.?\d+(?:[eE][-+]?\d+)?)\s*(%?)(?:[\s,;]+|$)"
+)
+
+
+def _check_headers(table: Table) -> None:
+    table.require("source", "T", "pressure", "mixture")
+    if not table.has("flame_speed"):
+        table.require("delay", "ignition")
+    for name in filter(table.has, SI):
+        if not table.unit(name) and name != "T":
+            raise table.error(name, f"needs its unit in the header, like '{name} ({SI[name]})'")
+    if not re.match("(?i)$|mol|vol|%", table.unit("mixture")):
+        raise table.error("mixture", "must be in moles")
+    absent = [name for name in ("error", "reactor", "pressure_rise") if not table.has(name)]
+    meanings = {loosely(name): name for name in absent}
+    meanings |= {"dp": "pressure_rise", "dpdt": "pressure_rise", "uncertainty": "error"}
+    for position in set(range(len(table.header))) - table.read_positions:
+        title = table.header[position]
+        for word in difflib.get_close_matches(loosely(name_and_unit(title)[0]), meanings, 1, 0.85):
+            advice = f"name it {meanings[word]!r}, or 'note {title}' if it is only a note"
+            raise InputError(f"{table.path}: column {title!r} would not be read; {advice}")
+
+
+def _in_si(row: Row, name: str, number: float, unit: str, si: str) -> float:
+    try:
+        return float(to_si(number, unit, si))
+    except ValueError as error:
+        raise row.table.error(name, str(error)) from None
+
+
+def _quantity(row: Row, name: str) -> float:
+    value = _in_si(row, name, row.number(name).value, row.table.unit(name) or "K", SI[name])
+    if value < 0 or (value == 0 and name != "pressure_rise"):
+        raise row.error(name, f"must be positive, not {row.text(name)}")
+    try:
+        return check_temperature(value) if name == "T" else value
+    except ValueError as error:
+        raise row.error(name, str(error)) from None
+
+
+def _relative_error(row: Row, measured: str, value: float) -> float:
+    if row.text("error") in BLANK:
+        return 0.0
+    (bar, percent), unit = row.bar("error"), row.table.unit("error")
+    if bar.value < 0:
+        raise row.error("error", "must not be negative")
+    coverage = Coverage.in_header(unit)
+    sd = bar.value / (coverage.multiplier() if coverage else 1)
+    if percent or unit in ("%", "percent"):
+        return sd / 100
+    unit = unit if unit and not coverage else row.table.unit(measured)
+    return _in_si(row, "error", sd, unit, SI[measured]) / value
+
+
+def _amounts(row: Row) -> dict[str, float]:
+    text = row.text("mixture").strip("{} ")
+    found = _AMOUNT.findall(text)
+    if not found or _AMOUNT.sub("", text):
+        raise row.error("mixture", f"{text!r} is not a mixture like 'H2: 2, O2: 1, AR: 97'")
+    if any(ambiguous_mark(number) == "," for _, number, _ in found):
+        raise row.error("mixture", f"{text!r} is ambiguous; write its numbers without commas")
+    amounts = {name: float(number.replace(",", ".")) for name, number, _ in found}
+    signs, total = {sign for *_, sign in found}, sum(amounts.values())
+    if len(amounts) < len(found) or len(signs) > 1:
+        raise row.error("mixture", "name each species once, with % on every amount or on none")
+    in_percent = "%" in signs or "%" in row.table.unit("mixture")
+    # Scaled up to a whole, a mixture without its bath gas would be another mixture.
+    if abs(total - 100) > 2 if in_percent else total < 0.98:
+        cause = f"adds up to {total:g}{'%' * in_percent}; list every species, the bath gas too"
+        raise row.error("mixture", cause)
+    return amounts
+
+
+def _apparatus(row: Row, measured: str, translator: Translator) -> Apparatus:
+    def word(text: str) -> str:
+        return re.sub(r"[\s-]+", "_", text.strip().lower())
+
+    keys: dict[str, Any]
+    if measured == "flame_speed":
+        keys = {"observable": measured, "transport": word(row.text("transport").strip("-"))}
+    else:
+        criterion, _, of = row.text("ignition").strip("{} ").partition(":")
+        if word(criterion) != "steepest_temperature" and not of.strip():
+            raise row.error("ignition", f"{row.text('ignition')!r} is not like 'peak: OH'")
+        ignition = translator.ignition(word(criterion), of.strip()) if of else word(criterion)
+        reactor = word(row.text("reactor").strip("-")) or "constant_volume"
+        if reactor in ("rcm", "rapid_compression", "rapid_compression_machine"):
+            raise UnusableError(COMPRESSED)
+        keys = {"ignition": ignition, "reactor": reactor}
+    return check(Apparatus, keys, f"{row.table.path}: row {row.line}")
+
+
+def _measured(row: Row) -> str:
+    filled = [name for name in ("delay", "flame_speed") if row.text(name) not in BLANK]
+    if len(filled) != 1:
+        name = "delay" if row.table.has("delay") else "flame_speed"
+        raise row.error(name, "a row needs either a delay or a flame speed")
+    return filled[0]
+
+
+def _point(row: Row, where: str, translator: Translator) -> Point:
+    """The numbers come first, so that a slip shows even in a row that is left out."""
+    temperature_k, pressure_pa = _quantity(row, "T"), _quantity(row, "pressure")
+    measured, amounts = _measured(row), _amounts(row)
+    value = _quantity(row, measured)
+    error = _relative_error(row, measured, value)
+    has_rise = measured == "delay" and row.text("pressure_rise") not in BLANK
+    rise = _quantity(row, "pressure_rise") if has_rise else 0.0
+    return Point(
+        where=where,
+        temperature_k=temperature_k,
+        pressure_pa=pressure_pa,
+        apparatus=with_rise(_apparatus(row, measured, translator), rise),
+        mixture=translator.mixture(amounts),
+        value=value,
+        error=error,
+    )
+
+
+def _default_name(point: Point) -> str:
+    mixture = ", ".join(f"{100 * x:.4g}% {name}" for name, x in sorted(point.mixture.items()))
+    if not point.apparatus.ignition:
+        return f"{mixture}; flame speed"
+    criterion = point.apparatus.ignition.model_dump(exclude_none=True)
+    return mixture + "".join(f"; {key}: {of}" for key, of in criterion.items())
+
+
+def read_rows(path: Path, label: str, translator: Translator) -> Measurements:
+    """`label` names the file in the results."""
+    table = read_table(path, COLUMNS, ALIASES, MOST_ROWS)
+    _check_headers(table)
+    if not table.rows:
+        raise InputError(f"{path}: no rows under the header")
+    series: dict[tuple[str, str], Series] = {}
+    left_out = []
+    for row in table.rows:
+        source, where = row.text("source"), f"{label}: row {row.line}"
+        if not source:
+            raise row.error("source", "is empty; name the paper or the laboratory in every row")
+        try:
+            point = _point(row, where, translator)
+        except UnusableError as error:
+            left_out.append(LeftOut(where=where, source=source, reason=str(error)))
+            continue
+        name, unit = row.text("series") or _default_name(point), table.unit(_measured(row))
+        if (source, name) not in series:
+            series[source, name] = Series(
+                source=source, name=name, points=[], unit=unit, pressure_unit=table.unit("pressure")
+            )
+        if series[source, name].unit != unit:
+            raise row.error("series", f"{name!r} has delays and flame speeds; give each its own")
+        series[source, name].points.append(point)
+    return Measurements(list(series.values()), left_out)
