@@ -87,7 +87,7 @@ def sampling(data: Path, _: Path) -> None:
     """The band of each seed against plain Monte Carlo, in units of its stated error."""
     rates, conditions = hydrogen(data)
     plan = propagation_task(rates, conditions).values["prepare_trials"]
-    observable, sd = plan.load(), np.full(len(plan.channels), plan.conditions.other_reactions.sd)
+    observable, sd = plan.load()[0], np.full(len(plan.channels), plan.conditions.other_reactions.sd)
     for claim in plan.claims:
         sd[claim.part.channel] = claim.band.sd[0]
     draws = sd * np.random.default_rng(0).standard_normal((PLAIN_SAMPLES, len(sd)))

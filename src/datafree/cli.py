@@ -173,7 +173,9 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--seed", type=int, default=0, help="default: %(default)s")
 
     command = add(propagate, running)
-    command.add_argument("rates", type=user_path, metavar="RATES_DIR", help="of rates or constrain")
+    command.add_argument(
+        "rates", nargs="?", type=user_path, metavar="RATES_DIR", help="of rates or constrain"
+    )
     command.add_argument("conditions", type=user_path, metavar="CONDITIONS.yaml")
 
     add(schema).add_argument("file", choices=("study", "conditions"), help="the kind of file")

@@ -46,7 +46,7 @@ def test_failed_samples_keep_their_place_in_the_tail():
 
 def test_the_budget_and_the_band_agree_with_canteras_multipliers(request_with):
     request = request_with({}, FACTOR, samples=60)
-    results, observable = request.run(1), request.plan.load()
+    results, observable = request.run(1), request.plan.load()[0]
     request.plan.centre(observable.mechanism)
     gas, channels = observable.mechanism.gas, observable.mechanism.channels
 

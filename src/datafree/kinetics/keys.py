@@ -31,6 +31,11 @@ def convert(text: Any, unit: str) -> float:
     raise ValueError(f"{text!r} is not a number and a unit like {unit}")
 
 
+def unit_of(quantity: Any) -> str:
+    match = _QUANTITY.fullmatch(str(quantity).strip())
+    return match[2] if match else ""
+
+
 def _seconds(given: Any) -> Any:
     return convert(given, "s") if _QUANTITY.fullmatch(str(given).strip()) else given
 

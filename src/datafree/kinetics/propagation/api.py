@@ -34,7 +34,7 @@ PathLike = str | os.PathLike[str]
 
 
 def _steps(plan: TrialPlan, source: Path, files: Mapping[str, str]) -> list[Step]:
-    places = len(plan.conditions.places)
+    places = len(plan.places)
     results, slopes = len(plan.trials) * places, len(plan.parts) * places
     batches, cpu_s = batch_count(plan), expected_s(plan)
     mem_mb = 600 + len(plan.matches) / 20 + plan.species**2 / 1e4 + slopes / 1e4
@@ -60,7 +60,9 @@ def _steps(plan: TrialPlan, source: Path, files: Mapping[str, str]) -> list[Step
     return [prepare, original, simulate, gather, export, mechanisms, report]
 
 
-def propagation_task(rates: HasRows | PathLike, conditions: PathLike | Mapping[str, Any]) -> Task:
+def propagation_task(
+    rates: HasRows | PathLike | None, conditions: PathLike | Mapping[str, Any]
+) -> Task:
     """Read and check both, and plan the trials."""
     known, files = open_rates(rates), rate_files(rates)
     if isinstance(conditions, Mapping):
@@ -72,6 +74,7 @@ def propagation_task(rates: HasRows | PathLike, conditions: PathLike | Mapping[s
     plan = make_plan(known, read, source)
     check_writable(plan, source)
 
+    files |= {f"table_{n}": path for n, path in enumerate(plan.conditions.files(plan.folder), 1)}
     settings = {"mechanism_digest": plan.mechanism_digest}
     for name, path in files.items():
         settings |= {name: str(path.absolute()), f"{name}_digest": digest(path.read_bytes())}
@@ -109,10 +112,10 @@ class Propagation:
 
     @drawing()
     def plot(self) -> "Figure":
-        """The report's figure of the bands and their budgets."""
-        from datafree.kinetics.propagation.report import band_figure
+        """The report's figure of the bands and their budgets, or else of the measurements."""
+        from datafree.kinetics.propagation.report import band_figure, series_figure
 
-        return band_figure(self.delays)
+        return (series_figure if self.delays.states[0].series else band_figure)(self.delays)
 
     @as_guest()
     def save(self, folder: PathLike) -> None:
@@ -126,10 +129,14 @@ class Propagation:
 
 @as_guest()
 def propagate(
-    rates: HasRows | PathLike, conditions: PathLike | Mapping[str, Any], *, cores: int | None = None
+    rates: HasRows | PathLike | None,
+    conditions: PathLike | Mapping[str, Any],
+    *,
+    cores: int | None = None,
 ) -> Propagation:
     """Carry the result of `infer_rates` or `constrain`, or its folder, through a mechanism.
 
-    `conditions` is a file, or a dict with the same keys. Bad input raises `InputError`.
+    `conditions` is a file, or a dict with the same keys. With a `covariance` among them, `rates`
+    may be None. Bad input raises `InputError`.
     """
     return Propagation.of(propagation_task(rates, conditions), cores)

@@ -316,10 +316,10 @@ class Spread:
         variances[:, self.presumed] = (self.presumed_sd * slopes[:, self.presumed, LN_A]) ** 2
         for belief in self.beliefs:
             own = slopes[:, self._where(belief)]
-            covariance = belief.covariance.reshape(own.shape[1:] * 2)
-            pairs = np.einsum("opi,piqj,oqj->opq", own, covariance, own)
-            alone = np.einsum("opp->op", pairs)
-            ratio = pairs.sum(axis=(1, 2)) / np.maximum(alone.sum(axis=1), np.finfo(float).tiny)
+            flat, blocks = own.reshape(len(own), -1), belief.covariance.reshape(own.shape[1:] * 2)
+            alone = np.einsum("opi,pipj,opj->op", own, blocks, own)
+            together = (flat @ belief.covariance * flat).sum(axis=1)
+            ratio = together / np.maximum(alone.sum(axis=1), np.finfo(float).tiny)
             variances[:, self._where(belief)] = alone * ratio[:, None]
         return variances
 

@@ -5,10 +5,19 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
 
-from datafree.kinetics.keys import Combustion, MechanismFile, Pascals, Profile
+from datafree.kinetics.keys import Combustion, MechanismFile, Pascals, Profile, unit_of
+from datafree.kinetics.measurements.reading import MeasurementEntries, measurement_files
 from datafree.study.documents import Section, as_list, check, read_yaml
+from datafree.support.files import user_path
 
 MOST_SAMPLES = 100_000
 MOST_STATES = 1_000
@@ -39,6 +48,7 @@ class RateKeys(MechanismFile):
     choose: OneOrMore[RowName] = Field(default_factory=list)
     leave_out: OneOrMore[RowName] = Field(default_factory=list)
     other_reactions: OtherReactions = Field(default_factory=lambda: OtherReactions(factor=2))
+    covariance: str | None = None  # a file like `reaction_covariances.csv`
     systematic: Literal["inferred", "none"] = "inferred"
     seed: int = Field(0, ge=0)
 
@@ -50,12 +60,54 @@ class RateKeys(MechanismFile):
         return {"factor": 1} if given == "fixed" else given
 
 
+Composition = Annotated[str | dict[str, float], AfterValidator(Combustion._not_negative)]
+
+
+class FuelAndOxidiser(Section):
+    fuel: Composition
+    oxidiser: Composition
+    equivalence_ratios: OneOrMore[PositiveFloat] = Field(min_length=1)
+
+
 class Conditions(RateKeys, Combustion):
-    temperatures: OneOrMore[Annotated[float, Field(ge=100, le=10_000)]] = Field(min_length=1)
-    pressures: OneOrMore[Pascals] = Field(min_length=1)
+    """Every mixture is run at every temperature and pressure, and each measurement at its own."""
+
+    mixture: str | dict[str, float] = ""
+    mixtures: list[Composition] | FuelAndOxidiser = Field(default_factory=list)
+    measurements: MeasurementEntries = Field(default_factory=list)
+    temperatures: OneOrMore[Annotated[float, Field(ge=100, le=10_000)]] = Field([])
+    pressures: OneOrMore[Pascals] = Field([])
     samples: int = Field(100, ge=20, le=MOST_SAMPLES)
     write_mechanisms: int = Field(0, ge=0)
     mechanism_format: Literal["yaml", "chemkin"] = "yaml"
+    _pressure_unit: str = ""  # of the first, as it was written
+
+    @field_validator("mixtures", mode="before")
+    @classmethod
+    def _list_or_ratios(cls, given: Any) -> Any:
+        return FuelAndOxidiser.model_validate(given) if isinstance(given, dict) else given
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _keep_the_unit(cls, given: Any, validate: Any) -> Any:
+        conditions = validate(given)
+        if isinstance(given, dict) and conditions.pressures:
+            conditions._pressure_unit = unit_of(as_list(given["pressures"])[0])
+        return conditions
+
+    @model_validator(mode="after")
+    def _has_what_it_needs(self) -> Self:
+        grid = {"mixture": self.mixture or self.mixtures, "temperatures": self.temperatures}
+        grid["pressures"] = self.pressures
+        if self.mixture and self.mixtures:
+            raise ValueError("give mixture or mixtures, not both")
+        if self.measurements and isinstance(self.observable, Profile):
+            raise ValueError("measurements: are delays or flame speeds, not mole fractions")
+        if self.measurements and not any(grid.values()):
+            return self
+        if missing := [key for key, given in grid.items() if not given]:
+            raise ValueError(f"{missing[0]}: is missing")
+        return Combustion._has_what_it_needs(self)
 
     @model_validator(mode="before")
     @classmethod
@@ -69,8 +121,9 @@ class Conditions(RateKeys, Combustion):
     def _within_limits(self) -> Self:
         if self.write_mechanisms > self.samples:
             raise ValueError(f"write_mechanisms: there are only {self.samples} samples")
-        if len(self.temperatures) * len(self.pressures) > MOST_STATES:
-            raise ValueError(f"temperatures and pressures: at most {MOST_STATES} pairs")
+        mixtures = getattr(self.mixtures, "equivalence_ratios", self.mixtures)
+        if len(self.temperatures) * len(self.pressures) * max(len(mixtures), 1) > MOST_STATES:
+            raise ValueError(f"temperatures, pressures and mixtures: at most {MOST_STATES} states")
         if isinstance(self.observable, Profile) and not 0 < len(self.times_s) <= MOST_TIMES:
             raise ValueError(f"observable.times: give 1 to {MOST_TIMES}, like [10 us, 20 us]")
         return self
@@ -84,14 +137,10 @@ class Conditions(RateKeys, Combustion):
     def times_s(self) -> list[float]:
         return self.observable.times if isinstance(self.observable, Profile) else []
 
-    @property
-    def places(self) -> list[dict[str, float]]:
-        """Where each simulated number belongs: a state and, in a profile, a time."""
-        times = [{"time_s": time_s} for time_s in self.times_s] or [{}]
-        return [
-            {"temperature_k": kelvin, "pressure_pa": pascals} | time
-            for (kelvin, pascals), time in product(self.states, times)
-        ]
+    def files(self, folder: Path) -> list[Path]:
+        """Those that it names, but for the mechanism."""
+        covariance = [folder / user_path(self.covariance)] if self.covariance else []
+        return [*covariance, *measurement_files(self.measurements, folder)]
 
     @property
     def quantity(self) -> str:

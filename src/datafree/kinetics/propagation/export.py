@@ -19,6 +19,7 @@ from datafree.kinetics.chemistry.mechanism import (
 )
 from datafree.kinetics.propagation.conditions import MOST_SAMPLES
 from datafree.kinetics.propagation.plan import TrialPlan
+from datafree.kinetics.propagation.published import COVARIANCE_COLUMNS, PARAMETERS
 from datafree.kinetics.propagation.results import OBSERVED, Delays, MatchedRow
 from datafree.kinetics.propagation.summary import Simulated
 from datafree.kinetics.rates.outputs import DELAYS
@@ -93,14 +94,7 @@ def write_mechanism(mechanism: Mechanism, changes: Changes, path: Path, origin: 
             raise UnwritableError(f"{equation} is read back with another rate")
 
 
-PARAMETERS = ("lnA", "n", "Ea_over_R")
 PLACE_COLUMNS = {"temperature_k": "T_K", "pressure_pa": "P_Pa", "time_s": "time_s"}
-COVARIANCE_COLUMNS = (
-    *("number_1", "reaction_1", "parameter_1", "number_2", "reaction_2", "parameter_2"),
-    "covariance",
-)
-
-
 # A covariance below this fraction of the product of the prior's sds is rounding.
 NEGLIGIBLE = 1e-8
 ROWS_AT_ONCE = 200
@@ -126,8 +120,10 @@ def write_results(folder: Path, simulated: Simulated, results: Delays) -> None:
     results_file, runs_file, matches_file, covariance_file, slopes_file = (
         folder / name for name in DELAYS
     )
-    plan, places = simulated.plan, simulated.plan.conditions.places
-    where = [PLACE_COLUMNS[key] for key in places[0]]
+    plan, places = simulated.plan, simulated.plan.places
+    keys = dict.fromkeys(key for place in places for key in place)
+    where = [PLACE_COLUMNS.get(key, key) for key in keys]
+    places = [keys | place for place in places]
     value = OBSERVED[results.observable].column
     runs = (
         [kind, number or None, *place.values(), found, failure]

@@ -3,16 +3,18 @@
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from datafree.kinetics.chemistry.mechanism import basis
+from datafree.kinetics.chemistry.mechanism import Mechanism, basis
 from datafree.kinetics.chemistry.observable import Observable, State
-from datafree.kinetics.chemistry.setups import set_up
+from datafree.kinetics.chemistry.setups import load_mechanism, observe
+from datafree.kinetics.measurements.series import Measurements
 from datafree.kinetics.propagation.conditions import Conditions
 from datafree.kinetics.propagation.posterior import Knowledge, constrained, recorded_keys
 from datafree.kinetics.propagation.prior import RatePrior, make_prior
+from datafree.kinetics.propagation.situations import Situation, measurements_for, situations_of
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError, SimulationError
 
@@ -24,10 +26,20 @@ TOLERANCE = 1e-5
 class TrialPlan(RatePrior):
     conditions: Conditions
     folder: Path  # of the conditions file
+    situations: list[Situation]
+    measurements: Measurements
 
-    def load(self) -> Observable:
-        """With the mechanism's own rates."""
-        return set_up(self.conditions, self.folder, TOLERANCE)
+    def load(self) -> list[Observable]:
+        """One for each situation. They share one mechanism, which has its own rates."""
+        return _observables(load_mechanism(self.conditions, self.folder), self.situations)
+
+    @property
+    def places(self) -> list[dict[str, Any]]:
+        """Where each simulated number belongs: a situation and, in a profile, a time."""
+        times = [{"time_s": time_s} for time_s in self.conditions.times_s] or [{}]
+        return [
+            each.state._asdict() | time | each.labels for each in self.situations for time in times
+        ]
 
     @property
     def trials(self) -> list[tuple[str, int]]:
@@ -35,25 +47,38 @@ class TrialPlan(RatePrior):
         return [(name, i + 1) for name, each in self.spreads.items() for i in range(each.samples)]
 
 
+def _observables(mechanism: Mechanism, situations: list[Situation]) -> list[Observable]:
+    return [observe(mechanism, each.apparatus, each.mixture, TOLERANCE) for each in situations]
+
+
 def make_plan(known: Knowledge, conditions: Conditions, source: Path) -> TrialPlan:
     """`source` is the conditions file, which messages name and which a mechanism may lie beside."""
     folder, record = source.resolve().parent, known.record
     try:
-        keys = conditions
         if record:
             conditions = conditions.model_copy(update=recorded_keys(record, conditions))
-            keys = conditions.model_copy(update={"seed": record.rate_keys.seed})
-        observable = set_up(conditions, folder)
-        mechanism, bath = observable.mechanism, observable.mixture
+        mechanism = load_mechanism(conditions, folder)
+        measurements = measurements_for(conditions, folder, mechanism)
+        situations = situations_of(conditions, measurements, mechanism.gas)
+        observed = {"observable": situations[0].apparatus.observable}
+        keys = conditions = conditions.model_copy(update=observed)
+        bath = _observables(mechanism, situations)[0].mixture
         if record:
+            keys = conditions.model_copy(update={"seed": record.rate_keys.seed})
             # A species that is missing shows in the digest.
             bath = np.array([record.bath.get(name, 0.0) for name in mechanism.gas.species_names])
-        prior = make_prior(known.rows, keys, mechanism, bath, conditions.samples)
+        prior = make_prior(known.rows, keys, mechanism, bath, conditions.samples, folder)
         if record:
             prior = constrained(prior, known, conditions.seed)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    return TrialPlan(**vars(prior), conditions=conditions, folder=folder)
+    return TrialPlan(
+        **vars(prior),
+        conditions=conditions,
+        folder=folder,
+        situations=situations,
+        measurements=measurements,
+    )
 
 
 # Independent bars on a fit with n can put k this far off, where the integrator crawls for minutes.
@@ -79,7 +104,7 @@ class Batch:
 
 def expected_s(plan: TrialPlan) -> float:
     each_s = FLAME_S if plan.conditions.quantity == "flame_speed" else IGNITION_S
-    return len(plan.trials) * len(plan.conditions.states) * each_s * (plan.species / 53) ** 1.2
+    return len(plan.trials) * len(plan.situations) * each_s * (plan.species / 53) ** 1.2
 
 
 def batch_count(plan: TrialPlan) -> int:
@@ -99,11 +124,12 @@ def _check_rates(plan: TrialPlan, departures: Floats, state: State) -> None:
         raise SimulationError(f"not integrated: {name} is over {MOST_DECADES} decades from its fit")
 
 
-def simulate(plan: TrialPlan, observable: Observable, departures: Floats) -> Run:
+def simulate(plan: TrialPlan, observables: list[Observable], departures: Floats) -> Run:
     outputs = max(len(plan.conditions.times_s), 1)
-    values = np.full((len(plan.conditions.states), outputs), np.nan)
+    values = np.full((len(observables), outputs), np.nan)
     failures, is_set = [], False
-    for index, state in enumerate(map(State._make, plan.conditions.states)):
+    for index, observable in enumerate(observables):
+        state = plan.situations[index].state
         try:
             _check_rates(plan, departures, state)
             if not is_set:
@@ -138,15 +164,15 @@ def _slopes(plan: TrialPlan, observable: Observable, state: State) -> Floats:
 
 def run_batch(plan: TrialPlan, index: int, count: int) -> Batch:
     """Every `count`-th state's sensitivities and every `count`-th sample, from `index`."""
-    observable, batch = plan.load(), Batch()
-    plan.centre(observable.mechanism)
-    for number, state in list(enumerate(plan.conditions.states))[index::count]:
-        batch.slopes[number] = _slopes(plan, observable, State(*state))
+    observables, batch = plan.load(), Batch()
+    plan.centre(observables[0].mechanism)
+    for number in range(index, len(observables), count):
+        batch.slopes[number] = _slopes(plan, observables[number], plan.situations[number].state)
     if index == count - 1:
-        batch.runs["published", 0] = simulate(plan, observable, np.zeros((len(plan.parts), 3)))
+        batch.runs["published", 0] = simulate(plan, observables, np.zeros((len(plan.parts), 3)))
     trials = plan.trials[index::count]
     for name, spread in plan.spreads.items():
         numbers = [number for kind, number in trials if kind == name]
         for number, departures in zip(numbers, spread.departures(numbers), strict=True):
-            batch.runs[name, number] = simulate(plan, observable, departures)
+            batch.runs[name, number] = simulate(plan, observables, departures)
     return batch

@@ -41,7 +41,7 @@ def _refuse_unless_consistent(verdict: Any, name: str | Path) -> None:
         raise InputError(f"{name}: verdict: is {verdict}, so there are no constrained rates")
 
 
-def rate_files(given: HasRows | str | os.PathLike[str]) -> dict[str, Path]:
+def rate_files(given: HasRows | str | os.PathLike[str] | None) -> dict[str, Path]:
     """Those that `open_rates` reads. A result file stands for its folder."""
     if not isinstance(given, str | os.PathLike):
         return {}
@@ -53,8 +53,10 @@ def rate_files(given: HasRows | str | os.PathLike[str]) -> dict[str, Path]:
     return {"results": results, "constraint": record, "arrays": arrays}
 
 
-def open_rates(given: HasRows | str | os.PathLike[str]) -> Knowledge:
+def open_rates(given: HasRows | str | os.PathLike[str] | None) -> Knowledge:
     """The result of `rates` or of `constrain`, as a folder or an object. Raises `InputError`."""
+    if given is None:
+        return Knowledge([])
     if not isinstance(given, str | os.PathLike):
         if not (record := getattr(given, "record", None)):
             return Knowledge(given.rows)
@@ -129,7 +131,7 @@ def constrained(prior: RatePrior, known: Knowledge, seed: int) -> RatePrior:
     assert known.record and known.constraint
     keys, shift, before = known.record.rate_keys, known.constraint.shift, prior.spreads["joint"]
     if prior.mechanism_digest != known.record.mechanism_digest:
-        also = f", with {keys.covariance}" if getattr(keys, "covariance", None) else ""
+        also = f", with {keys.covariance}" if keys.covariance else ""
         raise InputError(f"mechanism: is not the one that was constrained, {keys.mechanism}{also}")
     if shift.shape != before.centres.shape:
         raise InputError(f"{RATES[0]} does not hold the rows that were constrained")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,12 @@ from datafree.kinetics.propagation.beliefs import Belief, Spread, believe, linke
 from datafree.kinetics.propagation.claims import RateClaim, make_claims, refuse_slips
 from datafree.kinetics.propagation.conditions import RateKeys
 from datafree.kinetics.propagation.matching import Match, Matcher, select
+from datafree.kinetics.propagation.published import Published, read_covariance
 from datafree.kinetics.rates.bands import Assumption
 from datafree.kinetics.rates.outcome import RateRow
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
-from datafree.support.files import digest
+from datafree.support.files import digest, user_path
 
 # The fits' own band is narrow, so the linear model leaves its samples little to correct.
 FITS_ONLY_SAMPLES = 20
@@ -75,27 +77,76 @@ def _means(beliefs: list[Belief], parts: int) -> Floats:
     return np.pad(means, ((0, parts - len(means)), (0, 0)))
 
 
+def _overlap(first: Part, second: Part) -> bool:
+    """Whether they differ only in that one is a whole of which the other is a limit or a term."""
+    return (
+        first._replace(limit="", term=None) == second._replace(limit="", term=None)
+        and (first.limit == second.limit or "" in (first.limit, second.limit))
+        and (first.term == second.term or None in (first.term, second.term))
+    )
+
+
+def _superseded(
+    of_rows: list[Belief], published: list[tuple[list[Part], Floats]], seed: int
+) -> list[Belief]:
+    """A published covariance takes the place of the rows' uncertainty. Their rates stay."""
+    centres = {part: np.zeros(3) for parts, _ in published for part in parts}
+    kept = []
+    for belief in of_rows:
+        pairs = product(belief.parts, centres)
+        if all(part in centres for part in belief.parts):
+            centres.update(zip(belief.parts, belief.mean, strict=True))
+        elif any(own.channel == other.channel and _overlap(own, other) for own, other in pairs):
+            rows = ", ".join(str(claim.row) for claim in belief.claims)
+            raise InputError(
+                f"covariance: overlaps the rates of rows {rows} without naming just those; name"
+                " them as `sensitivities.csv` does, or put the rows under leave_out"
+            )
+        else:
+            kept.append(belief)
+    return kept + [
+        Published([], "joint", None, seed, {part: centres[part] for part in parts}, root)
+        for parts, root in published
+    ]
+
+
 def make_prior(
-    outcomes: list[RateRow], keys: RateKeys, mechanism: Mechanism, bath: Floats, samples: int
+    outcomes: list[RateRow],
+    keys: RateKeys,
+    mechanism: Mechanism,
+    bath: Floats,
+    samples: int,
+    folder: Path = Path(),
 ) -> RatePrior:
-    """`mechanism` was just loaded, and is left with other rates. `samples` will be drawn."""
+    """`mechanism` was just loaded, and is left with other rates. `samples` will be drawn.
+
+    `folder` is that of the file which gave the keys.
+    """
     gas, channels = mechanism.gas, mechanism.channels
     for name, target in keys.species.items():
         if target not in gas.species_names:
             raise InputError(f"species.{name}: the mechanism has no species {target!r}")
     loaded: list[Any] = [*gas.species(), *gas.reactions()]
-    mechanism_digest = digest(repr([each.input_data for each in loaded]).encode())
+    content, published = repr([each.input_data for each in loaded]).encode(), []
+    if keys.covariance:
+        path = folder / user_path(keys.covariance)
+        published = list(read_covariance(path, channels, keys.species))
+        content += path.read_bytes()
+    elif not outcomes:
+        raise InputError("covariance: is missing; give it, or the results of `datafree rates`")
     matcher = Matcher(mechanism, bath, keys.species)
-    matches = select([matcher.match(outcome) for outcome in outcomes], keys, channels)
+    matches = [matcher.match(outcome) for outcome in outcomes]
+    matches = select(matches, keys, channels) if matches else []
     claims, merged = make_claims(matcher, matches)
 
-    groups, seed = linked(claims), keys.seed
+    groups, seed = linked(claims) if claims else [], keys.seed
     has_errors = keys.systematic != "none"
     if has_errors:
         refuse_slips(claims)
 
     def beliefs(assumption: Assumption, with_errors: bool = has_errors) -> list[Belief]:
-        return [believe(group, assumption, with_errors, seed, samples) for group in groups]
+        of_rows = [believe(group, assumption, with_errors, seed, samples) for group in groups]
+        return _superseded(of_rows, published, seed)
 
     joint = beliefs("joint")
     claimed = [part for belief in joint for part in belief.parts]
@@ -111,7 +162,7 @@ def make_prior(
     as_stated = beliefs("joint", with_errors=False) if has_errors else joint
     measured = [each for each in as_stated if any(claim.is_measured for claim in each.claims)]
     spreads = {"joint": spread(joint)}
-    if any(claim.outcome.joint for claim in claims):
+    if any(claim.outcome.joint for belief in joint for claim in belief.claims):
         spreads["independent"] = spread(beliefs("independent"))
     if has_errors or presumed_sd or len(measured) < len(joint):
         count = max(FITS_ONLY_SAMPLES, samples // 5) if measured else 0
@@ -127,5 +178,5 @@ def make_prior(
         spreads,
         spread(as_stated, 0.0),
         gas.n_species,
-        mechanism_digest,
+        digest(content),
     )

@@ -4,28 +4,45 @@ from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from datafree.kinetics.propagation.results import OBSERVED, Delays, PredictedState, warnings
+from datafree.kinetics.propagation.results import (
+    OBSERVED,
+    Delays,
+    PredictedState,
+    comparison,
+    warnings,
+)
 from datafree.results.page import embedded, write_page
-from datafree.results.style import BLUE, GREY, PAGE_INCHES, RED, new_figure, plain_log_ticks
+from datafree.results.style import (
+    BLUE,
+    GREY,
+    PAGE_INCHES,
+    RED,
+    as_text,
+    new_figure,
+    plain_log_ticks,
+)
 from datafree.support.arrays import Floats
 
 MOST_PANELS = 6
 WIDEST_LINEAR = 10  # Values that span more than this factor get a logarithmic axis.
-# Each quantity's label, and the unit of that label in SI.
-AXES = {
-    "ignition_delay": ("ignition delay (ms)", 1e-3),
-    "flame_speed": ("flame speed (m/s)", 1.0),
-    "mole_fraction": ("mole fraction", 1.0),
-}
+SERIES_ACROSS, MOST_SERIES = 3, 60
 BANDS: dict[str, dict[str, Any]] = {
+    "prior": {"label": "prior, 5% to 95%", "color": "#B0B0B0", "linewidth": 4.5},
     "joint": {"label": "whole band, 5% to 95%", "color": RED, "linewidth": 1.4},
     "fits_only": {"label": "fits alone", "color": BLUE, "linewidth": 4.5},
+}
+MARKS: dict[str, dict[str, Any]] = {
+    "published": {"label": "central rates", "color": "k", "marker": ".", "linewidth": 0.7},
+    "original": {"label": "mechanism's own rates", "color": GREY, "marker": "x", "ls": ""},
+    "measured": {"label": "measured", "color": "k", "marker": "o", "mfc": "w", "ms": 4, "ls": ""},
+    "correlated": {"label": "correlation", "color": "k", "marker": "D", "ms": 3, "ls": ""},
 }
 ORIGINS: dict[str, dict[str, Any]] = {
     "fits": {"color": BLUE},
@@ -40,14 +57,34 @@ def column(states: Sequence[PredictedState], name: str) -> Floats:
     return np.array([attrgetter(name)(state) for state in states], dtype=float)
 
 
-def _draw_bands(axes: Any, x: Floats, states: list[PredictedState], unit: Floats | float) -> None:
-    for name, style in BANDS.items():
-        low, high = (column(states, f"{name}.{end}") for end in ("low", "high"))
-        axes.vlines(x, low / unit, high / unit, **style)
-        axes.fill_between(x, low / unit, high / unit, color=style["color"], alpha=0.12, linewidth=0)
-    published, original = (column(states, key) / unit for key in ("published", "original"))
-    axes.plot(x, published, "k.-", linewidth=0.7, label="with the rows' rates")
-    axes.plot(x, original, "x", color=GREY, label="mechanism's own rates")
+def _shown(results: Delays) -> dict[str, dict[str, Any]]:
+    """The bands that have a width of their own."""
+    joint, shown = column(results.states, "joint.low"), {"joint": BANDS["joint"]}
+    if results.states[0].prior:
+        return {"prior": BANDS["prior"], "joint": BANDS["joint"] | {"label": "constrained"}}
+    low, high = (column(results.states, f"fits_only.{end}") for end in ("low", "high"))
+    is_own = (low < high).any() and not np.array_equal(low, joint, equal_nan=True)
+    return shown | {"fits_only": BANDS["fits_only"]} if is_own else shown
+
+
+def _label(results: Delays) -> str:
+    unit = results.value_unit.name
+    return OBSERVED[results.observable].title.lower() + (unit and f" ({unit})")
+
+
+def _draw_bands(
+    axes: Any, results: Delays, x: Floats, states: list[PredictedState], unit: Floats | float
+) -> None:
+    """A series' points differ in more than x, so nothing joins them."""
+    is_curve = not states[0].series
+    for name, style in _shown(results).items():
+        low, high = (column(states, f"{name}.{end}") / unit for end in ("low", "high"))
+        axes.vlines(x, low, high, **style)
+        axes.fill_between(x, low, high, color=style["color"], alpha=0.15 * is_curve, linewidth=0)
+    is_moved = not np.allclose(*(column(states, key) for key in ("published", "original")), 1e-3, 0)
+    for name in ["published", *["original"] * is_moved] if is_curve else ["measured", "correlated"]:
+        if np.isfinite(values := column(states, name)).any():
+            axes.plot(x, values / unit, **MARKS[name])
     if axes.dataLim.y1 > WIDEST_LINEAR * axes.dataLim.y0:
         axes.set_yscale("log")
         if axes.dataLim.y0 > 1e-4:
@@ -61,7 +98,8 @@ def draw_budget(
     bottom, places = np.zeros(len(states)), np.arange(len(states))
     for origin, style in ORIGINS.items():
         shares = np.nan_to_num(column(states, f"budget.{origin}"))
-        axes.bar(places, shares, bottom=bottom, label=origin, edgecolor="white", lw=0, **style)
+        if shares.any():
+            axes.bar(places, shares, bottom=bottom, label=origin, edgecolor="white", lw=0, **style)
         bottom += shares
     every = -(-len(labels) // most_labels)
     axes.set_xticks(places[::every], labels[::every])
@@ -69,55 +107,111 @@ def draw_budget(
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
+def _varies(states: list[PredictedState], name: str) -> bool:
+    return len({getattr(state, name) for state in states}) > 1
+
+
+def _abscissa(results: Delays, states: list[PredictedState]) -> tuple[Floats, str]:
+    """The first of these that varies."""
+    pressure, time = results.shown_units.pressure, results.shown_units.time
+    if states[0].time_s:
+        return column(states, "time_s") / time.si, f"time ({time.name})"
+    if _varies(states, "equivalence_ratio"):
+        return column(states, "equivalence_ratio"), "equivalence ratio"
+    if _varies(states, "pressure_pa") and not _varies(states, "temperature_k"):
+        return column(states, "pressure_pa") / pressure.si, f"pressure ({pressure.name})"
+    if results.observable == "ignition_delay":
+        return 1000 / column(states, "temperature_k"), "1000 K / T"
+    return column(states, "temperature_k"), "initial temperature (K)"
+
+
 def panels(results: Delays) -> dict[str, list[PredictedState]]:
-    """The states that share a curve, by its title."""
+    """The conditions' own states that share a curve, by its title."""
+    states, pressure = [s for s in results.states if not s.series], results.shown_units.pressure
+    by_ratio = _varies(states, "equivalence_ratio") and not states[0].time_s
+    by_ratio &= results.observable == "flame_speed" or not _varies(states, "temperature_k")
     grouped = defaultdict(list)
-    order = attrgetter("pressure_pa", "temperature_k", "time_s")
-    for state in sorted(results.states, key=order):
-        start = f"{state.temperature_k:g} K, " if state.time_s else ""
-        grouped[f"{start}{state.pressure_pa / 1e5:.4g} bar"].append(state)
-    return grouped
+    for state in sorted(states, key=lambda each: each.time_s or 0):
+        title = f"{state.temperature_k:g} K, " if state.time_s or by_ratio else ""
+        title += f"{state.pressure_pa / pressure.si:.4g} {pressure.name}"
+        if state.mixture and not by_ratio:
+            ratio = state.equivalence_ratio
+            title += f", φ = {ratio:g}" if ratio else "\n" + fill(as_text(state.mixture), 30)
+        grouped[title].append(state)
+    order = attrgetter("equivalence_ratio" if by_ratio else "temperature_k")
+    return {title: sorted(curve, key=order) for title, curve in grouped.items()}
+
+
+def _with_legend(figure: Figure) -> Figure:
+    entries = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=4)
+    return figure
 
 
 def band_figure(results: Delays) -> Figure:
-    drawn = list(panels(results).items())[:MOST_PANELS]
-    label, unit = AXES[results.observable]
-    figure, grid = new_figure(len(drawn), 3, (PAGE_INCHES, 0.6 + 2.3 * len(drawn)), squeeze=False)
-    for (absolute, relative, budget), (title, states) in zip(grid, drawn, strict=True):
-        if states[0].time_s:
-            x, across = 1e6 * column(states, "time_s"), "time (µs)"
-        else:
-            x, across = column(states, "temperature_k"), "initial temperature (K)"
-        _draw_bands(absolute, x, states, unit)
-        _draw_bands(relative, x, states, column(states, "published"))
-        draw_budget(budget, [f"{each:g}" for each in x], states, most_labels=5)
-        absolute.set(ylabel=label, title=title, xlabel=across)
-        relative.set(ylabel="relative to the rows' rates", title=title, xlabel=across)
-        budget.set(title=title, xlabel=across)
-    pairs = zip(
-        absolute.get_legend_handles_labels(), budget.get_legend_handles_labels(), strict=True
-    )
-    figure.legend(
-        *(bands + origins for bands, origins in pairs), loc="outside upper center", ncols=4
-    )
-    return figure
+    """Constrained rates have no budget."""
+    drawn, columns = list(panels(results).items())[:MOST_PANELS], 3 - bool(results.states[0].prior)
+    size = PAGE_INCHES, 0.6 + 2.3 * len(drawn)
+    figure, grid = new_figure(len(drawn), columns, size, squeeze=False)
+    for (absolute, relative, *budget), (title, states) in zip(grid, drawn, strict=True):
+        x, across = _abscissa(results, states)
+        _draw_bands(absolute, results, x, states, results.value_unit.si)
+        _draw_bands(relative, results, x, states, column(states, "published"))
+        absolute.set(ylabel=_label(results), title=title, xlabel=across)
+        relative.set(ylabel="relative to the central rates", title=title, xlabel=across)
+        for axes in budget:
+            order = np.argsort(x)
+            draw_budget(axes, [f"{x[i]:.3g}" for i in order], [states[i] for i in order], 5)
+            axes.set(title=title, xlabel=across)
+    return _with_legend(figure)
+
+
+def _series(results: Delays) -> list[list[PredictedState]]:
+    grouped = defaultdict(list)
+    for state in (each for each in results.states if each.series):
+        grouped[state.source, state.series].append(state)
+    return list(grouped.values())
+
+
+def series_figure(results: Delays) -> Figure:
+    drawn = _series(results)[:MOST_SERIES]
+    rows, columns = -(-len(drawn) // SERIES_ACROSS), min(len(drawn), SERIES_ACROSS)
+    size = PAGE_INCHES * (columns + 1) / (SERIES_ACROSS + 1), 0.6 + 2.0 * rows
+    figure, grid = new_figure(rows, columns, size, squeeze=False)
+    for axes, states in zip(grid.flat, drawn, strict=False):
+        x, across = _abscissa(results, states)
+        _draw_bands(axes, results, x, states, results.value_unit.si)
+        source, name = states[0].source or "", states[0].series or ""
+        title = name if name.startswith(source) else f"{source}: {name}"
+        axes.set_title(as_text(fill(title, 32, max_lines=2, placeholder="…")), size="small")
+        axes.set(xlabel=across, ylabel=_label(results))
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+    for axes in grid.flat[len(drawn) :]:
+        axes.remove()
+    return _with_legend(figure)
 
 
 MOST_COLUMNS = 8
 
 
 def write_report(path: Path, results: Delays) -> None:
-    label, unit_si = AXES[results.observable]
-    count = len(results.states)
+    count, curves, series = len(results.states), len(panels(results)), len(_series(results))
     write_page(
         path,
         Path(__file__).with_name("delays.html"),
         heading=OBSERVED[results.observable].title,
-        label=label,
-        unit_si=unit_si,
-        figure=embedded(band_figure(results)),
-        undrawn=max(len(panels(results)) - MOST_PANELS, 0),
+        label=_label(results),
+        unit_si=results.value_unit.si,
+        figure=curves and embedded(band_figure(results)),
+        series_figure=series and embedded(series_figure(results)),
+        undrawn=max(curves - MOST_PANELS, 0),
+        undrawn_series=max(series - MOST_SERIES, 0),
+        bands=_shown(results),
         columns=range(0, count, -(-count // MOST_COLUMNS)),
         warnings=warnings(results),
+        comparison=comparison(results),
         **dict(results),
     )

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, Field, model_validator
 
+from datafree.kinetics.measurements.series import LeftOut
 from datafree.support.files import read_json, write_json
 
 
@@ -78,6 +79,14 @@ class PredictedState(BaseModel):
     temperature_k: float
     pressure_pa: float
     time_s: float | None = None  # in a profile
+    mixture: str | None = None  # where a run has several
+    equivalence_ratio: float | None = None
+    # A measurement's. The value is `correlated` if it lies on a published correlation.
+    source: str | None = None
+    series: str | None = None
+    where: str | None = None
+    measured: float | None = None
+    correlated: float | None = None
     original: Number = _in_si("original")  # with the mechanism's own rates
     published: Number = _in_si("published")  # with the rows'
     rows_outside_range: list[int]
@@ -94,10 +103,10 @@ class PredictedState(BaseModel):
         return {"fits_only": given.get("joint"), "budget": {"fits": 1.0}} | given
 
     @property
-    def cells(self) -> dict[str, float | None]:
+    def cells(self) -> dict[str, Any]:
         """As a row of a table: the place, the central values, each band and the budget."""
-        central = {"temperature_k", "pressure_pa", "time_s", "original", "published"}
-        cells = self.model_dump(include=central, exclude_unset=True)
+        plain = self.model_dump(exclude_unset=True).items()
+        cells = {key: cell for key, cell in plain if not isinstance(cell, dict | list)}
         for name in ("joint", "prior") if self.prior else ("joint", "independent", "fits_only"):
             numbers = getattr(self, name).model_dump(include={"low", "median", "high", "sd_ln"})
             cells |= {f"{name}_{key}": number for key, number in numbers.items()}
@@ -147,6 +156,19 @@ class UsedRow(BaseModel):
         return " to ".join(ends)
 
 
+class ShownUnit(NamedTuple):
+    name: str
+    si: float
+
+
+class ShownUnits(BaseModel):
+    """Of the report and the terminal."""
+
+    pressure: ShownUnit = ShownUnit("bar", 1e5)
+    value: ShownUnit | None = None  # None is SI
+    time: ShownUnit = ShownUnit("µs", 1e-6)
+
+
 class Delays(BaseModel):
     """Whatever the observable. The defaults are for keys that a file of format 1 may lack."""
 
@@ -163,6 +185,8 @@ class Delays(BaseModel):
     reactions: list[RankedReaction] = []
     need_a_row: list[RankedReaction] = []
     matches: list[MatchedRow]
+    left_out: list[LeftOut] = []  # of the measurements
+    shown_units: ShownUnits = ShownUnits()
     provenance: dict[str, Any]
 
     @classmethod
@@ -176,6 +200,10 @@ class Delays(BaseModel):
     def content(self) -> dict[str, Any]:
         """As `delays.json` has it."""
         return self.model_dump(mode="json", exclude_unset=True)
+
+    @property
+    def value_unit(self) -> ShownUnit:
+        return self.shown_units.value or ShownUnit(self.unit, 1.0)
 
     @property
     def trusts_precision(self) -> bool:
@@ -207,6 +235,27 @@ def warnings(results: Delays) -> list[str]:
     return found
 
 
+def comparison(results: Delays) -> list[str]:
+    """Sentences on the measurements. A point whose samples failed has no band to lie in."""
+    found, points = [], [each for each in results.states if each.measured]
+    for name in ("joint", "prior") if results.states[0].prior else ("joint",):
+        bands = [(each.measured, getattr(each, name)) for each in points]
+        if inside := [band.low <= value <= band.high for value, band in bands if band.low]:
+            rest = f"; {len(bands) - len(inside)} more have no band" * (len(bands) > len(inside))
+            found.append(
+                f"{sum(inside)} of {len(inside)} measurements ({sum(inside) / len(inside):.0%}) lie"
+                f" inside the {'prior ' * (name == 'prior')}band, which leaves out their own"
+                f" errors{rest}."
+            )
+    if results.left_out:
+        first = results.left_out[0]
+        found.append(
+            f"Measurements left out: {len(results.left_out)}. The first is {first.where}:"
+            f" {first.reason}"
+        )
+    return found
+
+
 def _some(rows: list[int]) -> str:
     rest = len(rows) - MOST_SHOWN
     return ", ".join(map(str, rows[:MOST_SHOWN])) + (f" and {rest} more" if rest > 0 else "")
@@ -219,14 +268,19 @@ def _span(band: PredictedBand) -> str:
 def _bands(results: Delays) -> list[str]:
     line = "{:>6} {:>8}{}  {:<24}{:<24}{:<19}{}".format
     unit = results.unit and f" ({results.unit})"
+    pressure = results.shown_units.pressure
     time = "   time (s)" if results.states[0].time_s else ""
     lines = [f"{OBSERVED[results.observable].title}, 5% to 95%{unit}:"]
     header = ("whole band", "fits alone", "fit/lab/eval/pres")
     if results.states[0].prior:
         header = ("constrained", "prior", "")
-    lines.append(line("T (K)", "p (bar)", time, *header, "rows outside their range"))
-    for state in results.states:
-        place = f"{state.temperature_k:g}", f"{state.pressure_pa / 1e5:.4g}"
+    lines.append(line("T (K)", f"p ({pressure.name})", time, *header, "rows outside their range"))
+    mixture = None
+    for state in (each for each in results.states if not each.series):
+        if mixture != (mixture := state.mixture):
+            ratio = state.equivalence_ratio
+            lines.append(f"Equivalence ratio {ratio:g}:" if ratio else f"In {mixture}:")
+        place = f"{state.temperature_k:g}", f"{state.pressure_pa / pressure.si:.4g}"
         spans = _span(state.joint), _span(state.prior or state.fits_only)
         shares = [share for _, share in state.budget if share is not None]
         budget = "/".join(f"{share:.0%}" for share in shares)
@@ -238,13 +292,15 @@ def _bands(results: Delays) -> list[str]:
 
 def describe(results: Delays) -> str:
     counts = Counter(match.match for match in results.matches)
-    lines = ["Rows: " + ", ".join(f"{count} {kind}" for kind, count in counts.most_common())]
+    fates = ", ".join(f"{count} {kind}" for kind, count in counts.most_common())
+    lines = [f"Rows: {fates or 'none'}"]
     if fits := [used for used in results.used if used.ratio]:
         lines.append("Each row's k over the mechanism's own, in the row's range:")
         lines += [f"{u.row:>6}  {u.ratio:<22}{u.reaction}" for u in fits[:MOST_SHOWN]]
         if len(fits) > MOST_SHOWN:
             lines.append(f"  and {len(fits) - MOST_SHOWN} more, listed in the report")
-    lines += _bands(results)
+    lines += [] if results.states[0].series else _bands(results)
+    lines += comparison(results)
     if needed := [each for each in results.need_a_row[:3] if each.largest_share >= 0.01]:
         named = (f"{each.reaction} ({each.largest_share:.0%})" for each in needed)
         lines.append(f"Most in need of a row: {'; '.join(named)}")

@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 Summarised = tuple["Simulated", "Delays"]
 
 
-def prepare(results: str, conditions: str, constraint: str = "", **digests: str) -> TrialPlan:
+def prepare(
+    conditions: str, results: str | None = None, constraint: str = "", **digests: str
+) -> TrialPlan:
     """The digests are among the settings so that an edited file is read again."""
     source = Path(conditions)
     return make_plan(open_rates(constraint or results), read_conditions(source), source)

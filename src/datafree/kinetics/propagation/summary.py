@@ -21,6 +21,7 @@ from scipy.special import betainc
 
 from datafree.kinetics.chemistry.channels import Part
 from datafree.kinetics.chemistry.mechanism import basis
+from datafree.kinetics.keys import convert
 from datafree.kinetics.propagation.beliefs import DRAWS
 from datafree.kinetics.propagation.claims import RateClaim
 from datafree.kinetics.propagation.matching import Match
@@ -34,6 +35,8 @@ from datafree.kinetics.propagation.results import (
     PredictedBand,
     PredictedState,
     RankedReaction,
+    ShownUnit,
+    ShownUnits,
     UsedRow,
     VarianceBudget,
 )
@@ -113,12 +116,13 @@ MOST_RANKED = 15
 ROUNDING = 1e-9
 # A state below this fraction of the largest variance, such as an equilibrium, ranks nothing.
 SETTLED = 1e-4
+TIME_UNITS = ShownUnit("s", 1.0), ShownUnit("ms", 1e-3), ShownUnit("µs", 1e-6)
 WIDEST_READING = "No fit gives its bars, so they have their widest reading."
 
 
 @dataclass(frozen=True)
 class Simulated:
-    """Everything that was run. Outputs are the conditions' `places`."""
+    """Everything that was run. Outputs are the plan's `places`."""
 
     plan: TrialPlan
     runs: dict[tuple[str, int], Run]
@@ -143,7 +147,8 @@ class Simulated:
         plan, whole = self.plan, self.variances["joint"]
         if "prior" in plan.spreads:
             return np.full((len(whole), 4), np.nan)  # Measurements tie the origins together.
-        measured = {claim.part for claim in plan.claims if claim.is_measured}
+        claims = (claim for belief in plan.as_stated.beliefs for claim in belief.claims)
+        measured = {claim.part for claim in claims if claim.is_measured}
         is_measured = np.array([part in measured for part in plan.parts])
         stated = plan.as_stated.variances(self.slopes)
         fits, evaluated = stated @ is_measured, stated @ ~is_measured
@@ -209,7 +214,7 @@ def _rows_outside_range(plan: TrialPlan, initial_k: float, slopes: Floats) -> li
 def _states(simulated: Simulated) -> Iterator[PredictedState]:
     plan = simulated.plan
     estimates = {name: simulated.estimates(name) for name in plan.spreads}
-    for output, place in enumerate(plan.conditions.places):
+    for output, place in enumerate(plan.places):
         bands = {
             name: _band(plan, estimates[name][output], simulated.variances[name][output])
             for name in plan.spreads
@@ -298,6 +303,26 @@ def _used(plan: TrialPlan, claim: RateClaim, match: MatchedRow) -> UsedRow:
     )
 
 
+def _shown_units(simulated: Simulated) -> ShownUnits:
+    """The user's. A time that has none gets the one that suits its middle value."""
+    plan, series = simulated.plan, simulated.plan.measurements.series
+    conditions, si = plan.conditions, OBSERVED[plan.conditions.quantity].unit
+
+    def shown(name: str, like: str) -> ShownUnit:
+        return ShownUnit(name.replace("us", "µs"), convert(f"1 {name}", like))
+
+    def suited(seconds: Any) -> ShownUnit:
+        middle = np.nanmedian(seconds)
+        return next((each for each in TIME_UNITS if middle >= each.si / 2), TIME_UNITS[-1])
+
+    value = suited(simulated.runs["original", 0].values) if si == "s" else ShownUnit(si, 1.0)
+    return ShownUnits(
+        pressure=shown(conditions._pressure_unit or series[0].pressure_unit, "Pa"),
+        value=shown(series[0].unit, si) if series else value,
+        time=suited(conditions.times_s or 0.0),
+    )
+
+
 def summarise(simulated: Simulated, settings: dict[str, Any]) -> Delays:
     plan, conditions = simulated.plan, simulated.plan.conditions
     claims = {claim.row: claim for claim in plan.claims}
@@ -311,19 +336,22 @@ def summarise(simulated: Simulated, settings: dict[str, Any]) -> Delays:
         if (cause := max(run.failures[start : start + width]))
     )
     ranked = _ranking(simulated)
+    presumed = {plan.name(plan.parts[position]) for position in plan.spreads["joint"].presumed}
     return Delays(
         format=1,
         observable=conditions.quantity,
         unit=OBSERVED[conditions.quantity].unit,
         samples=conditions.samples,
-        integrations=len(simulated.runs) * len(conditions.states),
+        integrations=len(simulated.runs) * len(plan.situations),
         failed=failures.total(),
         failures=dict(failures.most_common()),
         presumed_reactions=len(plan.spreads["joint"].presumed),
         used=[_used(plan, claim, matches[claim.row]) for claim in plan.claims],
         states=list(_states(simulated)),
         reactions=ranked[:MOST_RANKED],
-        need_a_row=[each for each in ranked if not each.rows][:MOST_RANKED],
+        need_a_row=[each for each in ranked if each.reaction in presumed][:MOST_RANKED],
         matches=list(matches.values()),
-        provenance=provenance(settings | conditions.model_dump(exclude_none=True)),
+        left_out=plan.measurements.left_out,
+        shown_units=_shown_units(simulated),
+        provenance=provenance(settings | conditions.model_dump(mode="json", exclude_none=True)),
     )

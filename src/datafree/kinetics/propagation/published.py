@@ -1,0 +1,129 @@
+"""A published covariance of a mechanism's rates, in the form of `reaction_covariances.csv`."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from datafree.kinetics.chemistry.channels import Channels, Part
+from datafree.kinetics.propagation.beliefs import Belief
+from datafree.study.printed import Printed
+from datafree.study.tables import Row, read_table
+from datafree.support.arrays import Floats
+from datafree.support.errors import InputError
+from datafree.support.randomness import stream
+
+PARAMETERS = ("lnA", "n", "Ea_over_R")
+COVARIANCE_COLUMNS = (
+    *("number_1", "reaction_1", "parameter_1", "number_2", "reaction_2", "parameter_2"),
+    "covariance",
+)
+MOST_ENTRIES = 2_000_000
+# Of an eigenvalue of the correlations: what entries that were left out as negligible may take.
+ROUND_OFF = 1e-5
+_NAME = re.compile(r"(.*?)(?: \((k0|kinf)\))?(?: \(term ([1-9]\d*)\))?")
+
+
+@dataclass
+class Published(Belief):
+    """A normal distribution. It has no claims, since rows can only say where its centre lies."""
+
+    centres: Mapping[Part, Floats]
+    root: Floats  # (3 parts, any)
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        return list(self.centres)
+
+    @property
+    def mean(self) -> Floats:
+        return np.array(list(self.centres.values()))
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return self.root @ self.root.T
+
+    def draws(self, count: int) -> Floats:
+        rng = stream(self.seed, f"published {self.parts[0]}")
+        normals = rng.standard_normal((count, self.root.shape[1]))
+        return self.mean + (normals @ self.root.T).reshape(count, -1, 3)
+
+
+def _part(channels: Channels, name: str, species: Mapping[str, str]) -> Part:
+    """The reverse of `RatePrior.name`. Raises a LookupError with the cause."""
+    match: Any = _NAME.fullmatch(" ".join(name.split()))
+    equation, limit, term = match.groups("")
+    number = channels.find(equation, species).channel
+    if limit and not channels[number].has_limits:
+        raise LookupError(f"the mechanism's rate has no {limit}")
+    if term and int(term) > len(channels[number].terms):
+        raise LookupError(f"the mechanism's rate has no term {term}")
+    return Part(number, limit, int(term) - 1 if term else None)
+
+
+def _entries(
+    path: Path, channels: Channels, species: Mapping[str, str]
+) -> tuple[list[Part], dict[tuple[int, int], Printed]]:
+    """The upper triangle, by places in the flattened departures of the parts."""
+    table = read_table(path, COVARIANCE_COLUMNS, most_rows=MOST_ENTRIES)
+    table.require(*(name for name in COVARIANCE_COLUMNS if not name.startswith("number")))
+    parts: dict[Part, int] = {}
+    part_of = cache(lambda name: _part(channels, name, species))
+
+    def place(row: Row, reaction: str, parameter: str) -> int:
+        if (name := row.text(parameter)) not in PARAMETERS:
+            raise row.error(parameter, f"{name!r} is not one of {', '.join(PARAMETERS)}")
+        try:
+            part = part_of(row.text(reaction))
+        except LookupError as error:
+            raise row.error(reaction, f"{row.text(reaction)}: {error}") from None
+        if name != "lnA" and not channels[part.channel].is_arrhenius:
+            raise row.error(parameter, f"the mechanism's rate has no {name}")
+        return 3 * parts.setdefault(part, len(parts)) + PARAMETERS.index(name)
+
+    entries: dict[tuple[int, int], Printed] = {}
+    for row in table.rows:
+        first, second = sorted(place(row, f"reaction_{n}", f"parameter_{n}") for n in (1, 2))
+        printed = row.number("covariance")
+        if entries.setdefault((first, second), printed).value != printed.value:
+            raise row.error("covariance", "an earlier row gives this pair another value")
+    return list(parts), entries
+
+
+def _root(covariance: Floats, rounding: Floats) -> Floats | None:
+    """None if some combination has a negative variance, however the entries were rounded."""
+    sds = np.sqrt(np.abs(np.diag(covariance)))
+    scales = np.outer(*[np.where(sds > 0, sds, 1.0)] * 2)
+    variances, axes = np.linalg.eigh(covariance / scales)
+    slack = ((rounding / scales) @ np.abs(axes) * np.abs(axes)).sum(axis=0) + ROUND_OFF
+    if (variances < -slack).any() or covariance[np.diag(covariance) <= 0].any():
+        return None
+    return sds[:, None] * axes[:, variances > 0] * np.sqrt(variances[variances > 0])
+
+
+def read_covariance(
+    path: Path, channels: Channels, species: Mapping[str, str]
+) -> Iterator[tuple[list[Part], Floats]]:
+    """Each group of correlated parts, and a root of its covariance. Raises `InputError`."""
+    parts, entries = _entries(path, channels, species)
+    ends, size = np.array(list(entries)).T, 3 * len(parts)
+    links = coo_array((np.ones(len(entries)), ends // 3), shape=(len(parts),) * 2)
+    count, labels = connected_components(links, directed=False)
+    numbers = np.array([(each.value, each.rounding) for each in entries.values()])
+    uppers = [coo_array((each, ends), shape=(size, size)).tocsr() for each in numbers.T]
+    for label in range(count):
+        group = [parts[position] for position in np.flatnonzero(labels == label)]
+        own = np.flatnonzero(np.repeat(labels == label, 3))
+        blocks = (upper[own][:, own].toarray() for upper in uppers)
+        if (root := _root(*(block + np.triu(block, 1).T for block in blocks))) is None:
+            raise InputError(
+                f"{path}: is not positive semi-definite, even within its rounding, among"
+                f" {channels[group[0].channel].text} and the rates that are correlated with it"
+            )
+        yield group, root

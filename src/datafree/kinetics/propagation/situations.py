@@ -1,0 +1,102 @@
+"""Where a mechanism is simulated: the conditions' mixtures and states, and the measurements'."""
+
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cantera as ct
+
+from datafree.kinetics.chemistry.mechanism import Mechanism
+from datafree.kinetics.chemistry.observable import State
+from datafree.kinetics.chemistry.setups import mole_fractions
+from datafree.kinetics.keys import Apparatus
+from datafree.kinetics.measurements.reading import read_measurements
+from datafree.kinetics.measurements.series import LeftOut, Measurements
+from datafree.kinetics.propagation.conditions import Conditions, FuelAndOxidiser
+from datafree.support.errors import InputError
+
+Mixture = str | dict[str, float]
+
+
+class Situation(NamedTuple):
+    state: State
+    mixture: Mixture
+    apparatus: Apparatus
+    labels: dict[str, Any]  # keys of `PredictedState` that tell it from the others
+
+
+def _text(mixture: Mixture) -> str:
+    if isinstance(mixture, str):
+        return mixture
+    return ", ".join(f"{name}: {amount:.4g}" for name, amount in mixture.items())
+
+
+def _at_ratio(gas: ct.Solution, given: FuelAndOxidiser, ratio: float) -> dict[str, float]:
+    fuel, oxidiser = (
+        mole_fractions(gas, f"{each}: 1" if isinstance(each, str) and ":" not in each else each)
+        for each in (given.fuel, given.oxidiser)
+    )
+    try:
+        if not 0 < gas.stoich_air_fuel_ratio(fuel, oxidiser) < float("inf"):
+            raise ct.CanteraError
+        gas.set_equivalence_ratio(ratio, fuel, oxidiser)
+    except ct.CanteraError:
+        raise InputError("mixtures: the fuel must need oxygen, and the oxidiser give it") from None
+    return gas.mole_fraction_dict()
+
+
+def _mixtures(conditions: Conditions, gas: ct.Solution) -> Iterator[tuple[Mixture, dict[str, Any]]]:
+    given = conditions.mixtures
+    if isinstance(given, FuelAndOxidiser):
+        for ratio in given.equivalence_ratios:
+            mixture = _at_ratio(gas, given, ratio)
+            yield mixture, {"mixture": _text(mixture), "equivalence_ratio": ratio}
+    elif given:
+        yield from ((each, {"mixture": _text(each)}) for each in given)
+    else:
+        yield conditions.mixture, {}
+
+
+def measurements_for(conditions: Conditions, folder: Path, mechanism: Mechanism) -> Measurements:
+    """A run has one observable. If the conditions leave it open, it is the first series'."""
+    if not conditions.measurements:
+        return Measurements([], [])
+    found = read_measurements(conditions.measurements, folder, mechanism, conditions.species)
+    kinds = [each.points[0].apparatus.observable for each in found.series]
+    is_open = kinds and not conditions.states and "observable" not in conditions.model_fields_set
+    wanted, kept, left_out = kinds[0] if is_open else conditions.observable, [], [*found.left_out]
+    reason = f"needs a run with `observable` set to {'ignition_delay' if wanted else 'flame_speed'}"
+    for each, kind in zip(found.series, kinds, strict=True):
+        if kind == wanted:
+            kept.append(each)
+        else:
+            left_out += [
+                LeftOut(where=p.where, source=each.source, reason=reason) for p in each.points
+            ]
+    if not kept:
+        first = "".join(f"; {each.where}: {each.reason}" for each in left_out[:1])
+        raise InputError(f"measurements: none can be simulated{first}")
+    return Measurements(kept, left_out)
+
+
+def situations_of(
+    conditions: Conditions, measurements: Measurements, gas: ct.Solution
+) -> list[Situation]:
+    found = [
+        Situation(State(*state), mixture, conditions, labels)
+        for (mixture, labels), state in product(_mixtures(conditions, gas), conditions.states)
+    ]
+    for series in measurements.series:
+        for point in series.points:
+            state = State(point.temperature_k, point.pressure_pa)
+            # All flames share one gas, and so its transport model.
+            apparatus = point.apparatus.model_copy(update={"transport": conditions.transport})
+            labels: dict[str, Any] = {"mixture": _text(point.mixture), "source": series.source}
+            labels |= {"series": series.name, "where": point.where}
+            if apparatus.observable == "flame_speed":
+                gas.X = point.mixture
+                labels["equivalence_ratio"] = round(gas.equivalence_ratio(), 4)
+            value = {"correlated" if series.projection else "measured": point.value}
+            found.append(Situation(state, point.mixture, apparatus, labels | value))
+    return found
