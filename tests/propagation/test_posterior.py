@@ -8,7 +8,11 @@ from datafree import propagate
 from datafree.kinetics.propagation.api import propagation_task
 from datafree.kinetics.propagation.conditions import RateKeys
 from datafree.kinetics.propagation.constraint import Constraint, ConstraintRecord
+from datafree.kinetics.propagation.posterior import rate_files
+from datafree.kinetics.propagation.steps import prepare
+from datafree.kinetics.rates.results import RateResults
 from datafree.support.errors import InputError
+from datafree.support.files import write_json
 
 KEYS = {"mechanism": "h2o2.yaml", "other_reactions": {"factor": 1.5}}
 CONDITIONS = {
@@ -60,6 +64,19 @@ def test_a_constrained_band_and_covariance_are_kalmans(measured, tmp_path):
     written = pd.read_csv(tmp_path / "reaction_covariances.csv").query("parameter_1 == 'lnA'")
     written = written.query("parameter_2 == 'lnA' and number_1 == number_2").covariance
     assert written.to_numpy() == pytest.approx(np.diag(measured.covariance)[::3], rel=0.1)
+
+
+def test_a_folder_gives_the_rates_of_its_object_in_a_step_too(measured, tmp_path):
+    rates = RateResults(format=1, counts={}, unread_columns=[], rows=measured.rows, provenance={})
+    write_json(tmp_path / "rates.json", rates.model_dump())
+    write_json(tmp_path / "constraint.json", measured.record.model_dump() | {"notes": []})
+    measured.constraint.write(tmp_path / "constraint.npz")
+    write_json(conditions := tmp_path / "conditions.yaml", CONDITIONS)
+    files = {name: str(path) for name, path in rate_files(tmp_path).items()}
+    plans = [propagation_task(measured, CONDITIONS).values["prepare_trials"]]
+    plans.append(prepare(conditions=str(conditions), **files))
+    first, second = (next(plan.spreads["joint"].departures([1])) for plan in plans)
+    assert second == pytest.approx(first)
 
 
 def test_draws_variances_and_the_population_agree(measured):

@@ -107,7 +107,7 @@ class Conditions(RateKeys, Combustion):
             return self
         if missing := [key for key, given in grid.items() if not given]:
             raise ValueError(f"{missing[0]}: is missing")
-        return Combustion._has_what_it_needs(self)
+        return Combustion._has_what_it_needs(self)  # type: ignore[operator]
 
     @model_validator(mode="before")
     @classmethod
@@ -121,7 +121,7 @@ class Conditions(RateKeys, Combustion):
     def _within_limits(self) -> Self:
         if self.write_mechanisms > self.samples:
             raise ValueError(f"write_mechanisms: there are only {self.samples} samples")
-        mixtures = getattr(self.mixtures, "equivalence_ratios", self.mixtures)
+        mixtures: Any = getattr(self.mixtures, "equivalence_ratios", self.mixtures)
         if len(self.temperatures) * len(self.pressures) * max(len(mixtures), 1) > MOST_STATES:
             raise ValueError(f"temperatures, pressures and mixtures: at most {MOST_STATES} states")
         if isinstance(self.observable, Profile) and not 0 < len(self.times_s) <= MOST_TIMES:

@@ -81,7 +81,7 @@ def _draw_bands(
         low, high = (column(states, f"{name}.{end}") / unit for end in ("low", "high"))
         axes.vlines(x, low, high, **style)
         axes.fill_between(x, low, high, color=style["color"], alpha=0.15 * is_curve, linewidth=0)
-    is_moved = not np.allclose(*(column(states, key) for key in ("published", "original")), 1e-3, 0)
+    is_moved = not np.allclose(column(states, "published") / column(states, "original"), 1, 1e-3)
     for name in ["published", *["original"] * is_moved] if is_curve else ["measured", "correlated"]:
         if np.isfinite(values := column(states, name)).any():
             axes.plot(x, values / unit, **MARKS[name])
@@ -143,17 +143,19 @@ def panels(results: Delays) -> dict[str, list[PredictedState]]:
 
 
 def _with_legend(figure: Figure) -> Figure:
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
-    figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=4)
+    figure.legend(list(entries.values()), list(entries), loc="outside upper center", ncols=4)
     return figure
 
 
 def band_figure(results: Delays) -> Figure:
-    """Constrained rates have no budget."""
-    drawn, columns = list(panels(results).items())[:MOST_PANELS], 3 - bool(results.states[0].prior)
+    """The budget is drawn if the variance has several origins."""
+    drawn = list(panels(results).items())[:MOST_PANELS]
+    origins = sum((column(results.states, f"budget.{each}") > 0).any() for each in ORIGINS)
+    columns = 3 if origins > 1 else 2
     size = PAGE_INCHES, 0.6 + 2.3 * len(drawn)
     figure, grid = new_figure(len(drawn), columns, size, squeeze=False)
     for (absolute, relative, *budget), (title, states) in zip(grid, drawn, strict=True):
@@ -186,7 +188,7 @@ def series_figure(results: Delays) -> Figure:
         _draw_bands(axes, results, x, states, results.value_unit.si)
         source, name = states[0].source or "", states[0].series or ""
         title = name if name.startswith(source) else f"{source}: {name}"
-        axes.set_title(as_text(fill(title, 32, max_lines=2, placeholder="…")), size="small")
+        axes.set_title(as_text(fill(title, 26, max_lines=3, placeholder="…")), size="small")
         axes.set(xlabel=across, ylabel=_label(results))
         axes.xaxis.set_major_locator(MaxNLocator(4))
     for axes in grid.flat[len(drawn) :]:

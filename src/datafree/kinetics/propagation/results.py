@@ -261,13 +261,14 @@ def _some(rows: list[int]) -> str:
     return ", ".join(map(str, rows[:MOST_SHOWN])) + (f" and {rest} more" if rest > 0 else "")
 
 
-def _span(band: PredictedBand) -> str:
-    return "none" if band.low is None else f"{band.low:.3e} to {band.high:.3e}"
+def _span(band: PredictedBand, unit: float) -> str:
+    return f"{band.low / unit:.4g} to {band.high / unit:.4g}" if band.low and band.high else "none"
 
 
 def _bands(results: Delays) -> list[str]:
     line = "{:>6} {:>8}{}  {:<24}{:<24}{:<19}{}".format
-    unit = results.unit and f" ({results.unit})"
+    name, si = results.value_unit
+    unit = name and f" ({name})"
     pressure = results.shown_units.pressure
     time = "   time (s)" if results.states[0].time_s else ""
     lines = [f"{OBSERVED[results.observable].title}, 5% to 95%{unit}:"]
@@ -281,7 +282,7 @@ def _bands(results: Delays) -> list[str]:
             ratio = state.equivalence_ratio
             lines.append(f"Equivalence ratio {ratio:g}:" if ratio else f"In {mixture}:")
         place = f"{state.temperature_k:g}", f"{state.pressure_pa / pressure.si:.4g}"
-        spans = _span(state.joint), _span(state.prior or state.fits_only)
+        spans = _span(state.joint, si), _span(state.prior or state.fits_only, si)
         shares = [share for _, share in state.budget if share is not None]
         budget = "/".join(f"{share:.0%}" for share in shares)
         outside = _some(state.rows_outside_range)
