@@ -47,10 +47,11 @@ def test_measurements_have_bands_at_their_own_conditions(request_with, tmp_path)
 
 def test_a_written_covariance_is_read_back(request_with, tmp_path):
     limit = {"reaction": "2 OH (+M) <=> H2O2 (+M)", "k_factor": 3, "applies_to": "k0"}
-    first = request_with({}, limit).run(1)
+    rows = {}, limit, {"reaction": SECOND, "k_factor": 1}
+    first = request_with(*rows).run(1)
     first.save(tmp_path)
-    keys = {"covariance": str(tmp_path / "reaction_covariances.csv"), "other_reactions": "fixed"}
-    (before,), (after,) = first["states"], request_with({}, limit, **keys).run(1)["states"]
+    keys = {"covariance": str(tmp_path / "reaction_covariances.csv")}
+    (before,), (after,) = first["states"], request_with(*rows[:2], **keys).run(1)["states"]
     assert after["published"] == pytest.approx(before["published"])
     assert after["joint"]["first_order_sd_ln"] == pytest.approx(
         before["joint"]["first_order_sd_ln"]

@@ -101,10 +101,12 @@ ROWS_AT_ONCE = 200
 
 
 def _covariances(plan: TrialPlan) -> Iterator[list[Any]]:
-    """The upper triangle's entries that are not zero."""
+    """The upper triangle's entries that are not zero, and a zero for each exact rate."""
     spread = plan.spreads["joint"]
     labels = [(plan.number(p), plan.name(p), each) for p in plan.parts for each in PARAMETERS]
     sds = np.sqrt(spread.root.power(2).sum(axis=1))
+    for exact in np.flatnonzero(~sds.reshape(-1, 3).any(axis=1)):
+        yield [*labels[3 * exact] * 2, 0.0]
     free = np.flatnonzero(sds)
     for start in range(0, len(free), ROWS_AT_ONCE):
         rows = free[start : start + ROWS_AT_ONCE]

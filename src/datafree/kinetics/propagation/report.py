@@ -32,6 +32,7 @@ from datafree.support.arrays import Floats
 
 MOST_PANELS = 6
 WIDEST_LINEAR = 10  # Values that span more than this factor get a logarithmic axis.
+LEAST_SHARE = 0.001  # of the variance, that can be seen in a bar
 SERIES_ACROSS, MOST_SERIES = 3, 60
 BANDS: dict[str, dict[str, Any]] = {
     "prior": {"label": "prior, 5% to 95%", "color": "#B0B0B0", "linewidth": 4.5},
@@ -98,7 +99,7 @@ def draw_budget(
     bottom, places = np.zeros(len(states)), np.arange(len(states))
     for origin, style in ORIGINS.items():
         shares = np.nan_to_num(column(states, f"budget.{origin}"))
-        if shares.any():
+        if shares.max() >= LEAST_SHARE:
             axes.bar(places, shares, bottom=bottom, label=origin, edgecolor="white", lw=0, **style)
         bottom += shares
     every = -(-len(labels) // most_labels)
@@ -154,7 +155,7 @@ def _with_legend(figure: Figure) -> Figure:
 def band_figure(results: Delays) -> Figure:
     """The budget is drawn if the variance has several origins."""
     drawn = list(panels(results).items())[:MOST_PANELS]
-    origins = sum((column(results.states, f"budget.{each}") > 0).any() for each in ORIGINS)
+    origins = sum((column(results.states, f"budget.{o}") >= LEAST_SHARE).any() for o in ORIGINS)
     columns = 3 if origins > 1 else 2
     size = PAGE_INCHES, 0.6 + 2.3 * len(drawn)
     figure, grid = new_figure(len(drawn), columns, size, squeeze=False)
@@ -187,7 +188,7 @@ def series_figure(results: Delays) -> Figure:
         x, across = _abscissa(results, states)
         _draw_bands(axes, results, x, states, results.value_unit.si)
         source, name = states[0].source or "", states[0].series or ""
-        title = name if name.startswith(source) else f"{source}: {name}"
+        title = (name if name.startswith(source) else f"{source}: {name}").replace("_", " ")
         axes.set_title(as_text(fill(title, 26, max_lines=3, placeholder="…")), size="small")
         axes.set(xlabel=across, ylabel=_label(results))
         axes.xaxis.set_major_locator(MaxNLocator(4))
