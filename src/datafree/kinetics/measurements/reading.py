@@ -3,20 +3,35 @@
 import glob
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from datafree.kinetics.chemistry.mechanism import Mechanism
+from datafree.kinetics.measurements.chemked import read_chemked
+from datafree.kinetics.measurements.correlation import Correlation, CorrelationEntry
 from datafree.kinetics.measurements.repeats import without_repeats
 from datafree.kinetics.measurements.series import Measurements
 from datafree.kinetics.measurements.table import read_rows
-from datafree.kinetics.measurements.translation import Translator
+from datafree.kinetics.measurements.translation import Translator, UnusableError
 from datafree.study.documents import as_list
 from datafree.support.errors import InputError
 from datafree.support.files import user_path
+from datafree.support.parallel import map_on_cores
 
-MeasurementEntries = Annotated[list[str], BeforeValidator(as_list), Field(min_length=1)]
+STUDY_S = 0.2  # what a small study takes, once its kernels are loaded
+
+
+def _one_entry(given: Any) -> Any:
+    if isinstance(given, dict):
+        return CorrelationEntry.model_validate(given)
+    if isinstance(given, str | Path | CorrelationEntry):
+        return str(given) if isinstance(given, Path) else given
+    raise ValueError("give a file's name, or {study: …} with its conditions")
+
+
+Entry = Annotated[str | CorrelationEntry, BeforeValidator(_one_entry)]
+MeasurementEntries = Annotated[list[Entry], BeforeValidator(as_list), Field(min_length=1)]
 
 
 def _matches(entry: str, folder: Path) -> list[str]:
@@ -30,14 +45,49 @@ def _matches(entry: str, folder: Path) -> list[str]:
 
 
 def measurement_files(entries: MeasurementEntries, folder: Path) -> list[Path]:
-    return [folder / name for entry in entries for name in _matches(entry, folder)]
+    """Every file that the entries read, with the tables of their studies."""
+    files = []
+    for index, entry in enumerate(entries):
+        if isinstance(entry, str):
+            files += [folder / name for name in _matches(entry, folder)]
+            continue
+        from datafree.combine.pipeline import files_named
+
+        own = folder / user_path(entry.study) if isinstance(entry.study, str) else folder
+        named = files_named(own, entry.read_study(folder, f"measurements.{index}.study"))
+        files += [file for file in named if file != folder]
+    return files
+
+
+def joined(*parts: Measurements) -> Measurements:
+    """All of them, with each repeat counted once."""
+    series = [each for part in parts for each in part.series]
+    return without_repeats(Measurements(series, [each for part in parts for each in part.left_out]))
 
 
 def read_measurements(
-    entries: MeasurementEntries, folder: Path, mechanism: Mechanism, renamed: Mapping[str, str]
+    entries: MeasurementEntries,
+    folder: Path,
+    mechanism: Mechanism,
+    renamed: Mapping[str, str],
+    cores: int | None = None,
 ) -> Measurements:
+    """The studies run last, so that a mistake in any entry shows at once."""
     translator = Translator(mechanism, renamed)
-    names = [name for entry in entries for name in _matches(entry, folder)]
-    parts = [read_rows(folder / name, name, translator) for name in names]
-    series = [each for part in parts for each in part.series]
-    return without_repeats(Measurements(series, [each for part in parts for each in part.left_out]))
+    parts, correlations = [], []
+    for index, entry in enumerate(entries):
+        if isinstance(entry, str):
+            for name in _matches(entry, folder):
+                read = read_chemked if name.lower().endswith((".yaml", ".yml")) else read_rows
+                parts.append(read(folder / name, name, translator))
+            continue
+        correlation = Correlation(entry, folder, f"measurements.{index}")
+        try:
+            correlation.translate(translator)
+            correlations.append(correlation)
+        except UnusableError as error:
+            parts.append(correlation.left_out(error))
+    if correlations:
+        expected_s = STUDY_S * len(correlations)
+        parts += map_on_cores(Correlation.recover, correlations, cores, expected_s, "correlations")
+    return joined(*parts)

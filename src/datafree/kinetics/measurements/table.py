@@ -13,7 +13,6 @@ from datafree.kinetics.measurements.translation import (
     UnusableError,
     check_temperature,
     to_si,
-    with_rise,
 )
 from datafree.study.documents import check
 from datafree.study.printed import Coverage
@@ -118,6 +117,8 @@ def _apparatus(row: Row, measured: str, translator: Translator) -> Apparatus:
         if reactor in ("rcm", "rapid_compression", "rapid_compression_machine"):
             raise UnusableError(COMPRESSED)
         keys = {"ignition": ignition, "reactor": reactor}
+        if row.text("pressure_rise") not in BLANK:
+            keys["pressure_rise"] = _quantity(row, "pressure_rise")
     return check(Apparatus, keys, f"{row.table.path}: row {row.line}")
 
 
@@ -135,13 +136,11 @@ def _point(row: Row, where: str, translator: Translator) -> Point:
     measured, amounts = _measured(row), _amounts(row)
     value = _quantity(row, measured)
     error = _relative_error(row, measured, value)
-    has_rise = measured == "delay" and row.text("pressure_rise") not in BLANK
-    rise = _quantity(row, "pressure_rise") if has_rise else 0.0
     return Point(
         where=where,
         temperature_k=temperature_k,
         pressure_pa=pressure_pa,
-        apparatus=with_rise(_apparatus(row, measured, translator), rise),
+        apparatus=_apparatus(row, measured, translator),
         mixture=translator.mixture(amounts),
         value=value,
         error=error,
@@ -150,10 +149,7 @@ def _point(row: Row, where: str, translator: Translator) -> Point:
 
 def _default_name(point: Point) -> str:
     mixture = ", ".join(f"{100 * x:.4g}% {name}" for name, x in sorted(point.mixture.items()))
-    if not point.apparatus.ignition:
-        return f"{mixture}; flame speed"
-    criterion = point.apparatus.ignition.model_dump(exclude_none=True)
-    return mixture + "".join(f"; {key}: {of}" for key, of in criterion.items())
+    return f"{mixture}; {point.apparatus.ignition or 'flame speed'}"
 
 
 def read_rows(path: Path, label: str, translator: Translator) -> Measurements:

@@ -1,4 +1,4 @@
-"""From a paper's words and units to a mechanism's species, an `Apparatus` and SI."""
+"""From a paper's words and units to a mechanism's species, its criteria and SI."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -6,7 +6,7 @@ from typing import Any
 
 from datafree.kinetics.chemistry.channels import EquationParser
 from datafree.kinetics.chemistry.mechanism import Mechanism
-from datafree.kinetics.keys import Apparatus, Ignition
+from datafree.kinetics.keys import Ignition
 from datafree.study.units import one_of, units
 
 TEMPERATURES_K = 100, 10_000
@@ -78,7 +78,3 @@ class Translator:
         if of.lower() in ("pressure", "temperature"):
             return {criterion: of.lower()}
         return {criterion: self.species(of, "marks the ignition")}
-
-
-def with_rise(apparatus: Apparatus, per_second: float) -> Apparatus:
-    return apparatus.model_copy(update={"pressure_rise": per_second})
