@@ -38,6 +38,7 @@ def test_an_unnamed_series_is_one_source_mixture_and_criterion(read):
     row = ROW.replace(",a,", ",,") + ","
     others = [row.replace(*pair) for pair in [("97", "90"), ("peak", "onset"), ("Ames", "Bonn")]]
     rows = [each.replace("1100", f"110{n}") for n, each in enumerate([row, row, *others])]
+    rows[1] = rows[1].replace("Ames", "AMES.")
     flame = 'Ames,,298,1,"H2: 2, O2: 1, N2: 3.76",,,210'
     series, _ = read("t.csv", table(*rows, flame, header=f"{HEADER},flame_speed (cm/s)"))
     assert sorted(len(each.points) for each in series) == [1, 1, 1, 1, 2]

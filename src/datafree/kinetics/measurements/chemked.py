@@ -10,8 +10,8 @@ from datafree.kinetics.keys import Apparatus
 from datafree.kinetics.measurements.series import LeftOut, Measurements, Point, Series
 from datafree.kinetics.measurements.translation import (
     COMPRESSED,
+    NotSimulatedError,
     Translator,
-    UnusableError,
     check_temperature,
     to_si,
 )
@@ -107,7 +107,9 @@ def _apparatus(point: _Entry, measured: str, translator: Translator) -> Apparatu
     ignition = point.entries("ignition-type")[0]
     kind, target = ignition.text("type"), ignition.text("target")
     if kind not in CRITERIA:
-        raise UnusableError(f"ignition at {kind!r} is not simulated, only at {', '.join(CRITERIA)}")
+        raise NotSimulatedError(
+            f"ignition at {kind!r} is not simulated, only at {', '.join(CRITERIA)}"
+        )
     keys = {"reactor": "constant_volume", "ignition": translator.ignition(CRITERIA[kind], target)}
     rise = point.number("pressure-rise", "1/s") if "pressure-rise" in point.content else 0.0
     return Apparatus.model_validate(keys | {"pressure_rise": rise})
@@ -115,14 +117,14 @@ def _apparatus(point: _Entry, measured: str, translator: Translator) -> Apparatu
 
 def _point(point: _Entry, where: str, file: _Entry, translator: Translator) -> Point:
     if not (measured := MEASURED.get(kind := file.text("experiment-type").lower())):
-        raise UnusableError(f"only delays and flame speeds are simulated, and this is a {kind}")
+        raise NotSimulatedError(f"only delays and flame speeds are simulated, and this is a {kind}")
     histories = point.entries("time-histories") if "time-histories" in point.content else []
     if (
         file.entries("apparatus")[0].text("kind") == "rapid compression machine"
         or "volume-history" in point.content
         or any(history.text("type") == "volume" for history in histories)
     ):
-        raise UnusableError(COMPRESSED)
+        raise NotSimulatedError(COMPRESSED)
     return Point(
         where=where,
         temperature_k=point.number("temperature", "K"),
@@ -165,7 +167,7 @@ def read_chemked(path: Path, label: str, translator: Translator) -> Measurements
             left_out.append(LeftOut(where=f"{where}, first stage", source=source, reason=reason))
         try:
             points.append(_point(entry, where, file, translator))
-        except UnusableError as error:
+        except NotSimulatedError as error:
             left_out.append(LeftOut(where=where, source=source, reason=str(error)))
         else:
             unit = entry.unit(SPEED if points[-1].apparatus.observable else DELAY)

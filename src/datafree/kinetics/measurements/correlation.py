@@ -60,7 +60,7 @@ class CorrelationEntry(Apparatus):
         return study_from(self.study, label, folder)
 
 
-class Correlation:
+class PublishedCurve:
     """Whatever can be refused without running the study is refused when this is made."""
 
     def __init__(self, entry: CorrelationEntry, folder: Path, place: str) -> None:
@@ -116,7 +116,7 @@ class Correlation:
             return np.zeros(len(x)) + sympy.lambdify(symbols, formula, ["scipy", "numpy"])(*x.T)
 
     def translate(self, translator: Translator) -> None:
-        """Into the mechanism's names. Raises an `UnusableError`."""
+        """Into the mechanism's names. Raises a `NotSimulatedError`."""
         keys = {key: getattr(self.entry, key) for key in Apparatus.model_fields}
         if self.entry.observable:
             keys |= {"reactor": None, "ignition": None}

@@ -9,11 +9,11 @@ from pydantic import BeforeValidator, Field
 
 from datafree.kinetics.chemistry.mechanism import Mechanism
 from datafree.kinetics.measurements.chemked import read_chemked
-from datafree.kinetics.measurements.correlation import Correlation, CorrelationEntry
+from datafree.kinetics.measurements.correlation import CorrelationEntry, PublishedCurve
 from datafree.kinetics.measurements.repeats import without_repeats
 from datafree.kinetics.measurements.series import Measurements
 from datafree.kinetics.measurements.table import read_rows
-from datafree.kinetics.measurements.translation import Translator, UnusableError
+from datafree.kinetics.measurements.translation import NotSimulatedError, Translator
 from datafree.study.documents import as_list
 from datafree.support.errors import InputError
 from datafree.support.files import user_path
@@ -81,13 +81,15 @@ def read_measurements(
                 read = read_chemked if name.lower().endswith((".yaml", ".yml")) else read_rows
                 parts.append(read(folder / name, name, translator))
             continue
-        correlation = Correlation(entry, folder, f"measurements.{index}")
+        correlation = PublishedCurve(entry, folder, f"measurements.{index}")
         try:
             correlation.translate(translator)
             correlations.append(correlation)
-        except UnusableError as error:
+        except NotSimulatedError as error:
             parts.append(correlation.left_out(error))
     if correlations:
         expected_s = STUDY_S * len(correlations)
-        parts += map_on_cores(Correlation.recover, correlations, cores, expected_s, "correlations")
+        parts += map_on_cores(
+            PublishedCurve.recover, correlations, cores, expected_s, "correlations"
+        )
     return joined(*parts)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.special import chdtri
 
 from datafree.inference.conclude import Outcome
@@ -54,7 +55,7 @@ def whitener(misses: Floats) -> Floats:
         directions = matrix @ misses
         directions /= np.maximum(np.linalg.norm(directions, axis=0), 1e-12)
         shape = size * directions @ directions.T / misses.shape[1]
-        matrix = np.linalg.solve(np.linalg.cholesky(shape), matrix)
+        matrix = solve_triangular(np.linalg.cholesky(shape), matrix, lower=True)
     radius = np.quantile(np.linalg.norm(matrix @ misses, axis=0), COVERAGE)
     return matrix * np.sqrt(chdtri(size, 1 - COVERAGE)) / radius
 

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,8 @@ from datafree.kinetics.keys import Apparatus
 from datafree.kinetics.measurements.series import LeftOut, Measurements, Point, Series
 from datafree.kinetics.measurements.translation import (
     COMPRESSED,
+    NotSimulatedError,
     Translator,
-    UnusableError,
     check_temperature,
     to_si,
 )
@@ -59,7 +60,8 @@ def _in_si(row: Row, name: str, number: float, unit: str, si: str) -> float:
 
 
 def _quantity(row: Row, name: str) -> float:
-    value = _in_si(row, name, row.number(name).value, row.table.unit(name) or "K", SI[name])
+    unit = "K" if row.table.unit(name) in ("", "k") else row.table.unit(name)
+    value = _in_si(row, name, row.number(name).value, unit, SI[name])
     if value < 0 or (value == 0 and name != "pressure_rise"):
         raise row.error(name, f"must be positive, not {row.text(name)}")
     try:
@@ -115,7 +117,7 @@ def _apparatus(row: Row, measured: str, translator: Translator) -> Apparatus:
         ignition = translator.ignition(word(criterion), of.strip()) if of else word(criterion)
         reactor = word(row.text("reactor").strip("-")) or "constant_volume"
         if reactor in ("rcm", "rapid_compression", "rapid_compression_machine"):
-            raise UnusableError(COMPRESSED)
+            raise NotSimulatedError(COMPRESSED)
         keys = {"ignition": ignition, "reactor": reactor}
         if row.text("pressure_rise") not in BLANK:
             keys["pressure_rise"] = _quantity(row, "pressure_rise")
@@ -152,6 +154,12 @@ def _default_name(point: Point) -> str:
     return f"{mixture}; {point.apparatus.ignition or 'flame speed'}"
 
 
+def _first_spelling(name: str, seen: dict[str, str]) -> str:
+    """`Pang 2009` and `PANG 2009.` are one paper, with one error."""
+    words = unicodedata.normalize("NFKC", name).casefold().rstrip(".").split()
+    return seen.setdefault(" ".join(words), name)
+
+
 def read_rows(path: Path, label: str, translator: Translator) -> Measurements:
     """`label` names the file in the results."""
     table = read_table(path, COLUMNS, ALIASES, MOST_ROWS)
@@ -159,17 +167,19 @@ def read_rows(path: Path, label: str, translator: Translator) -> Measurements:
     if not table.rows:
         raise InputError(f"{path}: no rows under the header")
     series: dict[tuple[str, str], Series] = {}
+    spellings: dict[str, str] = {}
     left_out = []
     for row in table.rows:
-        source, where = row.text("source"), f"{label}: row {row.line}"
+        source, where = _first_spelling(row.text("source"), spellings), f"{label}: row {row.line}"
         if not source:
             raise row.error("source", "is empty; name the paper or the laboratory in every row")
         try:
             point = _point(row, where, translator)
-        except UnusableError as error:
+        except NotSimulatedError as error:
             left_out.append(LeftOut(where=where, source=source, reason=str(error)))
             continue
-        name, unit = row.text("series") or _default_name(point), table.unit(_measured(row))
+        name = _first_spelling(row.text("series"), spellings) or _default_name(point)
+        unit = table.unit(_measured(row))
         if (source, name) not in series:
             series[source, name] = Series(
                 source=source, name=name, points=[], unit=unit, pressure_unit=table.unit("pressure")

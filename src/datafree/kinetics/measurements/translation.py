@@ -17,7 +17,7 @@ COMPRESSED = (
 )
 
 
-class UnusableError(Exception):
+class NotSimulatedError(Exception):
     """A sound measurement that cannot be simulated. The message says what would mend that."""
 
 
@@ -44,7 +44,7 @@ def check_temperature(kelvin: float) -> float:
 
 
 class Translator:
-    """Its methods raise an `UnusableError` for what the mechanism cannot simulate."""
+    """Its methods raise a `NotSimulatedError` for what the mechanism cannot simulate."""
 
     def __init__(self, mechanism: Mechanism, renamed: Mapping[str, str]) -> None:
         gas = mechanism.gas
@@ -54,7 +54,7 @@ class Translator:
     def species(self, given: str, role: str = "is in the mixture") -> str:
         name = self.parser.name(given, self.renamed)
         if name not in self.masses:
-            raise UnusableError(
+            raise NotSimulatedError(
                 f"{given} {role}, and the mechanism lacks it; use a mechanism that has it,"
                 " or give the mechanism's name for it under `species`"
             )
@@ -72,7 +72,9 @@ class Translator:
     def ignition(self, criterion: str, of: Any) -> dict[str, Any]:
         if criterion not in Ignition.model_fields:
             known = ", ".join(Ignition.model_fields)
-            raise UnusableError(f"the criterion {criterion!r} is not simulated; these are: {known}")
+            raise NotSimulatedError(
+                f"the criterion {criterion!r} is not simulated; these are: {known}"
+            )
         if criterion not in OF_A_SIGNAL:
             return {criterion: of}
         if of.lower() in ("pressure", "temperature"):
