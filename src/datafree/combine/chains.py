@@ -75,7 +75,7 @@ def _choose_all(accepted: Flags, new: Arrays, old: Arrays) -> Arrays:
     return type(new)(*(_choose(accepted, *pair) for pair in zip(new, old, strict=True)))
 
 
-class Point(NamedTuple):
+class Whereabouts(NamedTuple):
     """Each chain's parameters, and what depends on them alone."""
 
     z: Floats  # (n, P)
@@ -133,7 +133,7 @@ class Chains:
             self.step = min(self.step * np.exp(acceptance - TARGET_ACCEPTANCE), STEP_RANGE)
             self.proposal = ScaleProposal.like(self.latents.normal)
 
-    def _at(self, z: Floats) -> Point:
+    def _at(self, z: Floats) -> Whereabouts:
         theta = self.shear.theta(z)
         allowed = self.product.contains(theta)
         nonlinearity = self.stack.nonlinearity(_choose(allowed, theta, self.product.laplace.centre))
@@ -145,7 +145,7 @@ class Chains:
                 *(_choose(allowed, part, np.zeros(1)) for part in nonlinearity)
             )
         log_prior = self.product.log_prior(theta, nonlinearity) - RIDGE / 2 * np.sum(z**2, axis=1)
-        return Point(z, nonlinearity, np.where(allowed, log_prior, -np.inf))
+        return Whereabouts(z, nonlinearity, np.where(allowed, log_prior, -np.inf))
 
     def _log_likelihood(self, latents: Latents) -> Floats:
         residual = self.stack.residual(self.theta, self.point.nonlinearity, latents.component)
@@ -216,11 +216,11 @@ class Chains:
         if new.nonlinearity and old.nonlinearity:
             nonlinearity = _choose_all(accepted, new.nonlinearity, old.nonlinearity)
         z = _choose(accepted, new.z, old.z)
-        self.point = Point(z, nonlinearity, _choose(accepted, new.log_prior, old.log_prior))
+        self.point = Whereabouts(z, nonlinearity, _choose(accepted, new.log_prior, old.log_prior))
         return float(accepted.mean())
 
     def _approximate(
-        self, point: Point, own: Latents, other: Latents
+        self, point: Whereabouts, own: Latents, other: Latents
     ) -> tuple[Floats, Normal, Normal]:
         """The log posterior with `own` latents, and the approximations with those and `other`."""
         stack, component = self.stack, own.component
