@@ -7,9 +7,9 @@ import pytest
 
 from datafree.kinetics.chemistry.channels import Part
 from datafree.kinetics.chemistry.flames import FlameSpeed
+from datafree.kinetics.chemistry.ignition import FINE_TOLERANCE
 from datafree.kinetics.chemistry.mechanism import Scaling
 from datafree.kinetics.chemistry.observable import State
-from datafree.kinetics.chemistry.reactors import FINE_TOLERANCE
 from datafree.support.errors import SimulationError
 
 PROFILE = {"species": "OH", "times": ["5 us", "60 us", 1e-3]}

@@ -45,7 +45,9 @@ def _per_second(given: Any) -> Any:
     if not isinstance(given, str) or given == "0":
         return given
     try:
-        return convert(re.sub(r"^([^%/]*\d)\s*/", r"\1 rad/", given).replace("%", " percent"), "Hz")
+        return convert(
+            re.sub(r"^(\S*\d)(?: 1)?\s*/", r"\1 rad/", given).replace("%", " percent"), "Hz"
+        )
     except ValueError:
         raise ValueError(f"{given!r} is not a number and a unit like 2 %/ms") from None
 
@@ -139,8 +141,11 @@ class Apparatus(Section):
             raise ValueError("reactor: is missing; give constant_pressure or constant_volume")
         if not self.ignition and not self.observable:
             raise ValueError("ignition: is missing; give one like {temperature_rise: 400}")
-        if self.pressure_rise and self.observable == "flame_speed":
-            raise ValueError("pressure_rise: is for a shock tube, and a flame has none")
+        is_tube = self.reactor == "constant_volume" and self.observable != "flame_speed"
+        if self.pressure_rise and not is_tube:
+            raise ValueError("pressure_rise: is a shock tube's, and needs reactor: constant_volume")
+        if self.reactor == "constant_pressure" and str(self.ignition).endswith(": pressure"):
+            raise ValueError("ignition: the pressure rises only with reactor: constant_volume")
         return self
 
 

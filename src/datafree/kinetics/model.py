@@ -9,6 +9,7 @@ import numpy as np
 import sympy
 
 from datafree.kinetics.chemistry.channels import Located, Part
+from datafree.kinetics.chemistry.ignition import SpeciesProfile
 from datafree.kinetics.chemistry.mechanism import (
     GAS_CONSTANT,
     Mechanism,
@@ -18,7 +19,6 @@ from datafree.kinetics.chemistry.mechanism import (
     locate_file,
 )
 from datafree.kinetics.chemistry.observable import Observable, State
-from datafree.kinetics.chemistry.reactors import SpeciesProfile
 from datafree.kinetics.chemistry.setups import set_up
 from datafree.kinetics.keys import CanteraModel, UncertainReaction, convert
 from datafree.models.callback import Arguments, CallbackModel

@@ -127,11 +127,15 @@ class Channel:
 
 
 class Part(NamedTuple):
-    """What can be scaled: a channel's whole rate or one of its limits, in all its terms or one."""
+    """What can be scaled: a channel's whole rate or one of its limits, in all its terms or one.
+
+    With a collider, it is that species' efficiency, which takes only a constant factor.
+    """
 
     channel: int
     limit: Limit = ""
     term: int | None = None
+    collider: str = ""
 
 
 class Located(NamedTuple):

@@ -134,11 +134,11 @@ class FlameSpeed(Observable):
             self.mechanism.nudge(part, Scaling())
         return np.log(speeds[0] / speeds[1]) / (2 * DIFFERENCE_STEP)
 
-    def sensitivities(self, state: State, parts: Sequence[Part]) -> Floats:
+    def linearised(self, state: State, parts: Sequence[Part]) -> tuple[Floats, Floats]:
         """By the adjoint; by differences where it cannot reach a rate, or has lost its digits."""
         mechanism, channels, idle = self.mechanism, self.mechanism.channels, self._idle_reactions()
         flame = self._solve(state, self._start(state))
-        solved = flame.to_array()
+        speed, solved = flame.velocity[:1], flame.to_array()
         wanted = [
             (part, parameter)
             for part in parts
@@ -153,4 +153,4 @@ class FlameSpeed(Observable):
             if each not in slopes:
                 slopes[each] = self._difference(state, solved, *each)
         table = [[slopes.get((part, parameter), 0.0) for parameter in range(3)] for part in parts]
-        return np.reshape(table, (1, -1, 3)) / UNIT_STEPS
+        return speed, np.reshape(table, (1, -1, 3)) / UNIT_STEPS

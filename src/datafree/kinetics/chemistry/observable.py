@@ -23,7 +23,7 @@ class State(NamedTuple):
 
 @dataclass
 class Observable(ABC):
-    """Positive numbers that a mixture gives from a state. Both methods raise `SimulationError`."""
+    """Positive numbers that a mixture gives from a state. Its methods raise `SimulationError`."""
 
     mechanism: Mechanism
     mixture: Floats  # mole fractions
@@ -33,11 +33,15 @@ class Observable(ABC):
         """(outputs,) in SI units, with the rates that are in force."""
 
     @abstractmethod
+    def linearised(self, state: State, parts: Sequence[Part]) -> tuple[Floats, Floats]:
+        """The values and their `sensitivities`, from one simulation."""
+
     def sensitivities(self, state: State, parts: Sequence[Part]) -> Floats:
         """(outputs, parts, 3): the slopes of ln(value) in each part's (ln A, n, Ea/R).
 
         They are taken at the rates that are in force, and leave those as they were.
         """
+        return self.linearised(state, parts)[1]
 
     def fill(self, state: State) -> ct.Solution:
         self.mechanism.gas.TPX = *state, self.mixture

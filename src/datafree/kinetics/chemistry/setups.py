@@ -6,9 +6,9 @@ import cantera as ct
 import numpy as np
 
 from datafree.kinetics.chemistry.flames import FlameSpeed
+from datafree.kinetics.chemistry.ignition import FINE_TOLERANCE, IgnitionDelay, SpeciesProfile
 from datafree.kinetics.chemistry.mechanism import Mechanism, cantera_message, load_gas
 from datafree.kinetics.chemistry.observable import Observable
-from datafree.kinetics.chemistry.reactors import FINE_TOLERANCE, IgnitionDelay, SpeciesProfile
 from datafree.kinetics.keys import Apparatus, Combustion, MechanismFile, Profile
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
@@ -24,9 +24,9 @@ def mole_fractions(gas: ct.Solution, mixture: str | dict[str, float]) -> Floats:
     return gas.X
 
 
-def _species_index(gas: ct.Solution, name: str, key: str) -> int:
+def _check_species(gas: ct.Solution, name: str, key: str) -> None:
     try:
-        return gas.species_index(name)
+        gas.species_index(name)
     except (ct.CanteraError, ValueError):
         raise InputError(f"{key}: the mechanism has no species {name!r}") from None
 
@@ -53,13 +53,15 @@ def observe(
             raise InputError(f"mechanism: a flame needs transport data. {cause}") from None
         return FlameSpeed(mechanism, mixture)
 
-    reactor = mechanism, mixture, apparatus.reactor == "constant_pressure", tolerance
+    is_isobaric = apparatus.reactor == "constant_pressure"
+    reactor = mechanism, mixture, is_isobaric, apparatus.pressure_rise, tolerance
     if isinstance(observed, Profile):
-        species = _species_index(gas, observed.species, "observable.species")
-        return SpeciesProfile(*reactor, species, observed.times)
+        _check_species(gas, observed.species, "observable.species")
+        return SpeciesProfile(*reactor, observed.species, observed.times)
     assert apparatus.ignition
-    if apparatus.ignition.peak:
-        _species_index(gas, apparatus.ignition.peak, "ignition.peak")
+    kind, signal = apparatus.ignition.definition
+    if isinstance(signal, str) and signal not in ("temperature", "pressure"):
+        _check_species(gas, signal, f"ignition.{kind}")
     return IgnitionDelay(*reactor, apparatus.ignition)
 
 
