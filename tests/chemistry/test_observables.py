@@ -142,3 +142,75 @@ def test_a_plateau_is_no_peak(observable_with):
 def test_a_mixture_without_fuel_never_ignites(observable_with):
     with pytest.raises(SimulationError, match="never ignites"):
         observable_with(mixture="O2:1, N2:4").values(State(1000, 1e5))
+
+
+def log_differences(observable, state, parts, perturbed, step):
+    def ln_value(part, size):
+        departures = perturbed | {part: perturbed.get(part, 0) + size}
+        observable.mechanism.set_rates({p: Scaling(np.exp(by)) for p, by in departures.items()})
+        return np.log(observable.values(state)[0])
+
+    return [(ln_value(part, step) - ln_value(part, -step)) / (2 * step) for part in parts]
+
+
+SIGNALS = ("OH", "pressure", "temperature")
+CRITERIA = [{kind: signal} for kind in ("steepest", "onset", "half_peak") for signal in SIGNALS]
+CRITERIA += [{"peak": "H"}, {"temperature": 1200}, {"temperature_rise": 100}]
+TUBE = {"mixture": "H2:4, O2:2, AR:94", "pressure_rise": "2 %/ms"}
+
+
+@pytest.mark.parametrize("rise", ["0", "2 %/ms"])
+@pytest.mark.parametrize("criterion", CRITERIA, ids=str)
+def test_each_criterions_slopes_agree_with_differences(observable_with, criterion, rise):
+    tube = observable_with(**TUBE | {"ignition": criterion, "pressure_rise": rise})
+    state, find = State(980, 3.5e5), tube.mechanism.channels.find
+    quenching = find("H + O2 + M = HO2 + M").channel
+    parts = [Part(find("H + O2 = O + OH").channel), Part(quenching)]
+    parts += [Part(find("H2O2 (+M) = 2 OH (+M)").channel, collider="AR")]
+    perturbed = dict(zip(parts, (0.1, -0.1, 0.3), strict=True))
+    tube.mechanism.set_rates({part: Scaling(np.exp(by)) for part, by in perturbed.items()})
+    delays, slopes = tube.linearised(state, parts)
+    assert delays == pytest.approx(tube.values(state))
+    expected = log_differences(tube, state, parts, perturbed, 0.01)
+    assert slopes[0, :, 0] == pytest.approx(expected, abs=0.02 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize(("keys", "state"), [({}, State(1000, 2e6)), (FLAME, State(300, 5e5))])
+def test_an_efficiencys_slope_agrees_with_differences(observable_with, monkeypatch, keys, state):
+    observable = observable_with(**keys, mixture="H2:2, O2:1, AR:4, H2O:0.3")
+    find = observable.mechanism.channels.find
+    parts = [
+        Part(find(equation).channel, collider=collider)
+        for equation in ("H2O2 (+M) = 2 OH (+M)", "H + OH + M = H2O + M")
+        for collider in ("AR", "H2O")
+    ]
+    slopes = observable.sensitivities(state, parts)[0, :, 0]
+    monkeypatch.setattr(FlameSpeed, "_solve", partialmethod(FlameSpeed._solve, refine=False))
+    expected = log_differences(observable, state, parts, {}, 0.1)
+    assert slopes == pytest.approx(expected, abs=0.02 * np.abs(expected).max())
+
+
+def test_the_criteria_are_those_read_from_a_fine_trace(observable_with):
+    gas, state = ct.Solution("h2o2.yaml"), State(1200, 1e5)
+    gas.TPX = *state, TUBE["mixture"]
+    network, trace = ct.ReactorNet([ct.IdealGasReactor(gas, clone=False)]), []
+    times_s = np.linspace(1e-7, 5e-4, 5000)
+    for time_s in times_s:
+        network.advance(time_s)
+        trace.append(gas["H"].X[0])
+    slopes = np.gradient(trace, times_s)
+    top = slopes.argmax()
+    expected = {
+        "steepest": times_s[top],
+        "onset": times_s[top] - trace[top] / slopes[top],
+        "half_peak": times_s[np.argmax(trace > max(trace) / 2)],
+        "peak": times_s[np.argmax(trace)],
+    }
+    for kind, delay_s in expected.items():
+        found = observable_with(mixture=TUBE["mixture"], ignition={kind: "H"}).values(state)
+        assert found == pytest.approx([delay_s], abs=1e-7)
+
+
+def test_a_pressure_rise_heats_argon_along_its_isentrope(observable_with):
+    tube = observable_with(**TUBE | {"mixture": "AR:1", "ignition": {"temperature": 1100}})
+    assert tube.values(State(1000, 1e5)) == pytest.approx([(1.1**2.5 - 1) / 20], rel=1e-5)

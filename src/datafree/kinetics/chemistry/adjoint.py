@@ -17,7 +17,7 @@ import numpy as np
 from scipy.linalg.lapack import dgesv
 
 from datafree.kinetics.chemistry.channels import Part
-from datafree.kinetics.chemistry.mechanism import Mechanism, basis
+from datafree.kinetics.chemistry.mechanism import Mechanism, basis, efficiency
 from datafree.kinetics.chemistry.reactors import History, Reactor, Signal
 from datafree.support.arrays import Floats, Ints
 
@@ -113,7 +113,7 @@ class Shares:
                 is_falloff = mechanism.channels[part.channel].has_limits
                 self._constants[pair], self._slopes[pair] = not is_falloff, 1
                 self._colliders[pair] = mechanism.gas.species_index(part.collider)
-                self._efficiencies[pair] = mechanism.efficiency(reaction, part.collider)
+                self._efficiencies[pair] = efficiency(mechanism.rate(reaction), part.collider)
             elif part.limit:
                 is_activated = mechanism.own_rate(reaction)["type"] == "chemically-activated"
                 self._constants[pair] = is_activated == (part.limit == "k0")

@@ -117,6 +117,11 @@ class Channel:
         return self.forms <= {*_FALLOFF}
 
     @property
+    def has_efficiencies(self) -> bool:
+        is_any = self.equation.collider == ANY_COLLIDER
+        return is_any and (self.has_limits or not self.depends_on_pressure)
+
+    @property
     def depends_on_pressure(self) -> bool:
         return not self.forms.isdisjoint(_PRESSURE_DEPENDENT)
 

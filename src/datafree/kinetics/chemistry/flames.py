@@ -9,7 +9,7 @@ import cantera as ct
 import numpy as np
 
 from datafree.kinetics.chemistry.channels import Part
-from datafree.kinetics.chemistry.mechanism import Scaling
+from datafree.kinetics.chemistry.mechanism import Scaling, basis, efficiency
 from datafree.kinetics.chemistry.observable import Observable, State, failing_as
 from datafree.support.arrays import Floats
 from datafree.support.errors import SimulationError
@@ -134,14 +134,34 @@ class FlameSpeed(Observable):
             self.mechanism.nudge(part, Scaling())
         return np.log(speeds[0] / speeds[1]) / (2 * DIFFERENCE_STEP)
 
+    def _carrier(self, part: Part) -> tuple[Part, int]:
+        """The part that acts as a collider's concentration does, and the sign of that."""
+        channel = self.mechanism.channels[part.channel]
+        if "chemically-activated" in channel.forms:
+            return Part(part.channel, "kinf"), -1
+        return Part(part.channel, "k0" if channel.has_limits else ""), 1
+
+    def _share(self, part: Part, profiles: dict[str, Floats]) -> Floats:
+        """A collider's share of [M] as a change of (ln A, n, Ea/R), where its reaction runs."""
+        mechanism = self.mechanism
+        reaction, gas = mechanism.channels.reactions(part)[0], mechanism.gas
+        own = efficiency(mechanism.rate(reaction), part.collider)
+        shares = own * profiles["C"][gas.species_index(part.collider)] / profiles["M"][reaction]
+        weights = np.sqrt(np.abs(profiles["q"][reaction]))
+        shapes = basis(profiles["T"]) * UNIT_STEPS
+        return np.linalg.lstsq(weights[:, None] * shapes, weights * shares)[0]
+
     def linearised(self, state: State, parts: Sequence[Part]) -> tuple[Floats, Floats]:
         """By the adjoint; by differences where it cannot reach a rate, or has lost its digits."""
         mechanism, channels, idle = self.mechanism, self.mechanism.channels, self._idle_reactions()
         flame = self._solve(state, self._start(state))
         speed, solved = flame.velocity[:1], flame.to_array()
+        profiles = {"T": flame.T, "C": flame.concentrations, "M": flame.third_body_concentrations}
+        profiles["q"] = flame.net_rates_of_progress * np.gradient(flame.grid)
+        rates = dict.fromkeys(self._carrier(part)[0] if part.collider else part for part in parts)
         wanted = [
             (part, parameter)
-            for part in parts
+            for part in rates
             if not idle.issuperset(channels.reactions(part))
             for parameter in range(3 if channels[part.channel].is_arrhenius else 1)
         ]
@@ -152,5 +172,12 @@ class FlameSpeed(Observable):
         for each in wanted:
             if each not in slopes:
                 slopes[each] = self._difference(state, solved, *each)
-        table = [[slopes.get((part, parameter), 0.0) for parameter in range(3)] for part in parts]
+
+        def row(part: Part) -> list[float]:
+            if not part.collider:
+                return [slopes.get((part, parameter), 0.0) for parameter in range(3)]
+            carrier, sign = self._carrier(part)
+            return [sign * float(self._share(part, profiles) @ row(carrier)), 0.0, 0.0]
+
+        table = [row(part) for part in parts]
         return speed, np.reshape(table, (1, -1, 3)) / UNIT_STEPS

@@ -135,8 +135,15 @@ def _chebyshev(rate: RateData, by: Scaling) -> list[list[float]]:
     return table.tolist()
 
 
-def scaled(rate: RateData, by: Scaling, limit: Limit = "") -> RateData:
+def efficiency(rate: RateData, collider: str) -> float:
+    return rate.get("efficiencies", {}).get(collider, rate.get("default-efficiency", 1.0))
+
+
+def scaled(rate: RateData, by: Scaling, limit: Limit = "", collider: str = "") -> RateData:
     """Both limits of a falloff rate move for the whole, which leaves its reduced pressure alone."""
+    if collider:
+        moved = {collider: efficiency(rate, collider) * by.factor}
+        return {**rate, "efficiencies": {**rate.get("efficiencies", {}), **moved}}
     keys = [LIMIT_KEYS[limit]] if limit else ["rate-constant", *LIMIT_KEYS.values()]
     changed: RateData = {key: _arrhenius(rate[key], by) for key in keys if key in rate}
     if "rate-constants" in rate:
@@ -167,13 +174,14 @@ def _locked_reactions(gas: ct.Solution) -> set[int]:
 
 
 class Mechanism:
-    """Changing a part that `is_locked` puts a new `Solution` in the place of `gas`."""
+    """Changing an efficiency, or a part that `is_locked`, puts a new `Solution` in `gas`."""
 
     def __init__(self, gas: ct.Solution) -> None:
         self.gas, self.channels = gas, Channels(gas)
         self.changes: Changes = {}  # in force now, relative to the own rates
         self._own: dict[int, RateData] = {}
         self._rewritten: set[int] = set()
+        self._written: dict[int, RateData] = {}  # the expressions in `gas`, once they were changed
         self._locked = _locked_reactions(gas)
 
     def own_rate(self, reaction: int) -> RateData:
@@ -184,10 +192,20 @@ class Mechanism:
     def is_locked(self, part: Part) -> bool:
         return not self._locked.isdisjoint(self.channels[part.channel].reactions)
 
+    def rate(self, reaction: int) -> RateData:
+        """The expression that is in force, without its multiplier."""
+        return self._written.get(reaction) or self.own_rate(reaction)
+
     def _write(self, rates: Mapping[int, Any]) -> None:
         old = self.gas
         new = {index: ct.Reaction.from_dict(rate, old) for index, rate in rates.items()}
-        if self._locked.isdisjoint(new):
+        # Cantera modifies a reaction in place without its efficiencies.
+        has_same_colliders = all(
+            rate.get("efficiencies") == self.rate(index).get("efficiencies")
+            for index, rate in rates.items()
+        )
+        self._written |= rates
+        if has_same_colliders and self._locked.isdisjoint(new):
             for index, reaction in new.items():
                 old.modify_reaction(index, reaction)
             return
@@ -206,7 +224,8 @@ class Mechanism:
         rates: dict[int, RateData] = {}
         for part, scaling in changes:
             for index in self.channels.reactions(part):
-                rates[index] = scaled(rates.get(index) or self.own_rate(index), scaling, part.limit)
+                rate = rates.get(index) or self.own_rate(index)
+                rates[index] = scaled(rate, scaling, part.limit, part.collider)
         return rates
 
     def _put(
@@ -217,7 +236,8 @@ class Mechanism:
         reshaped = []
         for part, scaling in changes:
             # Cantera's derivatives of a rate that depends on pressure are wrong under a multiplier.
-            if not (in_expressions or self.channels[part.channel].depends_on_pressure):
+            is_plain = not (part.collider or self.channels[part.channel].depends_on_pressure)
+            if is_plain and not in_expressions:
                 for index in self.channels.reactions(part):
                     multipliers[index] *= scaling.factor
                 scaling = scaling._replace(factor=1.0)
@@ -250,8 +270,8 @@ class Mechanism:
         """Make the scaled rates the own ones."""
         self.set_rates({})
         rates = self._rates_with(changes.items())
-        self._own |= rates
         self._write(rates)
+        self._own |= rates
 
     def set_own_a(self, reaction: int, a: float) -> None:
         """Give one Arrhenius expression another A, in m³, kmol and s. 0 switches it off."""

@@ -16,6 +16,8 @@ from datafree.support.errors import SimulationError
 MOST_STEPS = 200_000
 # From about here on, sparse preconditioned iterations are faster than a dense factorisation.
 MANY_SPECIES = 80
+# The absolute tolerance. An excited species can peak below a mole fraction of 1e-12.
+LEAST_AMOUNT = 1e-18
 # Steps in each local polynomial. The integrator's own has as many.
 STENCIL = 6
 
@@ -69,7 +71,7 @@ class Reactor:
             nothing = ct.Solution(thermo="ideal-gas", species=[self.gas.species(0)])
             ct.Wall(reactor, ct.Reservoir(nothing, clone=False), velocity=self._swelling)
         network = ct.ReactorNet([reactor])
-        network.rtol = tolerance
+        network.rtol, network.atol = tolerance, LEAST_AMOUNT
         if is_large:
             network.preconditioner = ct.AdaptivePreconditioner()
             network.derivative_settings = {"skip-third-bodies": True, "skip-falloff": True}
