@@ -60,7 +60,7 @@ def _parts_without_rows(channels: Channels, claimed: list[Part]) -> list[Part]:
     taken, split = set(claimed), {part.channel for part in claimed if part.term is not None}
 
     def has_row(number: int, limit: Limit, term: int | None) -> bool:
-        return any((number, *each) in taken for each in product(("", limit), (None, term)))
+        return any(Part(number, *each) in taken for each in product(("", limit), (None, term)))
 
     limits: list[Limit] = ["k0", "kinf"]
     parts = []
