@@ -130,7 +130,7 @@ def make_prior(
     content, published = repr([each.input_data for each in loaded]).encode(), []
     if keys.covariance:
         path = folder / user_path(keys.covariance)
-        published = list(read_covariance(path, channels, keys.species))
+        published = list(read_covariance(path, mechanism, keys.species))
         content += path.read_bytes()
     elif not outcomes:
         raise InputError("covariance: is missing; give it, or the results of `datafree rates`")

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from datafree.kinetics.chemistry.channels import Channels, Part
+from datafree.kinetics.chemistry.channels import Part
+from datafree.kinetics.chemistry.mechanism import Mechanism
 from datafree.kinetics.propagation.beliefs import Belief
 from datafree.study.printed import Printed
 from datafree.study.tables import Row, read_table
@@ -27,7 +28,7 @@ COVARIANCE_COLUMNS = (
 MOST_ENTRIES = 2_000_000
 # Of an eigenvalue of the correlations: what entries that were left out as negligible may take.
 ROUND_OFF = 1e-5
-_NAME = re.compile(r"(.*?)(?: \((k0|kinf)\))?(?: \(term ([1-9]\d*)\))?")
+_NAME = re.compile(r"(.*?)(?: \((?:(k0|kinf)|efficiency of (\S+))\))?(?: \(term ([1-9]\d*)\))?")
 
 
 @dataclass
@@ -55,26 +56,31 @@ class Published(Belief):
         return self.mean + (normals @ self.root.T).reshape(count, -1, 3)
 
 
-def _part(channels: Channels, name: str, species: Mapping[str, str]) -> Part:
+def _part(mechanism: Mechanism, name: str, species: Mapping[str, str]) -> Part:
     """The reverse of `RatePrior.name`. Raises a LookupError with the cause."""
     match: Any = _NAME.fullmatch(" ".join(name.split()))
-    equation, limit, term = match.groups("")
+    (equation, limit, written, term), channels = match.groups(""), mechanism.channels
     number = channels.find(equation, species).channel
     if limit and not channels[number].has_limits:
         raise LookupError(f"the mechanism's rate has no {limit}")
+    collider = species.get(written, written)
+    if collider and not (
+        channels[number].has_efficiencies and collider in mechanism.gas.species_names
+    ):
+        raise LookupError(f"the mechanism's rate has no efficiency of {collider}")
     if term and int(term) > len(channels[number].terms):
         raise LookupError(f"the mechanism's rate has no term {term}")
-    return Part(number, limit, int(term) - 1 if term else None)
+    return Part(number, limit, int(term) - 1 if term else None, collider)
 
 
 def _entries(
-    path: Path, channels: Channels, species: Mapping[str, str]
+    path: Path, mechanism: Mechanism, species: Mapping[str, str]
 ) -> tuple[list[Part], dict[tuple[int, int], Printed]]:
     """The upper triangle, by places in the flattened departures of the parts."""
     table = read_table(path, COVARIANCE_COLUMNS, most_rows=MOST_ENTRIES)
     table.require(*(name for name in COVARIANCE_COLUMNS if not name.startswith("number")))
     parts: dict[Part, int] = {}
-    part_of = cache(lambda name: _part(channels, name, species))
+    part_of = cache(lambda name: _part(mechanism, name, species))
 
     def place(row: Row, reaction: str, parameter: str) -> int:
         if (name := row.text(parameter)) not in PARAMETERS:
@@ -83,7 +89,7 @@ def _entries(
             part = part_of(row.text(reaction))
         except LookupError as error:
             raise row.error(reaction, f"{row.text(reaction)}: {error}") from None
-        if name != "lnA" and not channels[part.channel].is_arrhenius:
+        if name != "lnA" and (part.collider or not mechanism.channels[part.channel].is_arrhenius):
             raise row.error(parameter, f"the mechanism's rate has no {name}")
         return 3 * parts.setdefault(part, len(parts)) + PARAMETERS.index(name)
 
@@ -108,10 +114,10 @@ def _root(covariance: Floats, rounding: Floats) -> Floats | None:
 
 
 def read_covariance(
-    path: Path, channels: Channels, species: Mapping[str, str]
+    path: Path, mechanism: Mechanism, species: Mapping[str, str]
 ) -> Iterator[tuple[list[Part], Floats]]:
     """Each group of correlated parts, and a root of its covariance. Raises `InputError`."""
-    parts, entries = _entries(path, channels, species)
+    parts, entries = _entries(path, mechanism, species)
     ends, size = np.array(list(entries)).T, 3 * len(parts)
     links = coo_array((np.ones(len(entries)), ends // 3), shape=(len(parts),) * 2)
     count, labels = connected_components(links, directed=False)
@@ -124,6 +130,6 @@ def read_covariance(
         if (root := _root(*(block + np.triu(block, 1).T for block in blocks))) is None:
             raise InputError(
                 f"{path}: is not positive semi-definite, even within its rounding, among"
-                f" {channels[group[0].channel].text} and the rates that are correlated with it"
+                f" {mechanism.channels[group[0].channel].text} and the rates that are correlated with it"
             )
         yield group, root
