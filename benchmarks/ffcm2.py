@@ -21,6 +21,7 @@ from datafree.kinetics.propagation.published import COVARIANCE_COLUMNS
 def write_targets(data: Path, path: Path, most: int = 300) -> pd.DataFrame:
     """Write the `max d P` targets, or `most` evenly spaced ones, as a table of measurements."""
     targets = pd.read_csv(data / "targets.csv").query("Method == 'max d P'")
+    targets = targets.dropna(subset="ExpVal")  # Ten of the 300 have no values at all.
     targets = targets.iloc[np.unique(np.linspace(0, len(targets) - 1, most).round().astype(int))]
     columns = {
         "source": targets.source,

@@ -130,6 +130,6 @@ def read_covariance(
         if (root := _root(*(block + np.triu(block, 1).T for block in blocks))) is None:
             raise InputError(
                 f"{path}: is not positive semi-definite, even within its rounding, among"
-                f" {mechanism.channels[group[0].channel].text} and the rates that are correlated with it"
+                f" {mechanism.channels[group[0].channel].text} and the rates linked to it"
             )
         yield group, root
