@@ -7,15 +7,18 @@ from datafree.support.errors import InputError
 
 if TYPE_CHECKING:
     from datafree.api import infer, load
+    from datafree.kinetics.constraining.api import ConstrainedMechanism, constrain
     from datafree.kinetics.propagation.api import Propagation, propagate
     from datafree.kinetics.rates.api import Rates, infer_rates
     from datafree.results.result import Result
 
 __all__ = [
+    "ConstrainedMechanism",
     "InputError",
     "Propagation",
     "Rates",
     "Result",
+    "constrain",
     "infer",
     "infer_rates",
     "load",
@@ -31,6 +34,8 @@ _MODULE_OF = {
     "infer_rates": "kinetics.rates.api",
     "Propagation": "kinetics.propagation.api",
     "propagate": "kinetics.propagation.api",
+    "ConstrainedMechanism": "kinetics.constraining.api",
+    "constrain": "kinetics.constraining.api",
 }
 
 

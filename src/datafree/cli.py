@@ -107,18 +107,34 @@ def propagate(options: argparse.Namespace) -> ExitStatus:
     return status
 
 
+def constrain(options: argparse.Namespace) -> ExitStatus:
+    """Constrain the rates of a mechanism by measured ignition delays and flame speeds."""
+    from datafree.kinetics.constraining.api import constraining_task
+    from datafree.kinetics.constraining.results import Constrained, describe
+    from datafree.kinetics.rates.outputs import CONSTRAINT, REPORT
+
+    task = constraining_task(options.rates, options.targets)
+    status = task.run(options.out, options.cores, options.profile)
+    if status != ExitStatus.DONE:
+        return status
+    result = Constrained.model_validate_json((options.out / CONSTRAINT[0]).read_bytes())
+    print(f"{describe(result)}\n\nReport: {options.out / REPORT}")
+    return STATUS_OF_VERDICT[result.verdict]
+
+
 def schema_of(file: str) -> dict[str, Any]:
+    from datafree.kinetics.constraining.targets import Targets
     from datafree.kinetics.propagation.conditions import Conditions
     from datafree.study.experiments import Several
     from datafree.study.json_schema import json_schema
     from datafree.study.schema import ExperimentSpec
 
-    kind = ExperimentSpec | Several if file == "study" else Conditions
+    kind = {"study": ExperimentSpec | Several, "conditions": Conditions, "targets": Targets}[file]
     return json_schema(kind, f"A {file} file for datafree")
 
 
 def schema(options: argparse.Namespace) -> ExitStatus:
-    """Print the JSON Schema of a study file or a conditions file, for an editor."""
+    """Print the JSON Schema of a study, conditions or targets file, for an editor."""
     print(json.dumps(schema_of(options.file), indent=1))
     return ExitStatus.DONE
 
@@ -178,7 +194,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     command.add_argument("conditions", type=user_path, metavar="CONDITIONS.yaml")
 
-    add(schema).add_argument("file", choices=("study", "conditions"), help="the kind of file")
+    command = add(constrain, running)
+    command.add_argument("rates", type=user_path, metavar="RATES_DIR", help="from `datafree rates`")
+    command.add_argument("targets", type=user_path, metavar="TARGETS.yaml")
+
+    add(schema).add_argument(
+        "file", choices=("study", "conditions", "targets"), help="the kind of file"
+    )
     return parser
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from datafree.reproductions.hydrogen.cases import CASES, FIGURES, experiments
 from datafree.reproductions.hydrogen.simulation import plan_of
-from datafree.reproductions.hydrogen.steps import figure, gather, rates, report, simulate
+from datafree.reproductions.hydrogen.steps import constrain, figure, gather, rates, report, simulate
 from datafree.support.files import load
 
 SMALL = {"temperatures_K": [900], "equivalence_ratios": [1]}
@@ -55,7 +55,11 @@ def test_each_correlation_moves_the_band_its_own_way(outcomes_file, tmp_path):
         # Flames are slow, and have their own test. Ignitions stand in for them here.
         simulate({"case": path.stem, "experiments": IGNITION, "seed": 0}, outcomes_file, path)
     settings, study_file = {"hydrogen": SMALL, "seed": 0}, tmp_path / "study.pickle"
-    gather(settings, outcomes_file, files, study_file, tmp_path / "bands.csv")
+    recovered = [tmp_path / name for name in ("delays.csv", "constrained.html", "recovery.pickle")]
+    constrain(settings, outcomes_file, *recovered)
+    ((state,), _) = load(recovered[-1])
+    assert state.joint.first_order_sd_ln < state.prior.first_order_sd_ln
+    gather(settings, outcomes_file, recovered[-1], files, study_file, tmp_path / "bands.csv")
     pictures = [tmp_path / f"{name}.png" for name in FIGURES]
     for picture in pictures:
         figure({"name": picture.stem}, study_file, [picture])

@@ -6,6 +6,8 @@ rule hydrogen:
         f"{HYDROGEN}/report.html",
         f"{HYDROGEN}/table.csv",
         f"{HYDROGEN}/bands.csv",
+        f"{HYDROGEN}/simulated_delays.csv",
+        f"{HYDROGEN}/constrained.html",
         expand("{stem}.{suffix}", stem=HYDROGEN_FIGURES, suffix=["png", "pdf"]),
 
 
@@ -48,9 +50,30 @@ rule hydrogen_simulate:
         RUN_STEP
 
 
+rule hydrogen_constrain:
+    input:
+        outcomes_file=HYDROGEN_OUTCOMES,
+    output:
+        table_file=f"{HYDROGEN}/simulated_delays.csv",
+        page_file=f"{HYDROGEN}/constrained.html",
+        recovery_file=f"{WORK}/hydrogen/recovery.pickle",
+    log:
+        f"{WORK}/logs/hydrogen/constrain.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=grows(800),
+        runtime=grows(15),
+    params:
+        **step("reproductions.hydrogen.steps:constrain", sections("seed", "hydrogen")),
+    shell:
+        RUN_STEP
+
+
 rule hydrogen_gather:
     input:
         outcomes_file=HYDROGEN_OUTCOMES,
+        recovery_file=rules.hydrogen_constrain.output.recovery_file,
         results_files=expand(
             HYDROGEN_RESULTS, observed=hydrogen_cases.OBSERVED, case=hydrogen_cases.CASES
         ),

@@ -1,8 +1,8 @@
 """Measurements, as a mechanism is compared with them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_serializer
 
 from datafree.kinetics.keys import Apparatus
 
@@ -17,6 +17,13 @@ class Point(BaseModel):
     apparatus: Apparatus
     value: float  # in SI units
     error: float = 0.0  # the stated sd of its logarithm
+
+    @field_serializer("apparatus")
+    def _as_a_file_gives_it(self, apparatus: Apparatus) -> dict[str, Any]:
+        keys = apparatus.model_dump(exclude_defaults=True)
+        if apparatus.ignition:
+            keys["ignition"] = dict([apparatus.ignition.definition])
+        return keys
 
 
 class Series(BaseModel):

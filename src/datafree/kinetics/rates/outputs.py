@@ -10,4 +10,4 @@ DELAYS = (
 )
 MECHANISMS = "sampled_mechanisms"
 REPORT = "report.html"
-CONSTRAINT = ("constraint.json", "constraint.npz", "rates.json", "measurements.csv")
+CONSTRAINT = ("constraint.json", "constraint.npz", "rates.json", "comparisons.csv")

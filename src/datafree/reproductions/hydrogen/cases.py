@@ -67,7 +67,7 @@ def table() -> list[list[Any]]:
 
 
 N2_PER_O2 = 3.76
-FIGURES = ("rates", "correlations", "bands")
+FIGURES = ("rates", "correlations", "bands", "constrained")
 OBSERVED = ("ignition", "flames")
 
 _WITH_RATIO = {"other_reactions": "fixed", "leave_out": [EVALUATION]}

@@ -1,4 +1,4 @@
-"""Every case's bands as one table, three figures and a page."""
+"""Every case's bands as one table, four figures and a page."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -27,12 +27,14 @@ from datafree.results.style import (
     new_figure,
     plain_log_ticks,
 )
+from datafree.support.arrays import Floats
 from datafree.support.files import write_csv
 from datafree.support.provenance import provenance
 
 TEMPERATURES_K = np.linspace(850, 2900, 83)
 BAND_KEYS = ("low", "median", "high", "sd_ln", "first_order_sd_ln", "failed")
 MOST_LEADING = 4
+Recovered = tuple[list[PredictedState], Floats]  # constrained bands, and the true delays
 
 
 class CaseStudy(NamedTuple):
@@ -44,6 +46,7 @@ class CaseStudy(NamedTuple):
     runs: int
     failures: Counter[str]
     rates: dict[str, Results]
+    recovery: Recovered
 
 
 def _leading(results: list[Delays]) -> list[tuple[str, float]]:
@@ -63,7 +66,10 @@ def _band_rows(study: CaseStudy) -> Iterator[list[Any]]:
 
 
 def gather(
-    settings: Settings, outcomes: list[RateRow], results: dict[tuple[str, str], list[Delays]]
+    settings: Settings,
+    outcomes: list[RateRow],
+    results: dict[tuple[str, str], list[Delays]],
+    recovery: Recovered,
 ) -> CaseStudy:
     """`results` is by what was observed, and by case."""
     every = [result for each in results.values() for result in each]
@@ -82,6 +88,7 @@ def gather(
         runs=sum(result.integrations for result in every),
         failures=sum((Counter(result.failures) for result in every), Counter[str]()),
         rates=rate_bands(plan, TEMPERATURES_K),
+        recovery=recovery,
     )
 
 
@@ -155,6 +162,20 @@ def bands(study: CaseStudy) -> Figure:
     plain_log_ticks(grid[0, 0].yaxis)
     grid[0, 0].legend(title="5% to 95%")
     figure_legend(figure, grid[0, 1], loc="outside upper right")
+    return figure
+
+
+def constrained(study: CaseStudy) -> Figure:
+    """The band in air, before and after simulated delays in argon, about the truth."""
+    states, truths = study.recovery
+    figure, axes = new_figure(size=(4.5, 3.0))
+    for name, label, color in (("prior", "prior", GREY), ("joint", "constrained", RED)):
+        ends = (column(states, f"{name}.{end}") / truths for end in ("low", "high"))
+        axes.fill_between(study.x["ignition"], *ends, color=color, alpha=0.4, lw=0, label=label)
+    axes.axhline(1, color="black", linewidth=0.8, label="the truth")
+    axes.set(xlabel=ACROSS["ignition"], ylabel="ignition delay ÷ the true one", yscale="log")
+    plain_log_ticks(axes.yaxis)
+    axes.legend(title="5% to 95%")
     return figure
 
 

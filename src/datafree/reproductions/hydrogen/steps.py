@@ -28,9 +28,28 @@ def simulate(settings: Settings, outcomes_file: Path, results_file: Path) -> Non
     write_json(results_file, [simulate(plan).content for plan in plans])
 
 
+def constrain(
+    settings: Settings, outcomes_file: Path, table_file: Path, page_file: Path, recovery_file: Path
+) -> None:
+    """By delays in argon that are simulated here. The bands are those of ignition in air."""
+    from datafree.kinetics.constraining.report import write_report
+    from datafree.kinetics.propagation.posterior import Knowledge
+    from datafree.reproductions.hydrogen.cases import experiments
+    from datafree.reproductions.hydrogen.constrained import recover
+    from datafree.support.errors import RunError
+
+    (in_air,), rates = experiments("ignition", settings["hydrogen"]), Knowledge(load(outcomes_file))
+    result, delays, truths = recover(rates, in_air, table_file, settings["seed"])
+    if not delays:
+        raise RunError(" ".join(result.record.reasons))
+    write_report(page_file, result.record)
+    save(recovery_file, (delays.states, truths))
+
+
 def gather(
     settings: Settings,
     outcomes_file: Path,
+    recovery_file: Path,
     results_files: list[Path],
     study_file: Path,
     bands_file: Path,
@@ -42,7 +61,7 @@ def gather(
         (path.parent.name, path.stem): [Delays.model_validate(each) for each in read_json(path)]
         for path in results_files
     }
-    study = gather(settings, load(outcomes_file), results)
+    study = gather(settings, load(outcomes_file), results, load(recovery_file))
     write_bands(bands_file, study)
     save(study_file, study)
 

@@ -1,0 +1,148 @@
+"""Score `datafree constrain`: `python benchmarks/constraining.py DATA CASE ...`.
+
+`DATA/mechanisms/hydrogen/` holds a mechanism, its factors and measured delays.
+"""
+
+import argparse
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from scipy.stats import linregress, norm
+
+import datafree
+from datafree.kinetics.constraining.search import ROUNDS, LinearFit
+from datafree.reproductions.hydrogen.constrained import recover
+
+INDEPENDENT_ERROR = 0.15
+AIR = {"mixture": "H2: 2, O2: 1, N2: 3.76", "reactor": "constant_volume", "samples": 20}
+AIR |= {"ignition": {"temperature_rise": 400}}
+
+
+def constrained(folder: Path, measurements: list[object]) -> datafree.ConstrainedMechanism:
+    rates = datafree.infer_rates(folder / "factors.csv", coverage="2 sigma")
+    started = time.process_time()
+    targets = {"mechanism": str(folder / "mechanism.yaml"), "measurements": measurements}
+    result = datafree.constrain(rates, targets, cores=1)
+    print(result, f"{time.process_time() - started:.0f} CPU s, {result['steps']} steps", sep="\n")
+    return result
+
+
+def fit_of(result: datafree.ConstrainedMechanism) -> LinearFit:
+    return result.task.values[f"advance_round_{ROUNDS}"].fit
+
+
+def independent_ranks(fit: LinearFit) -> Iterator[np.ndarray]:
+    """Each source's points among their predictions without it, if all errors were independent."""
+    slopes, misses = fit.columns[:, : len(fit.axes)], fit.columns[:, -1]
+    for source in np.unique(fit.observations.sources):
+        own = fit.observations.sources == source
+        precision = np.eye(len(fit.axes)) + slopes[~own].T @ slopes[~own] / INDEPENDENT_ERROR**2
+        mean = np.linalg.solve(precision, slopes[~own].T @ misses[~own]) / INDEPENDENT_ERROR**2
+        variances = np.vecdot(slopes[own], np.linalg.solve(precision, slopes[own].T).T)
+        yield norm.cdf(misses[own], slopes[own] @ mean, np.sqrt(variances + INDEPENDENT_ERROR**2))
+
+
+def as_correlation(name: str, series: pd.DataFrame) -> dict[str, object]:
+    """An Arrhenius fit at the series' mean pressure, with bars of two digits."""
+    line = linregress(1 / series["T"], np.log(series["delay (us)"]))
+
+    def printed(value: float, error: float) -> dict[str, str]:
+        places = 1 - int(np.floor(np.log10(error)))
+        texts = (f"{round(x, places):.{max(places, 0)}f}" for x in (value, error))
+        return dict(zip(("value", "standard_error"), texts, strict=True))
+
+    study = {
+        "model": "exp(lnA + E / T)",
+        "noise": "lognormal",
+        "inputs": {"T": {"range": [round(series["T"].min()), round(series["T"].max())]}},
+        "points": len(series),
+        "parameters": {
+            "lnA": printed(line.intercept, line.intercept_stderr),
+            "E": printed(line.slope, line.stderr),
+        },
+    }
+    first = series.iloc[0]
+    return {
+        "study": study,
+        "source": first.source,
+        "series": name,
+        "ignition": dict([first.ignition.split(": ")]),
+        "mixture": dict(each.split(": ") for each in first.mixture.split(", ")),
+        "pressure": f"{series['pressure (bar)'].mean():.3g} bar",
+        "time_unit": "us",
+    }
+
+
+def hydrogen(folder: Path) -> None:
+    raw = constrained(folder, [str(folder / "measurements.csv")])
+    print(raw["validation"])
+    ranks = np.abs(np.concatenate([*independent_ranks(fit_of(raw))]) - 0.5)
+    print(f"independent errors hold {np.mean(ranks < 0.45):.0%} and {np.mean(ranks < 0.25):.0%}")
+
+    table = pd.read_csv(folder / "measurements.csv")
+    fitted = constrained(folder, [as_correlation(*each) for each in table.groupby("series")])
+    ours, theirs = fit_of(fitted), fit_of(raw)
+    sds = theirs.sds(theirs.jacobian)
+    compare(
+        "at the points",
+        ours.sds(theirs.jacobian) / sds,
+        theirs.jacobian @ (ours.mean - theirs.mean) / sds,
+    )
+    air = AIR | {"mechanism": str(folder / "mechanism.yaml")}
+    air |= {"temperatures": [1000, 1100, 1300, 1600], "pressures": ["1 atm", "10 atm", "30 atm"]}
+    ours, theirs = (datafree.propagate(each, air, cores=1).bands for each in (fitted, raw))
+    moves = np.log(ours.joint_median / theirs.joint_median)
+    compare("in air", ours.joint_sd_ln / theirs.joint_sd_ln, moves / theirs.joint_sd_ln)
+    print(theirs[["temperature_k", "pressure_pa", "prior_sd_ln", "joint_sd_ln"]].round(2))
+
+
+def compare(where: str, ratios: np.ndarray, moves: np.ndarray) -> None:
+    low, middle, high = np.quantile(ratios, (0.05, 0.5, 0.95))
+    print(f"{where}, correlations' bands are {middle:.2f} ({low:.2f} to {high:.2f}) times as wide,")
+    print(
+        "and move {:.2f} sd, or {:.2f} at the 95th percentile".format(
+            *np.quantile(np.abs(moves), (0.5, 0.95))
+        )
+    )
+
+
+def everything(folder: Path) -> None:
+    constrained(folder, [str(folder / "all_measurements.csv")])
+
+
+def campaigns(folder: Path, count: int = 100) -> None:
+    """Whether the band in air holds a truth from the prior, given simulated delays in argon."""
+    rates, held = datafree.infer_rates(folder / "factors.csv", coverage="2 sigma"), []
+    air = AIR | {"mechanism": str(folder / "mechanism.yaml")}
+    air |= {"temperatures": [1100, 1400], "pressures": ["1 atm", "10 atm"]}
+    for seed in range(count):
+        with TemporaryDirectory() as scratch:
+            result, delays, truths = recover(rates, air, Path(scratch, "delays.csv"), seed)
+        if not delays:
+            print(seed, *result["reasons"])
+            continue
+        bands = zip((state.joint for state in delays.states), truths, strict=True)
+        held.append(np.mean([band.low < truth < band.high for band, truth in bands]))
+        error = np.std(held) / len(held) ** 0.5
+        print(
+            f"{len(held)} of {seed + 1} answered; held {np.mean(held):.1%} ± {error:.1%}",
+            flush=True,
+        )
+
+
+def main() -> None:
+    cases = {each.__name__: each for each in (hydrogen, everything, campaigns)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("cases", nargs="+", choices=cases)
+    options = parser.parse_args()
+    for name in options.cases:
+        cases[name](options.data / "mechanisms" / "hydrogen")
+
+
+if __name__ == "__main__":
+    main()

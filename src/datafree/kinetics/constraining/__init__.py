@@ -1,0 +1,1 @@
+"""`datafree constrain`: the rates of a mechanism, given measured delays and flame speeds."""

@@ -1,0 +1,121 @@
+"""`datafree.constrain`: in this process, with the numbers of the command of that name."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from datafree.kinetics.constraining import steps
+from datafree.kinetics.constraining.campaign import Campaign
+from datafree.kinetics.constraining.results import Constrained, describe
+from datafree.kinetics.constraining.search import ROUNDS
+from datafree.kinetics.constraining.targets import PathLike, read_campaign
+from datafree.kinetics.propagation.constraint import Constraint
+from datafree.kinetics.propagation.posterior import HasRows
+from datafree.kinetics.rates.outcome import RateRow
+from datafree.kinetics.rates.outputs import CONSTRAINT, REPORT
+from datafree.results.easel import drawing
+from datafree.runs.task import Step, Task
+from datafree.support.files import digest, user_path
+from datafree.support.guest import as_guest
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+HOLDING_OUT_S = 0.4  # for each source
+
+
+def _steps(campaign: Campaign, files: Mapping[str, str]) -> list[Step]:
+    slopes = len(campaign.points) * len(campaign.free)
+    mem_mb = 700 + campaign.prior.species**2 / 1e4 + slopes / 1e4
+    step = partial(Step, mem_mb=mem_mb, minutes=10 + campaign.round_s / campaign.batches / 5)
+    mapped = partial(step, batches=campaign.batches, cpu_s=campaign.round_s)
+
+    prepare = step("prepare_measurements", steps.prepare, [], files)
+    listed = [prepare, search := step("start_search", steps.start, [prepare])]
+    # Once the search has ended, the later rounds do nothing.
+    for number in range(1, ROUNDS + 1):
+        simulate = mapped(f"simulate_round_{number}", steps.simulate, [prepare, search])
+        search = step(f"advance_round_{number}", steps.advance, [prepare, search, simulate])
+        listed += [simulate, search]
+    sources = len({each.source for each in campaign.series})
+    hold_out = mapped(
+        "hold_out_sources", steps.hold_out, [prepare, search], cpu_s=HOLDING_OUT_S * sources
+    )
+    conclude = step("conclude_constraint", steps.conclude, [prepare, search, hold_out], files)
+    export = step("export_constraint", steps.export, [prepare, conclude], results=CONSTRAINT)
+    report = step("report_constraint", steps.report, [conclude], results=[REPORT])
+    return [*listed, hold_out, conclude, export, report]
+
+
+def constraining_task(rates: HasRows | PathLike, targets: PathLike | Mapping[str, Any]) -> Task:
+    """Read and check both, and plan the rounds."""
+    campaign = read_campaign(rates, targets)
+    given = {"rates": rates, "targets": targets}
+    settings = {
+        name: str(user_path(path).absolute())
+        for name, path in given.items()
+        if isinstance(path, str | os.PathLike)
+    }
+    settings["mechanism_digest"] = campaign.prior.mechanism_digest
+    settings["files_digest"] = digest(*(path.read_bytes() for path in campaign.files))
+    return Task(
+        "constrain", campaign.files, _steps(campaign, settings), {"prepare_measurements": campaign}
+    )
+
+
+@dataclass(frozen=True, repr=False)
+class ConstrainedMechanism:
+    """It serves wherever `Rates` do. The keys of `constraint.json` can be looked up in it."""
+
+    task: Task
+    rows: list[RateRow]
+    record: Constrained
+    constraint: Constraint
+
+    def __getitem__(self, key: str) -> Any:
+        return self.record.model_dump(mode="json", include={key})[key]
+
+    @property
+    def verdict(self) -> str:
+        return self.record.verdict
+
+    @property
+    @as_guest()
+    def rates(self) -> "pd.DataFrame":
+        """A row for each uncertain rate: how far it moved, and its sd before and after."""
+        import pandas as pd
+
+        return pd.DataFrame(self["rates"]).set_index("reaction")
+
+    @drawing()
+    def plot(self) -> dict[str, "Figure"]:
+        """The report's figures, by name."""
+        from datafree.kinetics.constraining.report import figures
+
+        return figures(self.record)
+
+    @as_guest()
+    def save(self, folder: PathLike) -> None:
+        """Write what `datafree constrain` writes."""
+        self.task.save(user_path(folder))
+
+    def __repr__(self) -> str:
+        return describe(self.record)
+
+
+@as_guest()
+def constrain(
+    rates: HasRows | PathLike, targets: PathLike | Mapping[str, Any], *, cores: int | None = None
+) -> ConstrainedMechanism:
+    """Constrain a mechanism's rates by measured ignition delays and flame speeds.
+
+    `rates` is the result of `infer_rates` or of `constrain`, or the folder of either command.
+    `targets` is a file, or a dict with the same keys. Bad input raises `InputError`.
+    """
+    task = constraining_task(rates, targets)
+    task.compute(cores)
+    rows = task.values["prepare_measurements"].rows
+    return ConstrainedMechanism(task, rows, *task.values["conclude_constraint"])

@@ -1,0 +1,120 @@
+"""A mechanism's prior with the measurements that constrain it, and their simulation."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from datafree.kinetics.chemistry.observable import State
+from datafree.kinetics.chemistry.setups import load_mechanism, observe
+from datafree.kinetics.measurements.series import LeftOut, Point, Series
+from datafree.kinetics.propagation.conditions import RateKeys
+from datafree.kinetics.propagation.plan import BATCH_S, FLAME_S, IGNITION_S, TOLERANCE
+from datafree.kinetics.propagation.prior import RatePrior
+from datafree.kinetics.rates.outcome import RateRow
+from datafree.support.arrays import Floats, Ints
+from datafree.support.errors import SimulationError
+
+MOST_BATCHES = 50
+ADJOINT_COST = 3  # in integrations
+WARMING = 0.01  # the step in ln T, for a value's slope in it
+
+
+class Request(NamedTuple):
+    """What a round simulates, at every point."""
+
+    places: Floats  # (sets of rates, coordinates)
+    wants_slopes: bool  # at the one place
+    wants_warming: bool = False
+
+
+class Simulations(NamedTuple):
+    """The first axis runs over the points. A simulation that failed gives NaN."""
+
+    ln_values: Floats  # (points, places)
+    slopes: Floats  # (points, free departures)
+    warming: Floats  # d ln(value) / d ln T
+    failures: Floats  # the causes, as objects
+
+    @classmethod
+    def joined(cls, batches: Sequence[Self]) -> Self:
+        """Batch i of n has every n-th point from i."""
+        count, total = len(batches), sum(len(batch.failures) for batch in batches)
+        order = np.argsort(np.concatenate([range(i, total, count) for i in range(count)]))
+        return cls(*(np.concatenate(parts)[order] for parts in zip(*batches, strict=True)))
+
+
+@dataclass(frozen=True)
+class Campaign:
+    """A *place* is a set of rates, in coordinates that are standard normal under the prior."""
+
+    keys: RateKeys
+    folder: Path  # of the targets file
+    files: list[Path]  # all that were read
+    rows: list[RateRow]
+    prior: RatePrior
+    bath: dict[str, float]
+    series: list[Series]  # those of one source and kind are neighbours
+    left_out: list[LeftOut]
+
+    @cached_property
+    def points(self) -> list[Point]:
+        return [point for each in self.series for point in each.points]
+
+    @cached_property
+    def measured(self) -> Floats:
+        return np.log([point.value for point in self.points])
+
+    @cached_property
+    def root(self) -> csr_array:
+        return self.prior.spreads["joint"].root
+
+    @cached_property
+    def free(self) -> Ints:
+        """Of the flattened departures, those that are uncertain."""
+        return np.flatnonzero(np.diff(self.root.indptr))
+
+    @property
+    def round_s(self) -> float:
+        flames = sum(point.apparatus.observable == "flame_speed" for point in self.points)
+        each_s = FLAME_S * flames + IGNITION_S * (len(self.points) - flames)
+        return ADJOINT_COST * each_s * (self.prior.species / 53) ** 1.2
+
+    @property
+    def batches(self) -> int:
+        wanted = 2 * math.ceil(self.round_s / BATCH_S / 10)
+        return min(wanted, len(self.points), MOST_BATCHES)
+
+    def simulate(self, request: Request, index: int, count: int) -> Simulations:
+        """Every `count`-th point from `index`."""
+        points, mechanism = self.points[index::count], load_mechanism(self.keys, self.folder)
+        self.prior.centre(mechanism)
+        observables = [observe(mechanism, p.apparatus, p.mixture, TOLERANCE) for p in points]
+        found = Simulations(
+            np.full((len(points), len(request.places)), np.nan),
+            np.zeros((len(points), len(self.free) * request.wants_slopes)),
+            np.zeros(len(points)),
+            np.full(len(points), "", dtype=object),
+        )
+        for k, place in enumerate(request.places):
+            mechanism.set_rates(self.prior.changes((self.root @ place).reshape(-1, 3)))
+            for i, (point, observable) in enumerate(zip(points, observables, strict=True)):
+                state = State(point.temperature_k, point.pressure_pa)
+                try:
+                    if request.wants_slopes:
+                        values, slopes = observable.linearised(state, self.prior.parts)
+                        found.slopes[i] = slopes.ravel()[self.free]
+                    else:
+                        values = observable.values(state)
+                    if request.wants_warming:
+                        warmer = State(state.temperature_k * math.exp(WARMING), state.pressure_pa)
+                        found.warming[i] = np.log(observable.values(warmer) / values)[0] / WARMING
+                    found.ln_values[i, k] = np.log(values[0])
+                except SimulationError as error:
+                    found.failures[i] = str(error)
+        return found

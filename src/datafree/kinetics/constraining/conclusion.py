@@ -1,0 +1,241 @@
+"""From the last round to the result: each source left out in turn, the rates, and the verdict."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import eye_array, kron
+
+from datafree.inference.mixing import measure
+from datafree.kinetics.chemistry.mechanism import basis
+from datafree.kinetics.constraining.campaign import Campaign
+from datafree.kinetics.constraining.errors import KINDS, SIZES, kind_of, sample
+from datafree.kinetics.constraining.results import (
+    ComparedSeries,
+    Comparison,
+    Constrained,
+    ErrorSize,
+    MovedRate,
+    ValidatedSource,
+    Validation,
+)
+from datafree.kinetics.constraining.search import SETTLED, LinearFit, Search
+from datafree.kinetics.measurements.series import LeftOut
+from datafree.kinetics.propagation.constraint import Constraint
+from datafree.support.arrays import Flags, Floats, joined
+from datafree.support.provenance import provenance
+from datafree.support.randomness import stream
+
+VALIDATING_SWEEPS, ERRORS_A_SWEEP = 300, 4
+DISAGREEING = 0.05  # a p value
+# Sources that the constrained mechanism misses by this factor are in other units, or beyond it.
+OUT_OF_REACH = 5.0
+FAR_SDS = 3.0
+MOST_FAILED = 0.05
+LEAST_EFFECTIVE_SIZE = 30
+# A flame's chemistry is at about this temperature.
+FLAME_K = 1500.0
+
+
+class HeldOut(NamedTuple):
+    """One source's observations, as the others predict them."""
+
+    ranks: Floats  # among the predictions
+    errors: Floats  # of the predictions' mean
+    offsets: Floats  # (draws,): the source's mean miss of each prediction
+
+
+def _level(fit: LinearFit, chosen: Flags) -> Floats:
+    """Weights that give the offset in ln(value) which best explains these observations' misses."""
+    level, series = fit.observations.loadings[chosen, -1], fit.observations.series[chosen]
+    weights = level / np.bincount(series, level**2)[series]
+    return weights / (weights @ level)
+
+
+def hold_out(fit: LinearFit, source: int, seed: int) -> HeldOut:
+    """The errors' sizes are refitted too. The linear model stays as all sources made it."""
+    rng, is_own = stream(seed, "held out", source), fit.observations.sources == source
+    own, columns = fit.observations.only(is_own), fit.columns[is_own]
+    chain = sample(fit.observations.only(~is_own), fit.columns[~is_own], VALIDATING_SWEEPS, rng)
+    misses = columns[:, -1] - chain.coefficients @ columns[:, :-1].T
+    errors = np.array([own.draw(sizes, ERRORS_A_SWEEP, rng) for sizes in chain.sizes])
+    beyond = (misses[:, None] - errors).reshape(-1, len(columns))
+    return HeldOut((beyond > 0).mean(axis=0), misses.mean(axis=0), beyond @ _level(fit, is_own))
+
+
+def _validation(found: HeldOut, prior_errors: Floats, is_point: Flags) -> Validation:
+    def typical(errors: Floats) -> float | None:
+        return float(np.nanmedian(np.abs(errors[is_point]))) if is_point.any() else None
+
+    return Validation(
+        observations=len(found.ranks),
+        held_50=np.mean(np.abs(found.ranks - 0.5) < 0.25),
+        held_90=np.mean(np.abs(found.ranks - 0.5) < 0.45),
+        median_error=typical(found.errors),
+        prior_median_error=typical(prior_errors),
+    )
+
+
+def _sources(
+    campaign: Campaign, fit: LinearFit, held_out: list[HeldOut], prior_errors: Floats
+) -> Iterator[ValidatedSource]:
+    observations = fit.observations
+    for number, found in zip(np.unique(observations.sources), held_out, strict=True):
+        is_own, series = observations.sources == number, campaign.series[number]
+        offset = found.errors @ _level(fit, is_own)
+        low, high = np.exp(offset - np.quantile(found.offsets, (0.95, 0.05)))
+        p_value = 2 * min(np.mean(found.offsets > 0), np.mean(found.offsets < 0))
+        scores = _validation(found, prior_errors[is_own], observations.is_point[is_own])
+        yield ValidatedSource(
+            **dict(scores),
+            source=series.source,
+            kind=kind_of(series),
+            ratio=np.exp(offset),
+            ratio_low=low,
+            ratio_high=high,
+            p_value=p_value,
+            disagrees=p_value < DISAGREEING or scores.held_90 < 0.5,
+        )
+
+
+def _rates(campaign: Campaign, fit: LinearFit, reference_k: float) -> list[MovedRate]:
+    parts, root = campaign.prior.parts, campaign.root
+    gradients = (kron(eye_array(len(parts)), basis(np.array([reference_k]))) @ root).toarray()
+    slopes = np.zeros((len(campaign.points), 3 * len(parts)))
+    slopes[:, campaign.free] = fit.linear.slopes
+    largest = slopes[np.abs(slopes).argmax(axis=0), range(slopes.shape[1])][::3]
+    sds = np.linalg.norm(gradients, axis=1), fit.sds(gradients)
+    rates = [
+        MovedRate(
+            reaction=campaign.prior.name(part),
+            factor=np.exp(shift),
+            prior_sd=before,
+            posterior_sd=after,
+            sensitivity=slope,
+        )
+        for part, shift, before, after, slope in zip(
+            parts, gradients @ fit.mean, *sds, largest, strict=True
+        )
+        if before
+    ]
+    # By the divergence of the posterior from the prior, roughly.
+    return sorted(rates, key=lambda r: np.log(r.posterior_sd / r.prior_sd) - r.shift_sds**2 / 2)
+
+
+def _series(campaign: Campaign, search: Search) -> Iterator[ComparedSeries]:
+    assert search.first and search.fit
+    fit, at_first = search.fit, search.first.slopes @ campaign.root[campaign.free]
+    table = zip(
+        np.exp(search.first.ln_values[:, 0]),
+        np.linalg.norm(at_first, axis=1),
+        np.exp(fit.ln_values(fit.mean)),
+        fit.sds(fit.jacobian),
+        strict=True,
+    )
+    rows = (Comparison(**dict(zip(Comparison.model_fields, row, strict=True))) for row in table)
+    for each in campaign.series:
+        yield ComparedSeries(**dict(each) | {"comparisons": [next(rows) for _ in each.points]})
+
+
+def _errors(fit: LinearFit) -> Iterator[ErrorSize]:
+    observations = fit.observations
+    for kind, size in np.ndindex(len(KINDS), len(SIZES)):
+        is_of_kind = observations.kinds == kind
+        if (is_of_kind & (observations.is_point | (size < SIZES.index("point")))).any():
+            low, median, high = np.quantile(fit.chain.sizes[:, kind, size], (0.05, 0.5, 0.95))
+            yield ErrorSize(kind=KINDS[kind], of=SIZES[size], low=low, median=median, high=high)
+
+
+def _out_of_reach(campaign: Campaign, fit: LinearFit) -> list[str]:
+    """A sentence for each such source."""
+    misses = fit.columns @ np.r_[-fit.chain.mean, 1.0]
+    sources = {number: fit.observations.sources == number for number in fit.observations.sources}
+    ratios = {n: np.exp(misses[is_own] @ _level(fit, is_own)) for n, is_own in sources.items()}
+    return [
+        f"The values of {campaign.series[number].source} are {ratio:.3g} times the constrained"
+        " mechanism's. Check their units, mixtures and criteria."
+        for number, ratio in ratios.items()
+        if max(ratio, 1 / ratio) > OUT_OF_REACH
+    ]
+
+
+def _unconverged(search: Search, effective_size: float) -> Iterator[str]:
+    if not search.shifts:
+        yield (
+            f"The rates had not settled after {search.steps} steps. Some measurements may lie at a"
+            " limit of explosion, or far from what the mechanism can give."
+        )
+    elif search.shifts[-1] >= SETTLED:
+        yield (
+            "The posterior is too far from normal: a second check with real simulations moved the"
+            f" predictions by {search.shifts[-1]:.1f} sds. Give the leading rates narrower rows, or"
+            " add measurements."
+        )
+    if search.failed >= MOST_FAILED:
+        yield f"{search.failed:.0%} of the simulations of the posterior's draws failed."
+    if search.shifts and effective_size < LEAST_EFFECTIVE_SIZE:
+        yield "The sampler wavers between sources that contradict each other. Check their units."
+
+
+def conclude(
+    campaign: Campaign, search: Search, held_out: list[HeldOut], settings: dict[str, Any]
+) -> Constrained:
+    assert search.first and search.fit
+    fit, points = search.fit, campaign.points
+    prior_misses = np.nan_to_num(campaign.measured - search.first.ln_values[:, 0])
+    prior_errors = fit.observations.operator @ prior_misses
+    sources = list(_sources(campaign, fit, held_out, prior_errors))
+    is_flame = [point.apparatus.observable == "flame_speed" for point in points]
+    reference_k = np.median(np.where(is_flame, FLAME_K, [each.temperature_k for each in points]))
+    rates = _rates(campaign, fit, reference_k.round(-1))
+    effective_size = min(measure("", each[None]).effective_size for each in fit.draws.T)
+
+    notes = far = _out_of_reach(campaign, fit)
+    verdict, reasons = "consistent", list(_unconverged(search, effective_size))
+    if 2 * len(far) >= len(sources):
+        verdict, reasons, notes = "inconsistent", far, []
+    elif reasons:
+        verdict = "unconverged"
+    if names := ", ".join(each.source for each in sources if each.disagrees):
+        notes.append(f"These disagree with the rest, and so count for less: {names}.")
+    if names := "; ".join(rate.reaction for rate in rates if abs(rate.shift_sds) > FAR_SDS):
+        notes.append(f"These moved by over {FAR_SDS:g} of their prior sds: {names}.")
+    if len(sources) == 1:
+        notes.append("No other source tests this one, so the size of its offset is the prior's.")
+
+    source_of = [each.source for each in campaign.series for _ in each.points]
+    failed = [
+        LeftOut(where=points[i].where, source=source_of[i], reason=cause)
+        for i, cause in search.failures
+    ]
+    return Constrained(
+        format=1,
+        verdict=verdict,
+        rate_keys=campaign.keys,
+        bath=campaign.bath,
+        mechanism_digest=campaign.prior.mechanism_digest,
+        reasons=reasons,
+        notes=notes,
+        steps=search.steps,
+        check_shifts=search.shifts,
+        effective_size=effective_size,
+        validation=_validation(joined(held_out), prior_errors, fit.observations.is_point),
+        sources=sources,
+        errors=[] if reasons else list(_errors(fit)),
+        reference_k=reference_k.round(-1),
+        rates=[] if reasons else rates,
+        series=list(_series(campaign, search)),
+        left_out=campaign.left_out + failed,
+        provenance=provenance(settings | campaign.keys.model_dump(exclude_none=True)),
+    )
+
+
+def constraint_of(campaign: Campaign, fit: LinearFit) -> Constraint:
+    readings = np.zeros((len(fit.axes), campaign.root.shape[0]))
+    readings[:, campaign.free] = fit.readings
+    return Constraint(
+        shift=(campaign.root @ fit.mean).reshape(-1, 3),
+        readings=readings.reshape(len(readings), -1, 3),
+        moves=(fit.axes @ campaign.root.T).reshape(len(readings), -1, 3),
+        draws=stream(campaign.keys.seed, "shuffle").permutation(fit.draws),
+    )

@@ -1,0 +1,153 @@
+"""The report on a constrained mechanism: its sources, its rates, and each series against it."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.special import ndtri
+
+from datafree.kinetics.constraining.results import ComparedSeries, Constrained
+from datafree.kinetics.keys import convert
+from datafree.results.page import embedded, write_page
+from datafree.results.style import (
+    BLUE,
+    GREY,
+    PAGE_INCHES,
+    RED,
+    as_text,
+    figure_legend,
+    new_figure,
+    plain_log_ticks,
+)
+from datafree.support.arrays import Floats
+
+Z = ndtri(0.95)
+COLUMNS, ROWS, MOST_SERIES = 4, 6, 96
+MOST_RATES, MOST_SOURCES = 15, 60
+PRIOR = {"color": GREY, "label": "prior, 90%"}
+POSTERIOR = {"color": RED, "label": "constrained, 90%"}
+
+
+def _abscissa(series: ComparedSeries) -> tuple[Floats, str]:
+    """1000/T, unless the pressure or the mixture is what varies."""
+    kelvin = np.array([point.temperature_k for point in series.points])
+    pressures = np.array([point.pressure_pa for point in series.points])
+    fractions = {
+        name: np.array([point.mixture.get(name, 0.0) for point in series.points])
+        for name in series.points[0].mixture
+    }
+    name = max(fractions, key=lambda name: fractions[name].std() / (fractions[name].mean() or 1))
+    if np.ptp(kelvin) > 0.01 * kelvin.mean() or len(kelvin) == 1:
+        return 1000 / kelvin, "1000 K / T"
+    if np.ptp(fractions[name]):
+        return fractions[name], as_text(f"mole fraction of {name}")
+    return pressures / convert(f"1 {series.pressure_unit}", "Pa"), f"p ({series.pressure_unit})"
+
+
+def _draw_series(axes: Any, series: ComparedSeries) -> None:
+    is_flame = series.points[0].apparatus.observable == "flame_speed"
+    unit = convert(f"1 {series.unit}", "m/s" if is_flame else "s")
+    x, across = _abscissa(series)
+    order = np.argsort(x, kind="stable")
+    table = np.array([[*dict(each).values()] for each in series.comparisons], dtype=float)
+    # A correlation's points differ in more than x, so no line joins them.
+    is_curve = len(x) > 1 and len(series.projection or []) <= 3
+    for (centre, sd), style in zip(
+        table[order].T.reshape(2, 2, -1), (PRIOR, POSTERIOR), strict=True
+    ):
+        low, high = centre / unit * np.exp(Z * np.outer([-1, 1], sd))
+        if is_curve:
+            axes.fill_between(x[order], low, high, alpha=0.45, linewidth=0, **style)
+        else:
+            axes.vlines(x[order], low, high, alpha=0.45, linewidth=5, **style)
+    values = np.array([point.value / unit for point in series.points])
+    marks = {"label": "published correlation", "marker": "x"} if series.projection else {}
+    axes.plot(x, values, "k", **{"label": "measured", "marker": "."} | marks, linestyle="")
+    title = (
+        series.name if series.name.startswith(series.source) else f"{series.source}, {series.name}"
+    )
+    axes.set_title(as_text(title if len(title) < 34 else f"{title[:16]}…{title[-16:]}"), size=6.5)
+    axes.set(xlabel=across, ylabel=f"{'speed' if is_flame else 'delay'} ({series.unit})")
+    axes.locator_params("x", nbins=3)
+    if not is_flame:
+        axes.set_yscale("log")
+        plain_log_ticks(axes.yaxis)
+
+
+def _series_figure(all_series: list[ComparedSeries]) -> Figure:
+    columns, rows = min(len(all_series), COLUMNS), -(-len(all_series) // COLUMNS)
+    size = PAGE_INCHES, 0.4 + rows * (1.55 if rows > 1 else 2.4)
+    figure, grid = new_figure(rows, columns, size, squeeze=False)
+    for axes, series in zip(grid.flat, all_series, strict=False):
+        _draw_series(axes, series)
+    for axes in grid.flat[len(all_series) :]:
+        axes.remove()
+    entries = {
+        label: handle
+        for axes in figure.axes
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(entries.values(), entries, loc="outside upper center", ncols=len(entries))
+    return figure
+
+
+def _ratio_figure(labels: list[str], across: str) -> tuple[Figure, Any]:
+    """Rows of intervals about a ratio of 1."""
+    figure, axes = new_figure(size=(PAGE_INCHES, 1.0 + 0.2 * len(labels)))
+    axes.axvline(1, color="black", linewidth=0.5)
+    axes.set_yticks(range(len(labels)), map(as_text, labels))
+    axes.tick_params(axis="y", which="minor", left=False, right=False)
+    axes.set(xscale="log", xlabel=across, ylim=(len(labels) - 0.4, -0.6))
+    return figure, axes
+
+
+def _sources_figure(result: Constrained) -> Figure:
+    sources = sorted(result.sources, key=lambda each: each.p_value)[:MOST_SOURCES]
+    sources.sort(key=lambda each: each.ratio)
+    across = "a source's values over what the others predict"
+    figure, axes = _ratio_figure([each.source for each in sources], across)
+    low, high, ratios = np.transpose([(s.ratio_low, s.ratio_high, s.ratio) for s in sources])
+    axes.hlines(range(len(low)), low, high, GREY, linewidth=5, alpha=0.45, label="expected, 90%")
+    for disagrees, mark, label in ((False, "o", "agrees"), (True, "D", "disagrees")):
+        if rows := [row for row, each in enumerate(sources) if each.disagrees == disagrees]:
+            axes.plot(ratios[rows], rows, mark, color=RED if disagrees else BLUE, label=label)
+    plain_log_ticks(axes.xaxis)
+    figure_legend(figure, axes)
+    return figure
+
+
+def _rates_figure(result: Constrained) -> Figure:
+    rates = result.rates[:MOST_RATES]
+    across = f"k over the prior's central k, at {result.reference_k:.0f} K"
+    figure, axes = _ratio_figure([rate.reaction for rate in rates], across)
+    factors, before, after = np.transpose([(r.factor, r.prior_sd, r.posterior_sd) for r in rates])
+    rows, ends = range(len(rates)), Z * np.array([[-1], [1]])
+    axes.hlines(rows, *np.exp(ends * before), linewidth=7, alpha=0.45, **PRIOR)
+    axes.hlines(rows, *factors * np.exp(ends * after), linewidth=2, **POSTERIOR)
+    axes.plot(factors, rows, "o", color=RED, markersize=4)
+    plain_log_ticks(axes.xaxis)
+    figure_legend(figure, axes)
+    return figure
+
+
+def figures(result: Constrained) -> dict[str, Figure]:
+    shown, size = result.series[:MOST_SERIES], COLUMNS * ROWS
+    pages = (shown[start : start + size] for start in range(0, len(shown), size))
+    drawn = {f"series_{n}": _series_figure(page) for n, page in enumerate(pages, start=1)}
+    if result.verdict == "consistent":
+        drawn["rates"] = _rates_figure(result)
+    if len(result.sources) > 1:
+        drawn["sources"] = _sources_figure(result)
+    return drawn
+
+
+def write_report(path: Path, result: Constrained) -> None:
+    write_page(
+        path,
+        Path(__file__).with_name("constraint.html"),
+        pictures={name: embedded(figure) for name, figure in figures(result).items()},
+        undrawn=max(len(result.series) - MOST_SERIES, 0),
+        sensitive=sorted(result.rates, key=lambda rate: -abs(rate.sensitivity))[:MOST_RATES],
+        **dict(result),
+    )

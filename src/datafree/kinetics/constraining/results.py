@@ -1,0 +1,152 @@
+"""The result of `datafree constrain`, which `constraint.json` holds, and its summary in words."""
+
+import math
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from datafree.kinetics.measurements.series import LeftOut, Series
+from datafree.kinetics.propagation.constraint import Constraint, ConstraintRecord
+from datafree.kinetics.propagation.results import Number
+from datafree.kinetics.rates.outcome import RateRow
+from datafree.kinetics.rates.outputs import CONSTRAINT
+from datafree.kinetics.rates.results import RateResults
+from datafree.support.files import write_csv, write_json
+
+MOST_LISTED = 8
+
+
+class Comparison(BaseModel):
+    """A point against the mechanism. Values are in SI units, and sds are of their logarithms."""
+
+    prior: Number
+    prior_sd: Number
+    posterior: Number
+    posterior_sd: Number
+
+
+class ComparedSeries(Series):
+    comparisons: list[Comparison]
+
+
+class Validation(BaseModel):
+    """How well some observations are predicted without their own source."""
+
+    observations: int
+    held_50: float  # the shares that lie inside these bands, which include the errors
+    held_90: float
+    median_error: Number  # of ln(value); a correlation's coefficients have none
+    prior_median_error: Number
+
+
+class ValidatedSource(Validation):
+    source: str
+    kind: str
+    ratio: float  # its values over what the others predict, on average
+    ratio_low: float  # 5% and 95% of that ratio, for a source that agrees
+    ratio_high: float
+    p_value: float
+    disagrees: bool
+
+
+class MovedRate(BaseModel):
+    """At the result's `reference_k`."""
+
+    reaction: str
+    factor: float  # the posterior's k over the prior's
+    prior_sd: float  # of ln k
+    posterior_sd: float
+    sensitivity: float  # of ln(value) to ln k: the largest in size at any point
+
+    @property
+    def shift_sds(self) -> float:
+        return math.log(self.factor) / self.prior_sd
+
+
+class ErrorSize(BaseModel):
+    """The scale of a Student's t, in ln(value), or in ln T for the temperature's."""
+
+    kind: str
+    of: str
+    low: float  # 5%
+    median: float
+    high: float
+
+
+class Constrained(ConstraintRecord):
+    reasons: list[str]  # why there is no posterior
+    notes: list[str]
+    steps: int
+    check_shifts: list[float]  # how far each check moved the predictions, in their sds
+    effective_size: float  # the least, of the sampler's coefficients
+    validation: Validation
+    sources: list[ValidatedSource]
+    errors: list[ErrorSize]
+    reference_k: float
+    rates: list[MovedRate]  # every uncertain one, those that changed most first
+    series: list[ComparedSeries]
+    left_out: list[LeftOut]
+    provenance: dict[str, Any]
+
+    @property
+    def reasons_left_out(self) -> list[tuple[str, int]]:
+        """Without what follows a colon, which names one point."""
+        return Counter(each.reason.partition(": ")[0] for each in self.left_out).most_common()
+
+
+POINT_COLUMNS = ("source", "series", "where", "T_K", "P_Pa", "measured", *Comparison.model_fields)
+
+
+def write_results(
+    folder: Path, rows: list[RateRow], result: Constrained, constraint: Constraint
+) -> None:
+    result_file, arrays_file, rates_file, points_file = (folder / name for name in CONSTRAINT)
+    lines = (
+        [
+            each.source,
+            each.name,
+            p.where,
+            p.temperature_k,
+            p.pressure_pa,
+            p.value,
+            *dict(c).values(),
+        ]
+        for each in result.series
+        for p, c in zip(each.points, each.comparisons, strict=True)
+    )
+    write_csv(points_file, POINT_COLUMNS, lines)
+    counts = Counter(row.status for row in rows)
+    rates = RateResults(
+        format=1, counts=counts, unread_columns=[], rows=rows, provenance=result.provenance
+    )
+    write_json(rates_file, rates.model_dump())
+    constraint.write(arrays_file)
+    write_json(result_file, result.model_dump())
+
+
+def describe(result: Constrained) -> str:
+    points = sum(len(each.points) for each in result.series if not each.projection)
+    correlations = sum(bool(each.projection) for each in result.series)
+    counts = {"points": points, "correlations": correlations}
+    used = " and ".join(f"{count} {name}" for name, count in counts.items() if count)
+    sources = len({each.source for each in result.sources})
+    lines = [f"Verdict: {result.verdict}", *result.reasons, ""]
+    lines.append(f"Used:     {used}, from {sources} source{'s' * (sources > 1)}")
+    lines += [f"Left out: {n} × {why}" for why, n in result.reasons_left_out[:MOST_LISTED]]
+    if result.verdict != "consistent":
+        return "\n".join(lines)
+
+    checked = result.validation
+    lines.append(
+        f"Without their own source, {checked.held_90:.0%} lie inside the 90% band, and"
+        f" {checked.held_50:.0%} inside the 50% band."
+    )
+    width = max(len(rate.reaction) for rate in result.rates[:MOST_LISTED])
+    lines += ["", f"{f'at {result.reference_k:.0f} K':{width}}  k over the prior's  sd of ln k"]
+    lines += [
+        f"{r.reaction:{width}}  {r.factor:18.2f}  {r.prior_sd:.2f} to {r.posterior_sd:.2f}"
+        for r in result.rates[:MOST_LISTED]
+    ]
+    return "\n".join([*lines, "", *(f"Note: {note}" for note in result.notes)]).rstrip()

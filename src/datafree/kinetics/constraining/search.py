@@ -1,0 +1,189 @@
+"""The rounds of `datafree constrain`: Gauss and Newton's steps, and then checks of the result.
+
+Each round simulates what the last one asked for. A step searches along the line from the place
+before, on the values and slopes at its two ends. A check simulates draws of the posterior. What the
+linear model misses of them corrects it: their mean as a shift, and their scatter as one more error
+of the measurements (posterior linearisation; García-Fernández et al. 2015).
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from datafree.kinetics.constraining.campaign import Campaign, Request, Simulations
+from datafree.kinetics.constraining.errors import (
+    KINDS,
+    POINT,
+    TYPICAL,
+    Observations,
+    Sweeps,
+    normal_posterior,
+    sample,
+    whitened,
+)
+from datafree.support.arrays import Floats
+from datafree.support.errors import RunError
+from datafree.support.randomness import stream
+
+ROUNDS = 12
+STEP_SWEEPS, FINAL_SWEEPS = 200, 2000
+# A combination of rates is informed if its prior sd moves the points by so much of their scatter.
+LEAST_INFORMED = 0.1
+CHECKED_DRAWS = (12, 24)  # of the first check, and of a second if that has changed much
+# A check has passed if it moves the predictions by less than this, in their sds and as an rms.
+SETTLED = 0.5
+LINE = np.linspace(0.05, 1, 20)
+
+
+class Linear(NamedTuple):
+    """ln(value) at every point, near one place."""
+
+    place: Floats
+    ln_values: Floats
+    slopes: Floats  # (points, free departures)
+    misfits: Floats  # (points, any): a root of the covariance of what this model misses
+
+    def towards(self, other: Self, share: float, campaign: Campaign) -> Self:
+        """The values on a parabola with this one's slope, and the slopes on a line."""
+        step = other.place - self.place
+        rise = self.slopes @ (campaign.root @ step)[campaign.free]
+        bend = other.ln_values - self.ln_values - rise
+        return self._replace(
+            place=self.place + share * step,
+            ln_values=self.ln_values + share * rise + share**2 * bend,
+            slopes=self.slopes + share * (other.slopes - self.slopes),
+        )
+
+
+@dataclass(frozen=True)
+class LinearFit:
+    """The posterior under a linear model. Its coefficients are those of the informed `axes`, and
+    then those of the model's misfits."""
+
+    linear: Linear
+    observations: Observations
+    jacobian: Floats  # (points, coordinates)
+    axes: Floats  # (informed, coordinates), orthonormal
+    readings: Floats  # (informed, free departures)
+    columns: Floats  # see `sample`
+    chain: Sweeps
+
+    @classmethod
+    def of(cls, campaign: Campaign, linear: Linear, warming: Floats, length: int) -> Self:
+        observations = Observations.of(campaign.series, np.isfinite(linear.ln_values), warming)
+        jacobian, operator = linear.slopes @ campaign.root[campaign.free], observations.operator
+        typical = np.array([TYPICAL[kind] for kind in KINDS])[observations.kinds, POINT]
+        weights = np.where(observations.is_point, 1 / typical, 1.0)[:, None]
+        left, lengths, axes = np.linalg.svd(weights * (operator @ jacobian), full_matrices=False)
+        kept = max(np.sum(lengths > LEAST_INFORMED), 1)
+        if not lengths[:1].any():
+            raise RunError("no uncertain rate moves any of the measurements")
+        readings = (weights * left[:, :kept] / lengths[:kept]).T @ (operator @ linear.slopes)
+        slopes = jacobian @ axes[:kept].T
+        misses = campaign.measured - linear.ln_values + slopes @ (axes[:kept] @ linear.place)
+        columns = operator @ np.column_stack([slopes, linear.misfits, np.nan_to_num(misses)])
+        chain = sample(observations, columns, length, stream(campaign.keys.seed, "errors"))
+        return cls(linear, observations, jacobian, axes[:kept], readings, columns, chain)
+
+    @cached_property
+    def mean(self) -> Floats:
+        return self.chain.mean[: len(self.axes)] @ self.axes
+
+    @cached_property
+    def draws(self) -> Floats:
+        """(sweeps, informed), about their mean."""
+        draws = self.chain.coefficients[:, : len(self.axes)]
+        return draws - draws.mean(axis=0)
+
+    def ln_values(self, place: Floats) -> Floats:
+        return self.linear.ln_values + (place - self.linear.place) @ self.jacobian.T
+
+    def sds(self, gradients: Floats) -> Floats:
+        """Of quantities with these slopes in the coordinates."""
+        informed = gradients @ self.axes.T
+        change = np.atleast_2d(np.cov(self.draws.T)) - np.eye(len(self.axes))
+        variances = np.vecdot(gradients, gradients) + np.vecdot(informed @ change, informed)
+        return np.sqrt(variances.clip(0))
+
+    def places(self, count: int, rng: np.random.Generator) -> Floats:
+        prior = rng.standard_normal((count, len(self.mean)))
+        wanted = self.draws[:: len(self.draws) // count][:count]
+        return self.mean + prior + (wanted - prior @ self.axes.T) @ self.axes
+
+    def cost(self, campaign: Campaign, linear: Linear) -> float:
+        """Minus twice the log posterior, with the errors' precisions at their means."""
+        misses = self.observations.operator @ np.nan_to_num(campaign.measured - linear.ln_values)
+        work, _ = whitened(self.observations, self.chain.precisions, misses)
+        return float(np.sum(work**2) + np.sum(linear.place**2))
+
+    @property
+    def is_near(self) -> bool:
+        """Whether the model was made nearer to the posterior's mean than a typical draw lies."""
+        work, _ = whitened(self.observations, self.chain.precisions, self.columns)
+        root = np.triu(normal_posterior(work)[1])
+        informed = len(root) - np.sum(np.linalg.inv(root) ** 2)
+        step = self.axes @ (self.mean - self.linear.place)
+        return bool(np.sum((root @ step) ** 2) < max(informed, 1) / 2)
+
+
+@dataclass(frozen=True)
+class Search:
+    """All that is known after some rounds."""
+
+    request: Request | None  # None once the search has ended
+    first: Simulations | None = None  # at the prior's centre
+    fit: LinearFit | None = None
+    tangent: Linear | None = None  # the model that the checks correct
+    failures: tuple[tuple[int, str], ...] = ()  # the points that were given up, and why
+    steps: int = 0
+    shifts: tuple[float, ...] = ()  # by each check, in the predictions' sds
+    failed: float = 0.0  # the share of the last check's simulations
+
+    @classmethod
+    def start(cls, campaign: Campaign) -> Self:
+        return cls(Request(np.zeros((1, campaign.root.shape[1])), True, wants_warming=True))
+
+    def after(self, campaign: Campaign, found: Simulations) -> Self:
+        assert self.request
+        if self.request.wants_slopes:
+            return self._stepped(campaign, self.request.places[0], found)
+        return self._checked(campaign, self.request.places, found)
+
+    def _stepped(self, campaign: Campaign, place: Floats, found: Simulations) -> Self:
+        first, ln_values = self.first or found, found.ln_values[:, 0]
+        linear = newest = Linear(place, ln_values, found.slopes, np.zeros((len(ln_values), 0)))
+        if np.isnan(ln_values).all():
+            raise RunError(f"no measurement could be simulated: {found.failures[0]}")
+        if before := self.fit:
+            line = (before.linear.towards(newest, share, campaign) for share in LINE[:-1])
+            linear = min([newest, *line], key=lambda each: before.cost(campaign, each))
+        fit = LinearFit.of(campaign, linear, first.warming, STEP_SWEEPS)
+        causes = dict(self.failures) | {i: why for i, why in enumerate(found.failures) if why}
+        lost = tuple((i, why) for i, why in causes.items() if np.isnan(linear.ln_values[i]))
+        search = replace(self, first=first, fit=fit, failures=lost, steps=self.steps + 1)
+        if not fit.is_near:
+            return replace(search, request=Request(fit.mean[None], wants_slopes=True))
+        return replace(search, tangent=linear)._asking_for_draws(campaign)
+
+    def _asking_for_draws(self, campaign: Campaign) -> Self:
+        assert self.fit
+        rng = stream(campaign.keys.seed, "check", len(self.shifts))
+        places = self.fit.places(CHECKED_DRAWS[len(self.shifts)], rng)
+        return replace(self, request=Request(places, wants_slopes=False))
+
+    def _checked(self, campaign: Campaign, places: Floats, found: Simulations) -> Self:
+        assert self.fit and self.tangent and self.first
+        tangent = replace(self.fit, linear=self.tangent).ln_values(places).T
+        missed = np.ma.masked_invalid(found.ln_values - tangent)
+        mean = missed.mean(axis=1).filled(0.0)
+        misfits = (missed - mean[:, None]).filled(0.0) / np.sqrt(len(places) - 1)
+        linear = self.tangent._replace(ln_values=self.tangent.ln_values + mean, misfits=misfits)
+        fit = LinearFit.of(campaign, linear, self.first.warming, FINAL_SWEEPS)
+        moves, sds = fit.jacobian @ (fit.mean - self.fit.mean), fit.sds(fit.jacobian)
+        shift = float(np.sqrt(np.mean((moves[sds > 0] / sds[sds > 0]) ** 2)))
+        failed = float(np.isnan(found.ln_values[np.isfinite(linear.ln_values)]).mean())
+        search = replace(self, request=None, fit=fit, shifts=(*self.shifts, shift), failed=failed)
+        is_last = shift < SETTLED or len(search.shifts) == len(CHECKED_DRAWS)
+        return search if is_last else search._asking_for_draws(campaign)

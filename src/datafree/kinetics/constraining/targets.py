@@ -1,0 +1,82 @@
+"""The file that tells `datafree constrain` which mechanism to compare with which measurements."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from datafree.kinetics.chemistry.setups import load_mechanism, mole_fractions, observe
+from datafree.kinetics.constraining.campaign import Campaign
+from datafree.kinetics.constraining.errors import kind_of
+from datafree.kinetics.constraining.results import Constrained
+from datafree.kinetics.measurements.reading import (
+    MeasurementEntries,
+    measurement_files,
+    read_measurements,
+)
+from datafree.kinetics.measurements.repeats import without_repeats
+from datafree.kinetics.measurements.series import Measurements, Series
+from datafree.kinetics.propagation.conditions import RateKeys
+from datafree.kinetics.propagation.posterior import HasRows, open_rates, rate_files, recorded_keys
+from datafree.kinetics.propagation.prior import make_prior
+from datafree.study.documents import check, read_yaml
+from datafree.support.errors import InputError
+from datafree.support.files import plain, user_path
+
+MOST_POINTS = 20_000
+PathLike = str | os.PathLike[str]
+
+
+class Targets(RateKeys):
+    measurements: MeasurementEntries
+    transport: Literal["multicomponent", "mixture_averaged"] = "multicomponent"
+
+
+def _usable(read: Measurements) -> list[Series]:
+    count = sum(len(each.points) for each in read.series)
+    if not count:
+        first = "".join(f"; {each.where}: {each.reason}" for each in read.left_out[:1])
+        raise InputError(f"measurements: none can be simulated{first}")
+    if count > MOST_POINTS:
+        raise InputError(f"measurements: {count:,} points are over the limit of {MOST_POINTS:,}")
+    return sorted(read.series, key=lambda each: (each.source, kind_of(each), each.name))
+
+
+def _campaign(rates: HasRows | PathLike, targets: Targets, source: Path) -> Campaign:
+    """The result of an earlier run brings its measurements, which then share their sources' errors
+    with the new ones."""
+    known, files, folder = open_rates(rates), rate_files(rates), source.resolve().parent
+    keys = RateKeys(**{key: value for key, value in targets if key in RateKeys.model_fields})
+    mechanism = load_mechanism(keys, folder)
+    read = read_measurements(targets.measurements, folder, mechanism, keys.species)
+    for point in (point for each in read.series for point in each.points):
+        point.apparatus = point.apparatus.model_copy(update={"transport": targets.transport})
+    if earlier := known.record:
+        keys = keys.model_copy(update=recorded_keys(earlier, targets))
+        if not isinstance(earlier, Constrained):
+            earlier = Constrained.model_validate_json(files["constraint"].read_bytes())
+        read = without_repeats(Measurements([*earlier.series, *read.series], read.left_out))
+
+    series = _usable(read)
+    for each in series:
+        observe(mechanism, each.points[0].apparatus, each.points[0].mixture)
+    mixtures = Counter(tuple(point.mixture.items()) for each in series for point in each.points)
+    bath = dict(mixtures.most_common(1)[0][0])
+    prior = make_prior(known.rows, keys, mechanism, mole_fractions(mechanism.gas, bath), samples=1)
+    if not prior.parts:
+        raise InputError("other_reactions: with these fixed and no row used, no rate is uncertain")
+    inputs = [*files.values(), *measurement_files(targets.measurements, folder)]
+    inputs += filter(Path.is_file, (source, Path(keys.mechanism_file(folder))))
+    return Campaign(keys, folder, inputs, known.rows, prior, bath, series, read.left_out)
+
+
+def read_campaign(rates: HasRows | PathLike, targets: PathLike | Mapping[str, Any]) -> Campaign:
+    source = Path("targets") if isinstance(targets, Mapping) else user_path(targets)
+    content = plain(dict(targets)) if isinstance(targets, Mapping) else read_yaml(source)
+    read = check(Targets, content, source)
+    try:
+        return _campaign(rates, read, source)
+    except InputError as error:
+        is_of_a_key = str(error).partition(":")[0].partition(".")[0] in Targets.model_fields
+        raise InputError(f"{source}: {error}" if is_of_a_key else str(error)) from None

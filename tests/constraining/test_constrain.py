@@ -1,0 +1,159 @@
+"""`datafree constrain`, on three rates of Cantera's hydrogen mechanism."""
+
+import json
+from itertools import product
+
+import cantera as ct
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.interpolate import RegularGridInterpolator
+
+import datafree
+from datafree.cli import main
+from datafree.kinetics.constraining.errors import DOF, SIZE_SD, TYPICAL
+from datafree.reproductions.hydrogen.constrained import recover
+
+FACTORS = {"H + O2 <=> O + OH": 2.0, "H2 + O <=> H + OH": 3.0, "H + O2 + AR <=> HO2 + AR": 3.0}
+SDS = np.log([*FACTORS.values()]) / 2
+KEYS = {"mechanism": "h2o2.yaml", "other_reactions": "fixed"}
+MIXTURE = "H2: 0.1, O2: 0.05, AR: 0.85"
+AIR = {"mechanism": "h2o2.yaml", "mixture": "H2: 2, O2: 1, N2: 3.76", "samples": 20}
+AIR |= {"reactor": "constant_volume", "ignition": {"temperature_rise": 400}}
+AIR |= {"temperatures": 1300, "pressures": "1 atm"}
+SHOTS = [
+    ("a", 1100, 1),
+    ("a", 1300, 1),
+    ("a", 1500, 1),
+    ("b", 1120, 9),
+    ("b", 1200, 9),
+    ("b", 1350, 9),
+]
+GAS = ct.Solution("h2o2.yaml")
+
+
+def ln_delays(ln_factors):
+    """By Cantera alone: the time to a rise of 200 K."""
+    for equation, ln_factor in zip(FACTORS, ln_factors, strict=True):
+        GAS.set_multiplier(np.exp(ln_factor), GAS.reaction_equations().index(equation))
+    for _, kelvin, bar in SHOTS:
+        GAS.TPX = kelvin, 1e5 * bar, MIXTURE
+        network, steps = ct.ReactorNet([ct.IdealGasReactor(GAS, clone=False)]), [(kelvin, 0.0)]
+        network.rtol = 1e-6
+        while kelvin + 200 > GAS.T:
+            time = network.step()
+            steps.append((GAS.T, time))
+        yield np.log(np.interp(kelvin + 200, *np.transpose(steps[-2:])))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("constrain")
+    factors = pd.Series(FACTORS, name="k_factor").rename_axis("reaction")
+    factors.to_csv(folder / "factors.csv")
+    datafree.infer_rates(folder / "factors.csv", "2 sigma").save(folder / "rates")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def table():
+    delays = np.exp(np.add([*ln_delays([0.3, -0.3, 0.5])], [0.1, 0.05, 0.1, -0.1, 0.0, -0.05]))
+    table = pd.DataFrame(SHOTS, columns=["source", "T", "pressure (bar)"])
+    return table.assign(mixture=MIXTURE, ignition="temperature_rise: 200", **{"delay (s)": delays})
+
+
+def constrain(folder, table, rates=None, name="delays.csv"):
+    table.to_csv(folder / name, index=False)
+    targets = KEYS | {"measurements": str(folder / name)}
+    return datafree.constrain(rates or folder / "rates", targets, cores=1)
+
+
+@pytest.fixture(scope="module")
+def result(folder, table):
+    return constrain(folder, table)
+
+
+def ln_rates(result):
+    rates = result.rates.loc[[*FACTORS]]
+    return np.log(rates.factor).to_numpy(), rates.posterior_sd.to_numpy()
+
+
+def test_it_agrees_with_metropolis_on_the_whole_model(result, table):
+    """That samples every effect and size, on a spline through plain Cantera's delays.
+
+    One shot lies at the explosion limit, so the spline is finest across the ratio that sets it.
+    """
+    rng, coarse = np.random.default_rng(0), np.linspace(-3, 3, 4)
+    grid = SDS[0] * coarse, SDS[1] * coarse, np.linspace(-1.2, 1.2, 13)
+    nodes = np.reshape([[*ln_delays([a, b, a + c])] for a, b, c in product(*grid)], (4, 4, 13, 6))
+    spline = RegularGridInterpolator(grid, nodes, "cubic", bounds_error=False, fill_value=None)
+    warming = result.task.values["advance_round_1"].first.warming
+    lab, coldness = np.repeat([0, 1], 3), 1 / table["T"].to_numpy().reshape(2, 3)
+    tilt, measured = stats.zscore(coldness, axis=1).ravel(), np.log(table["delay (s)"].to_numpy())
+
+    def student(x):
+        return -(DOF + 1) / 2 * np.log1p(x**2 / DOF).sum(axis=1)
+
+    def log_density(x):
+        z, logs, effects = np.split(x, [3, 8], axis=1)
+        sizes = TYPICAL["ignition_delay"] * np.exp(SIZE_SD * logs)
+        source, series, slope = (sizes[:, [k]] * effects[:, 2 * k + lab] for k in range(3))
+        sds = np.hypot(sizes[:, [3]], sizes[:, [4]] * warming)
+        misses = (
+            measured - spline(SDS * z - [0, 0, SDS[0]] * z[:, :1]) - source - series - slope * tilt
+        ) / sds
+        normal = -(x[:, :8] ** 2).sum(axis=1) / 2
+        return normal + student(effects) + student(misses) - np.log(sds).sum(axis=1)
+
+    x = 0.3 * rng.standard_normal((600, 14))
+    for _ in range(1200):
+        trial = x + 0.4 * (rng.permutation(x) - rng.permutation(x)) * rng.random((600, 1))
+        accepted = log_density(trial) - log_density(x) > -rng.exponential(size=600)
+        x[accepted] = trial[accepted]
+    mean, sd = ln_rates(result)
+    assert result.verdict == "consistent"
+    assert (mean - SDS * x[:, :3].mean(axis=0)) / sd == pytest.approx(0, abs=0.25)
+    assert sd == pytest.approx(SDS * x[:, :3].std(axis=0), rel=0.15)
+
+
+def test_units_order_and_two_instalments_change_nothing(result, folder, table):
+    other = table[::-1].rename(columns={"delay (s)": "delay (ms)"})
+    other["delay (ms)"] *= 1000
+    constrain(folder, other[:3], name="first.csv").save(folder / "first")
+    again = constrain(folder, other[3:], folder / "first", "second.csv")
+    (mean, sd), (own_mean, own_sd) = ln_rates(result), ln_rates(again)
+    assert (own_mean - mean) / sd == pytest.approx(0, abs=0.15)
+    assert own_sd == pytest.approx(sd, rel=0.1)
+
+
+def test_a_slip_of_units_gets_no_posterior(folder, table):
+    slipped = constrain(folder, table.rename(columns={"delay (s)": "delay (ms)"}))
+    assert slipped.verdict == "inconsistent"
+    assert "Check their units" in slipped["reasons"][0]
+    assert not slipped["rates"]
+    with pytest.raises(datafree.InputError, match="inconsistent"):
+        datafree.propagate(slipped, AIR)
+
+
+def test_the_command_gives_the_numbers_of_the_call(result, folder, table, capsys):
+    cold = table[:1].assign(T=300, source="<b>cold</b>", **{"pressure_rise (1/s)": 1e-12})
+    pd.concat([table, cold]).to_csv(folder / "delays.csv", index=False)
+    (folder / "targets.yaml").write_text(json.dumps(KEYS | {"measurements": "delays.csv"}))
+    arguments = [folder / "rates", folder / "targets.yaml", "--out", folder / "out", "--cores", 1]
+    assert main(["constrain", *map(str, arguments)]) == 0
+    assert "Left out: 1 × the mixture never ignites" in capsys.readouterr().out
+    assert "<b>cold" not in (folder / "out" / "report.html").read_text()
+    stored, own = (datafree.propagate(each, AIR).bands for each in (folder / "out", result))
+    assert stored.joint_sd_ln[0] < 0.7 * stored.prior_sd_ln[0]
+    assert stored.joint_median[0] == pytest.approx(own.joint_median[0], rel=0.03)
+
+
+def test_bands_hold_simulated_truths(folder):
+    rates, misses = datafree.infer_rates(folder / "factors.csv", "2 sigma"), []
+    for seed in range(3):
+        _, delays, truths = recover(rates, AIR, folder / "simulated.csv", seed)
+        band, prior = delays.states[0].joint, delays.states[0].prior
+        assert band.sd_ln < 0.7 * prior.sd_ln
+        misses.append(np.log(truths[0] / band.median) / band.sd_ln)
+    assert np.sum(np.square(misses)) < stats.chi2.ppf(0.99, 3)
