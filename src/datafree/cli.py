@@ -113,7 +113,7 @@ def constrain(options: argparse.Namespace) -> ExitStatus:
     from datafree.kinetics.constraining.results import Constrained, describe
     from datafree.kinetics.rates.outputs import CONSTRAINT, REPORT
 
-    task = constraining_task(options.rates, options.targets)
+    task = constraining_task(options.rates, options.targets, options.cores)
     status = task.run(options.out, options.cores, options.profile)
     if status != ExitStatus.DONE:
         return status

@@ -50,9 +50,11 @@ def _steps(campaign: Campaign, files: Mapping[str, str]) -> list[Step]:
     return [*listed, hold_out, conclude, export, report]
 
 
-def constraining_task(rates: HasRows | PathLike, targets: PathLike | Mapping[str, Any]) -> Task:
+def constraining_task(
+    rates: HasRows | PathLike, targets: PathLike | Mapping[str, Any], cores: int | None
+) -> Task:
     """Read and check both, and plan the rounds."""
-    campaign = read_campaign(rates, targets)
+    campaign = read_campaign(rates, targets, cores)
     given = {"rates": rates, "targets": targets}
     settings = {
         name: str(user_path(path).absolute())
@@ -115,7 +117,7 @@ def constrain(
     `rates` is the result of `infer_rates` or of `constrain`, or the folder of either command.
     `targets` is a file, or a dict with the same keys. Bad input raises `InputError`.
     """
-    task = constraining_task(rates, targets)
+    task = constraining_task(rates, targets, cores)
     task.compute(cores)
     rows = task.values["prepare_measurements"].rows
     return ConstrainedMechanism(task, rows, *task.values["conclude_constraint"])

@@ -167,7 +167,7 @@ def _unconverged(search: Search, effective_size: float) -> Iterator[str]:
         )
     elif search.shifts[-1] >= SETTLED:
         yield (
-            "The posterior is too far from normal: a second check with real simulations moved the"
+            "The posterior is too far from normal: the last check with real simulations moved the"
             f" predictions by {search.shifts[-1]:.1f} sds. Give the leading rates narrower rows, or"
             " add measurements."
         )

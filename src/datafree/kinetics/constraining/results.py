@@ -127,7 +127,8 @@ def write_results(
 
 
 def describe(result: Constrained) -> str:
-    points = sum(len(each.points) for each in result.series if not each.projection)
+    rows = [row for each in result.series if not each.projection for row in each.comparisons]
+    points = sum(row.posterior is not None for row in rows)
     correlations = sum(bool(each.projection) for each in result.series)
     counts = {"points": points, "correlations": correlations}
     used = " and ".join(f"{count} {name}" for name, count in counts.items() if count)

@@ -31,7 +31,7 @@ ROUNDS = 12
 STEP_SWEEPS, FINAL_SWEEPS = 200, 2000
 # A combination of rates is informed if its prior sd moves the points by so much of their scatter.
 LEAST_INFORMED = 0.1
-CHECKED_DRAWS = (12, 24)  # of the first check, and of a second if that has changed much
+CHECKED_DRAWS = (16, 16, 32, 64)  # Each check doubles the draws that the correction rests on.
 # A check has passed if it moves the predictions by less than this, in their sds and as an rms.
 SETTLED = 0.5
 LINE = np.linspace(0.05, 1, 20)
@@ -139,11 +139,18 @@ class Search:
     failures: tuple[tuple[int, str], ...] = ()  # the points that were given up, and why
     steps: int = 0
     shifts: tuple[float, ...] = ()  # by each check, in the predictions' sds
-    failed: float = 0.0  # the share of the last check's simulations
+    missed: tuple[Floats, ...] = ()  # (points, draws): by the tangent, in each check
 
     @classmethod
     def start(cls, campaign: Campaign) -> Self:
         return cls(Request(np.zeros((1, campaign.root.shape[1])), True, wants_warming=True))
+
+    @property
+    def failed(self) -> float:
+        """The share of the checks' simulations, at the points that are in use."""
+        if not (self.missed and self.tangent):
+            return 0.0
+        return float(np.isnan(np.hstack(self.missed)[np.isfinite(self.tangent.ln_values)]).mean())
 
     def after(self, campaign: Campaign, found: Simulations) -> Self:
         assert self.request
@@ -176,14 +183,14 @@ class Search:
     def _checked(self, campaign: Campaign, places: Floats, found: Simulations) -> Self:
         assert self.fit and self.tangent and self.first
         tangent = replace(self.fit, linear=self.tangent).ln_values(places).T
-        missed = np.ma.masked_invalid(found.ln_values - tangent)
+        every = (*self.missed, found.ln_values - tangent)
+        missed = np.ma.masked_invalid(np.hstack(every))
         mean = missed.mean(axis=1).filled(0.0)
-        misfits = (missed - mean[:, None]).filled(0.0) / np.sqrt(len(places) - 1)
+        misfits = (missed - mean[:, None]).filled(0.0) / np.sqrt(missed.shape[1] - 1)
         linear = self.tangent._replace(ln_values=self.tangent.ln_values + mean, misfits=misfits)
         fit = LinearFit.of(campaign, linear, self.first.warming, FINAL_SWEEPS)
         moves, sds = fit.jacobian @ (fit.mean - self.fit.mean), fit.sds(fit.jacobian)
         shift = float(np.sqrt(np.mean((moves[sds > 0] / sds[sds > 0]) ** 2)))
-        failed = float(np.isnan(found.ln_values[np.isfinite(linear.ln_values)]).mean())
-        search = replace(self, request=None, fit=fit, shifts=(*self.shifts, shift), failed=failed)
+        search = replace(self, request=None, fit=fit, shifts=(*self.shifts, shift), missed=every)
         is_last = shift < SETTLED or len(search.shifts) == len(CHECKED_DRAWS)
         return search if is_last else search._asking_for_draws(campaign)

@@ -12,10 +12,10 @@ from datafree.kinetics.constraining.errors import kind_of
 from datafree.kinetics.constraining.results import Constrained
 from datafree.kinetics.measurements.reading import (
     MeasurementEntries,
+    joined,
     measurement_files,
     read_measurements,
 )
-from datafree.kinetics.measurements.repeats import without_repeats
 from datafree.kinetics.measurements.series import Measurements, Series
 from datafree.kinetics.propagation.conditions import RateKeys
 from datafree.kinetics.propagation.posterior import HasRows, open_rates, rate_files, recorded_keys
@@ -43,20 +43,22 @@ def _usable(read: Measurements) -> list[Series]:
     return sorted(read.series, key=lambda each: (each.source, kind_of(each), each.name))
 
 
-def _campaign(rates: HasRows | PathLike, targets: Targets, source: Path) -> Campaign:
+def _campaign(
+    rates: HasRows | PathLike, targets: Targets, source: Path, cores: int | None
+) -> Campaign:
     """The result of an earlier run brings its measurements, which then share their sources' errors
     with the new ones."""
     known, files, folder = open_rates(rates), rate_files(rates), source.resolve().parent
     keys = RateKeys(**{key: value for key, value in targets if key in RateKeys.model_fields})
     mechanism = load_mechanism(keys, folder)
-    read = read_measurements(targets.measurements, folder, mechanism, keys.species)
+    read = read_measurements(targets.measurements, folder, mechanism, keys.species, cores)
     for point in (point for each in read.series for point in each.points):
         point.apparatus = point.apparatus.model_copy(update={"transport": targets.transport})
     if earlier := known.record:
         keys = keys.model_copy(update=recorded_keys(earlier, targets))
         if not isinstance(earlier, Constrained):
             earlier = Constrained.model_validate_json(files["constraint"].read_bytes())
-        read = without_repeats(Measurements([*earlier.series, *read.series], read.left_out))
+        read = joined(Measurements([*earlier.series], []), read)
 
     series = _usable(read)
     for each in series:
@@ -71,12 +73,14 @@ def _campaign(rates: HasRows | PathLike, targets: Targets, source: Path) -> Camp
     return Campaign(keys, folder, inputs, known.rows, prior, bath, series, read.left_out)
 
 
-def read_campaign(rates: HasRows | PathLike, targets: PathLike | Mapping[str, Any]) -> Campaign:
+def read_campaign(
+    rates: HasRows | PathLike, targets: PathLike | Mapping[str, Any], cores: int | None = 1
+) -> Campaign:
     source = Path("targets") if isinstance(targets, Mapping) else user_path(targets)
     content = plain(dict(targets)) if isinstance(targets, Mapping) else read_yaml(source)
     read = check(Targets, content, source)
     try:
-        return _campaign(rates, read, source)
+        return _campaign(rates, read, source, cores)
     except InputError as error:
         is_of_a_key = str(error).partition(":")[0].partition(".")[0] in Targets.model_fields
         raise InputError(f"{source}: {error}" if is_of_a_key else str(error)) from None
