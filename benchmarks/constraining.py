@@ -79,7 +79,7 @@ def as_correlation(name: str, series: pd.DataFrame) -> dict[str, object]:
 
 def hydrogen(folder: Path) -> None:
     raw = constrained(folder, [str(folder / "measurements.csv")])
-    print(raw["validation"])
+    print(raw["validation"], raw["check_shifts"])
     ranks = np.abs(np.concatenate([*independent_ranks(fit_of(raw))]) - 0.5)
     print(f"independent errors hold {np.mean(ranks < 0.45):.0%} and {np.mean(ranks < 0.25):.0%}")
 
