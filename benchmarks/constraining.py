@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.stats import linregress, norm
 
 import datafree
-from datafree.kinetics.constraining.search import ROUNDS, LinearFit
+from datafree.kinetics.constraining.search import ROUNDS, TangentFit
 from datafree.reproductions.hydrogen.constrained import recover
 
 INDEPENDENT_ERROR = 0.15
@@ -31,11 +31,11 @@ def constrained(folder: Path, measurements: list[object]) -> datafree.Constraine
     return result
 
 
-def fit_of(result: datafree.ConstrainedMechanism) -> LinearFit:
+def fit_of(result: datafree.ConstrainedMechanism) -> TangentFit:
     return result.task.values[f"advance_round_{ROUNDS}"].fit
 
 
-def independent_ranks(fit: LinearFit) -> Iterator[np.ndarray]:
+def independent_ranks(fit: TangentFit) -> Iterator[np.ndarray]:
     """Each source's points among their predictions without it, if all errors were independent."""
     slopes, misses = fit.columns[:, : len(fit.axes)], fit.columns[:, -1]
     for source in np.unique(fit.observations.sources):

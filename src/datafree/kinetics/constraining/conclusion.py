@@ -12,14 +12,14 @@ from datafree.kinetics.constraining.campaign import Campaign
 from datafree.kinetics.constraining.errors import KINDS, SIZES, kind_of, sample
 from datafree.kinetics.constraining.results import (
     ComparedSeries,
-    Comparison,
     Constrained,
     ErrorSize,
     MovedRate,
+    PointBands,
     ValidatedSource,
     Validation,
 )
-from datafree.kinetics.constraining.search import SETTLED, LinearFit, Search
+from datafree.kinetics.constraining.search import SETTLED, Search, TangentFit
 from datafree.kinetics.measurements.series import LeftOut
 from datafree.kinetics.propagation.constraint import Constraint
 from datafree.support.arrays import Flags, Floats, joined
@@ -45,14 +45,14 @@ class HeldOut(NamedTuple):
     offsets: Floats  # (draws,): the source's mean miss of each prediction
 
 
-def _level(fit: LinearFit, chosen: Flags) -> Floats:
+def _level(fit: TangentFit, chosen: Flags) -> Floats:
     """Weights that give the offset in ln(value) which best explains these observations' misses."""
     level, series = fit.observations.loadings[chosen, -1], fit.observations.series[chosen]
     weights = level / np.bincount(series, level**2)[series]
     return weights / (weights @ level)
 
 
-def hold_out(fit: LinearFit, source: int, seed: int) -> HeldOut:
+def hold_out(fit: TangentFit, source: int, seed: int) -> HeldOut:
     """The errors' sizes are refitted too. The linear model stays as all sources made it."""
     rng, is_own = stream(seed, "held out", source), fit.observations.sources == source
     own, columns = fit.observations.only(is_own), fit.columns[is_own]
@@ -77,7 +77,7 @@ def _validation(found: HeldOut, prior_errors: Floats, is_point: Flags) -> Valida
 
 
 def _sources(
-    campaign: Campaign, fit: LinearFit, held_out: list[HeldOut], prior_errors: Floats
+    campaign: Campaign, fit: TangentFit, held_out: list[HeldOut], prior_errors: Floats
 ) -> Iterator[ValidatedSource]:
     observations = fit.observations
     for number, found in zip(np.unique(observations.sources), held_out, strict=True):
@@ -98,7 +98,7 @@ def _sources(
         )
 
 
-def _rates(campaign: Campaign, fit: LinearFit, reference_k: float) -> list[MovedRate]:
+def _rates(campaign: Campaign, fit: TangentFit, reference_k: float) -> list[MovedRate]:
     parts, root = campaign.prior.parts, campaign.root
     gradients = (kron(eye_array(len(parts)), basis(np.array([reference_k]))) @ root).toarray()
     slopes = np.zeros((len(campaign.points), 3 * len(parts)))
@@ -132,12 +132,12 @@ def _series(campaign: Campaign, search: Search) -> Iterator[ComparedSeries]:
         fit.sds(fit.jacobian),
         strict=True,
     )
-    rows = (Comparison(**dict(zip(Comparison.model_fields, row, strict=True))) for row in table)
+    rows = (PointBands(**dict(zip(PointBands.model_fields, row, strict=True))) for row in table)
     for each in campaign.series:
         yield ComparedSeries(**dict(each) | {"comparisons": [next(rows) for _ in each.points]})
 
 
-def _errors(fit: LinearFit) -> Iterator[ErrorSize]:
+def _errors(fit: TangentFit) -> Iterator[ErrorSize]:
     observations = fit.observations
     for kind, size in np.ndindex(len(KINDS), len(SIZES)):
         is_of_kind = observations.kinds == kind
@@ -146,7 +146,7 @@ def _errors(fit: LinearFit) -> Iterator[ErrorSize]:
             yield ErrorSize(kind=KINDS[kind], of=SIZES[size], low=low, median=median, high=high)
 
 
-def _out_of_reach(campaign: Campaign, fit: LinearFit) -> list[str]:
+def _out_of_reach(campaign: Campaign, fit: TangentFit) -> list[str]:
     """A sentence for each such source."""
     misses = fit.columns @ np.r_[-fit.chain.mean, 1.0]
     sources = {number: fit.observations.sources == number for number in fit.observations.sources}
@@ -230,7 +230,7 @@ def conclude(
     )
 
 
-def constraint_of(campaign: Campaign, fit: LinearFit) -> Constraint:
+def constraint_of(campaign: Campaign, fit: TangentFit) -> Constraint:
     readings = np.zeros((len(fit.axes), campaign.root.shape[0]))
     readings[:, campaign.free] = fit.readings
     return Constraint(

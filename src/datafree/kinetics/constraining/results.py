@@ -18,7 +18,7 @@ from datafree.support.files import write_csv, write_json
 MOST_LISTED = 8
 
 
-class Comparison(BaseModel):
+class PointBands(BaseModel):
     """A point against the mechanism. Values are in SI units, and sds are of their logarithms."""
 
     prior: Number
@@ -28,7 +28,7 @@ class Comparison(BaseModel):
 
 
 class ComparedSeries(Series):
-    comparisons: list[Comparison]
+    comparisons: list[PointBands]
 
 
 class Validation(BaseModel):
@@ -96,7 +96,7 @@ class Constrained(ConstraintRecord):
         return Counter(each.reason.partition(": ")[0] for each in self.left_out).most_common()
 
 
-POINT_COLUMNS = ("source", "series", "where", "T_K", "P_Pa", "measured", *Comparison.model_fields)
+POINT_COLUMNS = ("source", "series", "where", "T_K", "P_Pa", "measured", *PointBands.model_fields)
 
 
 def write_results(

@@ -58,7 +58,7 @@ class Linear(NamedTuple):
 
 
 @dataclass(frozen=True)
-class LinearFit:
+class TangentFit:
     """The posterior under a linear model. Its coefficients are those of the informed `axes`, and
     then those of the model's misfits."""
 
@@ -134,7 +134,7 @@ class Search:
 
     request: Request | None  # None once the search has ended
     first: Simulations | None = None  # at the prior's centre
-    fit: LinearFit | None = None
+    fit: TangentFit | None = None
     tangent: Linear | None = None  # the model that the checks correct
     failures: tuple[tuple[int, str], ...] = ()  # the points that were given up, and why
     steps: int = 0
@@ -166,7 +166,7 @@ class Search:
         if before := self.fit:
             line = (before.linear.towards(newest, share, campaign) for share in LINE[:-1])
             linear = min([newest, *line], key=lambda each: before.cost(campaign, each))
-        fit = LinearFit.of(campaign, linear, first.warming, STEP_SWEEPS)
+        fit = TangentFit.of(campaign, linear, first.warming, STEP_SWEEPS)
         causes = dict(self.failures) | {i: why for i, why in enumerate(found.failures) if why}
         lost = tuple((i, why) for i, why in causes.items() if np.isnan(linear.ln_values[i]))
         search = replace(self, first=first, fit=fit, failures=lost, steps=self.steps + 1)
@@ -188,7 +188,7 @@ class Search:
         mean = missed.mean(axis=1).filled(0.0)
         misfits = (missed - mean[:, None]).filled(0.0) / np.sqrt(missed.shape[1] - 1)
         linear = self.tangent._replace(ln_values=self.tangent.ln_values + mean, misfits=misfits)
-        fit = LinearFit.of(campaign, linear, self.first.warming, FINAL_SWEEPS)
+        fit = TangentFit.of(campaign, linear, self.first.warming, FINAL_SWEEPS)
         moves, sds = fit.jacobian @ (fit.mean - self.fit.mean), fit.sds(fit.jacobian)
         shift = float(np.sqrt(np.mean((moves[sds > 0] / sds[sds > 0]) ** 2)))
         search = replace(self, request=None, fit=fit, shifts=(*self.shifts, shift), missed=every)
