@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
 
 from datafree.kinetics.constraining.results import ComparedSeries, Constrained
@@ -23,7 +24,7 @@ from datafree.results.style import (
 from datafree.support.arrays import Floats
 
 Z = ndtri(0.95)
-COLUMNS, ROWS, MOST_SERIES = 4, 6, 96
+COLUMNS, ROWS, MOST_SERIES = 3, 4, 96
 MOST_RATES, MOST_SOURCES = 15, 60
 PRIOR = {"color": GREY, "label": "prior, 90%"}
 POSTERIOR = {"color": RED, "label": "constrained, 90%"}
@@ -64,20 +65,21 @@ def _draw_series(axes: Any, series: ComparedSeries) -> None:
     values = np.array([point.value / unit for point in series.points])
     marks = {"label": "published correlation", "marker": "x"} if series.projection else {}
     axes.plot(x, values, "k", **{"label": "measured", "marker": "."} | marks, linestyle="")
-    title = (
-        series.name if series.name.startswith(series.source) else f"{series.source}, {series.name}"
-    )
-    axes.set_title(as_text(title if len(title) < 34 else f"{title[:16]}…{title[-16:]}"), size=6.5)
-    axes.set(xlabel=across, ylabel=f"{'speed' if is_flame else 'delay'} ({series.unit})")
-    axes.locator_params("x", nbins=3)
+    name = series.name.removeprefix(series.source).strip(" ,_")
+    axes.set_title(as_text(f"{series.source[:34]}\n{name[-34:]}".strip()), size=7)
+    label = f"{'speed' if is_flame else 'delay'} ({series.unit.replace('us', 'µs')})"
+    axes.set(xlabel=across, ylabel=label)
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5]))
     if not is_flame:
-        axes.set_yscale("log")
+        # At an explosion limit the prior's band would dwarf all else.
+        shown = np.r_[values, low, high]
+        axes.set(yscale="log", ylim=(np.nanmin(shown) / 2, np.nanmax(shown) * 2))
         plain_log_ticks(axes.yaxis)
 
 
 def _series_figure(all_series: list[ComparedSeries]) -> Figure:
     columns, rows = min(len(all_series), COLUMNS), -(-len(all_series) // COLUMNS)
-    size = PAGE_INCHES, 0.4 + rows * (1.55 if rows > 1 else 2.4)
+    size = PAGE_INCHES, 0.4 + rows * (1.9 if rows > 1 else 2.4)
     figure, grid = new_figure(rows, columns, size, squeeze=False)
     for axes, series in zip(grid.flat, all_series, strict=False):
         _draw_series(axes, series)

@@ -12,7 +12,7 @@ from datafree.kinetics.chemistry.observable import Observable, State
 from datafree.kinetics.chemistry.setups import load_mechanism, observe
 from datafree.kinetics.measurements.series import Measurements
 from datafree.kinetics.propagation.conditions import Conditions
-from datafree.kinetics.propagation.posterior import Knowledge, constrained, recorded_keys
+from datafree.kinetics.propagation.posterior import KnownRates, constrained, recorded_keys
 from datafree.kinetics.propagation.prior import RatePrior, make_prior
 from datafree.kinetics.propagation.situations import Situation, measurements_for, situations_of
 from datafree.support.arrays import Floats
@@ -51,7 +51,7 @@ def _observables(mechanism: Mechanism, situations: list[Situation]) -> list[Obse
     return [observe(mechanism, each.apparatus, each.mixture, TOLERANCE) for each in situations]
 
 
-def make_plan(known: Knowledge, conditions: Conditions, source: Path) -> TrialPlan:
+def make_plan(known: KnownRates, conditions: Conditions, source: Path) -> TrialPlan:
     """`source` is the conditions file, which messages name and which a mechanism may lie beside."""
     folder, record = source.resolve().parent, known.record
     try:

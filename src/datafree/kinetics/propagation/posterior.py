@@ -30,7 +30,7 @@ class HasRows(Protocol):
     def rows(self) -> list[RateRow]: ...
 
 
-class Knowledge(NamedTuple):
+class KnownRates(NamedTuple):
     rows: list[RateRow]
     record: ConstraintRecord | None = None
     constraint: Constraint | None = None
@@ -53,18 +53,18 @@ def rate_files(given: HasRows | str | os.PathLike[str] | None) -> dict[str, Path
     return {"results": results, "constraint": record, "arrays": arrays}
 
 
-def open_rates(given: HasRows | str | os.PathLike[str] | None) -> Knowledge:
+def open_rates(given: HasRows | str | os.PathLike[str] | None) -> KnownRates:
     """The result of `rates` or of `constrain`, as a folder or an object. Raises `InputError`."""
     if given is None:
-        return Knowledge([])
+        return KnownRates([])
     if not isinstance(given, str | os.PathLike):
         if not (record := getattr(given, "record", None)):
-            return Knowledge(given.rows)
+            return KnownRates(given.rows)
         _refuse_unless_consistent(record.verdict, "rates")
-        return Knowledge(given.rows, record, given.constraint)  # type: ignore[attr-defined]
+        return KnownRates(given.rows, record, given.constraint)  # type: ignore[attr-defined]
     files = rate_files(given)
     if not (path := files.get("constraint")):
-        return Knowledge(read_results(files["results"]).rows)
+        return KnownRates(read_results(files["results"]).rows)
     try:
         content = read_json(path)
         _refuse_unless_consistent(content["verdict"], path)
@@ -74,7 +74,7 @@ def open_rates(given: HasRows | str | os.PathLike[str] | None) -> Knowledge:
     except (ValueError, TypeError, KeyError, EOFError, BadZipFile):
         cause = "not the results of `datafree constrain` in format 1"
         raise InputError(f"{path.parent}: {cause}") from None
-    return Knowledge(read_results(files["results"]).rows, record, constraint)
+    return KnownRates(read_results(files["results"]).rows, record, constraint)
 
 
 def recorded_keys(record: ConstraintRecord, keys: RateKeys) -> dict[str, Any]:
@@ -89,7 +89,7 @@ def recorded_keys(record: ConstraintRecord, keys: RateKeys) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Posterior(Spread):
+class ConstrainedSpread(Spread):
     """The other fields, and `root`, are those of the prior. `centres` has been shifted."""
 
     constraint: Constraint
@@ -126,7 +126,7 @@ class Posterior(Spread):
         return prior + measured @ self.constraint.draws[np.resize(self._order, count)].T
 
 
-def constrained(prior: RatePrior, known: Knowledge, seed: int) -> RatePrior:
+def constrained(prior: RatePrior, known: KnownRates, seed: int) -> RatePrior:
     """With the spreads `joint` and `prior`, both about the posterior's mean."""
     assert known.record and known.constraint
     keys, shift, before = known.record.rate_keys, known.constraint.shift, prior.spreads["joint"]
@@ -139,5 +139,5 @@ def constrained(prior: RatePrior, known: Knowledge, seed: int) -> RatePrior:
         before = replace(before, seed=seed, beliefs=[replace(b, seed=seed) for b in before.beliefs])
     before = replace(before, centres=before.centres + shift)
     shared = {field.name: getattr(before, field.name) for field in fields(before)}
-    after = Posterior(**shared, constraint=known.constraint)
+    after = ConstrainedSpread(**shared, constraint=known.constraint)
     return replace(prior, spreads={"joint": after, "prior": before})

@@ -10,7 +10,7 @@ from datafree.kinetics.chemistry.mechanism import basis
 from datafree.kinetics.propagation.beliefs import DRAWS, Belief
 from datafree.kinetics.propagation.conditions import Conditions
 from datafree.kinetics.propagation.plan import TrialPlan, make_plan, run_batch, run_original
-from datafree.kinetics.propagation.posterior import Knowledge
+from datafree.kinetics.propagation.posterior import KnownRates
 from datafree.kinetics.propagation.results import Delays
 from datafree.kinetics.propagation.summary import LEVELS, Simulated, summarise
 from datafree.kinetics.rates.outcome import RateRow
@@ -45,7 +45,7 @@ class Unlinked(Belief):
 def plan_of(outcomes: list[RateRow], case: Case, experiment: Settings, seed: int) -> TrialPlan:
     """Its only spread is the one that the case names, as `joint`."""
     conditions = check(Conditions, experiment | case.keys | {"seed": seed}, SOURCE)
-    plan = make_plan(Knowledge(outcomes), conditions, SOURCE)
+    plan = make_plan(KnownRates(outcomes), conditions, SOURCE)
     spread = plan.spreads[case.spread]
     if not case.is_linked:
         beliefs: list[Belief] = [

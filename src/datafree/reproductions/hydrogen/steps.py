@@ -33,12 +33,15 @@ def constrain(
 ) -> None:
     """By delays in argon that are simulated here. The bands are those of ignition in air."""
     from datafree.kinetics.constraining.report import write_report
-    from datafree.kinetics.propagation.posterior import Knowledge
+    from datafree.kinetics.propagation.posterior import KnownRates
     from datafree.reproductions.hydrogen.cases import experiments
     from datafree.reproductions.hydrogen.constrained import recover
     from datafree.support.errors import RunError
 
-    (in_air,), rates = experiments("ignition", settings["hydrogen"]), Knowledge(load(outcomes_file))
+    (in_air,), rates = (
+        experiments("ignition", settings["hydrogen"]),
+        KnownRates(load(outcomes_file)),
+    )
     result, delays, truths = recover(rates, in_air, table_file, settings["seed"])
     if not delays:
         raise RunError(" ".join(result.record.reasons))
