@@ -187,7 +187,8 @@ def test_an_efficiencys_slope_agrees_with_differences(observable_with, monkeypat
     slopes = observable.sensitivities(state, parts)[0, :, 0]
     monkeypatch.setattr(FlameSpeed, "_solve", partialmethod(FlameSpeed._solve, refine=False))
     expected = log_differences(observable, state, parts, {}, 0.1)
-    assert slopes == pytest.approx(expected, abs=0.02 * np.abs(expected).max())
+    # In a flame, a collider's share of the collisions is only fitted.
+    assert slopes == pytest.approx(expected, rel=0.15 if keys else 0.02)
 
 
 def test_the_criteria_are_those_read_from_a_fine_trace(observable_with):

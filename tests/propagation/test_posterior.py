@@ -62,7 +62,7 @@ def test_a_constrained_band_and_covariance_are_kalmans(measured, tmp_path):
     assert state["fits_only"]["low"] is state["budget"]["fits"] is None
     run.save(tmp_path)
     written = pd.read_csv(tmp_path / "reaction_covariances.csv").query("parameter_1 == 'lnA'")
-    written = written.query("parameter_2 == 'lnA' and number_1 == number_2").covariance
+    written = written.query("parameter_2 == 'lnA' and reaction_1 == reaction_2").covariance
     assert written.to_numpy() == pytest.approx(np.diag(measured.covariance)[::3], rel=0.1)
 
 

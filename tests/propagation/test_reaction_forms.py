@@ -250,3 +250,27 @@ def test_the_user_may_choose_between_rows(request_with):
 def test_bad_conditions_are_named(request_with, keys, message):
     with pytest.raises(InputError, match=rf"conditions: .*{message}"):
         request_with({}, **keys)
+
+
+def test_efficiencies_are_uncertain_beside_the_collider_that_was_measured(request_with):
+    def colliders(*rows):
+        plan = request_with(*rows).plan
+        names = [plan.name(part) for part in plan.parts if part.collider]
+        return {name.split()[-1][:-1] for name in names if name.startswith("H + OH + M")}
+
+    in_argon = {"reaction": "H + OH + AR = H2O + AR", "A": 1e16, **THIRD_ORDER}
+    assert colliders({}) == {"AR", "H2", "H2O"}
+    assert colliders(in_argon) == {"N2", "H2", "H2O"}
+
+
+def test_a_row_for_an_efficiency_moves_that_alone_in_a_written_sample(request_with, tmp_path):
+    row = {"reaction": "H2O2 (+AR) = 2 OH (+AR)", "applies_to": "efficiency", "k_factor": 1.5}
+    plan = request_with(row, other_reactions="fixed", write_mechanisms=1).plan
+    (part,), (departures,) = plan.parts, plan.spreads["joint"].departures([1])
+    write_mechanisms(tmp_path, plan)
+    own, drawn = (
+        ct.Solution(file).reaction(plan.number(part) - 1).third_body.efficiencies
+        for file in ("h2o2.yaml", tmp_path / "sample_0001.yaml")
+    )
+    assert departures[0, 0] != 0
+    assert drawn == pytest.approx(own | {"AR": own["AR"] * np.exp(departures[0, 0])})

@@ -103,7 +103,7 @@ def test_a_whole_percentage_of_ea_may_have_been_rounded(fit_with, ea, bar, ends)
         (NO_RATE | {"f298": "1.2", "g": "100"}, "'T_min': is empty"),
         ({"k_factor": "2", "A": ""}, "'A': is empty"),
         (NO_BARS, "'A_factor': is empty; the row needs one of"),
-        ({"applies_to": "low"}, "'applies_to': 'low' is neither k0 nor kinf"),
+        ({"applies_to": "low"}, "'applies_to': 'low' is not k0, kinf or efficiency"),
         ({"borrowed_from": "nobody", "sensitivity": "1"}, "'borrowed_from': no other row"),
         ({"sensitivity": "1"}, "'borrowed_from': is empty"),
     ],

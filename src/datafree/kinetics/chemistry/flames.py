@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import cantera as ct
 import numpy as np
@@ -27,6 +27,24 @@ MOST_IMBALANCE = 0.05
 Wanted = list[tuple[Part, int]]  # each with one of (ln A, n, Ea/R)
 
 
+class _Solved(NamedTuple):
+    """Plain arrays, since a `SolutionArray` reads through a gas that may since have moved on."""
+
+    positions: dict[str, Floats]
+    state: tuple[Floats, float, Floats]
+
+    @classmethod
+    def of(cls, flame: ct.FreeFlame) -> "_Solved":
+        return cls(
+            {"grid": flame.grid.copy(), "velocity": flame.velocity}, (flame.T, flame.P, flame.Y.T)
+        )
+
+    def guess(self, gas: ct.Solution) -> Any:
+        states = ct.SolutionArray(gas, len(self.positions["grid"]), extra=self.positions)
+        states.TPY = self.state
+        return states
+
+
 def _step(parameter: int, size: float) -> Scaling:
     return Scaling.of(size * np.diag(UNIT_STEPS)[parameter])
 
@@ -48,18 +66,16 @@ class FlameSpeed(Observable):
     """With the gas's own transport model. The multicomponent one has the Soret effect."""
 
     # Every flame starts from that of the own rates, so no result depends on the one before it.
-    _starts: dict[State, ct.SolutionArray | SimulationError] = field(default_factory=dict)
+    _starts: dict[State, _Solved | SimulationError] = field(default_factory=dict)
 
-    def _solve(
-        self, state: State, start: ct.SolutionArray | None, refine: bool = True
-    ) -> ct.FreeFlame:
+    def _solve(self, state: State, start: _Solved | None, refine: bool = True) -> ct.FreeFlame:
         gas = self.fill(state)
         with failing_as("no flame was found"):
             flame = ct.FreeFlame(gas, width=WIDTH_M)
             flame.soret_enabled = gas.transport_model == "multicomponent"
             flame.set_refine_criteria(**REFINEMENT)
             if start is not None:
-                flame.set_initial_guess(data=start)
+                flame.set_initial_guess(data=start.guess(gas))
             flame.solve(loglevel=0, refine_grid=refine, auto=start is None)
         if not flame.velocity[0] > 0 or flame.T[-1] < state.temperature_k + 1:
             raise SimulationError("no flame was found: the mixture does not burn")
@@ -77,12 +93,12 @@ class FlameSpeed(Observable):
         if gas.T - state.temperature_k > MOST_SELF_HEATING * (flame.T[-1] - state.temperature_k):
             raise SimulationError("no flame was found: the inlet ignites by itself")
 
-    def _start(self, state: State) -> ct.SolutionArray:
+    def _start(self, state: State) -> _Solved:
         if state not in self._starts:
             changes = self.mechanism.changes
             self.mechanism.set_rates({})
             try:
-                self._starts[state] = self._solve(state, None).to_array()
+                self._starts[state] = _Solved.of(self._solve(state, None))
             except SimulationError as failure:
                 self._starts[state] = failure
             self.mechanism.set_rates(changes)
@@ -123,7 +139,7 @@ class FlameSpeed(Observable):
             slopes = flame.solve_adjoint(perturb, len(wanted) + 1, gradient) / flame.velocity[0]
         return slopes[:-1], slopes[-1]
 
-    def _difference(self, state: State, start: ct.SolutionArray, part: Part, which: int) -> float:
+    def _difference(self, state: State, start: _Solved, part: Part, which: int) -> float:
         """One slope in `UNIT_STEPS`, from two flames on the grid of `start`."""
         speeds = []
         try:
@@ -155,7 +171,7 @@ class FlameSpeed(Observable):
         """By the adjoint; by differences where it cannot reach a rate, or has lost its digits."""
         mechanism, channels, idle = self.mechanism, self.mechanism.channels, self._idle_reactions()
         flame = self._solve(state, self._start(state))
-        speed, solved = flame.velocity[:1], flame.to_array()
+        speed, solved = flame.velocity[:1], _Solved.of(flame)
         profiles = {"T": flame.T, "C": flame.concentrations, "M": flame.third_body_concentrations}
         profiles["q"] = flame.net_rates_of_progress * np.gradient(flame.grid)
         rates = dict.fromkeys(self._carrier(part)[0] if part.collider else part for part in parts)

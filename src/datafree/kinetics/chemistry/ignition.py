@@ -10,6 +10,7 @@ import numpy as np
 
 from datafree.kinetics.chemistry.adjoint import responses
 from datafree.kinetics.chemistry.channels import Part
+from datafree.kinetics.chemistry.mechanism import quiet_thermodynamics
 from datafree.kinetics.chemistry.observable import Observable, State, failing_as
 from datafree.kinetics.chemistry.reactors import STENCIL, History, Reactor, Signal
 from datafree.kinetics.keys import Ignition
@@ -132,7 +133,7 @@ class IgnitionDelay(ReactorObservable):
         """Whether the gas, at a time, has gone most of the way to equilibrium. It is left there."""
         gas, warmth = reactor.gas, reactor.chemical("temperature")
         unburnt_k, unburnt_entropy = gas.T, gas.entropy_mass
-        with failing_as("the burnt state was not found"):
+        with failing_as("the burnt state was not found"), quiet_thermodynamics():
             gas.equilibrate("HP" if self.constant_pressure else "UV")
         heating, gain = gas.T - unburnt_k, gas.entropy_mass - unburnt_entropy
         if heating >= 1.0:

@@ -39,9 +39,10 @@ def locate_file(name: str, folder: Path) -> Path:
 
 @contextmanager
 def quiet_thermodynamics() -> Iterator[None]:
-    """Most large mechanisms have small steps in their thermodynamic fits."""
+    """Most large mechanisms have small steps in their thermodynamic fits, which may end early."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "NasaPoly2::validate")
+        warnings.filterwarnings("ignore", "ChemEquil::equilibrate: Temperature")
         yield
 
 

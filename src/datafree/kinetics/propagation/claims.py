@@ -154,6 +154,7 @@ def make_claims(matcher: Matcher, matches: list[Match]) -> tuple[list[RateClaim]
         match
         for match in used + superseded
         if match.rate or mechanism.channels[match.part.channel].reactions[0] in merged
+        if not match.collider
     ]
 
     def ln_own(match: Match) -> Floats:

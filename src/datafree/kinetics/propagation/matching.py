@@ -42,6 +42,7 @@ class Match:
     pressure_pa: float = ct.one_atm  # of the measurement; it matters only where the row gave one
     k_over_own: tuple[float, float] | None = None  # the least and the most in the row's range
     term: int | None = None  # of a channel with duplicates, if the row is for one alone
+    collider: str = ""  # if the row is for that one's efficiency
 
     @property
     def row(self) -> int:
@@ -50,7 +51,7 @@ class Match:
     @property
     def part(self) -> Part:
         assert self.located
-        return Part(self.located.channel, self.limit, self.term)
+        return Part(self.located.channel, self.limit, self.term, self.collider)
 
     @property
     def rate(self) -> Arrhenius | None:
@@ -74,6 +75,7 @@ class Matcher(NamedTuple):
 
     def _limit(self, match: Match, located: Located, channel: Channel) -> Limit:
         limit, order = match.outcome.usage.applies_to, self.mechanism.order
+        assert limit != "efficiency"
         if channel.has_limits:
             # Units of the next order can only mean the low-pressure limit.
             is_k0 = match.rate and match.rate.order == order(located, "k0") != order(located)
@@ -119,9 +121,25 @@ class Matcher(NamedTuple):
             )
         return match
 
+    def _of_efficiency(self, match: Match, located: Located, channel: Channel) -> Match:
+        """A collider that has a reaction of its own has that rate in place of an efficiency."""
+        assert match.outcome.band
+        if not (located.collider and channel.equation.collider):
+            cause = "name the collider in the equation, as in H + O2 (+AR) = HO2 (+AR)"
+            raise UnusableError("no_such_limit", cause)
+        if match.rate or match.outcome.band.sd[1:].any():
+            raise UnusableError("not_arrhenius", "an efficiency takes only a constant factor")
+        if channel.equation.collider == located.collider:
+            return match
+        if not channel.has_efficiencies:
+            raise UnusableError("no_such_limit", "the mechanism's rate has no efficiencies")
+        return replace(match, collider=located.collider)
+
     def _checked(self, match: Match, located: Located) -> Match:
         band, channel = match.outcome.band, self.mechanism.channels[located.channel]
         assert band
+        if match.outcome.usage.applies_to == "efficiency":
+            return self._of_efficiency(match, located, channel)
         match = replace(match, limit=self._limit(match, located, channel))
         if not channel.is_arrhenius and (match.rate or band.sd[1:].any()):
             cause = (
@@ -200,7 +218,7 @@ def _assign_terms(matches: dict[int, Match], channels: Channels) -> None:
     """
     factors = defaultdict(list)
     for row, match in matches.items():
-        if match.located and not match.rate:
+        if match.located and not (match.rate or match.collider):
             factors[match.part, match.outcome.source, match.located.collider].append(row)
     terms = {
         row: term

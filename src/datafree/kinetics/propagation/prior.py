@@ -1,5 +1,6 @@
 """What a table of rates says of a whole mechanism, before anything is simulated."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -7,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from datafree.kinetics.chemistry.channels import Channel, Channels, Limit, Part
-from datafree.kinetics.chemistry.mechanism import Changes, Mechanism, Scaling
+from datafree.kinetics.chemistry.channels import ANY_COLLIDER, Channel, Channels, Limit, Part
+from datafree.kinetics.chemistry.mechanism import Changes, Mechanism, Scaling, efficiency
 from datafree.kinetics.propagation.beliefs import Belief, Spread, believe, linked
 from datafree.kinetics.propagation.claims import RateClaim, make_claims, refuse_slips
 from datafree.kinetics.propagation.conditions import RateKeys
-from datafree.kinetics.propagation.matching import Match, Matcher, select
+from datafree.kinetics.propagation.matching import USED, Match, Matcher, select
 from datafree.kinetics.propagation.published import Published, read_covariance
 from datafree.kinetics.rates.bands import Assumption
 from datafree.kinetics.rates.outcome import RateRow
@@ -22,6 +23,7 @@ from datafree.support.files import digest, user_path
 
 # The fits' own band is narrow, so the linear model leaves its samples little to correct.
 FITS_ONLY_SAMPLES = 20
+BATHS = ("N2", "AR", "HE")
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class RatePrior:
 
     def name(self, part: Part) -> str:
         term = "" if part.term is None else f" (term {part.term + 1})"
-        return self.channels[part.channel].text + (f" ({part.limit})" if part.limit else "") + term
+        aspect = f"efficiency of {part.collider}" if part.collider else part.limit
+        return self.channels[part.channel].text + (f" ({aspect})" if aspect else "") + term
 
     def number(self, part: Part) -> int:
         """Of its first reaction in the mechanism, from 1."""
@@ -69,6 +72,37 @@ def _parts_without_rows(channels: Channels, claimed: list[Part]) -> list[Part]:
             free = [Part(number, each, term) for each in limits if not has_row(number, each, term)]
             parts += [Part(number, "", term)] if len(free) == len(limits) else free
     return parts
+
+
+def _colliders(mechanism: Mechanism, number: int, measured_in: set[str]) -> list[str]:
+    """Those whose efficiencies are uncertain: the listed ones, and the common baths.
+
+    The rate itself is that in the colliders of its rows, or else in a bath of default efficiency.
+    """
+    rate = mechanism.own_rate(mechanism.channels[number].reactions[0])
+    species = mechanism.gas.species_names
+    baths = [name for bath in BATHS for name in species if name.upper() == bath]
+    plain = [name for name in baths if efficiency(rate, name) == efficiency(rate, ANY_COLLIDER)]
+    listed = [name for name in rate.get("efficiencies", {}) if name in species]
+    names = {*baths, *listed} - (measured_in or {*plain[:1]})
+    return sorted(name for name in names if efficiency(rate, name) > 0)
+
+
+def _efficiencies_without_rows(
+    mechanism: Mechanism, matches: list[Match], claimed: list[Part]
+) -> list[Part]:
+    measured_in = defaultdict(set)
+    for match in matches:
+        is_of_bath = match.kind == USED and match.limit != "kinf" and not match.collider
+        if is_of_bath and match.located and match.located.collider:
+            measured_in[match.located.channel].add(match.located.collider)
+    parts = (
+        Part(number, collider=name)
+        for number, channel in enumerate(mechanism.channels.all)
+        if channel.has_efficiencies
+        for name in _colliders(mechanism, number, measured_in[number])
+    )
+    return [part for part in parts if part not in claimed]
 
 
 def _means(beliefs: list[Belief], parts: int) -> Floats:
@@ -151,7 +185,10 @@ def make_prior(
     joint = beliefs("joint")
     claimed = [part for belief in joint for part in belief.parts]
     presumed_sd = keys.other_reactions.sd
-    parts = claimed + (_parts_without_rows(channels, claimed) if presumed_sd else [])
+    parts = list(claimed)
+    if presumed_sd:
+        parts += _parts_without_rows(channels, claimed)
+        parts += _efficiencies_without_rows(mechanism, matches, claimed)
     positions = {part: position for position, part in enumerate(parts)}
     centres = _means(joint, len(parts))
     presumed = np.arange(len(claimed), len(parts))

@@ -260,6 +260,7 @@ def _match(plan: TrialPlan, match: Match, claim: RateClaim | None) -> MatchedRow
     remarks = [match.detail] if match.detail else []
     if claim:
         remarks += [f"for {claim.part.limit}"] if claim.part.limit else []
+        remarks += [f"for the efficiency of {claim.part.collider}"] if claim.part.collider else []
         remarks += [] if claim.part.term is None else [f"for term {claim.part.term + 1}"]
         if match.rate and match.located and not match.located.along:
             remarks.append("through the equilibrium constant")
@@ -289,7 +290,7 @@ def _used(plan: TrialPlan, claim: RateClaim, match: MatchedRow) -> UsedRow:
     return UsedRow(
         row=claim.row,
         reaction=plan.channels[claim.part.channel].text,
-        applies_to=claim.part.limit,
+        applies_to="efficiency" if claim.part.collider else claim.part.limit,
         source=outcome.source,
         status=outcome.status,
         reason=outcome.reason + widest,

@@ -69,7 +69,7 @@ class Recovered(Band):
 class Usage:
     """What a row says that matters only in a mechanism."""
 
-    applies_to: Literal["", "k0", "kinf"] = ""
+    applies_to: Literal["", "k0", "kinf", "efficiency"] = ""
     pressure: str = ""  # as written, since it is read only for a rate that depends on it
     sd_systematic: float | None = None  # of ln k, by the authors' own estimate
     borrowed_row: int | None = None  # whose rate this one assumed

@@ -280,13 +280,15 @@ def read_stated(row: Row, coverage: str | None) -> Stated:
     return Stated(form, curve, covariance, sigmas, keeps_rate, has_range)
 
 
-def _limit(text: str) -> Literal["k0", "kinf"]:
+def _limit(text: str) -> Literal["k0", "kinf", "efficiency"]:
     word = re.sub(r"[\s_]", "", text.lower())
     if word in ("k0", "k₀"):
         return "k0"
     if word in ("kinf", "k∞"):
         return "kinf"
-    raise ValueError(f"{text!r} is neither k0 nor kinf; leave it empty for the whole rate")
+    if word == "efficiency":
+        return "efficiency"
+    raise ValueError(f"{text!r} is not k0, kinf or efficiency; leave it empty for the whole rate")
 
 
 def _lender(row: Row, lines_by_name: dict[str, list[int]]) -> int:
