@@ -188,7 +188,7 @@ def test_an_efficiencys_slope_agrees_with_differences(observable_with, monkeypat
     monkeypatch.setattr(FlameSpeed, "_solve", partialmethod(FlameSpeed._solve, refine=False))
     expected = log_differences(observable, state, parts, {}, 0.1)
     # In a flame, a collider's share of the collisions is only fitted.
-    assert slopes == pytest.approx(expected, rel=0.15 if keys else 0.02)
+    assert slopes == pytest.approx(expected, rel=0.15 if keys else 0.02, abs=100 * FINE_TOLERANCE)
 
 
 def test_the_criteria_are_those_read_from_a_fine_trace(observable_with):

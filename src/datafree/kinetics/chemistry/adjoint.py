@@ -163,14 +163,14 @@ def responses(
     differences = _backward_differences(np.array(history.times_s)[needed])
     shapes = basis(np.array([history.states[step][0] for step in needed]))
     stoichiometry = gas.product_stoich_coeffs - gas.reactant_stoich_coeffs
-    identity, is_read = np.eye(gas.n_species + 2), weights.any(axis=1)
+    identity = np.eye(gas.n_species + 2)
 
     by_pair, common = np.zeros((3, outputs, len(shares.reactions))), np.zeros(outputs)
     owed = np.zeros((ORDER + 1, outputs, len(identity)))  # to this step and earlier ones
     for number in range(len(needed) - 1, 0, -1):
         step = needed[number]
         gas.state = history.states[step]
-        if is_read[step]:
+        if weights[step].any():
             gradient = _signal_gradient(reactor, history.signal, history.readings[step])
             owed[0] += np.outer(weights[step], gradient)
         motion, jacobian = _motion(reactor, history.times_s[step])

@@ -30,18 +30,18 @@ Wanted = list[tuple[Part, int]]  # each with one of (ln A, n, Ea/R)
 class _Solved(NamedTuple):
     """Plain arrays, since a `SolutionArray` reads through a gas that may since have moved on."""
 
-    positions: dict[str, Floats]
+    positions: dict[str, Any]
     state: tuple[Floats, float, Floats]
+    settings: dict[str, Any]
 
     @classmethod
     def of(cls, flame: ct.FreeFlame) -> "_Solved":
-        return cls(
-            {"grid": flame.grid.copy(), "velocity": flame.velocity}, (flame.T, flame.P, flame.Y.T)
-        )
+        positions = {"grid": flame.grid.copy(), "velocity": flame.velocity}
+        return cls(positions, (flame.T, flame.P, flame.Y.T), dict(flame.to_array().meta))
 
     def guess(self, gas: ct.Solution) -> Any:
         states = ct.SolutionArray(gas, len(self.positions["grid"]), extra=self.positions)
-        states.TPY = self.state
+        states.TPY, states.meta = self.state, self.settings
         return states
 
 
