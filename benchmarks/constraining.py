@@ -4,6 +4,7 @@
 """
 
 import argparse
+import resource
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from ffcm2 import write_factors, write_targets
 from scipy.stats import linregress, norm
 
 import datafree
@@ -28,6 +30,7 @@ def constrained(folder: Path, measurements: list[object]) -> datafree.Constraine
     targets = {"mechanism": str(folder / "mechanism.yaml"), "measurements": measurements}
     result = datafree.constrain(rates, targets, cores=1)
     print(result, f"{time.process_time() - started:.0f} CPU s, {result['steps']} steps", sep="\n")
+    print("The checks moved the predictions by", np.round(result["check_shifts"], 2), "sds.")
     return result
 
 
@@ -79,7 +82,7 @@ def as_correlation(name: str, series: pd.DataFrame) -> dict[str, object]:
 
 def hydrogen(folder: Path) -> None:
     raw = constrained(folder, [str(folder / "measurements.csv")])
-    print(raw["validation"], raw["check_shifts"])
+    print(raw["validation"])
     ranks = np.abs(np.concatenate([*independent_ranks(fit_of(raw))]) - 0.5)
     print(f"independent errors hold {np.mean(ranks < 0.45):.0%} and {np.mean(ranks < 0.25):.0%}")
 
@@ -114,6 +117,18 @@ def everything(folder: Path) -> None:
     constrained(folder, [str(folder / "all_measurements.csv")])
 
 
+def ffcm2(folder: Path) -> None:
+    """Its delays by the steepest rise in pressure, with every rate uncertain."""
+    data = folder.with_name("ffcm2")
+    with TemporaryDirectory() as name:
+        scratch = Path(name)
+        write_targets(data, scratch / "targets.csv")
+        write_factors(data, scratch / "factors.csv")
+        (scratch / "mechanism.yaml").symlink_to(data.resolve() / "mechanism.yaml")
+        constrained(scratch, [str(scratch / "targets.csv")])
+    print(f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB at most")
+
+
 def campaigns(folder: Path, count: int = 100) -> None:
     """Whether the band in air holds a truth from the prior, given simulated delays in argon."""
     rates, held = datafree.infer_rates(folder / "factors.csv", coverage="2 sigma"), []
@@ -135,7 +150,7 @@ def campaigns(folder: Path, count: int = 100) -> None:
 
 
 def main() -> None:
-    cases = {each.__name__: each for each in (hydrogen, everything, campaigns)}
+    cases = {each.__name__: each for each in (hydrogen, everything, ffcm2, campaigns)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("cases", nargs="+", choices=cases)
