@@ -65,10 +65,12 @@ def _campaign(
         observe(mechanism, each.points[0].apparatus, each.points[0].mixture)
     mixtures = Counter(tuple(point.mixture.items()) for each in series for point in each.points)
     bath = dict(mixtures.most_common(1)[0][0])
-    prior = make_prior(known.rows, keys, mechanism, mole_fractions(mechanism.gas, bath), samples=1)
+    fractions = mole_fractions(mechanism.gas, bath)
+    prior = make_prior(known.rows, keys, mechanism, fractions, samples=1, folder=folder)
     if not prior.parts:
         raise InputError("other_reactions: with these fixed and no row used, no rate is uncertain")
     inputs = [*files.values(), *measurement_files(targets.measurements, folder)]
+    inputs += [folder / user_path(keys.covariance)] if keys.covariance else []
     inputs += filter(Path.is_file, (source, Path(keys.mechanism_file(folder))))
     return Campaign(keys, folder, inputs, known.rows, prior, bath, series, read.left_out)
 
