@@ -4,13 +4,6 @@ Every result leaves a receipt with its digest (`files.atomic`), and is ours whil
 
 One run at a time owns the folder. The lock is the operating system's, so a killed run leaves none
 behind. It may leave jobs behind. They inherit their run's name, and `files.atomic` checks it.
-
-
-Every result leaves a receipt with its digest (`files.atomic`), and is ours while it matches.
-Version 0.1.0 left no receipts, so its results are known by what they say of themselves.
-
-The lock is the operating system's, so a killed run leaves none behind. It may leave jobs behind,
-here or on a cluster. They inherit their run's name, and `files.atomic` checks it.
 """
 
 import os
