@@ -24,7 +24,7 @@ test-lowest: .venv/installed
 	$(BIN)/uv pip install --quiet --python $(LOWEST) arviz==0.23.0 hypothesis pytest pytest-xdist statsmodels
 	$(LOWEST)/bin/pytest -n 2 --dist loadfile --ignore tests/slurm
 
-# Needs root and Debian's SLURM: see docs/clusters.md.
+# Needs root and Debian's SLURM: see docs/reference/clusters.md.
 test-slurm: .venv/installed
 	tests/slurm/cluster.sh $(BIN)/pytest tests/slurm
 

@@ -1,4 +1,4 @@
-# Every number of the study. docs/configuration.md describes each key.
+# Every number of the study. docs/reference/configuration.md describes each key.
 # Equations and sections are the paper's. "Ours" marks a choice that the paper leaves open.
 
 seed: 1  # with a chain's index, it fixes that chain's random stream

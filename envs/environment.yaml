@@ -1,4 +1,4 @@
-# One environment for the whole study. docs/clusters.md says how to create it and add datafree.
+# One environment for the whole study. docs/reference/clusters.md says how to create it and add datafree.
 name: datafree
 channels:
   - conda-forge

@@ -16,7 +16,7 @@ from datafree.experiment.follow_up import FollowUp
 from datafree.support.errors import InputError
 from datafree.support.moments import correlation
 
-PAGE = (Path(__file__).parents[2] / "docs/survival.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/survival.md").read_text(encoding="utf-8")
 FORMULAS = {
     f"{section.split()[0]} {name}": formula
     for section in PAGE.split("### ")[1:]

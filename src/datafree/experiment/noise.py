@@ -155,7 +155,7 @@ class LostWeights(Weights):
     """Each point had an error of its own. Its logarithm trends, and scatters about the trend.
 
     The layout has one more column for each input. That gives each site a score, and each design
-    some standard normals that the score does not depend on. `docs/method.md` has the prior.
+    some standard normals that the score does not depend on. `docs/method/index.md` has the prior.
     """
 
     lows: Floats  # (inputs,)

@@ -1,4 +1,4 @@
-"""One experiment of a study file. `docs/study-file.md` describes every key."""
+"""One experiment of a study file. `docs/reference/study-file.md` describes every key."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-# Run on a SLURM cluster. docs/clusters.md says how to adapt a copy of this file.
+# Run on a SLURM cluster. docs/reference/clusters.md says how to adapt a copy of this file.
 
 executor: slurm
 jobs: 100
