@@ -1,6 +1,6 @@
 """A study's result as types. `posterior.json` is written from them, and read into them.
 
-A field is a key of the file, and `docs/reference/results.md` says what each holds. A field with a default is
+A field is a key of the file: see `docs/reference/results.md`. A field with a default is
 optional: it is written only if it was set, so a new key is one new field with a default. A number
 that is not finite is NaN here, and null in the file.
 """

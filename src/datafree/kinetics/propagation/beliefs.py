@@ -25,7 +25,7 @@ from datafree.support.arrays import Floats, Ints
 from datafree.support.errors import RunError
 from datafree.support.randomness import stream
 
-# Fitted to the disagreements between published fits: see docs/method/laboratories.md. Fits of a reaction
+# Fitted to how published fits disagree: see docs/method/laboratories.md. Fits of a reaction
 # that joins or splits molecules disagree more, since they are seldom made at one pressure.
 LABORATORIES = {
     "exchange": Laboratories(low=0.1, high=0.3, spread=0.1, tilt=0.4, dof=5.0),
