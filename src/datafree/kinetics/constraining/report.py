@@ -25,6 +25,7 @@ from datafree.support.arrays import Floats
 
 Z = ndtri(0.95)
 COLUMNS, ROWS, MOST_SERIES = 3, 4, 96
+WIDTH = 28  # of a panel's title, in characters
 MOST_RATES, MOST_SOURCES = 15, 60
 PRIOR = {"color": GREY, "label": "prior, 90%"}
 POSTERIOR = {"color": RED, "label": "constrained, 90%"}
@@ -66,7 +67,8 @@ def _draw_series(axes: Any, series: ComparedSeries) -> None:
     marks = {"label": "published correlation", "marker": "x"} if series.projection else {}
     axes.plot(x, values, "k", **{"label": "measured", "marker": "."} | marks, linestyle="")
     name = series.name.removeprefix(series.source).strip(" ,_")
-    axes.set_title(as_text(f"{series.source[:34]}\n{name[-34:]}".strip()), size=7)
+    lines = (text if len(text) <= WIDTH else f"{text[:WIDTH]}…" for text in (series.source, name))
+    axes.set_title(as_text("\n".join(lines).strip()), size=7)
     label = f"{'speed' if is_flame else 'delay'} ({series.unit.replace('us', 'µs')})"
     axes.set(xlabel=across, ylabel=label)
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5]))
