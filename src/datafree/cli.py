@@ -18,7 +18,7 @@ from typing import Any
 from datafree.runs.terminal import exiting_at_once
 from datafree.support.errors import ExitStatus, InputError, RunError
 from datafree.support.files import sparing_home, user_path
-from datafree.support.process import available_cores, dedicate_process
+from datafree.support.process import HandOver, available_cores, dedicate_process, second_process
 
 STATUS_OF_VERDICT = {
     "consistent": ExitStatus.DONE,
@@ -36,26 +36,43 @@ def _show_posterior(out: Path) -> ExitStatus:
     return STATUS_OF_VERDICT[result.verdict]
 
 
-def run(options: argparse.Namespace) -> ExitStatus:
-    """Recover the joint posterior of the published fit in a study file."""
-    from datafree.combine.pipeline import describe_task, files_named, run_study
-    from datafree.results.result import Result
+def _run_as_jobs(options: argparse.Namespace) -> ExitStatus:
+    from datafree.combine.pipeline import describe_task
     from datafree.results.stored import STUDY_RESULTS, is_whole
     from datafree.runs.folder import OutputFolder
     from datafree.runs.launch import launch
+
+    task, inputs = describe_task(options.study)
+    out = OutputFolder(options.out, "run", STUDY_RESULTS, inputs, is_whole)
+    status = launch(task, out, options.cores, options.profile)
+    return _show_posterior(options.out) if status == ExitStatus.DONE else status
+
+
+def _run_here(options: argparse.Namespace, cores: int, hand_over: HandOver | None) -> ExitStatus:
+    from datafree.combine.pipeline import files_named, run_study
+    from datafree.results.result import Result
+    from datafree.results.stored import STUDY_RESULTS
+    from datafree.runs.folder import OutputFolder
     from datafree.study.experiments import read_study
 
-    if options.profile:
-        task, inputs = describe_task(options.study)
-        out = OutputFolder(options.out, "run", STUDY_RESULTS, inputs, is_whole)
-        status = launch(task, out, options.cores, options.profile)
-        return _show_posterior(options.out) if status == ExitStatus.DONE else status
     study = read_study(options.study)
     out = OutputFolder(options.out, "run", STUDY_RESULTS, files_named(options.study, study))
     with out.local_run() as folder:
-        outcome = run_study(study, options.cores or available_cores())
-        Result(outcome.posterior, outcome.samples, outcome.traces).write(folder)
+        outcome = run_study(study, cores)
+        Result(outcome.posterior, outcome.samples, outcome.traces).write(folder, hand_over)
     return _show_posterior(options.out)
+
+
+def run(options: argparse.Namespace) -> ExitStatus:
+    """Recover the joint posterior of the published fit in a study file."""
+    if options.profile:
+        return _run_as_jobs(options)
+    cores = options.cores or available_cores()
+    if cores == 1 or "matplotlib" in sys.modules:
+        return _run_here(options, cores, None)
+    # A spare core loads Matplotlib while the chains run, and then draws the report.
+    with second_process("datafree.results.result:get_ready_to_report") as hand_over:
+        return _run_here(options, cores, hand_over)
 
 
 def paper(options: argparse.Namespace) -> ExitStatus:

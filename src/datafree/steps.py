@@ -80,10 +80,11 @@ def publish(settings: Settings, outcome_file: Path, posterior_file: Path) -> Non
 
 
 def report(settings: Settings, outcome_file: Path, report_file: Path) -> None:
-    from datafree.results.report import write_report
+    from datafree.results.report import report_page
+    from datafree.support.files import write_text
 
     outcome = load(outcome_file)
-    write_report(report_file, outcome["posterior"], outcome["samples"])
+    write_text(report_file, report_page(outcome["posterior"], outcome["samples"]))
 
 
 PRELOADED = (

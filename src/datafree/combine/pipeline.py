@@ -10,6 +10,7 @@ from datafree.inference.chain import Chain, run_chain
 from datafree.inference.conclude import Outcome, conclude
 from datafree.inference.prepare import check_study, prepare
 from datafree.inference.problem import Problem
+from datafree.inference.warm_up import compiling_ahead
 from datafree.runs.fingerprint import fingerprint
 from datafree.study.experiments import Study, read_study
 from datafree.study.schema import ExperimentSpec
@@ -44,7 +45,8 @@ def run_experiments(study: Study, cores: int = 1) -> tuple[dict[str, Problem], d
 
 
 def run_study(study: Study, cores: int = 1) -> Outcome:
-    problems, outcomes = run_experiments(study, cores)
+    with compiling_ahead((as_fitted(study, name) for name in study.experiments), cores):
+        problems, outcomes = run_experiments(study, cores)
     if study.is_plain:
         return next(iter(outcomes.values()))
     # A plain study is spared the imports of the combination.

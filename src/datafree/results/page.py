@@ -4,6 +4,7 @@ import base64
 import io
 import math
 import re
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,9 +43,10 @@ def _prose(message: str) -> Markup:
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
-def render(template: Path, **content: Any) -> str:
+@cache
+def templates(folder: Path) -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([template.parent, Path(__file__).parent]),
+        loader=jinja2.FileSystemLoader([folder, Path(__file__).parent]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -52,7 +54,11 @@ def render(template: Path, **content: Any) -> str:
     )
     environment.filters |= {"number": _number, "prose": _prose}
     environment.tests["finite"] = math.isfinite
-    return environment.get_template(template.name).render(**content)
+    return environment
+
+
+def render(template: Path, **content: Any) -> str:
+    return templates(template.parent).get_template(template.name).render(**content)
 
 
 def write_page(path: Path, template: Path, **content: Any) -> None:

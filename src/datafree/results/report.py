@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from datafree.results import combined_figures, regression_figures, study_figures, words
-from datafree.results.page import embedded, write_page
+from datafree.results.page import embedded, render
 from datafree.results.posterior import CombinedPosterior, Posterior
 from datafree.support.arrays import Floats
 
@@ -105,7 +105,7 @@ def draw_figures(posterior: Posterior, samples: Floats | None) -> dict[str, Figu
     return {} if samples is None else _study_figures(posterior, samples)
 
 
-def write_report(path: Path, posterior: Posterior, samples: Floats | None) -> None:
+def report_page(posterior: Posterior, samples: Floats | None) -> str:
     drawn = draw_figures(posterior, samples)
     content = {
         "result": posterior,
@@ -122,4 +122,4 @@ def write_report(path: Path, posterior: Posterior, samples: Floats | None) -> No
     else:
         template = "study.html"
         content["widest"] = _largest_widening(posterior)
-    write_page(path, Path(__file__).with_name(template), **content)
+    return render(Path(__file__).with_name(template), **content)

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,8 +17,9 @@ from datafree.results.stored import POSTERIOR, REPORT, STUDY_RESULTS, write_post
 from datafree.results.words import describe
 from datafree.runs.folder import OutputFolder
 from datafree.support.arrays import Floats
-from datafree.support.files import sparing_home, user_path
+from datafree.support.files import sparing_home, user_path, write_text
 from datafree.support.guest import as_guest
+from datafree.support.process import HandOver
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,6 +48,25 @@ def _for_arviz(**groups: dict[str, Floats]) -> Any:
     filled: dict[str, Any] = {name: draws for name, draws in groups.items() if draws}
     is_before_1 = arviz.__version__.startswith("0.")
     return arviz.from_dict(**filled) if is_before_1 else arviz.from_dict(filled)
+
+
+@drawing()
+def get_ready_to_report() -> None:
+    """Load the libraries, templates and fonts that a report needs."""
+    from datafree.results import page, report, style
+
+    for name in ("page.html", "study.html"):
+        page.templates(Path(report.__file__).parent).get_template(name)
+    figure, axes = style.new_figure()
+    axes.set_yscale("log")
+    page.embedded(figure)
+
+
+@drawing()
+def _report(posterior: Posterior, samples: Floats | None) -> str:
+    from datafree.results.report import report_page
+
+    return report_page(posterior, samples)
 
 
 class Result:
@@ -161,13 +182,13 @@ class Result:
 
         return Figures(draw_figures(self._typed, self._joint_samples()))
 
-    @drawing()
-    def write(self, folder: Path) -> None:
-        """As `save`, to a folder that this run already owns."""
-        from datafree.results.report import write_report
-
+    @as_guest()
+    def write(self, folder: Path, hand_over: HandOver | None = None) -> None:
+        """As `save`, to a folder that this run already owns. Another process may draw for it."""
+        draw = partial(_report, self._typed, self._samples)
+        report = hand_over(draw) if hand_over else draw
         write_posterior(folder / POSTERIOR, self._typed, self._samples, self._traces)
-        write_report(folder / REPORT, self._typed, self._samples)
+        write_text(folder / REPORT, report())
 
     @as_guest()
     def save(self, folder: str | os.PathLike[str]) -> None:

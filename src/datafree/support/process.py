@@ -1,15 +1,25 @@
-"""The process that a command or a job runs in."""
+"""The process that a command or a job runs in, and a second one to work beside it."""
 
 import atexit
 import gc
 import os
+import subprocess
+import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from multiprocessing.connection import Connection, Pipe
+from pkgutil import resolve_name
+from typing import Any
 
 from datafree.support.errors import ExitStatus
 
 WATCH_INTERVAL_S = 0.5
+
+Work = Callable[[], Any]
+HandOver = Callable[[Work], Work]
 
 
 def available_cores() -> int:
@@ -40,3 +50,45 @@ def end_with(parent: int) -> None:
         os._exit(ExitStatus.FAILED)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def second_process(start: str) -> Iterator[HandOver]:
+    """Call `start`, a `module:function`, in a silent process that ends with this block.
+
+    The block may hand it one piece of work, and gets a function that waits for the result.
+    """
+    ours, theirs = Pipe()
+    command = [sys.executable, "-P", "-m", __name__, start, f"{os.getpid()}", f"{theirs.fileno()}"]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    silence: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    with theirs:
+        process = subprocess.Popen(command, env=environment, pass_fds=[theirs.fileno()], **silence)
+
+    def result_of(work: Work) -> Any:
+        with suppress(EOFError, OSError):
+            return ours.recv()
+        return work()  # It failed there. Here its error can be seen.
+
+    def hand_over(work: Work) -> Work:
+        with suppress(ConnectionError):
+            ours.send(work)
+        return partial(result_of, work)
+
+    with ours, process:
+        try:
+            yield hand_over
+        finally:
+            process.kill()
+
+
+def _assist(start: str, parent: int, connection: Connection) -> None:
+    dedicate_process()
+    end_with(parent)
+    resolve_name(start)()
+    work = connection.recv()
+    connection.send(work())
+
+
+if __name__ == "__main__":
+    _assist(sys.argv[1], int(sys.argv[2]), Connection(int(sys.argv[3])))
