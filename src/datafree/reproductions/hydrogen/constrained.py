@@ -49,7 +49,8 @@ def recover(rates: HasRows, conditions: Settings, table_file: Path, seed: int) -
     rng = stream(seed, "simulated delays")
     shots = _shots(rng)
     targets = {"mechanism": conditions["mechanism"], "measurements": str(table_file), "seed": seed}
-    write_csv(table_file, COLUMNS, ([*shot, 100] for shot in shots))
+    # The delays are yet to come. Equal stand-ins would look like data that were printed twice.
+    write_csv(table_file, COLUMNS, ([*shot, 2**k] for k, shot in enumerate(shots)))
     campaign = read_campaign(rates, targets)
     truth = rng.standard_normal(campaign.root.shape[1])
     ln_delays = campaign.simulate(Request(truth[None], False), 0, 1).ln_values
