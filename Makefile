@@ -35,7 +35,7 @@ lint: .venv/installed
 	$(BIN)/snakemake --lint
 	$(BIN)/mypy
 
-# DATA names a folder of real fits and rates; ROWS="paper ode" runs those rows alone.
+# DATA names a folder that holds mechanisms/ffcm2/; ROWS="first paper" runs those rows alone.
 benchmark: .venv/installed
 	PYTHONPATH=benchmarks $(BIN)/python -m targets $(if $(DATA),--data "$(DATA)") $(if $(ROWS),--rows $(ROWS))
 

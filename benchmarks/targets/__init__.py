@@ -1,1 +1,1 @@
-"""`make benchmark`: each speed target beside the first release, or beside its floor."""
+"""`make benchmark`: each speed target beside its floor or a peer."""

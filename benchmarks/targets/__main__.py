@@ -1,49 +1,43 @@
-"""Time each speed target beside the first release or its floor. Run it on an idle machine."""
+"""Time each speed target beside its floor or a peer. Run it on an idle machine."""
 
 import argparse
+import compileall
+import os
 import sys
 import tempfile
 from pathlib import Path
 
 from tables import show
 
-from targets import versions
-from targets.rows import NEED_DATA, NIST, ROWS, Bench
+from datafree.support.process import dedicate_process
+from datafree.support.provenance import PACKAGE
 
-HEADER = ("work", "this checkout", "beside", "target", "met")
+HEADER = ("work", "measured", "beside", "target", "met")
 
 
-def _options() -> argparse.Namespace:
+def _options(rows: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
-    parser.add_argument("--data", type=Path, help="a folder with fits/ and rates/")
-    parser.add_argument(
-        "--release",
-        type=Path,
-        default=versions.ROOT / ".venv" / "release",
-        help="where the release is, or will be, installed",
-    )
+    parser.add_argument("--rows", nargs="+", choices=rows, default=rows)
+    parser.add_argument("--data", type=Path, help="a folder with mechanisms/ffcm2/")
     options = parser.parse_args()
-    if not options.data:
-        if left_out := [name for name in options.rows if name in NEED_DATA]:
-            print(f"Without a data folder, left out: {', '.join(left_out)}", file=sys.stderr)
-        options.rows = [name for name in options.rows if name not in NEED_DATA]
-    elif not (options.data / "fits" / "fits.json").exists():
-        parser.error(f"--data: {options.data} has no fits/fits.json")
+    if options.data and not (options.data / "mechanisms" / "ffcm2").is_dir():
+        parser.error(f"--data: {options.data} has no mechanisms/ffcm2/")
     return options
 
 
 def main() -> None:
-    options = _options()
+    dedicate_process()
+    compileall.compile_dir(PACKAGE, quiet=1)
     with tempfile.TemporaryDirectory() as name:
-        # Empty caches, so that no row gains from a formula that an earlier benchmark compiled.
-        scratch = Path(name)
-        ours = versions.current(scratch / "kernels")
-        release = versions.release(options.release.resolve(), scratch / "release_kernels")
-        for version in (ours, release):
-            version.infer([NIST])
-        bench = Bench(ours, release, scratch, (options.data or Path()).resolve())
-        lines = (line for name in options.rows for line in ROWS[name](bench))
+        # An empty cache, so that no row gains from a formula that an earlier run compiled.
+        os.environ["DATAFREE_CACHE"] = str(Path(name, "kernels"))
+        from targets.rows import ROWS, Bench
+
+        options = _options(list(ROWS))
+        if "band" in options.rows and not options.data:
+            print("Without a data folder, the row `band` is left out.", file=sys.stderr)
+        bench = Bench(Path(name), options.data)
+        lines = (line for row in ROWS if row in options.rows for line in ROWS[row](bench))
         show("Speed targets", HEADER, ([*line[:-1], "yes" if line.met else "no"] for line in lines))
 
 

@@ -1,164 +1,201 @@
 """Each speed target, measured. A row's function yields the lines that it adds to the table."""
 
-import json
-from collections.abc import Callable, Iterator
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 from pathlib import Path
-from statistics import median
 from tempfile import mkdtemp
 from typing import NamedTuple
 
+import many_experiments
 import numpy as np
+import whole_workflow
+from ffcm2 import write_factors
 
+import datafree
 from targets import studies
-from targets.versions import ROOT, Cost, Inference, Version
 
-NIST = str(ROOT / "examples" / "nist" / "study.yaml")
-IMPORTS = "import numpy, numba, pandas, matplotlib.pyplot"
+NIST = whole_workflow.ROOT / "examples" / "nist" / "study.yaml"
+FLOOR = "import numpy, numba, pandas, matplotlib.pyplot"
+CORES = 2
 REPEATS = 5
-# The release takes minutes on a few studies. Stopping it there leaves its median as it is.
-RELEASE_FIT_LIMIT_S = 5
-RELEASE_SIZE_LIMIT_S = 30
+PAPER_FLOOR_JOBS = 99
+METHANE = {"CH4": 1, "O2": 2, "N2": 7.52}
 
 
 class Line(NamedTuple):
     work: str
-    ours: str
+    measured: str
     beside: str
     target: str
     met: bool
 
 
+class Cost(NamedTuple):
+    wall_s: float
+    cpu_s: float
+
+    def __str__(self) -> str:
+        return f"{self.wall_s:.3g} s ({self.cpu_s:.3g} CPU-s)"
+
+
+def _cpu_of_children_s() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
+
+
+def _python(*arguments: object) -> Cost:
+    """Of the interpreter with these arguments, and of every process that it waits for."""
+    cpu_before_s, started = _cpu_of_children_s(), time.perf_counter()
+    subprocess.run([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, check=True)
+    return Cost(time.perf_counter() - started, _cpu_of_children_s() - cpu_before_s)
+
+
+def _median(costs: list[Cost]) -> Cost:
+    return Cost(*np.median(costs, axis=0))
+
+
 @dataclass(frozen=True)
 class Bench:
-    ours: Version
-    release: Version
     scratch: Path
-    data: Path
+    data: Path | None
 
-    def command(self, version: Version, *arguments: object) -> Cost:
-        return version.command(*arguments, "--out", mkdtemp(dir=self.scratch))
+    @cached_property
+    def floor(self) -> Cost:
+        return _median([_python("-c", FLOOR) for _ in range(REPEATS)])
 
-
-def _seconds(cost: Cost) -> str:
-    return f"{cost.wall_s:.3g} s ({cost.cpu_s:.3g} CPU-s)"
-
-
-def _cpu(run: Inference) -> str:
-    if run.verdict == "stopped":
-        return f"over {run.cpu_s:.3g} CPU-s"
-    return f"{run.cpu_s:.3g} CPU-s" + ("" if run.verdict == "consistent" else f", {run.verdict}")
+    def run_nist(self) -> Cost:
+        out = mkdtemp(dir=self.scratch)
+        return _python("-m", "datafree", "run", NIST, "--cores", CORES, "--out", out)
 
 
-def _ratio(work: str, ours: Cost, other: Cost, name: str, most: float) -> Line:
-    ratio = ours.wall_s / other.wall_s
-    figure = f"{_seconds(ours)}: {ratio:.2f} times"
-    return Line(work, figure, f"{name}: {_seconds(other)}", f"{most} times", ratio <= most)
+def _infer(study: studies.Study) -> tuple[float, str]:
+    """The CPU seconds on one core, and the verdict."""
+    started = time.process_time()
+    verdict = datafree.infer(study, cores=1).verdict
+    return time.process_time() - started, verdict
 
 
-def command(bench: Bench) -> Iterator[Line]:
-    bench.command(bench.ours, "run", NIST)
-    pairs = [
-        (bench.command(bench.ours, "run", NIST), bench.ours.cost("-c", IMPORTS))
-        for _ in range(REPEATS)
-    ]
-    ours, floor = (Cost(*costs) for costs in np.median(pairs, axis=0))
-    yield _ratio("`datafree run` on the NIST example", ours, floor, "four imports", 3)
+def _against_floor(work: str, cost: Cost, floor: Cost, most: float) -> Line:
+    ratio = cost.wall_s / floor.wall_s
+    measured = f"{cost}: {ratio:.2f} times"
+    return Line(work, measured, f"the floor: {floor}", f"{most} times", ratio <= most)
 
 
-def second_call(bench: Bench) -> Iterator[Line]:
-    ours, release = (
-        sorted(version.infer([NIST] * (1 + REPEATS))[1:])[REPEATS // 2]
-        for version in (bench.ours, bench.release)
-    )
-    yield _ratio("a second `datafree.infer`", Cost(*ours[:2]), Cost(*release[:2]), "release", 0.25)
-    size, least = ours.effective_size or 0, release.effective_size or 0
-    yield Line(
-        "its effective size", f"{size:.0f}", f"release: {least:.0f}", "no less", size >= least
-    )
+def _consistent_within(work: str, study: studies.Study, beside: str, most_s: float) -> Line:
+    cpu_s, verdict = _infer(study)
+    is_met = verdict == "consistent" and cpu_s <= most_s
+    return Line(work, f"{cpu_s:.3g} CPU-s, {verdict}", beside, f"{most_s} CPU-s", is_met)
 
 
-def real_fits(bench: Bench) -> Iterator[Line]:
-    entries = json.loads((bench.data / "fits" / "fits.json").read_text())
-    fits = [entry["study"] for entry in entries.values()]
-    older = [NIST, *map(studies.without_levels, fits)]
-    release = bench.release.infer(older, RELEASE_FIT_LIMIT_S)[1:]
-
-    def summary(runs: list[Inference]) -> str:
-        worst, name = max(zip(runs, entries, strict=True), key=lambda pair: pair[0].cpu_s)
-        consistent = sum(run.verdict == "consistent" for run in runs)
-        middle = median(run.cpu_s for run in runs)
-        stopped = sum(run.verdict == "stopped" for run in runs)
-        slowest = f"{stopped} stopped at {worst.cpu_s:.0f}" if stopped else f"{name} {_cpu(worst)}"
-        return f"median {middle:.2f} CPU-s; {slowest}; {consistent} consistent"
-
-    for state in ("new", "cached"):
-        ours = bench.ours.infer([NIST, *fits])[1:]
-        times = [run.cpu_s for run in ours]
-        yield Line(
-            f"{len(fits)} real fits, formulas {state}",
-            summary(ours),
-            f"release: {summary(release)}" if state == "new" else "",
-            "median 0.5, none over 20",
-            median(times) <= 0.5 and max(times) <= 20,
-        )
+def first(bench: Bench) -> Iterator[Line]:
+    """It is the first row, so the cache is still empty."""
+    floor = bench.floor
+    yield _against_floor("the first study on a machine", bench.run_nist(), floor, 18)
 
 
-def sizes(bench: Bench) -> Iterator[Line]:
-    families: dict[str, tuple[Callable[[int], studies.Study], int]] = {
-        "parameters": (partial(studies.rippled_decay, points=200), 20),
-        "points": (partial(studies.rippled_decay, 2), 20_000),
-        "rows of bars": (partial(studies.table_of_bars, folder=bench.scratch), 500),
-    }
-    for name, (make, size) in families.items():
-        small, large = make(size // 10), make(size)
-        _, tenth, ours = bench.ours.infer([small, small, large])
-        _, release = bench.release.infer([NIST, large], RELEASE_SIZE_LIMIT_S)
-        is_done = ours.verdict == "consistent"
-        beside = f"release: {_cpu(release)}"
-        yield Line(f"{size:,} {name}", _cpu(ours), beside, "20 CPU-s", is_done and ours.cpu_s <= 20)
-        if name != "parameters":
-            growth = ours.cpu_s / tenth.cpu_s
-            beside = f"{size // 10:,} {name}: {_cpu(tenth)}"
-            yield Line("their growth", f"{growth:.1f} times", beside, "10 times", growth <= 10)
-
-
-def ode(bench: Bench) -> Iterator[Line]:
-    ours, closed = bench.ours.infer([*studies.two_compartments()] * 2)[2:]
-    costs = Cost(*ours[:2]), Cost(*closed[:2])
-    yield _ratio("a two-compartment ODE", *costs, "closed form", 5)
-    if not (ours.mean and closed.mean):
-        yield Line("its posterior", ours.verdict, closed.verdict, "the same", False)
-        return
-    shift = np.abs(np.subtract(ours.mean, closed.mean) / closed.sd).max()
-    stretch = np.abs(np.divide(ours.sd, closed.sd) - 1).max()
-    figure = f"means within {shift:.2g} sd, sds within {stretch:.1%}"
-    yield Line("its posterior", figure, "closed form", "0.1 sd, 10%", max(shift, stretch) <= 0.1)
-
-
-def rates(bench: Bench) -> Iterator[Line]:
-    def cost(version: Version) -> Cost:
-        options = "--coverage", "2 sigma"
-        bench.command(version, "rates", ROOT / "examples" / "rates" / "methane.csv", *options)
-        table = bench.data / "rates" / "published_arrhenius.csv"
-        return bench.command(version, "rates", table, *options)
-
-    yield _ratio("316 rate rows", cost(bench.ours), cost(bench.release), "release", 0.5)
+def later(bench: Bench) -> Iterator[Line]:
+    bench.run_nist()
+    cost = _median([bench.run_nist() for _ in range(REPEATS)])
+    yield _against_floor("a later study, with its report", cost, bench.floor, 2.2)
 
 
 def paper(bench: Bench) -> Iterator[Line]:
-    from solvers import tail_errors
+    whole_workflow.paper(CORES, chains=2)  # This compiles its kernels.
+    seconds = whole_workflow.paper(CORES).seconds
+    floor_s = whole_workflow.floor(CORES, PAPER_FLOOR_JOBS).seconds
+    yield Line(
+        "the whole paper, as 50 chain jobs",
+        f"{seconds:.3g} s: {seconds / floor_s:.2f} times",
+        f"{PAPER_FLOOR_JOBS} jobs that import NumPy and numba: {floor_s:.3g} s",
+        "1.4 times",
+        seconds / floor_s <= 1.4,
+    )
 
-    def cost(version: Version) -> Cost:
-        bench.command(version, "paper")
-        return bench.command(version, "paper")
 
-    yield _ratio("the whole paper", cost(bench.ours), cost(bench.release), "release", 0.75)
-    worst = max(error for _, _, error, _ in tail_errors())
-    figure = f"within {worst:.4f}"
-    yield Line("its tail probabilities", figure, "a brute-force grid", "0.002", worst <= 0.002)
+def odes(bench: Bench) -> Iterator[Line]:
+    """Each time includes compiling the study's own equations, but not the solvers."""
+    for saturates in (False, True):
+        _infer(studies.chain_as_ode(3, saturates))
+    beside = f"30 states in closed form: {_infer(studies.chain_in_closed_form(30))[0]:.3g} CPU-s"
+    for states, saturates, most_s in ((30, False, 3), (10, True, 6), (30, True, 20)):
+        work = f"a {'nonlinear' if saturates else 'linear'} ODE of {states} states"
+        yield _consistent_within(work, studies.chain_as_ode(states, saturates), beside, most_s)
 
 
-ROWS = {row.__name__: row for row in (command, second_call, real_fits, sizes, ode, rates, paper)}
-NEED_DATA = ("real_fits", "rates")
+def experiments(bench: Bench) -> Iterator[Line]:
+    for work, make, most_s in (
+        ("100 experiments", many_experiments.one_rate, 20),
+        ("41 parameters among 40 experiments", many_experiments.one_slope, 10),
+    ):
+        _infer(make(2))
+        beside = f"two of them: {_infer(make(2))[0]:.3g} CPU-s"
+        yield _consistent_within(work, make(), beside, most_s)
+
+
+def coefficients(bench: Bench) -> Iterator[Line]:
+    small = studies.logistic_table(6, 1000)
+    _infer(small)
+    beside = f"6 and a thousand: {_infer(small)[0]:.3g} CPU-s"
+    large = studies.logistic_table(60, 10**6)
+    yield _consistent_within("60 coefficients and a million subjects", large, beside, 30)
+
+
+def _plain_delay_cpu_s(mechanism: Path) -> float:
+    import cantera
+
+    gas = cantera.Solution(mechanism)
+    gas.TPX = 1400, 10 * cantera.one_atm, METHANE
+    reactor = cantera.IdealGasConstPressureReactor(gas, clone=False)
+    network, started = cantera.ReactorNet([reactor]), time.process_time()
+    while reactor.T < 1800:
+        network.step()
+    return time.process_time() - started
+
+
+def band(bench: Bench) -> Iterator[Line]:
+    if not bench.data:
+        return
+    folder, table = bench.data.resolve() / "mechanisms" / "ffcm2", bench.scratch / "factors.csv"
+    write_factors(folder, table)
+    rates = datafree.infer_rates(table, coverage="2 sigma", cores=1)
+    conditions = {
+        "mechanism": str(folder / "mechanism.yaml"),
+        "mixture": METHANE,
+        "reactor": "constant_pressure",
+        "ignition": {"temperature_rise": 400},
+        "temperatures": 1400,
+        "pressures": "10 atm",
+    }
+    started = time.process_time()
+    result = datafree.propagate(rates, conditions, cores=1)
+    cpu_s = time.process_time() - started
+    error = result["states"][0]["joint"]["monte_carlo_error"]["sd_ln"]
+    peer_s = _plain_delay_cpu_s(folder / "mechanism.yaml")
+    yield Line(
+        "a band on FFCM-2's methane delay, at one state",
+        f"{cpu_s:.3g} CPU-s, for a Monte Carlo error of {error:.2g} in the sd of ln τ",
+        f"one delay by Cantera's defaults: {peer_s:.2g} CPU-s",
+        "12 CPU-s",
+        cpu_s <= 12,
+    )
+
+
+def verdicts(bench: Bench) -> Iterator[Line]:
+    _infer(studies.chain_in_closed_form(3))
+    beside = f"the floor: {bench.floor.cpu_s:.3g} CPU-s"
+    for make in (studies.mixed_units, studies.clustered_errors, studies.mistyped_bar):
+        cpu_s, verdict = _infer(make())
+        work = f"a verdict on {make.__name__.replace('_', ' ')}"
+        is_met = verdict != "consistent" and cpu_s <= 30
+        yield Line(work, f"{cpu_s:.3g} CPU-s, {verdict}", beside, "30 CPU-s", is_met)
+
+
+ROWS = {
+    row.__name__: row
+    for row in (first, later, paper, odes, experiments, coefficients, band, verdicts)
+}

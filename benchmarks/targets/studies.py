@@ -1,94 +1,123 @@
-"""Studies of any size, with the bars that evenly spaced points would give them."""
+"""The studies that are timed, each made here from a formula or from simulated subjects."""
 
-from pathlib import Path
+import math
 from typing import Any
 
 import numpy as np
-from scipy.linalg import expm
-from scipy.optimize import approx_fprime
+from scipy.special import expit
 
 Study = dict[str, Any]
 
-COMPARTMENTS = {"C0": 10.0, "k10": 0.25, "k12": 0.6, "k21": 0.3}
-ODE = {
-    "states": {"c": "C0", "p": 0},
-    "rates": {"c": "-(k10 + k12) * c + k21 * p", "p": "k12 * c - k21 * p"},
-    "output": "c",
-}
+SIMULATED_SUBJECTS = 50_000
 
 
-def _published(values: dict[str, float], slopes: np.ndarray, noise: float) -> Study:
-    """Standard errors to three digits, from the slopes (points, parameters)."""
-    errors = noise * np.sqrt(np.diag(np.linalg.inv(slopes.T @ slopes)))
+def _parameter(value: float, error: float) -> dict[str, str]:
+    return {"value": f"{value:.6f}", "standard_error": f"{error:.2e}"}
+
+
+def _chain(states: int, model: Any) -> Study:
+    """The last of several compartments in a row, watched while the dose passes through it."""
     return {
-        name: {"value": f"{value:.6f}", "standard_error": f"{error:.2e}"}
-        for (name, value), error in zip(values.items(), errors, strict=True)
+        "model": model,
+        "inputs": {"t": {"range": [0.6 * states, 1.5 * states]}},
+        "points": 15,
+        "parameters": {"A0": {"value": "10.00", "standard_error": "0.20"}, "k": {"value": "1.000"}},
     }
 
 
-def rippled_decay(parameters: int, points: int) -> Study:
-    x = np.linspace(0, 1, points)
-    waves = range(2, parameters)
-    ripples = [np.sin(2 * np.pi * k * x) for k in waves]
-    slopes = np.column_stack([np.exp(-x), -x * np.exp(-x), *ripples])
-    terms = ["b0 * exp(-b1 * x)", *(f"b{k} * sin(2 * pi * {k} * x)" for k in waves)]
+def chain_as_ode(states: int, saturates: bool) -> Study:
+    names = [f"c{index}" for index in range(states)]
+    flows = [f"k * {name}" + f" / (1 + {name} / 50)" * saturates for name in names]
+    rates = [f"{inflow} - {outflow}" for inflow, outflow in zip(["0", *flows], flows, strict=False)]
+    ode = {
+        "states": dict.fromkeys(names, 0) | {"c0": "A0"},
+        "rates": dict(zip(names, rates, strict=True)),
+        "output": names[-1],
+    }
+    return _chain(states, {"ode": ode})
+
+
+def chain_in_closed_form(states: int) -> Study:
+    """The linear chain, whose solution is Erlang's density."""
+    return _chain(states, f"A0 * exp({states - 1} * log(k * t) - k * t - {math.lgamma(states)})")
+
+
+def logistic_table(coefficients: int, subjects: int) -> Study:
+    """An intercept and correlated inputs, half of them binary, with the bars that they imply."""
+    rng, count = np.random.default_rng(0), coefficients - 1
+    shared = rng.normal(size=(SIMULATED_SUBJECTS, 2)) @ rng.normal(0.15, 0.4, (2, count))
+    x = shared + rng.normal(size=shared.shape)
+    is_binary = np.arange(count) % 2 == 1
+    x = np.where(is_binary, x > rng.uniform(-1, 1, count), 50 + 10 * x)
+    slopes = rng.normal(0, 0.1, count) / x.std(axis=0)
+    theta = np.append(-1 - x.mean(axis=0) @ slopes, slopes)
+    matrix = np.column_stack([np.ones(len(x)), x])
+    risks = expit(matrix @ theta)
+    information = subjects / len(x) * (matrix.T * risks * (1 - risks)) @ matrix
+    errors = np.sqrt(np.diag(np.linalg.inv(information)))
+
+    def described(column: np.ndarray, binary: bool) -> dict[str, Any]:
+        ones = round(subjects * column.mean())
+        if binary:
+            return {"levels": [0, 1], "counts": [subjects - ones, ones]}
+        return {"mean": f"{column.mean():.1f}", "sd": f"{column.std():.1f}"}
+
     return {
-        "model": " + ".join(terms),
-        "inputs": {"x": {"range": [0, 1]}},
-        "points": points,
-        "parameters": _published({f"b{k}": 1.0 for k in range(parameters)}, slopes, 0.01),
+        "family": "logistic",
+        "model": " + ".join(["b0", *(f"b{k} * x{k}" for k in range(1, coefficients))]),
+        "inputs": {f"x{k + 1}": described(x[:, k], is_binary[k]) for k in range(count)},
+        "points": subjects,
+        "parameters": {f"b{k}": _parameter(theta[k], errors[k]) for k in range(coefficients)},
     }
 
 
-def table_of_bars(rows: int, folder: Path) -> Study:
-    """The means of five repeats of a decay at each row, with their scatter."""
-    x = np.linspace(0, 2, rows)
-    repeats = np.random.default_rng(rows).normal(2 * np.exp(-x), 0.05, (5, rows))
-    table = np.column_stack([x, repeats.mean(axis=0), repeats.std(axis=0, ddof=1)])
-    path = folder / f"bars_{rows}.csv"
-    np.savetxt(path, table, "%.4f", ",", header="x,y,error", comments="")
-    return {
-        "model": "a * exp(-k * x)",
-        "error_bars": {"file": str(path), "describe": "data", "coverage": "1 sigma"},
-        "points": 5,
-        "parameters": {"a": {"guess": 1}, "k": {"guess": 1}},
-    }
+def mistyped_bar() -> Study:
+    """A logistic fit, one of whose standard errors lost a factor of ten."""
+    study = logistic_table(8, 2000)
+    bar = study["parameters"]["b3"]
+    bar["standard_error"] = f"{float(bar['standard_error']) / 10:.2e}"
+    return study
 
 
-def _closed_form() -> str:
-    total = "(k10 + k12 + k21)"
-    gap = f"sqrt({total}^2 - 4 * k10 * k21)"
-    fast = f"(({total} + {gap}) / 2)"
-    slow = f"(({total} - {gap}) / 2)"
-    phases = f"({fast} - k21) * exp(-{fast} * t) + (k21 - {slow}) * exp(-{slow} * t)"
-    return f"C0 * ({phases}) / {gap}"
-
-
-def two_compartments() -> tuple[Study, Study]:
-    """One study, with its model as an ODE and in closed form."""
-    times = np.linspace(0.25, 12, 24)
-
-    def log_concentration(theta: np.ndarray) -> np.ndarray:
-        dose, k10, k12, k21 = theta
-        rates = np.array([[-k10 - k12, k21], [k12, -k21]])
-        return np.log(dose * expm(times[:, None, None] * rates)[:, 0, 0])
-
-    slopes = approx_fprime(np.array([*COMPARTMENTS.values()]), log_concentration)
-    study = {
-        "inputs": {"t": {"range": [0.25, 12]}},
-        "points": len(times),
-        "noise": "lognormal",
-        "parameters": _published(COMPARTMENTS, slopes, 0.04),
-    }
-    return study | {"model": {"ode": ODE}}, study | {"model": _closed_form()}
-
-
-def without_levels(study: Study) -> Study:
-    """The release has no `levels`, so it is given their range."""
+def clustered_errors() -> Study:
+    """A least-squares fit to 40 groups of 8, with errors that allow for the groups."""
+    rng, groups, size = np.random.default_rng(0), 40, 8
+    by_group = np.repeat(rng.normal(size=(groups, 2)), size, axis=0)
+    x = np.column_stack([np.exp(by_group[:, 0] / 2), rng.normal(7, 2, (groups * size, 2))])
+    matrix = np.column_stack([np.ones(len(x)), x])
+    y = matrix.sum(axis=1) + by_group[:, 1] + rng.normal(0, 0.3, len(x))
+    solver = np.linalg.pinv(matrix)
+    theta = solver @ y
+    influences = (solver * (y - matrix @ theta)).reshape(len(theta), groups, size).sum(axis=2)
+    errors = np.linalg.norm(influences, axis=1)
     inputs = {
-        name: {"range": [min(entry["levels"]), max(entry["levels"])]}
-        if "levels" in entry
-        else entry
-        for name, entry in study["inputs"].items()
+        f"x{k}": {
+            "range": [round(column.min(), 2), round(column.max(), 2)],
+            "mean": f"{column.mean():.2f}",
+            "sd": f"{column.std(ddof=1):.2f}",
+        }
+        for k, column in enumerate(x.T, start=1)
     }
-    return study | {"inputs": inputs}
+    return {
+        "model": "b0 + b1 * x1 + b2 * x2 + b3 * x3",
+        "inputs": inputs,
+        "points": len(x),
+        "parameters": {f"b{k}": _parameter(theta[k], errors[k]) for k in range(len(theta))},
+    }
+
+
+def mixed_units() -> Study:
+    """One decay, fitted against days by one laboratory and against hours by another."""
+
+    def fit(per_day: int) -> Study:
+        return {
+            "model": "a * exp(-k * t)",
+            "inputs": {"t": {"range": [0, 8 * per_day]}},
+            "points": 16,
+            "parameters": {
+                "a": _parameter(5, 0.1),
+                "k": _parameter(0.4 / per_day, 0.014 / per_day),
+            },
+        }
+
+    return {"experiments": {"days": fit(1), "hours": fit(24)}}
