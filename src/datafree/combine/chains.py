@@ -147,8 +147,12 @@ class Chains:
         log_prior = self.product.log_prior(theta, nonlinearity) - RIDGE / 2 * np.sum(z**2, axis=1)
         return Whereabouts(z, nonlinearity, np.where(allowed, log_prior, -np.inf))
 
-    def _log_likelihood(self, latents: Latents) -> Floats:
-        residual = self.stack.residual(self.theta, self.point.nonlinearity, latents.component)
+    def _log_posterior(self, point: Whereabouts, latents: Latents) -> Floats:
+        return point.log_prior + self._log_likelihood(point, latents).sum(axis=1)
+
+    def _log_likelihood(self, point: Whereabouts, latents: Latents) -> Floats:
+        theta = self.shear.theta(point.z)
+        residual = self.stack.residual(theta, point.nonlinearity, latents.component)
         weight = self.stack.weight(latents)
         return self.included * self.stack.log_likelihood(residual, weight, latents.component)
 
@@ -156,7 +160,7 @@ class Chains:
         """Offer each source a new data set and new multipliers, from their priors."""
         old = self.latents
         new = self.stack.draw(len(old.noise), self.rng)._replace(normal=old.normal)
-        gain = self._log_likelihood(new) - self._log_likelihood(old)
+        gain = self._log_likelihood(self.point, new) - self._log_likelihood(self.point, old)
         accepted = gain > -self.rng.standard_exponential(gain.shape)
         self.latents = Latents(
             np.where(accepted, new.component, old.component),
@@ -202,12 +206,16 @@ class Chains:
         old, latents = self.point, self.latents
         length = np.minimum(self.step * STEP_RANGE ** -self.rng.random((len(old.z), 1)), 1)
         kept = np.sqrt(1 - length**2)
-        log_old, here, onward = self._approximate(old, latents, proposed)
+        here, onward = self._approximate(old, latents, proposed)
         forward = self.rng.standard_normal(old.z.shape)
         new = self._at(onward.place(kept * here.standardise(old.z) + length * forward))
-        log_new, there, back = self._approximate(new, proposed, latents)
+        # A linear model has the same approximations wherever they are taken.
+        there, back = onward, here
+        if not self.stack.is_linear:
+            there, back = self._approximate(new, proposed, latents)
         backward = (back.standardise(old.z) - kept * there.standardise(new.z)) / length
-        gain = log_new - log_old + np.sum(forward**2 - backward**2, axis=1) / 2
+        gain = self._log_posterior(new, proposed) - self._log_posterior(old, latents)
+        gain += np.sum(forward**2 - backward**2, axis=1) / 2
         gain += log_ratio + onward.log_volume - back.log_volume
 
         accepted = gain > -self.rng.standard_exponential(len(gain))
@@ -221,16 +229,15 @@ class Chains:
 
     def _approximate(
         self, point: Whereabouts, own: Latents, other: Latents
-    ) -> tuple[Floats, Normal, Normal]:
-        """The log posterior with `own` latents, and the approximations with those and `other`."""
+    ) -> tuple[Normal, Normal]:
+        """With `own` latents, and with `other` ones that have the same components."""
         stack, component = self.stack, own.component
         residual = stack.residual(self.shear.theta(point.z), point.nonlinearity, component)
         jacobian = stack.jacobian(self.shear.laplace.basis, point.nonlinearity, component)
         jacobian = self.shear.chained(jacobian, point.z)
         weights = [stack.weight(own)] if other is own else [stack.weight(own), stack.weight(other)]
-        terms = self.included * stack.log_likelihood(residual, weights[0], component)
         normals = [
             Normal.fitted(point.z, residual, jacobian, weight * self.included[..., None])
             for weight in weights
         ]
-        return point.log_prior + terms.sum(axis=1), normals[0], normals[-1]
+        return normals[0], normals[-1]

@@ -108,7 +108,7 @@ def _importance(
     origin = np.zeros((BATCH, product.size))
     residual = stack.residual(laplace.theta(origin), None, component)
     normal = Normal.fitted(origin, residual, stack.jacobian(laplace.basis, None, component), weight)
-    least = stack.residual(laplace.theta(normal.mean), None, component)
+    least = stack.residual(laplace.theta(normal.place(origin)), None, component)
     log_weights = stack.log_likelihood(least, weight, component).sum(axis=1) + normal.log_volume
     log_weights += proposal.log_weight(latents.normal)
     theta = laplace.theta(normal.place(rng.standard_normal(origin.shape)))

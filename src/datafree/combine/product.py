@@ -61,10 +61,20 @@ class Nonlinearity(NamedTuple):
     slope: Floats  # (n, E, R, Q)
 
 
+def _substituted(lower: Floats, right: Floats) -> Floats:
+    """Solves triangular systems (n, P, P) all at once, which SciPy would take one by one."""
+    solution = np.empty_like(right)
+    for j in range(right.shape[1]):
+        known = np.einsum("ni,ni->n", lower[:, j, :j], solution[:, :j])
+        solution[:, j] = (right[:, j] - known) / lower[:, j, j]
+    return solution
+
+
 class Normal(NamedTuple):
     """A normal density for each state. With precision L Lᵀ, `root` is L."""
 
-    mean: Floats  # (n, P)
+    origin: Floats  # (n, P)
+    shift: Floats  # (n, P): Lᵀ (mean − origin)
     root: Floats  # (n, P, P)
 
     @classmethod
@@ -75,21 +85,23 @@ class Normal(NamedTuple):
         weighted = rows.mT * weight.reshape(count, 1, -1)
         precision = weighted @ rows
         # The second term keeps the factorisation from failing by rounding.
-        floor = RIDGE + 1e-13 * np.trace(precision, axis1=1, axis2=2)
-        precision += floor[:, None, None] * np.eye(size)
+        diagonal = np.einsum("nii->ni", precision)
+        diagonal += RIDGE + 1e-13 * diagonal.sum(axis=1, keepdims=True)
         score = weighted @ residual.reshape(count, -1, 1) - RIDGE * z[..., None]
         root: Any = np.linalg.cholesky(precision)
-        return cls(z + np.linalg.solve(precision, score)[..., 0], root)
+        return cls(z, _substituted(root, score[..., 0]), root)
 
     @property
     def log_volume(self) -> Floats:
         return -np.log(np.diagonal(self.root, axis1=1, axis2=2)).sum(axis=1)
 
     def standardise(self, z: Floats) -> Floats:
-        return np.einsum("nij,ni->nj", self.root, z - self.mean)
+        return np.einsum("nij,ni->nj", self.root, z - self.origin) - self.shift
 
     def place(self, standard: Floats) -> Floats:
-        return self.mean + np.linalg.solve(self.root.mT, standard[..., None])[..., 0]
+        # Lᵀ is lower triangular with its rows and columns reversed.
+        moves = _substituted(self.root.mT[:, ::-1, ::-1], (standard + self.shift)[:, ::-1])
+        return self.origin + moves[:, ::-1]
 
 
 def _padded(arrays: Sequence[Floats]) -> Floats:
