@@ -11,7 +11,13 @@ from datafree.inference.chain import run_chain
 from datafree.inference.data_sets import together
 from datafree.kernels.likelihood import Data
 from datafree.reproductions.paper.chemistry import detailed_delays_s, one_step_log_delay
-from datafree.reproductions.paper.pools import Pools, decay_rates, divergence, divergences
+from datafree.reproductions.paper.pools import (
+    Pools,
+    bootstrap,
+    decay_rates,
+    divergence,
+    divergences,
+)
 from datafree.support.randomness import stream
 
 KELVIN = np.array([1000.0, 1150.0, 1300.0])
@@ -112,6 +118,15 @@ def test_pools_take_the_first_chains_of_each_permutation(stratum, sums):
     two, four = (Pools.from_sums(stratum, sums[order[:k]].mean(axis=(0, 1))) for k in (2, 4))
     expected = divergence(two, four, 8), divergence(four, two, 8)
     assert divergences(stratum, sums, order[None])[:, 2, 0] == pytest.approx(expected)
+
+
+def test_the_bootstrap_has_the_divergence_of_two_chains_drawn_with_replacement(stratum, sums):
+    whole = sums.mean(axis=1)
+    one = Pools.from_sums(stratum, whole[:, None])
+    two = Pools.from_sums(stratum, (whole[:, None] + whole) / 2)
+    found = bootstrap(stratum, sums, 32, np.random.default_rng(0))[:, 0, 1].mean(axis=1)
+    error = found.std() / np.sqrt(len(found))
+    assert found.mean() == pytest.approx(divergence(one, two, 8).mean(), abs=4 * error)
 
 
 def test_equation_24_returns_the_power_of_a_power_law():

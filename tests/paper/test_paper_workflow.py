@@ -44,7 +44,7 @@ def test_every_result_is_written(results):
     ]
     assert all((results / name).stat().st_size > 5000 for name in [*figures, "report.html"])
     table = pd.read_csv(results / "table1.csv")
-    assert list(table) == ["k", "D", "D_star", "gamma", "gamma_star"]
+    assert " ".join(table) == "k D D_star gamma gamma_star gamma_error gamma_star_error"
     assert list(table.k) == [1, 2, 4] and (table.D > 0).all()
 
 

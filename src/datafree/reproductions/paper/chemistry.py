@@ -87,7 +87,10 @@ def surrogate_errors(polynomial: Surrogate, experiment: Settings, mesh_side: int
     kelvin, ln_a, ln_e = np.linspace(polynomial.low, polynomial.high, mesh_side).T
     # ln A changes slowest along the mesh, and T fastest.
     mesh = np.array(np.meshgrid(ln_a, ln_e, kelvin, indexing="ij")).reshape(3, -1)[[2, 0, 1]].T
-    exact = one_step_log_delay(experiment)(mesh)
+    # With one reaction τ ∝ 1/A exactly, so one value of A is integrated.
+    middle = mesh_side // 2
+    integrated = one_step_log_delay(experiment)(mesh.reshape(mesh_side, -1, 3)[middle])
+    exact = np.tile(integrated, mesh_side) + ln_a[middle] - mesh[:, 1]
     errors = polynomial(mesh) - exact
     relative_rms = np.linalg.norm(errors) / np.linalg.norm(exact)
     return {"exact": exact, "errors": errors, "relative_rms": relative_rms}

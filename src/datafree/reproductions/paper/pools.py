@@ -11,7 +11,7 @@ from datafree.inference.data_sets import together
 from datafree.inference.paper_sampler import PaperSampler, Stratum
 from datafree.inference.pooling import log_density, pool, solved_parts
 from datafree.inference.problem import Problem
-from datafree.inference.tempering import normalised
+from datafree.inference.tempering import normalised, resample
 from datafree.kernels.likelihood import Data
 from datafree.reproductions import Results
 from datafree.reproductions.paper.reference import ReferencePosterior, Ridge
@@ -102,16 +102,11 @@ CHAIN_COUNTS = (2, 5, 10, 25)
 MOST_SINGLE_CHAINS = 50
 
 
-def _segment_sums(stratum: Stratum, chain_file: Path) -> dict[int, Floats]:
+def _first_sums(stratum: Stratum, chain_file: Path, length: int) -> Floats:
     """The mean sums of a chain's first so many kept steps."""
     x, y = (read_field(chain_file, f"path_{name}")[stratum.chain.burn_in :] for name in "xy")
-    sets = list(map(Data, x, y))
-    sums = {
-        length: stratum.inner.misfit(together(sets[:length]), stratum.nodes)[:2]
-        for length in SEGMENTS
-        if length < len(y)
-    }
-    return sums | {len(y): read_field(chain_file, "sums").mean(axis=0)}
+    sets = list(map(Data, x[:length], y[:length]))
+    return stratum.inner.misfit(together(sets), stratum.nodes)[:2]
 
 
 def _on_grid(ridge: Ridge, nodes: Floats, densities: Floats) -> Floats:
@@ -129,8 +124,10 @@ def growing_pools(
     """Logarithmic pools of few and many data sets (Figs. 12 to 16), on the reference's grids."""
     chains = np.array([read_field(path, "sums").mean(axis=0) for path in chain_files])
     counts = [*(count for count in CHAIN_COUNTS if count < len(chains)), len(chains)]
+    kept = len(read_field(chain_files[0], "path_y")[stratum.chain.burn_in :])
+    segments = {n: _first_sums(stratum, chain_files[0], n) for n in SEGMENTS if n < kept}
     groups = {
-        "segments": _segment_sums(stratum, chain_files[0]),
+        "segments": segments | {kept: chains[0]},
         "single_chains": dict(enumerate(chains[:MOST_SINGLE_CHAINS])),
         "chains": {count: chains[:count].mean(axis=0) for count in counts},
     }
@@ -150,11 +147,13 @@ def growing_pools(
             "masses": None if group == "single_chains" else masses[0][row],
             "from_reference": truth[inside] @ np.log(truth[inside] / masses[0][row][inside]),
         }
-    return result
+    firsts = np.array([_first_sums(stratum, path, 1) for path in chain_files[:MOST_SINGLE_CHAINS]])
+    weights = Pools.from_sums(stratum, firsts).weights
+    return result | {"single_sets": [describe(stratum.nodes, each, ()) for each in weights]}
 
 
 MOST_CHAINS = 32
-BATCH = 32
+BATCH_NODES = 32_768  # over all the pools that are compared at once
 
 
 class Pools(NamedTuple):
@@ -194,8 +193,9 @@ def divergences(stratum: Stratum, sums: Floats, orders: Ints) -> Floats:
     """
     sizes, whole = pool_sizes(len(sums)), sums.mean(axis=1)
     result = np.empty((2, len(sizes), len(orders)))
-    for first in range(0, len(orders), BATCH):
-        batch = slice(first, first + BATCH)
+    count = max(BATCH_NODES // sums.shape[-1], 1)
+    for first in range(0, len(orders), count):
+        batch = slice(first, first + count)
         half = Pools.from_sums(stratum, sums[orders[batch, 0], 0])
         total = np.zeros_like(whole[orders[batch, 0]])
         for row, k in enumerate(sizes):
@@ -230,8 +230,28 @@ class DivergenceTable(NamedTuple):
     samples: Floats  # (2, sizes, permutations)
     means: Floats
     rates: Floats
-    rates_from_half: Floats  # of the permutations
+    errors: Floats  # of the rates; NaN where Eq. 24 has no solution in some resample
     slopes: list[float]
+
+
+def _orders(chains: int, count: int, rng: np.random.Generator) -> Ints:
+    return rng.permuted(np.tile(np.arange(chains), (count, 1)), axis=1)
+
+
+RESAMPLES, RESAMPLED_NODES = 64, 64
+
+
+def bootstrap(stratum: Stratum, sums: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """(resamples, 2, sizes, count): `divergences` of chains drawn with replacement.
+
+    Each resample has `count` permutations of its own, so that their error is counted too. A few
+    nodes, drawn from the pool of all, are enough for a standard error.
+    """
+    whole = Pools.from_sums(stratum, sums.mean(axis=(0, 1)))
+    kept = resample(whole.weights, RESAMPLED_NODES, rng)
+    coarse = stratum._replace(log_volumes=(stratum.log_volumes - whole.log_weights)[kept])
+    drawn = rng.choice(sums[..., kept], (RESAMPLES, len(sums)))
+    return np.array([divergences(coarse, each, _orders(len(each), count, rng)) for each in drawn])
 
 
 def convergence(
@@ -240,17 +260,15 @@ def convergence(
     """Over `count` permutations of the chains."""
     sums = np.array([read_field(path, "sums") for path in chain_files])
     sizes = pool_sizes(len(sums))
-    orders = stream(seed, "permutations").permuted(
-        np.tile(np.arange(len(sums)), (count, 1)), axis=1
-    )
-    samples = divergences(stratum, sums, orders)
+    samples = divergences(stratum, sums, _orders(len(sums), count, stream(seed, "permutations")))
     means = samples.mean(axis=2)
+    again = bootstrap(stratum, sums, count, stream(seed, "resamples"))
     return DivergenceTable(
         sizes=sizes,
         samples=samples,
         means=means,
         rates=decay_rates(means),
-        rates_from_half=decay_rates(samples[:, :, : count // 2].mean(axis=2)),
+        errors=decay_rates(again.mean(axis=-1)).std(axis=0, ddof=1),
         slopes=[fitted_slope(sizes, row) for row in means],
     )
 

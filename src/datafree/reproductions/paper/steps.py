@@ -82,8 +82,9 @@ def convergence(
     stratum = read_stratum(problem_file)
     table = convergence(stratum, chain_files, settings["permutations"], settings["seed"])
     save(convergence_file, table)
-    rows = zip(table.sizes, *table.means, *table.rates, strict=True)
-    write_csv(table_file, ("k", "D", "D_star", "gamma", "gamma_star"), rows)
+    rows = zip(table.sizes, *table.means, *table.rates, *table.errors, strict=True)
+    columns = ("k", "D", "D_star", "gamma", "gamma_star", "gamma_error", "gamma_star_error")
+    write_csv(table_file, columns, rows)
 
 
 def variants(
