@@ -214,7 +214,9 @@ class Layout:
 
     def line(self, axis: int, points: int) -> Floats:
         """(points, columns): along one input, with the others at their middles."""
-        along = self.inputs[axis].line(points)
+        return self.line_through(axis, self.inputs[axis].line(points))
+
+    def line_through(self, axis: int, along: Floats) -> Floats:
         x = np.tile([each.middle for each in self.inputs], (len(along), 1))
         x[:, axis] = along
         return self.columns(x)

@@ -67,12 +67,17 @@ def prediction_bands(
         independent[-1] = baseline.given(problem.natural(independent).T)
     for axis, each in enumerate(layout.inputs):
         if each.high > each.low and all(other.is_described for other in layout.inputs):
-            x = layout.line(axis, BAND_POINTS)
+            along = each.line(BAND_POINTS)
+            at_levels = len(along) != BAND_POINTS or bool(each.levels.size)
+            spans_decades = 0 < 100 * along.min() < along.max()
+            if spans_decades and not at_levels:
+                along = np.geomspace(along[0], along[-1], BAND_POINTS)
+            x = layout.line_through(axis, along)
             band = PredictionBand(
                 input=each.name,
-                log_spaced=each.is_logarithmic,
-                at_levels=len(x) != BAND_POINTS or bool(each.levels.size),
-                x=each.line(BAND_POINTS),
+                log_spaced=each.is_logarithmic or spans_decades,
+                at_levels=at_levels,
+                x=along,
                 others={
                     name: x[0, j]
                     for j, name in enumerate(layout.names)

@@ -1,13 +1,24 @@
 """The figures that compare experiments."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatterSciNotation, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from datafree.results.posterior import CombinedPosterior, ExperimentComparison, interval
-from datafree.results.style import GREY, PAGE_INCHES, RED, SERIES, as_text, new_figure
+from datafree.results.style import (
+    GREY,
+    PAGE_INCHES,
+    RED,
+    SERIES,
+    as_text,
+    figure_legend,
+    new_figure,
+    plain_log_ticks,
+    set_scales,
+)
 from datafree.support.arrays import Floats
 
 COMBINED_BAND = {"color": "black", "alpha": 0.16, "linewidth": 0}
@@ -28,6 +39,15 @@ def _styles(
     return styles | {name: SERIES[i] | {"label": labels[name]} for i, name in enumerate(named)}
 
 
+def _titles(posterior: CombinedPosterior, names: list[str]) -> tuple[str, str]:
+    """Of the outcome and of the input, from the first experiments that word them."""
+    own = [posterior.experiments[name] for name in names]
+    along = posterior.comparison[names[0]].band.input
+    outcome = next((each.output for each in own if each.output), own[0].outcome)
+    label = next((each.labels[along] for each in own if along in each.labels), along)
+    return as_text(outcome), as_text(label)
+
+
 def _forest(posterior: CombinedPosterior, names: list[str]) -> Figure:
     """Experiments that measured one number: each one's interval, over the combined one."""
     compared = posterior.comparison
@@ -43,66 +63,79 @@ def _forest(posterior: CombinedPosterior, names: list[str]) -> Figure:
     axes.set_yticks(rows, [as_text(name) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.set_xscale("log" if band.relative and low.min() > 0 else "linear")
-    outcome = as_text(posterior.experiments[names[0]].outcome)
+    outcome, _ = _titles(posterior, names)
     axes.set_xlabel(f"{outcome}, 90% intervals" + "; coloured ones disagree" * (RED in colours))
     return figure
 
 
+def _draw_combined(axes: Any, x: Floats, band: Floats, ranges: Floats, label: str) -> None:
+    """It is known only over the experiments' `ranges` (any, 2), so it breaks between them."""
+    middles = (x[1:, None] + x[:-1, None]) / 2
+    gaps = 1 + np.flatnonzero(~np.any((ranges[:, 0] < middles) & (middles < ranges[:, 1]), axis=1))
+    along, (low, middle, high) = np.insert(x, gaps, np.nan), np.insert(band, gaps, np.nan, axis=1)
+    axes.fill_between(along, low, high, **COMBINED_BAND)
+    axes.plot(along, middle, color="black", linewidth=0.8, label=label)
+    alone = np.isin(x, ranges[np.ptp(ranges, axis=1) == 0])
+    axes.vlines(x[alone], *band[::2, alone], **COMBINED_BAND | {"linewidth": 8})
+
+
+def _draw_own(axes: Any, x: Floats, band: Floats, style: dict[str, Any]) -> None:
+    if len(x) == 1:
+        axes.errorbar(x, band[1], np.abs(band[::2] - band[1]), marker="o", capsize=2, **style)
+        return
+    shade = 0.3 if "label" in style else 0.08
+    axes.fill_between(x, *band[::2], color=style["color"], alpha=shade, linewidth=0)
+    axes.plot(x, band[1], **style)
+
+
+def _beside_strips(count: int) -> tuple[Figure, Any, Any]:
+    """One tall panel, and so many strips on one scale to its right."""
+    figure, grid = new_figure(count, 2, (PAGE_INCHES, max(3.2, 0.9 + 0.6 * count)), squeeze=False)
+    for axes, strip in grid:
+        axes.remove()
+        strip.sharex(grid[0, 1])
+        strip.sharey(grid[0, 1])
+        strip.tick_params(which="both", labelbottom=strip is grid[-1, 1])
+    return figure, figure.add_subplot(grid[0, 1].get_gridspec()[:, 0]), grid[:, 1]
+
+
 def bands(posterior: CombinedPosterior, names: list[str]) -> Figure:
-    """Experiments on one curve: each one's band over its own range, and the combined band."""
-    compared = posterior.comparison
-    curves = {name: compared[name].band for name in names}
+    """Experiments on one curve: each one's band over its own range, and the combined band.
+
+    Bands that agree hide each other, so each of a few has its own strip against the combined one.
+    """
+    curves = {name: posterior.comparison[name].band for name in names}
     first = curves[names[0]]
     x, order = np.unique(np.concatenate([c.x for c in curves.values()]), return_index=True)
     if len(x) == 1:
         return _forest(posterior, names)
     combined = np.hstack([interval(curve.combined) for curve in curves.values()])[:, order]
-    # The combined curve is known only over the experiments' ranges, so it breaks between them.
     ranges = np.array([[curve.x[0], curve.x[-1]] for curve in curves.values()])
-    middles = (x[1:, None] + x[:-1, None]) / 2
-    gaps = 1 + np.flatnonzero(~np.any((ranges[:, 0] < middles) & (middles < ranges[:, 1]), axis=1))
-    as_ratio = any(curve.relative for curve in curves.values()) and np.all(combined[1] > 0)
-
-    def against(values: Floats, middle: Floats) -> Floats:
-        return values / middle if as_ratio else values - middle
-
-    figure, (left, right) = new_figure(1, 2, (PAGE_INCHES, 3.2))
+    as_ratio = any(curve.relative for curve in curves.values()) and bool(np.all(combined[1] > 0))
+    against = np.divide if as_ratio else np.subtract
     label = "combined" if posterior.is_consistent else "best compromise"
-    for axes, shown in ((left, combined), (right, against(combined, combined[1]))):
-        low, middle, high = np.insert(shown, gaps, np.nan, axis=1)
-        along = np.insert(x, gaps, np.nan)
-        axes.fill_between(along, low, high, **COMBINED_BAND)
-        axes.plot(along, middle, color="black", linewidth=0.8, label=label)
-        alone = np.isin(x, ranges[np.ptp(ranges, axis=1) == 0])
-        axes.vlines(x[alone], *shown[::2, alone], **COMBINED_BAND | {"linewidth": 8})
-    for name, style in _styles(names, compared).items():
-        own, middle = interval(curves[name].own), interval(curves[name].combined)[1]
-        for axes, shown in ((left, own), (right, against(own, middle))):
-            if shown.shape[1] == 1:
-                bar = np.abs(shown[::2] - shown[1])
-                axes.errorbar(curves[name].x, shown[1], bar, marker="o", capsize=2, **style)
-                continue
-            shade = 0.3 if "label" in style else 0.08
-            axes.fill_between(
-                curves[name].x, *shown[::2], color=style["color"], alpha=shade, linewidth=0
-            )
-            axes.plot(curves[name].x, shown[1], **style)
-    if combined[1].min() > 0 and combined[1].max() > (8 if as_ratio else 100) * combined[1].min():
-        left.set_yscale("log")
-        left.yaxis.set_minor_formatter(LogFormatterSciNotation(minor_thresholds=(0.5, 0.2)))
-    described = posterior.experiments[names[0]]
-    left.set_ylabel(f"{as_text(described.outcome)}, 90% bands")
-    right.set_ylabel(f"{'ratio to' if as_ratio else 'difference from'} the {label}")
+
+    figure, whole, strips = _beside_strips(len(names) if len(names) <= MOST_NAMED else 1)
+    _draw_combined(whole, x, combined, ranges, label)
+    for strip in strips:
+        _draw_combined(strip, x, against(combined, combined[1]), ranges, label)
+    for strip, (name, style) in zip(cycle(strips), _styles(names, posterior.comparison).items()):
+        curve = curves[name]
+        _draw_own(whole, curve.x, interval(curve.own), style)
+        _draw_own(strip, curve.x, against(interval(curve.own), interval(curve.combined)[1]), style)
+        if len(strips) > 1:
+            strip.set_ylabel(style["label"], rotation=0, ha="left", va="center", fontsize="small")
+            strip.yaxis.set_label_position("right")
+
+    set_scales(whole, x, combined[1], first.log_spaced, as_ratio)
+    plain_log_ticks(whole.yaxis)
+    outcome, along = _titles(posterior, names)
     held = ", ".join(f"{name} = {value:.4g}" for name, value in first.others.items())
-    for axes in (left, right):
-        axes.set_xlabel(
-            as_text(
-                described.title_of(first.input)
-                + (f"  (at {held})" if 0 < len(first.others) < 3 else "")
-            )
-        )
-        axes.set_xscale("log" if first.log_spaced else "linear")
-    figure.legend(*left.get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    along += as_text(f"  (at {held})") if 0 < len(first.others) < 3 else ""
+    whole.set(xlabel=along, ylabel=f"{outcome}, 90% bands")
+    strips[-1].set(xlabel=along, xscale=whole.get_xscale())
+    strips[0].set_title(f"ratio to the {label}" if as_ratio else f"{outcome} less the {label}")
+    figure_legend(figure, whole, ncols=4)
     return figure
 
 

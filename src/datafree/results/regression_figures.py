@@ -130,13 +130,13 @@ def typical_subjects(posterior: Posterior) -> Figure:
             study_figures.draw_band(axes, band, name)
         marks = "o" if band.at_levels else "-"
         axes.plot(band.x, interval(band.joint)[1], marks, color="black", lw=0.7, markersize=2.5)
+        axes.set_xscale("log" if band.log_spaced else "linear")
         study_figures.label_input(axes, band, posterior)
     joint = np.hstack([interval(band.joint) for band in bands])
     if posterior.ratio not in (None, "odds ratio") and joint.min() > 0:
         panels[0].set_yscale("log")
     study_figures.zoom(panels[0], joint, 0.15)
-    if panels[0].get_yscale() == "log":
-        plain_log_ticks(panels[0].yaxis)
+    plain_log_ticks(panels[0].yaxis)
     figure.supylabel(as_text(posterior.outcome), fontsize="medium")
     figure_legend(figure, panels[0])
     return figure

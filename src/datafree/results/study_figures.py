@@ -26,6 +26,7 @@ from datafree.results.style import (
     figure_legend,
     new_figure,
     plain_log_ticks,
+    set_scales,
 )
 from datafree.support.arrays import Floats
 
@@ -44,7 +45,7 @@ def corner(parameters: list[str], samples: Floats) -> Figure:
     """The samples, over the same samples with their pairing lost."""
     names = [as_text(name) for name in parameters[:MOST_CORNER_PARAMETERS]]
     p = len(names)
-    side = max(3.6, 1.2 * p + 1.4, 2.2 * min(p, 3))
+    side = max(3.0, 1.1 * p + 1.2)
     figure, grid = new_figure(p, p, (side, side), squeeze=False, sharex="col")
     limits = np.quantile(samples, (0.002, 0.998), axis=0).T
     shown = samples[:CLOUD_POINTS]
@@ -76,15 +77,15 @@ def corner(parameters: list[str], samples: Floats) -> Figure:
         if row == p - 1:
             axes.set_xlabel(names[column], labelpad=12)
             axes.tick_params(axis="x", labelrotation=45 * (p > 3))
+    figure.align_labels()
     if p > 1:
-        figure_legend(figure, grid[1, 0], loc="upper right", ncols=1, markerscale=4, fontsize=9)
+        figure_legend(figure, grid[1, 0], loc="upper right", ncols=1, markerscale=3)
     return figure
 
 
-def _scale(axes: Any, values: Floats, posterior: Posterior) -> None:
-    relative = posterior.noise and posterior.noise.form in ("lognormal", "multiplicative")
-    if values.min() > 0 and values.max() > (8 if relative else 30) * values.min():
-        axes.set_yscale("log")
+def _scale(axes: Any, band: PredictionBand, posterior: Posterior) -> None:
+    relative = bool(posterior.noise and posterior.noise.form in ("lognormal", "multiplicative"))
+    set_scales(axes, band.x, _curves(band, "joint")[1], band.log_spaced, relative)
 
 
 def _published(axes: Any, posterior: Posterior, name: str) -> None:
@@ -101,7 +102,6 @@ def _curves(band: PredictionBand, name: str) -> Floats:
 
 def label_input(axes: Any, band: PredictionBand, posterior: Posterior) -> None:
     axes.set_xlabel(as_text(posterior.title_of(band.input)))
-    axes.set_xscale("log" if band.log_spaced else "linear")
     if names := band.categories:
         step = -(-len(names) // MOST_NAMED_CATEGORIES)
         slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
@@ -121,9 +121,15 @@ def widening(band: PredictionBand) -> Floats:
         return (independent[2] - independent[0]) / (joint[2] - joint[0])
 
 
-def draw_band(axes: Any, band: PredictionBand, name: str, centre: Floats | float = 0.0) -> None:
+def draw_band(
+    axes: Any,
+    band: PredictionBand,
+    name: str,
+    centre: Floats | float = 0.0,
+    unit: Floats | float = 1.0,
+) -> None:
     """As a shaded band; or as a bar at each level, where nothing lies between the levels."""
-    low, _, high = _curves(band, name) - centre
+    low, _, high = (_curves(band, name) - centre) / unit
     style = BAND_STYLES[name] | {"label": name}
     if band.at_levels:
         axes.vlines(band.x, low, high, linewidth=4 if name == "joint" else 11, **style)
@@ -134,7 +140,8 @@ def draw_band(axes: Any, band: PredictionBand, name: str, centre: Floats | float
 def zoom(axes: Any, values: Floats, margin: float) -> None:
     """Keep the joint band in view, however much wider the independent one is."""
     to_axis = axes.yaxis.get_transform()
-    low, high = to_axis.transform([np.nanmin(values), np.nanmax(values)])
+    shown = values[values > 0] if axes.get_yscale() == "log" else values
+    low, high = to_axis.transform([np.nanmin(shown), np.nanmax(shown)])
     least, most = to_axis.inverted().transform(
         np.array([-margin, margin]) * (high - low) + [low, high]
     )
@@ -144,31 +151,31 @@ def zoom(axes: Any, values: Floats, margin: float) -> None:
 
 
 def prediction(posterior: Posterior) -> Figure:
-    bands = posterior.drawn_bands[:MOST_BANDS]
+    """For each input: the bands, the bands against the median, and their widths."""
+    bands, outcome = posterior.drawn_bands[:MOST_BANDS], as_text(posterior.outcome)
     figure, grid = new_figure(len(bands), 3, squeeze=False)
     for band, (curve, around, widths) in zip(bands, grid, strict=True):
         joint, marks = _curves(band, "joint"), "o" if band.at_levels else "-"
-        for name in BAND_STYLES:
+        _scale(curve, band, posterior)
+        # Over decades, a difference would hide all but the curve's largest part.
+        is_relative = curve.get_yscale() == "log"
+        unit = joint[1] / 100 if is_relative else 1.0
+        for name, line in (("independent", ":"), ("joint", "-")):
             draw_band(curve, band, name)
-            draw_band(around, band, name, joint[1])
-        curve.plot(band.x, joint[1], marks, color="#7f2704", linewidth=0.6, markersize=2.5)
-        _scale(curve, joint, posterior)
-        zoom(curve, joint, 0.15)
-        zoom(around, joint - joint[1], 1.0)
-        _published(curve, posterior, band.input)
-        for name, line in (("joint", "-"), ("independent", ":")):
-            low, _, high = _curves(band, name)
+            draw_band(around, band, name, joint[1], unit)
+            low, _, high = _curves(band, name) / unit
             style = marks if band.at_levels else line
             widths.plot(band.x, (high - low) / 2, style, color=BAND_STYLES[name]["color"])
-        widths.set_yscale("log")
-        plain_log_ticks(widths.yaxis)
-        labels = (
-            f"{as_text(posterior.outcome)}, 90% band",
-            "band about the median",
-            "half-width of the band",
-        )
-        for axes, label in zip((curve, around, widths), labels, strict=True):
-            axes.set_ylabel(label)
+        curve.plot(band.x, joint[1], marks, color="#7f2704", linewidth=0.6, markersize=2.5)
+        zoom(curve, joint, 0.15)
+        zoom(around, (joint - joint[1]) / unit, 1.0)
+        _published(curve, posterior, band.input)
+        curve.set(title="90% band", ylabel=outcome)
+        spread = "% of the median" if is_relative else outcome
+        around.set(title="about the median", ylabel=spread, xscale=curve.get_xscale())
+        widths.set(title="half-width", ylabel=spread, xscale=curve.get_xscale(), yscale="log")
+        for axes in (curve, around, widths):
+            plain_log_ticks(axes.yaxis)
             label_input(axes, band, posterior)
     figure_legend(figure, grid[0, 0])
     return figure
@@ -213,8 +220,9 @@ def data_sets(posterior: Posterior, sets: ShownDataSets) -> Figure:
         if not (band.others or band.at_levels):
             axes.plot(band.x, median, color=GREY, linewidth=0.8)
         axes.plot(x[:, axis], y, "o", color=RED, markersize=3 if len(y) < 60 else 1.5)
-    _scale(grid[0, 0], np.concatenate(sets.y), posterior)
-    grid[0, 0].set_xscale("log" if band.log_spaced else "linear")
+    _scale(grid[0, 0], band, posterior)
+    if np.concatenate(sets.y).min() <= 0:
+        grid[0, 0].set_yscale("linear")
     figure.supxlabel(as_text(posterior.title_of(band.input)), fontsize="medium")
     figure.supylabel(as_text(posterior.output or "measurement"), fontsize="medium")
     return figure

@@ -9,6 +9,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
+from datafree.support.arrays import Floats
 from datafree.support.files import atomic
 
 STYLE_FILE = Path(__file__).with_name("figures.mplstyle")
@@ -21,7 +22,7 @@ INDEPENDENT: dict[str, Any] = {"color": BLUE, "linestyle": ":"}
 SERIES: list[dict[str, Any]] = [
     {"color": color, "linestyle": dashes}
     for color, dashes in zip(
-        (RED, BLUE, "#009E73", "#CC79A7", "#E69F00", GREY),
+        (RED, BLUE, "#009E73", "#CC79A7", "#E69F00", "#5D3A9B"),
         ("--", ":", "-.", (0, (6, 1.5, 1, 1.5, 1, 1.5)), (0, (8, 2)), (0, (1, 3))),
         strict=True,
     )
@@ -65,8 +66,40 @@ def save_figure(figure: Figure, *paths: Path) -> None:
         figure.set_layout_engine(None)  # The first save has settled it.
 
 
+def spans(values: Floats, factor: float) -> bool:
+    """Whether they are positive, and the largest is over so many times the smallest."""
+    return bool(0 < factor * values.min() < values.max())
+
+
+def _bend(x: Floats, y: Floats) -> float:
+    """How far a curve leaves its chord, as a fraction of its height."""
+    return np.abs(y - np.interp(x, x[[0, -1]], y[[0, -1]])).max() / np.ptp(y)
+
+
+def is_power_law(x: Floats, y: Floats) -> bool:
+    """Whether logarithmic axes straighten a curve. Over a short range they straighten any."""
+    if not (spans(x, 5) and spans(y, 1.01)):
+        return False
+    return _bend(np.log(x), np.log(y)) < min(0.02, _bend(x, y) / 2)
+
+
+def set_scales(axes: Any, x: Floats, y: Floats, log_spaced: bool, relative: bool) -> None:
+    """For a curve along rising `x`. A `relative` error needs fewer decades to be hidden."""
+    straightened = is_power_law(x, y)
+    if straightened or log_spaced:
+        axes.set_xscale("log")
+    if straightened or spans(y, 8 if relative else 30):
+        axes.set_yscale("log")
+
+
 def plain_log_ticks(axis: Axis) -> None:
-    decades = np.ptp(np.log10(axis.get_view_interval()))
+    """On a logarithmic axis, unless its numbers are too long to write out."""
+    if axis.get_scale() != "log":
+        return
+    exponents = np.log10(axis.get_view_interval())
+    if exponents.min() < -4 or exponents.max() > 6:
+        return
+    decades = np.ptp(exponents)
     locator = LogLocator(subs=(1, 2, 5) if decades < 3 else (1,))
     axis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5]) if decades < 0.7 else locator)
     axis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())

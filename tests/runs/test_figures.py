@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+
+import datafree
+from datafree.results.style import is_power_law
+
+X = np.linspace(2, 60, 41)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_only_a_curved_power_law_counts_as_one_in_any_unit(unit):
+    powers = [X**0.75, X**-2]
+    others = [3 * X, 5 + X, np.exp(-X / 9), X / (5 + X), 0 * X + 1, -(X**2)]
+    assert all(is_power_law(unit * X, y / unit) for y in powers)
+    assert not any(is_power_law(unit * X, y / unit) for y in others)
+
+
+def power_law(high, a="3.40(75)"):
+    inputs = {"M": {"range": [2, high], "label": "mass (kg)"}}
+    fit = {"model": "a * M^b", "noise": "lognormal", "parameters": {"a": a, "b": "0.750(70)"}}
+    return fit | {"inputs": inputs, "output": "power (W)", "points": 20, "steps": 100}
+
+
+@pytest.mark.parametrize("high", [60, 600])
+def test_a_power_law_has_logarithmic_axes_with_its_units(high):
+    result = datafree.infer(power_law(high), cores=1)
+    curve = result.plot()["prediction"].axes[0]
+    assert (curve.get_xscale(), curve.get_yscale()) == ("log", "log")
+    assert (curve.get_xlabel(), curve.get_ylabel()) == ("mass (kg)", "power (W)")
+    spacing = np.geomspace if high > 200 else np.linspace
+    x = result.bands[0]["x"]
+    assert x == pytest.approx(spacing(x[0], x[-1], len(x)))
+
+
+def test_each_of_a_few_experiments_has_a_strip_with_its_name():
+    experiments = {"first": power_law(60), "second": power_law(60, "3.60(75)")}
+    figure = datafree.infer({"experiments": experiments}, cores=1).plot()["prediction"]
+    assert [axes.get_ylabel() for axes in figure.axes] == [*experiments, "power (W), 90% bands"]
