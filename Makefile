@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SNAKEMAKE := $(BIN)/snakemake --cores all --profile none --workflow-profile workflow/profiles/default
 
-.PHONY: paper slides hydrogen test test-lowest test-slurm lint benchmark benchmark-solvers
+.PHONY: paper slides hydrogen docs test test-lowest test-slurm lint benchmark benchmark-solvers
 
 paper: .venv/installed
 	$(SNAKEMAKE)
@@ -13,7 +13,11 @@ slides: .venv/installed
 hydrogen: .venv/installed
 	$(SNAKEMAKE) hydrogen
 
-test: lint
+# Any warning fails the build, and a broken link or anchor is one.
+docs: .venv/installed
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs site
+
+test: lint docs
 	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/slurm
 
 # The tests with the lowest version of each library that pyproject.toml allows.
