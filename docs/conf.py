@@ -22,12 +22,12 @@ html_show_copyright = html_copy_source = False
 html_math_renderer = "mathml"
 
 
-def write_equation(page: HTML5Translator, equation: nodes.math_block) -> None:
-    mathml = convert(equation.astext(), display="block")
-    page.body.append(f'<div class="math">{mathml}</div>')
+def write_equation(page: HTML5Translator, equation: nodes.math | nodes.math_block) -> None:
+    display = "block" if isinstance(equation, nodes.math_block) else "inline"
+    page.body.append(convert(equation.astext(), display=display))
     raise nodes.SkipNode
 
 
 def setup(app: Sphinx) -> None:
     """Browsers draw MathML themselves, so the site needs no network."""
-    app.add_html_math_renderer("mathml", block_renderers=(write_equation, None))
+    app.add_html_math_renderer("mathml", (write_equation, None), (write_equation, None))

@@ -26,9 +26,11 @@ def _checked(study: StudyGiven) -> "Study":
 
 @as_guest()
 def infer(study: StudyGiven, *, cores: int | None = None) -> Result:
-    """Run a study file, or a dict with the same keys. Bad input raises `InputError`.
+    """Recover the joint posterior of a published fit, as `datafree run` does.
 
-    The numbers are those of `datafree run`, on any number of `cores`; the default is all.
+    `study` is the path of a study file, or a dict with the same keys. The numbers are the same on
+    any number of `cores`, and the default is all. Bad input raises `InputError`. A study that is
+    inconsistent or unconverged raises nothing, so check the `verdict` of the `Result`.
     """
     from datafree.combine.pipeline import run_study
     from datafree.results.prediction import Predictor

@@ -16,7 +16,7 @@ from datafree.support.errors import InputError
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 READERS = {"study": read_study, "conditions": read_conditions}
-VALIDATORS = {kind: Draft202012Validator(schema_of(kind)) for kind in READERS}
+VALIDATORS = {kind: Draft202012Validator(schema_of(kind)) for kind in [*READERS, "targets"]}
 LINES = {
     "study": {
         "model": "a + b * t",
@@ -47,7 +47,7 @@ def written(folder, kind, line):
     return text
 
 
-@pytest.mark.parametrize("kind", READERS)
+@pytest.mark.parametrize("kind", VALIDATORS)
 def test_the_command_prints_a_valid_schema(kind, capsys):
     assert main(["schema", kind]) == 0
     Draft202012Validator.check_schema(json.loads(capsys.readouterr().out))
@@ -58,10 +58,11 @@ def test_every_example_passes():
     for path in EXAMPLES.rglob("*.yaml"):
         text = path.read_text(encoding="utf-8")
         if "phases" not in (content := yaml.safe_load(text)):  # not a mechanism
-            kind = "conditions" if "temperatures" in content else "study"
+            of_mechanism = "conditions" if "temperatures" in content else "targets"
+            kind = of_mechanism if "mechanism" in content else "study"
             assert faults(kind, text) == [], path
             checked.add(kind)
-    assert checked == set(READERS)
+    assert checked == set(VALIDATORS)
 
 
 @pytest.mark.parametrize(

@@ -72,8 +72,8 @@ def _report(posterior: Posterior, samples: Floats | None) -> str:
 class Result:
     """A study's verdict and posterior. Every key of `posterior.json` is an attribute.
 
-    Lists follow the order of `parameters`. Only a `consistent` result has `mean` and what follows
-    it here, or can be sampled, plotted or used to predict.
+    Lists follow the order of `parameters`. Only a `consistent` result has a `mean`, an `sd` and
+    the rest of a posterior, or can be sampled, plotted or used to predict.
     """
 
     posterior: dict[str, Any]

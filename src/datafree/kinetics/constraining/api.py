@@ -70,7 +70,7 @@ def constraining_task(
 
 @dataclass(frozen=True, repr=False)
 class ConstrainedMechanism:
-    """It serves wherever `Rates` do. The keys of `constraint.json` can be looked up in it."""
+    """Constrained rates, for `propagate`. `result[key]` is a key of `constraint.json`."""
 
     task: Task
     rows: list[RateRow]
@@ -82,6 +82,7 @@ class ConstrainedMechanism:
 
     @property
     def verdict(self) -> str:
+        """`consistent`, `inconsistent` or `unconverged`. Only the first can be propagated."""
         return self.record.verdict
 
     @property

@@ -84,7 +84,7 @@ def propagation_task(
 
 @dataclass(frozen=True, repr=False)
 class Propagation:
-    """`results` is the content of `delays.json`, whose keys can be looked up here too."""
+    """A mechanism's bands. `result[key]` is a key of `delays.json`, and `results` is all of it."""
 
     task: Task
     simulated: Simulated

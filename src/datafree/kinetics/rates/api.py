@@ -151,7 +151,12 @@ def infer_rates(
     seed: int = 0,
     cores: int | None = None,
 ) -> Rates:
-    """The arguments are the options of `datafree rates`. Bad input raises `InputError`."""
+    """Recover the covariance of every Arrhenius fit in a table's file, as `datafree rates` does.
+
+    `coverage` is what the bars cover, such as "95%" or "2 sigma", unless the table has that column.
+    With `conditional`, A's bars hold with n and Ea fixed. `samples` is how many are saved for each
+    row. A bad row gets the status `invalid`, and other bad input raises `InputError`.
+    """
     stated = None if coverage is None else str(coverage)
     task = rates_task(user_path(table), stated, conditional, samples, seed)
     task.compute(cores)
