@@ -37,6 +37,7 @@ def test_every_key_of_an_input_file_is_described(kind):
     assert keys_in(schema_of(kind)) - named_in(f"{PAGES[kind]} {STUDY}") == set()
 
 
+@pytest.mark.filterwarnings("ignore::pydantic.json_schema.PydanticJsonSchemaWarning")
 def test_every_key_of_a_result_is_described():
     keys = keys_in(CombinedPosterior.model_json_schema())
     assert {"survival", "restricted_mean", "from"} <= keys
