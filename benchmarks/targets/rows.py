@@ -1,6 +1,8 @@
 """Each speed target, measured. A row's function yields the lines that it adds to the table."""
 
+import multiprocessing
 import resource
+import signal
 import subprocess
 import sys
 import time
@@ -24,6 +26,7 @@ FLOOR = "import numpy, numba, pandas, matplotlib.pyplot"
 CORES = 2
 REPEATS = 5
 PAPER_FLOOR_JOBS = 99
+LIMIT_CPU_S = 35  # just above the highest target
 METHANE = {"CH4": 1, "O2": 2, "N2": 7.52}
 
 
@@ -80,6 +83,23 @@ def _infer(study: studies.Study) -> tuple[float, str]:
     return time.process_time() - started, verdict
 
 
+def _infer_within_limit(study: studies.Study) -> tuple[float, str]:
+    """In a copy of this process, which the limit's signal ends."""
+    context = multiprocessing.get_context("fork")
+    results = context.SimpleQueue()
+
+    def work() -> None:
+        signal.setitimer(signal.ITIMER_PROF, LIMIT_CPU_S)
+        results.put(_infer(study))
+
+    process = context.Process(target=work)
+    process.start()
+    process.join()
+    if process.exitcode == -signal.SIGPROF:
+        return LIMIT_CPU_S, "stopped"
+    return (np.nan, "failed") if process.exitcode else results.get()
+
+
 def _against_floor(work: str, cost: Cost, floor: Cost, most: float) -> Line:
     ratio = cost.wall_s / floor.wall_s
     measured = f"{cost}: {ratio:.2f} times"
@@ -87,7 +107,7 @@ def _against_floor(work: str, cost: Cost, floor: Cost, most: float) -> Line:
 
 
 def _consistent_within(work: str, study: studies.Study, beside: str, most_s: float) -> Line:
-    cpu_s, verdict = _infer(study)
+    cpu_s, verdict = _infer_within_limit(study)
     is_met = verdict == "consistent" and cpu_s <= most_s
     return Line(work, f"{cpu_s:.3g} CPU-s, {verdict}", beside, f"{most_s} CPU-s", is_met)
 
@@ -189,7 +209,7 @@ def verdicts(bench: Bench) -> Iterator[Line]:
     _infer(studies.chain_in_closed_form(3))
     beside = f"the floor: {bench.floor.cpu_s:.3g} CPU-s"
     for make in (studies.mixed_units, studies.clustered_errors, studies.mistyped_bar):
-        cpu_s, verdict = _infer(make())
+        cpu_s, verdict = _infer_within_limit(make())
         work = f"a verdict on {make.__name__.replace('_', ' ')}"
         is_met = verdict != "consistent" and cpu_s <= 30
         yield Line(work, f"{cpu_s:.3g} CPU-s, {verdict}", beside, "30 CPU-s", is_met)
