@@ -57,6 +57,14 @@ def test_an_unprinted_intercept_is_in_the_prediction():
     assert risks.to_numpy() == pytest.approx(RISKS, rel=0.02)
 
 
+@pytest.mark.parametrize("family", ["cox", "logistic"])
+def test_no_level_is_predicted_from_a_mean_subject_who_is_unknown(family):
+    row = {"term": "age", "estimate": "0.0275", "standard_error": "0.0059"}
+    study = {"family": family, "regression": [row], "points": 420, "fit": {"events": 170}}
+    with pytest.raises(datafree.InputError, match="nothing is known of age"):
+        datafree.infer(study, cores=1).predict(age=70)
+
+
 def test_a_python_function_takes_categories():
     def model(use_never, use_light, use_very_heavy, b0, b1, b2):
         return b0 + b1 * use_light + b2 * use_very_heavy

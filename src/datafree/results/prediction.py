@@ -202,6 +202,16 @@ class ExperimentModel:
             columns[name] = np.array(self.categories[name])[np.argmax(own, axis=0)]
         return self.used(columns)
 
+    def _check_baseline(self) -> None:
+        """A baseline is fixed by the mean subject, and so only where that subject is known."""
+        for name, entry in self.spec.inputs.items():
+            if self.baseline and not (entry.is_located or entry.mean or entry.median):
+                raise InputError(
+                    f"predict: a fit without a printed intercept predicts from its mean subject,"
+                    f" but nothing is known of {name}; give its mean and sd, or its levels, under"
+                    " `inputs`. `derive` gives ratios without them"
+                )
+
     def _check_noise(self) -> None:
         spec = self.spec
         is_listed = isinstance(spec.weights, list) or FORMS[spec.noise_form].weighs_by_bars
@@ -250,6 +260,7 @@ class ExperimentModel:
         A row is NaN if the model is NaN for any sample there: the rest would be a biased lot.
         """
         _check_levels("predict", levels)
+        self._check_baseline()
         used = samples[: SAMPLES_IF_COSTLY if self.model.is_costly else None]
         theta = self.transform.coordinates(used[:, self.columns]).T.copy()
         if new and isinstance(self.family, Survival):
