@@ -10,14 +10,14 @@ from manual import BLOCK, ROOT, follow, pictures
 from datafree.cli import _parser
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs/manual").glob("*.md"))]
-NUMBER = r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]\d+)?"
+NUMBER = r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]\d+)?%?"
 
 
 def is_near(shown, printed):
     """Another processor takes another path of the chains, and so gives other last digits."""
-    last_digit = 10.0 ** Decimal(shown).as_tuple().exponent
-    slack = 2 * last_digit if "." in shown else 0
-    return float(printed) == pytest.approx(float(shown), rel=0.1, abs=slack)
+    expected = Decimal(shown.rstrip("%"))
+    slack = 0 if shown.isdecimal() else 2 * 10.0 ** expected.as_tuple().exponent
+    return float(printed.rstrip("%")) == pytest.approx(float(expected), rel=0.1, abs=slack)
 
 
 def agrees(shown, printed):
