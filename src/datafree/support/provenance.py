@@ -26,13 +26,17 @@ def library_versions() -> dict[str, str]:
     return {name: version(name) for name in LIBRARIES}
 
 
+@cache
+def _source_digest() -> str:
+    return digest(*(path.read_bytes() for path in sorted(PACKAGE.rglob("*.py"))))
+
+
 def provenance(settings: dict[str, Any]) -> dict[str, Any]:
     """The settings, seed included, beside the versions of this code and its libraries."""
-    sources = (path.read_bytes() for path in sorted(PACKAGE.rglob("*.py")))
     return {
         "settings": dict(sorted(settings.items())),
         "datafree": version("datafree"),
-        "source_digest": digest(*sources),
+        "source_digest": _source_digest(),
         "python": platform.python_version(),
         "libraries": library_versions(),
     }
