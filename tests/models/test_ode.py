@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import mpmath
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,8 +10,10 @@ from hypothesis import strategies as st
 from scipy import special
 from scipy.integrate import solve_ivp
 from scipy.linalg import expm
+from scipy.stats import gamma
 
 import datafree
+from datafree.kernels.likelihood import Data, Likelihood, misfit
 from datafree.models.build import build_model
 from datafree.study.schema import experiment_from
 from datafree.support.errors import InputError
@@ -294,3 +297,47 @@ def test_a_refusal_gives_the_cause_and_the_time(rate, message):
     }
     with pytest.raises(InputError, match=f"at t = .*{message}"):
         datafree.infer(study, cores=1)
+
+
+def chain_of(count, flow):
+    """Each state flows into the next, and the last one out."""
+    flows = ["0", *(flow.replace("y", f"y{j}") for j in range(count))]
+    rates = {f"y{j}": f"{flows[j]} - {flows[j + 1]}" for j in range(count)}
+    doses = [{"state": "y0", "amount": "a", "times": [0, 7], "lag": "c"}]
+    return model_of(dict.fromkeys(rates, 0), rates, f"y{count - 1}", doses=doses)
+
+
+@pytest.mark.parametrize(("flow", "error"), [("b*y", 1e-10), ("b*y*(y > -1)", 1e-6)])
+def test_a_long_chain_gives_erlangs_density_at_any_rate(flow, error):
+    def exact(t, a, b, lag):
+        return a / b * gamma.pdf(t - lag - np.array([0, 7]), 12, scale=1 / b).sum()
+
+    model, x = chain_of(12, flow), np.array([[30.0], [2], [7], [7.5], [12]])
+    theta = np.array([[10, 3], [1, 1.1], [0, 0.25]])
+    assert model.values(x, theta) == pytest.approx(table(exact, x, theta), rel=error, abs=0)
+    # So fast a chain is stiff, and has emptied long before the last time.
+    x, theta = np.array([[1e-3], [7.002], [30]]), np.array([[10], [1e4], [0]])
+    assert model.values(x, theta) == pytest.approx(table(exact, x, theta), rel=error, abs=1e-12)
+
+
+def test_a_fast_state_is_accurate_at_any_stiffness():
+    model = model_of({"u": 1, "v": 0}, {"u": "-b*u^2", "v": "a*(u - c*v)"}, "v")
+    x = np.linspace(0.01, 10, 200)[:, None]
+
+    def exact(t, a, b, c):
+        ends = a * c * (np.array([t, 0]) + 1 / b)
+        scaled = [float(mpmath.ei(end) * mpmath.exp(-ends[0])) for end in ends]
+        return a / b * (scaled[0] - scaled[1])
+
+    for rate in (1, 10, 30, 100, 300, 1e3, 1e5, 1e12):
+        theta = np.array([[rate], [0.5], [1.0]])
+        assert model.values(x, theta) == pytest.approx(table(exact, x, theta), rel=1e-6)
+
+
+def test_a_likelihood_sums_over_all_points_of_a_solution():
+    model, rng = chain_of(12, "b*y"), np.random.default_rng(0)
+    x, y = rng.uniform(5, 20, (model.chunk + 13, 1)), rng.uniform(1, 2, model.chunk + 13)
+    theta, edge = np.array([[10, 3], [1, 1.1], [0, 0.25]]), np.full(3, np.inf)
+    likelihood = Likelihood(*model.addresses(), 3, 0.0, 1.0, np.inf, -edge, edge, model.chunk)
+    squares = ((y[:, None] - model.values(x, theta)) ** 2).sum(axis=0)
+    assert misfit(likelihood, Data(x, y), theta)[0] == pytest.approx(squares, rel=1e-10)

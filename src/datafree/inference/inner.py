@@ -110,6 +110,7 @@ class Inner:
             self.largest_noise,
             self.low,
             self.high,
+            self.model.chunk,
         )
 
     def __getstate__(self) -> dict[str, Any]:

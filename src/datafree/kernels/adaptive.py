@@ -8,7 +8,7 @@ import numpy as np
 from datafree.kernels.algebra import cholesky, copy
 from datafree.kernels.elementary import exp, log
 from datafree.kernels.jit import entry, lean
-from datafree.kernels.likelihood import CHUNK, Data, Likelihood, add_misfit
+from datafree.kernels.likelihood import Data, Likelihood, add_misfit, scratch_rows
 from datafree.support.arrays import Floats
 
 
@@ -58,7 +58,8 @@ def adaptive_metropolis(
     state, candidate = np.zeros((size, 1)), np.zeros((size, 1))
     mean, normal = np.zeros(size), np.zeros(size)
     covariance, proposal = np.zeros((size, size)), np.zeros((size, size))
-    lower, sums, work = np.zeros((size, size)), np.zeros((2, 1)), np.zeros((CHUNK + 2, 1))
+    lower, sums = np.zeros((size, size)), np.zeros((2, 1))
+    work = np.zeros((scratch_rows(likelihood, data), 1))
     for i in range(size):
         state[i, 0] = mean[i] = start[i]
         lower[i, i] = math.sqrt(settings.variances[i])

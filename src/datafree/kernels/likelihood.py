@@ -31,6 +31,7 @@ class Likelihood(NamedTuple):
     largest_noise: float  # the prior's upper bound on σ
     low: Floats  # (coordinates,): the box of the flat prior, outside which no model is called
     high: Floats
+    chunk: int = CHUNK  # points in one call of the model; a multiple of CHUNK
 
 
 class Data(NamedTuple):
@@ -71,16 +72,21 @@ def logistic(logit: float) -> float:
     return 1.0 / (1.0 + exp(-logit))
 
 
+@inlined
+def scratch_rows(likelihood: Likelihood, data: Data) -> int:
+    return 2 + min(likelihood.chunk, data.y.size)
+
+
 @lean
 def add_misfit(
     likelihood: Likelihood, data: Data, theta: Floats, sums: Floats, scratch: Floats
 ) -> None:
     """Set sums[0] to Σ((y − f)/w)², and sums[1] to −Σ ln w plus the log prior, up to a constant.
 
-    `theta` is (coordinates, nodes) and inside the box. `scratch` is (CHUNK + 2, nodes).
+    `theta` is (coordinates, nodes) and inside the box. `scratch` is (`scratch_rows`, nodes).
     """
     nodes, points = theta.shape[1], data.y.size
-    squares, rest, product, shares = sums[0], sums[1], scratch[CHUNK], scratch[CHUNK + 1]
+    squares, rest, product, shares = sums[0], sums[1], scratch[0], scratch[1]
     mixed, per_level = math.isnan(likelihood.share), 1.0 / likelihood.level
     for m in range(nodes):
         squares[m] = rest[m] = 0.0
@@ -90,12 +96,15 @@ def add_misfit(
             shares[m] = logistic(theta[likelihood.parameters, m])
             rest[m] = log(shares[m] * (1.0 - shares[m]))
 
+    values, called = scratch[2:], -likelihood.chunk
     for first in range(0, points, CHUNK):
         count = min(CHUNK, points - first)
-        call_model(likelihood.values, data.x[first], count, theta, nodes, scratch)
+        if first == called + likelihood.chunk:
+            called, asked = first, min(likelihood.chunk, points - first)
+            call_model(likelihood.values, data.x[first], asked, theta, nodes, values)
         if likelihood.share == 0.0:
             for i in range(count):
-                y, f = data.y[first + i], scratch[i]
+                y, f = data.y[first + i], values[first - called + i]
                 weight = data.weight * root_weight(data, first + i) ** 2
                 for m in range(nodes):
                     squares[m] += weight * (y - f[m]) ** 2
@@ -104,7 +113,7 @@ def add_misfit(
         for m in range(nodes):
             product[m] = 1.0
         for i in range(count):
-            y, f = data.y[first + i], scratch[i]
+            y, f = data.y[first + i], values[first - called + i]
             weight = data.weight * root_weight(data, first + i) ** 2
             scale = 1.0 if mixed or y == 0.0 else 1.0 / abs(y)
             for m in range(nodes):
@@ -145,7 +154,7 @@ def misfit(likelihood: Likelihood, data: Data, theta: Floats) -> Floats:
         for j in range(coordinates):
             for m in range(nodes):
                 block[j, m] = theta[j, first + m]
-        add_misfit(likelihood, data, block, sums, np.zeros((CHUNK + 2, nodes)))
+        add_misfit(likelihood, data, block, sums, np.empty((scratch_rows(likelihood, data), nodes)))
         integrate_noise(likelihood, data.y.size * data.weight, sums, sums[2])
         for j in range(3):
             for m in range(nodes):

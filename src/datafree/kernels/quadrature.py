@@ -19,12 +19,12 @@ from datafree.kernels.fitting import Fit
 from datafree.kernels.jit import inlined, kernel, lean
 from datafree.kernels.likelihood import (
     BLOCK,
-    CHUNK,
     Data,
     Likelihood,
     add_misfit,
     call_model,
     integrate_noise,
+    scratch_rows,
 )
 from datafree.support.arrays import Floats, Ints
 
@@ -166,10 +166,11 @@ def integrate(
             edge = edge if bend == 0.0 else log(max(1.0 + bend * edge, 1e-300)) / bend
             edges[k] = (edge - shift[j]) / math.sqrt(fit.covariance[j, j])
 
-    work = np.empty((2 * size + quantities - p + CHUNK + 6, BLOCK))
+    own = 4 + scratch_rows(likelihood, data)
+    work = np.empty((2 * size + own + quantities - p, BLOCK))
     straight, theta, rest = work[:size], work[size : 2 * size], work[2 * size :]
     sums, weight, log_volume = rest[:2], rest[2], rest[3]
-    scratch, predictions = rest[4 : CHUNK + 6], rest[CHUNK + 6 :]
+    scratch, predictions = rest[4:own], rest[own:]
     total = squared = student_total = student_squared = overlap = top = 0.0
     blocks = below.size - count  # Zero. A literal would compile `_place` a second time.
     while blocks < rule.nodes.shape[0]:

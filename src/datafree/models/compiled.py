@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 
 from datafree.kernels.jit import c_function, cache_folder, compile_lock
+from datafree.kernels.likelihood import CHUNK
 from datafree.support.arrays import Floats
 from datafree.support.files import digest, write_text
 
@@ -35,6 +36,8 @@ class Model(ABC):
 
     # Seconds for one evaluation, by class and not by the clock, so that results do not vary.
     cost_s = 2e-9
+    # Points in one call of `values` from a likelihood.
+    chunk = CHUNK
 
     @property
     def is_costly(self) -> bool:
@@ -208,6 +211,7 @@ class CompiledModel(Model):
 
 class OdeModel(CompiledModel):
     slope_error = 3e-7
+    chunk = 128 * CHUNK  # Each call solves the system anew.
 
     @property
     def cost_s(self) -> float:  # type: ignore[override]

@@ -39,6 +39,7 @@ from datafree.models.routines.system import (
     LEVELS,
     OUTPUT,
     RATES,
+    SPEEDS,
     STATE_MARKS,
     STEPS,
     TIME_MARKS,
@@ -197,6 +198,8 @@ def state_marks(rates: Sequence[Any], widths: Mapping[Any, Any]) -> list[Any]:
 RELATIVE_STEP = 1e-5
 # The solver resolves 10⁻¹³ of a level, so this share of its terms keeps their rounding unresolved.
 SHARE_OF_TERMS = 1e-3
+# The matrix of a linear system with up to so many states is cheap to square.
+FEW_STATES = 4
 
 _TEMPLATE = """\
 import numpy as np
@@ -236,7 +239,13 @@ def _task(task: int, variables: Sequence[Any], results: Sequence[Any]) -> list[s
     """A loop that reads `variables` from the workspace's first rows, and writes the next ones."""
     used = sympy.Tuple(*results).free_symbols
     lines = [f"{v} = w[{row * LANES} + m]" for row, v in enumerate(variables) if v in used]
-    computed = dict(enumerate(results))
+    computed, cleared = dict(enumerate(results)), []
+    if task == JACOBIAN:  # Most of a large one is zero.
+        computed = {j: result for j, result in computed.items() if result != 0}
+        cleared = [
+            f"for j in range({len(results) * LANES}):",
+            f"    w[{len(variables) * LANES} + j] = 0.0",
+        ] * (len(computed) < len(results))
     if task == DOSES:  # A statement for each of hundreds of times would be slow to compile.
         computed = {j: result for j, result in computed.items() if not result.is_number}
         lines += [
@@ -245,7 +254,10 @@ def _task(task: int, variables: Sequence[Any], results: Sequence[Any]) -> list[s
         ]
     lines += statements({f"r{j}": result for j, result in computed.items()})
     lines += [f"w[{(len(variables) + j) * LANES} + m] = r{j}" for j in computed]
-    return [f"if task == {task}:", "    for m in range(lanes):", block(lines, 2)]
+    return [
+        f"if task == {task}:",
+        block([*cleared, "for m in range(lanes):", block(lines or ["pass"])]),
+    ]
 
 
 def _read(key: str, text: str, known: dict[str, Any], refuse: Refusal) -> Any:
@@ -328,6 +340,17 @@ def _gross(rate: Any) -> Any:
     return rate.func(*map(_gross, rate.args)) if rate.is_Add or rate.is_Mul else Magnitude(rate)
 
 
+def _speeds(jacobian: Any) -> list[Any]:
+    """Gershgorin's bounds, as if the states' units made the Jacobian symmetric in size."""
+    entries, speeds = jacobian.todok(), [sympy.S.Zero] * jacobian.rows
+    for (i, j), slope in entries.items():
+        if (j, i) in entries:
+            speeds[i] += (
+                sympy.sqrt(Magnitude(slope * entries[j, i])) if i != j else Magnitude(slope)
+            )
+    return speeds
+
+
 def _with_ramps(
     initial: list[Any], rates: list[Any], states: list[Any], clock: Any, dosed: list[Any]
 ) -> list[Any]:
@@ -343,7 +366,7 @@ def _with_ramps(
 def _tasks(
     initial: list[Any], rates: list[Any], output: Any, states: list[Any], clock: Any
 ) -> dict[int, list[Any]]:
-    """The formulas that the solvers ask for. A linear system has no RATES."""
+    """The formulas that the solvers ask for. A linear system has no marks."""
     widths = dict(zip(states, real_symbols("w", len(states)), strict=True))
     marks = {TIME_MARKS: time_marks(rates, clock, states), STATE_MARKS: state_marks(rates, widths)}
     rates = [with_roots(rate, widths, clock) for rate in rates]
@@ -353,26 +376,37 @@ def _tasks(
     # One more state makes the system autonomous, as a clock, or homogeneous, as a constant 1.
     if sympy.Tuple(*rates).has(clock):
         states, initial, rates = [*states, clock], [*initial, sympy.S.Zero], [*rates, sympy.S.One]
-    jacobian = sympy.Matrix(rates).jacobian(states).applyfunc(sympy.powsimp)
+    jacobian = sympy.zeros(len(states))
+    for i, rate in enumerate(rates):
+        for state in rate.free_symbols.intersection(states):
+            jacobian[i, states.index(state)] = sympy.powsimp(rate.diff(state))
     tasks = {INITIAL: initial, JACOBIAN: list(jacobian), OUTPUT: [output]}
     if sympy.Tuple(*jacobian, *sympy.Tuple(*rates).atoms(Comparison)).has(*states):
         levels = [Magnitude(rate) + SHARE_OF_TERMS * _gross(rate) for rate in rates]
+        tasks[SPEEDS] = _speeds(jacobian)
         return tasks | marks | {RATES: rates, LEVELS: levels if marks[TIME_MARKS] else []}
     sources = sympy.Matrix(rates).xreplace(dict.fromkeys(states, sympy.S.Zero))
-    if all(source == 0 for source in sources):
-        return tasks
-    jacobian = jacobian.row_join(sources).col_join(sympy.zeros(1, len(states) + 1))
-    return tasks | {INITIAL: [*initial, sympy.S.One], JACOBIAN: list(jacobian)}
+    if any(source != 0 for source in sources):
+        jacobian = jacobian.row_join(sources).col_join(sympy.zeros(1, len(states) + 1))
+        tasks |= {INITIAL: [*initial, sympy.S.One], JACOBIAN: list(jacobian)}
+    if jacobian.rows > FEW_STATES:
+        tasks[RATES] = list(jacobian * sympy.Matrix(real_symbols("y", jacobian.rows)))
+    return tasks
 
 
 def _shape(
     tasks: dict[int, list[Any]], spec: Ode, names: Arguments, inputs: list[Any], states: int
 ) -> tuple[float, ...]:
     """A `System` without its address, whether it is linear, and the number of inputs."""
-    is_linear, count = RATES not in tasks, len(tasks[INITIAL])
+    is_linear, count = TIME_MARKS not in tasks, len(tasks[INITIAL])
     shared = sympy.Tuple(*tasks[JACOBIAN if is_linear else RATES], *tasks[DOSES])
     if tasks[DOSES] or not is_linear:
         shared += sympy.Tuple(*tasks[INITIAL])
+    starts = sympy.Tuple(*tasks[INITIAL]).free_symbols.intersection(inputs)
+    diagonals = [
+        0,
+        *(j % count - j // count for j, each in enumerate(tasks[JACOBIAN]) if each != 0),
+    ]
     system = System(
         address=0,
         parameters=len(names.fitted),
@@ -385,6 +419,9 @@ def _shape(
         state_marks=len(tasks.get(STATE_MARKS, [])),
         has_roots=int(shared.has(Root)),
         dose_rows=len(tasks[DOSES]),
+        below=-min(diagonals),
+        above=max(diagonals),
+        may_march=int(is_linear and RATES in tasks and starts <= shared.free_symbols),
     )
     return *system[1:], int(is_linear), len(inputs)
 
@@ -420,7 +457,7 @@ def ode_model(
     variables = free + real_symbols("y", count) + real_symbols("w", count)
     loops = (block(_task(task, variables, each)) for task, each in tasks.items() if each)
     source = _TEMPLATE.format(
-        cost_s=(3e-8 if RATES in tasks else 1e-9) * count**2,
+        cost_s=(3e-8 if TIME_MARKS in tasks else 1e-9) * count**2,
         dose_numbers=[float(each) if each.is_number else 0.0 for each in doses],
         inputs=block([f"{symbol} = x[{j}]" for j, symbol in enumerate(inputs)]),
         tasks="\n".join(loops),

@@ -3,16 +3,20 @@
 With t = m h + r, it is the product of exp(A r), by Taylor's series, and of exp(A h 2ᵏ) for each
 binary digit k of m. Those come from repeated squaring, once for all the times. Equal or complex
 eigenvalues need no special care.
+
+A square costs n³. A large system that is not stiff needs fewer operations to march: to sum the
+series of exp(A h) y, step after step. Its rates give each term, and skip the zeros of A.
 """
 
 import math
 
 from datafree.kernels.jit import inlined
 from datafree.models.routines.doses import Jumps, give
-from datafree.models.routines.lanes import LANES, get, put, size_of, where_above
+from datafree.models.routines.lanes import LANES, get, larger, largest, put, size_of, where_above
 from datafree.models.routines.system import (
     INITIAL,
     JACOBIAN,
+    RATES,
     System,
     copy_rows,
     first_free,
@@ -26,6 +30,9 @@ from datafree.support.arrays import Floats, Ints
 NORM_OF_STEP = 0.125
 TERMS = 8
 MOST_DIGITS = 60
+# Likewise for a march, to 10⁻¹⁵.
+NORM_OF_STRIDE = 4.0
+STRIDE_TERMS = 30
 
 
 @inlined
@@ -36,16 +43,16 @@ def linear_rows(states: int) -> int:
 @inlined
 def _step_length(w: Floats, a: int, n: int, span: float) -> float:
     """One that suits every lane. A lane that would need too many digits becomes NaN."""
-    total, largest = a + n * n, NORM_OF_STEP / span
+    total, norm = a + n * n, NORM_OF_STEP / span
     put(w, total, 0.0)
     for entry in range(n * n):
         put(w, total, get(w, total) + size_of(get(w, a + entry)))
     for lane in range(LANES):
         if w[total, lane] * span < NORM_OF_STEP * 2.0 ** (MOST_DIGITS - 1):
-            largest = max(largest, w[total, lane])
+            norm = max(norm, w[total, lane])
         else:
             w[a : a + n * n, lane] = math.nan
-    return NORM_OF_STEP / largest
+    return NORM_OF_STEP / norm
 
 
 @inlined
@@ -117,6 +124,66 @@ def _multiply(w: Floats, n: int, matrix: int, source: int, target: int) -> None:
 
 
 @inlined
+def _stride(w: Floats, a: int, n: int, span: float, points: int) -> float:
+    """That of a march, from the largest sum of a row of A; or zero, if squares cost less."""
+    norm = a + n * n
+    put(w, norm, NORM_OF_STRIDE / span)
+    for i in range(n):
+        total = size_of(get(w, a + i * n))
+        for j in range(1, n):
+            total = total + size_of(get(w, a + i * n + j))
+        put(w, norm, larger(where_above(math.inf, total, total, math.inf), get(w, norm)))
+    strides = largest(w, norm) * span / NORM_OF_STRIDE
+    marching = (6 * strides + points) * STRIDE_TERMS * n
+    squaring = (TERMS + math.log2(n * strides)) * (n + points) * n * n
+    return span / strides if marching < squaring else 0.0
+
+
+@inlined
+def _sum_series(w: Floats, n: int, terms: int, count: int, part: float, target: int) -> None:
+    for i in range(n):
+        total = get(w, terms + count * n + i)
+        for k in range(count - 1, -1, -1):
+            total = total * part + get(w, terms + k * n + i)
+        put(w, target + i, total)
+
+
+@inlined
+def _march(
+    system: System, x: Floats, points: Ints, jumps: Jumps, h: float, w: Floats, out: Floats
+) -> None:
+    n, y, results, terms = (
+        system.states,
+        system.parameters,
+        first_result(system),
+        first_free(system),
+    )
+    run(system, INITIAL, x[points[0]], w)
+    copy_rows(n, w, results, terms)
+    t, strides, given, done = 0.0, 0, 0, 0
+    while done < len(points):
+        strides = 1 if jumps.times[given] <= t else strides + 1
+        given = give(system, jumps, given, t, w, terms)
+        # A dose reaches the last of a chain of states in the n-th term, which early strides share.
+        count, end = STRIDE_TERMS + n // strides, min(t + h, jumps.times[given])
+        copy_rows(n, w, terms, y)
+        for k in range(1, count + 1):
+            run(system, RATES, x[points[0]], w)
+            for i in range(n):
+                term = (h / k) * get(w, results + i)
+                put(w, y + i, term)
+                put(w, terms + k * n + i, term)
+        while done < len(points) and x[points[done], system.time] - system.start < end:
+            _sum_series(
+                w, n, terms, count, (x[points[done], system.time] - system.start - t) / h, y
+            )
+            write_output(system, x[points[done]], w, out[points[done]])
+            done += 1
+        _sum_series(w, n, terms, count, (end - t) / h, terms)
+        t = end
+
+
+@inlined
 def solve_linear(
     system: System, x: Floats, points: Ints, jumps: Jumps, w: Floats, out: Floats
 ) -> None:
@@ -129,6 +196,10 @@ def solve_linear(
     for point in points:
         span = max(span, x[point, system.time] - system.start)
     run(system, JACOBIAN, x[points[0]], w)
+    stride = _stride(w, results, n, span, len(points)) if system.may_march else 0.0
+    if stride:
+        _march(system, x, points, jumps, stride, w, out)
+        return
     h = _step_length(w, results, n, span)
     gap = jumps.times[1] - jumps.times[0] if system.dose_rows else 0.0
     if h < gap < span:

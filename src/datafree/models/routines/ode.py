@@ -11,7 +11,7 @@ from datafree.models.routines.doses import empty_jumps, schedule
 from datafree.models.routines.lanes import LANES, put
 from datafree.models.routines.linear import linear_rows, solve_linear
 from datafree.models.routines.linking import ARRAY, COUNT, routine
-from datafree.models.routines.rosenbrock import rosenbrock_rows, solve_nonlinear
+from datafree.models.routines.nonlinear import nonlinear_rows, solve_nonlinear
 from datafree.models.routines.system import (
     BAD_DOSE,
     NO_END,
@@ -75,9 +75,10 @@ def _solve(
     system: System, is_linear: int, x: Floats, theta: Floats, out: Floats
 ) -> tuple[int, float]:
     """Fill `out` (points, nodes) from theta (p, nodes). Returns the last solution's ending."""
-    own = linear_rows(system.states) if is_linear else rosenbrock_rows(system)
+    own = linear_rows(system.states) if is_linear else nonlinear_rows(system)
     w = _workspace(first_free(system) + own)
-    points, nodes = _sorted_points(system, x, not is_linear or system.dose_rows > 0), theta.shape[1]
+    by_time = not is_linear or system.dose_rows > 0 or system.may_march > 0
+    points, nodes = _sorted_points(system, x, by_time), theta.shape[1]
     jumps, ending = empty_jumps(system), (NO_END, 0.0)
     if len(points) < len(x):
         out[:] = math.nan
@@ -113,7 +114,7 @@ def _stepped(system: System, x: Floats, theta: Floats) -> Floats:
     return nodes
 
 
-@routine(*[COUNT] * 4, types.float64, *[COUNT] * 9, ARRAY, COUNT, ARRAY, COUNT, ARRAY)
+@routine(*[COUNT] * 4, types.float64, *[COUNT] * 12, ARRAY, COUNT, ARRAY, COUNT, ARRAY)
 def solve(
     address: int,
     p: int,
@@ -126,6 +127,9 @@ def solve(
     state_marks: int,
     has_roots: int,
     dose_rows: int,
+    below: int,
+    above: int,
+    may_march: int,
     is_linear: int,
     inputs: int,
     wanted: int,
@@ -150,6 +154,9 @@ def solve(
         state_marks,
         has_roots,
         dose_rows,
+        below,
+        above,
+        may_march,
     )
     is_gradient = wanted == GRADIENT
     x, theta = carray(x_data, (points, inputs)), carray(theta_data, (p, nodes))

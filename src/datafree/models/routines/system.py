@@ -14,7 +14,8 @@ from datafree.support.arrays import Floats
 
 # The tasks. A Jacobian is stored by rows; a step is for central differences in a parameter.
 # A level is the size of a rate, or of its rounding error where its terms cancel.
-INITIAL, RATES, JACOBIAN, OUTPUT, STEPS, LEVELS, TIME_MARKS, STATE_MARKS, DOSES = range(9)
+# A speed is how fast a state relaxes or swings. The largest is near the spectral radius.
+INITIAL, RATES, JACOBIAN, OUTPUT, STEPS, LEVELS, SPEEDS, TIME_MARKS, STATE_MARKS, DOSES = range(10)
 
 
 class System(NamedTuple):
@@ -29,6 +30,9 @@ class System(NamedTuple):
     state_marks: int
     has_roots: int
     dose_rows: int  # how many results DOSES has
+    below: int  # how many of the Jacobian's diagonals below the main one are not zero
+    above: int
+    may_march: int  # 1 if a linear system has RATES, and a group's points share their start
 
 
 @inlined

@@ -1,23 +1,19 @@
-"""y′ = f(y), stiff or not, by RODAS: an L-stable Rosenbrock method of order 4 with dense output.
+"""y′ = f(y), stiff or not: the control of the steps that `methods` takes.
 
-See Hairer and Wanner, Solving Ordinary Differential Equations II, section VI.4. Each stage solves
-
-    (I / (γ h) − J) kᵢ = f(y + Σ aᵢⱼ kⱼ) + Σ cᵢⱼ kⱼ / h.
+A solution begins with a transient, at the start and after each dose, where accuracy limits the
+steps and the explicit method's are far longer. The implicit method takes over once the system
+proves stiff: when explicit steps would cost more than it does to reach the next dose or the end.
 
 The lanes share their steps, so a difference between two of them holds no noise from step control.
 """
 
 import math
-from typing import NamedTuple
-
-import numpy as np
 
 from datafree.kernels.jit import inlined
 from datafree.models.routines.doses import Jumps, give
 from datafree.models.routines.forcing import (
     LONGEST_STRETCH,
     change_of_marks,
-    finite,
     forcing_rows,
     foresee_peaks,
     next_stretch,
@@ -25,14 +21,23 @@ from datafree.models.routines.forcing import (
     regular_start,
 )
 from datafree.models.routines.lanes import LANES, get, larger, largest, put, size_of, where_above
+from datafree.models.routines.methods import (
+    ALL_STAGES,
+    END,
+    Slots,
+    explicit_output,
+    explicit_stages,
+    explicit_step,
+    implicit_output,
+    implicit_step,
+    longest_explicit,
+)
 from datafree.models.routines.system import (
     ABRUPT,
     INITIAL,
-    JACOBIAN,
     MOST_FORCED_STEPS,
     MOST_STEPS,
     NO_END,
-    RATES,
     SINGULAR,
     STATE_MARKS,
     TOO_LONG,
@@ -61,131 +66,19 @@ INSTANT = 1e-9
 CROSSING_STEP = 1e-11
 # The product of a mark's values on the two sides of a switch is above this, and at a pole is −4.
 NEAR_SWITCH = -3.9999
-
-GAMMA, STAGES = 0.25, 6
-_LAST = [1.221224509226641, 6.019134481288629, 12.53708332932087, -0.687886036105895]
-A = np.array(
-    [
-        [0, 0, 0, 0, 0],
-        [1.544, 0, 0, 0, 0],
-        [0.9466785280815826, 0.2557011698983284, 0, 0, 0],
-        [3.314825187068521, 2.896124015972201, 0.9986419139977817, 0, 0],
-        [*_LAST, 0],
-        [*_LAST, 1],
-    ]
-)
-C = np.array(
-    [
-        [0, 0, 0, 0, 0],
-        [-5.6688, 0, 0, 0, 0],
-        [-2.430093356833875, -0.2063599157091915, 0, 0, 0],
-        [-0.1073529058151375, -9.594562251023355, -20.47028614809616, 0, 0],
-        [7.496443313967647, -10.24680431464352, -33.99990352819905, 11.7089089320616, 0],
-        [
-            8.083246795921522,
-            -7.981132988064893,
-            -31.52159432874371,
-            16.31930543123136,
-            -6.058818238834054,
-        ],
-    ]
-)
-DENSE = np.array(
-    [
-        [
-            10.12623508344586,
-            -7.487995877610167,
-            -34.80091861555747,
-            -7.992771707568823,
-            1.025137723295662,
-        ],
-        [
-            -0.6762803392801253,
-            6.087714651680015,
-            16.43084320892478,
-            24.76722511418386,
-            -6.594389125716872,
-        ],
-    ]
-)
-
-
-class Slots(NamedTuple):
-    """Where the solver's vectors start in the workspace."""
-
-    old: int
-    new: int
-    peak: int
-    error: int
-    stages: int
-    matrix: int
-    space: int  # for `forcing`
+# For each state and ten more, so many explicit steps cost about as much as an implicit solution.
+EXPLICIT_STEPS = 10
 
 
 @inlined
-def rosenbrock_rows(system: System) -> int:
-    return (3 + STAGES + system.states) * system.states + 1 + forcing_rows(system)
+def nonlinear_rows(system: System) -> int:
+    return (3 + ALL_STAGES + system.states) * system.states + 1 + forcing_rows(system)
 
 
 @inlined
-def _factorise(system: System, x: Floats, w: Floats, rows: Slots, h: float) -> None:
-    """The LU factors of I / (γ h) − J, with the pivots inverted.
-
-    Lanes cannot exchange rows apart. A small pivot spoils a step, which is then taken shorter, and
-    for short steps the diagonal dominates.
-    """
-    n, lu = system.states, rows.matrix
-    copy_rows(n, w, rows.old, system.parameters)
-    run(system, JACOBIAN, x, w)
-    for entry in range(n * n):
-        # The slope of √t is infinite at the start.
-        put(w, lu + entry, 0.0 - finite(get(w, first_result(system) + entry)))
-    for i in range(n):
-        put(w, lu + i * n + i, get(w, lu + i * n + i) + 1.0 / (GAMMA * h))
-    for k in range(n):
-        inverse = 1.0 / get(w, lu + k * n + k)
-        put(w, lu + k * n + k, inverse)
-        for i in range(k + 1, n):
-            factor = get(w, lu + i * n + k) * inverse
-            put(w, lu + i * n + k, factor)
-            for j in range(k + 1, n):
-                put(w, lu + i * n + j, get(w, lu + i * n + j) - factor * get(w, lu + k * n + j))
-
-
-@inlined
-def _step(system: System, x: Floats, w: Floats, rows: Slots, h: float) -> None:
-    """From `rows.old` to `rows.new`. The last stage is the estimate of the error."""
-    n, y, lu = system.states, system.parameters, rows.matrix
-    _factorise(system, x, w, rows, h)
-    rate = 1.0 / h
-    for stage in range(STAGES):
-        k = rows.stages + stage * n
-        for i in range(n):
-            total = get(w, rows.old + i)
-            for j in range(stage):
-                total = total + A[stage, j] * get(w, rows.stages + j * n + i)
-            put(w, y + i, total)
-        run(system, RATES, x, w)
-        for i in range(n):
-            total = get(w, first_result(system) + i)
-            for j in range(stage):
-                total = total + (C[stage, j] * rate) * get(w, rows.stages + j * n + i)
-            for j in range(i):
-                total = total - get(w, lu + i * n + j) * get(w, k + j)
-            put(w, k + i, total)
-        for i in range(n - 1, -1, -1):
-            total = get(w, k + i)
-            for j in range(i + 1, n):
-                total = total - get(w, lu + i * n + j) * get(w, k + j)
-            put(w, k + i, total * get(w, lu + i * n + i))
-    for i in range(n):
-        put(w, rows.new + i, get(w, y + i) + get(w, rows.stages + (STAGES - 1) * n + i))
-
-
-@inlined
-def _measure_errors(system: System, w: Floats, rows: Slots, floor: float) -> None:
+def _measure_errors(system: System, w: Floats, rows: Slots, estimate: int, floor: float) -> None:
     """Each lane's largest over the tolerance, to `rows.error`. It is 0 for one that has ended."""
-    n, estimate = system.states - system.clocks, rows.stages + (STAGES - 1) * system.states
+    n = system.states - system.clocks
     common = larger(size_of(get(w, rows.new)), 1e-280)
     for i in range(n):
         common = larger(larger(get(w, rows.peak + i), size_of(get(w, rows.new + i))), common)
@@ -207,17 +100,6 @@ def _give_up(n: int, w: Floats, rows: Slots, least_error: float) -> None:
     for i in range(n):
         old = get(w, rows.old + i)
         put(w, rows.old + i, where_above(least_error, get(w, rows.error), old, math.nan))
-
-
-@inlined
-def _interpolate(system: System, w: Floats, rows: Slots, part: float) -> None:
-    n = system.states
-    for i in range(n):
-        total = (1.0 - part) * get(w, rows.old + i) + part * get(w, rows.new + i)
-        for j in range(STAGES - 1):
-            weight = part * (1.0 - part) * (DENSE[0, j] + part * DENSE[1, j])
-            total = total + weight * get(w, rows.stages + j * n + i)
-        put(w, system.parameters + i, total)
 
 
 @inlined
@@ -260,7 +142,14 @@ def _heed_marks(system: System, x: Floats, w: Floats, rows: Slots, t: float, h: 
 
 @inlined
 def _attempt(
-    system: System, x: Floats, w: Floats, rows: Slots, t: float, h: float, switch: float
+    system: System,
+    x: Floats,
+    w: Floats,
+    rows: Slots,
+    t: float,
+    h: float,
+    switch: float,
+    is_explicit: bool,
 ) -> float:
     """Take a step from time t, and give its error over the tolerance.
 
@@ -268,8 +157,11 @@ def _attempt(
     """
     if system.clocks:
         put(w, rows.old + system.states - 1, t)
-    _step(system, x, w, rows, h)
-    _measure_errors(system, w, rows, 1.0 if t + h - switch < INSTANT * t else OWN_FLOOR)
+    if is_explicit:
+        estimate = explicit_step(system, x, w, rows, h)
+    else:
+        estimate = implicit_step(system, x, w, rows, h)
+    _measure_errors(system, w, rows, estimate, 1.0 if t + h - switch < INSTANT * t else OWN_FLOOR)
     if system.state_marks:
         _heed_marks(system, x, w, rows, t, h)
     return largest(w, rows.error)
@@ -284,6 +176,7 @@ def _write_passed(
     rows: Slots,
     t: float,
     h: float,
+    is_explicit: bool,
     out: Floats,
 ) -> int:
     """The points of a step from t. With h = 0, those up to t. Returns how many."""
@@ -292,8 +185,12 @@ def _write_passed(
         elapsed = x[point, system.time] - system.start - t
         if elapsed > h:
             break
-        if h:
-            _interpolate(system, w, rows, elapsed / h)
+        if is_explicit:
+            if not done:
+                explicit_stages(system, x[point], w, rows, h, END, ALL_STAGES)
+            explicit_output(system, w, rows, h, elapsed / h)
+        elif h:
+            implicit_output(system, w, rows, elapsed / h)
         else:
             copy_rows(system.states, w, rows.old, system.parameters)
         write_output(system, x[point], w, out[point])
@@ -320,31 +217,41 @@ def _integrate(
     most_steps = MOST_FORCED_STEPS if system.time_marks else MOST_STEPS
     h, stop, resume, switch = min(t or span, 1e-3 * span), t, t, -math.inf
     done, steps, ending = 0, 0, (NO_END, 0.0)
+    # A root is stiff where its state runs out.
+    explicit_steps = 0 if system.has_roots else EXPLICIT_STEPS * (system.states + 10)
     while done < len(points) or t < until:
         steps += 1
         if t >= stop and steps <= most_steps:
             t, switch = resume, resume if resume > stop else switch
-            done += _write_passed(system, x, points[done:], w, rows, t, 0.0, out)
+            done += _write_passed(system, x, points[done:], w, rows, t, 0.0, False, out)
             copy_rows(system.states, w, rows.old, system.parameters)
             stop, resume, _ = next_stretch(system, inputs, w, rows.space, t, span)
             stop, resume = min(stop, until), min(resume, until)
             continue
         if system.time_marks:
             h = min(h, LONGEST_FORCED_STEP * max(t, 0.1 * first))
-        end = min(t + h, stop)
-        error = _attempt(system, inputs, w, rows, t, end - t, switch)
+        longest = longest_explicit(system, inputs, w, rows) if steps <= explicit_steps else math.inf
+        if h > longest and until - t > longest * (explicit_steps - steps):
+            explicit_steps = 0
+        else:
+            h = min(h, longest)
+        end, is_explicit = min(t + h, stop), steps <= explicit_steps
+        error = _attempt(system, inputs, w, rows, t, end - t, switch, is_explicit)
         if error == math.inf and t < stop < resume < t * (1.0 + INSTANT):
             t = stop  # between the two sides of a switch
             continue
-        factor = min(6.0, max(0.2, 0.9 / math.sqrt(math.sqrt(error))))
+        factor = min(6.0, max(0.2, 0.9 / error ** (1 / 6 if is_explicit else 1 / 4)))
         # A step that a stop cut short says nothing against a longer one.
         h = max((end - t) * factor, h if end == stop and error <= 1.0 else 0.0)
         h = min(h, LONGEST_STRETCH * span)
         if error <= 1.0:
-            done += _write_passed(system, x, points[done:], w, rows, t, end - t, out)
+            done += _write_passed(system, x, points[done:], w, rows, t, end - t, is_explicit, out)
             _keep(system, w, rows, rows.new)
             t = end
-        if steps > most_steps or h < (1e-15 * t or 1e-40 * span):
+        is_stuck = h < (1e-15 * t or 1e-40 * span)
+        if is_stuck and is_explicit:
+            h, explicit_steps = 1e-3 * span, 0
+        elif is_stuck or steps > most_steps:
             cause = TOO_LONG if steps > most_steps else ABRUPT if error < math.inf else UNDEFINED
             ending = cause, system.start + t
             _give_up(system.states, w, rows, 0.01 * error)
@@ -362,7 +269,7 @@ def solve_nonlinear(
     """
     n, free, inputs = system.states, first_free(system), x[points[0]]
     stages = free + 3 * n + 1
-    matrix = stages + STAGES * n
+    matrix = stages + ALL_STAGES * n
     rows = Slots(free, free + n, free + 2 * n, free + 3 * n, stages, matrix, matrix + n * n)
     _begin(system, inputs, w, rows)
     span = x[points[-1], system.time] - system.start
@@ -370,7 +277,7 @@ def solve_nonlinear(
     while True:
         given = give(system, jumps, given, t, w, rows.old)
         _keep(system, w, rows, rows.old)
-        done += _write_passed(system, x, points[done:], w, rows, t, 0.0, out)
+        done += _write_passed(system, x, points[done:], w, rows, t, 0.0, False, out)
         if done == len(points):
             return ending
         first, end = x[points[done], system.time] - system.start, done
