@@ -32,6 +32,13 @@ def test_a_power_law_has_logarithmic_axes_with_its_units(high):
     assert x == pytest.approx(spacing(x[0], x[-1], len(x)))
 
 
+@pytest.mark.parametrize(("model", "a"), [("a + b * x", "2.00(30)"), ("b * x^a", "0.500(40)")])
+def test_a_range_from_zero_keeps_a_linear_axis(model, a):
+    study = {"model": model, "inputs": {"x": {"range": [0, 10]}}, "points": 20, "steps": 100}
+    result = datafree.infer(study | {"parameters": {"a": a, "b": "1.000(60)"}}, cores=1)
+    assert result.plot()["prediction"].axes[0].get_xscale() == "linear"
+
+
 def test_each_of_a_few_experiments_has_a_strip_with_its_name():
     experiments = {"first": power_law(60), "second": power_law(60, "3.60(75)")}
     figure = datafree.infer({"experiments": experiments}, cores=1).plot()["prediction"]

@@ -69,7 +69,7 @@ def prediction_bands(
         if each.high > each.low and all(other.is_described for other in layout.inputs):
             along = each.line(BAND_POINTS)
             at_levels = len(along) != BAND_POINTS or bool(each.levels.size)
-            spans_decades = 0 < 100 * along.min() < along.max()
+            spans_decades = 0 < 100 * each.low < each.high
             if spans_decades and not at_levels:
                 along = np.geomspace(along[0], along[-1], BAND_POINTS)
             x = layout.line_through(axis, along)

@@ -127,7 +127,7 @@ def bands(posterior: CombinedPosterior, names: list[str]) -> Figure:
             strip.set_ylabel(style["label"], rotation=0, ha="left", va="center", fontsize="small")
             strip.yaxis.set_label_position("right")
 
-    set_scales(whole, x, combined[1], first.log_spaced, as_ratio)
+    set_scales(whole, x, combined, first.log_spaced, as_ratio)
     plain_log_ticks(whole.yaxis)
     outcome, along = _titles(posterior, names)
     held = ", ".join(f"{name} = {value:.4g}" for name, value in first.others.items())

@@ -85,7 +85,7 @@ def corner(parameters: list[str], samples: Floats) -> Figure:
 
 def _scale(axes: Any, band: PredictionBand, posterior: Posterior) -> None:
     relative = bool(posterior.noise and posterior.noise.form in ("lognormal", "multiplicative"))
-    set_scales(axes, band.x, _curves(band, "joint")[1], band.log_spaced, relative)
+    set_scales(axes, band.x, _curves(band, "joint"), band.log_spaced, relative)
 
 
 def _published(axes: Any, posterior: Posterior, name: str) -> None:
@@ -140,8 +140,7 @@ def draw_band(
 def zoom(axes: Any, values: Floats, margin: float) -> None:
     """Keep the joint band in view, however much wider the independent one is."""
     to_axis = axes.yaxis.get_transform()
-    shown = values[values > 0] if axes.get_yscale() == "log" else values
-    low, high = to_axis.transform([np.nanmin(shown), np.nanmax(shown)])
+    low, high = to_axis.transform([np.nanmin(values), np.nanmax(values)])
     least, most = to_axis.inverted().transform(
         np.array([-margin, margin]) * (high - low) + [low, high]
     )

@@ -78,17 +78,18 @@ def _bend(x: Floats, y: Floats) -> float:
 
 def is_power_law(x: Floats, y: Floats) -> bool:
     """Whether logarithmic axes straighten a curve. Over a short range they straighten any."""
-    if not (spans(x, 5) and spans(y, 1.01)):
+    # Even steps from about zero leave most of a logarithmic axis to the first.
+    if not (spans(x, 5) and spans(y, 1.01)) or spans(x[:2], 4):
         return False
     return _bend(np.log(x), np.log(y)) < min(0.02, _bend(x, y) / 2)
 
 
-def set_scales(axes: Any, x: Floats, y: Floats, log_spaced: bool, relative: bool) -> None:
-    """For a curve along rising `x`. A `relative` error needs fewer decades to be hidden."""
-    straightened = is_power_law(x, y)
+def set_scales(axes: Any, x: Floats, band: Floats, log_spaced: bool, relative: bool) -> None:
+    """For a band (3, points) along rising `x`. A `relative` error needs fewer decades to be hidden."""
+    straightened = is_power_law(x, band[1])
     if straightened or log_spaced:
         axes.set_xscale("log")
-    if straightened or spans(y, 8 if relative else 30):
+    if band.min() > 0 and (straightened or spans(band[1], 8 if relative else 30)):
         axes.set_yscale("log")
 
 
