@@ -85,7 +85,7 @@ def is_power_law(x: Floats, y: Floats) -> bool:
 
 
 def set_scales(axes: Any, x: Floats, band: Floats, log_spaced: bool, relative: bool) -> None:
-    """For a band (3, points) along rising `x`. A `relative` error needs fewer decades to be hidden."""
+    """For a band (3, points) along rising `x`. A `relative` error makes a shorter span enough."""
     straightened = is_power_law(x, band[1])
     if straightened or log_spaced:
         axes.set_xscale("log")
