@@ -50,7 +50,8 @@ def _run(folder: Path, *arguments: Any, cache: Path | None = None) -> Run:
         text = log.read_text()
         step = text.partition("@")[0].split(".")
         name = "figure" if "figures" in step else step[-1]
-        by_step[name].append(float(re.findall(r"([\d.]+) s of CPU", text)[-1]))
+        if costs := re.findall(r"([\d.]+) s of CPU", text):  # The server's log has none.
+            by_step[name].append(float(costs[-1]))
     return Run(seconds, usage.ru_maxrss / 1024, dict(by_step))
 
 
