@@ -12,7 +12,9 @@ from scipy.interpolate import RegularGridInterpolator
 
 import datafree
 from datafree.cli import main
-from datafree.kinetics.constraining.errors import DOF, SIZE_SD, TYPICAL
+from datafree.kinetics.constraining.campaign import Request
+from datafree.kinetics.constraining.errors import DOF, HEATING, SIZE_SD, TYPICAL
+from datafree.kinetics.constraining.targets import read_campaign
 from datafree.reproductions.hydrogen.constrained import recover
 
 FACTORS = {"H + O2 <=> O + OH": 2.0, "H2 + O <=> H + OH": 3.0, "H + O2 + AR <=> HO2 + AR": 3.0}
@@ -89,6 +91,7 @@ def test_it_agrees_with_metropolis_on_the_whole_model(result, table):
     nodes = np.reshape([[*ln_delays([a, b, a + c])] for a, b, c in product(*grid)], (4, 4, 13, 6))
     spline = RegularGridInterpolator(grid, nodes, "cubic", bounds_error=False, fill_value=None)
     warming = result.task.values["advance_round_1"].first.warming
+    late = np.log1p(-HEATING / 2 * warming * np.exp([*ln_delays([0, 0, 0])]))
     lab, coldness = np.repeat([0, 1], 3), 1 / table["T"].to_numpy().reshape(2, 3)
     tilt, measured = stats.zscore(coldness, axis=1).ravel(), np.log(table["delay (s)"].to_numpy())
 
@@ -96,18 +99,19 @@ def test_it_agrees_with_metropolis_on_the_whole_model(result, table):
         return -(DOF + 1) / 2 * np.log1p(x**2 / DOF).sum(axis=1)
 
     def log_density(x):
-        z, logs, effects = np.split(x, [3, 8], axis=1)
+        z, shared, logs, effects = np.split(x, [3, 4, 10], axis=1)
         sizes = TYPICAL["ignition_delay"] * np.exp(SIZE_SD * logs)
         source, series, slope = (sizes[:, [k]] * effects[:, 2 * k + lab] for k in range(3))
-        sds = np.hypot(sizes[:, [3]], sizes[:, [4]] * warming)
+        source += late * (shared + sizes[:, [3]] * (effects[:, 6 + lab] + effects[:, 8 + lab]))
+        sds = np.hypot(sizes[:, [4]], sizes[:, [5]] * warming)
         misses = (
             measured - spline(SDS * z - [0, 0, SDS[0]] * z[:, :1]) - source - series - slope * tilt
         ) / sds
-        normal = -(x[:, :8] ** 2).sum(axis=1) / 2
+        normal = -(x[:, :10] ** 2).sum(axis=1) / 2
         return normal + student(effects) + student(misses) - np.log(sds).sum(axis=1)
 
-    x = 0.3 * rng.standard_normal((600, 14))
-    for _ in range(1200):
+    x = 0.3 * rng.standard_normal((600, 20))
+    for _ in range(1600):
         trial = x + 0.4 * (rng.permutation(x) - rng.permutation(x)) * rng.random((600, 1))
         accepted = log_density(trial) - log_density(x) > -rng.exponential(size=600)
         x[accepted] = trial[accepted]
@@ -157,3 +161,20 @@ def test_bands_hold_simulated_truths(folder):
         assert band.sd_ln < 0.7 * prior.sd_ln
         misses.append(np.log(truths[0] / band.median) / band.sd_ln)
     assert np.sum(np.square(misses)) < stats.chi2.ppf(0.99, 3)
+
+
+def test_long_delays_that_every_facility_shortens_do_not_move_the_rates(folder):
+    """The rates are the mechanism's own, and each tube has an unstated pressure rise."""
+    rows = [
+        [f"lab {k}", kelvin + 3 * k, 2 + k, MIXTURE, "temperature_rise: 200", 1.0]
+        for k in range(6)
+        for kelvin in (900, 930, 960, 1150, 1300)
+    ]
+    columns = ["source", "T", "pressure (bar)", "mixture", "ignition", "delay (s)"]
+    table = pd.DataFrame(rows, columns=columns).assign(**{"pressure_rise (%/ms)": 3})
+    table.to_csv(folder / "rising.csv", index=False)
+    campaign = read_campaign(folder / "rates", KEYS | {"measurements": str(folder / "rising.csv")})
+    rising = campaign.simulate(Request(np.zeros((1, 3)), False), 0, 1)
+    table["delay (s)"] = np.exp(rising.ln_values[:, 0])
+    mean, sd = ln_rates(constrain(folder, table[columns]))
+    assert mean / sd == pytest.approx(0, abs=2)

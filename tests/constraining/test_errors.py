@@ -40,7 +40,9 @@ def observations_of(sources, each, rng):
         for name in range(2)
     ]
     count = 2 * sources * each
-    return Observations.of(series, np.ones(count, bool), rng.uniform(-20, -5, count))
+    return Observations.of(
+        series, np.ones(count, bool), rng.uniform(-20, -5, count), rng.uniform(0, 1, count)
+    )
 
 
 def test_the_layers_invert_the_dense_covariance():
@@ -53,7 +55,7 @@ def test_the_layers_invert_the_dense_covariance():
         together = layer.groups[:, None] == layer.groups
         covariance += together * np.outer(loading, loading / precision)
     work, _ = whitened(found, precisions, np.eye(24))
-    assert len(found.layers) == 4  # tilts in T and in p, and two offsets
+    assert len(found.layers) == 6  # tilts in T and in p, two offsets and two facilities
     assert work.T @ work == pytest.approx(np.linalg.inv(covariance), abs=1e-8)
 
 
@@ -63,7 +65,7 @@ def test_truths_from_the_prior_have_uniform_ranks():
     found = observations_of(3, 3, rng)
     for _ in range(24):
         slopes, truth = rng.normal(0, 0.3, (18, 3)), rng.standard_normal(3)
-        sizes = np.array([*TYPICAL.values()]) * np.exp(rng.normal(0, SIZE_SD, (2, 5)))
+        sizes = np.array([*TYPICAL.values()]) * np.exp(rng.normal(0, SIZE_SD, (2, 6)))
         misses = slopes @ truth + found.draw(sizes, 1, rng)[0]
         chain = sample(found, np.column_stack([slopes, misses]), 400, rng)
         ranks += [*(chain.coefficients < truth).mean(0), *(chain.sizes < sizes).mean(0)[0]]

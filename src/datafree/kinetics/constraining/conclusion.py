@@ -9,7 +9,14 @@ from scipy.sparse import eye_array, kron
 from datafree.inference.mixing import measure
 from datafree.kinetics.chemistry.mechanism import basis
 from datafree.kinetics.constraining.campaign import Campaign
-from datafree.kinetics.constraining.errors import KINDS, SIZES, kind_of, sample
+from datafree.kinetics.constraining.errors import (
+    FACILITY,
+    KINDS,
+    POINT,
+    SIZES,
+    kind_of,
+    sample,
+)
 from datafree.kinetics.constraining.results import (
     ComparedSeries,
     Constrained,
@@ -141,7 +148,8 @@ def _errors(fit: TangentFit) -> Iterator[ErrorSize]:
     observations = fit.observations
     for kind, size in np.ndindex(len(KINDS), len(SIZES)):
         is_of_kind = observations.kinds == kind
-        if (is_of_kind & (observations.is_point | (size < SIZES.index("point")))).any():
+        is_felt = observations.is_point if size >= POINT else size != FACILITY or not kind
+        if (is_of_kind & is_felt).any():
             low, median, high = np.quantile(fit.chain.sizes[:, kind, size], (0.05, 0.5, 0.95))
             yield ErrorSize(kind=KINDS[kind], of=SIZES[size], low=low, median=median, high=high)
 
@@ -200,6 +208,11 @@ def conclude(
         notes.append(f"These disagree with the rest, and so count for less: {names}.")
     if names := "; ".join(rate.reaction for rate in rates if abs(rate.shift_sds) > FAR_SDS):
         notes.append(f"These moved by over {FAR_SDS:g} of their prior sds: {names}.")
+    if (late := np.sum(fit.observations.is_point & (fit.columns[:, -2] > np.log(2)))) > 0:
+        notes.append(
+            f"{late} delays are so long that an unstated pressure rise could halve them, so they"
+            " count for less."
+        )
     if len(sources) == 1:
         notes.append("No other source tests this one, so the size of its offset is the prior's.")
 

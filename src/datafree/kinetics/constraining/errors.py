@@ -2,7 +2,9 @@
 
 An observation misses the mechanism, in the logarithm, by
 
-    its source's offset + its series' offset + its series' tilts + its own scatter.
+    its source's offset + its series' offset + its series' tilts + its own scatter,
+
+and a long delay also by what its source's and its series' facility did while it waited.
 
 Each term is Student's t, as a normal variable with a random precision, and its size is inferred.
 The terms are nested, so they are integrated out one layer at a time, at a cost in proportion to the
@@ -21,23 +23,34 @@ from scipy.sparse import block_diag, csr_array
 from datafree.kinetics.measurements.series import Series
 from datafree.support.arrays import Flags, Floats, Ints
 
-SIZES = ("source", "series", "tilt", "point", "temperature")
-SOURCE, SERIES, TILT, POINT, TEMPERATURE = range(len(SIZES))
+SIZES = ("source", "series", "tilt", "facility", "point", "temperature")
+SOURCE, SERIES, TILT, FACILITY, POINT, TEMPERATURE = range(len(SIZES))
 # The medians of the sizes' log-normal priors. The last is a relative error of the temperature.
 TYPICAL = {
-    "ignition_delay": (0.15, 0.1, 0.05, 0.08, 0.005),
-    "flame_speed": (0.03, 0.02, 0.015, 0.015, 0.003),
+    "ignition_delay": (0.15, 0.1, 0.05, 0.3, 0.08, 0.005),
+    "flame_speed": (0.03, 0.02, 0.015, 0.3, 0.015, 0.003),
 }
 KINDS = list(TYPICAL)
 SIZE_SD = 0.7  # of their logarithms
 DOF = 4.0
 BURN_IN = 100
+# In 1/s: how fast a facility may warm its gas unnoticed. It is a pressure rise of about 3%/ms.
+HEATING = 10.0
 # A series may tilt along whatever varies by more than this relative sd.
 LEAST_SPREADS = np.array([0.005, 0.15, 0.15, 0.15, 0.15])  # T, p, and three axes of the mixture
 
 
 def kind_of(series: Series) -> str:
     return str(series.points[0].apparatus.observable or KINDS[0])
+
+
+def lateness(series: Sequence[Series], ln_values: Floats, warming: Floats) -> Floats:
+    """What ln(delay) would lose by `HEATING`, given the simulated delay and its slope in ln T.
+
+    It is exact to first order, and levels a long delay off, as hot spots do too.
+    """
+    is_delay = [kind_of(each) == KINDS[0] for each in series for _ in each.points]
+    return np.nan_to_num(np.log1p(HEATING / 2 * np.abs(warming) * np.exp(ln_values))) * is_delay
 
 
 def _tilts(series: Series) -> Floats:
@@ -78,13 +91,15 @@ class Observations:
     sources: Ints  # a source has a number for each kind that it measured
     series: Ints
     kinds: Ints
-    loadings: Floats  # (observations, layers): the tilts, and the offset for the series and source
+    loadings: Floats  # (observations, layers): see `layers`
     stated: Floats  # variances
     scatters: Floats  # (observations, 2): the squared effects of the last two sizes
 
     @classmethod
-    def of(cls, all_series: Sequence[Series], simulated: Flags, warming: Floats) -> Self:
-        """`warming` is each point's d ln(value) / d ln T."""
+    def of(
+        cls, all_series: Sequence[Series], simulated: Flags, warming: Floats, late: Floats
+    ) -> Self:
+        """`warming` is each point's d ln(value) / d ln T, and `late` its `lateness`."""
         ends = np.cumsum([len(series.points) for series in all_series])[:-1]
         blocks = list(map(_operator, all_series, np.split(simulated, ends)))
         operator = csr_array(block_diag(blocks))
@@ -99,7 +114,8 @@ class Observations:
             np.array([keys.index(key) for key in keys])[series],
             series,
             np.array([KINDS.index(kind) for _, kind in keys])[series],
-            operator @ np.column_stack([shapes[:, shapes.any(axis=0)], np.ones((len(shapes), 2))]),
+            operator
+            @ np.column_stack([shapes[:, shapes.any(axis=0)], *[late, np.ones(len(late))] * 2]),
             np.where(is_point, errors**2, 1.0),
             is_point[:, None] * scatters**2,
         )
@@ -114,9 +130,11 @@ class Observations:
     @cached_property
     def layers(self) -> list[Layer]:
         """Each one's groups are unions of the groups before."""
-        sizes, layers = [TILT] * (self.loadings.shape[1] - 2) + [SERIES, SOURCE], []
-        for size, loading in zip(sizes, self.loadings.T, strict=True):
-            labels = self.sources if size == SOURCE else self.series
+        kinds = [(TILT, self.series)] * (self.loadings.shape[1] - 4)
+        kinds += [(FACILITY, self.series), (SERIES, self.series)]
+        kinds += [(FACILITY, self.sources), (SOURCE, self.sources)]
+        layers = []
+        for (size, labels), loading in zip(kinds, self.loadings.T, strict=True):
             _, starts, groups = np.unique(labels, return_index=True, return_inverse=True)
             layers.append(Layer(size, starts, groups, np.add.reduceat(loading**2, starts) > 0))
         return layers

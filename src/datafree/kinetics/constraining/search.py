@@ -19,6 +19,7 @@ from datafree.kinetics.constraining.errors import (
     TYPICAL,
     Observations,
     Sweeps,
+    lateness,
     normal_posterior,
     sample,
     whitened,
@@ -60,7 +61,7 @@ class Linear(NamedTuple):
 @dataclass(frozen=True)
 class TangentFit:
     """The posterior under a linear model. Its coefficients are those of the informed `axes`, and
-    then those of the model's misfits."""
+    then those of the model's misfits, and last the effect that all facilities share."""
 
     linear: Linear
     observations: Observations
@@ -71,8 +72,10 @@ class TangentFit:
     chain: Sweeps
 
     @classmethod
-    def of(cls, campaign: Campaign, linear: Linear, warming: Floats, length: int) -> Self:
-        observations = Observations.of(campaign.series, np.isfinite(linear.ln_values), warming)
+    def of(cls, campaign: Campaign, linear: Linear, first: Simulations, length: int) -> Self:
+        late = lateness(campaign.series, first.ln_values[:, 0], first.warming)
+        simulated = np.isfinite(linear.ln_values)
+        observations = Observations.of(campaign.series, simulated, first.warming, late)
         jacobian, operator = linear.slopes @ campaign.root[campaign.free], observations.operator
         typical = np.array([TYPICAL[kind] for kind in KINDS])[observations.kinds, POINT]
         weights = np.where(observations.is_point, 1 / typical, 1.0)[:, None]
@@ -83,7 +86,7 @@ class TangentFit:
         readings = (weights * left[:, :kept] / lengths[:kept]).T @ (operator @ linear.slopes)
         slopes = jacobian @ axes[:kept].T
         misses = campaign.measured - linear.ln_values + slopes @ (axes[:kept] @ linear.place)
-        columns = operator @ np.column_stack([slopes, linear.misfits, np.nan_to_num(misses)])
+        columns = operator @ np.column_stack([slopes, linear.misfits, late, np.nan_to_num(misses)])
         chain = sample(observations, columns, length, stream(campaign.keys.seed, "errors"))
         return cls(linear, observations, jacobian, axes[:kept], readings, columns, chain)
 
@@ -115,6 +118,7 @@ class TangentFit:
     def cost(self, campaign: Campaign, linear: Linear) -> float:
         """Minus twice the log posterior, with the errors' precisions at their means."""
         misses = self.observations.operator @ np.nan_to_num(campaign.measured - linear.ln_values)
+        misses -= self.columns[:, -2] * self.chain.mean[-1]
         work, _ = whitened(self.observations, self.chain.precisions, misses)
         return float(np.sum(work**2) + np.sum(linear.place**2))
 
@@ -124,7 +128,7 @@ class TangentFit:
         work, _ = whitened(self.observations, self.chain.precisions, self.columns)
         root = np.triu(normal_posterior(work)[1])
         informed = len(root) - np.sum(np.linalg.inv(root) ** 2)
-        step = self.axes @ (self.mean - self.linear.place)
+        step = np.r_[self.axes @ (self.mean - self.linear.place), 0.0]
         return bool(np.sum((root @ step) ** 2) < max(informed, 1) / 2)
 
 
@@ -166,7 +170,7 @@ class Search:
         if before := self.fit:
             line = (before.linear.towards(newest, share, campaign) for share in LINE[:-1])
             linear = min([newest, *line], key=lambda each: before.cost(campaign, each))
-        fit = TangentFit.of(campaign, linear, first.warming, STEP_SWEEPS)
+        fit = TangentFit.of(campaign, linear, first, STEP_SWEEPS)
         causes = dict(self.failures) | {i: why for i, why in enumerate(found.failures) if why}
         lost = tuple((i, why) for i, why in causes.items() if np.isnan(linear.ln_values[i]))
         search = replace(self, first=first, fit=fit, failures=lost, steps=self.steps + 1)
@@ -188,7 +192,7 @@ class Search:
         mean = missed.mean(axis=1).filled(0.0)
         misfits = (missed - mean[:, None]).filled(0.0) / np.sqrt(missed.shape[1] - 1)
         linear = self.tangent._replace(ln_values=self.tangent.ln_values + mean, misfits=misfits)
-        fit = TangentFit.of(campaign, linear, self.first.warming, FINAL_SWEEPS)
+        fit = TangentFit.of(campaign, linear, self.first, FINAL_SWEEPS)
         moves, sds = fit.jacobian @ (fit.mean - self.fit.mean), fit.sds(fit.jacobian)
         shift = float(np.sqrt(np.mean((moves[sds > 0] / sds[sds > 0]) ** 2)))
         search = replace(self, request=None, fit=fit, shifts=(*self.shifts, shift), missed=every)
