@@ -83,7 +83,10 @@ rule slides_compare:
         mem_mb=grows(900 + 35 * CONFIG["slides"]["chains"]),
         runtime=grows(10),
     params:
-        **step("reproductions.slides.steps:compare", lambda wildcards: {"name": wildcards.demonstration}),
+        **step(
+            "reproductions.slides.steps:compare",
+            lambda wildcards: {"name": wildcards.demonstration},
+        ),
     shell:
         RUN_STEP
 
@@ -127,6 +130,9 @@ rule slides_report:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step("reproductions.slides.steps:report", {"seed": CONFIG["seed"], "slides": CONFIG["slides"]}),
+        **step(
+            "reproductions.slides.steps:report",
+            {"seed": CONFIG["seed"], "slides": CONFIG["slides"]},
+        ),
     shell:
         RUN_STEP

@@ -30,7 +30,15 @@ rule report_paper:
     input:
         result_files=expand(
             f"{WORK}/paper/{{name}}.pickle",
-            name=["reference", "surrogate_test", "paths", "pools", "convergence", "variants", "outcome"],
+            name=[
+                "reference",
+                "surrogate_test",
+                "paths",
+                "pools",
+                "convergence",
+                "variants",
+                "outcome",
+            ],
         ),
         picture_files=expand(f"{PAPER}figures/{{name}}.png", name=FIGURES),
     output:
@@ -44,6 +52,9 @@ rule report_paper:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step("reproductions.paper.steps:report", {key: CONFIG[key] for key in CONFIG if key != "slides"}),
+        **step(
+            "reproductions.paper.steps:report",
+            {key: CONFIG[key] for key in CONFIG if key != "slides"},
+        ),
     shell:
         RUN_STEP
