@@ -135,7 +135,7 @@ def test_a_slip_of_units_gets_no_posterior(folder, table):
     slipped = constrain(folder, table.rename(columns={"delay (s)": "delay (ms)"}))
     assert slipped.verdict == "inconsistent"
     assert "Check their units" in slipped["reasons"][0]
-    assert not slipped["rates"]
+    assert slipped.rates.empty
     with pytest.raises(datafree.InputError, match="inconsistent"):
         datafree.propagate(slipped, AIR)
 

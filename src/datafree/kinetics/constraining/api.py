@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from datafree.kinetics.constraining import steps
 from datafree.kinetics.constraining.campaign import Campaign
-from datafree.kinetics.constraining.results import Constrained, describe
+from datafree.kinetics.constraining.results import Constrained, MovedRate, describe
 from datafree.kinetics.constraining.search import ROUNDS
 from datafree.kinetics.constraining.targets import PathLike, read_campaign
 from datafree.kinetics.propagation.constraint import Constraint
@@ -91,7 +91,7 @@ class ConstrainedMechanism:
         """A row for each uncertain rate: how far it moved, and its sd before and after."""
         import pandas as pd
 
-        return pd.DataFrame(self["rates"]).set_index("reaction")
+        return pd.DataFrame(self["rates"], columns=[*MovedRate.model_fields]).set_index("reaction")
 
     @drawing()
     def plot(self) -> dict[str, "Figure"]:

@@ -73,6 +73,7 @@ class TangentFit:
 
     @classmethod
     def of(cls, campaign: Campaign, linear: Linear, first: Simulations, length: int) -> Self:
+        # At the prior's centre, or rates that shorten the delays would also do away with it.
         late = lateness(campaign.series, first.ln_values[:, 0], first.warming)
         simulated = np.isfinite(linear.ln_values)
         observations = Observations.of(campaign.series, simulated, first.warming, late)
