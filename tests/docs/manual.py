@@ -13,6 +13,7 @@ import doctest
 import io
 import re
 import shlex
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -35,7 +36,12 @@ def printed_by(action, *arguments):
 def run_command(command):
     program, *arguments = shlex.split(command)
     assert Path(program).name == "datafree"
-    assert main([*arguments, "--cores", "1"]) == 0, command
+    arguments += ["--cores", "1"]
+    if "--profile" in arguments:  # Snakemake needs a real stream for its jobs' output.
+        run = [sys.executable, "-m", "datafree", *arguments]
+        print(subprocess.run(run, stdout=subprocess.PIPE, text=True, check=True).stdout, end="")
+    else:
+        assert main(arguments) == 0, command
 
 
 def follow(page):
