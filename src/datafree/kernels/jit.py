@@ -7,7 +7,6 @@ only while its checksum holds.
 """
 
 import os
-import shutil
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -82,7 +81,9 @@ def _sole_use_of(folder: Path) -> Iterator[None]:
     with compile_lock(folder.name):
         before = _checksum(folder)
         if not (seal.is_file() and seal.read_bytes() == before):
-            shutil.rmtree(folder, ignore_errors=True)
+            # The folders stay: another process may be testing whether it can write to them.
+            for path in list(folder.rglob("*.nb[ic]")):
+                path.unlink()
         yield
         after = _checksum(folder)
         if after != before or not seal.is_file():
