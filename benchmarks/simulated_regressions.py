@@ -18,7 +18,7 @@ FAMILIES = ("logistic", "probit", "poisson", "quasi_poisson", "negative_binomial
 SUBJECTS_TRIED = 10
 
 
-def _inputs(points: int, rng: np.random.Generator) -> pd.DataFrame:
+def random_inputs(points: int, rng: np.random.Generator) -> pd.DataFrame:
     count = rng.integers(2, 7)
     loadings = rng.normal(0.15, 0.4, (2, count))
     latent = rng.normal(size=(points, 2)) @ loadings + rng.normal(size=(points, count))
@@ -36,7 +36,7 @@ def _inputs(points: int, rng: np.random.Generator) -> pd.DataFrame:
 
 def simulate(family: str, rng: np.random.Generator) -> tuple[Regression, np.ndarray]:
     """A fit, and the true coefficients."""
-    table = _inputs(int(np.exp(rng.uniform(np.log(200), np.log(5000)))), rng)
+    table = random_inputs(int(np.exp(rng.uniform(np.log(200), np.log(5000)))), rng)
     x = model_matrix(table, "cox").to_numpy()
     slopes = rng.normal(0, 0.15 if family == "probit" else 0.25, x.shape[1]) / x.std(axis=0)
     intercept = rng.uniform(-1.2, 0.3) - x.mean(axis=0) @ slopes

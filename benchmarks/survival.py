@@ -47,8 +47,12 @@ def trial(plan: str, arm: np.ndarray, rng: np.random.Generator) -> tuple[np.ndar
     return np.minimum(lives, ends), lives <= ends
 
 
-def fitted(model: str, t: np.ndarray, failed: np.ndarray, arm: np.ndarray) -> dict[str, Any]:
+def fitted(
+    model: str, t: np.ndarray, failed: np.ndarray, arm: np.ndarray, entry: Any = None
+) -> dict[str, Any]:
     """What a paper would print of the fit, and its band out to three times the follow-up."""
+    entry = np.zeros(len(t)) if entry is None else entry
+    late = entry > 0
     names = ["a", "c", "b"] if "arm" in model else ["a", "c"]
     symbols = sympy.symbols(["t", "arm", *names])
     formula = sympy.sympify(
@@ -57,7 +61,8 @@ def fitted(model: str, t: np.ndarray, failed: np.ndarray, arm: np.ndarray) -> di
     curve, density = (sympy.lambdify(symbols, each) for each in (formula, -formula.diff("t")))
 
     def misfit(theta: np.ndarray) -> float:
-        return -np.log(np.where(failed, density(t, arm, *theta), curve(t, arm, *theta))).sum()
+        chances = np.where(failed, density(t, arm, *theta), curve(t, arm, *theta))
+        return np.log(curve(entry[late], arm[late], *theta)).sum() - np.log(chances).sum()
 
     theta = optimize.minimize(misfit, np.full(len(names), 0.1), method="Nelder-Mead", tol=1e-7).x
     covariance = np.linalg.inv(approx_hess(theta, misfit, 1e-3))

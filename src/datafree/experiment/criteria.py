@@ -148,7 +148,7 @@ class Criteria:
     def intervals(self) -> Floats:
         """(2, conditions): the misses that rounding explains."""
         errors = self.maps().errors
-        shares = np.minimum(errors.largest(self.roundings) / errors(self.published), 0.5)
+        shares = np.minimum(errors.largest(self.roundings) / errors(self.published), 1.0)
         bars = np.column_stack([1 - shares, 1 + shares])
         for ends, (first, *_) in zip(bars, self.involved, strict=False):
             ends[:] = getattr(self.estimates[first], "limits", None) or ends

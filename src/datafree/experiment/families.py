@@ -9,15 +9,16 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from datafree.support.arrays import Floats
+from datafree.support.arrays import Flags, Floats
 
 FAMILIES: dict[str, type["Family"]] = {}
+SURVIVAL_ROUNDING = 1e-9  # how far the arithmetic may put S(t) beyond 0 or 1
 
 
 class Sites(NamedTuple):
     """What a family sees of some designs. Arrays are (designs, sites), unless they say more."""
 
-    x: Floats  # (designs, sites, columns)
+    x: Floats  # (designs, sites, columns): the model's inputs, and then any time of entry
     f: Floats  # with all that the fit had and did not print
     gradient: Floats  # (designs, parameters, sites): the printed ones, whitened, and the others
     weights: Floats  # of the study's `noise` and `weights`
@@ -90,6 +91,10 @@ class Family:
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
             FAMILIES[cls.name] = cls
+
+    def allows(self, f: Floats) -> Flags:
+        """Whether each output of the model has a meaning in this family."""
+        return ~np.isnan(f)
 
     def mean(self, f: Floats) -> Floats:
         return np.exp(np.minimum(f, 300))
@@ -262,8 +267,12 @@ class Survival(Family):
     name, title, outcome = "survival", "a parametric survival fit", "survival"
     most_events = 1.0
 
+    def allows(self, f: Floats) -> Flags:
+        return np.abs(f - 0.5) <= 0.5 + SURVIVAL_ROUNDING
+
     def mean(self, f: Floats) -> Floats:
-        return f
+        """A curve that holds over the follow-up may still leave 0 to 1 beyond it."""
+        return np.clip(f, 0.0, 1.0)
 
     def expected(self, sites: Sites, nuisance: Floats) -> Expected:
         assert sites.observed is not None

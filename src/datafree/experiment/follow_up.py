@@ -1,12 +1,13 @@
 """A survival study's arms and its span of time, and what S(t) says of each arm's lifetimes."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from datafree.experiment.inputs import Categories
-from datafree.experiment.layout import Layout
+from datafree.experiment.inputs import Categories, Input, Setting, Subjects, normal_below
+from datafree.experiment.layout import Layout, read_input
 from datafree.support.arrays import Floats
 
 if TYPE_CHECKING:
@@ -20,6 +21,31 @@ LOG_TIMES = np.arange(-16, 20, 0.1)
 NODES = 48
 
 Curve = Callable[[Floats], Floats]  # S (times, draws) at some times
+
+
+def entry_times(study: "ExperimentSpec") -> Input | None:
+    """When the subjects came under observation, unless all did so at time zero."""
+    if not study.entry:
+        return None
+    if not study.entry.is_located:
+        return UnknownEntry("entry", 0.0, study.follow_up)
+    return read_input(Setting("entry", study.entry, np.zeros(0)))
+
+
+@dataclass(frozen=True)
+class UnknownEntry(Input):
+    """Times of entry whose spread was not printed. `high` is the longest follow-up."""
+
+    def subjects(self, latent: Floats, rng: np.random.Generator) -> Subjects:
+        """From a few who entered a little late, to all who entered over most of the follow-up."""
+        shape = len(latent), 1
+        late = np.minimum(rng.uniform(0.1, 1.5, shape), 1.0)
+        latest, crowding = rng.uniform(0.05, 0.95, shape), np.exp(rng.normal(0, 0.5, shape))
+        ranks = np.maximum(1 - normal_below(-latent) / late, 0.0)
+        return Subjects(self.high * latest * ranks**crowding)
+
+    def describe(self) -> str:
+        return "entry at any times"
 
 
 class Arm(NamedTuple):

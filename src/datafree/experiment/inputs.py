@@ -172,6 +172,9 @@ class Listed(Input):
         distinct = np.unique(self.values)
         return distinct if len(distinct) <= 2 else super().line(points)
 
+    def subjects(self, latent: Floats, rng: np.random.Generator) -> Subjects:
+        return Subjects(np.quantile(self.values, normal_below(latent), method="inverted_cdf"))
+
     def describe(self) -> str:
         if self.low == self.high:
             return f"{self.name} = {self.low:.6g}"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from datafree.experiment.follow_up import entry_times
 from datafree.experiment.inputs import Categories, Input
 from datafree.experiment.layout import Layout
 from datafree.experiment.statistics import (
@@ -61,14 +62,20 @@ def _of_entry(
     conditional = getattr(entry, "conditional", False)
 
     def row(kind: type[Estimate], label: str, number: Printed, **own: Any) -> Estimate:
-        number = logarithm(number) if entry.factor else number
-        own |= {"quantity": quantity, "in_logarithm": bool(entry.factor)}
-        own |= {"conditional": conditional and label != "value"}
+        own |= {"quantity": quantity, "conditional": conditional and label != "value"}
+        if entry.is_logarithmic and kind.is_bar and not entry.factor:
+            # The delta method: a logarithm's bar is the parameter's own over its value.
+            assert entry.value
+            own["sigmas"] = size = entry.value.value
+            relative_rounding = number.rounding / number.value + entry.value.rounding / size
+            number = Printed(number.value / size, relative_rounding * number.value / size)
+        elif entry.is_logarithmic:
+            number, own["in_logarithm"] = logarithm(number), True
         return kind(name, label, number.value, number.rounding, **own)
 
     def limits(bar: Printed) -> tuple[float, float] | None:
         ends = 1 - bar.rounding_below / bar.value, 1 + bar.rounding / bar.value
-        return ends if bar.starts_a_decade and not entry.factor else None
+        return ends if bar.starts_a_decade and not entry.is_logarithmic else None
 
     bars = [
         row(FitBar, label, bar, coverage=entry.coverage, limits=limits(bar))
@@ -85,6 +92,8 @@ def _of_entry(
         is_mean = entry.sd or entry.quantiles or (bayesian and not entry.bars)
         value = row(Mean if is_mean else FitValue, "value", entry.value)
         places = [bar.rounding for bar in bars if not (entry.has_percentage_bar or entry.ratio)]
+        if entry.is_logarithmic and not entry.factor:
+            places = [bar.rounding / entry.value.value for bar in entry.absolute_bars]
         if entry.value.hides_zeros and min(places, default=math.inf) < 0.99 * value.rounding:
             value = replace(value, rounding=min(places), has_presumed_zeros=True)
         yield value
@@ -235,3 +244,5 @@ def statistics(
         subject = f"{first} and {second}"
         yield Correlation(subject, "correlation", number.value, number.rounding, pair=pair)
     yield from _of_inputs(study, layout, of_cohort)
+    if study.entry and (entry := entry_times(study)):
+        yield from _of_input(entry, study.entry, study.entry.levels or [], len(layout.names), False)

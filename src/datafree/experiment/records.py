@@ -7,13 +7,13 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from datafree.experiment.criteria import COUNTLESS, Criteria
-from datafree.experiment.families import Family
+from datafree.experiment.families import SURVIVAL_ROUNDING, Family
 from datafree.experiment.layout import CountPrior, Layout
 from datafree.experiment.noise import Noise
 from datafree.experiment.nominal import Nominal
 from datafree.study.measurements import Bar, Points
 from datafree.study.schema import ExperimentSpec
-from datafree.support.arrays import Floats, Ints
+from datafree.support.arrays import Flags, Floats, Ints
 
 
 class Scales(NamedTuple):
@@ -65,6 +65,10 @@ class Experiment:
 
     def check(self, nominal: Nominal) -> None:
         """Raise an `InputError` if the model cannot be of this kind of fit."""
+
+    def positive_parameters(self, nominal: Nominal) -> list[str]:
+        """The parameters that must be sampled as logarithms to stay where the model is defined."""
+        return []
 
     def points(self, count: int) -> int:
         return count
@@ -199,6 +203,31 @@ class Regression(PublishedFit):
             return COUNTLESS
         return max(count - self.criteria.p - self.study.unprinted_covariates, 1)
 
+    def is_defined(self, nominal: Nominal, theta: Floats) -> Flags:
+        """For each column of `theta` (p, trials), whether the model is one of this kind of fit."""
+        return self.family.allows(nominal.model.values(self.layout.trial(9), theta)).all(axis=0)
+
+    def positive_parameters(self, nominal: Nominal) -> list[str]:
+        """The rates, scales and shapes: the model allows them any value above zero, and none below.
+
+        Programs fit these in their logarithms, and print an error by the delta method. A normal
+        density of the parameter itself would reach below zero. Least squares needs no such step,
+        since its draws follow the likelihood itself.
+        """
+        names = []
+        for index, (name, entry) in enumerate(self.study.fitted.items()):
+            numbers = [entry.value, *(entry.interval or ()), *entry.quantiles.values()]
+            is_above_zero = all(number and number.value > 0 for number in numbers)
+            if self.family.is_gaussian or entry.is_logarithmic or not is_above_zero:
+                continue
+            theta = np.tile(nominal.theta[:, None], 3)
+            theta[index] = -entry.start, -entry.start / 100, 2 * max(entry.start, 1.0)
+            with np.errstate(all="ignore"):
+                *below_zero, far_above = self.is_defined(nominal, theta)
+            if far_above and not any(below_zero):
+                names.append(name)
+        return names
+
     def has_unprinted_intercept(self, nominal: Nominal) -> bool:
         """Unless the study says, one is presumed wherever a fit would hardly do without."""
         slopes = nominal.gradient(nominal.trial_inputs)[:, 1:] @ nominal.unit_root
@@ -220,14 +249,22 @@ class SurvivalFit(Regression):
     def has_unprinted_intercept(self, nominal: Nominal) -> bool:
         return False
 
-    def check(self, nominal: Nominal) -> None:
-        axis = self.layout.names.index(self.study.time)
+    def _curves(self, nominal: Nominal, theta: Floats) -> Floats:
+        """(times, trials): a typical subject's S(t) over the follow-up, at `theta` (p, trials)."""
         x = np.tile(self.layout.typical, (100, 1))
-        x[:, axis] = self.study.follow_up * np.geomspace(1e-12, 1, len(x))
-        curve = nominal.gradient(x)[:, 0]
-        if not (
-            0.9 < curve[0] <= 1 + 1e-9 and 0 <= curve[-1] < curve[0] and np.diff(curve).max() < 1e-9
-        ):
+        times = self.study.follow_up * np.geomspace(1e-12, 1, len(x))
+        x[:, self.layout.names.index(self.study.time)] = times
+        return nominal.model.values(x, theta)
+
+    def is_defined(self, nominal: Nominal, theta: Floats) -> Flags:
+        curves = self._curves(nominal, theta)
+        never_rises = (np.diff(curves, axis=0) < SURVIVAL_ROUNDING).all(axis=0)
+        return never_rises & self.family.allows(curves).all(axis=0)
+
+    def check(self, nominal: Nominal) -> None:
+        curve = self._curves(nominal, nominal.theta[:, None])[:, 0]
+        falls_from_one = curve[0] > max(0.9, curve[-1])
+        if not (falls_from_one and self.is_defined(nominal, nominal.theta[:, None]).all()):
             cause = (
                 f"must be the survival S({self.study.time}), which falls from 1 towards 0, but it"
             )

@@ -6,7 +6,7 @@ import numpy as np
 
 from datafree.experiment.families import FAMILIES, Family, Survival
 from datafree.experiment.layout import CountPrior, Layout
-from datafree.study.inputs import MOST_POINTS
+from datafree.study.inputs import MOST_POINTS, InputSpec
 from datafree.study.schema import DEPENDENT_POINTS, ExperimentSpec
 
 # Up to these sizes a least-squares fit to numbers has its points laid out one by one.
@@ -44,8 +44,9 @@ def family_of(study: ExperimentSpec) -> Family:
         raise study.error("noise", f"goes with least squares; {family.title} has its own")
     if isinstance(family, Survival):
         _check_survival(study)
-    elif study.horizon:
-        raise study.error("horizon", "goes only with `family: survival`")
+    elif study.horizon or study.entry:
+        key = "horizon" if study.horizon else "entry"
+        raise study.error(key, "goes only with `family: survival`")
     if not family.is_gaussian and study.has_lost_weights:
         raise study.error("weights", f"can be unknown in least squares, but not in {family.title}")
     return family
@@ -59,6 +60,23 @@ def _check_survival(study: ExperimentSpec) -> None:
         raise study.error(f"inputs.{study.time}", "the time takes only a `range` and a `label`")
     for key in {"adjusted_for", "intercept", "weights"} & study.model_fields_set:
         raise study.error(key, "a survival curve needs all of its fit's parameters, and no weights")
+    if study.entry:
+        _check_entry(study, study.entry)
+
+
+def _check_entry(study: ExperimentSpec, entry: InputSpec) -> None:
+    if entry.categories or entry.among_events:
+        raise study.error("entry", "is a time, so it has no `categories` or `among_events`")
+    typical = [entry.mean, entry.median, *(entry.quartiles or ())]
+    times = [number.value for number in (*typical, *(entry.range or ())) if number]
+    times += [*(entry.values or ()), *(entry.levels or ())]
+    outside = [time for time in times if not 0 <= time <= study.follow_up]
+    if outside or (times and min(times) == study.follow_up):
+        raise study.error(
+            "entry",
+            f"{(outside or times)[0]:g} is not within the follow-up, which runs from 0 to"
+            f" {study.follow_up:g}; give it on the same clock as {study.time}",
+        )
 
 
 def is_regression(study: ExperimentSpec, family: Family) -> bool:
@@ -126,6 +144,7 @@ def presumed(study: ExperimentSpec, family: Family, layout: Layout, of_cohort: b
         return lines + layout.presumed()
     if isinstance(family, Survival):
         lines.append("any censoring on the right that gives the published numbers")
+        lines += [] if study.entry else ["that all were observed from time 0; else give `entry`"]
     if layout.free.sum() > 1 + isinstance(family, Survival):
         lines.append("any subjects that give the published numbers, with correlated inputs")
     if count := study.unprinted_covariates:

@@ -41,7 +41,7 @@ class Estimate(Summary):
 
     quantity: int
     conditional: bool = False  # with the other parameters fixed
-    in_logarithm: bool = False  # it was published with a factor
+    in_logarithm: bool = False  # the engine has the printed number's logarithm
     has_presumed_zeros: bool = False  # a value whose own last place could not be seen
     level: float = 0.5
     sigmas: float = 1.0  # the printed number is this many of the engine's

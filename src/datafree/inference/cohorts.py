@@ -28,6 +28,7 @@ from datafree.inference.subjects import (
 )
 from datafree.inference.tempering import next_power, normalised, resample
 from datafree.support.arrays import Flags, Floats, joined, put, taken
+from datafree.support.moments import correlation
 from datafree.support.parallel import check_stop
 from datafree.support.randomness import stream
 
@@ -50,6 +51,7 @@ PILOT_DESIGNS, PILOT_SOFTNESS = 8, 0.03
 ALLOWED_SCATTERS = 3.5
 # A chain has as many designs as this much arithmetic a step allows, within these limits.
 WORK, DESIGN_LIMITS = 3e7, (12, 48)
+ROUNDING = 1e-13  # of a matrix's diagonal: what is smaller may be lost in its factorisation
 BATCH = 1e7  # numbers in one array
 
 
@@ -175,7 +177,9 @@ class CohortSpace:
             rooted = now.slopes * np.sqrt(freedom * now.tilt.shares)[:, None]
             matrix = rooted @ rooted.mT + responses @ responses.mT
             identity = np.eye(scales.shape[1])
-            matrix += (aims.variances + damping * scales)[..., None] * identity
+            # A nearly singular design has slopes so large that rounding would lose the damping.
+            damped = np.fmax(damping * scales, ROUNDING * np.diagonal(matrix, axis1=1, axis2=2))
+            matrix += (aims.variances + damped)[..., None] * identity
             matrix[~np.isfinite(matrix.sum(axis=(1, 2)))] = identity
             change = np.linalg.solve(matrix, now.misses[..., None])[..., 0].astype(float)
             of_logs, of_unknowns = (
@@ -275,8 +279,10 @@ class CohortSpace:
         joint = np.zeros((size, p + 1, p + 1)) + np.eye(p + 1)
         kept = p + prior.has_unprinted_intercept
         joint[:, :kept, :kept] = cohort.inverse[:, :kept, :kept] / cohort.points[:, None, None]
+        joint = (joint + joint.mT) / 2
         sound = np.isfinite(conditions.sum(axis=1) + joint.sum(axis=(1, 2)))
-        sound[sound] = np.linalg.eigvalsh(joint[sound])[:, 0] > 0
+        sound &= (np.diagonal(joint, axis1=1, axis2=2) > 0).all(axis=1)
+        sound[sound] = np.linalg.eigvalsh(correlation(joint[sound]))[:, 0] > ROUNDING
         joint[~sound] = np.eye(p + 1)
         roots: Floats = np.linalg.cholesky(joint).astype(float)
         roots[:, p] *= prior.has_unprinted_intercept
@@ -289,7 +295,8 @@ class CohortSpace:
             mean = np.vecmat(tilt.shares, np.nan_to_num(terms, posinf=0.0, neginf=0.0))
             baselines = -mean[:, 0] - np.vecdot(mean[:, 1:], values - prior.nominal.theta)
             roots[:, p] = -np.vecmat(mean[:, 1:], roots[:, :p])
-        fits = _fits(replace(cohort, shares=tilt.shares), values, roots[:, :p, :p], rng)
+        x = placed.sites.x[..., : len(prior.layout.names)]
+        fits = _fits(replace(cohort, shares=tilt.shares), x, values, roots[:, :p, :p], rng)
         divergences = np.vecdot(
             tilt.shares, np.log(np.maximum(tilt.shares, 1e-300) / placed.shares)
         )
@@ -340,8 +347,10 @@ def _beyond_the_fit(cohort: Cohort, slopes: Floats) -> Floats:
     return np.maximum(np.vecdot(cohort.shares, scaled**2) - explained, 0.0) / cohort.points
 
 
-def _fits(cohort: Cohort, values: Floats, roots: Floats, rng: np.random.Generator) -> Fits:
-    x, shares, explained = cohort.sites.x, cohort.shares, RSquared("fit", "r_squared", 0.0, 0.0)
+def _fits(
+    cohort: Cohort, x: Floats, values: Floats, roots: Floats, rng: np.random.Generator
+) -> Fits:
+    shares, explained = cohort.shares, RSquared("fit", "r_squared", 0.0, 0.0)
     means = np.vecmat(shares, x)
     places = (np.arange(SHOWN_SITES) + rng.random((len(x), 1))) / SHOWN_SITES
     shown = (np.cumsum(shares, axis=1)[:, None, :-1] < places[..., None]).sum(axis=-1)

@@ -1,22 +1,36 @@
 """The prior on the subjects of a survival fit: when each failed, or was lost from view.
 
 A site is a subject's inputs with one fate, and its share is the chance of that under the printed
-curve and a random plan of censoring. Subjects enter evenly over part of the follow-up, and drop out
-at a steady rate. The fit's score and its observed information are sums over such sites.
+curve and a random plan of censoring. Subjects are recruited evenly over part of the study, and drop
+out at a steady rate. The fit's score and its observed information are sums over such sites.
+
+A subject who came under observation at a time e > 0 (left truncation) was alive then, so its
+likelihood is S(t) / S(e) if it was censored at t, and −S′(t) / S(e) if it failed.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from datafree.experiment.families import Expected, ObservedInformation, Sites
-from datafree.inference.subjects import LOG_POINTS, UNKNOWNS, Drawn, Placed, SubjectsPrior
+from datafree.experiment.inputs import Input
+from datafree.inference.subjects import (
+    LOG_POINTS,
+    UNKNOWNS,
+    Drawn,
+    Placed,
+    SubjectsPrior,
+    log_uniform,
+)
 from datafree.support.arrays import Flags, Floats
 from datafree.support.randomness import Choices, stream
 
 # The rate of dropping out, times the follow-up; evenly in its logarithm.
 DROPOUT = (0.03, 5.0)
+# With late entry, a study may have lasted only this part of the time's range, as where time is age.
+# It is drawn evenly in its logarithm, and is no limit above 1.
+DURATION = (0.1, 10.0)
 # The steps of the differences, in ln t and in the whitened parameters.
 TIME_STEP, PARAMETER_STEP = 0.01, 1e-4
 # A smaller chance than this is lost in the rounding of S.
@@ -27,6 +41,7 @@ LEAST_CHANCE = 1e-10
 class FatesPrior(SubjectsPrior):
     time: int  # its column
     follow_up: float
+    entry: Input | None = None  # the subjects' times of entry, unless all are zero
 
     @property
     def has_correlations(self) -> bool:
@@ -43,41 +58,66 @@ class FatesPrior(SubjectsPrior):
         return np.where(np.equal(UNKNOWNS, LOG_POINTS), super().unknowns_sd, 0.0)
 
     def _fates(self, drawn: Drawn) -> tuple[Floats, Flags, Floats]:
-        """Each site's time over the follow-up, whether it failed, and its censoring's weight."""
+        """Each site's time over its longest possible stay, whether it failed, and its weight."""
         rng, size = stream(drawn.seed, "fates"), len(drawn.latent)
-        accrual, dropout = (Choices(rng, size).shares()[:, None] for _ in range(2))
-        dropout = DROPOUT[0] * (DROPOUT[1] / DROPOUT[0]) ** dropout
+        accrual = Choices(rng, size).shares()[:, None]
+        dropout = log_uniform(DROPOUT, Choices(rng, size))[:, None]
         order = rng.permuted(np.tile(np.arange(self.sites), (size, 1)), axis=1)
         kinds, even = order % 4, (order + drawn.chances[0]) / self.sites
         failed, dropped = kinds < 2, kinds == 2
         # Failures crowd towards the start, where they say most of a curve's shape.
         times = np.select([failed, dropped], [even**2, even], 1 - accrual * even)
-        entered = np.minimum((1 - times) / accrual, 1.0)
+        followed = np.minimum((1 - times) / accrual, 1.0)
         densities = np.select(
-            [failed, dropped], [entered / (TIME_STEP * even), 2 * entered * dropout], 2.0
+            [failed, dropped], [followed / (TIME_STEP * even), 2 * followed * dropout], 2.0
         )
         return times, failed, densities * np.exp(-dropout * times)
 
-    def _likelihoods(self, x: Floats, failed: Flags, theta: Floats) -> Floats:
-        """(…, 1 + p): S, or its fall across a step of time for a failure; and the gradient."""
+    def _stays(self, drawn: Drawn) -> tuple[Floats, Floats, Floats | float]:
+        """Each site's time of entry, the longest that it could stay, and its relative weight."""
+        from scipy.special import ndtri
+
+        if not self.entry:
+            return 0 * drawn.chances[0], self.follow_up + 0 * drawn.chances[0], 1.0
+        rng = stream(drawn.seed, "entry")
+        entries, weights = self.entry.subjects(ndtri(drawn.chances[1]), rng)
+        entries = entries.clip(0, self.follow_up)
+        duration = self.follow_up * log_uniform(DURATION, Choices(rng, len(entries)))
+        return entries, np.minimum(self.follow_up - entries, duration[:, None]), weights
+
+    def _likelihoods(self, x: Floats, entries: Floats, failed: Flags, theta: Floats) -> Floats:
+        """(…, 1 + p): each site's likelihood, and its gradient.
+
+        For a failure, the fall of S across a short step of time stands for the density.
+        """
         steps = np.exp(TIME_STEP * np.outer(failed, np.arange(x.shape[-1]) == self.time))
         points, model = x.reshape(steps.shape), self.nominal.model
         terms = model.gradient(points / steps, theta)
         terms[failed.ravel()] -= model.gradient((points * steps)[failed.ravel()], theta)
+        if (late := entries.ravel() > 0).any():
+            starts = points[late]
+            starts[:, self.time] = entries.ravel()[late]
+            alive = model.gradient(starts, theta)
+            terms[late] /= alive[:, :1]
+            terms[late, 1:] -= terms[late, :1] * alive[:, 1:] / alive[:, :1]
         return terms.reshape(*failed.shape, -1)
 
     def place(self, drawn: Drawn) -> Placed:
         x, shares = self._inputs(drawn, drawn.means)
         times, failed, censoring = self._fates(drawn)
-        x[..., self.time] = self.follow_up * times
+        entries, stays, weights = self._stays(drawn)
+        x[..., self.time] = entries + stays * times
+        # The step across a failure is in proportion to its time since zero, and not since entry.
+        censoring *= weights * np.where(failed, stays * times / x[..., self.time], 1.0)
         theta, root = self.nominal.theta, self.nominal.unit_root
 
         def scores_of(terms: Floats) -> Floats:
             return root.T @ (terms[..., 1:] / terms[..., :1]).mT
 
-        terms = self._likelihoods(x, failed, theta)
+        likelihoods = partial(self._likelihoods, x, entries, failed)
+        terms = likelihoods(theta)
         scores = scores_of(terms)
-        moved = (self._likelihoods(x, failed, theta + PARAMETER_STEP * each) for each in root.T)
+        moved = (likelihoods(theta + PARAMETER_STEP * each) for each in root.T)
         curvatures = np.stack([scores - scores_of(each) for each in moved], axis=1)
         curvatures = (curvatures + curvatures.swapaxes(1, 2)) / (2 * PARAMETER_STEP)
         possible = (terms[..., 0] > LEAST_CHANCE) & np.isfinite(curvatures.sum(axis=(1, 2)))
@@ -88,6 +128,7 @@ class FatesPrior(SubjectsPrior):
         )
         nothing = np.zeros(shares.shape)
         observed = Expected(failed.astype(float), nothing, information)
+        x = np.dstack([x, entries])
         sites = Sites(x, nothing, information.scores, 1 + nothing, drawn.chances, observed)
         return Placed(
             sites, shares / shares.sum(axis=1, keepdims=True), 0.0, nothing, nothing[:, 0], None

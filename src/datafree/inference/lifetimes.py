@@ -38,7 +38,7 @@ def survival_summary(problem: Problem, follow_up: FollowUp, draws: Floats) -> Su
     for arm in follow_up.arms:
 
         def curve(times: Floats, arm: Arm = arm) -> Floats:
-            return problem.model.values(arm.along(times), theta)
+            return problem.family.mean(problem.model.values(arm.along(times), theta))
 
         survival = curve(times)
         with np.errstate(all="ignore"):

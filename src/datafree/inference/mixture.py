@@ -10,6 +10,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from datafree.experiment.follow_up import entry_times
 from datafree.experiment.nominal import Nominal
 from datafree.experiment.records import Regression, Scales, SurvivalFit
 from datafree.experiment.statistics import Events
@@ -97,7 +98,7 @@ class MixtureSampler(Sampler):
 
         inside = self.inner.inside(theta[:p])
         tried = np.where(inside, theta[:p], self.inner.start[:, None])
-        undefined = np.isnan(prior.nominal.model.values(fits.x[0], tried)).any(axis=0)
+        undefined = ~prior.family.allows(prior.nominal.model.values(fits.x[0], tried)).all(axis=0)
         kept = resample((inside & ~undefined).astype(float), len(noise), rng)
         ones, shares = np.ones(shape[0], int), undefined.reshape(shape).mean(axis=1)
         return Posteriors(
@@ -122,7 +123,7 @@ def mixture_sampler(
     kind: Callable[..., SubjectsPrior] = SubjectsPrior
     if isinstance(experiment, SurvivalFit):
         time = experiment.layout.names.index(study.time)
-        kind = partial(FatesPrior, time=time, follow_up=study.follow_up)
+        kind = partial(FatesPrior, time=time, follow_up=study.follow_up, entry=entry_times(study))
     prior = kind(
         experiment.family,
         nominal,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from datafree.experiment.borrowed_bars import net_of_borrowed
-from datafree.experiment.follow_up import FollowUp
+from datafree.experiment.follow_up import FollowUp, entry_times
 from datafree.experiment.gather import gather
 from datafree.experiment.locate import (
     locate,
@@ -62,6 +62,8 @@ def check_study(study: ExperimentSpec, model: Model | None = None) -> Checked:
     try:
         nominal = locate(experiment, model, slow)
         experiment.check(nominal)
+        if positive := experiment.positive_parameters(nominal):
+            return check_study(study.with_positive(positive))
         if not all(each.is_described for each in experiment.layout.inputs):
             experiment = with_sized_inputs(experiment, nominal)
             nominal = locate(experiment, model, slow)
@@ -118,9 +120,10 @@ def _description(experiment: Experiment, nominal: Nominal) -> dict[str, Any]:
     least, most = experiment.counts.counts[[0, -1]]
     total = experiment.points(0) if most == 0 else None
     counts = f"{least}" if least == most else f"{least} to {most}"
+    inputs = [*experiment.layout.inputs, *filter(None, [entry_times(experiment.study)])]
     return {
         "model": experiment.study.model.describe(),
-        "inputs": [each.describe() for each in experiment.layout.inputs if each.name != NO_INPUT],
+        "inputs": [each.describe() for each in inputs if each.name != NO_INPUT],
         "points": f"{total} points" if total else f"{counts} {experiment.count_name}",
         "family": experiment.family.name,
         "noise": experiment.noise.name if experiment.family.is_gaussian else None,
@@ -161,7 +164,7 @@ def prepare(
         ready, refusal = Ready(Sampler(), inner, []), error
     return Problem(
         parameters=list(study.fitted),
-        transform=study.transform,
+        transform=experiment.study.transform,
         family=experiment.family,
         has_baseline=experiment.has_unprinted_intercept(nominal),
         survival=FollowUp.of(study, experiment.layout)

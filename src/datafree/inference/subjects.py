@@ -70,7 +70,7 @@ class Placed(NamedTuple):
         return self.sites._replace(f=f, gradient=gradient)
 
 
-def _log_uniform(limits: tuple[float, float], choices: Choices) -> Floats:
+def log_uniform(limits: tuple[float, float], choices: Choices) -> Floats:
     return limits[0] * (limits[1] / limits[0]) ** choices.shares()
 
 
@@ -156,7 +156,7 @@ class SubjectsPrior:
         normal -= normal.mean(axis=-1, keepdims=True)
         white = np.linalg.inv(np.linalg.cholesky(normal @ normal.mT / self.sites)) @ normal
 
-        freedom = count + 1 + max(count - 1, 1) / _log_uniform(INFLATION, Choices(rng, size))
+        freedom = count + 1 + max(count - 1, 1) / log_uniform(INFLATION, Choices(rng, size))
         root = np.tril(rng.standard_normal((size, count, count)), -1)  # Bartlett's decomposition
         root += np.sqrt(rng.chisquare(freedom[:, None] - np.arange(count)))[..., None] * np.eye(
             count
@@ -174,7 +174,7 @@ class SubjectsPrior:
         means = median * np.exp(log_sd * rng.standard_normal(shape)) * self._is_unknown
         means *= np.where(rng.random(shape) < positive, 1, -1)
         effects = rng.standard_normal((size, self.covariates)) / np.sqrt(self.covariates or 1)
-        effects *= _log_uniform(UNPRINTED_EFFECT, choices)[:, None]
+        effects *= log_uniform(UNPRINTED_EFFECT, choices)[:, None]
         effects *= self.noise if self.family.is_gaussian else 1.0
         chances = rng.random((3, size, self.sites))
         chances[-1] = choices.shares()[:, None]

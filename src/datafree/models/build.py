@@ -16,8 +16,8 @@ from datafree.support.files import user_path
 
 
 def coordinate(parameter: Parameter, value: float) -> float:
-    """A parameter published with a factor is fitted, and has its flat prior, in its logarithm."""
-    if not parameter.factor:
+    """A value of a parameter as the samplers have it: itself, or its logarithm."""
+    if not parameter.is_logarithmic:
         return value
     return math.log(value) if value > 0 else -math.inf
 
@@ -28,7 +28,7 @@ def starting_point(study: ExperimentSpec) -> Floats:
 
 def _difference_step(parameter: Parameter) -> float:
     """Small beside the value and the bar, yet far above rounding. It scales with the parameter."""
-    if parameter.factor:
+    if parameter.is_logarithmic:
         return 1e-4
     bar = parameter.standard_error or parameter.plus_minus or parameter.sd
     spread = np.ptp([number.value for number in parameter.quantiles.values()] or [0.0])

@@ -174,6 +174,9 @@ class Description(Section):
         whole = sum(each.number.value for each in portions)
         if portions and not whole:
             raise ValueError("the counts are all zero")
+        if whole > MOST_SUBJECTS:
+            limit = f"at most {MOST_SUBJECTS:,} subjects are supported"
+            raise ValueError(f"the counts add up to {whole:,.0f}; {limit}")
         rounding = sum(each.number.rounding for each in portions)
         if portions and self.total is None and abs(whole - 100) > rounding + 1e-9:
             raise ValueError(f"the percentages add up to {whole:g}, not to 100")

@@ -84,7 +84,7 @@ def _from_interval(value: Any, interval: Any, may_be_factor: bool) -> dict[str, 
     low, high = map(Printed.parse, interval)
     middle = Printed((low.value + high.value) / 2, (low.rounding + high.rounding) / 2)
     centre = middle if value is None else Printed.parse(value)
-    if not low.value < centre.value < high.value:
+    if not (low.value <= centre.value <= high.value and low.value < high.value):
         raise ValueError(f"interval: {low.value:g} to {high.value:g} does not hold the value")
     if half := _as_half_width(centre, low, high):
         return {"value": centre, "plus_minus": half}
@@ -157,6 +157,7 @@ class EstimateSpec(Section):
     quantiles: dict[Annotated[float, BeforeValidator(_level)], Number] = Field(default={})
 
     _was_percentage: bool = PrivateAttr(False)
+    _is_positive: bool = PrivateAttr(False)
 
     @model_validator(mode="wrap")
     @classmethod
@@ -192,10 +193,27 @@ class EstimateSpec(Section):
         return self._was_percentage
 
     @property
+    def is_logarithmic(self) -> bool:
+        """Whether it is sampled as its logarithm."""
+        return bool(self.factor) or self._is_positive
+
+    def as_positive(self) -> Self:
+        """A copy for a quantity that its model needs to be above zero."""
+        entry = self.model_copy()
+        entry._is_positive = True
+        return entry
+
+    @property
     def bars(self) -> list[str]:
         return [name for name in BARS if getattr(self, name)] or [
             name for name in TESTS if getattr(self, name)
         ]
+
+    @property
+    def absolute_bars(self) -> list[Printed]:
+        """The bars that were printed in the value's own unit."""
+        bars = (getattr(self, name) for name in ABSOLUTE_BARS)
+        return [bar for bar in bars if bar and not self.has_percentage_bar]
 
     @property
     def is_located(self) -> bool:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -130,6 +130,13 @@ def _names_or_count(given: Any) -> Any:
     return given
 
 
+def _unknown_as_empty(given: Any) -> Any:
+    return {} if str(given).strip().lower() == "unknown" else given
+
+
+Entry = Annotated[InputSpec, BeforeValidator(_unknown_as_empty, InputSpec | Literal["unknown"])]
+
+
 class ExperimentSpec(Section):
     title: str | None = None
     family: Annotated[str, AnyCase, Field(examples=FAMILIES)] = "least_squares"
@@ -137,6 +144,7 @@ class ExperimentSpec(Section):
     regression: RegressionTable | None = None  # which `study.regression` has made into other keys
     output: str | None = None
     horizon: PositiveFloat | None = None  # of the restricted mean survival
+    entry: Entry | None = None  # when a survival fit's subjects came under observation
     coverage: StatedCoverage | None = None
     adjusted_for: Annotated[NonNegativeInt | list[str], BeforeValidator(_names_or_count)] = 0
     intercept: Annotated[Literal["printed", "unprinted", "none"], AnyCase] | None = None
@@ -226,8 +234,13 @@ class ExperimentSpec(Section):
 
     @property
     def transform(self) -> Transform:
-        """A parameter that was published with a factor is sampled as its logarithm."""
-        return Transform(np.array([bool(entry.factor) for entry in self.fitted.values()]))
+        """Which of the fitted parameters are sampled as their logarithms."""
+        return Transform(np.array([entry.is_logarithmic for entry in self.fitted.values()]))
+
+    def with_positive(self, names: Iterable[str]) -> Self:
+        """A copy in which these parameters stay above zero, by being sampled as logarithms."""
+        positive = {name: self.parameters[name].as_positive() for name in names}
+        return self.model_copy(update={"parameters": self.parameters | positive})
 
     @property
     def written(self) -> dict[str, Any]:
