@@ -36,6 +36,8 @@ def entry_times(study: "ExperimentSpec") -> Input | None:
 class UnknownEntry(Input):
     """Times of entry whose spread was not printed. `high` is the longest follow-up."""
 
+    is_described = False
+
     def subjects(self, latent: Floats, rng: np.random.Generator) -> Subjects:
         """From a few who entered a little late, to all who entered over most of the follow-up."""
         shape = len(latent), 1
@@ -62,6 +64,7 @@ class FollowUp(NamedTuple):
     length: float
     horizon: float  # of the restricted mean
     arms: list[Arm]  # the first is the reference
+    entry: Input | None = None  # see `entry_times`
 
     @classmethod
     def of(cls, study: "ExperimentSpec", layout: Layout) -> "FollowUp":
@@ -78,7 +81,8 @@ class FollowUp(NamedTuple):
                     Arm(f"{each.name} = {label}", own, time)
                     for label, own in zip(labels, x, strict=True)
                 ]
-        return cls(study.time, study.follow_up, study.horizon or study.follow_up, arms)
+        horizon = study.horizon or study.follow_up
+        return cls(study.time, study.follow_up, horizon, arms, entry_times(study))
 
     def times(self, count: int) -> Floats:
         """Closer together near the start."""

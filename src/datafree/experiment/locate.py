@@ -149,7 +149,7 @@ def _require_distinct(experiment: Experiment, rows: Floats, threshold: float, wh
 def _weights(experiment: Experiment, x: Floats, f: Floats) -> Weights:
     given = experiment.study.weights
     if experiment.study.has_lost_weights:
-        return LostWeights.over(x, experiment.noise.observable(f))
+        return LostWeights.over(x, experiment.noise.observable(f), experiment.noise.in_logarithm)
     if isinstance(experiment, BarsOnData) and experiment.noise.weighs_by_bars:
         return ListedWeights(experiment.own_weights())
     if isinstance(given, str):

@@ -15,6 +15,15 @@ from datafree.support.arrays import Floats
 
 FORMS: dict[str, type["Noise"]] = {}
 
+# Where the weights are lost: the chances that the errors follow the curve, and that a few points
+# are far more precise. Those are the one in sixteen that score lowest, and their errors are up to
+# so many times smaller, evenly in the logarithm.
+FOLLOWING_THE_CURVE, WITH_PRECISE_POINTS = 0.2, 0.2
+PRECISE_SCORE, MOST_PRECISE = -1.5, 1000.0
+# An error that follows the curve does not vanish with it. These are parts of the greatest error:
+# where the curve passes through zero, and where it only falls towards it.
+ERROR_AT_ZERO, LEAST_ERROR = 1 / 30, 1e-9
+
 
 @dataclass(frozen=True)
 class Noise:
@@ -152,7 +161,11 @@ class FormulaWeights(Weights):
 
 @dataclass(frozen=True)
 class LostWeights(Weights):
-    """Each point had an error of its own. Its logarithm trends, and scatters about the trend.
+    """Each point had an error of its own, which was not printed.
+
+    In most designs the errors' logarithms trend along the inputs. In one of five, the errors are a
+    power of the curve, as where each is a percentage of its point. They scatter about either. In
+    one design of five, a few points are also far more precise, as if from another instrument.
 
     The layout has one more column for each input. That gives each site a score, and each design
     some standard normals that the score does not depend on. `docs/method/index.md` has the prior.
@@ -161,18 +174,35 @@ class LostWeights(Weights):
     lows: Floats  # (inputs,)
     spans: Floats
     largest_output: float
+    least_error: float  # of those that follow the curve, over the greatest
+    in_logarithm: bool  # whether they are errors of ln y
 
     @classmethod
-    def over(cls, x: Floats, f: Floats) -> "LostWeights":
-        spans = np.ptp(x, axis=0)
-        return cls(x.min(axis=0), np.where(spans > 0, spans, 1.0), float(np.abs(f).max()) or 1.0)
+    def over(cls, x: Floats, f: Floats, in_logarithm: bool) -> "LostWeights":
+        """From the curve `f` at the inputs `x` of an even design."""
+        spans, largest = np.ptp(x, axis=0), float(np.abs(f).max()) or 1.0
+        least = ERROR_AT_ZERO if f.min() < 0 < f.max() else LEAST_ERROR
+        return cls(x.min(axis=0), np.where(spans > 0, spans, 1.0), largest, least, in_logarithm)
 
     def lost_roots(self, x: Floats, f: Floats, scores: Floats, normals: Floats) -> Floats:
+        from scipy.special import ndtr
+
         size, slope, bend, bowl, power, scatter = np.moveaxis(normals[:, None], -1, 0)
+        signal, inputs = np.abs(f) / self.largest_output, x.shape[-1]
         shares = np.clip((x - self.lows) / self.spans, 0, 1)
         bent = shares / (shares + (1 - shares) * np.exp(1.2 * bend))
-        signal = np.log(np.abs(f) / self.largest_output + 1 / 30)[..., None]
         trends = 1.5 * slope * (bent - 0.5) + 0.5 * bowl * (2 * shares - 1) ** 2
-        trends += 0.5 * power * (signal + 1)
-        logs = (trends + np.maximum(0.35 + 0.3 * scatter, 0) * scores).sum(axis=-1)
-        return np.exp(-np.clip(1 + 0.8 * size[..., 0], 0, 1.5) * logs / np.sqrt(x.shape[-1]))
+        trends += 0.5 * power * (np.log(signal + ERROR_AT_ZERO)[..., None] + 1)
+        scatters = (np.maximum(0.35 + 0.3 * scatter, 0) * scores).sum(axis=-1) / np.sqrt(inputs)
+        strength = np.clip(1 + 0.8 * size[..., 0], 0, 1.5)
+        trending = strength * (trends.sum(axis=-1) / np.sqrt(inputs) + scatters)
+
+        # Mostly a percentage of the point, and down to its root as for counts. In a fit to ln y, a
+        # percentage is a constant error, and it is a constant error of y that follows the curve.
+        exponent = np.clip(1.2 + 0.5 * power[..., 0], 0.5, 1.0) * (-1 if self.in_logarithm else 1)
+        following = exponent * np.log(signal + self.least_error) + scatters / 2
+        logs = np.where(ndtr(-size[..., 0]) < FOLLOWING_THE_CURVE, following, trending)
+
+        precision = np.maximum(1 - ndtr(-scatter[..., 0]) / WITH_PRECISE_POINTS, 0)
+        logs -= np.where(scores[..., 0] < PRECISE_SCORE, precision * np.log(MOST_PRECISE), 0)
+        return np.exp(-logs)

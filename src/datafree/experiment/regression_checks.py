@@ -95,6 +95,14 @@ def is_regression(study: ExperimentSpec, family: Family) -> bool:
     }
     if not (cause := next((words for words, holds in causes.items() if holds), None)):
         return False
+    if keys := keys_that_need_data_sets(study):
+        reason = f"this needs whole data sets, which a fit with {cause} does not have"
+        raise study.error(keys[0], reason)
+    return True
+
+
+def keys_that_need_data_sets(study: ExperimentSpec) -> list[str]:
+    """The study's keys that a regression cannot have, since its designs have no outputs."""
     conditional = [name for name, entry in study.fitted.items() if entry.conditional]
     unsuited = {
         "error_bars": study.error_bars,
@@ -105,11 +113,7 @@ def is_regression(study: ExperimentSpec, family: Family) -> bool:
         "layout": study.layout == "uniform",
         **{f"parameters.{name}.conditional": True for name in conditional},
     }
-    for key in (key for key, is_set in unsuited.items() if is_set):
-        raise study.error(
-            key, f"this needs whole data sets, which a fit with {cause} does not have"
-        )
-    return True
+    return [key for key, is_set in unsuited.items() if is_set]
 
 
 def check_events(study: ExperimentSpec, family: Family, counts: CountPrior) -> None:
@@ -138,7 +142,8 @@ def presumed(study: ExperimentSpec, family: Family, layout: Layout, of_cohort: b
         lines[0] += "; for odds, rate or hazard ratios, set `family`"
     if dummies := _possible_dummies(layout):
         lines.append(
-            f"that {', '.join(dummies)} are separate inputs; levels of one factor need `categories`"
+            f"that {', '.join(dummies)} overlap, unless their counts and bars show otherwise; give"
+            " the levels of one factor as `categories`"
         )
     if not of_cohort:
         return lines + layout.presumed()

@@ -15,8 +15,10 @@ import numpy as np
 
 from datafree.experiment.criteria import Criteria
 from datafree.experiment.families import Information
-from datafree.experiment.statistics import Cohort, RSquared
+from datafree.experiment.statistics import Cohort, ResidualSd, RSquared
 from datafree.inference.data_sets import SHOWN_SITES, UNDETERMINED, Fits, SamplingError
+from datafree.inference.exclusive_inputs import Grouping, grouping_probabilities, possible_dummies
+from datafree.inference.ordinary import OrdinaryBars
 from datafree.inference.subjects import (
     LOG_POINTS,
     NUISANCE,
@@ -51,6 +53,7 @@ PILOT_DESIGNS, PILOT_SOFTNESS = 8, 0.03
 ALLOWED_SCATTERS = 3.5
 # A chain has as many designs as this much arithmetic a step allows, within these limits.
 WORK, DESIGN_LIMITS = 3e7, (12, 48)
+ORDINARY_DESIGNS = 2  # times a chain's, to compare the published bars with
 ROUNDING = 1e-13  # of a matrix's diagonal: what is smaller may be lost in its factorisation
 BATCH = 1e7  # numbers in one array
 
@@ -249,6 +252,67 @@ class CohortSpace:
                     variances[:, k] += row.misfit**2
         return replace(self, scatters=np.sqrt(np.ma.masked_invalid(variances).mean(0).filled(0.0)))
 
+    def _batch_sizes(self, size: int) -> list[int]:
+        batches = math.ceil(size * self.prior.sites * (self.prior.nominal.p**2 + 100) / BATCH)
+        return [math.ceil(size / batches)] * batches
+
+    def _ordinary_batch(self, size: int, rng: np.random.Generator) -> tuple[Drawn, Floats]:
+        """Designs that are tilted to the statistics alone, and their misses of all conditions."""
+        drawn, bars = self.prior.draw(size, rng), len(self._barred)
+        aims = self._aims(drawn.unknowns, rng)
+        aims.low[:, :bars], aims.high[:, :bars] = -np.inf, np.inf
+        drawn, placed, tilt = self._fitted(drawn, aims)
+        cohort = self._cohort(placed, tilt.shares, tilt.unknowns)
+        counts = np.nan_to_num(cohort.points, nan=self.prior.counts.median).round().astype(int)
+        published = np.array([self.criteria.aims(count) for count in counts])
+        return drawn._replace(unknowns=tilt.unknowns), self._conditions(cohort)[0] - published
+
+    @cached_property
+    def _telling_bars(self) -> Flags:
+        """The bars that say more than how an undescribed input was spread, and where it lay."""
+        layout, nominal = self.prior.layout, self.prior.nominal
+        is_unknown = [not each.is_described for each in layout.inputs for _ in each.variables]
+        x, barred = nominal.trial_inputs, self.criteria.maps().errors.quantities
+        slopes, doubled = (nominal.gradient(each)[:, 1:] for each in (x, x * np.add(is_unknown, 1)))
+        is_intercept = np.ptp(slopes, axis=0) == 0
+        is_mute = (slopes != doubled).any(axis=0) | (is_intercept & any(is_unknown))
+        return ~nominal.slopes[barred][:, is_mute].any(axis=1)
+
+    def ordinary(self) -> tuple[OrdinaryBars, Drawn]:
+        """The bars of designs that suit all else that was printed, and some of those designs."""
+        rng, family = stream(0, "ordinary"), self.prior.family
+        sizes = self._batch_sizes(math.ceil(ORDINARY_DESIGNS * self.size))
+        with np.errstate(all="ignore"):
+            designs, misses = zip(*(self._ordinary_batch(size, rng) for size in sizes), strict=True)
+        has_nuisance = any(
+            isinstance(row, ResidualSd | RSquared) for row in self.criteria.statistics
+        )
+        lacks_events = self.prior.events is None and not family.is_gaussian
+        is_scale_free = lacks_events or (family.nuisance_sd > 0 and not has_nuisance)
+        scatters = np.add(self.scatters, np.zeros(len(self.criteria.limits)))
+        bars = OrdinaryBars.of(
+            self.criteria, np.vstack(misses), scatters, is_scale_free, self._telling_bars
+        )
+        return bars, designs[0]
+
+    def with_groupings(self) -> Self:
+        """With 0/1 inputs that exclude each other, as often as the bars make that likely."""
+        if not (parts := possible_dummies(self.prior.layout)):
+            return self
+        ordinary, like = self.ordinary()
+        if not ordinary.misses.size:
+            return self
+
+        def log_bars(groupings: list[Grouping]) -> Floats:
+            drawn = self.prior.with_independent_inputs(like, groupings)
+            with np.errstate(all="ignore"):
+                placed = self.prior.place(drawn)
+                cohort = self._cohort(placed, placed.shares, drawn.unknowns)
+                return np.log(cohort.variances(self._barred[self._telling_bars])[0]) / 2
+
+        groupings = grouping_probabilities(parts, ordinary, log_bars)
+        return replace(self, prior=replace(self.prior, groupings=groupings))
+
     @property
     def allowance(self) -> Floats:
         return np.add(ALLOWED_SCATTERS * self.scatters, self._may_misfit)
@@ -304,9 +368,8 @@ class CohortSpace:
 
     def sample(self, size: int, rng: np.random.Generator) -> Tilted:
         """Of so many designs, those that give the published numbers; or else the nearest."""
-        batches = math.ceil(size * self.prior.sites * (self.prior.nominal.p**2 + 100) / BATCH)
         with np.errstate(all="ignore"):  # A design that fails is left out.
-            parts = [self._batch(math.ceil(size / batches), rng) for _ in range(batches)]
+            parts = [self._batch(each, rng) for each in self._batch_sizes(size)]
         found, sound = joined([each for each, _ in parts]), np.hstack([each for _, each in parts])
         published = np.array([self.criteria.aims(count) for count in found.fits.counts])
         excess = np.abs(self.criteria.excess(found.conditions - published))

@@ -18,7 +18,8 @@ from datafree.inference.openness import openness
 from datafree.inference.pooling import Weighted, data_sets, pool, solved_parts
 from datafree.inference.problem import Problem
 from datafree.inference.tempering import resample, thinned
-from datafree.inference.verdict import EFFORTS, Judgement, judge
+from datafree.inference.verdict import EFFORTS, Judgement, judge, likely_causes
+from datafree.results.normal_form import normal_form
 from datafree.results.posterior import (
     FORMAT,
     Baseline,
@@ -222,6 +223,17 @@ def _set_titles(posterior: Posterior, settings: dict[str, Any]) -> None:
         posterior.output = str(output)
 
 
+def _set_what_is_open(posterior: Posterior, problem: Problem, fits: Fits, values: Floats) -> None:
+    surprise = problem.sampler.surprise()
+    posterior.open = openness(problem, fits, values, surprise.widening)
+    posterior.unusual = surprise.is_unusual
+    posterior.diagnostics.distance_from_ordinary = surprise.distance
+    if surprise.widening > 1:
+        posterior.likely_causes = likely_causes(problem)
+        if problem.layout.free.sum() > 1 + bool(problem.survival):
+            posterior.likely_causes.append("inputs that really were so strongly correlated")
+
+
 def _least_freedom(problem: Problem, chains: Sequence[Chain]) -> int:
     if not problem.family.is_gaussian:
         return COUNTLESS
@@ -239,6 +251,7 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
         format=FORMAT,
         verdict=judgement.verdict,
         reasons=judgement.reasons,
+        unusual=judgement.verdict == "inconsistent",
         notes=problem.notes,
         parameters=problem.parameters,
         experiment=ExperimentDescription(**problem.description),
@@ -286,7 +299,7 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
         if problem.family.is_gaussian:
             posterior.noise = _noise(problem, pooled)
     posterior.summaries = _summaries(problem, judgement, of_pool)
-    posterior.open = openness(problem, fits, np.vstack([sets.values for sets, _ in parts]))
+    _set_what_is_open(posterior, problem, fits, np.vstack([sets.values for sets, _ in parts]))
     posterior.fit_correlation = comparisons.fit_correlation(fits.covariances)
     posterior.fit_covariance = comparisons.fit_covariance(problem, fits.covariances)
     posterior.inputs = problem.layout.names
@@ -307,7 +320,9 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
         predict = partial(Predicted.of_fit, problem, fits.covariances.mean(axis=0), whole)
         posterior.coefficients = coefficients(problem)
         posterior.contrasts = contrasts(problem, predict)
-    return finished(problem.natural(theta).T)
+    samples = problem.natural(theta).T
+    posterior.normal_form = normal_form(posterior, samples, problem.transform.logarithmic)
+    return finished(samples)
 
 
 @one_blas_thread

@@ -8,6 +8,7 @@ import numpy as np
 
 from datafree.experiment.nominal import Nominal
 from datafree.inference.inner import Draws
+from datafree.inference.ordinary import Surprise
 from datafree.kernels.likelihood import Data
 from datafree.support.arrays import Floats, Ints
 
@@ -102,6 +103,15 @@ class Sampler:
     def pooled_draws(self, count: int, rng: np.random.Generator) -> Draws | None:
         """Draws from the linear pool, where that is known without the data sets' posteriors."""
         return None
+
+    @property
+    def chance_of_dummies(self) -> float:
+        """The part of its designs in which some 0/1 inputs exclude each other."""
+        return 0.0
+
+    def surprise(self) -> Surprise:
+        """How far the published bars lie from those of ordinary designs, where it has designs."""
+        return Surprise()
 
     @property
     def allowance(self) -> float | Floats:

@@ -24,6 +24,7 @@ from datafree.inference.data_sets import (
     Fits,
     SamplingError,
 )
+from datafree.inference.ordinary import OrdinaryBars
 from datafree.inference.tempering import resample, temper
 from datafree.kernels import designs as kernels
 from datafree.kernels.layouts import JITTER, Layouts
@@ -238,6 +239,18 @@ class DesignSpace(Generic[Curve]):
             raise SamplingError(UNDETERMINED)
         return replace(self, spreads=np.ptp(np.quantile(misses, (0.16, 0.84), axis=0), axis=0) / 2)
 
+    def ordinary(self) -> OrdinaryBars:
+        """The bars of designs from the prior, at the σ that a residual sd or an R² gives them."""
+        population = self._from_prior(min(512, 8 * self._population), stream(0, "ordinary"))
+        population.designs["size"] = 0.0
+        misses, kinds = self._measured(population)[1], self.target.conditions["statistic"]
+        misses[~np.isfinite(population.designs["penalty"])] = np.nan
+        sets_noise = np.isin(kinds, (kernels.NOISE, kernels.UNEXPLAINED))
+        sets_noise &= np.isfinite(self.criteria.intervals).all(axis=0)
+        if sets_noise.any():
+            misses[:, kinds <= kernels.NOISE] -= misses[:, sets_noise].mean(axis=1, keepdims=True)
+        return OrdinaryBars.of(self.criteria, misses, self.scatters, not sets_noise.any())
+
     def allowing_for(self, others: Sequence[Curve]) -> Self:
         """With room for how far the conditions move, if the fit was one of these `others`."""
         rng = stream(0, "roundings")
@@ -305,8 +318,11 @@ class DesignSpace(Generic[Curve]):
         return means, np.sqrt(squares / (points[:, None] - 1))
 
     def _fits(self, population: Population, inverses: Floats, totals: Floats, rng: Any) -> Fits:
-        (designs, layouts, _), root, p = population, self.nominal.unit_root, self.nominal.p
+        (designs, layouts, terms), root, p = population, self.nominal.unit_root, self.nominal.p
         shown = rng.integers(layouts.sites[:, None], size=(len(designs), SHOWN_SITES))
+        if self.layout.error_columns:  # The band is at its narrowest by the most precise point.
+            is_used = np.arange(terms.shape[1]) < layouts.sites[:, None]
+            shown[:, 0] = np.where(is_used, terms[..., -1], 0).argmax(axis=1)
         points, variances = designs["points"], np.exp(2 * designs["log_noise"])
         weight, first, second = totals[:, : kernels.SUMMANDS].T
         explained = second - first**2 / weight

@@ -121,7 +121,7 @@ class FatesPrior(SubjectsPrior):
         curvatures = np.stack([scores - scores_of(each) for each in moved], axis=1)
         curvatures = (curvatures + curvatures.swapaxes(1, 2)) / (2 * PARAMETER_STEP)
         possible = (terms[..., 0] > LEAST_CHANCE) & np.isfinite(curvatures.sum(axis=(1, 2)))
-        shares = np.where(possible, shares * censoring * terms[..., 0], 1e-300)
+        shares = np.fmax(np.where(possible, shares * censoring * terms[..., 0], 0.0), 1e-300)
         information = ObservedInformation(
             np.where(possible[:, None], scores, 0.0),
             np.where(possible[:, None], curvatures.reshape(len(x), -1, self.sites), 0.0),

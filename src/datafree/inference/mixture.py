@@ -18,6 +18,7 @@ from datafree.inference.cohorts import CohortSpace, Tilted
 from datafree.inference.data_sets import DRAWS, Numbers, Posteriors, Sample, Sampler
 from datafree.inference.fates import FatesPrior
 from datafree.inference.inner import UNBENDING_POINTS, Inner
+from datafree.inference.ordinary import Surprise
 from datafree.inference.subjects import SubjectsPrior
 from datafree.inference.tempering import resample, thinned
 from datafree.kernels.fitting import Fit
@@ -37,6 +38,13 @@ class MixtureSampler(Sampler):
     @property
     def allowance(self) -> Floats | float:
         return self.space.allowance
+
+    @property
+    def chance_of_dummies(self) -> float:
+        return 1 - self.space.prior.groupings[()]
+
+    def surprise(self) -> Surprise:
+        return self.space.ordinary()[0].surprise()
 
     @cached_property
     def _follows_a_ridge(self) -> bool:
@@ -142,4 +150,4 @@ def mixture_sampler(
             " approximation that the published intervals presume, and with so few it is rough."
         )
     inner = replace(inner, unbent=True, flat_in_predictions=True)
-    return MixtureSampler(CohortSpace(prior, criteria).tuned(), inner), notes
+    return MixtureSampler(CohortSpace(prior, criteria).tuned().with_groupings(), inner), notes

@@ -70,7 +70,9 @@ def _band_range(problem: Problem, fits: Fits, pooled_root: Floats) -> tuple[floa
     ratios = np.sqrt(_variances(slopes, fits.roots[chosen]) / _variances(slopes, pooled_root))
     ratios[~slopes.any(axis=-1)] = np.nan
     least, most = np.nanmin(ratios, axis=1), np.nanmax(ratios, axis=1)
-    return float(np.quantile(least, 0.05)), float(np.quantile(most, 0.95))
+    # Bars hardly show one very precise point, so how rare that is would rest on our prior alone.
+    level = 0.0 if problem.layout.error_columns else 0.05
+    return float(np.quantile(least, level)), float(np.quantile(most, 0.95))
 
 
 def _root_of_sum(roots: Floats) -> Floats:
@@ -132,7 +134,11 @@ def _most_useful(problem: Problem, fits: Fits, widths: Floats) -> str | None:
     is_split = any(getattr(row, "among_events", False) for row in problem.criteria.statistics)
     if not all(each.is_described for each in problem.layout.inputs):
         return "the inputs' means and sds, or their counts (`inputs`)"
-    if "events" in problem.family.keys and not is_split:
+    entry = problem.survival.entry if problem.survival else None
+    if entry and not (entry.moments or entry.is_known or entry.levels.size):
+        return "the mean and sd of the times of entry (`entry`)"
+    has_covariates = len(problem.layout.inputs) > bool(problem.survival)
+    if "events" in problem.family.keys and has_covariates and not is_split:
         return "the inputs' means or counts among those who had the event (`among_events`)"
     names, correlations = problem.parameters, correlation(fits.covariances)
     rare = (
@@ -146,8 +152,12 @@ def _most_useful(problem: Problem, fits: Fits, widths: Floats) -> str | None:
     return "the inputs' values (`values`)" if problem.layout.free.any() else None
 
 
-def openness(problem: Problem, fits: Fits, values: Floats) -> Openness:
-    """`values` (sets, p) holds the data sets' fitted values."""
+def openness(problem: Problem, fits: Fits, values: Floats, doubt: float) -> Openness:
+    """How far the published numbers pin the band down.
+
+    `values` (sets, p) holds the data sets' fitted values. The stated range grows by the factor
+    `doubt` at each end, for bars that are unlike those of ordinary designs.
+    """
     slopes = _slopes(problem)
     is_rounded = problem.errors is not None and not problem.criteria.are_of_posterior
     offsets = is_rounded * (values - values.mean(axis=0)) / np.sqrt(len(values))
@@ -168,7 +178,8 @@ def openness(problem: Problem, fits: Fits, values: Floats) -> Openness:
     least, median, most = np.quantile(fits.residual_sds, (0.05, 0.5, 0.95))
     noise = ResidualSdRange(low=least, median=median, high=most)
     return Openness(
-        band_width=BandWidthRange(low=low, high=high),
+        band_width=BandWidthRange(low=low / doubt, high=high * doubt),
+        widening_by_doubt=doubt,
         widening_by_rounding=widening,
         digits_wanted=digits_wanted,
         residual_sd=noise

@@ -26,6 +26,7 @@ from datafree.inference.data_sets import DataSet, Fits, Sample, Sampler, Samplin
 from datafree.inference.designs import Design, Designs, DesignSpace
 from datafree.inference.inner import Inner
 from datafree.inference.measures import Measures
+from datafree.inference.ordinary import Surprise
 from datafree.inference.tempering import thinned
 from datafree.kernels.likelihood import Data
 from datafree.support.arrays import Floats, Ints
@@ -55,6 +56,9 @@ class PredictiveSampler(Sampler):
     @property
     def allowance(self) -> Floats:
         return self.space.scatters
+
+    def surprise(self) -> Surprise:
+        return self.space.ordinary().surprise()
 
     @property
     def posteriors_differ(self) -> bool:

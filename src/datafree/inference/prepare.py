@@ -24,8 +24,10 @@ from datafree.experiment.records import (
     SurvivalFit,
     SurvivingPoints,
 )
+from datafree.experiment.regression_checks import keys_that_need_data_sets
 from datafree.inference.box import prior_box
 from datafree.inference.data_sets import Sampler, SamplingError
+from datafree.inference.exclusive_inputs import possible_dummies
 from datafree.inference.inner import Curvature, Inner
 from datafree.inference.problem import Problem
 from datafree.inference.samplers import Ready, make_sampler
@@ -40,6 +42,7 @@ from datafree.support.errors import SimulationError
 from datafree.support.parallel import one_blas_thread
 
 LOGIT_BOUND = 12.0
+LIKELY_DUMMIES = 0.25
 
 
 class Checked(NamedTuple):
@@ -136,6 +139,22 @@ def _compiled(surrogate: FittedSurrogate, study: ExperimentSpec) -> Model:
     return surrogate.polynomial.compiled(inputs, bool(surrogate.sign), surrogate.sign)
 
 
+def _with_dummies(experiment: Experiment) -> Problem | None:
+    """A least-squares fit as a regression, if some of its 0/1 inputs probably exclude each other.
+
+    A layout of single points has no such designs.
+    """
+    study = experiment.study
+    is_suited = experiment.is_best_fit and not keys_that_need_data_sets(study)
+    if type(experiment) is Regression or not (is_suited and experiment.family.is_gaussian):
+        return None
+    if not (study.model.expression and possible_dummies(experiment.layout)):
+        return None
+    # Saying that the model lacks no intercept changes nothing but the kind of design.
+    problem = prepare(study.model_copy(update={"intercept": "none"}))
+    return problem if problem.sampler.chance_of_dummies > LIKELY_DUMMIES else None
+
+
 @one_blas_thread
 def prepare(
     study: ExperimentSpec, surrogate: FittedSurrogate | None = None, has_priors: bool = False
@@ -147,6 +166,8 @@ def prepare(
     experiment, nominal, slow, widest = check_study(
         study, surrogate and _compiled(surrogate, study)
     )
+    if as_regression := _with_dummies(experiment):
+        return as_regression
     if slow and not surrogate:
         assert isinstance(nominal.model, CallbackModel)
         surrogate = fit_surrogate(experiment, nominal.model, nominal, widest, has_priors)

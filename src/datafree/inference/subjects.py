@@ -6,7 +6,7 @@ grow with their number. The inputs follow a Gaussian copula with a random correl
 normals, with random effects.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ import numpy as np
 from datafree.experiment.families import Family, Sites
 from datafree.experiment.layout import CountPrior, Layout
 from datafree.experiment.nominal import Nominal
+from datafree.inference.exclusive_inputs import Grouping, as_one_factor
 from datafree.support.arrays import Floats
 from datafree.support.moments import correlation
 from datafree.support.randomness import Choices, stream
@@ -49,6 +50,7 @@ class Drawn(NamedTuple):
     means: Floats  # (designs, inputs + covariates): in sds, for those whose mean is unknown
     chances: Floats  # see `Sites`
     unknowns: Floats  # (designs, unknowns)
+    groupings: list[Grouping]  # of the 0/1 inputs that exclude each other
 
 
 class Placed(NamedTuple):
@@ -86,6 +88,7 @@ class SubjectsPrior:
     events: float | None
     noise: float  # the σ with which an unweighted fit would have about the published bars
     refinement: int = 1  # how many times the usual number of sites
+    groupings: dict[Grouping, float] = field(default_factory=lambda: {(): 1.0})  # their chances
 
     @property
     def covariates(self) -> int:
@@ -190,18 +193,49 @@ class SubjectsPrior:
         offsets = np.column_stack([2 * choices.shares() - 1 for _ in self.roundings])
         seed = int(rng.integers(2**32))
         latent = self._latent(size, rng)
-        return Drawn(latent, seed, offsets * self.roundings, effects, means, chances, unknowns)
+        options, grouping = list(self.groupings), Choices(stream(seed, "groupings"), size)
+        groupings = [
+            options[k] for k in grouping.pick(range(len(options)), [*self.groupings.values()])
+        ]
+        offsets *= self.roundings
+        return Drawn(latent, seed, offsets, effects, means, chances, unknowns, groupings)
+
+    def with_independent_inputs(self, like: Drawn, groupings: list[Grouping]) -> Drawn:
+        """The first design of `like` with uncorrelated inputs, once for each grouping."""
+        from scipy.special import ndtri
+
+        scores = np.broadcast_to(
+            ndtri((np.arange(self.sites) + 0.5) / self.sites), like.latent[0].shape
+        )
+        latent = stream(like.seed, "independent").permuted(scores, axis=1)
+        first = np.zeros(len(groupings), int)
+        return Drawn(
+            latent[None][first],
+            like.seed,
+            *(each[first] for each in (0 * like.offsets, like.effects, like.means)),
+            like.chances[:, first],
+            like.unknowns[first],
+            groupings,
+        )
 
     def _inputs(self, drawn: Drawn, means: Floats) -> tuple[Floats, Floats]:
         """x (designs, sites, columns), and how many subjects each site stands for, relatively."""
         layout = self.layout
         values = np.tile(layout.known(self.sites), (len(means), 1, 1))
-        shares = np.ones(values.shape[:2])
+        weights = np.ones(values.shape)
         for axis in np.flatnonzero(layout.free):
             each, latent = layout.inputs[axis], drawn.latent[:, axis] + means[:, axis, None]
-            values[..., axis], weights = each.subjects(latent, stream(drawn.seed, each.name))
-            shares *= weights
-        return layout.columns(values), shares
+            values[..., axis], weights[..., axis] = each.subjects(
+                latent, stream(drawn.seed, each.name)
+            )
+        for design, grouping in enumerate(drawn.groupings):
+            for group in grouping:  # Its first input's latent normal gives the level of them all.
+                latent, rng = drawn.latent[[design], group[0]], stream(drawn.seed, "level", design)
+                level, weight = as_one_factor(layout, group).subjects(latent, rng)
+                values[design][:, group] = 1 + np.arange(len(group)) == level.T
+                weights[design][:, group] = 1.0
+                weights[design, :, group[0]] = np.ravel(weight)
+        return layout.columns(values), weights.prod(axis=-1)
 
     def _weights(self, x: Floats, f: Floats, seed: int) -> Floats:
         nominal = self.nominal

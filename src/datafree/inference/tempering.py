@@ -47,7 +47,7 @@ def next_power(log_weights: Floats, power: float, wanted_size: float) -> float:
     finite = finite - finite.max()
 
     def is_gentle(step: float) -> bool:
-        return effective_size(np.exp(step * finite)) >= wanted_size
+        return effective_size(np.exp(step * finite)) >= min(wanted_size, len(finite) - 1e-6)
 
     step = 1.0 - power
     if is_gentle(step):

@@ -52,14 +52,27 @@ def _ratio_reason(bars: list[Clash], of_table: bool) -> str:
     )
 
 
+def likely_causes(problem: Problem) -> list[str]:
+    """What may have been misstated, where the bars do not suit the stated kind of fit."""
+    family, layout, survival = problem.family, problem.layout, problem.survival
+    has_events = "events" in family.keys
+    causes = {
+        "subjects who came under observation after time 0 (`entry`)": survival
+        and not survival.entry,
+        "overdispersed counts (`fit.dispersion`)": family.name == "poisson",
+        "a wrong number of events or subjects": has_events,
+        "a weighted fit (`weights: unknown`)": family.is_gaussian and not layout.error_columns,
+        "a wrong range or number of points": family.is_gaussian,
+        "another `family`": True,
+        "a mixed model, or robust or clustered errors, which are not supported": True,
+    }
+    return [cause for cause, applies in causes.items() if applies]
+
+
 def other_kinds(problem: Problem) -> str:
-    counts = "overdispersed counts, " * (
-        "events" in problem.family.keys and problem.family.most_events > 1
-    )
     return (
-        f"A likely cause is the kind of fit, which was taken for {problem.family.title} with"
-        f" independent points. Another `family`, {counts}robust or clustered errors, and mixed"
-        " models all give other bars; the last two are not supported."
+        f"The fit was taken for {problem.family.title} with independent points. Likely causes:"
+        f" {'; '.join(likely_causes(problem))}."
     )
 
 
@@ -92,8 +105,6 @@ def conflict_reasons(problem: Problem, attainable: Floats, conflicts: Flags) -> 
         reasons.append(
             "Check the units, `points`, the noise form, and whether the fit had `weights`."
         )
-    if problem.family.is_gaussian and not problem.layout.error_columns:
-        reasons.append("If each point had an error of its own, set `weights: unknown`.")
     reasons.append(other_kinds(problem))
     return reasons + [line for each in problem.layout.inputs for line in each.doubts()]
 

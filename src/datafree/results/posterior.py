@@ -116,6 +116,7 @@ class Diagnostics(ResultPart):
     designs: int = 0
     acceptance: Number = np.nan
     importance_share: Number = np.nan
+    distance_from_ordinary: Number = np.nan
     bounds: list[str] = []
     prior: str | None = None
     surrogate: SurrogateAccuracy | None = None
@@ -154,6 +155,7 @@ class Openness(ResultPart):
 
     band_width: BandWidthRange
     widening_by_rounding: Number = 1.0
+    widening_by_doubt: Number = 1.0  # of `band_width` at each end, for bars that are not ordinary
     digits_wanted: dict[str, int] = {}
     residual_sd: ResidualSdRange | None = None
     most_useful: str | None = None
@@ -163,6 +165,14 @@ class FitCorrelation(ResultPart):
     mean: Array
     low: Array
     high: Array
+
+
+class NormalForm(ResultPart):
+    """The posterior as a normal distribution, on the scale where that form holds best."""
+
+    parameters: list[str]  # each is a parameter's name, or `log(name)`
+    mean: Array
+    covariance: Array
 
 
 class Alternative(ResultPart):
@@ -295,6 +305,8 @@ class Posterior(ResultPart):
     format: int
     verdict: VerdictName
     reasons: list[str] = []
+    unusual: bool = False  # whether the published numbers are very improbable for the stated fit
+    likely_causes: list[str] = []  # where they are, or where the stated range was widened
     notes: list[str] = []
     parameters: list[str]
     experiment: ExperimentDescription | None = None
@@ -307,6 +319,7 @@ class Posterior(ResultPart):
     quantiles: Quantiles = {}
     covariance: Array = EMPTY
     correlation: Array = EMPTY
+    normal_form: NormalForm | None = None
     noise: NoisePosterior | None = None
     noise_draws: NoiseDraws | None = None
     open: Openness | None = None

@@ -79,6 +79,7 @@ class Result:
     posterior: dict[str, Any]
     verdict: VerdictName
     reasons: list[str]
+    unusual: bool
     notes: list[str]
     parameters: list[str]
     summaries: list[dict[str, Any]]
@@ -89,6 +90,7 @@ class Result:
     covariance: list[list[float | None]]
     correlation: list[list[float]]
     quantiles: dict[str, list[float]]  # by level, such as "0.05"
+    normal_form: dict[str, list[Any]]
     fit_correlation: dict[str, list[list[float]]]
     fit_covariance: list[list[float]]
     noise: dict[str, Any]

@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 POSTERIOR = "posterior.json"
 SAMPLES = "samples.csv"
 TRACES = "traces.npz"
-COVARIANCE, CHOLESKY = "covariance.csv", "cholesky.csv"
+MEANS, COVARIANCE, CHOLESKY = "means.csv", "covariance.csv", "cholesky.csv"
 REPORT = "report.html"
 # Only some verdicts have these, so no rule can promise them. They follow the posterior.
-COMPANIONS = (SAMPLES, TRACES, COVARIANCE, CHOLESKY)
+COMPANIONS = (SAMPLES, TRACES, MEANS, COVARIANCE, CHOLESKY)
 STUDY_RESULTS = (POSTERIOR, *COMPANIONS, REPORT)
 
 
@@ -41,15 +41,24 @@ def _write_matrix(path: Path, names: list[str], matrix: Floats) -> None:
     write_csv(path, ["parameter", *names], rows)
 
 
+def _write_normal_form(path: Path, posterior: "Posterior", samples: Floats) -> None:
+    from datafree.results.normal_form import normal_form
+
+    no_logarithms = np.zeros(len(posterior.parameters), bool)
+    form = posterior.normal_form or normal_form(posterior, samples, no_logarithms)
+    means = [[name, mean] for name, mean in zip(form.parameters, form.mean.tolist(), strict=True)]
+    write_csv(path.with_name(MEANS), ["parameter", "mean"], means)
+    _write_matrix(path.with_name(COVARIANCE), form.parameters, form.covariance)
+    _write_matrix(path.with_name(CHOLESKY), form.parameters, _cholesky(form.covariance))
+
+
 def write_posterior(
     path: Path, posterior: "Posterior", samples: Floats | None, traces: Mapping[str, Floats]
 ) -> None:
     """The companions go first, so that a posterior is never seen without them."""
     if samples is not None:
         write_csv(path.with_name(SAMPLES), posterior.parameters, samples.tolist())
-        names, covariance = posterior.parameters, posterior.covariance
-        _write_matrix(path.with_name(COVARIANCE), names, covariance)
-        _write_matrix(path.with_name(CHOLESKY), names, _cholesky(covariance))
+        _write_normal_form(path, posterior, samples)
     if samples is not None and traces:
         with atomic(path.with_name(TRACES)) as scratch:
             np.savez(scratch, *traces.values(), names=list(traces))

@@ -206,6 +206,22 @@ def _implied_noise(sd: ResidualSdRange) -> str:
     return f"The implied residual sd is {middle}{span}; check it against the publication."
 
 
+def _likely_causes(posterior: Posterior) -> str:
+    return f"Likely causes: {'; '.join(posterior.likely_causes)}."
+
+
+def unusual(posterior: Posterior) -> str:
+    """To end the verdict's line, if there is an answer but the numbers hardly suit the fit."""
+    if not (posterior.is_consistent and posterior.unusual):
+        return ""
+    if not isinstance(posterior, CombinedPosterior):
+        kind = posterior.family.title
+        return f", but the published numbers are unusual for {kind}. {_likely_causes(posterior)}"
+    names = [name for name, own in posterior.experiments.items() if own.unusual]
+    whose = f" of {', '.join(names)}" if len(posterior.experiments) > 1 else ""
+    return f", but the published numbers{whose} are unusual. {_likely_causes(posterior)}"
+
+
 def what_is_open(posterior: Posterior) -> list[str]:
     if not (found := posterior.open):
         return []
@@ -215,6 +231,12 @@ def what_is_open(posterior: Posterior) -> list[str]:
         lines = [
             f"The lost fit's own band was {low:#.2g} to {high:.2f} times as wide as ours (90%)."
         ]
+    if found.widening_by_doubt > 1.05:
+        causes = "" if posterior.unusual else f" {_likely_causes(posterior)}"
+        lines.append(
+            f"That range was widened {found.widening_by_doubt:.1f} times each way, since ordinary"
+            f" designs seldom give these bars.{causes}"
+        )
     if found.widening_by_rounding > 1.05 and not rounding(posterior):
         lines.append(f"Rounded values widen ours up to {found.widening_by_rounding:.2g} times.")
     if found.most_useful:
@@ -224,6 +246,17 @@ def what_is_open(posterior: Posterior) -> list[str]:
     if any(map(math.isnan, posterior.sd)):
         lines.append("Where no sd is shown, the tails are too long for one: use the quantiles.")
     return lines
+
+
+def exported_scale(posterior: Posterior) -> list[str]:
+    """Which scale the files for a spreadsheet are on, if it is not the parameters' own."""
+    names = posterior.normal_form.parameters if posterior.normal_form else []
+    if not (logarithms := [name for name in names if name not in posterior.parameters]):
+        return []
+    return [
+        f"means.csv, covariance.csv and cholesky.csv are of {', '.join(logarithms)}: the samples"
+        " are more nearly normal on that scale."
+    ]
 
 
 def _table(rows: list[ParameterRow]) -> list[str]:
@@ -253,11 +286,11 @@ def convergence(posterior: Posterior) -> str:
 
 
 def describe(posterior: Posterior) -> str:
-    verdict = [f"Verdict: {posterior.verdict}{convergence(posterior)}"]
+    verdict = [f"Verdict: {posterior.verdict}{convergence(posterior)}{unusual(posterior)}"]
     verdict += [f"  {line}" for line in posterior.reasons + rounding(posterior)]
     blocks = [verdict, [f"{heading + ':':9} {text}" for heading, text in setting(posterior)]]
     if posterior.is_consistent:
-        blocks.append(_table(parameter_rows(posterior)))
+        blocks.append(_table(parameter_rows(posterior)) + exported_scale(posterior))
         blocks += [_aligned(lifetime_cells(posterior.survival))] if posterior.survival else []
         blocks += [*map(_contrast_table, posterior.contrasts), what_is_open(posterior)]
     blocks.append([f"Note: {note}" for note in posterior.notes])
