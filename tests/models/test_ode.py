@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import special
 from scipy.integrate import solve_ivp
 from scipy.linalg import expm
+from scipy.optimize import brentq
 from scipy.stats import gamma
 
 import datafree
@@ -205,6 +206,31 @@ def test_a_pulse_that_a_state_places_is_not_missed():
     model = model_of({"y": 1, "z": 1}, rates, "y", parameters="ab")
     values = model.values(np.array([[10.0]]), np.array([[0.5, 0.01], [1e-4, 1e-6]]))
     assert values == pytest.approx(1 + np.sqrt(np.pi), rel=1e-6)
+
+
+@pytest.mark.parametrize("switch", ["(f > a)", "1/(1 + exp((a - f)/1e-10))"])
+@pytest.mark.parametrize("following", [0, 1e9])  # With the second, the system is stiff.
+def test_a_peak_that_barely_passes_a_threshold_is_not_missed(switch, following):
+    model = time_above_threshold(switch)
+    rng = np.random.default_rng(0)
+    for b, excess in zip(rng.uniform(0.1, 0.8, 20), np.logspace(-4, -1, 20), strict=True):
+
+        def level(t, less=0.0, b=b):
+            return (np.exp(-b * t) - np.exp(-t)) / (1 - b) - less
+
+        peak = np.log(b) / (b - 1)
+        a = level(peak) * (1 - excess)
+        exact = brentq(level, peak, 99, (a,)) - brentq(level, 0, peak, (a,))
+        for threshold, expected in ((a, exact), (level(peak) * (1 + excess), 0)):
+            found = model.values(np.array([[48.0]]), np.array([[threshold], [b], [following]]))
+            assert found[0, 0] == pytest.approx(expected, rel=1e-3, abs=1e-9)
+
+
+@cache
+def time_above_threshold(switch):
+    """f is the level of an oral dose. It also relaxes to that level, u, at the rate c."""
+    rates = {"g": "-g", "u": "g - b*u", "f": "g - b*u + c*(u - f)", "y": switch}
+    return model_of({"g": 1, "u": 0, "f": 0, "y": 0}, rates, "y")
 
 
 def test_rounding_in_the_tail_of_a_switch_does_not_end_a_solution():

@@ -33,6 +33,7 @@ from datafree.models.formula import Refusal, check_used, on_fitted_scale, statem
 from datafree.models.routines.doses import SERIES_ROWS
 from datafree.models.routines.lanes import LANES
 from datafree.models.routines.system import (
+    DISTANCES,
     DOSES,
     INITIAL,
     JACOBIAN,
@@ -109,6 +110,7 @@ class Crossing(sympy.Function):
 
 
 SWITCHES = Comparison, Greater, Magnitude, sympy.Abs
+SMOOTH_SWITCHES = sympy.exp, sympy.tanh, sympy.erf, sympy.erfc, sympy.cosh
 # Of a state's width: how closely a switch that the state sets is placed.
 SWITCH_SHARE = 1e-3
 
@@ -179,20 +181,47 @@ def time_marks(rates: Sequence[Any], time: Any, states: Sequence[Any]) -> list[A
     return sorted((mark for mark in found if mark.has(time)), key=sympy.default_sort_key)
 
 
+def _switching_parts(rates: Sequence[Any]) -> Iterator[Any]:
+    """The formulas at whose zeros a rate may jump or have a kink."""
+    for inside in map(_inside, sympy.Tuple(*rates).atoms(*SWITCHES)):
+        yield from (inside, *_factors(inside))
+
+
+def _gaussian_terms(exponent: Any, states: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
+    """Each term that has an even power of the states, with the base of that power."""
+    for term in sympy.Add.make_args(exponent):
+        for base, power in term.as_powers_dict().items():
+            if base.has(*states) and power.is_even and power.is_positive:
+                yield term, base
+
+
 def state_marks(rates: Sequence[Any], widths: Mapping[Any, Any]) -> list[Any]:
     """For a pulse or switch that a state places. They are known only once a step is taken."""
-    found, states = set(), list(widths)
-    for inside in map(_inside, sympy.Tuple(*rates).atoms(*SWITCHES)):
-        for part in (inside, *_factors(inside)):
-            found.add(Crossing(part, SWITCH_SHARE * _width(part, widths)))
-    for node in sympy.Tuple(*rates).atoms(sympy.exp, sympy.tanh, sympy.erf, sympy.erfc, sympy.cosh):
+    states = list(widths)
+    found = {
+        Crossing(each, SWITCH_SHARE * _width(each, widths)) for each in _switching_parts(rates)
+    }
+    for node in sympy.Tuple(*rates).atoms(*SMOOTH_SWITCHES):
         found.add(Squashed(node.args[0]))
         # A Gaussian's exponent is alike on its two sides, which the sign tells apart.
-        for term in sympy.Add.make_args(node.args[0]):
-            for base, exponent in term.as_powers_dict().items():
-                if base.has(*states) and exponent.is_even and exponent.is_positive:
-                    found.add(Sign(base) * Squashed(term))
+        found |= {Sign(base) * Squashed(term) for term, base in _gaussian_terms(*node.args, states)}
     return sorted((mark for mark in found if mark.has(*states)), key=sympy.default_sort_key)
+
+
+def distances(rates: Sequence[Any], widths: Mapping[Any, Any]) -> list[Any]:
+    """The states' signed distances from each threshold, and then the width of each threshold.
+
+    A threshold is where a state sets a switch, a smooth step or a pulse. See `routines.thresholds`.
+    """
+    found, states = set(_switching_parts(rates)), list(widths)
+    for node in sympy.Tuple(*rates).atoms(*SMOOTH_SWITCHES):
+        inside = node.args[0]
+        found |= {base for _, base in _gaussian_terms(inside, states)}
+        # An exponent with no difference in its numerator, such as −E/T, sets no threshold.
+        if not isinstance(node, sympy.exp) or sympy.numer(inside).has(sympy.Add):
+            found.add(inside)
+    kept = sorted((each for each in found if each.has(*states)), key=sympy.default_sort_key)
+    return [*kept, *(SWITCH_SHARE * _width(each, widths) for each in kept)]
 
 
 RELATIVE_STEP = 1e-5
@@ -369,6 +398,7 @@ def _tasks(
     """The formulas that the solvers ask for. A linear system has no marks."""
     widths = dict(zip(states, real_symbols("w", len(states)), strict=True))
     marks = {TIME_MARKS: time_marks(rates, clock, states), STATE_MARKS: state_marks(rates, widths)}
+    marks[DISTANCES] = distances(rates, widths)
     rates = [with_roots(rate, widths, clock) for rate in rates]
     if sympy.Tuple(*rates).has(Root):
         output = with_roots(output, widths, clock).xreplace(remainders(rates, widths))
@@ -417,6 +447,7 @@ def _shape(
         clocks=0 if is_linear else count - states,
         time_marks=len(tasks.get(TIME_MARKS, [])),
         state_marks=len(tasks.get(STATE_MARKS, [])),
+        thresholds=len(tasks.get(DISTANCES, [])) // 2,
         has_roots=int(shared.has(Root)),
         dose_rows=len(tasks[DOSES]),
         below=-min(diagonals),

@@ -96,6 +96,7 @@ class Slots(NamedTuple):
     stages: int
     matrix: int
     space: int  # for `forcing`
+    distances: int  # for `thresholds`
 
 
 @inlined

@@ -49,6 +49,7 @@ from datafree.models.routines.system import (
     run,
     write_output,
 )
+from datafree.models.routines.thresholds import heed_thresholds, threshold_rows
 from datafree.support.arrays import Floats, Ints
 
 TOLERANCE = 1e-7
@@ -72,7 +73,8 @@ EXPLICIT_STEPS = 10
 
 @inlined
 def nonlinear_rows(system: System) -> int:
-    return (3 + ALL_STAGES + system.states) * system.states + 1 + forcing_rows(system)
+    of_steps = (3 + ALL_STAGES + system.states) * system.states + 1
+    return of_steps + forcing_rows(system) + threshold_rows(system)
 
 
 @inlined
@@ -164,6 +166,8 @@ def _attempt(
     _measure_errors(system, w, rows, estimate, 1.0 if t + h - switch < INSTANT * t else OWN_FLOOR)
     if system.state_marks:
         _heed_marks(system, x, w, rows, t, h)
+    if system.thresholds and h > INSTANT * t and largest(w, rows.error) <= 1.0:
+        heed_thresholds(system, x, w, rows, h, is_explicit)
     return largest(w, rows.error)
 
 
@@ -270,7 +274,9 @@ def solve_nonlinear(
     n, free, inputs = system.states, first_free(system), x[points[0]]
     stages = free + 3 * n + 1
     matrix = stages + ALL_STAGES * n
-    rows = Slots(free, free + n, free + 2 * n, free + 3 * n, stages, matrix, matrix + n * n)
+    space = matrix + n * n
+    distances = space + forcing_rows(system)
+    rows = Slots(free, free + n, free + 2 * n, free + 3 * n, stages, matrix, space, distances)
     _begin(system, inputs, w, rows)
     span = x[points[-1], system.time] - system.start
     t, given, done, ending = 0.0, 0, 0, (NO_END, 0.0)

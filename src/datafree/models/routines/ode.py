@@ -114,7 +114,7 @@ def _stepped(system: System, x: Floats, theta: Floats) -> Floats:
     return nodes
 
 
-@routine(*[COUNT] * 4, types.float64, *[COUNT] * 12, ARRAY, COUNT, ARRAY, COUNT, ARRAY)
+@routine(*[COUNT] * 4, types.float64, *[COUNT] * 13, ARRAY, COUNT, ARRAY, COUNT, ARRAY)
 def solve(
     address: int,
     p: int,
@@ -125,6 +125,7 @@ def solve(
     clocks: int,
     time_marks: int,
     state_marks: int,
+    thresholds: int,
     has_roots: int,
     dose_rows: int,
     below: int,
@@ -152,6 +153,7 @@ def solve(
         clocks,
         time_marks,
         state_marks,
+        thresholds,
         has_roots,
         dose_rows,
         below,

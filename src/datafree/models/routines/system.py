@@ -15,7 +15,9 @@ from datafree.support.arrays import Floats
 # The tasks. A Jacobian is stored by rows; a step is for central differences in a parameter.
 # A level is the size of a rate, or of its rounding error where its terms cancel.
 # A speed is how fast a state relaxes or swings. The largest is near the spectral radius.
-INITIAL, RATES, JACOBIAN, OUTPUT, STEPS, LEVELS, SPEEDS, TIME_MARKS, STATE_MARKS, DOSES = range(10)
+# The distances are those to each threshold, and are followed by the width of each.
+INITIAL, RATES, JACOBIAN, OUTPUT, STEPS, LEVELS, SPEEDS = range(7)
+TIME_MARKS, STATE_MARKS, DISTANCES, DOSES = range(7, 11)
 
 
 class System(NamedTuple):
@@ -28,6 +30,7 @@ class System(NamedTuple):
     clocks: int  # 1 if the last state is the time since the start, or else 0
     time_marks: int  # how many; see `models.ode`
     state_marks: int
+    thresholds: int
     has_roots: int
     dose_rows: int  # how many results DOSES has
     below: int  # how many of the Jacobian's diagonals below the main one are not zero
@@ -43,7 +46,7 @@ def first_result(system: System) -> int:
 @inlined
 def first_free(system: System) -> int:
     """The first row that is the solver's own."""
-    marks = max(system.time_marks, system.state_marks)
+    marks = max(system.time_marks, system.state_marks, 2 * system.thresholds)
     return first_result(system) + max(system.states**2, system.parameters, marks, system.dose_rows)
 
 

@@ -1,0 +1,83 @@
+"""Whether a state reached a threshold and came back within one step.
+
+Such a step has the same marks at both ends, and its stages may all miss the switch, so its error
+looks small. The distance to each threshold is therefore read from the dense output, at evenly
+spaced times. Between two distances a and b, a parabola (1 − u) a + u b − K u (1 − u) reaches zero if
+
+    K > (√a + √b)².
+
+The parabola through three neighbours has half their second difference as its K. The test takes the
+whole of it, as a margin. A step that fails is taken shorter, until one ends beyond the threshold or
+the state is seen to stay clear of it.
+"""
+
+from typing import Any
+
+from datafree.kernels.jit import inlined
+from datafree.models.routines.lanes import get, larger, put, size_of, where_above
+from datafree.models.routines.methods import (
+    ALL_STAGES,
+    END,
+    Slots,
+    explicit_output,
+    explicit_stages,
+    implicit_output,
+)
+from datafree.models.routines.system import DISTANCES, System, copy_rows, first_result, run
+from datafree.support.arrays import Floats
+
+INTERVALS = 4  # into which a step is divided
+# The error over the tolerance that a failing step is given. It about halves the step.
+FAILED = 16.0
+
+
+@inlined
+def threshold_rows(system: System) -> int:
+    """The distances at each time, the thresholds' widths, and the step's errors."""
+    return (INTERVALS + 2) * system.thresholds + 1
+
+
+@inlined
+def _may_return(w: Floats, row: int, stride: int, width: Any) -> Any:
+    """Lanes: 1 where a distance that starts and ends on one side may reach zero in between, or 0.
+
+    The distances are `stride` rows apart. Within `width` of a threshold, a state has not passed it.
+    """
+    start = get(w, row)
+    side = where_above(start, 0.0, 1.0, where_above(0.0, start, -1.0, 0.0))
+    found = where_above(start, 0.0, 0.0, 0.0)
+    for k in range(1, INTERVALS):
+        before = side * get(w, row + (k - 1) * stride) + width
+        middle = side * get(w, row + k * stride) + width
+        after = side * get(w, row + (k + 1) * stride) + width
+        nearer = where_above(before, after, after, before)
+        excess = (before - 2.0 * middle + after) - middle - nearer  # K − a − b
+        found = where_above(excess * size_of(excess), 4.0 * middle * nearer, 1.0, found)
+        found = where_above(0.0, middle, 1.0, found)
+    return where_above(side * get(w, row + INTERVALS * stride), 0.0, found, 0.0)
+
+
+@inlined
+def heed_thresholds(
+    system: System, x: Floats, w: Floats, rows: Slots, h: float, is_explicit: bool
+) -> None:
+    """Fail the step of length h in each lane where a state may cross a threshold and return."""
+    count, first = system.thresholds, rows.distances
+    widths = first + (INTERVALS + 1) * count
+    copy_rows(1, w, rows.error, widths + count)  # The dense output works in that row.
+    if is_explicit:
+        explicit_stages(system, x, w, rows, h, END, ALL_STAGES)
+    for k in range(INTERVALS + 1):
+        if k == 0 or k == INTERVALS:
+            copy_rows(system.states, w, rows.new if k else rows.old, system.parameters)
+        elif is_explicit:
+            explicit_output(system, w, rows, h, k / INTERVALS)
+        else:
+            implicit_output(system, w, rows, k / INTERVALS)
+        run(system, DISTANCES, x, w)
+        copy_rows(count, w, first_result(system), first + k * count)
+    copy_rows(count, w, first_result(system) + count, widths)
+    copy_rows(1, w, widths + count, rows.error)
+    for j in range(count):
+        may_return = _may_return(w, first + j, count, get(w, widths + j))
+        put(w, rows.error, larger(FAILED * may_return, get(w, rows.error)))
