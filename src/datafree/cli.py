@@ -4,6 +4,7 @@ Each subcommand imports what it needs inside itself, so that `--help` is quick.
 """
 
 import argparse
+import errno
 import io
 import json
 import os
@@ -16,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from datafree.runs.terminal import exiting_at_once
-from datafree.support.errors import ExitStatus, InputError, RunError
-from datafree.support.files import sparing_home, user_path
+from datafree.support.errors import ExitStatus, InputError, RunError, WriteError
+from datafree.support.files import sparing_home, user_path, writing
 from datafree.support.process import HandOver, available_cores, dedicate_process, second_process
 
 STATUS_OF_VERDICT = {
@@ -32,7 +33,7 @@ def _show_posterior(out: Path) -> ExitStatus:
     from datafree.results.words import describe
 
     result = read_posterior(out / POSTERIOR)
-    print(describe(result), f"Report: {out / REPORT}", sep="\n\n")
+    _show(f"{describe(result)}\n\nReport: {out / REPORT}")
     return STATUS_OF_VERDICT[result.verdict]
 
 
@@ -103,8 +104,8 @@ def rates(options: argparse.Namespace) -> ExitStatus:
     status = task.run(options.out, options.cores, options.profile)
     if status == ExitStatus.DONE:
         results = read_results(options.out / RATES[0])
-        print(describe(results.rows, results.unread_columns))
-        print(f"Report: {options.out / REPORT}")
+        _show(describe(results.rows, results.unread_columns))
+        _show(f"Report: {options.out / REPORT}")
     return status
 
 
@@ -119,8 +120,8 @@ def propagate(options: argparse.Namespace) -> ExitStatus:
     task = propagation_task(options.rates, options.conditions)
     status = task.run(options.out, options.cores, options.profile)
     if status == ExitStatus.DONE:
-        print(describe(Delays.read(options.out / DELAYS[0])))
-        print(f"Report: {options.out / REPORT}")
+        _show(describe(Delays.read(options.out / DELAYS[0])))
+        _show(f"Report: {options.out / REPORT}")
     return status
 
 
@@ -135,7 +136,7 @@ def constrain(options: argparse.Namespace) -> ExitStatus:
     if status != ExitStatus.DONE:
         return status
     result = Constrained.model_validate_json((options.out / CONSTRAINT[0]).read_bytes())
-    print(f"{describe(result)}\n\nReport: {options.out / REPORT}")
+    _show(f"{describe(result)}\n\nReport: {options.out / REPORT}")
     return STATUS_OF_VERDICT[result.verdict]
 
 
@@ -152,7 +153,7 @@ def schema_of(file: str) -> dict[str, Any]:
 
 def schema(options: argparse.Namespace) -> ExitStatus:
     """Print the JSON Schema of a study, conditions or targets file, for an editor."""
-    print(json.dumps(schema_of(options.file), indent=1))
+    _show(json.dumps(schema_of(options.file), indent=1))
     return ExitStatus.DONE
 
 
@@ -222,14 +223,31 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _explained(error: Exception) -> str:
-    if isinstance(error, InputError | RunError):
+    if isinstance(error, InputError | RunError | WriteError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    with tempfile.NamedTemporaryFile("w", prefix="datafree-", suffix=".log", delete=False) as log:
-        traceback.print_exception(error, file=log)
     first_line = str(error).strip().partition("\n")[0]
-    return f"failed: {type(error).__name__}: {first_line} (see {log.name})"
+    failure = f"failed: {type(error).__name__}: {first_line}"
+    try:
+        with tempfile.NamedTemporaryFile(
+            "w", prefix="datafree-", suffix=".log", delete=False
+        ) as log:
+            traceback.print_exception(error, file=log)
+    except OSError:
+        return failure  # The disk has no room for the log.
+    return f"{failure} (see {log.name})"
+
+
+def _show(text: str) -> None:
+    """Print to the standard output, which may be a file on a full disk, or a closed pipe."""
+    try:
+        with writing("the standard output"):
+            print(text, flush=True)
+    except WriteError:
+        # Python would try to flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -241,12 +259,9 @@ def main(arguments: list[str] | None = None) -> int:
         with exiting_at_once(), sparing_home():
             options = _parser().parse_args(arguments)
             status: ExitStatus = options.execute(options)
-            sys.stdout.flush()
             return status
-    except BrokenPipeError:
-        # The reader has gone, as `head` does. Python would try to flush again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return ExitStatus.FAILED
     except Exception as error:
-        print(f"datafree: {_explained(error)}", file=sys.stderr)
+        # A broken pipe means that the reader has gone, as `head` does.
+        if not (isinstance(error, OSError) and error.errno == errno.EPIPE):
+            print(f"datafree: {_explained(error)}", file=sys.stderr)
         return ExitStatus.BAD_INPUT if isinstance(error, InputError) else ExitStatus.FAILED

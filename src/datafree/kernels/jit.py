@@ -18,7 +18,7 @@ import numba
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from datafree.support.files import digest, is_writable, spare_folder, user_path
+from datafree.support.files import digest, is_writable, spare_folder, user_path, writing
 from datafree.support.parallel import say_once
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -78,7 +78,7 @@ def _checksum(folder: Path) -> bytes:
 def _sole_use_of(folder: Path) -> Iterator[None]:
     """Lock a function's cache, and empty it unless it is as its last writer left it."""
     seal = folder / "checksum"
-    with compile_lock(folder.name):
+    with writing(folder), compile_lock(folder.name):
         before = _checksum(folder)
         if not (seal.is_file() and seal.read_bytes() == before):
             # The folders stay: another process may be testing whether it can write to them.

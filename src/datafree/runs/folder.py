@@ -15,7 +15,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from datafree.support.errors import InputError, RunError
+from datafree.support.errors import InputError, RunError, WriteError
 from datafree.support.files import (
     HELD,
     OWNER,
@@ -23,8 +23,10 @@ from datafree.support.files import (
     PARTIAL,
     RECORDS,
     digest,
+    leave_receipt,
     receipt,
     write_text,
+    writing,
 )
 
 FOREIGN = "{} is in the way, and datafree did not write it"
@@ -110,9 +112,12 @@ def claim(root: Path) -> str:
         lock.acquire(timeout=PATIENCE_S)
     except Timeout:
         raise BusyError(root) from None
+    with ExitStack() as undo, writing(root / OWNER):
+        undo.callback(lock.release)
+        before = _owner(root)
+        (root / OWNER).write_text(uuid.uuid4().hex)
+        undo.pop_all()
     HELD[root] = lock
-    before = _owner(root)
-    (root / OWNER).write_text(uuid.uuid4().hex)
     return before
 
 
@@ -197,6 +202,7 @@ class OutputFolder:
         """Own the folder, emptied of old results, while this process writes new ones to it.
 
         If the input turns out to be bad, the old results come back, or the new folders go.
+        If a result cannot be written, the old ones come back too, in place of a part of the new.
         """
         new = [each for each in (self.work, self.path / RECORDS) if not each.exists()]
         is_new = not self.path.exists()
@@ -205,15 +211,29 @@ class OutputFolder:
             moves = retire(self.results, self.path, self.work)
             try:
                 yield self.path
+            except WriteError:
+                if moves:
+                    self._restore(moves)
+                raise
             except InputError:
                 if not any(path.exists() for path in self.results):
-                    for path, kept in moves.items():
-                        shutil.move(kept, path)
+                    self._restore(moves)
                     for folder in new:
                         shutil.rmtree(folder)
                     if is_new and not any(self.path.iterdir()):
                         self.path.rmdir()
                 raise
+
+    def _restore(self, moves: dict[Path, Path]) -> None:
+        """Put back the results that `retire` moved, and take away those written since."""
+        check_ours(self.results, self.path)
+        for path in self.results:
+            remove(path)
+        for path, kept in moves.items():
+            shutil.move(kept, path)
+        for path in moves:
+            for file in contents(path) if path.is_dir() else [path]:
+                leave_receipt(file, file)
 
     @contextmanager
     def workflow_run(self) -> Iterator[Path]:
@@ -240,6 +260,8 @@ class OutputFolder:
     def _explaining_refusals(self) -> Iterator[None]:
         try:
             yield
+        except WriteError as error:
+            raise InputError(f"--out: {error}") from None
         except OSError as error:
             raise InputError(f"--out: cannot write to {self.path}: {error.strerror}") from None
 

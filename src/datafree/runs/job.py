@@ -4,12 +4,6 @@ A step is `module:function`, and takes its settings first. FILES maps the names 
 arguments, which are those of the rule's inputs and outputs, to a path or a list of paths. SETTINGS
 and FILES are JSON, or `@` and the path of a JSON file. A job that fails leaves its cause beside its
 log, for the run to show.
-
-
-A step is `module:function`, and takes its settings first. FILES maps the names of its other
-arguments, which are those of the rule's inputs and outputs, to a path or a list of paths. SETTINGS
-and FILES are JSON, or `@` and the path of a JSON file. A job that fails leaves its cause beside its
-log, for the run to show.
 """
 
 import argparse
@@ -27,7 +21,7 @@ import traceback
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from datafree.support.errors import ExitStatus, InputError
+from datafree.support.errors import ExitStatus, InputError, WriteError
 from datafree.support.files import SupersededError, read_json, write_json
 from datafree.support.process import dedicate_process, end_with
 
@@ -118,6 +112,9 @@ def _attempt(job: argparse.Namespace) -> ExitStatus:
     except InputError as error:
         print(error)
         status, message = ExitStatus.BAD_INPUT, str(error)
+    except WriteError as error:
+        print(error)
+        status, message = ExitStatus.FAILED, str(error)
     except (Exception, SystemExit) as error:
         traceback.print_exc()
         status, message = ExitStatus.FAILED, f"{step} failed: {type(error).__name__}: {error}"

@@ -11,6 +11,13 @@ class RunError(RuntimeError):
     """The input is sound, but the run cannot go on. The message says why."""
 
 
+class WriteError(OSError):
+    """A file could not be written, as on a full disk."""
+
+    def __str__(self) -> str:
+        return f"cannot write {self.filename}: {self.strerror}"
+
+
 class NoValueError(RuntimeError):
     """A model has no value at these parameters. Within a kernel, the posterior is zero there."""
 

@@ -18,6 +18,8 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
+from datafree.support.errors import WriteError
+
 PARTIAL = ".partial-"
 # A job inherits "<its run's name>:<the folder that the run owns>". See `runs.folder`.
 OWNER_VARIABLE = "DATAFREE_RUN"
@@ -50,7 +52,7 @@ def receipt(root: Path, path: Path) -> Path:
     return root / RECORDS / "written" / path.relative_to(root)
 
 
-def _leave_receipt(path: Path, content: Path) -> None:
+def leave_receipt(path: Path, content: Path) -> None:
     """By this a later run tells our results from the user's files. See `runs.folder`."""
     inherited = os.environ.get(OWNER_VARIABLE, "").partition(":")[2]
     root = next((each for each in path.parents if each in HELD or str(each) == inherited), None)
@@ -61,20 +63,32 @@ def _leave_receipt(path: Path, content: Path) -> None:
 
 
 @contextmanager
+def writing(place: Path | str) -> Iterator[None]:
+    """Turn an `OSError` into a `WriteError` that names `place`. A failed write names no file."""
+    try:
+        yield
+    except WriteError:
+        raise
+    except OSError as error:
+        raise WriteError(error.errno, error.strerror or str(error), str(place)) from None
+
+
+@contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, and move it to `path` once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:8]}-{path.name}")
-    try:
-        yield scratch
-        # Otherwise a power cut can leave the name without the content.
-        with scratch.open("rb") as written:
-            os.fsync(written.fileno())
-        check_owner()
-        _leave_receipt(path.absolute(), scratch)
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:8]}-{path.name}")
+        try:
+            yield scratch
+            # Otherwise a power cut can leave the name without the content.
+            with scratch.open("rb") as written:
+                os.fsync(written.fileno())
+            check_owner()
+            leave_receipt(path.absolute(), scratch)
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
