@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from datafree.kinetics.chemistry.channels import Channels, EquationParser, Part
-from datafree.kinetics.chemistry.mechanism import Scaling
+from datafree.kinetics.chemistry.mechanism import Mechanism, Scaling, load_gas
 from datafree.support.errors import InputError
 
 BATH = "H2:1, O2:1, H2O:1, N2:2, AR:1"
@@ -150,3 +150,17 @@ def test_a_chemkin_file_gets_the_command_that_converts_it(observable_with, tmp_p
     (tmp_path / "my mech.inp").write_text("! H2\nELEMENTS\nH\nEND\nSPECIES\nH H2\nEND\n")
     with pytest.raises(InputError, match=r"Chemkin file.*ck2yaml --input '.*my mech\.inp'"):
         observable_with(mechanism=str(tmp_path / "my mech.inp"))
+
+
+def test_a_step_in_the_thermodynamic_data_is_told_once(tmp_path, caplog, recwarn):
+    text = ct.Solution("h2o2.yaml").write_yaml()
+    assert text.count("3.43505074") == 1  # the constant of the entropy of H2O2, below 1000 K
+    (tmp_path / "step.yaml").write_text(text.replace("3.43505074", "3.13505074"))
+    for factor in (2.0, 3.0):
+        mechanism = Mechanism(load_gas("step.yaml", tmp_path, None, transport=False))
+        falloff = mechanism.channels.find("2 OH (+M) = H2O2 (+M)").channel
+        mechanism.set_rates({Part(falloff, collider="AR"): Scaling(factor)})  # It makes a new gas.
+    (message,) = caplog.messages
+    assert "step.yaml" in message
+    assert "H2O2, discontinuity in s/R" in message
+    assert not recwarn.list

@@ -1,11 +1,14 @@
 """A mechanism: opening its file, and scaling its rates, which happens here and nowhere else."""
 
+import logging
 import math
+import multiprocessing
 import re
 import shlex
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,17 +42,28 @@ def locate_file(name: str, folder: Path) -> Path:
 
 @contextmanager
 def quiet_thermodynamics() -> Iterator[None]:
-    """Most large mechanisms have small steps in their thermodynamic fits, which may end early."""
+    """Silence Cantera on thermodynamic fits that end early, or have a step that `_open` told of."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "NasaPoly2::validate")
         warnings.filterwarnings("ignore", "ChemEquil::equilibrate: Temperature")
         yield
 
 
+@cache
+def _warn_once(path: Path, remarks: tuple[str, ...]) -> None:
+    """Log Cantera's first warning on a file, which a run opens many times and in many processes."""
+    if remarks and not multiprocessing.parent_process():
+        more = f" (and {len(remarks) - 1} more)" if remarks[1:] else ""
+        first = " ".join(remarks[0].split())
+        logging.getLogger(__name__).warning("Cantera warns of %s: %s%s", path.name, first, more)
+
+
 def _open(path: Path, phase: str, transport: bool) -> ct.Solution:
     try:
-        with quiet_thermodynamics():
-            return ct.Solution(path, phase, transport_model="default" if transport else None)
+        with warnings.catch_warnings(record=True, action="always") as remarks:
+            gas = ct.Solution(path, phase, transport_model="default" if transport else None)
+        _warn_once(path, tuple(dict.fromkeys(str(each.message) for each in remarks)))
+        return gas
     except ct.CanteraError as error:
         cause = cantera_message(error)
     if f"'name' = '{phase}'" in cause:
@@ -210,14 +224,16 @@ class Mechanism:
             for index, reaction in new.items():
                 old.modify_reaction(index, reaction)
             return
-        self.gas = ct.Solution(
-            name=old.name,
-            thermo=old.thermo_model,
-            kinetics="gas",
-            transport_model=old.transport_model,
-            species=old.species(),
-            reactions=[new.get(index, each) for index, each in enumerate(old.reactions())],
-        )
+        # Cantera would repeat what it said of the file.
+        with warnings.catch_warnings(action="ignore"):
+            self.gas = ct.Solution(
+                name=old.name,
+                thermo=old.thermo_model,
+                kinetics="gas",
+                transport_model=old.transport_model,
+                species=old.species(),
+                reactions=[new.get(index, each) for index, each in enumerate(old.reactions())],
+            )
         for index in range(old.n_reactions):
             self.gas.set_multiplier(old.multiplier(index), index)
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cantera as ct
 import numpy as np
 
+from datafree.kinetics.chemistry.mechanism import quiet_thermodynamics
 from datafree.kinetics.chemistry.observable import failing_as
 from datafree.support.arrays import Floats
 from datafree.support.errors import SimulationError
@@ -68,7 +69,8 @@ class Reactor:
         kind = (sparse_kinds if is_large else kinds)[self.constant_pressure]
         reactor = kind(self.gas, clone=False)
         if self.pressure_rise:
-            nothing = ct.Solution(thermo="ideal-gas", species=[self.gas.species(0)])
+            with quiet_thermodynamics():
+                nothing = ct.Solution(thermo="ideal-gas", species=[self.gas.species(0)])
             ct.Wall(reactor, ct.Reservoir(nothing, clone=False), velocity=self._swelling)
         network = ct.ReactorNet([reactor])
         network.rtol, network.atol = tolerance, LEAST_AMOUNT

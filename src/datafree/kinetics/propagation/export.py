@@ -1,6 +1,7 @@
 """The tables and mechanisms that `datafree propagate` writes."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -10,12 +11,12 @@ from typing import Any
 import cantera as ct
 import numpy as np
 
+from datafree.kinetics.chemistry.chemkin import within_columns
 from datafree.kinetics.chemistry.mechanism import (
     Changes,
     Mechanism,
     cantera_message,
     load_gas,
-    quiet_thermodynamics,
 )
 from datafree.kinetics.propagation.conditions import MOST_SAMPLES
 from datafree.kinetics.propagation.plan import TrialPlan
@@ -25,7 +26,7 @@ from datafree.kinetics.propagation.summary import Simulated
 from datafree.kinetics.rates.outputs import DELAYS
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
-from datafree.support.files import atomic, write_csv
+from datafree.support.files import write_csv, write_text, writing
 
 SUFFIXES = {"yaml": ".yaml", "chemkin": ".inp"}
 STATES = list(product((500.0, 1200.0, 2500.0), (1e3, 1e5, 1e7)))  # in K and Pa
@@ -46,31 +47,31 @@ def _rates(gas: ct.Solution, mixture: dict[str, float]) -> Floats:
     return np.array(rates)
 
 
-def _as_yaml(chemkin_file: Path) -> str:
+def _as_chemkin(gas: ct.Solution) -> tuple[str, str]:
+    """The text of one file with thermodynamic and transport data, and that read back as YAML."""
     from cantera import ck2yaml
 
-    with TemporaryDirectory() as folder:
-        converted = Path(folder, "mechanism.yaml")
-        ck2yaml.convert(chemkin_file, out_name=converted, quiet=True, permissive=True)
-        return converted.read_text(encoding="utf-8")
+    with TemporaryDirectory() as folder, writing(folder):
+        written, converted = Path(folder, "mechanism.inp"), Path(folder, "mechanism.yaml")
+        gas.write_chemkin(written, quiet=True)
+        text = within_columns(written.read_text(encoding="utf-8"))
+        written.write_text(text, encoding="utf-8")
+        ck2yaml.convert(written, out_name=converted, quiet=True, permissive=True)
+        return text, converted.read_text(encoding="utf-8")
 
 
-def _write_and_load(gas: ct.Solution, path: Path, is_chemkin: bool) -> ct.Solution:
+def _text_and_copy(gas: ct.Solution, is_chemkin: bool) -> tuple[str, ct.Solution]:
+    """The text of the mechanism's file, and the gas that Cantera reads from it."""
     from cantera import ck2yaml
 
     try:
-        if is_chemkin:
-            # The one file holds the thermodynamic and transport data too.
-            gas.write_chemkin(path, overwrite=True, quiet=True)
-        else:
-            gas.write_yaml(path, precision=17)
-            # Cantera stamps the time, and no two runs would give the same file.
-            path.write_bytes(re.sub(rb"(?m)^date: .*\n", b"", path.read_bytes(), count=1))
-        text = _as_yaml(path) if is_chemkin else path.read_text(encoding="utf-8")
-        with quiet_thermodynamics():
-            return ct.Solution(yaml=text, transport_model=None)
+        text, as_yaml = _as_chemkin(gas) if is_chemkin else [gas.write_yaml(precision=17)] * 2
+        with warnings.catch_warnings(action="ignore"):  # They were given for the original.
+            copy = ct.Solution(yaml=as_yaml, transport_model=None)
     except (ct.CanteraError, ck2yaml.InputError, ValueError) as error:
         raise UnwritableError(cantera_message(error)[:300]) from None
+    # Cantera stamps the time, and no two runs would give the same file.
+    return re.sub(r"(?m)^(! )?date: .*\n", "", text, count=1), copy
 
 
 def write_mechanism(mechanism: Mechanism, changes: Changes, path: Path, origin: str) -> None:
@@ -82,16 +83,16 @@ def write_mechanism(mechanism: Mechanism, changes: Changes, path: Path, origin: 
     mechanism.set_rates(changes, in_expressions=True)
     gas = mechanism.gas
     gas.update_user_header({"datafree": f"{path.stem}, from {origin}"})
-    with atomic(path) as scratch:
-        loaded = _write_and_load(gas, scratch, path.suffix == SUFFIXES["chemkin"])
-        if (loaded.n_reactions, {*loaded.species_names}) != (gas.n_reactions, {*mixture}):
-            raise UnwritableError("it is read back with other species or reactions")
-        is_same = np.isclose(
-            _rates(loaded, mixture), expected, WRITTEN_TOLERANCE, 1e-200, equal_nan=True
-        )
-        if not is_same.all():
-            equation = gas.reaction(int(is_same.all(axis=0).argmin())).equation
-            raise UnwritableError(f"{equation} is read back with another rate")
+    text, loaded = _text_and_copy(gas, path.suffix == SUFFIXES["chemkin"])
+    if (loaded.n_reactions, {*loaded.species_names}) != (gas.n_reactions, {*mixture}):
+        raise UnwritableError("it is read back with other species or reactions")
+    is_same = np.isclose(
+        _rates(loaded, mixture), expected, WRITTEN_TOLERANCE, 1e-200, equal_nan=True
+    )
+    if not is_same.all():
+        equation = gas.reaction(int(is_same.all(axis=0).argmin())).equation
+        raise UnwritableError(f"{equation} is read back with another rate")
+    write_text(path, text)
 
 
 PLACE_COLUMNS = {"temperature_k": "T_K", "pressure_pa": "P_Pa", "time_s": "time_s"}
