@@ -7,9 +7,12 @@ import pytest
 
 from datafree.kinetics.chemistry.channels import Part
 from datafree.kinetics.chemistry.flames import FlameSpeed
-from datafree.kinetics.chemistry.ignition import FINE_TOLERANCE
+from datafree.kinetics.chemistry.ignition import FINE_TOLERANCE, _half_peak
 from datafree.kinetics.chemistry.mechanism import Scaling
 from datafree.kinetics.chemistry.observable import State
+from datafree.kinetics.chemistry.reactors import History, Signal
+from datafree.kinetics.chemistry.setups import observe
+from datafree.kinetics.keys import Apparatus
 from datafree.support.errors import SimulationError
 
 PROFILE = {"species": "OH", "times": ["5 us", "60 us", 1e-3]}
@@ -215,3 +218,20 @@ def test_the_criteria_are_those_read_from_a_fine_trace(observable_with):
 def test_a_pressure_rise_heats_argon_along_its_isentrope(observable_with):
     tube = observable_with(**TUBE | {"mixture": "AR:1", "ignition": {"temperature": 1100}})
     assert tube.values(State(1000, 1e5)) == pytest.approx([(1.1**2.5 - 1) / 20], rel=1e-5)
+
+
+def test_flames_that_share_a_gas_keep_their_own_transport(observable_with):
+    averaged, state = observable_with(**FLAME), State(300, ct.one_atm)
+    stated = Apparatus(observable="flame_speed", transport="multicomponent")
+    other = observe(averaged.mechanism, stated.with_transport("mixture_averaged"), "H2:2, O2:1")
+    assert averaged.fill(state).transport_model == "mixture-averaged"
+    assert other.fill(state).transport_model == "multicomponent"
+    unstated = Apparatus(observable="flame_speed")
+    assert unstated.with_transport("mixture_averaged").transport == "mixture_averaged"
+
+
+def test_half_a_peak_is_not_taken_from_an_earlier_lower_one():
+    times_s = np.linspace(0, 8, 801)
+    readings = 0.7 * np.exp(-(((times_s - 2) / 0.3) ** 2)) + np.exp(-(((times_s - 6) / 0.5) ** 2))
+    history = History(Signal("OH"), list(times_s), [], list(readings))
+    assert _half_peak(history, burnt=0.0).delay_s == pytest.approx(6 - 0.5 * np.sqrt(np.log(2)))

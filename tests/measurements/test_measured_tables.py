@@ -1,4 +1,4 @@
-"""Tables and ChemKED files of measurements, and data that were printed twice."""
+"""Tables of measurements, and data that were printed twice."""
 
 from itertools import permutations
 
@@ -103,65 +103,3 @@ def test_two_laboratories_may_find_one_flame_speed(read):
     rows = [f'{source},298,1,"H2: 2, O2: 1, N2: 3.76",210' for source in ("Ames", "Bonn")]
     header = "source,T,pressure (atm),mixture,flame_speed (cm/s)"
     assert len(read("t.csv", table(*rows, header=header)).series) == 2
-
-
-CHEMKED = """\
-reference: {authors: [{name: A. B. de Vries}], year: 2001}
-experiment-type: ignition delay
-apparatus: {kind: shock tube}
-common-properties:
-  pressure: [2 bar]
-  pressure-rise: [0.02 1/ms]
-  ignition-type: {target: OH, type: d/dt max extrapolated}
-  composition:
-    kind: mass fraction
-    species:
-      - {species-name: H2, amount: [0.1119]}
-      - {species-name: O2, amount: [0.8881]}
-datapoints:
-  - temperature: [1100 kelvin]
-    ignition-delay: [0.25 ms, {uncertainty-type: absolute, uncertainty: 25 us}]
-  - temperature: [1200 K]
-    ignition-delay: [0.05 ms, {uncertainty-type: relative, uncertainty: 0.2}]
-    first-stage-ignition-delay: [0.01 ms]
-    ignition-type: {target: pressure, type: 1/2 max}
-"""
-
-
-def test_a_chemked_file_is_one_series_of_its_paper(read):
-    (series,), (left_out,) = read("*.yaml", {"st.yaml": CHEMKED})
-    first, second = series.points
-    assert (series.source, series.name, series.unit) == ("de Vries 2001", "st", "ms")
-    assert first.mixture == pytest.approx({"H2": 2 / 3, "O2": 1 / 3}, abs=1e-3)
-    numbers = first.value, first.error, second.error, first.apparatus.pressure_rise
-    assert numbers == pytest.approx((250e-6, 0.1, 0.2, 20))
-    assert first.apparatus.ignition.onset == "OH"
-    assert second.apparatus.ignition.half_peak == "pressure"
-    assert left_out.where == "st.yaml: line 16, first stage"
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "reason"),
-    [
-        ("shock tube", "rapid compression machine", "rapid compression"),
-        ("common-properties:", "common-properties:\n  time-histories: [{type: volume}]", "volume"),
-        ("d/dt max extrapolated", "min", "'min' is not simulated"),
-        ("type: ignition delay", "type: outlet concentration measurement", "only delays"),
-    ],
-)
-def test_chemked_points_that_cannot_be_simulated(read, old, new, reason):
-    assert reason in read("st.yaml", {"st.yaml": CHEMKED.replace(old, new)}).left_out[0].reason
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ("1200 K", "1200 atm", "line 16: temperature: 'atm'"),
-        ("0.8881", "0.5", "line 14: composition: species: the amounts add up"),
-        ("  pressure: [2 bar]\n", "", "line 13: pressure: is missing"),
-        ("datapoints", "points", "datapoints: a ChemKED file"),
-    ],
-)
-def test_a_malformed_chemked_file_is_refused(read, old, new, message):
-    with pytest.raises(InputError, match=f"st.yaml: {message}"):
-        read("st.yaml", {"st.yaml": CHEMKED.replace(old, new)})

@@ -31,6 +31,13 @@ def convert(text: Any, unit: str) -> float:
     raise ValueError(f"{text!r} is not a number and a unit like {unit}")
 
 
+def number_and_unit(text: Any) -> tuple[float, str]:
+    """Split `940K` or `0.02 1/ms` into its number and whatever follows. Raises a ValueError."""
+    if not (match := re.fullmatch(rf"({_NUMBER})\s*(.*)", str(text).strip())):
+        raise ValueError(f"{text!r} does not start with a number")
+    return Printed.parse(match[1]).value, match[2]
+
+
 def unit_of(quantity: Any) -> str:
     match = _QUANTITY.fullmatch(str(quantity).strip())
     return match[2] if match else ""
@@ -147,6 +154,11 @@ class Apparatus(Section):
         if self.reactor == "constant_pressure" and str(self.ignition).endswith(": pressure"):
             raise ValueError("ignition: the pressure rises only with reactor: constant_volume")
         return self
+
+    def with_transport(self, default: str) -> Self:
+        """This apparatus with the transport model `default`, unless it names its own."""
+        is_stated = "transport" in self.model_fields_set
+        return self if is_stated else self.model_copy(update={"transport": default})
 
 
 class Combustion(Apparatus, MechanismFile):

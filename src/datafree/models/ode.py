@@ -202,9 +202,10 @@ def state_marks(rates: Sequence[Any], widths: Mapping[Any, Any]) -> list[Any]:
         Crossing(each, SWITCH_SHARE * _width(each, widths)) for each in _switching_parts(rates)
     }
     for node in sympy.Tuple(*rates).atoms(*SMOOTH_SWITCHES):
-        found.add(Squashed(node.args[0]))
+        inside = node.args[0]
+        found.add(Squashed(inside))
         # A Gaussian's exponent is alike on its two sides, which the sign tells apart.
-        found |= {Sign(base) * Squashed(term) for term, base in _gaussian_terms(*node.args, states)}
+        found |= {Sign(base) * Squashed(term) for term, base in _gaussian_terms(inside, states)}
     return sorted((mark for mark in found if mark.has(*states)), key=sympy.default_sort_key)
 
 

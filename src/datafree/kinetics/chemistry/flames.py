@@ -9,7 +9,7 @@ import cantera as ct
 import numpy as np
 
 from datafree.kinetics.chemistry.channels import Part
-from datafree.kinetics.chemistry.mechanism import Scaling, basis, efficiency
+from datafree.kinetics.chemistry.mechanism import Scaling, basis, efficiency, quiet_thermodynamics
 from datafree.kinetics.chemistry.observable import Observable, State, failing_as
 from datafree.support.arrays import Floats
 from datafree.support.errors import SimulationError
@@ -63,14 +63,21 @@ def _switched_off(gas: ct.Solution, reactions: set[int]) -> Iterator[None]:
 
 @dataclass
 class FlameSpeed(Observable):
-    """With the gas's own transport model. The multicomponent one has the Soret effect."""
+    """The speed of a freely propagating flame. Multicomponent transport has the Soret effect."""
 
+    transport: str  # Cantera's name of the model
     # Every flame starts from that of the own rates, so no result depends on the one before it.
     _starts: dict[State, _Solved | SimulationError] = field(default_factory=dict)
 
+    def fill(self, state: State) -> ct.Solution:
+        """Flames with other transport models may share the gas."""
+        if self.mechanism.gas.transport_model != self.transport:
+            self.mechanism.gas.transport_model = self.transport
+        return super().fill(state)
+
     def _solve(self, state: State, start: _Solved | None, refine: bool = True) -> ct.FreeFlame:
         gas = self.fill(state)
-        with failing_as("no flame was found"):
+        with failing_as("no flame was found"), quiet_thermodynamics():
             flame = ct.FreeFlame(gas, width=WIDTH_M)
             flame.soret_enabled = gas.transport_model == "multicomponent"
             flame.set_refine_criteria(**REFINEMENT)

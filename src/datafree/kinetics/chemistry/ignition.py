@@ -51,9 +51,11 @@ class _Event(NamedTuple):
     weights: Floats  # (steps,): in proportion to the delay's slope in each reading
 
 
-def _crossing(history: History, level: float) -> _Event:
-    """When the signal first reaches the level. The weights are the slopes themselves."""
-    step = int(np.argmax(np.array(history.readings) >= level))
+def _crossing(history: History, level: float, before_s: float = math.inf) -> _Event:
+    """When the signal last rises through the level. The weights are the slopes themselves."""
+    is_below = np.array(history.readings) < level
+    rises = is_below[:-1] & ~is_below[1:] & (np.array(history.times_s[:-1]) < before_s)
+    step = int(np.flatnonzero(rises)[-1]) + 1
     time_s = history.solve(0, level, *history.times_s[step - 1 : step + 1])
     value, slope = history.derivatives(time_s)[:2]
     return _Event(time_s, -value / (slope @ history.readings))
@@ -101,14 +103,17 @@ def _onset(history: History) -> _Event | None:
 
 
 def _half_peak(history: History, burnt: float) -> _Event | None:
-    """A signal that levels off is highest at `burnt`, its value in equilibrium."""
+    """When the signal is halfway up the rise to its peak; a cool flame may pass that level too.
+
+    A signal that levels off is highest at `burnt`, its value in equilibrium.
+    """
     top, of_top = burnt, np.zeros(len(history.times_s))
     if peak := _peak(history):
         of_top = history.derivatives(peak.delay_s)[0]
         top = of_top @ history.readings
     if not history.readings[0] < (level := (history.readings[0] + top) / 2) < max(history.readings):
         return None
-    time_s, weights = _crossing(history, level)
+    time_s, weights = _crossing(history, level, peak.delay_s if peak else math.inf)
     return _Event(time_s, weights - weights.sum() * of_top / 2)
 
 

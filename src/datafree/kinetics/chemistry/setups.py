@@ -51,7 +51,7 @@ def observe(
         except ct.CanteraError as error:
             cause = cantera_message(error)
             raise InputError(f"mechanism: a flame needs transport data. {cause}") from None
-        return FlameSpeed(mechanism, mixture)
+        return FlameSpeed(mechanism, mixture, transport)
 
     is_isobaric = apparatus.reactor == "constant_pressure"
     reactor = mechanism, mixture, is_isobaric, apparatus.pressure_rise, tolerance

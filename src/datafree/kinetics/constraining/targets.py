@@ -10,6 +10,7 @@ from datafree.kinetics.chemistry.setups import load_mechanism, mole_fractions, o
 from datafree.kinetics.constraining.campaign import Campaign
 from datafree.kinetics.constraining.errors import kind_of
 from datafree.kinetics.constraining.results import Constrained
+from datafree.kinetics.measurements.condition_errors import with_condition_errors
 from datafree.kinetics.measurements.reading import (
     MeasurementEntries,
     joined,
@@ -53,7 +54,8 @@ def _campaign(
     mechanism = load_mechanism(keys, folder)
     read = read_measurements(targets.measurements, folder, mechanism, keys.species, cores)
     for point in (point for each in read.series for point in each.points):
-        point.apparatus = point.apparatus.model_copy(update={"transport": targets.transport})
+        point.apparatus = point.apparatus.with_transport(targets.transport)
+    read = with_condition_errors(read, keys, folder, cores)
     if earlier := known.record:
         keys = keys.model_copy(update=recorded_keys(earlier, targets))
         if not isinstance(earlier, Constrained):

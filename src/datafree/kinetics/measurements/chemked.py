@@ -5,28 +5,44 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from scipy.constants import R
 
 from datafree.kinetics.keys import Apparatus
-from datafree.kinetics.measurements.series import LeftOut, Measurements, Point, Series
+from datafree.kinetics.measurements.chemked_keys import (
+    COMMON,
+    DELAY,
+    DESCRIPTIVE,
+    FIRST_STAGE,
+    OF_APPARATUS,
+    OF_COMPRESSION,
+    OF_FILE,
+    OF_FLOW_REACTORS,
+    OF_SPECIES,
+    OPTIONAL,
+    REQUIRED,
+    RISE,
+    SI,
+    SPEED,
+    ChemkedEntry,
+    Quantity,
+)
+from datafree.kinetics.measurements.series import (
+    ConditionErrors,
+    LeftOut,
+    Measurements,
+    Point,
+    Series,
+)
 from datafree.kinetics.measurements.translation import (
     COMPRESSED,
     NotSimulatedError,
     Translator,
     check_temperature,
-    to_si,
 )
 from datafree.study.documents import as_list, read_yaml
-from datafree.study.printed import Printed
 from datafree.study.text import SPACES, read_text
 from datafree.study.yaml_files import MOST_MEGABYTES
-from datafree.support.errors import InputError
 
-DELAY, SPEED, FIRST_STAGE = (
-    "ignition-delay",
-    "laminar-burning-velocity",
-    "first-stage-ignition-delay",
-)
-SI = {"temperature": "K", "pressure": "Pa", "pressure-rise": "1/s", DELAY: "s", SPEED: "m/s"}
 MEASURED = {"ignition delay": DELAY, "laminar burning velocity measurement": SPEED}
 CRITERIA = {
     "d/dt max": "steepest",
@@ -35,110 +51,185 @@ CRITERIA = {
     "max": "peak",
 }
 WHOLES = {"mole fraction": 1, "mass fraction": 1, "mole percent": 100, "mass percent": 100}
+# The volume in m³ that each kind of concentration refers to.
+VOLUMES = {"mol/cm3": 1e-6, "mol/L": 1e-3, "mol/dm3": 1e-3, "mol/m3": 1.0}
+# Traces that only record the ignition. The others drive the gas.
+RECORDED = "light emission", "OH emission", "absorption"
 
 
-class _Entry:
-    """A mapping in the file, whose errors say where it is."""
-
-    def __init__(self, content: Any, place: str) -> None:
-        if not isinstance(content, dict):
-            raise InputError(f"{place}: expected keys with values")
-        self.content, self.place = content, place
-
-    def error(self, key: str, cause: object) -> InputError:
-        return InputError(f"{self.place}: {key}: {cause}")
-
-    def items(self, key: str) -> list[Any]:
-        if not self.content.get(key):
-            raise self.error(key, "is missing")
-        return list(as_list(self.content[key]))
-
-    def entries(self, key: str) -> list["_Entry"]:
-        return [_Entry(item, f"{self.place}: {key}") for item in self.items(key)]
-
-    def text(self, key: str) -> str:
-        return str(self.items(key)[0]).strip()
-
-    def unit(self, key: str) -> str:
-        return self.text(key).partition(" ")[2].strip()
-
-    def number(self, key: str, si: str = "") -> float:
-        """With `si`, a quantity such as `1.2 atm`, in that unit."""
-        try:
-            number = Printed.parse(self.text(key).partition(" ")[0]).value
-            number = to_si(number, self.unit(key), si) if si else number
-            if number < 0 or (number == 0 and key in ("pressure", DELAY, SPEED)):
-                raise ValueError(f"must be positive, not {self.text(key)}")
-            return check_temperature(number) if key == "temperature" else number
-        except InputError:
-            raise
-        except ValueError as error:
-            raise self.error(key, error) from None
+def _measured(file: ChemkedEntry) -> str:
+    """The key of the measured value, if the file's experiment is one that is simulated."""
+    if not (measured := MEASURED.get(kind := file.text("experiment-type").lower())):
+        raise NotSimulatedError(f"only delays and flame speeds are simulated, and this is a {kind}")
+    apparatus = file.entry("apparatus")
+    apparatus.check_keys(OF_APPARATUS)
+    kind = apparatus.text("kind").lower()
+    modes = [str(mode).lower() for mode in as_list(apparatus.content.get("mode") or [])]
+    if kind == "rapid compression machine":
+        raise NotSimulatedError(COMPRESSED)
+    if measured == DELAY:
+        others = [each for each in (kind, *modes) if each not in ("shock tube", "reflected shock")]
+    else:
+        # A laminar burning velocity is that of a plane flame, whichever burner it came from.
+        others = [mode for mode in modes if re.match("turbulent|stretched", mode)]
+    if others:
+        raise NotSimulatedError(f"the apparatus {others[0]!r} is not simulated")
+    return measured
 
 
-def _relative_error(point: _Entry, measured: str) -> float:
-    """The format does not say what an uncertainty covers. It is taken as one sd."""
-    stated = _Entry([*point.items(measured), {}][1], f"{point.place}: {measured}")
-    keys = {"uncertainty", "lower-uncertainty", "upper-uncertainty"}.intersection(stated.content)
-    if not keys:
-        return 0.0
-    kind, si = stated.text("uncertainty-type"), SI[measured]
-    if kind not in ("relative", "absolute"):
-        raise stated.error("uncertainty-type", f"is relative or absolute, not {kind!r}")
-    if kind == "relative":
-        return sum(stated.number(key) for key in keys) / len(keys)
-    return sum(stated.number(key, si) for key in keys) / len(keys) / point.number(measured, si)
+def _check_keys(point: ChemkedEntry, measured: str) -> None:
+    if not point.content.keys().isdisjoint(OF_COMPRESSION):
+        raise NotSimulatedError(COMPRESSED)
+    point.check_keys((*REQUIRED[measured], *OPTIONAL[measured], *DESCRIPTIVE), OF_FLOW_REACTORS)
+    histories = point.entries("time-histories") if "time-histories" in point.content else []
+    driving = {history.text("type") for history in histories}.difference(RECORDED)
+    if RISE in point.content:
+        driving.discard("pressure")  # The rise sums that trace up.
+    if "volume" in driving:
+        raise NotSimulatedError(COMPRESSED)
+    if driving:
+        raise NotSimulatedError(f"a history of the {min(driving)} is not simulated")
 
 
-def _mixture(point: _Entry, translator: Translator) -> dict[str, float]:
-    composition = point.entries("composition")[0]
-    kind, species = composition.text("kind"), composition.entries("species")
-    if kind not in WHOLES:
-        raise composition.error("kind", f"is one of {', '.join(WHOLES)}, not {kind!r}")
-    amounts = {each.text("species-name"): each.number("amount") for each in species}
-    if abs((total := sum(amounts.values())) / WHOLES[kind] - 1) > 0.02:
-        raise composition.error("species", f"the amounts add up to {total:g}, not {WHOLES[kind]}")
-    return translator.mixture(amounts, by_mass=kind.startswith("mass"))
+def _check_identity(species: ChemkedEntry, translator: Translator) -> None:
+    """One name may stand for different species in a paper and in a mechanism."""
+    given = species.text("species-name")
+    formula = re.match(
+        r"(?:InChI=)?1S?/((?:[A-Z][a-z]?\d*)+)(/|$)", str(species.content.get("InChI"))
+    )
+    if formula and given not in translator.renamed:
+        atoms = re.findall(r"([A-Z][a-z]?)(\d*)", formula[1])
+        name = translator.species(given)
+        if {element: int(count or 1) for element, count in atoms} != translator.atoms[name]:
+            raise NotSimulatedError(
+                f"{given} is {formula[1]} by its InChI, and the mechanism's {name} is not;"
+                " give the mechanism's name for it under `species`"
+            )
 
 
-def _apparatus(point: _Entry, measured: str, translator: Translator) -> Apparatus:
+def _mixture(
+    point: ChemkedEntry, moles_per_m3: float, translator: Translator
+) -> dict[str, Quantity]:
+    """Mole fractions, by the mechanism's names."""
+    composition = point.entry("composition")
+    composition.check_keys(("kind", "species"))
+    wholes = WHOLES | {kind: moles_per_m3 * volume for kind, volume in VOLUMES.items()}
+    if (kind := composition.text("kind")) not in wholes:
+        raise composition.error("kind", f"is one of {', '.join(wholes)}, not {kind!r}")
+    amounts, listed = {}, composition.entries("species")
+    for species in listed:
+        species.check_keys(OF_SPECIES)
+        if (given := species.text("species-name")) in amounts:
+            raise composition.error("species", f"{given} is listed twice")
+        amounts[given] = species.quantity("amount")
+    values = {given: amount.value for given, amount in amounts.items()}
+    if abs((total := sum(values.values())) / wholes[kind] - 1) > 0.02:
+        raise composition.error("species", f"the amounts add up to {total:g}, not {wholes[kind]:g}")
+
+    fractions, mixture = translator.mixture(values, by_mass=kind.startswith("mass")), {}
+    for species, (given, (value, sd)) in zip(listed, amounts.items(), strict=True):
+        if value or sd:
+            _check_identity(species, translator)
+            fraction = fractions.get(name := translator.species(given), 0.0)
+            mixture[name] = Quantity(fraction, sd * fraction / value if value else sd / total)
+    return mixture
+
+
+def _apparatus(
+    point: ChemkedEntry, measured: str, rise: Quantity, translator: Translator
+) -> Apparatus:
     if measured == SPEED:
+        if any(rise):
+            raise NotSimulatedError("a flame under a pressure rise is not simulated")
         return Apparatus(observable="flame_speed")
-    ignition = point.entries("ignition-type")[0]
+    ignition = point.entry("ignition-type")
     kind, target = ignition.text("type"), ignition.text("target")
     if kind not in CRITERIA:
         raise NotSimulatedError(
             f"ignition at {kind!r} is not simulated, only at {', '.join(CRITERIA)}"
         )
+    ignition.check_keys(("type", "target"), not_simulated=("amount",))
     keys = {"reactor": "constant_volume", "ignition": translator.ignition(CRITERIA[kind], target)}
-    rise = point.number("pressure-rise", "1/s") if "pressure-rise" in point.content else 0.0
-    return Apparatus.model_validate(keys | {"pressure_rise": rise})
+    return Apparatus.model_validate(keys | {"pressure_rise": rise.value})
 
 
-def _point(point: _Entry, where: str, file: _Entry, translator: Translator) -> Point:
-    if not (measured := MEASURED.get(kind := file.text("experiment-type").lower())):
-        raise NotSimulatedError(f"only delays and flame speeds are simulated, and this is a {kind}")
-    histories = point.entries("time-histories") if "time-histories" in point.content else []
-    if (
-        file.entries("apparatus")[0].text("kind") == "rapid compression machine"
-        or "volume-history" in point.content
-        or any(history.text("type") == "volume" for history in histories)
-    ):
-        raise NotSimulatedError(COMPRESSED)
+def _positive(point: ChemkedEntry, key: str) -> Quantity:
+    if not (quantity := point.quantity(key, SI[key])).value:
+        raise point.error(key, "must be positive")
+    return quantity
+
+
+def _point(point: ChemkedEntry, where: str, measured: str, translator: Translator) -> Point:
+    _check_keys(point, measured)
+    temperature, pressure, value = (
+        _positive(point, key) for key in ("temperature", "pressure", measured)
+    )
+    try:
+        check_temperature(temperature.value)
+    except ValueError as error:
+        raise point.error("temperature", error) from None
+    rise = point.quantity(RISE, SI[RISE]) if RISE in point.content else Quantity(0.0, 0.0)
+    mixture = _mixture(point, pressure.value / (R * temperature.value), translator)
     return Point(
         where=where,
-        temperature_k=point.number("temperature", "K"),
-        pressure_pa=point.number("pressure", "Pa"),
-        value=point.number(measured, SI[measured]),
-        error=_relative_error(point, measured),
-        mixture=_mixture(point, translator),
-        apparatus=_apparatus(point, measured, translator),
+        temperature_k=temperature.value,
+        pressure_pa=pressure.value,
+        value=value.value,
+        error=value.sd / value.value,
+        mixture={name: each.value for name, each in mixture.items() if each.value},
+        apparatus=_apparatus(point, measured, rise, translator),
+        condition_errors=ConditionErrors(
+            temperature_k=temperature.sd,
+            pressure_pa=pressure.sd,
+            pressure_rise=rise.sd,
+            mixture={name: each.sd for name, each in mixture.items() if each.sd},
+        ),
     )
 
 
-def _paper(file: _Entry) -> str:
+class _CommonProperties:
+    """What the data points share.
+
+    ChemKED keeps values here for points to refer to, and one reaches no other point. A mapping of
+    errors without a value is of that quantity in every point that gives it none.
+    """
+
+    def __init__(self, file: ChemkedEntry, points: list[ChemkedEntry]) -> None:
+        common = ChemkedEntry(file.content.get(COMMON) or {}, f"{file.place}: {COMMON}").content
+        self.errors = {
+            key: value
+            for key, value in common.items()
+            if key in SI and value and all(isinstance(item, dict) for item in as_list(value))
+        }
+        self.values = {key: value for key, value in common.items() if key not in self.errors}
+        # An alias is read as the very object that its anchor names.
+        referred = {id(value) for point in points for value in point.content.values()}
+        self.unreferred = {
+            key: value
+            for key, value in self.values.items()
+            if id(value) not in referred
+            and key not in DESCRIPTIVE
+            and all(point.content.get(key) != value for point in points)
+        }
+
+    def completed(self, own: dict[str, Any], measured: str) -> dict[str, Any]:
+        """A point's keys with the common ones that reach it.
+
+        A point that lacks a required key is written as if the common properties were defaults. It
+        takes that key, and those to which no point refers.
+        """
+        lacking = self.values.keys() & set(REQUIRED[measured]) - own.keys()
+        defaults = {key: self.values[key] for key in lacking}
+        keys = (self.unreferred | defaults if lacking else {}) | own
+        for key, errors in self.errors.items():
+            if key in keys and len(items := as_list(keys[key])) == 1:
+                keys[key] = items + as_list(errors)
+        return keys
+
+
+def _paper(file: ChemkedEntry) -> str:
     """Such as `Di Sante 2012`, from `R. Di Sante`, `Raffaella Di Sante` or `Di Sante, R.`."""
-    reference = file.entries("reference")[0]
+    reference = file.entry("reference")
     name = reference.entries("authors")[0].text("name")
     surname = name.split(",")[0] if "," in name else re.sub(r"^(.*\.\s*(?=\w)|\S+\s+)", "", name)
     return f"{surname} {reference.text('year')}"
@@ -146,33 +237,47 @@ def _paper(file: _Entry) -> str:
 
 def _lines(path: Path) -> list[int]:
     """On which each of the data points starts."""
-    root = yaml.compose(read_text(path, MOST_MEGABYTES).translate(SPACES), yaml.CBaseLoader)
-    listed = (node.value for key, node in root.value if key.value == "datapoints")
+    roots = yaml.compose_all(read_text(path, MOST_MEGABYTES).translate(SPACES), yaml.CBaseLoader)
+    pairs = (pair for root in roots if isinstance(root, yaml.MappingNode) for pair in root.value)
+    listed = (node.value for key, node in pairs if key.value == "datapoints")
     return [node.start_mark.line + 1 for node in next(listed, [])]
 
 
 def read_chemked(path: Path, label: str, translator: Translator) -> Measurements:
     """`label` names the file in the results."""
-    file = _Entry(read_yaml(path), str(path))
-    if not isinstance(file.content.get("datapoints"), list):
+    file, lines = ChemkedEntry(read_yaml(path), str(path)), []
+    if isinstance(file.content.get("datapoints"), list):
+        lines = _lines(path)
+    if not lines:
         advice = f"a ChemKED file has a list here; for a correlation, write {{study: {label}, …}}"
         raise file.error("datapoints", advice)
-    common = _Entry(file.content.get("common-properties") or {}, f"{path}: common-properties")
-    source, points, left_out = _paper(file), [], []
-    for line, own in zip(_lines(path), file.entries("datapoints"), strict=False):
-        entry = _Entry(common.content | own.content, f"{path}: line {line}")
-        where = f"{label}: line {line}"
-        if FIRST_STAGE in entry.content:
+    file.check_keys(OF_FILE)
+    source, listed = _paper(file), file.entries("datapoints")
+    common = _CommonProperties(file, listed)
+    points, units, left_out = [], {}, []
+    unused = set(common.unreferred)
+
+    def leave_out(place: str, reason: object) -> None:
+        left_out.append(LeftOut(where=f"{label}: {place}", source=source, reason=str(reason)))
+
+    for line, own in zip(lines, listed, strict=True):
+        if FIRST_STAGE in own.content:
             reason = "a first-stage delay is not simulated; only the whole delay can be used"
-            left_out.append(LeftOut(where=f"{where}, first stage", source=source, reason=reason))
+            leave_out(f"line {line}, first stage", reason)
         try:
-            points.append(_point(entry, where, file, translator))
+            measured = _measured(file)
+            entry = ChemkedEntry(common.completed(own.content, measured), f"{path}: line {line}")
+            unused -= entry.content.keys()
+            points.append(_point(entry, f"{label}: line {line}", measured, translator))
         except NotSimulatedError as error:
-            left_out.append(LeftOut(where=where, source=source, reason=str(error)))
+            leave_out(f"line {line}", error)
         else:
-            unit = entry.unit(SPEED if points[-1].apparatus.observable else DELAY)
-            units = {"unit": unit, "pressure_unit": entry.unit("pressure")}
+            units["unit"] = entry.number_and_unit(measured)[1]
+            units["pressure_unit"] = entry.number_and_unit("pressure")[1]
     if not points:
         return Measurements([], left_out)
+    for key in sorted(unused):
+        reason = f"the common {key} is not used, since no data point refers to it by an alias"
+        leave_out(COMMON, reason)
     keys = {"source": source, "name": path.stem, "points": points}
     return Measurements([Series.model_validate(keys | units)], left_out)

@@ -1,6 +1,7 @@
 """The key `measurements`: its entries, their files, and the series that they hold."""
 
 import glob
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -59,6 +60,17 @@ def measurement_files(entries: MeasurementEntries, folder: Path) -> list[Path]:
     return files
 
 
+def _read_file(path: Path, label: str, translator: Translator) -> Measurements:
+    suffix = path.suffix.lower()
+    if suffix == ".xml":
+        source, target = (shlex.quote(str(each)) for each in (path, path.with_suffix(".yaml")))
+        raise InputError(
+            f"{path}: XML is not read. If it is a ReSpecTh file, convert it to ChemKED with"
+            f" PyKED's `respth2ck --input {source} --output {target}`, and list the .yaml file"
+        )
+    return (read_chemked if suffix in (".yaml", ".yml") else read_rows)(path, label, translator)
+
+
 def joined(*parts: Measurements) -> Measurements:
     """All of them, with each repeat counted once."""
     series = [each for part in parts for each in part.series]
@@ -78,8 +90,7 @@ def read_measurements(
     for index, entry in enumerate(entries):
         if isinstance(entry, str):
             for name in _matches(entry, folder):
-                read = read_chemked if name.lower().endswith((".yaml", ".yml")) else read_rows
-                parts.append(read(folder / name, name, translator))
+                parts.append(_read_file(folder / name, name, translator))
             continue
         correlation = PublishedCurve(entry, folder, f"measurements.{index}")
         try:

@@ -2,9 +2,18 @@
 
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, field_serializer
+from pydantic import BaseModel, Field, field_serializer
 
 from datafree.kinetics.keys import Apparatus
+
+
+class ConditionErrors(BaseModel):
+    """The stated sds of a point's conditions, each in the unit of its condition."""
+
+    temperature_k: float = 0.0
+    pressure_pa: float = 0.0
+    pressure_rise: float = 0.0
+    mixture: dict[str, float] = {}
 
 
 class Point(BaseModel):
@@ -17,6 +26,8 @@ class Point(BaseModel):
     apparatus: Apparatus
     value: float  # in SI units
     error: float = 0.0  # the stated sd of its logarithm
+    # A result does not store these, since `with_condition_errors` has moved them into `error`.
+    condition_errors: ConditionErrors = Field(default_factory=ConditionErrors, exclude=True)
 
     @field_serializer("apparatus")
     def _as_a_file_gives_it(self, apparatus: Apparatus) -> dict[str, Any]:

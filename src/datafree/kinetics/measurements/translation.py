@@ -49,6 +49,7 @@ class Translator:
     def __init__(self, mechanism: Mechanism, renamed: Mapping[str, str]) -> None:
         gas = mechanism.gas
         self.masses = dict(zip(gas.species_names, gas.molecular_weights, strict=True))
+        self.atoms = {species.name: species.composition for species in gas.species()}
         self.parser, self.renamed = EquationParser(self.masses), renamed
 
     def species(self, given: str, role: str = "is in the mixture") -> str:

@@ -90,8 +90,7 @@ def situations_of(
     for series in measurements.series:
         for point in series.points:
             state = State(point.temperature_k, point.pressure_pa)
-            # All flames share one gas, and so its transport model.
-            apparatus = point.apparatus.model_copy(update={"transport": conditions.transport})
+            apparatus = point.apparatus.with_transport(conditions.transport)
             labels: dict[str, Any] = {"mixture": _text(point.mixture), "source": series.source}
             labels |= {"series": series.name, "where": point.where}
             if apparatus.observable == "flame_speed":

@@ -2,7 +2,7 @@
 
 Such a step has the same marks at both ends, and its stages may all miss the switch, so its error
 looks small. The distance to each threshold is therefore read from the dense output, at evenly
-spaced times. Between two distances a and b, a parabola (1 − u) a + u b − K u (1 − u) reaches zero if
+spaced times. Between distances a and b, the parabola (1 − u) a + u b − K u (1 − u) has a zero if
 
     K > (√a + √b)².
 
