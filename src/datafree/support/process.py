@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import logging
 import os
 import subprocess
 import sys
@@ -36,6 +37,8 @@ def dedicate_process() -> None:
     # and again at exit, would add a fifth to a short run's time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # On a full disk, each line of Snakemake's log would print a traceback.
+    logging.raiseExceptions = False
 
 
 def end_with(parent: int) -> None:

@@ -60,7 +60,7 @@ def _warn_once(path: Path, remarks: tuple[str, ...]) -> None:
 
 def _open(path: Path, phase: str, transport: bool) -> ct.Solution:
     try:
-        with warnings.catch_warnings(record=True, action="always") as remarks:
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as remarks:
             gas = ct.Solution(path, phase, transport_model="default" if transport else None)
         _warn_once(path, tuple(dict.fromkeys(str(each.message) for each in remarks)))
         return gas

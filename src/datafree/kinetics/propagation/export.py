@@ -51,7 +51,7 @@ def _as_chemkin(gas: ct.Solution) -> tuple[str, str]:
     """The text of one file with thermodynamic and transport data, and that read back as YAML."""
     from cantera import ck2yaml
 
-    with TemporaryDirectory() as folder, writing(folder):
+    with TemporaryDirectory() as folder, writing(f"a trial Chemkin file in {folder}"):
         written, converted = Path(folder, "mechanism.inp"), Path(folder, "mechanism.yaml")
         gas.write_chemkin(written, quiet=True)
         text = within_columns(written.read_text(encoding="utf-8"))
