@@ -9,6 +9,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
+from spreadsheet import spreadsheet_draws
 from survival import CURVES, fitted, mistyped, trial
 
 import datafree
@@ -148,3 +149,24 @@ def test_two_equal_trials_halve_the_covariance(weibull):
 def test_bad_input_names_its_cause(change, message):
     with pytest.raises(InputError, match=message):
         datafree.infer(as_printed(WEIBULL) | change, cores=1)
+
+
+@pytest.mark.parametrize("by_interval", [False, True])
+@pytest.mark.parametrize("name", sorted(FORMULAS))
+def test_the_recipe_for_a_spreadsheet_gives_the_samples_band(name, by_interval, tmp_path):
+    fit, parameters = FITS[name], {}
+    for (key, value), error in zip(fit["values"].items(), fit["errors"], strict=True):
+        is_logarithm, reach = key in fit.get("logs", []), stats.norm.ppf([0.025, 0.975]) * error
+        ends = value * np.exp(reach) if is_logarithm else value + reach
+        bar = {"standard_error": f"{error * value if is_logarithm else error:.4f}"}
+        bar = {"interval": [f"{end:.4f}" for end in ends]} if by_interval else bar
+        parameters[key] = {"value": f"{value:.4f}"} | bar
+    study = as_printed(name) | {"parameters": parameters, "coverage": "95%", "steps": 100}
+    result, times = datafree.infer(study, cores=1), np.array([[0.5], [2], [5], [9], [27]])
+    bands = []
+    for draws in (spreadsheet_draws(result, tmp_path), result.samples):
+        known = vars(np) | vars(special) | {key: np.array(draws[key]) for key in draws}
+        curves = eval(FORMULAS[name].replace("^", "**"), known | {"t": times, "arm": 1})
+        assert curves.min() >= 0 and curves.max() <= 1
+        bands.append(np.quantile(curves, [0.05, 0.95], axis=1))
+    assert (np.abs(bands[0] - bands[1]) < 0.05 * np.ptp(bands[1], axis=0)).all()

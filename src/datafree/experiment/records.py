@@ -205,7 +205,8 @@ class Regression(PublishedFit):
 
     def is_defined(self, nominal: Nominal, theta: Floats) -> Flags:
         """For each column of `theta` (p, trials), whether the model is one of this kind of fit."""
-        return self.family.allows(nominal.model.values(self.layout.trial(9), theta)).all(axis=0)
+        outputs = nominal.model.values(self.layout.trial(9), theta)
+        return np.all(self.family.allows(outputs), axis=0)
 
     def positive_parameters(self, nominal: Nominal) -> list[str]:
         """The rates, scales and shapes: the model allows them any value above zero, and none below.
@@ -258,8 +259,8 @@ class SurvivalFit(Regression):
 
     def is_defined(self, nominal: Nominal, theta: Floats) -> Flags:
         curves = self._curves(nominal, theta)
-        never_rises = (np.diff(curves, axis=0) < SURVIVAL_ROUNDING).all(axis=0)
-        return never_rises & self.family.allows(curves).all(axis=0)
+        does_not_rise = np.diff(curves, axis=0, prepend=1.0) < SURVIVAL_ROUNDING
+        return np.all(does_not_rise & self.family.allows(curves), axis=0)
 
     def check(self, nominal: Nominal) -> None:
         curve = self._curves(nominal, nominal.theta[:, None])[:, 0]

@@ -276,7 +276,7 @@ class CohortSpace:
         slopes, doubled = (nominal.gradient(each)[:, 1:] for each in (x, x * np.add(is_unknown, 1)))
         is_intercept = np.ptp(slopes, axis=0) == 0
         is_mute = (slopes != doubled).any(axis=0) | (is_intercept & any(is_unknown))
-        return ~nominal.slopes[barred][:, is_mute].any(axis=1)
+        return np.all(nominal.slopes[barred][:, is_mute] == 0, axis=1)
 
     def ordinary(self) -> tuple[OrdinaryBars, Drawn]:
         """The bars of designs that suit all else that was printed, and some of those designs."""

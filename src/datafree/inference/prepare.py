@@ -145,10 +145,12 @@ def _with_dummies(experiment: Experiment) -> Problem | None:
     A layout of single points has no such designs.
     """
     study = experiment.study
-    is_suited = experiment.is_best_fit and not keys_that_need_data_sets(study)
-    if type(experiment) is Regression or not (is_suited and experiment.family.is_gaussian):
+    is_plain_fit = type(experiment) is PublishedFit and experiment.is_best_fit
+    # A parameter that is held may have been borrowed, which a regression cannot do.
+    is_suited = study.model.expression and len(study.fitted) == len(study.parameters)
+    if not (is_plain_fit and is_suited and possible_dummies(experiment.layout)):
         return None
-    if not (study.model.expression and possible_dummies(experiment.layout)):
+    if keys_that_need_data_sets(study):
         return None
     # Saying that the model lacks no intercept changes nothing but the kind of design.
     problem = prepare(study.model_copy(update={"intercept": "none"}))

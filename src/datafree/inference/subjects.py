@@ -212,7 +212,9 @@ class SubjectsPrior:
         return Drawn(
             latent[None][first],
             like.seed,
-            *(each[first] for each in (0 * like.offsets, like.effects, like.means)),
+            0 * like.offsets[first],
+            like.effects[first],
+            like.means[first],
             like.chances[:, first],
             like.unknowns[first],
             groupings,
