@@ -10,7 +10,7 @@ from datafree.combine import joint as joint_module
 from datafree.combine.agreement import agreement, dissent, furthest_first, leave_one_out
 from datafree.combine.joint import sample
 from datafree.combine.product import Product, UndeterminedError
-from datafree.combine.sources import Laboratories, Source
+from datafree.combine.sources import Laboratories, Source, VagueLaboratories
 
 LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 
@@ -55,6 +55,31 @@ def test_systematic_errors_are_marginalised(either_route, rng):
     assert_follows(joint.theta, grid, density.sum(axis=1))
     assert_follows(np.log(joint.scales[:, 0] / 0.3), normal, density.sum(axis=0))
     assert (joint.theta[:, 0] + joint.offsets[:, 2]).mean() == pytest.approx(1.5, abs=0.03)
+
+
+@pytest.mark.parametrize("values", [[0.3] * 10, [0.1, 0.3, 0.9]], ids=["alike", "scattered"])
+def test_the_vague_prior_on_offsets_and_tilts_agrees_with_quadrature(values, either_route, rng):
+    """Each source measures a level and a slope. They share its multiplier of the two variances."""
+    sources = [Source.of("", [0, 1], [v, 0.3], 0.01 * np.eye(2), offset=[1, 0]) for v in values]
+    joint = sample(Product(sources, VagueLaboratories.of(sources)), rng, 10_000)
+    assert joint.converged
+    roots = (np.arange(40) + 0.5) / 40
+    shares = roots**2  # of the prior, in steps that are finest near zero
+    scales = 0.1 * (5**shares - 1) * np.sqrt(1 + np.exp(stats.norm.ppf(shares)))
+    tails = 4 / stats.chi2.ppf((np.arange(50) + 0.5) / 50, 4)
+    grid = 0.3 + 0.1 * np.sinh(np.linspace(-4, 4, 51))
+
+    def normal(value, scales):
+        spread = np.sqrt(0.01 + scales[:, None] ** 2 * tails)
+        return stats.norm.pdf(grid[:, None, None], value, spread)
+
+    density = np.einsum("i,j,k,l->ijkl", *[np.gradient(grid), roots] * 2)
+    for value, count in zip(*np.unique(values, return_counts=True), strict=True):
+        parts = normal(value, scales), normal(0.3, scales / 2)
+        density = density * np.tensordot(*parts, axes=(2, 2)) ** count
+    assert_follows(joint.theta[:, 0], grid, density.sum(axis=(1, 2, 3)))
+    assert_follows(joint.scales[:, 0], scales, density.sum(axis=(0, 2, 3)))
+    assert_follows(joint.scales[:, 1], scales / 2, density.sum(axis=(0, 1, 2)))
 
 
 def test_a_lone_line_gets_an_offset_and_a_tilt(rng):
@@ -139,7 +164,7 @@ def test_two_camps_are_not_split(rng):
 def test_leaving_one_out_equals_the_product_of_the_rest(rng):
     sources = [Source.of("", [0], [value], [[0.01]], offset=[1]) for value in (0, 0.1, 0.15, 2)]
     sources.append(Source.of("alone", [1], [0], [[1]]))
-    prior = Laboratories.vague(sources)
+    prior = VagueLaboratories.of(sources)
     without = leave_one_out(Product(sources, prior), np.zeros(2), rng)
     rest = sample(Product(sources[:3], prior), rng).theta
     below = (rest < np.quantile(without[3][:, 0], LEVELS)).mean(axis=0)

@@ -10,7 +10,7 @@ from datafree.combine.curves import source_of
 from datafree.combine.joint import Joint, sample
 from datafree.combine.product import Product
 from datafree.combine.reconstruction import Reconstruction, root_mean_square
-from datafree.combine.sources import Laboratories, Source
+from datafree.combine.sources import Source, VagueLaboratories
 from datafree.inference.tempering import effective_size, normalised, resample, thinned
 from datafree.study.priors import Gaussian, Shared
 from datafree.support.arrays import Floats, Ints
@@ -113,7 +113,7 @@ class Assembly:
         inferred = self.product.stack.inferred > 0
         if not inferred.any():
             return self.product
-        prior = Laboratories.vague(self.product.sources, root_mean_square(gaps[inferred]))
+        prior = VagueLaboratories.of(self.product.sources, root_mean_square(gaps[inferred]))
         return replace(self.product, laboratories=prior)
 
     def _units(self, sources: Sequence[Source], theta: Floats) -> Floats:

@@ -178,17 +178,6 @@ class Laboratories:
     tilt: float = 0.5
     dof: float = 4.0
 
-    @classmethod
-    def vague(cls, sources: Sequence[Source], scatter: float = 0.0) -> Self:
-        """No favoured size, from errors that the fits' precision would hide up to gross ones.
-
-        A quantity near zero has no size to take a fraction of, so the upper end also follows the
-        `scatter` of the sources about their common curve.
-        """
-        precisions = [source.averaged().precision[0] for source in sources if source.inferred]
-        hidden = float(np.median(precisions))
-        return cls(low=hidden, high=max(LARGE_ERROR, REACH * hidden, REACH * scatter))
-
     def scales(self, normal: Floats) -> Floats:
         """τ_offset and τ_tilt (…, 2), from ζ (…, 2)."""
         size = self.low * (self.high / self.low) ** ndtr(normal) * np.exp(self.spread * normal)
@@ -204,3 +193,31 @@ class Laboratories:
         tails = np.sqrt(self.dof / rng.chisquare(self.dof, (len(scales), 1)))
         whitened = sizes * tails * rng.standard_normal(sizes.shape)
         return np.linalg.solve(typical.whitening()[0], whitened.T).T
+
+
+@dataclass(frozen=True)
+class VagueLaboratories(Laboratories):
+    """The prior on systematic errors where nothing says that there are any.
+
+    The offsets' scale is flat from zero to about `low`, and log-uniform from there to a soft end
+    at `high`, since ln (τ + low) is uniform but for the last factor:
+
+        τ = low · ((1 + high / low)^Φ(ζ) − 1) · (1 + exp ζ)^spread
+
+    So many experiments that agree bring τ to zero, and a few leave it open.
+    """
+
+    @classmethod
+    def of(cls, sources: Sequence[Source], scatter: float = 0.0) -> Self:
+        """With `low` at the errors that the fits' precision would hide, and `high` at gross ones.
+
+        A quantity near zero has no size to take a fraction of, so the upper end also follows the
+        `scatter` of the sources about their common curve.
+        """
+        precisions = [source.averaged().precision[0] for source in sources if source.inferred]
+        hidden = float(np.median(precisions))
+        return cls(low=hidden, high=max(LARGE_ERROR, REACH * hidden, REACH * scatter))
+
+    def scales(self, normal: Floats) -> Floats:
+        size = self.low * np.expm1(ndtr(normal) * np.log1p(self.high / self.low))
+        return size * np.exp(self.spread * np.logaddexp(0, normal)) * [1, self.tilt]
