@@ -98,6 +98,13 @@ def test_results_symmetric_about_a_value_give_that_value(centre, gaps):
     assert middle == pytest.approx(centre, abs=0.05 * (high - low))
 
 
+def test_the_scale_between_identical_results_reaches_zero():
+    result = combined([estimate(0.3, 0.1, points=1000)] * 10)
+    assert result.sd[0] == pytest.approx(0.1 / np.sqrt(10), rel=0.1)
+    assert result.systematic["offset_interval"][0] == 0 and "(0 to 0.0" in result.notes[0]
+    assert result.systematic["offset"]["0.05"] * result.systematic["unit"] < 0.003
+
+
 def test_sixteen_results_about_ten_give_ten():
     values = stats.norm.ppf((np.arange(16) + 0.5) / 16, 10, 2.5)
     result = combined([estimate(value, 0.3, points=200) for value in values])

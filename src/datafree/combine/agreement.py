@@ -177,6 +177,15 @@ def _changes_curve(experiment: Reconstruction, other: Reconstruction, name: str)
     return alone > LEAST_CHANGE * size and together > alone / 2
 
 
+def _doses_rule_out(slip: Slip) -> bool:
+    """Whether the parameter is a trend along doses of like size, which then have one unit."""
+    groups = (slip.few, slip.rest)
+    if not all(slip.parameter in each.trends for group in groups for each in group):
+        return False
+    spans = [np.median([each.spans[slip.parameter] for each in group]) for group in groups]
+    return bool(max(spans) < LEAST_FACTOR * min(spans))
+
+
 def slips(experiments: Sequence[Reconstruction]) -> list[Slip]:
     """Parameters that some experiments give in another unit, where no error was stated.
 
@@ -191,4 +200,4 @@ def slips(experiments: Sequence[Reconstruction]) -> list[Slip]:
             pair = [group[len(group) // 2] for group in (slip.few, slip.rest)]
             if _changes_curve(pair[0], pair[1], name) or _changes_curve(pair[1], pair[0], name):
                 found.append(slip)
-    return found
+    return [slip for slip in found if not _doses_rule_out(slip)]

@@ -11,10 +11,12 @@ from datafree.results.posterior import (
     ComparedBand,
     ExperimentComparison,
     Quantiles,
+    Recoding,
     Transect,
     by_level,
 )
 from datafree.support.arrays import Floats
+from datafree.support.moments import LEVELS
 
 BAND_DRAWS = 4000
 
@@ -22,6 +24,17 @@ BAND_DRAWS = 4000
 def quantiles_of(values: Floats) -> Quantiles:
     """The 5%, 50% and 95% points along the first axis."""
     return by_level(np.quantile(values, INTERVAL_LEVELS, axis=0))
+
+
+def shortest_interval(scales: Floats) -> Floats:
+    """(2,): the shortest interval that holds 90% of a scale's draws (n,). It may start at zero.
+
+    Quantiles would leave zero out even where it is the likeliest value.
+    """
+    tails = np.linspace(0, 0.1, 11)
+    lows, highs = np.quantile(np.append(scales, 0.0), [tails, tails + 0.9])
+    shortest = np.argmin(highs - lows)
+    return np.array([lows[shortest], highs[shortest]])
 
 
 def band_at(experiment: Reconstruction, x: Floats, theta: Floats) -> Quantiles:
@@ -39,12 +52,15 @@ def _band(experiment: Reconstruction, theta: Floats) -> ComparedBand:
     point = Transect(input=names[0], log_spaced=False, x=fit.x[:1, 0], others=others)
     along = next(iter(experiment.posterior.drawn_bands or experiment.posterior.bands), point)
     x = along.places(names)
+    # A recoded experiment's curves are at a level of its own, which the others may not have.
+    family = experiment.curve_name
+    family += "" if experiment.basis is None else f", in {experiment.name}"
     band = ComparedBand(
         input=along.input,
         log_spaced=along.log_spaced,
         x=along.x,
         others=along.others,
-        family=experiment.curve_name,
+        family=family,
         relative=experiment.curve_is_logarithm or bool(np.ptp(fit.weights)),
         own=band_at(experiment, x, experiment.with_held(experiment.draws)),
         combined=band_at(experiment, x, theta),
@@ -73,6 +89,9 @@ def compare(
             and (not stated or stated.size.relative),
             band=_band(experiment, values[:, assembly.places(experiment.names)]),
         )
+        if experiment.basis is not None:
+            own = {str(level): np.quantile(experiment.draws, level, axis=0) for level in LEVELS}
+            rows[experiment.name].recoding = Recoding(matrix=experiment.basis, quantiles=own)
     if joint is not None and len(rows) > 1:
         without = leave_one_out(product, np.median(theta, axis=0), rng)
         for row, draws in zip(rows.values(), without, strict=False):

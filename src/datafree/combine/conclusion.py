@@ -17,7 +17,7 @@ from datafree.combine.agreement import (
     slips,
 )
 from datafree.combine.assembly import TRIAL_DRAWS, Assembly, sample_exactly
-from datafree.combine.comparison import compare, quantiles_of
+from datafree.combine.comparison import compare, quantiles_of, shortest_interval
 from datafree.combine.handover import surrogate_serves
 from datafree.combine.joint import Joint, sample
 from datafree.combine.product import Product
@@ -159,14 +159,13 @@ def _retrained(assembly: Assembly, strayed: dict[str, Floats]) -> Assembly:
 def _size(assembly: Assembly, scales: Floats) -> str:
     """In the measurement's unit if the experiments have one, and otherwise as a share."""
     is_predictor = not any(each.family.is_gaussian for each in assembly.experiments)
-    if unit := 1.0 if is_predictor else assembly.common_unit:
-        low, middle, high = (
-            f"{float(f'{unit * x:.2g}'):g}" for x in interval(quantiles_of(scales))
-        )
-        scale = "the linear predictor" if is_predictor else "the measurement's unit"
-        return f"{middle} in {scale} ({low} to {high})"
-    low, middle, high = (f"{float(f'{100 * x:.2g}'):g}%" for x in interval(quantiles_of(scales)))
-    return f"{middle} of the measured quantity ({low} to {high})"
+    unit = 1.0 if is_predictor else assembly.common_unit
+    sizes = np.append(np.median(scales), shortest_interval(scales)) * (unit or 100)
+    middle, low, high = (f"{float(f'{size:.2g}'):g}" for size in sizes)
+    if not unit:
+        return f"{middle}% of the measured quantity ({low}% to {high}%)"
+    scale = "the linear predictor" if is_predictor else "the measurement's unit"
+    return f"{middle} in {scale} ({low} to {high})"
 
 
 def _systematic_notes(assembly: Assembly, precision: Agreement, joint: Joint) -> list[str]:
@@ -221,6 +220,8 @@ def _systematic(assembly: Assembly, joint: Joint) -> SystematicScales | None:
         tilt=quantiles_of(joint.scales[:, 1]),
         prior=asdict(prior),
         unit=assembly.common_unit,
+        offset_interval=shortest_interval(joint.scales[:, 0]),
+        tilt_interval=shortest_interval(joint.scales[:, 1]),
     )
 
 

@@ -1,23 +1,22 @@
 """After the last stage: one result from a study's experiments, priors and borrowed parameters."""
 
 from collections import defaultdict
-from functools import partial
 
 import numpy as np
 
 from datafree.combine.assembly import Assembly
 from datafree.combine.comparison import band_at
 from datafree.combine.conclusion import Conclusion, conclude, listed, withheld
+from datafree.combine.effects import set_effects
 from datafree.combine.handover import reconstruct
 from datafree.combine.product import UndeterminedError
+from datafree.combine.recoding import on_common_footing
 from datafree.combine.reconstruction import Reconstruction
 from datafree.inference.box import PRIORS_BOX
 from datafree.inference.conclude import Outcome
-from datafree.inference.contrasts import Predicted, contrasts
 from datafree.inference.problem import Problem
 from datafree.results.posterior import (
     BorrowedValue,
-    CategoryContrasts,
     Diagnostics,
     PredictionBand,
     Provenance,
@@ -91,27 +90,6 @@ def _bands(experiment: Reconstruction, theta: Floats, seed: int) -> list[Predict
     return bands
 
 
-def _predicted(experiment: Reconstruction, theta: Floats, x: Floats) -> Predicted:
-    return Predicted.of_draws(experiment.curve(x, theta).T)
-
-
-def _set_effects(combination: Conclusion, assembly: Assembly, problems: dict[str, Problem]) -> None:
-    """Regressions' coefficients and contrasts. An input's are by the first that has most pairs."""
-    posterior, samples = combination.posterior, combination.samples
-    regressions = [each for each in assembly.experiments if each.posterior.is_regression]
-    if samples is None or not regressions:
-        return
-    found: dict[str, CategoryContrasts] = {}
-    for each in regressions:
-        predict = partial(_predicted, each, samples[:, assembly.places(each.names)])
-        for own in contrasts(problems[each.name], predict):
-            if len(own.pairs) > len(found.setdefault(own.input, own).pairs):
-                found[own.input] = own
-    named = {name for each in regressions for name in each.posterior.coefficients}
-    posterior.coefficients = [name for name in posterior.parameters if name in named]
-    posterior.contrasts = list(found.values())
-
-
 def _combination(
     study: Study, problems: dict[str, Problem], outcomes: dict[str, Outcome]
 ) -> Conclusion:
@@ -123,11 +101,12 @@ def _combination(
             cause = f"fails at most values of its borrowed parameters ({error}); give them `bounds`"
             raise study.experiments[name].error("model", cause) from None
     seed = study.settings["seed"]
+    recoded = on_common_footing(study, problems, experiments)
     try:
-        assembly = Assembly(experiments, study.shared)
+        assembly = Assembly(recoded.experiments, recoded.shared)
         combination = conclude(assembly, seed)
     except UndeterminedError as error:
-        free = listed([list(study.shared)[index] for index in error.parameters])
+        free = listed([list(recoded.shared)[index] for index in error.parameters])
         cause = f"together they do not determine {free}; add an experiment or a `prior`"
         raise study.error("experiments", cause) from None
     if len(experiments) == 1 and combination.samples is not None:
@@ -136,7 +115,9 @@ def _combination(
         for field in lone.posterior.model_fields_set.intersection(kept):
             setattr(posterior, field, getattr(lone.posterior, field))
         posterior.bands = _bands(lone, combination.samples[:, assembly.places(lone.names)], seed)
-    _set_effects(combination, assembly, problems)
+    if combination.samples is not None:
+        set_effects(combination.posterior, combination.samples, recoded, problems)
+    combination.posterior.notes = recoded.notes + combination.posterior.notes
     return combination
 
 

@@ -43,6 +43,9 @@ class Reconstruction:
     family: Family = field(default_factory=LeastSquares)
     # Of a regression: how far each parameter's term ranges over the inputs.
     spans: dict[str, float] = field(default_factory=dict)
+    # If its levels were recoded: the published parameters are `basis` times the `fitted` ones.
+    basis: Floats | None = None
+    trends: frozenset[str] = frozenset()  # the parameters that are slopes along doses
 
     @property
     def names(self) -> list[str]:
@@ -72,7 +75,9 @@ class Reconstruction:
 
     def has_unit(self, name: str) -> bool:
         """A linear predictor has none, so nor has its intercept or the effect of a 0/1 term."""
-        return self.family.is_gaussian or round(self.spans[name], 6) not in (0, 1)
+        if self.family.is_gaussian or name in self.trends:
+            return True
+        return round(self.spans[name], 6) not in (0, 1)
 
     def size_at(self, values: Mapping[str, float]) -> float:
         """The root mean square over its points of its curve, or of its stated error's shape."""
@@ -88,7 +93,8 @@ class Reconstruction:
         """The model (n, N) in the measurement's own unit."""
         values = self.curve(x, theta)
         if baseline := self.posterior.baseline:
-            values = values + baseline.given(theta[:, : len(self.fitted)])[:, None]
+            own = theta[:, : len(self.fitted)] if self.basis is None else theta @ self.basis.T
+            values = values + baseline.given(own)[:, None]
         if self.curve_is_logarithm and self.family.is_gaussian:
             return np.exp(values)
         return self.family.mean(values)

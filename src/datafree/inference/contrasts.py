@@ -50,28 +50,34 @@ def _trend(predicted: Predicted, doses: Floats, reference: int) -> Effect:
     return predicted.effect(weights / (weights @ doses))
 
 
-def _of_input(
-    each: Categories, predicted: Predicted, reference: int, ratio: str | None
+def between_levels(
+    name: str,
+    labels: list[str],
+    doses: list[float] | None,
+    reference: int,
+    predicted: Predicted,
+    ratio: str | None,
 ) -> CategoryContrasts:
-    order = sorted(range(len(each.labels)), key=lambda index: index != reference)
+    """Every pair of an input's levels, and their trend, from the model `predicted` at each."""
+    order = sorted(range(len(labels)), key=lambda index: index != reference)
     unit = np.eye(len(order))
     found = CategoryContrasts(
-        input=each.name,
-        categories=each.labels,
-        reference=each.labels[reference],
+        input=name,
+        categories=labels,
+        reference=labels[reference],
         ratio=ratio,
         pairs=[
             Contrast(
-                category=each.labels[second],
-                against=each.labels[first],
+                category=labels[second],
+                against=labels[first],
                 **dict(predicted.effect(unit[second] - unit[first])),
             )
             for first, second in combinations(order, 2)
         ],
     )
-    if each.doses and np.ptp(each.doses):
-        found.doses = each.doses
-        found.trend = _trend(predicted, np.array(each.doses), reference)
+    if doses and np.ptp(doses):
+        found.doses = doses
+        found.trend = _trend(predicted, np.array(doses), reference)
     return found
 
 
@@ -86,7 +92,9 @@ def contrasts(problem: Problem, predict: Callable[[Floats], Predicted]) -> list[
             if np.ptp(slopes, axis=0).any():
                 # The reference has no coefficient of its own.
                 reference = int(np.count_nonzero(slopes, axis=1).argmin())
-                found.append(_of_input(each, predict(x), reference, ratio))
+                found.append(
+                    between_levels(each.name, each.labels, each.doses, reference, predict(x), ratio)
+                )
     return found
 
 

@@ -7,7 +7,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from datafree.results.posterior import CombinedPosterior, ExperimentComparison, interval
+from datafree.results.posterior import (
+    CategoryContrasts,
+    CombinedPosterior,
+    ExperimentComparison,
+    interval,
+)
 from datafree.results.style import (
     GREY,
     PAGE_INCHES,
@@ -136,6 +141,54 @@ def bands(posterior: CombinedPosterior, names: list[str]) -> Figure:
     strips[-1].set(xlabel=along, xscale=whole.get_xscale())
     strips[0].set_title(f"ratio to the {label}" if as_ratio else f"{outcome} less the {label}")
     figure_legend(figure, whole, ncols=4)
+    return figure
+
+
+def pooled_trends(posterior: CombinedPosterior) -> list[CategoryContrasts]:
+    """The inputs whose doses differ between the experiments, so that they share only a trend."""
+    return [each for each in posterior.contrasts if each.trend and not each.categories]
+
+
+def _draw_trend(axes: Any, posterior: CombinedPosterior, pooled: CategoryContrasts) -> None:
+    assert pooled.trend is not None
+    tables = {
+        name: each
+        for name, own in posterior.experiments.items()
+        for each in own.contrasts
+        if each.input == pooled.input and each.doses
+    }
+    shown = np.exp if pooled.ratio else np.positive
+    x = np.unique(np.concatenate([each.doses for each in tables.values()]))
+    line, *ends = shown(
+        np.outer([pooled.trend.value, pooled.trend.low, pooled.trend.high], x - x[0])
+    )
+    axes.fill_between(x, *ends, **COMBINED_BAND)
+    axes.plot(x, line, color="black", linewidth=0.8, label="combined")
+    styles = _styles(list(posterior.experiments), posterior.comparison)
+    for (name, table), marker in zip(tables.items(), cycle("osD^v")):
+        doses = dict(zip(table.categories, table.doses, strict=True))
+        start, pairs = pooled.trend.value * (doses[table.reference] - x[0]), table.against_reference
+        middle, low, high = shown(start + np.array([[p.value, p.low, p.high] for p in pairs])).T
+        places, colour = [doses[each.category] for each in pairs], styles[name]["color"]
+        points = {"color": colour, "marker": marker, "markersize": 4, "linestyle": "none"}
+        axes.vlines(places, low, high, color=colour, linewidth=styles[name].get("linewidth"))
+        axes.plot(places, middle, label=styles[name].get("label"), **points)
+        axes.plot(doses[table.reference], shown(start), markerfacecolor="white", **points)
+    title = posterior.experiments[min(tables)].title_of(pooled.input)
+    axes.set(xlabel=as_text(f"dose of {title}"), ylabel=pooled.ratio or "difference")
+    if pooled.ratio:
+        axes.set_yscale("log")
+        plain_log_ticks(axes.yaxis)
+
+
+def along_doses(posterior: CombinedPosterior) -> Figure:
+    """Each pooled trend, over the experiments' own levels at their own doses."""
+    trends = pooled_trends(posterior)[:MOST_COLUMNS]
+    size = (min(PAGE_INCHES, 4.5 * len(trends)), 3.4)
+    figure, grid = new_figure(1, len(trends), size, squeeze=False)
+    for axes, pooled in zip(grid.flat, trends, strict=True):
+        _draw_trend(axes, posterior, pooled)
+    figure_legend(figure, grid.flat[0], ncols=3)
     return figure
 
 

@@ -382,6 +382,13 @@ class ComparedBand(Transect):
     combined: Quantiles
 
 
+class Recoding(ResultPart):
+    """How an experiment's levels were rewritten in the parameters that it shares, its `fitted`."""
+
+    matrix: Array  # (its own parameters, fitted): each of the first is this sum of the second
+    quantiles: Quantiles  # of the fitted ones, from this experiment alone
+
+
 class ExperimentComparison(ResultPart):
     """How an experiment stands to the combination."""
 
@@ -393,6 +400,7 @@ class ExperimentComparison(ResultPart):
     offset_is_relative: bool
     band: ComparedBand
     without: Quantiles = {}
+    recoding: Recoding | None = None
 
 
 class SystematicScales(ResultPart):
@@ -400,6 +408,9 @@ class SystematicScales(ResultPart):
     tilt: Quantiles
     prior: dict[str, Number]
     unit: float | None = None
+    # The shortest intervals that hold 90% of each scale.
+    offset_interval: Array = EMPTY
+    tilt_interval: Array = EMPTY
 
 
 class BorrowedValue(ResultPart):

@@ -10,7 +10,7 @@ from datafree.experiment.families import Survival
 from datafree.experiment.follow_up import LOG_TIMES, Arm, time_at
 from datafree.experiment.noise import FORMS, FormulaWeights, Noise
 from datafree.models.build import build_model, weights_model
-from datafree.results.posterior import CombinedPosterior, Posterior
+from datafree.results.posterior import CombinedPosterior, ExperimentComparison, Posterior
 from datafree.study.experiments import Study, study_from
 from datafree.study.inputs import variable_name
 from datafree.study.schema import ExperimentSpec
@@ -58,15 +58,17 @@ class Predictor:
 
     def __init__(self, study: Study, posterior: Posterior) -> None:
         names = posterior.parameters
-        if list(study.shared) != names:
-            raise study.error("parameters", f"the result has {', '.join(names)}")
-        own = dict.fromkeys(study.experiments, posterior)
+        own, recoded = dict.fromkeys(study.experiments, posterior), {}
         if isinstance(posterior, CombinedPosterior):
             own = posterior.experiments
+            recoded = {name: row for name, row in posterior.comparison.items() if row.recoding}
+        published = {name for each in own.values() for name in each.parameters}
+        if not (published <= study.shared.keys() if recoded else list(study.shared) == names):
+            raise study.error("parameters", f"the result has {', '.join(names)}")
         if list(own) != list(study.experiments):
             raise study.error("experiments", f"the result has {', '.join(own)}")
         self.curves = {
-            name: ExperimentModel(spec, names, own[name])
+            name: ExperimentModel(spec, names, own[name], recoded.get(name))
             for name, spec in study.experiments.items()
         }
         # What a model lacks of its linear predictor is each experiment's own.
@@ -74,7 +76,7 @@ class Predictor:
             (study.curve_of(name), each.family.name, each.baseline and name)
             for name, each in own.items()
         }
-        self.is_one_curve = len(kinds) == 1
+        self.is_one_curve = len(kinds) == 1 and not recoded
 
     @classmethod
     def from_settings(cls, posterior: Posterior) -> "Predictor":
@@ -121,8 +123,21 @@ def _indicators(name: str, categories: list[str], given: Any) -> dict[str, Float
 class ExperimentModel:
     """An experiment's own model, and never its surrogate, so that it holds beyond its range."""
 
-    def __init__(self, spec: ExperimentSpec, names: list[str], own: Posterior) -> None:
-        """`names` are the samples' columns, and `own` is the experiment's own posterior."""
+    def __init__(
+        self,
+        spec: ExperimentSpec,
+        names: list[str],
+        own: Posterior,
+        row: ExperimentComparison | None = None,
+    ) -> None:
+        """`names` are the samples' columns, and `own` is the experiment's own posterior.
+
+        `row` is given if the experiment's levels were recoded, so that the samples lack them.
+        """
+        self.recoding: tuple[list[int], Floats] | None = None
+        if row and row.recoding:
+            self.recoding = [names.index(name) for name in row.fitted], row.recoding.matrix
+            names = own.parameters
         whole = spec.released([name for name in spec.parameters if name in names])
         self.columns = [names.index(name) for name in whole.fitted]
         self.spec, self.inputs, self.noise = spec, own.inputs, own.noise_draws
@@ -262,6 +277,9 @@ class ExperimentModel:
         _check_levels("predict", levels)
         self._check_baseline()
         used = samples[: SAMPLES_IF_COSTLY if self.model.is_costly else None]
+        if self.recoding:
+            columns, matrix = self.recoding
+            used = used[:, columns] @ matrix.T
         theta = self.transform.coordinates(used[:, self.columns]).T.copy()
         if new and isinstance(self.family, Survival):
             theta = theta[:, :LIFETIME_SAMPLES].copy()

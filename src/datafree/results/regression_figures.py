@@ -10,6 +10,7 @@ from datafree.results.posterior import (
     CategoryContrasts,
     CombinedPosterior,
     Posterior,
+    Quantiles,
     SurvivalSummary,
     interval,
 )
@@ -37,8 +38,11 @@ class ForestRow(NamedTuple):
 
     @classmethod
     def of(cls, label: str, posterior: Posterior, name: str, colour: str = RED) -> "ForestRow":
-        index = posterior.parameters.index(name)
-        points = [posterior.quantiles[level][index] for level in ("0.5", "0.025", "0.975")]
+        return cls.at(label, posterior.quantiles, posterior.parameters.index(name), colour)
+
+    @classmethod
+    def at(cls, label: str, quantiles: Quantiles, index: int, colour: str) -> "ForestRow":
+        points = [quantiles[level][index] for level in ("0.5", "0.025", "0.975")]
         return cls(label, np.array(points), colour)
 
 
@@ -73,11 +77,15 @@ def forest(posterior: Posterior) -> Figure:
 def forest_of_several(posterior: CombinedPosterior) -> Figure:
     """Each coefficient as combined, under each experiment's own if there are several, and room."""
     rows, combined = [], []
+    alone = {key: (each.parameters, each.quantiles) for key, each in posterior.experiments.items()}
+    for source, row in posterior.comparison.items():
+        if row.recoding:
+            alone[source] = row.fitted, row.recoding.quantiles
     for name in posterior.coefficients:
         own = [
-            ForestRow.of(f"{name}, {source}", each, name, "black")
-            for source, each in posterior.experiments.items()
-            if name in each.parameters
+            ForestRow.at(f"{name}, {source}", quantiles, names.index(name), "black")
+            for source, (names, quantiles) in alone.items()
+            if name in names
         ]
         combined.append(ForestRow.of(f"{name}, combined", posterior, name))
         rows += [*own * (len(own) > 1), combined[-1]]
@@ -114,7 +122,7 @@ def _draw_doses(axes: Any, found: CategoryContrasts, title: str) -> None:
 
 
 def dose_response(posterior: Posterior) -> Figure:
-    dosed = [each for each in posterior.contrasts if each.trend][:MOST_PANELS]
+    dosed = [each for each in posterior.contrasts if each.doses][:MOST_PANELS]
     figure, panels = _panels(len(dosed))
     for axes, found in zip(panels, dosed, strict=True):
         _draw_doses(axes, found, posterior.title_of(found.input))

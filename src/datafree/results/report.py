@@ -22,8 +22,10 @@ def _effect_figures(posterior: Posterior) -> dict[str, Figure]:
         drawn["forest"] = regression_figures.forest_of_several(posterior)
     elif posterior.coefficients:
         drawn["forest"] = regression_figures.forest(posterior)
-    if any(each.trend for each in posterior.contrasts):
+    if any(each.doses for each in posterior.contrasts):
         drawn["dose_response"] = regression_figures.dose_response(posterior)
+    if isinstance(posterior, CombinedPosterior) and combined_figures.pooled_trends(posterior):
+        drawn["pooled_trend"] = combined_figures.along_doses(posterior)
     return drawn
 
 

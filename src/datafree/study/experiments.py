@@ -254,7 +254,15 @@ def _several(content: dict[str, Any], source: str, folder: Path, files: Files | 
     files = files or _read_files(top, source, folder)
     experiments = {name: _experiment(name, top, source, folder, files) for name in top.experiments}
     shared = shared_parameters(experiments, top.parameters, source)
-    if len(shared) > MOST_SHARED:
+    # Levels with doses are matched by dose, so their many names are not so many parameters.
+    dosed = {
+        variable
+        for spec in experiments.values()
+        for name, entry in spec.inputs.items()
+        if entry.doses
+        for variable in entry.variables(name)
+    }
+    if len(shared) - len(dosed) > MOST_SHARED:
         cause = f"they have {len(shared)} parameters; at most {MOST_SHARED} are supported"
         raise InputError(f"{source}: experiments: {cause}")
     usual = top.systematic or Systematic(inferred=len(experiments) > 1)

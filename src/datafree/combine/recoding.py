@@ -1,0 +1,208 @@
+"""Rewrite regressions in the parameters of their categories' common footing.
+
+An experiment's own coefficients are θ = B β, where β are the shared parameters and B follows from
+its own doses and reference. The fit of each of its designs, θ̂ with covariance Σ, then becomes
+
+    β̂ = (Bᵀ Σ⁻¹ B)⁻¹ Bᵀ Σ⁻¹ θ̂,    with covariance (Bᵀ Σ⁻¹ B)⁻¹.
+
+For a change of reference B is square, and nothing is lost. For a trend this is the generalised
+least squares of Greenland and Longnecker (1992), with the recovered covariance.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from datafree.combine.agreement import FALSE_ALARM
+from datafree.combine.categories import (
+    Coding,
+    Footing,
+    NoFootingError,
+    check_across_inputs,
+    codings_of,
+    footing_of,
+    shared_inputs,
+)
+from datafree.combine.curves import DesignFit
+from datafree.combine.reconstruction import Reconstruction
+from datafree.inference.problem import Problem
+from datafree.study.experiments import Study
+from datafree.study.priors import Shared
+from datafree.support.arrays import Floats
+from datafree.support.transform import Transform
+
+UNCONSTRAINED = Shared(prior=None, bars=[], bounds=(-np.inf, np.inf), logarithmic=False)
+
+# One of an experiment's own parameters, as the weight of each shared parameter in it.
+Expansion = dict[str, float]
+
+
+class Recoded(NamedTuple):
+    """A study's experiments, in parameters that mean the same in all of them."""
+
+    experiments: list[Reconstruction]
+    shared: dict[str, Shared]
+    codings: list[Coding]
+    footings: list[Footing]
+    notes: list[str]
+
+
+def _estimator(basis: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+    """The matrix that takes θ̂ to β̂, and the covariance of β̂."""
+    whitening = np.linalg.inv(np.linalg.cholesky(covariance))
+    span, triangle = np.linalg.qr(whitening @ basis)
+    root = np.linalg.inv(triangle)
+    return root @ span.T @ whitening, root @ root.T
+
+
+def _refitted(fit: DesignFit, basis: Floats) -> DesignFit:
+    estimator, covariance = _estimator(basis, fit.covariance)
+    return fit._replace(theta=estimator @ fit.theta, covariance=covariance)
+
+
+def _expansions(experiment: Reconstruction, footings: Sequence[Footing]) -> dict[str, Expansion]:
+    """The rows of B. An intercept is at the experiment's own reference, so it moves with that."""
+    rows = {name: {name: 1.0} for name in experiment.fitted}
+    for footing in footings:
+        for coding, basis in zip(footing.codings, footing.bases, strict=True):
+            if coding.experiment != experiment.name:
+                continue
+            reference = basis[coding.reference]
+            for name, level in coding.levels.items():
+                rows[name] = dict(zip(footing.parameters, basis[level] - reference, strict=True))
+            if coding.intercept:
+                rows[coding.intercept] |= dict(zip(footing.parameters, reference, strict=True))
+    return {own: {k: weight for k, weight in row.items() if weight} for own, row in rows.items()}
+
+
+def _rewritten(experiment: Reconstruction, footings: Sequence[Footing]) -> Reconstruction:
+    """The experiment as if its authors had fitted the footings' parameters."""
+    spans = {
+        name: float(span)
+        for footing in footings
+        for coding, basis in zip(footing.codings, footing.bases, strict=True)
+        if coding.experiment == experiment.name
+        for name, span in zip(footing.parameters, np.ptp(basis, axis=0), strict=True)
+        if span
+    }
+    if not spans:
+        return experiment
+    rows = _expansions(experiment, footings).values()
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    basis = np.array([[row.get(name, 0.0) for name in names] for row in rows])
+    # A parameter that is sampled as its logarithm is no level, and B leaves it as it is.
+    transform = Transform(basis[experiment.transform.logarithmic].any(axis=0))
+    estimator, _ = _estimator(basis, np.mean([fit.covariance for fit in experiment.fits], axis=0))
+    return replace(
+        experiment,
+        fitted=names,
+        basis=basis,
+        transform=transform,
+        curve=lambda x, theta: experiment.curve(x, theta @ basis.T),
+        curve_name=" + ".join(sorted(names)),
+        fits=[_refitted(fit, basis) for fit in experiment.fits],
+        draws=transform.natural(experiment.transform.coordinates(experiment.draws) @ estimator.T),
+        spans={name: (experiment.spans | spans)[name] for name in names},
+        trends=frozenset(name for each in footings if each.is_trend for name in each.parameters),
+    )
+
+
+def _check(footing: Footing, study: Study, experiments: dict[str, Reconstruction]) -> None:
+    """Refuse what would keep an old meaning once the footing's parameters replace the levels'."""
+    replaced = {name for coding in footing.codings for name in coding.parameters}
+    opening = "its levels or their reference differ between the experiments"
+    for coding, basis in zip(footing.codings, footing.bases, strict=True):
+        own = experiments[coding.experiment]
+        moves = basis[coding.reference].any() and not own.posterior.baseline
+        if not own.posterior.is_regression or own.true_curve or (moves and not coding.intercept):
+            raise NoFootingError(
+                f"{opening}, and {own.name} is no regression with an intercept that could allow for"
+                " that; give the input and its parameters other names there"
+            )
+        changed = [*coding.parameters, *([coding.intercept] if moves and coding.intercept else [])]
+        if known := [name for name in changed if study.shared[name] != UNCONSTRAINED]:
+            raise NoFootingError(
+                f"{opening}, so {min(known)} has no one meaning; remove its `prior` or `bounds`"
+            )
+        if taken := set(footing.parameters) & set(own.fitted) - coding.parameters:
+            raise NoFootingError(f"{opening}, and {min(taken)} in {own.name} needs another name")
+    for other in sorted(experiments.keys() - {coding.experiment for coding in footing.codings}):
+        if used := replaced.intersection(experiments[other].names):
+            raise NoFootingError(
+                f"{opening}, so {min(used)} in {other} could be any of them; give {other} the"
+                " input's `categories`, or give its parameter another name"
+            )
+
+
+def _chance_of_straight(footing: Footing, experiments: dict[str, Reconstruction]) -> float:
+    """The p-value of the levels' departures from each experiment's own line, by their χ²."""
+    squares, freedom = 0.0, 0
+    for coding, basis in zip(footing.codings, footing.bases, strict=True):
+        own = experiments[coding.experiment]
+        places = [own.fitted.index(name) for name in coding.levels]
+        steps = basis[list(coding.levels.values())] - basis[coding.reference]
+        values = np.array([own.estimates[name] for name in coding.levels])
+        covariance = np.mean([fit.covariance for fit in own.fits], axis=0)[np.ix_(places, places)]
+        misses = values - steps @ _estimator(steps, covariance)[0] @ values
+        squares += misses @ np.linalg.solve(covariance, misses)
+        freedom += len(steps) - len(footing.parameters)
+    return float(chdtrc(freedom, squares)) if freedom else 1.0
+
+
+def _notes(
+    group: Sequence[Coding], footing: Footing | None, experiments: dict[str, Reconstruction]
+) -> list[str]:
+    """What the reader must know of how one input's levels were matched."""
+    name, notes = group[0].input.name, []
+    if footing and footing.is_trend:
+        notes.append(
+            f"The doses of {name} differ between the experiments, so their levels are not pooled."
+            f" They share {footing.parameters[0]}, the slope of a straight line along the dose."
+        )
+        if (chance := _chance_of_straight(footing, experiments)) < FALSE_ALARM:
+            notes.append(
+                f"The levels of {name} do not lie on straight lines (p = {chance:.1g}), so the"
+                " trend is only their mean slope. For one dose, see each experiment's own levels."
+            )
+    elif footing:
+        notes.append(
+            f"The experiments code {name} differently. Each was rewritten against"
+            f" {footing.labels[0]} before it was combined."
+        )
+    if not group[0].input.doses and any(len(each.input.labels) > 2 for each in group):
+        notes.append(
+            f"The levels of {name} were matched by name. If they are ranges that differ between"
+            " the experiments, give each its `dose`."
+        )
+    return notes
+
+
+def on_common_footing(
+    study: Study, problems: dict[str, Problem], experiments: Sequence[Reconstruction]
+) -> Recoded:
+    """Rewrite the experiments whose levels differ. Raises an `InputError` if that cannot be."""
+    by_name, codings = {each.name: each for each in experiments}, codings_of(problems)
+    tables = {name for name, spec in study.experiments.items() if spec.regression}
+    footings, notes = [], []
+    try:
+        check_across_inputs(codings)
+    except NoFootingError as error:
+        raise study.error("experiments", error) from None
+    for group in shared_inputs(codings, tables):
+        try:
+            if footing := footing_of(group):
+                _check(footing, study, by_name)
+                footings.append(footing)
+        except NoFootingError as error:
+            raise study.error("experiments", f"{group[0].input.name}: {error}") from None
+        notes += _notes(group, footing, by_name)
+    if not footings:
+        return Recoded(list(experiments), study.shared, codings, footings, notes)
+    rewritten = [_rewritten(each, footings) for each in experiments]
+    shared = {
+        name: study.shared.get(name, UNCONSTRAINED) for each in rewritten for name in each.names
+    }
+    return Recoded(rewritten, shared, codings, footings, notes)
