@@ -211,7 +211,12 @@ def test_a_table_of_one_row_measures_the_model_there(measure):
     Path("row.csv").write_text("x,y,error\n3,0.400,0.0500\n")
     row = {
         "model": DECAY,
-        "error_bars": {"file": "row.csv", "describe": "data", "coverage": "1 sigma"},
+        "error_bars": {
+            "file": "row.csv",
+            "describe": "data",
+            "coverage": "1 sigma",
+            "bars": "scatter",
+        },
         "points": 6,
         "parameters": {"a": {"guess": 1}, "b": {"guess": 1}},
     }

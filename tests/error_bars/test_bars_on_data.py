@@ -84,6 +84,34 @@ def test_mixed_noise_agrees_with_a_grid(write_table, assert_moments):
     assert result.noise["parameters"] == ["sigma1", "sigma2"]
 
 
+@pytest.mark.parametrize(("truth", "stated"), [("scatter", True), ("mean", False)])
+def test_the_default_band_holds_the_truth(line_study, write_table, truth, stated):
+    """Three repeats give noisy weights, and bars of unstated kind may be errors of the mean."""
+    rng, rows, held = np.random.default_rng(0), np.column_stack([np.ones(8), X]), []
+    for _ in range(60):
+        raw = 1 + 0.5 * X[:, None] + 0.2 * rng.standard_normal((8, 3))
+        bars = raw.std(axis=1, ddof=1) / np.sqrt(3 if truth == "mean" else 1)
+        table = on_data(
+            write_table(x=X, y=raw.mean(axis=1), error=bars), bars=truth if stated else None
+        )
+        result = datafree.infer(
+            line_study | table | {"points": 3, "chains": 1, "steps": 20}, cores=1
+        )
+        low, high = np.quantile(result.samples.to_numpy() @ rows.T, (0.05, 0.95), axis=0)
+        held.append(np.mean((low < 1 + 0.5 * X) & (high > 1 + 0.5 * X)))
+    assert np.mean(held) == pytest.approx(0.9, abs=3 * np.std(held) / np.sqrt(len(held)))
+
+
+def test_bars_of_unstated_kind_give_the_band_of_both_readings(line_study, write_table):
+    """One row cannot tell the readings apart, so the posterior is their even mixture."""
+    table = on_data(write_table(x=[1], y=[2.0], error=[0.3]))
+    study = line_study | table | {"model": "a * x", "parameters": {"a": {"guess": 1}}, "points": 9}
+    result = datafree.infer(study)
+    half = np.ptp(result.samples["a"].quantile([0.05, 0.95])) / 2
+    assert student.cdf(half / np.array([0.1, 0.3]), 8).mean() == pytest.approx(0.95, abs=0.004)
+    assert "allows for both" in result.notes[0]
+
+
 def test_a_misfit_and_unequal_bars_are_noted(line_study, write_table):
     file = write_table(x=X, y=X + 2.0 * (X == 4), error=np.where(X == 7, 1.0, 0.1))
     study = line_study | on_data(file) | {"points": 6, "steps": 20, "noise": "additive"}

@@ -226,7 +226,7 @@ def gather(study: ExperimentSpec) -> Experiment:
     presumed = regressions.presumed(study, family, layout, is_regression)
     if record is BarsOnData:
         counts = CountPrior.of(_repeats(study, bars, presumed))
-        if study.error_bars and not study.error_bars.bars:
+        if study.error_bars and not study.error_bars.bars and not noise.weighs_by_bars:
             presumed.append("bars that are the scatter of the repeats; else set `bars: mean`")
     else:
         least = len(surviving.y) + (p + 1 if study.has_outer_chain else 1)

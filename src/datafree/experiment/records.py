@@ -245,15 +245,24 @@ class BarsOnData(Experiment):
     def points(self, count: int) -> int:
         return int(self.repeats(count).sum())
 
-    def bar_ratios(self, count: int) -> Floats:
-        """Each bar over the sd of one measurement; zero for a lone measurement."""
+    def bar_ratios(self, count: int, of_mean: bool = False) -> Floats:
+        """Each bar over the sd of one measurement; zero for a lone measurement.
+
+        With `of_mean`, the bars are read as errors of the mean, whatever the study says.
+        """
         spec, repeats = self.study.error_bars, self.repeats(count)
         assert spec is not None
         ratios = np.full(len(repeats), spec.coverage.multiplier())
-        if spec.bars == "mean":
+        if of_mean or spec.bars == "mean":
             ratios = np.array([spec.coverage.multiplier(max(n - 1, 1)) for n in repeats])
             ratios /= np.sqrt(repeats)
         return np.where(repeats > 1, ratios, 0.0)
+
+    def other_reading(self, count: int) -> Floats:
+        """The factor on each row's variance if its bar, of unstated kind, is its mean's error."""
+        ratios, spec = self.bar_ratios(count), self.study.error_bars
+        other = self.bar_ratios(count, of_mean=bool(spec and not spec.bars))
+        return np.divide(ratios, other, out=np.ones(len(ratios)), where=ratios > 0) ** 2
 
     def scatters(self, sizes: Floats, count: int) -> Floats:
         """The sd of one measurement in each row, from the `sizes` of the bars."""

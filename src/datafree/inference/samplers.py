@@ -81,7 +81,7 @@ def _rows(experiment: BarsOnData, count: int) -> Rows:
 
 @make_sampler.register
 def _repeats(experiment: BarsOnData, nominal: Nominal, inner: Inner, typical: Scales) -> Ready:
-    from datafree.inference.repeats import Adequacy
+    from datafree.inference.repeats import EITHER_READING, Adequacy
 
     x, noise, counts = experiment.bar_inputs, nominal.noise, experiment.counts
     f = nominal.model.values(x, nominal.theta[:, None])[:, 0]
@@ -107,9 +107,11 @@ def _repeats(experiment: BarsOnData, nominal: Nominal, inner: Inner, typical: Sc
     notes = adequacy(middle).notes(experiment.bars, noise.name, noise.weighs_by_bars)
     if noise.weighs_by_bars:
         widened = [
-            rows._replace(widening=adequacy(k).widening) for k, rows in enumerate(sampler.rows)
+            rows._replace(widening=adequacy(k).widening(experiment.other_reading(counts.counts[k])))
+            for k, rows in enumerate(sampler.rows)
         ]
         sampler = replace(sampler, rows=widened)
+        notes += [EITHER_READING] if experiment.other_reading(counts.counts[-1]).max() > 1 else []
     inner = _centred(inner, sampler.at_count(middle, 1, rng)[0].data)
     exact, share = experiment.study.method != "paper", float(inner.shares(inner.start))
     return Ready(replace(sampler, exact=exact, share=share, start=inner.start), inner, notes)
