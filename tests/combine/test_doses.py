@@ -1,4 +1,4 @@
-"""Levels of different experiments are matched by their doses and references, never by name alone."""
+"""Experiments' levels are matched by their doses and references, never by name alone."""
 
 from functools import cache
 from pathlib import Path

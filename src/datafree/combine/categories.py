@@ -79,7 +79,7 @@ def _slopes_by_level(problem: Problem, each: Categories) -> Floats:
 
 def _coding(experiment: str, problem: Problem, axis: int, each: Categories) -> Coding:
     slopes, names = _slopes_by_level(problem, each), np.array(problem.parameters)
-    acts = slopes.any(axis=1)
+    acts = np.count_nonzero(slopes, axis=1) > 0
     is_specific = acts.any(axis=0) & ~acts.all(axis=0)
     is_one = np.isclose(slopes, 1).all(axis=1)
     is_difference = (is_one == acts).all(axis=0) & (acts.sum(axis=0) == 1)

@@ -94,7 +94,7 @@ def _rewritten(experiment: Reconstruction, footings: Sequence[Footing]) -> Recon
     names = list(dict.fromkeys(name for row in rows for name in row))
     basis = np.array([[row.get(name, 0.0) for name in names] for row in rows])
     # A parameter that is sampled as its logarithm is no level, and B leaves it as it is.
-    transform = Transform(basis[experiment.transform.logarithmic].any(axis=0))
+    transform = Transform(experiment.transform.logarithmic @ (basis != 0))
     estimator, _ = _estimator(basis, np.mean([fit.covariance for fit in experiment.fits], axis=0))
     return replace(
         experiment,
