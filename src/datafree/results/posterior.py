@@ -395,6 +395,13 @@ class ComparedBand(Transect):
     combined: Quantiles
 
 
+class Recoding(ResultPart):
+    """How an experiment's levels were rewritten in the parameters that it shares, its `fitted`."""
+
+    matrix: Array  # (its own parameters, fitted): each of the first is this sum of the second
+    quantiles: Quantiles  # of the fitted ones, from this experiment alone
+
+
 class ExperimentComparison(ResultPart):
     """How an experiment stands to the combination."""
 
@@ -406,6 +413,7 @@ class ExperimentComparison(ResultPart):
     offset_is_relative: bool
     band: ComparedBand
     without: Quantiles = {}
+    recoding: Recoding | None = None
 
 
 class SystematicScales(ResultPart):
@@ -413,6 +421,9 @@ class SystematicScales(ResultPart):
     tilt: Quantiles
     prior: dict[str, Number]
     unit: float | None = None
+    # The shortest intervals that hold 90% of each scale.
+    offset_interval: Array = EMPTY
+    tilt_interval: Array = EMPTY
 
 
 class BorrowedValue(ResultPart):
