@@ -125,7 +125,8 @@ def judged(case: Case) -> dict[str, Any]:
         return {"refused": True}
     if result.verdict != "consistent":
         return {"refused": True}
-    row = {"refused": False, "unusual": result.unusual}
+    is_widened = result.open["widening_by_doubt"] > 1.05
+    row = {"refused": False, "unusual": result.unusual, "widened": is_widened}
     if "rows" not in (case.get("band") or {}):
         return row
     order = [result.parameters.index(name) for name in case.get("names", result.parameters)]
@@ -137,18 +138,19 @@ def judged(case: Case) -> dict[str, Any]:
 
 
 def summary(cases: list[Case]) -> dict[str, str]:
-    columns = ["refused", "unusual", "holds", "rows held", "error"]
+    columns = ["refused", "unusual", "holds", "widened", "rows held", "error"]
     table = pd.DataFrame(map(judged, cases)).reindex(columns=columns).astype(float)
     caught = table[columns[:3]].any(axis=1)
     return {
         "fits": str(len(table)),
         "refused": f"{table.refused.mean():.0%}",
         "unusual": f"{table.unusual.sum() / len(table):.1%}",
+        "widened": f"{table.widened.sum() / len(table):.0%}",
         "caught": f"{caught.mean():.0%}",
         "rows held, of the unusual": f"{table['rows held'][table.unusual == 1].mean():.0%}",
-        "of all": f"{table['rows held'].mean():.0%}",
+        "rows held, of all": f"{table['rows held'].mean():.0%}",
         "band error, of all": f"{table.error.median():.1%}",
-        "of the uncaught": f"{table.error[~caught].median():.1%}",
+        "band error, of the uncaught": f"{table.error[~caught].median():.1%}",
     }
 
 
@@ -193,7 +195,10 @@ def main() -> None:
     if options.data:
         sets["real mixed models"] = list(real_mixed_models(options.data))
         sets["true fits"] = list(true_fits(options.data))
-    print(pd.DataFrame({name: summary(cases) for name, cases in sets.items()}).T.to_string())
+    for name, cases in sets.items():
+        print(
+            name, *(f"{key} {cell}" for key, cell in summary(cases).items()), sep="; ", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from printed_fits import fit, study_of
 from scipy import stats
-from simulated_regressions import simulate
+from simulated_regressions import FAMILIES, simulate
+from spreadsheet import spreadsheet_draws
 
 import datafree
 from datafree.support.moments import correlation
@@ -188,7 +189,7 @@ def test_numbers_that_no_subjects_give_are_refused_with_the_kind_of_fit(slip):
         study["fit"]["events"] //= 2
     result = datafree.infer(study)
     assert result.verdict == "inconsistent"
-    assert "the kind of fit" in " ".join(result.reasons)
+    assert "another `family`" in " ".join(result.reasons)
 
 
 def test_the_first_lines_say_what_was_presumed():
@@ -197,7 +198,7 @@ def test_the_first_lines_say_what_was_presumed():
     study = {"model": "a + b * u + c * v", "inputs": dummies, "parameters": parameters}
     first, second, *_ = datafree.infer(study).experiment["presumed"]
     assert "least-squares fit, with independent points" in first
-    assert "u, v are separate inputs" in second
+    assert "u, v overlap, unless" in second
     assert "`categories`" in second
 
 
@@ -220,3 +221,71 @@ def test_the_first_lines_say_what_was_presumed():
 def test_keys_that_do_not_go_together_are_refused(keys, message):
     with pytest.raises(datafree.InputError, match=message):
         datafree.infer(crude_table(**keys)[0])
+
+
+@pytest.mark.parametrize("odds_ratio", [1.0335, 1.0262, 0.9738, 1.0150])
+def test_a_ratio_that_equals_an_end_of_its_interval_gets_its_true_error(odds_ratio):
+    """The bar on age is near 0.004, so two decimals print it as 1.03 (1.03–1.04) or the like."""
+    age = np.random.default_rng(0).normal(55, 10, 3000)
+    risks = 1 / (1 + 2 * odds_ratio ** (55 - age))
+    rows = np.column_stack([np.ones(len(age)), age])
+    error = np.sqrt(np.linalg.inv(rows.T * (risks * (1 - risks)) @ rows)[1, 1])
+    ratio, low, high = (f"{x:.2f}" for x in odds_ratio * np.exp(Z * error * np.array([0, -1, 1])))
+    assert ratio in (low, high)
+    row = {"term": "age", "mean": f"{age.mean():.1f}", "sd": f"{age.std():.2f}"}
+    study = {"family": "logistic", "coverage": "95%", "points": len(age)}
+    study |= {"regression": [row | {"ratio": ratio, "low": low, "high": high}]}
+    result = datafree.infer(study | {"fit": {"events": round(risks.sum())}}, cores=1)
+    assert result.sd[0] == pytest.approx(error, rel=0.1)
+    assert not result.unusual
+
+
+def test_more_subjects_than_the_limit_are_refused_by_it():
+    categories = dict.fromkeys(LEVELS, 500_000_000)
+    with pytest.raises(
+        datafree.InputError, match=r"inputs.dose: .* at most 1,000,000,000 subjects"
+    ):
+        datafree.infer(crude_table(inputs={"dose": {"categories": categories}})[0])
+
+
+def test_a_design_that_misses_a_peak_does_not_end_its_batch():
+    """Some designs have no subject under one of two narrow peaks, and so are singular."""
+    x, values = np.linspace(1, 250, 250), [100, 67, 12, 72, 179, 9]
+    shapes = [
+        ((x - centre) / width, height, width)
+        for height, centre, width in np.reshape(values, (2, 3))
+    ]
+    slopes = np.column_stack(
+        [
+            np.exp(-(u**2)) * each
+            for u, h, w in shapes
+            for each in (1, 2 * h * u / w, 2 * h * u**2 / w)
+        ]
+    )
+    covariance = 2.5**2 * np.linalg.inv(slopes.T @ slopes)
+    errors = np.sqrt(np.diag(covariance))
+    study = {
+        "model": "a * exp(-((x - b) / c)^2) + d * exp(-((x - e) / f)^2)",
+        "inputs": {"x": {"range": [1, 250]}},
+        "points": 250,
+        "intercept": "none",
+        "parameters": {
+            name: {"value": f"{value:.3f}", "standard_error": f"{error:.2g}"}
+            for name, value, error in zip("abcdef", values, errors, strict=True)
+        },
+    }
+    found = correlation(np.array(datafree.infer(study, cores=1).fit_covariance))
+    assert found == pytest.approx(correlation(covariance), abs=0.15)
+
+
+@pytest.mark.parametrize("family", [*FAMILIES, "least_squares"])
+def test_the_recipe_for_a_spreadsheet_gives_the_samples_band(family, tmp_path):
+    rng = np.random.default_rng(4)
+    found = wages(rng, 40) if family == "least_squares" else simulate(family, rng)[0]
+    result, rows = datafree.infer(study_of(found, with_more=False)), found.matrix.to_numpy()[:40]
+    assert result.normal_form["parameters"] == result.parameters
+    recipe, samples = (
+        np.quantile(rows @ draws.to_numpy().T, [0.05, 0.95], axis=1)
+        for draws in (spreadsheet_draws(result, tmp_path), result.samples)
+    )
+    assert (np.abs(recipe - samples) < 0.05 * np.ptp(samples, axis=0)).all()

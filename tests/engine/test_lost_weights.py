@@ -66,3 +66,41 @@ def test_groups_may_have_had_unlike_errors():
     np.testing.assert_allclose(datafree.infer(study, cores=1).fit_covariance, exact, rtol=0.05)
     with pytest.raises(InputError, match="weights: can be unknown in least squares"):
         datafree.infer(study | {"family": "poisson"}, cores=1)
+
+
+def weighted_study(model, x, parameters, slopes, errors):
+    """Also the true band over a result's, at the points."""
+    covariance = np.linalg.inv((slopes.T / errors**2) @ slopes)
+    bars = np.sqrt(np.diag(covariance))
+    study = {
+        "model": model,
+        "inputs": {"x": {"range": [x.min(), x.max()]}},
+        "points": len(x),
+        "weights": "unknown",
+        "parameters": {
+            name: {"value": value, "standard_error": f"{bar:.3g}"}
+            for (name, value), bar in zip(parameters.items(), bars, strict=True)
+        },
+    }
+    result = datafree.infer(study, cores=1)
+    lost, ours = (np.vecdot(slopes @ each, slopes) for each in (covariance, result.fit_covariance))
+    return result, np.sqrt(lost / ours)
+
+
+@pytest.mark.parametrize("energy", [3000.0, 7000.0])
+def test_errors_in_proportion_to_the_curve_are_ordinary(energy):
+    x = np.linspace(320, 1400, 12)
+    f = 800 * np.exp(-energy / x)
+    values, slopes = {"A": "800.00", "E": f"{energy:.2f}"}, np.column_stack([f / 800, -f / x])
+    result, ratios = weighted_study("A * exp(-E / x)", x, values, slopes, 0.04 * f)
+    assert not result.unusual
+    assert ratios == pytest.approx(1, abs=0.2)
+    assert ratios.max() < result.open["band_width"]["high"]
+
+
+@pytest.mark.parametrize("precise", [3, 8])
+def test_the_stated_range_holds_the_band_at_one_very_precise_point(precise):
+    errors = np.where(np.arange(len(X)) == precise, 0.01, 0.5)
+    result, ratios = weighted_study("a + b * x", X, {"a": "1.300", "b": "0.7200"}, BASIS, errors)
+    stated = result.open["band_width"]
+    assert stated["low"] < ratios.min() < 0.2 and ratios.max() < stated["high"]

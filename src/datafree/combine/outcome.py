@@ -1,6 +1,7 @@
 """After the last stage: one result from a study's experiments, priors and borrowed parameters."""
 
 from collections import defaultdict
+from itertools import compress
 
 import numpy as np
 
@@ -15,9 +16,11 @@ from datafree.combine.reconstruction import Reconstruction
 from datafree.inference.box import PRIORS_BOX
 from datafree.inference.conclude import Outcome
 from datafree.inference.problem import Problem
+from datafree.results.normal_form import normal_form
 from datafree.results.posterior import (
     BorrowedValue,
     Diagnostics,
+    Posterior,
     PredictionBand,
     Provenance,
     StatedPrior,
@@ -90,6 +93,17 @@ def _bands(experiment: Reconstruction, theta: Floats, seed: int) -> list[Predict
     return bands
 
 
+def _set_normal_form(posterior: Posterior, samples: Floats, problems: dict[str, Problem]) -> None:
+    """A parameter that any experiment sampled as its logarithm stays on that scale."""
+    logarithms = {
+        name
+        for problem in problems.values()
+        for name in compress(problem.parameters, problem.transform.logarithmic)
+    }
+    is_logarithm = np.array([name in logarithms for name in posterior.parameters])
+    posterior.normal_form = normal_form(posterior, samples, is_logarithm)
+
+
 def _combination(
     study: Study, problems: dict[str, Problem], outcomes: dict[str, Outcome]
 ) -> Conclusion:
@@ -117,6 +131,7 @@ def _combination(
         posterior.bands = _bands(lone, combination.samples[:, assembly.places(lone.names)], seed)
     if combination.samples is not None:
         set_effects(combination.posterior, combination.samples, recoded, problems)
+        _set_normal_form(combination.posterior, combination.samples, problems)
     combination.posterior.notes = recoded.notes + combination.posterior.notes
     return combination
 
@@ -143,6 +158,9 @@ def combine(study: Study, problems: dict[str, Problem], outcomes: dict[str, Outc
         posterior, samples, uses_boxes = _combination(study, problems, outcomes)
     own_notes = {name: each.notes for name, each in own.items()}
     posterior.notes += _notes(study) + _attributed(own_notes, None if uses_boxes else PRIORS_BOX)
+    unusual = [each for each in own.values() if each.unusual]
+    posterior.unusual = bool(unusual)
+    posterior.likely_causes = list(dict.fromkeys(c for each in unusual for c in each.likely_causes))
     posterior.borrowed = _borrowed(study)
     posterior.priors = {
         name: StatedPrior(**each.prior._asdict())

@@ -208,6 +208,10 @@ class Regression(PublishedFit):
         outputs = nominal.model.values(self.layout.trial(9), theta)
         return np.all(self.family.allows(outputs), axis=0)
 
+    def far_inputs(self, nominal: Nominal) -> Floats:
+        """(points, columns): places beyond the data at which the model must stay valid too."""
+        return self.layout.typical[:0]
+
     def positive_parameters(self, nominal: Nominal) -> list[str]:
         """The rates, scales and shapes: the model allows them any value above zero, and none below.
 
@@ -250,12 +254,21 @@ class SurvivalFit(Regression):
     def has_unprinted_intercept(self, nominal: Nominal) -> bool:
         return False
 
+    def _at(self, follow_ups: Floats) -> Floats:
+        """(times, columns): a typical subject, after so many times the follow-up."""
+        x = np.tile(self.layout.typical, (len(follow_ups), 1))
+        x[:, self.layout.names.index(self.study.time)] = self.study.follow_up * follow_ups
+        return x
+
     def _curves(self, nominal: Nominal, theta: Floats) -> Floats:
         """(times, trials): a typical subject's S(t) over the follow-up, at `theta` (p, trials)."""
-        x = np.tile(self.layout.typical, (100, 1))
-        times = self.study.follow_up * np.geomspace(1e-12, 1, len(x))
-        x[:, self.layout.names.index(self.study.time)] = times
-        return nominal.model.values(x, theta)
+        return nominal.model.values(self._at(np.geomspace(1e-12, 1, 100)), theta)
+
+    def far_inputs(self, nominal: Nominal) -> Floats:
+        """Long times, where a cured fraction shows; unless the published curve fails there."""
+        x = self._at(np.array([3.0, 1000.0]))
+        is_valid = self.family.allows(nominal.model.values(x, nominal.theta[:, None])).all()
+        return x if is_valid else x[:0]
 
     def is_defined(self, nominal: Nominal, theta: Floats) -> Flags:
         curves = self._curves(nominal, theta)

@@ -104,8 +104,8 @@ def undefined_places(
         at = zip(problem.parameters, undefined[:, 0], strict=True)
         where = "as at " + ", ".join(f"{name} = {value:.4g}" for name, value in at)
     return [
-        f"The model has no valid value over about {share:.1%} of the posterior, {where}. The posterior"
-        " was cut there; if that is a physical limit, say so with `bounds`."
+        f"The model has no valid value over about {share:.1%} of the posterior, {where}. The"
+        " posterior was cut there; if that is a physical limit, say so with `bounds`."
     ]
 
 

@@ -53,7 +53,9 @@ PILOT_DESIGNS, PILOT_SOFTNESS = 8, 0.03
 ALLOWED_SCATTERS = 3.5
 # A chain has as many designs as this much arithmetic a step allows, within these limits.
 WORK, DESIGN_LIMITS = 3e7, (12, 48)
-ORDINARY_DESIGNS = 2  # times a chain's, to compare the published bars with
+# The published bars are compared with so many times a chain's designs. Those have only statistics
+# to meet, which takes few steps and leaves the copula as it was.
+ORDINARY_DESIGNS, ORDINARY_ROUNDS = 2, (8,)
 ROUNDING = 1e-13  # of a matrix's diagonal: what is smaller may be lost in its factorisation
 BATCH = 1e7  # numbers in one array
 
@@ -218,10 +220,12 @@ class CohortSpace:
         )
         return Aims(low, middle, high, np.zeros(low.shape) + self.scatters**2)
 
-    def _fitted(self, drawn: Drawn, aims: Aims) -> tuple[Drawn, Placed, Tilt]:
+    def _fitted(
+        self, drawn: Drawn, aims: Aims, rounds: tuple[int, ...] = ROUNDS
+    ) -> tuple[Drawn, Placed, Tilt]:
         prior, multipliers = self.prior, np.zeros_like(aims.low)
         freedom = 0.0 if prior.is_fixed else 1 / CONCENTRATION
-        rounds = ROUNDS if prior.has_correlations else ROUNDS[-1:]
+        rounds = rounds if prior.has_correlations else rounds[-1:]
         for number, steps in enumerate(rounds, start=1):
             placed = prior.place(drawn)
             tilt = Tilt(placed.shares, drawn.unknowns, multipliers)
@@ -261,7 +265,7 @@ class CohortSpace:
         drawn, bars = self.prior.draw(size, rng), len(self._barred)
         aims = self._aims(drawn.unknowns, rng)
         aims.low[:, :bars], aims.high[:, :bars] = -np.inf, np.inf
-        drawn, placed, tilt = self._fitted(drawn, aims)
+        drawn, placed, tilt = self._fitted(drawn, aims, ORDINARY_ROUNDS)
         cohort = self._cohort(placed, tilt.shares, tilt.unknowns)
         counts = np.nan_to_num(cohort.points, nan=self.prior.counts.median).round().astype(int)
         published = np.array([self.criteria.aims(count) for count in counts])

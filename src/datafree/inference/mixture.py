@@ -34,6 +34,7 @@ EVENTS_A_PARAMETER = 5
 class MixtureSampler(Sampler):
     space: CohortSpace
     inner: Inner
+    far_inputs: Floats  # see `Regression.far_inputs`
 
     @property
     def allowance(self) -> Floats | float:
@@ -106,7 +107,8 @@ class MixtureSampler(Sampler):
 
         inside = self.inner.inside(theta[:p])
         tried = np.where(inside, theta[:p], self.inner.start[:, None])
-        undefined = ~prior.family.allows(prior.nominal.model.values(fits.x[0], tried)).all(axis=0)
+        outputs = prior.nominal.model.values(np.vstack([fits.x[0], self.far_inputs]), tried)
+        undefined = ~prior.family.allows(outputs).all(axis=0)
         kept = resample((inside & ~undefined).astype(float), len(noise), rng)
         ones, shares = np.ones(shape[0], int), undefined.reshape(shape).mean(axis=1)
         return Posteriors(
@@ -150,4 +152,5 @@ def mixture_sampler(
             " approximation that the published intervals presume, and with so few it is rough."
         )
     inner = replace(inner, unbent=True, flat_in_predictions=True)
-    return MixtureSampler(CohortSpace(prior, criteria).tuned().with_groupings(), inner), notes
+    space = CohortSpace(prior, criteria).tuned().with_groupings()
+    return MixtureSampler(space, inner, experiment.far_inputs(nominal)), notes

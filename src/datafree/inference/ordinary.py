@@ -16,31 +16,22 @@ from datafree.support.arrays import Flags, Floats
 
 # At least this part of the designs counts as suiting the statistics: those that miss them least.
 LEAST_KEPT = 0.25
-# Distances, in units of the ordinary designs' own scatter. Between the first two the stated range
-# widens from nothing to its full extent, and beyond the third the numbers are called unusual. About
-# one real fit in twelve passes the first, and one in a hundred the third.
-DOUBTFUL, FULLY_DOUBTED, UNUSUAL = 1.0, 2.0, 4.0
+# Distances are in units of the ordinary designs' own scatter. The numbers are unusual if the
+# nearest design is beyond the first. The stated range, which is for nine in ten, begins to widen
+# where all but one design in twenty are beyond the second, and has its full extent at the third.
+# `docs/accuracy.md` says how often real fits lie so far out.
+UNUSUAL, DOUBTFUL, FULLY_DOUBTED = 4.0, 1.0, 2.0
 
 
 class Surprise(NamedTuple):
     """How the published bars stand to the ordinary ones."""
 
-    distance: float = 0.0  # to the nearest ordinary design, over the designs' own scatter
-    ratio: float = 1.0  # no bar or ratio of bars is off by more, for nine such designs in ten
+    distance: float = 0.0  # to the nearest ordinary design
+    widening: float = 1.0  # the factor by which the band's stated range grows at each end
 
     @property
     def is_unusual(self) -> bool:
         return self.distance > UNUSUAL
-
-    @property
-    def widening(self) -> float:
-        """The factor by which the stated range of the band grows at each end.
-
-        Whatever made the bars so far off, the designs that were bent to give them are then the
-        wrong ones, and their band may be off by as much.
-        """
-        doubt = np.clip((self.distance - DOUBTFUL) / (FULLY_DOUBTED - DOUBTFUL), 0, 1)
-        return float(self.ratio**doubt)
 
 
 def _rms(values: Floats) -> Floats:
@@ -87,10 +78,16 @@ class OrdinaryBars:
         return misses - np.clip(misses, *self.roundings)
 
     def surprise(self) -> Surprise:
+        """Measure the distance, as the rms over the bars, and the widening that it calls for.
+
+        Whatever put the bars so far off, the designs that were bent to give them are then the wrong
+        ones. Their band may be off by as much as any bar, or any ratio of two bars, is.
+        """
         if not self.misses.size:
             return Surprise()
         misses = self._at_best_scale(self.misses)
         scatter = np.median(_rms(misses - np.median(misses, axis=0)))
-        distance = _rms(self.beyond_rounding()).min() / np.hypot(scatter, _rms(self.tolerances))
+        distances = _rms(self.beyond_rounding()) / np.hypot(scatter, _rms(self.tolerances))
+        doubt = np.interp(np.quantile(distances, 0.05), (DOUBTFUL, FULLY_DOUBTED), (0, 1))
         spans = misses.max(axis=1, initial=0.0) - misses.min(axis=1, initial=0.0)
-        return Surprise(float(distance), float(np.exp(np.quantile(spans, 0.9))))
+        return Surprise(float(distances.min()), float(np.exp(doubt * np.quantile(spans, 0.9))))
