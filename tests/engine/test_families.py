@@ -289,3 +289,23 @@ def test_the_recipe_for_a_spreadsheet_gives_the_samples_band(family, tmp_path):
         for draws in (spreadsheet_draws(result, tmp_path), result.samples)
     )
     assert (np.abs(recipe - samples) < 0.05 * np.ptp(samples, axis=0)).all()
+
+
+@pytest.mark.parametrize("risk", [0.12, 0.85])
+def test_without_the_events_a_predicted_risk_may_be_rare_or_common(risk):
+    """One 0/1 input with an odds ratio of 1, whose bar is the same for a risk and for 1 less it."""
+    error = np.sqrt(2 / (500 * risk * (1 - risk)))
+    study = {
+        "family": "logistic",
+        "model": "b * exposed",
+        "inputs": {"exposed": {"levels": [0, 1], "counts": [500, 500]}},
+        "parameters": {"b": {"value": "0.000", "standard_error": f"{error:.3f}"}},
+    }
+    low, _, high = datafree.infer(study).predict(exposed=0).to_numpy()[0]
+    assert low < risk < high
+    low, _, high = (
+        datafree.infer(study | {"fit": {"events": round(1000 * risk)}})
+        .predict(exposed=0)
+        .to_numpy()[0]
+    )
+    assert risk - 0.04 < low < risk < high < risk + 0.04

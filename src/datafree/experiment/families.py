@@ -82,6 +82,7 @@ class Family:
     nuisance_sd: ClassVar[float] = 0.0  # of the prior; zero if it has none
     most_events: ClassVar[float] = np.inf  # that one subject can have
     is_relative: ClassVar[bool] = False  # whether only differences of f have a meaning
+    is_symmetric: ClassVar[bool] = False  # whether f and −f give the same information
     # Whether the bars go through Student's t, and data sets can be made for exact posteriors.
     is_gaussian: ClassVar[bool] = False
     # Where the information depends on the outcomes, they move it by so many times what drawing
@@ -145,6 +146,7 @@ class Logistic(Family):
     ratio: ClassVar[str | None] = "odds ratio"
     keys = ("events", "c_statistic")
     most_events = 1.0
+    is_symmetric = True
 
     def mean(self, f: Floats) -> Floats:
         return 1 / (1 + np.exp(-np.clip(f, -700, 30)))

@@ -186,7 +186,7 @@ def _check_weights(
 def _presumed_of_weights(study: ExperimentSpec, noise: Noise, freedom: int) -> Iterator[str]:
     fit = study.fit
     if study.has_lost_weights:
-        yield "any errors of the points: equal, or trending and scattered by a factor of 30 or so"
+        yield "any errors of the points: equal, trending, in proportion to the curve, or scattered"
         if fit.residual_sd or fit.r_squared or fit.adjusted_r_squared:
             yield "nothing from the residual sd or R², whose meaning depends on the lost weights"
     elif not ("noise" in study.model_fields_set or study.weights or noise.weighs_by_bars):

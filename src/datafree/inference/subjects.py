@@ -33,6 +33,9 @@ POSITIVE = 1.2
 # An input of which nothing is known has its mean so many sds from zero: the median, the sd of the
 # logarithm, and the chance that it is positive.
 UNKNOWN_MEAN = (1.5, 0.9, 0.9)
+# The bars of a risk of 10% are those of one of 90%. Where the events were not printed, this is the
+# chance that most subjects had one.
+COMMON_OUTCOME = 0.3
 
 # What each design has to find besides its shares: a shift of f; the family's nuisance; ln N; and
 # the logarithms of a factor on the unknown means, and of one on the unprinted effects.
@@ -190,6 +193,8 @@ class SubjectsPrior:
         elif self.has_free_level:
             total = self.events or self.counts.median / self.noise**2
             unknowns[:, SHIFT] = np.log(np.minimum(total / points, self.family.most_events))
+            if self.family.is_symmetric and self.events is None:
+                unknowns[choices.shares() < COMMON_OUTCOME, SHIFT] *= -1
         offsets = np.column_stack([2 * choices.shares() - 1 for _ in self.roundings])
         seed = int(rng.integers(2**32))
         latent = self._latent(size, rng)
