@@ -38,7 +38,7 @@ def test_the_stated_range_holds_the_lost_band(keys):
     lost, ours = (np.vecdot(BASIS @ each, BASIS) for each in (COVARIANCE, result.fit_covariance))
     ratios, stated = np.sqrt(lost / ours), result.open["band_width"]
     assert stated["low"] < ratios.min() and ratios.max() < stated["high"]
-    assert ("2 times as wide" in str(result)) == ("fit" in keys)
+    assert ("a band 2 times as wide" in str(result)) == ("fit" in keys)
     assert "noise" not in result.posterior
     with pytest.raises(InputError, match="errors are lost"):
         result.predict(x=3, new=True)

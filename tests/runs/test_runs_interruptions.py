@@ -92,7 +92,7 @@ def test_failed_jobs_say_why_and_leave_no_stale_result(finished, copy, trap):
     causes = [line for line in failed.stderr.splitlines()[1:] if not line.startswith(" ")]
     assert len(causes) == 2, failed.stderr
     raised, killed = sorted(causes, key=lambda line: "1.log" in line)
-    assert raised.endswith(f"OSError: no space left on device (see {logs / '0.log'})")
+    assert raised.endswith(f"chains/0.npz: no space left on device (see {logs / '0.log'})")
     assert killed == f"datafree: chain study 1 failed: killed by SIGKILL (see {logs / '1.log'})"
     for name in ("posterior.json", "samples.csv"):
         assert not (copy.out / name).exists()
