@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 
 from datafree.kinetics.chemistry.observable import State
 from datafree.kinetics.chemistry.setups import load_mechanism, observe
+from datafree.kinetics.constraining.errors import kind_of
 from datafree.kinetics.measurements.series import LeftOut, Point, Series
 from datafree.kinetics.propagation.conditions import RateKeys
 from datafree.kinetics.propagation.plan import BATCH_S, FLAME_S, IGNITION_S, TOLERANCE
@@ -38,6 +39,7 @@ class Simulations(NamedTuple):
 
     ln_values: Floats  # (points, places)
     slopes: Floats  # (points, free departures)
+    sensitivities: Floats  # (points, parts): to ln k, of exact rates too
     warming: Floats  # d ln(value) / d ln T
     failures: Floats  # the causes, as objects
 
@@ -71,6 +73,11 @@ class Campaign:
         return np.log([point.value for point in self.points])
 
     @cached_property
+    def observables(self) -> list[str]:
+        """What each point measured."""
+        return [kind_of(each) for each in self.series for _ in each.points]
+
+    @cached_property
     def root(self) -> csr_array:
         return self.prior.spreads["joint"].root
 
@@ -81,7 +88,7 @@ class Campaign:
 
     @property
     def round_s(self) -> float:
-        flames = sum(point.apparatus.observable == "flame_speed" for point in self.points)
+        flames = self.observables.count("flame_speed")
         each_s = FLAME_S * flames + IGNITION_S * (len(self.points) - flames)
         return ADJOINT_COST * each_s * (self.prior.species / 53) ** 1.2
 
@@ -98,6 +105,7 @@ class Campaign:
         found = Simulations(
             np.full((len(points), len(request.places)), np.nan),
             np.zeros((len(points), len(self.free) * request.wants_slopes)),
+            np.zeros((len(points), len(self.prior.parts) * request.wants_slopes)),
             np.zeros(len(points)),
             np.full(len(points), "", dtype=object),
         )
@@ -109,6 +117,7 @@ class Campaign:
                     if request.wants_slopes:
                         values, slopes = observable.linearised(state, self.prior.parts)
                         found.slopes[i] = slopes.ravel()[self.free]
+                        found.sensitivities[i] = slopes[0, :, 0]
                     else:
                         values = observable.values(state)
                     if request.wants_warming:

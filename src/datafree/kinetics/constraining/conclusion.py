@@ -10,6 +10,7 @@ from datafree.inference.mixing import measure
 from datafree.kinetics.chemistry.mechanism import basis
 from datafree.kinetics.constraining.campaign import Campaign
 from datafree.kinetics.constraining.errors import (
+    DISCREPANCY_SIZES,
     FACILITY,
     KINDS,
     POINT,
@@ -29,14 +30,19 @@ from datafree.kinetics.constraining.results import (
 from datafree.kinetics.constraining.search import SETTLED, Search, TangentFit
 from datafree.kinetics.measurements.series import LeftOut
 from datafree.kinetics.propagation.constraint import Constraint
+from datafree.kinetics.propagation.discrepancy import Discrepancy, DiscrepancyDraws, amplitude
 from datafree.support.arrays import Flags, Floats, joined
 from datafree.support.provenance import provenance
 from datafree.support.randomness import stream
 
 VALIDATING_SWEEPS, ERRORS_A_SWEEP = 300, 4
 DISAGREEING = 0.05  # a p value
-# Sources that the constrained mechanism misses by this factor are in other units, or beyond it.
-OUT_OF_REACH = 5.0
+# A source is in other units, or beyond the mechanism, if it is the first factor from the constrained
+# band, or the second from the constrained rates without their discrepancy.
+OUT_OF_REACH, BEYOND_DISCREPANCY = 5.0, 30.0
+# A discrepancy is reported if its size is probably over the first, and it moves some source's delays
+# by the second factor. Flames count in proportion to their amplitude.
+NOTABLE_SIZE, NOTABLE_FACTOR = 0.2, 1.5
 FAR_SDS = 3.0
 MOST_FAILED = 0.05
 LEAST_EFFECTIVE_SIZE = 30
@@ -63,7 +69,8 @@ def hold_out(fit: TangentFit, source: int, seed: int) -> HeldOut:
     """The errors' sizes are refitted too. The linear model stays as all sources made it."""
     rng, is_own = stream(seed, "held out", source), fit.observations.sources == source
     own, columns = fit.observations.only(is_own), fit.columns[is_own]
-    chain = sample(fit.observations.only(~is_own), fit.columns[~is_own], VALIDATING_SWEEPS, rng)
+    others = fit.observations.only(~is_own)
+    chain = sample(others, fit.columns[~is_own], len(fit.anchors), VALIDATING_SWEEPS, rng)
     misses = columns[:, -1] - chain.coefficients @ columns[:, :-1].T
     errors = np.array([own.draw(sizes, ERRORS_A_SWEEP, rng) for sizes in chain.sizes])
     beyond = (misses[:, None] - errors).reshape(-1, len(columns))
@@ -135,8 +142,9 @@ def _series(campaign: Campaign, search: Search) -> Iterator[ComparedSeries]:
     table = zip(
         np.exp(search.first.ln_values[:, 0]),
         np.linalg.norm(at_first, axis=1),
-        np.exp(fit.ln_values(fit.mean)),
-        fit.sds(fit.jacobian),
+        np.exp(fit.ln_values(fit.mean) + fit.discrepancies),
+        fit.band_sds,
+        np.exp(fit.discrepancies),
         strict=True,
     )
     rows = (PointBands(**dict(zip(PointBands.model_fields, row, strict=True))) for row in table)
@@ -154,16 +162,38 @@ def _errors(fit: TangentFit) -> Iterator[ErrorSize]:
             yield ErrorSize(kind=KINDS[kind], of=SIZES[size], low=low, median=median, high=high)
 
 
+def _by_source(fit: TangentFit, misses: Floats) -> dict[int, float]:
+    """The mean of each source's misses, by the number of its first series."""
+    sources = {number: fit.observations.sources == number for number in fit.observations.sources}
+    return {number: misses[is_own] @ _level(fit, is_own) for number, is_own in sources.items()}
+
+
+def _discrepancy(campaign: Campaign, fit: TangentFit) -> Discrepancy:
+    probabilities = fit.chain.size_probabilities[1:]
+    sizes, below = DISCREPANCY_SIZES[1:], np.cumsum(probabilities)
+    means = _by_source(fit, fit.observations.operator @ fit.discrepancies)
+    is_large = any(
+        abs(mean) > np.log(NOTABLE_FACTOR) * amplitude(kind_of(campaign.series[n]), np.ones(1))
+        for n, mean in means.items()
+    )
+    return Discrepancy(
+        probability=min(below[-1], 1.0),
+        size=np.interp(below[-1] / 2, below - probabilities / 2, sizes),
+        reported=is_large and bool(probabilities[sizes > NOTABLE_SIZE].sum() > 0.5),
+        largest_factor=np.exp(max(map(abs, means.values()))),
+    )
+
+
 def _out_of_reach(campaign: Campaign, fit: TangentFit) -> list[str]:
     """A sentence for each such source."""
     misses = fit.columns @ np.r_[-fit.chain.mean, 1.0]
-    sources = {number: fit.observations.sources == number for number in fit.observations.sources}
-    ratios = {n: np.exp(misses[is_own] @ _level(fit, is_own)) for n, is_own in sources.items()}
+    from_band = _by_source(fit, misses)
+    from_rates = _by_source(fit, misses + fit.observations.operator @ fit.discrepancies)
     return [
-        f"The values of {campaign.series[number].source} are {ratio:.3g} times the constrained"
-        " mechanism's. Check their units, mixtures and criteria."
-        for number, ratio in ratios.items()
-        if max(ratio, 1 / ratio) > OUT_OF_REACH
+        f"The values of {campaign.series[number].source} are {np.exp(miss):.3g} times the"
+        " constrained mechanism's. Check their units, mixtures and criteria."
+        for number, miss in from_rates.items()
+        if abs(from_band[number]) > np.log(OUT_OF_REACH) or abs(miss) > np.log(BEYOND_DISCREPANCY)
     ]
 
 
@@ -193,7 +223,7 @@ def conclude(
     prior_misses = np.nan_to_num(campaign.measured - search.first.ln_values[:, 0])
     prior_errors = fit.observations.operator @ prior_misses
     sources = list(_sources(campaign, fit, held_out, prior_errors))
-    is_flame = [point.apparatus.observable == "flame_speed" for point in points]
+    is_flame = [each == "flame_speed" for each in campaign.observables]
     reference_k = np.median(np.where(is_flame, FLAME_K, [each.temperature_k for each in points]))
     rates = _rates(campaign, fit, reference_k.round(-1))
     effective_size = min(measure("", each[None]).effective_size for each in fit.draws.T)
@@ -208,7 +238,7 @@ def conclude(
         notes.append(f"These disagree with the rest, and so count for less: {names}.")
     if names := "; ".join(rate.reaction for rate in rates if abs(rate.shift_sds) > FAR_SDS):
         notes.append(f"These moved by over {FAR_SDS:g} of their prior sds: {names}.")
-    if (late := np.sum(fit.observations.is_point & (fit.columns[:, -2] > np.log(2)))) > 0:
+    if late := np.sum(fit.observations.is_point & (fit.observations.loadings[:, -2] > np.log(2))):
         notes.append(
             f"{late} delays are so long that an unstated pressure rise could halve them, so they"
             " count for less."
@@ -227,6 +257,8 @@ def conclude(
         rate_keys=campaign.keys,
         bath=campaign.bath,
         mechanism_digest=campaign.prior.mechanism_digest,
+        transport=points[0].apparatus.transport if any(is_flame) else None,
+        discrepancy=_discrepancy(campaign, fit),
         reasons=reasons,
         notes=notes,
         steps=search.steps,
@@ -246,9 +278,15 @@ def conclude(
 def constraint_of(campaign: Campaign, fit: TangentFit) -> Constraint:
     readings = np.zeros((len(fit.axes), campaign.root.shape[0]))
     readings[:, campaign.free] = fit.readings
+    order = stream(campaign.keys.seed, "shuffle").permutation(len(fit.draws))
+    # About the exact mean, as the rates are, so that the two still cancel where they should.
+    weights = fit.weights - fit.weights.mean(axis=0) + fit.chain.mean[-len(fit.anchors) :]
     return Constraint(
         shift=(campaign.root @ fit.mean).reshape(-1, 3),
         readings=readings.reshape(len(readings), -1, 3),
         moves=(fit.axes @ campaign.root.T).reshape(len(readings), -1, 3),
-        draws=stream(campaign.keys.seed, "shuffle").permutation(fit.draws),
+        draws=fit.draws[order],
+        discrepancy=DiscrepancyDraws(
+            fit.anchors, weights[order], fit.chain.discrepancy_sizes[order]
+        ),
     )

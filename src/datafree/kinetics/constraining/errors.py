@@ -9,6 +9,7 @@ and a long delay also by what its source's and its series' facility did while it
 Each term is Student's t, as a normal variable with a random precision, and its size is inferred.
 The terms are nested, so they are integrated out one layer at a time, at a cost in proportion to the
 observations. A Gibbs sampler alternates between that normal model and the precisions and sizes.
+The normal model has the rates and the discrepancy that all sources share, which are drawn together.
 """
 
 from collections.abc import Sequence
@@ -19,8 +20,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.sparse import block_diag, csr_array
+from scipy.special import softmax
 
 from datafree.kinetics.measurements.series import Series
+from datafree.kinetics.propagation.discrepancy import PRIOR
 from datafree.support.arrays import Flags, Floats, Ints
 
 SIZES = ("source", "series", "tilt", "facility", "point", "temperature")
@@ -32,6 +35,10 @@ TYPICAL = {
 }
 KINDS = list(TYPICAL)
 SIZE_SD = 0.7  # of their logarithms
+# The priors end at these multiples of their medians. Beyond them, offsets and tilts would pass for
+# the laboratories' own what is wrong with the mechanism. One wild source still has its heavy tail.
+LARGEST = (2.0, 2.0, 2.0, np.inf, np.inf, np.inf)
+DISCREPANCY_SIZES, DISCREPANCY_PRIOR = PRIOR.tabulated()
 DOF = 4.0
 BURN_IN = 100
 # In 1/s: how fast a facility may warm its gas unnoticed. It is a pressure rise of about 3%/ms.
@@ -178,12 +185,15 @@ def whitened(
 
 
 class Sweeps(NamedTuple):
-    """The coefficients are standard normal under the prior."""
+    """The sampler's draws. Under the prior the coefficients are standard normal, but for the last
+    ones, which weigh the discrepancy's shapes and have its size as their sd."""
 
     coefficients: Floats  # (sweeps, coefficients)
     sizes: Floats  # (sweeps, kinds, sizes)
     mean: Floats  # of the coefficients; of their exact means given the precisions
     precisions: Precisions  # their means
+    discrepancy_sizes: Floats  # (sweeps,)
+    size_probabilities: Floats  # of each of `DISCREPANCY_SIZES`
 
 
 def _log_student(squares: Floats, variances: Floats | float) -> float:
@@ -231,7 +241,8 @@ def _resized(
             - (np.log(each[kind, size] / TYPICAL[KINDS[kind]][size]) / SIZE_SD) ** 2 / 2
             for each in (sizes, trial)
         )
-        if after - before > -rng.exponential():
+        is_allowed = trial[kind, size] < LARGEST[size] * TYPICAL[KINDS[kind]][size]
+        if after - before > -rng.exponential() and is_allowed:
             sizes = trial
     return sizes
 
@@ -254,37 +265,72 @@ def _precisions(
     return Precisions(np.where(observations.is_point, of_points, 1.0), of_effects)
 
 
-def normal_posterior(work: Floats) -> tuple[Floats, Floats]:
-    """From whitened [slopes, misses]: the mean, and R with RᵀR the precision in its upper half."""
-    products = work.T @ work
-    factor = cho_factor(products[:-1, :-1] + np.eye(len(products) - 1), check_finite=False)
-    return cho_solve(factor, products[:-1, -1], check_finite=False), factor[0]
+class NormalDraw(NamedTuple):
+    """A draw of the coefficients and of the discrepancy's size, given the errors' precisions."""
+
+    coefficients: Floats
+    discrepancy_size: float
+    mean: Floats  # of the coefficients, over every size
+    size_probabilities: Floats
+
+
+def draw_normal(work: Floats, shapes: int, rng: np.random.Generator) -> NormalDraw:
+    """Draw exactly from the normal model, whose whitened columns are [slopes, shapes, misses].
+
+    With the slopes' coefficients integrated out, let the shapes' products have the eigenvalues λ,
+    and let b be their products with the misses, along the same axes. A size σ then has the
+    likelihood Π (1 + σ²λ)^(−½) exp(v b² / 2), with v = σ² / (1 + σ²λ), and given σ the shapes'
+    weights have the means v b and the variances v. So σ moves freely to and from 0.
+    """
+    products, split = work.T @ work, work.shape[1] - shapes - 1
+    factor = cho_factor(products[:split, :split] + np.eye(split), check_finite=False)
+    regressions = cho_solve(factor, products[:split, split:], check_finite=False)
+    remaining = products[split:, split:] - products[split:, :split] @ regressions
+    eigenvalues, axes = np.linalg.eigh(remaining[:-1, :-1])
+    pulls, squares = remaining[-1, :-1] @ axes, DISCREPANCY_SIZES[:, None] ** 2
+    gains = 1 + squares * eigenvalues.clip(0)  # (sizes, shapes)
+    variances = squares / gains
+    log_likelihoods = (variances @ pulls**2 - np.log(gains).sum(axis=1)) / 2
+    probabilities = softmax(np.log(DISCREPANCY_PRIOR) + log_likelihoods)
+
+    def given(weights: Floats) -> Floats:
+        return np.r_[regressions @ np.r_[-weights, 1.0], weights]
+
+    chosen = rng.choice(len(probabilities), p=probabilities)
+    drawn = given(axes @ rng.normal(variances[chosen] * pulls, np.sqrt(variances[chosen])))
+    drawn[:split] += solve_triangular(factor[0], rng.standard_normal(split), check_finite=False)
+    mean = given(axes @ (probabilities @ variances * pulls))
+    return NormalDraw(drawn, DISCREPANCY_SIZES[chosen], mean, probabilities)
 
 
 def sample(
-    observations: Observations, columns: Floats, length: int, rng: np.random.Generator
+    observations: Observations, columns: Floats, shapes: int, length: int, rng: np.random.Generator
 ) -> Sweeps:
-    """`columns` are the observations' slopes in the coefficients, and then their misses."""
+    """Sample the posterior of a linear model, for `length` sweeps after the burn-in.
+
+    `columns` are the observations' slopes in the coefficients, and then their misses. The last
+    `shapes` of the slopes are the discrepancy's.
+    """
     sizes, effects = np.array([*TYPICAL.values()]), np.zeros(observations.loadings.shape)
     # From errors that explain all of the misses, the coefficients move only as the data insist.
     own, level, sources = columns[:, -1], observations.loadings[:, -1], observations.layers[-1]
     offsets = np.bincount(sources.groups, level * own) / np.bincount(sources.groups, level**2)
     effects[:, -1] = offsets[sources.groups]
-    kept, sums = [], [np.zeros(())] * 3
+    kept, sums = [], [np.zeros(())] * 4
     for sweep in range(-BURN_IN, length):
         precisions = _precisions(observations, sizes, effects, own, rng)
         work, stages = whitened(observations, precisions, columns)
-        centre, root = normal_posterior(work)
-        noise = solve_triangular(root, rng.standard_normal(len(centre)), check_finite=False)
-        known = np.r_[-centre - noise, 1.0]
+        drawn = draw_normal(work, shapes, rng)
+        known = np.r_[-drawn.coefficients, 1.0]
         effects = _effects(observations, stages, known, rng) / np.sqrt(precisions.effects)
         own = columns @ known - np.vecdot(observations.loadings, effects)
         sizes = _resized(observations, sizes, effects, own, rng)
         if sweep >= 0:
-            kept.append((centre + noise, sizes))
-            sums = [
-                old + new / length for old, new in zip(sums, (centre, *precisions), strict=True)
-            ]
-    coefficients, all_sizes = map(np.array, zip(*kept, strict=True))
-    mean, *means = sums
-    return Sweeps(coefficients, all_sizes, mean, Precisions(*means))
+            kept.append((drawn.coefficients, sizes, drawn.discrepancy_size))
+            averaged = drawn.mean, drawn.size_probabilities, *precisions
+            sums = [old + new / length for old, new in zip(sums, averaged, strict=True)]
+    coefficients, all_sizes, discrepancy_sizes = map(np.array, zip(*kept, strict=True))
+    mean, probabilities, *means = sums
+    return Sweeps(
+        coefficients, all_sizes, mean, Precisions(*means), discrepancy_sizes, probabilities
+    )

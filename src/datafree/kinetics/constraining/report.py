@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from scipy.special import ndtri
 
-from datafree.kinetics.constraining.results import ComparedSeries, Constrained
+from datafree.kinetics.constraining.results import ComparedSeries, Constrained, Z
 from datafree.kinetics.keys import convert
 from datafree.results.page import embedded, write_page
 from datafree.results.style import (
@@ -23,12 +22,13 @@ from datafree.results.style import (
 )
 from datafree.support.arrays import Floats
 
-Z = ndtri(0.95)
 COLUMNS, ROWS, MOST_SERIES = 3, 4, 96
 WIDTH = 28  # of a panel's title, in characters
+LABEL_WIDTH = 44  # of a row's label
 MOST_RATES, MOST_SOURCES = 15, 60
 PRIOR = {"color": GREY, "label": "prior, 90%"}
 POSTERIOR = {"color": RED, "label": "constrained, 90%"}
+RATES_ALONE = {"color": BLUE, "marker": "_", "label": "constrained rates alone"}
 
 
 def _abscissa(series: ComparedSeries) -> tuple[Floats, str]:
@@ -47,7 +47,7 @@ def _abscissa(series: ComparedSeries) -> tuple[Floats, str]:
     return pressures / convert(f"1 {series.pressure_unit}", "Pa"), f"p ({series.pressure_unit})"
 
 
-def _draw_series(axes: Any, series: ComparedSeries) -> None:
+def _draw_series(axes: Any, series: ComparedSeries, is_discrepant: bool) -> None:
     is_flame = series.points[0].apparatus.observable == "flame_speed"
     unit = convert(f"1 {series.unit}", "m/s" if is_flame else "s")
     x, across = _abscissa(series)
@@ -55,14 +55,16 @@ def _draw_series(axes: Any, series: ComparedSeries) -> None:
     table = np.array([[*dict(each).values()] for each in series.comparisons], dtype=float)
     # A correlation's points differ in more than x, so no line joins them.
     is_curve = len(x) > 1 and len(series.projection or []) <= 3
-    for (centre, sd), style in zip(
-        table[order].T.reshape(2, 2, -1), (PRIOR, POSTERIOR), strict=True
-    ):
+    prior, prior_sd, posterior, posterior_sd, discrepancy_factor = table[order].T
+    for centre, sd, style in ((prior, prior_sd, PRIOR), (posterior, posterior_sd, POSTERIOR)):
         low, high = centre / unit * np.exp(Z * np.outer([-1, 1], sd))
         if is_curve:
             axes.fill_between(x[order], low, high, alpha=0.45, linewidth=0, **style)
         else:
             axes.vlines(x[order], low, high, alpha=0.45, linewidth=5, **style)
+    alone = posterior / discrepancy_factor / unit
+    if is_discrepant:
+        axes.plot(x[order], alone, linestyle="--" if is_curve else "", **RATES_ALONE)
     values = np.array([point.value / unit for point in series.points])
     marks = {"label": "published correlation", "marker": "x"} if series.projection else {}
     axes.plot(x, values, "k", **{"label": "measured", "marker": "."} | marks, linestyle="")
@@ -74,17 +76,17 @@ def _draw_series(axes: Any, series: ComparedSeries) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5]))
     if not is_flame:
         # At an explosion limit the prior's band would dwarf all else.
-        shown = np.r_[values, low, high]
+        shown = np.r_[values, low, high, alone]
         axes.set(yscale="log", ylim=(np.nanmin(shown) / 2, np.nanmax(shown) * 2))
         plain_log_ticks(axes.yaxis)
 
 
-def _series_figure(all_series: list[ComparedSeries]) -> Figure:
+def _series_figure(all_series: list[ComparedSeries], is_discrepant: bool) -> Figure:
     columns, rows = min(len(all_series), COLUMNS), -(-len(all_series) // COLUMNS)
     size = PAGE_INCHES, 0.4 + rows * (1.9 if rows > 1 else 2.4)
     figure, grid = new_figure(rows, columns, size, squeeze=False)
     for axes, series in zip(grid.flat, all_series, strict=False):
-        _draw_series(axes, series)
+        _draw_series(axes, series, is_discrepant)
     for axes in grid.flat[len(all_series) :]:
         axes.remove()
     entries = {
@@ -96,11 +98,18 @@ def _series_figure(all_series: list[ComparedSeries]) -> Figure:
     return figure
 
 
+def _shortened(label: str) -> str:
+    """A label that leaves room for the axes. Its end stays, since that tells related rates apart."""
+    if len(label) <= LABEL_WIDTH:
+        return label
+    return f"{label[: LABEL_WIDTH // 2 - 1]}…{label[-LABEL_WIDTH // 2 :]}"
+
+
 def _ratio_figure(labels: list[str], across: str) -> tuple[Figure, Any]:
     """Rows of intervals about a ratio of 1."""
     figure, axes = new_figure(size=(PAGE_INCHES, 1.0 + 0.2 * len(labels)))
     axes.axvline(1, color="black", linewidth=0.5)
-    axes.set_yticks(range(len(labels)), map(as_text, labels))
+    axes.set_yticks(range(len(labels)), [as_text(_shortened(each)) for each in labels])
     axes.tick_params(axis="y", which="minor", left=False, right=False)
     axes.set(xscale="log", xlabel=across, ylim=(len(labels) - 0.4, -0.6))
     return figure, axes
@@ -138,7 +147,8 @@ def _rates_figure(result: Constrained) -> Figure:
 def figures(result: Constrained) -> dict[str, Figure]:
     shown, size = result.series[:MOST_SERIES], COLUMNS * ROWS
     pages = (shown[start : start + size] for start in range(0, len(shown), size))
-    drawn = {f"series_{n}": _series_figure(page) for n, page in enumerate(pages, start=1)}
+    is_discrepant = bool(result.discrepancy and result.discrepancy.reported)
+    drawn = {f"series_{n}": _series_figure(page, is_discrepant) for n, page in enumerate(pages, 1)}
     if result.verdict == "consistent":
         drawn["rates"] = _rates_figure(result)
     if len(result.sources) > 1:
@@ -151,6 +161,7 @@ def write_report(path: Path, result: Constrained) -> None:
         path,
         Path(__file__).with_name("constraint.html"),
         pictures={name: embedded(figure) for name, figure in figures(result).items()},
+        findings=result.findings,
         undrawn=max(len(result.series) - MOST_SERIES, 0),
         sensitive=sorted(result.rates, key=lambda rate: -abs(rate.sensitivity))[:MOST_RATES],
         **dict(result),

@@ -5,7 +5,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
+from scipy.special import ndtri
 
 from datafree.kinetics.measurements.series import LeftOut, Series
 from datafree.kinetics.propagation.constraint import Constraint, ConstraintRecord
@@ -16,6 +17,7 @@ from datafree.kinetics.rates.results import RateResults
 from datafree.support.files import write_csv, write_json
 
 MOST_LISTED = 8
+Z = ndtri(0.95)  # the half-width of a 90% band, in sds
 
 
 class PointBands(BaseModel):
@@ -23,8 +25,15 @@ class PointBands(BaseModel):
 
     prior: Number
     prior_sd: Number
-    posterior: Number
+    posterior: Number  # with the discrepancy, as its sd is
     posterior_sd: Number
+    discrepancy_factor: Number = None  # `posterior` over the constrained rates' own value
+
+    def holds(self, value: float) -> bool:
+        """Whether the constrained 90% band has this value."""
+        if self.posterior is None or self.posterior_sd is None:
+            return False
+        return abs(math.log(value / self.posterior)) <= Z * self.posterior_sd
 
 
 class ComparedSeries(Series):
@@ -77,7 +86,6 @@ class ErrorSize(BaseModel):
 
 class Constrained(ConstraintRecord):
     reasons: list[str]  # why there is no posterior
-    notes: list[str]
     steps: int
     check_shifts: list[float]  # how far each check moved the predictions, in their sds
     effective_size: float  # the least, of the sampler's coefficients
@@ -89,6 +97,32 @@ class Constrained(ConstraintRecord):
     series: list[ComparedSeries]
     left_out: list[LeftOut]
     provenance: dict[str, Any]
+
+    @property
+    def compared(self) -> list[tuple[float, PointBands]]:
+        """The value and the bands of each point that was used. A correlation has no such points."""
+        return [
+            (point.value, bands)
+            for each in self.series
+            for point, bands in zip(each.points, each.comparisons, strict=True)
+            if not each.projection and bands.posterior is not None
+        ]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def points_on_band(self) -> int:
+        return sum(bands.holds(value) for value, bands in self.compared)
+
+    @property
+    def findings(self) -> list[str]:
+        """Sentences on how well the constrained mechanism fits the measurements."""
+        found = [self.discrepancy.finding] if self.discrepancy else []
+        if count := len(self.compared):
+            found.append(
+                f"{self.points_on_band} of {count} measured points lie on the constrained 90% band,"
+                " which leaves out their own errors."
+            )
+        return found
 
     @property
     def reasons_left_out(self) -> list[tuple[str, int]]:
@@ -127,13 +161,11 @@ def write_results(
 
 
 def describe(result: Constrained) -> str:
-    rows = [row for each in result.series if not each.projection for row in each.comparisons]
-    points = sum(row.posterior is not None for row in rows)
     correlations = sum(bool(each.projection) for each in result.series)
-    counts = {"points": points, "correlations": correlations}
+    counts = {"points": len(result.compared), "correlations": correlations}
     used = " and ".join(f"{count} {name}" for name, count in counts.items() if count)
     sources = len({each.source for each in result.sources})
-    lines = [f"Verdict: {result.verdict}", *result.reasons, ""]
+    lines = [f"Verdict: {result.verdict}", *(result.reasons or result.findings), ""]
     lines.append(f"Used:     {used}, from {sources} source{'s' * (sources > 1)}")
     lines += [f"Left out: {n} × {why}" for why, n in result.reasons_left_out[:MOST_LISTED]]
     if result.verdict != "consistent":

@@ -20,10 +20,10 @@ from datafree.kinetics.constraining.errors import (
     Observations,
     Sweeps,
     lateness,
-    normal_posterior,
     sample,
     whitened,
 )
+from datafree.kinetics.propagation.discrepancy import amplitude, choose_anchors, shapes_at
 from datafree.support.arrays import Floats
 from datafree.support.errors import RunError
 from datafree.support.randomness import stream
@@ -60,14 +60,17 @@ class Linear(NamedTuple):
 
 @dataclass(frozen=True)
 class TangentFit:
-    """The posterior under a linear model. Its coefficients are those of the informed `axes`, and
-    then those of the model's misfits, and last the effect that all facilities share."""
+    """The posterior under a linear model. Its coefficients are those of the informed `axes`, then
+    those of the model's misfits, the effect that all facilities share, and last the weights of the
+    discrepancy's `shapes`."""
 
     linear: Linear
     observations: Observations
     jacobian: Floats  # (points, coordinates)
     axes: Floats  # (informed, coordinates), orthonormal
     readings: Floats  # (informed, free departures)
+    anchors: Floats  # of the discrepancy
+    shapes: Floats  # (points, anchors)
     columns: Floats  # see `sample`
     chain: Sweeps
 
@@ -87,9 +90,15 @@ class TangentFit:
         readings = (weights * left[:, :kept] / lengths[:kept]).T @ (operator @ linear.slopes)
         slopes = jacobian @ axes[:kept].T
         misses = campaign.measured - linear.ln_values + slopes @ (axes[:kept] @ linear.place)
-        columns = operator @ np.column_stack([slopes, linear.misfits, late, np.nan_to_num(misses)])
-        chain = sample(observations, columns, length, stream(campaign.keys.seed, "errors"))
-        return cls(linear, observations, jacobian, axes[:kept], readings, columns, chain)
+        anchors = choose_anchors(first.sensitivities[simulated])
+        amplitudes = np.array([*map(amplitude, campaign.observables, first.sensitivities)])
+        shapes = amplitudes[:, None] * shapes_at(anchors, first.sensitivities)
+        terms = [slopes, linear.misfits, late, shapes, np.nan_to_num(misses)]
+        columns, rng = operator @ np.column_stack(terms), stream(campaign.keys.seed, "errors")
+        chain = sample(observations, columns, len(anchors), length, rng)
+        return cls(
+            linear, observations, jacobian, axes[:kept], readings, anchors, shapes, columns, chain
+        )
 
     @cached_property
     def mean(self) -> Floats:
@@ -100,6 +109,24 @@ class TangentFit:
         """(sweeps, informed), about their mean."""
         draws = self.chain.coefficients[:, : len(self.axes)]
         return draws - draws.mean(axis=0)
+
+    @property
+    def weights(self) -> Floats:
+        """Draws of the weights of the discrepancy's shapes, as (sweeps, anchors)."""
+        return self.chain.coefficients[:, -len(self.anchors) :]
+
+    @cached_property
+    def discrepancies(self) -> Floats:
+        """The mean discrepancy at each point."""
+        return self.shapes @ self.chain.mean[-len(self.anchors) :]
+
+    @property
+    def band_sds(self) -> Floats:
+        """The sd of ln(value) at each point, from the rates and the discrepancy together."""
+        informed, count = self.jacobian @ self.axes.T, len(self.axes)
+        covariance = np.cov(np.column_stack([self.draws, self.weights]).T)[:, count:]
+        added = np.vecdot(np.column_stack([2 * informed, self.shapes]) @ covariance, self.shapes)
+        return np.sqrt((self.sds(self.jacobian) ** 2 + added).clip(0))
 
     def ln_values(self, place: Floats) -> Floats:
         return self.linear.ln_values + (place - self.linear.place) @ self.jacobian.T
@@ -117,20 +144,23 @@ class TangentFit:
         return self.mean + prior + (wanted - prior @ self.axes.T) @ self.axes
 
     def cost(self, campaign: Campaign, linear: Linear) -> float:
-        """Minus twice the log posterior, with the errors' precisions at their means."""
+        """Minus twice the log posterior, with all but the rates at their means."""
         misses = self.observations.operator @ np.nan_to_num(campaign.measured - linear.ln_values)
-        misses -= self.columns[:, -2] * self.chain.mean[-1]
+        shared = len(self.anchors) + 1  # the facilities' effect and the discrepancy
+        misses -= self.columns[:, -1 - shared : -1] @ self.chain.mean[-shared:]
         work, _ = whitened(self.observations, self.chain.precisions, misses)
         return float(np.sum(work**2) + np.sum(linear.place**2))
 
     @property
     def is_near(self) -> bool:
         """Whether the model was made nearer to the posterior's mean than a typical draw lies."""
-        work, _ = whitened(self.observations, self.chain.precisions, self.columns)
-        root = np.triu(normal_posterior(work)[1])
-        informed = len(root) - np.sum(np.linalg.inv(root) ** 2)
-        step = np.r_[self.axes @ (self.mean - self.linear.place), 0.0]
-        return bool(np.sum((root @ step) ** 2) < max(informed, 1) / 2)
+        work, _ = whitened(self.observations, self.chain.precisions, self.columns[:, :-1])
+        work[:, -len(self.anchors) :] *= self.chain.discrepancy_sizes.mean()
+        count = len(self.axes)
+        covariance = np.linalg.inv(work.T @ work + np.eye(work.shape[1]))[:count, :count]
+        informed = count - np.trace(covariance)
+        step = self.axes @ (self.mean - self.linear.place)
+        return bool(step @ np.linalg.solve(covariance, step) < max(informed, 1) / 2)
 
 
 @dataclass(frozen=True)

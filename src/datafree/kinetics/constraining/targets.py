@@ -49,16 +49,19 @@ def _campaign(
     """The result of an earlier run brings its measurements, which then share their sources' errors
     with the new ones."""
     known, files, folder = open_rates(rates), rate_files(rates), source.resolve().parent
+    if known.record:
+        targets = targets.model_copy(update=recorded_keys(known.record, targets))
     keys = RateKeys(**{key: value for key, value in targets if key in RateKeys.model_fields})
     mechanism = load_mechanism(keys, folder)
     read = read_measurements(targets.measurements, folder, mechanism, keys.species, cores)
-    for point in (point for each in read.series for point in each.points):
-        point.apparatus = point.apparatus.model_copy(update={"transport": targets.transport})
     if earlier := known.record:
-        keys = keys.model_copy(update=recorded_keys(earlier, targets))
         if not isinstance(earlier, Constrained):
             earlier = Constrained.model_validate_json(files["constraint"].read_bytes())
-        read = joined(Measurements([*earlier.series], []), read)
+        copies = [each.model_copy(deep=True) for each in earlier.series]
+        read = joined(Measurements([*copies], []), read)
+    # All flames share one gas, and so its transport model.
+    for point in (point for each in read.series for point in each.points):
+        point.apparatus = point.apparatus.model_copy(update={"transport": targets.transport})
 
     series = _usable(read)
     for each in series:

@@ -13,18 +13,22 @@ import numpy as np
 from pydantic import BaseModel
 
 from datafree.kinetics.propagation.conditions import RateKeys
+from datafree.kinetics.propagation.discrepancy import Discrepancy, DiscrepancyDraws
 from datafree.support.arrays import Floats
 from datafree.support.files import atomic
 
 
 class ConstraintRecord(BaseModel):
-    """The keys of `constraint.json` that say which prior was constrained."""
+    """The keys of `constraint.json` that say which prior was constrained, and with what result."""
 
     format: Literal[1]
     verdict: Literal["consistent", "inconsistent", "unconverged"]
     rate_keys: RateKeys
     bath: dict[str, float]  # see `Matcher`
     mechanism_digest: str
+    transport: Literal["multicomponent", "mixture_averaged"] | None = None  # of measured flames
+    discrepancy: Discrepancy | None = None  # a file of format 1 may have none
+    notes: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Constraint:
     readings: Floats  # (combinations, parts, 3): each one's slopes in the departures
     moves: Floats  # (combinations, parts, 3): the departures that one unit of each stands for
     draws: Floats  # (draws, combinations): of the posterior, about its mean, and shuffled
+    discrepancy: DiscrepancyDraws | None = None
 
     def applied(self, departures: Floats, number: int) -> Floats:
         """A posterior draw about the posterior's mean, from a prior one about the prior's."""
@@ -42,10 +47,16 @@ class Constraint:
         return departures + np.tensordot(wanted, self.moves, 1)
 
     def write(self, path: Path) -> None:
+        arrays = dict(vars(self))
+        if discrepancy := arrays.pop("discrepancy"):
+            arrays |= discrepancy._asdict()
         with atomic(path) as scratch, scratch.open("wb") as file:
-            np.savez_compressed(file, **vars(self))
+            np.savez_compressed(file, **arrays)
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        with np.load(path) as arrays:
-            return cls(**arrays)
+        with np.load(path) as file:
+            arrays = dict(file)
+        if "anchors" in arrays:
+            arrays["discrepancy"] = DiscrepancyDraws(*map(arrays.pop, DiscrepancyDraws._fields))
+        return cls(**arrays)

@@ -12,7 +12,13 @@ from datafree.kinetics.chemistry.observable import Observable, State
 from datafree.kinetics.chemistry.setups import load_mechanism, observe
 from datafree.kinetics.measurements.series import Measurements
 from datafree.kinetics.propagation.conditions import Conditions
-from datafree.kinetics.propagation.posterior import KnownRates, constrained, recorded_keys
+from datafree.kinetics.propagation.constraint import ConstraintRecord
+from datafree.kinetics.propagation.posterior import (
+    ConstrainedSpread,
+    KnownRates,
+    constrained,
+    recorded_keys,
+)
 from datafree.kinetics.propagation.prior import RatePrior, make_prior
 from datafree.kinetics.propagation.situations import Situation, measurements_for, situations_of
 from datafree.support.arrays import Floats
@@ -28,6 +34,7 @@ class TrialPlan(RatePrior):
     folder: Path  # of the conditions file
     situations: list[Situation]
     measurements: Measurements
+    record: ConstraintRecord | None  # if the rates were constrained
 
     def load(self) -> list[Observable]:
         """One for each situation. They share one mechanism, which has its own rates."""
@@ -40,6 +47,14 @@ class TrialPlan(RatePrior):
         return [
             each.state._asdict() | time | each.labels for each in self.situations for time in times
         ]
+
+    @property
+    def discrepant(self) -> ConstrainedSpread | None:
+        """The joint spread, if it has a discrepancy to add to the simulations."""
+        joint = self.spreads["joint"]
+        if isinstance(joint, ConstrainedSpread) and joint.constraint.discrepancy:
+            return joint
+        return None
 
     @property
     def trials(self) -> list[tuple[str, int]]:
@@ -64,7 +79,9 @@ def make_plan(known: KnownRates, conditions: Conditions, source: Path) -> TrialP
         keys = conditions = conditions.model_copy(update=observed)
         bath = _observables(mechanism, situations)[0].mixture
         if record:
-            keys = conditions.model_copy(update={"seed": record.rate_keys.seed})
+            # A name that was added for a measurement must not bring another row into the prior.
+            of_prior = {"seed": record.rate_keys.seed, "species": record.rate_keys.species}
+            keys = conditions.model_copy(update=of_prior)
             # A species that is missing shows in the digest.
             bath = np.array([record.bath.get(name, 0.0) for name in mechanism.gas.species_names])
         prior = make_prior(known.rows, keys, mechanism, bath, conditions.samples, folder)
@@ -78,6 +95,7 @@ def make_plan(known: KnownRates, conditions: Conditions, source: Path) -> TrialP
         folder=folder,
         situations=situations,
         measurements=measurements,
+        record=record,
     )
 
 
@@ -100,6 +118,7 @@ class Run(NamedTuple):
 class Batch:
     runs: dict[tuple[str, int], Run] = field(default_factory=dict)
     slopes: dict[int, Floats] = field(default_factory=dict)  # by state: (outputs, parts, 3)
+    prior_slopes: dict[int, Floats] = field(default_factory=dict)  # the same, at the prior's centre
 
 
 def expected_s(plan: TrialPlan) -> float:
@@ -166,8 +185,15 @@ def run_batch(plan: TrialPlan, index: int, count: int) -> Batch:
     """Every `count`-th state's sensitivities and every `count`-th sample, from `index`."""
     observables, batch = plan.load(), Batch()
     plan.centre(observables[0].mechanism)
-    for number in range(index, len(observables), count):
-        batch.slopes[number] = _slopes(plan, observables[number], plan.situations[number].state)
+
+    def slopes() -> dict[int, Floats]:
+        chosen = range(index, len(observables), count)
+        return {n: _slopes(plan, observables[n], plan.situations[n].state) for n in chosen}
+
+    batch.slopes = slopes()
+    if plan.discrepant:
+        observables[0].mechanism.set_rates(plan.changes(-plan.discrepant.constraint.shift))
+        batch.prior_slopes = slopes()
     if index == count - 1:
         batch.runs["published", 0] = simulate(plan, observables, np.zeros((len(plan.parts), 3)))
     trials = plan.trials[index::count]

@@ -78,13 +78,22 @@ def open_rates(given: HasRows | str | os.PathLike[str] | None) -> KnownRates:
 
 
 def recorded_keys(record: ConstraintRecord, keys: RateKeys) -> dict[str, Any]:
-    """Those that made the prior. Files may have moved, so their digest vouches for them."""
-    free = {"mechanism", "phase", "covariance", "seed"}
+    """The keys that a run on constrained rates inherits. `keys` may not contradict the prior.
+
+    Files may have moved, so their digest vouches for them. Names of species may be added.
+    """
+    free = {"mechanism", "phase", "covariance", "seed", "species"}
     recorded = {key: value for key, value in record.rate_keys if key not in free}
     for key in sorted(keys.model_fields_set & recorded.keys()):
         if getattr(keys, key) != recorded[key]:
             used = record.rate_keys.model_dump()[key]
             raise InputError(f"{key}: the rates were constrained with {used}; leave this key out")
+    recorded["species"] = species = keys.species | record.rate_keys.species
+    if changed := [name for name, target in keys.species.items() if species[name] != target]:
+        used = species[changed[0]]
+        raise InputError(f"species.{changed[0]}: the rates were constrained with {used} for it")
+    if record.transport and "transport" not in keys.model_fields_set:
+        recorded["transport"] = record.transport
     return recorded | {key: value for key, value in record.rate_keys if getattr(keys, key) is None}
 
 
@@ -124,6 +133,13 @@ class ConstrainedSpread(Spread):
         rest, measured = self._split(slopes)
         prior = super().population(rest, count) + np.tensordot(rest, self.constraint.shift)[:, None]
         return prior + measured @ self.constraint.draws[np.resize(self._order, count)].T
+
+    def discrepancies(self, observable: str, sensitivities: Floats, count: int) -> Floats:
+        """Draws of δ, as (outputs, count). Column n belongs with column n of the `population`, and
+        with sample n. `sensitivities` is (outputs, parts), at the prior's centre."""
+        assert self.constraint.discrepancy
+        numbers, rng = np.resize(self._order, count), stream(self.seed, "discrepancy")
+        return self.constraint.discrepancy.at(observable, sensitivities, numbers, rng)
 
 
 def constrained(prior: RatePrior, known: KnownRates, seed: int) -> RatePrior:

@@ -16,6 +16,7 @@ from datafree.kinetics.propagation.results import (
     Delays,
     PredictedState,
     comparison,
+    from_constraint,
     warnings,
 )
 from datafree.results.page import embedded, write_page
@@ -214,6 +215,7 @@ def write_report(path: Path, results: Delays) -> None:
         undrawn_series=max(series - MOST_SERIES, 0),
         bands=_shown(results),
         columns=range(0, count, -(-count // MOST_COLUMNS)),
+        from_constraint=from_constraint(results),
         warnings=warnings(results),
         comparison=comparison(results),
         **dict(results),

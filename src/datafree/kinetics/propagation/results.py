@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import AfterValidator, AliasChoices, BaseModel, Field, model_validator
 
 from datafree.kinetics.measurements.series import LeftOut
+from datafree.kinetics.propagation.discrepancy import Discrepancy
 from datafree.support.files import read_json, write_json
 
 
@@ -89,6 +90,7 @@ class PredictedState(BaseModel):
     correlated: float | None = None
     original: Number = _in_si("original")  # with the mechanism's own rates
     published: Number = _in_si("published")  # with the rows'
+    discrepancy_factor: Number = None  # exp of the mean δ, which `joint` has and `published` lacks
     rows_outside_range: list[int]
     joint: PredictedBand
     independent: PredictedBand
@@ -186,6 +188,8 @@ class Delays(BaseModel):
     need_a_row: list[RankedReaction] = []
     matches: list[MatchedRow]
     left_out: list[LeftOut] = []  # of the measurements
+    discrepancy: Discrepancy | None = None  # of constrained rates
+    notes: list[str] = []  # of `constrain`
     shown_units: ShownUnits = ShownUnits()
     provenance: dict[str, Any]
 
@@ -209,6 +213,17 @@ class Delays(BaseModel):
     def trusts_precision(self) -> bool:
         """Whether each fit's precision was taken as its whole error."""
         return self.provenance["settings"].get("systematic", "none") == "none"
+
+
+def from_constraint(results: Delays) -> list[str]:
+    """Sentences on what `constrain` found, which the reader of a band must know."""
+    found = []
+    if results.discrepancy and results.discrepancy.reported:
+        found.append(
+            f"{results.discrepancy.finding} The central rates' values, delays.csv and the written"
+            " mechanisms lack that correction."
+        )
+    return found + [f"Note from constrain: {note}" for note in results.notes]
 
 
 def warnings(results: Delays) -> list[str]:
@@ -294,7 +309,7 @@ def _bands(results: Delays) -> list[str]:
 def describe(results: Delays) -> str:
     counts = Counter(match.match for match in results.matches)
     fates = ", ".join(f"{count} {kind}" for kind, count in counts.most_common())
-    lines = [f"Rows: {fates or 'none'}"]
+    lines = [*from_constraint(results), f"Rows: {fates or 'none'}"]
     if fits := [used for used in results.used if used.ratio]:
         lines.append("Each row's k over the mechanism's own, in the row's range:")
         lines += [f"{u.row:>6}  {u.ratio:<22}{u.reaction}" for u in fits[:MOST_SHOWN]]

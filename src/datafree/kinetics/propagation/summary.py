@@ -7,7 +7,8 @@ samples' y, a quantile of y is estimated as
     Q(y) + [Q(m of the population) − Q(m of the samples)],
 
 and its variance likewise. The bracket takes out the luck of the draw. It tends to 0 with more
-samples, however poor the linear model is, so that model's errors cost only precision.
+samples, however poor the linear model is, so that model's errors cost only precision. Constrained
+rates have a discrepancy δ too. Its draws are added to y and to m, once m has been fitted.
 """
 
 from collections import Counter
@@ -22,7 +23,7 @@ from scipy.special import betainc
 from datafree.kinetics.chemistry.channels import Part
 from datafree.kinetics.chemistry.mechanism import basis
 from datafree.kinetics.keys import convert
-from datafree.kinetics.propagation.beliefs import DRAWS
+from datafree.kinetics.propagation.beliefs import DRAWS, Spread
 from datafree.kinetics.propagation.claims import RateClaim
 from datafree.kinetics.propagation.matching import Match
 from datafree.kinetics.propagation.plan import Batch, Run, TrialPlan
@@ -58,6 +59,7 @@ class BandEstimate(NamedTuple):
     values: Floats
     errors: Floats
     failed: int
+    added_variance: float = 0.0  # by the discrepancy, to that of ℓ; it may be negative
 
 
 def _quantile_weights(count: int) -> Floats:
@@ -77,18 +79,25 @@ def _powers(linear: Floats, samples: Floats) -> Floats:
 
 
 def _corrected(y: Floats, own: Floats, population: Floats, weights: Floats) -> Floats:
-    """The three quantiles and the sd. `own` and `population` hold the powers of ℓ."""
-    coefficients = np.linalg.lstsq(own, y)[0]
-    fitted, known = own @ coefficients, population @ coefficients
+    """The three quantiles and the sd. `own` and `population` hold the powers of ℓ, then δ."""
+    coefficients = np.linalg.lstsq(own[:, :-1], y)[0]
+    y, fitted = y + own[:, -1], own @ np.r_[coefficients, 1.0]
+    known = population @ np.r_[coefficients, 1.0]
     quantiles = (np.sort(y) - np.sort(fitted)) @ weights + np.quantile(known, LEVELS)
     residual = np.sum((y - fitted) ** 2) / (len(y) - len(coefficients))
     return np.r_[quantiles, np.sqrt(known.var() + residual)]
 
 
 def estimate(
-    y: Floats, linear: Floats, population: Floats, rng: np.random.Generator
+    y: Floats,
+    linear: Floats,
+    population: Floats,
+    rng: np.random.Generator,
+    discrepancies: Floats | None = None,
 ) -> BandEstimate:
-    """`y` is NaN where a sample failed.
+    """The band of one output, from its samples `y`, which are NaN where a simulation failed.
+
+    `discrepancies` has a δ for each of the population. Sample n, counted from 1, takes that at n.
 
     Failures are seldom random: the slowest samples never ignite. The population keeps their part
     of the tail, but once they could fill it the rest do not locate the band, and none is given.
@@ -99,8 +108,10 @@ def estimate(
         return BandEstimate(np.full(4, np.nan), np.full(4, np.nan), failed)
     if not np.isfinite(population).all():
         linear, population = np.zeros_like(linear), np.zeros_like(population)
+    added = np.zeros_like(population) if discrepancies is None else discrepancies
     y, linear = y[succeeded], linear[succeeded]
-    own, everyone = _powers(linear, linear), _powers(population, linear)
+    own = np.column_stack([_powers(linear, linear), added[1 + np.flatnonzero(succeeded)]])
+    everyone = np.column_stack([_powers(population, linear), added])
     weights = _quantile_weights(len(y))
 
     # A bootstrap over the samples, and batch means over the population.
@@ -109,7 +120,9 @@ def estimate(
     resamples = (rng.integers(len(y), size=len(y)) for _ in range(RESAMPLES))
     by_resample = [_corrected(y[each], own[each], parts[0], weights) for each in resamples]
     variances = np.var(by_resample, axis=0) + np.var(by_part, axis=0, ddof=1) / len(parts)
-    return BandEstimate(_corrected(y, own, everyone, weights), np.sqrt(variances), failed)
+    values = _corrected(y, own, everyone, weights)
+    added_variance = float(np.var(population + added) - np.var(population))
+    return BandEstimate(values, np.sqrt(variances), failed, added_variance)
 
 
 MOST_RANKED = 15
@@ -118,6 +131,20 @@ ROUNDING = 1e-9
 SETTLED = 1e-4
 TIME_UNITS = ShownUnit("s", 1.0), ShownUnit("ms", 1e-3), ShownUnit("µs", 1e-6)
 WIDEST_READING = "No fit gives its bars, so they have their widest reading."
+PRESUMED_RIGHT = (
+    "These rates were constrained with no allowance for a wrong mechanism. Run `datafree constrain`"
+    " again for bands that have one."
+)
+
+
+def _stacked(batches: list[dict[int, Floats]]) -> Floats:
+    """The batches' slopes, in the order of their states."""
+    slopes = {state: each for batch in batches for state, each in batch.items()}
+    return np.concatenate([slopes[state] for state in sorted(slopes)])
+
+
+def _population_size(spread: Spread) -> int:
+    return max(DRAWS, spread.samples + 1)
 
 
 @dataclass(frozen=True)
@@ -127,14 +154,18 @@ class Simulated:
     plan: TrialPlan
     runs: dict[tuple[str, int], Run]
     slopes: Floats  # (outputs, parts, 3)
+    discrepancies: Floats | None  # (outputs, population): draws of δ, for the joint band
 
     @classmethod
     def gather(cls, plan: TrialPlan, original: Run, batches: list[Batch]) -> "Simulated":
         runs = {key: run for batch in batches for key, run in batch.runs.items()}
-        slopes = {key: each for batch in batches for key, each in batch.slopes.items()}
         ordered = {key: runs[key] for key in [("published", 0), *plan.trials]}
-        stacked = np.concatenate([slopes[state] for state in sorted(slopes)])
-        return cls(plan, {("original", 0): original} | ordered, stacked)
+        slopes, discrepancies = _stacked([batch.slopes for batch in batches]), None
+        if spread := plan.discrepant:
+            at_prior = np.nan_to_num(_stacked([batch.prior_slopes for batch in batches])[:, :, 0])
+            count = _population_size(spread)
+            discrepancies = spread.discrepancies(plan.conditions.quantity, at_prior, count)
+        return cls(plan, {("original", 0): original} | ordered, slopes, discrepancies)
 
     @cached_property
     def variances(self) -> dict[str, Floats]:
@@ -166,10 +197,13 @@ class Simulated:
         numbers = range(1, spread.samples + 1)
         ln_values = np.log([self.runs[name, number].values for number in numbers]).T
         linear = np.transpose([np.tensordot(self.slopes, d) for d in spread.departures(numbers)])
-        population = spread.population(self.slopes, max(DRAWS, spread.samples))
+        population = spread.population(self.slopes, _population_size(spread))
+        added = self.discrepancies if name == "joint" else None
         return [
-            estimate(*each, stream(spread.seed, "bootstrap", output))
-            for output, each in enumerate(zip(ln_values, linear, population, strict=True))
+            estimate(
+                *each, stream(spread.seed, "bootstrap", n), None if added is None else added[n]
+            )
+            for n, each in enumerate(zip(ln_values, linear, population, strict=True))
         ]
 
 
@@ -179,7 +213,8 @@ def _shares(variances: Floats) -> Floats:
 
 def _band(plan: TrialPlan, found: BandEstimate, variances: Floats) -> PredictedBand:
     """Rows that were combined have equal parts of their reaction's share."""
-    (low, median, high), shares = np.exp(found.values[:3]), _shares(variances)
+    most = 1.0 if plan.conditions.quantity == "mole_fraction" else np.inf
+    (low, median, high), shares = np.minimum(np.exp(found.values[:3]), most), _shares(variances)
     rows, positions = Counter(claim.part for claim in plan.claims), plan.as_stated.positions
     errors = dict(zip(BandErrors.model_fields, found.errors, strict=True))
     return PredictedBand(
@@ -189,7 +224,7 @@ def _band(plan: TrialPlan, found: BandEstimate, variances: Floats) -> PredictedB
         sd_ln=found.values[3],
         monte_carlo_error=BandErrors(**errors),
         failed=found.failed,
-        first_order_sd_ln=np.sqrt(variances.sum()),
+        first_order_sd_ln=np.sqrt(np.maximum(variances.sum() + found.added_variance, 0)),
         shares=[shares[positions[claim.part]] / rows[claim.part] for claim in plan.claims],
     )
 
@@ -222,6 +257,8 @@ def _states(simulated: Simulated) -> Iterator[PredictedState]:
         alike = NO_BAND if "prior" in bands else bands["joint"]
         fits, laboratories, evaluated, presumed = _shares(simulated.budgets[output])
         outside = _rows_outside_range(plan, place["temperature_k"], simulated.slopes[output])
+        if simulated.discrepancies is not None:
+            place["discrepancy_factor"] = np.exp(simulated.discrepancies[output].mean())
         yield PredictedState(
             **place,
             original=simulated.runs["original", 0].values[output],
@@ -324,6 +361,14 @@ def _shown_units(simulated: Simulated) -> ShownUnits:
     )
 
 
+def _from_constraint(plan: TrialPlan) -> dict[str, Any]:
+    """The keys of `delays.json` that `constrain` passes on."""
+    if not plan.record:
+        return {}
+    notes = plan.record.notes if plan.record.discrepancy else [PRESUMED_RIGHT, *plan.record.notes]
+    return {"discrepancy": plan.record.discrepancy, "notes": notes}
+
+
 def summarise(simulated: Simulated, settings: dict[str, Any]) -> Delays:
     plan, conditions = simulated.plan, simulated.plan.conditions
     claims = {claim.row: claim for claim in plan.claims}
@@ -353,6 +398,7 @@ def summarise(simulated: Simulated, settings: dict[str, Any]) -> Delays:
         need_a_row=[each for each in ranked if each.reaction in presumed][:MOST_RANKED],
         matches=list(matches.values()),
         left_out=plan.measurements.left_out,
+        **_from_constraint(plan),
         shown_units=_shown_units(simulated),
         provenance=provenance(settings | conditions.model_dump(mode="json", exclude_none=True)),
     )
