@@ -37,12 +37,12 @@ from datafree.support.randomness import stream
 
 VALIDATING_SWEEPS, ERRORS_A_SWEEP = 300, 4
 DISAGREEING = 0.05  # a p value
-# A source is in other units, or beyond the mechanism, if it is the first factor from the constrained
-# band, or the second from the constrained rates without their discrepancy.
-OUT_OF_REACH, BEYOND_DISCREPANCY = 5.0, 30.0
-# A discrepancy is reported if its size is probably over the first, and it moves some source's delays
-# by the second factor. Flames count in proportion to their amplitude.
-NOTABLE_SIZE, NOTABLE_FACTOR = 0.2, 1.5
+# A source is in other units, or beyond the mechanism, if it lies either of these factors away.
+OUT_OF_REACH = 5.0  # from the constrained band
+BEYOND_DISCREPANCY = 30.0  # from the constrained rates without their discrepancy
+# A discrepancy is reported if it is both probable and large.
+NOTABLE_SIZE = 0.2  # which σ more likely than not exceeds
+NOTABLE_FACTOR = 1.5  # by which it would move some source's delays; flames count by their amplitude
 FAR_SDS = 3.0
 MOST_FAILED = 0.05
 LEAST_EFFECTIVE_SIZE = 30
@@ -171,14 +171,16 @@ def _by_source(fit: TangentFit, misses: Floats) -> dict[int, float]:
 def _discrepancy(campaign: Campaign, fit: TangentFit) -> Discrepancy:
     probabilities = fit.chain.size_probabilities[1:]
     sizes, below = DISCREPANCY_SIZES[1:], np.cumsum(probabilities)
-    means = _by_source(fit, fit.observations.operator @ fit.discrepancies)
+    probability = min(below[-1], 1.0)
+    # Each source's mean discrepancy, if there is one.
+    means = _by_source(fit, fit.observations.operator @ fit.discrepancies / probability)
     is_large = any(
         abs(mean) > np.log(NOTABLE_FACTOR) * amplitude(kind_of(campaign.series[n]), np.ones(1))
         for n, mean in means.items()
     )
     return Discrepancy(
-        probability=min(below[-1], 1.0),
-        size=np.interp(below[-1] / 2, below - probabilities / 2, sizes),
+        probability=probability,
+        size=np.interp(probability / 2, below - probabilities / 2, sizes),
         reported=is_large and bool(probabilities[sizes > NOTABLE_SIZE].sum() > 0.5),
         largest_factor=np.exp(max(map(abs, means.values()))),
     )

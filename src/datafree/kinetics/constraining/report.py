@@ -99,7 +99,7 @@ def _series_figure(all_series: list[ComparedSeries], is_discrepant: bool) -> Fig
 
 
 def _shortened(label: str) -> str:
-    """A label that leaves room for the axes. Its end stays, since that tells related rates apart."""
+    """A label that leaves room for the axes. Its end stays, which tells related rates apart."""
     if len(label) <= LABEL_WIDTH:
         return label
     return f"{label[: LABEL_WIDTH // 2 - 1]}…{label[-LABEL_WIDTH // 2 :]}"

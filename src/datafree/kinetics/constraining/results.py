@@ -17,7 +17,7 @@ from datafree.kinetics.rates.results import RateResults
 from datafree.support.files import write_csv, write_json
 
 MOST_LISTED = 8
-Z = ndtri(0.95)  # the half-width of a 90% band, in sds
+Z = float(ndtri(0.95))  # the half-width of a 90% band, in sds
 
 
 class PointBands(BaseModel):

@@ -75,9 +75,19 @@ class TangentFit:
     chain: Sweeps
 
     @classmethod
-    def of(cls, campaign: Campaign, linear: Linear, first: Simulations, length: int) -> Self:
-        # At the prior's centre, or rates that shorten the delays would also do away with it.
-        late = lateness(campaign.series, first.ln_values[:, 0], first.warming)
+    def of(
+        cls,
+        campaign: Campaign,
+        linear: Linear,
+        first: Simulations,
+        before: Self | None,
+        length: int,
+    ) -> Self:
+        """Fit the model in `length` sweeps. `before` is the fit of the round before."""
+        # A facility acts on the true delay, which has the discrepancy. The rates stay at the
+        # prior's centre, or near an explosion limit they would do away with the effect.
+        ln_delays = first.ln_values[:, 0] + (before.discrepancies if before else 0.0)
+        late = lateness(campaign.series, ln_delays, first.warming)
         simulated = np.isfinite(linear.ln_values)
         observations = Observations.of(campaign.series, simulated, first.warming, late)
         jacobian, operator = linear.slopes @ campaign.root[campaign.free], observations.operator
@@ -201,7 +211,7 @@ class Search:
         if before := self.fit:
             line = (before.linear.towards(newest, share, campaign) for share in LINE[:-1])
             linear = min([newest, *line], key=lambda each: before.cost(campaign, each))
-        fit = TangentFit.of(campaign, linear, first, STEP_SWEEPS)
+        fit = TangentFit.of(campaign, linear, first, self.fit, STEP_SWEEPS)
         causes = dict(self.failures) | {i: why for i, why in enumerate(found.failures) if why}
         lost = tuple((i, why) for i, why in causes.items() if np.isnan(linear.ln_values[i]))
         search = replace(self, first=first, fit=fit, failures=lost, steps=self.steps + 1)
@@ -223,7 +233,7 @@ class Search:
         mean = missed.mean(axis=1).filled(0.0)
         misfits = (missed - mean[:, None]).filled(0.0) / np.sqrt(missed.shape[1] - 1)
         linear = self.tangent._replace(ln_values=self.tangent.ln_values + mean, misfits=misfits)
-        fit = TangentFit.of(campaign, linear, self.first, FINAL_SWEEPS)
+        fit = TangentFit.of(campaign, linear, self.first, self.fit, FINAL_SWEEPS)
         moves, sds = fit.jacobian @ (fit.mean - self.fit.mean), fit.sds(fit.jacobian)
         shift = float(np.sqrt(np.mean((moves[sds > 0] / sds[sds > 0]) ** 2)))
         search = replace(self, request=None, fit=fit, shifts=(*self.shifts, shift), missed=every)

@@ -116,7 +116,7 @@ class Discrepancy(BaseModel):
     probability: float  # that there is one
     size: float  # the median of σ, if there is one
     reported: bool  # whether it is both probable and large; the bands carry it in either case
-    largest_factor: float  # by which it moves any source's values, on average, up or down
+    largest_factor: float  # by which it would move any source's values, on average, up or down
 
     @property
     def finding(self) -> str:
@@ -128,6 +128,7 @@ class Discrepancy(BaseModel):
             )
         return (
             "A discrepancy is reported: the mechanism is wrong in more than its rates, or the"
-            " sources share an error. The constrained rates miss the measurements by a factor of up"
-            f" to {self.largest_factor:.1f}, and the bands are corrected for that."
+            " sources share an error. Its probability is"
+            f" {self.probability:.0%}, it amounts to a factor of {self.largest_factor:.2g} at the"
+            " source that it affects most, and the bands include it."
         )

@@ -221,7 +221,7 @@ def from_constraint(results: Delays) -> list[str]:
     if results.discrepancy and results.discrepancy.reported:
         found.append(
             f"{results.discrepancy.finding} The central rates' values, delays.csv and the written"
-            " mechanisms lack that correction."
+            " mechanisms leave it out."
         )
     return found + [f"Note from constrain: {note}" for note in results.notes]
 
