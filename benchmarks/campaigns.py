@@ -1,7 +1,7 @@
 """Score constrained bands on simulated campaigns: `python benchmarks/campaigns.py DATA OUT.csv`.
 
-In each campaign, four laboratories measure four delays each, of a hydrogen mechanism whose rates are
-drawn from the prior. Cantera's `h2o2.yaml` is constrained by them, and then predicts one measured
+In each campaign, four laboratories measure four delays each, of a hydrogen mechanism whose rates
+are drawn from the prior. Cantera's `h2o2.yaml` is constrained by them, and predicts one measured
 state of each laboratory and four states in air. The case says what is wrong with that mechanism.
 
 `--against` names the table that another version wrote, and compares the widths of the bands.

@@ -17,7 +17,6 @@ from scipy.stats import linregress, norm
 
 import datafree
 from datafree.kinetics.constraining.search import ROUNDS, TangentFit
-from datafree.reproductions.hydrogen.constrained import recover
 
 INDEPENDENT_ERROR = 0.15
 AIR = {"mixture": "H2: 2, O2: 1, N2: 3.76", "reactor": "constant_volume", "samples": 20}
@@ -82,7 +81,7 @@ def as_correlation(name: str, series: pd.DataFrame) -> dict[str, object]:
 
 def hydrogen(folder: Path) -> None:
     raw = constrained(folder, [str(folder / "measurements.csv")])
-    print(raw["validation"])
+    print(raw["validation"], raw["discrepancy"], sep="\n")
     ranks = np.abs(np.concatenate([*independent_ranks(fit_of(raw))]) - 0.5)
     print(f"independent errors hold {np.mean(ranks < 0.45):.0%} and {np.mean(ranks < 0.25):.0%}")
 
@@ -129,28 +128,8 @@ def ffcm2(folder: Path) -> None:
     print(f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB at most")
 
 
-def campaigns(folder: Path, count: int = 100) -> None:
-    """Whether the band in air holds a truth from the prior, given simulated delays in argon."""
-    rates, held = datafree.infer_rates(folder / "factors.csv", coverage="2 sigma"), []
-    air = AIR | {"mechanism": str(folder / "mechanism.yaml")}
-    air |= {"temperatures": [1100, 1400], "pressures": ["1 atm", "10 atm"]}
-    for seed in range(count):
-        with TemporaryDirectory() as scratch:
-            result, delays, truths = recover(rates, air, Path(scratch, "delays.csv"), seed)
-        if not delays:
-            print(seed, *result["reasons"])
-            continue
-        bands = zip((state.joint for state in delays.states), truths, strict=True)
-        held.append(np.mean([band.low < truth < band.high for band, truth in bands]))
-        error = np.std(held) / len(held) ** 0.5
-        print(
-            f"{len(held)} of {seed + 1} answered; held {np.mean(held):.1%} ± {error:.1%}",
-            flush=True,
-        )
-
-
 def main() -> None:
-    cases = {each.__name__: each for each in (hydrogen, everything, ffcm2, campaigns)}
+    cases = {each.__name__: each for each in (hydrogen, everything, ffcm2)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("cases", nargs="+", choices=cases)

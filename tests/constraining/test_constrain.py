@@ -2,6 +2,7 @@
 
 import json
 from itertools import product
+from pathlib import Path
 
 import cantera as ct
 import numpy as np
@@ -13,9 +14,13 @@ from scipy.interpolate import RegularGridInterpolator
 import datafree
 from datafree.cli import main
 from datafree.kinetics.constraining.campaign import Request
-from datafree.kinetics.constraining.errors import DOF, HEATING, SIZE_SD, TYPICAL
+from datafree.kinetics.constraining.errors import DOF, HEATING, LARGEST, SIZE_SD, TYPICAL
+from datafree.kinetics.constraining.report import figures
+from datafree.kinetics.constraining.results import Constrained
 from datafree.kinetics.constraining.targets import read_campaign
+from datafree.kinetics.propagation.discrepancy import PRIOR
 from datafree.reproductions.hydrogen.constrained import recover
+from datafree.results.easel import drawing
 
 FACTORS = {"H + O2 <=> O + OH": 2.0, "H2 + O <=> H + OH": 3.0, "H + O2 + AR <=> HO2 + AR": 3.0}
 SDS = np.log([*FACTORS.values()]) / 2
@@ -33,6 +38,8 @@ SHOTS = [
     ("b", 1350, 9),
 ]
 GAS = ct.Solution("h2o2.yaml")
+# Two delays of OH*, which the targets file called OH, as version 0.3.0 stored their result.
+STORED = Path(__file__).with_name("release")
 
 
 def ln_delays(ln_factors):
@@ -82,7 +89,8 @@ def ln_rates(result):
 
 
 def test_it_agrees_with_metropolis_on_the_whole_model(result, table):
-    """That samples every effect and size, on a spline through plain Cantera's delays.
+    """That samples every effect and size, and the discrepancy, on a spline through plain
+    Cantera's delays.
 
     One shot lies at the explosion limit, so the spline is finest across the ratio that sets it.
     """
@@ -91,26 +99,37 @@ def test_it_agrees_with_metropolis_on_the_whole_model(result, table):
     nodes = np.reshape([[*ln_delays([a, b, a + c])] for a, b, c in product(*grid)], (4, 4, 13, 6))
     spline = RegularGridInterpolator(grid, nodes, "cubic", bounds_error=False, fill_value=None)
     warming = result.task.values["advance_round_1"].first.warming
-    late = np.log1p(-HEATING / 2 * warming * np.exp([*ln_delays([0, 0, 0])]))
+    centre = np.array([*ln_delays([0, 0, 0])])
+    slopes = np.transpose([np.subtract([*ln_delays(0.02 * e)], centre) for e in np.eye(3)])
+    units = slopes / np.linalg.norm(slopes, axis=1, keepdims=True)
+    root = np.linalg.cholesky(np.exp((units @ units.T - 1) / PRIOR.length**2) + 1e-9 * np.eye(6))
     lab, coldness = np.repeat([0, 1], 3), 1 / table["T"].to_numpy().reshape(2, 3)
     tilt, measured = stats.zscore(coldness, axis=1).ravel(), np.log(table["delay (s)"].to_numpy())
 
     def student(x):
         return -(DOF + 1) / 2 * np.log1p(x**2 / DOF).sum(axis=1)
 
+    def discrepancy(x):
+        is_there = x[:, [11]] < stats.norm.ppf(PRIOR.probability)
+        return is_there * PRIOR.median * np.exp(PRIOR.sd_ln * x[:, [12]]) * (x[:, 13:19] @ root.T)
+
+    def predicted(x):
+        return spline(SDS * x[:, :3] - [0, 0, SDS[0]] * x[:, :1]) + discrepancy(x)
+
     def log_density(x):
-        z, shared, logs, effects = np.split(x, [3, 4, 10], axis=1)
+        _, shared, logs, _, effects = np.split(x, [3, 5, 11, 19], axis=1)
+        late = np.log1p(-HEATING / 2 * warming * np.exp(centre + discrepancy(x)))
         sizes = TYPICAL["ignition_delay"] * np.exp(SIZE_SD * logs)
         source, series, slope = (sizes[:, [k]] * effects[:, 2 * k + lab] for k in range(3))
-        source += late * (shared + sizes[:, [3]] * (effects[:, 6 + lab] + effects[:, 8 + lab]))
+        source += late * sizes[:, [3]] * (effects[:, 6 + lab] + effects[:, 8 + lab])
+        source += shared[:, [0]] * late + shared[:, [1]] * (late - 1 + np.exp(-late))
         sds = np.hypot(sizes[:, [4]], sizes[:, [5]] * warming)
-        misses = (
-            measured - spline(SDS * z - [0, 0, SDS[0]] * z[:, :1]) - source - series - slope * tilt
-        ) / sds
-        normal = -(x[:, :10] ** 2).sum(axis=1) / 2
+        misses = (measured - predicted(x) - source - series - slope * tilt) / sds
+        is_allowed = (SIZE_SD * logs < np.log(LARGEST)).all(axis=1)
+        normal = np.where(is_allowed, -(x[:, :19] ** 2).sum(axis=1) / 2, -1e9)
         return normal + student(effects) + student(misses) - np.log(sds).sum(axis=1)
 
-    x = 0.3 * rng.standard_normal((600, 20))
+    x = 0.3 * rng.standard_normal((600, 29))
     for _ in range(1600):
         trial = x + 0.4 * (rng.permutation(x) - rng.permutation(x)) * rng.random((600, 1))
         accepted = log_density(trial) - log_density(x) > -rng.exponential(size=600)
@@ -119,6 +138,18 @@ def test_it_agrees_with_metropolis_on_the_whole_model(result, table):
     assert result.verdict == "consistent"
     assert (mean - SDS * x[:, :3].mean(axis=0)) / sd == pytest.approx(0, abs=0.25)
     assert sd == pytest.approx(SDS * x[:, :3].std(axis=0), rel=0.15)
+    assert result["discrepancy"]["probability"] == pytest.approx(
+        discrepancy(x).any(axis=1).mean(), abs=0.06
+    )
+    bands = pd.DataFrame(row for each in result["series"] for row in each["comparisons"])
+    values = predicted(x)
+    assert [*(np.log(bands.posterior) - values.mean(axis=0)) / values.std(axis=0)] == pytest.approx(
+        [0] * 6, abs=0.25
+    )
+    # These bands are to first order, which is on the wide side at the explosion limit.
+    wider = bands.posterior_sd.to_numpy() / values.std(axis=0)
+    assert wider[:3] == pytest.approx(1, rel=0.15)
+    assert wider.min() > 0.85
 
 
 def test_units_order_and_two_instalments_change_nothing(result, folder, table):
@@ -138,6 +169,60 @@ def test_a_slip_of_units_gets_no_posterior(folder, table):
     assert slipped.rates.empty
     with pytest.raises(datafree.InputError, match="inconsistent"):
         datafree.propagate(slipped, AIR)
+
+
+def test_one_source_in_other_units_is_no_discrepancy(result, folder, table):
+    slipped = table[:3].assign(source="c", T=table["T"] + 20)
+    slipped["delay (s)"] *= 1000
+    found = constrain(folder, pd.concat([table, slipped]))
+    (mean, sd), (own_mean, _) = ln_rates(result), ln_rates(found)
+    assert found["discrepancy"]["probability"] < PRIOR.probability
+    assert (own_mean - mean) / sd == pytest.approx(0, abs=0.5)
+    assert "The values of c are" in found["notes"][0]
+    assert f"Note from constrain: {found['notes'][0]}" in repr(datafree.propagate(found, AIR))
+
+
+def test_a_folder_without_a_discrepancy_opens_whole_and_keeps_its_band():
+    stored = json.loads((STORED / "constraint.json").read_text())
+    opened = Constrained(**stored).model_dump(mode="json")
+    for bands in opened["series"][0]["comparisons"]:
+        assert bands.pop("discrepancy_factor") is None
+    assert {key: opened[key] for key in stored} == stored
+    found = datafree.propagate(STORED, AIR, cores=1)
+    band = found.delays.states[0].joint
+    assert (band.low, band.high) == pytest.approx((19.36e-6, 33.51e-6), rel=0.005)
+    assert "no allowance for a wrong mechanism" in found["notes"][0]
+    assert found["notes"][1:] == stored["notes"]
+
+
+def test_names_of_species_are_inherited_and_may_be_added(table, tmp_path):
+    def points(table, **keys):
+        table.to_csv(tmp_path / "more.csv", index=False)
+        keys |= {"mechanism": "h2o2.yaml", "measurements": str(tmp_path / "more.csv")}
+        return len(read_campaign(STORED, keys).points)
+
+    table = table[3:].assign(ignition="steepest: OH*")
+    assert points(table) == 5
+    table["mixture"] = MIXTURE.replace("AR", "Argon")
+    assert points(table, species={"Argon": "AR"}) == 5
+    conditions = {"mechanism": "h2o2.yaml", "measurements": str(tmp_path / "more.csv")}
+    found = datafree.propagate(STORED, conditions | {"species": {"Argon": "AR"}, "samples": 20})
+    assert len(found["states"]) == 3
+    with pytest.raises(datafree.InputError, match=r"species.OH\*: .* constrained with OH"):
+        points(table, species={"OH*": "H"})
+
+
+def test_long_names_leave_the_figures_their_room(result):
+    record = result.record.model_copy(deep=True)
+    record.rates[0].reaction = "H2 + O2 => " + "0.123456 H2O + " * 9 + "OH (efficiency of AR)"
+    record.sources[0].source = "x" * 200
+    with drawing():
+        drawn = figures(record)
+        for name in ("rates", "sources"):
+            drawn[name].draw_without_rendering()
+            assert drawn[name].axes[0].get_position().width > 0.45
+    label = drawn["rates"].axes[0].get_yticklabels()[0].get_text()
+    assert label.startswith("H2 + O2 =>") and label.endswith("(efficiency of AR)")
 
 
 def test_the_command_gives_the_numbers_of_the_call(result, folder, table, capsys):
@@ -176,5 +261,8 @@ def test_long_delays_that_every_facility_shortens_do_not_move_the_rates(folder):
     campaign = read_campaign(folder / "rates", KEYS | {"measurements": str(folder / "rising.csv")})
     rising = campaign.simulate(Request(np.zeros((1, 3)), False), 0, 1)
     table["delay (s)"] = np.exp(rising.ln_values[:, 0])
-    mean, sd = ln_rates(constrain(folder, table[columns]))
+    result = constrain(folder, table[columns])
+    mean, sd = ln_rates(result)
     assert mean / sd == pytest.approx(0, abs=2)
+    assert not result["discrepancy"]["reported"]
+    assert all(bands.holds(bands.prior) for _, bands in result.record.compared)

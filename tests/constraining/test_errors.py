@@ -2,12 +2,17 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from datafree.kinetics.constraining.errors import (
+    DISCREPANCY_PRIOR,
+    DISCREPANCY_SIZES,
+    LARGEST,
     SIZE_SD,
     TYPICAL,
     Observations,
     Precisions,
+    draw_normal,
     sample,
     whitened,
 )
@@ -59,15 +64,41 @@ def test_the_layers_invert_the_dense_covariance():
     assert work.T @ work == pytest.approx(np.linalg.inv(covariance), abs=1e-8)
 
 
+def test_the_normal_draws_are_those_of_dense_covariances():
+    rng = np.random.default_rng(2)
+    slopes, shapes, misses = rng.normal(0, 2, (8, 2)), rng.normal(0, 2, (8, 3)), rng.normal(0, 2, 8)
+    columns, odds, means, squares = np.hstack([slopes, shapes]), [], [], []
+    for size in DISCREPANCY_SIZES:
+        prior = np.diag([1, 1, *[size**2] * 3])
+        covariance = np.eye(8) + columns @ prior @ columns.T
+        gain = prior @ columns.T @ np.linalg.inv(covariance)
+        odds.append(stats.multivariate_normal.pdf(misses, cov=covariance))
+        means.append(gain @ misses)
+        squares.append(prior - gain @ columns @ prior + np.outer(means[-1], means[-1]))
+    probabilities = DISCREPANCY_PRIOR * odds / (DISCREPANCY_PRIOR @ odds)
+    drawn = [draw_normal(np.column_stack([columns, misses]), 3, rng) for _ in range(3000)]
+    coefficients = np.array([each.coefficients for each in drawn])
+    assert drawn[0].size_probabilities == pytest.approx(probabilities)
+    assert drawn[0].mean == pytest.approx(probabilities @ means)
+    expected = np.tensordot(probabilities, squares, 1)
+    assert coefficients.T @ coefficients / 3000 == pytest.approx(expected, rel=0.1, abs=0.005)
+
+
 def test_truths_from_the_prior_have_uniform_ranks():
-    """Simulation-based calibration, of the coefficients and of the sizes."""
+    """Simulation-based calibration, of the coefficients, the sizes and the discrepancy."""
     rng, ranks = np.random.default_rng(1), []
     found = observations_of(3, 3, rng)
     for _ in range(24):
         slopes, truth = rng.normal(0, 0.3, (18, 3)), rng.standard_normal(3)
-        sizes = np.array([*TYPICAL.values()]) * np.exp(rng.normal(0, SIZE_SD, (2, 6)))
-        misses = slopes @ truth + found.draw(sizes, 1, rng)[0]
-        chain = sample(found, np.column_stack([slopes, misses]), 400, rng)
-        ranks += [*(chain.coefficients < truth).mean(0), *(chain.sizes < sizes).mean(0)[0]]
+        scores = stats.truncnorm.rvs(
+            -np.inf, np.log(LARGEST) / SIZE_SD, size=(2, 6), random_state=rng
+        )
+        sizes = np.array([*TYPICAL.values()]) * np.exp(SIZE_SD * scores)
+        shapes = rng.normal(0, 0.3, (18, 2))
+        weights = rng.normal(0, rng.choice(DISCREPANCY_SIZES, p=DISCREPANCY_PRIOR), 2)
+        misses = slopes @ truth + shapes @ weights + found.draw(sizes, 1, rng)[0]
+        chain = sample(found, np.column_stack([slopes, shapes, misses]), 2, 400, rng)
+        ranks += [*(chain.coefficients[:, :3] < truth).mean(0), *(chain.sizes < sizes).mean(0)[0]]
+        ranks.append(np.mean(chain.coefficients.sum(axis=1) < truth.sum() + weights.sum()))
     assert np.mean(ranks) == pytest.approx(0.5, abs=0.07)
     assert np.mean(np.abs(np.subtract(ranks, 0.5)) < 0.4) == pytest.approx(0.8, abs=0.09)

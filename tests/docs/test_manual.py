@@ -11,12 +11,18 @@ from datafree.cli import _parser
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs/manual").glob("*.md"))]
 NUMBER = r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]\d+)?%?"
+PERCENTAGE_POINTS = 3
 
 
 def is_near(shown, printed):
-    """Another processor takes another path of the chains, and so gives other last digits."""
+    """Another processor takes another path of the chains, and so gives other last digits.
+
+    A percentage gets no slack in proportion, or 94% would pass for 100%.
+    """
     expected = Decimal(shown.rstrip("%"))
     slack = 0 if shown.isdecimal() else 2 * 10.0 ** expected.as_tuple().exponent
+    if shown.endswith("%"):
+        return float(printed.rstrip("%")) == pytest.approx(float(expected), abs=PERCENTAGE_POINTS)
     return float(printed.rstrip("%")) == pytest.approx(float(expected), rel=0.1, abs=slack)
 
 
@@ -47,6 +53,7 @@ def test_a_line_with_other_words_or_numbers_does_not_agree():
     assert not agrees("b1  239.0  3.0", "b1 239.0 3.0 1")
     assert not agrees("b1  239.0  3.0", "b2 239.0 3.0")
     assert not agrees("b1  239.0  3.0", "b1 239.0 4.0")
+    assert not agrees("94% lie inside", "100% lie inside")
 
 
 def test_the_commands_that_need_a_cluster_are_understood():

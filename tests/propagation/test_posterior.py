@@ -90,6 +90,15 @@ def test_draws_variances_and_the_population_agree(measured):
         assert (each.mean(), each.var()) == pytest.approx((0, expected), rel=0.1, abs=0.01)
 
 
+def test_the_transport_of_the_measured_flames_is_the_default(measured):
+    record = measured.record.model_copy(update={"transport": "mixture_averaged"})
+    rates = SimpleNamespace(**vars(measured) | {"record": record})
+    own = {"transport": "multicomponent"}
+    for keys, expected in (({}, "mixture_averaged"), (own, "multicomponent")):
+        plan = propagation_task(rates, CONDITIONS | keys).values["prepare_trials"]
+        assert plan.conditions.transport == expected
+
+
 @pytest.mark.parametrize(
     ("keys", "recorded", "message"),
     [

@@ -60,6 +60,15 @@ def lateness(series: Sequence[Series], ln_values: Floats, warming: Floats) -> Fl
     return np.nan_to_num(np.log1p(HEATING / 2 * np.abs(warming) * np.exp(ln_values))) * is_delay
 
 
+def facility_effects(late: Floats) -> Floats:
+    """The shapes of the loss that all facilities share, as (points, 2), given each `lateness`.
+
+    The second is felt by the longest delays alone. With it the loss may level off as it would under
+    another rate of heating, or else that difference would pass for a fault of the mechanism.
+    """
+    return np.column_stack([late, late + np.expm1(-late)])
+
+
 def _tilts(series: Series) -> Floats:
     """(points, axes): each axis standardised, or zero where it hardly varies."""
     points = series.points

@@ -102,7 +102,8 @@ def _shortened(label: str) -> str:
     """A label that leaves room for the axes. Its end stays, which tells related rates apart."""
     if len(label) <= LABEL_WIDTH:
         return label
-    return f"{label[: LABEL_WIDTH // 2 - 1]}…{label[-LABEL_WIDTH // 2 :]}"
+    start, end = label[: LABEL_WIDTH // 2], label[-LABEL_WIDTH // 2 :]
+    return f"{start.rsplit(' ', 1)[0]} … {end.split(' ', 1)[-1]}"
 
 
 def _ratio_figure(labels: list[str], across: str) -> tuple[Figure, Any]:

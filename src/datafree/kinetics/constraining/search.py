@@ -19,6 +19,7 @@ from datafree.kinetics.constraining.errors import (
     TYPICAL,
     Observations,
     Sweeps,
+    facility_effects,
     lateness,
     sample,
     whitened,
@@ -61,7 +62,7 @@ class Linear(NamedTuple):
 @dataclass(frozen=True)
 class TangentFit:
     """The posterior under a linear model. Its coefficients are those of the informed `axes`, then
-    those of the model's misfits, the effect that all facilities share, and last the weights of the
+    those of the model's misfits, the two effects that all facilities share, and last the weights of the
     discrepancy's `shapes`."""
 
     linear: Linear
@@ -84,9 +85,7 @@ class TangentFit:
         length: int,
     ) -> Self:
         """Fit the model in `length` sweeps. `before` is the fit of the round before."""
-        # A facility acts on the true delay, which has the discrepancy. The rates stay at the
-        # prior's centre, or near an explosion limit they would do away with the effect.
-        ln_delays = first.ln_values[:, 0] + (before.discrepancies if before else 0.0)
+        ln_delays = before.exposed(first) if before else first.ln_values[:, 0]
         late = lateness(campaign.series, ln_delays, first.warming)
         simulated = np.isfinite(linear.ln_values)
         observations = Observations.of(campaign.series, simulated, first.warming, late)
@@ -103,7 +102,7 @@ class TangentFit:
         anchors = choose_anchors(first.sensitivities[simulated])
         amplitudes = np.array([*map(amplitude, campaign.observables, first.sensitivities)])
         shapes = amplitudes[:, None] * shapes_at(anchors, first.sensitivities)
-        terms = [slopes, linear.misfits, late, shapes, np.nan_to_num(misses)]
+        terms = [slopes, linear.misfits, facility_effects(late), shapes, np.nan_to_num(misses)]
         columns, rng = operator @ np.column_stack(terms), stream(campaign.keys.seed, "errors")
         chain = sample(observations, columns, len(anchors), length, rng)
         return cls(
@@ -138,6 +137,17 @@ class TangentFit:
         added = np.vecdot(np.column_stack([2 * informed, self.shapes]) @ covariance, self.shapes)
         return np.sqrt((self.sds(self.jacobian) ** 2 + added).clip(0))
 
+    def exposed(self, first: Simulations) -> Floats:
+        """The logarithms of the delays that the facilities act on.
+
+        They are those at the prior's centre, moved by as much of the discrepancy as the rates leave
+        standing. The rates alone do not move them, or near an explosion limit they would do away
+        with the facilities' effect.
+        """
+        at_prior = first.ln_values[:, 0]
+        constrained = self.ln_values(self.mean) + self.discrepancies
+        return np.median([at_prior, at_prior + self.discrepancies, constrained], axis=0)
+
     def ln_values(self, place: Floats) -> Floats:
         return self.linear.ln_values + (place - self.linear.place) @ self.jacobian.T
 
@@ -156,7 +166,7 @@ class TangentFit:
     def cost(self, campaign: Campaign, linear: Linear) -> float:
         """Minus twice the log posterior, with all but the rates at their means."""
         misses = self.observations.operator @ np.nan_to_num(campaign.measured - linear.ln_values)
-        shared = len(self.anchors) + 1  # the facilities' effect and the discrepancy
+        shared = len(self.anchors) + 2  # the facilities' effects and the discrepancy
         misses -= self.columns[:, -1 - shared : -1] @ self.chain.mean[-shared:]
         work, _ = whitened(self.observations, self.chain.precisions, misses)
         return float(np.sum(work**2) + np.sum(linear.place**2))
