@@ -5,6 +5,7 @@ are drawn from the prior. Cantera's `h2o2.yaml` is constrained by them, and pred
 state of each laboratory and four states in air. The case says what is wrong with that mechanism.
 
 `--against` names the table that another version wrote, and compares the widths of the bands.
+With `--cases` and no case, the table that `OUT.csv` already holds is scored again.
 """
 
 import argparse
@@ -119,30 +120,24 @@ def campaign(
         yield row | {"where": where, "state": state.where.split()[-1]} | band
 
 
-def summarise(bands: pd.DataFrame, against: Path | None) -> None:
-    bands = bands.assign(
-        held=(bands.low < bands.truth) & (bands.truth < bands.high),
-        width=np.log(bands.high / bands.low),
+def read_bands(path: Path) -> pd.DataFrame:
+    bands = pd.read_csv(path, index_col=["case", "campaign", "state"])
+    held = (bands.low < bands.truth) & (bands.truth < bands.high)
+    return bands.assign(held=held, width=np.log(bands.high / bands.low))
+
+
+def summarise(name: str, bands: pd.DataFrame) -> None:
+    """A state that has no band counts as missed. Errors are standard errors over the campaigns."""
+    runs = bands.groupby(["case", "campaign"]).first()
+    print(
+        f"{name}: {len(runs)} campaigns, {(runs.verdict != 'consistent').sum()} withheld,"
+        f" {runs.reported.eq(True).sum()} with a discrepancy reported"
     )
-    if against:
-        other = pd.read_csv(against)
-        bands = bands.merge(other, "left", ["case", "campaign", "state"], suffixes=("", "_other"))
-        bands["wider"] = bands.width / np.log(bands.high_other / bands.low_other)
-    wrong = bands[bands.case != "right"].assign(case="all that are wrong")
-    for case, own in pd.concat([bands, wrong.assign(kind=bands.case)]).groupby("case", sort=False):
-        own = own.assign(run=own.kind.fillna("") + own.campaign.astype(str))
-        runs = own.groupby("run").first()
-        print(
-            f"{case}: {len(runs)} campaigns, {(runs.verdict != 'consistent').sum()} withheld,"
-            f" {runs.reported.eq(True).sum()} with a discrepancy reported"
-        )
-        for where, part in own.groupby("where"):
-            held = part.groupby("run").held.mean()
-            line = f"  {where}: holds {held.mean():.1%} ± {held.sem():.1%}"
-            if against:
-                line += f"; width over the other's: median {part.wider.median():.2f},"
-                line += f" mean {part.wider.mean():.2f}"
-            print(line)
+    for where, own in bands.groupby("where"):
+        held = own.groupby(["case", "campaign"]).held.mean()
+        print(f"  {where}: holds {held.mean():.1%} ± {held.sem():.1%}")
+        if "other_width" in own and (ratios := (own.width / own.other_width).dropna()).size:
+            print(f"    width ratio: median {ratios.median():.3f}, mean {ratios.mean():.3f}")
 
 
 def main() -> None:
@@ -160,7 +155,12 @@ def main() -> None:
             with TemporaryDirectory() as folder:
                 rows += campaign(case, number, rates, other_mechanism, Path(folder))
             pd.DataFrame(rows).to_csv(options.out, index=False)
-    summarise(pd.read_csv(options.out), options.against)
+    bands = read_bands(options.out)
+    if options.against:
+        bands = bands.join(read_bands(options.against).width.rename("other_width"))
+    for name, own in bands.groupby("case", sort=False):
+        summarise(str(name), own)
+    summarise("all that are wrong", bands.drop("right", errors="ignore"))
     print(f"{time.process_time():.0f} CPU s")
 
 

@@ -61,9 +61,11 @@ class Linear(NamedTuple):
 
 @dataclass(frozen=True)
 class TangentFit:
-    """The posterior under a linear model. Its coefficients are those of the informed `axes`, then
-    those of the model's misfits, the two effects that all facilities share, and last the weights of the
-    discrepancy's `shapes`."""
+    """The posterior under a linear model.
+
+    Its coefficients are, in order: those of the informed `axes`, those of the model's misfits, the
+    two effects that all facilities share, and the weights of the discrepancy's `shapes`.
+    """
 
     linear: Linear
     observations: Observations
