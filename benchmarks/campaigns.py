@@ -160,7 +160,7 @@ def main() -> None:
         bands = bands.join(read_bands(options.against).width.rename("other_width"))
     for name, own in bands.groupby("case", sort=False):
         summarise(str(name), own)
-    summarise("all that are wrong", bands.drop("right", errors="ignore"))
+    summarise("all that are wrong", bands.query("case != 'right'"))
     print(f"{time.process_time():.0f} CPU s")
 
 

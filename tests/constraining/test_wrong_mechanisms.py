@@ -99,6 +99,17 @@ def test_a_profile_carries_the_discrepancy_and_stays_a_fraction(quartered):
     assert burnt.joint.sd_ln < 0.01
 
 
+def test_delays_that_show_a_wrong_mechanism_widen_its_flames(quartered):
+    """No flame was measured, so its discrepancy is a fifth of the size that the delays show."""
+    result, conditions = quartered[0], {"mechanism": "h2o2.yaml", "mixture": AIR, "samples": 20}
+    conditions |= {"observable": "flame_speed", "transport": "mixture_averaged"}
+    conditions |= {"temperatures": 400, "pressures": "0.5 bar"}
+    (state,) = datafree.propagate(result, conditions, cores=1).delays.states
+    expected = np.hypot(state.prior.sd_ln, result["discrepancy"]["size"] / 5)
+    assert state.joint.sd_ln == pytest.approx(expected, rel=0.25)
+    assert state.joint.sd_ln > 1.3 * state.prior.sd_ln
+
+
 def test_a_second_constraint_keeps_the_discrepancy(quartered):
     _, _, folder = quartered
     table = delays([("lab 4", 1250, 2, DILUTE)])
