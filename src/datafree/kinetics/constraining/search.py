@@ -19,11 +19,12 @@ from datafree.kinetics.constraining.errors import (
     TYPICAL,
     Observations,
     Sweeps,
+    facility_effects,
     lateness,
-    normal_posterior,
     sample,
     whitened,
 )
+from datafree.kinetics.propagation.discrepancy import amplitude, choose_anchors, shapes_at
 from datafree.support.arrays import Floats
 from datafree.support.errors import RunError
 from datafree.support.randomness import stream
@@ -60,21 +61,34 @@ class Linear(NamedTuple):
 
 @dataclass(frozen=True)
 class TangentFit:
-    """The posterior under a linear model. Its coefficients are those of the informed `axes`, and
-    then those of the model's misfits, and last the effect that all facilities share."""
+    """The posterior under a linear model.
+
+    Its coefficients are, in order: those of the informed `axes`, those of the model's misfits, the
+    two effects that all facilities share, and the weights of the discrepancy's `shapes`.
+    """
 
     linear: Linear
     observations: Observations
     jacobian: Floats  # (points, coordinates)
     axes: Floats  # (informed, coordinates), orthonormal
     readings: Floats  # (informed, free departures)
+    anchors: Floats  # of the discrepancy
+    shapes: Floats  # (points, anchors)
     columns: Floats  # see `sample`
     chain: Sweeps
 
     @classmethod
-    def of(cls, campaign: Campaign, linear: Linear, first: Simulations, length: int) -> Self:
-        # At the prior's centre, or rates that shorten the delays would also do away with it.
-        late = lateness(campaign.series, first.ln_values[:, 0], first.warming)
+    def of(
+        cls,
+        campaign: Campaign,
+        linear: Linear,
+        first: Simulations,
+        before: Self | None,
+        length: int,
+    ) -> Self:
+        """Fit the model in `length` sweeps. `before` is the fit of the round before."""
+        ln_delays = before.exposed(first) if before else first.ln_values[:, 0]
+        late = lateness(campaign.series, ln_delays, first.warming)
         simulated = np.isfinite(linear.ln_values)
         observations = Observations.of(campaign.series, simulated, first.warming, late)
         jacobian, operator = linear.slopes @ campaign.root[campaign.free], observations.operator
@@ -87,9 +101,15 @@ class TangentFit:
         readings = (weights * left[:, :kept] / lengths[:kept]).T @ (operator @ linear.slopes)
         slopes = jacobian @ axes[:kept].T
         misses = campaign.measured - linear.ln_values + slopes @ (axes[:kept] @ linear.place)
-        columns = operator @ np.column_stack([slopes, linear.misfits, late, np.nan_to_num(misses)])
-        chain = sample(observations, columns, length, stream(campaign.keys.seed, "errors"))
-        return cls(linear, observations, jacobian, axes[:kept], readings, columns, chain)
+        anchors = choose_anchors(first.sensitivities[simulated])
+        amplitudes = np.array([*map(amplitude, campaign.observables, first.sensitivities)])
+        shapes = amplitudes[:, None] * shapes_at(anchors, first.sensitivities)
+        terms = [slopes, linear.misfits, facility_effects(late), shapes, np.nan_to_num(misses)]
+        columns, rng = operator @ np.column_stack(terms), stream(campaign.keys.seed, "errors")
+        chain = sample(observations, columns, len(anchors), length, rng)
+        return cls(
+            linear, observations, jacobian, axes[:kept], readings, anchors, shapes, columns, chain
+        )
 
     @cached_property
     def mean(self) -> Floats:
@@ -100,6 +120,35 @@ class TangentFit:
         """(sweeps, informed), about their mean."""
         draws = self.chain.coefficients[:, : len(self.axes)]
         return draws - draws.mean(axis=0)
+
+    @property
+    def weights(self) -> Floats:
+        """Draws of the weights of the discrepancy's shapes, as (sweeps, anchors)."""
+        return self.chain.coefficients[:, -len(self.anchors) :]
+
+    @cached_property
+    def discrepancies(self) -> Floats:
+        """The mean discrepancy at each point."""
+        return self.shapes @ self.chain.mean[-len(self.anchors) :]
+
+    @property
+    def band_sds(self) -> Floats:
+        """The sd of ln(value) at each point, from the rates and the discrepancy together."""
+        informed, count = self.jacobian @ self.axes.T, len(self.axes)
+        covariance = np.cov(np.column_stack([self.draws, self.weights]).T)[:, count:]
+        added = np.vecdot(np.column_stack([2 * informed, self.shapes]) @ covariance, self.shapes)
+        return np.sqrt((self.sds(self.jacobian) ** 2 + added).clip(0))
+
+    def exposed(self, first: Simulations) -> Floats:
+        """The logarithms of the delays that the facilities act on.
+
+        They are those at the prior's centre, moved by as much of the discrepancy as the rates leave
+        standing. The rates alone do not move them, or near an explosion limit they would do away
+        with the facilities' effect.
+        """
+        at_prior = first.ln_values[:, 0]
+        constrained = self.ln_values(self.mean) + self.discrepancies
+        return np.median([at_prior, at_prior + self.discrepancies, constrained], axis=0)
 
     def ln_values(self, place: Floats) -> Floats:
         return self.linear.ln_values + (place - self.linear.place) @ self.jacobian.T
@@ -117,20 +166,23 @@ class TangentFit:
         return self.mean + prior + (wanted - prior @ self.axes.T) @ self.axes
 
     def cost(self, campaign: Campaign, linear: Linear) -> float:
-        """Minus twice the log posterior, with the errors' precisions at their means."""
+        """Minus twice the log posterior, with all but the rates at their means."""
         misses = self.observations.operator @ np.nan_to_num(campaign.measured - linear.ln_values)
-        misses -= self.columns[:, -2] * self.chain.mean[-1]
+        shared = len(self.anchors) + 2  # the facilities' effects and the discrepancy
+        misses -= self.columns[:, -1 - shared : -1] @ self.chain.mean[-shared:]
         work, _ = whitened(self.observations, self.chain.precisions, misses)
         return float(np.sum(work**2) + np.sum(linear.place**2))
 
     @property
     def is_near(self) -> bool:
         """Whether the model was made nearer to the posterior's mean than a typical draw lies."""
-        work, _ = whitened(self.observations, self.chain.precisions, self.columns)
-        root = np.triu(normal_posterior(work)[1])
-        informed = len(root) - np.sum(np.linalg.inv(root) ** 2)
-        step = np.r_[self.axes @ (self.mean - self.linear.place), 0.0]
-        return bool(np.sum((root @ step) ** 2) < max(informed, 1) / 2)
+        work, _ = whitened(self.observations, self.chain.precisions, self.columns[:, :-1])
+        work[:, -len(self.anchors) :] *= self.chain.discrepancy_sizes.mean()
+        count = len(self.axes)
+        covariance = np.linalg.inv(work.T @ work + np.eye(work.shape[1]))[:count, :count]
+        informed = count - np.trace(covariance)
+        step = self.axes @ (self.mean - self.linear.place)
+        return bool(step @ np.linalg.solve(covariance, step) < max(informed, 1) / 2)
 
 
 @dataclass(frozen=True)
@@ -171,7 +223,7 @@ class Search:
         if before := self.fit:
             line = (before.linear.towards(newest, share, campaign) for share in LINE[:-1])
             linear = min([newest, *line], key=lambda each: before.cost(campaign, each))
-        fit = TangentFit.of(campaign, linear, first, STEP_SWEEPS)
+        fit = TangentFit.of(campaign, linear, first, self.fit, STEP_SWEEPS)
         causes = dict(self.failures) | {i: why for i, why in enumerate(found.failures) if why}
         lost = tuple((i, why) for i, why in causes.items() if np.isnan(linear.ln_values[i]))
         search = replace(self, first=first, fit=fit, failures=lost, steps=self.steps + 1)
@@ -193,7 +245,7 @@ class Search:
         mean = missed.mean(axis=1).filled(0.0)
         misfits = (missed - mean[:, None]).filled(0.0) / np.sqrt(missed.shape[1] - 1)
         linear = self.tangent._replace(ln_values=self.tangent.ln_values + mean, misfits=misfits)
-        fit = TangentFit.of(campaign, linear, self.first, FINAL_SWEEPS)
+        fit = TangentFit.of(campaign, linear, self.first, self.fit, FINAL_SWEEPS)
         moves, sds = fit.jacobian @ (fit.mean - self.fit.mean), fit.sds(fit.jacobian)
         shift = float(np.sqrt(np.mean((moves[sds > 0] / sds[sds > 0]) ** 2)))
         search = replace(self, request=None, fit=fit, shifts=(*self.shifts, shift), missed=every)

@@ -50,6 +50,8 @@ def _campaign(
     """The result of an earlier run brings its measurements, which then share their sources' errors
     with the new ones."""
     known, files, folder = open_rates(rates), rate_files(rates), source.resolve().parent
+    if known.record:
+        targets = targets.model_copy(update=recorded_keys(known.record, targets))
     keys = RateKeys(**{key: value for key, value in targets if key in RateKeys.model_fields})
     mechanism = load_mechanism(keys, folder)
     read = read_measurements(targets.measurements, folder, mechanism, keys.species, cores)
@@ -57,7 +59,6 @@ def _campaign(
         point.apparatus = point.apparatus.with_transport(targets.transport)
     read = with_condition_errors(read, keys, folder, cores)
     if earlier := known.record:
-        keys = keys.model_copy(update=recorded_keys(earlier, targets))
         if not isinstance(earlier, Constrained):
             earlier = Constrained.model_validate_json(files["constraint"].read_bytes())
         read = joined(Measurements([*earlier.series], []), read)
