@@ -19,7 +19,7 @@ FORMS: dict[str, type["Noise"]] = {}
 # are far more precise. Those are the one in sixteen that score lowest, and their errors are up to
 # so many times smaller, evenly in the logarithm.
 FOLLOWING_THE_CURVE, WITH_PRECISE_POINTS = 0.2, 0.2
-PRECISE_SCORE, MOST_PRECISE = -1.5, 1000.0
+PRECISE_SCORE, MOST_PRECISE = -1.5, 100.0
 # An error that follows the curve does not vanish with it. These are parts of the greatest error:
 # where the curve passes through zero, and where it only falls towards it.
 ERROR_AT_ZERO, LEAST_ERROR = 1 / 30, 1e-9

@@ -326,9 +326,12 @@ class DesignSpace(Generic[Curve]):
         points, variances = designs["points"], np.exp(2 * designs["log_noise"])
         weight, first, second = totals[:, : kernels.SUMMANDS].T
         explained = second - first**2 / weight
+        # Weights that span many decades can leave a direction's variance below the rounding of the
+        # others, and even negative. Cholesky's factorisation would fail there.
+        sizes, axes = np.linalg.eigh(variances[:, None, None] * inverses)
         return Fits(
             np.tile(self.nominal.theta, (len(points), 1)),
-            root @ np.linalg.cholesky(variances[:, None, None] * inverses),
+            root @ (axes * np.sqrt(np.abs(sizes))[:, None]),
             np.sqrt(variances),
             points,
             explained / (explained + (points - p) * variances),

@@ -20,7 +20,7 @@ LEAST_KEPT = 0.25
 # nearest design is beyond the first. The stated range, which is for nine in ten, begins to widen
 # where all but one design in twenty are beyond the second, and has its full extent at the third.
 # `docs/accuracy.md` says how often real fits lie so far out.
-UNUSUAL, DOUBTFUL, FULLY_DOUBTED = 4.0, 1.0, 2.0
+UNUSUAL, DOUBTFUL, FULLY_DOUBTED = 5.0, 1.0, 2.0
 
 
 class Surprise(NamedTuple):
