@@ -324,6 +324,8 @@ class DesignSpace(Generic[Curve]):
             is_used = np.arange(terms.shape[1]) < layouts.sites[:, None]
             shown[:, 0] = np.where(is_used, terms[..., -1], 0).argmax(axis=1)
         points, variances = designs["points"], np.exp(2 * designs["log_noise"])
+        if not np.all(variances > 0):
+            raise SamplingError("The bars are too small to compute with; check their exponents.")
         weight, first, second = totals[:, : kernels.SUMMANDS].T
         explained = second - first**2 / weight
         # Weights that span many decades can leave a direction's variance below the rounding of the
