@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import survival
+from calibration import MONTE_CARLO
 from printed_fits import Regression, band_of, fit, model_matrix, study_of, subjects_rows
 from regressions import ratios
 from scipy.special import expit
@@ -22,7 +23,6 @@ from simulated_regressions import random_inputs, simulate
 import datafree
 
 Case = dict[str, Any]  # a `study`, and the true fit's `band`
-MONTE_CARLO = 1.01  # how far a ratio of bands is itself uncertain
 
 
 def log_uniform(low: float, high: float, rng: np.random.Generator) -> float:

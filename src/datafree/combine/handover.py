@@ -1,7 +1,6 @@
 """Hand an experiment's model, and its data sets or its designs' fits, to the combination."""
 
 from collections.abc import Sequence
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -222,8 +221,9 @@ def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> 
     else:
         solved = _data_sets(problem, outcome.sets)
         fits = [each.fit for each in solved]
-    positive = compress(problem.parameters, problem.transform.logarithmic)
-    whole = spec.with_positive(positive).released([*problem.parameters, *held], held)
+    whole = spec.with_positive(problem.logarithmic_parameters).released(
+        [*problem.parameters, *held], held
+    )
     transform = whole.transform
 
     start = starting_point(whole)[inner.p :]

@@ -1,7 +1,6 @@
 """After the last stage: one result from a study's experiments, priors and borrowed parameters."""
 
 from collections import defaultdict
-from itertools import compress
 
 import numpy as np
 
@@ -95,11 +94,7 @@ def _bands(experiment: Reconstruction, theta: Floats, seed: int) -> list[Predict
 
 def _set_normal_form(posterior: Posterior, samples: Floats, problems: dict[str, Problem]) -> None:
     """A parameter that any experiment sampled as its logarithm stays on that scale."""
-    logarithms = {
-        name
-        for problem in problems.values()
-        for name in compress(problem.parameters, problem.transform.logarithmic)
-    }
+    logarithms = {name for each in problems.values() for name in each.logarithmic_parameters}
     is_logarithm = np.array([name in logarithms for name in posterior.parameters])
     posterior.normal_form = normal_form(posterior, samples, is_logarithm)
 

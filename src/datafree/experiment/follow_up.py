@@ -36,10 +36,8 @@ def entry_times(study: "ExperimentSpec") -> Input | None:
 class UnknownEntry(Input):
     """Times of entry whose spread was not printed. `high` is the longest follow-up."""
 
-    is_described = False
-
     def subjects(self, latent: Floats, rng: np.random.Generator) -> Subjects:
-        """From a few who entered a little late, to all who entered over most of the follow-up."""
+        """Draw times of entry: from a few subjects a little late, to all of them very late."""
         shape = len(latent), 1
         late = np.minimum(rng.uniform(0.1, 1.5, shape), 1.0)
         latest, crowding = rng.uniform(0.05, 0.95, shape), np.exp(rng.normal(0, 0.5, shape))

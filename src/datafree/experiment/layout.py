@@ -181,6 +181,15 @@ class Layout:
         several = self.free.sum() > 1 and not self.is_uniform
         return np.array([several and each.moments is not None for each in self.inputs])
 
+    @cached_property
+    def parts_at_one(self) -> dict[int, float]:
+        """For each input with the levels 0 and 1, by its axis, the part of the points at 1."""
+        return {
+            axis: float(1 - each.levels[1, 0])
+            for axis, each in enumerate(self.inputs)
+            if np.array_equal(each.levels[0], [0, 1])
+        }
+
     @property
     def _factors(self) -> int:
         return min(max(int(self.free.sum()) - 1, 0), MOST_FACTORS)

@@ -10,6 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from datafree.experiment.inputs import normal_below
 from datafree.models.compiled import Model
 from datafree.support.arrays import Floats
 
@@ -179,14 +180,12 @@ class LostWeights(Weights):
 
     @classmethod
     def over(cls, x: Floats, f: Floats, in_logarithm: bool) -> "LostWeights":
-        """From the curve `f` at the inputs `x` of an even design."""
+        """The prior on lost weights for a curve that is `f` at the inputs `x` of an even design."""
         spans, largest = np.ptp(x, axis=0), float(np.abs(f).max()) or 1.0
         least = ERROR_AT_ZERO if f.min() < 0 < f.max() else LEAST_ERROR
         return cls(x.min(axis=0), np.where(spans > 0, spans, 1.0), largest, least, in_logarithm)
 
     def lost_roots(self, x: Floats, f: Floats, scores: Floats, normals: Floats) -> Floats:
-        from scipy.special import ndtr
-
         size, slope, bend, bowl, power, scatter = np.moveaxis(normals[:, None], -1, 0)
         signal, inputs = np.abs(f) / self.largest_output, x.shape[-1]
         shares = np.clip((x - self.lows) / self.spans, 0, 1)
@@ -201,8 +200,8 @@ class LostWeights(Weights):
         # percentage is a constant error, and it is a constant error of y that follows the curve.
         exponent = np.clip(1.2 + 0.5 * power[..., 0], 0.5, 1.0) * (-1 if self.in_logarithm else 1)
         following = exponent * np.log(signal + self.least_error) + scatters / 2
-        logs = np.where(ndtr(-size[..., 0]) < FOLLOWING_THE_CURVE, following, trending)
+        logs = np.where(normal_below(-size[..., 0]) < FOLLOWING_THE_CURVE, following, trending)
 
-        precision = np.maximum(1 - ndtr(-scatter[..., 0]) / WITH_PRECISE_POINTS, 0)
+        precision = np.maximum(1 - normal_below(-scatter[..., 0]) / WITH_PRECISE_POINTS, 0)
         logs -= np.where(scores[..., 0] < PRECISE_SCORE, precision * np.log(MOST_PRECISE), 0)
         return np.exp(-logs)

@@ -60,10 +60,11 @@ def _of_entry(
     name: str, quantity: int, entry: EstimateSpec, bayesian: bool, freedom: float
 ) -> Iterator[Estimate]:
     conditional = getattr(entry, "conditional", False)
+    by_delta_method = entry.is_logarithmic and not entry.factor
 
     def row(kind: type[Estimate], label: str, number: Printed, **own: Any) -> Estimate:
         own |= {"quantity": quantity, "conditional": conditional and label != "value"}
-        if entry.is_logarithmic and kind.is_bar and not entry.factor:
+        if by_delta_method and kind.is_bar:
             # The delta method: a logarithm's bar is the parameter's own over its value.
             assert entry.value
             own["sigmas"] = size = entry.value.value
@@ -92,7 +93,7 @@ def _of_entry(
         is_mean = entry.sd or entry.quantiles or (bayesian and not entry.bars)
         value = row(Mean if is_mean else FitValue, "value", entry.value)
         places = [bar.rounding for bar in bars if not (entry.has_percentage_bar or entry.ratio)]
-        if entry.is_logarithmic and not entry.factor:
+        if by_delta_method:
             places = [bar.rounding / entry.value.value for bar in entry.absolute_bars]
         if entry.value.hides_zeros and min(places, default=math.inf) < 0.99 * value.rounding:
             value = replace(value, rounding=min(places), has_presumed_zeros=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from datafree.experiment.criteria import COUNTLESS, Criteria
 from datafree.experiment.families import SURVIVAL_ROUNDING, Family
+from datafree.experiment.follow_up import Arm
 from datafree.experiment.layout import CountPrior, Layout
 from datafree.experiment.noise import Noise
 from datafree.experiment.nominal import Nominal
@@ -256,9 +257,8 @@ class SurvivalFit(Regression):
 
     def _at(self, follow_ups: Floats) -> Floats:
         """(times, columns): a typical subject, after so many times the follow-up."""
-        x = np.tile(self.layout.typical, (len(follow_ups), 1))
-        x[:, self.layout.names.index(self.study.time)] = self.study.follow_up * follow_ups
-        return x
+        subject = Arm("typical", self.layout.typical[0], self.layout.names.index(self.study.time))
+        return subject.along(self.study.follow_up * follow_ups)
 
     def _curves(self, nominal: Nominal, theta: Floats) -> Floats:
         """(times, trials): a typical subject's S(t) over the follow-up, at `theta` (p, trials)."""

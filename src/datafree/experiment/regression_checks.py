@@ -2,8 +2,6 @@
 
 import re
 
-import numpy as np
-
 from datafree.experiment.families import FAMILIES, Family, Survival
 from datafree.experiment.layout import CountPrior, Layout
 from datafree.study.inputs import MOST_POINTS, InputSpec
@@ -130,9 +128,9 @@ def check_events(study: ExperimentSpec, family: Family, counts: CountPrior) -> N
 
 def _possible_dummies(layout: Layout) -> list[str]:
     """Inputs of 0 and 1, if some could be the levels of one factor."""
-    binary = [each for each in layout.inputs if np.array_equal(each.levels[0], [0, 1])]
-    rarest = sorted(1 - each.levels[1, 0] for each in binary)[:2]
-    return [each.name for each in binary] if len(binary) > 1 and sum(rarest) <= 1 else []
+    rarest = sorted(layout.parts_at_one.values())[:2]
+    names = [layout.inputs[axis].name for axis in layout.parts_at_one]
+    return names if len(names) > 1 and sum(rarest) <= 1 else []
 
 
 def presumed(study: ExperimentSpec, family: Family, layout: Layout, of_cohort: bool) -> list[str]:

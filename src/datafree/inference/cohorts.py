@@ -18,7 +18,7 @@ from datafree.experiment.families import Information
 from datafree.experiment.statistics import Cohort, ResidualSd, RSquared
 from datafree.inference.data_sets import SHOWN_SITES, UNDETERMINED, Fits, SamplingError
 from datafree.inference.exclusive_inputs import Grouping, grouping_probabilities, possible_dummies
-from datafree.inference.ordinary import OrdinaryBars
+from datafree.inference.ordinary import OrdinaryBars, telling_bars
 from datafree.inference.subjects import (
     LOG_POINTS,
     NUISANCE,
@@ -273,14 +273,7 @@ class CohortSpace:
 
     @cached_property
     def _telling_bars(self) -> Flags:
-        """The bars that say more than how an undescribed input was spread, and where it lay."""
-        layout, nominal = self.prior.layout, self.prior.nominal
-        is_unknown = [not each.is_described for each in layout.inputs for _ in each.variables]
-        x, barred = nominal.trial_inputs, self.criteria.maps().errors.quantities
-        slopes, doubled = (nominal.gradient(each)[:, 1:] for each in (x, x * np.add(is_unknown, 1)))
-        is_intercept = np.ptp(slopes, axis=0) == 0
-        is_mute = (slopes != doubled).any(axis=0) | (is_intercept & any(is_unknown))
-        return np.all(nominal.slopes[barred][:, is_mute] == 0, axis=1)
+        return telling_bars(self.criteria, self.prior.layout, self.prior.nominal)
 
     def ordinary(self) -> tuple[OrdinaryBars, Drawn]:
         """The bars of designs that suit all else that was printed, and some of those designs."""
@@ -293,14 +286,13 @@ class CohortSpace:
         )
         lacks_events = self.prior.events is None and not family.is_gaussian
         is_scale_free = lacks_events or (family.nuisance_sd > 0 and not has_nuisance)
-        scatters = np.add(self.scatters, np.zeros(len(self.criteria.limits)))
         bars = OrdinaryBars.of(
-            self.criteria, np.vstack(misses), scatters, is_scale_free, self._telling_bars
+            self.criteria, np.vstack(misses), self.scatters, is_scale_free, self._telling_bars
         )
         return bars, designs[0]
 
     def with_groupings(self) -> Self:
-        """With 0/1 inputs that exclude each other, as often as the bars make that likely."""
+        """A copy in whose designs 0/1 inputs exclude each other as often as the bars suggest."""
         if not (parts := possible_dummies(self.prior.layout)):
             return self
         ordinary, like = self.ordinary()

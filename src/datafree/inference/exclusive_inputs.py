@@ -33,11 +33,11 @@ MOST_FOR_A_PAIR = 0.5
 
 
 def possible_dummies(layout: Layout) -> dict[int, float]:
-    """By axis, the part of the subjects at 1, for each 0/1 input that could exclude another."""
+    """The 0/1 inputs whose counts let them exclude another: the part at 1 of each, by its axis."""
     parts = {
-        axis: float(1 - each.levels[1, 0])
-        for axis, each in enumerate(layout.inputs)
-        if type(each) is Levels and each.counts is not None and np.array_equal(each.values, [0, 1])
+        axis: part
+        for axis, part in layout.parts_at_one.items()
+        if type(each := layout.inputs[axis]) is Levels and each.counts is not None
     }
     feasible = [a for a in parts if any(b != a and parts[a] + parts[b] <= 1 for b in parts)]
     commonest = sorted(feasible, key=parts.__getitem__, reverse=True)[:MOST_INPUTS]
@@ -46,7 +46,7 @@ def possible_dummies(layout: Layout) -> dict[int, float]:
 
 def as_one_factor(layout: Layout, group: Group) -> Levels:
     """The input whose level is 0 for the reference group, and k for the kth member of `group`."""
-    parts = np.array([1 - layout.inputs[axis].levels[1, 0] for axis in group])
+    parts = np.array([layout.parts_at_one[axis] for axis in group])
     parts = np.append(max(1 - parts.sum(), 1e-9), parts)
     return Levels("factor", 0, len(group), np.arange(len(parts), dtype=float), parts, False)
 
@@ -67,7 +67,7 @@ def _log_prior(grouping: Grouping, inputs: int) -> float:
 
 
 def _log_likelihood(ordinary: OrdinaryBars, changes: Floats) -> float:
-    """Of the published bars, if a grouping makes these `changes` to the ordinary designs' own."""
+    """The log likelihood of a grouping that makes these `changes` to ordinary designs' log bars."""
     scales = np.hypot(SCALE, ordinary.tolerances)
     squares = ((ordinary.beyond_rounding(np.nan_to_num(changes, nan=1e3)) / scales) ** 2).sum(
         axis=1

@@ -12,6 +12,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from datafree.experiment.criteria import Criteria
+from datafree.experiment.layout import Layout
+from datafree.experiment.nominal import Nominal
 from datafree.support.arrays import Flags, Floats
 
 # At least this part of the designs counts as suiting the statistics: those that miss them least.
@@ -34,6 +36,16 @@ class Surprise(NamedTuple):
         return self.distance > UNUSUAL
 
 
+def telling_bars(criteria: Criteria, layout: Layout, nominal: Nominal) -> Flags:
+    """Which bars say more than how an undescribed input was spread, and where it lay."""
+    is_unknown = [not each.is_described for each in layout.inputs for _ in each.variables]
+    x, barred = nominal.trial_inputs, criteria.maps().errors.quantities
+    slopes, doubled = (nominal.gradient(each)[:, 1:] for each in (x, x * np.add(is_unknown, 1)))
+    is_intercept = np.ptp(slopes, axis=0) == 0
+    is_mute = (slopes != doubled).any(axis=0) | (is_intercept & any(is_unknown))
+    return np.all(nominal.slopes[barred][:, is_mute] == 0, axis=1)
+
+
 def _rms(values: Floats) -> Floats:
     return np.sqrt((values**2).mean(axis=-1))
 
@@ -52,13 +64,14 @@ class OrdinaryBars:
         cls,
         criteria: Criteria,
         misses: Floats,
-        scatters: Floats,
+        scatters: Floats | float,
         is_scale_free: bool,
         counted: Flags | None = None,
     ) -> Self:
-        """From each design's `misses` of all conditions, the bars first and then the statistics.
+        """Keep the bars of those designs that suit the printed statistics.
 
-        Each condition has its `scatters`, which no design foresees. Only `counted` bars are kept.
+        `misses` (designs, conditions) has the bars first, and then the statistics. Each condition
+        has its `scatters`, which no design foresees. Only `counted` bars are kept.
         """
         bars = len(criteria.maps().errors.quantities)
         misses, tolerances = misses[np.isfinite(misses).all(axis=1)], criteria.limits + scatters

@@ -1,6 +1,7 @@
 """An experiment made ready to sample: all that a chain needs, with nothing slow to import."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,11 @@ class Problem:
     @property
     def model(self) -> Model:
         return self.nominal.model
+
+    @property
+    def logarithmic_parameters(self) -> list[str]:
+        """The names of the parameters that are sampled as their logarithms."""
+        return list(compress(self.parameters, self.transform.logarithmic))
 
     @property
     def is_refused(self) -> bool:

@@ -211,7 +211,7 @@ def _likely_causes(posterior: Posterior) -> str:
 
 
 def unusual(posterior: Posterior) -> str:
-    """To end the verdict's line, if there is an answer but the numbers hardly suit the fit."""
+    """The words that end the verdict's line where there is an answer to unusual numbers."""
     if not (posterior.is_consistent and posterior.unusual):
         return ""
     if not isinstance(posterior, CombinedPosterior):

@@ -28,7 +28,7 @@ class System(NamedTuple):
     start: float  # the time at which the initial values hold
     grouping: int  # a bit for each input in which points must agree to share one solution
     clocks: int  # 1 if the last state is the time since the start, or else 0
-    time_marks: int  # how many; see `models.ode`
+    time_marks: int  # how many; see `models.marks`
     state_marks: int
     thresholds: int
     has_roots: int

@@ -1,0 +1,151 @@
+"""Where the rates of a system of ODEs may have a pulse or a switch, read from their formulas.
+
+Marks are formulas that tell the solver where a forcing may do something. A step's error is
+estimated from the rates at a few times, and a pulse can lie between those. But every pulse is made
+of parts that can be seen from afar: an argument that passes through zero, a denominator that turns.
+Each part gives a mark, and no step lets a mark change by more than 1. A smooth mark thus shortens
+the steps, and a sign makes one end exactly at its switch.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import sympy
+
+from datafree.models.elementary import Comparison, Gated, Greater, Magnitude, Sign
+
+# Whole powers up to this one make no feature much narrower than their base has.
+GENTLE_POWER = 4
+
+
+class Squashed(sympy.Function):
+    """See `routines.functions.squashed`."""
+
+
+class Side(sympy.Function):
+    """See `routines.functions.side`."""
+
+
+class Crossing(sympy.Function):
+    """See `routines.functions.crossing`."""
+
+
+SWITCHES = Comparison, Greater, Magnitude, sympy.Abs
+SMOOTH_SWITCHES = sympy.exp, sympy.tanh, sympy.erf, sympy.erfc, sympy.cosh
+# Of a state's width: how closely a switch that the state sets is placed.
+SWITCH_SHARE = 1e-3
+
+
+def width_of(formula: Any, widths: Mapping[Any, Any]) -> Any:
+    """How far a formula moves when each state moves by its width, the least that is resolved."""
+    return sum(Magnitude(formula.diff(state)) * each for state, each in widths.items())
+
+
+def _inside(node: Any) -> Any:
+    """Of a function or power. A switch lies where it is zero."""
+    return node.args[0] - node.args[1] if isinstance(node, Greater) else node.args[0]
+
+
+def _factors(formula: Any) -> Iterator[Any]:
+    """The parts whose zeros may hide two of the formula's, or two of its turns, in one step."""
+    yield from (power.base for power in formula.atoms(sympy.Pow))
+    for product in formula.atoms(sympy.Mul):
+        yield from (factor for factor in product.args if factor.is_Add)
+
+
+def _forcings(node: Any, time: Any, states: Sequence[Any]) -> Iterator[Any]:
+    """The largest parts that depend on time and on no state."""
+    if node.has(*states):
+        for argument in node.args:
+            yield from _forcings(argument, time, states)
+    elif node.has(time):
+        yield node
+
+
+def _turns(forcing: Any, time: Any) -> Iterator[Any]:
+    """Between its turning points, a forcing takes no value beyond those at a step's ends.
+
+    Two of them in one step would cancel, so the zeros of its factors are marked too.
+    """
+    yield Sign(forcing.diff(time))
+    yield from map(Sign, _factors(forcing))
+
+
+def _around_zero(forcing: Any) -> Iterator[Any]:
+    """For the inside of a power or logarithm: its sign, and which term of a sum is the largest."""
+    yield Sign(forcing)
+    for term in forcing.args[1:] if forcing.is_Add else ():
+        yield Squashed(sympy.log(Magnitude(term / (forcing - term))))
+
+
+def _marks_of(node: Any, time: Any, states: Sequence[Any]) -> Iterator[Any]:
+    """Of one function or power."""
+    inside = _inside(node)
+    is_gentle = node.is_Pow and node.exp.is_Integer and 0 < node.exp <= GENTLE_POWER
+    if is_gentle or isinstance(node, Gated):
+        return
+    if node.is_Pow and node.exp.has(time):
+        yield from _marks_of(sympy.exp(node.exp * sympy.log(inside), evaluate=False), time, states)
+    forcings = list(_forcings(inside, time, states))
+    for forcing in forcings:
+        yield from _turns(forcing, time)
+    if isinstance(node, sympy.sin | sympy.cos | sympy.tan):
+        yield inside
+    elif isinstance(node, SWITCHES):
+        yield from map(Side, forcings)
+    elif isinstance(node, sympy.Pow | sympy.log):
+        for forcing in forcings:
+            yield from _around_zero(forcing)
+    else:
+        yield Squashed(inside)
+
+
+def time_marks(rates: Sequence[Any], time: Any, states: Sequence[Any]) -> list[Any]:
+    """`states` are those other than `time`."""
+    nodes = sympy.Tuple(*rates).atoms(sympy.Function, sympy.Pow)
+    found = {mark for node in nodes if node.has(time) for mark in _marks_of(node, time, states)}
+    return sorted((mark for mark in found if mark.has(time)), key=sympy.default_sort_key)
+
+
+def _switching_parts(rates: Sequence[Any]) -> Iterator[Any]:
+    """The formulas at whose zeros a rate may jump or have a kink."""
+    for inside in map(_inside, sympy.Tuple(*rates).atoms(*SWITCHES)):
+        yield from (inside, *_factors(inside))
+
+
+def _gaussian_terms(exponent: Any, states: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
+    """Each term that has an even power of the states, with the base of that power."""
+    for term in sympy.Add.make_args(exponent):
+        for base, power in term.as_powers_dict().items():
+            if base.has(*states) and power.is_even and power.is_positive:
+                yield term, base
+
+
+def state_marks(rates: Sequence[Any], widths: Mapping[Any, Any]) -> list[Any]:
+    """For a pulse or switch that a state places. They are known only once a step is taken."""
+    states = list(widths)
+    found = {
+        Crossing(each, SWITCH_SHARE * width_of(each, widths)) for each in _switching_parts(rates)
+    }
+    for node in sympy.Tuple(*rates).atoms(*SMOOTH_SWITCHES):
+        inside = node.args[0]
+        found.add(Squashed(inside))
+        # A Gaussian's exponent is alike on its two sides, which the sign tells apart.
+        found |= {Sign(base) * Squashed(term) for term, base in _gaussian_terms(inside, states)}
+    return sorted((mark for mark in found if mark.has(*states)), key=sympy.default_sort_key)
+
+
+def distances(rates: Sequence[Any], widths: Mapping[Any, Any]) -> list[Any]:
+    """The states' signed distances from each threshold, and then the width of each threshold.
+
+    A threshold is where a state sets a switch, a smooth step or a pulse. See `routines.thresholds`.
+    """
+    found, states = set(_switching_parts(rates)), list(widths)
+    for node in sympy.Tuple(*rates).atoms(*SMOOTH_SWITCHES):
+        inside = node.args[0]
+        found |= {base for _, base in _gaussian_terms(inside, states)}
+        # An exponent with no difference in its numerator, such as −E/T, sets no threshold.
+        if not isinstance(node, sympy.exp) or sympy.numer(inside).has(sympy.Add):
+            found.add(inside)
+    kept = sorted((each for each in found if each.has(*states)), key=sympy.default_sort_key)
+    return [*kept, *(SWITCH_SHARE * width_of(each, widths) for each in kept)]
