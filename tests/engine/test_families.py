@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from printed_fits import fit, study_of
-from scipy import stats
+from scipy import optimize, stats
 from simulated_regressions import FAMILIES, simulate
 from spreadsheet import spreadsheet_draws
 
@@ -248,8 +248,43 @@ def test_more_subjects_than_the_limit_are_refused_by_it():
         datafree.infer(crude_table(inputs={"dose": {"categories": categories}})[0])
 
 
-def test_a_design_that_misses_a_peak_does_not_end_its_batch():
-    """Some designs have no subject under one of two narrow peaks, and so are singular."""
+def test_a_singular_design_does_not_end_its_batch():
+    """Some designs for Gauss1, of NIST's Statistical Reference Datasets, are singular."""
+    values = [
+        98.778211,
+        0.010497277,
+        100.48991,
+        67.481111,
+        23.129773,
+        71.994503,
+        178.99805,
+        18.389389,
+    ]
+    errors = ["0.58", "1.1e-4", "0.59", "1.0e-1", "0.17", "0.63", "0.12", "0.20"]
+    study = {
+        "model": "b1*exp(-b2*x) + b3*exp(-(x-b4)^2/b5^2) + b6*exp(-(x-b7)^2/b8^2)",
+        "inputs": {"x": {"range": [1.0, 250.0]}},
+        "points": 250,
+        "intercept": "none",
+        "parameters": {
+            f"b{k}": {"value": value, "standard_error": error}
+            for k, (value, error) in enumerate(zip(values, errors, strict=True), start=1)
+        },
+    }
+
+    def curve(b):
+        x = np.linspace(1, 250, 250)
+        peaks = (
+            height * np.exp(-(((x - at) / width) ** 2)) for height, at, width in (b[2:5], b[5:])
+        )
+        return b[0] * np.exp(-b[1] * x) + sum(peaks)
+
+    slopes = optimize.approx_fprime(values, curve, 1e-7 * np.array(values))
+    found = correlation(np.array(datafree.infer(study, cores=1).fit_covariance))
+    assert found == pytest.approx(correlation(np.linalg.inv(slopes.T @ slopes)), abs=0.15)
+
+
+def test_two_peaks_as_a_regression_give_the_correlations_of_their_points():
     x, values = np.linspace(1, 250, 250), [100, 67, 12, 72, 179, 9]
     shapes = [
         ((x - centre) / width, height, width)
