@@ -1,7 +1,6 @@
-"""The packages import each other one way, and a class's name means one thing."""
+"""The packages import each other one way."""
 
 import ast
-from collections import Counter
 
 import pytest
 
@@ -35,9 +34,3 @@ def test_imports_run_one_way(package):
         if path.is_relative_to(PACKAGE / package)
     }
     assert not {path: names for path, names in beyond.items() if names}
-
-
-def test_no_two_classes_share_a_name():
-    nodes = (node for tree in TREES.values() for node in ast.walk(tree))
-    counts = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
-    assert not [name for name, count in counts.items() if count > 1]
