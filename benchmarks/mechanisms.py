@@ -19,8 +19,8 @@ import numpy as np
 import pandas as pd
 
 import datafree
-from datafree.kinetics.chemistry.channels import Part
-from datafree.kinetics.chemistry.observable import Observable, State
+from datafree.kinetics.chemistry.channels import RatePart
+from datafree.kinetics.chemistry.observable import InitialState, Observable
 from datafree.kinetics.chemistry.setups import set_up
 from datafree.kinetics.keys import Combustion
 from datafree.kinetics.propagation.api import propagation_task
@@ -42,7 +42,7 @@ STEP = 0.02
 PLAIN_SAMPLES, SEEDS = 4000, 20
 
 
-def ln_delay(observable: Observable, state: State, ln_multipliers: Floats) -> float:
+def ln_delay(observable: Observable, state: InitialState, ln_multipliers: Floats) -> float:
     gas = observable.mechanism.gas
     for channel, ln_multiplier in zip(
         observable.mechanism.channels.all, ln_multipliers, strict=True
@@ -92,7 +92,7 @@ def sampling(data: Path, _: Path) -> None:
         sd[claim.part.channel] = claim.band.sd[0]
     draws = sd * np.random.default_rng(0).standard_normal((PLAIN_SAMPLES, len(sd)))
     runs = [datafree.propagate(rates, conditions | {"seed": s}, cores=1) for s in range(SEEDS)]
-    for index, state in enumerate(map(State._make, plan.conditions.states)):
+    for index, state in enumerate(map(InitialState._make, plan.conditions.states)):
         plain = np.array([ln_delay(observable, state, each) for each in draws])
         by_200 = np.quantile(plain.reshape(-1, 200), [0.05, 0.95], axis=1).std(axis=1, ddof=1)
         bands = [run["states"][index]["joint"] for run in runs]
@@ -112,10 +112,13 @@ def sensitivities(*_: Path) -> None:
     """The adjoint against central differences, on every reaction or on the leading ones."""
     cases = ((METHANE, 1200, None), (DODECANE, 850, None), (HEXANE, 1000, 3))
     for keys, kelvin, most in cases:
-        observable, state = set_up(Combustion.model_validate(keys), Path()), State(kelvin, 1e6)
+        observable, state = (
+            set_up(Combustion.model_validate(keys), Path()),
+            InitialState(kelvin, 1e6),
+        )
         count = len(observable.mechanism.channels)
         started = time.process_time()
-        slopes = observable.sensitivities(state, [Part(i) for i in range(count)])[0, :, 0]
+        slopes = observable.sensitivities(state, [RatePart(i) for i in range(count)])[0, :, 0]
         adjoint_s, started = time.process_time() - started, time.process_time()
         compared = np.argsort(-np.abs(slopes))[:most]
         steps = (STEP * np.eye(1, count, index)[0] for index in compared)

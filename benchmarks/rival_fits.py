@@ -18,8 +18,8 @@ from scipy.stats import norm
 
 import datafree
 from datafree.combine.sources import Laboratories
-from datafree.kinetics.chemistry.channels import EquationParser, Part
-from datafree.kinetics.chemistry.mechanism import basis
+from datafree.kinetics.chemistry.channels import EquationParser, RatePart
+from datafree.kinetics.chemistry.mechanism import arrhenius_basis
 from datafree.kinetics.propagation.beliefs import (
     LABORATORIES,
     Combined,
@@ -46,7 +46,7 @@ def rival_claims(table: Path) -> dict[str, list[RateClaim]]:
         if curve := outcome.rate:
             plain = curve.to_plain @ curve.centre + [np.log(curve.a_to_si), 0, 0]
             key = parser.parse(outcome.reaction), curve.order
-            by_reaction[key][tuple(plain.round(3))] = RateClaim(outcome, Part(0), plain)
+            by_reaction[key][tuple(plain.round(3))] = RateClaim(outcome, RatePart(0), plain)
     groups = [list(claims.values()) for claims in by_reaction.values()]
     return {g[0].outcome.reaction: g for g in groups if len({c.laboratory for c in g}) > 1}
 
@@ -72,7 +72,7 @@ def left_out(claims: list[RateClaim], prior: Laboratories | None) -> Iterator[di
             )
             predicted = predicted + errors
         kelvin, overlaps = temperatures_k(claim, others)
-        misses = (claim.departure - predicted) @ basis(kelvin).T
+        misses = (claim.departure - predicted) @ arrhenius_basis(kelvin).T
         sd = claim.band.sd_ln_k(kelvin)
         levels = norm.cdf(misses / sd).mean(axis=0)
         densities = norm.pdf(misses, scale=np.hypot(sd, KERNEL)).mean(axis=0)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from cantera import ck2yaml
 
-from datafree.kinetics.chemistry.channels import Part
+from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.mechanism import Mechanism, Scaling, load_gas
 from datafree.kinetics.propagation.export import UnwritableError, write_mechanism
 
@@ -41,7 +41,9 @@ def rates(gas):
 )
 def test_a_file_cut_at_column_80_gives_the_same_rates(tmp_path, text):
     mechanism = mechanism_of(tmp_path, text)
-    changes = {Part(n): Scaling(np.pi / 3, 1 / 70, 100 / 7) for n in range(len(mechanism.channels))}
+    changes = {
+        RatePart(n): Scaling(np.pi / 3, 1 / 70, 100 / 7) for n in range(len(mechanism.channels))
+    }
     write_mechanism(mechanism, changes, tmp_path / "a.inp", "a test")
     lines = (tmp_path / "a.inp").read_bytes().splitlines()
     assert max(map(len, lines)) == 80

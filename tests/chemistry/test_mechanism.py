@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from datafree.kinetics.chemistry.channels import Channels, EquationParser, Part
+from datafree.kinetics.chemistry.channels import Channels, EquationParser, RatePart
 from datafree.kinetics.chemistry.mechanism import Mechanism, Scaling, load_gas
 from datafree.support.errors import InputError
 
@@ -87,7 +87,7 @@ def test_scaling_a_channel_moves_all_its_reactions_both_ways_and_nothing_else(ev
     before = constants(every_form.gas)
     assert len(every_form.channels) == 12
     for number, channel in enumerate(every_form.channels.all):
-        every_form.set_rates({Part(number): BY})
+        every_form.set_rates({RatePart(number): BY})
         expected = before.copy()
         expected[..., channel.reactions] *= factors(BY)
         np.testing.assert_allclose(constants(every_form.gas), expected, rtol=2e-4)
@@ -107,13 +107,13 @@ def test_a_limit_moves_the_rate_in_that_limit_alone(every_form, limit, pressure_
         return np.array(found)
 
     before = rates()
-    every_form.set_rates({Part(located.channel, limit): Scaling(3.0)})
+    every_form.set_rates({RatePart(located.channel, limit): Scaling(3.0)})
     assert rates() / before == pytest.approx([3, 1], rel=0.02)
 
 
 def test_adopted_rates_are_those_of_a_written_file(every_form, tmp_path):
     expected = constants(every_form.gas) * factors(BY)
-    every_form.adopt({Part(number): BY for number in range(len(every_form.channels))})
+    every_form.adopt({RatePart(number): BY for number in range(len(every_form.channels))})
     every_form.gas.write_yaml(tmp_path / "scaled.yaml", precision=17)
     np.testing.assert_allclose(constants(ct.Solution(tmp_path / "scaled.yaml")), expected, 2e-4)
 
@@ -159,7 +159,9 @@ def test_a_step_in_the_thermodynamic_data_is_told_once(tmp_path, caplog, recwarn
     for factor in (2.0, 3.0):
         mechanism = Mechanism(load_gas("step.yaml", tmp_path, None, transport=False))
         falloff = mechanism.channels.find("2 OH (+M) = H2O2 (+M)").channel
-        mechanism.set_rates({Part(falloff, collider="AR"): Scaling(factor)})  # It makes a new gas.
+        mechanism.set_rates(
+            {RatePart(falloff, collider="AR"): Scaling(factor)}
+        )  # It makes a new gas.
     (message,) = caplog.messages
     assert "step.yaml" in message
     assert "H2O2, discontinuity in s/R" in message

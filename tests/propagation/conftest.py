@@ -7,10 +7,10 @@ import pytest
 
 from datafree.kinetics.propagation.api import Propagation, propagation_task
 from datafree.kinetics.rates.api import Rates
-from datafree.kinetics.rates.bands import ArrheniusFit
 from datafree.kinetics.rates.columns import Cells, read_rates
-from datafree.kinetics.rates.outcome import Recovered
+from datafree.kinetics.rates.outcome import RecoveredFit
 from datafree.kinetics.rates.table import read_entries
+from datafree.kinetics.rates.uncertainty import ArrheniusFit
 
 CONDITIONS = {
     **{"mechanism": "h2o2.yaml", "mixture": "H2:2, O2:1, AR:7", "reactor": "constant_volume"},
@@ -34,7 +34,9 @@ def outcome_of(entry):
     covariance[np.ix_(fit.fitted, fit.fitted)] = np.linalg.inv(design.T @ design)
     covariance *= fit.ea_bar.value**2 / covariance[2, 2]
     bars = np.sqrt(np.diag(covariance)).tolist()
-    return entry.outcome("consistent", "", Recovered(fit, covariance.tolist(), bars, (0, 0), 0, 0))
+    return entry.outcome(
+        "consistent", "", RecoveredFit(fit, covariance.tolist(), bars, (0, 0), 0, 0)
+    )
 
 
 @pytest.fixture(scope="session")

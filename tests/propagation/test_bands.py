@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import norm
 
 from datafree import propagate
-from datafree.kinetics.chemistry.observable import State
+from datafree.kinetics.chemistry.observable import InitialState
 from datafree.kinetics.propagation.results import Delays, describe
 from datafree.kinetics.propagation.summary import LEVELS, estimate
 from datafree.kinetics.rates.results import read_results
@@ -54,7 +54,7 @@ def test_the_budget_and_the_band_agree_with_canteras_multipliers(request_with):
         for channel, ln_multiplier in zip(channels.all, ln_multipliers, strict=True):
             for index in channel.reactions:
                 gas.set_multiplier(np.exp(ln_multiplier), index)
-        return np.log(observable.values(State(1200, ct.one_atm)))[0]
+        return np.log(observable.values(InitialState(1200, ct.one_atm)))[0]
 
     slopes = np.array([(ln_delay(d) - ln_delay(-d)) / 0.2 for d in 0.1 * np.eye(len(channels))])
     fitted, evaluated = (claim.part.channel for claim in request.plan.claims)

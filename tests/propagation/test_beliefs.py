@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from datafree.kinetics.chemistry.mechanism import basis
+from datafree.kinetics.chemistry.mechanism import arrhenius_basis
 
 OTHER = {"reaction": "H2 + O = H + OH", "A": 2e14, "Ea": 6800}
-MIDDLE = basis(np.array(1 / np.mean(1 / np.linspace(1000, 2000, 33))))
+MIDDLE = arrhenius_basis(np.array(1 / np.mean(1 / np.linspace(1000, 2000, 33))))
 # The sd of ln k there, for the fit that the fixture makes.
 PRECISION = 100 * np.std(1 / np.linspace(1000, 2000, 33))
 MONTE_CARLO = 0.03  # four standard errors of an sd from 10,000 normal draws

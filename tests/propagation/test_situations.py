@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from datafree import propagate
-from datafree.kinetics.chemistry.observable import State
+from datafree.kinetics.chemistry.observable import InitialState
 from datafree.kinetics.propagation.api import propagation_task
 from datafree.kinetics.propagation.published import COVARIANCE_COLUMNS
 from datafree.support.errors import InputError
@@ -74,7 +74,7 @@ def test_a_covariance_needs_no_rates_and_gives_what_canteras_multipliers_do(tmp_
         delays = []
         for multiplier in np.exp([0.05, -0.05, 0]):
             gas.set_multiplier(multiplier, gas.reaction_equations().index(equation))
-            delays.append(observable.values(State(1200, ct.one_atm))[0])
+            delays.append(observable.values(InitialState(1200, ct.one_atm))[0])
         slopes.append(np.log(delays[0] / delays[1]) / 0.1)
     expected = np.sqrt(np.array(slopes) @ [[0.04, -0.015], [-0.015, 0.01]] @ slopes)
     band = propagate(None, conditions, cores=1)["states"][0]["joint"]

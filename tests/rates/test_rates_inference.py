@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.constants import Avogadro, R, calorie
 
 import datafree
-from datafree.kinetics.rates.bands import EA, LN_A
 from datafree.kinetics.rates.inference import infer
+from datafree.kinetics.rates.uncertainty import EA, LN_A
 
 RANGE_K = 700, 1400
 

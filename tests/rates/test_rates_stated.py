@@ -7,15 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from datafree import InputError, infer_rates
-from datafree.kinetics.rates.bands import (
+from datafree.kinetics.rates.columns import read_rates
+from datafree.kinetics.rates.table import read_entries
+from datafree.kinetics.rates.uncertainty import (
     Arrhenius,
-    Stated,
+    StatedUncertainty,
     changing_factor,
     jpl_factor,
     widest_reading,
 )
-from datafree.kinetics.rates.columns import read_rates
-from datafree.kinetics.rates.table import read_entries
 
 NO_BARS = {"A_factor": "", "Ea_error": ""}
 NO_RATE = NO_BARS | dict.fromkeys(("A", "A_units", "Ea", "Ea_units", "T_min", "T_max"), "")
@@ -64,10 +64,12 @@ def test_the_jpl_form_and_a_bare_factor_reach_the_files(table_with, tmp_path):
 def test_stated_forms_are_true_covariances(t_min, span_k, sd, g_k):
     curve = Arrhenius(1, 0, 0, "", "kJ/mol", 2, 1, 120.3, t_min, t_min + span_k)
     for covariance in (jpl_factor(curve, sd, g_k), changing_factor(curve, sd, g_k / 400)):
-        root = Stated("overall", curve, covariance, 1).root()
+        root = StatedUncertainty("overall", curve, covariance, 1).covariance_factor()
         np.testing.assert_allclose(root @ root.T, covariance, rtol=1e-6, atol=1e-9)
     kelvin = curve.temperatures_k(9)
-    found = Stated("overall", curve, jpl_factor(curve, sd, g_k), 1).ln_factor(kelvin, "joint")
+    found = StatedUncertainty("overall", curve, jpl_factor(curve, sd, g_k), 1).ln_factor(
+        kelvin, "joint"
+    )
     assert (found >= (sd + g_k * np.abs(1 / kelvin - 1 / 298)) / np.sqrt(2) - 1e-9).all()
 
 

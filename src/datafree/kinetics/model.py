@@ -8,7 +8,7 @@ import cantera as ct
 import numpy as np
 import sympy
 
-from datafree.kinetics.chemistry.channels import Located, Part
+from datafree.kinetics.chemistry.channels import ChannelMatch, RatePart
 from datafree.kinetics.chemistry.ignition import SpeciesProfile
 from datafree.kinetics.chemistry.mechanism import (
     GAS_CONSTANT,
@@ -18,7 +18,7 @@ from datafree.kinetics.chemistry.mechanism import (
     cantera_message,
     locate_file,
 )
-from datafree.kinetics.chemistry.observable import Observable, State
+from datafree.kinetics.chemistry.observable import InitialState, Observable
 from datafree.kinetics.chemistry.setups import set_up
 from datafree.kinetics.keys import CanteraModel, UncertainReaction, convert
 from datafree.models.callback import Arguments, CallbackModel
@@ -39,7 +39,7 @@ class _UncertainRate:
     a_to_si: float = 1.0
     formulas: dict[str, Callable[..., float]] = field(default_factory=dict)
 
-    def replace(self, mechanism: Mechanism, located: Located) -> None:
+    def replace(self, mechanism: Mechanism, located: ChannelMatch) -> None:
         """Take A, b and Ea to be those of the reaction as it was written."""
         channel = mechanism.channels[located.channel]
         reversible = [mechanism.gas.reaction(index).reversible for index in channel.reactions]
@@ -54,7 +54,7 @@ class _UncertainRate:
         if self.reaction not in (None, located.along[0]):
             raise ValueError("an earlier entry sets its reverse, and the two move together")
         self.reaction = located.along[0]
-        self.own = arrhenius_parameters(mechanism.own_rate(self.reaction)["rate-constant"])
+        self.own = arrhenius_parameters(mechanism.nominal_rate(self.reaction)["rate-constant"])
         self.a_to_si = M3_PER_KMOL_IN_CM3_PER_MOL ** (mechanism.order(located) - 1)
 
     def fill_placeholder(self, mechanism: Mechanism) -> None:
@@ -84,7 +84,7 @@ class KineticsModel(CallbackModel):
         return [locate_file(self.spec.mechanism, self.folder)]
 
     def _add_entry(
-        self, mechanism: Mechanism, rates: dict[Part, _UncertainRate], entry: UncertainReaction
+        self, mechanism: Mechanism, rates: dict[RatePart, _UncertainRate], entry: UncertainReaction
     ) -> None:
         try:
             located = mechanism.channels.find(entry.equation)
@@ -92,7 +92,7 @@ class KineticsModel(CallbackModel):
             nearest = mechanism.channels.nearest(entry.equation)
             cause = f"the mechanism has no {entry.equation!r}; the nearest is {nearest!r}"
             raise ValueError(cause) from None
-        rate = rates.setdefault(Part(located.channel), _UncertainRate())
+        rate = rates.setdefault(RatePart(located.channel), _UncertainRate())
         if entry.A or entry.b or entry.Ea:
             rate.replace(mechanism, located)
         free = {name: sympy.Dummy() for name in self.arguments.fitted}
@@ -105,11 +105,11 @@ class KineticsModel(CallbackModel):
             rate.formulas[key] = sympy.lambdify(list(free.values()), parse(text, symbols), "math")
         rate.fill_placeholder(mechanism)
 
-    def load(self) -> tuple[Observable, dict[Part, _UncertainRate]]:
+    def load(self) -> tuple[Observable, dict[RatePart, _UncertainRate]]:
         """Raises an `InputError` that starts with the key at fault."""
         if "chemistry" not in self.live:
             observable = set_up(self.spec, self.folder)
-            rates: dict[Part, _UncertainRate] = {}
+            rates: dict[RatePart, _UncertainRate] = {}
             for number, entry in enumerate(self.spec.reactions):
                 try:
                     self._add_entry(observable.mechanism, rates, entry)
@@ -141,7 +141,7 @@ class KineticsModel(CallbackModel):
                 observable.mechanism.set_rates(
                     {part: rates[part].scaling(parameters, joules / GAS_CONSTANT) for part in rates}
                 )
-                values[chosen] = observable.values(State(temperature, pressure))
+                values[chosen] = observable.values(InitialState(temperature, pressure))
             except (SimulationError, ct.CanteraError, ArithmeticError, ValueError) as error:
                 pairs = zip(self.arguments.fitted, parameters, strict=True)
                 where = ", ".join(f"{name} = {value:.5g}" for name, value in pairs)

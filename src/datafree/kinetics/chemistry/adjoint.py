@@ -16,8 +16,8 @@ import cantera as ct
 import numpy as np
 from scipy.linalg.lapack import dgesv
 
-from datafree.kinetics.chemistry.channels import Part
-from datafree.kinetics.chemistry.mechanism import Mechanism, basis, efficiency
+from datafree.kinetics.chemistry.channels import RatePart
+from datafree.kinetics.chemistry.mechanism import Mechanism, arrhenius_basis, efficiency
 from datafree.kinetics.chemistry.reactors import History, Reactor, Signal
 from datafree.support.arrays import Floats, Ints
 
@@ -101,7 +101,7 @@ class Shares:
     A limit of a falloff rate acts through the reduced pressure, and so does a collider.
     """
 
-    def __init__(self, mechanism: Mechanism, parts: Sequence[Part]) -> None:
+    def __init__(self, mechanism: Mechanism, parts: Sequence[RatePart]) -> None:
         pairs = [(n, r) for n, part in enumerate(parts) for r in mechanism.channels.reactions(part)]
         self.positions, self.reactions = np.array(pairs, dtype=int).reshape(-1, 2).T
         # A share is (constant + slope · ∂ ln k/∂ ln[M]), times a collider's fraction of [M].
@@ -115,7 +115,7 @@ class Shares:
                 self._colliders[pair] = mechanism.gas.species_index(part.collider)
                 self._efficiencies[pair] = efficiency(mechanism.rate(reaction), part.collider)
             elif part.limit:
-                is_activated = mechanism.own_rate(reaction)["type"] == "chemically-activated"
+                is_activated = mechanism.nominal_rate(reaction)["type"] == "chemically-activated"
                 self._constants[pair] = is_activated == (part.limit == "k0")
                 self._slopes[pair] = 1 if part.limit == "k0" else -1
             else:
@@ -149,7 +149,7 @@ def responses(
     reactor: Reactor,
     history: History,
     weights: Floats,
-    parts: Sequence[Part],
+    parts: Sequence[RatePart],
     stride: int = 1,
 ) -> tuple[Floats, Floats]:
     """The slopes of Σᵢ weights[i] · readings[i], where `weights` is (steps, outputs).
@@ -161,7 +161,7 @@ def responses(
     gas.derivative_settings = {"skip-third-bodies": False, "skip-falloff": False}
     needed = _needed_steps(np.array(history.times_s), weights, stride)
     differences = _backward_differences(np.array(history.times_s)[needed])
-    shapes = basis(np.array([history.states[step][0] for step in needed]))
+    shapes = arrhenius_basis(np.array([history.states[step][0] for step in needed]))
     stoichiometry = gas.product_stoich_coeffs - gas.reactant_stoich_coeffs
     identity = np.eye(gas.n_species + 2)
 

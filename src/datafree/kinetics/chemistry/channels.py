@@ -131,7 +131,7 @@ class Channel:
         return self.forms <= {"Arrhenius", *_PRESSURE_DEPENDENT}
 
 
-class Part(NamedTuple):
+class RatePart(NamedTuple):
     """What can be scaled: a channel's whole rate or one of its limits, in all its terms or one.
 
     With a collider, it is that species' efficiency, which takes only a constant factor.
@@ -143,7 +143,7 @@ class Part(NamedTuple):
     collider: str = ""
 
 
-class Located(NamedTuple):
+class ChannelMatch(NamedTuple):
     """A channel as someone wrote it."""
 
     channel: int
@@ -190,7 +190,7 @@ class Channels:
     def __len__(self) -> int:
         return len(self.all)
 
-    def reactions(self, part: Part) -> tuple[int, ...]:
+    def reactions(self, part: RatePart) -> tuple[int, ...]:
         channel = self.all[part.channel]
         return channel.reactions if part.term is None else channel.terms[part.term]
 
@@ -208,7 +208,7 @@ class Channels:
 
     def find(
         self, text: str, renamed: Mapping[str, str] | None = None, any_collider: bool = False
-    ) -> Located:
+    ) -> ChannelMatch:
         """The channel that `text` names, in either direction. Raises a LookupError with the cause.
 
         With `any_collider`, a channel with M stands for a collider that has none of its own.
@@ -233,7 +233,7 @@ class Channels:
         if wanted.reactants != channel.equation.reactants:
             along, against = against, along
         is_species = wanted.collider in self._parser.names - {ANY_COLLIDER}
-        return Located(number, along, against, wanted.collider if is_species else "")
+        return ChannelMatch(number, along, against, wanted.collider if is_species else "")
 
     def nearest(self, text: str) -> str:
         texts = [channel.text for channel in self.all]

@@ -8,9 +8,14 @@ from typing import Any, NamedTuple
 import cantera as ct
 import numpy as np
 
-from datafree.kinetics.chemistry.channels import Part
-from datafree.kinetics.chemistry.mechanism import Scaling, basis, efficiency, quiet_thermodynamics
-from datafree.kinetics.chemistry.observable import Observable, State, failing_as
+from datafree.kinetics.chemistry.channels import RatePart
+from datafree.kinetics.chemistry.mechanism import (
+    Scaling,
+    arrhenius_basis,
+    efficiency,
+    quiet_thermodynamics,
+)
+from datafree.kinetics.chemistry.observable import InitialState, Observable, failing_as
 from datafree.support.arrays import Floats
 from datafree.support.errors import SimulationError
 
@@ -24,7 +29,7 @@ LEAST_LIFETIME, MOST_SELF_HEATING = 2.0, 0.01
 # The speed grows as the square root of all rates together. A grid keeps that within this slope.
 MOST_IMBALANCE = 0.05
 
-Wanted = list[tuple[Part, int]]  # each with one of (ln A, n, Ea/R)
+Wanted = list[tuple[RatePart, int]]  # each with one of (ln A, n, Ea/R)
 
 
 class _Solved(NamedTuple):
@@ -67,15 +72,17 @@ class FlameSpeed(Observable):
 
     transport: str  # Cantera's name of the model
     # Every flame starts from that of the own rates, so no result depends on the one before it.
-    _starts: dict[State, _Solved | SimulationError] = field(default_factory=dict)
+    _starts: dict[InitialState, _Solved | SimulationError] = field(default_factory=dict)
 
-    def fill(self, state: State) -> ct.Solution:
+    def fill(self, state: InitialState) -> ct.Solution:
         """Flames with other transport models may share the gas."""
         if self.mechanism.gas.transport_model != self.transport:
             self.mechanism.gas.transport_model = self.transport
         return super().fill(state)
 
-    def _solve(self, state: State, start: _Solved | None, refine: bool = True) -> ct.FreeFlame:
+    def _solve(
+        self, state: InitialState, start: _Solved | None, refine: bool = True
+    ) -> ct.FreeFlame:
         gas = self.fill(state)
         with failing_as("no flame was found"), quiet_thermodynamics():
             flame = ct.FreeFlame(gas, width=WIDTH_M)
@@ -89,7 +96,7 @@ class FlameSpeed(Observable):
         self._check_inlet(state, flame)
         return flame
 
-    def _check_inlet(self, state: State, flame: ct.FreeFlame) -> None:
+    def _check_inlet(self, state: InitialState, flame: ct.FreeFlame) -> None:
         """If the gas ignites on its way, its speed is only the domain's width over the delay."""
         upstream = flame.grid <= flame.fixed_temperature_location
         travel_s = np.trapezoid(1 / flame.velocity[upstream], flame.grid[upstream])
@@ -100,7 +107,7 @@ class FlameSpeed(Observable):
         if gas.T - state.temperature_k > MOST_SELF_HEATING * (flame.T[-1] - state.temperature_k):
             raise SimulationError("no flame was found: the inlet ignites by itself")
 
-    def _start(self, state: State) -> _Solved:
+    def _start(self, state: InitialState) -> _Solved:
         if state not in self._starts:
             changes = self.mechanism.changes
             self.mechanism.set_rates({})
@@ -113,7 +120,7 @@ class FlameSpeed(Observable):
             raise SimulationError(*start.args)
         return start
 
-    def values(self, state: State) -> Floats:
+    def values(self, state: InitialState) -> Floats:
         return self._solve(state, self._start(state)).velocity[:1]
 
     def _idle_reactions(self) -> set[int]:
@@ -146,7 +153,7 @@ class FlameSpeed(Observable):
             slopes = flame.solve_adjoint(perturb, len(wanted) + 1, gradient) / flame.velocity[0]
         return slopes[:-1], slopes[-1]
 
-    def _difference(self, state: State, start: _Solved, part: Part, which: int) -> float:
+    def _difference(self, state: InitialState, start: _Solved, part: RatePart, which: int) -> float:
         """One slope in `UNIT_STEPS`, from two flames on the grid of `start`."""
         speeds = []
         try:
@@ -157,24 +164,24 @@ class FlameSpeed(Observable):
             self.mechanism.nudge(part, Scaling())
         return np.log(speeds[0] / speeds[1]) / (2 * DIFFERENCE_STEP)
 
-    def _carrier(self, part: Part) -> tuple[Part, int]:
+    def _carrier(self, part: RatePart) -> tuple[RatePart, int]:
         """The part that acts as a collider's concentration does, and the sign of that."""
         channel = self.mechanism.channels[part.channel]
         if "chemically-activated" in channel.forms:
-            return Part(part.channel, "kinf"), -1
-        return Part(part.channel, "k0" if channel.has_limits else ""), 1
+            return RatePart(part.channel, "kinf"), -1
+        return RatePart(part.channel, "k0" if channel.has_limits else ""), 1
 
-    def _share(self, part: Part, profiles: dict[str, Floats]) -> Floats:
+    def _share(self, part: RatePart, profiles: dict[str, Floats]) -> Floats:
         """A collider's share of [M] as a change of (ln A, n, Ea/R), where its reaction runs."""
         mechanism = self.mechanism
         reaction, gas = mechanism.channels.reactions(part)[0], mechanism.gas
         own = efficiency(mechanism.rate(reaction), part.collider)
         shares = own * profiles["C"][gas.species_index(part.collider)] / profiles["M"][reaction]
         weights = np.sqrt(np.abs(profiles["q"][reaction]))
-        shapes = basis(profiles["T"]) * UNIT_STEPS
+        shapes = arrhenius_basis(profiles["T"]) * UNIT_STEPS
         return np.linalg.lstsq(weights[:, None] * shapes, weights * shares)[0]
 
-    def linearised(self, state: State, parts: Sequence[Part]) -> tuple[Floats, Floats]:
+    def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> tuple[Floats, Floats]:
         """By the adjoint; by differences where it cannot reach a rate, or has lost its digits."""
         mechanism, channels, idle = self.mechanism, self.mechanism.channels, self._idle_reactions()
         flame = self._solve(state, self._start(state))
@@ -196,7 +203,7 @@ class FlameSpeed(Observable):
             if each not in slopes:
                 slopes[each] = self._difference(state, solved, *each)
 
-        def row(part: Part) -> list[float]:
+        def row(part: RatePart) -> list[float]:
             if not part.collider:
                 return [slopes.get((part, parameter), 0.0) for parameter in range(3)]
             carrier, sign = self._carrier(part)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.kinetics.chemistry.adjoint import responses
-from datafree.kinetics.chemistry.channels import Part
+from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.mechanism import quiet_thermodynamics
-from datafree.kinetics.chemistry.observable import Observable, State, failing_as
+from datafree.kinetics.chemistry.observable import InitialState, Observable, failing_as
 from datafree.kinetics.chemistry.reactors import STENCIL, History, Reactor, Signal
 from datafree.kinetics.keys import Ignition
 from datafree.support.arrays import Floats
@@ -42,7 +42,7 @@ class ReactorObservable(Observable):
     pressure_rise: float  # in 1/s
     tolerance: float  # relative, of the integrator
 
-    def _reactor(self, state: State) -> Reactor:
+    def _reactor(self, state: InitialState) -> Reactor:
         return Reactor(self.fill(state), self.constant_pressure, self.pressure_rise)
 
 
@@ -187,10 +187,10 @@ class IgnitionDelay(ReactorObservable):
         history = History(reactor.chemical(given))
         return self._feature(reactor, history, kind, tolerance), history
 
-    def values(self, state: State) -> Floats:
+    def values(self, state: InitialState) -> Floats:
         return np.array([self._event(self._reactor(state), self.tolerance)[0].delay_s])
 
-    def linearised(self, state: State, parts: Sequence[Part]) -> tuple[Floats, Floats]:
+    def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> tuple[Floats, Floats]:
         reactor = self._reactor(state)
         (delay_s, weights), history = self._event(reactor, min(self.tolerance, ADJOINT_TOLERANCE))
         slopes, common = responses(
@@ -214,11 +214,11 @@ class SpeciesProfile(ReactorObservable):
                 break
         return history, np.transpose([history.derivatives(each)[0] for each in self.times_s])
 
-    def values(self, state: State) -> Floats:
+    def values(self, state: InitialState) -> Floats:
         history, weights = self._follow(self._reactor(state), self.tolerance)
         return history.readings @ weights
 
-    def linearised(self, state: State, parts: Sequence[Part]) -> tuple[Floats, Floats]:
+    def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> tuple[Floats, Floats]:
         reactor = self._reactor(state)
         history, weights = self._follow(reactor, FINE_TOLERANCE)
         slopes, _ = responses(self.mechanism, reactor, history, weights, parts)

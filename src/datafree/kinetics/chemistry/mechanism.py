@@ -18,7 +18,7 @@ from numpy.polynomial.chebyshev import chebinterpolate
 from ruamel.yaml import YAML
 from scipy.constants import R
 
-from datafree.kinetics.chemistry.channels import Channels, Limit, Located, Part
+from datafree.kinetics.chemistry.channels import ChannelMatch, Channels, Limit, RatePart
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
 from datafree.support.files import user_path
@@ -104,7 +104,7 @@ LIMIT_KEYS = {"k0": "low-P-rate-constant", "kinf": "high-P-rate-constant"}
 CHEBYSHEV_DEGREE = 11
 
 
-def basis(temperatures_k: Floats) -> Floats:
+def arrhenius_basis(temperatures_k: Floats) -> Floats:
     """(temperatures, 3): ln k = basis @ (ln A, n, Ea/R)."""
     ones = np.ones_like(temperatures_k, dtype=float)
     return np.stack([ones, np.log(temperatures_k), -1 / temperatures_k], axis=-1)
@@ -141,7 +141,7 @@ def _chebyshev(rate: RateData, by: Scaling) -> list[list[float]]:
 
     def decades(reduced: Any) -> Any:
         temperatures_k = 2 / (cold + hot + reduced * (hot - cold))
-        return basis(temperatures_k) @ [math.log(by.factor), *by[1:]] / math.log(10)
+        return arrhenius_basis(temperatures_k) @ [math.log(by.factor), *by[1:]] / math.log(10)
 
     added = chebinterpolate(decades, CHEBYSHEV_DEGREE if by.exponent else 1)
     table = np.array(rate["data"])
@@ -170,7 +170,7 @@ def scaled(rate: RateData, by: Scaling, limit: Limit = "", collider: str = "") -
     return {**rate, **changed}
 
 
-Changes = Mapping[Part, Scaling]
+Changes = Mapping[RatePart, Scaling]
 
 
 def _locked_reactions(gas: ct.Solution) -> set[int]:
@@ -199,17 +199,17 @@ class Mechanism:
         self._written: dict[int, RateData] = {}  # the expressions in `gas`, once they were changed
         self._locked = _locked_reactions(gas)
 
-    def own_rate(self, reaction: int) -> RateData:
+    def nominal_rate(self, reaction: int) -> RateData:
         if reaction not in self._own:
             self._own[reaction] = dict(self.gas.reaction(reaction).input_data)
         return self._own[reaction]
 
-    def is_locked(self, part: Part) -> bool:
+    def is_locked(self, part: RatePart) -> bool:
         return not self._locked.isdisjoint(self.channels[part.channel].reactions)
 
     def rate(self, reaction: int) -> RateData:
         """The expression that is in force, without its multiplier."""
-        return self._written.get(reaction) or self.own_rate(reaction)
+        return self._written.get(reaction) or self.nominal_rate(reaction)
 
     def _write(self, rates: Mapping[int, Any]) -> None:
         old = self.gas
@@ -237,16 +237,16 @@ class Mechanism:
         for index in range(old.n_reactions):
             self.gas.set_multiplier(old.multiplier(index), index)
 
-    def _rates_with(self, changes: Iterable[tuple[Part, Scaling]]) -> dict[int, RateData]:
+    def _rates_with(self, changes: Iterable[tuple[RatePart, Scaling]]) -> dict[int, RateData]:
         rates: dict[int, RateData] = {}
         for part, scaling in changes:
             for index in self.channels.reactions(part):
-                rate = rates.get(index) or self.own_rate(index)
+                rate = rates.get(index) or self.nominal_rate(index)
                 rates[index] = scaled(rate, scaling, part.limit, part.collider)
         return rates
 
     def _put(
-        self, channels: set[int], changes: Iterable[tuple[Part, Scaling]], in_expressions: bool
+        self, channels: set[int], changes: Iterable[tuple[RatePart, Scaling]], in_expressions: bool
     ) -> None:
         """Give these channels their own rates with these changes, and no others."""
         multipliers = {index: 1.0 for each in channels for index in self.channels[each].reactions}
@@ -263,7 +263,7 @@ class Mechanism:
         rates = self._rates_with(reshaped)
         stale = (self._rewritten & multipliers.keys()) - rates.keys()
         self._rewritten |= rates.keys()
-        self._write(rates | {index: self.own_rate(index) for index in stale})
+        self._write(rates | {index: self.nominal_rate(index) for index in stale})
         self._rewritten -= stale
         for index, multiplier in multipliers.items():
             self.gas.set_multiplier(multiplier, index)
@@ -278,7 +278,7 @@ class Mechanism:
         self._put({part.channel for part in self.changes}, changes.items(), in_expressions)
         self.changes = changes
 
-    def nudge(self, part: Part, scaling: Scaling) -> None:
+    def nudge(self, part: RatePart, scaling: Scaling) -> None:
         """Scale one part further than `changes` says, until it is nudged by `Scaling()`."""
         in_force = [(each, by) for each, by in self.changes.items() if each.channel == part.channel]
         self._put({part.channel}, [*in_force, (part, scaling)], in_expressions=False)
@@ -292,12 +292,12 @@ class Mechanism:
 
     def set_own_a(self, reaction: int, a: float) -> None:
         """Give one Arrhenius expression another A, in m³, kmol and s. 0 switches it off."""
-        rate = self.own_rate(reaction)
+        rate = self.nominal_rate(reaction)
         constants = {**rate["rate-constant"], "A": a}
         self._own[reaction] = {**rate, "rate-constant": constants}
         self._write({reaction: self._own[reaction]})
 
-    def order(self, located: Located, limit: Limit = "") -> float:
+    def order(self, located: ChannelMatch, limit: Limit = "") -> float:
         """The order of the rate constant in the direction that was written."""
         reaction = self.gas.reaction((located.along or located.against)[0])
         powers = reaction.reactants | reaction.orders if located.along else reaction.products
@@ -309,7 +309,7 @@ class Mechanism:
 
     def rate_constants(
         self,
-        located: Located,
+        located: ChannelMatch,
         limit: Limit,
         temperatures_k: Floats,
         pressure_pa: float,
@@ -330,8 +330,8 @@ class Mechanism:
         constants = np.where(is_along, forward, reverse)
         for column, index in enumerate(indices):
             if limit:
-                a, *shape = arrhenius_parameters(self.own_rate(index)[LIMIT_KEYS[limit]])
-                at_limit = a * np.exp(basis(temperatures_k)[:, 1:] @ shape)
+                a, *shape = arrhenius_parameters(self.nominal_rate(index)[LIMIT_KEYS[limit]])
+                at_limit = a * np.exp(arrhenius_basis(temperatures_k)[:, 1:] @ shape)
                 constants[:, column] *= at_limit / forward[:, column]
             third_body = gas.reaction(index).third_body
             if located.collider and third_body and (third_body.mass_action or limit == "k0"):

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import cantera as ct
 
-from datafree.kinetics.chemistry.channels import Part
+from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.mechanism import Mechanism, cantera_message
 from datafree.support.arrays import Floats
 from datafree.support.errors import SimulationError
 
 
-class State(NamedTuple):
+class InitialState(NamedTuple):
     """Of the unburnt mixture."""
 
     temperature_k: float
@@ -29,21 +29,21 @@ class Observable(ABC):
     mixture: Floats  # mole fractions
 
     @abstractmethod
-    def values(self, state: State) -> Floats:
+    def values(self, state: InitialState) -> Floats:
         """(outputs,) in SI units, with the rates that are in force."""
 
     @abstractmethod
-    def linearised(self, state: State, parts: Sequence[Part]) -> tuple[Floats, Floats]:
+    def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> tuple[Floats, Floats]:
         """The values and their `sensitivities`, from one simulation."""
 
-    def sensitivities(self, state: State, parts: Sequence[Part]) -> Floats:
+    def sensitivities(self, state: InitialState, parts: Sequence[RatePart]) -> Floats:
         """(outputs, parts, 3): the slopes of ln(value) in each part's (ln A, n, Ea/R).
 
         They are taken at the rates that are in force, and leave those as they were.
         """
         return self.linearised(state, parts)[1]
 
-    def fill(self, state: State) -> ct.Solution:
+    def fill(self, state: InitialState) -> ct.Solution:
         self.mechanism.gas.TPX = *state, self.mixture
         return self.mechanism.gas
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from datafree.kinetics.chemistry.observable import State
+from datafree.kinetics.chemistry.observable import InitialState
 from datafree.kinetics.chemistry.setups import load_mechanism, observe
 from datafree.kinetics.constraining.errors import kind_of
 from datafree.kinetics.measurements.series import LeftOut, Point, Series
@@ -112,7 +112,7 @@ class Campaign:
         for k, place in enumerate(request.places):
             mechanism.set_rates(self.prior.changes((self.root @ place).reshape(-1, 3)))
             for i, (point, observable) in enumerate(zip(points, observables, strict=True)):
-                state = State(point.temperature_k, point.pressure_pa)
+                state = InitialState(point.temperature_k, point.pressure_pa)
                 try:
                     if request.wants_slopes:
                         values, slopes = observable.linearised(state, self.prior.parts)
@@ -121,7 +121,9 @@ class Campaign:
                     else:
                         values = observable.values(state)
                     if request.wants_warming:
-                        warmer = State(state.temperature_k * math.exp(WARMING), state.pressure_pa)
+                        warmer = InitialState(
+                            state.temperature_k * math.exp(WARMING), state.pressure_pa
+                        )
                         found.warming[i] = np.log(observable.values(warmer) / values)[0] / WARMING
                     found.ln_values[i, k] = np.log(values[0])
                 except SimulationError as error:

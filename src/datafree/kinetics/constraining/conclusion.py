@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import eye_array, kron
 
 from datafree.inference.mixing import measure
-from datafree.kinetics.chemistry.mechanism import basis
+from datafree.kinetics.chemistry.mechanism import arrhenius_basis
 from datafree.kinetics.constraining.campaign import Campaign
 from datafree.kinetics.constraining.errors import (
     DISCREPANCY_SIZES,
@@ -114,7 +114,9 @@ def _sources(
 
 def _rates(campaign: Campaign, fit: TangentFit, reference_k: float) -> list[MovedRate]:
     parts, root = campaign.prior.parts, campaign.root
-    gradients = (kron(eye_array(len(parts)), basis(np.array([reference_k]))) @ root).toarray()
+    gradients = (
+        kron(eye_array(len(parts)), arrhenius_basis(np.array([reference_k]))) @ root
+    ).toarray()
     slopes = np.zeros((len(campaign.points), 3 * len(parts)))
     slopes[:, campaign.free] = fit.linear.slopes
     largest = slopes[np.abs(slopes).argmax(axis=0), range(slopes.shape[1])][::3]

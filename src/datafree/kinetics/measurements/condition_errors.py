@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from datafree.kinetics.chemistry.mechanism import Mechanism
-from datafree.kinetics.chemistry.observable import State
+from datafree.kinetics.chemistry.observable import InitialState
 from datafree.kinetics.chemistry.setups import load_mechanism, observe
 from datafree.kinetics.keys import MechanismFile
 from datafree.kinetics.measurements.series import ConditionErrors, LeftOut, Measurements, Point
@@ -42,7 +42,7 @@ def _shifts(point: Point) -> Iterator[dict[str, Any]]:
 
 def _ln_value(mechanism: Mechanism, point: Point) -> float:
     observable = observe(mechanism, point.apparatus, point.mixture, TOLERANCE)
-    return math.log(observable.values(State(point.temperature_k, point.pressure_pa))[0])
+    return math.log(observable.values(InitialState(point.temperature_k, point.pressure_pa))[0])
 
 
 def _whole_errors(file: MechanismFile, folder: Path, points: Sequence[Point]) -> list[float]:

@@ -17,10 +17,10 @@ from scipy.sparse.csgraph import connected_components
 from datafree.combine.joint import sample
 from datafree.combine.product import Product
 from datafree.combine.sources import Laboratories, Source
-from datafree.kinetics.chemistry.channels import Part
-from datafree.kinetics.chemistry.mechanism import basis
+from datafree.kinetics.chemistry.channels import RatePart
+from datafree.kinetics.chemistry.mechanism import arrhenius_basis
 from datafree.kinetics.propagation.claims import RateClaim
-from datafree.kinetics.rates.bands import EA, LN_A, Assumption, N
+from datafree.kinetics.rates.uncertainty import EA, LN_A, Assumption, N
 from datafree.support.arrays import Floats, Ints
 from datafree.support.errors import RunError
 from datafree.support.randomness import stream
@@ -44,7 +44,7 @@ POINTS = 33
 def _modes(t_min: float, t_max: float) -> Floats:
     """(3, 3): departures that are an offset, a tilt and a curvature of rms 1 over this range."""
     order = [LN_A, EA, N]
-    triangle = np.linalg.qr(basis(np.linspace(t_min, t_max, POINTS))[:, order], mode="r")
+    triangle = np.linalg.qr(arrhenius_basis(np.linspace(t_min, t_max, POINTS))[:, order], mode="r")
     modes = np.zeros((3, 3))
     modes[order] = np.linalg.inv(triangle * np.sign(np.diag(triangle))[:, None]) * POINTS**0.5
     return modes
@@ -98,7 +98,7 @@ class Belief(ABC):
     seed: int
 
     @cached_property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[RatePart]:
         return list(dict.fromkeys(claim.part for claim in self.claims if claim.is_used))
 
     @property
@@ -138,7 +138,7 @@ class Lone(Belief):
     @cached_property
     def covariance(self) -> Floats:
         band, unseen = self.claims[0].band, self._unseen(DRAWS)
-        root = band.curve.to_plain @ band.root(self.assumption)
+        root = band.curve.to_plain @ band.covariance_factor(self.assumption)
         return root @ root.T + unseen.T @ unseen / DRAWS
 
     def draws(self, count: int) -> Floats:
@@ -165,7 +165,7 @@ class Combined(Belief):
         self._draws = joint.theta[:, [self._places[part] for part in self.parts]]
 
     @cached_property
-    def _rows(self) -> dict[Part, list[RateClaim]]:
+    def _rows(self) -> dict[RatePart, list[RateClaim]]:
         """The claims that inform each part. A superseded lender informs none."""
         rows = defaultdict(list)
         for claim in self.claims:
@@ -173,11 +173,11 @@ class Combined(Belief):
                 rows[claim.part].append(claim)
         return rows
 
-    def _is_settled(self, part: Part) -> bool:
+    def _is_settled(self, part: RatePart) -> bool:
         """Whether its only row is an overall factor, which holds at every temperature."""
         return len(self._rows[part]) == 1 and not self._rows[part][0].is_measured
 
-    def _exponent(self, part: Part, has_errors: bool) -> list[Source]:
+    def _exponent(self, part: RatePart, has_errors: bool) -> list[Source]:
         """The prior on n. Without laboratories' errors, an n that all rows fixed alike is exact."""
         exponents = [claim.departure[N] for claim in self._rows[part]]
         fitted_sd = max(claim.band.sd[N] for claim in self._rows[part])
@@ -191,7 +191,7 @@ class Combined(Belief):
         """`error` (3, modes) takes the laboratory's coefficients to a departure."""
         sees_curvature = claim.band.sd[N] or self._is_settled(claim.part)
         seen = np.linalg.inv(_modes_of([claim]))[: 3 if sees_curvature else 2]
-        root = seen @ claim.band.curve.to_plain @ claim.band.root(self.assumption)
+        root = seen @ claim.band.curve.to_plain @ claim.band.covariance_factor(self.assumption)
         covariance = root @ root.T + NEGLIGIBLE**2 * np.eye(len(seen))
         if claim.outcome.status == "evaluated" and len(self._rows[claim.part]) > 1:
             # A factor bounds the slope too, but does not fix it against the other rows.
@@ -262,7 +262,7 @@ def believe(
 class Spread:
     """Arrays run over the plan's parts. Departures are from the plan's central rates."""
 
-    positions: Mapping[Part, int]
+    positions: Mapping[RatePart, int]
     centres: Floats  # (parts, 3): the central rates' own departures
     beliefs: list[Belief]
     presumed: Ints  # the parts that have no row

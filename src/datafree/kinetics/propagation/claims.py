@@ -12,11 +12,11 @@ from typing import Literal
 
 import numpy as np
 
-from datafree.kinetics.chemistry.channels import EquationParser, Part
-from datafree.kinetics.chemistry.mechanism import Mechanism, basis
+from datafree.kinetics.chemistry.channels import EquationParser, RatePart
+from datafree.kinetics.chemistry.mechanism import Mechanism, arrhenius_basis
 from datafree.kinetics.propagation.matching import TEMPERATURES, USED, Match, Matcher
-from datafree.kinetics.rates.bands import Band
 from datafree.kinetics.rates.outcome import RateRow
+from datafree.kinetics.rates.uncertainty import RateUncertainty
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
 
@@ -31,7 +31,7 @@ SLIP = 100
 @dataclass(frozen=True)
 class RateClaim:
     outcome: RateRow
-    part: Part  # Its channel is negative for a lender that is not in the mechanism.
+    part: RatePart  # Its channel is negative for a lender that is not in the mechanism.
     departure: Floats  # (3,)
     misfit: float = 0.0  # the most by which the departure misses the row's ln k, in its range
     is_used: bool = True  # False for a row that only lends its rate
@@ -41,7 +41,7 @@ class RateClaim:
         return self.outcome.row
 
     @property
-    def band(self) -> Band:
+    def band(self) -> RateUncertainty:
         assert self.outcome.band
         return self.outcome.band
 
@@ -94,7 +94,7 @@ def _temperatures_k(match: Match) -> Floats:
 
 def _claim(match: Match, ln_ratios: Floats) -> RateClaim:
     weights = np.repeat([1, WORKING_WEIGHT], TEMPERATURES) * np.isfinite(ln_ratios)
-    ln_ratios, gradients = np.where(weights, ln_ratios, 0), basis(_temperatures_k(match))
+    ln_ratios, gradients = np.where(weights, ln_ratios, 0), arrhenius_basis(_temperatures_k(match))
     departure = np.linalg.lstsq(weights[:, None] * gradients, weights * ln_ratios)[0]
     misfit = np.abs(gradients @ departure - ln_ratios)[:TEMPERATURES].max()
     return RateClaim(match.outcome, match.part, departure, float(misfit), match.kind == USED)
@@ -104,7 +104,7 @@ def _gap(first: RateClaim, second: RateClaim) -> tuple[float, float]:
     """Between two rows' ln k, and its sd, where their ranges overlap or come nearest."""
     one, other = first.band.curve, second.band.curve
     kelvin = np.sqrt([max(one.t_min, other.t_min) * min(one.t_max, other.t_max)])
-    gap = abs(basis(kelvin)[0] @ (first.departure - second.departure))
+    gap = abs(arrhenius_basis(kelvin)[0] @ (first.departure - second.departure))
     return gap, math.hypot(first.band.sd_ln_k(kelvin)[0], second.band.sd_ln_k(kelvin)[0])
 
 
@@ -165,7 +165,7 @@ def make_claims(matcher: Matcher, matches: list[Match]) -> tuple[list[RateClaim]
     for reaction, a in merged.items():
         mechanism.set_own_a(reaction, a)
     claims = {
-        m.row: RateClaim(m.outcome, Part(-m.row), np.zeros(3), is_used=False) for m in lenders
+        m.row: RateClaim(m.outcome, RatePart(-m.row), np.zeros(3), is_used=False) for m in lenders
     }
     for match in used + superseded:
         claims[match.row] = RateClaim(

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import cantera as ct
 import numpy as np
 
-from datafree.kinetics.chemistry.channels import Channel, Channels, Limit, Located, Part
+from datafree.kinetics.chemistry.channels import Channel, ChannelMatch, Channels, Limit, RatePart
 from datafree.kinetics.chemistry.mechanism import Mechanism
 from datafree.kinetics.keys import convert
 from datafree.kinetics.propagation.conditions import RateKeys
-from datafree.kinetics.rates.bands import LN_A, Arrhenius
 from datafree.kinetics.rates.outcome import RateRow
+from datafree.kinetics.rates.uncertainty import LN_A, Arrhenius
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
 
@@ -37,7 +37,7 @@ class Match:
     outcome: RateRow
     kind: str  # `used`, or why the row is not
     detail: str = ""
-    located: Located | None = None
+    located: ChannelMatch | None = None
     limit: Limit = ""
     pressure_pa: float = ct.one_atm  # of the measurement; it matters only where the row gave one
     k_over_own: tuple[float, float] | None = None  # the least and the most in the row's range
@@ -49,9 +49,9 @@ class Match:
         return self.outcome.row
 
     @property
-    def part(self) -> Part:
+    def part(self) -> RatePart:
         assert self.located
-        return Part(self.located.channel, self.limit, self.term, self.collider)
+        return RatePart(self.located.channel, self.limit, self.term, self.collider)
 
     @property
     def rate(self) -> Arrhenius | None:
@@ -73,7 +73,7 @@ class Matcher(NamedTuple):
             match.located, match.limit, temperatures_k, match.pressure_pa, self.bath
         )
 
-    def _limit(self, match: Match, located: Located, channel: Channel) -> Limit:
+    def _limit(self, match: Match, located: ChannelMatch, channel: Channel) -> Limit:
         limit, order = match.outcome.usage.applies_to, self.mechanism.order
         assert limit != "efficiency"
         if channel.has_limits:
@@ -99,7 +99,7 @@ class Matcher(NamedTuple):
             raise UnusableError("pressure_dependent", "its pressure must be above 0")
         return pressure_pa
 
-    def _compared(self, match: Match, rate: Arrhenius, located: Located) -> Match:
+    def _compared(self, match: Match, rate: Arrhenius, located: ChannelMatch) -> Match:
         needed = self.mechanism.order(located, match.limit)
         if abs(needed - rate.order) > 1e-6:
             cause = f"A's units are for order {rate.order:g}; the reaction's is {needed:g}"
@@ -121,7 +121,7 @@ class Matcher(NamedTuple):
             )
         return match
 
-    def _of_efficiency(self, match: Match, located: Located, channel: Channel) -> Match:
+    def _of_efficiency(self, match: Match, located: ChannelMatch, channel: Channel) -> Match:
         """A collider that has a reaction of its own has that rate in place of an efficiency."""
         assert match.outcome.band
         if not (located.collider and channel.equation.collider):
@@ -135,7 +135,7 @@ class Matcher(NamedTuple):
             raise UnusableError("no_such_limit", "the mechanism's rate has no efficiencies")
         return replace(match, collider=located.collider)
 
-    def _checked(self, match: Match, located: Located) -> Match:
+    def _checked(self, match: Match, located: ChannelMatch) -> Match:
         band, channel = match.outcome.band, self.mechanism.channels[located.channel]
         assert band
         if match.outcome.usage.applies_to == "efficiency":
@@ -187,7 +187,7 @@ def _named_rows(names: list[str], matches: dict[int, Match], key: str) -> dict[s
     return rows
 
 
-def _by_part(matches: dict[int, Match]) -> dict[Part, list[Match]]:
+def _by_part(matches: dict[int, Match]) -> dict[RatePart, list[Match]]:
     grouped = defaultdict(list)
     for match in matches.values():
         if match.kind == USED:

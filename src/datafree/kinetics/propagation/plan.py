@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from datafree.kinetics.chemistry.mechanism import Mechanism, basis
-from datafree.kinetics.chemistry.observable import Observable, State
+from datafree.kinetics.chemistry.mechanism import Mechanism, arrhenius_basis
+from datafree.kinetics.chemistry.observable import InitialState, Observable
 from datafree.kinetics.chemistry.setups import load_mechanism, observe
 from datafree.kinetics.measurements.series import Measurements
 from datafree.kinetics.propagation.conditions import Conditions
@@ -133,11 +133,11 @@ def batch_count(plan: TrialPlan) -> int:
     return max(1, min(wanted, len(plan.trials) // least_trials, MOST_BATCHES))
 
 
-def _check_rates(plan: TrialPlan, departures: Floats, state: State) -> None:
+def _check_rates(plan: TrialPlan, departures: Floats, state: InitialState) -> None:
     is_flame = plan.conditions.quantity == "flame_speed"
     # A flame's chemistry is frozen at its inlet's temperature.
     kelvin = max(state.temperature_k, 1000.0) if is_flame else state.temperature_k
-    decades = np.abs(departures @ basis(np.array(kelvin))) / math.log(10)
+    decades = np.abs(departures @ arrhenius_basis(np.array(kelvin))) / math.log(10)
     if decades.max() > MOST_DECADES:
         name = plan.name(plan.parts[decades.argmax()])
         raise SimulationError(f"not integrated: {name} is over {MOST_DECADES} decades from its fit")
@@ -173,7 +173,7 @@ def run_original(plan: TrialPlan, source: str) -> Run:
     return run
 
 
-def _slopes(plan: TrialPlan, observable: Observable, state: State) -> Floats:
+def _slopes(plan: TrialPlan, observable: Observable, state: InitialState) -> Floats:
     try:
         return observable.sensitivities(state, plan.parts)
     except SimulationError:

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from datafree.kinetics.chemistry.channels import ANY_COLLIDER, Channel, Channels, Limit, Part
+from datafree.kinetics.chemistry.channels import ANY_COLLIDER, Channel, Channels, Limit, RatePart
 from datafree.kinetics.chemistry.mechanism import Changes, Mechanism, Scaling, efficiency
 from datafree.kinetics.propagation.beliefs import Belief, Spread, believe, linked
 from datafree.kinetics.propagation.claims import RateClaim, make_claims, refuse_slips
 from datafree.kinetics.propagation.conditions import RateKeys
 from datafree.kinetics.propagation.matching import USED, Match, Matcher, select
 from datafree.kinetics.propagation.published import Published, read_covariance
-from datafree.kinetics.rates.bands import Assumption
 from datafree.kinetics.rates.outcome import RateRow
+from datafree.kinetics.rates.uncertainty import Assumption
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
 from datafree.support.files import digest, user_path
@@ -31,19 +31,19 @@ class RatePrior:
     matches: list[Match]  # one for each row
     claims: list[RateClaim]  # of the rows that are used
     channels: list[Channel]
-    parts: list[Part]  # all that are uncertain; those with rows come first
+    parts: list[RatePart]  # all that are uncertain; those with rows come first
     merged: dict[int, float]  # new values of A for duplicates that a fit replaces
     spreads: dict[str, Spread]  # `joint`, and those of `independent` and `fits_only` that differ
     as_stated: Spread  # the rows with no error but their own
     species: int
     mechanism_digest: str  # of what Cantera loaded, since a mechanism may draw on several files
 
-    def name(self, part: Part) -> str:
+    def name(self, part: RatePart) -> str:
         term = "" if part.term is None else f" (term {part.term + 1})"
         aspect = f"efficiency of {part.collider}" if part.collider else part.limit
         return self.channels[part.channel].text + (f" ({aspect})" if aspect else "") + term
 
-    def number(self, part: Part) -> int:
+    def number(self, part: RatePart) -> int:
         """Of its first reaction in the mechanism, from 1."""
         return self.channels[part.channel].terms[part.term or 0][0] + 1
 
@@ -58,19 +58,21 @@ class RatePrior:
         mechanism.adopt(self.changes(self.spreads["joint"].centres))
 
 
-def _parts_without_rows(channels: Channels, claimed: list[Part]) -> list[Part]:
+def _parts_without_rows(channels: Channels, claimed: list[RatePart]) -> list[RatePart]:
     """A row for one limit of a falloff rate, or for one duplicate, leaves the others without."""
     taken, split = set(claimed), {part.channel for part in claimed if part.term is not None}
 
     def has_row(number: int, limit: Limit, term: int | None) -> bool:
-        return any(Part(number, *each) in taken for each in product(("", limit), (None, term)))
+        return any(RatePart(number, *each) in taken for each in product(("", limit), (None, term)))
 
     limits: list[Limit] = ["k0", "kinf"]
     parts = []
     for number, channel in enumerate(channels.all):
         for term in range(len(channel.terms)) if number in split else [None]:
-            free = [Part(number, each, term) for each in limits if not has_row(number, each, term)]
-            parts += [Part(number, "", term)] if len(free) == len(limits) else free
+            free = [
+                RatePart(number, each, term) for each in limits if not has_row(number, each, term)
+            ]
+            parts += [RatePart(number, "", term)] if len(free) == len(limits) else free
     return parts
 
 
@@ -79,7 +81,7 @@ def _colliders(mechanism: Mechanism, number: int, measured_in: set[str]) -> list
 
     The rate itself is that in the colliders of its rows, or else in a bath of default efficiency.
     """
-    rate = mechanism.own_rate(mechanism.channels[number].reactions[0])
+    rate = mechanism.nominal_rate(mechanism.channels[number].reactions[0])
     species = mechanism.gas.species_names
     baths = [name for bath in BATHS for name in species if name.upper() == bath]
     plain = [name for name in baths if efficiency(rate, name) == efficiency(rate, ANY_COLLIDER)]
@@ -89,15 +91,15 @@ def _colliders(mechanism: Mechanism, number: int, measured_in: set[str]) -> list
 
 
 def _efficiencies_without_rows(
-    mechanism: Mechanism, matches: list[Match], claimed: list[Part]
-) -> list[Part]:
+    mechanism: Mechanism, matches: list[Match], claimed: list[RatePart]
+) -> list[RatePart]:
     measured_in = defaultdict(set)
     for match in matches:
         is_of_bath = match.kind == USED and match.limit != "kinf" and not match.collider
         if is_of_bath and match.located and match.located.collider:
             measured_in[match.located.channel].add(match.located.collider)
     parts = (
-        Part(number, collider=name)
+        RatePart(number, collider=name)
         for number, channel in enumerate(mechanism.channels.all)
         if channel.has_efficiencies
         for name in _colliders(mechanism, number, measured_in[number])
@@ -111,7 +113,7 @@ def _means(beliefs: list[Belief], parts: int) -> Floats:
     return np.pad(means, ((0, parts - len(means)), (0, 0)))
 
 
-def _overlap(first: Part, second: Part) -> bool:
+def _overlap(first: RatePart, second: RatePart) -> bool:
     """Whether they differ only in that one is a whole of which the other is a limit or a term."""
     return (
         first._replace(limit="", term=None) == second._replace(limit="", term=None)
@@ -121,7 +123,7 @@ def _overlap(first: Part, second: Part) -> bool:
 
 
 def _superseded(
-    of_rows: list[Belief], published: list[tuple[list[Part], Floats]], seed: int
+    of_rows: list[Belief], published: list[tuple[list[RatePart], Floats]], seed: int
 ) -> list[Belief]:
     """A published covariance takes the place of the rows' uncertainty. Their rates stay."""
     centres = {part: np.zeros(3) for parts, _ in published for part in parts}

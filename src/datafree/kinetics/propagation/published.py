@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from datafree.kinetics.chemistry.channels import Part
+from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.mechanism import Mechanism
 from datafree.kinetics.propagation.beliefs import Belief
 from datafree.study.printed import Printed
@@ -35,11 +35,11 @@ _NAME = re.compile(r"(.*?)(?: \((?:(k0|kinf)|efficiency of (\S+))\))?(?: \(term 
 class Published(Belief):
     """A normal distribution. It has no claims, since rows can only say where its centre lies."""
 
-    centres: Mapping[Part, Floats]
+    centres: Mapping[RatePart, Floats]
     root: Floats  # (3 parts, any)
 
     @cached_property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[RatePart]:
         return list(self.centres)
 
     @property
@@ -56,7 +56,7 @@ class Published(Belief):
         return self.mean + (normals @ self.root.T).reshape(count, -1, 3)
 
 
-def _part(mechanism: Mechanism, name: str, species: Mapping[str, str]) -> Part:
+def _part(mechanism: Mechanism, name: str, species: Mapping[str, str]) -> RatePart:
     """The reverse of `RatePrior.name`. Raises a LookupError with the cause."""
     match: Any = _NAME.fullmatch(" ".join(name.split()))
     (equation, limit, written, term), channels = match.groups(""), mechanism.channels
@@ -70,16 +70,16 @@ def _part(mechanism: Mechanism, name: str, species: Mapping[str, str]) -> Part:
         raise LookupError(f"the mechanism's rate has no efficiency of {collider}")
     if term and int(term) > len(channels[number].terms):
         raise LookupError(f"the mechanism's rate has no term {term}")
-    return Part(number, limit, int(term) - 1 if term else None, collider)
+    return RatePart(number, limit, int(term) - 1 if term else None, collider)
 
 
 def _entries(
     path: Path, mechanism: Mechanism, species: Mapping[str, str]
-) -> tuple[list[Part], dict[tuple[int, int], Printed]]:
+) -> tuple[list[RatePart], dict[tuple[int, int], Printed]]:
     """The upper triangle, by places in the flattened departures of the parts."""
     table = read_table(path, COVARIANCE_COLUMNS, most_rows=MOST_ENTRIES)
     table.require(*(name for name in COVARIANCE_COLUMNS if not name.startswith("number")))
-    parts: dict[Part, int] = {}
+    parts: dict[RatePart, int] = {}
     part_of = cache(lambda name: _part(mechanism, name, species))
 
     def place(row: Row, reaction: str, parameter: str) -> int:
@@ -115,7 +115,7 @@ def _root(covariance: Floats, rounding: Floats) -> Floats | None:
 
 def read_covariance(
     path: Path, mechanism: Mechanism, species: Mapping[str, str]
-) -> Iterator[tuple[list[Part], Floats]]:
+) -> Iterator[tuple[list[RatePart], Floats]]:
     """Each group of correlated parts, and a root of its covariance. Raises `InputError`."""
     parts, entries = _entries(path, mechanism, species)
     ends, size = np.array(list(entries)).T, 3 * len(parts)

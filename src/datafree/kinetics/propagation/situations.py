@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import cantera as ct
 
 from datafree.kinetics.chemistry.mechanism import Mechanism
-from datafree.kinetics.chemistry.observable import State
+from datafree.kinetics.chemistry.observable import InitialState
 from datafree.kinetics.chemistry.setups import mole_fractions
 from datafree.kinetics.keys import Apparatus
 from datafree.kinetics.measurements.reading import read_measurements
@@ -20,7 +20,7 @@ Mixture = str | dict[str, float]
 
 
 class Situation(NamedTuple):
-    state: State
+    state: InitialState
     mixture: Mixture
     apparatus: Apparatus
     labels: dict[str, Any]  # keys of `PredictedState` that tell it from the others
@@ -84,12 +84,12 @@ def situations_of(
     conditions: Conditions, measurements: Measurements, gas: ct.Solution
 ) -> list[Situation]:
     found = [
-        Situation(State(*state), mixture, conditions, labels)
+        Situation(InitialState(*state), mixture, conditions, labels)
         for (mixture, labels), state in product(_mixtures(conditions, gas), conditions.states)
     ]
     for series in measurements.series:
         for point in series.points:
-            state = State(point.temperature_k, point.pressure_pa)
+            state = InitialState(point.temperature_k, point.pressure_pa)
             apparatus = point.apparatus.with_transport(conditions.transport)
             labels: dict[str, Any] = {"mixture": _text(point.mixture), "source": series.source}
             labels |= {"series": series.name, "where": point.where}

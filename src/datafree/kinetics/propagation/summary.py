@@ -20,8 +20,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import betainc
 
-from datafree.kinetics.chemistry.channels import Part
-from datafree.kinetics.chemistry.mechanism import basis
+from datafree.kinetics.chemistry.channels import RatePart
+from datafree.kinetics.chemistry.mechanism import arrhenius_basis
 from datafree.kinetics.keys import convert
 from datafree.kinetics.propagation.beliefs import DRAWS, Spread
 from datafree.kinetics.propagation.claims import RateClaim
@@ -277,7 +277,7 @@ def _ranking(simulated: Simulated) -> list[RankedReaction]:
     shares = np.array([_shares(each) for each in simulated.variances["joint"]])
     totals = np.nan_to_num(simulated.variances["joint"].sum(axis=1))
     largest = np.nan_to_num(shares[totals >= SETTLED * totals.max()]).max(axis=0)
-    rows: dict[Part, list[int]] = {part: [] for part in plan.parts}
+    rows: dict[RatePart, list[int]] = {part: [] for part in plan.parts}
     for claim in plan.claims:
         rows[claim.part].append(claim.row)
     return [
@@ -336,7 +336,7 @@ def _used(plan: TrialPlan, claim: RateClaim, match: MatchedRow) -> UsedRow:
         k_over_own=(match.k_over_own_low, match.k_over_own_high),
         combined_with=others,
         borrowed_from=outcome.usage.borrowed_row,
-        offset_ln=float(basis(middle_k)[0] @ (claim.departure - centre)),
+        offset_ln=float(arrhenius_basis(middle_k)[0] @ (claim.departure - centre)),
         own_sd_ln=float(band.sd_ln_k(middle_k)[0]),
     )
 

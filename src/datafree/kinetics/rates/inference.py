@@ -17,8 +17,8 @@ from datafree.experiment.ranges import Range
 from datafree.experiment.summaries import Estimate, FitBar, FitValue
 from datafree.inference.data_sets import Fits, SamplingError
 from datafree.inference.designs import fits_that_give
-from datafree.kinetics.rates.bands import LN_A, ArrheniusFit, RoundedBar, Stated
-from datafree.kinetics.rates.outcome import Entry, RateRow, Recovered, Status
+from datafree.kinetics.rates.outcome import Entry, RateRow, RecoveredFit, Status
+from datafree.kinetics.rates.uncertainty import LN_A, ArrheniusFit, RoundedBar, StatedUncertainty
 from datafree.study.printed import Printed
 from datafree.support.arrays import Floats
 from datafree.support.randomness import stream
@@ -125,7 +125,7 @@ CONDITIONAL_HINT = "If A's bar was stated with the other parameters fixed, decla
 class Verdict(NamedTuple):
     status: Status
     reason: str
-    joint: Recovered | None = None
+    joint: RecoveredFit | None = None
 
 
 def _bar_variances(fit: ArrheniusFit, covariances: Floats) -> Floats:
@@ -151,7 +151,7 @@ def _student_variances(fit: ArrheniusFit, freedoms: np.ndarray) -> Floats:
     return of_t * (fit.sigmas / stdtrit(freedoms, 0.5 + fit.probability / 2)) ** 2
 
 
-def _joint(fit: ArrheniusFit, fits: Fits, with_scale_error: bool) -> Recovered:
+def _joint(fit: ArrheniusFit, fits: Fits, with_scale_error: bool) -> RecoveredFit:
     each, scale_variances = fits.covariances.copy(), np.zeros(len(fits.counts))
     if with_scale_error:
         # An error common to all points moves ln A alone, and makes up the rest of its bar.
@@ -171,7 +171,7 @@ def _joint(fit: ArrheniusFit, fits: Fits, with_scale_error: bool) -> Recovered:
     variances = np.einsum("tj,njk,tk->nt", slopes, each, slopes)
     batches = np.array([batch.mean(axis=0) for batch in np.array_split(variances, BATCHES)])
     errors = batches.std(axis=0, ddof=1) / batches.mean(axis=0) / np.sqrt(BATCHES) / 2
-    joint = Recovered(
+    joint = RecoveredFit(
         fit=fit,
         covariance=covariance.tolist(),
         achieved_bars=bars.tolist(),
@@ -182,7 +182,9 @@ def _joint(fit: ArrheniusFit, fits: Fits, with_scale_error: bool) -> Recovered:
         freedom=float(2 + 1 / np.mean(1 / np.maximum(freedoms - 2, 1))),
         widening=float(np.sqrt(widenings.mean())),
     )
-    joint.root("joint")  # Fails here, for this row alone, if the covariance is singular.
+    joint.covariance_factor(
+        "joint"
+    )  # Fails here, for this row alone, if the covariance is singular.
     return joint
 
 
@@ -258,7 +260,7 @@ def infer(fit: ArrheniusFit, rng: np.random.Generator) -> Verdict:
 
 def infer_row(entry: Entry, position: int, seed: int) -> RateRow:
     """Its `position` in the table gives it its own random numbers, in whichever batch it runs."""
-    if isinstance(entry.content, Stated):
+    if isinstance(entry.content, StatedUncertainty):
         return entry.outcome("evaluated", entry.remark)
     if not isinstance(entry.content, ArrheniusFit):
         return entry.outcome("invalid", entry.content)

@@ -5,12 +5,12 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from datafree.kinetics.rates.bands import (
+from datafree.kinetics.rates.uncertainty import (
     Arrhenius,
     ArrheniusFit,
     Assumption,
-    Band,
-    Stated,
+    RateUncertainty,
+    StatedUncertainty,
     widest_reading,
 )
 from datafree.support.arrays import Floats
@@ -21,7 +21,7 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 
 
 @dataclass(frozen=True)
-class Recovered(Band):
+class RecoveredFit(RateUncertainty):
     """A fit with its recovered covariance. Where n was fixed, its entries are zero."""
 
     fit: ArrheniusFit
@@ -47,7 +47,7 @@ class Recovered(Band):
         pairs = zip(self.fit.fitted, self.fit.bars, strict=True)
         return [self.achieved_bars[index] / bar.value - 1 for index, bar in pairs]
 
-    def root(self, assumption: Assumption) -> Floats:
+    def covariance_factor(self, assumption: Assumption) -> Floats:
         if assumption == "independent":
             return self.widening * np.diag(self.achieved_bars)
         root, block = np.zeros((3, 3)), np.ix_(self.fit.fitted, self.fit.fitted)
@@ -83,12 +83,12 @@ class RateRow:
     source: str
     status: Status
     reason: str
-    joint: Recovered | None
-    stated: Stated | None = None  # for an `evaluated` or an `inconsistent` row
+    joint: RecoveredFit | None
+    stated: StatedUncertainty | None = None  # for an `evaluated` or an `inconsistent` row
     usage: Usage = field(default_factory=Usage)
 
     @property
-    def band(self) -> Band | None:
+    def band(self) -> RateUncertainty | None:
         """What `propagate` samples."""
         return self.joint or self.stated
 
@@ -100,7 +100,7 @@ class RateRow:
         )
 
     @property
-    def reported(self) -> Band | None:
+    def reported(self) -> RateUncertainty | None:
         """What `rates` writes out. An inconsistent row has none."""
         return None if self.status == "inconsistent" else self.band
 
@@ -112,12 +112,12 @@ class Entry:
     row: int
     reaction: str
     source: str
-    content: ArrheniusFit | Stated | str
+    content: ArrheniusFit | StatedUncertainty | str
     remark: str = ""
     usage: Usage = field(default_factory=Usage)
 
-    def outcome(self, status: Status, reason: str, joint: Recovered | None = None) -> RateRow:
-        stated = self.content if isinstance(self.content, Stated) else None
+    def outcome(self, status: Status, reason: str, joint: RecoveredFit | None = None) -> RateRow:
+        stated = self.content if isinstance(self.content, StatedUncertainty) else None
         if status == "inconsistent" and isinstance(self.content, ArrheniusFit):
             stated = widest_reading(self.content)
         return RateRow(

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from datafree.kinetics.rates.bands import ASSUMPTIONS, EA, LN_A, Band
-from datafree.kinetics.rates.outcome import STATUSES, RateRow, Recovered
+from datafree.kinetics.rates.outcome import STATUSES, RateRow, RecoveredFit
 from datafree.kinetics.rates.results import read_results
+from datafree.kinetics.rates.uncertainty import ASSUMPTIONS, EA, LN_A, RateUncertainty
 from datafree.results.page import embedded, write_page
 from datafree.results.style import BLUE, GREY, RED, new_figure, plain_log_ticks
 from datafree.results.words import correlation_digits
@@ -33,7 +33,7 @@ def _factor(ln_factor: float) -> str:
     return f"{math.exp(ln_factor):.{max(decimals, 0)}f}"
 
 
-def _recovery(joint: Recovered) -> dict[str, Any]:
+def _recovery(joint: RecoveredFit) -> dict[str, Any]:
     return {
         "correlation": correlation_digits(joint.correlation(LN_A, EA) or 0.0),
         "correlation_range": [correlation_digits(end) for end in joint.correlation_range],
@@ -43,7 +43,7 @@ def _recovery(joint: Recovered) -> dict[str, Any]:
     }
 
 
-def _band(reported: Band) -> dict[str, Any]:
+def _band(reported: RateUncertainty) -> dict[str, Any]:
     temperatures = reported.curve.temperatures_k(VERTICES)
     ln_factors = {name: reported.ln_factor(temperatures, name) for name in ASSUMPTIONS}
     top = max(each.max() for each in ln_factors.values())
@@ -60,7 +60,7 @@ def _band(reported: Band) -> dict[str, Any]:
     return band
 
 
-def _mid_range_widths(joint: Recovered) -> list[float]:
+def _mid_range_widths(joint: RecoveredFit) -> list[float]:
     middle = joint.fit.middle_k
     return [joint.ln_factor(middle, name)[0] for name in ("independent", "joint")]
 

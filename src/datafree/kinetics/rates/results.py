@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from datafree.kinetics.rates.bands import ASSUMPTIONS, EA, LN_A, Band, N
 from datafree.kinetics.rates.columns import Cells
 from datafree.kinetics.rates.outcome import STATUSES, RateRow
 from datafree.kinetics.rates.outputs import RATES
+from datafree.kinetics.rates.uncertainty import ASSUMPTIONS, EA, LN_A, N, RateUncertainty
 from datafree.support.errors import InputError
 from datafree.support.files import write_csv, write_json
 from datafree.support.provenance import provenance
@@ -67,13 +67,13 @@ def results_table(cells: Cells, outcomes: list[RateRow]) -> tuple[list[str], lis
     return [*own, *RESULT_COLUMNS], rows
 
 
-def _covariance_cells(outcome: RateRow, band: Band) -> list[Any]:
+def _covariance_cells(outcome: RateRow, band: RateUncertainty) -> list[Any]:
     curve, upper = band.curve, np.array(band.covariance)[np.triu_indices(3)]
     centre = curve.centre if outcome.rate else [None] * 3
     return [outcome.row, outcome.reaction, *centre, curve.a_units, curve.ea_units, *upper, curve.t0]
 
 
-def _factor_cells(outcome: RateRow, band: Band) -> Iterator[list[Any]]:
+def _factor_cells(outcome: RateRow, band: RateUncertainty) -> Iterator[list[Any]]:
     temperatures = band.curve.temperatures_k(TEMPERATURES)
     ln_k = band.curve.gradients(temperatures) @ band.curve.centre if outcome.rate else np.nan
     ln_factors = [band.ln_factor(temperatures, assumption) for assumption in ASSUMPTIONS]

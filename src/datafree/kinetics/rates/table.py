@@ -12,15 +12,6 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from datafree.kinetics.rates.bands import (
-    Arrhenius,
-    ArrheniusFit,
-    Form,
-    RoundedBar,
-    Stated,
-    changing_factor,
-    jpl_factor,
-)
 from datafree.kinetics.rates.columns import (
     BARS,
     BARS_ON_A,
@@ -31,6 +22,15 @@ from datafree.kinetics.rates.columns import (
     rate_constant_units,
 )
 from datafree.kinetics.rates.outcome import Entry, Usage
+from datafree.kinetics.rates.uncertainty import (
+    Arrhenius,
+    ArrheniusFit,
+    Form,
+    RoundedBar,
+    StatedUncertainty,
+    changing_factor,
+    jpl_factor,
+)
 from datafree.study.printed import Coverage, Printed
 from datafree.study.tables import Row, Table
 from datafree.support.errors import InputError
@@ -266,7 +266,7 @@ def _stated_covariance(row: Row, curve: Arrhenius, sigmas: float) -> tuple[Form,
     return "overall", jpl_factor(curve, ln_factor(row, "f298") / sigmas, g_k / sigmas)
 
 
-def read_stated(row: Row, coverage: str | None) -> Stated:
+def read_stated(row: Row, coverage: str | None) -> StatedUncertainty:
     """A factor on k, with a rate or without one; or a bar on A alone."""
     sigmas = read_sigmas(row, coverage)
     needing_range = ("T_min", "T_max", "k_factor_at_T_max", "f298")
@@ -277,7 +277,7 @@ def read_stated(row: Row, coverage: str | None) -> Stated:
     unity = Arrhenius(1.0, 0.0, 0.0, "", "K", 0.0, 1.0, 1.0, *range_k)
     curve = unity if keeps_rate else _curve(row, range_k)
     form, covariance = _stated_covariance(row, curve, sigmas)
-    return Stated(form, curve, covariance, sigmas, keeps_rate, has_range)
+    return StatedUncertainty(form, curve, covariance, sigmas, keeps_rate, has_range)
 
 
 def _limit(text: str) -> Literal["k0", "kinf", "efficiency"]:
@@ -323,7 +323,7 @@ def _usage(row: Row, coverage: str | None, lines_by_name: dict[str, list[int]]) 
     return usage
 
 
-def _remark(row: Row, stated: Stated) -> str:
+def _remark(row: Row, stated: StatedUncertainty) -> str:
     if stated.form == "a_alone":
         return "A's bar is the only one, so it is taken as a factor on k at every temperature."
     if bars := [name for name in BARS if is_given(row, name)]:
@@ -362,7 +362,7 @@ def read_entries(table: Table, coverage: str | None, conditional: bool) -> list[
             content = (
                 read_fit(row, coverage, conditional) if is_fit(row) else read_stated(row, coverage)
             )
-            remark = _remark(row, content) if isinstance(content, Stated) else ""
+            remark = _remark(row, content) if isinstance(content, StatedUncertainty) else ""
             entries[row.line] = Entry(*label, content, remark, _usage(row, coverage, lines_by_name))
         except InputError as error:
             entries[row.line] = Entry(*label, str(error).removeprefix(f"{table.path}: "))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datafree.kinetics.chemistry.observable import State
+from datafree.kinetics.chemistry.observable import InitialState
 from datafree.kinetics.chemistry.setups import set_up
 from datafree.kinetics.constraining.api import ConstrainedMechanism, constrain
 from datafree.kinetics.constraining.campaign import Request
@@ -71,5 +71,5 @@ def recover(rates: HasRows, conditions: Settings, table_file: Path, seed: int) -
     observable = set_up(check(Conditions, conditions, table_file), Path())
     campaign.prior.centre(observable.mechanism)
     observable.mechanism.set_rates(campaign.prior.changes((campaign.root @ truth).reshape(-1, 3)))
-    states = (State(each.temperature_k, each.pressure_pa) for each in found.delays.states)
+    states = (InitialState(each.temperature_k, each.pressure_pa) for each in found.delays.states)
     return Recovery(result, found.delays, np.hstack([observable.values(each) for each in states]))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from datafree.kinetics.chemistry.mechanism import basis
+from datafree.kinetics.chemistry.mechanism import arrhenius_basis
 from datafree.kinetics.propagation.beliefs import DRAWS, Belief
 from datafree.kinetics.propagation.conditions import Conditions
 from datafree.kinetics.propagation.plan import TrialPlan, make_plan, run_batch, run_original
@@ -66,12 +66,12 @@ def rate_bands(plan: TrialPlan, temperatures_k: Floats) -> dict[str, dict[str, A
     found = {}
     for belief in plan.spreads["joint"].beliefs:
         if len(belief.claims) > 1:
-            ln_ratios = belief.draws(DRAWS)[:, 0] @ basis(temperatures_k).T
+            ln_ratios = belief.draws(DRAWS)[:, 0] @ arrhenius_basis(temperatures_k).T
             fits = {}
             for claim in belief.claims:
                 kelvin = claim.band.curve.temperatures_k(25)
                 sd = claim.band.sd_ln_k(kelvin)
-                fits[claim.outcome.source] = kelvin, basis(kelvin) @ claim.departure, sd
+                fits[claim.outcome.source] = kelvin, arrhenius_basis(kelvin) @ claim.departure, sd
             band = np.quantile(ln_ratios, LEVELS, axis=0)
             found[plan.name(belief.parts[0])] = {"band": band, "fits": fits}
     return found

@@ -8,7 +8,7 @@ import numpy as np
 
 from datafree.inference.box import Box
 from datafree.inference.surrogate import TEST_POINTS, FittedSurrogate
-from datafree.kinetics.chemistry.observable import State
+from datafree.kinetics.chemistry.observable import InitialState
 from datafree.kinetics.chemistry.setups import set_up
 from datafree.kinetics.keys import Combustion
 from datafree.models.build import build_model
@@ -31,7 +31,9 @@ from datafree.support.randomness import stream
 def detailed_delays_s(experiment: Settings, temperatures_k: Floats) -> Floats:
     delay = set_up(Combustion.model_validate(reactor_settings(experiment)), Path())
     pressure_pa = experiment["pressure_atm"] * ATMOSPHERE_PA
-    return np.concatenate([delay.values(State(kelvin, pressure_pa)) for kelvin in temperatures_k])
+    return np.concatenate(
+        [delay.values(InitialState(kelvin, pressure_pa)) for kelvin in temperatures_k]
+    )
 
 
 def noisy(delays_s: Floats, variance: float, seed: int) -> Floats:

@@ -105,7 +105,7 @@ Assumption = Literal["joint", "independent"]
 ASSUMPTIONS: tuple[Assumption, ...] = get_args(Assumption)
 
 
-class Band(ABC):
+class RateUncertainty(ABC):
     if TYPE_CHECKING:
 
         @property
@@ -119,7 +119,7 @@ class Band(ABC):
             """The published bars, in standard deviations."""
 
     @abstractmethod
-    def root(self, assumption: Assumption) -> Floats:
+    def covariance_factor(self, assumption: Assumption) -> Floats:
         """(3, 3): L with L Lᵀ the covariance. Each column is an independent step of one sigma."""
 
     @property
@@ -131,7 +131,9 @@ class Band(ABC):
         return float(self.covariance[first][second] / product) if product else None
 
     def sd_ln_k(self, temperatures_k: Floats, assumption: Assumption = "joint") -> Floats:
-        return np.linalg.norm(self.curve.gradients(temperatures_k) @ self.root(assumption), axis=1)
+        return np.linalg.norm(
+            self.curve.gradients(temperatures_k) @ self.covariance_factor(assumption), axis=1
+        )
 
     def ln_factor(self, temperatures_k: Floats, assumption: Assumption) -> Floats:
         """ln f, where k lies between k/f and k·f with the coverage of the published bars."""
@@ -140,7 +142,9 @@ class Band(ABC):
     def samples(self, seed: int, row: int, count: int, assumption: Assumption = "joint") -> Floats:
         """(count, 3). A longer run starts with a shorter one's samples."""
         normals = stream(seed, "rate samples", row).standard_normal((count, 3))
-        return self.curve.centre + np.einsum("jk,sk->sj", self.root(assumption), normals)
+        return self.curve.centre + np.einsum(
+            "jk,sk->sj", self.covariance_factor(assumption), normals
+        )
 
 
 JPL_REFERENCE_K = 298.0
@@ -149,7 +153,7 @@ Form = Literal["overall", "a_alone", "widest"]
 
 
 @dataclass(frozen=True)
-class Stated(Band):
+class StatedUncertainty(RateUncertainty):
     form: Form
     curve: Arrhenius
     covariance: list[list[float]]
@@ -157,7 +161,7 @@ class Stated(Band):
     keeps_rate: bool = False  # The row has no A, and `curve` is 1: a factor on the mechanism's k.
     has_range: bool = True
 
-    def root(self, assumption: Assumption = "joint") -> Floats:
+    def covariance_factor(self, assumption: Assumption = "joint") -> Floats:
         """The same under both assumptions, since no correlation was recovered."""
         covariance = np.array(self.covariance)
         sd = np.sqrt(np.diag(covariance))
@@ -195,7 +199,7 @@ def jpl_factor(curve: Arrhenius, sd_at_298: float, sd_g_k: float) -> list[list[f
     return _offset_and_tilt(curve, sd_at_298, pivot, sd_at_298 + sd_g_k * reach, reach)
 
 
-def widest_reading(fit: ArrheniusFit) -> Stated:
+def widest_reading(fit: ArrheniusFit) -> StatedUncertainty:
     """For bars that no fit gives: a band that holds both of their other readings over the range.
 
     The bars may be independent. Or A's may be a factor on k at some temperature in the range,
@@ -208,4 +212,4 @@ def widest_reading(fit: ArrheniusFit) -> Stated:
     from_an_end = np.abs(steps[:, None] - steps[[0, -1]]).sum(axis=2).max(axis=1)
     covariance = np.diag(bars**2)
     covariance[LN_A, LN_A] += ((bars[LN_A] + from_an_end) ** 2 - independent).max().clip(0)
-    return Stated("widest", fit.curve, covariance.tolist(), fit.sigmas)
+    return StatedUncertainty("widest", fit.curve, covariance.tolist(), fit.sigmas)
