@@ -45,7 +45,7 @@ _MODULE_OF = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'datafree' has no attribute {name!r}")
-    with import_module("datafree.support.guest").as_guest():
+    with import_module("datafree.support.global_state").preserve_global_state():
         return getattr(import_module(f"datafree.{_MODULE_OF[name]}"), name)
 
 

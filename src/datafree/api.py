@@ -9,7 +9,7 @@ from datafree.results.result import Result
 from datafree.results.stored import POSTERIOR, SAMPLES, TRACES
 from datafree.support.errors import InputError
 from datafree.support.files import user_path
-from datafree.support.guest import as_guest
+from datafree.support.global_state import preserve_global_state
 from datafree.support.process import available_cores
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def _checked(study: StudyGiven) -> "Study":
     return study_from(dict(study)) if isinstance(study, Mapping) else read_study(user_path(study))
 
 
-@as_guest()
+@preserve_global_state()
 def infer(study: StudyGiven, *, cores: int | None = None) -> Result:
     """Recover the joint posterior of a published fit, as `datafree run` does.
 
@@ -44,7 +44,7 @@ def infer(study: StudyGiven, *, cores: int | None = None) -> Result:
     return Result(outcome.posterior, outcome.samples, outcome.traces, predictor)
 
 
-@as_guest()
+@preserve_global_state()
 def load(folder: str | os.PathLike[str], study: StudyGiven | None = None) -> Result:
     """Open what `datafree run` or `Result.save` wrote, in this release or an earlier one.
 

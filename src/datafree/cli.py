@@ -18,7 +18,7 @@ from typing import Any
 
 from datafree.runs.terminal import exiting_at_once
 from datafree.support.errors import ExitStatus, InputError, RunError, WriteError
-from datafree.support.files import sparing_home, user_path, writing
+from datafree.support.files import user_path, writable_cache, writing
 from datafree.support.process import HandOver, available_cores, dedicate_process, second_process
 
 STATUS_OF_VERDICT = {
@@ -160,11 +160,15 @@ def constrain(options: argparse.Namespace) -> ExitStatus:
 def schema_of(file: str) -> dict[str, Any]:
     from datafree.kinetics.constraining.targets import Targets
     from datafree.kinetics.propagation.conditions import Conditions
-    from datafree.study.experiments import Several
+    from datafree.study.experiments import CombinationSpec
     from datafree.study.json_schema import json_schema
     from datafree.study.schema import ExperimentSpec
 
-    kind = {"study": ExperimentSpec | Several, "conditions": Conditions, "targets": Targets}[file]
+    kind = {
+        "study": ExperimentSpec | CombinationSpec,
+        "conditions": Conditions,
+        "targets": Targets,
+    }[file]
     return json_schema(kind, f"A {file} file for datafree")
 
 
@@ -291,7 +295,7 @@ def main(arguments: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has Greek letters.
     try:
-        with exiting_at_once(), sparing_home():
+        with exiting_at_once(), writable_cache():
             options = _parser().parse_args(arguments)
             status: ExitStatus = options.execute(options)
             return status

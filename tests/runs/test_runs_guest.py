@@ -21,7 +21,7 @@ from runs.tiny_study import has_ended, wait_until
 import datafree
 from datafree.runs.folder import OutputFolder
 from datafree.support.files import write_text
-from datafree.support.guest import as_guest
+from datafree.support.global_state import preserve_global_state
 
 Pair = namedtuple("Pair", "first second")
 RATES = "reaction,k_factor\nH + O2 <=> O + OH,1.2\n"
@@ -59,7 +59,7 @@ result = datafree.infer(
     cores=1,
 )
 assert result.predict(x=1e4).iloc[0, 1] == 0
-with datafree.support.guest.as_guest():
+with datafree.support.global_state.preserve_global_state():
     from datafree.models.surrogate import build_surrogate
     build_surrogate(lambda x: x[:, 0], np.zeros(1), np.ones(1), 1)
 print([name for name, now in state().items() if now != before[name]])
@@ -134,7 +134,7 @@ def test_two_threads_each_keep_the_receipts_of_their_own_folder(tmp_path):
 
 def test_calls_that_overlap_restore_the_filters_once_both_have_ended():
     before = list(warnings.filters)
-    first, second = as_guest(), as_guest()
+    first, second = preserve_global_state(), preserve_global_state()
     with ThreadPoolExecutor(1) as other:
         with first:
             warnings.filterwarnings("ignore", "a library's own")
@@ -152,7 +152,7 @@ def test_ctrl_c_within_a_kernel_is_a_keyboard_interrupt():
         interrupt(number)
         return Pair(x.copy(), x.copy())
 
-    with pytest.raises(KeyboardInterrupt), as_guest():
+    with pytest.raises(KeyboardInterrupt), preserve_global_state():
         kernel(np.zeros(1))
 
 

@@ -12,7 +12,7 @@ from datafree.combine.product import Product
 from datafree.combine.reconstruction import Reconstruction, root_mean_square
 from datafree.combine.sources import Source, VagueLaboratories
 from datafree.inference.tempering import effective_size, normalised, resample, thinned
-from datafree.study.priors import Gaussian, Shared
+from datafree.study.priors import Gaussian, SharedParameter
 from datafree.support.arrays import Floats, Ints
 from datafree.support.transform import Transform
 
@@ -36,7 +36,9 @@ class Assembly:
     Raises `UndeterminedError` if together they leave a parameter free.
     """
 
-    def __init__(self, experiments: Sequence[Reconstruction], shared: dict[str, Shared]) -> None:
+    def __init__(
+        self, experiments: Sequence[Reconstruction], shared: dict[str, SharedParameter]
+    ) -> None:
         self.experiments, self.shared, self.names = experiments, shared, list(shared)
         self.estimates = [experiment.estimates for experiment in experiments]
         straight = set().union(*map(straightened, experiments))

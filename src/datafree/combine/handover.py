@@ -190,7 +190,7 @@ def _spans(problem: Problem) -> dict[str, float]:
 def _likely(study: Study, name: str, value: float, count: int, rng: np.random.Generator) -> Floats:
     """Values to try for a held parameter: from where it was held, towards all said of it."""
     entries = [spec.parameters.get(name) for spec in study.experiments.values()]
-    beliefs = [study.shared[name].prior, *(entry.belief for entry in entries if entry)]
+    beliefs = [study.shared[name].prior, *(entry.gaussian for entry in entries if entry)]
     draws = []
     for mean, sd, logarithmic in [*filter(None, beliefs)] or [Gaussian(value, abs(value) / 10)]:
         normal = rng.normal(mean, HELD_WIDENING * sd, count)

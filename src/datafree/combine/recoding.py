@@ -30,11 +30,11 @@ from datafree.combine.curves import DesignFit
 from datafree.combine.reconstruction import Reconstruction
 from datafree.inference.problem import Problem
 from datafree.study.experiments import Study
-from datafree.study.priors import Shared
+from datafree.study.priors import SharedParameter
 from datafree.support.arrays import Floats
 from datafree.support.transform import Transform
 
-UNCONSTRAINED = Shared(prior=None, bars=[], bounds=(-np.inf, np.inf), logarithmic=False)
+UNCONSTRAINED = SharedParameter(prior=None, bars=[], bounds=(-np.inf, np.inf), logarithmic=False)
 
 # One of an experiment's own parameters, as the weight of each shared parameter in it.
 Expansion = dict[str, float]
@@ -44,7 +44,7 @@ class Recoded(NamedTuple):
     """A study's experiments, in parameters that mean the same in all of them."""
 
     experiments: list[Reconstruction]
-    shared: dict[str, Shared]
+    shared: dict[str, SharedParameter]
     codings: list[Coding]
     footings: list[Footing]
     notes: list[str]

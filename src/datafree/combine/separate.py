@@ -61,9 +61,9 @@ def _with_lenders_bar(study: Study, spec: ExperimentSpec, name: str) -> dict[str
     """The bar that the authors counted is their own, or else the one that they could look up."""
     entry = spec.parameters[name]
     lent = entry
-    while lent.lender and not lent.belief:
+    while lent.lender and not lent.gaussian:
         lent = study.experiments[lent.lender].parameters[name]
-    if not (belief := lent.belief):
+    if not (belief := lent.gaussian):
         cause = "`bars_include_borrowed` needs the bar that the authors gave it, as `sd`"
         raise spec.error(f"parameters.{name}", cause)
     sd = belief.sd * entry.start if belief.logarithmic else belief.sd

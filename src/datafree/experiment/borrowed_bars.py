@@ -23,7 +23,7 @@ def _borrowed_variances(experiment: Experiment, nominal: Nominal) -> Floats:
     V is diagonal, since the authors had only the published bars of what they borrowed.
     """
     study, layout, p = experiment.study, experiment.layout, len(nominal.theta)
-    beliefs = {name: entry.belief for name, entry in study.parameters.items() if entry.borrowed}
+    beliefs = {name: entry.gaussian for name, entry in study.parameters.items() if entry.borrowed}
     whole = study.released([*study.fitted, *beliefs])
     even = layout.trial(min(experiment.points(experiment.counts.median), MOST_POINTS))
     model = build_model(whole, layout.names, even, nominal.noise.in_logarithm)

@@ -25,7 +25,7 @@ from datafree.experiment.records import (
     SurvivalFit,
     SurvivingPoints,
 )
-from datafree.study.inputs import MOST_POINTS, Counts, InputSpec
+from datafree.study.inputs import MOST_POINTS, CountDistribution, InputSpec
 from datafree.study.measurements import Bar, Points, input_names, read_bars, read_points
 from datafree.study.schema import MOST_INPUTS, ExperimentSpec
 
@@ -106,18 +106,20 @@ def _repeats(study: ExperimentSpec, bars: list[Bar], presumed: list[str]) -> dic
     return weights
 
 
-def _stated_points(study: ExperimentSpec, settings: int) -> Counts | None:
+def _stated_points(study: ExperimentSpec, settings: int) -> CountDistribution | None:
     """As given; or as the counts at an input's levels, or its listed values, imply."""
     totals = {name: entry.total for name, entry in study.inputs.items() if entry.total}
-    stated = study.points or (Counts.model_validate(max(totals.values())) if totals else None)
+    stated = study.points or (
+        CountDistribution.model_validate(max(totals.values())) if totals else None
+    )
     for name, total in totals.items():
         assert stated is not None
         low, high = stated.range or (1, 0)
         if not (low <= total <= high or total in stated.probabilities()):
             field = f"inputs.{name}.{'counts' if study.inputs[name].counts else 'categories'}"
             raise study.error(field, f"they add up to {total}, not to `points`")
-        stated = Counts.model_validate(total)
-    return stated or (Counts.model_validate(settings) if settings > 1 else None)
+        stated = CountDistribution.model_validate(total)
+    return stated or (CountDistribution.model_validate(settings) if settings > 1 else None)
 
 
 def _points(

@@ -9,7 +9,7 @@ import numpy as np
 from datafree.kernels.layouts import COUNTED, LEVELS
 from datafree.study.printed import Printed
 from datafree.support.arrays import Flags, Floats, Ints
-from datafree.support.randomness import Choices
+from datafree.support.randomness import StratifiedDraws
 
 if TYPE_CHECKING:  # A chain job need not import pydantic.
     from datafree.study.inputs import InputSpec
@@ -123,7 +123,7 @@ class Input:
     def with_loose_ends(self) -> "Input":
         return self
 
-    def lower(self, column: Any, sites: Ints, choices: Choices) -> None:
+    def lower(self, column: Any, sites: Ints, choices: StratifiedDraws) -> None:
         """Complete `column` (designs,) of `kernels.layouts.COLUMN`, one draw for each design."""
 
     def subjects(self, latent: Floats, rng: np.random.Generator) -> Subjects:
@@ -193,7 +193,7 @@ class Levels(Input):
     def read(cls, setting: Setting) -> Input | None:
         if not (levels := setting.written.levels):
             return None
-        order, shares = np.argsort(levels), [each.value for each in setting.written.shares]
+        order, shares = np.argsort(levels), [each.value for each in setting.written.proportions]
         counts = np.array(shares)[order] if shares else None
         return cls(setting.name, min(levels), max(levels), np.array(levels)[order], counts)
 
@@ -228,7 +228,7 @@ class Levels(Input):
         values, weights = self.values[order], shares / drawn
         return Subjects(*(np.take_along_axis(each, ranks, axis=1) for each in (values, weights)))
 
-    def lower(self, column: Any, sites: Ints, choices: Choices) -> None:
+    def lower(self, column: Any, sites: Ints, choices: StratifiedDraws) -> None:
         column["kind"] = LEVELS if self.counts is None else COUNTED
         column["steps"] = len(self.values)
         column["spread"] = 1.0
@@ -257,7 +257,7 @@ class Categories(Levels):
         if not (labels := list(written.categories or ())):
             return None
         order = np.argsort(written.doses or np.arange(len(labels)), kind="stable")
-        shares = np.array([each.value for each in written.shares])
+        shares = np.array([each.value for each in written.proportions])
         return cls(
             setting.name,
             0,

@@ -14,7 +14,7 @@ from datafree.experiment.inputs import FINE_SITES, Categories, Input, Levels, Li
 from datafree.experiment.ranges import Moments, Quartiles, Range, TableSpan, Undescribed
 from datafree.kernels.layouts import COLUMN, LOADINGS, MATCHED, UNIFORM, Layouts, lay_out
 from datafree.support.arrays import Flags, Floats, Ints
-from datafree.support.randomness import Choices
+from datafree.support.randomness import StratifiedDraws
 
 # A wider prior is cut into this many slices of equal weight, each taken at its middle.
 MOST_COUNTS = 64
@@ -57,7 +57,7 @@ class CountPrior(NamedTuple):
 
     def draw(self, size: int, rng: np.random.Generator) -> Ints:
         """Indices into `counts`, each in proportion to its probability."""
-        return Choices(rng, size).pick(range(len(self.counts)), list(self.probabilities))
+        return StratifiedDraws(rng, size).pick(range(len(self.counts)), list(self.probabilities))
 
     def strata(self, offset: float) -> list[tuple[int, Ints, float]]:
         """A few slices, each with the count that stands for it, its counts and its weight.
@@ -262,7 +262,7 @@ class Layout:
         layouts = "regular or scattered, linear or logarithmic, crowded or repeated"
         return [f"any layout that reaches about the range's ends: {layouts}{together}", *own]
 
-    def _columns(self, habit: Ints, sites: Ints, points: Ints, choices: Choices) -> Any:
+    def _columns(self, habit: Ints, sites: Ints, points: Ints, choices: StratifiedDraws) -> Any:
         """(designs, latent columns) of `COLUMN`."""
         axes, habits = np.flatnonzero(self.free), list(HABITS.values())
         # The extremes of many observed points lie further out than those of their few sites.
@@ -281,14 +281,16 @@ class Layout:
                     column[name] = np.array([getattr(each, name) for each in habits])[habit]
                 column["tails"] += further[:, None]
                 column["coupling"] = COUPLING if self._factors else 0.0
-                few = (habit == GRID) & (choices.shares() < FEW_SETTINGS) & (len(self.inputs) > 1)
+                few = (habit == GRID) & (choices.uniform() < FEW_SETTINGS) & (len(self.inputs) > 1)
                 column["steps"] = few * choices.pick(range(2, 6))
             self.inputs[axis].lower(column, sites, choices)
             if self.matched[axis]:
                 column["kind"] = MATCHED
         return columns
 
-    def _sites(self, points: Ints, settings: int, p: int, habit: Ints, choices: Choices) -> Ints:
+    def _sites(
+        self, points: Ints, settings: int, p: int, habit: Ints, choices: StratifiedDraws
+    ) -> Ints:
         distinct, which = np.unique(points, return_inverse=True)
         usual, fine = (
             np.array([self.most_sites(count, settings, least) for count in distinct])[which]
@@ -301,15 +303,15 @@ class Layout:
             return sites
         # The repeats leave from p + 1 settings to half the usual sites, evenly in their logarithm.
         least, most = np.maximum(2 * points / usual, 1.5), points / (p + 1) + 0.5
-        repeats = np.round(least * np.maximum(most / least, 1) ** choices.shares())
+        repeats = np.round(least * np.maximum(most / least, 1) ** choices.uniform())
         odds = REPEATED[len(self.inputs) > 1] * np.where(points % repeats, UNEVENLY, 1.0)
         odds *= self._odds_of_settings * _many(points) * (habit != OBSERVED) * (most > 2.4)
-        repeated = choices.shares() < odds / (1 + odds)
+        repeated = choices.uniform() < odds / (1 + odds)
         return np.where(repeated, np.minimum(sites, np.round(points / repeats)), sites).astype(int)
 
     def draw(self, points: Ints, known: Floats, p: int, rng: np.random.Generator) -> Layouts:
         """A design from the prior for each number of lost `points`. `known` has their settings."""
-        choices, free = Choices(rng, len(points)), self.latent_columns
+        choices, free = StratifiedDraws(rng, len(points)), self.latent_columns
         known = np.pad(known, [(0, 0), (0, self.error_columns)])
         chances = [each.chances[len(self.inputs) > 1] for each in HABITS.values()]
         chances[GRID] *= self._odds_of_settings

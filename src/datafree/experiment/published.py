@@ -24,7 +24,7 @@ from datafree.experiment.statistics import (
     Statistic,
 )
 from datafree.experiment.summaries import Estimate, FitBar, FitValue, Mean, Quantile, Sd
-from datafree.study.inputs import Description
+from datafree.study.inputs import InputSummaries
 from datafree.study.measurements import Bar
 from datafree.study.parameters import EstimateSpec, logarithm
 from datafree.study.printed import Coverage, Printed
@@ -176,7 +176,7 @@ def scores(study: ExperimentSpec) -> Iterator[Statistic]:
     """Where designs have outcomes of their own, their fit must be the printed one."""
     for index, (name, entry) in enumerate(study.fitted.items()):
         rounding = 0.0
-        if entry.value and (belief := entry.belief) and not entry.value.hides_zeros:
+        if entry.value and (belief := entry.gaussian) and not entry.value.hides_zeros:
             rounding = (
                 logarithm(entry.value) if entry.factor else entry.value
             ).rounding / belief.sd
@@ -186,7 +186,7 @@ def scores(study: ExperimentSpec) -> Iterator[Statistic]:
 
 
 def _of_input(
-    each: Input, written: Description, levels: list[float], column: int, among_events: bool
+    each: Input, written: InputSummaries, levels: list[float], column: int, among_events: bool
 ) -> Iterator[Statistic]:
     """`levels` are in the order of the counts, and `column` is the input's first."""
     where = " among events" * among_events
@@ -206,7 +206,7 @@ def _of_input(
             yield ShareBelow(each.name, name, share, TIES, level=level, **place)
 
     # The first share follows from the others, unless they are rounded.
-    shares = list(zip(levels, written.shares, strict=False))[written.total is not None :]
+    shares = list(zip(levels, written.proportions, strict=False))[written.total is not None :]
     for level, portion in shares:
         own = place | {"level": level, "unit": 2 * min(portion.value, 1 - portion.value) + 1e-4}
         label = f"{level:g}"

@@ -11,7 +11,7 @@ from datafree.experiment.inputs import Input, Listed, Setting, Subjects, normal_
 from datafree.kernels.layouts import UNIFORM
 from datafree.study.printed import Printed
 from datafree.support.arrays import Flags, Floats, Ints
-from datafree.support.randomness import Choices
+from datafree.support.randomness import StratifiedDraws
 
 # Points whose mean is this near to an end, on every scale, do not span their range.
 BUNCHED = 0.15
@@ -105,12 +105,12 @@ class Range(Input):
     def with_loose_ends(self) -> Input:
         return replace(self, exact=0.0, inward=self.inward or 0.2, has_survivors=True)
 
-    def lower(self, column: Any, sites: Ints, choices: Choices) -> None:
+    def lower(self, column: Any, sites: Ints, choices: StratifiedDraws) -> None:
         column["ends"] = self.low, self.high
         if self.low > 0:
             column["log_ratio"] = math.log(self.high / self.low)
         elif self.low == 0:  # A geometric series follows a control, and spans one to three decades.
-            column["log_ratio"] = math.log(10) * (1 + 2 * choices.shares())
+            column["log_ratio"] = math.log(10) * (1 + 2 * choices.uniform())
         if self.spacing:
             column["scale"] = self.is_logarithmic, 0.0
         if (column["kind"] == UNIFORM).all():

@@ -24,7 +24,7 @@ from datafree.inference.subjects import (
     log_uniform,
 )
 from datafree.support.arrays import Flags, Floats
-from datafree.support.randomness import Choices, stream
+from datafree.support.randomness import StratifiedDraws, stream
 
 # The rate of dropping out, times the follow-up; evenly in its logarithm.
 DROPOUT = (0.03, 5.0)
@@ -60,8 +60,8 @@ class FatesPrior(SubjectsPrior):
     def _fates(self, drawn: Drawn) -> tuple[Floats, Flags, Floats]:
         """Each site's time over its longest possible stay, whether it failed, and its weight."""
         rng, size = stream(drawn.seed, "fates"), len(drawn.latent)
-        accrual = Choices(rng, size).shares()[:, None]
-        dropout = log_uniform(DROPOUT, Choices(rng, size))[:, None]
+        accrual = StratifiedDraws(rng, size).uniform()[:, None]
+        dropout = log_uniform(DROPOUT, StratifiedDraws(rng, size))[:, None]
         order = rng.permuted(np.tile(np.arange(self.sites), (size, 1)), axis=1)
         kinds, even = order % 4, (order + drawn.chances[0]) / self.sites
         failed, dropped = kinds < 2, kinds == 2
@@ -82,7 +82,7 @@ class FatesPrior(SubjectsPrior):
         rng = stream(drawn.seed, "entry")
         entries, weights = self.entry.subjects(ndtri(drawn.chances[1]), rng)
         entries = entries.clip(0, self.follow_up)
-        duration = self.follow_up * log_uniform(DURATION, Choices(rng, len(entries)))
+        duration = self.follow_up * log_uniform(DURATION, StratifiedDraws(rng, len(entries)))
         return entries, np.minimum(self.follow_up - entries, duration[:, None]), weights
 
     def _likelihoods(self, x: Floats, entries: Floats, failed: Flags, theta: Floats) -> Floats:

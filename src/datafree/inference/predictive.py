@@ -31,7 +31,7 @@ from datafree.inference.tempering import thinned
 from datafree.kernels.likelihood import Data
 from datafree.support.arrays import Floats, Ints
 from datafree.support.parallel import check_stop
-from datafree.support.randomness import Choices, stream
+from datafree.support.randomness import StratifiedDraws, stream
 
 MOST_CORRECTIONS = 12
 # Solved means: the value within this many standard errors in every direction, the ridge's narrow
@@ -158,7 +158,9 @@ class PredictiveSampler(Sampler):
 
     def shifts(self, sets: int, rng: np.random.Generator) -> Floats:
         """(sets, located quantities): where each centre lay within its last digit, as ±1."""
-        return np.column_stack([2 * Choices(rng, sets).shares() - 1 for _ in self._roundings])
+        return np.column_stack(
+            [2 * StratifiedDraws(rng, sets).uniform() - 1 for _ in self._roundings]
+        )
 
     def complete(
         self, designs: Designs, sets: int, rng: np.random.Generator, rounded: bool = True

@@ -18,7 +18,7 @@ from datafree.experiment.nominal import Nominal
 from datafree.inference.exclusive_inputs import Grouping, as_one_factor
 from datafree.support.arrays import Floats
 from datafree.support.moments import correlation
-from datafree.support.randomness import Choices, stream
+from datafree.support.randomness import StratifiedDraws, stream
 
 LEAST_SITES, SITES_A_PARAMETER = 256, 40
 # More unprinted covariates than these add nothing that the printed numbers could tell.
@@ -75,8 +75,8 @@ class Placed(NamedTuple):
         return self.sites._replace(f=f, gradient=gradient)
 
 
-def log_uniform(limits: tuple[float, float], choices: Choices) -> Floats:
-    return limits[0] * (limits[1] / limits[0]) ** choices.shares()
+def log_uniform(limits: tuple[float, float], choices: StratifiedDraws) -> Floats:
+    return limits[0] * (limits[1] / limits[0]) ** choices.uniform()
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,7 @@ class SubjectsPrior:
         normal -= normal.mean(axis=-1, keepdims=True)
         white = np.linalg.inv(np.linalg.cholesky(normal @ normal.mT / self.sites)) @ normal
 
-        freedom = count + 1 + max(count - 1, 1) / log_uniform(INFLATION, Choices(rng, size))
+        freedom = count + 1 + max(count - 1, 1) / log_uniform(INFLATION, StratifiedDraws(rng, size))
         root = np.tril(rng.standard_normal((size, count, count)), -1)  # Bartlett's decomposition
         root += np.sqrt(rng.chisquare(freedom[:, None] - np.arange(count)))[..., None] * np.eye(
             count
@@ -175,7 +175,7 @@ class SubjectsPrior:
         return (np.linalg.cholesky(correlation(covariance)) @ white)[:, np.argsort(order)]
 
     def draw(self, size: int, rng: np.random.Generator) -> Drawn:
-        choices, median, log_sd, positive = Choices(rng, size), *UNKNOWN_MEAN
+        choices, median, log_sd, positive = StratifiedDraws(rng, size), *UNKNOWN_MEAN
         shape = size, len(self._is_unknown)
         means = median * np.exp(log_sd * rng.standard_normal(shape)) * self._is_unknown
         means *= np.where(rng.random(shape) < positive, 1, -1)
@@ -183,7 +183,7 @@ class SubjectsPrior:
         effects *= log_uniform(UNPRINTED_EFFECT, choices)[:, None]
         effects *= self.noise if self.family.is_gaussian else 1.0
         chances = rng.random((3, size, self.sites))
-        chances[-1] = choices.shares()[:, None]
+        chances[-1] = choices.uniform()[:, None]
 
         unknowns = np.zeros((size, len(UNKNOWNS)))
         points = self.counts.counts[self.counts.draw(size, rng)]
@@ -194,11 +194,11 @@ class SubjectsPrior:
             total = self.events or self.counts.median / self.noise**2
             unknowns[:, SHIFT] = np.log(np.minimum(total / points, self.family.most_events))
             if self.family.is_symmetric and self.events is None:
-                unknowns[choices.shares() < COMMON_OUTCOME, SHIFT] *= -1
-        offsets = np.column_stack([2 * choices.shares() - 1 for _ in self.roundings])
+                unknowns[choices.uniform() < COMMON_OUTCOME, SHIFT] *= -1
+        offsets = np.column_stack([2 * choices.uniform() - 1 for _ in self.roundings])
         seed = int(rng.integers(2**32))
         latent = self._latent(size, rng)
-        options, grouping = list(self.groupings), Choices(stream(seed, "groupings"), size)
+        options, grouping = list(self.groupings), StratifiedDraws(stream(seed, "groupings"), size)
         groupings = [
             options[k] for k in grouping.pick(range(len(options)), [*self.groupings.values()])
         ]

@@ -18,7 +18,7 @@ import numba
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from datafree.support.files import digest, is_writable, spare_folder, user_path, writing
+from datafree.support.files import digest, fallback_cache_folder, is_writable, user_path, writing
 from datafree.support.parallel import say_once
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -42,7 +42,7 @@ def cache_folder() -> Path:
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     name = digest(*sources, numba.__version__.encode())
     usual = user_path(os.environ.get("DATAFREE_CACHE") or user_cache_path("datafree")) / name
-    folder = usual if is_writable(usual) else spare_folder() / name
+    folder = usual if is_writable(usual) else fallback_cache_folder() / name
     folder.mkdir(exist_ok=True)
     return folder
 

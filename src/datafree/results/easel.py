@@ -4,8 +4,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from datafree.support.files import sparing_home
-from datafree.support.guest import as_guest
+from datafree.support.files import writable_cache
+from datafree.support.global_state import preserve_global_state
 
 _easel = threading.RLock()
 
@@ -13,8 +13,8 @@ _easel = threading.RLock()
 @contextmanager
 def drawing() -> Iterator[None]:
     """As a guest, in our figures' style. Matplotlib's settings are global: threads take turns."""
-    with as_guest(), _easel:
-        with sparing_home():
+    with preserve_global_state(), _easel:
+        with writable_cache():
             import matplotlib.style
 
             from datafree.results.style import STYLE_FILE

@@ -17,8 +17,8 @@ from datafree.results.stored import POSTERIOR, REPORT, STUDY_RESULTS, write_post
 from datafree.results.words import describe
 from datafree.runs.folder import OutputFolder
 from datafree.support.arrays import Floats
-from datafree.support.files import sparing_home, user_path, write_text
-from datafree.support.guest import as_guest
+from datafree.support.files import user_path, writable_cache, write_text
+from datafree.support.global_state import preserve_global_state
 from datafree.support.process import HandOver
 
 if TYPE_CHECKING:
@@ -38,11 +38,11 @@ class Figures(dict[str, "Figure"]):
         return "".join(f'<p><img src="{embedded(figure)}"></p>' for figure in self.values())
 
 
-@as_guest()
+@preserve_global_state()
 def _for_arviz(**groups: dict[str, Floats]) -> Any:
     if not find_spec("arviz"):
         raise ModuleNotFoundError("to_arviz() needs ArviZ: pip install arviz", name="arviz")
-    with sparing_home(), warnings.catch_warnings(action="ignore", category=FutureWarning):
+    with writable_cache(), warnings.catch_warnings(action="ignore", category=FutureWarning):
         import arviz  # Version 0.23 warns of the next.
 
     filled: dict[str, Any] = {name: draws for name, draws in groups.items() if draws}
@@ -119,14 +119,14 @@ class Result:
         return self._samples
 
     @property
-    @as_guest()
+    @preserve_global_state()
     def samples(self) -> "pd.DataFrame":
         """A column for each parameter. Raises a ValueError unless the verdict is `consistent`."""
         import pandas as pd
 
         return pd.DataFrame(self._joint_samples(), columns=self.parameters, copy=True)
 
-    @as_guest()
+    @preserve_global_state()
     def predict(
         self,
         table: "Mapping[str, ArrayLike] | pd.DataFrame | None" = None,
@@ -160,7 +160,7 @@ class Result:
         index = rows.set_index(list(rows)).index
         return pd.DataFrame(predictor.quantiles(x, samples, quantiles, new), index, list(quantiles))
 
-    @as_guest()
+    @preserve_global_state()
     def derive(
         self, formulas: str | Mapping[str, str], *, quantiles: Sequence[float] = (0.05, 0.5, 0.95)
     ) -> "pd.DataFrame":
@@ -184,7 +184,7 @@ class Result:
 
         return Figures(draw_figures(self._typed, self._joint_samples()))
 
-    @as_guest()
+    @preserve_global_state()
     def write(self, folder: Path, hand_over: HandOver | None = None) -> None:
         """As `save`, to a folder that this run already owns. Another process may draw for it."""
         draw = partial(_report, self._typed, self._samples)
@@ -192,7 +192,7 @@ class Result:
         write_posterior(folder / POSTERIOR, self._typed, self._samples, self._traces)
         write_text(folder / REPORT, report())
 
-    @as_guest()
+    @preserve_global_state()
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write what `datafree run` writes. It replaces earlier results, and nothing else."""
         with OutputFolder(user_path(folder), "run", STUDY_RESULTS).local_run() as owned:
@@ -236,11 +236,11 @@ class Result:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_predictor": None}  # A user's function may not pickle.
 
-    @as_guest()
+    @preserve_global_state()
     def __repr__(self) -> str:
         return describe(self._typed)
 
-    @as_guest()
+    @preserve_global_state()
     def _repr_html_(self) -> str:
         from datafree.results.page import render
 

@@ -14,7 +14,7 @@ from datafree.runs.folder import OutputFolder
 from datafree.runs.job import distinct_failures, forget_failures
 from datafree.runs.terminal import cancelling_jobs, interrupted
 from datafree.support.errors import ExitStatus, InputError
-from datafree.support.files import RECORDS, digest, sparing_home, user_path, write_text
+from datafree.support.files import RECORDS, digest, user_path, writable_cache, write_text
 from datafree.support.process import available_cores
 from datafree.support.provenance import workflow_root
 
@@ -130,7 +130,7 @@ def launch(
         out.workflow_run(),
         contextlib.chdir(out.path),
         # The one folder that a cluster's nodes are sure to see too.
-        sparing_home(out.path / RECORDS / "cache"),
+        writable_cache(out.path / RECORDS / "cache"),
         cancelling_jobs(),
         contextlib.suppress(KeyboardInterrupt),
     ):

@@ -11,8 +11,8 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BeforeValidator, Field
 
 from datafree.study.documents import Section, check, read_yaml
-from datafree.study.parameters import Knowledge, Parameter
-from datafree.study.priors import Shared, Systematic, WrittenSystematic
+from datafree.study.parameters import Parameter, PriorKnowledge
+from datafree.study.priors import SharedParameter, Systematic, WrittenSystematic
 from datafree.study.regression.translate import translate
 from datafree.study.schema import ChainCount, ExperimentSpec, Seed, Steps, experiment_from
 from datafree.support.errors import InputError
@@ -86,16 +86,18 @@ def borrowings(experiments: Experiments) -> list[Borrowing]:
     ]
 
 
-def _shared(name: str, entries: list[Parameter], stated: Knowledge | None, source: str) -> Shared:
+def _shared(
+    name: str, entries: list[Parameter], stated: PriorKnowledge | None, source: str
+) -> SharedParameter:
     def refuse(cause: str) -> InputError:
         return InputError(f"{source}: parameters.{name}: {cause}")
 
     known = [*entries, *filter(None, [stated])]
-    priors = {entry.prior.belief for entry in known if entry.prior}
+    priors = {entry.prior.gaussian for entry in known if entry.prior}
     if len(priors) > 1:
         raise refuse("has different priors in different places; give it one")
     prior = priors.pop() if priors else None
-    bars = [entry.belief for entry in entries if entry.borrowed is True and entry.belief]
+    bars = [entry.gaussian for entry in entries if entry.borrowed is True and entry.gaussian]
     if not (prior or bars or any(entry.is_fitted for entry in entries)):
         raise refuse("is borrowed, but no experiment fitted it; give its uncertainty as `sd`")
     low, high = max(each.bounds[0] for each in known), min(each.bounds[1] for each in known)
@@ -104,12 +106,12 @@ def _shared(name: str, entries: list[Parameter], stated: Knowledge | None, sourc
     by_factor = any(entry.factor for entry in entries)
     if by_factor and min(entry.start for entry in entries) <= 0:
         raise refuse("has a factor, so each of its values must be positive")
-    return Shared(prior, list(dict.fromkeys(bars)), (low, high), by_factor)
+    return SharedParameter(prior, list(dict.fromkeys(bars)), (low, high), by_factor)
 
 
 def shared_parameters(
-    experiments: Experiments, stated: dict[str, Knowledge], source: str
-) -> dict[str, Shared]:
+    experiments: Experiments, stated: dict[str, PriorKnowledge], source: str
+) -> dict[str, SharedParameter]:
     """`stated` is the study's own key `parameters`."""
     for spec in experiments.values():
         for name, entry in spec.parameters.items():
@@ -152,7 +154,7 @@ def _named(given: Any) -> Any:
     return {str(name): entry for name, entry in given.items()}
 
 
-class Several(Section):
+class CombinationSpec(Section):
     """The top level of a study file with `experiments`."""
 
     title: str | None = None
@@ -160,7 +162,7 @@ class Several(Section):
         dict[str, Path | dict[str, Any]], BeforeValidator(_named, dict[str, str | ExperimentSpec])
     ]
     systematic: WrittenSystematic | None = None
-    parameters: dict[str, Knowledge] = Field(default={})
+    parameters: dict[str, PriorKnowledge] = Field(default={})
     seed: Seed = 0
     chains: ChainCount = 4
     steps: Steps | None = None
@@ -170,7 +172,7 @@ class Several(Section):
 class Study:
     experiments: dict[str, ExperimentSpec]
     systematic: dict[str, Systematic]  # of each experiment
-    shared: dict[str, Shared]  # every uncertain parameter, in the result's order
+    shared: dict[str, SharedParameter]  # every uncertain parameter, in the result's order
     borrowed: list[Borrowing]
     is_plain: bool  # one experiment, with nothing to combine it with
     settings: dict[str, Any]  # what was written, with the experiments' files read in
@@ -191,7 +193,7 @@ class Study:
         return InputError(f"{self.source}: {field}: {cause}")
 
 
-def _read_files(top: Several, source: str, folder: Path) -> Files:
+def _read_files(top: CombinationSpec, source: str, folder: Path) -> Files:
     paths = {name: entry for name, entry in top.experiments.items() if isinstance(entry, Path)}
     for name, path in paths.items():
         if not (file := folder / user_path(path)).is_file():
@@ -214,7 +216,9 @@ def _spec(content: dict[str, Any], source: str, folder: Path) -> ExperimentSpec:
     return experiment_from(noise | content, source, folder)
 
 
-def _experiment(name: str, top: Several, source: str, folder: Path, files: Files) -> ExperimentSpec:
+def _experiment(
+    name: str, top: CombinationSpec, source: str, folder: Path, files: Files
+) -> ExperimentSpec:
     entry = top.experiments[name]
     if isinstance(entry, Path):
         path = folder / user_path(entry)
@@ -248,9 +252,9 @@ def _lone(content: dict[str, Any], source: str, folder: Path) -> Study:
 
 def _several(content: dict[str, Any], source: str, folder: Path, files: Files | None) -> Study:
     for key in content:
-        if key in ExperimentSpec.model_fields and key not in Several.model_fields:
+        if key in ExperimentSpec.model_fields and key not in CombinationSpec.model_fields:
             raise InputError(f"{source}: {key}: belongs to one experiment; move it inside each")
-    top = check(Several, content, source)
+    top = check(CombinationSpec, content, source)
     files = files or _read_files(top, source, folder)
     experiments = {name: _experiment(name, top, source, folder, files) for name in top.experiments}
     shared = shared_parameters(experiments, top.parameters, source)

@@ -23,7 +23,7 @@ MOST_SUBJECTS = 10**9
 Count = Annotated[int, Field(ge=1, le=MOST_SUBJECTS)]
 
 
-class Counts(Section):
+class CountDistribution(Section):
     """Uniform on `range` unless a `beta` shapes it; or `poisson`; or `weights` by count."""
 
     shorthand = Count | tuple[Count, Count] | dict[Count, PositiveFloat]
@@ -40,7 +40,7 @@ class Counts(Section):
             given = {"range": given}
         elif isinstance(given, dict) and given and all(str(key).isdecimal() for key in given):
             given = {"weights": given}
-        elif not isinstance(given, dict | Counts):
+        elif not isinstance(given, dict | CountDistribution):
             if not str(given).isdecimal() or not 1 <= int(given) <= MOST_SUBJECTS:
                 raise ValueError(
                     f"{given!r} is not a count from 1 to {MOST_SUBJECTS:,}, a range or a"
@@ -94,15 +94,15 @@ def _ordered(ends: tuple[Printed, Printed]) -> tuple[Printed, Printed]:
     return ends
 
 
-class Portion(NamedTuple):
+class Frequency(NamedTuple):
     """How many had a level: a count, or a percentage."""
 
     number: Printed
     is_percentage: bool
 
     @classmethod
-    def parse(cls, text: Any) -> "Portion":
-        if isinstance(text, Portion):
+    def parse(cls, text: Any) -> "Frequency":
+        if isinstance(text, Frequency):
             return text
         number = Printed.parse(str(text).strip().removesuffix("%").strip())
         if number.value < 0 or not (is_percentage(text) or number.value.is_integer()):
@@ -110,7 +110,7 @@ class Portion(NamedTuple):
         return cls(number, is_percentage(text))
 
 
-WrittenPortion = Annotated[Portion, PlainValidator(Portion.parse, int | str)]
+WrittenFrequency = Annotated[Frequency, PlainValidator(Frequency.parse, int | str)]
 
 
 def _named(given: Any) -> Any:
@@ -127,13 +127,13 @@ def variable_name(*words: str) -> str:
     return re.sub(r"\W", "_", "_".join(words))
 
 
-class Description(Section):
+class InputSummaries(Section):
     """One line of a paper's first table."""
 
-    counts: list[WrittenPortion] | None = None
+    counts: list[WrittenFrequency] | None = None
     categories: (
         Annotated[
-            dict[str, WrittenPortion | None],
+            dict[str, WrittenFrequency | None],
             Field(min_length=2, max_length=MOST_LEVELS),
             BeforeValidator(_named, list[str] | dict[str, int | str]),
         ]
@@ -145,40 +145,40 @@ class Description(Section):
     quartiles: tuple[Number, Number] | None = None
 
     @property
-    def portions(self) -> list[Portion]:
+    def frequencies(self) -> list[Frequency]:
         """For each level or category, if they were given."""
         return self.counts or [each for each in (self.categories or {}).values() if each]
 
     @property
     def total(self) -> int | None:
         """The sum of the counts, unless they are percentages."""
-        if not self.portions or self.portions[0].is_percentage:
+        if not self.frequencies or self.frequencies[0].is_percentage:
             return None
-        return int(sum(each.number.value for each in self.portions))
+        return int(sum(each.number.value for each in self.frequencies))
 
     @property
-    def shares(self) -> list[Printed]:
-        whole = sum(each.number.value for each in self.portions)
+    def proportions(self) -> list[Printed]:
+        whole = sum(each.number.value for each in self.frequencies)
         return [
             Printed(number.value / whole, in_percent * number.rounding / whole)
-            for number, in_percent in self.portions
+            for number, in_percent in self.frequencies
         ]
 
     @model_validator(mode="after")
-    def _portions_make_a_whole(self) -> Self:
-        portions = self.portions
-        if self.categories and 0 < len(portions) < len(self.categories):
+    def _frequencies_make_a_whole(self) -> Self:
+        frequencies = self.frequencies
+        if self.categories and 0 < len(frequencies) < len(self.categories):
             raise ValueError("give every category a count, or none")
-        if len({each.is_percentage for each in portions}) > 1:
+        if len({each.is_percentage for each in frequencies}) > 1:
             raise ValueError("give counts or percentages, not both")
-        whole = sum(each.number.value for each in portions)
-        if portions and not whole:
+        whole = sum(each.number.value for each in frequencies)
+        if frequencies and not whole:
             raise ValueError("the counts are all zero")
         if whole > MOST_SUBJECTS:
             limit = f"at most {MOST_SUBJECTS:,} subjects are supported"
             raise ValueError(f"the counts add up to {whole:,.0f}; {limit}")
-        rounding = sum(each.number.rounding for each in portions)
-        if portions and self.total is None and abs(whole - 100) > rounding + 1e-9:
+        rounding = sum(each.number.rounding for each in frequencies)
+        if frequencies and self.total is None and abs(whole - 100) > rounding + 1e-9:
             raise ValueError(f"the percentages add up to {whole:g}, not to 100")
         return self
 
@@ -191,14 +191,14 @@ class Description(Section):
         return self
 
 
-class InputSpec(Description):
+class InputSpec(InputSummaries):
     range: Annotated[tuple[Number, Number], AfterValidator(_ordered)] | None = None
     values: Annotated[list[float], Field(min_length=1, max_length=MOST_POINTS)] | None = None
     levels: Annotated[list[float], Field(min_length=2, max_length=MOST_LEVELS)] | None = None
     spacing: Annotated[Literal["linear", "log"], AnyCase] | None = None
     ordered: bool = False
     doses: list[float] | None = None  # one for each category
-    among_events: Description | None = None
+    among_events: InputSummaries | None = None
     label: str | None = None
 
     @property
@@ -221,7 +221,7 @@ class InputSpec(Description):
             raise ValueError("a level is listed twice; give each once, with `counts`")
         if self.counts and len(self.counts) != len(self.levels or ()):
             raise ValueError("needs as many `counts` as `levels`")
-        if not all(each.number.value for each in self.portions):
+        if not all(each.number.value for each in self.frequencies):
             raise ValueError("a level has a count of zero; leave it out")
         if self.quartiles and len({each.value for each in self.quartiles}) == 1 and not self.sd:
             raise ValueError("equal quartiles give no spread; add a `mean` and `sd`, or `levels`")

@@ -12,7 +12,7 @@ from datafree.study.printed import Coverage, Printed
 from datafree.study.schema import ExperimentSpec, TableFile
 from datafree.study.tables import Row, Table, read_table
 from datafree.study.tables.headers import name_and_unit
-from datafree.study.units import one_of, same_unit
+from datafree.study.units import parse_unit, same_unit
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
 from datafree.support.files import user_path
@@ -45,7 +45,7 @@ def _check_bar(study: ExperimentSpec, table: Table, name: str, column: dict[str,
     # Whoever names a header in `columns` has vouched for what we cannot read in it.
     if same or column[name] == table.title(column[name]):
         return
-    if is_ratio or y_unit or one_of(unit) is None:
+    if is_ratio or y_unit or parse_unit(unit) is None:
         expected = "a pure number" if is_ratio else "in the unit of y"
         raise table.error(column[name], f"should be {expected}; if it is, drop {unit!r}")
 

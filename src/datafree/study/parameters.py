@@ -17,9 +17,9 @@ from pydantic import (
 from datafree.study.documents import Section
 from datafree.study.printed import (
     Printed,
-    Probability,
+    PValue,
     is_percentage,
-    share_of,
+    percentage_of,
     split_ratio,
     split_value,
 )
@@ -154,7 +154,7 @@ class EstimateSpec(Section):
     ratio: Annotated[str, BeforeValidator(str)] | None = None  # read into `value`, as its logarithm
     t: Number | None = None
     z: Number | None = None
-    p_value: Annotated[Probability, PlainValidator(Probability.parse, float | str)] | None = None
+    p_value: Annotated[PValue, PlainValidator(PValue.parse, float | str)] | None = None
     coverage: StatedCoverage | None = None
     sd: Bar | None = None
     quantiles: dict[Annotated[float, BeforeValidator(_level)], Number] = Field(default={})
@@ -186,7 +186,7 @@ class EstimateSpec(Section):
         for key in relative:
             if keys["value"] is None:
                 raise ValueError(f"{key}: a percentage needs a value")
-            keys[key] = share_of(Printed.parse(keys["value"]), keys[key])
+            keys[key] = percentage_of(Printed.parse(keys["value"]), keys[key])
         estimate = validate(keys)
         estimate._was_percentage = bool(relative)
         return estimate
@@ -267,7 +267,7 @@ class Derived(EstimateSpec):
         return self
 
 
-class Knowledge(Section):
+class PriorKnowledge(Section):
     """What is known of a parameter from elsewhere."""
 
     prior: Prior | None = None
@@ -283,7 +283,7 @@ def _flag_or_name(given: Any) -> bool | str:
     return {"true": True, "yes": True, "false": False, "no": False}.get(word.lower(), word)
 
 
-class Parameter(Knowledge, EstimateSpec):
+class Parameter(PriorKnowledge, EstimateSpec):
     shorthand = float  # a value, with or without its bar: -2.88(90)
 
     conditional: bool = False
@@ -300,7 +300,7 @@ class Parameter(Knowledge, EstimateSpec):
         return self.borrowed if isinstance(self.borrowed, str) else None
 
     @property
-    def belief(self) -> Gaussian | None:
+    def gaussian(self) -> Gaussian | None:
         """Its value and its symmetric bar, read as a normal density."""
         sigmas = self.coverage.multiplier() if self.coverage else 1.0
         if self.factor:

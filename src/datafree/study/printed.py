@@ -88,15 +88,15 @@ class Printed:
         return cls.parse(without_plus_minus(text) if isinstance(text, str) else text)
 
 
-class Probability(NamedTuple):
+class PValue(NamedTuple):
     """A p value, as all that it may stand for: `0.03` is 0.025 to 0.035, and `<0.001` a bound."""
 
     least: float
     most: float
 
     @classmethod
-    def parse(cls, text: Any) -> "Probability":
-        if isinstance(text, Probability):
+    def parse(cls, text: Any) -> "PValue":
+        if isinstance(text, PValue):
             return text
         sign, digits = re.findall(r"^\s*([<≤>≥]?)=?\s*(.*)", str(text), re.DOTALL)[0]
         number = Printed.parse(digits)
@@ -165,7 +165,7 @@ def is_percentage(text: Any) -> bool:
     return isinstance(text, str) and text.strip().endswith("%")
 
 
-def share_of(value: Printed, percentage: str) -> Printed:
+def percentage_of(value: Printed, percentage: str) -> Printed:
     """`26%` of the value. It inherits the value's rounding as well as its own."""
     share = Printed.parse(percentage.strip().removesuffix("%"))
     size = abs(value.value)

@@ -36,7 +36,7 @@ class Prior(Section):
         return self
 
     @property
-    def belief(self) -> Gaussian:
+    def gaussian(self) -> Gaussian:
         if self.median and self.factor and self.coverage:
             sd = math.log(self.factor) / self.coverage.multiplier()
             return Gaussian(math.log(self.median), sd, logarithmic=True)
@@ -44,14 +44,14 @@ class Prior(Section):
         return Gaussian(self.mean, self.sd)
 
 
-class Size(NamedTuple):
+class ErrorSize(NamedTuple):
     """A standard deviation: a share of the measured quantity, or an amount in its unit."""
 
     sd: float
     relative: bool
 
     @classmethod
-    def parse(cls, text: Any) -> "Size":
+    def parse(cls, text: Any) -> "ErrorSize":
         word = str(text).strip()
         number = Printed.parse_bar(word.removesuffix("%")).value
         if number <= 0:
@@ -62,7 +62,7 @@ class Size(NamedTuple):
 class StatedError(Section):
     """A systematic error whose size is known."""
 
-    sd: Annotated[Size, PlainValidator(Size.parse)] | None = None
+    sd: Annotated[ErrorSize, PlainValidator(ErrorSize.parse)] | None = None
     factor: Factor | None = None
     coverage: StatedCoverage | None = None
     tilt: Annotated[float, Field(ge=0)] = 0.5  # the tilts' sd over the offset's
@@ -74,9 +74,9 @@ class StatedError(Section):
         return self
 
     @property
-    def size(self) -> Size:
+    def size(self) -> ErrorSize:
         if self.factor and self.coverage:
-            return Size(math.log(self.factor) / self.coverage.multiplier(), relative=True)
+            return ErrorSize(math.log(self.factor) / self.coverage.multiplier(), relative=True)
         assert self.sd
         return self.sd
 
@@ -115,7 +115,7 @@ WrittenSystematic = Annotated[
 ]
 
 
-class Shared(NamedTuple):
+class SharedParameter(NamedTuple):
     """All that a study says of one parameter, besides its fits."""
 
     prior: Gaussian | None

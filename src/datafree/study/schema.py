@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from datafree.study.documents import AnyCase, Section, check
-from datafree.study.inputs import Counts, InputSpec, Portion
+from datafree.study.inputs import CountDistribution, Frequency, InputSpec
 from datafree.study.model import FitModel
 from datafree.study.parameters import USUAL_COVERAGE, Bar, Derived, Number, Parameter
 from datafree.study.printed import Printed
@@ -87,7 +87,7 @@ class FitStatistics(Section):
     residual_sd: Bar | None = None
     r_squared: Number | None = None
     adjusted_r_squared: Number | None = None
-    events: Annotated[Portion, PlainValidator(Portion.parse, int | str)] | None = None
+    events: Annotated[Frequency, PlainValidator(Frequency.parse, int | str)] | None = None
     c_statistic: Number | None = None
     dispersion: Bar | None = None
     theta: Bar | None = None
@@ -160,7 +160,7 @@ class ExperimentSpec(Section):
     layout: Annotated[Literal["unknown", "uniform"], AnyCase] = "unknown"
     noise: Annotated[str, AnyCase, Field(examples=NOISE_EXAMPLES)] = "additive"
     weights: Annotated[list[PositiveFloat] | str, BeforeValidator(_list_or_text)] | None = None
-    points: Counts | None = None
+    points: CountDistribution | None = None
     parameters: dict[str, Parameter]
     fit: FitStatistics = Field(default_factory=FitStatistics)
     derived: dict[str, Derived] = Field(default={})

@@ -43,7 +43,7 @@ def units() -> "pint.UnitRegistry":
     return registry
 
 
-def one_of(text: str) -> Any:
+def parse_unit(text: str) -> Any:
     """One of the unit as a pint quantity, or None if `text` is no unit."""
     if not 0 < len(text) <= LONGEST_UNIT:
         return None
@@ -64,7 +64,7 @@ def same_unit(first: str, second: str, of_differences: bool = False) -> bool | N
     """None if either is not a known unit. A kelvin equals a degree Celsius only as a difference."""
     if first == second:
         return True
-    one, other = one_of(first), one_of(second)
+    one, other = parse_unit(first), parse_unit(second)
     if one is None or other is None:
         return None
     if not one.is_compatible_with(other):

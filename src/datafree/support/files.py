@@ -166,7 +166,7 @@ def is_writable(folder: Path) -> bool:
 
 
 @cache
-def spare_folder() -> Path:
+def fallback_cache_folder() -> Path:
     """A temporary folder that later runs find again. Code is loaded from it, so it is private."""
     folder = Path(tempfile.gettempdir(), f"datafree-{os.getuid()}")
     with suppress(OSError):
@@ -180,12 +180,12 @@ def spare_folder() -> Path:
 
 
 @contextmanager
-def sparing_home(instead: Path | None = None) -> Iterator[None]:
+def writable_cache(instead: Path | None = None) -> Iterator[None]:
     """If the user's cache folder is read-only, lend Snakemake, ArviZ and Matplotlib another."""
     if is_writable(user_cache_path("datafree")):
         yield
         return
-    folder = instead or spare_folder()
+    folder = instead or fallback_cache_folder()
     lent = {"XDG_CACHE_HOME": str(folder), "MPLCONFIGDIR": str(folder / "matplotlib")}
     before = {name: os.environ[name] for name in lent if name in os.environ}
     os.environ.update(lent)

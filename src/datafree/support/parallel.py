@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from datafree.support.guest import ProcessWide
+from datafree.support.global_state import ProcessWide
 from datafree.support.process import available_cores, end_with
 
 QUIET_S = 2

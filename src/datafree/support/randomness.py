@@ -17,16 +17,16 @@ def stream(seed: int, purpose: str, index: int = 0) -> np.random.Generator:
 
 
 @dataclass(frozen=True)
-class Choices:
+class StratifiedDraws:
     """Stratified draws: each option gets its share of the `count`, in a random order."""
 
     rng: np.random.Generator
     count: int
 
-    def shares(self) -> Floats:
+    def uniform(self) -> Floats:
         """Uniform between 0 and 1."""
         return (self.rng.permutation(self.count) + self.rng.random(self.count)) / self.count
 
     def pick(self, options: Sequence[Any], chances: Sequence[float] | None = None) -> Any:
         edges = np.cumsum(np.ones(len(options)) if chances is None else chances)
-        return np.asarray(options)[np.searchsorted(edges, edges[-1] * self.shares())]
+        return np.asarray(options)[np.searchsorted(edges, edges[-1] * self.uniform())]

@@ -18,7 +18,7 @@ from datafree.kinetics.rates.outputs import CONSTRAINT, REPORT
 from datafree.results.easel import drawing
 from datafree.runs.task import Step, Task
 from datafree.support.files import digest, user_path
-from datafree.support.guest import as_guest
+from datafree.support.global_state import preserve_global_state
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,7 +86,7 @@ class ConstrainedMechanism:
         return self.record.verdict
 
     @property
-    @as_guest()
+    @preserve_global_state()
     def rates(self) -> "pd.DataFrame":
         """A row for each uncertain rate: how far it moved, and its sd before and after."""
         import pandas as pd
@@ -100,7 +100,7 @@ class ConstrainedMechanism:
 
         return figures(self.record)
 
-    @as_guest()
+    @preserve_global_state()
     def save(self, folder: PathLike) -> None:
         """Write what `datafree constrain` writes."""
         self.task.save(user_path(folder))
@@ -109,7 +109,7 @@ class ConstrainedMechanism:
         return describe(self.record)
 
 
-@as_guest()
+@preserve_global_state()
 def constrain(
     rates: HasRows | PathLike, targets: PathLike | Mapping[str, Any], *, cores: int | None = None
 ) -> ConstrainedMechanism:

@@ -7,7 +7,7 @@ from typing import Any
 from datafree.kinetics.chemistry.channels import EquationParser
 from datafree.kinetics.chemistry.mechanism import Mechanism
 from datafree.kinetics.keys import Ignition
-from datafree.study.units import one_of, units
+from datafree.study.units import parse_unit, units
 
 TEMPERATURES_K = 100, 10_000
 OF_A_SIGNAL = ("steepest", "onset", "half_peak", "peak")
@@ -23,7 +23,7 @@ class NotSimulatedError(Exception):
 
 @cache
 def _scale_and_zero(unit: str, si: str) -> tuple[float, float]:
-    one = one_of(unit)
+    one = parse_unit(unit)
     if one is None or not one.is_compatible_with(si):
         raise ValueError(f"{unit!r} is not a unit like {si}")
     zero = units().Quantity(0.0, one.units).m_as(si)

@@ -24,7 +24,7 @@ from datafree.results.easel import drawing
 from datafree.runs.task import Step, Task
 from datafree.study.documents import check
 from datafree.support.files import digest, plain, user_path
-from datafree.support.guest import as_guest
+from datafree.support.global_state import preserve_global_state
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -103,7 +103,7 @@ class Propagation:
         return self.results[key]
 
     @property
-    @as_guest()
+    @preserve_global_state()
     def bands(self) -> "pd.DataFrame":
         """A row for each state: the central values, each band in SI units, and the budget."""
         import pandas as pd
@@ -117,17 +117,17 @@ class Propagation:
 
         return (series_figure if self.delays.states[0].series else band_figure)(self.delays)
 
-    @as_guest()
+    @preserve_global_state()
     def save(self, folder: PathLike) -> None:
         """Write what `datafree propagate` writes."""
         self.task.save(user_path(folder))
 
-    @as_guest()
+    @preserve_global_state()
     def __repr__(self) -> str:
         return describe(self.delays)
 
 
-@as_guest()
+@preserve_global_state()
 def propagate(
     rates: HasRows | PathLike | None,
     conditions: PathLike | Mapping[str, Any],

@@ -19,7 +19,7 @@ from datafree.runs.task import Step, Task
 from datafree.study.printed import Coverage
 from datafree.support.errors import InputError
 from datafree.support.files import digest, user_path
-from datafree.support.guest import as_guest
+from datafree.support.global_state import preserve_global_state
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,7 +54,7 @@ class Rates:
     task: Task
 
     @property
-    @as_guest()
+    @preserve_global_state()
     def table(self) -> "pd.DataFrame":
         """The content of `rates.csv`: the table's own cells as text, and the results."""
         import pandas as pd
@@ -62,7 +62,7 @@ class Rates:
         header, rows = results_table(self.cells, self.rows)
         return pd.DataFrame(rows, columns=header).set_index("row")
 
-    @as_guest()
+    @preserve_global_state()
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write what `datafree rates` writes."""
         self.task.save(user_path(folder))
@@ -141,7 +141,7 @@ def rates_task(
     return Task("rates", [path], _steps(entries, reading, samples, seed), values)
 
 
-@as_guest()
+@preserve_global_state()
 def infer_rates(
     table: str | os.PathLike[str],
     coverage: str | float | None = None,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from datafree.study.printed import Coverage, plain_number
 from datafree.study.tables import Table, read_table
 from datafree.study.tables.headers import loosely, name_and_unit
-from datafree.study.units import one_of, same_unit, units
+from datafree.study.units import parse_unit, same_unit, units
 from datafree.support.errors import InputError
 
 
@@ -22,7 +22,7 @@ def _has_pure_number(quantity: Any) -> bool:
 @cache
 def rate_constant_units(text: str) -> tuple[float, float]:
     """The reaction's order, and the factor that takes A to m³, kmol and s."""
-    given = one_of(text)
+    given = parse_unit(text)
     if given is not None and _has_pure_number(given) and not given.dimensionless:
         raise ValueError(
             f"{text!r} depends on the pressure; give A per concentration, like cm3/(molecule s)"
@@ -42,7 +42,7 @@ def rate_constant_units(text: str) -> tuple[float, float]:
 @cache
 def kelvin_per(text: str) -> float:
     """Ea/R in K for an activation energy of one such unit."""
-    given = one_of(text)
+    given = parse_unit(text)
     if given is not None and not _has_pure_number(given):
         if given.units == units().kelvin:
             return 1.0

@@ -10,7 +10,7 @@ from datafree.inference.tempering import thinned
 from datafree.reproductions import Results
 from datafree.reproductions.slides.reference import RawData, outline, posterior, pushed_forward
 from datafree.results.posterior import Posterior
-from datafree.study.inputs import Counts
+from datafree.study.inputs import CountDistribution
 from datafree.support.files import load
 
 MOST_SETS = 12
@@ -45,7 +45,7 @@ def comparison(
         "sets": sets,
         "noise": result.noise,
         "diagnostics": result.diagnostics,
-        "counts": Counts.model_validate(study["points"]).probabilities(),
+        "counts": CountDistribution.model_validate(study["points"]).probabilities(),
         "sampled_counts": (sampled, times_sampled / times_sampled.sum()),
     }
     if name == "case2":

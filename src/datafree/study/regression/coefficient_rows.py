@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from datafree.study.documents import AnyCase, Section, as_list
-from datafree.study.printed import Printed, Probability, split_ratio
+from datafree.study.printed import Printed, PValue, split_ratio
 from datafree.study.profile_intervals import Ends, is_lopsided
 from datafree.study.regression.vocabulary import INTERCEPT, REFERENCE
 from datafree.support.errors import InputError
@@ -32,7 +32,7 @@ def _number(given: Any) -> Any:
 
 
 def _p_value(given: Any) -> Any:
-    Probability.parse(given)
+    PValue.parse(given)
     return given
 
 

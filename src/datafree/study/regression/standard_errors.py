@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from datafree.study.printed import Coverage, Printed, Probability
+from datafree.study.printed import Coverage, Printed, PValue
 from datafree.study.profile_intervals import Ends, wald_half_width
 from datafree.study.regression.coefficient_rows import CoefficientRow
 
@@ -49,7 +49,7 @@ def _test(row: CoefficientRow, freedom: float | None) -> Ends:
         return least, most
     if row.p_value is None or freedom is None:
         return NO_TEST
-    most, least = (abs(float(stdtrit(freedom, p / 2))) for p in Probability.parse(row.p_value))
+    most, least = (abs(float(stdtrit(freedom, p / 2))) for p in PValue.parse(row.p_value))
     return least * (1 - P_VALUE_ROOM), most * (1 + P_VALUE_ROOM)
 
 

@@ -1,6 +1,6 @@
 """What every public call does, so that it works in any caller's process and leaves it as it was.
 
-`as_guest` is a decorator too. Any number of threads may use it at once.
+`preserve_global_state` is a decorator too. Any number of threads may use it at once.
 """
 
 import _thread
@@ -94,7 +94,7 @@ def _stopping_safely() -> Iterator[None]:
 
 
 @contextmanager
-def as_guest() -> Iterator[None]:
+def preserve_global_state() -> Iterator[None]:
     """Run with NumPy's usual handling of errors, and undo what our libraries set meanwhile."""
     with _undoing_libraries, _stopping_safely():
         import numpy as np
