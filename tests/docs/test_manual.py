@@ -5,7 +5,7 @@ import shlex
 from decimal import Decimal
 
 import pytest
-from manual import BLOCK, ROOT, follow, pictures
+from helpers.manual import BLOCK, ROOT, follow, pictures
 
 from datafree.cli import _parser
 

@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 import nbformat
 import numpy as np
 import pytest
-from manual import ROOT
+from helpers.manual import ROOT
 
 FOLDER = ROOT / "examples/notebooks"
 

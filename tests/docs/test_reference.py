@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from manual import ROOT
+from helpers.manual import ROOT
 
 from datafree.cli import schema_of
 from datafree.results.posterior import CombinedPosterior

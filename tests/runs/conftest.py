@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from runs.tiny_study import AS_JOBS, Run
+from helpers.tiny_study import AS_JOBS, Run
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,9 @@
 """Study files as people type, paste and save them."""
 
 import pytest
+from helpers.spellings import NUMBERS_AS_PRINTED, STYLES, spelt
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from spellings import NUMBERS_AS_PRINTED, STYLES, spelt
 
 from datafree.study.documents import read_yaml
 from datafree.study.experiments import LONE, read_study
