@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import curve_fit
 
-from datafree.combine.assembly import Assembly
-from datafree.combine.conclusion import objections
-from datafree.combine.handover import reconstruct
-from datafree.combine.joint import sample
+from datafree.combine.experiment_likelihood import reconstruct
 from datafree.combine.pipeline import run_experiments, run_study
+from datafree.combine.sampling import sample
+from datafree.combine.study_model import StudyModel
+from datafree.combine.verdict import objections
 from datafree.study.experiments import study_from
 
 SCORED_POINTS = 9
@@ -103,10 +103,10 @@ def combined(content: dict[str, Any], rng: np.random.Generator) -> np.ndarray | 
     if any(outcome.samples is None for outcome in outcomes.values()):
         return None
     experiments = [reconstruct(study, name, problems[name], outcomes[name]) for name in problems]
-    assembly = Assembly(experiments, study.shared)
-    _, reasons, _ = objections(assembly, rng)
-    joint = sample(assembly.product, rng, DRAWS)
-    return assembly.transform.natural(joint.theta) if joint.converged and not reasons else None
+    study_model = StudyModel(experiments, study.shared)
+    _, reasons, _ = objections(study_model, rng)
+    joint = sample(study_model.model, rng, DRAWS)
+    return study_model.transform.natural(joint.theta) if joint.converged and not reasons else None
 
 
 def score(name: str, index: int, sign: int) -> dict[str, Any]:

@@ -17,7 +17,7 @@ import pandas as pd
 from scipy.stats import norm
 
 import datafree
-from datafree.combine.sources import Laboratories
+from datafree.combine.systematic_errors import SystematicErrorPrior
 from datafree.kinetics.chemistry.channels import EquationParser, RatePart
 from datafree.kinetics.chemistry.mechanism import arrhenius_basis
 from datafree.kinetics.propagation.beliefs import (
@@ -59,7 +59,9 @@ def temperatures_k(claim: RateClaim, others: list[RateClaim]) -> tuple[Floats, b
     return np.linspace(low, high, 3) if low < high else own.temperatures_k(3), low < high
 
 
-def left_out(claims: list[RateClaim], prior: Laboratories | None) -> Iterator[dict[str, object]]:
+def left_out(
+    claims: list[RateClaim], prior: SystematicErrorPrior | None
+) -> Iterator[dict[str, object]]:
     """For each paper's first row: where its ln k lies in the others' prediction of it."""
     for paper in dict.fromkeys(claim.laboratory for claim in claims):
         claim = next(each for each in claims if each.laboratory == paper)
@@ -85,7 +87,7 @@ def left_out(claims: list[RateClaim], prior: Laboratories | None) -> Iterator[di
         }
 
 
-def scores(groups: dict[str, list[RateClaim]], prior: Laboratories | None) -> pd.DataFrame:
+def scores(groups: dict[str, list[RateClaim]], prior: SystematicErrorPrior | None) -> pd.DataFrame:
     return pd.DataFrame(
         case | {"reaction": name} for name in groups for case in left_out(groups[name], prior)
     )
@@ -123,7 +125,7 @@ def main() -> None:
         for index, total in own.sum().nlargest(3).items():
             print(f"{kind}, {len(own)} reactions: log score {total:.1f} for {GRID[index]}")
 
-    def best_without(name: str, kind: str) -> Laboratories:
+    def best_without(name: str, kind: str) -> SystematicErrorPrior:
         return GRID[totals[kinds == kind].drop(name, errors="ignore").sum().idxmax()]
 
     for label, groups in (("rows with a covariance", fitted), ("all rows", every_row)):

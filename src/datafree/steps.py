@@ -56,7 +56,7 @@ def combine(
     settings: Settings, problem_files: list[Path], outcome_files: list[Path], outcome_file: Path
 ) -> None:
     """The files follow the experiments' order in the study."""
-    from datafree.combine.outcome import combine
+    from datafree.combine.study_result import combine
     from datafree.inference.conclude import Outcome
     from datafree.study.experiments import study_from
 

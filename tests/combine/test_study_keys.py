@@ -3,7 +3,7 @@
 import pytest
 
 from datafree import InputError, infer
-from datafree.combine.separate import as_fitted
+from datafree.combine.original_fits import as_fitted
 from datafree.study.experiments import study_from
 
 FITTED = {"value": 1.0, "standard_error": 0.1}

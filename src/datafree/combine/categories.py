@@ -2,7 +2,7 @@
 
 A level's coefficient compares it with its own experiment's reference, at its own doses, so its
 name alone does not make it another experiment's. Where the experiments code an input differently,
-this module finds a `Footing` for them all, or says why there is none.
+this module finds a `CommonCoding` for them all, or says why there is none.
 """
 
 import re
@@ -22,7 +22,7 @@ from datafree.support.arrays import Floats
 _QUANTILE = re.compile(r"(?i)([qt]|tertile|quartile|quintile)[\W_]*\d")
 
 
-class NoFootingError(ValueError):
+class IncomparableLevelsError(ValueError):
     """The experiments' levels cannot be compared. The message says why, and what to do."""
 
 
@@ -45,7 +45,7 @@ class Coding:
 
 
 @dataclass(frozen=True)
-class Footing:
+class CommonCoding:
     """Parameters β of one input that all its experiments share.
 
     In experiment e, the levels lie `bases[e] @ β` above a reference that is common to all.
@@ -119,26 +119,28 @@ def codings_of(problems: dict[str, Problem]) -> list[Coding]:
 
 def _of_levels(
     codings: Sequence[Coding], labels: list[list[str]], reference: str, order: Sequence[str]
-) -> Footing:
+) -> CommonCoding:
     """A parameter for each shared level but the `reference`. `labels` name each coding's levels."""
     others = [label for label in dict.fromkeys(order) if label != reference]
     bases = [1.0 * (np.array(own)[:, None] == others) for own in labels]
     names = [variable_name(codings[0].input.name, label) for label in others]
-    return Footing(codings, names, bases, [reference, *others])
+    return CommonCoding(codings, names, bases, [reference, *others])
 
 
-def _of_trend(codings: Sequence[Coding]) -> Footing:
+def _of_trend(codings: Sequence[Coding]) -> CommonCoding:
     """One slope along the dose. An intercept is then at the lowest of the references' doses."""
     doses = [np.array(each.input.doses) for each in codings]
     for each, own in zip(codings, doses, strict=True):
         if not np.ptp(own):
-            raise NoFootingError(f"all its levels have one dose in {each.experiment}; correct them")
+            raise IncomparableLevelsError(
+                f"all its levels have one dose in {each.experiment}; correct them"
+            )
     origin = min(own[each.reference or 0] for each, own in zip(codings, doses, strict=True))
     name = variable_name(codings[0].input.name, "trend")
-    return Footing(codings, [name], [(own - origin)[:, None] for own in doses], labels=[])
+    return CommonCoding(codings, [name], [(own - origin)[:, None] for own in doses], labels=[])
 
 
-def _by_dose(codings: Sequence[Coding]) -> Footing | None:
+def _by_dose(codings: Sequence[Coding]) -> CommonCoding | None:
     """Levels at the same doses are the same levels, whatever their names. Others share a trend."""
     doses = [each.input.doses or [] for each in codings]
     if any(set(own) != set(doses[0]) for own in doses):
@@ -159,12 +161,12 @@ def _by_dose(codings: Sequence[Coding]) -> Footing | None:
     return replace(footing, doses=[dose_of[label] for label in footing.labels])
 
 
-def _by_name(codings: Sequence[Coding]) -> Footing | None:
+def _by_name(codings: Sequence[Coding]) -> CommonCoding | None:
     """Without doses, levels of one name are one level, once they have one reference."""
     labels = [each.input.labels for each in codings]
     are_quantiles = all(_QUANTILE.fullmatch(label) for own in labels for label in own)
     if are_quantiles and len(counts := sorted(set(map(len, labels)))) > 1:
-        raise NoFootingError(
+        raise IncomparableLevelsError(
             f"it is cut into {counts[0]} quantiles in one experiment and {counts[-1]} in another,"
             " so levels of one name are not one level; give each level its `dose`"
         )
@@ -175,7 +177,7 @@ def _by_name(codings: Sequence[Coding]) -> Footing | None:
     if not candidates:
         users = {each.reference_label: each.experiment for each in codings}
         which = ", ".join(f"{label!r} in {name}" for label, name in users.items())
-        raise NoFootingError(
+        raise IncomparableLevelsError(
             f"its references differ ({which}), and none is a level of every experiment. Give"
             " levels that are the same one name, or give each level its `dose`, or give the input"
             " another name where it is another quantity"
@@ -189,17 +191,17 @@ def _by_name(codings: Sequence[Coding]) -> Footing | None:
     return _of_levels(codings, labels, reference, [label for own in labels for label in own])
 
 
-def footing_of(codings: Sequence[Coding]) -> Footing | None:
+def footing_of(codings: Sequence[Coding]) -> CommonCoding | None:
     """The footing of one input's codings, or None if they are already alike."""
     lacking = [each.experiment for each in codings if not each.input.doses]
     if 0 < len(lacking) < len(codings):
-        raise NoFootingError(
+        raise IncomparableLevelsError(
             f"its levels have doses in some experiments, but none in {', '.join(lacking)}, so they"
             " cannot be matched; give each level its `dose`"
         )
     footing = _by_name(codings) if lacking else _by_dose(codings)
     if footing and (tangled := [each.experiment for each in codings if not each.levels]):
-        raise NoFootingError(
+        raise IncomparableLevelsError(
             "its levels or their reference differ between the experiments. That can be allowed for"
             " where each level has just one coefficient, with no interaction, which is not so in"
             f" {', '.join(tangled)}; give the input and its parameters other names there"
@@ -231,7 +233,7 @@ def check_across_inputs(codings: Sequence[Coding]) -> None:
         common = first.parameters & second.parameters
         differ = (first.input.doses, first.reference) != (second.input.doses, second.reference)
         if common and differ and first.input.name != second.input.name:
-            raise NoFootingError(
+            raise IncomparableLevelsError(
                 f"{min(common)} is a level of {first.input.name} in {first.experiment}, and one of"
                 f" {second.input.name} in {second.experiment}, at other doses; give the two inputs"
                 " one name, or their parameters different ones"

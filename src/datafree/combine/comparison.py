@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from datafree.combine.agreement import Agreement, leave_one_out
-from datafree.combine.assembly import Assembly
-from datafree.combine.joint import Joint
-from datafree.combine.reconstruction import Reconstruction
+from datafree.combine.heterogeneity import HeterogeneityTest, leave_one_out
+from datafree.combine.reconstructed_experiment import ReconstructedExperiment
+from datafree.combine.sampling import PosteriorDraws
+from datafree.combine.study_model import StudyModel
 from datafree.results.posterior import (
     INTERVAL_LEVELS,
     ComparedBand,
@@ -37,7 +37,7 @@ def shortest_interval(scales: Floats) -> Floats:
     return np.array([lows[shortest], highs[shortest]])
 
 
-def band_at(experiment: Reconstruction, x: Floats, theta: Floats) -> Quantiles:
+def band_at(experiment: ReconstructedExperiment, x: Floats, theta: Floats) -> Quantiles:
     """Of the model at `x` (N, inputs), over the draws of its parameters where it is defined."""
     with np.errstate(all="ignore"):
         values = experiment.predict(x, theta[:BAND_DRAWS])
@@ -45,7 +45,7 @@ def band_at(experiment: Reconstruction, x: Floats, theta: Floats) -> Quantiles:
     return quantiles_of(values[defined] if defined.any() else values)
 
 
-def _band(experiment: Reconstruction, theta: Floats) -> ComparedBand:
+def _band(experiment: ReconstructedExperiment, theta: Floats) -> ComparedBand:
     """Its own band and the combined one: along the first input that it varied, or at its point."""
     names, fit = experiment.posterior.inputs, experiment.fits[0]
     others = dict(zip(names[1:], fit.x[0, 1:], strict=True))
@@ -71,13 +71,16 @@ def _band(experiment: Reconstruction, theta: Floats) -> ComparedBand:
 
 
 def compare(
-    assembly: Assembly, precision: Agreement, joint: Joint | None, rng: np.random.Generator
+    study_model: StudyModel,
+    precision: HeterogeneityTest,
+    joint: PosteriorDraws | None,
+    rng: np.random.Generator,
 ) -> dict[str, ExperimentComparison]:
     """With no `joint`, the combined band is the best compromise, and has no width."""
-    product = assembly.product
-    theta = product.laplace.centre[None] if joint is None else joint.theta
-    values, rows = assembly.transform.natural(theta), {}
-    for index, experiment in enumerate(assembly.experiments):
+    model = study_model.model
+    theta = model.laplace.centre[None] if joint is None else joint.theta
+    values, rows = study_model.transform.natural(theta), {}
+    for index, experiment in enumerate(study_model.experiments):
         stated = experiment.systematic.stated
         rows[experiment.name] = ExperimentComparison(
             fitted=experiment.fitted,
@@ -87,13 +90,13 @@ def compare(
             offset=None if joint is None else quantiles_of(joint.offsets[:, index]),
             offset_is_relative=experiment.family.is_gaussian
             and (not stated or stated.size.relative),
-            band=_band(experiment, values[:, assembly.places(experiment.names)]),
+            band=_band(experiment, values[:, study_model.places(experiment.names)]),
         )
         if experiment.basis is not None:
             own = {str(level): np.quantile(experiment.draws, level, axis=0) for level in LEVELS}
             rows[experiment.name].recoding = Recoding(matrix=experiment.basis, quantiles=own)
     if joint is not None and len(rows) > 1:
-        without = leave_one_out(product, np.median(theta, axis=0), rng)
+        without = leave_one_out(model, np.median(theta, axis=0), rng)
         for row, draws in zip(rows.values(), without, strict=False):
-            row.without = quantiles_of(assembly.transform.natural(draws))
+            row.without = quantiles_of(study_model.transform.natural(draws))
     return rows

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from datafree.combine.separate import as_fitted, has_priors
+from datafree.combine.original_fits import as_fitted, has_priors
 from datafree.inference.chain import Chain, run_chain
 from datafree.inference.conclude import Outcome, conclude
 from datafree.inference.prepare import check_study, prepare
@@ -50,7 +50,7 @@ def run_study(study: Study, cores: int = 1) -> Outcome:
     if study.is_plain:
         return next(iter(outcomes.values()))
     # A plain study is spared the imports of the combination.
-    from datafree.combine.outcome import combine
+    from datafree.combine.study_result import combine
 
     return combine(study, problems, outcomes)
 

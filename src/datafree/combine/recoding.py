@@ -16,18 +16,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from datafree.combine.agreement import FALSE_ALARM
 from datafree.combine.categories import (
     Coding,
-    Footing,
-    NoFootingError,
+    CommonCoding,
+    IncomparableLevelsError,
     check_across_inputs,
     codings_of,
     footing_of,
     shared_inputs,
 )
-from datafree.combine.curves import DesignFit
-from datafree.combine.reconstruction import Reconstruction
+from datafree.combine.curve_coordinates import DesignFit
+from datafree.combine.heterogeneity import FALSE_ALARM
+from datafree.combine.reconstructed_experiment import ReconstructedExperiment
 from datafree.inference.problem import Problem
 from datafree.study.experiments import Study
 from datafree.study.priors import SharedParameter
@@ -40,13 +40,13 @@ UNCONSTRAINED = SharedParameter(prior=None, bars=[], bounds=(-np.inf, np.inf), l
 Expansion = dict[str, float]
 
 
-class Recoded(NamedTuple):
+class RecodedStudy(NamedTuple):
     """A study's experiments, in parameters that mean the same in all of them."""
 
-    experiments: list[Reconstruction]
+    experiments: list[ReconstructedExperiment]
     shared: dict[str, SharedParameter]
     codings: list[Coding]
-    footings: list[Footing]
+    footings: list[CommonCoding]
     notes: list[str]
 
 
@@ -63,7 +63,9 @@ def _refitted(fit: DesignFit, basis: Floats) -> DesignFit:
     return fit._replace(theta=estimator @ fit.theta, covariance=covariance)
 
 
-def _expansions(experiment: Reconstruction, footings: Sequence[Footing]) -> dict[str, Expansion]:
+def _expansions(
+    experiment: ReconstructedExperiment, footings: Sequence[CommonCoding]
+) -> dict[str, Expansion]:
     """The rows of B. An intercept is at the experiment's own reference, so it moves with that."""
     rows = {name: {name: 1.0} for name in experiment.fitted}
     for footing in footings:
@@ -78,7 +80,9 @@ def _expansions(experiment: Reconstruction, footings: Sequence[Footing]) -> dict
     return {own: {k: weight for k, weight in row.items() if weight} for own, row in rows.items()}
 
 
-def _rewritten(experiment: Reconstruction, footings: Sequence[Footing]) -> Reconstruction:
+def _rewritten(
+    experiment: ReconstructedExperiment, footings: Sequence[CommonCoding]
+) -> ReconstructedExperiment:
     """The experiment as if its authors had fitted the footings' parameters."""
     spans = {
         name: float(span)
@@ -110,7 +114,9 @@ def _rewritten(experiment: Reconstruction, footings: Sequence[Footing]) -> Recon
     )
 
 
-def _check(footing: Footing, study: Study, experiments: dict[str, Reconstruction]) -> None:
+def _check(
+    footing: CommonCoding, study: Study, experiments: dict[str, ReconstructedExperiment]
+) -> None:
     """Refuse what would keep an old meaning once the footing's parameters replace the levels'."""
     replaced = {name for coding in footing.codings for name in coding.parameters}
     opening = "its levels or their reference differ between the experiments"
@@ -118,26 +124,30 @@ def _check(footing: Footing, study: Study, experiments: dict[str, Reconstruction
         own = experiments[coding.experiment]
         moves = basis[coding.reference].any() and not own.posterior.baseline
         if not own.posterior.is_regression or own.true_curve or (moves and not coding.intercept):
-            raise NoFootingError(
+            raise IncomparableLevelsError(
                 f"{opening}, and {own.name} is no regression with an intercept that could allow for"
                 " that; give the input and its parameters other names there"
             )
         changed = [*coding.parameters, *([coding.intercept] if moves and coding.intercept else [])]
         if known := [name for name in changed if study.shared[name] != UNCONSTRAINED]:
-            raise NoFootingError(
+            raise IncomparableLevelsError(
                 f"{opening}, so {min(known)} has no one meaning; remove its `prior` or `bounds`"
             )
         if taken := set(footing.parameters) & set(own.fitted) - coding.parameters:
-            raise NoFootingError(f"{opening}, and {min(taken)} in {own.name} needs another name")
+            raise IncomparableLevelsError(
+                f"{opening}, and {min(taken)} in {own.name} needs another name"
+            )
     for other in sorted(experiments.keys() - {coding.experiment for coding in footing.codings}):
         if used := replaced.intersection(experiments[other].names):
-            raise NoFootingError(
+            raise IncomparableLevelsError(
                 f"{opening}, so {min(used)} in {other} could be any of them; give {other} the"
                 " input's `categories`, or give its parameter another name"
             )
 
 
-def _chance_of_straight(footing: Footing, experiments: dict[str, Reconstruction]) -> float:
+def _chance_of_straight(
+    footing: CommonCoding, experiments: dict[str, ReconstructedExperiment]
+) -> float:
     """The p-value of the levels' departures from each experiment's own line, by their χ²."""
     squares, freedom = 0.0, 0
     for coding, basis in zip(footing.codings, footing.bases, strict=True):
@@ -153,7 +163,9 @@ def _chance_of_straight(footing: Footing, experiments: dict[str, Reconstruction]
 
 
 def _notes(
-    group: Sequence[Coding], footing: Footing | None, experiments: dict[str, Reconstruction]
+    group: Sequence[Coding],
+    footing: CommonCoding | None,
+    experiments: dict[str, ReconstructedExperiment],
 ) -> list[str]:
     """What the reader must know of how one input's levels were matched."""
     name, notes = group[0].input.name, []
@@ -181,28 +193,28 @@ def _notes(
 
 
 def on_common_footing(
-    study: Study, problems: dict[str, Problem], experiments: Sequence[Reconstruction]
-) -> Recoded:
+    study: Study, problems: dict[str, Problem], experiments: Sequence[ReconstructedExperiment]
+) -> RecodedStudy:
     """Rewrite the experiments whose levels differ. Raises an `InputError` if that cannot be."""
     by_name, codings = {each.name: each for each in experiments}, codings_of(problems)
     tables = {name for name, spec in study.experiments.items() if spec.regression}
     footings, notes = [], []
     try:
         check_across_inputs(codings)
-    except NoFootingError as error:
+    except IncomparableLevelsError as error:
         raise study.error("experiments", error) from None
     for group in shared_inputs(codings, tables):
         try:
             if footing := footing_of(group):
                 _check(footing, study, by_name)
                 footings.append(footing)
-        except NoFootingError as error:
+        except IncomparableLevelsError as error:
             raise study.error("experiments", f"{group[0].input.name}: {error}") from None
         notes += _notes(group, footing, by_name)
     if not footings:
-        return Recoded(list(experiments), study.shared, codings, footings, notes)
+        return RecodedStudy(list(experiments), study.shared, codings, footings, notes)
     rewritten = [_rewritten(each, footings) for each in experiments]
     shared = {
         name: study.shared.get(name, UNCONSTRAINED) for each in rewritten for name in each.names
     }
-    return Recoded(rewritten, shared, codings, footings, notes)
+    return RecodedStudy(rewritten, shared, codings, footings, notes)

@@ -14,9 +14,10 @@ import numpy as np
 from scipy.sparse import block_diag, coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
-from datafree.combine.joint import sample
-from datafree.combine.product import Product
-from datafree.combine.sources import Laboratories, Source
+from datafree.combine.hierarchical_model import HierarchicalModel
+from datafree.combine.likelihood_terms import LikelihoodTerm
+from datafree.combine.sampling import sample
+from datafree.combine.systematic_errors import SystematicErrorPrior
 from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.mechanism import arrhenius_basis
 from datafree.kinetics.propagation.claims import RateClaim
@@ -28,8 +29,8 @@ from datafree.support.randomness import stream
 # Fitted to how published fits disagree: see docs/method/laboratories.md. Fits of a reaction
 # that joins or splits molecules disagree more, since they are seldom made at one pressure.
 LABORATORIES = {
-    "exchange": Laboratories(low=0.1, high=0.3, spread=0.1, tilt=0.4, dof=5.0),
-    "association": Laboratories(low=0.1, high=0.8, spread=0.1, tilt=1.0, dof=5.0),
+    "exchange": SystematicErrorPrior(low=0.1, high=0.3, spread=0.1, tilt=0.4, dof=5.0),
+    "association": SystematicErrorPrior(low=0.1, high=0.8, spread=0.1, tilt=1.0, dof=5.0),
 }
 # Of a laboratory's tilt to its offset, where the authors have stated the offset.
 STATED_TILT = LABORATORIES["exchange"].tilt
@@ -55,17 +56,17 @@ def _modes_of(claims: list[RateClaim]) -> Floats:
     return _modes(min(curve.t_min for curve in curves), max(curve.t_max for curve in curves))
 
 
-def prior_for(claims: list[RateClaim]) -> Laboratories:
+def prior_for(claims: list[RateClaim]) -> SystematicErrorPrior:
     """Linked reactions share one prior, so it is the wider if any of them needs that."""
     kinds = {claim.kind for claim in claims}
     return LABORATORIES["association" if "association" in kinds else "exchange"]
 
 
-def _laboratory(claims: list[RateClaim], places: list[int]) -> Source:
+def _laboratory(claims: list[RateClaim], places: list[int]) -> LikelihoodTerm:
     """The prior on one laboratory's error, as coefficients of its first modes."""
     stated = [sd for claim in claims if (sd := claim.outcome.usage.sd_systematic) is not None]
     size, sd = len(places), max(stated, default=0.0)
-    return Source.of(
+    return LikelihoodTerm.of(
         claims[0].laboratory,
         places,
         np.zeros(size),
@@ -77,7 +78,7 @@ def _laboratory(claims: list[RateClaim], places: list[int]) -> Source:
 
 
 def laboratory_errors(
-    claim: RateClaim, prior: Laboratories, scales: Floats, rng: np.random.Generator
+    claim: RateClaim, prior: SystematicErrorPrior, scales: Floats, rng: np.random.Generator
 ) -> Floats:
     """(draws, 3): the offset and tilt of a laboratory that no other row has tested."""
     source = _laboratory([claim], [0, 1])
@@ -94,7 +95,7 @@ class Belief(ABC):
 
     claims: list[RateClaim]
     assumption: Assumption
-    laboratories: Laboratories | None
+    laboratories: SystematicErrorPrior | None
     seed: int
 
     @cached_property
@@ -157,7 +158,7 @@ class Combined(Belief):
     def __post_init__(self) -> None:
         self._places = {part: [3 * i, 3 * i + 1, 3 * i + 2] for i, part in enumerate(self._rows)}
         rng = stream(self.seed, "combined rates", self.claims[0].row)
-        joint = sample(Product(self._sources(), self.laboratories), rng, self.size)
+        joint = sample(HierarchicalModel(self._sources(), self.laboratories), rng, self.size)
         if not joint.converged:
             rows = ", ".join(str(claim.row) for claim in self.claims)
             raise RunError(f"rows {rows} are too far apart to combine; use choose or leave_out")
@@ -177,7 +178,7 @@ class Combined(Belief):
         """Whether its only row is an overall factor, which holds at every temperature."""
         return len(self._rows[part]) == 1 and not self._rows[part][0].is_measured
 
-    def _exponent(self, part: RatePart, has_errors: bool) -> list[Source]:
+    def _exponent(self, part: RatePart, has_errors: bool) -> list[LikelihoodTerm]:
         """The prior on n. Without laboratories' errors, an n that all rows fixed alike is exact."""
         exponents = [claim.departure[N] for claim in self._rows[part]]
         fitted_sd = max(claim.band.sd[N] for claim in self._rows[part])
@@ -185,9 +186,11 @@ class Combined(Belief):
             return []
         is_exact = not has_errors and np.ptp(exponents) < NEGLIGIBLE
         sd = NEGLIGIBLE if is_exact else SD_EXPONENT + fitted_sd
-        return [Source.of("n", self._places[part][N], [np.mean(exponents)], [[sd**2]])]
+        return [LikelihoodTerm.of("n", self._places[part][N], [np.mean(exponents)], [[sd**2]])]
 
-    def _measurement(self, claim: RateClaim, error: Floats, error_places: list[int]) -> Source:
+    def _measurement(
+        self, claim: RateClaim, error: Floats, error_places: list[int]
+    ) -> LikelihoodTerm:
         """`error` (3, modes) takes the laboratory's coefficients to a departure."""
         sees_curvature = claim.band.sd[N] or self._is_settled(claim.part)
         seen = np.linalg.inv(_modes_of([claim]))[: 3 if sees_curvature else 2]
@@ -207,9 +210,11 @@ class Combined(Belief):
                 departure = departure - usage.sensitivity * lender.departure
         matrix = seen @ np.hstack(blocks)
         # Normal, since the product of conflicting Student densities has a peak at each of them.
-        return Source.of(f"row {claim.row}", places, seen @ departure, covariance, matrix=matrix)
+        return LikelihoodTerm.of(
+            f"row {claim.row}", places, seen @ departure, covariance, matrix=matrix
+        )
 
-    def _sources(self) -> list[Source]:
+    def _sources(self) -> list[LikelihoodTerm]:
         sources, taken = [], 3 * len(self._rows)
         for part, claims in self._rows.items():
             has_errors = bool(self.laboratories) and not self._is_settled(part)

@@ -1,4 +1,4 @@
-"""A reconstructed fit as a `Source`, through the curve that it found.
+"""A reconstructed fit as a `LikelihoodTerm`, through the curve that it found.
 
 A fit measures a curve, and its parameters only name that curve. A posterior that is a thin banana
 in A and E is still Student's t in the curve's own coordinates, and a systematic error adds to
@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datafree.combine.sources import Source
+from datafree.combine.likelihood_terms import LikelihoodTerm
 from datafree.inference.tempering import decisive, resample
 from datafree.support.arrays import Floats, Ints
 from datafree.support.randomness import stream
@@ -89,7 +89,7 @@ def _nodes(
     return distinct[mass > 0], np.sqrt(mass * weights)[mass > 0]
 
 
-class Projection:
+class CurveCoordinates:
     """u(θ, φ), and the linear part of it for any design."""
 
     def __init__(self, curve: CurveFunction, fits: Sequence[DesignFit], held: Floats) -> None:
@@ -171,9 +171,9 @@ def source_of(
     fits: Sequence[DesignFit],
     held: Floats,
     shape: OffsetShape,
-) -> Source:
+) -> LikelihoodTerm:
     """`places` and the curve's parameters list the fitted ones, then those `held`."""
-    projection = Projection(curve, fits, held)
+    projection = CurveCoordinates(curve, fits, held)
     size = projection.size
     to_held, offset, precision = projection.responses(fits, shape)
     location = np.array([fit.theta for fit in fits])
@@ -186,7 +186,7 @@ def source_of(
     matrix = np.concatenate([np.broadcast_to(np.eye(size), covariance.shape), to_held], axis=2)
     # The nonlinear part leaves out the nodes' linear part, so that each design has its own.
     shared = np.zeros_like(projection.matrix) if is_linear else projection.matrix
-    return Source.of(
+    return LikelihoodTerm.of(
         name,
         places,
         location + (matrix - shared)[:, :, size:] @ held,

@@ -4,20 +4,20 @@ from functools import partial
 
 import numpy as np
 
-from datafree.combine.categories import Coding, Footing
-from datafree.combine.recoding import Recoded
-from datafree.combine.reconstruction import Reconstruction
+from datafree.combine.categories import Coding, CommonCoding
+from datafree.combine.recoding import RecodedStudy
+from datafree.combine.reconstructed_experiment import ReconstructedExperiment
 from datafree.inference.contrasts import Predicted, between_levels, contrasts
 from datafree.inference.problem import Problem
 from datafree.results.posterior import CategoryContrasts, CombinedPosterior
 from datafree.support.arrays import Floats
 
 
-def _predicted(experiment: Reconstruction, theta: Floats, x: Floats) -> Predicted:
+def _predicted(experiment: ReconstructedExperiment, theta: Floats, x: Floats) -> Predicted:
     return Predicted.of_draws(experiment.curve(x, theta).T)
 
 
-def _of_footing(footing: Footing, draws: Floats, ratio: str | None) -> CategoryContrasts:
+def _of_footing(footing: CommonCoding, draws: Floats, ratio: str | None) -> CategoryContrasts:
     """From `draws` (n, parameters) of the footing's parameters. A trend has no levels to pair."""
     predicted = Predicted.of_draws(np.vstack([np.zeros(len(draws)), draws.T]))
     if not footing.is_trend:
@@ -38,7 +38,10 @@ def _widest(codings: list[Coding]) -> list[Coding]:
 
 
 def set_effects(
-    posterior: CombinedPosterior, samples: Floats, recoded: Recoded, problems: dict[str, Problem]
+    posterior: CombinedPosterior,
+    samples: Floats,
+    recoded: RecodedStudy,
+    problems: dict[str, Problem],
 ) -> None:
     """Set `coefficients` and `contrasts`, if any experiment is a regression."""
     regressions = {each.name: each for each in recoded.experiments if each.posterior.is_regression}

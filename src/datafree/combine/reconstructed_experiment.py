@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from datafree.combine.curves import CurveFunction, DesignFit
+from datafree.combine.curve_coordinates import CurveFunction, DesignFit
 from datafree.experiment.families import Family, LeastSquares
 from datafree.inference.tempering import thinned
 from datafree.results.posterior import Posterior
@@ -19,7 +19,7 @@ MOST_FITS = 256
 
 
 @dataclass(frozen=True)
-class Reconstruction:
+class ReconstructedExperiment:
     """An experiment's likelihood, as a mixture of `fits`, and the curve that they measured."""
 
     name: str

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datafree.combine.curves import CurveFunction, DesignFit
-from datafree.combine.reconstruction import MOST_FITS, Reconstruction
-from datafree.combine.separate import as_fitted
+from datafree.combine.curve_coordinates import CurveFunction, DesignFit
+from datafree.combine.original_fits import as_fitted
+from datafree.combine.reconstructed_experiment import MOST_FITS, ReconstructedExperiment
 from datafree.inference.chain import Sets
 from datafree.inference.conclude import Outcome
 from datafree.inference.data_sets import Fits
@@ -90,7 +90,7 @@ def stand_in(
     return polynomial.compiled(x.shape[1], bool(sign), sign)
 
 
-def surrogate_serves(experiment: Reconstruction, theta: Floats) -> bool:
+def surrogate_serves(experiment: ReconstructedExperiment, theta: Floats) -> bool:
     """Whether it matches the model at some draws (n, q), which may lie outside its box."""
     if experiment.true_curve is None:
         return True
@@ -108,7 +108,7 @@ RUNS_PER_PARAMETER = 300
 HELD_WIDENING = 2.0
 
 
-class Solved(NamedTuple):
+class FittedDataSet(NamedTuple):
     data: Data
     fit: DesignFit
     log_normaliser: float
@@ -120,26 +120,26 @@ def _weights(problem: Problem, data: Data, theta: Floats, share: float) -> Float
     return (roots / problem.nominal.noise.widths(f, share)) ** 2
 
 
-def _solved(problem: Problem, sets: Sets, index: int, probability: float) -> Solved:
+def _solved(problem: Problem, sets: Sets, index: int, probability: float) -> FittedDataSet:
     data, theta = sets.data(index), sets.values[index]
     weights = _weights(problem, data, theta, sets.shares[index])
     sd, dof = sets.residual_sds[index], len(data.y) - len(theta)
     fit = DesignFit(data.x, weights, theta, sets.covariances[index], sd, dof, probability)
-    return Solved(data, fit, sets.log_normalisers[index])
+    return FittedDataSet(data, fit, sets.log_normalisers[index])
 
 
-def _surviving(problem: Problem, sampler: ImputationSampler) -> Solved:
+def _surviving(problem: Problem, sampler: ImputationSampler) -> FittedDataSet:
     """Imputed points add nothing, so the pool is the posterior of the surviving ones."""
     data, p = sampler.observed, problem.inner.p
     found = problem.inner.least_squares(data, sampler.share)
     theta, covariance = found.theta[:p], found.covariance[:p, :p]
     weights = _weights(problem, data, theta, sampler.share)
-    return Solved(
+    return FittedDataSet(
         data, DesignFit(data.x, weights, theta, covariance, found.noise, len(data.y) - p, 1), 0
     )
 
 
-def _data_sets(problem: Problem, chains: Sequence[Sets]) -> list[Solved]:
+def _data_sets(problem: Problem, chains: Sequence[Sets]) -> list[FittedDataSet]:
     sampler = problem.sampler
     if isinstance(sampler, ImputationSampler):
         return [_surviving(problem, sampler)]
@@ -200,7 +200,9 @@ def _likely(study: Study, name: str, value: float, count: int, rng: np.random.Ge
     return np.clip(tried, *study.shared[name].bounds)
 
 
-def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> Reconstruction:
+def reconstruct(
+    study: Study, name: str, problem: Problem, outcome: Outcome
+) -> ReconstructedExperiment:
     spec, inner, noise = study.experiments[name], problem.inner, problem.nominal.noise
     fixed = as_fitted(study, name).parameters
     held = {
@@ -269,7 +271,7 @@ def reconstruct(study: Study, name: str, problem: Problem, outcome: Outcome) -> 
         return np.logaddexp.reduce(terms, axis=0)
 
     assert outcome.samples is not None
-    return Reconstruction(
+    return ReconstructedExperiment(
         name=name,
         fitted=problem.parameters,
         transform=problem.transform,

@@ -7,20 +7,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from datafree.combine.agreement import (
-    FALSE_ALARM,
-    Agreement,
-    Slip,
-    agreement,
-    dissent,
-    furthest_first,
-    slips,
-)
-from datafree.combine.assembly import TRIAL_DRAWS, Assembly, sample_exactly
 from datafree.combine.comparison import compare, quantiles_of, shortest_interval
-from datafree.combine.handover import surrogate_serves
-from datafree.combine.joint import Joint, sample
-from datafree.combine.product import Product
+from datafree.combine.experiment_likelihood import surrogate_serves
+from datafree.combine.heterogeneity import (
+    FALSE_ALARM,
+    HeterogeneityTest,
+    furthest_first,
+    heterogeneity_test,
+    robust_heterogeneity_test,
+)
+from datafree.combine.hierarchical_model import HierarchicalModel
+from datafree.combine.sampling import PosteriorDraws, sample
+from datafree.combine.study_model import TRIAL_DRAWS, StudyModel, sample_exactly
+from datafree.combine.unit_slips import UnitSlip, find_unit_slips
 from datafree.results.posterior import (
     FORMAT,
     CombinedPosterior,
@@ -43,14 +42,14 @@ MOST_RETRAININGS = 3
 SAME_UNITS = "Check that they use the same units, and that parameters of one name are one quantity."
 
 
-class Conclusion(NamedTuple):
+class CombinedResult(NamedTuple):
     posterior: CombinedPosterior
     samples: Floats | None = None  # (draws, P), in natural units
     uses_boxes: bool = True  # whether the boxes of the experiments' flat priors bound it
 
 
-def withheld(parameters: list[str], verdict: VerdictName, reasons: list[str]) -> Conclusion:
-    return Conclusion(
+def withheld(parameters: list[str], verdict: VerdictName, reasons: list[str]) -> CombinedResult:
+    return CombinedResult(
         CombinedPosterior(format=FORMAT, verdict=verdict, reasons=reasons, parameters=parameters)
     )
 
@@ -60,16 +59,18 @@ def listed(names: list[str]) -> str:
 
 
 def _between_experiments(
-    product: Product, suspects: list[int], rng: np.random.Generator
-) -> Agreement:
+    model: HierarchicalModel, suspects: list[int], rng: np.random.Generator
+) -> HeterogeneityTest:
     """The experiments, which are the `suspects`, against each other. Beliefs only fill gaps."""
     count = len(suspects)
-    beliefs = [replace(s, covariance=1e8 * s.covariance) for s in product.sources[count:]]
-    found = dissent(replace(product, sources=[*product.sources[:count], *beliefs]), suspects, rng)
-    return Agreement(found.p_value[:count])
+    beliefs = [replace(s, covariance=1e8 * s.covariance) for s in model.terms[count:]]
+    found = robust_heterogeneity_test(
+        replace(model, terms=[*model.terms[:count], *beliefs]), suspects, rng
+    )
+    return HeterogeneityTest(found.p_value[:count])
 
 
-def _slipped(slip: Slip) -> str:
+def _slipped(slip: UnitSlip) -> str:
     few, rest = (listed(sorted(each.name for each in group)) for group in (slip.few, slip.rest))
     return (
         f"The value of {slip.parameter} in {few} differs from that in {rest} by a factor of about"
@@ -77,21 +78,21 @@ def _slipped(slip: Slip) -> str:
     )
 
 
-def _conflict(assembly: Assembly, found: Agreement) -> list[str]:
+def _conflict(study_model: StudyModel, found: HeterogeneityTest) -> list[str]:
     worst = found.conflicting
     if not worst:
         return []
-    named = [assembly.experiments[index] for index in sorted(worst)]
+    named = [study_model.experiments[index] for index in sorted(worst)]
     shared = {name for each in named for name in each.names}
     others = [
         each.name
-        for index, each in enumerate(assembly.experiments)
+        for index, each in enumerate(study_model.experiments)
         if index not in worst and shared & set(each.names)
     ]
     who = f"{listed([each.name for each in named])} conflict{'s' * (len(named) == 1)}"
     who += f" with {listed(others)}" if others else ""
     chance = f"p = {found.p_value[worst[0]]:.1g}"
-    if assembly.product.laboratories:
+    if study_model.model.error_prior:
         return [f"{who}, by more than any likely systematic error ({chance}). {SAME_UNITS}"]
     return [
         f"{who}: they differ by more than their own errors allow ({chance}). Leave out"
@@ -99,67 +100,67 @@ def _conflict(assembly: Assembly, found: Agreement) -> list[str]:
     ]
 
 
-def _beliefs_in_doubt(assembly: Assembly, rng: np.random.Generator) -> list[tuple[float, str]]:
-    count, sources = len(assembly.experiments), assembly.product.sources
-    if len(sources) == count:
+def _beliefs_in_doubt(study_model: StudyModel, rng: np.random.Generator) -> list[tuple[float, str]]:
+    count, terms = len(study_model.experiments), study_model.model.terms
+    if len(terms) == count:
         return []
-    chances = agreement(assembly.product, rng).p_value[count:]
+    chances = heterogeneity_test(study_model.model, rng).p_value[count:]
     return [
-        (chance, f"The rest of the study disagrees with {source.name} (p = {chance:.1g}).")
-        for source, chance in zip(sources[count:], chances, strict=True)
+        (chance, f"The rest of the study disagrees with {term.name} (p = {chance:.1g}).")
+        for term, chance in zip(terms[count:], chances, strict=True)
         if chance < FALSE_ALARM
     ]
 
 
-def _too_curved(assembly: Assembly) -> list[str]:
+def _too_curved(study_model: StudyModel) -> list[str]:
     """The experiments whose exact posteriors are far from Student's t in their curves."""
     names = []
-    for index, experiment in enumerate(assembly.experiments):
-        ratios = assembly.log_correction(index, assembly.own_draws(index, TRIAL_DRAWS))
+    for index, experiment in enumerate(study_model.experiments):
+        ratios = study_model.log_correction(index, study_model.own_draws(index, TRIAL_DRAWS))
         low, high = np.quantile(ratios, (0.05, 0.95), method="nearest")
         if not high - low < np.log(MOST_DISTORTION):
             names.append(experiment.name)
     return names
 
 
-def _draw(assembly: Assembly, rng: np.random.Generator) -> tuple[Joint | None, str]:
+def _draw(study_model: StudyModel, rng: np.random.Generator) -> tuple[PosteriorDraws | None, str]:
     """The draws, and why they are withheld, if they are."""
     advice = "Give `bounds` or a `prior`, or write a parameter that spans decades as its logarithm."
-    if not assembly.is_plain and (curved := _too_curved(assembly)):
+    if not study_model.is_plain and (curved := _too_curved(study_model)):
         return None, (
             f"The posterior of {listed(curved)} is too far from Student's t, even in the curve's"
             f" own terms, to carry a systematic error or a borrowed parameter. {advice}"
         )
-    if assembly.is_plain:
-        joint = sample_exactly(assembly, rng)
+    if study_model.is_plain:
+        joint = sample_exactly(study_model, rng)
     else:
-        joint = sample(assembly.product, rng, thorough=True)
+        joint = sample(study_model.model, rng, thorough=True)
     if not joint.converged:
         return joint, f"The combined posterior is too curved to be sampled reliably. {advice}"
     return joint, ""
 
 
-def _strayed(assembly: Assembly, joint: Joint) -> dict[str, Floats]:
+def _strayed(study_model: StudyModel, joint: PosteriorDraws) -> dict[str, Floats]:
     """The draws of each experiment's parameters, if its surrogate does not hold at them."""
-    samples = assembly.transform.natural(joint.theta)
-    own = [(each, samples[:, assembly.places(each.names)]) for each in assembly.experiments]
+    samples = study_model.transform.natural(joint.theta)
+    own = [(each, samples[:, study_model.places(each.names)]) for each in study_model.experiments]
     return {each.name: theta for each, theta in own if not surrogate_serves(each, theta)}
 
 
-def _retrained(assembly: Assembly, strayed: dict[str, Floats]) -> Assembly:
+def _retrained(study_model: StudyModel, strayed: dict[str, Floats]) -> StudyModel:
     experiments = [
         replace(each, curve=each.retrain(strayed[each.name]))
         if each.retrain and each.name in strayed
         else each
-        for each in assembly.experiments
+        for each in study_model.experiments
     ]
-    return Assembly(experiments, assembly.shared)
+    return StudyModel(experiments, study_model.shared)
 
 
-def _size(assembly: Assembly, scales: Floats) -> str:
+def _size(study_model: StudyModel, scales: Floats) -> str:
     """In the measurement's unit if the experiments have one, and otherwise as a share."""
-    is_predictor = not any(each.family.is_gaussian for each in assembly.experiments)
-    unit = 1.0 if is_predictor else assembly.common_unit
+    is_predictor = not any(each.family.is_gaussian for each in study_model.experiments)
+    unit = 1.0 if is_predictor else study_model.common_unit
     sizes = np.append(np.median(scales), shortest_interval(scales)) * (unit or 100)
     middle, low, high = (f"{float(f'{size:.2g}'):g}" for size in sizes)
     if not unit:
@@ -168,9 +169,11 @@ def _size(assembly: Assembly, scales: Floats) -> str:
     return f"{middle} in {scale} ({low} to {high})"
 
 
-def _systematic_notes(assembly: Assembly, precision: Agreement, joint: Joint) -> list[str]:
+def _systematic_notes(
+    study_model: StudyModel, precision: HeterogeneityTest, joint: PosteriorDraws
+) -> list[str]:
     notes = []
-    if names := [assembly.experiments[index].name for index in sorted(precision.conflicting)]:
+    if names := [study_model.experiments[index].name for index in sorted(precision.conflicting)]:
         who = f"{listed(names)} {'each lie' if len(names) > 1 else 'lies'} too far from the others"
         if len(names) > 2 and 2 * len(names) >= np.isfinite(precision.p_value).sum():
             who = "no majority of them agrees"
@@ -178,8 +181,8 @@ def _systematic_notes(assembly: Assembly, precision: Agreement, joint: Joint) ->
             f"The experiments disagree by more than their fits' precision: {who}."
             " The posterior allows for that through their systematic errors."
         )
-    if assembly.product.laboratories:
-        size = _size(assembly, joint.scales[:, 0])
+    if study_model.model.error_prior:
+        size = _size(study_model, joint.scales[:, 0])
         if np.isnan(precision.p_value).all():
             notes.append(
                 "No experiment repeats another, so nothing measures their systematic errors. The"
@@ -211,71 +214,73 @@ def _set_moments(posterior: CombinedPosterior, samples: Floats) -> None:
     ]
 
 
-def _systematic(assembly: Assembly, joint: Joint) -> SystematicScales | None:
-    prior = assembly.product.laboratories
+def _systematic(study_model: StudyModel, joint: PosteriorDraws) -> SystematicScales | None:
+    prior = study_model.model.error_prior
     if prior is None:
         return None
     return SystematicScales(
         offset=quantiles_of(joint.scales[:, 0]),
         tilt=quantiles_of(joint.scales[:, 1]),
         prior=asdict(prior),
-        unit=assembly.common_unit,
+        unit=study_model.common_unit,
         offset_interval=shortest_interval(joint.scales[:, 0]),
         tilt_interval=shortest_interval(joint.scales[:, 1]),
     )
 
 
 def objections(
-    assembly: Assembly, rng: np.random.Generator
-) -> tuple[Agreement, list[str], list[str]]:
+    study_model: StudyModel, rng: np.random.Generator
+) -> tuple[HeterogeneityTest, list[str], list[str]]:
     """Who disagrees but for systematic errors; reasons to withhold the answer; lesser doubts."""
-    product, count = assembly.product, len(assembly.experiments)
-    bare = [source.without_systematic() for source in product.sources]
-    suspects = furthest_first(product, count)
-    unaided = replace(product, sources=bare, laboratories=None)
+    model, count = study_model.model, len(study_model.experiments)
+    bare = [term.without_systematic() for term in model.terms]
+    suspects = furthest_first(model, count)
+    unaided = replace(model, terms=bare, error_prior=None)
     allowed = precision = _between_experiments(unaided, suspects, rng)
-    if not assembly.is_plain:
-        allowed = _between_experiments(assembly.without_gross_errors, suspects, rng)
-    doubts = _beliefs_in_doubt(assembly, rng)
-    reasons = [_slipped(slip) for slip in slips(assembly.experiments)]
-    reasons = reasons or _conflict(assembly, allowed)
+    if not study_model.is_plain:
+        allowed = _between_experiments(study_model.without_gross_errors, suspects, rng)
+    doubts = _beliefs_in_doubt(study_model, rng)
+    reasons = [_slipped(slip) for slip in find_unit_slips(study_model.experiments)]
+    reasons = reasons or _conflict(study_model, allowed)
     reasons += [text for chance, text in doubts if chance < IRRECONCILABLE and not reasons]
     return precision, reasons, [text for _, text in doubts]
 
 
-def conclude(assembly: Assembly, seed: int, retrainings: int = MOST_RETRAININGS) -> Conclusion:
+def conclude(
+    study_model: StudyModel, seed: int, retrainings: int = MOST_RETRAININGS
+) -> CombinedResult:
     """A surrogate learns where its experiment lies alone, and then where the rest pull it."""
     rng = stream(seed, "combine")
-    precision, reasons, doubts = objections(assembly, rng)
+    precision, reasons, doubts = objections(study_model, rng)
     if reasons:
-        refused = withheld(assembly.names, "inconsistent", reasons)
-        refused.posterior.comparison = compare(assembly, precision, None, rng)
+        refused = withheld(study_model.names, "inconsistent", reasons)
+        refused.posterior.comparison = compare(study_model, precision, None, rng)
         return refused
-    joint, why_not = _draw(assembly, rng)
-    if joint is not None and (strayed := _strayed(assembly, joint)):
+    joint, why_not = _draw(study_model, rng)
+    if joint is not None and (strayed := _strayed(study_model, joint)):
         # A plain combination uses the experiments' own likelihoods, which keep their surrogates.
-        if retrainings and not assembly.is_plain:
+        if retrainings and not study_model.is_plain:
             with suppress(ArithmeticError):  # The model itself mostly fails there.
-                return conclude(_retrained(assembly, strayed), seed, retrainings - 1)
+                return conclude(_retrained(study_model, strayed), seed, retrainings - 1)
         names = listed(list(strayed))
         why_not = (
             f"The combination leaves the region where the surrogate of {names} holds."
             " Give `bounds` or a `prior`, or state the `systematic` error."
         )
     if joint is None or why_not:
-        refused = withheld(assembly.names, "unconverged", [why_not])
-        refused.posterior.comparison = compare(assembly, precision, None, rng)
+        refused = withheld(study_model.names, "unconverged", [why_not])
+        refused.posterior.comparison = compare(study_model, precision, None, rng)
         return refused
     posterior = CombinedPosterior(
         format=FORMAT,
         verdict="consistent",
         reasons=[],
-        notes=[*_systematic_notes(assembly, precision, joint), *doubts],
-        parameters=assembly.names,
-        comparison=compare(assembly, precision, joint, rng),
-        systematic=_systematic(assembly, joint),
+        notes=[*_systematic_notes(study_model, precision, joint), *doubts],
+        parameters=study_model.names,
+        comparison=compare(study_model, precision, joint, rng),
+        systematic=_systematic(study_model, joint),
     )
     posterior.diagnostics.combination_effective_size = joint.effective_size
-    samples = assembly.transform.natural(joint.theta)
+    samples = study_model.transform.natural(joint.theta)
     _set_moments(posterior, samples)
-    return Conclusion(posterior, samples, assembly.is_plain)
+    return CombinedResult(posterior, samples, study_model.is_plain)

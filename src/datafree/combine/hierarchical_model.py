@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.optimize import least_squares
 
-from datafree.combine.sources import NORMAL_DOF, Laboratories, Source
+from datafree.combine.likelihood_terms import NORMAL_DOF, LikelihoodTerm
+from datafree.combine.systematic_errors import SystematicErrorPrior
 from datafree.support.arrays import Flags, Floats, Ints
 
 # The precision of a prior, in units of the typical posterior's, that keeps a parameter finite
@@ -70,7 +71,7 @@ def _substituted(lower: Floats, right: Floats) -> Floats:
     return solution
 
 
-class Normal(NamedTuple):
+class ConditionalNormal(NamedTuple):
     """A normal density for each state. With precision L Lᵀ, `root` is L."""
 
     origin: Floats  # (n, P)
@@ -115,13 +116,15 @@ def _padded(arrays: Sequence[Floats]) -> Floats:
     return result
 
 
-class Stack:
+class StackedTerms:
     """Every source's components, and after them each source's average."""
 
-    def __init__(self, sources: Sequence[Source], laboratories: Laboratories | None) -> None:
-        self.sources = sources
-        self.laboratories = laboratories
-        parts = [*sources, *(source.averaged() for source in sources)]
+    def __init__(
+        self, terms: Sequence[LikelihoodTerm], error_prior: SystematicErrorPrior | None
+    ) -> None:
+        self.terms = terms
+        self.error_prior = error_prior
+        parts = [*terms, *(term.averaged() for term in terms)]
         turned = [(part.whitening(), part) for part in parts]
         self.whitening = _padded([turn for turn, _ in turned])
         self.design = _padded([turn @ part.matrix for turn, part in turned])
@@ -130,21 +133,19 @@ class Stack:
         self.precision = np.concatenate([part.precision for part in parts])
         self.dof = np.minimum(np.concatenate([part.dof for part in parts]), NORMAL_DOF)
         # Source e's components share the interval from e to e + 1.
-        self.cumulative = np.cumsum(np.concatenate([source.weights for source in sources]))
-        self.last = np.cumsum([len(source.weights) for source in sources]) - 1
-        self.averages = len(self.cumulative) + np.arange(len(sources))
-        self.places = _padded([source.parameters[None].astype(float) for source in sources]).astype(
-            int
-        )
-        self.used = _padded([np.ones((1, source.size)) for source in sources])
+        self.cumulative = np.cumsum(np.concatenate([term.weights for term in terms]))
+        self.last = np.cumsum([len(term.weights) for term in terms]) - 1
+        self.averages = len(self.cumulative) + np.arange(len(terms))
+        self.places = _padded([term.parameters[None].astype(float) for term in terms]).astype(int)
+        self.used = _padded([np.ones((1, term.size)) for term in terms])
         self.kind = np.minimum(np.arange(self.used.shape[1]), 1)  # 0 for an offset, 1 for a tilt
-        self.stated = np.array([source.stated for source in sources])[:, self.kind] ** 2
-        self.inferred = np.array([source.inferred for source in sources]) * 1.0
-        self.is_linear = all(source.nonlinear is None for source in sources)
+        self.stated = np.array([term.stated for term in terms])[:, self.kind] ** 2
+        self.inferred = np.array([term.inferred for term in terms]) * 1.0
+        self.is_linear = all(term.nonlinear is None for term in terms)
 
     def draw(self, count: int, rng: np.random.Generator) -> Latents:
         """From their priors."""
-        shape = (count, len(self.sources))
+        shape = (count, len(self.terms))
         found = np.searchsorted(self.cumulative, np.arange(shape[1]) + rng.random(shape))
         component = np.minimum(found, self.last)
         dof = self.dof[component]
@@ -154,18 +155,18 @@ class Stack:
 
     def typical(self, count: int = 1) -> Latents:
         """Each source's average, with the prior's median scales."""
-        ones = np.ones((count, len(self.sources)))
+        ones = np.ones((count, len(self.terms)))
         return Latents(np.broadcast_to(self.averages, ones.shape), ones, ones, np.zeros((count, 2)))
 
     @property
     def tail_dof(self) -> float:
-        return self.laboratories.dof if self.laboratories else NORMAL_DOF
+        return self.error_prior.dof if self.error_prior else NORMAL_DOF
 
     def scales(self, latents: Latents) -> Floats:
         """τ_offset and τ_tilt: (n, 2)."""
-        if self.laboratories is None:
+        if self.error_prior is None:
             return np.zeros_like(latents.normal)
-        return self.laboratories.scales(latents.normal)
+        return self.error_prior.scales(latents.normal)
 
     def variances(self, latents: Latents) -> tuple[Floats, Floats, Floats]:
         """Of each residual (n, E, R): from the noise, the laboratory and the stated error."""
@@ -184,11 +185,11 @@ class Stack:
             return None
         shape = (len(theta), *self.used.shape)
         result = Nonlinearity(np.zeros(shape), np.zeros((*shape, self.places.shape[1])))
-        for index, source in enumerate(self.sources):
-            if source.nonlinear:
-                value, slope = source.nonlinear(theta[:, source.parameters])
-                result.value[:, index, : source.size] = value
-                result.slope[:, index, : source.size, : len(source.parameters)] = slope
+        for index, term in enumerate(self.terms):
+            if term.nonlinear:
+                value, slope = term.nonlinear(theta[:, term.parameters])
+                result.value[:, index, : term.size] = value
+                result.slope[:, index, : term.size, : len(term.parameters)] = slope
         return result
 
     def residual(self, theta: Floats, nonlinearity: Nonlinearity | None, component: Ints) -> Floats:
@@ -225,7 +226,7 @@ class UndeterminedError(ValueError):
         self.parameters = parameters
 
 
-class Laplace(NamedTuple):
+class LaplaceApproximation(NamedTuple):
     """The normal approximation at the mode: θ = centre + basis · z, with z standard normal."""
 
     centre: Floats  # (P,)
@@ -236,15 +237,15 @@ class Laplace(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Product:
+class HierarchicalModel:
     """p(θ) ∝ prior(θ) ∫ Πₑ Lₑ(θ, errorₑ) p(errors | τ) p(τ), for P parameters.
 
     The prior is flat within `bounds`. With `invariant` it is Jeffreys's, flat in what the sources
     measure, which differs only if one is nonlinear.
     """
 
-    sources: Sequence[Source]
-    laboratories: Laboratories | None = None
+    terms: Sequence[LikelihoodTerm]
+    error_prior: SystematicErrorPrior | None = None
     bounds: tuple[Floats | float, Floats | float] = (-np.inf, np.inf)
     starts: Floats | None = None  # (any, P): where to look for the mode, if a source is nonlinear
     invariant: bool = False
@@ -252,18 +253,18 @@ class Product:
     prior_slope: Floats | float = 0.0
 
     @cached_property
-    def stack(self) -> Stack:
-        return Stack(self.sources, self.laboratories)
+    def stack(self) -> StackedTerms:
+        return StackedTerms(self.terms, self.error_prior)
 
     @property
     def size(self) -> int:
-        return 1 + max(int(source.parameters.max()) for source in self.sources)
+        return 1 + max(int(term.parameters.max()) for term in self.terms)
 
     def contains(self, theta: Floats) -> Flags:
         return np.all((self.bounds[0] <= theta) & (theta <= self.bounds[1]), axis=-1)
 
     @cached_property
-    def laplace(self) -> Laplace:
+    def laplace(self) -> LaplaceApproximation:
         """At the mode. Raises `UndeterminedError` if there is none."""
         with np.errstate(all="ignore"):
             start = np.zeros(self.size) if self.stack.is_linear else self._mode()
@@ -278,7 +279,7 @@ class Product:
         basis = right.T / singular / lengths[:, None]
         if self.stack.is_linear:
             start = np.clip(basis @ (residual @ left[:, :rank]), *self.bounds)
-        return Laplace(start, basis)
+        return LaplaceApproximation(start, basis)
 
     def log_prior(self, theta: Floats, nonlinearity: Nonlinearity | None) -> Floats:
         """At `theta` (n, P), beyond what the sources' densities count."""
@@ -286,11 +287,11 @@ class Product:
         if nonlinearity is None:
             return total
         slopes = nonlinearity.slope.copy()
-        for index, source in enumerate(self.sources):
-            if source.prior_power and source.nonlinear:
-                total += source.prior_power * np.log(np.abs(slopes[:, index, 0, 0]))
+        for index, term in enumerate(self.terms):
+            if term.prior_power and term.nonlinear:
+                total += term.prior_power * np.log(np.abs(slopes[:, index, 0, 0]))
                 # Jeffreys's factor must not change the shape of a prior that the user gave.
-                _, at_mode = source.nonlinear(self.laplace.centre[None, source.parameters])
+                _, at_mode = term.nonlinear(self.laplace.centre[None, term.parameters])
                 slopes[:, index, :1, :1] = at_mode
         if self.invariant:
             total += self._log_jeffreys(nonlinearity._replace(slope=slopes))
@@ -313,11 +314,11 @@ class Product:
         precision = np.where(stack.inferred, stack.precision[component[0]], 0)
         return np.abs(residual).max(axis=1) * precision
 
-    def linearised(self, theta: Floats) -> "Product":
+    def linearised(self, theta: Floats) -> "HierarchicalModel":
         """With each nonlinear part replaced by its tangent at `theta` (P,)."""
         if self.stack.is_linear:
             return self
-        return replace(self, sources=[source.linearised(theta) for source in self.sources])
+        return replace(self, terms=[term.linearised(theta) for term in self.terms])
 
     def _least_squares(self, theta: Floats) -> tuple[Floats, Floats]:
         """The typical state's weighted residuals (E·R,), and the predictions' Jacobian."""

@@ -4,14 +4,14 @@ from collections import defaultdict
 
 import numpy as np
 
-from datafree.combine.assembly import Assembly
+from datafree.combine.combined_contrasts import set_effects
 from datafree.combine.comparison import band_at
-from datafree.combine.conclusion import Conclusion, conclude, listed, withheld
-from datafree.combine.effects import set_effects
-from datafree.combine.handover import reconstruct
-from datafree.combine.product import UndeterminedError
+from datafree.combine.experiment_likelihood import reconstruct
+from datafree.combine.hierarchical_model import UndeterminedError
 from datafree.combine.recoding import on_common_footing
-from datafree.combine.reconstruction import Reconstruction
+from datafree.combine.reconstructed_experiment import ReconstructedExperiment
+from datafree.combine.study_model import StudyModel
+from datafree.combine.verdict import CombinedResult, conclude, listed, withheld
 from datafree.inference.box import PRIORS_BOX
 from datafree.inference.conclude import Outcome
 from datafree.inference.problem import Problem
@@ -82,7 +82,7 @@ def _notes(study: Study) -> list[str]:
     return notes
 
 
-def _bands(experiment: Reconstruction, theta: Floats, seed: int) -> list[PredictionBand]:
+def _bands(experiment: ReconstructedExperiment, theta: Floats, seed: int) -> list[PredictionBand]:
     """A lone experiment's `bands`, from the combined draws of its parameters."""
     independent, bands = stream(seed, "unpaired").permuted(theta, axis=0), []
     for band in experiment.posterior.bands:
@@ -101,7 +101,7 @@ def _set_normal_form(posterior: Posterior, samples: Floats, problems: dict[str, 
 
 def _combination(
     study: Study, problems: dict[str, Problem], outcomes: dict[str, Outcome]
-) -> Conclusion:
+) -> CombinedResult:
     experiments = []
     for name, problem in problems.items():
         try:
@@ -112,8 +112,8 @@ def _combination(
     seed = study.settings["seed"]
     recoded = on_common_footing(study, problems, experiments)
     try:
-        assembly = Assembly(recoded.experiments, recoded.shared)
-        combination = conclude(assembly, seed)
+        study_model = StudyModel(recoded.experiments, recoded.shared)
+        combination = conclude(study_model, seed)
     except UndeterminedError as error:
         free = listed([list(recoded.shared)[index] for index in error.parameters])
         cause = f"together they do not determine {free}; add an experiment or a `prior`"
@@ -123,7 +123,7 @@ def _combination(
         kept = STILL_TRUE if lone.held else STILL_TRUE + IF_SAME_PARAMETERS
         for field in lone.posterior.model_fields_set.intersection(kept):
             setattr(posterior, field, getattr(lone.posterior, field))
-        posterior.bands = _bands(lone, combination.samples[:, assembly.places(lone.names)], seed)
+        posterior.bands = _bands(lone, combination.samples[:, study_model.places(lone.names)], seed)
     if combination.samples is not None:
         set_effects(combination.posterior, combination.samples, recoded, problems)
         _set_normal_form(combination.posterior, combination.samples, problems)

@@ -1,41 +1,41 @@
-"""Markov chains on a `Product`, all advanced at once."""
+"""Markov chains on a `HierarchicalModel`, all advanced at once."""
 
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from datafree.combine.product import (
+from datafree.combine.hierarchical_model import (
     RIDGE,
-    Laplace,
+    ConditionalNormal,
+    HierarchicalModel,
+    LaplaceApproximation,
     Latents,
     Nonlinearity,
-    Normal,
-    Product,
     ScaleProposal,
 )
 from datafree.support.arrays import Flags, Floats
 
 
-class Shear(NamedTuple):
+class RidgeCoordinates(NamedTuple):
     """Coordinates along a curved ridge: θ = laplace.theta(z + squares · z² + cubes · z³).
 
     Both matrices are strictly lower triangular, so the map is one-to-one and keeps volumes. A poor
     one therefore slows the chains, and does not bias them.
     """
 
-    laplace: Laplace
+    laplace: LaplaceApproximation
     squares: Floats  # (P, P)
     cubes: Floats
 
     @classmethod
-    def none(cls, laplace: Laplace) -> Self:
+    def none(cls, laplace: LaplaceApproximation) -> Self:
         return cls(laplace, np.zeros_like(laplace.basis), np.zeros_like(laplace.basis))
 
     @classmethod
-    def along(cls, laplace: Laplace, theta: Floats) -> tuple[Self, Floats]:
+    def along(cls, laplace: LaplaceApproximation, theta: Floats) -> tuple[Self, Floats]:
         """Fitted to draws (n, P), each coordinate on those before it; and the draws' z."""
         triangle = np.linalg.qr(laplace.basis.T).R.T
-        shear = cls.none(Laplace(laplace.centre, triangle))
+        shear = cls.none(LaplaceApproximation(laplace.centre, triangle))
         scales = np.linalg.norm(triangle, axis=1)
         z = np.linalg.solve(triangle / scales[:, None], ((theta - laplace.centre) / scales).T).T
         for j in range(1, z.shape[1]):
@@ -75,7 +75,7 @@ def _choose_all(accepted: Flags, new: Arrays, old: Arrays) -> Arrays:
     return type(new)(*(_choose(accepted, *pair) for pair in zip(new, old, strict=True)))
 
 
-class Whereabouts(NamedTuple):
+class ChainPosition(NamedTuple):
     """Each chain's parameters, and what depends on them alone."""
 
     z: Floats  # (n, P)
@@ -83,7 +83,7 @@ class Whereabouts(NamedTuple):
     log_prior: Floats  # (n,)
 
 
-class Chains:
+class MarkovChains:
     """A sweep moves each source's latents given θ, then the laboratories' scales, then θ.
 
     Given the latents, a linear model's posterior is normal and θ is drawn from it. A curved one
@@ -92,16 +92,20 @@ class Chains:
 
     def __init__(
         self,
-        product: Product,
+        model: HierarchicalModel,
         latents: Latents,
         rng: np.random.Generator,
         included: Floats | None = None,
     ) -> None:
         """`included` (n, E) is 0 where a chain leaves a source out, and otherwise 1."""
-        self.product, self.stack, self.shear = product, product.stack, Shear.none(product.laplace)
+        self.model, self.stack, self.shear = (
+            model,
+            model.stack,
+            RidgeCoordinates.none(model.laplace),
+        )
         self.latents, self.rng = latents, rng
         self.included = np.ones(latents.noise.shape) if included is None else included
-        self.point = self._at(np.zeros((len(latents.noise), product.size)))
+        self.point = self._at(np.zeros((len(latents.noise), model.size)))
         self.step = 1.0
         self.proposal = ScaleProposal.like(latents.normal)
 
@@ -116,14 +120,14 @@ class Chains:
     def follow(self, theta: Floats) -> None:
         """Take coordinates along the ridge of these draws, whose last are the chains' own."""
         if not self.stack.is_linear:
-            self.shear, z = Shear.along(self.product.laplace, theta)
+            self.shear, z = RidgeCoordinates.along(self.model.laplace, theta)
             self.point = self._at(z[-len(self.point.z) :])
 
     def sweep(self, adapt: bool = False) -> None:
         with np.errstate(all="ignore"):
             self._swap_latents()
             self._draw_multipliers()
-            if self.stack.laboratories:
+            if self.stack.error_prior:
                 self._move_scales()
                 # Where long steps succeed, that has moved θ as far as another move would.
                 if self.step >= STEP_RANGE / 2 and not adapt:
@@ -133,10 +137,10 @@ class Chains:
             self.step = min(self.step * np.exp(acceptance - TARGET_ACCEPTANCE), STEP_RANGE)
             self.proposal = ScaleProposal.like(self.latents.normal)
 
-    def _at(self, z: Floats) -> Whereabouts:
+    def _at(self, z: Floats) -> ChainPosition:
         theta = self.shear.theta(z)
-        allowed = self.product.contains(theta)
-        nonlinearity = self.stack.nonlinearity(_choose(allowed, theta, self.product.laplace.centre))
+        allowed = self.model.contains(theta)
+        nonlinearity = self.stack.nonlinearity(_choose(allowed, theta, self.model.laplace.centre))
         if nonlinearity:
             # Beyond this the squares overflow; a comparison with NaN is false too.
             allowed &= np.all(np.abs(nonlinearity.value) < 1e100, axis=(1, 2))
@@ -144,13 +148,13 @@ class Chains:
             nonlinearity = Nonlinearity(
                 *(_choose(allowed, part, np.zeros(1)) for part in nonlinearity)
             )
-        log_prior = self.product.log_prior(theta, nonlinearity) - RIDGE / 2 * np.sum(z**2, axis=1)
-        return Whereabouts(z, nonlinearity, np.where(allowed, log_prior, -np.inf))
+        log_prior = self.model.log_prior(theta, nonlinearity) - RIDGE / 2 * np.sum(z**2, axis=1)
+        return ChainPosition(z, nonlinearity, np.where(allowed, log_prior, -np.inf))
 
-    def _log_posterior(self, point: Whereabouts, latents: Latents) -> Floats:
+    def _log_posterior(self, point: ChainPosition, latents: Latents) -> Floats:
         return point.log_prior + self._log_likelihood(point, latents).sum(axis=1)
 
-    def _log_likelihood(self, point: Whereabouts, latents: Latents) -> Floats:
+    def _log_likelihood(self, point: ChainPosition, latents: Latents) -> Floats:
         theta = self.shear.theta(point.z)
         residual = self.stack.residual(theta, point.nonlinearity, latents.component)
         weight = self.stack.weight(latents)
@@ -224,12 +228,12 @@ class Chains:
         if new.nonlinearity and old.nonlinearity:
             nonlinearity = _choose_all(accepted, new.nonlinearity, old.nonlinearity)
         z = _choose(accepted, new.z, old.z)
-        self.point = Whereabouts(z, nonlinearity, _choose(accepted, new.log_prior, old.log_prior))
+        self.point = ChainPosition(z, nonlinearity, _choose(accepted, new.log_prior, old.log_prior))
         return float(accepted.mean())
 
     def _approximate(
-        self, point: Whereabouts, own: Latents, other: Latents
-    ) -> tuple[Normal, Normal]:
+        self, point: ChainPosition, own: Latents, other: Latents
+    ) -> tuple[ConditionalNormal, ConditionalNormal]:
         """With `own` latents, and with `other` ones that have the same components."""
         stack, component = self.stack, own.component
         residual = stack.residual(self.shear.theta(point.z), point.nonlinearity, component)
@@ -237,7 +241,7 @@ class Chains:
         jacobian = self.shear.chained(jacobian, point.z)
         weights = [stack.weight(own)] if other is own else [stack.weight(own), stack.weight(other)]
         normals = [
-            Normal.fitted(point.z, residual, jacobian, weight * self.included[..., None])
+            ConditionalNormal.fitted(point.z, residual, jacobian, weight * self.included[..., None])
             for weight in weights
         ]
         return normals[0], normals[-1]

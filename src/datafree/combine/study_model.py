@@ -1,4 +1,4 @@
-"""From reconstructed experiments and what the user knows, to one `Product`."""
+"""From reconstructed experiments and what the user knows, to one `HierarchicalModel`."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from datafree.combine.curves import source_of
-from datafree.combine.joint import Joint, sample
-from datafree.combine.product import Product
-from datafree.combine.reconstruction import Reconstruction, root_mean_square
-from datafree.combine.sources import Source, VagueLaboratories
+from datafree.combine.curve_coordinates import source_of
+from datafree.combine.hierarchical_model import HierarchicalModel
+from datafree.combine.likelihood_terms import LikelihoodTerm
+from datafree.combine.reconstructed_experiment import ReconstructedExperiment, root_mean_square
+from datafree.combine.sampling import PosteriorDraws, sample
+from datafree.combine.systematic_errors import VagueSystematicErrorPrior
 from datafree.inference.tempering import effective_size, normalised, resample, thinned
 from datafree.study.priors import Gaussian, SharedParameter
 from datafree.support.arrays import Floats, Ints
@@ -30,14 +31,14 @@ def _logarithm(theta: Floats) -> tuple[Floats, Floats]:
     return np.log(theta), 1 / theta[..., None]
 
 
-class Assembly:
+class StudyModel:
     """The product's sources are the experiments, in order, and then the beliefs.
 
     Raises `UndeterminedError` if together they leave a parameter free.
     """
 
     def __init__(
-        self, experiments: Sequence[Reconstruction], shared: dict[str, SharedParameter]
+        self, experiments: Sequence[ReconstructedExperiment], shared: dict[str, SharedParameter]
     ) -> None:
         self.experiments, self.shared, self.names = experiments, shared, list(shared)
         self.estimates = [experiment.estimates for experiment in experiments]
@@ -54,26 +55,26 @@ class Assembly:
         fitted = [self._source(experiment) for experiment in experiments]
         invariant = not self.is_plain or any(e.flat_in_predictions for e in experiments)
         flat = [not (entry.logarithmic or entry.prior or invariant) for entry in shared.values()]
-        product = Product(
-            sources=[*fitted, *self._beliefs()],
+        model = HierarchicalModel(
+            terms=[*fitted, *self._beliefs()],
             bounds=self._bounds(fitted),
             starts=self._starts(),
             invariant=invariant,
             prior_slope=1.0 * logarithmic * flat,
         )
-        self.product = product
+        self.model = model
         for _ in range(SIZING_ROUNDS):
-            self.units = self._units(fitted, self.product.laplace.centre)
-            sized = [source.in_unit(unit) for source, unit in zip(fitted, self.units, strict=True)]
-            self.product = replace(product, sources=[*sized, *product.sources[len(sized) :]])
-            self.product = self._with_laboratories(self.product.gaps)
+            self.units = self._units(fitted, self.model.laplace.centre)
+            sized = [term.in_unit(unit) for term, unit in zip(fitted, self.units, strict=True)]
+            self.model = replace(model, terms=[*sized, *model.terms[len(sized) :]])
+            self.model = self._with_laboratories(self.model.gaps)
             if np.all(self.units == 1):
                 break
 
     @property
-    def without_gross_errors(self) -> Product:
+    def without_gross_errors(self) -> HierarchicalModel:
         """For finding conflicts. A logarithm has a natural unit, so its scatter can be too much."""
-        gaps = self.product.gaps
+        gaps = self.model.gaps
         gaps[np.flatnonzero([each.curve_is_logarithm for each in self.experiments])] = 0
         return self._with_laboratories(gaps)
 
@@ -97,7 +98,7 @@ class Assembly:
         chosen = thinned(len(experiment.fits), CORRECTING_FITS)
         with np.errstate(all="ignore"):
             exact = experiment.log_likelihood(experiment.transform.coordinates(fitted), chosen)
-            ratio = exact - self.product.sources[index].log_density(theta, chosen)
+            ratio = exact - self.model.terms[index].log_density(theta, chosen)
         return np.where(np.isfinite(ratio), ratio, -np.inf)
 
     def own_draws(self, index: int, count: int) -> Floats:
@@ -109,16 +110,16 @@ class Assembly:
         theta[:, places] = self.transform[places].coordinates(draws)
         return theta
 
-    def _with_laboratories(self, gaps: Floats) -> Product:
+    def _with_laboratories(self, gaps: Floats) -> HierarchicalModel:
         """A curved model means little at errors as large as its curve, so its gaps set no end."""
-        gaps = gaps * [source.nonlinear is None for source in self.product.sources]
-        inferred = self.product.stack.inferred > 0
+        gaps = gaps * [term.nonlinear is None for term in self.model.terms]
+        inferred = self.model.stack.inferred > 0
         if not inferred.any():
-            return self.product
-        prior = VagueLaboratories.of(self.product.sources, root_mean_square(gaps[inferred]))
-        return replace(self.product, laboratories=prior)
+            return self.model
+        prior = VagueSystematicErrorPrior.of(self.model.terms, root_mean_square(gaps[inferred]))
+        return replace(self.model, error_prior=prior)
 
-    def _units(self, sources: Sequence[Source], theta: Floats) -> Floats:
+    def _units(self, terms: Sequence[LikelihoodTerm], theta: Floats) -> Floats:
         """What each source's unit of error is worth on the shared curve, at `theta` (P,).
 
         Unknown errors on one curve have the typical size, so that none is favoured for
@@ -126,7 +127,7 @@ class Assembly:
         its points and its precision do, as where they cover different decades.
         """
         shared = dict(zip(self.names, self.transform.natural(theta), strict=True))
-        units, by_curve = np.ones(len(sources)), defaultdict(list)
+        units, by_curve = np.ones(len(terms)), defaultdict(list)
         for index, each in enumerate(self.experiments):
             if each.systematic.stated:
                 units[index] = each.size_at(shared) / each.size_at(each.estimates)
@@ -134,7 +135,7 @@ class Assembly:
                 units[index] = each.size_at(shared)
                 by_curve[each.curve_name].append(index)
         for members in by_curve.values():
-            errors = np.array([sources[index].averaged().precision[0] for index in members])
+            errors = np.array([terms[index].averaged().precision[0] for index in members])
             sizes = np.hypot(units[members], errors.min())
             typical = np.full(len(members), np.median(sizes))
             by_precision = typical * errors / np.median(errors)
@@ -144,10 +145,10 @@ class Assembly:
     def _is_positive(self, name: str) -> bool:
         return all(values[name] > 0 for values in self.estimates if name in values)
 
-    def _source(self, experiment: Reconstruction) -> Source:
+    def _source(self, experiment: ReconstructedExperiment) -> LikelihoodTerm:
         places = self.places(experiment.names)
         transform, size = self.transform[places], len(experiment.fitted)
-        source = source_of(
+        term = source_of(
             experiment.name,
             places,
             lambda x, theta: experiment.curve(x, transform.natural(theta)),
@@ -156,12 +157,14 @@ class Assembly:
             experiment.unit_offset,
         )
         if experiment.posterior.baseline:
-            source = self._with_shared_effect(source, experiment)
+            term = self._with_shared_effect(term, experiment)
         stated = experiment.systematic.stated
         sizes = (stated.size.sd, stated.size.sd * stated.tilt) if stated else (0.0, 0.0)
-        return replace(source, stated=sizes, inferred=experiment.systematic.inferred)
+        return replace(term, stated=sizes, inferred=experiment.systematic.inferred)
 
-    def _with_shared_effect(self, source: Source, experiment: Reconstruction) -> Source:
+    def _with_shared_effect(
+        self, term: LikelihoodTerm, experiment: ReconstructedExperiment
+    ) -> LikelihoodTerm:
         """An unprinted intercept takes up any shift of the curve, so the offset is of its effects.
 
         It is of the mean effect of its most shared terms, each over a span that is the same for all
@@ -172,42 +175,42 @@ class Assembly:
         spans = [np.median([e.spans[name] for e in others if name in e.spans]) for name in names]
         shared = uses == uses.max()
         effect = spans * shared / shared.sum()
-        moves = source.covariance @ effect
+        moves = term.covariance @ effect
         variances = moves @ effect
-        source = replace(source, offset=moves / variances[:, None], precision=np.sqrt(variances))
+        term = replace(term, offset=moves / variances[:, None], precision=np.sqrt(variances))
         stated = experiment.systematic.stated
         if stated and stated.size.relative and not experiment.curve_is_logarithm:
-            return source.in_unit(abs(source.averaged().location[0] @ effect))
-        return source
+            return term.in_unit(abs(term.averaged().location[0] @ effect))
+        return term
 
-    def _beliefs(self) -> list[Source]:
-        sources = []
+    def _beliefs(self) -> list[LikelihoodTerm]:
+        terms = []
         for place, (name, entry) in enumerate(self.shared.items()):
             if entry.prior:
-                sources.append(self._belief(f"the prior on {name}", place, entry.prior, 1.0))
+                terms.append(self._belief(f"the prior on {name}", place, entry.prior, 1.0))
             # Authors who borrowed one parameter may well have had one source for it. The
             # geometric mean of their bars counts it once.
             for bar in entry.bars:
                 wider = bar._replace(sd=bar.sd * np.sqrt(len(entry.bars)))
                 power = 0.0 if entry.prior else 1 / len(entry.bars)
-                sources.append(self._belief(f"the bar on the borrowed {name}", place, wider, power))
-        return sources
+                terms.append(self._belief(f"the bar on the borrowed {name}", place, wider, power))
+        return terms
 
-    def _belief(self, name: str, place: int, belief: Gaussian, power: float) -> Source:
-        source = Source.of(name, [place], [belief.mean], [[belief.sd**2]])
+    def _belief(self, name: str, place: int, belief: Gaussian, power: float) -> LikelihoodTerm:
+        term = LikelihoodTerm.of(name, [place], [belief.mean], [[belief.sd**2]])
         if self.transform.logarithmic[place] == belief.logarithmic:
-            return source
+            return term
         nonlinear = _logarithm if belief.logarithmic else _exponential
-        return replace(source, matrix=0 * source.matrix, nonlinear=nonlinear, prior_power=power)
+        return replace(term, matrix=0 * term.matrix, nonlinear=nonlinear, prior_power=power)
 
-    def _bounds(self, sources: Sequence[Source]) -> tuple[Floats, Floats]:
+    def _bounds(self, terms: Sequence[LikelihoodTerm]) -> tuple[Floats, Floats]:
         """The user's. A flat prior that a curved model feels also needs the experiments' boxes."""
         low, high = np.array([entry.bounds for entry in self.shared.values()]).T
-        boxes = np.full((2, len(sources), len(self.names)), np.nan)
+        boxes = np.full((2, len(terms), len(self.names)), np.nan)
         for index, experiment in enumerate(self.experiments):
             places = self.places(experiment.fitted)
             relogged = self.transform.logarithmic[places] > experiment.transform.logarithmic
-            curved = sources[index].nonlinear or relogged.any()
+            curved = terms[index].nonlinear or relogged.any()
             if self.is_plain and curved and experiment.box:
                 boxes[:, index, places] = experiment.transform.natural(np.array(experiment.box))
             else:
@@ -240,7 +243,7 @@ LEAST_GAIN = 0.5
 NEGLIGIBLE = 1e-3
 
 
-def _curvature(experiment: Reconstruction, transform: Transform) -> float:
+def _curvature(experiment: ReconstructedExperiment, transform: Transform) -> float:
     """The curve's largest second difference over half a standard error, in standard errors."""
     fit = experiment.fits[0].transformed(experiment.transform, transform)
     # The direction in which each parameter moves the furthest.
@@ -253,7 +256,7 @@ def _curvature(experiment: Reconstruction, transform: Transform) -> float:
     return float(np.nan_to_num(largest, nan=np.inf))
 
 
-def straightened(experiment: Reconstruction) -> set[str]:
+def straightened(experiment: ReconstructedExperiment) -> set[str]:
     """The parameters whose logarithms straighten its ridge, such as A in A exp(−E/T)."""
     chosen = experiment.transform.logarithmic
     least = _curvature(experiment, experiment.transform)
@@ -272,20 +275,20 @@ NEGLIGIBLE_CORRECTION = 0.02
 LEAST_CORRECTED = 0.1
 
 
-def _corrections(assembly: Assembly, theta: Floats) -> Floats:
+def _corrections(study_model: StudyModel, theta: Floats) -> Floats:
     """ln (exact / Student) of all the experiments, where it is not constant."""
-    total, count = np.zeros(len(theta)), len(assembly.experiments)
+    total, count = np.zeros(len(theta)), len(study_model.experiments)
     for index in range(count):
-        trial = assembly.log_correction(index, theta[:TRIAL_DRAWS])
+        trial = study_model.log_correction(index, theta[:TRIAL_DRAWS])
         if not (np.isfinite(trial).all() and trial.std() < NEGLIGIBLE_CORRECTION / count**0.5):
-            total += assembly.log_correction(index, theta)
+            total += study_model.log_correction(index, theta)
     return total
 
 
-def sample_exactly(assembly: Assembly, rng: np.random.Generator) -> Joint:
+def sample_exactly(study_model: StudyModel, rng: np.random.Generator) -> PosteriorDraws:
     """The plain product of Student mixtures, resampled to the data sets' exact densities."""
-    joint = sample(assembly.product, rng, thorough=True)
-    log_weights = _corrections(assembly, joint.theta)
+    joint = sample(study_model.model, rng, thorough=True)
+    log_weights = _corrections(study_model, joint.theta)
     count = len(log_weights)
     kept = effective_size(normalised(log_weights)) if np.isfinite(log_weights).any() else 0.0
     if kept < LEAST_CORRECTED * count:
