@@ -19,8 +19,8 @@ import numpy as np
 import pandas as pd
 
 import datafree
-from datafree.kinetics.constraining.campaign import Request
-from datafree.kinetics.constraining.targets import read_campaign
+from datafree.kinetics.constraining.calibration_problem import SimulationRequest
+from datafree.kinetics.constraining.targets import read_problem
 from datafree.kinetics.propagation.posterior import HasRows
 from datafree.reproductions.hydrogen.constrained import COLUMNS, OFFSET_SD, POINT_SD, TILT_SD
 from datafree.support.randomness import stream
@@ -93,9 +93,11 @@ def campaign(
     table = states(rng)
     table.to_csv(table_file, index=False)
     keys = {"mechanism": mechanism, "measurements": str(table_file), "seed": number}
-    nature = read_campaign(rates, keys | {"mechanism": true_mechanism})
-    place = rng.standard_normal((1, nature.root.shape[1])) * (true_mechanism == MECHANISM)
-    simulated = nature.simulate(Request(place, False), 0, 1).ln_values[:, 0]
+    nature = read_problem(rates, keys | {"mechanism": true_mechanism})
+    place = rng.standard_normal((1, nature.covariance_factor.shape[1])) * (
+        true_mechanism == MECHANISM
+    )
+    simulated = nature.simulate(SimulationRequest(place, False), 0, 1).ln_values[:, 0]
     order = np.argsort([point.value for point in nature.points])
     table["delay (us)"] = 1e6 * np.exp(simulated[order])
 

@@ -16,7 +16,7 @@ from ffcm2 import write_factors, write_targets
 from scipy.stats import linregress, norm
 
 import datafree
-from datafree.kinetics.constraining.search import ROUNDS, TangentFit
+from datafree.kinetics.constraining.gauss_newton import ROUNDS, LinearisedPosterior
 
 INDEPENDENT_ERROR = 0.15
 AIR = {"mixture": "H2: 2, O2: 1, N2: 3.76", "reactor": "constant_volume", "samples": 20}
@@ -33,11 +33,11 @@ def constrained(folder: Path, measurements: list[object]) -> datafree.Constraine
     return result
 
 
-def fit_of(result: datafree.ConstrainedMechanism) -> TangentFit:
+def fit_of(result: datafree.ConstrainedMechanism) -> LinearisedPosterior:
     return result.task.values[f"advance_round_{ROUNDS}"].fit
 
 
-def independent_ranks(fit: TangentFit) -> Iterator[np.ndarray]:
+def independent_ranks(fit: LinearisedPosterior) -> Iterator[np.ndarray]:
     """Each source's points among their predictions without it, if all errors were independent."""
     slopes, misses = fit.columns[:, : len(fit.axes)], fit.columns[:, -1]
     for source in np.unique(fit.observations.sources):

@@ -78,11 +78,11 @@ def compare(data: Path, folder: Path, most: int) -> None:
     }
     start = time.process_time()
     plan = propagation_task(None, conditions).values["prepare_trials"]
-    pairs = zip(plan.load(), plan.situations, strict=True)
+    pairs = zip(plan.load(), plan.cases, strict=True)
     slopes = np.concatenate([each.sensitivities(at.state, plan.parts) for each, at in pairs])
-    sds = np.sqrt(plan.spreads["joint"].variances(slopes).sum(axis=1))
+    sds = np.sqrt(plan.distributions["joint"].variances(slopes).sum(axis=1))
     # A point's place ends with its line, and the header is line 1.
-    lines = [int(each.labels["where"].split()[-1]) - 2 for each in plan.situations]
+    lines = [int(each.labels["where"].split()[-1]) - 2 for each in plan.cases]
     ratios = sds / np.log(targets.OptUnc.to_numpy()[lines])
     low, median, high = np.quantile(ratios, (0.05, 0.5, 0.95))
     print(

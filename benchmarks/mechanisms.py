@@ -88,8 +88,8 @@ def sampling(data: Path, _: Path) -> None:
     rates, conditions = hydrogen(data)
     plan = propagation_task(rates, conditions).values["prepare_trials"]
     observable, sd = plan.load()[0], np.full(len(plan.channels), plan.conditions.other_reactions.sd)
-    for claim in plan.claims:
-        sd[claim.part.channel] = claim.band.sd[0]
+    for determination in plan.determinations:
+        sd[determination.part.channel] = determination.band.sd[0]
     draws = sd * np.random.default_rng(0).standard_normal((PLAIN_SAMPLES, len(sd)))
     runs = [datafree.propagate(rates, conditions | {"seed": s}, cores=1) for s in range(SEEDS)]
     for index, state in enumerate(map(InitialState._make, plan.conditions.states)):

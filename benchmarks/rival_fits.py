@@ -20,13 +20,13 @@ import datafree
 from datafree.combine.systematic_errors import SystematicErrorPrior
 from datafree.kinetics.chemistry.channels import EquationParser, RatePart
 from datafree.kinetics.chemistry.mechanism import arrhenius_basis
-from datafree.kinetics.propagation.beliefs import (
+from datafree.kinetics.propagation.rate_distributions import (
     LABORATORIES,
-    Combined,
+    CombinedRows,
     laboratory_errors,
     prior_for,
 )
-from datafree.kinetics.propagation.claims import RateClaim
+from datafree.kinetics.propagation.rate_perturbations import Determination
 from datafree.support.arrays import Floats
 from datafree.support.randomness import stream
 
@@ -39,43 +39,45 @@ DRAWS = 2000
 KERNEL = 0.03
 
 
-def rival_claims(table: Path) -> dict[str, list[RateClaim]]:
+def rival_determinations(table: Path) -> dict[str, list[Determination]]:
     """The rows of each reaction that has several papers, without repeats."""
     parser, by_reaction = EquationParser([]), defaultdict(dict)
     for outcome in datafree.infer_rates(table, "2 sigma").rows:
         if curve := outcome.rate:
             plain = curve.to_plain @ curve.centre + [np.log(curve.a_to_si), 0, 0]
             key = parser.parse(outcome.reaction), curve.order
-            by_reaction[key][tuple(plain.round(3))] = RateClaim(outcome, RatePart(0), plain)
-    groups = [list(claims.values()) for claims in by_reaction.values()]
-    return {g[0].outcome.reaction: g for g in groups if len({c.laboratory for c in g}) > 1}
+            by_reaction[key][tuple(plain.round(3))] = Determination(outcome, RatePart(0), plain)
+    groups = [list(determinations.values()) for determinations in by_reaction.values()]
+    return {g[0].table_row.reaction: g for g in groups if len({c.laboratory for c in g}) > 1}
 
 
-def temperatures_k(claim: RateClaim, others: list[RateClaim]) -> tuple[Floats, bool]:
+def temperatures_k(
+    determination: Determination, others: list[Determination]
+) -> tuple[Floats, bool]:
     """The ends and the middle of the range that it shares with the others, or else of its own."""
-    own, curves = claim.band.curve, [other.band.curve for other in others]
+    own, curves = determination.band.curve, [other.band.curve for other in others]
     low = max(own.t_min, min(curve.t_min for curve in curves))
     high = min(own.t_max, max(curve.t_max for curve in curves))
     return np.linspace(low, high, 3) if low < high else own.temperatures_k(3), low < high
 
 
 def left_out(
-    claims: list[RateClaim], prior: SystematicErrorPrior | None
+    determinations: list[Determination], prior: SystematicErrorPrior | None
 ) -> Iterator[dict[str, object]]:
     """For each paper's first row: where its ln k lies in the others' prediction of it."""
-    for paper in dict.fromkeys(claim.laboratory for claim in claims):
-        claim = next(each for each in claims if each.laboratory == paper)
-        others = [each for each in claims if each.laboratory != paper]
-        belief = Combined(others, "joint", prior, 0, DRAWS)
-        predicted = belief.draws(DRAWS)[:, 0]
+    for paper in dict.fromkeys(each.laboratory for each in determinations):
+        determination = next(each for each in determinations if each.laboratory == paper)
+        others = [each for each in determinations if each.laboratory != paper]
+        group = CombinedRows(others, "joint", prior, 0, DRAWS)
+        predicted = group.draws(DRAWS)[:, 0]
         if prior:
             errors = laboratory_errors(
-                claim, prior, belief.scales, stream(0, "left out", claim.row)
+                determination, prior, group.scales, stream(0, "left out", determination.row)
             )
             predicted = predicted + errors
-        kelvin, overlaps = temperatures_k(claim, others)
-        misses = (claim.departure - predicted) @ arrhenius_basis(kelvin).T
-        sd = claim.band.sd_ln_k(kelvin)
+        kelvin, overlaps = temperatures_k(determination, others)
+        misses = (determination.perturbation - predicted) @ arrhenius_basis(kelvin).T
+        sd = determination.band.sd_ln_k(kelvin)
         levels = norm.cdf(misses / sd).mean(axis=0)
         densities = norm.pdf(misses, scale=np.hypot(sd, KERNEL)).mean(axis=0)
         yield {
@@ -87,7 +89,9 @@ def left_out(
         }
 
 
-def scores(groups: dict[str, list[RateClaim]], prior: SystematicErrorPrior | None) -> pd.DataFrame:
+def scores(
+    groups: dict[str, list[Determination]], prior: SystematicErrorPrior | None
+) -> pd.DataFrame:
     return pd.DataFrame(
         case | {"reaction": name} for name in groups for case in left_out(groups[name], prior)
     )
@@ -107,15 +111,17 @@ def show(label: str, cases: pd.DataFrame) -> None:
     )
 
 
-def with_covariance(groups: dict[str, list[RateClaim]]) -> dict[str, list[RateClaim]]:
-    kept = {name: [each for each in group if each.outcome.joint] for name, group in groups.items()}
+def with_covariance(groups: dict[str, list[Determination]]) -> dict[str, list[Determination]]:
+    kept = {
+        name: [each for each in group if each.table_row.joint] for name, group in groups.items()
+    }
     return {name: each for name, each in kept.items() if len({c.laboratory for c in each}) > 1}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    every_row = rival_claims(parser.parse_args().data / "rates" / "published_arrhenius.csv")
+    every_row = rival_determinations(parser.parse_args().data / "rates" / "published_arrhenius.csv")
     fitted = with_covariance(every_row)
     tables = [scores(fitted, prior) for prior in GRID]
     totals = pd.concat([table.groupby("reaction").score.sum() for table in tables], axis=1)

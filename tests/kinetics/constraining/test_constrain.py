@@ -13,11 +13,11 @@ from scipy.interpolate import RegularGridInterpolator
 
 import datafree
 from datafree.cli import main
-from datafree.kinetics.constraining.campaign import Request
-from datafree.kinetics.constraining.errors import DOF, HEATING, LARGEST, SIZE_SD, TYPICAL
+from datafree.kinetics.constraining.calibration_problem import SimulationRequest
+from datafree.kinetics.constraining.error_model import DOF, HEATING, LARGEST, SIZE_SD, TYPICAL
 from datafree.kinetics.constraining.report import figures
 from datafree.kinetics.constraining.results import Constrained
-from datafree.kinetics.constraining.targets import read_campaign
+from datafree.kinetics.constraining.targets import read_problem
 from datafree.kinetics.propagation.discrepancy import PRIOR
 from datafree.reproductions.hydrogen.constrained import recover
 from datafree.results.easel import drawing
@@ -98,7 +98,7 @@ def test_it_agrees_with_metropolis_on_the_whole_model(result, table):
     grid = SDS[0] * coarse, SDS[1] * coarse, np.linspace(-1.2, 1.2, 13)
     nodes = np.reshape([[*ln_delays([a, b, a + c])] for a, b, c in product(*grid)], (4, 4, 13, 6))
     spline = RegularGridInterpolator(grid, nodes, "cubic", bounds_error=False, fill_value=None)
-    warming = result.task.values["advance_round_1"].first.warming
+    warming = result.task.values["advance_round_1"].first.temperature_slopes
     centre = np.array([*ln_delays([0, 0, 0])])
     slopes = np.transpose([np.subtract([*ln_delays(0.02 * e)], centre) for e in np.eye(3)])
     units = slopes / np.linalg.norm(slopes, axis=1, keepdims=True)
@@ -199,7 +199,7 @@ def test_names_of_species_are_inherited_and_may_be_added(table, tmp_path):
     def points(table, **keys):
         table.to_csv(tmp_path / "more.csv", index=False)
         keys |= {"mechanism": "h2o2.yaml", "measurements": str(tmp_path / "more.csv")}
-        return len(read_campaign(STORED, keys).points)
+        return len(read_problem(STORED, keys).points)
 
     table = table[3:].assign(ignition="steepest: OH*")
     assert points(table) == 5
@@ -258,8 +258,8 @@ def test_long_delays_that_every_facility_shortens_do_not_move_the_rates(folder):
     columns = ["source", "T", "pressure (bar)", "mixture", "ignition", "delay (s)"]
     table = pd.DataFrame(rows, columns=columns).assign(**{"pressure_rise (%/ms)": 3})
     table.to_csv(folder / "rising.csv", index=False)
-    campaign = read_campaign(folder / "rates", KEYS | {"measurements": str(folder / "rising.csv")})
-    rising = campaign.simulate(Request(np.zeros((1, 3)), False), 0, 1)
+    problem = read_problem(folder / "rates", KEYS | {"measurements": str(folder / "rising.csv")})
+    rising = problem.simulate(SimulationRequest(np.zeros((1, 3)), False), 0, 1)
     table["delay (s)"] = np.exp(rising.ln_values[:, 0])
     result = constrain(folder, table[columns])
     mean, sd = ln_rates(result)

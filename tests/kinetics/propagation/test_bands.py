@@ -57,7 +57,7 @@ def test_the_budget_and_the_band_agree_with_canteras_multipliers(request_with):
         return np.log(observable.values(InitialState(1200, ct.one_atm)))[0]
 
     slopes = np.array([(ln_delay(d) - ln_delay(-d)) / 0.2 for d in 0.1 * np.eye(len(channels))])
-    fitted, evaluated = (claim.part.channel for claim in request.plan.claims)
+    fitted, evaluated = (each.part.channel for each in request.plan.determinations)
     others = np.delete(slopes, [fitted, evaluated])
     (state,) = results["states"]
     variances = {

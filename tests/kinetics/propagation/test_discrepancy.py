@@ -8,7 +8,7 @@ from datafree.kinetics.propagation.discrepancy import (
     PRIOR,
     DiscrepancyDraws,
     choose_anchors,
-    shapes_at,
+    discrepancy_basis,
 )
 from datafree.kinetics.propagation.summary import estimate
 
@@ -21,7 +21,7 @@ def correlations(sensitivities):
 def test_few_shapes_give_the_correlations_of_many_points():
     sensitivities = np.random.default_rng(0).normal([1, 0, 0], 0.5, (500, 3))
     anchors = choose_anchors(sensitivities)
-    shapes = shapes_at(anchors, 7 * sensitivities)
+    shapes = discrepancy_basis(anchors, 7 * sensitivities)
     assert len(anchors) < 60
     assert np.abs(shapes @ shapes.T - correlations(sensitivities)).max() <= PRIOR.unexplained
 
@@ -33,7 +33,7 @@ def test_an_unmeasured_state_gets_the_conditional_normal(observable, amplitude):
     rng, size, known = np.random.default_rng(1), 0.6, np.array([0.5, -0.3])
     sensitivities = np.array([[1.0, 0.2, 0], [0.3, 1, 0], [2, 1, 2]])
     anchors = choose_anchors(sensitivities[:2])
-    weights = np.linalg.solve(shapes_at(anchors, sensitivities[:2]), known)
+    weights = np.linalg.solve(discrepancy_basis(anchors, sensitivities[:2]), known)
     draws = DiscrepancyDraws(anchors, weights[None], np.array([size]))
     (found,) = draws.at(observable, sensitivities[2:], np.zeros(40_000, int), rng) / amplitude
     whole = correlations(sensitivities)

@@ -28,7 +28,8 @@ def measured(request_with):
     """One delay was measured, so the posterior is Kalman's."""
     request = request_with({}, **KEYS)
     plan, run = request.plan, request.run(1)
-    slopes, root = run.simulated.slopes[0].ravel(), plan.spreads["joint"].root.toarray()
+    slopes = run.simulated.slopes[0].ravel()
+    root = plan.distributions["joint"].covariance_factor.toarray()
     prior = root @ root.T
     variance, along = slopes @ prior @ slopes, prior @ slopes
     gain, sd = along / (variance + ERROR**2), variance**0.5
@@ -43,7 +44,7 @@ def measured(request_with):
         mechanism_digest=plan.mechanism_digest,
     )
     return SimpleNamespace(
-        rows=[match.outcome for match in plan.matches],
+        rows=[match.table_row for match in plan.matches],
         record=record,
         constraint=Constraint(MISS * gain.reshape(-1, 3), *arrays, draws),
         covariance=prior - np.outer(gain, along),
@@ -75,17 +76,17 @@ def test_a_folder_gives_the_rates_of_its_object_in_a_step_too(measured, tmp_path
     files = {name: str(path) for name, path in rate_files(tmp_path).items()}
     plans = [propagation_task(measured, CONDITIONS).values["prepare_trials"]]
     plans.append(prepare(conditions=str(conditions), **files))
-    first, second = (next(plan.spreads["joint"].departures([1])) for plan in plans)
+    first, second = (next(plan.distributions["joint"].perturbations([1])) for plan in plans)
     assert second == pytest.approx(first)
 
 
 def test_draws_variances_and_the_population_agree(measured):
     plan = propagation_task(measured, CONDITIONS | {"samples": 2000}).values["prepare_trials"]
-    spread, slopes = plan.spreads["joint"], measured.constraint.readings.copy()
+    spread, slopes = plan.distributions["joint"], measured.constraint.readings.copy()
     slopes[0, 5, 0] += 1
     expected = slopes.ravel() @ measured.covariance @ slopes.ravel()
     assert spread.variances(slopes).sum() == pytest.approx(expected)
-    drawn = np.tensordot(list(spread.departures(range(1, 2001))), slopes[0])
+    drawn = np.tensordot(list(spread.perturbations(range(1, 2001))), slopes[0])
     for each in (drawn, spread.population(slopes, 4000)):
         assert (each.mean(), each.var()) == pytest.approx((0, expected), rel=0.1, abs=0.01)
 

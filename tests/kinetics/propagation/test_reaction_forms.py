@@ -8,8 +8,8 @@ import pytest
 from cantera import ck2yaml
 
 from datafree import InputError
-from datafree.kinetics.propagation.claims import refuse_slips
 from datafree.kinetics.propagation.export import write_mechanisms
+from datafree.kinetics.propagation.rate_perturbations import refuse_gross_conflicts
 from datafree.kinetics.propagation.results import warnings
 
 EVERY_FORM = Path(__file__).parents[1] / "chemistry" / "every_form.yaml"
@@ -98,7 +98,7 @@ def test_a_written_mechanism_gives_the_sampled_rates(request_with, tmp_path, for
     mechanism = plan.load()[0].mechanism
     plan.centre(mechanism)
     central = constants(mechanism.gas)[0]
-    mechanism.set_rates(plan.changes(next(plan.spreads["joint"].departures([2]))))
+    mechanism.set_rates(plan.changes(next(plan.distributions["joint"].perturbations([2]))))
     written = ct.Solution(tmp_path / "sample_0002.yaml")
     np.testing.assert_allclose(constants(written), constants(mechanism.gas), rtol=1e-4)
     assert (constants(written)[0] != central)[central > 0].all()
@@ -127,7 +127,7 @@ def test_an_impossible_row_is_refused_by_name(request_with):
     lost_t0 = {"reaction": "H2 + OH = H + H2O", "A": 1e12, "n": 3, "Ea": 1000}
     with pytest.raises(InputError, match=r"row 3 \(H2 \+ OH = H \+ H2O\): .* collision limit"):
         request_with({}, lost_t0)
-    assert len(request_with({}, lost_t0, leave_out=3).plan.claims) == 1
+    assert len(request_with({}, lost_t0, leave_out=3).plan.determinations) == 1
 
 
 def test_a_row_shows_its_k_over_the_mechanisms_own(request_with):
@@ -154,7 +154,7 @@ def factors_on(reaction, *factors, **cells):
 def sd_by_reaction(plan):
     """Of ln A, by the number of each part's first reaction."""
     slopes = np.tile([1.0, 0, 0], (1, len(plan.parts), 1))
-    sds = np.sqrt(plan.spreads["joint"].variances(slopes)[0])
+    sds = np.sqrt(plan.distributions["joint"].variances(slopes)[0])
     return {plan.number(part): sd for part, sd in zip(plan.parts, sds, strict=True)}
 
 
@@ -208,14 +208,14 @@ def test_what_chemkin_cannot_hold_is_refused_before_the_run(request_with, tmp_pa
     path.write_text(text.replace("  Troe: {A: 0.5, T3: 1.0e-30, T1: 1.0e+30}", change))
     with pytest.raises(InputError, match=f"conditions: mechanism_format: .*own.yaml .*{cause}"):
         request_with({}, mechanism=str(path), mechanism_format="chemkin")
-    assert request_with({}, mechanism=str(path), write_mechanisms=1).plan.claims
+    assert request_with({}, mechanism=str(path), write_mechanisms=1).plan.determinations
 
 
 def test_a_slip_of_units_is_refused_unless_the_other_rows_outvote_it(request_with):
     with pytest.raises(InputError, match=r"rows 2 and 3 .* 3\.0 decades apart.* units"):
         request_with({}, {"A": 1e11})
     rows = [{"source": name, "A": a} for name, a in zip("abc", (1e14, 1.1e14, 1e11), strict=True)]
-    refuse_slips(request_with(*rows, systematic="none").plan.claims)
+    refuse_gross_conflicts(request_with(*rows, systematic="none").plan.determinations)
 
 
 def test_conditions_may_hold_numpy_values(request_with):
@@ -228,9 +228,9 @@ def test_conditions_may_hold_numpy_values(request_with):
 
 def test_the_user_may_choose_between_rows(request_with):
     rivals = [{"source": "one"}, {"source": "two", "A": 1.2e14}]
-    assert [claim.row for claim in request_with(*rivals).plan.claims] == [2, 3]
+    assert [each.row for each in request_with(*rivals).plan.determinations] == [2, 3]
     for choice in ({"choose": 3}, {"choose": ["two"]}, {"leave_out": 2}):
-        assert [claim.row for claim in request_with(*rivals, **choice).plan.claims] == [3]
+        assert [each.row for each in request_with(*rivals, **choice).plan.determinations] == [3]
 
 
 @pytest.mark.parametrize(
@@ -266,11 +266,11 @@ def test_efficiencies_are_uncertain_beside_the_collider_that_was_measured(reques
 def test_a_row_for_an_efficiency_moves_that_alone_in_a_written_sample(request_with, tmp_path):
     row = {"reaction": "H2O2 (+AR) = 2 OH (+AR)", "applies_to": "efficiency", "k_factor": 1.5}
     plan = request_with(row, other_reactions="fixed", write_mechanisms=1).plan
-    (part,), (departures,) = plan.parts, plan.spreads["joint"].departures([1])
+    (part,), (perturbations,) = plan.parts, plan.distributions["joint"].perturbations([1])
     write_mechanisms(tmp_path, plan)
     own, drawn = (
         ct.Solution(file).reaction(plan.number(part) - 1).third_body.efficiencies
         for file in ("h2o2.yaml", tmp_path / "sample_0001.yaml")
     )
-    assert departures[0, 0] != 0
-    assert drawn == pytest.approx(own | {"AR": own["AR"] * np.exp(departures[0, 0])})
+    assert perturbations[0, 0] != 0
+    assert drawn == pytest.approx(own | {"AR": own["AR"] * np.exp(perturbations[0, 0])})

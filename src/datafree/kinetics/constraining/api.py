@@ -7,10 +7,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from datafree.kinetics.constraining import steps
-from datafree.kinetics.constraining.campaign import Campaign
+from datafree.kinetics.constraining.calibration_problem import CalibrationProblem
+from datafree.kinetics.constraining.gauss_newton import ROUNDS
 from datafree.kinetics.constraining.results import Constrained, MovedRate, describe
-from datafree.kinetics.constraining.search import ROUNDS
-from datafree.kinetics.constraining.targets import PathLike, read_campaign
+from datafree.kinetics.constraining.targets import PathLike, read_problem
 from datafree.kinetics.propagation.constraint import Constraint
 from datafree.kinetics.propagation.posterior import HasRows
 from datafree.kinetics.rates.outcome import RateRow
@@ -27,11 +27,11 @@ if TYPE_CHECKING:
 HOLDING_OUT_S = 0.4  # for each source
 
 
-def _steps(campaign: Campaign, files: Mapping[str, str]) -> list[Step]:
-    slopes = len(campaign.points) * len(campaign.free)
-    mem_mb = 700 + campaign.prior.species**2 / 1e4 + slopes / 1e4
-    step = partial(Step, mem_mb=mem_mb, minutes=10 + campaign.round_s / campaign.batches / 5)
-    mapped = partial(step, batches=campaign.batches, cpu_s=campaign.round_s)
+def _steps(problem: CalibrationProblem, files: Mapping[str, str]) -> list[Step]:
+    slopes = len(problem.points) * len(problem.free)
+    mem_mb = 700 + problem.prior.species**2 / 1e4 + slopes / 1e4
+    step = partial(Step, mem_mb=mem_mb, minutes=10 + problem.round_s / problem.batches / 5)
+    mapped = partial(step, batches=problem.batches, cpu_s=problem.round_s)
 
     prepare = step("prepare_measurements", steps.prepare, [], files)
     listed = [prepare, search := step("start_search", steps.start, [prepare])]
@@ -40,7 +40,7 @@ def _steps(campaign: Campaign, files: Mapping[str, str]) -> list[Step]:
         simulate = mapped(f"simulate_round_{number}", steps.simulate, [prepare, search])
         search = step(f"advance_round_{number}", steps.advance, [prepare, search, simulate])
         listed += [simulate, search]
-    sources = len({each.source for each in campaign.series})
+    sources = len({each.source for each in problem.series})
     hold_out = mapped(
         "hold_out_sources", steps.hold_out, [prepare, search], cpu_s=HOLDING_OUT_S * sources
     )
@@ -54,17 +54,17 @@ def constraining_task(
     rates: HasRows | PathLike, targets: PathLike | Mapping[str, Any], cores: int | None
 ) -> Task:
     """Read and check both, and plan the rounds."""
-    campaign = read_campaign(rates, targets, cores)
+    problem = read_problem(rates, targets, cores)
     given = {"rates": rates, "targets": targets}
     settings = {
         name: str(user_path(path).absolute())
         for name, path in given.items()
         if isinstance(path, str | os.PathLike)
     }
-    settings["mechanism_digest"] = campaign.prior.mechanism_digest
-    settings["files_digest"] = digest(*(path.read_bytes() for path in campaign.files))
+    settings["mechanism_digest"] = problem.prior.mechanism_digest
+    settings["files_digest"] = digest(*(path.read_bytes() for path in problem.files))
     return Task(
-        "constrain", campaign.files, _steps(campaign, settings), {"prepare_measurements": campaign}
+        "constrain", problem.files, _steps(problem, settings), {"prepare_measurements": problem}
     )
 
 

@@ -8,8 +8,8 @@ from scipy.sparse import eye_array, kron
 
 from datafree.inference.mixing import measure
 from datafree.kinetics.chemistry.mechanism import arrhenius_basis
-from datafree.kinetics.constraining.campaign import Campaign
-from datafree.kinetics.constraining.errors import (
+from datafree.kinetics.constraining.calibration_problem import CalibrationProblem
+from datafree.kinetics.constraining.error_model import (
     DISCREPANCY_SIZES,
     FACILITY,
     KINDS,
@@ -17,6 +17,11 @@ from datafree.kinetics.constraining.errors import (
     SIZES,
     kind_of,
     sample,
+)
+from datafree.kinetics.constraining.gauss_newton import (
+    SETTLED,
+    GaussNewtonState,
+    LinearisedPosterior,
 )
 from datafree.kinetics.constraining.results import (
     ComparedSeries,
@@ -27,7 +32,6 @@ from datafree.kinetics.constraining.results import (
     ValidatedSource,
     Validation,
 )
-from datafree.kinetics.constraining.search import SETTLED, Search, TangentFit
 from datafree.kinetics.measurements.series import LeftOut
 from datafree.kinetics.propagation.constraint import Constraint
 from datafree.kinetics.propagation.discrepancy import Discrepancy, DiscrepancyDraws, amplitude
@@ -58,23 +62,23 @@ class HeldOut(NamedTuple):
     offsets: Floats  # (draws,): the source's mean miss of each prediction
 
 
-def _level(fit: TangentFit, chosen: Flags) -> Floats:
+def _level(fit: LinearisedPosterior, chosen: Flags) -> Floats:
     """Weights that give the offset in ln(value) which best explains these observations' misses."""
     level, series = fit.observations.loadings[chosen, -1], fit.observations.series[chosen]
     weights = level / np.bincount(series, level**2)[series]
     return weights / (weights @ level)
 
 
-def hold_out(fit: TangentFit, source: int, seed: int) -> HeldOut:
+def hold_out(fit: LinearisedPosterior, source: int, seed: int) -> HeldOut:
     """The errors' sizes are refitted too. The linear model stays as all sources made it."""
     rng, is_own = stream(seed, "held out", source), fit.observations.sources == source
     own, columns = fit.observations.only(is_own), fit.columns[is_own]
     others = fit.observations.only(~is_own)
     chain = sample(others, fit.columns[~is_own], len(fit.anchors), VALIDATING_SWEEPS, rng)
-    misses = columns[:, -1] - chain.coefficients @ columns[:, :-1].T
+    residuals = columns[:, -1] - chain.coefficients @ columns[:, :-1].T
     errors = np.array([own.draw(sizes, ERRORS_A_SWEEP, rng) for sizes in chain.sizes])
-    beyond = (misses[:, None] - errors).reshape(-1, len(columns))
-    return HeldOut((beyond > 0).mean(axis=0), misses.mean(axis=0), beyond @ _level(fit, is_own))
+    beyond = (residuals[:, None] - errors).reshape(-1, len(columns))
+    return HeldOut((beyond > 0).mean(axis=0), residuals.mean(axis=0), beyond @ _level(fit, is_own))
 
 
 def _validation(found: HeldOut, prior_errors: Floats, is_point: Flags) -> Validation:
@@ -91,11 +95,14 @@ def _validation(found: HeldOut, prior_errors: Floats, is_point: Flags) -> Valida
 
 
 def _sources(
-    campaign: Campaign, fit: TangentFit, held_out: list[HeldOut], prior_errors: Floats
+    problem: CalibrationProblem,
+    fit: LinearisedPosterior,
+    held_out: list[HeldOut],
+    prior_errors: Floats,
 ) -> Iterator[ValidatedSource]:
     observations = fit.observations
     for number, found in zip(np.unique(observations.sources), held_out, strict=True):
-        is_own, series = observations.sources == number, campaign.series[number]
+        is_own, series = observations.sources == number, problem.series[number]
         offset = found.errors @ _level(fit, is_own)
         low, high = np.exp(offset - np.quantile(found.offsets, (0.95, 0.05)))
         p_value = 2 * min(np.mean(found.offsets > 0), np.mean(found.offsets < 0))
@@ -112,18 +119,20 @@ def _sources(
         )
 
 
-def _rates(campaign: Campaign, fit: TangentFit, reference_k: float) -> list[MovedRate]:
-    parts, root = campaign.prior.parts, campaign.root
+def _rates(
+    problem: CalibrationProblem, fit: LinearisedPosterior, reference_k: float
+) -> list[MovedRate]:
+    parts, covariance_factor = problem.prior.parts, problem.covariance_factor
     gradients = (
-        kron(eye_array(len(parts)), arrhenius_basis(np.array([reference_k]))) @ root
+        kron(eye_array(len(parts)), arrhenius_basis(np.array([reference_k]))) @ covariance_factor
     ).toarray()
-    slopes = np.zeros((len(campaign.points), 3 * len(parts)))
-    slopes[:, campaign.free] = fit.linear.slopes
+    slopes = np.zeros((len(problem.points), 3 * len(parts)))
+    slopes[:, problem.free] = fit.linear.slopes
     largest = slopes[np.abs(slopes).argmax(axis=0), range(slopes.shape[1])][::3]
     sds = np.linalg.norm(gradients, axis=1), fit.sds(gradients)
     rates = [
         MovedRate(
-            reaction=campaign.prior.name(part),
+            reaction=problem.prior.name(part),
             factor=np.exp(shift),
             prior_sd=before,
             posterior_sd=after,
@@ -138,9 +147,9 @@ def _rates(campaign: Campaign, fit: TangentFit, reference_k: float) -> list[Move
     return sorted(rates, key=lambda r: np.log(r.posterior_sd / r.prior_sd) - r.shift_sds**2 / 2)
 
 
-def _series(campaign: Campaign, search: Search) -> Iterator[ComparedSeries]:
+def _series(problem: CalibrationProblem, search: GaussNewtonState) -> Iterator[ComparedSeries]:
     assert search.first and search.fit
-    fit, at_first = search.fit, search.first.slopes @ campaign.root[campaign.free]
+    fit, at_first = search.fit, search.first.slopes @ problem.covariance_factor[problem.free]
     table = zip(
         np.exp(search.first.ln_values[:, 0]),
         np.linalg.norm(at_first, axis=1),
@@ -150,11 +159,11 @@ def _series(campaign: Campaign, search: Search) -> Iterator[ComparedSeries]:
         strict=True,
     )
     rows = (PointBands(**dict(zip(PointBands.model_fields, row, strict=True))) for row in table)
-    for each in campaign.series:
+    for each in problem.series:
         yield ComparedSeries(**dict(each) | {"comparisons": [next(rows) for _ in each.points]})
 
 
-def _errors(fit: TangentFit) -> Iterator[ErrorSize]:
+def _errors(fit: LinearisedPosterior) -> Iterator[ErrorSize]:
     observations = fit.observations
     for kind, size in np.ndindex(len(KINDS), len(SIZES)):
         is_of_kind = observations.kinds == kind
@@ -164,20 +173,20 @@ def _errors(fit: TangentFit) -> Iterator[ErrorSize]:
             yield ErrorSize(kind=KINDS[kind], of=SIZES[size], low=low, median=median, high=high)
 
 
-def _by_source(fit: TangentFit, misses: Floats) -> dict[int, float]:
+def _by_source(fit: LinearisedPosterior, residuals: Floats) -> dict[int, float]:
     """The mean of each source's misses, by the number of its first series."""
     sources = {number: fit.observations.sources == number for number in fit.observations.sources}
-    return {number: misses[is_own] @ _level(fit, is_own) for number, is_own in sources.items()}
+    return {number: residuals[is_own] @ _level(fit, is_own) for number, is_own in sources.items()}
 
 
-def _discrepancy(campaign: Campaign, fit: TangentFit) -> Discrepancy:
+def _discrepancy(problem: CalibrationProblem, fit: LinearisedPosterior) -> Discrepancy:
     probabilities = fit.chain.size_probabilities[1:]
     sizes, below = DISCREPANCY_SIZES[1:], np.cumsum(probabilities)
     probability = min(below[-1], 1.0)
     # Each source's mean discrepancy, if there is one.
     means = _by_source(fit, fit.observations.operator @ fit.discrepancies / probability)
     is_large = any(
-        abs(mean) > np.log(NOTABLE_FACTOR) * amplitude(kind_of(campaign.series[n]), np.ones(1))
+        abs(mean) > np.log(NOTABLE_FACTOR) * amplitude(kind_of(problem.series[n]), np.ones(1))
         for n, mean in means.items()
     )
     return Discrepancy(
@@ -188,20 +197,20 @@ def _discrepancy(campaign: Campaign, fit: TangentFit) -> Discrepancy:
     )
 
 
-def _out_of_reach(campaign: Campaign, fit: TangentFit) -> list[str]:
+def _out_of_reach(problem: CalibrationProblem, fit: LinearisedPosterior) -> list[str]:
     """A sentence for each such source."""
-    misses = fit.columns @ np.r_[-fit.chain.mean, 1.0]
-    from_band = _by_source(fit, misses)
-    from_rates = _by_source(fit, misses + fit.observations.operator @ fit.discrepancies)
+    residuals = fit.columns @ np.r_[-fit.chain.mean, 1.0]
+    from_band = _by_source(fit, residuals)
+    from_rates = _by_source(fit, residuals + fit.observations.operator @ fit.discrepancies)
     return [
-        f"The values of {campaign.series[number].source} are {np.exp(miss):.3g} times the"
+        f"The values of {problem.series[number].source} are {np.exp(miss):.3g} times the"
         " constrained mechanism's. Check their units, mixtures and criteria."
         for number, miss in from_rates.items()
         if abs(from_band[number]) > np.log(OUT_OF_REACH) or abs(miss) > np.log(BEYOND_DISCREPANCY)
     ]
 
 
-def _unconverged(search: Search, effective_size: float) -> Iterator[str]:
+def _unconverged(search: GaussNewtonState, effective_size: float) -> Iterator[str]:
     if not search.shifts:
         yield (
             f"The rates had not settled after {search.steps} steps. Some measurements may lie at a"
@@ -220,19 +229,22 @@ def _unconverged(search: Search, effective_size: float) -> Iterator[str]:
 
 
 def conclude(
-    campaign: Campaign, search: Search, held_out: list[HeldOut], settings: dict[str, Any]
+    problem: CalibrationProblem,
+    search: GaussNewtonState,
+    held_out: list[HeldOut],
+    settings: dict[str, Any],
 ) -> Constrained:
     assert search.first and search.fit
-    fit, points = search.fit, campaign.points
-    prior_misses = np.nan_to_num(campaign.measured - search.first.ln_values[:, 0])
-    prior_errors = fit.observations.operator @ prior_misses
-    sources = list(_sources(campaign, fit, held_out, prior_errors))
-    is_flame = [each == "flame_speed" for each in campaign.observables]
+    fit, points = search.fit, problem.points
+    prior_residuals = np.nan_to_num(problem.measured - search.first.ln_values[:, 0])
+    prior_errors = fit.observations.operator @ prior_residuals
+    sources = list(_sources(problem, fit, held_out, prior_errors))
+    is_flame = [each == "flame_speed" for each in problem.observables]
     reference_k = np.median(np.where(is_flame, FLAME_K, [each.temperature_k for each in points]))
-    rates = _rates(campaign, fit, reference_k.round(-1))
+    rates = _rates(problem, fit, reference_k.round(-1))
     effective_size = min(measure("", each[None]).effective_size for each in fit.draws.T)
 
-    notes = far = _out_of_reach(campaign, fit)
+    notes = far = _out_of_reach(problem, fit)
     verdict, reasons = "consistent", list(_unconverged(search, effective_size))
     if 2 * len(far) >= len(sources):
         verdict, reasons, notes = "inconsistent", far, []
@@ -242,15 +254,17 @@ def conclude(
         notes.append(f"These disagree with the rest, and so count for less: {names}.")
     if names := "; ".join(rate.reaction for rate in rates if abs(rate.shift_sds) > FAR_SDS):
         notes.append(f"These moved by over {FAR_SDS:g} of their prior sds: {names}.")
-    if late := np.sum(fit.observations.is_point & (fit.observations.loadings[:, -2] > np.log(2))):
+    if long_delays := np.sum(
+        fit.observations.is_point & (fit.observations.loadings[:, -2] > np.log(2))
+    ):
         notes.append(
-            f"{late} delays are so long that an unstated pressure rise could halve them, so they"
-            " count for less."
+            f"{long_delays} delays are so long that an unstated pressure rise could halve them, so"
+            " they count for less."
         )
     if len(sources) == 1:
         notes.append("No other source tests this one, so the size of its offset is the prior's.")
 
-    source_of = [each.source for each in campaign.series for _ in each.points]
+    source_of = [each.source for each in problem.series for _ in each.points]
     failed = [
         LeftOut(where=points[i].where, source=source_of[i], reason=cause)
         for i, cause in search.failures
@@ -258,11 +272,11 @@ def conclude(
     return Constrained(
         format=1,
         verdict=verdict,
-        rate_keys=campaign.keys,
-        bath=campaign.bath,
-        mechanism_digest=campaign.prior.mechanism_digest,
+        rate_keys=problem.keys,
+        bath=problem.bath,
+        mechanism_digest=problem.prior.mechanism_digest,
         transport=points[np.argmax(is_flame)].apparatus.transport if any(is_flame) else None,
-        discrepancy=_discrepancy(campaign, fit),
+        discrepancy=_discrepancy(problem, fit),
         reasons=reasons,
         notes=notes,
         steps=search.steps,
@@ -273,22 +287,22 @@ def conclude(
         errors=[] if reasons else list(_errors(fit)),
         reference_k=reference_k.round(-1),
         rates=[] if reasons else rates,
-        series=list(_series(campaign, search)),
-        left_out=campaign.left_out + failed,
-        provenance=provenance(settings | campaign.keys.model_dump(exclude_none=True)),
+        series=list(_series(problem, search)),
+        left_out=problem.left_out + failed,
+        provenance=provenance(settings | problem.keys.model_dump(exclude_none=True)),
     )
 
 
-def constraint_of(campaign: Campaign, fit: TangentFit) -> Constraint:
-    readings = np.zeros((len(fit.axes), campaign.root.shape[0]))
-    readings[:, campaign.free] = fit.readings
-    order = stream(campaign.keys.seed, "shuffle").permutation(len(fit.draws))
+def constraint_of(problem: CalibrationProblem, fit: LinearisedPosterior) -> Constraint:
+    readings = np.zeros((len(fit.axes), problem.covariance_factor.shape[0]))
+    readings[:, problem.free] = fit.readings
+    order = stream(problem.keys.seed, "shuffle").permutation(len(fit.draws))
     # About the exact mean, as the rates are, so that the two still cancel where they should.
     weights = fit.weights - fit.weights.mean(axis=0) + fit.chain.mean[-len(fit.anchors) :]
     return Constraint(
-        shift=(campaign.root @ fit.mean).reshape(-1, 3),
+        shift=(problem.covariance_factor @ fit.mean).reshape(-1, 3),
         readings=readings.reshape(len(readings), -1, 3),
-        moves=(fit.axes @ campaign.root.T).reshape(len(readings), -1, 3),
+        moves=(fit.axes @ problem.covariance_factor.T).reshape(len(readings), -1, 3),
         draws=fit.draws[order],
         discrepancy=DiscrepancyDraws(
             fit.anchors, weights[order], fit.chain.discrepancy_sizes[order]

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from datafree.kinetics.constraining.campaign import Campaign, Simulations
-from datafree.kinetics.constraining.search import Search
+from datafree.kinetics.constraining.calibration_problem import CalibrationProblem, Simulations
+from datafree.kinetics.constraining.gauss_newton import GaussNewtonState
 from datafree.kinetics.propagation.constraint import Constraint
 from datafree.kinetics.rates.outputs import REPORT
 
@@ -14,56 +14,65 @@ if TYPE_CHECKING:
     from datafree.kinetics.constraining.results import Constrained
 
 
-class Concluded(NamedTuple):
+class ConstraintOutput(NamedTuple):
     record: "Constrained"
     constraint: Constraint
 
 
-def prepare(rates: str, targets: str, **digests: str) -> Campaign:
+def prepare(rates: str, targets: str, **digests: str) -> CalibrationProblem:
     """The digests are among the settings so that an edited file is read again."""
-    from datafree.kinetics.constraining.targets import read_campaign
+    from datafree.kinetics.constraining.targets import read_problem
 
-    return read_campaign(rates, targets)
-
-
-def simulate(campaign: Campaign, search: Search, index: int, count: int) -> Simulations | None:
-    return search.request and campaign.simulate(search.request, index, count)
+    return read_problem(rates, targets)
 
 
-def start(campaign: Campaign) -> Search:
-    return Search.start(campaign)
+def simulate(
+    problem: CalibrationProblem, search: GaussNewtonState, index: int, count: int
+) -> Simulations | None:
+    return search.request and problem.simulate(search.request, index, count)
 
 
-def advance(campaign: Campaign, search: Search, batches: list[Simulations]) -> Search:
-    return search.after(campaign, Simulations.joined(batches)) if search.request else search
+def start(problem: CalibrationProblem) -> GaussNewtonState:
+    return GaussNewtonState.start(problem)
 
 
-def hold_out(campaign: Campaign, search: Search, index: int, count: int) -> dict[int, "HeldOut"]:
+def advance(
+    problem: CalibrationProblem, search: GaussNewtonState, batches: list[Simulations]
+) -> GaussNewtonState:
+    return search.after(problem, Simulations.joined(batches)) if search.request else search
+
+
+def hold_out(
+    problem: CalibrationProblem, search: GaussNewtonState, index: int, count: int
+) -> dict[int, "HeldOut"]:
     from datafree.kinetics.constraining.conclusion import hold_out
 
     assert search.fit
     sources = sorted({*search.fit.observations.sources})[index::count]
-    return {source: hold_out(search.fit, source, campaign.keys.seed) for source in sources}
+    return {source: hold_out(search.fit, source, problem.keys.seed) for source in sources}
 
 
 def conclude(
-    campaign: Campaign, search: Search, batches: list[Mapping[int, "HeldOut"]], **files: Any
-) -> Concluded:
+    problem: CalibrationProblem,
+    search: GaussNewtonState,
+    batches: list[Mapping[int, "HeldOut"]],
+    **files: Any,
+) -> ConstraintOutput:
     from datafree.kinetics.constraining.conclusion import conclude, constraint_of
 
     assert search.fit
     by_source = {source: found for batch in batches for source, found in batch.items()}
-    record = conclude(campaign, search, [by_source[each] for each in sorted(by_source)], files)
-    return Concluded(record, constraint_of(campaign, search.fit))
+    record = conclude(problem, search, [by_source[each] for each in sorted(by_source)], files)
+    return ConstraintOutput(record, constraint_of(problem, search.fit))
 
 
-def export(campaign: Campaign, concluded: Concluded, folder: Path) -> None:
+def export(problem: CalibrationProblem, concluded: ConstraintOutput, folder: Path) -> None:
     from datafree.kinetics.constraining.results import write_results
 
-    write_results(folder, campaign.rows, *concluded)
+    write_results(folder, problem.rows, *concluded)
 
 
-def report(concluded: Concluded, folder: Path) -> None:
+def report(concluded: ConstraintOutput, folder: Path) -> None:
     from datafree.kinetics.constraining.report import write_report
     from datafree.results.easel import drawing
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from datafree.kinetics.chemistry.setups import load_mechanism, mole_fractions, observe
-from datafree.kinetics.constraining.campaign import Campaign
-from datafree.kinetics.constraining.errors import kind_of
+from datafree.kinetics.constraining.calibration_problem import CalibrationProblem
+from datafree.kinetics.constraining.error_model import kind_of
 from datafree.kinetics.constraining.results import Constrained
 from datafree.kinetics.measurements.condition_errors import with_condition_errors
 from datafree.kinetics.measurements.reading import (
@@ -44,9 +44,9 @@ def _usable(read: Measurements) -> list[Series]:
     return sorted(read.series, key=lambda each: (each.source, kind_of(each), each.name))
 
 
-def _campaign(
+def _problem(
     rates: HasRows | PathLike, targets: Targets, source: Path, cores: int | None
-) -> Campaign:
+) -> CalibrationProblem:
     """The result of an earlier run brings its measurements, which then share their sources' errors
     with the new ones."""
     known, files, folder = open_rates(rates), rate_files(rates), source.resolve().parent
@@ -75,17 +75,17 @@ def _campaign(
     inputs = [*files.values(), *measurement_files(targets.measurements, folder)]
     inputs += [folder / user_path(keys.covariance)] if keys.covariance else []
     inputs += filter(Path.is_file, (source, Path(keys.mechanism_file(folder))))
-    return Campaign(keys, folder, inputs, known.rows, prior, bath, series, read.left_out)
+    return CalibrationProblem(keys, folder, inputs, known.rows, prior, bath, series, read.left_out)
 
 
-def read_campaign(
+def read_problem(
     rates: HasRows | PathLike, targets: PathLike | Mapping[str, Any], cores: int | None = 1
-) -> Campaign:
+) -> CalibrationProblem:
     source = Path("targets") if isinstance(targets, Mapping) else user_path(targets)
     content = plain(dict(targets)) if isinstance(targets, Mapping) else read_yaml(source)
     read = check(Targets, content, source)
     try:
-        return _campaign(rates, read, source, cores)
+        return _problem(rates, read, source, cores)
     except InputError as error:
         is_of_a_key = str(error).partition(":")[0].partition(".")[0] in Targets.model_fields
         raise InputError(f"{source}: {error}" if is_of_a_key else str(error)) from None

@@ -11,7 +11,7 @@ from datafree.kinetics.propagation import steps
 from datafree.kinetics.propagation.conditions import Conditions, read_conditions
 from datafree.kinetics.propagation.export import check_writable
 from datafree.kinetics.propagation.plan import (
-    TrialPlan,
+    PropagationPlan,
     batch_count,
     expected_s,
     make_plan,
@@ -33,8 +33,8 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 
 
-def _steps(plan: TrialPlan, source: Path, files: Mapping[str, str]) -> list[Step]:
-    places = len(plan.places)
+def _steps(plan: PropagationPlan, source: Path, files: Mapping[str, str]) -> list[Step]:
+    places = len(plan.outputs)
     results, slopes = len(plan.trials) * places, len(plan.parts) * places
     batches, cpu_s = batch_count(plan), expected_s(plan)
     mem_mb = 600 + len(plan.matches) / 20 + plan.species**2 / 1e4 + slopes / 1e4

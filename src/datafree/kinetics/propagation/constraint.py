@@ -41,10 +41,10 @@ class Constraint:
     draws: Floats  # (draws, combinations): of the posterior, about its mean, and shuffled
     discrepancy: DiscrepancyDraws | None = None
 
-    def applied(self, departures: Floats, number: int) -> Floats:
+    def applied(self, perturbations: Floats, number: int) -> Floats:
         """A posterior draw about the posterior's mean, from a prior one about the prior's."""
-        wanted = self.draws[number % len(self.draws)] - np.tensordot(self.readings, departures)
-        return departures + np.tensordot(wanted, self.moves, 1)
+        wanted = self.draws[number % len(self.draws)] - np.tensordot(self.readings, perturbations)
+        return perturbations + np.tensordot(wanted, self.moves, 1)
 
     def write(self, path: Path) -> None:
         arrays = dict(vars(self))

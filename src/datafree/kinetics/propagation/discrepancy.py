@@ -83,10 +83,12 @@ def choose_anchors(sensitivities: Floats) -> Floats:
     return directions[chosen]
 
 
-def shapes_at(anchors: Floats, sensitivities: Floats) -> Floats:
+def discrepancy_basis(anchors: Floats, sensitivities: Floats) -> Floats:
     """The value of each shape at each row of `sensitivities`, as (rows, anchors)."""
-    root = np.linalg.cholesky(_correlations(anchors, anchors))
-    return solve_triangular(root, _correlations(anchors, _directions(sensitivities)), lower=True).T
+    covariance_factor = np.linalg.cholesky(_correlations(anchors, anchors))
+    return solve_triangular(
+        covariance_factor, _correlations(anchors, _directions(sensitivities)), lower=True
+    ).T
 
 
 class DiscrepancyDraws(NamedTuple):
@@ -103,7 +105,7 @@ class DiscrepancyDraws(NamedTuple):
 
         What the shapes leave unexplained was not measured, and is drawn from the prior.
         """
-        shapes = shapes_at(self.anchors, sensitivities)
+        shapes = discrepancy_basis(self.anchors, sensitivities)
         unexplained = np.sqrt((1 - np.vecdot(shapes, shapes)).clip(0))
         unmeasured = np.outer(unexplained, self.sizes[numbers] * rng.standard_normal(len(numbers)))
         amplitudes = np.array([amplitude(observable, row) for row in sensitivities])

@@ -19,7 +19,7 @@ from datafree.kinetics.chemistry.mechanism import (
     load_gas,
 )
 from datafree.kinetics.propagation.conditions import MOST_SAMPLES
-from datafree.kinetics.propagation.plan import TrialPlan
+from datafree.kinetics.propagation.plan import PropagationPlan
 from datafree.kinetics.propagation.published import COVARIANCE_COLUMNS, PARAMETERS
 from datafree.kinetics.propagation.results import OBSERVED, Delays, MatchedRow
 from datafree.kinetics.propagation.summary import Simulated
@@ -101,18 +101,20 @@ NEGLIGIBLE = 1e-8
 ROWS_AT_ONCE = 200
 
 
-def _covariances(plan: TrialPlan) -> Iterator[list[Any]]:
+def _covariances(plan: PropagationPlan) -> Iterator[list[Any]]:
     """The upper triangle's entries that are not zero, and a zero for each exact rate."""
-    spread = plan.spreads["joint"]
+    distribution = plan.distributions["joint"]
     labels = [(plan.number(p), plan.name(p), each) for p in plan.parts for each in PARAMETERS]
-    sds = np.sqrt(spread.root.power(2).sum(axis=1))
+    sds = np.sqrt(distribution.covariance_factor.power(2).sum(axis=1))
     for exact in np.flatnonzero(~sds.reshape(-1, 3).any(axis=1)):
         yield [*labels[3 * exact] * 2, 0.0]
     free = np.flatnonzero(sds)
     for start in range(0, len(free), ROWS_AT_ONCE):
         rows = free[start : start + ROWS_AT_ONCE]
         units = np.equal.outer(rows, range(len(sds))).reshape(len(rows), -1, 3).astype(float)
-        for first, row in zip(rows, spread.covariances(units).reshape(len(rows), -1), strict=True):
+        for first, row in zip(
+            rows, distribution.covariances(units).reshape(len(rows), -1), strict=True
+        ):
             kept = np.flatnonzero(np.abs(row) > NEGLIGIBLE * sds[first] * sds)
             yield from (
                 [*labels[first], *labels[other], row[other]] for other in kept[kept >= first]
@@ -123,7 +125,7 @@ def write_results(folder: Path, simulated: Simulated, results: Delays) -> None:
     results_file, runs_file, matches_file, covariance_file, slopes_file = (
         folder / name for name in DELAYS
     )
-    plan, places = simulated.plan, simulated.plan.places
+    plan, places = simulated.plan, simulated.plan.outputs
     keys = dict.fromkeys(key for place in places for key in place)
     where = [PLACE_COLUMNS.get(key, key) for key in keys]
     places = [keys | place for place in places]
@@ -150,7 +152,7 @@ def write_results(folder: Path, simulated: Simulated, results: Delays) -> None:
     results.write(results_file)
 
 
-def write_mechanisms(folder: Path, plan: TrialPlan, most_samples: int = MOST_SAMPLES) -> None:
+def write_mechanisms(folder: Path, plan: PropagationPlan, most_samples: int = MOST_SAMPLES) -> None:
     """The central rates, and then the first joint samples."""
     conditions, form = plan.conditions, plan.conditions.mechanism_format
     # With the transport model that ignition does without and flames need.
@@ -167,11 +169,13 @@ def write_mechanisms(folder: Path, plan: TrialPlan, most_samples: int = MOST_SAM
 
     write("published", {})
     numbers = range(1, min(conditions.write_mechanisms, most_samples) + 1)
-    for number, departures in zip(numbers, plan.spreads["joint"].departures(numbers), strict=True):
-        write(f"sample_{number:04}", plan.changes(departures))
+    for number, perturbations in zip(
+        numbers, plan.distributions["joint"].perturbations(numbers), strict=True
+    ):
+        write(f"sample_{number:04}", plan.changes(perturbations))
 
 
-def check_writable(plan: TrialPlan, source: Path) -> None:
+def check_writable(plan: PropagationPlan, source: Path) -> None:
     """Rehearse the writing, so that what cannot be written is refused before the run."""
     with TemporaryDirectory() as folder:
         try:

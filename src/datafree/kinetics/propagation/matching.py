@@ -34,7 +34,7 @@ class UnusableError(Exception):
 
 @dataclass(frozen=True)
 class Match:
-    outcome: RateRow
+    table_row: RateRow
     kind: str  # `used`, or why the row is not
     detail: str = ""
     located: ChannelMatch | None = None
@@ -46,7 +46,7 @@ class Match:
 
     @property
     def row(self) -> int:
-        return self.outcome.row
+        return self.table_row.row
 
     @property
     def part(self) -> RatePart:
@@ -55,7 +55,7 @@ class Match:
 
     @property
     def rate(self) -> Arrhenius | None:
-        return self.outcome.rate
+        return self.table_row.rate
 
     def refused(self, kind: str, detail: str) -> "Match":
         return replace(self, kind=kind, detail=detail)
@@ -74,7 +74,7 @@ class Matcher(NamedTuple):
         )
 
     def _limit(self, match: Match, located: ChannelMatch, channel: Channel) -> Limit:
-        limit, order = match.outcome.usage.applies_to, self.mechanism.order
+        limit, order = match.table_row.usage.applies_to, self.mechanism.order
         assert limit != "efficiency"
         if channel.has_limits:
             # Units of the next order can only mean the low-pressure limit.
@@ -89,10 +89,10 @@ class Matcher(NamedTuple):
 
     def _pressure_pa(self, match: Match) -> float:
         advice = "give the `pressure` of the measurement, or `applies_to` for a falloff limit"
-        if not match.outcome.usage.pressure:
+        if not match.table_row.usage.pressure:
             raise UnusableError("pressure_dependent", f"the rate depends on pressure; {advice}")
         try:
-            pressure_pa = convert(match.outcome.usage.pressure, "Pa")
+            pressure_pa = convert(match.table_row.usage.pressure, "Pa")
         except ValueError as error:
             raise UnusableError("pressure_dependent", f"its pressure {error}") from None
         if not 0 < pressure_pa < math.inf:
@@ -123,11 +123,11 @@ class Matcher(NamedTuple):
 
     def _of_efficiency(self, match: Match, located: ChannelMatch, channel: Channel) -> Match:
         """A collider that has a reaction of its own has that rate in place of an efficiency."""
-        assert match.outcome.band
+        assert match.table_row.band
         if not (located.collider and channel.equation.collider):
             cause = "name the collider in the equation, as in H + O2 (+AR) = HO2 (+AR)"
             raise UnusableError("no_such_limit", cause)
-        if match.rate or match.outcome.band.sd[1:].any():
+        if match.rate or match.table_row.band.sd[1:].any():
             raise UnusableError("not_arrhenius", "an efficiency takes only a constant factor")
         if channel.equation.collider == located.collider:
             return match
@@ -136,9 +136,9 @@ class Matcher(NamedTuple):
         return replace(match, collider=located.collider)
 
     def _checked(self, match: Match, located: ChannelMatch) -> Match:
-        band, channel = match.outcome.band, self.mechanism.channels[located.channel]
+        band, channel = match.table_row.band, self.mechanism.channels[located.channel]
         assert band
-        if match.outcome.usage.applies_to == "efficiency":
+        if match.table_row.usage.applies_to == "efficiency":
             return self._of_efficiency(match, located, channel)
         match = replace(match, limit=self._limit(match, located, channel))
         if not channel.is_arrhenius and (match.rate or band.sd[1:].any()):
@@ -155,16 +155,18 @@ class Matcher(NamedTuple):
             match = replace(match, pressure_pa=self._pressure_pa(match))
         return self._compared(match, rate, located)
 
-    def match(self, outcome: RateRow) -> Match:
-        if not outcome.band:
-            again = "; run `datafree rates` again to use it" if outcome.status != "invalid" else ""
-            return Match(outcome, "no_covariance", f"the row is {outcome.status}{again}")
+    def match(self, table_row: RateRow) -> Match:
+        if not table_row.band:
+            again = (
+                "; run `datafree rates` again to use it" if table_row.status != "invalid" else ""
+            )
+            return Match(table_row, "no_covariance", f"the row is {table_row.status}{again}")
         try:
             channels = self.mechanism.channels
-            located = channels.find(outcome.reaction, self.renamed, any_collider=True)
+            located = channels.find(table_row.reaction, self.renamed, any_collider=True)
         except LookupError as error:
-            return Match(outcome, "no_match", str(error))
-        match = Match(outcome, USED, located=located)
+            return Match(table_row, "no_match", str(error))
+        match = Match(table_row, USED, located=located)
         try:
             return self._checked(match, located)
         except UnusableError as error:
@@ -178,7 +180,7 @@ SAME_CURVE = 1e-3
 
 def _named_rows(names: list[str], matches: dict[int, Match], key: str) -> dict[str, set[int]]:
     rows = {
-        name: {row for row, match in matches.items() if name in (str(row), match.outcome.source)}
+        name: {row for row, match in matches.items() if name in (str(row), match.table_row.source)}
         for name in names
     }
     for name, found in rows.items():
@@ -219,7 +221,7 @@ def _assign_terms(matches: dict[int, Match], channels: Channels) -> None:
     factors = defaultdict(list)
     for row, match in matches.items():
         if match.located and not (match.rate or match.collider):
-            factors[match.part, match.outcome.source, match.located.collider].append(row)
+            factors[match.part, match.table_row.source, match.located.collider].append(row)
     terms = {
         row: term
         for (part, *_), rows in factors.items()
@@ -233,7 +235,7 @@ def _assign_terms(matches: dict[int, Match], channels: Channels) -> None:
 
 
 def _width(match: Match) -> float:
-    band = match.outcome.band
+    band = match.table_row.band
     assert band
     return float(band.sd_ln_k(band.curve.temperatures_k(5)).mean())
 
@@ -270,7 +272,7 @@ def _prefer_limits(matches: dict[int, Match]) -> None:
 
 def _listed(matches: list[Match]) -> str:
     return "".join(
-        f"\n  row {match.row} ({match.outcome.reaction}): {match.detail}"
+        f"\n  row {match.row} ({match.table_row.reaction}): {match.detail}"
         for match in matches[:MOST_LISTED]
     )
 

@@ -14,13 +14,17 @@ from datafree.kinetics.measurements.series import Measurements
 from datafree.kinetics.propagation.conditions import Conditions
 from datafree.kinetics.propagation.constraint import ConstraintRecord
 from datafree.kinetics.propagation.posterior import (
-    ConstrainedSpread,
+    ConstrainedDistribution,
     KnownRates,
     constrained,
     recorded_keys,
 )
 from datafree.kinetics.propagation.prior import RatePrior, make_prior
-from datafree.kinetics.propagation.situations import Situation, measurements_for, situations_of
+from datafree.kinetics.propagation.simulation_cases import (
+    SimulationCase,
+    measurements_for,
+    simulation_cases,
+)
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError, SimulationError
 
@@ -29,44 +33,44 @@ TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)
-class TrialPlan(RatePrior):
+class PropagationPlan(RatePrior):
     conditions: Conditions
     folder: Path  # of the conditions file
-    situations: list[Situation]
+    cases: list[SimulationCase]
     measurements: Measurements
     record: ConstraintRecord | None  # if the rates were constrained
 
     def load(self) -> list[Observable]:
         """One for each situation. They share one mechanism, which has its own rates."""
-        return _observables(load_mechanism(self.conditions, self.folder), self.situations)
+        return _observables(load_mechanism(self.conditions, self.folder), self.cases)
 
     @property
-    def places(self) -> list[dict[str, Any]]:
+    def outputs(self) -> list[dict[str, Any]]:
         """Where each simulated number belongs: a situation and, in a profile, a time."""
         times = [{"time_s": time_s} for time_s in self.conditions.times_s] or [{}]
-        return [
-            each.state._asdict() | time | each.labels for each in self.situations for time in times
-        ]
+        return [each.state._asdict() | time | each.labels for each in self.cases for time in times]
 
     @property
-    def discrepant(self) -> ConstrainedSpread | None:
+    def with_discrepancy(self) -> ConstrainedDistribution | None:
         """The joint spread, if it has a discrepancy to add to the simulations."""
-        joint = self.spreads["joint"]
-        if isinstance(joint, ConstrainedSpread) and joint.constraint.discrepancy:
+        joint = self.distributions["joint"]
+        if isinstance(joint, ConstrainedDistribution) and joint.constraint.discrepancy:
             return joint
         return None
 
     @property
     def trials(self) -> list[tuple[str, int]]:
         """The spread and the number of every sample."""
-        return [(name, i + 1) for name, each in self.spreads.items() for i in range(each.samples)]
+        return [
+            (name, i + 1) for name, each in self.distributions.items() for i in range(each.samples)
+        ]
 
 
-def _observables(mechanism: Mechanism, situations: list[Situation]) -> list[Observable]:
-    return [observe(mechanism, each.apparatus, each.mixture, TOLERANCE) for each in situations]
+def _observables(mechanism: Mechanism, cases: list[SimulationCase]) -> list[Observable]:
+    return [observe(mechanism, each.apparatus, each.mixture, TOLERANCE) for each in cases]
 
 
-def make_plan(known: KnownRates, conditions: Conditions, source: Path) -> TrialPlan:
+def make_plan(known: KnownRates, conditions: Conditions, source: Path) -> PropagationPlan:
     """`source` is the conditions file, which messages name and which a mechanism may lie beside."""
     folder, record = source.resolve().parent, known.record
     try:
@@ -74,10 +78,10 @@ def make_plan(known: KnownRates, conditions: Conditions, source: Path) -> TrialP
             conditions = conditions.model_copy(update=recorded_keys(record, conditions))
         mechanism = load_mechanism(conditions, folder)
         measurements = measurements_for(conditions, folder, mechanism)
-        situations = situations_of(conditions, measurements, mechanism.gas)
-        observed = {"observable": situations[0].apparatus.observable}
+        cases = simulation_cases(conditions, measurements, mechanism.gas)
+        observed = {"observable": cases[0].apparatus.observable}
         keys = conditions = conditions.model_copy(update=observed)
-        bath = _observables(mechanism, situations)[0].mixture
+        bath = _observables(mechanism, cases)[0].mixture
         if record:
             # A name that was added for a measurement must not bring another row into the prior.
             of_prior = {"seed": record.rate_keys.seed, "species": record.rate_keys.species}
@@ -89,11 +93,11 @@ def make_plan(known: KnownRates, conditions: Conditions, source: Path) -> TrialP
             prior = constrained(prior, known, conditions.seed)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    return TrialPlan(
+    return PropagationPlan(
         **vars(prior),
         conditions=conditions,
         folder=folder,
-        situations=situations,
+        cases=cases,
         measurements=measurements,
         record=record,
     )
@@ -121,38 +125,38 @@ class Batch:
     prior_slopes: dict[int, Floats] = field(default_factory=dict)  # the same, at the prior's centre
 
 
-def expected_s(plan: TrialPlan) -> float:
+def expected_s(plan: PropagationPlan) -> float:
     each_s = FLAME_S if plan.conditions.quantity == "flame_speed" else IGNITION_S
-    return len(plan.trials) * len(plan.situations) * each_s * (plan.species / 53) ** 1.2
+    return len(plan.trials) * len(plan.cases) * each_s * (plan.species / 53) ** 1.2
 
 
-def batch_count(plan: TrialPlan) -> int:
+def batch_count(plan: PropagationPlan) -> int:
     """Each batch loads the mechanism, and solves each flame from nothing before its samples."""
     least_trials = 20 if plan.conditions.quantity == "flame_speed" else 4
     wanted = max(2, math.ceil(expected_s(plan) / BATCH_S))
     return max(1, min(wanted, len(plan.trials) // least_trials, MOST_BATCHES))
 
 
-def _check_rates(plan: TrialPlan, departures: Floats, state: InitialState) -> None:
+def _check_rates(plan: PropagationPlan, perturbations: Floats, state: InitialState) -> None:
     is_flame = plan.conditions.quantity == "flame_speed"
     # A flame's chemistry is frozen at its inlet's temperature.
     kelvin = max(state.temperature_k, 1000.0) if is_flame else state.temperature_k
-    decades = np.abs(departures @ arrhenius_basis(np.array(kelvin))) / math.log(10)
+    decades = np.abs(perturbations @ arrhenius_basis(np.array(kelvin))) / math.log(10)
     if decades.max() > MOST_DECADES:
         name = plan.name(plan.parts[decades.argmax()])
         raise SimulationError(f"not integrated: {name} is over {MOST_DECADES} decades from its fit")
 
 
-def simulate(plan: TrialPlan, observables: list[Observable], departures: Floats) -> Run:
+def simulate(plan: PropagationPlan, observables: list[Observable], perturbations: Floats) -> Run:
     outputs = max(len(plan.conditions.times_s), 1)
     values = np.full((len(observables), outputs), np.nan)
     failures, is_set = [], False
     for index, observable in enumerate(observables):
-        state = plan.situations[index].state
+        state = plan.cases[index].state
         try:
-            _check_rates(plan, departures, state)
+            _check_rates(plan, perturbations, state)
             if not is_set:
-                observable.mechanism.set_rates(plan.changes(departures))
+                observable.mechanism.set_rates(plan.changes(perturbations))
                 is_set = True
             found, cause = observable.values(state), "the mole fraction is not above 0"
             values[index] = np.where(found > 0, found, np.nan)
@@ -164,7 +168,7 @@ def simulate(plan: TrialPlan, observables: list[Observable], departures: Floats)
     return Run(values.ravel(), failures)
 
 
-def run_original(plan: TrialPlan, source: str) -> Run:
+def run_original(plan: PropagationPlan, source: str) -> Run:
     """With the mechanism's own rates. Raises an `InputError` if that gives nothing at all."""
     run = simulate(plan, plan.load(), np.zeros((len(plan.parts), 3)))
     if all(run.failures):
@@ -173,7 +177,7 @@ def run_original(plan: TrialPlan, source: str) -> Run:
     return run
 
 
-def _slopes(plan: TrialPlan, observable: Observable, state: InitialState) -> Floats:
+def _slopes(plan: PropagationPlan, observable: Observable, state: InitialState) -> Floats:
     try:
         return observable.sensitivities(state, plan.parts)
     except SimulationError:
@@ -181,24 +185,24 @@ def _slopes(plan: TrialPlan, observable: Observable, state: InitialState) -> Flo
         return np.full((max(len(plan.conditions.times_s), 1), len(plan.parts), 3), np.nan)
 
 
-def run_batch(plan: TrialPlan, index: int, count: int) -> Batch:
+def run_batch(plan: PropagationPlan, index: int, count: int) -> Batch:
     """Every `count`-th state's sensitivities and every `count`-th sample, from `index`."""
     observables, batch = plan.load(), Batch()
     plan.centre(observables[0].mechanism)
 
     def slopes() -> dict[int, Floats]:
         chosen = range(index, len(observables), count)
-        return {n: _slopes(plan, observables[n], plan.situations[n].state) for n in chosen}
+        return {n: _slopes(plan, observables[n], plan.cases[n].state) for n in chosen}
 
     batch.slopes = slopes()
-    if plan.discrepant:
-        observables[0].mechanism.set_rates(plan.changes(-plan.discrepant.constraint.shift))
+    if plan.with_discrepancy:
+        observables[0].mechanism.set_rates(plan.changes(-plan.with_discrepancy.constraint.shift))
         batch.prior_slopes = slopes()
     if index == count - 1:
         batch.runs["published", 0] = simulate(plan, observables, np.zeros((len(plan.parts), 3)))
     trials = plan.trials[index::count]
-    for name, spread in plan.spreads.items():
+    for name, distribution in plan.distributions.items():
         numbers = [number for kind, number in trials if kind == name]
-        for number, departures in zip(numbers, spread.departures(numbers), strict=True):
-            batch.runs[name, number] = simulate(plan, observables, departures)
+        for number, perturbations in zip(numbers, distribution.perturbations(numbers), strict=True):
+            batch.runs[name, number] = simulate(plan, observables, perturbations)
     return batch

@@ -10,10 +10,10 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from datafree.kinetics.propagation.beliefs import Spread
 from datafree.kinetics.propagation.conditions import RateKeys
 from datafree.kinetics.propagation.constraint import Constraint, ConstraintRecord
 from datafree.kinetics.propagation.prior import RatePrior
+from datafree.kinetics.propagation.rate_distributions import RateDistribution
 from datafree.kinetics.rates.outcome import RateRow
 from datafree.kinetics.rates.outputs import CONSTRAINT, RATES
 from datafree.kinetics.rates.results import read_results
@@ -98,7 +98,7 @@ def recorded_keys(record: ConstraintRecord, keys: RateKeys) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class ConstrainedSpread(Spread):
+class ConstrainedDistribution(RateDistribution):
     """The other fields, and `root`, are those of the prior. `centres` has been shifted."""
 
     constraint: Constraint
@@ -112,9 +112,9 @@ class ConstrainedSpread(Spread):
         measured = np.tensordot(slopes, self.constraint.moves, ((1, 2), (1, 2)))
         return slopes - np.tensordot(measured, self.constraint.readings, 1), measured
 
-    def departures(self, numbers: Iterable[int]) -> Iterator[Floats]:
+    def perturbations(self, numbers: Iterable[int]) -> Iterator[Floats]:
         numbers = list(numbers)
-        for number, prior in zip(numbers, super().departures(numbers), strict=True):
+        for number, prior in zip(numbers, super().perturbations(numbers), strict=True):
             drawn = self._order[number % len(self._order)]
             yield self.constraint.applied(prior + self.constraint.shift, drawn)
 
@@ -145,15 +145,19 @@ class ConstrainedSpread(Spread):
 def constrained(prior: RatePrior, known: KnownRates, seed: int) -> RatePrior:
     """With the spreads `joint` and `prior`, both about the posterior's mean."""
     assert known.record and known.constraint
-    keys, shift, before = known.record.rate_keys, known.constraint.shift, prior.spreads["joint"]
+    keys, shift, before = (
+        known.record.rate_keys,
+        known.constraint.shift,
+        prior.distributions["joint"],
+    )
     if prior.mechanism_digest != known.record.mechanism_digest:
         also = f", with {keys.covariance}" if keys.covariance else ""
         raise InputError(f"mechanism: is not the one that was constrained, {keys.mechanism}{also}")
     if shift.shape != before.centres.shape:
         raise InputError(f"{RATES[0]} does not hold the rows that were constrained")
     if seed != before.seed:
-        before = replace(before, seed=seed, beliefs=[replace(b, seed=seed) for b in before.beliefs])
+        before = replace(before, seed=seed, groups=[replace(b, seed=seed) for b in before.groups])
     before = replace(before, centres=before.centres + shift)
     shared = {field.name: getattr(before, field.name) for field in fields(before)}
-    after = ConstrainedSpread(**shared, constraint=known.constraint)
-    return replace(prior, spreads={"joint": after, "prior": before})
+    after = ConstrainedDistribution(**shared, constraint=known.constraint)
+    return replace(prior, distributions={"joint": after, "prior": before})

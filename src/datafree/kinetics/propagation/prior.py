@@ -10,11 +10,20 @@ import numpy as np
 
 from datafree.kinetics.chemistry.channels import ANY_COLLIDER, Channel, Channels, Limit, RatePart
 from datafree.kinetics.chemistry.mechanism import Changes, Mechanism, Scaling, efficiency
-from datafree.kinetics.propagation.beliefs import Belief, Spread, believe, linked
-from datafree.kinetics.propagation.claims import RateClaim, make_claims, refuse_slips
 from datafree.kinetics.propagation.conditions import RateKeys
 from datafree.kinetics.propagation.matching import USED, Match, Matcher, select
-from datafree.kinetics.propagation.published import Published, read_covariance
+from datafree.kinetics.propagation.published import PublishedCovariance, read_covariance
+from datafree.kinetics.propagation.rate_distributions import (
+    GroupDistribution,
+    RateDistribution,
+    group_distribution,
+    linked,
+)
+from datafree.kinetics.propagation.rate_perturbations import (
+    Determination,
+    make_determinations,
+    refuse_gross_conflicts,
+)
 from datafree.kinetics.rates.outcome import RateRow
 from datafree.kinetics.rates.uncertainty import Assumption
 from datafree.support.arrays import Floats
@@ -29,12 +38,14 @@ BATHS = ("N2", "AR", "HE")
 @dataclass(frozen=True)
 class RatePrior:
     matches: list[Match]  # one for each row
-    claims: list[RateClaim]  # of the rows that are used
+    determinations: list[Determination]  # of the rows that are used
     channels: list[Channel]
     parts: list[RatePart]  # all that are uncertain; those with rows come first
     merged: dict[int, float]  # new values of A for duplicates that a fit replaces
-    spreads: dict[str, Spread]  # `joint`, and those of `independent` and `fits_only` that differ
-    as_stated: Spread  # the rows with no error but their own
+    distributions: dict[
+        str, RateDistribution
+    ]  # `joint`, and those of `independent` and `fits_only` that differ
+    as_stated: RateDistribution  # the rows with no error but their own
     species: int
     mechanism_digest: str  # of what Cantera loaded, since a mechanism may draw on several files
 
@@ -47,20 +58,20 @@ class RatePrior:
         """Of its first reaction in the mechanism, from 1."""
         return self.channels[part.channel].terms[part.term or 0][0] + 1
 
-    def changes(self, departures: Floats) -> Changes:
-        moved = np.flatnonzero(departures.any(axis=1))
-        return {self.parts[position]: Scaling.of(departures[position]) for position in moved}
+    def changes(self, perturbations: Floats) -> Changes:
+        moved = np.flatnonzero(perturbations.any(axis=1))
+        return {self.parts[position]: Scaling.of(perturbations[position]) for position in moved}
 
     def centre(self, mechanism: Mechanism) -> None:
         """Put the rows' rates into a mechanism that was just loaded."""
         for reaction, a in self.merged.items():
             mechanism.set_own_a(reaction, a)
-        mechanism.adopt(self.changes(self.spreads["joint"].centres))
+        mechanism.adopt(self.changes(self.distributions["joint"].centres))
 
 
-def _parts_without_rows(channels: Channels, claimed: list[RatePart]) -> list[RatePart]:
+def _parts_without_rows(channels: Channels, covered: list[RatePart]) -> list[RatePart]:
     """A row for one limit of a falloff rate, or for one duplicate, leaves the others without."""
-    taken, split = set(claimed), {part.channel for part in claimed if part.term is not None}
+    taken, split = set(covered), {part.channel for part in covered if part.term is not None}
 
     def has_row(number: int, limit: Limit, term: int | None) -> bool:
         return any(RatePart(number, *each) in taken for each in product(("", limit), (None, term)))
@@ -91,7 +102,7 @@ def _colliders(mechanism: Mechanism, number: int, measured_in: set[str]) -> list
 
 
 def _efficiencies_without_rows(
-    mechanism: Mechanism, matches: list[Match], claimed: list[RatePart]
+    mechanism: Mechanism, matches: list[Match], covered: list[RatePart]
 ) -> list[RatePart]:
     measured_in = defaultdict(set)
     for match in matches:
@@ -104,12 +115,12 @@ def _efficiencies_without_rows(
         if channel.has_efficiencies
         for name in _colliders(mechanism, number, measured_in[number])
     )
-    return [part for part in parts if part not in claimed]
+    return [part for part in parts if part not in covered]
 
 
-def _means(beliefs: list[Belief], parts: int) -> Floats:
+def _means(groups: list[GroupDistribution], parts: int) -> Floats:
     """(parts, 3), with zeros for those that have no row."""
-    means = np.concatenate([belief.mean for belief in beliefs])
+    means = np.concatenate([group.mean for group in groups])
     return np.pad(means, ((0, parts - len(means)), (0, 0)))
 
 
@@ -123,31 +134,33 @@ def _overlap(first: RatePart, second: RatePart) -> bool:
 
 
 def _superseded(
-    of_rows: list[Belief], published: list[tuple[list[RatePart], Floats]], seed: int
-) -> list[Belief]:
+    of_rows: list[GroupDistribution], published: list[tuple[list[RatePart], Floats]], seed: int
+) -> list[GroupDistribution]:
     """A published covariance takes the place of the rows' uncertainty. Their rates stay."""
     centres = {part: np.zeros(3) for parts, _ in published for part in parts}
     kept = []
-    for belief in of_rows:
-        pairs = product(belief.parts, centres)
-        if all(part in centres for part in belief.parts):
-            centres.update(zip(belief.parts, belief.mean, strict=True))
+    for group in of_rows:
+        pairs = product(group.parts, centres)
+        if all(part in centres for part in group.parts):
+            centres.update(zip(group.parts, group.mean, strict=True))
         elif any(own.channel == other.channel and _overlap(own, other) for own, other in pairs):
-            rows = ", ".join(str(claim.row) for claim in belief.claims)
+            rows = ", ".join(str(each.row) for each in group.determinations)
             raise InputError(
                 f"covariance: overlaps the rates of rows {rows} without naming just those; name"
                 " them as `sensitivities.csv` does, or put the rows under leave_out"
             )
         else:
-            kept.append(belief)
+            kept.append(group)
     return kept + [
-        Published([], "joint", None, seed, {part: centres[part] for part in parts}, root)
-        for parts, root in published
+        PublishedCovariance(
+            [], "joint", None, seed, {part: centres[part] for part in parts}, covariance_factor
+        )
+        for parts, covariance_factor in published
     ]
 
 
 def make_prior(
-    outcomes: list[RateRow],
+    table_rows: list[RateRow],
     keys: RateKeys,
     mechanism: Mechanism,
     bath: Floats,
@@ -168,54 +181,65 @@ def make_prior(
         path = folder / user_path(keys.covariance)
         published = list(read_covariance(path, mechanism, keys.species))
         content += path.read_bytes()
-    elif not outcomes:
+    elif not table_rows:
         raise InputError("covariance: is missing; give it, or the results of `datafree rates`")
     matcher = Matcher(mechanism, bath, keys.species)
-    matches = [matcher.match(outcome) for outcome in outcomes]
+    matches = [matcher.match(table_row) for table_row in table_rows]
     matches = select(matches, keys, channels) if matches else []
-    claims, merged = make_claims(matcher, matches)
+    determinations, merged = make_determinations(matcher, matches)
 
-    groups, seed = linked(claims) if claims else [], keys.seed
+    linked_rows = linked(determinations) if determinations else []
+    seed = keys.seed
     has_errors = keys.systematic != "none"
     if has_errors:
-        refuse_slips(claims)
+        refuse_gross_conflicts(determinations)
 
-    def beliefs(assumption: Assumption, with_errors: bool = has_errors) -> list[Belief]:
-        of_rows = [believe(group, assumption, with_errors, seed, samples) for group in groups]
+    def groups(assumption: Assumption, with_errors: bool = has_errors) -> list[GroupDistribution]:
+        of_rows = [
+            group_distribution(rows, assumption, with_errors, seed, samples) for rows in linked_rows
+        ]
         return _superseded(of_rows, published, seed)
 
-    joint = beliefs("joint")
-    claimed = [part for belief in joint for part in belief.parts]
+    joint = groups("joint")
+    covered = [part for group in joint for part in group.parts]
     presumed_sd = keys.other_reactions.sd
-    parts = list(claimed)
+    parts = list(covered)
     if presumed_sd:
-        parts += _parts_without_rows(channels, claimed)
-        parts += _efficiencies_without_rows(mechanism, matches, claimed)
+        parts += _parts_without_rows(channels, covered)
+        parts += _efficiencies_without_rows(mechanism, matches, covered)
     positions = {part: position for position, part in enumerate(parts)}
     centres = _means(joint, len(parts))
-    presumed = np.arange(len(claimed), len(parts))
+    presumed = np.arange(len(covered), len(parts))
 
-    def spread(chosen: list[Belief], sd: float = presumed_sd, count: int = samples) -> Spread:
-        return Spread(positions, centres, chosen, presumed, sd, count, seed)
+    def distribution(
+        chosen: list[GroupDistribution], sd: float = presumed_sd, count: int = samples
+    ) -> RateDistribution:
+        return RateDistribution(positions, centres, chosen, presumed, sd, count, seed)
 
-    as_stated = beliefs("joint", with_errors=False) if has_errors else joint
-    measured = [each for each in as_stated if any(claim.is_measured for claim in each.claims)]
-    spreads = {"joint": spread(joint)}
-    if any(claim.outcome.joint for belief in joint for claim in belief.claims):
-        spreads["independent"] = spread(beliefs("independent"))
+    as_stated = groups("joint", with_errors=False) if has_errors else joint
+    measured = [
+        each
+        for each in as_stated
+        if any(determination.is_measured for determination in each.determinations)
+    ]
+    distributions = {"joint": distribution(joint)}
+    if any(each.table_row.joint for group in joint for each in group.determinations):
+        distributions["independent"] = distribution(groups("independent"))
     if has_errors or presumed_sd or len(measured) < len(joint):
         count = max(FITS_ONLY_SAMPLES, samples // 5) if measured else 0
         # About the central rates too. The plain product of conflicting fits may lie far from them.
         own_centres = _means(as_stated, len(parts))
-        spreads["fits_only"] = replace(spread(measured, 0.0, count), centres=own_centres)
+        distributions["fits_only"] = replace(
+            distribution(measured, 0.0, count), centres=own_centres
+        )
     return RatePrior(
         matches,
-        [claim for claim in claims if claim.is_used],
+        [each for each in determinations if each.is_used],
         channels.all,
         parts,
         merged,
-        spreads,
-        spread(as_stated, 0.0),
+        distributions,
+        distribution(as_stated, 0.0),
         gas.n_species,
         digest(content),
     )

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.mechanism import Mechanism
-from datafree.kinetics.propagation.beliefs import Belief
+from datafree.kinetics.propagation.rate_distributions import GroupDistribution
 from datafree.study.printed import Printed
 from datafree.study.tables import Row, read_table
 from datafree.support.arrays import Floats
@@ -32,11 +32,11 @@ _NAME = re.compile(r"(.*?)(?: \((?:(k0|kinf)|efficiency of (\S+))\))?(?: \(term 
 
 
 @dataclass
-class Published(Belief):
+class PublishedCovariance(GroupDistribution):
     """A normal distribution. It has no claims, since rows can only say where its centre lies."""
 
     centres: Mapping[RatePart, Floats]
-    root: Floats  # (3 parts, any)
+    covariance_factor: Floats  # (3 parts, any)
 
     @cached_property
     def parts(self) -> list[RatePart]:
@@ -48,12 +48,12 @@ class Published(Belief):
 
     @cached_property
     def covariance(self) -> Floats:
-        return self.root @ self.root.T
+        return self.covariance_factor @ self.covariance_factor.T
 
     def draws(self, count: int) -> Floats:
         rng = stream(self.seed, f"published {self.parts[0]}")
-        normals = rng.standard_normal((count, self.root.shape[1]))
-        return self.mean + (normals @ self.root.T).reshape(count, -1, 3)
+        normals = rng.standard_normal((count, self.covariance_factor.shape[1]))
+        return self.mean + (normals @ self.covariance_factor.T).reshape(count, -1, 3)
 
 
 def _part(mechanism: Mechanism, name: str, species: Mapping[str, str]) -> RatePart:
@@ -102,7 +102,7 @@ def _entries(
     return list(parts), entries
 
 
-def _root(covariance: Floats, rounding: Floats) -> Floats | None:
+def _covariance_factor(covariance: Floats, rounding: Floats) -> Floats | None:
     """None if some combination has a negative variance, however the entries were rounded."""
     sds = np.sqrt(np.abs(np.diag(covariance)))
     scales = np.outer(*[np.where(sds > 0, sds, 1.0)] * 2)
@@ -127,9 +127,13 @@ def read_covariance(
         group = [parts[position] for position in np.flatnonzero(labels == label)]
         own = np.flatnonzero(np.repeat(labels == label, 3))
         blocks = (upper[own][:, own].toarray() for upper in uppers)
-        if (root := _root(*(block + np.triu(block, 1).T for block in blocks))) is None:
+        if (
+            covariance_factor := _covariance_factor(
+                *(block + np.triu(block, 1).T for block in blocks)
+            )
+        ) is None:
             raise InputError(
                 f"{path}: is not positive semi-definite, even within its rounding, among"
                 f" {mechanism.channels[group[0].channel].text} and the rates linked to it"
             )
-        yield group, root
+        yield group, covariance_factor

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from datafree.kinetics.propagation.conditions import read_conditions
 from datafree.kinetics.propagation.plan import (
     Batch,
+    PropagationPlan,
     Run,
-    TrialPlan,
     make_plan,
     run_batch,
     run_original,
@@ -24,21 +24,21 @@ Summarised = tuple["Simulated", "Delays"]
 
 def prepare(
     conditions: str, results: str | None = None, constraint: str = "", **digests: str
-) -> TrialPlan:
+) -> PropagationPlan:
     """The digests are among the settings so that an edited file is read again."""
     source = Path(conditions)
     return make_plan(open_rates(constraint or results), read_conditions(source), source)
 
 
-def original(plan: TrialPlan, source: str) -> Run:
+def original(plan: PropagationPlan, source: str) -> Run:
     return run_original(plan, source)
 
 
-def simulate(plan: TrialPlan, index: int, count: int) -> Batch:
+def simulate(plan: PropagationPlan, index: int, count: int) -> Batch:
     return run_batch(plan, index, count)
 
 
-def gather(plan: TrialPlan, original: Run, batches: list[Batch], **files: str) -> Summarised:
+def gather(plan: PropagationPlan, original: Run, batches: list[Batch], **files: str) -> Summarised:
     from datafree.kinetics.propagation.summary import Simulated, summarise
 
     simulated = Simulated.gather(plan, original, batches)
@@ -51,7 +51,7 @@ def export(summarised: Summarised, folder: Path) -> None:
     write_results(folder, *summarised)
 
 
-def mechanisms(plan: TrialPlan, folder: Path) -> None:
+def mechanisms(plan: PropagationPlan, folder: Path) -> None:
     from datafree.kinetics.propagation.export import write_mechanisms
 
     write_mechanisms(folder / MECHANISMS, plan)

@@ -23,10 +23,10 @@ from scipy.special import betainc
 from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.mechanism import arrhenius_basis
 from datafree.kinetics.keys import convert
-from datafree.kinetics.propagation.beliefs import DRAWS, Spread
-from datafree.kinetics.propagation.claims import RateClaim
 from datafree.kinetics.propagation.matching import Match
-from datafree.kinetics.propagation.plan import Batch, Run, TrialPlan
+from datafree.kinetics.propagation.plan import Batch, PropagationPlan, Run
+from datafree.kinetics.propagation.rate_distributions import DRAWS, RateDistribution
+from datafree.kinetics.propagation.rate_perturbations import Determination
 from datafree.kinetics.propagation.results import (
     NO_BAND,
     OBSERVED,
@@ -143,65 +143,72 @@ def _stacked(batches: list[dict[int, Floats]]) -> Floats:
     return np.concatenate([slopes[state] for state in sorted(slopes)])
 
 
-def _population_size(spread: Spread) -> int:
-    return max(DRAWS, spread.samples + 1)
+def _population_size(distribution: RateDistribution) -> int:
+    return max(DRAWS, distribution.samples + 1)
 
 
 @dataclass(frozen=True)
 class Simulated:
     """Everything that was run. Outputs are the plan's `places`."""
 
-    plan: TrialPlan
+    plan: PropagationPlan
     runs: dict[tuple[str, int], Run]
     slopes: Floats  # (outputs, parts, 3)
     discrepancies: Floats | None  # (outputs, population): draws of δ, for the joint band
 
     @classmethod
-    def gather(cls, plan: TrialPlan, original: Run, batches: list[Batch]) -> "Simulated":
+    def gather(cls, plan: PropagationPlan, original: Run, batches: list[Batch]) -> "Simulated":
         runs = {key: run for batch in batches for key, run in batch.runs.items()}
         ordered = {key: runs[key] for key in [("published", 0), *plan.trials]}
         slopes, discrepancies = _stacked([batch.slopes for batch in batches]), None
-        if spread := plan.discrepant:
+        if distribution := plan.with_discrepancy:
             at_prior = np.nan_to_num(_stacked([batch.prior_slopes for batch in batches])[:, :, 0])
-            count = _population_size(spread)
-            discrepancies = spread.discrepancies(plan.conditions.quantity, at_prior, count)
+            count = _population_size(distribution)
+            discrepancies = distribution.discrepancies(plan.conditions.quantity, at_prior, count)
         return cls(plan, {("original", 0): original} | ordered, slopes, discrepancies)
 
     @cached_property
     def variances(self) -> dict[str, Floats]:
         """(outputs, parts) for each band, to first order."""
-        return {name: spread.variances(self.slopes) for name, spread in self.plan.spreads.items()}
+        return {
+            name: distribution.variances(self.slopes)
+            for name, distribution in self.plan.distributions.items()
+        }
 
     @cached_property
     def budgets(self) -> Floats:
         """(outputs, origins). The laboratories' part is what the rows' own bars do not explain."""
         plan, whole = self.plan, self.variances["joint"]
-        if "prior" in plan.spreads:
+        if "prior" in plan.distributions:
             return np.full((len(whole), 4), np.nan)  # Measurements tie the origins together.
-        claims = (claim for belief in plan.as_stated.beliefs for claim in belief.claims)
-        measured = {claim.part for claim in claims if claim.is_measured}
+        determinations = (each for group in plan.as_stated.groups for each in group.determinations)
+        measured = {each.part for each in determinations if each.is_measured}
         is_measured = np.array([part in measured for part in plan.parts])
         stated = plan.as_stated.variances(self.slopes)
         fits, evaluated = stated @ is_measured, stated @ ~is_measured
-        presumed = whole[:, plan.spreads["joint"].presumed].sum(axis=1)
+        presumed = whole[:, plan.distributions["joint"].presumed].sum(axis=1)
         laboratories = whole.sum(axis=1) - presumed - fits - evaluated
         laboratories[laboratories < ROUNDING * whole.sum(axis=1)] = 0
         return np.column_stack([fits, laboratories, evaluated, presumed]).clip(0)
 
     def estimates(self, name: str) -> list[BandEstimate]:
         """Of ln(value), for each output."""
-        spread = self.plan.spreads[name]
-        if not spread.samples:
+        distribution = self.plan.distributions[name]
+        if not distribution.samples:
             central = np.log(self.runs["published", 0].values)
             return [BandEstimate(np.r_[[each] * 3, 0.0], np.zeros(4), 0) for each in central]
-        numbers = range(1, spread.samples + 1)
+        numbers = range(1, distribution.samples + 1)
         ln_values = np.log([self.runs[name, number].values for number in numbers]).T
-        linear = np.transpose([np.tensordot(self.slopes, d) for d in spread.departures(numbers)])
-        population = spread.population(self.slopes, _population_size(spread))
+        linear = np.transpose(
+            [np.tensordot(self.slopes, d) for d in distribution.perturbations(numbers)]
+        )
+        population = distribution.population(self.slopes, _population_size(distribution))
         added = self.discrepancies if name == "joint" else None
         return [
             estimate(
-                *each, stream(spread.seed, "bootstrap", n), None if added is None else added[n]
+                *each,
+                stream(distribution.seed, "bootstrap", n),
+                None if added is None else added[n],
             )
             for n, each in enumerate(zip(ln_values, linear, population, strict=True))
         ]
@@ -211,11 +218,14 @@ def _shares(variances: Floats) -> Floats:
     return variances / (variances.sum() or np.nan)
 
 
-def _band(plan: TrialPlan, found: BandEstimate, variances: Floats) -> PredictedBand:
+def _band(plan: PropagationPlan, found: BandEstimate, variances: Floats) -> PredictedBand:
     """Rows that were combined have equal parts of their reaction's share."""
     most = 1.0 if plan.conditions.quantity == "mole_fraction" else np.inf
     (low, median, high), shares = np.minimum(np.exp(found.values[:3]), most), _shares(variances)
-    rows, positions = Counter(claim.part for claim in plan.claims), plan.as_stated.positions
+    rows, positions = (
+        Counter(each.part for each in plan.determinations),
+        plan.as_stated.positions,
+    )
     errors = dict(zip(BandErrors.model_fields, found.errors, strict=True))
     return PredictedBand(
         low=low,
@@ -225,34 +235,34 @@ def _band(plan: TrialPlan, found: BandEstimate, variances: Floats) -> PredictedB
         monte_carlo_error=BandErrors(**errors),
         failed=found.failed,
         first_order_sd_ln=np.sqrt(np.maximum(variances.sum() + found.added_variance, 0)),
-        shares=[shares[positions[claim.part]] / rows[claim.part] for claim in plan.claims],
+        shares=[shares[positions[each.part]] / rows[each.part] for each in plan.determinations],
     )
 
 
-def _range_k(claim: RateClaim) -> tuple[float, float] | None:
-    stated, curve = claim.outcome.stated, claim.band.curve
+def _range_k(determination: Determination) -> tuple[float, float] | None:
+    stated, curve = determination.table_row.stated, determination.band.curve
     return None if stated and not stated.has_range else (curve.t_min, curve.t_max)
 
 
-def _rows_outside_range(plan: TrialPlan, initial_k: float, slopes: Floats) -> list[int]:
+def _rows_outside_range(plan: PropagationPlan, initial_k: float, slopes: Floats) -> list[int]:
     rows = []
-    for claim in plan.claims:
-        level, _, tilt = slopes[plan.as_stated.positions[claim.part]]
+    for determination in plan.determinations:
+        level, _, tilt = slopes[plan.as_stated.positions[determination.part]]
         # In a flame, a reaction acts at the temperature that its sensitivities imply.
         is_flame = plan.conditions.quantity == "flame_speed"
         kelvin = -level / tilt if is_flame and tilt else initial_k
-        if (ends := _range_k(claim)) and not ends[0] <= kelvin <= ends[1]:
-            rows.append(claim.row)
+        if (ends := _range_k(determination)) and not ends[0] <= kelvin <= ends[1]:
+            rows.append(determination.row)
     return rows
 
 
 def _states(simulated: Simulated) -> Iterator[PredictedState]:
     plan = simulated.plan
-    estimates = {name: simulated.estimates(name) for name in plan.spreads}
-    for output, place in enumerate(plan.places):
+    estimates = {name: simulated.estimates(name) for name in plan.distributions}
+    for output, place in enumerate(plan.outputs):
         bands = {
             name: _band(plan, estimates[name][output], simulated.variances[name][output])
-            for name in plan.spreads
+            for name in plan.distributions
         }
         alike = NO_BAND if "prior" in bands else bands["joint"]
         fits, laboratories, evaluated, presumed = _shares(simulated.budgets[output])
@@ -278,8 +288,8 @@ def _ranking(simulated: Simulated) -> list[RankedReaction]:
     totals = np.nan_to_num(simulated.variances["joint"].sum(axis=1))
     largest = np.nan_to_num(shares[totals >= SETTLED * totals.max()]).max(axis=0)
     rows: dict[RatePart, list[int]] = {part: [] for part in plan.parts}
-    for claim in plan.claims:
-        rows[claim.part].append(claim.row)
+    for determination in plan.determinations:
+        rows[determination.part].append(determination.row)
     return [
         RankedReaction(
             reaction=plan.name(plan.parts[position]),
@@ -293,23 +303,29 @@ def _ranking(simulated: Simulated) -> list[RankedReaction]:
     ]
 
 
-def _match(plan: TrialPlan, match: Match, claim: RateClaim | None) -> MatchedRow:
+def _match(plan: PropagationPlan, match: Match, determination: Determination | None) -> MatchedRow:
     remarks = [match.detail] if match.detail else []
-    if claim:
-        remarks += [f"for {claim.part.limit}"] if claim.part.limit else []
-        remarks += [f"for the efficiency of {claim.part.collider}"] if claim.part.collider else []
-        remarks += [] if claim.part.term is None else [f"for term {claim.part.term + 1}"]
+    if determination:
+        remarks += [f"for {determination.part.limit}"] if determination.part.limit else []
+        remarks += (
+            [f"for the efficiency of {determination.part.collider}"]
+            if determination.part.collider
+            else []
+        )
+        remarks += (
+            [] if determination.part.term is None else [f"for term {determination.part.term + 1}"]
+        )
         if match.rate and match.located and not match.located.along:
             remarks.append("through the equilibrium constant")
-        if claim.misfit > 0.01:
-            remarks.append(f"the mechanism follows it only to {np.expm1(claim.misfit):.0%}")
-        if match.outcome.status == "inconsistent":
+        if determination.misfit > 0.01:
+            remarks.append(f"the mechanism follows it only to {np.expm1(determination.misfit):.0%}")
+        if match.table_row.status == "inconsistent":
             remarks.append("inconsistent as a fit, so its bars have their widest reading")
     low, high = match.k_over_own or (None, None)
     return MatchedRow(
         row=match.row,
-        reaction=match.outcome.reaction,
-        source=match.outcome.source,
+        reaction=match.table_row.reaction,
+        source=match.table_row.source,
         match=match.kind,
         mechanism_reaction=plan.channels[match.located.channel].text if match.located else None,
         detail="; ".join(remarks),
@@ -318,25 +334,29 @@ def _match(plan: TrialPlan, match: Match, claim: RateClaim | None) -> MatchedRow
     )
 
 
-def _used(plan: TrialPlan, claim: RateClaim, match: MatchedRow) -> UsedRow:
-    outcome, band = claim.outcome, claim.band
+def _used(plan: PropagationPlan, determination: Determination, match: MatchedRow) -> UsedRow:
+    table_row, band = determination.table_row, determination.band
     middle_k = band.curve.middle_k
-    centre = plan.as_stated.centres[plan.as_stated.positions[claim.part]]
-    others = [each.row for each in plan.claims if each.part == claim.part and each is not claim]
-    widest = f" {WIDEST_READING}" if outcome.status == "inconsistent" else ""
+    centre = plan.as_stated.centres[plan.as_stated.positions[determination.part]]
+    others = [
+        each.row
+        for each in plan.determinations
+        if each.part == determination.part and each is not determination
+    ]
+    widest = f" {WIDEST_READING}" if table_row.status == "inconsistent" else ""
     return UsedRow(
-        row=claim.row,
-        reaction=plan.channels[claim.part.channel].text,
-        applies_to="efficiency" if claim.part.collider else claim.part.limit,
-        source=outcome.source,
-        status=outcome.status,
-        reason=outcome.reason + widest,
+        row=determination.row,
+        reaction=plan.channels[determination.part.channel].text,
+        applies_to="efficiency" if determination.part.collider else determination.part.limit,
+        source=table_row.source,
+        status=table_row.status,
+        reason=table_row.reason + widest,
         detail=match.detail,
-        range_k=_range_k(claim),
+        range_k=_range_k(determination),
         k_over_own=(match.k_over_own_low, match.k_over_own_high),
         combined_with=others,
-        borrowed_from=outcome.usage.borrowed_row,
-        offset_ln=float(arrhenius_basis(middle_k)[0] @ (claim.departure - centre)),
+        borrowed_from=table_row.usage.borrowed_row,
+        offset_ln=float(arrhenius_basis(middle_k)[0] @ (determination.perturbation - centre)),
         own_sd_ln=float(band.sd_ln_k(middle_k)[0]),
     )
 
@@ -361,7 +381,7 @@ def _shown_units(simulated: Simulated) -> ShownUnits:
     )
 
 
-def _from_constraint(plan: TrialPlan) -> dict[str, Any]:
+def _from_constraint(plan: PropagationPlan) -> dict[str, Any]:
     """The keys of `delays.json` that `constrain` passes on."""
     if not plan.record:
         return {}
@@ -371,8 +391,10 @@ def _from_constraint(plan: TrialPlan) -> dict[str, Any]:
 
 def summarise(simulated: Simulated, settings: dict[str, Any]) -> Delays:
     plan, conditions = simulated.plan, simulated.plan.conditions
-    claims = {claim.row: claim for claim in plan.claims}
-    matches = {match.row: _match(plan, match, claims.get(match.row)) for match in plan.matches}
+    determinations = {each.row: each for each in plan.determinations}
+    matches = {
+        match.row: _match(plan, match, determinations.get(match.row)) for match in plan.matches
+    }
     # One integration gives a whole profile, and fails if any of its times does.
     width = max(len(conditions.times_s), 1)
     failures = Counter(
@@ -382,17 +404,19 @@ def summarise(simulated: Simulated, settings: dict[str, Any]) -> Delays:
         if (cause := max(run.failures[start : start + width]))
     )
     ranked = _ranking(simulated)
-    presumed = {plan.name(plan.parts[position]) for position in plan.spreads["joint"].presumed}
+    presumed = {
+        plan.name(plan.parts[position]) for position in plan.distributions["joint"].presumed
+    }
     return Delays(
         format=1,
         observable=conditions.quantity,
         unit=OBSERVED[conditions.quantity].unit,
         samples=conditions.samples,
-        integrations=len(simulated.runs) * len(plan.situations),
+        integrations=len(simulated.runs) * len(plan.cases),
         failed=failures.total(),
         failures=dict(failures.most_common()),
-        presumed_reactions=len(plan.spreads["joint"].presumed),
-        used=[_used(plan, claim, matches[claim.row]) for claim in plan.claims],
+        presumed_reactions=len(plan.distributions["joint"].presumed),
+        used=[_used(plan, each, matches[each.row]) for each in plan.determinations],
         states=list(_states(simulated)),
         reactions=ranked[:MOST_RANKED],
         need_a_row=[each for each in ranked if each.reaction in presumed][:MOST_RANKED],

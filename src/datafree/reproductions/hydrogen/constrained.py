@@ -8,8 +8,8 @@ import numpy as np
 from datafree.kinetics.chemistry.observable import InitialState
 from datafree.kinetics.chemistry.setups import set_up
 from datafree.kinetics.constraining.api import ConstrainedMechanism, constrain
-from datafree.kinetics.constraining.campaign import Request
-from datafree.kinetics.constraining.targets import read_campaign
+from datafree.kinetics.constraining.calibration_problem import SimulationRequest
+from datafree.kinetics.constraining.targets import read_problem
 from datafree.kinetics.propagation.api import propagate
 from datafree.kinetics.propagation.conditions import Conditions
 from datafree.kinetics.propagation.posterior import HasRows
@@ -51,9 +51,9 @@ def recover(rates: HasRows, conditions: Settings, table_file: Path, seed: int) -
     targets = {"mechanism": conditions["mechanism"], "measurements": str(table_file), "seed": seed}
     # The delays are yet to come. Equal stand-ins would look like data that were printed twice.
     write_csv(table_file, COLUMNS, ([*shot, 2**k] for k, shot in enumerate(shots)))
-    campaign = read_campaign(rates, targets)
-    truth = rng.standard_normal(campaign.root.shape[1])
-    ln_delays = campaign.simulate(Request(truth[None], False), 0, 1).ln_values
+    problem = read_problem(rates, targets)
+    truth = rng.standard_normal(problem.covariance_factor.shape[1])
+    ln_delays = problem.simulate(SimulationRequest(truth[None], False), 0, 1).ln_values
     ln_delays = ln_delays.reshape(LABORATORIES, POINTS)
     ln_delays += rng.normal(0, OFFSET_SD, (LABORATORIES, 1)) + rng.normal(
         0, POINT_SD, ln_delays.shape
@@ -69,7 +69,9 @@ def recover(rates: HasRows, conditions: Settings, table_file: Path, seed: int) -
         return Recovery(result, None, None)
     found = propagate(result, conditions, cores=1)
     observable = set_up(check(Conditions, conditions, table_file), Path())
-    campaign.prior.centre(observable.mechanism)
-    observable.mechanism.set_rates(campaign.prior.changes((campaign.root @ truth).reshape(-1, 3)))
+    problem.prior.centre(observable.mechanism)
+    observable.mechanism.set_rates(
+        problem.prior.changes((problem.covariance_factor @ truth).reshape(-1, 3))
+    )
     states = (InitialState(each.temperature_k, each.pressure_pa) for each in found.delays.states)
     return Recovery(result, found.delays, np.hstack([observable.values(each) for each in states]))

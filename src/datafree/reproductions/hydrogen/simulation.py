@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from datafree.kinetics.chemistry.mechanism import arrhenius_basis
-from datafree.kinetics.propagation.beliefs import DRAWS, Belief
 from datafree.kinetics.propagation.conditions import Conditions
-from datafree.kinetics.propagation.plan import TrialPlan, make_plan, run_batch, run_original
+from datafree.kinetics.propagation.plan import PropagationPlan, make_plan, run_batch, run_original
 from datafree.kinetics.propagation.posterior import KnownRates
+from datafree.kinetics.propagation.rate_distributions import DRAWS, GroupDistribution
 from datafree.kinetics.propagation.results import Delays
 from datafree.kinetics.propagation.summary import LEVELS, Simulated, summarise
 from datafree.kinetics.rates.outcome import RateRow
@@ -23,10 +23,10 @@ SOURCE = Path("hydrogen")
 
 
 @dataclass
-class Unlinked(Belief):
+class Unlinked(GroupDistribution):
     """A belief's distribution for each of its parts, with no correlation between the parts."""
 
-    linked: Belief
+    linked: GroupDistribution
 
     @property
     def mean(self) -> Floats:
@@ -42,36 +42,42 @@ class Unlinked(Belief):
         return np.stack([np.roll(draws[:, i], i, axis=0) for i in range(len(self.parts))], axis=1)
 
 
-def plan_of(outcomes: list[RateRow], case: Case, experiment: Settings, seed: int) -> TrialPlan:
+def plan_of(
+    outcomes: list[RateRow], case: Case, experiment: Settings, seed: int
+) -> PropagationPlan:
     """Its only spread is the one that the case names, as `joint`."""
     conditions = check(Conditions, experiment | case.keys | {"seed": seed}, SOURCE)
     plan = make_plan(KnownRates(outcomes), conditions, SOURCE)
-    spread = plan.spreads[case.spread]
+    spread = plan.distributions[case.spread]
     if not case.is_linked:
-        beliefs: list[Belief] = [
-            Unlinked(each.claims, each.assumption, each.laboratories, each.seed, each)
-            for each in spread.beliefs
+        groups: list[GroupDistribution] = [
+            Unlinked(each.determinations, each.assumption, each.laboratories, each.seed, each)
+            for each in spread.groups
         ]
-        spread = replace(spread, beliefs=beliefs)
-    return replace(plan, spreads={"joint": spread})
+        spread = replace(spread, groups=groups)
+    return replace(plan, distributions={"joint": spread})
 
 
-def simulate(plan: TrialPlan) -> Delays:
+def simulate(plan: PropagationPlan) -> Delays:
     original = run_original(plan, str(SOURCE))
     return summarise(Simulated.gather(plan, original, [run_batch(plan, 0, 1)]), {})
 
 
-def rate_bands(plan: TrialPlan, temperatures_k: Floats) -> dict[str, dict[str, Any]]:
+def rate_bands(plan: PropagationPlan, temperatures_k: Floats) -> dict[str, dict[str, Any]]:
     """For each reaction that has several fits: its band, and each fit's, in ln(k / own k)."""
     found = {}
-    for belief in plan.spreads["joint"].beliefs:
-        if len(belief.claims) > 1:
-            ln_ratios = belief.draws(DRAWS)[:, 0] @ arrhenius_basis(temperatures_k).T
+    for group in plan.distributions["joint"].groups:
+        if len(group.determinations) > 1:
+            ln_ratios = group.draws(DRAWS)[:, 0] @ arrhenius_basis(temperatures_k).T
             fits = {}
-            for claim in belief.claims:
-                kelvin = claim.band.curve.temperatures_k(25)
-                sd = claim.band.sd_ln_k(kelvin)
-                fits[claim.outcome.source] = kelvin, arrhenius_basis(kelvin) @ claim.departure, sd
+            for determination in group.determinations:
+                kelvin = determination.band.curve.temperatures_k(25)
+                sd = determination.band.sd_ln_k(kelvin)
+                fits[determination.table_row.source] = (
+                    kelvin,
+                    arrhenius_basis(kelvin) @ determination.perturbation,
+                    sd,
+                )
             band = np.quantile(ln_ratios, LEVELS, axis=0)
-            found[plan.name(belief.parts[0])] = {"band": band, "fits": fits}
+            found[plan.name(group.parts[0])] = {"band": band, "fits": fits}
     return found

@@ -29,32 +29,32 @@ SLIP = 100
 
 
 @dataclass(frozen=True)
-class RateClaim:
-    outcome: RateRow
+class Determination:
+    table_row: RateRow
     part: RatePart  # Its channel is negative for a lender that is not in the mechanism.
-    departure: Floats  # (3,)
+    perturbation: Floats  # (3,)
     misfit: float = 0.0  # the most by which the departure misses the row's ln k, in its range
     is_used: bool = True  # False for a row that only lends its rate
 
     @property
     def row(self) -> int:
-        return self.outcome.row
+        return self.table_row.row
 
     @property
     def band(self) -> RateUncertainty:
-        assert self.outcome.band
-        return self.outcome.band
+        assert self.table_row.band
+        return self.table_row.band
 
     @property
     def is_measured(self) -> bool:
         """Whether its bars are one laboratory's, rather than a factor that counts every error."""
-        return not (self.outcome.stated and self.outcome.stated.form == "overall")
+        return not (self.table_row.stated and self.table_row.stated.form == "overall")
 
     @property
     def kind(self) -> Literal["exchange", "association"]:
         """Whether both sides have several molecules. A row that is no equation may not."""
         try:
-            sides = EquationParser([]).parse(self.outcome.reaction).sides
+            sides = EquationParser([]).parse(self.table_row.reaction).sides
         except ValueError:
             return "association"
         is_exchange = all(sum(count for _, count in side) > 1 for side in sides)
@@ -63,7 +63,7 @@ class RateClaim:
     @property
     def laboratory(self) -> str:
         """The NIST database numbers the fits of one paper after a colon."""
-        paper = re.sub(r"^(\d{4}[A-Z]\S*):\d+$", r"\1", self.outcome.source)
+        paper = re.sub(r"^(\d{4}[A-Z]\S*):\d+$", r"\1", self.table_row.source)
         return paper or f"row {self.row}"
 
 
@@ -88,39 +88,41 @@ def _merged_duplicates(mechanism: Mechanism, matches: list[Match]) -> dict[int, 
 
 
 def _temperatures_k(match: Match) -> Floats:
-    assert match.outcome.band
-    return np.r_[match.outcome.band.curve.temperatures_k(TEMPERATURES), WORKING_K]
+    assert match.table_row.band
+    return np.r_[match.table_row.band.curve.temperatures_k(TEMPERATURES), WORKING_K]
 
 
-def _claim(match: Match, ln_ratios: Floats) -> RateClaim:
+def _determination(match: Match, ln_ratios: Floats) -> Determination:
     weights = np.repeat([1, WORKING_WEIGHT], TEMPERATURES) * np.isfinite(ln_ratios)
     ln_ratios, gradients = np.where(weights, ln_ratios, 0), arrhenius_basis(_temperatures_k(match))
-    departure = np.linalg.lstsq(weights[:, None] * gradients, weights * ln_ratios)[0]
-    misfit = np.abs(gradients @ departure - ln_ratios)[:TEMPERATURES].max()
-    return RateClaim(match.outcome, match.part, departure, float(misfit), match.kind == USED)
+    perturbation = np.linalg.lstsq(weights[:, None] * gradients, weights * ln_ratios)[0]
+    misfit = np.abs(gradients @ perturbation - ln_ratios)[:TEMPERATURES].max()
+    return Determination(
+        match.table_row, match.part, perturbation, float(misfit), match.kind == USED
+    )
 
 
-def _gap(first: RateClaim, second: RateClaim) -> tuple[float, float]:
+def _gap(first: Determination, second: Determination) -> tuple[float, float]:
     """Between two rows' ln k, and its sd, where their ranges overlap or come nearest."""
     one, other = first.band.curve, second.band.curve
     kelvin = np.sqrt([max(one.t_min, other.t_min) * min(one.t_max, other.t_max)])
-    gap = abs(arrhenius_basis(kelvin)[0] @ (first.departure - second.departure))
+    gap = abs(arrhenius_basis(kelvin)[0] @ (first.perturbation - second.perturbation))
     return gap, math.hypot(first.band.sd_ln_k(kelvin)[0], second.band.sd_ln_k(kelvin)[0])
 
 
-def refuse_slips(claims: list[RateClaim]) -> None:
+def refuse_gross_conflicts(determinations: list[Determination]) -> None:
     """Raises an `InputError` if a reaction's rows lie in far camps, and none has a majority."""
     by_part = defaultdict(list)
-    for claim in claims:
-        if claim.is_used:
-            by_part[claim.part].append(claim)
+    for determination in determinations:
+        if determination.is_used:
+            by_part[determination.part].append(determination)
     for rivals in by_part.values():
         gaps, sds = np.transpose([[_gap(one, other) for one in rivals] for other in rivals])
         is_far = gaps - 3 * sds > math.log(SLIP)
         if is_far.mean(axis=1).min() >= 0.5:
             one, other = np.argwhere(is_far)[0]
             raise InputError(
-                f"rows {rivals[one].row} and {rivals[other].row} ({rivals[one].outcome.reaction})"
+                f"rows {rivals[one].row} and {rivals[other].row} ({rivals[one].table_row.reaction})"
                 f" are {gaps[one, other] / math.log(10):.1f} decades apart, too far to combine;"
                 " check their A, n, T0 and units, or use choose or leave_out"
             )
@@ -130,12 +132,14 @@ def _lenders(matches: dict[int, Match], rows: list[int]) -> list[Match]:
     """The unused rows that these rest on, at any remove."""
     reached = list(rows)
     for row in reached:
-        if (lender := matches[row].outcome.usage.borrowed_row) and lender not in reached:
+        if (lender := matches[row].table_row.usage.borrowed_row) and lender not in reached:
             reached.append(lender)
     return [matches[row] for row in reached[len(rows) :]]
 
 
-def make_claims(matcher: Matcher, matches: list[Match]) -> tuple[list[RateClaim], dict[int, float]]:
+def make_determinations(
+    matcher: Matcher, matches: list[Match]
+) -> tuple[list[Determination], dict[int, float]]:
     """The claims, and the values of A that they presuppose. Those are set in the mechanism."""
     mechanism = matcher.mechanism
     used = [match for match in matches if match.kind == USED]
@@ -161,16 +165,17 @@ def make_claims(matcher: Matcher, matches: list[Match]) -> tuple[list[RateClaim]
         with np.errstate(all="ignore"):
             return np.log(matcher.own_k(match, _temperatures_k(match)))
 
-    claimed = {m.row: m.rate.ln_k(_temperatures_k(m)) if m.rate else ln_own(m) for m in moving}
+    ln_k_of_row = {m.row: m.rate.ln_k(_temperatures_k(m)) if m.rate else ln_own(m) for m in moving}
     for reaction, a in merged.items():
         mechanism.set_own_a(reaction, a)
-    claims = {
-        m.row: RateClaim(m.outcome, RatePart(-m.row), np.zeros(3), is_used=False) for m in lenders
+    determinations = {
+        m.row: Determination(m.table_row, RatePart(-m.row), np.zeros(3), is_used=False)
+        for m in lenders
     }
     for match in used + superseded:
-        claims[match.row] = RateClaim(
-            match.outcome, match.part, np.zeros(3), 0.0, match.kind == USED
+        determinations[match.row] = Determination(
+            match.table_row, match.part, np.zeros(3), 0.0, match.kind == USED
         )
     for match in moving:
-        claims[match.row] = _claim(match, claimed[match.row] - ln_own(match))
-    return [claims[row] for row in sorted(claims)], merged
+        determinations[match.row] = _determination(match, ln_k_of_row[match.row] - ln_own(match))
+    return [determinations[row] for row in sorted(determinations)], merged

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from datafree.kinetics.constraining.errors import (
+from datafree.kinetics.constraining.error_model import (
     DISCREPANCY_PRIOR,
     DISCREPANCY_SIZES,
     LARGEST,

@@ -51,22 +51,27 @@ def kind_of(series: Series) -> str:
     return str(series.points[0].apparatus.observable or KINDS[0])
 
 
-def lateness(series: Sequence[Series], ln_values: Floats, warming: Floats) -> Floats:
+def facility_losses(
+    series: Sequence[Series], ln_values: Floats, temperature_slopes: Floats
+) -> Floats:
     """What ln(delay) would lose by `HEATING`, given the simulated delay and its slope in ln T.
 
     It is exact to first order, and levels a long delay off, as hot spots do too.
     """
     is_delay = [kind_of(each) == KINDS[0] for each in series for _ in each.points]
-    return np.nan_to_num(np.log1p(HEATING / 2 * np.abs(warming) * np.exp(ln_values))) * is_delay
+    return (
+        np.nan_to_num(np.log1p(HEATING / 2 * np.abs(temperature_slopes) * np.exp(ln_values)))
+        * is_delay
+    )
 
 
-def facility_effects(late: Floats) -> Floats:
+def facility_effects(losses: Floats) -> Floats:
     """The shapes of the loss that all facilities share, as (points, 2), given each `lateness`.
 
     The second is felt by the longest delays alone. With it the loss may level off as it would under
     another rate of heating, or else that difference would pass for a fault of the mechanism.
     """
-    return np.column_stack([late, late + np.expm1(-late)])
+    return np.column_stack([losses, losses + np.expm1(-losses)])
 
 
 def _tilts(series: Series) -> Floats:
@@ -90,7 +95,7 @@ def _operator(series: Series, simulated: Flags) -> Floats:
     return np.array(series.projection)[: len(series.projection) * simulated.all()]
 
 
-class Layer(NamedTuple):
+class RandomEffect(NamedTuple):
     """One term of the error: an effect for each group of neighbouring observations."""
 
     size: int
@@ -113,7 +118,11 @@ class Observations:
 
     @classmethod
     def of(
-        cls, all_series: Sequence[Series], simulated: Flags, warming: Floats, late: Floats
+        cls,
+        all_series: Sequence[Series],
+        simulated: Flags,
+        temperature_slopes: Floats,
+        losses: Floats,
     ) -> Self:
         """`warming` is each point's d ln(value) / d ln T, and `late` its `lateness`."""
         ends = np.cumsum([len(series.points) for series in all_series])[:-1]
@@ -124,14 +133,16 @@ class Observations:
         is_point = np.array([each.projection is None for each in all_series])[series]
         errors = operator @ np.array([point.error for each in all_series for point in each.points])
         shapes = np.vstack([_tilts(each) for each in all_series])
-        scatters = np.column_stack([np.ones(len(series)), operator @ np.nan_to_num(warming)])
+        scatters = np.column_stack(
+            [np.ones(len(series)), operator @ np.nan_to_num(temperature_slopes)]
+        )
         return cls(
             operator,
             np.array([keys.index(key) for key in keys])[series],
             series,
             np.array([KINDS.index(kind) for _, kind in keys])[series],
             operator
-            @ np.column_stack([shapes[:, shapes.any(axis=0)], *[late, np.ones(len(late))] * 2]),
+            @ np.column_stack([shapes[:, shapes.any(axis=0)], *[losses, np.ones(len(losses))] * 2]),
             np.where(is_point, errors**2, 1.0),
             is_point[:, None] * scatters**2,
         )
@@ -144,7 +155,7 @@ class Observations:
         return self.scatters[:, 0] > 0
 
     @cached_property
-    def layers(self) -> list[Layer]:
+    def layers(self) -> list[RandomEffect]:
         """Each one's groups are unions of the groups before."""
         kinds = [(TILT, self.series)] * (self.loadings.shape[1] - 4)
         kinds += [(FACILITY, self.series), (SERIES, self.series)]
@@ -152,7 +163,9 @@ class Observations:
         layers = []
         for (size, labels), loading in zip(kinds, self.loadings.T, strict=True):
             _, starts, groups = np.unique(labels, return_index=True, return_inverse=True)
-            layers.append(Layer(size, starts, groups, np.add.reduceat(loading**2, starts) > 0))
+            layers.append(
+                RandomEffect(size, starts, groups, np.add.reduceat(loading**2, starts) > 0)
+            )
         return layers
 
     def point_variances(self, sizes: Floats) -> Floats:
@@ -193,7 +206,7 @@ def whitened(
     return work, stages
 
 
-class Sweeps(NamedTuple):
+class GibbsChain(NamedTuple):
     """The sampler's draws. Under the prior the coefficients are standard normal, but for the last
     ones, which weigh the discrepancy's shapes and have its size as their sd."""
 
@@ -314,7 +327,7 @@ def draw_normal(work: Floats, shapes: int, rng: np.random.Generator) -> NormalDr
 
 def sample(
     observations: Observations, columns: Floats, shapes: int, length: int, rng: np.random.Generator
-) -> Sweeps:
+) -> GibbsChain:
     """Sample the posterior of a linear model, for `length` sweeps after the burn-in.
 
     `columns` are the observations' slopes in the coefficients, and then their misses. The last
@@ -340,6 +353,6 @@ def sample(
             sums = [old + new / length for old, new in zip(sums, averaged, strict=True)]
     coefficients, all_sizes, discrepancy_sizes = map(np.array, zip(*kept, strict=True))
     mean, probabilities, *means = sums
-    return Sweeps(
+    return GibbsChain(
         coefficients, all_sizes, mean, Precisions(*means), discrepancy_sizes, probabilities
     )

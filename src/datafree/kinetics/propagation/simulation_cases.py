@@ -19,7 +19,7 @@ from datafree.support.errors import InputError
 Mixture = str | dict[str, float]
 
 
-class Situation(NamedTuple):
+class SimulationCase(NamedTuple):
     state: InitialState
     mixture: Mixture
     apparatus: Apparatus
@@ -80,11 +80,11 @@ def measurements_for(conditions: Conditions, folder: Path, mechanism: Mechanism)
     return Measurements(kept, left_out)
 
 
-def situations_of(
+def simulation_cases(
     conditions: Conditions, measurements: Measurements, gas: ct.Solution
-) -> list[Situation]:
+) -> list[SimulationCase]:
     found = [
-        Situation(InitialState(*state), mixture, conditions, labels)
+        SimulationCase(InitialState(*state), mixture, conditions, labels)
         for (mixture, labels), state in product(_mixtures(conditions, gas), conditions.states)
     ]
     for series in measurements.series:
@@ -97,5 +97,5 @@ def situations_of(
                 gas.X = point.mixture
                 labels["equivalence_ratio"] = round(gas.equivalence_ratio(), 4)
             value = {"correlated" if series.projection else "measured": point.value}
-            found.append(Situation(state, point.mixture, apparatus, labels | value))
+            found.append(SimulationCase(state, point.mixture, apparatus, labels | value))
     return found

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from datafree.kinetics.chemistry.observable import InitialState
 from datafree.kinetics.chemistry.setups import load_mechanism, observe
-from datafree.kinetics.constraining.errors import kind_of
+from datafree.kinetics.constraining.error_model import kind_of
 from datafree.kinetics.measurements.series import LeftOut, Point, Series
 from datafree.kinetics.propagation.conditions import RateKeys
 from datafree.kinetics.propagation.plan import BATCH_S, FLAME_S, IGNITION_S, TOLERANCE
@@ -23,15 +23,15 @@ from datafree.support.errors import SimulationError
 
 MOST_BATCHES = 50
 ADJOINT_COST = 3  # in integrations
-WARMING = 0.01  # the step in ln T, for a value's slope in it
+LN_T_STEP = 0.01  # the step in ln T, for a value's slope in it
 
 
-class Request(NamedTuple):
+class SimulationRequest(NamedTuple):
     """What a round simulates, at every point."""
 
-    places: Floats  # (sets of rates, coordinates)
+    coordinates: Floats  # (sets of rates, coordinates)
     wants_slopes: bool  # at the one place
-    wants_warming: bool = False
+    wants_temperature_slopes: bool = False
 
 
 class Simulations(NamedTuple):
@@ -40,7 +40,7 @@ class Simulations(NamedTuple):
     ln_values: Floats  # (points, places)
     slopes: Floats  # (points, free departures)
     sensitivities: Floats  # (points, parts): to ln k, of exact rates too
-    warming: Floats  # d ln(value) / d ln T
+    temperature_slopes: Floats  # d ln(value) / d ln T
     failures: Floats  # the causes, as objects
 
     @classmethod
@@ -52,7 +52,7 @@ class Simulations(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Campaign:
+class CalibrationProblem:
     """A *place* is a set of rates, in coordinates that are standard normal under the prior."""
 
     keys: RateKeys
@@ -78,13 +78,13 @@ class Campaign:
         return [kind_of(each) for each in self.series for _ in each.points]
 
     @cached_property
-    def root(self) -> csr_array:
-        return self.prior.spreads["joint"].root
+    def covariance_factor(self) -> csr_array:
+        return self.prior.distributions["joint"].covariance_factor
 
     @cached_property
     def free(self) -> Ints:
         """Of the flattened departures, those that are uncertain."""
-        return np.flatnonzero(np.diff(self.root.indptr))
+        return np.flatnonzero(np.diff(self.covariance_factor.indptr))
 
     @property
     def round_s(self) -> float:
@@ -97,20 +97,20 @@ class Campaign:
         wanted = 2 * math.ceil(self.round_s / BATCH_S / 10)
         return min(wanted, len(self.points), MOST_BATCHES)
 
-    def simulate(self, request: Request, index: int, count: int) -> Simulations:
+    def simulate(self, request: SimulationRequest, index: int, count: int) -> Simulations:
         """Every `count`-th point from `index`."""
         points, mechanism = self.points[index::count], load_mechanism(self.keys, self.folder)
         self.prior.centre(mechanism)
         observables = [observe(mechanism, p.apparatus, p.mixture, TOLERANCE) for p in points]
         found = Simulations(
-            np.full((len(points), len(request.places)), np.nan),
+            np.full((len(points), len(request.coordinates)), np.nan),
             np.zeros((len(points), len(self.free) * request.wants_slopes)),
             np.zeros((len(points), len(self.prior.parts) * request.wants_slopes)),
             np.zeros(len(points)),
             np.full(len(points), "", dtype=object),
         )
-        for k, place in enumerate(request.places):
-            mechanism.set_rates(self.prior.changes((self.root @ place).reshape(-1, 3)))
+        for k, z in enumerate(request.coordinates):
+            mechanism.set_rates(self.prior.changes((self.covariance_factor @ z).reshape(-1, 3)))
             for i, (point, observable) in enumerate(zip(points, observables, strict=True)):
                 state = InitialState(point.temperature_k, point.pressure_pa)
                 try:
@@ -120,11 +120,13 @@ class Campaign:
                         found.sensitivities[i] = slopes[0, :, 0]
                     else:
                         values = observable.values(state)
-                    if request.wants_warming:
+                    if request.wants_temperature_slopes:
                         warmer = InitialState(
-                            state.temperature_k * math.exp(WARMING), state.pressure_pa
+                            state.temperature_k * math.exp(LN_T_STEP), state.pressure_pa
                         )
-                        found.warming[i] = np.log(observable.values(warmer) / values)[0] / WARMING
+                        found.temperature_slopes[i] = (
+                            np.log(observable.values(warmer) / values)[0] / LN_T_STEP
+                        )
                     found.ln_values[i, k] = np.log(values[0])
                 except SimulationError as error:
                     found.failures[i] = str(error)
