@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import survival
 from calibration import MONTE_CARLO
-from printed_fits import Regression, band_of, fit, model_matrix, study_of, subjects_rows
+from helpers import simulated_trials
+from helpers.printed_fits import Regression, band_of, fit, model_matrix, study_of, subjects_rows
+from helpers.simulated_regressions import random_inputs, simulate
 from regressions import ratios
 from scipy.special import expit
-from simulated_regressions import random_inputs, simulate
 
 import datafree
 
@@ -37,14 +37,14 @@ def _case(found: Regression, rng: np.random.Generator) -> Case:
 
 def _trial(rng: np.random.Generator, entry_of: Callable[[int], np.ndarray]) -> Case:
     """Those who failed or left before their time of entry are never seen."""
-    arms, model = rng.integers(1, 3), rng.choice(list(survival.CURVES.values()))
+    arms, model = rng.integers(1, 3), rng.choice(list(simulated_trials.CURVES.values()))
     arm = rng.integers(arms, size=int(log_uniform(200, 3000, rng)))
-    t, failed = survival.trial(rng.choice(survival.PLANS), arm, rng)
+    t, failed = simulated_trials.trial(rng.choice(simulated_trials.PLANS), arm, rng)
     entry = entry_of(len(arm))
     seen = t > entry
     model = str(model) if arms == 2 else str(model).replace(" + b*arm", "")
     with np.errstate(all="ignore"):
-        case = survival.fitted(model, t[seen], failed[seen], arm[seen], entry[seen])
+        case = simulated_trials.fitted(model, t[seen], failed[seen], arm[seen], entry[seen])
     return case | {"entry": entry[seen]}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from methane import KELVIN, draw
+from helpers.methane import KELVIN, draw
 from tables import show
 
 from datafree.inference.chain import run_chain

@@ -5,7 +5,7 @@ import io
 from collections.abc import Callable
 
 import numpy as np
-from methane import CONFIG
+from helpers.methane import CONFIG
 from numpy.polynomial.polynomial import polyval
 
 from datafree.inference.measures import Measures

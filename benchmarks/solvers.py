@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from helpers.paper_chains import by_quadrature, literal_walk, sets_from_chains, thresholds_of
 
 from datafree.inference.paper_chain import Solver
 from datafree.inference.paper_sampler import Stratum
 from datafree.kernels.likelihood import Data
-from datafree.kernels.site_walk import Path as Walk
 from datafree.models.surrogate import Surrogate
 from datafree.support.randomness import stream
 
@@ -35,25 +35,6 @@ def peak_memory_mb() -> float:
     """Of this process alone: `getrusage` would count the one that it was forked from."""
     status = Path("/proc/self/status").read_text()
     return float(status.partition("VmHWM:")[2].split()[0]) / 1024
-
-
-def literal_walk(stratum: Stratum, solver: Solver, steps: int, index: int = 0) -> Walk:
-    rng = stream(1, "literal", index)
-    state = stratum.chain.first_state(rng)
-    rows = len(stratum.chain.measures.criteria.estimates)
-    path = Walk(
-        np.zeros((steps, len(state))), np.zeros(steps), np.zeros((steps, rows)), np.zeros(steps)
-    )
-    stratum.chain.walk_literally(solver, state, rng, path)
-    return path
-
-
-def thresholds_of(stratum: Stratum) -> np.ndarray:
-    return stratum.chain.measures.summaries(stratum.points).integrands.threshold
-
-
-def by_quadrature(stratum: Stratum) -> Solver:
-    return lambda data, log_noise, share: stratum.chain.measures.estimates(data, share)
 
 
 def proposal_seconds(stratum: Stratum, steps: int, solver: Solver | None = None) -> float:
@@ -87,11 +68,6 @@ def _measure(
     return seconds, np.array(below), peak_memory_mb()
 
 
-def sets_from_chains(stratum: Stratum, chains: int = 10, each: int = 20) -> list[Data]:
-    runs = (stratum.chain.walk(5000, stream(1, "chain", i)) for i in range(chains))
-    return [run.one(step) for run in runs for step in run.thinned(each)]
-
-
 def _effective_share(stratum: Stratum, literal: bool) -> float:
     """Effective samples a step, of a data set's posterior mean of ln A."""
     from datafree.inference.mixing import measure
@@ -107,7 +83,7 @@ def _effective_share(stratum: Stratum, literal: bool) -> float:
 
 
 def on_the_paper() -> Iterator[list[Any]]:
-    from methane import brute_force_below, draw
+    from helpers.methane import brute_force_below, draw
 
     methane = draw()
     fast, nested = (methane.stratum(8, solver) for solver in ("quadrature", "amcmc"))
@@ -134,7 +110,7 @@ def on_the_paper() -> Iterator[list[Any]]:
 
 
 def tail_errors() -> Iterator[list[Any]]:
-    from methane import brute_force_below, draw
+    from helpers.methane import brute_force_below, draw
 
     for points in (4, 8, 16):
         stratum = draw().stratum(points, "quadrature")

@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 import pytest
+from helpers.ode_models import model_of, slopes, table
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from models.test_ode import model_of, slopes, table
 from scipy.special import lambertw
 
 from datafree.support.errors import InputError

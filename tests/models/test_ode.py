@@ -5,6 +5,7 @@ from functools import cache
 import mpmath
 import numpy as np
 import pytest
+from helpers.ode_models import model_of, slopes, table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special
@@ -15,33 +16,9 @@ from scipy.stats import gamma
 
 import datafree
 from datafree.kernels.likelihood import Data, Likelihood, misfit
-from datafree.models.build import build_model
-from datafree.study.schema import experiment_from
 from datafree.support.errors import InputError
 
 TIMES = np.array([3.0, 0.0, 0.01, 12.0, 3.0, 0.7, 40.0])
-
-
-def model_of(states, rates, output, inputs=("t",), parameters="abc", **more):
-    in_logarithm = more.pop("in_logarithm", False)
-    study = {
-        "model": {"ode": {"states": states, "rates": rates, "output": output, **more}},
-        "inputs": {name: {"range": [1, 2]} for name in inputs},
-        "parameters": {name: {"value": 1, "standard_error": 0.1} for name in parameters},
-    }
-    return build_model(
-        experiment_from(study), list(inputs), np.ones((1, len(inputs))), in_logarithm
-    )
-
-
-def table(function, x, theta):
-    return np.array([[function(*point, *column) for column in theta.T] for point in x])
-
-
-def slopes(function, x, theta, step):
-    moves = np.diag(step * theta)
-    change = table(function, x, theta[:, None] + moves) - table(function, x, theta[:, None] - moves)
-    return change / (2 * step * theta)
 
 
 def test_a_linear_system_is_exact_for_any_doses_and_eigenvalues():

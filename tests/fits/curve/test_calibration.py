@@ -1,19 +1,15 @@
 """Whether a band holds the truth, where rounding and curvature leave much open."""
 
-import runpy
-from pathlib import Path
-
 import numpy as np
 import pytest
+from helpers.simulated_curves import simulate
 from scipy import stats
 
 import datafree
 
-BENCHMARK = Path(__file__).parents[3] / "benchmarks" / "simulated.py"
-
 
 def test_the_band_holds_the_true_curve_nine_times_in_ten():
-    rows = list(map(runpy.run_path(str(BENCHMARK))["simulate"], range(60)))
+    rows = [simulate(index) for index in range(60)]
     assert {row["verdict"] for row in rows} == {"consistent"}
     held = [row["held"] for row in rows]
     assert np.mean(held) == pytest.approx(0.9, abs=3 * stats.sem(held))

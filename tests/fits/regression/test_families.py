@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers.printed_fits import fit, study_of
+from helpers.simulated_regressions import FAMILIES, simulate
 from helpers.spreadsheet import spreadsheet_draws
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from printed_fits import fit, study_of
 from scipy import optimize, stats
-from simulated_regressions import FAMILIES, simulate
 
 import datafree
 from datafree.support.moments import correlation

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
+from helpers.simulated_trials import CURVES, fitted, mistyped, trial
 from helpers.spreadsheet import spreadsheet_draws
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
-from survival import CURVES, fitted, mistyped, trial
 
 import datafree
 from datafree.experiment.follow_up import FollowUp

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from methane import EXPERIMENT, brute_force_below, draw
-from solvers import by_quadrature, literal_walk, sets_from_chains, thresholds_of
+from helpers.methane import EXPERIMENT, brute_force_below, draw
+from helpers.paper_chains import by_quadrature, literal_walk, sets_from_chains, thresholds_of
 
 from datafree.inference.chain import run_chain
 from datafree.inference.data_sets import together

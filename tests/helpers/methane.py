@@ -29,7 +29,7 @@ from datafree.reproductions.paper.studies import (
 from datafree.study.schema import ExperimentSpec, experiment_from
 from datafree.support.randomness import stream
 
-CONFIG = read_config(Path(__file__).parents[1] / "config.yaml")
+CONFIG = read_config(Path(__file__).parents[2] / "config.yaml")
 EXPERIMENT = CONFIG["experiment"]
 KELVIN = np.linspace(*EXPERIMENT["temperatures_K"], CONFIG["data"]["points"])
 

@@ -1,0 +1,33 @@
+"""The paper's outer chain, run as its Algorithm 1 is written, and data sets from our own chain."""
+
+import numpy as np
+
+from datafree.inference.paper_chain import Solver
+from datafree.inference.paper_sampler import Stratum
+from datafree.kernels.likelihood import Data
+from datafree.kernels.site_walk import Path as Walk
+from datafree.support.randomness import stream
+
+
+def literal_walk(stratum: Stratum, solver: Solver, steps: int, index: int = 0) -> Walk:
+    rng = stream(1, "literal", index)
+    state = stratum.chain.first_state(rng)
+    rows = len(stratum.chain.measures.criteria.estimates)
+    path = Walk(
+        np.zeros((steps, len(state))), np.zeros(steps), np.zeros((steps, rows)), np.zeros(steps)
+    )
+    stratum.chain.walk_literally(solver, state, rng, path)
+    return path
+
+
+def thresholds_of(stratum: Stratum) -> np.ndarray:
+    return stratum.chain.measures.summaries(stratum.points).integrands.threshold
+
+
+def by_quadrature(stratum: Stratum) -> Solver:
+    return lambda data, log_noise, share: stratum.chain.measures.estimates(data, share)
+
+
+def sets_from_chains(stratum: Stratum, chains: int = 10, each: int = 20) -> list[Data]:
+    runs = (stratum.chain.walk(5000, stream(1, "chain", i)) for i in range(chains))
+    return [run.one(step) for run in runs for step in run.thinned(each)]
