@@ -35,7 +35,7 @@ def ranks(x: np.ndarray, rng: np.random.Generator) -> dict[str, float]:
     """The share of the prior's designs that lie below the real mean, and the real sd."""
     layout = Layout([Range("x", x.min(), x.max()), Range("another", 0.0, 1.0)])
     drawn = layout.draw(np.full(DESIGNS, len(x)), layout.settings, 3, rng)
-    designs = [sites[:count, 0] for sites, count in zip(drawn.x, drawn.sites, strict=True)]
+    designs = [sites[:count, 0] for sites, count in zip(drawn.x, drawn.support_size, strict=True)]
     return {
         name: np.mean([statistic(each) < statistic(x) for each in designs])
         for name, statistic in (("mean", np.mean), ("sd", np.std))

@@ -11,7 +11,7 @@ from numpy.polynomial.polynomial import polyval
 from datafree.inference.measures import Measures
 from datafree.inference.paper_chain import Solver, statistics_of_samples
 from datafree.kernels.likelihood import Data
-from datafree.kernels.statistics import Statistics
+from datafree.kernels.summary_statistics import AchievedSummaries
 from datafree.models.surrogate import Surrogate
 
 STEPS, VARIANCES = CONFIG["inner"]["steps"], np.array(CONFIG["inner"]["variances"])
@@ -77,7 +77,7 @@ SAMPLERS: dict[str, Sampler] = {"PyTUQ": by_pytuq, "emcee": by_emcee}
 def rival_solver(
     name: str, polynomial: Surrogate, measures: Measures, rng: np.random.Generator
 ) -> Solver:
-    def solve(data: Data, log_noise: float, share: float) -> Statistics:
+    def solve(data: Data, log_noise: float, share: float) -> AchievedSummaries:
         start = np.append(measures.inner.start, log_noise)
         samples = SAMPLERS[name](_log_posterior(polynomial, data), start, rng)
         return statistics_of_samples(measures, data, share, samples)

@@ -5,7 +5,7 @@ import numpy as np
 from datafree.inference.paper_chain import Solver
 from datafree.inference.paper_sampler import Stratum
 from datafree.kernels.likelihood import Data
-from datafree.kernels.site_walk import Path as Walk
+from datafree.kernels.single_site_chain import ChainPath as Walk
 from datafree.support.randomness import stream
 
 

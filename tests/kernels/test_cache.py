@@ -9,7 +9,7 @@ import pytest
 
 from datafree.support.provenance import PACKAGE
 
-HEADER = "import numpy as np\nfrom datafree.kernels.jit import entry, kernel, lean\n"
+HEADER = "import numpy as np\nfrom datafree.kernels.jit import entry, kernel, allocation_free\n"
 OUTER = f"""{HEADER}from datafree.kernels.inner import inner
 @entry
 def outer(x): return inner(x)

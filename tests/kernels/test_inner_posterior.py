@@ -9,9 +9,9 @@ from scipy.special import expit, logsumexp, rel_entr
 
 from datafree.inference.inner import draw
 from datafree.inference.prepare import prepare
-from datafree.kernels.adaptive import Adaptation, adaptive_metropolis
+from datafree.kernels.adaptive_metropolis import Adaptation, adaptive_metropolis
 from datafree.kernels.likelihood import Data
-from datafree.kernels.statistics import disagreement
+from datafree.kernels.summary_statistics import summary_mismatch
 from datafree.study.schema import experiment_from
 
 X = np.linspace(0, 2, 19)
@@ -39,7 +39,7 @@ def inner_for(noise):
 def plain_log_posterior(inner, theta):
     """Eq. 13, summed over a grid of ln σ."""
     f, log_prior = decay(X[:, None], theta[0], theta[1]), 0.0
-    share = inner.likelihood.share
+    share = inner.likelihood.noise_fraction
     if np.isnan(share):
         share = expit(theta[2])
         log_prior = np.log(share * (1 - share))
@@ -103,4 +103,6 @@ def test_the_adaptive_chain_matches_brute_force():
 def test_the_mismatch_of_quantiles_is_equation_19():
     probes = measures_for("additive").summaries(len(X))
     expected = rel_entr([0.08, 0.89, 0.03], [0.05, 0.9, 0.05]).sum()
-    assert disagreement(probes, probes.published, np.array([0.08, 0.97])) == pytest.approx(expected)
+    assert summary_mismatch(probes, probes.published, np.array([0.08, 0.97])) == pytest.approx(
+        expected
+    )

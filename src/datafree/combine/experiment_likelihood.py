@@ -116,7 +116,7 @@ class FittedDataSet(NamedTuple):
 
 def _weights(problem: Problem, data: Data, theta: Floats, share: float) -> Floats:
     f = problem.model.values(data.x, theta[:, None])[:, 0]
-    roots = data.root_weights if len(data.root_weights) else 1.0
+    roots = data.sqrt_weights if len(data.sqrt_weights) else 1.0
     return (roots / problem.nominal.noise.widths(f, share)) ** 2
 
 

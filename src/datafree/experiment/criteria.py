@@ -135,7 +135,7 @@ class Criteria:
         return np.array(anchors)
 
     def aims(self, points: int) -> Floats:
-        """(conditions,): the published numbers, on the scales of `kernels.designs`."""
+        """(conditions,): the published numbers, on the scales of `kernels.design_penalty`."""
         return np.append(np.log(self.maps(points).errors(self.published)), self.anchors)
 
     def misses(self, achieved: Floats, points: int) -> Floats:

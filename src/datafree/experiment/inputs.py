@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from datafree.kernels.layouts import COUNTED, LEVELS
+from datafree.kernels.design_prior import COUNTED, LEVELS
 from datafree.study.printed import Printed
 from datafree.support.arrays import Flags, Floats, Ints
 from datafree.support.randomness import StratifiedDraws
@@ -124,7 +124,7 @@ class Input:
         return self
 
     def lower(self, column: Any, sites: Ints, choices: StratifiedDraws) -> None:
-        """Complete `column` (designs,) of `kernels.layouts.COLUMN`, one draw for each design."""
+        """Fill `column` (designs,) of `kernels.design_prior.COLUMN`, a draw for each design."""
 
     def subjects(self, latent: Floats, rng: np.random.Generator) -> Subjects:
         """Its values, rising with `latent` (designs, sites), which is about standard normal.

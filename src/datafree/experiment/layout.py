@@ -1,6 +1,6 @@
 """An experiment's inputs together, and the prior on how many points it had and where.
 
-The prior describes how experiments are done. `kernels.layouts` has its equation, and
+The prior describes how experiments are done. `kernels.design_prior` has its equation, and
 `benchmarks/observed_inputs.py` compares it with real measurements.
 """
 
@@ -12,7 +12,14 @@ import numpy as np
 
 from datafree.experiment.inputs import FINE_SITES, Categories, Input, Levels, Listed, Setting
 from datafree.experiment.ranges import Moments, Quartiles, Range, TableSpan, Undescribed
-from datafree.kernels.layouts import COLUMN, LOADINGS, MATCHED, UNIFORM, Layouts, lay_out
+from datafree.kernels.design_prior import (
+    COLUMN,
+    LOADINGS,
+    MATCHED,
+    UNIFORM,
+    DesignDraws,
+    designs_from_normals,
+)
 from datafree.support.arrays import Flags, Floats, Ints
 from datafree.support.randomness import StratifiedDraws
 
@@ -93,11 +100,11 @@ def read_input(setting: Setting) -> Input:
 
 
 class Habit(NamedTuple):
-    """One way to come by points. A pair is a mean and an sd; see `kernels.layouts.COLUMN`."""
+    """One way to come by points. A pair is a mean and an sd; see `kernels.design_prior.COLUMN`."""
 
     chances: tuple[float, float]  # with one input, and with several
     jitter: tuple[float, float]  # λ: 0 is regular, and 1 independent
-    tilt: tuple[float, float]  # how far the points crowd
+    crowding: tuple[float, float]  # how far the points crowd
     spread: float  # κ: 1 fills the range evenly, and 0.25 is a bell
     scale: tuple[float, float]  # 0 is linear, and 1 logarithmic
     tails: tuple[float, float]  # how far the inner points draw back from the outermost
@@ -277,7 +284,7 @@ class Layout:
             if self.is_uniform:
                 column["kind"], column["jitter"], column["spread"] = UNIFORM, (1.0, 0.0), 1.0
             else:
-                for name in ("jitter", "tilt", "spread", "scale", "tails"):
+                for name in ("jitter", "crowding", "spread", "scale", "tails"):
                     column[name] = np.array([getattr(each, name) for each in habits])[habit]
                 column["tails"] += further[:, None]
                 column["coupling"] = COUPLING if self._factors else 0.0
@@ -309,7 +316,7 @@ class Layout:
         repeated = choices.uniform() < odds / (1 + odds)
         return np.where(repeated, np.minimum(sites, np.round(points / repeats)), sites).astype(int)
 
-    def draw(self, points: Ints, known: Floats, p: int, rng: np.random.Generator) -> Layouts:
+    def draw(self, points: Ints, known: Floats, p: int, rng: np.random.Generator) -> DesignDraws:
         """A design from the prior for each number of lost `points`. `known` has their settings."""
         choices, free = StratifiedDraws(rng, len(points)), self.latent_columns
         known = np.pad(known, [(0, 0), (0, self.error_columns)])
@@ -319,7 +326,7 @@ class Layout:
         habit = choices.pick(range(len(HABITS)), chances)
         sites = self._sites(points, len(known), p, habit, choices)
         longest, factors = sites.max(), self._factors
-        layouts = Layouts(
+        layouts = DesignDraws(
             sites,
             self._columns(habit, sites, points, choices),
             rng.standard_normal((len(sites), free, LOADINGS + factors)),
@@ -327,5 +334,5 @@ class Layout:
             rng.standard_normal((len(sites), free, longest)),
             np.tile(known[np.arange(longest) % len(known)], (len(sites), 1, 1)),
         )
-        lay_out(layouts, self.levels)
+        designs_from_normals(layouts, self.levels)
         return layouts

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from datafree.experiment.inputs import Input, Listed, Setting, Subjects, normal_below, standardised
-from datafree.kernels.layouts import UNIFORM
+from datafree.kernels.design_prior import UNIFORM
 from datafree.study.printed import Printed
 from datafree.support.arrays import Flags, Floats, Ints
 from datafree.support.randomness import StratifiedDraws

@@ -14,7 +14,7 @@ import numpy as np
 
 from datafree.experiment.families import Expected, Family, ObservedInformation, Sites
 from datafree.experiment.summaries import Summary
-from datafree.kernels import designs
+from datafree.kernels import design_penalty
 from datafree.support.arrays import Floats
 
 
@@ -73,7 +73,7 @@ class Fitted(NamedTuple):
 
 @dataclass(frozen=True)
 class Statistic(Summary):
-    statistic: ClassVar[int]  # what `kernels.designs` computes
+    statistic: ClassVar[int]  # what `kernels.design_penalty` computes
     misfit: ClassVar[float] = (
         0.0  # how far it lies from a real model's expectation, even at large N
     )
@@ -105,7 +105,7 @@ class Statistic(Summary):
 
 
 class ResidualSd(Statistic):
-    statistic = designs.NOISE
+    statistic = design_penalty.NOISE
 
     def measure(self, fitted: Fitted) -> float:
         return fitted.residual_sd
@@ -131,7 +131,7 @@ def r_squared(y: Floats, weights: Floats, residual_sd: float, p: int) -> float:
 
 
 class RSquared(Statistic):
-    statistic = designs.UNEXPLAINED
+    statistic = design_penalty.UNEXPLAINED
 
     def scaled(self, value: float) -> float:
         return super().scaled((1 - value) / max(value, 1e-12)) / 2
@@ -226,7 +226,7 @@ class Concordance(Statistic):
 
 @dataclass(frozen=True, kw_only=True)
 class Correlation(Statistic):
-    statistic = designs.CORRELATION
+    statistic = design_penalty.CORRELATION
 
     pair: tuple[int, int]
 
@@ -261,7 +261,7 @@ class Average(Statistic):
     Designs keep a table of the summands' sums, so a subclass needs no code in any kernel.
     """
 
-    statistic = designs.AVERAGE
+    statistic = design_penalty.AVERAGE
 
     column: int
     origin: float = 0.0  # sums are taken from here, in `unit`s
@@ -320,7 +320,7 @@ class ShareBelow(ShareAt):
 class StandardDeviation(Average):
     """The summand's standard deviation."""
 
-    statistic = designs.SPREAD
+    statistic = design_penalty.SPREAD
 
     def scaled(self, value: float) -> float:
         return Statistic.scaled(self, value / self.unit)

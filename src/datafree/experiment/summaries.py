@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from datafree.kernels import statistics
+from datafree.kernels import summary_statistics
 from datafree.study.printed import Coverage
 from datafree.support.arrays import Floats
 
@@ -35,7 +35,7 @@ class Summary:
 
 @dataclass(frozen=True, kw_only=True)
 class Estimate(Summary):
-    kind: ClassVar[int]  # what `kernels.statistics` computes
+    kind: ClassVar[int]  # what `kernels.summary_statistics` computes
     is_bar: ClassVar[bool] = False
     is_of_posterior: ClassVar[bool] = True
 
@@ -63,13 +63,13 @@ class Estimate(Summary):
 
 
 class FitValue(Estimate):
-    kind = statistics.FIT_VALUE
+    kind = summary_statistics.FIT_VALUE
     is_of_posterior = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class FitBar(Estimate):
-    kind = statistics.FIT_BAR
+    kind = summary_statistics.FIT_BAR
     is_bar = True
     is_of_posterior = False
 
@@ -82,14 +82,14 @@ class FitBar(Estimate):
 
 
 class Mean(Estimate):
-    kind = statistics.MEAN
+    kind = summary_statistics.MEAN
 
     def of_samples(self, values: Floats) -> float:
         return float(values.mean())
 
 
 class Sd(Mean):
-    kind = statistics.SD
+    kind = summary_statistics.SD
     is_bar = True
 
     def multiplier(self, points: int, p: int) -> float:
@@ -100,7 +100,7 @@ class Sd(Mean):
 
 
 class Quantile(Mean):
-    kind = statistics.QUANTILE
+    kind = summary_statistics.QUANTILE
 
     def multiplier(self, points: int, p: int) -> float:
         from scipy.special import stdtrit

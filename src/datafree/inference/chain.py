@@ -99,7 +99,9 @@ def _solved(
             inner.least_squares(one.data, one.share, one.start),
             inner.peak(one.data, one.start),
         )
-        if np.isfinite(fit.peak + peak.peak) and (draws := draw(inner, one.data, peak, each, rng)):
+        if np.isfinite(fit.log_likelihood + peak.log_likelihood) and (
+            draws := draw(inner, one.data, peak, each, rng)
+        ):
             solved.append((one, fit, draws))
     return solved
 
@@ -109,12 +111,12 @@ def _gathered(solved: list[tuple[DataSet, Fit, Draws]], p: int) -> tuple[Sets, P
     sets = Sets(
         np.concatenate([one.data.x for one in found]),
         np.concatenate([one.data.y for one in found]),
-        np.concatenate([one.data.root_weights for one in found]),
+        np.concatenate([one.data.sqrt_weights for one in found]),
         np.array([len(one.data.y) for one in found]),
         np.array([one.count for one in found]),
         np.array([one.share for one in found]),
         np.array([fit.theta[:p] for fit in fits]),
-        np.array([fit.root[:p, :p] for fit in fits]),
+        np.array([fit.cholesky[:p, :p] for fit in fits]),
         np.array([fit.noise for fit in fits]),
         np.array([each.log_normaliser for each in draws]),
     )

@@ -123,7 +123,7 @@ def together(sets: Sequence[Data]) -> Data:
     """These data sets as one whose likelihood is their geometric mean (Eq. 22)."""
     x = np.concatenate([each.x for each in sets])
     y = np.concatenate([each.y for each in sets])
-    roots = np.concatenate([each.root_weights for each in sets])
+    roots = np.concatenate([each.sqrt_weights for each in sets])
     return Data(x, y, 1 / len(sets), roots)
 
 

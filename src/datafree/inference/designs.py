@@ -1,6 +1,6 @@
 """Designs that give the published numbers, by tempered sequential Monte Carlo.
 
-A population of designs is drawn from the prior on layouts. The penalty of `kernels.designs` is then
+A population of designs is drawn from the design prior. The `kernels.design_penalty` is then
 switched on by steps, with resampling and Metropolis moves after each. Resampling weighs the
 prior's discrete choices, and the number of points, against each other.
 """
@@ -26,14 +26,14 @@ from datafree.inference.data_sets import (
 )
 from datafree.inference.ordinary import OrdinaryBars
 from datafree.inference.tempering import resample, temper
-from datafree.kernels import designs as kernels
-from datafree.kernels.layouts import JITTER, Layouts
+from datafree.kernels import design_penalty as kernels
+from datafree.kernels.design_prior import JITTER, DesignDraws
 from datafree.kernels.moves import (
-    Moves,
+    DesignProposals,
     accept_columns,
-    accept_sites,
+    accept_support_points,
     propose_columns,
-    propose_sites,
+    propose_support_points,
 )
 from datafree.support.arrays import Floats, Ints
 from datafree.support.parallel import check_stop
@@ -53,15 +53,15 @@ Curve = TypeVar("Curve", bound=Linearised)
 
 
 class Population(NamedTuple):
-    designs: Any  # (designs,) of `kernels.designs.DESIGN`
-    layouts: Layouts
-    terms: Floats  # (designs, sites, terms); see `kernels.designs.Target`
+    designs: Any  # (designs,) of `kernels.design_penalty.DESIGN`
+    layouts: DesignDraws
+    terms: Floats  # (designs, sites, terms); see `kernels.design_penalty.MatchingProblem`
 
     def at(self, chosen: Ints) -> "Population":
-        longest = self.layouts.sites[chosen].max()
+        longest = self.layouts.support_size[chosen].max()
         sites, columns, shapes, factors, latent, x = self.layouts
         by_site = (factors[chosen, :, :longest], latent[chosen, :, :longest], x[chosen, :longest])
-        layouts = Layouts(sites[chosen], columns[chosen], shapes[chosen], *by_site)
+        layouts = DesignDraws(sites[chosen], columns[chosen], shapes[chosen], *by_site)
         return Population(self.designs[chosen], layouts, self.terms[chosen, :longest])
 
     @property
@@ -96,12 +96,12 @@ class Designs(NamedTuple):
     def one(self, index: int) -> Design:
         n, record = divmod(index, len(self.states))
         population, misses = self.states[record]
-        design, sites = population.designs[n], population.layouts.sites[n]
+        design, sites = population.designs[n], population.layouts.support_size[n]
         points, kept = int(design["points"]), self.kept_root_weights
         repeats = np.diff(np.arange(sites + 1) * (points - len(kept)) // sites)
         roots = np.append(kept, np.repeat(population.terms[n, :sites, -1], repeats))
         x = np.repeat(population.layouts.x[n, :sites], repeats, axis=0)
-        return Design(x, roots, points, design["share"], design["log_noise"], misses[n])
+        return Design(x, roots, points, design["noise_fraction"], design["log_noise"], misses[n])
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ class DesignSpace(Generic[Curve]):
         terms[..., -1] = self.nominal.root_weights(x, terms[..., 0])
         return terms
 
-    def _terms_of(self, layouts: Layouts) -> Floats:
+    def _terms_of(self, layouts: DesignDraws) -> Floats:
         """The normals before JITTER do not affect an error column's scores, so they are spare."""
         x, scores = np.split(layouts.x, [self.kept_x.shape[1]], axis=-1)
         terms, normals = self.terms(x), layouts.shapes[:, self.layout.free.sum() :, :JITTER]
@@ -187,7 +187,7 @@ class DesignSpace(Generic[Curve]):
         return conditions, left, right, flags
 
     @cached_property
-    def target(self) -> kernels.Target:
+    def target(self) -> kernels.MatchingProblem:
         conditions, left, right, conditional = self._conditions()
         conditions["low"], conditions["high"] = self.criteria.intervals
         conditions["softness"] = self.softness
@@ -196,7 +196,7 @@ class DesignSpace(Generic[Curve]):
         conditions["size_weight"][sized] = reach[sized] ** -2 / (reach[sized] ** -2).sum()
         f = self.nominal.gradient(self.nominal.trial_inputs)[:, 0]
         kept_terms = self.terms(self.kept_x)
-        return kernels.Target(
+        return kernels.MatchingProblem(
             conditions,
             np.array([self.criteria.aims(int(n)) - self.offsets for n in self.counts.counts]),
             left,
@@ -213,18 +213,18 @@ class DesignSpace(Generic[Curve]):
     def _measured(self, population: Population) -> tuple[Floats, Floats, Floats]:
         """Each design's G⁻¹, its misses and its totals. Its score is brought up to date."""
         size, p = len(population.designs), self.nominal.p
-        space = kernels.workspace(self.target)
+        space = kernels.penalty_workspace(self.target)
         shapes = ((p, p), self.offsets.shape, space[0].totals.shape)
         inverses, misses, totals = (np.full((size, *shape), np.nan) for shape in shapes)
-        kernels.measure(self.target, *population, space, inverses, misses, totals)
+        kernels.score_designs(self.target, *population, space, inverses, misses, totals)
         return inverses, misses, totals
 
     def _from_prior(self, size: int, rng: np.random.Generator) -> Population:
         designs, noise = np.zeros(size, kernels.DESIGN), self.nominal.noise
-        designs["count"] = self.counts.draw(size, rng)
-        designs["points"] = self.counts.counts[designs["count"]]
-        designs["share"] = rng.random(size) if noise.infers_share else noise.share
-        designs["size"] = self.target.largest_size * rng.uniform(-1, 1, size)
+        designs["count_index"] = self.counts.draw(size, rng)
+        designs["points"] = self.counts.counts[designs["count_index"]]
+        designs["noise_fraction"] = rng.random(size) if noise.infers_share else noise.share
+        designs["bar_size"] = self.target.largest_bar_size * rng.uniform(-1, 1, size)
         lost = designs["points"] - len(self.kept_y)
         layouts = self.layout.draw(lost, self.lost_settings, self.nominal.p, rng)
         return Population(designs, layouts, self._terms_of(layouts))
@@ -232,7 +232,7 @@ class DesignSpace(Generic[Curve]):
     def tuned(self) -> Self:
         """With each condition's spread under the prior, so that all chains have one target."""
         population = self._from_prior(min(128, 4 * self._population), stream(0, "spreads"))
-        population.designs["size"] = 0.0
+        population.designs["bar_size"] = 0.0
         misses = self._measured(population)[1]
         misses = misses[np.isfinite(misses).all(axis=1)]
         if not len(misses):
@@ -242,7 +242,7 @@ class DesignSpace(Generic[Curve]):
     def ordinary(self) -> OrdinaryBars:
         """The bars of designs from the prior, at the σ that a residual sd or an R² gives them."""
         population = self._from_prior(min(512, 8 * self._population), stream(0, "ordinary"))
-        population.designs["size"] = 0.0
+        population.designs["bar_size"] = 0.0
         misses, kinds = self._measured(population)[1], self.target.conditions["statistic"]
         misses[~np.isfinite(population.designs["penalty"])] = np.nan
         sets_noise = np.isin(kinds, (kernels.NOISE, kernels.UNEXPLAINED))
@@ -255,7 +255,7 @@ class DesignSpace(Generic[Curve]):
         """With room for how far the conditions move, if the fit was one of these `others`."""
         rng = stream(0, "roundings")
         designs, layouts, terms = self._from_prior(ROUNDING_TRIALS, rng)
-        designs["size"] = 0.0
+        designs["bar_size"] = 0.0
         misses, changes = self._measured(Population(designs, layouts, terms))[1], []
         for other in others:
             moved = replace(self, nominal=other)
@@ -288,10 +288,14 @@ class DesignSpace(Generic[Curve]):
 
     def _move(self, population: Population, power: float, rounds: int, rng: Any) -> None:
         designs, layouts, terms = population
-        target, levels, space = self.target, self.layout.levels, kernels.workspace(self.target)
+        target, levels, space = (
+            self.target,
+            self.layout.levels,
+            kernels.penalty_workspace(self.target),
+        )
         by_site = layouts.x.shape[:2]
-        trial = Layouts._make(map(np.copy, layouts))
-        moves = Moves(trial, np.full(by_site, -1), np.zeros(by_site))
+        trial = DesignDraws._make(map(np.copy, layouts))
+        moves = DesignProposals(trial, np.full(by_site, -1), np.zeros(by_site))
         # The shortest steps that matter move a statistic by about what it is now allowed.
         assert self.spreads is not None
         allowed = self.softness / math.sqrt(power) + np.ptp(self.criteria.intervals, axis=0) / 2
@@ -303,13 +307,13 @@ class DesignSpace(Generic[Curve]):
                 propose_columns(layouts, levels, finest, rng, moves)
                 accept_columns(*state, self._terms_of(trial), power, rng, space)
             if layouts.columns.shape[1]:
-                propose_sites(layouts, levels, min(3 * finest, 0.7), rng, moves)
+                propose_support_points(layouts, levels, min(3 * finest, 0.7), rng, moves)
                 new_terms = self._terms_of(trial)
-            accept_sites(*state, new_terms, power, rng, space)
+            accept_support_points(*state, new_terms, power, rng, space)
 
-    def _moments(self, layouts: Layouts, points: Ints) -> tuple[Floats, Floats]:
+    def _moments(self, layouts: DesignDraws, points: Ints) -> tuple[Floats, Floats]:
         """Each design's means and sds of the inputs (designs, inputs)."""
-        sites, kept = layouts.sites[:, None], len(self.kept_x)
+        sites, kept = layouts.support_size[:, None], len(self.kept_x)
         dealt = np.minimum(np.arange(layouts.x.shape[1] + 1), sites) * (points[:, None] - kept)
         repeats = np.hstack([np.ones((len(points), kept)), np.diff(dealt // sites)])[:, None]
         x = np.hstack([np.broadcast_to(self.kept_x, (len(points), *self.kept_x.shape)), layouts.x])
@@ -319,9 +323,9 @@ class DesignSpace(Generic[Curve]):
 
     def _fits(self, population: Population, inverses: Floats, totals: Floats, rng: Any) -> Fits:
         (designs, layouts, terms), root, p = population, self.nominal.unit_root, self.nominal.p
-        shown = rng.integers(layouts.sites[:, None], size=(len(designs), SHOWN_SITES))
+        shown = rng.integers(layouts.support_size[:, None], size=(len(designs), SHOWN_SITES))
         if self.layout.error_columns:  # The band is at its narrowest by the most precise point.
-            is_used = np.arange(terms.shape[1]) < layouts.sites[:, None]
+            is_used = np.arange(terms.shape[1]) < layouts.support_size[:, None]
             shown[:, 0] = np.where(is_used, terms[..., -1], 0).argmax(axis=1)
         points, variances = designs["points"], np.exp(2 * designs["log_noise"])
         if not np.all(variances > 0):
@@ -373,7 +377,7 @@ class DesignSpace(Generic[Curve]):
             fits.append(self._fits(states[-1][0], inverses, totals, rng))
         by_descent = (np.stack(parts, axis=1) for parts in zip(*fits, strict=True))
         joined = Fits(*(np.concatenate(part) for part in by_descent))
-        return Designs(joined, states, self.target.kept_terms[:, -1], stages)
+        return Designs(joined, states, self.target.surviving_terms[:, -1], stages)
 
 
 def fits_that_give(

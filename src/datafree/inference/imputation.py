@@ -28,7 +28,11 @@ class ImputationSampler(Sampler):
         Fitting the sets again would lose those from far out in a tail, which no fit follows.
         """
         peak = self.inner.peak(self.observed)
-        draws = None if np.isnan(peak.peak) else draw(self.inner, self.observed, peak, count, rng)
+        draws = (
+            None
+            if np.isnan(peak.log_likelihood)
+            else draw(self.inner, self.observed, peak, count, rng)
+        )
         if draws is None:
             raise SamplingError("The surviving points cannot be fitted.")
         return draws
@@ -47,6 +51,6 @@ class ImputationSampler(Sampler):
                 f, inner.shares(theta)
             ) / roots * rng.standard_normal(lost)
             x, y = np.vstack([observed.x, x]), np.append(observed.y, y)
-            data = Data(x, y, 1.0, np.append(observed.root_weights, roots))
+            data = Data(x, y, 1.0, np.append(observed.sqrt_weights, roots))
             found.append(DataSet(data, int(count), self.share, np.zeros(0), theta.copy()))
         return Sample(found)

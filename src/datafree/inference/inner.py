@@ -23,7 +23,7 @@ from datafree.inference.tempering import (
 from datafree.kernels.fitting import Fit, best_fit
 from datafree.kernels.likelihood import Data, Likelihood, misfit
 from datafree.kernels.quadrature import NEAR_POLE
-from datafree.kernels.unbending import Plane, unbend
+from datafree.kernels.randomise_then_optimise import TangentPlane, parameters_at_nodes
 from datafree.models.compiled import Model
 from datafree.support.arrays import Flags, Floats
 
@@ -50,7 +50,7 @@ class Box(NamedTuple):
 
 
 class Curvature(NamedTuple):
-    """How far each coordinate is from straight along the ridge. See `kernels.quadrature.Rule`."""
+    """How far each coordinate is from straight along the ridge. See `QuadratureRule.bend`."""
 
     sizes: Floats  # (coordinates,)
     origin: Floats
@@ -62,8 +62,8 @@ class Curvature(NamedTuple):
 
 def curved_nodes(peak: Fit, curvature: Curvature, standard: Floats) -> tuple[Floats, Floats]:
     """The map of `kernels.quadrature` from standard nodes to parameters, and its log Jacobian."""
-    offsets = peak.root @ standard
-    log_jacobian = np.full(standard.shape[1], np.log(np.diag(peak.root)).sum())
+    offsets = peak.cholesky @ standard
+    log_jacobian = np.full(standard.shape[1], np.log(np.diag(peak.cholesky)).sum())
     if curvature.sizes.any():
         stretch = 1 + curvature.sizes * (peak.theta - curvature.origin)
         kappa = curvature.sizes / np.maximum(stretch, NEAR_POLE)
@@ -148,18 +148,18 @@ class Inner:
         noise = np.sqrt(squares / rng.chisquare(points, len(squares)))
         return np.minimum(noise, self.largest_noise)
 
-    def _plane(self, data: Data, peak: Fit) -> Plane:
+    def _plane(self, data: Data, peak: Fit) -> TangentPlane:
         p, x = self.p, data.x
-        centre, lower = peak.theta[:p], peak.root[:p, :p].copy()
+        centre, lower = peak.theta[:p], peak.cholesky[:p, :p].copy()
         terms = self.model.gradient(x, centre)
-        roots = data.root_weights if len(data.root_weights) else 1.0
+        roots = data.sqrt_weights if len(data.sqrt_weights) else 1.0
         roots = roots / self.noise.widths(terms[:, 0], self.shares(peak.theta))
         rows = roots[:, None] * terms[:, 1:] @ lower
         if len(x) > UNBENDING_POINTS:
             used = np.union1d(np.lexsort(x.T)[thinned(len(x), UNBENDING_POINTS)], decisive(rows))
             x, terms, roots, rows = x[used], terms[used], roots[used], rows[used]
         project = np.linalg.solve(rows.T @ rows, rows.T) * roots
-        return Plane(x, terms[:, 0].copy(), np.ascontiguousarray(project), centre, lower)
+        return TangentPlane(x, terms[:, 0].copy(), np.ascontiguousarray(project), centre, lower)
 
     def place(self, data: Data, peak: Fit, standard: Floats) -> tuple[Floats, Floats]:
         """Parameters (coordinates, nodes) around `peak`, and the log of their prior volumes."""
@@ -167,7 +167,9 @@ class Inner:
             return curved_nodes(peak, self.curvature, standard)
         p, plane = self.p, self._plane(data, peak)
         own = np.ascontiguousarray(standard[:p])
-        theta, log_volumes = unbend(self.likelihood, plane, own, not self.flat_in_predictions)
+        theta, log_volumes = parameters_at_nodes(
+            self.likelihood, plane, own, not self.flat_in_predictions
+        )
         self.model.check()
         share_sds = np.sqrt(np.diag(peak.covariance)[p:, None])
         logits = peak.theta[p:, None] + share_sds * standard[p:]
@@ -255,7 +257,9 @@ def suited(inner: Inner, example: Data, rng: np.random.Generator) -> Inner:
     A map that misses part of the ridge finds a smaller normaliser.
     """
     peak = inner.peak(example)
-    straight = None if np.isnan(peak.peak) else draw(inner, example, peak, TRIAL_DRAWS, rng)
+    straight = (
+        None if np.isnan(peak.log_likelihood) else draw(inner, example, peak, TRIAL_DRAWS, rng)
+    )
     if straight is None or straight.effective_share > WELL_COVERED:
         return inner
     other = replace(inner, unbent=True)

@@ -15,8 +15,13 @@ from datafree.inference.inner import Curvature, Inner, curved_nodes, proposal_fr
 from datafree.inference.tempering import log_mean, thinned
 from datafree.kernels.fitting import Fit
 from datafree.kernels.likelihood import BLOCK, Data
-from datafree.kernels.quadrature import Integrands, Rule
-from datafree.kernels.statistics import Statistics, SummaryTable, of_fit, solve
+from datafree.kernels.quadrature import Integrands, QuadratureRule
+from datafree.kernels.summary_statistics import (
+    AchievedSummaries,
+    SummaryTable,
+    fit_and_summarise,
+    summarise_data_set,
+)
 from datafree.support.arrays import Floats
 
 # What the integrals are for: the parameters' tail probabilities alone, or their moments too, or
@@ -53,7 +58,7 @@ def _blocks(coordinates: int, freedom: float, count: int) -> tuple[Floats, Float
     return blocked, -t_log_density(nodes, freedom).reshape(-1, BLOCK)
 
 
-def make_rule(inner: Inner, freedom: int, aim: Aim) -> Rule:
+def make_rule(inner: Inner, freedom: int, aim: Aim) -> QuadratureRule:
     """For a posterior with `freedom` degrees of freedom."""
     start, heavier, nodes = inner.start, proposal_freedom(freedom), NODES[aim]
     if aim == "tails":
@@ -68,14 +73,14 @@ def make_rule(inner: Inner, freedom: int, aim: Aim) -> Rule:
     with np.errstate(divide="ignore"):
         table = stdtr(freedom, u / (1 - np.abs(u)))
     weights = np.exp(student.reshape(-1, BLOCK) + log_volumes)
-    return Rule(
+    return QuadratureRule(
         blocked, log_volumes, weights, table, start, *inner.curvature, nodes[0] // BLOCK, ACCURACY
     )
 
 
 def _straightening(inner: Inner, data: Data, peak: Fit) -> Floats:
     """The κ that best cancels the model's curvature: f″[u, u] + Σ κⱼ uⱼ² ∂ⱼf = 0, over steps u."""
-    p, lower = inner.p, peak.root[: inner.p, : inner.p]
+    p, lower = inner.p, peak.cholesky[: inner.p, : inner.p]
     x, centre = data.x[thinned(len(data.x), 64)], peak.theta[:p, None]
     steps = CURVATURE_STEP * lower @ standard_nodes(p, 30.0, 64)
     terms = inner.model.gradient(x, centre[:, 0])
@@ -95,7 +100,7 @@ def with_curvature(inner: Inner, example: Data) -> Inner:
     The gain is in Bhattacharyya's overlap, unnormalised, so a curvature that cuts off a tail loses.
     """
     peak, freedom = inner.peak(example), inner.proposal_freedom(example)
-    if np.isnan(peak.peak):
+    if np.isnan(peak.log_likelihood):
         return inner
     standard = standard_nodes(len(inner.start), freedom, 1024)
     known = t_log_density(standard, len(example.y) - inner.p) / 2 - t_log_density(standard, freedom)
@@ -133,23 +138,23 @@ class Measures:
     criteria: Criteria
     errors: Floats  # (quantities,): typical standard errors
     tails_only: bool = False  # whether only the probabilities below the quantiles must be right
-    rules: dict[int, Rule] = field(default_factory=dict, init=False, repr=False)
+    rules: dict[int, QuadratureRule] = field(default_factory=dict, init=False, repr=False)
     _summaries: dict[int, SummaryTable] = field(default_factory=dict, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
         """The summaries hold addresses, which belong to one process."""
         return self.__dict__ | {"_summaries": {}}
 
-    def rule(self, points: int) -> Rule:
+    def rule(self, points: int) -> QuadratureRule:
         if points not in self.rules:
             self.rules[points] = self._make_rule(points)
         return self.rules[points]
 
-    def _make_rule(self, points: int) -> Rule:
+    def _make_rule(self, points: int) -> QuadratureRule:
         inner = self.inner
         if not self.criteria.are_of_posterior and not self.tails_only:
             blocks, nothing = np.zeros((0, 0)), np.zeros(0)
-            return Rule(
+            return QuadratureRule(
                 np.zeros((0, 0, 0)), blocks, blocks, nothing, inner.start, *inner.curvature, 0, 0.0
             )
 
@@ -197,7 +202,7 @@ class Measures:
             np.array([penalty(row) for row in rows], float),
         )
 
-    def estimates(self, data: Data, share: float, start: Floats | None = None) -> Statistics:
+    def estimates(self, data: Data, share: float, start: Floats | None = None) -> AchievedSummaries:
         """Those of `criteria.estimates`. `share` sets a least-squares fit's weights."""
         rule, summaries, likelihood = (
             self.rule(len(data.y)),
@@ -206,10 +211,12 @@ class Measures:
         )
         rule = rule if start is None else rule._replace(start=start)
         if len(rule.nodes):
-            result = solve(likelihood, data, rule, summaries, float(share))
+            result = summarise_data_set(likelihood, data, rule, summaries, float(share))
         else:  # The quadrature is not even compiled.
-            fit, _, achieved = of_fit(likelihood, data, rule.start, summaries, float(share))
-            result = Statistics(achieved, np.zeros(0), fit.peak, 0, 0.0)
+            fit, _, achieved = fit_and_summarise(
+                likelihood, data, rule.start, summaries, float(share)
+            )
+            result = AchievedSummaries(achieved, np.zeros(0), fit.log_likelihood, 0, 0.0)
         self.inner.model.check()
         return result
 
@@ -220,7 +227,7 @@ class Measures:
         inner, p = self.inner, self.inner.p
         fit = inner.least_squares(data, share, start)
         f = inner.model.values(data.x, fit.theta[:p, None])[:, 0]
-        weights = (data.root_weights / inner.noise.widths(f, share)) ** 2
+        weights = (data.sqrt_weights / inner.noise.widths(f, share)) ** 2
         slopes = self.quantities.tangents(fit.theta[:p])[:, 1:]
         fitted = Fitted(data.x, data.y, weights, fit.noise, slopes, fit.covariance[:p, :p])
         return [row.measure(fitted) for row in self.criteria.statistics]

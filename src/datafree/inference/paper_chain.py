@@ -10,15 +10,20 @@ from datafree.experiment.summaries import Mean
 from datafree.inference.data_sets import SamplingError
 from datafree.inference.measures import Measures
 from datafree.inference.tempering import thinned
-from datafree.kernels.adaptive import Adaptation, adaptive_metropolis
+from datafree.kernels.adaptive_metropolis import Adaptation, adaptive_metropolis
 from datafree.kernels.likelihood import Data
-from datafree.kernels.site_walk import Path, SiteProposals, WalkTarget, walk_sites
-from datafree.kernels.statistics import Statistics, disagreement
+from datafree.kernels.single_site_chain import (
+    ChainPath,
+    ChainTarget,
+    ComponentProposals,
+    run_single_site_chain,
+)
+from datafree.kernels.summary_statistics import AchievedSummaries, summary_mismatch
 from datafree.support.arrays import Floats, Ints
 from datafree.support.parallel import check_stop
 
 # From a data set, ln σ_d and the noise share.
-Solver = Callable[[Data, float, float], Statistics]
+Solver = Callable[[Data, float, float], AchievedSummaries]
 
 
 class Walk(NamedTuple):
@@ -53,11 +58,10 @@ class PaperChain:
 
     measures: Measures
     points: int
-    target: WalkTarget
-    moves: SiteProposals
-    start: (
-        Floats  # a state (see `SiteProposals`) whose outputs lie on the nominal model, or survive
-    )
+    target: ChainTarget
+    moves: ComponentProposals
+    # A state (see `ComponentProposals`) whose outputs lie on the nominal model, or survive.
+    start: Floats
     start_noise: Floats  # (sites,): what scatters that state
     burn_in: int | None  # None for the paper's 30%
     nested: "NestedChain | None"  # None for quadrature
@@ -69,7 +73,7 @@ class PaperChain:
             state = np.where(
                 (self.moves.low < state) & (state < self.moves.high), state, self.start
             )
-            if not np.isnan(self.measures.inner.peak(self._data(state)).peak):
+            if not np.isnan(self.measures.inner.peak(self._data(state)).log_likelihood):
                 return state
         raise SamplingError("no starting data set could be fitted")
 
@@ -81,13 +85,13 @@ class PaperChain:
         state, summaries = self.first_state(rng), self.measures.summaries(self.points)
         burn_in = 3 * steps // 10 if self.burn_in is None else self.burn_in
         rows, sites = len(summaries.kind), len(state)
-        path = Path(
+        path = ChainPath(
             np.zeros((steps, sites)), np.zeros(steps), np.zeros((steps, rows)), np.zeros(steps)
         )
         if self.nested:
             self.walk_literally(self.nested.solver(self.measures, rng), state, rng, path)
         else:
-            walk_sites(
+            run_single_site_chain(
                 self.measures.inner.likelihood,
                 self.measures.rule(self.points),
                 summaries,
@@ -111,21 +115,23 @@ class PaperChain:
         )
 
     def walk_literally(
-        self, solver: Solver, state: Floats, rng: np.random.Generator, path: Path
+        self, solver: Solver, state: Floats, rng: np.random.Generator, path: ChainPath
     ) -> None:
         """Algorithm 1 as printed: every proposed data set gets its own inner posterior."""
         target, moves, inner = self.target, self.moves, self.measures.inner
         summaries = self.measures.summaries(self.points)
 
-        def log_weight(state: Floats, result: Statistics) -> float:
+        def log_weight(state: Floats, result: AchievedSummaries) -> float:
             """Eq. 14."""
             data, (log_noise, share) = self._data(state), state[-2:]
             f = inner.model.values(data.x, target.nominal[:, None])[:, 0]
             width = np.exp(log_noise) * inner.noise.widths(f, share)
             nominal = -np.sum(np.log(width) + 0.5 * ((data.y - f) / width) ** 2)
-            log_bounds = -target.delta * disagreement(summaries, result.achieved, result.below)
+            log_bounds = -target.delta * summary_mismatch(summaries, result.achieved, result.below)
             return float(
-                np.nan_to_num(log_bounds + target.power * (nominal - result.peak), nan=-1e300)
+                np.nan_to_num(
+                    log_bounds + target.power * (nominal - result.log_likelihood), nan=-1e300
+                )
             )
 
         result = solver(self._data(state), *state[-2:])
@@ -149,7 +155,7 @@ class PaperChain:
 
 def statistics_of_samples(
     measures: Measures, data: Data, share: float, samples: Floats
-) -> Statistics:
+) -> AchievedSummaries:
     """`samples` is (steps, coordinates + 2), with ln σ and the log posterior last."""
     inner, rows, summaries = (
         measures.inner,
@@ -174,7 +180,7 @@ def statistics_of_samples(
     f = inner.model.values(data.x, best[:p, None])[:, 0]
     width = np.exp(best[-2]) * inner.noise.widths(f, inner.shares(best))
     peak = -np.sum(np.log(width) + 0.5 * ((data.y - f) / width) ** 2)
-    return Statistics(achieved, below, float(peak), len(samples), np.nan)
+    return AchievedSummaries(achieved, below, float(peak), len(samples), np.nan)
 
 
 @dataclass(frozen=True)
@@ -184,10 +190,10 @@ class NestedChain:
 
     def solver(
         self, measures: Measures, rng: np.random.Generator
-    ) -> Callable[[Data, float, float], Statistics]:
+    ) -> Callable[[Data, float, float], AchievedSummaries]:
         inner = measures.inner
 
-        def solve(data: Data, log_noise: float, share: float) -> Statistics:
+        def solve(data: Data, log_noise: float, share: float) -> AchievedSummaries:
             start = np.append(inner.start, log_noise)
             chain = adaptive_metropolis(
                 inner.likelihood, data, self.least_noise, start, self.settings, rng

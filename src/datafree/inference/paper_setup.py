@@ -11,8 +11,8 @@ from datafree.inference.measures import Measures, shared_nodes
 from datafree.inference.paper_chain import NestedChain, PaperChain
 from datafree.inference.paper_sampler import PaperSampler, Stratum
 from datafree.inference.predictive import Pilot
-from datafree.kernels.adaptive import Adaptation
-from datafree.kernels.site_walk import SiteProposals, WalkTarget
+from datafree.kernels.adaptive_metropolis import Adaptation
+from datafree.kernels.single_site_chain import ChainTarget, ComponentProposals
 
 SHARE_STEP = 0.1
 
@@ -62,7 +62,7 @@ def _chain(experiment: Experiment, nominal: Nominal, measures: Measures, count: 
     low, high = np.array([(each.low, each.high) for each in layout.inputs]).T
     steps = knobs.widths.inputs * (high - low) * layout.free
     noise_steps = knobs.widths.log_noise, SHARE_STEP if noise.infers_share else 0.0
-    moves = SiteProposals(
+    moves = ComponentProposals(
         state(0 * held, steps, knobs.widths.output * scatter, noise_steps),
         state(held, low, y_low, (least, 0.0)),
         state(held, high, y_high, (most, 1.0)),
@@ -71,7 +71,7 @@ def _chain(experiment: Experiment, nominal: Nominal, measures: Measures, count: 
     return PaperChain(
         measures,
         count,
-        WalkTarget(knobs.delta, knobs.nominal_power, nominal.theta, tangents),
+        ChainTarget(knobs.delta, knobs.nominal_power, nominal.theta, tangents),
         moves,
         state(held, x, f, (log_noise, noise.share)),
         state(0 * held, 0 * x, scatter, (0.0, 0.0)),

@@ -120,7 +120,7 @@ def log_pool(problem: Problem, chains: Sequence[Chain], size: int) -> Weighted:
         chosen = thinned(len(members), max(LEAST_POOLED_SETS, int(affordable)))
         data = together([members[index][0].data(members[index][1]) for index in chosen])
         peak, wanted = inner.peak(data), max(round(share * size), 1)
-        if np.isfinite(peak.peak) and (draws := draw(inner, data, peak, wanted, rng)):
+        if np.isfinite(peak.log_likelihood) and (draws := draw(inner, data, peak, wanted, rng)):
             weights = np.full(wanted, 1 / wanted)
             parts.append(
                 (share, Weighted(draws.theta, draws.noise, np.full(wanted, count), weights))

@@ -136,7 +136,7 @@ class PredictiveSampler(Sampler):
             residuals = np.concatenate([surviving, span @ along + np.sqrt(spare) * direction])
             data = Data(x, f + widths * residuals, 1.0, roots)
             result = self.measures.estimates(data, design.share, start)
-            if np.isnan(result.peak) or not (maps.errors(result.achieved) > 0).all():
+            if np.isnan(result.log_likelihood) or not (maps.errors(result.achieved) > 0).all():
                 return None
             solved = not criteria.are_of_posterior
             if solved:

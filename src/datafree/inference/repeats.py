@@ -122,7 +122,7 @@ class Adequacy(NamedTuple):
         starts = np.cumsum(repeats) - repeats
         terms = inner.model.gradient(data.x[starts], theta[: inner.p])
         f = terms[:, 0]
-        roots = data.root_weights[starts] / inner.noise.widths(f, inner.shares(theta))
+        roots = data.sqrt_weights[starts] / inner.noise.widths(f, inner.shares(theta))
         residuals = (data.y - np.repeat(f, repeats)) * np.repeat(roots, repeats)
         groups = np.split(residuals, starts[1:])
         misses = repeats * np.array([group.mean() for group in groups]) ** 2

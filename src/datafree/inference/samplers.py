@@ -31,7 +31,7 @@ class Ready(NamedTuple):
 def _centred(inner: Inner, data: Data) -> Inner:
     """No fit was published, so the data's own peak says where fits begin, and the noise's share."""
     peak = inner.peak(data)
-    if np.isnan(peak.peak):
+    if np.isnan(peak.log_likelihood):
         raise SamplingError("The model could not be fitted to the data; give nearer guesses.")
     return suited(replace(inner, start=peak.theta), data, stream(0, "map"))
 

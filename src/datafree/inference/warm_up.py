@@ -14,11 +14,17 @@ import numpy as np
 
 from datafree.experiment.gather import gather
 from datafree.experiment.records import PublishedFit
-from datafree.kernels.designs import CONDITION, DESIGN, Target, measure, workspace
-from datafree.kernels.layouts import COLUMN, Layouts
+from datafree.kernels.design_penalty import (
+    CONDITION,
+    DESIGN,
+    MatchingProblem,
+    penalty_workspace,
+    score_designs,
+)
+from datafree.kernels.design_prior import COLUMN, DesignDraws
 from datafree.kernels.likelihood import Data, Likelihood, misfit
-from datafree.kernels.moves import Moves, accept_columns, accept_sites
-from datafree.kernels.unbending import Plane, unbend
+from datafree.kernels.moves import DesignProposals, accept_columns, accept_support_points
+from datafree.kernels.randomise_then_optimise import TangentPlane, parameters_at_nodes
 from datafree.study.schema import ExperimentSpec
 from datafree.support.process import second_process
 
@@ -27,17 +33,24 @@ def signatures() -> dict[Any, tuple[Any, ...]]:
     """The types with which a study calls each kernel that may be compiled ahead."""
     vector, matrix, cube = np.zeros(2), np.zeros((2, 4)), np.zeros((2, 2, 2))
     conditions, flags, square = np.zeros(2, CONDITION), np.zeros(2, bool), np.eye(2)
-    target = Target(conditions, matrix, square, square, flags, 0.0, 0.0, 0.0, False, matrix, vector)
-    layouts = Layouts(np.zeros(2, int), np.zeros((2, 2), COLUMN), cube, cube, cube, cube)
-    population, space = (target, np.zeros(2, DESIGN), layouts, cube), workspace(target)
-    moves = Moves(layouts, np.zeros((2, 2), int), matrix)
+    target = MatchingProblem(
+        conditions, matrix, square, square, flags, 0.0, 0.0, 0.0, False, matrix, vector
+    )
+    layouts = DesignDraws(np.zeros(2, int), np.zeros((2, 2), COLUMN), cube, cube, cube, cube)
+    population, space = (target, np.zeros(2, DESIGN), layouts, cube), penalty_workspace(target)
+    moves = DesignProposals(layouts, np.zeros((2, 2), int), matrix)
     trial = (*population, moves, cube, 1.0, np.random.default_rng(0), space)
     likelihood = Likelihood(0, 0, 0, 0.0, 0.0, 0.0, vector, vector)
     examples = {
-        measure: (*population, space, cube, matrix, matrix),
+        score_designs: (*population, space, cube, matrix, matrix),
         accept_columns: trial,
-        accept_sites: trial,
-        unbend: (likelihood, Plane(matrix, vector, matrix, vector, matrix), matrix, True),
+        accept_support_points: trial,
+        parameters_at_nodes: (
+            likelihood,
+            TangentPlane(matrix, vector, matrix, vector, matrix),
+            matrix,
+            True,
+        ),
         misfit: (likelihood, Data(matrix, vector), matrix),
     }
     return {kernel: tuple(map(numba.typeof, example)) for kernel, example in examples.items()}
@@ -49,12 +62,12 @@ def _compile(*kernels: Any) -> None:
 
 
 def for_designs() -> None:
-    _compile(measure, accept_columns, accept_sites)
+    _compile(score_designs, accept_columns, accept_support_points)
 
 
 def for_least_squares() -> None:
     for_designs()
-    _compile(unbend, misfit)
+    _compile(parameters_at_nodes, misfit)
 
 
 def _is_cached(kernel: Any) -> bool:
@@ -63,7 +76,7 @@ def _is_cached(kernel: Any) -> bool:
 
 def compiling_ahead(specs: Iterable[ExperimentSpec], cores: int) -> AbstractContextManager[Any]:
     """Only a published fit has designs. Other experiments need few kernels, and get no help."""
-    if cores == 1 or _is_cached(accept_sites):
+    if cores == 1 or _is_cached(accept_support_points):
         return nullcontext()
     fit = next((each for each in map(gather, specs) if type(each) is PublishedFit), None)
     if fit is None:

@@ -2,7 +2,7 @@
 
 import math
 
-from datafree.kernels.jit import inlined, lean
+from datafree.kernels.jit import allocation_free, inlined
 from datafree.support.arrays import Floats
 
 # A pivot that has lost all but this share of its diagonal entry is rounding noise.
@@ -24,7 +24,7 @@ def copy(source: Floats, target: Floats) -> None:
         target.flat[i] = source.flat[i]
 
 
-@lean
+@allocation_free
 def multiply(matrix: Floats, vector: Floats, product: Floats) -> None:
     for i in range(matrix.shape[0]):
         total = 0.0
@@ -33,7 +33,7 @@ def multiply(matrix: Floats, vector: Floats, product: Floats) -> None:
         product[i] = total
 
 
-@lean
+@allocation_free
 def quadratic_form(matrix: Floats, vector: Floats) -> float:
     total = 0.0
     for i in range(vector.size):
@@ -42,7 +42,7 @@ def quadratic_form(matrix: Floats, vector: Floats) -> float:
     return total
 
 
-@lean
+@allocation_free
 def cholesky(matrix: Floats, lower: Floats) -> bool:
     """Factor `matrix` as `lower @ lower.T`. False if it is not positive definite."""
     size = matrix.shape[0]
@@ -61,7 +61,7 @@ def cholesky(matrix: Floats, lower: Floats) -> bool:
     return True
 
 
-@lean
+@allocation_free
 def invert(matrix: Floats, inverse: Floats) -> bool:
     """Invert by Gauss-Jordan elimination. False if `matrix` is not positive definite."""
     size = matrix.shape[0]
@@ -82,7 +82,7 @@ def invert(matrix: Floats, inverse: Floats) -> bool:
     return True
 
 
-@lean
+@allocation_free
 def triangulate(columns: Floats, lower: Floats) -> bool:
     """Fill L of J = Q L, from J's `columns` (p, points), which are spent. False if J is singular.
 
@@ -108,7 +108,7 @@ def triangulate(columns: Floats, lower: Floats) -> bool:
     return True
 
 
-@lean
+@allocation_free
 def invert_lower(lower: Floats, inverse: Floats) -> None:
     for j in range(lower.shape[0]):
         inverse[j, j] = 1.0 / lower[j, j]

@@ -7,8 +7,8 @@ import numpy as np
 
 from datafree.kernels.algebra import copy, dot, invert_lower, multiply, triangulate
 from datafree.kernels.elementary import log
-from datafree.kernels.jit import entry, lean
-from datafree.kernels.likelihood import Data, Likelihood, call_model, logistic, root_weight
+from datafree.kernels.jit import allocation_free, entry
+from datafree.kernels.likelihood import Data, Likelihood, call_model, logistic, sqrt_weight
 from datafree.support.arrays import Floats
 
 MOST_ITERATIONS = 200
@@ -21,13 +21,15 @@ PEAK_STEP = 2e-3
 class Fit(NamedTuple):
     theta: Floats  # (coordinates,)
     covariance: Floats  # (coordinates, coordinates): s² (JᵀWJ)⁻¹, with s² = Σe² / (N − p)
-    root: Floats  # its Cholesky factor, which keeps a ridge too narrow for the covariance's digits
-    conditional: Floats  # (p,): each parameter's standard error with the others fixed
+    cholesky: (
+        Floats  # its Cholesky factor, which keeps a ridge too narrow for the covariance's digits
+    )
+    conditional_errors: Floats  # (p,): each parameter's standard error with the others fixed
     noise: float  # s
-    peak: float  # the log likelihood at `theta` and the best σ; NaN if the fit failed
+    log_likelihood: float  # the log likelihood at `theta` and the best σ; NaN if the fit failed
 
 
-@lean
+@allocation_free
 def point_terms(
     likelihood: Likelihood, y: float, model: Floats, share: float, width_slope: Floats, row: Floats
 ) -> tuple[float, float]:
@@ -62,14 +64,20 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: f
     highest = -np.inf
 
     for iteration in range(MOST_ITERATIONS):
-        share = logistic(theta[p]) if free_share else likelihood.share if peaked else weights_share
+        share = (
+            logistic(theta[p])
+            if free_share
+            else likelihood.noise_fraction
+            if peaked
+            else weights_share
+        )
         call_model(likelihood.gradient, data.x, points, theta, 1, model)
         squares = log_widths = tilts = tilt_squares = tilted_squares = 0.0
         for j in range(p):
             ascent[j] = width_slopes[j] = 0.0
         for i in range(points):
             residual, width = point_terms(likelihood, data.y[i], model[i], share, width_slope, row)
-            weight_root = root_weight(data, i)
+            weight_root = sqrt_weight(data, i)
             for j in range(p):
                 if not peaked:
                     row[j] -= residual * width_slope[j]
@@ -135,7 +143,7 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: f
     return Fit(best, covariance, root, conditional, np.nan, np.nan)
 
 
-@lean
+@allocation_free
 def _hold_on_bounds(
     likelihood: Likelihood,
     theta: Floats,

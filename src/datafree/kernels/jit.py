@@ -104,7 +104,7 @@ def inlined(function: Function) -> Function:
     return _inner(function, fastmath=EXACT, _nrt=False)
 
 
-def lean(function: Function) -> Function:
+def allocation_free(function: Function) -> Function:
     """A kernel that makes no array, and so is spared the counting of references to arrays."""
     return _inner(function, fastmath=REORDERED, _nrt=False)
 

@@ -14,7 +14,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from datafree.kernels.elementary import exp, log
-from datafree.kernels.jit import entry, inlined, lean
+from datafree.kernels.jit import allocation_free, entry, inlined
 from datafree.support.arrays import Floats
 
 # Nodes and points in one call of the model: together they fit the first-level cache.
@@ -26,7 +26,7 @@ class Likelihood(NamedTuple):
     values: int  # the address of the model's `values`; see `models.compiled`
     gradient: int  # and of its `gradient`
     parameters: int
-    share: float  # NaN if unknown
+    noise_fraction: float  # NaN if unknown
     level: float
     largest_noise: float  # the prior's upper bound on σ
     low: Floats  # (coordinates,): the box of the flat prior, outside which no model is called
@@ -38,7 +38,7 @@ class Data(NamedTuple):
     x: Floats  # (points, inputs)
     y: Floats  # (points,)
     weight: float = 1.0  # of each point: 1/K where K data sets are pooled by Eq. 22
-    root_weights: Floats = np.zeros(0)  # (points,): of a weighted fit; empty if all count alike
+    sqrt_weights: Floats = np.zeros(0)  # (points,): of a weighted fit; empty if all count alike
 
 
 def _call_model(
@@ -63,8 +63,8 @@ call_model: Any = intrinsic(_call_model)
 
 
 @inlined
-def root_weight(data: Data, point: int) -> float:
-    return data.root_weights[point] if data.root_weights.size else 1.0
+def sqrt_weight(data: Data, point: int) -> float:
+    return data.sqrt_weights[point] if data.sqrt_weights.size else 1.0
 
 
 @inlined
@@ -77,7 +77,7 @@ def scratch_rows(likelihood: Likelihood, data: Data) -> int:
     return 2 + min(likelihood.chunk, data.y.size)
 
 
-@lean
+@allocation_free
 def add_misfit(
     likelihood: Likelihood, data: Data, theta: Floats, sums: Floats, scratch: Floats
 ) -> None:
@@ -87,10 +87,10 @@ def add_misfit(
     """
     nodes, points = theta.shape[1], data.y.size
     squares, rest, product, shares = sums[0], sums[1], scratch[0], scratch[1]
-    mixed, per_level = math.isnan(likelihood.share), 1.0 / likelihood.level
+    mixed, per_level = math.isnan(likelihood.noise_fraction), 1.0 / likelihood.level
     for m in range(nodes):
         squares[m] = rest[m] = 0.0
-        shares[m] = likelihood.share
+        shares[m] = likelihood.noise_fraction
     if mixed:
         for m in range(nodes):
             shares[m] = logistic(theta[likelihood.parameters, m])
@@ -102,10 +102,10 @@ def add_misfit(
         if first == called + likelihood.chunk:
             called, asked = first, min(likelihood.chunk, points - first)
             call_model(likelihood.values, data.x[first], asked, theta, nodes, values)
-        if likelihood.share == 0.0:
+        if likelihood.noise_fraction == 0.0:
             for i in range(count):
                 y, f = data.y[first + i], values[first - called + i]
-                weight = data.weight * root_weight(data, first + i) ** 2
+                weight = data.weight * sqrt_weight(data, first + i) ** 2
                 for m in range(nodes):
                     squares[m] += weight * (y - f[m]) ** 2
             continue
@@ -114,7 +114,7 @@ def add_misfit(
             product[m] = 1.0
         for i in range(count):
             y, f = data.y[first + i], values[first - called + i]
-            weight = data.weight * root_weight(data, first + i) ** 2
+            weight = data.weight * sqrt_weight(data, first + i) ** 2
             scale = 1.0 if mixed or y == 0.0 else 1.0 / abs(y)
             for m in range(nodes):
                 width = 1.0 - shares[m] + shares[m] * abs(f[m]) * per_level
@@ -124,7 +124,7 @@ def add_misfit(
             rest[m] -= data.weight * log(product[m])
 
 
-@lean
+@allocation_free
 def integrate_noise(likelihood: Likelihood, points: float, sums: Floats, density: Floats) -> None:
     """The log posterior from `add_misfit`'s sums, with ln σ integrated out under its flat prior.
 

@@ -10,10 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from datafree.kernels.algebra import copy
-from datafree.kernels.designs import Scratch, Sums, Target, score_of, sum_afresh, update_sums
-from datafree.kernels.elementary import exp, log
-from datafree.kernels.jit import entry, inlined, lean
-from datafree.kernels.layouts import (
+from datafree.kernels.design_penalty import (
+    DesignSums,
+    MatchingProblem,
+    PenaltyWorkspace,
+    score_of,
+    sum_afresh,
+    update_sums,
+)
+from datafree.kernels.design_prior import (
     COUNTED,
     JITTER,
     LEAST,
@@ -25,7 +30,7 @@ from datafree.kernels.layouts import (
     SHIFT,
     STRENGTH,
     UNIFORM,
-    Layouts,
+    DesignDraws,
     cut,
     fill_mapping,
     latent_law,
@@ -34,29 +39,31 @@ from datafree.kernels.layouts import (
     position,
     repeats,
 )
+from datafree.kernels.elementary import exp, log
+from datafree.kernels.jit import allocation_free, entry, inlined
 from datafree.support.arrays import Floats, Ints
 
 
-class Moves(NamedTuple):
+class DesignProposals(NamedTuple):
     """A proposal for each site of each design, to be taken all together or one at a time."""
 
-    layouts: Layouts
+    draws: DesignDraws
     partner: Ints  # (designs, sites): the site that moves with this one; −1 where none moves
     log_ratio: Floats  # (designs, sites): of the prior, where the proposal does not cancel it
 
 
-@lean
+@allocation_free
 def step_length(finest: float, rng: np.random.Generator) -> float:
     """Between `finest` and 1, evenly in its logarithm, since sensitivities differ by decades."""
     return exp(log(finest) * rng.random())
 
 
-@lean
+@allocation_free
 def _turned(normal: float, step: float, rng: np.random.Generator) -> float:
     return math.sqrt(1.0 - step * step) * normal + step * rng.standard_normal()
 
 
-@lean
+@allocation_free
 def _log_density(latent: Floats, means: Floats, sd: float) -> float:
     squares = 0.0
     for i in range(means.size):
@@ -64,7 +71,7 @@ def _log_density(latent: Floats, means: Floats, sd: float) -> float:
     return -0.5 * squares / sd**2 - means.size * log(sd)
 
 
-@lean
+@allocation_free
 def _turn_shape(
     shape: Floats, first: int, last: int, step: float, rng: np.random.Generator, turned: Floats
 ) -> None:
@@ -74,20 +81,20 @@ def _turn_shape(
         turned[k] = _turned(shape[k], step, rng) if chosen else shape[k]
 
 
-@lean
-def copy_design(source: Layouts, target: Layouts, n: int) -> None:
+@allocation_free
+def copy_design(source: DesignDraws, target: DesignDraws, n: int) -> None:
     copy(source.shapes[n], target.shapes[n])
     copy(source.factors[n], target.factors[n])
     copy(source.latent[n], target.latent[n])
     copy(source.x[n], target.x[n])
 
 
-@lean
+@allocation_free
 def _reshape_under(
-    layouts: Layouts, n: int, j: int, work: Floats, turned: Floats, rng: np.random.Generator
+    layouts: DesignDraws, n: int, j: int, work: Floats, turned: Floats, rng: np.random.Generator
 ) -> None:
     """Move one column's shape while its sites stay, which changes no statistic."""
-    sites, column, shape = layouts.sites[n], layouts.columns[n, j], layouts.shapes[n, j]
+    sites, column, shape = layouts.support_size[n], layouts.columns[n, j], layouts.shapes[n, j]
     _turn_shape(shape, JITTER, shape.size, step_length(0.5 / math.sqrt(sites), rng), rng, turned)
     gain = 0.0
     for is_new in (False, True):
@@ -99,14 +106,18 @@ def _reshape_under(
 
 @entry
 def propose_columns(
-    layouts: Layouts, levels: Floats, finest: float, rng: np.random.Generator, moves: Moves
+    layouts: DesignDraws,
+    levels: Floats,
+    finest: float,
+    rng: np.random.Generator,
+    moves: DesignProposals,
 ) -> None:
     """Move all sites of each design: one input's shape, ends or scatter, or one shared factor."""
-    new, (count, size) = moves.layouts, layouts.shapes.shape[1:]
+    new, (count, size) = moves.draws, layouts.shapes.shape[1:]
     work, turned = np.zeros((2, layouts.x.shape[1])), np.zeros(size)
     mapping = np.zeros(MAPPING_SIZE)
-    for n in range(layouts.sites.size):
-        sites, j = layouts.sites[n], int(rng.random() * count)
+    for n in range(layouts.support_size.size):
+        sites, j = layouts.support_size[n], int(rng.random() * count)
         chosen = layouts.columns[n, j]
         scatters = cut(chosen.jitter, layouts.shapes[n, j, JITTER]) > 0.0
         couples = scatters and chosen.coupling > 0.0
@@ -147,9 +158,9 @@ def propose_columns(
             place(column, new.shapes[n, j], levels[j], latent, mapping, new.x[n])
 
 
-@lean
+@allocation_free
 def _redraw_factor(
-    layouts: Layouts,
+    layouts: DesignDraws,
     n: int,
     k: int,
     means: Floats,
@@ -163,7 +174,7 @@ def _redraw_factor(
         loading = loading_on(layouts.columns[n, j], layouts.shapes[n, j], k)
         loadings[j] = loading if sds[j] > 0.0 else 0.0
         precision += loadings[j] ** 2
-    for i in range(layouts.sites[n]):
+    for i in range(layouts.support_size[n]):
         evidence = -layouts.factors[n, k, i]
         for j in range(sds.size):
             if sds[j] > 0.0:
@@ -175,18 +186,22 @@ def _redraw_factor(
 
 
 @entry
-def propose_sites(
-    layouts: Layouts, levels: Floats, finest: float, rng: np.random.Generator, moves: Moves
+def propose_support_points(
+    layouts: DesignDraws,
+    levels: Floats,
+    finest: float,
+    rng: np.random.Generator,
+    moves: DesignProposals,
 ) -> None:
     """Move each site along one input or one factor, or exchange one input between two sites.
 
     An exchange keeps that input's mean, sd, counts and ends, and changes only its correlations.
     """
-    new, count, factors = moves.layouts, layouts.columns.shape[1], layouts.factors.shape[1]
+    new, count, factors = moves.draws, layouts.columns.shape[1], layouts.factors.shape[1]
     means, mappings = np.zeros((count, layouts.x.shape[1])), np.zeros((count, MAPPING_SIZE))
     sds, loadings = np.zeros(count), np.zeros(count)
-    for n in range(layouts.sites.size):
-        sites, k = layouts.sites[n], int(rng.random() * factors)
+    for n in range(layouts.support_size.size):
+        sites, k = layouts.support_size[n], int(rng.random() * factors)
         for j in range(count):
             column, shape = layouts.columns[n, j], layouts.shapes[n, j]
             sds[j] = latent_law(column, shape, layouts.factors[n], means[j, :sites])
@@ -256,25 +271,25 @@ def _accepts(
 
 @entry
 def accept_columns(
-    target: Target,
+    target: MatchingProblem,
     designs: Any,
-    layouts: Layouts,
+    layouts: DesignDraws,
     terms: Floats,
-    moves: Moves,
+    moves: DesignProposals,
     new_terms: Floats,
     power: float,
     rng: np.random.Generator,
-    space: tuple[Sums, Sums, Scratch],
+    space: tuple[DesignSums, DesignSums, PenaltyWorkspace],
 ) -> None:
     """Test each design's proposal as a whole."""
     sums, _, work = space
     for n in range(designs.size):
-        design, own = designs[n], new_terms[n, : layouts.sites[n]]
-        if not sum_afresh(target, design.points, design.share, own, sums, work):
+        design, own = designs[n], new_terms[n, : layouts.support_size[n]]
+        if not sum_afresh(target, design.points, design.noise_fraction, own, sums, work):
             continue
-        score = score_of(target, design, design.size, sums, work)
+        score = score_of(target, design, design.bar_size, sums, work)
         if _accepts(design, score, power, log(rng.random())):
-            copy_design(moves.layouts, layouts, n)
+            copy_design(moves.draws, layouts, n)
             copy(new_terms[n], terms[n])
 
 
@@ -287,29 +302,29 @@ def _are_equal(first: Floats, second: Floats) -> bool:
 
 
 @inlined
-def _copy_sums(source: Sums, target: Sums) -> None:
+def _copy_sums(source: DesignSums, target: DesignSums) -> None:
     copy(source.inverse, target.inverse)
     copy(source.forms, target.forms)
     copy(source.totals, target.totals)
     copy(source.lost_gram, target.lost_gram)
 
 
-@lean
+@allocation_free
 def _move_noise(
-    target: Target,
+    target: MatchingProblem,
     design: Any,
     terms: Floats,
     power: float,
     rng: np.random.Generator,
-    sums: Sums,
-    work: Scratch,
+    sums: DesignSums,
+    work: PenaltyWorkspace,
 ) -> None:
     """Move the overall size of the bars, and then the noise's share. `sums` is spent."""
-    for turn in range(SIZE_MOVES + target.infers_share):
-        size, share, step = design.size, design.share, rng.random() - 0.5
+    for turn in range(SIZE_MOVES + target.infers_noise_fraction):
+        size, share, step = design.bar_size, design.noise_fraction, rng.random() - 0.5
         if turn < SIZE_MOVES:
-            size += 2.0 * target.largest_size * step_length(0.03, rng) * step
-            allowed = abs(size) < target.largest_size
+            size += 2.0 * target.largest_bar_size * step_length(0.03, rng) * step
+            allowed = abs(size) < target.largest_bar_size
         else:
             share += step_length(0.003, rng) * step
             allowed = 0.0 < share < 1.0
@@ -317,29 +332,29 @@ def _move_noise(
         if allowed:
             score = score_of(target, design, size, sums, work)
             if _accepts(design, score, power, log(rng.random())):
-                design.size, design.share = size, share
+                design.bar_size, design.noise_fraction = size, share
 
 
 @entry
-def accept_sites(
-    target: Target,
+def accept_support_points(
+    target: MatchingProblem,
     designs: Any,
-    layouts: Layouts,
+    layouts: DesignDraws,
     terms: Floats,
-    moves: Moves,
+    moves: DesignProposals,
     new_terms: Floats,
     power: float,
     rng: np.random.Generator,
-    space: tuple[Sums, Sums, Scratch],
+    space: tuple[DesignSums, DesignSums, PenaltyWorkspace],
 ) -> None:
     """Test each site's proposal in turn. Then move the noise."""
-    work, new = space[2], moves.layouts
+    work, new = space[2], moves.draws
     for n in range(designs.size):
-        design, sites = designs[n], layouts.sites[n]
-        own, lost = terms[n, :sites], design.points - target.kept_residuals.size
+        design, sites = designs[n], layouts.support_size[n]
+        own, lost = terms[n, :sites], design.points - target.surviving_residuals.size
         sums, trial = space[0], space[1]
         # Starting afresh keeps rounding errors from piling up.
-        if not sum_afresh(target, design.points, design.share, own, sums, work):
+        if not sum_afresh(target, design.points, design.noise_fraction, own, sums, work):
             continue
         for i in range(sites):
             other = moves.partner[n, i]
@@ -356,8 +371,8 @@ def accept_sites(
                     site, enters = (other if turn % moved else i), turn < moved
                     count = repeats(lost, sites, site) * (1.0 if enters else -1.0)
                     there = new_terms[n, site] if enters else terms[n, site]
-                    regular &= update_sums(target, there, design.share, count, trial, work)
-                score = score_of(target, design, design.size, trial, work)
+                    regular &= update_sums(target, there, design.noise_fraction, count, trial, work)
+                score = score_of(target, design, design.bar_size, trial, work)
                 accepted = regular and _accepts(design, score, power, threshold)
                 if accepted:
                     sums, trial = trial, sums

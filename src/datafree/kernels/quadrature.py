@@ -16,7 +16,7 @@ import numpy as np
 from datafree.kernels.algebra import multiply
 from datafree.kernels.elementary import exp, log
 from datafree.kernels.fitting import Fit
-from datafree.kernels.jit import inlined, kernel, lean
+from datafree.kernels.jit import allocation_free, inlined, kernel
 from datafree.kernels.likelihood import (
     BLOCK,
     Data,
@@ -38,7 +38,7 @@ def t_below(table: Floats, t: float) -> float:
     return table[cell] + (position - cell) * (table[cell + 1] - table[cell])
 
 
-@lean
+@allocation_free
 def t_quantile(table: Floats, probability: float) -> float:
     probability = min(max(probability, 1e-9), 1.0 - 1e-9)
     low, high = 0, table.size - 1
@@ -60,7 +60,7 @@ NEAR_POLE = 0.02
 AS_IS, EXPONENTIAL, LOGARITHM = 0, 1, 2
 
 
-class Rule(NamedTuple):
+class QuadratureRule(NamedTuple):
     nodes: Floats  # (blocks, coordinates, BLOCK), standardised
     log_volumes: Floats  # (blocks, BLOCK): −ln of the nodes' density
     student: Floats  # (blocks, BLOCK): the weights that a linear model would give
@@ -96,10 +96,10 @@ def linked(link: int, output: float) -> float:
     return output if link == AS_IS else exp(output) if link == EXPONENTIAL else log(output)
 
 
-@lean
+@allocation_free
 def _place(
     likelihood: Likelihood,
-    rule: Rule,
+    rule: QuadratureRule,
     block: int,
     centre: Floats,
     bends: Floats,
@@ -136,7 +136,7 @@ def _place(
 
 
 @inlined
-def _resolved(rule: Rule, blocks: int, distance_squared: float) -> bool:
+def _resolved(rule: QuadratureRule, blocks: int, distance_squared: float) -> bool:
     """Whether to stop. The tails' error follows the distance between our weights and Student's."""
     doubled = blocks >= rule.least_blocks and blocks & (blocks - 1) == 0
     return doubled and distance_squared < rule.accuracy**2 * math.sqrt(blocks)
@@ -144,12 +144,17 @@ def _resolved(rule: Rule, blocks: int, distance_squared: float) -> bool:
 
 @kernel
 def integrate(
-    likelihood: Likelihood, data: Data, rule: Rule, fit: Fit, integrands: Integrands, values: Floats
+    likelihood: Likelihood,
+    data: Data,
+    rule: QuadratureRule,
+    fit: Fit,
+    integrands: Integrands,
+    values: Floats,
 ) -> Integrals:
     """`fit` is the posterior's peak, and `values` (quantities,) holds each quantity there."""
     p, size, count = likelihood.parameters, fit.theta.size, integrands.threshold.size
     quantities, points = values.size, data.y.size * data.weight
-    lower, shift, bends = fit.root, np.zeros(size), np.zeros(size)
+    lower, shift, bends = fit.cholesky, np.zeros(size), np.zeros(size)
     mean, sd, below = np.zeros(quantities), np.zeros(quantities), np.zeros(count)
     for j in range(size):
         bends[j] = rule.bend[j] / max(

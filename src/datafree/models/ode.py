@@ -24,7 +24,7 @@ from datafree.models.expression import parse, real_symbols
 from datafree.models.formula import Refusal, check_used, on_fitted_scale, statements, symbols_of
 from datafree.models.marks import distances, state_marks, time_marks, width_of
 from datafree.models.routines.doses import SERIES_ROWS
-from datafree.models.routines.lanes import LANES
+from datafree.models.routines.simd import LANES
 from datafree.models.routines.system import (
     DISTANCES,
     DOSES,

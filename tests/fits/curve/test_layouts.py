@@ -10,8 +10,8 @@ import datafree
 from datafree.experiment.inputs import Levels
 from datafree.experiment.layout import Layout
 from datafree.experiment.ranges import Range
-from datafree.kernels.layouts import Layouts
-from datafree.kernels.moves import Moves, propose_columns
+from datafree.kernels.design_prior import DesignDraws
+from datafree.kernels.moves import DesignProposals, propose_columns
 from datafree.study.printed import Printed
 
 POINTS = 12
@@ -24,7 +24,7 @@ def between(low, high, name="x"):
 def designs(layout, count, points=POINTS):
     """(designs, points, inputs), drawn from the prior."""
     drawn = layout.draw(np.full(count, points), layout.settings, 2, np.random.default_rng(0))
-    sites = ((np.arange(1, points + 1) * drawn.sites[:, None] - 1) // points)[:, :, None]
+    sites = ((np.arange(1, points + 1) * drawn.support_size[:, None] - 1) // points)[:, :, None]
     return np.take_along_axis(drawn.x, sites, axis=1)
 
 
@@ -80,12 +80,14 @@ def test_the_moves_keep_the_prior():
     fresh, moved = (layout.draw(np.full(count, POINTS), layout.settings, 4, rng) for _ in range(2))
     for _ in range(60):
         by_site = moved.x.shape[:2]
-        moves = Moves(Layouts._make(map(np.copy, moved)), np.full(by_site, -1), np.zeros(by_site))
+        moves = DesignProposals(
+            DesignDraws._make(map(np.copy, moved)), np.full(by_site, -1), np.zeros(by_site)
+        )
         propose_columns(moved, layout.levels, 0.3, rng, moves)
-        moved = moves.layouts
+        moved = moves.draws
 
     def features(layouts):
-        x = layouts.x[layouts.sites == POINTS]
+        x = layouts.x[layouts.support_size == POINTS]
         correlations = [np.corrcoef(design.T)[0, 2] for design in x]
         return correlations, x[:, :, 2].mean(axis=1), x[:, :, 1].std(axis=1)
 

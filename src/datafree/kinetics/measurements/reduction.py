@@ -77,7 +77,7 @@ def reduce_fit(problem: Problem, outcome: Outcome, to_log: Callable[[Floats], Fl
         step = 1e-6 * np.where(f, abs(f), 1)
         return (to_log(noise.observable(f + step)) - to_log(noise.observable(f))) / step
 
-    stated = np.concatenate([each.root_weights for each in designs])
+    stated = np.concatenate([each.sqrt_weights for each in designs])
     roots = (stated if len(stated) else 1) / noise.widths(f)
     count = min(POINTS_PER_COEFFICIENT * samples.shape[1], MOST_POINTS)
     chosen, weights = representatives(x, (roots / log_slopes(f)) ** 2, count)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.kernels.jit import inlined, kernel
-from datafree.models.routines.lanes import LANES, get, put
+from datafree.models.routines.simd import LANES, get, put
 from datafree.models.routines.system import DOSES, System, first_result, run
 from datafree.support.arrays import Floats, Ints
 

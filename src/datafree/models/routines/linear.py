@@ -12,7 +12,7 @@ import math
 
 from datafree.kernels.jit import inlined
 from datafree.models.routines.doses import Jumps, give
-from datafree.models.routines.lanes import LANES, get, larger, largest, put, size_of, where_above
+from datafree.models.routines.simd import LANES, get, larger, largest, put, size_of, where_above
 from datafree.models.routines.system import (
     INITIAL,
     JACOBIAN,

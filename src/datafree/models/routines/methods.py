@@ -14,7 +14,7 @@ from scipy.integrate import DOP853
 
 from datafree.kernels.jit import inlined
 from datafree.models.routines.forcing import finite
-from datafree.models.routines.lanes import get, larger, largest, put
+from datafree.models.routines.simd import get, larger, largest, put
 from datafree.models.routines.system import (
     JACOBIAN,
     RATES,

@@ -20,7 +20,6 @@ from datafree.models.routines.forcing import (
     note_marks,
     regular_start,
 )
-from datafree.models.routines.lanes import LANES, get, larger, largest, put, size_of, where_above
 from datafree.models.routines.methods import (
     ALL_STAGES,
     END,
@@ -32,6 +31,7 @@ from datafree.models.routines.methods import (
     implicit_step,
     longest_explicit,
 )
+from datafree.models.routines.simd import LANES, get, larger, largest, put, size_of, where_above
 from datafree.models.routines.system import (
     ABRUPT,
     INITIAL,

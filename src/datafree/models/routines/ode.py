@@ -8,10 +8,10 @@ from numba import carray, types
 
 from datafree.kernels.jit import inlined, kernel
 from datafree.models.routines.doses import empty_jumps, schedule
-from datafree.models.routines.lanes import LANES, put
 from datafree.models.routines.linear import linear_rows, solve_linear
 from datafree.models.routines.linking import ARRAY, COUNT, routine
 from datafree.models.routines.nonlinear import nonlinear_rows, solve_nonlinear
+from datafree.models.routines.simd import LANES, put
 from datafree.models.routines.system import (
     BAD_DOSE,
     NO_END,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from datafree.kernels.jit import inlined
 from datafree.kernels.likelihood import call_model
-from datafree.models.routines.lanes import LANES, get, put
+from datafree.models.routines.simd import LANES, get, put
 from datafree.support.arrays import Floats
 
 # The tasks. A Jacobian is stored by rows; a step is for central differences in a parameter.

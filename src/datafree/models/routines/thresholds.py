@@ -14,7 +14,6 @@ the state is seen to stay clear of it.
 from typing import Any
 
 from datafree.kernels.jit import inlined
-from datafree.models.routines.lanes import get, larger, put, size_of, where_above
 from datafree.models.routines.methods import (
     ALL_STAGES,
     END,
@@ -23,6 +22,7 @@ from datafree.models.routines.methods import (
     explicit_stages,
     implicit_output,
 )
+from datafree.models.routines.simd import get, larger, put, size_of, where_above
 from datafree.models.routines.system import DISTANCES, System, copy_rows, first_result, run
 from datafree.support.arrays import Floats
 

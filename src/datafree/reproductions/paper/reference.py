@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
-from datafree.kernels.adaptive import Adaptation, adaptive_metropolis
+from datafree.kernels.adaptive_metropolis import Adaptation, adaptive_metropolis
 from datafree.kernels.likelihood import Data, Likelihood, misfit
 from datafree.models.surrogate import build_surrogate
 from datafree.reproductions import Results, Settings

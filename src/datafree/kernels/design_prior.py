@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from datafree.kernels.elementary import exp, log, logistic
-from datafree.kernels.jit import entry, inlined, lean
+from datafree.kernels.jit import allocation_free, entry, inlined
 from datafree.support.arrays import Floats, Ints
 
 AT_AN_END = 1e6  # stands for the logit of 1
@@ -39,7 +39,7 @@ def _logit(share: float) -> float:
     return min(max(log(share / (1.0 - share)), -AT_AN_END), AT_AN_END)
 
 
-@lean
+@allocation_free
 def extremes(values: Floats) -> tuple[float, float]:
     least = most = values[0]
     for value in values:
@@ -47,7 +47,7 @@ def extremes(values: Floats) -> tuple[float, float]:
     return least, most
 
 
-@lean
+@allocation_free
 def match_moments(values: Floats, points: int, mean: float, sd: float) -> None:
     """Move `values` (sites,), which stand for so many points. If no map fits, they miss."""
     least, most = extremes(values)
@@ -116,7 +116,7 @@ COLUMN = np.dtype(
         ("steps", np.int64),  # how many settings the input has; zero for any number
         ("rotation", float),  # site i's even share is the fraction of (i + ½) times this
         ("jitter", float, 2),  # λ, once cut to between 0 and 1
-        ("tilt", float, 2),  # the sd of μ, and twice that of ln κ, once cut at 0
+        ("crowding", float, 2),  # the sd of μ, and twice that of ln κ, once cut at 0
         ("spread", float),  # the median of κ
         ("tails", float, 2),  # ln of how much closer the middle sites draw together, once cut at 0
         ("coupling", float),  # the median size of the first loading, beside an own part of 1
@@ -133,10 +133,10 @@ COLUMN = np.dtype(
 TENTH = 1.28
 
 
-class Layouts(NamedTuple):
+class DesignDraws(NamedTuple):
     """A population of designs. Each uses only the first so many of the arrays' sites."""
 
-    sites: Ints  # (designs,)
+    support_size: Ints  # (designs,)
     columns: Any  # (designs, columns) of `COLUMN`: one for each input that is not known
     shapes: Floats  # (designs, columns, LOADINGS + factors)
     factors: Floats  # (designs, factors, sites)
@@ -149,27 +149,27 @@ def _uniform(normal: float) -> float:
     return logistic(LOGISTIC_SCALE * normal)
 
 
-@lean
+@allocation_free
 def cut(mean_and_sd: Floats, normal: float) -> float:
     return max(mean_and_sd[0] + mean_and_sd[1] * normal, 0.0)
 
 
-@lean
+@allocation_free
 def _unrounded(value_and_rounding: Floats, normal: float) -> float:
     return value_and_rounding[0] + value_and_rounding[1] * (2.0 * _uniform(normal) - 1.0)
 
 
-@lean
+@allocation_free
 def loading_on(column: Any, shape: Floats, factor: int) -> float:
     """Each factor is half as strong as the one before, as in a scree plot."""
     size = column.coupling / (1 << factor)
     return size * exp(STRENGTH_SD * shape[STRENGTH]) * shape[LOADINGS + factor]
 
 
-@lean
+@allocation_free
 def latent_law(column: Any, shape: Floats, factors: Floats, means: Floats) -> float:
     """Fill the latent values' means, given the factors, and return their standard deviation."""
-    jitter, tilt = min(cut(column.jitter, shape[JITTER]), 1.0), cut(column.tilt, shape[TILT])
+    jitter, tilt = min(cut(column.jitter, shape[JITTER]), 1.0), cut(column.crowding, shape[TILT])
     spread = column.spread * exp(0.5 * tilt * shape[SPREAD])
     squares = 1.0
     for k in range(factors.shape[0]):
@@ -189,7 +189,7 @@ def latent_law(column: Any, shape: Floats, factors: Floats, means: Floats) -> fl
     return sd
 
 
-@lean
+@allocation_free
 def fill_mapping(column: Any, shape: Floats, latent: Floats, mapping: Floats) -> None:
     """Fill in what `position` needs, which is the same for all sites."""
     mapping[LEAST], mapping[MOST] = extremes(latent)
@@ -224,7 +224,7 @@ def position(column: Any, mapping: Floats, levels: Floats, value: float) -> floa
     return mapping[FROM] + share * (mapping[FROM + 1] - mapping[FROM])
 
 
-@lean
+@allocation_free
 def _dividing(latent: Floats, wanted: int, low: float, high: float) -> float:
     """A value between `low` and `high` that so many of the latent ones do not exceed."""
     for _ in range(60):
@@ -237,7 +237,7 @@ def _dividing(latent: Floats, wanted: int, low: float, high: float) -> float:
     return middle
 
 
-@lean
+@allocation_free
 def place(
     column: Any, shape: Floats, levels: Floats, latent: Floats, mapping: Floats, x: Floats
 ) -> None:
@@ -263,11 +263,11 @@ def place(
 
 
 @entry
-def lay_out(layouts: Layouts, levels: Floats) -> None:
+def designs_from_normals(layouts: DesignDraws, levels: Floats) -> None:
     """Turn `latent` from standard normals into latent values, and set `x`."""
     work, mapping = np.zeros(layouts.x.shape[1]), np.zeros(MAPPING_SIZE)
-    for n in range(layouts.sites.size):
-        means = work[: layouts.sites[n]]
+    for n in range(layouts.support_size.size):
+        means = work[: layouts.support_size[n]]
         for j in range(layouts.columns.shape[1]):
             column, shape = layouts.columns[n, j], layouts.shapes[n, j]
             latent = layouts.latent[n, j, : means.size]

@@ -7,7 +7,7 @@ import numpy as np
 
 from datafree.kernels.algebra import cholesky, copy
 from datafree.kernels.elementary import exp, log
-from datafree.kernels.jit import entry, lean
+from datafree.kernels.jit import allocation_free, entry
 from datafree.kernels.likelihood import Data, Likelihood, add_misfit, scratch_rows
 from datafree.support.arrays import Floats
 
@@ -22,7 +22,7 @@ class Adaptation(NamedTuple):
     interval: int = 10  # q
 
 
-@lean
+@allocation_free
 def _log_posterior(
     likelihood: Likelihood,
     data: Data,

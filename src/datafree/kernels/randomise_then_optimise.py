@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.kernels.algebra import copy, dot
-from datafree.kernels.jit import entry, lean
+from datafree.kernels.jit import allocation_free, entry
 from datafree.kernels.likelihood import BLOCK, Likelihood, call_model
 from datafree.support.arrays import Floats
 
@@ -21,14 +21,14 @@ FIRST_STRIDE, LEAST_STRIDE = 1.5, 0.02
 MOST_ITERATIONS = 200
 
 
-class Plane(NamedTuple):
+class TangentPlane(NamedTuple):
     """The coordinates of θ are `project` @ (f(x, θ) − `outputs`)."""
 
     x: Floats  # (points, inputs)
     outputs: Floats  # (points,): at `centre`
-    project: Floats  # (p, points)
+    projection: Floats  # (p, points)
     centre: Floats  # (p,)
-    lower: Floats  # (p, p): near the centre, θ = centre + lower @ coordinates
+    cholesky: Floats  # (p, p): near the centre, θ = centre + lower @ coordinates
 
 
 class Work(NamedTuple):
@@ -38,7 +38,7 @@ class Work(NamedTuple):
     anchor: Floats  # the last parameters that lay on the way
 
 
-@lean
+@allocation_free
 def _solve(matrix: Floats, vector: Floats) -> float:
     """Overwrite `vector` by matrix⁻¹ vector, with partial pivoting. Returns the determinant."""
     size, determinant = vector.size, 1.0
@@ -62,9 +62,14 @@ def _solve(matrix: Floats, vector: Floats) -> float:
     return determinant
 
 
-@lean
+@allocation_free
 def _by_chords(
-    likelihood: Likelihood, plane: Plane, goals: Floats, theta: Floats, f: Floats, misses: Floats
+    likelihood: Likelihood,
+    plane: TangentPlane,
+    goals: Floats,
+    theta: Floats,
+    f: Floats,
+    misses: Floats,
 ) -> None:
     """Step a block of nodes together, with the centre's Jacobian. Fills `misses` and its norm."""
     (p, nodes), points = theta.shape, plane.outputs.size
@@ -76,7 +81,7 @@ def _by_chords(
         for j in range(p):
             for k in range(j + 1):
                 for m in range(nodes):
-                    theta[j, m] += plane.lower[j, k] * misses[k, m]
+                    theta[j, m] += plane.cholesky[j, k] * misses[k, m]
             for m in range(nodes):
                 moved = min(max(theta[j, m], likelihood.low[j]), likelihood.high[j])
                 theta[j, m] = moved if abs(theta[j, m]) < np.inf else plane.centre[j]
@@ -85,7 +90,7 @@ def _by_chords(
         for i in range(points):
             for j in range(p):
                 for m in range(nodes):
-                    misses[j, m] -= plane.project[j, i] * (f[i, m] - plane.outputs[i])
+                    misses[j, m] -= plane.projection[j, i] * (f[i, m] - plane.outputs[i])
         unsolved = 0
         for m in range(nodes):
             misses[p, m] = 0.0
@@ -96,9 +101,14 @@ def _by_chords(
             return
 
 
-@lean
+@allocation_free
 def _newton_step(
-    likelihood: Likelihood, plane: Plane, goal: Floats, share: float, theta: Floats, work: Work
+    likelihood: Likelihood,
+    plane: TangentPlane,
+    goal: Floats,
+    share: float,
+    theta: Floats,
+    work: Work,
 ) -> tuple[float, float]:
     """Fill the step towards `share` of the goal. Returns the squared miss, and the determinant."""
     terms, matrix, step, squares = work.terms, work.matrix, work.step, 0.0
@@ -108,16 +118,21 @@ def _newton_step(
         for k in range(goal.size):
             matrix[j, k] = 0.0
         for i in range(plane.outputs.size):
-            step[j] -= plane.project[j, i] * (terms[i, 0] - plane.outputs[i])
+            step[j] -= plane.projection[j, i] * (terms[i, 0] - plane.outputs[i])
             for k in range(goal.size):
-                matrix[j, k] += plane.project[j, i] * terms[i, 1 + k]
+                matrix[j, k] += plane.projection[j, i] * terms[i, 1 + k]
         squares += step[j] ** 2
     return squares, _solve(matrix, step)
 
 
-@lean
+@allocation_free
 def _by_continuation(
-    likelihood: Likelihood, plane: Plane, goal: Floats, stride: float, theta: Floats, work: Work
+    likelihood: Likelihood,
+    plane: TangentPlane,
+    goal: Floats,
+    stride: float,
+    theta: Floats,
+    work: Work,
 ) -> float:
     """Walk one node out along the ridge, by Newton's method over strides that adapt to its bend.
 
@@ -150,8 +165,8 @@ def _by_continuation(
 
 
 @entry
-def unbend(
-    likelihood: Likelihood, plane: Plane, standard: Floats, with_jacobian: bool
+def parameters_at_nodes(
+    likelihood: Likelihood, plane: TangentPlane, standard: Floats, with_jacobian: bool
 ) -> tuple[Floats, Floats]:
     """The parameters (p, nodes) at the coordinates `standard` (p, nodes), and their log weights.
 
@@ -163,7 +178,7 @@ def unbend(
     goal, at, at_centre = np.zeros(p), np.zeros(p), 0.0
     work = Work(np.zeros((points, 1 + p)), np.zeros((p, p)), np.zeros(p), np.zeros(p))
     for j in range(p):
-        at_centre += math.log(plane.lower[j, j])
+        at_centre += math.log(plane.cholesky[j, j])
     for first in range(0, total, BLOCK):
         nodes = min(BLOCK, total - first)
         goals, theta, misses = np.zeros((p, nodes)), np.zeros((p, nodes)), np.zeros((p + 1, nodes))

@@ -13,7 +13,7 @@ from datafree.kernels.quadrature import (
     AS_IS,
     EXPONENTIAL,
     Integrands,
-    Rule,
+    QuadratureRule,
     integrate,
     linked,
     t_quantile,
@@ -39,10 +39,10 @@ class SummaryTable(NamedTuple):
     penalty: Floats  # −ln F_δ gains δ · penalty · miss², for a row with no threshold
 
 
-class Statistics(NamedTuple):
+class AchievedSummaries(NamedTuple):
     achieved: Floats  # (rows,)
     below: Floats  # (thresholds,)
-    peak: float  # the highest log likelihood; NaN if the data cannot be fitted
+    log_likelihood: float  # the highest log likelihood; NaN if the data cannot be fitted
     nodes: int
     effective_nodes: float
 
@@ -74,7 +74,7 @@ def _linearise(likelihood: Likelihood, integrands: Integrands, fit: Fit) -> Floa
         for j in range(p):
             part = 0.0
             for k in range(p):
-                part += model[i, 1 + k] * fit.root[k, j]
+                part += model[i, 1 + k] * fit.cholesky[k, j]
             variance += part * part
         link = AS_IS if i < derived else integrands.link
         value = linked(link, model[i, 0])
@@ -84,7 +84,7 @@ def _linearise(likelihood: Likelihood, integrands: Integrands, fit: Fit) -> Floa
 
 
 @entry
-def of_fit(
+def fit_and_summarise(
     likelihood: Likelihood, data: Data, start: Floats, summaries: SummaryTable, share: float
 ) -> tuple[Fit, Floats, Floats]:
     """The fit with the weights of `share`, its `_linearise`, and every row as that gives it."""
@@ -92,15 +92,15 @@ def of_fit(
     linear = _linearise(likelihood, summaries.integrands, fit)
     for k in range(achieved.size):
         q = summaries.quantity[k]
-        error = fit.conditional[q] if summaries.conditional[k] else linear[1, q]
+        error = fit.conditional_errors[q] if summaries.conditional[k] else linear[1, q]
         achieved[k] = summaries.multiplier[k] * error if is_bar(summaries.kind[k]) else linear[0, q]
     return fit, linear, achieved
 
 
 @entry
-def solve(
-    likelihood: Likelihood, data: Data, rule: Rule, summaries: SummaryTable, share: float
-) -> Statistics:
+def summarise_data_set(
+    likelihood: Likelihood, data: Data, rule: QuadratureRule, summaries: SummaryTable, share: float
+) -> AchievedSummaries:
     """Every published statistic of one data set. `share` sets a least-squares fit's weights."""
     rows, integrands = summaries.kind.size, summaries.integrands
     achieved, below = np.zeros(rows), np.zeros(integrands.threshold.size)
@@ -112,14 +112,14 @@ def solve(
     for is_peak in (False, True):
         if not (is_peak or fitted):
             continue
-        peak, linear, own = of_fit(
+        peak, linear, own = fit_and_summarise(
             likelihood, data, rule.start, summaries, np.nan if is_peak else share
         )
-        if math.isnan(peak.peak):
-            return Statistics(achieved, below, np.nan, 0, 0.0)
+        if math.isnan(peak.log_likelihood):
+            return AchievedSummaries(achieved, below, np.nan, 0, 0.0)
         achieved = achieved if is_peak else own
     if not sampled:
-        return Statistics(achieved, below, peak.peak, 0, 0.0)
+        return AchievedSummaries(achieved, below, peak.log_likelihood, 0, 0.0)
 
     integrals = integrate(likelihood, data, rule, peak, integrands, linear[0])
     threshold = 0
@@ -133,11 +133,13 @@ def solve(
         elif kind >= MEAN and summaries.conditional[k]:
             # A slice through the ridge is short, so the model is linear along it.
             centre = integrals.mean[q] if kind == QUANTILE else 0.0
-            achieved[k] = centre + summaries.multiplier[k] * peak.conditional[q]
+            achieved[k] = centre + summaries.multiplier[k] * peak.conditional_errors[q]
         elif kind >= MEAN:
             achieved[k] = integrals.mean[q] if kind == MEAN else integrals.sd[q]
-    height = peak.peak if integrals.effective_nodes > 0.0 else np.nan
-    return Statistics(achieved, integrals.below, height, integrals.nodes, integrals.effective_nodes)
+    height = peak.log_likelihood if integrals.effective_nodes > 0.0 else np.nan
+    return AchievedSummaries(
+        achieved, integrals.below, height, integrals.nodes, integrals.effective_nodes
+    )
 
 
 @inlined
@@ -166,6 +168,6 @@ def mismatch(summaries: SummaryTable, achieved: Floats, below: Floats) -> float:
 
 
 @entry
-def disagreement(summaries: SummaryTable, achieved: Floats, below: Floats) -> float:
+def summary_mismatch(summaries: SummaryTable, achieved: Floats, below: Floats) -> float:
     """`mismatch`, for Python."""
     return mismatch(summaries, achieved, below)

@@ -3,7 +3,7 @@
 That posterior is Student's t, and follows from sums over the points. So moving one point costs the
 same whatever their number.
 
-In most sweeps each site is judged by `kernels.site_walk`, and the exact posterior then accepts or
+In most sweeps each site is judged by `screen`, and the exact posterior then accepts or
 rejects the whole sweep. Sweeps run forwards or backwards at random, which makes them reversible, so
 the chain's target is exact (Liu, Monte Carlo Strategies, §9.4.3).
 
@@ -19,14 +19,20 @@ import numpy as np
 from datafree.kernels.algebra import copy, invert
 from datafree.kernels.elementary import exp, log
 from datafree.kernels.fitting import point_terms
-from datafree.kernels.jit import entry, inlined, kernel, lean
+from datafree.kernels.jit import allocation_free, entry, inlined, kernel
 from datafree.kernels.likelihood import Data, Likelihood, call_model
-from datafree.kernels.quadrature import Rule, t_below
-from datafree.kernels.statistics import SummaryTable, has_threshold, is_bar, mismatch, solve
+from datafree.kernels.quadrature import QuadratureRule, t_below
+from datafree.kernels.summary_statistics import (
+    SummaryTable,
+    has_threshold,
+    is_bar,
+    mismatch,
+    summarise_data_set,
+)
 from datafree.support.arrays import Floats
 
 
-class WalkTarget(NamedTuple):
+class ChainTarget(NamedTuple):
     delta: float  # δ of Eq. 19
     power: float  # on the nominal term of Eq. 14
     nominal: Floats  # (p,): β0
@@ -70,7 +76,7 @@ def nominal_term(sums: Floats, points: int, log_noise: float) -> float:
 def screen(
     sums: Floats,
     points: int,
-    target: WalkTarget,
+    target: ChainTarget,
     summaries: SummaryTable,
     t_table: Floats,
     space: Workspace,
@@ -120,7 +126,7 @@ def screen(
     return -target.delta * mismatch(summaries, achieved, below) - target.power * peak
 
 
-@lean
+@allocation_free
 def rebuild(
     likelihood: Likelihood,
     state: Floats,
@@ -149,7 +155,7 @@ CAREFUL_SITES = 40
 MEMORY = 100
 
 
-class SiteProposals(NamedTuple):
+class ComponentProposals(NamedTuple):
     """The state is one vector: each point's inputs and output, then ln σ_d and the noise share."""
 
     widths: Floats  # of the Gaussian proposals; zero for a site that never moves
@@ -157,7 +163,7 @@ class SiteProposals(NamedTuple):
     high: Floats
 
 
-class Path(NamedTuple):
+class ChainPath(NamedTuple):
     states: Floats  # (steps, sites)
     log_weight: Floats  # (steps,): ln w_δ of Eq. 14
     achieved: Floats  # (steps, rows)
@@ -167,9 +173,9 @@ class Path(NamedTuple):
 @kernel
 def _exact(
     likelihood: Likelihood,
-    rule: Rule,
+    rule: QuadratureRule,
     summaries: SummaryTable,
-    target: WalkTarget,
+    target: ChainTarget,
     state: Floats,
     data: Data,
     achieved: Floats,
@@ -180,24 +186,24 @@ def _exact(
         for j in range(inputs):
             data.x[i, j] = state[i * (inputs + 1) + j]
         data.y[i] = state[i * (inputs + 1) + inputs]
-    result = solve(likelihood, data, rule, summaries, state[-1])
+    result = summarise_data_set(likelihood, data, rule, summaries, state[-1])
     copy(result.achieved, achieved)
     value = -target.delta * mismatch(summaries, result.achieved, result.below)
-    value -= target.power * result.peak
+    value -= target.power * result.log_likelihood
     return value if value < np.inf else -np.inf
 
 
 @entry
-def walk_sites(
+def run_single_site_chain(
     likelihood: Likelihood,
-    rule: Rule,
+    rule: QuadratureRule,
     summaries: SummaryTable,
-    target: WalkTarget,
-    moves: SiteProposals,
+    target: ChainTarget,
+    moves: ComponentProposals,
     state: Floats,
     burn_in: int,
     rng: np.random.Generator,
-    path: Path,
+    path: ChainPath,
 ) -> None:
     """Fill `path` with one sweep a step, from `state`."""
     p, inputs, sites = likelihood.parameters, summaries.integrands.x.shape[1], state.size

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from datafree.kernels.algebra import copy, dot, invert, multiply, quadratic_form
+from datafree.kernels.design_prior import DesignDraws, repeats
 from datafree.kernels.elementary import log
-from datafree.kernels.jit import entry, inlined, lean
-from datafree.kernels.layouts import Layouts, repeats
+from datafree.kernels.jit import allocation_free, entry, inlined
 from datafree.support.arrays import Flags, Floats
 
 # The statistics. Those up to NOISE are ln s plus a function of the design.
@@ -22,7 +22,7 @@ BAR, CONDITIONAL_BAR, UNEXPLAINED, NOISE, CORRELATION, AVERAGE, SPREAD = range(7
 # A design whose variances are this many times an even design's determines nothing. Leaving such
 # designs out keeps G⁻¹ accurate under updates.
 WORST_VARIANCE = 1e8
-# Where `Sums.totals` holds Σw, Σwf and Σwf²; then Σv and Σv² of each summand v follow.
+# Where `DesignSums.totals` holds Σw, Σwf and Σwf²; then Σv and Σv² of each summand v follow.
 WEIGHT, OUTPUT, OUTPUT_SQUARED, SUMMANDS = range(4)
 
 CONDITION = np.dtype(
@@ -38,9 +38,12 @@ CONDITION = np.dtype(
 DESIGN = np.dtype(
     [
         ("points", np.int64),  # N, with the surviving points
-        ("count", np.int64),  # which row of `Target.published` holds for that N
-        ("share", float),  # of the noise that follows the signal
-        ("size", float),  # Σ size_weight · miss. It stands for ln s, which then follows every move.
+        ("count_index", np.int64),  # which row of `MatchingProblem.published` holds for that N
+        ("noise_fraction", float),  # of the noise that follows the signal
+        (
+            "bar_size",
+            float,
+        ),  # Σ size_weight · miss. It stands for ln s, which then follows every move.
         ("log_noise", float),
         ("penalty", float),  # infinite for a design that determines nothing
         ("log_weight", float),  # what the surviving points say of this design
@@ -48,7 +51,7 @@ DESIGN = np.dtype(
 )
 
 
-class Target(NamedTuple):
+class MatchingProblem(NamedTuple):
     """A site's terms are f, its whitened gradient, its summands, and the root of its weight."""
 
     conditions: Any  # (conditions,) of `CONDITION`
@@ -56,43 +59,48 @@ class Target(NamedTuple):
     left: Floats  # (forms, p): a form is leftᵀG⁻¹right
     right: Floats
     conditional: Flags  # (forms,): or leftᵀG left
-    largest_size: float
+    largest_bar_size: float
     origin: float  # a typical f, from which its sums are taken
     level: float
-    infers_share: bool
-    kept_terms: Floats  # (survivors, terms)
-    kept_residuals: Floats  # (survivors,): y − f
+    infers_noise_fraction: bool
+    surviving_terms: Floats  # (survivors, terms)
+    surviving_residuals: Floats  # (survivors,): y − f
 
 
-class Sums(NamedTuple):
+class DesignSums(NamedTuple):
     inverse: Floats  # (p, p): G⁻¹
     forms: Floats
     totals: Floats
     lost_gram: Floats  # (p, p): the lost points' part of G; updated only beside survivors
 
 
-class Scratch(NamedTuple):
+class PenaltyWorkspace(NamedTuple):
     gram: Floats  # (p, p)
     other: Floats  # (p, p)
     row: Floats  # (p,)
     product: Floats  # (p,)
-    kept_gram: Floats  # (p, p): the survivors' part of G
-    kept_score: Floats  # (p,): Jᵀe over the survivors
-    kept_totals: Floats  # Σe² and Σ ln w over them
+    surviving_gram: Floats  # (p, p): the survivors' part of G
+    surviving_score: Floats  # (p,): Jᵀe over the survivors
+    surviving_totals: Floats  # Σe² and Σ ln w over them
     misses: Floats  # (conditions,)
 
 
-def workspace(target: Target) -> tuple[Sums, Sums, Scratch]:
+def penalty_workspace(target: MatchingProblem) -> tuple[DesignSums, DesignSums, PenaltyWorkspace]:
     forms, p = target.left.shape
-    totals = SUMMANDS + 2 * (target.kept_terms.shape[1] - p - 2)
-    sums, trial = (Sums(*map(np.zeros, ((p, p), forms, totals, (p, p)))) for _ in range(2))
+    totals = SUMMANDS + 2 * (target.surviving_terms.shape[1] - p - 2)
+    sums, trial = (DesignSums(*map(np.zeros, ((p, p), forms, totals, (p, p)))) for _ in range(2))
     shapes = ((p, p), (p, p), p, p, (p, p), p, 2, len(target.conditions))
-    return sums, trial, Scratch(*map(np.zeros, shapes))
+    return sums, trial, PenaltyWorkspace(*map(np.zeros, shapes))
 
 
 @inlined
 def _tally(
-    target: Target, terms: Floats, share: float, count: float, row: Floats, sums: Sums
+    target: MatchingProblem,
+    terms: Floats,
+    share: float,
+    count: float,
+    row: Floats,
+    sums: DesignSums,
 ) -> float:
     """Add `count` points to the totals and fill their weighted gradient. Returns 1 / width."""
     root = terms[-1] / (1.0 - share + share * abs(terms[0]) / target.level)
@@ -123,32 +131,37 @@ def _clear(array: Floats) -> None:
         array.flat[i] = 0.0
 
 
-@lean
+@allocation_free
 def sum_afresh(
-    target: Target, points: int, share: float, terms: Floats, sums: Sums, work: Scratch
+    target: MatchingProblem,
+    points: int,
+    share: float,
+    terms: Floats,
+    sums: DesignSums,
+    work: PenaltyWorkspace,
 ) -> bool:
     """Of the sites with these `terms`, and the survivors. False if G is singular."""
-    row, p, survivors = work.row, work.row.size, target.kept_residuals.size
+    row, p, survivors = work.row, work.row.size, target.surviving_residuals.size
     _clear(sums.totals)
     _clear(sums.lost_gram)
-    _clear(work.kept_gram)
-    _clear(work.kept_score)
-    _clear(work.kept_totals)
+    _clear(work.surviving_gram)
+    _clear(work.surviving_score)
+    _clear(work.surviving_totals)
     for i in range(survivors):
-        root = _tally(target, target.kept_terms[i], share, 1.0, row, sums)
-        residual = root * target.kept_residuals[i]
-        _add_outer(work.kept_gram, row, 1.0)
+        root = _tally(target, target.surviving_terms[i], share, 1.0, row, sums)
+        residual = root * target.surviving_residuals[i]
+        _add_outer(work.surviving_gram, row, 1.0)
         for j in range(p):
-            work.kept_score[j] += row[j] * residual
-        work.kept_totals[0] += residual * residual
-        work.kept_totals[1] -= log(root)
+            work.surviving_score[j] += row[j] * residual
+        work.surviving_totals[0] += residual * residual
+        work.surviving_totals[1] -= log(root)
     for i in range(terms.shape[0]):
         count = float(repeats(points - survivors, terms.shape[0], i))
         _tally(target, terms[i], share, count, row, sums)
         _add_outer(sums.lost_gram, row, count)
     for j in range(p):
         for k in range(p):
-            work.gram[j, k] = sums.lost_gram[j, k] + work.kept_gram[j, k]
+            work.gram[j, k] = sums.lost_gram[j, k] + work.surviving_gram[j, k]
     if not invert(work.gram, sums.inverse):
         return False
     for k in range(sums.forms.size):
@@ -159,7 +172,12 @@ def sum_afresh(
 
 @inlined
 def update_sums(
-    target: Target, terms: Floats, share: float, count: float, sums: Sums, work: Scratch
+    target: MatchingProblem,
+    terms: Floats,
+    share: float,
+    count: float,
+    sums: DesignSums,
+    work: PenaltyWorkspace,
 ) -> bool:
     """Add `count` points at a site, or remove them, by Sherman and Morrison's formula."""
     row, product = work.row, work.product
@@ -174,13 +192,13 @@ def update_sums(
             sums.forms[k] += count * dot(target.left[k], row) ** 2
         else:
             sums.forms[k] += factor * dot(target.left[k], product) * dot(target.right[k], product)
-    if target.kept_residuals.size:
+    if target.surviving_residuals.size:
         _add_outer(sums.lost_gram, row, count)
     return ratio > 1e-6
 
 
 @inlined
-def _statistic(condition: Any, sums: Sums, points: int, log_noise: float) -> float:
+def _statistic(condition: Any, sums: DesignSums, points: int, log_noise: float) -> float:
     k, totals = condition.index, sums.totals
     if condition.statistic == BAR:
         return log_noise + 0.5 * log(sums.forms[k])
@@ -200,7 +218,7 @@ def _statistic(condition: Any, sums: Sums, points: int, log_noise: float) -> flo
     return 0.5 * log((totals[SUMMANDS + 2 * k + 1] - points * mean * mean) / (points - 1))
 
 
-@lean
+@allocation_free
 def _log_determinant(matrix: Floats) -> float:
     """Of a positive definite matrix, which is overwritten."""
     total = 0.0
@@ -212,8 +230,10 @@ def _log_determinant(matrix: Floats) -> float:
     return total
 
 
-@lean
-def _survivors_weight(lost: int, points: int, log_noise: float, sums: Sums, work: Scratch) -> float:
+@allocation_free
+def _survivors_weight(
+    lost: int, points: int, log_noise: float, sums: DesignSums, work: PenaltyWorkspace
+) -> float:
     """ln p(survivors | design, s, fit). The lost points must cancel their pull on the fit.
 
     What is left of the sum of squares is then spread over a sphere of lost − p dimensions.
@@ -221,8 +241,8 @@ def _survivors_weight(lost: int, points: int, log_noise: float, sums: Sums, work
     p = work.row.size
     if not invert(sums.lost_gram, work.other):
         return -np.inf
-    spare = (points - p) * math.exp(2.0 * log_noise) - work.kept_totals[0]
-    spare -= quadratic_form(work.other, work.kept_score)
+    spare = (points - p) * math.exp(2.0 * log_noise) - work.surviving_totals[0]
+    spare -= quadratic_form(work.other, work.surviving_score)
     if not spare > 0.0:
         return -np.inf
     copy(sums.inverse, work.gram)
@@ -230,15 +250,19 @@ def _survivors_weight(lost: int, points: int, log_noise: float, sums: Sums, work
     sphere = 0.5 * (lost - p - 2) * log(spare) - (points - p - 2) * log_noise
     counts = math.lgamma(0.5 * (points - p)) - math.lgamma(0.5 * (lost - p))
     counts -= 0.5 * (points - p - 2) * log(float(points - p))
-    return sphere + 0.5 * volumes - work.kept_totals[1] + counts
+    return sphere + 0.5 * volumes - work.surviving_totals[1] + counts
 
 
-@lean
+@allocation_free
 def score_of(
-    target: Target, design: Any, size: float, sums: Sums, work: Scratch
+    target: MatchingProblem, design: Any, size: float, sums: DesignSums, work: PenaltyWorkspace
 ) -> tuple[float, float, float]:
     """The penalty, the survivors' log weight and ln s. Fills `work.misses`."""
-    conditions, published, misses = target.conditions, target.published[design.count], work.misses
+    conditions, published, misses = (
+        target.conditions,
+        target.published[design.count_index],
+        work.misses,
+    )
     log_noise, variance = size, 0.0
     for k in range(conditions.size):
         if conditions[k].statistic <= NOISE:
@@ -257,7 +281,7 @@ def score_of(
         variance += sums.inverse[j, j]
     if not (penalty < np.inf and 0.0 < variance * design.points < WORST_VARIANCE):
         return np.inf, 0.0, log_noise
-    survivors, log_weight = target.kept_residuals.size, 0.0
+    survivors, log_weight = target.surviving_residuals.size, 0.0
     if survivors:
         lost = design.points - survivors
         log_weight = _survivors_weight(lost, design.points, log_noise, sums, work)
@@ -265,12 +289,12 @@ def score_of(
 
 
 @entry
-def measure(
-    target: Target,
+def score_designs(
+    target: MatchingProblem,
     designs: Any,
-    layouts: Layouts,
+    layouts: DesignDraws,
     terms: Floats,
-    space: tuple[Sums, Sums, Scratch],
+    space: tuple[DesignSums, DesignSums, PenaltyWorkspace],
     inverses: Floats,
     misses: Floats,
     totals: Floats,
@@ -278,10 +302,10 @@ def measure(
     """Score each design, and fill its G⁻¹, its misses and its totals."""
     sums, _, work = space
     for n in range(designs.size):
-        design, own = designs[n], terms[n, : layouts.sites[n]]
+        design, own = designs[n], terms[n, : layouts.support_size[n]]
         design.penalty = np.inf
-        if sum_afresh(target, design.points, design.share, own, sums, work):
-            score = score_of(target, design, design.size, sums, work)
+        if sum_afresh(target, design.points, design.noise_fraction, own, sums, work):
+            score = score_of(target, design, design.bar_size, sums, work)
             design.penalty, design.log_weight, design.log_noise = score
             copy(sums.inverse, inverses[n])
             copy(work.misses, misses[n])
