@@ -28,6 +28,7 @@ include: "workflow/rules/hydrogen.smk"
 
 
 rule paper:
+    """Reproduce the paper: its posterior, its 17 figures, Table 1 and a check of each claim."""
     default_target: True
     input:
         reference=f"{PAPER}reference.json",

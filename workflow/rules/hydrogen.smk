@@ -2,6 +2,7 @@
 
 
 rule hydrogen:
+    """Run the hydrogen case study: its table of rates, its bands and its figures."""
     input:
         f"{HYDROGEN}/report.html",
         f"{HYDROGEN}/table.csv",
@@ -12,6 +13,7 @@ rule hydrogen:
 
 
 rule hydrogen_rates:
+    """Write the table of published rates, and recover each fit's covariance."""
     input:
         origin,
     output:
@@ -25,12 +27,14 @@ rule hydrogen_rates:
         mem_mb=grows(600),
         runtime=grows(10),
     params:
-        **step("reproductions.hydrogen.steps:rates", sections("seed")),
+        settings=as_json(seed=CONFIG["seed"]),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.hydrogen.steps:rates")
 
 
 rule hydrogen_simulate:
+    """Simulate ignitions or flames, with rates drawn under one set of assumptions."""
     input:
         outcomes_file=HYDROGEN_OUTCOMES,
     output:
@@ -45,12 +49,18 @@ rule hydrogen_simulate:
         mem_mb=grows(600),
         runtime=grows(hydrogen_minutes),
     params:
-        **step("reproductions.hydrogen.steps:simulate", hydrogen_case),
+        settings=as_json(
+            case=lambda wildcards: wildcards.case,
+            experiments=hydrogen_experiments,
+            seed=CONFIG["seed"],
+        ),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.hydrogen.steps:simulate")
 
 
 rule hydrogen_constrain:
+    """Constrain the rates by simulated delays, whose true rates are known."""
     input:
         outcomes_file=HYDROGEN_OUTCOMES,
     output:
@@ -65,12 +75,14 @@ rule hydrogen_constrain:
         mem_mb=grows(800),
         runtime=grows(15),
     params:
-        **step("reproductions.hydrogen.steps:constrain", sections("seed", "hydrogen")),
+        settings=as_json(seed=CONFIG["seed"], hydrogen=CONFIG["hydrogen"]),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.hydrogen.steps:constrain")
 
 
 rule hydrogen_gather:
+    """Gather the bands of all the simulations in one table."""
     input:
         outcomes_file=HYDROGEN_OUTCOMES,
         recovery_file=rules.hydrogen_constrain.output.recovery_file,
@@ -88,12 +100,14 @@ rule hydrogen_gather:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step("reproductions.hydrogen.steps:gather", sections("seed", "hydrogen")),
+        settings=as_json(seed=CONFIG["seed"], hydrogen=CONFIG["hydrogen"]),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.hydrogen.steps:gather")
 
 
 rule hydrogen_figure:
+    """Draw one of the case study's figures."""
     input:
         study_file=HYDROGEN_STUDY,
     output:
@@ -108,12 +122,14 @@ rule hydrogen_figure:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step("reproductions.hydrogen.steps:figure", lambda wildcards: {"name": wildcards.name}),
+        settings=as_json(name=lambda wildcards: wildcards.name),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.hydrogen.steps:figure")
 
 
 rule hydrogen_report:
+    """Show the case study's figures and numbers on one page."""
     input:
         study_file=HYDROGEN_STUDY,
         picture_files=expand("{stem}.png", stem=HYDROGEN_FIGURES),
@@ -127,6 +143,7 @@ rule hydrogen_report:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step("reproductions.hydrogen.steps:report", sections("seed", "hydrogen")),
+        settings=as_json(seed=CONFIG["seed"], hydrogen=CONFIG["hydrogen"]),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.hydrogen.steps:report")

@@ -9,11 +9,11 @@ HYDROGEN_STUDY = f"{WORK}/hydrogen/study.pickle"
 HYDROGEN_FIGURES = expand(f"{HYDROGEN}/figures/{{name}}", name=hydrogen_cases.FIGURES)
 
 
-def hydrogen_case(wildcards):
-    experiments = hydrogen_cases.experiments(wildcards.observed, CONFIG["hydrogen"])
-    return {"case": wildcards.case, "experiments": experiments, "seed": CONFIG["seed"]}
+def hydrogen_experiments(wildcards):
+    """The conditions of the ignitions or of the flames, as `datafree propagate` takes them."""
+    return hydrogen_cases.experiments(wildcards.observed, CONFIG["hydrogen"])
 
 
 def hydrogen_minutes(wildcards):
-    """A flame takes about a tenth of a second, and an ignition far less."""
-    return 5 + sum(each["samples"] for each in hydrogen_case(wildcards)["experiments"]) / 100
+    """The time to ask for. A flame takes about a tenth of a second, and an ignition far less."""
+    return 5 + sum(each["samples"] for each in hydrogen_experiments(wildcards)) / 100

@@ -3,6 +3,7 @@
 
 
 rule prepare:
+    """Find a study's nominal fit, and set up all that its chains share."""
     input:
         request_file=f"{WORK}/{{study}}/request.json",
         surrogate_files=lambda wildcards: STUDIES[wildcards.study].surrogate,
@@ -18,12 +19,14 @@ rule prepare:
         mem_mb=grows(lambda wildcards: 1000 + STUDIES[wildcards.study].points / 10),
         runtime=grows(lambda wildcards: 10 + STUDIES[wildcards.study].prepare_minutes),
     params:
-        **step("steps:prepare"),
+        settings=as_json(),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.steps:prepare")
 
 
 rule chain:
+    """Run one chain over the data sets that are consistent with the summaries."""
     input:
         problem_file=f"{WORK}/{{study}}/problem.pickle",
     output:
@@ -38,12 +41,14 @@ rule chain:
         mem_mb=grows(lambda wildcards: 900 + STUDIES[wildcards.study].chain_mb),
         runtime=grows(lambda wildcards: STUDIES[wildcards.study].chain_minutes),
     params:
-        **step("steps:chain", lambda wildcards: {"index": int(wildcards.index)}),
+        settings=as_json(index=lambda wildcards: int(wildcards.index)),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.steps:chain")
 
 
 rule pool:
+    """Judge a study's chains, and pool their data posteriors into one."""
     input:
         problem_file=f"{WORK}/{{study}}/problem.pickle",
         chain_files=lambda wildcards: chain_files(wildcards.study),
@@ -57,6 +62,7 @@ rule pool:
         mem_mb=grows(lambda wildcards: 900 + STUDIES[wildcards.study].pool_mb),
         runtime=grows(lambda wildcards: STUDIES[wildcards.study].pool_minutes),
     params:
-        **step("steps:pool", lambda wildcards: STUDIES[wildcards.study].pool),
+        settings=lambda wildcards: as_json(**STUDIES[wildcards.study].pool)(wildcards),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.steps:pool")

@@ -21,6 +21,7 @@ localrules:
 
 
 rule slides:
+    """Reproduce the slides: their figures, tables and a check of each claim."""
     input:
         f"{SLIDES}/report.html",
         f"{SLIDES}/claims.csv",
@@ -29,6 +30,7 @@ rule slides:
 
 
 rule slides_data:
+    """Simulate the raw data, and write the tables that would be published of them."""
     input:
         origin,
     output:
@@ -44,12 +46,14 @@ rule slides_data:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step("reproductions.slides.steps:data", slides_studies.data_settings(CONFIG["slides"])),
+        settings=as_json(**slides_studies.data_settings(CONFIG["slides"])),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.slides.steps:data")
 
 
 rule request_slides:
+    """Write one demonstration as a study, which sees only the published tables."""
     input:
         SLIDES_TABLES,
     output:
@@ -59,15 +63,14 @@ rule request_slides:
     conda:
         ENVIRONMENT
     params:
-        **step(
-            "steps:request",
-            lambda wildcards: {"request": SLIDES_REQUESTS[wildcards.demonstration]},
-        ),
+        settings=as_json(request=lambda wildcards: SLIDES_REQUESTS[wildcards.demonstration]),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.steps:request")
 
 
 rule slides_compare:
+    """Compare one demonstration's pools with the posterior of the raw data."""
     input:
         data_file=SLIDES_DATA,
         outcome_file=f"{WORK}/slides_{{demonstration}}/outcome.pickle",
@@ -83,15 +86,14 @@ rule slides_compare:
         mem_mb=grows(900 + 35 * CONFIG["slides"]["chains"]),
         runtime=grows(10),
     params:
-        **step(
-            "reproductions.slides.steps:compare",
-            lambda wildcards: {"name": wildcards.demonstration},
-        ),
+        settings=as_json(name=lambda wildcards: wildcards.demonstration),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.slides.steps:compare")
 
 
 rule slides_figure:
+    """Draw one of the slides' figures."""
     input:
         data_file=SLIDES_DATA,
         comparison_files=lambda wildcards: expand(
@@ -109,12 +111,14 @@ rule slides_figure:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step("reproductions.slides.steps:figure", lambda wildcards: {"name": wildcards.name}),
+        settings=as_json(name=lambda wildcards: wildcards.name),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.slides.steps:figure")
 
 
 rule slides_report:
+    """Check each of the slides' claims, and show them with the figures on one page."""
     input:
         data_file=SLIDES_DATA,
         comparison_files=expand(SLIDES_COMPARED, demonstration=SLIDES_STUDIES),
@@ -130,9 +134,7 @@ rule slides_report:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step(
-            "reproductions.slides.steps:report",
-            {"seed": CONFIG["seed"], "slides": CONFIG["slides"]},
-        ),
+        settings=as_json(seed=CONFIG["seed"], slides=CONFIG["slides"]),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.slides.steps:report")

@@ -32,12 +32,10 @@ rule request_study:
     conda:
         ENVIRONMENT
     params:
-        **step(
-            "steps:request",
-            lambda wildcards: {"request": EXPERIMENTS[wildcards.study]["request"]},
-        ),
+        settings=as_json(request=lambda wildcards: EXPERIMENTS[wildcards.study]["request"]),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.steps:request")
 
 
 rule combine:
@@ -54,9 +52,10 @@ rule combine:
         mem_mb=grows(1200 + 10 * PARAMETERS),
         runtime=grows(10 + len(EXPERIMENTS)),
     params:
-        **step("steps:combine", {"request": TASK.get("request")}),
+        settings=as_json(request=TASK.get("request")),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.steps:combine")
 
 
 rule publish_study:
@@ -69,9 +68,10 @@ rule publish_study:
     conda:
         ENVIRONMENT
     params:
-        **step("steps:publish"),
+        settings=as_json(),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.steps:publish")
 
 
 rule report_study:
@@ -87,9 +87,10 @@ rule report_study:
         mem_mb=grows(600 + 3 * min(PARAMETERS, 21) ** 2),
         runtime=grows(5),
     params:
-        **step("steps:report"),
+        settings=as_json(),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.steps:report")
 
 
 include: "inference.smk"

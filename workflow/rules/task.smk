@@ -1,7 +1,5 @@
 # `datafree rates` and `datafree propagate`: a rule for each `Step` of a `runs.task.Task`.
 
-from functools import partial
-
 
 include: "common.smk"
 
@@ -39,6 +37,7 @@ for each in TASK["rules"]:
             mem_mb=grows(each["mem_mb"]),
             runtime=grows(each["minutes"]),
         params:
-            **step("runs.task:perform", partial(call_of, each)),
+            settings=lambda wildcards, each=each: as_json(**call_of(each, wildcards))(wildcards),
+            files=named_files,
         shell:
-            RUN_STEP
+            call("datafree.runs.task:perform")

@@ -52,7 +52,7 @@ def read_failure(log: Path) -> Failure | None:
 
 
 def ending_of(log: Path) -> str | None:
-    """How a job that recorded no cause ended, from the line that `rules.RUN_STEP` adds."""
+    """How a job that recorded no cause ended, from the line that `rules.call` adds."""
     text = log.read_text(errors="replace") if log.exists() else ""
     if not (found := re.search(r"exit status (\d+)\n\Z", text)):
         return None

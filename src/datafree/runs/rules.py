@@ -19,11 +19,6 @@ from datafree.support.files import SupersededError, check_owner, digest, write_t
 STATE = Path(".snakemake")
 # Linux allows one argument of a command 128 kB, and Snakemake passes a whole command as one.
 LONGEST_ARGUMENT = 10_000
-RUN_STEP = (
-    "exec > {log:q} 2>&1;"
-    ' "$PYTHON" -P -m datafree.runs.job {params.step} {params.settings:q} {params.files:q} {log:q}'
-    ' || {{ echo "exit status $?"; exit 1; }}'
-)
 
 
 def anchor(*reads: Path) -> str:
@@ -54,24 +49,30 @@ def _for_job(value: Any, wildcards: Any) -> Any:
     return value(wildcards) if callable(value) else value
 
 
-def step(module: Any, settings: Any = None) -> dict[str, Callable[..., str]]:
-    """The `params` of a rule that runs `datafree.MODULE`, for `RUN_STEP`.
+def as_json(**settings: Any) -> Callable[[Any], str]:
+    """A rule's `params.settings`. Each setting is a value, or a function of the wildcards."""
+    return lambda wildcards: _as_argument(
+        {name: _for_job(setting, wildcards) for name, setting in settings.items()}
+    )
 
-    Each argument is a value or a function of the wildcards. The job reruns when its settings
-    change, or the code that the module imports. Unnamed inputs only order the jobs.
+
+def named_files(wildcards: Any, input: Any, output: Any) -> str:
+    """A rule's `params.files`: its inputs and outputs by name. Unnamed ones only order the jobs."""
+    return _as_argument(dict([*input.items(), *output.items()]))
+
+
+def call(function: str) -> str:
+    """The shell command that calls `module:function` with a rule's settings and files.
+
+    The command holds the fingerprint of the code that the function imports. Snakemake reruns a
+    job whose command has changed, and so sees an edit to that code.
     """
-
-    def code(wildcards: Any) -> str:
-        name = f"datafree.{_for_job(module, wildcards)}"
-        return f"{name}@{fingerprint(name)}"
-
-    return {
-        "step": code,
-        "settings": lambda wildcards: _as_argument(_for_job(settings, wildcards) or {}),
-        "files": lambda wildcards, input, output: _as_argument(
-            dict([*input.items(), *output.items()])
-        ),
-    }
+    return (
+        "exec > {log:q} 2>&1;"
+        f' "$PYTHON" -P -m datafree.runs.job {function}@{fingerprint(function)}'
+        " {params.settings:q} {params.files:q} {log:q}"
+        ' || {{ echo "exit status $?"; exit 1; }}'
+    )
 
 
 def grows(amount: Any) -> Callable[..., int]:
@@ -160,9 +161,9 @@ class Hooks:
     def check_triggers(self) -> None:
         """Plain `snakemake` takes these from any profile, even one that a variable names."""
         triggers = {trigger.name for trigger in self.workflow.rerun_triggers}
-        if self.workflow.is_main_process and not triggers >= {"PARAMS", "INPUT", "MTIME"}:
+        if self.workflow.is_main_process and not triggers >= {"CODE", "PARAMS", "INPUT", "MTIME"}:
             stop(
-                "rerun-triggers: without params, input and mtime, old results would pass as"
+                "rerun-triggers: without code, params, input and mtime, old results would pass as"
                 " current; take the option out of the command or its profile",
                 ExitStatus.BAD_INPUT,
             )

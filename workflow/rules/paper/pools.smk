@@ -2,6 +2,7 @@
 
 
 rule paths:
+    """Thin the paths of the chains, for Figures 7 to 11."""
     input:
         problem_file=f"{WORK}/paper/problem.pickle",
         chain_files=chain_files("paper"),
@@ -15,12 +16,14 @@ rule paths:
         mem_mb=grows(600 + STUDIES["paper"].chain_mb),
         runtime=grows(5),
     params:
-        **step("reproductions.paper.steps:paths"),
+        settings=as_json(),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.paper.steps:paths")
 
 
 rule pools:
+    """Pool ever more steps and chains, for Figures 12 to 16."""
     input:
         reference_file=f"{WORK}/paper/reference.pickle",
         problem_file=f"{WORK}/paper/problem.pickle",
@@ -35,12 +38,14 @@ rule pools:
         mem_mb=grows(700 + CHAINS / 4),
         runtime=grows(5),
     params:
-        **step("reproductions.paper.steps:pools"),
+        settings=as_json(),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.paper.steps:pools")
 
 
 rule publish_paper:
+    """Write the pooled posterior, with its samples, means and covariance."""
     input:
         outcome_file=f"{WORK}/paper/outcome.pickle",
     output:
@@ -51,12 +56,14 @@ rule publish_paper:
     conda:
         ENVIRONMENT
     params:
-        **step("steps:publish"),
+        settings=as_json(),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.steps:publish")
 
 
 rule convergence:
+    """Measure how the divergence between pools falls with the number of chains (Table 1)."""
     input:
         problem_file=f"{WORK}/paper/problem.pickle",
         chain_files=chain_files("paper"),
@@ -71,12 +78,14 @@ rule convergence:
         mem_mb=grows(600 + CHAINS / 2),
         runtime=grows(5 + CONFIG["convergence"]["permutations"] / 5000),
     params:
-        **step("reproductions.paper.steps:convergence", sections("seed") | CONFIG["convergence"]),
+        settings=as_json(seed=CONFIG["seed"], **CONFIG["convergence"]),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.paper.steps:convergence")
 
 
 rule variants:
+    """Compare the pools of other numbers of points, and of the default method."""
     input:
         reference_file=f"{WORK}/paper/reference.pickle",
         problem_files=expand(f"{WORK}/{{study}}/problem.pickle", study=PAPER_STUDIES),
@@ -91,9 +100,7 @@ rule variants:
         mem_mb=grows(600 + CHAINS / 2),
         runtime=grows(5),
     params:
-        **step(
-            "reproductions.paper.steps:variants",
-            {"studies": [(name, STUDIES[name].pool) for name in PAPER_STUDIES]},
-        ),
+        settings=as_json(studies=[(name, STUDIES[name].pool) for name in PAPER_STUDIES]),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.paper.steps:variants")

@@ -2,6 +2,7 @@
 
 
 rule synthetic_data:
+    """Simulate ignition delays with the detailed mechanism, and add noise (Eq. 1)."""
     input:
         origin,
     output:
@@ -14,12 +15,14 @@ rule synthetic_data:
         mem_mb=grows(600),
         runtime=grows(5 + CONFIG["data"]["points"] / 20),
     params:
-        **step("reproductions.paper.steps:data", sections("experiment", "data")),
+        settings=as_json(experiment=CONFIG["experiment"], data=CONFIG["data"]),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.paper.steps:data")
 
 
 rule reference:
+    """Sample the one-step model's posterior given the data, and write its summaries."""
     input:
         data_file=f"{WORK}/paper/data.pickle",
     output:
@@ -33,10 +36,14 @@ rule reference:
         mem_mb=grows(800 + CONFIG["reference"]["steps"] / 5000),
         runtime=grows(10),
     params:
-        **step(
-            "reproductions.paper.steps:reference",
-            sections("seed", "experiment", "data", "reference")
-            | {"levels": CONFIG["summaries"]["levels"], "variances": CONFIG["inner"]["variances"]},
+        settings=as_json(
+            seed=CONFIG["seed"],
+            experiment=CONFIG["experiment"],
+            data=CONFIG["data"],
+            reference=CONFIG["reference"],
+            levels=CONFIG["summaries"]["levels"],
+            variances=CONFIG["inner"]["variances"],
         ),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.paper.steps:reference")

@@ -2,6 +2,7 @@
 
 
 rule figure:
+    """Draw one of the paper's figures."""
     input:
         result_files=lambda wildcards: expand(
             f"{WORK}/paper/{{name}}.pickle", name=FIGURES[wildcards.figure].reads
@@ -18,15 +19,14 @@ rule figure:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step(
-            "reproductions.paper.steps:figure",
-            lambda wildcards: {"name": FIGURES[wildcards.figure].function},
-        ),
+        settings=as_json(name=lambda wildcards: FIGURES[wildcards.figure].function),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.paper.steps:figure")
 
 
 rule report_paper:
+    """Check each of the paper's claims, and show them with the figures on one page."""
     input:
         result_files=expand(
             f"{WORK}/paper/{{name}}.pickle",
@@ -52,9 +52,7 @@ rule report_paper:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        **step(
-            "reproductions.paper.steps:report",
-            {key: CONFIG[key] for key in CONFIG if key != "slides"},
-        ),
+        settings=as_json(**{key: CONFIG[key] for key in CONFIG if key != "slides"}),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.paper.steps:report")

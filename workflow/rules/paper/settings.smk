@@ -20,10 +20,6 @@ def origin(wildcards):
     return anchor(Path(CONFIG["experiment"]["mechanism"]))
 
 
-def sections(*names):
-    return {name: CONFIG[name] for name in names}
-
-
 CONFIG = checked_config()
 HOOKS.preload = "datafree.steps:preload"
 PAPER = "" if TASK else "results/paper/"

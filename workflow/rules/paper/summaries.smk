@@ -2,6 +2,7 @@
 
 
 rule request_paper:
+    """Discard the data: write a study that holds only the means and quantiles."""
     input:
         summaries_file=f"{PAPER}reference.json",
     output:
@@ -15,10 +16,11 @@ rule request_paper:
     conda:
         ENVIRONMENT
     params:
-        **step(
-            "reproductions.paper.steps:request",
-            lambda wildcards: sections("experiment", "summaries")
-            | {"study": PAPER_STUDIES[wildcards.study][1]},
+        settings=as_json(
+            experiment=CONFIG["experiment"],
+            summaries=CONFIG["summaries"],
+            study=lambda wildcards: PAPER_STUDIES[wildcards.study][1],
         ),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.paper.steps:request")

@@ -2,6 +2,7 @@
 
 
 rule surrogate:
+    """Fit a polynomial chaos expansion to the one-step model's ignition delay."""
     input:
         summaries_file=f"{PAPER}reference.json",
     output:
@@ -15,16 +16,19 @@ rule surrogate:
         mem_mb=grows(700),
         runtime=grows(10),
     params:
-        **step(
-            "reproductions.paper.steps:surrogate",
-            sections("experiment", "summaries")
-            | {key: CONFIG["surrogate"][key] for key in ("order", "reach")},
+        settings=as_json(
+            experiment=CONFIG["experiment"],
+            summaries=CONFIG["summaries"],
+            order=CONFIG["surrogate"]["order"],
+            reach=CONFIG["surrogate"]["reach"],
         ),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.paper.steps:surrogate")
 
 
 rule surrogate_test:
+    """Measure the surrogate's error against Cantera, on a mesh."""
     input:
         surrogate_file=f"{WORK}/paper/surrogate.pickle",
     output:
@@ -38,9 +42,9 @@ rule surrogate_test:
         mem_mb=grows(700),
         runtime=grows(10),
     params:
-        **step(
-            "reproductions.paper.steps:surrogate_test",
-            sections("experiment") | {"test_mesh": CONFIG["surrogate"]["test_mesh"]},
+        settings=as_json(
+            experiment=CONFIG["experiment"], test_mesh=CONFIG["surrogate"]["test_mesh"]
         ),
+        files=named_files,
     shell:
-        RUN_STEP
+        call("datafree.reproductions.paper.steps:surrogate_test")
