@@ -23,7 +23,10 @@ LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 
 @pytest.fixture(params=["importance", "chains"])
 def either_route(request, monkeypatch):
-    monkeypatch.setattr(sampling, "LEAST_FRACTION", 2 if request.param == "chains" else 0.01)
+    least = 2 if request.param == "chains" else 0.01
+    monkeypatch.setattr(
+        sampling, "SAMPLER", sampling.SamplerSettings(least_effective_fraction=least)
+    )
 
 
 def assert_follows(draws, grid, density, within=0.025):

@@ -1,4 +1,4 @@
-"""The parameters that several experiments can share for an input with categories.
+"""Find the parameters that several experiments can share for an input with categories.
 
 A level's coefficient compares it with its own experiment's reference, at its own doses, so its
 name alone does not make it another experiment's. Where the experiments code an input differently,
@@ -28,7 +28,7 @@ class IncomparableLevelsError(ValueError):
 
 @dataclass(frozen=True)
 class Coding:
-    """How one experiment's parameters describe the levels of one input."""
+    """How one experiment's parameters describe the levels of one categorical input."""
 
     experiment: str
     input: Categories
@@ -46,9 +46,10 @@ class Coding:
 
 @dataclass(frozen=True)
 class CommonCoding:
-    """Parameters β of one input that all its experiments share.
+    """Parameters β for one categorical input that all its experiments share.
 
-    In experiment e, the levels lie `bases[e] @ β` above a reference that is common to all.
+    They are the levels' differences from a common reference, or one slope along the dose. In
+    experiment e, the levels lie `bases[e] @ β` above that reference.
     """
 
     codings: Sequence[Coding]
@@ -68,8 +69,9 @@ class CommonCoding:
 
 
 def _slopes_by_level(problem: Problem, each: Categories) -> Floats:
-    """(levels, points, parameters): the model's gradient with every point put at each level."""
-    x, slopes = problem.nominal.trial_inputs.copy(), []
+    """The model's gradient (levels, points, parameters), with every point put at each level."""
+    x = problem.nominal.trial_inputs.copy()
+    slopes = []
     columns = [problem.layout.names.index(variable) for variable in each.variables]
     for indicators in np.eye(len(columns)):
         x[:, columns] = indicators
@@ -78,7 +80,13 @@ def _slopes_by_level(problem: Problem, each: Categories) -> Floats:
 
 
 def _coding(experiment: str, problem: Problem, axis: int, each: Categories) -> Coding:
-    slopes, names = _slopes_by_level(problem, each), np.array(problem.parameters)
+    """Work out how an experiment codes one categorical input, from its model's gradients.
+
+    A parameter belongs to the input if it acts at only some levels. The coding is plain if it is
+    dummy coding: one coefficient for each level but the reference, and no interaction.
+    """
+    slopes = _slopes_by_level(problem, each)
+    names = np.array(problem.parameters)
     acts = np.count_nonzero(slopes, axis=1) > 0
     is_specific = acts.any(axis=0) & ~acts.all(axis=0)
     is_one = np.isclose(slopes, 1).all(axis=1)
@@ -108,7 +116,7 @@ def _coding(experiment: str, problem: Problem, axis: int, each: Categories) -> C
 
 
 def codings_of(problems: dict[str, Problem]) -> list[Coding]:
-    """One for each input with categories in each experiment."""
+    """The coding of every categorical input of every experiment."""
     return [
         _coding(name, problem, axis, each)
         for name, problem in problems.items()
@@ -120,15 +128,21 @@ def codings_of(problems: dict[str, Problem]) -> list[Coding]:
 def _of_levels(
     codings: Sequence[Coding], labels: list[list[str]], reference: str, order: Sequence[str]
 ) -> CommonCoding:
-    """A parameter for each shared level but the `reference`. `labels` name each coding's levels."""
+    """The common dummy coding, with a parameter for each shared level but the `reference`.
+
+    `labels` gives each coding's levels their shared names, and `order` orders the parameters.
+    """
     others = [label for label in dict.fromkeys(order) if label != reference]
-    bases = [1.0 * (np.array(own)[:, None] == others) for own in labels]
+    bases = [(np.array(own)[:, None] == others).astype(float) for own in labels]
     names = [variable_name(codings[0].input.name, label) for label in others]
-    return CommonCoding(codings, names, bases, [reference, *others])
+    return CommonCoding(codings, parameters=names, bases=bases, labels=[reference, *others])
 
 
 def _of_trend(codings: Sequence[Coding]) -> CommonCoding:
-    """One slope along the dose. An intercept is then at the lowest of the references' doses."""
+    """The common coding with one slope along the dose, for experiments whose doses differ.
+
+    An intercept is then at the lowest of the references' doses.
+    """
     doses = [np.array(each.input.doses) for each in codings]
     for each, own in zip(codings, doses, strict=True):
         if not np.ptp(own):
@@ -137,11 +151,15 @@ def _of_trend(codings: Sequence[Coding]) -> CommonCoding:
             )
     origin = min(own[each.reference or 0] for each, own in zip(codings, doses, strict=True))
     name = variable_name(codings[0].input.name, "trend")
-    return CommonCoding(codings, [name], [(own - origin)[:, None] for own in doses], labels=[])
+    bases = [(own - origin)[:, None] for own in doses]
+    return CommonCoding(codings, parameters=[name], bases=bases, labels=[])
 
 
 def _by_dose(codings: Sequence[Coding]) -> CommonCoding | None:
-    """Levels at the same doses are the same levels, whatever their names. Others share a trend."""
+    """The common coding of levels that have doses, or None if the codings are already alike.
+
+    Levels at the same doses are the same levels, whatever their names. Others share a trend.
+    """
     doses = [each.input.doses or [] for each in codings]
     if any(set(own) != set(doses[0]) for own in doses):
         return _of_trend(codings)
@@ -156,13 +174,17 @@ def _by_dose(codings: Sequence[Coding]) -> CommonCoding | None:
     if have_same_names:
         names = dict(zip(doses[0], first.labels, strict=True))
     labels = [[names[dose] for dose in own] for own in doses]
-    footing = _of_levels(codings, labels, names[min(references)], list(names.values()))
+    common = _of_levels(codings, labels, names[min(references)], list(names.values()))
     dose_of = {name: dose for dose, name in names.items()}
-    return replace(footing, doses=[dose_of[label] for label in footing.labels])
+    return replace(common, doses=[dose_of[label] for label in common.labels])
 
 
 def _by_name(codings: Sequence[Coding]) -> CommonCoding | None:
-    """Without doses, levels of one name are one level, once they have one reference."""
+    """The common coding of levels that have no doses, or None if they have one reference already.
+
+    Levels of one name are one level. Raises `IncomparableLevelsError` for different numbers of
+    quantiles, or if no reference is a level of every experiment.
+    """
     labels = [each.input.labels for each in codings]
     are_quantiles = all(_QUANTILE.fullmatch(label) for own in labels for label in own)
     if are_quantiles and len(counts := sorted(set(map(len, labels)))) > 1:
@@ -191,26 +213,29 @@ def _by_name(codings: Sequence[Coding]) -> CommonCoding | None:
     return _of_levels(codings, labels, reference, [label for own in labels for label in own])
 
 
-def footing_of(codings: Sequence[Coding]) -> CommonCoding | None:
-    """The footing of one input's codings, or None if they are already alike."""
+def common_coding_of(codings: Sequence[Coding]) -> CommonCoding | None:
+    """The common coding for several experiments' codings of one input; None if they are alike.
+
+    Raises `IncomparableLevelsError` if their levels cannot be matched.
+    """
     lacking = [each.experiment for each in codings if not each.input.doses]
     if 0 < len(lacking) < len(codings):
         raise IncomparableLevelsError(
             f"its levels have doses in some experiments, but none in {', '.join(lacking)}, so they"
             " cannot be matched; give each level its `dose`"
         )
-    footing = _by_name(codings) if lacking else _by_dose(codings)
-    if footing and (tangled := [each.experiment for each in codings if not each.levels]):
+    common = _by_name(codings) if lacking else _by_dose(codings)
+    if common and (tangled := [each.experiment for each in codings if not each.levels]):
         raise IncomparableLevelsError(
             "its levels or their reference differ between the experiments. That can be allowed for"
             " where each level has just one coefficient, with no interaction, which is not so in"
             f" {', '.join(tangled)}; give the input and its parameters other names there"
         )
-    return footing
+    return common
 
 
 def shared_inputs(codings: Sequence[Coding], tables: set[str]) -> Iterator[list[Coding]]:
-    """The codings of each input whose levels several experiments have in common.
+    """Yield the codings of each input whose levels several experiments have in common.
 
     The experiments in `tables` have their parameters named for them, so they share any input of one
     name. A formula shares an input only through the names that the user gave its parameters.

@@ -1,4 +1,4 @@
-"""How each experiment stands to the combination."""
+"""Compare each experiment with the combination: its p-value, offset, band and influence."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from datafree.results.posterior import (
 from datafree.support.arrays import Floats
 from datafree.support.moments import LEVELS
 
-BAND_DRAWS = 4000
+BAND_DRAWS = 4000  # the most draws at which the model is evaluated for one band
 
 
 def quantiles_of(values: Floats) -> Quantiles:
@@ -27,9 +27,9 @@ def quantiles_of(values: Floats) -> Quantiles:
 
 
 def shortest_interval(scales: Floats) -> Floats:
-    """(2,): the shortest interval that holds 90% of a scale's draws (n,). It may start at zero.
+    """The ends (2,) of the shortest interval that holds 90% of a scale's draws (n,).
 
-    Quantiles would leave zero out even where it is the likeliest value.
+    It may start at zero. Quantiles would leave zero out even where it is the likeliest value.
     """
     tails = np.linspace(0, 0.1, 11)
     lows, highs = np.quantile(np.append(scales, 0.0), [tails, tails + 0.9])
@@ -38,7 +38,10 @@ def shortest_interval(scales: Floats) -> Floats:
 
 
 def band_at(experiment: ReconstructedExperiment, x: Floats, theta: Floats) -> Quantiles:
-    """Of the model at `x` (N, inputs), over the draws of its parameters where it is defined."""
+    """The 90% band and median of an experiment's model at `x` (N, inputs), over draws `theta`.
+
+    Draws at which the model is undefined are left out, unless all are.
+    """
     with np.errstate(all="ignore"):
         values = experiment.predict(x, theta[:BAND_DRAWS])
     defined = np.isfinite(values).all(axis=1)
@@ -46,7 +49,10 @@ def band_at(experiment: ReconstructedExperiment, x: Floats, theta: Floats) -> Qu
 
 
 def _band(experiment: ReconstructedExperiment, theta: Floats) -> ComparedBand:
-    """Its own band and the combined one: along the first input that it varied, or at its point."""
+    """An experiment's own band beside the band from the combined draws `theta` (n, q).
+
+    Both run along the first input that it varied, or else stand at its one point.
+    """
     names, fit = experiment.posterior.inputs, experiment.fits[0]
     others = dict(zip(names[1:], fit.x[0, 1:], strict=True))
     point = Transect(input=names[0], log_spaced=False, x=fit.x[:1, 0], others=others)
@@ -72,31 +78,36 @@ def _band(experiment: ReconstructedExperiment, theta: Floats) -> ComparedBand:
 
 def compare(
     study_model: StudyModel,
-    precision: HeterogeneityTest,
-    joint: PosteriorDraws | None,
+    fixed_effect_test: HeterogeneityTest,
+    draws: PosteriorDraws | None,
     rng: np.random.Generator,
 ) -> dict[str, ExperimentComparison]:
-    """With no `joint`, the combined band is the best compromise, and has no width."""
+    """The result's row for each experiment, which compares it with the combination.
+
+    A row has its p-value, its systematic offset, its band and the posterior without it. With no
+    `draws`, the combined band is the curve at the mode, and has no width.
+    """
     model = study_model.model
-    theta = model.laplace.centre[None] if joint is None else joint.theta
-    values, rows = study_model.transform.natural(theta), {}
+    theta = model.laplace.centre[None] if draws is None else draws.theta
+    values = study_model.transform.natural(theta)
+    rows = {}
     for index, experiment in enumerate(study_model.experiments):
         stated = experiment.systematic.stated
         rows[experiment.name] = ExperimentComparison(
             fitted=experiment.fitted,
             systematic=experiment.systematic.label,
-            p_value=precision.p_value[index],
-            disagrees=index in precision.conflicting,
-            offset=None if joint is None else quantiles_of(joint.offsets[:, index]),
+            p_value=fixed_effect_test.p_value[index],
+            disagrees=index in fixed_effect_test.conflicting,
+            offset=None if draws is None else quantiles_of(draws.offsets[:, index]),
             offset_is_relative=experiment.family.is_gaussian
             and (not stated or stated.size.relative),
-            band=_band(experiment, values[:, study_model.places(experiment.names)]),
+            band=_band(experiment, values[:, study_model.indices_of(experiment.names)]),
         )
         if experiment.basis is not None:
             own = {str(level): np.quantile(experiment.draws, level, axis=0) for level in LEVELS}
             rows[experiment.name].recoding = Recoding(matrix=experiment.basis, quantiles=own)
-    if joint is not None and len(rows) > 1:
+    if draws is not None and len(rows) > 1:
         without = leave_one_out(model, np.median(theta, axis=0), rng)
-        for row, draws in zip(rows.values(), without, strict=False):
-            row.without = quantiles_of(study_model.transform.natural(draws))
+        for row, theta_without in zip(rows.values(), without, strict=False):
+            row.without = quantiles_of(study_model.transform.natural(theta_without))
     return rows

@@ -1,12 +1,13 @@
-"""A reconstructed fit as a `LikelihoodTerm`, through the curve that it found.
+"""Turn an experiment's fits into a `LikelihoodTerm`, in the coordinates of the fitted curve.
 
 A fit measures a curve, and its parameters only name that curve. A posterior that is a thin banana
 in A and E is still Student's t in the curve's own coordinates, and a systematic error adds to
-those. So the source measures
+those. So the term measures
 
     u(θ, φ) = θ₀ + R⁻¹ Qᵀ √W (f(θ, φ) − f(θ₀, φ₀)),    with √W Jθ = Q R at (θ₀, φ₀),
 
-over a sample of the lost points. θ are the parameters that were fitted, and φ those held at φ₀.
+over a sample of the lost points. θ are the p parameters that were fitted, and φ those held at φ₀.
+Together they number q.
 """
 
 from collections.abc import Callable, Sequence
@@ -25,6 +26,7 @@ CurveFunction = Callable[[Floats, Floats], Floats]
 # From the model's values (N,) at a fit's points to a unit offset (N,).
 OffsetShape = Callable[[Floats, "DesignFit"], Floats]
 
+# Curves are compared at a sample of the designs' points: the larger of these two numbers of them.
 LEAST_NODES = 24
 NODES_PER_PARAMETER = 8
 # Differences step by this fraction of a conditional standard error, or of a held value.
@@ -45,7 +47,7 @@ class DesignFit(NamedTuple):
     probability: float
 
     def transformed(self, old: Transform, new: Transform) -> "DesignFit":
-        """To first order."""
+        """The fit in the `new` coordinates, with its covariance carried by the delta method."""
         values = old.natural(self.theta)
         slopes = old.slopes(values) / new.slopes(values)
         covariance = self.covariance * np.outer(slopes, slopes)
@@ -53,7 +55,7 @@ class DesignFit(NamedTuple):
 
 
 def _orthonormal(columns: Floats) -> tuple[Floats, Floats]:
-    """QR with a positive diagonal, so that Q is a smooth function of the columns (…, N, p)."""
+    """The QR factors of `columns` (…, N, p), with R's diagonal positive so that Q is smooth."""
     span, triangle = np.linalg.qr(columns)
     signs = np.sign(np.diagonal(triangle, axis1=-2, axis2=-1))
     return span * signs[..., None, :], triangle * signs[..., None]
@@ -62,7 +64,10 @@ def _orthonormal(columns: Floats) -> tuple[Floats, Floats]:
 def _differences(
     function: Callable[[Floats], Floats], theta: Floats, steps: Floats
 ) -> tuple[Floats, Floats]:
-    """Values (n, r), and slopes (n, r, steps) along the first of the parameters `theta` (n, q)."""
+    """A function's values (n, r) at `theta` (n, q), and its forward-difference slopes.
+
+    The slopes (n, r, steps) are along as many of the first parameters as there are `steps`.
+    """
     count, size = theta.shape
     moves = np.vstack([np.zeros(size), steps[:, None] * np.eye(len(steps), size)])
     values = function((theta + moves[:, None]).reshape(-1, size)).reshape(len(moves), count, -1)
@@ -72,13 +77,17 @@ def _differences(
 def _nodes(
     fits: Sequence[DesignFit], jacobian: Callable[[Floats], Floats]
 ) -> tuple[Floats, Floats]:
-    """Points that stand for all the designs' points, and the roots of their weights."""
+    """A few points that stand for all the designs' points, and the square roots of their weights.
+
+    If there are many, they are resampled. Those that best determine the parameters, by their
+    `jacobian`, are always kept.
+    """
     x = np.vstack([fit.x for fit in fits])
     weights = np.concatenate([fit.weights / fit.weights.mean() for fit in fits])
     masses = np.concatenate([np.full(len(fit.x), fit.probability / len(fit.x)) for fit in fits])
-    distinct, place = np.unique(x, axis=0, return_inverse=True)
-    mass = np.bincount(place, masses).astype(float)
-    weights = np.bincount(place, masses * weights) / mass
+    distinct, index = np.unique(x, axis=0, return_inverse=True)
+    mass = np.bincount(index, masses).astype(float)
+    weights = np.bincount(index, masses * weights) / mass
     most = max(LEAST_NODES, NODES_PER_PARAMETER * len(fits[0].theta))
     if len(distinct) > most:
         chosen = resample(mass / mass.sum(), most, stream(0, "nodes"))
@@ -90,36 +99,50 @@ def _nodes(
 
 
 class CurveCoordinates:
-    """u(θ, φ), and the linear part of it for any design."""
+    """The map u(θ, φ) from parameters to coordinates in which a fit's likelihood is Student's t.
+
+    u is the weighted least-squares projection of the curve's change on its tangent plane, so to
+    first order it is the fitted parameters. The module's docstring has the equation.
+
+    Args:
+        curve: The model, as a function of the fitted parameters and then the held ones.
+        fits: The fits of the experiment's designs, whose mean is θ₀.
+        held: The values φ₀ at which the authors held the other parameters.
+    """
 
     def __init__(self, curve: CurveFunction, fits: Sequence[DesignFit], held: Floats) -> None:
         masses = [fit.probability for fit in fits]
         fitted = np.average([fit.theta for fit in fits], axis=0, weights=masses)
-        self.curve, self.size = curve, len(fitted)
+        self.curve = curve
+        self.size = len(fitted)
         self.reference = np.concatenate([fitted, held])
-        self.spread = np.linalg.cholesky(fits[int(np.argmax(masses))].covariance)
-        conditional = 1 / np.linalg.norm(np.linalg.inv(self.spread), axis=0)
+        self.cholesky = np.linalg.cholesky(fits[int(np.argmax(masses))].covariance)
+        conditional = 1 / np.linalg.norm(np.linalg.inv(self.cholesky), axis=0)
         self.held_scale = np.where(held == 0, 1, np.abs(held))
         self.steps = np.concatenate([FITTED_STEP * conditional, HELD_STEP * self.held_scale])
-        self.x, self.root_weights = _nodes(fits, lambda x: self._tangent(x)[1][:, : self.size])
+        self.x, self.sqrt_weights = _nodes(fits, lambda x: self._tangent(x)[1][:, : self.size])
         (self.origin,), (slopes,) = _differences(self._weighted, self.reference[None], self.steps)
         self.span, triangle = _orthonormal(slopes[:, : self.size])
         self.inverse = np.linalg.inv(triangle)
         self.matrix = self.inverse @ self.span.T @ slopes
 
     def _tangent(self, x: Floats) -> tuple[Floats, Floats]:
-        """The values (N,), and slopes (N, q) with the fitted ones in units of a fit's errors."""
+        """The model's values (N,) and slopes (N, q) at the points `x`, at the reference parameters.
+
+        The slopes in the fitted parameters are whitened by the likeliest fit's covariance.
+        """
         (values,), (slopes,) = _differences(
             lambda theta: self.curve(x, theta), self.reference[None], self.steps
         )
-        slopes[:, : self.size] = slopes[:, : self.size] @ self.spread
+        slopes[:, : self.size] = slopes[:, : self.size] @ self.cholesky
         return values, slopes
 
     def _weighted(self, theta: Floats) -> Floats:
-        return self.root_weights * self.curve(self.x, theta)
+        """The model (n, nodes) at `theta` (n, q), times the square roots of the nodes' weights."""
+        return self.sqrt_weights * self.curve(self.x, theta)
 
     def __call__(self, theta: Floats) -> Floats:
-        """(n, p), from (n, q)."""
+        """The curve's coordinates u (n, p) at the fitted and held parameters `theta` (n, q)."""
         if len(self.reference) > self.size:
             # With Q taken at (θ, φ), u = θ₀ exactly where the authors would have refitted to.
             values, slopes = _differences(self._weighted, theta, self.steps[: self.size])
@@ -133,68 +156,87 @@ class CurveCoordinates:
         return self.reference[: self.size] + along @ self.inverse.T
 
     def nonlinear(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The remainder of u beyond its linear part, at `theta` (n, q): its values and slopes."""
         value, slope = _differences(self, theta, self.steps)
         return value - theta @ self.matrix.T, slope - self.matrix
 
     @property
     def is_linear(self) -> bool:
+        """Whether u still equals its linear part at random probes some 30 standard errors out."""
         moves = stream(0, "probes").standard_normal((8, len(self.reference)))
-        moves[:, : self.size] = 30 * moves[:, : self.size] @ self.spread.T
+        moves[:, : self.size] = 30 * moves[:, : self.size] @ self.cholesky.T
         moves[:, self.size :] *= self.held_scale
         with np.errstate(all="ignore"):
             left = self(self.reference + moves) - self.reference[: self.size]
-            expected = np.linalg.solve(self.spread, self.matrix @ moves.T)
-            error = np.linalg.solve(self.spread, left.T) - expected
+            expected = np.linalg.solve(self.cholesky, self.matrix @ moves.T)
+            error = np.linalg.solve(self.cholesky, left.T) - expected
         return bool(np.all(np.abs(error) < STRAIGHT * (1 + 1e-3 * np.abs(expected).max(axis=0))))
 
     def responses(
         self, fits: Sequence[DesignFit], shape: OffsetShape
     ) -> tuple[Floats, Floats, Floats]:
-        """How each fit moves with φ (K, p, q − p) and a unit offset (K, p); its level's error."""
-        x, p = np.vstack([fit.x for fit in fits]), self.size
+        """How each design's fit responds to the held parameters and to a systematic offset.
+
+        Returns:
+            The regression (K, p, q − p) of the held parameters' slopes on the fitted ones'; the
+            fit's shift (K, p) under a unit offset of this `shape`; and the standard error (K,) of
+            the curve's level, in that unit.
+        """
+        x = np.vstack([fit.x for fit in fits])
+        p = self.size
         values, slopes = self._tangent(x)
-        ends, grams = np.cumsum([len(fit.x) for fit in fits]), []
+        ends = np.cumsum([len(fit.x) for fit in fits])
+        grams = []
         for fit, end in zip(fits, ends, strict=True):
             own = slice(end - len(fit.x), end)
             columns = np.column_stack([slopes[own], shape(values[own], fit)])
             grams.append(columns.T * fit.weights @ columns)
         gram = np.array(grams)
-        moved = self.spread @ np.linalg.solve(gram[:, :p, :p], gram[:, :p, p:])
-        precision = np.array([fit.scale for fit in fits]) / np.sqrt(gram[:, -1, -1])
-        return moved[..., :-1], moved[..., -1], precision
+        moved = self.cholesky @ np.linalg.solve(gram[:, :p, :p], gram[:, :p, p:])
+        level_se = np.array([fit.scale for fit in fits]) / np.sqrt(gram[:, -1, -1])
+        return moved[..., :-1], moved[..., -1], level_se
 
 
-def source_of(
+def likelihood_term_of(
     name: str,
-    places: Ints,
+    indices: Ints,
     curve: CurveFunction,
     fits: Sequence[DesignFit],
     held: Floats,
     shape: OffsetShape,
 ) -> LikelihoodTerm:
-    """`places` and the curve's parameters list the fitted ones, then those `held`."""
-    projection = CurveCoordinates(curve, fits, held)
-    size = projection.size
-    to_held, offset, precision = projection.responses(fits, shape)
+    """Build an experiment's likelihood term, with one Student component for each design's fit.
+
+    Args:
+        name: The experiment's name.
+        indices: Where its parameters are among all the study's: the fitted ones, then those held.
+        curve: Its model, as a function of the parameters in that order.
+        fits: The fits of its designs.
+        held: The values at which its authors held the parameters that they did not fit.
+        shape: The function that gives a unit systematic offset at a fit's points.
+    """
+    coordinates = CurveCoordinates(curve, fits, held)
+    size = coordinates.size
+    to_held, offset, level_se = coordinates.responses(fits, shape)
     location = np.array([fit.theta for fit in fits])
     covariance = np.array([fit.covariance for fit in fits])
-    is_linear = projection.is_linear
+    is_linear = coordinates.is_linear
     if not is_linear:
         theta = np.column_stack([location, np.tile(held, (len(fits), 1))])
-        location, slopes = _differences(projection, theta, projection.steps[:size])
+        location, slopes = _differences(coordinates, theta, coordinates.steps[:size])
         covariance = slopes @ covariance @ slopes.mT
     matrix = np.concatenate([np.broadcast_to(np.eye(size), covariance.shape), to_held], axis=2)
     # The nonlinear part leaves out the nodes' linear part, so that each design has its own.
-    shared = np.zeros_like(projection.matrix) if is_linear else projection.matrix
+    shared = np.zeros_like(coordinates.matrix) if is_linear else coordinates.matrix
     return LikelihoodTerm.of(
         name,
-        places,
+        indices,
         location + (matrix - shared)[:, :, size:] @ held,
         covariance,
         matrix=matrix,
         dof=[fit.dof for fit in fits],
         weights=[fit.probability for fit in fits],
         offset=offset,
-        precision=precision,
-        nonlinear=None if is_linear else projection.nonlinear,
+        level_se=level_se,
+        nonlinear=None if is_linear else coordinates.nonlinear,
     )

@@ -1,6 +1,11 @@
-"""Hand an experiment's model, and its data sets or its designs' fits, to the combination."""
+"""Turn an experiment's consistent data sets, or its designs' fits, into its likelihood.
+
+The result is a `ReconstructedExperiment`. A slow model also needs new surrogates here: the
+experiment's own was trained near its own fit, with its borrowed parameters fixed.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -26,51 +31,74 @@ from datafree.study.priors import Gaussian
 from datafree.support.arrays import Floats, Ints
 from datafree.support.randomness import stream
 
-# The fitted parameters are tried up to this many times as far out as the fit's own errors.
-WIDENING = 4.0
-LEAST_RUNNING = 0.3
-CHECKED_DRAWS, CHECKED_POINTS = 16, 6
-# A surrogate may err by this fraction of the curve's spread, or of the experiment's precision.
-ERROR_FRACTION = 0.15
+
+@dataclass(frozen=True)
+class SurrogateSettings:
+    """The constants for training and checking the surrogates that a combination needs."""
+
+    runs_per_parameter: int = 300  # of the slow model, for one surrogate
+    # The fitted parameters are tried up to this many times as far out as the fit's own errors.
+    widening: float = 4.0
+    held_widening: float = 2.0  # and the held ones over this many times their stated sds
+    least_running: float = 0.3  # a model that runs at a smaller fraction of them mostly fails
+    # A check runs the slow model at each of these draws and points, so they are few.
+    checked_draws: int = 16
+    checked_points: int = 6
+    # A surrogate may err by this fraction of the curve's spread, or of the experiment's precision.
+    error_fraction: float = 0.15
+
+
+SURROGATE = SurrogateSettings()
 
 
 def _spread_points(fit: DesignFit, count: int) -> Ints:
+    """The indices of at most `count` of a design's points, evenly spaced in sorted order."""
     return np.lexsort(fit.x.T)[thinned(len(fit.x), count)]
 
 
-def following_held(
+def _training_along_held(
     model: CallbackModel, fit: DesignFit, start: Floats, held: Floats, rng: np.random.Generator
 ) -> Floats:
-    """(runs, q): each row of `held` (runs, q − p), with fitted parameters near where they move to.
+    """Parameters (runs, q) at which to train a surrogate in which the held ones vary too.
 
-    An experiment's own surrogate has its borrowed parameters fixed, at `start` (q − p,).
+    Each row of `held` (runs, q − p) gets fitted parameters that scatter about where the `fit`
+    would move to, to first order. The experiment's own surrogate has the held ones at `start`.
     """
-    p, count, centre = len(fit.theta), len(held), np.append(fit.theta, start)
+    p, count = len(fit.theta), len(held)
+    centre = np.append(fit.theta, start)
     chosen = _spread_points(fit, 4 * p)
     rows = model.gradient(fit.x[chosen], centre)[:, 1:] * np.sqrt(fit.weights[chosen, None])
-    root = np.linalg.cholesky(fit.covariance)
-    moves = root @ np.linalg.lstsq(rows[:, :p] @ root, rows[:, p:])[0]
-    scatter = WIDENING * rng.random((count, 1)) * rng.standard_normal((count, p)) @ root.T
+    cholesky = np.linalg.cholesky(fit.covariance)
+    moves = cholesky @ np.linalg.lstsq(rows[:, :p] @ cholesky, rows[:, p:])[0]
+    scatter = (
+        SURROGATE.widening * rng.random((count, 1)) * rng.standard_normal((count, p)) @ cholesky.T
+    )
     return np.hstack([fit.theta - (held - start) @ moves.T + scatter, held])
 
 
-def bridging(own: Floats, combined: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """(count, q): at an experiment's own draws, around the combined ones, and on the way."""
+def _training_towards_combined(
+    own: Floats, combined: Floats, count: int, rng: np.random.Generator
+) -> Floats:
+    """Parameters (count, q) at which to retrain a surrogate that the combination has left.
+
+    They lie at the experiment's `own` draws, around the `combined` ones, and on the way between.
+    """
     middle = np.median(combined, axis=0)
     near, far = rng.choice(own, count), rng.choice(combined, count)
-    far = middle + (far - middle) * rng.uniform(1, WIDENING / 2, (count, 1))
+    far = middle + (far - middle) * rng.uniform(1, SURROGATE.widening / 2, (count, 1))
     return near + rng.uniform(-0.5, 1.5, (count, 1)).clip(0, 1) * (far - near)
 
 
-def stand_in(
+def _train_surrogate(
     model: CallbackModel,
     fits: list[DesignFit],
     centre: Floats,
     theta: Floats,
     rng: np.random.Generator,
 ) -> Model:
-    """A polynomial from one run at each row of `theta` (runs, q), whose typical row is `centre`.
+    """Fit a polynomial surrogate to one run of the model at each row of `theta` (runs, q).
 
+    Each run is at a random point of the `fits`' designs, and `centre` is a typical row of `theta`.
     Raises an ArithmeticError if the model mostly fails.
     """
     x = np.vstack([each.x for each in fits])
@@ -80,7 +108,7 @@ def stand_in(
 
     outputs, cause = run_model(model, points, x.shape[1])
     ran = np.isfinite(outputs)
-    if ran.mean() < LEAST_RUNNING:
+    if ran.mean() < SURROGATE.least_running:
         raise ArithmeticError(cause or "the model is NaN")
     runs = Runs(points[ran], outputs[ran], precisions[where][ran])
     one_sign = abs(np.sign(runs.outputs).sum()) == ran.sum()
@@ -90,59 +118,85 @@ def stand_in(
     return polynomial.compiled(x.shape[1], bool(sign), sign)
 
 
-def surrogate_serves(experiment: ReconstructedExperiment, theta: Floats) -> bool:
-    """Whether it matches the model at some draws (n, q), which may lie outside its box."""
+def surrogate_is_accurate(experiment: ReconstructedExperiment, theta: Floats) -> bool:
+    """Whether an experiment's surrogate matches its model at the first few draws `theta` (n, q).
+
+    They may lie outside the box that it was trained in. With no surrogate, the answer is yes.
+    """
     if experiment.true_curve is None:
         return True
     fit = experiment.fits[0]
-    chosen = _spread_points(fit, CHECKED_POINTS)
-    x, theta = fit.x[chosen], theta[:CHECKED_DRAWS]
+    chosen = _spread_points(fit, SURROGATE.checked_points)
+    x, theta = fit.x[chosen], theta[: SURROGATE.checked_draws]
     guess = experiment.curve(x, theta)
     error = np.sqrt(np.mean((guess - experiment.true_curve(x, theta)) ** 2, axis=0))
     precision = fit.scale / np.sqrt(len(fit.x) * fit.weights[chosen])
-    return bool(np.all(error <= ERROR_FRACTION * np.maximum(guess.std(axis=0), precision)))
-
-
-# A slow model is run this often for each parameter, with the held ones this much wider than known.
-RUNS_PER_PARAMETER = 300
-HELD_WIDENING = 2.0
+    return bool(
+        np.all(error <= SURROGATE.error_fraction * np.maximum(guess.std(axis=0), precision))
+    )
 
 
 class FittedDataSet(NamedTuple):
+    """One consistent data set, with its least-squares fit."""
+
     data: Data
     fit: DesignFit
-    log_normaliser: float
+    log_normaliser: float  # of its data posterior
 
 
-def _weights(problem: Problem, data: Data, theta: Floats, share: float) -> Floats:
+def _weights(problem: Problem, data: Data, theta: Floats, noise_fraction: float) -> Floats:
+    """Each point's least-squares weight: its inverse noise variance at `theta`, up to a factor."""
     f = problem.model.values(data.x, theta[:, None])[:, 0]
-    roots = data.sqrt_weights if len(data.sqrt_weights) else 1.0
-    return (roots / problem.nominal.noise.widths(f, share)) ** 2
+    sqrt_weights = data.sqrt_weights if len(data.sqrt_weights) else 1.0
+    return (sqrt_weights / problem.nominal.noise.widths(f, noise_fraction)) ** 2
 
 
-def _solved(problem: Problem, sets: Sets, index: int, probability: float) -> FittedDataSet:
+def _fitted_data_set(problem: Problem, sets: Sets, index: int, probability: float) -> FittedDataSet:
+    """A chain's data set at `index` and its fit, as a mixture component of this `probability`."""
     data, theta = sets.data(index), sets.values[index]
     weights = _weights(problem, data, theta, sets.shares[index])
-    sd, dof = sets.residual_sds[index], len(data.y) - len(theta)
-    fit = DesignFit(data.x, weights, theta, sets.covariances[index], sd, dof, probability)
+    fit = DesignFit(
+        x=data.x,
+        weights=weights,
+        theta=theta,
+        covariance=sets.covariances[index],
+        scale=sets.residual_sds[index],
+        dof=len(data.y) - len(theta),
+        probability=probability,
+    )
     return FittedDataSet(data, fit, sets.log_normalisers[index])
 
 
-def _surviving(problem: Problem, sampler: ImputationSampler) -> FittedDataSet:
-    """Imputed points add nothing, so the pool is the posterior of the surviving ones."""
+def _surviving_data_set(problem: Problem, sampler: ImputationSampler) -> FittedDataSet:
+    """The points that survive of a partly lost data set, and their least-squares fit.
+
+    Imputed points add nothing, so the pool is the posterior of the surviving ones.
+    """
     data, p = sampler.observed, problem.inner.p
     found = problem.inner.least_squares(data, sampler.share)
     theta, covariance = found.theta[:p], found.covariance[:p, :p]
     weights = _weights(problem, data, theta, sampler.share)
-    return FittedDataSet(
-        data, DesignFit(data.x, weights, theta, covariance, found.noise, len(data.y) - p, 1), 0
+    fit = DesignFit(
+        x=data.x,
+        weights=weights,
+        theta=theta,
+        covariance=covariance,
+        scale=found.noise,
+        dof=len(data.y) - p,
+        probability=1,
     )
+    return FittedDataSet(data, fit, log_normaliser=0)
 
 
 def _data_sets(problem: Problem, chains: Sequence[Sets]) -> list[FittedDataSet]:
+    """Choose the data sets whose posteriors make up a curve's likelihood, and weigh them.
+
+    They are an even sample of the chains'. Where data sets of one size all have the same posterior,
+    one stands for each size. Where some points survive, those are the only data set.
+    """
     sampler = problem.sampler
     if isinstance(sampler, ImputationSampler):
-        return [_surviving(problem, sampler)]
+        return [_surviving_data_set(problem, sampler)]
     everyone = [(sets, index) for sets in chains for index in range(len(sets.counts))]
     if isinstance(sampler, RepeatsSampler) and not sampler.posteriors_differ:
         counts = np.concatenate([sets.counts for sets in chains])
@@ -152,7 +206,7 @@ def _data_sets(problem: Problem, chains: Sequence[Sets]) -> list[FittedDataSet]:
         sizes = np.ones(len(chosen), int)
     probabilities = sizes / sizes.sum()
     pairs = zip((everyone[k] for k in chosen), probabilities, strict=True)
-    return [_solved(problem, sets, index, each) for (sets, index), each in pairs]
+    return [_fitted_data_set(problem, sets, index, each) for (sets, index), each in pairs]
 
 
 # So many of a regression's designs, and so many of their subjects, stand for them all.
@@ -160,40 +214,62 @@ SAMPLED_FITS, SAMPLED_SUBJECTS = 128, 256
 
 
 def _design_fits(problem: Problem, fits: Fits, unprinted: int) -> list[DesignFit]:
-    """The normal densities that a regression's intervals presume, or Student's if σ was fitted."""
+    """The mixture components of a regression's likelihood, from a sample of its designs' `fits`.
+
+    They are the normal densities that its intervals presume, or Student's if σ was fitted.
+    `unprinted` counts the coefficients that were fitted and not published, which use up degrees of
+    freedom.
+    """
     nominal, subjects = problem.nominal, np.concatenate(fits.x)
     x = np.vstack([subjects, nominal.trial_inputs])
     x = x[np.union1d(thinned(len(subjects), SAMPLED_SUBJECTS), decisive(nominal.rows(x)))]
-    rows, roots = nominal.rows(x), 1 / nominal.widths(x, nominal.gradient(x)[:, 0])
+    rows = nominal.rows(x)
+    sqrt_weights = 1 / nominal.widths(x, nominal.gradient(x)[:, 0])
     # The points weigh as the study says, and together hold the fit's information on the level.
-    level = np.linalg.lstsq(rows, roots)[0]
+    level = np.linalg.lstsq(rows, sqrt_weights)[0]
     level = level if level.any() else np.ones(len(level))
     chosen, components = thinned(len(fits.values), SAMPLED_FITS), []
     for index in chosen:
-        root, scale, dof = fits.roots[index], 1.0, np.inf
+        covariance_factor, scale, dof = fits.roots[index], 1.0, np.inf
         if problem.family.is_gaussian:
             scale = fits.residual_sds[index]
             dof = max(fits.counts[index] - nominal.p - unprinted, 1)
-        information = np.sum(np.linalg.solve(root, level) ** 2) / np.sum((rows @ level) ** 2)
-        weights = information * (scale * roots) ** 2
+        information = np.sum(np.linalg.solve(covariance_factor, level) ** 2) / np.sum(
+            (rows @ level) ** 2
+        )
+        weights = information * (scale * sqrt_weights) ** 2
         components.append(
-            DesignFit(x, weights, fits.values[index], root @ root.T, scale, dof, 1 / len(chosen))
+            DesignFit(
+                x=x,
+                weights=weights,
+                theta=fits.values[index],
+                covariance=covariance_factor @ covariance_factor.T,
+                scale=scale,
+                dof=dof,
+                probability=1 / len(chosen),
+            )
         )
     return components
 
 
 def _spans(problem: Problem) -> dict[str, float]:
+    """How far each parameter's term ranges over the inputs, for a coefficient of 1."""
     slopes = problem.nominal.gradient(problem.nominal.trial_inputs)[:, 1:]
     return dict(zip(problem.parameters, np.ptp(slopes, axis=0), strict=True))
 
 
-def _likely(study: Study, name: str, value: float, count: int, rng: np.random.Generator) -> Floats:
-    """Values to try for a held parameter: from where it was held, towards all said of it."""
+def _held_trial_values(
+    study: Study, name: str, value: float, count: int, rng: np.random.Generator
+) -> Floats:
+    """Draw `count` values of a held parameter at which to train a surrogate.
+
+    They run from the `value` where it was held towards all that the study says of it.
+    """
     entries = [spec.parameters.get(name) for spec in study.experiments.values()]
-    beliefs = [study.shared[name].prior, *(entry.gaussian for entry in entries if entry)]
+    gaussians = [study.shared[name].prior, *(entry.gaussian for entry in entries if entry)]
     draws = []
-    for mean, sd, logarithmic in [*filter(None, beliefs)] or [Gaussian(value, abs(value) / 10)]:
-        normal = rng.normal(mean, HELD_WIDENING * sd, count)
+    for mean, sd, logarithmic in [*filter(None, gaussians)] or [Gaussian(value, abs(value) / 10)]:
+        normal = rng.normal(mean, SURROGATE.held_widening * sd, count)
         draws.append(np.exp(normal) if logarithmic else normal)
     fractions = np.minimum(2 * rng.random(count), 1)
     tried = value + fractions * (rng.choice(np.ravel(draws), count) - value)
@@ -203,6 +279,11 @@ def _likely(study: Study, name: str, value: float, count: int, rng: np.random.Ge
 def reconstruct(
     study: Study, name: str, problem: Problem, outcome: Outcome
 ) -> ReconstructedExperiment:
+    """Gather one experiment's likelihood and model for the combination, from its chains' results.
+
+    The model is rebuilt so that the parameters which its authors held can vary. Raises an
+    `InputError` if a regression held one, and an ArithmeticError if a slow model mostly fails.
+    """
     spec, inner, noise = study.experiments[name], problem.inner, problem.nominal.noise
     fixed = as_fitted(study, name).parameters
     held = {
@@ -212,17 +293,17 @@ def reconstruct(
     }
     if outcome.posterior.is_regression:
         assert outcome.fits is not None
-        for key in held:
+        if held:
             cause = (
                 "is held here and uncertain elsewhere, and a regression cannot borrow a parameter."
                 " Give it `fixed: true` and a name that no other experiment fits"
             )
-            raise spec.error(f"parameters.{key}", cause)
-        unprinted = spec.unprinted_covariates + problem.has_baseline
-        solved, fits = [], _design_fits(problem, outcome.fits, unprinted)
+            raise spec.error(f"parameters.{next(iter(held))}", cause)
+        unprinted = spec.unprinted_covariates + int(problem.has_baseline)
+        data_sets, fits = [], _design_fits(problem, outcome.fits, unprinted)
     else:
-        solved = _data_sets(problem, outcome.sets)
-        fits = [each.fit for each in solved]
+        data_sets = _data_sets(problem, outcome.sets)
+        fits = [each.fit for each in data_sets]
     whole = spec.with_positive(problem.logarithmic_parameters).released(
         [*problem.parameters, *held], held
     )
@@ -230,22 +311,27 @@ def reconstruct(
 
     start = starting_point(whole)[inner.p :]
     centre = np.append(fits[0].theta, start)
-    rng, count = stream(spec.seed, "stand-in"), RUNS_PER_PARAMETER * len(whole.fitted)
+    rng = stream(spec.seed, "stand-in")
+    count = SURROGATE.runs_per_parameter * len(whole.fitted)
     model = true_model = problem.model
     if held or problem.surrogate:
         true_model = build_model(whole, problem.layout.names, fits[0].x, noise.in_logarithm)
     if held and problem.surrogate:
         assert isinstance(true_model, CallbackModel)
-        tried = np.column_stack([_likely(study, *pair, count, rng) for pair in held.items()])
+        tried = np.column_stack(
+            [_held_trial_values(study, *pair, count, rng) for pair in held.items()]
+        )
         tried = transform[inner.p :].coordinates(tried)
-        tried = following_held(
+        tried = _training_along_held(
             true_model, fits[0], start, tried[np.isfinite(tried).all(axis=1)], rng
         )
-        model = stand_in(true_model, fits, centre, tried, rng)
+        model = _train_surrogate(true_model, fits, centre, tried, rng)
     elif held:
         model = true_model
 
     def curve_of(model: Model) -> CurveFunction:
+        """Wrap a model as a function of points and of parameters in natural units."""
+
         def curve(x: Floats, theta: Floats) -> Floats:
             with np.errstate(all="ignore"):
                 values = model.values(x, transform.coordinates(theta).T)
@@ -255,18 +341,20 @@ def reconstruct(
         return curve
 
     def retrain(combined: Floats) -> CurveFunction:
+        """Train a new surrogate that holds at the `combined` draws (n, q), and at its own."""
         assert isinstance(true_model, CallbackModel) and outcome.samples is not None
         own = problem.transform.coordinates(outcome.samples)
         own = np.column_stack([own, np.tile(start, (len(own), 1))])
-        tried = bridging(own, transform.coordinates(combined), count, rng)
-        return curve_of(stand_in(true_model, fits, centre, tried, rng))
+        tried = _training_towards_combined(own, transform.coordinates(combined), count, rng)
+        return curve_of(_train_surrogate(true_model, fits, centre, tried, rng))
 
     def log_likelihood(theta: Floats, chosen: Ints) -> Floats:
+        """The exact log density (n,) at `theta` (n, p) of the `chosen` data posteriors' mixture."""
         terms = [
             inner.misfit(data, np.ascontiguousarray(theta.T))[2]
             - normaliser
             + np.log(fit.probability)
-            for data, fit, normaliser in (solved[index] for index in chosen)
+            for data, fit, normaliser in (data_sets[index] for index in chosen)
         ]
         return np.logaddexp.reduce(terms, axis=0)
 
@@ -282,13 +370,13 @@ def reconstruct(
         curve_is_logarithm=noise.in_logarithm or not problem.family.is_gaussian,
         curve_name=study.curve_of(name),
         fits=fits,
-        # Mixed noise has one more coordinate. Student's t, at each fit's own share, stands in.
-        log_likelihood=log_likelihood if solved and not noise.infers_share else None,
+        # Mixed noise has one more coordinate. Student's t stands in, at each fit's noise fraction.
+        log_likelihood=log_likelihood if data_sets and not noise.infers_share else None,
         flat_in_predictions=inner.flat_in_predictions,
-        box=problem.box[:2] if solved else None,
+        box=problem.box[:2] if data_sets else None,
         draws=outcome.samples,
         systematic=study.systematic[name],
         posterior=outcome.posterior,
         family=problem.family,
-        spans={} if solved else _spans(problem),
+        spans={} if data_sets else _spans(problem),
     )

@@ -1,8 +1,8 @@
-"""The product of the sources' likelihoods, with their systematic errors marginalised.
+"""The random-effects model of a combination: its density, and its Laplace approximation.
 
-Shapes: n states, E sources, R the most that one measures, Q the most parameters of one, and P all
-the parameters. Residuals are whitened, so that a source's noise is the identity and its systematic
-error is diagonal. Once the latents are known, the model is normal.
+Shapes: n states of a sampler, E likelihood terms, R the most numbers that one measures, Q the most
+parameters of one, and P all the parameters. Residuals are whitened, so that a term's noise is the
+identity and its systematic error is diagonal. Once the latents are known, the model is normal.
 """
 
 from collections.abc import Sequence
@@ -18,52 +18,61 @@ from datafree.combine.systematic_errors import SystematicErrorPrior
 from datafree.support.arrays import Flags, Floats, Ints
 
 # The precision of a prior, in units of the typical posterior's, that keeps a parameter finite
-# when the only source that measures it is left out.
+# when the only term that measures it is left out.
 RIDGE = 1e-8
-PROPOSAL_DOF = 6
 
 
 class Latents(NamedTuple):
-    """Student's t is a normal density whose variance is multiplied by dof/χ²."""
+    """The latent variables given which the hierarchical model is normal, for each of n states.
 
-    component: Ints  # (n, E): rows of the stack
-    noise: Floats  # (n, E): that multiplier, for the fit's own error
-    tail: Floats  # (n, E): and for its laboratory's
-    normal: Floats  # (n, 2): ζ, which sets the laboratories' scales
+    Student's t is a normal density whose variance has a random multiplier, dof/χ².
+    """
+
+    component: Ints  # (n, E): each term's mixture component, as a row of `StackedTerms`
+    noise_multiplier: Floats  # (n, E): of the variance of the fit's own error
+    error_multiplier: Floats  # (n, E): of the variance of its inferred systematic error
+    zeta: Floats  # (n, 2): ζ, which sets the scales τ of the offsets and of the tilts
 
     def take(self, rows: Ints) -> "Latents":
+        """The latents of the states at these rows."""
         return Latents._make(field[rows] for field in self)
 
 
 class ScaleProposal(NamedTuple):
-    """A Student density for proposing ζ, near its posterior."""
+    """A Student proposal for ζ, the standard normal pair behind the systematic errors' scales."""
 
     mean: Floats  # (2,)
     sd: Floats  # (2,)
+    dof: int = 6  # tails heavier than the normal prior's keep the importance weights bounded
 
     @classmethod
-    def like(cls, normal: Floats, weights: Floats | None = None) -> Self:
-        """From draws (n, 2). One draw's worth of the prior keeps a few from looking certain."""
-        weights = np.full(len(normal), 1 / len(normal)) if weights is None else weights
-        mean = weights @ normal
-        return cls(mean, np.sqrt(weights @ (normal - mean) ** 2 + np.sum(weights**2)))
+    def like(cls, zeta: Floats, weights: Floats | None = None) -> Self:
+        """Fit the proposal to the mean and sd of draws of ζ (n, 2), whose `weights` sum to 1.
+
+        One draw's worth of the prior's variance keeps a few draws from looking certain.
+        """
+        weights = np.full(len(zeta), 1 / len(zeta)) if weights is None else weights
+        mean = weights @ zeta
+        return cls(mean, np.sqrt(weights @ (zeta - mean) ** 2 + np.sum(weights**2)))
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        return self.mean + self.sd * rng.standard_t(PROPOSAL_DOF, (count, 2))
+        return self.mean + self.sd * rng.standard_t(self.dof, (count, 2))
 
-    def log_weight(self, normal: Floats) -> Floats:
-        """ln (prior / proposal), up to a constant."""
-        squares = ((normal - self.mean) / self.sd) ** 2
-        return np.sum((PROPOSAL_DOF + 1) * np.log1p(squares / PROPOSAL_DOF) - normal**2, axis=1) / 2
+    def log_weight(self, zeta: Floats) -> Floats:
+        """The log importance weight (n,) of each ζ: ln (prior / proposal), up to a constant."""
+        squares = ((zeta - self.mean) / self.sd) ** 2
+        return np.sum((self.dof + 1) * np.log1p(squares / self.dof) - zeta**2, axis=1) / 2
 
 
 class Nonlinearity(NamedTuple):
+    """The nonlinear part of every term's prediction, and its derivatives, at each of n states."""
+
     value: Floats  # (n, E, R)
     slope: Floats  # (n, E, R, Q)
 
 
-def _substituted(lower: Floats, right: Floats) -> Floats:
-    """Solves triangular systems (n, P, P) all at once, which SciPy would take one by one."""
+def _forward_substitution(lower: Floats, right: Floats) -> Floats:
+    """Solve n lower triangular systems (n, P, P) at once, which SciPy would take one by one."""
     solution = np.empty_like(right)
     for j in range(right.shape[1]):
         known = np.einsum("ni,ni->n", lower[:, j, :j], solution[:, :j])
@@ -72,15 +81,28 @@ def _substituted(lower: Floats, right: Floats) -> Floats:
 
 
 class ConditionalNormal(NamedTuple):
-    """A normal density for each state. With precision L Lᵀ, `root` is L."""
+    """The normal posterior of the parameters given the latents, for each of n states.
+
+    It is in the sampler's coordinates z, and has precision L Lᵀ. For a nonlinear model it is the
+    Gauss–Newton approximation at `origin`.
+    """
 
     origin: Floats  # (n, P)
     shift: Floats  # (n, P): Lᵀ (mean − origin)
-    root: Floats  # (n, P, P)
+    cholesky: Floats  # (n, P, P): L
 
     @classmethod
     def fitted(cls, z: Floats, residual: Floats, jacobian: Floats, weight: Floats) -> Self:
-        """The posterior of the model linearised at `z` (n, P): one Gauss–Newton step."""
+        """The posterior of the model linearised at `z`, by one Gauss–Newton step.
+
+            precision = JᵀWJ + RIDGE · I,    mean = z + precision⁻¹ (JᵀW r − RIDGE · z)
+
+        Args:
+            z: The points (n, P) at which the model is linearised.
+            residual: The whitened residuals r (n, E, R) there.
+            jacobian: The predictions' derivatives J (n, E, R, P) by z.
+            weight: The residuals' inverse variances W (n, E, R).
+        """
         count, size = z.shape
         rows = jacobian.reshape(count, -1, size)
         weighted = rows.mT * weight.reshape(count, 1, -1)
@@ -89,24 +111,29 @@ class ConditionalNormal(NamedTuple):
         diagonal = np.einsum("nii->ni", precision)
         diagonal += RIDGE + 1e-13 * diagonal.sum(axis=1, keepdims=True)
         score = weighted @ residual.reshape(count, -1, 1) - RIDGE * z[..., None]
-        root: Any = np.linalg.cholesky(precision)
-        return cls(z, _substituted(root, score[..., 0]), root)
+        cholesky: Any = np.linalg.cholesky(precision)
+        return cls(z, _forward_substitution(cholesky, score[..., 0]), cholesky)
 
     @property
     def log_volume(self) -> Floats:
-        return -np.log(np.diagonal(self.root, axis1=1, axis2=2)).sum(axis=1)
+        """Half the log determinant (n,) of each covariance."""
+        return -np.log(np.diagonal(self.cholesky, axis1=1, axis2=2)).sum(axis=1)
 
     def standardise(self, z: Floats) -> Floats:
-        return np.einsum("nij,ni->nj", self.root, z - self.origin) - self.shift
+        """Map points `z` (n, P) to standard normal coordinates: Lᵀ (z − mean)."""
+        return np.einsum("nij,ni->nj", self.cholesky, z - self.origin) - self.shift
 
-    def place(self, standard: Floats) -> Floats:
+    def unstandardise(self, standard: Floats) -> Floats:
+        """Map standard normal coordinates (n, P) to points z: mean + L⁻ᵀ · standard."""
         # Lᵀ is lower triangular with its rows and columns reversed.
-        moves = _substituted(self.root.mT[:, ::-1, ::-1], (standard + self.shift)[:, ::-1])
+        moves = _forward_substitution(
+            self.cholesky.mT[:, ::-1, ::-1], (standard + self.shift)[:, ::-1]
+        )
         return self.origin + moves[:, ::-1]
 
 
 def _padded(arrays: Sequence[Floats]) -> Floats:
-    """Joined along the first axis, with zeros to fill the others."""
+    """Concatenate arrays along their first axis, padding the other axes with zeros."""
     shape = np.max([array.shape[1:] for array in arrays], axis=0)
     result = np.zeros((sum(map(len, arrays)), *shape))
     start = 0
@@ -117,7 +144,10 @@ def _padded(arrays: Sequence[Floats]) -> Floats:
 
 
 class StackedTerms:
-    """Every source's components, and after them each source's average."""
+    """All the likelihood terms as whitened, padded arrays, to evaluate them at n states at once.
+
+    The rows are every term's mixture components, and after them each term's average.
+    """
 
     def __init__(
         self, terms: Sequence[LikelihoodTerm], error_prior: SystematicErrorPrior | None
@@ -125,66 +155,86 @@ class StackedTerms:
         self.terms = terms
         self.error_prior = error_prior
         parts = [*terms, *(term.averaged() for term in terms)]
-        turned = [(part.whitening(), part) for part in parts]
-        self.whitening = _padded([turn for turn, _ in turned])
-        self.design = _padded([turn @ part.matrix for turn, part in turned])
-        self.target = _padded([np.matvec(turn, part.location) for turn, part in turned])
-        self.log_scale = np.concatenate([np.linalg.slogdet(turn)[1] for turn, _ in turned])
-        self.precision = np.concatenate([part.precision for part in parts])
+        whitened = [(part.whitening(), part) for part in parts]
+        self.whitening = _padded([whitening for whitening, _ in whitened])
+        self.matrix = _padded([whitening @ part.matrix for whitening, part in whitened])
+        self.location = _padded(
+            [np.matvec(whitening, part.location) for whitening, part in whitened]
+        )
+        self.log_scale = np.concatenate(
+            [np.linalg.slogdet(whitening)[1] for whitening, _ in whitened]
+        )
+        self.level_se = np.concatenate([part.level_se for part in parts])
         self.dof = np.minimum(np.concatenate([part.dof for part in parts]), NORMAL_DOF)
-        # Source e's components share the interval from e to e + 1.
+        # Term e's components divide the interval from e to e + 1 by their weights.
         self.cumulative = np.cumsum(np.concatenate([term.weights for term in terms]))
         self.last = np.cumsum([len(term.weights) for term in terms]) - 1
         self.averages = len(self.cumulative) + np.arange(len(terms))
-        self.places = _padded([term.parameters[None].astype(float) for term in terms]).astype(int)
+        self.indices = _padded([term.parameters[None].astype(float) for term in terms]).astype(int)
+        # (E, R): 1 for a number that the term measures, and 0 for padding.
         self.used = _padded([np.ones((1, term.size)) for term in terms])
-        self.kind = np.minimum(np.arange(self.used.shape[1]), 1)  # 0 for an offset, 1 for a tilt
-        self.stated = np.array([term.stated for term in terms])[:, self.kind] ** 2
-        self.inferred = np.array([term.inferred for term in terms]) * 1.0
+        self.error_kind = np.minimum(
+            np.arange(self.used.shape[1]), 1
+        )  # 0 for an offset, 1 for a tilt
+        self.stated = np.array([term.stated for term in terms])[:, self.error_kind] ** 2
+        self.inferred = np.array([term.inferred for term in terms], dtype=float)
         self.is_linear = all(term.nonlinear is None for term in terms)
 
     def draw(self, count: int, rng: np.random.Generator) -> Latents:
-        """From their priors."""
+        """Draw `count` states of the latent variables from their priors."""
         shape = (count, len(self.terms))
         found = np.searchsorted(self.cumulative, np.arange(shape[1]) + rng.random(shape))
         component = np.minimum(found, self.last)
         dof = self.dof[component]
         noise = dof / rng.chisquare(dof)
-        tail = self.tail_dof / rng.chisquare(self.tail_dof, shape)
-        return Latents(component, noise, tail, rng.standard_normal((count, 2)))
+        error = self.error_dof / rng.chisquare(self.error_dof, shape)
+        zeta = rng.standard_normal((count, 2))
+        return Latents(
+            component=component, noise_multiplier=noise, error_multiplier=error, zeta=zeta
+        )
 
     def typical(self, count: int = 1) -> Latents:
-        """Each source's average, with the prior's median scales."""
+        """Central latents, `count` times: each term's average, and the prior's median scales."""
         ones = np.ones((count, len(self.terms)))
-        return Latents(np.broadcast_to(self.averages, ones.shape), ones, ones, np.zeros((count, 2)))
+        return Latents(
+            component=np.broadcast_to(self.averages, ones.shape),
+            noise_multiplier=ones,
+            error_multiplier=ones,
+            zeta=np.zeros((count, 2)),
+        )
 
     @property
-    def tail_dof(self) -> float:
+    def error_dof(self) -> float:
+        """The degrees of freedom of the systematic errors' Student distribution."""
         return self.error_prior.dof if self.error_prior else NORMAL_DOF
 
     def scales(self, latents: Latents) -> Floats:
-        """τ_offset and τ_tilt: (n, 2)."""
+        """The scales τ (n, 2) of the systematic offsets and tilts; zeros if none is inferred."""
         if self.error_prior is None:
-            return np.zeros_like(latents.normal)
-        return self.error_prior.scales(latents.normal)
+            return np.zeros_like(latents.zeta)
+        return self.error_prior.scales(latents.zeta)
 
     def variances(self, latents: Latents) -> tuple[Floats, Floats, Floats]:
-        """Of each residual (n, E, R): from the noise, the laboratory and the stated error."""
-        information = self.precision[latents.component][..., None] ** -2
-        scales = self.scales(latents)[:, None, self.kind]
-        laboratory = (self.inferred * latents.tail)[..., None] * scales**2 * information
-        return latents.noise[..., None], laboratory, self.stated * information
+        """The three parts of each whitened residual's variance, which broadcast to (n, E, R).
+
+        They are from the fit's noise, the inferred systematic error and the stated one.
+        """
+        information = self.level_se[latents.component][..., None] ** -2
+        scales = self.scales(latents)[:, None, self.error_kind]
+        inferred = (self.inferred * latents.error_multiplier)[..., None] * scales**2 * information
+        return latents.noise_multiplier[..., None], inferred, self.stated * information
 
     def weight(self, latents: Latents) -> Floats:
-        """Of each residual (n, E, R): its inverse variance."""
-        noise, laboratory, stated = self.variances(latents)
-        return 1 / (noise + laboratory + stated)
+        """The inverse variance (n, E, R) of each whitened residual, given the latents."""
+        noise, inferred, stated = self.variances(latents)
+        return 1 / (noise + inferred + stated)
 
     def nonlinearity(self, theta: Floats) -> Nonlinearity | None:
+        """Evaluate the terms' nonlinear parts at `theta` (n, P); None if all terms are linear."""
         if self.is_linear:
             return None
         shape = (len(theta), *self.used.shape)
-        result = Nonlinearity(np.zeros(shape), np.zeros((*shape, self.places.shape[1])))
+        result = Nonlinearity(np.zeros(shape), np.zeros((*shape, self.indices.shape[1])))
         for index, term in enumerate(self.terms):
             if term.nonlinear:
                 value, slope = term.nonlinear(theta[:, term.parameters])
@@ -193,23 +243,23 @@ class StackedTerms:
         return result
 
     def residual(self, theta: Floats, nonlinearity: Nonlinearity | None, component: Ints) -> Floats:
-        """What was measured less what `theta` (n, P) predicts: (n, E, R)."""
-        own = theta.take(self.places, axis=1)
-        predicted = np.einsum("nerq,neq->ner", self.design.take(component, axis=0), own)
+        """The whitened residuals (n, E, R): what was measured less what `theta` (n, P) predicts."""
+        own = theta.take(self.indices, axis=1)
+        predicted = np.einsum("nerq,neq->ner", self.matrix.take(component, axis=0), own)
         if nonlinearity:
             whitening = self.whitening.take(component, axis=0)
             predicted += np.einsum("ners,nes->ner", whitening, nonlinearity.value)
-        return self.target.take(component, axis=0) - predicted
+        return self.location.take(component, axis=0) - predicted
 
     def jacobian(self, basis: Floats, nonlinearity: Nonlinearity | None, component: Ints) -> Floats:
         """The predictions' derivatives (n, E, R, P) along the columns of `basis` (P, P)."""
-        slopes = self.design.take(component, axis=0)
+        slopes = self.matrix.take(component, axis=0)
         if nonlinearity:
             slopes = slopes + self.whitening.take(component, axis=0) @ nonlinearity.slope
-        return slopes @ basis[self.places]
+        return slopes @ basis[self.indices]
 
     def log_likelihood(self, residual: Floats, weight: Floats, component: Ints) -> Floats:
-        """Of each source (n, E), up to a constant."""
+        """Each term's normal log likelihood (n, E) given the latents, up to a constant."""
         terms = np.einsum("ner,er->ne", np.log(weight) - weight * residual**2, self.used)
         return self.log_scale[component] + terms / 2
 
@@ -219,10 +269,10 @@ UNMEASURED = 1e-9
 
 
 class UndeterminedError(ValueError):
-    """The sources leave some combination of these parameters free."""
+    """The terms leave some combination of the parameters at these indices free."""
 
     def __init__(self, parameters: Sequence[int]) -> None:
-        super().__init__(f"the sources do not determine the parameters {list(parameters)}")
+        super().__init__(f"the terms do not determine the parameters {list(parameters)}")
         self.parameters = parameters
 
 
@@ -233,23 +283,41 @@ class LaplaceApproximation(NamedTuple):
     basis: Floats  # (P, P)
 
     def theta(self, z: Floats) -> Floats:
+        """The parameters (n, P) at the standardised coordinates `z` (n, P)."""
         return self.centre + z @ self.basis.T
 
 
 @dataclass(frozen=True)
 class HierarchicalModel:
-    """p(θ) ∝ prior(θ) ∫ Πₑ Lₑ(θ, errorₑ) p(errors | τ) p(τ), for P parameters.
+    """The random-effects posterior of P parameters θ, given several likelihood terms.
 
-    The prior is flat within `bounds`. With `invariant` it is Jeffreys's, flat in what the sources
-    measure, which differs only if one is nonlinear.
+        p(θ) ∝ prior(θ) ∫ p(τ) Πₑ [∫ Lₑ(θ, δₑ) p(δₑ | τ) dδₑ] dτ
+
+    δₑ is term e's systematic error, and τ the scales that all share (docs/method/combining.md).
+    Given the `Latents`, δ integrates out, and the term's whitened residuals are independent:
+
+        rₑⱼ(θ) ~ N(0, uₑ + (wₑ τⱼ² + sₑⱼ²) / σₑ²)
+
+    Here j is the offset or a tilt, u and w are the multipliers of the two Student variances, s is a
+    stated systematic error, and σ is the standard error of the curve's level. The part in τ counts
+    only for a term whose error is inferred.
+
+    Args:
+        terms: The experiments' likelihoods, and any priors on single parameters.
+        error_prior: The prior on the inferred systematic errors, or None if there are none.
+        bounds: The lower and upper limits of θ, within which the prior is flat by default.
+        starts: Rows (any, P) from which to look for the mode, if a term is nonlinear.
+        invariant: Whether the prior is Jeffreys's, flat in what the terms measure. That differs
+            from flat in θ only if one is nonlinear.
+        prior_slope: The log prior's gradient (P,). It is 1 where θ is a logarithm, and the prior is
+            flat in exp θ.
     """
 
     terms: Sequence[LikelihoodTerm]
     error_prior: SystematicErrorPrior | None = None
     bounds: tuple[Floats | float, Floats | float] = (-np.inf, np.inf)
-    starts: Floats | None = None  # (any, P): where to look for the mode, if a source is nonlinear
+    starts: Floats | None = None
     invariant: bool = False
-    # (P,): of the log prior. It is 1 where θ is a logarithm, and the prior is flat in exp θ.
     prior_slope: Floats | float = 0.0
 
     @cached_property
@@ -258,14 +326,25 @@ class HierarchicalModel:
 
     @property
     def size(self) -> int:
+        """The number P of parameters."""
         return 1 + max(int(term.parameters.max()) for term in self.terms)
 
     def contains(self, theta: Floats) -> Flags:
+        """Whether each row of `theta` (…, P) is within the bounds."""
         return np.all((self.bounds[0] <= theta) & (theta <= self.bounds[1]), axis=-1)
 
     @cached_property
     def laplace(self) -> LaplaceApproximation:
-        """At the mode. Raises `UndeterminedError` if there is none."""
+        """The Laplace approximation, with the latents held at their typical values.
+
+            centre = argmin r(θ)ᵀ W r(θ),    basis · basisᵀ = (JᵀWJ)⁻¹ there
+
+        r are the terms' whitened residuals, W their inverse variances and J their Jacobian. A
+        linear model is solved directly, and clipped to the bounds. `log_prior` is left out: the
+        approximation gives the samplers their coordinates, and the tests a point to linearise at.
+
+        Raises `UndeterminedError` if J is not of full rank.
+        """
         with np.errstate(all="ignore"):
             start = np.zeros(self.size) if self.stack.is_linear else self._mode()
         residual, jacobian = self._least_squares(start)
@@ -282,7 +361,11 @@ class HierarchicalModel:
         return LaplaceApproximation(start, basis)
 
     def log_prior(self, theta: Floats, nonlinearity: Nonlinearity | None) -> Floats:
-        """At `theta` (n, P), beyond what the sources' densities count."""
+        """The part of the log prior (n,) at `theta` (n, P) that is not in the terms' densities.
+
+        It sums `prior_slope` · θ, the log Jacobians of priors that were stated on another scale,
+        and Jeffreys's factor if the prior is `invariant`.
+        """
         total = np.sum(self.prior_slope * theta, axis=1)
         if nonlinearity is None:
             return total
@@ -298,6 +381,7 @@ class HierarchicalModel:
         return total
 
     def _log_jeffreys(self, nonlinearity: Nonlinearity) -> Floats:
+        """Jeffreys's log prior (n,), ½ ln det JᵀWJ, with the latents at their typical values."""
         count = len(nonlinearity.value)
         typical = self.stack.typical(count)
         jacobian = self.stack.jacobian(self.laplace.basis, nonlinearity, typical.component)
@@ -306,33 +390,40 @@ class HierarchicalModel:
         return np.log(np.abs(np.diagonal(triangle, axis1=1, axis2=2))).sum(axis=1)
 
     @property
-    def gaps(self) -> Floats:
-        """(E,): each source's largest offset or tilt from the mode, in the unit of its error."""
+    def deviations(self) -> Floats:
+        """Each term's largest offset or tilt (E,) from the mode, in its systematic error's unit.
+
+        It is zero for a term whose systematic error is not inferred.
+        """
         stack, component = self.stack, self.stack.typical().component
         centre = self.laplace.centre[None]
         (residual,) = stack.residual(centre, stack.nonlinearity(centre), component)
-        precision = np.where(stack.inferred, stack.precision[component[0]], 0)
-        return np.abs(residual).max(axis=1) * precision
+        level_se = np.where(stack.inferred, stack.level_se[component[0]], 0)
+        return np.abs(residual).max(axis=1) * level_se
 
     def linearised(self, theta: Floats) -> "HierarchicalModel":
-        """With each nonlinear part replaced by its tangent at `theta` (P,)."""
+        """The model with each term's nonlinear part replaced by its tangent at `theta` (P,)."""
         if self.stack.is_linear:
             return self
         return replace(self, terms=[term.linearised(theta) for term in self.terms])
 
     def _least_squares(self, theta: Floats) -> tuple[Floats, Floats]:
-        """The typical state's weighted residuals (E·R,), and the predictions' Jacobian."""
+        """The weighted residuals (E·R,) at `theta` (P,), and the predictions' weighted Jacobian.
+
+        The latents are held at their typical values.
+        """
         stack, latents = self.stack, self.stack.typical()
         nonlinearity = stack.nonlinearity(theta[None])
-        root = np.sqrt(stack.weight(latents))
-        residual = root * stack.residual(theta[None], nonlinearity, latents.component)
-        jacobian = root[..., None] * stack.jacobian(
+        sqrt_weights = np.sqrt(stack.weight(latents))
+        residual = sqrt_weights * stack.residual(theta[None], nonlinearity, latents.component)
+        jacobian = sqrt_weights[..., None] * stack.jacobian(
             np.eye(self.size), nonlinearity, latents.component
         )
         return residual.ravel(), jacobian.reshape(-1, self.size)
 
     def _mode(self) -> Floats:
-        assert self.starts is not None, "a source that is nonlinear needs starting points"
+        """Find a nonlinear model's mode (P,) by bounded least squares, from the best start."""
+        assert self.starts is not None, "a term that is nonlinear needs starting points"
         starts = np.clip(self.starts, *self.bounds)
         misfits = np.array([np.sum(self._least_squares(start)[0] ** 2) for start in starts])
         best = starts[np.argmin(np.nan_to_num(misfits, nan=np.inf))]

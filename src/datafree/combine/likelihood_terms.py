@@ -1,4 +1,4 @@
-"""What one experiment or one prior says of the parameters, and the prior on systematic errors."""
+"""The factor that one experiment, or one prior, contributes to the combined posterior."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -18,28 +18,31 @@ NORMAL_DOF = 1e8
 
 @dataclass(frozen=True)
 class LikelihoodTerm:
-    """A measurement of r functions of q of the parameters, as a mixture of K Student densities:
+    """One experiment's likelihood, or one prior, as a mixture of K multivariate Student densities.
+
+    It measures r functions of q of the parameters:
 
         L(θ) = Σₖ weightsₖ · t(matrixₖ θ + nonlinear(θ); locationₖ, covarianceₖ, dofₖ)
 
     A plain fit measures its own parameters, so its matrix is the identity. One that held φ at φ₀
     measures θ + G (φ − φ₀), with G = (JθᵀWJθ)⁻¹ JθᵀWJφ. That is normalised in θ at every φ, so it
-    does not narrow φ. Build one with `Source.of`.
+    does not narrow φ. Build one with `LikelihoodTerm.of`.
     """
 
     name: str
-    parameters: Ints  # (q,): their places among all the parameters
+    parameters: Ints  # (q,): their indices among all the parameters
     location: Floats  # (K, r)
     covariance: Floats  # (K, r, r): Student's scale matrix, s² (JᵀWJ)⁻¹
     matrix: Floats  # (K, r, q)
     dof: Floats  # (K,): N − p, or inf for a normal density
     weights: Floats  # (K,), summing to 1
     offset: Floats  # (K, r): how the location moves if the whole curve rises by one unit
-    precision: Floats  # (K,): the standard error of the curve's level, in that unit
+    level_se: Floats  # (K,): the standard error of the curve's level, in that unit
     stated: tuple[float, float]  # the sds of a normal offset and tilt that are known
-    inferred: bool  # whether it also has a laboratory's error of unknown size
+    inferred: bool  # whether it also has a systematic error of unknown size
     nonlinear: NonlinearPart | None
-    # Of a prior: its power in that parameter's prior, which makes it a density in what it measures.
+    # For a prior that is stated on another scale than θ's: the power of the Jacobian of
+    # `nonlinear` that makes it a density on the stated scale.
     prior_power: float = 0.0
 
     @classmethod
@@ -54,35 +57,40 @@ class LikelihoodTerm:
         dof: ArrayLike = np.inf,
         weights: ArrayLike = 1.0,
         offset: ArrayLike | None = None,
-        precision: ArrayLike | None = None,
+        level_se: ArrayLike | None = None,
         stated: tuple[float, float] = (0.0, 0.0),
         inferred: bool = True,
         nonlinear: NonlinearPart | None = None,
     ) -> Self:
-        """Any array may lack the components' axis. Without `offset` it has no systematic error."""
-        places = np.atleast_1d(np.asarray(parameters, dtype=np.int64))
-        centres, spreads = np.atleast_2d(location), np.asarray(covariance, dtype=float)
+        """Build a term from its fields' values, any of which may lack the mixture's axis.
+
+        By default it is a normal density of the parameters themselves. Without `offset` it has
+        no systematic error.
+        """
+        indices = np.atleast_1d(np.asarray(parameters, dtype=np.int64))
+        centres = np.atleast_2d(location)
+        covariances = np.asarray(covariance, dtype=float)
         size = centres.shape[1]
-        count = max(len(centres), spreads.size // size**2)
+        count = max(len(centres), covariances.size // size**2)
 
         def each(array: ArrayLike, *shape: int) -> Floats:
             return np.broadcast_to(np.asarray(array, dtype=float), (count, *shape))
 
-        spreads = each(spreads, size, size)
+        covariances = each(covariances, size, size)
         shift = each(0.0 if offset is None else offset, size)
-        if precision is None and offset is not None:
-            whitened = np.linalg.solve(np.linalg.cholesky(spreads), shift[..., None])
-            precision = 1 / np.linalg.norm(whitened[..., 0], axis=1)
+        if level_se is None and offset is not None:
+            whitened = np.linalg.solve(np.linalg.cholesky(covariances), shift[..., None])
+            level_se = 1 / np.linalg.norm(whitened[..., 0], axis=1)
         return cls(
             name=name,
-            parameters=places,
+            parameters=indices,
             location=each(centres, size),
-            covariance=spreads,
-            matrix=each(np.eye(size) if matrix is None else matrix, size, len(places)),
+            covariance=covariances,
+            matrix=each(np.eye(size) if matrix is None else matrix, size, len(indices)),
             dof=each(dof),
             weights=each(weights) / each(weights).sum(),
             offset=shift,
-            precision=each(np.inf if precision is None else precision),
+            level_se=each(np.inf if level_se is None else level_se),
             stated=stated,
             inferred=inferred and offset is not None,
             nonlinear=nonlinear,
@@ -90,11 +98,11 @@ class LikelihoodTerm:
 
     @property
     def size(self) -> int:
-        """r: how many quantities it measures."""
+        """The number r of quantities that the term measures."""
         return self.location.shape[1]
 
     def averaged(self) -> Self:
-        """One normal component, with the mixture's mean location and mean scale."""
+        """The term as one normal component, with the mixture's mean location and covariance."""
 
         def mean(array: Floats) -> Floats:
             return np.tensordot(self.weights, array, 1)[None]
@@ -107,11 +115,11 @@ class LikelihoodTerm:
             dof=np.array([np.inf]),
             weights=np.ones(1),
             offset=mean(self.offset),
-            precision=np.exp(mean(np.log(self.precision))),
+            level_se=np.exp(mean(np.log(self.level_se))),
         )
 
     def linearised(self, theta: Floats) -> Self:
-        """With its nonlinear part replaced by the tangent at `theta` (P,)."""
+        """The term with its nonlinear part replaced by the tangent at `theta` (P,)."""
         if self.nonlinear is None:
             return self
         own = theta[self.parameters]
@@ -120,24 +128,27 @@ class LikelihoodTerm:
         return replace(self, location=location, matrix=self.matrix + slope, nonlinear=None)
 
     def in_unit(self, unit: float) -> Self:
-        """With systematic errors counted in a unit that is this many times as large."""
-        return replace(self, offset=self.offset * unit, precision=self.precision / unit)
+        """The term with its systematic errors counted in a unit that is `unit` times as large."""
+        return replace(self, offset=self.offset * unit, level_se=self.level_se / unit)
 
     def without_systematic(self) -> Self:
         return replace(self, stated=(0.0, 0.0), inferred=False)
 
     def whitening(self) -> Floats:
-        """T (K, r, r), with T · covariance · Tᵀ = I, that turns `offset` along the first axis.
+        """The matrices T (K, r, r) that whiten each component, with its offset on the first axis.
 
-        The axes are then changes of the curve that are orthogonal over its points and of equal
-        size: the first is its offset, and the others are its tilts.
+        So T · covariance · Tᵀ = I. The axes are changes of the curve that are orthogonal over its
+        points and of equal size: the first is its offset, and the others are its tilts.
         """
-        inverse_root = np.linalg.inv(np.linalg.cholesky(self.covariance))
-        axes, length = np.linalg.qr(inverse_root @ self.offset[..., None], mode="complete")
-        return np.where(length[:, :1] < 0, -1, 1) * axes.mT @ inverse_root
+        inverse_cholesky = np.linalg.inv(np.linalg.cholesky(self.covariance))
+        axes, length = np.linalg.qr(inverse_cholesky @ self.offset[..., None], mode="complete")
+        return np.where(length[:, :1] < 0, -1, 1) * axes.mT @ inverse_cholesky
 
     def log_density(self, theta: Floats, chosen: Ints) -> Floats:
-        """ln L at `theta` (n, P), from the `chosen` components and with no systematic error."""
+        """The log likelihood (n,) at `theta` (n, P), with no systematic error.
+
+        Only the `chosen` components are summed, and their weights are not renormalised.
+        """
         own = theta[:, self.parameters]
         curved = self.nonlinear(own)[0] if self.nonlinear else 0.0
         whitening = self.whitening()

@@ -1,5 +1,9 @@
-"""Markov chains on a `HierarchicalModel`, all advanced at once."""
+"""Metropolis-within-Gibbs chains on a `HierarchicalModel`, all advanced at once.
 
+Shapes are those of `hierarchical_model`, with one of the n states for each chain.
+"""
+
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -17,7 +21,9 @@ from datafree.support.arrays import Flags, Floats
 
 
 class RidgeCoordinates(NamedTuple):
-    """Coordinates along a curved ridge: θ = laplace.theta(z + squares · z² + cubes · z³).
+    """Coordinates z that straighten a posterior's curved ridge, so that chains mix along it.
+
+        θ = laplace.theta(z + squares · z² + cubes · z³)
 
     Both matrices are strictly lower triangular, so the map is one-to-one and keeps volumes. A poor
     one therefore slows the chains, and does not bias them.
@@ -28,50 +34,76 @@ class RidgeCoordinates(NamedTuple):
     cubes: Floats
 
     @classmethod
-    def none(cls, laplace: LaplaceApproximation) -> Self:
+    def straight(cls, laplace: LaplaceApproximation) -> Self:
+        """The Laplace approximation's own coordinates, with no bend."""
         return cls(laplace, np.zeros_like(laplace.basis), np.zeros_like(laplace.basis))
 
     @classmethod
     def along(cls, laplace: LaplaceApproximation, theta: Floats) -> tuple[Self, Floats]:
-        """Fitted to draws (n, P), each coordinate on those before it; and the draws' z."""
+        """Fit coordinates to the ridge of the draws `theta` (n, P), and give the draws' z in them.
+
+        Each coordinate is regressed on a cubic in each of those before it.
+        """
         triangle = np.linalg.qr(laplace.basis.T).R.T
-        shear = cls.none(LaplaceApproximation(laplace.centre, triangle))
+        coordinates = cls.straight(LaplaceApproximation(laplace.centre, triangle))
         scales = np.linalg.norm(triangle, axis=1)
         z = np.linalg.solve(triangle / scales[:, None], ((theta - laplace.centre) / scales).T).T
         for j in range(1, z.shape[1]):
             earlier = z[:, :j]
             terms = np.hstack([earlier**2, earlier**3, earlier, np.ones((len(z), 1))])
             # Heavy tails must not decide the fit.
-            roots = 1 / (1 + np.mean(earlier**2, axis=1))
-            found = np.linalg.lstsq(terms * roots[:, None], z[:, j] * roots)[0][: 2 * j]
-            shear.squares[j, :j], shear.cubes[j, :j] = np.split(found, 2)
+            sqrt_weights = 1 / (1 + np.mean(earlier**2, axis=1))
+            found = np.linalg.lstsq(terms * sqrt_weights[:, None], z[:, j] * sqrt_weights)[0][
+                : 2 * j
+            ]
+            coordinates.squares[j, :j], coordinates.cubes[j, :j] = np.split(found, 2)
             z[:, j] -= terms[:, : 2 * j] @ found
-        return shear, z
+        return coordinates, z
 
     def theta(self, z: Floats) -> Floats:
+        """The parameters (…, P) at the coordinates `z`."""
         squared = z * z
         return self.laplace.theta(z + squared @ self.squares.T + (squared * z) @ self.cubes.T)
 
-    def chained(self, jacobian: Floats, z: Floats) -> Floats:
-        """Derivatives (n, E, R, P) by z (n, P), from those along `laplace.basis`."""
+    def chain_rule(self, jacobian: Floats, z: Floats) -> Floats:
+        """Turn derivatives (n, E, R, P) along `laplace.basis` into derivatives by `z` (n, P)."""
         if not self.squares.any():
             return jacobian
         z = z[:, None, None]
         return jacobian + 2 * z * (jacobian @ self.squares) + 3 * z * z * (jacobian @ self.cubes)
 
 
-TARGET_ACCEPTANCE = 0.5
-# Each move's length is drawn from a range this many times wide, so that the tails move too.
-STEP_RANGE = 4.0
+@dataclass(frozen=True)
+class ChainSettings:
+    """The constants of the Markov chains: their moves, their number and their length."""
+
+    target_acceptance: float = 0.5  # the warm-up adapts the step's length towards this rate
+    # Each move's length is drawn from a range this many times wide, so that the tails move too.
+    step_range: float = 4.0
+    least_chains: int = 32  # mixing is judged by the variance between their means
+    draws_per_chain: int = 100  # few, since many short chains advance together as one array
+    warm_up: int = 40  # sweeps that adapt and are dropped, for each unit of thinning
+    # The chains have mixed when each is worth this many independent draws.
+    least_per_chain: int = 10
+    most_thinning: int = 32  # chains that have not mixed by then are reported as unconverged
+    # A thorough run goes on until each is worth this many, when an sd is good to about 1.5%.
+    aimed_per_chain: int = 50
+    # It does so only while that is cheap: while its thinning times its terms is within this.
+    thorough_budget: int = 20
+
+
+CHAINS = ChainSettings()
 
 Arrays = TypeVar("Arrays", Latents, Nonlinearity)
 
 
 def _choose(accepted: Flags, new: Any, old: Any) -> Any:
+    """Take `new` for the chains whose proposals were `accepted`, and `old` for the others."""
     return np.where(accepted.reshape(accepted.shape + (1,) * (new.ndim - accepted.ndim)), new, old)
 
 
 def _choose_all(accepted: Flags, new: Arrays, old: Arrays) -> Arrays:
+    """Take every field of `new` for the chains that `accepted` it, and of `old` for the others."""
     return type(new)(*(_choose(accepted, *pair) for pair in zip(new, old, strict=True)))
 
 
@@ -84,10 +116,17 @@ class ChainPosition(NamedTuple):
 
 
 class MarkovChains:
-    """A sweep moves each source's latents given θ, then the laboratories' scales, then θ.
+    """Parallel Metropolis-within-Gibbs chains on a hierarchical model's θ and latents.
 
-    Given the latents, a linear model's posterior is normal and θ is drawn from it. A curved one
-    proposes from its Gauss–Newton approximation, and Metropolis–Hastings corrects that.
+    A sweep moves each term's latents given θ, then the systematic errors' scales, then θ. Given
+    the latents, a linear model's posterior is normal and θ is drawn from it. A curved one proposes
+    from its Gauss–Newton approximation, and Metropolis–Hastings corrects that.
+
+    Args:
+        model: The posterior to sample. Every chain's θ starts at its mode.
+        latents: The starting latents, with one state for each chain.
+        rng: The random stream.
+        included: An array (n, E) that is 0 where a chain leaves a term out, and otherwise 1.
     """
 
     def __init__(
@@ -97,48 +136,58 @@ class MarkovChains:
         rng: np.random.Generator,
         included: Floats | None = None,
     ) -> None:
-        """`included` (n, E) is 0 where a chain leaves a source out, and otherwise 1."""
-        self.model, self.stack, self.shear = (
-            model,
-            model.stack,
-            RidgeCoordinates.none(model.laplace),
-        )
-        self.latents, self.rng = latents, rng
-        self.included = np.ones(latents.noise.shape) if included is None else included
-        self.point = self._at(np.zeros((len(latents.noise), model.size)))
+        self.model = model
+        self.stack = model.stack
+        self.coordinates = RidgeCoordinates.straight(model.laplace)
+        self.latents = latents
+        self.rng = rng
+        self.included = np.ones(latents.noise_multiplier.shape) if included is None else included
+        self.position = self._position_at(np.zeros((len(latents.noise_multiplier), model.size)))
         self.step = 1.0
-        self.proposal = ScaleProposal.like(latents.normal)
+        self.proposal = ScaleProposal.like(latents.zeta)
 
     @property
     def theta(self) -> Floats:
-        return self.shear.theta(self.point.z)
+        """Each chain's current parameters (n, P)."""
+        return self.coordinates.theta(self.position.z)
 
     @property
     def residual(self) -> Floats:
-        return self.stack.residual(self.theta, self.point.nonlinearity, self.latents.component)
+        """Each chain's current whitened residuals (n, E, R)."""
+        return self.stack.residual(self.theta, self.position.nonlinearity, self.latents.component)
 
-    def follow(self, theta: Floats) -> None:
-        """Take coordinates along the ridge of these draws, whose last are the chains' own."""
+    def follow_ridge(self, theta: Floats) -> None:
+        """Change to coordinates along the ridge of the draws `theta`, if the model is nonlinear.
+
+        The last n of the draws must be the chains' current parameters.
+        """
         if not self.stack.is_linear:
-            self.shear, z = RidgeCoordinates.along(self.model.laplace, theta)
-            self.point = self._at(z[-len(self.point.z) :])
+            self.coordinates, z = RidgeCoordinates.along(self.model.laplace, theta)
+            self.position = self._position_at(z[-len(self.position.z) :])
 
     def sweep(self, adapt: bool = False) -> None:
+        """Update every chain's latents and parameters once, and tune the proposals if `adapt`."""
         with np.errstate(all="ignore"):
             self._swap_latents()
             self._draw_multipliers()
             if self.stack.error_prior:
                 self._move_scales()
                 # Where long steps succeed, that has moved θ as far as another move would.
-                if self.step >= STEP_RANGE / 2 and not adapt:
+                if self.step >= CHAINS.step_range / 2 and not adapt:
                     return
             acceptance = self._move(self.latents, 0.0)
         if adapt:
-            self.step = min(self.step * np.exp(acceptance - TARGET_ACCEPTANCE), STEP_RANGE)
-            self.proposal = ScaleProposal.like(self.latents.normal)
+            self.step = min(
+                self.step * np.exp(acceptance - CHAINS.target_acceptance), CHAINS.step_range
+            )
+            self.proposal = ScaleProposal.like(self.latents.zeta)
 
-    def _at(self, z: Floats) -> ChainPosition:
-        theta = self.shear.theta(z)
+    def _position_at(self, z: Floats) -> ChainPosition:
+        """Evaluate the nonlinear parts and the log prior at the coordinates `z` (n, P).
+
+        The log prior is −∞ outside the bounds, and where the model overflows or is undefined.
+        """
+        theta = self.coordinates.theta(z)
         allowed = self.model.contains(theta)
         nonlinearity = self.stack.nonlinearity(_choose(allowed, theta, self.model.laplace.centre))
         if nonlinearity:
@@ -151,30 +200,40 @@ class MarkovChains:
         log_prior = self.model.log_prior(theta, nonlinearity) - RIDGE / 2 * np.sum(z**2, axis=1)
         return ChainPosition(z, nonlinearity, np.where(allowed, log_prior, -np.inf))
 
-    def _log_posterior(self, point: ChainPosition, latents: Latents) -> Floats:
-        return point.log_prior + self._log_likelihood(point, latents).sum(axis=1)
+    def _log_posterior(self, position: ChainPosition, latents: Latents) -> Floats:
+        return position.log_prior + self._log_likelihood(position, latents).sum(axis=1)
 
-    def _log_likelihood(self, point: ChainPosition, latents: Latents) -> Floats:
-        theta = self.shear.theta(point.z)
-        residual = self.stack.residual(theta, point.nonlinearity, latents.component)
+    def _log_likelihood(self, position: ChainPosition, latents: Latents) -> Floats:
+        """Each term's log likelihood (n, E) given the latents; zero where a chain leaves it out."""
+        theta = self.coordinates.theta(position.z)
+        residual = self.stack.residual(theta, position.nonlinearity, latents.component)
         weight = self.stack.weight(latents)
         return self.included * self.stack.log_likelihood(residual, weight, latents.component)
 
     def _swap_latents(self) -> None:
-        """Offer each source a new data set and new multipliers, from their priors."""
+        """Propose each term a new mixture component and variance multipliers, from their priors.
+
+        Each term accepts or rejects on its own, by its likelihood ratio.
+        """
         old = self.latents
-        new = self.stack.draw(len(old.noise), self.rng)._replace(normal=old.normal)
-        gain = self._log_likelihood(self.point, new) - self._log_likelihood(self.point, old)
-        accepted = gain > -self.rng.standard_exponential(gain.shape)
+        new = self.stack.draw(len(old.noise_multiplier), self.rng)._replace(zeta=old.zeta)
+        log_acceptance = self._log_likelihood(self.position, new) - self._log_likelihood(
+            self.position, old
+        )
+        accepted = log_acceptance > -self.rng.standard_exponential(log_acceptance.shape)
         self.latents = Latents(
-            np.where(accepted, new.component, old.component),
-            np.where(accepted, new.noise, old.noise),
-            np.where(accepted, new.tail, old.tail),
-            old.normal,
+            component=np.where(accepted, new.component, old.component),
+            noise_multiplier=np.where(accepted, new.noise_multiplier, old.noise_multiplier),
+            error_multiplier=np.where(accepted, new.error_multiplier, old.error_multiplier),
+            zeta=old.zeta,
         )
 
     def _draw_multipliers(self) -> None:
-        """Split each residual into its three errors; the multipliers are then inverse gamma."""
+        """Draw the multipliers of the Student variances by a Gibbs step.
+
+        Each residual is first split at random into its noise, its inferred systematic error and its
+        stated one. Given those, the multipliers are inverse gamma.
+        """
         stack, latents, residual = self.stack, self.latents, self.residual
         variances = np.stack(np.broadcast_arrays(*stack.variances(latents)))
         standard = self.rng.standard_normal(variances.shape)
@@ -187,61 +246,85 @@ class MarkovChains:
             return (dof + squares) / self.rng.chisquare(dof + count)
 
         self.latents = latents._replace(
-            noise=draw(stack.dof[latents.component], squares[0] * latents.noise),
-            tail=draw(stack.tail_dof, squares[1] * latents.tail),
+            noise_multiplier=draw(
+                stack.dof[latents.component], squares[0] * latents.noise_multiplier
+            ),
+            error_multiplier=draw(stack.error_dof, squares[1] * latents.error_multiplier),
         )
 
     def _move_scales(self) -> None:
-        """Offer a new ζ. θ widens or narrows with it, which a move of either alone cannot do."""
-        old, count = self.latents, len(self.point.z)
+        """Propose new scales for the systematic errors, together with a move of θ.
+
+        θ widens or narrows with the scales, which a move of either alone cannot do.
+        """
+        old = self.latents
+        count = len(self.position.z)
         # A chain changes one scale or both.
         changed = np.array([[1, 0], [0, 1], [1, 1]], dtype=bool)[self.rng.integers(3, size=count)]
-        new = old._replace(
-            normal=np.where(changed, self.proposal.draw(count, self.rng), old.normal)
-        )
-        log_ratio = self.proposal.log_weight(new.normal) - self.proposal.log_weight(old.normal)
+        new = old._replace(zeta=np.where(changed, self.proposal.draw(count, self.rng), old.zeta))
+        log_ratio = self.proposal.log_weight(new.zeta) - self.proposal.log_weight(old.zeta)
         self._move(new, log_ratio)
 
     def _move(self, proposed: Latents, log_ratio: Floats | float) -> float:
-        """A Crank–Nicolson step in θ, standardised by its normal approximation.
+        """Make one Metropolis–Hastings move of θ, and return the fraction of chains that accepted.
 
-        A step of length 1 draws θ afresh. Returns the fraction of chains that moved.
+        It is a preconditioned Crank–Nicolson step (Cotter, Roberts, Stuart and White, 2013) in s,
+        which is θ standardised by its conditional normal approximation:
+
+            s′ = √(1 − h²) s + h ε,    with ε standard normal
+
+        s′ is mapped back under the `proposed` latents. A step of length h = 1 draws θ afresh.
+
+        Args:
+            proposed: The latents that are accepted or rejected along with θ.
+            log_ratio: Their prior's and proposal's part of the log acceptance ratio.
         """
-        old, latents = self.point, self.latents
-        length = np.minimum(self.step * STEP_RANGE ** -self.rng.random((len(old.z), 1)), 1)
+        old, latents = self.position, self.latents
+        length = np.minimum(self.step * CHAINS.step_range ** -self.rng.random((len(old.z), 1)), 1)
         kept = np.sqrt(1 - length**2)
         here, onward = self._approximate(old, latents, proposed)
         forward = self.rng.standard_normal(old.z.shape)
-        new = self._at(onward.place(kept * here.standardise(old.z) + length * forward))
+        new = self._position_at(
+            onward.unstandardise(kept * here.standardise(old.z) + length * forward)
+        )
         # A linear model has the same approximations wherever they are taken.
         there, back = onward, here
         if not self.stack.is_linear:
             there, back = self._approximate(new, proposed, latents)
         backward = (back.standardise(old.z) - kept * there.standardise(new.z)) / length
-        gain = self._log_posterior(new, proposed) - self._log_posterior(old, latents)
-        gain += np.sum(forward**2 - backward**2, axis=1) / 2
-        gain += log_ratio + onward.log_volume - back.log_volume
+        log_acceptance = self._log_posterior(new, proposed) - self._log_posterior(old, latents)
+        log_acceptance += np.sum(forward**2 - backward**2, axis=1) / 2
+        log_acceptance += log_ratio + onward.log_volume - back.log_volume
 
-        accepted = gain > -self.rng.standard_exponential(len(gain))
+        accepted = log_acceptance > -self.rng.standard_exponential(len(log_acceptance))
         self.latents = _choose_all(accepted, proposed, latents)
         nonlinearity = None
         if new.nonlinearity and old.nonlinearity:
             nonlinearity = _choose_all(accepted, new.nonlinearity, old.nonlinearity)
         z = _choose(accepted, new.z, old.z)
-        self.point = ChainPosition(z, nonlinearity, _choose(accepted, new.log_prior, old.log_prior))
+        self.position = ChainPosition(
+            z, nonlinearity, _choose(accepted, new.log_prior, old.log_prior)
+        )
         return float(accepted.mean())
 
     def _approximate(
-        self, point: ChainPosition, own: Latents, other: Latents
+        self, position: ChainPosition, own: Latents, other: Latents
     ) -> tuple[ConditionalNormal, ConditionalNormal]:
-        """With `own` latents, and with `other` ones that have the same components."""
+        """Approximate θ's posterior by Gauss–Newton at `position`, under two sets of latents.
+
+        `own` and `other` must have the same mixture components.
+        """
         stack, component = self.stack, own.component
-        residual = stack.residual(self.shear.theta(point.z), point.nonlinearity, component)
-        jacobian = stack.jacobian(self.shear.laplace.basis, point.nonlinearity, component)
-        jacobian = self.shear.chained(jacobian, point.z)
+        residual = stack.residual(
+            self.coordinates.theta(position.z), position.nonlinearity, component
+        )
+        jacobian = stack.jacobian(self.coordinates.laplace.basis, position.nonlinearity, component)
+        jacobian = self.coordinates.chain_rule(jacobian, position.z)
         weights = [stack.weight(own)] if other is own else [stack.weight(own), stack.weight(other)]
         normals = [
-            ConditionalNormal.fitted(point.z, residual, jacobian, weight * self.included[..., None])
+            ConditionalNormal.fitted(
+                position.z, residual, jacobian, weight * self.included[..., None]
+            )
             for weight in weights
         ]
         return normals[0], normals[-1]

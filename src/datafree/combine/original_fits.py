@@ -1,6 +1,4 @@
-"""Before the first stage: each of a study's experiments as its own authors fitted it."""
-
-from typing import Any
+"""Give each of a study's experiments as its own authors fitted it, before any is combined."""
 
 import numpy as np
 
@@ -12,7 +10,11 @@ from datafree.support.randomness import stream
 
 
 def _known_elsewhere(study: Study, spec: ExperimentSpec, name: str) -> float | None:
-    """A value for a parameter that a table leaves open, if the rest of the study can settle it."""
+    """A value for one of an experiment's parameters from the rest of the study, or None.
+
+    It is the median of the other experiments' published values, or else the prior's median, or else
+    this experiment's guess if another experiment has the parameter too.
+    """
     others = [
         other.parameters[name]
         for other in study.experiments.values()
@@ -27,7 +29,7 @@ def _known_elsewhere(study: Study, spec: ExperimentSpec, name: str) -> float | N
 
 
 def _left_open(study: Study, spec: ExperimentSpec) -> dict[str, float]:
-    """Parameters that the rows of a table cannot determine, and values to hold them at.
+    """The parameters that a table of error bars cannot determine, and values to hold them at.
 
     The rest are fitted, and move with these as they would with borrowed ones. So a table of one
     row measures the model at that row, and nothing else.
@@ -39,7 +41,8 @@ def _left_open(study: Study, spec: ExperimentSpec) -> dict[str, float]:
     if not values:
         return {}
     names = sorted(spec.fitted, key=values.__contains__)
-    whole, inputs = spec.released(names, values), input_names(spec)
+    whole = spec.released(names, values)
+    inputs = input_names(spec)
     x = np.unique([bar.x for bar in read_bars(spec, inputs)], axis=0)
     model = build_model(whole, inputs, x)
     # Off the guess, where two parameters may act alike only because their guesses are equal.
@@ -57,34 +60,42 @@ def _left_open(study: Study, spec: ExperimentSpec) -> dict[str, float]:
     return {name: values[name] for name in left} if kept else {}
 
 
-def _with_lenders_bar(study: Study, spec: ExperimentSpec, name: str) -> dict[str, Any]:
-    """The bar that the authors counted is their own, or else the one that they could look up."""
+def _with_lenders_bar(study: Study, spec: ExperimentSpec, name: str) -> dict[str, float | bool]:
+    """A borrowed parameter's entry in the study's file, with the sd that the authors' bars count.
+
+    That sd is the one that they gave it, or else the lender's, which they could look up.
+    """
     entry = spec.parameters[name]
     lent = entry
     while lent.lender and not lent.gaussian:
         lent = study.experiments[lent.lender].parameters[name]
-    if not (belief := lent.gaussian):
+    if not (bar := lent.gaussian):
         cause = "`bars_include_borrowed` needs the bar that the authors gave it, as `sd`"
         raise spec.error(f"parameters.{name}", cause)
-    sd = belief.sd * entry.start if belief.logarithmic else belief.sd
+    sd = bar.sd * entry.start if bar.logarithmic else bar.sd
     return {"value": entry.start, "sd": sd, "borrowed": True}
 
 
 def has_priors(study: Study, name: str) -> bool:
-    """Whether every parameter that it fits has one, in a combination that ignores its box."""
+    """Whether priors take the place of an experiment's box of flat priors in the combination.
+
+    They do if it has a systematic error, and every parameter that it fits has a prior.
+    """
     fitted = study.experiments[name].fitted
     return study.systematic[name].is_present and all(study.shared[key].prior for key in fitted)
 
 
 def as_fitted(study: Study, name: str) -> ExperimentSpec:
-    """With no priors or systematic error, and with borrowed parameters fixed.
+    """One experiment's specification as its authors fitted it, apart from the rest of the study.
 
-    What is left is all that its chains depend on.
+    It has no priors or systematic error, and its borrowed parameters are fixed, unless its bars
+    include them. What is left is all that its chains depend on.
     """
     spec = study.experiments[name]
     if study.is_plain:
         return spec
-    left_open, parameters = _left_open(study, spec), {}
+    left_open = _left_open(study, spec)
+    parameters = {}
     for key, entry in spec.parameters.items():
         written = spec.written["parameters"][key]
         if entry.borrowed and spec.bars_include_borrowed:

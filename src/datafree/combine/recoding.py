@@ -1,4 +1,4 @@
-"""Rewrite regressions in the parameters of their categories' common footing.
+"""Rewrite regressions whose categories differ in the parameters of their common coding.
 
 An experiment's own coefficients are θ = B β, where β are the shared parameters and B follows from
 its own doses and reference. The fit of each of its designs, θ̂ with covariance Σ, then becomes
@@ -22,7 +22,7 @@ from datafree.combine.categories import (
     IncomparableLevelsError,
     check_across_inputs,
     codings_of,
-    footing_of,
+    common_coding_of,
     shared_inputs,
 )
 from datafree.combine.curve_coordinates import DesignFit
@@ -46,60 +46,69 @@ class RecodedStudy(NamedTuple):
     experiments: list[ReconstructedExperiment]
     shared: dict[str, SharedParameter]
     codings: list[Coding]
-    footings: list[CommonCoding]
+    common_codings: list[CommonCoding]
     notes: list[str]
 
 
-def _estimator(basis: Floats, covariance: Floats) -> tuple[Floats, Floats]:
-    """The matrix that takes θ̂ to β̂, and the covariance of β̂."""
+def _gls_estimator(basis: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+    """The generalised least-squares matrix that takes θ̂ to β̂, and the covariance of β̂.
+
+    The model is θ = `basis` · β, and `covariance` is that of θ̂.
+    """
     whitening = np.linalg.inv(np.linalg.cholesky(covariance))
     span, triangle = np.linalg.qr(whitening @ basis)
-    root = np.linalg.inv(triangle)
-    return root @ span.T @ whitening, root @ root.T
+    covariance_factor = np.linalg.inv(triangle)
+    return covariance_factor @ span.T @ whitening, covariance_factor @ covariance_factor.T
 
 
 def _refitted(fit: DesignFit, basis: Floats) -> DesignFit:
-    estimator, covariance = _estimator(basis, fit.covariance)
+    """A design's fit in the shared parameters β, where its own are `basis` · β."""
+    estimator, covariance = _gls_estimator(basis, fit.covariance)
     return fit._replace(theta=estimator @ fit.theta, covariance=covariance)
 
 
 def _expansions(
-    experiment: ReconstructedExperiment, footings: Sequence[CommonCoding]
+    experiment: ReconstructedExperiment, common_codings: Sequence[CommonCoding]
 ) -> dict[str, Expansion]:
-    """The rows of B. An intercept is at the experiment's own reference, so it moves with that."""
+    """Each of an experiment's parameters as a weighted sum of the shared ones: the rows of B.
+
+    An intercept is at the experiment's own reference, so it moves with that.
+    """
     rows = {name: {name: 1.0} for name in experiment.fitted}
-    for footing in footings:
-        for coding, basis in zip(footing.codings, footing.bases, strict=True):
+    for common in common_codings:
+        for coding, basis in zip(common.codings, common.bases, strict=True):
             if coding.experiment != experiment.name:
                 continue
             reference = basis[coding.reference]
             for name, level in coding.levels.items():
-                rows[name] = dict(zip(footing.parameters, basis[level] - reference, strict=True))
+                rows[name] = dict(zip(common.parameters, basis[level] - reference, strict=True))
             if coding.intercept:
-                rows[coding.intercept] |= dict(zip(footing.parameters, reference, strict=True))
+                rows[coding.intercept] |= dict(zip(common.parameters, reference, strict=True))
     return {own: {k: weight for k, weight in row.items() if weight} for own, row in rows.items()}
 
 
 def _rewritten(
-    experiment: ReconstructedExperiment, footings: Sequence[CommonCoding]
+    experiment: ReconstructedExperiment, common_codings: Sequence[CommonCoding]
 ) -> ReconstructedExperiment:
-    """The experiment as if its authors had fitted the footings' parameters."""
+    """The experiment as if its authors had fitted the common codings' parameters."""
     spans = {
         name: float(span)
-        for footing in footings
-        for coding, basis in zip(footing.codings, footing.bases, strict=True)
+        for common in common_codings
+        for coding, basis in zip(common.codings, common.bases, strict=True)
         if coding.experiment == experiment.name
-        for name, span in zip(footing.parameters, np.ptp(basis, axis=0), strict=True)
+        for name, span in zip(common.parameters, np.ptp(basis, axis=0), strict=True)
         if span
     }
     if not spans:
         return experiment
-    rows = _expansions(experiment, footings).values()
+    rows = _expansions(experiment, common_codings).values()
     names = list(dict.fromkeys(name for row in rows for name in row))
     basis = np.array([[row.get(name, 0.0) for name in names] for row in rows])
     # A parameter that is sampled as its logarithm is no level, and B leaves it as it is.
     transform = Transform(experiment.transform.logarithmic @ (basis != 0))
-    estimator, _ = _estimator(basis, np.mean([fit.covariance for fit in experiment.fits], axis=0))
+    estimator, _ = _gls_estimator(
+        basis, np.mean([fit.covariance for fit in experiment.fits], axis=0)
+    )
     return replace(
         experiment,
         fitted=names,
@@ -110,17 +119,23 @@ def _rewritten(
         fits=[_refitted(fit, basis) for fit in experiment.fits],
         draws=transform.natural(experiment.transform.coordinates(experiment.draws) @ estimator.T),
         spans={name: (experiment.spans | spans)[name] for name in names},
-        trends=frozenset(name for each in footings if each.is_trend for name in each.parameters),
+        trends=frozenset(
+            name for each in common_codings if each.is_trend for name in each.parameters
+        ),
     )
 
 
-def _check(
-    footing: CommonCoding, study: Study, experiments: dict[str, ReconstructedExperiment]
+def _check_recodable(
+    common: CommonCoding, study: Study, experiments: dict[str, ReconstructedExperiment]
 ) -> None:
-    """Refuse what would keep an old meaning once the footing's parameters replace the levels'."""
-    replaced = {name for coding in footing.codings for name in coding.parameters}
+    """Raise `IncomparableLevelsError` if the experiments cannot safely take a common coding.
+
+    Each must be a regression, with an intercept if its reference moves. No prior, bound or other
+    use of a name may keep an old meaning once the common parameters replace the levels'.
+    """
+    replaced = {name for coding in common.codings for name in coding.parameters}
     opening = "its levels or their reference differ between the experiments"
-    for coding, basis in zip(footing.codings, footing.bases, strict=True):
+    for coding, basis in zip(common.codings, common.bases, strict=True):
         own = experiments[coding.experiment]
         moves = basis[coding.reference].any() and not own.posterior.baseline
         if not own.posterior.is_regression or own.true_curve or (moves and not coding.intercept):
@@ -133,11 +148,11 @@ def _check(
             raise IncomparableLevelsError(
                 f"{opening}, so {min(known)} has no one meaning; remove its `prior` or `bounds`"
             )
-        if taken := set(footing.parameters) & set(own.fitted) - coding.parameters:
+        if taken := set(common.parameters) & set(own.fitted) - coding.parameters:
             raise IncomparableLevelsError(
                 f"{opening}, and {min(taken)} in {own.name} needs another name"
             )
-    for other in sorted(experiments.keys() - {coding.experiment for coding in footing.codings}):
+    for other in sorted(experiments.keys() - {coding.experiment for coding in common.codings}):
         if used := replaced.intersection(experiments[other].names):
             raise IncomparableLevelsError(
                 f"{opening}, so {min(used)} in {other} could be any of them; give {other} the"
@@ -145,44 +160,45 @@ def _check(
             )
 
 
-def _chance_of_straight(
-    footing: CommonCoding, experiments: dict[str, ReconstructedExperiment]
+def _linearity_p_value(
+    common: CommonCoding, experiments: dict[str, ReconstructedExperiment]
 ) -> float:
-    """The p-value of the levels' departures from each experiment's own line, by their χ²."""
-    squares, freedom = 0.0, 0
-    for coding, basis in zip(footing.codings, footing.bases, strict=True):
+    """The p-value of a χ² test that each experiment's levels lie on its own line along the dose."""
+    squares, dof = 0.0, 0
+    for coding, basis in zip(common.codings, common.bases, strict=True):
         own = experiments[coding.experiment]
-        places = [own.fitted.index(name) for name in coding.levels]
+        indices = [own.fitted.index(name) for name in coding.levels]
         steps = basis[list(coding.levels.values())] - basis[coding.reference]
         values = np.array([own.estimates[name] for name in coding.levels])
-        covariance = np.mean([fit.covariance for fit in own.fits], axis=0)[np.ix_(places, places)]
-        misses = values - steps @ _estimator(steps, covariance)[0] @ values
+        covariance = np.mean([fit.covariance for fit in own.fits], axis=0)[np.ix_(indices, indices)]
+        misses = values - steps @ _gls_estimator(steps, covariance)[0] @ values
         squares += misses @ np.linalg.solve(covariance, misses)
-        freedom += len(steps) - len(footing.parameters)
-    return float(chdtrc(freedom, squares)) if freedom else 1.0
+        dof += len(steps) - len(common.parameters)
+    return float(chdtrc(dof, squares)) if dof else 1.0
 
 
 def _notes(
     group: Sequence[Coding],
-    footing: CommonCoding | None,
+    common: CommonCoding | None,
     experiments: dict[str, ReconstructedExperiment],
 ) -> list[str]:
-    """What the reader must know of how one input's levels were matched."""
-    name, notes = group[0].input.name, []
-    if footing and footing.is_trend:
+    """Notes for the user on how one input's levels were matched between the experiments."""
+    name = group[0].input.name
+    notes = []
+    if common and common.is_trend:
         notes.append(
             f"The doses of {name} differ between the experiments, so their levels are not pooled."
-            f" They share {footing.parameters[0]}, the slope of a straight line along the dose."
+            f" They share {common.parameters[0]}, the slope of a straight line along the dose."
         )
-        if (chance := _chance_of_straight(footing, experiments)) < FALSE_ALARM:
+        if (p_value := _linearity_p_value(common, experiments)) < FALSE_ALARM:
             notes.append(
-                f"The levels of {name} do not lie on straight lines (p = {chance:.1g}), so the"
+                f"The levels of {name} do not lie on straight lines (p = {p_value:.1g}), so the"
                 " trend is only their mean slope. For one dose, see each experiment's own levels."
             )
-    elif footing:
+    elif common:
         notes.append(
             f"The experiments code {name} differently. Each was rewritten against"
-            f" {footing.labels[0]} before it was combined."
+            f" {common.labels[0]} before it was combined."
         )
     if not group[0].input.doses and any(len(each.input.labels) > 2 for each in group):
         notes.append(
@@ -192,29 +208,42 @@ def _notes(
     return notes
 
 
-def on_common_footing(
+def recode_categories(
     study: Study, problems: dict[str, Problem], experiments: Sequence[ReconstructedExperiment]
 ) -> RecodedStudy:
-    """Rewrite the experiments whose levels differ. Raises an `InputError` if that cannot be."""
-    by_name, codings = {each.name: each for each in experiments}, codings_of(problems)
+    """Rewrite the experiments whose categories differ, so that their parameters mean the same.
+
+    An experiment's coefficients are θ = B β in the shared β, so each of its fits (θ̂, Σ) becomes
+
+        β̂ = (Bᵀ Σ⁻¹ B)⁻¹ Bᵀ Σ⁻¹ θ̂,    with covariance (Bᵀ Σ⁻¹ B)⁻¹
+
+    as in Greenland and Longnecker (1992). Raises an `InputError` if the levels cannot be matched.
+
+    Args:
+        study: The study, for its priors and bounds, and to say where an error is.
+        problems: Each experiment's prepared problem, whose model shows how it codes its inputs.
+        experiments: The experiments' likelihoods, in their own parameters.
+    """
+    by_name = {each.name: each for each in experiments}
+    codings = codings_of(problems)
     tables = {name for name, spec in study.experiments.items() if spec.regression}
-    footings, notes = [], []
+    common_codings, notes = [], []
     try:
         check_across_inputs(codings)
     except IncomparableLevelsError as error:
         raise study.error("experiments", error) from None
     for group in shared_inputs(codings, tables):
         try:
-            if footing := footing_of(group):
-                _check(footing, study, by_name)
-                footings.append(footing)
+            if common := common_coding_of(group):
+                _check_recodable(common, study, by_name)
+                common_codings.append(common)
         except IncomparableLevelsError as error:
             raise study.error("experiments", f"{group[0].input.name}: {error}") from None
-        notes += _notes(group, footing, by_name)
-    if not footings:
-        return RecodedStudy(list(experiments), study.shared, codings, footings, notes)
-    rewritten = [_rewritten(each, footings) for each in experiments]
+        notes += _notes(group, common, by_name)
+    if not common_codings:
+        return RecodedStudy(list(experiments), study.shared, codings, common_codings, notes)
+    rewritten = [_rewritten(each, common_codings) for each in experiments]
     shared = {
         name: study.shared.get(name, UNCONSTRAINED) for each in rewritten for name in each.names
     }
-    return RecodedStudy(rewritten, shared, codings, footings, notes)
+    return RecodedStudy(rewritten, shared, codings, common_codings, notes)

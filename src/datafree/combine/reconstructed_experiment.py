@@ -14,13 +14,16 @@ from datafree.study.priors import Systematic
 from datafree.support.arrays import Floats, Ints
 from datafree.support.transform import Transform
 
-SAMPLED_DESIGNS = 16
-MOST_FITS = 256
+SAMPLED_DESIGNS = 16  # whose points stand for where the experiment measured
+MOST_FITS = 256  # data sets in one experiment's mixture
 
 
 @dataclass(frozen=True)
 class ReconstructedExperiment:
-    """An experiment's likelihood, as a mixture of `fits`, and the curve that they measured."""
+    """An experiment's likelihood, as a mixture of its designs' `fits`, and the curve they measured.
+
+    It has p fitted parameters, and q with the held ones.
+    """
 
     name: str
     fitted: list[str]
@@ -34,12 +37,14 @@ class ReconstructedExperiment:
     posterior: Posterior
     # Parameters that the fit took as known, though they are not.
     held: dict[str, float] = field(default_factory=dict)
-    # From its data sets: exact, at its own coordinates (n, p), summed over the chosen fits.
+    # The exact log likelihood at its own coordinates (n, p), from the chosen fits' data sets.
     log_likelihood: Callable[[Floats, Ints], Floats] | None = None
-    flat_in_predictions: bool = True  # whether its own prior is, or is flat in its own coordinates
-    box: tuple[Floats, Floats] | None = None  # of that flat prior
+    # Whether its own prior is flat in the curve, as Jeffreys's is, and not in its own coordinates.
+    flat_in_predictions: bool = True
+    box: tuple[Floats, Floats] | None = None  # the bounds of that flat prior
     true_curve: CurveFunction | None = None  # the model itself, where `curve` is a surrogate
-    retrain: Callable[[Floats], CurveFunction] | None = None  # to hold at these draws (n, q) too
+    # Makes a new surrogate that also holds at the draws (n, q) that it is given.
+    retrain: Callable[[Floats], CurveFunction] | None = None
     family: Family = field(default_factory=LeastSquares)
     # Of a regression: how far each parameter's term ranges over the inputs.
     spans: dict[str, float] = field(default_factory=dict)
@@ -49,11 +54,12 @@ class ReconstructedExperiment:
 
     @property
     def names(self) -> list[str]:
+        """The names of all its parameters: the fitted ones, then the held ones."""
         return [*self.fitted, *self.held]
 
     @property
     def estimates(self) -> dict[str, float]:
-        """The fitted and the held values, in natural units."""
+        """Each parameter's value in natural units: the fits' mean, or where it was held."""
         centre = np.average(
             [fit.theta for fit in self.fits], axis=0, weights=[fit.probability for fit in self.fits]
         )
@@ -62,35 +68,43 @@ class ReconstructedExperiment:
 
     @cached_property
     def _designs(self) -> list[DesignFit]:
+        """The fits of a few designs, evenly spaced through the mixture."""
         return [self.fits[index] for index in thinned(len(self.fits), SAMPLED_DESIGNS)]
 
     @cached_property
     def points(self) -> Floats:
-        """(any, inputs): a sample of where it may have measured."""
+        """A sample (any, inputs) of the points at which the experiment may have measured."""
         return np.vstack([fit.x for fit in self._designs])
 
     @cached_property
     def _noise_width(self) -> float:
+        """The root mean square of the noise's relative sd over the sampled points."""
         return root_mean_square(np.concatenate([fit.weights for fit in self._designs]) ** -0.5)
 
     def has_unit(self, name: str) -> bool:
-        """A linear predictor has none, so nor has its intercept or the effect of a 0/1 term."""
+        """Whether a parameter's value depends on a choice of units, and so could have slipped one.
+
+        A linear predictor has no unit, so nor has its intercept or the effect of a 0/1 term.
+        """
         if self.family.is_gaussian or name in self.trends:
             return True
         return round(self.spans[name], 6) not in (0, 1)
 
     def size_at(self, values: Mapping[str, float]) -> float:
-        """The root mean square over its points of its curve, or of its stated error's shape."""
+        """The root mean square of the curve over the experiment's points, at these parameters.
+
+        If its systematic error is stated, it is that of a unit offset instead.
+        """
         (curve,) = self.curve(self.points, np.array([[values[name] for name in self.names]]))
         sizes = self.unit_offset(curve, self.fits[0]) if self.systematic.stated else curve
         return root_mean_square(sizes[np.isfinite(sizes)])
 
     def with_held(self, fitted: Floats) -> Floats:
-        """(n, p + held), from natural values of the fitted parameters (n, p)."""
+        """Append the held values to each row (n, p) of fitted parameters, in natural units."""
         return np.column_stack([fitted, np.tile(list(self.held.values()), (len(fitted), 1))])
 
     def predict(self, x: Floats, theta: Floats) -> Floats:
-        """The model (n, N) in the measurement's own unit."""
+        """The model (n, N) at points `x` and parameters `theta`, in the measurement's own unit."""
         values = self.curve(x, theta)
         if baseline := self.posterior.baseline:
             own = theta[:, : len(self.fitted)] if self.basis is None else theta @ self.basis.T

@@ -1,6 +1,7 @@
-"""Posterior draws, by randomise-then-optimise, by importance sampling, or by Markov chains."""
+"""Draw from a `HierarchicalModel`: by randomise-then-optimise, importance sampling or MCMC."""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,115 +14,149 @@ from datafree.combine.hierarchical_model import (
     ScaleProposal,
     StackedTerms,
 )
-from datafree.combine.mcmc import MarkovChains
+from datafree.combine.mcmc import CHAINS, MarkovChains
 from datafree.inference.tempering import effective_size, normalised, resample
 from datafree.support.arrays import Floats, Ints
 
-BATCH = 1000
-PILOTS = 2
-# Below this effective fraction of its draws, importance sampling costs more than the chains.
-LEAST_FRACTION = 0.1
-MOST_UNSOLVED = 0.001
-DRAWS_PER_CHAIN = 100
-WARM_UP = 40
-# The chains have mixed when each is worth this many independent draws.
-LEAST_PER_CHAIN = 10
-MOST_THINNING = 32
-# A thorough run goes on until an sd is good to about 1.5%, while that is cheap: for as long as
-# its thinning times its sources is within this budget.
-AIMED_PER_CHAIN = 50
-THOROUGH_BUDGET = 20
+
+@dataclass(frozen=True)
+class SamplerSettings:
+    """The constants of importance sampling and of randomise-then-optimise."""
+
+    batch: int = 1000  # draws that are made at once, which bounds the memory
+    pilots: int = 2  # batches that only fit the proposal for ζ to its posterior
+    # Below this effective fraction of its draws, importance sampling costs more than the chains.
+    least_effective_fraction: float = 0.1
+    # Newton's method aims at these fractions of each draw's errors in turn, to stay on the ridge.
+    continuation: tuple[float, ...] = (0.15, 0.3, 0.45, 0.6, 0.75, 0.9, 1.0, 1.0, 1.0, 1.0)
+    solved_miss: float = 0.02  # a draw is solved within this many standard errors of its aim
+    # Dropping more than this fraction of the draws as unsolved would bias the tails.
+    most_unsolved: float = 0.001
+
+
+SAMPLER = SamplerSettings()
 
 
 class PosteriorDraws(NamedTuple):
+    """Equally weighted draws of a hierarchical model's parameters and systematic errors."""
+
     theta: Floats  # (draws, P)
-    scales: Floats  # (draws, 2): τ_offset and τ_tilt; zeros without laboratories
-    offsets: Floats  # (draws, E): how far each source reads above the truth; NaN without `offset`
+    scales: Floats  # (draws, 2): τ_offset and τ_tilt; zeros if no systematic error is inferred
+    offsets: Floats  # (draws, E): how far each term reads above the truth; NaN without `offset`
     effective_size: float
     converged: bool
 
     def take(self, rows: Ints) -> "PosteriorDraws":
-        return PosteriorDraws(self.theta[rows], self.scales[rows], self.offsets[rows], *self[3:])
+        """The draws at these rows, with the effective size left as it is."""
+        return self._replace(
+            theta=self.theta[rows], scales=self.scales[rows], offsets=self.offsets[rows]
+        )
 
 
 def sample(
     model: HierarchicalModel, rng: np.random.Generator, draws: int = 20_000, thorough: bool = False
 ) -> PosteriorDraws:
-    """Weigh latents from their priors where a linear model wastes few; else run chains.
+    """Draw from a hierarchical model's posterior, by the cheapest method that suits it.
 
-    Sources that measure no more numbers than there are parameters need neither, and are solved.
+    1. A nonlinear model with Jeffreys's prior, whose terms measure just as many numbers as it has
+       parameters, is solved for each draw: see `randomise_then_optimise`.
+    2. A linear model has θ integrated out and its latents importance sampled, if that wastes few
+       draws: see `_importance_batch`.
+    3. Any other runs `MarkovChains`, which start from an importance sample of the linearised model.
+
+    docs/method/combining.md has the method, under "The sampler".
+
+    Args:
+        model: The posterior to sample.
+        rng: The random stream.
+        draws: How many draws to return.
+        thorough: Whether chains that have mixed go on for more precision, where that is cheap.
     """
-    if solved := _solved_draws(model, draws, rng):
+    if solved := _exactly_identified_draws(model, draws, rng):
         return solved
     tangent = model.linearised(model.laplace.centre)
     proposal = ScaleProposal(np.zeros(2), np.ones(2))
-    for _ in range(PILOTS if model.error_prior else 0):
-        latents, theta, log_weights = _importance(tangent, proposal, rng)
-        proposal = ScaleProposal.like(latents.normal, normalised(log_weights))
-    latents, theta, log_weights = _importance(tangent, proposal, rng)
+    for _ in range(SAMPLER.pilots if model.error_prior else 0):
+        latents, theta, log_weights = _importance_batch(tangent, proposal, rng)
+        proposal = ScaleProposal.like(latents.zeta, normalised(log_weights))
+    latents, theta, log_weights = _importance_batch(tangent, proposal, rng)
     weights = normalised(log_weights)
-    fraction = effective_size(weights) / BATCH
-    if model.stack.is_linear and fraction >= LEAST_FRACTION:
-        more = [_importance(model, proposal, rng) for _ in range(int(draws / 2 / fraction / BATCH))]
+    fraction = effective_size(weights) / SAMPLER.batch
+    if model.stack.is_linear and fraction >= SAMPLER.least_effective_fraction:
+        more = [
+            _importance_batch(model, proposal, rng)
+            for _ in range(int(draws / 2 / fraction / SAMPLER.batch))
+        ]
         parts, thetas, logs = zip((latents, theta, log_weights), *more, strict=True)
         weights = normalised(np.concatenate(logs))
         chosen = rng.permutation(resample(weights, draws, rng))
         latents = Latents._make(map(np.concatenate, zip(*parts, strict=True))).take(chosen)
         theta = np.concatenate(thetas)[chosen]
         residual = model.stack.residual(theta, None, latents.component)
-        offsets = _offsets(model.stack, latents, residual, rng)
+        offsets = _draw_offsets(model.stack, latents, residual, rng)
         effective = min(effective_size(weights), draws)
         return PosteriorDraws(
-            theta, model.stack.scales(latents), offsets, effective, converged=True
+            theta, model.stack.scales(latents), offsets, effective_size=effective, converged=True
         )
-    chosen = resample(weights, max(-(-draws // DRAWS_PER_CHAIN), 32), rng)
-    affordable = THOROUGH_BUDGET // len(model.terms) if thorough else 0
-    joint = run(MarkovChains(model, latents.take(chosen), rng), affordable=affordable)
-    return joint.take(rng.permutation(len(joint.theta))[:draws])
+    chosen = resample(
+        weights, max(math.ceil(draws / CHAINS.draws_per_chain), CHAINS.least_chains), rng
+    )
+    affordable = CHAINS.thorough_budget // len(model.terms) if thorough else 0
+    result = run_chains(MarkovChains(model, latents.take(chosen), rng), affordable=affordable)
+    return result.take(rng.permutation(len(result.theta))[:draws])
 
 
-def _solved_draws(
+def _exactly_identified_draws(
     model: HierarchicalModel, draws: int, rng: np.random.Generator
 ) -> PosteriorDraws | None:
-    """Exact draws from a curved product with as many measurements as parameters, if all solve.
+    """Independent draws from a nonlinear model with as many measurements as parameters.
 
-    Under the invariant prior, θ is then what the measurements less their random errors imply.
+    Under Jeffreys's prior, θ is then what the measurements less their random errors imply. Returns
+    None for any other model, or if too many draws have no solution.
     """
     stack = model.stack
     if stack.is_linear or not model.invariant or stack.used.sum() != model.size:
         return None
     parts = []
-    for start in range(0, draws, BATCH):
-        latents = stack.draw(min(BATCH, draws - start), rng)
+    for start in range(0, draws, SAMPLER.batch):
+        latents = stack.draw(min(SAMPLER.batch, draws - start), rng)
         theta, residual = randomise_then_optimise(model, latents, rng)
         solved = np.isfinite(theta).all(axis=1)
-        if (~solved).sum() > MOST_UNSOLVED * draws:
+        if (~solved).sum() > SAMPLER.most_unsolved * draws:
             return None
-        offsets = _offsets(stack, latents, residual, rng)
+        offsets = _draw_offsets(stack, latents, residual, rng)
         parts.append((theta[solved], stack.scales(latents)[solved], offsets[solved]))
     theta, scales, offsets = map(np.concatenate, zip(*parts, strict=True))
-    if len(theta) < (1 - MOST_UNSOLVED) * draws:
+    if len(theta) < (1 - SAMPLER.most_unsolved) * draws:
         return None
-    joint = PosteriorDraws(theta, scales, offsets, len(theta), converged=True)
-    return joint.take(np.arange(draws) % len(theta))
+    result = PosteriorDraws(theta, scales, offsets, effective_size=len(theta), converged=True)
+    return result.take(np.arange(draws) % len(theta))
 
 
-def _importance(
+def _importance_batch(
     model: HierarchicalModel, proposal: ScaleProposal, rng: np.random.Generator
 ) -> tuple[Latents, Floats, Floats]:
-    """Latents from their priors, θ from its normal posterior given each, and the log weights."""
+    """Draw one importance sample of a linear model: its latents, its θ and their log weights.
+
+    ζ comes from the `proposal` q, the other latents from their priors, and θ from its normal
+    posterior given them, N(θ̂, Σ). The weight is zero outside the bounds, and within them
+
+        w = Πₑ Lₑ(θ̂ | latents) · √(det Σ) · prior(θ) · p(ζ) / q(ζ)
+    """
     stack, laplace = model.stack, model.laplace
-    latents = stack.draw(BATCH, rng)._replace(normal=proposal.draw(BATCH, rng))
+    latents = stack.draw(SAMPLER.batch, rng)._replace(zeta=proposal.draw(SAMPLER.batch, rng))
     component, weight = latents.component, stack.weight(latents)
-    origin = np.zeros((BATCH, model.size))
+    origin = np.zeros((SAMPLER.batch, model.size))
     residual = stack.residual(laplace.theta(origin), None, component)
-    normal = ConditionalNormal.fitted(
+    conditional = ConditionalNormal.fitted(
         origin, residual, stack.jacobian(laplace.basis, None, component), weight
     )
-    least = stack.residual(laplace.theta(normal.place(origin)), None, component)
-    log_weights = stack.log_likelihood(least, weight, component).sum(axis=1) + normal.log_volume
-    log_weights += proposal.log_weight(latents.normal)
-    theta = laplace.theta(normal.place(rng.standard_normal(origin.shape)))
+    least = stack.residual(laplace.theta(conditional.unstandardise(origin)), None, component)
+    log_weights = (
+        stack.log_likelihood(least, weight, component).sum(axis=1) + conditional.log_volume
+    )
+    log_weights += proposal.log_weight(latents.zeta)
+    theta = laplace.theta(conditional.unstandardise(rng.standard_normal(origin.shape)))
     log_weights += model.log_prior(theta, None)
     inside = model.contains(theta)
     if not inside.any():
@@ -130,85 +165,117 @@ def _importance(
     return latents, theta, np.where(inside, log_weights, -np.inf)
 
 
-def run(
-    chains: MarkovChains, most_thinning: int = MOST_THINNING, affordable: int = 0
+def run_chains(
+    chains: MarkovChains, most_thinning: int = CHAINS.most_thinning, affordable: int = 0
 ) -> PosteriorDraws:
-    """Double the chains' length until they have mixed. Draws are ordered by sweep, then chain."""
-    stack, thinning = chains.stack, 1
+    """Run the chains, doubling their length and thinning until they have mixed or cannot.
+
+    Only the last round's draws are returned, ordered by sweep and then by chain.
+
+    Args:
+        chains: The chains, which are advanced in place.
+        most_thinning: The thinning at which to give up, and return them as unconverged.
+        affordable: The most thinning for one more round, for precision, once they have mixed.
+    """
+    stack = chains.stack
+    thinning = 1
     while True:
-        for _ in range(WARM_UP * thinning):
+        for _ in range(CHAINS.warm_up * thinning):
             chains.sweep(adapt=True)
         states = []
-        for _ in range(DRAWS_PER_CHAIN):
+        for _ in range(CHAINS.draws_per_chain):
             for _ in range(thinning):
                 chains.sweep()
-            offsets = _offsets(stack, chains.latents, chains.residual, chains.rng)
-            states.append((chains.point.z, chains.latents.normal, offsets))
-        z, normal, offsets = (np.array(part) for part in zip(*states, strict=True))
-        theta = chains.shear.theta(z)
-        watched = [theta, z, np.abs(z), *([normal] if stack.error_prior else [])]
-        per_chain = _draws_per_chain(np.concatenate(watched, axis=2))
-        converged = per_chain >= LEAST_PER_CHAIN
+            offsets = _draw_offsets(stack, chains.latents, chains.residual, chains.rng)
+            states.append((chains.position.z, chains.latents.zeta, offsets))
+        z, zeta, offsets = (np.array(part) for part in zip(*states, strict=True))
+        theta = chains.coordinates.theta(z)
+        watched = [theta, z, np.abs(z), *([zeta] if stack.error_prior else [])]
+        per_chain = _effective_size_per_chain(np.concatenate(watched, axis=2))
+        converged = per_chain >= CHAINS.least_per_chain
         # A chain that never moves is worth one draw, and its worth grows with its length. The
         # first round says little, since it has not yet followed the ridge.
         gain = 2 * (per_chain - 1) * most_thinning / thinning
-        within_reach = thinning == 1 or gain >= LEAST_PER_CHAIN
+        within_reach = thinning == 1 or gain >= CHAINS.least_per_chain
         aimed = (
-            min(math.ceil(thinning * AIMED_PER_CHAIN / per_chain), affordable) if converged else 0
+            min(math.ceil(thinning * CHAINS.aimed_per_chain / per_chain), affordable)
+            if converged
+            else 0
         )
         if aimed >= 2 * thinning:
             thinning, affordable = aimed, 0
         elif not converged and thinning < most_thinning and within_reach:
             thinning *= 2
         else:
-            scales = stack.scales(chains.latents._replace(normal=normal))
-            effective = per_chain * z.shape[1]
-            return PosteriorDraws(_flat(theta), _flat(scales), _flat(offsets), effective, converged)
-        chains.follow(_flat(theta))
+            scales = stack.scales(chains.latents._replace(zeta=zeta))
+            return PosteriorDraws(
+                theta=_flat(theta),
+                scales=_flat(scales),
+                offsets=_flat(offsets),
+                effective_size=per_chain * z.shape[1],
+                converged=converged,
+            )
+        chains.follow_ridge(_flat(theta))
 
 
 def _flat(values: Floats) -> Floats:
+    """Merge the first two axes of (sweeps, chains, quantities) into one axis of draws."""
     return values.reshape(-1, values.shape[2])
 
 
-def _draws_per_chain(values: Floats) -> float:
-    """What one chain is worth for the worst quantity, from ranks of (sweeps, chains, quantities).
+def _effective_size_per_chain(values: Floats) -> float:
+    """The effective sample size of one chain, for the quantity that mixes worst.
 
-    It is the variance of all draws over that of the chains' means.
+    It is the variance of all draws over that of the chains' means, taken on the ranks of `values`
+    (sweeps, chains, quantities).
     """
     ranks = rankdata(_flat(values), axis=0).reshape(values.shape)
     worth = ranks.var(axis=(0, 1)) / ranks.mean(axis=0).var(axis=0, ddof=1)
     return float(min(worth.min(), len(values)))
 
 
-def _offsets(
+def _draw_offsets(
     stack: StackedTerms, latents: Latents, residual: Floats, rng: np.random.Generator
 ) -> Floats:
-    """Each systematic offset, given its residual. With none allowed, the residual itself."""
-    noise, laboratory, stated = (part[..., 0] for part in stack.variances(latents))
-    fraction = (laboratory + stated) / (noise + laboratory + stated)
+    """Draw each term's systematic offset (n, E), given its residual and the latents.
+
+    A term that is allowed no systematic error gets its whole residual, and one with no `offset`
+    direction, such as a prior, gets NaN.
+    """
+    noise, inferred, stated = (part[..., 0] for part in stack.variances(latents))
+    fraction = (inferred + stated) / (noise + inferred + stated)
     scatter = np.sqrt(fraction * noise) * rng.standard_normal(fraction.shape)
     drawn = fraction * residual[..., 0] + scatter
-    precision = stack.precision[latents.component]
+    level_se = stack.level_se[latents.component]
     whitened = np.where(fraction > 0, drawn, residual[..., 0])
-    return whitened * np.where(np.isfinite(precision), precision, np.nan)
-
-
-# Newton's method aims at these fractions of each draw's errors in turn, so as to stay on the ridge.
-CONTINUATION = (0.15, 0.3, 0.45, 0.6, 0.75, 0.9, 1.0, 1.0, 1.0, 1.0)
-SOLVED_MISS = 0.02  # in standard errors
+    return whitened * np.where(np.isfinite(level_se), level_se, np.nan)
 
 
 def randomise_then_optimise(
     model: HierarchicalModel, latents: Latents, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """θ (n, P) at which the residuals are random errors, or NaN; and those errors (n, E, R)."""
+    """Draw random errors for the measurements, and solve for the θ that leaves them as residuals.
+
+        r(θ) = ε,    ε ~ N(0, the residuals' variances given the latents)
+
+    This is randomise-then-optimise (Bardsley, Solonen, Haario and Laine, 2014) for a square
+    system, where it needs no weights under Jeffreys's prior. Newton's method solves it, by
+    continuation from the mode.
+
+    Args:
+        model: A model whose terms measure as many numbers as it has parameters.
+        latents: One state for each of the n draws.
+        rng: The random stream.
+
+    Returns:
+        θ (n, P), which is NaN where no solution was found within the bounds, and ε (n, E, R).
+    """
     stack, laplace, component = model.stack, model.laplace, latents.component
     weight, used = stack.weight(latents), stack.used > 0
-    errors = used * rng.standard_normal(weight.shape) / np.sqrt(weight)
+    errors = np.where(used, rng.standard_normal(weight.shape), 0) / np.sqrt(weight)
     theta = np.tile(laplace.centre, (len(weight), 1))
     with np.errstate(all="ignore"):
-        for fraction in CONTINUATION:
+        for fraction in SAMPLER.continuation:
             nonlinearity = stack.nonlinearity(
                 np.where(model.contains(theta)[:, None], theta, laplace.centre)
             )
@@ -217,5 +284,5 @@ def randomise_then_optimise(
             failed = ~(np.abs(np.linalg.det(jacobian)) > 0) | ~model.contains(theta)
             jacobian[failed], miss[failed] = np.eye(model.size), np.nan
             theta = theta + np.linalg.solve(jacobian, miss[..., None])[..., 0] @ laplace.basis.T
-    theta[~(np.abs(miss).max(axis=1) < SOLVED_MISS) | ~model.contains(theta)] = np.nan
+    theta[~(np.abs(miss).max(axis=1) < SAMPLER.solved_miss) | ~model.contains(theta)] = np.nan
     return theta, errors

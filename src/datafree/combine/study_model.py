@@ -1,12 +1,12 @@
-"""From reconstructed experiments and what the user knows, to one `HierarchicalModel`."""
+"""Build a study's `HierarchicalModel` from its reconstructed experiments and the user's priors."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from datafree.combine.curve_coordinates import source_of
+from datafree.combine.curve_coordinates import likelihood_term_of
 from datafree.combine.hierarchical_model import HierarchicalModel
 from datafree.combine.likelihood_terms import LikelihoodTerm
 from datafree.combine.reconstructed_experiment import ReconstructedExperiment, root_mean_square
@@ -17,24 +17,28 @@ from datafree.study.priors import Gaussian, SharedParameter
 from datafree.support.arrays import Floats, Ints
 from datafree.support.transform import Transform
 
-# The same data sets enter both sides of a correction, so that few are enough.
-CORRECTING_FITS = 32
 # The errors' sizes come from the shared curve, and it from them. It settles in this many rounds.
 SIZING_ROUNDS = 3
 
 
 def _exponential(theta: Floats) -> tuple[Floats, Floats]:
+    """The nonlinear part, exp θ and its slope, of a normal prior on a logged parameter."""
     return np.exp(theta), np.exp(theta)[..., None]
 
 
 def _logarithm(theta: Floats) -> tuple[Floats, Floats]:
+    """The nonlinear part, ln θ and its slope, of a log-normal prior on an unlogged parameter."""
     return np.log(theta), 1 / theta[..., None]
 
 
 class StudyModel:
-    """The product's sources are the experiments, in order, and then the beliefs.
+    """A study's hierarchical model, with the names, coordinates and units that tie it to the study.
 
-    Raises `UndeterminedError` if together they leave a parameter free.
+    The terms of `model` are the experiments, in order, and then the priors and the bars of borrowed
+    parameters. Its θ lists the parameters in `names`, in the coordinates of `transform`. `units`
+    has the size of each experiment's unit of systematic error.
+
+    Raises `UndeterminedError` if together the terms leave a parameter free.
     """
 
     def __init__(
@@ -52,75 +56,88 @@ class StudyModel:
         self.transform = Transform(logarithmic)
         # With nothing held and no systematic error, each pool is its experiment's likelihood.
         self.is_plain = not any(e.held or e.systematic.is_present for e in experiments)
-        fitted = [self._source(experiment) for experiment in experiments]
+        fitted = [self._experiment_term(experiment) for experiment in experiments]
         invariant = not self.is_plain or any(e.flat_in_predictions for e in experiments)
         flat = [not (entry.logarithmic or entry.prior or invariant) for entry in shared.values()]
         model = HierarchicalModel(
-            terms=[*fitted, *self._beliefs()],
+            terms=[*fitted, *self._prior_terms()],
             bounds=self._bounds(fitted),
             starts=self._starts(),
             invariant=invariant,
-            prior_slope=1.0 * logarithmic * flat,
+            prior_slope=np.where(logarithmic & np.array(flat), 1.0, 0.0),
         )
         self.model = model
         for _ in range(SIZING_ROUNDS):
-            self.units = self._units(fitted, self.model.laplace.centre)
+            self.units = self._error_units(fitted, self.model.laplace.centre)
             sized = [term.in_unit(unit) for term, unit in zip(fitted, self.units, strict=True)]
             self.model = replace(model, terms=[*sized, *model.terms[len(sized) :]])
-            self.model = self._with_laboratories(self.model.gaps)
+            self.model = self._with_error_prior(self.model.deviations)
             if np.all(self.units == 1):
                 break
 
     @property
     def without_gross_errors(self) -> HierarchicalModel:
-        """For finding conflicts. A logarithm has a natural unit, so its scatter can be too much."""
-        gaps = self.model.gaps
-        gaps[np.flatnonzero([each.curve_is_logarithm for each in self.experiments])] = 0
-        return self._with_laboratories(gaps)
+        """The model for finding conflicts, whose prior does not stretch to logarithms that scatter.
+
+        A logarithm has a natural unit, so its scatter can be too much for a systematic error.
+        """
+        deviations = self.model.deviations
+        deviations[np.flatnonzero([each.curve_is_logarithm for each in self.experiments])] = 0
+        return self._with_error_prior(deviations)
 
     @property
     def common_unit(self) -> float | None:
-        """What an error of 100% is, where the experiments are alike enough for one figure."""
+        """The size of a 100% systematic error in the measurement's unit, if one value suits all."""
         alike = len({each.curve_name for each in self.experiments}) == 1
         alike &= self.units.max() < 2 * self.units.min()
         sized = not any(e.curve_is_logarithm or e.systematic.stated for e in self.experiments)
         return float(np.median(self.units)) if alike and sized else None
 
-    def places(self, names: Sequence[str]) -> Ints:
+    def indices_of(self, names: Sequence[str]) -> Ints:
+        """The indices in θ of the parameters with these names."""
         return np.array([self.names.index(name) for name in names])
 
     def log_correction(self, index: int, theta: Floats) -> Floats:
-        """ln (exact likelihood / Student mixture) of one experiment, at `theta` (n, P)."""
+        """The log ratio (n,) of one experiment's exact likelihood to its Student mixture.
+
+        It is taken at `theta` (n, P), and is zero for an experiment with no exact likelihood.
+        """
         experiment = self.experiments[index]
         if experiment.log_likelihood is None:
             return np.zeros(len(theta))
-        fitted = self.transform.natural(theta)[:, self.places(experiment.fitted)]
-        chosen = thinned(len(experiment.fits), CORRECTING_FITS)
+        fitted = self.transform.natural(theta)[:, self.indices_of(experiment.fitted)]
+        chosen = thinned(len(experiment.fits), CORRECTION.fits)
         with np.errstate(all="ignore"):
             exact = experiment.log_likelihood(experiment.transform.coordinates(fitted), chosen)
             ratio = exact - self.model.terms[index].log_density(theta, chosen)
         return np.where(np.isfinite(ratio), ratio, -np.inf)
 
     def own_draws(self, index: int, count: int) -> Floats:
-        """An experiment's own posterior (count, P), with zeros for parameters that it lacks."""
+        """One experiment's own draws of θ (count, P), with zeros for parameters it lacks."""
         experiment = self.experiments[index]
         draws = experiment.with_held(experiment.draws[:count])
-        places = self.places(experiment.names)
+        indices = self.indices_of(experiment.names)
         theta = np.zeros((len(draws), len(self.names)))
-        theta[:, places] = self.transform[places].coordinates(draws)
+        theta[:, indices] = self.transform[indices].coordinates(draws)
         return theta
 
-    def _with_laboratories(self, gaps: Floats) -> HierarchicalModel:
-        """A curved model means little at errors as large as its curve, so its gaps set no end."""
-        gaps = gaps * [term.nonlinear is None for term in self.model.terms]
+    def _with_error_prior(self, deviations: Floats) -> HierarchicalModel:
+        """The model with the vague prior on systematic errors, if any of them is inferred.
+
+        The prior's upper end follows the terms' `deviations` (E,) from the mode. A curved model
+        means little at errors as large as its curve, so those of nonlinear terms count as zero.
+        """
+        deviations = np.where([term.nonlinear is None for term in self.model.terms], deviations, 0)
         inferred = self.model.stack.inferred > 0
         if not inferred.any():
             return self.model
-        prior = VagueSystematicErrorPrior.of(self.model.terms, root_mean_square(gaps[inferred]))
+        prior = VagueSystematicErrorPrior.of(
+            self.model.terms, root_mean_square(deviations[inferred])
+        )
         return replace(self.model, error_prior=prior)
 
-    def _units(self, terms: Sequence[LikelihoodTerm], theta: Floats) -> Floats:
-        """What each source's unit of error is worth on the shared curve, at `theta` (P,).
+    def _error_units(self, terms: Sequence[LikelihoodTerm], theta: Floats) -> Floats:
+        """The size of each experiment's unit of systematic error, on the shared curve at `theta`.
 
         Unknown errors on one curve have the typical size, so that none is favoured for
         measuring where the curve is small. One departs from that only as far as both the curve at
@@ -135,7 +152,7 @@ class StudyModel:
                 units[index] = each.size_at(shared)
                 by_curve[each.curve_name].append(index)
         for members in by_curve.values():
-            errors = np.array([terms[index].averaged().precision[0] for index in members])
+            errors = np.array([terms[index].averaged().level_se[0] for index in members])
             sizes = np.hypot(units[members], errors.min())
             typical = np.full(len(members), np.median(sizes))
             by_precision = typical * errors / np.median(errors)
@@ -143,14 +160,17 @@ class StudyModel:
         return units
 
     def _is_positive(self, name: str) -> bool:
+        """Whether every experiment that has this parameter gives it a positive value."""
         return all(values[name] > 0 for values in self.estimates if name in values)
 
-    def _source(self, experiment: ReconstructedExperiment) -> LikelihoodTerm:
-        places = self.places(experiment.names)
-        transform, size = self.transform[places], len(experiment.fitted)
-        term = source_of(
+    def _experiment_term(self, experiment: ReconstructedExperiment) -> LikelihoodTerm:
+        """One experiment's likelihood term in the study's θ, with its systematic error."""
+        indices = self.indices_of(experiment.names)
+        transform = self.transform[indices]
+        size = len(experiment.fitted)
+        term = likelihood_term_of(
             experiment.name,
-            places,
+            indices,
             lambda x, theta: experiment.curve(x, transform.natural(theta)),
             [fit.transformed(experiment.transform, transform[:size]) for fit in experiment.fits],
             transform[size:].coordinates(np.array(list(experiment.held.values()))),
@@ -165,62 +185,81 @@ class StudyModel:
     def _with_shared_effect(
         self, term: LikelihoodTerm, experiment: ReconstructedExperiment
     ) -> LikelihoodTerm:
-        """An unprinted intercept takes up any shift of the curve, so the offset is of its effects.
+        """The term of a regression with no printed intercept, with its offset put on its effects.
 
-        It is of the mean effect of its most shared terms, each over a span that is the same for all
-        experiments. With one such term, that is a random-effects meta-analysis of its coefficient.
+        Such an intercept takes up any shift of the curve. So the offset is of the mean effect of
+        the coefficients that most experiments share, each over a span that is the same for all.
+        With one such coefficient, that is its random-effects meta-analysis.
         """
         names, others = experiment.fitted, self.experiments
         uses = np.array([sum(name in each.fitted for each in others) for name in names])
         spans = [np.median([e.spans[name] for e in others if name in e.spans]) for name in names]
         shared = uses == uses.max()
-        effect = spans * shared / shared.sum()
+        effect = np.where(shared, spans, 0) / shared.sum()
         moves = term.covariance @ effect
         variances = moves @ effect
-        term = replace(term, offset=moves / variances[:, None], precision=np.sqrt(variances))
+        term = replace(term, offset=moves / variances[:, None], level_se=np.sqrt(variances))
         stated = experiment.systematic.stated
         if stated and stated.size.relative and not experiment.curve_is_logarithm:
             return term.in_unit(abs(term.averaged().location[0] @ effect))
         return term
 
-    def _beliefs(self) -> list[LikelihoodTerm]:
+    def _prior_terms(self) -> list[LikelihoodTerm]:
+        """A term for each of the user's priors, and for each bar on a borrowed parameter."""
         terms = []
-        for place, (name, entry) in enumerate(self.shared.items()):
+        for index, (name, entry) in enumerate(self.shared.items()):
             if entry.prior:
-                terms.append(self._belief(f"the prior on {name}", place, entry.prior, 1.0))
+                terms.append(self._prior_term(f"the prior on {name}", index, entry.prior, 1.0))
             # Authors who borrowed one parameter may well have had one source for it. The
             # geometric mean of their bars counts it once.
             for bar in entry.bars:
                 wider = bar._replace(sd=bar.sd * np.sqrt(len(entry.bars)))
                 power = 0.0 if entry.prior else 1 / len(entry.bars)
-                terms.append(self._belief(f"the bar on the borrowed {name}", place, wider, power))
+                terms.append(
+                    self._prior_term(f"the bar on the borrowed {name}", index, wider, power)
+                )
         return terms
 
-    def _belief(self, name: str, place: int, belief: Gaussian, power: float) -> LikelihoodTerm:
-        term = LikelihoodTerm.of(name, [place], [belief.mean], [[belief.sd**2]])
-        if self.transform.logarithmic[place] == belief.logarithmic:
+    def _prior_term(
+        self, name: str, index: int, gaussian: Gaussian, power: float
+    ) -> LikelihoodTerm:
+        """The term for a normal or log-normal density on the parameter at `index`.
+
+        It is nonlinear if the parameter is sampled on the other scale, and `power` is then that of
+        the Jacobian between the two.
+        """
+        term = LikelihoodTerm.of(name, [index], [gaussian.mean], [[gaussian.sd**2]])
+        if self.transform.logarithmic[index] == gaussian.logarithmic:
             return term
-        nonlinear = _logarithm if belief.logarithmic else _exponential
+        nonlinear = _logarithm if gaussian.logarithmic else _exponential
         return replace(term, matrix=0 * term.matrix, nonlinear=nonlinear, prior_power=power)
 
     def _bounds(self, terms: Sequence[LikelihoodTerm]) -> tuple[Floats, Floats]:
-        """The user's. A flat prior that a curved model feels also needs the experiments' boxes."""
+        """The lower and upper limits (P,) of θ, from the user's bounds.
+
+        A flat prior that a curved model feels is also confined to the span of the experiments' own
+        priors' boxes.
+        """
         low, high = np.array([entry.bounds for entry in self.shared.values()]).T
         boxes = np.full((2, len(terms), len(self.names)), np.nan)
         for index, experiment in enumerate(self.experiments):
-            places = self.places(experiment.fitted)
-            relogged = self.transform.logarithmic[places] > experiment.transform.logarithmic
+            indices = self.indices_of(experiment.fitted)
+            relogged = self.transform.logarithmic[indices] > experiment.transform.logarithmic
             curved = terms[index].nonlinear or relogged.any()
             if self.is_plain and curved and experiment.box:
-                boxes[:, index, places] = experiment.transform.natural(np.array(experiment.box))
+                boxes[:, index, indices] = experiment.transform.natural(np.array(experiment.box))
             else:
-                boxes[:, index, places] = [[-np.inf], [np.inf]]
+                boxes[:, index, indices] = [[-np.inf], [np.inf]]
         low = np.fmax(low, np.fmin.reduce(boxes[0]))
         high = np.fmin(high, np.fmax.reduce(boxes[1]))
         return self.transform.coordinates(low), self.transform.coordinates(high)
 
     def _starts(self) -> Floats:
-        """The medians of the fitted values, alone and with each experiment's own in their place."""
+        """Starting points (experiments + 1, P) for the search for the mode.
+
+        Each is the experiments' median values, with one experiment's own values put in, or with the
+        medians of the log-normal priors.
+        """
         middle = {}
         for name in self.names:
             fitted = [
@@ -257,7 +296,10 @@ def _curvature(experiment: ReconstructedExperiment, transform: Transform) -> flo
 
 
 def straightened(experiment: ReconstructedExperiment) -> set[str]:
-    """The parameters whose logarithms straighten its ridge, such as A in A exp(−E/T)."""
+    """The parameters whose logarithms straighten an experiment's posterior ridge.
+
+    An example is A in A exp(−E/T). Those that it already samples as logarithms are included.
+    """
     chosen = experiment.transform.logarithmic
     least = _curvature(experiment, experiment.transform)
     for index, name in enumerate(experiment.fitted):
@@ -268,31 +310,46 @@ def straightened(experiment: ReconstructedExperiment) -> set[str]:
     return {name for name, taken in zip(experiment.fitted, chosen, strict=True) if taken}
 
 
-TRIAL_DRAWS = 256
-# Log weights that vary by less than this move a mean by under a fiftieth of an sd.
-NEGLIGIBLE_CORRECTION = 0.02
-# Weights that leave less than this fraction of the draws give no reliable answer.
-LEAST_CORRECTED = 0.1
+@dataclass(frozen=True)
+class CorrectionSettings:
+    """The constants of the reweighting from Student mixtures to the data sets' exact densities."""
+
+    fits: int = 32  # the same data sets enter both sides of the ratio, so few are enough
+    trial_draws: int = 256  # at which the ratio is tried, to see whether it varies
+    # Log weights that vary by less than this move a mean by under a fiftieth of an sd.
+    negligible_sd: float = 0.02
+    # Weights that leave less than this fraction of the draws give no reliable answer.
+    least_effective_fraction: float = 0.1
 
 
-def _corrections(study_model: StudyModel, theta: Floats) -> Floats:
-    """ln (exact / Student) of all the experiments, where it is not constant."""
+CORRECTION = CorrectionSettings()
+
+
+def _total_log_correction(study_model: StudyModel, theta: Floats) -> Floats:
+    """The log importance weights (n,) from the Student mixtures to the exact likelihoods.
+
+    An experiment whose ratio hardly varies over the first draws of `theta` (n, P) is skipped.
+    """
     total, count = np.zeros(len(theta)), len(study_model.experiments)
     for index in range(count):
-        trial = study_model.log_correction(index, theta[:TRIAL_DRAWS])
-        if not (np.isfinite(trial).all() and trial.std() < NEGLIGIBLE_CORRECTION / count**0.5):
+        trial = study_model.log_correction(index, theta[: CORRECTION.trial_draws])
+        if not (np.isfinite(trial).all() and trial.std() < CORRECTION.negligible_sd / count**0.5):
             total += study_model.log_correction(index, theta)
     return total
 
 
 def sample_exactly(study_model: StudyModel, rng: np.random.Generator) -> PosteriorDraws:
-    """The plain product of Student mixtures, resampled to the data sets' exact densities."""
-    joint = sample(study_model.model, rng, thorough=True)
-    log_weights = _corrections(study_model, joint.theta)
+    """Draw a fixed-effect posterior, and resample it to the data sets' exact likelihoods.
+
+    The draws are of the product of Student mixtures. They are marked as unconverged if the
+    importance weights leave too few.
+    """
+    draws = sample(study_model.model, rng, thorough=True)
+    log_weights = _total_log_correction(study_model, draws.theta)
     count = len(log_weights)
     kept = effective_size(normalised(log_weights)) if np.isfinite(log_weights).any() else 0.0
-    if kept < LEAST_CORRECTED * count:
-        return joint._replace(converged=False)
+    if kept < CORRECTION.least_effective_fraction * count:
+        return draws._replace(converged=False)
     chosen = rng.permutation(resample(normalised(log_weights), count, rng))
-    effective = 1 / (1 / joint.effective_size + 1 / kept - 1 / count)
-    return joint.take(chosen)._replace(effective_size=effective)
+    effective = 1 / (1 / draws.effective_size + 1 / kept - 1 / count)
+    return draws.take(chosen)._replace(effective_size=effective)

@@ -1,17 +1,17 @@
-"""After the last stage: one result from a study's experiments, priors and borrowed parameters."""
+"""Make a study's one result from its experiments' results, its priors and what was borrowed."""
 
 from collections import defaultdict
 
 import numpy as np
 
-from datafree.combine.combined_contrasts import set_effects
+from datafree.combine.combined_contrasts import set_contrasts
 from datafree.combine.comparison import band_at
 from datafree.combine.experiment_likelihood import reconstruct
 from datafree.combine.hierarchical_model import UndeterminedError
-from datafree.combine.recoding import on_common_footing
+from datafree.combine.recoding import recode_categories
 from datafree.combine.reconstructed_experiment import ReconstructedExperiment
 from datafree.combine.study_model import StudyModel
-from datafree.combine.verdict import CombinedResult, conclude, listed, withheld
+from datafree.combine.verdict import CombinedResult, listed, sample_and_judge, withheld
 from datafree.inference.box import PRIORS_BOX
 from datafree.inference.conclude import Outcome
 from datafree.inference.problem import Problem
@@ -37,11 +37,15 @@ STILL_TRUE = (
     *("experiment", "inputs", "labels", "output", "noise", "baseline"),
     *("published_points", "data_sets"),
 )
+# Fields that also hold if it borrowed no parameter.
 IF_SAME_PARAMETERS = ("fit_correlation", "fit_covariance", "even_design_correlation")
 
 
 def _attributed(said: dict[str, list[str]], skipped: str | None = None) -> list[str]:
-    """Each experiment's notes or reasons, said once for all that share one."""
+    """Each experiment's notes or reasons, with a repeated line said once under all their names.
+
+    Lines that contain the text `skipped` are left out.
+    """
     owners = defaultdict(list)
     for name, lines in said.items():
         for line in lines:
@@ -52,6 +56,7 @@ def _attributed(said: dict[str, list[str]], skipped: str | None = None) -> list[
 
 
 def _borrowed(study: Study) -> list[BorrowedValue]:
+    """The result's row for each borrowed parameter: who held it, and what makes it uncertain."""
     rows = []
     for by, name, value, lenders, in_bars in study.borrowed:
         shared = study.shared[name]
@@ -71,6 +76,7 @@ def _borrowed(study: Study) -> list[BorrowedValue]:
 
 
 def _notes(study: Study) -> list[str]:
+    """Notes on the settings that a combination overrides: fixed parameters, and pooling rules."""
     notes = [
         f"{each.by} fixed {each.parameter}, which is uncertain elsewhere in the study, so it counts"
         " as borrowed. If it is another quantity, give it another name."
@@ -83,8 +89,9 @@ def _notes(study: Study) -> list[str]:
 
 
 def _bands(experiment: ReconstructedExperiment, theta: Floats, seed: int) -> list[PredictionBand]:
-    """A lone experiment's `bands`, from the combined draws of its parameters."""
-    independent, bands = stream(seed, "unpaired").permuted(theta, axis=0), []
+    """A lone experiment's prediction bands, recomputed from the combined draws `theta` (n, q)."""
+    independent = stream(seed, "unpaired").permuted(theta, axis=0)
+    bands = []
     for band in experiment.posterior.bands:
         x = band.places(experiment.posterior.inputs)
         joint, unpaired = (band_at(experiment, x, draws) for draws in (theta, independent))
@@ -93,7 +100,10 @@ def _bands(experiment: ReconstructedExperiment, theta: Floats, seed: int) -> lis
 
 
 def _set_normal_form(posterior: Posterior, samples: Floats, problems: dict[str, Problem]) -> None:
-    """A parameter that any experiment sampled as its logarithm stays on that scale."""
+    """Set the result's multivariate normal summary of the combined `samples`.
+
+    A parameter that any experiment sampled as its logarithm stays on that scale.
+    """
     logarithms = {name for each in problems.values() for name in each.logarithmic_parameters}
     is_logarithm = np.array([name in logarithms for name in posterior.parameters])
     posterior.normal_form = normal_form(posterior, samples, is_logarithm)
@@ -102,6 +112,11 @@ def _set_normal_form(posterior: Posterior, samples: Floats, problems: dict[str, 
 def _combination(
     study: Study, problems: dict[str, Problem], outcomes: dict[str, Outcome]
 ) -> CombinedResult:
+    """Combine experiments that are each consistent: reconstruct, recode, judge and sample them.
+
+    Raises an `InputError` if together they leave a parameter free, or if a model fails at most
+    values of its borrowed parameters.
+    """
     experiments = []
     for name, problem in problems.items():
         try:
@@ -110,29 +125,32 @@ def _combination(
             cause = f"fails at most values of its borrowed parameters ({error}); give them `bounds`"
             raise study.experiments[name].error("model", cause) from None
     seed = study.settings["seed"]
-    recoded = on_common_footing(study, problems, experiments)
+    recoded = recode_categories(study, problems, experiments)
     try:
         study_model = StudyModel(recoded.experiments, recoded.shared)
-        combination = conclude(study_model, seed)
+        combination = sample_and_judge(study_model, seed)
     except UndeterminedError as error:
         free = listed([list(recoded.shared)[index] for index in error.parameters])
         cause = f"together they do not determine {free}; add an experiment or a `prior`"
         raise study.error("experiments", cause) from None
     if len(experiments) == 1 and combination.samples is not None:
-        (lone,), posterior = experiments, combination.posterior
+        (lone,) = experiments
+        posterior = combination.posterior
         kept = STILL_TRUE if lone.held else STILL_TRUE + IF_SAME_PARAMETERS
         for field in lone.posterior.model_fields_set.intersection(kept):
             setattr(posterior, field, getattr(lone.posterior, field))
-        posterior.bands = _bands(lone, combination.samples[:, study_model.places(lone.names)], seed)
+        posterior.bands = _bands(
+            lone, combination.samples[:, study_model.indices_of(lone.names)], seed
+        )
     if combination.samples is not None:
-        set_effects(combination.posterior, combination.samples, recoded, problems)
+        set_contrasts(combination.posterior, combination.samples, recoded, problems)
         _set_normal_form(combination.posterior, combination.samples, problems)
     combination.posterior.notes = recoded.notes + combination.posterior.notes
     return combination
 
 
 def _diagnostics(own: list[Diagnostics], combination_size: float) -> Diagnostics:
-    """The worst that was measured."""
+    """The worst R̂ and effective size among the experiments' own and the combination's."""
     sizes = [*(each.effective_size for each in own), combination_size]
     return Diagnostics(
         r_hat=np.fmax.reduce([each.r_hat for each in own]),
@@ -143,7 +161,10 @@ def _diagnostics(own: list[Diagnostics], combination_size: float) -> Diagnostics
 
 @one_blas_thread
 def combine(study: Study, problems: dict[str, Problem], outcomes: dict[str, Outcome]) -> Outcome:
-    """One experiment that has no posterior leaves the study with none."""
+    """Combine the experiments' own results into the study's, with its notes and provenance.
+
+    One experiment that has no posterior leaves the study with none.
+    """
     own = {name: outcome.posterior for name, outcome in outcomes.items()}
     if failed := {each.verdict for each in own.values()} - {"consistent"}:
         verdict: VerdictName = "inconsistent" if "inconsistent" in failed else "unconverged"

@@ -7,26 +7,32 @@ import numpy as np
 
 from datafree.combine.reconstructed_experiment import ReconstructedExperiment, root_mean_square
 
-# Between the 95% intervals of the two groups. A slip by a factor of ten leaves this much.
+# The least factor between the two groups' 95% intervals. A slip of ten leaves this much.
 LEAST_FACTOR = 5.0
 # The slip must move a curve by this fraction of itself, or by this much in its logarithm.
 LEAST_CHANGE = 0.5
 
 
 class UnitSlip(NamedTuple):
+    """A parameter that two groups of experiments seem to give in different units."""
+
     parameter: str
-    few: list[ReconstructedExperiment]
+    few: list[ReconstructedExperiment]  # the smaller of the two groups
     rest: list[ReconstructedExperiment]
-    factor: float
+    factor: float  # between the groups' median values
 
 
 def _split(experiments: Sequence[ReconstructedExperiment], name: str) -> UnitSlip | None:
-    """Two groups whose values lie a large factor apart, as their bars do."""
+    """Split the experiments in two where a parameter's values lie a large factor apart.
+
+    Returns None unless there is such a gap, and the bars differ across it too.
+    """
     sizes = [np.abs(each.draws[:, each.fitted.index(name)]) for each in experiments]
     table = np.array([np.quantile(size, (0.025, 0.5, 0.975)) for size in sizes])
     order = np.argsort(table[:, 1])
     low, middle, high = table[order].T
-    ranked, bars = [experiments[index] for index in order], high - low
+    ranked = [experiments[index] for index in order]
+    bars = high - low
     for cut in range(1, len(ranked)):
         factor = float(np.median(middle[cut:]) / np.median(middle[:cut]))
         apart = low[cut:].min() > LEAST_FACTOR * high[:cut].max()
@@ -39,7 +45,10 @@ def _split(experiments: Sequence[ReconstructedExperiment], name: str) -> UnitSli
 def _changes_curve(
     experiment: ReconstructedExperiment, other: ReconstructedExperiment, name: str
 ) -> bool:
-    """Whether the other's value ruins its curve, and the other parameters do not make up for it."""
+    """Whether taking the `other` experiment's value of one parameter ruins this one's curve.
+
+    It does not count if the other's remaining parameters make up for the change.
+    """
     own, theirs = experiment.estimates, other.estimates
     rows = [own, own | {name: theirs[name]}, own | theirs]
     theta = np.array([[row[key] for key in experiment.names] for row in rows])
@@ -50,7 +59,7 @@ def _changes_curve(
 
 
 def _doses_rule_out(slip: UnitSlip) -> bool:
-    """Whether the parameter is a trend along doses of like size, which then have one unit."""
+    """Whether a seeming slip is in a trend along doses of like size, which then have one unit."""
     groups = (slip.few, slip.rest)
     if not all(slip.parameter in each.trends for group in groups for each in group):
         return False
@@ -59,10 +68,11 @@ def _doses_rule_out(slip: UnitSlip) -> bool:
 
 
 def find_unit_slips(experiments: Sequence[ReconstructedExperiment]) -> list[UnitSlip]:
-    """Parameters that some experiments give in another unit, where no error was stated.
+    """Find parameters that some experiments give in another unit than the rest do.
 
     Under additive noise no distance is too far for a systematic error, since the quantity's zero is
     arbitrary. A slip of units is told by its own mark: it multiplies a value and its bar alike.
+    Experiments that state their systematic error are not examined.
     """
     unstated = [each for each in experiments if not each.systematic.stated]
     found = []

@@ -1,4 +1,4 @@
-"""The verdict on several experiments together, and their joint posterior."""
+"""Judge whether a study's experiments can be combined, and if so draw their posterior."""
 
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from datafree.combine.comparison import compare, quantiles_of, shortest_interval
-from datafree.combine.experiment_likelihood import surrogate_serves
+from datafree.combine.experiment_likelihood import surrogate_is_accurate
 from datafree.combine.heterogeneity import (
     FALSE_ALARM,
     HeterogeneityTest,
@@ -18,7 +18,7 @@ from datafree.combine.heterogeneity import (
 )
 from datafree.combine.hierarchical_model import HierarchicalModel
 from datafree.combine.sampling import PosteriorDraws, sample
-from datafree.combine.study_model import TRIAL_DRAWS, StudyModel, sample_exactly
+from datafree.combine.study_model import CORRECTION, StudyModel, sample_exactly
 from datafree.combine.unit_slips import UnitSlip, find_unit_slips
 from datafree.results.posterior import (
     FORMAT,
@@ -32,45 +32,54 @@ from datafree.support.randomness import stream
 
 # Over 90% of an experiment's own draws, Student's t must follow the exact density to this factor.
 MOST_DISTORTION = 20.0
-# A prior this far from the experiments leaves a posterior that neither believes.
+# Below this p-value, a prior and the experiments leave a posterior that neither believes.
 IRRECONCILABLE = 1e-6
 # An sd this many times a normal density's, with the same central 90%, rests on rare draws.
 HEAVY_TAILS = 1.5
 # And beyond this many, neither it nor the mean says anything.
 ENDLESS_TAILS = 5.0
-MOST_RETRAININGS = 3
+MOST_RETRAININGS = 3  # of the surrogates, before the answer is withheld
 SAME_UNITS = "Check that they use the same units, and that parameters of one name are one quantity."
 
 
 class CombinedResult(NamedTuple):
+    """A combination's result, and its draws unless the answer is withheld."""
+
     posterior: CombinedPosterior
     samples: Floats | None = None  # (draws, P), in natural units
     uses_boxes: bool = True  # whether the boxes of the experiments' flat priors bound it
 
 
 def withheld(parameters: list[str], verdict: VerdictName, reasons: list[str]) -> CombinedResult:
+    """A result with no posterior, which gives only the verdict and its reasons."""
     return CombinedResult(
         CombinedPosterior(format=FORMAT, verdict=verdict, reasons=reasons, parameters=parameters)
     )
 
 
 def listed(names: list[str]) -> str:
+    """Join names as prose does, as in "a, b and c"."""
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def _between_experiments(
+def _test_experiments(
     model: HierarchicalModel, suspects: list[int], rng: np.random.Generator
 ) -> HeterogeneityTest:
-    """The experiments, which are the `suspects`, against each other. Beliefs only fill gaps."""
+    """Test the experiments for heterogeneity against each other, and not against the priors.
+
+    `suspects` lists all the experiments, most outlying first. The priors are made so wide that they
+    only fill in what no experiment measures.
+    """
     count = len(suspects)
-    beliefs = [replace(s, covariance=1e8 * s.covariance) for s in model.terms[count:]]
+    priors = [replace(s, covariance=1e8 * s.covariance) for s in model.terms[count:]]
     found = robust_heterogeneity_test(
-        replace(model, terms=[*model.terms[:count], *beliefs]), suspects, rng
+        replace(model, terms=[*model.terms[:count], *priors]), suspects, rng
     )
     return HeterogeneityTest(found.p_value[:count])
 
 
-def _slipped(slip: UnitSlip) -> str:
+def _slip_message(slip: UnitSlip) -> str:
+    """The message that tells the user of a likely slip of units."""
     few, rest = (listed(sorted(each.name for each in group)) for group in (slip.few, slip.rest))
     return (
         f"The value of {slip.parameter} in {few} differs from that in {rest} by a factor of about"
@@ -78,7 +87,8 @@ def _slipped(slip: UnitSlip) -> str:
     )
 
 
-def _conflict(study_model: StudyModel, found: HeterogeneityTest) -> list[str]:
+def _conflict_messages(study_model: StudyModel, found: HeterogeneityTest) -> list[str]:
+    """The message that names the experiments which fail a test of heterogeneity, if any do."""
     worst = found.conflicting
     if not worst:
         return []
@@ -89,34 +99,40 @@ def _conflict(study_model: StudyModel, found: HeterogeneityTest) -> list[str]:
         for index, each in enumerate(study_model.experiments)
         if index not in worst and shared & set(each.names)
     ]
-    who = f"{listed([each.name for each in named])} conflict{'s' * (len(named) == 1)}"
+    verb = "conflicts" if len(named) == 1 else "conflict"
+    who = f"{listed([each.name for each in named])} {verb}"
     who += f" with {listed(others)}" if others else ""
-    chance = f"p = {found.p_value[worst[0]]:.1g}"
+    p_value = f"p = {found.p_value[worst[0]]:.1g}"
     if study_model.model.error_prior:
-        return [f"{who}, by more than any likely systematic error ({chance}). {SAME_UNITS}"]
+        return [f"{who}, by more than any likely systematic error ({p_value}). {SAME_UNITS}"]
     return [
-        f"{who}: they differ by more than their own errors allow ({chance}). Leave out"
+        f"{who}: they differ by more than their own errors allow ({p_value}). Leave out"
         " `systematic` to have each one's systematic error inferred."
     ]
 
 
-def _beliefs_in_doubt(study_model: StudyModel, rng: np.random.Generator) -> list[tuple[float, str]]:
+def _conflicting_priors(
+    study_model: StudyModel, rng: np.random.Generator
+) -> list[tuple[float, str]]:
+    """The p-value and a message for each prior or borrowed bar that the rest contradict."""
     count, terms = len(study_model.experiments), study_model.model.terms
     if len(terms) == count:
         return []
-    chances = heterogeneity_test(study_model.model, rng).p_value[count:]
+    p_values = heterogeneity_test(study_model.model, rng).p_value[count:]
     return [
-        (chance, f"The rest of the study disagrees with {term.name} (p = {chance:.1g}).")
-        for term, chance in zip(terms[count:], chances, strict=True)
-        if chance < FALSE_ALARM
+        (p_value, f"The rest of the study disagrees with {term.name} (p = {p_value:.1g}).")
+        for term, p_value in zip(terms[count:], p_values, strict=True)
+        if p_value < FALSE_ALARM
     ]
 
 
 def _too_curved(study_model: StudyModel) -> list[str]:
-    """The experiments whose exact posteriors are far from Student's t in their curves."""
+    """The names of the experiments whose exact posteriors are far from their Student mixtures."""
     names = []
     for index, experiment in enumerate(study_model.experiments):
-        ratios = study_model.log_correction(index, study_model.own_draws(index, TRIAL_DRAWS))
+        ratios = study_model.log_correction(
+            index, study_model.own_draws(index, CORRECTION.trial_draws)
+        )
         low, high = np.quantile(ratios, (0.05, 0.95), method="nearest")
         if not high - low < np.log(MOST_DISTORTION):
             names.append(experiment.name)
@@ -124,7 +140,10 @@ def _too_curved(study_model: StudyModel) -> list[str]:
 
 
 def _draw(study_model: StudyModel, rng: np.random.Generator) -> tuple[PosteriorDraws | None, str]:
-    """The draws, and why they are withheld, if they are."""
+    """Sample the combined posterior, and give the reason to withhold it, or "" if there is none.
+
+    The draws are None if an experiment is too far from Student's t for sampling to be tried.
+    """
     advice = "Give `bounds` or a `prior`, or write a parameter that spans decades as its logarithm."
     if not study_model.is_plain and (curved := _too_curved(study_model)):
         return None, (
@@ -132,22 +151,25 @@ def _draw(study_model: StudyModel, rng: np.random.Generator) -> tuple[PosteriorD
             f" own terms, to carry a systematic error or a borrowed parameter. {advice}"
         )
     if study_model.is_plain:
-        joint = sample_exactly(study_model, rng)
+        draws = sample_exactly(study_model, rng)
     else:
-        joint = sample(study_model.model, rng, thorough=True)
-    if not joint.converged:
-        return joint, f"The combined posterior is too curved to be sampled reliably. {advice}"
-    return joint, ""
+        draws = sample(study_model.model, rng, thorough=True)
+    if not draws.converged:
+        return draws, f"The combined posterior is too curved to be sampled reliably. {advice}"
+    return draws, ""
 
 
-def _strayed(study_model: StudyModel, joint: PosteriorDraws) -> dict[str, Floats]:
-    """The draws of each experiment's parameters, if its surrogate does not hold at them."""
-    samples = study_model.transform.natural(joint.theta)
-    own = [(each, samples[:, study_model.places(each.names)]) for each in study_model.experiments]
-    return {each.name: theta for each, theta in own if not surrogate_serves(each, theta)}
+def _strayed(study_model: StudyModel, draws: PosteriorDraws) -> dict[str, Floats]:
+    """The experiments whose surrogates fail at the combined draws, each with those draws (n, q)."""
+    samples = study_model.transform.natural(draws.theta)
+    own = [
+        (each, samples[:, study_model.indices_of(each.names)]) for each in study_model.experiments
+    ]
+    return {each.name: theta for each, theta in own if not surrogate_is_accurate(each, theta)}
 
 
 def _retrained(study_model: StudyModel, strayed: dict[str, Floats]) -> StudyModel:
+    """The study's model again, with each failing surrogate retrained at its `strayed` draws."""
     experiments = [
         replace(each, curve=each.retrain(strayed[each.name]))
         if each.retrain and each.name in strayed
@@ -157,8 +179,12 @@ def _retrained(study_model: StudyModel, strayed: dict[str, Floats]) -> StudyMode
     return StudyModel(experiments, study_model.shared)
 
 
-def _size(study_model: StudyModel, scales: Floats) -> str:
-    """In the measurement's unit if the experiments have one, and otherwise as a share."""
+def _describe_scale(study_model: StudyModel, scales: Floats) -> str:
+    """Put the median and 90% interval of a systematic error's scale into words, from its draws.
+
+    It is in the unit of the measurement or of the linear predictor if the experiments have one in
+    common, and otherwise a percentage.
+    """
     is_predictor = not any(each.family.is_gaussian for each in study_model.experiments)
     unit = 1.0 if is_predictor else study_model.common_unit
     sizes = np.append(np.median(scales), shortest_interval(scales)) * (unit or 100)
@@ -170,20 +196,23 @@ def _size(study_model: StudyModel, scales: Floats) -> str:
 
 
 def _systematic_notes(
-    study_model: StudyModel, precision: HeterogeneityTest, joint: PosteriorDraws
+    study_model: StudyModel, fixed_effect_test: HeterogeneityTest, draws: PosteriorDraws
 ) -> list[str]:
+    """Notes for the user on which experiments disagree, and on the size of systematic errors."""
     notes = []
-    if names := [study_model.experiments[index].name for index in sorted(precision.conflicting)]:
+    if names := [
+        study_model.experiments[index].name for index in sorted(fixed_effect_test.conflicting)
+    ]:
         who = f"{listed(names)} {'each lie' if len(names) > 1 else 'lies'} too far from the others"
-        if len(names) > 2 and 2 * len(names) >= np.isfinite(precision.p_value).sum():
+        if len(names) > 2 and 2 * len(names) >= np.isfinite(fixed_effect_test.p_value).sum():
             who = "no majority of them agrees"
         notes.append(
             f"The experiments disagree by more than their fits' precision: {who}."
             " The posterior allows for that through their systematic errors."
         )
     if study_model.model.error_prior:
-        size = _size(study_model, joint.scales[:, 0])
-        if np.isnan(precision.p_value).all():
+        size = _describe_scale(study_model, draws.scales[:, 0])
+        if np.isnan(fixed_effect_test.p_value).all():
             notes.append(
                 "No experiment repeats another, so nothing measures their systematic errors. The"
                 f" size is the prior's: {size}. State `systematic` if you know better."
@@ -194,7 +223,10 @@ def _systematic_notes(
 
 
 def _set_moments(posterior: CombinedPosterior, samples: Floats) -> None:
-    """With notes on the moments that its tails spoil."""
+    """Set the posterior's moments and quantiles from its draws, with notes on heavy tails.
+
+    Where the tails are so heavy that a mean and sd say nothing, those are withheld.
+    """
     posterior.set_moments(samples.T, np.ones(len(samples)))
     low, _, high = interval(posterior.quantiles)
     excess = np.nan_to_num(posterior.sd / (high - low) * 2 * ndtri(0.95), nan=np.inf)
@@ -214,73 +246,84 @@ def _set_moments(posterior: CombinedPosterior, samples: Floats) -> None:
     ]
 
 
-def _systematic(study_model: StudyModel, joint: PosteriorDraws) -> SystematicScales | None:
+def _systematic_scales(study_model: StudyModel, draws: PosteriorDraws) -> SystematicScales | None:
+    """The result's summary of the systematic errors' scales τ, or None if none is inferred."""
     prior = study_model.model.error_prior
     if prior is None:
         return None
     return SystematicScales(
-        offset=quantiles_of(joint.scales[:, 0]),
-        tilt=quantiles_of(joint.scales[:, 1]),
+        offset=quantiles_of(draws.scales[:, 0]),
+        tilt=quantiles_of(draws.scales[:, 1]),
         prior=asdict(prior),
         unit=study_model.common_unit,
-        offset_interval=shortest_interval(joint.scales[:, 0]),
-        tilt_interval=shortest_interval(joint.scales[:, 1]),
+        offset_interval=shortest_interval(draws.scales[:, 0]),
+        tilt_interval=shortest_interval(draws.scales[:, 1]),
     )
 
 
 def objections(
     study_model: StudyModel, rng: np.random.Generator
 ) -> tuple[HeterogeneityTest, list[str], list[str]]:
-    """Who disagrees but for systematic errors; reasons to withhold the answer; lesser doubts."""
+    """Look for reasons not to combine: slips of units, conflicting experiments, and priors.
+
+    Returns:
+        The fixed-effect test of heterogeneity, which allows no systematic error; the reasons to
+        withhold the answer; and notes on priors that the rest of the study disagrees with.
+    """
     model, count = study_model.model, len(study_model.experiments)
     bare = [term.without_systematic() for term in model.terms]
     suspects = furthest_first(model, count)
-    unaided = replace(model, terms=bare, error_prior=None)
-    allowed = precision = _between_experiments(unaided, suspects, rng)
+    fixed_effect_model = replace(model, terms=bare, error_prior=None)
+    random_effects_test = fixed_effect_test = _test_experiments(fixed_effect_model, suspects, rng)
     if not study_model.is_plain:
-        allowed = _between_experiments(study_model.without_gross_errors, suspects, rng)
-    doubts = _beliefs_in_doubt(study_model, rng)
-    reasons = [_slipped(slip) for slip in find_unit_slips(study_model.experiments)]
-    reasons = reasons or _conflict(study_model, allowed)
-    reasons += [text for chance, text in doubts if chance < IRRECONCILABLE and not reasons]
-    return precision, reasons, [text for _, text in doubts]
+        random_effects_test = _test_experiments(study_model.without_gross_errors, suspects, rng)
+    doubts = _conflicting_priors(study_model, rng)
+    reasons = [_slip_message(slip) for slip in find_unit_slips(study_model.experiments)]
+    reasons = reasons or _conflict_messages(study_model, random_effects_test)
+    reasons = reasons or [text for p_value, text in doubts if p_value < IRRECONCILABLE]
+    return fixed_effect_test, reasons, [text for _, text in doubts]
 
 
-def conclude(
+def sample_and_judge(
     study_model: StudyModel, seed: int, retrainings: int = MOST_RETRAININGS
 ) -> CombinedResult:
-    """A surrogate learns where its experiment lies alone, and then where the rest pull it."""
+    """Give the verdict on a combination and, if that is `consistent`, its posterior.
+
+    It is `inconsistent` if there are `objections`, and `unconverged` if the draws are unreliable.
+    A surrogate was trained where its experiment lies alone. If the rest pull the posterior away
+    from there, it is retrained and all is done again, at most `retrainings` times.
+    """
     rng = stream(seed, "combine")
-    precision, reasons, doubts = objections(study_model, rng)
+    fixed_effect_test, reasons, doubts = objections(study_model, rng)
     if reasons:
         refused = withheld(study_model.names, "inconsistent", reasons)
-        refused.posterior.comparison = compare(study_model, precision, None, rng)
+        refused.posterior.comparison = compare(study_model, fixed_effect_test, None, rng)
         return refused
-    joint, why_not = _draw(study_model, rng)
-    if joint is not None and (strayed := _strayed(study_model, joint)):
+    draws, why_not = _draw(study_model, rng)
+    if draws is not None and (strayed := _strayed(study_model, draws)):
         # A plain combination uses the experiments' own likelihoods, which keep their surrogates.
         if retrainings and not study_model.is_plain:
             with suppress(ArithmeticError):  # The model itself mostly fails there.
-                return conclude(_retrained(study_model, strayed), seed, retrainings - 1)
+                return sample_and_judge(_retrained(study_model, strayed), seed, retrainings - 1)
         names = listed(list(strayed))
         why_not = (
             f"The combination leaves the region where the surrogate of {names} holds."
             " Give `bounds` or a `prior`, or state the `systematic` error."
         )
-    if joint is None or why_not:
+    if draws is None or why_not:
         refused = withheld(study_model.names, "unconverged", [why_not])
-        refused.posterior.comparison = compare(study_model, precision, None, rng)
+        refused.posterior.comparison = compare(study_model, fixed_effect_test, None, rng)
         return refused
     posterior = CombinedPosterior(
         format=FORMAT,
         verdict="consistent",
         reasons=[],
-        notes=[*_systematic_notes(study_model, precision, joint), *doubts],
+        notes=[*_systematic_notes(study_model, fixed_effect_test, draws), *doubts],
         parameters=study_model.names,
-        comparison=compare(study_model, precision, joint, rng),
-        systematic=_systematic(study_model, joint),
+        comparison=compare(study_model, fixed_effect_test, draws, rng),
+        systematic=_systematic_scales(study_model, draws),
     )
-    posterior.diagnostics.combination_effective_size = joint.effective_size
-    samples = study_model.transform.natural(joint.theta)
+    posterior.diagnostics.combination_effective_size = draws.effective_size
+    samples = study_model.transform.natural(draws.theta)
     _set_moments(posterior, samples)
     return CombinedResult(posterior, samples, study_model.is_plain)
