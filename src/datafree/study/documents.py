@@ -91,9 +91,8 @@ def _describe(problem: Any) -> str:
     elif problem["type"] == "missing":
         cause = "is missing"
     elif problem["type"] == "too_long":
-        cause = (
-            f"has {len(problem['input']):,} items; the limit is {problem['ctx']['max_length']:,}"
-        )
+        limit = problem["ctx"]["max_length"]
+        cause = f"has {len(problem['input']):,} items; the limit is {limit:,}"
     elif problem["type"] in ("model_type", "dict_type"):
         cause = f"expected keys with values, like {{key: value}}, not {brief(problem['input'])}"
     else:

@@ -29,7 +29,7 @@ class Borrowing(NamedTuple):
     in_bars: bool
 
 
-def _uncertain(experiments: Experiments) -> list[str]:
+def _uncertain_parameters(experiments: Experiments) -> list[str]:
     """A parameter that every experiment fixed is a constant, which each may set as it likes."""
     names = (
         name
@@ -71,7 +71,7 @@ def _refuse_circles(experiments: Experiments, source: str) -> None:
 
 def borrowings(experiments: Experiments) -> list[Borrowing]:
     """A parameter that one experiment fixed and another did not is borrowed too."""
-    uncertain = _uncertain(experiments)
+    uncertain = _uncertain_parameters(experiments)
     return [
         Borrowing(
             by=by,
@@ -86,7 +86,7 @@ def borrowings(experiments: Experiments) -> list[Borrowing]:
     ]
 
 
-def _shared(
+def _shared_parameter(
     name: str, entries: list[Parameter], stated: PriorKnowledge | None, source: str
 ) -> SharedParameter:
     def refuse(cause: str) -> InputError:
@@ -118,11 +118,11 @@ def shared_parameters(
             if entry.lender:
                 _check_lender(spec, name, experiments)
     _refuse_circles(experiments, source)
-    uncertain = _uncertain(experiments)
-    for name in stated.keys() - uncertain:
-        raise InputError(f"{source}: parameters.{name}: no experiment fitted or borrowed it")
+    uncertain = _uncertain_parameters(experiments)
+    if unused := stated.keys() - uncertain:
+        raise InputError(f"{source}: parameters.{min(unused)}: no experiment fitted or borrowed it")
     return {
-        name: _shared(
+        name: _shared_parameter(
             name,
             [spec.parameters[name] for spec in experiments.values() if name in spec.parameters],
             stated.get(name),
@@ -145,7 +145,7 @@ NO_INPUT = "_"
 Files = dict[str, dict[str, Any]]
 
 
-def _named(given: Any) -> Any:
+def _named_experiments(given: Any) -> Any:
     if not isinstance(given, dict) or not 1 <= len(given) <= MOST_EXPERIMENTS:
         raise ValueError(f"expected 1 to {MOST_EXPERIMENTS} lines of the form `name: file.yaml`")
     for name, entry in given.items():
@@ -159,7 +159,8 @@ class CombinationSpec(Section):
 
     title: str | None = None
     experiments: Annotated[
-        dict[str, Path | dict[str, Any]], BeforeValidator(_named, dict[str, str | ExperimentSpec])
+        dict[str, Path | dict[str, Any]],
+        BeforeValidator(_named_experiments, dict[str, str | ExperimentSpec]),
     ]
     systematic: WrittenSystematic | None = None
     parameters: dict[str, PriorKnowledge] = Field(default={})
@@ -201,7 +202,7 @@ def _read_files(top: CombinationSpec, source: str, folder: Path) -> Files:
     return {str(path): read_yaml(folder / user_path(path)) for path in paths.values()}
 
 
-def _spec(content: dict[str, Any], source: str, folder: Path) -> ExperimentSpec:
+def _read_experiment(content: dict[str, Any], source: str, folder: Path) -> ExperimentSpec:
     """A bare estimate has no inputs, and its model is its one parameter."""
     if "regression" in content:
         table, keys = translate(content, source, folder)
@@ -216,7 +217,7 @@ def _spec(content: dict[str, Any], source: str, folder: Path) -> ExperimentSpec:
     return experiment_from(noise | content, source, folder)
 
 
-def _experiment(
+def _listed_experiment(
     name: str, top: CombinationSpec, source: str, folder: Path, files: Files
 ) -> ExperimentSpec:
     entry = top.experiments[name]
@@ -228,13 +229,15 @@ def _experiment(
     if "experiments" in entry:
         raise InputError(f"{source}: experiments: cannot be nested; list them all in one study")
     inherited = {key: getattr(top, key) for key in INHERITED if key in top.model_fields_set}
-    return _spec(inherited | entry, source, folder)
+    return _read_experiment(inherited | entry, source, folder)
 
 
-def _lone(content: dict[str, Any], source: str, folder: Path) -> Study:
-    spec = _spec(content, source, folder)
-    experiments, systematic = {LONE: spec}, spec.systematic or Systematic()
-    shared, borrowed = shared_parameters(experiments, {}, source), borrowings(experiments)
+def _study_of_one(content: dict[str, Any], source: str, folder: Path) -> Study:
+    spec = _read_experiment(content, source, folder)
+    experiments = {LONE: spec}
+    systematic = spec.systematic or Systematic()
+    shared = shared_parameters(experiments, {}, source)
+    borrowed = borrowings(experiments)
     is_plain = not (systematic.is_present or borrowed or any(s.prior for s in shared.values()))
     return Study(
         experiments=experiments,
@@ -250,13 +253,17 @@ def _lone(content: dict[str, Any], source: str, folder: Path) -> Study:
     )
 
 
-def _several(content: dict[str, Any], source: str, folder: Path, files: Files | None) -> Study:
+def _study_of_several(
+    content: dict[str, Any], source: str, folder: Path, files: Files | None
+) -> Study:
     for key in content:
         if key in ExperimentSpec.model_fields and key not in CombinationSpec.model_fields:
             raise InputError(f"{source}: {key}: belongs to one experiment; move it inside each")
     top = check(CombinationSpec, content, source)
     files = files or _read_files(top, source, folder)
-    experiments = {name: _experiment(name, top, source, folder, files) for name in top.experiments}
+    experiments = {
+        name: _listed_experiment(name, top, source, folder, files) for name in top.experiments
+    }
     shared = shared_parameters(experiments, top.parameters, source)
     # Levels with doses are matched by dose, so their many names are not so many parameters.
     dosed = {
@@ -294,8 +301,8 @@ def study_from(
 ) -> Study:
     """`source` names the study in messages. `files` are its experiments', if already read."""
     if "experiments" in content:
-        return _several(plain(content), source, folder, files)
-    return _lone(plain(content), source, folder)
+        return _study_of_several(plain(content), source, folder, files)
+    return _study_of_one(plain(content), source, folder)
 
 
 def read_study(path: Path) -> Study:

@@ -1,7 +1,7 @@
 """What a study file says of its inputs, and of the number of points."""
 
 import re
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import (
@@ -85,10 +85,11 @@ class CountDistribution(Section):
 
 
 MOST_LEVELS = 1000
+End = TypeVar("End", float, Printed)
 
 
-def _ordered(ends: tuple[Printed, Printed]) -> tuple[Printed, Printed]:
-    low, high = (end.value for end in ends)
+def rising_range(ends: tuple[End, End]) -> tuple[End, End]:
+    low, high = (end.value if isinstance(end, Printed) else end for end in ends)
     if not low < high:
         raise ValueError(f"the range is reversed or empty: {low:g} is not below {high:g}")
     return ends
@@ -113,7 +114,7 @@ class Frequency(NamedTuple):
 WrittenFrequency = Annotated[Frequency, PlainValidator(Frequency.parse, int | str)]
 
 
-def _named(given: Any) -> Any:
+def _categories_as_mapping(given: Any) -> Any:
     """A list of names has no counts."""
     if isinstance(given, list | tuple):
         if len(set(map(str, given))) < len(given):
@@ -135,7 +136,7 @@ class InputSummaries(Section):
         Annotated[
             dict[str, WrittenFrequency | None],
             Field(min_length=2, max_length=MOST_LEVELS),
-            BeforeValidator(_named, list[str] | dict[str, int | str]),
+            BeforeValidator(_categories_as_mapping, list[str] | dict[str, int | str]),
         ]
         | None
     ) = None
@@ -160,7 +161,7 @@ class InputSummaries(Section):
     def proportions(self) -> list[Printed]:
         whole = sum(each.number.value for each in self.frequencies)
         return [
-            Printed(number.value / whole, in_percent * number.rounding / whole)
+            Printed(number.value / whole, number.rounding / whole if in_percent else 0.0)
             for number, in_percent in self.frequencies
         ]
 
@@ -192,7 +193,7 @@ class InputSummaries(Section):
 
 
 class InputSpec(InputSummaries):
-    range: Annotated[tuple[Number, Number], AfterValidator(_ordered)] | None = None
+    range: Annotated[tuple[Number, Number], AfterValidator(rising_range)] | None = None
     values: Annotated[list[float], Field(min_length=1, max_length=MOST_POINTS)] | None = None
     levels: Annotated[list[float], Field(min_length=2, max_length=MOST_LEVELS)] | None = None
     spacing: Annotated[Literal["linear", "log"], AnyCase] | None = None
@@ -240,25 +241,20 @@ class InputSpec(InputSummaries):
         among = self.among_events
         if among and among.categories and among.categories.keys() != (self.categories or {}).keys():
             raise ValueError("among_events: has other `categories` than the input itself")
-        if (
-            among
-            and among.counts
-            and len(among.counts) != len(self.levels or self.categories or ())
-        ):
+        levels = self.levels or self.categories or ()
+        if among and among.counts and len(among.counts) != len(levels):
             raise ValueError("among_events: needs as many `counts` as the input has levels")
         return self
 
     @model_validator(mode="after")
     def _middle_is_inside(self) -> Self:
         span = self.values or self.levels or [end.value for end in self.range or ()]
+        if not span:
+            return self
+        low, high = min(span), max(span)
         numbers = [("mean", self.mean), ("median", self.median)]
         numbers += [("quartile", number) for number in self.quartiles or ()]
-        for name, number in numbers if span else ():
-            if (
-                number
-                and not min(span) - number.rounding <= number.value <= max(span) + number.rounding
-            ):
-                raise ValueError(
-                    f"the {name}, {number.value:g}, is outside {min(span):g} to {max(span):g}"
-                )
+        for name, number in numbers:
+            if number and not low - number.rounding <= number.value <= high + number.rounding:
+                raise ValueError(f"the {name}, {number.value:g}, is outside {low:g} to {high:g}")
         return self

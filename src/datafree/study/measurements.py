@@ -109,7 +109,7 @@ class Points(NamedTuple):
     y: Floats
 
 
-def _open(study: ExperimentSpec, key: str, spec: TableFile, inputs: list[str]) -> Table:
+def _open_table(study: ExperimentSpec, key: str, spec: TableFile, inputs: list[str]) -> Table:
     for name in spec.columns:
         if name not in (*inputs, *RESERVED) and inputs:
             raise study.error(f"{key}.columns", f"{name!r} is not an input or one of {RESERVED}")
@@ -127,7 +127,7 @@ def input_names(study: ExperimentSpec) -> list[str]:
     if study.inputs or not study.error_bars:
         return list(study.inputs)
     spec = study.error_bars
-    table = _open(study, "error_bars", spec, [])
+    table = _open_table(study, "error_bars", spec, [])
     if study.model.formulas:
         words = dict.fromkeys(re.findall(r"(?<![\w.])[^\W\d]\w*", " ".join(study.model.formulas)))
         taken = [*study.parameters, *(study.model.ode.states if study.model.ode else ())]
@@ -147,7 +147,7 @@ def input_names(study: ExperimentSpec) -> list[str]:
     return names
 
 
-def _size(row: Row, name: str, column: dict[str, str], y: Printed) -> Printed:
+def _bar_size(row: Row, name: str, column: dict[str, str], y: Printed) -> Printed:
     """A bar in the units of y, or a factor. `5%` is relative in any column but a factor's."""
     bar, percent = row.bar(column[name])
     if bar.value <= 0:
@@ -172,7 +172,7 @@ def _size(row: Row, name: str, column: dict[str, str], y: Printed) -> Printed:
 def read_bars(study: ExperimentSpec, inputs: list[str]) -> list[Bar]:
     spec = study.error_bars
     assert spec is not None
-    table = _open(study, "error_bars", spec, inputs)
+    table = _open_table(study, "error_bars", spec, inputs)
     column = {name: spec.columns.get(name, name) for name in (*inputs, *RESERVED)}
     forms = [form for form in BAR_COLUMNS if any(table.has(column[name]) for name in form)]
     if len(forms) > 1:
@@ -186,7 +186,8 @@ def read_bars(study: ExperimentSpec, inputs: list[str]) -> list[Bar]:
 
     bars = []
     for row in table.rows:
-        at, y = [row.number(column[name]) for name in inputs], row.number(column["y"])
+        at = [row.number(column[name]) for name in inputs]
+        y = row.number(column["y"])
         x, x_rounding = tuple(n.value for n in at), tuple(n.rounding for n in at)
         if y.value <= 0 and (form == "factor" or study.noise == "lognormal"):
             raise row.error(column["y"], "must be positive, for a factor or for lognormal noise")
@@ -197,10 +198,11 @@ def read_bars(study: ExperimentSpec, inputs: list[str]) -> list[Bar]:
                 raise row.error(column["repeats"], f"{count:g} is not a count of measurements")
             repeats = int(count)
         if repeats == 1:
-            sizes = [Printed(float(form == "factor"))]
+            sizes = [Printed(1.0 if form == "factor" else 0.0)]
         else:
-            sizes = [_size(row, name, column, y) for name in names]
-        bars.append(Bar(row.line, x, y, form, sizes[0], sizes[-1], repeats, x_rounding))
+            sizes = [_bar_size(row, name, column, y) for name in names]
+        low, high = sizes[0], sizes[-1]
+        bars.append(Bar(row.line, x, y, form, low, high, repeats=repeats, x_rounding=x_rounding))
     return bars
 
 
@@ -208,10 +210,10 @@ def read_points(study: ExperimentSpec, inputs: list[str]) -> Points:
     """The surviving points, with y as the engine sees it: ln y under lognormal noise."""
     if study.data is None:
         return Points(np.zeros((0, len(inputs))), np.zeros(0))
-    table = _open(study, "data", study.data, inputs)
+    table = _open_table(study, "data", study.data, inputs)
     check_units(study, study.data, table, inputs)
     if study.error_bars:
-        bars = _open(study, "error_bars", study.error_bars, inputs)
+        bars = _open_table(study, "error_bars", study.error_bars, inputs)
         check_same_units(inputs, (study.error_bars, bars), (study.data, table))
     columns = [study.data.columns.get(name, name) for name in (*inputs, "y")]
     values = np.array([[row.number(name).value for name in columns] for row in table.rows])

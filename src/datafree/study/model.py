@@ -145,12 +145,8 @@ class FitModel(Section):
         return model
 
     def describe(self) -> str:
-        if self.python:
-            name = (
-                self.python
-                if isinstance(self.python, str)
-                else getattr(self.python, "__name__", "")
-            )
+        if function := self.python:
+            name = function if isinstance(function, str) else getattr(function, "__name__", "")
             return f"the Python function {name}".strip()
         if self.supplied:
             return self.supplied.describe()

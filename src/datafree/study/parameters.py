@@ -33,7 +33,7 @@ TESTS = ("t", "z", "p_value")
 COVERED = ("plus_minus", "factor", "interval")
 # Under this key an experiment passes its own `coverage` to each entry.
 USUAL_COVERAGE = object()
-# An interval is symmetric if its halves differ by less than this share, beyond their rounding.
+# An interval is symmetric if its halves differ by less than this fraction, beyond their rounding.
 SYMMETRIC = 0.01
 
 
@@ -43,7 +43,7 @@ def _positive(bar: Printed) -> Printed:
     return bar
 
 
-def _level(text: Any) -> float:
+def _quantile_level(text: Any) -> float:
     word = str(text).strip()
     level = Printed.parse(word.removesuffix("%")).value / (100 if word.endswith("%") else 1)
     if not 0.001 <= level <= 0.999:
@@ -51,7 +51,7 @@ def _level(text: Any) -> float:
     return level
 
 
-def _limit(text: Any, absent: float) -> float:
+def _bound(text: Any, absent: float) -> float:
     word = str(text).strip().lower()
     if word in ("", "~", "null", "none"):
         return absent
@@ -61,7 +61,7 @@ def _limit(text: Any, absent: float) -> float:
 def _bounds(given: Any) -> tuple[float, float]:
     if not isinstance(given, list | tuple) or len(given) != 2:
         raise ValueError("expected [low, high]; either may be .inf")
-    low, high = _limit(given[0], -math.inf), _limit(given[1], math.inf)
+    low, high = _bound(given[0], -math.inf), _bound(given[1], math.inf)
     if not low < high:
         raise ValueError(f"the bounds are reversed: {low:g} is not below {high:g}")
     return low, high
@@ -78,22 +78,25 @@ def _as_half_width(value: Printed, low: Printed, high: Printed) -> Printed | Non
     return half if off_centre <= value.rounding + half.rounding + SYMMETRIC * half.value else None
 
 
-def _from_interval(value: Any, interval: Any, may_be_factor: bool) -> dict[str, Any]:
-    """A symmetric interval is a ±, and one that is symmetric in the logarithm a factor."""
+def _parse_interval(interval: Any) -> tuple[Printed, Printed]:
     if not isinstance(interval, list | tuple) or len(interval) != 2:
         raise ValueError("interval: expected [low, high]")
-    low, high = map(Printed.parse, interval)
+    return Printed.parse(interval[0]), Printed.parse(interval[1])
+
+
+def _from_interval(
+    value: Any, interval: Any, may_be_factor: bool
+) -> dict[str, Printed | tuple[Printed, Printed]]:
+    """A symmetric interval is a ±, and one that is symmetric in the logarithm a factor."""
+    low, high = _parse_interval(interval)
     middle = Printed((low.value + high.value) / 2, (low.rounding + high.rounding) / 2)
     centre = middle if value is None else Printed.parse(value)
     if not (low.value <= centre.value <= high.value and low.value < high.value):
         raise ValueError(f"interval: {low.value:g} to {high.value:g} does not hold the value")
     if half := _as_half_width(centre, low, high):
         return {"value": centre, "plus_minus": half}
-    if (
-        may_be_factor
-        and low.value > 0
-        and (half := _as_half_width(*map(logarithm, (centre, low, high))))
-    ):
+    has_logarithm = may_be_factor and low.value > 0
+    if has_logarithm and (half := _as_half_width(*map(logarithm, (centre, low, high)))):
         factor = math.exp(half.value)
         return {"factor": Printed(factor, factor * half.rounding)}
     return {"interval": (low, high)}
@@ -108,19 +111,19 @@ def _from_ratio(given: dict[str, Any]) -> dict[str, Any]:
     """The keys of a ratio's logarithm. Each of the three numbers limits the others' rounding."""
     keys = dict(given)
     text, interval = split_ratio(keys.pop("ratio"))
-    for key in ("value", "plus_minus", "factor", "sd", "quantiles", *["interval"] * bool(interval)):
+    excluded = ["value", "plus_minus", "factor", "sd", "quantiles"]
+    for key in [*excluded, "interval"] if interval else excluded:
         if keys.get(key):
             raise ValueError(f"has both ratio and {key}; give one")
-    ratio, interval = Printed.parse(text), interval or keys.pop("interval", None)
+    ratio = Printed.parse(text)
+    interval = interval or keys.pop("interval", None)
     if ratio.value <= 0:
         raise ValueError(f"ratio: must be positive, not {ratio.value:g}")
     centre = _log_ends(ratio)
     keys["value"] = replace(logarithm(ratio), hides_zeros=ratio.hides_zeros)
     if not interval:
         return keys
-    if not isinstance(interval, list | tuple) or len(interval) != 2:
-        raise ValueError("interval: expected [low, high]")
-    first, last = map(Printed.parse, interval)
+    first, last = _parse_interval(interval)
     if not 0 <= first.value <= ratio.value <= last.value:
         raise ValueError(f"interval: {first.value:g} to {last.value:g} does not hold the ratio")
     low, high = _log_ends(first), _log_ends(last)
@@ -157,7 +160,7 @@ class EstimateSpec(Section):
     p_value: Annotated[PValue, PlainValidator(PValue.parse, float | str)] | None = None
     coverage: StatedCoverage | None = None
     sd: Bar | None = None
-    quantiles: dict[Annotated[float, BeforeValidator(_level)], Number] = Field(default={})
+    quantiles: dict[Annotated[float, BeforeValidator(_quantile_level)], Number] = Field(default={})
 
     _was_percentage: bool = PrivateAttr(False)
     _is_positive: bool = PrivateAttr(False)
@@ -208,9 +211,8 @@ class EstimateSpec(Section):
 
     @property
     def bars(self) -> list[str]:
-        return [name for name in BARS if getattr(self, name)] or [
-            name for name in TESTS if getattr(self, name)
-        ]
+        bars = [name for name in BARS if getattr(self, name)]
+        return bars or [name for name in TESTS if getattr(self, name)]
 
     @property
     def absolute_bars(self) -> list[Printed]:
@@ -335,7 +337,8 @@ class Parameter(PriorKnowledge, EstimateSpec):
         least, most = self.bounds
         # A fit may end on a bound, but a posterior's quantile cannot.
         outside = [q.value for q in self.quantiles.values() if not least < q.value < most]
-        outside += [] if least <= self.start <= most else [self.start]
+        if not least <= self.start <= most:
+            outside.append(self.start)
         if outside:
             raise ValueError(f"{outside[0]:g} is not inside the bounds [{least:g}, {most:g}]")
         return self

@@ -167,10 +167,10 @@ def is_percentage(text: Any) -> bool:
 
 def percentage_of(value: Printed, percentage: str) -> Printed:
     """`26%` of the value. It inherits the value's rounding as well as its own."""
-    share = Printed.parse(percentage.strip().removesuffix("%"))
+    percent = Printed.parse(percentage.strip().removesuffix("%"))
     size = abs(value.value)
-    rounding = share.rounding * size + share.value * value.rounding
-    return Printed(share.value * size / 100, rounding / 100)
+    rounding = percent.rounding * size + percent.value * value.rounding
+    return Printed(percent.value * size / 100, rounding / 100)
 
 
 def split_value(text: Any) -> dict[str, Any]:

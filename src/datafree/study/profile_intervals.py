@@ -5,15 +5,15 @@ Each number is given as the least and the most that it can be, on the scale of t
 
 from datafree.study.printed import Printed
 
-# The halves of such an interval seldom differ by more than the first share of its width. For a 0/1
-# term the share grows with the width, up to the second, which a single event gives.
+# The halves of such an interval seldom differ by more than the first fraction of its width. For a
+# 0/1 term the fraction grows with the width, up to the second, which a single event gives.
 USUAL_SKEW, MOST_SKEW = 0.15, 0.35
 
 Ends = tuple[float, float]
 
 
 def skew_of(estimate: Ends, low: Ends, high: Ends) -> float:
-    """How far an interval's halves differ, beyond their rounding, as a share of its width."""
+    """How far an interval's halves differ, beyond their rounding, as a fraction of its width."""
     gap = max(low[0] + high[0] - 2 * estimate[1], 2 * estimate[0] - low[1] - high[1], 0)
     return gap / (high[1] - low[1] or 1)
 

@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from datafree.study.documents import AnyCase, Section, check
-from datafree.study.inputs import CountDistribution, Frequency, InputSpec
+from datafree.study.inputs import CountDistribution, Frequency, InputSpec, rising_range
 from datafree.study.model import FitModel
 from datafree.study.parameters import USUAL_COVERAGE, Bar, Derived, Number, Parameter
 from datafree.study.printed import Printed
@@ -45,13 +45,7 @@ _DEPENDENT_KEYS = re.compile(
 DEFAULT_STEPS = {"predictive": 500, "paper": 5000}
 
 
-def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
-    if not pair[0] < pair[1]:
-        raise ValueError(f"the range is reversed or empty: {pair[0]:g} is not below {pair[1]:g}")
-    return pair
-
-
-Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
+Range = Annotated[tuple[float, float], AfterValidator(rising_range)]
 Seed = Annotated[int, Field(ge=0)]
 ChainCount = Annotated[int, Field(ge=1, le=10_000)]
 Steps = Annotated[int, Field(ge=10, le=1_000_000)]
@@ -95,7 +89,7 @@ class FitStatistics(Section):
     reduced_chi_squared: Bar | None = None
 
     @model_validator(mode="after")
-    def _are_shares(self) -> Self:
+    def _are_in_range(self) -> Self:
         for key, least in (("r_squared", 0), ("adjusted_r_squared", -1), ("c_statistic", 0)):
             if (number := getattr(self, key)) and not least <= number.value <= 1:
                 raise ValueError(f"{key}: {number.value:g} is not between {least} and 1")
@@ -313,13 +307,13 @@ class ExperimentSpec(Section):
         if len(self.inputs) > MOST_INPUTS:
             raise ValueError(f"inputs: at most {MOST_INPUTS} are supported")
         variables = self.variables
-        for name in (name for name in variables if name in self.parameters):
+        for name in [name for name in variables if name in self.parameters]:
             # A regression's coefficient has its term's name, and the formula says `x_name`.
             is_taken = f"x_{name}" in (*variables, *self.parameters)
             if is_taken or not (self.intercept and f"x_{name}" in str(self.model.expression)):
                 raise ValueError(f"inputs.{name}: is also a parameter")
-        for name in (name for name in variables if variables.count(name) > 1):
-            raise ValueError(f"inputs.{name}: is also the name of a category")
+        if repeated := [name for name in variables if variables.count(name) > 1]:
+            raise ValueError(f"inputs.{repeated[0]}: is also the name of a category")
         if not (self.inputs or self.error_bars):
             raise ValueError("inputs: is missing")
         if "paper" in self.model_fields_set and self.method != "paper":
@@ -328,12 +322,14 @@ class ExperimentSpec(Section):
 
     @model_validator(mode="after")
     def _check_correlations(self) -> Self:
-        for name in self.derived.keys() & self.parameters.keys():
-            raise ValueError(f"derived.{name}: is also a parameter")
+        if clashes := self.derived.keys() & self.parameters.keys():
+            raise ValueError(f"derived.{min(clashes)}: is also a parameter")
         pairs = set()
         for index, (first, second, number) in enumerate(self.correlations):
-            for name in {first, second} - self.fitted.keys() - self.derived.keys():
-                raise ValueError(f"correlations.{index}: {name!r} is not a fitted parameter")
+            if unknown := {first, second} - self.fitted.keys() - self.derived.keys():
+                raise ValueError(
+                    f"correlations.{index}: {min(unknown)!r} is not a fitted parameter"
+                )
             if first == second or frozenset((first, second)) in pairs:
                 raise ValueError(f"correlations.{index}: repeats {first} and {second}")
             if abs(number.value) > 1:
@@ -345,9 +341,10 @@ class ExperimentSpec(Section):
     def _check_borrowed(self) -> Self:
         borrowed = {name: entry for name, entry in self.parameters.items() if entry.borrowed}
         if not self.bars_include_borrowed:
-            for name in (name for name, entry in borrowed.items() if entry.lender and entry.bars):
-                cause = f"takes its uncertainty from {borrowed[name].lender}, so it has no bar"
-                raise ValueError(f"parameters.{name}: {cause}")
+            for name, entry in borrowed.items():
+                if entry.lender and entry.bars:
+                    cause = f"takes its uncertainty from {entry.lender}, so it has no bar"
+                    raise ValueError(f"parameters.{name}: {cause}")
             return self
         if not borrowed:
             raise ValueError("bars_include_borrowed: no parameter is `borrowed`")

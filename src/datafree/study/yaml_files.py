@@ -78,7 +78,7 @@ class _Builder:
             self.check_commas(events)
             return items
         for value, key, its_value in zip(events[1::2], events[2::2], items[3::2], strict=False):
-            if its_value == "" and _touch(value, key):
+            if its_value == "" and _are_adjacent(value, key):
                 self.refuse_comma([value, key])
         return self.mapping(events[::2], items[::2], items[1::2])
 
@@ -101,7 +101,7 @@ class _Builder:
         """Refuse `[950, 1,000]` and `[0,5, 1,5]`, but not `[1,2,3]` or `[1,500]`."""
         runs, spaced = [events[:1]], False
         for left, right in pairwise(events):
-            if _touch(left, right):
+            if _are_adjacent(left, right):
                 runs[-1].append(right)
                 if re.match(r"0\d", right.value):
                     self.refuse_comma([left, right])
@@ -122,7 +122,7 @@ class _Builder:
             )
 
 
-def _touch(left: Any, right: Any) -> bool:
+def _are_adjacent(left: Any, right: Any) -> bool:
     """Whether only a comma lies between two unquoted scalars."""
     return (
         right.start_mark.index == left.end_mark.index + 1

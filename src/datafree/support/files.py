@@ -63,14 +63,14 @@ def leave_receipt(path: Path, content: Path) -> None:
 
 
 @contextmanager
-def writing(place: Path | str) -> Iterator[None]:
+def writing(target: Path | str) -> Iterator[None]:
     """Turn an `OSError` into a `WriteError` that names `place`. A failed write names no file."""
     try:
         yield
     except WriteError:
         raise
     except OSError as error:
-        raise WriteError(error.errno, error.strerror or str(error), str(place)) from None
+        raise WriteError(error.errno, error.strerror or str(error), str(target)) from None
 
 
 @contextmanager

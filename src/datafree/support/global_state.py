@@ -29,26 +29,26 @@ class ProcessWide:
 
     def __init__(self, context: Callable[[], AbstractContextManager[Any]]) -> None:
         self._context = context
-        self._door = threading.Lock()
+        self._lock = threading.Lock()
         self._stack = ExitStack()
-        self._inside = 0
+        self._threads_inside = 0
 
     def __enter__(self) -> None:
-        with self._door:
-            if not self._inside:
+        with self._lock:
+            if not self._threads_inside:
                 self._stack.enter_context(self._context())
-            self._inside += 1
+            self._threads_inside += 1
 
     def __exit__(self, *_: object) -> None:
-        with self._door:
-            self._inside -= 1
-            if not self._inside:
+        with self._lock:
+            self._threads_inside -= 1
+            if not self._threads_inside:
                 self._stack.close()
 
 
 @ProcessWide
 @contextmanager
-def _undoing_libraries() -> Iterator[None]:
+def _undo_library_settings() -> Iterator[None]:
     # Cantera, SciPy and SymPy add warning filters as they load.
     with warnings.catch_warnings(), ExitStack() as stack:
         stack.callback(setattr, sys, "unraisablehook", sys.unraisablehook)
@@ -82,7 +82,7 @@ def _outside_kernels(handler: Handler) -> Handler:
 
 
 @contextmanager
-def _stopping_safely() -> Iterator[None]:
+def _defer_signals() -> Iterator[None]:
     """Have the caller's handlers, such as that of Ctrl-C, wait until they may raise."""
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
@@ -96,7 +96,7 @@ def _stopping_safely() -> Iterator[None]:
 @contextmanager
 def preserve_global_state() -> Iterator[None]:
     """Run with NumPy's usual handling of errors, and undo what our libraries set meanwhile."""
-    with _undoing_libraries, _stopping_safely():
+    with _undo_library_settings, _defer_signals():
         import numpy as np
 
         with np.errstate(all="warn", under="ignore"):

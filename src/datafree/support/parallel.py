@@ -43,14 +43,14 @@ Arguments = ParamSpec("Arguments")
 Item = TypeVar("Item")
 Returned = TypeVar("Returned")
 
-_own = threading.local()
+_this_thread = threading.local()
 _controller = cache(ThreadpoolController)
 _blas_limit = ProcessWide(lambda: _controller().limit(limits=1, user_api="blas"))
 
 
 def check_stop() -> None:
     """Ctrl-C reaches only the main thread. Long loops call this, so that it reaches them too."""
-    stop = getattr(_own, "stop", None)
+    stop = getattr(_this_thread, "stop", None)
     if stop is not None and stop.is_set():
         raise KeyboardInterrupt
 
@@ -72,7 +72,9 @@ def in_threads(
     if cores == 1:
         return [function(item) for item in items]
     stop = threading.Event()
-    with ThreadPoolExecutor(cores, initializer=setattr, initargs=(_own, "stop", stop)) as pool:
+    with ThreadPoolExecutor(
+        cores, initializer=setattr, initargs=(_this_thread, "stop", stop)
+    ) as pool:
         try:
             return list(pool.map(function, items))
         finally:
@@ -80,20 +82,17 @@ def in_threads(
             pool.shutdown(cancel_futures=True)
 
 
-Piece = TypeVar("Piece")
-Done = TypeVar("Done")
-
 # Starting the processes takes about half of this.
 QUICK_S = 3.0
 
 
 def map_on_cores(
-    work: Callable[[Piece], Done],
-    pieces: Sequence[Piece],
+    work: Callable[[Item], Returned],
+    pieces: Sequence[Item],
     cores: int | None,
     expected_s: float,
     label: str,
-) -> list[Done]:
+) -> list[Returned]:
     """`work` on each piece, in order. `cores` is None for all; quick work stays in this process."""
     from joblib import Parallel, delayed
 

@@ -64,9 +64,16 @@ def second_process(start: str) -> Iterator[HandOver]:
     ours, theirs = Pipe()
     command = [sys.executable, "-P", "-m", __name__, start, f"{os.getpid()}", f"{theirs.fileno()}"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
-    silence: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    null = subprocess.DEVNULL
     with theirs:
-        process = subprocess.Popen(command, env=environment, pass_fds=[theirs.fileno()], **silence)
+        process = subprocess.Popen(
+            command,
+            env=environment,
+            pass_fds=[theirs.fileno()],
+            stdin=null,
+            stdout=null,
+            stderr=null,
+        )
 
     def result_of(work: Work) -> Any:
         with suppress(EOFError, OSError):

@@ -27,6 +27,6 @@ class StratifiedDraws:
         """Uniform between 0 and 1."""
         return (self.rng.permutation(self.count) + self.rng.random(self.count)) / self.count
 
-    def pick(self, options: Sequence[Any], chances: Sequence[float] | None = None) -> Any:
-        edges = np.cumsum(np.ones(len(options)) if chances is None else chances)
+    def pick(self, options: Sequence[Any], weights: Sequence[float] | None = None) -> Any:
+        edges = np.cumsum(np.ones(len(options)) if weights is None else weights)
         return np.asarray(options)[np.searchsorted(edges, edges[-1] * self.uniform())]

@@ -13,8 +13,8 @@ class Transform:
 
     logarithmic: Flags  # (p,)
 
-    def __getitem__(self, places: Ints | slice) -> "Transform":
-        return Transform(self.logarithmic[places])
+    def __getitem__(self, indices: Ints | slice) -> "Transform":
+        return Transform(self.logarithmic[indices])
 
     def natural(self, theta: Floats) -> Floats:
         return np.exp(theta, out=np.array(theta, dtype=float), where=self.logarithmic)

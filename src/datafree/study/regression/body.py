@@ -10,16 +10,16 @@ from datafree.study.regression.fits import (
     unprinted_covariates,
 )
 from datafree.study.regression.labels import Known
-from datafree.study.regression.levels import Group, Grouper
+from datafree.study.regression.levels import Group, LevelGrouper
 from datafree.study.regression.models import PrintedModel, as_reference
-from datafree.study.regression.outline import Heading, Item, labels_of, with_headings
+from datafree.study.regression.outline import BodyRow, Heading, labels_of, with_headings
 from datafree.study.regression.printed_table import PrintedTable
 from datafree.study.regression.questions import Inquiry, TidyRow, grouped
 
 _STATES = ("estimate", "reference", "dash", "blank")
 
 
-def _may_be_reference(entry: TidyRow, item: Item, has_term: bool) -> bool:
+def _may_be_reference(entry: TidyRow, item: BodyRow, has_term: bool) -> bool:
     """Whether a row without an estimate is like a level. `has_term` if a heading may name one."""
     is_indented = bool(item.headings) and not item.headings[-1].is_loose
     is_shown = item.state == "dash" or item.has_counts or is_indented
@@ -37,17 +37,18 @@ class BodyReader:
         ends = [column.index + 1 for model in self.rows for column in model.columns.values()]
         self.width = max([*ends, *(len(cells) for _, cells in table.layout.header)])
         self.statistics: dict[int, str] = {}  # the key of each, by its index in the body
-        items = (self._item(at) for at in range(len(self.body)))
+        items = (self._body_row(at) for at in range(len(self.body)))
         self.items = with_headings([item for item in items if item], table.labels)
 
-    def _item(self, at: int) -> Item | None:
+    def _body_row(self, at: int) -> BodyRow | None:
         """A row of the body, unless it is a statistic of the fits or has nothing to say."""
         rows, labels = [own[at] for own in self.rows.values()], labels_of(self.table.labels, at)
         state = min((row.state for row in rows), key=_STATES.index, default="blank")
         depth, label = labels[-1] if labels else ((0, 0), "")
         named = words.NAMED_REFERENCE.fullmatch(label)
         if named and not named[2] and state != "estimate":
-            labels[-1:], state = [(depth, named[1])] if named[1] else [], "reference"
+            labels[-1:] = [(depth, named[1])] if named[1] else []
+            state = "reference"
         counts = [column for column in self.table.others if column.kind not in words.BARS]
         has_numbers = any(column.cells[at].numbers for column in counts)
         has_bar = any(row.keys.keys() & {"low", "standard_error", "t", "z"} for row in rows)
@@ -57,10 +58,10 @@ class BodyReader:
         if key and not is_level and (has_numbers or key == "test"):
             self.statistics[at] = key
         elif labels or state == "estimate":
-            return Item(at, self.body[at][0], labels, state, has_numbers)
+            return BodyRow(at, self.body[at][0], labels, state, has_numbers)
         return None
 
-    def _entry(self, model: PrintedModel, item: Item) -> tuple[Heading | None, TidyRow]:
+    def _tidy_row(self, model: PrintedModel, item: BodyRow) -> tuple[Heading | None, TidyRow]:
         """A row with its label as its term, and the nearest heading that names no fit."""
         layout, row = self.table.layout, self.rows[model][item.at]
         names = [each.label for each in item.headings if each.heads == "a fit"]
@@ -72,13 +73,13 @@ class BodyReader:
             names.append(label)
             label = headings.pop().label if headings else self.table.title or "exposure"
         line = layout.lines_of_columns[model.effect.index] if layout.lines_of_columns else item.line
-        entry = TidyRow(line, *self.known.split(label), dict(row.keys), ": ".join(names))
+        entry = TidyRow(line, *self.known.split(label), dict(row.keys), tuple(names) or ("",))
         entry.headings = tuple(each.label for each in headings)
         entry.garbled = "".join(self.body[item.at][1][self.width :]).strip() or row.garbled
         return headings[-1] if headings else None, entry
 
     def _with_reference(
-        self, model: PrintedModel, items: dict[TidyRow, Item], has_term: bool
+        self, model: PrintedModel, items: dict[TidyRow, BodyRow], has_term: bool
     ) -> list[TidyRow]:
         """Of one heading's rows, those with an estimate and their reference.
 
@@ -98,7 +99,7 @@ class BodyReader:
         return [entry for entry in items if entry in full or entry in marked] if full else alone
 
     def _groups(self, model: PrintedModel) -> list[Group]:
-        rows = [(*self._entry(model, item), item) for item in self.items]
+        rows = [(*self._tidy_row(model, item), item) for item in self.items]
         order = {fit: at for at, fit in enumerate(grouped([entry for _, entry, _ in rows], "fit"))}
         rows.sort(key=lambda row: order[row[1].fit])
         groups = []
@@ -128,13 +129,14 @@ class BodyReader:
         references = [item for item in self.items if item.state == "reference" and item.headings]
         factors = {item.headings[-1].line for item in references}
         says_floated = bool(words.FLOATED.search(model.effect.title + table.notes))
-        Grouper(groups, table.title, factors, says_floated, self.known, self.inquiry).assign()
+        LevelGrouper(groups, table.title, factors, says_floated, self.known, self.inquiry).assign()
         entries = [entry for _, own in groups for entry in own]
         for entry in entries:
             if "#" in entry.term:  # Stata heads an interaction's levels so.
                 entry.term = self.known.split(entry.term)[0]
             if not entry.term:
-                entry.term, doubt = f"line {entry.line}", "the row has no label. Give it one."
+                entry.term = f"line {entry.line}"
+                doubt = "the row has no label. Give it one."
                 self.inquiry.ask(entry.line, doubt, ("separate",), [entry])
         return entries
 
@@ -142,8 +144,8 @@ class BodyReader:
         table, entries = self.table, self._with_terms(model)
         for entry in entries:
             # A lone model's fits go by their headings, where they have any.
-            if len(table.models) > 1 or entry.fit[:1] in ("", ":"):
-                entry.fit = ": ".join(filter(None, (name, entry.fit.lstrip(": "))))
+            if len(table.models) > 1 or not entry.fit_parts[0]:
+                entry.name_model(name)
         for own in grouped(entries, "fit").values():
             split_stacked(own, self.inquiry)
         for own in grouped(entries, "fit").values():

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from reprlib import repr as brief
 from typing import Annotated, Any, Self
 
@@ -40,6 +41,8 @@ Words = Annotated[str, BeforeValidator(lambda given: " ".join(str(given).split()
 Written = Annotated[Any, PlainValidator(_number, float | str)]
 Answer = Annotated[str, AnyCase]
 Count = Annotated[int, Field(ge=0)]
+# One entry of a study's `parameters`, with its numbers as they were written.
+ParameterKeys = Mapping[str, str | float | list[Written] | None]
 
 
 def _is_mark(text: str) -> bool:
@@ -61,9 +64,8 @@ def gives_test(estimate: Ends, standard_error: Any, test: Any) -> bool:
     bar, size = Printed.parse(standard_error), Printed.parse(test)
     least = max(abs(size.value) - size.rounding, 0) * max(bar.ends[0], 0) * 0.99
     most = (abs(size.value) + size.rounding) * bar.ends[1] * 1.01
-    return _overlap(estimate, (-most, -least)) or (
-        size.value >= 0 and _overlap(estimate, (least, most))
-    )
+    may_be_positive = size.value >= 0 and _overlap(estimate, (least, most))
+    return may_be_positive or _overlap(estimate, (-most, -least))
 
 
 class CoefficientRow(Section):
@@ -90,7 +92,7 @@ class CoefficientRow(Section):
     median: Written | None = None
     quartiles: tuple[Written, Written] | None = None
 
-    _place: str = PrivateAttr("")
+    _location: str = PrivateAttr("")
 
     @model_validator(mode="before")
     @classmethod
@@ -107,19 +109,19 @@ class CoefficientRow(Section):
         ratio, interval = split_ratio(keys.get("ratio"))
         if interval and (keys.get("low") or keys.get("high")):
             raise ValueError("has an interval in `ratio` and in `low` and `high`; give one")
-        return (
-            keys | {"ratio": ratio, "low": interval[0], "high": interval[1]} if interval else keys
-        )
+        if interval:
+            keys |= {"ratio": ratio, "low": interval[0], "high": interval[1]}
+        return keys
 
-    def at(self, place: str, **changes: Any) -> Self:
-        """A copy that messages name by `place`."""
-        line = self.model_copy(update=changes)
-        line._place = place or self._place
-        return line
+    def at(self, location: str, **changes: Any) -> Self:
+        """A copy that messages name by `location`."""
+        row = self.model_copy(update=changes)
+        row._location = location or self._location
+        return row
 
     def error(self, cause: str) -> InputError:
         words = " ".join(filter(None, (self.term, self.level)))
-        return InputError(f"{self._place}: {brief(words)}: {cause}")
+        return InputError(f"{self._location}: {brief(words)}: {cause}")
 
     @property
     def subjects(self) -> int | None:
@@ -179,7 +181,7 @@ class CoefficientRow(Section):
 
     @property
     def has_error_of_estimate(self) -> bool:
-        """Whether its standard error is the coefficient's. Beside a ratio it may be the ratio's."""
+        """Whether its standard error is the coefficient's. KeysForReader a ratio it may be the ratio's."""
         if self.standard_error is None or self.estimate is not None:
             return self.standard_error is not None
         has_test = self.test is not None and not self._has_ratio_interval
@@ -193,11 +195,8 @@ class CoefficientRow(Section):
             return None
         if self.estimate is None and self.ratio is None and not self.is_floated:
             return "has no `estimate` or `ratio`; if none was printed, use `adjusted_for`"
-        if (
-            self.ratio is not None
-            and self.estimate is None
-            and Printed.parse(self.ratio).value <= 0
-        ):
+        has_only_ratio = self.ratio is not None and self.estimate is None
+        if has_only_ratio and Printed.parse(self.ratio).value <= 0:
             return f"a ratio of {self.ratio} has no logarithm"
         if self.effect[0] > self.effect[1]:
             return f"the ratio {self.ratio} is not exp({self.estimate})"
@@ -223,7 +222,7 @@ class CoefficientRow(Section):
         is_odd = self.interval and is_lopsided(self.effect, *self.interval, bool(self.level))
         return f"{self.low} to {self.high} is too lopsided for its estimate" if is_odd else None
 
-    def best_printed(self) -> dict[str, Any]:
+    def best_printed(self) -> ParameterKeys:
         """Its keys under `parameters`, with the one bar that says most."""
         value = {"ratio": self.ratio} if self.estimate is None else {"value": self.estimate}
         if self.has_error_of_estimate:

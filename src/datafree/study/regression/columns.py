@@ -102,29 +102,21 @@ def _is_label(column: Column) -> bool:
 def split_labels(columns: list[Column]) -> tuple[list[Column], list[Column]]:
     """The columns that label the rows, and the rest. Those that the study names prevail."""
     first, *rest = (c for c in columns if c.form is not Form.BLANK or c is columns[0])
-    if (
-        rest
-        and first.form is Form.SINGLE
-        and has_kind(rest[0].title, ("term",))
-        and not first.titles
-    ):
+    may_number_rows = first.form is Form.SINGLE and not first.titles
+    if may_number_rows and rest and has_kind(rest[0].title, ("term",)):
         first, *rest = rest  # R numbers its rows.
     labels = [first, *takewhile(_is_label, rest)]
     others = rest[len(labels) - 1 :]
     if len(labels) > 2:
-        labels = [
-            first,
-            *(column for column in labels[1:] if not has_kind(column.title, ("against",))),
-        ]
+        labels[1:] = [column for column in labels[1:] if not has_kind(column.title, ("against",))]
     named = {column.kind: column for column in columns if column.kind in ("term", "level")}
     if named:
-        labels = list(
-            dict.fromkeys([named.get("term", first), named.get("level", named.get("term", first))])
-        )
+        term = named.get("term", first)
+        labels = list(dict.fromkeys([term, named.get("level", term)]))
     return labels, [column for column in others if column not in labels]
 
 
-def _holds(effect: Column, ends: list[Column]) -> bool:
+def _encloses(effect: Column, ends: list[Column]) -> bool:
     """Whether one or two columns hold the ends of an interval around the `effect`."""
     rows = numbers_across(effect, *ends)
     return is_mostly(len(row) == 3 and row[1] <= row[0] <= row[2] for row in rows)
@@ -154,11 +146,11 @@ def _name_kinds(columns: list[Column]) -> None:
         is_open = all(c.kind in (None, "interval", "high") or c.titles == spanning for c in ends)
         has_bar = column.form in (Form.WITH_ERROR, Form.WITH_INTERVAL)
         has_ends = [each.kind for each in columns[at + 1 : at + 3]] == ["low", "high"]
-        if is_open and any(_holds(effect, ends) for effect in effects[-2:]):
-            ends[-1].kind, column.kind = "high", "low" if ends[1:] else "interval"
-        elif (
-            (has_bar or has_ends) and column.has_decimals and not (column.kind or has_named_effect)
-        ):
+        may_be_unnamed = column.has_decimals and not (column.kind or has_named_effect)
+        if is_open and any(_encloses(effect, ends) for effect in effects[-2:]):
+            ends[-1].kind = "high"
+            column.kind = "low" if len(ends) == 2 else "interval"
+        elif (has_bar or has_ends) and may_be_unnamed:
             column.kind = "unnamed"
         if column.kind in EFFECTS:
             effects.append(column)
@@ -177,8 +169,9 @@ def _effects_of_models(columns: list[Column]) -> list[dict[str, Column]]:
     """A model for each column of estimates, but for one that restates the column before it."""
     coefficients = [column for column in columns if column.kind == "estimate"]
     betas = [column for column in coefficients if re.search(r"(?i)(^| )(β|beta)$", column.title)]
-    for column in betas if 2 * len(betas) == len(coefficients) else ():
-        column.kind = "standardised"  # as β is, beside B
+    if 2 * len(betas) == len(coefficients):
+        for column in betas:
+            column.kind = "standardised"  # as β is, beside B
     effects = [column for column in columns if column.kind in EFFECTS]
     models: list[dict[str, Column]] = []
     for column in [each for each in effects if each.kind != "standardised"] or effects:
@@ -190,6 +183,11 @@ def _effects_of_models(columns: list[Column]) -> list[dict[str, Column]]:
     return models
 
 
+def _is_under(effect: Column, other: Column) -> bool:
+    """Whether a column of estimates stands under all the headers that group the `other` column."""
+    return other.group == effect.group[: len(other.group)]
+
+
 def find_models(columns: list[Column]) -> list[dict[str, Column]]:
     """The models that stand side by side, each as its columns by the key that they give."""
     _name_kinds(columns)
@@ -198,19 +196,19 @@ def find_models(columns: list[Column]) -> list[dict[str, Column]]:
     ends = [first.index for first in firsts[1:]] + [math.inf]
     for kind in (*BARS, *COUNTS, *DESCRIPTIONS):
         found = [column for column in columns if column.kind == kind]
+        # Some stand under headers that are no model's, such as those of a trial's arms.
+        has_arms = any(c.group and not any(_is_under(e, c) for e in firsts) for c in found)
         for at, (model, first, end) in enumerate(zip(models, firsts, ends, strict=False)):
             if len(found) == len(models) > 1:
                 own = [found[at]]
             elif kind in BARS:  # They follow their estimate, or else lead the first.
                 own = [column for column in found if first.index < column.index < end][:1]
                 own = own or [c for c in found if c.index < first.index and not at][-1:]
-            elif any(
-                c.group and not any(c.group == e.group[: len(c.group)] for e in firsts)
-                for c in found
-            ):
-                own = [column for column in found if not column.group]  # The others are of arms.
+            elif has_arms:
+                own = [column for column in found if not column.group]
             else:  # They stand under the model's own header, or under none.
-                own = [c for c in found if c.group and c.group == first.group[: len(c.group)]]
+                own = [c for c in found if c.group and _is_under(first, c)]
                 own = own or [column for column in found if not column.group]
-            model |= {kind: own[0]} if len(own) == 1 else {}
+            if len(own) == 1:
+                model[kind] = own[0]
     return models

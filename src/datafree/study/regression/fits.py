@@ -13,7 +13,7 @@ def split_stacked(entries: list[TidyRow], inquiry: Inquiry) -> None:
     for depth in range(1 + max(len(entry.headings) for entry in entries)):
         if len({(e.headings[:depth], e.term, e.level) for e in entries}) == len(entries):
             for entry in entries:
-                entry.fit = ": ".join((entry.fit, *entry.headings[:depth]))
+                entry.split_off(*entry.headings[:depth])
             return
     seen: set[tuple[str, str | None]] = set()
     start = entries[0].line
@@ -23,7 +23,7 @@ def split_stacked(entries: list[TidyRow], inquiry: Inquiry) -> None:
             inquiry.ask(entry.line, doubt, ("fit",), entries)
             seen, start = set(), entry.line
         seen.add((entry.term, entry.level))
-        entry.fit += f": from line {start}"
+        entry.split_off(f"from line {start}")
 
 
 def _exposure(entry: TidyRow) -> str:
@@ -36,7 +36,7 @@ def split_recoded(entries: list[TidyRow]) -> None:
     categorical = {_exposure(entry) for entry in entries if entry.is_reference}
     for entry in entries:
         if not entry.level and _exposure(entry) in categorical:
-            entry.fit += f": {entry.term}: continuous"
+            entry.split_off(entry.term, "continuous")
 
 
 def _share_a_reference(terms: list[list[TidyRow]]) -> bool:
@@ -80,7 +80,9 @@ def unprinted_covariates(notes: str, entries: list[TidyRow]) -> list[str]:
     return [name for name in names if not set(re.findall(r"\w+", name)) & (printed | general)]
 
 
-def _doubt(terms: dict[str, list[TidyRow]], header: str, notes: str, oddity: str) -> str | None:
+def _doubt_of_joint_fit(
+    terms: dict[str, list[TidyRow]], header: str, notes: str, oddity: str
+) -> str | None:
     """Why the terms may not have been fitted together. `oddity` is what else the layout shows."""
     text, rows = f"{header}\n{notes}", list(terms.values())
     if _match_their_counts(rows):
@@ -96,9 +98,8 @@ def _doubt(terms: dict[str, list[TidyRow]], header: str, notes: str, oddity: str
     if is_together:
         return None
     covariates = re.split(r"\W+", " ".join(words.ADJUSTED_FOR.findall(text)).lower())
-    if any(covariates) and not is_mostly(
-        re.split(r"\W", t.lower())[0] in covariates for t in terms
-    ):
+    first_words = [re.split(r"\W", term.lower())[0] for term in terms]
+    if any(covariates) and not is_mostly(word in covariates for word in first_words):
         return "each may have been adjusted only for what the note lists"
     if (found := words.CRUDE.search(notes)) and not words.ADJUSTED.search(header):
         return f"the table speaks of {found[0]!r}"
@@ -117,10 +118,11 @@ def split_separate(
     if sum(not words.INTERCEPT.fullmatch(term) for term in terms) < 2:
         return
     is_apart = entries[0].keys.get("adjustment") == "crude"
-    doubt = _doubt(terms, header, notes, oddity)
+    doubt = _doubt_of_joint_fit(terms, header, notes, oddity)
     if is_apart and any(map(words.INTERCEPT.fullmatch, terms)):
         is_apart, doubt = False, "they are called crude, though they have one intercept"
-    levels, is_likely_apart = _common_levels(list(terms.values())), False
+    levels = _common_levels(list(terms.values()))
+    is_likely_apart = False
     is_binary = len(levels) < 3 and {"yes", "1"} & {*levels}
     if levels and not is_binary:
         doubt = "every term has the same levels, as subgroups and outcomes do"
@@ -133,5 +135,6 @@ def split_separate(
         doubt = f"the terms from here on may not have been fitted together, since {doubt}."
         answers = ("apart", "together") if is_likely_apart else ("together", "apart")
         is_apart = inquiry.ask(entries[0].line, doubt, answers, entries) == "apart"
-    for entry in entries if is_apart else ():
-        entry.fit += f": {entry.term}"
+    if is_apart:
+        for entry in entries:
+            entry.split_off(entry.term)

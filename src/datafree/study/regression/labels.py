@@ -54,8 +54,8 @@ class Known:
 
 
 def _shared_start(labels: list[str]) -> str:
-    places = takewhile(lambda letters: len(set(letters)) == 1, zip(*labels, strict=False))
-    return "".join(letters[0] for letters in places)
+    common = takewhile(lambda letters: len(set(letters)) == 1, zip(*labels, strict=False))
+    return "".join(letters[0] for letters in common)
 
 
 def stem_of(labels: list[str]) -> str:
@@ -102,8 +102,7 @@ def likeness(first: str, second: str) -> str | None:
     )
     if len(stem) > 2 and (is_glued or re.search(r"[:,_=] ?$", stem)):
         return "likely"
-    if all(re.search("[<>≤≥]", label) for label in (first, second)) and _words_in(
-        first
-    ) == _words_in(second):
+    are_limits = all(re.search("[<>≤≥]", label) for label in (first, second))
+    if are_limits and _words_in(first) == _words_in(second):
         return "likely"
     return "possible" if len(_shared_start([first, second])) > 3 and " " not in first else None

@@ -150,7 +150,7 @@ def _has_categories_across(layout: GridParts) -> bool:
 def _heads_models(cells: list[str], above: list[str], titles: list[list[str]]) -> bool:
     """Whether a row names an exposure or a stratum, in a table with its categories across.
 
-    Beside such a name there may be a test, or the limits of the categories.
+    KeysForReader such a name there may be a test, or the limits of the categories.
     """
     filled = [own for text, own in zip(cells[1:], titles[1:], strict=False) if text.strip()]
     if all(has_kind(" ".join(own[-1:]), ("p_value",)) for own in filled):

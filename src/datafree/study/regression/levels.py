@@ -28,9 +28,9 @@ def _running_totals(entries: list[TidyRow]) -> list[float]:
 def _has_own_variance(entry: TidyRow) -> bool:
     """Whether a ratio's variance is about 1 / its own events, as a floating risk's is."""
     low, high = entry.number("low"), entry.number("high")
-    return (
-        0 < low < high and 0.8 < (math.log(high / low) / 3.92) ** 2 * entry.number("events") < 1.3
-    )
+    events = entry.number("events")
+    # A 95% interval is 3.92 standard errors wide.
+    return 0 < low < high and 0.8 < (math.log(high / low) / 3.92) ** 2 * events < 1.3
 
 
 def _pools_others(entry: TidyRow, levels: list[TidyRow]) -> bool:
@@ -62,7 +62,7 @@ def _make_levels(run: list[TidyRow], term: str, fallback: str) -> None:
 
 
 @dataclass
-class Grouper:
+class LevelGrouper:
     """Gives the rows of one model their terms and levels. A row's `term` starts as its label."""
 
     groups: list[Group]
@@ -81,18 +81,21 @@ class Grouper:
             is_outcome = rows != entries and is_first
             is_outcome = is_outcome and not any(entry.is_reference for entry in rows)
             if heading and heading.heads != "terms" and not (is_outcome or entries[0].level):
-                self._assign(rows, heading.label, heading)
+                self._assign_group(rows, heading.label, heading)
             elif rows:
-                self._assign(rows, self.title if len(self.groups) == 1 or not heading else "", None)
+                self._assign_group(
+                    rows, self.title if len(self.groups) == 1 or not heading else "", None
+                )
 
-    def _assign(self, rows: list[TidyRow], term: str, heading: Heading | None) -> None:
+    def _assign_group(self, rows: list[TidyRow], term: str, heading: Heading | None) -> None:
         """Part the rows into runs, each of one term. The first may be the levels of `term`."""
         self._find_barred_reference(rows, term)
         references = sum(entry.is_reference for entry in rows)
         for entry in [e for e in rows if words.TREND.fullmatch(e.term) or not e.term]:
             if term or references:  # A trend over a term's levels is a fit of its own.
                 names = [term, entry.term] if term and self.groups[1:] else [entry.term]
-                entry.fit = ": ".join([entry.fit, *names]) if rows[1:] else entry.fit
+                if len(rows) > 1:
+                    entry.split_off(*names)
                 entry.term = f"{term} {entry.term}".strip()
                 rows.remove(entry)
         if not rows:
@@ -113,14 +116,14 @@ class Grouper:
         for run, name in zip(runs, [term] + [""] * len(runs), strict=False):
             if run[1:] or (name and (heading or run[0].is_reference)):
                 _make_levels(run, name, "" if runs[1:] else self.title or "exposure")
-                self._part_pooled(run)
+                self._split_pooled(run)
 
-    def _part_pooled(self, levels: list[TidyRow]) -> None:
+    def _split_pooled(self, levels: list[TidyRow]) -> None:
         """Give a fit of its own to a level that overlaps others."""
         for entry in [e for e in levels if not e.is_reference and _pools_others(e, levels)]:
             doubt = f"{entry.level!r} may pool other levels of {entry.term!r}."
             if self.inquiry.ask(entry.line, doubt, ("pooled", "levels"), levels) == "pooled":
-                entry.fit += f": {entry.level}"
+                entry.split_off(str(entry.level))
 
     def _find_barred_reference(self, rows: list[TidyRow], term: str) -> None:
         """Find a reference that is printed with an interval: 1.00 (1.00–1.00), or a floated one."""
@@ -175,9 +178,8 @@ class Grouper:
         pairs = zip(self.groups, self.totals, strict=True)
         others = {total for (_, own), totals in pairs if rows[0] not in own for total in totals}
         totals = enumerate(_running_totals(rows), start=2)
-        return rows[
-            : max((k for k, n in totals if n in others or n == self.known.points), default=0)
-        ]
+        count = max((k for k, n in totals if n in others or n == self.known.points), default=0)
+        return rows[:count]
 
     def _continues(
         self, rows: list[TidyRow], run: list[TidyRow], entry: TidyRow, term: str
@@ -188,9 +190,8 @@ class Grouper:
         """
         label, last = entry.term, run[-1].term
         has_reference = any(each.is_reference for each in run)
-        awaits_reference = not has_reference and any(
-            e.is_reference for e in rows[rows.index(entry) :]
-        )
+        rest = rows[rows.index(entry) :]
+        awaits_reference = not has_reference and any(each.is_reference for each in rest)
         if entry.is_reference:
             return not has_reference and bool(term or are_alike(label, last))
         if listed := self.known.categories(term):
@@ -210,17 +211,11 @@ class Grouper:
             is_whole = _OPPOSITES.fullmatch(" ".join(each.term for each in run))
             if is_whole or (words.LIKE_A_TERM.fullmatch(label) and not awaits_reference):
                 return False
-            chance = (
-                "possible"
-                if _LAST_LEVEL.fullmatch(last) or (run[1:] and run[-1].is_reference)
-                else "likely"
-            )
+            may_have_ended = _LAST_LEVEL.fullmatch(last) or (run[1:] and run[-1].is_reference)
+            chance = "possible" if may_have_ended else "likely"
             is_alone = term == self.title and len(self.groups) == 1 and rows[0].is_reference
-            if (
-                chance == "likely"
-                and term
-                and (is_alone or (awaits_reference and term != self.title))
-            ):
+            is_unfinished = awaits_reference and term != self.title
+            if chance == "likely" and term and (is_alone or is_unfinished):
                 return True
         elif (awaits_reference or run[1:]) and are_alike(last, label) and chance == "likely":
             return True

@@ -126,13 +126,12 @@ class PrintedModel:
             names = ("ratio" if column is self.effect and self.is_ratio else key,)
             names += (self.bracket or "standard_error",) if len(cell.numbers) in (2, 4) else ()
             names += _ENDS["interval"] if cell.form is Form.WITH_INTERVAL else ()
-        if cell.form in (Form.TEXT, Form.FRACTION) or (cell.form is Form.PAIR) != (
-            key == "interval"
-        ):
+        is_misplaced = (cell.form is Form.PAIR) != (key == "interval")
+        if is_misplaced or cell.form in (Form.TEXT, Form.FRACTION):
             return None
-        return (
-            dict(zip(names, cell.numbers, strict=True)) if len(names) == len(cell.numbers) else None
-        )
+        if len(names) != len(cell.numbers):
+            return None
+        return dict(zip(names, cell.numbers, strict=True))
 
     def _keys(self, at: int) -> tuple[dict[str, str], str]:
         """The keys of one row, and the text of a cell that cannot be read."""
@@ -147,11 +146,12 @@ class PrintedModel:
                 own = _description(key, column, cell)
             elif key == "estimate" and has_unclear_sign(text):
                 own, garbled = {}, text
-            elif (own := self._estimate(key, column, cell)) is None:  # type: ignore[assignment]
+            elif (estimate := self._estimate(key, column, cell)) is not None:
+                own = estimate
+            else:
                 is_word = not re.search(r"\d", text) and not words.has_kind(text, EFFECTS)
-                is_mark = cell.form in (Form.REFERENCE, Form.BLANK) or (
-                    key == "interval" and cell.values == [1]
-                )
+                is_one = key == "interval" and cell.values == [1]
+                is_mark = is_one or cell.form in (Form.REFERENCE, Form.BLANK)
                 garbled = garbled if is_word or is_mark or key in ("t", "z", "wald") else text
                 name = "ratio" if self.is_ratio else "estimate"
                 own = {name: cell.numbers[0]} if column is self.effect and cell.numbers else {}
@@ -165,9 +165,8 @@ class PrintedModel:
         nulls = [float(keys[k]) == null for k, null in (("ratio", 1), ("estimate", 0)) if k in keys]
         bars = ["standard_error", "low", "t", "z"]
         # Where p values are the only bars, 1.00 beside one is an estimate.
-        bars += (
-            ["p_value"] if self.effect.form is Form.SINGLE and not self._having(*_ERRORS) else []
-        )
+        if self.effect.form is Form.SINGLE and not self._having(*_ERRORS):
+            bars.append("p_value")
         is_fixed = "standard_error" in self.columns and not float(keys.get("standard_error", 1))
         has_bar = keys.keys() & bars and not (is_fixed and "p_value" not in keys)  # as SAS prints
         if garbled or (nulls and (has_bar or not all(nulls))):

@@ -27,7 +27,7 @@ class Heading:
     heads: str  # `levels`, `a column of levels`, `terms` or `a fit`, if the table says which
 
 
-class Item(NamedTuple):
+class BodyRow(NamedTuple):
     """A row of the body, with its labels from the left."""
 
     at: int  # its index in the body
@@ -55,7 +55,9 @@ def labels_of(columns: list[Column], at: int) -> list[tuple[Depth, str]]:
     return [((k, indents[k]), label) for k, label in enumerate(map(clean_label, texts)) if label]
 
 
-def _is_heading(before: list[Item], item: Item, after: list[Item], above: Heading | None) -> bool:
+def _is_heading(
+    before: list[BodyRow], item: BodyRow, after: list[BodyRow], above: Heading | None
+) -> bool:
     """Whether a row heads those below. One with nothing beside it may also be a reference."""
     if item.state in ("estimate", "reference") or not after:
         return False
@@ -78,7 +80,9 @@ def _is_heading(before: list[Item], item: Item, after: list[Item], above: Headin
     return has_reference or not (is_level and is_among_levels)
 
 
-def _heading(item: Item, label: tuple[Depth, str], below: Depth, columns: list[Column]) -> Heading:
+def _heading(
+    item: BodyRow, label: tuple[Depth, str], below: Depth, columns: list[Column]
+) -> Heading:
     """The heading with this label, whose first row has the depth `below`."""
     (depth, text), title = label, columns[below[0]].title
     is_beside = below[0] > depth[0]
@@ -94,7 +98,9 @@ def _heading(item: Item, label: tuple[Depth, str], below: Depth, columns: list[C
     elif is_beside and words.has_kind(title, ("level", "term")):
         heads = "a column of levels" if words.has_kind(title, ("level",)) else "terms"
     text = named[1] if named and named[1] else text
-    return Heading(item.line, text, depth, below <= depth, item.has_counts, heads)
+    return Heading(
+        item.line, text, depth, is_loose=below <= depth, has_counts=item.has_counts, heads=heads
+    )
 
 
 def _still_open(stack: list[Heading], depth: Depth) -> list[Heading]:
@@ -112,9 +118,9 @@ def _opened(stack: list[Heading], run: list[Heading]) -> list[Heading]:
     return stack + run
 
 
-def with_headings(items: list[Item], columns: list[Column]) -> list[Item]:
+def with_headings(items: list[BodyRow], columns: list[Column]) -> list[BodyRow]:
     """The rows that are no headings, each with those above it."""
-    rows: list[Item] = []
+    rows: list[BodyRow] = []
     stack: list[Heading] = []
     run: list[Heading] = []
     for at, item in enumerate(items):
@@ -125,9 +131,8 @@ def with_headings(items: list[Item], columns: list[Column]) -> list[Item]:
             depths.append(after[0].labels[0][0] if after[0].labels else depths[-1])
         for label, below in zip(item.labels, depths[1:], strict=False):
             # A term may be named again beside each of its levels.
-            is_again = (label[0][0], _plain(label[1])) in [
-                (h.depth[0], _plain(h.label)) for h in stack
-            ]
+            (column, _), text = label
+            is_again = any(h.depth[0] == column and _plain(h.label) == _plain(text) for h in stack)
             if run or is_heading or not is_again:
                 run.append(_heading(item, label, below, columns))
         if not is_heading:

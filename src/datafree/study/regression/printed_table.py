@@ -108,10 +108,8 @@ class PrintedTable:
     @property
     def oddity(self) -> str:
         """What in the layout is not like that of one model's table, if anything is."""
-        odd = [
-            c for c in self.unread if c.form in NUMERIC and c.kind not in ("other", *EFFECTS, *BARS)
-        ]
-        if odd:
+        usual = ("other", *EFFECTS, *BARS)
+        if odd := [c for c in self.unread if c.form in NUMERIC and c.kind not in usual]:
             return f"the column {odd[0].title!r} belongs to no model"
         return self.title and f"the rows are headed {self.title!r}"
 

@@ -116,13 +116,13 @@ class Printout:
             return None
         return cls(lines, next((at for at in range(start) if _TITLE.match(lines[at])), start))
 
-    def _after(self, words: str) -> str:
+    def _number_after(self, words: str) -> str:
         """The number that follows these words, or nothing."""
         number = r"\d{1,3}(?:,\d{3})+|\d*\.?\d+(?:e[-+]\d+)?"
         found = re.search(rf"(?:{words})\s*(?P<number>{number})", self.text)
         return found["number"].replace(",", "") if found else ""
 
-    def _names(self) -> list[str]:
+    def _family_and_link(self) -> list[str]:
         """R's function, or the family of a generalised linear model; and then any link."""
         if self.function == "glm":
             family = re.search(r"family =\s*([^,(]*(?:\([^)]*\))?)", self.arguments)
@@ -135,7 +135,7 @@ class Printout:
     @property
     def family(self) -> str | None:
         """The families that it may be of, joined by `or`. None if it is of none of ours."""
-        names = " ".join(self._names())
+        names = " ".join(self._family_and_link())
         found = first_named(_FAMILY_OF_CALL, names, whole=True)
         found = found if names else first_named(_FAMILY_OF_TITLE, self.text) or ANY_FAMILY
         if self._is_dispersed and found not in ("least_squares", "quasi_poisson"):
@@ -144,7 +144,7 @@ class Printout:
 
     @property
     def _is_dispersed(self) -> bool:
-        return float(self._after(_STATISTICS["dispersion"]) or 1) != 1
+        return float(self._number_after(_STATISTICS["dispersion"]) or 1) != 1
 
     @property
     def unsupported(self) -> str | None:
@@ -154,32 +154,32 @@ class Printout:
         if named := first_named(UNSUPPORTED, text):
             return named
         if not self.family:
-            model, *link = self._names() or ["printed"]
-            if self._is_dispersed and first_named(
-                _FAMILY_OF_CALL, " ".join(self._names()), whole=True
-            ):
+            model, *link = self._family_and_link() or ["printed"]
+            is_ours = first_named(_FAMILY_OF_CALL, " ".join(self._family_and_link()), whole=True)
+            if is_ours and self._is_dispersed:
                 return f"the {model} family and a free dispersion"
             return f"the {model} family and the {link[0]} link" if link else f"`{model}`"
-        if float(self._after("Df Residuals:") or 0) > float(self._after("Observations:") or "inf"):
+        if float(self._number_after("Df Residuals:") or 0) > float(
+            self._number_after("Observations:") or "inf"
+        ):
             return "weights"
         unknown = set(re.findall(r"([\w.]+) =(?!=)", self.arguments)) - _ARGUMENTS
         return f"the argument `{min(unknown)}`" if unknown else None
 
     def _facts(self, entries: list[TidyRow]) -> dict[str, str]:
-        facts = {key: self._after(words) for key, words in _STATISTICS.items()}
+        facts = {key: self._number_after(words) for key, words in _STATISTICS.items()}
         if self.family != "quasi_poisson":
             del facts["dispersion"]
         if not any(INTERCEPT.fullmatch(entry.term) for entry in entries):
             del facts["r_squared"]  # which is then about zero, and not about the mean
             facts["intercept"] = "none"
-        freedom = self._after(r"Residual (?:standard error|deviance): +\S+ +on")
-        if freedom:
-            facts["points"] = f"{float(freedom) + sum(not e.is_reference for e in entries):.0f}"
+        residual_df = self._number_after(r"Residual (?:standard error|deviance): +\S+ +on")
+        if residual_df:
+            facts["points"] = f"{float(residual_df) + sum(not e.is_reference for e in entries):.0f}"
         if re.search(r"cbind\(|Variable: +\[", self.text):
             del facts["points"]  # Grouped rows of data are not subjects.
-        if self.family == "negative_binomial" and (
-            alpha := float(self._after(r"\n *alpha[ |]+") or 0)
-        ):
+        alpha = float(self._number_after(r"\n *alpha[ |]+") or 0)
+        if alpha and self.family == "negative_binomial":
             facts["theta"] = f"{1 / alpha:#.3g}"
         return {key: text for key, text in facts.items() if text}
 
@@ -192,9 +192,8 @@ class Printout:
         for number, line in enumerate(self.lines[self.start :], start=self.start + 1):
             unknown = [word for word in _words(_FREE_TEXT.sub("", line)) if word not in known]
             if unknown and number not in table and number not in in_call:
-                doubt = (
-                    f"{' '.join(unknown[:8])!r} is not known in a printout, and may change the fit."
-                )
+                shown = " ".join(unknown[:8])
+                doubt = f"{shown!r} is not known in a printout, and may change the fit."
                 inquiry.ask(number, doubt, ("ordinary",))
 
     def add_to(self, entries: list[TidyRow], table: range, inquiry: Inquiry) -> None:
@@ -221,9 +220,8 @@ def ask_about_coding(entries: list[TidyRow], is_sas: bool, known: Known, inquiry
         is_numbered = len(own) > 1 and levels == [str(n + 1) for n in range(len(own))]
         is_r = known.is_formula and is_numbered and listed is not None and "0" not in listed
         is_patsy = all(re.match(r"[SHD]\.", level or "") for level in levels)
-        if (is_sas or is_r or is_patsy) and all(
-            entry.level and not entry.is_reference for entry in own
-        ):
+        lacks_reference = all(entry.level and not entry.is_reference for entry in own)
+        if lacks_reference and (is_sas or is_r or is_patsy):
             doubt = (
                 f"{term!r} may have effect coding (sum contrasts), which is not supported. Its"
                 " levels must be set against a reference, as they are in a table of ratios."

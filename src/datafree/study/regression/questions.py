@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import dropwhile
 
 from datafree.study.regression.vocabulary import BARS
 
@@ -42,9 +43,23 @@ class TidyRow:
     term: str
     level: str | None
     keys: dict[str, str]
-    fit: str = ""
+    # The parts of its fit's name. The first is empty if no heading names the fit.
+    fit_parts: tuple[str, ...] = ("",)
     garbled: str = ""  # a cell of its estimate that cannot be read
     headings: tuple[str, ...] = ()  # those above it, which may tell fits apart
+
+    @property
+    def fit(self) -> str:
+        """The name of the row's fit, such as `Model 2: Women: per SD`. Equal names are one fit."""
+        return ": ".join(self.fit_parts)
+
+    def name_model(self, name: str) -> None:
+        """Start the name of the row's fit with that of its model, from the column's header."""
+        self.fit_parts = (name, *dropwhile(lambda part: not part, self.fit_parts))
+
+    def split_off(self, *qualifiers: str) -> None:
+        """Move the row to the fit whose name is that of its present one with `qualifiers` added."""
+        self.fit_parts += qualifiers
 
     @property
     def is_reference(self) -> bool:

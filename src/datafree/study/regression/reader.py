@@ -2,11 +2,10 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from reprlib import repr as brief
-from typing import Any
 
 from datafree.study.documents import check
 from datafree.study.regression import vocabulary as words
@@ -65,30 +64,36 @@ class Reading:
         self.reasons |= {line: "is outside the table" for line, _ in layout.notes}
         self.reasons |= {line: "has no estimate" for line, _ in layout.body}
         self.reasons |= {line: "is a header" for line, _ in layout.header}
+        for table in self._stacked_tables(layout, chosen):
+            self._read_table(table, known)
+
+    def _stacked_tables(self, layout: GridParts, chosen: dict[str, str]) -> Iterator[PrintedTable]:
         whole = PrintedTable(with_terms_down(layout), chosen, self.inquiry)
         is_turned = whole.layout is not layout  # Its categories ran across the columns.
         headers = {} if is_turned else whole.later_headers()
         if not headers:
-            return self._read_table(whole, known)
-        doubt, starts = "the header comes again.", []
+            yield whole
+            return
+        starts = []
         for at, is_alike in headers.items():
             line, cells = layout.body[at]
+            doubt = "the header comes again."
             if is_alike and self.inquiry.ask(line, doubt, ("fit", "together")) == "together":
                 layout.body[at] = line, cells[:1]
             else:
                 starts.append(at)
-        first, *later = layout.split_at(starts)
-        self._read_table(PrintedTable(first, chosen, self.inquiry), known)
-        for part in later:
-            self._read_table(PrintedTable(part, {}, self.inquiry), known)
+        for index, part in enumerate(layout.split_at(starts)):
+            yield PrintedTable(part, {} if index else chosen, self.inquiry)
 
     def _read_table(self, table: PrintedTable, known: Known) -> None:
         body = BodyReader(table, known, self.inquiry)
-        entries, taken = body.read(), {entry.fit for entry in self.entries}
+        entries = body.read()
+        taken = {entry.fit for entry in self.entries}
         if self.entries and not entries:
             self.inquiry.ask(table.top, "another table starts here, with no estimates.", ("omit",))
         for entry in entries:
-            entry.fit += f": from line {table.top}" if entry.fit in taken else ""
+            if entry.fit in taken:
+                entry.split_off(f"from line {table.top}")
         self.entries += entries
         self.reasons |= {h.line: "is a heading" for item in body.items for h in item.headings}
         self.reasons |= {body.body[at][0]: "is a statistic of the fit" for at in body.statistics}
@@ -129,9 +134,8 @@ class Reading:
     def merit(self) -> tuple[bool, int, int]:
         """Whether it has a coefficient, how many sound numbers it has, and how few questions."""
         sound = [entry for entry in self.entries if not self.problems[entry]]
-        count = sum(
-            len(e.keys.keys() & set(ROW_KEYS)) for e in sound if e.has_bar or e.is_reference
-        )
+        usable = [entry for entry in sound if entry.has_bar or entry.is_reference]
+        count = sum(len(entry.keys.keys() & set(ROW_KEYS)) for entry in usable)
         doubts = len(self.entries) - len(sound) + len(self.inquiry.open_questions())
         return any(not entry.is_reference for entry in self.entries), count - doubts, -doubts
 
@@ -146,11 +150,8 @@ class Reading:
         if not problem:
             return True
         effect = "estimate" if "estimate" in entry.keys else "ratio"
-        is_usable = (
-            effect == "estimate"
-            or entry.number(effect) > 0
-            or (entry.is_reference and not is_alone)
-        )
+        has_effect = effect == "estimate" or entry.number(effect) > 0
+        is_usable = has_effect or (entry.is_reference and not is_alone)
         answers = ["estimate", "omit"] if is_usable and entry.term else ["omit"]
         if is_bare and not entry.garbled and entry.line > barred[-1].line:
             answers.reverse()  # It is likelier a statistic of the fit.
@@ -204,7 +205,8 @@ def read_tidy_table(path: Path, given: RegressionTable, known: Known) -> TidyTab
     printout = Printout.find(lines)
     if printout and printout.variables:
         known = Known({name: [] for name in printout.variables} | known.inputs, known.points, True)
-    readings, cause = [], printout and printout.unsupported and refusal(printout.unsupported)
+    readings = []
+    cause = printout and printout.unsupported and refusal(printout.unsupported)
     unanswered = given.model_copy(update={"answers": {}})
     for records in grids[::-1] if printout else grids:  # Of equal ones, the first is taken.
         try:
@@ -224,7 +226,9 @@ def read_tidy_table(path: Path, given: RegressionTable, known: Known) -> TidyTab
     return table
 
 
-def read_table(path: str | os.PathLike[str], answers: Mapping[int, Any] | None = None) -> TidyTable:
+def read_table(
+    path: str | os.PathLike[str], answers: Mapping[int, str | Sequence[str]] | None = None
+) -> TidyTable:
     """Read a table of coefficients, as a paper or a program printed it.
 
     The file may be text, CSV, Markdown, HTML, LaTeX or a workbook. `answers` gives a word, or a

@@ -48,7 +48,7 @@ def _numbers_at_end(line: str) -> Tokens:
 def _is_header(line: str) -> bool:
     """Whether a line names an estimate and its bar, and is no sentence."""
     titles = _HEADER.findall(line)
-    named = sum(has_kind(title, EFFECTS + BARS) * (1 + ("(" in title)) for title in titles)
+    named = sum(2 if "(" in title else 1 for title in titles if has_kind(title, EFFECTS + BARS))
     has_numbers = re.search(r"[=~:] |(?<!\S)-?\d*\.\d{2,}\s+-?\d*\.\d", line)
     return named > max(1, len(titles) / 4) and not has_numbers
 
@@ -58,10 +58,12 @@ def _tables(lines: list[str]) -> Iterator[tuple[int, list[int]]]:
     filled = [at for at, line in enumerate(lines) if line.strip(" |")]
     numbers = {at: _numbers_at_end(lines[at]) for at in filled}
     rows = {at for at in filled if any(re.search(r"[.,·]\d", each[0]) for each in numbers[at])}
-    places = list(enumerate(filled))
-    starts = [k for k, at in places if _is_header(lines[at]) and rows & {*filled[k : k + 5]}]
+    numbered = list(enumerate(filled))
+    starts = [k for k, at in numbered if _is_header(lines[at]) and rows & {*filled[k : k + 5]}]
     if rows and not starts:  # The header names only the models, and stands clear of the labels.
-        starts = [k for k, at in places[: filled.index(min(rows))] if lines[at][:4].isspace()][-1:]
+        starts = [k for k, at in numbered[: filled.index(min(rows))] if lines[at][:4].isspace()][
+            -1:
+        ]
     for start, end in pairwise([*starts, len(filled)]):
         body = []
         for at in filled[start + 1 : end]:
@@ -109,7 +111,7 @@ def _split(lines: list[str], header: int, body: list[int]) -> dict[int, list[str
     titles = list(_HEADER.finditer(line, line.find(" | ") + 1))
     # The labels have a header if the line starts with one; it runs to the first of a number.
     has_own = line[:3].strip() or line.split()[:1] == ["term"]
-    count = int(bool(has_own) and " | " not in line and len(titles) > 1)
+    count = 1 if has_own and " | " not in line and len(titles) > 1 else 0
     while 0 < count < len(titles) - 1 and {*kinds_named(titles[count][0])} <= {"term", "level"}:
         count += 1
     name, titles = " ".join(each[0] for each in titles[:count]), titles[count:]
@@ -167,9 +169,8 @@ def aligned_records(lines: list[str]) -> Iterator[Record]:
     """The lines split at wide gaps, into the columns where those with numbers have their cells."""
     phrases = [list(_PHRASE.finditer(line[:LONGEST_LINE].expandtabs())) for line in lines]
     forms = [{read_cell(each[0]).form for each in own[1:]} for own in phrases]
-    rows = [
-        own for own, found in zip(phrases, forms, strict=True) if found - {Form.TEXT, Form.BLANK}
-    ]
+    wordy = {Form.TEXT, Form.BLANK}
+    rows = [own for own, found in zip(phrases, forms, strict=True) if found - wordy]
     columns: list[list[int]] = []
     for start, end in sorted(each.span() for own in rows for each in own):
         if not columns or start > columns[-1][1]:

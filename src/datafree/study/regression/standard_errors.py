@@ -1,13 +1,13 @@
 """The estimate and the standard error that all the numbers of one row allow together."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from datafree.study.printed import Coverage, Printed, PValue
 from datafree.study.profile_intervals import Ends, wald_half_width
-from datafree.study.regression.coefficient_rows import CoefficientRow
+from datafree.study.regression.coefficient_rows import CoefficientRow, ParameterKeys
 
 # A row is left as printed if that fixes its numbers to this fraction of its standard error.
 FINE_ENOUGH = 0.05
@@ -29,7 +29,7 @@ class Limits(NamedTuple):
         """The sum of their ranges, in standard errors."""
         return float(np.ptp(self.estimate) + np.ptp(self.error)) / self.error[1]
 
-    def keys(self) -> dict[str, Any]:
+    def parameter_keys(self) -> ParameterKeys:
         return {"value": between(*self.estimate), "standard_error": between(*self.error)}
 
 
@@ -37,7 +37,7 @@ def between(low: float, high: float) -> str:
     return f"between {low:.7g} and {high:.7g}"
 
 
-def _test(row: CoefficientRow, freedom: float | None) -> Ends:
+def _test_limits(row: CoefficientRow, degrees_of_freedom: float | None) -> Ends:
     """The limits of |estimate| / standard error, by the row's test, Wald statistic or p value."""
     from scipy.special import stdtrit
 
@@ -47,9 +47,11 @@ def _test(row: CoefficientRow, freedom: float | None) -> Ends:
     if row.wald is not None:
         least, most = (math.sqrt(max(end, 0)) for end in Printed.parse(row.wald).ends)
         return least, most
-    if row.p_value is None or freedom is None:
+    if row.p_value is None or degrees_of_freedom is None:
         return NO_TEST
-    most, least = (abs(float(stdtrit(freedom, p / 2))) for p in PValue.parse(row.p_value))
+    most, least = (
+        abs(float(stdtrit(degrees_of_freedom, p / 2))) for p in PValue.parse(row.p_value)
+    )
     return least * (1 - P_VALUE_ROOM), most * (1 + P_VALUE_ROOM)
 
 
@@ -71,7 +73,8 @@ def _limits(row: CoefficientRow, test: Ends, sigmas: float, skew: float) -> Limi
     s = np.linspace(least, most, 1000)[1:] if least <= most else np.empty(0)
     lower, upper = (np.full_like(s, end) for end in row.effect)
     if interval:
-        (low, high), short, long = interval, sigmas * s * (1 - skew), sigmas * s * (1 + skew)
+        low, high = interval
+        short, long = sigmas * s * (1 - skew), sigmas * s * (1 + skew)
         lower = np.maximum.reduce([lower, low[0] + short, high[0] - long])
         upper = np.minimum.reduce([upper, low[1] + long, high[1] - short])
     # One row for a positive estimate, and one for a negative.
@@ -84,17 +87,17 @@ def _limits(row: CoefficientRow, test: Ends, sigmas: float, skew: float) -> Limi
 
 
 def parameter_of(
-    row: CoefficientRow, coverage: Coverage | None, freedom: float | None, skew: float
-) -> dict[str, Any]:
+    row: CoefficientRow, coverage: Coverage | None, degrees_of_freedom: float | None, skew: float
+) -> ParameterKeys:
     """The row's keys under `parameters`: as printed, unless its numbers say more together.
 
-    `freedom` is that of the fit's t values: infinite for a z, and None if it is not known. `skew`
+    `degrees_of_freedom` is that of the fit's t values: infinite for a z, and None if it is not known. `skew`
     is the largest among the fit's intervals if they are a profile likelihood's, and otherwise zero.
     """
     printed = row.best_printed()
-    sigmas = coverage.multiplier(freedom) if coverage and freedom else 0
+    sigmas = coverage.multiplier(degrees_of_freedom) if coverage and degrees_of_freedom else 0
     # Rounding hides some of the skew. A test that contradicts the rest is not Wald's of this row.
-    together = _limits(row, _test(row, freedom), sigmas, 2 * skew)
+    together = _limits(row, _test_limits(row, degrees_of_freedom), sigmas, 2 * skew)
     together = together or _limits(row, NO_TEST, sigmas, 1 if skew else 0)
     if not together:
         return printed
@@ -104,12 +107,12 @@ def parameter_of(
     is_enough = alone and alone.looseness <= max(FINE_ENOUGH, 1.5 * together.looseness)
     is_zero = "standard_error" in printed and not Printed.parse(row.standard_error).value
     is_skewed = skew and "interval" in printed
-    return printed if is_enough and not (is_zero or is_skewed) else together.keys()
+    return printed if is_enough and not (is_zero or is_skewed) else together.parameter_keys()
 
 
 def floated(
     rows: list[CoefficientRow], coverage: Coverage
-) -> tuple[list[dict[str, Any]], dict[tuple[int, int], str]]:
+) -> tuple[list[ParameterKeys], dict[tuple[int, int], str]]:
     """The parameters and the correlations of a term whose reference has an interval too.
 
     Floating risks give each level a variance v of its own (Easton, Peto and Babiker, 1991). A
@@ -117,14 +120,14 @@ def floated(
     reference, which is the first of `rows`.
     """
     halves = np.array([row.half_width for row in rows])
-    variances = (
-        halves.clip(0) * [1 - FLOATING_ROOM, 1 + FLOATING_ROOM] / coverage.multiplier()
-    ) ** 2
+    widened = halves.clip(0) * [1 - FLOATING_ROOM, 1 + FLOATING_ROOM]
+    variances = (widened / coverage.multiplier()) ** 2
     errors = np.sqrt(variances[0] + variances[1:])
     # Each level's correlation with the reference's own noise; least where the level's is most.
     loadings = np.sqrt(variances[0] / (variances[0] + variances[1:, ::-1]))
     parameters = [
-        Limits(row.effect, tuple(own)).keys() for row, own in zip(rows[1:], errors, strict=True)
+        Limits(row.effect, tuple(own)).parameter_keys()
+        for row, own in zip(rows[1:], errors, strict=True)
     ]
     pairs = [(i, j) for j in range(len(errors)) for i in range(j)]
     return parameters, {(i, j): between(*(loadings[i] * loadings[j])) for i, j in pairs}

@@ -27,9 +27,10 @@ FIT_KEYS = (*WORDS_OF_FIT, "points", *STATISTICS)
 COLUMNS = ("fit", "term", "level", *ROW_KEYS, *FIT_KEYS)
 
 
-def checked_row(entry: TidyRow, place: str) -> CoefficientRow:
+def checked_row(entry: TidyRow, location: str) -> CoefficientRow:
     keys = {key: text for key, text in entry.keys.items() if key in ROW_KEYS}
-    return check(CoefficientRow, keys | {"term": entry.term, "level": entry.level}, place).at(place)
+    row = check(CoefficientRow, keys | {"term": entry.term, "level": entry.level}, location)
+    return row.at(location)
 
 
 def _cell(entry: TidyRow, column: str) -> str:
@@ -65,11 +66,11 @@ class TidyTable:
         write_csv(user_path(path), header, rows)
 
 
-def _entry(record: Record, header: list[str], mark: str, known: Known) -> TidyRow:
+def _tidy_row(record: Record, header: list[str], mark: str, known: Known) -> TidyRow:
     line, cells = record
     row = {key: text.strip() for key, text in zip(header, cells, strict=False) if text.strip()}
     fit, term, level = (clean_label(row.get(key, "")) for key in COLUMNS[:3])
-    entry = TidyRow(line, *((term, level) if level else known.split(term)), {}, fit)
+    entry = TidyRow(line, *((term, level) if level else known.split(term)), {}, (fit,))
     entry.garbled = "".join(cells[len(header) :]).strip()
     for key in (key for key in COLUMNS[3:] if key in row):
         cell = read_cell(row[key], mark)
@@ -96,4 +97,4 @@ def tidy_entries(records: list[Record], known: Known) -> list[TidyRow] | None:
     body = [record for record, own in below if any(own[1:]) and own != header]
     numbers = [at for at, key in enumerate(header) if key in ROW_KEYS]
     mark = decimal_mark(cells[at] for _, cells in body for at in numbers if at < len(cells))
-    return [_entry(record, header, mark or ",", known) for record in body]
+    return [_tidy_row(record, header, mark or ",", known) for record in body]

@@ -14,7 +14,7 @@ from datafree.study.regression.coefficient_rows import CoefficientRow, Regressio
 from datafree.study.regression.labels import Known
 from datafree.study.regression.questions import Question
 from datafree.study.regression.reader import read_tidy_table
-from datafree.study.regression.terms import Keys, Terms, kind_of, levels_given
+from datafree.study.regression.terms import Keys, Terms, kind_of, levels_given, whole_number
 from datafree.study.regression.vocabulary import SPLINE, TREND
 from datafree.study.tables.headers import listed
 from datafree.support.errors import InputError
@@ -29,7 +29,7 @@ OTHER_FITS = (
 _FUNCTION = re.compile(r"(?:np\.)?(?:log\w*|ln|sqrt|exp)\((.+)\)|I\((.+?) ?(?:\^|\*\*) ?[3-9]\)")
 
 
-class Beside(Section):
+class KeysForReader(Section):
     """The keys that the table's reader needs. They are checked in full afterwards."""
 
     regression: RegressionTable
@@ -65,9 +65,8 @@ def _stop_at_questions(questions: list[Question], path: Path) -> None:
         raise InputError(f"{path}: {refusals[0]} {OTHER_FITS}")
     if questions:
         lines = [f"{path}: {question}" for question in questions[:MOST_QUESTIONS_SHOWN]]
-        example = (
-            f"{{file: {path.name}, answers: {{{questions[0].line}: {questions[0].answers[0]}}}}}"
-        )
+        first = questions[0]
+        example = f"{{file: {path.name}, answers: {{{first.line}: {first.answers[0]}}}}}"
         raise InputError("\n".join([*lines, f"Answer by line, as in `regression: {example}`."]))
 
 
@@ -88,11 +87,10 @@ def _completed(study: Keys, facts: dict[str, str], path: Path) -> Keys:
                 " of the two"
             )
         # A dispersion that was printed makes the study's `poisson` a quasi-Poisson fit.
-        study = study | (
-            {"family": families} if "dispersion" in facts or "family" not in study else {}
-        )
+        if "dispersion" in facts or "family" not in study:
+            study = study | {"family": families}
     own, its = study.get("coverage"), stated.get("coverage")
-    check(Beside, {"regression": path.name, "coverage": its}, path)
+    check(KeysForReader, {"regression": path.name, "coverage": its}, path)
     if own and its and not Coverage.parse(own).is_like(Coverage.parse(its)):
         raise InputError(f"{path}: its coverage is {its}, but the study's is {own}")
     statistics = {key.removeprefix("total_"): facts[key] for key in tidy.STATISTICS if key in facts}
@@ -100,16 +98,15 @@ def _completed(study: Keys, facts: dict[str, str], path: Path) -> Keys:
     return stated | study | ({"fit": fit} if fit else {})
 
 
-def _read(path: Path, given: RegressionTable, study: Keys) -> tuple[list[CoefficientRow], Keys]:
+def _read_fit(path: Path, given: RegressionTable, study: Keys) -> tuple[list[CoefficientRow], Keys]:
     """The rows of the fit that the study wants from a file, and the study with what that states."""
     inputs = {str(name): levels_given(entry) for name, entry in study.get("inputs", {}).items()}
-    points = int(study["points"]) if str(study.get("points")).isdecimal() else None
+    points = whole_number(study.get("points"))
     table = read_tidy_table(path, given, Known(inputs, points))
     _stop_at_questions([each for each in table.questions if not (each.fits or each.answers)], path)
     name = _chosen_fit(table, given.fit, path)
-    _stop_at_questions(
-        [each for each in table.questions if name in each.fits or not each.fits], path
-    )
+    relevant = [each for each in table.questions if name in each.fits or not each.fits]
+    _stop_at_questions(relevant, path)
     entries = table.fits[name]
     facts = {
         key: text
@@ -150,16 +147,14 @@ def _check_terms(rows: list[CoefficientRow], study: Keys) -> None:
 def translate(content: Keys, source: str, folder: Path) -> tuple[RegressionTable, Keys]:
     """A study's `regression`, and the study with the keys that it stands for in its place."""
     study = {key: item for key, item in content.items() if item not in (None, "", "~", "null")}
-    beside = check(
-        Beside, {key: content[key] for key in Beside.model_fields if key in content}, source
-    )
+    needed = {key: content[key] for key in KeysForReader.model_fields if key in content}
+    table = check(KeysForReader, needed, source).regression
     if "model" in study:
         raise InputError(f"{source}: model: `regression` gives the model; keep one of the two")
-    table = beside.regression
     del study["regression"]
     rows = [row.at(f"{source}: regression.{index}") for index, row in enumerate(table.rows)]
     if table.file:
-        rows, study = _read(folder / user_path(table.file), table, study)
+        rows, study = _read_fit(folder / user_path(table.file), table, study)
     _check_terms(rows, study)
     coverage = Coverage.parse(study["coverage"]) if "coverage" in study else None
     return table, Terms(rows, study).translated(coverage)

@@ -10,14 +10,7 @@ from reprlib import repr as brief
 
 from datafree.study.printed import Printed, without_plus_minus
 from datafree.study.tables import delimited
-from datafree.study.tables import delimited as marks
-from datafree.study.tables.headers import (
-    MOST_TITLE_ROWS,
-    Record,
-    Wanted,
-    listed,
-    name_and_unit,
-)
+from datafree.study.tables.headers import MOST_TITLE_ROWS, Record, Wanted, listed, name_and_unit
 from datafree.study.tables.sheets import Numeric, sheet_records
 from datafree.study.text import SPACES, check_size, read_text
 from datafree.support.errors import InputError
@@ -79,21 +72,21 @@ class Table:
     @cached_property
     def shown_marks(self) -> set[str]:
         """The decimal marks of the numbers that can be read in only one way."""
-        return marks.shown_marks(cell for at in self.read_positions for cell in self.column(at))
+        return delimited.shown_marks(cell for at in self.read_positions for cell in self.column(at))
 
     @cached_property
     def thousands_marks(self) -> set[str]:
         """Those that a number such as 1,250.5 proves to group digits, and none uses otherwise."""
         cells = (cell for at in self.read_positions for cell in self.column(at))
-        return marks.grouping_marks(cells) - self.shown_marks
+        return delimited.grouping_marks(cells) - self.shown_marks
 
     def decimal_mark(self, name: str) -> str:
         """That of one column, or '' if nothing shows which it is."""
         if name not in self._marks:
             cells = self.column(self.position(name) or 0)
-            shown = marks.shown_marks(cells) or self.shown_marks
+            shown = delimited.shown_marks(cells) or self.shown_marks
             # Semicolons are the sign of a country where a point may separate thousands.
-            doubtful = shown or self.separator == ";" or marks.has_short_whole_number(cells)
+            doubtful = shown or self.separator == ";" or delimited.has_short_whole_number(cells)
             self._marks[name] = min(shown) if len(shown) == 1 else "" if doubtful else "."
         return self._marks[name]
 
@@ -125,7 +118,7 @@ class Row:
         if text.startswith("="):
             cause = "is a formula with no stored value; open the file in a spreadsheet and save it"
             raise self.error(name, f"{brief(text)} {cause}")
-        mark = marks.ambiguous_mark(text)
+        mark = delimited.ambiguous_mark(text)
         typed = mark and not isinstance(self.cells[self.table.position(name) or 0], Numeric)
         if typed and mark in self.table.thousands_marks:
             text = text.replace(mark, "")
@@ -134,7 +127,7 @@ class Row:
             cause = f"is ambiguous; write {whole}{rest} or {whole}.{rest}e0"
             raise self.error(name, f"{text!r} {cause}")
         try:
-            return Printed.parse(marks.with_decimal_point(text))
+            return Printed.parse(delimited.with_decimal_point(text))
         except ValueError:
             raise self.error(name, f"{brief(self.text(name))} is not a number") from None
 

@@ -49,7 +49,7 @@ def _split(path: Path, text: str, separator: str) -> Iterator[Record]:
 
 def _is_comment(cells: list[str]) -> bool:
     """`#3` may be a row's label and `#N/A` a spreadsheet's error, so a space must follow."""
-    return bool(re.match(r"#+\s", cells[0] + " " * (cells[0] == "#")))
+    return cells[0] == "#" or bool(re.match(r"#+\s", cells[0]))
 
 
 def records_of(path: Path, text: str, separator: str, wanted: Wanted) -> Iterator[Record]:
@@ -66,7 +66,8 @@ def records_of(path: Path, text: str, separator: str, wanted: Wanted) -> Iterato
             if wanted.count(uncommented) > header_names:
                 header_names = wanted.count(uncommented)
                 is_a_name = cells[0] == "#" and separator in DELIMITERS
-                yield number, cells if is_a_name else uncommented[not uncommented[0] :]
+                header = uncommented if uncommented[0] else uncommented[1:]
+                yield number, cells if is_a_name else header
                 continue
         if not _is_comment(cells):
             yield number, cells

@@ -30,7 +30,7 @@ def _text(cell: Any) -> str:
         return "" if value is None else str(value)
     # A bare % multiplies by 100; a quoted one is only a label.
     style = _LITERAL.sub("", cell.number_format).split(";")[0].strip()
-    percent = "%" * ("%" in re.sub(r"[_*].", "", cell.number_format))
+    percent = "%" if "%" in re.sub(r"[_*].", "", cell.number_format) else ""
     number = Decimal(f"{value:.15g}").scaleb(2 if "%" in style else 0)
     if shown := re.fullmatch(r"[#,]*0\.(0+)(E\+0+)?\s*%?", style):
         text = f"{number:.{len(shown[1])}{'e' if shown[2] else 'f'}}"
@@ -60,17 +60,18 @@ def _values(sheet: Any) -> Iterator[Record]:
 def _values_or_formulas(sheet: Any, formulas: Any, most: int) -> list[Record]:
     """Where the program that wrote a formula did not compute it, the cell holds the formula."""
     rows: list[Record] = []
-    uncomputed, zeros, computed = [], [], False
+    uncomputed, zeros = [], []
+    computed = False
     for (number, stored), (_, written) in zip(_rows(sheet), _rows(formulas), strict=True):
         cells = [_text(cell) for cell in stored]
         for column, (cell, source) in enumerate(zip(stored, written, strict=True)):
             if source.data_type == "f":
-                place = cells, column, source.value if isinstance(source.value, str) else "=…"
+                formula = source.value if isinstance(source.value, str) else "=…"
                 # A formula that gave empty text has no value either, but has that type.
                 if cell.value is None and cell.data_type != "str":
-                    uncomputed.append(place)
+                    uncomputed.append((cells, column, formula))
                 elif cell.value == 0:
-                    zeros.append(place)
+                    zeros.append((cells, column, formula))
                 else:
                     computed = True
         if any(cells) or any(source.data_type == "f" for source in written):
