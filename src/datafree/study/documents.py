@@ -23,7 +23,10 @@ TEXT_KEYS |= {"term", "level", "table_read"}
 
 
 def _is_slip(typed: str, word: str) -> bool:
-    """At most one letter added, lost or changed, or two swapped, and not the first."""
+    """Whether `typed` is `word` with at most one slip of the keyboard.
+
+    A slip is a letter added, lost or changed, or two swapped. The first letter must be right.
+    """
     ours, theirs = Counter(word), Counter(typed)
     letters = max((ours - theirs).total(), (theirs - ours).total())
     is_close = difflib.SequenceMatcher(None, typed, word).ratio() >= 0.75
@@ -31,7 +34,11 @@ def _is_slip(typed: str, word: str) -> bool:
 
 
 def _is_misspelt(key: str, name: str) -> bool:
-    """Word by word, since `p_value` is no `value`, and `residual_ss` is no `residual_sd`."""
+    """Whether the user's `key` is a misspelling of the known key `name`.
+
+    They are compared word by word, since `p_value` is no `value`, and `residual_ss` is no
+    `residual_sd`.
+    """
     typed, words = (re.findall(r"[^\W_]+", text.lower()) for text in (key, name))
     if len(typed) != len(words):
         return "".join(typed) == "".join(words)
@@ -39,7 +46,7 @@ def _is_misspelt(key: str, name: str) -> bool:
 
 
 class Section(BaseModel):
-    """A mapping that takes no key but its own."""
+    """A mapping in a user's file, which takes no key but the fields of its class."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
     # The type of what a validator takes in place of the mapping, for the JSON Schema.
@@ -48,6 +55,7 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _name_unknown_keys(cls, given: Any) -> Any:
+        """Refuse an unknown key, with a hint. Drop blank keys, so that they take their defaults."""
         if not isinstance(given, dict):
             return given
         known = list(cls.model_fields)
@@ -64,7 +72,7 @@ AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, 
 
 
 def as_list(given: Any) -> Any:
-    """For a list that may be written as its only item."""
+    """Wrap a lone item in a list, for a key whose list may be written as its only item."""
     return given if isinstance(given, list) else [given]
 
 
@@ -73,7 +81,10 @@ def _is_blank(item: Any) -> bool:
 
 
 def _with_plain_numbers(content: Any) -> Any:
-    """`−1` and `1.5×10⁻⁴` spelt so that every kind of field can read them."""
+    """A copy of a file's content, with numbers like `−1` and `1.5×10⁻⁴` as Python spells them.
+
+    Every kind of field can then read them.
+    """
     if isinstance(content, dict):
         return {
             key: item if key in TEXT_KEYS else _with_plain_numbers(item)
@@ -85,6 +96,7 @@ def _with_plain_numbers(content: Any) -> Any:
 
 
 def _describe(problem: Any) -> str:
+    """One of pydantic's validation errors as a line for users: the key, and then the cause."""
     key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
     if problem["type"] == "value_error":
         cause = str(problem["ctx"]["error"])
@@ -101,7 +113,7 @@ def _describe(problem: Any) -> str:
 
 
 def check(kind: type[Checked], content: Any, source: str | Path) -> Checked:
-    """Validate `content`, or raise an `InputError` with a line for each problem."""
+    """Validate `content` as a `kind`, or raise an `InputError` with a line for each problem."""
     try:
         return kind.model_validate(_with_plain_numbers(content))
     except ValidationError as error:

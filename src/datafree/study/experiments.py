@@ -22,15 +22,20 @@ Experiments = dict[str, ExperimentSpec]
 
 
 class Borrowing(NamedTuple):
-    by: str
+    """One experiment's use of a parameter that it held at a value, and did not fit."""
+
+    by: str  # the experiment that borrowed it
     parameter: str
     value: float  # at which the fit held it
     lenders: list[str]  # the experiments that fitted it
-    in_bars: bool
+    in_bars: bool  # whether the fit's bars include this parameter's uncertainty
 
 
 def _uncertain_parameters(experiments: Experiments) -> list[str]:
-    """A parameter that every experiment fixed is a constant, which each may set as it likes."""
+    """The names of the parameters that some experiment fitted or borrowed, in order.
+
+    A parameter that every experiment fixed is a constant, which each may set as it likes.
+    """
     names = (
         name
         for spec in experiments.values()
@@ -41,6 +46,7 @@ def _uncertain_parameters(experiments: Experiments) -> list[str]:
 
 
 def _check_lender(spec: ExperimentSpec, name: str, experiments: Experiments) -> None:
+    """Check that the experiment from which `spec` borrowed the parameter `name` can supply it."""
     lender, field = spec.parameters[name].lender, f"parameters.{name}.borrowed"
     if lender not in experiments:
         close = difflib.get_close_matches(str(lender), experiments, n=1)
@@ -52,6 +58,7 @@ def _check_lender(spec: ExperimentSpec, name: str, experiments: Experiments) -> 
 
 
 def _refuse_circles(experiments: Experiments, source: str) -> None:
+    """Refuse experiments that borrow parameters from each other in a circle."""
     lenders = {
         name: {entry.lender: key for key, entry in spec.parameters.items() if entry.lender}
         for name, spec in experiments.items()
@@ -70,7 +77,10 @@ def _refuse_circles(experiments: Experiments, source: str) -> None:
 
 
 def borrowings(experiments: Experiments) -> list[Borrowing]:
-    """A parameter that one experiment fixed and another did not is borrowed too."""
+    """Every case in which an experiment held an uncertain parameter at a value.
+
+    A parameter that one experiment fixed and another did not is borrowed too.
+    """
     uncertain = _uncertain_parameters(experiments)
     return [
         Borrowing(
@@ -89,6 +99,11 @@ def borrowings(experiments: Experiments) -> list[Borrowing]:
 def _shared_parameter(
     name: str, entries: list[Parameter], stated: PriorKnowledge | None, source: str
 ) -> SharedParameter:
+    """Merge the priors, bounds and borrowed bars that a study gives one parameter.
+
+    `entries` are the parameter's in each experiment, and `stated` is that at the study's top level.
+    """
+
     def refuse(cause: str) -> InputError:
         return InputError(f"{source}: parameters.{name}: {cause}")
 
@@ -112,7 +127,10 @@ def _shared_parameter(
 def shared_parameters(
     experiments: Experiments, stated: dict[str, PriorKnowledge], source: str
 ) -> dict[str, SharedParameter]:
-    """`stated` is the study's own key `parameters`."""
+    """The prior knowledge of each uncertain parameter of a study, once its borrowing is checked.
+
+    `stated` is the study's own key `parameters`.
+    """
     for spec in experiments.values():
         for name, entry in spec.parameters.items():
             if entry.lender:
@@ -146,6 +164,7 @@ Files = dict[str, dict[str, Any]]
 
 
 def _named_experiments(given: Any) -> Any:
+    """Check that the key `experiments` maps each name to a file, or to an experiment's keys."""
     if not isinstance(given, dict) or not 1 <= len(given) <= MOST_EXPERIMENTS:
         raise ValueError(f"expected 1 to {MOST_EXPERIMENTS} lines of the form `name: file.yaml`")
     for name, entry in given.items():
@@ -171,6 +190,8 @@ class CombinationSpec(Section):
 
 @dataclass(frozen=True)
 class Study:
+    """A study that has been read and checked: its experiments, and what ties them together."""
+
     experiments: dict[str, ExperimentSpec]
     systematic: dict[str, Systematic]  # of each experiment
     shared: dict[str, SharedParameter]  # every uncertain parameter, in the result's order
@@ -183,7 +204,10 @@ class Study:
     files: Files
 
     def curve_of(self, name: str) -> str:
-        """Equal for experiments that measured one curve: one model, with the same constants."""
+        """A hash that is equal for experiments with the same model and the same constants.
+
+        Such experiments measured one curve.
+        """
         spec = self.experiments[name]
         constants = {k: entry.start for k, entry in spec.parameters.items() if k not in self.shared}
         folder = None if spec.model.formulas else str(spec.folder)
@@ -195,6 +219,7 @@ class Study:
 
 
 def _read_files(top: CombinationSpec, source: str, folder: Path) -> Files:
+    """Read the YAML file of each experiment that the study gives as a path."""
     paths = {name: entry for name, entry in top.experiments.items() if isinstance(entry, Path)}
     for name, path in paths.items():
         if not (file := folder / user_path(path)).is_file():
@@ -203,7 +228,10 @@ def _read_files(top: CombinationSpec, source: str, folder: Path) -> Files:
 
 
 def _read_experiment(content: dict[str, Any], source: str, folder: Path) -> ExperimentSpec:
-    """A bare estimate has no inputs, and its model is its one parameter."""
+    """Validate one experiment's keys, after expanding a regression table or a bare estimate.
+
+    A bare estimate has no inputs, and its model is its one parameter.
+    """
     if "regression" in content:
         table, keys = translate(content, source, folder)
         return experiment_from(keys, source, folder).model_copy(update={"regression": table})
@@ -220,6 +248,7 @@ def _read_experiment(content: dict[str, Any], source: str, folder: Path) -> Expe
 def _listed_experiment(
     name: str, top: CombinationSpec, source: str, folder: Path, files: Files
 ) -> ExperimentSpec:
+    """Read the experiment `name` of a study of several, with the keys that it inherits."""
     entry = top.experiments[name]
     if isinstance(entry, Path):
         path = folder / user_path(entry)
@@ -233,6 +262,7 @@ def _listed_experiment(
 
 
 def _study_of_one(content: dict[str, Any], source: str, folder: Path) -> Study:
+    """Read a study whose top level holds the keys of its only experiment."""
     spec = _read_experiment(content, source, folder)
     experiments = {LONE: spec}
     systematic = spec.systematic or Systematic()
@@ -256,6 +286,7 @@ def _study_of_one(content: dict[str, Any], source: str, folder: Path) -> Study:
 def _study_of_several(
     content: dict[str, Any], source: str, folder: Path, files: Files | None
 ) -> Study:
+    """Read a study that lists its `experiments`."""
     for key in content:
         if key in ExperimentSpec.model_fields and key not in CombinationSpec.model_fields:
             raise InputError(f"{source}: {key}: belongs to one experiment; move it inside each")
@@ -299,7 +330,11 @@ def study_from(
     folder: Path = Path(),
     files: Files | None = None,
 ) -> Study:
-    """`source` names the study in messages. `files` are its experiments', if already read."""
+    """Check the content of a study file, and make a `Study` of it.
+
+    `source` names the study in messages, and its paths are relative to `folder`. `files` are its
+    experiments', if they are already read.
+    """
     if "experiments" in content:
         return _study_of_several(plain(content), source, folder, files)
     return _study_of_one(plain(content), source, folder)

@@ -24,7 +24,11 @@ Count = Annotated[int, Field(ge=1, le=MOST_SUBJECTS)]
 
 
 class CountDistribution(Section):
-    """Uniform on `range` unless a `beta` shapes it; or `poisson`; or `weights` by count."""
+    """The distribution of the number of points.
+
+    It is uniform on `range` unless a `beta` shapes it; or `poisson` with this mean; or given by
+    `weights` for each count.
+    """
 
     shorthand = Count | tuple[Count, Count] | dict[Count, PositiveFloat]
 
@@ -36,6 +40,7 @@ class CountDistribution(Section):
     @model_validator(mode="wrap")
     @classmethod
     def _shorthands(cls, given: Any, validate: Any) -> Any:
+        """Accept a bare count, a `[low, high]` range, or a mapping from counts to weights."""
         if isinstance(given, list | tuple):
             given = {"range": given}
         elif isinstance(given, dict) and given and all(str(key).isdecimal() for key in given):
@@ -51,6 +56,7 @@ class CountDistribution(Section):
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
+        """Check that the distribution is given in exactly one form."""
         forms = [self.range, self.poisson, self.weights]
         if sum(bool(form) for form in forms) != 1 or (self.beta and not self.range):
             raise ValueError("give a range (with a beta, if you like), a poisson mean, or weights")
@@ -65,10 +71,11 @@ class CountDistribution(Section):
 
     @property
     def most(self) -> int:
-        """The largest."""
+        """The largest count that the user wrote down; zero for a Poisson distribution."""
         return self.range[1] if self.range else max(self.weights or [0])
 
     def probabilities(self) -> dict[int, float]:
+        """The probability of each count, without negligible ones. A very wide range is thinned."""
         from scipy.special import betainc, pdtr
 
         if self.weights:
@@ -89,6 +96,7 @@ End = TypeVar("End", float, Printed)
 
 
 def rising_range(ends: tuple[End, End]) -> tuple[End, End]:
+    """Check that a range's first end is below its second."""
     low, high = (end.value if isinstance(end, Printed) else end for end in ends)
     if not low < high:
         raise ValueError(f"the range is reversed or empty: {low:g} is not below {high:g}")
@@ -96,13 +104,14 @@ def rising_range(ends: tuple[End, End]) -> tuple[End, End]:
 
 
 class Frequency(NamedTuple):
-    """How many had a level: a count, or a percentage."""
+    """How many subjects had a level or an event: a count, or a percentage."""
 
     number: Printed
     is_percentage: bool
 
     @classmethod
     def parse(cls, text: Any) -> "Frequency":
+        """Read a count like `25`, or a percentage like `12.5%`."""
         if isinstance(text, Frequency):
             return text
         number = Printed.parse(str(text).strip().removesuffix("%").strip())
@@ -115,7 +124,7 @@ WrittenFrequency = Annotated[Frequency, PlainValidator(Frequency.parse, int | st
 
 
 def _categories_as_mapping(given: Any) -> Any:
-    """A list of names has no counts."""
+    """An input's `categories` as a mapping from name to count. A list of names has no counts."""
     if isinstance(given, list | tuple):
         if len(set(map(str, given))) < len(given):
             raise ValueError("a category is listed twice")
@@ -129,7 +138,7 @@ def variable_name(*words: str) -> str:
 
 
 class InputSummaries(Section):
-    """One line of a paper's first table."""
+    """The descriptive statistics of one input, as a line of a paper's first table gives them."""
 
     counts: list[WrittenFrequency] | None = None
     categories: (
@@ -147,7 +156,7 @@ class InputSummaries(Section):
 
     @property
     def frequencies(self) -> list[Frequency]:
-        """For each level or category, if they were given."""
+        """The count or percentage of each level or category. Empty if none were given."""
         return self.counts or [each for each in (self.categories or {}).values() if each]
 
     @property
@@ -159,6 +168,7 @@ class InputSummaries(Section):
 
     @property
     def proportions(self) -> list[Printed]:
+        """The fraction of the subjects at each level, with its rounding. Counts are exact."""
         whole = sum(each.number.value for each in self.frequencies)
         return [
             Printed(number.value / whole, number.rounding / whole if in_percent else 0.0)
@@ -167,6 +177,7 @@ class InputSummaries(Section):
 
     @model_validator(mode="after")
     def _frequencies_make_a_whole(self) -> Self:
+        """Check that the levels all have counts, or all have percentages that add up to 100."""
         frequencies = self.frequencies
         if self.categories and 0 < len(frequencies) < len(self.categories):
             raise ValueError("give every category a count, or none")
@@ -193,6 +204,8 @@ class InputSummaries(Section):
 
 
 class InputSpec(InputSummaries):
+    """What is known of one input: its range, values, levels or categories, and its summaries."""
+
     range: Annotated[tuple[Number, Number], AfterValidator(rising_range)] | None = None
     values: Annotated[list[float], Field(min_length=1, max_length=MOST_POINTS)] | None = None
     levels: Annotated[list[float], Field(min_length=2, max_length=MOST_LEVELS)] | None = None
@@ -204,15 +217,17 @@ class InputSpec(InputSummaries):
 
     @property
     def is_located(self) -> bool:
+        """Whether the study says where the input lies: by its values, or its centre and spread."""
         has_spread = (self.mean and self.sd) or self.quartiles
         return bool(self.range or self.values or self.levels or self.categories or has_spread)
 
     def variables(self, name: str) -> list[str]:
-        """What formulas call it, where the study calls it `name`."""
+        """The variables by which formulas refer to the input `name`: one, or one a category."""
         return [variable_name(name, each) for each in self.categories or ()] or [name]
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
+        """Check that the input's values are given in one form, and that the other keys suit it."""
         forms = [key for key in ("range", "values", "levels", "categories") if getattr(self, key)]
         if len(forms) > 1:
             raise ValueError(f"has both {forms[0]} and {forms[1]}; give one")
@@ -230,6 +245,7 @@ class InputSpec(InputSummaries):
 
     @model_validator(mode="after")
     def _check_categories(self) -> Self:
+        """Check that the keys which go with `categories` agree with them."""
         if (self.ordered or self.doses) and not self.categories:
             raise ValueError("`ordered` and `doses` go only with `categories`")
         if self.doses and len(self.doses) != len(self.categories or ()):
@@ -248,6 +264,7 @@ class InputSpec(InputSummaries):
 
     @model_validator(mode="after")
     def _middle_is_inside(self) -> Self:
+        """Check that the mean, the median and the quartiles lie within the input's range."""
         span = self.values or self.levels or [end.value for end in self.range or ()]
         if not span:
             return self

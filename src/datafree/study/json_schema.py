@@ -18,39 +18,48 @@ _FLAGS = ("true", "false", "yes", "no", "on", "off", "y", "n", "t", "f", "0", "1
 
 
 def _in_any_case(words: Any) -> JsonSchemaValue:
-    """JSON Schema's patterns have no flag for that."""
+    """A schema that matches any of the `words` in any case. Its patterns have no flag for that."""
     letters = (re.sub("[a-z]", lambda c: f"[{c[0]}{c[0].upper()}]", word) for word in words)
     return {"type": "string", "pattern": f"^({'|'.join(letters)})$"}
 
 
 class _AsWritten(GenerateJsonSchema):
+    """A generator of JSON Schemas that accept every spelling which our readers accept."""
+
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
     def float_schema(self, schema: Any) -> JsonSchemaValue:
+        """The schema of a number, which may be written as text."""
         as_text = {"type": ["number", "string"], "pattern": _STARTS_AS_NUMBER}
         return super().float_schema(schema) | as_text
 
     def int_schema(self, schema: Any) -> JsonSchemaValue:
+        """The schema of a whole number, which may be written as text."""
         as_text = {"type": ["integer", "string"], "pattern": _STARTS_AS_NUMBER}
         return super().int_schema(schema) | as_text
 
     def str_schema(self, schema: Any) -> JsonSchemaValue:
+        """The schema of text, which an editor may take for a number or a flag."""
         return {"type": ["string", "number", "boolean"]}
 
     def bool_schema(self, schema: Any) -> JsonSchemaValue:
         return {"anyOf": [{"type": "boolean"}, {"enum": [0, 1]}, _in_any_case(_FLAGS)]}
 
     def function_plain_schema(self, schema: Any) -> JsonSchemaValue:
-        """A printed number or a coverage, unless the validator says what it takes."""
+        """The schema of a field with its own parser: what that says it takes, or else a scalar.
+
+        Such a scalar is a printed number or a coverage.
+        """
         stated = schema.get("json_schema_input_schema")
         if stated and stated["type"] != "any":
             return self.generate_inner(stated)
         return {"type": ["number", "string"]}
 
     def function_before_schema(self, schema: Any) -> JsonSchemaValue:
+        """The schema of a field that allows a lone item for a list, or its words in any case."""
         inner = super().function_before_schema(schema)
         function = schema["function"]["function"]
         if function is as_list:
@@ -60,18 +69,19 @@ class _AsWritten(GenerateJsonSchema):
         return inner
 
     def dict_schema(self, schema: Any) -> JsonSchemaValue:
-        """Where the keys are numbers, no other key will do."""
+        """The schema of a mapping. Where the keys are numbers, no other key will do."""
         mapping = super().dict_schema(schema)
         return mapping | ({"additionalProperties": False} if "patternProperties" in mapping else {})
 
     def default_schema(self, schema: Any) -> JsonSchemaValue:
-        """A key that is left blank takes its default."""
+        """The schema of an optional key, which may be left blank to take its default."""
         described = super().default_schema(schema)
         default = described.pop("default", None)
         either = self.get_flattened_anyof([described, {"type": "null"}])
         return either | ({"default": default} if isinstance(default, str | int | float) else {})
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
+        """The schema of a `Section`: its mapping, or the shorthand that it takes for that."""
         mapping, shorthand = super().model_schema(schema), schema["cls"].shorthand
         if "regression" in mapping.get("properties", ()):  # which stands for the required keys
             mapping["anyOf"] = [{"required": mapping.pop("required")}, {"required": ["regression"]}]
@@ -81,6 +91,6 @@ class _AsWritten(GenerateJsonSchema):
 
 
 def json_schema(kind: Any, title: str) -> dict[str, Any]:
-    """Of a `Section`, or a union of them."""
+    """The JSON Schema of a `Section`, or of a union of them."""
     schema = TypeAdapter(kind).json_schema(schema_generator=_AsWritten)
     return {"$schema": _AsWritten.schema_dialect} | schema | {"title": title}

@@ -30,6 +30,7 @@ def in_percent(table: Table, name: str, column: dict[str, str]) -> bool:
 
 
 def _check_bar(study: ExperimentSpec, table: Table, name: str, column: dict[str, str]) -> None:
+    """Check that the unit or the coverage in the header of a column of bars suits the study."""
     unit = table.unit(column[name])
     if stated := Coverage.in_header(unit):
         if study.error_bars and not stated.is_like(study.error_bars.coverage):
@@ -57,6 +58,7 @@ def check_units(
     inputs: list[str],
     bars: Sequence[str] = (),
 ) -> None:
+    """Check the units in a table's headers against those that the model and the study need."""
     column = {name: spec.columns.get(name, name) for name in (*inputs, "y", *bars)}
     for name in (*inputs, "y"):
         unit, needed = table.unit(column[name]), study.model.units.get(name)
@@ -77,7 +79,7 @@ def check_units(
 
 
 def check_same_units(inputs: list[str], *files: tuple[TableFile, Table]) -> None:
-    """One model serves both tables."""
+    """Check that two tables give each input and y in the same unit, as one model serves both."""
     (first_spec, first), (second_spec, second) = files
     for name in (*inputs, "y"):
         column = second_spec.columns.get(name, name)
@@ -105,11 +107,14 @@ class Bar(NamedTuple):
 
 
 class Points(NamedTuple):
+    """The raw points that survive of an experiment."""
+
     x: Floats  # (points, inputs)
     y: Floats
 
 
 def _open_table(study: ExperimentSpec, key: str, spec: TableFile, inputs: list[str]) -> Table:
+    """Read the table of the study's `key`, and check that it has rows, the inputs and y."""
     for name in spec.columns:
         if name not in (*inputs, *RESERVED) and inputs:
             raise study.error(f"{key}.columns", f"{name!r} is not an input or one of {RESERVED}")
@@ -123,7 +128,11 @@ def _open_table(study: ExperimentSpec, key: str, spec: TableFile, inputs: list[s
 
 
 def input_names(study: ExperimentSpec) -> list[str]:
-    """As listed; or, where a table stands in for the list, its columns that the model can use."""
+    """The names of an experiment's inputs.
+
+    They are those of `inputs`; or, where a table of error bars stands in for that key, its columns
+    that the model can use.
+    """
     if study.inputs or not study.error_bars:
         return list(study.inputs)
     spec = study.error_bars
@@ -148,7 +157,10 @@ def input_names(study: ExperimentSpec) -> list[str]:
 
 
 def _bar_size(row: Row, name: str, column: dict[str, str], y: Printed) -> Printed:
-    """A bar in the units of y, or a factor. `5%` is relative in any column but a factor's."""
+    """Read one row's bar, in the units of y or as a factor.
+
+    `5%` is relative in any column but a factor's.
+    """
     bar, percent = row.bar(column[name])
     if bar.value <= 0:
         raise row.error(column[name], f"a bar must be positive, not {row.text(column[name])}")
@@ -170,6 +182,7 @@ def _bar_size(row: Row, name: str, column: dict[str, str], y: Printed) -> Printe
 
 
 def read_bars(study: ExperimentSpec, inputs: list[str]) -> list[Bar]:
+    """Read and check the rows of an experiment's table of error bars."""
     spec = study.error_bars
     assert spec is not None
     table = _open_table(study, "error_bars", spec, inputs)

@@ -43,6 +43,7 @@ class Ode(Section):
 
     @model_validator(mode="after")
     def _a_rate_for_each_state(self) -> Self:
+        """Check that `states` and `rates` name the same states."""
         for name in self.states:
             if name not in self.rates:
                 raise ValueError(f"the state {name!r} has no rate")
@@ -53,6 +54,7 @@ class Ode(Section):
 
     @model_validator(mode="after")
     def _doses_go_to_states(self) -> Self:
+        """Check that each dose goes to a known state, and that there are not too many."""
         for dose in self.doses:
             if dose.state not in self.states:
                 known = ", ".join(self.states)
@@ -70,17 +72,20 @@ class SuppliedModel(Section):
 
     @abstractmethod
     def describe(self) -> str:
-        """For a report, like "a Cantera model on gri30.yaml"."""
+        """A phrase that names the model in a report, like "a Cantera model on gri30.yaml"."""
 
     @property
     def units(self) -> dict[str, str]:
-        """Of the inputs and y, where the model fixes them. Tables' headers must agree."""
+        """The units of the inputs and y, where the model fixes them. Tables must agree."""
         return {}
 
 
 @dataclass(frozen=True)
 class SuppliedBy:
-    """Marks a key of `model`. Its class is imported only for a study that has the key."""
+    """An annotation for a key of `model` whose class another package supplies.
+
+    That class is imported only for a study that has the key.
+    """
 
     name: str  # `module:class` of a `SuppliedModel`
 
@@ -97,6 +102,8 @@ class SuppliedBy:
 
 
 class FitModel(Section):
+    """The model that was fitted: a formula, ODEs, a Python function or a Cantera simulation."""
+
     shorthand = str
 
     expression: str | None = None
@@ -109,21 +116,23 @@ class FitModel(Section):
 
     @property
     def supplied(self) -> SuppliedModel | None:
+        """The keys of the model, if it is of a kind that another package supplies."""
         return next((given for _, given in self if isinstance(given, SuppliedModel)), None)
 
     @property
     def key(self) -> str:
-        """Where a message about the model points."""
+        """The key that a message about the model names: `model`, or one like `model.cantera`."""
         supplied = (f"model.{key}" for key, given in self if isinstance(given, SuppliedModel))
         return next(supplied, "model")
 
     @property
     def units(self) -> dict[str, str]:
+        """The units of the inputs and y, where the model fixes them."""
         return self.supplied.units if self.supplied else {}
 
     @property
     def formulas(self) -> list[str]:
-        """Those in which the inputs appear by name."""
+        """The text of all the model's formulas, in which the inputs appear by name."""
         if self.ode:
             ode = self.ode
             doses = (text for d in ode.doses for text in (d.amount, d.duration, d.lag, *d.times))
@@ -133,6 +142,7 @@ class FitModel(Section):
     @model_validator(mode="wrap")
     @classmethod
     def _shorthands(cls, given: Any, validate: Any) -> Any:
+        """Accept a bare formula or function, and check that just one kind of model is given."""
         if isinstance(given, str) or callable(given):
             given = {"python" if callable(given) else "expression": given}
         model = validate(given)
@@ -145,6 +155,7 @@ class FitModel(Section):
         return model
 
     def describe(self) -> str:
+        """A phrase that names the model in a report, or else its formula."""
         if function := self.python:
             name = function if isinstance(function, str) else getattr(function, "__name__", "")
             return f"the Python function {name}".strip()

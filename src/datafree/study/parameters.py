@@ -38,12 +38,14 @@ SYMMETRIC = 0.01
 
 
 def _positive(bar: Printed) -> Printed:
+    """Check that a bar is above zero."""
     if bar.value <= 0:
         raise ValueError(f"a bar must be positive, not {bar.value:g}")
     return bar
 
 
 def _quantile_level(text: Any) -> float:
+    """Read the level of a quantile, written like 0.05 or 5%."""
     word = str(text).strip()
     level = Printed.parse(word.removesuffix("%")).value / (100 if word.endswith("%") else 1)
     if not 0.001 <= level <= 0.999:
@@ -52,6 +54,7 @@ def _quantile_level(text: Any) -> float:
 
 
 def _bound(text: Any, absent: float) -> float:
+    """Read one of a parameter's bounds, which may be `.inf`. A blank one is `absent`."""
     word = str(text).strip().lower()
     if word in ("", "~", "null", "none"):
         return absent
@@ -59,6 +62,7 @@ def _bound(text: Any, absent: float) -> float:
 
 
 def _bounds(given: Any) -> tuple[float, float]:
+    """Read a parameter's `[low, high]` bounds, and check their order."""
     if not isinstance(given, list | tuple) or len(given) != 2:
         raise ValueError("expected [low, high]; either may be .inf")
     low, high = _bound(given[0], -math.inf), _bound(given[1], math.inf)
@@ -87,7 +91,11 @@ def _parse_interval(interval: Any) -> tuple[Printed, Printed]:
 def _from_interval(
     value: Any, interval: Any, may_be_factor: bool
 ) -> dict[str, Printed | tuple[Printed, Printed]]:
-    """A symmetric interval is a ±, and one that is symmetric in the logarithm a factor."""
+    """The keys of an estimate that stand for its `interval`.
+
+    A symmetric interval is a ±, and one that is symmetric in the logarithm a factor. Any other
+    stays an interval.
+    """
     low, high = _parse_interval(interval)
     middle = Printed((low.value + high.value) / 2, (low.rounding + high.rounding) / 2)
     centre = middle if value is None else Printed.parse(value)
@@ -103,12 +111,17 @@ def _from_interval(
 
 
 def _log_ends(number: Printed) -> tuple[float, float]:
+    """The least and the most that a printed number's logarithm can be."""
     low, high = number.ends
     return math.log(low) if low > 0 else -math.inf, math.log(high)
 
 
 def _from_ratio(given: dict[str, Any]) -> dict[str, Any]:
-    """The keys of a ratio's logarithm. Each of the three numbers limits the others' rounding."""
+    """Rewrite an estimate's `ratio` and interval as the `value` and ± of the ratio's logarithm.
+
+    Each of the three numbers limits the others' rounding. An interval that is not symmetric in the
+    logarithm is taken for a profile likelihood's.
+    """
     keys = dict(given)
     text, interval = split_ratio(keys.pop("ratio"))
     excluded = ["value", "plus_minus", "factor", "sd", "quantiles"]
@@ -143,6 +156,7 @@ def _from_ratio(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def logarithm(number: Printed) -> Printed:
+    """The logarithm of a printed number, with its rounding to first order."""
     return Printed(math.log(number.value), number.rounding / number.value)
 
 
@@ -168,6 +182,7 @@ class EstimateSpec(Section):
     @model_validator(mode="wrap")
     @classmethod
     def _notations(cls, given: Any, validate: Any) -> Any:
+        """Expand notations like `-2.88(90)`, a ratio or a percentage bar, and then validate."""
         if isinstance(given, str | int | float):
             given = {"value": given}
         if not isinstance(given, dict):
@@ -204,13 +219,14 @@ class EstimateSpec(Section):
         return bool(self.factor) or self._is_positive
 
     def as_positive(self) -> Self:
-        """A copy for a quantity that its model needs to be above zero."""
+        """A copy that is sampled as its logarithm, since its model needs it to be above zero."""
         entry = self.model_copy()
         entry._is_positive = True
         return entry
 
     @property
     def bars(self) -> list[str]:
+        """The names of the keys that give its bar; or else those of its tests, such as `t`."""
         bars = [name for name in BARS if getattr(self, name)]
         return bars or [name for name in TESTS if getattr(self, name)]
 
@@ -222,10 +238,12 @@ class EstimateSpec(Section):
 
     @property
     def is_located(self) -> bool:
+        """Whether a value was published, or quantiles that say where the quantity lies."""
         return bool(self.value or len(self.quantiles) > 1 or 0.5 in self.quantiles)
 
     @model_validator(mode="after")
     def _check_bars(self) -> Self:
+        """Check that the bar has the value and the coverage that its form needs."""
         covered = [key for key in COVERED if getattr(self, key)]
         if covered and not self.coverage:
             raise ValueError(
@@ -243,6 +261,7 @@ class EstimateSpec(Section):
 
     @model_validator(mode="after")
     def _check_quantiles(self) -> Self:
+        """Check that the quantiles rise with their levels, and a lone one suits the value."""
         ordered = sorted(self.quantiles.items())
         for (level, low), (next_level, high) in pairwise(ordered):
             if low.value >= high.value:
@@ -279,6 +298,7 @@ class PriorKnowledge(Section):
 
 
 def _flag_or_name(given: Any) -> bool | str:
+    """Read the key `borrowed`: true, false, or the name of the experiment that lent the value."""
     if isinstance(given, dict | list):
         raise ValueError("expected `true`, or the name of an experiment")
     word = str(given).strip()
@@ -286,6 +306,8 @@ def _flag_or_name(given: Any) -> bool | str:
 
 
 class Parameter(PriorKnowledge, EstimateSpec):
+    """One parameter of an experiment's model: what was published of it, and its role in the fit."""
+
     shorthand = float  # a value, with or without its bar: -2.88(90)
 
     conditional: bool = False
@@ -299,11 +321,12 @@ class Parameter(PriorKnowledge, EstimateSpec):
 
     @property
     def lender(self) -> str | None:
+        """The name of the experiment from which the value was borrowed, if the study gives one."""
         return self.borrowed if isinstance(self.borrowed, str) else None
 
     @property
     def gaussian(self) -> Gaussian | None:
-        """Its value and its symmetric bar, read as a normal density."""
+        """The normal density that the value and its symmetric bar describe, if it has one."""
         sigmas = self.coverage.multiplier() if self.coverage else 1.0
         if self.factor:
             return Gaussian(math.log(self.start), math.log(self.factor.value) / sigmas, True)
@@ -322,6 +345,7 @@ class Parameter(PriorKnowledge, EstimateSpec):
 
     @model_validator(mode="after")
     def _check_role(self) -> Self:
+        """Check that the keys suit a fitted, fixed or borrowed parameter, within its bounds."""
         if self.conditional and not self.bars:
             raise ValueError("is conditional but has no bar")
         if self.fixed and (self.borrowed or self.prior):

@@ -11,20 +11,25 @@ from typing import Any, NamedTuple
 MINUS_SIGNS = str.maketrans(dict.fromkeys("−–‐‑‒－", "-"))
 SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
 
+# 12, 1.5 and .5
 _DIGITS = r"(?:\d+(?:\.\d*)?|\.\d+)"
+# -1.5e-4
 _PLAIN = re.compile(rf"[-+]?{_DIGITS}(?:[eE][-+]?\d+)?")
+# The power after a 10: `^-4`, `**(3)` and `⁻⁴`.
 _RAISED = r"\s*(?:\^|\*\*)\s*[({]?\s*([-+]?\d+)\s*[)}]?|([⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+|-[⁰¹²³⁴⁵⁶⁷⁸⁹]+)"
 # A PDF drops the raising too, so that 1.5 × 10¹⁴ arrives as `1.5 × 1014`.
 _TIMES_POWER = re.compile(
     rf"([-+]?{_DIGITS})\s*(?:[xX×*·⋅∙]\s*10(?:{_RAISED})|[xX×·⋅∙]\s*10(\s?[-+]\s?\d+|[1-9]\d?))"
 )
+# 10^-4
 _POWER_ALONE = re.compile(rf"([-+]?)10(?:{_RAISED})")
+# 1.5D-04
 _FORTRAN = re.compile(rf"([-+]?{_DIGITS})[dD]([-+]?\d+)")
 _PLUS_MINUS = re.compile(r"^\s*(±|\+/?[-−–])")
 
 
 def plain_number(text: str) -> str | None:
-    """`text` as Python writes numbers, with the same digits. None if it is not one."""
+    """Respell a printed number as Python writes it, with the same digits. None if it is not one."""
     if _PLAIN.fullmatch(text):
         return text
     text = re.sub(r"^([-+])\s+", r"\1", text.strip().translate(MINUS_SIGNS))
@@ -56,10 +61,12 @@ class Printed:
 
     @property
     def rounding_below(self) -> float:
+        """How far below `value` the truth may lie: less than `rounding` for one like 1.0e2."""
         return self.rounding / 10 if self.starts_a_decade else self.rounding
 
     @classmethod
     def parse(cls, text: Any) -> "Printed":
+        """Read a number with the rounding that its digits imply, or `between 1.2 and 1.4`."""
         if isinstance(text, Printed):
             return text
         if limits := re.fullmatch(r"between (\S+) and (\S+)", str(text)):
@@ -76,15 +83,17 @@ class Printed:
 
     @classmethod
     def between(cls, low: float, high: float) -> "Printed":
+        """A number that is known only to lie between `low` and `high`."""
         return cls((low + high) / 2, (high - low) / 2)
 
     @property
     def ends(self) -> tuple[float, float]:
+        """The least and the most that the true number can be."""
         return self.value - self.rounding, self.value + self.rounding
 
     @classmethod
     def parse_bar(cls, text: Any) -> "Printed":
-        """A number that may keep its ± sign."""
+        """Read a number that may keep its ± sign."""
         return cls.parse(without_plus_minus(text) if isinstance(text, str) else text)
 
 
@@ -96,6 +105,7 @@ class PValue(NamedTuple):
 
     @classmethod
     def parse(cls, text: Any) -> "PValue":
+        """Read a p value like `0.03`, `<0.001` or `> 0.5`."""
         if isinstance(text, PValue):
             return text
         sign, digits = re.findall(r"^\s*([<≤>≥]?)=?\s*(.*)", str(text), re.DOTALL)[0]
@@ -116,6 +126,7 @@ class Coverage:
 
     @classmethod
     def parse(cls, text: Any) -> "Coverage":
+        """Read a coverage like `0.95`, `95%` or `2 sigma`."""
         if isinstance(text, Coverage):
             return text
         match = re.fullmatch(
@@ -132,7 +143,10 @@ class Coverage:
 
     @classmethod
     def in_header(cls, note: str) -> "Coverage | None":
-        """From what follows a bar's name, such as `2σ`, `sd` or `95% CI`. None for a unit."""
+        """The coverage that follows a bar's name in a header, such as `2σ`, `sd` or `95% CI`.
+
+        None if the `note` is anything else, such as a unit.
+        """
         if re.fullmatch(r"(?i)±?\s*(σ|sigma|s\.?d\.?|std|s\.?e\.?|sem)", note):
             return cls.parse("1 sigma")
         stated = re.fullmatch(
@@ -141,11 +155,11 @@ class Coverage:
         return cls.parse(stated[1]) if stated else None
 
     def is_like(self, other: "Coverage") -> bool:
-        """Authors call two sigma 95%, and one 68%."""
+        """Whether two coverages are the same, as loosely as authors call two sigma 95%."""
         return abs(math.log((1 - self.probability) / (1 - other.probability))) < 0.11
 
     def multiplier(self, degrees_of_freedom: float = math.inf) -> float:
-        """The bar in standard errors. A probability goes through Student's t."""
+        """How many standard errors a bar of this coverage is. A probability uses Student's t."""
         from scipy.special import stdtrit
 
         return self.sigmas or float(stdtrit(degrees_of_freedom, 0.5 + self.probability / 2))
@@ -158,6 +172,7 @@ _WITH_BAR = r"(?P<value>[^()±]+?)\s*(±|\+/?[-−])\s*(?P<bar>[^()±]+?)"
 _BRACKETED = re.compile(rf"\(\s*{_WITH_BAR}\s*\)\s*(?P<power>[^()]*)")
 _BARE = re.compile(_WITH_BAR)
 _UNSIGNED = rf"({_DIGITS}(?:[eE][-+]?\d+)?)"
+# `2.57 (1.14-5.81)` and `2.57 [1.14 to 5.81]`
 _RATIO = re.compile(rf"{_UNSIGNED}\s*[(\[]\s*{_UNSIGNED}\s*(?:[-−–—,;]|to)\s*{_UNSIGNED}\s*[)\]]")
 
 
@@ -166,7 +181,10 @@ def is_percentage(text: Any) -> bool:
 
 
 def percentage_of(value: Printed, percentage: str) -> Printed:
-    """`26%` of the value. It inherits the value's rounding as well as its own."""
+    """The size of a bar that is given as a percentage of `value`, such as `26%`.
+
+    It inherits the value's rounding as well as its own.
+    """
     percent = Printed.parse(percentage.strip().removesuffix("%"))
     size = abs(value.value)
     rounding = percent.rounding * size + percent.value * value.rounding

@@ -23,6 +23,8 @@ class Gaussian(NamedTuple):
 
 
 class Prior(Section):
+    """A normal prior by its mean and sd, or a lognormal one by its median, factor and coverage."""
+
     mean: float | None = None
     sd: PositiveFloat | None = None
     median: PositiveFloat | None = None
@@ -37,6 +39,7 @@ class Prior(Section):
 
     @property
     def gaussian(self) -> Gaussian:
+        """The prior as a normal density on the parameter, or on its logarithm."""
         if self.median and self.factor and self.coverage:
             sd = math.log(self.factor) / self.coverage.multiplier()
             return Gaussian(math.log(self.median), sd, logarithmic=True)
@@ -45,13 +48,14 @@ class Prior(Section):
 
 
 class ErrorSize(NamedTuple):
-    """A standard deviation: a share of the measured quantity, or an amount in its unit."""
+    """A standard deviation: a fraction of the measured quantity, or an amount in its unit."""
 
     sd: float
     relative: bool
 
     @classmethod
     def parse(cls, text: Any) -> "ErrorSize":
+        """Read a percentage like `5%`, or a plain amount."""
         word = str(text).strip()
         number = Printed.parse_bar(word.removesuffix("%")).value
         if number <= 0:
@@ -75,6 +79,7 @@ class StatedError(Section):
 
     @property
     def size(self) -> ErrorSize:
+        """The standard deviation of the offset. A factor gives a relative one."""
         if self.factor and self.coverage:
             return ErrorSize(math.log(self.factor) / self.coverage.multiplier(), relative=True)
         assert self.sd
@@ -94,10 +99,12 @@ class Systematic:
 
     @property
     def label(self) -> str:
+        """The word by which results name this kind of systematic error."""
         return "stated" if self.stated else "inferred" if self.inferred else "none"
 
 
 def _systematic(given: Any) -> Systematic:
+    """Read the key `systematic`: `none`, `inferred`, a percentage, or a stated error's keys."""
     word = str(given).strip().lower()
     if word in ("none", "inferred"):
         return Systematic(inferred=word == "inferred")

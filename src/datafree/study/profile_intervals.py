@@ -31,6 +31,11 @@ def wald_half_width(estimate: Ends, low: Ends, high: Ends) -> Printed:
     Poisson count a = 1/6 and b = a², so their harmonic mean is w. For an even binomial count a = 0
     and b = 1/48. Other fits lie between the two. An end that is rounded to zero is limited by the
     skew of a single event, whose halves differ by a factor of two.
+
+    Args:
+        estimate: The least and the most that the coefficient can be, given its rounding.
+        low: The same for the interval's lower end.
+        high: The same for its upper end.
     """
     shortest = [max(estimate[0] - low[1], 1e-12), max(high[0] - estimate[1], 1e-12)]
     longest = [estimate[1] - low[0], high[1] - estimate[0]]

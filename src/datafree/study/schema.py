@@ -52,6 +52,8 @@ Steps = Annotated[int, Field(ge=10, le=1_000_000)]
 
 
 class TableFile(Section):
+    """A table's file, and the headers of those of its columns that have other names than ours."""
+
     file: str
     columns: dict[str, str] = Field(default={})  # our name for a column: the file's
 
@@ -64,6 +66,8 @@ class TableRead(Section):
 
 
 class ErrorBars(TableFile):
+    """A table of values with error bars, which describe either the data or the fitted curve."""
+
     describe: Annotated[Literal["data", "fit"], AnyCase]
     coverage: StatedCoverage
     bars: Annotated[Literal["scatter", "mean"], AnyCase] | None = None
@@ -76,7 +80,7 @@ class ErrorBars(TableFile):
 
 
 class FitStatistics(Section):
-    """They are on the fit's own scale, and with its weights."""
+    """The published statistics of the whole fit, on the fit's own scale and with its weights."""
 
     residual_sd: Bar | None = None
     r_squared: Number | None = None
@@ -90,6 +94,7 @@ class FitStatistics(Section):
 
     @model_validator(mode="after")
     def _are_in_range(self) -> Self:
+        """Check that R² and the c statistic are possible, and that there were events."""
         for key, least in (("r_squared", 0), ("adjusted_r_squared", -1), ("c_statistic", 0)):
             if (number := getattr(self, key)) and not least <= number.value <= 1:
                 raise ValueError(f"{key}: {number.value:g} is not between {least} and 1")
@@ -99,13 +104,15 @@ class FitStatistics(Section):
 
 
 class ProposalWidths(Section):
+    """The widths of the random-walk proposals in the paper's chain over data sets."""
+
     inputs: PositiveFloat = 0.02  # of each range
     output: PositiveFloat = 1.0  # of the noise at the starting point
     log_noise: PositiveFloat = 0.5
 
 
 class PaperMethod(Section):
-    """The knobs of `method: paper`. What is left out is set from the problem's own scales."""
+    """The settings of `method: paper`. What is left out is set from the problem's own scales."""
 
     delta: PositiveFloat = 100.0
     nominal_power: PositiveFloat = 1.0
@@ -122,16 +129,19 @@ NOISE_EXAMPLES = ["additive", "multiplicative", "lognormal", "mixed", "bars"]
 
 
 def _list_or_text(given: Any) -> Any:
+    """Read the key `weights`: a list stays one, and anything else becomes text."""
     return given if isinstance(given, list | tuple) else str(given)
 
 
 def _names_or_count(given: Any) -> Any:
+    """Read the key `adjusted_for`: a count or a list stays, and `age, sex` becomes a list."""
     if isinstance(given, str) and not given.strip().isdecimal():
         return [name.strip() for name in given.split(",")]
     return given
 
 
 def _unknown_as_empty(given: Any) -> Any:
+    """Read an input that is given as `unknown` as one with no keys."""
     return {} if str(given).strip().lower() == "unknown" else given
 
 
@@ -139,6 +149,8 @@ Entry = Annotated[InputSpec, BeforeValidator(_unknown_as_empty, InputSpec | Lite
 
 
 class ExperimentSpec(Section):
+    """One experiment: the model that was fitted, and all that is known of the data and the fit."""
+
     title: str | None = None
     family: Annotated[str, AnyCase, Field(examples=FAMILIES)] = "least_squares"
     model: FitModel
@@ -177,6 +189,7 @@ class ExperimentSpec(Section):
     @model_validator(mode="before")
     @classmethod
     def _refuse_dependent_points(cls, given: Any) -> Any:
+        """Refuse keys like `cluster` or `robust`, and say why such fits are not supported."""
         for key in given if isinstance(given, dict) else ():
             if _DEPENDENT_KEYS.match(str(key)):
                 raise ValueError(f"{key}: is not supported. {DEPENDENT_POINTS}")
@@ -185,6 +198,7 @@ class ExperimentSpec(Section):
     @model_validator(mode="before")
     @classmethod
     def _pass_coverage_on(cls, given: Any) -> Any:
+        """Hand the experiment's `coverage` to each parameter and derived quantity, as a default."""
         if not (isinstance(given, dict) and given.get("coverage")):
             return given
 
@@ -216,18 +230,20 @@ class ExperimentSpec(Section):
 
     @property
     def unprinted_covariates(self) -> int:
+        """The number of covariates that the fit was adjusted for, but that were not printed."""
         given = self.adjusted_for
         return len(given) if isinstance(given, list) else given
 
     @property
     def has_lost_weights(self) -> bool:
+        """Whether the fit had weights that the study does not give, as a χ² alone implies."""
         if self.weights:
             return str(self.weights).strip().lower() == "unknown"
         return bool(self.fit.chi_squared or self.fit.reduced_chi_squared)
 
     @property
     def folder(self) -> Path:
-        """What the study's paths are relative to."""
+        """The folder that the study's paths are relative to."""
         return self._folder
 
     @property
@@ -246,18 +262,24 @@ class ExperimentSpec(Section):
 
     @property
     def written(self) -> dict[str, Any]:
+        """The experiment's keys as they were before validation."""
         return self._content
 
     @property
     def source(self) -> str:
-        """What names it in messages."""
+        """The name of the experiment in messages, which is usually its file's."""
         return self._source
 
     def rewritten(self, content: dict[str, Any]) -> "ExperimentSpec":
+        """A new experiment from other keys, with this one's folder and name in messages."""
         return experiment_from(content, self._source, self._folder)
 
     def released(self, names: Sequence[str], starts: Mapping[str, float] = {}) -> Self:
-        """For building a model of just these parameters, in this order, fitted or not."""
+        """A copy in which just the parameters `names` are fitted, in this order.
+
+        It serves to build a model of those parameters, whether or not the authors fitted them. All
+        others are fixed. `starts` replaces the values of some.
+        """
         parameters = {}
         for name in dict.fromkeys([*names, *self.parameters]):
             start = {"value": Printed(starts[name])} if name in starts else {}
@@ -267,25 +289,32 @@ class ExperimentSpec(Section):
 
     @property
     def length(self) -> int:
-        """The steps of each chain."""
+        """The number of steps of each chain."""
         return self.steps or DEFAULT_STEPS[self.method if self.has_outer_chain else "predictive"]
 
     @property
     def has_outer_chain(self) -> bool:
-        """Repeats and imputed points are drawn directly."""
+        """Whether data sets must be searched for, to match a published fit.
+
+        Otherwise they are drawn directly, as repeats under error bars and imputed points are.
+        """
         if self.error_bars:
             return self.error_bars.describe == "fit"
         return any(entry.is_located for entry in self.fitted.values())
 
     @property
     def noise_form(self) -> str:
-        """Bars on data weigh their own rows, unless the study says otherwise."""
+        """The form of the noise: the key `noise`, or by default `bars` for error bars on data.
+
+        Such bars weigh their own rows, unless the study says otherwise.
+        """
         on_data = self.error_bars and self.error_bars.describe == "data"
         unsaid = "noise" not in self.model_fields_set and not self.weights
         return "bars" if on_data and unsaid else self.noise
 
     @property
     def pooling_rule(self) -> str:
+        """How the data posteriors are pooled: `linear` or `logarithmic`."""
         imputed = not (self.error_bars or self.has_outer_chain)
         default = "logarithmic" if self.method == "paper" and not imputed else "linear"
         return "logarithmic" if self.pooling == "log" else self.pooling or default
@@ -302,6 +331,7 @@ class ExperimentSpec(Section):
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
+        """Check the numbers of parameters and inputs, and that no name has two meanings."""
         if not 1 <= len(self.fitted) <= MOST_PARAMETERS:
             raise ValueError(f"parameters: from 1 to {MOST_PARAMETERS} must be fitted, not fixed")
         if len(self.inputs) > MOST_INPUTS:
@@ -322,6 +352,7 @@ class ExperimentSpec(Section):
 
     @model_validator(mode="after")
     def _check_correlations(self) -> Self:
+        """Check that each correlation is within ±1, and of a new pair of known quantities."""
         if clashes := self.derived.keys() & self.parameters.keys():
             raise ValueError(f"derived.{min(clashes)}: is also a parameter")
         pairs = set()
@@ -339,6 +370,7 @@ class ExperimentSpec(Section):
 
     @model_validator(mode="after")
     def _check_borrowed(self) -> Self:
+        """Check that the bars suit the borrowed parameters and `bars_include_borrowed`."""
         borrowed = {name: entry for name, entry in self.parameters.items() if entry.borrowed}
         if not self.bars_include_borrowed:
             for name, entry in borrowed.items():
@@ -365,7 +397,7 @@ class ExperimentSpec(Section):
 def experiment_from(
     content: dict[str, Any], source: str = "study", folder: Path = Path()
 ) -> ExperimentSpec:
-    """`source` names the study in messages."""
+    """Validate the keys of one experiment. `source` names it in messages."""
     content = plain(content)
     study = check(ExperimentSpec, content, source)
     study._source, study._folder, study._content = source, folder.resolve(), content

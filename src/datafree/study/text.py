@@ -14,6 +14,7 @@ SPACES = str.maketrans(dict.fromkeys("\u00a0\u202f\u2009", " "))
 
 
 def check_size(path: Path, most_megabytes: int) -> None:
+    """Refuse a file that cannot be found, or that is larger than the limit."""
     try:
         size = path.stat().st_size
     except OSError as error:
@@ -23,6 +24,7 @@ def check_size(path: Path, most_megabytes: int) -> None:
 
 
 def read_text(path: Path, most_megabytes: int) -> str:
+    """The text of a user's file, decoded from UTF-8, UTF-16 or Windows-1252."""
     check_size(path, most_megabytes)
     try:
         content = path.read_bytes()

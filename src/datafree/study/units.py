@@ -30,11 +30,13 @@ _SPELLINGS = (
     (r"/([^/()]+)(?=/|$)", r"/(\1)"),  # cm3/molecule s
 )
 # pint computes what it is given, and 9^9^9 would take it hours.
+# This matches the powers that are allowed, such as `^-1`, `^0.5` and `^(1/2)`.
 _SMALL_POWER = re.compile(r"\^\s*(-?\d(\.\d+)?|\(-?\d([./]\d+)?\))(?!\s*[\d^])")
 
 
 @cache
 def units() -> "pint.UnitRegistry":
+    """The registry of pint's units, with some more spellings. It is loaded on first use."""
     import pint
 
     registry: pint.UnitRegistry = pint.UnitRegistry()
@@ -61,7 +63,10 @@ def parse_unit(text: str) -> Any:
 
 
 def same_unit(first: str, second: str, of_differences: bool = False) -> bool | None:
-    """None if either is not a known unit. A kelvin equals a degree Celsius only as a difference."""
+    """Whether two texts name the same unit. None if they differ and either is not a known unit.
+
+    A kelvin equals a degree Celsius only as a difference.
+    """
     if first == second:
         return True
     one, other = parse_unit(first), parse_unit(second)

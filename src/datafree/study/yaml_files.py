@@ -23,6 +23,8 @@ _DECIMAL_COMMA = re.compile(r"[-+−]?\d+,\d+([eE][-+−]?\d+)?")
 
 
 class _Builder:
+    """A builder of dicts, lists and text from a YAML parser's events, within limits of size."""
+
     def __init__(self, path: Path, text: str) -> None:
         self.path = path
         self.events = yaml.parse(text, Loader=yaml.CBaseLoader)
@@ -34,6 +36,7 @@ class _Builder:
         return InputError(f"{self.path}: line {event.start_mark.line + 1}: {cause}")
 
     def document(self) -> Any:
+        """The content of the file's one document. None if it is empty."""
         contents = []
         for event in self.events:
             if isinstance(event, yaml.NodeEvent) and (content := self.node(event, 0)):
@@ -43,6 +46,7 @@ class _Builder:
         return contents[0] if contents else None
 
     def count(self, event: Any, values: int, depth: int) -> None:
+        """Add to the tally of values, and refuse a file that is too large or too deeply nested."""
         self.values += values
         self.deepest = max(self.deepest, depth)
         if self.values > MOST_VALUES:
@@ -51,6 +55,7 @@ class _Builder:
             raise self.error(event, f"lists and keys may be nested {MOST_DEPTH} deep")
 
     def node(self, event: Any, depth: int) -> Any:
+        """The content of the scalar, collection or alias that starts with this event."""
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise self.error(event, f"the alias *{event.anchor} has no finished anchor above")
@@ -70,6 +75,7 @@ class _Builder:
         return content
 
     def collection(self, start: Any, depth: int) -> Any:
+        """Read the events up to the end of a list or a mapping, and return its content."""
         events, items = [], []
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
             events.append(event)
@@ -83,6 +89,7 @@ class _Builder:
         return self.mapping(events[::2], items[::2], items[1::2])
 
     def mapping(self, events: list[Any], keys: list[Any], items: list[Any]) -> dict[str, Any]:
+        """Make a dict of keys and items, refusing duplicate keys and applying `<<` merges."""
         content: dict[str, Any] = {}
         for event, key, item in zip(events, keys, items, strict=True):
             if not isinstance(key, str):
@@ -98,7 +105,10 @@ class _Builder:
         return content
 
     def check_commas(self, events: list[Any]) -> None:
-        """Refuse `[950, 1,000]` and `[0,5, 1,5]`, but not `[1,2,3]` or `[1,500]`."""
+        """Refuse a list in which a comma may be part of a number.
+
+        `[950, 1,000]` and `[0,5, 1,5]` are refused, but not `[1,2,3]` or `[1,500]`.
+        """
         runs, spaced = [events[:1]], False
         for left, right in pairwise(events):
             if _are_adjacent(left, right):
@@ -113,6 +123,7 @@ class _Builder:
             self.refuse_comma(joined[0])
 
     def refuse_comma(self, run: list[Any]) -> None:
+        """Raise an error if these adjacent scalars can be read as one number with commas."""
         if _is_one_number(run):
             text = ",".join(event.value for event in run)
             raise self.error(
@@ -132,12 +143,16 @@ def _are_adjacent(left: Any, right: Any) -> bool:
 
 
 def _is_one_number(run: list[Any]) -> bool:
+    """Whether adjacent scalars, joined by their commas, read as one number: 1,000 or 0,5."""
     text = ",".join(event.value for event in run)
     return bool(_THOUSANDS.fullmatch(text) or _DECIMAL_COMMA.fullmatch(text))
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    """Every scalar stays text, so `1e-8` reaches the check and `2.50` keeps its last digit."""
+    """Read a user's YAML file as a mapping in which every scalar stays text.
+
+    So `1e-8` reaches the check, and `2.50` keeps its last digit.
+    """
     text = read_text(path, MOST_MEGABYTES).translate(SPACES)
     try:
         content = _Builder(path, text).document()

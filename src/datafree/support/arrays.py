@@ -11,21 +11,21 @@ Flags = np.ndarray[Any, np.dtype[np.bool_]]
 
 
 def joined(parts: Sequence[Any]) -> Any:
-    """Arrays end to end; or named tuples of them, field by field."""
+    """Concatenate arrays, or named tuples of arrays field by field."""
     if isinstance(parts[0], tuple):
         return type(parts[0])(*map(joined, zip(*parts, strict=True)))
     return np.concatenate(parts)
 
 
 def taken(whole: Any, chosen: Ints) -> Any:
-    """These rows of an array, or of every array in a named tuple."""
+    """The `chosen` rows of an array, or of every array in a named tuple."""
     if isinstance(whole, tuple):
         return type(whole)(*(taken(part, chosen) for part in whole))
     return whole[chosen]
 
 
 def put(whole: Any, chosen: Flags, source: Any) -> None:
-    """Overwrite these rows of an array, or of every array in a named tuple."""
+    """Copy the `chosen` rows of `source` into `whole`. Both are arrays, or named tuples of them."""
     if isinstance(whole, tuple):
         for part, new in zip(whole, source, strict=True):
             put(part, chosen, new)

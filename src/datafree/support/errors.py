@@ -27,6 +27,8 @@ class SimulationError(NoValueError):
 
 
 class ExitStatus(IntEnum):
+    """What the command returns to the shell."""
+
     DONE = 0
     FAILED = 1
     BAD_INPUT = 2

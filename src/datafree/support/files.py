@@ -31,7 +31,10 @@ HELD: dict[Path, Any] = {}
 
 
 class SupersededError(BaseException):
-    """This job outlived its run. Like an interrupt, it is not for a step to catch."""
+    """Raised in a job whose output folder a later run has taken over.
+
+    Like an interrupt, it is not for a step to catch.
+    """
 
 
 def user_path(given: str | os.PathLike[str]) -> Path:
@@ -41,6 +44,7 @@ def user_path(given: str | os.PathLike[str]) -> Path:
 
 
 def check_owner() -> None:
+    """Raise `SupersededError` if this job's run no longer owns its output folder."""
     name, _, root = os.environ.get(OWNER_VARIABLE, "").partition(":")
     owner = Path(root, OWNER)
     if name and not (owner.exists() and owner.read_text() == name):
@@ -48,12 +52,15 @@ def check_owner() -> None:
 
 
 def receipt(root: Path, path: Path) -> Path:
-    """The file that holds the digest of what a run last wrote to `path`."""
+    """The file that holds the digest of what a run last wrote to `path` in the folder `root`."""
     return root / RECORDS / "written" / path.relative_to(root)
 
 
 def leave_receipt(path: Path, content: Path) -> None:
-    """By this a later run tells our results from the user's files. See `runs.folder`."""
+    """Record the digest of the file `content`, which is about to become the result at `path`.
+
+    By such receipts a later run tells our results from the user's files. See `runs.folder`.
+    """
     inherited = os.environ.get(OWNER_VARIABLE, "").partition(":")[2]
     root = next((each for each in path.parents if each in HELD or str(each) == inherited), None)
     if root and {"work", ".snakemake", RECORDS.name}.isdisjoint(path.relative_to(root).parts):
@@ -64,7 +71,7 @@ def leave_receipt(path: Path, content: Path) -> None:
 
 @contextmanager
 def writing(target: Path | str) -> Iterator[None]:
-    """Turn an `OSError` into a `WriteError` that names `place`. A failed write names no file."""
+    """Turn an `OSError` into a `WriteError` that names `target`. A failed write names no file."""
     try:
         yield
     except WriteError:
@@ -97,7 +104,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def plain(value: Any) -> Any:
-    """Arrays as lists, and numbers that JSON cannot hold as None."""
+    """A copy of `value` for JSON: arrays become lists, and NaN and infinities become None."""
     if hasattr(value, "tolist"):
         return plain(value.tolist())
     if isinstance(value, dict):
@@ -118,7 +125,7 @@ def read_json(path: Path) -> Any:
 
 
 def _inert(cell: Any) -> Any:
-    """Keep a spreadsheet from running text as a formula. Numbers pass unchanged."""
+    """A CSV cell, escaped so that no spreadsheet runs it as a formula. Numbers pass unchanged."""
     if not isinstance(cell, str) or not cell.lstrip(" ").startswith(tuple("=+-@\t\r")):
         return cell
     try:
@@ -129,6 +136,7 @@ def _inert(cell: Any) -> Any:
 
 
 def _cell(value: Any) -> Any:
+    """A value as it is written to CSV: None if it is not finite, and escaped if it is text."""
     is_a_number = type(value) is float and math.isfinite(value)
     return value if is_a_number else _inert(plain(value))
 
@@ -142,17 +150,18 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) 
 
 
 def save(path: Path, content: Any) -> None:
-    """Store an intermediate result. Only the same code reads it back: see `runs.fingerprint`."""
+    """Pickle an intermediate result. Only the same code reads it back: see `runs.fingerprint`."""
     with atomic(path) as scratch:
         scratch.write_bytes(pickle.dumps(content, protocol=5))
 
 
 def load(path: Path) -> Any:
+    """Read back an intermediate result that `save` stored."""
     return pickle.loads(path.read_bytes())
 
 
 def digest(*parts: bytes) -> str:
-    """A short name for some content."""
+    """A short hash of some content: 16 hexadecimal digits of its SHA-256."""
     return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
 
 
@@ -181,7 +190,10 @@ def fallback_cache_folder() -> Path:
 
 @contextmanager
 def writable_cache(instead: Path | None = None) -> Iterator[None]:
-    """If the user's cache folder is read-only, lend Snakemake, ArviZ and Matplotlib another."""
+    """Give Snakemake, ArviZ and Matplotlib another cache folder, if the user's is read-only.
+
+    That folder is `instead`, or else a temporary one. The environment is restored on leaving.
+    """
     if is_writable(user_cache_path("datafree")):
         yield
         return

@@ -1,6 +1,7 @@
-"""What every public call does, so that it works in any caller's process and leaves it as it was.
+"""Protection of a caller's process from the global state that datafree and its libraries set.
 
-`preserve_global_state` is a decorator too. Any number of threads may use it at once.
+Every public call runs within `preserve_global_state`, so that it works in any process and leaves it
+as it was. That context is a decorator too. Any number of threads may use it at once.
 """
 
 import _thread
@@ -49,6 +50,7 @@ class ProcessWide:
 @ProcessWide
 @contextmanager
 def _undo_library_settings() -> Iterator[None]:
+    """Restore on leaving the warning filters, hooks and variables that libraries set meanwhile."""
     # Cantera, SciPy and SymPy add warning filters as they load.
     with warnings.catch_warnings(), ExitStack() as stack:
         stack.callback(setattr, sys, "unraisablehook", sys.unraisablehook)
@@ -61,12 +63,17 @@ def _undo_library_settings() -> Iterator[None]:
 
 
 def _is_leaving_a_kernel(frame: FrameType | None) -> bool:
-    """numba runs Python code to hand back an array or a named tuple, and crashes if that raises."""
+    """Whether `frame` is within the Python code that numba runs to return a kernel's result.
+
+    It runs such code to hand back an array or a named tuple, and crashes if that raises.
+    """
     modules = (each.f_globals.get("__name__", "") for each, _ in traceback.walk_stack(frame))
     return any(name.startswith(("numba.core.serialize", "namedtuple_")) for name in modules)
 
 
 def _outside_kernels(handler: Handler) -> Handler:
+    """Wrap a signal's handler, so that it is put off while a kernel is returning its result."""
+
     def handle(number: int, frame: FrameType | None) -> object:
         if not _is_leaving_a_kernel(frame):
             return handler(number, frame)
@@ -83,7 +90,7 @@ def _outside_kernels(handler: Handler) -> Handler:
 
 @contextmanager
 def _defer_signals() -> Iterator[None]:
-    """Have the caller's handlers, such as that of Ctrl-C, wait until they may raise."""
+    """Make the caller's signal handlers, such as that of Ctrl-C, wait until it is safe to raise."""
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             for number in STOPPING_SIGNALS:

@@ -11,7 +11,10 @@ LEVELS = (0.025, 0.05, 0.16, 0.25, 0.5, 0.75, 0.84, 0.95, 0.975)
 
 
 def quantiles(values: Floats, weights: Floats, levels: Sequence[float]) -> Floats:
-    """(levels, rows), from `values` (rows, points). Each point's weight is centred on it."""
+    """The weighted quantiles of each row of `values` (rows, points), as (levels, rows).
+
+    They are interpolated linearly, with each point's weight centred on it.
+    """
     result = np.empty((len(levels), len(values)))
     for index, row in enumerate(values):
         order = np.argsort(row)
@@ -21,7 +24,10 @@ def quantiles(values: Floats, weights: Floats, levels: Sequence[float]) -> Float
 
 
 def enclosed(masses: Floats) -> Floats:
-    """For each cell, the probability of all denser ones. Its contours bound credible regions."""
+    """The total probability of each cell of a grid and of all the denser cells.
+
+    Its contours bound the credible regions of highest density.
+    """
     order = np.argsort(masses, axis=None)[::-1]
     result = np.empty(masses.size)
     result[order] = np.cumsum(masses.ravel()[order])
@@ -29,14 +35,17 @@ def enclosed(masses: Floats) -> Floats:
 
 
 def correlation(covariance: Floats) -> Floats:
-    """Of a matrix, or of each in a stack."""
+    """The correlation matrix of a covariance matrix, or of each in a stack."""
     sd = np.sqrt(np.diagonal(covariance, axis1=-2, axis2=-1))
     ratios = np.clip(covariance / sd[..., :, None] / sd[..., None, :], -1, 1)
     return np.where(np.eye(sd.shape[-1]), 1.0, (ratios + np.swapaxes(ratios, -1, -2)) / 2)
 
 
 def describe(values: Floats, weights: Floats, levels: Sequence[float] = LEVELS) -> dict[str, Any]:
-    """The keys of `posterior.json` that describe `values` (parameters, points)."""
+    """The weighted mean, sd, quantiles, covariance and correlation of a sample.
+
+    `values` is (parameters, points). The keys are those of `posterior.json`.
+    """
     covariance = np.atleast_2d(np.cov(values, aweights=weights, ddof=0))
     table = quantiles(values, weights, levels)
     return {
@@ -49,7 +58,10 @@ def describe(values: Floats, weights: Floats, levels: Sequence[float] = LEVELS) 
 
 
 def gaussian_divergence(truth: Floats, other: Floats, shift: Floats | None = None) -> float:
-    """KL(truth ‖ other) between Gaussians with these covariances, whose means differ by `shift`."""
+    """The Kullback-Leibler divergence KL(truth ‖ other) between two Gaussians.
+
+    `truth` and `other` are their covariances, and their means differ by `shift`.
+    """
     ratio = np.linalg.solve(other, truth)
     apart = 0.0 if shift is None else shift @ np.linalg.solve(other, shift)
     return float(0.5 * (np.trace(ratio) - len(truth) - np.linalg.slogdet(ratio)[1] + apart))

@@ -18,17 +18,22 @@ QUIET_S = 2
 
 
 def _is_watched() -> bool:
+    """Whether a person sees the output, in a terminal or a notebook."""
     return "ipykernel" in sys.modules or sys.stderr.isatty()
 
 
 @cache
 def say_once(message: str) -> None:
+    """Print a message to a terminal or a notebook, unless this process has printed it before."""
     if _is_watched():
         tqdm.write(message, file=sys.stderr)
 
 
 def progress_bar(total: int, label: str) -> "tqdm[Any]":
-    """Enter it with `with`, and call its `update()`, from any thread, as each piece ends."""
+    """A progress bar over `total` pieces of work, which shows only in a terminal or a notebook.
+
+    Enter it with `with`, and call its `update()`, from any thread, as each piece ends.
+    """
     return tqdm(
         total=total,
         desc=label,
@@ -43,20 +48,26 @@ Arguments = ParamSpec("Arguments")
 Item = TypeVar("Item")
 Returned = TypeVar("Returned")
 
-_this_thread = threading.local()
+_local = threading.local()
 _controller = cache(ThreadpoolController)
 _blas_limit = ProcessWide(lambda: _controller().limit(limits=1, user_api="blas"))
 
 
 def check_stop() -> None:
-    """Ctrl-C reaches only the main thread. Long loops call this, so that it reaches them too."""
-    stop = getattr(_this_thread, "stop", None)
+    """Raise `KeyboardInterrupt` in a worker of `in_threads` that has been told to stop.
+
+    Ctrl-C reaches only the main thread. Long loops call this, so that it reaches them too.
+    """
+    stop = getattr(_local, "stop", None)
     if stop is not None and stop.is_set():
         raise KeyboardInterrupt
 
 
 def one_blas_thread(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-    """Our matrices are small. More threads would only spin, and would change the rounding."""
+    """Decorate a function so that its linear algebra runs on one thread.
+
+    Our matrices are small. More threads would only spin, and would change the rounding.
+    """
 
     @wraps(function)
     def limited(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
@@ -69,12 +80,11 @@ def one_blas_thread(function: Callable[Arguments, Returned]) -> Callable[Argumen
 def in_threads(
     function: Callable[[Item], Returned], items: Iterable[Item], cores: int
 ) -> list[Returned]:
+    """Apply `function` to each item on `cores` threads, and return the results in order."""
     if cores == 1:
         return [function(item) for item in items]
     stop = threading.Event()
-    with ThreadPoolExecutor(
-        cores, initializer=setattr, initargs=(_this_thread, "stop", stop)
-    ) as pool:
+    with ThreadPoolExecutor(cores, initializer=setattr, initargs=(_local, "stop", stop)) as pool:
         try:
             return list(pool.map(function, items))
         finally:
@@ -93,7 +103,11 @@ def map_on_cores(
     expected_s: float,
     label: str,
 ) -> list[Returned]:
-    """`work` on each piece, in order. `cores` is None for all; quick work stays in this process."""
+    """Apply `work` to each piece in worker processes, and return the results in order.
+
+    `cores` is None for all. Work that is expected to take only a few seconds, by `expected_s`,
+    stays in this process. `label` names the progress bar.
+    """
     from joblib import Parallel, delayed
 
     workers = min(cores or available_cores(), len(pieces)) if expected_s > QUICK_S else 1

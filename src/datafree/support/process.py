@@ -4,7 +4,6 @@ import atexit
 import gc
 import logging
 import os
-import subprocess
 import sys
 import threading
 import time
@@ -13,6 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from multiprocessing.connection import Connection, Pipe
 from pkgutil import resolve_name
+from subprocess import DEVNULL, Popen
 from typing import Any
 
 from datafree.support.errors import ExitStatus
@@ -24,12 +24,15 @@ HandOver = Callable[[Work], Work]
 
 
 def available_cores() -> int:
-    """Those that this process may use, which a scheduler or a container may limit."""
+    """The number of cores that this process may use, which a scheduler or container may limit."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def dedicate_process() -> None:
-    """Settings for a process that is ours alone. Call it before NumPy is imported."""
+    """Tune a process that runs only datafree: its threads, garbage collection and logging.
+
+    Call it before NumPy is imported.
+    """
     # Our matrices are small, and a sum that is split among threads rounds by their number.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = "1"
@@ -64,16 +67,9 @@ def second_process(start: str) -> Iterator[HandOver]:
     ours, theirs = Pipe()
     command = [sys.executable, "-P", "-m", __name__, start, f"{os.getpid()}", f"{theirs.fileno()}"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
-    null = subprocess.DEVNULL
+    silent = partial(Popen, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL)
     with theirs:
-        process = subprocess.Popen(
-            command,
-            env=environment,
-            pass_fds=[theirs.fileno()],
-            stdin=null,
-            stdout=null,
-            stderr=null,
-        )
+        process = silent(command, env=environment, pass_fds=[theirs.fileno()])
 
     def result_of(work: Work) -> Any:
         with suppress(EOFError, OSError):
@@ -93,6 +89,7 @@ def second_process(start: str) -> Iterator[HandOver]:
 
 
 def _assist(start: str, parent: int, connection: Connection) -> None:
+    """Run the second process: call `start`, then do one piece of work and send back its result."""
     dedicate_process()
     end_with(parent)
     resolve_name(start)()

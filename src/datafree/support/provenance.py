@@ -28,11 +28,12 @@ def library_versions() -> dict[str, str]:
 
 @cache
 def _source_digest() -> str:
+    """A hash of all of datafree's Python source."""
     return digest(*(path.read_bytes() for path in sorted(PACKAGE.rglob("*.py"))))
 
 
 def provenance(settings: dict[str, Any]) -> dict[str, Any]:
-    """The settings, seed included, beside the versions of this code and its libraries."""
+    """A result's record of its settings, seed included, and of the software's versions."""
     return {
         "settings": dict(sorted(settings.items())),
         "datafree": version("datafree"),

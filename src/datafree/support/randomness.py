@@ -11,22 +11,26 @@ from datafree.support.arrays import Floats
 
 
 def stream(seed: int, purpose: str, index: int = 0) -> np.random.Generator:
-    """The generator for one job, such as `stream(seed, "chain", 7)`, wherever it runs."""
+    """The random generator for one purpose, like `stream(seed, "chain", 7)`, wherever it runs."""
     key = (zlib.crc32(purpose.encode()), index)
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
 
 
 @dataclass(frozen=True)
 class StratifiedDraws:
-    """Stratified draws: each option gets its share of the `count`, in a random order."""
+    """A source of `count` random draws at a time, which cover their distribution evenly.
+
+    Each call gives one column of a Latin hypercube sample.
+    """
 
     rng: np.random.Generator
     count: int
 
     def uniform(self) -> Floats:
-        """Uniform between 0 and 1."""
+        """One uniform draw from each of `count` equal parts of [0, 1), in a random order."""
         return (self.rng.permutation(self.count) + self.rng.random(self.count)) / self.count
 
     def pick(self, options: Sequence[Any], weights: Sequence[float] | None = None) -> Any:
+        """Draw `count` of the options, each about as often as its weight says; by default alike."""
         edges = np.cumsum(np.ones(len(options)) if weights is None else weights)
         return np.asarray(options)[np.searchsorted(edges, edges[-1] * self.uniform())]

@@ -9,7 +9,10 @@ from datafree.support.arrays import Flags, Floats, Ints
 
 @dataclass(frozen=True)
 class Transform:
-    """A coordinate is its parameter, or the logarithm of it. Parameters lie along the last axis."""
+    """The map from parameters to their coordinates, each the parameter or its logarithm.
+
+    Parameters lie along the last axis.
+    """
 
     logarithmic: Flags  # (p,)
 
@@ -17,10 +20,11 @@ class Transform:
         return Transform(self.logarithmic[indices])
 
     def natural(self, theta: Floats) -> Floats:
+        """The parameters as users name them, from their coordinates `theta`."""
         return np.exp(theta, out=np.array(theta, dtype=float), where=self.logarithmic)
 
     def coordinates(self, values: Floats) -> Floats:
-        """The inverse of `natural`. The logarithm of a value at or below zero is −∞."""
+        """The coordinates of these parameter values. The logarithm of one at or below 0 is −∞."""
         theta = np.array(values, dtype=float)
         with np.errstate(divide="ignore"):
             return np.log(np.maximum(values, 0), out=theta, where=self.logarithmic)

@@ -20,14 +20,17 @@ _STATES = ("estimate", "reference", "dash", "blank")
 
 
 def _may_be_reference(entry: TidyRow, item: BodyRow, has_term: bool) -> bool:
-    """Whether a row without an estimate is like a level. `has_term` if a heading may name one."""
+    """Whether a row without an estimate looks like a level, and so may be a term's reference.
+
+    `has_term` is whether a heading may name its term.
+    """
     is_indented = bool(item.headings) and not item.headings[-1].is_loose
     is_shown = item.state == "dash" or item.has_counts or is_indented
     return (has_term and is_shown) or bool(words.LIKE_A_LEVEL.fullmatch(entry.term))
 
 
 class BodyReader:
-    """Reads the rows of a table, one model at a time."""
+    """A reader that turns a table's body into tidy rows, one model's columns at a time."""
 
     def __init__(self, table: PrintedTable, known: Known, inquiry: Inquiry) -> None:
         self.table, self.known, self.inquiry = table, known, inquiry
@@ -41,7 +44,10 @@ class BodyReader:
         self.items = with_headings([item for item in items if item], table.labels)
 
     def _body_row(self, at: int) -> BodyRow | None:
-        """A row of the body, unless it is a statistic of the fits or has nothing to say."""
+        """The body's row with index `at`, or None if it is empty or a statistic of the fits.
+
+        A statistic is noted in `self.statistics`.
+        """
         rows, labels = [own[at] for own in self.rows.values()], labels_of(self.table.labels, at)
         state = min((row.state for row in rows), key=_STATES.index, default="blank")
         depth, label = labels[-1] if labels else ((0, 0), "")
@@ -62,7 +68,10 @@ class BodyReader:
         return None
 
     def _tidy_row(self, model: PrintedModel, item: BodyRow) -> tuple[Heading | None, TidyRow]:
-        """A row with its label as its term, and the nearest heading that names no fit."""
+        """The nearest heading that names no fit, and one model's tidy row for a row of the body.
+
+        The row's label stands as its term, until `LevelGrouper` finds the levels.
+        """
         layout, row = self.table.layout, self.rows[model][item.at]
         names = [each.label for each in item.headings if each.heads == "a fit"]
         headings = [each for each in item.headings if each.heads != "a fit"]
@@ -81,7 +90,7 @@ class BodyReader:
     def _with_reference(
         self, model: PrintedModel, items: dict[TidyRow, BodyRow], has_term: bool
     ) -> list[TidyRow]:
-        """Of one heading's rows, those with an estimate and their reference.
+        """Select, from the rows under one heading, those with an estimate and their reference.
 
         A reference is marked so in any model, or is the only row that has an estimate in none.
         """
@@ -99,6 +108,7 @@ class BodyReader:
         return [entry for entry in items if entry in full or entry in marked] if full else alone
 
     def _groups(self, model: PrintedModel) -> list[Group]:
+        """One model's tidy rows, in runs that have the same heading and the same fit."""
         rows = [(*self._tidy_row(model, item), item) for item in self.items]
         order = {fit: at for at, fit in enumerate(grouped([entry for _, entry, _ in rows], "fit"))}
         rows.sort(key=lambda row: order[row[1].fit])
@@ -124,7 +134,7 @@ class BodyReader:
         return facts
 
     def _with_terms(self, model: PrintedModel) -> list[TidyRow]:
-        """A model's rows, each with its term and its level."""
+        """One model's tidy rows, each with its term and its level."""
         table, groups = self.table, self._groups(model)
         references = [item for item in self.items if item.state == "reference" and item.headings]
         factors = {item.headings[-1].line for item in references}
@@ -141,6 +151,7 @@ class BodyReader:
         return entries
 
     def _read_model(self, model: PrintedModel, name: str) -> list[TidyRow]:
+        """One model's tidy rows, each assigned to a fit, with what the table says of that fit."""
         table, entries = self.table, self._with_terms(model)
         for entry in entries:
             # A lone model's fits go by their headings, where they have any.

@@ -12,17 +12,23 @@ from datafree.study.tables.sheets import Numeric
 
 LONGEST_NUMBERS = 100
 
+# A footnote's mark after a number, as in `1.29^a` and `(1.1-1.5) b,c`; but no power of ten.
 _FOOTNOTES = re.compile(
     r"(?<=[\d)\]])(?<![x×] 10)(?<![x×]10) ?(\^[\w,]*|[a-h](, ?[a-h])*(?!\S))|[#$]"
 )
+# A cell with no estimate: `NA`, `n.s.`, `...`, `not estimable`, `p < 0.01`, or nothing at all.
 _NOTHING = re.compile(
     r"\(?p\b.{0,16}[=<>].*|n/?[aes]\.?|n\.[as]\.?|nr|nan|[a-h]|\(?\.+\)?|…|··|dropped|not \w+|"
 )
+# A p value within a cell: `, p = 0.004`, `(p<0.001`, or a bare `0.004` after a closing bracket.
 _P_VALUE = re.compile(
     r"(?:[,;(]? ?\bp ?=?|(?<=[)\]]),?(?= ?[<>]? ?0?\.\d+$)) ?([<>≤]? ?\d*\.?\d+(?:e-\d+)?)"
 )
+# One number. A dash straight after another number, as in `1.08-1.53`, is not its sign.
 _NUMBER = re.compile(r"(?:(?<![\d.%])(?<![\d.] (?=- ))- ?)?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?")
+# All that may stand between and around the numbers of a cell.
 _BETWEEN = re.compile(r"to|[\s()\[\],;:/±+%~=-]|^[<>≤≥]|\.$")
+# `12,345,678` and `12 345`, once `format` has put in the separator of thousands.
 _GROUPED = r"(?<![\d.,])[1-9]\d{{0,2}}([{}'’ ])\d{{3}}(\1\d{{3}})*(?!\d)"
 
 
@@ -44,7 +50,10 @@ NUMERIC = (Form.SINGLE, Form.PAIR, Form.WITH_ERROR, Form.WITH_INTERVAL, Form.FRA
 
 
 class Cell(NamedTuple):
-    """A cell's numbers keep their digits, which say how they were rounded."""
+    """One cell of a table: how it is written, and its numbers.
+
+    They keep their digits, which say how they were rounded.
+    """
 
     form: Form
     numbers: tuple[str, ...] = ()
@@ -64,6 +73,7 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     """The decimal mark that most cells show. None if all are like 1,250, which shows nothing."""
     texts = (text for text in texts if not re.search("[a-z]{3}", text))
     typed = " | ".join(text for text in texts if not isinstance(text, Numeric))
+    # Count numbers like 0.25 and 0,25, but not those like 1.250 and 1,250.
     points = len(re.findall(r"(?<![\d.])(?![1-9]\d{0,2}\.\d{3}\b)\d*[.·]\d", typed))
     commas = len(re.findall(r"(?<![\d.,])(?![1-9]\d{0,2},\d{3}\b)\d+,\d+\b(?!\.)", typed))
     if commas > points:
@@ -81,6 +91,7 @@ def _with_decimal_points(text: str, mark: str) -> str:
 
 
 def _form_of(text: str, count: int) -> Form:
+    """How a cell with `count` numbers is written, judged by the signs between them."""
     if "/" in text and count in (2, 3):
         return Form.FRACTION
     if count == 2:
@@ -95,6 +106,7 @@ def read_cell(written: str, mark: str | None = None) -> Cell:
         return Cell(Form.TEXT)
     text = MARKS.sub("", written).translate(MINUS_SIGNS).replace("—", "-").replace("+/-", "±")
     text = " ".join(_FOOTNOTES.sub("", text.lower()).split())
+    # The second pattern matches `1.00 (-)` and `1 (n/a)`.
     if REFERENCE.fullmatch(text) or re.fullmatch(r"[01]([.,]0*)? ?[(\[]([-., ]+|n/?a)[)\]]", text):
         return Cell(Form.REFERENCE)
     if re.fullmatch(r"\(?[-_]+\)?", text):

@@ -26,19 +26,20 @@ MOST_ROWS = 1000
 SIGMAS = 1.4, 3.4
 
 
-def _number(given: Any) -> Any:
-    """It stays as it was written, since its digits say how it was rounded."""
+def _checked_number(given: Any) -> Any:
+    """Check that a cell is a number, and keep it as written, since its digits give its rounding."""
     Printed.parse(given)
     return given
 
 
-def _p_value(given: Any) -> Any:
+def _checked_p_value(given: Any) -> Any:
+    """Check that a cell is a p value, and keep it as written."""
     PValue.parse(given)
     return given
 
 
 Words = Annotated[str, BeforeValidator(lambda given: " ".join(str(given).split()))]
-Written = Annotated[Any, PlainValidator(_number, float | str)]
+Written = Annotated[Any, PlainValidator(_checked_number, float | str)]
 Answer = Annotated[str, AnyCase]
 Count = Annotated[int, Field(ge=0)]
 # One entry of a study's `parameters`, with its numbers as they were written.
@@ -55,6 +56,7 @@ def _overlap(first: Ends, second: Ends) -> bool:
 
 
 def log_ends(number: Any) -> Ends:
+    """The least and the most that the logarithm of a printed number can be."""
     low, high = (math.log(max(end, 1e-300)) for end in Printed.parse(number).ends)
     return low - 1e-12, high + 1e-12  # for numbers with all the digits of a float
 
@@ -86,7 +88,7 @@ class CoefficientRow(Section):
     t: Written | None = None
     z: Written | None = None
     wald: Written | None = None
-    p_value: Annotated[Any, PlainValidator(_p_value, float | str)] | None = None
+    p_value: Annotated[Any, PlainValidator(_checked_p_value, float | str)] | None = None
     mean: Written | None = None
     sd: Written | None = None
     median: Written | None = None
@@ -97,6 +99,7 @@ class CoefficientRow(Section):
     @model_validator(mode="before")
     @classmethod
     def _notations(cls, given: Any) -> Any:
+        """Drop cells that only mark a reference, and split a ratio from its interval."""
         if not isinstance(given, dict):
             return given
         keys = {
@@ -114,7 +117,7 @@ class CoefficientRow(Section):
         return keys
 
     def at(self, location: str, **changes: Any) -> Self:
-        """A copy that messages name by `location`."""
+        """A copy, with any `changes`, that messages name by `location`."""
         row = self.model_copy(update=changes)
         row._location = location or self._location
         return row
@@ -125,12 +128,14 @@ class CoefficientRow(Section):
 
     @property
     def subjects(self) -> int | None:
+        """The number of subjects in this row: `n`, or else its events and controls together."""
         if self.n is None and self.controls is not None and self.events is not None:
             return self.events + self.controls
         return self.n
 
     @property
     def test(self) -> Any:
+        """The row's t or z as it was written, if it has either."""
         return self.z if self.t is None else self.t
 
     @property
@@ -144,7 +149,10 @@ class CoefficientRow(Section):
 
     @property
     def is_reference(self) -> bool:
-        """Whether it has no effect and no bar. A p value beside it is that of the whole term."""
+        """Whether the row is a reference level, which has no effect and no bar.
+
+        A p value beside it is that of the whole term.
+        """
         pairs = [(self.ratio, 1), (self.estimate, 0), (self.standard_error, 0)]
         pairs += [(self.low, 1), (self.high, 1)]
         is_null = all(cell is None or Printed.parse(cell).value == null for cell, null in pairs)
@@ -162,6 +170,7 @@ class CoefficientRow(Section):
 
     @property
     def _has_ratio_interval(self) -> bool:
+        """Whether `low` and `high` are the ends of the ratio, and not of its logarithm."""
         if self.ratio is None or self.low is None:
             return self.is_floated
         low, ratio, high = (Printed.parse(cell).value for cell in (self.low, self.ratio, self.high))
@@ -181,14 +190,14 @@ class CoefficientRow(Section):
 
     @property
     def has_error_of_estimate(self) -> bool:
-        """Whether its standard error is the coefficient's. KeysForReader a ratio it may be the ratio's."""
+        """Whether the row's standard error is the coefficient's, and not that of a ratio."""
         if self.standard_error is None or self.estimate is not None:
             return self.standard_error is not None
         has_test = self.test is not None and not self._has_ratio_interval
         return has_test and gives_test(self.effect, self.standard_error, self.test)
 
     def problem(self) -> str | None:
-        """How its numbers contradict each other, by a misprint or a misread column, if they do."""
+        """How the row's numbers contradict each other, by a misprint or misreading, if they do."""
         if (self.low is None) != (self.high is None):
             return "has only one end of its interval"
         if self.is_reference and not self.is_floated:
@@ -218,12 +227,12 @@ class CoefficientRow(Section):
         return None
 
     def lopsidedness(self) -> str | None:
-        """What to say if its interval is more skewed than a profile-likelihood interval can be."""
+        """A complaint, if the row's interval is more skewed than a profile likelihood's can be."""
         is_odd = self.interval and is_lopsided(self.effect, *self.interval, bool(self.level))
         return f"{self.low} to {self.high} is too lopsided for its estimate" if is_odd else None
 
     def best_printed(self) -> ParameterKeys:
-        """Its keys under `parameters`, with the one bar that says most."""
+        """The row's entry under `parameters`: its estimate, and the one bar that says most."""
         value = {"ratio": self.ratio} if self.estimate is None else {"value": self.estimate}
         if self.has_error_of_estimate:
             return value | {"standard_error": self.standard_error}
@@ -235,6 +244,7 @@ class CoefficientRow(Section):
 
 
 def _column_name(name: str) -> str:
+    """Check that a name under `columns` is one of the tidy table's."""
     if name not in (names := [*CoefficientRow.model_fields, "interval"]):
         raise ValueError(f"{name!r} is none of {', '.join(names)}")
     return name
@@ -257,6 +267,7 @@ class RegressionTable(Section):
     @model_validator(mode="wrap")
     @classmethod
     def _shorthands(cls, given: Any, validate: Any) -> Any:
+        """Accept a bare file name or list of rows, and check that just one of them is given."""
         if isinstance(given, list | str):
             given = {"rows" if isinstance(given, list) else "file": given}
         table = validate(given)

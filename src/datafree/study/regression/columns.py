@@ -16,6 +16,7 @@ from datafree.study.regression import vocabulary as words
 from datafree.study.regression.cells import NUMERIC, Cell, Form
 from datafree.study.regression.vocabulary import BARS, COUNTS, DESCRIPTIONS, EFFECTS, has_kind
 
+# A header that is only a unit or an aside: `(years)`, `%`, `n = 120` and `mg/dl`.
 _UNIT = re.compile(r"(?i)[(\[].*[)\]]|\W*|n ?= ?\d.*|\w+/\w+")
 _KINDS_OF_FORM = {
     Form.PAIR: ("interval", "quartiles"),
@@ -43,7 +44,10 @@ class Column:
 
     @cached_property
     def form(self) -> Form:
-        """That of most of its cells. References and statistics are single in any column."""
+        """The way in which most of the column's cells are written.
+
+        References and statistics are single numbers in any column, so fuller forms count for more.
+        """
         forms = Counter(cell.form for cell in self.cells if cell.form in (*NUMERIC, Form.TEXT))
         forms[Form.SINGLE] -= sum(cell.values in ([0], [1]) for cell in self.cells) - 1
         forms[Form.WITH_INTERVAL] *= 4
@@ -57,17 +61,21 @@ class Column:
 
     @property
     def has_decimals(self) -> bool:
+        """Whether most of the column's numbers have a decimal point, as counts do not."""
         cells = [cell for cell in self.cells if cell.form is self.form and cell.numbers]
         return is_mostly("." in cell.numbers[0] for cell in cells)
 
     @property
     def group(self) -> list[str]:
-        """The headers that name its model, outcome or subjects, and not its kind."""
+        """The upper headers that name the column's model, outcome or subjects, and not its kind."""
         kinds = EFFECTS + BARS + COUNTS + DESCRIPTIONS
         return [title for title in self.titles[:-1] if not has_kind(title, kinds)]
 
     def named_kind(self) -> str | None:
-        """The kind that its lowest telling header names. `n` under `Cases` counts the cases."""
+        """The kind of number, such as `odds_ratio`, that the column's headers say it holds.
+
+        The lowest header that suits the cells decides, but `n` under `Cases` counts the cases.
+        """
         suited = _KINDS_OF_FORM.get(self.form, (*EFFECTS, *BARS, *COUNTS, *DESCRIPTIONS, "other"))
         if self.form is Form.WITH_ERROR and self.has_decimals:  # It counts no subjects.
             suited = tuple(kind for kind in suited if kind not in COUNTS)
@@ -92,6 +100,7 @@ def numbers_across(*columns: Column) -> list[list[float]]:
 
 
 def _is_label(column: Column) -> bool:
+    """Whether a column holds the names of terms, levels or fits, and not results."""
     if column.form is Form.TEXT and not column.named_kind():
         return True
     is_named = not column.titles or has_kind(column.titles[-1], ("fit", "term", "level"))
@@ -100,7 +109,7 @@ def _is_label(column: Column) -> bool:
 
 
 def split_labels(columns: list[Column]) -> tuple[list[Column], list[Column]]:
-    """The columns that label the rows, and the rest. Those that the study names prevail."""
+    """Sort columns into those that label the rows and the rest. The study's choice prevails."""
     first, *rest = (c for c in columns if c.form is not Form.BLANK or c is columns[0])
     may_number_rows = first.form is Form.SINGLE and not first.titles
     if may_number_rows and rest and has_kind(rest[0].title, ("term",)):
@@ -157,6 +166,7 @@ def _name_kinds(columns: list[Column]) -> None:
 
 
 def _is_exponential(estimate: Column, ratio: Column) -> bool:
+    """Whether the column `ratio` is the exponential of the column `estimate`, in most rows."""
     pairs = zip(estimate.cells, ratio.cells, strict=True)
     return is_mostly(
         math.isclose(math.exp(min(b.values[0], 99)), r.values[0], rel_tol=0.06, abs_tol=0.01)
@@ -166,7 +176,10 @@ def _is_exponential(estimate: Column, ratio: Column) -> bool:
 
 
 def _effects_of_models(columns: list[Column]) -> list[dict[str, Column]]:
-    """A model for each column of estimates, but for one that restates the column before it."""
+    """The columns of estimates of each model, under the keys `estimate` and `ratio`.
+
+    Each such column starts a model, unless it restates the one before it on the other scale.
+    """
     coefficients = [column for column in columns if column.kind == "estimate"]
     betas = [column for column in coefficients if re.search(r"(?i)(^| )(β|beta)$", column.title)]
     if 2 * len(betas) == len(coefficients):

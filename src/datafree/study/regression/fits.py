@@ -9,7 +9,10 @@ from datafree.study.regression.questions import Inquiry, TidyRow, grouped
 
 
 def split_stacked(entries: list[TidyRow], inquiry: Inquiry) -> None:
-    """Part the fits that stand under one another, each of which has a term only once."""
+    """Separate the fits that stand under one another, so that each has a term only once.
+
+    They are told apart by their headings if that is enough, and otherwise by a question.
+    """
     for depth in range(1 + max(len(entry.headings) for entry in entries)):
         if len({(e.headings[:depth], e.term, e.level) for e in entries}) == len(entries):
             for entry in entries:
@@ -72,7 +75,7 @@ def _match_their_counts(terms: list[list[TidyRow]]) -> bool:
 
 
 def unprinted_covariates(notes: str, entries: list[TidyRow]) -> list[str]:
-    """Those that a note says a fit was adjusted for, and that are none of its terms."""
+    """The covariates that a table's notes say a fit was adjusted for, but that have no row."""
     printed = set(re.findall(r"\w{3,}", " ".join(entry.term for entry in entries).lower()))
     text = re.sub(r"\([^)]*\)", "", ",".join(words.ADJUSTED_FOR.findall(notes)).lower())
     names = filter(None, map(str.strip, re.split(r"[,;]|\band\b", text)))
@@ -83,7 +86,10 @@ def unprinted_covariates(notes: str, entries: list[TidyRow]) -> list[str]:
 def _doubt_of_joint_fit(
     terms: dict[str, list[TidyRow]], header: str, notes: str, oddity: str
 ) -> str | None:
-    """Why the terms may not have been fitted together. `oddity` is what else the layout shows."""
+    """A reason to doubt that a table's terms were fitted in one model, if there is any.
+
+    `oddity` is what else is unusual in the table's layout.
+    """
     text, rows = f"{header}\n{notes}", list(terms.values())
     if _match_their_counts(rows):
         return "the ratios are those that the counts give with no adjustment"
@@ -113,7 +119,7 @@ def _doubt_of_joint_fit(
 def split_separate(
     entries: list[TidyRow], header: str, notes: str, oddity: str, inquiry: Inquiry
 ) -> None:
-    """Give each term a fit of its own, unless the terms were fitted together."""
+    """Give each term a fit of its own if they were fitted one at a time, and ask if in doubt."""
     terms = grouped(entries, "term")
     if sum(not words.INTERCEPT.fullmatch(term) for term in terms) < 2:
         return

@@ -23,13 +23,15 @@ MOST_COLUMNS = 200
 LONGEST_CELL = 10_000
 
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # as East Asian journals print
+# A line that is only drawn, such as `-----+-----` or `|:---|---:|`.
 _RULE = re.compile(r"[\s|:+]*[-=_─═━]{3}[-=_─═━┼┬┴\s|:+]*")
 
 
 class _Estimates(Wanted):
-    """Tells the sheet of a workbook that holds estimates from the others."""
+    """The test by which a workbook's sheet of estimates is told from its other sheets."""
 
     def count(self, cells: Sequence[str]) -> int:
+        """One if a row names an estimate or holds one with its interval, and otherwise zero."""
         return any(
             has_kind(cell, EFFECTS) or read_cell(cell).form is Form.WITH_INTERVAL
             for cell in cells[1:]
@@ -37,6 +39,7 @@ class _Estimates(Wanted):
 
 
 def _delimited(lines: list[str], separator: str) -> Iterator[Record]:
+    """Split lines into cells as CSV with this separator, each row with its line's number."""
     reader, number = csv.reader((f"{line}\n" for line in lines), delimiter=separator), 1
     for cells in reader:
         if any(separator in cell.partition("\n")[2] and cell.count("\n") > 1 for cell in cells):
@@ -46,6 +49,7 @@ def _delimited(lines: list[str], separator: str) -> Iterator[Record]:
 
 
 def _text_grids(text: str, lines: list[str]) -> list[Iterator[Record]]:
+    """Each way in which a text may split into cells: as markup, at separators or at spaces."""
     if re.search(r"(?i)<t[dh]\b", text):
         return [markup.html_records(text)]
     if any("&" in line and "\\\\" in line for line in lines):
@@ -58,7 +62,7 @@ def _text_grids(text: str, lines: list[str]) -> list[Iterator[Record]]:
 
 
 def _filled(grid: Iterator[Record]) -> list[Record]:
-    """Those of its records that are not blank, up to one more than the limit."""
+    """The records of a grid that are not blank, up to one more than the limit of lines."""
     return list(islice((row for row in grid if "".join(row[1]).strip()), MOST_LINES + 1))
 
 

@@ -9,6 +9,7 @@ from datafree.study.regression import vocabulary as words
 from datafree.study.regression.terms import name_of
 
 # A term and its level as statsmodels, rms, Stata and R print them.
+# `C(race)[T.black]`, `race[T.black]`, `race=black`, `_Irace_2`, `factor(race)black` and `2.race`.
 _NOTATION = re.compile(
     r"(?:C\(([\w.]+).*\)|([^\[]+)(?=\[T\.))\[(?:T\.)?(.*)\]|(\w+)=(\S.*)|_I(\w+)_(\d+)"
     r"|(?:as\.)?factor\(([^()]*)\)(.+)|(?P<level>\d+)b?\.([^\W\d]\w*)"
@@ -20,7 +21,7 @@ _IN_RANGES = re.compile(r"(?i)\b(and|or|to|over|above|more|under|less|than)\b|s\
 
 @dataclass(frozen=True)
 class Known:
-    """What is known beside the table: from the study, or from the formula of a printout."""
+    """The inputs and the number of points, as known from the study or a printout's formula."""
 
     inputs: dict[str, list[str]]  # each with its categories, if it has any and they are known
     points: int | None = None
@@ -31,10 +32,11 @@ class Known:
         return {name_of(name): categories for name, categories in self.inputs.items()}
 
     def categories(self, term: str) -> list[str] | None:
-        """Those of a term, if they are known. None if the term is no known input."""
+        """The known categories of a term, which may be none. None if it is not a known input."""
         return self._by_name.get(name_of(term))
 
     def _split_factor(self, name: str) -> tuple[str, str]:
+        """Split one name like `raceblack` or `2.race` into its term and its level, or ''."""
         if found := _NOTATION.fullmatch(name):
             term, level = (group for group in found.groups() if group is not None)
             return (level, term) if found["level"] else (term, level)
@@ -48,12 +50,14 @@ class Known:
 
     def split(self, name: str) -> tuple[str, str | None]:
         """The term and the level in a program's name, like `C(race)[T.black]:age` or `2.race`."""
+        # Split at each `:` or `#` that is not within brackets.
         factors = re.split(r"(?<=\S)[:#](?=\S)(?![^\[(]*[\])])", name)
         terms, levels = zip(*map(self._split_factor, factors), strict=True)
         return ":".join(terms), ":".join(filter(None, levels)) or None
 
 
 def _shared_start(labels: list[str]) -> str:
+    """The longest text that all the labels start with."""
     common = takewhile(lambda letters: len(set(letters)) == 1, zip(*labels, strict=False))
     return "".join(letters[0] for letters in common)
 
@@ -75,7 +79,7 @@ def are_alike(first: str, second: str) -> bool:
 
 
 def _words_in(label: str) -> set[str]:
-    """Its words, but for those that only make a range."""
+    """The words of a label, without those that only make a range, such as `to` and `over`."""
     return set(re.findall(r"[^\W\d]+", _IN_RANGES.sub("", label)))
 
 

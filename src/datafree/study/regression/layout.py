@@ -13,7 +13,7 @@ from datafree.study.tables.headers import LONGEST_HEADER, Record
 
 @dataclass
 class GridParts:
-    """A grid's records, sorted into its parts."""
+    """The lines of a grid of cells, sorted into its header, its body and its notes."""
 
     header: list[Record]
     body: list[Record]
@@ -33,7 +33,7 @@ class GridParts:
         return [list(filter(None, own)) for own in titles]
 
     def split_at(self, headers: list[int]) -> list["GridParts"]:
-        """Part the grid into stacked tables, at the rows of its body that are `headers`."""
+        """Split the grid into stacked tables, at the rows of its body that are `headers`."""
         tables, header, start = [], self.header, 0
         for at in headers:
             above = "".join(self.body[at - 1][1][1:]).strip() if at > start else ""
@@ -45,6 +45,7 @@ class GridParts:
 
 
 def _starts_as_number(cell: Cell) -> bool:
+    """Whether a cell holds a number, even a misprinted one, or marks a reference."""
     if cell.form is Form.TEXT:  # It may be misprinted.
         return "." in "".join(cell.numbers)
     return bool(cell.numbers) or cell.form is Form.REFERENCE
@@ -112,6 +113,7 @@ def find_layout(records: list[Record]) -> GridParts | None:
 
 
 def _has_interval(text: str) -> bool:
+    """Whether a cell holds an interval of decimal numbers, with or without its estimate."""
     cell = read_cell(text)
     return cell.form in (Form.PAIR, Form.WITH_INTERVAL) and "." in cell.numbers[0]
 
@@ -160,7 +162,7 @@ def _heads_models(cells: list[str], above: list[str], titles: list[list[str]]) -
 
 
 def with_terms_down(layout: GridParts) -> GridParts:
-    """The layout, turned if need be so that its categories are rows and its models columns."""
+    """The table, transposed if need be so that its categories are rows and its models columns."""
     if not _has_categories_across(layout):
         return layout
     top, titles = layout.header[-1][0], layout.titles()

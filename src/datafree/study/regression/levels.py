@@ -14,13 +14,16 @@ from datafree.study.regression.questions import Inquiry, TidyRow
 
 Group = tuple[Heading | None, list[TidyRow]]  # rows that follow each other under one heading
 
+# Two labels, joined by a space, that exhaust a term: `yes no` and `male female`.
 _OPPOSITES = re.compile(r"(?i)yes no|no yes|((fe)?males? ?|(wo)?men ?|[fm] ?){2}")
+# A label that usually ends a term's levels: `other`, `≥65`, `65+` and `65 and over`.
 _LAST_LEVEL = re.compile(r"(?i)others?|both|unknown|missing|[<>≤≥].*|.*(\d\+|over|above|more)")
+# The label of a continuous term: `Age (years)` and `Weight, per kg`.
 _A_NUMBER = re.compile(r"(?i)(age|bmi)\b\D*|[^\d<>≤≥]*\b(per|continuous)\b.*")
 
 
 def _running_totals(entries: list[TidyRow]) -> list[float]:
-    """The subjects of the first two rows, of the first three, and so on while rows count them."""
+    """The running total of the rows' subjects, from the second row on, while rows count them."""
     counts = (e.number("n") or e.number("events") + e.number("controls") for e in entries)
     return list(accumulate(takewhile(bool, counts)))[1:]
 
@@ -63,7 +66,7 @@ def _make_levels(run: list[TidyRow], term: str, fallback: str) -> None:
 
 @dataclass
 class LevelGrouper:
-    """Gives the rows of one model their terms and levels. A row's `term` starts as its label."""
+    """A sorter of one model's rows into terms and levels. A row's `term` starts as its label."""
 
     groups: list[Group]
     title: str  # the header of the labels, unless it is a word such as `Variable`
@@ -73,6 +76,7 @@ class LevelGrouper:
     inquiry: Inquiry
 
     def assign(self) -> None:
+        """Set the term and the level of every row, one heading's rows at a time."""
         self.totals = [_running_totals(rows) for _, rows in self.groups]
         for heading, entries in self.groups:
             rows = [e for e in entries if not (e.level or words.INTERCEPT.fullmatch(e.term))]
@@ -88,7 +92,10 @@ class LevelGrouper:
                 )
 
     def _assign_group(self, rows: list[TidyRow], term: str, heading: Heading | None) -> None:
-        """Part the rows into runs, each of one term. The first may be the levels of `term`."""
+        """Split one heading's rows into runs of one term each, and make each run its levels.
+
+        The first run may be the levels of `term`.
+        """
         self._find_barred_reference(rows, term)
         references = sum(entry.is_reference for entry in rows)
         for entry in [e for e in rows if words.TREND.fullmatch(e.term) or not e.term]:

@@ -22,6 +22,7 @@ class PrintedRow(NamedTuple):
 
 
 def _ratios_named(texts: list[str]) -> set[str]:
+    """The kinds of ratio, such as `odds_ratio`, that some headers or notes name."""
     kinds = {kind for text in texts for kind in words.kinds_named(text)}
     return kinds & FAMILIES_OF_RATIO.keys() - {"ratio"}
 
@@ -59,6 +60,7 @@ class PrintedModel:
             self.bracket = self.bracket or "standard_error"
 
     def _having(self, *keys: str) -> list[Column]:
+        """The model's columns for those of the `keys` that it has."""
         return [self.columns[key] for key in keys if key in self.columns]
 
     def _holds_ratios(self) -> bool:
@@ -110,8 +112,12 @@ class PrintedModel:
 
     @property
     def coverage(self) -> str:
-        """That of the intervals, by a header such as `95% CI` or `2.5 %`, or else by a note."""
+        """The coverage of the model's intervals, such as `95%`, or '' if the table gives none.
+
+        It is read from a header such as `95% CI` or `2.5 %`, or else from a note.
+        """
         low = self.columns.get("low", self.effect).title
+        # The lower tail's probability, as in R's `2.5 %` and statsmodels' `[0.025`.
         if tail := re.search(r"(?<![\d.])([0-5](?:\.\d)?) ?%$|\[(0\.0\d+)$", low):
             return f"{100 - 2 * float(tail[1] or 100 * float(tail[2])):g}%"
         header = " ".join(column.title for column in [self.effect, *self._having(*_ERRORS)])
@@ -120,7 +126,7 @@ class PrintedModel:
         return f"{found[1]}%" if found else ""
 
     def _estimate(self, key: str, column: Column, cell: Cell) -> dict[str, str] | None:
-        """The keys of a cell of the estimate or of its bar. None if it does not suit its column."""
+        """Name the numbers in a cell of an estimate or a bar. None if it misfits its column."""
         names: tuple[str, ...] = _ENDS.get(key, (key,))
         if key in ("ratio", "estimate"):
             names = ("ratio" if column is self.effect and self.is_ratio else key,)
@@ -134,7 +140,7 @@ class PrintedModel:
         return dict(zip(names, cell.numbers, strict=True))
 
     def _keys(self, at: int) -> tuple[dict[str, str], str]:
-        """The keys of one row, and the text of a cell that cannot be read."""
+        """The numbers of the body's row `at` by name, and the text of any unreadable cell."""
         keys: dict[str, str] = {}
         garbled = ""
         for key, column in self.columns.items():
@@ -159,7 +165,7 @@ class PrintedModel:
         return keys, garbled
 
     def row(self, at: int) -> PrintedRow:
-        """Read the row of the body with this index."""
+        """Read the body's row `at`: its numbers, and whether it is an estimate or a reference."""
         keys, garbled = self._keys(at)
         forms = {column.cells[at].form for column in self._having("ratio", "estimate", *_ERRORS)}
         nulls = [float(keys[k]) == null for k, null in (("ratio", 1), ("estimate", 0)) if k in keys]

@@ -41,15 +41,18 @@ class BodyRow(NamedTuple):
 def clean_label(text: str) -> str:
     """A label without bullets, emphasis and footnotes' marks."""
     text = " ".join(unicodedata.normalize("NFC", text).split())[:LONGEST_LABEL].strip()
+    # A spreadsheet's escaping `'`, a bullet, Markdown's `__`, and a footnote like `^a,b`.
     text = re.sub(r"^'(?=[-=+@])|^[-–•·] |^__|__$|\^[a-z,*]+$", "", text)
     return text.strip("*∗†‡§¶‖ᵃᵇᶜᵈᵉᶠ:| ")
 
 
 def _plain(label: str) -> str:
+    """A label without its case or a final point, for comparing it with others."""
     return label.casefold().rstrip(".")
 
 
 def labels_of(columns: list[Column], at: int) -> list[tuple[Depth, str]]:
+    """The labels in the body's row `at`, from the left, each with its column and indentation."""
     texts = [column.texts[at] for column in columns]
     indents = [len(re.findall(r"^\s*(?:[-–•·]\s)?", text)[0]) for text in texts]
     return [((k, indents[k]), label) for k, label in enumerate(map(clean_label, texts)) if label]
@@ -83,7 +86,10 @@ def _is_heading(
 def _heading(
     item: BodyRow, label: tuple[Depth, str], below: Depth, columns: list[Column]
 ) -> Heading:
-    """The heading with this label, whose first row has the depth `below`."""
+    """Make a `Heading` of one of a row's labels, and find whether it heads levels, terms or a fit.
+
+    `below` is the depth of the first label under it.
+    """
     (depth, text), title = label, columns[below[0]].title
     is_beside = below[0] > depth[0]
     named = words.NAMED_REFERENCE.fullmatch(text)
@@ -104,12 +110,12 @@ def _heading(
 
 
 def _still_open(stack: list[Heading], depth: Depth) -> list[Heading]:
-    """The headings that hold for a label at `depth`."""
+    """The headings of the `stack` that still apply to a label at `depth`."""
     return list(takewhile(lambda h: h.depth < depth or (h.depth == depth and h.is_loose), stack))
 
 
 def _opened(stack: list[Heading], run: list[Heading]) -> list[Heading]:
-    """The headings that hold after a `run` of new ones, each of which lies within the last."""
+    """The headings that apply after a `run` of new ones, each of which lies within the last."""
     run = [replace(each, depth=min(h.depth for h in run[k:])) for k, each in enumerate(run)]
     stack = _still_open(stack, run[0].depth)
     for heading in run:  # Each loose heading takes the place of one like it.
@@ -119,7 +125,7 @@ def _opened(stack: list[Heading], run: list[Heading]) -> list[Heading]:
 
 
 def with_headings(items: list[BodyRow], columns: list[Column]) -> list[BodyRow]:
-    """The rows that are no headings, each with those above it."""
+    """The rows of a body that are not headings, each with the headings that it stands under."""
     rows: list[BodyRow] = []
     stack: list[Heading] = []
     run: list[Heading] = []

@@ -14,6 +14,7 @@ from datafree.study.regression.vocabulary import BARS, EFFECTS, SUBJECTS, has_ki
 from datafree.study.tables.headers import listed
 from datafree.support.errors import InputError
 
+# The end of a header that is no part of a model's name: `(95% CI)`, `± SE`, or a footnote's mark.
 _ABOUT_BARS = re.compile(r"(?i)[(\[,]?\s*(\d\d ?%|\bci\b|± ?se|\(se\)).*|\^\S+|(?<=[\d) ])[a-h]$")
 
 
@@ -34,7 +35,10 @@ class PrintedTable:
     """The columns of one grid, sorted into labels, models and those that are not read."""
 
     def __init__(self, layout: GridParts, chosen: dict[str, str], inquiry: Inquiry) -> None:
-        """`chosen` is the study's key `columns`. Naming one model's estimates omits the rest."""
+        """Find the labels and the models, and ask about numbers whose meaning is not stated.
+
+        `chosen` is the study's key `columns`. Naming one model's estimates there omits the rest.
+        """
         self.layout, self.top = layout, layout.header[-1][0]
         self.notes = "\n".join(" ".join(cells) for _, cells in layout.notes)
         columns = self._columns(inquiry)
@@ -57,6 +61,7 @@ class PrintedTable:
             model.bracket = model.bracket or inquiry.ask(self.top, doubt, answers)
 
     def _columns(self, inquiry: Inquiry) -> list[Column]:
+        """Read the body's cells into columns, and ask for the decimal mark if it is unclear."""
         titles = self.layout.titles()
         rows = [cells + [""] * (len(titles) - len(cells)) for _, cells in self.layout.body]
         mark = decimal_mark(cell for cells in rows for cell in cells[1:])
@@ -90,10 +95,11 @@ class PrintedTable:
         return found
 
     def _heading_of(self, model: PrintedModel) -> str:
-        """What a model's headers say that is neither common to all nor about its numbers."""
+        """A name for a model: what its headers say that is not common to all or about numbers."""
         titles = model.effect.titles
         titles = [t for t in titles if any(t not in m.effect.titles for m in self.models)] or titles
         parts = [_ABOUT_BARS.sub("", SUBJECTS.sub("", title).strip()).strip() for title in titles]
+        # `OR (men)` and `men, OR` both give `men`.
         parts = [clean_label(re.sub(r"^[OHR]R \((.*)\)$|,? (I?R|O|H)R$", r"\1", x)) for x in parts]
         return ": ".join([x for x in parts if x and not has_kind(x, EFFECTS)] or parts[-1:])
 

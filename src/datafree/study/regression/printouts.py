@@ -10,11 +10,13 @@ from datafree.study.regression.labels import Known
 from datafree.study.regression.questions import Inquiry, TidyRow, grouped
 from datafree.study.regression.vocabulary import ANY_FAMILY, INTERCEPT, UNSUPPORTED, first_named
 
+# How a printout starts: R's `Call:`, Stata's `. logit y x`, SAS's `The LOGISTIC Procedure`.
 _FIRST_LINE = re.compile(
     r"\s*(Call:|[\w.:]+\(formula =|Coefficients:|\. [a-z]+ |Source +\| +SS|<lifelines|Results: "
     r"|.{0,80}(Number of obs *=|Regression Results)|Logistic Regression Model\s*$"
     r"|The \w+ Procedure|Dep\. Variable:)"
 )
+# A line above that which belongs to it too, such as `Cox regression -- Breslow method for ties`.
 _TITLE = re.compile(r"(?i)(?!\W*table).{0,40}\bregression( --.*| with .*)?$|\(sum of wgt")
 _ARGUMENTS = {"data", "family", "subset", "na.action", "init.theta", "link", "variance", "ties"}
 _ARGUMENTS |= {"method", "x", "y", "model", "control", "maxit", "start"}
@@ -62,6 +64,7 @@ tau test that the there theta this ties time to total transformed true type u un
 v value var variance wald was watson with without x z
 """
 # These are followed by the user's own names, or by a date.
+# For example `> summary(fit)`, `. logit y x` and `Dep. Variable: y`. Harmless options follow.
 _FREE_TEXT = re.compile(
     r"(?i)^[>+] .*|^\. [^,[]*|(dep(\.|endent) variable|date|_[dt]|\w+ col|fit was run|data set)"
     r"[ :=]+\S+( \S+)*|\b(nolog|irr|nohr|hr|eform|beta|baselevels"
@@ -81,10 +84,12 @@ _STATISTICS = {
 
 
 def refusal(kind: str) -> str:
+    """The sentence that refuses an unsupported `kind` of fit, such as `a mixed model`."""
     return f"a fit with {kind} is not supported as a table."
 
 
 def _words(text: str) -> list[str]:
+    """The runs of letters in a text, in lower case."""
     return re.findall(r"[a-z]+", text.lower())
 
 
@@ -98,12 +103,13 @@ def _call(text: str) -> tuple[str, str]:
 
 
 class Printout:
-    """The text that a program printed, from its first line on."""
+    """The text that a statistics program printed for a fit, from its first line on."""
 
     def __init__(self, lines: list[str], start: int) -> None:
         self.lines = [re.sub(r": *,| ,", ":  ", line) for line in lines]  # It may be saved as CSV.
         self.start, self.text = start, "\n".join(self.lines[start:])
         self.function, self.call = _call("\n".join(lines[start:]))
+        # The formula ends before the first named argument, such as `, data =`.
         formula, *rest = re.split(r",\s+(?=[\w.]+ =(?![^(]*\)))", self.call, maxsplit=1)
         self.arguments = "".join(rest)
         names = re.findall(r"`[^`]*`|[\w.]+\([^()]*\)|[\w.$]+", formula.partition("~")[2])
@@ -111,19 +117,20 @@ class Printout:
 
     @classmethod
     def find(cls, lines: list[str]) -> "Printout | None":
+        """The printout among a file's lines, or None if no line starts one."""
         start = next((at for at, line in enumerate(lines) if _FIRST_LINE.match(line)), None)
         if start is None:
             return None
         return cls(lines, next((at for at in range(start) if _TITLE.match(lines[at])), start))
 
     def _number_after(self, words: str) -> str:
-        """The number that follows these words, or nothing."""
+        """The first number that follows the pattern `words` in the printout, or ''."""
         number = r"\d{1,3}(?:,\d{3})+|\d*\.?\d+(?:e[-+]\d+)?"
         found = re.search(rf"(?:{words})\s*(?P<number>{number})", self.text)
         return found["number"].replace(",", "") if found else ""
 
     def _family_and_link(self) -> list[str]:
-        """R's function, or the family of a generalised linear model; and then any link."""
+        """The names that the printout gives its family, or R's function, and then any link."""
         if self.function == "glm":
             family = re.search(r"family =\s*([^,(]*(?:\([^)]*\))?)", self.arguments)
             return re.findall(r"[\w.^]+\b(?! =)", family[1] if family else "gaussian")
@@ -134,7 +141,7 @@ class Printout:
 
     @property
     def family(self) -> str | None:
-        """The families that it may be of, joined by `or`. None if it is of none of ours."""
+        """The families that the fit may be of, joined by `or`. None if it is of none of ours."""
         names = " ".join(self._family_and_link())
         found = first_named(_FAMILY_OF_CALL, names, whole=True)
         found = found if names else first_named(_FAMILY_OF_TITLE, self.text) or ANY_FAMILY
@@ -144,12 +151,14 @@ class Printout:
 
     @property
     def _is_dispersed(self) -> bool:
+        """Whether the printout gives a dispersion other than 1."""
         return float(self._number_after(_STATISTICS["dispersion"]) or 1) != 1
 
     @property
     def unsupported(self) -> str | None:
-        """The true name of the kind of fit, if it is not supported."""
+        """A phrase that names what is not supported in this fit, or None if all of it is."""
         # The names of variables may be any words.
+        # So drop `Dep. Variable: y`, and the label that starts each row of numbers.
         text = re.sub(r"(?m)^(Dep\S* [vV]ariable: +\S+|\s*\S+ +(?=\||-?[\d.]+ ))", "", self.text)
         if named := first_named(UNSUPPORTED, text):
             return named
@@ -159,14 +168,14 @@ class Printout:
             if is_ours and self._is_dispersed:
                 return f"the {model} family and a free dispersion"
             return f"the {model} family and the {link[0]} link" if link else f"`{model}`"
-        if float(self._number_after("Df Residuals:") or 0) > float(
-            self._number_after("Observations:") or "inf"
-        ):
+        residual_df = float(self._number_after("Df Residuals:") or 0)
+        if residual_df > float(self._number_after("Observations:") or "inf"):
             return "weights"
         unknown = set(re.findall(r"([\w.]+) =(?!=)", self.arguments)) - _ARGUMENTS
         return f"the argument `{min(unknown)}`" if unknown else None
 
     def _facts(self, entries: list[TidyRow]) -> dict[str, str]:
+        """The statistics of the fit that are printed around its table, such as `points` and R²."""
         facts = {key: self._number_after(words) for key, words in _STATISTICS.items()}
         if self.family != "quasi_poisson":
             del facts["dispersion"]
@@ -197,7 +206,10 @@ class Printout:
                 inquiry.ask(number, doubt, ("ordinary",))
 
     def add_to(self, entries: list[TidyRow], table: range, inquiry: Inquiry) -> None:
-        """Give the rows what stands around the lines of their `table`, and ask about the rest."""
+        """Add the printout's family and statistics to its rows, and ask about unknown words.
+
+        `table` holds the numbers of the lines that the coefficients and their header take up.
+        """
         facts, family = self._facts(entries), self.family or ANY_FAMILY
         if kind := self.unsupported:
             facts["unsupported"] = kind

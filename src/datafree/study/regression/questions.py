@@ -70,12 +70,12 @@ class TidyRow:
         return any(key in self.keys for key in BARS)
 
     def number(self, key: str) -> float:
-        """Zero if it was not printed."""
+        """The row's number under `key`; zero if it was not printed, or marks a reference."""
         return float(self.keys.get(key, "ref").replace("ref", "0"))
 
 
 def grouped(entries: list[TidyRow], attribute: str) -> dict[str, list[TidyRow]]:
-    """The entries by their `fit` or their `term`, in their order."""
+    """Group tidy rows by their `fit` or their `term`, keeping their order."""
     groups: dict[str, list[TidyRow]] = {}
     for entry in entries:
         groups.setdefault(getattr(entry, attribute), []).append(entry)
@@ -84,7 +84,7 @@ def grouped(entries: list[TidyRow], attribute: str) -> dict[str, list[TidyRow]]:
 
 @dataclass
 class Inquiry:
-    """The questions that reading one grid raises."""
+    """The questions that reading one grid raises, and the user's answers to them."""
 
     answers: dict[int, list[str]]  # the user's, by line
     used: set[tuple[int, str]] = field(default_factory=set)
@@ -93,9 +93,10 @@ class Inquiry:
     def ask(
         self, line: int, doubt: str, answers: Sequence[str], about: Sequence[TidyRow] = ()
     ) -> str:
-        """The user's answer to a question, which stops the fits of the rows that it is `about`.
+        """Return the user's answer to a question, or else record it and return its first answer.
 
-        Until there is one, the table is shown as the first of the `answers` would have it.
+        An open question stops the fits of the rows that it is `about`. Until it is answered, the
+        table is shown as the first of the `answers` would have it.
         """
         if given := [word for word in self.answers.get(line, ()) if word in answers]:
             self.used.add((line, given[0]))
@@ -108,7 +109,7 @@ class Inquiry:
         return question.answers[0] if answers else ""
 
     def open_questions(self) -> list[Question]:
-        """Those without an answer, in the order of their lines."""
+        """The questions that have no answer yet, in the order of their lines."""
         for question, about in self._open.values():
             question.fits = {entry.fit for entry in about}
         return sorted((question for question, _ in self._open.values()), key=lambda each: each.line)

@@ -1,4 +1,9 @@
-"""Reading a table of coefficients into a tidy table, with a question for whatever is unclear."""
+"""Reading a table of coefficients into a tidy table, with a question for whatever is unclear.
+
+A file may be split into cells in several ways, each of which gives a *grid*. A grid's *records* are
+its lines' numbers with their cells. The *tidy table* has a row for each coefficient or reference
+level, with its fit, its term and its level.
+"""
 
 import os
 import re
@@ -22,7 +27,7 @@ from datafree.study.tables.headers import Record, listed
 from datafree.support.errors import InputError
 from datafree.support.files import user_path
 
-# A short label, and then only numbers of which two or more have decimals.
+# A short label, and then only numbers of which two or more have decimals: `Age 1.05 (1.01-1.09)`.
 _LIKE_A_ROW = re.compile(r"[^=:]{1,60}?(\d[.,·]\d+(?:\W|to){1,6}+\d*[.,·]\d[\W\d]*+(to[\W\d]*+)?)")
 NO_ESTIMATES = "no column holds estimates under a header such as `OR (95% CI)`, `HR` or `β (SE)`"
 
@@ -39,7 +44,7 @@ def _problem(entry: TidyRow) -> str | None:
 
 
 class Reading:
-    """The tidy rows and the questions of one grid."""
+    """One attempt to read a file, from one grid of its cells: the tidy rows and the questions."""
 
     def __init__(
         self, records: list[Record], given: RegressionTable, known: Known, printout: Printout | None
@@ -59,7 +64,7 @@ class Reading:
         self.problems = {entry: _problem(entry) for entry in self.entries}
 
     def _read_tables(self, layout: GridParts, chosen: dict[str, str], known: Known) -> None:
-        """Read the body, which later headers may part into several tables."""
+        """Read the rows of every table in the grid, and note why the other lines give none."""
         self.reasons = {line: "was read with the line above" for line, _ in self.records}
         self.reasons |= {line: "is outside the table" for line, _ in layout.notes}
         self.reasons |= {line: "has no estimate" for line, _ in layout.body}
@@ -68,6 +73,12 @@ class Reading:
             self._read_table(table, known)
 
     def _stacked_tables(self, layout: GridParts, chosen: dict[str, str]) -> Iterator[PrintedTable]:
+        """The tables that stand under one another in a grid, which usually has just one.
+
+        The grid is first read whole, since a later header is known by lying in a column of
+        estimates. Each part then finds its own columns, which may hold other things. The study's
+        `chosen` columns are those of the first part.
+        """
         whole = PrintedTable(with_terms_down(layout), chosen, self.inquiry)
         is_turned = whole.layout is not layout  # Its categories ran across the columns.
         headers = {} if is_turned else whole.later_headers()
@@ -86,6 +97,7 @@ class Reading:
             yield PrintedTable(part, {} if index else chosen, self.inquiry)
 
     def _read_table(self, table: PrintedTable, known: Known) -> None:
+        """Add one table's tidy rows, with names for its fits that no earlier table has taken."""
         body = BodyReader(table, known, self.inquiry)
         entries = body.read()
         taken = {entry.fit for entry in self.entries}
@@ -102,7 +114,7 @@ class Reading:
             self.reasons[table.top] += f"; not read: {listed([c.title for c in table.unread])}"
 
     def _read_notes(self, layout: GridParts, known: Known, printout: Printout | None) -> None:
-        """Find what the text around the rows says of the kind of fit."""
+        """Apply what the text around the rows says of the fit, and ask about what is doubtful."""
         ask_about_coding(self.entries, "ChiSq" in str(layout.header), known, self.inquiry)
         if printout:
             last = max(line for line, _ in layout.header + layout.body)
@@ -123,6 +135,10 @@ class Reading:
                 self._ask_about_kind(line, kind, self.entries)
 
     def _ask_about_kind(self, line: int, kind: str, entries: list[TidyRow]) -> None:
+        """Ask whether a fit is of the unsupported `kind` that a line names, and mark its rows.
+
+        The answer `ordinary` clears the mark.
+        """
         doubt = f"by what is said here, {refusal(kind)}"
         self.inquiry.ask(line, doubt, ("ordinary",), entries)
         for entry in entries:
@@ -132,7 +148,11 @@ class Reading:
                 del entry.keys["unsupported"]
 
     def merit(self) -> tuple[bool, int, int]:
-        """Whether it has a coefficient, how many sound numbers it has, and how few questions."""
+        """A score by which the best reading of a file is chosen; higher is better.
+
+        It holds whether any coefficient was read; the count of sound numbers less that of doubts;
+        and the count of doubts, negated.
+        """
         sound = [entry for entry in self.entries if not self.problems[entry]]
         usable = [entry for entry in sound if entry.has_bar or entry.is_reference]
         count = sum(len(entry.keys.keys() & set(ROW_KEYS)) for entry in usable)
@@ -140,7 +160,11 @@ class Reading:
         return any(not entry.is_reference for entry in self.entries), count - doubts, -doubts
 
     def _is_kept(self, entry: TidyRow, barred: list[TidyRow], is_alone: bool) -> bool:
-        """Ask about a row whose numbers conflict, or that lacks a bar as the `barred` ones have."""
+        """Whether a row stays in the tidy table, after a question if its numbers are doubtful.
+
+        They are so if they conflict, if the row lacks a bar though the `barred` rows of its fit
+        have one, or if it is a reference that `is_alone` in its term.
+        """
         problem = self.problems[entry]
         if is_alone and entry.is_reference:
             problem = "is a reference, but its term has no other level"
@@ -164,6 +188,7 @@ class Reading:
         return answer != "omit"
 
     def tidy_table(self) -> TidyTable:
+        """The result of this reading: the rows kept, the open questions and the lines ignored."""
         kept = []
         for own in grouped(self.entries, "fit").values():
             barred = [entry for entry in own if entry.has_bar]
@@ -197,9 +222,10 @@ def _check_unused(
 
 
 def read_tidy_table(path: Path, given: RegressionTable, known: Known) -> TidyTable:
-    """Read a file with the study's answers and columns, as that of its grids which gives most.
+    """Read a file as a tidy table, with the answers and the columns that the study gives.
 
-    The grid is chosen without the answers, so that they apply to the one that raised the questions.
+    Of the file's possible grids, that which gives most is taken. It is chosen without the answers,
+    so that they apply to the one that raised the questions.
     """
     lines, grids = read_grids(path)
     printout = Printout.find(lines)

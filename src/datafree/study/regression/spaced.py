@@ -11,13 +11,16 @@ from datafree.study.tables.headers import Record
 LONGEST_LINE = 1000
 
 # A cell is a word with what belongs to it: an interval's other end, brackets and stars.
+# For example `1.08 to 1.53`, `0.25 (0.09)**` and `< 2e-16 ***`.
 _CELL = re.compile(
     r"(?:[<(\[] ?)?\S+(?: (?:to|[-–±]) \S+)?(?:(?<=[,;]) \S+[)\]]\S*)?"
     r"(?:(?<=[\d*]) (?:\([^()]*\)|\[[^\[\]]*\])\S*)?(?: (?:\*+|\.)(?!\S))?"
 )
 # Words with single spaces between them, unless they are two numbers.
+# `Age at entry` is one phrase, and `0.25 0.09` is two.
 _PHRASE = re.compile(r"\S+(?:(?:(?!(?<=[\d)]) -?\d*\.\d+(?!\S)) |(?<=[;,]) +(?=\S+\]))\S+)*")
 # A header is one word, with those that cannot stand alone.
+# For example `Std. Error`, `z value`, `95% CI` and `Odds Ratio (SE)`.
 _HEADER = re.compile(
     r"(?i)(?:(?:std\.?|standard|log|haz\.|(?:un)?adjusted|crude|no\. of|cmp|pr >|wald(?= z)"
     r"|hr(?= se)|(?<![\d.])\[?\d\d ?%|\S*coef\)?(?= (?:lower|upper))) )*[^\s|]\S*"
@@ -54,7 +57,7 @@ def _is_header(line: str) -> bool:
 
 
 def _tables(lines: list[str]) -> Iterator[tuple[int, list[int]]]:
-    """The index of each table's header, and those of its body."""
+    """Find the tables among some lines: the index of each one's header, and those of its rows."""
     filled = [at for at, line in enumerate(lines) if line.strip(" |")]
     numbers = {at: _numbers_at_end(lines[at]) for at in filled}
     rows = {at for at in filled if any(re.search(r"[.,·]\d", each[0]) for each in numbers[at])}
@@ -77,7 +80,7 @@ def _tables(lines: list[str]) -> Iterator[tuple[int, list[int]]]:
 
 
 def _under(titles: Tokens, tokens: Tokens) -> list[str]:
-    """The cells under the headers: in their order if there is one for each, and else by place."""
+    """Assign a line's cells to the headers: in order if there is one for each, else by position."""
     if len(tokens) == len(titles):
         return [token[0] for token in tokens]
     cells = [""] * len(titles)
@@ -88,7 +91,7 @@ def _under(titles: Tokens, tokens: Tokens) -> list[str]:
 
 
 def _row(line: str, titles: Tokens) -> list[str]:
-    """A line's term, its level and its numbers."""
+    """Split a line of a table into its term, its level, and a cell for each of the `titles`."""
     numbers = _numbers_at_end(line)[-len(titles) :]
     label = line[: numbers[0].start()] if numbers else line
     cells = _under(titles, numbers)
@@ -106,7 +109,7 @@ def _row(line: str, titles: Tokens) -> list[str]:
 
 
 def _split(lines: list[str], header: int, body: list[int]) -> dict[int, list[str]]:
-    """The cells of one table, by the index of their line."""
+    """Split the header and the rows of one table into cells, by the index of their line."""
     line = lines[header]
     titles = list(_HEADER.finditer(line, line.find(" | ") + 1))
     # The labels have a header if the line starts with one; it runs to the first of a number.

@@ -26,18 +26,20 @@ class Limits(NamedTuple):
 
     @property
     def looseness(self) -> float:
-        """The sum of their ranges, in standard errors."""
+        """The sum of the widths of the two ranges, in standard errors."""
         return float(np.ptp(self.estimate) + np.ptp(self.error)) / self.error[1]
 
     def parameter_keys(self) -> ParameterKeys:
+        """The entry under a study's `parameters` that states these limits."""
         return {"value": between(*self.estimate), "standard_error": between(*self.error)}
 
 
 def between(low: float, high: float) -> str:
+    """Two limits as the text that `Printed.parse` reads as one number with its rounding."""
     return f"between {low:.7g} and {high:.7g}"
 
 
-def _test_limits(row: CoefficientRow, degrees_of_freedom: float | None) -> Ends:
+def _test_limits(row: CoefficientRow, df: float | None) -> Ends:
     """The limits of |estimate| / standard error, by the row's test, Wald statistic or p value."""
     from scipy.special import stdtrit
 
@@ -47,20 +49,24 @@ def _test_limits(row: CoefficientRow, degrees_of_freedom: float | None) -> Ends:
     if row.wald is not None:
         least, most = (math.sqrt(max(end, 0)) for end in Printed.parse(row.wald).ends)
         return least, most
-    if row.p_value is None or degrees_of_freedom is None:
+    if row.p_value is None or df is None:
         return NO_TEST
-    most, least = (
-        abs(float(stdtrit(degrees_of_freedom, p / 2))) for p in PValue.parse(row.p_value)
-    )
+    most, least = (abs(float(stdtrit(df, p / 2))) for p in PValue.parse(row.p_value))
     return least * (1 - P_VALUE_ROOM), most * (1 + P_VALUE_ROOM)
 
 
 def _limits(row: CoefficientRow, test: Ends, sigmas: float, skew: float) -> Limits | None:
-    """What all the row's numbers allow, given their rounding. None if nothing does.
+    """The limits of the estimate and its standard error that all of a row's numbers allow.
 
-    With the estimate b, its standard error s and an interval of k `sigmas`, b − k s and b + k s
-    must round to the interval's ends, and |b| / s must lie within `test`. These are checked on a
-    grid of s. Each half of a profile-likelihood interval may be off k s by the fraction `skew`.
+    With the estimate b, its standard error s and an interval of k standard errors, b − k s and b +
+    k s must round to the interval's ends, and |b| / s must lie within `test`. These are checked on
+    a grid of s. None is returned if no pair passes, or if the row has no bar.
+
+    Args:
+        row: The printed numbers, each with its rounding.
+        test: The least and the most that |b| / s can be.
+        sigmas: k, or zero if the interval is not to be used.
+        skew: The fraction by which each half of a profile-likelihood interval may be off k s.
     """
     ranges = [Printed.parse(row.standard_error).ends] if row.has_error_of_estimate else []
     interval = row.interval if sigmas else None
@@ -87,17 +93,18 @@ def _limits(row: CoefficientRow, test: Ends, sigmas: float, skew: float) -> Limi
 
 
 def parameter_of(
-    row: CoefficientRow, coverage: Coverage | None, degrees_of_freedom: float | None, skew: float
+    row: CoefficientRow, coverage: Coverage | None, df: float | None, skew: float
 ) -> ParameterKeys:
-    """The row's keys under `parameters`: as printed, unless its numbers say more together.
+    """A row's entry under `parameters`: as printed, unless its numbers say more together.
 
-    `degrees_of_freedom` is that of the fit's t values: infinite for a z, and None if it is not known. `skew`
-    is the largest among the fit's intervals if they are a profile likelihood's, and otherwise zero.
+    `df` is the degrees of freedom of the fit's t values: infinite for a z, and None if it is not
+    known. `skew` is the largest among the fit's intervals if they are a profile likelihood's, and
+    otherwise zero.
     """
     printed = row.best_printed()
-    sigmas = coverage.multiplier(degrees_of_freedom) if coverage and degrees_of_freedom else 0
+    sigmas = coverage.multiplier(df) if coverage and df else 0
     # Rounding hides some of the skew. A test that contradicts the rest is not Wald's of this row.
-    together = _limits(row, _test_limits(row, degrees_of_freedom), sigmas, 2 * skew)
+    together = _limits(row, _test_limits(row, df), sigmas, 2 * skew)
     together = together or _limits(row, NO_TEST, sigmas, 1 if skew else 0)
     if not together:
         return printed

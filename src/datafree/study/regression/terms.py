@@ -1,4 +1,4 @@
-"""The `model`, `inputs` and `parameters` that the lines of a regression table stand for."""
+"""The `model`, `inputs` and `parameters` that the rows of a regression table stand for."""
 
 import math
 import re
@@ -26,7 +26,9 @@ UNITS_PER_EVENT = 100
 MOST_EXPOSED = 0.8
 
 _SIGNS = {"<=": "to", "≤": "to", ">=": "from", "≥": "from", "<": "under", ">": "over", "+": "plus"}
+# `I(age^2)`, `age**2`, `age²` and `age squared`
 _SQUARE = re.compile(r"(?i)(?:I\()?(.+?)(?:\s*(?:\^|\*\*)\s*2|²|[ _-]squared)\)?")
+# The sign between an interaction's terms, as in `a:b`, `a × b`, `a*b` and `a#b`; not `× 10`.
 _TIMES = re.compile(r"(?<=\S):(?=\S)| : |\s*×(?!\s*10)\s*|\s+[x*](?!\s+10)\s+|(?<=\w)[*#](?=\w)")
 _FAMILIES = {"logistic": "logi|binom", "probit": "probit", "cox": "cox"}
 _FAMILIES |= {"negative_binomial": "neg", "poisson": "(quasi.?)?poisson"}
@@ -40,13 +42,14 @@ def kind_of(family: Any) -> str | None:
 
 
 def _slug(words: str) -> str:
+    """A label as words joined by underscores, with signs spelt out: `<25` gives `under_25`."""
     for sign, word in _SIGNS.items():
         words = words.replace(sign, f" {word} ")
     return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", words)))
 
 
 def name_of(term: str) -> str:
-    """`Age (years)` is `Age_years`."""
+    """The identifier by which a formula refers to a term: `Age (years)` gives `Age_years`."""
     slug = term if term.isidentifier() and term.isascii() else _slug(term)
     return slug if slug.isidentifier() else f"term_{slug}"
 
@@ -63,24 +66,28 @@ def levels_given(entry: Any) -> list[str]:
 
 
 def _sum_over_levels(rows: Sequence[CoefficientRow], key: str) -> Any:
-    """Of a column, over a term that has all its levels and all their numbers."""
+    """The sum of the column `key` over a term's levels. None if a level or a number is missing."""
     cells = [getattr(row, key) for row in rows]
     return sum(cells) if None not in cells and any(row.is_reference for row in rows) else None
 
 
 def whole_number(given: Any) -> int | None:
+    """A key's value as an integer, or None if it is not written as one."""
     return int(given) if str(given).isdecimal() else None
 
 
 def _frequencies(amounts: Sequence[float], total: int | None, digits: int = 3) -> list[Any]:
-    """Counts, or percentages if they count other subjects than the fit's."""
+    """The levels' counts if they add up to the fit's `total`, and otherwise their percentages.
+
+    Counts with another sum are of other subjects than the fit's.
+    """
     if sum(amounts) == total:
         return list(amounts)
     return [f"{100 * amount / sum(amounts):#.{digits}g}%" for amount in amounts]
 
 
 def _merged(table: Keys, study: Any) -> Any:
-    """The study's own keys complete the table's, and prevail."""
+    """The keys that the table gives, completed and overruled by the study's own."""
     if not isinstance(study, dict):
         return study or table
     return table | {
@@ -90,8 +97,13 @@ def _merged(table: Keys, study: Any) -> Any:
 
 
 class Terms:
+    """The terms of one fit's table, which `translated` turns into the keys of a study."""
+
     def __init__(self, rows: Sequence[CoefficientRow], study: Keys) -> None:
-        """`study` holds the keys beside the table."""
+        """Sort the rows into intercepts, terms and interactions, and find the fit's totals.
+
+        `study` holds the keys beside the table.
+        """
         self.study, self.rows = study, rows
         self.given = inputs_of(study)
         self.intercepts = [row for row in rows if row.is_intercept]
@@ -127,7 +139,11 @@ class Terms:
         self.variables: dict[tuple[str, str | None], Variable] = {}  # by term and level
 
     def _total(self, key: str) -> Any:
-        """A fit drops whoever lacks any term, so the least sum comes nearest to its own."""
+        """The fit's total of subjects, events or person-time, if the table's counts give it.
+
+        A fit drops whoever lacks any term, so the least of the terms' sums comes nearest to its
+        own.
+        """
         totals = [_sum_over_levels(rows, key) for rows in self.terms.values()]
         alone = [rows[0] for rows in self.terms.values() if not rows[0].level]
         totals += [getattr(row, key) for row in self.intercepts]
@@ -137,7 +153,10 @@ class Terms:
         return min(filter(None, totals), default=None)
 
     def _column(self, rows: list[CoefficientRow], key: str, total: Any) -> list[Any] | None:
-        """A number for each level. A reference that has none has what the others leave."""
+        """The count `key` of each of a term's levels, or None if they are not known.
+
+        A reference that has none gets what the others leave of the `total`.
+        """
         cells = [getattr(row, key) for row in rows]
         lacking = [row for row, cell in zip(rows, cells, strict=True) if cell is None]
         if len(lacking) in (0, len(rows)):
@@ -151,7 +170,10 @@ class Terms:
         return [rest if cell is None else cell for cell in cells] if rest > 0 else None
 
     def _counts(self, rows: list[CoefficientRow]) -> tuple[list[Any] | None, list[Any] | None]:
-        """The levels' portions of the subjects, and of the events."""
+        """The frequencies of a term's levels among the subjects, and among the events.
+
+        Person-time stands for the subjects where the fit goes by time.
+        """
         events = self._column(rows, "events", self.events)
         for row in rows if self.kind in ("logistic", "probit", "cox") else ():
             if (row.events or 0) > (row.subjects or math.inf):
@@ -164,7 +186,7 @@ class Terms:
         return _frequencies(subjects, self.points) if subjects and any(subjects) else None, among
 
     def _with_reference(self, name: str, rows: list[CoefficientRow]) -> list[CoefficientRow]:
-        """All of a term's levels, printed or not."""
+        """The rows of all a term's levels, with one added for a reference that is not printed."""
         references = [row for row in rows if row.is_reference]
         if len(references) > 1:
             first = references[0].level
@@ -181,6 +203,7 @@ class Terms:
         return sorted(rows, key=lambda row: listed.index(str(row.level))) if listed else rows
 
     def _categorical_input(self, name: str, rows: list[CoefficientRow]) -> Keys:
+        """The study's keys for a term with levels: its categories, and any counts and doses."""
         rows = self._with_reference(name, rows)
         if len(rows) < 2:
             raise rows[0].error("is a reference, but the term has no other level")
@@ -212,7 +235,10 @@ class Terms:
         return entry
 
     def _numeric_input(self, name: str, row: CoefficientRow) -> Keys:
-        """A number, or a 0/1 term whose line counts those who have it."""
+        """The study's keys for a term with one row and no level.
+
+        It is a number, or a 0/1 term whose row counts those who have it.
+        """
         self.variables[name, None] = name, name
         entry = row.model_dump(include={"mean", "sd", "median", "quartiles"}, exclude_none=True)
         if row.is_reference:
@@ -231,6 +257,7 @@ class Terms:
         return entry | ({"among_events": {"counts": events}} if events else {})
 
     def _input(self, name: str, rows: list[CoefficientRow]) -> Keys:
+        """The entry under the study's `inputs` that one term's rows stand for."""
         if all(row.level for row in rows):
             entry = self._categorical_input(name, rows)
         elif len(rows) > 1:
@@ -240,7 +267,10 @@ class Terms:
         return entry | ({} if rows[0].term == name else {"label": rows[0].term})
 
     def _interacting_variables(self, row: CoefficientRow, parts: list[str]) -> list[Variable]:
-        """The variables of an interaction. Its `level` names those of its terms that have any."""
+        """The variables whose product an interaction is.
+
+        The row's `level` names the levels of those of its terms that have any.
+        """
         levels, found = _TIMES.split(row.level) if row.level else [], []
         for name in map(name_of, parts):
             if name not in self.terms and name in self.given:
@@ -262,14 +292,11 @@ class Terms:
         """The study's `parameters`, and the `correlations` that floating risks give."""
         is_least_squares = self.kind in (None, "least_squares")
         residual_df = self.points and max(self.points - len(named), 1)
-        degrees_of_freedom = residual_df if is_least_squares else math.inf
+        df = residual_df if is_least_squares else math.inf
         skews = [skew_of(row.effect, *row.interval) for row in named.values() if row.interval]
         skew = 0 if is_least_squares else max(skews, default=0)
         skew = skew if skew > SYMMETRIC else 0
-        parameters = {
-            name: parameter_of(row, coverage, degrees_of_freedom, skew)
-            for name, row in named.items()
-        }
+        parameters = {name: parameter_of(row, coverage, df, skew) for name, row in named.items()}
         correlations = []
         for reference in (row for row in self.rows if row.is_floated):
             levels = {name: row for name, row in named.items() if row.term == reference.term}

@@ -28,17 +28,22 @@ COLUMNS = ("fit", "term", "level", *ROW_KEYS, *FIT_KEYS)
 
 
 def checked_row(entry: TidyRow, location: str) -> CoefficientRow:
+    """Validate a tidy row's cells as a `CoefficientRow`, which messages name by `location`."""
     keys = {key: text for key, text in entry.keys.items() if key in ROW_KEYS}
     row = check(CoefficientRow, keys | {"term": entry.term, "level": entry.level}, location)
     return row.at(location)
 
 
 def _cell(entry: TidyRow, column: str) -> str:
+    """The text of a tidy row in one column, or '' if it has none."""
     return getattr(entry, column) or "" if column in COLUMNS[:3] else entry.keys.get(column, "")
 
 
 def filled_cells(entries: list[TidyRow], columns: Sequence[str]) -> list[list[str]]:
-    """A header and the entries' cells, without the columns of numbers that are empty."""
+    """A header and the cells of some tidy rows, in those of the `columns` that are not empty.
+
+    The column `level` is always kept.
+    """
     header = [key for key in columns if key == "level" or any(_cell(e, key) for e in entries)]
     return [header, *([_cell(entry, key) for key in header] for entry in entries)]
 
@@ -67,6 +72,7 @@ class TidyTable:
 
 
 def _tidy_row(record: Record, header: list[str], mark: str, known: Known) -> TidyRow:
+    """Read one line of a file that is a tidy table already. `mark` is its decimal mark."""
     line, cells = record
     row = {key: text.strip() for key, text in zip(header, cells, strict=False) if text.strip()}
     fit, term, level = (clean_label(row.get(key, "")) for key in COLUMNS[:3])

@@ -26,6 +26,7 @@ OTHER_FITS = (
     "An offset or a spline can be written in a `model`, with `inputs` and `parameters`. For any"
     " other, use the same paper's plain fit if it has one, or ask its authors for the covariance."
 )
+# `log(dose)`, `np.sqrt(dose)` and `I(dose^3)`
 _FUNCTION = re.compile(r"(?:np\.)?(?:log\w*|ln|sqrt|exp)\((.+)\)|I\((.+?) ?(?:\^|\*\*) ?[3-9]\)")
 
 
@@ -40,7 +41,7 @@ class KeysForReader(Section):
 
 
 def _chosen_fit(table: tidy.TidyTable, wanted: str | None, path: Path) -> str:
-    """The fit that the study names, or else the only one that is neither crude nor a trend."""
+    """The name of the fit that the study wants, or else of the only one not crude or a trend."""
     names = list(table.fits)
     if wanted:
         found = [name for name in names if name.lower() == wanted.lower()]
@@ -61,6 +62,7 @@ def _chosen_fit(table: tidy.TidyTable, wanted: str | None, path: Path) -> str:
 
 
 def _stop_at_questions(questions: list[Question], path: Path) -> None:
+    """Raise an error that lists these open questions and how to answer them, if there are any."""
     if refusals := [question for question in questions if not question.answers]:
         raise InputError(f"{path}: {refusals[0]} {OTHER_FITS}")
     if questions:
@@ -71,7 +73,10 @@ def _stop_at_questions(questions: list[Question], path: Path) -> None:
 
 
 def _completed(study: Keys, facts: dict[str, str], path: Path) -> Keys:
-    """The study prevails over what the table states, but for the kind of fit and the coverage."""
+    """The study's keys, completed by the `facts` that the table states of its fit.
+
+    The study prevails, but it must agree with the table on the family and the coverage.
+    """
     plain = ("coverage", "intercept", "points", "adjusted_for")
     stated: Keys = {key: facts[key] for key in plain if key in facts}
     if families := facts.get("family"):
@@ -99,7 +104,7 @@ def _completed(study: Keys, facts: dict[str, str], path: Path) -> Keys:
 
 
 def _read_fit(path: Path, given: RegressionTable, study: Keys) -> tuple[list[CoefficientRow], Keys]:
-    """The rows of the fit that the study wants from a file, and the study with what that states."""
+    """Read the rows of the wanted fit from a file, and complete the study by what that states."""
     inputs = {str(name): levels_given(entry) for name, entry in study.get("inputs", {}).items()}
     points = whole_number(study.get("points"))
     table = read_tidy_table(path, given, Known(inputs, points))
@@ -126,7 +131,10 @@ def _read_fit(path: Path, given: RegressionTable, study: Keys) -> tuple[list[Coe
 
 
 def _check_terms(rows: list[CoefficientRow], study: Keys) -> None:
-    """Columns that are tied to each other must not be taken for separate inputs."""
+    """Refuse rows that would give a wrong model, such as a spline's or a ratio with no family.
+
+    Columns that are tied to each other must not be taken for separate inputs.
+    """
     terms, kind = {row.term for row in rows}, kind_of(study.get("family"))
     for row in rows:
         alike = [term for term in terms - {row.term} if term.lower() == row.term.lower()]
@@ -145,7 +153,10 @@ def _check_terms(rows: list[CoefficientRow], study: Keys) -> None:
 
 
 def translate(content: Keys, source: str, folder: Path) -> tuple[RegressionTable, Keys]:
-    """A study's `regression`, and the study with the keys that it stands for in its place."""
+    """Replace a study's key `regression` by the model, inputs and parameters that it stands for.
+
+    Returns that key, validated, and the study's new content.
+    """
     study = {key: item for key, item in content.items() if item not in (None, "", "~", "null")}
     needed = {key: content[key] for key in KeysForReader.model_fields if key in content}
     table = check(KeysForReader, needed, source).regression

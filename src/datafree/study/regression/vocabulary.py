@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from datafree.study.tables.headers import LONGEST_HEADER
 
+# What may lead the header of a count: `No. of`, `Number of` and `Total`.
 _OF = r"^((no|number|n|total)\.? (of )?)?"
 
 
@@ -122,9 +123,11 @@ UNSUPPORTED = {
 
 
 def _words(pattern: str) -> re.Pattern[str]:
+    """Compile a pattern that ignores case."""
     return re.compile(pattern, re.IGNORECASE)
 
 
+# A cell that marks a reference: `Ref.`, `1.00 (referent)` and `(base)`.
 REFERENCE = _words(
     r"([01]([.,·]0*)?\s*)?[(\[]?\s*(ref(erence|erent)?\.?( group| category| level| value)?"
     r"|base(line)?)\s*[)\]]?"
@@ -133,16 +136,24 @@ REFERENCE = _words(
 NAMED_REFERENCE = _words(
     r"(.*?) ?[(\[](?:ref(?:eren\w+)?|vs|versus)\b\.?(?: group| category)?[ :=]*(.*)[)\]] ?[a-h]?"
 )
+# `(n = 1,234)`
 SUBJECTS = _words(r"[(\[]?\bn ?= ?(\d+(?:[,. ]\d{3}\b)*)[)\]]?")
+# A column of a spline or a polynomial: `ns(age, 3)1` and `grade.L`.
 SPLINE = re.compile(r"\b(poly|[nb]s|rcs|pspline|c[rc]|te)\(|\.[LQ]$")
+# A note that speaks of floating risks, whose reference has an interval too.
 FLOATED = _words(r"float|group.specific|quasi.?var")
 INTERCEPT = _words(r"\(?(intercept|constant|const|_cons(tant)?)\)?( term)?")
+# Words for estimates with no adjustment (`univariable`, `cOR`), and with it (`multivariate`,
+# `aHR`).
 CRUDE = _words(
     r"crude|\b(un|non-?)adj\w*|\b(uni|bi)-?varia\w*|simple (\w+ )?regr|(?-i:\b[cCuU][OHR]R)"
 )
 ADJUSTED = _words(r"(?<!non-)\badj|multi-?varia|multiple (\w+ )?regr|(?-i:\b[aA](I?R|O|H|P)R)")
+# `Adjusted for age and sex`, whose group is the list of covariates.
 ADJUSTED_FOR = _words(r"(?:adjust|controll)\w* for:? ([^.\n]*)")
+# A caption such as `Association of X with Y`, which need not be of one model.
 COMPARISON = _words(r"effects? of|associat|correlat|relation|compar|differen")
+# Signs that the terms were in one model (`mutually adjusted`), or in several (`subgroups`).
 TOGETHER = _words(
     r"mutual|simultaneous|each other|\ball (\w+ ){0,3}(variables|covariates|factors|predictors)"
     r"|(other|remaining) (variables|covariates|factors)|(final|full) model|stepwise|backward"
@@ -153,6 +164,7 @@ APART = _words(
 )
 SEPARATE_MODELS = _words(r"separate (\w+ )?(models|regressions)")
 # A label that names a fit and no term; and a heading that names the subjects of one.
+# For example `Model 2`, `Crude` and `Age-adjusted`; and `Women`.
 FIT_NAME = _words(
     r"(\w\W)?(model ?([\dIV]+\w?|[a-e])\b.*|(uni|bi|multi)-?varia\w+( .*)?|crude( .*)?"
     r"|([\w, -]+[ -]|un)?adjusted( (model|analysis|for|[ohr]r)\b.*| \w)?|"
@@ -160,6 +172,7 @@ FIT_NAME = _words(
 )
 STEP = _words(r"(step|block) ?[\dIV]+\w?\b.*")  # of a hierarchical regression
 STRATUM = _words(r"((wo)?men|(fe)?males?|boys|girls)( \(.*\))?")
+# A heading over several terms (`Clinical characteristics`), and one over levels (`Smoking status`).
 SECTION = _words(
     r"\b(characteristics|factors|variables|covariates|predictors|\w*morbidit\w+|demographics?"
     r"|conditions|symptoms|medications|parameters|findings|history$|controls$)"
@@ -168,6 +181,7 @@ FACTOR = _words(
     r"\b(status|types?|levels?|groups?|categor\w+|race|ethnicity|region|site|season)[a-h]?\b"
 )
 # Labels that are usually one level of a term, a term of their own, or a term's linear trend.
+# This one matches `≥65`, `Q2`, `Stage III`, `yes` and `former smoker`.
 LIKE_A_LEVEL = _words(
     r"([<>≤≥=~ ]*|(q|t|quartile|quintile|tertile|stage|grade|class|under|over|less than|more than"
     r"|at least) ?)(\d.*|[IV]+\b.*)|yes|no|(fe)?males?|(wo)?men|urban|rural|absent|present|negative"
@@ -176,22 +190,28 @@ LIKE_A_LEVEL = _words(
     r"|obese|(current|former|past|ex|never|non)\b.{0,10}|primary|secondary|tertiary|white|black"
     r"|hispanic|asian|single|married|divorced|widowed|one|two|three|second|third|fourth"
 )
+# `Age, per year`, `Male vs female` and `Weight (kg)`
 LIKE_A_TERM = _words(
     r".*\b(per|vs|versus|continuous)\b.*|[^\d(]+\([^\d)]+\)|(age|sex|gender|bmi)(,.*)?"
 )
+# A level that is made of others: `Ever smoked`, `Dominant` and `Q2-Q4`.
 POOLED_LEVEL = _words(r"(ever|any|dominant|recessive|(log.)?additive)\b.*|[QT]\d ?[-–+] ?[QT]\d.*")
 # What a label says of the way that an exposure is coded, and not of which exposure it is.
+# For example `per SD`, `quartiles` and `(continuous)`.
 CODING = _words(
     r"[(,].*|\b(per .*|as|an?|of|by|in|continuous|(quar|quin|ter|dec)t?iles?|categor\w+|groups?"
     r"|variable|index|score|levels?)\b|\W"
 )
+# `Male vs female` and `Age (high vs low)`, whose groups are the two sides.
 VERSUS = _words(r"(.+?)[ (]+(?:vs\.?|versus|compared (?:to|with)) (.+?)\)?")
+# `Per 10 g/day`, `Continuous` and `P for trend`
 TREND = _words(
     r"\(?(per|for each|each|continuous|as continuous|linear|(p.?(for )?)?trend|dose.response"
     r"|(1|one)[ -]?(sd|unit) (incre\w+|higher))\b.*"
 )
 
 _HEADERS = {kind: _words(pattern) for kind, pattern in HEADERS.items()}
+# Stars and footnotes' signs.
 MARKS = re.compile(r"[*∗†‡§¶‖ᵃᵇᶜᵈᵉᶠ]+")
 
 
@@ -203,6 +223,7 @@ def kinds_named(header: str) -> tuple[str, ...]:
 
 
 def has_kind(header: str, kinds: Container[str]) -> bool:
+    """Whether a header may name any of these kinds of column."""
     return any(kind in kinds for kind in kinds_named(header))
 
 

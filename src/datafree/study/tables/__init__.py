@@ -20,13 +20,17 @@ MOST_COLUMNS = 1000
 MOST_ROWS = 100_000
 
 _FREE_TEXT = re.compile(r"(?i)(note|comment|remark|description)s?")
+# `-1.5`, `<0.1` and `,5`, but not a unit like `1/s`.
 _STARTS_AS_NUMBER = re.compile(r"(?!1/\D)[-+−–<>~≈]?\s*[.,]?\d")
+# A formula, a spreadsheet's error such as `#N/A`, or a word such as `NaN`.
 _NO_VALUE = re.compile(r"(?i)[=#]|(n/?a|nan|none|null)$")
 _NOTE = re.compile(r"(?i)(source|note|ref|reference)s?\s*[:.]")
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """A user's table: its header and its rows, with the columns found by name."""
+
     path: Path
     header: list[str]
     wanted: Wanted
@@ -36,6 +40,7 @@ class Table:
     _marks: dict[str, str] = field(default_factory=dict, repr=False)
 
     def position(self, name: str) -> int | None:
+        """The index of the column with this name, or None if there is none."""
         if name not in self._found:
             self._found[name] = self.wanted.positions(self.header, name)
         return next(iter(self._found[name]), None)
@@ -49,10 +54,11 @@ class Table:
         return "" if position is None else self.header[position].strip()
 
     def unit(self, name: str) -> str:
-        """What follows the name in the column's header. The caller must check it or use it."""
+        """The unit that follows the name in a column's header. The caller must check or use it."""
         return name_and_unit(self.title(name))[1]
 
     def require(self, *names: str) -> None:
+        """Refuse the table unless it has a column for each of these names."""
         missing = [repr(name) for name in names if not self.has(name)]
         if missing:
             raise InputError(
@@ -67,6 +73,7 @@ class Table:
 
     @cached_property
     def read_positions(self) -> set[int]:
+        """The indices of the columns that the caller asked for."""
         return {at for name in self.wanted.names if (at := self.position(name)) is not None}
 
     @cached_property
@@ -76,12 +83,15 @@ class Table:
 
     @cached_property
     def thousands_marks(self) -> set[str]:
-        """Those that a number such as 1,250.5 proves to group digits, and none uses otherwise."""
+        """The marks that separate thousands in this table, as a number like 1,250.5 proves.
+
+        A mark that any number uses as a decimal one is left out.
+        """
         cells = (cell for at in self.read_positions for cell in self.column(at))
         return delimited.grouping_marks(cells) - self.shown_marks
 
     def decimal_mark(self, name: str) -> str:
-        """That of one column, or '' if nothing shows which it is."""
+        """The decimal mark of one column, or '' if nothing shows which it is."""
         if name not in self._marks:
             cells = self.column(self.position(name) or 0)
             shown = delimited.shown_marks(cells) or self.shown_marks
@@ -93,6 +103,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Row:
+    """One row of a `Table`, whose cells are read by their columns' names."""
+
     table: Table = field(repr=False, compare=False)
     line: int
     cells: list[str]  # at least as many as the header has
@@ -106,11 +118,12 @@ class Row:
         return self._parse(name, self.text(name))
 
     def bar(self, name: str) -> tuple[Printed, bool]:
-        """A number that may keep its ± sign, and whether the cell gives it in percent."""
+        """Read a cell as a bar, which may keep its ± sign, and say whether it is in percent."""
         text = without_plus_minus(self.text(name))
         return self._parse(name, text.removesuffix("%").strip()), text.endswith("%")
 
     def _parse(self, name: str, text: str) -> Printed:
+        """Read the `text` of a cell as a number, by the table's marks. Refuse an ambiguous one."""
         if self.misfit:
             raise InputError(f"{self.table.path}: row {self.line}: {self.misfit}")
         if not text:
@@ -136,6 +149,7 @@ class Row:
 
 
 def read_records(path: Path, wanted: Wanted, most: int) -> tuple[list[Record], str]:
+    """The first `most` filled rows of a text file or workbook, and its separator if it is text."""
     if path.suffix.lower() in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"{path}: save the table as .xlsx or as CSV")
     if path.suffix.lower() in (".xlsx", ".xlsm"):
@@ -163,13 +177,17 @@ def _with_units(header: list[str], below: list[str]) -> list[str] | None:
 
 
 def _is_note(cells: list[str]) -> bool:
-    """Words under a table hold no value, formula or reaction. A source may give its year."""
+    """Whether a row at the foot of a table is a note: it holds no value, formula or reaction.
+
+    A source may give its year.
+    """
     texts = [without_plus_minus(cell.strip()) for cell in cells]
     values = [text for text in texts if _STARTS_AS_NUMBER.match(text) or _NO_VALUE.match(text)]
     return len(values) <= (1 if _NOTE.match(texts[0]) else 0) and "=" not in "".join(texts)
 
 
 def _misfit(cells: list[str], header: list[str], separator: str) -> str:
+    """Why a row's cells may not lie under their headers, or '' if there is no doubt."""
     counted = f"{len(cells)} cells under {len(header)} headers"
     if len(cells) > len(header):
         return f"{counted}; is there a separator inside a cell?"
@@ -179,7 +197,10 @@ def _misfit(cells: list[str], header: list[str], separator: str) -> str:
 
 
 def _check_split_numbers(table: Table) -> None:
-    """Under `T,y,note`, the row `900,92,5` is likelier to mean y = 92.5 than a note of 5."""
+    """Refuse a CSV table in which a decimal comma may have spilt into a column of notes.
+
+    Under `T,y,note`, the row `900,92,5` is likelier to mean y = 92.5 than a note of 5.
+    """
     if table.separator != "," or not table.read_positions:
         return
     for position in set(range(min(table.read_positions), len(table.header))) - table.read_positions:

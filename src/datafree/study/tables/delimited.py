@@ -18,7 +18,9 @@ LONGEST_LINE = 100_000
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _CELL = {
+    # Quoted text, or words with single spaces between them: `H + O2`.
     WIDE_GAPS: re.compile(r'"[^"]*"|\S+(?: \S+)*'),
+    # Quoted text, or one word with its unit: `T (K)`, `T [K]` and `T / K`.
     GAPS: re.compile(r'"[^"]*"|\S+(?: +(?:\([^()]*\)|\[[^\[\]]*\]|/ \S+))?'),
 }
 # The line under a header in Markdown, or in a table typed by hand.
@@ -26,6 +28,7 @@ _RULE = re.compile(r"[\s|:+]*[-=_]{3}[-=_\s|:+]*")
 
 
 def _lines(path: Path, text: str) -> Iterator[str]:
+    """The lines of a text with their endings, and with rules like `-----` made blank."""
     for number, line in enumerate(_LINE.finditer(text), start=1):
         if line.end() - line.start() > LONGEST_LINE:
             raise InputError(f"{path}: row {number}: is over {LONGEST_LINE:,} characters long")
@@ -33,6 +36,7 @@ def _lines(path: Path, text: str) -> Iterator[str]:
 
 
 def _split(path: Path, text: str, separator: str) -> Iterator[Record]:
+    """Split each line into its cells at the `separator`, minding quotation marks."""
     if separator in _CELL:
         for number, line in enumerate(_lines(path, text), start=1):
             yield number, [cell.strip('"') for cell in _CELL[separator].findall(line)]
@@ -48,7 +52,10 @@ def _split(path: Path, text: str, separator: str) -> Iterator[Record]:
 
 
 def _is_comment(cells: list[str]) -> bool:
-    """`#3` may be a row's label and `#N/A` a spreadsheet's error, so a space must follow."""
+    """Whether a row is a comment, which starts with `#` and a space.
+
+    `#3` may be a row's label, and `#N/A` a spreadsheet's error.
+    """
     return cells[0] == "#" or bool(re.match(r"#+\s", cells[0]))
 
 
@@ -74,7 +81,7 @@ def records_of(path: Path, text: str, separator: str, wanted: Wanted) -> Iterato
 
 
 def find_separator(path: Path, text: str, wanted: Wanted) -> str:
-    """The one under which a header names most of the columns."""
+    """The separator of a table's cells: that under which a header names most wanted columns."""
 
     def merit(separator: str) -> tuple[int, int]:
         top = list(islice(records_of(path, text, separator, wanted), MOST_TITLE_ROWS + 2))
@@ -91,15 +98,18 @@ def find_separator(path: Path, text: str, wanted: Wanted) -> str:
 
 
 def check_quotes(path: Path, records: list[Record], separator: str, width: int) -> None:
-    """An open quotation mark swallows whole rows into one cell."""
+    """Refuse a table in which an open quotation mark has swallowed whole rows into one cell."""
     for number, cells in records:
         inner_lines = (part for cell in cells if "\n" in cell for part in cell.split("\n")[1:])
         if any(part.count(separator) >= width - 1 for part in inner_lines):
             raise InputError(f"{path}: row {number}: a quotation mark is left open")
 
 
+# 1,250 and 1.250
 _AMBIGUOUS = re.compile(r"[-+−–]?[1-9]\d{0,2}([.,])\d{3}")
+# 1,250.5 and 1.250.000 and 1'250
 _GROUPED = re.compile(r"[-+−–]?[1-9]\d{0,2}([.,'’\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+# 0,5 and 12.75
 _DECIMAL = re.compile(r"[-+−–]?\d*([.,])\d+(?![\d.,])")
 _WHOLE = re.compile(r"[-+−–]?[1-9]\d{0,2}")
 
@@ -115,31 +125,38 @@ def _shown_mark(text: str) -> str | None:
 
 
 def _typed(cells: Iterable[str]) -> set[str]:
+    """The distinct cells that were typed as text, without their ± and % signs."""
     texts = {cell for cell in cells if not isinstance(cell, Numeric)}
     return {without_plus_minus(text).rstrip("% ") for text in texts}
 
 
 def shown_marks(cells: Iterable[str]) -> set[str]:
+    """The decimal marks that these cells prove to be in use."""
     return {mark for text in _typed(cells) if (mark := _shown_mark(text))}
 
 
 def grouping_marks(cells: Iterable[str]) -> set[str]:
+    """The separators of thousands that these cells prove to be in use."""
     proofs = (text for text in _typed(cells) if not _AMBIGUOUS.fullmatch(text))
     return {grouped[1] for text in proofs if (grouped := _GROUPED.fullmatch(text))}
 
 
 def has_short_whole_number(cells: Iterable[str]) -> bool:
-    """Beside 950, the number 1.200 may well be the next one up."""
+    """Whether any cell is a whole number below 1000. Beside 950, 1.200 may well mean 1200."""
     return any(_WHOLE.fullmatch(cell.strip()) for cell in cells)
 
 
 def ambiguous_mark(text: str) -> str | None:
+    """The point or comma in a number like 1,250, where it may mark decimals or thousands."""
     match = _AMBIGUOUS.fullmatch(text)
     return match[1] if match else None
 
 
 def with_decimal_point(text: str) -> str:
-    """Without separators of thousands. An ambiguous mark is taken as a decimal one."""
+    """Respell a number with a decimal point, and without separators of thousands.
+
+    An ambiguous mark is taken as a decimal one.
+    """
     if not _AMBIGUOUS.fullmatch(text) and (grouped := _GROUPED.fullmatch(text)):
         text = text.replace(grouped[1], "")
     return text.replace(",", ".")

@@ -11,6 +11,7 @@ LONGEST_HEADER = 200
 
 Record = tuple[int, list[str]]  # a line's number and its cells
 
+# `Ea (kJ/mol)`; `T [K]`; and `T / K`, `T, K` or `T in K`.
 _WITH_UNIT = (
     re.compile(r"([^(\[]+)(?<!/)\((.*)\)"),
     re.compile(r"([^(\[]+)\[(.*)\]"),
@@ -19,13 +20,16 @@ _WITH_UNIT = (
 
 
 def loosely(name: str) -> str:
-    """`T min`, `Tmin`, `t_min` and `T-min` are one name; so are `T0` and `T₀`."""
+    """A name without case, spaces, hyphens or underscores, for comparing headers.
+
+    `T min`, `Tmin`, `t_min` and `T-min` are one name; so are `T0` and `T₀`.
+    """
     return re.sub(r"[\s_\u200b-]", "", unicodedata.normalize("NFKC", name)).lower()
 
 
 @lru_cache(maxsize=4096)
 def name_and_unit(header: str) -> tuple[str, str]:
-    """The unit is whatever follows the name, and '' if nothing does."""
+    """Split a header like `Ea (kJ/mol)` into its name and its unit, which is '' if it has none."""
     text = " ".join(header[:LONGEST_HEADER].split())
     for pattern in _WITH_UNIT:
         if (match := pattern.fullmatch(text)) and not match[1].rstrip().endswith("/"):
@@ -34,6 +38,7 @@ def name_and_unit(header: str) -> tuple[str, str]:
 
 
 def listed(names: Sequence[str]) -> str:
+    """Some names, quoted and shortened, as a list for a message."""
     return ", ".join(repr(name.strip()[:40]) for name in names[:30])
 
 
@@ -45,7 +50,7 @@ class Wanted:
     aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)  # these match in their case
 
     def positions(self, header: Sequence[str], name: str) -> list[int]:
-        """Where `name` is, by the strictest spelling that finds it."""
+        """The indices of the columns called `name`, by the strictest spelling that finds any."""
         name = name.strip()
         whole = [cell[:LONGEST_HEADER].strip() for cell in header]
         bare = [name_and_unit(cell)[0] for cell in whole]
@@ -60,7 +65,7 @@ class Wanted:
         )
 
     def count(self, cells: Sequence[str]) -> int:
-        """How many of the names a row holds."""
+        """How many of the wanted names a row holds."""
         # Most rows are numbers, and this spares them the search.
         worded = [
             cell for cell in cells if cell.strip("0123456789.,;+-eE \t") or cell in self.names
@@ -68,7 +73,7 @@ class Wanted:
         return len({i for name in self.names if worded for i in self.positions(worded, name)[:1]})
 
     def find_header(self, records: Sequence[Record]) -> tuple[int, int]:
-        """How many of the names the likeliest header holds, and its index."""
+        """Find the likeliest header among the top rows: how many names it holds, and its index."""
         top = [cells for _, cells in records[: MOST_TITLE_ROWS + 2]]
         # A title may use the same words, but the row below it is not of its width.
         merits = [

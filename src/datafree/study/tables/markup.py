@@ -6,10 +6,12 @@ from collections.abc import Iterator
 
 from datafree.study.tables.headers import Record
 
+# `\hline`, `\cmidrule(lr){2-3}`, and the `[2pt]` that may follow a row's end.
 _LATEX_RULE = re.compile(
     r"\\(hline|(top|mid|bottom)rule|addlinespace|c(line|midrule)(\(\w*\))?\{[^}]*\})"
     r"|^\s*\[-?[\d.]+\w\w\]"
 )
+# What ends a row: `\\`, `\begin{tabular}{lcc}` and `\end{tabular}`.
 _LATEX_BORDER = re.compile(r"\\\\|\\begin\{(?:tabular|longt).*\}|\\end\{(?:tabular|longt)\w*\}")
 _AROUND_TABLES = "(//p|//caption|//figcaption|//h1|//h2|//h3|//h4)[not(ancestor::tr or .//p)]"
 
@@ -60,6 +62,7 @@ def latex_records(text: str) -> Iterator[Record]:
         content = _LATEX_RULE.sub("", row)
         cells = []
         for cell in re.split(r"(?<!\\)&", content):
+            # `\multicolumn{2}{c}{Model 1}`
             span = re.match(r"(?s)\s*\\multicolumn\{([1-9][0-9]?)\}\{.*?\}(\{.*)", cell)
             cells += [plain(span[2])] + [""] * (int(span[1]) - 1) if span else [plain(cell)]
         yield line + content.removesuffix(content.lstrip()).count("\n"), cells
@@ -67,7 +70,7 @@ def latex_records(text: str) -> Iterator[Record]:
 
 
 def markdown_records(lines: list[str]) -> Iterator[Record]:
-    """The cells between bars, which may also frame each row."""
+    """The rows of a Markdown table, split at the `|` signs, which may also frame each row."""
     starts = [line.lstrip().startswith("|") for line in lines if "|" in line]
     is_framed = sum(starts) > 0.8 * len(starts)  # Or else a bar follows an empty first cell.
     for number, line in enumerate(lines, start=1):

@@ -14,7 +14,9 @@ from datafree.support.errors import InputError
 
 MOST_UNPACKED_MEGABYTES = 200
 
+# The parts of a number format that do not format the number: `"kg"`, `\%`, `_)` and `[Red]`.
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
+# In a sheet's XML: `<mergeCell ref="A1:A3"`, and `<f>` for a formula.
 _MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s+ref=[\"']([A-Z]+\d+:[A-Z]+\d+)")
 _FORMULA = re.compile(rb"<(?:\w+:)?f[\s>/]")
 
@@ -24,7 +26,7 @@ class Numeric(str):
 
 
 def _text(cell: Any) -> str:
-    """A cell's whole value, with the trailing zeros and the percent sign that the sheet shows."""
+    """A cell's whole value as text, with any trailing zeros and % sign that the sheet shows."""
     value = cell.value
     if isinstance(value, bool) or not isinstance(value, int | float):
         return "" if value is None else str(value)
@@ -41,11 +43,13 @@ def _text(cell: Any) -> str:
 
 
 def _rows(sheet: Any) -> Iterator[tuple[int, Any]]:
+    """Each row of a sheet, with its number."""
     sheet.reset_dimensions()  # Some programs record them wrongly.
     return enumerate(sheet.iter_rows(), start=1)
 
 
 def _filled(records: Iterator[Record]) -> Iterator[Record]:
+    """The rows that are not blank, without their trailing blank cells."""
     for number, cells in records:
         while cells and not cells[-1].strip():
             cells.pop()
@@ -54,11 +58,15 @@ def _filled(records: Iterator[Record]) -> Iterator[Record]:
 
 
 def _values(sheet: Any) -> Iterator[Record]:
+    """The text of the cells in each filled row of a sheet."""
     return _filled((number, [_text(cell) for cell in row]) for number, row in _rows(sheet))
 
 
 def _values_or_formulas(sheet: Any, formulas: Any, most: int) -> list[Record]:
-    """Where the program that wrote a formula did not compute it, the cell holds the formula."""
+    """The first `most` rows of a sheet that has formulas, with their stored values.
+
+    Where the program that wrote a formula did not compute it, the cell holds the formula.
+    """
     rows: list[Record] = []
     uncomputed, zeros = [], []
     computed = False
@@ -85,7 +93,10 @@ def _values_or_formulas(sheet: Any, formulas: Any, most: int) -> list[Record]:
 
 
 def _spread_merged_cells(records: list[Record], ranges: list[bytes]) -> None:
-    """A cell merged downwards holds for each of its rows. One merged across has no one meaning."""
+    """Copy each merged cell into all its rows, and mark the further columns that it spans.
+
+    A cell merged downwards holds for each of its rows. One merged across has no one meaning.
+    """
     from openpyxl.utils import range_boundaries
 
     rows = dict(records)
@@ -103,6 +114,7 @@ def _spread_merged_cells(records: list[Record], ranges: list[bytes]) -> None:
 
 
 def _read(path: Path, stream: Any, wanted: Wanted, most: int) -> list[Record]:
+    """Open a workbook, choose the sheet that holds the wanted table, and return its rows."""
     from openpyxl import load_workbook
     from openpyxl.reader.excel import ExcelReader
 
