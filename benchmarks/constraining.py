@@ -16,7 +16,7 @@ from ffcm2 import write_factors, write_targets
 from scipy.stats import linregress, norm
 
 import datafree
-from datafree.kinetics.constraining.gauss_newton import ROUNDS, LinearisedPosterior
+from datafree.kinetics.constraining.gauss_newton import SEARCH, LinearisedPosterior
 
 INDEPENDENT_ERROR = 0.15
 AIR = {"mixture": "H2: 2, O2: 1, N2: 3.76", "reactor": "constant_volume", "samples": 20}
@@ -34,7 +34,7 @@ def constrained(folder: Path, measurements: list[object]) -> datafree.Constraine
 
 
 def fit_of(result: datafree.ConstrainedMechanism) -> LinearisedPosterior:
-    return result.task.values[f"advance_round_{ROUNDS}"].fit
+    return result.task.values[f"advance_round_{SEARCH.rounds}"].fit
 
 
 def independent_ranks(fit: LinearisedPosterior) -> Iterator[np.ndarray]:

@@ -31,7 +31,7 @@ from datafree.support.arrays import Floats
 from datafree.support.randomness import stream
 
 GRID = [
-    replace(LABORATORIES["exchange"], low=low, high=high, tilt=tilt)
+    replace(LABORATORIES.exchange, low=low, high=high, tilt=tilt)
     for low, high, tilt in product((0.05, 0.1), (0.2, 0.3, 0.5, 0.8), (0.4, 0.7, 1.0))
 ]
 DRAWS = 2000

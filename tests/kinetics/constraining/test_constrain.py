@@ -14,7 +14,7 @@ from scipy.interpolate import RegularGridInterpolator
 import datafree
 from datafree.cli import main
 from datafree.kinetics.constraining.calibration_problem import SimulationRequest
-from datafree.kinetics.constraining.error_model import DOF, HEATING, LARGEST, SIZE_SD, TYPICAL
+from datafree.kinetics.constraining.error_model import ERRORS
 from datafree.kinetics.constraining.report import figures
 from datafree.kinetics.constraining.results import Constrained
 from datafree.kinetics.constraining.targets import read_problem
@@ -107,7 +107,7 @@ def test_it_agrees_with_metropolis_on_the_whole_model(result, table):
     tilt, measured = stats.zscore(coldness, axis=1).ravel(), np.log(table["delay (s)"].to_numpy())
 
     def student(x):
-        return -(DOF + 1) / 2 * np.log1p(x**2 / DOF).sum(axis=1)
+        return -(ERRORS.dof + 1) / 2 * np.log1p(x**2 / ERRORS.dof).sum(axis=1)
 
     def discrepancy(x):
         is_there = x[:, [11]] < stats.norm.ppf(PRIOR.probability)
@@ -118,14 +118,14 @@ def test_it_agrees_with_metropolis_on_the_whole_model(result, table):
 
     def log_density(x):
         _, shared, logs, _, effects = np.split(x, [3, 5, 11, 19], axis=1)
-        late = np.log1p(-HEATING / 2 * warming * np.exp(centre + discrepancy(x)))
-        sizes = TYPICAL["ignition_delay"] * np.exp(SIZE_SD * logs)
+        late = np.log1p(-ERRORS.heating / 2 * warming * np.exp(centre + discrepancy(x)))
+        sizes = ERRORS.medians["ignition_delay"] * np.exp(ERRORS.sd_ln * logs)
         source, series, slope = (sizes[:, [k]] * effects[:, 2 * k + lab] for k in range(3))
         source += late * sizes[:, [3]] * (effects[:, 6 + lab] + effects[:, 8 + lab])
         source += shared[:, [0]] * late + shared[:, [1]] * (late - 1 + np.exp(-late))
         sds = np.hypot(sizes[:, [4]], sizes[:, [5]] * warming)
         misses = (measured - predicted(x) - source - series - slope * tilt) / sds
-        is_allowed = (SIZE_SD * logs < np.log(LARGEST)).all(axis=1)
+        is_allowed = (ERRORS.sd_ln * logs < np.log(ERRORS.largest)).all(axis=1)
         normal = np.where(is_allowed, -(x[:, :19] ** 2).sum(axis=1) / 2, -1e9)
         return normal + student(effects) + student(misses) - np.log(sds).sum(axis=1)
 

@@ -7,14 +7,12 @@ from scipy import stats
 from datafree.kinetics.constraining.error_model import (
     DISCREPANCY_PRIOR,
     DISCREPANCY_SIZES,
-    LARGEST,
-    SIZE_SD,
-    TYPICAL,
+    ERRORS,
     Observations,
     Precisions,
     draw_normal,
     sample,
-    whitened,
+    whiten,
 )
 from datafree.kinetics.keys import Apparatus
 from datafree.kinetics.measurements.series import Point, Series
@@ -59,7 +57,7 @@ def test_the_layers_invert_the_dense_covariance():
     for layer, loading, precision in zip(found.layers, found.loadings.T, effects, strict=True):
         together = layer.groups[:, None] == layer.groups
         covariance += together * np.outer(loading, loading / precision)
-    work, _ = whitened(found, precisions, np.eye(24))
+    work, _ = whiten(found, precisions, np.eye(24))
     assert len(found.layers) == 6  # tilts in T and in p, two offsets and two facilities
     assert work.T @ work == pytest.approx(np.linalg.inv(covariance), abs=1e-8)
 
@@ -91,14 +89,14 @@ def test_truths_from_the_prior_have_uniform_ranks():
     for _ in range(24):
         slopes, truth = rng.normal(0, 0.3, (18, 3)), rng.standard_normal(3)
         scores = stats.truncnorm.rvs(
-            -np.inf, np.log(LARGEST) / SIZE_SD, size=(2, 6), random_state=rng
+            -np.inf, np.log(ERRORS.largest) / ERRORS.sd_ln, size=(2, 6), random_state=rng
         )
-        sizes = np.array([*TYPICAL.values()]) * np.exp(SIZE_SD * scores)
+        sizes = np.array([*ERRORS.medians.values()]) * np.exp(ERRORS.sd_ln * scores)
         shapes = rng.normal(0, 0.3, (18, 2))
         weights = rng.normal(0, rng.choice(DISCREPANCY_SIZES, p=DISCREPANCY_PRIOR), 2)
         misses = slopes @ truth + shapes @ weights + found.draw(sizes, 1, rng)[0]
         chain = sample(found, np.column_stack([slopes, shapes, misses]), 2, 400, rng)
-        ranks += [*(chain.coefficients[:, :3] < truth).mean(0), *(chain.sizes < sizes).mean(0)[0]]
+        ranks += [*(chain.coefficients[:, :3] < truth).mean(0), *(chain.scales < sizes).mean(0)[0]]
         ranks.append(np.mean(chain.coefficients.sum(axis=1) < truth.sum() + weights.sum()))
     assert np.mean(ranks) == pytest.approx(0.5, abs=0.07)
     assert np.mean(np.abs(np.subtract(ranks, 0.5)) < 0.4) == pytest.approx(0.8, abs=0.09)

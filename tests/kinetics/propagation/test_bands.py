@@ -8,8 +8,8 @@ from scipy.stats import norm
 
 from datafree import propagate
 from datafree.kinetics.chemistry.observable import InitialState
+from datafree.kinetics.propagation.control_variate import LEVELS, estimate
 from datafree.kinetics.propagation.results import Delays, describe
-from datafree.kinetics.propagation.summary import LEVELS, estimate
 from datafree.kinetics.rates.results import read_results
 from datafree.support.files import read_json
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from datafree.kinetics.propagation.control_variate import estimate
 from datafree.kinetics.propagation.discrepancy import (
     PRIOR,
     DiscrepancyDraws,
     choose_anchors,
     discrepancy_basis,
 )
-from datafree.kinetics.propagation.summary import estimate
 
 
 def correlations(sensitivities):

@@ -1,4 +1,4 @@
-"""`datafree.constrain`: in this process, with the numbers of the command of that name."""
+"""The task of `datafree constrain`, and `datafree.constrain`, which runs it in this process."""
 
 import os
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from datafree.kinetics.constraining import steps
 from datafree.kinetics.constraining.calibration_problem import CalibrationProblem
-from datafree.kinetics.constraining.gauss_newton import ROUNDS
+from datafree.kinetics.constraining.gauss_newton import SEARCH
 from datafree.kinetics.constraining.results import Constrained, MovedRate, describe
 from datafree.kinetics.constraining.targets import PathLike, read_problem
 from datafree.kinetics.propagation.constraint import Constraint
@@ -28,15 +28,17 @@ HOLDING_OUT_S = 0.4  # for each source
 
 
 def _steps(problem: CalibrationProblem, files: Mapping[str, str]) -> list[Step]:
+    """The steps of a calibration in order, with the memory and time that each asks of a cluster."""
     slopes = len(problem.points) * len(problem.free)
     mem_mb = 700 + problem.prior.species**2 / 1e4 + slopes / 1e4
     step = partial(Step, mem_mb=mem_mb, minutes=10 + problem.round_s / problem.batches / 5)
     mapped = partial(step, batches=problem.batches, cpu_s=problem.round_s)
 
     prepare = step("prepare_measurements", steps.prepare, [], files)
-    listed = [prepare, search := step("start_search", steps.start, [prepare])]
+    search = step("start_search", steps.start, [prepare])
+    listed = [prepare, search]
     # Once the search has ended, the later rounds do nothing.
-    for number in range(1, ROUNDS + 1):
+    for number in range(1, SEARCH.rounds + 1):
         simulate = mapped(f"simulate_round_{number}", steps.simulate, [prepare, search])
         search = step(f"advance_round_{number}", steps.advance, [prepare, search, simulate])
         listed += [simulate, search]
@@ -53,7 +55,7 @@ def _steps(problem: CalibrationProblem, files: Mapping[str, str]) -> list[Step]:
 def constraining_task(
     rates: HasRows | PathLike, targets: PathLike | Mapping[str, Any], cores: int | None
 ) -> Task:
-    """Read and check both, and plan the rounds."""
+    """Read and check the rates and the targets, and return the task that constrains the rates."""
     problem = read_problem(rates, targets, cores)
     given = {"rates": rates, "targets": targets}
     settings = {

@@ -1,7 +1,8 @@
-"""From the last round to the result: each source left out in turn, the rates, and the verdict."""
+"""The result of a calibration: cross-validation, the changes of the rates, and the verdict."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import eye_array, kron
@@ -14,12 +15,12 @@ from datafree.kinetics.constraining.error_model import (
     FACILITY,
     KINDS,
     POINT,
-    SIZES,
+    SCALES,
     kind_of,
     sample,
 )
 from datafree.kinetics.constraining.gauss_newton import (
-    SETTLED,
+    SEARCH,
     GaussNewtonState,
     LinearisedPosterior,
 )
@@ -39,17 +40,28 @@ from datafree.support.arrays import Flags, Floats, joined
 from datafree.support.provenance import provenance
 from datafree.support.randomness import stream
 
-VALIDATING_SWEEPS, ERRORS_A_SWEEP = 300, 4
-DISAGREEING = 0.05  # a p value
-# A source is in other units, or beyond the mechanism, if it lies either of these factors away.
-OUT_OF_REACH = 5.0  # from the constrained band
-BEYOND_DISCREPANCY = 30.0  # from the constrained rates without their discrepancy
-# A discrepancy is reported if it is both probable and large.
-NOTABLE_SIZE = 0.2  # which σ more likely than not exceeds
-NOTABLE_FACTOR = 1.5  # by which it would move some source's delays; flames count by their amplitude
-FAR_SDS = 3.0
-MOST_FAILED = 0.05
-LEAST_EFFECTIVE_SIZE = 30
+VALIDATING_SWEEPS = 300  # of the Gibbs sampler, without each source
+ERRORS_A_SWEEP = 4  # new errors of measurement that are drawn for the source that is held out
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The limits by which a calibration gets its verdict and its notes."""
+
+    disagreeing: float = 0.05  # A source whose offset has a smaller p value disagrees.
+    # A source is in other units, or beyond the mechanism, if it lies either of these factors away.
+    out_of_reach: float = 5.0  # from the constrained band
+    beyond_discrepancy: float = 30.0  # from the constrained rates without their discrepancy
+    # A discrepancy is reported if it is both probable and large.
+    notable_size: float = 0.2  # which σ more likely than not exceeds
+    # It would move some source's delays by this factor. Flames count by their amplitude.
+    notable_factor: float = 1.5
+    far_sds: float = 3.0  # A rate that moves by more of its prior sds gets a note.
+    most_failed: float = 0.05  # of the checks' simulations: as many as fill one tail of a band
+    least_effective_size: int = 30  # Below it, the chain is taken to waver between modes.
+
+
+THRESHOLDS = Thresholds()
 # A flame's chemistry is at about this temperature.
 FLAME_K = 1500.0
 
@@ -57,32 +69,50 @@ FLAME_K = 1500.0
 class HeldOut(NamedTuple):
     """One source's observations, as the others predict them."""
 
-    ranks: Floats  # among the predictions
+    ranks: Floats  # the fraction of the predictions that lie below each observation
     errors: Floats  # of the predictions' mean
-    offsets: Floats  # (draws,): the source's mean miss of each prediction
+    offsets: Floats  # (draws,): the source's mean residual from each prediction
 
 
-def _level(fit: LinearisedPosterior, chosen: Flags) -> Floats:
-    """Weights that give the offset in ln(value) which best explains these observations' misses."""
-    level, series = fit.observations.loadings[chosen, -1], fit.observations.series[chosen]
+def _offset_weights(fit: LinearisedPosterior, chosen: Flags) -> Floats:
+    """The weights that turn the chosen observations' residuals into one mean offset in ln(value).
+
+    Each series gets its least-squares offset, and the series count equally.
+    """
+    level = fit.observations.loadings[chosen, -1]
+    series = fit.observations.series[chosen]
     weights = level / np.bincount(series, level**2)[series]
     return weights / (weights @ level)
 
 
 def hold_out(fit: LinearisedPosterior, source: int, seed: int) -> HeldOut:
-    """The errors' sizes are refitted too. The linear model stays as all sources made it."""
-    rng, is_own = stream(seed, "held out", source), fit.observations.sources == source
-    own, columns = fit.observations.only(is_own), fit.columns[is_own]
+    """Cross-validate one source: refit without it, and predict its observations with their errors.
+
+    The errors' scales and the discrepancy are refitted too. The linear model stays as all sources
+    made it.
+    """
+    rng = stream(seed, "held out", source)
+    is_own = fit.observations.sources == source
+    own = fit.observations.only(is_own)
+    columns = fit.columns[is_own]
     others = fit.observations.only(~is_own)
     chain = sample(others, fit.columns[~is_own], len(fit.anchors), VALIDATING_SWEEPS, rng)
     residuals = columns[:, -1] - chain.coefficients @ columns[:, :-1].T
-    errors = np.array([own.draw(sizes, ERRORS_A_SWEEP, rng) for sizes in chain.sizes])
+    errors = np.array([own.draw(scales, ERRORS_A_SWEEP, rng) for scales in chain.scales])
     beyond = (residuals[:, None] - errors).reshape(-1, len(columns))
-    return HeldOut((beyond > 0).mean(axis=0), residuals.mean(axis=0), beyond @ _level(fit, is_own))
+    return HeldOut(
+        (beyond > 0).mean(axis=0), residuals.mean(axis=0), beyond @ _offset_weights(fit, is_own)
+    )
 
 
 def _validation(found: HeldOut, prior_errors: Floats, is_point: Flags) -> Validation:
+    """Score held-out predictions by the coverage of their 50% and 90% bands, and median error.
+
+    `prior_errors` are the residuals at the prior's centre, for comparison.
+    """
+
     def typical(errors: Floats) -> float | None:
+        """The median absolute error of the measured points, or None if there are none."""
         return float(np.nanmedian(np.abs(errors[is_point]))) if is_point.any() else None
 
     return Validation(
@@ -94,16 +124,18 @@ def _validation(found: HeldOut, prior_errors: Floats, is_point: Flags) -> Valida
     )
 
 
-def _sources(
+def _validated_sources(
     problem: CalibrationProblem,
     fit: LinearisedPosterior,
     held_out: list[HeldOut],
     prior_errors: Floats,
 ) -> Iterator[ValidatedSource]:
+    """Yield each source's cross-validation: its scores, its offset and whether it disagrees."""
     observations = fit.observations
     for number, found in zip(np.unique(observations.sources), held_out, strict=True):
-        is_own, series = observations.sources == number, problem.series[number]
-        offset = found.errors @ _level(fit, is_own)
+        is_own = observations.sources == number
+        series = problem.series[number]
+        offset = found.errors @ _offset_weights(fit, is_own)
         low, high = np.exp(offset - np.quantile(found.offsets, (0.95, 0.05)))
         p_value = 2 * min(np.mean(found.offsets > 0), np.mean(found.offsets < 0))
         scores = _validation(found, prior_errors[is_own], observations.is_point[is_own])
@@ -115,17 +147,17 @@ def _sources(
             ratio_low=low,
             ratio_high=high,
             p_value=p_value,
-            disagrees=p_value < DISAGREEING or scores.held_90 < 0.5,
+            disagrees=p_value < THRESHOLDS.disagreeing or scores.held_90 < 0.5,
         )
 
 
-def _rates(
+def _moved_rates(
     problem: CalibrationProblem, fit: LinearisedPosterior, reference_k: float
 ) -> list[MovedRate]:
-    parts, covariance_factor = problem.prior.parts, problem.covariance_factor
-    gradients = (
-        kron(eye_array(len(parts)), arrhenius_basis(np.array([reference_k]))) @ covariance_factor
-    ).toarray()
+    """How far each uncertain k moved and narrowed at `reference_k`, with the most changed first."""
+    parts = problem.prior.parts
+    to_ln_k = kron(eye_array(len(parts)), arrhenius_basis(np.array([reference_k])))
+    gradients = (to_ln_k @ problem.covariance_factor).toarray()
     slopes = np.zeros((len(problem.points), 3 * len(parts)))
     slopes[:, problem.free] = fit.linear.slopes
     largest = slopes[np.abs(slopes).argmax(axis=0), range(slopes.shape[1])][::3]
@@ -147,9 +179,13 @@ def _rates(
     return sorted(rates, key=lambda r: np.log(r.posterior_sd / r.prior_sd) - r.shift_sds**2 / 2)
 
 
-def _series(problem: CalibrationProblem, search: GaussNewtonState) -> Iterator[ComparedSeries]:
+def _compared_series(
+    problem: CalibrationProblem, search: GaussNewtonState
+) -> Iterator[ComparedSeries]:
+    """Yield each measured series, with the prior's and the posterior's band at every point."""
     assert search.first and search.fit
-    fit, at_first = search.fit, search.first.slopes @ problem.covariance_factor[problem.free]
+    fit = search.fit
+    at_first = search.first.slopes @ problem.covariance_factor[problem.free]
     table = zip(
         np.exp(search.first.ln_values[:, 0]),
         np.linalg.norm(at_first, axis=1),
@@ -163,68 +199,80 @@ def _series(problem: CalibrationProblem, search: GaussNewtonState) -> Iterator[C
         yield ComparedSeries(**dict(each) | {"comparisons": [next(rows) for _ in each.points]})
 
 
-def _errors(fit: LinearisedPosterior) -> Iterator[ErrorSize]:
+def _error_scales(fit: LinearisedPosterior) -> Iterator[ErrorSize]:
+    """Yield the posterior median and 90% interval of each error scale that some observation has."""
     observations = fit.observations
-    for kind, size in np.ndindex(len(KINDS), len(SIZES)):
-        is_of_kind = observations.kinds == kind
-        is_felt = observations.is_point if size >= POINT else size != FACILITY or not kind
-        if (is_of_kind & is_felt).any():
-            low, median, high = np.quantile(fit.chain.sizes[:, kind, size], (0.05, 0.5, 0.95))
-            yield ErrorSize(kind=KINDS[kind], of=SIZES[size], low=low, median=median, high=high)
+    for kind, scale in np.ndindex(len(KINDS), len(SCALES)):
+        is_felt = observations.kinds == kind
+        if scale >= POINT:
+            is_felt &= observations.is_point
+        if scale == FACILITY and KINDS[kind] != "ignition_delay":
+            continue
+        if is_felt.any():
+            low, median, high = np.quantile(fit.chain.scales[:, kind, scale], (0.05, 0.5, 0.95))
+            yield ErrorSize(kind=KINDS[kind], of=SCALES[scale], low=low, median=median, high=high)
 
 
-def _by_source(fit: LinearisedPosterior, residuals: Floats) -> dict[int, float]:
-    """The mean of each source's misses, by the number of its first series."""
+def _source_offsets(fit: LinearisedPosterior, residuals: Floats) -> dict[int, float]:
+    """The mean offset of each source's residuals, by the number of its first series."""
     sources = {number: fit.observations.sources == number for number in fit.observations.sources}
-    return {number: residuals[is_own] @ _level(fit, is_own) for number, is_own in sources.items()}
+    return {
+        number: residuals[is_own] @ _offset_weights(fit, is_own)
+        for number, is_own in sources.items()
+    }
 
 
 def _discrepancy(problem: CalibrationProblem, fit: LinearisedPosterior) -> Discrepancy:
+    """Summarise the discrepancy's posterior: its probability, its size and whether to report it."""
     probabilities = fit.chain.size_probabilities[1:]
-    sizes, below = DISCREPANCY_SIZES[1:], np.cumsum(probabilities)
+    sizes = DISCREPANCY_SIZES[1:]
+    below = np.cumsum(probabilities)
     probability = min(below[-1], 1.0)
     # Each source's mean discrepancy, if there is one.
-    means = _by_source(fit, fit.observations.operator @ fit.discrepancies / probability)
+    means = _source_offsets(fit, fit.observations.operator @ fit.discrepancies / probability)
     is_large = any(
-        abs(mean) > np.log(NOTABLE_FACTOR) * amplitude(kind_of(problem.series[n]), np.ones(1))
+        abs(mean)
+        > np.log(THRESHOLDS.notable_factor) * amplitude(kind_of(problem.series[n]), np.ones(1))
         for n, mean in means.items()
     )
     return Discrepancy(
         probability=probability,
         size=np.interp(probability / 2, below - probabilities / 2, sizes),
-        reported=is_large and bool(probabilities[sizes > NOTABLE_SIZE].sum() > 0.5),
+        reported=is_large and bool(probabilities[sizes > THRESHOLDS.notable_size].sum() > 0.5),
         largest_factor=np.exp(max(map(abs, means.values()))),
     )
 
 
 def _out_of_reach(problem: CalibrationProblem, fit: LinearisedPosterior) -> list[str]:
-    """A sentence for each such source."""
+    """A sentence for each source that lies implausibly far from the constrained mechanism."""
     residuals = fit.columns @ np.r_[-fit.chain.mean, 1.0]
-    from_band = _by_source(fit, residuals)
-    from_rates = _by_source(fit, residuals + fit.observations.operator @ fit.discrepancies)
+    from_band = _source_offsets(fit, residuals)
+    from_rates = _source_offsets(fit, residuals + fit.observations.operator @ fit.discrepancies)
     return [
         f"The values of {problem.series[number].source} are {np.exp(miss):.3g} times the"
         " constrained mechanism's. Check their units, mixtures and criteria."
         for number, miss in from_rates.items()
-        if abs(from_band[number]) > np.log(OUT_OF_REACH) or abs(miss) > np.log(BEYOND_DISCREPANCY)
+        if abs(from_band[number]) > np.log(THRESHOLDS.out_of_reach)
+        or abs(miss) > np.log(THRESHOLDS.beyond_discrepancy)
     ]
 
 
 def _unconverged(search: GaussNewtonState, effective_size: float) -> Iterator[str]:
+    """Yield a sentence for each reason why the search or its sampler has not converged."""
     if not search.shifts:
         yield (
             f"The rates had not settled after {search.steps} steps. Some measurements may lie at a"
             " limit of explosion, or far from what the mechanism can give."
         )
-    elif search.shifts[-1] >= SETTLED:
+    elif search.shifts[-1] >= SEARCH.settled:
         yield (
             "The posterior is too far from normal: the last check with real simulations moved the"
             f" predictions by {search.shifts[-1]:.1f} sds. Give the leading rates narrower rows, or"
             " add measurements."
         )
-    if search.failed >= MOST_FAILED:
-        yield f"{search.failed:.0%} of the simulations of the posterior's draws failed."
-    if search.shifts and effective_size < LEAST_EFFECTIVE_SIZE:
+    if search.failed_fraction >= THRESHOLDS.most_failed:
+        yield f"{search.failed_fraction:.0%} of the simulations of the posterior's draws failed."
+    if search.shifts and effective_size < THRESHOLDS.least_effective_size:
         yield "The sampler wavers between sources that contradict each other. Check their units."
 
 
@@ -232,16 +280,23 @@ def conclude(
     problem: CalibrationProblem,
     search: GaussNewtonState,
     held_out: list[HeldOut],
-    settings: dict[str, Any],
+    settings: dict[str, str],
 ) -> Constrained:
+    """Give the verdict on a finished search, and assemble the content of `constraint.json`.
+
+    It is `inconsistent` if at least half of the sources are out of the mechanism's reach, and else
+    `unconverged` if the search gives a reason. `held_out` has each source's cross-validation, and
+    `settings` the input files' paths and digests.
+    """
     assert search.first and search.fit
-    fit, points = search.fit, problem.points
+    fit = search.fit
+    points = problem.points
     prior_residuals = np.nan_to_num(problem.measured - search.first.ln_values[:, 0])
     prior_errors = fit.observations.operator @ prior_residuals
-    sources = list(_sources(problem, fit, held_out, prior_errors))
+    sources = list(_validated_sources(problem, fit, held_out, prior_errors))
     is_flame = [each == "flame_speed" for each in problem.observables]
     reference_k = np.median(np.where(is_flame, FLAME_K, [each.temperature_k for each in points]))
-    rates = _rates(problem, fit, reference_k.round(-1))
+    rates = _moved_rates(problem, fit, reference_k.round(-1))
     effective_size = min(measure("", each[None]).effective_size for each in fit.draws.T)
 
     notes = far = _out_of_reach(problem, fit)
@@ -252,8 +307,10 @@ def conclude(
         verdict = "unconverged"
     if names := ", ".join(each.source for each in sources if each.disagrees):
         notes.append(f"These disagree with the rest, and so count for less: {names}.")
-    if names := "; ".join(rate.reaction for rate in rates if abs(rate.shift_sds) > FAR_SDS):
-        notes.append(f"These moved by over {FAR_SDS:g} of their prior sds: {names}.")
+    if names := "; ".join(
+        rate.reaction for rate in rates if abs(rate.shift_sds) > THRESHOLDS.far_sds
+    ):
+        notes.append(f"These moved by over {THRESHOLDS.far_sds:g} of their prior sds: {names}.")
     if long_delays := np.sum(
         fit.observations.is_point & (fit.observations.loadings[:, -2] > np.log(2))
     ):
@@ -284,16 +341,20 @@ def conclude(
         effective_size=effective_size,
         validation=_validation(joined(held_out), prior_errors, fit.observations.is_point),
         sources=sources,
-        errors=[] if reasons else list(_errors(fit)),
+        errors=[] if reasons else list(_error_scales(fit)),
         reference_k=reference_k.round(-1),
         rates=[] if reasons else rates,
-        series=list(_series(problem, search)),
+        series=list(_compared_series(problem, search)),
         left_out=problem.left_out + failed,
         provenance=provenance(settings | problem.keys.model_dump(exclude_none=True)),
     )
 
 
 def constraint_of(problem: CalibrationProblem, fit: LinearisedPosterior) -> Constraint:
+    """The posterior in the form that `propagate` reads: a low-rank update of the rates' prior.
+
+    The chain's draws are shuffled, with the rates and the discrepancy in the same order.
+    """
     readings = np.zeros((len(fit.axes), problem.covariance_factor.shape[0]))
     readings[:, problem.free] = fit.readings
     order = stream(problem.keys.seed, "shuffle").permutation(len(fit.draws))

@@ -32,7 +32,10 @@ RATES_ALONE = {"color": BLUE, "marker": "_", "label": "constrained rates alone"}
 
 
 def _abscissa(series: ComparedSeries) -> tuple[Floats, str]:
-    """1000/T, unless the pressure or the mixture is what varies."""
+    """The values and the label of a series' horizontal axis.
+
+    It is 1000/T, unless the pressure or the mixture is what varies.
+    """
     kelvin = np.array([point.temperature_k for point in series.points])
     pressures = np.array([point.pressure_pa for point in series.points])
     fractions = {
@@ -48,6 +51,10 @@ def _abscissa(series: ComparedSeries) -> tuple[Floats, str]:
 
 
 def _draw_series(axes: Any, series: ComparedSeries, is_discrepant: bool) -> None:
+    """Draw one series' measurements on the prior's and the constrained 90% bands.
+
+    `is_discrepant` adds the constrained rates' values without their discrepancy.
+    """
     is_flame = series.points[0].apparatus.observable == "flame_speed"
     unit = convert(f"1 {series.unit}", "m/s" if is_flame else "s")
     x, across = _abscissa(series)
@@ -82,7 +89,9 @@ def _draw_series(axes: Any, series: ComparedSeries, is_discrepant: bool) -> None
 
 
 def _series_figure(all_series: list[ComparedSeries], is_discrepant: bool) -> Figure:
-    columns, rows = min(len(all_series), COLUMNS), -(-len(all_series) // COLUMNS)
+    """One page of series on their bands, with a panel for each."""
+    columns = min(len(all_series), COLUMNS)
+    rows = -(-len(all_series) // COLUMNS)
     size = PAGE_INCHES, 0.4 + rows * (1.9 if rows > 1 else 2.4)
     figure, grid = new_figure(rows, columns, size, squeeze=False)
     for axes, series in zip(grid.flat, all_series, strict=False):
@@ -107,7 +116,7 @@ def _shortened(label: str) -> str:
 
 
 def _ratio_figure(labels: list[str], across: str) -> tuple[Figure, Any]:
-    """Rows of intervals about a ratio of 1."""
+    """An empty forest plot: a labelled row for each interval, on a log axis about a ratio of 1."""
     figure, axes = new_figure(size=(PAGE_INCHES, 1.0 + 0.2 * len(labels)))
     axes.axvline(1, color="black", linewidth=0.5)
     axes.set_yticks(range(len(labels)), [as_text(_shortened(each)) for each in labels])
@@ -117,6 +126,7 @@ def _ratio_figure(labels: list[str], across: str) -> tuple[Figure, Any]:
 
 
 def _sources_figure(result: Constrained) -> Figure:
+    """The forest plot of each source's values over what the other sources predict."""
     sources = sorted(result.sources, key=lambda each: each.p_value)[:MOST_SOURCES]
     sources.sort(key=lambda each: each.ratio)
     across = "a source's values over what the others predict"
@@ -132,11 +142,13 @@ def _sources_figure(result: Constrained) -> Figure:
 
 
 def _rates_figure(result: Constrained) -> Figure:
+    """The forest plot of the most changed rates, with their prior and constrained intervals."""
     rates = result.rates[:MOST_RATES]
     across = f"k over the prior's central k, at {result.reference_k:.0f} K"
     figure, axes = _ratio_figure([rate.reaction for rate in rates], across)
     factors, before, after = np.transpose([(r.factor, r.prior_sd, r.posterior_sd) for r in rates])
-    rows, ends = range(len(rates)), Z * np.array([[-1], [1]])
+    rows = range(len(rates))
+    ends = Z * np.array([[-1], [1]])
     axes.hlines(rows, *np.exp(ends * before), linewidth=7, alpha=0.45, **PRIOR)
     axes.hlines(rows, *factors * np.exp(ends * after), linewidth=2, **POSTERIOR)
     axes.plot(factors, rows, "o", color=RED, markersize=4)
@@ -146,7 +158,9 @@ def _rates_figure(result: Constrained) -> Figure:
 
 
 def figures(result: Constrained) -> dict[str, Figure]:
-    shown, size = result.series[:MOST_SERIES], COLUMNS * ROWS
+    """The report's figures by name: the series, and the rates and sources if they apply."""
+    shown = result.series[:MOST_SERIES]
+    size = COLUMNS * ROWS
     pages = (shown[start : start + size] for start in range(0, len(shown), size))
     is_discrepant = bool(result.discrepancy and result.discrepancy.reported)
     drawn = {f"series_{n}": _series_figure(page, is_discrepant) for n, page in enumerate(pages, 1)}
@@ -158,6 +172,7 @@ def figures(result: Constrained) -> dict[str, Figure]:
 
 
 def write_report(path: Path, result: Constrained) -> None:
+    """Write the HTML report on a calibration."""
     write_page(
         path,
         Path(__file__).with_name("constraint.html"),

@@ -21,7 +21,10 @@ Z = float(ndtri(0.95))  # the half-width of a 90% band, in sds
 
 
 class PointBands(BaseModel):
-    """A point against the mechanism. Values are in SI units, and sds are of their logarithms."""
+    """The prior's and the posterior's prediction of one measured point, each with its sd.
+
+    Values are in SI units, and sds are of their logarithms.
+    """
 
     prior: Number
     prior_sd: Number
@@ -37,6 +40,8 @@ class PointBands(BaseModel):
 
 
 class ComparedSeries(Series):
+    """A measured series, with the mechanism's predictions at each of its points."""
+
     comparisons: list[PointBands]
 
 
@@ -44,13 +49,15 @@ class Validation(BaseModel):
     """How well some observations are predicted without their own source."""
 
     observations: int
-    held_50: float  # the shares that lie inside these bands, which include the errors
+    held_50: float  # the fractions that lie inside these bands, which include the errors
     held_90: float
     median_error: Number  # of ln(value); a correlation's coefficients have none
     prior_median_error: Number
 
 
 class ValidatedSource(Validation):
+    """One source's cross-validation: how its measurements compare with the others' prediction."""
+
     source: str
     kind: str
     ratio: float  # its values over what the others predict, on average
@@ -61,7 +68,7 @@ class ValidatedSource(Validation):
 
 
 class MovedRate(BaseModel):
-    """At the result's `reference_k`."""
+    """How the measurements changed one rate coefficient, at the result's `reference_k`."""
 
     reaction: str
     factor: float  # the posterior's k over the prior's
@@ -71,11 +78,15 @@ class MovedRate(BaseModel):
 
     @property
     def shift_sds(self) -> float:
+        """The change of ln k, in the prior's standard deviations."""
         return math.log(self.factor) / self.prior_sd
 
 
 class ErrorSize(BaseModel):
-    """The scale of a Student's t, in ln(value), or in ln T for the temperature's."""
+    """The inferred size of one kind of measurement error, with its 90% interval.
+
+    It is the scale of a Student's t, in ln(value), or in ln T for the temperature's.
+    """
 
     kind: str
     of: str
@@ -85,6 +96,8 @@ class ErrorSize(BaseModel):
 
 
 class Constrained(ConstraintRecord):
+    """The content of `constraint.json`: the verdict, the rates, and the fit to the measurements."""
+
     reasons: list[str]  # why there is no posterior
     steps: int
     check_shifts: list[float]  # how far each check moved the predictions, in their sds
@@ -111,6 +124,7 @@ class Constrained(ConstraintRecord):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def points_on_band(self) -> int:
+        """How many of the measured points lie inside the constrained 90% band."""
         return sum(bands.holds(value) for value, bands in self.compared)
 
     @property
@@ -126,7 +140,10 @@ class Constrained(ConstraintRecord):
 
     @property
     def reasons_left_out(self) -> list[tuple[str, int]]:
-        """Without what follows a colon, which names one point."""
+        """Each reason for which measurements were left out, with its count, the commonest first.
+
+        What follows a colon names one point, and is dropped.
+        """
         return Counter(each.reason.partition(": ")[0] for each in self.left_out).most_common()
 
 
@@ -136,6 +153,7 @@ POINT_COLUMNS = ("source", "series", "where", "T_K", "P_Pa", "measured", *PointB
 def write_results(
     folder: Path, rows: list[RateRow], result: Constrained, constraint: Constraint
 ) -> None:
+    """Write the result, the posterior's arrays, the table's rows and the points' comparisons."""
     result_file, arrays_file, rates_file, points_file = (folder / name for name in CONSTRAINT)
     lines = (
         [
@@ -161,12 +179,13 @@ def write_results(
 
 
 def describe(result: Constrained) -> str:
+    """The summary of a calibration that the terminal shows."""
     correlations = sum(bool(each.projection) for each in result.series)
     counts = {"points": len(result.compared), "correlations": correlations}
     used = " and ".join(f"{count} {name}" for name, count in counts.items() if count)
     sources = len({each.source for each in result.sources})
     lines = [f"Verdict: {result.verdict}", *(result.reasons or result.findings), ""]
-    lines.append(f"Used:     {used}, from {sources} source{'s' * (sources > 1)}")
+    lines.append(f"Used:     {used}, from {sources} {'sources' if sources > 1 else 'source'}")
     lines += [f"Left out: {n} × {why}" for why, n in result.reasons_left_out[:MOST_LISTED]]
     if result.verdict != "consistent":
         return "\n".join(lines)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from datafree.kinetics.constraining.calibration_problem import CalibrationProblem, Simulations
 from datafree.kinetics.constraining.gauss_newton import GaussNewtonState
@@ -15,12 +15,17 @@ if TYPE_CHECKING:
 
 
 class ConstraintOutput(NamedTuple):
+    """The contents of `constraint.json` and of `constraint.npz`."""
+
     record: "Constrained"
     constraint: Constraint
 
 
 def prepare(rates: str, targets: str, **digests: str) -> CalibrationProblem:
-    """The digests are among the settings so that an edited file is read again."""
+    """Read the rates and the targets from their files, as a calibration problem.
+
+    The digests are among the settings so that an edited file is read again.
+    """
     from datafree.kinetics.constraining.targets import read_problem
 
     return read_problem(rates, targets)
@@ -29,22 +34,26 @@ def prepare(rates: str, targets: str, **digests: str) -> CalibrationProblem:
 def simulate(
     problem: CalibrationProblem, search: GaussNewtonState, index: int, count: int
 ) -> Simulations | None:
-    return search.request and problem.simulate(search.request, index, count)
+    """Simulate one batch of what the search asks for in this round, or nothing if it has ended."""
+    return problem.simulate(search.request, index, count) if search.request else None
 
 
 def start(problem: CalibrationProblem) -> GaussNewtonState:
+    """Begin the Gauss-Newton search at the prior's centre."""
     return GaussNewtonState.start(problem)
 
 
 def advance(
     problem: CalibrationProblem, search: GaussNewtonState, batches: list[Simulations]
 ) -> GaussNewtonState:
+    """Advance the Gauss-Newton search by this round's simulations, unless it has ended."""
     return search.after(problem, Simulations.joined(batches)) if search.request else search
 
 
 def hold_out(
     problem: CalibrationProblem, search: GaussNewtonState, index: int, count: int
 ) -> dict[int, "HeldOut"]:
+    """Cross-validate batch `index` of `count` of the sources, by leaving each out in turn."""
     from datafree.kinetics.constraining.conclusion import hold_out
 
     assert search.fit
@@ -56,8 +65,9 @@ def conclude(
     problem: CalibrationProblem,
     search: GaussNewtonState,
     batches: list[Mapping[int, "HeldOut"]],
-    **files: Any,
+    **files: str,
 ) -> ConstraintOutput:
+    """Give the verdict on the finished search, and put its posterior in the form that is stored."""
     from datafree.kinetics.constraining.conclusion import conclude, constraint_of
 
     assert search.fit
@@ -66,15 +76,17 @@ def conclude(
     return ConstraintOutput(record, constraint_of(problem, search.fit))
 
 
-def export(problem: CalibrationProblem, concluded: ConstraintOutput, folder: Path) -> None:
+def export(problem: CalibrationProblem, output: ConstraintOutput, folder: Path) -> None:
+    """Write `constraint.json`, `constraint.npz` and the files beside them."""
     from datafree.kinetics.constraining.results import write_results
 
-    write_results(folder, problem.rows, *concluded)
+    write_results(folder, problem.rows, *output)
 
 
-def report(concluded: ConstraintOutput, folder: Path) -> None:
+def report(output: ConstraintOutput, folder: Path) -> None:
+    """Write the calibration's HTML report."""
     from datafree.kinetics.constraining.report import write_report
     from datafree.results.easel import drawing
 
     with drawing():
-        write_report(folder / REPORT, concluded.record)
+        write_report(folder / REPORT, output.record)

@@ -19,7 +19,12 @@ from datafree.kinetics.measurements.reading import (
 )
 from datafree.kinetics.measurements.series import Measurements, Series
 from datafree.kinetics.propagation.conditions import RateKeys
-from datafree.kinetics.propagation.posterior import HasRows, open_rates, rate_files, recorded_keys
+from datafree.kinetics.propagation.posterior import (
+    HasRows,
+    open_rates,
+    rate_files,
+    with_recorded_keys,
+)
 from datafree.kinetics.propagation.prior import make_prior
 from datafree.study.documents import check, read_yaml
 from datafree.support.errors import InputError
@@ -30,11 +35,14 @@ PathLike = str | os.PathLike[str]
 
 
 class Targets(RateKeys):
+    """The measurements that `datafree constrain` fits, and the mechanism whose rates it adjusts."""
+
     measurements: MeasurementEntries
     transport: Literal["multicomponent", "mixture_averaged"] = "multicomponent"
 
 
 def _usable(read: Measurements) -> list[Series]:
+    """The series in the order of their sources and kinds. No points, or too many, are refused."""
     count = sum(len(each.points) for each in read.series)
     if not count:
         first = "".join(f"; {each.where}: {each.reason}" for each in read.left_out[:1])
@@ -47,11 +55,16 @@ def _usable(read: Measurements) -> list[Series]:
 def _problem(
     rates: HasRows | PathLike, targets: Targets, source: Path, cores: int | None
 ) -> CalibrationProblem:
-    """The result of an earlier run brings its measurements, which then share their sources' errors
-    with the new ones."""
-    known, files, folder = open_rates(rates), rate_files(rates), source.resolve().parent
+    """Load the mechanism and the measurements that the targets name, and build the rates' prior.
+
+    The result of an earlier run brings its measurements, which then share their sources' errors
+    with the new ones.
+    """
+    known = open_rates(rates)
+    files = rate_files(rates)
+    folder = source.resolve().parent
     if known.record:
-        targets = targets.model_copy(update=recorded_keys(known.record, targets))
+        targets = with_recorded_keys(known.record, targets)
     keys = RateKeys(**{key: value for key, value in targets if key in RateKeys.model_fields})
     mechanism = load_mechanism(keys, folder)
     read = read_measurements(targets.measurements, folder, mechanism, keys.species, cores)
@@ -64,7 +77,7 @@ def _problem(
         read = joined(Measurements([*earlier.series], []), read)
 
     series = _usable(read)
-    for each in series:
+    for each in series:  # Refuse now a reactor or flame that cannot be set up.
         observe(mechanism, each.points[0].apparatus, each.points[0].mixture)
     mixtures = Counter(tuple(point.mixture.items()) for each in series for point in each.points)
     bath = dict(mixtures.most_common(1)[0][0])
@@ -73,14 +86,28 @@ def _problem(
     if not prior.parts:
         raise InputError("other_reactions: with these fixed and no row used, no rate is uncertain")
     inputs = [*files.values(), *measurement_files(targets.measurements, folder)]
-    inputs += [folder / user_path(keys.covariance)] if keys.covariance else []
+    if keys.covariance:
+        inputs.append(folder / user_path(keys.covariance))
     inputs += filter(Path.is_file, (source, Path(keys.mechanism_file(folder))))
-    return CalibrationProblem(keys, folder, inputs, known.rows, prior, bath, series, read.left_out)
+    return CalibrationProblem(
+        keys=keys,
+        folder=folder,
+        files=inputs,
+        rows=known.rows,
+        prior=prior,
+        bath=bath,
+        series=series,
+        left_out=read.left_out,
+    )
 
 
 def read_problem(
     rates: HasRows | PathLike, targets: PathLike | Mapping[str, Any], cores: int | None = 1
 ) -> CalibrationProblem:
+    """Read and check the rates and the targets, as a calibration problem. Raises `InputError`.
+
+    `targets` is a file, or a dict with the same keys.
+    """
     source = Path("targets") if isinstance(targets, Mapping) else user_path(targets)
     content = plain(dict(targets)) if isinstance(targets, Mapping) else read_yaml(source)
     read = check(Targets, content, source)

@@ -1,4 +1,4 @@
-"""`datafree.propagate`: in this process, with the numbers of the command of that name."""
+"""The task of `datafree propagate`, and `datafree.propagate`, which runs it in this process."""
 
 import os
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ from datafree.kinetics.propagation.plan import (
 )
 from datafree.kinetics.propagation.posterior import HasRows, open_rates, rate_files
 from datafree.kinetics.propagation.results import Delays, describe
-from datafree.kinetics.propagation.summary import Simulated
+from datafree.kinetics.propagation.simulated import Simulated
 from datafree.kinetics.rates.outputs import DELAYS, MECHANISMS, REPORT
 from datafree.results.easel import drawing
 from datafree.runs.task import Step, Task
@@ -34,9 +34,12 @@ PathLike = str | os.PathLike[str]
 
 
 def _steps(plan: PropagationPlan, source: Path, files: Mapping[str, str]) -> list[Step]:
-    places = len(plan.outputs)
-    results, slopes = len(plan.trials) * places, len(plan.parts) * places
-    batches, cpu_s = batch_count(plan), expected_s(plan)
+    """The steps of a propagation in order, with the memory and time that each asks of a cluster."""
+    outputs = len(plan.outputs)
+    results = len(plan.trials) * outputs
+    slopes = len(plan.parts) * outputs
+    batches = batch_count(plan)
+    cpu_s = expected_s(plan)
     mem_mb = 600 + len(plan.matches) / 20 + plan.species**2 / 1e4 + slopes / 1e4
     on_plan = partial(Step, mem_mb=mem_mb, minutes=5 + cpu_s / batches / 10)
     on_results = partial(
@@ -63,7 +66,7 @@ def _steps(plan: PropagationPlan, source: Path, files: Mapping[str, str]) -> lis
 def propagation_task(
     rates: HasRows | PathLike | None, conditions: PathLike | Mapping[str, Any]
 ) -> Task:
-    """Read and check both, and plan the trials."""
+    """Read and check the rates and the conditions, and return the task that propagates them."""
     known, files = open_rates(rates), rate_files(rates)
     if isinstance(conditions, Mapping):
         source = Path("conditions")
@@ -92,10 +95,12 @@ class Propagation:
 
     @cached_property
     def results(self) -> dict[str, Any]:
+        """The content of `delays.json`."""
         return self.delays.content
 
     @classmethod
     def of(cls, task: Task, cores: int | None) -> "Propagation":
+        """Run a propagation's task in this process, and return its result."""
         task.compute(cores)
         return cls(task, *task.values["summarise_delays"])
 

@@ -30,7 +30,10 @@ RowName = Annotated[str, BeforeValidator(str)]  # its number or its source
 
 
 class OtherReactions(Section):
-    """k lies within this factor of the mechanism's own, at two standard deviations."""
+    """The uncertainty that is presumed for every rate without a row in the table.
+
+    k lies within `factor` of the mechanism's own, at two standard deviations.
+    """
 
     shorthand = Literal["fixed"]
 
@@ -38,6 +41,7 @@ class OtherReactions(Section):
 
     @property
     def sd(self) -> float:
+        """The standard deviation of ln k that the factor stands for."""
         return math.log(self.factor) / 2
 
 
@@ -55,6 +59,7 @@ class RateKeys(MechanismFile):
     @field_validator("other_reactions", mode="before")
     @classmethod
     def _fixed_is_a_factor_of_1(cls, given: Any) -> Any:
+        """Read `other_reactions: fixed` as a factor of 1, and refuse any other bare value."""
         if not isinstance(given, dict | OtherReactions) and given != "fixed":
             raise ValueError("give {factor: 2}, at two standard deviations, or fixed")
         return {"factor": 1} if given == "fixed" else given
@@ -64,13 +69,18 @@ Composition = Annotated[str | dict[str, float], AfterValidator(Combustion._not_n
 
 
 class FuelAndOxidiser(Section):
+    """Mixtures of one fuel and one oxidiser, at each of the equivalence ratios."""
+
     fuel: Composition
     oxidiser: Composition
     equivalence_ratios: OneOrMore[PositiveFloat] = Field(min_length=1)
 
 
 class Conditions(RateKeys, Combustion):
-    """Every mixture is run at every temperature and pressure, and each measurement at its own."""
+    """What `datafree propagate` simulates, and with which mechanism and rates.
+
+    Every mixture is run at every temperature and pressure, and each measurement at its own.
+    """
 
     mixture: str | dict[str, float] = ""
     mixtures: list[Composition] | FuelAndOxidiser = Field(default_factory=list)
@@ -85,11 +95,13 @@ class Conditions(RateKeys, Combustion):
     @field_validator("mixtures", mode="before")
     @classmethod
     def _list_or_ratios(cls, given: Any) -> Any:
+        """Read `mixtures` as a fuel, an oxidiser and equivalence ratios if it is a mapping."""
         return FuelAndOxidiser.model_validate(given) if isinstance(given, dict) else given
 
     @model_validator(mode="wrap")
     @classmethod
     def _keep_the_unit(cls, given: Any, validate: Any) -> Any:
+        """Remember the unit in which the first pressure was written, for the report."""
         conditions = validate(given)
         if isinstance(given, dict) and conditions.pressures:
             conditions._pressure_unit = unit_of(as_list(given["pressures"])[0])
@@ -97,6 +109,7 @@ class Conditions(RateKeys, Combustion):
 
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> Self:
+        """Require a whole grid of mixtures, temperatures and pressures, or only measurements."""
         grid = {"mixture": self.mixture or self.mixtures, "temperatures": self.temperatures}
         grid["pressures"] = self.pressures
         if self.mixture and self.mixtures:
@@ -112,6 +125,7 @@ class Conditions(RateKeys, Combustion):
     @model_validator(mode="before")
     @classmethod
     def _enough_samples_to_write(cls, given: Any) -> Any:
+        """Raise the default number of samples to that of the mechanisms to be written."""
         wanted = str(given.get("write_mechanisms")) if isinstance(given, dict) else ""
         if wanted.isdecimal() and not given.get("samples"):
             return given | {"samples": max(int(wanted), cls.model_fields["samples"].default)}
@@ -119,6 +133,7 @@ class Conditions(RateKeys, Combustion):
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
+        """Refuse too many states or times, and more written mechanisms than samples."""
         if self.write_mechanisms > self.samples:
             raise ValueError(f"write_mechanisms: there are only {self.samples} samples")
         mixtures: Any = getattr(self.mixtures, "equivalence_ratios", self.mixtures)
@@ -135,15 +150,17 @@ class Conditions(RateKeys, Combustion):
 
     @property
     def times_s(self) -> list[float]:
+        """The times of a mole fraction's profile. Any other observable has none."""
         return self.observable.times if isinstance(self.observable, Profile) else []
 
     def files(self, folder: Path) -> list[Path]:
-        """Those that it names, but for the mechanism."""
+        """The covariance and measurement files that the conditions name, relative to `folder`."""
         covariance = [folder / user_path(self.covariance)] if self.covariance else []
         return [*covariance, *measurement_files(self.measurements, folder)]
 
     @property
     def quantity(self) -> str:
+        """The observable's name: `ignition_delay`, `flame_speed` or `mole_fraction`."""
         return "mole_fraction" if self.times_s else str(self.observable or "ignition_delay")
 
 

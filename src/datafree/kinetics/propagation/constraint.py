@@ -1,4 +1,4 @@
-"""What measurements have made of a mechanism's prior, as `datafree constrain` stores it.
+"""The posterior of a mechanism's rates, in the form in which `datafree constrain` stores it.
 
 Measurements inform a few combinations of the rates, and leave all others as the prior has them. So
 a draw of the prior becomes one of the posterior when those combinations are replaced (Matheron's
@@ -24,7 +24,7 @@ class ConstraintRecord(BaseModel):
     format: Literal[1]
     verdict: Literal["consistent", "inconsistent", "unconverged"]
     rate_keys: RateKeys
-    bath: dict[str, float]  # see `Matcher`
+    bath: dict[str, float]  # mole fractions, for a rate at a pressure that names no collider
     mechanism_digest: str
     transport: Literal["multicomponent", "mixture_averaged"] | None = None  # of measured flames
     discrepancy: Discrepancy | None = None  # a file of format 1 may have none
@@ -33,16 +33,25 @@ class ConstraintRecord(BaseModel):
 
 @dataclass(frozen=True)
 class Constraint:
-    """Arrays run over the prior's parts. Under the prior, the combinations are standard normal."""
+    """The low-rank update that turns the rates' prior into their posterior.
+
+    The fields are the keys of `constraint.npz`. Arrays run over the prior's parts. The
+    *combinations* are the linear functions of the rate perturbations that the measurements inform,
+    and are standard normal under the prior.
+    """
 
     shift: Floats  # (parts, 3): the posterior's mean, less the prior's
-    readings: Floats  # (combinations, parts, 3): each one's slopes in the departures
-    moves: Floats  # (combinations, parts, 3): the departures that one unit of each stands for
+    readings: Floats  # (combinations, parts, 3): each one's slopes in the perturbations
+    moves: Floats  # (combinations, parts, 3): the perturbations that a unit of each stands for
     draws: Floats  # (draws, combinations): of the posterior, about its mean, and shuffled
     discrepancy: DiscrepancyDraws | None = None
 
     def applied(self, perturbations: Floats, number: int) -> Floats:
-        """A posterior draw about the posterior's mean, from a prior one about the prior's."""
+        """Turn a prior draw of the rate perturbations into a posterior one, by Matheron's rule.
+
+        The draw x becomes x + movesᵀ (c − readings · x), where c is stored draw `number` of the
+        combinations. It is given about the prior's mean, and returned about the posterior's.
+        """
         wanted = self.draws[number % len(self.draws)] - np.tensordot(self.readings, perturbations)
         return perturbations + np.tensordot(wanted, self.moves, 1)
 

@@ -1,16 +1,18 @@
-"""What a mechanism misses whatever its rates are, as `constrain` infers it and `propagate` adds it.
+"""The model discrepancy: a mechanism's error that no change of its rates can remove.
 
-A missing reaction, a wrong heat of formation or an error that every laboratory shares adds δ to the
-logarithm of each value. δ is a Gaussian process (Kennedy and O'Hagan, J. R. Stat. Soc. B 63, 425,
-2001), with the covariance
+`constrain` infers it, and `propagate` adds it to the bands. A missing reaction, a wrong heat of
+formation or an error that every laboratory shares adds δ to the logarithm of each value. δ is a
+Gaussian process (Kennedy and O'Hagan, J. R. Stat. Soc. B 63, 425, 2001), with the covariance
 
     σ² aᵢ aⱼ exp(−|uᵢ − uⱼ|² / 2ℓ²).
 
-The *direction* u is the unit vector of a state's sensitivities to ln k at the prior's centre, so
-states with the same chemistry share their discrepancy. a is the observable's `amplitude`.
+The *direction* u is the unit vector of a case's sensitivities to ln k at the prior's centre, so
+cases with the same chemistry share their discrepancy. a is the observable's `amplitude`, and σ the
+discrepancy's *size*.
 
-δ is held as a weighted sum of *shapes*: the correlations with a few measured directions, the
-*anchors*, in combinations whose weights are independent and have the sd σ under the prior.
+δ is held as a weighted sum of basis functions. They are made from the correlations with a few
+measured directions, the *anchors* or inducing points, so that their weights are independent and
+have the sd σ under the prior.
 """
 
 from dataclasses import dataclass
@@ -26,18 +28,21 @@ from datafree.support.arrays import Floats, Ints
 
 @dataclass(frozen=True)
 class DiscrepancyPrior:
-    """σ is 0 for a mechanism that is right but for its rates, and is otherwise log-normal."""
+    """The prior of the discrepancy's Gaussian process, and the limits of its low-rank basis.
+
+    Its sd σ is 0 for a mechanism that is right but for its rates, and is otherwise log-normal.
+    """
 
     probability: float = 0.3  # that σ is not 0
-    median: float = 0.5
-    sd_ln: float = 0.7
+    median: float = 0.5  # of σ if it is not 0; a δ of that size is a factor of 1.6 in a delay
+    sd_ln: float = 0.7  # of ln σ, so σ is known to a factor of 2 at one sd
     length: float = 0.7  # ℓ: directions at right angles have a correlation of 0.13
     of_flames: float = 0.2  # their amplitude; their errors of measurement are that much smaller too
-    unexplained: float = 1e-3  # the part of δ's variance that the shapes may leave at a measurement
+    unexplained: float = 1e-3  # the part of δ's variance that the basis may leave at a measurement
     most_anchors: int = 100  # bounds the cost of a sweep of the sampler
 
     def tabulated(self) -> tuple[Floats, Floats]:
-        """Values of σ that rise from 0, and the probability of each."""
+        """The prior of σ on a grid: values that rise from 0, and the probability of each."""
         scores = np.linspace(-3, 3, 61)
         density = np.exp(-(scores**2) / 2)
         sizes = np.r_[0.0, self.median * np.exp(self.sd_ln * scores)]
@@ -48,7 +53,7 @@ PRIOR = DiscrepancyPrior()
 
 
 def amplitude(observable: str, sensitivities: Floats) -> float:
-    """The discrepancy of one value, relative to that of an ignition delay.
+    """The sd of one observable's discrepancy, relative to that of an ignition delay.
 
     A delay's sensitivities to ln k have a length of about 1. A mole fraction's run from 0 at
     equilibrium to 10 or more during ignition, and it feels a wrong reaction in that proportion.
@@ -59,24 +64,30 @@ def amplitude(observable: str, sensitivities: Floats) -> float:
 
 
 def _directions(sensitivities: Floats) -> Floats:
+    """Each case's sensitivities, scaled to unit length. A row of zeros stays as it is."""
     lengths = np.linalg.norm(sensitivities, axis=1, keepdims=True)
     return sensitivities / np.where(lengths > 0, lengths, 1.0)
 
 
 def _correlations(first: Floats, second: Floats) -> Floats:
+    """The discrepancy's squared-exponential correlations between two sets of directions."""
     return np.exp(-cdist(first, second, "sqeuclidean") / (2 * PRIOR.length**2))
 
 
 def choose_anchors(sensitivities: Floats) -> Floats:
-    """The directions whose discrepancies fix that of every row of `sensitivities`.
+    """Choose the inducing points of the discrepancy's Gaussian process among the measured cases.
 
-    Each is the one that those before it explain least, as in a pivoted Cholesky factorisation.
+    Each is the case that those before it explain least, as in a pivoted Cholesky factorisation. The
+    choice ends once they all but fix the discrepancy of every case. `sensitivities` is (cases,
+    parts), and the result holds the chosen rows at unit length.
     """
     directions = _directions(sensitivities)
     chosen: list[int] = []
-    factor, unexplained = np.zeros((len(directions), 0)), np.ones(len(directions))
+    factor = np.zeros((len(directions), 0))
+    unexplained = np.ones(len(directions))
     while unexplained.max() > PRIOR.unexplained and len(chosen) < PRIOR.most_anchors:
-        chosen.append(pivot := int(unexplained.argmax()))
+        pivot = int(unexplained.argmax())
+        chosen.append(pivot)
         column = _correlations(directions, directions[[pivot]])[:, 0] - factor @ factor[pivot]
         factor = np.column_stack([factor, column / np.sqrt(unexplained[pivot])])
         unexplained -= factor[:, -1] ** 2
@@ -84,10 +95,21 @@ def choose_anchors(sensitivities: Floats) -> Floats:
 
 
 def discrepancy_basis(anchors: Floats, sensitivities: Floats) -> Floats:
-    """The value of each shape at each row of `sensitivities`, as (rows, anchors)."""
-    covariance_factor = np.linalg.cholesky(_correlations(anchors, anchors))
+    """The discrepancy's basis functions at each simulation case, as (cases, anchors).
+
+    With K the correlations and L Lᵀ = K(anchors, anchors), the basis at the direction u is
+
+        φ(u) = L⁻¹ K(anchors, u),
+
+    so that φ(u) · φ(v) is the part of the correlation K(u, v) that the anchors explain.
+
+    Args:
+        anchors: The inducing points from `choose_anchors`, as (anchors, parts).
+        sensitivities: Each case's sensitivities to ln k at the prior's centre, as (cases, parts).
+    """
+    cholesky = np.linalg.cholesky(_correlations(anchors, anchors))
     return solve_triangular(
-        covariance_factor, _correlations(anchors, _directions(sensitivities)), lower=True
+        cholesky, _correlations(anchors, _directions(sensitivities)), lower=True
     ).T
 
 
@@ -95,25 +117,35 @@ class DiscrepancyDraws(NamedTuple):
     """Draws of the discrepancy's posterior. Each belongs with the same draw of the rates."""
 
     anchors: Floats  # (anchors, parts)
-    weights: Floats  # (draws, anchors)
+    weights: Floats  # (draws, anchors): of the basis functions
     sizes: Floats  # (draws,): σ
 
     def at(
         self, observable: str, sensitivities: Floats, numbers: Ints, rng: np.random.Generator
     ) -> Floats:
-        """δ at each row of `sensitivities` in the draws of these numbers, as (rows, numbers).
+        """Draw the discrepancy of ln(value) at each simulation case, as (cases, numbers).
 
-        What the shapes leave unexplained was not measured, and is drawn from the prior.
+            δ = a [φ · weights + σ √(1 − |φ|²) z]
+
+        a is the `amplitude` and φ the `discrepancy_basis`. What the basis leaves unexplained was
+        not measured, and is drawn from the prior with a standard normal z, which all cases share.
+
+        Args:
+            observable: The name of the simulated quantity.
+            sensitivities: Each case's sensitivities to ln k at the prior's centre, as (cases,
+                parts).
+            numbers: The indices of the stored draws to use.
+            rng: The random stream for z.
         """
-        shapes = discrepancy_basis(self.anchors, sensitivities)
-        unexplained = np.sqrt((1 - np.vecdot(shapes, shapes)).clip(0))
+        basis = discrepancy_basis(self.anchors, sensitivities)
+        unexplained = np.sqrt((1 - np.vecdot(basis, basis)).clip(0))
         unmeasured = np.outer(unexplained, self.sizes[numbers] * rng.standard_normal(len(numbers)))
         amplitudes = np.array([amplitude(observable, row) for row in sensitivities])
-        return amplitudes[:, None] * (shapes @ self.weights[numbers].T + unmeasured)
+        return amplitudes[:, None] * (basis @ self.weights[numbers].T + unmeasured)
 
 
 class Discrepancy(BaseModel):
-    """The key `discrepancy` of `constraint.json` and `delays.json`."""
+    """What `constrain` found of the discrepancy, for `constraint.json` and `delays.json`."""
 
     probability: float  # that there is one
     size: float  # the median of σ, if there is one
@@ -122,7 +154,7 @@ class Discrepancy(BaseModel):
 
     @property
     def finding(self) -> str:
-        """The result in words."""
+        """Sentences for the user on whether the mechanism is wrong in more than its rates."""
         if not self.reported:
             return (
                 "No discrepancy is reported. The bands allow for one, at its probability of"

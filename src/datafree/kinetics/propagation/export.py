@@ -22,7 +22,7 @@ from datafree.kinetics.propagation.conditions import MOST_SAMPLES
 from datafree.kinetics.propagation.plan import PropagationPlan
 from datafree.kinetics.propagation.published import COVARIANCE_COLUMNS, PARAMETERS
 from datafree.kinetics.propagation.results import OBSERVED, Delays, MatchedRow
-from datafree.kinetics.propagation.summary import Simulated
+from datafree.kinetics.propagation.simulated import Simulated
 from datafree.kinetics.rates.outputs import DELAYS
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
@@ -39,7 +39,10 @@ class UnwritableError(Exception):
 
 
 def _rates(gas: ct.Solution, mixture: dict[str, float]) -> Floats:
-    """(2 states, reactions): each direction's rate of progress."""
+    """Every reaction's forward and reverse rates of progress, at each of the test `STATES`.
+
+    The result is (2 states, reactions). It shows whether two mechanisms have the same rates.
+    """
     rates = []
     for state in STATES:
         gas.TPX = *state, mixture
@@ -48,7 +51,10 @@ def _rates(gas: ct.Solution, mixture: dict[str, float]) -> Floats:
 
 
 def _as_chemkin(gas: ct.Solution) -> tuple[str, str]:
-    """The text of one file with thermodynamic and transport data, and that read back as YAML."""
+    """The mechanism as the text of one Chemkin file, and as the YAML that this converts back to.
+
+    The file includes the thermodynamic and transport data.
+    """
     from cantera import ck2yaml
 
     with TemporaryDirectory() as folder, writing(f"a trial Chemkin file in {folder}"):
@@ -75,7 +81,11 @@ def _text_and_copy(gas: ct.Solution, is_chemkin: bool) -> tuple[str, ct.Solution
 
 
 def write_mechanism(mechanism: Mechanism, changes: Changes, path: Path, origin: str) -> None:
-    """In the format of the path's suffix. No file is left unless it gives the simulated rates."""
+    """Write the mechanism with these changes of its rates, in the format of the path's suffix.
+
+    The text is read back first. Unless it gives the simulated rates, an `UnwritableError` is raised
+    and no file is left. `origin` names the original mechanism in the header.
+    """
     # Unequal amounts of every species let each order and efficiency show.
     mixture = {name: 1.0 + index % 7 for index, name in enumerate(mechanism.gas.species_names)}
     mechanism.set_rates(changes)
@@ -95,14 +105,17 @@ def write_mechanism(mechanism: Mechanism, changes: Changes, path: Path, origin: 
     write_text(path, text)
 
 
-PLACE_COLUMNS = {"temperature_k": "T_K", "pressure_pa": "P_Pa", "time_s": "time_s"}
+LABEL_COLUMNS = {"temperature_k": "T_K", "pressure_pa": "P_Pa", "time_s": "time_s"}
 # A covariance below this fraction of the product of the prior's sds is rounding.
 NEGLIGIBLE = 1e-8
 ROWS_AT_ONCE = 200
 
 
 def _covariances(plan: PropagationPlan) -> Iterator[list[Any]]:
-    """The upper triangle's entries that are not zero, and a zero for each exact rate."""
+    """Yield the lines of `reaction_covariances.csv`: the covariance of the rate perturbations.
+
+    They are the upper triangle's entries that are not zero, and a zero for each exact rate.
+    """
     distribution = plan.distributions["joint"]
     labels = [(plan.number(p), plan.name(p), each) for p in plan.parts for each in PARAMETERS]
     sds = np.sqrt(distribution.covariance_factor.power(2).sum(axis=1))
@@ -122,18 +135,19 @@ def _covariances(plan: PropagationPlan) -> Iterator[list[Any]]:
 
 
 def write_results(folder: Path, simulated: Simulated, results: Delays) -> None:
+    """Write `delays.json`, and the tables of runs, matched rows, covariances and sensitivities."""
     results_file, runs_file, matches_file, covariance_file, slopes_file = (
         folder / name for name in DELAYS
     )
-    plan, places = simulated.plan, simulated.plan.outputs
-    keys = dict.fromkeys(key for place in places for key in place)
-    where = [PLACE_COLUMNS.get(key, key) for key in keys]
-    places = [keys | place for place in places]
+    plan = simulated.plan
+    keys = dict.fromkeys(key for labels in plan.outputs for key in labels)
+    where = [LABEL_COLUMNS.get(key, key) for key in keys]
+    outputs = [keys | labels for labels in plan.outputs]
     value = OBSERVED[results.observable].column
     runs = (
-        [kind, number or None, *place.values(), found, failure]
+        [kind, number or None, *labels.values(), found, failure]
         for (kind, number), run in simulated.runs.items()
-        for place, found, failure in zip(places, *run, strict=True)
+        for labels, found, failure in zip(outputs, *run, strict=True)
     )
     write_csv(runs_file, ("rates", "number", *where, value, "failure"), runs)
 
@@ -143,8 +157,8 @@ def write_results(folder: Path, simulated: Simulated, results: Delays) -> None:
 
     variances = simulated.variances["joint"]
     slopes = (
-        [*place.values(), plan.number(part), plan.name(part), *slope, variance]
-        for place, row, by_part in zip(places, simulated.slopes.tolist(), variances, strict=True)
+        [*labels.values(), plan.number(part), plan.name(part), *slope, variance]
+        for labels, row, by_part in zip(outputs, simulated.slopes.tolist(), variances, strict=True)
         for part, slope, variance in zip(plan.parts, row, by_part, strict=True)
     )
     header = (*where, "number", "reaction", *(f"d_{name}" for name in PARAMETERS), "variance")
@@ -153,7 +167,7 @@ def write_results(folder: Path, simulated: Simulated, results: Delays) -> None:
 
 
 def write_mechanisms(folder: Path, plan: PropagationPlan, most_samples: int = MOST_SAMPLES) -> None:
-    """The central rates, and then the first joint samples."""
+    """Write one mechanism file with the central rates, and one for each of the first samples."""
     conditions, form = plan.conditions, plan.conditions.mechanism_format
     # With the transport model that ignition does without and flames need.
     mechanism = Mechanism(load_gas(conditions.mechanism, plan.folder, conditions.phase, True))

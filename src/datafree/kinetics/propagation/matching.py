@@ -20,7 +20,7 @@ from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
 
 USED = "used"
-TEMPERATURES = 17
+TEMPERATURES = 17  # in a row's range, at which its k is compared with the mechanism's
 # By order, in m³, kmol and s: a hundred times a bond's vibration, gas-kinetic collisions
 # (1e15 cm³/(mol s)), and the stabilisation of a large adduct (1e-24 cm⁶/(molecule² s)).
 IMPOSSIBLE_K = {1: 1e16, 2: 1e14, 3: 4e19}
@@ -29,11 +29,13 @@ IMPOSSIBLE_OVER_OWN = 100
 
 
 class UnusableError(Exception):
-    """The kind of obstacle, and its cause in words."""
+    """A row cannot be used. The arguments are the kind of obstacle, and its cause in words."""
 
 
 @dataclass(frozen=True)
 class Match:
+    """A row of the table with the reaction that it describes, and whether it can be used."""
+
     table_row: RateRow
     kind: str  # `used`, or why the row is not
     detail: str = ""
@@ -46,22 +48,28 @@ class Match:
 
     @property
     def row(self) -> int:
+        """The row's number in the table."""
         return self.table_row.row
 
     @property
     def part(self) -> RatePart:
+        """The part of the mechanism that the row perturbs: a rate, limit, term or efficiency."""
         assert self.located
         return RatePart(self.located.channel, self.limit, self.term, self.collider)
 
     @property
     def rate(self) -> Arrhenius | None:
+        """The row's own rate expression, or None if it gives only an uncertainty factor."""
         return self.table_row.rate
 
     def refused(self, kind: str, detail: str) -> "Match":
+        """A copy that marks the row as unused, with the kind of obstacle and its cause in words."""
         return replace(self, kind=kind, detail=detail)
 
 
 class Matcher(NamedTuple):
+    """Finds each row's reaction in a mechanism, and checks that the row can perturb its rate."""
+
     mechanism: Mechanism
     bath: Floats  # mole fractions, for a rate at a pressure that names no collider
     renamed: Mapping[str, str]  # the table's names of species to the mechanism's
@@ -74,7 +82,12 @@ class Matcher(NamedTuple):
         )
 
     def _limit(self, match: Match, located: ChannelMatch, channel: Channel) -> Limit:
-        limit, order = match.table_row.usage.applies_to, self.mechanism.order
+        """The falloff limit that the row is for: `k0`, `kinf`, or "" for the whole rate.
+
+        Raises an `UnusableError` if the mechanism's rate lacks that limit.
+        """
+        limit = match.table_row.usage.applies_to
+        order = self.mechanism.order
         assert limit != "efficiency"
         if channel.has_limits:
             # Units of the next order can only mean the low-pressure limit.
@@ -88,6 +101,7 @@ class Matcher(NamedTuple):
         return ""
 
     def _pressure_pa(self, match: Match) -> float:
+        """The pressure at which the row was measured. Raises an `UnusableError` without one."""
         advice = "give the `pressure` of the measurement, or `applies_to` for a falloff limit"
         if not match.table_row.usage.pressure:
             raise UnusableError("pressure_dependent", f"the rate depends on pressure; {advice}")
@@ -100,6 +114,11 @@ class Matcher(NamedTuple):
         return pressure_pa
 
     def _compared(self, match: Match, rate: Arrhenius, located: ChannelMatch) -> Match:
+        """Compare the row's k with the mechanism's, and record their ratio in the match.
+
+        A k that is physically impossible is refused. Units of the wrong order, or a direction that
+        the mechanism lacks, raise an `UnusableError`.
+        """
         needed = self.mechanism.order(located, match.limit)
         if abs(needed - rate.order) > 1e-6:
             cause = f"A's units are for order {rate.order:g}; the reaction's is {needed:g}"
@@ -122,7 +141,10 @@ class Matcher(NamedTuple):
         return match
 
     def _of_efficiency(self, match: Match, located: ChannelMatch, channel: Channel) -> Match:
-        """A collider that has a reaction of its own has that rate in place of an efficiency."""
+        """Complete the match of a row that gives a factor on one collider's efficiency.
+
+        A collider that has a reaction of its own has that rate in place of an efficiency.
+        """
         assert match.table_row.band
         if not (located.collider and channel.equation.collider):
             cause = "name the collider in the equation, as in H + O2 (+AR) = HO2 (+AR)"
@@ -136,7 +158,12 @@ class Matcher(NamedTuple):
         return replace(match, collider=located.collider)
 
     def _checked(self, match: Match, located: ChannelMatch) -> Match:
-        band, channel = match.table_row.band, self.mechanism.channels[located.channel]
+        """Complete a match with its limit, pressure and ratio to the mechanism's k.
+
+        Raises an `UnusableError` if the mechanism's form of rate cannot take the row.
+        """
+        band = match.table_row.band
+        channel = self.mechanism.channels[located.channel]
         assert band
         if match.table_row.usage.applies_to == "efficiency":
             return self._of_efficiency(match, located, channel)
@@ -156,6 +183,7 @@ class Matcher(NamedTuple):
         return self._compared(match, rate, located)
 
     def match(self, table_row: RateRow) -> Match:
+        """Find a row's reaction in the mechanism. The result says if it is usable, or why not."""
         if not table_row.band:
             again = (
                 "; run `datafree rates` again to use it" if table_row.status != "invalid" else ""
@@ -179,6 +207,10 @@ SAME_CURVE = 1e-3
 
 
 def _named_rows(names: list[str], matches: dict[int, Match], key: str) -> dict[str, set[int]]:
+    """The numbers of the rows that each name stands for: a row's number, or its source.
+
+    A name that fits no row raises an `InputError`, which names the user's `key`.
+    """
     rows = {
         name: {row for row, match in matches.items() if name in (str(row), match.table_row.source)}
         for name in names
@@ -190,6 +222,7 @@ def _named_rows(names: list[str], matches: dict[int, Match], key: str) -> dict[s
 
 
 def _by_part(matches: dict[int, Match]) -> dict[RatePart, list[Match]]:
+    """The rows that are still in use, grouped by the part of the mechanism that they describe."""
     grouped = defaultdict(list)
     for match in matches.values():
         if match.kind == USED:
@@ -198,6 +231,7 @@ def _by_part(matches: dict[int, Match]) -> dict[RatePart, list[Match]]:
 
 
 def _apply_choices(matches: dict[int, Match], keys: RateKeys) -> None:
+    """Refuse the rows named under `leave_out`, and the rivals of those named under `choose`."""
     for row in set().union(*_named_rows(keys.leave_out, matches, "leave_out").values()):
         matches[row] = matches[row].refused("left_out", "named under leave_out")
     choices = _named_rows(keys.choose, matches, "choose")
@@ -214,7 +248,7 @@ def _apply_choices(matches: dict[int, Match], keys: RateKeys) -> None:
 
 
 def _assign_terms(matches: dict[int, Match], channels: Channels) -> None:
-    """A source with one factor for each of a reaction's duplicates means them in order.
+    """Assign a source's factors to a reaction's duplicates in order, if it has one for each.
 
     That holds unless another row is about their sum.
     """
@@ -235,12 +269,14 @@ def _assign_terms(matches: dict[int, Match], channels: Channels) -> None:
 
 
 def _width(match: Match) -> float:
+    """The row's sd of ln k, averaged over its range of temperature."""
     band = match.table_row.band
     assert band
     return float(band.sd_ln_k(band.curve.temperatures_k(5)).mean())
 
 
 def _is_same_rate(first: Match, second: Match) -> bool:
+    """Whether two rows of one reaction give the same k(T), or both give only a factor."""
     if not (first.rate and second.rate):
         return not (first.rate or second.rate)
     temperatures_k = first.rate.temperatures_k(3)
@@ -250,7 +286,10 @@ def _is_same_rate(first: Match, second: Match) -> bool:
 
 
 def _drop_repeats(matches: dict[int, Match]) -> None:
-    """Two statements about one curve are not two measurements. The wider one stands."""
+    """Refuse the rows that repeat another row's rate, and keep the most uncertain of them.
+
+    Two statements about one curve are not two measurements.
+    """
     for rivals in _by_part(matches).values():
         kept: list[Match] = []
         for match in sorted(rivals, key=_width, reverse=True):
@@ -262,7 +301,10 @@ def _drop_repeats(matches: dict[int, Match]) -> None:
 
 
 def _prefer_limits(matches: dict[int, Match]) -> None:
-    """A fit of the whole rate at one pressure would undo the fits of its limits."""
+    """Refuse a fit of a whole falloff rate where another row fits one of its limits.
+
+    A fit of the whole rate at one pressure would undo the fits of its limits.
+    """
     used = [match for match in matches.values() if match.kind == USED and match.rate]
     of_limits = {match.part.channel: match.row for match in used if match.limit}
     for match in used:
@@ -271,6 +313,7 @@ def _prefer_limits(matches: dict[int, Match]) -> None:
 
 
 def _listed(matches: list[Match]) -> str:
+    """The first few rows with why each is unused, as indented lines for an error message."""
     return "".join(
         f"\n  row {match.row} ({match.table_row.reaction}): {match.detail}"
         for match in matches[:MOST_LISTED]
@@ -278,7 +321,11 @@ def _listed(matches: list[Match]) -> str:
 
 
 def select(found: list[Match], keys: RateKeys, channels: Channels) -> list[Match]:
-    """The same matches, with `used` left on those that count. An `InputError` names the key."""
+    """Decide which matched rows are used, after the user's choices, repeats and falloff limits.
+
+    Returns the same matches, with `used` left on those that count. An `InputError` names the key at
+    fault.
+    """
     matches = {match.row: match for match in found}
     _apply_choices(matches, keys)
     if impossible := [match for match in matches.values() if match.kind == "impossible"]:

@@ -1,9 +1,9 @@
-"""The rates of each trial of `datafree propagate`, and their simulation in batches."""
+"""The plan of `datafree propagate`, and the simulation of its samples of the rates in batches."""
 
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,10 +17,11 @@ from datafree.kinetics.propagation.posterior import (
     ConstrainedDistribution,
     KnownRates,
     constrained,
-    recorded_keys,
+    with_recorded_keys,
 )
 from datafree.kinetics.propagation.prior import RatePrior, make_prior
 from datafree.kinetics.propagation.simulation_cases import (
+    Labels,
     SimulationCase,
     measurements_for,
     simulation_cases,
@@ -34,6 +35,8 @@ TOLERANCE = 1e-5
 
 @dataclass(frozen=True)
 class PropagationPlan(RatePrior):
+    """The rates' distributions with the cases to simulate: all that a batch needs."""
+
     conditions: Conditions
     folder: Path  # of the conditions file
     cases: list[SimulationCase]
@@ -41,18 +44,18 @@ class PropagationPlan(RatePrior):
     record: ConstraintRecord | None  # if the rates were constrained
 
     def load(self) -> list[Observable]:
-        """One for each situation. They share one mechanism, which has its own rates."""
+        """Load the mechanism with its own rates, and set up each case's observable on it."""
         return _observables(load_mechanism(self.conditions, self.folder), self.cases)
 
     @property
-    def outputs(self) -> list[dict[str, Any]]:
-        """Where each simulated number belongs: a situation and, in a profile, a time."""
+    def outputs(self) -> list[Labels]:
+        """The labels of each simulated number: its case's and, in a profile, its time."""
         times = [{"time_s": time_s} for time_s in self.conditions.times_s] or [{}]
         return [each.state._asdict() | time | each.labels for each in self.cases for time in times]
 
     @property
     def with_discrepancy(self) -> ConstrainedDistribution | None:
-        """The joint spread, if it has a discrepancy to add to the simulations."""
+        """The joint distribution if it has a discrepancy to add to the simulations, else None."""
         joint = self.distributions["joint"]
         if isinstance(joint, ConstrainedDistribution) and joint.constraint.discrepancy:
             return joint
@@ -60,22 +63,28 @@ class PropagationPlan(RatePrior):
 
     @property
     def trials(self) -> list[tuple[str, int]]:
-        """The spread and the number of every sample."""
+        """Every sample to simulate, as the name of its distribution and its number from 1."""
         return [
             (name, i + 1) for name, each in self.distributions.items() for i in range(each.samples)
         ]
 
 
 def _observables(mechanism: Mechanism, cases: list[SimulationCase]) -> list[Observable]:
+    """Set up each case's reactor or flame. All of them share the one mechanism."""
     return [observe(mechanism, each.apparatus, each.mixture, TOLERANCE) for each in cases]
 
 
 def make_plan(known: KnownRates, conditions: Conditions, source: Path) -> PropagationPlan:
-    """`source` is the conditions file, which messages name and which a mechanism may lie beside."""
-    folder, record = source.resolve().parent, known.record
+    """Load the mechanism, list the simulation cases, and build the rates' distributions.
+
+    Constrained rates get the prior that was constrained, and then its posterior. `source` is the
+    conditions file, which messages name and which a mechanism may lie beside.
+    """
+    folder = source.resolve().parent
+    record = known.record
     try:
         if record:
-            conditions = conditions.model_copy(update=recorded_keys(record, conditions))
+            conditions = with_recorded_keys(record, conditions)
         mechanism = load_mechanism(conditions, folder)
         measurements = measurements_for(conditions, folder, mechanism)
         cases = simulation_cases(conditions, measurements, mechanism.gas)
@@ -107,12 +116,12 @@ def make_plan(known: KnownRates, conditions: Conditions, source: Path) -> Propag
 MOST_DECADES = 10
 # With GRI-Mech 3.0's 53 species. They only set how the work is divided.
 IGNITION_S, FLAME_S = 0.01, 3.0
-BATCH_S = 2.0
+BATCH_S = 2.0  # the CPU time that a batch aims at
 MOST_BATCHES = 200
 
 
 class Run(NamedTuple):
-    """One set of rates at every place of the conditions: a value, or NaN and the cause."""
+    """The outputs of one set of rates in every case. A failed one is NaN, and has its cause."""
 
     values: Floats
     failures: list[str]
@@ -120,24 +129,32 @@ class Run(NamedTuple):
 
 @dataclass
 class Batch:
+    """One job's part of the simulations: some samples' runs, and some cases' slopes."""
+
     runs: dict[tuple[str, int], Run] = field(default_factory=dict)
-    slopes: dict[int, Floats] = field(default_factory=dict)  # by state: (outputs, parts, 3)
+    slopes: dict[int, Floats] = field(default_factory=dict)  # by case: (outputs, parts, 3)
     prior_slopes: dict[int, Floats] = field(default_factory=dict)  # the same, at the prior's centre
 
 
 def expected_s(plan: PropagationPlan) -> float:
+    """A rough CPU time for simulating all samples, in seconds."""
     each_s = FLAME_S if plan.conditions.quantity == "flame_speed" else IGNITION_S
     return len(plan.trials) * len(plan.cases) * each_s * (plan.species / 53) ** 1.2
 
 
 def batch_count(plan: PropagationPlan) -> int:
-    """Each batch loads the mechanism, and solves each flame from nothing before its samples."""
+    """The number of batches that the simulations are divided into.
+
+    Each batch loads the mechanism, and solves each flame from nothing before its samples, so it
+    gets at least a few of them.
+    """
     least_trials = 20 if plan.conditions.quantity == "flame_speed" else 4
     wanted = max(2, math.ceil(expected_s(plan) / BATCH_S))
     return max(1, min(wanted, len(plan.trials) // least_trials, MOST_BATCHES))
 
 
 def _check_rates(plan: PropagationPlan, perturbations: Floats, state: InitialState) -> None:
+    """Raise a `SimulationError` if a sample puts some k too many decades off to integrate."""
     is_flame = plan.conditions.quantity == "flame_speed"
     # A flame's chemistry is frozen at its inlet's temperature.
     kelvin = max(state.temperature_k, 1000.0) if is_flame else state.temperature_k
@@ -148,9 +165,11 @@ def _check_rates(plan: PropagationPlan, perturbations: Floats, state: InitialSta
 
 
 def simulate(plan: PropagationPlan, observables: list[Observable], perturbations: Floats) -> Run:
+    """Simulate every case with these (parts, 3) rate perturbations, and record any failures."""
     outputs = max(len(plan.conditions.times_s), 1)
     values = np.full((len(observables), outputs), np.nan)
-    failures, is_set = [], False
+    failures = []
+    is_set = False
     for index, observable in enumerate(observables):
         state = plan.cases[index].state
         try:
@@ -158,7 +177,8 @@ def simulate(plan: PropagationPlan, observables: list[Observable], perturbations
             if not is_set:
                 observable.mechanism.set_rates(plan.changes(perturbations))
                 is_set = True
-            found, cause = observable.values(state), "the mole fraction is not above 0"
+            found = observable.values(state)
+            cause = "the mole fraction is not above 0"  # if any value is NaN
             values[index] = np.where(found > 0, found, np.nan)
         except SimulationError as error:
             cause = str(error)
@@ -169,15 +189,19 @@ def simulate(plan: PropagationPlan, observables: list[Observable], perturbations
 
 
 def run_original(plan: PropagationPlan, source: str) -> Run:
-    """With the mechanism's own rates. Raises an `InputError` if that gives nothing at all."""
+    """Simulate every case with the mechanism's own rates.
+
+    Raises an `InputError`, which names `source`, if that gives nothing at all.
+    """
     run = simulate(plan, plan.load(), np.zeros((len(plan.parts), 3)))
     if all(run.failures):
-        what = {"ignition_delay": "delay"}.get(plan.conditions.quantity, "result")
+        what = "delay" if plan.conditions.quantity == "ignition_delay" else "result"
         raise InputError(f"{source}: no state has a {what}: {run.failures[0]}")
     return run
 
 
 def _slopes(plan: PropagationPlan, observable: Observable, state: InitialState) -> Floats:
+    """One case's derivatives of ln(output) in the rates, as (outputs, parts, 3); NaN on failure."""
     try:
         return observable.sensitivities(state, plan.parts)
     except SimulationError:
@@ -186,11 +210,17 @@ def _slopes(plan: PropagationPlan, observable: Observable, state: InitialState) 
 
 
 def run_batch(plan: PropagationPlan, index: int, count: int) -> Batch:
-    """Every `count`-th state's sensitivities and every `count`-th sample, from `index`."""
-    observables, batch = plan.load(), Batch()
+    """Simulate batch `index` of `count`: its samples of the rates, and its cases' slopes.
+
+    It has every `count`-th sample and case from `index`. The last batch also runs the central
+    rates. A discrepancy needs the slopes at the prior's centre too.
+    """
+    observables = plan.load()
+    batch = Batch()
     plan.centre(observables[0].mechanism)
 
     def slopes() -> dict[int, Floats]:
+        """The slopes of this batch's cases, at the rates that are in force."""
         chosen = range(index, len(observables), count)
         return {n: _slopes(plan, observables[n], plan.cases[n].state) for n in chosen}
 

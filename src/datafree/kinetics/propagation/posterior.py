@@ -1,11 +1,11 @@
-"""What is known of the rates: a table's rows, and what measurements have made of their prior."""
+"""The rates that a run starts from: a table's rows, and their posterior if it was constrained."""
 
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
@@ -22,6 +22,8 @@ from datafree.support.errors import InputError
 from datafree.support.files import read_json, user_path
 from datafree.support.randomness import stream
 
+AnyRateKeys = TypeVar("AnyRateKeys", bound=RateKeys)
+
 
 class HasRows(Protocol):
     """The result of `infer_rates`, or that of `constrain` with its `record` and `constraint`."""
@@ -31,6 +33,8 @@ class HasRows(Protocol):
 
 
 class KnownRates(NamedTuple):
+    """A table's rows and, if measurements have constrained them, the stored posterior."""
+
     rows: list[RateRow]
     record: ConstraintRecord | None = None
     constraint: Constraint | None = None
@@ -42,7 +46,10 @@ def _refuse_unless_consistent(verdict: Any, name: str | Path) -> None:
 
 
 def rate_files(given: HasRows | str | os.PathLike[str] | None) -> dict[str, Path]:
-    """Those that `open_rates` reads. A result file stands for its folder."""
+    """The files, by their role, that `open_rates` reads for this result of an earlier command.
+
+    A result file stands for its folder. A result in memory has no files.
+    """
     if not isinstance(given, str | os.PathLike):
         return {}
     path = user_path(given)
@@ -54,7 +61,10 @@ def rate_files(given: HasRows | str | os.PathLike[str] | None) -> dict[str, Path
 
 
 def open_rates(given: HasRows | str | os.PathLike[str] | None) -> KnownRates:
-    """The result of `rates` or of `constrain`, as a folder or an object. Raises `InputError`."""
+    """Read the result of `rates` or `constrain`, from a folder or an object.
+
+    Bad files, or constrained rates whose verdict is not `consistent`, raise an `InputError`.
+    """
     if given is None:
         return KnownRates([])
     if not isinstance(given, str | os.PathLike):
@@ -77,10 +87,11 @@ def open_rates(given: HasRows | str | os.PathLike[str] | None) -> KnownRates:
     return KnownRates(read_results(files["results"]).rows, record, constraint)
 
 
-def recorded_keys(record: ConstraintRecord, keys: RateKeys) -> dict[str, Any]:
-    """The keys that a run on constrained rates inherits. `keys` may not contradict the prior.
+def with_recorded_keys(record: ConstraintRecord, keys: AnyRateKeys) -> AnyRateKeys:
+    """A copy of the user's keys, with those that the constrained rates' prior was built with.
 
-    Files may have moved, so their digest vouches for them. Names of species may be added.
+    A key that contradicts that prior raises an `InputError`. Files may have moved, so their digest
+    vouches for them. Names of species may be added.
     """
     free = {"mechanism", "phase", "covariance", "seed", "species"}
     recorded = {key: value for key, value in record.rate_keys if key not in free}
@@ -94,69 +105,94 @@ def recorded_keys(record: ConstraintRecord, keys: RateKeys) -> dict[str, Any]:
         raise InputError(f"species.{changed[0]}: the rates were constrained with {used} for it")
     if record.transport and "transport" not in keys.model_fields_set:
         recorded["transport"] = record.transport
-    return recorded | {key: value for key, value in record.rate_keys if getattr(keys, key) is None}
+    recorded |= {key: value for key, value in record.rate_keys if getattr(keys, key) is None}
+    return keys.model_copy(update=recorded)
 
 
 @dataclass(frozen=True)
 class ConstrainedDistribution(RateDistribution):
-    """The other fields, and `root`, are those of the prior. `centres` has been shifted."""
+    """The posterior of the rate perturbations: the prior, updated by a `Constraint`.
+
+    The other fields, and `covariance_factor`, are those of the prior. `centres` has been shifted to
+    the posterior's mean.
+    """
 
     constraint: Constraint
 
     @cached_property
     def _order(self) -> Ints:
+        """The seeded order in which samples take the constraint's stored draws."""
         return stream(self.seed, "constrained").permutation(len(self.constraint.draws))
 
     def _split(self, slopes: Floats) -> tuple[Floats, Floats]:
-        """The slopes in a draw of the prior, and those in the measured combinations."""
+        """Split the outputs' slopes into what the prior still governs and what was measured.
+
+        The first result is the slopes in a draw of the prior, as (outputs, parts, 3). The second is
+        those in the measured combinations of rates, as (outputs, combinations).
+        """
         measured = np.tensordot(slopes, self.constraint.moves, ((1, 2), (1, 2)))
         return slopes - np.tensordot(measured, self.constraint.readings, 1), measured
 
     def perturbations(self, numbers: Iterable[int]) -> Iterator[Floats]:
+        """Yield these samples of the posterior, each made from the same sample of the prior."""
         numbers = list(numbers)
         for number, prior in zip(numbers, super().perturbations(numbers), strict=True):
             drawn = self._order[number % len(self._order)]
             yield self.constraint.applied(prior + self.constraint.shift, drawn)
 
     def covariances(self, slopes: Floats) -> Floats:
-        (rest, measured), found = self._split(slopes), self.constraint
+        """The first-order posterior covariance of each ln(output) with each rate perturbation."""
+        rest, measured = self._split(slopes)
+        found = self.constraint
         prior = super().covariances(rest)
         wanted = measured @ (found.draws.T @ found.draws) / len(found.draws)
         wanted -= np.tensordot(prior, found.readings, ((1, 2), (1, 2)))
         return prior + np.tensordot(wanted, found.moves, 1)
 
     def variances(self, slopes: Floats) -> Floats:
-        """Each term's covariance with the sum. It is negative if the others cancel it and more."""
+        """Each part's contribution to the first-order posterior variance of each ln(output).
+
+        That is the covariance of the part's effect with the sum of all effects. It is negative if
+        the others cancel it and more.
+        """
         return (slopes * self.covariances(slopes)).sum(axis=2)
 
     def population(self, slopes: Floats, count: int) -> Floats:
+        """Draw the first-order change of each ln(output) from the posterior: (outputs, count)."""
         rest, measured = self._split(slopes)
         prior = super().population(rest, count) + np.tensordot(rest, self.constraint.shift)[:, None]
         return prior + measured @ self.constraint.draws[np.resize(self._order, count)].T
 
     def discrepancies(self, observable: str, sensitivities: Floats, count: int) -> Floats:
-        """Draws of δ, as (outputs, count). Column n belongs with column n of the `population`, and
-        with sample n. `sensitivities` is (outputs, parts), at the prior's centre."""
+        """Draw the discrepancy of each ln(output) from the posterior, as (outputs, count).
+
+        Column n belongs with column n of the `population`, and with sample n. `sensitivities` is
+        (outputs, parts), at the prior's centre.
+        """
         assert self.constraint.discrepancy
         numbers, rng = np.resize(self._order, count), stream(self.seed, "discrepancy")
         return self.constraint.discrepancy.at(observable, sensitivities, numbers, rng)
 
 
 def constrained(prior: RatePrior, known: KnownRates, seed: int) -> RatePrior:
-    """With the spreads `joint` and `prior`, both about the posterior's mean."""
+    """Apply a stored constraint to the prior that it was found for.
+
+    The result has the distributions `joint`, which is the posterior, and `prior`. Both give
+    perturbations about the posterior's mean. Another mechanism or table raises an `InputError`.
+    """
     assert known.record and known.constraint
-    keys, shift, before = (
-        known.record.rate_keys,
-        known.constraint.shift,
-        prior.distributions["joint"],
-    )
+    keys = known.record.rate_keys
+    shift = known.constraint.shift
+    before = prior.distributions["joint"]
     if prior.mechanism_digest != known.record.mechanism_digest:
         also = f", with {keys.covariance}" if keys.covariance else ""
         raise InputError(f"mechanism: is not the one that was constrained, {keys.mechanism}{also}")
     if shift.shape != before.centres.shape:
         raise InputError(f"{RATES[0]} does not hold the rows that were constrained")
     if seed != before.seed:
-        before = replace(before, seed=seed, groups=[replace(b, seed=seed) for b in before.groups])
+        before = replace(
+            before, seed=seed, groups=[replace(each, seed=seed) for each in before.groups]
+        )
     before = replace(before, centres=before.centres + shift)
     shared = {field.name: getattr(before, field.name) for field in fields(before)}
     after = ConstrainedDistribution(**shared, constraint=known.constraint)

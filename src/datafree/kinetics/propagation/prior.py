@@ -1,4 +1,4 @@
-"""What a table of rates says of a whole mechanism, before anything is simulated."""
+"""The prior on a whole mechanism's rates, built from a table of rates before any simulation."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -37,43 +37,53 @@ BATHS = ("N2", "AR", "HE")
 
 @dataclass(frozen=True)
 class RatePrior:
+    """The uncertain parts of a mechanism, the rows that inform them, and their distributions."""
+
     matches: list[Match]  # one for each row
     determinations: list[Determination]  # of the rows that are used
     channels: list[Channel]
     parts: list[RatePart]  # all that are uncertain; those with rows come first
     merged: dict[int, float]  # new values of A for duplicates that a fit replaces
-    distributions: dict[
-        str, RateDistribution
-    ]  # `joint`, and those of `independent` and `fits_only` that differ
+    # `joint` is the whole prior. Where they differ from it, `independent` drops the correlations
+    # within each fit, and `fits_only` has no uncertainty but the fits' bars. For constrained rates,
+    # `joint` is the posterior and `prior` the prior.
+    distributions: dict[str, RateDistribution]
     as_stated: RateDistribution  # the rows with no error but their own
-    species: int
+    species: int  # how many the mechanism has
     mechanism_digest: str  # of what Cantera loaded, since a mechanism may draw on several files
 
     def name(self, part: RatePart) -> str:
+        """The part's name in results: its equation, with its limit, collider or duplicate term."""
         term = "" if part.term is None else f" (term {part.term + 1})"
         aspect = f"efficiency of {part.collider}" if part.collider else part.limit
         return self.channels[part.channel].text + (f" ({aspect})" if aspect else "") + term
 
     def number(self, part: RatePart) -> int:
-        """Of its first reaction in the mechanism, from 1."""
+        """The number in the mechanism, from 1, of the part's first reaction."""
         return self.channels[part.channel].terms[part.term or 0][0] + 1
 
     def changes(self, perturbations: Floats) -> Changes:
+        """The scalings that `Mechanism.set_rates` takes, for these (parts, 3) perturbations."""
         moved = np.flatnonzero(perturbations.any(axis=1))
         return {self.parts[position]: Scaling.of(perturbations[position]) for position in moved}
 
     def centre(self, mechanism: Mechanism) -> None:
-        """Put the rows' rates into a mechanism that was just loaded."""
+        """Give the central rates of the joint distribution to a mechanism that was just loaded."""
         for reaction, a in self.merged.items():
             mechanism.set_own_a(reaction, a)
         mechanism.adopt(self.changes(self.distributions["joint"].centres))
 
 
 def _parts_without_rows(channels: Channels, covered: list[RatePart]) -> list[RatePart]:
-    """A row for one limit of a falloff rate, or for one duplicate, leaves the others without."""
-    taken, split = set(covered), {part.channel for part in covered if part.term is not None}
+    """The rates of the mechanism that no row or published covariance covers.
+
+    A row for one limit of a falloff rate, or for one duplicate, leaves the others without.
+    """
+    taken = set(covered)
+    split = {part.channel for part in covered if part.term is not None}
 
     def has_row(number: int, limit: Limit, term: int | None) -> bool:
+        """Whether this limit and term of a channel is covered, alone or within a whole."""
         return any(RatePart(number, *each) in taken for each in product(("", limit), (None, term)))
 
     limits: list[Limit] = ["k0", "kinf"]
@@ -88,9 +98,10 @@ def _parts_without_rows(channels: Channels, covered: list[RatePart]) -> list[Rat
 
 
 def _colliders(mechanism: Mechanism, number: int, measured_in: set[str]) -> list[str]:
-    """Those whose efficiencies are uncertain: the listed ones, and the common baths.
+    """The colliders whose efficiencies in channel `number` are uncertain.
 
-    The rate itself is that in the colliders of its rows, or else in a bath of default efficiency.
+    They are the listed ones and the common baths, less those that the rate itself stands for: the
+    colliders that its rows were `measured_in`, or else a bath of default efficiency.
     """
     rate = mechanism.nominal_rate(mechanism.channels[number].reactions[0])
     species = mechanism.gas.species_names
@@ -104,6 +115,7 @@ def _colliders(mechanism: Mechanism, number: int, measured_in: set[str]) -> list
 def _efficiencies_without_rows(
     mechanism: Mechanism, matches: list[Match], covered: list[RatePart]
 ) -> list[RatePart]:
+    """The uncertain collision efficiencies that no row or published covariance covers."""
     measured_in = defaultdict(set)
     for match in matches:
         is_of_bath = match.kind == USED and match.limit != "kinf" and not match.collider
@@ -119,13 +131,13 @@ def _efficiencies_without_rows(
 
 
 def _means(groups: list[GroupDistribution], parts: int) -> Floats:
-    """(parts, 3), with zeros for those that have no row."""
+    """The groups' mean perturbations as (parts, 3), with zeros for the parts that have no row."""
     means = np.concatenate([group.mean for group in groups])
     return np.pad(means, ((0, parts - len(means)), (0, 0)))
 
 
 def _overlap(first: RatePart, second: RatePart) -> bool:
-    """Whether they differ only in that one is a whole of which the other is a limit or a term."""
+    """Whether two parts are the same, or one is a whole that has the other as a limit or term."""
     return (
         first._replace(limit="", term=None) == second._replace(limit="", term=None)
         and (first.limit == second.limit or "" in (first.limit, second.limit))
@@ -136,7 +148,10 @@ def _overlap(first: RatePart, second: RatePart) -> bool:
 def _superseded(
     of_rows: list[GroupDistribution], published: list[tuple[list[RatePart], Floats]], seed: int
 ) -> list[GroupDistribution]:
-    """A published covariance takes the place of the rows' uncertainty. Their rates stay."""
+    """The groups, with a published covariance in place of the uncertainty of the rows it names.
+
+    Those rows' rates stay, as its mean. A covariance that names only some of a group is refused.
+    """
     centres = {part: np.zeros(3) for parts, _ in published for part in parts}
     kept = []
     for group in of_rows:
@@ -153,7 +168,12 @@ def _superseded(
             kept.append(group)
     return kept + [
         PublishedCovariance(
-            [], "joint", None, seed, {part: centres[part] for part in parts}, covariance_factor
+            determinations=[],
+            assumption="joint",
+            laboratories=None,
+            seed=seed,
+            centres={part: centres[part] for part in parts},
+            covariance_factor=covariance_factor,
         )
         for parts, covariance_factor in published
     ]
@@ -167,16 +187,32 @@ def make_prior(
     samples: int,
     folder: Path = Path(),
 ) -> RatePrior:
-    """`mechanism` was just loaded, and is left with other rates. `samples` will be drawn.
+    """Build the prior on a mechanism's rates from a table's rows or a published covariance.
 
-    `folder` is that of the file which gave the keys.
+    Each uncertain part of the mechanism has its rate perturbed as
+
+        ln k(T) = ln k_own(T) + Δln A + Δn ln T − Δ(Ea/R) / T.
+
+    The perturbations Δ fall into independent groups. A rate with one row has that fit's
+    distribution plus a laboratory's systematic error (`SingleRow`). Linked rows are combined
+    (`CombinedRows`). A published covariance is normal. Every other rate and efficiency has a normal
+    Δln A, of mean 0 and the sd ln(factor) / 2, with the factor of `other_reactions`.
+
+    Args:
+        table_rows: The results of `datafree rates`. There may be none if `keys` name a covariance.
+        keys: The user's choices of rows, names of species, presumed factor and seed.
+        mechanism: One that was just loaded. It is left with other rates.
+        bath: Mole fractions, for a rate at a pressure that names no collider.
+        samples: How many draws will be simulated.
+        folder: The folder of the file that gave the keys.
     """
     gas, channels = mechanism.gas, mechanism.channels
     for name, target in keys.species.items():
         if target not in gas.species_names:
             raise InputError(f"species.{name}: the mechanism has no species {target!r}")
     loaded: list[Any] = [*gas.species(), *gas.reactions()]
-    content, published = repr([each.input_data for each in loaded]).encode(), []
+    content = repr([each.input_data for each in loaded]).encode()
+    published = []
     if keys.covariance:
         path = folder / user_path(keys.covariance)
         published = list(read_covariance(path, mechanism, keys.species))
@@ -195,6 +231,7 @@ def make_prior(
         refuse_gross_conflicts(determinations)
 
     def groups(assumption: Assumption, with_errors: bool = has_errors) -> list[GroupDistribution]:
+        """Each group's distribution, with or without the laboratories' systematic errors."""
         of_rows = [
             group_distribution(rows, assumption, with_errors, seed, samples) for rows in linked_rows
         ]
@@ -214,13 +251,20 @@ def make_prior(
     def distribution(
         chosen: list[GroupDistribution], sd: float = presumed_sd, count: int = samples
     ) -> RateDistribution:
-        return RateDistribution(positions, centres, chosen, presumed, sd, count, seed)
+        """The mechanism's distribution with these groups, and this sd of the presumed ln k."""
+        return RateDistribution(
+            positions=positions,
+            centres=centres,
+            groups=chosen,
+            presumed=presumed,
+            presumed_sd=sd,
+            samples=count,
+            seed=seed,
+        )
 
     as_stated = groups("joint", with_errors=False) if has_errors else joint
     measured = [
-        each
-        for each in as_stated
-        if any(determination.is_measured for determination in each.determinations)
+        group for group in as_stated if any(each.is_measured for each in group.determinations)
     ]
     distributions = {"joint": distribution(joint)}
     if any(each.table_row.joint for group in joint for each in group.determinations):
@@ -233,13 +277,13 @@ def make_prior(
             distribution(measured, 0.0, count), centres=own_centres
         )
     return RatePrior(
-        matches,
-        [each for each in determinations if each.is_used],
-        channels.all,
-        parts,
-        merged,
-        distributions,
-        distribution(as_stated, 0.0),
-        gas.n_species,
-        digest(content),
+        matches=matches,
+        determinations=[each for each in determinations if each.is_used],
+        channels=channels.all,
+        parts=parts,
+        merged=merged,
+        distributions=distributions,
+        as_stated=distribution(as_stated, 0.0),
+        species=gas.n_species,
+        mechanism_digest=digest(content),
     )

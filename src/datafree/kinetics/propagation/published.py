@@ -33,10 +33,13 @@ _NAME = re.compile(r"(.*?)(?: \((?:(k0|kinf)|efficiency of (\S+))\))?(?: \(term 
 
 @dataclass
 class PublishedCovariance(GroupDistribution):
-    """A normal distribution. It has no claims, since rows can only say where its centre lies."""
+    """A normal distribution of rate perturbations, whose covariance was published.
+
+    It has no determinations, since rows can only say where its centre lies.
+    """
 
     centres: Mapping[RatePart, Floats]
-    covariance_factor: Floats  # (3 parts, any)
+    covariance_factor: Floats  # (3 parts, any): times its transpose, the covariance
 
     @cached_property
     def parts(self) -> list[RatePart]:
@@ -57,9 +60,13 @@ class PublishedCovariance(GroupDistribution):
 
 
 def _part(mechanism: Mechanism, name: str, species: Mapping[str, str]) -> RatePart:
-    """The reverse of `RatePrior.name`. Raises a LookupError with the cause."""
+    """The part of the mechanism that has this name, as `RatePrior.name` writes it.
+
+    Raises a LookupError with the cause if there is none.
+    """
     match: Any = _NAME.fullmatch(" ".join(name.split()))
-    (equation, limit, written, term), channels = match.groups(""), mechanism.channels
+    equation, limit, written, term = match.groups("")
+    channels = mechanism.channels
     number = channels.find(equation, species).channel
     if limit and not channels[number].has_limits:
         raise LookupError(f"the mechanism's rate has no {limit}")
@@ -76,13 +83,17 @@ def _part(mechanism: Mechanism, name: str, species: Mapping[str, str]) -> RatePa
 def _entries(
     path: Path, mechanism: Mechanism, species: Mapping[str, str]
 ) -> tuple[list[RatePart], dict[tuple[int, int], Printed]]:
-    """The upper triangle, by places in the flattened departures of the parts."""
+    """Read a covariance file: the parts that it names, and its upper triangle as printed.
+
+    The entries' keys are pairs of indices into the flattened (parts, 3) perturbations.
+    """
     table = read_table(path, COVARIANCE_COLUMNS, most_rows=MOST_ENTRIES)
     table.require(*(name for name in COVARIANCE_COLUMNS if not name.startswith("number")))
     parts: dict[RatePart, int] = {}
     part_of = cache(lambda name: _part(mechanism, name, species))
 
-    def place(row: Row, reaction: str, parameter: str) -> int:
+    def index_of(row: Row, reaction: str, parameter: str) -> int:
+        """The index of the parameter that these two columns name. A new part is added."""
         if (name := row.text(parameter)) not in PARAMETERS:
             raise row.error(parameter, f"{name!r} is not one of {', '.join(PARAMETERS)}")
         try:
@@ -95,7 +106,7 @@ def _entries(
 
     entries: dict[tuple[int, int], Printed] = {}
     for row in table.rows:
-        first, second = sorted(place(row, f"reaction_{n}", f"parameter_{n}") for n in (1, 2))
+        first, second = sorted(index_of(row, f"reaction_{n}", f"parameter_{n}") for n in (1, 2))
         printed = row.number("covariance")
         if entries.setdefault((first, second), printed).value != printed.value:
             raise row.error("covariance", "an earlier row gives this pair another value")
@@ -103,7 +114,11 @@ def _entries(
 
 
 def _covariance_factor(covariance: Floats, rounding: Floats) -> Floats | None:
-    """None if some combination has a negative variance, however the entries were rounded."""
+    """A factor L of a printed covariance, L Lᵀ, without the negative eigenvalues of rounding.
+
+    The result is None if some combination has a negative variance, however the entries were
+    rounded.
+    """
     sds = np.sqrt(np.abs(np.diag(covariance)))
     scales = np.outer(*[np.where(sds > 0, sds, 1.0)] * 2)
     variances, axes = np.linalg.eigh(covariance / scales)
@@ -116,9 +131,13 @@ def _covariance_factor(covariance: Floats, rounding: Floats) -> Floats | None:
 def read_covariance(
     path: Path, mechanism: Mechanism, species: Mapping[str, str]
 ) -> Iterator[tuple[list[RatePart], Floats]]:
-    """Each group of correlated parts, and a root of its covariance. Raises `InputError`."""
+    """Read a covariance file, and yield each group of correlated parts with its covariance factor.
+
+    A matrix that is not positive semi-definite within its rounding raises an `InputError`.
+    """
     parts, entries = _entries(path, mechanism, species)
-    ends, size = np.array(list(entries)).T, 3 * len(parts)
+    ends = np.array(list(entries)).T
+    size = 3 * len(parts)
     links = coo_array((np.ones(len(entries)), ends // 3), shape=(len(parts),) * 2)
     count, labels = connected_components(links, directed=False)
     numbers = np.array([(each.value, each.rounding) for each in entries.values()])
@@ -127,11 +146,9 @@ def read_covariance(
         group = [parts[position] for position in np.flatnonzero(labels == label)]
         own = np.flatnonzero(np.repeat(labels == label, 3))
         blocks = (upper[own][:, own].toarray() for upper in uppers)
-        if (
-            covariance_factor := _covariance_factor(
-                *(block + np.triu(block, 1).T for block in blocks)
-            )
-        ) is None:
+        covariance, rounding = (block + np.triu(block, 1).T for block in blocks)
+        covariance_factor = _covariance_factor(covariance, rounding)
+        if covariance_factor is None:
             raise InputError(
                 f"{path}: is not positive semi-definite, even within its rounding, among"
                 f" {mechanism.channels[group[0].channel].text} and the rates linked to it"

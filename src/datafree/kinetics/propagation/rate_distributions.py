@@ -1,7 +1,10 @@
-"""What the rows say of each reaction's departure, and so of the whole mechanism's.
+"""The prior distribution of the rate perturbations, for each reaction and for a whole mechanism.
 
-A laboratory's curve is the true one plus an offset and a tilt. A fit with n fixed is the best
-straight line through that curve over its range, and says nothing of its curvature.
+Rows of the table that share a reaction, or of which one assumed the other's rate, form a *group*.
+Groups are independent of each other. A laboratory's ln k is the true one plus a systematic offset
+and tilt. A fit with n fixed is the best straight line through that curve over its range, and says
+nothing of its curvature. A rate without a row has a *presumed* log-normal factor.
+docs/method/laboratories.md gives the evidence for this model.
 """
 
 from abc import ABC, abstractmethod
@@ -26,55 +29,83 @@ from datafree.support.arrays import Floats, Ints
 from datafree.support.errors import RunError
 from datafree.support.randomness import stream
 
-# Fitted to how published fits disagree: see docs/method/laboratories.md. Fits of a reaction
-# that joins or splits molecules disagree more, since they are seldom made at one pressure.
-LABORATORIES = {
-    "exchange": SystematicErrorPrior(low=0.1, high=0.3, spread=0.1, tilt=0.4, dof=5.0),
-    "association": SystematicErrorPrior(low=0.1, high=0.8, spread=0.1, tilt=1.0, dof=5.0),
-}
-# Of a laboratory's tilt to its offset, where the authors have stated the offset.
-STATED_TILT = LABORATORIES["exchange"].tilt
-# How far a rate's true exponent of T may lie from the one that its authors fixed.
-SD_EXPONENT = 1.5
-DRAWS = 10_000
-# An sd of ln k that is as good as none, where the engine needs a density.
-NEGLIGIBLE = 1e-4
-POINTS = 33
+DRAWS = 10_000  # that stand for a distribution without a closed form; they need no simulation
+NEGLIGIBLE_SD = 1e-4  # of ln k: as good as none, where the hierarchical model needs a density
+MODE_TEMPERATURES = 33  # evenly spaced over a range, at which the modes are orthonormal
+
+
+@dataclass(frozen=True)
+class LaboratoryPrior:
+    """The prior on the errors that a laboratory's fit of ln k leaves out of its bars."""
+
+    # Fitted to how published fits disagree: see docs/method/laboratories.md.
+    exchange: SystematicErrorPrior = SystematicErrorPrior(  # noqa: RUF009
+        low=0.1, high=0.3, spread=0.1, tilt=0.4, dof=5.0
+    )
+    # Fits of a reaction that joins or splits molecules disagree more, since they are seldom made
+    # at one pressure.
+    association: SystematicErrorPrior = SystematicErrorPrior(  # noqa: RUF009
+        low=0.1, high=0.8, spread=0.1, tilt=1.0, dof=5.0
+    )
+    # The ratio of a laboratory's tilt to its offset, where the authors have stated the offset.
+    stated_tilt: float = exchange.tilt
+    # How far a rate's true exponent of T may lie from the one that its authors fixed.
+    sd_exponent: float = 1.5
+
+
+LABORATORIES = LaboratoryPrior()
 
 
 def _modes(t_min: float, t_max: float) -> Floats:
-    """(3, 3): departures that are an offset, a tilt and a curvature of rms 1 over this range."""
+    """The perturbations that are an offset, a tilt and a curvature of ln k over this range in K.
+
+    These three *modes* are the columns of a (3, 3) matrix. They are orthogonal over the range, and
+    each changes ln k by 1 in root mean square.
+    """
     order = [LN_A, EA, N]
-    triangle = np.linalg.qr(arrhenius_basis(np.linspace(t_min, t_max, POINTS))[:, order], mode="r")
+    triangle = np.linalg.qr(
+        arrhenius_basis(np.linspace(t_min, t_max, MODE_TEMPERATURES))[:, order], mode="r"
+    )
     modes = np.zeros((3, 3))
-    modes[order] = np.linalg.inv(triangle * np.sign(np.diag(triangle))[:, None]) * POINTS**0.5
+    modes[order] = (
+        np.linalg.inv(triangle * np.sign(np.diag(triangle))[:, None]) * MODE_TEMPERATURES**0.5
+    )
     return modes
 
 
 def _modes_of(determinations: list[Determination]) -> Floats:
+    """The offset, tilt and curvature modes of ln k over the range that these rows span."""
     curves = [each.band.curve for each in determinations]
     return _modes(min(curve.t_min for curve in curves), max(curve.t_max for curve in curves))
 
 
 def prior_for(determinations: list[Determination]) -> SystematicErrorPrior:
-    """Linked reactions share one prior, so it is the wider if any of them needs that."""
+    """The prior on laboratories' systematic errors for one group of rows.
+
+    Linked reactions share one prior, so it is the wider if any of them needs that.
+    """
     kinds = {each.kind for each in determinations}
-    return LABORATORIES["association" if "association" in kinds else "exchange"]
+    return LABORATORIES.association if "association" in kinds else LABORATORIES.exchange
 
 
-def _laboratory(determinations: list[Determination], places: list[int]) -> LikelihoodTerm:
-    """The prior on one laboratory's error, as coefficients of its first modes."""
+def _laboratory_prior(determinations: list[Determination], indices: list[int]) -> LikelihoodTerm:
+    """The prior on one laboratory's systematic error, as a term of the hierarchical model.
+
+    The parameters at `indices` are the error's offset, its tilt and perhaps its curvature. Their
+    size is inferred, unless one of the laboratory's rows states it.
+    """
     stated = [
         sd for each in determinations if (sd := each.table_row.usage.sd_systematic) is not None
     ]
-    size, sd = len(places), max(stated, default=0.0)
+    size = len(indices)
+    sd = max(stated, default=0.0)
     return LikelihoodTerm.of(
         determinations[0].laboratory,
-        places,
+        indices,
         np.zeros(size),
-        NEGLIGIBLE**2 * np.eye(size),
+        NEGLIGIBLE_SD**2 * np.eye(size),
         offset=np.eye(size)[0],
-        stated=(sd, sd * STATED_TILT),
+        stated=(sd, sd * LABORATORIES.stated_tilt),
         inferred=not stated,
     )
 
@@ -85,163 +116,200 @@ def laboratory_errors(
     scales: Floats,
     rng: np.random.Generator,
 ) -> Floats:
-    """(draws, 3): the offset and tilt of a laboratory that no other row has tested."""
-    source = _laboratory([determination], [0, 1])
-    if source.inferred:
-        coefficients = prior.errors(source, scales, rng)
+    """Draw the systematic offset and tilt of a laboratory that no other row has tested.
+
+    The result is (draws, 3): a perturbation for each pair of the offset's and the tilt's `scales`.
+    """
+    term = _laboratory_prior([determination], [0, 1])
+    if term.inferred:
+        coefficients = prior.errors(term, scales, rng)
     else:
-        coefficients = rng.standard_normal((len(scales), 2)) * source.stated
+        coefficients = rng.standard_normal((len(scales), 2)) * term.stated
     return coefficients @ _modes_of([determination])[:, :2].T
 
 
 @dataclass
 class GroupDistribution(ABC):
-    """The joint distribution of some parts' departures. It is independent of every other."""
+    """The joint distribution of a group of rate perturbations, independent of all other groups."""
 
     determinations: list[Determination]
-    assumption: Assumption
-    laboratories: SystematicErrorPrior | None
+    assumption: Assumption  # whether each fit's parameters are correlated or independent
+    laboratories: SystematicErrorPrior | None  # None takes a fit's bars as its whole error
     seed: int
 
     @cached_property
     def parts(self) -> list[RatePart]:
+        """The parts of the mechanism that the group perturbs, in the order of its arrays."""
         return list(dict.fromkeys(each.part for each in self.determinations if each.is_used))
 
     @property
     @abstractmethod
     def mean(self) -> Floats:
-        """(parts, 3)"""
+        """The mean perturbation of each part, as (parts, 3)."""
 
     @property
     @abstractmethod
     def covariance(self) -> Floats:
-        """(3 parts, 3 parts)"""
+        """The covariance of the flattened perturbations, as (3 parts, 3 parts)."""
 
     @abstractmethod
     def draws(self, count: int) -> Floats:
-        """(count, parts, 3), the same at every call."""
+        """Draws of the perturbations, as (count, parts, 3). They are the same at every call."""
 
 
 class SingleRow(GroupDistribution):
-    """One row that rests on no other. Its own draws are those that `rates` writes."""
+    """The distribution of a rate that has one row, which rests on no other.
+
+    It is that of the row's own fit, with the draws that `rates` writes, plus the laboratory's
+    errors.
+    """
 
     @property
     def mean(self) -> Floats:
         return self.determinations[0].perturbation[None]
 
-    def _unseen(self, count: int) -> Floats:
-        """(count, 3): what the row's bars leave out."""
+    def _unstated_errors(self, count: int) -> Floats:
+        """Draw the errors that the row's bars leave out, as (count, 3) perturbations.
+
+        They are the laboratory's offset and tilt, and a curvature from an error in n. An overall
+        uncertainty factor has none.
+        """
         (determination,) = self.determinations
         if not (self.laboratories and determination.is_measured):
             return np.zeros((count, 3))
-        rng, size = stream(self.seed, "laboratory", determination.row), max(count, DRAWS)
+        rng = stream(self.seed, "laboratory", determination.row)
+        size = max(count, DRAWS)
         scales = self.laboratories.scales(rng.standard_normal((size, 2)))
         errors = laboratory_errors(determination, self.laboratories, scales, rng)
         curvature = _modes_of([determination])[:, 2]
-        exponents = rng.normal(0, SD_EXPONENT, size)
+        exponents = rng.normal(0, LABORATORIES.sd_exponent, size)
         return (errors + np.outer(exponents, curvature / curvature[N]))[:count]
 
     @cached_property
     def covariance(self) -> Floats:
-        band, unseen = self.determinations[0].band, self._unseen(DRAWS)
+        band = self.determinations[0].band
+        unstated = self._unstated_errors(DRAWS)
         covariance_factor = band.curve.to_plain @ band.covariance_factor(self.assumption)
-        return covariance_factor @ covariance_factor.T + unseen.T @ unseen / DRAWS
+        return covariance_factor @ covariance_factor.T + unstated.T @ unstated / DRAWS
 
     def draws(self, count: int) -> Floats:
         (determination,) = self.determinations
         curve = determination.band.curve
-        own = (
-            determination.band.samples(self.seed, determination.row, count, self.assumption)
-            - curve.centre
-        )
-        return (determination.perturbation + own @ curve.to_plain.T + self._unseen(count))[:, None]
+        samples = determination.band.samples(self.seed, determination.row, count, self.assumption)
+        own = samples - curve.centre
+        return (determination.perturbation + own @ curve.to_plain.T + self._unstated_errors(count))[
+            :, None
+        ]
 
 
 @dataclass
 class CombinedRows(GroupDistribution):
-    """Rows that share a reaction or borrow a rate, as experiments for the engine to combine."""
+    """The posterior of rates whose rows share a reaction or borrow a rate, held as `size` draws.
+
+    The rows are the experiments of a hierarchical model, which `datafree.combine` samples. Row r,
+    from laboratory j, measures the true perturbation θ of its part as
+
+        θ̂ᵣ = θ + M cⱼ − s (θ′ − θ̂′) + εᵣ.
+
+    M holds the offset, tilt and curvature modes, and cⱼ is the laboratory's systematic error in
+    them. εᵣ is normal, with the covariance of the row's fit. If the row assumed θ̂′ for another
+    reaction, θ′ is that one's true perturbation and s is the row's sensitivity to it. A fit with n
+    fixed measures only the offset and the tilt of this equation.
+    """
 
     size: int = DRAWS
 
     def __post_init__(self) -> None:
-        self._places = {part: [3 * i, 3 * i + 1, 3 * i + 2] for i, part in enumerate(self._rows)}
+        self._indices = {
+            part: [3 * i, 3 * i + 1, 3 * i + 2] for i, part in enumerate(self._by_part)
+        }
         rng = stream(self.seed, "combined rates", self.determinations[0].row)
-        joint = sample(HierarchicalModel(self._sources(), self.laboratories), rng, self.size)
+        joint = sample(
+            HierarchicalModel(self._likelihood_terms(), self.laboratories), rng, self.size
+        )
         if not joint.converged:
             rows = ", ".join(str(each.row) for each in self.determinations)
             raise RunError(f"rows {rows} are too far apart to combine; use choose or leave_out")
         self.scales = joint.scales
-        self._draws = joint.theta[:, [self._places[part] for part in self.parts]]
+        self._draws = joint.theta[:, [self._indices[part] for part in self.parts]]
 
     @cached_property
-    def _rows(self) -> dict[RatePart, list[Determination]]:
-        """The claims that inform each part. A superseded lender informs none."""
+    def _by_part(self) -> dict[RatePart, list[Determination]]:
+        """The rows that inform each part. A lender that another row has superseded informs none."""
         rows = defaultdict(list)
         for determination in self.determinations:
             if determination.is_used or determination.part.channel < 0:
                 rows[determination.part].append(determination)
         return rows
 
-    def _is_settled(self, part: RatePart) -> bool:
-        """Whether its only row is an overall factor, which holds at every temperature."""
-        return len(self._rows[part]) == 1 and not self._rows[part][0].is_measured
+    def _has_only_a_factor(self, part: RatePart) -> bool:
+        """Whether the part's only row is an overall factor, which holds at every temperature."""
+        return len(self._by_part[part]) == 1 and not self._by_part[part][0].is_measured
 
-    def _exponent(self, part: RatePart, has_errors: bool) -> list[LikelihoodTerm]:
-        """The prior on n. Without laboratories' errors, an n that all rows fixed alike is exact."""
-        exponents = [each.perturbation[N] for each in self._rows[part]]
-        fitted_sd = max(each.band.sd[N] for each in self._rows[part])
-        if self._is_settled(part) or (fitted_sd and not has_errors):
+    def _exponent_prior(self, part: RatePart, has_errors: bool) -> list[LikelihoodTerm]:
+        """The normal prior on a part's temperature exponent n, or no term if the rows suffice.
+
+        Without laboratories' errors, an n that all rows fixed alike is exact.
+        """
+        exponents = [each.perturbation[N] for each in self._by_part[part]]
+        fitted_sd = max(each.band.sd[N] for each in self._by_part[part])
+        if self._has_only_a_factor(part) or (fitted_sd and not has_errors):
             return []
-        is_exact = not has_errors and np.ptp(exponents) < NEGLIGIBLE
-        sd = NEGLIGIBLE if is_exact else SD_EXPONENT + fitted_sd
-        return [LikelihoodTerm.of("n", self._places[part][N], [np.mean(exponents)], [[sd**2]])]
+        is_exact = not has_errors and np.ptp(exponents) < NEGLIGIBLE_SD
+        sd = NEGLIGIBLE_SD if is_exact else LABORATORIES.sd_exponent + fitted_sd
+        return [LikelihoodTerm.of("n", self._indices[part][N], [np.mean(exponents)], [[sd**2]])]
 
-    def _measurement(
-        self, determination: Determination, error: Floats, error_places: list[int]
+    def _row_likelihood(
+        self, determination: Determination, error_modes: Floats, error_indices: list[int]
     ) -> LikelihoodTerm:
-        """`error` (3, modes) takes the laboratory's coefficients to a departure."""
-        sees_curvature = determination.band.sd[N] or self._is_settled(determination.part)
+        """One row's likelihood of the true rates and of its laboratory's systematic error.
+
+        `error_modes` (3, modes) takes the error's coefficients, which are the parameters at
+        `error_indices`, to a perturbation.
+        """
+        band, part = determination.band, determination.part
+        sees_curvature = band.sd[N] or self._has_only_a_factor(part)
         seen = np.linalg.inv(_modes_of([determination]))[: 3 if sees_curvature else 2]
-        covariance_factor = (
-            seen
-            @ determination.band.curve.to_plain
-            @ determination.band.covariance_factor(self.assumption)
-        )
-        covariance = covariance_factor @ covariance_factor.T + NEGLIGIBLE**2 * np.eye(len(seen))
-        if (
-            determination.table_row.status == "evaluated"
-            and len(self._rows[determination.part]) > 1
-        ):
+        covariance_factor = seen @ band.curve.to_plain @ band.covariance_factor(self.assumption)
+        covariance = covariance_factor @ covariance_factor.T + NEGLIGIBLE_SD**2 * np.eye(len(seen))
+        if determination.table_row.status == "evaluated" and len(self._by_part[part]) > 1:
             # A factor bounds the slope too, but does not fix it against the other rows.
             covariance[1, 1] += covariance[0, 0]
 
-        places, blocks = self._places[determination.part] + error_places, [np.eye(3), error]
+        indices = self._indices[determination.part] + error_indices
+        blocks = [np.eye(3), error_modes]
         perturbation, usage = determination.perturbation, determination.table_row.usage
         for lender in self.determinations:
             if lender.row == usage.borrowed_row:
                 # With the true rate assumed, this one would be higher by s (true − assumed).
-                places = places + self._places[lender.part]
+                indices = indices + self._indices[lender.part]
                 blocks.append(-usage.sensitivity * np.eye(3))
                 perturbation = perturbation - usage.sensitivity * lender.perturbation
         matrix = seen @ np.hstack(blocks)
         # Normal, since the product of conflicting Student densities has a peak at each of them.
         return LikelihoodTerm.of(
-            f"row {determination.row}", places, seen @ perturbation, covariance, matrix=matrix
+            f"row {determination.row}", indices, seen @ perturbation, covariance, matrix=matrix
         )
 
-    def _sources(self) -> list[LikelihoodTerm]:
-        sources, taken = [], 3 * len(self._rows)
-        for part, determinations in self._rows.items():
-            has_errors = bool(self.laboratories) and not self._is_settled(part)
-            sources += self._exponent(part, has_errors)
+    def _likelihood_terms(self) -> list[LikelihoodTerm]:
+        """The hierarchical model's terms: each row, and the priors on n and on each laboratory."""
+        terms = []
+        taken = 3 * len(self._by_part)  # The laboratories' errors follow the parts' perturbations.
+        for part, determinations in self._by_part.items():
+            has_errors = bool(self.laboratories) and not self._has_only_a_factor(part)
+            terms += self._exponent_prior(part, has_errors)
             for name in dict.fromkeys(each.laboratory for each in determinations):
                 own = [each for each in determinations if each.laboratory == name]
-                size = 2 + any(each.band.sd[N] for each in own) if has_errors else 0
-                places, error = list(range(taken, taken + size)), _modes_of(own)[:, :size]
-                sources += [self._measurement(each, error, places) for each in own]
-                sources += [_laboratory(own, places)] if has_errors else []
+                size = 0
+                if has_errors:
+                    size = 3 if any(each.band.sd[N] for each in own) else 2
+                indices = list(range(taken, taken + size))
+                error_modes = _modes_of(own)[:, :size]
+                terms += [self._row_likelihood(each, error_modes, indices) for each in own]
+                if has_errors:
+                    terms.append(_laboratory_prior(own, indices))
                 taken += size
-        return sources
+        return terms
 
     @cached_property
     def mean(self) -> Floats:
@@ -256,13 +324,13 @@ class CombinedRows(GroupDistribution):
 
 
 def linked(determinations: list[Determination]) -> list[list[Determination]]:
-    """The claims in groups that share a part or a borrowed rate."""
-    numbers = {
-        part: i for i, part in enumerate(dict.fromkeys(each.part for each in determinations))
-    }
+    """Divide the rows into groups that are linked by a shared part or by a borrowed rate."""
+    parts = dict.fromkeys(each.part for each in determinations)
+    numbers = {part: i for i, part in enumerate(parts)}
     by_row = {each.row: numbers[each.part] for each in determinations}
     ends = [
-        (by_row[c.row], by_row[c.table_row.usage.borrowed_row or c.row]) for c in determinations
+        (by_row[each.row], by_row[each.table_row.usage.borrowed_row or each.row])
+        for each in determinations
     ]
     links = coo_array((np.ones(len(ends)), np.transpose(ends)), shape=(len(numbers),) * 2)
     labels = connected_components(links, directed=False)[1]
@@ -279,7 +347,10 @@ def group_distribution(
     seed: int,
     samples: int,
 ) -> GroupDistribution:
-    """For one linked group, of which `samples` draws will be simulated."""
+    """The distribution of one linked group's rate perturbations.
+
+    `has_errors` adds the laboratories' systematic errors. `samples` draws will be simulated.
+    """
     laboratories = prior_for(determinations) if has_errors else None
     if len(determinations) == 1:
         return SingleRow(determinations, assumption, laboratories, seed)
@@ -288,36 +359,51 @@ def group_distribution(
 
 @dataclass(frozen=True)
 class RateDistribution:
-    """Arrays run over the plan's parts. Departures are from the plan's central rates."""
+    """The joint distribution of all of a mechanism's rate perturbations, about its central rates.
 
-    positions: Mapping[RatePart, int]
-    centres: Floats  # (parts, 3): the central rates' own departures
+    Arrays run over the uncertain parts. *Slopes* are the derivatives of each output's logarithm in
+    each part's (ln A, n, Ea/R), as (outputs, parts, 3). So Σ slopes · perturbations is the
+    first-order change of ln(output).
+    """
+
+    positions: Mapping[RatePart, int]  # along the arrays' axis of parts
+    centres: Floats  # (parts, 3): the central rates, as perturbations of the mechanism's own
     groups: list[GroupDistribution]
     presumed: Ints  # the parts that have no row
     presumed_sd: float  # of their ln k
-    samples: int
+    samples: int  # how many will be simulated
     seed: int
 
-    def _where(self, group: GroupDistribution) -> list[int]:
+    def _positions_of(self, group: GroupDistribution) -> list[int]:
         return [self.positions[part] for part in group.parts]
 
     def _draws(self, group: GroupDistribution, count: int) -> Floats:
-        return group.draws(count) - self.centres[self._where(group)]
+        """Draws of one group's perturbations about the central rates, as (count, its parts, 3)."""
+        return group.draws(count) - self.centres[self._positions_of(group)]
 
     def perturbations(self, numbers: Iterable[int]) -> Iterator[Floats]:
-        """(parts, 3) for each of these samples, which are numbered from 1."""
-        drawn = [(self._where(each), self._draws(each, self.samples)) for each in self.groups]
+        """Yield the (parts, 3) rate perturbations of these samples, which are numbered from 1.
+
+        A sample is the same whichever others are drawn with it.
+        """
+        drawn = [
+            (self._positions_of(each), self._draws(each, self.samples)) for each in self.groups
+        ]
         for number in numbers:
-            perturbations, rng = np.zeros_like(self.centres), stream(self.seed, "presumed", number)
+            rng = stream(self.seed, "presumed", number)
+            perturbations = np.zeros_like(self.centres)
             perturbations[self.presumed, LN_A] = rng.normal(0, self.presumed_sd, len(self.presumed))
             perturbations[self.presumed] -= self.centres[self.presumed]
-            for where, draws in drawn:
-                perturbations[where] = draws[number - 1]
+            for positions, draws in drawn:
+                perturbations[positions] = draws[number - 1]
             yield perturbations
 
     @cached_property
     def covariance_factor(self) -> csr_array:
-        """(3 parts, any): times its transpose, the covariance of the flattened departures."""
+        """A sparse L, such that L Lᵀ is the covariance of the flattened perturbations.
+
+        It is (3 parts, coordinates), with one column for each direction that has a variance.
+        """
         blocks = [np.full((1, 1), self.presumed_sd)] * len(self.presumed)
         rows = [3 * self.presumed + LN_A]
         for group in self.groups:
@@ -326,41 +412,46 @@ class RateDistribution:
             variances, axes = np.linalg.eigh(group.covariance / np.outer(scales, scales))
             kept = variances > len(sds) * np.finfo(float).eps
             blocks.append(sds[:, None] * axes[:, kept] * np.sqrt(variances[kept]))
-            rows.append(np.add.outer(3 * np.array(self._where(group)), range(3)).ravel())
-        covariance_factor = block_diag(blocks, format="coo")
-        places = np.concatenate(rows)[covariance_factor.row], covariance_factor.col
-        return csr_array(
-            (covariance_factor.data, places), shape=(self.centres.size, covariance_factor.shape[1])
-        )
+            rows.append(np.add.outer(3 * np.array(self._positions_of(group)), range(3)).ravel())
+        factor = block_diag(blocks, format="coo")
+        indices = np.concatenate(rows)[factor.row], factor.col
+        return csr_array((factor.data, indices), shape=(self.centres.size, factor.shape[1]))
 
     def covariances(self, slopes: Floats) -> Floats:
-        """(outputs, parts, 3): of Σ slopes · departures with each departure."""
-        return (
-            slopes.reshape(len(slopes), -1) @ self.covariance_factor @ self.covariance_factor.T
-        ).reshape(slopes.shape)
+        """The first-order covariance of each ln(output) with each rate perturbation.
+
+        Both `slopes` and the result are (outputs, parts, 3).
+        """
+        factor = self.covariance_factor
+        return (slopes.reshape(len(slopes), -1) @ factor @ factor.T).reshape(slopes.shape)
 
     def variances(self, slopes: Floats) -> Floats:
-        """(outputs, parts): what each part adds to the variance of Σ slopes · departures.
+        """Each part's contribution to the first-order variance of each ln(output).
 
-        `slopes` is (outputs, parts, 3). Linked parts divide their sum in the ratio of their own.
+        `slopes` is (outputs, parts, 3), and the result (outputs, parts). Correlated parts divide
+        their joint variance in the ratio of those that they would have alone.
         """
         variances = np.zeros(slopes.shape[:2])
         variances[:, self.presumed] = (self.presumed_sd * slopes[:, self.presumed, LN_A]) ** 2
         for group in self.groups:
-            own = slopes[:, self._where(group)]
-            flat, blocks = own.reshape(len(own), -1), group.covariance.reshape(own.shape[1:] * 2)
+            own = slopes[:, self._positions_of(group)]
+            flat = own.reshape(len(own), -1)
+            blocks = group.covariance.reshape(own.shape[1:] * 2)  # (parts, 3, parts, 3)
             alone = np.einsum("opi,pipj,opj->op", own, blocks, own)
             together = (flat @ group.covariance * flat).sum(axis=1)
             ratio = together / np.maximum(alone.sum(axis=1), np.finfo(float).tiny)
-            variances[:, self._where(group)] = alone * ratio[:, None]
+            variances[:, self._positions_of(group)] = alone * ratio[:, None]
         return variances
 
     def population(self, slopes: Floats, count: int) -> Floats:
-        """(outputs, count): draws of Σ slopes · departures, which need no simulation."""
+        """Draw the first-order change of each ln(output), which needs no simulation.
+
+        The result is (outputs, count). It gives the distribution of the bands' control variate.
+        """
         presumed = self.presumed_sd * np.linalg.norm(slopes[:, self.presumed, LN_A], axis=1)
         effects = np.outer(presumed, stream(self.seed, "linear model").standard_normal(count))
         effects -= np.tensordot(slopes[:, self.presumed], self.centres[self.presumed])[:, None]
         for group in self.groups:
             draws = self._draws(group, count).reshape(count, -1)
-            effects += slopes[:, self._where(group)].reshape(len(slopes), -1) @ draws.T
+            effects += slopes[:, self._positions_of(group)].reshape(len(slopes), -1) @ draws.T
         return effects

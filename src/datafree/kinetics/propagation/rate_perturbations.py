@@ -1,6 +1,6 @@
-"""Each row as a claim on one part of a mechanism: how far its k lies from the mechanism's.
+"""Each row of the table of rates, as a perturbation of one of the mechanism's own rates.
 
-A departure is a change of (ln A, n, Ea/R). It is the same for both directions of a reaction and
+A perturbation is a change of (ln A, n, Ea/R). It is the same for both directions of a reaction and
 for every collider, so rows that were written in different ways can be compared and combined.
 """
 
@@ -30,18 +30,25 @@ SLIP = 100
 
 @dataclass(frozen=True)
 class Determination:
+    """One row's determination of a rate, as a perturbation of one part of the mechanism.
+
+    A *lender* is a row whose rate another row's authors assumed in their analysis.
+    """
+
     table_row: RateRow
     part: RatePart  # Its channel is negative for a lender that is not in the mechanism.
-    perturbation: Floats  # (3,)
-    misfit: float = 0.0  # the most by which the departure misses the row's ln k, in its range
+    perturbation: Floats  # (3,): the row's (ln A, n, Ea/R), less the mechanism's
+    misfit: float = 0.0  # the most by which the perturbation misses the row's ln k, in its range
     is_used: bool = True  # False for a row that only lends its rate
 
     @property
     def row(self) -> int:
+        """The row's number in the table."""
         return self.table_row.row
 
     @property
     def band(self) -> RateUncertainty:
+        """The uncertainty of the row's rate, as `datafree rates` recovered it."""
         assert self.table_row.band
         return self.table_row.band
 
@@ -52,7 +59,10 @@ class Determination:
 
     @property
     def kind(self) -> Literal["exchange", "association"]:
-        """Whether both sides have several molecules. A row that is no equation may not."""
+        """The class of the reaction: an exchange if both sides have several molecules.
+
+        Any other counts as an association, and so does a row whose text is no equation.
+        """
         try:
             sides = EquationParser([]).parse(self.table_row.reaction).sides
         except ValueError:
@@ -62,13 +72,19 @@ class Determination:
 
     @property
     def laboratory(self) -> str:
-        """The NIST database numbers the fits of one paper after a colon."""
+        """The name under which rows share a systematic error: their paper, or else the row.
+
+        The NIST database numbers the fits of one paper after a colon, and that number is dropped.
+        """
         paper = re.sub(r"^(\d{4}[A-Z]\S*):\d+$", r"\1", self.table_row.source)
         return paper or f"row {self.row}"
 
 
 def _merged_duplicates(mechanism: Mechanism, matches: list[Match]) -> dict[int, float]:
-    """New values of A that leave one of each set of duplicates, so that a fit can be their sum."""
+    """New values of A, by reaction, that leave one of each set of duplicate reactions.
+
+    The one that is left can then take a row's fit of their sum.
+    """
     values: dict[int, float] = {}
     for match in matches:
         channel = mechanism.channels[match.part.channel]
@@ -83,27 +99,35 @@ def _merged_duplicates(mechanism: Mechanism, matches: list[Match]) -> dict[int, 
         ):
             assert match.located
             kept = (match.located.along or match.located.against)[0]
-            values |= {index: float(index == kept) for index in channel.reactions}
+            values |= {index: 1.0 if index == kept else 0.0 for index in channel.reactions}
     return values
 
 
 def _temperatures_k(match: Match) -> Floats:
+    """The temperatures at which a row's perturbation is fitted: its range, then `WORKING_K`."""
     assert match.table_row.band
     return np.r_[match.table_row.band.curve.temperatures_k(TEMPERATURES), WORKING_K]
 
 
-def _determination(match: Match, ln_ratios: Floats) -> Determination:
-    weights = np.repeat([1, WORKING_WEIGHT], TEMPERATURES) * np.isfinite(ln_ratios)
-    ln_ratios, gradients = np.where(weights, ln_ratios, 0), arrhenius_basis(_temperatures_k(match))
-    perturbation = np.linalg.lstsq(weights[:, None] * gradients, weights * ln_ratios)[0]
+def _fit_perturbation(match: Match, ln_ratios: Floats) -> Determination:
+    """Fit a change of (ln A, n, Ea/R) to a row's ln(k / the mechanism's k), by least squares.
+
+    `ln_ratios` are at the row's `_temperatures_k`. Those that are not finite get no weight.
+    """
+    weights = np.where(np.isfinite(ln_ratios), np.repeat([1.0, WORKING_WEIGHT], TEMPERATURES), 0.0)
+    ln_ratios = np.where(weights, ln_ratios, 0)
+    gradients = arrhenius_basis(_temperatures_k(match))
+    perturbation = np.linalg.lstsq(weights[:, None] * gradients, weights * ln_ratios)[0].astype(
+        float
+    )
     misfit = np.abs(gradients @ perturbation - ln_ratios)[:TEMPERATURES].max()
     return Determination(
-        match.table_row, match.part, perturbation, float(misfit), match.kind == USED
+        match.table_row, match.part, perturbation, misfit=float(misfit), is_used=match.kind == USED
     )
 
 
 def _gap(first: Determination, second: Determination) -> tuple[float, float]:
-    """Between two rows' ln k, and its sd, where their ranges overlap or come nearest."""
+    """The gap between two rows' ln k, and its sd, where their ranges overlap or are nearest."""
     one, other = first.band.curve, second.band.curve
     kelvin = np.sqrt([max(one.t_min, other.t_min) * min(one.t_max, other.t_max)])
     gap = abs(arrhenius_basis(kelvin)[0] @ (first.perturbation - second.perturbation))
@@ -111,7 +135,10 @@ def _gap(first: Determination, second: Determination) -> tuple[float, float]:
 
 
 def refuse_gross_conflicts(determinations: list[Determination]) -> None:
-    """Raises an `InputError` if a reaction's rows lie in far camps, and none has a majority."""
+    """Raise an `InputError` if a reaction's rows are decades apart, with no majority that agrees.
+
+    Such a gap is a slip, as of units, and not a disagreement between laboratories.
+    """
     by_part = defaultdict(list)
     for determination in determinations:
         if determination.is_used:
@@ -129,7 +156,7 @@ def refuse_gross_conflicts(determinations: list[Determination]) -> None:
 
 
 def _lenders(matches: dict[int, Match], rows: list[int]) -> list[Match]:
-    """The unused rows that these rest on, at any remove."""
+    """The other rows whose rates these rows assumed, directly or through further rows."""
     reached = list(rows)
     for row in reached:
         if (lender := matches[row].table_row.usage.borrowed_row) and lender not in reached:
@@ -140,7 +167,11 @@ def _lenders(matches: dict[int, Match], rows: list[int]) -> list[Match]:
 def make_determinations(
     matcher: Matcher, matches: list[Match]
 ) -> tuple[list[Determination], dict[int, float]]:
-    """The claims, and the values of A that they presuppose. Those are set in the mechanism."""
+    """Express each used row, and each row whose rate it assumed, as a rate perturbation.
+
+    Also returns the new values of A that merge duplicate reactions. The perturbations presuppose
+    them, and they are set in the mechanism.
+    """
     mechanism = matcher.mechanism
     used = [match for match in matches if match.kind == USED]
     parts = {match.part for match in used}
@@ -162,6 +193,7 @@ def make_determinations(
     ]
 
     def ln_own(match: Match) -> Floats:
+        """The mechanism's present ln k for this row, at the temperatures of the fit."""
         with np.errstate(all="ignore"):
             return np.log(matcher.own_k(match, _temperatures_k(match)))
 
@@ -174,8 +206,8 @@ def make_determinations(
     }
     for match in used + superseded:
         determinations[match.row] = Determination(
-            match.table_row, match.part, np.zeros(3), 0.0, match.kind == USED
+            match.table_row, match.part, np.zeros(3), is_used=match.kind == USED
         )
     for match in moving:
-        determinations[match.row] = _determination(match, ln_k_of_row[match.row] - ln_own(match))
+        determinations[match.row] = _fit_perturbation(match, ln_k_of_row[match.row] - ln_own(match))
     return [determinations[row] for row in sorted(determinations)], merged

@@ -1,4 +1,4 @@
-"""The report on a propagation: the band, its budget, the leading reactions and every row's fate."""
+"""The report on a propagation: the band, its budget, the leading reactions and each row's use."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from textwrap import fill
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -33,20 +34,21 @@ from datafree.support.arrays import Floats
 
 MOST_PANELS = 6
 WIDEST_LINEAR = 10  # Values that span more than this factor get a logarithmic axis.
-LEAST_SHARE = 0.001  # of the variance, that can be seen in a bar
+LEAST_FRACTION = 0.001  # of the variance, that can be seen in a bar
 SERIES_ACROSS, MOST_SERIES = 3, 60
-BANDS: dict[str, dict[str, Any]] = {
+Style = dict[str, str | float]  # keyword arguments of matplotlib
+BANDS: dict[str, Style] = {
     "prior": {"label": "prior, 5% to 95%", "color": "#B0B0B0", "linewidth": 4.5},
     "joint": {"label": "whole band, 5% to 95%", "color": RED, "linewidth": 1.4},
     "fits_only": {"label": "fits alone", "color": BLUE, "linewidth": 4.5},
 }
-MARKS: dict[str, dict[str, Any]] = {
+MARKS: dict[str, Style] = {
     "published": {"label": "central rates", "color": "k", "marker": ".", "linewidth": 0.7},
     "original": {"label": "mechanism's own rates", "color": GREY, "marker": "x", "ls": ""},
     "measured": {"label": "measured", "color": "k", "marker": "o", "mfc": "w", "ms": 4, "ls": ""},
     "correlated": {"label": "correlation", "color": "k", "marker": "D", "ms": 3, "ls": ""},
 }
-ORIGINS: dict[str, dict[str, Any]] = {
+ORIGINS: dict[str, Style] = {
     "fits": {"color": BLUE},
     "laboratories": {"color": "#E69F00", "hatch": "////"},
     "evaluated": {"color": "#009E73", "hatch": "...."},
@@ -59,9 +61,10 @@ def column(states: Sequence[PredictedState], name: str) -> Floats:
     return np.array([attrgetter(name)(state) for state in states], dtype=float)
 
 
-def _shown(results: Delays) -> dict[str, dict[str, Any]]:
-    """The bands that have a width of their own."""
-    joint, shown = column(results.states, "joint.low"), {"joint": BANDS["joint"]}
+def _shown(results: Delays) -> dict[str, Style]:
+    """The styles of the bands to draw, by name. A band with no width of its own is left out."""
+    joint = column(results.states, "joint.low")
+    shown = {"joint": BANDS["joint"]}
     if results.states[0].prior:
         return {"prior": BANDS["prior"], "joint": BANDS["joint"] | {"label": "constrained"}}
     low, high = (column(results.states, f"fits_only.{end}") for end in ("low", "high"))
@@ -70,21 +73,29 @@ def _shown(results: Delays) -> dict[str, dict[str, Any]]:
 
 
 def _label(results: Delays) -> str:
+    """The observable's name and unit, for an axis."""
     unit = results.value_unit.name
-    return OBSERVED[results.observable].title.lower() + (unit and f" ({unit})")
+    return OBSERVED[results.observable].title.lower() + (f" ({unit})" if unit else "")
 
 
 def _draw_bands(
     axes: Any, results: Delays, x: Floats, states: list[PredictedState], unit: Floats | float
 ) -> None:
-    """A series' points differ in more than x, so nothing joins them."""
+    """Draw these states' bands against `x`, with their central or measured values, over `unit`.
+
+    The points of a measured series differ in more than x, so nothing joins them.
+    """
     is_curve = not states[0].series
+    alpha = 0.15 if is_curve else 0.0
     for name, style in _shown(results).items():
         low, high = (column(states, f"{name}.{end}") / unit for end in ("low", "high"))
         axes.vlines(x, low, high, **style)
-        axes.fill_between(x, low, high, color=style["color"], alpha=0.15 * is_curve, linewidth=0)
+        axes.fill_between(x, low, high, color=style["color"], alpha=alpha, linewidth=0)
     is_moved = not np.allclose(column(states, "published") / column(states, "original"), 1, 1e-3)
-    for name in ["published", *["original"] * is_moved] if is_curve else ["measured", "correlated"]:
+    marks = ["measured", "correlated"]
+    if is_curve:
+        marks = ["published", "original"] if is_moved else ["published"]
+    for name in marks:
         if np.isfinite(values := column(states, name)).any():
             axes.plot(x, values / unit, **MARKS[name])
     if axes.dataLim.y1 > WIDEST_LINEAR * axes.dataLim.y0:
@@ -96,25 +107,33 @@ def _draw_bands(
 def draw_budget(
     axes: Any, labels: list[str], states: list[PredictedState], most_labels: int
 ) -> None:
-    """A stacked bar for each state."""
-    bottom, places = np.zeros(len(states)), np.arange(len(states))
+    """Draw each state's variance budget as a stacked bar of its origins' fractions."""
+    bottom = np.zeros(len(states))
+    positions = np.arange(len(states))
     for origin, style in ORIGINS.items():
-        shares = np.nan_to_num(column(states, f"budget.{origin}"))
-        if shares.max() >= LEAST_SHARE:
-            axes.bar(places, shares, bottom=bottom, label=origin, edgecolor="white", lw=0, **style)
-        bottom += shares
+        fractions = np.nan_to_num(column(states, f"budget.{origin}"))
+        if fractions.max() >= LEAST_FRACTION:
+            axes.bar(
+                positions, fractions, bottom=bottom, label=origin, edgecolor="white", lw=0, **style
+            )
+        bottom += fractions
     every = -(-len(labels) // most_labels)
-    axes.set_xticks(places[::every], labels[::every])
+    axes.set_xticks(positions[::every], labels[::every])
     axes.set(ylim=(0, 1), ylabel="share of the variance")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
 def _varies(states: list[PredictedState], name: str) -> bool:
+    """Whether the states differ in the field of this name."""
     return len({getattr(state, name) for state in states}) > 1
 
 
 def _abscissa(results: Delays, states: list[PredictedState]) -> tuple[Floats, str]:
-    """The first of these that varies."""
+    """The values and the label of a panel's horizontal axis.
+
+    It is the time in a profile. Otherwise it is the equivalence ratio if that varies, the pressure
+    if only that does, or else the temperature.
+    """
     pressure, time = results.shown_units.pressure, results.shown_units.time
     if states[0].time_s:
         return column(states, "time_s") / time.si, f"time ({time.name})"
@@ -128,8 +147,9 @@ def _abscissa(results: Delays, states: list[PredictedState]) -> tuple[Floats, st
 
 
 def panels(results: Delays) -> dict[str, list[PredictedState]]:
-    """The conditions' own states that share a curve, by its title."""
-    states, pressure = [s for s in results.states if not s.series], results.shown_units.pressure
+    """The states of the conditions' grid, grouped into one curve for each panel, by its title."""
+    states = [each for each in results.states if not each.series]
+    pressure = results.shown_units.pressure
     by_ratio = _varies(states, "equivalence_ratio") and not states[0].time_s
     by_ratio &= results.observable == "flame_speed" or not _varies(states, "temperature_k")
     grouped = defaultdict(list)
@@ -145,7 +165,8 @@ def panels(results: Delays) -> dict[str, list[PredictedState]]:
 
 
 def _with_legend(figure: Figure) -> Figure:
-    entries: dict[str, Any] = {}
+    """Add one legend above the figure, with each label of its panels once."""
+    entries: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
@@ -154,9 +175,12 @@ def _with_legend(figure: Figure) -> Figure:
 
 
 def band_figure(results: Delays) -> Figure:
-    """The budget is drawn if the variance has several origins."""
+    """The figure of the bands along each curve, both absolute and relative to the central rates.
+
+    The budget is drawn too if the variance has several origins.
+    """
     drawn = list(panels(results).items())[:MOST_PANELS]
-    origins = sum((column(results.states, f"budget.{o}") >= LEAST_SHARE).any() for o in ORIGINS)
+    origins = sum((column(results.states, f"budget.{o}") >= LEAST_FRACTION).any() for o in ORIGINS)
     columns = 3 if origins > 1 else 2
     size = PAGE_INCHES, 0.6 + 2.3 * len(drawn)
     figure, grid = new_figure(len(drawn), columns, size, squeeze=False)
@@ -174,6 +198,7 @@ def band_figure(results: Delays) -> Figure:
 
 
 def _series(results: Delays) -> list[list[PredictedState]]:
+    """The measured states, grouped by their series."""
     grouped = defaultdict(list)
     for state in (each for each in results.states if each.series):
         grouped[state.source, state.series].append(state)
@@ -181,6 +206,7 @@ def _series(results: Delays) -> list[list[PredictedState]]:
 
 
 def series_figure(results: Delays) -> Figure:
+    """The figure of the measurements on their bands, with a panel for each series."""
     drawn = _series(results)[:MOST_SERIES]
     rows, columns = -(-len(drawn) // SERIES_ACROSS), min(len(drawn), SERIES_ACROSS)
     size = PAGE_INCHES * (columns + 1) / (SERIES_ACROSS + 1), 0.6 + 2.0 * rows
@@ -202,6 +228,7 @@ MOST_COLUMNS = 8
 
 
 def write_report(path: Path, results: Delays) -> None:
+    """Write the HTML report on a propagation."""
     count, curves, series = len(results.states), len(panels(results)), len(_series(results))
     write_page(
         path,

@@ -13,6 +13,8 @@ from datafree.support.files import read_json, write_json
 
 
 class Observed(NamedTuple):
+    """How one observable is named in reports and tables."""
+
     title: str
     unit: str  # SI
     column: str  # in `delays.csv`
@@ -34,17 +36,17 @@ def _finite(value: float | None) -> float | None:
     return value if value is not None and math.isfinite(value) else None
 
 
-# None where simulations failed, or where there is no variance to share.
+# None where simulations failed, or where there is no variance to divide.
 Number = Annotated[float | None, AfterValidator(_finite)]
 
 
 def _in_si(name: str) -> Any:
-    """Format 1 may have a delay under a name that ends in its unit."""
+    """A field that is also read from the key `<name>_s`, as a file of format 1 may name a delay."""
     return Field(validation_alias=AliasChoices(name, f"{name}_s"))
 
 
 class BandErrors(BaseModel):
-    """Monte Carlo standard errors, of the logarithms."""
+    """The Monte Carlo standard errors of a band's numbers, on the logarithmic scale."""
 
     low: Number = None
     median: Number = None
@@ -53,6 +55,8 @@ class BandErrors(BaseModel):
 
 
 class PredictedBand(BaseModel):
+    """One output's 5%, 50% and 95% quantiles in SI units, and the sd of its logarithm."""
+
     low: Number = _in_si("low")
     median: Number = _in_si("median")
     high: Number = _in_si("high")
@@ -70,13 +74,17 @@ NO_BAND = PredictedBand(
 
 
 class VarianceBudget(BaseModel):
-    fits: Number
-    laboratories: Number = 0.0
-    evaluated: Number = 0.0
-    presumed: Number = 0.0
+    """The fractions of one output's first-order variance that come from each origin."""
+
+    fits: Number  # the fits' own bars
+    laboratories: Number = 0.0  # their systematic errors
+    evaluated: Number = 0.0  # the rows that give an overall factor
+    presumed: Number = 0.0  # the rates without a row
 
 
 class PredictedState(BaseModel):
+    """One simulated output: its case, its central values, its bands and its variance budget."""
+
     temperature_k: float
     pressure_pa: float
     time_s: float | None = None  # in a profile
@@ -101,12 +109,12 @@ class PredictedState(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _of_the_fits_alone(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """A state without a budget has no uncertainty but that of the fits."""
+        """Give a stored state that lacks a budget no uncertainty but that of the fits."""
         return {"fits_only": given.get("joint"), "budget": {"fits": 1.0}} | given
 
     @property
-    def cells(self) -> dict[str, Any]:
-        """As a row of a table: the place, the central values, each band and the budget."""
+    def cells(self) -> dict[str, str | float | None]:
+        """The state as a row of a table: its case, central values, bands and budget."""
         plain = self.model_dump(exclude_unset=True).items()
         cells = {key: cell for key, cell in plain if not isinstance(cell, dict | list)}
         for name in ("joint", "prior") if self.prior else ("joint", "independent", "fits_only"):
@@ -116,6 +124,8 @@ class PredictedState(BaseModel):
 
 
 class RankedReaction(BaseModel):
+    """One uncertain rate, with its fraction of the variance and its sensitivity in each state."""
+
     reaction: str
     rows: list[int]
     largest_share: float
@@ -137,6 +147,8 @@ class MatchedRow(BaseModel):
 
 
 class UsedRow(BaseModel):
+    """A row that perturbs the mechanism, compared with it and with its reaction's other rows."""
+
     row: int
     reaction: str  # as the mechanism writes it
     applies_to: str = ""
@@ -153,18 +165,20 @@ class UsedRow(BaseModel):
 
     @property
     def ratio(self) -> str:
-        """`k_over_own`, in words."""
+        """The range of the row's k over the mechanism's own, as text such as `0.8 to 1.3`."""
         ends = dict.fromkeys(f"{end:.3g}" for end in self.k_over_own if end is not None)
         return " to ".join(ends)
 
 
 class ShownUnit(NamedTuple):
+    """A unit's name, and its size in SI units."""
+
     name: str
     si: float
 
 
 class ShownUnits(BaseModel):
-    """Of the report and the terminal."""
+    """The units in which the report and the terminal show numbers."""
 
     pressure: ShownUnit = ShownUnit("bar", 1e5)
     value: ShownUnit | None = None  # None is SI
@@ -172,7 +186,10 @@ class ShownUnits(BaseModel):
 
 
 class Delays(BaseModel):
-    """Whatever the observable. The defaults are for keys that a file of format 1 may lack."""
+    """The content of `delays.json`: a propagation's bands, for delays or any other observable.
+
+    The defaults are for keys that a file of format 1 may lack.
+    """
 
     format: Literal[1]
     observable: str = "ignition_delay"
@@ -202,11 +219,12 @@ class Delays(BaseModel):
 
     @property
     def content(self) -> dict[str, Any]:
-        """As `delays.json` has it."""
+        """The result as plain data, with the keys that `delays.json` has."""
         return self.model_dump(mode="json", exclude_unset=True)
 
     @property
     def value_unit(self) -> ShownUnit:
+        """The unit in which the observable is shown."""
         return self.shown_units.value or ShownUnit(self.unit, 1.0)
 
     @property
@@ -227,6 +245,7 @@ def from_constraint(results: Delays) -> list[str]:
 
 
 def warnings(results: Delays) -> list[str]:
+    """Sentences on rows that are far from the mechanism, contradict others or are inconsistent."""
     found = []
     for used in results.used:
         low, high = used.k_over_own
@@ -251,16 +270,21 @@ def warnings(results: Delays) -> list[str]:
 
 
 def comparison(results: Delays) -> list[str]:
-    """Sentences on the measurements. A point whose samples failed has no band to lie in."""
-    found, points = [], [each for each in results.states if each.measured]
+    """Sentences on how many measurements lie inside the bands, and how many were left out.
+
+    A point whose samples failed has no band to lie in.
+    """
+    found = []
+    points = [each for each in results.states if each.measured]
     for name in ("joint", "prior") if results.states[0].prior else ("joint",):
         bands = [(each.measured, getattr(each, name)) for each in points]
         if inside := [band.low <= value <= band.high for value, band in bands if band.low]:
-            rest = f"; {len(bands) - len(inside)} more have no band" * (len(bands) > len(inside))
+            without = len(bands) - len(inside)
+            rest = f"; {without} more have no band" if without else ""
+            which = "prior band" if name == "prior" else "band"
             found.append(
                 f"{sum(inside)} of {len(inside)} measurements ({sum(inside) / len(inside):.0%}) lie"
-                f" inside the {'prior ' * (name == 'prior')}band, which leaves out their own"
-                f" errors{rest}."
+                f" inside the {which}, which leaves out their own errors{rest}."
             )
     if results.left_out:
         first = results.left_out[0]
@@ -272,18 +296,21 @@ def comparison(results: Delays) -> list[str]:
 
 
 def _some(rows: list[int]) -> str:
+    """The first few of these rows' numbers as text, and how many more there are."""
     rest = len(rows) - MOST_SHOWN
     return ", ".join(map(str, rows[:MOST_SHOWN])) + (f" and {rest} more" if rest > 0 else "")
 
 
 def _span(band: PredictedBand, unit: float) -> str:
+    """A band as the text `low to high`, in a unit of this size in SI units."""
     return f"{band.low / unit:.4g} to {band.high / unit:.4g}" if band.low and band.high else "none"
 
 
 def _bands(results: Delays) -> list[str]:
+    """The lines of the terminal's table of bands, for the states that are no measurements."""
     line = "{:>6} {:>8}{}  {:<24}{:<24}{:<19}{}".format
     name, si = results.value_unit
-    unit = name and f" ({name})"
+    unit = f" ({name})" if name else ""
     pressure = results.shown_units.pressure
     time = "   time (s)" if results.states[0].time_s else ""
     lines = [f"{OBSERVED[results.observable].title}, 5% to 95%{unit}:"]
@@ -293,29 +320,32 @@ def _bands(results: Delays) -> list[str]:
     lines.append(line("T (K)", f"p ({pressure.name})", time, *header, "rows outside their range"))
     mixture = None
     for state in (each for each in results.states if not each.series):
-        if mixture != (mixture := state.mixture):
+        if state.mixture != mixture:
+            mixture = state.mixture
             ratio = state.equivalence_ratio
             lines.append(f"Equivalence ratio {ratio:g}:" if ratio else f"In {mixture}:")
-        place = f"{state.temperature_k:g}", f"{state.pressure_pa / pressure.si:.4g}"
+        initial = f"{state.temperature_k:g}", f"{state.pressure_pa / pressure.si:.4g}"
         spans = _span(state.joint, si), _span(state.prior or state.fits_only, si)
-        shares = [share for _, share in state.budget if share is not None]
-        budget = "/".join(f"{share:.0%}" for share in shares)
+        fractions = [fraction for _, fraction in state.budget if fraction is not None]
+        budget = "/".join(f"{fraction:.0%}" for fraction in fractions)
         outside = _some(state.rows_outside_range)
-        when = time and f"{state.time_s:11.4g}"
-        lines.append(line(*place, when, *spans, budget, outside).rstrip())
+        when = f"{state.time_s:11.4g}" if time else ""
+        lines.append(line(*initial, when, *spans, budget, outside).rstrip())
     return lines
 
 
 def describe(results: Delays) -> str:
+    """The summary of a propagation that the terminal shows."""
     counts = Counter(match.match for match in results.matches)
-    fates = ", ".join(f"{count} {kind}" for kind, count in counts.most_common())
-    lines = [*from_constraint(results), f"Rows: {fates or 'none'}"]
+    uses = ", ".join(f"{count} {kind}" for kind, count in counts.most_common())
+    lines = [*from_constraint(results), f"Rows: {uses or 'none'}"]
     if fits := [used for used in results.used if used.ratio]:
         lines.append("Each row's k over the mechanism's own, in the row's range:")
         lines += [f"{u.row:>6}  {u.ratio:<22}{u.reaction}" for u in fits[:MOST_SHOWN]]
         if len(fits) > MOST_SHOWN:
             lines.append(f"  and {len(fits) - MOST_SHOWN} more, listed in the report")
-    lines += [] if results.states[0].series else _bands(results)
+    if not results.states[0].series:
+        lines += _bands(results)
     lines += comparison(results)
     if needed := [each for each in results.need_a_row[:3] if each.largest_share >= 0.01]:
         named = (f"{each.reaction} ({each.largest_share:.0%})" for each in needed)

@@ -1,9 +1,9 @@
-"""Where a mechanism is simulated: the conditions' mixtures and states, and the measurements'."""
+"""The simulation cases of a propagation: a grid of mixtures and states, and measured points."""
 
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cantera as ct
 
@@ -17,22 +17,27 @@ from datafree.kinetics.propagation.conditions import Conditions, FuelAndOxidiser
 from datafree.support.errors import InputError
 
 Mixture = str | dict[str, float]
+Labels = dict[str, str | float]  # cells that say which case it is, by keys of `PredictedState`
 
 
 class SimulationCase(NamedTuple):
+    """One reactor or flame, with its mixture and initial state."""
+
     state: InitialState
     mixture: Mixture
     apparatus: Apparatus
-    labels: dict[str, Any]  # keys of `PredictedState` that tell it from the others
+    labels: Labels
 
 
 def _text(mixture: Mixture) -> str:
+    """A mixture as text, such as `H2: 0.02, O2: 0.01`."""
     if isinstance(mixture, str):
         return mixture
     return ", ".join(f"{name}: {amount:.4g}" for name, amount in mixture.items())
 
 
 def _at_ratio(gas: ct.Solution, given: FuelAndOxidiser, ratio: float) -> dict[str, float]:
+    """The mole fractions of the fuel and the oxidiser, mixed at this equivalence ratio."""
     fuel, oxidiser = (
         mole_fractions(gas, f"{each}: 1" if isinstance(each, str) and ":" not in each else each)
         for each in (given.fuel, given.oxidiser)
@@ -46,26 +51,33 @@ def _at_ratio(gas: ct.Solution, given: FuelAndOxidiser, ratio: float) -> dict[st
     return gas.mole_fraction_dict()
 
 
-def _mixtures(conditions: Conditions, gas: ct.Solution) -> Iterator[tuple[Mixture, dict[str, Any]]]:
+def _mixtures(conditions: Conditions, gas: ct.Solution) -> Iterator[tuple[Mixture, Labels]]:
+    """Yield each mixture of the conditions, with the labels that tell it from the others."""
     given = conditions.mixtures
     if isinstance(given, FuelAndOxidiser):
         for ratio in given.equivalence_ratios:
             mixture = _at_ratio(gas, given, ratio)
             yield mixture, {"mixture": _text(mixture), "equivalence_ratio": ratio}
     elif given:
-        yield from ((each, {"mixture": _text(each)}) for each in given)
+        for each in given:
+            yield each, {"mixture": _text(each)}
     else:
         yield conditions.mixture, {}
 
 
 def measurements_for(conditions: Conditions, folder: Path, mechanism: Mechanism) -> Measurements:
-    """A run has one observable. If the conditions leave it open, it is the first series'."""
+    """Read the measurements that the conditions name, and keep those of the run's observable.
+
+    A run has one observable. If the conditions leave it open, it is the first series'.
+    """
     if not conditions.measurements:
         return Measurements([], [])
     found = read_measurements(conditions.measurements, folder, mechanism, conditions.species)
     kinds = [each.points[0].apparatus.observable for each in found.series]
     is_open = kinds and not conditions.states and "observable" not in conditions.model_fields_set
-    wanted, kept, left_out = kinds[0] if is_open else conditions.observable, [], [*found.left_out]
+    wanted = kinds[0] if is_open else conditions.observable
+    kept = []
+    left_out = [*found.left_out]
     reason = f"needs a run with `observable` set to {'ignition_delay' if wanted else 'flame_speed'}"
     for each, kind in zip(found.series, kinds, strict=True):
         if kind == wanted:
@@ -83,6 +95,7 @@ def measurements_for(conditions: Conditions, folder: Path, mechanism: Mechanism)
 def simulation_cases(
     conditions: Conditions, measurements: Measurements, gas: ct.Solution
 ) -> list[SimulationCase]:
+    """The cases to simulate: every mixture at every state, and then each measured point."""
     found = [
         SimulationCase(InitialState(*state), mixture, conditions, labels)
         for (mixture, labels), state in product(_mixtures(conditions, gas), conditions.states)
@@ -91,11 +104,11 @@ def simulation_cases(
         for point in series.points:
             state = InitialState(point.temperature_k, point.pressure_pa)
             apparatus = point.apparatus.with_transport(conditions.transport)
-            labels: dict[str, Any] = {"mixture": _text(point.mixture), "source": series.source}
+            labels: Labels = {"mixture": _text(point.mixture), "source": series.source}
             labels |= {"series": series.name, "where": point.where}
             if apparatus.observable == "flame_speed":
                 gas.X = point.mixture
                 labels["equivalence_ratio"] = round(gas.equivalence_ratio(), 4)
-            value = {"correlated" if series.projection else "measured": point.value}
-            found.append(SimulationCase(state, point.mixture, apparatus, labels | value))
+            labels["correlated" if series.projection else "measured"] = point.value
+            found.append(SimulationCase(state, point.mixture, apparatus, labels))
     return found

@@ -17,7 +17,7 @@ from datafree.kinetics.rates.outputs import MECHANISMS, REPORT
 
 if TYPE_CHECKING:
     from datafree.kinetics.propagation.results import Delays
-    from datafree.kinetics.propagation.summary import Simulated
+    from datafree.kinetics.propagation.simulated import Simulated
 
 Summarised = tuple["Simulated", "Delays"]
 
@@ -25,39 +25,49 @@ Summarised = tuple["Simulated", "Delays"]
 def prepare(
     conditions: str, results: str | None = None, constraint: str = "", **digests: str
 ) -> PropagationPlan:
-    """The digests are among the settings so that an edited file is read again."""
+    """Read the conditions and the rates from their files, and plan the propagation.
+
+    The digests are among the settings so that an edited file is read again.
+    """
     source = Path(conditions)
     return make_plan(open_rates(constraint or results), read_conditions(source), source)
 
 
 def original(plan: PropagationPlan, source: str) -> Run:
+    """Simulate every case with the mechanism's own rates."""
     return run_original(plan, source)
 
 
 def simulate(plan: PropagationPlan, index: int, count: int) -> Batch:
+    """Simulate batch `index` of `count` of the samples of the rates, and of the cases' slopes."""
     return run_batch(plan, index, count)
 
 
 def gather(plan: PropagationPlan, original: Run, batches: list[Batch], **files: str) -> Summarised:
-    from datafree.kinetics.propagation.summary import Simulated, summarise
+    """Join the batches of simulations, and estimate the bands from them."""
+    from datafree.kinetics.propagation.simulated import Simulated
+    from datafree.kinetics.propagation.summary import summarise
 
     simulated = Simulated.gather(plan, original, batches)
     return simulated, summarise(simulated, files)
 
 
 def export(summarised: Summarised, folder: Path) -> None:
+    """Write `delays.json` and the tables beside it."""
     from datafree.kinetics.propagation.export import write_results
 
     write_results(folder, *summarised)
 
 
 def mechanisms(plan: PropagationPlan, folder: Path) -> None:
+    """Write the mechanism files of the central rates and of the first samples."""
     from datafree.kinetics.propagation.export import write_mechanisms
 
     write_mechanisms(folder / MECHANISMS, plan)
 
 
 def report(summarised: Summarised, folder: Path) -> None:
+    """Write the propagation's HTML report."""
     from datafree.kinetics.propagation.report import write_report
     from datafree.results.easel import drawing
 

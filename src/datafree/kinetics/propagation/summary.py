@@ -1,31 +1,17 @@
-"""From the simulations to the bands, where their variance comes from, and each row's fate.
-
-Each sample has a simulated y = ln(value), and ℓ, the linear model's prediction of it. The whole
-distribution of ℓ is known without simulating. With m(ℓ) a polynomial that is fitted to the
-samples' y, a quantile of y is estimated as
-
-    Q(y) + [Q(m of the population) − Q(m of the samples)],
-
-and its variance likewise. The bracket takes out the luck of the draw. It tends to 0 with more
-samples, however poor the linear model is, so that model's errors cost only precision. Constrained
-rates have a discrepancy δ too. Its draws are added to y and to m, once m has been fitted.
-"""
+"""The result of a propagation, assembled from its simulations: bands, rankings and rows' use."""
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import betainc
 
 from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.mechanism import arrhenius_basis
 from datafree.kinetics.keys import convert
+from datafree.kinetics.propagation.control_variate import BandEstimate
+from datafree.kinetics.propagation.discrepancy import Discrepancy
 from datafree.kinetics.propagation.matching import Match
-from datafree.kinetics.propagation.plan import Batch, PropagationPlan, Run
-from datafree.kinetics.propagation.rate_distributions import DRAWS, RateDistribution
+from datafree.kinetics.propagation.plan import PropagationPlan
 from datafree.kinetics.propagation.rate_perturbations import Determination
 from datafree.kinetics.propagation.results import (
     NO_BAND,
@@ -41,94 +27,13 @@ from datafree.kinetics.propagation.results import (
     UsedRow,
     VarianceBudget,
 )
+from datafree.kinetics.propagation.simulated import Simulated
 from datafree.support.arrays import Floats
 from datafree.support.provenance import provenance
-from datafree.support.randomness import stream
-
-TAIL = 0.05  # The band runs from this quantile to its mirror.
-LEVELS = np.array([TAIL, 0.5, 1 - TAIL])
-RESAMPLES = 200
-# A cubic can follow a delay across an explosion limit. Each degree wants this many samples.
-HIGHEST_DEGREE, SAMPLES_A_DEGREE = 3, 20
-POPULATION_BATCHES = 10
-
-
-class BandEstimate(NamedTuple):
-    """Of y: the three quantiles and the sd, and the Monte Carlo standard error of each."""
-
-    values: Floats
-    errors: Floats
-    failed: int
-    added_variance: float = 0.0  # by the discrepancy, to that of ℓ; it may be negative
-
-
-def _quantile_weights(count: int) -> Floats:
-    """(count, 3): Harrell and Davis's weights on the order statistics, which make a smooth Q."""
-    edges = np.linspace(0, 1, count + 1)[:, None]
-    return np.diff(betainc((count + 1) * LEVELS, (count + 1) * (1 - LEVELS), edges), axis=0)
-
-
-def _powers(linear: Floats, samples: Floats) -> Floats:
-    """(len(linear), terms). Beyond the samples' range the polynomial goes on as a straight line."""
-    degree = np.clip(len(samples) // SAMPLES_A_DEGREE, 1, HIGHEST_DEGREE)
-    centre, width = samples.mean(), samples.std() or 1.0
-    inside = (linear.clip(samples.min(), samples.max()) - centre) / width
-    powers = np.vander(inside, degree + 1, increasing=True)
-    powers[:, 1] = (linear - centre) / width
-    return powers
-
-
-def _corrected(y: Floats, own: Floats, population: Floats, weights: Floats) -> Floats:
-    """The three quantiles and the sd. `own` and `population` hold the powers of ℓ, then δ."""
-    coefficients = np.linalg.lstsq(own[:, :-1], y)[0]
-    y, fitted = y + own[:, -1], own @ np.r_[coefficients, 1.0]
-    known = population @ np.r_[coefficients, 1.0]
-    quantiles = (np.sort(y) - np.sort(fitted)) @ weights + np.quantile(known, LEVELS)
-    residual = np.sum((y - fitted) ** 2) / (len(y) - len(coefficients))
-    return np.r_[quantiles, np.sqrt(known.var() + residual)]
-
-
-def estimate(
-    y: Floats,
-    linear: Floats,
-    population: Floats,
-    rng: np.random.Generator,
-    discrepancies: Floats | None = None,
-) -> BandEstimate:
-    """The band of one output, from its samples `y`, which are NaN where a simulation failed.
-
-    `discrepancies` has a δ for each of the population. Sample n, counted from 1, takes that at n.
-
-    Failures are seldom random: the slowest samples never ignite. The population keeps their part
-    of the tail, but once they could fill it the rest do not locate the band, and none is given.
-    """
-    succeeded = np.isfinite(y)
-    failed = int((~succeeded).sum())
-    if failed >= TAIL * len(y):
-        return BandEstimate(np.full(4, np.nan), np.full(4, np.nan), failed)
-    if not np.isfinite(population).all():
-        linear, population = np.zeros_like(linear), np.zeros_like(population)
-    added = np.zeros_like(population) if discrepancies is None else discrepancies
-    y, linear = y[succeeded], linear[succeeded]
-    own = np.column_stack([_powers(linear, linear), added[1 + np.flatnonzero(succeeded)]])
-    everyone = np.column_stack([_powers(population, linear), added])
-    weights = _quantile_weights(len(y))
-
-    # A bootstrap over the samples, and batch means over the population.
-    parts = np.array_split(everyone, POPULATION_BATCHES)
-    by_part = [_corrected(y, own, part, weights) for part in parts]
-    resamples = (rng.integers(len(y), size=len(y)) for _ in range(RESAMPLES))
-    by_resample = [_corrected(y[each], own[each], parts[0], weights) for each in resamples]
-    variances = np.var(by_resample, axis=0) + np.var(by_part, axis=0, ddof=1) / len(parts)
-    values = _corrected(y, own, everyone, weights)
-    added_variance = float(np.var(population + added) - np.var(population))
-    return BandEstimate(values, np.sqrt(variances), failed, added_variance)
-
 
 MOST_RANKED = 15
-ROUNDING = 1e-9
 # A state below this fraction of the largest variance, such as an equilibrium, ranks nothing.
-SETTLED = 1e-4
+LEAST_VARIANCE = 1e-4
 TIME_UNITS = ShownUnit("s", 1.0), ShownUnit("ms", 1e-3), ShownUnit("µs", 1e-6)
 WIDEST_READING = "No fit gives its bars, so they have their widest reading."
 PRESUMED_RIGHT = (
@@ -137,95 +42,22 @@ PRESUMED_RIGHT = (
 )
 
 
-def _stacked(batches: list[dict[int, Floats]]) -> Floats:
-    """The batches' slopes, in the order of their states."""
-    slopes = {state: each for batch in batches for state, each in batch.items()}
-    return np.concatenate([slopes[state] for state in sorted(slopes)])
-
-
-def _population_size(distribution: RateDistribution) -> int:
-    return max(DRAWS, distribution.samples + 1)
-
-
-@dataclass(frozen=True)
-class Simulated:
-    """Everything that was run. Outputs are the plan's `places`."""
-
-    plan: PropagationPlan
-    runs: dict[tuple[str, int], Run]
-    slopes: Floats  # (outputs, parts, 3)
-    discrepancies: Floats | None  # (outputs, population): draws of δ, for the joint band
-
-    @classmethod
-    def gather(cls, plan: PropagationPlan, original: Run, batches: list[Batch]) -> "Simulated":
-        runs = {key: run for batch in batches for key, run in batch.runs.items()}
-        ordered = {key: runs[key] for key in [("published", 0), *plan.trials]}
-        slopes, discrepancies = _stacked([batch.slopes for batch in batches]), None
-        if distribution := plan.with_discrepancy:
-            at_prior = np.nan_to_num(_stacked([batch.prior_slopes for batch in batches])[:, :, 0])
-            count = _population_size(distribution)
-            discrepancies = distribution.discrepancies(plan.conditions.quantity, at_prior, count)
-        return cls(plan, {("original", 0): original} | ordered, slopes, discrepancies)
-
-    @cached_property
-    def variances(self) -> dict[str, Floats]:
-        """(outputs, parts) for each band, to first order."""
-        return {
-            name: distribution.variances(self.slopes)
-            for name, distribution in self.plan.distributions.items()
-        }
-
-    @cached_property
-    def budgets(self) -> Floats:
-        """(outputs, origins). The laboratories' part is what the rows' own bars do not explain."""
-        plan, whole = self.plan, self.variances["joint"]
-        if "prior" in plan.distributions:
-            return np.full((len(whole), 4), np.nan)  # Measurements tie the origins together.
-        determinations = (each for group in plan.as_stated.groups for each in group.determinations)
-        measured = {each.part for each in determinations if each.is_measured}
-        is_measured = np.array([part in measured for part in plan.parts])
-        stated = plan.as_stated.variances(self.slopes)
-        fits, evaluated = stated @ is_measured, stated @ ~is_measured
-        presumed = whole[:, plan.distributions["joint"].presumed].sum(axis=1)
-        laboratories = whole.sum(axis=1) - presumed - fits - evaluated
-        laboratories[laboratories < ROUNDING * whole.sum(axis=1)] = 0
-        return np.column_stack([fits, laboratories, evaluated, presumed]).clip(0)
-
-    def estimates(self, name: str) -> list[BandEstimate]:
-        """Of ln(value), for each output."""
-        distribution = self.plan.distributions[name]
-        if not distribution.samples:
-            central = np.log(self.runs["published", 0].values)
-            return [BandEstimate(np.r_[[each] * 3, 0.0], np.zeros(4), 0) for each in central]
-        numbers = range(1, distribution.samples + 1)
-        ln_values = np.log([self.runs[name, number].values for number in numbers]).T
-        linear = np.transpose(
-            [np.tensordot(self.slopes, d) for d in distribution.perturbations(numbers)]
-        )
-        population = distribution.population(self.slopes, _population_size(distribution))
-        added = self.discrepancies if name == "joint" else None
-        return [
-            estimate(
-                *each,
-                stream(distribution.seed, "bootstrap", n),
-                None if added is None else added[n],
-            )
-            for n, each in enumerate(zip(ln_values, linear, population, strict=True))
-        ]
-
-
-def _shares(variances: Floats) -> Floats:
+def _fractions(variances: Floats) -> Floats:
+    """Each variance as a fraction of their sum, or NaN if the sum is 0."""
     return variances / (variances.sum() or np.nan)
 
 
 def _band(plan: PropagationPlan, found: BandEstimate, variances: Floats) -> PredictedBand:
-    """Rows that were combined have equal parts of their reaction's share."""
+    """One output's band in SI units, with each used row's fraction of its variance.
+
+    `variances` are the parts' first-order ones. Rows that were combined have equal parts of their
+    reaction's fraction. A mole fraction's band ends at 1.
+    """
     most = 1.0 if plan.conditions.quantity == "mole_fraction" else np.inf
-    (low, median, high), shares = np.minimum(np.exp(found.values[:3]), most), _shares(variances)
-    rows, positions = (
-        Counter(each.part for each in plan.determinations),
-        plan.as_stated.positions,
-    )
+    low, median, high = np.minimum(np.exp(found.values[:3]), most)
+    fractions = _fractions(variances)
+    rows = Counter(each.part for each in plan.determinations)
+    positions = plan.as_stated.positions
     errors = dict(zip(BandErrors.model_fields, found.errors, strict=True))
     return PredictedBand(
         low=low,
@@ -235,42 +67,49 @@ def _band(plan: PropagationPlan, found: BandEstimate, variances: Floats) -> Pred
         monte_carlo_error=BandErrors(**errors),
         failed=found.failed,
         first_order_sd_ln=np.sqrt(np.maximum(variances.sum() + found.added_variance, 0)),
-        shares=[shares[positions[each.part]] / rows[each.part] for each in plan.determinations],
+        shares=[fractions[positions[each.part]] / rows[each.part] for each in plan.determinations],
     )
 
 
 def _range_k(determination: Determination) -> tuple[float, float] | None:
+    """The range of temperature in which a row's rate holds, or None if the row states none."""
     stated, curve = determination.table_row.stated, determination.band.curve
     return None if stated and not stated.has_range else (curve.t_min, curve.t_max)
 
 
 def _rows_outside_range(plan: PropagationPlan, initial_k: float, slopes: Floats) -> list[int]:
+    """The numbers of the rows that one output uses outside their range of temperature.
+
+    `slopes` (parts, 3) are that output's. In a reactor every reaction is judged at `initial_k`.
+    """
     rows = []
     for determination in plan.determinations:
-        level, _, tilt = slopes[plan.as_stated.positions[determination.part]]
+        d_ln_a, _, d_ea = slopes[plan.as_stated.positions[determination.part]]
         # In a flame, a reaction acts at the temperature that its sensitivities imply.
         is_flame = plan.conditions.quantity == "flame_speed"
-        kelvin = -level / tilt if is_flame and tilt else initial_k
+        kelvin = -d_ln_a / d_ea if is_flame and d_ea else initial_k
         if (ends := _range_k(determination)) and not ends[0] <= kelvin <= ends[1]:
             rows.append(determination.row)
     return rows
 
 
 def _states(simulated: Simulated) -> Iterator[PredictedState]:
+    """Yield each output's central values, bands and variance budget, as `delays.json` has them."""
     plan = simulated.plan
     estimates = {name: simulated.estimates(name) for name in plan.distributions}
-    for output, place in enumerate(plan.outputs):
+    for output, labels in enumerate(plan.outputs):
         bands = {
             name: _band(plan, estimates[name][output], simulated.variances[name][output])
             for name in plan.distributions
         }
         alike = NO_BAND if "prior" in bands else bands["joint"]
-        fits, laboratories, evaluated, presumed = _shares(simulated.budgets[output])
-        outside = _rows_outside_range(plan, place["temperature_k"], simulated.slopes[output])
+        fits, laboratories, evaluated, presumed = _fractions(simulated.budgets[output])
+        initial_k = float(labels["temperature_k"])
+        outside = _rows_outside_range(plan, initial_k, simulated.slopes[output])
         if simulated.discrepancies is not None:
-            place["discrepancy_factor"] = np.exp(simulated.discrepancies[output].mean())
+            labels["discrepancy_factor"] = np.exp(simulated.discrepancies[output].mean())
         yield PredictedState(
-            **place,
+            **labels,
             original=simulated.runs["original", 0].values[output],
             published=simulated.runs["published", 0].values[output],
             rows_outside_range=outside,
@@ -282,11 +121,11 @@ def _states(simulated: Simulated) -> Iterator[PredictedState]:
 
 
 def _ranking(simulated: Simulated) -> list[RankedReaction]:
-    """The reactions that have a share of the variance, by their largest in any state."""
+    """The reactions that add to the variance, ranked by their largest fraction in any output."""
     plan = simulated.plan
-    shares = np.array([_shares(each) for each in simulated.variances["joint"]])
+    fractions = np.array([_fractions(each) for each in simulated.variances["joint"]])
     totals = np.nan_to_num(simulated.variances["joint"].sum(axis=1))
-    largest = np.nan_to_num(shares[totals >= SETTLED * totals.max()]).max(axis=0)
+    largest = np.nan_to_num(fractions[totals >= LEAST_VARIANCE * totals.max()]).max(axis=0)
     rows: dict[RatePart, list[int]] = {part: [] for part in plan.parts}
     for determination in plan.determinations:
         rows[determination.part].append(determination.row)
@@ -295,7 +134,7 @@ def _ranking(simulated: Simulated) -> list[RankedReaction]:
             reaction=plan.name(plan.parts[position]),
             rows=rows[plan.parts[position]],
             largest_share=largest[position],
-            shares=shares[:, position].tolist(),
+            shares=fractions[:, position].tolist(),
             sensitivities=simulated.slopes[:, position, 0].tolist(),
         )
         for position in np.argsort(-largest, kind="stable")
@@ -303,18 +142,19 @@ def _ranking(simulated: Simulated) -> list[RankedReaction]:
     ]
 
 
-def _match(plan: PropagationPlan, match: Match, determination: Determination | None) -> MatchedRow:
+def _matched_row(
+    plan: PropagationPlan, match: Match, determination: Determination | None
+) -> MatchedRow:
+    """The record of whether a row of the table was used, with remarks on how, or why not."""
     remarks = [match.detail] if match.detail else []
     if determination:
-        remarks += [f"for {determination.part.limit}"] if determination.part.limit else []
-        remarks += (
-            [f"for the efficiency of {determination.part.collider}"]
-            if determination.part.collider
-            else []
-        )
-        remarks += (
-            [] if determination.part.term is None else [f"for term {determination.part.term + 1}"]
-        )
+        part = determination.part
+        if part.limit:
+            remarks.append(f"for {part.limit}")
+        if part.collider:
+            remarks.append(f"for the efficiency of {part.collider}")
+        if part.term is not None:
+            remarks.append(f"for term {part.term + 1}")
         if match.rate and match.located and not match.located.along:
             remarks.append("through the equilibrium constant")
         if determination.misfit > 0.01:
@@ -334,7 +174,8 @@ def _match(plan: PropagationPlan, match: Match, determination: Determination | N
     )
 
 
-def _used(plan: PropagationPlan, determination: Determination, match: MatchedRow) -> UsedRow:
+def _used_row(plan: PropagationPlan, determination: Determination, match: MatchedRow) -> UsedRow:
+    """The record of a used row: its range, and how it compares with its reaction's other rows."""
     table_row, band = determination.table_row, determination.band
     middle_k = band.curve.middle_k
     centre = plan.as_stated.centres[plan.as_stated.positions[determination.part]]
@@ -362,14 +203,19 @@ def _used(plan: PropagationPlan, determination: Determination, match: MatchedRow
 
 
 def _shown_units(simulated: Simulated) -> ShownUnits:
-    """The user's. A time that has none gets the one that suits its middle value."""
+    """The units in which the report shows pressures, values and times: those that the user wrote.
+
+    A time that has none gets the one that suits its middle value.
+    """
     plan, series = simulated.plan, simulated.plan.measurements.series
     conditions, si = plan.conditions, OBSERVED[plan.conditions.quantity].unit
 
     def shown(name: str, like: str) -> ShownUnit:
+        """The unit of this name, with its size in the SI unit `like`."""
         return ShownUnit(name.replace("us", "µs"), convert(f"1 {name}", like))
 
-    def suited(seconds: Any) -> ShownUnit:
+    def suited(seconds: Floats | list[float] | float) -> ShownUnit:
+        """The unit of time that suits the median of these times."""
         middle = np.nanmedian(seconds)
         return next((each for each in TIME_UNITS if middle >= each.si / 2), TIME_UNITS[-1])
 
@@ -381,7 +227,7 @@ def _shown_units(simulated: Simulated) -> ShownUnits:
     )
 
 
-def _from_constraint(plan: PropagationPlan) -> dict[str, Any]:
+def _from_constraint(plan: PropagationPlan) -> dict[str, Discrepancy | list[str] | None]:
     """The keys of `delays.json` that `constrain` passes on."""
     if not plan.record:
         return {}
@@ -389,11 +235,16 @@ def _from_constraint(plan: PropagationPlan) -> dict[str, Any]:
     return {"discrepancy": plan.record.discrepancy, "notes": notes}
 
 
-def summarise(simulated: Simulated, settings: dict[str, Any]) -> Delays:
+def summarise(simulated: Simulated, settings: dict[str, str]) -> Delays:
+    """Assemble the content of `delays.json` from the simulations.
+
+    `settings` are the input files' paths and digests, for the provenance.
+    """
     plan, conditions = simulated.plan, simulated.plan.conditions
     determinations = {each.row: each for each in plan.determinations}
     matches = {
-        match.row: _match(plan, match, determinations.get(match.row)) for match in plan.matches
+        match.row: _matched_row(plan, match, determinations.get(match.row))
+        for match in plan.matches
     }
     # One integration gives a whole profile, and fails if any of its times does.
     width = max(len(conditions.times_s), 1)
@@ -416,7 +267,7 @@ def summarise(simulated: Simulated, settings: dict[str, Any]) -> Delays:
         failed=failures.total(),
         failures=dict(failures.most_common()),
         presumed_reactions=len(plan.distributions["joint"].presumed),
-        used=[_used(plan, each, matches[each.row]) for each in plan.determinations],
+        used=[_used_row(plan, each, matches[each.row]) for each in plan.determinations],
         states=list(_states(simulated)),
         reactions=ranked[:MOST_RANKED],
         need_a_row=[each for each in ranked if each.reaction in presumed][:MOST_RANKED],

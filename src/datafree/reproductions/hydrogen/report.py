@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.stats import norm
 
+from datafree.kinetics.propagation.control_variate import TAIL
 from datafree.kinetics.propagation.report import column, draw_budget
 from datafree.kinetics.propagation.results import Delays, PredictedState
-from datafree.kinetics.propagation.summary import TAIL
 from datafree.kinetics.rates.outcome import RateRow
 from datafree.reproductions import Results, Settings
 from datafree.reproductions.hydrogen.cases import CASES, CONTRASTS, OBSERVED, abscissa, experiments

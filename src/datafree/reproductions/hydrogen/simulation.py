@@ -8,11 +8,13 @@ import numpy as np
 
 from datafree.kinetics.chemistry.mechanism import arrhenius_basis
 from datafree.kinetics.propagation.conditions import Conditions
+from datafree.kinetics.propagation.control_variate import LEVELS
 from datafree.kinetics.propagation.plan import PropagationPlan, make_plan, run_batch, run_original
 from datafree.kinetics.propagation.posterior import KnownRates
 from datafree.kinetics.propagation.rate_distributions import DRAWS, GroupDistribution
 from datafree.kinetics.propagation.results import Delays
-from datafree.kinetics.propagation.summary import LEVELS, Simulated, summarise
+from datafree.kinetics.propagation.simulated import Simulated
+from datafree.kinetics.propagation.summary import summarise
 from datafree.kinetics.rates.outcome import RateRow
 from datafree.reproductions import Settings
 from datafree.reproductions.hydrogen.cases import Case
