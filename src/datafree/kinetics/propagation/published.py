@@ -54,7 +54,9 @@ class PublishedCovariance(GroupDistribution):
         return self.covariance_factor @ self.covariance_factor.T
 
     def draws(self, count: int) -> Floats:
-        rng = stream(self.seed, f"published {self.parts[0]}")
+        # The stream's name fixes the seeded draws, so it is spelt out and follows no class's name.
+        name = "published Part(channel={!r}, limit={!r}, term={!r}, collider={!r})"
+        rng = stream(self.seed, name.format(*self.parts[0]))
         normals = rng.standard_normal((count, self.covariance_factor.shape[1]))
         return self.mean + (normals @ self.covariance_factor.T).reshape(count, -1, 3)
 
