@@ -84,7 +84,10 @@ class ConstrainedMechanism:
 
     @property
     def verdict(self) -> str:
-        """`consistent`, `inconsistent` or `unconverged`. Only the first can be propagated."""
+        """The verdict: `consistent`, `inconsistent` or `unconverged`.
+
+        Only a consistent result can be propagated.
+        """
         return self.record.verdict
 
     @property

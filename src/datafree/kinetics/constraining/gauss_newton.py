@@ -343,7 +343,7 @@ class GaussNewtonState:
         return replace(search, tangent=linear)._asking_for_draws(problem)
 
     def _asking_for_draws(self, problem: CalibrationProblem) -> Self:
-        """This state, with a request to simulate the next check's draws of the posterior."""
+        """A copy of the state that asks to simulate the next check's draws of the posterior."""
         assert self.fit
         rng = stream(problem.keys.seed, "check", len(self.shifts))
         coordinates = self.fit.draw_coordinates(SEARCH.checked_draws[len(self.shifts)], rng)

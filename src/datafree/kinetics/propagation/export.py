@@ -174,6 +174,7 @@ def write_mechanisms(folder: Path, plan: PropagationPlan, most_samples: int = MO
     plan.centre(mechanism)
 
     def write(name: str, changes: Changes) -> None:
+        """Write one mechanism file. A format that cannot hold it raises an `InputError`."""
         try:
             path = folder / (name + SUFFIXES[form])
             write_mechanism(mechanism, changes, path, conditions.mechanism)

@@ -170,7 +170,8 @@ class ConstrainedDistribution(RateDistribution):
         (outputs, parts), at the prior's centre.
         """
         assert self.constraint.discrepancy
-        numbers, rng = np.resize(self._order, count), stream(self.seed, "discrepancy")
+        numbers = np.resize(self._order, count)
+        rng = stream(self.seed, "discrepancy")
         return self.constraint.discrepancy.at(observable, sensitivities, numbers, rng)
 
 

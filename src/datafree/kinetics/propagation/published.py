@@ -54,6 +54,7 @@ class PublishedCovariance(GroupDistribution):
         return self.covariance_factor @ self.covariance_factor.T
 
     def draws(self, count: int) -> Floats:
+        """Normal draws of the perturbations, as (count, parts, 3), the same at every call."""
         # The stream's name fixes the seeded draws, so it is spelt out and follows no class's name.
         name = "published Part(channel={!r}, limit={!r}, term={!r}, collider={!r})"
         rng = stream(self.seed, name.format(*self.parts[0]))

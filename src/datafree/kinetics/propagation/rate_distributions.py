@@ -193,6 +193,7 @@ class SingleRow(GroupDistribution):
         return covariance_factor @ covariance_factor.T + unstated.T @ unstated / DRAWS
 
     def draws(self, count: int) -> Floats:
+        """Draw the perturbation as the fit's own error plus the laboratory's: (count, 1, 3)."""
         (determination,) = self.determinations
         curve = determination.band.curve
         samples = determination.band.samples(self.seed, determination.row, count, self.assumption)
@@ -220,6 +221,7 @@ class CombinedRows(GroupDistribution):
     size: int = DRAWS
 
     def __post_init__(self) -> None:
+        """Sample the hierarchical model. Rows that it cannot reconcile raise a `RunError`."""
         self._indices = {
             part: [3 * i, 3 * i + 1, 3 * i + 2] for i, part in enumerate(self._by_part)
         }
@@ -320,6 +322,7 @@ class CombinedRows(GroupDistribution):
         return np.cov(self._draws.reshape(self.size, -1), rowvar=False)
 
     def draws(self, count: int) -> Floats:
+        """The first `count` of the posterior's draws, which repeat if there are too few."""
         return self._draws[np.arange(count) % self.size]
 
 
