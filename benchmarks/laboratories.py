@@ -13,10 +13,11 @@ import pandas as pd
 from scipy.optimize import curve_fit
 
 from datafree.combine.experiment_likelihood import reconstruct
-from datafree.combine.pipeline import run_experiments, run_study
+from datafree.combine.pipeline import run_experiments
 from datafree.combine.sampling import sample
 from datafree.combine.study_model import StudyModel
 from datafree.combine.verdict import objections
+from datafree.run_task import run_task
 from datafree.study.experiments import study_from
 
 SCORED_POINTS = 9
@@ -141,7 +142,9 @@ def coverage(name: str, sets: int) -> None:
 
 def cpu_seconds(content: dict[str, Any]) -> float:
     start = time.process_time()
-    assert run_study(study_from(content)).samples is not None
+    task = run_task(study_from(content))
+    task.compute(cores=1)
+    assert task.outcome.samples is not None
     return time.process_time() - start
 
 

@@ -32,13 +32,15 @@ def infer(study: StudyGiven, *, cores: int | None = None) -> Result:
     any number of `cores`, and the default is all. Bad input raises `InputError`. A study that is
     inconsistent or unconverged raises nothing, so check the `verdict` of the `Result`.
     """
-    from datafree.combine.pipeline import run_study
     from datafree.results.prediction import Predictor
+    from datafree.run_task import run_task
 
     if cores is not None and cores < 1:
         raise InputError("cores: must be at least 1")
     checked = _checked(study)
-    outcome = run_study(checked, cores or available_cores())
+    task = run_task(checked, cores or available_cores())
+    task.compute(cores)
+    outcome = task.outcome
     # Made now, since the model's files may be edited before the first prediction.
     predictor = None if outcome.samples is None else Predictor(checked, outcome.posterior)
     return Result(outcome.posterior, outcome.samples, outcome.traces, predictor)

@@ -37,43 +37,25 @@ def _show_posterior(out: Path) -> ExitStatus:
     return STATUS_OF_VERDICT[result.verdict]
 
 
-def _run_as_jobs(options: argparse.Namespace) -> ExitStatus:
-    from datafree.combine.pipeline import describe_task
-    from datafree.results.stored import STUDY_RESULTS, is_whole
-    from datafree.runs.folder import OutputFolder
-    from datafree.runs.launch import launch
-
-    task, inputs = describe_task(options.study)
-    out = OutputFolder(options.out, "run", STUDY_RESULTS, inputs, is_whole)
-    status = launch(task, out, options.cores, options.profile)
-    return _show_posterior(options.out) if status == ExitStatus.DONE else status
-
-
-def _run_here(options: argparse.Namespace, cores: int, hand_over: HandOver | None) -> ExitStatus:
-    from datafree.combine.pipeline import files_named, run_study
-    from datafree.results.result import Result
-    from datafree.results.stored import STUDY_RESULTS
-    from datafree.runs.folder import OutputFolder
+def _run_study(options: argparse.Namespace, cores: int, hand_over: HandOver | None) -> ExitStatus:
+    """Run the task of a study file, and show its posterior."""
+    from datafree.run_task import run_task
     from datafree.study.experiments import read_study
 
-    study = read_study(options.study)
-    out = OutputFolder(options.out, "run", STUDY_RESULTS, files_named(options.study, study))
-    with out.local_run() as folder:
-        outcome = run_study(study, cores)
-        Result(outcome.posterior, outcome.samples, outcome.traces).write(folder, hand_over)
-    return _show_posterior(options.out)
+    task = run_task(read_study(options.study), cores, options.study, as_jobs=bool(options.profile))
+    task.hand_over = hand_over
+    status = task.run(options.out, options.cores, options.profile)
+    return _show_posterior(options.out) if status == ExitStatus.DONE else status
 
 
 def run(options: argparse.Namespace) -> ExitStatus:
     """Recover the joint posterior of the published fit in a study file."""
-    if options.profile:
-        return _run_as_jobs(options)
     cores = options.cores or available_cores()
-    if cores == 1 or "matplotlib" in sys.modules:
-        return _run_here(options, cores, None)
+    if options.profile or cores == 1 or "matplotlib" in sys.modules:
+        return _run_study(options, cores, None)
     # A spare core loads Matplotlib while the chains run, and then draws the report.
     with second_process("datafree.results.result:get_ready_to_report") as hand_over:
-        return _run_here(options, cores, hand_over)
+        return _run_study(options, cores, hand_over)
 
 
 def table(options: argparse.Namespace) -> ExitStatus:
@@ -105,7 +87,8 @@ def paper(options: argparse.Namespace) -> ExitStatus:
     overlay = read_config(workflow_root() / "config.yaml", options.config)
     inputs = [options.config] if options.config else []
     out = OutputFolder(options.out, "paper", RESULTS, inputs, is_whole)
-    status = launch({"kind": "paper"}, out, options.cores, options.profile, overlay)
+    config = overlay | {"task": {"target": "paper"}}
+    status = launch("Snakefile", config, out, options.cores, options.profile)
     return _show_posterior(options.out) if status == ExitStatus.DONE else status
 
 

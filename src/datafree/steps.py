@@ -1,4 +1,7 @@
-"""A study's stages as Snakemake jobs. Each takes its rule's settings, and its files by name.
+"""The steps that reproductions share, as Snakemake rules call them; and a study's result files.
+
+The reproductions' rules name their own files, so their steps take a rule's settings and then those
+files. `combine.steps` has the same stages for a task, which keeps the files itself.
 
 A step imports what it needs inside itself: it then loads no more, and reruns for no other code.
 """
@@ -7,33 +10,54 @@ import json
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypedDict
 
-from datafree.support.files import load, read_json, save, write_json
+from datafree.support.files import load, read_json, save, write_json, write_text
 
-Settings = dict[str, Any]
+if TYPE_CHECKING:
+    from datafree.inference.conclude import Outcome
 
 
-def request(settings: Settings, request_file: Path) -> None:
+class RequestSettings(TypedDict):
+    """A study as JSON text, which unlike a rule's settings keeps the parameters' order."""
+
+    request: str
+
+
+class ChainSettings(TypedDict):
+    """Which of a study's chains a job runs."""
+
+    index: int
+
+
+class PoolSettings(TypedDict):
+    """The keys of a study that no chain depends on."""
+
+    chains: int
+    pooling: str
+
+
+def request(settings: RequestSettings, request_file: Path) -> None:
     """Write down a study, so that `prepare` reruns only when the study changes."""
     write_json(request_file, json.loads(settings["request"]))
 
 
 def prepare(
-    settings: Settings, request_file: Path, problem_file: Path, surrogate_files: Sequence[Path] = ()
+    settings: object, request_file: Path, problem_file: Path, surrogate_files: Sequence[Path] = ()
 ) -> None:
-    """A surrogate, if one is given, stands in for the study's model."""
+    """Set up all that a study's chains share. A surrogate, if given, stands in for its model."""
     from datafree.inference.prepare import prepare
     from datafree.study.schema import experiment_from
 
     request = read_json(request_file)
     study = experiment_from(request["study"], request["source"], Path(request["folder"]))
     surrogate = load(surrogate_files[0]) if surrogate_files else None
-    problem = prepare(study, surrogate, request.get("has_priors", False))
+    problem = prepare(study, surrogate)
     save(problem_file, (problem, study.settings))
 
 
-def chain(settings: Settings, problem_file: Path, chain_file: Path) -> None:
+def chain(settings: ChainSettings, problem_file: Path, chain_file: Path) -> None:
+    """Run one of a study's chains."""
     from datafree.inference.chain import run_chain, save_chain
 
     problem, study = load(problem_file)
@@ -41,9 +65,9 @@ def chain(settings: Settings, problem_file: Path, chain_file: Path) -> None:
 
 
 def pool(
-    settings: Settings, problem_file: Path, chain_files: list[Path], outcome_file: Path
+    settings: PoolSettings, problem_file: Path, chain_files: list[Path], outcome_file: Path
 ) -> None:
-    """`settings` holds what the chains did not depend on."""
+    """Judge a study's chains, and pool their data posteriors."""
     from datafree.inference.chain import load_chain
     from datafree.inference.conclude import conclude
 
@@ -52,41 +76,30 @@ def pool(
     save(outcome_file, conclude(problem, chains, study | settings)._asdict())
 
 
-def combine(
-    settings: Settings, problem_files: list[Path], outcome_files: list[Path], outcome_file: Path
-) -> None:
-    """The files follow the experiments' order in the study."""
-    from datafree.combine.study_result import combine
-    from datafree.inference.conclude import Outcome
-    from datafree.study.experiments import study_from
-
-    request = json.loads(settings["request"])
-    study = study_from(
-        request["study"], request["source"], Path(request["folder"]), request["files"]
-    )
-    names = list(study.experiments)
-    problems = {name: load(path)[0] for name, path in zip(names, problem_files, strict=True)}
-    outcomes = {
-        name: Outcome(**load(path)) for name, path in zip(names, outcome_files, strict=True)
-    }
-    save(outcome_file, combine(study, problems, outcomes)._asdict())
-
-
-def publish(settings: Settings, outcome_file: Path, posterior_file: Path) -> None:
+def publish(settings: object, outcome_file: Path, posterior_file: Path) -> None:
+    """Write a reproduction's `posterior.json`, and the files that go with it."""
     from datafree.results.stored import write_posterior
 
     outcome = load(outcome_file)
     write_posterior(posterior_file, outcome["posterior"], outcome["samples"], outcome["traces"])
 
 
-def report(settings: Settings, outcome_file: Path, report_file: Path) -> None:
+def publish_study(outcome: "Outcome", folder: Path) -> None:
+    """Write a task's `posterior.json`, and the files that go with it."""
+    from datafree.results.stored import POSTERIOR, write_posterior
+
+    write_posterior(folder / POSTERIOR, outcome.posterior, outcome.samples, outcome.traces)
+
+
+def report_study(outcome: "Outcome", folder: Path) -> None:
+    """Write a task's `report.html`."""
     from datafree.results.report import report_page
-    from datafree.support.files import write_text
+    from datafree.results.stored import REPORT
 
-    outcome = load(outcome_file)
-    write_text(report_file, report_page(outcome["posterior"], outcome["samples"]))
+    write_text(folder / REPORT, report_page(outcome.posterior, outcome.samples))
 
 
+# `runs.server` calls `preload`, and then forks to run each job.
 PRELOADED = (
     *("datafree.inference.conclude", "datafree.kinetics.model", "datafree.results.style"),
     *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "fontTools.subset"),
@@ -94,7 +107,7 @@ PRELOADED = (
 
 
 def preload() -> None:
-    """What the paper's jobs share, for `runs.server`. A tiny study loads its method's kernels."""
+    """Load the libraries that the paper's jobs share, and by a tiny study its method's kernels."""
     from datafree.inference.chain import run_chain
     from datafree.inference.prepare import prepare
     from datafree.study.schema import experiment_from

@@ -6,8 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from helpers.tiny_study import task_of
+
 import datafree
-from datafree.combine.pipeline import describe_task
 from datafree.support.provenance import workflow_root
 
 
@@ -28,10 +29,10 @@ def python(*arguments):
 
 def planned():
     """The number of jobs of each rule that the study would now run."""
-    Path("task.json").write_text(json.dumps({"task": describe_task(Path("study.yaml"))[0]}))
+    Path("task.json").write_text(json.dumps(task_of(Path("study.yaml")).config()))
     table = python(
         *("snakemake", "study", "--dry-run", "--quiet", "rules", "--directory", "out"),
-        *("--snakefile", workflow_root() / "workflow/rules/study.smk"),
+        *("--snakefile", workflow_root() / "workflow/rules/task.smk"),
         *("--configfile", Path("task.json").resolve()),
     )
     return {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", table, re.MULTILINE)}

@@ -11,6 +11,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from datafree.run_task import run_task
+from datafree.study.experiments import read_study
+
 CHAINS = 3
 AS_JOBS = ("--profile", "local")
 TITLE = "{wildcards} \"double\" 'single' $HOME `date` \\n σ"
@@ -59,6 +62,11 @@ def line(x, slope, offset):
 """
 # Only so that a test that is broken ends.
 PATIENCE_S = 600
+
+
+def task_of(path):
+    """The task that `datafree run --profile` makes of a study file."""
+    return run_task(read_study(path), path=path, as_jobs=True)
 
 
 def has_ended(pid):

@@ -12,7 +12,8 @@ from datafree.cli import main
 from datafree.runs import folder as folders
 from datafree.runs.launch import find_profile, snakemake_options
 from datafree.runs.rules import anchor
-from datafree.support.files import OWNER_VARIABLE, SupersededError, atomic, read_json, write_text
+from datafree.runs.task import Step, Task
+from datafree.support.files import OWNER_VARIABLE, SupersededError, atomic, load, plain, write_text
 from datafree.support.provenance import workflow_root
 
 
@@ -76,15 +77,13 @@ def test_snakemake_by_hand_names_a_bad_setting():
 
 def test_settings_too_long_for_a_command_line_reach_their_job():
     request = {"values": [index / 7 for index in range(20_000)], "title": "{a} 'b' \"c\" $d"}
-    plan = {"pool": {"chains": 1}, "points": 8, "parameters": 2, "steps": 10}
-    experiments = {"study": {"request": json.dumps(request), "plan": plan}}
-    task = {"kind": "study", "experiments": experiments, "order": ["study"]}
-    Path("task.json").write_text(json.dumps({"task": task}))
+    task = Task("run", [], [Step("echo", plain, settings={"value": request})], {})
+    Path("task.json").write_text(json.dumps(task.config()))
     done = snakemake(
-        "work/study/request.json", "--configfile", "task.json", snakefile="workflow/rules/study.smk"
+        "work/echo.pickle", "--configfile", "task.json", snakefile="workflow/rules/task.smk"
     )
     assert done.returncode == 0, done.stderr
-    assert read_json(Path("work/study/request.json")) == request
+    assert load(Path("work/echo.pickle")) == request
 
 
 @pytest.mark.parametrize(

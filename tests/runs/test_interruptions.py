@@ -82,7 +82,7 @@ def test_failed_jobs_say_why_and_leave_no_stale_result(finished, copy, trap):
     for index, action in enumerate(["raise", "kill"]):
         copy.chain(index).unlink()
         trap(index, action)
-    (copy.out / "work" / "study" / "outcome.pickle").unlink()
+    (copy.out / "work" / "study" / "pool.pickle").unlink()
     (copy.out / "report.html").unlink()
 
     failed = copy.complete(*AS_JOBS, "--cores", "2")
@@ -101,7 +101,7 @@ def test_failed_jobs_say_why_and_leave_no_stale_result(finished, copy, trap):
 
 def test_ctrl_c_stops_the_jobs_and_says_so_once(copy, trap):
     copy.chain(0).unlink()
-    (copy.out / "work" / "study" / "outcome.pickle").unlink()
+    (copy.out / "work" / "study" / "pool.pickle").unlink()
     (copy.out / "report.html").unlink()
     trap(0, "wait")
     with copy.start(*AS_JOBS) as process:

@@ -8,9 +8,8 @@ import subprocess
 import sys
 
 import pytest
-from helpers.tiny_study import CHAINS, STUDY
+from helpers.tiny_study import CHAINS, STUDY, task_of
 
-from datafree.combine.pipeline import describe_task
 from datafree.runs.fingerprint import dependencies
 from datafree.support.provenance import PACKAGE, workflow_root
 
@@ -37,14 +36,14 @@ def planned(run, package=PACKAGE, **changes):
     original = run.study.read_bytes()
     try:
         run.study.write_text(json.dumps(STUDY | changes))
-        task, _ = describe_task(run.study)
+        task = task_of(run.study)
     finally:
         run.study.write_bytes(original)
     request = run.out.with_name("request.json")
-    request.write_text(json.dumps({"task": task}))
+    request.write_text(json.dumps(task.config()))
     table = python(
         *("-m", "snakemake", "study", "--dry-run", "--quiet", "rules"),
-        *("--snakefile", workflow_root() / "workflow/rules/study.smk"),
+        *("--snakefile", workflow_root() / "workflow/rules/task.smk"),
         *("--directory", run.out, "--configfile", request),
         package=package,
     )
@@ -58,6 +57,11 @@ def append(path, text):
 
 def test_more_chains_run_only_the_new_ones(copy):
     assert planned(copy, chains=CHAINS + 10) == {"chain": 10} | FAN_IN
+
+
+@pytest.mark.parametrize("change", [{"title": "new"}, {"pooling": "logarithmic"}])
+def test_a_new_title_or_pooling_reruns_no_chain(copy, change):
+    assert planned(copy, **change) == FAN_IN
 
 
 def test_a_new_seed_reruns_everything(copy):
@@ -85,7 +89,7 @@ def test_editing_a_models_helper_changes_the_task(tmp_path):
     (tmp_path / "study.yaml").write_text(json.dumps(STUDY))
 
     def task():
-        return describe_task(tmp_path / "study.yaml")
+        return task_of(tmp_path / "study.yaml").config()
 
     before = task()
     assert task() == before
@@ -98,6 +102,8 @@ def test_editing_a_models_helper_changes_the_task(tmp_path):
     [
         "steps:prepare",
         "steps:chain",
+        "combine.steps:prepare",
+        "combine.steps:chain",
         *(
             f"reproductions.paper.steps:{name}"
             for name in ("data", "reference", "request", "surrogate")

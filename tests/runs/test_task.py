@@ -35,11 +35,10 @@ def test_rounds_of_batches_give_the_same_here_and_job_by_job(tmp_path, monkeypat
     Task("rates", [], steps, {}).run(tmp_path / "here", 1, None)
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("datafree.runs.task.fingerprint", str)
     for step in steps:
         for index, output in enumerate(step.outputs):
-            batch = {"batch": {"index": index, "count": step.batches}} if step.batches else {}
-            perform(step.rule()["call"] | batch, None if step.results else Path(output))
+            batch = {"index": index, "count": step.batches} if step.batches else {}
+            perform(step.rule() | {"batch": batch}, None if step.results else Path(output))
     # Each round multiplies by (0 + 1 + 2 + 3) / 4.
     assert Path("total.json").read_text() == Path("here/total.json").read_text() == "18.0\n"
 
@@ -47,7 +46,7 @@ def test_rounds_of_batches_give_the_same_here_and_job_by_job(tmp_path, monkeypat
 def test_an_option_changes_only_the_steps_that_heed_it():
     def calls(samples=200, seed=0):
         steps = rates_task(TABLE, "95%", False, samples, seed).steps
-        return {step.name: step.rule()["call"] for step in steps}
+        return {step.name: step.rule() for step in steps}
 
     before = calls()
 

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from datafree.results.stored import COMPANIONS, POSTERIOR
-from datafree.runs.rules import Hooks, StudySize, anchor, as_json, call, grows, named_files
+from datafree.runs.rules import Hooks, anchor, as_json, call, grows, named_files
 from datafree.support.provenance import workflow_root
 
 # A `datafree` command describes its job under `task`, and runs inside its output folder.
@@ -26,7 +26,7 @@ shell.prefix(f"PYTHON={shlex.quote(sys.executable)}; ")
 
 
 def chain_files(study):
-    return [f"{WORK}/{study}/chains/{i}.npz" for i in range(STUDIES[study].pool["chains"])]
+    return [f"{WORK}/{study}/chains/{i}.npz" for i in range(STUDIES[study].chains)]
 
 
 onstart:

@@ -1,5 +1,4 @@
-# The engine: any study in `STUDIES`, from `WORK/{study}/request.json` to its pooled outcome.
-# Each base of `mem_mb` is the peak while compiling, 260 MB for Snakemake on a node, and a margin.
+# §3: any study in `STUDIES`, from `WORK/{study}/request.json` to its pooled outcome.
 
 
 rule prepare:
@@ -16,8 +15,8 @@ rule prepare:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(lambda wildcards: 1000 + STUDIES[wildcards.study].points / 10),
-        runtime=grows(lambda wildcards: 10 + STUDIES[wildcards.study].prepare_minutes),
+        mem_mb=grows(lambda wildcards: STUDIES[wildcards.study].prepare_mb),
+        runtime=grows(lambda wildcards: STUDIES[wildcards.study].prepare_minutes),
     params:
         settings=as_json(),
         files=named_files,
@@ -34,11 +33,11 @@ rule chain:
     log:
         f"{WORK}/logs/{{study}}/chains/{{index}}.log",
     group:
-        lambda wildcards: "short_chains" if STUDIES[wildcards.study].has_short_chains else None
+        lambda wildcards: STUDIES[wildcards.study].chain_group
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(lambda wildcards: 900 + STUDIES[wildcards.study].chain_mb),
+        mem_mb=grows(lambda wildcards: STUDIES[wildcards.study].chain_mb),
         runtime=grows(lambda wildcards: STUDIES[wildcards.study].chain_minutes),
     params:
         settings=as_json(index=lambda wildcards: int(wildcards.index)),
@@ -59,10 +58,13 @@ rule pool:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(lambda wildcards: 900 + STUDIES[wildcards.study].pool_mb),
+        mem_mb=grows(lambda wildcards: STUDIES[wildcards.study].pool_mb),
         runtime=grows(lambda wildcards: STUDIES[wildcards.study].pool_minutes),
     params:
-        settings=lambda wildcards: as_json(**STUDIES[wildcards.study].pool)(wildcards),
+        settings=as_json(
+            chains=lambda wildcards: STUDIES[wildcards.study].chains,
+            pooling=lambda wildcards: STUDIES[wildcards.study].pooling,
+        ),
         files=named_files,
     shell:
         call("datafree.steps:pool")

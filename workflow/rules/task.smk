@@ -1,43 +1,73 @@
-# `datafree rates` and `datafree propagate`: a rule for each `Step` of a `runs.task.Task`.
+# `datafree run`, `rates`, `propagate` and `constrain` with `--profile`: the steps of the command's
+# `datafree.runs.task.Task`, as rules. Steps of one name share a rule, with the wildcard `part`.
+
+from functools import partial
+
+from datafree.runs.fingerprint import fingerprint
 
 
 include: "common.smk"
 
 
-def stem_of(each):
-    return each["name"] + ("/{index}" if each["batches"] else "")
+STEPS = {}  # by name, and then by part
+for step in TASK["steps"]:
+    STEPS.setdefault(step["name"], {})[step["part"]] = step
 
 
-def call_of(each, wildcards):
-    if not each["batches"]:
-        return each["call"]
-    return each["call"] | {"batch": {"index": int(wildcards.index), "count": each["batches"]}}
+def of_step(name, key):
+    """A function of a job's wildcards that gives one entry of its step."""
+    return lambda wildcards: STEPS[name][wildcards.get("part", "")][key]
 
 
-rule task:
+def batch(name, wildcards):
+    """The `index` of a job's batch or replicate, and the `count` of the batches."""
+    if "index" not in wildcards.keys():
+        return {}
+    count = of_step(name, "batches")(wildcards)
+    return {"index": int(wildcards.index)} | ({"count": count} if count else {})
+
+
+rule:
+    """Ask for every result of the task."""
+    name:
+        TASK["target"]
     input:
-        [name for each in TASK["rules"] for name in each["results"]],
+        [result for step in TASK["steps"] for result in step["results"]],
 
 
-for each in TASK["rules"]:
+for position, (name, parts) in enumerate(STEPS.items()):
+    step = next(iter(parts.values()))
 
     rule:
+        """Call one step's function with the values of the steps that it needs."""
         name:
-            each["name"]
+            name
         input:
-            each["inputs"] or anchor(),
+            of_step(name, "inputs") if step["needs"] else anchor(),
         output:
-            *(name if Path(name).suffix else directory(name) for name in each["results"]),
-            **({} if each["results"] else {"value_file": f"{WORK}/{stem_of(each)}.pickle"}),
+            *(result if Path(result).suffix else directory(result) for result in step["results"]),
+            **({} if step["results"] else {"value_file": f"{WORK}/{step['pattern']}"}),
         log:
-            f"{WORK}/logs/{stem_of(each)}.log",
+            Path(WORK, "logs", step["pattern"]).with_suffix(".log"),
+        # Earlier steps go first, since most others wait for them.
+        priority: len(STEPS) - position
+        group:
+            of_step(name, "group")
+        localrule: step["is_local"]
         conda:
             ENVIRONMENT
         resources:
-            mem_mb=grows(each["mem_mb"]),
-            runtime=grows(each["minutes"]),
+            mem_mb=grows(of_step(name, "mem_mb")),
+            runtime=grows(of_step(name, "minutes")),
         params:
-            settings=lambda wildcards, each=each: as_json(**call_of(each, wildcards))(wildcards),
+            settings=as_json(
+                function=step["function"],
+                code=fingerprint(step["function"]),
+                needs=of_step(name, "needs"),
+                settings=of_step(name, "settings"),
+                batch=partial(batch, name),
+                save=step["save"],
+            ),
             files=named_files,
         shell:
             call("datafree.runs.task:perform")

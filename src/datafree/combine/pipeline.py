@@ -1,63 +1,33 @@
-"""A whole study: prepare, chain and conclude each experiment, then combine. Here, or as jobs."""
+"""A study as a task: prepare, sample and pool each experiment, and then combine them."""
 
 import json
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
 
+from datafree.combine import steps
 from datafree.combine.original_fits import as_fitted, has_priors
-from datafree.inference.chain import Chain, run_chain
-from datafree.inference.conclude import Outcome, conclude
-from datafree.inference.prepare import check_study, prepare
+from datafree.inference.chain import load_chain, save_chain
+from datafree.inference.conclude import Outcome
+from datafree.inference.prepare import check_study
 from datafree.inference.problem import Problem
-from datafree.inference.warm_up import compiling_ahead
 from datafree.runs.fingerprint import fingerprint
-from datafree.study.experiments import Study, read_study
+from datafree.runs.rules import StudySize
+from datafree.runs.task import Step, Task
+from datafree.study.experiments import Study
 from datafree.study.schema import ExperimentSpec
 from datafree.support.files import digest, user_path
-from datafree.support.parallel import in_threads, one_blas_thread, progress_bar
 
 # A change to these reruns no chain.
 AFTER_THE_CHAINS = ("title", "chains", "pooling")
 
 
-@one_blas_thread
-def run_experiments(study: Study, cores: int = 1) -> tuple[dict[str, Problem], dict[str, Outcome]]:
-    specs = {name: as_fitted(study, name) for name in study.experiments}
-    # All are prepared first, so that a mistake in the last shows before any chain runs.
-    problems = {
-        name: prepare(spec, has_priors=has_priors(study, name)) for name, spec in specs.items()
-    }
-    with progress_bar(sum(spec.chains for spec in specs.values()), "chains") as bar:
-
-        def outcome(name: str, problem: Problem) -> Outcome:
-            spec = specs[name]
-
-            def chain(index: int) -> Chain:
-                result = run_chain(problem, spec.seed, index, spec.length)
-                bar.update()
-                return result
-
-            chains = in_threads(chain, range(spec.chains), cores)
-            return conclude(problem, chains, spec.settings, cores)
-
-        return problems, {name: outcome(name, problem) for name, problem in problems.items()}
-
-
-def run_study(study: Study, cores: int = 1) -> Outcome:
-    with compiling_ahead((as_fitted(study, name) for name in study.experiments), cores):
-        problems, outcomes = run_experiments(study, cores)
-    if study.is_plain:
-        return next(iter(outcomes.values()))
-    # A plain study is spared the imports of the combination.
-    from datafree.combine.study_result import combine
-
-    return combine(study, problems, outcomes)
-
-
-def _tables(study: ExperimentSpec) -> list[Path]:
-    tables = (study.error_bars, study.data, study.regression)
-    paths = [study.folder / user_path(table.file) for table in tables if table and table.file]
+def _tables(spec: ExperimentSpec) -> list[Path]:
+    """The files of error bars, data or coefficients that an experiment names, if they exist."""
+    tables = (spec.error_bars, spec.data, spec.regression)
+    paths = [spec.folder / user_path(table.file) for table in tables if table and table.file]
     return [path for path in paths if path.is_file()]
 
 
@@ -67,39 +37,75 @@ def files_named(path: Path, study: Study) -> list[Path]:
     return [path, *(study.folder / user_path(file) for file in study.files), *tables]
 
 
-def _describe_experiment(
-    study: ExperimentSpec, is_given_priors: bool
-) -> tuple[dict[str, Any], list[Path]]:
-    """Check it, and describe it so that a change to anything that its chains read shows."""
-    checked = check_study(study)
-    files = sorted({file.resolve() for file in [*_tables(study), *checked.model.files]})
-    settings = study.settings
+@dataclass(frozen=True)
+class _JobPlan:
+    """What an experiment needs only in order to run as jobs. In one process it stays empty."""
+
+    request: Mapping[str, object] = field(default_factory=dict)  # the settings of `steps.request`
+    size: StudySize = field(default_factory=StudySize)
+    files: Sequence[Path] = ()  # its tables, and those of its model
+
+
+def _plan_jobs(request: steps.Request) -> _JobPlan:
+    """Check an experiment, and describe it so that a change to anything its chains read shows."""
+    spec = request.spec
+    checked = check_study(spec)
+    files = sorted({file.resolve() for file in [*_tables(spec), *checked.model.files]})
     # A Python model may read files that we cannot know of. Its values betray a change to them.
     x = checked.experiment.layout.even(5)
-    probe = checked.model.values(x, checked.nominal.theta[:, None]) if study.model.python else x
+    probe = checked.model.values(x, checked.nominal.theta[:, None]) if spec.model.python else x
+    model_code = fingerprint(type(checked.model).__module__).encode()
     # Without the defaults, so that the result still says which were presumed.
-    written = study.model_fields_set.difference(AFTER_THE_CHAINS)
-    request = {
-        "study": {key: item for key, item in settings.items() if key in written},
-        "source": Path(study.source).name,
-        "folder": str(study.folder),
-        "reads": digest(*(file.read_bytes() for file in files), probe.astype("f4").tobytes()),
-        "model_code": fingerprint(type(checked.model).__module__),
-        "has_priors": is_given_priors and checked.slow,  # which only a surrogate heeds
+    written = spec.model_fields_set.difference(AFTER_THE_CHAINS)
+    settings = {
+        "written": json.dumps({key: item for key, item in spec.settings.items() if key in written}),
+        "source": Path(spec.source).name,
+        "folder": str(spec.folder),
+        "has_priors": request.has_priors and checked.slow,  # which only a surrogate heeds
+        "digest": digest(*map(Path.read_bytes, files), probe.astype("f4").tobytes(), model_code),
     }
-    task = {
-        # As text, since the parameters' order matters and a rule's settings are sorted.
-        "request": json.dumps(request),
-        "plan": {
-            "pool": {key: settings[key] for key in AFTER_THE_CHAINS if key in settings},
-            "steps": study.length,
-            "points": checked.experiment.points(int(checked.experiment.counts.counts[-1])),
-            "parameters": len(study.fitted),
-            "inner_steps": study.paper.inner_steps if study.paper.solver == "amcmc" else 0,
-            "python_call_s": checked.model.cost_s if study.model.python else 0,
-        },
-    }
-    return task, files
+    size = StudySize(
+        chains=spec.chains,
+        pooling=spec.pooling_rule,
+        points=checked.experiment.points(int(checked.experiment.counts.counts[-1])),
+        parameters=len(spec.fitted),
+        steps=spec.length,
+        inner_steps=spec.paper.inner_steps if spec.paper.solver == "amcmc" else 0,
+        python_call_s=checked.model.cost_s if spec.model.python else 0,
+    )
+    return _JobPlan(settings, size, files)
+
+
+def _experiment_steps(spec: ExperimentSpec, part: str, plan: _JobPlan, cores: int) -> list[Step]:
+    """The four steps of one experiment: its request, its preparation, its chains and their pool."""
+    step, size = partial(Step, part=part), plan.size
+    request = step("request_study", steps.request, [], plan.request, is_local=True)
+    prepare = step(
+        "prepare", steps.prepare, [request], mem_mb=size.prepare_mb, minutes=size.prepare_minutes
+    )
+    chains = step(
+        "chain",
+        steps.chain,
+        [prepare],
+        {"seed": spec.seed, "steps": spec.length},
+        replicates=spec.chains,
+        file="chains/{index}.npz",
+        save=save_chain,
+        load=load_chain,
+        mem_mb=size.chain_mb,
+        minutes=size.chain_minutes,
+        group=size.chain_group,
+    )
+    pool = step(
+        "pool",
+        steps.pool,
+        [request, prepare, chains],
+        {key: item for key, item in spec.settings.items() if key in AFTER_THE_CHAINS},
+        local_settings={"cores": cores},
+        mem_mb=size.pool_mb,
+        minutes=size.pool_minutes,
+    )
+    return [request, prepare, chains, pool]
 
 
 def _folder_of(name: str) -> str:
@@ -107,18 +113,58 @@ def _folder_of(name: str) -> str:
     return f"{re.sub('[^A-Za-z0-9]', '', name)[:20]}_{digest(name.encode())[:8]}"
 
 
-def describe_task(path: Path) -> tuple[dict[str, Any], list[Path]]:
-    """The task for `study.smk`, and the files that the study reads."""
-    study = read_study(path)
-    experiments, files = {}, files_named(path, study)
+def _combination_step(study: Study, experiment_steps: Sequence[Step], as_jobs: bool) -> Step:
+    """The step that combines the experiments' problems and pools."""
+    needs = [step for step in experiment_steps if step.name in ("prepare", "pool")]
+    whole = {
+        "study": study.written,
+        "source": Path(study.source).name,
+        "folder": str(study.folder),
+        "files": study.files,
+    }
+    return Step(
+        "combine",
+        steps.combine,
+        needs,
+        {"written": json.dumps(whole)} if as_jobs else {},
+        local_settings={"study": study},
+        mem_mb=1200 + 10 * sum(len(spec.fitted) for spec in study.experiments.values()),
+        minutes=10 + len(study.experiments),
+    )
+
+
+def study_task(
+    study: Study, cores: int = 1, path: Path | None = None, as_jobs: bool = False
+) -> Task:
+    """The steps from a study to its `Outcome`, which is the value of the last.
+
+    Args:
+        study: What the user wrote, checked.
+        cores: The threads of a pool in this process, if it has to run its chains again.
+        path: The study's file, if it has one.
+        as_jobs: Whether it will run as jobs. Each model is then tried at once, to size them.
+    """
+    inputs = files_named(path, study) if path else []
+    listed, requests = [], {}
     for name in study.experiments:
-        folder = _folder_of(name) if "experiments" in study.written else "study"
-        experiments[folder], read = _describe_experiment(
-            as_fitted(study, name), has_priors(study, name)
-        )
-        files += read
-    task = {"kind": "study", "experiments": experiments, "order": list(experiments)}
-    if study.is_plain:
-        return task, files
-    whole = {"study": study.written, "files": study.files, "source": path.name}
-    return task | {"request": json.dumps(whole | {"folder": str(study.folder)})}, files
+        request = steps.Request(as_fitted(study, name), has_priors(study, name))
+        plan = _plan_jobs(request) if as_jobs else _JobPlan()
+        part = _folder_of(name) if "experiments" in study.written else "study"
+        first, *rest = _experiment_steps(request.spec, part, plan, cores)
+        requests[first.key] = request
+        listed += [first, *rest]
+        inputs += plan.files
+    combination = [] if study.is_plain else [_combination_step(study, listed, as_jobs)]
+    # All are prepared first, so that a mistake in the last shows before any chain runs.
+    listed.sort(key=lambda step: step.name in ("chain", "pool"))
+    return Task("run", inputs, listed + combination, requests)
+
+
+def run_experiments(study: Study, cores: int = 1) -> tuple[dict[str, Problem], dict[str, Outcome]]:
+    """Each experiment's problem and outcome, by its name, without combining them."""
+    task = study_task(study, cores)
+    task.steps = [step for step in task.steps if step.name != "combine"]
+    task.compute(cores)
+    problems = dict(zip(study.experiments, task.values_of("prepare"), strict=True))
+    outcomes = dict(zip(study.experiments, task.values_of("pool"), strict=True))
+    return problems, outcomes

@@ -117,7 +117,9 @@ def _attempt(job: argparse.Namespace) -> ExitStatus:
         status, message = ExitStatus.FAILED, str(error)
     except (Exception, SystemExit) as error:
         traceback.print_exc()
-        status, message = ExitStatus.FAILED, f"{step} failed: {type(error).__name__}: {error}"
+        # A task's jobs all start in one function, which calls the one that its settings name.
+        name = job.settings["function"] if step == "datafree.runs.task:perform" else step
+        status, message = ExitStatus.FAILED, f"{name} failed: {type(error).__name__}: {error}"
     else:
         print(_cost(started))
         return ExitStatus.DONE

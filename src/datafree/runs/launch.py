@@ -7,6 +7,7 @@ import shlex
 import shutil
 import sys
 from argparse import Namespace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -99,26 +100,29 @@ INTERRUPTED = "datafree: interrupted; the same command goes on from here"
 
 
 def launch(
-    task: dict[str, Any],
+    snakefile: str,
+    config: Mapping[str, object],
     out: OutputFolder,
     cores: int | None = None,
     profile: str | None = None,
-    overlay: dict[str, Any] | None = None,
 ) -> ExitStatus:
-    """Run the workflow of `task["kind"]` in `out`. Rules find `task` as `TASK`.
+    """Run the default target of one of the bundled workflows, inside the output folder.
 
-    `overlay` holds changes to `config.yaml`.
+    Args:
+        snakefile: Its path, from the top of a checkout.
+        config: Its configuration, as JSON. The key `task` tells the rules that a command runs them.
+        out: The output folder.
+        cores: How many to use, if not the profile's number or else all.
+        profile: The name of a shipped profile, or the folder of another.
     """
     from snakemake.cli import args_to_api
 
     root = workflow_root()
-    request = json.dumps({**(overlay or {}), "task": task})
+    request = json.dumps(config)
     # Named by content, so that a later run cannot change what an earlier run's jobs read.
     request_file = out.work / "requests" / f"{digest(request.encode())}.json"
-    kind = task["kind"]
-    snakefile = root / ("Snakefile" if kind == "paper" else f"workflow/rules/{kind}.smk")
 
-    arguments = [kind, "--snakefile", str(snakefile), "--directory", str(out.path)]
+    arguments = ["--snakefile", str(root / snakefile), "--directory", str(out.path)]
     arguments += ["--workflow-profile", str(root / "workflow" / "profiles" / "default")]
     arguments += ["--configfile", str(request_file)]
     arguments += ["--cores", str(cores)] if cores else []

@@ -58,7 +58,7 @@ def test_the_steps_make_every_figure_and_claim(tmp_path):
         write_json(request, {"study": study, "source": name, "folder": str(tmp_path)})
         prepare({}, request, problem)
         chain({"index": 0}, problem, path)
-        pool(studies.plan(slides).pool, problem, [path], outcome)
+        pool({"chains": 1, "pooling": "linear"}, problem, [path], outcome)
         compare({"name": name}, raw, outcome, problem, [path], compared[name])
     pictures = [tmp_path / f"{name}.png" for name in studies.FIGURES]
     for picture, (name, shown) in zip(pictures, studies.FIGURES.items(), strict=True):

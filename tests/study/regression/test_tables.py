@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from helpers.tiny_study import task_of
 from openpyxl import Workbook
 
 import datafree
-from datafree.combine.pipeline import describe_task
 from datafree.study.experiments import study_from
 from datafree.study.printed import Printed
 from datafree.support.errors import InputError
@@ -48,10 +48,10 @@ def test_editing_the_table_changes_the_task(tmp_path):
     for file in (EXAMPLES / "exposure_categories").iterdir():
         (tmp_path / file.name).write_bytes(file.read_bytes())
     table = tmp_path / "table.tsv"
-    task, files = describe_task(tmp_path / "study.yaml")
+    task = task_of(tmp_path / "study.yaml")
     table.write_bytes(table.read_bytes().replace(b"29/386", b"29/387"))
-    assert table in files
-    assert describe_task(tmp_path / "study.yaml")[0] != task
+    assert table in task.inputs
+    assert task_of(tmp_path / "study.yaml").config() != task.config()
 
 
 def test_a_line_that_counts_part_of_the_subjects_is_a_binary_term():

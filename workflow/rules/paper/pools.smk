@@ -13,7 +13,7 @@ rule paths:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=grows(600 + STUDIES["paper"].chain_mb),
+        mem_mb=grows(600 + STUDIES["paper"].path_mb),
         runtime=grows(5),
     params:
         settings=as_json(),
@@ -100,7 +100,12 @@ rule variants:
         mem_mb=grows(600 + CHAINS / 2),
         runtime=grows(5),
     params:
-        settings=as_json(studies=[(name, STUDIES[name].pool) for name in PAPER_STUDIES]),
+        settings=as_json(
+            studies=[
+                (name, {"chains": size.chains, "pooling": size.pooling})
+                for name, (size, _) in PAPER_STUDIES.items()
+            ]
+        ),
         files=named_files,
     shell:
         call("datafree.reproductions.paper.steps:variants")

@@ -50,9 +50,17 @@ def paper_studies(
 
     def study(points: int, chains: int, keys: dict[str, Any]) -> tuple[StudySize, dict[str, Any]]:
         literal = "paper" in keys
-        pool = {"chains": chains, "pooling": "logarithmic" if literal else "linear"}
+        pooling = "logarithmic" if literal else "linear"
         nested = inner["steps"] * (literal and inner["solver"] == "amcmc")
-        plan = StudySize(pool, points, len(PARAMETERS), keys["steps"], [surrogate_file], nested)
+        plan = StudySize(
+            chains=chains,
+            pooling=pooling,
+            points=points,
+            parameters=len(PARAMETERS),
+            steps=keys["steps"],
+            surrogate=[surrogate_file],
+            inner_steps=nested,
+        )
         return plan, keys | {"points": points, "seed": config["seed"]}
 
     method = paper_method(outer, inner)

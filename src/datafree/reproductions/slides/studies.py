@@ -71,8 +71,7 @@ def plan(slides: Settings) -> StudySize:
     """One size serves all the studies. The slides' own steps compare the two pools."""
     repeats = max(slides["decay"]["repeats"], *slides["unknown_repeats"]["range"])
     points = repeats * len(slides["decay"]["times"])
-    pool = {"chains": slides["chains"], "pooling": "linear"}
-    return StudySize(pool, points, 2, slides["steps"])
+    return StudySize(chains=slides["chains"], points=points, parameters=2, steps=slides["steps"])
 
 
 def data_settings(slides: Settings) -> dict[str, Any]:
