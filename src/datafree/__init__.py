@@ -43,6 +43,7 @@ _MODULE_OF = {
 
 
 def __getattr__(name: str) -> Any:
+    """Import a public name from its module, when it is first used."""
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'datafree' has no attribute {name!r}")
     with import_module("datafree.support.global_state").preserve_global_state():

@@ -1,3 +1,5 @@
+"""`python -m datafree`, which is the `datafree` command."""
+
 import sys
 
 from datafree.cli import main

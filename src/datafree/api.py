@@ -19,6 +19,7 @@ StudyGiven = str | os.PathLike[str] | Mapping[str, Any]
 
 
 def _checked(study: StudyGiven) -> "Study":
+    """Read and check a study, from its file or from a dict with the same keys."""
     from datafree.study.experiments import read_study, study_from
 
     return study_from(dict(study)) if isinstance(study, Mapping) else read_study(user_path(study))

@@ -29,6 +29,7 @@ STATUS_OF_VERDICT = {
 
 
 def _show_posterior(out: Path) -> ExitStatus:
+    """Print the posterior in an output folder, and return the exit status of its verdict."""
     from datafree.results.stored import POSTERIOR, REPORT, read_posterior
     from datafree.results.words import describe
 
@@ -141,6 +142,7 @@ def constrain(options: argparse.Namespace) -> ExitStatus:
 
 
 def schema_of(file: str) -> dict[str, Any]:
+    """The JSON Schema of a `study`, `conditions` or `targets` file."""
     from datafree.kinetics.constraining.targets import Targets
     from datafree.kinetics.propagation.conditions import Conditions
     from datafree.study.experiments import CombinationSpec
@@ -162,12 +164,14 @@ def schema(options: argparse.Namespace) -> ExitStatus:
 
 
 def _positive(text: str) -> int:
+    """Parse an option that must be a positive whole number."""
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
     return int(text)
 
 
 def _answer(text: str) -> tuple[int, str]:
+    """Parse `LINE=WORD`, the user's answer to a question about one line of a table."""
     line, _, word = text.partition("=")
     if not word:
         raise argparse.ArgumentTypeError(f"{text!r} is not a line and its answer, like 4=separate")
@@ -175,6 +179,7 @@ def _answer(text: str) -> tuple[int, str]:
 
 
 def _parser() -> argparse.ArgumentParser:
+    """The parser of the command line. Each subcommand's help is its function's docstring."""
     parser = argparse.ArgumentParser(
         prog="datafree", description="Joint posteriors from published fits whose data are lost."
     )
@@ -184,6 +189,7 @@ def _parser() -> argparse.ArgumentParser:
     def add(
         execute: Callable[[argparse.Namespace], ExitStatus], *parents: argparse.ArgumentParser
     ) -> argparse.ArgumentParser:
+        """Add the subcommand that `execute` runs, under that function's name."""
         about = execute.__doc__
         command = subparsers.add_parser(
             execute.__name__, help=about, description=about, parents=parents
@@ -245,6 +251,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _explained(error: Exception) -> str:
+    """The message for an error. An unforeseen one gets a line, and its traceback goes to a file."""
     if isinstance(error, InputError | RunError | WriteError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
@@ -273,6 +280,7 @@ def _show(text: str) -> None:
 
 
 def main(arguments: list[str] | None = None) -> int:
+    """Run the `datafree` command with these arguments or the process's, and return its status."""
     if arguments is None:
         dedicate_process()
     if isinstance(sys.stdout, io.TextIOWrapper):

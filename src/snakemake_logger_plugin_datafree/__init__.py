@@ -9,6 +9,8 @@ from datafree.runs.terminal import Progress
 
 
 class LogHandler(LogHandlerBase):
+    """The handler that passes each of Snakemake's log records to a `Progress` display."""
+
     writes_to_stream = True
     writes_to_file = False
     has_filter = True

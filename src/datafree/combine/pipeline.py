@@ -41,14 +41,13 @@ def files_named(path: Path, study: Study) -> list[Path]:
 class _JobPlan:
     """What an experiment needs only in order to run as jobs. In one process it stays empty."""
 
-    request: Mapping[str, object] = field(default_factory=dict)  # the settings of `steps.request`
+    request: Mapping[str, object] = field(default_factory=dict)  # the fields of a `Request`
     size: StudySize = field(default_factory=StudySize)
     files: Sequence[Path] = ()  # its tables, and those of its model
 
 
-def _plan_jobs(request: steps.Request) -> _JobPlan:
+def _plan_jobs(spec: ExperimentSpec, is_given_priors: bool) -> _JobPlan:
     """Check an experiment, and describe it so that a change to anything its chains read shows."""
-    spec = request.spec
     checked = check_study(spec)
     files = sorted({file.resolve() for file in [*_tables(spec), *checked.model.files]})
     # A Python model may read files that we cannot know of. Its values betray a change to them.
@@ -61,7 +60,7 @@ def _plan_jobs(request: steps.Request) -> _JobPlan:
         "written": json.dumps({key: item for key, item in spec.settings.items() if key in written}),
         "source": Path(spec.source).name,
         "folder": str(spec.folder),
-        "has_priors": request.has_priors and checked.slow,  # which only a surrogate heeds
+        "has_priors": is_given_priors and checked.slow,  # which only a surrogate heeds
         "digest": digest(*map(Path.read_bytes, files), probe.astype("f4").tobytes(), model_code),
     }
     size = StudySize(
@@ -79,7 +78,7 @@ def _plan_jobs(request: steps.Request) -> _JobPlan:
 def _experiment_steps(spec: ExperimentSpec, part: str, plan: _JobPlan, cores: int) -> list[Step]:
     """The four steps of one experiment: its request, its preparation, its chains and their pool."""
     step, size = partial(Step, part=part), plan.size
-    request = step("request_study", steps.request, [], plan.request, is_local=True)
+    request = step("request_study", steps.Request, [], plan.request, is_local=True)
     prepare = step(
         "prepare", steps.prepare, [request], mem_mb=size.prepare_mb, minutes=size.prepare_minutes
     )
@@ -99,8 +98,8 @@ def _experiment_steps(spec: ExperimentSpec, part: str, plan: _JobPlan, cores: in
     pool = step(
         "pool",
         steps.pool,
-        [request, prepare, chains],
-        {key: item for key, item in spec.settings.items() if key in AFTER_THE_CHAINS},
+        [prepare, chains],
+        {"settings": json.dumps(spec.settings)},
         local_settings={"cores": cores},
         mem_mb=size.pool_mb,
         minutes=size.pool_minutes,
@@ -147,11 +146,11 @@ def study_task(
     inputs = files_named(path, study) if path else []
     listed, requests = [], {}
     for name in study.experiments:
-        request = steps.Request(as_fitted(study, name), has_priors(study, name))
-        plan = _plan_jobs(request) if as_jobs else _JobPlan()
+        spec, is_given_priors = as_fitted(study, name), has_priors(study, name)
+        plan = _plan_jobs(spec, is_given_priors) if as_jobs else _JobPlan()
         part = _folder_of(name) if "experiments" in study.written else "study"
-        first, *rest = _experiment_steps(request.spec, part, plan, cores)
-        requests[first.key] = request
+        first, *rest = _experiment_steps(spec, part, plan, cores)
+        requests[first.key] = steps.Request(is_given_priors, spec)
         listed += [first, *rest]
         inputs += plan.files
     combination = [] if study.is_plain else [_combination_step(study, listed, as_jobs)]

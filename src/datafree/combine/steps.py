@@ -13,25 +13,29 @@ if TYPE_CHECKING:
 
 
 class Request(NamedTuple):
-    """All that one experiment's chains depend on."""
+    """All that one experiment's chains depend on.
 
-    spec: "ExperimentSpec"
+    A first job only writes this down, so that the others rerun when it changes. It holds the
+    experiment as JSON text, which unlike a step's settings keeps the parameters' order.
+    """
+
     has_priors: bool  # on every parameter, in the combination
-    digest: str = ""  # of the files and the code that its model reads, so that an edit shows
-
-
-def request(written: str, source: str, folder: str, has_priors: bool, digest: str) -> Request:
-    """Read an experiment from JSON text, which unlike settings keeps the parameters' order."""
-    from datafree.study.schema import experiment_from
-
-    return Request(experiment_from(json.loads(written), source, Path(folder)), has_priors, digest)
+    spec: "ExperimentSpec | None" = None  # in the process that read the study; else the rest
+    written: str = ""
+    source: str = ""
+    folder: str = ""
+    digest: str = ""  # of the files and the code that its model reads
 
 
 def prepare(request: Request) -> "Problem":
     """Find an experiment's nominal fit, and set up all that its chains share."""
     from datafree.inference.prepare import prepare
+    from datafree.study.schema import experiment_from
 
-    return prepare(request.spec, has_priors=request.has_priors)
+    spec = request.spec
+    if spec is None:
+        spec = experiment_from(json.loads(request.written), request.source, Path(request.folder))
+    return prepare(spec, has_priors=request.has_priors)
 
 
 def chain(problem: "Problem", seed: int, steps: int, index: int) -> "Chain":
@@ -41,18 +45,11 @@ def chain(problem: "Problem", seed: int, steps: int, index: int) -> "Chain":
     return run_chain(problem, seed, index, steps)
 
 
-def pool(
-    request: Request,
-    problem: "Problem",
-    chains: "list[Chain]",
-    /,
-    cores: int = 1,
-    **settings: object,
-) -> "Outcome":
-    """Judge and pool an experiment's chains. `settings` are its keys that no chain depends on."""
+def pool(problem: "Problem", chains: "list[Chain]", settings: str, cores: int = 1) -> "Outcome":
+    """Judge and pool an experiment's chains. `settings` are `ExperimentSpec.settings` as JSON."""
     from datafree.inference.conclude import conclude
 
-    return conclude(problem, chains, request.spec.settings | settings, cores)
+    return conclude(problem, chains, json.loads(settings), cores)
 
 
 def combine(*values: Any, written: str = "", study: "Study | None" = None) -> "Outcome":

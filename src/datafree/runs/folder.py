@@ -30,24 +30,30 @@ from datafree.support.files import (
 )
 
 FOREIGN = "{} is in the way, and datafree did not write it"
+# The pattern of a file that is still being written, by `files.atomic`.
 SCRAP = f"{PARTIAL}{'[0-9a-f]' * 8}-*"
 # What Snakemake, a file manager or a killed job leaves in a folder.
 LITTER = (".snakemake_timestamp", ".DS_Store", SCRAP)
 
 
 def contents(folder: Path) -> list[Path]:
+    """A folder's entries in order, without those that nobody would miss."""
     return [path for path in sorted(folder.iterdir()) if not any(map(path.match, LITTER))]
 
 
 def _fault(path: Path, root: Path) -> str | None:
-    """Why replacing `path` would lose something of the user's, if it would."""
+    """The reason why replacing `path` would lose something of the user's, or None.
+
+    `root` is the output folder, which holds a receipt for each result that a run wrote.
+    """
     foreign = FOREIGN.format(path)
     if path.is_symlink():
         return foreign
     if path.is_dir():
         if path.suffix:
             return foreign
-        return next(filter(None, (_fault(each, root) for each in contents(path))), None)
+        faults = (_fault(each, root) for each in contents(path))
+        return next(filter(None, faults), None)
     if not path.exists():
         return None
     if not (note := receipt(root, path)).is_file():
@@ -57,22 +63,23 @@ def _fault(path: Path, root: Path) -> str | None:
 
 
 def refusal(fault: str) -> InputError:
+    """The error that refuses an output folder for this reason, and says what to do."""
     return InputError(f"--out: {fault}; move it away, or choose another folder")
 
 
 def check_ours(paths: Iterable[Path], root: Path) -> None:
-    """Raise an `InputError` unless every one of `paths` under `root` is absent or ours."""
+    """Raise an `InputError` unless each path is absent, or a result as an earlier run left it."""
     for path in paths:
         if fault := _fault(path, root):
             raise refusal(fault)
 
 
 def check_inputs_survive(inputs: Iterable[Path], results: Iterable[Path]) -> None:
-    """A result of ours may be this run's input, under any name."""
+    """Raise an `InputError` if a result would replace an input, under any name, or its folder."""
     existing = [path for path in results if path.exists()]
     for path in filter(Path.exists, inputs):
-        for place in (path, *path.resolve().parents):
-            if any(map(place.samefile, existing)):
+        for enclosing in (path, *path.resolve().parents):
+            if any(map(enclosing.samefile, existing)):
                 raise InputError(f"--out: the results would replace {path}; choose another folder")
 
 
@@ -81,6 +88,8 @@ PATIENCE_S = 0.5
 
 
 class BusyError(RunError):
+    """The error of a run that finds its output folder owned by another."""
+
     def __init__(self, root: Path) -> None:
         super().__init__(f"another run is still working in {root}; wait for it to end, or stop it")
 
@@ -90,11 +99,12 @@ def _lock(root: Path) -> FileLock:
 
 
 def _owner(root: Path) -> str:
+    """The name of the last run that claimed an output folder; empty if none has."""
     return (root / OWNER).read_text() if (root / OWNER).exists() else ""
 
 
 def idle_since(root: Path) -> str | None:
-    """The name of the last run in `root`, or None while one is live."""
+    """The name of the last run in an output folder, or None while one is live."""
     if not (root / RECORDS).exists():
         return ""
     try:
@@ -105,7 +115,10 @@ def idle_since(root: Path) -> str | None:
 
 
 def claim(root: Path) -> str:
-    """Own `root`, an absolute path, until `release` or exit. Returns the name of the run before."""
+    """Lock an output folder for this run, until `release` or exit.
+
+    `root` is its absolute path. Returns the name of the run before.
+    """
     (root / RECORDS).mkdir(parents=True, exist_ok=True)
     lock = _lock(root)
     try:
@@ -122,15 +135,17 @@ def claim(root: Path) -> str:
 
 
 def pass_to_jobs(root: Path) -> None:
-    """Let the jobs that this process starts write to `root`, which it has claimed."""
+    """Let the jobs that this process starts write to the output folder that it has claimed."""
     os.environ[OWNER_VARIABLE] = f"{_owner(root)}:{root}"
 
 
 def is_held(root: Path) -> bool:
+    """Whether this process has claimed the output folder."""
     return root in HELD
 
 
 def release(root: Path) -> None:
+    """Give up this process's claim on an output folder, if it has one."""
     if os.environ.get(OWNER_VARIABLE, "").endswith(f":{root}"):
         del os.environ[OWNER_VARIABLE]
     if lock := HELD.pop(root, None):
@@ -146,6 +161,7 @@ UNRECORDED = RECORDS / "unrecorded"
 
 
 def remove(path: Path) -> None:
+    """Delete a file, a link or a whole folder, if it exists."""
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
@@ -160,8 +176,8 @@ def retire(outdated: Iterable[Path], root: Path, work: Path) -> dict[Path, Path]
     paths = list(outdated)
     results = [path for path in paths if not path.is_relative_to(work)]
     check_ours(results, root)
-    for place in {path.parent for path in paths}:
-        for scrap in place.glob(SCRAP):
+    for parent in {path.parent for path in paths}:
+        for scrap in parent.glob(SCRAP):
             remove(scrap)
     moves = {path: work / "previous" / path.relative_to(root) for path in results if path.exists()}
     for path, kept in moves.items():
@@ -172,7 +188,7 @@ def retire(outdated: Iterable[Path], root: Path, work: Path) -> dict[Path, Path]
 
 
 class OutputFolder:
-    """Where `datafree COMMAND` writes the files and folders named in `results`.
+    """The folder to which `datafree COMMAND` writes the files and folders named in `results`.
 
     Making one changes nothing on disk. It raises an `InputError` if a run there would replace
     one of its own `inputs`, or anything that an earlier run did not write. `is_whole` tells
@@ -246,6 +262,7 @@ class OutputFolder:
 
     @contextmanager
     def _owned(self) -> Iterator[None]:
+        """Hold the folder's lock, and mark the folder as serving this command."""
         with ExitStack() as stack:
             with self._explaining_refusals():
                 claim(self.path)
@@ -258,6 +275,7 @@ class OutputFolder:
 
     @contextmanager
     def _explaining_refusals(self) -> Iterator[None]:
+        """Turn a failure to write in the folder into an `InputError` about `--out`."""
         try:
             yield
         except WriteError as error:
@@ -266,7 +284,10 @@ class OutputFolder:
             raise InputError(f"--out: cannot write to {self.path}: {error.strerror}") from None
 
     def _check_work(self) -> None:
-        """A folder serves one command, since their results share names."""
+        """Refuse a `work` folder that is the user's, or another command's.
+
+        An output folder serves one command, since their results have names in common.
+        """
         mark = self.path / COMMAND
         earlier = mark.read_text(errors="replace") if mark.is_file() else None
         if earlier not in COMMANDS:

@@ -29,6 +29,8 @@ FAILURE_SUFFIX = ".failure"
 
 
 class Failure(NamedTuple):
+    """The cause of a job's failure, as it is shown to the user, with the job's log."""
+
     status: ExitStatus
     message: str
     log: Path
@@ -40,10 +42,12 @@ class Failure(NamedTuple):
 
 
 def record_failure(log: Path, status: ExitStatus, message: str) -> None:
+    """Write the cause of a job's failure beside its log, for the run to show."""
     write_json(log.with_suffix(FAILURE_SUFFIX), {"status": status, "message": message})
 
 
 def read_failure(log: Path) -> Failure | None:
+    """The cause that the job with this log recorded, or None if it recorded none."""
     try:
         found = read_json(log.with_suffix(FAILURE_SUFFIX))
     except FileNotFoundError:
@@ -52,7 +56,10 @@ def read_failure(log: Path) -> Failure | None:
 
 
 def ending_of(log: Path) -> str | None:
-    """How a job that recorded no cause ended, from the line that `rules.call` adds."""
+    """The exit status or signal that ended a job, in words; None if its log does not say.
+
+    It is read from the last line that the command of `rules.call` adds after a failure.
+    """
     text = log.read_text(errors="replace") if log.exists() else ""
     if not (found := re.search(r"exit status (\d+)\n\Z", text)):
         return None
@@ -62,20 +69,23 @@ def ending_of(log: Path) -> str | None:
 
 
 def forget_failure(log: Path) -> None:
+    """Delete the cause that an earlier attempt at a job left beside its log."""
     log.with_suffix(FAILURE_SUFFIX).unlink(missing_ok=True)
 
 
 def _failed_logs(work: Path) -> list[Path]:
+    """The logs of the jobs that recorded a cause of failure."""
     return sorted(path.with_suffix(".log") for path in (work / "logs").rglob(f"*{FAILURE_SUFFIX}"))
 
 
 def distinct_failures(work: Path) -> list[Failure]:
-    """One failure for each cause: fifty chains mostly fail alike."""
+    """The failures of a run's jobs, one for each cause: fifty chains mostly fail alike."""
     found = filter(None, map(read_failure, reversed(_failed_logs(work))))
     return list({failure.message: failure for failure in found}.values())
 
 
 def forget_failures(work: Path) -> None:
+    """Delete the causes of failure that an earlier run's jobs recorded."""
     for log in _failed_logs(work):
         forget_failure(log)
 
@@ -86,10 +96,12 @@ PARENT_VARIABLE = "DATAFREE_PARENT"
 
 
 def _json(text: str) -> Any:
+    """Parse a command-line argument that is JSON, or `@` and the path of a JSON file."""
     return read_json(Path(text[1:])) if text.startswith("@") else json.loads(text)
 
 
 def _files(text: str) -> dict[str, Path | list[Path]]:
+    """Parse the argument FILES into a path, or a list of paths, for each name."""
     return {
         name: [Path(each) for each in paths] if isinstance(paths, list) else Path(paths)
         for name, paths in _json(text).items()
@@ -97,7 +109,7 @@ def _files(text: str) -> dict[str, Path | list[Path]]:
 
 
 def _cost(started: float) -> str:
-    """What a rule's `runtime` and `mem_mb` are set from."""
+    """A line for the log with this job's time and memory, from which a rule's resources are set."""
     used = resource.getrusage(resource.RUSAGE_SELF)
     peak_mb = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     wall_s, cpu_s = time.perf_counter() - started, used.ru_utime + used.ru_stime
@@ -105,6 +117,7 @@ def _cost(started: float) -> str:
 
 
 def _attempt(job: argparse.Namespace) -> ExitStatus:
+    """Call the job's function. If that fails, print the cause and record it beside the log."""
     started, step = time.perf_counter(), job.step.partition("@")[0]
     module, _, function = step.partition(":")
     try:
@@ -128,6 +141,7 @@ def _attempt(job: argparse.Namespace) -> ExitStatus:
 
 
 def main(arguments: list[str]) -> ExitStatus:
+    """Run the job that a command line describes, in this process."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step")
     parser.add_argument("settings", type=_json)
@@ -147,7 +161,10 @@ def main(arguments: list[str]) -> ExitStatus:
 
 
 def hand_over(arguments: list[str]) -> ExitStatus | None:
-    """Have `runs.server` run the job, with our log as its output. None if there is no server."""
+    """Have `runs.server` run the job, with our log as its output.
+
+    Returns the job's status, or None if there is no server.
+    """
     with socket.socket(socket.AF_UNIX) as connection:
         try:
             connection.connect(os.environ[SERVER_VARIABLE])
@@ -162,6 +179,7 @@ def hand_over(arguments: list[str]) -> ExitStatus | None:
 
 
 def prepare_process() -> None:
+    """Set up a job's process: one thread, a traceback on a crash, and a quick end on Ctrl-C."""
     faulthandler.enable()
     # A `KeyboardInterrupt` would wait for a kernel to return.
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:

@@ -35,15 +35,18 @@ UNSAFE_ON_SLURM = "'\\%"
 
 
 def find_profile(name: str) -> Path:
-    place = workflow_root() / "workflow" / "profiles" / name if name in SHIPPED else user_path(name)
-    if not any(place.glob("*.yaml")):
+    """The folder of the Snakemake profile that `--profile` names: a shipped one, or the user's."""
+    shipped = workflow_root() / "workflow" / "profiles"
+    folder = shipped / name if name in SHIPPED else user_path(name)
+    if not any(folder.glob("*.yaml")):
         raise InputError(
             f"--profile: {name!r} is neither 'slurm' nor 'local' nor a folder with a config.yaml"
         )
-    return place.resolve()
+    return folder.resolve()
 
 
 def _check_slurm(out: Path) -> None:
+    """Raise an `InputError` if SLURM is missing, or its jobs could not use our paths."""
     if not shutil.which("sbatch"):
         raise InputError("--profile: there is no `sbatch` here; run this on a cluster's login node")
     if unsafe := [character for character in UNSAFE_ON_SLURM if character in str(out)]:
@@ -56,6 +59,7 @@ def _check_slurm(out: Path) -> None:
 
 
 def _parse(arguments: list[str], profile: Path | None) -> tuple[Any, Namespace]:
+    """Snakemake's parser and the options that it reads from a command line and a profile."""
     from snakemake.cli import parse_args
 
     # Snakemake names its profiles here, and complains of a bad one under its whole usage.
@@ -64,11 +68,13 @@ def _parse(arguments: list[str], profile: Path | None) -> tuple[Any, Namespace]:
             # "none" overrides $SNAKEMAKE_PROFILE.
             return parse_args([*arguments, "--profile", str(profile or "none")])
         except (Exception, SystemExit) as error:
+            # argparse exits with status 2, after printing the cause.
             cause = said.getvalue().rpartition("error: ")[2] if error.args == (2,) else error
             raise InputError(f"--profile: {profile}: {str(cause).strip()}") from None
 
 
-def _heed(options: Namespace, asked: Namespace, profile: Path) -> None:
+def _take_from_profile(options: Namespace, asked: Namespace, profile: Path) -> None:
+    """Copy to `options` those of a profile's that say where and how jobs run, and name the rest."""
     if asked.dryrun:
         raise InputError(f"--profile: {profile}: dry-run: a datafree command always runs its jobs")
     plugin = f"{asked.executor}_".replace("-", "_")
@@ -88,7 +94,7 @@ def snakemake_options(
     """Snakemake's parser and its options, from our `arguments` and what a profile may add."""
     parser, options = _parse(arguments, None)
     if profile:
-        _heed(options, _parse(arguments, profile)[1], profile)
+        _take_from_profile(options, _parse(arguments, profile)[1], profile)
     if options.cores is None and options.jobs is None:
         options.cores = available_cores()
     if options.executor == "slurm":

@@ -1,4 +1,4 @@
-"""What the Snakefile is built from: its steps, their sizes, and the hooks around them."""
+"""What the rules are built from: their shell command, their resources, and a run's hooks."""
 
 import atexit
 import json
@@ -22,7 +22,7 @@ LONGEST_ARGUMENT = 10_000
 
 
 def anchor(*reads: Path) -> str:
-    """A file as old as Snakemake's records, for every first rule to depend on.
+    """The path of a file as old as Snakemake's records, for every first rule to depend on.
 
     Without those records Snakemake takes any existing result as current, whatever the settings.
     The name changes with the content of `reads`, where they exist.
@@ -35,7 +35,7 @@ def anchor(*reads: Path) -> str:
 
 
 def _as_argument(content: Any) -> str:
-    """JSON; or, if that is long, `@` and the path of a file that is named after it."""
+    """Encode a value for a job's command line: as JSON or, if long, as `@` and a file of that."""
     text = json.dumps(content, sort_keys=True)
     if len(text) <= LONGEST_ARGUMENT:
         return text
@@ -46,6 +46,7 @@ def _as_argument(content: Any) -> str:
 
 
 def _for_job(value: Any, wildcards: Any) -> Any:
+    """A value that is given as itself or as a function of the wildcards, for one job."""
     return value(wildcards) if callable(value) else value
 
 
@@ -76,7 +77,7 @@ def call(function: str) -> str:
 
 
 def grows(amount: Any) -> Callable[..., int]:
-    """A resource, given as a number or a function of the wildcards, that doubles at each retry."""
+    """A rule's resource, doubled at each retry, from a number or a function of the wildcards."""
     return lambda wildcards, attempt: int(_for_job(amount, wildcards)) * 2 ** (attempt - 1)
 
 
@@ -154,15 +155,27 @@ LEAST_JOBS_SERVED = 15
 
 
 def stop(message: object, status: ExitStatus) -> NoReturn:
+    """End Snakemake's process with one line on the standard error, and no traceback."""
     print(f"datafree: {message}", file=sys.stderr)
     sys.exit(status)
 
 
 class Hooks:
-    """Made while the Snakefile is read, which is before Snakemake decides what is out of date."""
+    """The work around a run's jobs: locking the folder, retiring old results, explaining failures.
+
+    It is made while the Snakefile is read, which is before Snakemake decides what is out of date.
+
+    Snakemake documents no way for a handler to learn which jobs will run, where they will run, or
+    by which triggers, nor to record a job's settings ahead. So this class reads its `workflow`
+    object, and pyproject.toml bounds its version.
+
+    Args:
+        workflow: Snakemake's object of that name.
+        work: The folder of intermediate files.
+        companions: By an output's name, the files that its job may write beside it.
+    """
 
     def __init__(self, workflow: Any, work: Path, companions: Mapping[str, Sequence[str]]) -> None:
-        """`companions` are, by an output's name, the files that its job may write beside it."""
         self.companions = companions
         self.workflow = workflow
         self.root = Path.cwd()
@@ -180,7 +193,10 @@ class Hooks:
             stop(error, ExitStatus.FAILED)
 
     def check_triggers(self) -> None:
-        """Plain `snakemake` takes these from any profile, even one that a variable names."""
+        """Stop if Snakemake is told to overlook a change of code, settings or inputs.
+
+        Plain `snakemake` takes `rerun-triggers` from any profile, even one that a variable names.
+        """
         triggers = {trigger.name for trigger in self.workflow.rerun_triggers}
         if self.workflow.is_main_process and not triggers >= {"CODE", "PARAMS", "INPUT", "MTIME"}:
             stop(
@@ -190,6 +206,7 @@ class Hooks:
             )
 
     def start(self) -> None:
+        """Lock the folder, retire the results that will be replaced, and get ready for the jobs."""
         try:
             # If another run came between, what Snakemake decided no longer holds.
             if not folder.is_held(self.root) and folder.claim(self.root) != self.idle_since:
@@ -220,12 +237,13 @@ class Hooks:
             atexit.register(self.finish)
 
     def finish(self) -> None:
+        """Stop the server of local jobs, if there is one."""
         self.running.close()
 
     def _record_ahead(self, jobs: list[Any]) -> None:
-        """Cluster jobs outlive a killed run, and their outputs would pass for any settings.
+        """Delete each job's outputs and record its settings, before any is submitted to a cluster.
 
-        So each output is deleted and its settings are recorded before its job is submitted.
+        Cluster jobs outlive a killed run, and their outputs would otherwise pass for any settings.
         """
         for job in jobs:
             for path in job.output:
@@ -234,6 +252,7 @@ class Hooks:
             self.workflow.async_run(self.workflow.persistence.finished(job))
 
     def explain_failure(self) -> None:
+        """Print the cause of each failure, unless our logger has done so."""
         if "datafree" not in self.workflow.output_settings.log_handler_settings:
             for failure in distinct_failures(self.work):
                 print(f"datafree: {failure}", file=sys.stderr)

@@ -21,9 +21,10 @@ from datafree.runs import job
 
 
 class _Job(socketserver.StreamRequestHandler):
-    """The other end of `job.hand_over`."""
+    """One job in a forked process. This is the other end of `job.hand_over`."""
 
     def handle(self) -> None:
+        """Take over the job's log as our output, run the job, and send back its status."""
         _, [log], _, _ = socket.recv_fds(self.request, 1, 1)
         os.dup2(log, sys.stdout.fileno())
         os.dup2(log, sys.stderr.fileno())
@@ -33,12 +34,15 @@ class _Job(socketserver.StreamRequestHandler):
 
 
 class _Server(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
+    """A server on a Unix socket that forks for each job, and ends when its run does."""
+
     # Snakemake decides how many jobs run at once.
     max_children = request_queue_size = 4096
     block_on_close = False
     run_id: int
 
     def service_actions(self) -> None:
+        """Collect finished jobs, and exit if the run that started this server is gone."""
         super().service_actions()
         if os.getppid() != self.run_id:
             sys.exit()  # The run was killed.
@@ -46,7 +50,10 @@ class _Server(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
 
 @contextmanager
 def serving(preload: str, log: Path) -> Iterator[None]:
-    """Start a server for the jobs that this process starts. Only its user can reach it."""
+    """Run a server for the jobs that this process starts. Only its user can reach it.
+
+    The server first calls `preload`, a `module:function`, and writes its own output to `log`.
+    """
     log.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="datafree-") as private, log.open("w") as output:
         address = str(Path(private, "jobs"))
@@ -61,6 +68,7 @@ def serving(preload: str, log: Path) -> Iterator[None]:
 
 
 def _serve(preload: str, address: str, run_id: int) -> None:
+    """Call `preload`, and then run jobs from the socket at `address` until the run ends."""
     job.prepare_process()
     resolve_name(preload)()
     # A child's collector would otherwise write to every shared page, and so copy it.

@@ -23,14 +23,14 @@ from datafree.support.process import available_cores
 
 
 class StoredValue(TypedDict):
-    """Where a job finds the value of an earlier step, and how it reads it."""
+    """The files from which a job reads an earlier step's value, and the function that reads one."""
 
     files: str | list[str]  # a list, for batches or replicates
     load: str  # as `module:function`
 
 
 class Call(TypedDict):
-    """What one job does, as `task.smk` passes it to `perform`."""
+    """The description of one job, as `task.smk` passes it to `perform`."""
 
     function: str  # this and `save` are `module:function`
     needs: list[StoredValue]
@@ -40,6 +40,7 @@ class Call(TypedDict):
 
 
 def _import_name(function: Callable[..., object]) -> str:
+    """A function's name as `module:function`, by which a job imports it."""
     return f"{function.__module__}:{function.__name__}"
 
 
@@ -135,6 +136,7 @@ def perform(call: Call, value_file: Path | None = None) -> None:
 
 
 def _run_batch(function: Callable[..., object], count: int, index: int) -> object:
+    """Call `function` for one batch. Unlike a lambda, this can be sent to another process."""
     return function(index=index, count=count)
 
 
@@ -154,7 +156,8 @@ class Task:
     command: str
     inputs: Sequence[Path]  # the user's files, which no result may replace
     steps: Sequence[Step]
-    values: dict[str, Any]  # by `Step.key`, starting with what the check has found already
+    # What each step returned, by `Step.key`. It starts with what the check has found already.
+    values: dict[str, Any]
 
     def values_of(self, name: str) -> list[Any]:
         """The values of the steps with this name, one for each part."""

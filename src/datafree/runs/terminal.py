@@ -2,9 +2,6 @@
 
 Files are only ever seen whole and the lock is the system's, so a run may stop at any moment. A line
 is shown for each stage that ends and each cause of failure. The rest is in `.snakemake/log`.
-
-
-Everything else stays in Snakemake's own log, under `.snakemake/log`.
 """
 
 import logging
@@ -16,10 +13,10 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import NamedTuple, TextIO
 
 from datafree.runs.job import ending_of, read_failure
 from datafree.support.errors import ExitStatus
@@ -28,11 +25,13 @@ interrupted = threading.Event()
 
 
 def _can_be_handled() -> bool:
+    """Whether we may handle Ctrl-C: this is the main thread, and the signal is not ignored."""
     is_ignored = signal.getsignal(signal.SIGINT) == signal.SIG_IGN
     return threading.current_thread() is threading.main_thread() and not is_ignored
 
 
 def _signal_children(number: signal.Signals) -> None:
+    """Send a signal to every process that descends from this one."""
     import psutil
 
     for child in psutil.Process().children(recursive=True):
@@ -41,11 +40,14 @@ def _signal_children(number: signal.Signals) -> None:
 
 
 def _exit_on_interrupt(signals: int) -> None:
+    """Wait for Ctrl-C on the pipe `signals`, and then kill this process and its children."""
     with os.fdopen(signals, "rb", buffering=0) as stream:
         while number := stream.read(1):
             if number[0] == signal.SIGINT:
                 _signal_children(signal.SIGKILL)
-                print("\n" * sys.stderr.isatty() + "datafree: interrupted", file=sys.stderr)
+                if sys.stderr.isatty():
+                    print(file=sys.stderr)  # The terminal has echoed ^C.
+                print("datafree: interrupted", file=sys.stderr)
                 sys.stderr.flush()
                 os._exit(ExitStatus.FAILED)
 
@@ -74,6 +76,7 @@ def exiting_at_once() -> Iterator[None]:
 
 
 def _cancel_jobs(*_: object) -> None:
+    """Handle a first Ctrl-C: pass it on to local jobs, and raise it for Snakemake."""
     interrupted.set()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _signal_children(signal.SIGINT)
@@ -82,7 +85,7 @@ def _cancel_jobs(*_: object) -> None:
 
 @contextmanager
 def cancelling_jobs() -> Iterator[None]:
-    """On Ctrl-C, stop local jobs and let Snakemake cancel a cluster's. A second ends all waits."""
+    """Have Ctrl-C stop local jobs and let Snakemake cancel a cluster's. A second ends all waits."""
     interrupted.clear()
     if not _can_be_handled():
         yield
@@ -104,18 +107,25 @@ SLURM_ENDING = re.compile(r"(?<=\*\*\* )JOB .*(?= \*\*\*)|Detected \d+ oom.kill 
 
 
 class StartedJob(NamedTuple):
+    """A job that Snakemake has started. Its `name` is its rule's, followed by its wildcards."""
+
     rule: str
     name: str
     log: Path | None
 
 
 def _gist(error: str) -> str:
-    """An error of Snakemake's, without its indented details and frames."""
+    """The first lines of an error of Snakemake's, without its indented details and frames."""
     lines = [line for line in error.splitlines() if not line.startswith((" ", "\t", "Traceback"))]
     return " ".join(filter(None, lines[:MOST_LINES_OF_AN_ERROR]))
 
 
 class Progress:
+    """The display of a run of jobs: a line for each stage that ends, and each cause of failure.
+
+    A terminal also gets a last line, which is redrawn, with the jobs that are running.
+    """
+
     def __init__(self, stream: TextIO, dry_run: bool = False) -> None:
         self.stream = stream
         self.dry_run = dry_run
@@ -132,6 +142,7 @@ class Progress:
         self.errors: list[str] = []
 
     def note(self, record: logging.LogRecord) -> None:
+        """Take in one of Snakemake's log records, and show what it changes."""
         details = vars(record)
         match str(details.get("event")):
             case "workflow_started":
@@ -139,7 +150,9 @@ class Progress:
             case "run_info" if "stats" in details:
                 self._plan(details["stats"], record.getMessage())
             case "job_info" if not self.dry_run:
-                self._start(details)
+                self._start(
+                    details["jobid"], details["rule_name"], details["wildcards"], details["log"]
+                )
             case "job_finished":
                 self._finish(details["job_id"])
             case "job_error" if details["jobid"] in self.running:
@@ -175,36 +188,38 @@ class Progress:
             print("\r\033[K", end="", file=self.stream, flush=True)
 
     def _say(self, text: str) -> None:
+        """Print a line that stays."""
         self._clear()
         print(text, file=self.stream, flush=True)
         self.spoke = time.monotonic()
 
     def _say_once(self, text: str) -> None:
+        """Print a line, unless it has been printed before."""
         if text not in self.said:
             self.said.add(text)
             self._say(text)
 
     def _line(self, text: str) -> str:
+        """The text behind the time so far and the count of finished jobs."""
         minutes, seconds = divmod(round(time.monotonic() - self.started), 60)
         total = str(self.planned.total())
         return f"{minutes:3}:{seconds:02}  {self.done.total():{len(total)}}/{total}  {text}"
 
     def _plan(self, counts: dict[str, int], table: str) -> None:
+        """Note how many jobs each rule has to run, and show the total or a dry run's table."""
         self.planned = Counter({rule: count for rule, count in counts.items() if rule != "total"})
         self._say_once(table if self.dry_run else f"Jobs to run: {self.planned.total()}")
 
-    def _start(self, details: dict[str, Any]) -> None:
-        rule = details["rule_name"]
-        number = details["jobid"]
-        name = " ".join([rule, *map(str, details["wildcards"].values())])
+    def _start(self, number: int, rule: str, wildcards: Mapping[str, str], logs: list[str]) -> None:
+        """Note that a job has started, and say so if it is a retry."""
+        name = " ".join([rule, *map(str, wildcards.values())])
         if number in self.jobs:
             self._say(self._line(f"trying {name} again"))
-        self.jobs[number] = StartedJob(
-            rule, name, Path(details["log"][0]) if details["log"] else None
-        )
+        self.jobs[number] = StartedJob(rule, name, Path(logs[0]) if logs else None)
         self.running[number] = name
 
     def _finish(self, number: int) -> None:
+        """Count a finished job, and show a line if its rule is done or has long been silent."""
         self.running.pop(number, None)
         rule = self.jobs[number].rule
         self.done[rule] += 1
@@ -213,6 +228,7 @@ class Progress:
             self._say(self._line(rule if planned == 1 else f"{rule} ({done} of {planned})"))
 
     def _fail(self, numbers: list[int], reason: str | None, slurm_logs: list[str]) -> None:
+        """Show why these jobs failed, with each cause once."""
         self.has_failed_jobs = True
         for number in numbers:
             self.running.pop(number, None)
@@ -223,10 +239,12 @@ class Progress:
                 self.said.add(cause.message)
                 self._say(f"datafree: {cause}")
         if not causes:
-            self._speak_for(jobs, reason, slurm_logs)
+            self._explain_silent_failure(jobs, reason, slurm_logs)
 
-    def _speak_for(self, jobs: list[StartedJob], reason: str | None, slurm_logs: list[str]) -> None:
-        """Jobs that left no cause were killed, or never started."""
+    def _explain_silent_failure(
+        self, jobs: list[StartedJob], reason: str | None, slurm_logs: list[str]
+    ) -> None:
+        """Explain from the logs why jobs failed that left no cause: killed, or never started."""
         first = jobs[0]
         ending = ending_of(first.log) if first.log else None
         if interrupted.is_set() or ending == "killed by SIGINT":
