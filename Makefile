@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SNAKEMAKE := $(BIN)/snakemake --cores all --profile none --workflow-profile workflow/profiles/default
+PYTEST_OPTIONS := -n 2 --dist loadfile --no-loadscope-reorder --ignore tests/slurm
 
 .PHONY: paper slides hydrogen docs test test-lowest test-slurm lint benchmark benchmark-solvers
 
@@ -18,7 +19,7 @@ docs: .venv/installed
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs site
 
 test: lint docs
-	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/slurm
+	$(BIN)/pytest $(PYTEST_OPTIONS)
 
 # The tests with the lowest version of each library that pyproject.toml allows.
 LOWEST ?= .venv/lowest
@@ -26,7 +27,7 @@ test-lowest: .venv/installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(LOWEST) --resolution lowest-direct --editable .
 	$(BIN)/uv pip install --quiet --python $(LOWEST) arviz==0.23.0 hypothesis pytest pytest-xdist statsmodels
-	$(LOWEST)/bin/pytest -n 2 --dist loadfile --ignore tests/slurm
+	$(LOWEST)/bin/pytest $(PYTEST_OPTIONS)
 
 # Needs root and Debian's SLURM: see docs/reference/clusters.md.
 test-slurm: .venv/installed

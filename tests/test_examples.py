@@ -11,6 +11,8 @@ import pytest
 
 import datafree
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 

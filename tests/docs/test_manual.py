@@ -9,6 +9,8 @@ from helpers.manual import BLOCK, ROOT, follow, pictures
 
 from datafree.cli import _parser
 
+pytestmark = pytest.mark.slow
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs/manual").glob("*.md"))]
 NUMBER = r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]\d+)?%?"
 PERCENTAGE_POINTS = 3

@@ -1,5 +1,7 @@
 """Fits that are entered as what they are not, and late entry, against fits to the raw data."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -61,10 +63,14 @@ def first_line(result):
     return str(result).splitlines()[0]
 
 
-def test_a_true_fit_is_not_unusual():
-    result = datafree.infer(weibull(0.0)[0], cores=1)
-    assert result.unusual is False and "unusual" not in str(result)
-    assert result.open["widening_by_doubt"] == 1
+@pytest.fixture(scope="module")
+def plain():
+    return datafree.infer(weibull(0.0)[0], cores=1)
+
+
+def test_a_true_fit_is_not_unusual(plain):
+    assert plain.unusual is False and "unusual" not in str(plain)
+    assert plain.open["widening_by_doubt"] == 1
 
 
 @pytest.mark.parametrize("form", ["moments", "range", "quartiles", "values", "unknown"])
@@ -83,9 +89,8 @@ def test_late_entry_gives_the_true_band(form):
         assert true_over_ours(result, rows, covariance) == pytest.approx(1, abs=0.1)
 
 
-def test_entry_at_zero_is_no_late_entry():
-    study = weibull(0.0)[0]
-    plain, stated = (datafree.infer(study | keys) for keys in ({}, {"entry": {"values": [0]}}))
+def test_entry_at_zero_is_no_late_entry(plain):
+    stated = datafree.infer(weibull(0.0)[0] | {"entry": {"values": [0]}})
     assert np.array(stated.fit_covariance) == pytest.approx(
         np.array(plain.fit_covariance), rel=0.05
     )
@@ -149,25 +154,30 @@ def counts(dispersion, unit=1.0):
     return study, rows[:20], fit.cov_params()
 
 
+@cache
+def entered_as_poisson(dispersion):
+    return datafree.infer(counts(dispersion)[0], cores=1)
+
+
 @pytest.mark.parametrize("dispersion", [2.0, 4.0, 10.0])
 def test_an_unread_dispersion_has_a_range_that_holds(dispersion):
-    study, rows, covariance = counts(dispersion)
-    result = datafree.infer(study, cores=1)
+    _, rows, covariance = counts(dispersion)
+    result = entered_as_poisson(dispersion)
     assert holds(result, rows, covariance)
     assert dispersion < 4 or "overdispersed counts" in str(result)
 
 
 def test_an_extreme_dispersion_is_named_in_the_first_line():
     study = counts(10.0)[0]
-    result = datafree.infer(study, cores=1)
+    result = entered_as_poisson(10.0)
     assert "numbers are unusual" in first_line(result) and "dispersion" in first_line(result)
     assert result.unusual and "numbers are unusual" in result._repr_html_()
     assert not datafree.infer(study | {"family": "quasi_poisson"}, cores=1).unusual
-    assert not datafree.infer(counts(1.0)[0], cores=1).unusual
+    assert not entered_as_poisson(1.0).unusual
 
 
 def test_the_inputs_unit_does_not_change_the_distance():
-    first, second = (datafree.infer(counts(4.0, unit)[0], cores=1) for unit in (1.0, 0.01))
+    first, second = entered_as_poisson(4.0), datafree.infer(counts(4.0, unit=0.01)[0], cores=1)
     distances = [each.diagnostics["distance_from_ordinary"] for each in (first, second)]
     assert distances[0] == pytest.approx(distances[1], rel=0.05)
 

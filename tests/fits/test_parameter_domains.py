@@ -1,5 +1,7 @@
 """Parameters stay where their model is defined, against normal draws of the fitted logarithms."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,9 +54,14 @@ def study(form):
     }
 
 
+@cache
+def result_of(form):
+    return datafree.infer(study(form), cores=1)
+
+
 @pytest.mark.parametrize("form", ["standard_error", "z", "symmetric", "logarithmic"])
 def test_a_scale_gives_one_answer_however_its_bar_is_printed(form, tmp_path):
-    result = datafree.infer(study(form), cores=1)
+    result = result_of(form)
     assert (result.samples > 0).all(axis=None)
     shape, scale = np.exp(np.random.default_rng(0).multivariate_normal(LOGS, COVARIANCE, 100_000).T)
     low, high = np.quantile(scale * DAYS[:, None] ** shape, [0.05, 0.95], axis=1)
@@ -66,7 +73,7 @@ def test_a_scale_gives_one_answer_however_its_bar_is_printed(form, tmp_path):
 
 def test_the_printed_error_is_what_is_checked_and_the_files_name_their_scale(tmp_path):
     given = study("standard_error")
-    result = datafree.infer(given, cores=1)
+    result = result_of("standard_error")
     (row,) = (r for r in result.summaries if (r["of"], r["summary"]) == ("scale", "standard_error"))
     error = float(given["parameters"]["scale"]["standard_error"])
     assert (row["published"], row["achieved"]) == pytest.approx((error, error), rel=0.01)

@@ -9,6 +9,8 @@ import pytest
 
 from datafree.support.provenance import PACKAGE
 
+pytestmark = pytest.mark.slow
+
 HEADER = "import numpy as np\nfrom datafree.kernels.jit import entry, kernel, allocation_free\n"
 OUTER = f"""{HEADER}from datafree.kernels.inner import inner
 @entry

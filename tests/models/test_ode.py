@@ -18,6 +18,8 @@ import datafree
 from datafree.kernels.likelihood import Data, Likelihood, misfit
 from datafree.support.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 TIMES = np.array([3.0, 0.0, 0.01, 12.0, 3.0, 0.7, 40.0])
 
 

@@ -7,6 +7,8 @@ from scipy import stats
 
 import datafree
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_band_holds_the_true_curve_nine_times_in_ten():
     rows = [simulate(index) for index in range(60)]
@@ -86,5 +88,7 @@ def test_a_value_at_its_bound_gives_half_of_students_t():
 
 
 def test_a_model_that_is_nan_over_part_of_the_posterior_says_where():
-    result = datafree.infer(at_zero(model=lambda x, a, b: np.where(b < 2.1, a + b * x, np.nan)))
+    """Each chain calls the function 100,000 times, and two show that their findings are joined."""
+    study = at_zero(model=lambda x, a, b: np.where(b < 2.1, a + b * x, np.nan), chains=2)
+    result = datafree.infer(study)
     assert "where b is above about 2.1" in " ".join(result.notes)

@@ -17,6 +17,8 @@ from datafree.experiment.follow_up import FollowUp
 from datafree.support.errors import InputError
 from datafree.support.moments import correlation
 
+pytestmark = pytest.mark.slow
+
 PAGE = (Path(__file__).parents[3] / "docs/reference/survival.md").read_text(encoding="utf-8")
 FORMULAS = {
     f"{section.split()[0]} {name}": formula

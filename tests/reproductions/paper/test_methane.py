@@ -20,6 +20,8 @@ from datafree.reproductions.paper.pools import (
 )
 from datafree.support.randomness import stream
 
+pytestmark = pytest.mark.slow
+
 KELVIN = np.array([1000.0, 1150.0, 1300.0])
 
 

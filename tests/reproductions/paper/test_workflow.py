@@ -13,6 +13,8 @@ from datafree.reproductions.config import read_config
 from datafree.support.errors import InputError
 from datafree.support.moments import gaussian_divergence
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[3]
 SMALL = {
     "surrogate": {"test_mesh": 6},

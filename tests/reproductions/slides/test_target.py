@@ -17,6 +17,8 @@ from datafree.steps import chain, pool, prepare
 from datafree.support.errors import InputError
 from datafree.support.files import load, write_json
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[3]
 SMALL = {
     "decay": {"times": [0, 0.5, 1, 1.5, 2], "repeats": 6},
