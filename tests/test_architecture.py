@@ -1,6 +1,8 @@
-"""The packages import each other one way."""
+"""The packages import each other one way, and the tests need nothing from the benchmarks."""
 
 import ast
+import re
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +12,8 @@ from datafree.support.provenance import PACKAGE
 ORDER = ["support", "study", "kernels", "models", "experiment", "runs", "results", "inference"]
 ORDER += ["combine", "kinetics", "reproductions"]
 TREES = {path: ast.parse(path.read_bytes()) for path in PACKAGE.rglob("*.py")}
+TESTS = Path(__file__).parent
+BENCHMARKS = TESTS.with_name("benchmarks")
 
 
 def imported_packages(tree):
@@ -34,3 +38,16 @@ def test_imports_run_one_way(package):
         if path.is_relative_to(PACKAGE / package)
     }
     assert not {path: names for path, names in beyond.items() if names}
+
+
+def test_no_test_imports_or_runs_a_benchmark():
+    """What both need is in tests/helpers/, where benchmarks/helpers.py leads."""
+    modules = {path.stem for path in BENCHMARKS.iterdir()} - {"helpers", "__pycache__"}
+    # To run a benchmark, or to put it on the path, a test would have to name the folder.
+    use = re.compile(rf"\bbenchmarks\b|^ *(from|import) ({'|'.join(modules)})\b", re.MULTILINE)
+    others = set(TESTS.rglob("*.py")) - {Path(__file__)}
+    assert not [path for path in others if use.search(path.read_text(encoding="utf-8"))]
+
+
+def test_the_benchmarks_are_not_on_the_tests_path(pytestconfig):
+    assert pytestconfig.getini("pythonpath") == [TESTS]
