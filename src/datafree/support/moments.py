@@ -1,7 +1,7 @@
 """Statistics of weighted points."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -41,10 +41,20 @@ def correlation(covariance: Floats) -> Floats:
     return np.where(np.eye(sd.shape[-1]), 1.0, (ratios + np.swapaxes(ratios, -1, -2)) / 2)
 
 
-def describe(values: Floats, weights: Floats, levels: Sequence[float] = LEVELS) -> dict[str, Any]:
+class SampleMoments(TypedDict):
+    """The moments and quantiles of a sample, under their keys in `posterior.json`."""
+
+    mean: Floats
+    sd: Floats
+    quantiles: dict[str, Floats]  # by their level, such as "0.95"
+    covariance: Floats
+    correlation: Floats
+
+
+def describe(values: Floats, weights: Floats, levels: Sequence[float] = LEVELS) -> SampleMoments:
     """The weighted mean, sd, quantiles, covariance and correlation of a sample.
 
-    `values` is (parameters, points). The keys are those of `posterior.json`.
+    `values` is (parameters, points).
     """
     covariance = np.atleast_2d(np.cov(values, aweights=weights, ddof=0))
     table = quantiles(values, weights, levels)
