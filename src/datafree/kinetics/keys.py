@@ -1,4 +1,4 @@
-"""How a file describes a combustion experiment."""
+"""The keys with which a user's file describes a mechanism, a mixture and a reactor or flame."""
 
 import re
 from contextlib import suppress
@@ -19,9 +19,10 @@ _QUANTITY = re.compile(rf"({_NUMBER})\s*({_POWER_OF_UNIT}(?:[ */]+{_POWER_OF_UNI
 
 
 def convert(text: Any, unit: str) -> float:
-    """A quantity such as '10 atm', as a number of `unit`."""
+    """Convert a quantity such as '10 atm' to a number of `unit`, or raise a ValueError."""
     if match := _QUANTITY.fullmatch(str(text).strip()):
-        number, given = Printed.parse(match[1]).value, match[2]
+        number = Printed.parse(match[1]).value
+        given = match[2]
         if given == unit:
             return number  # pint takes half a second to load its units.
         from pint import PintError
@@ -39,16 +40,21 @@ def number_and_unit(text: Any) -> tuple[float, str]:
 
 
 def unit_of(quantity: Any) -> str:
+    """The unit of a quantity such as '10 atm', or an empty string if it has none."""
     match = _QUANTITY.fullmatch(str(quantity).strip())
     return match[2] if match else ""
 
 
 def _seconds(given: Any) -> Any:
+    """Convert a time such as '10 us' to seconds, and pass a bare number through."""
     return convert(given, "s") if _QUANTITY.fullmatch(str(given).strip()) else given
 
 
 def _per_second(given: Any) -> Any:
-    """A file's bare number is refused, since shock tubes quote theirs in %/ms."""
+    """Convert a rate of pressure rise, such as '2 %/ms', to 1/s.
+
+    A bare number in a file is refused unless it is 0, since shock tubes quote theirs in %/ms.
+    """
     if not isinstance(given, str) or given == "0":
         return given
     try:
@@ -67,7 +73,7 @@ PerSecond = Annotated[
 
 
 class Ignition(Section):
-    """What defines the delay: `steepest_temperature`, or one of these keys."""
+    """The criterion of the ignition delay: `steepest_temperature`, or one of these keys."""
 
     shorthand = Literal["steepest_temperature"]
 
@@ -82,6 +88,7 @@ class Ignition(Section):
     @model_validator(mode="wrap")
     @classmethod
     def _one_definition(cls, given: Any, validate: Any) -> Any:
+        """Accept the word `steepest_temperature` or a mapping with one key, and nothing else."""
         if given == "steepest_temperature":
             return validate({})
         if isinstance(given, Ignition) or (isinstance(given, dict) and len(given) == 1):
@@ -93,7 +100,7 @@ class Ignition(Section):
 
     @property
     def definition(self) -> tuple[str, Any]:
-        """The key that was given, and its value."""
+        """The ignition criterion as a key and its value, such as ("peak", "OH")."""
         return next(((key, value) for key, value in self if value), ("steepest", "temperature"))
 
     def __str__(self) -> str:
@@ -102,24 +109,26 @@ class Ignition(Section):
 
 
 class Profile(Section):
-    """A species' mole fraction. A study takes the times from its input t."""
+    """A species' mole fraction against time. A study takes the times from its input t."""
 
     species: str
     times: list[Seconds] = Field(default_factory=list)
 
 
 class MechanismFile(Section):
+    """A mechanism's Cantera YAML file, and the phase to use: by default its first ideal gas."""
+
     mechanism: str
     phase: str | None = None
 
     def mechanism_file(self, folder: Path) -> str:
-        """A file by the study if there is one; else a name for Cantera to find among its own."""
+        """The mechanism's path if it is in `folder`, or else a name for Cantera to look up."""
         beside = folder / user_path(self.mechanism)
         return str(beside.resolve()) if beside.exists() else self.mechanism
 
 
 class Apparatus(Section):
-    """What is observed of a mixture, and how."""
+    """The reactor or flame, and its observable: an ignition delay, a flame speed or a profile."""
 
     observable: Literal["flame_speed"] | Profile | None = None  # None is the ignition delay
     reactor: Literal["constant_pressure", "constant_volume"] | None = None
@@ -134,6 +143,7 @@ class Apparatus(Section):
     )
     @classmethod
     def _one_observable(cls, given: Any) -> Any:
+        """Read the key `observable`. The ignition delay, which is the default, becomes None."""
         if isinstance(given, dict):
             return Profile.model_validate(given)
         if given in (None, "ignition_delay"):
@@ -144,6 +154,7 @@ class Apparatus(Section):
 
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> Self:
+        """Refuse a missing reactor or ignition criterion, and keys that do not suit the reactor."""
         if not self.reactor and self.observable != "flame_speed":
             raise ValueError("reactor: is missing; give constant_pressure or constant_volume")
         if not self.ignition and not self.observable:
@@ -156,20 +167,20 @@ class Apparatus(Section):
         return self
 
     def with_transport(self, default: str) -> Self:
-        """This apparatus with the transport model `default`, unless it names its own."""
+        """A copy with the transport model `default`, unless the apparatus names its own."""
         is_stated = "transport" in self.model_fields_set
         return self if is_stated else self.model_copy(update={"transport": default})
 
 
 class Combustion(Apparatus, MechanismFile):
-    """An experiment, apart from its temperature and pressure."""
+    """A mechanism, a mixture and an apparatus: all of a simulation but its initial T and p."""
 
     mixture: str | dict[str, float]
 
     @field_validator("mixture")
     @classmethod
     def _not_negative(cls, mixture: str | dict[str, float]) -> str | dict[str, float]:
-        """Cantera would drop the species."""
+        """Refuse a negative amount of a species, which Cantera would silently drop."""
         if isinstance(mixture, str):
             negative = re.findall(r"([^\s,]+)\s*:\s*-", mixture)
         else:
@@ -180,7 +191,10 @@ class Combustion(Apparatus, MechanismFile):
 
 
 class UncertainReaction(Section):
-    """Each entry is a formula in the parameters. A is in cm, mol and s."""
+    """A reaction whose rate depends on the study's parameters.
+
+    A, b, Ea and the multiplier are each a formula in those parameters. A is in cm, mol and s.
+    """
 
     equation: str
     A: Formula | None = None
@@ -196,6 +210,11 @@ class UncertainReaction(Section):
 
 
 class CanteraModel(Combustion, SuppliedModel):
+    """A model that Cantera simulates: an ignition delay, a flame speed or a mole fraction.
+
+    The study's parameters enter through the rates of `reactions`.
+    """
+
     builder = "datafree.kinetics.model:build"
 
     reactions: Annotated[list[UncertainReaction], Field(min_length=1)]
@@ -209,6 +228,7 @@ class CanteraModel(Combustion, SuppliedModel):
     @field_validator("pressure_unit", "time_unit", "speed_unit", "energy_unit")
     @classmethod
     def _is_unit(cls, unit: str, info: Any) -> str:
+        """Refuse a unit of the wrong dimension for its key. An activation energy may be in K."""
         kind = info.field_name.removesuffix("_unit")
         like = {"pressure": "Pa", "time": "s", "speed": "m/s", "energy": "J/mol"}[kind]
         if (unit, like) != ("K", "J/mol"):
@@ -231,18 +251,21 @@ class CanteraModel(Combustion, SuppliedModel):
 
     @property
     def output_unit_si(self) -> float:
+        """The size of the model's unit of output, in s or m/s. A mole fraction's is 1."""
         if self.observable == "flame_speed":
             return convert(f"1 {self.speed_unit}", "m/s")
         return 1.0 if self.observable else convert(f"1 {self.time_unit}", "s")
 
     def check_inputs(self, names: list[str]) -> None:
-        """Raises a ValueError unless the inputs are just what the keys leave open."""
-        is_open = {"T": not self.temperature, "P": not self.pressure}
-        is_open["t"] = isinstance(self.observable, Profile)
-        if {*names} != {name for name in is_open if is_open[name]} or not (
-            self.pressure or self.pressure_unit
-        ):
+        """Raise a ValueError unless the inputs are just those of T, P and t that no key fixes."""
+        has_times = isinstance(self.observable, Profile)
+        needed = {"t"} if has_times else set()
+        if not self.temperature:
+            needed.add("T")
+        if not self.pressure:
+            needed.add("P")
+        if set(names) != needed or not (self.pressure or self.pressure_unit):
             raise ValueError(
                 "needs the input T in kelvin or a `temperature`; a `pressure`, or the input P and"
-                f" a `pressure_unit`; and {'the input t' if is_open['t'] else 'no other input'}"
+                f" a `pressure_unit`; and {'the input t' if has_times else 'no other input'}"
             )

@@ -32,48 +32,58 @@ M3_PER_KMOL_IN_CM3_PER_MOL = 1e-3
 
 @dataclass
 class _UncertainRate:
-    """What all of a study's entries say about one channel."""
+    """The formulas that a study gives for the A, b, Ea and multiplier of one reaction channel."""
 
-    own: Scaling = field(default_factory=Scaling)  # the A, b and Ea/R that the formulas replace
-    reaction: int | None = None  # whose those are
+    nominal: Scaling = field(default_factory=Scaling)  # the A, b and Ea/R that the formulas replace
+    reaction: int | None = None  # the index of the reaction that has them
     a_to_si: float = 1.0
     formulas: dict[str, Callable[..., float]] = field(default_factory=dict)
 
-    def replace(self, mechanism: Mechanism, located: ChannelMatch) -> None:
-        """Take A, b and Ea to be those of the reaction as it was written."""
-        channel = mechanism.channels[located.channel]
+    def select_expression(self, mechanism: Mechanism, match: ChannelMatch) -> None:
+        """Record which Arrhenius expression of the mechanism the formulas for A, b and Ea replace.
+
+        Raises a ValueError unless the channel has just one, in the direction that the study wrote.
+        """
+        channel = mechanism.channels[match.channel]
         reversible = [mechanism.gas.reaction(index).reversible for index in channel.reactions]
-        is_duplicate = len(located.along) > 1 or (len(reversible) > 1 and any(reversible))
+        is_duplicate = len(match.along) > 1 or (len(reversible) > 1 and any(reversible))
         if is_duplicate or channel.forms != {"Arrhenius"}:
             raise ValueError(
                 f"{channel.text!r} is a duplicate or depends on pressure, so it has no single A,"
                 " b and Ea; give it a multiplier"
             )
-        if not located.along:
+        if not match.along:
             raise ValueError(f"the mechanism's A, b and Ea are for {channel.text!r}; write it so")
-        if self.reaction not in (None, located.along[0]):
+        if self.reaction not in (None, match.along[0]):
             raise ValueError("an earlier entry sets its reverse, and the two move together")
-        self.reaction = located.along[0]
-        self.own = arrhenius_parameters(mechanism.nominal_rate(self.reaction)["rate-constant"])
-        self.a_to_si = M3_PER_KMOL_IN_CM3_PER_MOL ** (mechanism.order(located) - 1)
+        self.reaction = match.along[0]
+        self.nominal = arrhenius_parameters(mechanism.nominal_rate(self.reaction)["rate-constant"])
+        self.a_to_si = M3_PER_KMOL_IN_CM3_PER_MOL ** (mechanism.order(match) - 1)
 
     def fill_placeholder(self, mechanism: Mechanism) -> None:
-        """An A of 0 that the study replaces cannot be scaled, and its value is of no account."""
-        if self.reaction is not None and "A" in self.formulas and not self.own.factor:
+        """Set the mechanism's A to 1 where it is 0 and the study replaces it.
+
+        An A of 0 cannot be scaled, and the value that is replaced is of no account.
+        """
+        if self.reaction is not None and "A" in self.formulas and not self.nominal.factor:
             mechanism.set_own_a(self.reaction, 1.0)
-            self.own = self.own._replace(factor=1.0)
+            self.nominal = self.nominal._replace(factor=1.0)
 
     def scaling(self, parameters: list[float], ea_to_kelvin: float) -> Scaling:
+        """The scaling that turns the nominal rate into the study's, at these parameters."""
         given = {key: formula(*parameters) for key, formula in self.formulas.items()}
-        factor = given["A"] * self.a_to_si / self.own.factor if "A" in given else 1.0
-        exponent = given["b"] - self.own.exponent if "b" in given else 0.0
-        kelvin = given["Ea"] * ea_to_kelvin - self.own.kelvin if "Ea" in given else 0.0
+        factor = given["A"] * self.a_to_si / self.nominal.factor if "A" in given else 1.0
+        exponent = given["b"] - self.nominal.exponent if "b" in given else 0.0
+        kelvin = given["Ea"] * ea_to_kelvin - self.nominal.kelvin if "Ea" in given else 0.0
         return Scaling(factor * given.get("multiplier", 1.0), exponent, kelvin)
 
 
 @dataclass
 class KineticsModel(CallbackModel):
-    """The inputs are those of T in kelvin, the pressure P and the time t that the study varies."""
+    """A study's model that Cantera simulates, with rates that depend on the fitted parameters.
+
+    The inputs are those of T in kelvin, the pressure P and the time t that the study varies.
+    """
 
     spec: CanteraModel
     folder: Path
@@ -86,15 +96,16 @@ class KineticsModel(CallbackModel):
     def _add_entry(
         self, mechanism: Mechanism, rates: dict[RatePart, _UncertainRate], entry: UncertainReaction
     ) -> None:
+        """Find an entry's reaction in the mechanism, and compile its formulas into `rates`."""
         try:
-            located = mechanism.channels.find(entry.equation)
+            match = mechanism.channels.find(entry.equation)
         except LookupError:
             nearest = mechanism.channels.nearest(entry.equation)
             cause = f"the mechanism has no {entry.equation!r}; the nearest is {nearest!r}"
             raise ValueError(cause) from None
-        rate = rates.setdefault(RatePart(located.channel), _UncertainRate())
+        rate = rates.setdefault(RatePart(match.channel), _UncertainRate())
         if entry.A or entry.b or entry.Ea:
-            rate.replace(mechanism, located)
+            rate.select_expression(mechanism, match)
         free = {name: sympy.Dummy() for name in self.arguments.fitted}
         symbols = free | self.arguments.fixed
         for key, text in entry.model_dump(exclude={"equation"}, exclude_none=True).items():
@@ -106,7 +117,10 @@ class KineticsModel(CallbackModel):
         rate.fill_placeholder(mechanism)
 
     def load(self) -> tuple[Observable, dict[RatePart, _UncertainRate]]:
-        """Raises an `InputError` that starts with the key at fault."""
+        """Set up the observable and the uncertain rates, once in each process, and return them.
+
+        Raises an `InputError` that starts with the key at fault.
+        """
         if "chemistry" not in self.live:
             observable = set_up(self.spec, self.folder)
             rates: dict[RatePart, _UncertainRate] = {}
@@ -119,7 +133,9 @@ class KineticsModel(CallbackModel):
         return self.live["chemistry"]
 
     def evaluate(self, named: dict[str, Floats]) -> Floats:
-        (observable, rates), spec = self.load(), self.spec
+        """Simulate the observable at each row of inputs and parameters, in the study's unit."""
+        observable, rates = self.load()
+        spec = self.spec
         kelvin = spec.temperature or named["T"]
         pascals = spec.pressure or named["P"] * convert(f"1 {spec.pressure_unit}", "Pa")
         times_s = named.get("t", 0.0) * convert(f"1 {spec.time_unit}", "s")

@@ -25,7 +25,10 @@ _COEFFICIENT = re.compile(r"(\d+\.?\d*)(?:\s+|(?=[^\d\s.,-]))(.+)")
 
 
 class Equation(NamedTuple):
-    """What a reaction changes, and its collider: whatever stands unchanged on both sides."""
+    """A parsed reaction: its net reactants and products, and its collider.
+
+    The collider is whatever stands unchanged on both sides.
+    """
 
     reactants: Side
     products: Side
@@ -34,17 +37,21 @@ class Equation(NamedTuple):
 
     @property
     def sides(self) -> frozenset[Side]:
-        """The same for both directions."""
+        """The reactants and products as an unordered pair, the same for both directions."""
         return frozenset((self.reactants, self.products))
 
     @property
     def species(self) -> set[str]:
+        """The names of all species in the equation, with a named collider but without M."""
         names = {name for name, _ in self.reactants | self.products}
         return (names | set(self.collider.split(" + "))) - {"", ANY_COLLIDER}
 
 
 class EquationParser:
-    """Reads any arrow, order, case and way of writing a coefficient, in one mechanism's names."""
+    """A reader of reaction equations, which spells their species as one mechanism does.
+
+    It takes any arrow, order, case and way of writing a coefficient.
+    """
 
     def __init__(self, species: Iterable[str]) -> None:
         self.names = {*species, ANY_COLLIDER}
@@ -52,20 +59,29 @@ class EquationParser:
         self.by_capitals = {n.upper(): n for n in self.names if capitals[n.upper()] == 1}
 
     def name(self, name: str, renamed: Mapping[str, str]) -> str:
+        """The mechanism's spelling of a species, after the user's `renamed` has been applied.
+
+        Case is ignored where that is unambiguous. An unknown name comes back as it is.
+        """
         name = renamed.get(name, name)
         return name if name in self.names else self.by_capitals.get(name.upper(), name)
 
     def _side(self, text: str, renamed: Mapping[str, str]) -> dict[str, float]:
+        """Read one side of an equation, such as `2 OH + M`, into each species' coefficient."""
         side: dict[str, float] = {}
         for term in map(str.strip, _PLUS.split(text)):
-            count, name = 1.0, self.name(term, renamed)
+            count = 1.0
+            name = self.name(term, renamed)
             if name not in self.names and (counted := _COEFFICIENT.fullmatch(term)):
                 count, name = float(counted[1]), self.name(counted[2], renamed)
             side[name] = side.get(name, 0.0) + count
         return side
 
     def parse(self, text: str, renamed: Mapping[str, str] | None = None) -> Equation:
-        """`renamed` takes the writer's names to the mechanism's. Raises a ValueError."""
+        """Read an equation such as `H + O2 (+M) <=> HO2 (+M)`, or raise a ValueError.
+
+        `renamed` takes the writer's names of species to the mechanism's.
+        """
         renamed = renamed or {}
         bracketed = {self.name(name, renamed) for name in _BRACKETED.findall(text)}
         plain = _BRACKETED.sub("", text)
@@ -101,7 +117,7 @@ class Channel:
     A reaction is never scaled without its reverse, so no equilibrium constant changes.
     """
 
-    text: str  # of the first
+    text: str  # the equation of its first reaction
     equation: Equation
     forward: tuple[int, ...]  # indices of those that are written like the first
     backward: tuple[int, ...]
@@ -110,14 +126,17 @@ class Channel:
 
     @property
     def reactions(self) -> tuple[int, ...]:
+        """The indices of all of the channel's reactions in the mechanism, in both directions."""
         return self.forward + self.backward
 
     @property
     def has_limits(self) -> bool:
+        """Whether the rate has a low-pressure and a high-pressure limit, k0 and kinf."""
         return self.forms <= {*_FALLOFF}
 
     @property
     def has_efficiencies(self) -> bool:
+        """Whether the collider is M, in a form of rate that takes third-body efficiencies."""
         is_any = self.equation.collider == ANY_COLLIDER
         return is_any and (self.has_limits or not self.depends_on_pressure)
 
@@ -127,14 +146,15 @@ class Channel:
 
     @property
     def is_arrhenius(self) -> bool:
-        """Whether it is built of Arrhenius expressions, so that n and Ea can change."""
+        """Whether the rate's form lets n and Ea change, and not only a constant factor."""
         return self.forms <= {"Arrhenius", *_PRESSURE_DEPENDENT}
 
 
 class RatePart(NamedTuple):
-    """What can be scaled: a channel's whole rate or one of its limits, in all its terms or one.
+    """A rate that can be scaled: a channel's whole rate coefficient, or one of its falloff limits.
 
-    With a collider, it is that species' efficiency, which takes only a constant factor.
+    `term` picks one of the channel's duplicates, and None is all of them. With a `collider`, the
+    part is that species' efficiency, which takes only a constant factor.
     """
 
     channel: int
@@ -144,7 +164,7 @@ class RatePart(NamedTuple):
 
 
 class ChannelMatch(NamedTuple):
-    """A channel as someone wrote it."""
+    """The channel that a user's equation names, and which of its reactions run the user's way."""
 
     channel: int
     along: tuple[int, ...]  # the reactions that are written in that direction
@@ -153,8 +173,11 @@ class ChannelMatch(NamedTuple):
 
 
 class Channels:
+    """A mechanism's reactions, grouped with duplicates and reverses, and found by equation."""
+
     def __init__(self, gas: ct.Solution) -> None:
-        self._reactions, self._parser = gas.reactions(), EquationParser(gas.species_names)
+        self._reactions = gas.reactions()
+        self._parser = EquationParser(gas.species_names)
         # From the text, because `reactants` leaves out a species that acts as a third body.
         equations = [self._parser.parse(text) for text in gas.reaction_equations()]
         groups = defaultdict(list)
@@ -167,16 +190,25 @@ class Channels:
             first = equations[indices[0]]
             forward = tuple(i for i in indices if equations[i].reactants == first.reactants)
             backward = tuple(i for i in indices if i not in forward)
-            forms = frozenset(self._reactions[i].rate.type for i in indices)
-            text = self._reactions[indices[0]].equation
+            channel = Channel(
+                text=self._reactions[indices[0]].equation,
+                equation=first,
+                forward=forward,
+                backward=backward,
+                forms=frozenset(self._reactions[i].rate.type for i in indices),
+                terms=self._terms(forward, backward),
+            )
             self._by_sides[first.sides].append(len(self.all))
-            terms = self._terms(forward, backward)
-            self.all.append(Channel(text, first, forward, backward, forms, terms))
+            self.all.append(channel)
 
     def _terms(
         self, forward: tuple[int, ...], backward: tuple[int, ...]
     ) -> tuple[tuple[int, ...], ...]:
-        """The smallest sets that can be scaled alone, in the mechanism's order."""
+        """Split a channel's reactions into the smallest sets that can be scaled alone.
+
+        Each is a duplicate with its explicit reverse, if it has one. They are in the mechanism's
+        order.
+        """
         reversible = {self._reactions[index].reversible for index in forward + backward}
         if reversible == {True} or (reversible == {False} and not backward):
             return tuple((index,) for index in sorted(forward + backward))
@@ -191,18 +223,24 @@ class Channels:
         return len(self.all)
 
     def reactions(self, part: RatePart) -> tuple[int, ...]:
+        """The indices of the mechanism's reactions that a rate part covers."""
         channel = self.all[part.channel]
         return channel.reactions if part.term is None else channel.terms[part.term]
 
     def _distance(self, wanted: Equation, channel: Channel) -> int | None:
-        """0 or 1 for the same collider, more for a channel that stands for it, or None."""
+        """Rank how well a channel's collider matches that of the `wanted` equation: 0 is best.
+
+        It is 0 or 1 for the same collider, and more where the channel's M or its dependence on
+        pressure stands for the one that is wanted. It is None where the channel cannot serve.
+        """
         own = channel.equation
+        bracket_penalty = 0 if wanted.bracketed == own.bracketed else 1
         if wanted.collider == own.collider:
-            return int(wanted.bracketed != own.bracketed)
+            return bracket_penalty
         third_body = self._reactions[channel.forward[0]].third_body
         if own.collider == ANY_COLLIDER and third_body:
             counts = not wanted.collider or third_body.efficiency(wanted.collider) > 0
-            return 2 + int(wanted.bracketed != own.bracketed) if counts else None
+            return 2 + bracket_penalty if counts else None
         is_bath = wanted.bracketed or wanted.collider == ANY_COLLIDER
         return 4 if is_bath and not own.collider and channel.depends_on_pressure else None
 
@@ -236,5 +274,6 @@ class Channels:
         return ChannelMatch(number, along, against, wanted.collider if is_species else "")
 
     def nearest(self, text: str) -> str:
+        """The mechanism's equation that is spelt most like `text`, to suggest in a message."""
         texts = [channel.text for channel in self.all]
         return next(iter(difflib.get_close_matches(text, texts, n=1, cutoff=0.0)), "")

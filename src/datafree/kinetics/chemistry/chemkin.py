@@ -8,18 +8,19 @@ import re
 import textwrap
 
 COLUMNS = 80
-# Of a number in a line that is too long. Fewer would not hold a rate to 0.1%.
+# Significant digits of a number in a line that is too long. Fewer would not hold a rate to 0.1%.
 MOST_DIGITS, FEWEST_DIGITS = 12, 5
 _NUMBER = re.compile(r"(?<=[\s/])-?\d+\.\d*(?:e[-+]\d+)?(?=[\s/]|$)|(?<=[\s/])-?\d+e[-+]\d+")
 
 
 def _wrapped(text: str, before: str = "", after: str = "") -> list[str]:
+    """Wrap `text` into lines that fit Chemkin's columns, each between `before` and `after`."""
     width = COLUMNS - len(before + after)
     return [before + line + after for line in textwrap.wrap(text, width, break_on_hyphens=False)]
 
 
 def _with_fewer_digits(start: str, numbers: str) -> str:
-    """The line with as many digits as fit, or else with the fewest."""
+    """Join `start` to `numbers`, rounded to as many digits as fit a line, or else the fewest."""
     for digits in range(MOST_DIGITS, FEWEST_DIGITS - 1, -1):
         line = start + _NUMBER.sub(lambda found: f"{float(found[0]):.{digits}G}", numbers)  # noqa: B023
         if len(line) <= COLUMNS:
@@ -28,7 +29,7 @@ def _with_fewer_digits(start: str, numbers: str) -> str:
 
 
 def _reaction_lines(line: str) -> list[str]:
-    """Lines that say the same as one that is too long, of the section on reactions."""
+    """Shorten or split an overlong line of the REACTIONS section, keeping its meaning."""
     if "=" in line:
         equation, *parameters = line.rsplit(maxsplit=3)
         if len(equation) > COLUMNS // 2:
@@ -42,15 +43,22 @@ def _reaction_lines(line: str) -> list[str]:
 
 
 def within_columns(text: str) -> str:
-    """Rewrite the long lines of a file that Cantera wrote. Raises a ValueError if one must stay."""
-    lines, is_reaction = [], False
+    """Rewrite a Chemkin file from Cantera so that its lines fit 80 columns.
+
+    Raises a ValueError if a line cannot be made to fit.
+    """
+    lines = []
+    is_reaction = False
     for line in map(str.rstrip, text.splitlines()):
         is_reaction = line.startswith("REACTIONS") or (is_reaction and line != "END")
         data, _, comment = line.partition("!")
         if len(line.encode()) <= COLUMNS:
             lines.append(line)
             continue
-        lines += _reaction_lines(data) if is_reaction else [data.rstrip()] if data else []
+        if is_reaction:
+            lines += _reaction_lines(data)
+        elif data:
+            lines.append(data.rstrip())
         lines += _wrapped(comment.strip().encode("ascii", "replace").decode(), "! ")
     if too_long := [line for line in lines if len(line) > COLUMNS]:
         raise ValueError(f"choose yaml, since this needs over {COLUMNS} columns: {too_long[0]}")

@@ -19,43 +19,78 @@ from datafree.kinetics.chemistry.observable import InitialState, Observable, fai
 from datafree.support.arrays import Floats
 from datafree.support.errors import SimulationError
 
-WIDTH_M = 0.03  # at first: Cantera widens the domain if the flame needs it
-REFINEMENT = {"ratio": 3, "slope": 0.06, "curve": 0.12}
 # Sizes of (ln A, n, Ea/R) that change ln k by about 1 in a flame.
 UNIT_STEPS = np.array([1.0, 0.1, 1000.0])
-DIFFERENCE_STEP = 0.03  # in those units
-# Unburnt gas must last this many times its way to the flame, within this fraction of the heating.
-LEAST_LIFETIME, MOST_SELF_HEATING = 2.0, 0.01
-# The speed grows as the square root of all rates together. A grid keeps that within this slope.
-MOST_IMBALANCE = 0.05
-
-Wanted = list[tuple[RatePart, int]]  # each with one of (ln A, n, Ea/R)
 
 
-class _Solved(NamedTuple):
-    """Plain arrays, since a `SolutionArray` reads through a gas that may since have moved on."""
+@dataclass(frozen=True)
+class FlameSettings:
+    """The constants with which a flame is solved, checked and differentiated."""
 
-    positions: dict[str, Any]
-    state: tuple[Floats, float, Floats]
-    settings: dict[str, Any]
+    # The domain's width at first. Cantera widens it if the flame needs that.
+    width_m: float = 0.03
+    # Cantera refines the grid until neighbouring cells are within this ratio of sizes, and until no
+    # cell holds more than these fractions of the range of a variable and of its slope.
+    refine_ratio: float = 3
+    refine_slope: float = 0.06
+    refine_curve: float = 0.12
+    # The step of a central difference, in `UNIT_STEPS`: it changes k by about 3%.
+    difference_step: float = 0.03
+    # Unburnt gas must last this many times as long as it takes to reach the flame, and heat itself
+    # by no more than this fraction of the flame's rise. Otherwise the speed depends on the domain.
+    least_lifetime: float = 2.0
+    most_self_heating: float = 0.01
+    # The speed grows as the square root of all rates together, so its sensitivities add up to ½.
+    # A sound adjoint keeps that sum to within this.
+    most_imbalance: float = 0.05
+
+
+FLAME = FlameSettings()
+
+RateParameters = list[tuple[RatePart, int]]  # each rate with an index into (ln A, n, Ea/R)
+
+
+class _FlameSolution(NamedTuple):
+    """A copy of a solved flame, from which another solution can start.
+
+    It holds plain arrays, since a `SolutionArray` reads through a gas that may since have moved on.
+    """
+
+    grid_and_velocity: dict[str, Floats]
+    tpy: tuple[Floats, float, Floats]  # temperatures, pressure and mass fractions
+    meta: Any  # Cantera's settings of the flame, which are only handed back to it
 
     @classmethod
-    def of(cls, flame: ct.FreeFlame) -> "_Solved":
-        positions = {"grid": flame.grid.copy(), "velocity": flame.velocity}
-        return cls(positions, (flame.T, flame.P, flame.Y.T), dict(flame.to_array().meta))
+    def of(cls, flame: ct.FreeFlame) -> "_FlameSolution":
+        columns = {"grid": flame.grid.copy(), "velocity": flame.velocity}
+        return cls(columns, (flame.T, flame.P, flame.Y.T), dict(flame.to_array().meta))
 
     def guess(self, gas: ct.Solution) -> Any:
-        states = ct.SolutionArray(gas, len(self.positions["grid"]), extra=self.positions)
-        states.TPY, states.meta = self.state, self.settings
+        """The solution as the `SolutionArray` that Cantera takes for an initial guess."""
+        columns: Any = self.grid_and_velocity
+        states = ct.SolutionArray(gas, len(columns["grid"]), extra=columns)
+        states.TPY = self.tpy
+        states.meta = self.meta
         return states
 
 
+class _FlameProfiles(NamedTuple):
+    """What a collider's sensitivity needs of a flame. Each array's last axis is the grid."""
+
+    temperatures_k: Floats
+    concentrations: Floats  # of each species
+    third_bodies: Floats  # each reaction's [M]
+    progress: Floats  # each reaction's net rate of progress, times the width of the cell
+
+
 def _step(parameter: int, size: float) -> Scaling:
+    """The scaling that moves the `parameter`-th of (ln A, n, Ea/R) by `size` of its `UNIT_STEPS`."""
     return Scaling.of(size * np.diag(UNIT_STEPS)[parameter])
 
 
 @contextmanager
 def _switched_off(gas: ct.Solution, reactions: set[int]) -> Iterator[None]:
+    """Set these reactions' multipliers to 0 inside the `with` block."""
     multipliers = {index: gas.multiplier(index) for index in reactions}
     for index in reactions:
         gas.set_multiplier(0.0, index)
@@ -71,23 +106,34 @@ class FlameSpeed(Observable):
     """The speed of a freely propagating flame. Multicomponent transport has the Soret effect."""
 
     transport: str  # Cantera's name of the model
-    # Every flame starts from that of the own rates, so no result depends on the one before it.
-    _starts: dict[InitialState, _Solved | SimulationError] = field(default_factory=dict)
+    # Every flame starts from that of the nominal rates, so no result depends on the one before it.
+    _nominal_flames: dict[InitialState, _FlameSolution | SimulationError] = field(
+        default_factory=dict
+    )
 
     def fill(self, state: InitialState) -> ct.Solution:
-        """Flames with other transport models may share the gas."""
+        """Set the gas to the unburnt mixture and to this flame's transport model, and return it.
+
+        Flames with other transport models may share the gas.
+        """
         if self.mechanism.gas.transport_model != self.transport:
             self.mechanism.gas.transport_model = self.transport
         return super().fill(state)
 
     def _solve(
-        self, state: InitialState, start: _Solved | None, refine: bool = True
+        self, state: InitialState, start: _FlameSolution | None, refine: bool = True
     ) -> ct.FreeFlame:
+        """Solve the flame at the current rates, from the solution `start` or else from scratch.
+
+        Raises a `SimulationError` if the mixture does not burn, or ignites before the flame.
+        """
         gas = self.fill(state)
         with failing_as("no flame was found"), quiet_thermodynamics():
-            flame = ct.FreeFlame(gas, width=WIDTH_M)
+            flame = ct.FreeFlame(gas, width=FLAME.width_m)
             flame.soret_enabled = gas.transport_model == "multicomponent"
-            flame.set_refine_criteria(**REFINEMENT)
+            flame.set_refine_criteria(
+                ratio=FLAME.refine_ratio, slope=FLAME.refine_slope, curve=FLAME.refine_curve
+            )
             if start is not None:
                 flame.set_initial_guess(data=start.guess(gas))
             flame.solve(loglevel=0, refine_grid=refine, auto=start is None)
@@ -97,34 +143,40 @@ class FlameSpeed(Observable):
         return flame
 
     def _check_inlet(self, state: InitialState, flame: ct.FreeFlame) -> None:
-        """If the gas ignites on its way, its speed is only the domain's width over the delay."""
+        """Raise a `SimulationError` if the unburnt gas would autoignite on its way to the flame.
+
+        The speed would then be only the domain's width over the ignition delay.
+        """
         upstream = flame.grid <= flame.fixed_temperature_location
         travel_s = np.trapezoid(1 / flame.velocity[upstream], flame.grid[upstream])
         gas = self.fill(state)
         with failing_as("the unburnt gas could not be followed"):
             reactor = ct.IdealGasConstPressureReactor(gas, clone=False)
-            ct.ReactorNet([reactor]).advance(LEAST_LIFETIME * float(travel_s))
-        if gas.T - state.temperature_k > MOST_SELF_HEATING * (flame.T[-1] - state.temperature_k):
+            ct.ReactorNet([reactor]).advance(FLAME.least_lifetime * float(travel_s))
+        if gas.T - state.temperature_k > FLAME.most_self_heating * (
+            flame.T[-1] - state.temperature_k
+        ):
             raise SimulationError("no flame was found: the inlet ignites by itself")
 
-    def _start(self, state: InitialState) -> _Solved:
-        if state not in self._starts:
+    def _nominal_flame(self, state: InitialState) -> _FlameSolution:
+        """The flame at the nominal rates, solved once for each state. A failure is kept too."""
+        if state not in self._nominal_flames:
             changes = self.mechanism.changes
             self.mechanism.set_rates({})
             try:
-                self._starts[state] = _Solved.of(self._solve(state, None))
+                self._nominal_flames[state] = _FlameSolution.of(self._solve(state, None))
             except SimulationError as failure:
-                self._starts[state] = failure
+                self._nominal_flames[state] = failure
             self.mechanism.set_rates(changes)
-        if isinstance(start := self._starts[state], SimulationError):
+        if isinstance(start := self._nominal_flames[state], SimulationError):
             raise SimulationError(*start.args)
         return start
 
     def values(self, state: InitialState) -> Floats:
-        return self._solve(state, self._start(state)).velocity[:1]
+        return self._solve(state, self._nominal_flame(state)).velocity[:1]
 
     def _idle_reactions(self) -> set[int]:
-        """Those that need an element that the mixture lacks."""
+        """The indices of reactions that cannot run, since the mixture lacks an element of theirs."""
         gas = self.mechanism.gas
         atoms = np.array(
             [[gas.n_atoms(k, m) for m in gas.element_names] for k in gas.species_names]
@@ -132,15 +184,20 @@ class FlameSpeed(Observable):
         is_absent = atoms[:, self.mixture @ atoms == 0].any(axis=1)
         return set(np.flatnonzero(is_absent @ gas.reactant_stoich_coeffs).tolist())
 
-    def _adjoint(self, flame: Any, wanted: Wanted, idle: set[int]) -> tuple[Floats, float]:
-        """The slopes in `UNIT_STEPS`, and the slope in one ln A that is common to all reactions."""
+    def _adjoint(self, flame: Any, wanted: RateParameters, idle: set[int]) -> tuple[Floats, float]:
+        """Differentiate ln(flame speed) in the `wanted` rate parameters, by Cantera's adjoint.
+
+        The `idle` reactions are switched off meanwhile. Returns the sensitivities per `UNIT_STEPS`,
+        and that to one ln A common to all reactions, which should be ½.
+        """
         mechanism, gas = self.mechanism, self.mechanism.gas
         multipliers = {i: gas.multiplier(i) for i in range(gas.n_reactions) if i not in idle}
 
         def perturb(_: ct.Sim1D, index: int, size: float) -> None:
+            """Move the wanted parameter `index` by `size`, or after the last one all rates."""
             if index < len(wanted):
                 part, parameter = wanted[index]
-                mechanism.nudge(part, _step(parameter, size))
+                mechanism.perturb(part, _step(parameter, size))
             else:
                 for reaction, multiplier in multipliers.items():
                     gas.set_multiplier(multiplier * (1 + size), reaction)
@@ -153,42 +210,79 @@ class FlameSpeed(Observable):
             slopes = flame.solve_adjoint(perturb, len(wanted) + 1, gradient) / flame.velocity[0]
         return slopes[:-1], slopes[-1]
 
-    def _difference(self, state: InitialState, start: _Solved, part: RatePart, which: int) -> float:
-        """One slope in `UNIT_STEPS`, from two flames on the grid of `start`."""
+    def _difference(
+        self, state: InitialState, start: _FlameSolution, part: RatePart, parameter: int
+    ) -> float:
+        """The sensitivity of ln(flame speed) to one rate parameter, by a central difference.
+
+        It is per `UNIT_STEPS`. Both flames are solved on the grid of `start`.
+        """
         speeds = []
         try:
-            for size in (DIFFERENCE_STEP, -DIFFERENCE_STEP):
-                self.mechanism.nudge(part, _step(which, size))
+            for size in (FLAME.difference_step, -FLAME.difference_step):
+                self.mechanism.perturb(part, _step(parameter, size))
                 speeds.append(self._solve(state, start, refine=False).velocity[0])
         finally:
-            self.mechanism.nudge(part, Scaling())
-        return np.log(speeds[0] / speeds[1]) / (2 * DIFFERENCE_STEP)
+            self.mechanism.perturb(part, Scaling())
+        return np.log(speeds[0] / speeds[1]) / (2 * FLAME.difference_step)
 
-    def _carrier(self, part: RatePart) -> tuple[RatePart, int]:
-        """The part that acts as a collider's concentration does, and the sign of that."""
+    def _equivalent_rate(self, part: RatePart) -> tuple[RatePart, int]:
+        """The rate whose scaling acts like a change of [M] in a collider's reaction, and the sign.
+
+        That is k0 in falloff, 1/kinf under chemical activation, and otherwise the whole rate.
+        """
         channel = self.mechanism.channels[part.channel]
         if "chemically-activated" in channel.forms:
             return RatePart(part.channel, "kinf"), -1
         return RatePart(part.channel, "k0" if channel.has_limits else ""), 1
 
-    def _share(self, part: RatePart, profiles: dict[str, Floats]) -> Floats:
-        """A collider's share of [M] as a change of (ln A, n, Ea/R), where its reaction runs."""
+    def _collider_fraction(self, part: RatePart, profiles: _FlameProfiles) -> Floats:
+        """Fit a collider's fraction of [M] across the flame as a change of (ln A, n, Ea/R).
+
+        The result is in `UNIT_STEPS`. The fit is weighted by where the collider's reaction runs.
+        """
         mechanism = self.mechanism
-        reaction, gas = mechanism.channels.reactions(part)[0], mechanism.gas
-        own = efficiency(mechanism.rate(reaction), part.collider)
-        shares = own * profiles["C"][gas.species_index(part.collider)] / profiles["M"][reaction]
-        weights = np.sqrt(np.abs(profiles["q"][reaction]))
-        shapes = arrhenius_basis(profiles["T"]) * UNIT_STEPS
-        return np.linalg.lstsq(weights[:, None] * shapes, weights * shares)[0]
+        gas = mechanism.gas
+        reaction = mechanism.channels.reactions(part)[0]
+        weight = efficiency(mechanism.rate(reaction), part.collider)
+        concentrations = profiles.concentrations[gas.species_index(part.collider)]
+        fractions = weight * concentrations / profiles.third_bodies[reaction]
+        sqrt_weights = np.sqrt(np.abs(profiles.progress[reaction]))
+        basis = arrhenius_basis(profiles.temperatures_k) * UNIT_STEPS
+        return np.linalg.lstsq(sqrt_weights[:, None] * basis, sqrt_weights * fractions)[0]
 
     def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> tuple[Floats, Floats]:
-        """By the adjoint; by differences where it cannot reach a rate, or has lost its digits."""
-        mechanism, channels, idle = self.mechanism, self.mechanism.channels, self._idle_reactions()
-        flame = self._solve(state, self._start(state))
-        speed, solved = flame.velocity[:1], _Solved.of(flame)
-        profiles = {"T": flame.T, "C": flame.concentrations, "M": flame.third_body_concentrations}
-        profiles["q"] = flame.net_rates_of_progress * np.gradient(flame.grid)
-        rates = dict.fromkeys(self._carrier(part)[0] if part.collider else part for part in parts)
+        """The flame speed and its sensitivities to the rates, by the adjoint wherever it serves.
+
+        The discretised flame is F(x, θ) = 0, and the speed S is one component of x. Cantera's
+        `solve_adjoint` gives, for every rate parameter θ,
+
+            ∂ ln S/∂θ = −λᵀ (∂F/∂θ) / S,   where (∂F/∂x)ᵀ λ = ∂S/∂x.
+
+        The sensitivities to all ln A must add up to ½. If they do not, the adjoint has lost its
+        digits, and central differences replace it. They also serve for a rate that Cantera cannot
+        modify in place. A collision efficiency's sensitivity is that of the equivalent rate, times
+        the collider's fraction of [M]. See docs/method/mechanisms.md.
+
+        Args:
+            state: The temperature and pressure of the unburnt gas.
+            parts: The rates whose (ln A, n, Ea/R) are the θ.
+        """
+        mechanism = self.mechanism
+        channels = mechanism.channels
+        idle = self._idle_reactions()
+        flame = self._solve(state, self._nominal_flame(state))
+        speed = flame.velocity[:1]
+        solved = _FlameSolution.of(flame)
+        profiles = _FlameProfiles(
+            temperatures_k=flame.T,
+            concentrations=flame.concentrations,
+            third_bodies=flame.third_body_concentrations,
+            progress=flame.net_rates_of_progress * np.gradient(flame.grid),
+        )
+        rates = dict.fromkeys(
+            self._equivalent_rate(part)[0] if part.collider else part for part in parts
+        )
         wanted = [
             (part, parameter)
             for part in rates
@@ -197,17 +291,22 @@ class FlameSpeed(Observable):
         ]
         reached = [each for each in wanted if not mechanism.is_locked(each[0])]
         found, common = self._adjoint(flame, reached, idle)
-        is_sound = abs(common - 0.5) < MOST_IMBALANCE
+        is_sound = abs(common - 0.5) < FLAME.most_imbalance
         slopes = dict(zip(reached, found, strict=True)) if is_sound else {}
         for each in wanted:
             if each not in slopes:
                 slopes[each] = self._difference(state, solved, *each)
 
         def row(part: RatePart) -> list[float]:
+            """One part's sensitivities to (ln A, n, Ea/R), per `UNIT_STEPS`."""
             if not part.collider:
                 return [slopes.get((part, parameter), 0.0) for parameter in range(3)]
-            carrier, sign = self._carrier(part)
-            return [sign * float(self._share(part, profiles) @ row(carrier)), 0.0, 0.0]
+            equivalent, sign = self._equivalent_rate(part)
+            return [
+                sign * float(self._collider_fraction(part, profiles) @ row(equivalent)),
+                0.0,
+                0.0,
+            ]
 
         table = [row(part) for part in parts]
         return speed, np.reshape(table, (1, -1, 3)) / UNIT_STEPS

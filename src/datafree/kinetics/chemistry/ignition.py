@@ -1,4 +1,17 @@
-"""What is read from a reactor's history: an ignition delay, or the profile of a species."""
+"""What is read from a reactor's history: an ignition delay, or the profile of a species.
+
+The signal y(t) is interpolated by a local polynomial through the integrator's steps, so that the
+delay τ is a smooth function of the rates and does not jump from step to step. The criteria are:
+
+    temperature, temperature_rise   y(τ) = a stated level
+    peak                            y′(τ) = 0
+    steepest                        y″(τ) = 0
+    onset                           τ = t − (y(t) − y(0)) / y′(t), where t is the steepest time
+    half_peak                       y(τ) = (y(0) + y at its peak) / 2
+
+Differentiating a criterion gives δτ ∝ Σᵢ wᵢ δyᵢ, a weighted sum of the readings at the steps. The
+adjoint finds the sensitivities of that sum.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,120 +21,168 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datafree.kinetics.chemistry.adjoint import responses
+from datafree.kinetics.chemistry.adjoint import adjoint_sensitivities
 from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.mechanism import quiet_thermodynamics
 from datafree.kinetics.chemistry.observable import InitialState, Observable, failing_as
-from datafree.kinetics.chemistry.reactors import STENCIL, History, Reactor, Signal
+from datafree.kinetics.chemistry.reactors import INTEGRATOR, History, Reactor, Signal
 from datafree.kinetics.keys import Ignition
 from datafree.support.arrays import Floats
 from datafree.support.errors import SimulationError
 
-# Relative, of the integrator. Finite differences need it, and so do the slopes of a profile.
+# The integrator's relative tolerance. Finite differences need it, as do a profile's sensitivities.
 FINE_TOLERANCE = 1e-8
-# The slopes of a delay need steps as short as these.
-ADJOINT_TOLERANCE = 1e-6
-STRIDE = 2
 
-LONGEST_DELAY_S = 1e9
-# A mixture has ignited once this fraction of its heat is out; a cool flame releases less.
-BURNT = 0.6
-# One that releases no heat has reacted once it has made this fraction of its entropy.
-REACTED = 0.9
-# A peak is the main one if it has this fraction of the greatest height, and is over below it.
-MAIN = 0.5
-# A change of less than this fraction of a signal's rise is lost in an instrument's noise.
-VISIBLE = 1e-3
-# A rise that needs steps below this fraction of the time is a runaway, and is steepest then.
-RUNAWAY = 1e-9
+
+@dataclass(frozen=True)
+class DelaySettings:
+    """The constants with which a delay and its sensitivities are read from a history."""
+
+    # A mixture that has not ignited by this time is taken never to ignite.
+    longest_delay_s: float = 1e9
+    # A mixture has ignited once this fraction of its heat is out; a cool flame releases less.
+    burnt_fraction: float = 0.6
+    # One that releases no heat has reacted once it has made this fraction of its entropy.
+    reacted_fraction: float = 0.9
+    # A peak is the main one if it has this fraction of the greatest height, and is over below it.
+    main_peak_fraction: float = 0.5
+    # A change of less than this fraction of a signal's rise is lost in an instrument's noise.
+    visible_fraction: float = 1e-3
+    # A rise that needs steps below this fraction of the time is a runaway, and is steepest then.
+    runaway_fraction: float = 1e-9
+    # The sensitivities of a delay need steps as short as this relative tolerance gives.
+    adjoint_tolerance: float = 1e-6
+    # The adjoint takes every second step, since most of its error cancels in `linearised`.
+    adjoint_stride: int = 2
+
+
+DELAY = DelaySettings()
 
 
 @dataclass
 class ReactorObservable(Observable):
+    """An observable of a homogeneous reactor, at constant pressure or constant volume."""
+
     constant_pressure: bool
     pressure_rise: float  # in 1/s
     tolerance: float  # relative, of the integrator
 
     def _reactor(self, state: InitialState) -> Reactor:
+        """A reactor that holds the unburnt mixture at `state`."""
         return Reactor(self.fill(state), self.constant_pressure, self.pressure_rise)
 
 
-class _Event(NamedTuple):
+class _IgnitionEvent(NamedTuple):
+    """An ignition delay, and how it depends on the signal's readings at the integrator's steps."""
+
     delay_s: float
-    weights: Floats  # (steps,): in proportion to the delay's slope in each reading
+    weights: Floats  # (steps,): proportional to the derivative of the delay in each reading
 
 
-def _crossing(history: History, level: float, before_s: float = math.inf) -> _Event:
-    """When the signal last rises through the level. The weights are the slopes themselves."""
+def _crossing(history: History, level: float, before_s: float = math.inf) -> _IgnitionEvent:
+    """The event at which the signal last rises through `level`, in a step begun before `before_s`.
+
+    Its weights are the delay's derivatives themselves, and not only proportional to them.
+    """
     is_below = np.array(history.readings) < level
     rises = is_below[:-1] & ~is_below[1:] & (np.array(history.times_s[:-1]) < before_s)
     step = int(np.flatnonzero(rises)[-1]) + 1
-    time_s = history.solve(0, level, *history.times_s[step - 1 : step + 1])
-    value, slope = history.derivatives(time_s)[:2]
-    return _Event(time_s, -value / (slope @ history.readings))
+    time_s = history.time_of_level(0, level, *history.times_s[step - 1 : step + 1])
+    value, slope = history.derivative_weights(time_s)[:2]
+    return _IgnitionEvent(time_s, -value / (slope @ history.readings))
 
 
 def _main_peak(heights: Floats) -> int | None:
-    """The highest point that has a rise before it and a visible fall after it, if it is high."""
+    """The index of the main peak in a signal's heights above its baseline, or None if it has none.
+
+    That is the highest point with a rise before it and a visible fall after it. It must reach
+    `main_peak_fraction` of the greatest height.
+    """
     falls = heights - np.minimum.accumulate(heights[::-1])[::-1]
-    is_peak = (heights >= MAIN * heights.max()) & (falls > VISIBLE * heights)
+    is_peak = (heights >= DELAY.main_peak_fraction * heights.max()) & (
+        falls > DELAY.visible_fraction * heights
+    )
     top = int(np.argmax(np.where(is_peak, heights, 0)))
     return top if top and heights[top - 1] > 0 else None
 
 
-def _peak(history: History) -> _Event | None:
+def _peak(history: History) -> _IgnitionEvent | None:
+    """The event at which the signal has its main peak, or None if it has none."""
     if not (top := _main_peak(np.array(history.readings) - history.readings[0])):
         return None
-    time_s = history.solve(1, 0.0, history.times_s[top - 1], history.times_s[top + 1])
-    return _Event(time_s, history.derivatives(time_s)[1])
+    time_s = history.time_of_level(1, 0.0, history.times_s[top - 1], history.times_s[top + 1])
+    return _IgnitionEvent(time_s, history.derivative_weights(time_s)[1])
 
 
-def _steepest(history: History) -> _Event | None:
-    times_s, rises = history.times_s, np.array(history.readings) - history.readings[0]
+def _steepest(history: History) -> _IgnitionEvent | None:
+    """The event at which the signal rises fastest, or None if its slope has no main peak.
+
+    In a runaway that is the last step.
+    """
+    times_s = history.times_s
+    rises = np.array(history.readings) - history.readings[0]
     slopes = np.diff(rises) / np.diff(times_s)
-    if _is_sudden(times_s):
-        return _Event(times_s[-1], np.eye(1, len(times_s), len(times_s) - 1)[0])
-    if not (top := _main_peak(np.where(rises[1:] > VISIBLE * rises.max(), slopes, 0))):
+    if _is_runaway(times_s):
+        last_only = np.zeros(len(times_s))
+        last_only[-1] = 1
+        return _IgnitionEvent(times_s[-1], last_only)
+    is_visible = rises[1:] > DELAY.visible_fraction * rises.max()
+    if not (top := _main_peak(np.where(is_visible, slopes, 0))):
         return None
-    time_s = history.solve(2, 0.0, *np.convolve(times_s[top - 1 : top + 3], [0.5, 0.5])[[1, 3]])
-    return _Event(time_s, history.derivatives(time_s)[2])
+    # The middles of the steps before and after the steepest one bracket the inflection.
+    early_s, late_s = np.convolve(times_s[top - 1 : top + 3], [0.5, 0.5])[[1, 3]]
+    time_s = history.time_of_level(2, 0.0, early_s, late_s)
+    return _IgnitionEvent(time_s, history.derivative_weights(time_s)[2])
 
 
-def _is_sudden(times_s: list[float]) -> bool:
-    return times_s[-1] - times_s[-2] < RUNAWAY * times_s[-1]
+def _is_runaway(times_s: list[float]) -> bool:
+    """Whether the integrator's last step is a negligible fraction of the time that has passed."""
+    return times_s[-1] - times_s[-2] < DELAY.runaway_fraction * times_s[-1]
 
 
-def _onset(history: History) -> _Event | None:
-    """Where the tangent is steepest, its foot does not move as it slides along the signal."""
-    if not (steepest := _steepest(history)) or _is_sudden(history.times_s):
+def _onset(history: History) -> _IgnitionEvent | None:
+    """The event at which the signal's steepest tangent meets its baseline, or None if none does.
+
+    The steepest tangent's foot does not move as it slides along the signal, so the weights need no
+    term for the shift of the steepest time.
+    """
+    if not (steepest := _steepest(history)) or _is_runaway(history.times_s):
         return steepest
-    value, slope = history.derivatives(steepest.delay_s)[:2]
+    value, slope = history.derivative_weights(steepest.delay_s)[:2]
     lead_s = (value @ history.readings - history.readings[0]) / (slope @ history.readings)
     if lead_s >= steepest.delay_s:
         return None
-    return _Event(steepest.delay_s - lead_s, lead_s * slope - value)
+    return _IgnitionEvent(steepest.delay_s - lead_s, lead_s * slope - value)
 
 
-def _half_peak(history: History, burnt: float) -> _Event | None:
-    """When the signal is halfway up the rise to its peak; a cool flame may pass that level too.
+def _half_peak(history: History, burnt: float) -> _IgnitionEvent | None:
+    """The event at which the signal is halfway up the rise to its main peak, or None.
 
-    A signal that levels off is highest at `burnt`, its value in equilibrium.
+    A cool flame may pass that level too, so the last crossing before the peak counts. A signal that
+    levels off is highest at `burnt`, its value in equilibrium.
     """
-    top, of_top = burnt, np.zeros(len(history.times_s))
+    top = burnt
+    top_weights = np.zeros(len(history.times_s))
     if peak := _peak(history):
-        of_top = history.derivatives(peak.delay_s)[0]
-        top = of_top @ history.readings
-    if not history.readings[0] < (level := (history.readings[0] + top) / 2) < max(history.readings):
+        top_weights = history.derivative_weights(peak.delay_s)[0]
+        top = top_weights @ history.readings
+    level = (history.readings[0] + top) / 2
+    if not history.readings[0] < level < max(history.readings):
         return None
     time_s, weights = _crossing(history, level, peak.delay_s if peak else math.inf)
-    return _Event(time_s, weights - weights.sum() * of_top / 2)
+    return _IgnitionEvent(time_s, weights - weights.sum() * top_weights / 2)
 
 
 @dataclass
 class IgnitionDelay(ReactorObservable):
+    """The time that a mixture takes to ignite in a reactor, by the definition `criterion`."""
+
     criterion: Ignition
 
-    def _reach(self, reactor: Reactor, history: History, kelvin: float, tolerance: float) -> _Event:
+    def _delay_to_temperature(
+        self, reactor: Reactor, history: History, kelvin: float, tolerance: float
+    ) -> _IgnitionEvent:
+        """Integrate until the recorded temperature reaches `kelvin`, and return that event."""
         if kelvin <= reactor.gas.T:
             raise SimulationError(
                 f"the mixture starts at {reactor.gas.T:g} K, above the {kelvin:g} K that"
@@ -130,40 +191,71 @@ class IgnitionDelay(ReactorObservable):
         for time_s in reactor.steps(history, tolerance):
             if history.readings[-1] >= kelvin:
                 return _crossing(history, kelvin)
-            if time_s > LONGEST_DELAY_S:
+            if time_s > DELAY.longest_delay_s:
                 break
         raise SimulationError(f"the mixture never ignites: it does not reach {kelvin:g} K")
 
     def _burnt_test(self, reactor: Reactor, signal: Signal) -> Callable[[float], bool]:
-        """Whether the gas, at a time, has gone most of the way to equilibrium. It is left there."""
-        gas, warmth = reactor.gas, reactor.chemical("temperature")
+        """A function of the time that tells whether the gas has gone most of the way to burnt.
+
+        Making it equilibrates the reactor's gas, and leaves the gas in that state.
+        """
+        gas = reactor.gas
+        temperature = reactor.without_compression("temperature")
         unburnt_k, unburnt_entropy = gas.T, gas.entropy_mass
         with failing_as("the burnt state was not found"), quiet_thermodynamics():
             gas.equilibrate("HP" if self.constant_pressure else "UV")
-        heating, gain = gas.T - unburnt_k, gas.entropy_mass - unburnt_entropy
+        heating = gas.T - unburnt_k
+        entropy_gain = gas.entropy_mass - unburnt_entropy
         if heating >= 1.0:
-            return lambda time_s: reactor.read(warmth, time_s) - unburnt_k >= BURNT * heating
+            return lambda time_s: (
+                reactor.read(temperature, time_s) - unburnt_k >= DELAY.burnt_fraction * heating
+            )
         if signal.power:
             raise SimulationError("the mixture never ignites: it has no heat to release")
         # A hot, dilute mixture burns to fragments, which may even cool it.
-        return lambda _: gas.entropy_mass - unburnt_entropy >= REACTED * gain
+        return lambda _: gas.entropy_mass - unburnt_entropy >= DELAY.reacted_fraction * entropy_gain
 
-    def _feature(self, reactor: Reactor, history: History, kind: str, tolerance: float) -> _Event:
-        """It is sought over the whole burn, since the signal's first rise may be a cool flame."""
-        is_burnt, name = self._burnt_test(reactor, history.signal), history.signal.name
-        burnt, of_slope = reactor.read(history.signal, 0.0), kind in ("steepest", "onset")
+    def _delay_to_feature(
+        self, reactor: Reactor, history: History, kind: str, tolerance: float
+    ) -> _IgnitionEvent:
+        """Integrate through ignition, and return the event at which the signal has a feature.
+
+        The feature is sought over the whole burn, since the signal's first rise may be a cool
+        flame. The integration ends once the gas has burnt and the signal (or its slope) has fallen
+        well below its peak, in a runaway, or at three times the time that the gas took to burn.
+
+        Args:
+            reactor: The reactor, at its initial state.
+            history: An empty history of the signal, which is filled.
+            kind: The feature: `steepest`, `onset`, `peak` or `half_peak`.
+            tolerance: The integrator's relative tolerance.
+        """
+        name = history.signal.name
+        is_burnt = self._burnt_test(reactor, history.signal)
+        burnt = reactor.read(history.signal, 0.0)  # The gas was left in equilibrium.
+        follows_slope = kind in ("steepest", "onset")
         times_s, readings = history.times_s, history.readings
-        highest, since, end_s = 0.0, 0, math.inf
+        highest = 0.0
+        steps_since_highest = 0
+        end_s = math.inf  # until the gas has burnt
         for time_s in islice(reactor.steps(history, tolerance), 1, None):
             height = readings[-1] - readings[0]
-            if of_slope:
+            if follows_slope:
                 height = (readings[-1] - readings[-2]) / (time_s - times_s[-2])
-            highest, since = (height, 0) if height > highest else (highest, since + 1)
+            steps_since_highest += 1
+            if height > highest:
+                highest = height
+                steps_since_highest = 0
             if end_s == math.inf and is_burnt(time_s):
                 end_s = 3 * time_s
-            is_over = end_s < math.inf and height < MAIN * highest and since > STENCIL // 2
-            is_runaway = of_slope and not since and _is_sudden(times_s)
-            if is_over or is_runaway or time_s > min(end_s, LONGEST_DELAY_S):
+            is_over = (
+                end_s < math.inf
+                and height < DELAY.main_peak_fraction * highest
+                and steps_since_highest > INTEGRATOR.stencil // 2
+            )
+            is_runaway = follows_slope and not steps_since_highest and _is_runaway(times_s)
+            if is_over or is_runaway or time_s > min(end_s, DELAY.longest_delay_s):
                 break
         if end_s == math.inf and not is_runaway:
             raise SimulationError("the mixture never ignites")
@@ -172,55 +264,79 @@ class IgnitionDelay(ReactorObservable):
             return event
         if max(readings) <= readings[0]:
             raise SimulationError(f"{name} does not rise during ignition")
-        if of_slope:
+        if follows_slope:
             raise SimulationError(f"{name} has no induction time: it rises fastest at the start")
         raise SimulationError(f"{name} has no peak during ignition")
 
-    def _event(self, reactor: Reactor, tolerance: float) -> tuple[_Event, History]:
+    def _ignite(self, reactor: Reactor, tolerance: float) -> tuple[_IgnitionEvent, History]:
+        """Integrate until the ignition criterion is met, and return that event and the history."""
         kind, given = self.criterion.definition
         if kind == "temperature":
             history = History(Signal("temperature"))
-            return self._reach(reactor, history, given, tolerance), history
+            return self._delay_to_temperature(reactor, history, given, tolerance), history
         if kind == "temperature_rise":
-            history = History(reactor.chemical("temperature"))
-            return self._reach(reactor, history, reactor.gas.T + given, tolerance), history
-        history = History(reactor.chemical(given))
-        return self._feature(reactor, history, kind, tolerance), history
+            history = History(reactor.without_compression("temperature"))
+            return self._delay_to_temperature(
+                reactor, history, reactor.gas.T + given, tolerance
+            ), history
+        history = History(reactor.without_compression(given))
+        return self._delay_to_feature(reactor, history, kind, tolerance), history
 
     def values(self, state: InitialState) -> Floats:
-        return np.array([self._event(self._reactor(state), self.tolerance)[0].delay_s])
+        return np.array([self._ignite(self._reactor(state), self.tolerance)[0].delay_s])
 
     def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> tuple[Floats, Floats]:
+        """The ignition delay and its sensitivities, from one integration and one adjoint pass.
+
+        The adjoint differentiates G = Σᵢ wᵢ yᵢ, whose changes are only proportional to the delay's.
+        But multiplying every rate and the pressure rise by α divides the delay τ by α exactly, so
+
+            ∂ ln τ/∂θ = −(∂G/∂θ) / (∂G/∂ ln α).
+
+        That gives the sensitivities their scale, and cancels so much of the pass's error that it
+        can skip steps.
+
+        Args:
+            state: The initial temperature and pressure.
+            parts: The rates whose (ln A, n, Ea/R) are the θ.
+        """
         reactor = self._reactor(state)
-        (delay_s, weights), history = self._event(reactor, min(self.tolerance, ADJOINT_TOLERANCE))
-        slopes, common = responses(
-            self.mechanism, reactor, history, weights[:, None], parts, STRIDE
+        tolerance = min(self.tolerance, DELAY.adjoint_tolerance)
+        (delay_s, weights), history = self._ignite(reactor, tolerance)
+        slopes, common = adjoint_sensitivities(
+            self.mechanism, reactor, history, weights[:, None], parts, DELAY.adjoint_stride
         )
-        # Doubling every rate and the pressure rise halves the delay exactly. That gives the slopes
-        # their scale, and cancels so much of the pass's error that it can skip steps.
         return np.array([delay_s]), -slopes / common[:, None, None]
 
 
 @dataclass
 class SpeciesProfile(ReactorObservable):
+    """The mole fraction of one species in a reactor, at each of `times_s`."""
+
     species: str
     times_s: Sequence[float]
 
-    def _follow(self, reactor: Reactor, tolerance: float) -> tuple[History, Floats]:
-        """With the (steps, times) weights that interpolate its readings."""
-        history, last_s = History(Signal(self.species)), max(self.times_s)
+    def _integrate(self, reactor: Reactor, tolerance: float) -> tuple[History, Floats]:
+        """Integrate past the last time, and return the history and its interpolation weights.
+
+        The weights are (steps, times), and take the readings to the profile.
+        """
+        history = History(Signal(self.species))
+        last_s = max(self.times_s)
+        stencil = INTEGRATOR.stencil
         for _ in reactor.steps(history, tolerance):
-            if len(history.times_s) >= STENCIL and history.times_s[-STENCIL // 2] >= last_s:
+            if len(history.times_s) >= stencil and history.times_s[-stencil // 2] >= last_s:
                 break
-        return history, np.transpose([history.derivatives(each)[0] for each in self.times_s])
+        return history, np.transpose([history.derivative_weights(each)[0] for each in self.times_s])
 
     def values(self, state: InitialState) -> Floats:
-        history, weights = self._follow(self._reactor(state), self.tolerance)
+        history, weights = self._integrate(self._reactor(state), self.tolerance)
         return history.readings @ weights
 
     def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> tuple[Floats, Floats]:
+        """The mole fractions and their sensitivities, which are NaN where the species is absent."""
         reactor = self._reactor(state)
-        history, weights = self._follow(reactor, FINE_TOLERANCE)
-        slopes, _ = responses(self.mechanism, reactor, history, weights, parts)
+        history, weights = self._integrate(reactor, FINE_TOLERANCE)
+        slopes, _ = adjoint_sensitivities(self.mechanism, reactor, history, weights, parts)
         values = history.readings @ weights
         return values, slopes / np.where(values > 0, values, np.nan)[:, None, None]

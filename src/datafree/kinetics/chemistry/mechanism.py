@@ -28,12 +28,13 @@ _CHEMKIN_SECTION = re.compile(rb"(?im)^\s*(ELEM(ENTS)?|SPEC(IES)?|REAC(TIONS)?)(
 
 
 def cantera_message(error: Exception) -> str:
-    """Cantera's banner on one line, without its excerpt of the file."""
+    """The text of a Cantera error on one line, without its banner or its excerpt of the file."""
     lines = (line.strip() for line in str(error).partition("|  Line |")[0].splitlines())
     return " ".join(line for line in lines if line.strip("*") and "thrown by" not in line)
 
 
 def locate_file(name: str, folder: Path) -> Path:
+    """Find a mechanism's file in `folder`, or else among Cantera's data files."""
     for directory in (folder, *map(Path, ct.get_data_directories())):
         if (path := directory / user_path(name)).is_file():
             return path.resolve()
@@ -42,7 +43,10 @@ def locate_file(name: str, folder: Path) -> Path:
 
 @contextmanager
 def quiet_thermodynamics() -> Iterator[None]:
-    """Silence Cantera on thermodynamic fits that end early, or have a step that `_open` told of."""
+    """Silence Cantera's warnings of thermodynamic fits that end early, or that have a step.
+
+    A step was reported once already, when the file was opened.
+    """
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "NasaPoly2::validate")
         warnings.filterwarnings("ignore", "ChemEquil::equilibrate: Temperature")
@@ -59,6 +63,7 @@ def _warn_once(path: Path, remarks: tuple[str, ...]) -> None:
 
 
 def _open(path: Path, phase: str, transport: bool) -> ct.Solution:
+    """Open a phase of a mechanism's file, and turn a failure into an `InputError` with advice."""
     try:
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as remarks:
             gas = ct.Solution(path, phase, transport_model="default" if transport else None)
@@ -83,7 +88,10 @@ def _phases(path: Path) -> dict[str, str]:
 
 
 def load_gas(name: str, folder: Path, phase: str | None, transport: bool) -> ct.Solution:
-    """The named phase, or the first ideal gas. An `InputError` starts with the key at fault."""
+    """Load a mechanism's named phase, which must be an ideal gas, or else its first ideal gas.
+
+    An `InputError` starts with the key at fault.
+    """
     path = locate_file(name, folder)
     gas = _open(path, phase or "", transport)
     if gas.thermo_model == IDEAL_GAS:
@@ -105,13 +113,16 @@ CHEBYSHEV_DEGREE = 11
 
 
 def arrhenius_basis(temperatures_k: Floats) -> Floats:
-    """(temperatures, 3): ln k = basis @ (ln A, n, Ea/R)."""
+    """The rows (1, ln T, −1/T), one for each temperature, so ln k = basis @ (ln A, n, Ea/R)."""
     ones = np.ones_like(temperatures_k, dtype=float)
     return np.stack([ones, np.log(temperatures_k), -1 / temperatures_k], axis=-1)
 
 
 class Scaling(NamedTuple):
-    """k → k · factor · T^exponent · exp(−kelvin/T)."""
+    """An Arrhenius factor on a rate coefficient: k → k · factor · T^exponent · e^(−kelvin/T).
+
+    The default changes nothing.
+    """
 
     factor: float = 1.0
     exponent: float = 0.0
@@ -119,27 +130,32 @@ class Scaling(NamedTuple):
 
     @classmethod
     def of(cls, departure: Floats) -> "Scaling":
-        """From a change of (ln A, n, Ea/R)."""
+        """The scaling that adds `departure` to a rate's (ln A, n, Ea/R)."""
         return cls(math.exp(departure[0]), float(departure[1]), float(departure[2]))
 
 
 def arrhenius_parameters(constants: RateData) -> Scaling:
-    """A, n and Ea/R of one expression, as the scaling that makes it from 1."""
+    """The A, n and Ea/R of one Arrhenius expression, as the scaling that makes it from k = 1."""
     return Scaling(constants["A"], constants["b"], constants["Ea"] / GAS_CONSTANT)
 
 
-def _arrhenius(constants: RateData, by: Scaling) -> RateData:
+def _scaled_arrhenius(constants: RateData, by: Scaling) -> RateData:
+    """A copy of one Arrhenius expression's A, b and Ea, with a scaling applied."""
     changed = {"A": constants["A"] * by.factor, "b": constants["b"] + by.exponent}
     if by.kelvin:
         changed["Ea"] = constants["Ea"] + by.kelvin * GAS_CONSTANT
     return {**constants, **changed}
 
 
-def _chebyshev(rate: RateData, by: Scaling) -> list[list[float]]:
-    """The table is log₁₀ k in polynomials of 1/T and ln p, so the factor adds to one column."""
+def _scaled_chebyshev(rate: RateData, by: Scaling) -> list[list[float]]:
+    """The coefficients of a Chebyshev rate, with a scaling applied.
+
+    The table is log₁₀ k in polynomials of 1/T and ln p, so the factor adds to one column.
+    """
     cold, hot = (1 / kelvin for kelvin in rate["temperature-range"])
 
     def decades(reduced: Any) -> Any:
+        """The scaling's log₁₀ at Chebyshev's reduced inverse temperatures, from −1 to 1."""
         temperatures_k = 2 / (cold + hot + reduced * (hot - cold))
         return arrhenius_basis(temperatures_k) @ [math.log(by.factor), *by[1:]] / math.log(10)
 
@@ -151,20 +167,26 @@ def _chebyshev(rate: RateData, by: Scaling) -> list[list[float]]:
 
 
 def efficiency(rate: RateData, collider: str) -> float:
+    """A species' third-body collision efficiency in a reaction, or the reaction's default."""
     return rate.get("efficiencies", {}).get(collider, rate.get("default-efficiency", 1.0))
 
 
 def scaled(rate: RateData, by: Scaling, limit: Limit = "", collider: str = "") -> RateData:
-    """Both limits of a falloff rate move for the whole, which leaves its reduced pressure alone."""
+    """A copy of a reaction's data, with its rate, one `limit` or a `collider`'s efficiency scaled.
+
+    For the whole of a falloff rate both limits move, which leaves its reduced pressure alone.
+    """
     if collider:
         moved = {collider: efficiency(rate, collider) * by.factor}
         return {**rate, "efficiencies": {**rate.get("efficiencies", {}), **moved}}
     keys = [LIMIT_KEYS[limit]] if limit else ["rate-constant", *LIMIT_KEYS.values()]
-    changed: RateData = {key: _arrhenius(rate[key], by) for key in keys if key in rate}
+    changed: RateData = {key: _scaled_arrhenius(rate[key], by) for key in keys if key in rate}
     if "rate-constants" in rate:
-        changed["rate-constants"] = [_arrhenius(level, by) for level in rate["rate-constants"]]
+        changed["rate-constants"] = [
+            _scaled_arrhenius(level, by) for level in rate["rate-constants"]
+        ]
     if "data" in rate:
-        changed["data"] = _chebyshev(rate, by)
+        changed["data"] = _scaled_chebyshev(rate, by)
     if "colliders" in rate:
         changed["colliders"] = [scaled(collider, by) for collider in rate["colliders"]]
     return {**rate, **changed}
@@ -174,7 +196,7 @@ Changes = Mapping[RatePart, Scaling]
 
 
 def _locked_reactions(gas: ct.Solution) -> set[int]:
-    """Those that Cantera cannot modify in place.
+    """The indices of the reactions that Cantera cannot modify in place.
 
     It keeps falloff and chemically activated rates of one shape, such as Troe's, in one list, and
     replaces only those that are of the same type as the first.
@@ -189,29 +211,37 @@ def _locked_reactions(gas: ct.Solution) -> set[int]:
 
 
 class Mechanism:
-    """Changing an efficiency, or a part that `is_locked`, puts a new `Solution` in `gas`."""
+    """A Cantera gas whose rates can be scaled, and set back to their nominal values.
+
+    The nominal rates are the file's, until `adopt` or `set_own_a` changes them. Changing an
+    efficiency, or a part that `is_locked`, puts a new `Solution` in `gas`.
+    """
 
     def __init__(self, gas: ct.Solution) -> None:
-        self.gas, self.channels = gas, Channels(gas)
-        self.changes: Changes = {}  # in force now, relative to the own rates
-        self._own: dict[int, RateData] = {}
-        self._rewritten: set[int] = set()
+        self.gas = gas
+        self.channels = Channels(gas)
+        self.changes: Changes = {}  # in force now, relative to the nominal rates
+        self._nominal: dict[int, RateData] = {}
+        self._rewritten: set[int] = set()  # reactions whose expressions are not the nominal ones
         self._written: dict[int, RateData] = {}  # the expressions in `gas`, once they were changed
         self._locked = _locked_reactions(gas)
 
     def nominal_rate(self, reaction: int) -> RateData:
-        if reaction not in self._own:
-            self._own[reaction] = dict(self.gas.reaction(reaction).input_data)
-        return self._own[reaction]
+        """A reaction's data in Cantera's input format, without any of the current scalings."""
+        if reaction not in self._nominal:
+            self._nominal[reaction] = dict(self.gas.reaction(reaction).input_data)
+        return self._nominal[reaction]
 
     def is_locked(self, part: RatePart) -> bool:
+        """Whether Cantera cannot modify this rate in place, so that the gas must be rebuilt."""
         return not self._locked.isdisjoint(self.channels[part.channel].reactions)
 
     def rate(self, reaction: int) -> RateData:
-        """The expression that is in force, without its multiplier."""
+        """A reaction's current data in Cantera's input format, which leaves out its multiplier."""
         return self._written.get(reaction) or self.nominal_rate(reaction)
 
     def _write(self, rates: Mapping[int, Any]) -> None:
+        """Put new rate expressions into the gas, by reaction index, and rebuild it if need be."""
         old = self.gas
         new = {index: ct.Reaction.from_dict(rate, old) for index, rate in rates.items()}
         # Cantera modifies a reaction in place without its efficiencies.
@@ -238,6 +268,7 @@ class Mechanism:
             self.gas.set_multiplier(old.multiplier(index), index)
 
     def _rates_with(self, changes: Iterable[tuple[RatePart, Scaling]]) -> dict[int, RateData]:
+        """The data of each reaction that `changes` touch, scaled from its nominal rate."""
         rates: dict[int, RateData] = {}
         for part, scaling in changes:
             for index in self.channels.reactions(part):
@@ -245,10 +276,13 @@ class Mechanism:
                 rates[index] = scaled(rate, scaling, part.limit, part.collider)
         return rates
 
-    def _put(
+    def _apply(
         self, channels: set[int], changes: Iterable[tuple[RatePart, Scaling]], in_expressions: bool
     ) -> None:
-        """Give these channels their own rates with these changes, and no others."""
+        """Set these channels to their nominal rates, scaled by `changes` and by nothing else.
+
+        A constant factor goes into Cantera's multiplier where it can, unless `in_expressions`.
+        """
         multipliers = {index: 1.0 for each in channels for index in self.channels[each].reactions}
         reshaped = []
         for part, scaling in changes:
@@ -269,62 +303,70 @@ class Mechanism:
             self.gas.set_multiplier(multiplier, index)
 
     def set_rates(self, changes: Changes, in_expressions: bool = False) -> None:
-        """Scale these parts of the own rates, and undo every earlier change.
+        """Scale these parts of the nominal rates, and undo every earlier change.
 
         Cantera's multipliers are faster than new expressions, but a written file leaves them out.
+        `in_expressions` avoids them.
         """
         # Until all are in force, either set of changes may need undoing.
         self.changes = {**self.changes, **changes}
-        self._put({part.channel for part in self.changes}, changes.items(), in_expressions)
+        self._apply({part.channel for part in self.changes}, changes.items(), in_expressions)
         self.changes = changes
 
-    def nudge(self, part: RatePart, scaling: Scaling) -> None:
-        """Scale one part further than `changes` says, until it is nudged by `Scaling()`."""
+    def perturb(self, part: RatePart, scaling: Scaling) -> None:
+        """Scale one rate on top of the current `changes`, until it is perturbed by `Scaling()`."""
         in_force = [(each, by) for each, by in self.changes.items() if each.channel == part.channel]
-        self._put({part.channel}, [*in_force, (part, scaling)], in_expressions=False)
+        self._apply({part.channel}, [*in_force, (part, scaling)], in_expressions=False)
 
     def adopt(self, changes: Changes) -> None:
-        """Make the scaled rates the own ones."""
+        """Scale the nominal rates for good, so that later changes start from the scaled ones."""
         self.set_rates({})
         rates = self._rates_with(changes.items())
         self._write(rates)
-        self._own |= rates
+        self._nominal |= rates
 
     def set_own_a(self, reaction: int, a: float) -> None:
-        """Give one Arrhenius expression another A, in m³, kmol and s. 0 switches it off."""
+        """Give one Arrhenius expression another nominal A, in m³, kmol and s. 0 switches it off."""
         rate = self.nominal_rate(reaction)
         constants = {**rate["rate-constant"], "A": a}
-        self._own[reaction] = {**rate, "rate-constant": constants}
-        self._write({reaction: self._own[reaction]})
+        self._nominal[reaction] = {**rate, "rate-constant": constants}
+        self._write({reaction: self._nominal[reaction]})
 
-    def order(self, located: ChannelMatch, limit: Limit = "") -> float:
-        """The order of the rate constant in the direction that was written."""
-        reaction = self.gas.reaction((located.along or located.against)[0])
-        powers = reaction.reactants | reaction.orders if located.along else reaction.products
+    def order(self, match: ChannelMatch, limit: Limit = "") -> float:
+        """The reaction order of a rate constant or its `limit`, in the direction the user wrote."""
+        reaction = self.gas.reaction((match.along or match.against)[0])
+        powers = reaction.reactants | reaction.orders if match.along else reaction.products
         has_collider = bool(reaction.third_body and reaction.third_body.mass_action)
         # A chemically activated rate has the reaction's own order at low pressure.
         activated = reaction.rate.type == "chemically-activated"
-        shift = {"": 0, "k0": int(not activated), "kinf": -int(activated)}[limit]
-        return sum(powers.values()) + has_collider + shift
+        order = sum(powers.values())
+        if has_collider:
+            order += 1
+        if limit == "k0" and not activated:
+            order += 1
+        elif limit == "kinf" and activated:
+            order -= 1
+        return order
 
     def rate_constants(
         self,
-        located: ChannelMatch,
+        match: ChannelMatch,
         limit: Limit,
         temperatures_k: Floats,
         pressure_pa: float,
         bath: Floats,
     ) -> Floats:
-        """The channel's total k in the direction that was written, in m³, kmol and s.
+        """A channel's k at each temperature, summed over duplicates, in the user's direction.
 
-        `bath` holds mole fractions; a collider that was named takes its place. k is 0 if the
-        mechanism runs only the other way.
+        It is in m³, kmol and s. `bath` holds mole fractions; a collider that was named takes its
+        place. k is 0 if the mechanism runs only the other way.
         """
-        gas, indices = self.gas, [*located.along, *located.against]
-        is_along = np.arange(len(indices)) < len(located.along)
+        gas = self.gas
+        indices = [*match.along, *match.against]
+        is_along = np.arange(len(indices)) < len(match.along)
         forward, reverse = np.empty((2, len(temperatures_k), len(indices)))
         for row, kelvin in enumerate(temperatures_k):
-            gas.TPX = kelvin, pressure_pa, {located.collider: 1} if located.collider else bath
+            gas.TPX = kelvin, pressure_pa, {match.collider: 1} if match.collider else bath
             forward[row] = gas.forward_rate_constants[indices]
             reverse[row] = gas.reverse_rate_constants[indices]
         constants = np.where(is_along, forward, reverse)
@@ -334,6 +376,6 @@ class Mechanism:
                 at_limit = a * np.exp(arrhenius_basis(temperatures_k)[:, 1:] @ shape)
                 constants[:, column] *= at_limit / forward[:, column]
             third_body = gas.reaction(index).third_body
-            if located.collider and third_body and (third_body.mass_action or limit == "k0"):
-                constants[:, column] *= third_body.efficiency(located.collider)
+            if match.collider and third_body and (third_body.mass_action or limit == "k0"):
+                constants[:, column] *= third_body.efficiency(match.collider)
         return constants.sum(axis=1)

@@ -1,4 +1,4 @@
-"""What every simulated quantity has in common."""
+"""The interface of a simulated observable: its values, and their sensitivities to the rates."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from datafree.support.errors import SimulationError
 
 
 class InitialState(NamedTuple):
-    """Of the unburnt mixture."""
+    """The temperature and pressure of the unburnt mixture."""
 
     temperature_k: float
     pressure_pa: float
@@ -23,33 +23,42 @@ class InitialState(NamedTuple):
 
 @dataclass
 class Observable(ABC):
-    """Positive numbers that a mixture gives from a state. Its methods raise `SimulationError`."""
+    """A positive quantity that is simulated for one mixture, such as its ignition delay.
+
+    It may have several outputs, as a profile has. Its methods raise `SimulationError`.
+    """
 
     mechanism: Mechanism
     mixture: Floats  # mole fractions
 
     @abstractmethod
     def values(self, state: InitialState) -> Floats:
-        """(outputs,) in SI units, with the rates that are in force."""
+        """Simulate the observable from `state`, with the mechanism's current rates.
+
+        The result is (outputs,), in SI units.
+        """
 
     @abstractmethod
     def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> tuple[Floats, Floats]:
-        """The values and their `sensitivities`, from one simulation."""
+        """The observable's `values` and their `sensitivities`, both from one simulation."""
 
     def sensitivities(self, state: InitialState, parts: Sequence[RatePart]) -> Floats:
-        """(outputs, parts, 3): the slopes of ln(value) in each part's (ln A, n, Ea/R).
+        """The derivatives of ln(value) in the (ln A, n, Ea/R) of each rate in `parts`.
 
-        They are taken at the rates that are in force, and leave those as they were.
+        The result is (outputs, parts, 3). They are taken at the mechanism's current rates, and
+        leave those as they were.
         """
         return self.linearised(state, parts)[1]
 
     def fill(self, state: InitialState) -> ct.Solution:
+        """Set the mechanism's gas to the unburnt mixture at `state`, and return it."""
         self.mechanism.gas.TPX = *state, self.mixture
         return self.mechanism.gas
 
 
 @contextmanager
 def failing_as(what: str) -> Iterator[None]:
+    """Turn Cantera's errors into a `SimulationError` whose message starts with `what`."""
     try:
         yield
     except ct.CanteraError as error:

@@ -1,4 +1,4 @@
-"""From what a file describes to the `Observable` that simulates it."""
+"""Building the `Observable` that simulates the apparatus and mixture of a user's file."""
 
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from datafree.support.errors import InputError
 
 
 def mole_fractions(gas: ct.Solution, mixture: str | dict[str, float]) -> Floats:
+    """The mixture as a mole fraction for every species of `gas`, which is left set to it."""
     try:
         gas.X = mixture
     except ct.CanteraError as error:
@@ -41,8 +42,13 @@ def observe(
     composition: str | dict[str, float],
     tolerance: float = FINE_TOLERANCE,
 ) -> Observable:
-    """Many may share one mechanism. Raises an `InputError` that starts with the key at fault."""
-    observed, gas = apparatus.observable, mechanism.gas
+    """Build the flame speed, species profile or ignition delay that `apparatus` describes.
+
+    Many observables may share one mechanism. `tolerance` is the relative one of a reactor's
+    integrator. Raises an `InputError` that starts with the key at fault.
+    """
+    observed = apparatus.observable
+    gas = mechanism.gas
     mixture = mole_fractions(gas, composition)
     if observed == "flame_speed":
         try:
@@ -54,17 +60,31 @@ def observe(
         return FlameSpeed(mechanism, mixture, transport)
 
     is_isobaric = apparatus.reactor == "constant_pressure"
-    reactor = mechanism, mixture, is_isobaric, apparatus.pressure_rise, tolerance
     if isinstance(observed, Profile):
         _check_species(gas, observed.species, "observable.species")
-        return SpeciesProfile(*reactor, observed.species, observed.times)
+        return SpeciesProfile(
+            mechanism,
+            mixture,
+            constant_pressure=is_isobaric,
+            pressure_rise=apparatus.pressure_rise,
+            tolerance=tolerance,
+            species=observed.species,
+            times_s=observed.times,
+        )
     assert apparatus.ignition
     kind, signal = apparatus.ignition.definition
     if isinstance(signal, str) and signal not in ("temperature", "pressure"):
         _check_species(gas, signal, f"ignition.{kind}")
-    return IgnitionDelay(*reactor, apparatus.ignition)
+    return IgnitionDelay(
+        mechanism,
+        mixture,
+        constant_pressure=is_isobaric,
+        pressure_rise=apparatus.pressure_rise,
+        tolerance=tolerance,
+        criterion=apparatus.ignition,
+    )
 
 
 def set_up(experiment: Combustion, folder: Path, tolerance: float = FINE_TOLERANCE) -> Observable:
-    """Load the mechanism anew."""
+    """Build an experiment's observable on a newly loaded mechanism, which it shares with none."""
     return observe(load_mechanism(experiment, folder), experiment, experiment.mixture, tolerance)
