@@ -66,7 +66,7 @@ class _UncertainRate:
         An A of 0 cannot be scaled, and the value that is replaced is of no account.
         """
         if self.reaction is not None and "A" in self.formulas and not self.nominal.factor:
-            mechanism.set_own_a(self.reaction, 1.0)
+            mechanism.set_nominal_a(self.reaction, 1.0)
             self.nominal = self.nominal._replace(factor=1.0)
 
     def scaling(self, parameters: list[float], ea_to_kelvin: float) -> Scaling:

@@ -213,7 +213,7 @@ def _locked_reactions(gas: ct.Solution) -> set[int]:
 class Mechanism:
     """A Cantera gas whose rates can be scaled, and set back to their nominal values.
 
-    The nominal rates are the file's, until `adopt` or `set_own_a` changes them. Changing an
+    The nominal rates are the file's, until `adopt` or `set_nominal_a` changes them. Changing an
     efficiency, or a part that `is_locked`, puts a new `Solution` in `gas`.
     """
 
@@ -325,7 +325,7 @@ class Mechanism:
         self._write(rates)
         self._nominal |= rates
 
-    def set_own_a(self, reaction: int, a: float) -> None:
+    def set_nominal_a(self, reaction: int, a: float) -> None:
         """Give one Arrhenius expression another nominal A, in m³, kmol and s. 0 switches it off."""
         rate = self.nominal_rate(reaction)
         constants = {**rate["rate-constant"], "A": a}

@@ -70,7 +70,7 @@ class RatePrior:
     def centre(self, mechanism: Mechanism) -> None:
         """Give the central rates of the joint distribution to a mechanism that was just loaded."""
         for reaction, a in self.merged.items():
-            mechanism.set_own_a(reaction, a)
+            mechanism.set_nominal_a(reaction, a)
         mechanism.adopt(self.changes(self.distributions["joint"].centres))
 
 

@@ -199,7 +199,7 @@ def make_determinations(
 
     ln_k_of_row = {m.row: m.rate.ln_k(_temperatures_k(m)) if m.rate else ln_own(m) for m in moving}
     for reaction, a in merged.items():
-        mechanism.set_own_a(reaction, a)
+        mechanism.set_nominal_a(reaction, a)
     determinations = {
         m.row: Determination(m.table_row, RatePart(-m.row), np.zeros(3), is_used=False)
         for m in lenders
