@@ -84,7 +84,7 @@ class _FlameProfiles(NamedTuple):
 
 
 def _step(parameter: int, size: float) -> Scaling:
-    """The scaling that moves the `parameter`-th of (ln A, n, Ea/R) by `size` of its `UNIT_STEPS`."""
+    """The scaling that moves one of (ln A, n, Ea/R) by `size` times its `UNIT_STEPS`."""
     return Scaling.of(size * np.diag(UNIT_STEPS)[parameter])
 
 
@@ -176,7 +176,7 @@ class FlameSpeed(Observable):
         return self._solve(state, self._nominal_flame(state)).velocity[:1]
 
     def _idle_reactions(self) -> set[int]:
-        """The indices of reactions that cannot run, since the mixture lacks an element of theirs."""
+        """The indices of the reactions that need an element that the mixture lacks."""
         gas = self.mechanism.gas
         atoms = np.array(
             [[gas.n_atoms(k, m) for m in gas.element_names] for k in gas.species_names]

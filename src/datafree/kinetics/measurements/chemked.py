@@ -58,7 +58,10 @@ RECORDED = "light emission", "OH emission", "absorption"
 
 
 def _measured(file: ChemkedEntry) -> str:
-    """The key of the measured value, if the file's experiment is one that is simulated."""
+    """The key of a file's measured value: that of an ignition delay or of a burning velocity.
+
+    Raises a `NotSimulatedError` for another experiment, or an apparatus that is not simulated.
+    """
     if not (measured := MEASURED.get(kind := file.text("experiment-type").lower())):
         raise NotSimulatedError(f"only delays and flame speeds are simulated, and this is a {kind}")
     apparatus = file.entry("apparatus")
@@ -78,6 +81,10 @@ def _measured(file: ChemkedEntry) -> str:
 
 
 def _check_keys(point: ChemkedEntry, measured: str) -> None:
+    """Refuse a data point's unknown keys, and any compression or history that drives its gas.
+
+    What is sound but cannot be simulated raises a `NotSimulatedError`.
+    """
     if not point.content.keys().isdisjoint(OF_COMPRESSION):
         raise NotSimulatedError(COMPRESSED)
     point.check_keys((*REQUIRED[measured], *OPTIONAL[measured], *DESCRIPTIVE), OF_FLOW_REACTORS)
@@ -92,7 +99,10 @@ def _check_keys(point: ChemkedEntry, measured: str) -> None:
 
 
 def _check_identity(species: ChemkedEntry, translator: Translator) -> None:
-    """One name may stand for different species in a paper and in a mechanism."""
+    """Raise a `NotSimulatedError` if a species' InChI has other atoms than the mechanism's.
+
+    One name may stand for different species in a paper and in a mechanism.
+    """
     given = species.text("species-name")
     formula = re.match(
         r"(?:InChI=)?1S?/((?:[A-Z][a-z]?\d*)+)(/|$)", str(species.content.get("InChI"))
@@ -110,13 +120,17 @@ def _check_identity(species: ChemkedEntry, translator: Translator) -> None:
 def _mixture(
     point: ChemkedEntry, moles_per_m3: float, translator: Translator
 ) -> dict[str, Quantity]:
-    """Mole fractions, by the mechanism's names."""
+    """Read a data point's composition as mole fractions with their sds, by the mechanism's names.
+
+    `moles_per_m3` is the gas's total concentration, to which concentrations must add up.
+    """
     composition = point.entry("composition")
     composition.check_keys(("kind", "species"))
     wholes = WHOLES | {kind: moles_per_m3 * volume for kind, volume in VOLUMES.items()}
     if (kind := composition.text("kind")) not in wholes:
         raise composition.error("kind", f"is one of {', '.join(wholes)}, not {kind!r}")
-    amounts, listed = {}, composition.entries("species")
+    listed = composition.entries("species")
+    amounts = {}
     for species in listed:
         species.check_keys(OF_SPECIES)
         if (given := species.text("species-name")) in amounts:
@@ -126,7 +140,8 @@ def _mixture(
     if abs((total := sum(values.values())) / wholes[kind] - 1) > 0.02:
         raise composition.error("species", f"the amounts add up to {total:g}, not {wholes[kind]:g}")
 
-    fractions, mixture = translator.mixture(values, by_mass=kind.startswith("mass")), {}
+    fractions = translator.mixture(values, by_mass=kind.startswith("mass"))
+    mixture = {}
     for species, (given, (value, sd)) in zip(listed, amounts.items(), strict=True):
         if value or sd:
             _check_identity(species, translator)
@@ -138,8 +153,9 @@ def _mixture(
 def _apparatus(
     point: ChemkedEntry, measured: str, rise: Quantity, translator: Translator
 ) -> Apparatus:
+    """The apparatus that simulates a data point: a flame, or a shock tube with its criterion."""
     if measured == SPEED:
-        if any(rise):
+        if rise.value or rise.sd:
             raise NotSimulatedError("a flame under a pressure rise is not simulated")
         return Apparatus(observable="flame_speed")
     ignition = point.entry("ignition-type")
@@ -154,12 +170,14 @@ def _apparatus(
 
 
 def _positive(point: ChemkedEntry, key: str) -> Quantity:
+    """Read a data point's quantity in SI units, and refuse a value of 0."""
     if not (quantity := point.quantity(key, SI[key])).value:
         raise point.error(key, "must be positive")
     return quantity
 
 
 def _point(point: ChemkedEntry, where: str, measured: str, translator: Translator) -> Point:
+    """Read one ChemKED data point: its conditions, its measured value, and their errors."""
     _check_keys(point, measured)
     temperature, pressure, value = (
         _positive(point, key) for key in ("temperature", "pressure", measured)
@@ -188,14 +206,14 @@ def _point(point: ChemkedEntry, where: str, measured: str, translator: Translato
 
 
 class _CommonProperties:
-    """What the data points share.
+    """A ChemKED file's `common-properties`: the values and errors that its data points share.
 
     ChemKED keeps values here for points to refer to, and one reaches no other point. A mapping of
     errors without a value is of that quantity in every point that gives it none.
     """
 
     def __init__(self, file: ChemkedEntry, points: list[ChemkedEntry]) -> None:
-        common = ChemkedEntry(file.content.get(COMMON) or {}, f"{file.place}: {COMMON}").content
+        common = ChemkedEntry(file.content.get(COMMON) or {}, f"{file.location}: {COMMON}").content
         self.errors = {
             key: value
             for key, value in common.items()
@@ -220,7 +238,7 @@ class _CommonProperties:
         """
         lacking = self.values.keys() & set(REQUIRED[measured]) - own.keys()
         defaults = {key: self.values[key] for key in lacking}
-        keys = (self.unreferred | defaults if lacking else {}) | own
+        keys = self.unreferred | defaults | own if lacking else dict(own)
         for key, errors in self.errors.items():
             if key in keys and len(items := as_list(keys[key])) == 1:
                 keys[key] = items + as_list(errors)
@@ -228,7 +246,10 @@ class _CommonProperties:
 
 
 def _paper(file: ChemkedEntry) -> str:
-    """Such as `Di Sante 2012`, from `R. Di Sante`, `Raffaella Di Sante` or `Di Sante, R.`."""
+    """A label for the file's paper from its first author and year, such as `Di Sante 2012`.
+
+    The name may be written `R. Di Sante`, `Raffaella Di Sante` or `Di Sante, R.`.
+    """
     reference = file.entry("reference")
     name = reference.entries("authors")[0].text("name")
     surname = name.split(",")[0] if "," in name else re.sub(r"^(.*\.\s*(?=\w)|\S+\s+)", "", name)
@@ -236,29 +257,37 @@ def _paper(file: ChemkedEntry) -> str:
 
 
 def _lines(path: Path) -> list[int]:
-    """On which each of the data points starts."""
-    roots = yaml.compose_all(read_text(path, MOST_MEGABYTES).translate(SPACES), yaml.CBaseLoader)
-    pairs = (pair for root in roots if isinstance(root, yaml.MappingNode) for pair in root.value)
+    """The number of the line on which each of a ChemKED file's data points starts."""
+    text = read_text(path, MOST_MEGABYTES).translate(SPACES)
+    documents = yaml.compose_all(text, yaml.CBaseLoader)
+    mappings = (each for each in documents if isinstance(each, yaml.MappingNode))
+    pairs = (pair for mapping in mappings for pair in mapping.value)
     listed = (node.value for key, node in pairs if key.value == "datapoints")
     return [node.start_mark.line + 1 for node in next(listed, [])]
 
 
 def read_chemked(path: Path, label: str, translator: Translator) -> Measurements:
-    """`label` names the file in the results."""
-    file, lines = ChemkedEntry(read_yaml(path), str(path)), []
+    """Read a ChemKED file as one series, and list the points that cannot be simulated.
+
+    `label` names the file in the results.
+    """
+    file = ChemkedEntry(read_yaml(path), str(path))
+    lines = []
     if isinstance(file.content.get("datapoints"), list):
         lines = _lines(path)
     if not lines:
         advice = f"a ChemKED file has a list here; for a correlation, write {{study: {label}, …}}"
         raise file.error("datapoints", advice)
     file.check_keys(OF_FILE)
-    source, listed = _paper(file), file.entries("datapoints")
+    source = _paper(file)
+    listed = file.entries("datapoints")
     common = _CommonProperties(file, listed)
-    points, units, left_out = [], {}, []
+    points, left_out = [], []
+    units = {}
     unused = set(common.unreferred)
 
-    def leave_out(place: str, reason: object) -> None:
-        left_out.append(LeftOut(where=f"{label}: {place}", source=source, reason=str(reason)))
+    def leave_out(location: str, reason: object) -> None:
+        left_out.append(LeftOut(where=f"{label}: {location}", source=source, reason=str(reason)))
 
     for line, own in zip(lines, listed, strict=True):
         if FIRST_STAGE in own.content:

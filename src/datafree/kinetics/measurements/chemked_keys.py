@@ -61,15 +61,16 @@ class Quantity(NamedTuple):
 
 
 class ChemkedEntry:
-    """A mapping in the file, whose errors say where it is."""
+    """A mapping in a ChemKED file, with readers of its values whose errors name its `location`."""
 
-    def __init__(self, content: Any, place: str) -> None:
+    def __init__(self, content: Any, location: str) -> None:
         if not isinstance(content, dict):
-            raise InputError(f"{place}: expected keys with values")
-        self.content, self.place = content, place
+            raise InputError(f"{location}: expected keys with values")
+        self.content = content
+        self.location = location
 
     def error(self, key: str, cause: object) -> InputError:
-        return InputError(f"{self.place}: {key}: {cause}")
+        return InputError(f"{self.location}: {key}: {cause}")
 
     def check_keys(self, known: Collection[str], not_simulated: Collection[str] = ()) -> None:
         """Refuse an unknown key, and raise a `NotSimulatedError` for one of `not_simulated`."""
@@ -82,26 +83,30 @@ class ChemkedEntry:
             raise NotSimulatedError(f"the key {others[0]!r} is not simulated")
 
     def items(self, key: str) -> list[Any]:
+        """The value of a required key, as a list even if it is a single item."""
         if not self.content.get(key):
             raise self.error(key, "is missing")
         return list(as_list(self.content[key]))
 
     def entries(self, key: str) -> list["ChemkedEntry"]:
-        return [ChemkedEntry(item, f"{self.place}: {key}") for item in self.items(key)]
+        """The mappings that are listed under a required key."""
+        return [ChemkedEntry(item, f"{self.location}: {key}") for item in self.items(key)]
 
     def entry(self, key: str) -> "ChemkedEntry":
+        """The single mapping under a required key."""
         if len(found := self.entries(key)) > 1:
             raise self.error(key, f"expected one, not a list of {len(found)}")
         return found[0]
 
     def text(self, key: str) -> str:
+        """The single word or number under a required key, as text."""
         first, *others = self.items(key)
         if others or not isinstance(first, str):
             raise self.error(key, "expected one word or number")
         return first.strip()
 
     def number_and_unit(self, key: str) -> tuple[float, str]:
-        """Of the key's first item, such as `1.2 atm`."""
+        """Split a key's first item, such as `1.2 atm`, into a non-negative number and its unit."""
         try:
             number, unit = number_and_unit(self.items(key)[0])
         except InputError:
@@ -113,6 +118,10 @@ class ChemkedEntry:
         return number, unit
 
     def _in_si(self, key: str, si: str, is_difference: bool = False) -> float:
+        """The key's value in the unit `si`, or as a bare number if `si` is empty.
+
+        A difference, such as an error of 5 °C, is converted without the offset of its unit.
+        """
         number, unit = self.number_and_unit(key)
         if bool(unit) != bool(si):
             cause = f"needs a unit like {si}" if si else f"is a bare number, without {unit!r}"
@@ -124,8 +133,8 @@ class ChemkedEntry:
             raise self.error(key, error) from None
 
     def _sd(self, key: str, value: float, si: str) -> float:
-        """The size of the error under `key`, in the unit `si` of its `value`."""
-        self.text(key)
+        """The absolute or relative error under `key`, as an sd in the unit `si` of its `value`."""
+        self.text(key)  # Refuses a list.
         kind = self.text(TYPE_KEYS[key])
         if kind == "absolute":
             return self._in_si(key, si, is_difference=True)
@@ -144,12 +153,13 @@ class ChemkedEntry:
         The format does not say what an uncertainty covers, so it is taken as one sd. Of several
         sizes the largest counts, as PyKED has it for an upper and a lower one.
         """
-        value, errors = self._in_si(key, si), self.items(key)[1:]
+        value = self._in_si(key, si)
+        errors = self.items(key)[1:]
         if not errors:
             return Quantity(value, 0.0)
         if len(errors) > 1 or not isinstance(errors[0], dict):
             raise self.error(key, "expected one value, and at most one mapping of its errors")
-        stated = ChemkedEntry(errors[0], f"{self.place}: {key}")
+        stated = ChemkedEntry(errors[0], f"{self.location}: {key}")
         stated.check_keys(OF_ERROR)
         if not (sizes := [size for size in TYPE_KEYS if size in stated.content]):
             raise stated.error("uncertainty", "is missing")

@@ -1,7 +1,7 @@
 """What the stated errors of a point's conditions add to the error of its value.
 
-The point is simulated with the mechanism's own rates, and again with each condition raised by its
-sd. The errors are taken as independent, so the changes of ln(value) add in quadrature.
+The point is simulated with the nominal rates, and again with each condition raised by its sd.
+The errors are taken as independent, so the changes of ln(value) add in quadrature.
 """
 
 import math
@@ -10,7 +10,6 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from datafree.kinetics.chemistry.mechanism import Mechanism
 from datafree.kinetics.chemistry.observable import InitialState
@@ -26,33 +25,36 @@ TOLERANCE = 1e-5  # relative, of the integrator. An error needs few digits.
 DELAY_S, FLAME_S = 0.05, 10.0
 
 
-def _shifts(point: Point) -> Iterator[dict[str, Any]]:
-    """For each condition that has an error, the point's field with that condition raised by it."""
+def _shifted_points(point: Point) -> Iterator[Point]:
+    """Copies of a point, each with one of its uncertain conditions raised by its sd."""
     errors = point.condition_errors
     if errors.temperature_k:
-        yield {"temperature_k": point.temperature_k + errors.temperature_k}
+        yield point.model_copy(update={"temperature_k": point.temperature_k + errors.temperature_k})
     if errors.pressure_pa:
-        yield {"pressure_pa": point.pressure_pa + errors.pressure_pa}
+        yield point.model_copy(update={"pressure_pa": point.pressure_pa + errors.pressure_pa})
     if errors.pressure_rise:
         rise = point.apparatus.pressure_rise + errors.pressure_rise
-        yield {"apparatus": point.apparatus.model_copy(update={"pressure_rise": rise})}
+        apparatus = point.apparatus.model_copy(update={"pressure_rise": rise})
+        yield point.model_copy(update={"apparatus": apparatus})
     for name, sd in errors.mixture.items():
-        yield {"mixture": point.mixture | {name: point.mixture.get(name, 0.0) + sd}}
+        mixture = point.mixture | {name: point.mixture.get(name, 0.0) + sd}
+        yield point.model_copy(update={"mixture": mixture})
 
 
 def _ln_value(mechanism: Mechanism, point: Point) -> float:
+    """The logarithm of the delay or flame speed that the mechanism gives at a point."""
     observable = observe(mechanism, point.apparatus, point.mixture, TOLERANCE)
     return math.log(observable.values(InitialState(point.temperature_k, point.pressure_pa))[0])
 
 
 def _whole_errors(file: MechanismFile, folder: Path, points: Sequence[Point]) -> list[float]:
-    """Each point's sd of ln(value), or NaN if one of its simulations fails."""
-    mechanism, errors = load_mechanism(file, folder), [math.nan] * len(points)
+    """Each point's sd of ln(value) with its conditions' errors added, or NaN if a run fails."""
+    mechanism = load_mechanism(file, folder)
+    errors = [math.nan] * len(points)
     for index, point in enumerate(points):
         with suppress(SimulationError):
             centre = _ln_value(mechanism, point)
-            shifted = (point.model_copy(update=shift) for shift in _shifts(point))
-            changes = (_ln_value(mechanism, each) - centre for each in shifted)
+            changes = (_ln_value(mechanism, each) - centre for each in _shifted_points(point))
             errors[index] = math.hypot(point.error, *changes)
     return errors
 
@@ -61,16 +63,20 @@ def with_condition_errors(
     read: Measurements, file: MechanismFile, folder: Path, cores: int | None
 ) -> Measurements:
     """The measurements, with the errors of each point's conditions moved into its `error`."""
-    uncertain = [point for each in read.series for point in each.points if any(_shifts(point))]
+    uncertain = [
+        point for each in read.series for point in each.points if any(_shifted_points(point))
+    ]
     count = min(cores or available_cores(), len(uncertain))
     batches = [uncertain[index::count] for index in range(count)]
     expected_s = sum(FLAME_S if point.apparatus.observable else DELAY_S for point in uncertain)
     found = map_on_cores(partial(_whole_errors, file, folder), batches, cores, expected_s, "errors")
     for point, error in zip(chain(*batches), chain(*found), strict=True):
-        point.error, point.condition_errors = error, ConditionErrors()
+        point.error = error
+        point.condition_errors = ConditionErrors()
 
     reason = "the mechanism gives no value at some conditions within the stated errors of these"
-    kept, left_out = [], list(read.left_out)
+    kept = []
+    left_out = list(read.left_out)
     for series in read.series:
         failed = [point.where for point in series.points if math.isnan(point.error)]
         left_out += [LeftOut(where=where, source=series.source, reason=reason) for where in failed]

@@ -21,11 +21,15 @@ from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
 from datafree.support.files import user_path
 
+# The range of a delay and of a flame speed outside which the study's unit is taken to be wrong.
 CREDIBLE = {"s": (1e-8, 100.0), "m/s": (1e-3, 100.0)}
 
 
 class CorrelationEntry(Apparatus):
-    """A study, and the conditions that its inputs stand for."""
+    """A published correlation of delays or flame speeds: its study, and its conditions.
+
+    The temperature, the pressure and the mixture are formulas in the study's inputs.
+    """
 
     study: str | dict[str, Any]
     mixture: dict[str, Formula]
@@ -40,11 +44,12 @@ class CorrelationEntry(Apparatus):
 
     @property
     def units(self) -> tuple[str, str]:
-        """The model's, and that of SI."""
+        """The unit of the correlation's delay or flame speed, and the SI unit of the same."""
         return (self.speed_unit or "", "m/s") if self.observable else (self.time_unit or "", "s")
 
     @model_validator(mode="after")
     def _has_a_unit(self) -> Self:
+        """Refuse a species profile, and a missing or wrong unit of the delay or flame speed."""
         if isinstance(self.observable, Profile):
             raise ValueError("observable: give ignition_delay or flame_speed")
         try:
@@ -55,22 +60,29 @@ class CorrelationEntry(Apparatus):
         return self
 
     def read_study(self, folder: Path, label: str) -> Study:
+        """Read the correlation's study, from its file or from the keys that stand in the entry."""
         if isinstance(self.study, str):
             return read_study(folder / user_path(self.study))
         return study_from(self.study, label, folder)
 
 
-class PublishedCurve:
-    """Whatever can be refused without running the study is refused when this is made."""
+class PublishedCorrelation:
+    """A published correlation, which running its study turns into a series of measurements.
 
-    def __init__(self, entry: CorrelationEntry, folder: Path, place: str) -> None:
-        """`place` names the entry, such as `measurements.2`."""
-        self.entry, self.folder, self.place = entry, folder, place
-        self.label = entry.study if isinstance(entry.study, str) else f"{place}.study"
+    Whatever can be refused without running the study is refused when this is made.
+    """
+
+    def __init__(self, entry: CorrelationEntry, folder: Path, location: str) -> None:
+        """Check an entry against its study. `location` names the entry, as in `measurements.2`."""
+        self.entry = entry
+        self.folder = folder
+        self.location = location
+        self.label = entry.study if isinstance(entry.study, str) else f"{location}.study"
         spec, *others = entry.read_study(folder, self.label).experiments.values()
         if others or spec.regression or spec.family != "least_squares":
             raise self.error("study", "must be of one curve, fitted by least squares")
-        self.inputs, self.used = spec.variables, set[str]()
+        self.inputs = spec.variables
+        self.used: set[str] = set()  # the inputs that the conditions' formulas name
         self.name = entry.series or spec.title or self.label
         self.source = entry.source or spec.title or self.label
         self.amounts = {
@@ -78,14 +90,16 @@ class PublishedCurve:
         }
         self.temperature = self._quantity("temperature", entry.temperature, "K", "K")
         self.pressure = self._quantity("pressure", entry.pressure, "Pa", "")
-        for name in sorted(set(self.inputs) - self.used):
-            if name in spec.inputs:
-                raise self.error("study", f"its input {name} is in none of the conditions")
+        if unused := [
+            name for name in self.inputs if name in spec.inputs and name not in self.used
+        ]:
+            raise self.error("study", f"its input {min(unused)} is in none of the conditions")
 
     def error(self, key: str, cause: object) -> InputError:
-        return InputError(f"{self.place}.{key}: {cause}")
+        return InputError(f"{self.location}.{key}: {cause}")
 
     def _formula(self, key: str, text: str) -> Any:
+        """Parse a condition's formula in the study's inputs, and note which inputs it uses."""
         import sympy
 
         from datafree.models.expression import parse
@@ -98,7 +112,10 @@ class PublishedCurve:
         return formula
 
     def _quantity(self, key: str, text: str, si: str, usual: str) -> tuple[Any, str]:
-        """A formula, and the unit that follows it."""
+        """Parse a condition such as `P atm` into its formula and its unit.
+
+        The unit must be like `si`. Without one it is `usual`, unless that is empty.
+        """
         formula, _, unit = text.strip().rpartition(" ")
         try:
             to_si(1.0, "" if unit in self.inputs else unit, si)
@@ -109,6 +126,7 @@ class PublishedCurve:
         return self._formula(key, formula), unit
 
     def _at(self, formula: Any, x: Floats) -> Floats:
+        """Evaluate a condition's formula at each row of the inputs `x`."""
         import sympy
 
         symbols = [sympy.Symbol(name, real=True) for name in self.inputs]
@@ -116,7 +134,7 @@ class PublishedCurve:
             return np.zeros(len(x)) + sympy.lambdify(symbols, formula, ["scipy", "numpy"])(*x.T)
 
     def translate(self, translator: Translator) -> None:
-        """Into the mechanism's names. Raises a `NotSimulatedError`."""
+        """Set the apparatus and species in the mechanism's names, or raise `NotSimulatedError`."""
         keys = {key: getattr(self.entry, key) for key in Apparatus.model_fields}
         if self.entry.observable:
             keys |= {"reactor": None, "ignition": None}
@@ -126,12 +144,15 @@ class PublishedCurve:
         self.species = [translator.species(name) for name in self.amounts]
 
     def _to_log(self, y: Floats) -> Floats:
+        """Convert the study's outputs to ln(value in SI units), and refuse any beyond belief."""
         unit, si = self.entry.units
         undo: dict[str, Callable[[Any], Any]] = {"ln": np.exp, "log10": lambda y: 10**y}
         with np.errstate(over="ignore"):
             values = to_si(undo.get(self.entry.gives, np.positive)(y), unit, si)
         low, high = CREDIBLE[si]
-        for value in values[~((low <= values) & (values <= high))]:
+        is_credible = (low <= values) & (values <= high)
+        if not is_credible.all():
+            value = values[~is_credible][0]
             what = "flame speed" if self.entry.observable else "delay"
             raise self.error(
                 "study",
@@ -141,11 +162,13 @@ class PublishedCurve:
         return np.log(values)
 
     def _points(self, x: Floats, log_values: Floats) -> list[Point]:
+        """Build a point for each row of the inputs `x`, with the conditions that it stands for."""
         kelvin = to_si(self._at(self.temperature[0], x), self.temperature[1], "K")
         pascals = to_si(self._at(self.pressure[0], x), self.pressure[1], "Pa")
         amounts = np.column_stack([self._at(formula, x) for formula in self.amounts.values()])
         try:
-            check_temperature(kelvin.min()), check_temperature(kelvin.max())
+            check_temperature(kelvin.min())
+            check_temperature(kelvin.max())
         except ValueError as error:
             raise self.error("temperature", error) from None
         if not (pascals > 0).all():
@@ -167,10 +190,14 @@ class PublishedCurve:
         ]
 
     def left_out(self, reason: object) -> Measurements:
+        """Measurements that hold no series, and list this correlation as left out for `reason`."""
         return Measurements([], [LeftOut(where=self.label, source=self.source, reason=str(reason))])
 
     def recover(self) -> Measurements:
-        """Run the study."""
+        """Run the correlation's study, and reduce its posterior to a series of a few points.
+
+        The correlation is left out if the verdict is not `consistent`.
+        """
         from datafree.combine.pipeline import run_experiments
         from datafree.kinetics.measurements.reduction import reduce_fit
 

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from datafree.kinetics.chemistry.mechanism import Mechanism
 from datafree.kinetics.measurements.chemked import read_chemked
-from datafree.kinetics.measurements.correlation import CorrelationEntry, PublishedCurve
+from datafree.kinetics.measurements.correlation import CorrelationEntry, PublishedCorrelation
 from datafree.kinetics.measurements.repeats import without_repeats
 from datafree.kinetics.measurements.series import Measurements
 from datafree.kinetics.measurements.table import read_rows
@@ -24,6 +24,7 @@ STUDY_S = 0.2  # what a small study takes, once its kernels are loaded
 
 
 def _one_entry(given: Any) -> Any:
+    """Validate one entry of `measurements`: a file's name or pattern, or a correlation's keys."""
     if isinstance(given, dict):
         return CorrelationEntry.model_validate(given)
     if isinstance(given, str | Path | CorrelationEntry):
@@ -36,6 +37,7 @@ MeasurementEntries = Annotated[list[Entry], BeforeValidator(as_list), Field(min_
 
 
 def _matches(entry: str, folder: Path) -> list[str]:
+    """The names of the files that an entry gives, by name or by a glob pattern, from `folder`."""
     pattern = str(user_path(entry))
     if (folder / pattern).is_file():
         return [pattern]
@@ -61,6 +63,7 @@ def measurement_files(entries: MeasurementEntries, folder: Path) -> list[Path]:
 
 
 def _read_file(path: Path, label: str, translator: Translator) -> Measurements:
+    """Read a file of measurements as ChemKED or as a table, according to its suffix."""
     suffix = path.suffix.lower()
     if suffix == ".xml":
         source, target = (shlex.quote(str(each)) for each in (path, path.with_suffix(".yaml")))
@@ -68,11 +71,13 @@ def _read_file(path: Path, label: str, translator: Translator) -> Measurements:
             f"{path}: XML is not read. If it is a ReSpecTh file, convert it to ChemKED with"
             f" PyKED's `respth2ck --input {source} --output {target}`, and list the .yaml file"
         )
-    return (read_chemked if suffix in (".yaml", ".yml") else read_rows)(path, label, translator)
+    if suffix in (".yaml", ".yml"):
+        return read_chemked(path, label, translator)
+    return read_rows(path, label, translator)
 
 
 def joined(*parts: Measurements) -> Measurements:
-    """All of them, with each repeat counted once."""
+    """Merge sets of measurements into one, in which each repeated point is counted once."""
     series = [each for part in parts for each in part.series]
     return without_repeats(Measurements(series, [each for part in parts for each in part.left_out]))
 
@@ -84,7 +89,11 @@ def read_measurements(
     renamed: Mapping[str, str],
     cores: int | None = None,
 ) -> Measurements:
-    """The studies run last, so that a mistake in any entry shows at once."""
+    """Read all tables, ChemKED files and correlations of the key `measurements` into series.
+
+    The correlations' studies run last, so that a mistake in any entry shows at once. `renamed`
+    takes the papers' names of species to the mechanism's.
+    """
     translator = Translator(mechanism, renamed)
     parts, correlations = [], []
     for index, entry in enumerate(entries):
@@ -92,7 +101,7 @@ def read_measurements(
             for name in _matches(entry, folder):
                 parts.append(_read_file(folder / name, name, translator))
             continue
-        correlation = PublishedCurve(entry, folder, f"measurements.{index}")
+        correlation = PublishedCorrelation(entry, folder, f"measurements.{index}")
         try:
             correlation.translate(translator)
             correlations.append(correlation)
@@ -101,6 +110,6 @@ def read_measurements(
     if correlations:
         expected_s = STUDY_S * len(correlations)
         parts += map_on_cores(
-            PublishedCurve.recover, correlations, cores, expected_s, "correlations"
+            PublishedCorrelation.recover, correlations, cores, expected_s, "correlations"
         )
     return joined(*parts)

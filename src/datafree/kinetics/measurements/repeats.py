@@ -1,47 +1,67 @@
-"""Data that were printed twice."""
+"""Finding measurements that were printed in more than one series, so that they count once."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
 
 from datafree.kinetics.measurements.series import LeftOut, Measurements, Point, Series
 
-# How far a reprint may stray. Papers round temperatures, and restate mixtures and pressures.
-KELVIN, OF_PRESSURE, OF_AMOUNT, OF_VALUE = 0.501, 0.2, 0.02, 0.03
-FEWEST_ALIKE = 3
+
+@dataclass(frozen=True)
+class ReprintTolerances:
+    """How far a reprinted point may stray from its first print, and still be the same point."""
+
+    # Papers round temperatures to the kelvin.
+    kelvin: float = 0.501
+    # They restate pressures and mixtures. These two are relative.
+    pressure: float = 0.2
+    amount: float = 0.02
+    # The rounding of a value counts up to this fraction of it, however few digits it has.
+    value: float = 0.03
+    # Fewer values than this may agree after rounding by chance.
+    fewest_alike: int = 3
+
+
+REPRINT = ReprintTolerances()
 
 
 def _near(first: float, second: float, share: float) -> bool:
+    """Whether two positive numbers differ by at most `fraction` of the larger."""
     return abs(first - second) <= share * max(first, second)
 
 
 def _rounding(value: float) -> float:
-    """Half a unit in the last digit that is not zero."""
+    """The rounding of a printed value: half a unit in its last non-zero digit, and at most 3%."""
     exponent = int(Decimal(f"{value:.10g}").normalize().as_tuple().exponent)
-    return min(0.501 * 10.0**exponent, OF_VALUE * value)
+    return min(0.501 * 10.0**exponent, REPRINT.value * value)
 
 
 def _same_conditions(first: Point, second: Point) -> bool:
+    """Whether two points have the same observable, and nearly the same pressure and mixture."""
     return (
         first.apparatus.observable == second.apparatus.observable
-        and _near(first.pressure_pa, second.pressure_pa, OF_PRESSURE)
+        and _near(first.pressure_pa, second.pressure_pa, REPRINT.pressure)
         and first.mixture.keys() == second.mixture.keys()
-        and all(_near(x, second.mixture[name], OF_AMOUNT) for name, x in first.mixture.items())
+        and all(_near(x, second.mixture[name], REPRINT.amount) for name, x in first.mixture.items())
     )
 
 
 def _twins(series: Series, earlier: Series) -> Iterator[tuple[int, Point]]:
     """The points of `series` that `earlier` has printed already, each with its first print."""
     ours, theirs = ([point.temperature_k for point in each.points] for each in (series, earlier))
-    comparable, alike = set(), {}
-    for index, other in np.argwhere(abs(np.subtract.outer(ours, theirs)) <= KELVIN).tolist():
+    comparable = set()
+    alike = {}
+    for index, other in np.argwhere(
+        abs(np.subtract.outer(ours, theirs)) <= REPRINT.kelvin
+    ).tolist():
         point, twin = series.points[index], earlier.points[other]
         if _same_conditions(point, twin):
             comparable.add(index)
             if abs(point.value - twin.value) <= max(_rounding(point.value), _rounding(twin.value)):
                 alike[index] = twin
-    is_reprint = len(alike) >= FEWEST_ALIKE and len(alike) > len(comparable) / 2
+    is_reprint = len(alike) >= REPRINT.fewest_alike and len(alike) > len(comparable) / 2
     for index, twin in alike.items():
         # Two laboratories may well find one flame speed, since they choose the same conditions.
         is_telling = series.source == earlier.source or not twin.apparatus.observable
@@ -50,7 +70,10 @@ def _twins(series: Series, earlier: Series) -> Iterator[tuple[int, Point]]:
 
 
 def _repeats(series: Series, earlier: list[Series]) -> dict[int, str]:
-    """Why each repeated point is left out. A correlation is repeated whole or not at all."""
+    """The reason to leave out each point of `series` that an `earlier` one has, by its index.
+
+    A correlation is repeated whole or not at all.
+    """
     reasons: dict[int, str] = {}
     species = {frozenset(point.mixture) for point in series.points}
     for other in earlier:
@@ -66,13 +89,17 @@ def _repeats(series: Series, earlier: list[Series]) -> dict[int, str]:
 
 
 def without_repeats(measurements: Measurements) -> Measurements:
-    """The source that is first in the alphabet keeps a point. Shots of one series all stay."""
+    """Leave out each point that repeats one of another series.
+
+    The source that is first in the alphabet keeps a point. Shots of one series all stay.
+    """
 
     def precedence(each: Series) -> tuple[str, str, int, str]:
         return each.source, each.name, -len(each.points), each.points[0].where
 
     ranked = sorted(measurements.series, key=precedence)
-    kept, left_out = [], list(measurements.left_out)
+    kept = []
+    left_out = list(measurements.left_out)
     for rank, series in enumerate(ranked):
         reasons = _repeats(series, ranked[:rank])
         repeated = {series.points[index].where: reasons[index] for index in sorted(reasons)}

@@ -1,4 +1,4 @@
-"""Measurements, as a mechanism is compared with them."""
+"""The records of measured delays and flame speeds, as a mechanism is compared with them."""
 
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ class ConditionErrors(BaseModel):
 
 
 class Point(BaseModel):
-    """One simulation, and the value that it is compared with."""
+    """One measured ignition delay or flame speed, with the conditions at which to simulate it."""
 
     where: str  # the file and its line
     temperature_k: float
@@ -31,6 +31,7 @@ class Point(BaseModel):
 
     @field_serializer("apparatus")
     def _as_a_file_gives_it(self, apparatus: Apparatus) -> dict[str, Any]:
+        """Serialise the apparatus with the keys of a user's file, so that it can be read back."""
         keys = apparatus.model_dump(exclude_defaults=True)
         if apparatus.ignition:
             keys["ignition"] = dict([apparatus.ignition.definition])
@@ -38,7 +39,7 @@ class Point(BaseModel):
 
 
 class Series(BaseModel):
-    """Points of one kind that share their errors.
+    """A series of measured points from one source, of one observable, which share their errors.
 
     Of a correlation, the points lie where its recovered designs do, and their values are on its
     curve. Only `projection` times their misses in ln(value) was then measured, and the
@@ -54,11 +55,15 @@ class Series(BaseModel):
 
 
 class LeftOut(BaseModel):
+    """A measurement that is not used: where it was written, its source, and why."""
+
     where: str
     source: str
     reason: str
 
 
 class Measurements(NamedTuple):
+    """The series that were read, and the measurements that were left out."""
+
     series: list[Series]
     left_out: list[LeftOut]

@@ -34,6 +34,7 @@ _AMOUNT = re.compile(
 
 
 def _check_headers(table: Table) -> None:
+    """Refuse a table that lacks a column or a unit, or seems to misspell an optional column."""
     table.require("source", "T", "pressure", "mixture")
     if not table.has("flame_speed"):
         table.require("delay", "ignition")
@@ -47,12 +48,14 @@ def _check_headers(table: Table) -> None:
     meanings |= {"dp": "pressure_rise", "dpdt": "pressure_rise", "uncertainty": "error"}
     for position in set(range(len(table.header))) - table.read_positions:
         title = table.header[position]
-        for word in difflib.get_close_matches(loosely(name_and_unit(title)[0]), meanings, 1, 0.85):
-            advice = f"name it {meanings[word]!r}, or 'note {title}' if it is only a note"
+        word = loosely(name_and_unit(title)[0])
+        if close := difflib.get_close_matches(word, meanings, n=1, cutoff=0.85):
+            advice = f"name it {meanings[close[0]]!r}, or 'note {title}' if it is only a note"
             raise InputError(f"{table.path}: column {title!r} would not be read; {advice}")
 
 
 def _in_si(row: Row, name: str, number: float, unit: str, si: str) -> float:
+    """Convert a number to the unit `si`, and blame the column `name` if its unit is wrong."""
     try:
         return float(to_si(number, unit, si))
     except ValueError as error:
@@ -60,6 +63,7 @@ def _in_si(row: Row, name: str, number: float, unit: str, si: str) -> float:
 
 
 def _quantity(row: Row, name: str) -> float:
+    """Read a row's cell in SI units. It must be positive, though a pressure rise may be 0."""
     unit = "K" if row.table.unit(name) in ("", "k") else row.table.unit(name)
     value = _in_si(row, name, row.number(name).value, unit, SI[name])
     if value < 0 or (value == 0 and name != "pressure_rise"):
@@ -71,9 +75,11 @@ def _quantity(row: Row, name: str) -> float:
 
 
 def _relative_error(row: Row, measured: str, value: float) -> float:
+    """A row's stated error as one sd over its measured `value`, or 0 if it states none."""
     if row.text("error") in BLANK:
         return 0.0
-    (bar, percent), unit = row.bar("error"), row.table.unit("error")
+    bar, percent = row.bar("error")
+    unit = row.table.unit("error")
     if bar.value < 0:
         raise row.error("error", "must not be negative")
     coverage = Coverage.in_header(unit)
@@ -85,6 +91,7 @@ def _relative_error(row: Row, measured: str, value: float) -> float:
 
 
 def _amounts(row: Row) -> dict[str, float]:
+    """Parse a row's mixture, such as `H2: 2, O2: 1, AR: 97`, into each species' amount."""
     text = row.text("mixture").strip("{} ")
     found = _AMOUNT.findall(text)
     if not found or _AMOUNT.sub("", text):
@@ -92,18 +99,23 @@ def _amounts(row: Row) -> dict[str, float]:
     if any(ambiguous_mark(number) == "," for _, number, _ in found):
         raise row.error("mixture", f"{text!r} is ambiguous; write its numbers without commas")
     amounts = {name: float(number.replace(",", ".")) for name, number, _ in found}
-    signs, total = {sign for *_, sign in found}, sum(amounts.values())
+    signs = {sign for *_, sign in found}
+    total = sum(amounts.values())
     if len(amounts) < len(found) or len(signs) > 1:
         raise row.error("mixture", "name each species once, with % on every amount or on none")
     in_percent = "%" in signs or "%" in row.table.unit("mixture")
     # Scaled up to a whole, a mixture without its bath gas would be another mixture.
-    if abs(total - 100) > 2 if in_percent else total < 0.98:
-        cause = f"adds up to {total:g}{'%' * in_percent}; list every species, the bath gas too"
+    is_incomplete = abs(total - 100) > 2 if in_percent else total < 0.98
+    if is_incomplete:
+        unit = "%" if in_percent else ""
+        cause = f"adds up to {total:g}{unit}; list every species, the bath gas too"
         raise row.error("mixture", cause)
     return amounts
 
 
 def _apparatus(row: Row, measured: str, translator: Translator) -> Apparatus:
+    """The flame, or the reactor and its ignition criterion, that a row's cells describe."""
+
     def word(text: str) -> str:
         return re.sub(r"[\s-]+", "_", text.strip().lower())
 
@@ -125,6 +137,7 @@ def _apparatus(row: Row, measured: str, translator: Translator) -> Apparatus:
 
 
 def _measured(row: Row) -> str:
+    """The column that holds a row's measurement: `delay` or `flame_speed`."""
     filled = [name for name in ("delay", "flame_speed") if row.text(name) not in BLANK]
     if len(filled) != 1:
         name = "delay" if row.table.has("delay") else "flame_speed"
@@ -133,9 +146,13 @@ def _measured(row: Row) -> str:
 
 
 def _point(row: Row, where: str, translator: Translator) -> Point:
-    """The numbers come first, so that a slip shows even in a row that is left out."""
+    """Read one row of the table as a measured point.
+
+    The numbers come first, so that a slip shows even in a row that is left out.
+    """
     temperature_k, pressure_pa = _quantity(row, "T"), _quantity(row, "pressure")
-    measured, amounts = _measured(row), _amounts(row)
+    measured = _measured(row)
+    amounts = _amounts(row)
     value = _quantity(row, measured)
     error = _relative_error(row, measured, value)
     return Point(
@@ -150,18 +167,25 @@ def _point(row: Row, where: str, translator: Translator) -> Point:
 
 
 def _default_name(point: Point) -> str:
+    """A name for the series of a point that names none: its mixture and what is observed."""
     mixture = ", ".join(f"{100 * x:.4g}% {name}" for name, x in sorted(point.mixture.items()))
     return f"{mixture}; {point.apparatus.ignition or 'flame speed'}"
 
 
 def _first_spelling(name: str, seen: dict[str, str]) -> str:
-    """`Pang 2009` and `PANG 2009.` are one paper, with one error."""
+    """The spelling in which a name was first `seen`, ignoring case, spacing and a final stop.
+
+    `Pang 2009` and `PANG 2009.` are one paper, with one error.
+    """
     words = unicodedata.normalize("NFKC", name).casefold().rstrip(".").split()
     return seen.setdefault(" ".join(words), name)
 
 
 def read_rows(path: Path, label: str, translator: Translator) -> Measurements:
-    """`label` names the file in the results."""
+    """Read a table of measurements into series, and list the rows that cannot be simulated.
+
+    `label` names the file in the results.
+    """
     table = read_table(path, COLUMNS, ALIASES, MOST_ROWS)
     _check_headers(table)
     if not table.rows:
@@ -170,7 +194,8 @@ def read_rows(path: Path, label: str, translator: Translator) -> Measurements:
     spellings: dict[str, str] = {}
     left_out = []
     for row in table.rows:
-        source, where = _first_spelling(row.text("source"), spellings), f"{label}: row {row.line}"
+        source = _first_spelling(row.text("source"), spellings)
+        where = f"{label}: row {row.line}"
         if not source:
             raise row.error("source", "is empty; name the paper or the laboratory in every row")
         try:

@@ -1,4 +1,4 @@
-"""From a paper's words and units to a mechanism's species, its criteria and SI."""
+"""Translating a paper's species, ignition criteria and units to a mechanism's names and SI."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -23,6 +23,7 @@ class NotSimulatedError(Exception):
 
 @cache
 def _scale_and_zero(unit: str, si: str) -> tuple[float, float]:
+    """The factor and the offset that convert a number of `unit` to the unit `si`."""
     one = parse_unit(unit)
     if one is None or not one.is_compatible_with(si):
         raise ValueError(f"{unit!r} is not a unit like {si}")
@@ -31,12 +32,13 @@ def _scale_and_zero(unit: str, si: str) -> tuple[float, float]:
 
 
 def to_si(number: Any, unit: str, si: str) -> Any:
-    """Of a number or an array. Raises a ValueError unless `unit` is of the kind of `si`."""
+    """Convert a number or an array from `unit` to `si`. Raises a ValueError if they are unlike."""
     scale, zero = _scale_and_zero(unit, si)
     return number * scale + zero
 
 
 def check_temperature(kelvin: float) -> float:
+    """Return the temperature, or raise a ValueError if no experiment could plausibly have it."""
     low, high = TEMPERATURES_K
     if not low <= kelvin <= high:
         raise ValueError(f"{kelvin:g} K is not between {low} and {high} K")
@@ -44,15 +46,20 @@ def check_temperature(kelvin: float) -> float:
 
 
 class Translator:
-    """Its methods raise a `NotSimulatedError` for what the mechanism cannot simulate."""
+    """A translator of a paper's species, mixtures and ignition criteria into a mechanism's names.
+
+    Its methods raise a `NotSimulatedError` for what the mechanism cannot simulate.
+    """
 
     def __init__(self, mechanism: Mechanism, renamed: Mapping[str, str]) -> None:
         gas = mechanism.gas
         self.masses = dict(zip(gas.species_names, gas.molecular_weights, strict=True))
         self.atoms = {species.name: species.composition for species in gas.species()}
-        self.parser, self.renamed = EquationParser(self.masses), renamed
+        self.parser = EquationParser(self.masses)
+        self.renamed = renamed
 
     def species(self, given: str, role: str = "is in the mixture") -> str:
+        """The mechanism's name for a paper's species. `role` describes it if there is none."""
         name = self.parser.name(given, self.renamed)
         if name not in self.masses:
             raise NotSimulatedError(
@@ -62,7 +69,10 @@ class Translator:
         return name
 
     def mixture(self, amounts: Mapping[str, float], by_mass: bool = False) -> dict[str, float]:
-        """Mole fractions. A species of which there is none need not be in the mechanism."""
+        """Normalise a paper's amounts to mole fractions, under the mechanism's names.
+
+        A species of which there is none need not be in the mechanism.
+        """
         moles: dict[str, float] = {}
         for given, amount in amounts.items():
             if amount:
@@ -70,7 +80,11 @@ class Translator:
                 moles[name] = moles.get(name, 0.0) + amount / (self.masses[name] if by_mass else 1)
         return {name: amount / sum(moles.values()) for name, amount in moles.items()}
 
-    def ignition(self, criterion: str, of: Any) -> dict[str, Any]:
+    def ignition(self, criterion: str, of: Any) -> dict[str, str | float]:
+        """A paper's ignition criterion as the key of an `Ignition`, such as {"peak": "OH"}.
+
+        `of` is a temperature, or the signal that is followed. A species gets the mechanism's name.
+        """
         if criterion not in Ignition.model_fields:
             known = ", ".join(Ignition.model_fields)
             raise NotSimulatedError(

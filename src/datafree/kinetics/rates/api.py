@@ -26,13 +26,15 @@ if TYPE_CHECKING:
 
 MOST_SAMPLES = 100_000
 MOST_FAULTS_SHOWN = 5
-# The work of a fit with n fixed, and of one with n fitted. They only set how it is divided.
+# The seconds that a fit takes with n fixed and with n fitted, and those that a batch should take.
+# They only set how the work is divided.
 FIT_S, FIT_WITH_N_S = 0.04, 0.1
 BATCH_S = 2.7
 MOST_BATCHES = 200
 
 
 def describe(rows: list[RateRow], unread_columns: list[str]) -> str:
+    """A summary for the terminal: the count of each status, some faults, and unread columns."""
     counts = Counter(row.status for row in rows)
     faults = [row.reason for row in rows if row.status == "invalid"]
     shown = [status for status in STATUSES if counts[status] or status != "evaluated"]
@@ -47,7 +49,10 @@ def describe(rows: list[RateRow], unread_columns: list[str]) -> str:
 
 @dataclass(frozen=True, repr=False)
 class Rates:
-    """Every row's status and covariance. `datafree.propagate` takes it as it is."""
+    """The result of `infer_rates`: each row's status, and its covariance of (ln A, n, Ea).
+
+    `datafree.propagate` takes it as it is.
+    """
 
     cells: Cells
     rows: list[RateRow]
@@ -64,7 +69,7 @@ class Rates:
 
     @preserve_global_state()
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write what `datafree rates` writes."""
+        """Write the files and the report of `datafree rates` to `folder`."""
         self.task.save(user_path(folder))
 
     def __repr__(self) -> str:
@@ -74,6 +79,7 @@ class Rates:
 def _steps(
     entries: list[Entry], reading: Mapping[str, object], samples: int, seed: int
 ) -> list[Step]:
+    """The steps of `datafree rates` (read, infer, export, report), with the resources of each."""
     rows = len(entries)
     fits = [entry.content for entry in entries if isinstance(entry.content, ArrheniusFit)]
     cpu_s = sum(FIT_WITH_N_S if fit.n_bar else FIT_S for fit in fits)
@@ -114,7 +120,7 @@ def _steps(
 def rates_task(
     path: Path, coverage: str | None, conditional: bool, samples: int, seed: int
 ) -> Task:
-    """Read the table, and check the options that go with it."""
+    """Build the task of `datafree rates`, after reading the table and checking the options."""
     if not 0 <= samples <= MOST_SAMPLES:
         raise InputError(f"--samples: must be from 0 to {MOST_SAMPLES}")
     if seed < 0:

@@ -15,13 +15,16 @@ from datafree.support.errors import InputError
 
 
 def _has_pure_number(quantity: Any) -> bool:
-    """Such as ppm, which pint would cancel, and which needs a pressure to be a concentration."""
+    """Whether a quantity's unit has a dimensionless part, such as ppm.
+
+    pint would cancel that part, though it needs a pressure to be a concentration.
+    """
     return any(units().Unit(name).dimensionless for name, _ in quantity.unit_items())
 
 
 @cache
 def rate_constant_units(text: str) -> tuple[float, float]:
-    """The reaction's order, and the factor that takes A to m³, kmol and s."""
+    """Parse the unit of A into the reaction's order, and the factor to m³, kmol and s."""
     given = parse_unit(text)
     if given is not None and _has_pure_number(given) and not given.dimensionless:
         raise ValueError(
@@ -41,7 +44,7 @@ def rate_constant_units(text: str) -> tuple[float, float]:
 
 @cache
 def kelvin_per(text: str) -> float:
-    """Ea/R in K for an activation energy of one such unit."""
+    """The factor that takes an activation energy in the unit `text` to Ea/R in K."""
     given = parse_unit(text)
     if given is not None and not _has_pure_number(given):
         if given.units == units().kelvin:
@@ -99,6 +102,7 @@ LOOKALIKES = {
 
 @cache
 def _stated_unit(title: str) -> str:
+    """The unit in a column's header: K for Ea/R, and none for a percentage or a coverage."""
     name, unit = name_and_unit(title)
     if re.search(r"/\s*R(?![a-zA-Z])", title):
         return unit if re.search(r"/\s*R", name) else "K"
@@ -111,6 +115,7 @@ def header_unit(table: Table, name: str) -> str:
 
 
 def _check_unit(table: Table, name: str) -> None:
+    """Refuse a unit in the header of the column `name` that does not suit that column."""
     unit = table.unit(name)
     is_bar = name in (*BARS, *FACTORS, "systematic")
     if unit in ("", "-") or name in LABELS or (is_bar and Coverage.in_header(unit)):
@@ -130,7 +135,7 @@ def _check_unit(table: Table, name: str) -> None:
 
 
 def _meant(table: Table, title: str) -> str | None:
-    """The column of ours that an unread header looks like."""
+    """The known column that an unread header seems to mean, or None if it looks like none."""
     bare = name_and_unit(title)[0]
     word = loosely(bare)
     for name in table.wanted.names:
@@ -145,6 +150,7 @@ def _meant(table: Table, title: str) -> str | None:
 
 
 def _check_unread(table: Table, position: int) -> None:
+    """Refuse an unread column that has numbers but no name, or that looks like a known one."""
     title = table.header[position].strip()
     filled = [cell.strip() for cell in table.column(position) if cell.strip("-–— ")]
     if not filled:
@@ -164,13 +170,14 @@ def _check_unread(table: Table, position: int) -> None:
 
 
 def _n_may_count_points(table: Table) -> bool:
+    """Whether a column headed `N` could be the number of points, and not the exponent of T."""
     if name_and_unit(table.title("n"))[0] != "N" or table.has("points"):
         return False
     return any(row.text("n").isdecimal() and float(row.text("n")) > 2 for row in table.rows)
 
 
 def _check_headers(table: Table) -> None:
-    """Raises an `InputError` for a header that could give every row another meaning."""
+    """Raise an `InputError` for a header that could give every row another meaning."""
     if _n_may_count_points(table):
         raise InputError(
             f"{table.path}: column 'N' could be the exponent of T or the number of points;"
@@ -184,7 +191,7 @@ def _check_headers(table: Table) -> None:
 
 
 def read_rates(path: Path) -> Table:
-    """The table, checked for what would spoil every row."""
+    """Open a table of rates, and refuse missing columns or headers that would spoil every row."""
     table = read_table(path, NAMES, ALIASES, MOST_ROWS)
     table.require("reaction")
     has_factors = table.has("k_factor") or table.has("f298")

@@ -1,9 +1,12 @@
-"""Data-Free Inference on one fit: which status it has, and its covariance if it has one.
+"""Recovering the covariance of one published Arrhenius fit from its bars and its range of T.
 
-The noise scales every bar alike, so a ratio depends only on where the points lay.
+This is Data-Free Inference on ln k = ln A + n ln T − Ea/RT, which is linear in its parameters. A
+least-squares fit has the covariance σ² (XᵀX)⁻¹, where X has a row (1, ln T, −1/RT) for each point.
+The noise σ scales every bar alike, so a ratio of two bars depends only on where the points lay.
 """
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +27,11 @@ from datafree.support.arrays import Floats
 from datafree.support.randomness import stream
 
 
-class Ratio(NamedTuple):
-    """Ea's bar over another parameter's, and the open interval that designs can reach."""
+class BarRatio(NamedTuple):
+    """The bar on Ea/R over the bar on another parameter, and the range that a fit allows it.
+
+    The ratio is a temperature. Designs can reach the open interval from `least_k` to `most_k`.
+    """
 
     name: str
     ea_bar: RoundedBar
@@ -36,16 +42,18 @@ class Ratio(NamedTuple):
 
     @property
     def printed_k(self) -> float:
+        """The ratio of the two bars as they were printed, in K."""
         return self.ea_to_kelvin * self.ea_bar.value / self.other_bar.value
 
     @property
     def is_attainable(self) -> bool:
-        """By bars within their last digits."""
+        """Whether bars within the rounding of the printed ones have a ratio that a fit allows."""
         lowest = self.ea_to_kelvin * self.ea_bar.low / self.other_bar.high
         highest = self.ea_to_kelvin * self.ea_bar.high / self.other_bar.low
         return lowest < self.most_k and self.least_k < highest
 
-    def within(self, fraction: float) -> "Ratio":
+    def within(self, fraction: float) -> "BarRatio":
+        """The same ratio, with each bar allowed to move by no more than `fraction` of itself."""
         return self._replace(
             ea_bar=self.ea_bar.within(fraction), other_bar=self.other_bar.within(fraction)
         )
@@ -60,31 +68,53 @@ class Ratio(NamedTuple):
         )
 
 
-def ratio_to_ln_a(fit: ArrheniusFit) -> Ratio:
-    """With n fixed: 1/rms(1/T), or 1/sd(1/T) if A's bar is conditional."""
+def ratio_to_ln_a(fit: ArrheniusFit) -> BarRatio:
+    """The bar on Ea/R over the bar on ln A, with its limits, for a fit with n fixed.
+
+    Least squares makes it 1/rms(1/T) of the points, or 1/sd(1/T) if A's bar is conditional.
+    """
     least, most = fit.t_min, fit.t_max
     if fit.conditional:
         # 1/T is most spread out with half of the points at each end.
         cold = fit.points // 2 / fit.points if fit.points else 0.5
         widest = math.sqrt(cold * (1 - cold)) * (1 / fit.t_min - 1 / fit.t_max)
         least, most = 1 / widest, math.inf
-    return Ratio("ln A", fit.ea_bar, fit.ln_a_bar, fit.ea_to_kelvin, least, most)
+    return BarRatio("ln A", fit.ea_bar, fit.ln_a_bar, fit.ea_to_kelvin, least, most)
 
 
-def ratio_to_n(fit: ArrheniusFit, n_bar: RoundedBar) -> Ratio:
-    """With n fitted: sd(ln T)/sd(1/T), which the mean value theorem puts inside the range."""
-    return Ratio("n", fit.ea_bar, n_bar, fit.ea_to_kelvin, fit.t_min, fit.t_max)
+def ratio_to_n(fit: ArrheniusFit, n_bar: RoundedBar) -> BarRatio:
+    """The bar on Ea/R over the bar on n, with its limits, for a fit in which n was fitted.
+
+    Least squares makes it sd(ln T)/sd(1/T), which the mean value theorem puts inside the range.
+    """
+    return BarRatio("n", fit.ea_bar, n_bar, fit.ea_to_kelvin, fit.t_min, fit.t_max)
 
 
-DESIGNS = 400
+@dataclass(frozen=True)
+class RecoverySettings:
+    """The constants with which the covariance of an Arrhenius fit is recovered."""
+
+    # The covariance is a mean over about this many designs.
+    designs: int = 400
+    # The designs are split into this many batches, whose scatter gives the Monte Carlo error.
+    batches: int = 8
+    # A bar of one digit is often set by judgement. So a scale error, which keeps the bars as
+    # printed, is preferred to moving them by more than this, which a second digit would allow.
+    slight_rounding: float = 0.05
 
 
-class Sampled(NamedTuple):
+RECOVERY = RecoverySettings()
+
+
+class SampledFits(NamedTuple):
+    """The covariances of the sampled designs, and whether those designs give the published bars."""
+
     fits: Fits
     is_consistent: bool  # by the engine's verdict
 
 
 def _criteria(fit: ArrheniusFit, bars: list[RoundedBar | None], points: int) -> Criteria:
+    """An Arrhenius fit's values and `bars`, as the summaries that the solver must match."""
     estimates: list[Estimate] = []
     for quantity, (index, bar) in enumerate(zip(fit.fitted, bars, strict=True)):
         estimates.append(FitValue("", "value", fit.centre[index], 0.0, quantity=quantity))
@@ -99,8 +129,11 @@ def _criteria(fit: ArrheniusFit, bars: list[RoundedBar | None], points: int) -> 
 
 def sample_fits(
     fit: ArrheniusFit, bars: list[RoundedBar | None], rng: np.random.Generator
-) -> Sampled:
-    """The fits that give `bars`, of which there is one, or None, for each of `fit.fitted`."""
+) -> SampledFits:
+    """Sample designs of temperatures whose least-squares Arrhenius fits give the published bars.
+
+    `bars` has one for each of `fit.fitted`, or None where that bar need not be matched.
+    """
     ends = (Printed.parse(f"{end:.12g}") for end in (fit.t_min, fit.t_max))
     layout, p = Layout([Range.between("T", *ends)]), len(bars)
     counts = CountPrior.of({fit.points: 1.0} if fit.points else presumed_points(p + 3))
@@ -110,26 +143,26 @@ def sample_fits(
         return fit.gradients(x[:, 0])[:, fit.fitted]
 
     curve = LinearFit(Additive(), Weights(), layout.even(50), fit.centre[fit.fitted], basis)
-    return Sampled(*fits_that_give(criteria, curve, layout, counts, DESIGNS, rng))
+    return SampledFits(*fits_that_give(criteria, curve, layout, counts, RECOVERY.designs, rng))
 
-
-# A bar of one digit is often set by judgement. So a scale error, which keeps the bars as printed,
-# is preferred to moving them by more than a second digit would allow.
-SLIGHT_ROUNDING = 0.05
-BATCHES = 8
 
 ROUNDED = "No fit gives the bars as printed, but one does within their last digits"
 CONDITIONAL_HINT = "If A's bar was stated with the other parameters fixed, declare it conditional."
 
 
-class Verdict(NamedTuple):
+class FitOutcome(NamedTuple):
+    """A fit's status, the reason for it, and its recovered covariance if it has one."""
+
     status: Status
     reason: str
     joint: RecoveredFit | None = None
 
 
 def _bar_variances(fit: ArrheniusFit, covariances: Floats) -> Floats:
-    """(designs, p): the squares of the bars that fits with these covariances would publish."""
+    """The squares of the bars that fits with these covariances would publish, as (designs, p).
+
+    A's is its variance with the other parameters fixed, if the fit's bar is conditional.
+    """
     variances = np.diagonal(covariances, axis1=-2, axis2=-1).copy()
     if fit.conditional:
         variances[:, 0] = 1 / np.linalg.inv(covariances)[:, 0, 0]
@@ -137,9 +170,11 @@ def _bar_variances(fit: ArrheniusFit, covariances: Floats) -> Floats:
 
 
 def _student_variances(fit: ArrheniusFit, freedoms: np.ndarray) -> Floats:
-    """Each design's posterior variance, over the variance that its bars have as `fit` holds them.
+    """The factor from each design's least-squares covariance to its Student's t posterior's.
 
-    With two degrees of freedom there is none, so a normal with the same 90% band stands in.
+    It is ν/(ν − 2) for ν degrees of freedom. With two or fewer there is no variance, so a normal
+    with the same 90% band stands in. `fit` holds bars that cover a probability as if they were
+    normal, so the factor also corrects them to Student's quantile.
     """
     of_t = np.where(
         freedoms > 2,
@@ -151,8 +186,25 @@ def _student_variances(fit: ArrheniusFit, freedoms: np.ndarray) -> Floats:
     return of_t * (fit.sigmas / stdtrit(freedoms, 0.5 + fit.probability / 2)) ** 2
 
 
-def _joint(fit: ArrheniusFit, fits: Fits, with_scale_error: bool) -> RecoveredFit:
-    each, scale_variances = fits.covariances.copy(), np.zeros(len(fits.counts))
+def _recover_covariance(fit: ArrheniusFit, fits: Fits, with_scale_error: bool) -> RecoveredFit:
+    """Average the designs' covariances into the posterior covariance of (ln A, n, Ea).
+
+    Each design d gives Student's t about the published values, and their mixture has
+
+        Σ = mean over d of w_d (C_d + s_d² e eᵀ) + diag(r²/3).
+
+    C_d is the design's least-squares covariance, and w_d the factor for Student's t. s_d is the
+    scale error, and e picks ln A. r is the rounding of the published values, taken as uniform. See
+    docs/method/mechanisms.md.
+
+    Args:
+        fit: The published values and bars.
+        fits: The covariance and the number of points of each design that gives the bars.
+        with_scale_error: Whether an error common to all points makes up the rest of A's bar.
+            Otherwise s_d is 0.
+    """
+    each = fits.covariances.copy()
+    scale_variances = np.zeros(len(fits.counts))
     if with_scale_error:
         # An error common to all points moves ln A alone, and makes up the rest of its bar.
         scale_variances = np.maximum(fit.ln_a_bar.value**2 - _bar_variances(fit, each)[:, 0], 0.0)
@@ -160,17 +212,20 @@ def _joint(fit: ArrheniusFit, fits: Fits, with_scale_error: bool) -> RecoveredFi
     freedoms = fits.counts - len(fit.fitted)
     widenings = _student_variances(fit, freedoms)
     rounding = np.diag(np.array(fit.roundings)[fit.fitted] ** 2 / 3)
-    covariance, bars = np.zeros((3, 3)), np.zeros(3)
-    covariance[np.ix_(fit.fitted, fit.fitted)] = (widenings[:, None, None] * each).mean(
-        axis=0
-    ) + rounding
+    mixture = (widenings[:, None, None] * each).mean(axis=0)
+    covariance = np.zeros((3, 3))
+    covariance[np.ix_(fit.fitted, fit.fitted)] = mixture + rounding
+    bars = np.zeros(3)
     bars[fit.fitted] = np.sqrt(_bar_variances(fit, each).mean(axis=0))
-    low, high = np.quantile(each[:, 0, -1] / np.sqrt(each[:, 0, 0] * each[:, -1, -1]), [0.05, 0.95])
+    correlations = each[:, 0, -1] / np.sqrt(each[:, 0, 0] * each[:, -1, -1])  # of ln A with Ea
+    low, high = np.quantile(correlations, [0.05, 0.95])
 
     slopes = fit.gradients(fit.temperatures_k(9))[:, fit.fitted]
     variances = np.einsum("tj,njk,tk->nt", slopes, each, slopes)
-    batches = np.array([batch.mean(axis=0) for batch in np.array_split(variances, BATCHES)])
-    errors = batches.std(axis=0, ddof=1) / batches.mean(axis=0) / np.sqrt(BATCHES) / 2
+    batches = np.array(
+        [batch.mean(axis=0) for batch in np.array_split(variances, RECOVERY.batches)]
+    )
+    errors = batches.std(axis=0, ddof=1) / batches.mean(axis=0) / np.sqrt(RECOVERY.batches) / 2
     joint = RecoveredFit(
         fit=fit,
         covariance=covariance.tolist(),
@@ -182,14 +237,16 @@ def _joint(fit: ArrheniusFit, fits: Fits, with_scale_error: bool) -> RecoveredFi
         freedom=float(2 + 1 / np.mean(1 / np.maximum(freedoms - 2, 1))),
         widening=float(np.sqrt(widenings.mean())),
     )
-    joint.covariance_factor(
-        "joint"
-    )  # Fails here, for this row alone, if the covariance is singular.
+    # This fails here, for this row alone, if the covariance is singular.
+    joint.covariance_factor("joint")
     return joint
 
 
 def _describe_a(fit: ArrheniusFit, from_fit: Floats) -> str:
-    """A's bar against what fits with the other bars give."""
+    """Words that compare A's published bar with what fits that have the other bars give.
+
+    `from_fit` holds the bar on ln A of each of those fits.
+    """
     if not fit.n_bar:
         ratio = ratio_to_ln_a(fit)
         inside = ratio.least_k < ratio.printed_k < ratio.most_k
@@ -201,57 +258,73 @@ def _describe_a(fit: ArrheniusFit, from_fit: Floats) -> str:
     )
 
 
-def _infer(fit: ArrheniusFit, rng: np.random.Generator) -> Verdict:
-    """The closed forms rule out what they can. The engine decides the rest."""
+def _infer(fit: ArrheniusFit, rng: np.random.Generator) -> FitOutcome:
+    """Decide whether a least-squares fit can give the bars, and if so recover its covariance.
+
+    The closed forms for the ratio of two bars rule out what they can, and the solver decides the
+    rest. The status is `consistent` if designs give all the bars. If they give all but A's, which
+    is wider than theirs, it is `scale_error`. Otherwise it is `inconsistent`.
+    """
     ratio = ratio_to_n(fit, fit.n_bar) if fit.n_bar else ratio_to_ln_a(fit)
     hint = "" if fit.conditional else f" {CONDITIONAL_HINT}"
     bars: list[RoundedBar] = fit.bars
     if not fit.n_bar and ratio.printed_k <= ratio.least_k:
-        ratio, bars = ratio.within(SLIGHT_ROUNDING), [bar.within(SLIGHT_ROUNDING) for bar in bars]
+        ratio = ratio.within(RECOVERY.slight_rounding)
+        bars = [bar.within(RECOVERY.slight_rounding) for bar in bars]
     if ratio.is_attainable:
         whole = sample_fits(fit, list(bars), rng)
         if whole.is_consistent:
             as_printed = ratio.least_k < ratio.printed_k < ratio.most_k
             reason = "" if as_printed else f"{ROUNDED}: {ratio}."
-            return Verdict("consistent", reason, _joint(fit, whole.fits, False))
+            joint = _recover_covariance(fit, whole.fits, with_scale_error=False)
+            return FitOutcome("consistent", reason, joint)
     elif not fit.n_bar and ratio.printed_k > ratio.most_k:
-        return Verdict("inconsistent", f"A's bar is too narrow: {ratio}.{hint}")
+        return FitOutcome("inconsistent", f"A's bar is too narrow: {ratio}.{hint}")
 
-    others = (
-        sample_fits(fit, [None, *fit.bars[1:]], rng)
-        if ratio.is_attainable or not fit.n_bar
-        else None
-    )
+    # No fit gives all the bars, so see whether one gives all but A's.
+    others = None
+    if ratio.is_attainable or not fit.n_bar:
+        others = sample_fits(fit, [None, *fit.bars[1:]], rng)
     if not (others and others.is_consistent):
-        return Verdict("inconsistent", f"The bars on n and Ea conflict: {ratio}.")
+        return FitOutcome("inconsistent", f"The bars on n and Ea conflict: {ratio}.")
     from_fit = np.sqrt(_bar_variances(fit, others.fits.covariances)[:, 0])
     if fit.ln_a_bar.value < np.median(from_fit):
-        return Verdict(
+        return FitOutcome(
             "inconsistent", f"A's bar is too narrow: {_describe_a(fit, from_fit)}.{hint}"
         )
-    joint = _joint(fit, others.fits, True)
+    joint = _recover_covariance(fit, others.fits, with_scale_error=True)
     reason = (
         f"A's bar is too wide for a fit alone: {_describe_a(fit, from_fit)}. An error of"
         f" ±{fit.sigmas * joint.sd_scale:.2g} in ln k, common to all points, explains it."
     )
-    return Verdict("scale_error", reason, joint)
+    return FitOutcome("scale_error", reason, joint)
 
 
-def _with_rounding_remark(verdict: Verdict) -> Verdict:
-    """Says which value's few digits give most of the band's variance, if together they do."""
-    if not (joint := verdict.joint):
-        return verdict
+def _with_rounding_remark(outcome: FitOutcome) -> FitOutcome:
+    """Add a warning to the reason if the values' rounding gives most of the variance of ln k.
+
+    That is judged in the middle of the range. The warning names the value that gives the most.
+    """
+    if not (joint := outcome.joint):
+        return outcome
     middle_k = joint.fit.middle_k
     variances = (joint.fit.gradients(middle_k)[0] * joint.fit.roundings) ** 2 / 3
     if variances.sum() < joint.sd_ln_k(middle_k)[0] ** 2 / 2:
-        return verdict
+        return outcome
     name = ("A", "n", "Ea")[variances.argmax()]
     remark = f"The rounding of {name} makes the band wide; type every digit that was printed."
-    return verdict._replace(reason=f"{remark} {verdict.reason}".strip())
+    return outcome._replace(reason=f"{remark} {outcome.reason}".strip())
 
 
-def infer(fit: ArrheniusFit, rng: np.random.Generator) -> Verdict:
-    """Raises an `ArithmeticError` if the numbers are too extreme to compute with."""
+def infer(fit: ArrheniusFit, rng: np.random.Generator) -> FitOutcome:
+    """Find the status of a published Arrhenius fit, and recover its covariance if it has one.
+
+    Raises an `ArithmeticError` if the numbers are too extreme to compute with.
+
+    Args:
+        fit: The published values, bars and range of temperatures.
+        rng: The source of the designs' random numbers.
+    """
     try:
         return _with_rounding_remark(_infer(fit, rng))
     except SamplingError as error:
@@ -259,15 +332,18 @@ def infer(fit: ArrheniusFit, rng: np.random.Generator) -> Verdict:
 
 
 def infer_row(entry: Entry, position: int, seed: int) -> RateRow:
-    """Its `position` in the table gives it its own random numbers, in whichever batch it runs."""
+    """The result of one row of the table: a recovered fit, a stated uncertainty, or its fault.
+
+    The row's `position` gives it its own random numbers, in whichever batch it runs.
+    """
     if isinstance(entry.content, StatedUncertainty):
         return entry.outcome("evaluated", entry.remark)
     if not isinstance(entry.content, ArrheniusFit):
         return entry.outcome("invalid", entry.content)
     try:
         with np.errstate(over="raise"):
-            verdict = infer(entry.content, stream(seed, "rate fit", position))
+            outcome = infer(entry.content, stream(seed, "rate fit", position))
     except (ArithmeticError, ValueError) as error:
         cause = "its bars and its range, T_min to T_max, are too extreme to compute with"
         return entry.outcome("invalid", f"row {entry.row}: {cause} ({error})")
-    return entry.outcome(*verdict)
+    return entry.outcome(*outcome)

@@ -1,4 +1,4 @@
-"""What becomes of a row: its status and, if its bars can be met, a joint distribution."""
+"""A row of a table of rates, as it was read, and with its status and its uncertainty."""
 
 from dataclasses import dataclass, field
 from typing import Literal, get_args
@@ -22,7 +22,7 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 
 @dataclass(frozen=True)
 class RecoveredFit(RateUncertainty):
-    """A fit with its recovered covariance. Where n was fixed, its entries are zero."""
+    """An Arrhenius fit with its recovered covariance of (ln A, n, Ea). A fixed n has zeros."""
 
     fit: ArrheniusFit
     covariance: list[list[float]]
@@ -43,21 +43,28 @@ class RecoveredFit(RateUncertainty):
 
     @property
     def misses(self) -> list[float]:
-        """Each achieved bar over the published one, less 1. One for each of `fit.fitted`."""
+        """The relative miss of each fitted parameter's bar: achieved over published, less 1."""
         pairs = zip(self.fit.fitted, self.fit.bars, strict=True)
         return [self.achieved_bars[index] / bar.value - 1 for index, bar in pairs]
 
     def covariance_factor(self, assumption: Assumption) -> Floats:
+        """The covariance's Cholesky factor, or under `independent` the widened bars alone."""
         if assumption == "independent":
             return self.widening * np.diag(self.achieved_bars)
-        root, block = np.zeros((3, 3)), np.ix_(self.fit.fitted, self.fit.fitted)
-        root[block] = np.linalg.cholesky(np.array(self.covariance)[block])
-        return root
+        block = np.ix_(self.fit.fitted, self.fit.fitted)
+        cholesky = np.zeros((3, 3))
+        cholesky[block] = np.linalg.cholesky(np.array(self.covariance)[block])
+        return cholesky
 
     def ln_factor(self, temperatures_k: Floats, assumption: Assumption) -> Floats:
+        """The log of the uncertainty factor on k, in the fit's standard errors as the bars are."""
         return super().ln_factor(temperatures_k, assumption) / self.widening
 
     def samples(self, seed: int, row: int, count: int, assumption: Assumption = "joint") -> Floats:
+        """Draw (count, 3) samples of (ln A, n, Ea) from Student's t with this covariance.
+
+        They are normal if `freedom` is None.
+        """
         normal = super().samples(seed, row, count, assumption)
         if self.freedom is None:
             return normal
@@ -67,7 +74,7 @@ class RecoveredFit(RateUncertainty):
 
 @dataclass(frozen=True)
 class Usage:
-    """What a row says that matters only in a mechanism."""
+    """How a row's rate is used in a mechanism: its limit, pressure and systematic errors."""
 
     applies_to: Literal["", "k0", "kinf", "efficiency"] = ""
     pressure: str = ""  # as written, since it is read only for a rate that depends on it
@@ -78,6 +85,8 @@ class Usage:
 
 @dataclass(frozen=True)
 class RateRow:
+    """The result for one row of a table of rates: its status, and its rate's uncertainty."""
+
     row: int  # the line of the user's table
     reaction: str
     source: str
@@ -89,19 +98,19 @@ class RateRow:
 
     @property
     def band(self) -> RateUncertainty | None:
-        """What `propagate` samples."""
+        """The uncertainty that `propagate` samples: recovered or stated; None if invalid."""
         return self.joint or self.stated
 
     @property
     def rate(self) -> Arrhenius | None:
         """The row's own k(T), unless it is only a factor on a mechanism's."""
-        return (
-            None if not self.band or (self.stated and self.stated.keeps_rate) else self.band.curve
-        )
+        if not self.band or (self.stated and self.stated.keeps_rate):
+            return None
+        return self.band.curve
 
     @property
     def reported(self) -> RateUncertainty | None:
-        """What `rates` writes out. An inconsistent row has none."""
+        """The uncertainty that `rates` writes out. An inconsistent or invalid row has none."""
         return None if self.status == "inconsistent" else self.band
 
 
@@ -117,9 +126,17 @@ class Entry:
     usage: Usage = field(default_factory=Usage)
 
     def outcome(self, status: Status, reason: str, joint: RecoveredFit | None = None) -> RateRow:
+        """Build this row's result. An inconsistent fit gets the widest reading of its bars."""
         stated = self.content if isinstance(self.content, StatedUncertainty) else None
         if status == "inconsistent" and isinstance(self.content, ArrheniusFit):
             stated = widest_reading(self.content)
         return RateRow(
-            self.row, self.reaction, self.source, status, reason, joint, stated, self.usage
+            row=self.row,
+            reaction=self.reaction,
+            source=self.source,
+            status=status,
+            reason=reason,
+            joint=joint,
+            stated=stated,
+            usage=self.usage,
         )

@@ -1,4 +1,4 @@
-"""The names of the result files, in the order that their steps write them."""
+"""The names of the kinetics commands' result files, in the order that they are written."""
 
 RATES = ("rates.json", "rates.csv", "covariances.csv", "uncertainty_factors.csv", "samples.csv")
 DELAYS = (

@@ -2,29 +2,34 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from datafree.kinetics.rates.outcome import STATUSES, RateRow, RecoveredFit
 from datafree.kinetics.rates.results import read_results
-from datafree.kinetics.rates.uncertainty import ASSUMPTIONS, EA, LN_A, RateUncertainty
+from datafree.kinetics.rates.uncertainty import EA, LN_A, Arrhenius, RateUncertainty
 from datafree.results.page import embedded, write_page
 from datafree.results.style import BLUE, GREY, RED, new_figure, plain_log_ticks
 from datafree.results.words import correlation_digits
+from datafree.support.arrays import Floats
 
 # The plotting area of a band, in pixels: thousands of these go in a page, so they are plain SVG.
 WIDTH, HALF_HEIGHT, VERTICES = 180, 28, 25
 NAMES = ("ln A", "n", "Ea")
-MARKERS: dict[str, dict[str, Any]] = {
+MARKERS: dict[str, dict[str, str | int]] = {
     "consistent": {"marker": "o", "color": RED, "markersize": 3},
     "scale_error": {"marker": "^", "color": "black", "markerfacecolor": "none"},
 }
 
 
 def _factor(ln_factor: float) -> str:
-    """With two digits of its distance from 1 where it is near, and as a power where it is vast."""
+    """Format an uncertainty factor for the report, given its logarithm.
+
+    It has two digits of its distance from 1 where it is near, and is a power of ten where it is
+    vast.
+    """
     if ln_factor > math.log(1e6):
         return f"1e{ln_factor / math.log(10):.0f}"
     if not ln_factor:
@@ -33,39 +38,68 @@ def _factor(ln_factor: float) -> str:
     return f"{math.exp(ln_factor):.{max(decimals, 0)}f}"
 
 
-def _recovery(joint: RecoveredFit) -> dict[str, Any]:
-    return {
-        "correlation": correlation_digits(joint.correlation(LN_A, EA) or 0.0),
-        "correlation_range": [correlation_digits(end) for end in joint.correlation_range],
-        "misses": [
-            (NAMES[i], miss) for i, miss in zip(joint.fit.fitted, joint.misses, strict=True)
-        ],
-    }
+class _Recovery(NamedTuple):
+    """What the report says of a recovered fit."""
+
+    correlation: str  # of ln A with Ea
+    correlation_range: list[str]
+    misses: list[tuple[str, float]]  # each fitted parameter's name, and the miss of its bar
 
 
-def _band(reported: RateUncertainty) -> dict[str, Any]:
-    temperatures = reported.curve.temperatures_k(VERTICES)
-    ln_factors = {name: reported.ln_factor(temperatures, name) for name in ASSUMPTIONS}
-    top = max(each.max() for each in ln_factors.values())
+def _recovery(joint: RecoveredFit) -> _Recovery:
+    """A recovered fit's correlation and the misses of its bars, as the report prints them."""
+    return _Recovery(
+        correlation=correlation_digits(joint.correlation(LN_A, EA) or 0.0),
+        correlation_range=[correlation_digits(end) for end in joint.correlation_range],
+        misses=[(NAMES[i], miss) for i, miss in zip(joint.fit.fitted, joint.misses, strict=True)],
+    )
+
+
+class _Polygon(NamedTuple):
+    """A band on k(T) as the points of an SVG polygon, with its least and greatest factor."""
+
+    outline: str
+    least: str
+    most: str
+
+
+class _BandDrawing(NamedTuple):
+    """A row's joint and independent bands on k(T), drawn to one scale."""
+
+    curve: Arrhenius
+    top: str  # the uncertainty factor at the top of the drawing
+    joint: _Polygon
+    independent: _Polygon
+
+
+def _polygon(ln_factor: Floats, top: float) -> _Polygon:
+    """Draw the band ±`ln_factor` across the range of T, in a picture that reaches ±`top`."""
     across = np.linspace(0, WIDTH, VERTICES)
-    band: dict[str, Any] = {"curve": reported.curve, "top": _factor(top)}
-    for name, ln_factor in ln_factors.items():
-        edge = HALF_HEIGHT * ln_factor / (top or 1.0)
-        outline = zip(np.r_[across, across[::-1]], np.r_[edge, -edge[::-1]], strict=True)
-        band[name] = {
-            "outline": " ".join(f"{x:g},{y:.1f}" for x, y in outline),
-            "least": _factor(ln_factor.min()),
-            "most": _factor(ln_factor.max()),
-        }
-    return band
+    edge = HALF_HEIGHT * ln_factor / (top or 1.0)
+    vertices = zip(np.r_[across, across[::-1]], np.r_[edge, -edge[::-1]], strict=True)
+    outline = " ".join(f"{x:g},{y:.1f}" for x, y in vertices)
+    return _Polygon(outline, _factor(ln_factor.min()), _factor(ln_factor.max()))
+
+
+def _band(reported: RateUncertainty) -> _BandDrawing:
+    """Draw a row's band on k(T), both with its correlations and without them."""
+    temperatures = reported.curve.temperatures_k(VERTICES)
+    joint = reported.ln_factor(temperatures, "joint")
+    independent = reported.ln_factor(temperatures, "independent")
+    top = max(joint.max(), independent.max())
+    return _BandDrawing(
+        reported.curve, _factor(top), _polygon(joint, top), _polygon(independent, top)
+    )
 
 
 def _mid_range_widths(joint: RecoveredFit) -> list[float]:
+    """The half-widths of a fit's band on ln k in the middle of its range: independent, joint."""
     middle = joint.fit.middle_k
     return [joint.ln_factor(middle, name)[0] for name in ("independent", "joint")]
 
 
 def overview(rows: list[RateRow]) -> Figure:
+    """Plot the width of each recovered fit's joint band against that of its independent one."""
     figure, axes = new_figure(size=(4.2, 3.3))
     for status, style in MARKERS.items():
         widths = [_mid_range_widths(r.joint) for r in rows if r.joint and r.status == status]
@@ -87,6 +121,7 @@ def overview(rows: list[RateRow]) -> Figure:
 
 
 def write_report(results_file: Path, report_file: Path) -> None:
+    """Write the HTML report on the results in a `rates.json`."""
     results = read_results(results_file)
     rows = results.rows
     write_page(

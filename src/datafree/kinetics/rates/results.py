@@ -17,7 +17,7 @@ from datafree.support.provenance import provenance
 
 
 class RateResults(BaseModel):
-    """What `rates.json` holds."""
+    """The content of `rates.json`: every row's result, and how it was made."""
 
     format: Literal[1]
     counts: dict[str, int]
@@ -27,6 +27,7 @@ class RateResults(BaseModel):
 
 
 def read_results(path: Path) -> RateResults:
+    """Read a `rates.json`, or raise an `InputError` if it is missing or is something else."""
     try:
         return RateResults.model_validate_json(path.read_bytes())
     except OSError as error:
@@ -49,7 +50,9 @@ FACTOR_COLUMNS = ("row", "reaction", "T", "k", "factor_joint", "factor_independe
 
 
 def _result_cells(outcome: RateRow) -> list[Any]:
-    cells: dict[str, Any] = {"row": outcome.row, "status": outcome.status, "reason": outcome.reason}
+    """The cells that `rates.csv` adds to a row of the user's, one for each of `RESULT_COLUMNS`."""
+    cells: dict[str, str | float | None]
+    cells = {"row": outcome.row, "status": outcome.status, "reason": outcome.reason}
     if band := outcome.reported:
         cells |= {"sd_lnA": band.sd[LN_A], "sd_Ea": band.sd[EA], "sd_n": band.sd[N] or None}
         cells["corr_lnA_Ea"] = band.correlation(LN_A, EA)
@@ -68,12 +71,15 @@ def results_table(cells: Cells, outcomes: list[RateRow]) -> tuple[list[str], lis
 
 
 def _covariance_cells(outcome: RateRow, band: RateUncertainty) -> list[Any]:
-    curve, upper = band.curve, np.array(band.covariance)[np.triu_indices(3)]
+    """A rate's row of `covariances.csv`: its (ln A, n, Ea), and their covariance's upper half."""
+    curve = band.curve
+    upper = np.array(band.covariance)[np.triu_indices(3)]
     centre = curve.centre if outcome.rate else [None] * 3
     return [outcome.row, outcome.reaction, *centre, curve.a_units, curve.ea_units, *upper, curve.t0]
 
 
 def _factor_cells(outcome: RateRow, band: RateUncertainty) -> Iterator[list[Any]]:
+    """A rate's rows of `uncertainty_factors.csv`: k and its uncertainty factors over its range."""
     temperatures = band.curve.temperatures_k(TEMPERATURES)
     ln_k = band.curve.gradients(temperatures) @ band.curve.centre if outcome.rate else np.nan
     ln_factors = [band.ln_factor(temperatures, assumption) for assumption in ASSUMPTIONS]
@@ -84,6 +90,7 @@ def _factor_cells(outcome: RateRow, band: RateUncertainty) -> Iterator[list[Any]
 def write_results(
     folder: Path, cells: Cells, outcomes: list[RateRow], settings: dict[str, Any]
 ) -> None:
+    """Write `rates.json`, and the CSV files of statuses, covariances, factors and samples."""
     results_file, table_file, covariance_file, factors_file, samples_file = (
         folder / name for name in RATES
     )

@@ -12,13 +12,19 @@ ReadTable = tuple[Cells, list[Entry]]
 
 
 def read(table: str, table_digest: str, coverage: str | None, conditional: bool) -> ReadTable:
-    """The digest is among the settings so that an edited table is read again."""
+    """Read a table of rates: its cells as they were written, and an entry for each row.
+
+    The digest is among the settings so that an edited table is read again.
+    """
     found = read_rates(Path(table))
     return Cells.of(found), read_entries(found, coverage, conditional)
 
 
 def infer(table: ReadTable, seed: int, index: int, count: int) -> list[RateRow]:
-    """Like rows tend to lie together; dealing them out gives every batch a like amount of work."""
+    """Recover the covariances of batch `index` of `count`, which has every `count`-th row.
+
+    Like rows tend to lie together; dealing them out gives every batch a like amount of work.
+    """
     from datafree.kinetics.rates.inference import infer_row
 
     _, entries = table
@@ -26,12 +32,14 @@ def infer(table: ReadTable, seed: int, index: int, count: int) -> list[RateRow]:
 
 
 def in_order(batches: list[list[RateRow]]) -> list[RateRow]:
+    """Merge the batches' rows back into the order of the table."""
     return sorted((each for batch in batches for each in batch), key=lambda each: each.row)
 
 
 def export(
     table: ReadTable, batches: list[list[RateRow]], /, folder: Path, **settings: Any
 ) -> None:
+    """Write `rates.json` and the CSV files of results to `folder`."""
     from datafree.kinetics.rates.results import write_results
 
     cells, _ = table
@@ -39,6 +47,7 @@ def export(
 
 
 def report(results_file: Path, folder: Path) -> None:
+    """Write the HTML report on a `rates.json` to `folder`."""
     from datafree.kinetics.rates.report import write_report
     from datafree.results.easel import drawing
 

@@ -42,10 +42,12 @@ Parsed = TypeVar("Parsed")
 
 
 def is_given(row: Row, name: str) -> bool:
+    """Whether a row's cell in the column `name` holds something, and not a dash or `n/a`."""
     return row.text(name).lower() not in BLANKS
 
 
 def above(row: Row, name: str, least: float = 0.0) -> Printed:
+    """Read the number in a row's column `name`, which must be above `least`."""
     number = row.number(name)
     if not number.value > least:
         raise row.error(name, f"{row.text(name)!r} must be above {least:g}")
@@ -53,6 +55,7 @@ def above(row: Row, name: str, least: float = 0.0) -> Printed:
 
 
 def parsed(row: Row, name: str, parse: Callable[[str], Parsed]) -> Parsed:
+    """Read a required cell with `parse`, and turn its ValueError into one that names the cell."""
     if not row.text(name):
         raise row.error(name, "is empty")
     try:
@@ -62,7 +65,7 @@ def parsed(row: Row, name: str, parse: Callable[[str], Parsed]) -> Parsed:
 
 
 def bar_size(row: Row, name: str, of: Printed | None = None) -> Printed:
-    """A bar. It may be a percentage of the number `of`."""
+    """Read a row's positive bar in absolute terms. It may be a percentage of the number `of`."""
     size, in_percent = row.bar(name)
     if not size.value > 0:
         raise row.error(name, f"{row.text(name)!r} must be above 0")
@@ -86,19 +89,22 @@ Meaning = TypeVar("Meaning", float, tuple[float, float])  # of a unit
 
 
 def _answer(text: str) -> bool:
+    """Read a cell that says yes or no."""
     if text.lower() not in ANSWERS:
         raise ValueError(f"{text!r} is neither yes nor no")
     return ANSWERS[text.lower()]
 
 
 def _bar(number: Printed, size: Callable[[float], float] = float) -> RoundedBar:
+    """A printed number with the limits of its rounding, each passed through the function `size`."""
     value, rounding = number.value, number.rounding
     return RoundedBar(size(value), size(value - number.rounding_below), size(value + rounding))
 
 
 def _units(row: Row, name: str, parse: Callable[[str], Meaning]) -> tuple[str, Meaning]:
     """The units of A or Ea, as written and as parsed. No header may say otherwise."""
-    column, table = UNITS[name], row.table
+    table = row.table
+    column = UNITS[name]
     text = row.text(column) or header_unit(table, name)
     if not text:
         raise row.error(column, "is empty")
@@ -115,19 +121,24 @@ def _units(row: Row, name: str, parse: Callable[[str], Meaning]) -> tuple[str, M
 
 @lru_cache(maxsize=1)
 def _has_reference_temperatures(table: Table) -> bool:
+    """Whether any row of the table gives a reference temperature T0."""
     return any(is_given(row, "T0") for row in table.rows)
 
 
-def _reference_temperature(row: Row, n: float) -> float:
-    """T0 in K. An empty cell is 1 K only where that changes nothing, or no row has a T0."""
+def _reference_temperature(row: Row, has_exponent: bool) -> float:
+    """Read a row's T0 of k = A (T/T0)ⁿ exp(−Ea/RT), in K.
+
+    An empty cell is 1 K only where that changes nothing, or no row has a T0.
+    """
     if is_given(row, "T0"):
         return above(row, "T0").value
-    if n and _has_reference_temperatures(row.table):
+    if has_exponent and _has_reference_temperatures(row.table):
         raise row.error("T0", "is empty, though other rows have one; write 1 for k = A Tⁿ")
     return 1.0
 
 
 def _ln_a_bar(row: Row, a: Printed) -> RoundedBar:
+    """Read a row's bar on ln A, from its ± error on A, its factor, or its bar on log₁₀ A."""
     given = [name for name in BARS_ON_A if is_given(row, name)]
     if not given:
         present = next(name for name in (*BARS_ON_A, *FACTORS) if row.table.has(name))
@@ -141,13 +152,13 @@ def _ln_a_bar(row: Row, a: Printed) -> RoundedBar:
         return _bar(bar_size(row, "A_log10_error"), lambda decades: decades * math.log(10))
     error, size = _bar(bar_size(row, "A_error", a)), _bar(a)
     if row.bar("A_error")[1] or row.table.unit("A_error") == "%":
-        size = RoundedBar(
-            a.value, a.value, a.value
-        )  # A percentage does not move with A's last digit.
+        # A percentage does not move with A's last digit.
+        size = RoundedBar(a.value, a.value, a.value)
     return RoundedBar(error.value / size.value, error.low / size.high, error.high / size.low)
 
 
 def _points(row: Row, parameters: int) -> int | None:
+    """Read the number of points in a row's fit, if stated. It must exceed `parameters`."""
     if not is_given(row, "points"):
         return None
     points = row.number("points").value
@@ -158,6 +169,7 @@ def _points(row: Row, parameters: int) -> int | None:
 
 
 def _coverage(row: Row, default: str | None) -> Coverage:
+    """What a row's bars cover: its own cell, or else `default`. No header may say otherwise."""
     if default and not is_given(row, "coverage"):
         coverage = Coverage.parse(default)
     else:
@@ -171,15 +183,19 @@ def _coverage(row: Row, default: str | None) -> Coverage:
 
 
 def read_sigmas(row: Row, default: str | None) -> float:
-    """The bars in standard deviations of the normal distribution that has their coverage."""
+    """The number of standard deviations that a row's bars span, under a normal distribution."""
     coverage = _coverage(row, default)
     return coverage.sigmas or NormalDist().inv_cdf(0.5 + coverage.probability / 2)
 
 
 def _ea_bar(row: Row) -> RoundedBar:
-    """Databases round this bar to a whole percentage of Ea, and then print it to many digits."""
+    """Read a row's bar on Ea, with wider rounding if it looks like a whole percentage of Ea.
+
+    Databases round this bar to a whole percentage of Ea, and then print it to many digits.
+    """
     ea = row.number("Ea")
-    bar, percent = _bar(bar_size(row, "Ea_error", ea)), abs(ea.value) / 100
+    bar = _bar(bar_size(row, "Ea_error", ea))
+    percent = abs(ea.value) / 100
     whole = round(bar.value / percent, 0) * percent if percent else 0.0
     # A bar with few digits of its own, such as 3 on 300, is a whole percentage by chance.
     last_digit = 10.0 ** int(Decimal(f"{bar.value:.12g}").normalize().as_tuple().exponent)
@@ -191,27 +207,46 @@ def _ea_bar(row: Row) -> RoundedBar:
 
 
 def _n_is_fitted(row: Row) -> bool:
+    """Whether a row's exponent n was fitted, as a bar on it other than 0 shows."""
     return is_given(row, "n_error") and row.bar("n_error")[0].value != 0
 
 
 def _range_k(row: Row) -> tuple[float, float]:
+    """Read a row's range of temperatures, T_min and T_max, in K."""
     t_min = above(row, "T_min").value
     return t_min, above(row, "T_max", t_min).value
 
 
 def _curve(row: Row, range_k: tuple[float, float]) -> Arrhenius:
+    """Read a row's Arrhenius parameters and their units, for the temperatures `range_k`."""
     a = above(row, "A").value
     a_units, (order, a_to_si) = _units(row, "A", rate_constant_units)
     ea_units, ea_to_kelvin = _units(row, "Ea", kelvin_per)
     # An n that reads NaN is a lost value, not a zero.
     n = row.number("n").value if _n_is_fitted(row) or row.text("n").strip("-–—") else 0.0
-    ea, t0 = row.number("Ea").value, _reference_temperature(row, n or _n_is_fitted(row))
-    return Arrhenius(a, n, ea, a_units, ea_units, order, a_to_si, ea_to_kelvin, *range_k, t0=t0)
+    t_min, t_max = range_k
+    return Arrhenius(
+        a=a,
+        n=n,
+        ea=row.number("Ea").value,
+        a_units=a_units,
+        ea_units=ea_units,
+        order=order,
+        a_to_si=a_to_si,
+        ea_to_kelvin=ea_to_kelvin,
+        t_min=t_min,
+        t_max=t_max,
+        t0=_reference_temperature(row, has_exponent=n != 0 or _n_is_fitted(row)),
+    )
 
 
 def read_fit(row: Row, coverage: str | None, conditional: bool) -> ArrheniusFit:
-    """The row's own cells override the arguments."""
-    curve, sigmas = _curve(row, _range_k(row)), read_sigmas(row, coverage)
+    """Read a row as an Arrhenius fit, with its bars rescaled to one standard deviation.
+
+    The row's own cells override `coverage` and `conditional`.
+    """
+    curve = _curve(row, _range_k(row))
+    sigmas = read_sigmas(row, coverage)
     if is_given(row, "A_conditional"):
         conditional = parsed(row, "A_conditional", _answer)
 
@@ -219,7 +254,8 @@ def read_fit(row: Row, coverage: str | None, conditional: bool) -> ArrheniusFit:
         return RoundedBar(*(size / sigmas for size in bar))
 
     n_bar = _bar(bar_size(row, "n_error", row.number("n"))) if _n_is_fitted(row) else None
-    a, stated = row.number("A"), _coverage(row, coverage)
+    a = row.number("A")
+    stated = _coverage(row, coverage)
     ln_a_bar, ea_bar = _ln_a_bar(row, a), _ea_bar(row)
     n_rounding = row.number("n").rounding if n_bar else 0.0
     return ArrheniusFit(
@@ -229,7 +265,7 @@ def read_fit(row: Row, coverage: str | None, conditional: bool) -> ArrheniusFit:
         ea_bar=one_sigma(ea_bar),
         sigmas=sigmas,
         conditional=conditional,
-        points=_points(row, 2 + bool(n_bar)),
+        points=_points(row, 3 if n_bar else 2),
         probability=None if stated.sigmas else stated.probability,
         roundings=(a.rounding / a.value, n_rounding, row.number("Ea").rounding),
     )
@@ -242,7 +278,7 @@ def is_fit(row: Row) -> bool:
 
 
 def ln_factor(row: Row, name: str) -> float:
-    """A factor such as 1.17, which may be written ±17%. A factor of 1 is exact."""
+    """Read the logarithm of a row's uncertainty factor, written as 1.17 or as ±17%. 1 is exact."""
     size, in_percent = row.bar(name)
     factor = 1 + size.value / 100 if in_percent else row.number(name).value
     if not factor >= 1:
@@ -251,6 +287,10 @@ def ln_factor(row: Row, name: str) -> float:
 
 
 def _stated_covariance(row: Row, curve: Arrhenius, sigmas: float) -> tuple[Form, list[list[float]]]:
+    """The form of a row's stated uncertainty, and the covariance of (ln A, n, Ea) that it gives.
+
+    The row has a bar on A alone, a factor on k that may change over the range, or JPL's f298 and g.
+    """
     given = [name for name in FACTORS if is_given(row, name)]
     if not given:
         sd = _ln_a_bar(row, row.number("A")).value / sigmas
@@ -267,20 +307,37 @@ def _stated_covariance(row: Row, curve: Arrhenius, sigmas: float) -> tuple[Form,
 
 
 def read_stated(row: Row, coverage: str | None) -> StatedUncertainty:
-    """A factor on k, with a rate or without one; or a bar on A alone."""
+    """Read a row that states its uncertainty: a factor on k, or a bar on A alone.
+
+    A row with a factor need have no rate. The factor is then on the mechanism's.
+    """
     sigmas = read_sigmas(row, coverage)
     needing_range = ("T_min", "T_max", "k_factor_at_T_max", "f298")
     has_range = any(is_given(row, name) for name in needing_range)
     range_k = _range_k(row) if has_range else USUAL_RANGE_K
     has_factor = any(is_given(row, name) for name in FACTORS)
     keeps_rate = has_factor and not any(is_given(row, name) for name in ("A", "n", "Ea"))
-    unity = Arrhenius(1.0, 0.0, 0.0, "", "K", 0.0, 1.0, 1.0, *range_k)
+    unity = Arrhenius(
+        a=1.0,
+        n=0.0,
+        ea=0.0,
+        a_units="",
+        ea_units="K",
+        order=0.0,
+        a_to_si=1.0,
+        ea_to_kelvin=1.0,
+        t_min=range_k[0],
+        t_max=range_k[1],
+    )
     curve = unity if keeps_rate else _curve(row, range_k)
     form, covariance = _stated_covariance(row, curve, sigmas)
-    return StatedUncertainty(form, curve, covariance, sigmas, keeps_rate, has_range)
+    return StatedUncertainty(
+        form, curve, covariance, sigmas, keeps_rate=keeps_rate, has_range=has_range
+    )
 
 
 def _limit(text: str) -> Literal["k0", "kinf", "efficiency"]:
+    """Read the cell `applies_to`: the limit k0 or kinf, or a collider's efficiency."""
     word = re.sub(r"[\s_]", "", text.lower())
     if word in ("k0", "k₀"):
         return "k0"
@@ -291,7 +348,7 @@ def _limit(text: str) -> Literal["k0", "kinf", "efficiency"]:
     raise ValueError(f"{text!r} is not k0, kinf or efficiency; leave it empty for the whole rate")
 
 
-def _lender(row: Row, lines_by_name: dict[str, list[int]]) -> int:
+def _borrowed_row(row: Row, lines_by_name: dict[str, list[int]]) -> int:
     """The line of the row that `borrowed_from` names, by its source or else by its number."""
     name = row.text("borrowed_from")
     # A column of numbers with gaps is often written as 2.0.
@@ -306,6 +363,10 @@ def _lender(row: Row, lines_by_name: dict[str, list[int]]) -> int:
 
 
 def _usage(row: Row, coverage: str | None, lines_by_name: dict[str, list[int]]) -> Usage:
+    """Read the cells that say how a row is used in a mechanism.
+
+    They are `applies_to`, `pressure`, `systematic`, `borrowed_from` and `sensitivity`.
+    """
     usage = Usage()
     if is_given(row, "applies_to"):
         usage = replace(usage, applies_to=parsed(row, "applies_to", _limit))
@@ -317,13 +378,14 @@ def _usage(row: Row, coverage: str | None, lines_by_name: dict[str, list[int]]) 
         sd = ln_factor(row, "systematic") / read_sigmas(row, coverage)
         usage = replace(usage, sd_systematic=sd)
     if is_given(row, "borrowed_from") or is_given(row, "sensitivity"):
-        parsed(row, "borrowed_from", str)
-        lender = _lender(row, lines_by_name)
+        parsed(row, "borrowed_from", str)  # Refuses an empty cell.
+        lender = _borrowed_row(row, lines_by_name)
         usage = replace(usage, borrowed_row=lender, sensitivity=row.number("sensitivity").value)
     return usage
 
 
 def _remark(row: Row, stated: StatedUncertainty) -> str:
+    """A note for the user on how a row's stated uncertainty was read, or an empty string."""
     if stated.form == "a_alone":
         return "A's bar is the only one, so it is taken as a factor on k at every temperature."
     if bars := [name for name in BARS if is_given(row, name)]:
@@ -331,13 +393,15 @@ def _remark(row: Row, stated: StatedUncertainty) -> str:
     return ""
 
 
-def _check_loans(entries: dict[int, Entry]) -> None:
-    """A row that borrows from an invalid one, or in a circle, is invalid too."""
+def _check_borrowed_rates(entries: dict[int, Entry]) -> None:
+    """Mark as invalid each row that borrows a rate from an invalid row, or in a circle."""
     faults = {}
     for line, entry in entries.items():
-        chain, lender = {line: None}, entry.usage.borrowed_row
+        chain = {line: None}  # an ordered set of the rows that were passed
+        lender = entry.usage.borrowed_row
         while lender and lender not in chain and not isinstance(entries[lender].content, str):
-            chain[lender], lender = None, entries[lender].usage.borrowed_row
+            chain[lender] = None
+            lender = entries[lender].usage.borrowed_row
         if lender in chain:
             faults[line] = f"rows {', '.join(map(str, chain))} borrow in a circle"
         elif lender:
@@ -348,7 +412,10 @@ def _check_loans(entries: dict[int, Entry]) -> None:
 
 
 def read_entries(table: Table, coverage: str | None, conditional: bool) -> list[Entry]:
-    """One for each row. A row's own cells override the arguments."""
+    """Read each row of a table of rates as a fit, a stated uncertainty, or the fault it has.
+
+    A row's own cells override `coverage` and `conditional`.
+    """
     by_source = defaultdict(list)
     for row in table.rows:
         by_source[row.text("source")].append(row.line)
@@ -358,7 +425,7 @@ def read_entries(table: Table, coverage: str | None, conditional: bool) -> list[
     for row in table.rows:
         label = row.line, row.text("reaction"), row.text("source")
         try:
-            parsed(row, "reaction", str)
+            parsed(row, "reaction", str)  # Refuses an empty cell.
             content = (
                 read_fit(row, coverage, conditional) if is_fit(row) else read_stated(row, coverage)
             )
@@ -366,5 +433,5 @@ def read_entries(table: Table, coverage: str | None, conditional: bool) -> list[
             entries[row.line] = Entry(*label, content, remark, _usage(row, coverage, lines_by_name))
         except InputError as error:
             entries[row.line] = Entry(*label, str(error).removeprefix(f"{table.path}: "))
-    _check_loans(entries)
+    _check_borrowed_rates(entries)
     return list(entries.values())

@@ -31,7 +31,10 @@ class RoundedBar(NamedTuple):
 
 @dataclass(frozen=True)
 class Arrhenius:
-    """k(T) over a range. A and Ea stay in the row's own units."""
+    """A modified Arrhenius rate coefficient k(T), over a range of temperatures.
+
+    A and Ea stay in the row's own units.
+    """
 
     a: float
     n: float
@@ -47,35 +50,40 @@ class Arrhenius:
 
     @property
     def middle_k(self) -> Floats:
-        """(1,): the middle of the range."""
+        """The temperature in the middle of the range, as an array of one."""
         return self.temperatures_k(3)[1:2]
 
     @property
     def centre(self) -> Floats:
+        """The published values of (ln A, n, Ea)."""
         return np.array([np.log(self.a), self.n, self.ea])
 
     @property
     def to_plain(self) -> Floats:
-        """(3, 3): takes a change of (ln A, n, Ea) to one of (ln A, n, Ea/R) with T0 = 1 K."""
+        """The matrix that takes a change of (ln A, n, Ea) to one of (ln A, n, Ea/R) at T0 = 1 K."""
         return np.array([[1, -np.log(self.t0), 0], [0, 1, 0], [0, 0, self.ea_to_kelvin]])
 
     def gradients(self, temperatures_k: Floats) -> Floats:
-        """(temperatures, 3): ln k is linear in the parameters, so it is `gradients @ centre`."""
+        """The derivatives of ln k in (ln A, n, Ea), with a row for each temperature.
+
+        ln k is linear in the parameters, so it is `gradients @ centre`.
+        """
         ones = np.ones_like(temperatures_k)
         ln_t = np.log(temperatures_k / self.t0)
         return np.column_stack([ones, ln_t, -self.ea_to_kelvin / temperatures_k])
 
     def ln_k(self, temperatures_k: Floats) -> Floats:
-        """In m³, kmol and s."""
+        """The logarithm of the rate coefficient at each temperature, with k in m³, kmol and s."""
         return self.gradients(temperatures_k) @ self.centre + math.log(self.a_to_si)
 
     def temperatures_k(self, count: int) -> Floats:
+        """Evenly spaced temperatures over the range, `count` of them."""
         return np.linspace(self.t_min, self.t_max, count)
 
 
 @dataclass(frozen=True)
 class ArrheniusFit(Arrhenius):
-    """A curve with the bars of its least-squares fit."""
+    """An Arrhenius curve with the published bars of its least-squares fit."""
 
     ln_a_bar: RoundedBar
     n_bar: RoundedBar | None  # None where n was fixed
@@ -88,15 +96,17 @@ class ArrheniusFit(Arrhenius):
 
     @property
     def curve(self) -> Arrhenius:
+        """The fit's Arrhenius curve, without its bars."""
         return Arrhenius(**{each.name: getattr(self, each.name) for each in fields(Arrhenius)})
 
     @property
     def fitted(self) -> list[int]:
+        """The indices in (ln A, n, Ea) of the parameters that were fitted."""
         return [LN_A, N, EA] if self.n_bar else [LN_A, EA]
 
     @property
     def bars(self) -> list[RoundedBar]:
-        """One for each of `fitted`."""
+        """The bars of the fitted parameters, in the order of `fitted`."""
         return [bar for bar in (self.ln_a_bar, self.n_bar, self.ea_bar) if bar]
 
 
@@ -106,6 +116,8 @@ ASSUMPTIONS: tuple[Assumption, ...] = get_args(Assumption)
 
 
 class RateUncertainty(ABC):
+    """A distribution of (ln A, n, Ea) about an Arrhenius curve, which gives a band on k(T)."""
+
     if TYPE_CHECKING:
 
         @property
@@ -116,17 +128,22 @@ class RateUncertainty(ABC):
 
         @property
         def sigmas(self) -> float:
-            """The published bars, in standard deviations."""
+            """The number of standard deviations that the published bars span."""
 
     @abstractmethod
     def covariance_factor(self, assumption: Assumption) -> Floats:
-        """(3, 3): L with L Lᵀ the covariance. Each column is an independent step of one sigma."""
+        """A (3, 3) matrix L for which L Lᵀ is the covariance of (ln A, n, Ea).
+
+        Each column is an independent step of one sigma.
+        """
 
     @property
     def sd(self) -> Floats:
+        """The standard deviations of (ln A, n, Ea)."""
         return np.sqrt(np.diag(self.covariance))
 
     def correlation(self, first: int, second: int) -> float | None:
+        """The correlation of two of (ln A, n, Ea), by index, or None if either does not vary."""
         product = self.sd[first] * self.sd[second]
         return float(self.covariance[first][second] / product) if product else None
 
@@ -136,11 +153,17 @@ class RateUncertainty(ABC):
         )
 
     def ln_factor(self, temperatures_k: Floats, assumption: Assumption) -> Floats:
-        """ln f, where k lies between k/f and k·f with the coverage of the published bars."""
+        """The logarithm of the uncertainty factor f at each temperature.
+
+        k lies between k/f and k·f with the coverage of the published bars.
+        """
         return self.sigmas * self.sd_ln_k(temperatures_k, assumption)
 
     def samples(self, seed: int, row: int, count: int, assumption: Assumption = "joint") -> Floats:
-        """(count, 3). A longer run starts with a shorter one's samples."""
+        """Draw (count, 3) normal samples of (ln A, n, Ea), from the random stream of this `row`.
+
+        A longer run starts with a shorter one's samples.
+        """
         normals = stream(seed, "rate samples", row).standard_normal((count, 3))
         return self.curve.centre + np.einsum(
             "jk,sk->sj", self.covariance_factor(assumption), normals
@@ -154,6 +177,11 @@ Form = Literal["overall", "a_alone", "widest"]
 
 @dataclass(frozen=True)
 class StatedUncertainty(RateUncertainty):
+    """A rate's uncertainty that is taken as its row states it, with no fit recovered.
+
+    It is an evaluation's factor on k, a bar on A alone, or the widest reading of inconsistent bars.
+    """
+
     form: Form
     curve: Arrhenius
     covariance: list[list[float]]
@@ -162,7 +190,10 @@ class StatedUncertainty(RateUncertainty):
     has_range: bool = True
 
     def covariance_factor(self, assumption: Assumption = "joint") -> Floats:
-        """The same under both assumptions, since no correlation was recovered."""
+        """A matrix L for which L Lᵀ is the covariance, which may be singular.
+
+        It is the same under both assumptions, since no correlation was recovered.
+        """
         covariance = np.array(self.covariance)
         sd = np.sqrt(np.diag(covariance))
         inverse = np.divide(1, sd, out=np.zeros(3), where=sd > 0)
@@ -173,16 +204,21 @@ class StatedUncertainty(RateUncertainty):
 def _offset_and_tilt(
     curve: Arrhenius, least_sd: float, pivot: float, far_sd: float, reach: float
 ) -> list[list[float]]:
-    """sd(ln k) is `least_sd` where 1/T is `pivot`, and grows to `far_sd` at `reach` from there."""
+    """The covariance of (ln A, n, Ea) for an offset of ln k and an independent tilt in 1/T.
+
+    sd(ln k) is `least_sd` where 1/T is `pivot`, and grows to `far_sd` at `reach` from there.
+    """
     sd_kelvin = np.sqrt(far_sd**2 - least_sd**2) / reach
-    root = np.array([[least_sd, sd_kelvin * pivot], [0, 0], [0, sd_kelvin / curve.ea_to_kelvin]])
-    return (root @ root.T).tolist()
+    sd_ea = sd_kelvin / curve.ea_to_kelvin
+    covariance_factor = np.array([[least_sd, sd_kelvin * pivot], [0, 0], [0, sd_ea]])
+    return (covariance_factor @ covariance_factor.T).tolist()
 
 
 def changing_factor(curve: Arrhenius, sd_at_t_min: float, sd_at_t_max: float) -> list[list[float]]:
-    """The smaller sd of ln k everywhere, and an independent tilt about the end that has it.
+    """The covariance of (ln A, n, Ea) that gives ln k a stated sd at each end of the range.
 
-    One error that shrank from end to end would pass through zero outside the range.
+    It is the smaller sd everywhere, and an independent tilt about the end that has it. One error
+    that shrank from end to end would pass through zero outside the range.
     """
     least, most = sorted((sd_at_t_min, sd_at_t_max))
     pivot = 1 / (curve.t_min if least == sd_at_t_min else curve.t_max)
@@ -190,9 +226,11 @@ def changing_factor(curve: Arrhenius, sd_at_t_min: float, sd_at_t_max: float) ->
 
 
 def jpl_factor(curve: Arrhenius, sd_at_298: float, sd_g_k: float) -> list[list[float]]:
-    """sd(ln k) = sd_at_298 + sd_g_k |1/T − 1/298|, met at 298 K and at the range's farther end.
+    """The covariance of (ln A, n, Ea) that stands for an uncertainty in JPL's form, f298 and g.
 
-    No covariance has that kink, so this is an offset and an independent tilt about 298 K.
+    That form is sd(ln k) = sd_at_298 + sd_g_k |1/T − 1/298|. No covariance has its kink, so this is
+    an offset and an independent tilt about 298 K. It meets the form at 298 K and at the range's
+    farther end.
     """
     pivot = 1 / JPL_REFERENCE_K
     reach = max(abs(1 / curve.t_min - pivot), abs(1 / curve.t_max - pivot))
@@ -200,10 +238,10 @@ def jpl_factor(curve: Arrhenius, sd_at_298: float, sd_g_k: float) -> list[list[f
 
 
 def widest_reading(fit: ArrheniusFit) -> StatedUncertainty:
-    """For bars that no fit gives: a band that holds both of their other readings over the range.
+    """A cautious uncertainty for bars that no fit gives, which holds both their other readings.
 
-    The bars may be independent. Or A's may be a factor on k at some temperature in the range,
-    which grows from there by the other bars, as JPL's and IUPAC's do.
+    The bars may be independent. Or A's may be a factor on k at some temperature in the range, which
+    grows from there by the other bars, as JPL's and IUPAC's do.
     """
     bars = np.zeros(3)
     bars[fit.fitted] = [bar.value for bar in fit.bars]
