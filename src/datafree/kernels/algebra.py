@@ -5,7 +5,7 @@ import math
 from datafree.kernels.jit import allocation_free, inlined
 from datafree.support.arrays import Floats
 
-# A pivot that has lost all but this share of its diagonal entry is rounding noise.
+# A pivot that has lost all but this fraction of its diagonal entry is rounding noise.
 SINGULAR = 1e-14
 
 
@@ -19,13 +19,14 @@ def dot(a: Floats, b: Floats) -> float:
 
 @inlined
 def copy(source: Floats, target: Floats) -> None:
-    """`target[:] = source`, which numba takes seconds to compile."""
+    """Do `target[:] = source` by a loop, since numba takes seconds to compile that slice."""
     for i in range(source.size):
         target.flat[i] = source.flat[i]
 
 
 @allocation_free
 def multiply(matrix: Floats, vector: Floats, product: Floats) -> None:
+    """Set `product` to `matrix @ vector`."""
     for i in range(matrix.shape[0]):
         total = 0.0
         for j in range(matrix.shape[1]):
@@ -35,6 +36,7 @@ def multiply(matrix: Floats, vector: Floats, product: Floats) -> None:
 
 @allocation_free
 def quadratic_form(matrix: Floats, vector: Floats) -> float:
+    """The number `vector @ matrix @ vector`."""
     total = 0.0
     for i in range(vector.size):
         for j in range(vector.size):
@@ -63,7 +65,7 @@ def cholesky(matrix: Floats, lower: Floats) -> bool:
 
 @allocation_free
 def invert(matrix: Floats, inverse: Floats) -> bool:
-    """Invert by Gauss-Jordan elimination. False if `matrix` is not positive definite."""
+    """Fill `inverse` by Gauss-Jordan elimination. False if `matrix` is not positive definite."""
     size = matrix.shape[0]
     copy(matrix, inverse)
     for k in range(size):
@@ -84,32 +86,34 @@ def invert(matrix: Floats, inverse: Floats) -> bool:
 
 @allocation_free
 def triangulate(columns: Floats, lower: Floats) -> bool:
-    """Fill L of J = Q L, from J's `columns` (p, points), which are spent. False if J is singular.
+    """Factor a Jacobian as J = Q L, with orthonormal Q, and fill `lower` with the triangle L.
 
+    `columns` (p, points) holds J's columns, and is overwritten. Returns False if J is singular.
     Modified Gram-Schmidt keeps the digits that forming JᵀJ = LᵀL would lose.
     """
     size, points = columns.shape
     for j in range(size - 1, -1, -1):
-        left = whole = 0.0
+        remaining = projected = 0.0
         for i in range(points):
-            left += columns[j, i] ** 2
+            remaining += columns[j, i] ** 2
         for k in range(j + 1, size):
-            whole += lower[k, j] ** 2
-        if not left > SINGULAR**2 * (left + whole):
+            projected += lower[k, j] ** 2
+        if not remaining > SINGULAR**2 * (remaining + projected):
             return False
-        lower[j, j] = math.sqrt(left)
+        lower[j, j] = math.sqrt(remaining)
         for k in range(j):
             overlap = 0.0
             for i in range(points):
                 overlap += columns[j, i] * columns[k, i]
             lower[j, k] = overlap / lower[j, j]
             for i in range(points):
-                columns[k, i] -= overlap / left * columns[j, i]
+                columns[k, i] -= overlap / remaining * columns[j, i]
     return True
 
 
 @allocation_free
 def invert_lower(lower: Floats, inverse: Floats) -> None:
+    """Fill the lower triangle of `inverse` with the inverse of a lower triangular matrix."""
     for j in range(lower.shape[0]):
         inverse[j, j] = 1.0 / lower[j, j]
         for k in range(j):

@@ -1,9 +1,12 @@
-"""How well a design gives the published numbers.
+"""The penalty that says how far a design is from meeting the matching conditions.
 
-For a design with Gram matrix G = JᵀWJ and residual sd s, a bar is s √(aᵀG⁻¹a) for some direction
-a. Each published number confines such a statistic to its rounding interval, and the penalty is
-½ Σ (distance outside / softness)². Moving one site changes G by rank two, so it costs O(p²)
-whatever the number of points.
+For a design with Gram matrix G = JᵀWJ and residual sd s, the Fisher information is G / s², and a
+bar is s √(aᵀG⁻¹a) for some direction a. Each published number confines such a statistic to its
+rounding interval, and the penalty is ½ Σ (distance outside / softness)². Moving one support point
+changes G by rank two, so it costs O(p²) whatever the number of points.
+
+A support point's terms are f, its whitened gradient, its summands, and the square root of its
+weight in the fit. A summand is a function of the inputs whose mean or sd was published.
 """
 
 import math
@@ -12,12 +15,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from datafree.kernels.algebra import copy, dot, invert, multiply, quadratic_form
-from datafree.kernels.design_prior import DesignDraws, repeats
+from datafree.kernels.design_prior import DesignDraws, points_at
 from datafree.kernels.elementary import log
 from datafree.kernels.jit import allocation_free, entry, inlined
 from datafree.support.arrays import Flags, Floats
 
-# The statistics. Those up to NOISE are ln s plus a function of the design.
+# The kinds of matching condition. Those up to NOISE are ln s plus a function of the design.
 BAR, CONDITIONAL_BAR, UNEXPLAINED, NOISE, CORRELATION, AVERAGE, SPREAD = range(7)
 # A design whose variances are this many times an even design's determines nothing. Leaving such
 # designs out keeps G⁻¹ accurate under updates.
@@ -25,25 +28,24 @@ WORST_VARIANCE = 1e8
 # Where `DesignSums.totals` holds Σw, Σwf and Σwf²; then Σv and Σv² of each summand v follow.
 WEIGHT, OUTPUT, OUTPUT_SQUARED, SUMMANDS = range(4)
 
+# One matching condition.
 CONDITION = np.dtype(
     [
         ("statistic", np.int64),
         ("index", np.int64),  # of its first quadratic form, or of its summand
         ("low", float),  # the rounding interval, about the published number
         ("high", float),
-        ("softness", float),
+        ("softness", float),  # the sd of the penalty outside that interval
         ("size_weight", float),  # its weight in the overall size of the bars; these sum to 1
     ]
 )
+# One design's size and noise, and its score. Its support points are in a `DesignDraws`.
 DESIGN = np.dtype(
     [
         ("points", np.int64),  # N, with the surviving points
         ("count_index", np.int64),  # which row of `MatchingProblem.published` holds for that N
-        ("noise_fraction", float),  # of the noise that follows the signal
-        (
-            "bar_size",
-            float,
-        ),  # Σ size_weight · miss. It stands for ln s, which then follows every move.
+        ("noise_fraction", float),
+        ("bar_size", float),  # Σ size_weight · miss. It stands for ln s, which then follows moves.
         ("log_noise", float),
         ("penalty", float),  # infinite for a design that determines nothing
         ("log_weight", float),  # what the surviving points say of this design
@@ -52,22 +54,24 @@ DESIGN = np.dtype(
 
 
 class MatchingProblem(NamedTuple):
-    """A site's terms are f, its whitened gradient, its summands, and the root of its weight."""
+    """The matching conditions that designs must meet, and the points that survive of the data."""
 
     conditions: Any  # (conditions,) of `CONDITION`
     published: Floats  # (counts, conditions)
     left: Floats  # (forms, p): a form is leftᵀG⁻¹right
     right: Floats
     conditional: Flags  # (forms,): or leftᵀG left
-    largest_bar_size: float
+    largest_bar_size: float  # the bound of the flat prior on a design's `bar_size`
     origin: float  # a typical f, from which its sums are taken
-    level: float
+    level: float  # as in `Likelihood`
     infers_noise_fraction: bool
     surviving_terms: Floats  # (survivors, terms)
     surviving_residuals: Floats  # (survivors,): y − f
 
 
 class DesignSums(NamedTuple):
+    """The sums over one design's points, from which all its matching conditions follow."""
+
     inverse: Floats  # (p, p): G⁻¹
     forms: Floats
     totals: Floats
@@ -75,8 +79,10 @@ class DesignSums(NamedTuple):
 
 
 class PenaltyWorkspace(NamedTuple):
+    """The arrays that scoring a design works in, with the surviving points' sums."""
+
     gram: Floats  # (p, p)
-    other: Floats  # (p, p)
+    lost_inverse: Floats  # (p, p)
     row: Floats  # (p,)
     product: Floats  # (p,)
     surviving_gram: Floats  # (p, p): the survivors' part of G
@@ -85,28 +91,51 @@ class PenaltyWorkspace(NamedTuple):
     misses: Floats  # (conditions,)
 
 
-def penalty_workspace(target: MatchingProblem) -> tuple[DesignSums, DesignSums, PenaltyWorkspace]:
-    forms, p = target.left.shape
-    totals = SUMMANDS + 2 * (target.surviving_terms.shape[1] - p - 2)
-    sums, trial = (DesignSums(*map(np.zeros, ((p, p), forms, totals, (p, p)))) for _ in range(2))
-    shapes = ((p, p), (p, p), p, p, (p, p), p, 2, len(target.conditions))
-    return sums, trial, PenaltyWorkspace(*map(np.zeros, shapes))
+def penalty_workspace(problem: MatchingProblem) -> tuple[DesignSums, DesignSums, PenaltyWorkspace]:
+    """Allocate what scoring designs needs: a design's sums, a proposal's sums, and work arrays."""
+    forms, p = problem.left.shape
+    totals = SUMMANDS + 2 * (problem.surviving_terms.shape[1] - p - 2)
+    sums, trial = (
+        DesignSums(
+            inverse=np.zeros((p, p)),
+            forms=np.zeros(forms),
+            totals=np.zeros(totals),
+            lost_gram=np.zeros((p, p)),
+        )
+        for _ in range(2)
+    )
+    work = PenaltyWorkspace(
+        gram=np.zeros((p, p)),
+        lost_inverse=np.zeros((p, p)),
+        row=np.zeros(p),
+        product=np.zeros(p),
+        surviving_gram=np.zeros((p, p)),
+        surviving_score=np.zeros(p),
+        surviving_totals=np.zeros(2),
+        misses=np.zeros(len(problem.conditions)),
+    )
+    return sums, trial, work
 
 
 @inlined
-def _tally(
-    target: MatchingProblem,
+def _add_to_totals(
+    problem: MatchingProblem,
     terms: Floats,
-    share: float,
+    noise_fraction: float,
     count: float,
     row: Floats,
     sums: DesignSums,
 ) -> float:
-    """Add `count` points to the totals and fill their weighted gradient. Returns 1 / width."""
-    root = terms[-1] / (1.0 - share + share * abs(terms[0]) / target.level)
+    """Add `count` points at one support point to a design's totals of weights, f and summands.
+
+    Fills `row` with the gradient of f there, over the width of the noise. Returns 1 / width.
+    """
+    inverse_width = terms[-1] / (
+        1.0 - noise_fraction + noise_fraction * abs(terms[0]) / problem.level
+    )
     for j in range(row.size):
-        row[j] = root * terms[1 + j]
-    weight, f = count * root * root, terms[0] - target.origin
+        row[j] = inverse_width * terms[1 + j]
+    weight, f = count * inverse_width * inverse_width, terms[0] - problem.origin
     sums.totals[WEIGHT] += weight
     sums.totals[OUTPUT] += weight * f
     sums.totals[OUTPUT_SQUARED] += weight * f * f
@@ -114,11 +143,12 @@ def _tally(
         summand = terms[1 + row.size + j]
         sums.totals[SUMMANDS + 2 * j] += count * summand
         sums.totals[SUMMANDS + 2 * j + 1] += count * summand * summand
-    return root
+    return inverse_width
 
 
 @inlined
 def _add_outer(matrix: Floats, vector: Floats, factor: float) -> None:
+    """Add `factor` times the outer product of `vector` with itself to `matrix`."""
     for j in range(vector.size):
         scaled = factor * vector[j]
         for k in range(vector.size):
@@ -132,32 +162,38 @@ def _clear(array: Floats) -> None:
 
 
 @allocation_free
-def sum_afresh(
-    target: MatchingProblem,
+def compute_sums(
+    problem: MatchingProblem,
     points: int,
-    share: float,
+    noise_fraction: float,
     terms: Floats,
     sums: DesignSums,
     work: PenaltyWorkspace,
 ) -> bool:
-    """Of the sites with these `terms`, and the survivors. False if G is singular."""
-    row, p, survivors = work.row, work.row.size, target.surviving_residuals.size
+    """Compute a design's inverse Gram matrix G⁻¹, its quadratic forms and its totals from scratch.
+
+    `terms` has a row for each support point, and the surviving points are added to those. Returns
+    False if G is singular.
+    """
+    row, p, survivors = work.row, work.row.size, problem.surviving_residuals.size
     _clear(sums.totals)
     _clear(sums.lost_gram)
     _clear(work.surviving_gram)
     _clear(work.surviving_score)
     _clear(work.surviving_totals)
     for i in range(survivors):
-        root = _tally(target, target.surviving_terms[i], share, 1.0, row, sums)
-        residual = root * target.surviving_residuals[i]
+        inverse_width = _add_to_totals(
+            problem, problem.surviving_terms[i], noise_fraction, 1.0, row, sums
+        )
+        residual = inverse_width * problem.surviving_residuals[i]
         _add_outer(work.surviving_gram, row, 1.0)
         for j in range(p):
             work.surviving_score[j] += row[j] * residual
         work.surviving_totals[0] += residual * residual
-        work.surviving_totals[1] -= log(root)
+        work.surviving_totals[1] -= log(inverse_width)
     for i in range(terms.shape[0]):
-        count = float(repeats(points - survivors, terms.shape[0], i))
-        _tally(target, terms[i], share, count, row, sums)
+        count = float(points_at(points - survivors, terms.shape[0], i))
+        _add_to_totals(problem, terms[i], noise_fraction, count, row, sums)
         _add_outer(sums.lost_gram, row, count)
     for j in range(p):
         for k in range(p):
@@ -165,40 +201,48 @@ def sum_afresh(
     if not invert(work.gram, sums.inverse):
         return False
     for k in range(sums.forms.size):
-        multiply(work.gram if target.conditional[k] else sums.inverse, target.right[k], row)
-        sums.forms[k] = dot(target.left[k], row)
+        multiply(work.gram if problem.conditional[k] else sums.inverse, problem.right[k], row)
+        sums.forms[k] = dot(problem.left[k], row)
     return True
 
 
 @inlined
 def update_sums(
-    target: MatchingProblem,
+    problem: MatchingProblem,
     terms: Floats,
-    share: float,
+    noise_fraction: float,
     count: float,
     sums: DesignSums,
     work: PenaltyWorkspace,
 ) -> bool:
-    """Add `count` points at a site, or remove them, by Sherman and Morrison's formula."""
+    """Update a design's sums for `count` more points at one support point, or fewer if negative.
+
+    G⁻¹ follows by Sherman and Morrison's formula. Returns False if G becomes nearly singular.
+    """
     row, product = work.row, work.product
-    _tally(target, terms, share, count, row, sums)
+    _add_to_totals(problem, terms, noise_fraction, count, row, sums)
     for j in range(row.size):
         product[j] = dot(sums.inverse[j], row)
     ratio = 1.0 + count * dot(row, product)
     factor = -count / ratio
     _add_outer(sums.inverse, product, factor)
     for k in range(sums.forms.size):
-        if target.conditional[k]:
-            sums.forms[k] += count * dot(target.left[k], row) ** 2
+        if problem.conditional[k]:
+            sums.forms[k] += count * dot(problem.left[k], row) ** 2
         else:
-            sums.forms[k] += factor * dot(target.left[k], product) * dot(target.right[k], product)
-    if target.surviving_residuals.size:
+            sums.forms[k] += factor * dot(problem.left[k], product) * dot(problem.right[k], product)
+    if problem.surviving_residuals.size:
         _add_outer(sums.lost_gram, row, count)
     return ratio > 1e-6
 
 
 @inlined
-def _statistic(condition: Any, sums: DesignSums, points: int, log_noise: float) -> float:
+def _condition_value(condition: Any, sums: DesignSums, points: int, log_noise: float) -> float:
+    """The number that a design gives for one matching condition, on the scale of its penalty.
+
+    Bars, the residual sd and an input's sd are in their logarithm, and a correlation is Fisher's z.
+    R² is ½ ln(unexplained / explained sum of squares), and a mean is itself.
+    """
     k, totals = condition.index, sums.totals
     if condition.statistic == BAR:
         return log_noise + 0.5 * log(sums.forms[k])
@@ -220,7 +264,7 @@ def _statistic(condition: Any, sums: DesignSums, points: int, log_noise: float) 
 
 @allocation_free
 def _log_determinant(matrix: Floats) -> float:
-    """Of a positive definite matrix, which is overwritten."""
+    """The log determinant of a positive definite matrix, which is overwritten."""
     total = 0.0
     for k in range(matrix.shape[0]):
         total += log(matrix[k, k])
@@ -231,42 +275,59 @@ def _log_determinant(matrix: Floats) -> float:
 
 
 @allocation_free
-def _survivors_weight(
+def _survivors_log_weight(
     lost: int, points: int, log_noise: float, sums: DesignSums, work: PenaltyWorkspace
 ) -> float:
-    """ln p(survivors | design, s, fit). The lost points must cancel their pull on the fit.
+    """The log likelihood of the surviving points, given a design, its residual sd and the fit.
 
-    What is left of the sum of squares is then spread over a sphere of lost − p dimensions.
+    The lost points must cancel the survivors' pull on the fit. What is left of the sum of squares
+    is then spread over a sphere of lost − p dimensions. If nothing is left, the result is −∞.
     """
     p = work.row.size
-    if not invert(sums.lost_gram, work.other):
+    if not invert(sums.lost_gram, work.lost_inverse):
         return -np.inf
-    spare = (points - p) * math.exp(2.0 * log_noise) - work.surviving_totals[0]
-    spare -= quadratic_form(work.other, work.surviving_score)
-    if not spare > 0.0:
+    remaining_squares = (points - p) * math.exp(2.0 * log_noise) - work.surviving_totals[0]
+    remaining_squares -= quadratic_form(work.lost_inverse, work.surviving_score)
+    if not remaining_squares > 0.0:
         return -np.inf
     copy(sums.inverse, work.gram)
-    volumes = _log_determinant(work.other) - _log_determinant(work.gram)
-    sphere = 0.5 * (lost - p - 2) * log(spare) - (points - p - 2) * log_noise
+    volumes = _log_determinant(work.lost_inverse) - _log_determinant(work.gram)
+    sphere = 0.5 * (lost - p - 2) * log(remaining_squares) - (points - p - 2) * log_noise
     counts = math.lgamma(0.5 * (points - p)) - math.lgamma(0.5 * (lost - p))
     counts -= 0.5 * (points - p - 2) * log(float(points - p))
     return sphere + 0.5 * volumes - work.surviving_totals[1] + counts
 
 
 @allocation_free
-def score_of(
-    target: MatchingProblem, design: Any, size: float, sums: DesignSums, work: PenaltyWorkspace
+def design_score(
+    problem: MatchingProblem, design: Any, bar_size: float, sums: DesignSums, work: PenaltyWorkspace
 ) -> tuple[float, float, float]:
-    """The penalty, the survivors' log weight and ln s. Fills `work.misses`."""
+    """Score one design: its penalty, the surviving points' log weight, and its log residual sd.
+
+    The penalty is a Gaussian tolerance around each rounding interval, as in approximate Bayesian
+    computation:
+
+        penalty = ½ Σₖ (distance of missₖ from [lowₖ, highₖ] / softnessₖ)².
+
+    It is infinite for a design that determines nothing.
+
+    Args:
+        problem: The matching conditions and the surviving points.
+        design: The design's record, of dtype `DESIGN`.
+        bar_size: The weighted mean miss of the conditions that scale with the residual sd, which is
+            set so as to give this.
+        sums: The design's sums, from `compute_sums` or `update_sums`.
+        work: The work arrays. Its `misses` get each condition's miss.
+    """
     conditions, published, misses = (
-        target.conditions,
-        target.published[design.count_index],
+        problem.conditions,
+        problem.published[design.count_index],
         work.misses,
     )
-    log_noise, variance = size, 0.0
+    log_noise, variance = bar_size, 0.0
     for k in range(conditions.size):
         if conditions[k].statistic <= NOISE:
-            misses[k] = _statistic(conditions[k], sums, design.points, 0.0) - published[k]
+            misses[k] = _condition_value(conditions[k], sums, design.points, 0.0) - published[k]
             log_noise -= conditions[k].size_weight * misses[k]
     penalty = 0.0
     for k in range(conditions.size):
@@ -274,38 +335,42 @@ def score_of(
         if condition.statistic <= NOISE:
             misses[k] += log_noise
         else:
-            misses[k] = _statistic(condition, sums, design.points, log_noise) - published[k]
+            misses[k] = _condition_value(condition, sums, design.points, log_noise) - published[k]
         outside = misses[k] - min(max(misses[k], condition.low), condition.high)
         penalty += 0.5 * (outside / condition.softness) ** 2
     for j in range(work.row.size):
         variance += sums.inverse[j, j]
     if not (penalty < np.inf and 0.0 < variance * design.points < WORST_VARIANCE):
         return np.inf, 0.0, log_noise
-    survivors, log_weight = target.surviving_residuals.size, 0.0
+    survivors, log_weight = problem.surviving_residuals.size, 0.0
     if survivors:
         lost = design.points - survivors
-        log_weight = _survivors_weight(lost, design.points, log_noise, sums, work)
+        log_weight = _survivors_log_weight(lost, design.points, log_noise, sums, work)
     return penalty, log_weight, log_noise
 
 
 @entry
 def score_designs(
-    target: MatchingProblem,
+    problem: MatchingProblem,
     designs: Any,
-    layouts: DesignDraws,
+    draws: DesignDraws,
     terms: Floats,
     space: tuple[DesignSums, DesignSums, PenaltyWorkspace],
     inverses: Floats,
     misses: Floats,
     totals: Floats,
 ) -> None:
-    """Score each design, and fill its G⁻¹, its misses and its totals."""
+    """Write each design's penalty, log weight and log residual sd into its record in `designs`.
+
+    It also fills that design's row of `inverses` with G⁻¹, and those of `misses` and `totals`.
+    Where the Gram matrix G is singular, the penalty is infinite and those rows are left alone.
+    """
     sums, _, work = space
     for n in range(designs.size):
-        design, own = designs[n], terms[n, : layouts.support_size[n]]
+        design, own_terms = designs[n], terms[n, : draws.support_size[n]]
         design.penalty = np.inf
-        if sum_afresh(target, design.points, design.noise_fraction, own, sums, work):
-            score = score_of(target, design, design.bar_size, sums, work)
+        if compute_sums(problem, design.points, design.noise_fraction, own_terms, sums, work):
+            score = design_score(problem, design, design.bar_size, sums, work)
             design.penalty, design.log_weight, design.log_noise = score
             copy(sums.inverse, inverses[n])
             copy(work.misses, misses[n])

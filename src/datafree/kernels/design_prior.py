@@ -1,17 +1,17 @@
-"""The prior on where the lost points lay.
+"""The design prior of a curve: where its lost points may have lain.
 
-With u the share of the way from the least value to the greatest, the map is
-logit u → a + b logit u. Newton's method finds a and ln b.
-
-Each input of each site has a normal latent value
+Each input of each support point has a normal latent value
 
     v = μ + κ · (√(1 − λ²) g + λ z),
 
-where g spaces the sites evenly and z is a standard normal that may share factors with the other
-inputs. So λ runs from regular to scattered, μ crowds the sites to one side, and κ to the middle or
-to both ends. The logistic function turns v into a share of the range, on a linear or logarithmic
-scale. Cutting a normal gives λ = 0, μ = 0 and the like a chance of their own, and yet lets a design
-move from one habit to another. All comes from standard normals.
+where g spaces the support points evenly and z is a standard normal that may share factors with the
+other inputs. So λ runs from regular to scattered, μ crowds the points to one side, and κ to the
+middle or to both ends. The logistic function turns v into a fraction of the range, on a linear or
+logarithmic scale. Cutting a normal off at a bound gives λ = 0, μ = 0 and the like a chance of their
+own, and yet lets a design move from one sampling scheme to another.
+
+All comes from standard normals. A column is one unknown input of one design, and its shape is the
+vector of normals behind its λ, μ, κ, scale, ends and loadings.
 """
 
 import math
@@ -23,24 +23,86 @@ from datafree.kernels.elementary import exp, log, logistic
 from datafree.kernels.jit import allocation_free, entry, inlined
 from datafree.support.arrays import Floats, Ints
 
+# For `match_moments`:
 AT_AN_END = 1e6  # stands for the logit of 1
-MOST_STEPS = 20
+MOST_NEWTON_STEPS = 20  # a design that needs more misses its moments, and is penalised
 SOLVED = 1e-4  # in the logit of the mean, and the logarithm of the variance
 
+# How a column's latent values become inputs: stretched to reach the range's ends; anywhere in the
+# range; at levels; at levels with known counts; or pinned, and then bent to a known mean and sd.
+# From COUNTED on, one support point cannot move without the others.
+PINNED, UNIFORM, LEVELS, COUNTED, MATCHED = range(5)
+# A column's shape, which is its standard normals.
+# Those from SCALE to HIGH_END map latent values to the input. The factors' loadings come last.
+SCALE, TAILS, MEAN, SD, LOW_END, HIGH_END = range(6)
+JITTER, CROWDING, SHIFT, SPREAD, STRENGTH, LOADINGS = range(6, 12)
+# A mapping holds a column's least and greatest latent values; then, for its low and its high end,
+# the logistic function of those, the end itself and the gap inside it; then its scale and tails.
+LEAST, MOST, FIRST, FROM, GAP, LOG_RATIO, STRETCH, PINCH, MAPPING_SIZE = 0, 1, 2, 4, 6, 8, 9, 10, 11
+# The logistic function of this multiple of a standard normal is uniform within 1%.
+LOGISTIC_SCALE = 1.7
+# The sd of the logarithm of an input's loadings, which takes correlations from 0.01 to 0.99.
+STRENGTH_SD = 1.2
+
+# What one design drew for one input, and keeps. A pair is the mean and sd of a normal.
+COLUMN = np.dtype(
+    [
+        ("input", np.int64),
+        ("kind", np.int64),
+        ("points", np.int64),  # that the support points stand for
+        ("steps", np.int64),  # how many settings the input has; zero for any number
+        ("rotation", float),  # support point i's even position is (i + ½) times this, modulo 1
+        ("jitter", float, 2),  # λ, once cut to between 0 and 1
+        ("crowding", float, 2),  # the sd of μ, and twice that of ln κ, once cut at 0
+        ("spread", float),  # the median of κ
+        ("tails", float, 2),  # ln of how much closer the middle points draw, once cut at 0
+        ("coupling", float),  # the median size of the first loading, beside an own part of 1
+        ("scale", float, 2),  # from linear to logarithmic, once cut to between 0 and 1
+        ("log_ratio", float),  # of the widest spacing to the narrowest, on a logarithmic scale
+        ("ends", float, 2),  # the range
+        ("rooms", float, (2, 2)),  # at each end, how far inside and outside it a point may lie
+        ("exact", float),  # a point lies at an end while that end's normal is within ± this
+        ("gap", float),  # or, one time in ten, up to this fraction of the range inside it
+        ("moments", float, (2, 2)),  # the published mean and sd, each with its rounding
+    ]
+)
+# A standard normal exceeds this one time in ten.
+TENTH = 1.28
+
+
+class DesignDraws(NamedTuple):
+    """A population of designs from the design prior, with the random numbers behind each.
+
+    A design uses only the first `support_size` of the arrays' support points.
+    """
+
+    support_size: Ints  # (designs,): how many support points each has
+    columns: Any  # (designs, columns) of `COLUMN`: one for each input that is not known
+    shapes: Floats  # (designs, columns, LOADINGS + factors)
+    factors: Floats  # (designs, factors, support points)
+    latent: Floats  # (designs, columns, support points)
+    x: Floats  # (designs, support points, inputs)
+
 
 @inlined
-def repeats(points: int, sites: int, site: int) -> int:
-    """How many of the points lie at a site, when they are dealt out evenly."""
-    return 1 if points == sites else (site + 1) * points // sites - site * points // sites
+def points_at(points: int, support_size: int, support_point: int) -> int:
+    """How many points one support point stands for, when they are dealt out evenly."""
+    return (
+        1
+        if points == support_size
+        else (support_point + 1) * points // support_size - support_point * points // support_size
+    )
 
 
 @inlined
-def _logit(share: float) -> float:
-    return min(max(log(share / (1.0 - share)), -AT_AN_END), AT_AN_END)
+def _logit(fraction: float) -> float:
+    """The logit of a fraction, kept finite at 0 and 1."""
+    return min(max(log(fraction / (1.0 - fraction)), -AT_AN_END), AT_AN_END)
 
 
 @allocation_free
 def extremes(values: Floats) -> tuple[float, float]:
+    """The least and the greatest of the values."""
     least = most = values[0]
     for value in values:
         least, most = min(least, value), max(most, value)
@@ -49,7 +111,12 @@ def extremes(values: Floats) -> tuple[float, float]:
 
 @allocation_free
 def match_moments(values: Floats, points: int, mean: float, sd: float) -> None:
-    """Move `values` (sites,), which stand for so many points. If no map fits, they miss."""
+    """Move one input's values at the support points until they have a given mean and sd.
+
+    The least and the greatest stay. With u the fraction of the way between those, the map is logit
+    u → a + b logit u, and Newton's method finds a and ln b. The `values` stand for so many
+    `points`. If no such map fits, they miss.
+    """
     least, most = extremes(values)
     span = most - least
     if not least < mean < most:
@@ -59,11 +126,12 @@ def match_moments(values: Floats, points: int, mean: float, sd: float) -> None:
     aimed_mean = _logit((mean - least) / span)
     aimed_variance = log((sd / span) ** 2 * (points - 1) / points)
     a, b = 0.0, 1.0
-    for _ in range(MOST_STEPS):
+    for _ in range(MOST_NEWTON_STEPS):
         # The means of u and u², and their slopes in a and ln b.
         first = first_a = first_b = second = second_a = second_b = 0.0
         for i in range(values.size):
-            u, weight = logistic(a + b * values[i]), repeats(points, values.size, i) / points
+            u, weight = logistic(a + b * values[i]), points_at(points, values.size, i) / points
+            # The ends stay where they are, so their slope is zero.
             slope = weight * u * (1.0 - u) * (abs(values[i]) < AT_AN_END)
             first += weight * u
             first_a += slope
@@ -91,97 +159,67 @@ def match_moments(values: Floats, points: int, mean: float, sd: float) -> None:
         values[i] = least + span * logistic(a + b * values[i] if inner else values[i])
 
 
-# How a column's latent values become inputs: stretched to reach the range's ends; anywhere in the
-# range; at levels; at levels with known counts; or pinned, and then bent to a known mean and sd.
-# From COUNTED on, one site cannot move without the others.
-PINNED, UNIFORM, LEVELS, COUNTED, MATCHED = range(5)
-# A column's standard normals. Those from SCALE to HIGH_END map latent values to the input; the
-# loadings on the factors come last.
-SCALE, TAILS, MEAN, SD, LOW_END, HIGH_END = range(6)
-JITTER, TILT, SHIFT, SPREAD, STRENGTH, LOADINGS = range(6, 12)
-# A mapping holds a column's least and greatest latent values; then, for its low and its high end,
-# the logistic function of those, the end itself and the gap inside it; then its scale and tails.
-LEAST, MOST, FIRST, FROM, GAP, LOG_RATIO, STRETCH, PINCH, MAPPING_SIZE = 0, 1, 2, 4, 6, 8, 9, 10, 11
-# The logistic function of this multiple of a standard normal is uniform within 1%.
-LOGISTIC_SCALE = 1.7
-# The sd of the logarithm of an input's loadings, which takes correlations from 0.01 to 0.99.
-STRENGTH_SD = 1.2
-
-# What one design drew for one input, and keeps. A pair is the mean and sd of a normal.
-COLUMN = np.dtype(
-    [
-        ("input", np.int64),
-        ("kind", np.int64),
-        ("points", np.int64),  # that the sites stand for
-        ("steps", np.int64),  # how many settings the input has; zero for any number
-        ("rotation", float),  # site i's even share is the fraction of (i + ½) times this
-        ("jitter", float, 2),  # λ, once cut to between 0 and 1
-        ("crowding", float, 2),  # the sd of μ, and twice that of ln κ, once cut at 0
-        ("spread", float),  # the median of κ
-        ("tails", float, 2),  # ln of how much closer the middle sites draw together, once cut at 0
-        ("coupling", float),  # the median size of the first loading, beside an own part of 1
-        ("scale", float, 2),  # from linear to logarithmic, once cut to between 0 and 1
-        ("log_ratio", float),  # of the widest spacing to the narrowest, on a logarithmic scale
-        ("ends", float, 2),  # the range
-        ("rooms", float, (2, 2)),  # at each end, how far inside and outside it a point may lie
-        ("exact", float),  # a point lies at an end while that end's normal is within ± this
-        ("gap", float),  # or, one time in ten, up to this share of the range inside it
-        ("moments", float, (2, 2)),  # the published mean and sd, each with its rounding
-    ]
-)
-# A standard normal exceeds this one time in ten.
-TENTH = 1.28
-
-
-class DesignDraws(NamedTuple):
-    """A population of designs. Each uses only the first so many of the arrays' sites."""
-
-    support_size: Ints  # (designs,)
-    columns: Any  # (designs, columns) of `COLUMN`: one for each input that is not known
-    shapes: Floats  # (designs, columns, LOADINGS + factors)
-    factors: Floats  # (designs, factors, sites)
-    latent: Floats  # (designs, columns, sites)
-    x: Floats  # (designs, sites, inputs)
-
-
 @inlined
 def _uniform(normal: float) -> float:
+    """Turn a standard normal into a number that is nearly uniform between 0 and 1."""
     return logistic(LOGISTIC_SCALE * normal)
 
 
 @allocation_free
-def cut(mean_and_sd: Floats, normal: float) -> float:
+def censored_normal(mean_and_sd: Floats, normal: float) -> float:
+    """A normal value of the given mean and sd, from a standard one, or zero if it is negative."""
     return max(mean_and_sd[0] + mean_and_sd[1] * normal, 0.0)
 
 
 @allocation_free
 def _unrounded(value_and_rounding: Floats, normal: float) -> float:
+    """A value within a printed number's rounding, nearly uniform if `normal` is standard normal."""
     return value_and_rounding[0] + value_and_rounding[1] * (2.0 * _uniform(normal) - 1.0)
 
 
 @allocation_free
 def loading_on(column: Any, shape: Floats, factor: int) -> float:
-    """Each factor is half as strong as the one before, as in a scree plot."""
+    """One input's loading on a factor that it shares with the other inputs, which correlates them.
+
+    Each factor is half as strong as the one before, as in a scree plot.
+    """
     size = column.coupling / (1 << factor)
     return size * exp(STRENGTH_SD * shape[STRENGTH]) * shape[LOADINGS + factor]
 
 
 @allocation_free
-def latent_law(column: Any, shape: Floats, factors: Floats, means: Floats) -> float:
-    """Fill the latent values' means, given the factors, and return their standard deviation."""
-    jitter, tilt = min(cut(column.jitter, shape[JITTER]), 1.0), cut(column.crowding, shape[TILT])
-    spread = column.spread * exp(0.5 * tilt * shape[SPREAD])
+def latent_distribution(column: Any, shape: Floats, factors: Floats, means: Floats) -> float:
+    """Fill `means` with the prior means of one input's latent values, and return their sd.
+
+    Given the shared factors Fₖ, with the loadings ℓₖ, support point i has the latent value
+
+        vᵢ = μ + κ · (√(1 − λ²) gᵢ + λ (εᵢ + Σ ℓₖ Fₖᵢ) / √(1 + Σ ℓₖ²)),
+
+    where gᵢ is an evenly spaced quantile and εᵢ its own standard normal scatter.
+
+    Args:
+        column: The input's record, of dtype `COLUMN`.
+        shape: The standard normals that set λ, μ, κ and the loadings.
+        factors: The design's factors (factors, support points).
+        means: The array to fill, with an entry for each support point.
+    """
+    jitter, crowding = (
+        min(censored_normal(column.jitter, shape[JITTER]), 1.0),
+        censored_normal(column.crowding, shape[CROWDING]),
+    )
+    spread = column.spread * exp(0.5 * crowding * shape[SPREAD])
     squares = 1.0
     for k in range(factors.shape[0]):
         squares += loading_on(column, shape, k) ** 2
     sd = spread * jitter / math.sqrt(squares)
     regular = spread * math.sqrt(1.0 - jitter**2) / LOGISTIC_SCALE
     for i in range(means.size):
-        means[i] = tilt * shape[SHIFT]
-    for i in range(means.size if regular else 0):
-        even = (i + 0.5) * column.rotation
-        even -= np.floor(even)
-        means[i] += regular * log(even / (1.0 - even))
+        means[i] = crowding * shape[SHIFT]
+    if regular:
+        for i in range(means.size):
+            even = (i + 0.5) * column.rotation
+            even -= np.floor(even)
+            means[i] += regular * log(even / (1.0 - even))
     for k in range(factors.shape[0]):
         loading = sd * loading_on(column, shape, k)
         for i in range(means.size):
@@ -191,7 +229,10 @@ def latent_law(column: Any, shape: Floats, factors: Floats, means: Floats) -> fl
 
 @allocation_free
 def fill_mapping(column: Any, shape: Floats, latent: Floats, mapping: Floats) -> None:
-    """Fill in what `position` needs, which is the same for all sites."""
+    """Fill `mapping` with the ends, scale and tails of the map from latent values to one input.
+
+    These are what `input_at` needs, and are the same for all of a design's support points.
+    """
     mapping[LEAST], mapping[MOST] = extremes(latent)
     for side in range(2):
         inward = shape[LOW_END + side]
@@ -200,33 +241,38 @@ def fill_mapping(column: Any, shape: Floats, latent: Floats, mapping: Floats) ->
         mapping[FROM + side] = column.ends[side] + (1 - 2 * side) * beyond * room
         mapping[GAP + side] = column.gap * (2.0 * _uniform(max(inward - TENTH, 0.0) * 2.0) - 1.0)
         mapping[FIRST + side] = _uniform(mapping[LEAST + side])
-    mapping[LOG_RATIO] = column.log_ratio * min(cut(column.scale, shape[SCALE]), 1.0)
+    mapping[LOG_RATIO] = column.log_ratio * min(censored_normal(column.scale, shape[SCALE]), 1.0)
     mapping[STRETCH] = 1.0 / math.expm1(mapping[LOG_RATIO])
-    mapping[PINCH] = 1.0 - exp(-cut(column.tails, shape[TAILS]))
+    mapping[PINCH] = 1.0 - exp(-censored_normal(column.tails, shape[TAILS]))
 
 
 @inlined
-def position(column: Any, mapping: Floats, levels: Floats, value: float) -> float:
-    """The input at a latent value."""
+def input_at(column: Any, mapping: Floats, levels: Floats, value: float) -> float:
+    """The value of an input at one latent value of the design prior.
+
+    It is one of the input's `levels`, or a position in its range by the `mapping` of
+    `fill_mapping`.
+    """
     if column.kind == LEVELS:
         return levels[0, min(int(_uniform(value) * column.steps), column.steps - 1)]
     if column.kind == UNIFORM:
-        share = 0.5 * math.erfc(-value / math.sqrt(2.0))
+        fraction = 0.5 * math.erfc(-value / math.sqrt(2.0))
     else:
-        share = (_uniform(value) - mapping[FIRST]) / (mapping[FIRST + 1] - mapping[FIRST])
-        share = min(max(share, 0.0), 1.0)  # The model sees even the moves that are not allowed.
-        share -= mapping[PINCH] * 2.0 * share * (1.0 - share) * (2.0 * share - 1.0)
+        fraction = (_uniform(value) - mapping[FIRST]) / (mapping[FIRST + 1] - mapping[FIRST])
+        # The model sees even the moves that are not allowed.
+        fraction = min(max(fraction, 0.0), 1.0)
+        fraction -= mapping[PINCH] * 2.0 * fraction * (1.0 - fraction) * (2.0 * fraction - 1.0)
     if column.steps:
-        share = min(int(share * column.steps), column.steps - 1) / (column.steps - 1)
-    share = mapping[GAP] + share * (1.0 - mapping[GAP] - mapping[GAP + 1])
+        fraction = min(int(fraction * column.steps), column.steps - 1) / (column.steps - 1)
+    fraction = mapping[GAP] + fraction * (1.0 - mapping[GAP] - mapping[GAP + 1])
     if mapping[LOG_RATIO] > 1e-6:
-        share = (exp(mapping[LOG_RATIO] * share) - 1.0) * mapping[STRETCH]
-    return mapping[FROM] + share * (mapping[FROM + 1] - mapping[FROM])
+        fraction = (exp(mapping[LOG_RATIO] * fraction) - 1.0) * mapping[STRETCH]
+    return mapping[FROM] + fraction * (mapping[FROM + 1] - mapping[FROM])
 
 
 @allocation_free
-def _dividing(latent: Floats, wanted: int, low: float, high: float) -> float:
-    """A value between `low` and `high` that so many of the latent ones do not exceed."""
+def _threshold_for_count(latent: Floats, wanted: int, low: float, high: float) -> float:
+    """Bisect between `low` and `high` for a value that `wanted` latent values do not exceed."""
     for _ in range(60):
         middle, count = 0.5 * (low + high), 0
         for i in range(latent.size):
@@ -238,10 +284,14 @@ def _dividing(latent: Floats, wanted: int, low: float, high: float) -> float:
 
 
 @allocation_free
-def place(
+def fill_input(
     column: Any, shape: Floats, levels: Floats, latent: Floats, mapping: Floats, x: Floats
 ) -> None:
-    """Set one input of every site. `levels` holds the levels, and their cumulative shares."""
+    """Set one input of every support point in `x`, from that input's latent values.
+
+    `levels` holds the input's levels, and their cumulative fractions of the points. `mapping` is
+    overwritten.
+    """
     fill_mapping(column, shape, latent, mapping)
     if column.kind == COUNTED:
         threshold = mapping[LEAST] - 1.0
@@ -252,10 +302,10 @@ def place(
                 )
             if level < column.steps - 1:
                 below = int(levels[1, level] * latent.size + 0.5)
-                threshold = _dividing(latent, below, threshold, mapping[MOST])
+                threshold = _threshold_for_count(latent, below, threshold, mapping[MOST])
         return
     for i in range(latent.size):
-        x[i, column.input] = position(column, mapping, levels, latent[i])
+        x[i, column.input] = input_at(column, mapping, levels, latent[i])
     if column.kind == MATCHED:
         mean = _unrounded(column.moments[0], shape[MEAN])
         sd = _unrounded(column.moments[1], shape[SD])
@@ -263,15 +313,19 @@ def place(
 
 
 @entry
-def designs_from_normals(layouts: DesignDraws, levels: Floats) -> None:
-    """Turn `latent` from standard normals into latent values, and set `x`."""
-    work, mapping = np.zeros(layouts.x.shape[1]), np.zeros(MAPPING_SIZE)
-    for n in range(layouts.support_size.size):
-        means = work[: layouts.support_size[n]]
-        for j in range(layouts.columns.shape[1]):
-            column, shape = layouts.columns[n, j], layouts.shapes[n, j]
-            latent = layouts.latent[n, j, : means.size]
-            sd = latent_law(column, shape, layouts.factors[n], means)
+def designs_from_normals(draws: DesignDraws, levels: Floats) -> None:
+    """Finish drawing designs from the design prior, by turning their normals into inputs.
+
+    On entry `draws.latent` holds standard normals. They become latent values, and `draws.x` is set
+    from those.
+    """
+    work, mapping = np.zeros(draws.x.shape[1]), np.zeros(MAPPING_SIZE)
+    for n in range(draws.support_size.size):
+        means = work[: draws.support_size[n]]
+        for j in range(draws.columns.shape[1]):
+            column, shape = draws.columns[n, j], draws.shapes[n, j]
+            latent = draws.latent[n, j, : means.size]
+            sd = latent_distribution(column, shape, draws.factors[n], means)
             for i in range(means.size):
                 latent[i] = means[i] + sd * latent[i]
-            place(column, shape, levels[j], latent, mapping, layouts.x[n])
+            fill_input(column, shape, levels[j], latent, mapping, draws.x[n])

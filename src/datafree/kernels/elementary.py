@@ -21,7 +21,7 @@ SMALLEST_NORMAL = 2.2250738585072014e-308
 
 @inlined
 def exp(x: float) -> float:
-    """e^x as 2^k · e^r with |r| ≤ ln(2)/2. Results below 1e-307 become zero."""
+    """The exponential of x, as 2^k · e^r with |r| ≤ ln(2)/2. Results below 1e-307 become zero."""
     shifted = x * LOG2_E + ROUNDER
     k = shifted - ROUNDER
     r = x - k * LN2_HIGH - k * LN2_LOW
@@ -39,7 +39,10 @@ def exp(x: float) -> float:
 
 @inlined
 def log(x: float) -> float:
-    """ln x as k ln 2 + 2 artanh(s), with |s| ≤ 0.172. Subnormal numbers count as zero."""
+    """The natural logarithm of x, as k ln 2 + 2 artanh(s) with |s| ≤ 0.172.
+
+    Subnormal numbers count as zero.
+    """
     bits = np.float64(x).view(np.int64)
     exponent = (bits - SQRT_HALF_BITS) >> 52
     mantissa = np.int64(bits - (exponent << 52)).view(np.float64)

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.kernels.algebra import copy, dot, invert_lower, multiply, triangulate
-from datafree.kernels.elementary import log
+from datafree.kernels.elementary import log, logistic
 from datafree.kernels.jit import allocation_free, entry
-from datafree.kernels.likelihood import Data, Likelihood, call_model, logistic, sqrt_weight
+from datafree.kernels.likelihood import Data, Likelihood, call_model, sqrt_weight
 from datafree.support.arrays import Floats
 
+# A fit that has not converged after so many iterations has failed.
 MOST_ITERATIONS = 200
+# Later steps are halved: those that overshoot twofold still climb, but zigzag for ever.
 FULL_STEPS = 50
 # Squared lengths of a step, in standard errors, that end the search.
 LEAST_SQUARES_STEP = 1e-8
@@ -19,26 +21,31 @@ PEAK_STEP = 2e-3
 
 
 class Fit(NamedTuple):
+    """The best parameters for one data set, with their variance-covariance matrix."""
+
     theta: Floats  # (coordinates,)
     covariance: Floats  # (coordinates, coordinates): s² (JᵀWJ)⁻¹, with s² = Σe² / (N − p)
-    cholesky: (
-        Floats  # its Cholesky factor, which keeps a ridge too narrow for the covariance's digits
-    )
+    cholesky: Floats  # of the covariance; it keeps a ridge too narrow for the covariance's digits
     conditional_errors: Floats  # (p,): each parameter's standard error with the others fixed
     noise: float  # s
     log_likelihood: float  # the log likelihood at `theta` and the best σ; NaN if the fit failed
 
 
 @allocation_free
-def point_terms(
-    likelihood: Likelihood, y: float, model: Floats, share: float, width_slope: Floats, row: Floats
+def residual_and_slopes(
+    likelihood: Likelihood,
+    y: float,
+    model: Floats,
+    noise_fraction: float,
+    width_slope: Floats,
+    row: Floats,
 ) -> tuple[float, float]:
-    """One point's residual e = (y − f)/w and width w, from `model`: f and then its gradient.
+    """One point's scaled residual e = (y − f)/w and the width w of its noise.
 
-    Fills `width_slope` with ∇ ln w and `row` with −∇e.
+    `model` holds f and then its gradient. Fills `width_slope` with ∇ ln w and `row` with −∇e.
     """
-    slope = share / likelihood.level
-    width = 1.0 - share + slope * abs(model[0])
+    slope = noise_fraction / likelihood.level
+    width = 1.0 - noise_fraction + slope * abs(model[0])
     residual = (y - model[0]) / width
     for j in range(row.size):
         width_slope[j] = math.copysign(slope, model[0]) * model[1 + j] / width
@@ -47,16 +54,30 @@ def point_terms(
 
 
 @entry
-def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: float) -> Fit:
-    """Least squares with the widths of `weights_share`; or, if that is NaN, the posterior's peak.
+def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_fraction: float) -> Fit:
+    """Fit the model to a data set, by weighted least squares or at the data posterior's peak.
 
-    The two differ where the noise follows the signal, since the peak also pays for wide noise.
+    With the residuals e = (y − f)/w, for the noise's width w, and J = −∇e, each Gauss-Newton step
+    (Bates and Watts, Nonlinear Regression Analysis, chapter 2) solves
+
+        JᵀJ δ = Jᵀe − (Σe² / N) Σ ∇ ln w.
+
+    Least squares holds w fixed within a step, so that ∇w counts as zero. The two fits differ where
+    the noise follows the signal, since the peak also pays for wide noise. A step that does not
+    climb is halved. At the peak, an unknown noise fraction is fitted too, by Fisher scoring.
+
+    Args:
+        likelihood: The model, its noise and the bounds on its parameters.
+        data: The data set.
+        start: The coordinates at which the search begins.
+        weights_fraction: The noise fraction that sets the weights of least squares, or NaN to find
+            the peak.
     """
     p, size, points = likelihood.parameters, start.size, data.y.size
-    total, peaked = points * data.weight, math.isnan(weights_share)
-    free_share = peaked and size > p
+    total, seeks_peak = points * data.weight, math.isnan(weights_fraction)
+    fits_fraction = seeks_peak and size > p
     theta, best, step = np.zeros(size), np.zeros(size), np.zeros(size)
-    covariance, root, conditional = np.zeros((size, size)), np.zeros((size, size)), np.zeros(p)
+    covariance, cholesky, conditional = np.zeros((size, size)), np.zeros((size, size)), np.zeros(p)
     lower, inverse, work = np.zeros((p, p)), np.zeros((p, p)), np.zeros((p, 2 * p))
     model, columns = np.zeros((points, 1 + p)), np.zeros((p, points))
     row, width_slope, ascent, width_slopes = np.zeros(p), np.zeros(p), np.zeros(p), np.zeros(p)
@@ -64,49 +85,50 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: f
     highest = -np.inf
 
     for iteration in range(MOST_ITERATIONS):
-        share = (
-            logistic(theta[p])
-            if free_share
-            else likelihood.noise_fraction
-            if peaked
-            else weights_share
-        )
+        if fits_fraction:
+            noise_fraction = logistic(theta[p])
+        elif seeks_peak:
+            noise_fraction = likelihood.noise_fraction
+        else:
+            noise_fraction = weights_fraction
         call_model(likelihood.gradient, data.x, points, theta, 1, model)
-        squares = log_widths = tilts = tilt_squares = tilted_squares = 0.0
+        squares = log_widths = slopes = slope_squares = sloped_squares = 0.0
         for j in range(p):
             ascent[j] = width_slopes[j] = 0.0
         for i in range(points):
-            residual, width = point_terms(likelihood, data.y[i], model[i], share, width_slope, row)
-            weight_root = sqrt_weight(data, i)
+            residual, width = residual_and_slopes(
+                likelihood, data.y[i], model[i], noise_fraction, width_slope, row
+            )
+            scale = sqrt_weight(data, i)
             for j in range(p):
-                if not peaked:
+                if not seeks_peak:
                     row[j] -= residual * width_slope[j]
                     width_slope[j] = 0.0
-                columns[j, i] = row[j] * weight_root
-            residual *= weight_root
+                columns[j, i] = row[j] * scale
+            residual *= scale
             squares += residual * residual
             log_widths += log(width)
             for j in range(p):
                 ascent[j] += columns[j, i] * residual
                 width_slopes[j] += width_slope[j]
-            tilt = (1.0 - share) * (1.0 - 1.0 / width)  # ∂ ln w / ∂ logit(share)
-            tilts += tilt
-            tilt_squares += tilt * tilt
-            tilted_squares += tilt * residual * residual
+            logit_slope = (1.0 - noise_fraction) * (1.0 - 1.0 / width)  # ∂ ln w / ∂ logit φ
+            slopes += logit_slope
+            slope_squares += logit_slope * logit_slope
+            sloped_squares += logit_slope * residual * residual
 
         variance = squares / points
-        height = -data.weight * log_widths - 0.5 * total * (log(variance) + 1.0)
-        if free_share:
-            height += log(share * (1.0 - share))
+        log_likelihood = -data.weight * log_widths - 0.5 * total * (log(variance) + 1.0)
+        if fits_fraction:
+            log_likelihood += log(noise_fraction * (1.0 - noise_fraction))
         # Reweighted least squares climbs no hill, so there a step need only be finite.
-        climbed = height >= highest - 1e-9 or (not peaked and share > 0.0)
-        if not (climbed and math.isfinite(height) and triangulate(columns, lower)):
+        climbed = log_likelihood >= highest - 1e-9 or (not seeks_peak and noise_fraction > 0.0)
+        if not (climbed and math.isfinite(log_likelihood) and triangulate(columns, lower)):
             if highest == -np.inf:
                 break
             for j in range(size):
                 theta[j] = 0.5 * (theta[j] + best[j])
             continue
-        highest = height
+        highest = log_likelihood
         copy(theta, best)
 
         noise = math.sqrt(data.weight * squares / (total - p))
@@ -115,7 +137,7 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: f
             ascent[j] -= variance * width_slopes[j]
             curvature = 0.0
             for k in range(p):
-                root[j, k] = noise * inverse[j, k] / math.sqrt(data.weight)
+                cholesky[j, k] = noise * inverse[j, k] / math.sqrt(data.weight)
                 curvature += lower[k, j] ** 2
             conditional[j] = noise / math.sqrt(data.weight * curvature)
         _hold_on_bounds(likelihood, theta, ascent, lower, inverse, work)
@@ -125,22 +147,23 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_share: f
                 row[j] += inverse[k, j] * ascent[k]
         multiply(inverse, row, step)
         length = data.weight * dot(row, row) / variance
-        if free_share:
-            score = data.weight * (tilted_squares / variance - tilts) + 1.0 - 2.0 * share
-            information = 2.0 * data.weight * (tilt_squares - tilts * tilts / points)
-            root[p, p] = 1.0 / math.sqrt(information + 2.0 * share * (1.0 - share))
-            step[p] = min(max(score * root[p, p] ** 2, -1.0), 1.0)
+        if fits_fraction:
+            score = data.weight * (sloped_squares / variance - slopes) + 1.0 - 2.0 * noise_fraction
+            information = 2.0 * data.weight * (slope_squares - slopes * slopes / points)
+            cholesky[p, p] = 1.0 / math.sqrt(
+                information + 2.0 * noise_fraction * (1.0 - noise_fraction)
+            )
+            step[p] = min(max(score * cholesky[p, p] ** 2, -1.0), 1.0)
             length += score * step[p]
-        # Steps that overshoot twofold still climb, but zigzag for ever.
         damping = 1.0 if iteration < FULL_STEPS else 0.5
         for j in range(size):
             step[j] *= damping
             theta[j] = min(max(theta[j] + step[j], likelihood.low[j]), likelihood.high[j])
-        if length < (PEAK_STEP if peaked else LEAST_SQUARES_STEP):
+        if length < (PEAK_STEP if seeks_peak else LEAST_SQUARES_STEP):
             for j in range(size):
-                multiply(root, root[j], covariance[j])
-            return Fit(theta, covariance, root, conditional, noise, height + length / 2)
-    return Fit(best, covariance, root, conditional, np.nan, np.nan)
+                multiply(cholesky, cholesky[j], covariance[j])
+            return Fit(theta, covariance, cholesky, conditional, noise, log_likelihood + length / 2)
+    return Fit(best, covariance, cholesky, conditional, np.nan, np.nan)
 
 
 @allocation_free
@@ -152,9 +175,10 @@ def _hold_on_bounds(
     inverse: Floats,
     work: Floats,
 ) -> None:
-    """A parameter that presses on its bound stays there, and the others move without it.
+    """Keep each parameter that presses on its bound there, so that the others step without it.
 
-    Its `ascent` becomes zero, and `inverse` that of the others' factor. `work` is (p, 2p).
+    Its `ascent` becomes zero, and `inverse` that of the others' triangular factor. `work` is (p,
+    2p).
     """
     p, any_held = ascent.size, False
     for j in range(p):

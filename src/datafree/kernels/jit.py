@@ -8,7 +8,7 @@ only while its checksum holds.
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -30,7 +30,11 @@ REORDERED = EXACT | {"reassoc", "arcp"}
 # Each entry gets its own inlined copy of every kernel that it calls. Otherwise the first copy that
 # a process meets serves all. Copies are optimised apart and round differently, so results would
 # depend on what had been compiled or loaded before.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
+_OPTIONS: Mapping[str, str | bool] = {
+    "error_model": "numpy",
+    "forceinline": True,
+    "no_cfunc_wrapper": True,
+}
 
 # numba has a lock of its own. Threads that took it and a file's in either order would deadlock.
 _compiling = threading.RLock()
@@ -38,7 +42,11 @@ _compiling = threading.RLock()
 
 @cache
 def cache_folder() -> Path:
-    """Under `$DATAFREE_CACHE` or the user's cache folder; if that is read-only, a temporary one."""
+    """The folder of compiled code, which is named after the kernels' sources and numba's version.
+
+    It lies under `$DATAFREE_CACHE` or the user's cache folder. If that is read-only, it is a
+    temporary one.
+    """
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     name = digest(*sources, numba.__version__.encode())
     usual = user_path(os.environ.get("DATAFREE_CACHE") or user_cache_path("datafree")) / name
@@ -49,11 +57,13 @@ def cache_folder() -> Path:
 
 @contextmanager
 def compile_lock(name: str) -> Iterator[None]:
+    """Keep other threads from compiling anything, and other processes from compiling `name`."""
     with _compiling, FileLock(cache_folder() / f"{name}.lock"):
         yield
 
 
 def _own_folder(function: Callable[..., Any]) -> Path:
+    """The part of the cache that holds one function's compiled code."""
     return cache_folder() / f"{function.__module__}.{function.__qualname__}"
 
 
@@ -71,6 +81,7 @@ def _caching_in(folder: Path) -> Iterator[None]:
 
 
 def _checksum(folder: Path) -> bytes:
+    """A digest of the files of compiled code that numba has written under `folder`."""
     return digest(*(path.read_bytes() for path in sorted(folder.rglob("*.nb[ic]")))).encode()
 
 
@@ -92,30 +103,35 @@ def _sole_use_of(folder: Path) -> Iterator[None]:
 
 
 def _jit(function: Function, **options: Any) -> Any:
-    return numba.njit(**_OPTIONS, **options)(function)
+    """Compile a function with numba, with the options that all kernels have and these others."""
+    return cast(Any, numba.njit)(**_OPTIONS, **options)(function)
 
 
 def _inner(function: Function, **options: Any) -> Function:
+    """Compile a kernel that Python cannot call, which saves the time to compile a wrapper."""
     return cast(Function, _jit(function, no_cpython_wrapper=True, **options))
 
 
 def inlined(function: Function) -> Function:
-    """A small function whose operations keep their order. It may make no array."""
+    """Compile a small kernel whose operations keep their order. It may make no array."""
     return _inner(function, fastmath=EXACT, _nrt=False)
 
 
 def allocation_free(function: Function) -> Function:
-    """A kernel that makes no array, and so is spared the counting of references to arrays."""
+    """Compile a kernel that makes no array, and so is spared the counting of references."""
     return _inner(function, fastmath=REORDERED, _nrt=False)
 
 
 def kernel(function: Function) -> Function:
-    """A function that only other kernels call."""
+    """Compile a kernel that may make arrays, and that only other kernels call."""
     return _inner(function, fastmath=REORDERED, _nrt=True)
 
 
 def c_function(function: Callable[..., None], signature: Any = None) -> Any:
-    """One of a model's two functions, with its `address`; see `models.compiled`."""
+    """Compile a C function, which kernels call by its `address`, and cache it.
+
+    The default signature is that of a model's `values` and `gradient`; see `models.compiled`.
+    """
     array = numba.types.CPointer(numba.types.float64)
     count = numba.types.int64
     signature = signature or numba.types.void(array, count, array, count, array)
@@ -125,7 +141,7 @@ def c_function(function: Callable[..., None], signature: Any = None) -> Any:
 
 
 def entry(function: Function) -> Function:
-    """A kernel that Python may call too, and that runs without the GIL.
+    """Compile a kernel that Python may call too, and that runs without the GIL.
 
     One process compiles it; the others wait, then load it.
     """
@@ -135,6 +151,7 @@ def entry(function: Function) -> Function:
     load_or_compile = dispatcher.compile
 
     def compile_alone(signature: Any) -> Any:
+        """Load or compile one signature under the lock, and announce a first compilation."""
         with _sole_use_of(folder):
             if not any(folder.rglob("*.nbi")):
                 say_once("Compiling kernels for this machine: up to half a minute, this time only.")

@@ -1,8 +1,9 @@
 """The likelihood of a data set (Eq. 13), for many parameter values at once.
 
-Every noise form is y = f + σ · w · ε with the width w = 1 − share + share · |f| / level: additive
-for share 0, multiplicative for share 1, mixed between. Lognormal noise is additive on a model that
-returns ln f. An unknown share is one more coordinate, its logit, after the model's parameters.
+Every noise form is y = f + σ · w · ε, with the width w = 1 − φ + φ · |f| / level for the noise
+fraction φ: additive for φ = 0, multiplicative for φ = 1, mixed between. Lognormal noise is additive
+on a model that returns ln f. The coordinates are the model's parameters and then, if φ is unknown,
+its logit. A node is one vector of coordinates.
 """
 
 import math
@@ -13,7 +14,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from datafree.kernels.elementary import exp, log
+from datafree.kernels.elementary import exp, log, logistic
 from datafree.kernels.jit import allocation_free, entry, inlined
 from datafree.support.arrays import Floats
 
@@ -23,11 +24,13 @@ CHUNK = 8
 
 
 class Likelihood(NamedTuple):
+    """A model, its noise and the prior's bounds: all that a data posterior needs but the data."""
+
     values: int  # the address of the model's `values`; see `models.compiled`
     gradient: int  # and of its `gradient`
-    parameters: int
+    parameters: int  # p, how many the model has
     noise_fraction: float  # NaN if unknown
-    level: float
+    level: float  # the |f| at which the width w is 1 for every noise fraction
     largest_noise: float  # the prior's upper bound on σ
     low: Floats  # (coordinates,): the box of the flat prior, outside which no model is called
     high: Floats
@@ -35,6 +38,8 @@ class Likelihood(NamedTuple):
 
 
 class Data(NamedTuple):
+    """A data set as the kernels take it: inputs, outcomes and the weights of its points."""
+
     x: Floats  # (points, inputs)
     y: Floats  # (points,)
     weight: float = 1.0  # of each point: 1/K where K data sets are pooled by Eq. 22
@@ -47,6 +52,7 @@ def _call_model(
     """Call a model by its address, so that the kernels compile once for all models."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        """Emit the LLVM call, in which each array is passed as the pointer to its data."""
         passed = [
             context.make_array(kind)(context, builder, value).data
             if isinstance(kind, types.Array)
@@ -64,16 +70,13 @@ call_model: Any = intrinsic(_call_model)
 
 @inlined
 def sqrt_weight(data: Data, point: int) -> float:
+    """The square root of one point's weight in a weighted fit, or 1 if the fit has no weights."""
     return data.sqrt_weights[point] if data.sqrt_weights.size else 1.0
 
 
 @inlined
-def logistic(logit: float) -> float:
-    return 1.0 / (1.0 + exp(-logit))
-
-
-@inlined
 def scratch_rows(likelihood: Likelihood, data: Data) -> int:
+    """How many rows the `scratch` array of `add_misfit` needs."""
     return 2 + min(likelihood.chunk, data.y.size)
 
 
@@ -81,30 +84,32 @@ def scratch_rows(likelihood: Likelihood, data: Data) -> int:
 def add_misfit(
     likelihood: Likelihood, data: Data, theta: Floats, sums: Floats, scratch: Floats
 ) -> None:
-    """Set sums[0] to Σ((y − f)/w)², and sums[1] to −Σ ln w plus the log prior, up to a constant.
+    """Compute the two sums over points that give the data posterior, at many parameter values.
 
-    `theta` is (coordinates, nodes) and inside the box. `scratch` is (`scratch_rows`, nodes).
+    It sets sums[0] to Σ((y − f)/w)², for the noise's width w, and sums[1] to −Σ ln w plus the log
+    prior, up to a constant. `theta` is (coordinates, nodes) and inside the prior's box. `scratch`
+    is (`scratch_rows`, nodes).
     """
     nodes, points = theta.shape[1], data.y.size
-    squares, rest, product, shares = sums[0], sums[1], scratch[0], scratch[1]
-    mixed, per_level = math.isnan(likelihood.noise_fraction), 1.0 / likelihood.level
+    squares, log_factors, product, fractions = sums[0], sums[1], scratch[0], scratch[1]
+    is_mixed, per_level = math.isnan(likelihood.noise_fraction), 1.0 / likelihood.level
     for m in range(nodes):
-        squares[m] = rest[m] = 0.0
-        shares[m] = likelihood.noise_fraction
-    if mixed:
+        squares[m] = log_factors[m] = 0.0
+        fractions[m] = likelihood.noise_fraction
+    if is_mixed:
         for m in range(nodes):
-            shares[m] = logistic(theta[likelihood.parameters, m])
-            rest[m] = log(shares[m] * (1.0 - shares[m]))
+            fractions[m] = logistic(theta[likelihood.parameters, m])
+            log_factors[m] = log(fractions[m] * (1.0 - fractions[m]))
 
-    values, called = scratch[2:], -likelihood.chunk
+    values, first_evaluated = scratch[2:], -likelihood.chunk
     for first in range(0, points, CHUNK):
         count = min(CHUNK, points - first)
-        if first == called + likelihood.chunk:
-            called, asked = first, min(likelihood.chunk, points - first)
-            call_model(likelihood.values, data.x[first], asked, theta, nodes, values)
+        if first == first_evaluated + likelihood.chunk:
+            first_evaluated, evaluated = first, min(likelihood.chunk, points - first)
+            call_model(likelihood.values, data.x[first], evaluated, theta, nodes, values)
         if likelihood.noise_fraction == 0.0:
             for i in range(count):
-                y, f = data.y[first + i], values[first - called + i]
+                y, f = data.y[first + i], values[first - first_evaluated + i]
                 weight = data.weight * sqrt_weight(data, first + i) ** 2
                 for m in range(nodes):
                     squares[m] += weight * (y - f[m]) ** 2
@@ -113,39 +118,44 @@ def add_misfit(
         for m in range(nodes):
             product[m] = 1.0
         for i in range(count):
-            y, f = data.y[first + i], values[first - called + i]
+            y, f = data.y[first + i], values[first - first_evaluated + i]
             weight = data.weight * sqrt_weight(data, first + i) ** 2
-            scale = 1.0 if mixed or y == 0.0 else 1.0 / abs(y)
+            scale = 1.0 if is_mixed or y == 0.0 else 1.0 / abs(y)
             for m in range(nodes):
-                width = 1.0 - shares[m] + shares[m] * abs(f[m]) * per_level
+                width = 1.0 - fractions[m] + fractions[m] * abs(f[m]) * per_level
                 squares[m] += weight * ((y - f[m]) / width) ** 2
                 product[m] *= width * scale
         for m in range(nodes):
-            rest[m] -= data.weight * log(product[m])
+            log_factors[m] -= data.weight * log(product[m])
 
 
 @allocation_free
 def integrate_noise(likelihood: Likelihood, points: float, sums: Floats, density: Floats) -> None:
-    """The log posterior from `add_misfit`'s sums, with ln σ integrated out under its flat prior.
+    """Fill `density` with the log data posterior, with ln σ integrated out under its flat prior.
 
-    Where the model is far below the data, multiplicative noise has a plateau that only the bound
-    on σ ends. That bound is a χ² tail, here by Wilson and Hilferty's approximation.
+    `sums` are those of `add_misfit`. Where the model is far below the data, multiplicative noise
+    has a plateau that only the bound on σ ends. That bound is a χ² tail, here by Wilson and
+    Hilferty's approximation.
     """
     for m in range(density.size):
         value = sums[1, m] - 0.5 * points * log(sums[0, m])
         density[m] = value if value < np.inf else -np.inf
     spread = math.sqrt(2.0 / (9.0 * points))
     centre, bound = 1.0 - spread * spread, points * likelihood.largest_noise**2
-    felt = bound * max(centre - 3.5 * spread, 0.05) ** 3
+    least_affected = bound * max(centre - 3.5 * spread, 0.05) ** 3
     for m in range(density.size):
-        if sums[0, m] > felt:
+        if sums[0, m] > least_affected:
             z = (exp(log(sums[0, m] / bound) / 3.0) - centre) / spread
             density[m] += log(0.5 * math.erfc(z / math.sqrt(2.0))) if z < 30.0 else -np.inf
 
 
 @entry
 def misfit(likelihood: Likelihood, data: Data, theta: Floats) -> Floats:
-    """(3, nodes): the two sums of `add_misfit`, and the log posterior. `theta` is in the box."""
+    """The sum of squared residuals and the log data posterior at each column of `theta`.
+
+    The result is (3, nodes): the two sums of `add_misfit`, and then the log posterior. `theta` must
+    be inside the prior's box.
+    """
     coordinates, total = theta.shape
     result = np.zeros((3, total))
     for first in range(0, total, BLOCK):

@@ -1,7 +1,8 @@
-"""Metropolis moves of designs: proposals that keep the prior on layouts, and their test.
+"""Metropolis moves of designs: proposals that keep the design prior, and the test of each.
 
-The preconditioned Crank-Nicolson move (Cotter et al. 2013) turns standard normals without changing
-their distribution.
+The preconditioned Crank-Nicolson move (Cotter et al. 2013) changes standard normals without
+changing their distribution, so that only the penalty decides on acceptance. `kernels.design_prior`
+explains columns, shapes, factors and latent values.
 """
 
 import math
@@ -14,8 +15,8 @@ from datafree.kernels.design_penalty import (
     DesignSums,
     MatchingProblem,
     PenaltyWorkspace,
-    score_of,
-    sum_afresh,
+    compute_sums,
+    design_score,
     update_sums,
 )
 from datafree.kernels.design_prior import (
@@ -31,40 +32,64 @@ from datafree.kernels.design_prior import (
     STRENGTH,
     UNIFORM,
     DesignDraws,
-    cut,
+    censored_normal,
+    fill_input,
     fill_mapping,
-    latent_law,
+    input_at,
+    latent_distribution,
     loading_on,
-    place,
-    position,
-    repeats,
+    points_at,
 )
 from datafree.kernels.elementary import exp, log
 from datafree.kernels.jit import allocation_free, entry, inlined
 from datafree.support.arrays import Floats, Ints
 
+# One uniform number chooses among the moves of `propose_columns`, by these limits. A move that a
+# design cannot make passes its chance on to the later ones.
+SCATTER_BELOW = 0.2
+FLIP_CROWDING_BELOW = 0.25  # half of the mirror images
+MIRROR_BELOW = 0.3
+FACTOR_CHANCE = 0.4  # divided by the number of inputs, since it moves them all
+LOADINGS_ABOVE = 0.7
+# Moves of the bars' overall size in each round. They are cheap, since no sum changes.
+SIZE_MOVES = 3
+
 
 class DesignProposals(NamedTuple):
-    """A proposal for each site of each design, to be taken all together or one at a time."""
+    """A proposal for each support point of each design, to be tested all together or one by one."""
 
     draws: DesignDraws
-    partner: Ints  # (designs, sites): the site that moves with this one; −1 where none moves
-    log_ratio: Floats  # (designs, sites): of the prior, where the proposal does not cancel it
+    partner: Ints  # (designs, support points): the one that moves with each; −1 where none moves
+    log_ratio: Floats  # likewise: of the prior, where the proposal does not cancel it
+
+
+class ColumnUpdate(NamedTuple):
+    """What a move leaves to be done: which inputs to recompute, and how their scatter changes."""
+
+    first: int
+    last: int  # one past the last
+    scatter_step: float  # of a Crank-Nicolson move of each support point's own scatter; 0 for none
+    scatter_sign: float
 
 
 @allocation_free
 def step_length(finest: float, rng: np.random.Generator) -> float:
-    """Between `finest` and 1, evenly in its logarithm, since sensitivities differ by decades."""
+    """Draw a step between `finest` and 1, evenly in its logarithm.
+
+    No one length would serve, since the conditions' sensitivities differ by decades.
+    """
     return exp(log(finest) * rng.random())
 
 
 @allocation_free
-def _turned(normal: float, step: float, rng: np.random.Generator) -> float:
+def _crank_nicolson(normal: float, step: float, rng: np.random.Generator) -> float:
+    """Move a standard normal z to √(1 − step²) z + step ε, which is standard normal again."""
     return math.sqrt(1.0 - step * step) * normal + step * rng.standard_normal()
 
 
 @allocation_free
 def _log_density(latent: Floats, means: Floats, sd: float) -> float:
+    """The log density of independent normal values with these means and sd, up to a constant."""
     squares = 0.0
     for i in range(means.size):
         squares += (latent[i] - means[i]) ** 2
@@ -72,17 +97,21 @@ def _log_density(latent: Floats, means: Floats, sd: float) -> float:
 
 
 @allocation_free
-def _turn_shape(
-    shape: Floats, first: int, last: int, step: float, rng: np.random.Generator, turned: Floats
+def _step_shape(
+    shape: Floats, first: int, last: int, step: float, rng: np.random.Generator, new_shape: Floats
 ) -> None:
-    """Turn about half of the normals from `first` up to `last`."""
+    """Copy `shape` to `new_shape`, with a Crank-Nicolson step in some of its normals.
+
+    Each from `first` up to `last` steps with a probability of one half.
+    """
     for k in range(shape.size):
         chosen = first <= k < last and rng.random() < 0.5
-        turned[k] = _turned(shape[k], step, rng) if chosen else shape[k]
+        new_shape[k] = _crank_nicolson(shape[k], step, rng) if chosen else shape[k]
 
 
 @allocation_free
 def copy_design(source: DesignDraws, target: DesignDraws, n: int) -> None:
+    """Copy all that a move can change of design n from one population to another."""
     copy(source.shapes[n], target.shapes[n])
     copy(source.factors[n], target.factors[n])
     copy(source.latent[n], target.latent[n])
@@ -90,77 +119,146 @@ def copy_design(source: DesignDraws, target: DesignDraws, n: int) -> None:
 
 
 @allocation_free
-def _reshape_under(
-    layouts: DesignDraws, n: int, j: int, work: Floats, turned: Floats, rng: np.random.Generator
+def _update_shape_in_place(
+    draws: DesignDraws, n: int, j: int, work: Floats, new_shape: Floats, rng: np.random.Generator
 ) -> None:
-    """Move one column's shape while its sites stay, which changes no statistic."""
-    sites, column, shape = layouts.support_size[n], layouts.columns[n, j], layouts.shapes[n, j]
-    _turn_shape(shape, JITTER, shape.size, step_length(0.5 / math.sqrt(sites), rng), rng, turned)
+    """Resample the prior's hyperparameters for input j of design n, while its points stay.
+
+    This Metropolis step changes no statistic, so the density of the latent values alone decides.
+    """
+    support_size, column, shape = draws.support_size[n], draws.columns[n, j], draws.shapes[n, j]
+    _step_shape(
+        shape, JITTER, shape.size, step_length(0.5 / math.sqrt(support_size), rng), rng, new_shape
+    )
     gain = 0.0
     for is_new in (False, True):
-        sd = latent_law(column, turned if is_new else shape, layouts.factors[n], work[:sites])
-        gain = _log_density(layouts.latent[n, j], work[:sites], sd) - gain
+        sd = latent_distribution(
+            column, new_shape if is_new else shape, draws.factors[n], work[:support_size]
+        )
+        gain = _log_density(draws.latent[n, j], work[:support_size], sd) - gain
     if log(rng.random()) < gain:
-        copy(turned, shape)
+        copy(new_shape, shape)
+
+
+@allocation_free
+def _move_scatter(j: int, step: float) -> ColumnUpdate:
+    """Propose to scatter all support points anew along input j, about their prior means.
+
+    It is a Crank-Nicolson step (Cotter et al. 2013) in each one's own normal.
+    """
+    return ColumnUpdate(j, j + 1, step, 1.0)
+
+
+@allocation_free
+def _move_to_mirror_image(shape: Floats, j: int, flips_crowding: bool) -> ColumnUpdate:
+    """Propose to reflect input j, which reverses its correlations with the other inputs.
+
+    Bars often cannot tell a correlation's sign, or a proportion from 1 less it. The loadings in
+    `shape` and the scatter change sign, and with `flips_crowding` so does the side to which the
+    points crowd. The map is its own inverse and keeps the prior, so it is a valid Metropolis
+    proposal (Tierney 1998).
+    """
+    for k in range(LOADINGS, shape.size):
+        shape[k] = -shape[k]
+    if flips_crowding:
+        shape[SHIFT] = -shape[SHIFT]
+    return ColumnUpdate(j, j + 1, 0.0, -1.0)
+
+
+@allocation_free
+def _move_factor(new: DesignDraws, n: int, step: float, rng: np.random.Generator) -> ColumnUpdate:
+    """Propose new values of one random factor of design n, which moves all its correlated inputs.
+
+    It is a Crank-Nicolson step (Cotter et al. 2013) in that factor at every support point.
+    """
+    k = int(rng.random() * new.factors.shape[1])
+    for i in range(new.support_size[n]):
+        new.factors[n, k, i] = _crank_nicolson(new.factors[n, k, i], step, rng)
+    return ColumnUpdate(0, new.columns.shape[1], 0.0, 1.0)
+
+
+@allocation_free
+def _move_shape(
+    shape: Floats, j: int, of_loadings: bool, step: float, rng: np.random.Generator
+) -> ColumnUpdate:
+    """Propose new hyperparameters for input j: its loadings, or else its ends, scale and spacing.
+
+    It is a Crank-Nicolson step (Cotter et al. 2013) in the normals of `shape`. The support points
+    keep their standardised scatter, and so follow.
+    """
+    first, last = (STRENGTH, shape.size) if of_loadings else (SCALE, STRENGTH)
+    _step_shape(shape, first, last, step, rng, shape)
+    return ColumnUpdate(j, j + 1, 0.0, 1.0)
 
 
 @entry
 def propose_columns(
-    layouts: DesignDraws,
+    draws: DesignDraws,
     levels: Floats,
     finest: float,
     rng: np.random.Generator,
-    moves: DesignProposals,
+    proposals: DesignProposals,
 ) -> None:
-    """Move all sites of each design: one input's shape, ends or scatter, or one shared factor."""
-    new, (count, size) = moves.draws, layouts.shapes.shape[1:]
-    work, turned = np.zeros((2, layouts.x.shape[1])), np.zeros(size)
+    """Propose for each design a move of all its support points at once.
+
+    It picks an input, and one of four moves: of the scatter, to the mirror image, of a shared
+    factor, or of the shape. The mirror image takes standard normals z to −z, and the others to
+
+        z′ = √(1 − β²) z + β ε,   ε ~ N(0, 1),
+
+    so each keeps the design prior (Cotter et al. 2013). `accept_columns` tests the result.
+
+    Args:
+        draws: The current designs. Their shapes may be resampled, but their inputs stay.
+        levels: Each column's levels and their cumulative fractions.
+        finest: The shortest step β.
+        rng: The source of random numbers.
+        proposals: The proposed designs go to its `draws`.
+    """
+    new = proposals.draws
+    count, size = draws.shapes.shape[1:]
+    work, new_shape = np.zeros((2, draws.x.shape[1])), np.zeros(size)
     mapping = np.zeros(MAPPING_SIZE)
-    for n in range(layouts.support_size.size):
-        sites, j = layouts.support_size[n], int(rng.random() * count)
-        chosen = layouts.columns[n, j]
-        scatters = cut(chosen.jitter, layouts.shapes[n, j, JITTER]) > 0.0
+    for n in range(draws.support_size.size):
+        support_size, j = draws.support_size[n], int(rng.random() * count)
+        chosen = draws.columns[n, j]
+        scatters = censored_normal(chosen.jitter, draws.shapes[n, j, JITTER]) > 0.0
         couples = scatters and chosen.coupling > 0.0
         if scatters and chosen.kind != UNIFORM:
-            _reshape_under(layouts, n, j, work[0], turned, rng)
-        copy_design(layouts, new, n)
-        shape, new_shape = layouts.shapes[n, j], new.shapes[n, j]
+            _update_shape_in_place(draws, n, j, work[0], new_shape, rng)
+        copy_design(draws, new, n)
         step, choice = step_length(finest, rng), rng.random()
-        site_step = min(step * math.sqrt(sites), 1.0)
-        first, last, own_step, own_sign = j, j + 1, 0.0, 1.0
-        if scatters and (choice < 0.2 or chosen.kind == UNIFORM):
-            own_step = site_step
-        elif scatters and count > 1 and choice < 0.3:
-            # The mirror image: bars often cannot tell a correlation's sign, or a share from 1 − it.
-            own_sign = -1.0
-            for k in range(LOADINGS, size):
-                new_shape[k] = -shape[k]
-            new_shape[SHIFT] *= -1.0 if choice < 0.25 else 1.0
-        elif couples and choice < 0.3 + 0.4 / count:
-            first, last, k = 0, count, int(rng.random() * (size - LOADINGS))
-            for i in range(sites):
-                new.factors[n, k, i] = _turned(layouts.factors[n, k, i], site_step, rng)
+        point_step = min(step * math.sqrt(support_size), 1.0)
+        if scatters and (choice < SCATTER_BELOW or chosen.kind == UNIFORM):
+            update = _move_scatter(j, point_step)
+        elif scatters and count > 1 and choice < MIRROR_BELOW:
+            update = _move_to_mirror_image(new.shapes[n, j], j, choice < FLIP_CROWDING_BELOW)
+        elif couples and choice < MIRROR_BELOW + FACTOR_CHANCE / count:
+            update = _move_factor(new, n, point_step, rng)
         else:
-            loadings = couples and choice > 0.7
-            part = (STRENGTH, size) if loadings else (SCALE, STRENGTH)
-            _turn_shape(shape, part[0], part[1], step, rng, new_shape)
+            update = _move_shape(
+                new.shapes[n, j], j, couples and choice > LOADINGS_ABOVE, step, rng
+            )
 
-        means, new_means = work[0, :sites], work[1, :sites]
-        for j in range(first, last):
-            column, latent = layouts.columns[n, j], new.latent[n, j, :sites]
-            sd = latent_law(column, layouts.shapes[n, j], layouts.factors[n], means)
-            new_sd = latent_law(column, new.shapes[n, j], new.factors[n], new_means)
-            for i in range(sites):
-                own = own_sign * (latent[i] - means[i]) / sd if sd > 0.0 else rng.standard_normal()
-                latent[i] = new_means[i] + new_sd * (
-                    _turned(own, own_step, rng) if own_step else own
-                )
-            place(column, new.shapes[n, j], levels[j], latent, mapping, new.x[n])
+        means, new_means = work[0, :support_size], work[1, :support_size]
+        for j in range(update.first, update.last):
+            column, latent = draws.columns[n, j], new.latent[n, j, :support_size]
+            sd = latent_distribution(column, draws.shapes[n, j], draws.factors[n], means)
+            new_sd = latent_distribution(column, new.shapes[n, j], new.factors[n], new_means)
+            for i in range(support_size):
+                if sd > 0.0:
+                    scatter = update.scatter_sign * (latent[i] - means[i]) / sd
+                else:
+                    scatter = rng.standard_normal()
+                if update.scatter_step:
+                    scatter = _crank_nicolson(scatter, update.scatter_step, rng)
+                latent[i] = new_means[i] + new_sd * scatter
+            fill_input(column, new.shapes[n, j], levels[j], latent, mapping, new.x[n])
 
 
 @allocation_free
 def _redraw_factor(
-    layouts: DesignDraws,
+    draws: DesignDraws,
     n: int,
     k: int,
     means: Floats,
@@ -168,100 +266,116 @@ def _redraw_factor(
     loadings: Floats,
     rng: np.random.Generator,
 ) -> None:
-    """Draw one factor anew at every site, given the latent values. `means` follows."""
+    """Redraw factor k of design n at every support point, given the latent values: a Gibbs step.
+
+    The latent values' `means` follow, and `loadings` gets each input's loading on that factor.
+    """
     precision = 1.0
     for j in range(sds.size):
-        loading = loading_on(layouts.columns[n, j], layouts.shapes[n, j], k)
+        loading = loading_on(draws.columns[n, j], draws.shapes[n, j], k)
         loadings[j] = loading if sds[j] > 0.0 else 0.0
         precision += loadings[j] ** 2
-    for i in range(layouts.support_size[n]):
-        evidence = -layouts.factors[n, k, i]
+    for i in range(draws.support_size[n]):
+        evidence = -draws.factors[n, k, i]
         for j in range(sds.size):
             if sds[j] > 0.0:
-                evidence += loadings[j] * (layouts.latent[n, j, i] - means[j, i]) / sds[j]
+                evidence += loadings[j] * (draws.latent[n, j, i] - means[j, i]) / sds[j]
         change = evidence / precision + rng.standard_normal() / math.sqrt(precision)
-        layouts.factors[n, k, i] += change
+        draws.factors[n, k, i] += change
         for j in range(sds.size):
             means[j, i] += sds[j] * loadings[j] * change
 
 
 @entry
 def propose_support_points(
-    layouts: DesignDraws,
+    draws: DesignDraws,
     levels: Floats,
     finest: float,
     rng: np.random.Generator,
-    moves: DesignProposals,
+    proposals: DesignProposals,
 ) -> None:
-    """Move each site along one input or one factor, or exchange one input between two sites.
+    """Propose a move of each support point by itself, or exchanges of one input between two.
 
-    An exchange keeps that input's mean, sd, counts and ends, and changes only its correlations.
+    A move is a Crank-Nicolson step (Cotter et al. 2013) along one input or one factor, which keeps
+    the design prior. An exchange keeps that input's mean, sd, counts and ends, and changes only its
+    correlations. For latent values v with the prior means m, it has the prior ratio
+
+        ln r = (v₂ − v₁) (m₁ − m₂) / sd².
+
+    Args:
+        draws: The current designs. One factor of each may be redrawn, but their inputs stay.
+        levels: Each column's levels and their cumulative fractions.
+        finest: The shortest step.
+        rng: The source of random numbers.
+        proposals: The arrays to fill, for `accept_support_points` to test.
     """
-    new, count, factors = moves.draws, layouts.columns.shape[1], layouts.factors.shape[1]
-    means, mappings = np.zeros((count, layouts.x.shape[1])), np.zeros((count, MAPPING_SIZE))
+    new, count, factors = proposals.draws, draws.columns.shape[1], draws.factors.shape[1]
+    means, mappings = np.zeros((count, draws.x.shape[1])), np.zeros((count, MAPPING_SIZE))
     sds, loadings = np.zeros(count), np.zeros(count)
-    for n in range(layouts.support_size.size):
-        sites, k = layouts.support_size[n], int(rng.random() * factors)
+    for n in range(draws.support_size.size):
+        support_size, k = draws.support_size[n], int(rng.random() * factors)
         for j in range(count):
-            column, shape = layouts.columns[n, j], layouts.shapes[n, j]
-            sds[j] = latent_law(column, shape, layouts.factors[n], means[j, :sites])
-            fill_mapping(column, shape, layouts.latent[n, j, :sites], mappings[j])
-        couples = factors > 0 and layouts.columns[n, 0].coupling > 0.0
+            column, shape = draws.columns[n, j], draws.shapes[n, j]
+            sds[j] = latent_distribution(column, shape, draws.factors[n], means[j, :support_size])
+            fill_mapping(column, shape, draws.latent[n, j, :support_size], mappings[j])
+        couples = factors > 0 and draws.columns[n, 0].coupling > 0.0
         if couples:
-            _redraw_factor(layouts, n, k, means, sds, loadings, rng)
-        copy_design(layouts, new, n)
-        exchanging, mirror = (
-            layouts.x.shape[2] > 1 and rng.random() < 0.5,
-            int(rng.random() * sites),
-        )
-        for i in range(sites):
-            j, other = int(rng.random() * count), (mirror + sites - i) % sites if exchanging else i
-            moves.partner[n, i], moves.log_ratio[n, i] = -1, 0.0
+            _redraw_factor(draws, n, k, means, sds, loadings, rng)
+        copy_design(draws, new, n)
+        exchanging = draws.x.shape[2] > 1 and rng.random() < 0.5
+        mirror = int(rng.random() * support_size)
+        for i in range(support_size):
+            j, other = (
+                int(rng.random() * count),
+                (mirror + support_size - i) % support_size if exchanging else i,
+            )
+            proposals.partner[n, i], proposals.log_ratio[n, i] = -1, 0.0
             if sds[j] == 0.0 or other < i:
                 continue
             if other > i:
-                # Between sites with unlike repeats, an exchange would change the mean and sd.
-                points = layouts.columns[n, j].points
-                if repeats(points, sites, i) != repeats(points, sites, other):
+                # An exchange between unlike design weights would change the mean and sd.
+                points = draws.columns[n, j].points
+                if points_at(points, support_size, i) != points_at(points, support_size, other):
                     continue
-                axis, latent = layouts.columns[n, j].input, layouts.latent[n, j]
+                axis, latent = draws.columns[n, j].input, draws.latent[n, j]
                 new.x[n, i, axis], new.x[n, other, axis] = (
-                    layouts.x[n, other, axis],
-                    layouts.x[n, i, axis],
+                    draws.x[n, other, axis],
+                    draws.x[n, i, axis],
                 )
                 new.latent[n, j, i], new.latent[n, j, other] = latent[other], latent[i]
                 apart = (latent[other] - latent[i]) * (means[j, i] - means[j, other])
-                moves.partner[n, i], moves.log_ratio[n, i] = other, apart / sds[j] ** 2
+                proposals.partner[n, i], proposals.log_ratio[n, i] = other, apart / sds[j] ** 2
                 continue
 
             along_factor = couples and rng.random() < 0.3
-            normal = (layouts.latent[n, j, i] - means[j, i]) / sds[j]
-            normal = layouts.factors[n, k, i] if along_factor else normal
-            change, allowed = _turned(normal, step_length(finest, rng), rng) - normal, True
+            normal = (draws.latent[n, j, i] - means[j, i]) / sds[j]
+            normal = draws.factors[n, k, i] if along_factor else normal
+            change, allowed = _crank_nicolson(normal, step_length(finest, rng), rng) - normal, True
             if along_factor:
                 new.factors[n, k, i] += change
             for m in range(0 if along_factor else j, count if along_factor else j + 1):
-                column, old = layouts.columns[n, m], layouts.latent[n, m, i]
+                column, old = draws.columns[n, m], draws.latent[n, m, i]
                 value = old + sds[m] * change * (loadings[m] if along_factor else 1.0)
-                # A new extreme, or a new rank among counted levels, would move the other sites.
+                # A new extreme, or a new rank among counted levels, would move the other points.
                 inside = (
                     mappings[m, LEAST] < min(old, value) and max(old, value) < mappings[m, MOST]
                 )
                 allowed &= column.kind < COUNTED and (column.kind != PINNED or inside)
                 new.latent[n, m, i] = value
-                new.x[n, i, column.input] = position(column, mappings[m], levels[m], value)
+                new.x[n, i, column.input] = input_at(column, mappings[m], levels[m], value)
             if allowed:
-                moves.partner[n, i] = i
-
-
-SIZE_MOVES = 3
+                proposals.partner[n, i] = i
 
 
 @inlined
 def _accepts(
     design: Any, score: tuple[float, float, float], power: float, threshold: float
 ) -> bool:
-    """Metropolis's test on (survivors' weight · exp(−penalty))^power. It keeps what passes."""
+    """Make Metropolis's test of a proposed score, and write it into `design` if it passes.
+
+    The target is (survivors' weight · exp(−penalty))^power. `threshold` is the logarithm of a
+    uniform number, less that of any prior ratio.
+    """
     gain = score[1] - score[0] - (design.log_weight - design.penalty)
     if not threshold < power * gain:
         return False
@@ -271,25 +385,41 @@ def _accepts(
 
 @entry
 def accept_columns(
-    target: MatchingProblem,
+    problem: MatchingProblem,
     designs: Any,
-    layouts: DesignDraws,
+    draws: DesignDraws,
     terms: Floats,
-    moves: DesignProposals,
+    proposals: DesignProposals,
     new_terms: Floats,
     power: float,
     rng: np.random.Generator,
     space: tuple[DesignSums, DesignSums, PenaltyWorkspace],
 ) -> None:
-    """Test each design's proposal as a whole."""
+    """Accept or reject each design's proposal from `propose_columns`, as a whole.
+
+    The proposal keeps the design prior, so Metropolis's rule accepts it with the probability
+
+        min(1, exp(power · Δ(survivors' log weight − penalty))).
+
+    Args:
+        problem: The matching conditions and the surviving points.
+        designs: Each design's record, of dtype `DESIGN`, with its current score.
+        draws: The current designs, which accepted proposals overwrite.
+        terms: The model's terms at their support points, likewise; see `kernels.design_penalty`.
+        proposals: The proposed designs.
+        new_terms: The model's terms at the proposed support points.
+        power: How far tempering has switched the penalty on, from 0 to 1.
+        rng: The source of random numbers.
+        space: The arrays of `penalty_workspace`.
+    """
     sums, _, work = space
     for n in range(designs.size):
-        design, own = designs[n], new_terms[n, : layouts.support_size[n]]
-        if not sum_afresh(target, design.points, design.noise_fraction, own, sums, work):
+        design, own_terms = designs[n], new_terms[n, : draws.support_size[n]]
+        if not compute_sums(problem, design.points, design.noise_fraction, own_terms, sums, work):
             continue
-        score = score_of(target, design, design.bar_size, sums, work)
+        score = design_score(problem, design, design.bar_size, sums, work)
         if _accepts(design, score, power, log(rng.random())):
-            copy_design(moves.draws, layouts, n)
+            copy_design(proposals.draws, draws, n)
             copy(new_terms[n], terms[n])
 
 
@@ -311,7 +441,7 @@ def _copy_sums(source: DesignSums, target: DesignSums) -> None:
 
 @allocation_free
 def _move_noise(
-    target: MatchingProblem,
+    problem: MatchingProblem,
     design: Any,
     terms: Floats,
     power: float,
@@ -319,69 +449,81 @@ def _move_noise(
     sums: DesignSums,
     work: PenaltyWorkspace,
 ) -> None:
-    """Move the overall size of the bars, and then the noise's share. `sums` is spent."""
-    for turn in range(SIZE_MOVES + target.infers_noise_fraction):
-        size, share, step = design.bar_size, design.noise_fraction, rng.random() - 0.5
+    """Make Metropolis moves of a design's overall size of bars, and then of its noise fraction.
+
+    The fraction moves only if it is inferred. Afterwards `sums` may be those of a rejected
+    proposal.
+    """
+    for turn in range(SIZE_MOVES + int(problem.infers_noise_fraction)):
+        size, noise_fraction, step = design.bar_size, design.noise_fraction, rng.random() - 0.5
         if turn < SIZE_MOVES:
-            size += 2.0 * target.largest_bar_size * step_length(0.03, rng) * step
-            allowed = abs(size) < target.largest_bar_size
+            size += 2.0 * problem.largest_bar_size * step_length(0.03, rng) * step
+            allowed = abs(size) < problem.largest_bar_size
         else:
-            share += step_length(0.003, rng) * step
-            allowed = 0.0 < share < 1.0
-            allowed = allowed and sum_afresh(target, design.points, share, terms, sums, work)
+            noise_fraction += step_length(0.003, rng) * step
+            allowed = 0.0 < noise_fraction < 1.0
+            allowed = allowed and compute_sums(
+                problem, design.points, noise_fraction, terms, sums, work
+            )
         if allowed:
-            score = score_of(target, design, size, sums, work)
+            score = design_score(problem, design, size, sums, work)
             if _accepts(design, score, power, log(rng.random())):
-                design.bar_size, design.noise_fraction = size, share
+                design.bar_size, design.noise_fraction = size, noise_fraction
 
 
 @entry
 def accept_support_points(
-    target: MatchingProblem,
+    problem: MatchingProblem,
     designs: Any,
-    layouts: DesignDraws,
+    draws: DesignDraws,
     terms: Floats,
-    moves: DesignProposals,
+    proposals: DesignProposals,
     new_terms: Floats,
     power: float,
     rng: np.random.Generator,
     space: tuple[DesignSums, DesignSums, PenaltyWorkspace],
 ) -> None:
-    """Test each site's proposal in turn. Then move the noise."""
-    work, new = space[2], moves.draws
+    """Accept or reject each support point's proposal in turn, and then move each design's noise.
+
+    The arguments and the rule are those of `accept_columns`, with the prior ratio of an exchange as
+    one more factor. Each test updates the design's sums and does not recompute them.
+    """
+    work, new = space[2], proposals.draws
     for n in range(designs.size):
-        design, sites = designs[n], layouts.support_size[n]
-        own, lost = terms[n, :sites], design.points - target.surviving_residuals.size
+        design, support_size = designs[n], draws.support_size[n]
+        own_terms, lost = terms[n, :support_size], design.points - problem.surviving_residuals.size
         sums, trial = space[0], space[1]
         # Starting afresh keeps rounding errors from piling up.
-        if not sum_afresh(target, design.points, design.noise_fraction, own, sums, work):
+        if not compute_sums(problem, design.points, design.noise_fraction, own_terms, sums, work):
             continue
-        for i in range(sites):
-            other = moves.partner[n, i]
+        for i in range(support_size):
+            other = proposals.partner[n, i]
             if other < 0:
                 continue
-            threshold = log(rng.random()) - moves.log_ratio[n, i]
-            if _are_equal(new.x[n, i], layouts.x[n, i]):  # As after a move within one level.
+            threshold = log(rng.random()) - proposals.log_ratio[n, i]
+            if _are_equal(new.x[n, i], draws.x[n, i]):  # As after a move within one level.
                 accepted = threshold < 0.0
             else:
-                moved, regular = 1 if other == i else 2, True
+                moved, is_regular = 1 if other == i else 2, True
                 _copy_sums(sums, trial)
-                # The new sites enter first, so that G stays regular.
+                # The new support points enter first, so that G stays regular.
                 for turn in range(2 * moved):
-                    site, enters = (other if turn % moved else i), turn < moved
-                    count = repeats(lost, sites, site) * (1.0 if enters else -1.0)
-                    there = new_terms[n, site] if enters else terms[n, site]
-                    regular &= update_sums(target, there, design.noise_fraction, count, trial, work)
-                score = score_of(target, design, design.bar_size, trial, work)
-                accepted = regular and _accepts(design, score, power, threshold)
+                    support_point, enters = (other if turn % moved else i), turn < moved
+                    count = points_at(lost, support_size, support_point) * (1.0 if enters else -1.0)
+                    there = new_terms[n, support_point] if enters else terms[n, support_point]
+                    is_regular &= update_sums(
+                        problem, there, design.noise_fraction, count, trial, work
+                    )
+                score = design_score(problem, design, design.bar_size, trial, work)
+                accepted = is_regular and _accepts(design, score, power, threshold)
                 if accepted:
                     sums, trial = trial, sums
             if accepted:
-                for site in (i, other):
-                    copy(new.x[n, site], layouts.x[n, site])
-                    copy(new_terms[n, site], terms[n, site])
-                    for j in range(layouts.latent.shape[1]):
-                        layouts.latent[n, j, site] = new.latent[n, j, site]
-                    for k in range(layouts.factors.shape[1]):
-                        layouts.factors[n, k, site] = new.factors[n, k, site]
-        _move_noise(target, design, own, power, rng, sums, work)
+                for support_point in (i, other):
+                    copy(new.x[n, support_point], draws.x[n, support_point])
+                    copy(new_terms[n, support_point], terms[n, support_point])
+                    for j in range(draws.latent.shape[1]):
+                        draws.latent[n, j, support_point] = new.latent[n, j, support_point]
+                    for k in range(draws.factors.shape[1]):
+                        draws.factors[n, k, support_point] = new.factors[n, k, support_point]
+        _move_noise(problem, design, own_terms, power, rng, sums, work)

@@ -1,11 +1,9 @@
-"""Integrals over the inner posterior, with no chain.
+"""Integrals over a data posterior by quasi-Monte Carlo importance sampling, with no chain.
 
-The table holds the distribution function on an even grid in u = t / (1 + |t|), from −1 to 1.
-
-Fixed quasi-random nodes of a heavy-tailed t distribution are centred and whitened at the data
-set's own fit, bent to follow a curved ridge, and weighted by the posterior. A linear model's
-posterior is Student's t, whose tails are known, so the nodes need only measure the difference
-from it. They are added in doublings until that difference is resolved.
+Fixed quasi-random nodes of a heavy-tailed t distribution are centred and whitened at the data set's
+own fit, bent to follow a curved ridge, and weighted by the posterior. A linear model's posterior is
+Student's t, whose tails are known, so the nodes need only measure the difference from it. They are
+added in doublings until that difference is resolved.
 """
 
 import math
@@ -28,9 +26,21 @@ from datafree.kernels.likelihood import (
 )
 from datafree.support.arrays import Floats, Ints
 
+# An indicator is smoothed over this many standard errors, which nodes integrate far better.
+# The known tail of the t distribution cancels the bias.
+RAMP = 0.4
+# The least value that 1 + bend · (θ − origin) is given, since the bend has a pole at zero.
+NEAR_POLE = 0.02
+# The links, which turn the model's output into a prediction.
+AS_IS, EXPONENTIAL, LOGARITHM = 0, 1, 2
+
 
 @inlined
 def t_below(table: Floats, t: float) -> float:
+    """The probability that Student's t is below `t`, interpolated in a table.
+
+    The table holds the distribution function on an even grid in u = t / (1 + |t|), from −1 to 1.
+    """
     position = 0.5 * (1.0 + t / (1.0 + abs(t))) * (table.size - 1)
     if not 0.0 <= position < table.size - 1:
         return 1.0 if t > 0.0 else 0.0
@@ -40,6 +50,7 @@ def t_below(table: Floats, t: float) -> float:
 
 @allocation_free
 def t_quantile(table: Floats, probability: float) -> float:
+    """The quantile of Student's t at a probability, by inverting the table of `t_below`."""
     probability = min(max(probability, 1e-9), 1.0 - 1e-9)
     low, high = 0, table.size - 1
     while high - low > 1:
@@ -53,28 +64,26 @@ def t_quantile(table: Floats, probability: float) -> float:
     return u / (1.0 - abs(u))
 
 
-# An indicator is smoothed over this many standard errors, which nodes integrate far better.
-# The known tail of the t distribution cancels the bias.
-RAMP = 0.4
-NEAR_POLE = 0.02
-AS_IS, EXPONENTIAL, LOGARITHM = 0, 1, 2
-
-
 class QuadratureRule(NamedTuple):
+    """The standard nodes that serve all data sets of one size, their bend, and when to stop."""
+
     nodes: Floats  # (blocks, coordinates, BLOCK), standardised
     log_volumes: Floats  # (blocks, BLOCK): −ln of the nodes' density
     student: Floats  # (blocks, BLOCK): the weights that a linear model would give
-    t_table: Floats  # for N − p degrees of freedom; see `kernels.quadrature`
+    t_table: Floats  # for N − p degrees of freedom; see `t_below`
     start: Floats  # (coordinates,): where fits begin
     # θ = centre + (exp(κu) − 1)/κ, which is straight in ln(1 + bend · (θ − origin)).
     bend: Floats  # (coordinates,): κ, for a centre at `origin`
     origin: Floats
-    least_blocks: int
-    accuracy: float  # see `_resolved`
+    least_blocks: int  # that are always used
+    accuracy: float  # see `_has_converged`
 
 
 class Integrands(NamedTuple):
-    """The quantities are the parameters, functions of them, and the model at `x`."""
+    """The quantities whose posterior moments are wanted, and the thresholds for their tails.
+
+    The quantities are the parameters, functions of them, and the model at `x`, in that order.
+    """
 
     derived: Ints  # (functions, 2): the addresses of their `values` and `gradient`
     x: Floats  # (predictions, inputs)
@@ -84,6 +93,8 @@ class Integrands(NamedTuple):
 
 
 class Integrals(NamedTuple):
+    """Each quantity's posterior mean and sd, the tails' probabilities, and the nodes they took."""
+
     mean: Floats  # (quantities,)
     sd: Floats  # (quantities,)
     below: Floats  # (thresholds,): the posterior probability below each (Eqs. 17, 18)
@@ -93,23 +104,29 @@ class Integrals(NamedTuple):
 
 @inlined
 def linked(link: int, output: float) -> float:
+    """The prediction for one output of the model: itself, its exponential or its logarithm."""
     return output if link == AS_IS else exp(output) if link == EXPONENTIAL else log(output)
 
 
 @allocation_free
-def _place(
+def _transform_nodes(
     likelihood: Likelihood,
     rule: QuadratureRule,
     block: int,
     centre: Floats,
     bends: Floats,
     shift: Floats,
-    lower: Floats,
+    cholesky: Floats,
     straight: Floats,
     theta: Floats,
     log_volume: Floats,
 ) -> None:
-    """Whiten a block of nodes into `straight`, and bend it into `theta`, clipped to the box."""
+    """Turn one block of the rule's standard nodes into parameter values around a data set's fit.
+
+    `straight` gets the nodes times the fit's Cholesky factor. `theta` gets those bent along the
+    ridge, and `log_volume` the logarithm of the volume that each stands for. A node outside the
+    prior's box moves to the centre and has no volume.
+    """
     for m in range(BLOCK):
         log_volume[m] = rule.log_volumes[block, m]
     for j in range(centre.size):
@@ -117,7 +134,7 @@ def _place(
         for m in range(BLOCK):
             u[m] = 0.0
         for k in range(j + 1):
-            factor, standard = lower[j, k], rule.nodes[block, k]
+            factor, standard = cholesky[j, k], rule.nodes[block, k]
             for m in range(BLOCK):
                 u[m] += factor * standard[m]
         bend, middle, offset = bends[j], centre[j], shift[j]
@@ -136,8 +153,11 @@ def _place(
 
 
 @inlined
-def _resolved(rule: QuadratureRule, blocks: int, distance_squared: float) -> bool:
-    """Whether to stop. The tails' error follows the distance between our weights and Student's."""
+def _has_converged(rule: QuadratureRule, blocks: int, distance_squared: float) -> bool:
+    """Whether the quadrature has enough blocks of nodes, which is asked after each doubling.
+
+    The tails' error follows the distance between the posterior's weights and Student's.
+    """
     doubled = blocks >= rule.least_blocks and blocks & (blocks - 1) == 0
     return doubled and distance_squared < rule.accuracy**2 * math.sqrt(blocks)
 
@@ -151,10 +171,26 @@ def integrate(
     integrands: Integrands,
     values: Floats,
 ) -> Integrals:
-    """`fit` is the posterior's peak, and `values` (quantities,) holds each quantity there."""
+    """Compute the means, sds and tail probabilities of quantities under one data posterior.
+
+    This is importance sampling (Geweke 1989) on quasi-random nodes θₘ of density q:
+
+        E g = Σ wₘ g(θₘ) / Σ wₘ,   wₘ = p(θₘ | data) / q(θₘ).
+
+    A parameter's tail (Eqs. 17, 18) has a control variate. It gains the exact tail of Student's t,
+    less what the same nodes give for that tail.
+
+    Args:
+        likelihood: The model, its noise and the prior's bounds.
+        data: The data set.
+        rule: The standard nodes for this number of points.
+        fit: The posterior's peak.
+        integrands: The quantities, and the thresholds below which a probability is wanted.
+        values: Each quantity at the peak.
+    """
     p, size, count = likelihood.parameters, fit.theta.size, integrands.threshold.size
     quantities, points = values.size, data.y.size * data.weight
-    lower, shift, bends = fit.cholesky, np.zeros(size), np.zeros(size)
+    cholesky, shift, bends = fit.cholesky, np.zeros(size), np.zeros(size)
     mean, sd, below = np.zeros(quantities), np.zeros(quantities), np.zeros(count)
     for j in range(size):
         bends[j] = rule.bend[j] / max(
@@ -177,11 +213,11 @@ def integrate(
     sums, weight, log_volume = rest[:2], rest[2], rest[3]
     scratch, predictions = rest[4:own], rest[own:]
     total = squared = student_total = student_squared = overlap = top = 0.0
-    blocks = below.size - count  # Zero. A literal would compile `_place` a second time.
+    blocks = below.size - count  # Zero. A literal would compile `_transform_nodes` a second time.
     while blocks < rule.nodes.shape[0]:
         student = rule.student[blocks]
-        _place(
-            likelihood, rule, blocks, fit.theta, bends, shift, lower, straight, theta, log_volume
+        _transform_nodes(
+            likelihood, rule, blocks, fit.theta, bends, shift, cholesky, straight, theta, log_volume
         )
         add_misfit(likelihood, data, theta, sums, scratch)
         integrate_noise(likelihood, points, sums, weight)
@@ -218,7 +254,7 @@ def integrate(
             mean[q] += first
             sd[q] += second
         for k in range(count):
-            q, ours, theirs = integrands.quantity[k], 0.0, 0.0
+            q, posterior_mass, student_mass = integrands.quantity[k], 0.0, 0.0
             if q < p:
                 u, steepness = straight[q], 1.0 / (RAMP * math.sqrt(fit.covariance[q, q]))
                 level = 0.5 + edges[k] / RAMP
@@ -226,18 +262,18 @@ def integrate(
                     step = level - steepness * u[m]
                     step = 0.0 if step < 0.0 else step
                     step = 1.0 if step > 1.0 else step
-                    ours += weight[m] * step
-                    theirs += student[m] * step
+                    posterior_mass += weight[m] * step
+                    student_mass += student[m] * step
             else:
                 out, threshold = predictions[q - p], integrands.threshold[k]
                 for m in range(BLOCK):
-                    ours += weight[m] if out[m] < threshold else 0.0
-            below[k] += ours
-            student_below[k] += theirs
+                    posterior_mass += weight[m] if out[m] < threshold else 0.0
+            below[k] += posterior_mass
+            student_below[k] += student_mass
 
         blocks += 1
         distance_squared = squared / total**2 + student_squared / student_total**2
-        if _resolved(rule, blocks, distance_squared - 2.0 * overlap / (total * student_total)):
+        if _has_converged(rule, blocks, distance_squared - 2.0 * overlap / (total * student_total)):
             break
 
     for q in range(quantities):

@@ -14,24 +14,32 @@ from datafree.kernels.jit import allocation_free, entry
 from datafree.kernels.likelihood import BLOCK, Likelihood, call_model
 from datafree.support.arrays import Floats
 
-SOLVED = 0.01  # standard errors
+# A node is solved once its coordinates miss by less than this, in standard errors.
+SOLVED = 0.01
+# Chord steps need no gradient, so all nodes get so many before any gets Newton's method.
 CHORD_STEPS = 5
 # On the way out to a node, in standard errors: the first stride, and the shortest that is tried.
 FIRST_STRIDE, LEAST_STRIDE = 1.5, 0.02
+# A node that so many of Newton's steps do not reach gets no weight.
 MOST_ITERATIONS = 200
 
 
 class TangentPlane(NamedTuple):
-    """The coordinates of θ are `project` @ (f(x, θ) − `outputs`)."""
+    """The plane that touches the model's predictions at the best fit, and coordinates along it.
+
+    The coordinates of θ are `projection` @ (f(x, θ) − `outputs`).
+    """
 
     x: Floats  # (points, inputs)
     outputs: Floats  # (points,): at `centre`
     projection: Floats  # (p, points)
     centre: Floats  # (p,)
-    cholesky: Floats  # (p, p): near the centre, θ = centre + lower @ coordinates
+    cholesky: Floats  # (p, p): near the centre, θ = centre + cholesky @ coordinates
 
 
-class Work(NamedTuple):
+class NewtonWorkspace(NamedTuple):
+    """The arrays that Newton's method works in, for one node at a time."""
+
     terms: Floats  # (points, 1 + p)
     matrix: Floats  # (p, p)
     step: Floats
@@ -39,7 +47,7 @@ class Work(NamedTuple):
 
 
 @allocation_free
-def _solve(matrix: Floats, vector: Floats) -> float:
+def _solve_linear(matrix: Floats, vector: Floats) -> float:
     """Overwrite `vector` by matrix⁻¹ vector, with partial pivoting. Returns the determinant."""
     size, determinant = vector.size, 1.0
     for k in range(size):
@@ -63,7 +71,7 @@ def _solve(matrix: Floats, vector: Floats) -> float:
 
 
 @allocation_free
-def _by_chords(
+def _solve_by_chords(
     likelihood: Likelihood,
     plane: TangentPlane,
     goals: Floats,
@@ -71,7 +79,11 @@ def _by_chords(
     f: Floats,
     misses: Floats,
 ) -> None:
-    """Step a block of nodes together, with the centre's Jacobian. Fills `misses` and its norm."""
+    """Seek the parameters that have the tangent-plane coordinates `goals`, by the chord method.
+
+    A block of nodes steps together, with the Jacobian of the best fit. Fills `theta` (p, nodes),
+    and `misses` with what is left of each goal; its last row is the squared norm of that.
+    """
     (p, nodes), points = theta.shape, plane.outputs.size
     copy(goals, misses[:p])
     for j in range(p):
@@ -106,15 +118,19 @@ def _newton_step(
     likelihood: Likelihood,
     plane: TangentPlane,
     goal: Floats,
-    share: float,
+    fraction: float,
     theta: Floats,
-    work: Work,
+    work: NewtonWorkspace,
 ) -> tuple[float, float]:
-    """Fill the step towards `share` of the goal. Returns the squared miss, and the determinant."""
+    """Fill `work.step` with Newton's step from `theta` towards a fraction of the goal.
+
+    The goal is in the tangent plane's coordinates. Returns the squared miss at `theta`, and the
+    determinant of ∂coordinates/∂θ there.
+    """
     terms, matrix, step, squares = work.terms, work.matrix, work.step, 0.0
     call_model(likelihood.gradient, plane.x, plane.outputs.size, theta, 1, terms)
     for j in range(goal.size):
-        step[j] = share * goal[j]
+        step[j] = fraction * goal[j]
         for k in range(goal.size):
             matrix[j, k] = 0.0
         for i in range(plane.outputs.size):
@@ -122,43 +138,49 @@ def _newton_step(
             for k in range(goal.size):
                 matrix[j, k] += plane.projection[j, i] * terms[i, 1 + k]
         squares += step[j] ** 2
-    return squares, _solve(matrix, step)
+    return squares, _solve_linear(matrix, step)
 
 
 @allocation_free
-def _by_continuation(
+def _solve_by_continuation(
     likelihood: Likelihood,
     plane: TangentPlane,
     goal: Floats,
     stride: float,
     theta: Floats,
-    work: Work,
+    work: NewtonWorkspace,
 ) -> float:
-    """Walk one node out along the ridge, by Newton's method over strides that adapt to its bend.
+    """Find the parameters with the tangent-plane coordinates `goal`, by continuation from the fit.
 
-    The first `stride`, a share of the way, starts at `theta`. Returns the determinant of
-    ∂coordinates/∂θ at the goal; or zero, with `theta` where the way was barred.
+    It walks out along the ridge by Newton's method, over strides that adapt to the bend. The first
+    `stride`, a fraction of the way, starts at `theta`, which gets the result. Returns the
+    determinant of ∂coordinates/∂θ at the goal; or zero, with `theta` where the way was barred.
     """
     copy(plane.centre, work.anchor)
-    reached, turn, last, length = 0.0, 0, np.inf, math.sqrt(dot(goal, goal))
+    reached, iteration, last_squares, length = 0.0, 0, np.inf, math.sqrt(dot(goal, goal))
     for _ in range(MOST_ITERATIONS):
-        share = min(reached + stride, 1.0)
-        squares, determinant = _newton_step(likelihood, plane, goal, share, theta, work)
+        fraction = min(reached + stride, 1.0)
+        squares, determinant = _newton_step(likelihood, plane, goal, fraction, theta, work)
         # A negative determinant lies beyond a fold, where the map names a second parameter value.
-        if not (squares < last and 0.0 < determinant < np.inf):
-            stride = (share - reached) / 2
+        if not (squares < last_squares and 0.0 < determinant < np.inf):
+            stride = (fraction - reached) / 2
             if stride * length < LEAST_STRIDE:
                 break
             copy(work.anchor, theta)
-            turn, last = 0, np.inf
-        elif share == 1.0 and squares < SOLVED**2:
+            iteration, last_squares = 0, np.inf
+        elif fraction == 1.0 and squares < SOLVED**2:
             return determinant
-        elif share < 1.0 and turn and squares < (stride * length / 2) ** 2:
+        elif fraction < 1.0 and iteration and squares < (stride * length / 2) ** 2:
             copy(theta, work.anchor)
-            reached, stride, turn, last = share, stride * (2.0 if turn < 3 else 1.0), 0, np.inf
+            reached, stride, iteration, last_squares = (
+                fraction,
+                stride * (2.0 if iteration < 3 else 1.0),
+                0,
+                np.inf,
+            )
         else:
             # The first step leaves the ridge, and each later one must come nearer to it.
-            turn, last = turn + 1, 0.9 * squares if turn else np.inf
+            iteration, last_squares = iteration + 1, 0.9 * squares if iteration else np.inf
             for j in range(goal.size):
                 theta[j] = min(max(theta[j] + work.step[j], likelihood.low[j]), likelihood.high[j])
     return 0.0
@@ -168,15 +190,26 @@ def _by_continuation(
 def parameters_at_nodes(
     likelihood: Likelihood, plane: TangentPlane, standard: Floats, with_jacobian: bool
 ) -> tuple[Floats, Floats]:
-    """The parameters (p, nodes) at the coordinates `standard` (p, nodes), and their log weights.
+    """Turn standard random nodes into parameter values that follow a data posterior's ridge.
 
-    A weight is zero where there are no such parameters. Otherwise it is the volume that a node has
-    in the parameters; or, without the Jacobian, the volume that it would have at the centre.
+    This is randomise-then-optimise (Bardsley et al. 2014). For each node z it solves
+
+        P (f(x, θ) − f(x, θ̂)) = z,
+
+    where P projects on the plane that touches the model at the best fit θ̂. Returns the parameters
+    (p, nodes) and their log weights. A weight is zero where there is no solution. Otherwise it is
+    the volume 1 / det(P ∇f) that the node has in the parameters.
+
+    Args:
+        likelihood: The model, and the bounds on its parameters.
+        plane: The tangent plane, with P and θ̂.
+        standard: The nodes z (p, nodes), in standard errors.
+        with_jacobian: False gives every node the volume that it would have at θ̂.
     """
     (p, total), points = standard.shape, plane.outputs.size
     result, log_volumes = np.zeros((p, total)), np.zeros(total)
     goal, at, at_centre = np.zeros(p), np.zeros(p), 0.0
-    work = Work(np.zeros((points, 1 + p)), np.zeros((p, p)), np.zeros(p), np.zeros(p))
+    work = NewtonWorkspace(np.zeros((points, 1 + p)), np.zeros((p, p)), np.zeros(p), np.zeros(p))
     for j in range(p):
         at_centre += math.log(plane.cholesky[j, j])
     for first in range(0, total, BLOCK):
@@ -184,7 +217,7 @@ def parameters_at_nodes(
         goals, theta, misses = np.zeros((p, nodes)), np.zeros((p, nodes)), np.zeros((p + 1, nodes))
         for j in range(p):
             copy(standard[j, first : first + nodes], goals[j])
-        _by_chords(likelihood, plane, goals, theta, np.zeros((points, nodes)), misses)
+        _solve_by_chords(likelihood, plane, goals, theta, np.zeros((points, nodes)), misses)
         for m in range(nodes):
             is_near = misses[p, m] < 10 * SOLVED
             for j in range(p):
@@ -192,7 +225,7 @@ def parameters_at_nodes(
             log_volumes[first + m] = at_centre
             if with_jacobian or not misses[p, m] < SOLVED**2:
                 stride = 1.0 if is_near else FIRST_STRIDE / math.sqrt(dot(goal, goal))
-                determinant = _by_continuation(likelihood, plane, goal, stride, at, work)
+                determinant = _solve_by_continuation(likelihood, plane, goal, stride, at, work)
                 if not determinant:
                     log_volumes[first + m] = -np.inf
                 elif with_jacobian:

@@ -25,23 +25,23 @@ FIT_VALUE, FIT_BAR, MEAN, SD, QUANTILE = range(5)
 
 
 class SummaryTable(NamedTuple):
-    """The published numbers, one a row. A quantity's quantiles are together, in rising order."""
+    """The published estimates, one a row. A quantity's quantiles are together, in rising order."""
 
     integrands: Integrands  # a threshold for each QUANTILE row that is not conditional
     quantity: Ints
     kind: Ints
-    conditional: Flags
+    conditional: Flags  # whether the other parameters were held fixed
     published: Floats
-    multiplier: (
-        Floats  # for a linear model, the row is its centre (if any) + this · a standard error
-    )
+    multiplier: Floats  # for a linear model, the row is its centre (if any) + this · its error
     level: Floats  # of a quantile
     penalty: Floats  # −ln F_δ gains δ · penalty · miss², for a row with no threshold
 
 
 class AchievedSummaries(NamedTuple):
+    """The estimates that would have been published from one data set."""
+
     achieved: Floats  # (rows,)
-    below: Floats  # (thresholds,)
+    below: Floats  # (thresholds,): the posterior probability below each published quantile
     log_likelihood: float  # the highest log likelihood; NaN if the data cannot be fitted
     nodes: int
     effective_nodes: float
@@ -49,17 +49,22 @@ class AchievedSummaries(NamedTuple):
 
 @inlined
 def is_bar(kind: int) -> bool:
+    """Whether a row of this kind is a bar: a fit's error bar or a posterior sd."""
     return kind in (FIT_BAR, SD)
 
 
 @inlined
 def has_threshold(kind: int, conditional: bool) -> bool:
+    """Whether a row is a marginal quantile, which is judged by the probability below it."""
     return kind == QUANTILE and not conditional
 
 
 @kernel
 def _linearise(likelihood: Likelihood, integrands: Integrands, fit: Fit) -> Floats:
-    """(2, quantities): each quantity at the fit, and its standard error."""
+    """Each quantity's value at a fit, and its standard error by the delta method.
+
+    The result is (2, quantities), with the values first.
+    """
     p, derived, x = likelihood.parameters, integrands.derived.shape[0], integrands.x
     predictions = derived + x.shape[0]
     result, model = np.zeros((2, p + predictions)), np.zeros((predictions, 1 + p))
@@ -85,10 +90,19 @@ def _linearise(likelihood: Likelihood, integrands: Integrands, fit: Fit) -> Floa
 
 @entry
 def fit_and_summarise(
-    likelihood: Likelihood, data: Data, start: Floats, summaries: SummaryTable, share: float
+    likelihood: Likelihood,
+    data: Data,
+    start: Floats,
+    summaries: SummaryTable,
+    noise_fraction: float,
 ) -> tuple[Fit, Floats, Floats]:
-    """The fit with the weights of `share`, its `_linearise`, and every row as that gives it."""
-    fit, achieved = best_fit(likelihood, data, start, share), np.zeros(summaries.kind.size)
+    """Fit a data set, and read every published estimate from that fit alone, with no quadrature.
+
+    `noise_fraction` sets the weights of least squares, and NaN asks for the posterior's peak.
+    Returns the fit, its quantities as `_linearise` gives them, and a number for each row of
+    `summaries`.
+    """
+    fit, achieved = best_fit(likelihood, data, start, noise_fraction), np.zeros(summaries.kind.size)
     linear = _linearise(likelihood, summaries.integrands, fit)
     for k in range(achieved.size):
         q = summaries.quantity[k]
@@ -99,26 +113,34 @@ def fit_and_summarise(
 
 @entry
 def summarise_data_set(
-    likelihood: Likelihood, data: Data, rule: QuadratureRule, summaries: SummaryTable, share: float
+    likelihood: Likelihood,
+    data: Data,
+    rule: QuadratureRule,
+    summaries: SummaryTable,
+    noise_fraction: float,
 ) -> AchievedSummaries:
-    """Every published statistic of one data set. `share` sets a least-squares fit's weights."""
+    """Compute every estimate that would have been published from one data set.
+
+    Those of a posterior come from quadrature, and the others from a least-squares fit whose weights
+    `noise_fraction` sets.
+    """
     rows, integrands = summaries.kind.size, summaries.integrands
     achieved, below = np.zeros(rows), np.zeros(integrands.threshold.size)
-    fitted = sampled = False
+    needs_fit = needs_posterior = False
     for kind in summaries.kind:
-        fitted, sampled = fitted or kind < MEAN, sampled or kind >= MEAN
+        needs_fit, needs_posterior = needs_fit or kind < MEAN, needs_posterior or kind >= MEAN
 
     # First the least-squares fit, if a row needs it, and then the posterior's peak.
     for is_peak in (False, True):
-        if not (is_peak or fitted):
+        if not (is_peak or needs_fit):
             continue
-        peak, linear, own = fit_and_summarise(
-            likelihood, data, rule.start, summaries, np.nan if is_peak else share
+        peak, linear, of_fit = fit_and_summarise(
+            likelihood, data, rule.start, summaries, np.nan if is_peak else noise_fraction
         )
         if math.isnan(peak.log_likelihood):
             return AchievedSummaries(achieved, below, np.nan, 0, 0.0)
-        achieved = achieved if is_peak else own
-    if not sampled:
+        achieved = achieved if is_peak else of_fit
+    if not needs_posterior:
         return AchievedSummaries(achieved, below, peak.log_likelihood, 0, 0.0)
 
     integrals = integrate(likelihood, data, rule, peak, integrands, linear[0])
@@ -136,20 +158,25 @@ def summarise_data_set(
             achieved[k] = centre + summaries.multiplier[k] * peak.conditional_errors[q]
         elif kind >= MEAN:
             achieved[k] = integrals.mean[q] if kind == MEAN else integrals.sd[q]
-    height = peak.log_likelihood if integrals.effective_nodes > 0.0 else np.nan
+    log_likelihood = peak.log_likelihood if integrals.effective_nodes > 0.0 else np.nan
     return AchievedSummaries(
-        achieved, integrals.below, height, integrals.nodes, integrals.effective_nodes
+        achieved, integrals.below, log_likelihood, integrals.nodes, integrals.effective_nodes
     )
 
 
 @inlined
 def _entropy_term(probability: float, wanted: float) -> float:
+    """One interval's term p ln(p / wanted) of a Kullback-Leibler divergence; 0 at p = 0."""
     return probability * log(probability / wanted) if probability > 0.0 else 0.0
 
 
 @inlined
 def mismatch(summaries: SummaryTable, achieved: Floats, below: Floats) -> float:
-    """−ln F_δ / δ. For quantiles, the divergence of Eq. 19, over any number of intervals."""
+    """How far a data set's estimates are from the published ones: the paper's −ln F_δ / δ.
+
+    Marginal quantiles add the divergence of Eq. 19, over any number of intervals. Each other row
+    adds its penalty times its squared miss, which for a bar is in the logarithm.
+    """
     total = last_below = last_level = 0.0
     threshold, owners = 0, summaries.integrands.quantity
     for k in range(achieved.size):
@@ -169,5 +196,5 @@ def mismatch(summaries: SummaryTable, achieved: Floats, below: Floats) -> float:
 
 @entry
 def summary_mismatch(summaries: SummaryTable, achieved: Floats, below: Floats) -> float:
-    """`mismatch`, for Python."""
+    """How far a data set's estimates are from the published ones: `mismatch`, for Python."""
     return mismatch(summaries, achieved, below)

@@ -1,4 +1,4 @@
-"""From a study's `model` to a `Model`."""
+"""Build the `Model` that a study describes: a formula, ODEs, a Python function or a mechanism."""
 
 import math
 from dataclasses import replace
@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 import numpy as np
 
 from datafree.models.callback import Arguments, CallbackModel
-from datafree.models.compiled import CompiledModel, Model, OdeModel, remembered
+from datafree.models.compiled import CompiledModel, Model, OdeModel, cached_source
 from datafree.models.python_function import PythonModel, call_order
 from datafree.study.parameters import Parameter
 from datafree.study.schema import ExperimentSpec
@@ -23,11 +23,15 @@ def coordinate(parameter: Parameter, value: float) -> float:
 
 
 def starting_point(study: ExperimentSpec) -> Floats:
+    """The fitted parameters' starting values, in the samplers' coordinates."""
     return np.array([coordinate(entry, entry.start) for entry in study.fitted.values()])
 
 
 def _difference_step(parameter: Parameter) -> float:
-    """Small beside the value and the bar, yet far above rounding. It scales with the parameter."""
+    """The step in one parameter for central differences of the model.
+
+    It is small beside the value and the bar, yet far above rounding. It scales with the parameter.
+    """
     if parameter.is_logarithmic:
         return 1e-4
     bar = parameter.standard_error or parameter.plus_minus or parameter.sd
@@ -39,6 +43,7 @@ def _difference_step(parameter: Parameter) -> float:
 
 
 def _arguments(study: ExperimentSpec, inputs: list[str], in_logarithm: bool) -> Arguments:
+    """Collect the names of a study's inputs and parameters, and how the model receives each."""
     return Arguments(
         inputs,
         list(study.fitted),
@@ -50,16 +55,19 @@ def _arguments(study: ExperimentSpec, inputs: list[str], in_logarithm: bool) -> 
     )
 
 
-def _expression(study: ExperimentSpec, names: Arguments) -> Model:
+def _formula_model(study: ExperimentSpec, names: Arguments) -> Model:
+    """Compile the study's formula, or load it from the cache."""
+
     def generate() -> CompiledModel:
         from datafree.models.formula import formula_model
 
         return formula_model(study.model.expression or "", names, study.error)
 
-    return CompiledModel(remembered((study.model.expression, names.identity), generate))
+    return CompiledModel(cached_source((study.model.expression, names.identity), generate))
 
 
-def _ode(study: ExperimentSpec, names: Arguments, x: Floats) -> Model:
+def _ode_model(study: ExperimentSpec, names: Arguments, x: Floats) -> Model:
+    """Compile the study's ODEs, after checking that the inputs `x` hold times that they cover."""
     spec = study.model.ode
     assert spec is not None
     if spec.time not in names.inputs:
@@ -76,38 +84,42 @@ def _ode(study: ExperimentSpec, names: Arguments, x: Floats) -> Model:
 
         return ode_model(spec, names, least_steps, study.error)
 
-    return OdeModel(remembered((spec, names.identity, least_steps), generate))
+    return OdeModel(cached_source((spec, names.identity, least_steps), generate))
 
 
-def _side_formula(study: ExperimentSpec, key: str, text: str, names: Arguments) -> Model:
-    """A formula that need not use every name."""
+def _auxiliary_formula(study: ExperimentSpec, key: str, text: str, names: Arguments) -> Model:
+    """Compile a formula other than the model, which need not use every parameter."""
 
     def generate() -> CompiledModel:
-        from datafree.models.formula import side_formula
+        from datafree.models.formula import auxiliary_formula
 
-        return side_formula(key, text, names, study.error)
+        return auxiliary_formula(key, text, names, study.error)
 
-    return CompiledModel(remembered(("side", text, names.identity), generate))
+    return CompiledModel(cached_source(("side", text, names.identity), generate))
 
 
 def derived_model(study: ExperimentSpec, name: str) -> Model:
-    """A function of the parameters alone; its logarithm, if it was published with a factor."""
+    """Compile a derived quantity, which is a function of the parameters alone.
+
+    The model gives its logarithm, if it was published with a factor.
+    """
     entry = study.derived[name]
     names = _arguments(study, [], bool(entry.factor))
-    return _side_formula(study, f"derived.{name}.formula", entry.formula, names)
+    return _auxiliary_formula(study, f"derived.{name}.formula", entry.formula, names)
 
 
 def weights_model(study: ExperimentSpec, inputs: list[str]) -> Model:
-    """The formula of `weights`, as a function of the inputs and then f."""
+    """Compile the formula of the study's `weights`, as a function of the inputs and then f."""
     if "f" in inputs:
         raise study.error("weights", "`f` stands for the model here, so rename the input f")
     names = _arguments(study, [*inputs, "f"], False)
     constants = names.fixed | {name: entry.start for name, entry in study.fitted.items()}
     names = replace(names, fitted=[], fixed=constants, logarithmic=np.zeros(0, bool))
-    return _side_formula(study, "weights", str(study.weights), names)
+    return _auxiliary_formula(study, "weights", str(study.weights), names)
 
 
-def _python(study: ExperimentSpec, names: Arguments, x: Floats) -> PythonModel:
+def _python_model(study: ExperimentSpec, names: Arguments, x: Floats) -> PythonModel:
+    """Load the user's Python function, try it at a row of `x`, and learn if it takes arrays."""
     given = study.model.python
     assert given is not None
     if callable(given):
@@ -130,25 +142,29 @@ def _python(study: ExperimentSpec, names: Arguments, x: Floats) -> PythonModel:
 
 
 def _nearby(study: ExperimentSpec, names: Arguments, count: int) -> Floats:
-    """(p, count): distinct parameters next to the starting point."""
+    """Distinct parameter values (p, count) next to the starting point, to try a model at."""
     return starting_point(study)[:, None] + names.steps[:, None] * np.arange(count)
 
 
 def build_model(
     study: ExperimentSpec, inputs: list[str], x: Floats, in_logarithm: bool = False
 ) -> Model:
-    """The model as the user gave it. `x` (points, inputs) holds some settings to try it on."""
+    """Build the model that the user gave, without any surrogate.
+
+    `x` (points, inputs) holds some settings to try it on. With `in_logarithm` its output is ln f.
+    """
     names = _arguments(study, inputs, in_logarithm)
     if study.model.expression:
-        return _expression(study, names)
+        return _formula_model(study, names)
     if study.model.ode:
-        return _ode(study, names, x)
+        return _ode_model(study, names, x)
     if study.model.supplied:
         return resolve_name(study.model.supplied.builder)(study, names)
-    return _python(study, names, x)
+    return _python_model(study, names, x)
 
 
 def needs_surrogate(study: ExperimentSpec, model: Model, x: Floats) -> bool:
+    """Whether to replace the model by a surrogate: as the study says, or else if it is slow."""
     if study.model.surrogate is not None:
         return study.model.surrogate
     if not isinstance(model, PythonModel):

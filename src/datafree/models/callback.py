@@ -6,9 +6,10 @@ import sys
 import threading
 import traceback
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from datafree.support.arrays import Flags, Floats
 from datafree.support.errors import InputError, NoValueError
 from datafree.support.transform import Transform
 
-LONGEST_CAUSE = 400
+LONGEST_CAUSE = 400  # characters of an exception's message that are shown
 
 
 class ModelError(InputError):
@@ -25,7 +26,7 @@ class ModelError(InputError):
 
 
 def describe(error: BaseException) -> str:
-    """An exception on one short line, with the user's line that it came from."""
+    """Describe an exception on one short line, with the user's line that it came from."""
     # Cantera frames its messages in stars, and may append hundreds of its integrator's warnings.
     lines = (line.strip() for line in str(error).splitlines())
     cause = " ".join(line for line in lines if line.strip("*"))
@@ -42,7 +43,7 @@ def describe(error: BaseException) -> str:
 
 @dataclass(frozen=True)
 class Arguments:
-    """How the engine's coordinates become the arguments that the user named."""
+    """The names of a model's arguments, and how the samplers' coordinates become their values."""
 
     inputs: list[str]
     fitted: list[str]
@@ -54,34 +55,50 @@ class Arguments:
 
     @property
     def identity(self) -> tuple[Any, ...]:
-        """All that generated code depends on."""
+        """The fields that generated code depends on, as a key for its cache."""
         return self.inputs, self.fitted, self.fixed, self.logarithmic.tolist(), self.lognormal
 
 
 def _view(address: int, *shape: int) -> Floats:
+    """A NumPy array on the memory that a kernel has passed by its address."""
     return np.frombuffer(
         memoryview((ctypes.c_double * math.prod(shape)).from_address(address))
     ).reshape(shape)
 
 
+class ProcessState(TypedDict, total=False):
+    """What a `CallbackModel` holds in one process only, and leaves behind when it is pickled."""
+
+    turn: threading.RLock  # held by the thread that is using the model
+    stopped: BaseException  # what `check` raises
+    undefined: str  # the cause of the latest `NoValueError`
+    callbacks: tuple[Any, Any]  # the C functions, which must outlive their addresses
+    function: Callable[..., Any]  # the user's, of a `PythonModel`
+    modules: Any  # that function's `OwnModules`
+    raised: tuple[dict[str, float], BaseException]  # its latest failure that counted as NaN
+    chemistry: Any  # what a model of a mechanism has loaded
+
+
 @dataclass
 class CallbackModel(Model):
+    """A model that Python evaluates, behind C functions that kernels can call."""
+
     arguments: Arguments
-    # What exists only in one process: the callbacks, and whatever a subclass loads.
-    live: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    live: ProcessState = field(default_factory=ProcessState, init=False, repr=False, compare=False)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"live": {}}
 
     @abstractmethod
     def load(self) -> Any:
-        """Make ready for use in this process. May raise."""
+        """Load what the model needs in this process, unless that is done. It may raise."""
 
     @abstractmethod
     def evaluate(self, named: dict[str, Floats]) -> Floats:
-        """f, from equally long arrays of the inputs and fitted parameters. May raise."""
+        """Compute f from equally long arrays of the inputs and fitted parameters. It may raise."""
 
     def error(self, cause: str) -> ModelError:
+        """An error with this cause, whose message starts with the model's file and key."""
         return ModelError(self.arguments.label + cause)
 
     def stop(self, cause: BaseException) -> None:
@@ -93,13 +110,14 @@ class CallbackModel(Model):
             raise self.live["stopped"]
 
     def named(self, x: Floats, theta: Floats) -> dict[str, Floats]:
+        """The inputs and fitted parameters by their names, on the scales that the user gave."""
         names = self.arguments
         natural = Transform(names.logarithmic).natural(theta.T).T
         return dict(zip(names.inputs + names.fitted, [*x.T, *natural], strict=True))
 
     @staticmethod
     def pairs(x: Floats, theta: Floats) -> tuple[Floats, Floats]:
-        """Every row of x with every column of theta, in the order of `values`."""
+        """Pair every row of x with every column of theta, in the order of `values`."""
         return np.repeat(x, theta.shape[1], axis=0), np.tile(theta, len(x))
 
     def paired(self, x: Floats, theta: Floats) -> Floats:
@@ -114,13 +132,17 @@ class CallbackModel(Model):
         return self.paired(*self.pairs(x, theta)).reshape(-1, theta.shape[1])
 
     def gradient(self, x: Floats, theta: Floats) -> Floats:
+        """The output and its derivatives (points, 1 + p) at theta, by central differences."""
         steps, p = self.arguments.steps, len(theta)
         moves = np.hstack([np.zeros((p, 1)), np.diag(steps), -np.diag(steps)])
         f = self.values(x, theta[:, None] + moves)
         return np.column_stack([f[:, 0], (f[:, 1 : 1 + p] - f[:, 1 + p :]) / (2 * steps)])
 
     def _answer(self, method: Any, x: Floats, theta: Floats, out: Floats) -> None:
-        """An exception cannot cross a kernel. NaN can, and `check` raises it on the other side."""
+        """Answer a kernel's call by filling `out` from `method`, or with NaN if that raises.
+
+        An exception cannot cross a kernel. NaN can, and `check` raises it on the other side.
+        """
         out[:] = np.nan
         try:
             if "stopped" not in self.live:
@@ -131,11 +153,13 @@ class CallbackModel(Model):
             self.stop(error)
 
     def _on_values(self, x: int, points: int, theta: int, nodes: int, out: int) -> None:
+        """Serve a kernel's call of the C function `values`, whose arrays come as addresses."""
         inputs, p = len(self.arguments.inputs), len(self.arguments.fitted)
         arrays = _view(x, points, inputs), _view(theta, p, nodes), _view(out, points, nodes)
         self._answer(self.values, *arrays)
 
     def _on_gradient(self, x: int, points: int, theta: int, _: int, out: int) -> None:
+        """Serve a kernel's call of the C function `gradient`, whose arrays come as addresses."""
         inputs, p = len(self.arguments.inputs), len(self.arguments.fitted)
         arrays = _view(x, points, inputs), _view(theta, p), _view(out, points, 1 + p)
         self._answer(self.gradient, *arrays)
@@ -145,6 +169,7 @@ class CallbackModel(Model):
         return str(self.live.get("undefined", ""))
 
     def addresses(self) -> tuple[int, int]:
+        """Load the model, and give the addresses of C callbacks to its values and gradient."""
         with self.live.setdefault("turn", threading.RLock()):
             self.load()
         if not isinstance(sys.unraisablehook, _EscapeHook):
@@ -155,12 +180,13 @@ class CallbackModel(Model):
 
 
 def _address(function: Any) -> int:
+    """The address of a ctypes callback."""
     return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
 @dataclass
 class _EscapeHook:
-    """Keeps a Ctrl-C that came while a kernel ran.
+    """A `sys.unraisablehook` that keeps a Ctrl-C which came while a kernel ran.
 
     Python raises it on entering the next callback, before any `try`. ctypes then hands it to
     `sys.unraisablehook`, which would print it and let the run go on.
@@ -169,6 +195,7 @@ class _EscapeHook:
     previous: Any
 
     def __call__(self, unraisable: Any) -> None:
+        """Stop the model whose callback the exception escaped from, and pass any other on."""
         frame = unraisable.exc_traceback and unraisable.exc_traceback.tb_frame
         callbacks = CallbackModel._on_values.__code__, CallbackModel._on_gradient.__code__
         if frame and frame.f_code in callbacks:

@@ -32,7 +32,10 @@ SIGNATURE = ctypes.CFUNCTYPE(None, _POINTER, ctypes.c_int64, _POINTER, ctypes.c_
 
 
 class Model(ABC):
-    """The output is ln f under lognormal noise. `theta` holds the fitted parameters only."""
+    """A function f(inputs, parameters) that was fitted, in a form that kernels can call.
+
+    The output is ln f under lognormal noise. `theta` holds the fitted parameters only.
+    """
 
     # Seconds for one evaluation, by class and not by the clock, so that results do not vary.
     cost_s = 2e-9
@@ -41,22 +44,25 @@ class Model(ABC):
 
     @property
     def is_costly(self) -> bool:
-        """Far dearer than a formula, as a function without arrays or a nonlinear ODE is."""
+        """Whether it is far slower than a formula, as a nonlinear ODE or a scalar function is."""
         return self.cost_s > 1e-7
 
     @property
     def is_simulation(self) -> bool:
-        """So dear that each evaluation counts, as an integration of a mechanism is."""
+        """Whether it is so slow that each evaluation counts, as a mechanism's integration is."""
         return self.cost_s > 1e-3
 
     @property
     def slope_error(self) -> float:
-        """Of its gradient, relatively. Parameters whose gradients differ by less act alike."""
+        """The relative error of the model's gradient.
+
+        Parameters whose gradients differ by less act alike.
+        """
         return 3e-5 if self.is_simulation else 3e-7
 
     @abstractmethod
     def addresses(self) -> tuple[int, int]:
-        """Of `values` and `gradient`, valid while this process lives."""
+        """The addresses of the C functions `values` and `gradient`, valid in this process."""
 
     @property
     def files(self) -> list[Path]:
@@ -65,11 +71,11 @@ class Model(ABC):
 
     @property
     def why_undefined(self) -> str:
-        """The latest place and cause of an exception that counted as NaN, if there was one."""
+        """The latest arguments and cause of an exception that counted as NaN, if there was one."""
         return ""
 
     def why_no_value(self, x: Floats, theta: Floats) -> str:
-        """At one point x (inputs,) and theta (p,), if the model can tell."""
+        """Why the model has no value at one x (inputs,) and theta (p,); empty if it cannot tell."""
         return ""
 
     def check(self) -> None:  # noqa: B027, since compiled code has nothing to raise
@@ -79,15 +85,16 @@ class Model(ABC):
         """Make the kernels of every thread return soon, and `check` raise `cause`."""
 
     def values(self, x: Floats, theta: Floats) -> Floats:
-        """(points, nodes), from x (points, inputs) and theta (p, nodes)."""
+        """The outputs (points, nodes) at each row of x and each column of theta (p, nodes)."""
         return _call(self.addresses()[0], x, theta, theta.shape[1], theta.shape[1])
 
     def gradient(self, x: Floats, theta: Floats) -> Floats:
-        """(points, 1 + p): the value and its derivatives, at theta (p,)."""
+        """The output and its derivatives (points, 1 + p) at each row of x, for theta (p,)."""
         return _call(self.addresses()[1], x, theta, 1, 1 + len(theta))
 
 
 def _call(address: int, x: Floats, theta: Floats, nodes: int, columns: int) -> Floats:
+    """Call one of a model's C functions from Python, and return its output (points, columns)."""
     x, theta = np.ascontiguousarray(x, float), np.ascontiguousarray(theta, float)
     out = np.empty((len(x), columns))
     SIGNATURE(address)(x.ctypes.data, len(x), theta.ctypes.data, nodes, out.ctypes.data)
@@ -131,17 +138,25 @@ values_address = address_of(values)
 
 
 def block(lines: Sequence[str], depth: int = 1) -> str:
+    """Join lines of generated code, indented by `depth` levels."""
     return indent("\n".join(lines), "    " * depth)
 
 
 def with_imports(source: str) -> str:
-    """SciPy is slow to import, so only code that calls it does."""
+    """Put the imports that generated code needs in front of its `source`.
+
+    SciPy is slow to import, so only code that calls it does.
+    """
     special = "from datafree.models.routines import special\n" if "special." in source else ""
     return f"{_IMPORTS}\n{special}{source}"
 
 
 def _loops(node: list[str], value: list[str], limit: Sequence[str]) -> list[str]:
-    """The loop on nodes, and a slower one for those at which it gave no number."""
+    """Generate a loop over parameter values, and a slower one for those that gave no number.
+
+    The lines of `node` read the parameters, those of `value` set f, and those of `limit` set it
+    again.
+    """
     fast = [*node, *value, "out[i * nodes + m] = f"]
     if not limit:
         return ["for m in range(nodes):", block(fast)]
@@ -157,7 +172,7 @@ def _loops(node: list[str], value: list[str], limit: Sequence[str]) -> list[str]
 
 @dataclass(frozen=True)
 class CompiledModel(Model):
-    """Code that this package generated. It holds none of the user's text."""
+    """A model whose source this package generated for numba. It holds none of the user's text."""
 
     source: str
     slope_error = 1e-12  # A formula's slopes are exact.
@@ -173,7 +188,10 @@ class CompiledModel(Model):
         limit: Sequence[str] = (),
         mends_gradient: bool = False,
     ) -> "CompiledModel":
-        """Statements read x0, x1, … and p0, p1, …. Both set f; `gradient` also sets d0, d1, ….
+        """Assemble a model's source from the statements that compute its value and gradient.
+
+        The statements read x0, x1, … and p0, p1, …. Both lists set f; `gradient` also sets d0, d1,
+        ….
 
         `last` is a formula in f that `value` leaves to a loop of its own. Two short chains of
         dependent operations run faster than one long one. `limit` sets f again where it is not
@@ -202,6 +220,7 @@ class CompiledModel(Model):
 
     @property
     def _module(self) -> Any:
+        """The compiled module of the source, loaded once in each process."""
         with _loading:
             return _load(self.source)
 
@@ -210,6 +229,8 @@ class CompiledModel(Model):
 
 
 class OdeModel(CompiledModel):
+    """A compiled model whose output comes from solving a system of ODEs."""
+
     slope_error = 3e-7
     chunk = 128 * CHUNK  # Each call solves the system anew.
 
@@ -218,6 +239,7 @@ class OdeModel(CompiledModel):
         return float(self._module.COST_S)
 
     def why_no_value(self, x: Floats, theta: Floats) -> str:
+        """When and why the solution ends early at one x and theta; empty if it does not."""
         from datafree.models.routines.system import CAUSES
 
         ending = c_function(self._module.ending)
@@ -229,13 +251,19 @@ class OdeModel(CompiledModel):
 
 @cache
 def generator_digest() -> bytes:
-    """Of the code that writes models, and that they call. What it made is stale once it changes."""
+    """A digest of the code that writes models, and that they call.
+
+    What that code made is stale once it changes.
+    """
     paths = sorted(Path(__file__).parent.rglob("*.py"))
     return digest(*(path.read_bytes() for path in paths)).encode()
 
 
-def remembered(key: Any, generate: Callable[[], CompiledModel]) -> str:
-    """The source of the model that `key` describes. A second time, it needs no sympy."""
+def cached_source(key: Any, generate: Callable[[], CompiledModel]) -> str:
+    """The source of the model that `key` describes, from the cache or else from `generate`.
+
+    So a second run needs no sympy. A checksum guards against a damaged file.
+    """
     path = cache_folder() / f"source-{digest(repr(key).encode(), generator_digest())}.txt"
     seal, _, stored = (path.read_bytes() if path.is_file() else b"").partition(b"\n")
     if seal == digest(stored).encode():
@@ -247,7 +275,10 @@ def remembered(key: Any, generate: Callable[[], CompiledModel]) -> str:
 
 @cache
 def _load(source: str) -> Any:
-    """Compile from a file in the kernels' cache, so that numba keeps the result for other jobs."""
+    """Compile generated source as a module.
+
+    It is given a file in the kernels' cache, so that numba keeps the result for other jobs.
+    """
     name = f"datafree_model_{digest(source.encode(), generator_digest())}"
     path = cache_folder() / f"{name}.py"
     with compile_lock(name):

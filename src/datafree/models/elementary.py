@@ -39,12 +39,17 @@ class Constant(sympy.AtomicExpr):
 
 
 class Sign(sympy.Function):
+    """The sign of a real number, with a derivative of zero everywhere."""
+
     def fdiff(self, argindex: int = 1) -> Any:
         return sympy.S.Zero
 
 
 class Magnitude(sympy.Function):
-    """|u| for a real u. sympy's own allows for a complex one, and differentiates it so."""
+    """The absolute value of a real number.
+
+    sympy's own allows for a complex one, and differentiates it so.
+    """
 
     _imp_ = staticmethod(abs)
 
@@ -57,12 +62,15 @@ class Magnitude(sympy.Function):
 
 
 def number(value: float) -> Any:
+    """A typed number as sympy should hold it: 0 and ±1 exactly, and any other as a `Constant`."""
     if value in (0, 1, -1):
         return sympy.Integer(int(value))
     return Constant(value) if value > 0 else -Constant(-value)
 
 
 def _scipy(name: str) -> Any:
+    """A static method that calls the function of this name in `scipy.special`, imported late."""
+
     def function(*arguments: Any) -> Any:
         from scipy import special
 
@@ -72,10 +80,14 @@ def _scipy(name: str) -> Any:
 
 
 class Routine(sympy.Function):
-    """Generated code calls it by its name in lower case. `_imp_` is the same for NumPy's arrays."""
+    """A function of formulas that generated code calls by its class's name in lower case.
+
+    `_imp_` is the same function for NumPy's arrays.
+    """
 
     @classmethod
     def eval(cls, *arguments: Any) -> Any:
+        """The function's value if all its arguments are real numbers; None leaves it symbolic."""
         if not all(argument.is_number and argument.is_real for argument in arguments):
             return None
         value = float(cls._imp_(*map(float, arguments)))
@@ -83,17 +95,21 @@ class Routine(sympy.Function):
 
 
 class Comparison(Routine):
-    """1 or 0, by the sign of its argument."""
+    """A step function, which is 1 or 0 by the sign of its argument."""
 
     def fdiff(self, argindex: int = 1) -> Any:
         return sympy.S.Zero
 
 
 class Positive(Comparison):
+    """The comparison u > 0, as 1 or 0."""
+
     _imp_ = staticmethod(lambda u: np.heaviside(u, 0.0))
 
 
 class NotNegative(Comparison):
+    """The comparison u ≥ 0, as 1 or 0."""
+
     _imp_ = staticmethod(lambda u: np.heaviside(u, 1.0))
 
 
@@ -104,6 +120,7 @@ class Gated(Routine):
 
     @classmethod
     def eval(cls, gate: Any, value: Any) -> Any:
+        """The plain product if either factor is a number; None leaves it symbolic."""
         return gate * value if gate.is_number or value.is_number else None
 
     def _eval_derivative(self, symbol: Any) -> Any:
@@ -111,7 +128,7 @@ class Gated(Routine):
 
 
 class Greater(Routine):
-    """Of two values."""
+    """The greater of two values."""
 
     _imp_ = staticmethod(lambda a, b: np.maximum(a, b))
 
@@ -121,6 +138,8 @@ class Greater(Routine):
 
 
 class Gamma(Routine):
+    """The gamma function."""
+
     _imp_ = _scipy("gamma")
 
     def fdiff(self, argindex: int = 1) -> Any:
@@ -128,6 +147,8 @@ class Gamma(Routine):
 
 
 class LGamma(Routine):
+    """The logarithm of the gamma function's absolute value."""
+
     _imp_ = _scipy("gammaln")
 
     def fdiff(self, argindex: int = 1) -> Any:
@@ -135,13 +156,18 @@ class LGamma(Routine):
 
 
 class Digamma(Routine):
+    """The digamma function, which is the derivative of `LGamma`."""
+
     _imp_ = _scipy("digamma")
 
 
 class GammaInc(Routine):
+    """The regularised lower incomplete gamma function P(a, x)."""
+
     _imp_ = _scipy("gammainc")
 
     def fdiff(self, argindex: int = 1) -> Any:
+        """The derivative of P(a, x) in a, if `argindex` is 1, or else in x."""
         a, x = self.args
         return (
             ShapeSlope(a, x) if argindex == 1 else sympy.exp((a - 1) * sympy.log(x) - x - LGamma(a))
@@ -149,6 +175,8 @@ class GammaInc(Routine):
 
 
 class GammaIncC(Routine):
+    """The regularised upper incomplete gamma function, 1 − P(a, x)."""
+
     _imp_ = _scipy("gammaincc")
 
     def fdiff(self, argindex: int = 1) -> Any:

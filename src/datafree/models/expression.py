@@ -29,16 +29,22 @@ from datafree.models.elementary import (
 )
 from datafree.study.printed import MINUS_SIGNS, SUPERSCRIPTS
 
-LONGEST_FORMULA = 4000
+LONGEST_FORMULA = 4000  # characters
 DEEPEST_NESTING = 12  # of functions and powers inside each other
 TALLEST_TREE = 50  # of operations of any kind; sympy recurses through them many frames at a time
 # ((x^16)^16)^16 is x^4096. A few more, and sympy works on whole numbers with billions of digits.
 LARGEST_NESTED_POWER = 4096
 LARGEST_EXACT_POWER = 16
 
+# What each name in a formula stands for.
+Symbols = Mapping[str, sympy.Expr | float]
+
 
 def _power(base: Any, exponent: Any) -> Any:
-    """Small whole and half powers are exact, so that x² is a product and x^0.5 a root."""
+    """Raise a formula to a power, with small whole and half exponents kept exact.
+
+    So x² becomes a product, and x^0.5 a square root.
+    """
     if exponent.is_number and not base.is_number:
         halves = 2 * float(exponent)
         if halves in (-1, 1) or (halves % 2 == 0 and abs(halves) <= 2 * LARGEST_EXACT_POWER):
@@ -89,12 +95,17 @@ _SPELLINGS = MINUS_SIGNS | str.maketrans(
 
 
 class _TreeBuilder:
-    def __init__(self, text: str, symbols: Mapping[str, Any]) -> None:
+    """A translator of one formula's text into sympy, by way of Python's syntax tree."""
+
+    def __init__(self, text: str, symbols: Symbols) -> None:
         self.text, self.symbols = text, symbols
         self.names: list[str] = []
 
     def tree(self) -> ast.expr:
+        """Parse the text with Python's grammar, after respelling its operators and names."""
+
         def rename(token: re.Match[str]) -> str:
+            """Respell a number as a float, and a name as n0, n1, …, which `names` records."""
             # Neutral names let Python's grammar read `lambda`, and leave it nothing else to find.
             if token["number"]:
                 return f" {float(token['number'])!r} "
@@ -108,7 +119,10 @@ class _TreeBuilder:
         return ast.parse(_TOKEN.sub(rename, text).strip(), mode="eval").body
 
     def build(self, node: ast.expr, depth: int = 0, power: float = 1) -> Any:
-        """`node` lies within `depth` functions and powers, and is raised to `power` in all."""
+        """Translate a syntax node into sympy, and fold it to one number if it is constant.
+
+        `node` lies within `depth` functions and powers, and is raised to `power` in all.
+        """
         if depth > DEEPEST_NESTING:
             raise ValueError(f"functions and powers may be nested {DEEPEST_NESTING} deep")
         result = self._combine(node, depth, power)
@@ -121,9 +135,14 @@ class _TreeBuilder:
         return number(value.real)
 
     def not_finite(self) -> ValueError:
+        """The error for a formula that has no finite real value."""
         return ValueError(f"{brief(self.text)} is not a finite real number anywhere")
 
     def _combine(self, node: ast.expr, depth: int, power: float) -> Any:
+        """Apply a syntax node's operator or function to its translated operands.
+
+        Any syntax that a formula may not have is refused.
+        """
         match node:
             case ast.Constant(value=float(value)):
                 return number(value)
@@ -153,31 +172,40 @@ class _TreeBuilder:
         raise ValueError("only numbers, names, + - * / ^ < > <= >= and functions are allowed")
 
     def _function(self, name: str, arguments: int) -> Callable[..., Any]:
+        """Look up a function by its typed name, and check its number of arguments."""
         if name.lower() not in FUNCTIONS:
             hint = "put * before the bracket" if name in self.symbols else ", ".join(FUNCTIONS)
             raise ValueError(f"{name!r} is not a known function ({hint})")
         fewest, most = _ARGUMENTS.get(name.lower(), (1, 1))
         if not fewest <= arguments <= most:
             wanted = f"{fewest} to {most}" if fewest < most else most
-            raise ValueError(f"{name} takes {wanted} argument{'s' * (most > 1)}, not {arguments}")
+            noun = "arguments" if most > 1 else "argument"
+            raise ValueError(f"{name} takes {wanted} {noun}, not {arguments}")
         return FUNCTIONS[name.lower()]
 
 
 def _gated(product: Any) -> Any:
-    """So that (t > a) * sqrt(t - a) is 0 before a."""
+    """Rewrite a product that holds comparisons, so that it is 0 wherever one of them fails.
+
+    Thus (t > a) * sqrt(t - a) is 0 before a, and not NaN.
+    """
     gate, value = sympy.sift(product.args, lambda each: isinstance(each, Comparison), binary=True)
     return Gated(sympy.Mul(*gate), sympy.Mul(*value))
 
 
 def _height(formula: Any) -> int:
+    """How many levels of operations a sympy formula has."""
     height, level = 0, set(formula.args)
     while level:
         height, level = height + 1, {argument for node in level for argument in node.args}
     return height
 
 
-def parse(text: str, symbols: Mapping[str, Any]) -> Any:
-    """The formula, with each name replaced by its entry in `symbols`. Raises a ValueError."""
+def parse(text: str, symbols: Symbols) -> Any:
+    """Read a typed formula into sympy, with each name replaced by its entry in `symbols`.
+
+    A formula that cannot be read raises a ValueError, with a message for the user.
+    """
     if len(text) > LONGEST_FORMULA:
         raise ValueError(f"the formula is longer than {LONGEST_FORMULA} characters")
     builder = _TreeBuilder(text, symbols)
@@ -197,7 +225,8 @@ def parse(text: str, symbols: Mapping[str, Any]) -> Any:
     return formula.replace(lambda node: node.is_Mul and node.has(Comparison), _gated)
 
 
-def _symbol(name: str, symbols: Mapping[str, Any]) -> Any:
+def _symbol(name: str, symbols: Symbols) -> Any:
+    """What a name in a formula stands for. An unknown name is refused, with a hint."""
     if name in symbols:
         return sympy.sympify(symbols[name], strict=True)
     if name in ("pi", "π"):
@@ -210,4 +239,5 @@ def _symbol(name: str, symbols: Mapping[str, Any]) -> Any:
 
 
 def real_symbols(prefix: str, count: int) -> list[Any]:
+    """Real sympy symbols with numbered names, such as x0, x1, …."""
     return [sympy.Symbol(f"{prefix}{index}", real=True) for index in range(count)]

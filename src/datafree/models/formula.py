@@ -2,7 +2,7 @@
 
 In the statements, inputs are x0, x1, … and parameters p0, p1, …. The limits give the value where
 plain arithmetic gives 0/0, 0 · ∞ or ∞/∞. Their code runs only where the plain value is not finite,
-and is generated only for a formula that can have such a place.
+and is generated only for a formula that can have such a point.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,21 +20,23 @@ from datafree.support.errors import InputError
 
 
 class _Printer(PythonCodePrinter):
-    """Calls the functions that vectorise."""
+    """A printer of sympy formulas as Python code that calls the functions which vectorise."""
 
     def __init__(self) -> None:
         super().__init__()
         self.fitted: set[str] = set()  # the shared terms that hold a parameter
 
     def is_fitted(self, node: Any) -> bool:
+        """Whether a formula depends on a fitted parameter, directly or by a shared term."""
         return any(s.name[0] == "p" or s.name in self.fitted for s in node.free_symbols)
 
     def _call(self, node: Any) -> str:
+        """Print a function as a call of its class's name in lower case."""
         name = type(node).__name__.lower()
         return f"{name}({', '.join(map(self._print, node.args))})"
 
     _print_exp = _print_log = _print_sin = _print_cos = _call
-    _print_Root = _print_Slope = _print_Remainder = _print_Side = _print_Squashed = _call
+    _print_SafePower = _print_Slope = _print_Remainder = _print_Side = _print_Squashed = _call
     _print_Positive = _print_NotNegative = _print_Gated = _print_Greater = _print_Crossing = _call
 
     def _print_Gamma(self, node: Any) -> str:
@@ -58,6 +60,7 @@ class _Printer(PythonCodePrinter):
         return repr(float(node))
 
     def _print_Pow(self, node: Any, rational: bool = False) -> str:
+        """Print a power as the cheapest code that is right for every base that it may have."""
         base, power = self._print(node.base), self._print(node.exp)
         if node.exp.is_number:
             size = abs(float(node.exp))
@@ -73,11 +76,12 @@ class _Printer(PythonCodePrinter):
 
 
 def code(expression: Any) -> str:
+    """One sympy formula as a Python expression for generated code."""
     return str(_Printer().doprint(expression))
 
 
-def statements(results: Mapping[str, Any]) -> list[str]:
-    """Assignments to the names in `results`, which compute what they share once."""
+def statements(results: Mapping[str, sympy.Expr]) -> list[str]:
+    """Generate an assignment to each name in `results`, with common terms computed once."""
     shared, reduced = sympy.cse(list(results.values()), sympy.numbered_symbols("c"))
     printer, lines = _Printer(), []
     for name, value in [*shared, *zip(results, reduced, strict=True)]:
@@ -87,7 +91,8 @@ def statements(results: Mapping[str, Any]) -> list[str]:
     return lines
 
 
-MOST_PLACES = 30
+# The search for limits tries so many zeros of denominators, and l'Hôpital's rule so many times.
+MOST_SINGULAR_POINTS = 30
 MOST_DERIVATIVES = 4
 # Each derivative multiplies a quotient's size. Longer ones get no rule of l'Hôpital.
 MOST_OPERATIONS = 200
@@ -98,26 +103,34 @@ _NOT_FINITE = (sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.AccumBounds)
 
 
 def _can_overflow(node: Any) -> bool:
+    """Whether a formula's outermost operation grows exponentially, and so can overflow."""
     if isinstance(node, sympy.Pow):
         return not node.exp.is_number
     return isinstance(node, sympy.exp | sympy.sinh | sympy.cosh | Gamma)
 
 
-def _growths(node: Any) -> int:
+def _count_overflows(node: Any) -> int:
+    """How many operations within a formula can overflow."""
     return sum(map(_can_overflow, sympy.preorder_traversal(node)))
 
 
 def hidden_overflows(formula: Any) -> list[Any]:
-    """What may overflow inside a logarithm or a root, whose result would be of modest size."""
+    """The parts of a formula that may overflow inside a logarithm or a fractional power.
+
+    The true result would be of modest size there.
+    """
     inside = {node.args[0] for node in formula.atoms(sympy.log)}
     inside |= {node.base for node in formula.atoms(sympy.Pow) if not node.exp.is_Integer}
-    return sorted(filter(_growths, inside), key=sympy.default_sort_key)
+    return sorted(filter(_count_overflows, inside), key=sympy.default_sort_key)
 
 
 def _has_ratio_of_growths(formula: Any) -> bool:
-    """As eᵘ/(1 + eᵘ) has. 1/(1 + eᵘ) needs no help."""
+    """Whether a formula divides one part that can overflow by another, and so may give ∞/∞.
+
+    eᵘ/(1 + eᵘ) does. 1/(1 + eᵘ) needs no help.
+    """
     for product in formula.atoms(sympy.Mul):
-        growing = [factor for factor in product.args if _growths(factor)]
+        growing = [factor for factor in product.args if _count_overflows(factor)]
         divides = any(factor.is_Pow and factor.exp.is_negative for factor in growing)
         if len(growing) > 1 and divides:
             return True
@@ -125,16 +138,20 @@ def _has_ratio_of_growths(formula: Any) -> bool:
 
 
 def _rebuilt(node: Any, arguments: list[Any]) -> Any:
-    """`node` with new arguments. sympy's functions cannot be trusted with an infinite one."""
+    """Apply the operation of `node` to new arguments, or give NaN for a function of infinity.
+
+    sympy's functions cannot be trusted with an infinite argument.
+    """
     if isinstance(node, sympy.Function) and sympy.Tuple(*arguments).has(*_NOT_FINITE):
         return sympy.nan
     return node.func(*arguments)
 
 
-def _at(node: Any, symbol: Any, place: Any) -> Any:
+def _substituted(node: Any, symbol: Any, point: Any) -> Any:
+    """A formula with `point` in place of `symbol`, and NaN for any function of infinity."""
     if node == symbol or not node.has(symbol):
-        return place if node == symbol else node
-    return _rebuilt(node, [_at(argument, symbol, place) for argument in node.args])
+        return point if node == symbol else node
+    return _rebuilt(node, [_substituted(argument, symbol, point) for argument in node.args])
 
 
 def _zeros(base: Any) -> Iterator[tuple[Any, Any]]:
@@ -142,17 +159,18 @@ def _zeros(base: Any) -> Iterator[tuple[Any, Any]]:
     symbols = sorted(base.free_symbols, key=str, reverse=True)
     pairs = [node for node in base.atoms(sympy.Add) if len(node.args) == 2]
     for symbol in symbols:
-        places = {sympy.S.Zero, sympy.S.One, *(symbols if len(symbols) <= 3 else ())} - {symbol}
+        points = {sympy.S.Zero, sympy.S.One, *(symbols if len(symbols) <= 3 else ())} - {symbol}
         for pair in pairs:
             rest, term = pair.as_independent(symbol)
             if term != 0 and not (slope := term / symbol).has(symbol):
-                places.add(-rest / slope)
-        for place in sorted(places, key=sympy.default_sort_key):
-            if _at(base, symbol, place) == 0:
-                yield symbol, place
+                points.add(-rest / slope)
+        for point in sorted(points, key=sympy.default_sort_key):
+            if _substituted(base, symbol, point) == 0:
+                yield symbol, point
 
 
-def _indeterminate_places(formula: Any) -> list[tuple[Any, Any]]:
+def _indeterminate_points(formula: Any) -> list[tuple[Any, Any]]:
+    """The pairs of a symbol and a value at which a formula becomes 0/0, 0 · ∞ or the like."""
     bases = {node.args[0] for node in formula.atoms(sympy.log)}
     bases |= {node.base for node in formula.atoms(sympy.Pow) if not node.exp.is_positive}
     zeros = dict.fromkeys(
@@ -161,28 +179,31 @@ def _indeterminate_places(formula: Any) -> list[tuple[Any, Any]]:
     # sympy decides 0ᵃ only if it knows the sign of a.
     positive = {symbol: sympy.Dummy(positive=True) for symbol in formula.free_symbols}
     signed = formula.xreplace(positive)
-    places: list[tuple[Any, Any]] = []
-    for symbol, place in islice(zeros, MOST_PLACES):
-        there = _at(signed, positive[symbol], place.xreplace(positive))
-        if there.has(sympy.nan) and (place, symbol) not in places:
-            places.append((symbol, place))
-    return places
+    points: list[tuple[Any, Any]] = []
+    for symbol, point in islice(zeros, MOST_SINGULAR_POINTS):
+        there = _substituted(signed, positive[symbol], point.xreplace(positive))
+        if there.has(sympy.nan) and (point, symbol) not in points:
+            points.append((symbol, point))
+    return points
 
 
-def _limit(node: Any, symbol: Any, place: Any) -> Any:
-    """By l'Hôpital's rule on the smallest part that needs it. NaN where that finds none."""
+def _limit(node: Any, symbol: Any, point: Any) -> Any:
+    """The limit of a formula as `symbol` tends to `point`, or NaN where none is found.
+
+    It applies l'Hôpital's rule to the smallest part that needs it.
+    """
     if not node.has(symbol) or node == symbol:
-        return _at(node, symbol, place)
-    direct = _rebuilt(node, [_limit(argument, symbol, place) for argument in node.args])
+        return _substituted(node, symbol, point)
+    direct = _rebuilt(node, [_limit(argument, symbol, point) for argument in node.args])
     if not direct.has(*_NOT_FINITE):
         return direct
     if node.is_Pow and node.exp.has(symbol):
-        return sympy.exp(_limit(node.exp * sympy.log(node.base), symbol, place))
+        return sympy.exp(_limit(node.exp * sympy.log(node.base), symbol, point))
     if sympy.count_ops(node) > MOST_OPERATIONS:
         return sympy.nan
     parts = node.as_numer_denom()
     for _ in range(MOST_DERIVATIVES + 1):
-        top, bottom = (_at(part, symbol, place) for part in parts)
+        top, bottom = (_substituted(part, symbol, point) for part in parts)
         if top != 0 or bottom != 0:
             is_finite = bottom != 0 and not sympy.Tuple(top, bottom).has(*_NOT_FINITE)
             return top / bottom if is_finite else sympy.nan
@@ -192,8 +213,8 @@ def _limit(node: Any, symbol: Any, place: Any) -> Any:
     return sympy.nan
 
 
-class _Scaled:
-    """Writes each part of a formula as m · exp(e), in which nothing overflows.
+class _ScaledArithmetic:
+    """A writer of code that holds each part of a formula as m · exp(e), so nothing overflows.
 
     A part that is exactly zero gets a very negative e, of a size that depends on `side`. A result
     that is the same for both sides does not depend on how fast each zero was approached.
@@ -205,9 +226,11 @@ class _Scaled:
         self.zeros = count(3)
 
     def plain(self, node: Any) -> str:
+        """Code for a part's ordinary value, m · exp(e)."""
         return code(node) if node.is_Atom else "({} * math.exp({}))".format(*self.part(node))
 
     def part(self, node: Any) -> tuple[str, str]:
+        """Code for a part's mantissa m and exponent e. The lines that set them join `lines`."""
         if node.is_number:
             return f"({code(node)})", "0.0"
         if node not in self.parts:
@@ -223,7 +246,10 @@ class _Scaled:
         return self.parts[node]
 
     def _split(self, node: Any) -> tuple[str, str]:
-        """The mantissa, in which @ stands for the exponent, and the exponent."""
+        """Code for the mantissa and the exponent of one operation, from those of its operands.
+
+        In the mantissa, @ stands for the exponent.
+        """
         if node.is_Atom:
             return code(node), "0.0"
         if isinstance(node, sympy.sinh | sympy.cosh):
@@ -249,7 +275,11 @@ class _Scaled:
 
 
 def _scaled_statements(formula: Any) -> list[str]:
-    scaled = _Scaled()
+    """Generate lines that compute a formula without overflow, and set f if it has a limit.
+
+    It is computed twice, with its zeros approached at different speeds, and the two must agree.
+    """
+    scaled = _ScaledArithmetic()
     result = scaled.plain(formula)
     return [
         "one = other = math.nan",
@@ -261,27 +291,33 @@ def _scaled_statements(formula: Any) -> list[str]:
 
 
 def limit_statements(formula: Any) -> list[str]:
-    """Lines that may replace an f that is not finite. There are none for most formulas."""
+    """Generate lines that replace an f which is not finite by the formula's limit there.
+
+    There are none for most formulas.
+    """
     lines = []
     needs_scaling = bool(hidden_overflows(formula)) or _has_ratio_of_growths(formula)
-    for symbol, place in _indeterminate_places(formula):
-        limit = _limit(formula, symbol, place)
+    for symbol, point in _indeterminate_points(formula):
+        limit = _limit(formula, symbol, point)
         if limit.has(sympy.I, *_NOT_FINITE):
             needs_scaling = True
         else:
-            is_there = f"abs({symbol} - ({code(place)})) <= 1e-15 * abs({symbol})"
+            is_there = f"abs({symbol} - ({code(point)})) <= 1e-15 * abs({symbol})"
             lines += [f"if {is_there} and not math.isfinite(f):", f"    f = {code(limit)}"]
     if needs_scaling:
         lines += ["if not math.isfinite(f):", block(_scaled_statements(formula))]
     return lines
 
 
-# From a key of the study and a cause.
-Refusal = Callable[[str, object], InputError]
+# Makes the error for a key of the study and a cause.
+ErrorFactory = Callable[[str, object], InputError]
 
 
-def symbols_of(names: Arguments) -> tuple[dict[str, Any], list[Any]]:
-    """What each of the study's names stands for, and the engine's coordinates."""
+def symbols_of(names: Arguments) -> tuple[dict[str, sympy.Expr | float], list[Any]]:
+    """What each of the study's names stands for in sympy, and the symbols of the coordinates.
+
+    A parameter that is sampled in its logarithm stands for the exponential of its coordinate.
+    """
     free = real_symbols("p", len(names.fitted))
     natural = [sympy.exp(p) if log else p for p, log in zip(free, names.logarithmic, strict=True)]
     variables = real_symbols("x", len(names.inputs)) + natural
@@ -290,7 +326,10 @@ def symbols_of(names: Arguments) -> tuple[dict[str, Any], list[Any]]:
 
 
 def compile_formula(formula: Any, inputs: int, parameters: Sequence[Any]) -> CompiledModel:
-    """`formula` is in `real_symbols("x", inputs)` and `parameters`, `real_symbols("p", …)`."""
+    """Generate a model's code from a sympy formula, with its exact slopes and its limits.
+
+    `formula` is in `real_symbols("x", inputs)` and `parameters`, `real_symbols("p", …)`.
+    """
     slopes = {f"d{j}": sympy.powsimp(formula.diff(symbol)) for j, symbol in enumerate(parameters)}
     # 1/ln(∞) is a finite number, and a wrong one. 0 · ∞ is NaN, which sends it to the limit's code.
     watched = {f"w{j}": part for j, part in enumerate(hidden_overflows(formula))}
@@ -307,17 +346,20 @@ def compile_formula(formula: Any, inputs: int, parameters: Sequence[Any]) -> Com
     )
 
 
-def check_used(formulas: Any, names: Arguments, free: list[Any], refuse: Refusal) -> None:
+def check_used(formulas: Any, names: Arguments, free: list[Any], refuse: ErrorFactory) -> None:
+    """Refuse a study that has a fitted parameter which none of the formulas holds."""
     for name, symbol in zip(names.fitted, free, strict=True):
         if not formulas.has(symbol):
             raise refuse(f"parameters.{name}", "the model does not depend on it")
 
 
 def on_fitted_scale(formula: Any, names: Arguments) -> Any:
+    """The formula's logarithm under lognormal noise, and otherwise the formula itself."""
     return sympy.expand_log(sympy.log(formula)) if names.lognormal else formula
 
 
-def _parsed(key: str, text: str, names: Arguments, refuse: Refusal) -> tuple[Any, list[Any]]:
+def _parsed(key: str, text: str, names: Arguments, refuse: ErrorFactory) -> tuple[Any, list[Any]]:
+    """Read the formula at a key of the study, and give it with its coordinates' symbols."""
     symbols, free = symbols_of(names)
     try:
         return parse(text, symbols), free
@@ -325,12 +367,14 @@ def _parsed(key: str, text: str, names: Arguments, refuse: Refusal) -> tuple[Any
         raise refuse(key, error) from None
 
 
-def formula_model(text: str, names: Arguments, refuse: Refusal) -> CompiledModel:
+def formula_model(text: str, names: Arguments, refuse: ErrorFactory) -> CompiledModel:
+    """Generate the model of a typed formula, which must use every fitted parameter."""
     formula, free = _parsed("model", text, names, refuse)
     check_used(formula, names, free, refuse)
     return compile_formula(on_fitted_scale(formula, names), len(names.inputs), free)
 
 
-def side_formula(key: str, text: str, names: Arguments, refuse: Refusal) -> CompiledModel:
+def auxiliary_formula(key: str, text: str, names: Arguments, refuse: ErrorFactory) -> CompiledModel:
+    """Generate the model of a formula that need not use every parameter, such as a weight."""
     formula, free = _parsed(key, text, names, refuse)
     return compile_formula(on_fitted_scale(formula, names), len(names.inputs), free)

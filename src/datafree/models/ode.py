@@ -1,8 +1,9 @@
 """A system of ODEs as generated code, for the solvers in `routines`.
 
-Roots are fractional powers of a state that runs out, or starts at zero. √c has an infinite slope
-at zero and no value below it, so no step could reach zero or stay there. Within a width that the
-solver barely resolves, such a power becomes a straight line through zero.
+A fractional power of a state needs care where the state runs out, or starts at zero. √c has an
+infinite slope at zero and no value below it, so no step could reach zero or stay there. So it is
+made a safe power, which is a straight line through zero within a width that the solver barely
+resolves.
 """
 
 from collections.abc import Mapping, Sequence
@@ -21,8 +22,14 @@ from datafree.models.elementary import (
     number,
 )
 from datafree.models.expression import parse, real_symbols
-from datafree.models.formula import Refusal, check_used, on_fitted_scale, statements, symbols_of
-from datafree.models.marks import distances, state_marks, time_marks, width_of
+from datafree.models.formula import (
+    ErrorFactory,
+    check_used,
+    on_fitted_scale,
+    statements,
+    symbols_of,
+)
+from datafree.models.monitors import distances, state_monitors, time_monitors, width_of
 from datafree.models.routines.doses import SERIES_ROWS
 from datafree.models.routines.simd import LANES
 from datafree.models.routines.system import (
@@ -34,64 +41,75 @@ from datafree.models.routines.system import (
     OUTPUT,
     RATES,
     SPEEDS,
-    STATE_MARKS,
+    STATE_MONITORS,
     STEPS,
-    TIME_MARKS,
+    TIME_MONITORS,
     System,
 )
 from datafree.study.model import Dose, Ode
 
 
-class Root(sympy.Function):
-    """Of a base, an exponent and a width. See `routines.functions.root`."""
+class SafePower(sympy.Function):
+    """A fractional power that is a straight line near zero, so that a state can run out.
+
+    Its arguments are a base, an exponent and a width; see `routines.functions.safepower`.
+    """
 
     def fdiff(self, argindex: int = 1) -> Any:
         return Slope(*self.args) if argindex == 1 else sympy.S.Zero
 
 
 class Slope(sympy.Function):
-    """The slope of a `Root` in its base."""
+    """The derivative of a `SafePower` in its base."""
 
 
 class Remainder(sympy.Function):
-    """Of a state, its exponent and a width. See `routines.functions.remainder`."""
+    """A state, or exactly zero once it has run out.
+
+    Its arguments are the state, its exponent and a width; see `routines.functions.remainder`.
+    """
 
 
-def with_roots(formula: Any, widths: Mapping[Any, Any], time: Any) -> Any:
-    """`widths` has the symbol of each state's width."""
+def with_safe_powers(formula: Any, widths: Mapping[Any, Any], time: Any) -> Any:
+    """Replace each fractional power of the states in a formula by a `SafePower`.
 
-    def is_root(node: Any) -> bool:
+    `widths` has the symbol of each state's width, which is the least change that is resolved.
+    """
+
+    def is_fractional(node: Any) -> bool:
+        """Whether a node raises the states to a constant power that may be a fraction."""
         if not node.is_Pow or node.exp.is_Integer or node.exp.is_negative:
             return False
         return bool(node.base.has(*widths)) and not node.exp.has(*widths, time)
 
-    def root(node: Any) -> Any:
-        return Root(node.base, node.exp, width_of(node.base, widths))
+    def safe_power(node: Any) -> Any:
+        return SafePower(node.base, node.exp, width_of(node.base, widths))
 
-    return formula.replace(is_root, root)
+    return formula.replace(is_fractional, safe_power)
 
 
 def remainders(rates: Sequence[Any], widths: Mapping[Any, Any]) -> dict[Any, Any]:
-    """What the output reads for each state that can run out."""
+    """Map each state that can run out to its `Remainder`, which the output reads in its place."""
     found = {}
-    for root in sorted(sympy.Tuple(*rates).atoms(Root), key=sympy.default_sort_key):
-        base, exponent, _ = root.args
+    for safe_power in sorted(sympy.Tuple(*rates).atoms(SafePower), key=sympy.default_sort_key):
+        base, exponent, _ = safe_power.args
         state = base.as_independent(*widths, as_Add=False)[1]
         if state in widths:
             found[state] = Remainder(state, exponent, widths[state])
     return found
 
 
+# For central differences in a parameter: near the cube root of the rounding error.
 RELATIVE_STEP = 1e-5
-# The solver resolves 10⁻¹³ of a level, so this share of its terms keeps their rounding unresolved.
-SHARE_OF_TERMS = 1e-3
+# The solver resolves 10⁻¹³ of a level, so this part of its terms keeps their rounding unresolved.
+FRACTION_OF_TERMS = 1e-3
 # The matrix of a linear system with up to so many states is cheap to square.
 FEW_STATES = 4
 
 _TEMPLATE = """\
 import numpy as np
 
-from datafree.models.routines.functions import crossing, remainder, root, side, slope, squashed
+from datafree.models.routines.functions import crossing, remainder, safepower, side, slope, squashed
 from datafree.models.routines.ode import ENDING, GRADIENT, VALUES, solve
 
 COST_S = {cost_s!r}
@@ -99,9 +117,9 @@ DOSE_NUMBERS = np.array({dose_numbers!r})
 
 
 @c_function
-def system(x, task, w, lanes, _):
+def system(x, request, w, lanes, _):
 {inputs}
-{tasks}
+{requests}
 
 
 system_address = address_of(system)
@@ -122,18 +140,23 @@ def ending(x, points, theta, nodes, out):
 """
 
 
-def _task(task: int, variables: Sequence[Any], results: Sequence[Any]) -> list[str]:
-    """A loop that reads `variables` from the workspace's first rows, and writes the next ones."""
+def _request_code(request: int, variables: Sequence[Any], results: Sequence[Any]) -> list[str]:
+    """Generate the branch of the system's C function that answers one request of the solver.
+
+    It loops over the lanes, reads `variables` from the workspace's first rows, and writes `results`
+    to the next ones.
+    """
     used = sympy.Tuple(*results).free_symbols
     lines = [f"{v} = w[{row * LANES} + m]" for row, v in enumerate(variables) if v in used]
     computed, cleared = dict(enumerate(results)), []
-    if task == JACOBIAN:  # Most of a large one is zero.
+    if request == JACOBIAN:  # Most of a large one is zero.
         computed = {j: result for j, result in computed.items() if result != 0}
-        cleared = [
-            f"for j in range({len(results) * LANES}):",
-            f"    w[{len(variables) * LANES} + j] = 0.0",
-        ] * (len(computed) < len(results))
-    if task == DOSES:  # A statement for each of hundreds of times would be slow to compile.
+        if len(computed) < len(results):
+            cleared = [
+                f"for j in range({len(results) * LANES}):",
+                f"    w[{len(variables) * LANES} + j] = 0.0",
+            ]
+    if request == DOSES:  # A statement for each of hundreds of times would be slow to compile.
         computed = {j: result for j, result in computed.items() if not result.is_number}
         lines += [
             f"for j in range({len(results)}):",
@@ -142,12 +165,13 @@ def _task(task: int, variables: Sequence[Any], results: Sequence[Any]) -> list[s
     lines += statements({f"r{j}": result for j, result in computed.items()})
     lines += [f"w[{(len(variables) + j) * LANES} + m] = r{j}" for j in computed]
     return [
-        f"if task == {task}:",
+        f"if request == {request}:",
         block([*cleared, "for m in range(lanes):", block(lines or ["pass"])]),
     ]
 
 
-def _read(key: str, text: str, known: dict[str, Any], refuse: Refusal) -> Any:
+def _read(key: str, text: str, known: dict[str, sympy.Expr | float], refuse: ErrorFactory) -> Any:
+    """Parse one formula of the ODEs, and refuse it by its key if it cannot be read."""
     try:
         return parse(text, known)
     except ValueError as error:
@@ -155,9 +179,9 @@ def _read(key: str, text: str, known: dict[str, Any], refuse: Refusal) -> Any:
 
 
 def _formulas(
-    spec: Ode, symbols: dict[str, Any], states: list[Any], refuse: Refusal
+    spec: Ode, symbols: dict[str, sympy.Expr | float], states: list[Any], refuse: ErrorFactory
 ) -> tuple[list[Any], list[Any], Any]:
-    """The initial values, the rates and the output."""
+    """Parse the ODEs' formulas: the initial values, the rates and the output."""
     for name in spec.states:
         if name in symbols:
             raise refuse(f"model.ode.states.{name}", "is also an input or a parameter")
@@ -179,11 +203,15 @@ class _Regimen(NamedTuple):
     times: Any
 
 
-def _regimen(index: int, spec: Ode, symbols: dict[str, Any], refuse: Refusal) -> _Regimen:
+def _regimen(
+    index: int, spec: Ode, symbols: dict[str, sympy.Expr | float], refuse: ErrorFactory
+) -> _Regimen:
+    """Parse one entry of `doses`, and check that its times and duration are possible."""
     dose: Dose = spec.doses[index]
     varying = {name: sympy.Dummy() for name in (spec.time, *spec.states)}
 
     def read(key: str, text: str) -> Any:
+        """Parse one of the dose's formulas, which may not depend on time or on a state."""
         formula = _read(f"doses.{index}.{key}", text, symbols | varying, refuse)
         if formula.has(*varying.values()):
             raise refuse(f"model.ode.doses.{index}.{key}", "cannot depend on time or on a state")
@@ -200,35 +228,48 @@ def _regimen(index: int, spec: Ode, symbols: dict[str, Any], refuse: Refusal) ->
     return _Regimen(read("amount", dose.amount), duration, lag, times)
 
 
-def _dose_task(regimens: list[_Regimen], targets: list[int], pumps: dict[int, int]) -> list[Any]:
-    """See `routines.doses`. `pumps` has the state that holds the rate of infusion into another."""
+def _dose_table(
+    regimens: list[_Regimen], targets: list[int], infusion_states: dict[int, int]
+) -> list[Any]:
+    """Lay out all doses as one list of formulas, in the form that `routines.doses` reads.
+
+    `targets` has the state that each regimen goes to. `infusion_states` maps such a state to the
+    one that holds the rate of infusion into it.
+    """
     series: list[tuple[Any, ...]] = []
     times: list[Any] = []
     for (amount, duration, lag, own), target in zip(regimens, targets, strict=True):
         rows = len(times), len(times) + len(own)
         times += own
         if not duration.is_positive:
-            # The root leaves a negative duration with no value.
+            # The square root leaves a negative duration with no value.
             at_once = Gated(NotNegative(-duration), amount + sympy.sqrt(duration))
             series.append((target, at_once, lag, *rows))
         if duration != 0:
             rate = Gated(Positive(duration), amount / duration)
             series += [
-                (pumps[target], rate, lag, *rows),
-                (pumps[target], -rate, lag + duration, *rows),
+                (infusion_states[target], rate, lag, *rows),
+                (infusion_states[target], -rate, lag + duration, *rows),
             ]
     skip = 1 + SERIES_ROWS * len(series)
     heads = (each for *head, first, end in series for each in (*head, skip + first, skip + end))
     return list(sympy.Tuple(len(series), *heads, *times)) if series else []
 
 
-def _gross(rate: Any) -> Any:
-    """Its size if no terms cancelled."""
-    return rate.func(*map(_gross, rate.args)) if rate.is_Add or rate.is_Mul else Magnitude(rate)
+def _uncancelled_size(rate: Any) -> Any:
+    """A formula for the size that a rate would have if none of its terms cancelled."""
+    return (
+        rate.func(*map(_uncancelled_size, rate.args))
+        if rate.is_Add or rate.is_Mul
+        else Magnitude(rate)
+    )
 
 
 def _speeds(jacobian: Any) -> list[Any]:
-    """Gershgorin's bounds, as if the states' units made the Jacobian symmetric in size."""
+    """Formulas for how fast each state relaxes or swings, which limits an explicit step.
+
+    They are Gershgorin's bounds, as if the states' units made the Jacobian symmetric in size.
+    """
     entries, speeds = jacobian.todok(), [sympy.S.Zero] * jacobian.rows
     for (i, j), slope in entries.items():
         if (j, i) in entries:
@@ -250,16 +291,22 @@ def _with_ramps(
     return [rate.xreplace(ramps) for rate in rates]
 
 
-def _tasks(
+def _request_formulas(
     initial: list[Any], rates: list[Any], output: Any, states: list[Any], clock: Any
 ) -> dict[int, list[Any]]:
-    """The formulas that the solvers ask for. A linear system has no marks."""
+    """The formulas for each thing that a solver may request, such as rates or their Jacobian.
+
+    A linear system gets no monitors of pulses, and is thereby known to be linear.
+    """
     widths = dict(zip(states, real_symbols("w", len(states)), strict=True))
-    marks = {TIME_MARKS: time_marks(rates, clock, states), STATE_MARKS: state_marks(rates, widths)}
-    marks[DISTANCES] = distances(rates, widths)
-    rates = [with_roots(rate, widths, clock) for rate in rates]
-    if sympy.Tuple(*rates).has(Root):
-        output = with_roots(output, widths, clock).xreplace(remainders(rates, widths))
+    monitors = {
+        TIME_MONITORS: time_monitors(rates, clock, states),
+        STATE_MONITORS: state_monitors(rates, widths),
+    }
+    monitors[DISTANCES] = distances(rates, widths)
+    rates = [with_safe_powers(rate, widths, clock) for rate in rates]
+    if sympy.Tuple(*rates).has(SafePower):
+        output = with_safe_powers(output, widths, clock).xreplace(remainders(rates, widths))
 
     # One more state makes the system autonomous, as a clock, or homogeneous, as a constant 1.
     if sympy.Tuple(*rates).has(clock):
@@ -268,32 +315,37 @@ def _tasks(
     for i, rate in enumerate(rates):
         for state in rate.free_symbols.intersection(states):
             jacobian[i, states.index(state)] = sympy.powsimp(rate.diff(state))
-    tasks = {INITIAL: initial, JACOBIAN: list(jacobian), OUTPUT: [output]}
+    requests = {INITIAL: initial, JACOBIAN: list(jacobian), OUTPUT: [output]}
     if sympy.Tuple(*jacobian, *sympy.Tuple(*rates).atoms(Comparison)).has(*states):
-        levels = [Magnitude(rate) + SHARE_OF_TERMS * _gross(rate) for rate in rates]
-        tasks[SPEEDS] = _speeds(jacobian)
-        return tasks | marks | {RATES: rates, LEVELS: levels if marks[TIME_MARKS] else []}
+        levels = [Magnitude(rate) + FRACTION_OF_TERMS * _uncancelled_size(rate) for rate in rates]
+        requests[SPEEDS] = _speeds(jacobian)
+        return (
+            requests | monitors | {RATES: rates, LEVELS: levels if monitors[TIME_MONITORS] else []}
+        )
     sources = sympy.Matrix(rates).xreplace(dict.fromkeys(states, sympy.S.Zero))
     if any(source != 0 for source in sources):
         jacobian = jacobian.row_join(sources).col_join(sympy.zeros(1, len(states) + 1))
-        tasks |= {INITIAL: [*initial, sympy.S.One], JACOBIAN: list(jacobian)}
+        requests |= {INITIAL: [*initial, sympy.S.One], JACOBIAN: list(jacobian)}
     if jacobian.rows > FEW_STATES:
-        tasks[RATES] = list(jacobian * sympy.Matrix(real_symbols("y", jacobian.rows)))
-    return tasks
+        requests[RATES] = list(jacobian * sympy.Matrix(real_symbols("y", jacobian.rows)))
+    return requests
 
 
-def _shape(
-    tasks: dict[int, list[Any]], spec: Ode, names: Arguments, inputs: list[Any], states: int
+def _solver_arguments(
+    requests: dict[int, list[Any]], spec: Ode, names: Arguments, inputs: list[Any], states: int
 ) -> tuple[float, ...]:
-    """A `System` without its address, whether it is linear, and the number of inputs."""
-    is_linear, count = TIME_MARKS not in tasks, len(tasks[INITIAL])
-    shared = sympy.Tuple(*tasks[JACOBIAN if is_linear else RATES], *tasks[DOSES])
-    if tasks[DOSES] or not is_linear:
-        shared += sympy.Tuple(*tasks[INITIAL])
-    starts = sympy.Tuple(*tasks[INITIAL]).free_symbols.intersection(inputs)
+    """The constants that describe a system of ODEs to `routines.ode.solve`.
+
+    They are a `System` without its address, whether it is linear, and the number of inputs.
+    """
+    is_linear, count = TIME_MONITORS not in requests, len(requests[INITIAL])
+    shared = sympy.Tuple(*requests[JACOBIAN if is_linear else RATES], *requests[DOSES])
+    if requests[DOSES] or not is_linear:
+        shared += sympy.Tuple(*requests[INITIAL])
+    starts = sympy.Tuple(*requests[INITIAL]).free_symbols.intersection(inputs)
     diagonals = [
         0,
-        *(j % count - j // count for j, each in enumerate(tasks[JACOBIAN]) if each != 0),
+        *(j % count - j // count for j, each in enumerate(requests[JACOBIAN]) if each != 0),
     ]
     system = System(
         address=0,
@@ -303,33 +355,38 @@ def _shape(
         start=spec.start,
         grouping=sum(1 << j for j, symbol in enumerate(inputs) if shared.has(symbol)),
         clocks=0 if is_linear else count - states,
-        time_marks=len(tasks.get(TIME_MARKS, [])),
-        state_marks=len(tasks.get(STATE_MARKS, [])),
-        thresholds=len(tasks.get(DISTANCES, [])) // 2,
-        has_roots=int(shared.has(Root)),
-        dose_rows=len(tasks[DOSES]),
+        time_monitors=len(requests.get(TIME_MONITORS, [])),
+        state_monitors=len(requests.get(STATE_MONITORS, [])),
+        thresholds=len(requests.get(DISTANCES, [])) // 2,
+        has_safe_powers=int(shared.has(SafePower)),
+        dose_rows=len(requests[DOSES]),
         below=-min(diagonals),
         above=max(diagonals),
-        may_march=int(is_linear and RATES in tasks and starts <= shared.free_symbols),
+        may_march=int(is_linear and RATES in requests and starts <= shared.free_symbols),
     )
     return *system[1:], int(is_linear), len(inputs)
 
 
 def ode_model(
-    spec: Ode, names: Arguments, least_steps: list[float], refuse: Refusal
+    spec: Ode, names: Arguments, least_steps: list[float], refuse: ErrorFactory
 ) -> CompiledModel:
+    """Generate the code of a model whose output comes from a system of ODEs.
+
+    `least_steps` has each parameter's least step for central differences, and `refuse` makes the
+    error for a key of the study.
+    """
     symbols, free = symbols_of(names)
     # As a typed number, a fixed t₀ that is the start cancels exactly in t − t₀.
     symbols |= {name: number(value) for name, value in names.fixed.items() if value == spec.start}
     regimens = [_regimen(index, spec, symbols, refuse) for index in range(len(spec.doses))]
     targets = [list(spec.states).index(dose.state) for dose in spec.doses]
     infused = {j for j, each in zip(targets, regimens, strict=True) if each.duration != 0}
-    pumps = {target: len(spec.states) + j for j, target in enumerate(sorted(infused))}
-    doses = _dose_task(regimens, targets, pumps)
-    *states, clock = real_symbols("y", len(spec.states) + len(pumps) + 1)
+    infusion_states = {target: len(spec.states) + j for j, target in enumerate(sorted(infused))}
+    doses = _dose_table(regimens, targets, infusion_states)
+    *states, clock = real_symbols("y", len(spec.states) + len(infusion_states) + 1)
     initial, rates, output = _formulas(spec, symbols, states[: len(spec.states)], refuse)
-    for target, pump in pumps.items():
-        rates[target] += states[pump]
+    for target, infusion in infusion_states.items():
+        rates[target] += states[infusion]
         initial, rates = [*initial, sympy.S.Zero], [*rates, sympy.S.Zero]
     check_used(sympy.Tuple(*initial, *rates, output, *doses), names, free, refuse)
     if not output.has(*states):
@@ -337,19 +394,23 @@ def ode_model(
 
     rates = [rate.xreplace({symbols[spec.time]: number(spec.start) + clock}) for rate in rates]
     rates = _with_ramps(
-        initial, rates, states, clock, [states[j] for j in (*targets, *pumps.values())]
+        initial, rates, states, clock, [states[j] for j in (*targets, *infusion_states.values())]
     )
-    tasks = _tasks(initial, rates, on_fitted_scale(output, names), states, clock)
-    tasks[DOSES] = doses
-    tasks[STEPS] = [RELATIVE_STEP * abs(p) + low for p, low in zip(free, least_steps, strict=True)]
-    count, inputs = len(tasks[INITIAL]), [symbols[name] for name in names.inputs]
+    requests = _request_formulas(initial, rates, on_fitted_scale(output, names), states, clock)
+    requests[DOSES] = doses
+    requests[STEPS] = [
+        RELATIVE_STEP * abs(p) + low for p, low in zip(free, least_steps, strict=True)
+    ]
+    count, inputs = len(requests[INITIAL]), [symbols[name] for name in names.inputs]
     variables = free + real_symbols("y", count) + real_symbols("w", count)
-    loops = (block(_task(task, variables, each)) for task, each in tasks.items() if each)
+    loops = (
+        block(_request_code(request, variables, each)) for request, each in requests.items() if each
+    )
     source = _TEMPLATE.format(
-        cost_s=(3e-8 if TIME_MARKS in tasks else 1e-9) * count**2,
+        cost_s=(3e-8 if TIME_MONITORS in requests else 1e-9) * count**2,
         dose_numbers=[float(each) if each.is_number else 0.0 for each in doses],
         inputs=block([f"{symbol} = x[{j}]" for j, symbol in enumerate(inputs)]),
-        tasks="\n".join(loops),
-        shape=", ".join(map(repr, _shape(tasks, spec, names, inputs, len(states)))),
+        requests="\n".join(loops),
+        shape=", ".join(map(repr, _solver_arguments(requests, spec, names, inputs, len(states)))),
     )
     return CompiledModel(with_imports(source))

@@ -10,7 +10,7 @@ import site
 import sys
 import sysconfig
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -31,7 +31,10 @@ _in_use = threading.RLock()
 
 
 class _FreshLoader(SourceFileLoader):
-    """Bytecode is matched to its source by size and whole seconds, and so misses a quick edit."""
+    """A loader that always compiles a module from its source.
+
+    Bytecode is matched to its source by size and whole seconds, and so misses a quick edit.
+    """
 
     def get_code(self, fullname: str) -> CodeType:
         return self.source_to_code(self.get_data(self.path), self.path)
@@ -39,21 +42,25 @@ class _FreshLoader(SourceFileLoader):
 
 @cache
 def _library_folders() -> list[str]:
+    """The folders of the standard library and of installed packages."""
     standard = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib")]
     return [*standard, *site.getsitepackages(), site.getusersitepackages()]
 
 
 @cache
 def _is_library(name: str) -> bool:
-    """A user's `random.py` does not stand in for the library of that name."""
+    """Whether a top-level module is Python's own or an installed package, and not the user's.
+
+    A user's `random.py` does not stand in for the library of that name.
+    """
     if name in sys.stdlib_module_names or name in ("datafree", "__main__"):
         return True
     spec = PathFinder.find_spec(name, _library_folders())
     return bool(spec and spec.origin)
 
 
-def _take(names: Sequence[str]) -> dict[str, ModuleType]:
-    """Remove these modules and their submodules from the process."""
+def _remove_modules(names: Sequence[str]) -> dict[str, ModuleType]:
+    """Remove these modules and their submodules from `sys.modules`, and return them."""
     taken = {name: sys.modules.pop(name) for name in names if name in sys.modules}
     if packages := tuple(f"{name}." for name, each in taken.items() if hasattr(each, "__path__")):
         inner = [name for name in list(sys.modules) if name.startswith(packages)]
@@ -62,9 +69,10 @@ def _take(names: Sequence[str]) -> dict[str, ModuleType]:
 
 
 class OwnModules:
-    """What is imported from a model's folder, or from one that it adds to `sys.path`.
+    """The modules that a user's model imports from its folder, kept apart from the process's.
 
-    These modules are in `sys.modules` only while the model's code runs.
+    A folder that the model adds to `sys.path` counts too. These modules are in `sys.modules` only
+    while the model's code runs.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -78,11 +86,15 @@ class OwnModules:
         self._names = [path.stem for path in sources if not _is_library(path.stem)]
 
     def _own_folders(self) -> list[str]:
+        """The folders in which the model's modules are sought: those it added, and its own."""
         added = [entry for entry in sys.path if entry not in self._outer_path]
         return list(dict.fromkeys(added + self._folders))
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        """As one of `sys.meta_path`."""
+        """Find one of the model's own modules for `sys.meta_path`, and note its file.
+
+        Libraries are left to the usual finders.
+        """
         top = name.partition(".")[0]
         if _is_library(top) or (path is not None and top not in self._names):
             return None
@@ -99,9 +111,10 @@ class OwnModules:
 
     @contextmanager
     def active(self) -> Iterator[None]:
+        """Put the model's modules and folders in the import system, and restore it afterwards."""
         with _in_use:
             self._outer_path = list(sys.path)
-            hidden = _take(self._names)
+            hidden = _remove_modules(self._names)
             try:
                 sys.modules.update(self._modules)
                 sys.path.extend(self._folders)
@@ -109,7 +122,7 @@ class OwnModules:
                 yield
             finally:
                 self._folders = self._own_folders()
-                self._modules = _take(self._names)
+                self._modules = _remove_modules(self._names)
                 sys.modules.update(hidden)
                 sys.path[:] = self._outer_path
                 if self in sys.meta_path:
@@ -142,6 +155,7 @@ QUICK_LIBRARIES = (
 
 
 def _is_quick(module: str) -> bool:
+    """Whether a module belongs to a library whose compiled code is known to be fast."""
     return f"{module}.".startswith(tuple(f"{name}." for name in QUICK_LIBRARIES))
 
 
@@ -161,7 +175,9 @@ def _is_opaque(value: Any, depth: int = 3) -> bool:
     return _is_opaque(module) or _is_opaque(getattr(value, "__dict__", None), depth - 1)
 
 
-class _Tally:
+class _WorkCounter:
+    """A tracer that counts the work of a user's function, in lines of Python and not in time."""
+
     def __init__(self, most_lines: float) -> None:
         self.most_lines = most_lines
         self.lines = 0.0
@@ -169,6 +185,10 @@ class _Tally:
         self.is_opaque = False
 
     def trace(self, frame: FrameType, event: str, _: Any) -> Any:
+        """Count one event of `sys.settrace`, and at a return the sizes of the local arrays.
+
+        It also notes whether the function refers to compiled code whose work is unknown.
+        """
         module = frame.f_globals.get("__name__") or ""
         if module.startswith("datafree.") or self.lines > self.most_lines:
             return None
@@ -184,12 +204,15 @@ class _Tally:
 
 
 def is_slow(evaluate: Callable[[], Any], values: int) -> bool:
-    """`evaluate` computes so many `values`. It has run before, so that nothing is left to load."""
-    tally, previous = _Tally(MOST_LINES * values), sys.gettrace()
+    """Whether a model is slow enough to need a surrogate, by tracing the lines that it runs.
+
+    `evaluate` computes so many `values`. It has run before, so that nothing is left to load.
+    """
+    counter, previous = _WorkCounter(MOST_LINES * values), sys.gettrace()
     # A collection would run other objects' code, at a moment that differs from run to run.
     was_collecting = gc.isenabled()
     gc.disable()
-    sys.settrace(tally.trace)
+    sys.settrace(counter.trace)
     try:
         evaluate()
     finally:
@@ -197,17 +220,20 @@ def is_slow(evaluate: Callable[[], Any], values: int) -> bool:
         if was_collecting:
             gc.enable()
     # Compiled code that takes all the values in one call is as good as NumPy's.
-    return tally.lines > tally.most_lines or (tally.is_opaque and tally.calls >= values)
+    return counter.lines > counter.most_lines or (counter.is_opaque and counter.calls >= values)
 
 
 def _is_undefined(error: BaseException) -> bool:
-    """Whether this is how plain Python says what NumPy says with NaN or infinity."""
+    """Whether an exception is how plain Python says what NumPy says with NaN or infinity."""
     is_complex = isinstance(error, TypeError) and "complex" in str(error)
     return is_complex or isinstance(error, ArithmeticError | ValueError)
 
 
 def _real(result: Any) -> float:
-    """A negative number to a fractional power is complex in Python, and NaN in NumPy."""
+    """Convert what a user's function returned to one float, which is NaN if it is complex.
+
+    A negative number to a fractional power is complex in Python, and NaN in NumPy.
+    """
     if isinstance(result, float):
         return result
     if result is None or np.size(result) != 1:
@@ -217,14 +243,17 @@ def _real(result: Any) -> float:
 
 
 def call_order(function: Callable[..., Any], names: list[str]) -> list[str] | None:
-    """None if `function` takes `names` as keywords; else their order as positional arguments."""
+    """The order in which to pass `names` to a function by position, or None to use keywords.
+
+    A function that takes them in neither way raises a ValueError.
+    """
     signature = inspect.signature(function)
     with suppress(TypeError):
         signature.bind(**dict.fromkeys(names))
         return None
     with suppress(TypeError):
         signature.bind(*names)
-        # An argument with one of the study's names, in another's place, is a mistake.
+        # An argument with one of the study's names, in another's position, is a mistake.
         if all(a == b or a not in names for a, b in zip(signature.parameters, names, strict=False)):
             return names
     raise ValueError(f"the function takes {signature}, but the study has ({', '.join(names)})")
@@ -232,6 +261,8 @@ def call_order(function: Callable[..., Any], names: list[str]) -> list[str] | No
 
 @dataclass
 class PythonModel(CallbackModel):
+    """A model that is a user's Python function, given itself or by its file and name."""
+
     function: tuple[Path, str] | Callable[..., Any]
     order: list[str] | None = None
     takes_arrays: bool = False
@@ -246,6 +277,7 @@ class PythonModel(CallbackModel):
         return sorted(self.live["modules"].files) if "modules" in self.live else []
 
     def load(self) -> Callable[..., Any]:
+        """The user's function, which is read from its file on its first use in a process."""
         if "function" not in self.live:
             # Cantera's integrator prints ten warnings before each failure, which has its own cause.
             os.environ.setdefault("SUNLOGGER_WARNING_FILENAME", os.devnull)
@@ -254,6 +286,7 @@ class PythonModel(CallbackModel):
         return self.live["function"]
 
     def _read(self, path: Path, name: str) -> Callable[..., Any]:
+        """Run the user's file, and return its function of this name."""
         if not path.is_file():
             raise self.error(f"there is no file {path}")
         modules = self.live["modules"] = OwnModules(path.parent)
@@ -266,29 +299,35 @@ class PythonModel(CallbackModel):
         return function
 
     def _own_modules(self) -> AbstractContextManager[None]:
+        """A context in which the function can import the modules of its own folder."""
         self.load()
         return self.live["modules"].active() if "modules" in self.live else nullcontext()
 
-    def _call(self, named: dict[str, Any]) -> Any:
-        named = named | self.arguments.fixed
+    def _call(self, named: Mapping[str, Floats | float]) -> Any:
+        """Call the user's function with these values and the fixed parameters."""
+        named = {**named, **self.arguments.fixed}
         if self.order is None:
             return self.live["function"](**named)
         return self.live["function"](*(named[name] for name in self.order))
 
     def _failure(self, at: dict[str, float], error: BaseException) -> ModelError:
+        """The error that tells the user at which arguments the function raised, and what."""
         where = ", ".join(f"{name} = {value:.5g}" for name, value in at.items())
         return self.error(f"at {where}: {describe(error)}")
 
     def try_at(self, at: dict[str, float]) -> None:
-        """Raise for any exception, even one that `evaluate` would turn into NaN."""
+        """Call the function once, and raise for any exception, even one that would count as NaN."""
         with self._own_modules(), np.errstate(all="ignore"):
             try:
                 _real(self._call(at))
             except (Exception, SystemExit) as error:
                 raise self._failure(at, error) from error
 
-    def _together(self, named: dict[str, Floats]) -> Floats | None:
-        """None if the function fails on these arrays. One by one, it then shows where and why."""
+    def _call_on_arrays(self, named: dict[str, Floats]) -> Floats | None:
+        """Evaluate the function at all the arguments in one call, or return None if that fails.
+
+        Called on one number at a time, it then shows where and why.
+        """
         shape = next(iter(named.values())).shape
         try:
             result = np.asarray(self._call({name: each.copy() for name, each in named.items()}))
@@ -299,7 +338,8 @@ class PythonModel(CallbackModel):
         except (Exception, SystemExit):
             return None
 
-    def _one_by_one(self, named: dict[str, Floats]) -> Floats:
+    def _call_on_numbers(self, named: dict[str, Floats]) -> Floats:
+        """Evaluate the function by one call for each value, with NaN where it is undefined."""
         results = []
         for row in zip(*(column.tolist() for column in named.values()), strict=True):
             at = dict(zip(named, row, strict=True))
@@ -320,20 +360,21 @@ class PythonModel(CallbackModel):
 
     def evaluate(self, named: dict[str, Floats]) -> Floats:
         with self._own_modules():
-            result = self._together(named) if self.takes_arrays else None
-            return self._one_by_one(named) if result is None else result
+            result = self._call_on_arrays(named) if self.takes_arrays else None
+            return self._call_on_numbers(named) if result is None else result
 
     def agrees_on_arrays(self, x: Floats, theta: Floats) -> bool:
         """Whether one call on arrays gives what a call for each value gives."""
         named = self.named(*self.pairs(x, theta))
         with self._own_modules(), np.errstate(all="ignore"):
-            together = self._together(named)
+            together = self._call_on_arrays(named)
             return together is not None and np.allclose(
-                together, self._one_by_one(named), rtol=1e-10, atol=0, equal_nan=True
+                together, self._call_on_numbers(named), rtol=1e-10, atol=0, equal_nan=True
             )
 
     def is_slow(self, x: Floats, theta: Floats) -> bool:
+        """Whether the function needs a surrogate, by its work at each x with each theta."""
         named = self.named(*self.pairs(x, theta))
-        evaluate = self._together if self.takes_arrays else self._one_by_one
+        evaluate = self._call_on_arrays if self.takes_arrays else self._call_on_numbers
         with self._own_modules(), np.errstate(all="ignore"):
             return is_slow(lambda: evaluate(named), len(x) * theta.shape[1])

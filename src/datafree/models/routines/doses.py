@@ -1,7 +1,8 @@
 """Doses, as jumps of the states in order of time. An infusion's rate is a state that jumps twice.
 
-The task DOSES gives the number of series; then each one's state, amount, delay, and the first and
-end rows of its times; and then those times. Lanes may differ in times, and all stop at each one.
+The request DOSES gives the number of series; then each one's state, amount, delay, and the first
+and end rows of its times; and then those times. Lanes may differ in times, and all stop at each
+one.
 """
 
 import math
@@ -11,7 +12,7 @@ import numpy as np
 
 from datafree.kernels.jit import inlined, kernel
 from datafree.models.routines.simd import LANES, get, put
-from datafree.models.routines.system import DOSES, System, first_result, run
+from datafree.models.routines.system import DOSES, System, evaluate, first_result
 from datafree.support.arrays import Floats, Ints
 
 SERIES_ROWS = 5
@@ -19,14 +20,17 @@ MOST_SERIES = 3  # that share their times: an infusion's start and end, and a do
 
 
 class Jumps(NamedTuple):
+    """The sudden changes that doses make in the states of a system of ODEs."""
+
     times: Floats  # since the start, rising, and ended by infinity
-    order: Ints  # for each time, its place in the next two
+    order: Ints  # for each time, its index in the next two
     states: Ints
     amounts: Floats  # (jumps, LANES)
 
 
 @kernel
 def empty_jumps(system: System) -> Jumps:
+    """An empty list of jumps, with room for all that the system's doses could make."""
     most = MOST_SERIES * LANES * system.dose_rows + 1
     times, amounts = np.empty(most), np.empty((most, LANES))
     times[0] = math.inf
@@ -35,17 +39,21 @@ def empty_jumps(system: System) -> Jumps:
 
 @inlined
 def _insert(jumps: Jumps, count: int, time: float) -> None:
-    place = count
-    while place and jumps.times[place - 1] > time:
-        jumps.times[place], jumps.order[place] = jumps.times[place - 1], jumps.order[place - 1]
-        place -= 1
-    jumps.times[place], jumps.order[place] = time, count
+    """Insert the time of jump number `count` among the earlier ones, so that times keep rising."""
+    index = count
+    while index and jumps.times[index - 1] > time:
+        jumps.times[index], jumps.order[index] = jumps.times[index - 1], jumps.order[index - 1]
+        index -= 1
+    jumps.times[index], jumps.order[index] = time, count
 
 
 @inlined
-def schedule(system: System, x: Floats, w: Floats, jumps: Jumps) -> bool:
-    """Fill `jumps`, and say if all are sound. A lane with one that is not gets NaN at the start."""
-    run(system, DOSES, x, w)
+def schedule_doses(system: System, x: Floats, w: Floats, jumps: Jumps) -> bool:
+    """Fill `jumps` with the time and amount of every dose, and return whether all are valid.
+
+    A lane with a dose before the start, or with no finite amount, gets NaN at the start.
+    """
+    evaluate(system, DOSES, x, w)
     results, count, all_sound = first_result(system), 0, True
     for series in range(int(w[results, 0])):
         head = results + 1 + SERIES_ROWS * series
@@ -66,12 +74,15 @@ def schedule(system: System, x: Floats, w: Floats, jumps: Jumps) -> bool:
 
 
 @inlined
-def give(system: System, jumps: Jumps, given: int, t: float, w: Floats, y: int) -> int:
-    """To the states at row y, the jumps up to time t that are not yet `given`. Counts them all."""
+def apply_doses(system: System, jumps: Jumps, given: int, t: float, w: Floats, y: int) -> int:
+    """Add the doses that are due by time t to the states, which start at row y of the workspace.
+
+    The first `given` jumps were added before. Returns how many have now been added in all.
+    """
     while jumps.times[given] <= t:
         jump = jumps.order[given]
         for i in range(system.states):
-            share = 1.0 if i == jumps.states[jump] else 0.0  # NaN reaches every state
-            put(w, y + i, get(w, y + i) + share * get(jumps.amounts, jump))
+            receives = 1.0 if i == jumps.states[jump] else 0.0  # NaN reaches every state
+            put(w, y + i, get(w, y + i) + receives * get(jumps.amounts, jump))
         given += 1
     return given

@@ -12,14 +12,14 @@ TWO_OVER_PI = 0.6366197723675814
 HALF_PI = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)
 # Beyond this, neighbouring numbers lie too large a part of a turn apart.
 LARGEST_ANGLE = 1e14
-# This many widths from zero, a `root` is within 10⁻⁸ of the plain power.
+# This many widths from zero, a `safepower` is within 10⁻⁸ of the plain power.
 STRAIGHTENED_WIDTHS = 1e4
-FLAT_BEYOND = 1000.0
+FLAT_BEYOND = 1000.0  # e⁻ˣ has underflowed here
 
 
 @inlined
 def _turned_sine(x: float, quarter_turns: int) -> float:
-    """sin(x + quarter_turns · π/2), from x = k π/2 + r with |r| ≤ π/4."""
+    """The sine of x + quarter_turns · π/2, by series in r, where x = k π/2 + r and |r| ≤ π/4."""
     shifted = x * TWO_OVER_PI + ROUNDER
     k = shifted - ROUNDER
     r = x - k * HALF_PI[0] - k * HALF_PI[1] - k * HALF_PI[2]
@@ -46,7 +46,10 @@ def cos(x: float) -> float:
 
 @inlined
 def power(base: float, exponent: float) -> float:
-    """As C's `pow`: a negative base may have a whole exponent, and 0⁰ is 1."""
+    """Raise a base to a power as C's `pow` does.
+
+    A negative base may have a whole exponent, and 0⁰ is 1.
+    """
     half = 0.5 * exponent
     sign = 1.0 if half == np.floor(half) else -1.0 if exponent == np.floor(exponent) else np.nan
     size = exp(exponent * log(abs(base))) if exponent else 1.0
@@ -55,33 +58,41 @@ def power(base: float, exponent: float) -> float:
 
 @inlined
 def positive(x: float) -> float:
+    """The comparison x > 0 as 1 or 0, or NaN for NaN."""
     return 1.0 if x > 0.0 else 0.0 if x <= 0.0 else np.nan
 
 
 @inlined
 def notnegative(x: float) -> float:
+    """The comparison x ≥ 0 as 1 or 0, or NaN for NaN."""
     return 1.0 - positive(-x)
 
 
 @inlined
 def gated(gate: float, value: float) -> float:
+    """The product of a comparison and a value, which is 0 where the first is 0, even for NaN."""
     return 0.0 if gate == 0.0 else gate * value
 
 
 @inlined
 def greater(a: float, b: float) -> float:
+    """The greater of two numbers, or NaN if either is."""
     return a if a > b else b if a <= b else np.nan
 
 
 @inlined
 def _is_straightened(base: float, exponent: float, width: float) -> bool:
+    """Whether a power is fractional, with its base so near zero that `safepower` bends it."""
     is_fractional = (exponent > 0.0) & (exponent != np.floor(exponent))
     return bool(is_fractional & (abs(base) < STRAIGHTENED_WIDTHS * width))
 
 
 @inlined
-def root(base: float, exponent: float, width: float) -> float:
-    """A power that is straight within `width` of zero. Well below zero it is NaN, as any other."""
+def safepower(base: float, exponent: float, width: float) -> float:
+    """A power that is a straight line within `width` of zero, so that an ODE's state can run out.
+
+    Well below zero it is NaN, as any other fractional power is.
+    """
     is_near = _is_straightened(base, exponent, width)
     size = width * math.sqrt(1.0 + (base / width) ** 2) if is_near else base
     return power(size, exponent) * (base / size if is_near else 1.0)
@@ -89,7 +100,7 @@ def root(base: float, exponent: float, width: float) -> float:
 
 @inlined
 def slope(base: float, exponent: float, width: float) -> float:
-    """Of `root`, in its base."""
+    """The derivative of `safepower` in its base."""
     is_near = _is_straightened(base, exponent, width)
     stretch = 1.0 + (base / width) ** 2
     size = width * math.sqrt(stretch) if is_near else base
@@ -98,23 +109,23 @@ def slope(base: float, exponent: float, width: float) -> float:
 
 @inlined
 def remainder(state: float, exponent: float, width: float) -> float:
-    """Zero for a state that has run out, as it can where its order is below 1."""
+    """An ODE's state, or zero if it has run out, as it can where its order is below 1."""
     return 0.0 if exponent < 1.0 and abs(state) < width else state
 
 
 @inlined
 def side(x: float) -> float:
-    """A sign that changes by more than 1 on reaching zero, and again on leaving it."""
+    """Twice the sign of x, which changes by more than 1 on reaching zero, and on leaving it."""
     return 2.0 * (x > 0.0) - 2.0 * (x < 0.0)
 
 
 @inlined
 def crossing(x: float, width: float) -> float:
-    """A `side` that turns within `width` of zero, so that rounding alone cannot switch it."""
+    """Twice the sign of x, smoothed within `width` of zero so that rounding cannot switch it."""
     return 2.0 * x / (abs(x) + width)
 
 
 @inlined
 def squashed(x: float) -> float:
-    """x near zero, its logarithm further out, and constant where e⁻ˣ has underflowed."""
+    """Compress x to ± ln(1 + |x|), and hold it constant where e⁻ˣ has underflowed."""
     return math.copysign(log(1.0 + (FLAT_BEYOND if abs(x) > FLAT_BEYOND else abs(x))), x)

@@ -11,17 +11,17 @@ series of exp(A h) y, step after step. Its rates give each term, and skip the ze
 import math
 
 from datafree.kernels.jit import inlined
-from datafree.models.routines.doses import Jumps, give
-from datafree.models.routines.simd import LANES, get, larger, largest, put, size_of, where_above
+from datafree.models.routines.doses import Jumps, apply_doses
+from datafree.models.routines.simd import LANES, absolute, get, lane_max, maximum, put, where_above
 from datafree.models.routines.system import (
     INITIAL,
     JACOBIAN,
     RATES,
     System,
     copy_rows,
-    first_free,
+    evaluate,
+    first_free_row,
     first_result,
-    run,
     write_output,
 )
 from datafree.support.arrays import Floats, Ints
@@ -29,7 +29,7 @@ from datafree.support.arrays import Floats, Ints
 # With ‖A‖ h at most this, the terms after these are below 10⁻¹³ of the first.
 NORM_OF_STEP = 0.125
 TERMS = 8
-MOST_DIGITS = 60
+MOST_DIGITS = 60  # binary digits of t / h, which must fit in an integer
 # Likewise for a march, to 10⁻¹⁵.
 NORM_OF_STRIDE = 4.0
 STRIDE_TERMS = 30
@@ -37,16 +37,21 @@ STRIDE_TERMS = 30
 
 @inlined
 def linear_rows(states: int) -> int:
+    """How many rows of the workspace the solver of a linear system needs."""
     return 2 * states + (TERMS + MOST_DIGITS + 1) * states**2
 
 
 @inlined
 def _step_length(w: Floats, a: int, n: int, span: float) -> float:
-    """One that suits every lane. A lane that would need too many digits becomes NaN."""
+    """A time h so short that Taylor's series of exp(A h) converges fast in every lane.
+
+    The n × n matrix A starts at row `a` of the workspace. It becomes NaN in a lane that would need
+    too many squarings to cover `span`.
+    """
     total, norm = a + n * n, NORM_OF_STEP / span
     put(w, total, 0.0)
     for entry in range(n * n):
-        put(w, total, get(w, total) + size_of(get(w, a + entry)))
+        put(w, total, get(w, total) + absolute(get(w, a + entry)))
     for lane in range(LANES):
         if w[total, lane] * span < NORM_OF_STEP * 2.0 ** (MOST_DIGITS - 1):
             norm = max(norm, w[total, lane])
@@ -57,7 +62,10 @@ def _step_length(w: Floats, a: int, n: int, span: float) -> float:
 
 @inlined
 def _taylor_terms(w: Floats, a: int, n: int, h: float, terms: int) -> None:
-    """(A h)ᵏ / k! for k from 1 to TERMS."""
+    """Write the terms (A h)ᵏ / k! of exp(A h), for k from 1 to TERMS, to the rows from `terms`.
+
+    The n × n matrix A starts at row `a` of the workspace.
+    """
     for entry in range(n * n):
         put(w, terms + entry, h * get(w, a + entry))
     for k in range(1, TERMS):
@@ -71,11 +79,14 @@ def _taylor_terms(w: Floats, a: int, n: int, h: float, terms: int) -> None:
 
 
 @inlined
-def _squares(w: Floats, n: int, terms: int, squares: int, excess: int, digits: int) -> None:
-    """exp(A h 2ᵏ) for each digit k.
+def _repeated_squares(
+    w: Floats, n: int, terms: int, squares: int, excess: int, digits: int
+) -> None:
+    """Write exp(A h 2ᵏ) for each binary digit k to the rows from `squares`, by repeated squaring.
 
-    `excess` holds each diagonal entry less 1. Without it, a rate far slower than the fastest would
-    be rounded away in the 1, and squaring would magnify the loss.
+    The first is the sum of the Taylor `terms`. `excess` holds each diagonal entry less 1. Without
+    it, a rate far slower than the fastest would be rounded away in the 1, and squaring would
+    magnify the loss.
     """
     for entry in range(n * n):
         total = get(w, terms + entry)
@@ -103,7 +114,10 @@ def _squares(w: Floats, n: int, terms: int, squares: int, excess: int, digits: i
 
 @inlined
 def _advance_part(w: Floats, n: int, terms: int, part: float, source: int, target: int) -> None:
-    """Multiply by exp(A h · part)."""
+    """Advance the states at row `source` by a `part` of one step h, and write them to `target`.
+
+    It multiplies by exp(A h · part), from the Taylor `terms` of exp(A h).
+    """
     for i in range(n):
         total = get(w, source + i)
         for j in range(n):
@@ -116,6 +130,7 @@ def _advance_part(w: Floats, n: int, terms: int, part: float, source: int, targe
 
 @inlined
 def _multiply(w: Floats, n: int, matrix: int, source: int, target: int) -> None:
+    """Multiply the vector at row `source` by the n × n matrix at row `matrix`, into `target`."""
     for i in range(n):
         total = get(w, matrix + i * n) * get(w, source)
         for j in range(1, n):
@@ -124,16 +139,19 @@ def _multiply(w: Floats, n: int, matrix: int, source: int, target: int) -> None:
 
 
 @inlined
-def _stride(w: Floats, a: int, n: int, span: float, points: int) -> float:
-    """That of a march, from the largest sum of a row of A; or zero, if squares cost less."""
+def _marching_step(w: Floats, a: int, n: int, span: float, points: int) -> float:
+    """The step for solving y′ = A y by successive Taylor series, or zero if squaring costs less.
+
+    It follows from the largest sum of a row of |A|, which starts at row `a` of the workspace.
+    """
     norm = a + n * n
     put(w, norm, NORM_OF_STRIDE / span)
     for i in range(n):
-        total = size_of(get(w, a + i * n))
+        total = absolute(get(w, a + i * n))
         for j in range(1, n):
-            total = total + size_of(get(w, a + i * n + j))
-        put(w, norm, larger(where_above(math.inf, total, total, math.inf), get(w, norm)))
-    strides = largest(w, norm) * span / NORM_OF_STRIDE
+            total = total + absolute(get(w, a + i * n + j))
+        put(w, norm, maximum(where_above(math.inf, total, total, math.inf), get(w, norm)))
+    strides = lane_max(w, norm) * span / NORM_OF_STRIDE
     marching = (6 * strides + points) * STRIDE_TERMS * n
     squaring = (TERMS + math.log2(n * strides)) * (n + points) * n * n
     return span / strides if marching < squaring else 0.0
@@ -141,6 +159,7 @@ def _stride(w: Floats, a: int, n: int, span: float, points: int) -> float:
 
 @inlined
 def _sum_series(w: Floats, n: int, terms: int, count: int, part: float, target: int) -> None:
+    """Sum the states' Taylor series at a `part` of its step, into the rows from `target`."""
     for i in range(n):
         total = get(w, terms + count * n + i)
         for k in range(count - 1, -1, -1):
@@ -152,23 +171,39 @@ def _sum_series(w: Floats, n: int, terms: int, count: int, part: float, target: 
 def _march(
     system: System, x: Floats, points: Ints, jumps: Jumps, h: float, w: Floats, out: Floats
 ) -> None:
+    """Solve a linear system y′ = A y by one Taylor series after another, and write its outputs.
+
+        y(t + s h) = Σₖ sᵏ vₖ,   v₀ = y(t),   vₖ = (h / k) A vₖ₋₁,   0 ≤ s ≤ 1.
+
+    This is the Taylor series method (Hairer, Nørsett and Wanner, Solving Ordinary Differential
+    Equations I, section I.8). A step ends early at a dose.
+
+    Args:
+        system: The system of ODEs.
+        x: The inputs of all points.
+        points: The rows of `x` and `out` to solve for, by rising time. They share A and y(0).
+        jumps: The doses.
+        h: The step, from `_marching_step`.
+        w: The workspace, with each lane's parameters.
+        out: The outputs (points, lanes) to fill.
+    """
     n, y, results, terms = (
         system.states,
         system.parameters,
         first_result(system),
-        first_free(system),
+        first_free_row(system),
     )
-    run(system, INITIAL, x[points[0]], w)
+    evaluate(system, INITIAL, x[points[0]], w)
     copy_rows(n, w, results, terms)
     t, strides, given, done = 0.0, 0, 0, 0
     while done < len(points):
         strides = 1 if jumps.times[given] <= t else strides + 1
-        given = give(system, jumps, given, t, w, terms)
+        given = apply_doses(system, jumps, given, t, w, terms)
         # A dose reaches the last of a chain of states in the n-th term, which early strides share.
         count, end = STRIDE_TERMS + n // strides, min(t + h, jumps.times[given])
         copy_rows(n, w, terms, y)
         for k in range(1, count + 1):
-            run(system, RATES, x[points[0]], w)
+            evaluate(system, RATES, x[points[0]], w)
             for i in range(n):
                 term = (h / k) * get(w, results + i)
                 put(w, y + i, term)
@@ -187,16 +222,33 @@ def _march(
 def solve_linear(
     system: System, x: Floats, points: Ints, jumps: Jumps, w: Floats, out: Floats
 ) -> None:
-    """`points` are rows of x and `out`, and share A. With doses they share y(0) too, and rise."""
+    """Solve a linear system y′ = A y exactly, and write the model's output at each point.
+
+    The matrix exponential comes from scaling and squaring (Moler and Van Loan 2003). With t = m h +
+    r,
+
+        y(t) = Πₖ exp(A h 2ᵏ) · exp(A r) · y(0),   over the binary digits k of m that are 1.
+
+    Where `_march` costs less, it is used instead.
+
+    Args:
+        system: The system of ODEs.
+        x: The inputs of all points.
+        points: The rows of `x` and `out` to solve for, which share A. With doses they share y(0)
+            too, and their times rise.
+        jumps: The doses.
+        w: The workspace, with each lane's parameters.
+        out: The outputs (points, lanes) to fill.
+    """
     n, y, results = system.states, system.parameters, first_result(system)
-    excess = first_free(system)
+    excess = first_free_row(system)
     terms = excess + 2 * n
     squares = terms + TERMS * n * n
     span = 1e-300
     for point in points:
         span = max(span, x[point, system.time] - system.start)
-    run(system, JACOBIAN, x[points[0]], w)
-    stride = _stride(w, results, n, span, len(points)) if system.may_march else 0.0
+    evaluate(system, JACOBIAN, x[points[0]], w)
+    stride = _marching_step(w, results, n, span, len(points)) if system.may_march else 0.0
     if stride:
         _march(system, x, points, jumps, stride, w, out)
         return
@@ -205,12 +257,12 @@ def solve_linear(
     if h < gap < span:
         h = gap / 2.0 ** math.ceil(math.log2(gap / h))  # Evenly spaced doses then need no series.
     _taylor_terms(w, results, n, h, terms)
-    _squares(w, n, terms, squares, excess, int(math.log2(span / h + 1.0)) + 1)
+    _repeated_squares(w, n, terms, squares, excess, int(math.log2(span / h + 1.0)) + 1)
     origin, since, given, done = results, 0.0, 0, 0  # the states at the last jump, and its time
     while done < len(points):
         point = points[done]
         if not given:
-            run(system, INITIAL, x[point], w)
+            evaluate(system, INITIAL, x[point], w)
         t = min(x[point, system.time] - system.start, jumps.times[given])
         steps = (t - since) / h
         whole = int(steps)
@@ -228,7 +280,7 @@ def solve_linear(
         if t == jumps.times[given]:
             origin, since = excess + n, t
             copy_rows(n, w, source, origin)
-            given = give(system, jumps, given, t, w, origin)
+            given = apply_doses(system, jumps, given, t, w, origin)
         else:
             copy_rows(n, w, source, y)
             write_output(system, x[point], w, out[point])

@@ -20,9 +20,10 @@ ARRAY, COUNT = types.CPointer(types.float64), types.int64
 
 
 def routine(*arguments: Any) -> Callable[[Callable[..., None]], Any]:
-    """Compile a C function that generated code can call by its name."""
+    """A decorator that compiles a C function of these types, which generated code calls by name."""
 
     def compile_and_name(function: Callable[..., None]) -> Any:
+        """Compile the function, and bind its address to its name in this process."""
         signature, name = types.void(*arguments), f"{function.__module__}.{function.__name__}"
         # The cache is named after the function, and numba misses an edit to what that inlines.
         neighbours = sorted(Path(inspect.getfile(function)).parent.glob("*.py"))
@@ -39,6 +40,7 @@ def address_of(compiled: Any) -> Any:
     binding.add_symbol(name, compiled.address)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        """Emit the address of the bound symbol, as an integer."""
         module = builder.module
         symbol = module.globals.get(name) or ir.GlobalVariable(module, ir.IntType(8), name)
         return builder.ptrtoint(symbol, ir.IntType(64))

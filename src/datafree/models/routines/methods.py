@@ -13,19 +13,20 @@ import numpy as np
 from scipy.integrate import DOP853
 
 from datafree.kernels.jit import inlined
-from datafree.models.routines.forcing import finite
-from datafree.models.routines.simd import get, larger, largest, put
+from datafree.models.routines.forcing import finite_or_zero
+from datafree.models.routines.simd import get, lane_max, maximum, put
 from datafree.models.routines.system import (
     JACOBIAN,
     RATES,
     SPEEDS,
     System,
     copy_rows,
+    evaluate,
     first_result,
-    run,
 )
 from datafree.support.arrays import Floats
 
+# RODAS: γ, the aᵢⱼ and cᵢⱼ of the equation above, and the weights of its dense output.
 GAMMA, STAGES = 0.25, 6
 _LAST = [1.221224509226641, 6.019134481288629, 12.53708332932087, -0.687886036105895]
 A = np.array(
@@ -73,6 +74,7 @@ DENSE = np.array(
     ]
 )
 
+# DOP853:
 # Twelve stages make a step. The rate at its end and three more serve only the dense output.
 END, ALL_STAGES = 12, 16
 EXPLICIT = np.zeros((ALL_STAGES, ALL_STAGES))
@@ -86,15 +88,15 @@ NESTED = np.array([_WHOLE, _SLOPES[0] - _WHOLE, 2 * _WHOLE - _SLOPES.sum(axis=0)
 REACH = 2.5
 
 
-class Slots(NamedTuple):
-    """Where the solver's vectors start in the workspace."""
+class SolverRows(NamedTuple):
+    """The rows of the workspace at which the nonlinear ODE solver's vectors start."""
 
-    old: int
-    new: int
-    peak: int
-    error: int
+    old: int  # the states at the step's start
+    new: int  # and at its end
+    peak: int  # each state's largest size, so far or foreseen
+    error: int  # one row: the step's error over the tolerance
     stages: int
-    matrix: int
+    matrix: int  # the implicit method's LU factors, or the explicit one's estimate of its error
     space: int  # for `forcing`
     distances: int  # for `thresholds`
 
@@ -103,7 +105,7 @@ class Slots(NamedTuple):
 def _combine(
     n: int, w: Floats, stages: int, weights: Floats, h: float, base: int, target: int
 ) -> None:
-    """The states at `base`, plus h times the weighted stages."""
+    """Write a Runge-Kutta sum to `target`: the states at `base` plus h times weighted stages."""
     for i in range(n):
         total = weights[0] * get(w, stages + i)
         for j in range(1, len(weights)):
@@ -112,33 +114,51 @@ def _combine(
 
 
 @inlined
-def longest_explicit(system: System, x: Floats, w: Floats, rows: Slots) -> float:
-    """The longest step from `rows.old` that damps the fastest mode in every lane."""
+def longest_explicit(system: System, x: Floats, w: Floats, rows: SolverRows) -> float:
+    """The longest explicit step from `rows.old` that damps the fastest mode in every lane."""
     copy_rows(system.states, w, rows.old, system.parameters)
-    run(system, SPEEDS, x, w)
+    evaluate(system, SPEEDS, x, w)
     put(w, rows.error, 0.0)
     for i in range(system.states):
-        put(w, rows.error, larger(finite(get(w, first_result(system) + i)), get(w, rows.error)))
-    return REACH / largest(w, rows.error)
+        put(
+            w,
+            rows.error,
+            maximum(finite_or_zero(get(w, first_result(system) + i)), get(w, rows.error)),
+        )
+    return REACH / lane_max(w, rows.error)
 
 
 @inlined
 def explicit_stages(
-    system: System, x: Floats, w: Floats, rows: Slots, h: float, first: int, end: int
+    system: System, x: Floats, w: Floats, rows: SolverRows, h: float, first: int, end: int
 ) -> None:
+    """Evaluate the rates at DOP853's stages from `first` up to `end`, for a step of length h."""
     n, y = system.states, system.parameters
     for stage in range(first, end):
         if stage:
             _combine(n, w, rows.stages, EXPLICIT[stage, :stage], h, rows.old, y)
         else:
             copy_rows(n, w, rows.old, y)
-        run(system, RATES, x, w)
+        evaluate(system, RATES, x, w)
         copy_rows(n, w, first_result(system), rows.stages + stage * n)
 
 
 @inlined
-def explicit_step(system: System, x: Floats, w: Floats, rows: Slots, h: float) -> int:
-    """From `rows.old` to `rows.new`. Returns the first row of the error's estimate."""
+def explicit_step(system: System, x: Floats, w: Floats, rows: SolverRows, h: float) -> int:
+    """Take one step of the explicit Runge-Kutta method DOP853, from `rows.old` to `rows.new`.
+
+        kᵢ = f(y + h Σ aᵢⱼ kⱼ),   y(t + h) = y + h Σ bᵢ kᵢ.
+
+    See Hairer, Nørsett and Wanner, Solving Ordinary Differential Equations I, section II.10.
+    Returns the first row of the error's estimate.
+
+    Args:
+        system: The system of ODEs.
+        x: The inputs of one point, which the rates may read.
+        w: The workspace, with a column for each lane.
+        rows: Where the solver's vectors are in it.
+        h: The length of the step.
+    """
     n, estimate = system.states, rows.matrix
     explicit_stages(system, x, w, rows, h, 0, END)
     _combine(n, w, rows.stages, EXPLICIT[END, :END], h, rows.old, rows.new)
@@ -149,8 +169,11 @@ def explicit_step(system: System, x: Floats, w: Floats, rows: Slots, h: float) -
 
 
 @inlined
-def explicit_output(system: System, w: Floats, rows: Slots, h: float, part: float) -> None:
-    """The states at a `part` of the step. It needs all the stages."""
+def explicit_output(system: System, w: Floats, rows: SolverRows, h: float, part: float) -> None:
+    """Set the workspace's states to those at a `part` of an explicit step, by its dense output.
+
+    It needs all the stages, the four extra ones too.
+    """
     weights = w[rows.error]  # An accepted step is done with this row, and a stage takes a lane.
     for stage in range(ALL_STAGES):
         total = 0.0
@@ -161,19 +184,20 @@ def explicit_output(system: System, w: Floats, rows: Slots, h: float, part: floa
 
 
 @inlined
-def _factorise(system: System, x: Floats, w: Floats, rows: Slots, h: float) -> None:
-    """The LU factors of I / (γ h) − J, with the pivots inverted. They keep to J's band.
+def _factorise(system: System, x: Floats, w: Floats, rows: SolverRows, h: float) -> None:
+    """Compute the LU factors of I / (γ h) − J, the matrix of an implicit step, at `rows.matrix`.
 
-    Lanes cannot exchange rows apart. A small pivot spoils a step, which is then taken shorter, and
-    for short steps the diagonal dominates.
+    The pivots are stored inverted, and the factors keep to the band of the Jacobian J. Lanes cannot
+    exchange rows apart. A small pivot spoils a step, which is then taken shorter, and for short
+    steps the diagonal dominates.
     """
     n, lu = system.states, rows.matrix
     copy_rows(n, w, rows.old, system.parameters)
-    run(system, JACOBIAN, x, w)
+    evaluate(system, JACOBIAN, x, w)
     for i in range(n):
         for j in range(max(i - system.below, 0), min(i + 1 + system.above, n)):
             # The slope of √t is infinite at the start.
-            put(w, lu + i * n + j, 0.0 - finite(get(w, first_result(system) + i * n + j)))
+            put(w, lu + i * n + j, 0.0 - finite_or_zero(get(w, first_result(system) + i * n + j)))
         put(w, lu + i * n + i, get(w, lu + i * n + i) + 1.0 / (GAMMA * h))
     for k in range(n):
         inverse = 1.0 / get(w, lu + k * n + k)
@@ -186,8 +210,23 @@ def _factorise(system: System, x: Floats, w: Floats, rows: Slots, h: float) -> N
 
 
 @inlined
-def implicit_step(system: System, x: Floats, w: Floats, rows: Slots, h: float) -> int:
-    """As `explicit_step`. The last stage is the estimate of the error."""
+def implicit_step(system: System, x: Floats, w: Floats, rows: SolverRows, h: float) -> int:
+    """Take one step of the Rosenbrock method RODAS, for stiff ODEs, from `rows.old` to `rows.new`.
+
+    With the Jacobian J at the step's start, each stage solves
+
+        (I / (γ h) − J) kᵢ = f(y + Σ aᵢⱼ kⱼ) + Σ cᵢⱼ kⱼ / h.
+
+    See Hairer and Wanner, Solving Ordinary Differential Equations II, section VI.4. Returns the
+    first row of the last stage, which is the estimate of the error.
+
+    Args:
+        system: The system of ODEs.
+        x: The inputs of one point, which the rates may read.
+        w: The workspace, with a column for each lane.
+        rows: Where the solver's vectors are in it.
+        h: The length of the step.
+    """
     n, y, lu = system.states, system.parameters, rows.matrix
     _factorise(system, x, w, rows, h)
     rate = 1.0 / h
@@ -198,7 +237,7 @@ def implicit_step(system: System, x: Floats, w: Floats, rows: Slots, h: float) -
             for j in range(stage):
                 total = total + A[stage, j] * get(w, rows.stages + j * n + i)
             put(w, y + i, total)
-        run(system, RATES, x, w)
+        evaluate(system, RATES, x, w)
         for i in range(n):
             total = get(w, first_result(system) + i)
             for j in range(stage):
@@ -217,7 +256,8 @@ def implicit_step(system: System, x: Floats, w: Floats, rows: Slots, h: float) -
 
 
 @inlined
-def implicit_output(system: System, w: Floats, rows: Slots, part: float) -> None:
+def implicit_output(system: System, w: Floats, rows: SolverRows, part: float) -> None:
+    """Set the workspace's states to those at a `part` of an implicit step, by its dense output."""
     n = system.states
     for i in range(n):
         total = (1.0 - part) * get(w, rows.old + i) + part * get(w, rows.new + i)

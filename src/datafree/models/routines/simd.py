@@ -23,17 +23,22 @@ _INDEX = ir.IntType(32)
 
 
 class Lanes(types.Type):
+    """The numba type of a SIMD vector of sixteen floats, one for each parameter vector."""
+
     def __init__(self) -> None:
         super().__init__(name="Lanes")
 
 
 @register_model(Lanes)
 class _Model(models.PrimitiveModel):
+    """The rule by which numba stores `Lanes`, which is as one LLVM vector."""
+
     def __init__(self, manager: Any, kind: Lanes) -> None:
         super().__init__(manager, kind, _VECTOR)
 
 
 def _vector(builder: Any, value: Any) -> Any:
+    """Emit code that spreads a float over all lanes. A vector is returned as it is."""
     if value.type == _VECTOR:
         return value
     first = builder.insert_element(_VECTOR(ir.Undefined), value, _INDEX(0))
@@ -41,12 +46,15 @@ def _vector(builder: Any, value: Any) -> Any:
 
 
 def _row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Emit a vector pointer to a row of a workspace, which are a call's first two arguments."""
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     first = builder.gep(data, [builder.mul(arguments[1], ir.IntType(64)(LANES))])
     return builder.bitcast(first, _VECTOR.as_pointer())
 
 
 def _get(_: Any, workspace: Any, row: Any) -> Any:
+    """Define the numba intrinsic that reads one row of a workspace as a vector."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_row(context, builder, signature, arguments), align=8)
 
@@ -54,14 +62,18 @@ def _get(_: Any, workspace: Any, row: Any) -> Any:
 
 
 def _put(_: Any, workspace: Any, row: Any, value: Any) -> Any:
+    """Define the numba intrinsic that writes a vector, or a float, to one row of a workspace."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        place = _row(context, builder, signature, arguments)
-        builder.store(_vector(builder, arguments[2]), place, align=8)
+        address = _row(context, builder, signature, arguments)
+        builder.store(_vector(builder, arguments[2]), address, align=8)
 
     return types.void(workspace, types.int64, value), generate
 
 
 def _elementwise(operation: Callable[..., Any], *kinds: Any) -> Any:
+    """The signature and code generator of an intrinsic that applies `operation` in each lane."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return operation(builder, *(_vector(builder, argument) for argument in arguments))
 
@@ -69,10 +81,13 @@ def _elementwise(operation: Callable[..., Any], *kinds: Any) -> Any:
 
 
 def _select(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """Emit code that takes `then` in each lane where a > b, and `otherwise` in the rest."""
     return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
 
 
 def _define(symbol: Callable[..., Any], instruction: str) -> None:
+    """Overload an arithmetic operator for `Lanes` with one LLVM instruction."""
+
     def apply(builder: Any, a: Any, b: Any) -> Any:
         return getattr(builder, instruction)(a, b, flags=["contract"])
 
@@ -87,23 +102,24 @@ _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
 
+# get(w, row) reads a row of a workspace as lanes, and put(w, row, value) writes one.
 get: Any = intrinsic(_get)
 put: Any = intrinsic(_put)
 # `then` in each lane where a > b, and `otherwise` in the rest, those with NaN among them.
 where_above: Any = intrinsic(
     lambda _, a, b, then, otherwise: _elementwise(_select, a, b, then, otherwise)
 )
-larger: Any = intrinsic(
+maximum: Any = intrinsic(
     lambda _, a, b: _elementwise(lambda on, a, b: _select(on, a, b, a, b), a, b)
 )
-size_of: Any = intrinsic(
+absolute: Any = intrinsic(
     lambda _, a: _elementwise(lambda on, a: _select(on, a, on.fneg(a), a, on.fneg(a)), a)
 )
 
 
 @inlined
-def largest(w: Floats, row: int) -> float:
-    """Of a row's lanes, none of which is negative."""
+def lane_max(w: Floats, row: int) -> float:
+    """The largest of the lanes in one row of the workspace, none of which is negative."""
     result = 0.0
     for lane in range(LANES):
         result = max(result, w[row, lane])

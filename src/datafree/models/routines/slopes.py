@@ -18,9 +18,11 @@ STEP_AT_ZERO = 1e-4
 def mend_gradient(
     values: int, x_data: Any, points: int, inputs: int, theta: Any, p: int, out_data: Any
 ) -> None:
-    """Replace what is not finite in `out` (points, 1 + p), from the function at `values`.
+    """Replace the entries of a model's gradient that are not finite by central differences.
 
-    The slope of xᵇ in b is xᵇ ln x, which is NaN at x = 0. The values there are 0 for every b.
+    The gradient is `out` (points, 1 + p), and `values` is the address of the model's function of
+    that name. The slope of xᵇ in b is xᵇ ln x, which is NaN at x = 0. The values there are 0 for
+    every b.
     """
     x, out = carray(x_data, (points, inputs)), carray(out_data, (points, 1 + p))
     nodes, f = np.empty((p, 1 + 2 * p)), np.empty(1 + 2 * p)

@@ -14,7 +14,10 @@ RELATIVE_STEP = 3e-3
 
 
 def _from_scipy(name: str) -> Any:
-    """By a symbol's name, as in `linking`. The last argument is Cython's own, and is 0."""
+    """Make one of SciPy's special functions of two floats callable from cached compiled code.
+
+    It is called by a symbol's name, as in `linking`. The last argument is Cython's own, and is 0.
+    """
     address = get_cython_function_address("scipy.special.cython_special", name)
     binding.add_symbol(f"{__name__}.{name}", address)
     signature = types.float64(types.float64, types.float64, types.intc)
@@ -26,17 +29,22 @@ _lower, _upper = _from_scipy("gammainc"), _from_scipy("gammaincc")
 
 @inlined
 def gammainc(a: float, x: float) -> Any:
+    """The regularised lower incomplete gamma function P(a, x)."""
     return _lower(a, x, 0)
 
 
 @inlined
 def gammaincc(a: float, x: float) -> Any:
+    """The regularised upper incomplete gamma function, 1 − P(a, x)."""
     return _upper(a, x, 0)
 
 
 @inlined
 def shapeslope(a: float, x: float) -> Any:
-    """Of `gammainc` in a, by differences of fourth order in the logarithm of the smaller tail."""
+    """The derivative of the incomplete gamma function `gammainc` in its shape a.
+
+    It takes differences of fourth order in the logarithm of the smaller tail.
+    """
     h, total, middle = RELATIVE_STEP * min(a, math.sqrt(a)), 0.0, 0.0
     for k, weight in ((0, 0), (-2, 1), (-1, -8), (1, 8), (2, -1)):
         tail = gammainc(a + k * h, x) if x < a else gammaincc(a + k * h, x)
@@ -49,7 +57,7 @@ def shapeslope(a: float, x: float) -> Any:
 
 @inlined
 def digamma(x: float) -> float:
-    """By reflection, recurrence and Stirling's series."""
+    """The digamma function, by reflection, recurrence and Stirling's series."""
     total = 0.0
     if x < 0.0:
         x, total = 1.0 - x, -math.pi / math.tan(math.pi * x)

@@ -1,8 +1,9 @@
 """What a solver knows of a system of ODEs, how it calls the generated code, and why it may end.
 
-That code is one C function, `system(x, task, workspace, LANES, workspace)`. The workspace's first
-rows hold the parameters, the states and the states' widths (see `models.ode`). It writes its
-results to the rows after those.
+That code is one C function, `system(x, request, workspace, LANES, workspace)`. The workspace, `w`,
+has a column for each lane, which is one parameter vector (see `simd`). Its first rows hold the
+parameters, the states and the states' widths (see `models.ode`). The function writes its results to
+the rows after those.
 """
 
 from typing import NamedTuple
@@ -12,26 +13,28 @@ from datafree.kernels.likelihood import call_model
 from datafree.models.routines.simd import LANES, get, put
 from datafree.support.arrays import Floats
 
-# The tasks. A Jacobian is stored by rows; a step is for central differences in a parameter.
+# The requests. A Jacobian is stored by rows; a step is for central differences in a parameter.
 # A level is the size of a rate, or of its rounding error where its terms cancel.
 # A speed is how fast a state relaxes or swings. The largest is near the spectral radius.
 # The distances are those to each threshold, and are followed by the width of each.
 INITIAL, RATES, JACOBIAN, OUTPUT, STEPS, LEVELS, SPEEDS = range(7)
-TIME_MARKS, STATE_MARKS, DISTANCES, DOSES = range(7, 11)
+TIME_MONITORS, STATE_MONITORS, DISTANCES, DOSES = range(7, 11)
 
 
 class System(NamedTuple):
+    """A system of ODEs as its solver sees it: the address of its code, its sizes and its form."""
+
     address: int
     parameters: int
     states: int
-    time: int  # its place among the inputs
+    time: int  # its index among the inputs
     start: float  # the time at which the initial values hold
     grouping: int  # a bit for each input in which points must agree to share one solution
     clocks: int  # 1 if the last state is the time since the start, or else 0
-    time_marks: int  # how many; see `models.marks`
-    state_marks: int
+    time_monitors: int  # how many; see `models.monitors`
+    state_monitors: int
     thresholds: int
-    has_roots: int
+    has_safe_powers: int  # 1 if a state can run out under a fractional power; see `models.ode`
     dose_rows: int  # how many results DOSES has
     below: int  # how many of the Jacobian's diagonals below the main one are not zero
     above: int
@@ -40,44 +43,59 @@ class System(NamedTuple):
 
 @inlined
 def first_result(system: System) -> int:
+    """The row of the workspace from which the system's generated code writes its results."""
     return system.parameters + 2 * system.states
 
 
 @inlined
-def first_free(system: System) -> int:
-    """The first row that is the solver's own."""
-    marks = max(system.time_marks, system.state_marks, 2 * system.thresholds)
-    return first_result(system) + max(system.states**2, system.parameters, marks, system.dose_rows)
+def first_free_row(system: System) -> int:
+    """The first row of the workspace that the generated code leaves to the solver."""
+    monitors = max(system.time_monitors, system.state_monitors, 2 * system.thresholds)
+    return first_result(system) + max(
+        system.states**2, system.parameters, monitors, system.dose_rows
+    )
 
 
 @inlined
 def set_clock(system: System, w: Floats, t: float) -> None:
+    """Set the state that holds the time since the start, if the system has one."""
     if system.clocks:
         put(w, system.parameters + system.states - 1, t)
 
 
 @inlined
 def copy_rows(n: int, w: Floats, source: int, target: int) -> None:
+    """Copy n rows of the workspace, from row `source` onwards to row `target` onwards."""
     for i in range(n):
         put(w, target + i, get(w, source + i))
 
 
 @inlined
-def run(system: System, task: int, x: Floats, w: Floats) -> None:
-    call_model(system.address, x, task, w, LANES, w)
+def evaluate(system: System, request: int, x: Floats, w: Floats) -> None:
+    """Call the system's generated code for one request, such as RATES or JACOBIAN.
+
+    It reads the inputs `x` and the workspace's parameters and states, and writes from
+    `first_result` on.
+    """
+    call_model(system.address, x, request, w, LANES, w)
 
 
 @inlined
 def write_output(system: System, x: Floats, w: Floats, out: Floats) -> None:
-    """From the states in the workspace. `out` has a place for each lane that is in use."""
-    run(system, OUTPUT, x, w)
+    """Compute the model's output from the states in the workspace, and write it to `out`.
+
+    `out` has an entry for each lane that is in use.
+    """
+    evaluate(system, OUTPUT, x, w)
     for lane in range(len(out)):
         out[lane] = w[first_result(system), lane]
 
 
+# A solution that needs more steps than these is given up.
 MOST_STEPS = 20_000
 MOST_FORCED_STEPS = 500_000  # each of a thousand pulses takes some hundreds
 
+# Why a solution may end early.
 NO_END, SINGULAR, UNDEFINED, ABRUPT, TOO_LONG, BAD_DOSE = range(6)
 CAUSES = {
     SINGULAR: "a rate has no value, or falls from infinity too steeply to integrate, as 1/t does",

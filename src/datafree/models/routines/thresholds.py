@@ -1,6 +1,6 @@
 """Whether a state reached a threshold and came back within one step.
 
-Such a step has the same marks at both ends, and its stages may all miss the switch, so its error
+Such a step has the same monitors at both ends, and its stages may all miss the switch, so its error
 looks small. The distance to each threshold is therefore read from the dense output, at evenly
 spaced times. Between distances a and b, the parabola (1 − u) a + u b − K u (1 − u) has a zero if
 
@@ -17,13 +17,13 @@ from datafree.kernels.jit import inlined
 from datafree.models.routines.methods import (
     ALL_STAGES,
     END,
-    Slots,
+    SolverRows,
     explicit_output,
     explicit_stages,
     implicit_output,
 )
-from datafree.models.routines.simd import get, larger, put, size_of, where_above
-from datafree.models.routines.system import DISTANCES, System, copy_rows, first_result, run
+from datafree.models.routines.simd import absolute, get, maximum, put, where_above
+from datafree.models.routines.system import DISTANCES, System, copy_rows, evaluate, first_result
 from datafree.support.arrays import Floats
 
 INTERVALS = 4  # into which a step is divided
@@ -33,15 +33,19 @@ FAILED = 16.0
 
 @inlined
 def threshold_rows(system: System) -> int:
-    """The distances at each time, the thresholds' widths, and the step's errors."""
+    """How many rows of the workspace `check_thresholds` needs.
+
+    They hold the distances at each time, the thresholds' widths, and the step's errors.
+    """
     return (INTERVALS + 2) * system.thresholds + 1
 
 
 @inlined
 def _may_return(w: Floats, row: int, stride: int, width: Any) -> Any:
-    """Lanes: 1 where a distance that starts and ends on one side may reach zero in between, or 0.
+    """Whether a state may touch a threshold and return within a step, as 1 or 0 in each lane.
 
-    The distances are `stride` rows apart. Within `width` of a threshold, a state has not passed it.
+    Its signed distances at evenly spaced times start at `row`, and are `stride` rows apart. Within
+    `width` of a threshold, a state has not passed it.
     """
     start = get(w, row)
     side = where_above(start, 0.0, 1.0, where_above(0.0, start, -1.0, 0.0))
@@ -52,14 +56,14 @@ def _may_return(w: Floats, row: int, stride: int, width: Any) -> Any:
         after = side * get(w, row + (k + 1) * stride) + width
         nearer = where_above(before, after, after, before)
         excess = (before - 2.0 * middle + after) - middle - nearer  # K − a − b
-        found = where_above(excess * size_of(excess), 4.0 * middle * nearer, 1.0, found)
+        found = where_above(excess * absolute(excess), 4.0 * middle * nearer, 1.0, found)
         found = where_above(0.0, middle, 1.0, found)
     return where_above(side * get(w, row + INTERVALS * stride), 0.0, found, 0.0)
 
 
 @inlined
-def heed_thresholds(
-    system: System, x: Floats, w: Floats, rows: Slots, h: float, is_explicit: bool
+def check_thresholds(
+    system: System, x: Floats, w: Floats, rows: SolverRows, h: float, is_explicit: bool
 ) -> None:
     """Fail the step of length h in each lane where a state may cross a threshold and return."""
     count, first = system.thresholds, rows.distances
@@ -74,10 +78,10 @@ def heed_thresholds(
             explicit_output(system, w, rows, h, k / INTERVALS)
         else:
             implicit_output(system, w, rows, k / INTERVALS)
-        run(system, DISTANCES, x, w)
+        evaluate(system, DISTANCES, x, w)
         copy_rows(count, w, first_result(system), first + k * count)
     copy_rows(count, w, first_result(system) + count, widths)
     copy_rows(1, w, widths + count, rows.error)
     for j in range(count):
         may_return = _may_return(w, first + j, count, get(w, widths + j))
-        put(w, rows.error, larger(FAILED * may_return, get(w, rows.error)))
+        put(w, rows.error, maximum(FAILED * may_return, get(w, rows.error)))

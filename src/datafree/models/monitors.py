@@ -1,10 +1,10 @@
 """Where the rates of a system of ODEs may have a pulse or a switch, read from their formulas.
 
-Marks are formulas that tell the solver where a forcing may do something. A step's error is
+Monitors are formulas that tell the solver where a forcing may do something. A step's error is
 estimated from the rates at a few times, and a pulse can lie between those. But every pulse is made
 of parts that can be seen from afar: an argument that passes through zero, a denominator that turns.
-Each part gives a mark, and no step lets a mark change by more than 1. A smooth mark thus shortens
-the steps, and a sign makes one end exactly at its switch.
+Each part gives a monitor, and no step lets a monitor change by more than 1. A smooth monitor thus
+shortens the steps, and a sign makes one end exactly at its switch.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,21 +19,21 @@ GENTLE_POWER = 4
 
 
 class Squashed(sympy.Function):
-    """See `routines.functions.squashed`."""
+    """A formula compressed logarithmically away from zero; see `routines.functions.squashed`."""
 
 
 class Side(sympy.Function):
-    """See `routines.functions.side`."""
+    """Twice the sign of a formula; see `routines.functions.side`."""
 
 
 class Crossing(sympy.Function):
-    """See `routines.functions.crossing`."""
+    """A `Side` that is smoothed over a given width; see `routines.functions.crossing`."""
 
 
 SWITCHES = Comparison, Greater, Magnitude, sympy.Abs
 SMOOTH_SWITCHES = sympy.exp, sympy.tanh, sympy.erf, sympy.erfc, sympy.cosh
-# Of a state's width: how closely a switch that the state sets is placed.
-SWITCH_SHARE = 1e-3
+# How closely a switch that a state sets is located, as a fraction of the state's width.
+SWITCH_FRACTION = 1e-3
 
 
 def width_of(formula: Any, widths: Mapping[Any, Any]) -> Any:
@@ -42,19 +42,25 @@ def width_of(formula: Any, widths: Mapping[Any, Any]) -> Any:
 
 
 def _inside(node: Any) -> Any:
-    """Of a function or power. A switch lies where it is zero."""
+    """The argument of a function or the base of a power; for a maximum, the difference.
+
+    Any switch of that function lies where this is zero.
+    """
     return node.args[0] - node.args[1] if isinstance(node, Greater) else node.args[0]
 
 
 def _factors(formula: Any) -> Iterator[Any]:
-    """The parts whose zeros may hide two of the formula's, or two of its turns, in one step."""
+    """The bases of powers in a formula, and the sums that are factors of its products.
+
+    Their zeros may hide two of the formula's zeros, or two of its turns, in one step.
+    """
     yield from (power.base for power in formula.atoms(sympy.Pow))
     for product in formula.atoms(sympy.Mul):
         yield from (factor for factor in product.args if factor.is_Add)
 
 
 def _forcings(node: Any, time: Any, states: Sequence[Any]) -> Iterator[Any]:
-    """The largest parts that depend on time and on no state."""
+    """The largest parts of a formula that depend on time and on no state."""
     if node.has(*states):
         for argument in node.args:
             yield from _forcings(argument, time, states)
@@ -63,29 +69,35 @@ def _forcings(node: Any, time: Any, states: Sequence[Any]) -> Iterator[Any]:
 
 
 def _turns(forcing: Any, time: Any) -> Iterator[Any]:
-    """Between its turning points, a forcing takes no value beyond those at a step's ends.
+    """Formulas whose signs change at the turning points of a function of time.
 
-    Two of them in one step would cancel, so the zeros of its factors are marked too.
+    Between those, a forcing takes no value beyond those at a step's ends. Two of them in one step
+    would cancel, so the zeros of its factors are monitored too.
     """
     yield Sign(forcing.diff(time))
     yield from map(Sign, _factors(forcing))
 
 
 def _around_zero(forcing: Any) -> Iterator[Any]:
-    """For the inside of a power or logarithm: its sign, and which term of a sum is the largest."""
+    """Formulas that change fast where a function of time in a power or logarithm nears zero.
+
+    They are its sign and, for a sum, which of its terms is the largest.
+    """
     yield Sign(forcing)
     for term in forcing.args[1:] if forcing.is_Add else ():
         yield Squashed(sympy.log(Magnitude(term / (forcing - term))))
 
 
-def _marks_of(node: Any, time: Any, states: Sequence[Any]) -> Iterator[Any]:
-    """Of one function or power."""
+def _monitors_of(node: Any, time: Any, states: Sequence[Any]) -> Iterator[Any]:
+    """Formulas that change wherever one function or power in a rate may make a pulse or switch."""
     inside = _inside(node)
     is_gentle = node.is_Pow and node.exp.is_Integer and 0 < node.exp <= GENTLE_POWER
     if is_gentle or isinstance(node, Gated):
         return
     if node.is_Pow and node.exp.has(time):
-        yield from _marks_of(sympy.exp(node.exp * sympy.log(inside), evaluate=False), time, states)
+        yield from _monitors_of(
+            sympy.exp(node.exp * sympy.log(inside), evaluate=False), time, states
+        )
     forcings = list(_forcings(inside, time, states))
     for forcing in forcings:
         yield from _turns(forcing, time)
@@ -100,11 +112,16 @@ def _marks_of(node: Any, time: Any, states: Sequence[Any]) -> Iterator[Any]:
         yield Squashed(inside)
 
 
-def time_marks(rates: Sequence[Any], time: Any, states: Sequence[Any]) -> list[Any]:
-    """`states` are those other than `time`."""
+def time_monitors(rates: Sequence[Any], time: Any, states: Sequence[Any]) -> list[Any]:
+    """Formulas of time that reveal the pulses and switches of the rates to the ODE solver.
+
+    No step may change one by more than 1. `states` are those other than `time`.
+    """
     nodes = sympy.Tuple(*rates).atoms(sympy.Function, sympy.Pow)
-    found = {mark for node in nodes if node.has(time) for mark in _marks_of(node, time, states)}
-    return sorted((mark for mark in found if mark.has(time)), key=sympy.default_sort_key)
+    found = {
+        monitor for node in nodes if node.has(time) for monitor in _monitors_of(node, time, states)
+    }
+    return sorted((monitor for monitor in found if monitor.has(time)), key=sympy.default_sort_key)
 
 
 def _switching_parts(rates: Sequence[Any]) -> Iterator[Any]:
@@ -114,25 +131,31 @@ def _switching_parts(rates: Sequence[Any]) -> Iterator[Any]:
 
 
 def _gaussian_terms(exponent: Any, states: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
-    """Each term that has an even power of the states, with the base of that power."""
+    """Each term of an exponent that has an even power of the states, with that power's base."""
     for term in sympy.Add.make_args(exponent):
         for base, power in term.as_powers_dict().items():
             if base.has(*states) and power.is_even and power.is_positive:
                 yield term, base
 
 
-def state_marks(rates: Sequence[Any], widths: Mapping[Any, Any]) -> list[Any]:
-    """For a pulse or switch that a state places. They are known only once a step is taken."""
+def state_monitors(rates: Sequence[Any], widths: Mapping[Any, Any]) -> list[Any]:
+    """Formulas of the states that reveal to the ODE solver a pulse or switch that a state sets.
+
+    Their change is known only once a step is taken. `widths` has the symbol of each state's
+    resolution.
+    """
     states = list(widths)
     found = {
-        Crossing(each, SWITCH_SHARE * width_of(each, widths)) for each in _switching_parts(rates)
+        Crossing(each, SWITCH_FRACTION * width_of(each, widths)) for each in _switching_parts(rates)
     }
     for node in sympy.Tuple(*rates).atoms(*SMOOTH_SWITCHES):
         inside = node.args[0]
         found.add(Squashed(inside))
         # A Gaussian's exponent is alike on its two sides, which the sign tells apart.
         found |= {Sign(base) * Squashed(term) for term, base in _gaussian_terms(inside, states)}
-    return sorted((mark for mark in found if mark.has(*states)), key=sympy.default_sort_key)
+    return sorted(
+        (monitor for monitor in found if monitor.has(*states)), key=sympy.default_sort_key
+    )
 
 
 def distances(rates: Sequence[Any], widths: Mapping[Any, Any]) -> list[Any]:
@@ -147,5 +170,5 @@ def distances(rates: Sequence[Any], widths: Mapping[Any, Any]) -> list[Any]:
         # An exponent with no difference in its numerator, such as −E/T, sets no threshold.
         if not isinstance(node, sympy.exp) or sympy.numer(inside).has(sympy.Add):
             found.add(inside)
-    kept = sorted((each for each in found if each.has(*states)), key=sympy.default_sort_key)
-    return [*kept, *(SWITCH_SHARE * width_of(each, widths) for each in kept)]
+    ordered = sorted((each for each in found if each.has(*states)), key=sympy.default_sort_key)
+    return [*ordered, *(SWITCH_FRACTION * width_of(each, widths) for each in ordered)]
