@@ -319,12 +319,11 @@ def design_score(
         sums: The design's sums, from `compute_sums` or `update_sums`.
         work: The work arrays. Its `misses` get each condition's miss.
     """
-    conditions, published, misses = (
-        problem.conditions,
-        problem.published[design.count_index],
-        work.misses,
-    )
-    log_noise, variance = bar_size, 0.0
+    conditions = problem.conditions
+    published = problem.published[design.count_index]
+    misses = work.misses
+    log_noise = bar_size
+    variance = 0.0
     for k in range(conditions.size):
         if conditions[k].statistic <= NOISE:
             misses[k] = _condition_value(conditions[k], sums, design.points, 0.0) - published[k]
@@ -342,7 +341,8 @@ def design_score(
         variance += sums.inverse[j, j]
     if not (penalty < np.inf and 0.0 < variance * design.points < WORST_VARIANCE):
         return np.inf, 0.0, log_noise
-    survivors, log_weight = problem.surviving_residuals.size, 0.0
+    survivors = problem.surviving_residuals.size
+    log_weight = 0.0
     if survivors:
         lost = design.points - survivors
         log_weight = _survivors_log_weight(lost, design.points, log_noise, sums, work)

@@ -130,7 +130,8 @@ def match_moments(values: Floats, points: int, mean: float, sd: float) -> None:
         # The means of u and u², and their slopes in a and ln b.
         first = first_a = first_b = second = second_a = second_b = 0.0
         for i in range(values.size):
-            u, weight = logistic(a + b * values[i]), points_at(points, values.size, i) / points
+            u = logistic(a + b * values[i])
+            weight = points_at(points, values.size, i) / points
             # The ends stay where they are, so their slope is zero.
             slope = weight * u * (1.0 - u) * (abs(values[i]) < AT_AN_END)
             first += weight * u
@@ -203,10 +204,8 @@ def latent_distribution(column: Any, shape: Floats, factors: Floats, means: Floa
         factors: The design's factors (factors, support points).
         means: The array to fill, with an entry for each support point.
     """
-    jitter, crowding = (
-        min(censored_normal(column.jitter, shape[JITTER]), 1.0),
-        censored_normal(column.crowding, shape[CROWDING]),
-    )
+    jitter = min(censored_normal(column.jitter, shape[JITTER]), 1.0)
+    crowding = censored_normal(column.crowding, shape[CROWDING])
     spread = column.spread * exp(0.5 * crowding * shape[SPREAD])
     squares = 1.0
     for k in range(factors.shape[0]):
@@ -274,7 +273,8 @@ def input_at(column: Any, mapping: Floats, levels: Floats, value: float) -> floa
 def _threshold_for_count(latent: Floats, wanted: int, low: float, high: float) -> float:
     """Bisect between `low` and `high` for a value that `wanted` latent values do not exceed."""
     for _ in range(60):
-        middle, count = 0.5 * (low + high), 0
+        middle = 0.5 * (low + high)
+        count = 0
         for i in range(latent.size):
             count += latent[i] <= middle
         if count == wanted:

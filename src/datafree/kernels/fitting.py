@@ -74,7 +74,8 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_fraction
             the peak.
     """
     p, size, points = likelihood.parameters, start.size, data.y.size
-    total, seeks_peak = points * data.weight, math.isnan(weights_fraction)
+    total = points * data.weight
+    seeks_peak = math.isnan(weights_fraction)
     fits_fraction = seeks_peak and size > p
     theta, best, step = np.zeros(size), np.zeros(size), np.zeros(size)
     covariance, cholesky, conditional = np.zeros((size, size)), np.zeros((size, size)), np.zeros(p)
@@ -180,7 +181,8 @@ def _hold_on_bounds(
     Its `ascent` becomes zero, and `inverse` that of the others' triangular factor. `work` is (p,
     2p).
     """
-    p, any_held = ascent.size, False
+    p = ascent.size
+    any_held = False
     for j in range(p):
         held = theta[j] <= likelihood.low[j] if ascent[j] < 0.0 else theta[j] >= likelihood.high[j]
         any_held |= held

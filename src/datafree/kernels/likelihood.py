@@ -92,7 +92,8 @@ def add_misfit(
     """
     nodes, points = theta.shape[1], data.y.size
     squares, log_factors, product, fractions = sums[0], sums[1], scratch[0], scratch[1]
-    is_mixed, per_level = math.isnan(likelihood.noise_fraction), 1.0 / likelihood.level
+    is_mixed = math.isnan(likelihood.noise_fraction)
+    per_level = 1.0 / likelihood.level
     for m in range(nodes):
         squares[m] = log_factors[m] = 0.0
         fractions[m] = likelihood.noise_fraction
@@ -101,7 +102,8 @@ def add_misfit(
             fractions[m] = logistic(theta[likelihood.parameters, m])
             log_factors[m] = log(fractions[m] * (1.0 - fractions[m]))
 
-    values, first_evaluated = scratch[2:], -likelihood.chunk
+    values = scratch[2:]
+    first_evaluated = -likelihood.chunk
     for first in range(0, points, CHUNK):
         count = min(CHUNK, points - first)
         if first == first_evaluated + likelihood.chunk:

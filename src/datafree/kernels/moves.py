@@ -220,7 +220,8 @@ def propose_columns(
     work, new_shape = np.zeros((2, draws.x.shape[1])), np.zeros(size)
     mapping = np.zeros(MAPPING_SIZE)
     for n in range(draws.support_size.size):
-        support_size, j = draws.support_size[n], int(rng.random() * count)
+        support_size = draws.support_size[n]
+        j = int(rng.random() * count)
         chosen = draws.columns[n, j]
         scatters = censored_normal(chosen.jitter, draws.shapes[n, j, JITTER]) > 0.0
         couples = scatters and chosen.coupling > 0.0
@@ -309,11 +310,14 @@ def propose_support_points(
         rng: The source of random numbers.
         proposals: The arrays to fill, for `accept_support_points` to test.
     """
-    new, count, factors = proposals.draws, draws.columns.shape[1], draws.factors.shape[1]
+    new = proposals.draws
+    count = draws.columns.shape[1]
+    factors = draws.factors.shape[1]
     means, mappings = np.zeros((count, draws.x.shape[1])), np.zeros((count, MAPPING_SIZE))
     sds, loadings = np.zeros(count), np.zeros(count)
     for n in range(draws.support_size.size):
-        support_size, k = draws.support_size[n], int(rng.random() * factors)
+        support_size = draws.support_size[n]
+        k = int(rng.random() * factors)
         for j in range(count):
             column, shape = draws.columns[n, j], draws.shapes[n, j]
             sds[j] = latent_distribution(column, shape, draws.factors[n], means[j, :support_size])
@@ -325,10 +329,8 @@ def propose_support_points(
         exchanging = draws.x.shape[2] > 1 and rng.random() < 0.5
         mirror = int(rng.random() * support_size)
         for i in range(support_size):
-            j, other = (
-                int(rng.random() * count),
-                (mirror + support_size - i) % support_size if exchanging else i,
-            )
+            j = int(rng.random() * count)
+            other = (mirror + support_size - i) % support_size if exchanging else i
             proposals.partner[n, i], proposals.log_ratio[n, i] = -1, 0.0
             if sds[j] == 0.0 or other < i:
                 continue
@@ -350,7 +352,8 @@ def propose_support_points(
             along_factor = couples and rng.random() < 0.3
             normal = (draws.latent[n, j, i] - means[j, i]) / sds[j]
             normal = draws.factors[n, k, i] if along_factor else normal
-            change, allowed = _crank_nicolson(normal, step_length(finest, rng), rng) - normal, True
+            change = _crank_nicolson(normal, step_length(finest, rng), rng) - normal
+            allowed = True
             if along_factor:
                 new.factors[n, k, i] += change
             for m in range(0 if along_factor else j, count if along_factor else j + 1):
@@ -455,7 +458,9 @@ def _move_noise(
     proposal.
     """
     for turn in range(SIZE_MOVES + int(problem.infers_noise_fraction)):
-        size, noise_fraction, step = design.bar_size, design.noise_fraction, rng.random() - 0.5
+        size = design.bar_size
+        noise_fraction = design.noise_fraction
+        step = rng.random() - 0.5
         if turn < SIZE_MOVES:
             size += 2.0 * problem.largest_bar_size * step_length(0.03, rng) * step
             allowed = abs(size) < problem.largest_bar_size
@@ -488,10 +493,12 @@ def accept_support_points(
     The arguments and the rule are those of `accept_columns`, with the prior ratio of an exchange as
     one more factor. Each test updates the design's sums and does not recompute them.
     """
-    work, new = space[2], proposals.draws
+    work = space[2]
+    new = proposals.draws
     for n in range(designs.size):
         design, support_size = designs[n], draws.support_size[n]
-        own_terms, lost = terms[n, :support_size], design.points - problem.surviving_residuals.size
+        own_terms = terms[n, :support_size]
+        lost = design.points - problem.surviving_residuals.size
         sums, trial = space[0], space[1]
         # Starting afresh keeps rounding errors from piling up.
         if not compute_sums(problem, design.points, design.noise_fraction, own_terms, sums, work):
@@ -504,11 +511,13 @@ def accept_support_points(
             if _are_equal(new.x[n, i], draws.x[n, i]):  # As after a move within one level.
                 accepted = threshold < 0.0
             else:
-                moved, is_regular = 1 if other == i else 2, True
+                moved = 1 if other == i else 2
+                is_regular = True
                 _copy_sums(sums, trial)
                 # The new support points enter first, so that G stays regular.
                 for turn in range(2 * moved):
-                    support_point, enters = (other if turn % moved else i), turn < moved
+                    support_point = other if turn % moved else i
+                    enters = turn < moved
                     count = points_at(lost, support_size, support_point) * (1.0 if enters else -1.0)
                     there = new_terms[n, support_point] if enters else terms[n, support_point]
                     is_regular &= update_sums(

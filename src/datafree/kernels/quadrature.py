@@ -190,7 +190,9 @@ def integrate(
     """
     p, size, count = likelihood.parameters, fit.theta.size, integrands.threshold.size
     quantities, points = values.size, data.y.size * data.weight
-    cholesky, shift, bends = fit.cholesky, np.zeros(size), np.zeros(size)
+    cholesky = fit.cholesky
+    shift = np.zeros(size)
+    bends = np.zeros(size)
     mean, sd, below = np.zeros(quantities), np.zeros(quantities), np.zeros(count)
     for j in range(size):
         bends[j] = rule.bend[j] / max(
@@ -241,12 +243,14 @@ def integrate(
             if x.shape[0]:
                 call_model(likelihood.values, x, x.shape[0], theta, BLOCK, predictions[derived])
             for q in range(p, quantities):
-                out, link = predictions[q - p], AS_IS if q < p + derived else integrands.link
+                out = predictions[q - p]
+                link = AS_IS if q < p + derived else integrands.link
                 for m in range(BLOCK):
                     value = linked(link, out[m])
                     out[m] = value if abs(value) < np.inf else values[q]
         for q in range(quantities):
-            out, middle = theta[q] if q < p else predictions[q - p], values[q]
+            out = theta[q] if q < p else predictions[q - p]
+            middle = values[q]
             first = second = 0.0
             for m in range(BLOCK):
                 first += weight[m] * (out[m] - middle)
@@ -256,7 +260,8 @@ def integrate(
         for k in range(count):
             q, posterior_mass, student_mass = integrands.quantity[k], 0.0, 0.0
             if q < p:
-                u, steepness = straight[q], 1.0 / (RAMP * math.sqrt(fit.covariance[q, q]))
+                u = straight[q]
+                steepness = 1.0 / (RAMP * math.sqrt(fit.covariance[q, q]))
                 level = 0.5 + edges[k] / RAMP
                 for m in range(BLOCK):
                     step = level - steepness * u[m]

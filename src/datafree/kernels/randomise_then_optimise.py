@@ -127,7 +127,10 @@ def _newton_step(
     The goal is in the tangent plane's coordinates. Returns the squared miss at `theta`, and the
     determinant of ∂coordinates/∂θ there.
     """
-    terms, matrix, step, squares = work.terms, work.matrix, work.step, 0.0
+    terms = work.terms
+    matrix = work.matrix
+    step = work.step
+    squares = 0.0
     call_model(likelihood.gradient, plane.x, plane.outputs.size, theta, 1, terms)
     for j in range(goal.size):
         step[j] = fraction * goal[j]
@@ -157,7 +160,10 @@ def _solve_by_continuation(
     determinant of ∂coordinates/∂θ at the goal; or zero, with `theta` where the way was barred.
     """
     copy(plane.centre, work.anchor)
-    reached, iteration, last_squares, length = 0.0, 0, np.inf, math.sqrt(dot(goal, goal))
+    reached = 0.0
+    iteration = 0
+    last_squares = np.inf
+    length = math.sqrt(dot(goal, goal))
     for _ in range(MOST_ITERATIONS):
         fraction = min(reached + stride, 1.0)
         squares, determinant = _newton_step(likelihood, plane, goal, fraction, theta, work)
@@ -172,12 +178,10 @@ def _solve_by_continuation(
             return determinant
         elif fraction < 1.0 and iteration and squares < (stride * length / 2) ** 2:
             copy(theta, work.anchor)
-            reached, stride, iteration, last_squares = (
-                fraction,
-                stride * (2.0 if iteration < 3 else 1.0),
-                0,
-                np.inf,
-            )
+            reached = fraction
+            stride = stride * (2.0 if iteration < 3 else 1.0)
+            iteration = 0
+            last_squares = np.inf
         else:
             # The first step leaves the ridge, and each later one must come nearer to it.
             iteration, last_squares = iteration + 1, 0.9 * squares if iteration else np.inf
@@ -208,7 +212,9 @@ def parameters_at_nodes(
     """
     (p, total), points = standard.shape, plane.outputs.size
     result, log_volumes = np.zeros((p, total)), np.zeros(total)
-    goal, at, at_centre = np.zeros(p), np.zeros(p), 0.0
+    goal = np.zeros(p)
+    at = np.zeros(p)
+    at_centre = 0.0
     work = NewtonWorkspace(np.zeros((points, 1 + p)), np.zeros((p, p)), np.zeros(p), np.zeros(p))
     for j in range(p):
         at_centre += math.log(plane.cholesky[j, j])

@@ -118,7 +118,8 @@ def screening_score(
     if not invert(gram, inverse):
         return -np.inf
     # work[0] is the least-squares step from β0, and work[1] the step to the peak.
-    squares, leaning = sums[SQUARES], 0.0
+    squares = sums[SQUARES]
+    leaning = 0.0
     for j in range(p):
         work[0, j] = work[1, j] = 0.0
         for k in range(p):
@@ -139,14 +140,17 @@ def screening_score(
     for row in range(achieved.size):
         q, kind = summaries.quantity[row], summaries.kind[row]
         if q != last:
-            last, centre, form = q, target.tangents[q, 0], 0.0
+            last = q
+            centre = target.tangents[q, 0]
+            form = 0.0
             for j in range(p):
                 centre += target.tangents[q, 1 + j] * work[1, j]
                 for k in range(p):
                     form += target.tangents[q, 1 + j] * inverse[j, k] * target.tangents[q, 1 + k]
             marginal = math.sqrt(noise_squared * form)
         error = math.sqrt(noise_squared / gram[q, q]) if summaries.conditional[row] else marginal
-        errors[row], middle = error, (0.0 if is_bar(kind) else centre) + offsets[row] * error
+        errors[row] = error
+        middle = (0.0 if is_bar(kind) else centre) + offsets[row] * error
         achieved[row] = middle + summaries.multiplier[row] * error
         if has_threshold(kind, summaries.conditional[row]):
             below[threshold] = t_below(t_table, (summaries.published[row] - middle) / error)
@@ -256,11 +260,9 @@ def run_single_site_chain(
         path: The arrays to fill, whose length is the number of sweeps.
     """
     p, inputs, components = likelihood.parameters, summaries.integrands.x.shape[1], state.size
-    points, count, rows = (
-        (components - 2) // (inputs + 1),
-        VECTORS + (2 + p) * p,
-        summaries.kind.size,
-    )
+    points = (components - 2) // (inputs + 1)
+    count = VECTORS + (2 + p) * p
+    rows = summaries.kind.size
     noise_index, fraction_index = components - 2, components - 1
     data = Data(np.zeros((points, inputs)), np.zeros(points), 1.0, np.zeros(0))
     models, terms = np.zeros((points, 1 + p)), np.zeros((points, count))
@@ -294,7 +296,8 @@ def run_single_site_chain(
             careful_probability += (careful - careful_probability) / min(step + 1, 4 * MEMORY)
         else:
             careful = rng.random() < max(careful_probability, LEAST_CAREFUL_PROBABILITY)
-        backwards, passed = rng.random() < 0.5, 0
+        backwards = rng.random() < 0.5
+        passed = 0
         score = first_score = accepted_score
         nominal = first_nominal = target.power * nominal_log_likelihood(
             sums, points, state[noise_index]
@@ -305,7 +308,8 @@ def run_single_site_chain(
             component = components - 1 - turn if backwards else turn
             if turn < 0:
                 component = fraction_index
-            old, i = state[component], component // (inputs + 1)
+            old = state[component]
+            i = component // (inputs + 1)
             if (
                 careful
                 and components > CAREFUL_COMPONENTS
@@ -374,13 +378,15 @@ def run_single_site_chain(
             else _exact_score(likelihood, rule, summaries, target, state, data, achieved)
         )
         if careful or log(rng.random()) < exact - score - (accepted_score - first_score):
-            accepted_score, rejections = exact, 0
+            accepted_score = exact
+            rejections = 0
             copy(state, accepted_state)
             if not careful:
                 copy(achieved, accepted_estimates)
             path.moved[step] = passed
         else:
-            nominal, rejections = first_nominal, rejections + 1
+            nominal = first_nominal
+            rejections += 1
         copy(offsets, space.offsets)
         copy(accepted_state, path.states[step])
         copy(accepted_estimates, path.achieved[step])

@@ -102,7 +102,8 @@ def fit_and_summarise(
     Returns the fit, its quantities as `_linearise` gives them, and a number for each row of
     `summaries`.
     """
-    fit, achieved = best_fit(likelihood, data, start, noise_fraction), np.zeros(summaries.kind.size)
+    fit = best_fit(likelihood, data, start, noise_fraction)
+    achieved = np.zeros(summaries.kind.size)
     linear = _linearise(likelihood, summaries.integrands, fit)
     for k in range(achieved.size):
         q = summaries.quantity[k]
@@ -178,7 +179,8 @@ def mismatch(summaries: SummaryTable, achieved: Floats, below: Floats) -> float:
     adds its penalty times its squared miss, which for a bar is in the logarithm.
     """
     total = last_below = last_level = 0.0
-    threshold, owners = 0, summaries.integrands.quantity
+    threshold = 0
+    owners = summaries.integrands.quantity
     for k in range(achieved.size):
         if has_threshold(summaries.kind[k], summaries.conditional[k]):
             total += _entropy_term(below[threshold] - last_below, summaries.level[k] - last_level)

@@ -36,7 +36,8 @@ def _difference_step(parameter: Parameter) -> float:
         return 1e-4
     bar = parameter.standard_error or parameter.plus_minus or parameter.sd
     spread = np.ptp([number.value for number in parameter.quantiles.values()] or [0.0])
-    width, size = bar.value if bar else float(spread), abs(parameter.start)
+    width = bar.value if bar else float(spread)
+    size = abs(parameter.start)
     if not width:
         return 1e-4 * size or 1e-5
     return float(np.clip(1e-4 * size, 1e-4 * width, 1e-2 * width))

@@ -163,7 +163,8 @@ def distances(rates: Sequence[Any], widths: Mapping[Any, Any]) -> list[Any]:
 
     A threshold is where a state sets a switch, a smooth step or a pulse. See `routines.thresholds`.
     """
-    found, states = set(_switching_parts(rates)), list(widths)
+    found = set(_switching_parts(rates))
+    states = list(widths)
     for node in sympy.Tuple(*rates).atoms(*SMOOTH_SWITCHES):
         inside = node.args[0]
         found |= {base for _, base in _gaussian_terms(inside, states)}

@@ -148,7 +148,8 @@ def _request_code(request: int, variables: Sequence[Any], results: Sequence[Any]
     """
     used = sympy.Tuple(*results).free_symbols
     lines = [f"{v} = w[{row * LANES} + m]" for row, v in enumerate(variables) if v in used]
-    computed, cleared = dict(enumerate(results)), []
+    computed = dict(enumerate(results))
+    cleared = []
     if request == JACOBIAN:  # Most of a large one is zero.
         computed = {j: result for j, result in computed.items() if result != 0}
         if len(computed) < len(results):
@@ -270,7 +271,8 @@ def _speeds(jacobian: Any) -> list[Any]:
 
     They are Gershgorin's bounds, as if the states' units made the Jacobian symmetric in size.
     """
-    entries, speeds = jacobian.todok(), [sympy.S.Zero] * jacobian.rows
+    entries = jacobian.todok()
+    speeds = [sympy.S.Zero] * jacobian.rows
     for (i, j), slope in entries.items():
         if (j, i) in entries:
             speeds[i] += (
@@ -338,7 +340,8 @@ def _solver_arguments(
 
     They are a `System` without its address, whether it is linear, and the number of inputs.
     """
-    is_linear, count = TIME_MONITORS not in requests, len(requests[INITIAL])
+    is_linear = TIME_MONITORS not in requests
+    count = len(requests[INITIAL])
     shared = sympy.Tuple(*requests[JACOBIAN if is_linear else RATES], *requests[DOSES])
     if requests[DOSES] or not is_linear:
         shared += sympy.Tuple(*requests[INITIAL])
@@ -401,7 +404,8 @@ def ode_model(
     requests[STEPS] = [
         RELATIVE_STEP * abs(p) + low for p, low in zip(free, least_steps, strict=True)
     ]
-    count, inputs = len(requests[INITIAL]), [symbols[name] for name in names.inputs]
+    count = len(requests[INITIAL])
+    inputs = [symbols[name] for name in names.inputs]
     variables = free + real_symbols("y", count) + real_symbols("w", count)
     loops = (
         block(_request_code(request, variables, each)) for request, each in requests.items() if each

@@ -208,7 +208,8 @@ def is_slow(evaluate: Callable[[], Any], values: int) -> bool:
 
     `evaluate` computes so many `values`. It has run before, so that nothing is left to load.
     """
-    counter, previous = _WorkCounter(MOST_LINES * values), sys.gettrace()
+    counter = _WorkCounter(MOST_LINES * values)
+    previous = sys.gettrace()
     # A collection would run other objects' code, at a moment that differs from run to run.
     was_collecting = gc.isenabled()
     gc.disable()

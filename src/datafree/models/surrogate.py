@@ -273,8 +273,11 @@ def _orthogonal_least_squares(
     most_terms = min(most_terms, int(len(y) / REGRESSION.runs_a_term))
     terms: list[Term] = []
     waiting: list[Term] = [(0,) * u.shape[1]]
-    basis, columns = np.empty((len(y), 0)), weights[:, None] / np.linalg.norm(weights)
-    residual, leverage, best = y * weights, np.zeros(len(y)), (np.inf, 1)
+    basis = np.empty((len(y), 0))
+    columns = weights[:, None] / np.linalg.norm(weights)
+    residual = y * weights
+    leverage = np.zeros(len(y))
+    best = (np.inf, 1)
     while waiting and len(terms) < most_terms and best[0] > enough:
         gains = np.abs(residual @ columns) / np.maximum(np.linalg.norm(columns, axis=0), 1e-7)
         chosen = np.argsort(-gains)[: int(REGRESSION.growth * len(terms)) + 1]
@@ -282,16 +285,19 @@ def _orthogonal_least_squares(
         block = columns[:, chosen] - basis @ (basis.T @ columns[:, chosen])
         block, triangle, order = qr(block, mode="economic", pivoting=True)
         independent = np.abs(np.diag(triangle)) > 1e-9
-        block, added = block[:, independent], [waiting[k] for k in chosen[order][independent]]
+        block = block[:, independent]
+        added = [waiting[k] for k in chosen[order][independent]]
         terms += added
-        basis, leverage = np.hstack([basis, block]), leverage + (block**2).sum(axis=1)
+        basis = np.hstack([basis, block])
+        leverage = leverage + (block**2).sum(axis=1)
         residual = residual - block @ (block.T @ residual)
         errors = np.abs(residual) / np.maximum(1 - leverage, 1e-9)
         # Left out, the outermost runs can only be extrapolated to, and would outweigh all others.
         error = float(np.minimum(errors, np.quantile(errors, 0.98)).mean())
         best = min(best, (error, len(terms)))
 
-        rest, new = np.delete(np.arange(len(waiting)), chosen), _successors(added, set(terms))
+        rest = np.delete(np.arange(len(waiting)), chosen)
+        new = _successors(added, set(terms))
         fresh = monomials(u, np.array(new, int).reshape(-1, u.shape[1])) * weights[:, None]
         fresh /= np.linalg.norm(fresh, axis=0)
         columns = columns[:, rest] - block @ (block.T @ columns[:, rest])

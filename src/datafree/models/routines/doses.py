@@ -54,7 +54,9 @@ def schedule_doses(system: System, x: Floats, w: Floats, jumps: Jumps) -> bool:
     A lane with a dose before the start, or with no finite amount, gets NaN at the start.
     """
     evaluate(system, DOSES, x, w)
-    results, count, all_sound = first_result(system), 0, True
+    results = first_result(system)
+    count = 0
+    all_sound = True
     for series in range(int(w[results, 0])):
         head = results + 1 + SERIES_ROWS * series
         for row in range(results + int(w[head + 3, 0]), results + int(w[head + 4, 0])):

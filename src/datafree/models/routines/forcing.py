@@ -110,7 +110,9 @@ def _note_gains(
     The plain gains go to the rows from `space`. A state that responds within `duration` gains less,
     which the Jacobian tells; that gain raises the rows from `peak`, if it is larger.
     """
-    n, results, damping = system.states, first_result(system), space + system.states
+    n = system.states
+    results = first_result(system)
+    damping = space + system.states
     evaluate(system, request, x, w)
     for i in range(n):
         put(w, space + i, duration * absolute(get(w, results + i)))
@@ -172,7 +174,8 @@ def regular_start(
     """
     if not system.clocks or _is_regular(system, x, w):
         return 0.0
-    t, is_unsettled = first, space + system.states
+    t = first
+    is_unsettled = space + system.states
     while t > EARLIEST_START * first:
         t *= 0.01
         set_clock(system, w, t)

@@ -200,7 +200,8 @@ def _march(
         strides = 1 if jumps.times[given] <= t else strides + 1
         given = apply_doses(system, jumps, given, t, w, terms)
         # A dose reaches the last of a chain of states in the n-th term, which early strides share.
-        count, end = STRIDE_TERMS + n // strides, min(t + h, jumps.times[given])
+        count = STRIDE_TERMS + n // strides
+        end = min(t + h, jumps.times[given])
         copy_rows(n, w, terms, y)
         for k in range(1, count + 1):
             evaluate(system, RATES, x[points[0]], w)

@@ -263,14 +263,20 @@ def _integrate(
     """
     t, until, first, span = times
     most_steps = MOST_FORCED_STEPS if system.time_monitors else MOST_STEPS
-    h, stop, resume, switch = min(t or span, 1e-3 * span), t, t, -math.inf
-    done, steps, ending = 0, 0, (NO_END, 0.0)
+    h = min(t or span, 1e-3 * span)
+    stop = t
+    resume = t
+    switch = -math.inf
+    done = 0
+    steps = 0
+    ending = (NO_END, 0.0)
     # A fractional power is stiff where its state runs out.
     explicit_steps = 0 if system.has_safe_powers else EXPLICIT_STEPS * (system.states + 10)
     while done < len(points) or t < until:
         steps += 1
         if t >= stop and steps <= most_steps:
-            t, switch = resume, resume if resume > stop else switch
+            t = resume
+            switch = resume if resume > stop else switch
             done += _write_passed_points(system, x, points[done:], w, rows, t, 0.0, False, out)
             copy_rows(system.states, w, rows.old, system.parameters)
             stop, resume, _ = next_stretch(system, inputs, w, rows.space, t, span)
@@ -283,7 +289,8 @@ def _integrate(
             explicit_steps = 0
         else:
             h = min(h, longest)
-        end, is_explicit = min(t + h, stop), steps <= explicit_steps
+        end = min(t + h, stop)
+        is_explicit = steps <= explicit_steps
         error = _attempt_step(system, inputs, w, rows, t, end - t, switch, is_explicit)
         if error == math.inf and t < stop < resume < t * (1.0 + INSTANT):
             t = stop  # between the two sides of a switch
@@ -320,7 +327,9 @@ def solve_nonlinear(
     `points` are rows of `x` and `out`, by rising time, and share one solution. Returns why and when
     a lane's solution ended early, if one did; see `system.CAUSES`.
     """
-    n, free, inputs = system.states, first_free_row(system), x[points[0]]
+    n = system.states
+    free = first_free_row(system)
+    inputs = x[points[0]]
     stages = free + 3 * n + 1
     matrix = stages + ALL_STAGES * n
     space = matrix + n * n
@@ -344,7 +353,8 @@ def solve_nonlinear(
         done += _write_passed_points(system, x, points[done:], w, rows, t, 0.0, False, out)
         if done == len(points):
             return ending
-        first, end = x[points[done], system.time] - system.start, done
+        first = x[points[done], system.time] - system.start
+        end = done
         while end < len(points) and x[points[end], system.time] - system.start < jumps.times[given]:
             end += 1
         copy_rows(n, w, rows.old, system.parameters)
@@ -359,4 +369,6 @@ def solve_nonlinear(
         last = _integrate(
             system, x, inputs, points[done:end], w, rows, (t, until, first, span), out
         )
-        t, done, ending = until, end, last if ending[0] == NO_END else ending
+        t = until
+        done = end
+        ending = last if ending[0] == NO_END else ending

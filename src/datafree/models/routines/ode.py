@@ -92,8 +92,10 @@ def _solve_all(
     own = linear_rows(system.states) if is_linear else nonlinear_rows(system)
     w = _workspace(first_free_row(system) + own)
     by_time = not is_linear or system.dose_rows > 0 or system.may_march > 0
-    points, nodes = _sorted_points(system, x, by_time), theta.shape[1]
-    jumps, ending = empty_jumps(system), (NO_END, 0.0)
+    points = _sorted_points(system, x, by_time)
+    nodes = theta.shape[1]
+    jumps = empty_jumps(system)
+    ending = (NO_END, 0.0)
     if len(points) < len(x):
         out[:] = math.nan
     for node in range(0, nodes, LANES):

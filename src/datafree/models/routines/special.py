@@ -45,7 +45,9 @@ def shapeslope(a: float, x: float) -> Any:
 
     It takes differences of fourth order in the logarithm of the smaller tail.
     """
-    h, total, middle = RELATIVE_STEP * min(a, math.sqrt(a)), 0.0, 0.0
+    h = RELATIVE_STEP * min(a, math.sqrt(a))
+    total = 0.0
+    middle = 0.0
     for k, weight in ((0, 0), (-2, 1), (-1, -8), (1, 8), (2, -1)):
         tail = gammainc(a + k * h, x) if x < a else gammaincc(a + k * h, x)
         if tail == 0.0:
