@@ -27,9 +27,9 @@ class ReprintTolerances:
 REPRINT = ReprintTolerances()
 
 
-def _near(first: float, second: float, share: float) -> bool:
+def _near(first: float, second: float, fraction: float) -> bool:
     """Whether two positive numbers differ by at most `fraction` of the larger."""
-    return abs(first - second) <= share * max(first, second)
+    return abs(first - second) <= fraction * max(first, second)
 
 
 def _rounding(value: float) -> float:
