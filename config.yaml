@@ -57,6 +57,7 @@ inner:  # Algorithms 2 and 3
 
 convergence:  # Eqs. 23 and 24
   permutations: 1024
+  groups: 128  # Ours: of k chains, for each slope of Table 1. A group gives 18 pairs of pools.
 
 other_counts:  # §4: the effect of the presumed number of points
   points: [4, 16]

@@ -130,6 +130,7 @@ class InnerSolver(Section):
 
 class Convergence(Section):
     permutations: Annotated[int, Field(ge=2, le=100_000)]
+    groups: Annotated[int, Field(ge=2, le=10_000)]
 
 
 class OtherCounts(Section):

@@ -1,6 +1,7 @@
 """The paper's chemistry and its two inner solvers."""
 
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -11,12 +12,13 @@ from datafree.inference.chain import run_chain
 from datafree.inference.data_sets import together
 from datafree.kernels.likelihood import Data
 from datafree.reproductions.paper.chemistry import detailed_delays_s, one_step_log_delay
-from datafree.reproductions.paper.pools import (
+from datafree.reproductions.paper.convergence import (
     Pools,
     bootstrap,
     decay_rates,
     divergence,
     divergences,
+    quartered_divergences,
 )
 from datafree.support.randomness import stream
 
@@ -127,11 +129,19 @@ def test_pools_take_the_first_chains_of_each_permutation(stratum, sums):
     assert divergences(stratum, sums, order[None])[:, 2, 0] == pytest.approx(expected)
 
 
+def test_a_quartered_group_has_the_mean_of_all_its_permutations(stratum, sums):
+    every = divergences(stratum, sums[:4], np.array(list(permutations(range(4))))).mean(axis=-1)
+    at_four, at_two = quartered_divergences(stratum, sums[:4].mean(axis=1)[:, None])[..., 0]
+    assert at_four == pytest.approx(every[:, 2]) and at_two == pytest.approx(every[:, 1])
+
+
 def test_the_bootstrap_has_the_divergence_of_two_chains_drawn_with_replacement(stratum, sums):
     whole = sums.mean(axis=1)
     one = Pools.from_sums(stratum, whole[:, None])
     two = Pools.from_sums(stratum, (whole[:, None] + whole) / 2)
-    found = bootstrap(stratum, sums, 32, np.random.default_rng(0))[:, 0, 1].mean(axis=1)
+    of_all = Pools.from_sums(stratum, whole.mean(axis=0)).log_weights
+    resamples = bootstrap(stratum, sums, of_all, 32, np.random.default_rng(0))
+    found = np.array([divergences(*each)[0, 1].mean() for each in resamples])
     error = found.std() / np.sqrt(len(found))
     assert found.mean() == pytest.approx(divergence(one, two, 8).mean(), abs=4 * error)
 

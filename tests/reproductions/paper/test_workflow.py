@@ -1,6 +1,7 @@
 """A small run of the real DAG, and the config's checks."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -19,7 +20,7 @@ ROOT = Path(__file__).parents[3]
 SMALL = {
     "surrogate": {"test_mesh": 6},
     "outer": {"chains": 4, "steps": 600, "burn_in": 200},
-    "convergence": {"permutations": 16},
+    "convergence": {"permutations": 16, "groups": 4},
     "other_counts": {"points": [16], "chains": 1},
     "default_method": {"chains": 1, "steps": 100},
 }
@@ -46,8 +47,25 @@ def test_every_result_is_written(results):
     ]
     assert all((results / name).stat().st_size > 5000 for name in [*figures, "report.html"])
     table = pd.read_csv(results / "table1.csv")
-    assert " ".join(table) == "k D D_star gamma gamma_star gamma_error gamma_star_error"
+    assert " ".join(table) == (
+        "k D D_star gamma gamma_star gamma_error gamma_star_error"
+        " slope slope_error slope_star slope_star_error"
+    )
     assert list(table.k) == [1, 2, 4] and (table.D > 0).all()
+
+
+def test_the_reports_table_has_no_empty_cell(results):
+    assert pd.read_csv(results / "table1.csv").filter(like="slope").iloc[-1].notna().all()
+    table = (results / "report.html").read_text("utf-8").rpartition("<table>")[2]
+    cells = re.findall(r"<td[^>]*>(.*?)</td>", table)
+    assert len(cells) == 9 and cells[0] == "4"
+    assert all(re.search(r"\d|no solution", cell) and "nan" not in cell for cell in cells)
+
+
+def test_what_is_too_noisy_to_fail_does_not_agree(results):
+    claims = pd.read_csv(results / "claims.csv").set_index("claim").agrees
+    assert claims["reference mean of lnA"] == "undecided"
+    assert claims["γ at k = 4"] != "yes"
 
 
 def test_the_reference_and_the_surrogate_pass_their_checks(results):

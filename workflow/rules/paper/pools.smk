@@ -76,7 +76,9 @@ rule convergence:
         ENVIRONMENT
     resources:
         mem_mb=grows(600 + CHAINS / 2),
-        runtime=grows(5 + CONFIG["convergence"]["permutations"] / 5000),
+        runtime=grows(
+            5 + CONFIG["convergence"]["permutations"] / 5000 + CONFIG["convergence"]["groups"] / 500
+        ),
     params:
         settings=as_json(seed=CONFIG["seed"], **CONFIG["convergence"]),
         files=named_files,

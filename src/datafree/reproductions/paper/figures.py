@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from datafree.reproductions import Results
-from datafree.reproductions.paper.pools import DivergenceTable, ThinnedPaths
+from datafree.reproductions.paper.convergence import DivergenceTable
+from datafree.reproductions.paper.pools import ThinnedPaths
 from datafree.reproductions.paper.reference import ReferencePosterior
 from datafree.results.style import (
     BLUE,

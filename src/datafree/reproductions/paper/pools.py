@@ -1,4 +1,4 @@
-"""What the outer chains did (§4): their paths, their pools, and how fast those settle."""
+"""What the outer chains did (§4): their paths, and their pools."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -11,15 +11,15 @@ from datafree.inference.data_sets import together
 from datafree.inference.paper_sampler import PaperSampler, Stratum
 from datafree.inference.pooling import log_density, pool, solved_parts
 from datafree.inference.problem import Problem
-from datafree.inference.tempering import normalised, resample
+from datafree.inference.tempering import normalised
 from datafree.kernels.likelihood import Data
 from datafree.reproductions import Results
+from datafree.reproductions.paper.convergence import Pools
 from datafree.reproductions.paper.reference import ReferencePosterior, Ridge
 from datafree.support.arrays import Floats, Ints
 from datafree.support.errors import InputError
 from datafree.support.files import load
 from datafree.support.moments import describe, gaussian_divergence
-from datafree.support.randomness import stream
 
 
 def read_problem(problem_file: Path) -> Problem:
@@ -44,6 +44,11 @@ def read_field(chain_file: Path, field: str) -> Floats:
         if "record.failure" in stored:
             raise RuntimeError(f"{chain_file}: {stored['record.failure']}")
         return stored[f"record.{field}"]
+
+
+def read_sums(chain_files: list[Path]) -> Floats:
+    """Eq. 22's mean sums over each half of each chain, of shape (chains, 2 halves, 2, nodes)."""
+    return np.array([read_field(path, "sums") for path in chain_files])
 
 
 # The paper's thinning, kept up to its size.
@@ -150,127 +155,6 @@ def growing_pools(
     firsts = np.array([_first_sums(stratum, path, 1) for path in chain_files[:MOST_SINGLE_CHAINS]])
     weights = Pools.from_sums(stratum, firsts).weights
     return result | {"single_sets": [describe(stratum.nodes, each, ()) for each in weights]}
-
-
-MOST_CHAINS = 32
-BATCH_NODES = 32_768  # over all the pools that are compared at once
-
-
-class Pools(NamedTuple):
-    """Posteriors of (β, ln σ). Given β, 1/σ² is gamma distributed, with rate `squares` / 2."""
-
-    log_weights: Floats  # (pools, nodes), normalised
-    weights: Floats
-    squares: Floats
-    log_squares: Floats
-
-    @classmethod
-    def from_sums(cls, stratum: Stratum, sums: Floats) -> "Pools":
-        # A floor far below any weight that counts keeps 0 · ∞ out of the divergence.
-        log_weights = log_density(stratum, sums) + stratum.log_volumes
-        log_weights = np.maximum(log_weights - log_weights.max(axis=-1, keepdims=True), -300.0)
-        weights = np.exp(log_weights)
-        total = weights.sum(axis=-1, keepdims=True)
-        squares = sums[..., 0, :]
-        return cls(log_weights - np.log(total), weights / total, squares, np.log(squares))
-
-
-def divergence(first: Pools, second: Pools, points: int) -> Floats:
-    """KL(first ‖ second) of Eq. 23: over the nodes in β, and in closed form in ln σ."""
-    of_noise = first.log_squares - second.log_squares + second.squares / first.squares - 1
-    of_beta = first.log_weights - second.log_weights
-    return (first.weights * (of_beta + points / 2 * of_noise)).sum(axis=-1)
-
-
-def pool_sizes(chains: int) -> Ints:
-    return 2 ** np.arange(min(chains, MOST_CHAINS).bit_length())
-
-
-def divergences(stratum: Stratum, sums: Floats, orders: Ints) -> Floats:
-    """(2, sizes, permutations): D_k and D*_k, from `sums` (chains, halves, 2, nodes).
-
-    Each row of `orders` permutes the chains. p_1/2 is the first half of the first chain.
-    """
-    sizes, whole = pool_sizes(len(sums)), sums.mean(axis=1)
-    result = np.empty((2, len(sizes), len(orders)))
-    count = max(BATCH_NODES // sums.shape[-1], 1)
-    for first in range(0, len(orders), count):
-        batch = slice(first, first + count)
-        half = Pools.from_sums(stratum, sums[orders[batch, 0], 0])
-        total = np.zeros_like(whole[orders[batch, 0]])
-        for row, k in enumerate(sizes):
-            for chains in orders[batch, k // 2 : k].T:
-                total += whole[chains]
-            pools = Pools.from_sums(stratum, total / k)
-            result[0, row, batch] = divergence(half, pools, stratum.points)
-            result[1, row, batch] = divergence(pools, half, stratum.points)
-            half = pools
-    return result
-
-
-def decay_rates(means: Floats) -> Floats:
-    """γ of Eq. 24 along the last axis. NaN for the first two sizes, and where D does not fall."""
-    steps, rates = np.diff(means), np.full(means.shape, np.nan)
-    with np.errstate(all="ignore"):
-        rates[..., 2:] = np.log2(steps[..., 1:] / steps[..., :-1])
-    return rates
-
-
-def fitted_slope(sizes: Ints, means: Floats) -> float:
-    """Of ln D_k against ln k. D_1 is left out, since a chain's halves are not independent."""
-    return (
-        float(np.polyfit(np.log(sizes[1:]), np.log(means[1:]), 1)[0]) if len(sizes) > 2 else np.nan
-    )
-
-
-class DivergenceTable(NamedTuple):
-    """Table 1. The first axis of all but `sizes` holds D, then D*."""
-
-    sizes: Ints
-    samples: Floats  # (2, sizes, permutations)
-    means: Floats
-    rates: Floats
-    errors: Floats  # of the rates; NaN where Eq. 24 has no solution in some resample
-    slopes: list[float]
-
-
-def _orders(chains: int, count: int, rng: np.random.Generator) -> Ints:
-    return rng.permuted(np.tile(np.arange(chains), (count, 1)), axis=1)
-
-
-RESAMPLES, RESAMPLED_NODES = 64, 64
-
-
-def bootstrap(stratum: Stratum, sums: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """(resamples, 2, sizes, count): `divergences` of chains drawn with replacement.
-
-    Each resample has `count` permutations of its own, so that their error is counted too. A few
-    nodes, drawn from the pool of all, are enough for a standard error.
-    """
-    whole = Pools.from_sums(stratum, sums.mean(axis=(0, 1)))
-    kept = resample(whole.weights, RESAMPLED_NODES, rng)
-    coarse = stratum._replace(log_volumes=(stratum.log_volumes - whole.log_weights)[kept])
-    drawn = rng.choice(sums[..., kept], (RESAMPLES, len(sums)))
-    return np.array([divergences(coarse, each, _orders(len(each), count, rng)) for each in drawn])
-
-
-def convergence(
-    stratum: Stratum, chain_files: list[Path], count: int, seed: int
-) -> DivergenceTable:
-    """Over `count` permutations of the chains."""
-    sums = np.array([read_field(path, "sums") for path in chain_files])
-    sizes = pool_sizes(len(sums))
-    samples = divergences(stratum, sums, _orders(len(sums), count, stream(seed, "permutations")))
-    means = samples.mean(axis=2)
-    again = bootstrap(stratum, sums, count, stream(seed, "resamples"))
-    return DivergenceTable(
-        sizes=sizes,
-        samples=samples,
-        means=means,
-        rates=decay_rates(means),
-        errors=decay_rates(again.mean(axis=-1)).std(axis=0, ddof=1),
-        slopes=[fitted_slope(sizes, row) for row in means],
-    )
 
 
 COLDEST_SHARE = 1 / 6

@@ -7,11 +7,19 @@ from typing import Any
 import numpy as np
 
 from datafree.reproductions import Results, Settings
-from datafree.reproductions.claims import Claim, write_claims
-from datafree.reproductions.paper.pools import DivergenceTable, ThinnedPaths
+from datafree.reproductions.claims import (
+    Agreement,
+    Claim,
+    agrees_if,
+    agrees_within,
+    write_claims,
+)
+from datafree.reproductions.paper.convergence import DivergenceTable, Slopes
+from datafree.reproductions.paper.pools import ThinnedPaths
 from datafree.reproductions.paper.reference import ReferencePosterior
 from datafree.reproductions.paper.studies import PARAMETERS
 from datafree.results.page import embedded, write_page
+from datafree.support.arrays import Floats
 from datafree.support.moments import describe, gaussian_divergence
 from datafree.support.provenance import provenance
 
@@ -24,7 +32,10 @@ PRINTED = {
 }
 SURROGATE_ERROR = 6e-4
 RATES = {4: (-1.56, -1.05), 8: (-1.09, -0.90), 16: (-0.95, -0.84), 32: (-1.12, -1.00)}
-BATCHES = 20
+STARS = ("", "*")  # mark the two directions of the divergence
+PRINTED_POINTS = 11
+POWER_TOLERANCE = 0.2  # on the power of k by which D falls, be it a slope or γ
+BATCHES = 20  # of the reference chain, whose means give its Monte Carlo error
 
 
 def of_reference(reference: ReferencePosterior) -> Iterator[Claim]:
@@ -37,15 +48,17 @@ def of_reference(reference: ReferencePosterior) -> Iterator[Claim]:
     )
     for (what, printed), values in zip(PRINTED.items(), ours, strict=True):
         for name, theirs, value, sd in zip(PARAMETERS, printed, values, PRINTED["sd"], strict=True):
-            share = 0.1 if what == "sd" else 0.25
-            criterion = f"within {share:g} of the printed sd"
+            # Another draw of the data's noise moves a mean or a quantile by about one sd.
+            fraction, draw_error = 0.25, sd
+            if what == "sd":
+                fraction, draw_error = 0.1, sd / np.sqrt(2 * (PRINTED_POINTS - 2))
             yield Claim(
                 "§2.2",
                 f"reference {what} of {name}",
                 f"{theirs:g}",
                 f"{value:.5g}",
-                criterion,
-                abs(value - theirs) <= share * sd,
+                f"within {fraction:g} of the printed sd, allowing for the unknown noise draw",
+                agrees_within(value - theirs, fraction * sd, np.sqrt(2) * draw_error),
             )
 
     correlation = summary["correlation"][0, 1]
@@ -55,7 +68,7 @@ def of_reference(reference: ReferencePosterior) -> Iterator[Claim]:
         "a very narrow ridge",
         f"{correlation:.4f}",
         "above 0.99",
-        correlation > 0.99,
+        agrees_if(correlation > 0.99),
     )
 
     exact = describe(reference.ridges[0].theta.reshape(2, -1), reference.masses[0].ravel(), ())
@@ -63,14 +76,16 @@ def of_reference(reference: ReferencePosterior) -> Iterator[Claim]:
     batches = np.array([part.mean(axis=0) for part in np.array_split(terms, BATCHES)])
     errors = batches.std(axis=0, ddof=1) / np.sqrt(BATCHES)
     worst = np.abs((batches.mean(axis=0) - [*exact["mean"], *exact["sd"] ** 2]) / errors).max()
+    is_sharp = (4 * errors <= 0.25 * np.append(exact["sd"], exact["sd"] ** 2)).all()
     ours_text = f"means and variances within {worst:.1f} Monte Carlo errors of quadrature"
     yield Claim(
         "Fig. 2",
         "the adaptive chain estimates the posterior reliably",
         "good mixing",
         ours_text,
-        "within 4",
-        worst < 4,
+        "within 4, where 4 are at most a quarter of the sd or the variance",
+        # A chain that mixes badly has errors so large that it would always pass.
+        agrees_if(worst < 4, can_fail=is_sharp),
     )
 
     low, high = reference.box
@@ -81,7 +96,7 @@ def of_reference(reference: ReferencePosterior) -> Iterator[Claim]:
         "no impact",
         f"it stays {margin:.1f} sd inside",
         "more than 1 sd",
-        margin > 1,
+        agrees_if(margin > 1),
     )
 
     misfit = np.sqrt(np.mean(np.log(reference.fitted_s / reference.data.detailed_s) ** 2))
@@ -92,7 +107,7 @@ def of_reference(reference: ReferencePosterior) -> Iterator[Claim]:
         "a good fit",
         f"rms difference {misfit:.1%}",
         f"below the noise, {noise:.1%}",
-        misfit < noise,
+        agrees_if(misfit < noise),
     )
 
 
@@ -104,7 +119,7 @@ def of_surrogate(test: Results) -> Iterator[Claim]:
         f"{SURROGATE_ERROR:.2%}",
         f"{error:.5%}",
         "no larger",
-        error <= SURROGATE_ERROR,
+        agrees_if(error <= SURROGATE_ERROR),
     )
 
 
@@ -119,7 +134,7 @@ def of_chains(
         "never",
         f"from {least:.2f} to {most:.2f}",
         "0.5 clear of both",
-        margin > 0.5,
+        agrees_if(margin > 0.5),
     )
 
     kept = paths.log_weights[:, paths.weight_steps > paths.burn_in]
@@ -132,7 +147,7 @@ def of_chains(
             "typical after 500 steps",
             f"it drifts by {abs(drift):.2f} sd",
             "below 0.2 sd",
-            abs(drift) < 0.2,
+            agrees_if(abs(drift) < 0.2),
         )
 
     nominal = np.interp(paths.kelvin, reference.data.kelvin, np.log(reference.fitted_s))
@@ -143,7 +158,7 @@ def of_chains(
         "well clustered",
         f"{near:.1%} within a factor of 2",
         "above 95%",
-        near > 0.95,
+        agrees_if(near > 0.95),
     )
 
     offsets = (paths.summaries.mean(axis=(0, 1)) - paths.published) / np.repeat(
@@ -156,7 +171,7 @@ def of_chains(
         "general agreement",
         f"off by up to {worst:.2f} sd on average",
         "below 0.5 sd",
-        worst < 0.5,
+        agrees_if(worst < 0.5),
     )
 
 
@@ -167,7 +182,8 @@ def _between(first: Results, second: Results) -> float:
 
 
 def of_pools(reference: ReferencePosterior, pools: Results) -> Iterator[Claim]:
-    whole = pools["chains"][max(pools["chains"])]
+    chains = max(pools["chains"])
+    whole = pools["chains"][chains]
     correlation, divergence = whole["correlation"][0, 1], whole["from_reference"]
     yield Claim(
         "Fig. 13",
@@ -175,7 +191,7 @@ def of_pools(reference: ReferencePosterior, pools: Results) -> Iterator[Claim]:
         "the same ridge",
         f"{correlation:.4f}",
         "above 0.99",
-        correlation > 0.99,
+        agrees_if(correlation > 0.99),
     )
     yield Claim(
         "Fig. 13",
@@ -183,7 +199,7 @@ def of_pools(reference: ReferencePosterior, pools: Results) -> Iterator[Claim]:
         "very close",
         f"KL(reference ‖ pool) = {divergence:.3f}",
         "below 0.3",
-        divergence < 0.3,
+        agrees_if(divergence < 0.3),
     )
     ratios = whole["sd"] / reference.summary["sd"]
     yield Claim(
@@ -192,7 +208,7 @@ def of_pools(reference: ReferencePosterior, pools: Results) -> Iterator[Claim]:
         "minor differences",
         "sd {:.2f} and {:.2f} times the reference's".format(*ratios),
         "within 10%",
-        np.abs(ratios - 1).max() < 0.1,
+        agrees_if(np.abs(ratios - 1).max() < 0.1),
     )
 
     single = np.median([_between(each, whole) for each in pools["single_sets"]])
@@ -202,7 +218,7 @@ def of_pools(reference: ReferencePosterior, pools: Results) -> Iterator[Claim]:
         "very little change",
         f"KL(one set ‖ all) = {single:.3f}, the median over the chains",
         "below 0.3",
-        single < 0.3,
+        agrees_if(single < 0.3),
     )
     scatter = (
         np.std([pool["mean"] for pool in pools["single_chains"].values()], axis=0) / whole["sd"]
@@ -213,7 +229,7 @@ def of_pools(reference: ReferencePosterior, pools: Results) -> Iterator[Claim]:
         "relatively small",
         f"means scatter by {scatter.max():.3f} sd",
         "below 0.2 sd",
-        scatter.max() < 0.2,
+        agrees_if(scatter.max() < 0.2, can_fail=chains > 1),
     )
     if 5 in pools["chains"]:
         five = _between(pools["chains"][5], whole)
@@ -223,7 +239,8 @@ def of_pools(reference: ReferencePosterior, pools: Results) -> Iterator[Claim]:
             "very little change",
             f"KL(five ‖ all) = {five:.4f}",
             "below 0.05",
-            five < 0.05,
+            # The five are among all, so they must not be most of them.
+            agrees_if(five < 0.05, can_fail=chains >= 10),
         )
 
 
@@ -244,7 +261,7 @@ def of_counts(studies: list[Results]) -> Iterator[Claim]:
         "negligible",
         ours,
         "KL below 0.1 between any two",
-        worst < 0.1,
+        agrees_if(worst < 0.1),
     )
     widths = [study["log_noise"]["sd"][0] for study in studies]
     yield Claim(
@@ -253,7 +270,7 @@ def of_counts(studies: list[Results]) -> Iterator[Claim]:
         "narrower",
         f"sd {listed(widths)}",
         "it falls",
-        all(np.diff(widths) < 0),
+        agrees_if(all(np.diff(widths) < 0)),
     )
     middles = [study["log_noise"]["quantiles"]["0.5"][0] for study in studies]
     yield Claim(
@@ -262,37 +279,72 @@ def of_counts(studies: list[Results]) -> Iterator[Claim]:
         "lower",
         f"median {listed(middles)}",
         "it falls",
-        all(np.diff(middles) < 0),
+        agrees_if(all(np.diff(middles) < 0)),
     )
 
 
+def _with_error(value: float, error: float, digits: int) -> str:
+    """A number and its standard error as text, such as −1.09 ± 0.22."""
+    text = f"{value:.{digits}f}".replace("-", "−")
+    return f"{text} ± {error:.{digits}f}" if np.isfinite(error) else f"{text}, error unbounded"
+
+
+def _rate_text(rate: float, error: float) -> str:
+    """The paper's γ as the report shows it. Eq. 24 has no solution where D does not fall."""
+    return _with_error(rate, error, 2) if np.isfinite(rate) else "no solution"
+
+
+def falls_as_one_over_k(slopes: Slopes, direction: int) -> Claim:
+    """Judge the claim that the divergence falls as 1/k, for D (`direction` 0) or D* (1).
+
+    The mean of the slopes must agree with −1, and no single slope may differ from it.
+    """
+    values, errors = slopes.values[direction], slopes.errors[direction]
+    mean, mean_error = slopes.overall().values[direction], slopes.overall().errors[direction]
+    verdict = agrees_within(mean + 1, POWER_TOLERANCE, mean_error)
+    for value, error in zip(values, errors, strict=True):
+        if agrees_within(value + 1, POWER_TOLERANCE, error) == Agreement.NO:
+            verdict = Agreement.NO
+    each = ", ".join(f"{value:.2f}" for value in values).replace("-", "−")
+    return Claim(
+        source="Fig. 17",
+        claim=f"D{STARS[direction]}_k falls as 1/k",
+        published="slope near −1",
+        ours=f"{_with_error(mean, mean_error, 3)}, the mean of {each}",
+        criterion=f"the mean is within {POWER_TOLERANCE:g}, and no slope is clearly outside that",
+        agrees=verdict,
+    )
+
+
+def compare_rate(rate: float, resampled: Floats, printed: float) -> Agreement:
+    """Judge one of our γ against the paper's, given its value in each bootstrap resample.
+
+    The paper used as many chains and permutations, so its γ is taken to have the error of ours.
+    Where Eq. 24 has no solution, γ differs only if it falls short of the paper's in every resample.
+    """
+    if np.isnan(rate):
+        is_in_reach = (resampled <= printed + POWER_TOLERANCE).any()
+        return Agreement.UNDECIDED if is_in_reach else Agreement.NO
+    return agrees_within(rate - printed, POWER_TOLERANCE, np.sqrt(2) * resampled.std(ddof=1))
+
+
 def of_convergence(table: DivergenceTable) -> Iterator[Claim]:
-    """The paper's γ are from as many chains and permutations, so they have the error of ours."""
-    for direction, star in enumerate(("", "*")):
-        if np.isfinite(slope := table.slopes[direction]):
+    """The claims of Fig. 17 and Table 1 on how fast the pool settles. They need four chains."""
+    if len(table.sizes) < 3:
+        return
+    for direction, star in enumerate(STARS):
+        yield falls_as_one_over_k(table.slopes, direction)
+        for row, k in enumerate(table.sizes[2:], start=2):
+            rate, printed = table.rates[direction, row], RATES[k][direction]
             yield Claim(
-                "Fig. 17",
-                f"D{star}_k falls as 1/k",
-                "slope near −1",
-                f"{slope:.3f}",
-                "within 0.2",
-                abs(slope + 1) <= 0.2,
+                source="Table 1",
+                claim=f"γ{star} at k = {k}",
+                published=f"{printed:.2f}",
+                ours=_rate_text(rate, table.rate_errors[direction, row]),
+                criterion=f"within {POWER_TOLERANCE:g}, allowing for the error of both",
+                agrees=compare_rate(rate, table.resampled_rates[:, direction, row], printed),
             )
-        rates, errors = table.rates[direction], table.errors[direction]
-        for k, rate, error in zip(table.sizes[2:], rates[2:], errors[2:], strict=True):
-            theirs = RATES[k][direction]
-            ours = f"{rate:.2f} ± {error:.2f}".replace("-", "−")
-            if np.isnan(rate + error):
-                ours = "undetermined, since D does not clearly fall"
-            yield Claim(
-                "Table 1",
-                f"γ{star} at k = {k}",
-                f"{theirs:.2f}",
-                ours,
-                "within 3 standard errors of the difference",
-                abs(rate - theirs) <= 3 * np.sqrt(2) * error,
-            )
-    relative = np.abs(table.errors / table.rates)
+    relative = np.abs(table.rate_errors / table.rates)
     if np.isfinite(relative).any():
         typical = np.nanmedian(relative)
         yield Claim(
@@ -301,8 +353,25 @@ def of_convergence(table: DivergenceTable) -> Iterator[Claim]:
             "a few percent",
             f"median standard error {typical:.0%}",
             "below 10%",
-            typical < 0.1,
+            agrees_if(typical < 0.1),
         )
+
+
+def table_rows(table: DivergenceTable) -> Iterator[list[str]]:
+    """The cells of the report's Table 1. Like the paper's, it starts at k = 4."""
+    slopes = table.slopes
+    for row, k in enumerate(table.sizes[2:], start=2):
+        cells = [str(k)]
+        for direction in (0, 1):
+            cells += [
+                f"{table.means[direction, row]:#.3g}",
+                _with_error(
+                    slopes.values[direction, row - 2], slopes.errors[direction, row - 2], 3
+                ),
+                _rate_text(table.rates[direction, row], table.rate_errors[direction, row]),
+                f"{RATES[k][direction]:.2f}".replace("-", "−"),
+            ]
+        yield cells
 
 
 def write_report(
@@ -339,6 +408,7 @@ def write_report(
         independent=gaussian_divergence(truth["covariance"], np.diag(truth["sd"] ** 2)),
         counts=counts,
         table=table,
+        rows=list(table_rows(table)),
         pictures={path.stem: embedded(path) for path in picture_files},
         provenance=provenance(settings),
     )

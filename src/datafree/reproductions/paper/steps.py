@@ -77,14 +77,19 @@ def convergence(
     convergence_file: Path,
     table_file: Path,
 ) -> None:
-    from datafree.reproductions.paper.pools import convergence, read_stratum
+    from datafree.reproductions.paper.convergence import divergence_table
+    from datafree.reproductions.paper.pools import read_stratum, read_sums
 
-    stratum = read_stratum(problem_file)
-    table = convergence(stratum, chain_files, settings["permutations"], settings["seed"])
+    table = divergence_table(
+        read_stratum(problem_file),
+        read_sums(chain_files),
+        permutations=settings["permutations"],
+        groups=settings["groups"],
+        seed=settings["seed"],
+    )
     save(convergence_file, table)
-    rows = zip(table.sizes, *table.means, *table.rates, *table.errors, strict=True)
-    columns = ("k", "D", "D_star", "gamma", "gamma_star", "gamma_error", "gamma_star_error")
-    write_csv(table_file, columns, rows)
+    columns = table.columns()
+    write_csv(table_file, list(columns), zip(*columns.values(), strict=True))
 
 
 def variants(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from datafree.reproductions import Results, Settings
-from datafree.reproductions.claims import Claim, write_claims
+from datafree.reproductions.claims import Claim, agrees_if, write_claims
 from datafree.reproductions.slides.reference import RawData
 from datafree.reproductions.slides.studies import TITLES
 from datafree.results.page import embedded, write_page
@@ -22,7 +22,7 @@ def _near(source: str, claim: str, published: str, shift: Any, ratio: Any) -> Cl
     worst = np.abs(shift).max()
     ours = f"means off by at most {worst:.2f} sd; sd ratios {ratio[0]:.2f} (a), {ratio[1]:.2f} (k)"
     agrees = worst <= SHIFT and np.abs(ratio - 1).max() <= WIDTH
-    return Claim(source, claim, published, ours, NEAR, bool(agrees))
+    return Claim(source, claim, published, ours, NEAR, agrees_if(agrees))
 
 
 def _range(data: RawData) -> Claim:
@@ -33,7 +33,7 @@ def _range(data: RawData) -> Claim:
         "differs for the same truth",
         ", ".join(f"{round(value, 2) + 0.0:.2f}" for value in values),
         "the correlations span more than 0.5",
-        bool(np.ptp(values) > 0.5),
+        agrees_if(np.ptp(values) > 0.5),
     )
 
 
@@ -51,7 +51,7 @@ def _spread(name: str, result: Results) -> Claim:
         "imposed as a constraint",
         f"{spreads.min():.3f} to {spreads.max():.3f} times the bars",
         f"within {SPREAD:.0%} of every bar",
-        bool(np.abs(spreads - 1).max() <= SPREAD),
+        agrees_if(np.abs(spreads - 1).max() <= SPREAD),
     )
 
 
@@ -63,7 +63,7 @@ def _quantiles(result: Results) -> Claim:
         "clustered in their vicinity",
         f"rms distance {miss:.2f} sd, over {len(result['quantiles'])} data sets",
         f"at most {SHIFT} sd",
-        miss <= SHIFT,
+        agrees_if(miss <= SHIFT),
     )
 
 
