@@ -32,5 +32,5 @@ dependencies:
   - pip:
       - chaospy==4.3.21
       - numpoly==1.3.9
-      - snakemake==9.27.2
+      - snakemake==9.27.2  # pyproject.toml says why it is bounded
       - snakemake-executor-plugin-slurm==2.8.0
