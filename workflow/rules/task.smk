@@ -52,7 +52,8 @@ for position, (name, parts) in enumerate(STEPS.items()):
         # Earlier steps go first, since most others wait for them.
         priority: len(STEPS) - position
         group:
-            of_step(name, "group")
+            # A rule with any group, even a function that gives None, is not a local one.
+            None if step["is_local"] else of_step(name, "group")
         localrule: step["is_local"]
         conda:
             ENVIRONMENT
