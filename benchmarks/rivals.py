@@ -14,7 +14,7 @@ from datafree.kernels.likelihood import Data
 from datafree.kernels.summary_statistics import AchievedSummaries
 from datafree.models.surrogate import Surrogate
 
-STEPS, VARIANCES = CONFIG["inner"]["steps"], np.array(CONFIG["inner"]["variances"])
+STEPS, VARIANCES = CONFIG.inner.steps, np.array(CONFIG.inner.variances)
 ADAPTS_AT, BURN_IN, WALKERS = 1000, 2000, 10
 
 # From (ln A, ln E, ln σ) to the log posterior; and from that and a start to (steps, 4) samples.
@@ -29,7 +29,7 @@ def _log_posterior(polynomial: Surrogate, data: Data) -> LogPosterior:
     table[tuple(polynomial.exponents.T)] = polynomial.coefficients
     folded = polyval((data.x[:, 0] - middle[0]) * rate[0], table).transpose(2, 0, 1).copy()
     powers_a, powers_e = (np.arange(size) for size in folded.shape[1:])
-    least, most = CONFIG["outer"]["log_noise_bounds"]
+    least, most = CONFIG.outer.log_noise_bounds
 
     def log_posterior(state: np.ndarray) -> float:
         a, e = (state[:2] - middle[1:]) * rate[1:]

@@ -8,15 +8,15 @@ from tables import show
 
 from datafree.inference.chain import run_chain
 from datafree.inference.paper_sampler import Stratum
+from datafree.reproductions.paper.checks import falls_as_one_over_k
 from datafree.reproductions.paper.convergence import measure_slopes
-from datafree.reproductions.paper.report import falls_as_one_over_k
 
 SEEDS, SETS, CHAINS = 11, 60, 50
 
 
 def scores(stratum: Stratum, sums: np.ndarray) -> Iterator[list[str]]:
     """Draw sets of 50 from all the chains' `sums`, and measure the slopes in each."""
-    rng, groups = np.random.default_rng(0), CONFIG["convergence"]["groups"]
+    rng, groups = np.random.default_rng(0), CONFIG.convergence.groups
     runs = [
         measure_slopes(stratum, rng.choice(sums, CHAINS, replace=False), groups, seed)
         for seed in range(SETS)
@@ -39,9 +39,9 @@ def scores(stratum: Stratum, sums: np.ndarray) -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    problem = draw().problem(CONFIG["outer"]["points"], "quadrature")
+    problem = draw().problem(CONFIG.outer.points, "quadrature")
     chains = (
-        run_chain(problem, seed, index, CONFIG["outer"]["steps"])
+        run_chain(problem, seed, index, CONFIG.outer.steps)
         for seed in range(1, SEEDS + 1)
         for index in range(CHAINS)
     )

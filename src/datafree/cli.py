@@ -85,7 +85,7 @@ def paper(options: argparse.Namespace) -> ExitStatus:
     from datafree.runs.launch import launch
     from datafree.support.provenance import workflow_root
 
-    overlay = read_config(workflow_root() / "config.yaml", options.config)
+    overlay = read_config(workflow_root() / "config.yaml", options.config).model_dump(mode="json")
     inputs = [options.config] if options.config else []
     out = OutputFolder(options.out, "paper", RESULTS, inputs, is_whole)
     config = overlay | {"task": {"target": "paper"}}

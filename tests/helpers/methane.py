@@ -21,6 +21,7 @@ from datafree.reproductions.paper.chemistry import (
     one_step_log_delay,
 )
 from datafree.reproductions.paper.reference import reference_problem, summarise
+from datafree.reproductions.paper.settings import SurrogateSettings
 from datafree.reproductions.paper.studies import (
     chosen_summaries,
     paper_method,
@@ -30,8 +31,8 @@ from datafree.study.schema import ExperimentSpec, experiment_from
 from datafree.support.randomness import stream
 
 CONFIG = read_config(Path(__file__).parents[2] / "config.yaml")
-EXPERIMENT = CONFIG["experiment"]
-KELVIN = np.linspace(*EXPERIMENT["temperatures_K"], CONFIG["data"]["points"])
+EXPERIMENT = CONFIG.experiment
+KELVIN = np.linspace(*EXPERIMENT.temperatures_K, CONFIG.data.points)
 
 
 class Draw(NamedTuple):
@@ -44,7 +45,9 @@ class Draw(NamedTuple):
     def study(self, points: int, solver: str | None = None, **keys: Any) -> ExperimentSpec:
         """By the paper's method if a `solver` is named, and by the default method if not."""
         method = (
-            paper_method(CONFIG["outer"], CONFIG["inner"] | {"solver": solver}) if solver else {}
+            paper_method(CONFIG.outer, CONFIG.inner.model_copy(update={"solver": solver}))
+            if solver
+            else {}
         )
         return experiment_from(self.content | method | {"points": points} | keys)
 
@@ -61,15 +64,21 @@ def exact_delays_s() -> np.ndarray:
 
 
 @cache
-def draw(noise_seed: int = CONFIG["data"]["noise_seed"]) -> Draw:
-    log_delay, options = one_step_log_delay(EXPERIMENT), CONFIG["reference"]
-    measured = noisy(exact_delays_s(), CONFIG["data"]["noise_variance"], noise_seed)
-    problem = reference_problem(log_delay, KELVIN, measured, options["prior"])
-    chain = problem.chain(options["steps"], CONFIG["inner"]["variances"], stream(1, "reference"))
-    levels = CONFIG["summaries"]["levels"]
-    reference = summarise(chain[options["burn_in"] :], problem.covariance, levels)
-    intervals = chosen_summaries(CONFIG["summaries"], reference)
-    surrogate = fit_surrogate(CONFIG | CONFIG["surrogate"], reference)
+def draw(noise_seed: int = CONFIG.data.noise_seed) -> Draw:
+    log_delay, options = one_step_log_delay(EXPERIMENT), CONFIG.reference
+    measured = noisy(exact_delays_s(), CONFIG.data.noise_variance, noise_seed)
+    problem = reference_problem(log_delay, KELVIN, measured, options.prior)
+    chain = problem.chain(options.steps, CONFIG.inner.variances, stream(1, "reference"))
+    levels = CONFIG.summaries.levels
+    reference = summarise(chain[options.burn_in :], problem.covariance, levels)
+    intervals = chosen_summaries(CONFIG.summaries, reference)
+    settings = SurrogateSettings(
+        experiment=EXPERIMENT,
+        summaries=CONFIG.summaries,
+        order=CONFIG.surrogate.order,
+        reach=CONFIG.surrogate.reach,
+    )
+    surrogate = fit_surrogate(settings, reference)
     return Draw(reference, summary_study(EXPERIMENT, levels, intervals), surrogate)
 
 
@@ -99,7 +108,7 @@ def brute_force_below(
         squares += (delay * np.exp(-log_delay) - 1) ** 2
         log_delays += log_delay
     log_density = -log_delays - points / 2 * np.log(squares)
-    least, most = np.exp(-2 * np.array(CONFIG["outer"]["log_noise_bounds"])) / 2
+    least, most = np.exp(-2 * np.array(CONFIG.outer.log_noise_bounds)) / 2
     within = gammainc(points / 2, squares * least) - gammainc(points / 2, squares * most)
     mass = np.exp(log_density - log_density.max()) * within
     below = []

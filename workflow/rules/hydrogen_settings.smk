@@ -11,7 +11,7 @@ HYDROGEN_FIGURES = expand(f"{HYDROGEN}/figures/{{name}}", name=hydrogen_cases.FI
 
 def hydrogen_experiments(wildcards):
     """The conditions of the ignitions or of the flames, as `datafree propagate` takes them."""
-    return hydrogen_cases.experiments(wildcards.observed, CONFIG["hydrogen"])
+    return hydrogen_cases.experiments(wildcards.observed, SETTINGS.hydrogen)
 
 
 def hydrogen_minutes(wildcards):

@@ -4,9 +4,9 @@ from datafree.reproductions.slides import studies as slides_studies
 
 SLIDES = "slides" if TASK else "results/slides"
 SLIDES_DATA = f"{WORK}/slides/data.pickle"
-SLIDES_STUDIES = slides_studies.studies(CONFIG["slides"], CONFIG["seed"])
+SLIDES_STUDIES = slides_studies.studies(SETTINGS.slides, SETTINGS.seed)
 SLIDES_TABLES = [f"{SLIDES}/tables/{name}" for name in slides_studies.TABLES]
-STUDIES |= {f"slides_{name}": slides_studies.plan(CONFIG["slides"]) for name in SLIDES_STUDIES}
+STUDIES |= {f"slides_{name}": slides_studies.plan(SETTINGS.slides) for name in SLIDES_STUDIES}
 SLIDES_REQUESTS = slides_studies.requests(SLIDES_STUDIES, f"{SLIDES}/tables")
 SLIDES_COMPARED = f"{WORK}/slides/compared/{{demonstration}}.pickle"
 SLIDES_FIGURES = expand(f"{SLIDES}/figures/{{name}}", name=slides_studies.FIGURES)
@@ -46,7 +46,7 @@ rule slides_data:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        settings=as_json(**slides_studies.data_settings(CONFIG["slides"])),
+        settings=as_json(**slides_studies.data_settings(SETTINGS.slides)),
         files=named_files,
     shell:
         call("datafree.reproductions.slides.steps:data")

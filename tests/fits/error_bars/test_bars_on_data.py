@@ -11,6 +11,7 @@ from datafree.experiment.layout import CountPrior
 from datafree.inference.prepare import check_study
 from datafree.inference.repeats import RepeatsSampler, Rows
 from datafree.reproductions.slides import reference as decay
+from datafree.reproductions.slides.settings import Decay
 from datafree.study.schema import experiment_from
 
 X, REPEATS = np.arange(1.0, 9.0), 6
@@ -74,7 +75,7 @@ def test_an_unknown_count_mixes_the_posteriors(line_study, write_table, assert_m
 def test_mixed_noise_agrees_with_a_grid(write_table, assert_moments):
     times = np.linspace(0, 2, 6)
     setting = {"amplitudes": [2, 0], "rates": [2, 1], "sigma1": 0.1, "sigma2": 0.05}
-    t, y = decay.measure(setting | {"times": times, "repeats": 5}, np.random.default_rng(0))
+    t, y = decay.measure(Decay(**setting, times=times, repeats=5), np.random.default_rng(0))
     theta, weights = decay.posterior(t, y)
     rows = y.reshape(6, 5)
     study = on_data(write_table(t=times, y=rows.mean(axis=1), error=rows.std(axis=1, ddof=1)))

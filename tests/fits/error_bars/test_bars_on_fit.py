@@ -91,12 +91,12 @@ def test_a_row_that_no_line_gives_is_named(exact, line_study, write_table, summa
 
 def test_the_slides_problem_at_known_times_meets_its_bars(write_table, assert_moments):
     """No design is left to choose, so the residuals must take the misfit's pattern."""
-    slides = read_config(Path(__file__).parents[3] / "config.yaml")["slides"]
-    times = np.array(slides["decay"]["times"])
-    t, y = decay.measure(slides["decay"], stream(slides["noise_seed"], "decay"))
+    slides = read_config(Path(__file__).parents[3] / "config.yaml").slides
+    times = np.array(slides.decay.times)
+    t, y = decay.measure(slides.decay, stream(slides.noise_seed, "decay"))
     theta, weights = decay.posterior(t, y)
     band = decay.pushed_forward(times, theta, weights)
-    study = on_fit(write_table(t=times, y=band["mean"], error=band["sd"]), points=len(t)) | {
+    study = on_fit(write_table(t=times, y=band.mean, error=band.sd), points=len(t)) | {
         "model": "a * exp(-k * t)",
         "noise": "mixed",
         "inputs": {"t": {"values": times}},

@@ -9,13 +9,15 @@ import pandas as pd
 import pytest
 
 from datafree.reproductions.hydrogen.cases import CASES, FIGURES, experiments
+from datafree.reproductions.hydrogen.report import is_resolved
+from datafree.reproductions.hydrogen.settings import Hydrogen
 from datafree.reproductions.hydrogen.simulation import plan_of
 from datafree.reproductions.hydrogen.steps import constrain, figure, gather, rates, report, simulate
 from datafree.support.files import load
 
 SMALL = {"temperatures_K": [900], "equivalence_ratios": [1]}
 SMALL |= {"ignition_samples": 20, "flame_samples": 20}
-IGNITION = experiments("ignition", SMALL)
+IGNITION = experiments("ignition", Hydrogen(**SMALL))
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +38,7 @@ def test_the_workflow_plans_every_case(tmp_path):
 
 def test_unlinking_keeps_each_reactions_own_uncertainty(outcomes_file):
     plans = [plan_of(load(outcomes_file), CASES[c], IGNITION[0], 0) for c in ("linked", "unlinked")]
-    pairs = [next(b for b in p.spreads["joint"].beliefs if len(b.parts) == 2) for p in plans]
+    pairs = [next(b for b in p.distributions["joint"].groups if len(b.parts) == 2) for p in plans]
     linked, unlinked = (
         np.cov(b.draws(10_000) @ [1, np.log(900), -1 / 900], rowvar=False) for b in pairs
     )
@@ -69,3 +71,6 @@ def test_each_correlation_moves_the_band_its_own_way(outcomes_file, tmp_path):
     assert sd["precision"] < sd["independent"] < sd["laboratories"]
     assert sd["linked"] < min(sd["unlinked"], sd["whole"])
     assert "All 264 integrations and flames succeeded" in (tmp_path / "report.html").read_text()
+    cases = load(study_file).states["ignition"]
+    assert is_resolved(cases, "precision", "laboratories")
+    assert not is_resolved(cases, "linked", "linked")

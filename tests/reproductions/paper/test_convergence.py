@@ -8,13 +8,13 @@ import pytest
 
 from datafree.reproductions.claims import agrees_within
 from datafree.reproductions.paper import convergence
-from datafree.reproductions.paper.convergence import Slopes, divergence_table, measure_slopes
-from datafree.reproductions.paper.report import (
+from datafree.reproductions.paper.checks import (
     compare_rate,
+    convergence_claims,
     falls_as_one_over_k,
-    of_convergence,
-    table_rows,
 )
+from datafree.reproductions.paper.convergence import Slopes, divergence_table, measure_slopes
+from datafree.reproductions.paper.report import table_rows
 
 
 class Grid(NamedTuple):
@@ -107,7 +107,7 @@ def test_the_claim_fails_for_chains_that_favour_different_modes(is_split, verdic
         favour = np.resize([-30, 30], 50)[:, None, None] * np.tanh(NODES)
         sums[:, :, 1] = favour - (np.abs(NODES) - 4) ** 2
     table = divergence_table(GRID, sums, permutations=32, groups=32, seed=0)
-    assert {claim.claim: claim.agrees for claim in of_convergence(table)}[
+    assert {claim.claim: claim.agrees for claim in convergence_claims(table)}[
         "D_k falls as 1/k"
     ] == verdict
     assert [row[0] for row in table_rows(table)] == ["4", "8", "16", "32"]
@@ -118,7 +118,7 @@ def test_fewer_than_four_chains_give_no_slope_and_no_claim(chains):
     sums = sums_of(*normal_chains(np.random.default_rng(0), chains))
     table = divergence_table(GRID, sums, permutations=4, groups=4, seed=0)
     assert np.isnan(table.columns()["slope"]).all()
-    assert not list(of_convergence(table)) and not list(table_rows(table))
+    assert not list(convergence_claims(table)) and not list(table_rows(table))
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def test_the_workflow_makes_one_figure_and_plans_the_rest(tmp_path):
 
     snakemake("results/slides/figures/case2_quantiles.pdf")
     assert (tmp_path / "results/slides/figures/case2_quantiles.pdf").read_bytes()[:4] == b"%PDF"
-    misses = load(tmp_path / "results/work/slides/compared/case2.pickle")["quantile_misses"]
+    misses = load(tmp_path / "results/work/slides/compared/case2.pickle").quantile_misses
     assert np.sqrt(np.mean(misses**2)) < 0.25
     plan = snakemake("--dry-run", "slides")
     assert "results/slides/claims.csv" in plan
@@ -51,7 +51,7 @@ def test_the_workflow_makes_one_figure_and_plans_the_rest(tmp_path):
 
 
 def test_the_steps_make_every_figure_and_claim(tmp_path):
-    slides = read_config(ROOT / "config.yaml", overlay(tmp_path, SMALL))["slides"]
+    slides = read_config(ROOT / "config.yaml", overlay(tmp_path, SMALL)).slides
     raw, tables = tmp_path / "data.pickle", [tmp_path / name for name in studies.TABLES]
     data(studies.data_settings(slides), raw, *tables)
     request, problem, path, outcome = (tmp_path / name for name in ("r", "p", "c.npz", "o"))
@@ -66,7 +66,7 @@ def test_the_steps_make_every_figure_and_claim(tmp_path):
     for picture, (name, shown) in zip(pictures, studies.FIGURES.items(), strict=True):
         figure({"name": name}, raw, [compared[each] for each in shown], [picture])
     outputs = [tmp_path / "claims.csv", tmp_path / "report.html"]
-    report({"slides": slides}, raw, list(compared.values()), pictures, *outputs)
+    report({"seed": 1, "slides": slides}, raw, list(compared.values()), pictures, *outputs)
 
     assert outputs[1].read_text().count("<img") == len(pictures)
     claims = list(csv.DictReader(outputs[0].read_text().splitlines()))
@@ -80,12 +80,10 @@ def test_contours_enclose_a_gaussians_mass():
     root, count = np.array([[2.0, 0.0], [0.9, 0.1]]), 40_000
     theta = root @ np.random.default_rng(0).standard_normal((2, count))
     drawn = outline(theta, np.full(count, 1 / count))
-    squares = (np.linalg.solve(root, drawn["mesh"].reshape(2, -1)) ** 2).sum(axis=0)
+    squares = (np.linalg.solve(root, drawn.mesh.reshape(2, -1)) ** 2).sum(axis=0)
     outer = squares > 4
     # Beyond two sd, a smoothed density's 5% error moves the enclosed mass by under 0.01.
-    assert drawn["enclosed"].ravel()[outer] == pytest.approx(
-        -np.expm1(-squares[outer] / 2), abs=0.02
-    )
+    assert drawn.enclosed.ravel()[outer] == pytest.approx(-np.expm1(-squares[outer] / 2), abs=0.02)
 
 
 @pytest.mark.parametrize(

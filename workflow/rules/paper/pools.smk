@@ -77,7 +77,9 @@ rule convergence:
     resources:
         mem_mb=grows(600 + CHAINS / 2),
         runtime=grows(
-            5 + CONFIG["convergence"]["permutations"] / 5000 + CONFIG["convergence"]["groups"] / 500
+            5
+            + CONFIG["convergence"]["permutations"] / 5000
+            + CONFIG["convergence"]["groups"] / 500
         ),
     params:
         settings=as_json(seed=CONFIG["seed"], **CONFIG["convergence"]),

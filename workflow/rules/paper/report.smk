@@ -52,7 +52,7 @@ rule report_paper:
         mem_mb=grows(600),
         runtime=grows(5),
     params:
-        settings=as_json(**{key: CONFIG[key] for key in CONFIG if key != "slides"}),
+        settings=as_json(**{key: CONFIG[key] for key in PaperSettings.model_fields}),
         files=named_files,
     shell:
         call("datafree.reproductions.paper.steps:report")

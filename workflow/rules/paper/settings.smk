@@ -1,15 +1,17 @@
 # config.yaml, checked, and the studies that it describes.
 
-from datafree.reproductions.config import checked
+from datafree.reproductions.config import Config
+from datafree.study.documents import check
 from datafree.support.errors import ExitStatus, InputError
 from datafree.reproductions.paper.plans import FIGURES, paper_studies
+from datafree.reproductions.paper.settings import PaperSettings
 from datafree.runs.rules import stop
 
 
 def checked_config():
     files = [path for path in workflow.overwrite_configfiles if not TASK] or ["config.yaml"]
     try:
-        return checked({key: config[key] for key in config if key != "task"}, files[-1])
+        return check(Config, {key: config[key] for key in config if key != "task"}, files[-1])
     except InputError as error:
         stop(error, ExitStatus.BAD_INPUT)
 
@@ -20,9 +22,11 @@ def origin(wildcards):
     return anchor(Path(CONFIG["experiment"]["mechanism"]))
 
 
-CONFIG = checked_config()
+# The typed settings are for Python functions, and the plain ones for the rules' `params`.
+SETTINGS = checked_config()
+CONFIG = SETTINGS.model_dump(mode="json")
 HOOKS.preload = "datafree.steps:preload"
 PAPER = "" if TASK else "results/paper/"
-PAPER_STUDIES = paper_studies(CONFIG, f"{WORK}/paper/surrogate.pickle")
+PAPER_STUDIES = paper_studies(SETTINGS, f"{WORK}/paper/surrogate.pickle")
 STUDIES |= {name: plan for name, (plan, _) in PAPER_STUDIES.items()}
 CHAINS = CONFIG["outer"]["chains"]

@@ -1,11 +1,12 @@
-"""The table of rates, the six sets of assumptions that are compared, and their experiments.
+"""The table of rates, the six sets of assumptions that are compared, and what is simulated.
 
 docs/hydrogen.md gives the sources in full.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from datafree.reproductions import Settings
+from datafree.reproductions.hydrogen.settings import Hydrogen
 
 COLUMNS = (
     *("reaction", "source", "coverage", "A", "A_error", "A_units", "Ea", "Ea_error", "Ea_units"),
@@ -24,9 +25,10 @@ FITS = (
     ("O + H2 <=> H + OH", "Sutherland 1986", "1.844e14", "1.2e13", 6838, 85, 879, 2495, 113),
 )
 # Supposed, not published: that the mechanism's rate came from its ratio to Hong's branching rate.
+SUPPOSED = "a supposed ratio"
 BORROWED = {
     "reaction": "H + O2 + N2 <=> HO2 + N2",
-    "source": "a supposed ratio",
+    "source": SUPPOSED,
     "coverage": "2 sigma",
     "k_factor": 1.3,
     "borrowed_from": "Hong 2011",
@@ -52,11 +54,11 @@ FACTORS = {
 EVALUATION = "Konnov 2008"
 
 
-def table() -> list[list[Any]]:
-    """The rows, under `COLUMNS`."""
+def table() -> list[list[object]]:
+    """The rows of the table of rates, with a cell for each of `COLUMNS`."""
     keys = ("reaction", "source", "A", "A_error", "Ea", "Ea_error", "T_min", "T_max", "points")
     units = {"A_units": "cm3/(mol s)", "Ea_units": "K", "coverage": "1 sigma"}
-    rows: list[dict[str, Any]] = [dict(zip(keys, fit, strict=True)) | units for fit in FITS]
+    rows = [dict(zip(keys, fit, strict=True)) | units for fit in FITS]
     rows.append(BORROWED)
     rows += [
         {"reaction": reaction, "source": EVALUATION, "coverage": "2 sigma", "k_factor": factor}
@@ -71,13 +73,15 @@ FIGURES = ("rates", "correlations", "bands", "constrained")
 OBSERVED = ("ignition", "flames")
 
 _WITH_RATIO = {"other_reactions": "fixed", "leave_out": [EVALUATION]}
-_FITS_ALONE = {"other_reactions": "fixed", "leave_out": [EVALUATION, BORROWED["source"]]}
+_FITS_ALONE = {"other_reactions": "fixed", "leave_out": [EVALUATION, SUPPOSED]}
 
 
 class Case(NamedTuple):
+    """One set of assumptions about the rates' uncertainties and their correlations."""
+
     label: str
-    keys: dict[str, Any]  # of the conditions
-    spread: str = "joint"
+    keys: dict[str, Sequence[str]]  # to add to the conditions
+    distribution: str = "joint"  # which of `propagate`'s distributions of the rates is drawn
     is_linked: bool = True  # False keeps each reaction's own uncertainty, but none between them
 
 
@@ -98,20 +102,25 @@ CONTRASTS = {
 
 
 def _in_air(equivalence_ratio: float) -> dict[str, Any]:
+    """The keys of a conditions file for hydrogen in air at 1 atm."""
     mixture = {"H2": 2 * equivalence_ratio, "O2": 1, "N2": N2_PER_O2}
     return {"mechanism": "h2o2.yaml", "mixture": mixture, "pressures": "1 atm"}
 
 
-def experiments(observed: str, settings: Settings) -> list[dict[str, Any]]:
-    """Conditions whose states, in order, are the temperatures or the equivalence ratios."""
+def experiments(observed: str, settings: Hydrogen) -> list[dict[str, Any]]:
+    """The contents of the conditions files for what is `observed`: "ignition" or "flames".
+
+    Their states, in order, are the temperatures or the equivalence ratios.
+    """
     if observed == "flames":
         flame = {"observable": "flame_speed", "temperatures": 298}
-        flame["samples"] = settings["flame_samples"]
-        return [_in_air(ratio) | flame for ratio in settings["equivalence_ratios"]]
+        flame["samples"] = settings.flame_samples
+        return [_in_air(ratio) | flame for ratio in settings.equivalence_ratios]
     ignition = {"reactor": "constant_volume", "ignition": {"temperature_rise": 400}}
-    states = {"temperatures": settings["temperatures_K"], "samples": settings["ignition_samples"]}
+    states = {"temperatures": settings.temperatures_K, "samples": settings.ignition_samples}
     return [_in_air(1) | ignition | states]
 
 
-def abscissa(observed: str, settings: Settings) -> list[float]:
-    return settings["equivalence_ratios" if observed == "flames" else "temperatures_K"]
+def abscissa(observed: str, settings: Hydrogen) -> list[float]:
+    """The values that a figure has along its x axis: equivalence ratios, or temperatures."""
+    return settings.equivalence_ratios if observed == "flames" else settings.temperatures_K

@@ -1,7 +1,7 @@
 """A mechanism constrained by delays that are simulated from a known truth, and so not measured."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from datafree.kinetics.propagation.api import propagate
 from datafree.kinetics.propagation.conditions import Conditions
 from datafree.kinetics.propagation.posterior import HasRows
 from datafree.kinetics.propagation.results import Delays
-from datafree.reproductions import Settings
 from datafree.study.documents import check
 from datafree.support.arrays import Floats
 from datafree.support.files import write_csv
@@ -22,18 +21,26 @@ from datafree.support.randomness import stream
 
 COLUMNS = ("source", "T", "pressure (bar)", "mixture", "ignition", "delay (us)")
 LABORATORIES, POINTS, STEP_K = 4, 4, 70
-# Of ln τ. These errors are normal, and of other sizes than `constrain` expects.
+# The sds of the simulated errors in ln τ. They are normal, and not what `constrain` expects.
 OFFSET_SD, TILT_SD, POINT_SD = 0.2, 0.05, 0.1
 
 
 class Recovery(NamedTuple):
+    """A mechanism constrained by simulated delays, with its predictions and their true values.
+
+    The last two are None unless the verdict is `consistent`.
+    """
+
     result: ConstrainedMechanism
     delays: Delays | None  # at conditions that were not measured
     truths: Floats | None
 
 
-def _shots(rng: np.random.Generator) -> list[list[object]]:
-    """Each laboratory has one mixture in argon at one pressure."""
+def _shock_conditions(rng: np.random.Generator) -> list[list[object]]:
+    """Draw the conditions of the simulated shock-tube experiments, as rows without their delays.
+
+    Each laboratory has one mixture in argon at one pressure.
+    """
     shots: list[list[object]] = []
     for number in range(1, LABORATORIES + 1):
         oxygen, bar = rng.choice([0.01, 0.03, 0.1]), round(20 ** rng.uniform(), 1)
@@ -44,10 +51,13 @@ def _shots(rng: np.random.Generator) -> list[list[object]]:
     return shots
 
 
-def recover(rates: HasRows, conditions: Settings, table_file: Path, seed: int) -> Recovery:
-    """Draw true rates from the prior, write their delays to the table, and constrain by that."""
+def recover(rates: HasRows, conditions: dict[str, Any], table_file: Path, seed: int) -> Recovery:
+    """Draw true rates from the prior, write their delays to the table, and constrain by that.
+
+    The constrained mechanism then predicts at `conditions`, the content of a conditions file.
+    """
     rng = stream(seed, "simulated delays")
-    shots = _shots(rng)
+    shots = _shock_conditions(rng)
     targets = {"mechanism": conditions["mechanism"], "measurements": str(table_file), "seed": seed}
     # The delays are yet to come. Equal stand-ins would look like data that were printed twice.
     write_csv(table_file, COLUMNS, ([*shot, 2**k] for k, shot in enumerate(shots)))

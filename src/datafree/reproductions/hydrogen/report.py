@@ -3,19 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 from scipy.stats import norm
 
 from datafree.kinetics.propagation.control_variate import TAIL
-from datafree.kinetics.propagation.report import column, draw_budget
+from datafree.kinetics.propagation.report import Style, column, draw_budget
 from datafree.kinetics.propagation.results import Delays, PredictedState
 from datafree.kinetics.rates.outcome import RateRow
-from datafree.reproductions import Results, Settings
 from datafree.reproductions.hydrogen.cases import CASES, CONTRASTS, OBSERVED, abscissa, experiments
-from datafree.reproductions.hydrogen.simulation import plan_of, rate_bands
+from datafree.reproductions.hydrogen.settings import HydrogenSettings
+from datafree.reproductions.hydrogen.simulation import RateBand, plan_of, rate_bands
 from datafree.results.page import embedded, write_page
 from datafree.results.style import (
     BLUE,
@@ -38,45 +38,48 @@ Recovered = tuple[list[PredictedState], Floats]  # constrained bands, and the tr
 
 
 class CaseStudy(NamedTuple):
-    """What the figures and the page show. The first three are by what was observed."""
+    """All that the figures and the page show. The first three fields are by what was observed."""
 
     x: dict[str, list[float]]
     states: dict[str, dict[str, list[PredictedState]]]  # then by case
     leading: dict[str, list[tuple[str, float]]]
     runs: int
     failures: Counter[str]
-    rates: dict[str, Results]
+    rates: dict[str, RateBand]
     recovery: Recovered
 
 
 def _leading(results: list[Delays]) -> list[tuple[str, float]]:
+    """The reactions that explain the most variance at any state, each with that fraction of it."""
     largest: dict[str, float] = defaultdict(float)
     for each in (each for result in results for each in result.reactions):
         largest[each.reaction] = max(largest[each.reaction], each.largest_share)
     return sorted(largest.items(), key=lambda pair: -pair[1])[:MOST_LEADING]
 
 
-def _band_rows(study: CaseStudy) -> Iterator[list[Any]]:
+def _band_rows(study: CaseStudy) -> Iterator[list[object]]:
+    """The rows of `bands.csv`: one for each observable, case and state."""
     for observed, cases in study.states.items():
         for case, states in cases.items():
             for x, state in zip(study.x[observed], states, strict=True):
-                band, ratio = state.joint, x if observed == "flames" else 1
+                band = state.joint
+                ratio = x if observed == "flames" else 1
                 numbers = [*(getattr(band, key) for key in BAND_KEYS), band.monte_carlo_error.sd_ln]
                 yield [observed, case, state.temperature_k, ratio, state.published, *numbers]
 
 
 def gather(
-    settings: Settings,
+    settings: HydrogenSettings,
     outcomes: list[RateRow],
     results: dict[tuple[str, str], list[Delays]],
     recovery: Recovered,
 ) -> CaseStudy:
-    """`results` is by what was observed, and by case."""
+    """Collect the simulations into one record. `results` is by what was observed, and by case."""
     every = [result for each in results.values() for result in each]
-    ignition = experiments("ignition", settings["hydrogen"])[0]
-    plan = plan_of(outcomes, CASES["laboratories"], ignition, settings["seed"])
+    ignition = experiments("ignition", settings.hydrogen)[0]
+    plan = plan_of(outcomes, CASES["laboratories"], ignition, settings.seed)
     return CaseStudy(
-        x={observed: abscissa(observed, settings["hydrogen"]) for observed in OBSERVED},
+        x={observed: abscissa(observed, settings.hydrogen) for observed in OBSERVED},
         states={
             observed: {
                 case: [state for result in results[observed, case] for state in result.states]
@@ -102,16 +105,14 @@ SPREAD_OF = {"ignition": "sd of ln(ignition delay)", "flames": "sd of ln(flame s
 
 
 def rates(study: CaseStudy) -> Figure:
-    """Each laboratory's fit, and what they give together."""
+    """Plot each laboratory's fit of a rate, and the band that they give together."""
     kelvin, reactions = TEMPERATURES_K, study.rates
     figure, grid = new_figure(1, len(reactions), (PAGE_INCHES, 3.0))
     for axes, (name, found) in zip(grid, reactions.items(), strict=True):
-        low, median, high = np.exp(found["band"])
+        low, median, high = np.exp(found.band)
         axes.fill_between(kelvin, low, high, color=GREY, alpha=0.25, lw=0, label="combined")
         axes.plot(kelvin, median, color="black", linewidth=0.8)
-        for style, (source, (own_k, ln_ratio, sd)) in zip(
-            SERIES, found["fits"].items(), strict=False
-        ):
+        for style, (source, (own_k, ln_ratio, sd)) in zip(SERIES, found.fits.items(), strict=False):
             edges = np.exp(ln_ratio + np.outer([-1, 1], norm.isf(TAIL) * sd))
             axes.fill_between(own_k, *edges, color=style["color"], alpha=0.3, lw=0)
             axes.plot(own_k, np.exp(ln_ratio), label=source, **style)
@@ -123,9 +124,9 @@ def rates(study: CaseStudy) -> Figure:
 
 
 def correlations(study: CaseStudy) -> Figure:
-    """The width of each prediction, with and without each kind of correlation."""
+    """Plot the width of each prediction, with and without each kind of correlation."""
     figure, grid = new_figure(2, len(CONTRASTS), (PAGE_INCHES, 5.0), sharey="row")
-    styles: list[dict[str, Any]] = [
+    styles: list[Style] = [
         {"color": BLUE, "linestyle": ":", "marker": "o", "markerfacecolor": "white"},
         {"color": RED, "linestyle": "-", "marker": "s"},
     ]
@@ -145,11 +146,12 @@ def correlations(study: CaseStudy) -> Figure:
 
 
 def bands(study: CaseStudy) -> Figure:
-    """The whole band beside that of the fits' precision, and the whole band's budget."""
+    """Plot the whole band beside that of the fits' precision, and the whole band's budget."""
     figure, grid = new_figure(2, 2, (PAGE_INCHES, 5.2))
     units = {"ignition": ("ignition delay (ms)", 1e-3), "flames": ("flame speed (m/s)", 1.0)}
     for (axes, budget), observed in zip(grid, OBSERVED, strict=True):
-        x, cases, (label, unit) = study.x[observed], study.states[observed], units[observed]
+        x, cases = study.x[observed], study.states[observed]
+        label, unit = units[observed]
         for case, color, alpha in (("whole", RED, 0.3), ("precision", BLUE, 0.9)):
             ends = (column(cases[case], f"joint.{end}") / unit for end in ("low", "high"))
             axes.fill_between(x, *ends, color=color, alpha=alpha, lw=0, label=CASES[case].label)
@@ -166,7 +168,7 @@ def bands(study: CaseStudy) -> Figure:
 
 
 def constrained(study: CaseStudy) -> Figure:
-    """The band in air, before and after simulated delays in argon, about the truth."""
+    """Plot the band in air about the truth, before and after simulated delays in argon."""
     states, truths = study.recovery
     figure, axes = new_figure(size=(4.5, 3.0))
     for name, label, color in (("prior", "prior", GREY), ("joint", "constrained", RED)):
@@ -186,9 +188,20 @@ def _ratio_range(cases: dict[str, list[PredictedState]], without: str, with_it: 
     return [ratios.min(), ratios.max()] if len(ratios) else []
 
 
+def is_resolved(cases: dict[str, list[PredictedState]], without: str, with_it: str) -> bool:
+    """Whether two cases' sds differ, at any state, by more than their Monte Carlo errors allow.
+
+    The errors are taken as independent, and the threshold is that of 5% over all the states.
+    """
+    below, above = (column(cases[each], "joint.sd_ln") for each in (without, with_it))
+    errors = [column(cases[each], "joint.monte_carlo_error.sd_ln") for each in (without, with_it)]
+    return bool((np.abs(above - below) > norm.isf(0.025 / len(below)) * np.hypot(*errors)).any())
+
+
 def write_report(
-    settings: Settings, study: CaseStudy, picture_files: list[Path], report_file: Path
+    settings: HydrogenSettings, study: CaseStudy, picture_files: list[Path], report_file: Path
 ) -> None:
+    """Write the case study's page, with its figures and the ratios of the cases' widths."""
     states = study.states
     write_page(
         report_file,
@@ -198,9 +211,13 @@ def write_report(
             observed: {name: _ratio_range(cases, *pair) for name, pair in CONTRASTS.items()}
             for observed, cases in states.items()
         },
+        resolved={
+            observed: {name: is_resolved(cases, *pair) for name, pair in CONTRASTS.items()}
+            for observed, cases in states.items()
+        },
         widening={each: _ratio_range(states[each], "precision", "whole") for each in states},
         leading=study.leading,
         runs=study.runs,
         failures=study.failures,
-        provenance=provenance(settings),
+        provenance=provenance(settings.model_dump(mode="json")),
     )

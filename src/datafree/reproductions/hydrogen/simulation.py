@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from datafree.kinetics.propagation.results import Delays
 from datafree.kinetics.propagation.simulated import Simulated
 from datafree.kinetics.propagation.summary import summarise
 from datafree.kinetics.rates.outcome import RateRow
-from datafree.reproductions import Settings
 from datafree.reproductions.hydrogen.cases import Case
 from datafree.study.documents import check
 from datafree.support.arrays import Floats
@@ -26,7 +25,7 @@ SOURCE = Path("hydrogen")
 
 @dataclass
 class Unlinked(GroupDistribution):
-    """A belief's distribution for each of its parts, with no correlation between the parts."""
+    """A group's distribution with each rate's own uncertainty, but no correlation between rates."""
 
     linked: GroupDistribution
 
@@ -45,28 +44,47 @@ class Unlinked(GroupDistribution):
 
 
 def plan_of(
-    outcomes: list[RateRow], case: Case, experiment: Settings, seed: int
+    outcomes: list[RateRow], case: Case, experiment: dict[str, Any], seed: int
 ) -> PropagationPlan:
-    """Its only spread is the one that the case names, as `joint`."""
+    """Plan the propagation of one case's rates through the conditions in `experiment`.
+
+    The plan keeps only the distribution that the case names, and calls it `joint`.
+    """
     conditions = check(Conditions, experiment | case.keys | {"seed": seed}, SOURCE)
     plan = make_plan(KnownRates(outcomes), conditions, SOURCE)
-    spread = plan.distributions[case.spread]
+    distribution = plan.distributions[case.distribution]
     if not case.is_linked:
         groups: list[GroupDistribution] = [
             Unlinked(each.determinations, each.assumption, each.laboratories, each.seed, each)
-            for each in spread.groups
+            for each in distribution.groups
         ]
-        spread = replace(spread, groups=groups)
-    return replace(plan, distributions={"joint": spread})
+        distribution = replace(distribution, groups=groups)
+    return replace(plan, distributions={"joint": distribution})
 
 
 def simulate(plan: PropagationPlan) -> Delays:
+    """Run all of a plan's simulations in this process, and summarise them as bands."""
     original = run_original(plan, str(SOURCE))
     return summarise(Simulated.gather(plan, original, [run_batch(plan, 0, 1)]), {})
 
 
-def rate_bands(plan: PropagationPlan, temperatures_k: Floats) -> dict[str, dict[str, Any]]:
-    """For each reaction that has several fits: its band, and each fit's, in ln(k / own k)."""
+class FitBand(NamedTuple):
+    """One laboratory's fit over its own temperatures, as ln(k / the mechanism's k) and its sd."""
+
+    kelvin: Floats
+    ln_ratio: Floats
+    sd: Floats
+
+
+class RateBand(NamedTuple):
+    """What several fits of one reaction give together, beside each of them."""
+
+    band: Floats  # (3, temperatures): the low end, median and high end of ln(k / the mechanism's k)
+    fits: dict[str, FitBand]  # by source
+
+
+def rate_bands(plan: PropagationPlan, temperatures_k: Floats) -> dict[str, RateBand]:
+    """The combined band and each laboratory's fit, for every reaction that has several fits."""
     found = {}
     for group in plan.distributions["joint"].groups:
         if len(group.determinations) > 1:
@@ -75,11 +93,11 @@ def rate_bands(plan: PropagationPlan, temperatures_k: Floats) -> dict[str, dict[
             for determination in group.determinations:
                 kelvin = determination.band.curve.temperatures_k(25)
                 sd = determination.band.sd_ln_k(kelvin)
-                fits[determination.table_row.source] = (
+                fits[determination.table_row.source] = FitBand(
                     kelvin,
                     arrhenius_basis(kelvin) @ determination.perturbation,
                     sd,
                 )
             band = np.quantile(ln_ratios, LEVELS, axis=0)
-            found[plan.name(group.parts[0])] = {"band": band, "fits": fits}
+            found[plan.name(group.parts[0])] = RateBand(band, fits)
     return found

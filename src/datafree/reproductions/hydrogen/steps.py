@@ -2,11 +2,15 @@
 
 from pathlib import Path
 
-from datafree.reproductions import Settings
+from pydantic import validate_call
+
+from datafree.reproductions import Named
+from datafree.reproductions.hydrogen.settings import HydrogenSettings, Seeded, SimulationSettings
 from datafree.support.files import load, read_json, save, write_csv, write_json
 
 
-def rates(settings: Settings, table_file: Path, outcomes_file: Path) -> None:
+@validate_call
+def rates(settings: Seeded, table_file: Path, outcomes_file: Path) -> None:
     """Write the table of rates, and infer its rows."""
     from datafree.kinetics.rates.columns import read_rates
     from datafree.kinetics.rates.inference import infer_row
@@ -15,48 +19,54 @@ def rates(settings: Settings, table_file: Path, outcomes_file: Path) -> None:
 
     write_csv(table_file, COLUMNS, table())
     entries = read_entries(read_rates(table_file), coverage=None, conditional=False)
-    save(outcomes_file, [infer_row(entry, i, settings["seed"]) for i, entry in enumerate(entries)])
+    save(outcomes_file, [infer_row(entry, i, settings.seed) for i, entry in enumerate(entries)])
 
 
-def simulate(settings: Settings, outcomes_file: Path, results_file: Path) -> None:
-    """One case's ignitions, or its flames."""
+@validate_call
+def simulate(settings: SimulationSettings, outcomes_file: Path, results_file: Path) -> None:
+    """Simulate the ignitions or the flames under one set of assumptions, and write their bands."""
     from datafree.reproductions.hydrogen.cases import CASES
     from datafree.reproductions.hydrogen.simulation import plan_of, simulate
 
-    outcomes, case = load(outcomes_file), CASES[settings["case"]]
-    plans = (plan_of(outcomes, case, each, settings["seed"]) for each in settings["experiments"])
+    outcomes, case = load(outcomes_file), CASES[settings.case]
+    plans = (plan_of(outcomes, case, each, settings.seed) for each in settings.experiments)
     write_json(results_file, [simulate(plan).content for plan in plans])
 
 
+@validate_call
 def constrain(
-    settings: Settings, outcomes_file: Path, table_file: Path, page_file: Path, recovery_file: Path
+    settings: HydrogenSettings,
+    outcomes_file: Path,
+    table_file: Path,
+    page_file: Path,
+    recovery_file: Path,
 ) -> None:
-    """By delays in argon that are simulated here. The bands are those of ignition in air."""
+    """Constrain the rates by delays in argon that are simulated here, and predict those in air."""
     from datafree.kinetics.constraining.report import write_report
     from datafree.kinetics.propagation.posterior import KnownRates
     from datafree.reproductions.hydrogen.cases import experiments
     from datafree.reproductions.hydrogen.constrained import recover
     from datafree.support.errors import RunError
 
-    (in_air,), rates = (
-        experiments("ignition", settings["hydrogen"]),
-        KnownRates(load(outcomes_file)),
-    )
-    result, delays, truths = recover(rates, in_air, table_file, settings["seed"])
+    (in_air,) = experiments("ignition", settings.hydrogen)
+    rates = KnownRates(load(outcomes_file))
+    result, delays, truths = recover(rates, in_air, table_file, settings.seed)
     if not delays:
         raise RunError(" ".join(result.record.reasons))
     write_report(page_file, result.record)
     save(recovery_file, (delays.states, truths))
 
 
+@validate_call
 def gather(
-    settings: Settings,
+    settings: HydrogenSettings,
     outcomes_file: Path,
     recovery_file: Path,
     results_files: list[Path],
     study_file: Path,
     bands_file: Path,
 ) -> None:
+    """Collect all the simulations, and write `bands.csv`."""
     from datafree.kinetics.propagation.results import Delays
     from datafree.reproductions.hydrogen.report import gather, write_bands
 
@@ -69,16 +79,19 @@ def gather(
     save(study_file, study)
 
 
-def figure(settings: Settings, study_file: Path, picture_files: list[Path]) -> None:
+def figure(settings: Named, study_file: Path, picture_files: list[Path]) -> None:
+    """Draw the named figure of the case study."""
     from datafree.reproductions.hydrogen import report
     from datafree.results.style import save_figure
 
     save_figure(getattr(report, settings["name"])(load(study_file)), *picture_files)
 
 
+@validate_call
 def report(
-    settings: Settings, study_file: Path, picture_files: list[Path], report_file: Path
+    settings: HydrogenSettings, study_file: Path, picture_files: list[Path], report_file: Path
 ) -> None:
+    """Write the case study's page."""
     from datafree.reproductions.hydrogen.report import write_report
 
     write_report(settings, load(study_file), picture_files, report_file)

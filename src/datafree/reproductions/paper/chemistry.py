@@ -14,9 +14,14 @@ from datafree.kinetics.keys import Combustion
 from datafree.models.build import build_model
 from datafree.models.callback import CallbackModel
 from datafree.models.surrogate import Surrogate, build_surrogate
-from datafree.reproductions import Results, Settings
+from datafree.reproductions.paper.settings import (
+    MethaneExperiment,
+    SurrogateSettings,
+    SyntheticData,
+)
 from datafree.reproductions.paper.studies import (
     ATMOSPHERE_PA,
+    ReferenceSummary,
     chosen_summaries,
     inner_box,
     one_step_model,
@@ -28,22 +33,23 @@ from datafree.support.errors import InputError, SimulationError
 from datafree.support.randomness import stream
 
 
-def detailed_delays_s(experiment: Settings, temperatures_k: Floats) -> Floats:
+def detailed_delays_s(experiment: MethaneExperiment, temperatures_k: Floats) -> Floats:
+    """The detailed mechanism's ignition delay at each initial temperature."""
     delay = set_up(Combustion.model_validate(reactor_settings(experiment)), Path())
-    pressure_pa = experiment["pressure_atm"] * ATMOSPHERE_PA
+    pressure_pa = experiment.pressure_atm * ATMOSPHERE_PA
     return np.concatenate(
         [delay.values(InitialState(kelvin, pressure_pa)) for kelvin in temperatures_k]
     )
 
 
 def noisy(delays_s: Floats, variance: float, seed: int) -> Floats:
-    """Eq. 1."""
+    """The delays with multiplicative Gaussian noise of this variance (Eq. 1)."""
     errors = np.random.default_rng(seed).standard_normal(len(delays_s))
     return delays_s * (1 + np.sqrt(variance) * errors)
 
 
-def one_step_log_delay(experiment: Settings) -> Callable[[Floats], Floats]:
-    """ln τ by Eqs. 2-4, at each row (T in K, ln A, ln E)."""
+def one_step_log_delay(experiment: MethaneExperiment) -> Callable[[Floats], Floats]:
+    """A function that gives ln τ by the one-step model (Eqs. 2-4), at rows (T in K, ln A, ln E)."""
     content = one_step_model(experiment) | {
         "parameters": {"lnA": {"guess": 1}, "lnE": {"guess": 1}}
     }
@@ -53,30 +59,36 @@ def one_step_log_delay(experiment: Settings) -> Callable[[Floats], Floats]:
 
 
 class Ignitions(NamedTuple):
+    """The synthetic data: each temperature, with the detailed model's delay and the noisy one."""
+
     kelvin: Floats
     detailed_s: Floats
     measured_s: Floats
 
 
-def synthetic_data(experiment: Settings, data: Settings) -> Ignitions:
-    """The data of §2.1, and the detailed model's curve through them."""
-    coldest, hottest = experiment["temperatures_K"]
-    kelvin = np.linspace(coldest, hottest, data["points"])
+def synthetic_data(experiment: MethaneExperiment, data: SyntheticData) -> Ignitions:
+    """Simulate the data of §2.1: noisy ignition delays at evenly spaced temperatures."""
+    coldest, hottest = experiment.temperatures_K
+    kelvin = np.linspace(coldest, hottest, data.points)
     exact = detailed_delays_s(experiment, kelvin)
-    return Ignitions(kelvin, exact, noisy(exact, data["noise_variance"], data["noise_seed"]))
+    return Ignitions(kelvin, exact, noisy(exact, data.noise_variance, data.noise_seed))
 
 
-def fit_surrogate(settings: Settings, reference: Results) -> FittedSurrogate:
-    """Of ln τ over the inner prior's box (§4)."""
-    experiment = settings["experiment"]
-    intervals = chosen_summaries(settings["summaries"], reference)
-    low, high = map(np.array, inner_box(intervals, settings["reach"]))
-    coldest, hottest = experiment["temperatures_K"]
+def fit_surrogate(settings: SurrogateSettings, reference: ReferenceSummary) -> FittedSurrogate:
+    """Fit a polynomial in T, ln A and ln E to the one-step model's ln τ (§4).
+
+    It spans the range of temperatures and the box of the data posteriors' prior. Its error is
+    measured at random points, as a fraction of the reference's noise level.
+    """
+    experiment = settings.experiment
+    intervals = chosen_summaries(settings.summaries, reference)
+    low, high = map(np.array, inner_box(intervals, settings.reach))
+    coldest, hottest = experiment.temperatures_K
     corners = np.append(coldest, low), np.append(hottest, high)
     log_delay = one_step_log_delay(experiment)
     test = stream(0, "surrogate").uniform(*corners, (TEST_POINTS, 3))
     try:
-        polynomial = build_surrogate(log_delay, *corners, settings["order"])
+        polynomial = build_surrogate(log_delay, *corners, settings.order)
         error = np.sqrt(np.mean((polynomial(test) - log_delay(test)) ** 2))
     except SimulationError as failure:
         raise InputError(f"surrogate.reach: the box is too wide: {failure}") from None
@@ -84,8 +96,21 @@ def fit_surrogate(settings: Settings, reference: Results) -> FittedSurrogate:
     return FittedSurrogate(polynomial, 1.0, box, error / reference["noise"]["mean"][0])
 
 
-def surrogate_errors(polynomial: Surrogate, experiment: Settings, mesh_side: int) -> Results:
-    """Against Cantera, on the paper's test mesh (§4)."""
+class SurrogateErrors(NamedTuple):
+    """Cantera's ln τ at each point of the test mesh, and the surrogate's error there."""
+
+    exact: Floats
+    errors: Floats
+
+    @property
+    def relative_rms(self) -> float:
+        return float(np.linalg.norm(self.errors) / np.linalg.norm(self.exact))
+
+
+def surrogate_errors(
+    polynomial: Surrogate, experiment: MethaneExperiment, mesh_side: int
+) -> SurrogateErrors:
+    """Compare the surrogate with Cantera, on the paper's test mesh of `mesh_side`³ points (§4)."""
     kelvin, ln_a, ln_e = np.linspace(polynomial.low, polynomial.high, mesh_side).T
     # ln A changes slowest along the mesh, and T fastest.
     mesh = np.array(np.meshgrid(ln_a, ln_e, kelvin, indexing="ij")).reshape(3, -1)[[2, 0, 1]].T
@@ -93,6 +118,4 @@ def surrogate_errors(polynomial: Surrogate, experiment: Settings, mesh_side: int
     middle = mesh_side // 2
     integrated = one_step_log_delay(experiment)(mesh.reshape(mesh_side, -1, 3)[middle])
     exact = np.tile(integrated, mesh_side) + ln_a[middle] - mesh[:, 1]
-    errors = polynomial(mesh) - exact
-    relative_rms = np.linalg.norm(errors) / np.linalg.norm(exact)
-    return {"exact": exact, "errors": errors, "relative_rms": relative_rms}
+    return SurrogateErrors(exact, polynomial(mesh) - exact)

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from datafree.reproductions import Results
+from datafree.reproductions.paper.chemistry import SurrogateErrors
 from datafree.reproductions.paper.convergence import DivergenceTable
-from datafree.reproductions.paper.pools import ThinnedPaths
+from datafree.reproductions.paper.pools import GriddedPool, GrowingPools, ThinnedPaths
 from datafree.reproductions.paper.reference import ReferencePosterior
 from datafree.results.style import (
     BLUE,
@@ -30,25 +30,31 @@ TEMPERATURE, DELAY = r"initial temperature $T^o$ (K)", r"ignition delay $\tau$ (
 REGIONS = (0.5, 0.9, 0.99)
 # How many standard deviations of the reference an axis shows on each side.
 SHOWN = 5.0
+Style = dict[str, str | float]  # keyword arguments of Matplotlib
 
 
 def limits(reference: ReferencePosterior, axis: int) -> tuple[float, float]:
-    mean, sd = (reference.summary[key][axis] for key in ("mean", "sd"))
+    """The range that a figure shows of ln A (`axis` 0) or of ln E (1)."""
+    mean, sd = reference.summary["mean"][axis], reference.summary["sd"][axis]
     return mean - SHOWN * sd, mean + SHOWN * sd
 
 
 def contours(
     axes: Any,
     reference: ReferencePosterior,
-    masses: Floats,
-    style: Results,
+    masses: Floats | None,
+    style: Style,
     label: str,
     straight: bool = False,
 ) -> None:
-    """The credible regions. `straight` takes out the ridge's slope, so that its width shows."""
+    """Draw a posterior's credible regions, from its `masses` on the reference's grid.
+
+    `straight` takes out the ridge's slope, so that its width shows.
+    """
+    assert masses is not None
     ridge = reference.ridges[0]
     ln_a, ln_e = ridge.theta
-    heights = ln_e - ridge.crest[:, None] * straight
+    heights = ln_e - ridge.crest[:, None] if straight else ln_e
     looks = {"colors": style["color"], "linestyles": [style["linestyle"]]}
     axes.contour(
         ln_a, heights, enclosed(masses), REGIONS, linewidths=0.9 if straight else 0.55, **looks
@@ -61,6 +67,7 @@ def contours(
 
 
 def reference_marginals(pair: Any, reference: ReferencePosterior) -> None:
+    """Draw the reference's densities of ln A and ln E on a pair of axes."""
     for axis, (axes, ridge) in enumerate(zip(pair, reference.ridges, strict=True)):
         density = ridge.marginal(reference.masses[axis])
         axes.plot(ridge.along, density, label="reference", zorder=3, **REFERENCE)
@@ -69,7 +76,7 @@ def reference_marginals(pair: Any, reference: ReferencePosterior) -> None:
 
 
 def delays(axes: Any, reference: ReferencePosterior) -> None:
-    """The detailed model and the synthetic data."""
+    """Draw the detailed model's ignition delays and the synthetic data."""
     kelvin = reference.data.kelvin
     axes.plot(kelvin, reference.data.detailed_s, label="detailed model", **REFERENCE)
     axes.plot(
@@ -88,6 +95,7 @@ SHOWN_STEPS = 10_000
 
 
 def synthetic_data(reference: ReferencePosterior) -> Figure:
+    """Fig. 1: the detailed model's ignition delays, and the noisy data."""
     figure, axes = new_figure()
     delays(axes, reference)
     axes.legend()
@@ -95,6 +103,7 @@ def synthetic_data(reference: ReferencePosterior) -> Figure:
 
 
 def reference_trace(reference: ReferencePosterior) -> Figure:
+    """Fig. 2: the first steps of the chain that samples the reference posterior."""
     figure, rows = new_figure(3, size=(PAGE_INCHES, 4.2), sharex=True)
     chain = reference.chain[:SHOWN_STEPS]
     for axes, series, label in zip(rows, chain.T, (*LABELS, r"$\ln \sigma$"), strict=True):
@@ -108,6 +117,7 @@ def reference_trace(reference: ReferencePosterior) -> Figure:
 
 
 def marginals(reference: ReferencePosterior) -> Figure:
+    """Fig. 3: the reference's marginals, from its chain and from quadrature."""
     figure, pair = new_figure(1, 2)
     for axis, axes in enumerate(pair):
         samples = reference.chain[reference.burn_in :, axis]
@@ -118,23 +128,17 @@ def marginals(reference: ReferencePosterior) -> Figure:
 
 
 def joint(reference: ReferencePosterior) -> Figure:
+    """Fig. 4: the reference's joint posterior, as it is and with the ridge's slope taken out."""
     figure, pair = new_figure(1, 2, (PAGE_INCHES, 3.1))
-    ridge, (ln_a, ln_e, _) = (
-        reference.ridges[0],
-        reference.chain[reference.burn_in :: 20].T,
-    )
-    for straight, axes in enumerate(pair):
-        heights = ln_e - straight * np.interp(ln_a, ridge.along, ridge.crest)
+    ridge = reference.ridges[0]
+    ln_a, ln_e, _ = reference.chain[reference.burn_in :: 20].T
+    for axes, straight in zip(pair, (False, True), strict=True):
+        heights = ln_e - np.interp(ln_a, ridge.along, ridge.crest) if straight else ln_e
         axes.plot(
             ln_a, heights, color="0.65", markersize=2, zorder=1, label="adaptive chain", **CLOUD
         )
         contours(
-            axes,
-            reference,
-            reference.masses[0],
-            REFERENCE,
-            "50%, 90% and 99% regions",
-            bool(straight),
+            axes, reference, reference.masses[0], REFERENCE, "50%, 90% and 99% regions", straight
         )
         axes.set(xlabel=LABELS[0], ylabel=ACROSS if straight else LABELS[1])
     pair[0].legend(markerscale=3)
@@ -142,6 +146,7 @@ def joint(reference: ReferencePosterior) -> Figure:
 
 
 def nominal_fit(reference: ReferencePosterior) -> Figure:
+    """Fig. 5: the one-step model at the posterior mean, over the detailed model and the data."""
     figure, axes = new_figure()
     delays(axes, reference)
     axes.plot(reference.data.kelvin, reference.fitted_s, label="one-step, posterior mean", **POOLED)
@@ -149,11 +154,12 @@ def nominal_fit(reference: ReferencePosterior) -> Figure:
     return figure
 
 
-def surrogate_errors(test: Results) -> Figure:
+def surrogate_errors(test: SurrogateErrors) -> Figure:
+    """Fig. 6: the surrogate's absolute and relative error at each point of the test mesh."""
     figure, pair = new_figure(1, 2)
-    errors = np.abs(test["errors"])
+    errors = np.abs(test.errors)
     for axes, series, kind in zip(
-        pair, (errors, errors / np.abs(test["exact"])), ("absolute", "relative"), strict=True
+        pair, (errors, errors / np.abs(test.exact)), ("absolute", "relative"), strict=True
     ):
         axes.plot(series, color="black", markersize=1.5, **CLOUD)
         axes.set(
@@ -168,8 +174,10 @@ SAND = "#f0a06a"
 
 
 def one_path(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
+    """Fig. 7: the first outer chain's noise level, delays and temperatures at each step."""
     figure, rows = new_figure(3, size=(PAGE_INCHES, 5.2), sharex=True, height_ratios=(1, 2, 2))
-    first, thin = paths.first, {"linewidth": 0.5, "rasterized": True}
+    first = paths.first
+    thin = {"linewidth": 0.5, "rasterized": True}
     rows[0].plot(first["trace"][:, 0], color="black", **thin)
     rows[1].plot(first["y"], **thin)
     rows[2].plot(first["x"][:, :, 0], **thin)
@@ -183,6 +191,7 @@ def one_path(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
 def _cloud(
     reference: ReferencePosterior, kelvin: np.ndarray, delays_s: np.ndarray, label: str
 ) -> Figure:
+    """Plot the points of many hypothetical data sets, over the detailed model and the real data."""
     figure, axes = new_figure()
     axes.plot(kelvin.ravel(), delays_s.ravel(), color=SAND, markersize=1, label=label, **CLOUD)
     delays(axes, reference)
@@ -191,14 +200,17 @@ def _cloud(
 
 
 def one_chain_data(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
+    """Fig. 8: the data sets of the first outer chain."""
     return _cloud(reference, paths.first["x"], paths.first["y"], "one outer chain")
 
 
 def all_chains_data(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
+    """Fig. 10: the data sets of all outer chains after burn-in."""
     return _cloud(reference, paths.kelvin, paths.delays_s, f"{len(paths.kelvin)} outer chains")
 
 
 def weights(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
+    """Fig. 9: the log weight of Eq. 14 along all outer chains."""
     figure, axes = new_figure(size=(PAGE_INCHES, 2.7))
     steps, values = paths.weight_steps, paths.log_weights
     axes.plot(np.tile(steps, len(values)), values.ravel(), color="0.6", markersize=1.2, **CLOUD)
@@ -213,6 +225,7 @@ def weights(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
 
 
 def summaries(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
+    """Fig. 11: each data posterior's means and quantiles in the last steps, and the given ones."""
     figure, pair = new_figure(1, 2, (PAGE_INCHES, 3.0))
     values = paths.summaries
     steps = np.tile(paths.last_steps, len(values))
@@ -235,16 +248,17 @@ def summaries(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def growing_segment(reference: ReferencePosterior, pools: Results) -> Figure:
+def growing_segment(reference: ReferencePosterior, pools: GrowingPools) -> Figure:
+    """Fig. 12: the pools of ever more data sets of one chain, over the reference."""
     figure, grid = new_figure(2, 3, (PAGE_INCHES, 4.8), sharex=True, sharey=True)
-    for axes, (length, pool) in zip(grid.flat, pools["segments"].items(), strict=False):
-        contours(axes, reference, reference.masses[0], REFERENCE, "reference", True)
-        contours(axes, reference, pool["masses"], POOLED, "pooled", True)
+    for axes, (length, pool) in zip(grid.flat, pools.segments.items(), strict=False):
+        contours(axes, reference, reference.masses[0], REFERENCE, "reference", straight=True)
+        contours(axes, reference, pool.masses, POOLED, "pooled", straight=True)
         axes.set_title(_counted(length, "data set"))
-    for axes in grid.flat[len(pools["segments"]) :]:
+    for axes in grid.flat[len(pools.segments) :]:
         axes.set_visible(False)
     figure_legend(figure, grid[0, 0])
     figure.supxlabel(LABELS[0], fontsize="medium")
@@ -252,20 +266,14 @@ def growing_segment(reference: ReferencePosterior, pools: Results) -> Figure:
     return figure
 
 
-def all_chains(reference: ReferencePosterior, pools: Results) -> Figure:
+def all_chains(reference: ReferencePosterior, pools: GrowingPools) -> Figure:
+    """Fig. 13: the pool of all chains, over the reference."""
     figure, pair = new_figure(1, 2, (PAGE_INCHES, 3.1))
-    count = max(pools["chains"])
-    for straight, axes in enumerate(pair):
-        contours(
-            axes,
-            reference,
-            reference.masses[0],
-            REFERENCE,
-            "reference",
-            bool(straight),
-        )
+    count = max(pools.chains)
+    for axes, straight in zip(pair, (False, True), strict=True):
+        contours(axes, reference, reference.masses[0], REFERENCE, "reference", straight)
         label = f"pool of {_counted(count, 'chain')}"
-        contours(axes, reference, pools["chains"][count]["masses"], POOLED, label, bool(straight))
+        contours(axes, reference, pools.chains[count].masses, POOLED, label, straight)
         axes.set(xlabel=LABELS[0], ylabel=ACROSS if straight else LABELS[1])
     pair[0].legend(
         title="50%, 90% and 99% regions", alignment="left", title_fontsize=7.5, loc="upper left"
@@ -273,12 +281,13 @@ def all_chains(reference: ReferencePosterior, pools: Results) -> Figure:
     return figure
 
 
-def _marginals(reference: ReferencePosterior, curves: list[tuple[Results, Results]]) -> Figure:
+def _marginals(reference: ReferencePosterior, curves: list[tuple[GriddedPool, Style]]) -> Figure:
+    """Plot the marginals of some pools, each in its own style, over the reference's."""
     figure, pair = new_figure(1, 2, (PAGE_INCHES, 2.9))
     reference_marginals(pair, reference)
     for axis, axes in enumerate(pair):
         for pool, style in curves:
-            axes.plot(reference.ridges[axis].along, pool["marginals"][axis], **style)
+            axes.plot(reference.ridges[axis].along, pool.marginals[axis], **style)
         axes.set_ylim(0, 1.08 * max(line.get_ydata().max() for line in axes.lines))
     handles, labels = pair[0].get_legend_handles_labels()
     figure.legend(
@@ -290,7 +299,8 @@ def _marginals(reference: ReferencePosterior, curves: list[tuple[Results, Result
     return figure
 
 
-def _by_size(reference: ReferencePosterior, pools: dict[int, Results], noun: str) -> Figure:
+def _by_size(reference: ReferencePosterior, pools: dict[int, GriddedPool], noun: str) -> Figure:
+    """Plot the marginals of pools that are labelled by how many of `noun` they hold."""
     styled = zip(pools.items(), SERIES, strict=False)
     return _marginals(
         reference,
@@ -298,26 +308,31 @@ def _by_size(reference: ReferencePosterior, pools: dict[int, Results], noun: str
     )
 
 
-def segment_marginals(reference: ReferencePosterior, pools: Results) -> Figure:
-    return _by_size(reference, pools["segments"], "data set")
+def segment_marginals(reference: ReferencePosterior, pools: GrowingPools) -> Figure:
+    """Fig. 14: the marginals of the pools of ever more data sets of one chain."""
+    return _by_size(reference, pools.segments, "data set")
 
 
-def chain_marginals(reference: ReferencePosterior, pools: Results) -> Figure:
-    style = {"color": "0.65", "linewidth": 0.5}
+def chain_marginals(reference: ReferencePosterior, pools: GrowingPools) -> Figure:
+    """Fig. 15: the marginals of each chain's own pool."""
+    style: Style = {"color": "0.65", "linewidth": 0.5}
     curves = [
         (pool, style | {"label": "" if index else "each chain's pool"})
-        for index, pool in pools["single_chains"].items()
+        for index, pool in pools.single_chains.items()
     ]
     return _marginals(reference, curves)
 
 
-def growing_marginals(reference: ReferencePosterior, pools: Results) -> Figure:
-    return _by_size(reference, pools["chains"], "chain")
+def growing_marginals(reference: ReferencePosterior, pools: GrowingPools) -> Figure:
+    """Fig. 16: the marginals of the pools of ever more chains."""
+    return _by_size(reference, pools.chains, "chain")
 
 
 def convergence(table: DivergenceTable) -> Figure:
+    """Fig. 17: the divergence between pools of k/2 and k chains, against k."""
     figure, axes = new_figure(size=(3.5, 3.0))
-    shown = slice(len(table.sizes) > 1, None)
+    # D_1 compares the halves of one chain, so it is shown only if there is nothing else.
+    shown = slice(1 if len(table.sizes) > 1 else 0, None)
     sizes, samples, means = (
         table.sizes[shown],
         table.samples[0, shown],

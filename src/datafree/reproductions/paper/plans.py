@@ -1,14 +1,17 @@
 """The jobs of the paper's workflow: its studies and its figures."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from datafree.reproductions import Settings
+from datafree.reproductions.paper.settings import PaperSettings
 from datafree.reproductions.paper.studies import PARAMETERS, paper_method
 from datafree.results.stored import STUDY_RESULTS
 from datafree.runs.rules import StudySize
 
 
 class Drawing(NamedTuple):
+    """How one figure is drawn: by which function, and from which steps' stored results."""
+
     function: str  # of `reproductions.paper.figures`
     reads: tuple[str, ...]
 
@@ -40,36 +43,42 @@ RESULTS = (
 )
 
 
-def paper_studies(
-    config: Settings, surrogate_file: str
-) -> dict[str, tuple[StudySize, dict[str, Any]]]:
-    """By name, each study's plan and the keys that set it apart."""
-    outer, inner, others, default = (
-        config[key] for key in ("outer", "inner", "other_counts", "default_method")
-    )
+class PlannedStudy(NamedTuple):
+    """One study of the paper's workflow."""
 
-    def study(points: int, chains: int, keys: dict[str, Any]) -> tuple[StudySize, dict[str, Any]]:
-        literal = "paper" in keys
-        pooling = "logarithmic" if literal else "linear"
-        nested = inner["steps"] * (literal and inner["solver"] == "amcmc")
-        plan = StudySize(
+    size: StudySize
+    keys: dict[str, Any]  # those of its study file that set it apart from the others
+
+
+def paper_studies(config: PaperSettings, surrogate_file: str) -> dict[str, PlannedStudy]:
+    """The paper's own study, those with other numbers of points, and the default method's."""
+    outer, inner, default = config.outer, config.inner, config.default_method
+
+    def by_paper_method(points: int, chains: int) -> PlannedStudy:
+        size = StudySize(
             chains=chains,
-            pooling=pooling,
+            pooling="logarithmic",
             points=points,
             parameters=len(PARAMETERS),
-            steps=keys["steps"],
+            steps=outer.steps,
             surrogate=[surrogate_file],
-            inner_steps=nested,
+            inner_steps=inner.steps if inner.solver == "amcmc" else 0,
         )
-        return plan, keys | {"points": points, "seed": config["seed"]}
+        keys = paper_method(outer, inner) | {"points": points, "seed": config.seed}
+        return PlannedStudy(size, keys)
 
-    method = paper_method(outer, inner)
-    return {
-        "paper": study(outer["points"], outer["chains"], method),
-        **{
-            f"paper_{points}_points": study(points, others["chains"], method)
-            for points in others["points"]
-            if points != outer["points"]
-        },
-        "default_method": study(outer["points"], default["chains"], {"steps": default["steps"]}),
-    }
+    studies = {"paper": by_paper_method(outer.points, outer.chains)}
+    for points in config.other_counts.points:
+        if points != outer.points:
+            studies[f"paper_{points}_points"] = by_paper_method(points, config.other_counts.chains)
+    studies["default_method"] = PlannedStudy(
+        replace(
+            studies["paper"].size,
+            chains=default.chains,
+            pooling="linear",
+            steps=default.steps,
+            inner_steps=0,
+        ),
+        {"steps": default.steps, "points": outer.points, "seed": config.seed},
+    )
+    return studies

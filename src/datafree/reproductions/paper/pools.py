@@ -1,5 +1,6 @@
 """What the outer chains did (§4): their paths, and their pools."""
 
+import math
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,16 +14,16 @@ from datafree.inference.pooling import log_density, pool, solved_parts
 from datafree.inference.problem import Problem
 from datafree.inference.tempering import normalised
 from datafree.kernels.likelihood import Data
-from datafree.reproductions import Results
 from datafree.reproductions.paper.convergence import Pools
 from datafree.reproductions.paper.reference import ReferencePosterior, Ridge
 from datafree.support.arrays import Floats, Ints
 from datafree.support.errors import InputError
 from datafree.support.files import load
-from datafree.support.moments import describe, gaussian_divergence
+from datafree.support.moments import SampleMoments, describe, gaussian_divergence
 
 
 def read_problem(problem_file: Path) -> Problem:
+    """Load a study's prepared problem. Raises `InputError` if its summaries were refused."""
     problem, _ = load(problem_file)
     if problem.is_refused:
         raise InputError(
@@ -33,13 +34,17 @@ def read_problem(problem_file: Path) -> Problem:
 
 
 def read_stratum(problem_file: Path) -> Stratum:
+    """Load what a study's chains share: their number of points, and their quadrature nodes.
+
+    A study of the paper presumes one number of points, and so has one stratum.
+    """
     sampler = read_problem(problem_file).sampler
     assert isinstance(sampler, PaperSampler)
     return sampler.strata[0]
 
 
 def read_field(chain_file: Path, field: str) -> Floats:
-    """One of the arrays that `PaperSampler` records."""
+    """Load one of the arrays that a chain of `PaperSampler` recorded, or raise its failure."""
     with np.load(chain_file) as stored:
         if "record.failure" in stored:
             raise RuntimeError(f"{chain_file}: {stored['record.failure']}")
@@ -51,7 +56,7 @@ def read_sums(chain_files: list[Path]) -> Floats:
     return np.array([read_field(path, "sums") for path in chain_files])
 
 
-# The paper's thinning, kept up to its size.
+# The paper's thinning, which is kept for a run of up to its size, and is sparser for a larger one.
 WEIGHT_STRIDE, DATA_STRIDE, LAST_STEPS = 5, 25, 500
 PAPER_CHAINS, PAPER_STEPS = 50, 5000
 
@@ -72,13 +77,12 @@ class ThinnedPaths(NamedTuple):
 
 
 def thinned_paths(stratum: Stratum, chain_files: list[Path]) -> ThinnedPaths:
+    """Read the chains' paths one by one, and keep only the steps that the figures show."""
     first = {name: read_field(chain_files[0], f"path_{name}") for name in ("x", "y", "trace")}
     steps, burn_in = len(first["y"]), stratum.chain.burn_in or 0
-    sparser = -(-len(chain_files) * steps // (PAPER_CHAINS * PAPER_STEPS))
-    of_weights, of_data = (
-        slice(0, None, WEIGHT_STRIDE * sparser),
-        slice(burn_in, None, DATA_STRIDE * sparser),
-    )
+    sparser = math.ceil(len(chain_files) * steps / (PAPER_CHAINS * PAPER_STEPS))
+    of_weights = slice(0, None, WEIGHT_STRIDE * sparser)
+    of_data = slice(burn_in, None, DATA_STRIDE * sparser)
     last = slice(max(steps - LAST_STEPS, 0), None, sparser)
 
     def of_all(field: str, steps: slice) -> Floats:
@@ -102,20 +106,23 @@ def thinned_paths(stratum: Stratum, chain_files: list[Path]) -> ThinnedPaths:
     )
 
 
-SEGMENTS = (1, 10, 100, 500, 1000)
-CHAIN_COUNTS = (2, 5, 10, 25)
+SEGMENTS = (1, 10, 100, 500, 1000)  # numbers of data sets, in Figs. 12 and 14
+CHAIN_COUNTS = (2, 5, 10, 25)  # in Fig. 16
 MOST_SINGLE_CHAINS = 50
 
 
 def _first_sums(stratum: Stratum, chain_file: Path, length: int) -> Floats:
-    """The mean sums of a chain's first so many kept steps."""
+    """Eq. 22's mean sums over a chain's first `length` data sets after burn-in."""
     x, y = (read_field(chain_file, f"path_{name}")[stratum.chain.burn_in :] for name in "xy")
     sets = list(map(Data, x[:length], y[:length]))
     return stratum.inner.misfit(together(sets), stratum.nodes)[:2]
 
 
 def _on_grid(ridge: Ridge, nodes: Floats, densities: Floats) -> Floats:
-    """Log densities (pools, nodes) as masses on the grid. They are smooth along the ridge."""
+    """Interpolate log densities from the quadrature nodes to the ridge's grid, as probabilities.
+
+    `densities` has the shape (pools, nodes). They are smooth once the ridge is straightened.
+    """
     floor = densities.max(axis=1, keepdims=True) - 60
     interpolate = CloughTocher2DInterpolator(
         ridge.straighten(nodes), (np.maximum(densities, floor) - floor).T, 0.0
@@ -123,10 +130,28 @@ def _on_grid(ridge: Ridge, nodes: Floats, densities: Floats) -> Floats:
     return ridge.masses(interpolate(ridge.straighten(ridge.theta).reshape(-1, 2)).T)
 
 
+class GriddedPool(NamedTuple):
+    """A logarithmic pool of some data sets, on the reference posterior's grids."""
+
+    moments: SampleMoments
+    marginals: list[Floats]  # the densities of ln A and of ln E, each along its own grid
+    masses: Floats | None  # on the grid along ln A; a single chain's are not kept
+    from_reference: float  # KL(reference ‖ pool)
+
+
+class GrowingPools(NamedTuple):
+    """The pools of ever more data sets that Figs. 12 to 16 show."""
+
+    segments: dict[int, GriddedPool]  # of the first chain's first data sets, by their number
+    single_chains: dict[int, GriddedPool]  # of each chain alone, by its index
+    chains: dict[int, GriddedPool]  # of the first chains, by their number
+    single_sets: list[SampleMoments]  # the data posterior of each chain's first kept data set
+
+
 def growing_pools(
     reference: ReferencePosterior, stratum: Stratum, chain_files: list[Path]
-) -> Results:
-    """Logarithmic pools of few and many data sets (Figs. 12 to 16), on the reference's grids."""
+) -> GrowingPools:
+    """Pool few and many data sets logarithmically (Figs. 12 to 16), on the reference's grids."""
     chains = np.array([read_field(path, "sums").mean(axis=0) for path in chain_files])
     counts = [*(count for count in CHAIN_COUNTS if count < len(chains)), len(chains)]
     kept = len(read_field(chain_files[0], "path_y")[stratum.chain.burn_in :])
@@ -140,41 +165,56 @@ def growing_pools(
     densities = log_density(stratum, np.array([groups[group][size] for group, size in keys]))
     masses = [_on_grid(ridge, stratum.nodes, densities) for ridge in reference.ridges]
 
-    truth, result = reference.masses[0], Results()
+    truth = reference.masses[0]
     inside = truth > 0
+    pools: dict[str, dict[int, GriddedPool]] = {group: {} for group in groups}
     for row, (group, size) in enumerate(keys):
-        result.setdefault(group, {})[size] = {
-            **describe(stratum.nodes, normalised(densities[row] + stratum.log_volumes), ()),
-            "marginals": [
+        pools[group][size] = GriddedPool(
+            moments=describe(stratum.nodes, normalised(densities[row] + stratum.log_volumes), ()),
+            marginals=[
                 ridge.marginal(mass[row])
                 for ridge, mass in zip(reference.ridges, masses, strict=True)
             ],
-            "masses": None if group == "single_chains" else masses[0][row],
-            "from_reference": truth[inside] @ np.log(truth[inside] / masses[0][row][inside]),
-        }
+            masses=None if group == "single_chains" else masses[0][row],
+            from_reference=truth[inside] @ np.log(truth[inside] / masses[0][row][inside]),
+        )
     firsts = np.array([_first_sums(stratum, path, 1) for path in chain_files[:MOST_SINGLE_CHAINS]])
     weights = Pools.from_sums(stratum, firsts).weights
-    return result | {"single_sets": [describe(stratum.nodes, each, ()) for each in weights]}
+    return GrowingPools(
+        **pools, single_sets=[describe(stratum.nodes, each, ()) for each in weights]
+    )
 
 
-COLDEST_SHARE = 1 / 6
+COLDEST_FRACTION = 1 / 6
 
 
-def in_brief(
+class Variant(NamedTuple):
+    """The pool of one study: the paper's own, one with other points, or the default method's."""
+
+    points: int
+    chains: int
+    moments: SampleMoments  # of ln A and ln E
+    log_noise: SampleMoments  # of ln σ
+    from_reference: float  # KL(reference ‖ pool), between Gaussians with their moments
+    in_coldest_sixth: float  # the fraction of the data sets' points in that part of the range
+
+
+def summarise_variant(
     reference: ReferencePosterior, rule: str, problem_file: Path, files: list[Path]
-) -> Results:
-    """One of the studies: the paper's own, one with other points, or the default method."""
+) -> Variant:
+    """Pool one study's chains by this `rule`, and compare the pool with the reference."""
     problem, truth = read_problem(problem_file), reference.summary
     chains = [load_chain(path) for path in files]
     pooled = pool(problem, chains, rule)
-    result = describe(pooled.theta, pooled.weights, (0.05, 0.5, 0.95))
-    shift = result["mean"] - truth["mean"]
+    moments = describe(pooled.theta, pooled.weights, (0.05, 0.5, 0.95))
+    shift = moments["mean"] - truth["mean"]
     kelvin = np.concatenate([sets.x.ravel() for sets, _ in solved_parts(chains)])
     coldest, hottest = reference.data.kelvin[[0, -1]]
-    return result | {
-        "points": problem.counts.median,
-        "chains": len(files),
-        "log_noise": describe(np.log(pooled.noise)[None], pooled.weights, (0.05, 0.5, 0.95)),
-        "from_reference": gaussian_divergence(truth["covariance"], result["covariance"], shift),
-        "in_coldest_sixth": np.mean(kelvin < coldest + COLDEST_SHARE * (hottest - coldest)),
-    }
+    return Variant(
+        points=problem.counts.median,
+        chains=len(files),
+        moments=moments,
+        log_noise=describe(np.log(pooled.noise)[None], pooled.weights, (0.05, 0.5, 0.95)),
+        from_reference=gaussian_divergence(truth["covariance"], moments["covariance"], shift),
+        in_coldest_sixth=float(np.mean(kelvin < coldest + COLDEST_FRACTION * (hottest - coldest))),
+    )

@@ -1,17 +1,17 @@
 """The posterior that the synthetic data give (§2.2): the truth that DFI tries to recover."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import OptimizeResult, least_squares
 
 from datafree.kernels.adaptive_metropolis import Adaptation, adaptive_metropolis
 from datafree.kernels.likelihood import Data, Likelihood, misfit
 from datafree.models.surrogate import build_surrogate
-from datafree.reproductions import Results, Settings
 from datafree.reproductions.paper.chemistry import Ignitions, one_step_log_delay
-from datafree.reproductions.paper.studies import PARAMETERS
+from datafree.reproductions.paper.settings import ReferencePrior, ReferenceSettings
+from datafree.reproductions.paper.studies import PARAMETERS, ReferenceSummary
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
 from datafree.support.moments import LEVELS, correlation, describe
@@ -23,7 +23,10 @@ SHAPE = (161, 101)
 
 
 class Ridge(NamedTuple):
-    """One parameter runs along the grid's rows; the other is measured from the ridge's crest."""
+    """A grid that follows the posterior's narrow, curved ridge in (ln A, ln E).
+
+    The parameter `axis` runs along the grid's rows, and the other is measured from the crest.
+    """
 
     axis: int
     along: Floats  # (rows,)
@@ -32,7 +35,7 @@ class Ridge(NamedTuple):
 
     @classmethod
     def through(cls, samples: Floats, axis: int) -> "Ridge":
-        """`samples` is (2, samples)."""
+        """The grid whose crest is a parabola fitted to `samples`, of shape (2, samples)."""
         own, other = samples[axis], samples[1 - axis]
         crest = np.polynomial.Polynomial.fit(own, other, 2)
         along = own.mean() + own.std() * np.linspace(-GRID_REACH[0], GRID_REACH[0], SHAPE[0])
@@ -41,12 +44,15 @@ class Ridge(NamedTuple):
 
     @property
     def theta(self) -> Floats:
-        """(2, rows, columns)."""
+        """The parameters (ln A, ln E) at the grid's points, of shape (2, rows, columns)."""
         pair = np.broadcast_arrays(self.along[:, None], self.crest[:, None] + self.across)
         return np.array(pair[::-1] if self.axis else pair)
 
     def straighten(self, theta: Floats) -> Floats:
-        """(…, 2): where `theta` (2, …) lies, in standard deviations along and across."""
+        """The position of the parameters `theta` along and across the ridge, in sds.
+
+        `theta` has the shape (2, …), and the result (…, 2).
+        """
         own = theta[self.axis]
         offset = theta[1 - self.axis] - np.interp(own, self.along, self.crest)
         return np.stack(
@@ -58,46 +64,58 @@ class Ridge(NamedTuple):
         )
 
     def masses(self, log_density: Floats) -> Floats:
-        """(…, rows, columns), summing to 1. All cells have the same area."""
+        """The probability of each cell, from a log density at the flattened grid's points.
+
+        The result has the shape (…, rows, columns), and sums to 1. All cells have the same area.
+        """
         log_density = log_density.reshape(*log_density.shape[:-1], *SHAPE)
         masses = np.exp(log_density - log_density.max(axis=(-2, -1), keepdims=True))
         return masses / masses.sum(axis=(-2, -1), keepdims=True)
 
     def marginal(self, masses: Floats) -> Floats:
-        """(…, rows): the density of this grid's own parameter."""
+        """The marginal density of the parameter that runs along the grid, at each of its rows."""
         return masses.sum(axis=-1) / (self.along[1] - self.along[0])
 
 
 # The prior's box is far too wide for a polynomial. This many standard errors around the
 # fit stand in for it, and `claims.csv` says how near to their edge the chain came.
 REACH = 14.0
-ORDER = 6
+ORDER = 6  # of that polynomial
 GAS_CONSTANT_CAL = 1.98720425864083
 
 
 class ReferenceProblem(NamedTuple):
+    """The one-step model's likelihood of the synthetic data, ready to be sampled or integrated."""
+
     likelihood: Likelihood
     data: Data
     start: Floats  # the least-squares fit, and ln σ
     covariance: Floats  # of that fit
     least_noise: float
 
-    def chain(self, steps: int, variances: list[float], rng: np.random.Generator) -> Floats:
-        """(steps, 4): ln A, ln E, ln σ and the log posterior, by Algorithms 2 and 3."""
+    def chain(self, steps: int, variances: Sequence[float], rng: np.random.Generator) -> Floats:
+        """Sample the posterior by the paper's adaptive Metropolis chain (Algorithms 2 and 3).
+
+        Each step gives a row of ln A, ln E, ln σ and the log posterior.
+        """
         settings = Adaptation(steps, np.array(variances))
         return adaptive_metropolis(
             self.likelihood, self.data, self.least_noise, self.start, settings, rng
         )
 
     def log_density(self, theta: Floats) -> Floats:
-        """At `theta` (2, …), flattened, with σ integrated out."""
+        """The log posterior at the parameters `theta` (2, …), flattened, with σ integrated out."""
         points = theta.reshape(2, -1)
         clipped = np.clip(points, self.likelihood.low[:, None], self.likelihood.high[:, None])
         density = misfit(self.likelihood, self.data, np.ascontiguousarray(clipped))[2]
         return np.where((clipped == points).all(axis=0), density, -np.inf)
 
 
-def _least_squares(log_delay: Callable[[Floats], Floats], kelvin: Floats, delays_s: Floats) -> Any:
+def _least_squares(
+    log_delay: Callable[[Floats], Floats], kelvin: Floats, delays_s: Floats
+) -> OptimizeResult:
+    """Fit ln A and ln E to the logarithms of the delays, by least squares."""
+
     def residuals(theta: Floats) -> Floats:
         return log_delay(np.column_stack([kelvin, np.tile(theta, (len(kelvin), 1))])) - np.log(
             delays_s
@@ -112,7 +130,10 @@ def _least_squares(log_delay: Callable[[Floats], Floats], kelvin: Floats, delays
 
 
 def _along_ridge(log_delay: Callable[[Floats], Floats], fit: Floats) -> Callable[[Floats], Floats]:
-    """The same function, but integrated where delays are moderate. τ ∝ 1/A gives the rest."""
+    """A function equal to `log_delay`, which integrates only where delays are moderate.
+
+    It simulates at the ln A that keeps the rate of the best `fit`, and τ ∝ 1/A gives the rest.
+    """
 
     def rescaled(points: Floats) -> Floats:
         kelvin, ln_a, ln_e = points.T
@@ -126,8 +147,9 @@ def reference_problem(
     log_delay: Callable[[Floats], Floats],
     kelvin: Floats,
     delays_s: Floats,
-    prior: dict[str, list[float]],
+    prior: ReferencePrior,
 ) -> ReferenceProblem:
+    """Set up the posterior of the measured delays, on a polynomial around their best fit."""
     if delays_s.min() <= 0:
         raise InputError("data.noise_seed: this draw makes a delay negative; choose another")
     fit = _least_squares(log_delay, kelvin, delays_s)
@@ -135,10 +157,11 @@ def reference_problem(
     covariance = variance * np.linalg.inv(fit.jac.T @ fit.jac)
     start = np.append(fit.x, np.log(variance) / 2)
     for name, value in zip((*PARAMETERS, "ln_sigma"), start, strict=True):
-        if not prior[name][0] < value < prior[name][1]:
+        lowest, highest = getattr(prior, name)
+        if not lowest < value < highest:
             raise InputError(f"reference.prior.{name}: leaves out the best fit, {value:.4g}")
 
-    least, most = np.array([prior[name] for name in PARAMETERS], float).T
+    least, most = np.array([prior.lnA, prior.lnE], float).T
     reach = REACH * np.sqrt(np.diag(covariance))
     low, high = np.maximum(fit.x - reach, least), np.minimum(fit.x + reach, most)
     polynomial = build_surrogate(
@@ -148,27 +171,41 @@ def reference_problem(
         ORDER,
     )
     values, gradient = polynomial.compiled(1, True).addresses()
-    least_noise, largest_noise = np.exp(prior["ln_sigma"])
+    least_noise, largest_noise = np.exp(prior.ln_sigma)
     likelihood = Likelihood(values, gradient, 2, 1.0, 1.0, largest_noise, low, high)
     return ReferenceProblem(
-        likelihood, Data(kelvin[:, None].copy(), delays_s, 1.0), start, covariance, least_noise
+        likelihood=likelihood,
+        data=Data(kelvin[:, None].copy(), delays_s, 1.0),
+        start=start,
+        covariance=covariance,
+        least_noise=least_noise,
     )
 
 
-def summarise(kept: Floats, covariance: Floats, levels: list[float]) -> dict[str, Any]:
-    """The keys of `posterior.json` that describe the chain's `kept` steps."""
+def summarise(kept: Floats, covariance: Floats, levels: Sequence[float]) -> ReferenceSummary:
+    """Summarise the chain's `kept` steps, under the keys of `posterior.json`.
+
+    `covariance` is the least-squares fit's, and `levels` are quantiles to add to the usual ones.
+    """
     weights, fitted = np.ones(len(kept)), correlation(covariance)
     noise = describe(np.exp(kept[:, 2])[None], weights)
     return {
         "parameters": PARAMETERS,
         **describe(kept[:, :2].T, weights, sorted({*LEVELS, *levels})),
         "fit_correlation": {"mean": fitted, "low": fitted, "high": fitted},
-        "noise": {"form": "multiplicative", "parameters": ["sigma"]}
-        | {key: noise[key] for key in ("mean", "sd", "quantiles")},
+        "noise": {
+            "form": "multiplicative",
+            "parameters": ["sigma"],
+            "mean": noise["mean"],
+            "sd": noise["sd"],
+            "quantiles": noise["quantiles"],
+        },
     }
 
 
 class ReferencePosterior(NamedTuple):
+    """The posterior given the data, both as a chain and on grids, with the data themselves."""
+
     data: Ignitions
     chain: Floats  # (steps, 3): ln A, ln E and ln σ
     burn_in: int
@@ -176,26 +213,24 @@ class ReferencePosterior(NamedTuple):
     ridges: list[Ridge]  # along ln A, and along ln E
     masses: list[Floats]  # on each ridge's grid
     fitted_s: Floats  # the one-step model's delays, at the mean
-    summary: Results  # as in `reference.json`
+    summary: ReferenceSummary  # as in `reference.json`
 
 
-def reference_posterior(settings: Settings, data: Ignitions) -> ReferencePosterior:
-    """By the paper's adaptive chain, and again by quadrature."""
-    options = settings["reference"]
-    log_delay, kelvin = one_step_log_delay(settings["experiment"]), data.kelvin
-    problem = reference_problem(log_delay, kelvin, data.measured_s, options["prior"])
-    chain = problem.chain(
-        options["steps"], settings["variances"], stream(settings["seed"], "reference")
-    )
-    kept = chain[options["burn_in"] :]
-    summary = summarise(kept, problem.covariance, settings["levels"])
+def reference_posterior(settings: ReferenceSettings, data: Ignitions) -> ReferencePosterior:
+    """Find the posterior given the data: by the paper's adaptive chain, and again by quadrature."""
+    options = settings.reference
+    log_delay, kelvin = one_step_log_delay(settings.experiment), data.kelvin
+    problem = reference_problem(log_delay, kelvin, data.measured_s, options.prior)
+    chain = problem.chain(options.steps, settings.variances, stream(settings.seed, "reference"))
+    kept = chain[options.burn_in :]
+    summary = summarise(kept, problem.covariance, settings.levels)
 
     ridges = [Ridge.through(kept[:, :2].T, axis) for axis in (0, 1)]
     at_mean = np.column_stack([kelvin, np.tile(summary["mean"], (len(kelvin), 1))])
     return ReferencePosterior(
         data=data,
         chain=chain[:, :3],
-        burn_in=options["burn_in"],
+        burn_in=options.burn_in,
         box=(problem.likelihood.low, problem.likelihood.high),
         ridges=ridges,
         masses=[ridge.masses(problem.log_density(ridge.theta)) for ridge in ridges],

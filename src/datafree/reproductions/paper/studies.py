@@ -1,52 +1,81 @@
-"""The paper as ordinary studies. They hold the summaries, and nothing of the data."""
+"""The paper as ordinary study files, which hold the summaries, and nothing of the data."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
-from datafree.reproductions import Results, Settings
+from datafree.reproductions.paper.settings import (
+    InnerSolver,
+    KeptSummaries,
+    MethaneExperiment,
+    OuterChains,
+)
+from datafree.support.arrays import Floats
+from datafree.support.moments import SampleMoments
 
 ONE_STEP = Path(__file__).with_name("one_step.yaml")
 ATMOSPHERE_PA = 101_325.0
 PARAMETERS = ("lnA", "lnE")
 
 # For each parameter: the lower quantile, the mean and the upper quantile.
-Intervals = dict[str, list[float]]
+Intervals = dict[str, tuple[float, float, float]]
 
 
-def reactor_settings(experiment: Settings) -> dict[str, Any]:
+class NoiseSummary(TypedDict):
+    """The reference posterior of the noise level σ, as `reference.json` holds it."""
+
+    form: str
+    parameters: list[str]
+    mean: Floats
+    sd: Floats
+    quantiles: dict[str, Floats]
+
+
+class ReferenceSummary(SampleMoments):
+    """The reference posterior's summaries, as `reference.json` holds them."""
+
+    parameters: tuple[str, ...]
+    fit_correlation: dict[str, Floats]
+    noise: NoiseSummary
+
+
+def reactor_settings(experiment: MethaneExperiment) -> dict[str, Any]:
+    """The keys of a `cantera` model that simulate ignition with the detailed mechanism."""
     return {
-        "mechanism": experiment["mechanism"],
-        "mixture": experiment["mixture"],
+        "mechanism": experiment.mechanism,
+        "mixture": experiment.mixture,
         "reactor": "constant_pressure",
-        "ignition": {"temperature": experiment["ignition_K"]},
+        "ignition": {"temperature": experiment.ignition_K},
     }
 
 
-def one_step_model(experiment: Settings) -> dict[str, Any]:
-    """The keys of a study that give Eqs. 2-5."""
+def one_step_model(experiment: MethaneExperiment) -> dict[str, Any]:
+    """The keys of a study file that describe the one-step model and its noise (Eqs. 2-5)."""
     reaction = {"equation": "CH4 + 2 O2 => CO2 + 2 H2O", "A": "exp(lnA)", "Ea": "exp(lnE)"}
     cantera = reactor_settings(experiment) | {
         "mechanism": str(ONE_STEP),
-        "pressure": f"{experiment['pressure_atm'] * ATMOSPHERE_PA} Pa",
+        "pressure": f"{experiment.pressure_atm * ATMOSPHERE_PA} Pa",
         "reactions": [reaction],
     }
     return {
         "model": {"cantera": cantera},
-        "inputs": {"T": {"range": experiment["temperatures_K"]}},
+        "inputs": {"T": {"range": list(experiment.temperatures_K)}},
         "noise": "multiplicative",
     }
 
 
-def chosen_summaries(summaries: Settings, reference: Results) -> Intervals:
-    """`summaries` is the config's section, and `reference` is `reference.json`."""
-    if summaries["source"] == "printed":
-        return {name: summaries["printed"][name] for name in PARAMETERS}
-    low, high = (reference["quantiles"][f"{level:g}"] for level in summaries["levels"])
-    return {name: [low[j], reference["mean"][j], high[j]] for j, name in enumerate(PARAMETERS)}
+def chosen_summaries(summaries: KeptSummaries, reference: SampleMoments) -> Intervals:
+    """Each parameter's mean and two quantiles: the reference posterior's, or the printed ones."""
+    if summaries.source == "printed":
+        return {"lnA": summaries.printed.lnA, "lnE": summaries.printed.lnE}
+    low, high = (reference["quantiles"][f"{level:g}"] for level in summaries.levels)
+    return {name: (low[j], reference["mean"][j], high[j]) for j, name in enumerate(PARAMETERS)}
 
 
 def inner_box(intervals: Intervals, reach: float) -> tuple[list[float], list[float]]:
-    """β⁻ and β⁺ of §4."""
+    """The low and the high corner of the flat prior of each data posterior: β⁻ and β⁺ of §4.
+
+    Each side lies `reach` times as far from the mean as the quantile on that side does.
+    """
     rows = intervals.values()
     return (
         [mean - reach * (mean - low) for low, mean, _ in rows],
@@ -55,9 +84,9 @@ def inner_box(intervals: Intervals, reach: float) -> tuple[list[float], list[flo
 
 
 def summary_study(
-    experiment: Settings, levels: list[float], intervals: Intervals
+    experiment: MethaneExperiment, levels: tuple[float, float], intervals: Intervals
 ) -> dict[str, Any]:
-    """Items 1 to 4 of §2.2."""
+    """A study file that holds all that outlives the data: items 1 to 4 of §2.2."""
     parameters = {
         name: {"value": mean, "quantiles": dict(zip(levels, (low, high), strict=True))}
         for name, (low, mean, high) in intervals.items()
@@ -65,10 +94,10 @@ def summary_study(
     return one_step_model(experiment) | {"parameters": parameters}
 
 
-def paper_method(outer: Settings, inner: Settings) -> dict[str, Any]:
-    """The keys of a study that choose Algorithm 1, from the config's sections."""
-    knobs = {key: item for key, item in outer.items() if key not in ("chains", "steps", "points")}
-    knobs |= {"solver": inner["solver"]}
-    if inner["solver"] == "amcmc":
-        knobs |= {"inner_steps": inner["steps"], "inner_variances": inner["variances"]}
-    return {"method": "paper", "steps": outer["steps"], "paper": knobs}
+def paper_method(outer: OuterChains, inner: InnerSolver) -> dict[str, Any]:
+    """The keys of a study file that choose the paper's Algorithm 1, with these settings."""
+    knobs = outer.model_dump(mode="json", exclude={"chains", "steps", "points"})
+    knobs |= {"solver": inner.solver}
+    if inner.solver == "amcmc":
+        knobs |= {"inner_steps": inner.steps, "inner_variances": list(inner.variances)}
+    return {"method": "paper", "steps": outer.steps, "paper": knobs}

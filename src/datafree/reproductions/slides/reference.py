@@ -1,42 +1,48 @@
 """The slides' raw data, and their posteriors on grids, which share no code with the engine."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from datafree.reproductions import Results, Settings
+from datafree.reproductions.slides.settings import DataSettings, Decay, StraightLine
 from datafree.support.arrays import Flags, Floats
 from datafree.support.moments import correlation, describe, enclosed, quantiles
 from datafree.support.randomness import stream
 
-SIDE, SHARES, REACH = 61, 40, 7.0
+SIDE = 61  # nodes along each axis of the grid
+REACH = 7.0  # from its centre to its edge, in standard deviations
+NOISE_FRACTIONS = 40  # evenly spaced values that are summed over
 LEVELS = (0.05, 0.5, 0.95)
 
 
-def signal(decay: Settings, t: Floats) -> Floats:
+def signal(decay: Decay, t: Floats) -> Floats:
     """The double exponential that makes the data."""
-    return np.exp(-np.outer(t, decay["rates"])) @ np.array(decay["amplitudes"])
+    return np.exp(-np.outer(t, decay.rates)) @ np.array(decay.amplitudes)
 
 
-def measure(decay: Settings, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """Times and values: y = s + (σ1 s + σ2) η, with each time's repeats together."""
-    t = np.repeat(decay["times"], decay["repeats"])
+def measure(decay: Decay, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Simulate the raw times and values: y = s + (σ1 s + σ2) η. A time's repeats are adjacent."""
+    t = np.repeat(decay.times, decay.repeats)
     s = signal(decay, t)
-    return t, s + (decay["sigma1"] * s + decay["sigma2"]) * rng.standard_normal(len(t))
+    return t, s + (decay.sigma1 * s + decay.sigma2) * rng.standard_normal(len(t))
 
 
 def model(t: Floats, theta: Floats) -> Floats:
-    """(times, nodes): a exp(−k t), from `theta` (2, nodes)."""
+    """The fitted model a exp(−k t), of shape (times, nodes), at the nodes `theta` of (a, k)."""
     return theta[0] * np.exp(-np.outer(t, theta[1]))
 
 
 def _weights(t: Floats, y: Floats, theta: Floats, level: float) -> Floats:
-    """With σ1 = σ h / level and σ2 = σ (1 − h): ln σ is integrated out, and h is summed over."""
-    shares = ((np.arange(SHARES) + 0.5) / SHARES)[:, None]
+    """The posterior probability of each node `theta` of (a, k), with the noise marginalised.
+
+    The noise has σ1 = σ h / level and σ2 = σ (1 − h). ln σ is integrated out, and the noise
+    fraction h is summed over.
+    """
+    fractions = ((np.arange(NOISE_FRACTIONS) + 0.5) / NOISE_FRACTIONS)[:, None]
     times, which, counts = np.unique(t, return_inverse=True, return_counts=True)
-    squares, log_widths = np.zeros((2, SHARES, theta.shape[1]))
+    squares, log_widths = np.zeros((2, NOISE_FRACTIONS, theta.shape[1]))
     for index, f in enumerate(model(times, theta)):
-        width = 1 - shares + shares * np.abs(f) / level
+        width = 1 - fractions + fractions * np.abs(f) / level
         squares += ((y[which == index, None] - f) ** 2).sum(axis=0) / width**2
         log_widths += counts[index] * np.log(width)
     log_density = -log_widths - len(t) / 2 * np.log(squares)
@@ -45,7 +51,10 @@ def _weights(t: Floats, y: Floats, theta: Floats, level: float) -> Floats:
 
 
 def posterior(t: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """Nodes (2, nodes) of (a, k) and their weights, under flat priors on a, k, ln σ and h."""
+    """The data's posterior on a grid: the nodes (2, nodes) of (a, k), and their weights.
+
+    The priors on a, k, ln σ and the noise fraction are flat. A coarse grid places the fine one.
+    """
     from scipy.optimize import curve_fit
 
     mean, covariance = curve_fit(lambda t, a, k: a * np.exp(-k * t), t, y, (y.max(), 1 / t.mean()))
@@ -60,63 +69,92 @@ def posterior(t: Floats, y: Floats) -> tuple[Floats, Floats]:
     return theta, weights
 
 
-def pushed_forward(t: Floats, theta: Floats, weights: Floats) -> dict[str, Floats]:
-    """The mean, sd and `LEVELS` quantiles of the model at each time."""
+class Prediction(NamedTuple):
+    """The distribution of the model's value at each time, under a posterior of its parameters."""
+
+    t: Floats
+    mean: Floats
+    sd: Floats
+    quantiles: Floats  # (levels, times), at `LEVELS`
+
+
+def pushed_forward(t: Floats, theta: Floats, weights: Floats) -> Prediction:
+    """Carry a posterior, as weighted nodes `theta`, through the model to the times `t`."""
     f = model(t, theta)
     mean = f @ weights
     sd = np.sqrt((f - mean[:, None]) ** 2 @ weights)
-    return {"t": t, "mean": mean, "sd": sd, "quantiles": quantiles(f, weights, LEVELS)}
+    return Prediction(t=t, mean=mean, sd=sd, quantiles=quantiles(f, weights, LEVELS))
 
 
-MASSES = (0.95, 0.5)
-BANDWIDTH = 0.35  # in standard deviations
+MASSES = (0.95, 0.5)  # that the contours enclose
+BANDWIDTH = 0.35  # of the smoothing kernel, in standard deviations
 
 
-def outline(theta: Floats, weights: Floats) -> dict[str, Any]:
-    """The moments of `theta` (2, points), and `enclosed` on a `mesh`: the mass at higher density.
+class Outline(NamedTuple):
+    """A posterior of two parameters: its moments, and a mesh to draw its contours on."""
+
+    mean: Floats
+    sd: Floats
+    correlation: float
+    mesh: Floats  # (2, rows, columns)
+    enclosed: Floats  # at each point of the mesh, the probability of all higher densities
+
+
+def outline(theta: Floats, weights: Floats) -> Outline:
+    """Smooth the weighted points `theta` (2, points) into a density whose contours can be drawn.
 
     The points are drawn towards their mean before they are smoothed, so the covariance is kept.
     """
     whole = describe(theta, weights, ())
-    root = np.linalg.cholesky(whole["covariance"])
-    standard = np.linalg.solve(root, theta - whole["mean"][:, None]) * np.sqrt(1 - BANDWIDTH**2)
+    cholesky = np.linalg.cholesky(whole["covariance"])
+    standard = np.linalg.solve(cholesky, theta - whole["mean"][:, None]) * np.sqrt(1 - BANDWIDTH**2)
     axis = np.linspace(-5, 5, 121)
     first, second = (np.exp(-0.5 * ((axis[:, None] - row) / BANDWIDTH) ** 2) for row in standard)
     density = (first * weights) @ second.T
     grid = np.array(np.meshgrid(axis, axis, indexing="ij"))
-    return {
-        "mean": whole["mean"],
-        "sd": whole["sd"],
-        "correlation": whole["correlation"][0, 1],
-        "mesh": whole["mean"][:, None, None] + np.tensordot(root, grid, 1),
-        "enclosed": enclosed(density / density.sum()),
-    }
+    return Outline(
+        mean=whole["mean"],
+        sd=whole["sd"],
+        correlation=whole["correlation"][0, 1],
+        mesh=whole["mean"][:, None, None] + np.tensordot(cholesky, grid, 1),
+        enclosed=enclosed(density / density.sum()),
+    )
 
 
 DRAWS = 40_000
 
 
-def fits_over_ranges(line: Settings, rng: np.random.Generator) -> list[dict[str, Any]]:
-    """The data and the posterior, a Student's t, for each range. All share one noise draw."""
-    noise, freedom = line["noise"] * rng.standard_normal(line["points"]), line["points"] - 2
+class LineFit(NamedTuple):
+    """A line's data over one range, and the posterior of its intercept and slope."""
+
+    x: Floats
+    y: Floats
+    truth: Floats
+    posterior: Outline
+
+
+def fits_over_ranges(line: StraightLine, rng: np.random.Generator) -> list[LineFit]:
+    """Measure and fit the line over each range, with one noise draw. A posterior is Student's t."""
+    noise = line.noise * rng.standard_normal(line.points)
+    freedom = line.points - 2
     student = rng.standard_normal((2, DRAWS)) / np.sqrt(rng.chisquare(freedom, DRAWS) / freedom)
     fits = []
-    for low, high in line["ranges"]:
-        x = np.linspace(low, high, line["points"])
-        truth = line["intercept"] + line["slope"] * x
+    for low, high in line.ranges:
+        x = np.linspace(low, high, line.points)
+        truth = line.intercept + line.slope * x
         design = np.column_stack([np.ones(len(x)), x])
         best, squares = np.linalg.lstsq(design, truth + noise)[:2]
-        root = np.linalg.cholesky(squares[0] / freedom * np.linalg.inv(design.T @ design))
-        posterior = outline(best[:, None] + root @ student, np.full(DRAWS, 1 / DRAWS))
-        posterior["correlation"] = correlation(root @ root.T)[0, 1]
-        fits.append({"x": x, "y": truth + noise, "truth": truth, "posterior": posterior})
+        cholesky = np.linalg.cholesky(squares[0] / freedom * np.linalg.inv(design.T @ design))
+        posterior = outline(best[:, None] + cholesky @ student, np.full(DRAWS, 1 / DRAWS))
+        posterior = posterior._replace(correlation=correlation(cholesky @ cholesky.T)[0, 1])
+        fits.append(LineFit(x=x, y=truth + noise, truth=truth, posterior=posterior))
     return fits
 
 
 class RawData(NamedTuple):
     """The data, their reference posteriors, and the bars that would be published."""
 
-    lines: list[Results]
+    lines: list[LineFit]
     line_truth: tuple[float, float]
     t: Floats
     y: Floats
@@ -126,26 +164,30 @@ class RawData(NamedTuple):
     bars_on_data: Floats  # (3, times): the time, the value and the bar
     bars_on_fit: Floats
     signal: Floats  # at the times of `curve`
-    curve: dict[str, Floats]  # the reference, pushed forward to a fine mesh
-    at_times: dict[str, Floats]  # and to the data's times
-    reference: Results
-    surviving_reference: Results
+    curve: Prediction  # the reference, pushed forward to a fine mesh
+    at_times: Prediction  # and to the data's times
+    reference: Outline
+    surviving_reference: Outline
 
 
-def raw_data(settings: Settings) -> RawData:
-    decay, sigmas, seed = settings["decay"], settings["bar_sigmas"], settings["noise_seed"]
-    times, (t, y) = np.array(decay["times"], float), measure(decay, stream(seed, "decay"))
-    reference, surviving = posterior(t, y), np.isin(t, settings["surviving_times"])
-    repeats, at_times = y.reshape(len(times), -1), pushed_forward(times, *reference)
+def raw_data(settings: DataSettings) -> RawData:
+    """Simulate the slides' data, and derive their reference posteriors and published bars."""
+    decay, sigmas, seed = settings.decay, settings.bar_sigmas, settings.noise_seed
+    times = np.array(decay.times, float)
+    t, y = measure(decay, stream(seed, "decay"))
+    reference = posterior(t, y)
+    surviving = np.isin(t, settings.surviving_times)
+    repeats = y.reshape(len(times), -1)
+    at_times = pushed_forward(times, *reference)
     on_data = np.array([times, repeats.mean(axis=1), sigmas * repeats.std(axis=1, ddof=1)])
-    on_fit = np.array([times, at_times["mean"], sigmas * at_times["sd"]])
+    on_fit = np.array([times, at_times.mean, sigmas * at_times.sd])
     curve = np.linspace(times[0], times[-1], 101)
     return RawData(
-        lines=fits_over_ranges(settings["line"], stream(seed, "line")),
-        line_truth=(settings["line"]["intercept"], settings["line"]["slope"]),
+        lines=fits_over_ranges(settings.line, stream(seed, "line")),
+        line_truth=(settings.line.intercept, settings.line.slope),
         t=t,
         y=y,
-        repeats=decay["repeats"],
+        repeats=decay.repeats,
         surviving=surviving,
         bar_sigmas=sigmas,
         bars_on_data=on_data,

@@ -2,12 +2,20 @@
 
 from pathlib import Path
 
-from datafree.reproductions import Settings
+from pydantic import validate_call
+
+from datafree.reproductions import Named
+from datafree.reproductions.slides.settings import DataSettings, SlidesSettings
 from datafree.support.files import load, save, write_csv
 
 
+@validate_call
 def data(
-    settings: Settings, data_file: Path, on_data_file: Path, on_fit_file: Path, surviving_file: Path
+    settings: DataSettings,
+    data_file: Path,
+    on_data_file: Path,
+    on_fit_file: Path,
+    surviving_file: Path,
 ) -> None:
     """Make the raw data, then the tables that would be published."""
     from datafree.reproductions.slides.reference import raw_data
@@ -21,13 +29,14 @@ def data(
 
 
 def compare(
-    settings: Settings,
+    settings: Named,
     data_file: Path,
     outcome_file: Path,
     problem_file: Path,
     chain_files: list[Path],
     comparison_file: Path,
 ) -> None:
+    """Measure the named demonstration's pools against the posterior of the raw data."""
     from datafree.reproductions.slides.comparison import comparison
 
     raw, result = load(data_file), load(outcome_file)["posterior"]
@@ -35,8 +44,9 @@ def compare(
 
 
 def figure(
-    settings: Settings, data_file: Path, comparison_files: list[Path], picture_files: list[Path]
+    settings: Named, data_file: Path, comparison_files: list[Path], picture_files: list[Path]
 ) -> None:
+    """Draw the named figure, from the raw data and the demonstrations that it shows."""
     from datafree.reproductions.slides import figures
     from datafree.results.style import save_figure
 
@@ -44,14 +54,16 @@ def figure(
     save_figure(draw(load(data_file), *map(load, comparison_files)), *picture_files)
 
 
+@validate_call
 def report(
-    settings: Settings,
+    settings: SlidesSettings,
     data_file: Path,
     comparison_files: list[Path],
     picture_files: list[Path],
     claims_file: Path,
     report_file: Path,
 ) -> None:
+    """Judge the slides' claims, and write them and the figures as one page."""
     from datafree.reproductions.slides.report import write_report
 
     results = {path.stem: load(path) for path in comparison_files}

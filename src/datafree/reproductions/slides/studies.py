@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from datafree.reproductions import Settings
+from datafree.reproductions.slides.settings import DataSettings, Slides
 from datafree.runs.rules import StudySize
 
 TABLES = ("bars_on_data.csv", "bars_on_fit.csv", "surviving.csv")
@@ -30,16 +30,17 @@ FIGURES = {
 }
 
 
-def studies(slides: Settings, seed: int) -> dict[str, dict[str, Any]]:
-    """By name. The files that they read are `TABLES`."""
-    times, repeats = slides["decay"]["times"], slides["decay"]["repeats"]
-    unknown, coverage = slides["unknown_repeats"], f"{slides['bar_sigmas']:g} sigma"
+def studies(slides: Slides, seed: int) -> dict[str, dict[str, Any]]:
+    """The content of each demonstration's study file, by its name. They read the `TABLES`."""
+    times, repeats = slides.decay.times, slides.decay.repeats
+    unknown = slides.unknown_repeats.model_dump(mode="json")
+    coverage = f"{slides.bar_sigmas:g} sigma"
     common = {
         "model": "a * exp(-k * t)",
         "noise": "mixed",
         "parameters": {"a": {"guess": 1}, "k": {"guess": 1}},
         "seed": seed,
-        "steps": slides["steps"],
+        "steps": slides.steps,
     }
     on_data = {"file": TABLES[0], "describe": "data", "coverage": coverage, "bars": "scatter"}
     on_fit = {"file": TABLES[1], "describe": "fit", "coverage": coverage}
@@ -60,21 +61,23 @@ def studies(slides: Settings, seed: int) -> dict[str, dict[str, Any]]:
 
 
 def requests(named: dict[str, dict[str, Any]], folder: str) -> dict[str, str]:
-    """For `steps.request`. As text, since the parameters' order matters."""
+    """Each study as the JSON text that `steps.request` takes, which keeps the parameters' order."""
     return {
         name: json.dumps({"study": study, "source": "slides", "folder": folder})
         for name, study in named.items()
     }
 
 
-def plan(slides: Settings) -> StudySize:
-    """One size serves all the studies. The slides' own steps compare the two pools."""
-    repeats = max(slides["decay"]["repeats"], *slides["unknown_repeats"]["range"])
-    points = repeats * len(slides["decay"]["times"])
-    return StudySize(chains=slides["chains"], points=points, parameters=2, steps=slides["steps"])
+def plan(slides: Slides) -> StudySize:
+    """The size that jobs are planned for, which serves all the studies.
+
+    Its pooling rule hardly matters, since the slides' own steps compare the two pools.
+    """
+    repeats = max(slides.decay.repeats, *slides.unknown_repeats.range)
+    points = repeats * len(slides.decay.times)
+    return StudySize(chains=slides.chains, points=points, parameters=2, steps=slides.steps)
 
 
-def data_settings(slides: Settings) -> dict[str, Any]:
-    """The keys that the raw data and the tables depend on."""
-    keys = ("noise_seed", "line", "decay", "bar_sigmas", "surviving_times")
-    return {key: slides[key] for key in keys}
+def data_settings(slides: Slides) -> dict[str, Any]:
+    """The settings that the raw data and the tables depend on, as JSON for their rule."""
+    return slides.model_dump(mode="json", include=set(DataSettings.model_fields))
