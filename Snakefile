@@ -6,6 +6,9 @@ from pathlib import Path
 configfile: Path(workflow.basedir, "config.yaml")
 
 
+report: "workflow/report/workflow.rst"
+
+
 include: "workflow/rules/common.smk"
 include: "workflow/rules/paper/settings.smk"
 # §2: synthetic ignition delays, and the reference posterior that they give.

@@ -111,7 +111,15 @@ rule hydrogen_figure:
     input:
         study_file=HYDROGEN_STUDY,
     output:
-        picture_files=multiext(f"{HYDROGEN}/figures/{{name}}", ".png", ".pdf"),
+        picture_files=[
+            report(
+                f"{HYDROGEN}/figures/{{name}}.png",
+                caption="../report/hydrogen_figure.rst",
+                category="Hydrogen",
+                labels={"figure": "{name}"},
+            ),
+            f"{HYDROGEN}/figures/{{name}}.pdf",
+        ],
     log:
         f"{WORK}/logs/hydrogen/{{name}}.log",
     wildcard_constraints:

@@ -100,7 +100,16 @@ rule slides_figure:
             SLIDES_COMPARED, demonstration=slides_studies.FIGURES[wildcards.name]
         ),
     output:
-        picture_files=[f"{SLIDES}/figures/{{name}}.{suffix}" for suffix in ("png", "pdf")],
+        picture_files=[
+            report(
+                f"{SLIDES}/figures/{{name}}.png",
+                caption="../report/slides_figure.rst",
+                category="Slides",
+                subcategory="Figures",
+                labels={"figure": "{name}"},
+            ),
+            f"{SLIDES}/figures/{{name}}.pdf",
+        ],
     log:
         f"{WORK}/logs/slides/{{name}}.log",
     wildcard_constraints:
@@ -124,7 +133,13 @@ rule slides_report:
         comparison_files=expand(SLIDES_COMPARED, demonstration=SLIDES_STUDIES),
         picture_files=expand("{stem}.png", stem=SLIDES_FIGURES),
     output:
-        claims_file=f"{SLIDES}/claims.csv",
+        claims_file=report(
+            f"{SLIDES}/claims.csv",
+            caption="../report/claims.rst",
+            category="Slides",
+            subcategory="Tables",
+            labels={"table": "The claims"},
+        ),
         report_file=f"{SLIDES}/report.html",
     log:
         f"{WORK}/logs/slides/report.log",

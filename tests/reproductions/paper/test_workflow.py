@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -87,6 +88,19 @@ def test_a_second_run_does_nothing(results):
     before = {path: path.stat().st_mtime_ns for path in results.parent.rglob("*.*")}
     assert snakemake(results.parents[1], SMALL).returncode == 0
     assert {path: path.stat().st_mtime_ns for path in results.parent.rglob("*.*")} == before
+
+
+def test_snakemakes_report_has_the_figures_and_table_1_with_their_pages_captions(results):
+    folder = results.parents[1]
+    run = snakemake(folder, SMALL, "--report", "report.zip")
+    assert run.returncode == 0, run.stderr
+    with zipfile.ZipFile(folder / "report.zip") as archive:
+        names = {Path(name).name for name in archive.namelist()}
+        report = archive.read("report/report.html").decode()
+    assert names >= {"table1.csv", "claims.csv", *(f"fig{n:02}.png" for n in range(1, 18))}
+    assert "4 chains of 600 steps" in report
+    for page in (report, (results / "report.html").read_text("utf-8")):
+        assert "Ignition delays by gri30.yaml" in page and "The mean divergence D between" in page
 
 
 def test_a_misspelt_key_stops_the_run_before_any_job(tmp_path):

@@ -69,7 +69,13 @@ rule convergence:
         chain_files=chain_files("paper"),
     output:
         convergence_file=f"{WORK}/paper/convergence.pickle",
-        table_file=f"{PAPER}table1.csv",
+        table_file=report(
+            f"{PAPER}table1.csv",
+            caption="../../report/table1.rst",
+            category="Paper",
+            subcategory="Tables",
+            labels={"table": "Table 1"},
+        ),
     log:
         f"{WORK}/logs/paper/convergence.log",
     conda:

@@ -8,7 +8,16 @@ rule figure:
             f"{WORK}/paper/{{name}}.pickle", name=FIGURES[wildcards.figure].reads
         ),
     output:
-        picture_files=[f"{PAPER}figures/{{figure}}.{suffix}" for suffix in ("png", "pdf")],
+        picture_files=[
+            report(
+                f"{PAPER}figures/{{figure}}.png",
+                caption="../../report/paper_figure.rst",
+                category="Paper",
+                subcategory="Figures",
+                labels=figure_labels,
+            ),
+            f"{PAPER}figures/{{figure}}.pdf",
+        ],
     log:
         f"{WORK}/logs/paper/{{figure}}.log",
     wildcard_constraints:
@@ -42,7 +51,13 @@ rule report_paper:
         ),
         picture_files=expand(f"{PAPER}figures/{{name}}.png", name=FIGURES),
     output:
-        claims_file=f"{PAPER}claims.csv",
+        claims_file=report(
+            f"{PAPER}claims.csv",
+            caption="../../report/claims.rst",
+            category="Paper",
+            subcategory="Tables",
+            labels={"table": "The claims"},
+        ),
         report_file=f"{PAPER}report.html",
     log:
         f"{WORK}/logs/paper/report_paper.log",

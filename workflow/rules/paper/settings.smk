@@ -1,5 +1,6 @@
 # config.yaml, checked, and the studies that it describes.
 
+from datafree.reproductions.captions import captions
 from datafree.reproductions.config import Config
 from datafree.study.documents import check
 from datafree.support.errors import ExitStatus, InputError
@@ -22,9 +23,17 @@ def origin(wildcards):
     return anchor(Path(CONFIG["experiment"]["mechanism"]))
 
 
+def figure_labels(wildcards):
+    """The columns under which `snakemake --report` lists one of the paper's figures."""
+    shows = FIGURES[wildcards.figure].function.replace("_", " ")
+    return {"figure": wildcards.figure.removeprefix("fig"), "shows": shows}
+
+
 # The typed settings are for Python functions, and the plain ones for the rules' `params`.
 SETTINGS = checked_config()
 CONFIG = SETTINGS.model_dump(mode="json")
+# For the files in workflow/report/. As `params`, an edit to a caption would rerun its job.
+config["captions"] = {name: captions(name, CONFIG) for name in ("paper", "slides", "hydrogen")}
 HOOKS.preload = "datafree.steps:preload"
 PAPER = "" if TASK else "results/paper/"
 PAPER_STUDIES = paper_studies(SETTINGS, f"{WORK}/paper/surrogate.pickle")

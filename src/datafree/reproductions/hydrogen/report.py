@@ -13,6 +13,7 @@ from datafree.kinetics.propagation.control_variate import TAIL
 from datafree.kinetics.propagation.report import Style, column, draw_budget
 from datafree.kinetics.propagation.results import Delays, PredictedState
 from datafree.kinetics.rates.outcome import RateRow
+from datafree.reproductions.captions import captions
 from datafree.reproductions.hydrogen.cases import CASES, CONTRASTS, OBSERVED, abscissa, experiments
 from datafree.reproductions.hydrogen.settings import HydrogenSettings
 from datafree.reproductions.hydrogen.simulation import RateBand, plan_of, rate_bands
@@ -207,6 +208,7 @@ def write_report(
         report_file,
         Path(__file__).with_name("hydrogen.html"),
         pictures={picture.stem: embedded(picture) for picture in picture_files},
+        captions=captions("hydrogen", settings),
         ratios={
             observed: {name: _ratio_range(cases, *pair) for name, pair in CONTRASTS.items()}
             for observed, cases in states.items()

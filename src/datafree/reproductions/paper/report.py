@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from datafree.reproductions.captions import captions
 from datafree.reproductions.claims import Claim, write_claims
 from datafree.reproductions.paper import checks
 from datafree.reproductions.paper.checks import RATES, rate_text, with_error
@@ -89,5 +90,6 @@ def write_report(
         table=results.convergence,
         rows=list(table_rows(results.convergence)),
         pictures={path.stem: embedded(path) for path in picture_files},
+        captions=captions("paper", settings),
         provenance=provenance(settings.model_dump(mode="json")),
     )

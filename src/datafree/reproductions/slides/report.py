@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from datafree.reproductions.captions import captions
 from datafree.reproductions.claims import Claim, agrees_if, write_claims
 from datafree.reproductions.slides.comparison import Comparison, MeasuredPool
 from datafree.reproductions.slides.reference import RawData
@@ -118,6 +119,7 @@ def write_report(
         titles=TITLES,
         claims=claims,
         pictures={picture.stem: embedded(picture) for picture in pictures},
+        captions=captions("slides", settings),
         slides=settings.slides,
         provenance=provenance(settings.model_dump(mode="json")),
     )
