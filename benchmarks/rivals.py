@@ -8,8 +8,8 @@ import numpy as np
 from helpers.methane import CONFIG
 from numpy.polynomial.polynomial import polyval
 
-from datafree.inference.measures import Measures
-from datafree.inference.paper_chain import Solver, statistics_of_samples
+from datafree.fits.paper.outer_chain import Solver, statistics_of_samples
+from datafree.inference.summary_statistics import SummaryCalculator
 from datafree.kernels.likelihood import Data
 from datafree.kernels.summary_statistics import AchievedSummaries
 from datafree.models.surrogate import Surrogate
@@ -75,11 +75,11 @@ SAMPLERS: dict[str, Sampler] = {"PyTUQ": by_pytuq, "emcee": by_emcee}
 
 
 def rival_solver(
-    name: str, polynomial: Surrogate, measures: Measures, rng: np.random.Generator
+    name: str, polynomial: Surrogate, calculator: SummaryCalculator, rng: np.random.Generator
 ) -> Solver:
     def solve(data: Data, log_noise: float, share: float) -> AchievedSummaries:
-        start = np.append(measures.inner.start, log_noise)
+        start = np.append(calculator.data_posterior.start, log_noise)
         samples = SAMPLERS[name](_log_posterior(polynomial, data), start, rng)
-        return statistics_of_samples(measures, data, share, samples)
+        return statistics_of_samples(calculator, data, share, samples)
 
     return solve

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from datafree.inference.prepare import prepare
+from datafree.preparation.prepare import prepare
 from datafree.study.schema import experiment_from
 from datafree.support.randomness import stream
 

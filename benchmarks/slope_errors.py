@@ -6,8 +6,8 @@ import numpy as np
 from helpers.methane import CONFIG, draw
 from tables import show
 
+from datafree.fits.paper.sampler import Stratum
 from datafree.inference.chain import run_chain
-from datafree.inference.paper_sampler import Stratum
 from datafree.reproductions.paper.checks import falls_as_one_over_k
 from datafree.reproductions.paper.convergence import measure_slopes
 

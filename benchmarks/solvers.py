@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from helpers.paper_chains import by_quadrature, literal_walk, sets_from_chains, thresholds_of
 
-from datafree.inference.paper_chain import Solver
-from datafree.inference.paper_sampler import Stratum
+from datafree.fits.paper.outer_chain import Solver
+from datafree.fits.paper.sampler import Stratum
 from datafree.kernels.likelihood import Data
 from datafree.models.surrogate import Surrogate
 from datafree.support.randomness import stream
@@ -59,10 +59,10 @@ def _measure(
 
     rng, (steps, checked) = stream(1, name), EFFORT[name]
     if name in SAMPLERS:
-        solver = rival_solver(name, polynomial, stratum.chain.measures, rng)
+        solver = rival_solver(name, polynomial, stratum.chain.calculator, rng)
     else:
         nested = stratum.chain.nested
-        solver = nested.solver(stratum.chain.measures, rng) if nested else by_quadrature(stratum)
+        solver = nested.solver(stratum.chain.calculator, rng) if nested else by_quadrature(stratum)
     seconds = proposal_seconds(stratum, steps, solver if name in SAMPLERS else None)
     below = [solver(data, -2.0, 1.0).below for data in sets[:: len(sets) // checked][:checked]]
     return seconds, np.array(below), peak_memory_mb()
@@ -70,7 +70,7 @@ def _measure(
 
 def _effective_share(stratum: Stratum, literal: bool) -> float:
     """Effective samples a step, of a data set's posterior mean of ln A."""
-    from datafree.inference.mixing import measure
+    from datafree.inference.convergence import measure
 
     runs = [
         literal_walk(stratum, by_quadrature(stratum), 5000, index)
@@ -116,7 +116,7 @@ def tail_errors() -> Iterator[list[Any]]:
         stratum = draw().stratum(points, "quadrature")
         sets, thresholds = sets_from_chains(stratum), thresholds_of(stratum)
         errors = [
-            stratum.chain.measures.estimates(data, 1.0).below
+            stratum.chain.calculator.estimates(data, 1.0).below
             - brute_force_below(draw().surrogate, data, thresholds)
             for data in sets
         ]
@@ -124,7 +124,7 @@ def tail_errors() -> Iterator[list[Any]]:
 
 
 def on_three_parameters() -> Iterator[list[Any]]:
-    from datafree.inference.prepare import prepare
+    from datafree.preparation.prepare import prepare
     from datafree.study.schema import experiment_from
 
     ours = 0.0

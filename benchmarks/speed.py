@@ -12,7 +12,7 @@ import solvers
 import whole_workflow
 from tables import show
 
-from datafree.results.style import GREY, PAGE_INCHES, SERIES, new_figure, save_figure
+from datafree.plotting.style import GREY, PAGE_INCHES, SERIES, new_figure, save_figure
 
 PARTS = ("solvers", "scaling")
 STEPS = ["sweep of the paper's chain", "step of the default method"]

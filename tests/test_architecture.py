@@ -9,8 +9,8 @@ import pytest
 from datafree.support.provenance import PACKAGE
 
 # Each may import only those before it.
-ORDER = ["support", "study", "kernels", "models", "experiment", "runs", "results", "inference"]
-ORDER += ["combine", "kinetics", "reproductions"]
+ORDER = ["support", "study", "kernels", "models", "runs", "experiment", "posterior", "inference"]
+ORDER += ["plotting", "fits", "preparation", "results", "combine", "kinetics", "reproductions"]
 TREES = {path: ast.parse(path.read_bytes()) for path in PACKAGE.rglob("*.py")}
 TESTS = Path(__file__).parent
 BENCHMARKS = TESTS.with_name("benchmarks")
@@ -51,3 +51,9 @@ def test_no_test_imports_or_runs_a_benchmark():
 
 def test_the_benchmarks_are_not_on_the_tests_path(pytestconfig):
     assert pytestconfig.getini("pythonpath") == [TESTS]
+
+
+def test_the_folders_of_tests_are_packages_of_the_source():
+    folders = {path.parent.relative_to(TESTS) for path in TESTS.rglob("test_*.py")}
+    strays = {folder for folder in folders if not (PACKAGE / folder / "__init__.py").is_file()}
+    assert strays == {Path("docs"), Path("slurm")}

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from datafree import steps
 from datafree.combine.pipeline import study_task
-from datafree.inference.conclude import Outcome
-from datafree.inference.warm_up import compiling_ahead
+from datafree.inference.conclude import StudyResult
+from datafree.preparation.warm_up import compiling_ahead
 from datafree.results.result import Result
 from datafree.results.stored import POSTERIOR, REPORT, STUDY_RESULTS, is_whole
 from datafree.runs.folder import OutputFolder
@@ -28,9 +28,9 @@ class RunTask(Task):
     hand_over: HandOver | None = None  # to the process that draws the report
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> StudyResult:
         """The study's posterior and samples, once computed."""
-        outcome: Outcome = (self.values_of("combine") or self.values_of("pool"))[0]
+        outcome: StudyResult = (self.values_of("combine") or self.values_of("pool"))[0]
         return outcome
 
     def compute(self, cores: int | None) -> None:

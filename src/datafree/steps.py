@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, TypedDict
 from datafree.support.files import load, read_json, save, write_json, write_text
 
 if TYPE_CHECKING:
-    from datafree.inference.conclude import Outcome
+    from datafree.inference.conclude import StudyResult
 
 
 class RequestSettings(TypedDict):
@@ -46,7 +46,7 @@ def prepare(
     settings: object, request_file: Path, problem_file: Path, surrogate_files: Sequence[Path] = ()
 ) -> None:
     """Set up all that a study's chains share. A surrogate, if given, stands in for its model."""
-    from datafree.inference.prepare import prepare
+    from datafree.preparation.prepare import prepare
     from datafree.study.schema import experiment_from
 
     request = read_json(request_file)
@@ -84,14 +84,14 @@ def publish(settings: object, outcome_file: Path, posterior_file: Path) -> None:
     write_posterior(posterior_file, outcome["posterior"], outcome["samples"], outcome["traces"])
 
 
-def publish_study(outcome: "Outcome", folder: Path) -> None:
+def publish_study(outcome: "StudyResult", folder: Path) -> None:
     """Write a task's `posterior.json`, and the files that go with it."""
     from datafree.results.stored import POSTERIOR, write_posterior
 
     write_posterior(folder / POSTERIOR, outcome.posterior, outcome.samples, outcome.traces)
 
 
-def report_study(outcome: "Outcome", folder: Path) -> None:
+def report_study(outcome: "StudyResult", folder: Path) -> None:
     """Write a task's `report.html`."""
     from datafree.results.report import report_page
     from datafree.results.stored import REPORT
@@ -101,7 +101,7 @@ def report_study(outcome: "Outcome", folder: Path) -> None:
 
 # `runs.server` calls `preload`, and then forks to run each job.
 PRELOADED = (
-    *("datafree.inference.conclude", "datafree.kinetics.model", "datafree.results.style"),
+    *("datafree.inference.conclude", "datafree.kinetics.model", "datafree.plotting.style"),
     *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "fontTools.subset"),
 )
 
@@ -109,7 +109,7 @@ PRELOADED = (
 def preload() -> None:
     """Load the libraries that the paper's jobs share, and by a tiny study its method's kernels."""
     from datafree.inference.chain import run_chain
-    from datafree.inference.prepare import prepare
+    from datafree.preparation.prepare import prepare
     from datafree.study.schema import experiment_from
 
     for module in PRELOADED:

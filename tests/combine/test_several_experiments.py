@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.optimize import curve_fit
 
 import datafree
-from datafree.study.documents import read_yaml
+from datafree.study.yaml_files import read_yaml
 
 HYDROGEN = Path(__file__).parents[2] / "examples" / "several" / "hydrogen"
 LINE, DECAY = "a + b * x", "a * exp(-b * x)"

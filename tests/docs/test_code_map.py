@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import datafree
-from datafree.experiment import families, inputs, layout, published, statistics
+from datafree.experiment import inputs, statistics
 
 X = np.arange(1.0, 13.0)
 ROWS = np.column_stack([np.ones(len(X)), X])

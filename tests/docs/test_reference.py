@@ -6,7 +6,7 @@ import pytest
 from helpers.manual import ROOT
 
 from datafree.cli import schema_of
-from datafree.results.posterior import CombinedPosterior
+from datafree.posterior.combined import CombinedPosterior
 
 STUDY = "study-file regressions regression-tables error-bars several"
 PAGES = {

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.polynomial.polynomial import polygrid2d, polyval
 from scipy.special import gammainc
 
-from datafree.inference.paper_sampler import Stratum
-from datafree.inference.prepare import prepare
+from datafree.fits.paper.sampler import Stratum
 from datafree.inference.problem import Problem
-from datafree.inference.surrogate import FittedSurrogate
 from datafree.kernels.likelihood import Data
+from datafree.preparation.prepare import prepare
+from datafree.preparation.surrogate import FittedSurrogate
 from datafree.reproductions.config import read_config
 from datafree.reproductions.paper.chemistry import (
     detailed_delays_s,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from datafree.inference.paper_chain import Solver
-from datafree.inference.paper_sampler import Stratum
+from datafree.fits.paper.outer_chain import Solver
+from datafree.fits.paper.sampler import Stratum
 from datafree.kernels.likelihood import Data
 from datafree.kernels.single_site_chain import ChainPath as Walk
 from datafree.support.randomness import stream
@@ -12,7 +12,7 @@ from datafree.support.randomness import stream
 def literal_walk(stratum: Stratum, solver: Solver, steps: int, index: int = 0) -> Walk:
     rng = stream(1, "literal", index)
     state = stratum.chain.first_state(rng)
-    rows = len(stratum.chain.measures.criteria.estimates)
+    rows = len(stratum.chain.calculator.summaries.estimates)
     path = Walk(
         np.zeros((steps, len(state))), np.zeros(steps), np.zeros((steps, rows)), np.zeros(steps)
     )
@@ -21,11 +21,11 @@ def literal_walk(stratum: Stratum, solver: Solver, steps: int, index: int = 0) -
 
 
 def thresholds_of(stratum: Stratum) -> np.ndarray:
-    return stratum.chain.measures.summaries(stratum.points).integrands.threshold
+    return stratum.chain.calculator.summary_table(stratum.points).integrands.threshold
 
 
 def by_quadrature(stratum: Stratum) -> Solver:
-    return lambda data, log_noise, share: stratum.chain.measures.estimates(data, share)
+    return lambda data, log_noise, share: stratum.chain.calculator.estimates(data, share)
 
 
 def sets_from_chains(stratum: Stratum, chains: int = 10, each: int = 20) -> list[Data]:

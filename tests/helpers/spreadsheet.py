@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from datafree.results.posterior import posterior_from
+from datafree.posterior.combined import posterior_from
 from datafree.results.stored import write_posterior
 
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from datafree.inference.mixing import measure
+from datafree.inference.convergence import measure
 
 
 @settings(max_examples=25)

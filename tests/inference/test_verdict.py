@@ -1,8 +1,8 @@
 import pytest
 
 from datafree.inference.chain import run_chain
-from datafree.inference.prepare import prepare
 from datafree.inference.verdict import judge
+from datafree.preparation.prepare import prepare
 from datafree.study.experiments import study_from
 
 STEPS = 200
@@ -25,5 +25,5 @@ def test_numbers_that_some_chain_met_are_never_called_inconsistent(astray, verdi
     problem = prepare(experiment)
     chains = [run_chain(problem, 0, index, STEPS) for index in range(4)]
     for chain in chains[:astray]:
-        chain.numbers.achieved[:, 1] *= 2
+        chain.reproduced.achieved[:, 1] *= 2
     assert judge(problem, chains, STEPS).verdict == verdict

@@ -7,11 +7,11 @@ import pytest
 from scipy.optimize import curve_fit
 from scipy.special import expit, logsumexp, rel_entr
 
-from datafree.inference.inner import draw
-from datafree.inference.prepare import prepare
+from datafree.inference.data_posterior import draw
 from datafree.kernels.adaptive_metropolis import Adaptation, adaptive_metropolis
 from datafree.kernels.likelihood import Data
 from datafree.kernels.summary_statistics import summary_mismatch
+from datafree.preparation.prepare import prepare
 from datafree.study.schema import experiment_from
 
 X = np.linspace(0, 2, 19)
@@ -25,34 +25,34 @@ def decay(x, a, k):
 
 
 @cache
-def measures_for(noise):
+def calculator_for(noise):
     parameters = {"a": {"value": 3}, "k": {"value": 1, "quantiles": {0.05: 0.92, 0.95: 1.08}}}
     study = {"model": "a * exp(-k * x)", "inputs": {"x": {"range": [0, 2]}}, "points": len(X)}
     study |= {"noise": noise, "parameters": parameters}
-    return prepare(experiment_from(study)).sampler.measures
+    return prepare(experiment_from(study)).sampler.calculator
 
 
 def inner_for(noise):
-    return measures_for(noise).inner
+    return calculator_for(noise).data_posterior
 
 
-def plain_log_posterior(inner, theta):
+def plain_log_posterior(data_posterior, theta):
     """Eq. 13, summed over a grid of ln σ."""
     f, log_prior = decay(X[:, None], theta[0], theta[1]), 0.0
-    share = inner.likelihood.noise_fraction
+    share = data_posterior.likelihood.noise_fraction
     if np.isnan(share):
         share = expit(theta[2])
         log_prior = np.log(share * (1 - share))
-    widths = 1 - share + share * np.abs(f) / inner.noise.level
-    log_noise = np.linspace(-6, min(3, np.log(inner.largest_noise)), 200)[:, None]
+    widths = 1 - share + share * np.abs(f) / data_posterior.noise.level
+    log_noise = np.linspace(-6, min(3, np.log(data_posterior.largest_noise)), 200)[:, None]
     squares = (((Y[:, None] - f) / widths) ** 2).sum(axis=0)
     over_noise = logsumexp(-len(X) * log_noise - squares / 2 * np.exp(-2 * log_noise), axis=0)
     return over_noise - np.log(widths).sum(axis=0) + log_prior
 
 
-def brute_force(inner):
+def brute_force(data_posterior):
     grid = np.array(np.meshgrid(np.linspace(2, 4, 101), np.linspace(0.6, 1.4, 200))).reshape(2, -1)
-    log_density = plain_log_posterior(inner, grid)
+    log_density = plain_log_posterior(data_posterior, grid)
     weights = np.exp(log_density - logsumexp(log_density))
     mean = grid @ weights
     return grid, weights, mean, np.sqrt((grid - mean[:, None]) ** 2 @ weights)
@@ -60,9 +60,14 @@ def brute_force(inner):
 
 @pytest.mark.parametrize("noise", ["additive", "multiplicative", "mixed"])
 def test_the_likelihood_is_equation_13(noise):
-    inner = inner_for(noise)
-    theta = inner.start[:, None] + np.random.default_rng(1).normal(0, 0.1, (len(inner.start), 300))
-    assert np.ptp(inner.misfit(DATA, theta)[2] - plain_log_posterior(inner, theta)) < 1e-6
+    data_posterior = inner_for(noise)
+    theta = data_posterior.start[:, None] + np.random.default_rng(1).normal(
+        0, 0.1, (len(data_posterior.start), 300)
+    )
+    assert (
+        np.ptp(data_posterior.misfit(DATA, theta)[2] - plain_log_posterior(data_posterior, theta))
+        < 1e-6
+    )
 
 
 def test_least_squares_match_scipy():
@@ -74,25 +79,27 @@ def test_least_squares_match_scipy():
 
 @pytest.mark.parametrize("noise", ["additive", "multiplicative"])
 def test_quadrature_and_draws_match_brute_force(noise):
-    inner = inner_for(noise)
-    grid, weights, mean, sd = brute_force(inner)
-    result = measures_for(noise).estimates(DATA, inner.noise.share)
+    data_posterior = inner_for(noise)
+    grid, weights, mean, sd = brute_force(data_posterior)
+    result = calculator_for(noise).estimates(DATA, data_posterior.noise.fraction)
     # The grid's cells are 0.004 wide in k; one that a threshold cuts counts in part.
     parts = np.clip((np.array([[0.92], [1.08]]) - grid[1]) / (0.8 / 199) + 0.5, 0, 1)
     assert result.below == pytest.approx(parts @ weights, abs=0.002)
     assert np.abs((result.achieved[:2] - mean) / sd).max() < 0.01
 
-    draws = draw(inner, DATA, inner.peak(DATA), 4000, np.random.default_rng(2)).theta
+    draws = draw(
+        data_posterior, DATA, data_posterior.peak(DATA), 4000, np.random.default_rng(2)
+    ).theta
     assert np.abs((draws.mean(axis=1) - mean) / sd).max() < 4 / np.sqrt(4000)
     assert draws.std(axis=1) == pytest.approx(sd, rel=4 / np.sqrt(4000))
 
 
 def test_the_adaptive_chain_matches_brute_force():
-    inner = inner_for("multiplicative")
-    _, _, mean, sd = brute_force(inner)
+    data_posterior = inner_for("multiplicative")
+    _, _, mean, sd = brute_force(data_posterior)
     settings, start = Adaptation(205_000, np.full(3, 1e-4)), np.array([3.0, 1.0, -2.0])
     chain = adaptive_metropolis(
-        inner.likelihood, DATA, 1e-3, start, settings, np.random.default_rng(3)
+        data_posterior.likelihood, DATA, 1e-3, start, settings, np.random.default_rng(3)
     )
     kept = chain[5000:, :2]
     batches = np.hstack([kept, (kept - mean) ** 2]).reshape(40, -1, 4).mean(axis=1)
@@ -101,7 +108,7 @@ def test_the_adaptive_chain_matches_brute_force():
 
 
 def test_the_mismatch_of_quantiles_is_equation_19():
-    probes = measures_for("additive").summaries(len(X))
+    probes = calculator_for("additive").summary_table(len(X))
     expected = rel_entr([0.08, 0.89, 0.03], [0.05, 0.9, 0.05]).sum()
     assert summary_mismatch(probes, probes.published, np.array([0.08, 0.97])) == pytest.approx(
         expected

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import datafree
-from datafree.results.style import is_power_law
+from datafree.plotting.style import is_power_law
 
 X = np.linspace(2, 60, 41)
 

@@ -6,7 +6,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 import datafree
-from datafree.experiment.families import FAMILIES
+from datafree.fits.families import FAMILIES
 from datafree.support.errors import InputError
 
 X, AT, LEVELS = np.linspace(1, 8, 7), np.array([1.5, 5.0, 14.0]), (0.05, 0.95)

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from datafree.results.normal_form import normal_form
-from datafree.results.posterior import Posterior
+from datafree.posterior.normal_form import normal_form
+from datafree.posterior.single import Posterior
 
 RIDGE = np.array([[0.04, 0.0199], [0.0199, 0.01]])
 

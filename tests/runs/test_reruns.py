@@ -118,7 +118,7 @@ def test_no_step_before_the_pool_depends_on_a_figure(step):
     assert not names & {"figures.py", "report.py", "paper.html", "slides.html", "hydrogen.html"}
 
 
-@pytest.mark.parametrize("step", ["datafree.inference.prepare", "datafree.inference.chain"])
+@pytest.mark.parametrize("step", ["datafree.preparation.prepare", "datafree.inference.chain"])
 def test_a_fingerprint_covers_every_module_that_a_step_imports(step):
     names = [
         name.split(".") for name in python("-c", f"import sys, {step}; print(*sys.modules)").split()

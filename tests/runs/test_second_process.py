@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import datafree
-from datafree.inference import warm_up
+from datafree.preparation import warm_up
 from datafree.study.experiments import study_from
 from datafree.support.process import second_process
 

@@ -5,9 +5,9 @@ from helpers.spellings import NUMBERS_AS_PRINTED, STYLES, spelt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from datafree.study.documents import read_yaml
 from datafree.study.experiments import LONE, read_study
 from datafree.study.printed import Printed
+from datafree.study.yaml_files import read_yaml
 from datafree.support.errors import InputError
 
 STUDY = """\

@@ -14,7 +14,7 @@ from itertools import combinations
 import numpy as np
 
 from datafree.experiment.inputs import Categories
-from datafree.inference.contrasts import coefficients
+from datafree.fits.regression.contrasts import coefficients
 from datafree.inference.problem import Problem
 from datafree.study.inputs import variable_name
 from datafree.support.arrays import Floats
@@ -72,7 +72,7 @@ def _slopes_by_level(problem: Problem, each: Categories) -> Floats:
     """The model's gradient (levels, points, parameters), with every point put at each level."""
     x = problem.nominal.trial_inputs.copy()
     slopes = []
-    columns = [problem.layout.names.index(variable) for variable in each.variables]
+    columns = [problem.input_space.names.index(variable) for variable in each.variables]
     for indicators in np.eye(len(columns)):
         x[:, columns] = indicators
         slopes.append(problem.nominal.gradient(x)[:, 1:])
@@ -110,7 +110,7 @@ def _coding(experiment: str, problem: Problem, axis: int, each: Categories) -> C
         parameters=frozenset(specific),
         reference=None if counts.all() else int(counts.argmin()),
         levels=levels if is_plain else {},
-        estimates=problem.nominal.gradient(problem.layout.line(axis, len(counts)))[:, 0],
+        estimates=problem.nominal.gradient(problem.input_space.line(axis, len(counts)))[:, 0],
         intercept=next(iter(names[is_one.all(axis=0)].tolist()), None),
     )
 
@@ -120,7 +120,7 @@ def codings_of(problems: dict[str, Problem]) -> list[Coding]:
     return [
         _coding(name, problem, axis, each)
         for name, problem in problems.items()
-        for axis, each in enumerate(problem.layout.inputs)
+        for axis, each in enumerate(problem.input_space.inputs)
         if isinstance(each, Categories)
     ]
 

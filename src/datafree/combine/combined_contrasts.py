@@ -7,15 +7,16 @@ import numpy as np
 from datafree.combine.categories import Coding, CommonCoding
 from datafree.combine.recoding import RecodedStudy
 from datafree.combine.reconstructed_experiment import ReconstructedExperiment
-from datafree.inference.contrasts import Predicted, between_levels, contrasts
+from datafree.fits.regression.contrasts import LevelPredictions, between_levels, contrasts
 from datafree.inference.problem import Problem
-from datafree.results.posterior import CategoryContrasts, CombinedPosterior
+from datafree.posterior.combined import CombinedPosterior
+from datafree.posterior.single import CategoryContrasts
 from datafree.support.arrays import Floats
 
 
-def _predicted(experiment: ReconstructedExperiment, theta: Floats, x: Floats) -> Predicted:
+def _predicted(experiment: ReconstructedExperiment, theta: Floats, x: Floats) -> LevelPredictions:
     """An experiment's model at the points `x`, on the scale of its fit, over the draws `theta`."""
-    return Predicted.of_draws(experiment.curve(x, theta).T)
+    return LevelPredictions.of_draws(experiment.curve(x, theta).T)
 
 
 def _common_contrasts(common: CommonCoding, draws: Floats, ratio: str | None) -> CategoryContrasts:
@@ -23,7 +24,7 @@ def _common_contrasts(common: CommonCoding, draws: Floats, ratio: str | None) ->
 
     A trend has no levels to pair, so its table has only the slope.
     """
-    predicted = Predicted.of_draws(np.vstack([np.zeros(len(draws)), draws.T]))
+    predicted = LevelPredictions.of_draws(np.vstack([np.zeros(len(draws)), draws.T]))
     if not common.is_trend:
         return between_levels(common.input, common.labels, common.doses, 0, predicted, ratio)
     trend = predicted.effect(np.array([0.0, 1.0]))
@@ -48,7 +49,9 @@ def set_contrasts(
     problems: dict[str, Problem],
 ) -> None:
     """Set the result's `coefficients` and `contrasts`, if any experiment is a regression."""
-    regressions = {each.name: each for each in recoded.experiments if each.posterior.is_regression}
+    regressions = {
+        each.name: each for each in recoded.experiments if each.posterior.is_from_designs
+    }
     if not regressions:
         return
 

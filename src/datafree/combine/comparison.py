@@ -6,15 +6,9 @@ from datafree.combine.heterogeneity import HeterogeneityTest, leave_one_out
 from datafree.combine.reconstructed_experiment import ReconstructedExperiment
 from datafree.combine.sampling import PosteriorDraws
 from datafree.combine.study_model import StudyModel
-from datafree.results.posterior import (
-    INTERVAL_LEVELS,
-    ComparedBand,
-    ExperimentComparison,
-    Quantiles,
-    Recoding,
-    Transect,
-    by_level,
-)
+from datafree.posterior.combined import ComparedBand, ExperimentComparison, Recoding
+from datafree.posterior.parts import INTERVAL_LEVELS, Quantiles, by_level
+from datafree.posterior.single import Transect
 from datafree.support.arrays import Floats
 from datafree.support.moments import LEVELS
 
@@ -99,7 +93,7 @@ def compare(
             p_value=fixed_effect_test.p_value[index],
             disagrees=index in fixed_effect_test.conflicting,
             offset=None if draws is None else quantiles_of(draws.offsets[:, index]),
-            offset_is_relative=experiment.family.is_gaussian
+            offset_is_relative=not experiment.family.has_link
             and (not stated or stated.size.relative),
             band=_band(experiment, values[:, study_model.indices_of(experiment.names)]),
         )

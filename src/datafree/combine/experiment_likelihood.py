@@ -13,19 +13,17 @@ import numpy as np
 from datafree.combine.curve_coordinates import CurveFunction, DesignFit
 from datafree.combine.original_fits import as_fitted
 from datafree.combine.reconstructed_experiment import MOST_FITS, ReconstructedExperiment
-from datafree.inference.chain import Sets
-from datafree.inference.conclude import Outcome
-from datafree.inference.data_sets import Fits
-from datafree.inference.imputation import ImputationSampler
+from datafree.inference.chain import SolvedDataSets
+from datafree.inference.conclude import StudyResult
 from datafree.inference.problem import Problem
-from datafree.inference.repeats import RepeatsSampler
-from datafree.inference.surrogate import AIMED_ERROR, run_model
+from datafree.inference.sampler import DesignFits
 from datafree.inference.tempering import decisive, thinned
 from datafree.kernels.likelihood import Data
 from datafree.models.build import build_model, starting_point
 from datafree.models.callback import CallbackModel
 from datafree.models.compiled import Model
 from datafree.models.surrogate import Runs, regress
+from datafree.preparation.surrogate import AIMED_ERROR, run_model
 from datafree.study.experiments import Study
 from datafree.study.priors import Gaussian
 from datafree.support.arrays import Floats, Ints
@@ -151,10 +149,12 @@ def _weights(problem: Problem, data: Data, theta: Floats, noise_fraction: float)
     return (sqrt_weights / problem.nominal.noise.widths(f, noise_fraction)) ** 2
 
 
-def _fitted_data_set(problem: Problem, sets: Sets, index: int, probability: float) -> FittedDataSet:
+def _fitted_data_set(
+    problem: Problem, sets: SolvedDataSets, index: int, probability: float
+) -> FittedDataSet:
     """A chain's data set at `index` and its fit, as a mixture component of this `probability`."""
     data, theta = sets.data(index), sets.values[index]
-    weights = _weights(problem, data, theta, sets.shares[index])
+    weights = _weights(problem, data, theta, sets.noise_fractions[index])
     fit = DesignFit(
         x=data.x,
         weights=weights,
@@ -167,15 +167,15 @@ def _fitted_data_set(problem: Problem, sets: Sets, index: int, probability: floa
     return FittedDataSet(data, fit, sets.log_normalisers[index])
 
 
-def _surviving_data_set(problem: Problem, sampler: ImputationSampler) -> FittedDataSet:
+def _surviving_data_set(problem: Problem, data: Data, noise_fraction: float) -> FittedDataSet:
     """The points that survive of a partly lost data set, and their least-squares fit.
 
     Imputed points add nothing, so the pool is the posterior of the surviving ones.
     """
-    data, p = sampler.observed, problem.inner.p
-    found = problem.inner.least_squares(data, sampler.share)
+    p = problem.data_posterior.p
+    found = problem.data_posterior.least_squares(data, noise_fraction)
     theta, covariance = found.theta[:p], found.covariance[:p, :p]
-    weights = _weights(problem, data, theta, sampler.share)
+    weights = _weights(problem, data, theta, noise_fraction)
     fit = DesignFit(
         x=data.x,
         weights=weights,
@@ -188,18 +188,18 @@ def _surviving_data_set(problem: Problem, sampler: ImputationSampler) -> FittedD
     return FittedDataSet(data, fit, log_normaliser=0)
 
 
-def _data_sets(problem: Problem, chains: Sequence[Sets]) -> list[FittedDataSet]:
+def _data_sets(problem: Problem, chains: Sequence[SolvedDataSets]) -> list[FittedDataSet]:
     """Choose the data sets whose posteriors make up a curve's likelihood, and weigh them.
 
     They are an even sample of the chains'. Where data sets of one size all have the same posterior,
     one stands for each size. Where some points survive, those are the only data set.
     """
     sampler = problem.sampler
-    if isinstance(sampler, ImputationSampler):
-        return [_surviving_data_set(problem, sampler)]
-    everyone = [(sets, index) for sets in chains for index in range(len(sets.counts))]
-    if isinstance(sampler, RepeatsSampler) and not sampler.posteriors_differ:
-        counts = np.concatenate([sets.counts for sets in chains])
+    if surviving := sampler.only_informative_data:
+        return [_surviving_data_set(problem, *surviving)]
+    everyone = [(sets, index) for sets in chains for index in range(len(sets.sample_sizes))]
+    if sampler.is_alike_at_each_size:
+        counts = np.concatenate([sets.sample_sizes for sets in chains])
         _, chosen, sizes = np.unique(counts, return_index=True, return_counts=True)
     else:
         chosen = thinned(len(everyone), MOST_FITS)
@@ -213,7 +213,7 @@ def _data_sets(problem: Problem, chains: Sequence[Sets]) -> list[FittedDataSet]:
 SAMPLED_FITS, SAMPLED_SUBJECTS = 128, 256
 
 
-def _design_fits(problem: Problem, fits: Fits, unprinted: int) -> list[DesignFit]:
+def _design_fits(problem: Problem, fits: DesignFits, unprinted: int) -> list[DesignFit]:
     """The mixture components of a regression's likelihood, from a sample of its designs' `fits`.
 
     They are the normal densities that its intervals presume, or Student's if σ was fitted.
@@ -230,10 +230,10 @@ def _design_fits(problem: Problem, fits: Fits, unprinted: int) -> list[DesignFit
     level = level if level.any() else np.ones(len(level))
     chosen, components = thinned(len(fits.values), SAMPLED_FITS), []
     for index in chosen:
-        covariance_factor, scale, dof = fits.roots[index], 1.0, np.inf
-        if problem.family.is_gaussian:
+        covariance_factor, scale, dof = fits.covariance_factors[index], 1.0, np.inf
+        if problem.family.fits_noise:
             scale = fits.residual_sds[index]
-            dof = max(fits.counts[index] - nominal.p - unprinted, 1)
+            dof = max(fits.sample_sizes[index] - nominal.p - unprinted, 1)
         information = np.sum(np.linalg.solve(covariance_factor, level) ** 2) / np.sum(
             (rows @ level) ** 2
         )
@@ -277,21 +277,21 @@ def _held_trial_values(
 
 
 def reconstruct(
-    study: Study, name: str, problem: Problem, outcome: Outcome
+    study: Study, name: str, problem: Problem, outcome: StudyResult
 ) -> ReconstructedExperiment:
     """Gather one experiment's likelihood and model for the combination, from its chains' results.
 
     The model is rebuilt so that the parameters which its authors held can vary. Raises an
     `InputError` if a regression held one, and an ArithmeticError if a slow model mostly fails.
     """
-    spec, inner, noise = study.experiments[name], problem.inner, problem.nominal.noise
+    spec, inner, noise = study.experiments[name], problem.data_posterior, problem.nominal.noise
     fixed = as_fitted(study, name).parameters
     held = {
         key: fixed[key].start if key in spec.fitted else entry.start
         for key, entry in spec.parameters.items()
         if key in study.shared and key not in problem.parameters
     }
-    if outcome.posterior.is_regression:
+    if outcome.posterior.is_from_designs:
         assert outcome.fits is not None
         if held:
             cause = (
@@ -315,7 +315,7 @@ def reconstruct(
     count = SURROGATE.runs_per_parameter * len(whole.fitted)
     model = true_model = problem.model
     if held or problem.surrogate:
-        true_model = build_model(whole, problem.layout.names, fits[0].x, noise.in_logarithm)
+        true_model = build_model(whole, problem.input_space.names, fits[0].x, noise.in_logarithm)
     if held and problem.surrogate:
         assert isinstance(true_model, CallbackModel)
         tried = np.column_stack(
@@ -367,11 +367,11 @@ def reconstruct(
         curve=curve_of(model),
         true_curve=curve_of(true_model) if problem.surrogate else None,
         retrain=retrain if problem.surrogate else None,
-        curve_is_logarithm=noise.in_logarithm or not problem.family.is_gaussian,
+        curve_is_logarithm=noise.in_logarithm or problem.family.has_link,
         curve_name=study.curve_of(name),
         fits=fits,
         # Mixed noise has one more coordinate. Student's t stands in, at each fit's noise fraction.
-        log_likelihood=log_likelihood if data_sets and not noise.infers_share else None,
+        log_likelihood=log_likelihood if data_sets and not noise.infers_fraction else None,
         flat_in_predictions=inner.flat_in_predictions,
         box=problem.box[:2] if data_sets else None,
         draws=outcome.samples,

@@ -10,9 +10,9 @@ from pathlib import Path
 from datafree.combine import steps
 from datafree.combine.original_fits import as_fitted, has_priors
 from datafree.inference.chain import load_chain, save_chain
-from datafree.inference.conclude import Outcome
-from datafree.inference.prepare import check_study
+from datafree.inference.conclude import StudyResult
 from datafree.inference.problem import Problem
+from datafree.preparation.prepare import check_study
 from datafree.runs.fingerprint import fingerprint
 from datafree.runs.rules import StudySize
 from datafree.runs.task import Step, Task
@@ -51,7 +51,7 @@ def _plan_jobs(spec: ExperimentSpec, is_given_priors: bool) -> _JobPlan:
     checked = check_study(spec)
     files = sorted({file.resolve() for file in [*_tables(spec), *checked.model.files]})
     # A Python model may read files that we cannot know of. Its values betray a change to them.
-    x = checked.experiment.layout.even(5)
+    x = checked.experiment.input_space.even(5)
     probe = checked.model.values(x, checked.nominal.theta[:, None]) if spec.model.python else x
     model_code = fingerprint(type(checked.model).__module__).encode()
     # Without the defaults, so that the result still says which were presumed.
@@ -66,7 +66,7 @@ def _plan_jobs(spec: ExperimentSpec, is_given_priors: bool) -> _JobPlan:
     size = StudySize(
         chains=spec.chains,
         pooling=spec.pooling_rule,
-        points=checked.experiment.points(int(checked.experiment.counts.counts[-1])),
+        points=checked.experiment.points(int(checked.experiment.size_prior.sizes[-1])),
         parameters=len(spec.fitted),
         steps=spec.length,
         inner_steps=spec.paper.inner_steps if spec.paper.solver == "amcmc" else 0,
@@ -135,7 +135,7 @@ def _combination_step(study: Study, experiment_steps: Sequence[Step], as_jobs: b
 def study_task(
     study: Study, cores: int = 1, path: Path | None = None, as_jobs: bool = False
 ) -> Task:
-    """The steps from a study to its `Outcome`, which is the value of the last.
+    """The steps from a study to its `StudyResult`, which is the value of the last.
 
     Args:
         study: What the user wrote, checked.
@@ -159,7 +159,9 @@ def study_task(
     return Task("run", inputs, listed + combination, requests)
 
 
-def run_experiments(study: Study, cores: int = 1) -> tuple[dict[str, Problem], dict[str, Outcome]]:
+def run_experiments(
+    study: Study, cores: int = 1
+) -> tuple[dict[str, Problem], dict[str, StudyResult]]:
     """Each experiment's problem and outcome, by its name, without combining them."""
     task = study_task(study, cores)
     task.steps = [step for step in task.steps if step.name != "combine"]

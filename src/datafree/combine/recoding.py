@@ -138,7 +138,7 @@ def _check_recodable(
     for coding, basis in zip(common.codings, common.bases, strict=True):
         own = experiments[coding.experiment]
         moves = basis[coding.reference].any() and not own.posterior.baseline
-        if not own.posterior.is_regression or own.true_curve or (moves and not coding.intercept):
+        if not own.posterior.is_from_designs or own.true_curve or (moves and not coding.intercept):
             raise IncomparableLevelsError(
                 f"{opening}, and {own.name} is no regression with an intercept that could allow for"
                 " that; give the input and its parameters other names there"

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from datafree.combine.curve_coordinates import CurveFunction, DesignFit
-from datafree.experiment.families import Family, LeastSquares
+from datafree.experiment.family import Family, LeastSquares
 from datafree.inference.tempering import thinned
-from datafree.results.posterior import Posterior
+from datafree.posterior.single import Posterior
 from datafree.study.priors import Systematic
 from datafree.support.arrays import Floats, Ints
 from datafree.support.transform import Transform
@@ -86,7 +86,7 @@ class ReconstructedExperiment:
 
         A linear predictor has no unit, so nor has its intercept or the effect of a 0/1 term.
         """
-        if self.family.is_gaussian or name in self.trends:
+        if not self.family.has_link or name in self.trends:
             return True
         return round(self.spans[name], 6) not in (0, 1)
 
@@ -109,7 +109,7 @@ class ReconstructedExperiment:
         if baseline := self.posterior.baseline:
             own = theta[:, : len(self.fitted)] if self.basis is None else theta @ self.basis.T
             values = values + baseline.given(own)[:, None]
-        if self.curve_is_logarithm and self.family.is_gaussian:
+        if self.curve_is_logarithm and not self.family.has_link:
             return np.exp(values)
         return self.family.mean(values)
 
@@ -119,7 +119,7 @@ class ReconstructedExperiment:
         A stated one is a gain or a constant. An unknown one has the shape of the noise.
         """
         stated = self.systematic.stated
-        if not self.family.is_gaussian:
+        if self.family.has_link:
             return np.ones_like(values)
         if self.curve_is_logarithm:
             return np.exp(-values) if stated and not stated.size.relative else np.ones_like(values)

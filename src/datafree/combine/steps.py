@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from datafree.inference.chain import Chain
-    from datafree.inference.conclude import Outcome
+    from datafree.inference.conclude import StudyResult
     from datafree.inference.problem import Problem
     from datafree.study.experiments import Study
     from datafree.study.schema import ExperimentSpec
@@ -29,7 +29,7 @@ class Request(NamedTuple):
 
 def prepare(request: Request) -> "Problem":
     """Find an experiment's nominal fit, and set up all that its chains share."""
-    from datafree.inference.prepare import prepare
+    from datafree.preparation.prepare import prepare
     from datafree.study.schema import experiment_from
 
     spec = request.spec
@@ -45,14 +45,14 @@ def chain(problem: "Problem", seed: int, steps: int, index: int) -> "Chain":
     return run_chain(problem, seed, index, steps)
 
 
-def pool(problem: "Problem", chains: "list[Chain]", settings: str, cores: int = 1) -> "Outcome":
+def pool(problem: "Problem", chains: "list[Chain]", settings: str, cores: int = 1) -> "StudyResult":
     """Judge and pool an experiment's chains. `settings` are `ExperimentSpec.settings` as JSON."""
     from datafree.inference.conclude import conclude
 
     return conclude(problem, chains, json.loads(settings), cores)
 
 
-def combine(*values: Any, written: str = "", study: "Study | None" = None) -> "Outcome":
+def combine(*values: Any, written: str = "", study: "Study | None" = None) -> "StudyResult":
     """Combine the experiments of a `study`, which a job reads from the JSON text `written`.
 
     `values` are each experiment's problem and then its outcome, in the study's order.

@@ -12,19 +12,13 @@ from datafree.combine.recoding import recode_categories
 from datafree.combine.reconstructed_experiment import ReconstructedExperiment
 from datafree.combine.study_model import StudyModel
 from datafree.combine.verdict import CombinedResult, listed, sample_and_judge, withheld
-from datafree.inference.box import PRIORS_BOX
-from datafree.inference.conclude import Outcome
+from datafree.inference.conclude import StudyResult
 from datafree.inference.problem import Problem
-from datafree.results.normal_form import normal_form
-from datafree.results.posterior import (
-    BorrowedValue,
-    Diagnostics,
-    Posterior,
-    PredictionBand,
-    Provenance,
-    StatedPrior,
-    VerdictName,
-)
+from datafree.posterior.combined import BorrowedValue, StatedPrior
+from datafree.posterior.normal_form import normal_form
+from datafree.posterior.parts import VerdictName
+from datafree.posterior.single import Diagnostics, Posterior, PredictionBand, Provenance
+from datafree.preparation.prior_box import PRIORS_BOX
 from datafree.study.experiments import Study
 from datafree.support.arrays import Floats
 from datafree.support.errors import SimulationError
@@ -110,7 +104,7 @@ def _set_normal_form(posterior: Posterior, samples: Floats, problems: dict[str, 
 
 
 def _combination(
-    study: Study, problems: dict[str, Problem], outcomes: dict[str, Outcome]
+    study: Study, problems: dict[str, Problem], outcomes: dict[str, StudyResult]
 ) -> CombinedResult:
     """Combine experiments that are each consistent: reconstruct, recode, judge and sample them.
 
@@ -160,7 +154,9 @@ def _diagnostics(own: list[Diagnostics], combination_size: float) -> Diagnostics
 
 
 @one_blas_thread
-def combine(study: Study, problems: dict[str, Problem], outcomes: dict[str, Outcome]) -> Outcome:
+def combine(
+    study: Study, problems: dict[str, Problem], outcomes: dict[str, StudyResult]
+) -> StudyResult:
     """Combine the experiments' own results into the study's, with its notes and provenance.
 
     One experiment that has no posterior leaves the study with none.
@@ -194,4 +190,4 @@ def combine(study: Study, problems: dict[str, Problem], outcomes: dict[str, Outc
     )
     posterior.experiments = own
     posterior.provenance = Provenance(**provenance(study.settings))
-    return Outcome(posterior, samples)
+    return StudyResult(posterior, samples)

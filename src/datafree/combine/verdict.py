@@ -20,13 +20,8 @@ from datafree.combine.hierarchical_model import HierarchicalModel
 from datafree.combine.sampling import PosteriorDraws, sample
 from datafree.combine.study_model import CORRECTION, StudyModel, sample_exactly
 from datafree.combine.unit_slips import UnitSlip, find_unit_slips
-from datafree.results.posterior import (
-    FORMAT,
-    CombinedPosterior,
-    SystematicScales,
-    VerdictName,
-    interval,
-)
+from datafree.posterior.combined import CombinedPosterior, SystematicScales
+from datafree.posterior.parts import FORMAT, VerdictName, interval
 from datafree.support.arrays import Floats
 from datafree.support.randomness import stream
 
@@ -185,7 +180,7 @@ def _describe_scale(study_model: StudyModel, scales: Floats) -> str:
     It is in the unit of the measurement or of the linear predictor if the experiments have one in
     common, and otherwise a percentage.
     """
-    is_predictor = not any(each.family.is_gaussian for each in study_model.experiments)
+    is_predictor = all(each.family.has_link for each in study_model.experiments)
     unit = 1.0 if is_predictor else study_model.common_unit
     sizes = np.append(np.median(scales), shortest_interval(scales)) * (unit or 100)
     middle, low, high = (f"{float(f'{size:.2g}'):g}" for size in sizes)

@@ -1,1 +1,1 @@
-"""What is known of one lost experiment: a class for each kind of noise, input and summary."""
+"""The parts of any experiment's description: its inputs, noise, family and summaries."""

@@ -17,12 +17,12 @@ if TYPE_CHECKING:  # A chain job need not import pydantic.
 # Models are often singular at an end of their range, such as ln x at 0.
 INSET = 1e-4
 # So many sites resolve a rare level, or a model that oscillates between regular points.
-FINE_SITES = 256
+FINE_SUPPORT = 256
 # Among subjects, however rare a level is, it gets about so many sites, which then weigh less.
 LEAST_SITES_A_LEVEL = 12
 
 
-class Setting(NamedTuple):
+class InputEntry(NamedTuple):
     """What an input's kind is chosen from: its entry, and the study around it."""
 
     name: str
@@ -30,7 +30,7 @@ class Setting(NamedTuple):
     table: Floats  # its column in a table of bars on a fit; empty without one
 
 
-class Subjects(NamedTuple):
+class SubjectValues(NamedTuple):
     """One input at each site of each design, where the sites stand for many subjects."""
 
     values: Floats  # (designs, sites)
@@ -50,7 +50,7 @@ def standardised(values: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Input:
-    """A subclass is a kind of input. The first in `layout.KINDS` that can `read` one is taken."""
+    """A subclass is a kind of input. The first in `INPUT_KINDS` that can `read` one is taken."""
 
     is_known: ClassVar[bool] = False
     is_described: ClassVar[bool] = True
@@ -60,7 +60,7 @@ class Input:
     high: float
 
     @classmethod
-    def read(cls, setting: Setting) -> "Input | None":
+    def read(cls, setting: InputEntry) -> "Input | None":
         raise NotImplementedError
 
     @property
@@ -116,7 +116,7 @@ class Input:
         """Where a curve is drawn."""
         return self.levels[0] if self.levels.size else self.along(np.linspace(0, 1, points))
 
-    def sites_needed(self, points: int) -> int:
+    def support_needed(self, points: int) -> int:
         """How many sites it takes to stand for so many points, beyond the usual number."""
         return 0
 
@@ -126,12 +126,12 @@ class Input:
     def lower(self, column: Any, sites: Ints, choices: StratifiedDraws) -> None:
         """Fill `column` (designs,) of `kernels.design_prior.COLUMN`, a draw for each design."""
 
-    def subjects(self, latent: Floats, rng: np.random.Generator) -> Subjects:
+    def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
         """Its values, rising with `latent` (designs, sites), which is about standard normal.
 
         `rng` draws what is unknown of its distribution, once for each design.
         """
-        return Subjects(self.along(normal_below(latent)))
+        return SubjectValues(self.along(normal_below(latent)))
 
     def are_bunched(self, means: Floats) -> Flags:
         """Whether designs with these means fail to span what the study states."""
@@ -160,7 +160,7 @@ class Listed(Input):
         return cls(name, values.min(), values.max(), values)
 
     @classmethod
-    def read(cls, setting: Setting) -> Input | None:
+    def read(cls, setting: InputEntry) -> Input | None:
         values = setting.written.values
         return cls.of(setting.name, np.array(values)) if values else None
 
@@ -172,8 +172,8 @@ class Listed(Input):
         distinct = np.unique(self.values)
         return distinct if len(distinct) <= 2 else super().line(points)
 
-    def subjects(self, latent: Floats, rng: np.random.Generator) -> Subjects:
-        return Subjects(np.quantile(self.values, normal_below(latent), method="inverted_cdf"))
+    def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
+        return SubjectValues(np.quantile(self.values, normal_below(latent), method="inverted_cdf"))
 
     def describe(self) -> str:
         if self.low == self.high:
@@ -190,7 +190,7 @@ class Levels(Input):
     is_ordered: bool = True
 
     @classmethod
-    def read(cls, setting: Setting) -> Input | None:
+    def read(cls, setting: InputEntry) -> Input | None:
         if not (levels := setting.written.levels):
             return None
         order, shares = np.argsort(levels), [each.value for each in setting.written.proportions]
@@ -207,12 +207,14 @@ class Levels(Input):
         edges = np.cumsum(np.maximum(np.diff(self.levels[1], prepend=0), 0.1 / len(self.values)))
         return self.values[np.searchsorted(edges / edges[-1], shares)]
 
-    def sites_needed(self, points: int) -> int:
+    def support_needed(self, points: int) -> int:
         """Enough that the rarest level's share is right within 2%."""
         counts = self.counts
-        return FINE_SITES if counts is None else math.ceil(25 * counts.sum() / counts.min() - 1e-9)
+        return (
+            FINE_SUPPORT if counts is None else math.ceil(25 * counts.sum() / counts.min() - 1e-9)
+        )
 
-    def subjects(self, latent: Floats, rng: np.random.Generator) -> Subjects:
+    def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
         from scipy.special import ndtri
 
         shape = len(latent), len(self.values)
@@ -226,7 +228,9 @@ class Levels(Input):
         edges = ndtri(np.cumsum(drawn, axis=1)[:, :-1])
         ranks = (standardised(latent)[:, None] > edges[..., None]).sum(axis=1)
         values, weights = self.values[order], shares / drawn
-        return Subjects(*(np.take_along_axis(each, ranks, axis=1) for each in (values, weights)))
+        return SubjectValues(
+            *(np.take_along_axis(each, ranks, axis=1) for each in (values, weights))
+        )
 
     def lower(self, column: Any, sites: Ints, choices: StratifiedDraws) -> None:
         column["kind"] = LEVELS if self.counts is None else COUNTED
@@ -240,7 +244,9 @@ class Levels(Input):
         return [f"any counts at the levels of {self.name}"] if self.counts is None else []
 
     def doubts(self) -> list[str]:
-        rare = f"If under 1 point in {FINE_SITES} had some level of {self.name}, give its `counts`."
+        rare = (
+            f"If under 1 point in {FINE_SUPPORT} had some level of {self.name}, give its `counts`."
+        )
         return [rare] if self.counts is None else []
 
 
@@ -252,7 +258,7 @@ class Categories(Levels):
     doses: list[float] | None
 
     @classmethod
-    def read(cls, setting: Setting) -> Input | None:
+    def read(cls, setting: InputEntry) -> Input | None:
         written = setting.written
         if not (labels := list(written.categories or ())):
             return None

@@ -31,8 +31,10 @@ class Noise:
     """A subclass with a `name` is a value of the study's key `noise`."""
 
     name: ClassVar[str]
-    share: ClassVar[float] = 0.0  # of the noise that follows the signal; a start, if it is inferred
-    infers_share: ClassVar[bool] = False
+    fraction: ClassVar[float] = (
+        0.0  # of the noise that follows the signal; a start, if it is inferred
+    )
+    infers_fraction: ClassVar[bool] = False
     weighs_by_bars: ClassVar[bool] = False
 
     in_logarithm: bool = False  # the fit was to ln y, so the engine's output is ln f
@@ -54,9 +56,9 @@ class Noise:
         """The prior's upper bound on σ."""
         return np.inf
 
-    def widths(self, f: Floats, share: Floats | float | None = None) -> Floats:
-        share = self.share if share is None else share
-        return 1 - share + share * np.abs(f) / self.level
+    def widths(self, f: Floats, noise_fraction: Floats | float | None = None) -> Floats:
+        noise_fraction = self.fraction if noise_fraction is None else noise_fraction
+        return 1 - noise_fraction + noise_fraction * np.abs(f) / self.level
 
     def output(self, y: Floats) -> Floats:
         return np.log(y) if self.in_logarithm else y
@@ -76,7 +78,7 @@ class Additive(Noise):
 
 class Multiplicative(Noise):
     name = "multiplicative"
-    share = 1.0
+    fraction = 1.0
 
     def at_signal(self, f: Floats) -> Noise:
         if not ((f > 0).all() or (f < 0).all()):
@@ -101,8 +103,8 @@ class Lognormal(Noise):
 
 class Mixed(Noise):
     name = "mixed"
-    share = 0.5
-    infers_share = True
+    fraction = 0.5
+    infers_fraction = True
 
     def at_signal(self, f: Floats) -> Noise:
         return Mixed(level=float(np.sqrt(np.mean(f**2))) or 1.0)
@@ -126,11 +128,13 @@ class OwnBars(Noise):
 class Weights:
     """All points count alike."""
 
-    def roots(self, x: Floats, f: Floats) -> Floats:
+    def sqrt_weights(self, x: Floats, f: Floats) -> Floats:
         """√weight at `x` (…, points, inputs), where the model is `f` (…, points)."""
         return np.ones(f.shape)
 
-    def lost_roots(self, x: Floats, f: Floats, scores: Floats, normals: Floats) -> Floats | float:
+    def lost_sqrt_weights(
+        self, x: Floats, f: Floats, scores: Floats, normals: Floats
+    ) -> Floats | float:
         """(designs, sites): a further factor on `roots`, which each design draws for itself.
 
         `scores` has the shape of `x`, and `normals` is (designs, columns, 6).
@@ -144,7 +148,7 @@ class ListedWeights(Weights):
 
     values: Floats
 
-    def roots(self, x: Floats, f: Floats) -> Floats:
+    def sqrt_weights(self, x: Floats, f: Floats) -> Floats:
         return np.broadcast_to(np.resize(np.sqrt(self.values), f.shape[-1]), f.shape)
 
 
@@ -154,7 +158,7 @@ class FormulaWeights(Weights):
 
     formula: Model
 
-    def roots(self, x: Floats, f: Floats) -> Floats:
+    def sqrt_weights(self, x: Floats, f: Floats) -> Floats:
         arguments = np.column_stack([x.reshape(f.size, x.shape[-1]), f.ravel()])
         with np.errstate(invalid="ignore"):
             return np.sqrt(self.formula.values(arguments, np.zeros((0, 1)))).reshape(f.shape)
@@ -185,7 +189,7 @@ class LostWeights(Weights):
         least = ERROR_AT_ZERO if f.min() < 0 < f.max() else LEAST_ERROR
         return cls(x.min(axis=0), np.where(spans > 0, spans, 1.0), largest, least, in_logarithm)
 
-    def lost_roots(self, x: Floats, f: Floats, scores: Floats, normals: Floats) -> Floats:
+    def lost_sqrt_weights(self, x: Floats, f: Floats, scores: Floats, normals: Floats) -> Floats:
         size, slope, bend, bowl, power, scatter = np.moveaxis(normals[:, None], -1, 0)
         signal, inputs = np.abs(f) / self.largest_output, x.shape[-1]
         shares = np.clip((x - self.lows) / self.spans, 0, 1)

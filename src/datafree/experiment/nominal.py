@@ -45,7 +45,7 @@ class Quantities:
 
 
 @dataclass(frozen=True)
-class Linearised:
+class LinearisedFit:
     """A fitted curve and its gradient, which is all that designs need of a fit."""
 
     noise: Noise
@@ -70,13 +70,13 @@ class Linearised:
     def p(self) -> int:
         return len(self.theta)
 
-    def root_weights(self, x: Floats, f: Floats) -> Floats:
+    def sqrt_weights(self, x: Floats, f: Floats) -> Floats:
         """Of the study's `weights`, where the model's output is `f`."""
-        return self.weights.roots(x, self.noise.observable(f))
+        return self.weights.sqrt_weights(x, self.noise.observable(f))
 
-    def widths(self, x: Floats, f: Floats, share: float | None = None) -> Floats:
+    def widths(self, x: Floats, f: Floats, noise_fraction: float | None = None) -> Floats:
         """The noise for σ = 1."""
-        return self.noise.widths(f, share) / self.root_weights(x, f)
+        return self.noise.widths(f, noise_fraction) / self.sqrt_weights(x, f)
 
     def rows(self, x: Floats) -> Floats:
         """(points, p): the weighted gradient, √W J."""
@@ -84,7 +84,7 @@ class Linearised:
         return terms[:, 1:] / self.widths(x, terms[:, 0])[:, None]
 
     @cached_property
-    def unit_root(self) -> Floats:
+    def unit_factor(self) -> Floats:
         """(p, p): R, where R Rᵀ is the covariance of a fit to one typical point with σ = 1."""
         rows = self.rows(self.trial_inputs)
         upper = np.linalg.qr(rows / np.sqrt(len(rows)), mode="r")
@@ -92,7 +92,7 @@ class Linearised:
 
 
 @dataclass(frozen=True)
-class LinearFit(Linearised):
+class LinearFit(LinearisedFit):
     """A curve that is a sum of known functions, each times a parameter."""
 
     basis: Callable[[Floats], Floats]  # (points, p) from (points, inputs)
@@ -103,7 +103,7 @@ class LinearFit(Linearised):
 
 
 @dataclass(frozen=True)
-class Nominal(Linearised):
+class NominalFit(LinearisedFit):
     """A study's own model, at its published values."""
 
     quantities: Quantities
@@ -126,7 +126,7 @@ class Nominal(Linearised):
     @property
     def start(self) -> Floats:
         """Where fits begin. An inferred share is one more coordinate, its logit."""
-        return np.append(self.theta, np.zeros(int(self.noise.infers_share)))
+        return np.append(self.theta, np.zeros(int(self.noise.infers_fraction)))
 
-    def with_model(self, model: Model) -> "Nominal":
+    def with_model(self, model: Model) -> "NominalFit":
         return replace(self, quantities=replace(self.quantities, model=model))

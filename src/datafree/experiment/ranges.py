@@ -7,7 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from datafree.experiment.inputs import Input, Listed, Setting, Subjects, normal_below, standardised
+from datafree.experiment.inputs import (
+    Input,
+    InputEntry,
+    Listed,
+    SubjectValues,
+    normal_below,
+    standardised,
+)
 from datafree.kernels.design_prior import UNIFORM
 from datafree.study.printed import Printed
 from datafree.support.arrays import Flags, Floats, Ints
@@ -60,7 +67,7 @@ class Range(Input):
     has_survivors: bool = False
 
     @classmethod
-    def read(cls, setting: Setting) -> Input | None:
+    def read(cls, setting: InputEntry) -> Input | None:
         written = setting.written
         if not written.range:
             return None
@@ -97,7 +104,7 @@ class Range(Input):
             return self.low * (self.high / self.low) ** shares
         return super().along(shares)
 
-    def sites_needed(self, points: int) -> int:
+    def support_needed(self, points: int) -> int:
         """One site in n lies at most √n standard deviations out."""
         farthest = max(self.middle - self.low, self.high - self.middle)
         return math.ceil(3 * (farthest / self.sd.value) ** 2) if self.sd else 0
@@ -122,11 +129,11 @@ class Range(Input):
             column["moments"] = [(number.value, number.rounding) for number in self.moments]
         column["gap"] = 0.0 if self.inward else np.minimum(2 / (sites + 1), 0.3)
 
-    def subjects(self, latent: Floats, rng: np.random.Generator) -> Subjects:
+    def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
         if self.mean and self.sd:
             grid = np.linspace(-6, 6, len(self._beta_quantiles))
             shares = np.interp(_with_tails(latent, rng), grid, self._beta_quantiles)
-            return Subjects(self.low + shares * (self.high - self.low))
+            return SubjectValues(self.low + shares * (self.high - self.low))
         # From bell-shaped to crowded at the ends, and from linear to logarithmic.
         shift, log_spread, scale = rng.standard_normal((3, len(latent), 1))
         shares = normal_below(np.exp(log_spread / 2 - 0.3) * latent + shift / 3)
@@ -135,7 +142,7 @@ class Range(Input):
         if self.spacing is None and self.low >= 0:
             widest = math.log(self.high / max(self.low, self.high / 1000))
             shares = _skewed(shares, bend := widest * np.clip(scale, 1e-6, 1)) / _skewed(1.0, bend)
-        return Subjects(self.along(shares))
+        return SubjectValues(self.along(shares))
 
     @cached_property
     def _beta_quantiles(self) -> Floats:
@@ -173,7 +180,7 @@ class Moments(OpenRange):
     """Only its mean and sd were stated. A typical range is that of a uniform distribution."""
 
     @classmethod
-    def read(cls, setting: Setting) -> Input | None:
+    def read(cls, setting: InputEntry) -> Input | None:
         mean, sd = setting.written.mean, setting.written.sd
         if not (mean and sd):
             return None
@@ -181,13 +188,13 @@ class Moments(OpenRange):
         low, high = mean.value - half, mean.value + half
         return cls(setting.name, low, high, (half, 1.5 * half), "linear", mean, sd)
 
-    def subjects(self, latent: Floats, rng: np.random.Generator) -> Subjects:
+    def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
         assert self.mean and self.sd
         mean, sd, shape = self.mean.value, self.sd.value, (len(latent), 1)
         # An input whose mean is small beside its sd is taken to have either sign.
         of_log_normal = math.sqrt(math.log1p((sd / mean) ** 2)) if mean > sd / 4 else 0.0
         skews = of_log_normal * rng.uniform(0, MOST_SKEW, shape) + rng.normal(0, SKEW_SD, shape)
-        return Subjects(mean + sd * standardised(_skewed(_with_tails(latent, rng), skews)))
+        return SubjectValues(mean + sd * standardised(_skewed(_with_tails(latent, rng), skews)))
 
     def describe(self) -> str:
         assert self.mean and self.sd
@@ -205,7 +212,7 @@ class Quartiles(Input):
     has_range: bool
 
     @classmethod
-    def read(cls, setting: Setting) -> Input | None:
+    def read(cls, setting: InputEntry) -> Input | None:
         written = setting.written
         if not written.quartiles or (written.mean and written.sd):
             return None
@@ -222,7 +229,7 @@ class Quartiles(Input):
     def middle(self) -> float:
         return self.quartiles[1]
 
-    def subjects(self, latent: Floats, rng: np.random.Generator) -> Subjects:
+    def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
         """Skewed as its quartiles are."""
         first, median, third = self.quartiles
         least = (third - first) / 4
@@ -230,7 +237,7 @@ class Quartiles(Input):
         skews = np.clip(rng.normal(skew, SKEW_SD, (len(latent), 1)), -MOST_SKEW, MOST_SKEW)
         width = _skewed(QUARTILE, skews) - _skewed(-QUARTILE, skews)
         values = median + (third - first) * _skewed(_with_tails(latent, rng), skews) / width
-        return Subjects(values.clip(self.low, self.high) if self.has_range else values)
+        return SubjectValues(values.clip(self.low, self.high) if self.has_range else values)
 
     def describe(self) -> str:
         return "{} with quartiles {:.6g}, {:.6g} and {:.6g}".format(self.name, *self.quartiles)
@@ -243,12 +250,12 @@ class Undescribed(Input):
     is_described = False
 
     @classmethod
-    def read(cls, setting: Setting) -> Input | None:
+    def read(cls, setting: InputEntry) -> Input | None:
         return None if len(setting.table) else cls(setting.name, 0.0, 1.0)
 
-    def subjects(self, latent: Floats, rng: np.random.Generator) -> Subjects:
+    def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
         """About zero. `inference.cohorts` moves it to where the intercept's bar needs it."""
-        return Subjects(self.high * latent)
+        return SubjectValues(self.high * latent)
 
     def describe(self) -> str:
         return f"{self.name}, of which nothing is known"
@@ -262,7 +269,7 @@ class TableSpan(OpenRange):
     """A table of bars on a fit spans it, and the lost points lay about there."""
 
     @classmethod
-    def read(cls, setting: Setting) -> Input | None:
+    def read(cls, setting: InputEntry) -> Input | None:
         low, high = setting.table.min(), setting.table.max()
         if low == high:
             return Listed.of(setting.name, setting.table[:1])

@@ -1,7 +1,7 @@
 """The published numbers that describe a data set as a whole.
 
 Each class says what its number is for one data set (`measure`), for the designs that the kernels
-move (`statistic`), and for a `Cohort`.
+move (`statistic`), and for a `WeightedDesigns`.
 """
 
 import math
@@ -12,13 +12,13 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from datafree.experiment.families import Expected, Family, ObservedInformation, Sites
-from datafree.experiment.summaries import Summary
+from datafree.experiment.estimates import Summary
+from datafree.experiment.family import ExpectedOutcomes, Family, SupportPoints
 from datafree.kernels import design_penalty
 from datafree.support.arrays import Floats
 
 
-class Measured(NamedTuple):
+class StatisticValue(NamedTuple):
     """A statistic of each design of a cohort, on its `scaled` scale."""
 
     value: Floats  # (designs,)
@@ -27,13 +27,13 @@ class Measured(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cohort:
+class WeightedDesigns:
     """Designs whose sites each stand for a share of many subjects."""
 
     family: Family
-    sites: Sites
-    expected: Expected
-    shares: Floats  # (designs, sites), summing to 1
+    support_points: SupportPoints
+    expected: ExpectedOutcomes
+    design_weights: Floats  # (designs, sites), summing to 1
     points: Floats  # (designs,)
     nuisance: Floats  # (designs,)
     slopes: Floats  # (quantities, printed parameters): whitened, as the sites' gradient is
@@ -41,16 +41,16 @@ class Cohort:
     @cached_property
     def inverse(self) -> Floats:
         """(designs, parameters, parameters): of one subject's mean information."""
-        total = self.expected.information.total(self.shares)
+        total = self.expected.information.total(self.design_weights)
         ridge = 1e-12 * np.abs(total).max(axis=(1, 2), keepdims=True) + 1e-300
         return np.linalg.inv(total + ridge * np.eye(total.shape[1]))
 
     def mean(self, values: Floats, weights: Floats | float = 1.0) -> tuple[Floats, Any]:
         """(designs, 1), and each site's weight over the mean weight."""
         if isinstance(weights, float):
-            return np.vecdot(self.shares, values)[:, None], 1.0
-        relative = weights / np.vecdot(self.shares, weights)[:, None]
-        return np.vecdot(self.shares * relative, values)[:, None], relative
+            return np.vecdot(self.design_weights, values)[:, None], 1.0
+        relative = weights / np.vecdot(self.design_weights, weights)[:, None]
+        return np.vecdot(self.design_weights * relative, values)[:, None], relative
 
     def variances(self, slopes: Floats) -> tuple[Floats, Floats]:
         """(designs, k) for `slopes` (k, printed parameters); and their slopes in the shares."""
@@ -60,7 +60,7 @@ class Cohort:
         return variances / self.points[:, None], -self.expected.information.along(scaled)
 
 
-class Fitted(NamedTuple):
+class FittedData(NamedTuple):
     """One data set, with what a least-squares program would find."""
 
     x: Floats  # (points, inputs)
@@ -85,21 +85,21 @@ class Statistic(Summary):
     def unscaled(self, values: Floats) -> Floats:
         return np.exp(values)
 
-    def of_cohort(self, cohort: Cohort) -> Measured:
+    def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
         raise NotImplementedError
 
     def forms(self) -> list[tuple[int, int]]:
         """The pairs of quantities whose covariances it needs."""
         return []
 
-    def measure(self, fitted: Fitted) -> float:
+    def measure(self, fitted: FittedData) -> float:
         raise NotImplementedError
 
-    def typical_noise(self, f: Floats, root_weights: Floats) -> float | None:
+    def typical_noise(self, f: Floats, sqrt_weights: Floats) -> float | None:
         """The σ that it implies for a design with these outputs, if any."""
         return None
 
-    def scatter(self, f: Floats, slopes: Floats, root_weights: Floats, noise: float) -> float:
+    def scatter(self, f: Floats, slopes: Floats, sqrt_weights: Floats, noise: float) -> float:
         """How far the residuals move it, which the design does not foresee."""
         return 0.0
 
@@ -107,14 +107,14 @@ class Statistic(Summary):
 class ResidualSd(Statistic):
     statistic = design_penalty.NOISE
 
-    def measure(self, fitted: Fitted) -> float:
+    def measure(self, fitted: FittedData) -> float:
         return fitted.residual_sd
 
-    def typical_noise(self, f: Floats, root_weights: Floats) -> float | None:
+    def typical_noise(self, f: Floats, sqrt_weights: Floats) -> float | None:
         return self.published
 
-    def of_cohort(self, cohort: Cohort) -> Measured:
-        return Measured(cohort.nuisance)
+    def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
+        return StatisticValue(designs.nuisance)
 
 
 class Dispersion(ResidualSd):
@@ -139,30 +139,30 @@ class RSquared(Statistic):
     def unscaled(self, values: Floats) -> Floats:
         return 1 / (1 + np.exp(2 * values))
 
-    def of_cohort(self, cohort: Cohort) -> Measured:
-        f, weights = cohort.sites.f, cohort.sites.weights
-        squares = weights * (f - cohort.mean(f, weights)[0]) ** 2
-        explained, fitted = cohort.mean(squares)[0], cohort.inverse.shape[1]
-        log_ratio = np.log((1 - fitted / cohort.points) / explained[:, 0]) / 2
-        return Measured(cohort.nuisance + log_ratio, -squares / explained / 2)
+    def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
+        f, weights = designs.support_points.f, designs.support_points.weights
+        squares = weights * (f - designs.mean(f, weights)[0]) ** 2
+        explained, fitted = designs.mean(squares)[0], designs.inverse.shape[1]
+        log_ratio = np.log((1 - fitted / designs.points) / explained[:, 0]) / 2
+        return StatisticValue(designs.nuisance + log_ratio, -squares / explained / 2)
 
-    def typical_noise(self, f: Floats, root_weights: Floats) -> float | None:
+    def typical_noise(self, f: Floats, sqrt_weights: Floats) -> float | None:
         if not self.rounding < self.published < 1 - self.rounding:
             return None
-        signal = self._signal(f, root_weights)
+        signal = self._signal(f, sqrt_weights)
         return math.exp(self.scaled(self.published)) * math.sqrt(signal @ signal / len(f))
 
     @staticmethod
-    def _signal(f: Floats, root_weights: Floats) -> Floats:
-        return root_weights * (f - np.average(f, weights=root_weights**2))
+    def _signal(f: Floats, sqrt_weights: Floats) -> Floats:
+        return sqrt_weights * (f - np.average(f, weights=sqrt_weights**2))
 
-    def measure(self, fitted: Fitted) -> float:
+    def measure(self, fitted: FittedData) -> float:
         return r_squared(fitted.y, fitted.weights, fitted.residual_sd, len(fitted.covariance))
 
-    def scatter(self, f: Floats, slopes: Floats, root_weights: Floats, noise: float) -> float:
+    def scatter(self, f: Floats, slopes: Floats, sqrt_weights: Floats, noise: float) -> float:
         """TSS = Σ(f − f̄)² + RSS only if the model can fit f − f̄, as one with an intercept can."""
-        signal = self._signal(f, root_weights)
-        span = np.linalg.qr(slopes * root_weights[:, None])[0]
+        signal = self._signal(f, sqrt_weights)
+        span = np.linalg.qr(slopes * sqrt_weights[:, None])[0]
         beyond = np.linalg.norm(signal - span @ (span.T @ signal))
         return float(noise * beyond / (signal @ signal + noise**2))
 
@@ -180,34 +180,10 @@ class AdjustedRSquared(RSquared):
 class Events(Statistic):
     """The sum of the outcomes. A fit with an intercept expects about as many."""
 
-    def of_cohort(self, cohort: Cohort) -> Measured:
-        outcomes = cohort.expected.outcomes
-        mean = cohort.mean(outcomes)[0]
-        return Measured(np.log(cohort.points * mean[:, 0]), outcomes / mean, 1 / mean)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Score(Statistic):
-    """How far the best fit lies from a printed value, in standard errors."""
-
-    # Of those, as many as make a miss of the verdict's usual limit matter as much as a bar's.
-    unit: ClassVar[float] = 5.0
-
-    parameter: int
-
-    def scaled(self, value: float) -> float:
-        return value / self.unit
-
-    def unscaled(self, values: Floats) -> Floats:
-        return self.unit * values
-
-    def of_cohort(self, cohort: Cohort) -> Measured:
-        information, own = cohort.expected.information, cohort.slopes[self.parameter]
-        assert isinstance(information, ObservedInformation)
-        direction = cohort.inverse @ own
-        error = np.sqrt(direction @ own / cohort.points)
-        steps = np.vecmat(direction, information.scores) / (self.unit * error[:, None])
-        return Measured(np.vecdot(cohort.shares, steps), steps)
+    def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
+        outcomes = designs.expected.outcomes
+        mean = designs.mean(outcomes)[0]
+        return StatisticValue(np.log(designs.points * mean[:, 0]), outcomes / mean, 1 / mean)
 
 
 class Concordance(Statistic):
@@ -219,9 +195,11 @@ class Concordance(Statistic):
     def unscaled(self, values: Floats) -> Floats:
         return values
 
-    def of_cohort(self, cohort: Cohort) -> Measured:
-        outcomes = cohort.expected.outcomes
-        return Measured(*cohort.family.concordance(cohort.sites.f, outcomes, cohort.shares))
+    def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
+        outcomes = designs.expected.outcomes
+        return StatisticValue(
+            *designs.family.concordance(designs.support_points.f, outcomes, designs.design_weights)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -236,19 +214,19 @@ class Correlation(Statistic):
     def unscaled(self, values: Floats) -> Floats:
         return np.tanh(values)
 
-    def of_cohort(self, cohort: Cohort) -> Measured:
-        first, second = cohort.slopes[list(self.pair)]
-        variances, slopes = cohort.variances(np.array([first, second, first + second]))
+    def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
+        first, second = designs.slopes[list(self.pair)]
+        variances, slopes = designs.variances(np.array([first, second, first + second]))
         (a, b, both), (of_a, of_b, of_both) = variances.T[..., None], slopes.swapaxes(0, 1)
         value = (both - a - b) / np.sqrt(4 * a * b)
         slopes = (of_both - of_a - of_b) / np.sqrt(4 * a * b) - value * (of_a / a + of_b / b) / 2
-        return Measured(np.arctanh(value[:, 0]), slopes / (1 - value**2))
+        return StatisticValue(np.arctanh(value[:, 0]), slopes / (1 - value**2))
 
     def forms(self) -> list[tuple[int, int]]:
         first, second = self.pair
         return [(first, second), (first, first), (second, second)]
 
-    def measure(self, fitted: Fitted) -> float:
+    def measure(self, fitted: FittedData) -> float:
         slopes = fitted.slopes[list(self.pair)]
         block = slopes @ fitted.covariance @ slopes.T
         return float(block[0, 1] / np.sqrt(block[0, 0] * block[1, 1]))
@@ -283,24 +261,24 @@ class Average(Statistic):
     def scaled(self, value: float) -> float:
         return (value - self.origin) / self.unit
 
-    def measure(self, fitted: Fitted) -> float:
+    def measure(self, fitted: FittedData) -> float:
         return float(self.summand(fitted.x).mean())
 
     def unscaled(self, values: Floats) -> Floats:
         return self.origin + self.unit * values
 
-    def _averaged(self, cohort: Cohort, values: Floats) -> Measured:
-        outcomes = cohort.expected.outcomes
-        mean, weights = cohort.mean(values, outcomes if self.among_events else 1.0)
-        of_outcomes = (values - mean) / cohort.mean(outcomes)[0] if self.among_events else None
-        return Measured(mean[:, 0], weights * (values - mean), of_outcomes)
+    def _averaged(self, designs: WeightedDesigns, values: Floats) -> StatisticValue:
+        outcomes = designs.expected.outcomes
+        mean, weights = designs.mean(values, outcomes if self.among_events else 1.0)
+        of_outcomes = (values - mean) / designs.mean(outcomes)[0] if self.among_events else None
+        return StatisticValue(mean[:, 0], weights * (values - mean), of_outcomes)
 
-    def of_cohort(self, cohort: Cohort) -> Measured:
-        return self._averaged(cohort, self.centred(cohort.sites.x))
+    def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
+        return self._averaged(designs, self.centred(designs.support_points.x))
 
 
 @dataclass(frozen=True, kw_only=True)
-class ShareAt(Average):
+class ProportionAt(Average):
     """Of the points, those at a level, or in a category."""
 
     level: float
@@ -310,7 +288,7 @@ class ShareAt(Average):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ShareBelow(ShareAt):
+class ProportionBelow(ProportionAt):
     """What a median or a quartile says."""
 
     def summand(self, x: Floats) -> Floats:
@@ -325,18 +303,20 @@ class StandardDeviation(Average):
     def scaled(self, value: float) -> float:
         return Statistic.scaled(self, value / self.unit)
 
-    def measure(self, fitted: Fitted) -> float:
+    def measure(self, fitted: FittedData) -> float:
         return float(self.summand(fitted.x).std(ddof=1))
 
     def unscaled(self, values: Floats) -> Floats:
         return self.unit * np.exp(values)
 
-    def of_cohort(self, cohort: Cohort) -> Measured:
-        offsets = self.centred(cohort.sites.x) - super().of_cohort(cohort).value[:, None]
-        variance, slopes, of_outcomes = self._averaged(cohort, offsets**2)
+    def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
+        offsets = (
+            self.centred(designs.support_points.x) - super().of_designs(designs).value[:, None]
+        )
+        variance, slopes, of_outcomes = self._averaged(designs, offsets**2)
         scale = 1 / (2 * variance[:, None])
-        return Measured(
-            np.log(variance / (1 - 1 / cohort.points)) / 2,
+        return StatisticValue(
+            np.log(variance / (1 - 1 / designs.points)) / 2,
             scale * slopes,
             None if of_outcomes is None else scale * of_outcomes,
         )

@@ -1,1 +1,1 @@
-"""One experiment's pipeline: designs give fits, data sets give posteriors, and a verdict."""
+"""What all kinds of fit have in common: solvers, data posteriors, pools and verdicts."""

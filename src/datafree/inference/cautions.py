@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datafree.experiment.summaries import POSTERIOR_LIMIT, FitValue, Sd
-from datafree.inference.data_sets import Posteriors
-from datafree.inference.pooling import Weighted
+from datafree.experiment.estimates import POSTERIOR_LIMIT, FitValue, Sd
 from datafree.inference.problem import Problem
+from datafree.inference.sampler import PosteriorDraws, WeightedDraws
 from datafree.support.arrays import Flags, Floats
 
 # A bound matters if the outer fifth of the way to it holds this share of the variance, or if this
@@ -23,8 +22,8 @@ class Bounds(NamedTuple):
     sets_the_sd: Flags  # (p,): whether a parameter's sd comes from a box of ours, or from few draws
 
 
-def shaping_bounds(problem: Problem, pooled: Weighted, least_freedom: int) -> Bounds:
-    box, inner, notes = problem.box, problem.inner, []
+def shaping_bounds(problem: Problem, pooled: WeightedDraws, least_freedom: int) -> Bounds:
+    box, data_posterior, notes = problem.box, problem.data_posterior, []
     is_ours = np.array(box.causes) != USERS_BOUND
     # Student's t has no variance with two degrees of freedom.
     sets_the_sd = is_ours.any(axis=1) & (least_freedom <= 2)
@@ -34,7 +33,9 @@ def shaping_bounds(problem: Problem, pooled: Weighted, least_freedom: int) -> Bo
         variances = pooled.weights * offsets**2
         for side, bound in enumerate((box.low[j], box.high[j])):
             outer = variances[offsets / (bound - mean) > 0.8].sum() / variances.sum()
-            if bound != (inner.low, inner.high)[side][j]:  # Nothing cuts the posterior there.
+            if (
+                bound != (data_posterior.low, data_posterior.high)[side][j]
+            ):  # Nothing cuts the posterior there.
                 beyond = (pooled.theta[j] - bound) * (2 * side - 1) > 0
                 sets_the_sd[j] |= variances[beyond].sum() > OUTER_VARIANCE * variances.sum()
                 continue
@@ -53,7 +54,7 @@ def loose_spreads(problem: Problem, pooled: Floats) -> list[str]:
     """Published sds that each data set meets, but the pool's own samples do not."""
     misses = {
         row.subject: own / row.published - 1
-        for row, own in zip(problem.criteria.summaries, pooled, strict=True)
+        for row, own in zip(problem.summaries.rows, pooled, strict=True)
         if isinstance(row, Sd)
         and abs(own - row.published) > POSTERIOR_LIMIT * row.published + row.rounding
     }
@@ -66,12 +67,12 @@ def loose_spreads(problem: Problem, pooled: Floats) -> list[str]:
     ]
 
 
-def shifted_means(problem: Problem, pooled: Weighted, covariance: Floats) -> list[str]:
+def shifted_means(problem: Problem, pooled: WeightedDraws, covariance: Floats) -> list[str]:
     """Fitted values that the posterior, weighted by volume, leaves by over a standard error."""
     shifts = {
         row.subject: abs(pooled.weights @ pooled.theta[row.quantity] - row.published)
         / np.sqrt(covariance[row.quantity, row.quantity])
-        for row in problem.criteria.estimates
+        for row in problem.summaries.estimates
         if isinstance(row, FitValue) and row.quantity < len(covariance)
     }
     far = [name for name, shift in shifts.items() if shift > 1]
@@ -85,10 +86,10 @@ def shifted_means(problem: Problem, pooled: Weighted, covariance: Floats) -> lis
 
 
 def undefined_places(
-    problem: Problem, posteriors: Sequence[Posteriors], pooled: Weighted
+    problem: Problem, posteriors: Sequence[PosteriorDraws], pooled: WeightedDraws
 ) -> list[str]:
     """Where the model is NaN, which cuts the posterior."""
-    share = np.mean([each.undefined_shares.mean() for each in posteriors])
+    share = np.mean([each.undefined_fractions.mean() for each in posteriors])
     if share < PRESSING:
         return []
     undefined = problem.natural(np.hstack([each.undefined for each in posteriors]))
@@ -110,7 +111,7 @@ def undefined_places(
 
 
 def imputed_as_measured(problem: Problem, rule: str) -> list[str]:
-    if rule != "logarithmic" or problem.criteria.summaries:
+    if rule != "logarithmic" or problem.summaries.rows:
         return []
     return [
         "The logarithmic pool counts the imputed points as measured, so it is narrower than"

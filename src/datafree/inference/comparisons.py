@@ -6,18 +6,17 @@ import numpy as np
 
 from datafree.experiment.inputs import Categories
 from datafree.inference.chain import Chain
-from datafree.inference.pooling import RULES, Weighted, data_sets, pool
+from datafree.inference.pooling import RULES, data_sets, pool
 from datafree.inference.problem import Problem
-from datafree.results.posterior import (
-    INTERVAL_LEVELS,
+from datafree.inference.sampler import WeightedDraws
+from datafree.posterior.parts import INTERVAL_LEVELS, Quantiles, by_level
+from datafree.posterior.single import (
     Alternative,
     AtCount,
     Baseline,
     FitCorrelation,
     PredictionBand,
-    Quantiles,
     Sensitivity,
-    by_level,
 )
 from datafree.support.arrays import Floats
 from datafree.support.moments import correlation
@@ -43,14 +42,17 @@ def fit_covariance(problem: Problem, covariances: Floats) -> Floats:
 
 def even_design_correlation(problem: Problem, points: int) -> Floats:
     """What evenly spaced inputs give, with no sampling and no regard to the published bars."""
-    rows = problem.nominal.rows(problem.layout.even(points))
+    rows = problem.nominal.rows(problem.input_space.even(points))
     root = np.linalg.pinv(rows / np.maximum(np.linalg.norm(rows, axis=0), 1e-300))
     with np.errstate(invalid="ignore"):
         return correlation(root @ root.T)
 
 
 def _band(problem: Problem, x: Floats, draws: Floats) -> Quantiles:
-    outputs = problem.model.values(x, draws[: problem.inner.p]) + problem.has_baseline * draws[-1]
+    outputs = (
+        problem.model.values(x, draws[: problem.data_posterior.p])
+        + problem.has_baseline * draws[-1]
+    )
     outputs = np.sort(problem.family.mean(outputs), axis=1)  # NaN comes last.
     places = np.outer(np.maximum((~np.isnan(outputs)).sum(axis=1) - 1, 0), INTERVAL_LEVELS)
     table = np.take_along_axis(outputs, places.round().astype(int), axis=1).T
@@ -61,18 +63,18 @@ def prediction_bands(
     problem: Problem, theta: Floats, baseline: Baseline | None, rng: np.random.Generator
 ) -> list[PredictionBand]:
     """Along each input, from shuffled draws (coordinates, draws), paired and unpaired."""
-    joint, layout, bands = theta[:, :BAND_DRAWS], problem.layout, []
+    joint, input_space, bands = theta[:, :BAND_DRAWS], problem.input_space, []
     independent = rng.permuted(joint, axis=1)
     if baseline:  # It is no printed parameter, so it still follows them.
         independent[-1] = baseline.given(problem.natural(independent).T)
-    for axis, each in enumerate(layout.inputs):
-        if each.high > each.low and all(other.is_described for other in layout.inputs):
+    for axis, each in enumerate(input_space.inputs):
+        if each.high > each.low and all(other.is_described for other in input_space.inputs):
             along = each.line(BAND_POINTS)
             at_levels = len(along) != BAND_POINTS or bool(each.levels.size)
             spans_decades = 0 < 100 * each.low < each.high
             if spans_decades and not at_levels:
                 along = np.geomspace(along[0], along[-1], BAND_POINTS)
-            x = layout.line_through(axis, along)
+            x = input_space.line_through(axis, along)
             band = PredictionBand(
                 input=each.name,
                 log_spaced=each.is_logarithmic or spans_decades,
@@ -80,7 +82,7 @@ def prediction_bands(
                 x=along,
                 others={
                     name: x[0, j]
-                    for j, name in enumerate(layout.names)
+                    for j, name in enumerate(input_space.names)
                     if name not in each.variables
                 },
                 variables=each.variables,
@@ -101,12 +103,12 @@ def _brief(problem: Problem, theta: Floats, weights: Floats) -> Alternative:
 
 
 def sensitivity(
-    problem: Problem, chains: Sequence[Chain], pooled: Weighted, rule: str
+    problem: Problem, chains: Sequence[Chain], pooled: WeightedDraws, rule: str
 ) -> Sensitivity:
     """The answer at each count alone, and by each pooling rule."""
     by_count = []
-    for count, counts, _ in problem.counts.strata(0.0):
-        own = (counts[0] <= pooled.counts) & (pooled.counts <= counts[-1])
+    for count, counts, _ in problem.size_prior.strata(0.0):
+        own = (counts[0] <= pooled.sample_sizes) & (pooled.sample_sizes <= counts[-1])
         if own.sum() > 10:
             points = count or data_sets(chains)[0].points[0]
             brief = _brief(problem, pooled.theta[:, own], pooled.weights[own])

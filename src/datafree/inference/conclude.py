@@ -1,27 +1,25 @@
 """The last stage: run on if need be, judge, pool, and give the posterior and its samples."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from datafree.experiment.criteria import COUNTLESS
-from datafree.experiment.summaries import Mean
+from datafree.experiment.estimates import Mean
+from datafree.experiment.published_summaries import COUNTLESS
 from datafree.inference import cautions, comparisons
-from datafree.inference.chain import Chain, Sets, run_chain
-from datafree.inference.contrasts import Predicted, coefficients, contrasts
-from datafree.inference.data_sets import Fits
-from datafree.inference.lifetimes import survival_summary
-from datafree.inference.mixing import normal_scores
-from datafree.inference.openness import openness
-from datafree.inference.pooling import Weighted, data_sets, pool, solved_parts
+from datafree.inference.band_uncertainty import band_uncertainty
+from datafree.inference.chain import Chain, SolvedDataSets, run_chain
+from datafree.inference.convergence import normal_scores
+from datafree.inference.pooling import data_sets, pool, solved_parts
 from datafree.inference.problem import Problem
+from datafree.inference.reporting import PooledFit
+from datafree.inference.sampler import DesignFits, WeightedDraws
 from datafree.inference.tempering import resample, thinned
 from datafree.inference.verdict import EFFORTS, Judgement, judge, likely_causes
-from datafree.results.normal_form import normal_form
-from datafree.results.posterior import (
-    FORMAT,
+from datafree.posterior.normal_form import normal_form
+from datafree.posterior.parts import FORMAT
+from datafree.posterior.single import (
     Baseline,
     Diagnostics,
     ExperimentDescription,
@@ -46,16 +44,16 @@ SHOWN_SETS, SHOWN_POINTS = 6, 500
 POOL_ALLOWANCE = 0.2
 
 
-class Outcome(NamedTuple):
+class StudyResult(NamedTuple):
     posterior: Posterior
     samples: Floats | None  # (samples, p), unless the verdict withholds them
     traces: dict[str, Floats] = {}  # noqa: RUF012  # by name, (chains, draws): what R-hat is of
     # For a combination with other experiments: each chain's data sets, if any, and all the designs.
-    sets: Sequence[Sets] = ()
-    fits: Fits | None = None
+    sets: Sequence[SolvedDataSets] = ()
+    fits: DesignFits | None = None
 
 
-class Settled(NamedTuple):
+class JudgedChains(NamedTuple):
     chains: Sequence[Chain]
     judgement: Judgement
     effort: int
@@ -63,10 +61,10 @@ class Settled(NamedTuple):
 
 def settle(
     problem: Problem, chains: Sequence[Chain], settings: dict[str, Any], cores: int = 1
-) -> Settled:
+) -> JudgedChains:
     """Judge the chains, and run them with more effort for as long as that may help."""
     seed, steps = settings["seed"], settings["steps"]
-    settled = Settled(chains, judge(problem, chains, steps), 1)
+    settled = JudgedChains(chains, judge(problem, chains, steps), 1)
     for effort in EFFORTS:
         if effort > settled.judgement.worthwhile_effort:
             break
@@ -75,14 +73,14 @@ def settle(
             range(len(chains)),
             cores,
         )
-        settled = Settled(chains, judge(problem, chains, steps), effort)
+        settled = JudgedChains(chains, judge(problem, chains, steps), effort)
     return settled
 
 
 def _summaries(
     problem: Problem, judgement: Judgement, of_pool: Floats | None
 ) -> list[SummaryCheck]:
-    rows, numbers, conflicts = problem.criteria.summaries, judgement.numbers, judgement.conflicts
+    rows, numbers, conflicts = problem.summaries.rows, judgement.reproduced, judgement.conflicts
     checks = [
         SummaryCheck(
             of=row.subject,
@@ -105,7 +103,7 @@ def _summaries(
     return checks
 
 
-def _diagnostics(problem: Problem, settled: Settled) -> Diagnostics:
+def _diagnostics(problem: Problem, settled: JudgedChains) -> Diagnostics:
     mixing, parts = settled.judgement.mixing, solved_parts(settled.chains)
 
     def recorded(key: str, absent: float) -> float:
@@ -118,16 +116,16 @@ def _diagnostics(problem: Problem, settled: Settled) -> Diagnostics:
         design_errors=[
             MonteCarloError(**each._asdict()) for each in settled.judgement.design_errors
         ],
-        data_sets=sum(len(sets.counts) for sets in data_sets(settled.chains)),
-        designs=sum(len(chain.fits.counts) for chain in settled.chains if chain.fits),
+        data_sets=sum(len(sets.sample_sizes) for sets in data_sets(settled.chains)),
+        designs=sum(len(chain.fits.sample_sizes) for chain in settled.chains if chain.fits),
         acceptance=recorded("acceptance", 1.0),
-        importance_share=np.median(np.concatenate([each.effective_shares for _, each in parts])),
+        importance_share=np.median(np.concatenate([each.effective_fractions for _, each in parts])),
         bounds=[],
-        prior="flat in the predictions" if problem.inner.flat_in_predictions else "flat",
+        prior="flat in the predictions" if problem.data_posterior.flat_in_predictions else "flat",
         surrogate=problem.surrogate,
         adaptations=SamplerAdaptations(
             effort=settled.effort,
-            unbent=problem.inner.unbent,
+            unbent=problem.data_posterior.unbent,
             tempered_share=np.mean([(each.stages > 1).mean() for _, each in parts]),
             steered=bool(recorded("steered", 0.0)),
             unfit_share=recorded("unfit_share", 0.0),
@@ -137,10 +135,10 @@ def _diagnostics(problem: Problem, settled: Settled) -> Diagnostics:
 
 def _of_pool(problem: Problem, theta: Floats) -> Floats:
     """The pool's own value of each summary that is a statistic of a posterior; NaN for others."""
-    result = np.full(len(problem.criteria.summaries), np.nan)
-    if problem.errors is not None and problem.criteria.are_of_posterior:
+    result = np.full(len(problem.summaries.rows), np.nan)
+    if problem.errors is not None and problem.summaries.are_of_posterior:
         values = problem.nominal.quantities.values(theta)
-        for k, row in enumerate(problem.criteria.estimates):
+        for k, row in enumerate(problem.summaries.estimates):
             if isinstance(row, Mean) and not row.conditional:
                 result[k] = row.of_samples(values[row.quantity])
     return result
@@ -148,22 +146,26 @@ def _of_pool(problem: Problem, theta: Floats) -> Floats:
 
 def _pool_strays(problem: Problem, of_pool: Floats) -> bool:
     """Whether the samples contradict the quadrature by which the data sets were chosen."""
-    criteria = problem.criteria
+    summaries = problem.summaries
     if problem.errors is None or not problem.sampler.must_mix or np.isnan(of_pool).all():
         return False
-    values = np.where(np.isnan(of_pool), criteria.published, of_pool)[None]
+    values = np.where(np.isnan(of_pool), summaries.published, of_pool)[None]
     # Rounded values widen the pool beyond its data sets.
-    maps = criteria.maps()
+    maps = summaries.maps()
     rounding = np.max(
-        maps.centres.largest(criteria.roundings) / problem.errors[maps.centres.quantities]
+        maps.centres.largest(summaries.roundings) / problem.errors[maps.centres.quantities]
     )
     allowance = POOL_ALLOWANCE + np.log1p(rounding**2 / 3) / 2
-    points = np.array([criteria.typical_points])
-    return bool(criteria.conflicts(values, points, problem.errors, allowance).any())
+    points = np.array([summaries.typical_points])
+    return bool(summaries.conflicts(values, points, problem.errors, allowance).any())
 
 
-def _set_moments(posterior: Posterior, problem: Problem, pooled: Weighted, boxed: Flags) -> None:
-    own = (row.level for row in problem.criteria.estimates if row.quantity < problem.inner.p)
+def _set_moments(
+    posterior: Posterior, problem: Problem, pooled: WeightedDraws, boxed: Flags
+) -> None:
+    own = (
+        row.level for row in problem.summaries.estimates if row.quantity < problem.data_posterior.p
+    )
     levels = sorted({*LEVELS, *(float(f"{level:g}") for level in own)})
     posterior.set_moments(problem.natural(pooled.theta), pooled.weights, levels)
     posterior.withhold_sd(boxed)
@@ -173,9 +175,9 @@ def _set_moments(posterior: Posterior, problem: Problem, pooled: Weighted, boxed
         posterior.correlation = np.where(boxed | boxed[:, None], of_ranks, posterior.correlation)
 
 
-def _noise(problem: Problem, pooled: Weighted) -> NoisePosterior:
+def _noise(problem: Problem, pooled: WeightedDraws) -> NoisePosterior:
     noise = problem.nominal.noise
-    sigmas = noise.parameters(pooled.noise, problem.inner.shares(pooled.theta))
+    sigmas = noise.parameters(pooled.noise, problem.data_posterior.noise_fractions(pooled.theta))
     moments = describe(np.array(list(sigmas.values())), pooled.weights)
     return NoisePosterior(
         form=noise.name,
@@ -186,11 +188,14 @@ def _noise(problem: Problem, pooled: Weighted) -> NoisePosterior:
     )
 
 
-def _noise_draws(problem: Problem, pooled: Weighted, chosen: Ints) -> NoiseDraws:
-    noise, shares = problem.nominal.noise, problem.inner.shares(pooled.theta[:, chosen])
+def _noise_draws(problem: Problem, pooled: WeightedDraws, chosen: Ints) -> NoiseDraws:
+    noise, shares = (
+        problem.nominal.noise,
+        problem.data_posterior.noise_fractions(pooled.theta[:, chosen]),
+    )
     return NoiseDraws(
         nuisance=np.log(pooled.noise[chosen]).round(4),
-        shares=shares if noise.infers_share else np.full(1, noise.share),
+        shares=shares if noise.infers_fraction else np.full(1, noise.fraction),
         level=noise.level,
     )
 
@@ -203,8 +208,8 @@ def _baseline(samples: Floats, baselines: Floats) -> Baseline:
     return Baseline(constant=rest.mean(), slopes=slopes, sd=rest.std())
 
 
-def _shown_sets(problem: Problem, sets: Sets) -> ShownDataSets:
-    shown = [sets.data(index) for index in thinned(len(sets.counts), SHOWN_SETS)]
+def _shown_sets(problem: Problem, sets: SolvedDataSets) -> ShownDataSets:
+    shown = [sets.data(index) for index in thinned(len(sets.sample_sizes), SHOWN_SETS)]
     kept = [thinned(len(data.y), SHOWN_POINTS) for data in shown]
     pairs = list(zip(shown, kept, strict=True))
     y = [problem.nominal.noise.observable(data.y[own]) for data, own in pairs]
@@ -223,28 +228,31 @@ def _set_titles(posterior: Posterior, settings: dict[str, Any]) -> None:
         posterior.output = str(output)
 
 
-def _set_what_is_open(posterior: Posterior, problem: Problem, fits: Fits, values: Floats) -> None:
-    surprise = problem.sampler.surprise()
-    posterior.open = openness(problem, fits, values, surprise.widening)
-    posterior.unusual = surprise.is_unusual
-    posterior.diagnostics.distance_from_ordinary = surprise.distance
-    if surprise.widening > 1:
+def _set_what_is_open(
+    posterior: Posterior, problem: Problem, fits: DesignFits, values: Floats
+) -> None:
+    predictive_check = problem.sampler.predictive_check()
+    posterior.open = band_uncertainty(problem, fits, values, predictive_check.widening)
+    posterior.unusual = predictive_check.is_unusual
+    posterior.diagnostics.distance_from_ordinary = predictive_check.distance
+    if predictive_check.widening > 1:
         posterior.likely_causes = likely_causes(problem)
-        if problem.layout.free.sum() > 1 + bool(problem.survival):
+        if problem.free_covariates > 1:
             posterior.likely_causes.append("inputs that really were so strongly correlated")
 
 
 def _least_freedom(problem: Problem, chains: Sequence[Chain]) -> int:
-    if not problem.family.is_gaussian:
+    if not problem.family.fits_noise:
         return COUNTLESS
     fewest = min(
-        chain.sets.points.min() if chain.sets else chain.solved.counts.min() for chain in chains
+        chain.sets.points.min() if chain.sets else chain.solved.sample_sizes.min()
+        for chain in chains
     )
-    imputed = not problem.criteria.summaries
-    return (len(problem.shown) if imputed else fewest) - problem.inner.p
+    imputed = not problem.summaries.rows
+    return (len(problem.shown) if imputed else fewest) - problem.data_posterior.p
 
 
-def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> Outcome:
+def summarise(problem: Problem, settled: JudgedChains, settings: dict[str, Any]) -> StudyResult:
     """`settings` is `Study.settings`."""
     chains, judgement, rule = settled.chains, settled.judgement, settings["pooling"]
     posterior = Posterior(
@@ -259,11 +267,11 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
         provenance=provenance(settings),
     )
 
-    def finished(samples: Floats | None = None, reason: str | None = None) -> Outcome:
+    def finished(samples: Floats | None = None, reason: str | None = None) -> StudyResult:
         if reason:
             posterior.verdict, posterior.reasons = "unconverged", [reason]
         fits = None if samples is None else joined([chain.fits for chain in chains])
-        return Outcome(posterior, samples, judgement.traces, data_sets(chains), fits)
+        return StudyResult(posterior, samples, judgement.traces, data_sets(chains), fits)
 
     if judgement.mixing:
         posterior.diagnostics = _diagnostics(problem, settled)
@@ -274,7 +282,7 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
         return finished(reason="Too few nodes carry the logarithmic pool; use `pooling: linear`.")
     chosen = rng.permutation(resample(pooled.weights, SAMPLES, rng))
     draws = pooled.theta[:, chosen]
-    theta = draws[: problem.inner.p]
+    theta = draws[: problem.data_posterior.p]
     of_pool = _of_pool(problem, theta)
     if _pool_strays(problem, of_pool):
         return finished(
@@ -294,15 +302,15 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
         *cautions.imputed_as_measured(problem, rule),
     ]
     _set_moments(posterior, problem, pooled, bounds.sets_the_sd)
-    if not problem.layout.error_columns:
+    if not problem.input_space.error_columns:
         posterior.noise_draws = _noise_draws(problem, pooled, chosen[:NOISE_DRAWS])
-        if problem.family.is_gaussian:
+        if problem.family.fits_noise:
             posterior.noise = _noise(problem, pooled)
     posterior.summaries = _summaries(problem, judgement, of_pool)
     _set_what_is_open(posterior, problem, fits, np.vstack([sets.values for sets, _ in parts]))
     posterior.fit_correlation = comparisons.fit_correlation(fits.covariances)
     posterior.fit_covariance = comparisons.fit_covariance(problem, fits.covariances)
-    posterior.inputs = problem.layout.names
+    posterior.inputs = problem.input_space.names
     _set_titles(posterior, settings)
     if problem.has_baseline:
         posterior.baseline = _baseline(problem.natural(theta), draws[-1])
@@ -313,13 +321,8 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
         posterior.sensitivity = comparisons.sensitivity(problem, chains, pooled, rule)
         posterior.published_points = problem.shown
         posterior.data_sets = _shown_sets(problem, sets[0])
-    elif problem.survival:
-        posterior.survival = survival_summary(problem, problem.survival, theta)
-    else:
-        whole = pooled.theta[: len(theta), resample(pooled.weights, len(pooled.weights), rng)]
-        predict = partial(Predicted.of_fit, problem, fits.covariances.mean(axis=0), whole)
-        posterior.coefficients = coefficients(problem)
-        posterior.contrasts = contrasts(problem, predict)
+    fit = PooledFit(pooled, theta, fits.covariances.mean(axis=0))
+    problem.reporting.add_to_result(posterior, problem, fit, rng)
     samples = problem.natural(theta).T
     posterior.normal_form = normal_form(posterior, samples, problem.transform.logarithmic)
     return finished(samples)
@@ -328,5 +331,5 @@ def summarise(problem: Problem, settled: Settled, settings: dict[str, Any]) -> O
 @one_blas_thread
 def conclude(
     problem: Problem, chains: Sequence[Chain], settings: dict[str, Any], cores: int = 1
-) -> Outcome:
+) -> StudyResult:
     return summarise(problem, settle(problem, chains, settings, cores), settings)

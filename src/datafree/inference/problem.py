@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from datafree.experiment.criteria import Criteria
-from datafree.experiment.families import Family
-from datafree.experiment.follow_up import FollowUp
-from datafree.experiment.layout import CountPrior, Layout
-from datafree.experiment.nominal import Nominal
-from datafree.inference.data_sets import DataSet, Sampler, SamplingError
-from datafree.inference.inner import Box, Inner
+from datafree.experiment.family import Family
+from datafree.experiment.input_space import InputSpace
+from datafree.experiment.nominal import NominalFit
+from datafree.experiment.published_summaries import PublishedSummaries
+from datafree.experiment.sample_size import SampleSizePrior
+from datafree.inference.data_posterior import Box, DataPosterior
+from datafree.inference.reporting import Reporting
+from datafree.inference.sampler import DataSet, Sampler, SamplingError
 from datafree.models.compiled import Model
 from datafree.support.arrays import Floats
 from datafree.support.transform import Transform
@@ -24,14 +25,14 @@ class Problem:
     transform: Transform
     family: Family
     has_baseline: bool  # whether the draws' last coordinate is what the model lacks of f
-    survival: FollowUp | None
-    nominal: Nominal
-    layout: Layout
-    criteria: Criteria
+    reporting: Reporting
+    nominal: NominalFit
+    input_space: InputSpace
+    summaries: PublishedSummaries
     errors: Floats | None  # (quantities,): typical standard errors; None if no check is needed
-    counts: CountPrior
+    size_prior: SampleSizePrior
     spreads: dict[int, float]  # at half and twice a known count: the posterior's relative sd
-    inner: Inner
+    data_posterior: DataPosterior
     sampler: Sampler
     refusal: SamplingError | None  # why there will be no chains
     nearest: list[DataSet]  # or the data sets that show that the published numbers conflict
@@ -49,6 +50,11 @@ class Problem:
     def logarithmic_parameters(self) -> list[str]:
         """The names of the parameters that are sampled as their logarithms."""
         return list(compress(self.parameters, self.transform.logarithmic))
+
+    @property
+    def free_covariates(self) -> int:
+        """The number of inputs, time aside, whose values were not published."""
+        return int(self.input_space.free.sum()) - self.reporting.time_inputs
 
     @property
     def is_refused(self) -> bool:

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datafree.experiment.summaries import Estimate, Summary
+from datafree.experiment.estimates import Estimate, Summary
 from datafree.inference.chain import Chain
-from datafree.inference.data_sets import Fits, Numbers
-from datafree.inference.mixing import (
+from datafree.inference.convergence import (
     LARGEST_R_HAT,
     LEAST_EFFECTIVE_SIZE,
     DesignError,
@@ -18,6 +17,7 @@ from datafree.inference.mixing import (
     traces,
 )
 from datafree.inference.problem import Problem
+from datafree.inference.sampler import DesignFits, ReproducedSummaries
 from datafree.support.arrays import Flags, Floats, joined
 
 MOST_LINES = 12
@@ -54,19 +54,12 @@ def _ratio_reason(bars: list[Clash], of_table: bool) -> str:
 
 def likely_causes(problem: Problem) -> list[str]:
     """What may have been misstated, where the bars do not suit the stated kind of fit."""
-    family, layout, survival = problem.family, problem.layout, problem.survival
-    has_events = "events" in family.keys
-    causes = {
-        "subjects who came under observation after time 0 (`entry`)": survival
-        and not survival.entry,
-        "overdispersed counts (`fit.dispersion`)": family.name == "poisson",
-        "a wrong number of events or subjects": has_events,
-        "a weighted fit (`weights: unknown`)": family.is_gaussian and not layout.error_columns,
-        "a wrong range or number of points": family.is_gaussian,
-        "another `family`": True,
-        "a mixed model, or robust or clustered errors, which are not supported": True,
-    }
-    return [cause for cause, applies in causes.items() if applies]
+    return [
+        *problem.reporting.likely_causes(),
+        *problem.family.likely_causes(bool(problem.input_space.error_columns)),
+        "another `family`",
+        "a mixed model, or robust or clustered errors, which are not supported",
+    ]
 
 
 def other_kinds(problem: Problem) -> str:
@@ -78,11 +71,11 @@ def other_kinds(problem: Problem) -> str:
 
 def conflict_reasons(problem: Problem, attainable: Floats, conflicts: Flags) -> list[str]:
     """The parameters and the statistics come first, then a table's rows from the worst down."""
-    criteria, errors = problem.criteria, problem.errors
+    summaries, errors = problem.summaries, problem.errors
     assert errors is not None
-    clashes = [(row, attainable[k]) for k, row in enumerate(criteria.summaries) if conflicts[k]]
+    clashes = [(row, attainable[k]) for k, row in enumerate(summaries.rows) if conflicts[k]]
     estimates = [(row, value) for row, value in clashes if isinstance(row, Estimate)]
-    of_table = [clash for clash in estimates if clash[0].quantity >= criteria.first_row]
+    of_table = [clash for clash in estimates if clash[0].quantity >= summaries.first_row]
     of_table.sort(key=lambda clash: -_miss(clash, errors))
     listed = [clash for clash in clashes if clash not in of_table] + of_table[:MOST_LINES]
     reasons = ["No data set with this model, noise and inputs gives these numbers together."]
@@ -95,7 +88,7 @@ def conflict_reasons(problem: Problem, attainable: Floats, conflicts: Flags) -> 
             "A fit's values lie on the model, and these do not. If they are measurements, set"
             " `describe: data`."
         )
-    elif not problem.family.is_gaussian:
+    elif not problem.family.fits_noise:
         reasons.append(
             "Check `points`, the events, and whether a bar is a standard error or half an interval."
         )
@@ -106,7 +99,7 @@ def conflict_reasons(problem: Problem, attainable: Floats, conflicts: Flags) -> 
             "Check the units, `points`, the noise form, and whether the fit had `weights`."
         )
     reasons.append(other_kinds(problem))
-    return reasons + [line for each in problem.layout.inputs for line in each.doubts()]
+    return reasons + [line for each in problem.input_space.inputs for line in each.doubts()]
 
 
 # A miss by this many times its limit, in every chain, is not for want of moves.
@@ -119,7 +112,7 @@ SEARCH_EFFORT, MIXING_EFFORT = EFFORTS = (4, 16)
 class Judgement(NamedTuple):
     verdict: str
     reasons: list[str]
-    numbers: Numbers | None = None
+    reproduced: ReproducedSummaries | None = None
     conflicts: Flags | None = None  # (summaries,)
     traces: dict[str, Floats] = {}  # noqa: RUF012
     mixing: list[Mixing] = []  # noqa: RUF012
@@ -127,17 +120,21 @@ class Judgement(NamedTuple):
     worthwhile_effort: int = 1  # the most with which it may improve
 
 
-def _conflicts(problem: Problem, numbers: Numbers, allowance: float | Floats) -> Flags:
+def _conflicts(problem: Problem, numbers: ReproducedSummaries, allowance: float | Floats) -> Flags:
     if problem.errors is None:
-        return np.zeros(len(problem.criteria.summaries), bool)
-    return problem.criteria.conflicts(*numbers, problem.errors, allowance)
+        return np.zeros(len(problem.summaries.rows), bool)
+    return problem.summaries.conflicts(*numbers, problem.errors, allowance)
 
 
-def _all_conflict(problem: Problem, by_chain: list[Numbers], allowance: float | Floats) -> bool:
+def _all_conflict(
+    problem: Problem, by_chain: list[ReproducedSummaries], allowance: float | Floats
+) -> bool:
     return all(_conflicts(problem, own, allowance).any() for own in by_chain)
 
 
-def _conflicting(problem: Problem, numbers: Numbers, conflicts: Flags, doubtful: bool) -> Judgement:
+def _conflicting(
+    problem: Problem, numbers: ReproducedSummaries, conflicts: Flags, doubtful: bool
+) -> Judgement:
     reasons = conflict_reasons(problem, numbers.achieved.mean(axis=0), conflicts)
     return Judgement(
         "inconsistent",
@@ -148,15 +145,15 @@ def _conflicting(problem: Problem, numbers: Numbers, conflicts: Flags, doubtful:
     )
 
 
-def bunching(problem: Problem, fits: Fits) -> list[str]:
+def bunching(problem: Problem, fits: DesignFits) -> list[str]:
     """Why the designs that give the bars cannot be what the study describes."""
     return [
         f"These bars need nearly all points at one end of the range of {each.name}, around"
         f" {mean:.3g}, so the points would not span it. Check the range, the units and"
         f" the weights. If the points really were so crowded, give the `mean` of {each.name}."
         + " If each had an error of its own, set `weights: unknown`."
-        * (not problem.layout.error_columns)
-        for each, mean in problem.layout.bunched(fits.input_means)
+        * (not problem.input_space.error_columns)
+        for each, mean in problem.input_space.bunched(fits.input_means)
     ]
 
 
@@ -181,19 +178,19 @@ def judge(problem: Problem, chains: Sequence[Chain], steps: int) -> Judgement:
     if problem.refusal:
         return Judgement(problem.refusal.verdict, [str(problem.refusal)])
     if problem.nearest:
-        numbers = Numbers.of(problem.nearest)
+        numbers = ReproducedSummaries.of(problem.nearest)
         return _conflicting(problem, numbers, _conflicts(problem, numbers, 0.0), False)
 
     failures = {
         str(c.record["failure"]): str(c.record["verdict"]) for c in chains if not c.posteriors
     }
-    sampled = [chain.numbers for chain in chains if chain.numbers]
+    sampled = [chain.reproduced for chain in chains if chain.reproduced]
     if len(sampled) < len(chains):
         return Judgement(max(failures.values()), sorted(failures))
     numbers, sampler = joined(sampled), problem.sampler
     conflicts = _conflicts(problem, numbers, sampler.allowance)
     if conflicts.any() and not sampler.must_mix:
-        rows = zip(problem.criteria.summaries, conflicts, strict=True)
+        rows = zip(problem.summaries.rows, conflicts, strict=True)
         subjects = ", ".join(dict.fromkeys(row.subject for row, missed in rows if missed))
         reason = (
             f"The chains did not reproduce the summaries of {subjects}; use the default method."
@@ -209,10 +206,10 @@ def judge(problem: Problem, chains: Sequence[Chain], steps: int) -> Judgement:
             "unconverged", reasons, numbers, conflicts, worthwhile_effort=SEARCH_EFFORT
         )
     if conflicts.any():
-        beyond = sampler.allowance + (FIRM - 1) * problem.criteria.limits
+        beyond = sampler.allowance + (FIRM - 1) * problem.summaries.limits
         firm = _all_conflict(problem, sampled, beyond)
         return _conflicting(
-            problem, numbers, conflicts, bool(problem.layout.latent_columns) and not firm
+            problem, numbers, conflicts, bool(problem.input_space.latent_columns) and not firm
         )
     if failures:
         return Judgement("unconverged", sorted(failures), numbers, conflicts)

@@ -9,7 +9,8 @@ from datafree.reproductions.hydrogen.settings import Hydrogen
 from datafree.reproductions.paper.settings import MethaneExperiment, PaperSettings
 from datafree.reproductions.paper.studies import ONE_STEP
 from datafree.reproductions.slides.settings import Slides
-from datafree.study.documents import check, read_yaml
+from datafree.study.documents import check
+from datafree.study.yaml_files import read_yaml
 
 
 def _can_ignite(experiment: MethaneExperiment) -> MethaneExperiment:

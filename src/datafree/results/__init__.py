@@ -1,1 +1,1 @@
-"""A study's result: its type, its files, its predictions and its report."""
+"""What a user gets of a study: the `Result`, its files, predictions and the report."""

@@ -7,13 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from datafree.results.posterior import (
-    CategoryContrasts,
-    CombinedPosterior,
-    ExperimentComparison,
-    interval,
-)
-from datafree.results.style import (
+from datafree.plotting.style import (
     GREY,
     PAGE_INCHES,
     RED,
@@ -24,6 +18,9 @@ from datafree.results.style import (
     plain_log_ticks,
     set_scales,
 )
+from datafree.posterior.combined import CombinedPosterior, ExperimentComparison
+from datafree.posterior.parts import interval
+from datafree.posterior.single import CategoryContrasts
 from datafree.support.arrays import Floats
 
 COMBINED_BAND = {"color": "black", "alpha": 0.16, "linewidth": 0}

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from datafree.experiment.families import Survival
-from datafree.experiment.follow_up import LOG_TIMES, Arm, time_at
+from datafree.experiment.family import NewPrediction
 from datafree.experiment.noise import FORMS, FormulaWeights, Noise
 from datafree.models.build import build_model, weights_model
-from datafree.results.posterior import CombinedPosterior, ExperimentComparison, Posterior
+from datafree.posterior.combined import CombinedPosterior, ExperimentComparison
+from datafree.posterior.single import Posterior
 from datafree.study.experiments import Study, study_from
 from datafree.study.inputs import variable_name
 from datafree.study.schema import ExperimentSpec
@@ -26,8 +26,6 @@ SAMPLES_IF_COSTLY = 1000
 BATCH = 100
 # New measurements simulated at each point. Their noise then adds 0.01 sd to a 5% quantile's error.
 MEASUREMENTS = 40_000
-# Curves averaged for a new subject's lifetime.
-LIFETIME_SAMPLES = 4000
 
 
 def _check_levels(caller: str, levels: Sequence[float]) -> None:
@@ -233,7 +231,7 @@ class ExperimentModel:
         causes = {
             "the points' own errors are lost": spec.has_lost_weights,
             "only the old points have weights; give `weights` as a formula": is_listed,
-            "a weighted count has no distribution": spec.weights and not self.family.is_gaussian,
+            "a weighted count has no distribution": spec.weights and self.family.has_link,
             "it depends on the covariates of `adjusted_for`": spec.unprinted_covariates,
             "this result does not hold it; run the study again": not self.noise,
         }
@@ -249,23 +247,12 @@ class ExperimentModel:
         widths = noise.widths(f, shares)
         if self.spec.weights:
             weights = FormulaWeights(weights_model(self.spec, self.inputs))
-            widths /= weights.roots(x, noise.observable(np.median(f, axis=1)))[:, None]
+            widths /= weights.sqrt_weights(x, noise.observable(np.median(f, axis=1)))[:, None]
         nuisance = self.noise.nuisance[rows] + np.log(widths)
         try:
             return noise.observable(self.family.new_outcomes(f, nuisance, stream(0, "new")))
         except ValueError as error:
             raise InputError(f"predict: new: {error}") from None
-
-    def _lifetimes(self, x: Floats, theta: Floats, levels: Sequence[float]) -> list[float]:
-        """The quantiles of when a subject fails, who is still alive at the point `x`."""
-        subject = Arm("new", x, self.inputs.index(self.spec.time))
-        start, waits = x[subject.time], self.spec.follow_up * np.exp(LOG_TIMES)
-        if start < 0:
-            raise InputError(f"predict: {self.spec.time} must not be negative")
-        alive = self.model.values(x[None], theta).mean() if start else 1.0
-        curve = self.model.values(subject.along(start + waits), theta).mean(axis=1, keepdims=True)
-        with np.errstate(invalid="ignore"):
-            return [start + time_at(1 - level, waits, curve / alive)[0] for level in levels]
 
     def quantiles(
         self, x: Floats, samples: Floats, levels: Sequence[float], new: bool = False
@@ -281,10 +268,13 @@ class ExperimentModel:
             columns, matrix = self.recoding
             used = used[:, columns] @ matrix.T
         theta = self.transform.coordinates(used[:, self.columns]).T.copy()
-        if new and isinstance(self.family, Survival):
-            theta = theta[:, :LIFETIME_SAMPLES].copy()
-            return np.reshape([self._lifetimes(row, theta, levels) for row in x], (-1, len(levels)))
         if new:
+            request = NewPrediction(self.spec, self.model, self.inputs, x, theta)
+            try:
+                if (exact := self.family.new_quantiles(request, levels)) is not None:
+                    return exact
+            except ValueError as error:
+                raise InputError(f"predict: {error}") from None
             self._check_noise()
         baseline = self.baseline.given(used[:, self.own_columns]) if self.baseline else 0.0
         rows = 1 if self.model.is_costly else BATCH

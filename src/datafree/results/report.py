@@ -6,10 +6,14 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from datafree.results import combined_figures, regression_figures, study_figures, words
+from datafree.fits.figures import figures_for
+from datafree.plotting.bands import widening
+from datafree.posterior.combined import CombinedPosterior
+from datafree.posterior.single import Posterior
+from datafree.results import combined_figures, effect_figures, study_figures, words
 from datafree.results.page import embedded, render
-from datafree.results.posterior import CombinedPosterior, Posterior
 from datafree.support.arrays import Floats
+from datafree.support.formatting import beside, with_interval
 
 MOST_PANELS = 8
 CORNER_BESIDE_A_FOREST = 5
@@ -19,11 +23,11 @@ BAND_KEYS = ["prediction", *(f"prediction_{number}" for number in range(2, MOST_
 def _effect_figures(posterior: Posterior) -> dict[str, Figure]:
     drawn = {}
     if posterior.coefficients and isinstance(posterior, CombinedPosterior):
-        drawn["forest"] = regression_figures.forest_of_several(posterior)
+        drawn["forest"] = effect_figures.forest_of_several(posterior)
     elif posterior.coefficients:
-        drawn["forest"] = regression_figures.forest(posterior)
+        drawn["forest"] = effect_figures.forest(posterior)
     if any(each.doses for each in posterior.contrasts):
-        drawn["dose_response"] = regression_figures.dose_response(posterior)
+        drawn["dose_response"] = effect_figures.dose_response(posterior)
     if isinstance(posterior, CombinedPosterior) and combined_figures.pooled_trends(posterior):
         drawn["pooled_trend"] = combined_figures.along_doses(posterior)
     return drawn
@@ -38,15 +42,7 @@ def _most_in_corner(posterior: Posterior) -> int:
 def _study_figures(posterior: Posterior, samples: Floats) -> dict[str, Figure]:
     names = posterior.parameters[: _most_in_corner(posterior)]
     drawn = {"corner": study_figures.corner(names, samples)} | _effect_figures(posterior)
-    if found := posterior.survival:
-        for name in ("survival", "hazard"):
-            drawn[name] = regression_figures.over_time(posterior, found, name)
-    elif posterior.drawn_bands and posterior.is_regression:
-        drawn["prediction"] = regression_figures.typical_subjects(posterior)
-    elif posterior.drawn_bands:
-        drawn["prediction"] = study_figures.prediction(posterior)
-    if posterior.bands and posterior.data_sets:
-        drawn["data_sets"] = study_figures.data_sets(posterior, posterior.data_sets)
+    drawn |= figures_for(posterior).draw(posterior)
     if posterior.fit_correlation and len(posterior.parameters) > 1:
         drawn["correlations"] = study_figures.correlations(posterior, posterior.fit_correlation)
     if len(posterior.sensitivity.points) > 1 and (posterior.sd > 0).any():
@@ -55,7 +51,7 @@ def _study_figures(posterior: Posterior, samples: Floats) -> dict[str, Figure]:
 
 
 def _largest_widening(posterior: Posterior) -> float:
-    ratios = [ratio for band in posterior.bands for ratio in study_figures.widening(band)]
+    ratios = [ratio for band in posterior.bands for ratio in widening(band)]
     return float(max(filter(np.isfinite, ratios), default=0.0))
 
 
@@ -67,7 +63,7 @@ def _on_one_curve(posterior: CombinedPosterior) -> list[list[str]]:
     groups = defaultdict(list)
     for name, row in posterior.comparison.items():
         own, band = posterior.experiments[name], row.band
-        if not (own.baseline or band.categories or (own.is_regression and band.is_binary)):
+        if not (own.baseline or band.categories or (own.is_from_designs and band.is_binary)):
             groups[band.family, own.family.name, band.input, *band.others.values()].append(name)
     return sorted(groups.values(), key=len, reverse=True)
 
@@ -115,13 +111,15 @@ def report_page(posterior: Posterior, samples: Floats | None) -> str:
         "pictures": {name: embedded(figure) for name, figure in drawn.items()},
         "most_in_corner": _most_in_corner(posterior),
         "words": words,
-        "beside": words.beside,
+        "beside": beside,
+        "with_interval": with_interval,
     }
     if isinstance(posterior, CombinedPosterior):
-        template, groups = "combined.html", _on_one_curve(posterior)
+        template = Path(__file__).with_name("combined.html")
+        groups = _on_one_curve(posterior)
         content["bands"] = list(zip(groups, BAND_KEYS, strict=False))
         content["hidden_bands"] = [name for names in groups[MOST_PANELS:] for name in names]
     else:
-        template = "study.html"
+        template = figures_for(posterior).TEMPLATE or Path(__file__).with_name("study.html")
         content["widest"] = _largest_widening(posterior)
-    return render(Path(__file__).with_name(template), **content)
+    return render(template, **content)

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from datafree.plotting.style_context import drawing
+from datafree.posterior.combined import posterior_from
+from datafree.posterior.parts import VerdictName
+from datafree.posterior.single import Posterior
 from datafree.results import words
-from datafree.results.easel import drawing
-from datafree.results.posterior import Posterior, VerdictName, posterior_from
 from datafree.results.stored import POSTERIOR, REPORT, STUDY_RESULTS, write_posterior
 from datafree.results.words import describe
 from datafree.runs.folder import OutputFolder
@@ -53,7 +55,8 @@ def _for_arviz(**groups: dict[str, Floats]) -> Any:
 @drawing()
 def get_ready_to_report() -> None:
     """Load the libraries, templates and fonts that a report needs."""
-    from datafree.results import page, report, style
+    from datafree.plotting import style
+    from datafree.results import page, report
 
     for name in ("page.html", "study.html"):
         page.templates(Path(report.__file__).parent).get_template(name)

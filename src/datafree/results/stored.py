@@ -13,7 +13,7 @@ from datafree.support.errors import InputError
 from datafree.support.files import atomic, read_json, write_csv, write_json
 
 if TYPE_CHECKING:
-    from datafree.results.posterior import Posterior
+    from datafree.posterior.single import Posterior
 
 POSTERIOR = "posterior.json"
 SAMPLES = "samples.csv"
@@ -42,7 +42,7 @@ def _write_matrix(path: Path, names: list[str], matrix: Floats) -> None:
 
 
 def _write_normal_form(path: Path, posterior: "Posterior", samples: Floats) -> None:
-    from datafree.results.normal_form import normal_form
+    from datafree.posterior.normal_form import normal_form
 
     no_logarithms = np.zeros(len(posterior.parameters), bool)
     form = posterior.normal_form or normal_form(posterior, samples, no_logarithms)
@@ -68,7 +68,8 @@ def write_posterior(
 def read_posterior(path: Path) -> "Posterior":
     from pydantic import ValidationError
 
-    from datafree.results.posterior import FORMAT, posterior_from
+    from datafree.posterior.combined import posterior_from
+    from datafree.posterior.parts import FORMAT
 
     try:
         content = read_json(path)

@@ -1,21 +1,12 @@
 """The figures of a study's report, from its posterior and samples."""
 
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from datafree.results.posterior import (
-    FitCorrelation,
-    Posterior,
-    PredictionBand,
-    ShownDataSets,
-    interval,
-)
-from datafree.results.style import (
-    BLUE,
+from datafree.plotting.style import (
     CLOUD,
     GREY,
     INDEPENDENT,
@@ -25,20 +16,13 @@ from datafree.results.style import (
     as_text,
     figure_legend,
     new_figure,
-    plain_log_ticks,
-    set_scales,
 )
+from datafree.posterior.single import FitCorrelation, Posterior
 from datafree.support.arrays import Floats
 
 CLOUD_POINTS = 2500
 MOST_CORNER_PARAMETERS = 10
-MOST_BANDS = 8
 MOST_PAIRS = 45
-MOST_NAMED_CATEGORIES = 12
-BAND_STYLES: dict[str, dict[str, Any]] = {
-    "independent": {"color": BLUE, "alpha": 0.2},
-    "joint": {"color": RED, "alpha": 0.8},
-}
 
 
 def corner(parameters: list[str], samples: Floats) -> Figure:
@@ -83,103 +67,6 @@ def corner(parameters: list[str], samples: Floats) -> Figure:
     return figure
 
 
-def _scale(axes: Any, band: PredictionBand, posterior: Posterior) -> None:
-    relative = bool(posterior.noise and posterior.noise.form in ("lognormal", "multiplicative"))
-    set_scales(axes, band.x, _curves(band, "joint"), band.log_spaced, relative)
-
-
-def _published(axes: Any, posterior: Posterior, name: str) -> None:
-    table = posterior.published_points
-    if table.size:
-        x, (y, low, high) = table[:, posterior.inputs.index(name)], table[:, -3:].T
-        style = {"fmt": "o", "color": "black", "markersize": 3, "linewidth": 0.8, "zorder": 5}
-        axes.errorbar(x, y, (y - low, high - y), label="published", **style)
-
-
-def _curves(band: PredictionBand, name: str) -> Floats:
-    return interval(band.joint if name == "joint" else band.independent)
-
-
-def label_input(axes: Any, band: PredictionBand, posterior: Posterior) -> None:
-    axes.set_xlabel(as_text(posterior.title_of(band.input)))
-    if names := band.categories:
-        step = -(-len(names) // MOST_NAMED_CATEGORIES)
-        slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-        is_long = len(names) * max(map(len, names)) > 20
-        texts = [as_text(name) for name in names[::step]]
-        axes.set_xticks(band.x[::step], texts, **(slanted if is_long else {}))
-        axes.set_xlim(-0.6, len(names) - 0.4)
-    elif band.at_levels and len(band.x) <= 6:
-        axes.set_xticks(band.x)
-        axes.margins(x=0.2)
-
-
-def widening(band: PredictionBand) -> Floats:
-    """How many times wider the independent band is, along the input."""
-    joint, independent = _curves(band, "joint"), _curves(band, "independent")
-    with np.errstate(all="ignore"):
-        return (independent[2] - independent[0]) / (joint[2] - joint[0])
-
-
-def draw_band(
-    axes: Any,
-    band: PredictionBand,
-    name: str,
-    centre: Floats | float = 0.0,
-    unit: Floats | float = 1.0,
-) -> None:
-    """As a shaded band; or as a bar at each level, where nothing lies between the levels."""
-    low, _, high = (_curves(band, name) - centre) / unit
-    style = BAND_STYLES[name] | {"label": name}
-    if band.at_levels:
-        axes.vlines(band.x, low, high, linewidth=4 if name == "joint" else 11, **style)
-    else:
-        axes.fill_between(band.x, low, high, linewidth=0, **style)
-
-
-def zoom(axes: Any, values: Floats, margin: float) -> None:
-    """Keep the joint band in view, however much wider the independent one is."""
-    to_axis = axes.yaxis.get_transform()
-    low, high = to_axis.transform([np.nanmin(values), np.nanmax(values)])
-    least, most = to_axis.inverted().transform(
-        np.array([-margin, margin]) * (high - low) + [low, high]
-    )
-    drawn = axes.get_ylim()
-    if most > least:
-        axes.set_ylim(max(least, drawn[0]), min(most, drawn[1]))
-
-
-def prediction(posterior: Posterior) -> Figure:
-    """For each input: the bands, the bands against the median, and their widths."""
-    bands, outcome = posterior.drawn_bands[:MOST_BANDS], as_text(posterior.outcome)
-    figure, grid = new_figure(len(bands), 3, squeeze=False)
-    for band, (curve, around, widths) in zip(bands, grid, strict=True):
-        joint, marks = _curves(band, "joint"), "o" if band.at_levels else "-"
-        _scale(curve, band, posterior)
-        # Over decades, a difference would hide all but the curve's largest part.
-        is_relative = curve.get_yscale() == "log"
-        unit = joint[1] / 100 if is_relative else 1.0
-        for name, line in (("independent", ":"), ("joint", "-")):
-            draw_band(curve, band, name)
-            draw_band(around, band, name, joint[1], unit)
-            low, _, high = _curves(band, name) / unit
-            style = marks if band.at_levels else line
-            widths.plot(band.x, (high - low) / 2, style, color=BAND_STYLES[name]["color"])
-        curve.plot(band.x, joint[1], marks, color="#7f2704", linewidth=0.6, markersize=2.5)
-        zoom(curve, joint, 0.15)
-        zoom(around, (joint - joint[1]) / unit, 1.0)
-        _published(curve, posterior, band.input)
-        curve.set(title="90% band", ylabel=outcome)
-        spread = "% of the median" if is_relative else outcome
-        around.set(title="about the median", ylabel=spread, xscale=curve.get_xscale())
-        widths.set(title="half-width", ylabel=spread, xscale=curve.get_xscale(), yscale="log")
-        for axes in (curve, around, widths):
-            plain_log_ticks(axes.yaxis)
-            label_input(axes, band, posterior)
-    figure_legend(figure, grid[0, 0])
-    return figure
-
-
 def correlations(posterior: Posterior, fit: FitCorrelation) -> Figure:
     """On Fisher's scale, which spreads out the values near ±1."""
     names = posterior.parameters
@@ -191,7 +78,7 @@ def correlations(posterior: Posterior, fit: FitCorrelation) -> Figure:
         entries = np.nan_to_num([matrix[pair] for pair in pairs])
         return np.arctanh(np.clip(entries, -1 + 1e-9, 1 - 1e-9))
 
-    sampled = "designs" if posterior.is_regression else "data sets"
+    sampled = "designs" if posterior.is_from_designs else "data sets"
     rows, low, high = np.arange(len(pairs)), place(fit.low), place(fit.high)
     axes.hlines(rows, low, high, color=RED, alpha=0.4, linewidth=6, label=f"5% to 95% of {sampled}")
     axes.plot(place(fit.mean), rows, "o", color=RED, label="recovered")
@@ -208,22 +95,6 @@ def correlations(posterior: Posterior, fit: FitCorrelation) -> Figure:
     axes.set_yticks(rows, [as_text(f"{names[i]}, {names[j]}") for i, j in pairs])
     axes.set(xlim=(least, most), ylim=(len(pairs) - 0.4, -0.6), xlabel="correlation of the fit")
     figure_legend(figure, axes)
-    return figure
-
-
-def data_sets(posterior: Posterior, sets: ShownDataSets) -> Figure:
-    band = (posterior.drawn_bands or posterior.bands)[0]
-    axis, median = posterior.inputs.index(band.input), _curves(band, "joint")[1]
-    figure, grid = new_figure(2, 3, (PAGE_INCHES, 4.0), sharex=True, sharey=True)
-    for axes, x, y in zip(grid.flat, sets.x, sets.y, strict=False):
-        if not (band.others or band.at_levels):
-            axes.plot(band.x, median, color=GREY, linewidth=0.8)
-        axes.plot(x[:, axis], y, "o", color=RED, markersize=3 if len(y) < 60 else 1.5)
-    _scale(grid[0, 0], band, posterior)
-    if np.concatenate(sets.y).min() <= 0:
-        grid[0, 0].set_yscale("linear")
-    figure.supxlabel(as_text(posterior.title_of(band.input)), fontsize="medium")
-    figure.supylabel(as_text(posterior.output or "measurement"), fontsize="medium")
     return figure
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from datafree.study.regression.tidy import FIT_KEYS, ROW_KEYS, TidyTable, filled_cells
-from datafree.support.columns import aligned
+from datafree.support.formatting import aligned
 
 
 def describe_table(table: TidyTable, written: Path | None) -> str:

@@ -7,51 +7,18 @@ import math
 from collections import defaultdict
 from typing import NamedTuple
 
-from datafree.results.posterior import (
+from datafree.posterior.combined import CombinedPosterior
+from datafree.posterior.parts import Effect
+from datafree.posterior.single import (
     CategoryContrasts,
-    CombinedPosterior,
-    Effect,
     ExperimentDescription,
-    Lifetimes,
     Posterior,
     ResidualSdRange,
-    SurvivalSummary,
 )
-from datafree.support.columns import aligned
+from datafree.support.formatting import aligned, beside, second_digit_place, with_interval
 
 # Beyond so many parameters, or contrasts of one input, a table of them all cannot be read.
 MOST_CORRELATED, MOST_CONTRASTS = 12, 28
-
-
-def _place(size: float) -> int:
-    """The decimal place of the second digit of `size`."""
-    return math.floor(math.log10(size)) - 1
-
-
-def beside(value: float | None, uncertainty: float | None = None) -> str:
-    """`value`, to the second digit of its uncertainty; or to two digits of its own."""
-    if value is None or math.isnan(value):
-        return "–"
-    size = uncertainty if uncertainty and uncertainty > 0 else abs(value)
-    if not size:
-        return "0"
-    place = _place(size)
-    rounded = round(value, -place) + 0.0
-    if -5 <= place <= 3:
-        return f"{rounded:.{max(-place, 0)}f}"
-    digits = max(_place(abs(rounded)) + 1 - place, 0) if rounded else 0
-    return f"{rounded:.{min(digits, 15)}e}"
-
-
-def with_interval(value: float, low: float, high: float, as_ratio: bool) -> str:
-    """As a paper prints it. A ratio is given by its logarithm."""
-    if as_ratio:
-        value, low, high = (math.exp(min(each, 700)) for each in (value, low, high))
-    spread = (high - low) / 4
-    numbers = [
-        beside(each, min(spread, each) if as_ratio else spread) for each in (value, low, high)
-    ]
-    return "{} ({} to {})".format(*numbers)
 
 
 def contrast_rows(found: CategoryContrasts) -> list[tuple[str, str, str]]:
@@ -73,24 +40,6 @@ def contrast_rows(found: CategoryContrasts) -> list[tuple[str, str, str]]:
 def contrast_headings(found: CategoryContrasts) -> tuple[str, str, str]:
     error = "standard error" + " of its logarithm" * bool(found.ratio)
     return found.input, f"{found.ratio or 'difference'} (95%)", error
-
-
-def _lifetime(effect: Effect) -> str:
-    if math.isnan(effect.value):
-        return "not finite"
-    if math.isnan(effect.low + effect.high):
-        return f"{beside(effect.value, abs(effect.value) / 10)} (unbounded)"
-    return with_interval(effect.value, effect.low, effect.high, False)
-
-
-def lifetime_cells(found: SurvivalSummary) -> list[list[str]]:
-    """A heading, a row for each arm, and one for each arm's gain on the first."""
-    rows: list[tuple[str, Lifetimes]] = [(arm.name, arm) for arm in found.arms]
-    rows += [(f"{arm.name}: gain", arm.difference) for arm in found.arms if arm.difference]
-    heading = ["survival (95%)", "median", f"mean up to {found.horizon:g}", "whole mean"]
-    return [heading] + [
-        [name, *map(_lifetime, (own.median, own.restricted_mean, own.mean))] for name, own in rows
-    ]
 
 
 def _contrast_table(found: CategoryContrasts) -> list[str]:
@@ -117,7 +66,7 @@ def correlation_digits(value: float | None) -> str:
     """With two digits of its distance from 1, which is what sets a band."""
     if value is None or math.isnan(value):
         return "–"
-    decimals = max(-_place(max(1 - abs(value), 1e-12)), 2) if abs(value) != 1 else 0
+    decimals = max(-second_digit_place(max(1 - abs(value), 1e-12)), 2) if abs(value) != 1 else 0
     return f"{round(value, decimals) + 0.0:.{decimals}f}"
 
 
@@ -288,7 +237,7 @@ def describe(posterior: Posterior) -> str:
     blocks = [verdict, [f"{heading + ':':9} {text}" for heading, text in setting(posterior)]]
     if posterior.is_consistent:
         blocks.append(_table(parameter_rows(posterior)) + exported_scale(posterior))
-        blocks += [aligned(lifetime_cells(posterior.survival))] if posterior.survival else []
+        blocks += map(aligned, posterior.further_tables)
         blocks += [*map(_contrast_table, posterior.contrasts), what_is_open(posterior)]
     blocks.append([f"Note: {note}" for note in posterior.notes])
     return "\n\n".join("\n".join(block) for block in blocks if block)

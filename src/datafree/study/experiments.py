@@ -10,11 +10,12 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
-from datafree.study.documents import Section, check, read_yaml
+from datafree.study.documents import Section, check
 from datafree.study.parameters import Parameter, PriorKnowledge
 from datafree.study.priors import SharedParameter, Systematic, WrittenSystematic
 from datafree.study.regression.translate import translate
 from datafree.study.schema import ChainCount, ExperimentSpec, Seed, Steps, experiment_from
+from datafree.study.yaml_files import read_yaml
 from datafree.support.errors import InputError
 from datafree.support.files import digest, plain, user_path
 

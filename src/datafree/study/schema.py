@@ -17,8 +17,10 @@ from pydantic import (
     PrivateAttr,
     model_validator,
 )
+from pydantic.config import JsonDict
 
 from datafree.study.documents import AnyCase, Section, check
+from datafree.study.families import family_names
 from datafree.study.inputs import CountDistribution, Frequency, InputSpec, rising_range
 from datafree.study.model import FitModel
 from datafree.study.parameters import USUAL_COVERAGE, Bar, Derived, Number, Parameter
@@ -31,9 +33,6 @@ from datafree.support.transform import Transform
 
 MOST_PARAMETERS = 61  # an intercept, and a slope for each input
 MOST_INPUTS = 60
-# For editors to offer. `experiment.families` defines them.
-FAMILIES: list[Any] = ["least_squares", "logistic", "probit", "poisson", "quasi_poisson"]
-FAMILIES += ["negative_binomial", "cox", "survival"]
 DEPENDENT_POINTS = (
     "Mixed models, GEE, and robust or clustered errors have a covariance that depends on the lost"
     " outcomes and groups, which no printed number recovers. Use the same paper's model-based"
@@ -128,6 +127,11 @@ class PaperMethod(Section):
 NOISE_EXAMPLES = ["additive", "multiplicative", "lognormal", "mixed", "bars"]
 
 
+def _list_families(schema: JsonDict) -> None:
+    """Give the families' names as the examples of the key `family`, in its JSON schema."""
+    schema["examples"] = list(family_names())
+
+
 def _list_or_text(given: Any) -> Any:
     """Read the key `weights`: a list stays one, and anything else becomes text."""
     return given if isinstance(given, list | tuple) else str(given)
@@ -152,7 +156,7 @@ class ExperimentSpec(Section):
     """One experiment: the model that was fitted, and all that is known of the data and the fit."""
 
     title: str | None = None
-    family: Annotated[str, AnyCase, Field(examples=FAMILIES)] = "least_squares"
+    family: Annotated[str, AnyCase, Field(json_schema_extra=_list_families)] = "least_squares"
     model: FitModel
     regression: RegressionTable | None = None  # which `study.regression` has made into other keys
     table_read: TableRead | None = None

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import datafree
-from datafree.inference import mixing
+from datafree.inference import convergence
 
 X = np.array([1.0, 1.2, 1.5, 2.0, 2.1, 2.4, 2.5, 2.8, 2.9, 3.0, 3.0, 3.0])
 ROWS = np.column_stack([np.ones(len(X)), X])
@@ -163,7 +163,7 @@ def test_a_sharply_curved_ridge_keeps_its_length():
 
 
 def test_chains_run_on_until_they_mix_or_their_budget_ends(monkeypatch):
-    monkeypatch.setattr(mixing, "LEAST_EFFECTIVE_SIZE", 1e9)
+    monkeypatch.setattr(convergence, "LEAST_EFFECTIVE_SIZE", 1e9)
     result = datafree.infer(line(steps=10, chains=2))
     assert result.verdict == "unconverged"
     assert result.diagnostics["adaptations"]["effort"] == 16

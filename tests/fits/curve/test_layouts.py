@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 import datafree
+from datafree.experiment.input_space import InputSpace
 from datafree.experiment.inputs import Levels
-from datafree.experiment.layout import Layout
 from datafree.experiment.ranges import Range
 from datafree.kernels.design_prior import DesignDraws
 from datafree.kernels.moves import DesignProposals, propose_columns
@@ -37,20 +37,20 @@ def line(error_a, error_b, **keys):
 
 
 def test_points_reach_about_the_ends_of_their_range():
-    x = designs(Layout([between("1.00", "9.00")]), 4000)[:, :, 0]
+    x = designs(InputSpace([between("1.00", "9.00")]), 4000)[:, :, 0]
     assert x.min() >= 0.995 and x.max() <= 9.005
     assert np.mean((x.min(axis=1) < 1.005) & (x.max(axis=1) > 8.995)) > 0.75
 
 
 def test_the_prior_has_regular_logarithmic_and_repeated_layouts():
-    x = np.sort(designs(Layout([between("1.000", "100.0")]), 4000)[:, :, 0])
+    x = np.sort(designs(InputSpace([between("1.000", "100.0")]), 4000)[:, :, 0])
     for grid in (np.linspace(1, 100, POINTS), np.geomspace(1, 100, POINTS)):
         assert np.mean(np.abs(np.log(x / grid)).max(axis=1) < 0.3) > 0.005
     assert np.mean((np.diff(x) == 0).any(axis=1)) > 0.1
 
 
 def test_several_inputs_may_be_correlated_either_way():
-    x = designs(Layout([between("0", "1"), between("0", "1", "z")]), 1000, points=48)
+    x = designs(InputSpace([between("0", "1"), between("0", "1", "z")]), 1000, points=48)
     correlations = np.array([np.corrcoef(design.T)[0, 1] for design in x])
     assert min(np.mean(correlations > 0.6), np.mean(correlations < -0.6)) > 0.02
 
@@ -65,7 +65,7 @@ def test_designs_of_several_inputs_have_their_published_means_and_sds(points):
         with_moments("x", "1.0", "21.0", "7.46", "5.9"),
         with_moments("z", "-3", "9", "5", "3.1"),
     ]
-    x = designs(Layout(inputs), 400, points)
+    x = designs(InputSpace(inputs), 400, points)
     misses = np.hstack([x.mean(axis=1) - [7.46, 5], x.std(axis=1, ddof=1) - [5.9, 3.1]])
     misses /= [0.005, 0.5, 0.05, 0.05]
     # With only a few settings, those at the ends may alone exceed the sd.
@@ -76,7 +76,11 @@ def test_designs_of_several_inputs_have_their_published_means_and_sds(points):
 
 def test_the_moves_keep_the_prior():
     inputs = [with_moments("x", "1.0", "21.0", "7.46", "5.9"), between("0", "1", "z")]
-    layout, rng, count = Layout([*inputs, between("2", "90", "w")]), np.random.default_rng(0), 3000
+    layout, rng, count = (
+        InputSpace([*inputs, between("2", "90", "w")]),
+        np.random.default_rng(0),
+        3000,
+    )
     fresh, moved = (layout.draw(np.full(count, POINTS), layout.settings, 4, rng) for _ in range(2))
     for _ in range(60):
         by_site = moved.x.shape[:2]
@@ -104,12 +108,12 @@ def test_a_level_that_one_point_in_a_thousand_had_determines_its_parameter():
 
 def test_levels_keep_their_counts():
     levels = Levels("x", 0, 5, np.array([0.0, 1, 5]), np.array([2.0, 7, 3]))
-    x = np.sort(designs(Layout([levels]), 50)[:, :, 0])
+    x = np.sort(designs(InputSpace([levels]), 50)[:, :, 0])
     assert (x == np.repeat([0, 1, 5], [2, 7, 3])).all()
 
 
 def test_the_sampled_designs_are_those_that_brute_force_keeps():
-    x = designs(Layout([between("1.00", "9.00")]), 200_000)[:, :, 0]
+    x = designs(InputSpace([between("1.00", "9.00")]), 200_000)[:, :, 0]
     root_mean_square = np.sqrt((x**2).mean(axis=1))
     # Each of the two bars is met within a Gaussian 1%.
     kept = np.random.default_rng(0).random(len(x)) < np.exp(

@@ -5,12 +5,12 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from datafree.experiment.gather import gather
-from datafree.inference.prepare import check_study
-from datafree.study.documents import read_yaml
+from datafree.preparation.gather import gather
+from datafree.preparation.prepare import check_study
 from datafree.study.experiments import LONE, read_study
 from datafree.study.measurements import read_points
 from datafree.study.schema import experiment_from
+from datafree.study.yaml_files import read_yaml
 from datafree.support.errors import InputError
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "error_bars"

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.stats import t as student
 
 import datafree
-from datafree.experiment.layout import CountPrior
-from datafree.inference.prepare import check_study
-from datafree.inference.repeats import RepeatsSampler, Rows
+from datafree.experiment.sample_size import SampleSizePrior
+from datafree.fits.error_bars.repeats import RepeatsSampler, Rows
+from datafree.preparation.prepare import check_study
 from datafree.reproductions.slides import reference as decay
 from datafree.reproductions.slides.settings import Decay
 from datafree.study.schema import experiment_from
@@ -138,7 +138,7 @@ def test_guesses_on_a_plateau_still_find_the_fit(write_table):
 )
 def test_every_data_set_has_the_published_mean_and_scatter(mean, variation, count, lognormal):
     means, scatters, counts = np.array([mean]), np.array([mean * variation]), np.array([count])
-    rows, prior = [Rows(counts, scatters, np.ones(1))], CountPrior.of({count: 1.0})
+    rows, prior = [Rows(counts, scatters, np.ones(1))], SampleSizePrior.of({count: 1.0})
     sampler = RepeatsSampler(
         np.zeros((1, 1)), means, np.ones(1), prior, rows, False, lognormal, True, 0.0, np.zeros(1)
     )

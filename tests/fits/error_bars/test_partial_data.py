@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import datafree
-from datafree.inference.prepare import prepare
+from datafree.preparation.prepare import prepare
 from datafree.study.experiments import LONE, read_study
 from datafree.study.schema import experiment_from
 from datafree.support.errors import InputError
@@ -31,7 +31,7 @@ def test_five_points_of_a_curved_model_are_imputed():
     folder = Path(__file__).parents[3] / "examples" / "error_bars"
     result = datafree.infer(folder / "imputation.yaml")
     assert result.verdict == "consistent", result.reasons
-    box = prepare(read_study(folder / "imputation.yaml").experiments[LONE]).inner
+    box = prepare(read_study(folder / "imputation.yaml").experiments[LONE]).data_posterior
     top, half = np.meshgrid(*np.linspace(box.low, box.high, 2000).T)
     points = np.loadtxt(folder / "points.csv", delimiter=",", skiprows=1)
     density = sum((y - top * s / (half + s)) ** 2 for s, y in points) ** -2.5

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 import datafree
-from datafree.experiment.follow_up import FollowUp
+from datafree.fits.survival.follow_up import FollowUp
 from datafree.support.errors import InputError
 from datafree.support.moments import correlation
 

@@ -19,8 +19,8 @@ from datafree.kinetics.constraining.report import figures
 from datafree.kinetics.constraining.results import Constrained
 from datafree.kinetics.constraining.targets import read_problem
 from datafree.kinetics.propagation.discrepancy import PRIOR
+from datafree.plotting.style_context import drawing
 from datafree.reproductions.hydrogen.constrained import recover
-from datafree.results.easel import drawing
 
 FACTORS = {"H + O2 <=> O + OH": 2.0, "H2 + O <=> H + OH": 3.0, "H + O2 + AR <=> HO2 + AR": 3.0}
 SDS = np.log([*FACTORS.values()]) / 2

@@ -9,7 +9,7 @@ from helpers.methane import EXPERIMENT, brute_force_below, draw
 from helpers.paper_chains import by_quadrature, literal_walk, sets_from_chains, thresholds_of
 
 from datafree.inference.chain import run_chain
-from datafree.inference.data_sets import together
+from datafree.inference.sampler import together
 from datafree.kernels.likelihood import Data
 from datafree.reproductions.paper.chemistry import detailed_delays_s, one_step_log_delay
 from datafree.reproductions.paper.convergence import (
@@ -45,7 +45,9 @@ def test_tails_match_brute_force(points):
     thresholds = thresholds_of(stratum)
     for data in sets_from_chains(stratum, chains=4, each=6):
         exact = brute_force_below(draw().surrogate, data, thresholds)
-        assert stratum.chain.measures.estimates(data, 1.0).below == pytest.approx(exact, abs=0.002)
+        assert stratum.chain.calculator.estimates(data, 1.0).below == pytest.approx(
+            exact, abs=0.002
+        )
 
 
 def assert_same_distribution(first, second):
@@ -75,7 +77,7 @@ def test_the_nested_chain_pools_to_the_same_centre_and_is_a_little_wider():
         stratum, moments = draw().stratum(8, solver), []
         for index in range(chains):
             sets = stratum.chain.walk(100, stream(2, solver, index))
-            log_density = stratum.inner.misfit(
+            log_density = stratum.data_posterior.misfit(
                 together([sets.one(step) for step in range(60, 100)]), stratum.nodes
             )[2]
             weights = np.exp(log_density + stratum.log_volumes - log_density.max())
@@ -96,7 +98,9 @@ def test_a_chain_stores_the_mean_misfit_of_all_its_kept_data_sets():
     kept = (
         Data(x, y, 1.0) for x, y in zip(chain["path_x"][1500:], chain["path_y"][1500:], strict=True)
     )
-    expected = np.mean([stratum.inner.misfit(data, stratum.nodes)[:2] for data in kept], axis=0)
+    expected = np.mean(
+        [stratum.data_posterior.misfit(data, stratum.nodes)[:2] for data in kept], axis=0
+    )
     assert chain["sums"].mean(axis=0) == pytest.approx(expected, rel=1e-9, abs=1e-9)
 
 
@@ -104,9 +108,9 @@ def test_a_chain_stores_the_mean_misfit_of_all_its_kept_data_sets():
 def sums(stratum):
     """Of 8 chains' halves."""
     sets = sets_from_chains(stratum, chains=8, each=2)
-    return np.array([stratum.inner.misfit(data, stratum.nodes)[:2] for data in sets]).reshape(
-        8, 2, 2, -1
-    )
+    return np.array(
+        [stratum.data_posterior.misfit(data, stratum.nodes)[:2] for data in sets]
+    ).reshape(8, 2, 2, -1)
 
 
 def test_the_divergence_matches_a_grid_in_three_dimensions(stratum, sums):

@@ -15,7 +15,7 @@ from datafree.kinetics.propagation.constraint import Constraint
 from datafree.kinetics.propagation.posterior import HasRows
 from datafree.kinetics.rates.outcome import RateRow
 from datafree.kinetics.rates.outputs import CONSTRAINT, REPORT
-from datafree.results.easel import drawing
+from datafree.plotting.style_context import drawing
 from datafree.runs.task import Step, Task
 from datafree.support.files import digest, user_path
 from datafree.support.global_state import preserve_global_state

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import eye_array, kron
 
-from datafree.inference.mixing import measure
+from datafree.inference.convergence import measure
 from datafree.kinetics.chemistry.mechanism import arrhenius_basis
 from datafree.kinetics.constraining.calibration_problem import CalibrationProblem
 from datafree.kinetics.constraining.error_model import (

@@ -9,8 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from datafree.kinetics.constraining.results import ComparedSeries, Constrained, Z
 from datafree.kinetics.keys import convert
-from datafree.results.page import embedded, write_page
-from datafree.results.style import (
+from datafree.plotting.style import (
     BLUE,
     GREY,
     PAGE_INCHES,
@@ -20,6 +19,7 @@ from datafree.results.style import (
     new_figure,
     plain_log_ticks,
 )
+from datafree.results.page import embedded, write_page
 from datafree.support.arrays import Floats
 
 COLUMNS, ROWS, MOST_SERIES = 3, 4, 96

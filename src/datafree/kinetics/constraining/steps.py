@@ -86,7 +86,7 @@ def export(problem: CalibrationProblem, output: ConstraintOutput, folder: Path) 
 def report(output: ConstraintOutput, folder: Path) -> None:
     """Write the calibration's HTML report."""
     from datafree.kinetics.constraining.report import write_report
-    from datafree.results.easel import drawing
+    from datafree.plotting.style_context import drawing
 
     with drawing():
         write_report(folder / REPORT, output.record)

@@ -26,7 +26,8 @@ from datafree.kinetics.propagation.posterior import (
     with_recorded_keys,
 )
 from datafree.kinetics.propagation.prior import make_prior
-from datafree.study.documents import check, read_yaml
+from datafree.study.documents import check
+from datafree.study.yaml_files import read_yaml
 from datafree.support.errors import InputError
 from datafree.support.files import plain, user_path
 

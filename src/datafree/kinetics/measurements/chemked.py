@@ -39,9 +39,9 @@ from datafree.kinetics.measurements.translation import (
     Translator,
     check_temperature,
 )
-from datafree.study.documents import as_list, read_yaml
+from datafree.study.documents import as_list
 from datafree.study.text import SPACES, read_text
-from datafree.study.yaml_files import MOST_MEGABYTES
+from datafree.study.yaml_files import MOST_MEGABYTES, read_yaml
 
 MEASURED = {"ignition delay": DELAY, "laminar burning velocity measurement": SPEED}
 CRITERIA = {

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import chdtri
 
-from datafree.inference.conclude import Outcome
+from datafree.inference.conclude import StudyResult
 from datafree.inference.problem import Problem
 from datafree.support.arrays import Floats, Ints
 
@@ -87,7 +87,7 @@ def whitener(misses: Floats) -> Floats:
 
 
 def reduce_fit(
-    problem: Problem, outcome: Outcome, to_log: Callable[[Floats], Floats]
+    problem: Problem, outcome: StudyResult, to_log: Callable[[Floats], Floats]
 ) -> ReducedCorrelation:
     """Reduce a correlation's posterior to a few points on its curve, and what was measured there.
 
@@ -110,7 +110,9 @@ def reduce_fit(
     designs = [
         sets.data(index)
         for sets in outcome.sets
-        for index in np.linspace(0, len(sets.counts) - 1, REDUCTION.designs_per_chain).astype(int)
+        for index in np.linspace(0, len(sets.sample_sizes) - 1, REDUCTION.designs_per_chain).astype(
+            int
+        )
     ]
     x = np.concatenate([each.x for each in designs])
     f = problem.model.values(x, problem.nominal.theta[:, None])[:, 0]

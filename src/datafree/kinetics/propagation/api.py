@@ -20,7 +20,7 @@ from datafree.kinetics.propagation.posterior import HasRows, open_rates, rate_fi
 from datafree.kinetics.propagation.results import Delays, describe
 from datafree.kinetics.propagation.simulated import Simulated
 from datafree.kinetics.rates.outputs import DELAYS, MECHANISMS, REPORT
-from datafree.results.easel import drawing
+from datafree.plotting.style_context import drawing
 from datafree.runs.task import Step, Task
 from datafree.study.documents import check
 from datafree.support.files import digest, plain, user_path

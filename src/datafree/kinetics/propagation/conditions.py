@@ -16,7 +16,8 @@ from pydantic import (
 
 from datafree.kinetics.keys import Combustion, MechanismFile, Pascals, Profile, unit_of
 from datafree.kinetics.measurements.reading import MeasurementEntries, measurement_files
-from datafree.study.documents import Section, as_list, check, read_yaml
+from datafree.study.documents import Section, as_list, check
+from datafree.study.yaml_files import read_yaml
 from datafree.support.files import user_path
 
 MOST_SAMPLES = 100_000

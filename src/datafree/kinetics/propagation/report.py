@@ -20,8 +20,7 @@ from datafree.kinetics.propagation.results import (
     from_constraint,
     warnings,
 )
-from datafree.results.page import embedded, write_page
-from datafree.results.style import (
+from datafree.plotting.style import (
     BLUE,
     GREY,
     PAGE_INCHES,
@@ -30,6 +29,7 @@ from datafree.results.style import (
     new_figure,
     plain_log_ticks,
 )
+from datafree.results.page import embedded, write_page
 from datafree.support.arrays import Floats
 
 MOST_PANELS = 6

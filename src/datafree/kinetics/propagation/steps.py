@@ -69,7 +69,7 @@ def mechanisms(plan: PropagationPlan, folder: Path) -> None:
 def report(summarised: Summarised, folder: Path) -> None:
     """Write the propagation's HTML report."""
     from datafree.kinetics.propagation.report import write_report
-    from datafree.results.easel import drawing
+    from datafree.plotting.style_context import drawing
 
     _, delays = summarised
     with drawing():

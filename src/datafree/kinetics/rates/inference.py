@@ -12,14 +12,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from datafree.experiment.criteria import Criteria
-from datafree.experiment.layout import CountPrior, Layout, presumed_points
+from datafree.experiment.estimates import Estimate, FitBar, FitValue
+from datafree.experiment.input_space import InputSpace
 from datafree.experiment.noise import Additive, Weights
 from datafree.experiment.nominal import LinearFit
+from datafree.experiment.published_summaries import PublishedSummaries
 from datafree.experiment.ranges import Range
-from datafree.experiment.summaries import Estimate, FitBar, FitValue
-from datafree.inference.data_sets import Fits, SamplingError
-from datafree.inference.designs import fits_that_give
+from datafree.experiment.sample_size import SampleSizePrior, presumed_points
+from datafree.fits.curve.pilot import fits_that_give
+from datafree.inference.sampler import DesignFits, SamplingError
 from datafree.kinetics.rates.outcome import Entry, RateRow, RecoveredFit, Status
 from datafree.kinetics.rates.uncertainty import LN_A, ArrheniusFit, RoundedBar, StatedUncertainty
 from datafree.study.printed import Printed
@@ -109,11 +110,11 @@ RECOVERY = RecoverySettings()
 class SampledFits(NamedTuple):
     """The covariances of the sampled designs, and whether those designs give the published bars."""
 
-    fits: Fits
+    fits: DesignFits
     is_consistent: bool  # by the engine's verdict
 
 
-def _criteria(fit: ArrheniusFit, bars: list[RoundedBar | None], points: int) -> Criteria:
+def _criteria(fit: ArrheniusFit, bars: list[RoundedBar | None], points: int) -> PublishedSummaries:
     """An Arrhenius fit's values and `bars`, as the summaries that the solver must match."""
     estimates: list[Estimate] = []
     for quantity, (index, bar) in enumerate(zip(fit.fitted, bars, strict=True)):
@@ -124,7 +125,7 @@ def _criteria(fit: ArrheniusFit, bars: list[RoundedBar | None], points: int) -> 
             estimates.append(
                 FitBar("", "bar", middle, rounding, quantity=quantity, conditional=conditional)
             )
-    return Criteria(estimates, [], len(bars), len(bars), points)
+    return PublishedSummaries(estimates, [], len(bars), len(bars), points)
 
 
 def sample_fits(
@@ -135,8 +136,8 @@ def sample_fits(
     `bars` has one for each of `fit.fitted`, or None where that bar need not be matched.
     """
     ends = (Printed.parse(f"{end:.12g}") for end in (fit.t_min, fit.t_max))
-    layout, p = Layout([Range.between("T", *ends)]), len(bars)
-    counts = CountPrior.of({fit.points: 1.0} if fit.points else presumed_points(p + 3))
+    layout, p = InputSpace([Range.between("T", *ends)]), len(bars)
+    counts = SampleSizePrior.of({fit.points: 1.0} if fit.points else presumed_points(p + 3))
     criteria = _criteria(fit, bars, counts.median)
 
     def basis(x: Floats) -> Floats:
@@ -186,7 +187,9 @@ def _student_variances(fit: ArrheniusFit, freedoms: np.ndarray) -> Floats:
     return of_t * (fit.sigmas / stdtrit(freedoms, 0.5 + fit.probability / 2)) ** 2
 
 
-def _recover_covariance(fit: ArrheniusFit, fits: Fits, with_scale_error: bool) -> RecoveredFit:
+def _recover_covariance(
+    fit: ArrheniusFit, fits: DesignFits, with_scale_error: bool
+) -> RecoveredFit:
     """Average the designs' covariances into the posterior covariance of (ln A, n, Ea).
 
     Each design d gives Student's t about the published values, and their mixture has
@@ -204,12 +207,12 @@ def _recover_covariance(fit: ArrheniusFit, fits: Fits, with_scale_error: bool) -
             Otherwise s_d is 0.
     """
     each = fits.covariances.copy()
-    scale_variances = np.zeros(len(fits.counts))
+    scale_variances = np.zeros(len(fits.sample_sizes))
     if with_scale_error:
         # An error common to all points moves ln A alone, and makes up the rest of its bar.
         scale_variances = np.maximum(fit.ln_a_bar.value**2 - _bar_variances(fit, each)[:, 0], 0.0)
         each[:, 0, 0] += scale_variances
-    freedoms = fits.counts - len(fit.fitted)
+    freedoms = fits.sample_sizes - len(fit.fitted)
     widenings = _student_variances(fit, freedoms)
     rounding = np.diag(np.array(fit.roundings)[fit.fitted] ** 2 / 3)
     mixture = (widenings[:, None, None] * each).mean(axis=0)

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from datafree.kinetics.rates.outcome import STATUSES, RateRow, RecoveredFit
 from datafree.kinetics.rates.results import read_results
 from datafree.kinetics.rates.uncertainty import EA, LN_A, Arrhenius, RateUncertainty
+from datafree.plotting.style import BLUE, GREY, RED, new_figure, plain_log_ticks
 from datafree.results.page import embedded, write_page
-from datafree.results.style import BLUE, GREY, RED, new_figure, plain_log_ticks
 from datafree.results.words import correlation_digits
 from datafree.support.arrays import Floats
 

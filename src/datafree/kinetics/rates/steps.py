@@ -49,7 +49,7 @@ def export(
 def report(results_file: Path, folder: Path) -> None:
     """Write the HTML report on a `rates.json` to `folder`."""
     from datafree.kinetics.rates.report import write_report
-    from datafree.results.easel import drawing
+    from datafree.plotting.style_context import drawing
 
     with drawing():
         write_report(results_file, folder / REPORT)

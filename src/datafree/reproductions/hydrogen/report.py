@@ -13,12 +13,7 @@ from datafree.kinetics.propagation.control_variate import TAIL
 from datafree.kinetics.propagation.report import Style, column, draw_budget
 from datafree.kinetics.propagation.results import Delays, PredictedState
 from datafree.kinetics.rates.outcome import RateRow
-from datafree.reproductions.captions import captions
-from datafree.reproductions.hydrogen.cases import CASES, CONTRASTS, OBSERVED, abscissa, experiments
-from datafree.reproductions.hydrogen.settings import HydrogenSettings
-from datafree.reproductions.hydrogen.simulation import RateBand, plan_of, rate_bands
-from datafree.results.page import embedded, write_page
-from datafree.results.style import (
+from datafree.plotting.style import (
     BLUE,
     GREY,
     PAGE_INCHES,
@@ -28,6 +23,11 @@ from datafree.results.style import (
     new_figure,
     plain_log_ticks,
 )
+from datafree.reproductions.captions import captions
+from datafree.reproductions.hydrogen.cases import CASES, CONTRASTS, OBSERVED, abscissa, experiments
+from datafree.reproductions.hydrogen.settings import HydrogenSettings
+from datafree.reproductions.hydrogen.simulation import RateBand, plan_of, rate_bands
+from datafree.results.page import embedded, write_page
 from datafree.support.arrays import Floats
 from datafree.support.files import write_csv
 from datafree.support.provenance import provenance

@@ -81,8 +81,8 @@ def gather(
 
 def figure(settings: Named, study_file: Path, picture_files: list[Path]) -> None:
     """Draw the named figure of the case study."""
+    from datafree.plotting.style import save_figure
     from datafree.reproductions.hydrogen import report
-    from datafree.results.style import save_figure
 
     save_figure(getattr(report, settings["name"])(load(study_file)), *picture_files)
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datafree.inference.box import Box
-from datafree.inference.surrogate import TEST_POINTS, FittedSurrogate
+from datafree.inference.data_posterior import Box
 from datafree.kinetics.chemistry.observable import InitialState
 from datafree.kinetics.chemistry.setups import set_up
 from datafree.kinetics.keys import Combustion
 from datafree.models.build import build_model
 from datafree.models.callback import CallbackModel
 from datafree.models.surrogate import Surrogate, build_surrogate
+from datafree.preparation.surrogate import TEST_POINTS, FittedSurrogate
 from datafree.reproductions.paper.settings import (
     MethaneExperiment,
     SurrogateSettings,

@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datafree.inference.paper_sampler import Stratum
-from datafree.inference.pooling import log_density
+from datafree.fits.paper.sampler import Stratum, log_density
 from datafree.inference.tempering import resample
 from datafree.support.arrays import Floats, Ints
 from datafree.support.randomness import stream

@@ -5,11 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from datafree.reproductions.paper.chemistry import SurrogateErrors
-from datafree.reproductions.paper.convergence import DivergenceTable
-from datafree.reproductions.paper.pools import GriddedPool, GrowingPools, ThinnedPaths
-from datafree.reproductions.paper.reference import ReferencePosterior
-from datafree.results.style import (
+from datafree.plotting.style import (
     BLUE,
     CLOUD,
     GREY,
@@ -21,6 +17,10 @@ from datafree.results.style import (
     figure_legend,
     new_figure,
 )
+from datafree.reproductions.paper.chemistry import SurrogateErrors
+from datafree.reproductions.paper.convergence import DivergenceTable
+from datafree.reproductions.paper.pools import GriddedPool, GrowingPools, ThinnedPaths
+from datafree.reproductions.paper.reference import ReferencePosterior
 from datafree.support.arrays import Floats
 from datafree.support.moments import enclosed
 

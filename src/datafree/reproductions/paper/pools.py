@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import CloughTocher2DInterpolator
 
+from datafree.fits.paper.sampler import PaperSampler, Stratum, log_density
 from datafree.inference.chain import load_chain
-from datafree.inference.data_sets import together
-from datafree.inference.paper_sampler import PaperSampler, Stratum
-from datafree.inference.pooling import log_density, pool, solved_parts
+from datafree.inference.pooling import pool, solved_parts
 from datafree.inference.problem import Problem
+from datafree.inference.sampler import together
 from datafree.inference.tempering import normalised
 from datafree.kernels.likelihood import Data
 from datafree.reproductions.paper.convergence import Pools
@@ -102,7 +102,7 @@ def thinned_paths(stratum: Stratum, chain_files: list[Path]) -> ThinnedPaths:
         delays_s=of_all("y", of_data),
         last_steps=numbers[last],
         summaries=of_all("achieved", last),
-        published=stratum.chain.measures.criteria.published,
+        published=stratum.chain.calculator.summaries.published,
     )
 
 
@@ -115,7 +115,7 @@ def _first_sums(stratum: Stratum, chain_file: Path, length: int) -> Floats:
     """Eq. 22's mean sums over a chain's first `length` data sets after burn-in."""
     x, y = (read_field(chain_file, f"path_{name}")[stratum.chain.burn_in :] for name in "xy")
     sets = list(map(Data, x[:length], y[:length]))
-    return stratum.inner.misfit(together(sets), stratum.nodes)[:2]
+    return stratum.data_posterior.misfit(together(sets), stratum.nodes)[:2]
 
 
 def _on_grid(ridge: Ridge, nodes: Floats, densities: Floats) -> Floats:
@@ -211,7 +211,7 @@ def summarise_variant(
     kelvin = np.concatenate([sets.x.ravel() for sets, _ in solved_parts(chains)])
     coldest, hottest = reference.data.kelvin[[0, -1]]
     return Variant(
-        points=problem.counts.median,
+        points=problem.size_prior.median,
         chains=len(files),
         moments=moments,
         log_noise=describe(np.log(pooled.noise)[None], pooled.weights, (0.05, 0.5, 0.95)),

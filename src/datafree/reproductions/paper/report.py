@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from datafree.posterior.single import Posterior
 from datafree.reproductions.captions import captions
 from datafree.reproductions.claims import Claim, write_claims
 from datafree.reproductions.paper import checks
@@ -16,7 +17,6 @@ from datafree.reproductions.paper.pools import GrowingPools, ThinnedPaths, Varia
 from datafree.reproductions.paper.reference import ReferencePosterior
 from datafree.reproductions.paper.settings import PaperSettings
 from datafree.results.page import embedded, write_page
-from datafree.results.posterior import Posterior
 from datafree.support.moments import gaussian_divergence
 from datafree.support.provenance import provenance
 

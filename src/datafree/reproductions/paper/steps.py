@@ -33,8 +33,8 @@ def reference(
     settings: ReferenceSettings, data_file: Path, reference_file: Path, summaries_file: Path
 ) -> None:
     """Find the posterior given the data, and write its summaries to `reference.json`."""
+    from datafree.posterior.parts import FORMAT
     from datafree.reproductions.paper.reference import reference_posterior
-    from datafree.results.posterior import FORMAT
 
     found = reference_posterior(settings, load(data_file))
     save(reference_file, found)
@@ -140,8 +140,8 @@ def variants(
 
 def figure(settings: Named, result_files: list[Path], picture_files: list[Path]) -> None:
     """Draw one figure by the named function of `figures`, from the results that it takes."""
+    from datafree.plotting.style import save_figure
     from datafree.reproductions.paper import figures
-    from datafree.results.style import save_figure
 
     save_figure(getattr(figures, settings["name"])(*map(load, result_files)), *picture_files)
 

@@ -8,6 +8,7 @@ import numpy as np
 from datafree.inference.chain import load_chain
 from datafree.inference.pooling import RULES, data_sets, pool
 from datafree.inference.tempering import thinned
+from datafree.posterior.single import Posterior
 from datafree.reproductions.slides.reference import (
     Outline,
     RawData,
@@ -15,7 +16,6 @@ from datafree.reproductions.slides.reference import (
     posterior,
     pushed_forward,
 )
-from datafree.results.posterior import Posterior
 from datafree.study.inputs import CountDistribution
 from datafree.support.arrays import Floats, Ints
 from datafree.support.files import load
@@ -71,9 +71,9 @@ def comparison(
         )
 
     first = data_sets(chains)[0]
-    shown = map(first.data, thinned(len(first.counts), MOST_SETS))
+    shown = map(first.data, thinned(len(first.sample_sizes), MOST_SETS))
     sets = [(each.x[:, 0], each.y) for each in shown]
-    counts = np.concatenate([each.counts for each in data_sets(chains)])
+    counts = np.concatenate([each.sample_sizes for each in data_sets(chains)])
     sampled, times_sampled = np.unique(counts, return_counts=True)
     # By the grid, so that this checks the engine's data posteriors too.
     checked = sets if name == "case2" else []

@@ -6,9 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from datafree.reproductions.slides.comparison import Comparison
-from datafree.reproductions.slides.reference import MASSES, Outline, RawData
-from datafree.results.style import (
+from datafree.plotting.style import (
     BLUE,
     GREY,
     PAGE_INCHES,
@@ -18,6 +16,8 @@ from datafree.results.style import (
     figure_legend,
     new_figure,
 )
+from datafree.reproductions.slides.comparison import Comparison
+from datafree.reproductions.slides.reference import MASSES, Outline, RawData
 
 Style = dict[str, str | float]  # keyword arguments of Matplotlib
 BARS: Style = {"fmt": "o", "color": "black", "ms": 2.5, "lw": 0.8, "capsize": 2}

@@ -47,8 +47,8 @@ def figure(
     settings: Named, data_file: Path, comparison_files: list[Path], picture_files: list[Path]
 ) -> None:
     """Draw the named figure, from the raw data and the demonstrations that it shows."""
+    from datafree.plotting.style import save_figure
     from datafree.reproductions.slides import figures
-    from datafree.results.style import save_figure
 
     draw = getattr(figures, settings["name"])
     save_figure(draw(load(data_file), *map(load, comparison_files)), *picture_files)

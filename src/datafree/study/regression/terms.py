@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from copy import copy
 from typing import Any
 
+from datafree.study.families import family_named
 from datafree.study.inputs import MOST_SUBJECTS, variable_name
 from datafree.study.parameters import SYMMETRIC
 from datafree.study.printed import Coverage
@@ -30,15 +31,12 @@ _SIGNS = {"<=": "to", "≤": "to", ">=": "from", "≥": "from", "<": "under", ">
 _SQUARE = re.compile(r"(?i)(?:I\()?(.+?)(?:\s*(?:\^|\*\*)\s*2|²|[ _-]squared)\)?")
 # The sign between an interaction's terms, as in `a:b`, `a × b`, `a*b` and `a#b`; not `× 10`.
 _TIMES = re.compile(r"(?<=\S):(?=\S)| : |\s*×(?!\s*10)\s*|\s+[x*](?!\s+10)\s+|(?<=\w)[*#](?=\w)")
-_FAMILIES = {"logistic": "logi|binom", "probit": "probit", "cox": "cox"}
-_FAMILIES |= {"negative_binomial": "neg", "poisson": "(quasi.?)?poisson"}
-_FAMILIES |= {"least_squares": "least|ols|linear$|gauss|normal"}
 
 
 def kind_of(family: Any) -> str | None:
     """One name for a family's spellings, overdispersed or not. None if it is none of ours."""
-    word = str(family).strip().lower()
-    return next((kind for kind, start in _FAMILIES.items() if re.match(start, word)), None)
+    named = family_named(str(family))
+    return named.base_name if named else None
 
 
 def _slug(words: str) -> str:

@@ -1,0 +1,1 @@
+"""A least-squares fit of a curve, known by its parameters' bars or by a band."""

@@ -1,0 +1,69 @@
+"""The kind of fit for a least-squares curve, which any study is that no other kind suits."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from datafree.experiment.family import Family
+from datafree.experiment.nominal import NominalFit
+from datafree.fits.curve.pilot import predictive_pilot
+from datafree.fits.kind import TypicalScales
+from datafree.fits.published_fit import PublishedFit
+from datafree.fits.regression.exclusive_inputs import possible_dummies
+from datafree.fits.regression.kind import keys_that_need_data_sets
+from datafree.inference.data_posterior import DataPosterior, suited
+from datafree.inference.problem import Problem
+from datafree.inference.sampler import PreparedSampler
+from datafree.study.schema import ExperimentSpec
+from datafree.support.randomness import stream
+
+# A fit is run as a regression if the chance that some 0/1 inputs exclude each other exceeds this.
+LIKELY_DUMMIES = 0.25
+
+
+class CurveFit(PublishedFit):
+    """A least-squares fit whose designs are single points, which SMC moves."""
+
+    uses_design_smc = True
+
+    @classmethod
+    def suits(cls, study: ExperimentSpec, family: Family) -> bool:
+        return True
+
+    def ready_sampler(
+        self, nominal: NominalFit, data_posterior: DataPosterior, typical: TypicalScales
+    ) -> PreparedSampler:
+        sampler, sets = predictive_pilot(self, nominal, data_posterior, typical)
+        data_posterior = sampler.calculator.data_posterior
+        if not sets:
+            # A least-squares fit presumes no prior, so we take the one whose bands are calibrated.
+            return PreparedSampler(
+                sampler, replace(data_posterior, unbent=True, flat_in_predictions=True), []
+            )
+        one = sets[len(sets) // 2]
+        return PreparedSampler(
+            sampler,
+            suited(replace(data_posterior, start=one.start), one.data, stream(0, "map")),
+            [],
+        )
+
+    def as_another_kind(self, prepare: Callable[[ExperimentSpec], Problem]) -> Problem | None:
+        """The same fit as a regression, if some of its 0/1 inputs probably exclude each other.
+
+        A curve's design prior has no such designs.
+        """
+        study = self.study
+        # A parameter that is held may have been borrowed, which a regression cannot do.
+        is_suited = study.model.expression and len(study.fitted) == len(study.parameters)
+        if not (self.is_best_fit and is_suited and possible_dummies(self.input_space)):
+            return None
+        if keys_that_need_data_sets(study):
+            return None
+        from datafree.fits.regression.sampler import MixtureSampler
+
+        # Saying that the model lacks no intercept changes nothing but the kind of fit.
+        problem = prepare(study.model_copy(update={"intercept": "none"}))
+        sampler = problem.sampler
+        has_dummies = (
+            isinstance(sampler, MixtureSampler) and sampler.chance_of_dummies > LIKELY_DUMMIES
+        )
+        return problem if has_dummies else None

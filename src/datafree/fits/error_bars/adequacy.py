@@ -1,0 +1,154 @@
+"""Whether the model suits a table of means and bars, and how far to widen the band if not."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc, digamma, fdtrc, polygamma, softmax, stdtr, stdtrit
+
+from datafree.inference.data_posterior import DataPosterior
+from datafree.kernels.likelihood import Data
+from datafree.study.measurements import Bar
+from datafree.support.arrays import Floats, Ints
+
+SIGNIFICANCE = 1e-3
+EITHER_READING = (
+    "The study does not say what the bars are, so the band allows for both the scatter of the"
+    " repeats and the error of their mean. Set `error_bars.bars` to `scatter` or `mean`."
+)
+
+
+class Adequacy(NamedTuple):
+    """An analysis of variance, from one data set with exactly the table's means and scatters."""
+
+    misses: Floats  # (rows,): each mean's squared miss, times its repeats
+    variances: Floats  # (rows,): of the repeats
+    freedoms: Ints  # (rows,)
+    spare: int  # rows beyond the parameters
+    leverages: Floats  # (rows,): summing to the number of parameters
+    relative_variances: Floats  # (2, rows): the bars' squares, as they are and over the model's
+
+    @classmethod
+    def of(cls, data_posterior: DataPosterior, data: Data, repeats: Ints) -> "Adequacy":
+        theta = data_posterior.peak(data).theta
+        starts = np.cumsum(repeats) - repeats
+        terms = data_posterior.model.gradient(data.x[starts], theta[: data_posterior.p])
+        f = terms[:, 0]
+        roots = data.sqrt_weights[starts] / data_posterior.noise.widths(
+            f, data_posterior.noise_fractions(theta)
+        )
+        residuals = (data.y - np.repeat(f, repeats)) * np.repeat(roots, repeats)
+        groups = np.split(residuals, starts[1:])
+        misses = repeats * np.array([group.mean() for group in groups]) ** 2
+        variances = np.array([group.var(ddof=int(len(group) > 1)) for group in groups])
+        span = np.linalg.qr((np.sqrt(repeats) * roots)[:, None] * terms[:, 1:]).Q
+        with np.errstate(divide="ignore"):
+            relative = np.array([roots, roots * f]) ** -2
+        spare = max(len(repeats) - data_posterior.p, 0)
+        return cls(misses, variances, repeats - 1, spare, np.vecdot(span, span), relative)
+
+    @property
+    def variance_ratio(self) -> float:
+        """F: the means' variance about the model over that of the repeats; 0 with no spare row."""
+        if self.spare < 1:
+            return 0.0
+        return float(
+            self.misses.sum() / self.spare / np.average(self.variances, weights=self.freedoms)
+        )
+
+    @property
+    def lack_of_fit(self) -> float:
+        """The Birge ratio, where the F test finds it significant; else 1."""
+        if self.spare < 1 or not self.freedoms.any():
+            return 1.0
+        ratio = self.variance_ratio
+        return (
+            np.sqrt(ratio) if fdtrc(self.spare, self.freedoms.sum(), ratio) < SIGNIFICANCE else 1.0
+        )
+
+    def _half_width(self, factor: float) -> float:
+        """Of the 90% band, in the bars' own standard errors, from the mixture of two readings.
+
+        In the second, the repeats' variance is `factor` times what it was taken for, so that it is
+        F / factor that follows Fisher's distribution. That weighs the readings, which were equally
+        likely beforehand. Each gives a Student density.
+        """
+        pure, spare, factors = self.freedoms.sum(), self.spare, np.array([1, factor])
+        squares = factors * pure + spare * self.variance_ratio
+        weights = softmax((pure * np.log(factors) - (pure + spare) * np.log(squares)) / 2)
+        scales = np.sqrt(squares / (pure + spare))
+        halves = np.linspace(scales.min(), scales.max(), 200) * stdtrit(pure + spare, 0.95)
+        return float(
+            np.interp(0.95, stdtr(pure + spare, halves[:, None] / scales) @ weights, halves)
+        )
+
+    @property
+    def _cost_of_weights(self) -> float:
+        """The factor on a fit's variance from weighing each row by a scatter that is itself noisy.
+
+        A row whose repeats were alike by chance gets too much weight. The factor is the mean of
+        σ² / s² over the rows, weighted by their leverages, where s is a row's scatter and σ its
+        true one. ln σ² is estimated by shrinking ln s² towards a constant or a percentage, as far
+        as chance explains its departures from that. Bars that follow either exactly cost nothing.
+        """
+        repeated = self.freedoms > 0
+        if repeated.sum() < 2:
+            return 1.0
+        with np.errstate(invalid="ignore"):
+            laws = np.log(self.relative_variances[:, repeated])
+            logs = laws[np.nanargmin(laws.var(axis=1))]
+        # The sampling bias and variance of ln s².
+        halves, seen = self.freedoms[repeated] / 2, logs.var(ddof=1)
+        bias, variance = digamma(halves) - np.log(halves), polygamma(1, halves)
+        by_chance = (variance * (logs - logs.mean()) + seen * bias) / np.maximum(seen, variance)
+        ratios = np.ones(len(repeated))
+        ratios[repeated] = np.exp(-by_chance)
+        return max(float(np.average(ratios, weights=self.leverages)), 1.0)
+
+    def widening(self, variance_factors: Floats) -> float:
+        """The factor on the repeats' scatter that lets a fit weighted by the bars hold the truth.
+
+        It allows for noise in the weights, for means that lie too far from the model, and for bars
+        of unstated kind. `variance_factors` (rows,) are how many times larger each row's variance
+        is under the other reading of its bar, and are 1 where there is no other.
+        """
+        pure, spare = self.freedoms.sum(), self.spare
+        if not pure:
+            return 1.0
+        factor = max(np.average(variance_factors, weights=self.freedoms), 1)
+        half_width = self._half_width(factor) * np.sqrt(self._cost_of_weights)
+        if self.lack_of_fit > 1:  # That of a fit to the means alone.
+            half_width = max(half_width, self.lack_of_fit * stdtrit(spare, 0.95))
+        variance = (half_width / stdtrit(pure + spare, 0.95)) ** 2
+        return float(np.sqrt((variance * (pure + spare) - spare * self.variance_ratio) / pure))
+
+    def notes(self, bars: list[Bar], noise: str, widened: bool) -> list[str]:
+        notes = []
+        if self.lack_of_fit > 1:
+            outcome = (
+                "The band was widened to that of a fit to the values alone."
+                if widened
+                else f"The misfit was counted as {noise} noise; `noise: bars` would widen the band."
+            )
+            notes.append(
+                f"The table's values lie {self.lack_of_fit:.2g} times as far from the model as"
+                f" their bars explain, row {bars[self.misses.argmax()].line} most of all. {outcome}"
+            )
+        repeated = np.flatnonzero(self.freedoms)
+        if len(repeated) > 1 and self._are_unequal(
+            self.variances[repeated], self.freedoms[repeated]
+        ):
+            order = repeated[np.argsort(self.variances[repeated])]
+            ratio = np.sqrt(self.variances[order[-1]] / self.variances[order[0]])
+            notes.append(
+                f"The bars do not follow {noise} noise: beside it, that of row"
+                f" {bars[order[-1]].line} is {ratio:.3g} times that of row {bars[order[0]].line}."
+                " The form of the noise weighs the rows, so consider `noise: bars`."
+            )
+        return notes
+
+    @staticmethod
+    def _are_unequal(variances: Floats, freedoms: Ints) -> bool:
+        """Bartlett's test."""
+        scale = 1 + (np.sum(1 / freedoms) - 1 / freedoms.sum()) / (3 * (len(freedoms) - 1))
+        statistic = freedoms @ np.log(np.average(variances, weights=freedoms) / variances) / scale
+        return bool(chdtrc(len(freedoms) - 1, statistic) < SIGNIFICANCE)

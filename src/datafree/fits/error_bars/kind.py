@@ -1,0 +1,277 @@
+"""The two kinds of fit whose data partly survive: as a table of bars, or as some points."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from datafree.experiment.estimates import Sd
+from datafree.experiment.family import Family
+from datafree.experiment.input_space import InputSpace
+from datafree.experiment.inputs import Input, InputEntry, Listed
+from datafree.experiment.noise import OwnBars
+from datafree.experiment.nominal import NominalFit
+from datafree.fits.error_bars.imputation import ImputationSampler
+from datafree.fits.error_bars.repeats import RepeatsSampler, Rows
+from datafree.fits.kind import Experiment, PointsToFit, TypicalScales
+from datafree.inference.data_posterior import DataPosterior, suited
+from datafree.inference.sampler import PreparedSampler, SamplingError
+from datafree.kernels.likelihood import Data
+from datafree.study.inputs import MOST_POINTS
+from datafree.study.measurements import Bar
+from datafree.study.schema import ExperimentSpec
+from datafree.support.arrays import Floats, Ints
+from datafree.support.randomness import stream
+
+# Where a study leaves them out. Few are more common than many, so each number weighs as 1/n.
+UNKNOWN_REPEATS = (2, 10)
+
+
+def _keys_of_a_fit(study: ExperimentSpec) -> list[str]:
+    """The study's keys that give a result of the lost fit."""
+    located = [f"parameters.{name}" for name, entry in study.fitted.items() if entry.is_located]
+    return located + [
+        key for key in ("fit", "derived", "correlations") if key in study.model_fields_set
+    ]
+
+
+def _centred(data_posterior: DataPosterior, data: Data) -> DataPosterior:
+    """No fit was published, so the data's own peak says where fits begin, and the noise's share."""
+    peak = data_posterior.peak(data)
+    if np.isnan(peak.log_likelihood):
+        raise SamplingError("The model could not be fitted to the data; give nearer guesses.")
+    return suited(replace(data_posterior, start=peak.theta), data, stream(0, "map"))
+
+
+class SurvivingData(Experiment):
+    """An experiment of which no fit was published, so that its data must give the nominal fit."""
+
+    def _noise_widths(self, y: Floats) -> Floats:
+        """What the noise's form makes of outputs `y`, before there is a fit."""
+        size, noise_fraction = np.abs(y).max() or 1.0, self.noise.fraction
+        return (1 - noise_fraction) * size + noise_fraction * np.maximum(np.abs(y), 1e-12 * size)
+
+    def _scales_of_data(
+        self, nominal: NominalFit, x: Floats, y: Floats, repeats: Floats, scatters: Floats
+    ) -> TypicalScales:
+        f, points = nominal.model.values(x, nominal.theta[:, None])[:, 0], repeats.sum()
+        widths = nominal.widths(x, f)
+        squares = (repeats * (y - f) ** 2 + (repeats - 1) * scatters**2) / widths**2
+        noise = float(np.sqrt(squares.sum() / (points - len(nominal.theta))))
+        if not noise > 1e-10 * np.abs(y / widths).max():
+            raise self.study.error(
+                "data" if self.study.data else "error_bars",
+                "the points lie exactly on the model, so they have no noise to infer",
+            )
+        return TypicalScales(
+            noise, noise * np.linalg.norm(nominal.unit_factor, axis=1) / np.sqrt(points)
+        )
+
+
+class BarsOnData(SurvivingData):
+    """The mean of the repeats at each input, and their scatter (Case I of the slides)."""
+
+    sample_size_name = "repeats at each input"
+    has_scatters = True
+
+    @classmethod
+    def suits(cls, study: ExperimentSpec, family: Family) -> bool:
+        return bool(study.error_bars and study.error_bars.describe == "data")
+
+    @classmethod
+    def check_keys(cls, study: ExperimentSpec, family: Family) -> None:
+        if keys := _keys_of_a_fit(study):
+            raise study.error(keys[0], "bars on the data determine the fit; give only each `guess`")
+        if study.data:
+            raise study.error("data", "put surviving points in the bars' table, with repeats of 1")
+
+    @classmethod
+    def read_input(cls, setting: InputEntry) -> Input:
+        return Listed.of(setting.name, setting.table)
+
+    @classmethod
+    def sample_sizes(
+        cls,
+        study: ExperimentSpec,
+        input_space: InputSpace,
+        bars: list[Bar],
+        survivors: int,
+        presumed: list[str],
+    ) -> dict[int, float]:
+        """The prior on the repeats at each input. The size 0 means that the table gives them."""
+        p = len(study.fitted)
+        if bars[0].repeats:
+            if study.points:
+                raise study.error(
+                    "points", "the table has a `repeats` column; give one or the other"
+                )
+            total, weights = sum(bar.repeats or 0 for bar in bars), {0: 1.0}
+        else:
+            if not study.points:
+                presumed.append("{} to {} repeats at each input".format(*UNKNOWN_REPEATS))
+                weights = {n: 1 / n for n in range(UNKNOWN_REPEATS[0], UNKNOWN_REPEATS[1] + 1)}
+            elif study.points.least == 1:
+                raise study.error("points", "a bar on data needs at least 2 repeats at its input")
+            else:
+                weights = {n: mass for n, mass in study.points.probabilities().items() if n > 1}
+            total = min(weights) * len(bars)
+            if max(weights) * len(bars) > MOST_POINTS:
+                raise study.error("points", f"the table would stand for over {MOST_POINTS} points")
+        if total <= p:
+            raise study.error("points", f"{total} points are no more than the {p} parameters")
+        if study.error_bars and not study.error_bars.bars and study.noise_form != OwnBars.name:
+            presumed.append("bars that are the scatter of the repeats; else set `bars: mean`")
+        return weights
+
+    def repeats(self, count: int) -> Ints:
+        return np.array([bar.repeats or count for bar in self.bars])
+
+    def points(self, count: int) -> int:
+        return int(self.repeats(count).sum())
+
+    def bar_ratios(self, count: int, of_mean: bool = False) -> Floats:
+        """Each bar over the sd of one measurement; zero for a lone measurement.
+
+        With `of_mean`, the bars are read as errors of the mean, whatever the study says.
+        """
+        spec, repeats = self.study.error_bars, self.repeats(count)
+        assert spec is not None
+        ratios = np.full(len(repeats), spec.coverage.multiplier())
+        if of_mean or spec.bars == "mean":
+            ratios = np.array([spec.coverage.multiplier(max(n - 1, 1)) for n in repeats])
+            ratios /= np.sqrt(repeats)
+        return np.where(repeats > 1, ratios, 0.0)
+
+    def other_reading(self, count: int) -> Floats:
+        """The factor on each row's variance if its bar, of unstated kind, is its mean's error."""
+        ratios, spec = self.bar_ratios(count), self.study.error_bars
+        other = self.bar_ratios(count, of_mean=bool(spec and not spec.bars))
+        return np.divide(ratios, other, out=np.ones(len(ratios)), where=ratios > 0) ** 2
+
+    def scatters(self, sizes: Floats, count: int) -> Floats:
+        """The sd of one measurement in each row, from the `sizes` of the bars."""
+        ratios = self.bar_ratios(count)
+        return np.divide(sizes, ratios, out=np.zeros(len(sizes)), where=ratios > 0)
+
+    def own_weights(self) -> Floats:
+        """1 / scatter². A lone measurement, which has no bar, gets the others' rms."""
+        variances = self.scatters(self.table[1], self.size_prior.median) ** 2
+        if not variances.any():
+            return np.ones(len(variances))
+        return 1 / np.where(variances > 0, variances, variances[variances > 0].mean())
+
+    def points_to_fit(self) -> PointsToFit:
+        y = self.table[0]
+        scales = self.own_weights() ** -0.5 if self.noise.weighs_by_bars else self._noise_widths(y)
+        return PointsToFit(self.bar_inputs, y, scales)
+
+    def scales(self, nominal: NominalFit, count: int) -> TypicalScales:
+        y, sizes = self.table
+        repeats = self.repeats(count).astype(float)
+        return self._scales_of_data(
+            nominal, self.bar_inputs, y, repeats, self.scatters(sizes, count)
+        )
+
+    def _rows(self, count: int) -> Rows:
+        study, sizes = self.study, np.zeros(len(self.bars))
+        for row in self.summaries.estimates:
+            if isinstance(row, Sd):
+                sizes[row.quantity - self.summaries.first_row] = row.published
+        rows = Rows(self.repeats(count), self.scatters(sizes, count), self.bar_ratios(count))
+        if self.noise.in_logarithm and self.bars[0].form != "factor":
+            for bar, scatter, n in zip(self.bars, rows.scatters, rows.repeats, strict=True):
+                if scatter >= 0.95 * np.sqrt(n) * bar.y.value:
+                    cause = (
+                        f"{n} positive repeats cannot scatter so widely; give the bar as a factor"
+                    )
+                    raise study.error("error_bars", f"row {bar.line}: {cause}")
+        return rows
+
+    def ready_sampler(
+        self, nominal: NominalFit, data_posterior: DataPosterior, typical: TypicalScales
+    ) -> PreparedSampler:
+        from datafree.fits.error_bars.adequacy import EITHER_READING, Adequacy
+
+        x, noise, counts = self.bar_inputs, nominal.noise, self.size_prior
+        f = nominal.model.values(x, nominal.theta[:, None])[:, 0]
+        sampler = RepeatsSampler(
+            x,
+            np.array([row.published for row in self.summaries.estimates if not row.is_bar]),
+            nominal.sqrt_weights(x, f),
+            counts,
+            [self._rows(count) for count in counts.sizes],
+            self.bars[0].form == "factor",
+            noise.in_logarithm,
+            True,
+            noise.fraction,
+            data_posterior.start,
+        )
+        rng, middle = stream(0, "adequacy"), int(np.searchsorted(counts.sizes, counts.median))
+
+        def adequacy(index: int) -> Adequacy:
+            return Adequacy.of(
+                data_posterior, sampler.at_count(index, 1, rng)[0].data, sampler.rows[index].repeats
+            )
+
+        notes = adequacy(middle).notes(self.bars, noise.name, noise.weighs_by_bars)
+        if noise.weighs_by_bars:
+            widened = [
+                rows._replace(widening=adequacy(k).widening(self.other_reading(counts.sizes[k])))
+                for k, rows in enumerate(sampler.rows)
+            ]
+            sampler = replace(sampler, rows=widened)
+            notes += [EITHER_READING] if self.other_reading(counts.sizes[-1]).max() > 1 else []
+        data_posterior = _centred(data_posterior, sampler.at_count(middle, 1, rng)[0].data)
+        exact, noise_fraction = (
+            self.study.method != "paper",
+            float(data_posterior.noise_fractions(data_posterior.start)),
+        )
+        return PreparedSampler(
+            replace(
+                sampler, exact=exact, noise_fraction=noise_fraction, start=data_posterior.start
+            ),
+            data_posterior,
+            notes,
+        )
+
+
+class SurvivingPoints(SurvivingData):
+    """Some of the raw points, and nothing of the fit."""
+
+    shows_other_sizes = False
+
+    @classmethod
+    def suits(cls, study: ExperimentSpec, family: Family) -> bool:
+        return bool(study.data) and not (study.error_bars or _keys_of_a_fit(study))
+
+    def freedom(self, count: int) -> int:
+        return len(self.surviving.y) - self.summaries.p
+
+    def trial_inputs(self, points: int) -> Floats:
+        return self.surviving.x
+
+    def points_to_fit(self) -> PointsToFit:
+        return PointsToFit(*self.surviving, self._noise_widths(self.surviving.y))
+
+    def scales(self, nominal: NominalFit, count: int) -> TypicalScales:
+        x, y = self.surviving
+        return self._scales_of_data(nominal, x, y, np.ones(len(y)), np.zeros(len(y)))
+
+    def ready_sampler(
+        self, nominal: NominalFit, data_posterior: DataPosterior, typical: TypicalScales
+    ) -> PreparedSampler:
+        x, y = self.surviving
+        f = nominal.model.values(x, nominal.theta[:, None])[:, 0]
+        observed = Data(x, y, 1.0, nominal.sqrt_weights(x, f).copy())
+        data_posterior, rng = _centred(data_posterior, observed), stream(0, "map")
+        lost = self.input_space, self.lost_settings(), self.size_prior
+        sampler = ImputationSampler(
+            observed,
+            data_posterior,
+            nominal,
+            *lost,
+            float(data_posterior.noise_fractions(data_posterior.start)),
+        )
+        completed = sampler.sample(1, 1, 1, rng).sets[0]
+        return PreparedSampler(
+            sampler, suited(replace(data_posterior, unbent=False), completed.data, rng), []
+        )

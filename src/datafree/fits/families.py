@@ -1,0 +1,35 @@
+"""Every family that a study may name."""
+
+import re
+
+from datafree.experiment.family import Family, LeastSquares
+from datafree.fits.regression.families import (
+    Cox,
+    Logistic,
+    NegativeBinomial,
+    Poisson,
+    Probit,
+    QuasiPoisson,
+)
+from datafree.fits.survival.family import Survival
+
+FAMILIES: list[type[Family]] = [
+    LeastSquares,
+    Logistic,
+    Probit,
+    Poisson,
+    QuasiPoisson,
+    NegativeBinomial,
+    Cox,
+    Survival,
+]
+
+
+def family_named(text: str) -> Family | None:
+    """The family that has this name or alias, with spaces or dashes for its underscores."""
+    name = re.sub(r"[\s-]+", "_", text.strip().lower())
+    return next((each() for each in FAMILIES if name in (each.name, *each.aliases)), None)
+
+
+def family_names() -> list[str]:
+    return [each.name for each in FAMILIES]

@@ -1,0 +1,1 @@
+"""A curve's fit by the DFI paper's own algorithm, `method: paper`."""

@@ -1,0 +1,71 @@
+"""What curves and regressions have in common: they are known by the summaries of their fit."""
+
+import numpy as np
+
+from datafree.experiment.family import Family
+from datafree.experiment.nominal import NominalFit
+from datafree.fits.kind import Experiment, PointsToFit, TypicalScales
+from datafree.study.schema import ExperimentSpec
+from datafree.support.arrays import Floats
+
+
+class PublishedFit(Experiment):
+    """Values and bars of a fit, or of its curve, perhaps with some surviving points."""
+
+    may_miss_summaries = True
+
+    @classmethod
+    def check_keys(cls, study: ExperimentSpec, family: Family) -> None:
+        if study.error_bars:
+            return  # A band locates the parameters.
+        guessed = [name for name, entry in study.fitted.items() if not entry.is_located]
+        if len(guessed) == len(study.fitted):
+            raise study.error(
+                "parameters", "none has a bar, so nothing says how noisy the data were"
+            )
+        if guessed:
+            cause = "has only a guess, and nothing else in the study locates it; give its value"
+            raise study.error(f"parameters.{guessed[0]}", cause)
+
+    @property
+    def predicted_inputs(self) -> Floats:
+        return self.bar_inputs
+
+    @property
+    def is_best_fit(self) -> bool:
+        return not self.summaries.are_of_posterior
+
+    def points_to_fit(self) -> PointsToFit | None:
+        located = all(entry.value for entry in self.study.fitted.values())
+        return PointsToFit(self.bar_inputs, *self.table) if self.bars and not located else None
+
+    def scales(self, nominal: NominalFit, count: int) -> TypicalScales:
+        summaries, root = self.summaries, nominal.unit_factor / np.sqrt(count)
+        marginal = np.linalg.norm(nominal.quantities.tangents(nominal.theta)[:, 1:] @ root, axis=1)
+        conditional = [row.quantity for row in summaries.estimates if row.conditional]
+        expected = marginal.copy()
+        expected[conditional] = 1 / np.linalg.norm(np.linalg.inv(root), axis=0)[conditional]
+
+        errors = summaries.maps(count).errors
+        published = errors(summaries.published)
+        for row in summaries.estimates:
+            if expected[row.quantity] == 0 and row.quantity in errors.quantities:
+                raise self.study.error(
+                    "error_bars" if row.quantity >= summaries.first_row else "derived",
+                    f"{row.subject}: the model has no uncertainty here, so it cannot have a bar",
+                )
+        x = nominal.trial_inputs
+        f = nominal.model.values(x, nominal.theta[:, None])[:, 0]
+        implied = (row.typical_noise(f, 1 / nominal.widths(x, f)) for row in summaries.statistics)
+        noises = list(filter(None, implied))
+        noises += list(published / expected[errors.quantities])
+        if not noises:
+            cause = (
+                "none has a bar, so nothing says how noisy the data were; `fit.residual_sd` would"
+            )
+            raise self.study.error("parameters", cause)
+        noise = float(np.exp(np.mean(np.log(noises))))
+        typical = noise * marginal
+        is_marginal = ~np.isin(errors.quantities, conditional)
+        typical[errors.quantities[is_marginal]] = published[is_marginal]
+        return TypicalScales(noise, typical)

@@ -1,0 +1,27 @@
+"""Every kind of fit, and which of them a study is."""
+
+from datafree.experiment.family import Family
+from datafree.fits.curve.kind import CurveFit
+from datafree.fits.error_bars.kind import BarsOnData, SurvivingPoints
+from datafree.fits.kind import Experiment
+from datafree.fits.paper.kind import PaperFit
+from datafree.fits.regression.kind import Regression
+from datafree.fits.survival.kind import SurvivalFit
+from datafree.study.schema import ExperimentSpec
+
+# A study is of the first kind that suits it.
+KINDS: list[type[Experiment]] = [
+    SurvivalFit,
+    Regression,
+    BarsOnData,
+    SurvivingPoints,
+    PaperFit,
+    CurveFit,
+]
+
+
+def kind_of_fit(study: ExperimentSpec, family: Family) -> type[Experiment]:
+    """The study's kind of fit. Raises an `InputError` if one of its keys does not go with that."""
+    kind = next(each for each in KINDS if each.suits(study, family))
+    kind.check_keys(study, family)
+    return kind

@@ -1,0 +1,1 @@
+"""A regression of any family, known by its table of coefficients."""

@@ -1,0 +1,132 @@
+"""Contrasts between categories, and the trend along their doses.
+
+They are differences of the model itself, so that any coding of the categories gives the same.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from datafree.experiment.inputs import Categories
+from datafree.inference.problem import Problem
+from datafree.inference.reporting import PooledFit, Reporting
+from datafree.inference.tempering import resample
+from datafree.posterior.parts import Effect
+from datafree.posterior.single import CategoryContrasts, Contrast, Posterior
+from datafree.support.arrays import Floats
+
+
+class LevelPredictions(NamedTuple):
+    """The model at some places, on the scale of the fit."""
+
+    values: Floats  # (places,)
+    covariance: Floats  # (places, places)
+    draws: Floats  # (places, draws)
+
+    @classmethod
+    def of_draws(cls, draws: Floats) -> "LevelPredictions":
+        return cls(draws.mean(axis=1), np.cov(draws), draws)
+
+    @classmethod
+    def of_fit(
+        cls, problem: Problem, covariance: Floats, theta: Floats, x: Floats
+    ) -> "LevelPredictions":
+        """`covariance` and the draws `theta` (p, draws) are in the engine's coordinates."""
+        terms = problem.nominal.gradient(x)
+        slopes = terms[:, 1:]
+        return cls(terms[:, 0], slopes @ covariance @ slopes.T, problem.model.values(x, theta))
+
+    def effect(self, weights: Floats) -> Effect:
+        """Of a weighted sum over the places."""
+        used = np.flatnonzero(weights)
+        low, high = np.quantile(weights[used] @ self.draws[used], (0.025, 0.975))
+        error = np.sqrt(np.maximum(weights @ self.covariance @ weights, 0.0))
+        return Effect(value=weights @ self.values, standard_error=error, low=low, high=high)
+
+
+def _trend(predicted: LevelPredictions, doses: Floats, reference: int) -> Effect:
+    """Generalised least squares through the reference (Greenland and Longnecker 1992)."""
+    unit = np.eye(len(doses))
+    differences = np.delete(unit - unit[reference], reference, axis=0)
+    covariance = differences @ predicted.covariance @ differences.T
+    weights = np.linalg.pinv(covariance, 1e-10, hermitian=True) @ differences @ doses @ differences
+    return predicted.effect(weights / (weights @ doses))
+
+
+def between_levels(
+    name: str,
+    labels: list[str],
+    doses: list[float] | None,
+    reference: int,
+    predicted: LevelPredictions,
+    ratio: str | None,
+) -> CategoryContrasts:
+    """Every pair of an input's levels, and their trend, from the model `predicted` at each."""
+    order = sorted(range(len(labels)), key=lambda index: index != reference)
+    unit = np.eye(len(order))
+    found = CategoryContrasts(
+        input=name,
+        categories=labels,
+        reference=labels[reference],
+        ratio=ratio,
+        pairs=[
+            Contrast(
+                category=labels[second],
+                against=labels[first],
+                **dict(predicted.effect(unit[second] - unit[first])),
+            )
+            for first, second in combinations(order, 2)
+        ],
+    )
+    if doses and np.ptp(doses):
+        found.doses = doses
+        found.trend = _trend(predicted, np.array(doses), reference)
+    return found
+
+
+def contrasts(
+    problem: Problem, predict: Callable[[Floats], LevelPredictions]
+) -> list[CategoryContrasts]:
+    """For each input with categories that the model tells apart, with the others typical."""
+    ratio = "ratio" if problem.nominal.noise.in_logarithm else problem.family.ratio
+    found = []
+    for axis, each in enumerate(problem.input_space.inputs):
+        if isinstance(each, Categories):
+            x = problem.input_space.line(axis, len(each.labels))
+            slopes = problem.nominal.gradient(x)[:, 1:]
+            if np.ptp(slopes, axis=0).any():
+                # The reference has no coefficient of its own.
+                reference = int(np.count_nonzero(slopes, axis=1).argmin())
+                found.append(
+                    between_levels(each.name, each.labels, each.doses, reference, predict(x), ratio)
+                )
+    return found
+
+
+def coefficients(problem: Problem) -> list[str]:
+    """The parameters that multiply a term: neither an intercept, nor inside a function."""
+    nominal = problem.nominal
+    x, moved = nominal.trial_inputs, nominal.theta + nominal.unit_factor.sum(axis=1) / 1000
+    slopes = nominal.gradient(x)[:, 1:]
+    alike = {"rtol": 1e-6, "atol": 1e-6 * np.abs(slopes).max(axis=0)}
+    is_linear = np.isclose(slopes, nominal.model.gradient(x, moved)[:, 1:], **alike).all(axis=0)
+    is_constant = np.isclose(slopes, slopes[0], **alike).all(axis=0)
+    chosen = is_linear & ~is_constant & ~problem.transform.logarithmic
+    return [name for name, is_chosen in zip(problem.parameters, chosen, strict=True) if is_chosen]
+
+
+class RegressionReporting(Reporting):
+    """What a regression adds to its result: its coefficients, and contrasts between categories."""
+
+    def add_to_result(
+        self, posterior: Posterior, problem: Problem, fit: PooledFit, rng: np.random.Generator
+    ) -> None:
+        pool = fit.pool
+        draws = pool.theta[: len(fit.draws), resample(pool.weights, len(pool.weights), rng)]
+        posterior.coefficients = coefficients(problem)
+        posterior.contrasts = contrasts(
+            problem, partial(LevelPredictions.of_fit, problem, fit.covariance, draws)
+        )

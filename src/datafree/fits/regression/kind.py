@@ -1,0 +1,196 @@
+"""The kind of fit for a table of coefficients, whose designs stand for many subjects."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from datafree.experiment.family import Family
+from datafree.experiment.input_space import InputSpace
+from datafree.experiment.nominal import NominalFit
+from datafree.experiment.published_summaries import COUNTLESS
+from datafree.experiment.read_summaries import read_statistics
+from datafree.experiment.sample_size import presumed_subjects
+from datafree.experiment.statistics import Events, Statistic
+from datafree.fits.kind import TypicalScales
+from datafree.fits.published_fit import PublishedFit
+from datafree.fits.regression.covariate_prior import CovariatePrior
+from datafree.inference.data_posterior import DataPosterior
+from datafree.inference.reporting import Reporting
+from datafree.inference.sampler import PreparedSampler
+from datafree.study.inputs import MOST_POINTS
+from datafree.study.schema import ExperimentSpec
+from datafree.support.arrays import Flags, Floats
+
+# With more inputs than this, a least-squares fit is too large for a curve's designs.
+MOST_CURVE_INPUTS = 20
+# With fewer events than this for each parameter, a fit's normal approximation is rough.
+EVENTS_A_PARAMETER = 5
+
+
+def _why_no_curve(study: ExperimentSpec, family: Family) -> str | None:
+    """The first thing in a study that a curve's designs cannot express, in words; or None."""
+    inputs = study.inputs.values()
+    points = [study.points.most if study.points else 0, *(entry.total or 0 for entry in inputs)]
+    causes = {
+        family.title: family.has_link,
+        "categories": any(entry.categories for entry in inputs),
+        "quartiles": any(entry.quartiles for entry in inputs),
+        "`adjusted_for`": study.adjusted_for,
+        "`intercept`": study.intercept,
+        f"over {MOST_POINTS:,} points": max(points) > MOST_POINTS,
+        f"over {MOST_CURVE_INPUTS} inputs": len(inputs) > MOST_CURVE_INPUTS,
+        f"over {MOST_CURVE_INPUTS + 1} parameters": len(study.fitted) > MOST_CURVE_INPUTS + 1,
+    }
+    return next((words for words, holds in causes.items() if holds), None)
+
+
+def keys_that_need_data_sets(study: ExperimentSpec) -> list[str]:
+    """The study's keys that a regression cannot have, since its designs have no outputs."""
+    conditional = [name for name, entry in study.fitted.items() if entry.conditional]
+    unsuited = {
+        "error_bars": study.error_bars,
+        "data": study.data,
+        "method": study.method == "paper",
+        "pooling": study.pooling_rule != "linear",
+        "noise": study.noise == "mixed",
+        "layout": study.layout == "uniform",
+        **{f"parameters.{name}.conditional": True for name in conditional},
+    }
+    return [key for key, is_set in unsuited.items() if is_set]
+
+
+class Regression(PublishedFit):
+    """A table of coefficients: of any family, with categories, or with more than it prints."""
+
+    sample_size_name = "subjects"
+    allows_undescribed_inputs = True
+    shows_other_sizes = False
+    time_inputs: ClassVar[int] = 0  # how many of the inputs are no covariates
+
+    @classmethod
+    def suits(cls, study: ExperimentSpec, family: Family) -> bool:
+        return _why_no_curve(study, family) is not None
+
+    @classmethod
+    def check_keys(cls, study: ExperimentSpec, family: Family) -> None:
+        if keys := keys_that_need_data_sets(study):
+            cause = _why_no_curve(study, family)
+            raise study.error(
+                keys[0], f"this needs whole data sets, which a fit with {cause} does not have"
+            )
+        super().check_keys(study, family)
+
+    @classmethod
+    def presumed_of_designs(cls, study: ExperimentSpec, input_space: InputSpace) -> list[str]:
+        lines = []
+        if input_space.free.sum() - cls.time_inputs > 1:
+            lines.append("any subjects that give the published numbers, with correlated inputs")
+        if count := study.unprinted_covariates:
+            lines.append(
+                f"any effects and correlations of the {count} covariates that are not printed"
+            )
+        return lines + [line for each in input_space.inputs for line in each.presumed()]
+
+    @classmethod
+    def usual_sizes(cls, least: int) -> dict[int, float]:
+        return presumed_subjects(least)
+
+    @classmethod
+    def statistics(
+        cls, study: ExperimentSpec, input_space: InputSpace, points: int
+    ) -> list[Statistic]:
+        return list(read_statistics(study, input_space, points, with_counts=True))
+
+    @property
+    def events(self) -> float | None:
+        """The published number of events, if any."""
+        rows = self.summaries.statistics
+        return next((row.published for row in rows if isinstance(row, Events)), None)
+
+    def design_prior(self, nominal: NominalFit, noise: float) -> CovariatePrior:
+        """The prior on the subjects, for a fit whose bars imply this `noise` level."""
+        return CovariatePrior(
+            family=self.family,
+            nominal=nominal,
+            input_space=self.input_space,
+            size_prior=self.size_prior,
+            has_unprinted_intercept=self.has_unprinted_intercept(nominal),
+            events=self.events,
+            roundings=self.summaries.value_roundings,
+            unprinted_covariates=self.study.unprinted_covariates,
+            noise=noise,
+        )
+
+    def ready_sampler(
+        self, nominal: NominalFit, data_posterior: DataPosterior, typical: TypicalScales
+    ) -> PreparedSampler:
+        from datafree.fits.regression.sampler import mixture_sampler
+
+        fitted, notes = self.summaries.p + self.study.unprinted_covariates, []
+        if self.events and self.events < EVENTS_A_PARAMETER * fitted:
+            notes.append(
+                f"There are only {self.events:.0f} events for {fitted} parameters. The result is"
+                " the normal approximation that the published intervals presume, and with so few it"
+                " is rough."
+            )
+        prior = self.design_prior(nominal, typical.noise)
+        sampler = mixture_sampler(prior, self.summaries, data_posterior, self.far_inputs(nominal))
+        return PreparedSampler(sampler, sampler.data_posterior, notes)
+
+    def reporting(self) -> Reporting:
+        from datafree.fits.regression.contrasts import RegressionReporting
+
+        return RegressionReporting()
+
+    @property
+    def is_best_fit(self) -> bool:
+        return True
+
+    def freedom(self, count: int) -> int:
+        if not self.family.fits_noise:
+            return COUNTLESS
+        return max(count - self.summaries.p - self.study.unprinted_covariates, 1)
+
+    def is_defined(self, nominal: NominalFit, theta: Floats) -> Flags:
+        """For each column of `theta` (p, trials), whether the model is one of this kind of fit."""
+        outputs = nominal.model.values(self.input_space.trial(9), theta)
+        return np.all(self.family.allows(outputs), axis=0)
+
+    def far_inputs(self, nominal: NominalFit) -> Floats:
+        """(points, columns): places beyond the data at which the model must stay valid too."""
+        return self.input_space.typical[:0]
+
+    def positive_parameters(self, nominal: NominalFit) -> list[str]:
+        """The rates, scales and shapes: the model allows them any value above zero, and none below.
+
+        Programs fit these in their logarithms, and print an error by the delta method. A normal
+        density of the parameter itself would reach below zero. Least squares needs no such step,
+        since its draws follow the likelihood itself.
+        """
+        names = []
+        for index, (name, entry) in enumerate(self.study.fitted.items()):
+            numbers = [entry.value, *(entry.interval or ()), *entry.quantiles.values()]
+            is_above_zero = all(number and number.value > 0 for number in numbers)
+            if self.family.fits_noise or entry.is_logarithmic or not is_above_zero:
+                continue
+            theta = np.tile(nominal.theta[:, None], 3)
+            theta[index] = -entry.start, -entry.start / 100, 2 * max(entry.start, 1.0)
+            with np.errstate(all="ignore"):
+                *below_zero, far_above = self.is_defined(nominal, theta)
+            if far_above and not any(below_zero):
+                names.append(name)
+        return names
+
+    def has_unprinted_intercept(self, nominal: NominalFit) -> bool:
+        """Unless the study says, one is presumed wherever a fit would hardly do without."""
+        slopes = nominal.gradient(nominal.trial_inputs)[:, 1:] @ nominal.unit_factor
+        constant = slopes @ np.linalg.lstsq(slopes, np.ones(len(slopes)))[0]
+        is_printed = np.allclose(constant, 1.0, atol=1e-6)
+        if is_printed and self.family.is_relative:
+            cause = f"{self.family.title} has no intercept, so leave it and one category out"
+            raise self.study.error("model", cause)
+        if is_printed or self.family.is_relative:
+            return not is_printed
+        if self.study.intercept:
+            return self.study.intercept == "unprinted"
+        return self.family.has_link or bool(self.study.unprinted_covariates)

@@ -1,0 +1,1 @@
+"""A parametric survival curve, known by its parameters' bars."""

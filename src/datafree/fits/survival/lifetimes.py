@@ -1,0 +1,88 @@
+"""What a survival result says of each arm: its curves, its lifetimes and its gain."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from datafree.fits.survival.follow_up import Arm, FollowUp
+from datafree.inference.problem import Problem
+from datafree.inference.reporting import PooledFit, Reporting
+from datafree.posterior.parts import INTERVAL_LEVELS, Effect, by_level
+from datafree.posterior.single import Posterior
+from datafree.posterior.survival import ArmSurvival, Lifetimes, SurvivalSummary
+from datafree.support.arrays import Floats
+
+DRAWS, TIMES = 4000, 60
+HAZARD_STEP = 1e-3  # in ln t
+
+
+def _effect(values: Floats) -> Effect:
+    """The first of `values` is at the published parameters, and the others at draws."""
+    with np.errstate(invalid="ignore"):
+        low, high = np.quantile(values[1:], (0.025, 0.975), method="nearest")
+        return Effect(value=values[0], standard_error=values[1:].std(), low=low, high=high)
+
+
+def _lifetimes(table: Floats) -> Lifetimes:
+    median, restricted_mean, mean = map(_effect, table)
+    return Lifetimes(median=median, restricted_mean=restricted_mean, mean=mean)
+
+
+def survival_summary(problem: Problem, follow_up: FollowUp, draws: Floats) -> SurvivalSummary:
+    """From shuffled `draws` (p, any)."""
+    theta = np.column_stack([problem.nominal.theta, draws[:, :DRAWS]])
+    times, tables = follow_up.times(TIMES), []
+    arms: list[ArmSurvival] = []
+    for arm in follow_up.arms:
+
+        def curve(times: Floats, arm: Arm = arm) -> Floats:
+            return problem.family.mean(problem.model.values(arm.along(times), theta))
+
+        survival = curve(times)
+        with np.errstate(all="ignore"):
+            hazard = np.log(survival / curve(times * np.exp(HAZARD_STEP))) / HAZARD_STEP
+            bands = np.quantile([survival, hazard / times[:, None]], INTERVAL_LEVELS, axis=-1)
+            tables.append(follow_up.lifetimes(curve))
+            found = ArmSurvival(
+                name=arm.name,
+                survival=by_level(bands[:, 0]),
+                hazard=by_level(bands[:, 1]),
+                **dict(_lifetimes(tables[-1])),
+            )
+            if arms:
+                found.difference = _lifetimes(tables[-1] - tables[0])
+        arms.append(found)
+    return SurvivalSummary(
+        time=follow_up.time,
+        follow_up=follow_up.length,
+        horizon=follow_up.horizon,
+        times=times,
+        arms=arms,
+    )
+
+
+@dataclass(frozen=True)
+class SurvivalReporting(Reporting):
+    """What a survival fit adds to its result: each arm's curves and lifetimes."""
+
+    time_inputs = 1
+
+    follow_up: FollowUp
+
+    def likely_causes(self) -> list[str]:
+        late = "subjects who came under observation after time 0 (`entry`)"
+        return [] if self.follow_up.entry else [late]
+
+    def most_useful(self) -> str | None:
+        entry = self.follow_up.entry
+        if entry and not (entry.moments or entry.is_known or entry.levels.size):
+            return "the mean and sd of the times of entry (`entry`)"
+        return None
+
+    def further_lines(self, points: int) -> list[Floats]:
+        return [arm.along(self.follow_up.times(points)) for arm in self.follow_up.arms]
+
+    def add_to_result(
+        self, posterior: Posterior, problem: Problem, fit: PooledFit, rng: np.random.Generator
+    ) -> None:
+        posterior.survival = survival_summary(problem, self.follow_up, fit.draws)

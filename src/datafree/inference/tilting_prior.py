@@ -1,0 +1,103 @@
+"""What exponential tilting needs of a design prior."""
+
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, Protocol, Self, TypeVar
+
+import numpy as np
+
+from datafree.experiment.family import Family, SupportPoints
+from datafree.experiment.input_space import InputSpace
+from datafree.experiment.nominal import NominalFit
+from datafree.experiment.sample_size import SampleSizePrior
+from datafree.support.arrays import Floats
+
+# What each design has to find besides its shares: a shift of f; the family's nuisance; ln N; and
+# the logarithms of a factor on the unknown means, and of one on the unprinted effects.
+SHIFT, NUISANCE, LOG_POINTS, ORIGIN, EFFECT = UNKNOWNS = range(5)
+
+
+class PriorDesigns(NamedTuple):
+    """Their sites, and how those change with the unknowns."""
+
+    support_points: SupportPoints  # with no shift
+    design_weights: Floats  # (designs, sites)
+    lever: Floats | float  # the change of f for a unit of shift
+    unprinted: Floats  # the covariates' part of f
+    level: Floats  # (designs,): what was taken off f, where the shift is its mean
+    drift: tuple[Floats, Floats] | None  # of f and the gradient, as the unknown means double
+
+    def at(self, unknowns: Floats) -> SupportPoints:
+        f, gradient = (
+            self.support_points.f + unknowns[:, SHIFT, None] * self.lever,
+            self.support_points.gradient,
+        )
+        f += np.expm1(unknowns[:, EFFECT, None]) * self.unprinted
+        if self.drift:
+            growth = np.expm1(unknowns[:, ORIGIN, None])
+            f, gradient = f + growth * self.drift[0], gradient + growth[:, None] * self.drift[1]
+        return self.support_points._replace(f=f, gradient=gradient)
+
+
+class PriorDraws(Protocol):
+    """The random choices behind some designs. Only the prior that drew them looks inside."""
+
+    @property
+    def unknowns(self) -> Floats:
+        """The numbers that each design must find besides its weights, (designs, `UNKNOWNS`)."""
+
+    def with_unknowns(self, unknowns: Floats) -> Self: ...
+
+
+DrawsType = TypeVar("DrawsType", bound=PriorDraws)
+
+
+@dataclass(frozen=True)
+class TiltingPrior(Generic[DrawsType]):
+    """A design prior whose designs are many support points, which a solver may reweight."""
+
+    family: Family
+    nominal: NominalFit
+    input_space: InputSpace
+    size_prior: SampleSizePrior
+    has_unprinted_intercept: bool
+    events: float | None
+
+    @property
+    def support_size(self) -> int:
+        """The number of support points in each design."""
+        raise NotImplementedError
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether every subject's inputs and weight are known, so that nothing may be tilted."""
+        raise NotImplementedError
+
+    @property
+    def has_correlations(self) -> bool:
+        """Whether the inputs have correlations, into which `transported` can take a tilt."""
+        raise NotImplementedError
+
+    @property
+    def unknowns_sd(self) -> Floats:
+        """The prior sd of each of the `UNKNOWNS`; zero for one that is known."""
+        raise NotImplementedError
+
+    def draw(self, size: int, rng: np.random.Generator) -> DrawsType:
+        """Make the random choices behind `size` designs."""
+        raise NotImplementedError
+
+    def build(self, drawn: DrawsType) -> PriorDesigns:
+        """Build the support points and their prior weights from those choices."""
+        raise NotImplementedError
+
+    def values(self, drawn: DrawsType, shifts: Floats) -> Floats:
+        """Each design's unrounded fitted values (designs, p), given its shift of f."""
+        raise NotImplementedError
+
+    def rounded_otherwise(self, drawn: DrawsType) -> DrawsType:
+        """The same designs with other unrounded values, which show how much rounding matters."""
+        raise NotImplementedError
+
+    def transported(self, drawn: DrawsType, tilts: Floats, unknowns: Floats) -> DrawsType:
+        """Move the support points so that, untilted, they resemble the tilted designs."""
+        raise NotImplementedError

@@ -1,0 +1,69 @@
+"""How a prediction's band is drawn, beside the one that independent parameters would give."""
+
+from typing import Any
+
+import numpy as np
+
+from datafree.plotting.style import BLUE, RED, as_text
+from datafree.posterior.parts import interval
+from datafree.posterior.single import Posterior, PredictionBand
+from datafree.support.arrays import Floats
+
+MOST_NAMED_CATEGORIES = 12
+BAND_STYLES: dict[str, dict[str, Any]] = {
+    "independent": {"color": BLUE, "alpha": 0.2},
+    "joint": {"color": RED, "alpha": 0.8},
+}
+
+
+def band_curves(band: PredictionBand, name: str) -> Floats:
+    return interval(band.joint if name == "joint" else band.independent)
+
+
+def label_input(axes: Any, band: PredictionBand, posterior: Posterior) -> None:
+    axes.set_xlabel(as_text(posterior.title_of(band.input)))
+    if names := band.categories:
+        step = -(-len(names) // MOST_NAMED_CATEGORIES)
+        slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        is_long = len(names) * max(map(len, names)) > 20
+        texts = [as_text(name) for name in names[::step]]
+        axes.set_xticks(band.x[::step], texts, **(slanted if is_long else {}))
+        axes.set_xlim(-0.6, len(names) - 0.4)
+    elif band.at_levels and len(band.x) <= 6:
+        axes.set_xticks(band.x)
+        axes.margins(x=0.2)
+
+
+def widening(band: PredictionBand) -> Floats:
+    """How many times wider the independent band is, along the input."""
+    joint, independent = band_curves(band, "joint"), band_curves(band, "independent")
+    with np.errstate(all="ignore"):
+        return (independent[2] - independent[0]) / (joint[2] - joint[0])
+
+
+def draw_band(
+    axes: Any,
+    band: PredictionBand,
+    name: str,
+    centre: Floats | float = 0.0,
+    unit: Floats | float = 1.0,
+) -> None:
+    """As a shaded band; or as a bar at each level, where nothing lies between the levels."""
+    low, _, high = (band_curves(band, name) - centre) / unit
+    style = BAND_STYLES[name] | {"label": name}
+    if band.at_levels:
+        axes.vlines(band.x, low, high, linewidth=4 if name == "joint" else 11, **style)
+    else:
+        axes.fill_between(band.x, low, high, linewidth=0, **style)
+
+
+def zoom(axes: Any, values: Floats, margin: float) -> None:
+    """Keep the joint band in view, however much wider the independent one is."""
+    to_axis = axes.yaxis.get_transform()
+    low, high = to_axis.transform([np.nanmin(values), np.nanmax(values)])
+    least, most = to_axis.inverted().transform(
+        np.array([-margin, margin]) * (high - low) + [low, high]
+    )
+    drawn = axes.get_ylim()
+    if most > least:
+        axes.set_ylim(max(least, drawn[0]), min(most, drawn[1]))

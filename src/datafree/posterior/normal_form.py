@@ -1,0 +1,55 @@
+"""The normal distribution that stands for a posterior in a spreadsheet, and its scale.
+
+A rate that is known within a factor is far from normal, and so is its narrow ridge with a shape.
+In their logarithms both are, which is why survival programs give their covariance on that scale.
+"""
+
+import numpy as np
+
+from datafree.posterior.single import NormalForm, Posterior
+from datafree.support.arrays import Flags, Floats
+
+# Falls in the Kullback–Leibler divergence from the samples. Logarithms that were not sampled are
+# taken only if together they gain the first, which is what a band that is 10% too wide costs. The
+# second is the least that each must add, and is well above the samples' Monte Carlo error.
+WORTHWHILE_GAIN, LEAST_GAIN = 0.1, 0.01
+
+
+def _most_normal_scale(samples: Floats, sampled_as_logarithm: Flags) -> Flags:
+    """Choose which parameters to take the logarithm of, by Box and Cox's (1964) likelihood.
+
+    For a set L of logarithms, the normal with the samples' own covariance C has the mean log
+    density −½ ln det C − Σ mean(ln θ), summed over L. Parameters join L one at a time.
+    """
+    is_positive, p = (samples > 0).all(axis=0), samples.shape[1]
+    if not (is_positive & ~sampled_as_logarithm).any():
+        return sampled_as_logarithm
+    logarithms = np.log(np.where(is_positive, samples, 1.0))
+    covariance, means = np.cov(samples.T, logarithms.T), logarithms.mean(axis=0)
+
+    def likelihood(chosen: Flags) -> float:
+        own = np.arange(p) + p * chosen
+        return float(-np.linalg.slogdet(covariance[np.ix_(own, own)])[1] / 2 - means @ chosen)
+
+    chosen = sampled_as_logarithm
+    while trials := [chosen | (np.arange(p) == j) for j in np.flatnonzero(is_positive & ~chosen)]:
+        best = max(trials, key=likelihood)
+        if not likelihood(best) > likelihood(chosen) + LEAST_GAIN:
+            break
+        chosen = best
+    is_worthwhile = likelihood(chosen) > likelihood(sampled_as_logarithm) + WORTHWHILE_GAIN
+    return chosen if is_worthwhile else sampled_as_logarithm
+
+
+def normal_form(posterior: Posterior, samples: Floats, sampled_as_logarithm: Flags) -> NormalForm:
+    """The mean and covariance of `samples` (n, p), on the scale where they are most normal."""
+    chosen = _most_normal_scale(samples, sampled_as_logarithm & (samples > 0).all(axis=0))
+    mean, covariance = posterior.mean, posterior.covariance
+    if chosen.any():
+        scaled = np.log(samples, out=samples.copy(), where=chosen)
+        mean, covariance = scaled.mean(axis=0), np.atleast_2d(np.cov(scaled.T))
+        has_no_sd = np.isnan(posterior.sd) & ~chosen
+        covariance[has_no_sd | has_no_sd[:, None]] = np.nan
+    pairs = zip(posterior.parameters, chosen, strict=True)
+    names = [f"log({name})" if is_logarithm else name for name, is_logarithm in pairs]
+    return NormalForm(parameters=names, mean=mean, covariance=covariance)

@@ -1,0 +1,58 @@
+"""The building blocks of a result: arrays, quantiles, and a record that keeps unknown keys.
+
+A field is a key of the file: see `docs/reference/results.md`. A field with a default is
+optional: it is written only if it was set, so a new key is one new field with a default. A number
+that is not finite is NaN here, and null in the file.
+"""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
+
+from datafree.support.arrays import Floats
+
+FORMAT = 1
+INTERVAL_LEVELS = (0.05, 0.5, 0.95)
+
+
+def _array(given: Any) -> Floats:
+    try:
+        values = np.array(given, float)
+    except TypeError:
+        raise ValueError("expected numbers") from None
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+Array = Annotated[Floats, PlainValidator(_array), PlainSerializer(np.ndarray.tolist)]
+Number = Annotated[float, PlainValidator(lambda given: _array(given).item())]
+Quantiles = dict[str, Array]  # by level, such as "0.05"
+VerdictName = Literal["consistent", "inconsistent", "unconverged"]
+EMPTY = np.empty(0)
+
+
+def by_level(rows: Floats) -> Quantiles:
+    """From a row for each of the `INTERVAL_LEVELS`."""
+    return dict(zip(map(str, INTERVAL_LEVELS), rows, strict=True))
+
+
+def interval(quantiles: Quantiles) -> Floats:
+    """(3, …): the 5%, 50% and 95% points."""
+    return np.array([quantiles[str(level)] for level in INTERVAL_LEVELS])
+
+
+class ResultPart(BaseModel):
+    """Keys that another version wrote, and this one does not know, are kept."""
+
+    model_config = ConfigDict(
+        extra="allow", validate_assignment=True, validate_by_name=True, defer_build=True
+    )
+
+
+class Effect(ResultPart):
+    """On the scale of the fit, with its 95% interval."""
+
+    value: Number
+    standard_error: Number
+    low: Number
+    high: Number

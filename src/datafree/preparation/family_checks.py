@@ -1,0 +1,53 @@
+"""Find a study's family, and check that its other keys go with that family."""
+
+import re
+
+from datafree.experiment.family import Family
+from datafree.experiment.sample_size import SampleSizePrior
+from datafree.fits.families import FAMILIES, family_named, family_names
+from datafree.study.schema import DEPENDENT_POINTS, ExperimentSpec
+
+_DEPENDENT = re.compile("mixed|multilevel|hierarchical|random|lme|lmm|gee|robust|cluster|frailty")
+
+
+def checked_family(study: ExperimentSpec) -> Family:
+    """The family that the study names. Raises an `InputError` for a key that it cannot have."""
+    if not (named := family_named(study.family)):
+        if _DEPENDENT.search(study.family):
+            raise study.error("family", f"{study.family!r} is not supported. {DEPENDENT_POINTS}")
+        raise study.error(
+            "family", f"should be one of {', '.join(family_names())}, not {study.family!r}"
+        )
+    family = named.as_fitted(study)
+    if keys := study.fit.model_fields_set.difference(family.keys):
+        cause = f"is no statistic of {family.title}, which has {', '.join(family.keys)}"
+        raise study.error(f"fit.{min(keys)}", f"{cause}; check `family`")
+    if "events" not in family.keys:
+        if split := [name for name, entry in study.inputs.items() if entry.among_events]:
+            raise study.error(f"inputs.{split[0]}.among_events", f"{family.title} has no events")
+        ratios = [name for name, entry in study.fitted.items() if entry.ratio]
+        if ratios and "family" not in study.model_fields_set:
+            cause = "is a ratio, so say what kind of fit gave it, such as `family: logistic`"
+            raise study.error(f"parameters.{ratios[0]}", cause)
+    if not family.fits_noise and study.noise != "additive":
+        raise study.error("noise", f"goes with least squares; {family.title} has its own")
+    for other in FAMILIES:
+        for key in other.study_keys:
+            if getattr(study, key) and key not in family.study_keys:
+                raise study.error(key, f"goes only with `family: {other.name}`")
+    if not family.fits_noise and study.has_lost_weights:
+        raise study.error("weights", f"can be unknown in least squares, but not in {family.title}")
+    return family
+
+
+def check_events(study: ExperimentSpec, family: Family, counts: SampleSizePrior) -> None:
+    """Raise an `InputError` if the published events do not suit the sample size."""
+    if not (events := study.fit.events):
+        return
+    if events.is_percentage and len(counts.sizes) > 1:
+        raise study.error("fit.events", "a percentage needs the number of `points`")
+    most = 100 if events.is_percentage else counts.sizes[-1]
+    if events.number.value > most * family.most_events:
+        raise study.error(
+            "fit.events", f"there are more events than the {counts.sizes[-1]} subjects"
+        )

@@ -1,0 +1,84 @@
+"""On a machine's first study, a second process compiles about half of the kernels.
+
+It takes those that share the scoring of designs, and then the last that a study needs. The study
+goes on meanwhile and compiles the others as it meets them. Locks see that none is compiled twice.
+"""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+
+from datafree.kernels.design_penalty import (
+    CONDITION,
+    DESIGN,
+    MatchingProblem,
+    penalty_workspace,
+    score_designs,
+)
+from datafree.kernels.design_prior import COLUMN, DesignDraws
+from datafree.kernels.likelihood import Data, Likelihood, misfit
+from datafree.kernels.moves import DesignProposals, accept_columns, accept_support_points
+from datafree.kernels.randomise_then_optimise import TangentPlane, parameters_at_nodes
+from datafree.preparation.gather import gather
+from datafree.study.schema import ExperimentSpec
+from datafree.support.process import second_process
+
+
+def signatures() -> dict[Any, tuple[Any, ...]]:
+    """The types with which a study calls each kernel that may be compiled ahead."""
+    vector, matrix, cube = np.zeros(2), np.zeros((2, 4)), np.zeros((2, 2, 2))
+    conditions, flags, square = np.zeros(2, CONDITION), np.zeros(2, bool), np.eye(2)
+    target = MatchingProblem(
+        conditions, matrix, square, square, flags, 0.0, 0.0, 0.0, False, matrix, vector
+    )
+    draws = DesignDraws(np.zeros(2, int), np.zeros((2, 2), COLUMN), cube, cube, cube, cube)
+    population, space = (target, np.zeros(2, DESIGN), draws, cube), penalty_workspace(target)
+    moves = DesignProposals(draws, np.zeros((2, 2), int), matrix)
+    trial = (*population, moves, cube, 1.0, np.random.default_rng(0), space)
+    likelihood = Likelihood(0, 0, 0, 0.0, 0.0, 0.0, vector, vector)
+    examples = {
+        score_designs: (*population, space, cube, matrix, matrix),
+        accept_columns: trial,
+        accept_support_points: trial,
+        parameters_at_nodes: (
+            likelihood,
+            TangentPlane(matrix, vector, matrix, vector, matrix),
+            matrix,
+            True,
+        ),
+        misfit: (likelihood, Data(matrix, vector), matrix),
+    }
+    return {kernel: tuple(map(numba.typeof, example)) for kernel, example in examples.items()}
+
+
+def _compile(*kernels: Any) -> None:
+    for kernel in kernels:
+        kernel.compile(signatures()[kernel])
+
+
+def for_designs() -> None:
+    _compile(score_designs, accept_columns, accept_support_points)
+
+
+def for_least_squares() -> None:
+    for_designs()
+    _compile(parameters_at_nodes, misfit)
+
+
+def _is_cached(kernel: Any) -> bool:
+    return any(Path(kernel.stats.cache_path).glob("*.nbi"))
+
+
+def compiling_ahead(specs: Iterable[ExperimentSpec], cores: int) -> AbstractContextManager[Any]:
+    """Only a published fit has designs. Other experiments need few kernels, and get no help."""
+    if cores == 1 or _is_cached(accept_support_points):
+        return nullcontext()
+    fit = next((each for each in map(gather, specs) if each.uses_design_smc), None)
+    if fit is None:
+        return nullcontext()
+    share = for_least_squares if fit.is_best_fit else for_designs
+    return second_process(f"{__name__}:{share.__name__}")

@@ -1,0 +1,41 @@
+"""Numbers with only the digits that mean something, and text in columns."""
+
+import math
+from collections.abc import Sequence
+
+
+def aligned(cells: Sequence[Sequence[str]]) -> list[str]:
+    """The lines of a table, with its cells padded so that the columns line up."""
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def second_digit_place(size: float) -> int:
+    """The decimal place of the second digit of `size`."""
+    return math.floor(math.log10(size)) - 1
+
+
+def beside(value: float | None, uncertainty: float | None = None) -> str:
+    """`value`, to the second digit of its uncertainty; or to two digits of its own."""
+    if value is None or math.isnan(value):
+        return "–"
+    size = uncertainty if uncertainty and uncertainty > 0 else abs(value)
+    if not size:
+        return "0"
+    place = second_digit_place(size)
+    rounded = round(value, -place) + 0.0
+    if -5 <= place <= 3:
+        return f"{rounded:.{max(-place, 0)}f}"
+    digits = max(second_digit_place(abs(rounded)) + 1 - place, 0) if rounded else 0
+    return f"{rounded:.{min(digits, 15)}e}"
+
+
+def with_interval(value: float, low: float, high: float, as_ratio: bool) -> str:
+    """As a paper prints it. A ratio is given by its logarithm."""
+    if as_ratio:
+        value, low, high = (math.exp(min(each, 700)) for each in (value, low, high))
+    spread = (high - low) / 4
+    numbers = [
+        beside(each, min(spread, each) if as_ratio else spread) for each in (value, low, high)
+    ]
+    return "{} ({} to {})".format(*numbers)
