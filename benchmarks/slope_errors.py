@@ -45,6 +45,6 @@ if __name__ == "__main__":
         for seed in range(1, SEEDS + 1)
         for index in range(CHAINS)
     )
-    stock = np.array([chain.record["sums"] for chain in chains])
+    stock = np.array([chain.record.sums for chain in chains])
     header = ["", *(f"{name} at k = {k}" for name in ("D", "D*") for k in (4, 8, 16, 32))]
     show("Slopes from 50 chains", header, scores(problem.sampler.strata[0], stock))

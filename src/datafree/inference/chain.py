@@ -1,7 +1,6 @@
 """The second stage: one chain of consistent data sets, and draws from their posteriors."""
 
 import math
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from datafree.inference.problem import Problem
 from datafree.inference.sampler import (
     DRAWS,
     SHOWN_SUPPORT_POINTS,
+    ChainRecord,
     DataSet,
     DesignFits,
     PosteriorDraws,
@@ -63,7 +63,7 @@ class Chain(NamedTuple):
     fits: DesignFits | None = None
     sets: SolvedDataSets | None = None
     posteriors: PosteriorDraws | None = None
-    record: Mapping[str, Any] = {}  # what the sampler did; or the `failure` and its `verdict`
+    record: ChainRecord = ChainRecord()
 
     @property
     def solved(self) -> SolvedDataSets | DesignFits:
@@ -77,6 +77,7 @@ _PARTS = {
     "fits": DesignFits,
     "sets": SolvedDataSets,
     "posteriors": PosteriorDraws,
+    "record": ChainRecord,
 }
 
 
@@ -164,12 +165,12 @@ def run_chain(problem: Problem, seed: int, index: int, steps: int, effort: int =
                 " `bounds`, or write the model in the logarithm of a parameter that is positive."
             )
     except SamplingError as error:
-        return Chain(numbers, record={"failure": str(error), "verdict": error.verdict})
+        return Chain(numbers, record=ChainRecord(failure=str(error), verdict=error.verdict))
     sets, posteriors = _gathered(solved, problem.data_posterior.p)
     if known:
         posteriors = posteriors._replace(theta=known.theta, noise=known.noise)
     fits = sample.fits or _fits_of(problem, [one for one, _, _ in solved], sets, rng)
-    record = {"unfit_share": 1 - len(solved) / len(sample.sets), **sample.record}
+    record = sample.record._replace(unfit_fraction=1 - len(solved) / len(sample.sets))
     return Chain(numbers, fits, sets, posteriors, record)
 
 
@@ -177,8 +178,9 @@ def save_chain(path: Path, chain: Chain) -> None:
     parts = {name: part._asdict() for name in _PARTS if (part := getattr(chain, name))}
     arrays = {
         f"{name}.{field}": array
-        for name, part in (parts | {"record": chain.record}).items()
+        for name, part in parts.items()
         for field, array in part.items()
+        if array is not None
     }
     with atomic(path) as scratch:
         np.savez(scratch, **arrays)
@@ -186,11 +188,10 @@ def save_chain(path: Path, chain: Chain) -> None:
 
 def load_chain(path: Path) -> Chain:
     """The path of the paper's chain is large, and is left on disk."""
-    parts: dict[str, dict[str, Any]] = {"record": {}}
+    parts: dict[str, dict[str, Any]] = {}
     with np.load(path) as stored:
         for key in stored.files:
             name, field = key.split(".")
             if not field.startswith("path_"):
                 parts.setdefault(name, {})[field] = stored[key][()]
-    record = parts.pop("record")
-    return Chain(**{name: _PARTS[name](**part) for name, part in parts.items()}, record=record)
+    return Chain(**{name: _PARTS[name](**part) for name, part in parts.items()})

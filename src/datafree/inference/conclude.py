@@ -60,10 +60,9 @@ class JudgedChains(NamedTuple):
 
 
 def settle(
-    problem: Problem, chains: Sequence[Chain], settings: dict[str, Any], cores: int = 1
+    problem: Problem, chains: Sequence[Chain], seed: int, steps: int, cores: int = 1
 ) -> JudgedChains:
     """Judge the chains, and run them with more effort for as long as that may help."""
-    seed, steps = settings["seed"], settings["steps"]
     settled = JudgedChains(chains, judge(problem, chains, steps), 1)
     for effort in EFFORTS:
         if effort > settled.judgement.worthwhile_effort:
@@ -105,10 +104,7 @@ def _summaries(
 
 def _diagnostics(problem: Problem, settled: JudgedChains) -> Diagnostics:
     mixing, parts = settled.judgement.mixing, solved_parts(settled.chains)
-
-    def recorded(key: str, absent: float) -> float:
-        return float(np.mean([chain.record.get(key, absent) for chain in settled.chains]))
-
+    records = [chain.record for chain in settled.chains]
     return Diagnostics(
         r_hat=max(entry.r_hat for entry in mixing),
         effective_size=min(entry.effective_size for entry in mixing),
@@ -118,7 +114,7 @@ def _diagnostics(problem: Problem, settled: JudgedChains) -> Diagnostics:
         ],
         data_sets=sum(len(sets.sample_sizes) for sets in data_sets(settled.chains)),
         designs=sum(len(chain.fits.sample_sizes) for chain in settled.chains if chain.fits),
-        acceptance=recorded("acceptance", 1.0),
+        acceptance=np.mean([record.acceptance for record in records]),
         importance_share=np.median(np.concatenate([each.effective_fractions for _, each in parts])),
         bounds=[],
         prior="flat in the predictions" if problem.data_posterior.flat_in_predictions else "flat",
@@ -127,8 +123,8 @@ def _diagnostics(problem: Problem, settled: JudgedChains) -> Diagnostics:
             effort=settled.effort,
             unbent=problem.data_posterior.unbent,
             tempered_share=np.mean([(each.stages > 1).mean() for _, each in parts]),
-            steered=bool(recorded("steered", 0.0)),
-            unfit_share=recorded("unfit_share", 0.0),
+            steered=any(record.steered for record in records),
+            unfit_share=np.mean([record.unfit_fraction for record in records]),
         ),
     )
 
@@ -252,20 +248,11 @@ def _least_freedom(problem: Problem, chains: Sequence[Chain]) -> int:
     return (len(problem.shown) if imputed else fewest) - problem.data_posterior.p
 
 
-def summarise(problem: Problem, settled: JudgedChains, settings: dict[str, Any]) -> StudyResult:
-    """`settings` is `Study.settings`."""
-    chains, judgement, rule = settled.chains, settled.judgement, settings["pooling"]
-    posterior = Posterior(
-        format=FORMAT,
-        verdict=judgement.verdict,
-        reasons=judgement.reasons,
-        unusual=judgement.verdict == "inconsistent",
-        notes=problem.notes,
-        parameters=problem.parameters,
-        experiment=ExperimentDescription(**problem.description),
-        summaries=_summaries(problem, judgement, None),
-        provenance=provenance(settings),
-    )
+def summarise(
+    posterior: Posterior, problem: Problem, settled: JudgedChains, rule: str, seed: int
+) -> StudyResult:
+    """Pool the judged chains by `rule`, and add to `posterior` all that its verdict allows."""
+    chains, judgement = settled.chains, settled.judgement
 
     def finished(samples: Floats | None = None, reason: str | None = None) -> StudyResult:
         if reason:
@@ -277,7 +264,7 @@ def summarise(problem: Problem, settled: JudgedChains, settings: dict[str, Any])
         posterior.diagnostics = _diagnostics(problem, settled)
     if not posterior.is_consistent:
         return finished()
-    pooled, rng = pool(problem, chains, rule), stream(settings["seed"], "samples")
+    pooled, rng = pool(problem, chains, rule), stream(seed, "samples")
     if not pooled.is_resolved:
         return finished(reason="Too few nodes carry the logarithmic pool; use `pooling: linear`.")
     chosen = rng.permutation(resample(pooled.weights, SAMPLES, rng))
@@ -311,7 +298,6 @@ def summarise(problem: Problem, settled: JudgedChains, settings: dict[str, Any])
     posterior.fit_correlation = comparisons.fit_correlation(fits.covariances)
     posterior.fit_covariance = comparisons.fit_covariance(problem, fits.covariances)
     posterior.inputs = problem.input_space.names
-    _set_titles(posterior, settings)
     if problem.has_baseline:
         posterior.baseline = _baseline(problem.natural(theta), draws[-1])
     posterior.bands = comparisons.prediction_bands(problem, draws, posterior.baseline, rng)
@@ -332,4 +318,21 @@ def summarise(problem: Problem, settled: JudgedChains, settings: dict[str, Any])
 def conclude(
     problem: Problem, chains: Sequence[Chain], settings: dict[str, Any], cores: int = 1
 ) -> StudyResult:
-    return summarise(problem, settle(problem, chains, settings, cores), settings)
+    """Judge and pool an experiment's chains. `settings` is the study as written, with defaults."""
+    settled = settle(problem, chains, settings["seed"], settings["steps"], cores)
+    judgement = settled.judgement
+    posterior = Posterior(
+        format=FORMAT,
+        verdict=judgement.verdict,
+        reasons=judgement.reasons,
+        unusual=judgement.verdict == "inconsistent",
+        notes=problem.notes,
+        parameters=problem.parameters,
+        experiment=ExperimentDescription(**problem.description),
+        summaries=_summaries(problem, judgement, None),
+        provenance=provenance(settings),
+    )
+    result = summarise(posterior, problem, settled, settings["pooling"], settings["seed"])
+    if posterior.is_consistent:
+        _set_titles(posterior, settings)
+    return result

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -17,6 +17,20 @@ from datafree.inference.sampler import DataSet, Sampler, SamplingError
 from datafree.models.compiled import Model
 from datafree.support.arrays import Floats
 from datafree.support.transform import Transform
+
+
+class Description(TypedDict):
+    """The experiment as it was understood, in words: the key `experiment` of `posterior.json`.
+
+    It has the fields of `ExperimentDescription`, which a chain's job cannot use without pydantic.
+    """
+
+    model: str
+    inputs: list[str]
+    points: str
+    family: str
+    noise: str | None
+    presumed: list[str]
 
 
 @dataclass(frozen=True)
@@ -38,7 +52,7 @@ class Problem:
     nearest: list[DataSet]  # or the data sets that show that the published numbers conflict
     box: Box  # where a posterior with light tails lies; `inner` has what really bounds it
     surrogate: dict[str, float] | None
-    description: dict[str, Any]  # the key `experiment` of `posterior.json`
+    description: Description
     notes: list[str]
     shown: Floats  # (rows, inputs + 3): a table's x, y and its bar's ends, or surviving points
 

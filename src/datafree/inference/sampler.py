@@ -1,8 +1,7 @@
 """What every sampler of hypothetical data returns."""
 
-from collections.abc import Mapping, Sequence
-from types import MappingProxyType
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -78,12 +77,29 @@ class PosteriorDraws(NamedTuple):
     undefined_fractions: Floats  # (sets,)
 
 
+class ChainRecord(NamedTuple):
+    """What a chain did, for the diagnostics, or why it failed."""
+
+    acceptance: float = 1.0  # the fraction of the sampler's proposals that it could use
+    steered: bool = False  # whether the direction of the residuals was sampled too
+    unfit_fraction: float = 0.0  # of the data sets: left out, since their fit failed
+    failure: str | None = None  # the message of the `SamplingError` that ended the chain
+    verdict: str | None = None  # the verdict of that error
+    # The rest are from `method: paper`. These are the mean misfits of the paper's Eq. 22.
+    sums: Floats | None = None  # (2 halves of the chain, 2 sums, nodes)
+    # The state at every step, if there is one sample size. `load_chain` leaves these on disk.
+    path_x: Floats | None = None
+    path_y: Floats | None = None
+    path_trace: Floats | None = None
+    path_achieved: Floats | None = None
+
+
 class SamplerOutput(NamedTuple):
     """Data sets, whose exact posteriors come next; or only fits, with their own `posteriors`."""
 
     sets: list[DataSet]
     fits: DesignFits | None = None  # where the sampler knows more designs than it gave outputs to
-    record: Mapping[str, Any] = MappingProxyType({})  # what it did, for the diagnostics
+    record: ChainRecord = ChainRecord()
     reproduced: ReproducedSummaries | None = None
     posteriors: PosteriorDraws | None = None
 
@@ -127,7 +143,7 @@ class Sampler:
         """Draws from the linear pool, where that is known without the data sets' posteriors."""
         return None
 
-    def logarithmic_pool(self, records: Sequence[Mapping[str, Any]]) -> WeightedDraws | None:
+    def logarithmic_pool(self, records: Sequence[ChainRecord]) -> WeightedDraws | None:
         """The logarithmic pool, where the chains' records give it without the data sets."""
         return None
 

@@ -181,9 +181,7 @@ def judge(problem: Problem, chains: Sequence[Chain], steps: int) -> Judgement:
         numbers = ReproducedSummaries.of(problem.nearest)
         return _conflicting(problem, numbers, _conflicts(problem, numbers, 0.0), False)
 
-    failures = {
-        str(c.record["failure"]): str(c.record["verdict"]) for c in chains if not c.posteriors
-    }
+    failures = {str(c.record.failure): str(c.record.verdict) for c in chains if not c.posteriors}
     sampled = [chain.reproduced for chain in chains if chain.reproduced]
     if len(sampled) < len(chains):
         return Judgement(max(failures.values()), sorted(failures))

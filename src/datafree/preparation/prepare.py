@@ -1,14 +1,14 @@
 """The first stage: check a study, and make its experiment ready to sample."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from datafree.experiment.nominal import NominalFit
 from datafree.fits.kind import Experiment, TypicalScales
 from datafree.inference.data_posterior import Curvature, DataPosterior
-from datafree.inference.problem import Problem
+from datafree.inference.problem import Description, Problem
 from datafree.inference.sampler import PreparedSampler, Sampler, SamplingError
 from datafree.models.build import build_model, needs_surrogate
 from datafree.models.callback import CallbackModel
@@ -103,7 +103,7 @@ def _spreads(experiment: Experiment, nominal: NominalFit) -> dict[int, float]:
     return {n: spread(n) / spread(count) for n in sides} if experiment.freedom(count) > 2 else {}
 
 
-def _description(experiment: Experiment, nominal: NominalFit) -> dict[str, Any]:
+def _description(experiment: Experiment, nominal: NominalFit) -> Description:
     is_unprinted = experiment.has_unprinted_intercept(nominal) and not experiment.family.is_relative
     least, most = experiment.size_prior.sizes[[0, -1]]
     total = experiment.points(0) if most == 0 else None

@@ -95,13 +95,11 @@ def test_the_nested_chain_pools_to_the_same_centre_and_is_a_little_wider():
 def test_a_chain_stores_the_mean_misfit_of_all_its_kept_data_sets():
     problem = draw().problem(8, "quadrature")
     chain, stratum = run_chain(problem, 1, 0, 1600).record, problem.sampler.strata[0]
-    kept = (
-        Data(x, y, 1.0) for x, y in zip(chain["path_x"][1500:], chain["path_y"][1500:], strict=True)
-    )
+    kept = (Data(x, y, 1.0) for x, y in zip(chain.path_x[1500:], chain.path_y[1500:], strict=True))
     expected = np.mean(
         [stratum.data_posterior.misfit(data, stratum.nodes)[:2] for data in kept], axis=0
     )
-    assert chain["sums"].mean(axis=0) == pytest.approx(expected, rel=1e-9, abs=1e-9)
+    assert chain.sums.mean(axis=0) == pytest.approx(expected, rel=1e-9, abs=1e-9)
 
 
 @pytest.fixture(scope="module")

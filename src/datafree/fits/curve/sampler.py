@@ -23,7 +23,14 @@ from datafree.experiment.nominal import NominalFit
 from datafree.experiment.published_summaries import READING_ERROR
 from datafree.inference.design_smc import Design, Designs, DesignSmc
 from datafree.inference.prior_predictive_check import PredictiveCheck
-from datafree.inference.sampler import DataSet, DesignFits, Sampler, SamplerOutput, SamplingError
+from datafree.inference.sampler import (
+    ChainRecord,
+    DataSet,
+    DesignFits,
+    Sampler,
+    SamplerOutput,
+    SamplingError,
+)
 from datafree.inference.summary_statistics import SummaryCalculator
 from datafree.inference.tempering import thinned
 from datafree.kernels.likelihood import Data
@@ -192,7 +199,7 @@ class PredictiveSampler(Sampler):
         designs = self.solver.sample(steps, effort, rng)
         found = [result for _, result in self.complete(designs, sets, rng)]
         solved = sum(result.solved for result in found) / min(sets, len(designs))
-        record = {"acceptance": solved, "design_stages": designs.stages}
+        record = ChainRecord(acceptance=solved)
         return SamplerOutput([result.set for result in found], designs.fits, record)
 
 
@@ -261,4 +268,4 @@ class SteeredSampler(PredictiveSampler):
         if not states:
             raise SamplingError("A chain found no data set that gives the published numbers.")
         kept = [states[index] for index in thinned(len(states), sets)]
-        return SamplerOutput(kept, None, {"acceptance": accepted / total, "steered": 1.0})
+        return SamplerOutput(kept, None, ChainRecord(acceptance=accepted / total, steered=True))

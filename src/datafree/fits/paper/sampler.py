@@ -1,15 +1,16 @@
 """`method: paper` as a sampler: a chain at each number of points, and the sums of Eq. 22."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from datafree.fits.paper.outer_chain import PaperChain, Walk
 from datafree.inference.data_posterior import DataPosterior
 from datafree.inference.sampler import (
+    ChainRecord,
     DataSet,
     Sampler,
     SamplerOutput,
@@ -87,15 +88,18 @@ class PaperSampler(Sampler):
                 for step in walk.thinned(max(1, round(stratum.weight * sets)))
             ]
         first = walks[0]
-        record = {"acceptance": first.acceptance, "sums": np.concatenate(sums, axis=-1)}
+        record = ChainRecord(acceptance=first.acceptance, sums=np.concatenate(sums, axis=-1))
         if len(walks) == 1:
-            record |= {"path_x": first.x, "path_y": first.y, "path_trace": first.trace}
-            record |= {"path_achieved": first.achieved}
+            record = record._replace(
+                path_x=first.x, path_y=first.y, path_trace=first.trace, path_achieved=first.achieved
+            )
         return SamplerOutput(found, None, record)
 
-    def logarithmic_pool(self, records: Sequence[Mapping[str, Any]]) -> WeightedDraws:
+    def logarithmic_pool(self, records: Sequence[ChainRecord]) -> WeightedDraws:
         """The paper's chains keep their mean sums over all their steps."""
-        sums = np.mean([record["sums"].mean(axis=0) for record in records], axis=0)
+        sums = np.mean(
+            [each.sums.mean(axis=0) for each in records if each.sums is not None], axis=0
+        )
         edges, parts = np.cumsum([len(stratum.log_volumes) for stratum in self.strata])[:-1], []
         for stratum, own in zip(self.strata, np.split(sums, edges, axis=-1), strict=True):
             weights = normalised(log_density(stratum, own) + stratum.log_volumes)

@@ -21,6 +21,7 @@ from datafree.inference.exponential_tilting import ExponentialTilting, TiltedDes
 from datafree.inference.prior_predictive_check import PredictiveCheck
 from datafree.inference.sampler import (
     DRAWS,
+    ChainRecord,
     PosteriorDraws,
     ReproducedSummaries,
     Sampler,
@@ -128,7 +129,7 @@ class MixtureSampler(Sampler):
         size = math.ceil(self.solver.size * math.sqrt(effort) * steps / DEFAULT_STEPS["predictive"])
         prior = replace(self.prior, refinement=math.isqrt(effort))
         designs = replace(self.solver, prior=prior).sample(max(size, 4), rng)
-        record = {"acceptance": min(len(designs.baselines) / size, 1.0)}
+        record = ChainRecord(acceptance=min(len(designs.baselines) / size, 1.0))
         posteriors = self._posteriors(designs, DRAWS, rng)
         return SamplerOutput([], designs.fits, record, self._numbers(designs), posteriors)
 
