@@ -1,4 +1,4 @@
-"""How far the published numbers pin the band down, and which further number would help most."""
+"""How well the summaries determine the band's width, and which further number would help most."""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -13,58 +13,77 @@ from datafree.posterior.single import BandUncertainty, BandWidthRange, ResidualS
 from datafree.support.arrays import Floats
 from datafree.support.moments import correlation
 
-PLACES = 9
-MOST_DESIGNS = 500
-BINS = 8
-# Much is open if the widest plausible band is this many times the narrowest.
-MUCH = 1.25
-# A number is worth naming if it settles this share of the variance of the band's log width.
+LINE_POINTS = 9  # along each input, at which the band's width is judged; the width is smooth
+MOST_DESIGNS = 500  # are compared with the pool: enough for a 5% quantile
+BINS = 8  # of designs, sorted by an unpublished number, within which it counts as known
+# Advice is given if the widest plausible band is this many times the narrowest, or if rounded
+# values widen the band by this factor.
+NOTABLE_RATIO = 1.25
+# A number is worth naming if it explains this fraction of the variance of the band's log width.
 WORTHWHILE = 0.25
 
 
-def _informative(slopes: Floats) -> Floats:
-    return slopes[np.isfinite(slopes).all(axis=1) & slopes.any(axis=1)]
-
-
 def _gradient(problem: Problem, x: Floats) -> Floats:
-    """(points, p). Without an intercept, a prediction is relative to a typical subject."""
+    """The gradient (points, p) of the linear predictor in the parameters, at the inputs `x`.
+
+    Without a printed intercept, the prediction is relative to a typical subject.
+    """
     slopes = problem.nominal.gradient(x)[:, 1:]
     if problem.has_baseline:
         return slopes - problem.nominal.gradient(problem.input_space.typical)[:, 1:]
     return slopes
 
 
-def _slopes(problem: Problem) -> Floats:
-    """(places, p): the gradient of the curve along each input, and of steps between its levels."""
+def _judged_gradients(problem: Problem) -> Floats:
+    """The gradients (predictions, p) of all the predictions by which the band's width is judged.
+
+    Those are the curve along each input, the differences between an input's levels, and any lines
+    that the kind of fit adds. A gradient that is zero or not finite is left out.
+    """
     parts = []
     for axis, each in enumerate(problem.input_space.inputs):
-        parts.append(line := _gradient(problem, problem.input_space.line(axis, PLACES)))
+        parts.append(line := _gradient(problem, problem.input_space.line(axis, LINE_POINTS)))
         if each.levels.size:
-            first, second = np.triu_indices(min(len(line), PLACES), 1)
+            first, second = np.triu_indices(min(len(line), LINE_POINTS), 1)
             parts.append(line[second] - line[first])
-    parts += [_gradient(problem, x) for x in problem.reporting.further_lines(PLACES)]
-    return _informative(np.vstack(parts))
+    parts += [_gradient(problem, x) for x in problem.reporting.further_lines(LINE_POINTS)]
+    slopes = np.vstack(parts)
+    return slopes[np.isfinite(slopes).all(axis=1) & slopes.any(axis=1)]
 
 
-def _variances(slopes: Floats, roots: Floats) -> Floats:
-    return np.maximum(((slopes @ roots) ** 2).sum(axis=-1), 1e-300)
+def _prediction_variances(slopes: Floats, factors: Floats) -> Floats:
+    """The variance gᵀ R Rᵀ g of each prediction, for its gradient g and each covariance factor R.
+
+    `slopes` is (…, predictions, p), `factors` is (…, p, p), and the result is (…, predictions).
+    """
+    return np.maximum(((slopes @ factors) ** 2).sum(axis=-1), 1e-300)
 
 
-def log_band_widths(problem: Problem, roots: Floats) -> Floats:
-    """(…, places): the log standard error of the curve, for fits with these `roots` (…, p, p)."""
-    return np.log(_variances(_slopes(problem), roots)) / 2
+def log_band_widths(problem: Problem, factors: Floats) -> Floats:
+    """The log standard error of the judged predictions, under each covariance factor.
+
+    `factors` is (…, p, p), and the result is (…, predictions).
+    """
+    return np.log(_prediction_variances(_judged_gradients(problem), factors)) / 2
 
 
-def _band_range(problem: Problem, fits: DesignFits, pooled_root: Floats) -> tuple[float, float]:
-    """What holds the lost band over ours for nine designs in ten: along the inputs, between their
-    levels, and at the design's own points, where its fit is at its best."""
-    chosen, along = thinned(len(fits.x), MOST_DESIGNS), _slopes(problem)
+def _width_ratio_range(
+    problem: Problem, fits: DesignFits, pooled_factor: Floats
+) -> tuple[float, float]:
+    """The range of the lost fit's band width over the pool's, for nine designs in ten.
+
+    Each design gives its least and its greatest ratio: along the inputs, between their levels, and
+    at its own points, where its fit is at its best. `pooled_factor` is the pool's covariance
+    factor.
+    """
+    chosen, along = thinned(len(fits.x), MOST_DESIGNS), _judged_gradients(problem)
     x = fits.x[chosen]
     own = _gradient(problem, x.reshape(-1, x.shape[-1]))
     own = np.nan_to_num(own, posinf=0.0, neginf=0.0).reshape(*x.shape[:2], -1)
     slopes = np.hstack([own, np.broadcast_to(along, (len(x), *along.shape))])
     ratios = np.sqrt(
-        _variances(slopes, fits.covariance_factors[chosen]) / _variances(slopes, pooled_root)
+        _prediction_variances(slopes, fits.covariance_factors[chosen])
+        / _prediction_variances(slopes, pooled_factor)
     )
     ratios[~slopes.any(axis=-1)] = np.nan
     least, most = np.nanmin(ratios, axis=1), np.nanmax(ratios, axis=1)
@@ -73,46 +92,53 @@ def _band_range(problem: Problem, fits: DesignFits, pooled_root: Floats) -> tupl
     return float(np.quantile(least, level)), float(np.quantile(most, 0.95))
 
 
-def _root_of_sum(roots: Floats) -> Floats:
-    """R with R Rᵀ = Σ Rᵢ Rᵢᵀ, from `roots` (n, p, any)."""
-    return np.asarray(np.linalg.qr(np.concatenate(roots.mT), mode="r")).T
+def _factor_of_sum(factors: Floats) -> Floats:
+    """A covariance factor R of a sum of covariances: R Rᵀ = Σ Rᵢ Rᵢᵀ, for `factors` (n, p, any)."""
+    return np.asarray(np.linalg.qr(np.concatenate(factors.mT), mode="r")).T
 
 
-def _digits_wanted(problem: Problem, shares: Floats) -> dict[str, int]:
-    """The significant digits that would still a value's `shares` (p,) of the band's variance."""
+def _digits_wanted(problem: Problem, fractions: Floats) -> dict[str, int]:
+    """The significant digits that each coarsely rounded value needs, by its parameter's name.
+
+    `fractions` (p,) is what each value's rounding adds to the band's variance. A further digit
+    divides that by 100, and enough are asked for to bring it to a tenth or less.
+    """
     wanted = {}
-    for j in np.flatnonzero(shares > shares.max() / 10):
+    for j in np.flatnonzero(fractions > fractions.max() / 10):
         size = 1.0 if problem.transform.logarithmic[j] else abs(problem.nominal.theta[j])
         step = 2 * problem.summaries.value_roundings[j]
         typed = np.floor(np.log10(max(size, step) / step) + 1e-9) + 1
-        wanted[problem.parameters[j]] = int(typed + np.ceil(np.log10(10 * shares[j]) / 2))
+        wanted[problem.parameters[j]] = int(typed + np.ceil(np.log10(10 * fractions[j]) / 2))
     return wanted
 
 
-def _settled_share(widths: Floats, number: Floats) -> float:
-    """Of the variance of `widths` (designs, places), if `number` (designs,) were known."""
+def _explained_fraction(widths: Floats, number: Floats) -> float:
+    """The fraction of the variance of the band's log width that one unpublished number explains.
+
+    This is the correlation ratio η² of `widths` (designs, predictions), with the designs sorted
+    into bins by `number` (designs,).
+    """
     if np.ptp(number) <= 1e-9 * np.abs(number).max():
         return 0.0
     groups = np.array_split(widths[np.argsort(number)], BINS)
-    return float(
-        1 - np.mean([group.var(axis=0).sum() for group in groups]) / widths.var(axis=0).sum()
-    )
+    within = np.mean([group.var(axis=0).sum() for group in groups])
+    return float(1 - within / widths.var(axis=0).sum())
 
 
 def _usual_numbers(problem: Problem, fits: DesignFits) -> Iterator[tuple[str, Floats]]:
-    """What papers often print, and this study does not give."""
+    """Yield the numbers that papers often print and that the study may lack.
+
+    Each comes as the words that ask for it, and its value in each design.
+    """
     given = {(row.subject, row.name) for row in problem.summaries.rows}
     yield "the number of points (`points`)", fits.sample_sizes.astype(float)
-    for name, values in (("residual_sd", fits.residual_sds), ("r_squared", fits.r_squared)):
-        if (
-            ("fit", name) not in given
-            and name in problem.family.keys
-            and not problem.input_space.error_columns
-        ):
-            yield (
-                f"the fit's {'R²' if name == 'r_squared' else 'residual sd'} (`fit.{name}`)",
-                values,
-            )
+    for name, title, values in (
+        ("residual_sd", "residual sd", fits.residual_sds),
+        ("r_squared", "R²", fits.r_squared),
+    ):
+        is_usable = name in problem.family.keys and not problem.input_space.error_columns
+        if is_usable and ("fit", name) not in given:
+            yield f"the fit's {title} (`fit.{name}`)", values
     for each in problem.input_space.inputs:
         column = problem.input_space.names.index(each.variables[0])
         for name, values in (("mean", fits.input_means), ("sd", fits.input_sds)):
@@ -122,13 +148,16 @@ def _usual_numbers(problem: Problem, fits: DesignFits) -> Iterator[tuple[str, Fl
                 yield f"the {name} of {each.name} (`inputs.{each.name}.{name}`)", values[:, column]
     for j, name in enumerate(problem.parameters):
         has_bar = j in problem.summaries.maps().errors.quantities
-        yield (
-            f"{'another digit of the' if has_bar else 'a'} bar on {name}",
-            fits.covariances[:, j, j],
-        )
+        wanted = "another digit of the bar" if has_bar else "a bar"
+        yield f"{wanted} on {name}", fits.covariances[:, j, j]
 
 
 def _most_useful(problem: Problem, fits: DesignFits, widths: Floats) -> str | None:
+    """Name the unpublished number that would best determine the band's width, if there is one.
+
+    Missing descriptions of the inputs come first. Then comes the number that explains most of the
+    variance of the log `widths` (designs, predictions): a usual one, or else a correlation.
+    """
     is_split = any(getattr(row, "among_events", False) for row in problem.summaries.statistics)
     if not all(each.is_described for each in problem.input_space.inputs):
         return "the inputs' means and sds, or their counts (`inputs`)"
@@ -143,46 +172,55 @@ def _most_useful(problem: Problem, fits: DesignFits, widths: Floats) -> str | No
         for i, j in combinations(range(len(names)), 2)
     )
     for candidates in (_usual_numbers(problem, fits), rare):
-        shares = {name: _settled_share(widths, number) for name, number in candidates}
-        if max(shares.values(), default=0.0) > WORTHWHILE:
-            return max(shares, key=shares.__getitem__)
+        fractions = {name: _explained_fraction(widths, number) for name, number in candidates}
+        if max(fractions.values(), default=0.0) > WORTHWHILE:
+            return max(fractions, key=fractions.__getitem__)
     return "the inputs' values (`values`)" if problem.input_space.free.any() else None
 
 
 def band_uncertainty(
     problem: Problem, fits: DesignFits, values: Floats, doubt: float
 ) -> BandUncertainty:
-    """How far the published numbers pin the band down.
+    """Say how far the lost fit's band may differ from the pool's, and what would settle it.
 
-    `values` (sets, p) holds the data sets' fitted values. The stated range grows by the factor
-    `doubt` at each end, for bars that are unlike those of ordinary designs.
+    The pool's covariance is taken as the mean of the designs' covariances, plus the covariance of
+    the fitted values where those vary within their rounding.
+
+    Args:
+        problem: The prepared experiment.
+        fits: The designs of all chains.
+        values: The data sets' fitted values (sets, p).
+        doubt: The factor by which the stated range grows at each end, for bars that are unlike
+            those of ordinary designs.
     """
-    slopes = _slopes(problem)
+    slopes = _judged_gradients(problem)
     is_rounded = problem.errors is not None and not problem.summaries.are_of_posterior
-    offsets = is_rounded * (values - values.mean(axis=0)) / np.sqrt(len(values))
-    of_fits = _root_of_sum(fits.covariance_factors) / np.sqrt(len(fits.covariance_factors))
-    pooled = _root_of_sum(np.hstack([of_fits, offsets.T])[None])
-    variances, ours = _variances(slopes, fits.covariance_factors), _variances(slopes, pooled)
-    widening = float(np.sqrt(ours / variances.mean(axis=0)).max())
-    low, high = _band_range(problem, fits, pooled)
-    log_spread = np.ptp(np.quantile(np.log(variances) / 2, (0.05, 0.95), axis=0), axis=0).max()
+    centred = values - values.mean(axis=0) if is_rounded else np.zeros_like(values)
+    offsets = centred / np.sqrt(len(values))
+    of_fits = _factor_of_sum(fits.covariance_factors) / np.sqrt(len(fits.covariance_factors))
+    pooled = _factor_of_sum(np.hstack([of_fits, offsets.T])[None])
+    variances = _prediction_variances(slopes, fits.covariance_factors)
+    mean_variances, log_widths = variances.mean(axis=0), np.log(variances) / 2
+    widening = float(np.sqrt(_prediction_variances(slopes, pooled) / mean_variances).max())
+    low, high = _width_ratio_range(problem, fits, pooled)
+    log_spread = np.ptp(np.quantile(log_widths, (0.05, 0.95), axis=0), axis=0).max()
 
-    shares = (slopes**2 * (offsets**2).sum(axis=0) / variances.mean(axis=0)[:, None]).max(axis=0)
-    digits_wanted = _digits_wanted(problem, shares) if widening > MUCH else {}
+    # The most that each value's rounding adds to the band's variance, as a fraction of it.
+    fractions = (slopes**2 * (offsets**2).sum(axis=0) / mean_variances[:, None]).max(axis=0)
+    digits_wanted = _digits_wanted(problem, fractions) if widening > NOTABLE_RATIO else {}
     most_useful = None
-    if widening > max(MUCH, np.exp(log_spread / 2)):
-        most_useful = f"another digit of the value of {problem.parameters[shares.argmax()]}"
-    elif log_spread > np.log(MUCH) and len(variances) > 4 * BINS:
-        most_useful = _most_useful(problem, fits, np.log(variances) / 2)
+    if widening > max(NOTABLE_RATIO, np.exp(log_spread / 2)):
+        most_useful = f"another digit of the value of {problem.parameters[fractions.argmax()]}"
+    elif log_spread > np.log(NOTABLE_RATIO) and len(variances) > 4 * BINS:
+        most_useful = _most_useful(problem, fits, log_widths)
     least, median, most = np.quantile(fits.residual_sds, (0.05, 0.5, 0.95))
     noise = ResidualSdRange(low=least, median=median, high=most)
+    has_residual_sd = problem.family.fits_noise and not problem.input_space.error_columns
     return BandUncertainty(
         band_width=BandWidthRange(low=low / doubt, high=high * doubt),
         widening_by_doubt=doubt,
         widening_by_rounding=widening,
         digits_wanted=digits_wanted,
-        residual_sd=noise
-        if problem.family.fits_noise and not problem.input_space.error_columns
-        else None,
+        residual_sd=noise if has_residual_sd else None,
         most_useful=most_useful,
     )

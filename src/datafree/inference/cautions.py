@@ -1,4 +1,7 @@
-"""What else shaped the answer: a bound, heavy tails, or a model that is undefined in places."""
+"""Notes on what else shaped the posterior: a bound, heavy tails, or an undefined model.
+
+A function that returns a list gives one note for the result, or none.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,51 +13,66 @@ from datafree.inference.problem import Problem
 from datafree.inference.sampler import PosteriorDraws, WeightedDraws
 from datafree.support.arrays import Flags, Floats
 
-# A bound matters if the outer fifth of the way to it holds this share of the variance, or if this
-# share of the posterior lies within a quarter of a standard deviation of it.
+# A bound matters if the outer fifth of the way to it holds this fraction of the variance.
 OUTER_VARIANCE = 0.02
-PRESSING = 0.005
+# So does this much of the posterior within a quarter of an sd of it, or where the model is NaN.
+NOTABLE_PROBABILITY = 0.005
 USERS_BOUND = "its `bounds`"
 
 
-class Bounds(NamedTuple):
+class BoundEffects(NamedTuple):
+    """How the parameters' bounds shaped the posterior: notes, and which sds to withhold."""
+
     notes: list[str]
-    sets_the_sd: Flags  # (p,): whether a parameter's sd comes from a box of ours, or from few draws
+    sets_the_sd: Flags  # (p,): whether the prior's box or a few far draws decide a parameter's sd
 
 
-def shaping_bounds(problem: Problem, pooled: WeightedDraws, least_freedom: int) -> Bounds:
+def shaping_bounds(problem: Problem, pooled: WeightedDraws, least_freedom: int) -> BoundEffects:
+    """Find the bounds that shaped the posterior, and the parameters whose sd is not determined.
+
+    An sd is not determined if the prior's box sets it, as opposed to the user's `bounds`. Nor is it
+    where the box cuts nothing, and the draws beyond it hold a notable part of the variance.
+
+    Args:
+        problem: The prepared experiment.
+        pooled: The pool.
+        least_freedom: The fewest residual degrees of freedom of any data set.
+    """
     box, data_posterior, notes = problem.box, problem.data_posterior, []
-    is_ours = np.array(box.causes) != USERS_BOUND
+    is_automatic = np.array(box.causes) != USERS_BOUND
     # Student's t has no variance with two degrees of freedom.
-    sets_the_sd = is_ours.any(axis=1) & (least_freedom <= 2)
+    sets_the_sd = is_automatic.any(axis=1) & (least_freedom <= 2)
     for j, name in enumerate(problem.parameters):
         mean = pooled.weights @ pooled.theta[j]
         offsets = pooled.theta[j] - mean
         variances = pooled.weights * offsets**2
         for side, bound in enumerate((box.low[j], box.high[j])):
-            outer = variances[offsets / (bound - mean) > 0.8].sum() / variances.sum()
-            if (
-                bound != (data_posterior.low, data_posterior.high)[side][j]
-            ):  # Nothing cuts the posterior there.
-                beyond = (pooled.theta[j] - bound) * (2 * side - 1) > 0
+            cuts_posterior = bound == (data_posterior.low, data_posterior.high)[side][j]
+            if not cuts_posterior:
+                beyond = pooled.theta[j] > bound if side else pooled.theta[j] < bound
                 sets_the_sd[j] |= variances[beyond].sum() > OUTER_VARIANCE * variances.sum()
                 continue
+            outer = variances[offsets / (bound - mean) > 0.8].sum() / variances.sum()
             near = np.abs(pooled.theta[j] - bound) < 0.25 * np.sqrt(variances.sum())
-            if outer > OUTER_VARIANCE or pooled.weights[near].sum() > PRESSING:
+            if outer > OUTER_VARIANCE or pooled.weights[near].sum() > NOTABLE_PROBABILITY:
                 shown = np.exp(bound) if problem.transform.logarithmic[j] else bound
                 notes.append(
                     f"The {('lower', 'upper')[side]} bound on {name}, {shown:.4g}, set by"
                     f" {box.causes[j][side]}, shaped the answer."
                 )
-                sets_the_sd[j] |= is_ours[j, side]
-    return Bounds(notes, sets_the_sd)
+                sets_the_sd[j] |= is_automatic[j, side]
+    return BoundEffects(notes, sets_the_sd)
 
 
-def loose_spreads(problem: Problem, pooled: Floats) -> list[str]:
-    """Published sds that each data set meets, but the pool's own samples do not."""
+def missed_sds(problem: Problem, pool_summaries: Floats) -> list[str]:
+    """Note the published sd that the pool's own samples miss most, if any is beyond its limit.
+
+    `pool_summaries` (summaries,) has the pool's value of each summary. The pool can miss an sd that
+    each of its data sets reproduces.
+    """
     misses = {
         row.subject: own / row.published - 1
-        for row, own in zip(problem.summaries.rows, pooled, strict=True)
+        for row, own in zip(problem.summaries.rows, pool_summaries, strict=True)
         if isinstance(row, Sd)
         and abs(own - row.published) > POSTERIOR_LIMIT * row.published + row.rounding
     }
@@ -68,7 +86,10 @@ def loose_spreads(problem: Problem, pooled: Floats) -> list[str]:
 
 
 def shifted_means(problem: Problem, pooled: WeightedDraws, covariance: Floats) -> list[str]:
-    """Fitted values that the posterior, weighted by volume, leaves by over a standard error."""
+    """Note the parameters whose posterior mean is over a standard error from the fitted value.
+
+    The standard errors are those of `covariance` (p, p), the fit's mean over the designs.
+    """
     shifts = {
         row.subject: abs(pooled.weights @ pooled.theta[row.quantity] - row.published)
         / np.sqrt(covariance[row.quantity, row.quantity])
@@ -85,16 +106,16 @@ def shifted_means(problem: Problem, pooled: WeightedDraws, covariance: Floats) -
     ]
 
 
-def undefined_places(
+def undefined_region(
     problem: Problem, posteriors: Sequence[PosteriorDraws], pooled: WeightedDraws
 ) -> list[str]:
-    """Where the model is NaN, which cuts the posterior."""
-    share = np.mean([each.undefined_fractions.mean() for each in posteriors])
-    if share < PRESSING:
+    """Note where the model is NaN, if that cuts off a notable part of the posterior."""
+    fraction = np.mean([each.undefined_fractions.mean() for each in posteriors])
+    if fraction < NOTABLE_PROBABILITY:
         return []
     undefined = problem.natural(np.hstack([each.undefined for each in posteriors]))
     kept = problem.natural(pooled.theta)
-    # The parameter and side on which the posterior's draws best keep clear of those places.
+    # The parameter and side on which the posterior's draws best keep clear of the undefined ones.
     low, high = np.quantile(kept, (0.001, 0.999), axis=1)[:, :, None]
     clear = np.array([(undefined < low).mean(axis=1), (undefined > high).mean(axis=1)])
     side, j = np.unravel_index(clear.argmax(), clear.shape)
@@ -105,12 +126,13 @@ def undefined_places(
         at = zip(problem.parameters, undefined[:, 0], strict=True)
         where = "as at " + ", ".join(f"{name} = {value:.4g}" for name, value in at)
     return [
-        f"The model has no valid value over about {share:.1%} of the posterior, {where}. The"
+        f"The model has no valid value over about {fraction:.1%} of the posterior, {where}. The"
         " posterior was cut there; if that is a physical limit, say so with `bounds`."
     ]
 
 
 def imputed_as_measured(problem: Problem, rule: str) -> list[str]:
+    """Note that the logarithmic pool is too narrow, if it was used with only surviving points."""
     if rule != "logarithmic" or problem.summaries.rows:
         return []
     return [

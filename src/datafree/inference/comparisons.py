@@ -1,4 +1,4 @@
-"""What the pool is shown against: independence, an even design, other counts and rules."""
+"""What the pool is compared with: independence, an even design, other sample sizes and rules."""
 
 from collections.abc import Sequence
 
@@ -21,51 +21,63 @@ from datafree.posterior.single import (
 from datafree.support.arrays import Floats
 from datafree.support.moments import correlation
 
-BAND_POINTS = 41
-BAND_DRAWS = 4000
-# The rule that was not asked for is shown from so many draws.
+BAND_POINTS = 41  # along each input: enough to draw a smooth curve
+BAND_DRAWS = 4000  # The model is evaluated for each, and 200 lie beyond each edge of the band.
+# The pooling rule that was not asked for is only compared, and so gets few draws.
 COMPARISON_DRAWS = 1000
 
 
 def fit_correlation(covariances: Floats) -> FitCorrelation:
-    """Of the mean covariance, with each entry's 5% to 95% range over the designs."""
+    """The lost fit's correlation matrix, with each entry's 5% to 95% range over the designs.
+
+    The central value is the correlation of the mean of `covariances` (designs, p, p).
+    """
     low, high = np.quantile(correlation(covariances), (0.05, 0.95), axis=0)
     return FitCorrelation(mean=correlation(covariances.mean(axis=0)), low=low, high=high)
 
 
 def fit_covariance(problem: Problem, covariances: Floats) -> Floats:
-    """The mean over the designs, in the parameters' own units: to first order for a logarithm."""
+    """The lost fit's covariance, as the mean over the designs, in the parameters' own units.
+
+    For a parameter that is sampled as its logarithm, this holds to first order.
+    """
     values = problem.natural(problem.nominal.theta)
     slopes = np.where(problem.transform.logarithmic, values, 1.0)
     return np.outer(slopes, slopes) * np.mean(covariances, axis=0)
 
 
 def even_design_correlation(problem: Problem, points: int) -> Floats:
-    """What evenly spaced inputs give, with no sampling and no regard to the published bars."""
+    """The fit's correlation matrix for evenly spaced inputs, whatever the published bars are."""
     rows = problem.nominal.rows(problem.input_space.even(points))
-    root = np.linalg.pinv(rows / np.maximum(np.linalg.norm(rows, axis=0), 1e-300))
+    factor = np.linalg.pinv(rows / np.maximum(np.linalg.norm(rows, axis=0), 1e-300))
     with np.errstate(invalid="ignore"):
-        return correlation(root @ root.T)
+        return correlation(factor @ factor.T)
 
 
-def _band(problem: Problem, x: Floats, draws: Floats) -> Quantiles:
-    outputs = (
-        problem.model.values(x, draws[: problem.data_posterior.p])
-        + problem.has_baseline * draws[-1]
-    )
+def _band_quantiles(problem: Problem, x: Floats, draws: Floats) -> Quantiles:
+    """The 5%, 50% and 95% quantiles of the predicted mean outcome at each row of inputs `x`.
+
+    `draws` is (coordinates, draws). A draw is ignored where the model is NaN.
+    """
+    baseline = draws[-1] if problem.has_baseline else 0.0
+    outputs = problem.model.values(x, draws[: problem.data_posterior.p]) + baseline
     outputs = np.sort(problem.family.mean(outputs), axis=1)  # NaN comes last.
-    places = np.outer(np.maximum((~np.isnan(outputs)).sum(axis=1) - 1, 0), INTERVAL_LEVELS)
-    table = np.take_along_axis(outputs, places.round().astype(int), axis=1).T
+    ranks = np.outer(np.maximum((~np.isnan(outputs)).sum(axis=1) - 1, 0), INTERVAL_LEVELS)
+    table = np.take_along_axis(outputs, ranks.round().astype(int), axis=1).T
     return by_level(problem.nominal.noise.observable(table))
 
 
 def prediction_bands(
     problem: Problem, theta: Floats, baseline: Baseline | None, rng: np.random.Generator
 ) -> list[PredictionBand]:
-    """Along each input, from shuffled draws (coordinates, draws), paired and unpaired."""
+    """Compute the band along each input, with the parameters' correlations and without them.
+
+    `theta` (coordinates, draws) holds the pool's draws in random order. For the independent band,
+    each coordinate is shuffled on its own, which keeps its marginal distribution.
+    """
     joint, input_space, bands = theta[:, :BAND_DRAWS], problem.input_space, []
     independent = rng.permuted(joint, axis=1)
-    if baseline:  # It is no printed parameter, so it still follows them.
+    if baseline:  # The baseline is no printed parameter, so it still follows those that are.
         independent[-1] = baseline.given(problem.natural(independent).T)
     for axis, each in enumerate(input_space.inputs):
         if each.high > each.low and all(other.is_described for other in input_space.inputs):
@@ -86,8 +98,8 @@ def prediction_bands(
                     if name not in each.variables
                 },
                 variables=each.variables,
-                joint=_band(problem, x, joint),
-                independent=_band(problem, x, independent),
+                joint=_band_quantiles(problem, x, joint),
+                independent=_band_quantiles(problem, x, independent),
             )
             if isinstance(each, Categories):
                 band.categories = each.labels
@@ -95,7 +107,8 @@ def prediction_bands(
     return bands
 
 
-def _brief(problem: Problem, theta: Floats, weights: Floats) -> Alternative:
+def _moments(problem: Problem, theta: Floats, weights: Floats) -> Alternative:
+    """The parameters' means, sds and correlations, from weighted draws of their coordinates."""
     values = problem.natural(theta)
     covariance = np.atleast_2d(np.cov(values, aweights=weights, ddof=0))
     mean, sd = np.average(values, axis=1, weights=weights), np.sqrt(np.diag(covariance))
@@ -105,21 +118,27 @@ def _brief(problem: Problem, theta: Floats, weights: Floats) -> Alternative:
 def sensitivity(
     problem: Problem, chains: Sequence[Chain], pooled: WeightedDraws, rule: str
 ) -> Sensitivity:
-    """The answer at each count alone, and by each pooling rule."""
-    by_count = []
-    for count, counts, _ in problem.size_prior.strata(0.0):
-        own = (counts[0] <= pooled.sample_sizes) & (pooled.sample_sizes <= counts[-1])
+    """Show how the posterior's moments depend on the sample size and on the pooling rule.
+
+    Each stratum of the sample size is described by its own draws of `pooled`, which `rule` made.
+    For a known sample size, the sds are also scaled to half and to twice that size.
+    """
+    by_size = []
+    for typical, sizes, _ in problem.size_prior.strata(0.0):
+        own = (sizes[0] <= pooled.sample_sizes) & (pooled.sample_sizes <= sizes[-1])
         if own.sum() > 10:
-            points = count or data_sets(chains)[0].points[0]
-            brief = _brief(problem, pooled.theta[:, own], pooled.weights[own])
-            by_count.append(AtCount(points=points, weight=pooled.weights[own].sum(), **dict(brief)))
-    whole = _brief(problem, pooled.theta, pooled.weights)
-    for count, spread in problem.spreads.items():
-        scaled = AtCount(points=count, weight=0.0, **dict(whole))
+            points = typical or data_sets(chains)[0].points[0]
+            moments = _moments(problem, pooled.theta[:, own], pooled.weights[own])
+            by_size.append(
+                AtCount(points=points, weight=pooled.weights[own].sum(), **dict(moments))
+            )
+    whole = _moments(problem, pooled.theta, pooled.weights)
+    for size, spread in problem.spreads.items():
+        scaled = AtCount(points=size, weight=0.0, **dict(whole))
         scaled.sd = spread * whole.sd
-        by_count.append(scaled)
+        by_size.append(scaled)
     by_rule = {}
     for name in RULES:
         other = pooled if name == rule else pool(problem, chains, name, COMPARISON_DRAWS)
-        by_rule[name] = _brief(problem, other.theta, other.weights) if other.is_resolved else None
-    return Sensitivity(points=sorted(by_count, key=lambda entry: entry.points), pooling=by_rule)
+        by_rule[name] = _moments(problem, other.theta, other.weights) if other.is_resolved else None
+    return Sensitivity(points=sorted(by_size, key=lambda entry: entry.points), pooling=by_rule)

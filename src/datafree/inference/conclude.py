@@ -1,4 +1,4 @@
-"""The last stage: run on if need be, judge, pool, and give the posterior and its samples."""
+"""The last stage: judge the chains, run them again if need be, pool them and build the result."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -38,13 +38,18 @@ from datafree.support.parallel import in_threads, one_blas_thread
 from datafree.support.provenance import provenance
 from datafree.support.randomness import stream
 
-SAMPLES, NOISE_DRAWS = 20_000, 4000
+SAMPLES = 20_000  # the rows of `samples.csv`
+# These keep `posterior.json` small: the draws of the noise, the data sets that it holds for the
+# figures, and the points of each.
+NOISE_DRAWS = 4000
 SHOWN_SETS, SHOWN_POINTS = 6, 500
 # Long tails alone can put the samples' spread this much further off than the data sets'.
 POOL_ALLOWANCE = 0.2
 
 
 class StudyResult(NamedTuple):
+    """A study's posterior and samples, with the traces, data sets and designs behind them."""
+
     posterior: Posterior
     samples: Floats | None  # (samples, p), unless the verdict withholds them
     traces: dict[str, Floats] = {}  # noqa: RUF012  # by name, (chains, draws): what R-hat is of
@@ -54,15 +59,17 @@ class StudyResult(NamedTuple):
 
 
 class JudgedChains(NamedTuple):
+    """An experiment's final chains, with the verdict on them."""
+
     chains: Sequence[Chain]
     judgement: Judgement
-    effort: int
+    effort: int  # the factor on the usual work with which they were run
 
 
 def settle(
     problem: Problem, chains: Sequence[Chain], seed: int, steps: int, cores: int = 1
 ) -> JudgedChains:
-    """Judge the chains, and run them with more effort for as long as that may help."""
+    """Judge the chains, and run them again with more effort for as long as that may help."""
     settled = JudgedChains(chains, judge(problem, chains, steps), 1)
     for effort in EFFORTS:
         if effort > settled.judgement.worthwhile_effort:
@@ -76,10 +83,15 @@ def settle(
     return settled
 
 
-def _summaries(
-    problem: Problem, judgement: Judgement, of_pool: Floats | None
+def _summary_checks(
+    problem: Problem, judgement: Judgement, pool_summaries: Floats | None
 ) -> list[SummaryCheck]:
-    rows, numbers, conflicts = problem.summaries.rows, judgement.reproduced, judgement.conflicts
+    """Set each published summary beside what the sampled data sets give for it.
+
+    With `pool_summaries`, the pool's own value of each summary, a check also gets that value and
+    the data sets' 5% to 95% range.
+    """
+    rows, reproduced, conflicts = problem.summaries.rows, judgement.reproduced, judgement.conflicts
     checks = [
         SummaryCheck(
             of=row.subject,
@@ -90,19 +102,20 @@ def _summaries(
         )
         for row in rows
     ]
-    if numbers is None or conflicts is None or not rows:
+    if reproduced is None or conflicts is None or not rows:
         return checks
-    means = numbers.achieved.mean(axis=0)
-    lows, highs = np.quantile(numbers.achieved, (0.05, 0.95), axis=0)
+    means = reproduced.achieved.mean(axis=0)
+    lows, highs = np.quantile(reproduced.achieved, (0.05, 0.95), axis=0)
     for k, (check, row) in enumerate(zip(checks, rows, strict=True)):
         check.achieved, check.agrees = row.printed(means[k]), not conflicts[k]
-        if of_pool is not None:
+        if pool_summaries is not None:
             check.low, check.high = row.printed(lows[k]), row.printed(highs[k])
-            check.pooled = row.printed(of_pool[k])
+            check.pooled = row.printed(pool_summaries[k])
     return checks
 
 
 def _diagnostics(problem: Problem, settled: JudgedChains) -> Diagnostics:
+    """Gather the result's diagnostics: the chains' mixing, and how the sampler had to adapt."""
     mixing, parts = settled.judgement.mixing, solved_parts(settled.chains)
     records = [chain.record for chain in settled.chains]
     return Diagnostics(
@@ -129,8 +142,11 @@ def _diagnostics(problem: Problem, settled: JudgedChains) -> Diagnostics:
     )
 
 
-def _of_pool(problem: Problem, theta: Floats) -> Floats:
-    """The pool's own value of each summary that is a statistic of a posterior; NaN for others."""
+def _summaries_of_pool(problem: Problem, theta: Floats) -> Floats:
+    """Compute each summary that describes a posterior from the pool's draws `theta` (p, draws).
+
+    Any other summary, such as a fit's standard error or a conditional sd, gets NaN.
+    """
     result = np.full(len(problem.summaries.rows), np.nan)
     if problem.errors is not None and problem.summaries.are_of_posterior:
         values = problem.nominal.quantities.values(theta)
@@ -140,12 +156,15 @@ def _of_pool(problem: Problem, theta: Floats) -> Floats:
     return result
 
 
-def _pool_strays(problem: Problem, of_pool: Floats) -> bool:
-    """Whether the samples contradict the quadrature by which the data sets were chosen."""
+def _pool_misses_summaries(problem: Problem, pool_summaries: Floats) -> bool:
+    """Whether the pool's draws miss the published summaries of a posterior by too much.
+
+    The data sets were chosen by a quadrature of their posteriors, so a miss shows that it failed.
+    """
     summaries = problem.summaries
-    if problem.errors is None or not problem.sampler.must_mix or np.isnan(of_pool).all():
+    if problem.errors is None or not problem.sampler.must_mix or np.isnan(pool_summaries).all():
         return False
-    values = np.where(np.isnan(of_pool), summaries.published, of_pool)[None]
+    values = np.where(np.isnan(pool_summaries), summaries.published, pool_summaries)[None]
     # Rounded values widen the pool beyond its data sets.
     maps = summaries.maps()
     rounding = np.max(
@@ -157,21 +176,27 @@ def _pool_strays(problem: Problem, of_pool: Floats) -> bool:
 
 
 def _set_moments(
-    posterior: Posterior, problem: Problem, pooled: WeightedDraws, boxed: Flags
+    posterior: Posterior, problem: Problem, pooled: WeightedDraws, undetermined: Flags
 ) -> None:
-    own = (
-        row.level for row in problem.summaries.estimates if row.quantity < problem.data_posterior.p
-    )
-    levels = sorted({*LEVELS, *(float(f"{level:g}") for level in own)})
+    """Set the result's means, sds, quantiles and correlations from the pool.
+
+    The quantiles include each level that was published. A parameter that is flagged in
+    `undetermined` (p,) has its sd withheld, and gets the correlations of its normal scores.
+    """
+    rows = [row for row in problem.summaries.estimates if row.quantity < problem.data_posterior.p]
+    levels = sorted({*LEVELS, *(float(f"{row.level:g}") for row in rows)})
     posterior.set_moments(problem.natural(pooled.theta), pooled.weights, levels)
-    posterior.withhold_sd(boxed)
-    if boxed.any():  # A few far draws would decide these parameters' correlations.
-        scores = [normal_scores(row) for row in pooled.theta[: len(boxed)]]
+    posterior.withhold_sd(undetermined)
+    if undetermined.any():  # A few far draws would decide these parameters' correlations.
+        scores = [normal_scores(row) for row in pooled.theta[: len(undetermined)]]
         of_ranks = describe(np.array(scores), pooled.weights)["correlation"]
-        posterior.correlation = np.where(boxed | boxed[:, None], of_ranks, posterior.correlation)
+        posterior.correlation = np.where(
+            undetermined | undetermined[:, None], of_ranks, posterior.correlation
+        )
 
 
-def _noise(problem: Problem, pooled: WeightedDraws) -> NoisePosterior:
+def _noise_posterior(problem: Problem, pooled: WeightedDraws) -> NoisePosterior:
+    """Summarise the pool's posterior of the noise's parameters, such as σ."""
     noise = problem.nominal.noise
     sigmas = noise.parameters(pooled.noise, problem.data_posterior.noise_fractions(pooled.theta))
     moments = describe(np.array(list(sigmas.values())), pooled.weights)
@@ -185,19 +210,21 @@ def _noise(problem: Problem, pooled: WeightedDraws) -> NoisePosterior:
 
 
 def _noise_draws(problem: Problem, pooled: WeightedDraws, chosen: Ints) -> NoiseDraws:
-    noise, shares = (
-        problem.nominal.noise,
-        problem.data_posterior.noise_fractions(pooled.theta[:, chosen]),
-    )
+    """The draws of ln σ and of the noise fraction that go with the `chosen` draws of the pool."""
+    noise = problem.nominal.noise
+    fractions = problem.data_posterior.noise_fractions(pooled.theta[:, chosen])
     return NoiseDraws(
         nuisance=np.log(pooled.noise[chosen]).round(4),
-        shares=shares if noise.infers_fraction else np.full(1, noise.fraction),
+        shares=fractions if noise.infers_fraction else np.full(1, noise.fraction),
         level=noise.level,
     )
 
 
 def _baseline(samples: Floats, baselines: Floats) -> Baseline:
-    """The regression of `baselines` (draws,) on `samples` (p, draws)."""
+    """Regress the draws of the unprinted intercept on those of the parameters, by least squares.
+
+    `samples` is (p, draws), and `baselines` is (draws,).
+    """
     means, sds = samples.mean(axis=1), samples.std(axis=1)
     slopes = np.linalg.lstsq((samples.T - means) / sds, baselines - baselines.mean())[0] / sds
     rest = baselines - slopes @ samples
@@ -205,6 +232,7 @@ def _baseline(samples: Floats, baselines: Floats) -> Baseline:
 
 
 def _shown_sets(problem: Problem, sets: SolvedDataSets) -> ShownDataSets:
+    """Pick a few of a chain's data sets for the figures, and thin their points."""
     shown = [sets.data(index) for index in thinned(len(sets.sample_sizes), SHOWN_SETS)]
     kept = [thinned(len(data.y), SHOWN_POINTS) for data in shown]
     pairs = list(zip(shown, kept, strict=True))
@@ -212,7 +240,8 @@ def _shown_sets(problem: Problem, sets: SolvedDataSets) -> ShownDataSets:
     return ShownDataSets(x=[data.x[own] for data, own in pairs], y=y)
 
 
-def _set_titles(posterior: Posterior, settings: dict[str, Any]) -> None:
+def _set_labels(posterior: Posterior, settings: dict[str, Any]) -> None:
+    """Copy the labels of the inputs and of the output from the study as written to the result."""
     entries = (settings.get("inputs") or {}).items()
     if labels := {
         name: str(entry["label"])
@@ -224,9 +253,13 @@ def _set_titles(posterior: Posterior, settings: dict[str, Any]) -> None:
         posterior.output = str(output)
 
 
-def _set_what_is_open(
+def _set_band_uncertainty(
     posterior: Posterior, problem: Problem, fits: DesignFits, values: Floats
 ) -> None:
+    """Set how well the band's width is determined, and whether and why the bars are unusual.
+
+    `values` (sets, p) holds the data sets' fitted values.
+    """
     predictive_check = problem.sampler.predictive_check()
     posterior.open = band_uncertainty(problem, fits, values, predictive_check.widening)
     posterior.unusual = predictive_check.is_unusual
@@ -238,6 +271,10 @@ def _set_what_is_open(
 
 
 def _least_freedom(problem: Problem, chains: Sequence[Chain]) -> int:
+    """The fewest residual degrees of freedom of any data set; `COUNTLESS` if no σ is fitted.
+
+    Where the lost points are imputed, only the surviving ones count.
+    """
     if not problem.family.fits_noise:
         return COUNTLESS
     fewest = min(
@@ -251,10 +288,22 @@ def _least_freedom(problem: Problem, chains: Sequence[Chain]) -> int:
 def summarise(
     posterior: Posterior, problem: Problem, settled: JudgedChains, rule: str, seed: int
 ) -> StudyResult:
-    """Pool the judged chains by `rule`, and add to `posterior` all that its verdict allows."""
+    """Pool the judged chains, and add to the result all that its verdict allows.
+
+    A consistent verdict still becomes unconverged if the pool has too few effective draws, or if
+    its draws miss the published summaries.
+
+    Args:
+        posterior: The result so far, with its verdict. It is filled in place.
+        problem: The prepared experiment.
+        settled: Its chains, and the judgement of them.
+        rule: The pooling rule.
+        seed: The study's seed, for resampling the pool.
+    """
     chains, judgement = settled.chains, settled.judgement
 
     def finished(samples: Floats | None = None, reason: str | None = None) -> StudyResult:
+        """Wrap up the result. A `reason` turns its verdict to unconverged."""
         if reason:
             posterior.verdict, posterior.reasons = "unconverged", [reason]
         fits = None if samples is None else joined([chain.fits for chain in chains])
@@ -270,8 +319,8 @@ def summarise(
     chosen = rng.permutation(resample(pooled.weights, SAMPLES, rng))
     draws = pooled.theta[:, chosen]
     theta = draws[: problem.data_posterior.p]
-    of_pool = _of_pool(problem, theta)
-    if _pool_strays(problem, of_pool):
+    pool_summaries = _summaries_of_pool(problem, theta)
+    if _pool_misses_summaries(problem, pool_summaries):
         return finished(
             reason="The posterior is too far from a curved ellipse for its summaries to be computed"
             " reliably. Write the model in the logarithm of a parameter that is uncertain by a"
@@ -279,22 +328,23 @@ def summarise(
         )
 
     parts, fits = solved_parts(chains), joined([chain.fits for chain in chains])
+    mean_covariance = fits.covariances.mean(axis=0)
     bounds = cautions.shaping_bounds(problem, pooled, _least_freedom(problem, chains))
     posterior.diagnostics.bounds = bounds.notes
     posterior.notes += [
         *bounds.notes,
-        *cautions.undefined_places(problem, [p for _, p in parts], pooled),
-        *cautions.shifted_means(problem, pooled, fits.covariances.mean(axis=0)),
-        *cautions.loose_spreads(problem, of_pool),
+        *cautions.undefined_region(problem, [each for _, each in parts], pooled),
+        *cautions.shifted_means(problem, pooled, mean_covariance),
+        *cautions.missed_sds(problem, pool_summaries),
         *cautions.imputed_as_measured(problem, rule),
     ]
     _set_moments(posterior, problem, pooled, bounds.sets_the_sd)
     if not problem.input_space.error_columns:
         posterior.noise_draws = _noise_draws(problem, pooled, chosen[:NOISE_DRAWS])
         if problem.family.fits_noise:
-            posterior.noise = _noise(problem, pooled)
-    posterior.summaries = _summaries(problem, judgement, of_pool)
-    _set_what_is_open(posterior, problem, fits, np.vstack([sets.values for sets, _ in parts]))
+            posterior.noise = _noise_posterior(problem, pooled)
+    posterior.summaries = _summary_checks(problem, judgement, pool_summaries)
+    _set_band_uncertainty(posterior, problem, fits, np.vstack([sets.values for sets, _ in parts]))
     posterior.fit_correlation = comparisons.fit_correlation(fits.covariances)
     posterior.fit_covariance = comparisons.fit_covariance(problem, fits.covariances)
     posterior.inputs = problem.input_space.names
@@ -307,8 +357,9 @@ def summarise(
         posterior.sensitivity = comparisons.sensitivity(problem, chains, pooled, rule)
         posterior.published_points = problem.shown
         posterior.data_sets = _shown_sets(problem, sets[0])
-    fit = PooledFit(pooled, theta, fits.covariances.mean(axis=0))
-    problem.reporting.add_to_result(posterior, problem, fit, rng)
+    problem.reporting.add_to_result(
+        posterior, problem, PooledFit(pooled, theta, mean_covariance), rng
+    )
     samples = problem.natural(theta).T
     posterior.normal_form = normal_form(posterior, samples, problem.transform.logarithmic)
     return finished(samples)
@@ -318,7 +369,15 @@ def summarise(
 def conclude(
     problem: Problem, chains: Sequence[Chain], settings: dict[str, Any], cores: int = 1
 ) -> StudyResult:
-    """Judge and pool an experiment's chains. `settings` is the study as written, with defaults."""
+    """Turn an experiment's chains into its result: the verdict, the posterior and its samples.
+
+    Args:
+        problem: The prepared experiment.
+        chains: Its chains at the usual effort.
+        settings: The study as written, with its `seed`, `steps` and `pooling` filled in. It goes
+            into the result file's provenance.
+        cores: How many threads may run the chains again.
+    """
     settled = settle(problem, chains, settings["seed"], settings["steps"], cores)
     judgement = settled.judgement
     posterior = Posterior(
@@ -329,10 +388,10 @@ def conclude(
         notes=problem.notes,
         parameters=problem.parameters,
         experiment=ExperimentDescription(**problem.description),
-        summaries=_summaries(problem, judgement, None),
+        summaries=_summary_checks(problem, judgement, None),
         provenance=provenance(settings),
     )
     result = summarise(posterior, problem, settled, settings["pooling"], settings["seed"])
     if posterior.is_consistent:
-        _set_titles(posterior, settings)
+        _set_labels(posterior, settings)
     return result

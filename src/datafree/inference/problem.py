@@ -35,23 +35,29 @@ class Description(TypedDict):
 
 @dataclass(frozen=True)
 class Problem:
+    """One experiment made ready to sample: its model, summaries, sampler and data posterior."""
+
     parameters: list[str]
-    transform: Transform
+    transform: Transform  # between the parameters and their coordinates
     family: Family
-    has_baseline: bool  # whether the draws' last coordinate is what the model lacks of f
+    # Whether the draws' last coordinate is what the printed model lacks of the linear predictor,
+    # such as an intercept that was not printed.
+    has_baseline: bool
     reporting: Reporting
     nominal: NominalFit
     input_space: InputSpace
     summaries: PublishedSummaries
     errors: Floats | None  # (quantities,): typical standard errors; None if no check is needed
     size_prior: SampleSizePrior
-    spreads: dict[int, float]  # at half and twice a known count: the posterior's relative sd
+    spreads: dict[int, float]  # the posterior's relative sd at half and twice a known sample size
     data_posterior: DataPosterior
     sampler: Sampler
-    refusal: SamplingError | None  # why there will be no chains
-    nearest: list[DataSet]  # or the data sets that show that the published numbers conflict
-    box: Box  # where a posterior with light tails lies; `inner` has what really bounds it
-    surrogate: dict[str, float] | None
+    refusal: SamplingError | None  # why no sampler could be built
+    nearest: list[
+        DataSet
+    ]  # if the summaries are known to conflict: the data sets that come nearest
+    box: Box  # holds a posterior with light tails; `data_posterior` has the bounds that apply
+    surrogate: dict[str, float] | None  # the size and accuracy of the surrogate, if there is one
     description: Description
     notes: list[str]
     shown: Floats  # (rows, inputs + 3): a table's x, y and its bar's ends, or surviving points
@@ -72,14 +78,22 @@ class Problem:
 
     @property
     def is_refused(self) -> bool:
+        """Whether preparation has already settled the verdict, so that no chain need run."""
         return bool(self.refusal or self.nearest)
 
     def natural(self, theta: Floats) -> Floats:
-        """The parameters as the user named them, from the engine's (coordinates, …)."""
+        """Convert coordinates to the parameters as the user wrote them.
+
+        `theta` is (coordinates, …), and the result is (p, …). Any further coordinates, such as a
+        baseline, are dropped.
+        """
         return self.transform.natural(theta[: len(self.parameters)].T).T
 
     def curve(self, x: Floats, samples: Floats) -> Floats:
-        """(points, samples): the model at `x` (points, inputs), for `samples` (samples, p)."""
+        """Evaluate the model at inputs `x` for each sample of the parameters, in the units of y.
+
+        `x` is (points, inputs), `samples` is (samples, p), and the result is (points, samples).
+        """
         with np.errstate(all="ignore"):
             theta = self.transform.coordinates(samples).T
             return self.nominal.noise.observable(self.model.values(x, theta))

@@ -16,7 +16,7 @@ class PooledFit(NamedTuple):
     """A consistent experiment's pool, in the forms that a kind of fit may report on."""
 
     pool: WeightedDraws
-    draws: Floats  # (p, draws): from the pool, in random order
+    draws: Floats  # (p, draws): equally weighted coordinates from the pool, in random order
     covariance: Floats  # (p, p): the mean of the designs' variance-covariance matrices
 
 
@@ -27,15 +27,18 @@ class Reporting:
     time_inputs: ClassVar[int] = 0
 
     def likely_causes(self) -> list[str]:
-        """What a study of this kind may have left out, where its bars suit no design."""
+        """Name what a study of this kind may have misstated, for when its bars suit no design."""
         return []
 
     def most_useful(self) -> str | None:
-        """The unpublished number that would narrow the band most, if the kind knows of one."""
+        """Name the unpublished number that would best determine the band, if the kind knows one."""
         return None
 
     def further_lines(self, points: int) -> list[Floats]:
-        """More lines (points, columns) of inputs along which the band's width is judged."""
+        """More sets of inputs at which to judge the band's width, such as a survival curve's arms.
+
+        Each is (points, columns). They add to the line along each input, which every fit has.
+        """
         return []
 
     def add_to_result(

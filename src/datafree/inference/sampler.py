@@ -1,4 +1,4 @@
-"""What every sampler of hypothetical data returns."""
+"""The interface of a sampler of consistent data sets, and the records that samplers return."""
 
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
@@ -12,30 +12,32 @@ from datafree.inference.tempering import effective_size
 from datafree.kernels.likelihood import Data
 from datafree.support.arrays import Floats, Ints
 
-DRAWS = 10_000  # from each chain
-SHOWN_SUPPORT_POINTS = 8
-LEAST_EFFECTIVE_POINTS = 200
+DRAWS = 10_000  # of the parameters, from each chain
+SHOWN_SUPPORT_POINTS = 8  # kept from each design, to judge the band where its own points lay
+LEAST_EFFECTIVE_DRAWS = 200  # Fewer than this do not describe a density.
 UNDETERMINED = "No layout of so few points determines every parameter; check `points` and `inputs`."
 
 
 class SamplingError(RuntimeError):
-    """No data set could be found. The verdict says so."""
+    """A sampler found no consistent data set. The message and `verdict` go into the result."""
 
     verdict = "unconverged"
 
 
 class ContradictionError(SamplingError):
-    """None exists."""
+    """The published numbers contradict each other, so no consistent data set exists."""
 
     verdict = "inconsistent"
 
 
 class DataSet(NamedTuple):
+    """One hypothetical data set, with the summaries that its fit gives."""
+
     data: Data
     sample_size: int  # what `points` means in the study
-    noise_fraction: float  # of the noise that followed the signal, in the lost fit's weights
+    noise_fraction: float  # that the lost fit's weights presumed
     achieved: Floats  # (summaries,): what would have been published from it
-    start: Floats  # (coordinates,): near its fit
+    start: Floats  # (coordinates,): where the search for its fit starts
 
 
 class DesignFits(NamedTuple):
@@ -48,7 +50,7 @@ class DesignFits(NamedTuple):
     r_squared: Floats
     input_means: Floats  # (designs, inputs)
     input_sds: Floats
-    x: Floats  # (designs, SHOWN_SITES, inputs): some of each design's own points
+    x: Floats  # (designs, SHOWN_SUPPORT_POINTS, inputs): some of each design's own points
 
     @property
     def covariances(self) -> Floats:
@@ -56,25 +58,28 @@ class DesignFits(NamedTuple):
 
 
 class ReproducedSummaries(NamedTuple):
-    """What would have been published from each data set."""
+    """The summaries that would have been published from each sampled data set."""
 
     achieved: Floats  # (sets, summaries)
-    points: Ints
+    points: Ints  # (sets,): the number of rows in each data set
 
     @classmethod
     def of(cls, sets: list[DataSet]) -> "ReproducedSummaries":
+        """Gather the summaries and the number of points of each data set into arrays."""
         return cls(
             np.array([one.achieved for one in sets]), np.array([len(one.data.y) for one in sets])
         )
 
 
 class PosteriorDraws(NamedTuple):
+    """One chain's draws from its data posteriors, with diagnostics of how they were drawn."""
+
     theta: Floats  # (coordinates, draws): as many from each data set, in their order
     noise: Floats  # (draws,): σ
-    effective_fractions: Floats  # (sets,): see `inference.inner`
-    stages: Ints
-    undefined: Floats  # (coordinates, some): where the model is NaN
-    undefined_fractions: Floats  # (sets,)
+    effective_fractions: Floats  # (sets,): effective size over size, of the first candidate draws
+    stages: Ints  # (sets,): of tempering; 1 where importance sampling was enough
+    undefined: Floats  # (coordinates, some): candidate draws at which the model is NaN
+    undefined_fractions: Floats  # (sets,): the fraction of each posterior where it is NaN
 
 
 class ChainRecord(NamedTuple):
@@ -95,61 +100,81 @@ class ChainRecord(NamedTuple):
 
 
 class SamplerOutput(NamedTuple):
-    """Data sets, whose exact posteriors come next; or only fits, with their own `posteriors`."""
+    """What one run of a sampler gives: consistent data sets, or designs with their posteriors.
+
+    A sampler that makes no data sets, as a regression's, fills `fits`, `reproduced` and
+    `posteriors` itself. For any other, `run_chain` works them out from `sets`.
+    """
 
     sets: list[DataSet]
-    fits: DesignFits | None = None  # where the sampler knows more designs than it gave outputs to
+    fits: DesignFits | None = None  # if the sampler has more designs than it gave outcomes to
     record: ChainRecord = ChainRecord()
     reproduced: ReproducedSummaries | None = None
     posteriors: PosteriorDraws | None = None
 
 
 class WeightedDraws(NamedTuple):
-    theta: Floats  # (coordinates, points)
-    noise: Floats  # (points,): σ
-    sample_sizes: Ints  # (points,): what `points` was
-    weights: Floats  # (points,), summing to 1
+    """A pool of data posteriors, as weighted draws or quadrature nodes."""
+
+    theta: Floats  # (coordinates, draws)
+    noise: Floats  # (draws,): σ
+    sample_sizes: Ints  # (draws,): of the data sets behind each draw
+    weights: Floats  # (draws,), summing to 1
 
     @property
     def is_resolved(self) -> bool:
-        """Whether the weight is spread over enough points to describe a density."""
-        return len(self.weights) > 0 and effective_size(self.weights) >= LEAST_EFFECTIVE_POINTS
+        """Whether the weight is spread over enough draws to describe a density."""
+        return len(self.weights) > 0 and effective_size(self.weights) >= LEAST_EFFECTIVE_DRAWS
 
     @classmethod
     def joined(cls, parts: Sequence[tuple[float, "WeightedDraws"]]) -> "WeightedDraws":
-        """The mixture of `parts`, each with its weight."""
-        theta, noise, counts, _ = (
-            np.hstack(field) for field in zip(*(p for _, p in parts), strict=True)
-        )
+        """Join several weighted samples into their mixture. Each comes after its mixture weight."""
+        theta = np.hstack([part.theta for _, part in parts])
+        noise = np.hstack([part.noise for _, part in parts])
+        sample_sizes = np.hstack([part.sample_sizes for _, part in parts])
         weights = np.concatenate([weight * part.weights for weight, part in parts])
-        return cls(theta, noise, counts, weights / weights.sum())
+        return cls(theta, noise, sample_sizes, weights / weights.sum())
 
 
 class Sampler:
-    """A source of consistent data sets. It is ready once `inference.samplers` has made it."""
+    """A source of consistent data sets. Each kind of fit builds its own, in `ready_sampler`."""
 
+    # Whether the verdict requires the chains to mix, and takes a missed summary for a conflict.
     must_mix: ClassVar[bool] = True
 
     @property
     def posteriors_differ(self) -> bool:
-        """Whether they lie so far apart that each data set counts as only one sample."""
+        """Whether the data posteriors lie so far apart that each counts as only one draw.
+
+        A chain then needs more data sets.
+        """
         return False
 
     def sample(self, steps: int, sets: int, effort: int, rng: np.random.Generator) -> SamplerOutput:
-        """About `sets` data sets, from `steps` steps that each do `effort` times the work."""
+        """Draw the consistent data sets, or designs, of one chain.
+
+        Args:
+            steps: The length of the run, as the study's key `steps` sets it.
+            sets: About how many data sets to return.
+            effort: The factor on the usual work, which is above 1 when a chain is run again.
+            rng: The chain's random stream.
+
+        Raises:
+            SamplingError: If no data set can be found.
+        """
         raise NotImplementedError
 
     def pooled_draws(self, count: int, rng: np.random.Generator) -> Draws | None:
-        """Draws from the linear pool, where that is known without the data sets' posteriors."""
+        """Draw `count` times from the linear pool, if it is known without the data posteriors."""
         return None
 
     def logarithmic_pool(self, records: Sequence[ChainRecord]) -> WeightedDraws | None:
-        """The logarithmic pool, where the chains' records give it without the data sets."""
+        """The logarithmic pool, if the chains' records give it without the data sets."""
         return None
 
     @property
     def only_informative_data(self) -> tuple[Data, float] | None:
-        """The data and their noise fraction, where the sampled data sets add nothing to them."""
+        """The surviving data and their noise fraction, if the sampled data add nothing to them."""
         return None
 
     @property
@@ -158,25 +183,35 @@ class Sampler:
         return False
 
     def predictive_check(self) -> PredictiveCheck:
-        """How far the published bars lie from those of ordinary designs, where it has designs."""
+        """Measure how far the published bars lie from those of ordinary designs.
+
+        The default, for a sampler without a design prior, finds nothing unusual.
+        """
         return PredictiveCheck()
 
     @property
     def allowance(self) -> float | Floats:
-        """By how much its data sets may miss the published numbers, beyond the usual limits."""
+        """How far this sampler's data sets may miss the summaries, beyond the usual limits."""
         return 0.0
 
 
 def together(sets: Sequence[Data]) -> Data:
-    """These data sets as one whose likelihood is their geometric mean (Eq. 22)."""
+    """Stack M data sets into one whose likelihood is the geometric mean of theirs.
+
+    Each point's likelihood gets the power 1/M. The posterior of the result is the logarithmic pool,
+    the paper's Eq. 22.
+    """
     x = np.concatenate([each.x for each in sets])
     y = np.concatenate([each.y for each in sets])
-    roots = np.concatenate([each.sqrt_weights for each in sets])
-    return Data(x, y, 1 / len(sets), roots)
+    sqrt_weights = np.concatenate([each.sqrt_weights for each in sets])
+    return Data(x, y, 1 / len(sets), sqrt_weights)
 
 
 def example(nominal: NominalFit, x: Floats, noise: float, rng: np.random.Generator) -> Data:
-    """Outputs at `x` whose fit is the nominal one, with the residual sd `noise`."""
+    """Simulate a data set at inputs `x` whose least-squares fit is exactly the nominal fit.
+
+    Its residuals are random, orthogonal to the Jacobian, and scaled to the residual sd `noise`.
+    """
     f = nominal.model.values(x, nominal.theta[:, None])[:, 0]
     span = np.linalg.qr(nominal.rows(x))[0]
     residuals = rng.standard_normal(len(x))
@@ -186,6 +221,8 @@ def example(nominal: NominalFit, x: Floats, noise: float, rng: np.random.Generat
 
 
 class PreparedSampler(NamedTuple):
+    """A tuned sampler with its data posterior, and what was learnt while tuning it."""
+
     sampler: Sampler
     data_posterior: DataPosterior  # suited to the sampler's data sets
     notes: list[str]
