@@ -6,7 +6,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 import datafree
-from datafree.fits.families import FAMILIES
+from datafree.fits.families import family_named
 from datafree.support.errors import InputError
 
 X, AT, LEVELS = np.linspace(1, 8, 7), np.array([1.5, 5.0, 14.0]), (0.05, 0.95)
@@ -73,7 +73,7 @@ def test_multiplicative_noise_follows_the_curve():
 )
 def test_counts_have_their_distribution(family, nuisance, exact):
     f, rng = np.full((1, 40_000), np.log(20)), np.random.default_rng(0)
-    counts, grid = FAMILIES[family]().new_outcomes(f, np.log(nuisance), rng), np.arange(80)
+    counts, grid = family_named(family).new_outcomes(f, np.log(nuisance), rng), np.arange(80)
     np.testing.assert_allclose((grid >= counts.T).mean(axis=0), exact.cdf(grid), atol=0.01)
 
 
@@ -90,4 +90,4 @@ def test_a_negative_binomial_fit_gives_whole_counts():
 @pytest.mark.parametrize(("family", "cause"), [("probit", "0 or 1"), ("cox", "baseline hazard")])
 def test_other_families_say_why_not(family, cause):
     with pytest.raises(ValueError, match=cause):
-        FAMILIES[family]().new_outcomes(np.zeros((1, 1)), 0.0, np.random.default_rng(0))
+        family_named(family).new_outcomes(np.zeros((1, 1)), 0.0, np.random.default_rng(0))

@@ -130,3 +130,8 @@ def test_a_fingerprint_covers_every_module_that_a_step_imports(step):
     assert PACKAGE / "kernels" / "jit.py" in imported
     # The package's `__init__` names its exception, whether or not a step uses it.
     assert imported - {PACKAGE / "support" / "errors.py"} <= set(dependencies(step))
+
+
+def test_a_curves_chain_does_not_import_the_reader_of_studies():
+    modules = "datafree.inference.chain, datafree.fits.curve.sampler, datafree.fits.paper.sampler"
+    assert "pydantic" not in python("-c", f"import sys, {modules}; print(*sys.modules)").split()

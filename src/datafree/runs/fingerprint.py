@@ -24,7 +24,10 @@ def _source_file(module: str, package: Path) -> Path | None:
 
 @cache
 def _imports(path: Path, package: Path, step: str = "") -> set[Path]:
-    """For a `step`, those of the file's other public functions and annotations do not count."""
+    """The package's files that one file imports, or loads by name.
+
+    For a `step`, the imports of the file's other public functions and annotations do not count.
+    """
     names: list[str] = []
     for statement in ast.parse(path.read_bytes()).body:
         name = statement.name if isinstance(statement, ast.FunctionDef) else step
@@ -43,7 +46,9 @@ def _imports(path: Path, package: Path, step: str = "") -> set[Path]:
                 names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
             elif isinstance(node, ast.Constant) and _LOADED_BY_NAME.fullmatch(str(node.value)):
                 names.append(str(node.value).partition(":")[0])
-    return {file for name in names if (file := _source_file(name, package))}
+    # Importing a module first runs the `__init__` of each package above it.
+    modules = {name.rsplit(".", up)[0] for name in names for up in range(name.count(".") + 1)}
+    return {file for name in modules if (file := _source_file(name, package))}
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The prior on layouts, and the designs that the published numbers pick from it."""
+"""A curve's design prior, and the designs that the published numbers pick from it."""
 
 from dataclasses import replace
 
@@ -10,6 +10,7 @@ import datafree
 from datafree.experiment.input_space import InputSpace
 from datafree.experiment.inputs import Levels
 from datafree.experiment.ranges import Range
+from datafree.fits.curve.design_prior import CurveDesignPrior
 from datafree.kernels.design_prior import DesignDraws
 from datafree.kernels.moves import DesignProposals, propose_columns
 from datafree.study.printed import Printed
@@ -21,9 +22,11 @@ def between(low, high, name="x"):
     return Range.between(name, Printed.parse(low), Printed.parse(high))
 
 
-def designs(layout, count, points=POINTS):
+def designs(input_space, count, points=POINTS):
     """(designs, points, inputs), drawn from the prior."""
-    drawn = layout.draw(np.full(count, points), layout.settings, 2, np.random.default_rng(0))
+    drawn = CurveDesignPrior(input_space).draw(
+        np.full(count, points), input_space.settings, 2, np.random.default_rng(0)
+    )
     sites = ((np.arange(1, points + 1) * drawn.support_size[:, None] - 1) // points)[:, :, None]
     return np.take_along_axis(drawn.x, sites, axis=1)
 
@@ -76,22 +79,25 @@ def test_designs_of_several_inputs_have_their_published_means_and_sds(points):
 
 def test_the_moves_keep_the_prior():
     inputs = [with_moments("x", "1.0", "21.0", "7.46", "5.9"), between("0", "1", "z")]
-    layout, rng, count = (
+    input_space, rng, count = (
         InputSpace([*inputs, between("2", "90", "w")]),
         np.random.default_rng(0),
         3000,
     )
-    fresh, moved = (layout.draw(np.full(count, POINTS), layout.settings, 4, rng) for _ in range(2))
+    fresh, moved = (
+        CurveDesignPrior(input_space).draw(np.full(count, POINTS), input_space.settings, 4, rng)
+        for _ in range(2)
+    )
     for _ in range(60):
         by_site = moved.x.shape[:2]
         moves = DesignProposals(
             DesignDraws._make(map(np.copy, moved)), np.full(by_site, -1), np.zeros(by_site)
         )
-        propose_columns(moved, layout.levels, 0.3, rng, moves)
+        propose_columns(moved, CurveDesignPrior(input_space).levels, 0.3, rng, moves)
         moved = moves.draws
 
-    def features(layouts):
-        x = layouts.x[layouts.support_size == POINTS]
+    def features(draws):
+        x = draws.x[draws.support_size == POINTS]
         correlations = [np.corrcoef(design.T)[0, 2] for design in x]
         return correlations, x[:, :, 2].mean(axis=1), x[:, :, 1].std(axis=1)
 

@@ -118,8 +118,8 @@ def test_a_bad_table_is_refused(read, text, message):
     ("name", "kind"),
     [
         ("on_data", "BarsOnData"),
-        ("on_fit", "PublishedFit"),
-        ("surviving", "PublishedFit"),
+        ("on_fit", "CurveFit"),
+        ("surviving", "CurveFit"),
         ("imputation", "SurvivingPoints"),
     ],
 )

@@ -22,7 +22,7 @@ class Grid(NamedTuple):
 
     log_volumes: np.ndarray
     points: int = 8
-    inner: SimpleNamespace = SimpleNamespace(largest_noise=np.inf)
+    data_posterior: SimpleNamespace = SimpleNamespace(largest_noise=np.inf)
 
 
 NODES = np.linspace(-10, 10, 201)
