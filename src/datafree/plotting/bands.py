@@ -1,5 +1,6 @@
 """How a prediction's band is drawn, beside the one that independent parameters would give."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,21 +10,23 @@ from datafree.posterior.parts import interval
 from datafree.posterior.single import Posterior, PredictionBand
 from datafree.support.arrays import Floats
 
-MOST_NAMED_CATEGORIES = 12
-BAND_STYLES: dict[str, dict[str, Any]] = {
+MOST_NAMED_CATEGORIES = 12  # on one axis; more names would overlap
+BAND_STYLES: dict[str, dict[str, object]] = {
     "independent": {"color": BLUE, "alpha": 0.2},
     "joint": {"color": RED, "alpha": 0.8},
 }
 
 
 def band_curves(band: PredictionBand, name: str) -> Floats:
+    """The 5%, 50% and 95% curves (3, points) of the "joint" or the "independent" band."""
     return interval(band.joint if name == "joint" else band.independent)
 
 
 def label_input(axes: Any, band: PredictionBand, posterior: Posterior) -> None:
+    """Title a band's x axis, and put ticks at the input's categories or its few levels."""
     axes.set_xlabel(as_text(posterior.title_of(band.input)))
     if names := band.categories:
-        step = -(-len(names) // MOST_NAMED_CATEGORIES)
+        step = math.ceil(len(names) / MOST_NAMED_CATEGORIES)
         slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
         is_long = len(names) * max(map(len, names)) > 20
         texts = [as_text(name) for name in names[::step]]
@@ -35,7 +38,7 @@ def label_input(axes: Any, band: PredictionBand, posterior: Posterior) -> None:
 
 
 def widening(band: PredictionBand) -> Floats:
-    """How many times wider the independent band is, along the input."""
+    """The width of the band from independent parameters over the joint band's, at each point."""
     joint, independent = band_curves(band, "joint"), band_curves(band, "independent")
     with np.errstate(all="ignore"):
         return (independent[2] - independent[0]) / (joint[2] - joint[0])
@@ -48,7 +51,10 @@ def draw_band(
     centre: Floats | float = 0.0,
     unit: Floats | float = 1.0,
 ) -> None:
-    """As a shaded band; or as a bar at each level, where nothing lies between the levels."""
+    """Draw the "joint" or the "independent" band, as (prediction − `centre`) / `unit`.
+
+    It is shaded, or is a bar at each level where nothing lies between the input's levels.
+    """
     low, _, high = (band_curves(band, name) - centre) / unit
     style = BAND_STYLES[name] | {"label": name}
     if band.at_levels:
@@ -58,7 +64,10 @@ def draw_band(
 
 
 def zoom(axes: Any, values: Floats, margin: float) -> None:
-    """Keep the joint band in view, however much wider the independent one is."""
+    """Narrow the y axis to the range of `values`, plus `margin` times that range on each side.
+
+    This keeps the joint band in view, however much wider the independent one is.
+    """
     to_axis = axes.yaxis.get_transform()
     low, high = to_axis.transform([np.nanmin(values), np.nanmax(values)])
     least, most = to_axis.inverted().transform(

@@ -1,5 +1,6 @@
 """One look for every figure. Each role has its own line style, so greyscale loses nothing."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,9 @@ COLUMN_INCHES, PAGE_INCHES = 3.5, 7.0
 MOST_PANELS, PANELS_ACROSS = 8, 3
 RED, BLUE, GREY = "#D55E00", "#0072B2", "#8C8C8C"
 
-REFERENCE: dict[str, Any] = {"color": "black", "linestyle": "-"}
-POOLED: dict[str, Any] = {"color": RED, "linestyle": "--"}
-INDEPENDENT: dict[str, Any] = {"color": BLUE, "linestyle": ":"}
+REFERENCE: dict[str, str | float] = {"color": "black", "linestyle": "-"}
+POOLED: dict[str, str | float] = {"color": RED, "linestyle": "--"}
+INDEPENDENT: dict[str, str | float] = {"color": BLUE, "linestyle": ":"}
 SERIES: list[dict[str, Any]] = [
     {"color": color, "linestyle": dashes}
     for color, dashes in zip(
@@ -29,7 +30,12 @@ SERIES: list[dict[str, Any]] = [
     )
 ]
 # For thousands of points: drawn as pixels, so that a PDF stays small.
-CLOUD: dict[str, Any] = {"marker": ".", "linestyle": "", "markeredgewidth": 0, "rasterized": True}
+CLOUD: dict[str, object] = {
+    "marker": ".",
+    "linestyle": "",
+    "markeredgewidth": 0,
+    "rasterized": True,
+}
 
 
 def new_figure(
@@ -37,7 +43,7 @@ def new_figure(
 ) -> tuple[Figure, Any]:
     """A figure and its axes, a column or a page wide. `options` go to `subplots`.
 
-    It sets Matplotlib's style, so in a user's process call it within `easel.drawing`.
+    It sets Matplotlib's style, so in a user's process call it within `style_context.drawing`.
     """
     matplotlib.style.use(STYLE_FILE)
     size = size or (COLUMN_INCHES if columns == 1 else PAGE_INCHES, 0.5 + 2.2 * rows)
@@ -46,14 +52,15 @@ def new_figure(
 
 
 def figure_legend(figure: Figure, axes: Any, **options: Any) -> None:
-    """One legend for the whole figure, from `axes`: in a row above it, unless `options` differ."""
+    """Give a figure one legend, from the labels in `axes`: by default in a row above it."""
     handles, labels = axes.get_legend_handles_labels()
-    usual: dict[str, Any] = {"loc": "outside upper center", "ncols": len(labels)}
-    figure.legend(handles, labels, **usual | options)
+    options.setdefault("loc", "outside upper center")
+    options.setdefault("ncols", len(labels))
+    figure.legend(handles, labels, **options)
 
 
 def as_text(label: str) -> str:
-    """A user's words, kept from being read as mathematics."""
+    """Escape a user's label, so that Matplotlib does not read it as mathematics."""
     return label.replace("$", r"\$")
 
 
@@ -68,7 +75,7 @@ def save_figure(figure: Figure, *paths: Path) -> None:
 
 
 def spans(values: Floats, factor: float) -> bool:
-    """Whether they are positive, and the largest is over so many times the smallest."""
+    """Whether the values are positive, and the largest is over `factor` times the smallest."""
     return bool(0 < factor * values.min() < values.max())
 
 
@@ -86,7 +93,11 @@ def is_power_law(x: Floats, y: Floats) -> bool:
 
 
 def set_scales(axes: Any, x: Floats, band: Floats, log_spaced: bool, relative: bool) -> None:
-    """For a band (3, points) along rising `x`. A `relative` error makes a shorter span enough."""
+    """Make either axis logarithmic where that suits a band (3, points) along rising `x`.
+
+    Both are so for a power law. Otherwise x is if it is `log_spaced`, and y is if the median spans
+    a large factor. A smaller factor is enough if the errors are `relative`.
+    """
     straightened = is_power_law(x, band[1])
     if straightened or log_spaced:
         axes.set_xscale("log")
@@ -95,7 +106,7 @@ def set_scales(axes: Any, x: Floats, band: Floats, log_spaced: bool, relative: b
 
 
 def plain_log_ticks(axis: Axis) -> None:
-    """On a logarithmic axis, unless its numbers are too long to write out."""
+    """Label a logarithmic axis with plain numbers, unless they are too long to write out."""
     if axis.get_scale() != "log":
         return
     exponents = np.log10(axis.get_view_interval())
@@ -108,8 +119,9 @@ def plain_log_ticks(axis: Axis) -> None:
 
 
 def new_panels(count: int, **options: Any) -> tuple[Figure, list[Any]]:
+    """A figure with `count` panels in rows of up to `PANELS_ACROSS`, and a list of their axes."""
     across = min(count, PANELS_ACROSS)
-    figure, grid = new_figure(-(-count // across), across, squeeze=False, **options)
+    figure, grid = new_figure(math.ceil(count / across), across, squeeze=False, **options)
     for axes in grid.flat[count:]:
         axes.set_visible(False)
     return figure, list(grid.flat[:count])

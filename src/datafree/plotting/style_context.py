@@ -12,7 +12,10 @@ _style_lock = threading.RLock()
 
 @contextmanager
 def drawing() -> Iterator[None]:
-    """As a guest, in our figures' style. Matplotlib's settings are global: threads take turns."""
+    """A context that applies the package's Matplotlib style, and then restores the user's.
+
+    Matplotlib's settings are global, so threads take turns.
+    """
     with preserve_global_state(), _style_lock:
         with writable_cache():
             import matplotlib.style

@@ -9,53 +9,61 @@ from datafree.posterior.single import Posterior, Transect
 
 
 class ComparedBand(Transect):
+    """One experiment's own band beside the combination's, at the same inputs."""
+
     family: str  # alike for experiments that measured one curve
-    relative: bool
+    relative: bool  # whether its errors are relative, so that bands are compared as ratios
     own: Quantiles
     combined: Quantiles
 
 
 class Recoding(ResultPart):
-    """How an experiment's levels were rewritten in the parameters that it shares, its `fitted`."""
+    """How an experiment's levels were rewritten in the combination's parameters, its `fitted`."""
 
     matrix: Array  # (its own parameters, fitted): each of the first is this sum of the second
     quantiles: Quantiles  # of the fitted ones, from this experiment alone
 
 
 class ExperimentComparison(ResultPart):
-    """How an experiment stands to the combination."""
+    """How far one experiment agrees with the combination, and how much it moves it."""
 
     fitted: list[str]
-    systematic: str
-    p_value: Number
+    systematic: str  # its systematic error, in words
+    p_value: Number  # against those that agree, had it no systematic error
     disagrees: bool
-    offset: Quantiles | None
+    offset: Quantiles | None  # how far it reads above the combined curve
     offset_is_relative: bool
     band: ComparedBand
-    without: Quantiles = {}
+    without: Quantiles = {}  # of the parameters, had it been left out
     recoding: Recoding | None = None
 
 
 class SystematicScales(ResultPart):
+    """The posterior of the scales τ of the experiments' offsets and tilts, and their prior."""
+
     offset: Quantiles
     tilt: Quantiles
     prior: dict[str, Number]
-    unit: float | None = None
+    unit: float | None = None  # what the scales are fractions of, if one value suits all
     # The shortest intervals that hold 90% of each scale.
     offset_interval: Array = EMPTY
     tilt_interval: Array = EMPTY
 
 
 class BorrowedValue(ResultPart):
-    by: str
+    """A parameter that one experiment's fit held at a value from elsewhere."""
+
+    by: str  # the experiment that held it
     parameter: str
     value: Number
     lender: str | None = None
     uncertain_through: Annotated[list[str], Field(alias="from")]
-    in_bars: bool
+    in_bars: bool  # whether the published bars included its uncertainty
 
 
 class StatedPrior(ResultPart):
+    """The mean and sd of the user's prior on a parameter, or on its logarithm."""
+
     mean: Number
     sd: Number
     logarithmic: bool
@@ -72,10 +80,11 @@ class CombinedPosterior(Posterior):
 
     @property
     def ratio(self) -> str | None:
+        """What a coefficient's exponential is called, if every experiment has a name for it."""
         names = {each.ratio for each in self.experiments.values()}
         return None if None in names else " or ".join(sorted(map(str, names)))
 
 
 def posterior_from(content: dict[str, Any]) -> Posterior:
-    """The inverse of `as_json`."""
+    """Validate the content of `posterior.json` as one experiment's result or a combination's."""
     return (CombinedPosterior if "experiments" in content else Posterior).model_validate(content)

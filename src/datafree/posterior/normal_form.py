@@ -20,6 +20,10 @@ def _most_normal_scale(samples: Floats, sampled_as_logarithm: Flags) -> Flags:
 
     For a set L of logarithms, the normal with the samples' own covariance C has the mean log
     density −½ ln det C − Σ mean(ln θ), summed over L. Parameters join L one at a time.
+
+    Args:
+        samples: The posterior's samples (n, p).
+        sampled_as_logarithm: The parameters that are in L from the start.
     """
     is_positive, p = (samples > 0).all(axis=0), samples.shape[1]
     if not (is_positive & ~sampled_as_logarithm).any():
@@ -27,17 +31,18 @@ def _most_normal_scale(samples: Floats, sampled_as_logarithm: Flags) -> Flags:
     logarithms = np.log(np.where(is_positive, samples, 1.0))
     covariance, means = np.cov(samples.T, logarithms.T), logarithms.mean(axis=0)
 
-    def likelihood(chosen: Flags) -> float:
-        own = np.arange(p) + p * chosen
+    def log_likelihood(chosen: Flags) -> float:
+        """The samples' mean normal log density, with the `chosen` parameters as logarithms."""
+        own = np.where(chosen, np.arange(p) + p, np.arange(p))
         return float(-np.linalg.slogdet(covariance[np.ix_(own, own)])[1] / 2 - means @ chosen)
 
     chosen = sampled_as_logarithm
     while trials := [chosen | (np.arange(p) == j) for j in np.flatnonzero(is_positive & ~chosen)]:
-        best = max(trials, key=likelihood)
-        if not likelihood(best) > likelihood(chosen) + LEAST_GAIN:
+        best = max(trials, key=log_likelihood)
+        if not log_likelihood(best) > log_likelihood(chosen) + LEAST_GAIN:
             break
         chosen = best
-    is_worthwhile = likelihood(chosen) > likelihood(sampled_as_logarithm) + WORTHWHILE_GAIN
+    is_worthwhile = log_likelihood(chosen) > log_likelihood(sampled_as_logarithm) + WORTHWHILE_GAIN
     return chosen if is_worthwhile else sampled_as_logarithm
 
 

@@ -12,11 +12,12 @@ from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 
 from datafree.support.arrays import Floats
 
-FORMAT = 1
-INTERVAL_LEVELS = (0.05, 0.5, 0.95)
+FORMAT = 1  # the version of `posterior.json`; a file with another is refused
+INTERVAL_LEVELS = (0.05, 0.5, 0.95)  # a 90% interval and its median
 
 
 def _array(given: Any) -> Floats:
+    """Convert a field's value to an array of floats, with NaN for all that is not finite."""
     try:
         values = np.array(given, float)
     except TypeError:
@@ -32,17 +33,20 @@ EMPTY = np.empty(0)
 
 
 def by_level(rows: Floats) -> Quantiles:
-    """From a row for each of the `INTERVAL_LEVELS`."""
+    """Key an array's three rows by the quantile levels 0.05, 0.5 and 0.95."""
     return dict(zip(map(str, INTERVAL_LEVELS), rows, strict=True))
 
 
 def interval(quantiles: Quantiles) -> Floats:
-    """(3, …): the 5%, 50% and 95% points."""
+    """Stack the 5%, 50% and 95% quantiles into one array (3, …)."""
     return np.array([quantiles[str(level)] for level in INTERVAL_LEVELS])
 
 
 class ResultPart(BaseModel):
-    """Keys that another version wrote, and this one does not know, are kept."""
+    """The base of every record in `posterior.json`, which keeps keys that it does not know.
+
+    Another version of the package may have written those.
+    """
 
     model_config = ConfigDict(
         extra="allow", validate_assignment=True, validate_by_name=True, defer_build=True
@@ -50,7 +54,7 @@ class ResultPart(BaseModel):
 
 
 class Effect(ResultPart):
-    """On the scale of the fit, with its 95% interval."""
+    """An estimate on the scale of the fit, with its standard error and its 95% interval."""
 
     value: Number
     standard_error: Number

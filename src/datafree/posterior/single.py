@@ -39,17 +39,19 @@ class SummaryCheck(ResultPart):
     """A published number, beside what the sampled data sets give for it."""
 
     experiment: str | None = None
-    of: str
-    summary: str
+    of: str  # the quantity
+    summary: str  # which number of it, such as its value
     published: Number
-    achieved: Number
+    achieved: Number  # the mean over the data sets, or the nearest attainable
     agrees: bool | None
-    low: Number = np.nan
+    low: Number = np.nan  # with `high`, the 5% and 95% points over the data sets
     high: Number = np.nan
-    pooled: Number = np.nan
+    pooled: Number = np.nan  # the pool's own value
 
 
 class QuantityMixing(ResultPart):
+    """How well the chains mixed in one quantity: its R-hat and its effective sample size."""
+
     quantity: str
     r_hat: Number
     effective_size: Number
@@ -57,26 +59,34 @@ class QuantityMixing(ResultPart):
 
 
 class MonteCarloError(ResultPart):
+    """The Monte Carlo error of the band's width or of the correlations, and the most allowed."""
+
     quantity: str
     error: Number
     limit: Number
 
 
 class SurrogateAccuracy(ResultPart):
+    """A surrogate's polynomial order, the model runs that it took, and its rms error."""
+
     order: int
     runs: int
     error_over_noise: Number
 
 
 class SamplerAdaptations(ResultPart):
-    effort: int
-    unbent: bool = False
-    tempered_share: Number = 0.0
-    steered: bool = False
-    unfit_share: Number = 0.0
+    """What the sampler had to do beyond its usual work for this experiment."""
+
+    effort: int  # how many times the usual work the chains did
+    unbent: bool = False  # whether draws followed a curved ridge by randomise-then-optimise
+    tempered_share: Number = 0.0  # the fraction of data posteriors with several tempering steps
+    steered: bool = False  # whether the residuals' direction was sampled as well as the design
+    unfit_share: Number = 0.0  # the fraction of data sets that were left out as their fit failed
 
 
 class Diagnostics(ResultPart):
+    """How the chains ran: their mixing, their Monte Carlo errors and how much they sampled."""
+
     r_hat: Number = np.nan
     effective_size: Number = np.nan
     combination_effective_size: Number = np.nan
@@ -85,15 +95,17 @@ class Diagnostics(ResultPart):
     data_sets: int = 0
     designs: int = 0
     acceptance: Number = np.nan
-    importance_share: Number = np.nan
-    distance_from_ordinary: Number = np.nan
-    bounds: list[str] = []
+    importance_share: Number = np.nan  # the effective fraction of the weighted draws
+    distance_from_ordinary: Number = np.nan  # of the bars, from the nearest ordinary design's
+    bounds: list[str] = []  # those that shaped the answer
     prior: str | None = None
     surrogate: SurrogateAccuracy | None = None
     adaptations: SamplerAdaptations | None = None
 
 
 class NoisePosterior(ResultPart):
+    """The form of the measurements' noise, and the posterior of its parameters, such as σ."""
+
     form: str
     parameters: list[str]
     mean: Array
@@ -102,19 +114,23 @@ class NoisePosterior(ResultPart):
 
 
 class NoiseDraws(ResultPart):
-    """What a new measurement needs. Each draw goes with that row of the samples."""
+    """Posterior draws of the noise, to predict a new measurement. Each goes with a sample's row."""
 
     nuisance: Array  # the family's, such as ln σ
-    shares: Array  # of the noise that follows the signal: one for each draw, or one for all
-    level: Number
+    shares: Array  # the noise fraction: one for each draw, or one for all
+    level: Number  # the size of signal at which the noise is σ, whatever its fraction
 
 
 class BandWidthRange(ResultPart):
+    """The range of the lost fit's band width over the reported one, for nine designs in ten."""
+
     low: Number
     high: Number
 
 
 class ResidualSdRange(ResultPart):
+    """The 5%, 50% and 95% points, over the designs, of the residual sd that the bars imply."""
+
     low: Number
     median: Number
     high: Number
@@ -126,12 +142,14 @@ class BandUncertainty(ResultPart):
     band_width: BandWidthRange
     widening_by_rounding: Number = 1.0
     widening_by_doubt: Number = 1.0  # of `band_width` at each end, for bars that are not ordinary
-    digits_wanted: dict[str, int] = {}
+    digits_wanted: dict[str, int] = {}  # by value, the significant digits that would undo rounding
     residual_sd: ResidualSdRange | None = None
-    most_useful: str | None = None
+    most_useful: str | None = None  # the further number that would help most
 
 
 class FitCorrelation(ResultPart):
+    """The lost fit's correlation matrix, with each entry's 5% and 95% points over the designs."""
+
     mean: Array
     low: Array
     high: Array
@@ -154,17 +172,21 @@ class Alternative(ResultPart):
 
 
 class AtCount(Alternative):
+    """The posterior in brief at one sample size, with that size's weight in the pool."""
+
     points: int
     weight: Number
 
 
 class Sensitivity(ResultPart):
+    """How the posterior depends on the sample size and on the rule for pooling."""
+
     points: list[AtCount] = []
     pooling: dict[str, Alternative | None] = {}  # None if a rule's pool is not resolved
 
 
 class Transect(ResultPart):
-    """Places along one input, with the others held."""
+    """Points along one input, with the other inputs held fixed."""
 
     input: str
     log_spaced: bool
@@ -175,10 +197,11 @@ class Transect(ResultPart):
 
     @property
     def is_binary(self) -> bool:
+        """Whether the input is a plain 0/1 variable, and not one with named categories."""
         return not self.categories and np.array_equal(self.x, [0, 1])
 
     def places(self, inputs: list[str]) -> Floats:
-        """(points, inputs)."""
+        """The transect's points as full rows (points, inputs), with a column for each name."""
         own = dict(zip(self.variables, np.eye(len(self.x)), strict=False))
         known = self.others | (own if len(own) > 1 else {})
         columns = [known.get(name, self.x) for name in inputs]
@@ -186,31 +209,43 @@ class Transect(ResultPart):
 
 
 class PredictionBand(Transect):
-    at_levels: bool = False
+    """The band of the model's prediction along one input.
+
+    `joint` is from the posterior, and `independent` is what independent parameters would give.
+    """
+
+    at_levels: bool = False  # whether the input takes only the values in `x`
     joint: Quantiles
     independent: Quantiles
 
 
 class Baseline(ResultPart):
-    """What the printed model lacks of the linear predictor: an intercept that was not printed, or
-    minus the mean subject's predictor. Given the parameters θ, it is normal about a + b · θ."""
+    """The part of the linear predictor that the printed model lacks.
+
+    It is an intercept that was not printed, or minus the mean subject's predictor. Given the
+    parameters θ, it is normal about `constant` + `slopes` · θ.
+    """
 
     constant: Number
     slopes: Array
     sd: Number
 
     def given(self, samples: Floats) -> Floats:
-        """A draw for each row of `samples` (n, p)."""
+        """Draw the baseline once for each row of the parameters' `samples` (n, p)."""
         normal = stream(0, "baseline").standard_normal(len(samples))
         return self.constant + samples @ self.slopes + self.sd * normal
 
 
 class Contrast(Effect):
+    """The difference in the linear predictor between two categories of one input."""
+
     category: str
     against: str
 
 
 class CategoryContrasts(ResultPart):
+    """The contrasts between all pairs of an input's categories, and any trend along their doses."""
+
     input: str
     categories: list[str]
     reference: str
@@ -221,15 +256,20 @@ class CategoryContrasts(ResultPart):
 
     @property
     def against_reference(self) -> list[Contrast]:
+        """The contrasts that compare a category with the reference category."""
         return [each for each in self.pairs if each.against == self.reference]
 
 
 class ShownDataSets(ResultPart):
+    """A few of the hypothetical data sets, for the report's figures."""
+
     x: list[Array]  # each (points, inputs)
     y: list[Array]
 
 
 class Provenance(ResultPart):
+    """The settings and the software versions that made a result."""
+
     settings: dict[str, Any] = {}  # the study as it was written, with its defaults
     datafree: str = ""
     source_digest: str = ""
@@ -299,7 +339,7 @@ class Posterior(ResultPart):
 
     @property
     def ratio(self) -> str | None:
-        """What a coefficient's exponential is called."""
+        """What a coefficient's exponential is called, such as an odds ratio, if it has a name."""
         return self.family.ratio
 
     @property
@@ -309,26 +349,30 @@ class Posterior(ResultPart):
 
     @property
     def drawn_bands(self) -> list[PredictionBand]:
-        """An input of 0 and 1 has only its coefficient to show."""
+        """The bands that are worth a figure. An input of 0 and 1 has only a coefficient to show."""
         return [band for band in self.bands if not band.is_binary]
 
     def title_of(self, name: str) -> str:
-        """Of an input's axis."""
+        """The title of an input's axis: the study's label for it, or else its name."""
         return self.labels.get(name, name)
 
     def set_moments(
         self, values: Floats, weights: Floats, levels: Sequence[float] = LEVELS
     ) -> None:
-        """From `mean` to `correlation`, as those of `values` (parameters, points)."""
+        """Set the mean, sd, quantiles, covariance and correlation from a weighted sample.
+
+        `values` is (parameters, draws), and `levels` are those of the quantiles.
+        """
         for field, value in describe(values, weights, levels).items():
             setattr(self, field, value)
 
     def withhold_sd(self, undetermined: Flags) -> None:
+        """Set to NaN the sd and the covariances of each parameter that is `undetermined`."""
         self.sd[undetermined] = np.nan
         self.covariance[undetermined] = np.nan
         self.covariance[:, undetermined] = np.nan
 
     def as_json(self) -> dict[str, Any]:
-        """What `posterior.json` holds."""
+        """The content of `posterior.json`: the fields that were set, as plain dicts and lists."""
         content: dict[str, Any] = plain(self.model_dump(exclude_unset=True, by_alias=True))
         return content

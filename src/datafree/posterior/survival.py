@@ -7,7 +7,7 @@ from datafree.support.formatting import beside, with_interval
 
 
 class Lifetimes(ResultPart):
-    """In the study's unit of time. One that is infinite is NaN."""
+    """The median, restricted mean and mean survival times, in the study's unit; NaN if infinite."""
 
     median: Effect
     restricted_mean: Effect
@@ -15,6 +15,8 @@ class Lifetimes(ResultPart):
 
 
 class ArmSurvival(Lifetimes):
+    """One arm's lifetimes, and the bands of its survival and hazard curves."""
+
     name: str
     survival: Quantiles
     hazard: Quantiles
@@ -22,9 +24,11 @@ class ArmSurvival(Lifetimes):
 
 
 class SurvivalSummary(ResultPart):
-    time: str
-    follow_up: Number
-    horizon: Number
+    """A survival fit's curves and lifetimes for each arm, with the `times` of those curves."""
+
+    time: str  # the name of the input that is time
+    follow_up: Number  # the longest
+    horizon: Number  # where the restricted mean ends
     times: Array
     arms: list[ArmSurvival]
 
@@ -40,6 +44,7 @@ class SurvivalSummary(ResultPart):
 
 
 def _lifetime(effect: Effect) -> str:
+    """Format a survival time with its 95% interval, or say that either is not finite."""
     if math.isnan(effect.value):
         return "not finite"
     if math.isnan(effect.low + effect.high):

@@ -1,4 +1,8 @@
-"""Take the borrowed parameters' share out of published bars that include it."""
+"""Remove from published bars the uncertainty that came from borrowed parameters.
+
+A borrowed parameter is one that the authors held at a value from elsewhere. Some authors add its
+uncertainty to their bars, but a design has to reproduce the bars of the fit alone.
+"""
 
 import math
 
@@ -12,22 +16,27 @@ from datafree.study.printed import Printed
 from datafree.study.schema import ExperimentSpec
 from datafree.support.arrays import Floats
 
-# Designs that crowd towards either end show how far the share depends on the lost one.
+# Powers that warp an even design. The first leaves it even. The others crowd it towards either end,
+# to show how far the borrowed parameters' variance depends on the lost design.
 CROWDINGS = (1.0, 2.0, 0.5)
-MOST_POINTS = 200
+MOST_POINTS = 200  # in such a design, which bounds the model's evaluations
 
 
 def _borrowed_variances(experiment: Experiment, nominal: NominalFit) -> Floats:
-    """(designs, p): the diagonal of G V Gᵀ, with G = (JθᵀWJθ)⁻¹ JθᵀWJφ. The first design is even.
+    """The variance that the borrowed parameters φ add to each fitted parameter θ, to first order.
 
-    V is diagonal, since the authors had only the published bars of what they borrowed.
+        diag(G V Gᵀ),    G = (JθᵀWJθ)⁻¹ JθᵀWJφ
+
+    J is the model's gradient and W the points' weights. The covariance V of φ is diagonal, since
+    the authors had only the published bars of what they borrowed. The result is (designs, p), with
+    a design for each of the `CROWDINGS`.
     """
     study, input_space, p = experiment.study, experiment.input_space, len(nominal.theta)
-    beliefs = {name: entry.gaussian for name, entry in study.parameters.items() if entry.borrowed}
-    whole = study.released([*study.fitted, *beliefs])
+    borrowed = {name: entry.gaussian for name, entry in study.parameters.items() if entry.borrowed}
+    whole = study.released([*study.fitted, *borrowed])
     even = input_space.trial(min(experiment.points(experiment.size_prior.median), MOST_POINTS))
     model = build_model(whole, input_space.names, even, nominal.noise.in_logarithm)
-    sds = np.array([belief.sd for belief in beliefs.values() if belief])
+    sds = np.array([normal.sd for normal in borrowed.values() if normal])
     low, span = even.min(axis=0), np.ptp(even, axis=0)
     movable = input_space.free & [not each.levels.size for each in input_space.inputs] & (span > 0)
     variances = []
@@ -35,38 +44,49 @@ def _borrowed_variances(experiment: Experiment, nominal: NominalFit) -> Floats:
         x = np.where(movable, low + span * ((even - low) / np.where(span, span, 1)) ** power, even)
         terms = model.gradient(x, starting_point(whole))
         rows = terms[:, 1:] / nominal.widths(x, terms[:, 0])[:, None]
-        sizes = np.linalg.norm(rows[:, :p], axis=0)
-        moves = np.linalg.lstsq(rows[:, :p] / sizes, rows[:, p:] * sds)[0] / sizes[:, None]
-        variances.append(np.sum(moves**2, axis=1))
+        norms = np.linalg.norm(rows[:, :p], axis=0)
+        shifts = np.linalg.lstsq(rows[:, :p] / norms, rows[:, p:] * sds)[0] / norms[:, None]
+        variances.append(np.sum(shifts**2, axis=1))
     return np.array(variances)
 
 
-def _net(entry: Parameter, variances: Floats, freedom: int) -> Parameter:
-    """Raises a ValueError if nothing is left of the bar."""
+def _with_net_bar(entry: Parameter, variances: Floats, freedom: int) -> Parameter:
+    """A parameter's entry, with the borrowed variance subtracted from its bar in quadrature.
+
+    The new bar's rounding also covers half of the most that another design changes that variance.
+
+    Args:
+        entry: A fitted parameter that has one bar.
+        variances: The borrowed variance under each trial design, of which the first is even.
+        freedom: The degrees of freedom that turn a standard error into an interval.
+
+    Raises:
+        ValueError: if nothing is left of the bar.
+    """
     (key,) = entry.bars
     bar = logarithm(entry.factor) if entry.factor else getattr(entry, key)
-    shares = variances * (entry.coverage.multiplier(freedom) if entry.coverage else 1) ** 2
-    if shares[0] >= bar.value**2:
+    added = variances * (entry.coverage.multiplier(freedom) if entry.coverage else 1) ** 2
+    if added[0] >= bar.value**2:
         raise ValueError(
-            f"the borrowed parameters alone would give it a bar of {math.sqrt(shares[0]):.3g},"
+            f"the borrowed parameters alone would give it a bar of {math.sqrt(added[0]):.3g},"
             f" and {bar.value:.3g} was published, so that bar cannot include them"
         )
-    value = math.sqrt(bar.value**2 - shares[0])
-    doubt = (bar.value * bar.rounding + np.abs(shares - shares[0]).max() / 2) / value
-    net = Printed(value, min(float(doubt), 0.9 * value))
+    value = math.sqrt(bar.value**2 - added[0])
+    rounding = (bar.value * bar.rounding + np.abs(added - added[0]).max() / 2) / value
+    net = Printed(value, min(float(rounding), 0.9 * value))
     if entry.factor:
         net = Printed(math.exp(net.value), math.exp(net.value) * net.rounding)
     return entry.model_copy(update={key: net})
 
 
 def net_of_borrowed(experiment: Experiment, nominal: NominalFit) -> ExperimentSpec:
-    """The same experiment, with the bars that its fit alone gave."""
+    """A copy of the experiment's study, whose bars leave out the borrowed parameters' variance."""
     study, freedom = experiment.study, experiment.freedom(experiment.size_prior.median)
     parameters = dict(study.parameters)
     columns = _borrowed_variances(experiment, nominal).T
     for (name, entry), variances in zip(study.fitted.items(), columns, strict=True):
         try:
-            parameters[name] = _net(entry, variances, freedom) if entry.bars else entry
+            parameters[name] = _with_net_bar(entry, variances, freedom) if entry.bars else entry
         except ValueError as error:
             raise study.error(f"parameters.{name}", error) from None
     return study.model_copy(update={"parameters": parameters, "bars_include_borrowed": False})

@@ -7,6 +7,7 @@ from datafree.experiment.sample_size import SampleSizePrior
 from datafree.fits.families import FAMILIES, family_named, family_names
 from datafree.study.schema import DEPENDENT_POINTS, ExperimentSpec
 
+# Words in a family's name that imply dependent points, which are not supported.
 _DEPENDENT = re.compile("mixed|multilevel|hierarchical|random|lme|lmm|gee|robust|cluster|frailty")
 
 
@@ -40,14 +41,14 @@ def checked_family(study: ExperimentSpec) -> Family:
     return family
 
 
-def check_events(study: ExperimentSpec, family: Family, counts: SampleSizePrior) -> None:
+def check_events(study: ExperimentSpec, family: Family, size_prior: SampleSizePrior) -> None:
     """Raise an `InputError` if the published events do not suit the sample size."""
     if not (events := study.fit.events):
         return
-    if events.is_percentage and len(counts.sizes) > 1:
+    if events.is_percentage and len(size_prior.sizes) > 1:
         raise study.error("fit.events", "a percentage needs the number of `points`")
-    most = 100 if events.is_percentage else counts.sizes[-1]
+    most = 100 if events.is_percentage else size_prior.sizes[-1]
     if events.number.value > most * family.most_events:
         raise study.error(
-            "fit.events", f"there are more events than the {counts.sizes[-1]} subjects"
+            "fit.events", f"there are more events than the {size_prior.sizes[-1]} subjects"
         )

@@ -1,4 +1,4 @@
-"""From a study's keys and tables to an `Experiment`, with every check that needs no model."""
+"""Read a study's keys and tables into an `Experiment`, with every check that needs no model."""
 
 from collections.abc import Iterator
 
@@ -19,14 +19,15 @@ from datafree.study.measurements import Bar, Points, input_names, read_bars, rea
 from datafree.study.schema import MOST_INPUTS, ExperimentSpec
 
 
-def _layout(
+def _read_input_space(
     study: ExperimentSpec, names: list[str], kind: type[Experiment], bars: list[Bar]
 ) -> InputSpace:
+    """Build the input space from the study's `inputs` and the columns of its table of bars."""
     if len(names) > MOST_INPUTS:
         raise study.error("inputs", f"there are {len(names)}; at most {MOST_INPUTS} are supported")
-    for name, entry in () if study.error_bars else study.inputs.items():
+    for name, entry in study.inputs.items():
         may_be_bare = kind.allows_undescribed_inputs and not entry.model_fields_set - {"label"}
-        if not (entry.is_located or may_be_bare):
+        if not (study.error_bars or entry.is_located or may_be_bare):
             cause = "needs a range, values, levels, categories, quartiles, or a mean and an sd"
             raise study.error(f"inputs.{name}", cause)
     columns = np.array([bar.x for bar in bars]).reshape(-1, len(names)).T
@@ -38,12 +39,13 @@ def _layout(
     if len(lengths) > 1:
         raise study.error("inputs", f"the lists of values differ in length: {sorted(lengths)}")
     is_uniform = study.layout == "uniform" or study.method == "paper"
-    return InputSpace(inputs, is_uniform, len(inputs) * study.has_lost_weights)
+    return InputSpace(inputs, is_uniform, len(inputs) if study.has_lost_weights else 0)
 
 
-def _check_points(
+def _check_points_and_bars(
     study: ExperimentSpec, input_space: InputSpace, surviving: Points, bars: list[Bar]
 ) -> None:
+    """Raise an `InputError` for a surviving point out of range, or too few points or bars."""
     low, high = np.array([each.reach for each in input_space.inputs]).T
     for x in surviving.x:
         if ((x < low) | (x > high))[input_space.free].any():
@@ -60,6 +62,7 @@ def _check_points(
 def _check_weights(
     study: ExperimentSpec, noise: Noise, input_space: InputSpace, kind: type[Experiment]
 ) -> None:
+    """Raise an `InputError` if the study's `weights` or `noise` do not go with its other keys."""
     if noise.weighs_by_bars and (not kind.has_scatters or study.weights):
         raise study.error("noise", "`bars` needs a table with `describe: data`, and no `weights`")
     if study.has_lost_weights and (study.data or kind.has_scatters):
@@ -73,6 +76,7 @@ def _check_weights(
 
 
 def _presumed_of_weights(study: ExperimentSpec, noise: Noise, freedom: int) -> Iterator[str]:
+    """Yield the result's lines on what is presumed of a least-squares fit's weights and its χ²."""
     fit = study.fit
     if study.has_lost_weights:
         yield "any errors of the points: equal, trending, in proportion to the curve, or scattered"
@@ -91,12 +95,9 @@ def _presumed_of_weights(study: ExperimentSpec, noise: Noise, freedom: int) -> I
 def _presumed_of_family(
     study: ExperimentSpec, family: Family, input_space: InputSpace
 ) -> Iterator[str]:
-    """The first lines of what a result presumed: its family, and whether 0/1 inputs overlap."""
-    hint = (
-        ""
-        if "family" in study.model_fields_set
-        else "; for odds, rate or hazard ratios, set `family`"
-    )
+    """Yield the result's lines on the presumed family, and on whether 0/1 inputs overlap."""
+    is_stated = "family" in study.model_fields_set
+    hint = "" if is_stated else "; for odds, rate or hazard ratios, set `family`"
     yield f"{family.title}, with independent points and the model's own errors{hint}"
     rarest = sorted(input_space.parts_at_one.values())[:2]
     if len(rarest) > 1 and sum(rarest) <= 1:  # They could be the levels of one factor.
@@ -115,37 +116,37 @@ def gather(study: ExperimentSpec) -> Experiment:
     kind, names = kind_of_fit(study, family), input_names(study)
     bars = read_bars(study, names) if study.error_bars else []
     noise = FORMS[study.noise_form].for_bars(bool(bars) and bars[0].form == "factor")
-    input_space = _layout(study, names, kind, bars)
+    input_space = _read_input_space(study, names, kind, bars)
     surviving = read_points(study, input_space.names)
-    _check_points(study, input_space, surviving, bars)
+    _check_points_and_bars(study, input_space, surviving, bars)
     _check_weights(study, noise, input_space, kind)
 
     presumed = [
         *_presumed_of_family(study, family, input_space),
         *kind.presumed_of_designs(study, input_space),
     ]
-    counts = SampleSizePrior.of(
+    size_prior = SampleSizePrior.of(
         kind.sample_sizes(study, input_space, bars, len(surviving.y), presumed)
     )
-    check_events(study, family, counts)
+    check_events(study, family, size_prior)
     if family.fits_noise:
-        presumed += _presumed_of_weights(study, noise, max(counts.median - p, 1))
+        presumed += _presumed_of_weights(study, noise, max(size_prior.median - p, 1))
 
-    points = counts.median
+    points = size_prior.median
     if kind.has_scatters:
-        points = sum(bar.repeats or counts.median for bar in bars)
+        points = sum(bar.repeats or size_prior.median for bar in bars)
     estimates = read_estimates(study, bars, names, family.degrees_of_freedom(points - p))
     if hidden := [row.subject for row in estimates if row.has_presumed_zeros]:
         presumed.append(
             f"zeros at the end of {', '.join(hidden)}, down to the bar's last place, since a float"
             " cannot show them; give a value as text to say how it was printed"
         )
-    statistics = kind.statistics(study, input_space, counts.median)
+    statistics = kind.statistics(study, input_space, size_prior.median)
     summaries = PublishedSummaries(
         estimates, statistics, p, p + len(study.derived), points, family.fits_noise
     )
     experiment = kind(
-        study, family, noise, input_space, bars, surviving, summaries, counts, presumed
+        study, family, noise, input_space, bars, surviving, summaries, size_prior, presumed
     )
     experiment.check_summaries()
     return experiment

@@ -16,11 +16,11 @@ from datafree.models.compiled import Model
 from datafree.preparation.borrowed_bars import net_of_borrowed
 from datafree.preparation.gather import gather
 from datafree.preparation.nominal_fit import (
-    locate,
-    other_readings,
+    find_nominal_fit,
+    lone_bar_notes,
     user_bounds,
     with_input_rounding,
-    with_sized_inputs,
+    with_scaled_inputs,
 )
 from datafree.preparation.prior_box import prior_box
 from datafree.preparation.surrogate import FittedSurrogate, fit_surrogate
@@ -30,14 +30,17 @@ from datafree.support.arrays import Floats
 from datafree.support.errors import SimulationError
 from datafree.support.parallel import one_blas_thread
 
+# The bound on an inferred noise fraction's logit, which lets it come within 10⁻⁵ of 0 and of 1.
 LOGIT_BOUND = 12.0
 
 
 class CheckedExperiment(NamedTuple):
+    """An experiment that has passed the quick checks, with its nominal fit."""
+
     experiment: Experiment
     nominal: NominalFit
-    slow: bool
-    scales: TypicalScales  # at the smallest count, where the posterior is widest
+    slow: bool  # whether the model needs a surrogate
+    scales: TypicalScales  # at the smallest sample size, where the posterior is widest
 
     @property
     def model(self) -> Model:
@@ -45,7 +48,10 @@ class CheckedExperiment(NamedTuple):
 
 
 def check_study(study: ExperimentSpec, model: Model | None = None) -> CheckedExperiment:
-    """All that can be found wrong in a second or two. `model` replaces the study's own."""
+    """Read an experiment and find its nominal fit, with every check that takes a second or two.
+
+    `model` replaces the study's own.
+    """
     experiment = gather(study)
     x = experiment.input_space.trial(9)
     model = model or build_model(
@@ -53,13 +59,13 @@ def check_study(study: ExperimentSpec, model: Model | None = None) -> CheckedExp
     )
     slow = needs_surrogate(study, model, x)
     try:
-        nominal = locate(experiment, model, slow)
+        nominal = find_nominal_fit(experiment, model, slow)
         experiment.check_model(nominal)
         if positive := experiment.positive_parameters(nominal):
             return check_study(study.with_positive(positive))
         if not all(each.is_described for each in experiment.input_space.inputs):
-            experiment = with_sized_inputs(experiment, nominal)
-            nominal = locate(experiment, model, slow)
+            experiment = with_scaled_inputs(experiment, nominal)
+            nominal = find_nominal_fit(experiment, model, slow)
         if study.bars_include_borrowed:
             experiment = gather(net_of_borrowed(experiment, nominal))
         experiment = with_input_rounding(experiment, nominal)
@@ -72,6 +78,10 @@ def check_study(study: ExperimentSpec, model: Model | None = None) -> CheckedExp
 def _data_posterior(
     study: ExperimentSpec, nominal: NominalFit, low: Floats, high: Floats, typical: TypicalScales
 ) -> DataPosterior:
+    """The untuned data posterior, with the parameters between `low` and `high` and a bound on σ.
+
+    An inferred noise fraction adds its logit as a last coordinate.
+    """
     largest = nominal.noise.largest(typical.noise)
     if study.paper.log_noise_bounds:
         largest = math.exp(study.paper.log_noise_bounds[1])
@@ -88,22 +98,32 @@ def _data_posterior(
     )
 
 
-def _spreads(experiment: Experiment, nominal: NominalFit) -> dict[int, float]:
-    """How a linear model's posterior would widen at half and twice a known count."""
-    count, *others = map(int, experiment.size_prior.sizes)
-    if others or count == 0 or not experiment.shows_other_sizes or experiment.summaries.statistics:
+def _relative_sds(experiment: Experiment, nominal: NominalFit) -> dict[int, float]:
+    """The posterior's sd at half and at twice a known sample size, over its sd at that size.
+
+    The ratios are those of a linear model, by sample size. There are none if the size is uncertain,
+    if a statistic was published, or if the posterior has no finite sd.
+    """
+    size, *others = map(int, experiment.size_prior.sizes)
+    if others or size == 0 or not experiment.shows_other_sizes or experiment.summaries.statistics:
         return {}
 
-    def spread(count: int) -> float:
-        freedom = experiment.freedom(count)
-        errors = experiment.scales(nominal, count).errors[: experiment.summaries.p]
+    def posterior_sd(size: int) -> float:
+        """The geometric mean of the parameters' sds under a linear model's Student's t."""
+        freedom = experiment.freedom(size)
+        errors = experiment.scales(nominal, size).errors[: experiment.summaries.p]
         return math.exp(np.log(errors).mean()) * math.sqrt(freedom / (freedom - 2))
 
-    sides = [n for n in (count // 2, 2 * count) if n > 1 and experiment.freedom(n) > 2]
-    return {n: spread(n) / spread(count) for n in sides} if experiment.freedom(count) > 2 else {}
+    sizes = [n for n in (size // 2, 2 * size) if n > 1 and experiment.freedom(n) > 2]
+    return (
+        {n: posterior_sd(n) / posterior_sd(size) for n in sizes}
+        if experiment.freedom(size) > 2
+        else {}
+    )
 
 
 def _description(experiment: Experiment, nominal: NominalFit) -> Description:
+    """The experiment as it was understood, in words, for the result's key `experiment`."""
     is_unprinted = experiment.has_unprinted_intercept(nominal) and not experiment.family.is_relative
     least, most = experiment.size_prior.sizes[[0, -1]]
     total = experiment.points(0) if most == 0 else None
@@ -120,7 +140,8 @@ def _description(experiment: Experiment, nominal: NominalFit) -> Description:
     }
 
 
-def _compiled(surrogate: FittedSurrogate, study: ExperimentSpec) -> Model:
+def _surrogate_model(surrogate: FittedSurrogate, study: ExperimentSpec) -> Model:
+    """Compile a fitted surrogate into a `Model` that stands in for the study's own."""
     inputs = len(surrogate.polynomial.low) - len(study.fitted)
     return surrogate.polynomial.compiled(inputs, bool(surrogate.sign), surrogate.sign)
 
@@ -129,19 +150,25 @@ def _compiled(surrogate: FittedSurrogate, study: ExperimentSpec) -> Model:
 def prepare(
     study: ExperimentSpec, surrogate: FittedSurrogate | None = None, has_priors: bool = False
 ) -> Problem:
-    """`surrogate` is one that is already built, to stand in for the study's model.
+    """Check an experiment, and build the `Problem` that its chains sample.
 
-    `has_priors` says that the combination will put a prior on every parameter.
+    This finds the nominal fit, trains a surrogate if the model is slow, bounds the prior and tunes
+    the sampler. If no data set can be found, the problem records why in its `refusal`.
+
+    Args:
+        study: The experiment as the user described it.
+        surrogate: One that is already built, to stand in for the study's model.
+        has_priors: Whether the combination will put a prior on every parameter.
     """
     experiment, nominal, slow, widest = check_study(
-        study, surrogate and _compiled(surrogate, study)
+        study, surrogate and _surrogate_model(surrogate, study)
     )
     if other := experiment.as_another_kind(prepare):
         return other
     if slow and not surrogate:
         assert isinstance(nominal.model, CallbackModel)
         surrogate = fit_surrogate(experiment, nominal.model, nominal, widest, has_priors)
-        nominal = nominal.with_model(_compiled(surrogate, study))
+        nominal = nominal.with_model(_surrogate_model(surrogate, study))
     box = surrogate.box if surrogate else prior_box(experiment, nominal, widest)
     typical = experiment.scales(nominal, experiment.size_prior.median)
     noisiest = experiment.scales(nominal, int(experiment.size_prior.sizes[-1]))
@@ -164,7 +191,7 @@ def prepare(
         summaries=experiment.summaries,
         errors=typical.errors if experiment.may_miss_summaries else None,
         size_prior=experiment.size_prior,
-        spreads=_spreads(experiment, nominal),
+        spreads=_relative_sds(experiment, nominal),
         data_posterior=ready.data_posterior,
         sampler=ready.sampler,
         refusal=refusal,
@@ -172,6 +199,6 @@ def prepare(
         box=box,
         surrogate=surrogate.summary if surrogate else None,
         description=_description(experiment, nominal),
-        notes=ready.notes + other_readings(experiment, nominal),
+        notes=ready.notes + lone_bar_notes(experiment, nominal),
         shown=experiment.shown(),
     )

@@ -1,4 +1,4 @@
-"""The box of the flat prior."""
+"""The box about the nominal fit at which a flat prior on the parameters ends."""
 
 import numpy as np
 from scipy.special import stdtrit
@@ -9,10 +9,14 @@ from datafree.inference.data_posterior import Box
 from datafree.preparation.nominal_fit import user_bounds
 from datafree.support.arrays import Floats
 
-PRIORS_BOX = "the prior's box"
+PRIORS_BOX = "the prior's box"  # how a note names the cause of such a bound
 
 
 def _box(experiment: Experiment, nominal: NominalFit, half_widths: Floats, cause: str) -> Box:
+    """A box about the nominal fit, widened by the values' rounding and cut by the user's `bounds`.
+
+    `cause` names, for the result's notes, each side that the user's bounds did not set.
+    """
     half_widths = half_widths + experiment.summaries.value_roundings
     low, high = nominal.theta - half_widths, nominal.theta + half_widths
     least, most = user_bounds(experiment)
@@ -23,15 +27,17 @@ def _box(experiment: Experiment, nominal: NominalFit, half_widths: Floats, cause
     return Box(np.maximum(low, least), np.minimum(high, most), causes)
 
 
-def _freedom(experiment: Experiment) -> int:
-    return experiment.freedom(int(experiment.size_prior.sizes[0]))
-
-
 def prior_box(experiment: Experiment, nominal: NominalFit, scales: TypicalScales) -> Box:
-    """Wide enough to hold all but a millionth of a linear model's posterior."""
-    reach = np.clip(stdtrit(_freedom(experiment), 1 - 1e-6), 30, 200)
+    """The bounds of the flat prior, which lie 30 to 200 standard errors from the nominal fit.
+
+    Within those limits, each side leaves out a millionth of a linear model's Student's t posterior
+    at the smallest sample size.
+    """
+    least_freedom = experiment.freedom(int(experiment.size_prior.sizes[0]))
+    reach = np.clip(stdtrit(least_freedom, 1 - 1e-6), 30, 200)
     return _box(experiment, nominal, reach * scales.errors[: len(nominal.theta)], PRIORS_BOX)
 
 
 def ridge_box(experiment: Experiment, nominal: NominalFit, half_widths: Floats) -> Box:
+    """A narrower prior box, which cuts short a ridge that the surrogate cannot follow."""
     return _box(experiment, nominal, half_widths, f"{PRIORS_BOX}, cut to its surrogate's reach")

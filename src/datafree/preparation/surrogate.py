@@ -1,9 +1,10 @@
-"""A slow model's surrogate, trained and tested where posteriors lie.
+"""Train and test a slow model's surrogate where posteriors lie.
 
 Most of a box is far from any posterior, and may hold parameters at which the model is wild or
-fails, such as negative rate constants. So the model is run on a cloud around the posterior. Each
-round draws a new cloud from the latest surrogate, which shows it both the ridges that it has not
-yet learnt and those that it made up. The cloud tests the surrogate before it joins its training.
+fails, such as negative rate constants. So the model is run on a cloud of points around the
+posterior. Each round draws a new cloud from the latest surrogate, which shows it both the ridges
+that it has not yet learnt and those that it made up. The cloud tests the surrogate before it joins
+its training.
 """
 
 from dataclasses import dataclass, field, replace
@@ -23,23 +24,36 @@ from datafree.support.errors import InputError, NoValueError
 from datafree.support.parallel import progress_bar
 from datafree.support.randomness import stream
 
-TEST_POINTS = 100
-MOST_RUNS = 10_000
-# The rms error aimed at, and that allowed where more runs do not help, as with a model that is
-# itself rough. Each is a share of the noise over √N, which is the width of the fitted band.
-AIMED_ERROR, ALLOWED_ERROR = 0.05, 0.2
-# The cloud is this much wider than the posterior, and has tails at least as heavy as this t's.
-WIDENING, MOST_FREEDOM = 2.0, 10
-TESTED_WIDENING = 1.4
-METROPOLIS_STEPS, NEWTON_STEPS = 150, 32
-DESIGN_POINTS = 32
-# The surrogate has a value everywhere in its box. The model may lack one on this much posterior.
-MOST_FAILING = 0.01
-# A ridge that no surrogate can follow is cut at so many standard errors, if priors rule it out.
-RIDGE_REACH = 2.0
+TEST_POINTS = 100  # the fewest new runs on which a surrogate is tested
+# The rms error aimed at, as a fraction of σ / √N, which is the width of the fitted band.
+AIMED_ERROR = 0.05
+
+
+@dataclass(frozen=True)
+class TrainingSettings:
+    """The constants with which a surrogate's training runs are drawn, and its error is judged."""
+
+    most_runs: int = 10_000  # of the slow model, which bounds the time
+    # In place of `AIMED_ERROR` where more runs do not help, as with a model that is itself rough.
+    allowed_error: float = 0.2
+    widening: float = 2.0  # the cloud's width over the posterior's, so that it covers the tails
+    tested_widening: float = 1.4  # the error is measured within the cloud, away from its edge
+    most_freedom: int = 10  # the cloud's tails are at least as heavy as this Student's t's
+    metropolis_steps: int = 150  # in each round; the next round goes on from where they end
+    newton_steps: int = 32  # of a fit to a perturbed curve; each is at most one standard error
+    design_points: int = 32  # at least, at which a curve is compared with the nominal one
+    # The surrogate has a value everywhere in its box. The model may lack one on so much posterior.
+    most_failing: float = 0.01
+    # A ridge that no surrogate can follow is cut at so many standard errors, if priors rule it out.
+    ridge_reach: float = 2.0
+
+
+TRAINING = TrainingSettings()
 
 
 class FittedSurrogate(NamedTuple):
+    """A trained surrogate, with the box of parameters in which it holds and its tested error."""
+
     polynomial: Surrogate
     sign: float  # of the model, if the polynomial is of ln |f|; zero if it is of the output itself
     box: Box
@@ -47,14 +61,19 @@ class FittedSurrogate(NamedTuple):
 
     @property
     def summary(self) -> dict[str, float]:
+        """The surrogate's order, number of runs and error, for the result's diagnostics."""
         order, runs = self.polynomial.order, self.polynomial.runs
         return {"order": order, "runs": runs, "error_over_noise": self.error}
 
     def paired(self, points: Floats) -> Floats:
-        return self._output(self.polynomial(points))
+        """The surrogate's output at each row of `points` (rows, inputs + p)."""
+        return self._to_output(self.polynomial(points))
 
     def values(self, x: Floats, theta: Floats) -> Floats:
-        """(samples, points), from x (points, inputs) and theta (samples, p)."""
+        """The surrogate's output for every pair of a parameter sample and a row of inputs.
+
+        It is (samples, points), from `x` (points, inputs) and `theta` (samples, p).
+        """
         polynomial, inputs = self.polynomial, x.shape[1]
         # The inputs' coordinates do not depend on the parameters, nor these on the inputs.
         u = polynomial.coordinates(np.hstack([x, np.tile(theta[0], (len(x), 1))]))[:, :inputs]
@@ -63,15 +82,19 @@ class FittedSurrogate(NamedTuple):
         terms = monomials(u, polynomial.exponents[:, :inputs]) * polynomial.coefficients
         coefficients = np.zeros((len(in_theta), len(x)))
         np.add.at(coefficients, which.ravel(), terms.T)
-        return self._output(monomials(v, in_theta) @ coefficients)
+        return self._to_output(monomials(v, in_theta) @ coefficients)
 
-    def _output(self, value: Floats) -> Floats:
+    def _to_output(self, value: Floats) -> Floats:
+        """Turn the polynomial's value into the model's output, undoing any logarithm."""
         return self.sign * np.exp(np.minimum(value, 300.0)) if self.sign else value
 
 
 @dataclass
-class _Cloud:
-    """Draws the points at which the model is run."""
+class _TrainingCloud:
+    """Draws the inputs and parameters at which a slow model is run to train its surrogate.
+
+    The parameters come from a widened stand-in for the posterior, which is called the cloud.
+    """
 
     experiment: Experiment
     nominal: NominalFit
@@ -80,118 +103,156 @@ class _Cloud:
     rng: np.random.Generator = field(default_factory=lambda: stream(0, "surrogate"))
 
     def __post_init__(self) -> None:
+        """Set the inputs' range, a design for comparing curves, and the linearised posterior."""
         experiment, nominal = self.experiment, self.nominal
+        p = len(nominal.theta)
         reach = np.array([each.reach for each in experiment.input_space.inputs]).T
         settings = [nominal.trial_inputs, experiment.bar_inputs, experiment.surviving.x]
         self.settings = np.vstack(settings)
         x = np.vstack([reach, self.settings])
-        margin = 1e-6 * (np.abs(x).max(axis=0) + (x == 0).all(axis=0)) * (np.ptp(x, axis=0) == 0)
+        # An input that never varies still needs a range of some width.
+        magnitude = np.where((x == 0).all(axis=0), 1.0, np.abs(x).max(axis=0))
+        margin = np.where(np.ptp(x, axis=0) == 0, 1e-6 * magnitude, 0.0)
         self.low, self.high = x.min(axis=0) - margin, x.max(axis=0) + margin
-        trial = nominal.trial_inputs
-        self.design = self.rng.permutation(trial)[: max(DESIGN_POINTS, 4 * len(nominal.theta))]
-        errors, root = self.scales.errors[: len(nominal.theta)], nominal.unit_factor
-        self.errors = errors
-        stretch = errors / np.linalg.norm(root, axis=1)
-        self.root = root * stretch[:, None]
+        design_points = max(TRAINING.design_points, 4 * p)
+        self.design = self.rng.permutation(nominal.trial_inputs)[:design_points]
+        self.errors = self.scales.errors[:p]
+        stretch = self.errors / np.linalg.norm(nominal.unit_factor, axis=1)
+        self.covariance_factor = nominal.unit_factor * stretch[:, None]
         # The misfit of one point that is worth one standard error, for the loosest parameter.
         self.unit_misfit = stretch.max()
-        self.walkers = np.empty((0, len(nominal.theta)))
-        self.freedom = min(experiment.freedom(int(experiment.size_prior.sizes[0])), MOST_FREEDOM)
+        self.walkers = np.empty((0, p))
+        least_freedom = experiment.freedom(int(experiment.size_prior.sizes[0]))
+        self.freedom = min(least_freedom, TRAINING.most_freedom)
 
-    def inputs(self, count: int) -> Floats:
-        """A quarter are settings of the study. The rest crowd a little towards the ends."""
+    def draw_inputs(self, count: int) -> Floats:
+        """Draw rows of inputs (count, inputs) for training runs.
+
+        A quarter are rows that the study uses. The rest crowd a little towards the ends.
+        """
         rng, low, high = self.rng, self.low, self.high
-        shares = rng.beta(0.5, 0.7, (count, len(low)))
-        x = np.clip(low + (high - low) * shares, low, high)
+        fractions = rng.beta(0.5, 0.7, (count, len(low)))
+        x = np.clip(low + (high - low) * fractions, low, high)
         x[::4] = self.settings[rng.integers(len(self.settings), size=len(x[::4]))]
         return x
 
     def inside(self, theta: Floats) -> Flags:
+        """Whether each row of `theta` (samples, p) lies in the current box."""
         return np.asarray(((self.box.low <= theta) & (theta <= self.box.high)).all(axis=1))
 
-    def linear(self, count: int, widening: float) -> Floats:
-        """From a linear model's posterior. What falls outside the box is drawn in along its ray."""
+    def draw_linearised(self, count: int, widening: float) -> Floats:
+        """Draw parameters (count, p) from the linearised model's normal posterior, widened.
+
+        A draw outside the box is reflected through the centre and shrunk until it is inside.
+        """
         centre = np.clip(self.nominal.theta, self.box.low, self.box.high)
-        moves = widening * self.rng.standard_normal((count, len(centre))) @ self.root.T
+        moves = widening * self.rng.standard_normal((count, len(centre))) @ self.covariance_factor.T
         for _ in range(10):
             moves[~self.inside(centre + moves)] *= -0.7
         return np.clip(centre + moves, self.box.low, self.box.high)
 
     def residuals(self, fitted: FittedSurrogate, theta: Floats) -> Floats:
-        """(samples, design points): from the nominal curve. An rms of 1 is one standard error."""
+        """The surrogate's departures from the nominal curve at each row of `theta`.
+
+        They are (samples, design points), scaled so that an rms of 1 is one standard error.
+        """
         curve = fitted.values(self.design, self.nominal.theta[None])[0]
         widths = self.nominal.widths(self.design, curve) * self.unit_misfit
         return (fitted.values(self.design, theta) - curve) / widths
 
     def log_density(self, fitted: FittedSurrogate, theta: Floats, widening: float) -> Floats:
-        """Of a posterior for data that lie on the nominal curve, with their scatter around it."""
+        """The cloud's unnormalised log density at each row of `theta`, under the surrogate.
+
+            ln q(θ) = −½ (ν + p) ln(1 + mean(r²) / (ν · widening²))
+
+        Here r is `residuals` and ν the degrees of freedom. With a `widening` of 1, it stands for
+        the posterior of data that scatter about the nominal curve.
+        """
         misfit = (self.residuals(fitted, theta) ** 2).mean(axis=1) / widening**2
         return -0.5 * (self.freedom + theta.shape[1]) * np.log1p(misfit / self.freedom)
 
-    def refitted(self, fitted: FittedSurrogate, count: int) -> Floats:
-        """Fits to perturbed curves, by Gauss–Newton steps: randomise, then optimise.
+    def draw_perturbed_fits(self, fitted: FittedSurrogate, count: int) -> Floats:
+        """Draw parameters (count, p) by fitting the surrogate to randomly perturbed curves.
 
-        They reach along a ridge that is too thin and curved for Metropolis steps. Walkers stuck at
-        its middle would approve of a surrogate that is right only there.
+        This is randomise-then-optimise, by Gauss–Newton steps whose target grows to its full size
+        over the first quarter of them. The fits reach along a ridge that is too thin and curved for
+        Metropolis steps. Walkers stuck at its middle would approve of a surrogate that is right
+        only there.
         """
-        p, root = len(self.nominal.theta), self.nominal.unit_factor * self.unit_misfit
+        p, factor = len(self.nominal.theta), self.nominal.unit_factor * self.unit_misfit
 
         def linearised(theta: Floats) -> tuple[Floats, Floats]:
-            moved = theta[:, None] + np.vstack([np.zeros(p), 1e-5 * root.T])
+            """The residuals at `theta`, and their finite-difference slopes along `factor`."""
+            moved = theta[:, None] + np.vstack([np.zeros(p), 1e-5 * factor.T])
             r = self.residuals(fitted, moved.reshape(-1, p)).reshape(len(theta), 1 + p, -1)
             return r[:, 0], (r[:, 1:] - r[:, :1]) / 1e-5
 
         theta = np.tile(self.nominal.theta, (count, 1))
-        targets = WIDENING * self.rng.standard_normal((count, p)) @ linearised(theta[:1])[1][0]
-        for share in np.minimum(np.arange(1, NEWTON_STEPS + 1) * 4 / NEWTON_STEPS, 1):
+        tangent = linearised(theta[:1])[1][0]
+        targets = TRAINING.widening * self.rng.standard_normal((count, p)) @ tangent
+        for step in range(1, TRAINING.newton_steps + 1):
             r, slopes = linearised(theta)
-            gaps = share * targets - r
-            steps = np.einsum("sd,sdp->sp", gaps, np.linalg.pinv(slopes)) @ root.T
+            gaps = min(step * 4 / TRAINING.newton_steps, 1) * targets - r
+            steps = np.einsum("sd,sdp->sp", gaps, np.linalg.pinv(slopes)) @ factor.T
             # No step is longer than a standard error, beyond which its slopes say little.
-            steps *= np.minimum(1, 1 / np.abs(steps / self.errors).max(axis=1, initial=1e-9))[
-                :, None
-            ]
+            lengths = np.abs(steps / self.errors).max(axis=1, initial=1e-9)
+            steps *= np.minimum(1, 1 / lengths)[:, None]
             theta = np.clip(theta + steps, self.box.low, self.box.high)
         return theta
 
-    def narrowed(self, fitted: FittedSurrogate, theta: Floats, widening: float) -> Floats:
-        """Importance weights that turn the cloud into a narrower one."""
-        narrow, wide = (self.log_density(fitted, theta, each) for each in (widening, WIDENING))
-        return np.exp(narrow - wide) * self.inside(theta)
+    def narrowing_weights(self, fitted: FittedSurrogate, theta: Floats, widening: float) -> Floats:
+        """Importance weights that turn the cloud's draws into those of a smaller `widening`."""
+        narrow = self.log_density(fitted, theta, widening)
+        wide = self.log_density(fitted, theta, TRAINING.widening)
+        return np.where(self.inside(theta), np.exp(narrow - wide), 0.0)
 
-    def following(self, fitted: FittedSurrogate, count: int) -> Floats:
-        """From the surrogate's posterior, by Metropolis steps along the walkers' differences."""
-        rng, theta = self.rng, self.linear(count, 1.0)
+    def draw_by_metropolis(self, fitted: FittedSurrogate, count: int) -> Floats:
+        """Draw parameters (count, p) from the cloud's density, by Metropolis steps.
+
+        The steps lie along the walkers' differences. Half of the walkers start from perturbed fits,
+        and the rest from the last round's walkers, if there are any.
+        """
+        rng, theta = self.rng, self.draw_linearised(count, 1.0)
         # A long ridge takes several rounds to walk.
         if len(earlier := self.walkers[self.inside(self.walkers)]):
             theta = rng.choice(earlier, count)
-        theta[::2] = self.refitted(fitted, len(theta[::2]))
-        current = self.log_density(fitted, theta, WIDENING)
-        for _ in range(METROPOLIS_STEPS):
+        theta[::2] = self.draw_perturbed_fits(fitted, len(theta[::2]))
+        current = self.log_density(fitted, theta, TRAINING.widening)
+        for _ in range(TRAINING.metropolis_steps):
             proposed = theta + differential_steps(theta.T, rng).T
-            density = self.log_density(fitted, np.clip(proposed, *self.box[:2]), WIDENING)
+            density = self.log_density(fitted, np.clip(proposed, *self.box[:2]), TRAINING.widening)
             accept = self.inside(proposed) & (np.log(rng.random(count)) < density - current)
             theta[accept], current[accept] = proposed[accept], density[accept]
         self.walkers = theta
         return theta
 
     def draw(self, fitted: FittedSurrogate | None, count: int) -> Floats:
-        """(count, inputs + p). A third keeps to the published bars, whatever the design was."""
-        theta = self.linear(count, WIDENING if fitted else 1.0)
+        """Draw the points (count, inputs + p) for one round of runs of the model.
+
+        A third come from the linearised posterior, which keeps to the published bars whatever the
+        design was. The rest follow the surrogate's posterior, once there is a surrogate.
+        """
+        theta = self.draw_linearised(count, TRAINING.widening if fitted else 1.0)
         if fitted:
             curved = np.arange(count) % 3 > 0
-            theta[curved] = self.following(fitted, int(curved.sum()))
-        return np.hstack([self.inputs(count), theta])
+            theta[curved] = self.draw_by_metropolis(fitted, int(curved.sum()))
+        return np.hstack([self.draw_inputs(count), theta])
 
-    def weights(self, fitted: FittedSurrogate | None, points: Floats, f: Floats) -> Floats:
-        """One over the noise. Far from the nominal curve, only a like share of the gap matters."""
+    def error_weights(self, fitted: FittedSurrogate | None, points: Floats, f: Floats) -> Floats:
+        """The weight of each run's error: one over the noise, for a run near the nominal curve.
+
+        Far from that curve, it is one over the distance of the run's output `f` from it.
+        """
         x, centre = points[:, : len(self.low)], self.nominal.theta[None]
         curve = fitted.values(x, centre)[0] if fitted else f
         return 1 / np.hypot(self.scales.noise * self.nominal.widths(x, curve), f - curve)
 
 
 def run_model(model: CallbackModel, points: Floats, inputs: int) -> tuple[Floats, str]:
-    """The outputs, with NaN where the model fails, and the cause of one failure."""
+    """Run a slow model at each row of `points`, whose first `inputs` columns are its inputs.
+
+    Returns the outputs, with NaN where the model fails, and the cause of one failure.
+    """
     outputs, cause = np.full(len(points), np.nan), ""
     with progress_bar(len(points), f"{len(points):,} runs of the model for its surrogate") as bar:
         for index, point in enumerate(points):
@@ -205,7 +266,11 @@ def run_model(model: CallbackModel, points: Floats, inputs: int) -> tuple[Floats
 
 
 def _cut_where_failing(box: Box, theta: Floats, failed: Flags) -> Box:
-    """Move in each side of the box at which one parameter's value explains the model's failures."""
+    """Shrink the box on each side where one parameter's value explains the model's failures.
+
+    `theta` (runs, p) holds the parameters of all runs so far, and `failed` marks those with no
+    output.
+    """
     edges, causes = np.array([-box.low, box.high]), [list(pair) for pair in box.causes]
     outward = np.stack([-theta, theta], axis=1)  # (runs, sides, p)
     last, unexplained = outward[~failed].max(axis=0), outward[failed]
@@ -217,7 +282,8 @@ def _cut_where_failing(box: Box, theta: Floats, failed: Flags) -> Box:
         explains = (counts > 2) & at_zero | (counts > max(10, 0.9 * len(unexplained)))
         if not explains.any():
             break
-        side, j = np.unravel_index(np.argmax(explains * (counts + 0.5 * at_zero)), counts.shape)
+        merit = np.where(at_zero, counts + 0.5, counts)  # A limit at zero wins a tie.
+        side, j = np.unravel_index(np.argmax(np.where(explains, merit, 0)), counts.shape)
         edges[side, j] = 0.0 if at_zero[side, j] else nearest[side, j]
         causes[j][side] = "the model's failure beyond it"
         unexplained = unexplained[~beyond[:, side, j]]
@@ -225,6 +291,7 @@ def _cut_where_failing(box: Box, theta: Floats, failed: Flags) -> Box:
 
 
 def _refusal(experiment: Experiment, cause: str) -> InputError:
+    """The error that says why no surrogate could be trained, and what the user can change."""
     advice = "narrow the inputs' range or give `bounds`"
     advice += ", or set `surrogate: false`" if experiment.study.model.python else ""
     return experiment.study.error("model", f"no surrogate serves: {cause}; {advice}")
@@ -237,56 +304,79 @@ def fit_surrogate(
     scales: TypicalScales,
     has_priors: bool,
 ) -> FittedSurrogate:
-    """From as few runs of the model as make it accurate enough.
+    """Train a slow model's surrogate, from as few runs as make it accurate enough.
+
+    Each round about doubles the runs. The new ones test the latest polynomial, until
+
+        rms error / σ  ≤  `AIMED_ERROR` / √N
+
+    or until a looser limit is met and two rounds have not halved the error. docs/method/index.md
+    has the method, under "Surrogates".
 
     An experiment may leave a ridge without end, as where a rate is too fast to matter. With priors,
     the answer is a combination, which needs the surrogate near the fit and tests it anywhere else.
+    So the ridge is then cut short if training stalls.
+
+    Args:
+        experiment: The experiment, which gives the inputs' range and the sample size N.
+        model: The slow model.
+        nominal: Its nominal fit.
+        scales: The noise σ and the standard errors where the posterior is widest.
+        has_priors: Whether the combination will put a prior on every parameter.
+
+    Raises:
+        InputError: if the error stays too large, or the model fails on too much of the posterior.
     """
+    inputs, p = len(experiment.input_space.names), len(nominal.theta)
     widest = prior_box(experiment, nominal, scales)
-    near = ridge_box(experiment, nominal, RIDGE_REACH * scales.errors[: len(nominal.theta)])
-    cloud, inputs = _Cloud(experiment, nominal, scales, widest), len(experiment.input_space.names)
+    near = ridge_box(experiment, nominal, TRAINING.ridge_reach * scales.errors[:p])
+    cloud = _TrainingCloud(experiment, nominal, scales, widest)
     # Lost points of which nothing was printed do not narrow the band.
-    band = 1 / np.sqrt(
-        experiment.freedom(int(experiment.size_prior.sizes[-1])) + len(nominal.theta)
-    )
-    points, f = np.empty((0, inputs + len(nominal.theta))), np.empty(0)
-    fitted, errors, cause = None, [np.inf] * 2, ""
+    band = 1 / np.sqrt(experiment.freedom(int(experiment.size_prior.sizes[-1])) + p)
+    points, f = np.empty((0, inputs + p)), np.empty(0)
+    fitted, errors, cause = None, [np.inf] * 2, "it is NaN or infinite"
     while True:
-        count = min(max(len(f), TEST_POINTS if fitted else 20 * points.shape[1]), MOST_RUNS // 4)
-        new = cloud.draw(fitted, count)
+        fewest = TEST_POINTS if fitted else 20 * (inputs + p)
+        new = cloud.draw(fitted, min(max(len(f), fewest), TRAINING.most_runs // 4))
         outputs, latest = run_model(model, new, inputs)
-        points, f, cause = np.vstack([points, new]), np.append(f, outputs), latest or cause
-        ran, cause = ~np.isnan(outputs), cause or "it is NaN or infinite"
+        points, f = np.vstack([points, new]), np.append(f, outputs)
+        cause = latest or cause
+        ran = ~np.isnan(outputs)
         if ran.mean() < 0.3:
             raise _refusal(experiment, f"the model fails at most parameters near the fit ({cause})")
         cloud.box = _cut_where_failing(widest, points[:, inputs:], np.isnan(f))
 
         if fitted:
-            error = _error(cloud, fitted, new[ran], outputs[ran], 10 * ALLOWED_ERROR * band)
-            has_stalled = error > 0.5 * errors[-2] or len(f) >= MOST_RUNS
-            if error <= (ALLOWED_ERROR if has_stalled else AIMED_ERROR) * band:
+            cap = 10 * TRAINING.allowed_error * band
+            error = _test_error(cloud, fitted, new[ran], outputs[ran], cap)
+            has_stalled = error > 0.5 * errors[-2] or len(f) >= TRAINING.most_runs
+            if error <= (TRAINING.allowed_error if has_stalled else AIMED_ERROR) * band:
                 break
             if has_stalled and has_priors and widest is not near:
                 widest, errors = near, [np.inf] * 2
                 cloud.box = _cut_where_failing(near, points[:, inputs:], np.isnan(f))
                 kept = cloud.inside(points[:, inputs:])
                 points, f = points[kept], f[kept]
-            elif len(f) >= MOST_RUNS:
-                limit = f"{ALLOWED_ERROR * band:.2g} is allowed"
+            elif len(f) >= TRAINING.most_runs:
+                limit = f"{TRAINING.allowed_error * band:.2g} is allowed"
                 raise _refusal(experiment, f"its best is off by {error:.2g} of the noise; {limit}")
             errors.append(error)
         fitted = _train(cloud, fitted, points[~np.isnan(f)], f[~np.isnan(f)], AIMED_ERROR * band)
 
-    share = np.average(~ran, weights=cloud.narrowed(fitted, new[:, inputs:], 1.0))
-    if share > MOST_FAILING:
-        raise _refusal(experiment, f"the model fails on {share:.0%} of the posterior ({cause})")
+    failing = np.average(~ran, weights=cloud.narrowing_weights(fitted, new[:, inputs:], 1.0))
+    if failing > TRAINING.most_failing:
+        raise _refusal(experiment, f"the model fails on {failing:.0%} of the posterior ({cause})")
     return FittedSurrogate(replace(fitted.polynomial, runs=len(f)), fitted.sign, cloud.box, error)
 
 
 def _train(
-    cloud: _Cloud, previous: FittedSurrogate | None, points: Floats, f: Floats, goal: float
+    cloud: _TrainingCloud, previous: FittedSurrogate | None, points: Floats, f: Floats, goal: float
 ) -> FittedSurrogate:
-    runs = Runs(points, f, cloud.weights(previous, points, f))
+    """Fit a new surrogate to the runs at `points` with outputs `f`, aiming at the rms error `goal`.
+
+    The `previous` surrogate only sets the runs' weights.
+    """
+    runs = Runs(points, f, cloud.error_weights(previous, points, f))
     one_sign = not cloud.nominal.noise.in_logarithm and abs(np.sign(f).sum()) == len(f)
     signs = (float(np.sign(f[0])), 0.0) if one_sign else (0.0,)
     low, high = np.append(cloud.low, cloud.box.low), np.append(cloud.high, cloud.box.high)
@@ -295,8 +385,14 @@ def _train(
     return FittedSurrogate(polynomial, sign, cloud.box, np.nan)
 
 
-def _error(cloud: _Cloud, fitted: FittedSurrogate, points: Floats, f: Floats, cap: float) -> float:
-    """The rms, a little beyond the posterior. With the cap, no one far point decides it."""
-    errors = np.abs(fitted.paired(points) - f) * cloud.weights(fitted, points, f)
-    weights = cloud.narrowed(fitted, points[:, len(cloud.low) :], TESTED_WIDENING)
+def _test_error(
+    cloud: _TrainingCloud, fitted: FittedSurrogate, points: Floats, f: Floats, cap: float
+) -> float:
+    """The surrogate's rms error over the noise, on new runs at `points` with outputs `f`.
+
+    The runs are weighted to reach a little beyond the posterior. Each error is limited to `cap`, so
+    that no one far point decides the result.
+    """
+    errors = np.abs(fitted.paired(points) - f) * cloud.error_weights(fitted, points, f)
+    weights = cloud.narrowing_weights(fitted, points[:, len(cloud.low) :], TRAINING.tested_widening)
     return float(np.sqrt(np.average(np.minimum(errors, cap) ** 2, weights=weights)))

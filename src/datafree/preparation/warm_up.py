@@ -1,6 +1,6 @@
-"""On a machine's first study, a second process compiles about half of the kernels.
+"""Compile about half of the kernels in a second process, during a machine's first study.
 
-It takes those that share the scoring of designs, and then the last that a study needs. The study
+That process takes the kernels that score designs, and then the last that a study needs. The study
 goes on meanwhile and compiles the others as it meets them. Locks see that none is compiled twice.
 """
 
@@ -36,7 +36,8 @@ def signatures() -> dict[Any, tuple[Any, ...]]:
         conditions, matrix, square, square, flags, 0.0, 0.0, 0.0, False, matrix, vector
     )
     draws = DesignDraws(np.zeros(2, int), np.zeros((2, 2), COLUMN), cube, cube, cube, cube)
-    population, space = (target, np.zeros(2, DESIGN), draws, cube), penalty_workspace(target)
+    population = (target, np.zeros(2, DESIGN), draws, cube)
+    space = penalty_workspace(target)
     moves = DesignProposals(draws, np.zeros((2, 2), int), matrix)
     trial = (*population, moves, cube, 1.0, np.random.default_rng(0), space)
     likelihood = Likelihood(0, 0, 0, 0.0, 0.0, 0.0, vector, vector)
@@ -60,25 +61,32 @@ def _compile(*kernels: Any) -> None:
         kernel.compile(signatures()[kernel])
 
 
-def for_designs() -> None:
+def compile_for_designs() -> None:
+    """Compile the kernels with which SMC scores and moves designs."""
     _compile(score_designs, accept_columns, accept_support_points)
 
 
-def for_least_squares() -> None:
-    for_designs()
+def compile_for_least_squares() -> None:
+    """Compile SMC's kernels, and then those for the data posterior of a least-squares fit."""
+    compile_for_designs()
     _compile(parameters_at_nodes, misfit)
 
 
 def _is_cached(kernel: Any) -> bool:
+    """Whether numba's cache on disk has any compiled code in this kernel's folder."""
     return any(Path(kernel.stats.cache_path).glob("*.nbi"))
 
 
 def compiling_ahead(specs: Iterable[ExperimentSpec], cores: int) -> AbstractContextManager[Any]:
-    """Only a published fit has designs. Other experiments need few kernels, and get no help."""
+    """A context in which a second process compiles kernels that these experiments will need.
+
+    It does nothing on one core or once they are cached. Nor does it if no experiment's designs are
+    moved by SMC, since the other kinds of fit need few kernels.
+    """
     if cores == 1 or _is_cached(accept_support_points):
         return nullcontext()
     fit = next((each for each in map(gather, specs) if each.uses_design_smc), None)
     if fit is None:
         return nullcontext()
-    share = for_least_squares if fit.is_best_fit else for_designs
-    return second_process(f"{__name__}:{share.__name__}")
+    compile_kernels = compile_for_least_squares if fit.is_best_fit else compile_for_designs
+    return second_process(f"{__name__}:{compile_kernels.__name__}")

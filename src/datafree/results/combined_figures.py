@@ -1,5 +1,6 @@
 """The figures that compare experiments."""
 
+import math
 from itertools import cycle
 from typing import Any
 
@@ -21,17 +22,19 @@ from datafree.plotting.style import (
 from datafree.posterior.combined import CombinedPosterior, ExperimentComparison
 from datafree.posterior.parts import interval
 from datafree.posterior.single import CategoryContrasts
+from datafree.results.effect_figures import label_dose_axes
 from datafree.support.arrays import Floats
 
 COMBINED_BAND = {"color": "black", "alpha": 0.16, "linewidth": 0}
 # Beyond this many, lines cannot be told apart, and only those that disagree are named.
 MOST_NAMED = len(SERIES)
-MOST_COLUMNS = 4
+MOST_COLUMNS = 4  # of panels, across a page
 
 
-def _styles(
+def _line_styles(
     names: list[str], compared: dict[str, ExperimentComparison]
-) -> dict[str, dict[str, Any]]:
+) -> dict[str, dict[str, object]]:
+    """Each experiment's line style, by name. Among many, those that agree are thin and grey."""
     named = names
     if len(names) > MOST_NAMED:
         named = [name for name in names if compared[name].disagrees][: MOST_NAMED - 1]
@@ -41,8 +44,8 @@ def _styles(
     return styles | {name: SERIES[i] | {"label": labels[name]} for i, name in enumerate(named)}
 
 
-def _titles(posterior: CombinedPosterior, names: list[str]) -> tuple[str, str]:
-    """Of the outcome and of the input, from the first experiments that word them."""
+def _axis_titles(posterior: CombinedPosterior, names: list[str]) -> tuple[str, str]:
+    """The outcome's and the input's axis titles, from the first experiments that give them."""
     own = [posterior.experiments[name] for name in names]
     along = posterior.comparison[names[0]].band.input
     outcome = next((each.output for each in own if each.output), own[0].outcome)
@@ -51,7 +54,7 @@ def _titles(posterior: CombinedPosterior, names: list[str]) -> tuple[str, str]:
 
 
 def _forest(posterior: CombinedPosterior, names: list[str]) -> Figure:
-    """Experiments that measured one number: each one's interval, over the combined one."""
+    """A forest plot of experiments that measured one number, over the combined interval."""
     compared = posterior.comparison
     figure, axes = new_figure(1, 1, (PAGE_INCHES * 0.7, 1.2 + 0.22 * len(names)))
     low, middle, high = np.hstack([interval(compared[name].band.own) for name in names])
@@ -65,13 +68,17 @@ def _forest(posterior: CombinedPosterior, names: list[str]) -> Figure:
     axes.set_yticks(rows, [as_text(name) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.set_xscale("log" if band.relative and low.min() > 0 else "linear")
-    outcome, _ = _titles(posterior, names)
-    axes.set_xlabel(f"{outcome}, 90% intervals" + "; coloured ones disagree" * (RED in colours))
+    outcome, _ = _axis_titles(posterior, names)
+    key = "; coloured ones disagree" if RED in colours else ""
+    axes.set_xlabel(f"{outcome}, 90% intervals{key}")
     return figure
 
 
 def _draw_combined(axes: Any, x: Floats, band: Floats, ranges: Floats, label: str) -> None:
-    """It is known only over the experiments' `ranges` (any, 2), so it breaks between them."""
+    """Draw the combined band (3, points), with a gap wherever no experiment has inputs.
+
+    `ranges` (experiments, 2) holds the ends of each experiment's inputs.
+    """
     middles = (x[1:, None] + x[:-1, None]) / 2
     gaps = 1 + np.flatnonzero(~np.any((ranges[:, 0] < middles) & (middles < ranges[:, 1]), axis=1))
     along, (low, middle, high) = np.insert(x, gaps, np.nan), np.insert(band, gaps, np.nan, axis=1)
@@ -81,7 +88,8 @@ def _draw_combined(axes: Any, x: Floats, band: Floats, ranges: Floats, label: st
     axes.vlines(x[alone], *band[::2, alone], **COMBINED_BAND | {"linewidth": 8})
 
 
-def _draw_own(axes: Any, x: Floats, band: Floats, style: dict[str, Any]) -> None:
+def _draw_own(axes: Any, x: Floats, band: Floats, style: dict[str, object]) -> None:
+    """Draw one experiment's own band (3, points), or an error bar if it has only one point."""
     if len(x) == 1:
         axes.errorbar(x, band[1], np.abs(band[::2] - band[1]), marker="o", capsize=2, **style)
         return
@@ -90,8 +98,8 @@ def _draw_own(axes: Any, x: Floats, band: Floats, style: dict[str, Any]) -> None
     axes.plot(x, band[1], **style)
 
 
-def _beside_strips(count: int) -> tuple[Figure, Any, Any]:
-    """One tall panel, and so many strips on one scale to its right."""
+def _panel_and_strips(count: int) -> tuple[Figure, Any, Any]:
+    """A figure, its tall left panel, and `count` strips on one scale to the right of that."""
     figure, grid = new_figure(count, 2, (PAGE_INCHES, max(3.2, 0.9 + 0.6 * count)), squeeze=False)
     for axes, strip in grid:
         axes.remove()
@@ -101,8 +109,8 @@ def _beside_strips(count: int) -> tuple[Figure, Any, Any]:
     return figure, figure.add_subplot(grid[0, 1].get_gridspec()[:, 0]), grid[:, 1]
 
 
-def bands(posterior: CombinedPosterior, names: list[str]) -> Figure:
-    """Experiments on one curve: each one's band over its own range, and the combined band.
+def compared_bands(posterior: CombinedPosterior, names: list[str]) -> Figure:
+    """A figure of the bands of experiments that measured one curve, and of the combined band.
 
     Bands that agree hide each other, so each of a few has its own strip against the combined one.
     """
@@ -117,11 +125,13 @@ def bands(posterior: CombinedPosterior, names: list[str]) -> Figure:
     against = np.divide if as_ratio else np.subtract
     label = "combined" if posterior.is_consistent else "best compromise"
 
-    figure, whole, strips = _beside_strips(len(names) if len(names) <= MOST_NAMED else 1)
+    figure, whole, strips = _panel_and_strips(len(names) if len(names) <= MOST_NAMED else 1)
     _draw_combined(whole, x, combined, ranges, label)
     for strip in strips:
         _draw_combined(strip, x, against(combined, combined[1]), ranges, label)
-    for strip, (name, style) in zip(cycle(strips), _styles(names, posterior.comparison).items()):
+    for strip, (name, style) in zip(
+        cycle(strips), _line_styles(names, posterior.comparison).items()
+    ):
         curve = curves[name]
         _draw_own(whole, curve.x, interval(curve.own), style)
         _draw_own(strip, curve.x, against(interval(curve.own), interval(curve.combined)[1]), style)
@@ -131,7 +141,7 @@ def bands(posterior: CombinedPosterior, names: list[str]) -> Figure:
 
     set_scales(whole, x, combined, first.log_spaced, as_ratio)
     plain_log_ticks(whole.yaxis)
-    outcome, along = _titles(posterior, names)
+    outcome, along = _axis_titles(posterior, names)
     held = ", ".join(f"{name} = {value:.4g}" for name, value in first.others.items())
     along += as_text(f"  (at {held})") if 0 < len(first.others) < 3 else ""
     whole.set(xlabel=along, ylabel=f"{outcome}, 90% bands")
@@ -142,11 +152,15 @@ def bands(posterior: CombinedPosterior, names: list[str]) -> Figure:
 
 
 def pooled_trends(posterior: CombinedPosterior) -> list[CategoryContrasts]:
-    """The inputs whose doses differ between the experiments, so that they share only a trend."""
+    """The contrasts of inputs whose doses differ between experiments, so only a trend is pooled."""
     return [each for each in posterior.contrasts if each.trend and not each.categories]
 
 
 def _draw_trend(axes: Any, posterior: CombinedPosterior, pooled: CategoryContrasts) -> None:
+    """Draw one pooled dose-response trend, with each experiment's contrasts at its own doses.
+
+    Each experiment's reference category is put on the pooled line.
+    """
     assert pooled.trend is not None
     tables = {
         name: each
@@ -161,25 +175,22 @@ def _draw_trend(axes: Any, posterior: CombinedPosterior, pooled: CategoryContras
     )
     axes.fill_between(x, *ends, **COMBINED_BAND)
     axes.plot(x, line, color="black", linewidth=0.8, label="combined")
-    styles = _styles(list(posterior.experiments), posterior.comparison)
+    styles = _line_styles(list(posterior.experiments), posterior.comparison)
     for (name, table), marker in zip(tables.items(), cycle("osD^v")):
         doses = dict(zip(table.categories, table.doses, strict=True))
         start, pairs = pooled.trend.value * (doses[table.reference] - x[0]), table.against_reference
         middle, low, high = shown(start + np.array([[p.value, p.low, p.high] for p in pairs])).T
-        places, colour = [doses[each.category] for each in pairs], styles[name]["color"]
+        x_own, colour = [doses[each.category] for each in pairs], styles[name]["color"]
         points = {"color": colour, "marker": marker, "markersize": 4, "linestyle": "none"}
-        axes.vlines(places, low, high, color=colour, linewidth=styles[name].get("linewidth"))
-        axes.plot(places, middle, label=styles[name].get("label"), **points)
+        axes.vlines(x_own, low, high, color=colour, linewidth=styles[name].get("linewidth"))
+        axes.plot(x_own, middle, label=styles[name].get("label"), **points)
         axes.plot(doses[table.reference], shown(start), markerfacecolor="white", **points)
     title = posterior.experiments[min(tables)].title_of(pooled.input)
-    axes.set(xlabel=as_text(f"dose of {title}"), ylabel=pooled.ratio or "difference")
-    if pooled.ratio:
-        axes.set_yscale("log")
-        plain_log_ticks(axes.yaxis)
+    label_dose_axes(axes, title, pooled.ratio)
 
 
 def along_doses(posterior: CombinedPosterior) -> Figure:
-    """Each pooled trend, over the experiments' own levels at their own doses."""
+    """A figure of each pooled dose-response trend, over the experiments' own contrasts."""
     trends = pooled_trends(posterior)[:MOST_COLUMNS]
     size = (min(PAGE_INCHES, 4.5 * len(trends)), 3.4)
     figure, grid = new_figure(1, len(trends), size, squeeze=False)
@@ -190,14 +201,17 @@ def along_doses(posterior: CombinedPosterior) -> Figure:
 
 
 def leaving_out(posterior: CombinedPosterior, columns: list[int]) -> Figure:
-    """A forest plot of some parameters: the combination, then the same without each experiment."""
+    """A leave-one-out forest plot: the combination, and then the same without each experiment.
+
+    There is a panel for each parameter whose index is in `columns`.
+    """
     compared = posterior.comparison
     labels = ["all", *(f"without {as_text(name)}" for name in compared)]
     table = np.array(
         [interval(posterior.quantiles), *(interval(row.without) for row in compared.values())]
     )
     across = min(len(columns), MOST_COLUMNS)
-    down = -(-len(columns) // across)
+    down = math.ceil(len(columns) / across)
     size = (min(PAGE_INCHES, 2 + 2.3 * across), down * (0.8 + 0.22 * len(labels)))
     figure, grid = new_figure(down, across, size, squeeze=False, sharey=True)
     rows = np.arange(len(labels))
@@ -208,8 +222,8 @@ def leaving_out(posterior: CombinedPosterior, columns: list[int]) -> Figure:
         axes.hlines(rows, low, high, colors=colours)
         axes.scatter(middle, rows, s=14, c=colours)
         for row in rows[np.isnan(middle)]:
-            place = {"transform": axes.get_yaxis_transform(), "ha": "center", "va": "center"}
-            axes.text(0.5, row, "not determined", fontsize=7, color="#555555", **place)
+            centred = {"transform": axes.get_yaxis_transform(), "ha": "center", "va": "center"}
+            axes.text(0.5, row, "not determined", fontsize=7, color="#555555", **centred)
         axes.set_xlabel(as_text(posterior.parameters[column]), labelpad=10)
         axes.xaxis.set_major_locator(MaxNLocator(3))
         axes.ticklabel_format(axis="x", useMathText=True)

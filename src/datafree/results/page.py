@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def embedded(picture: "Figure | Path") -> str:
-    """A figure or a PNG file, as the `src` of an image."""
+    """Encode a figure or a PNG file as a data URL, for the `src` of an image."""
     if isinstance(picture, Path):
         png = picture.read_bytes()
     else:
@@ -33,18 +33,20 @@ def embedded(picture: "Figure | Path") -> str:
 
 
 def _number(value: float | None, digits: int = 4) -> str:
+    """Format a number for a page, with a true minus sign, or as a dash if it is missing."""
     if value is None or math.isnan(value):
         return "–"
     return f"{value:.{digits}g}".replace("-", "−")
 
 
 def _prose(message: str) -> Markup:
-    """A message for the terminal, with its `keys` set as code."""
+    """Turn a message for the terminal into HTML, with its `keys` set as code."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 @cache
 def templates(folder: Path) -> jinja2.Environment:
+    """The Jinja environment for the templates in `folder`, and for the common ones here."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([folder, Path(__file__).parent]),
         autoescape=True,
@@ -58,9 +60,10 @@ def templates(folder: Path) -> jinja2.Environment:
 
 
 def render(template: Path, **content: Any) -> str:
+    """Fill in a template file with `content`, and return the HTML."""
     return templates(template.parent).get_template(template.name).render(**content)
 
 
 def write_page(path: Path, template: Path, **content: Any) -> None:
-    """Render `template`, which extends `page.html`."""
+    """Render `template`, which extends `page.html`, and write it to `path`."""
     write_text(path, render(template, **content))

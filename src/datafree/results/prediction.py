@@ -29,6 +29,7 @@ MEASUREMENTS = 40_000
 
 
 def _check_levels(caller: str, levels: Sequence[float]) -> None:
+    """Raise an `InputError`, in the name of `caller`, for a quantile level outside (0, 1)."""
     if not all(0 < level < 1 for level in levels):
         raise InputError(f"{caller}: quantiles: each must lie between 0 and 1")
 
@@ -36,7 +37,10 @@ def _check_levels(caller: str, levels: Sequence[float]) -> None:
 def derived_quantiles(
     formula: str, names: list[str], samples: Floats, levels: Sequence[float]
 ) -> Floats:
-    """(levels,). They are NaN if the formula is NaN for any of the `samples` (n, p)."""
+    """The quantiles (levels,) of a formula in the parameters, over their `samples` (n, p).
+
+    They are NaN if the formula is NaN for any sample.
+    """
     import sympy
 
     from datafree.models.expression import parse, real_symbols
@@ -52,9 +56,10 @@ def derived_quantiles(
 
 
 class Predictor:
-    """The models of a study's experiments."""
+    """The models of a study's experiments, ready to predict from its result's samples."""
 
     def __init__(self, study: Study, posterior: Posterior) -> None:
+        """Build each experiment's model, and check that the result is of this study."""
         names = posterior.parameters
         own, recoded = dict.fromkeys(study.experiments, posterior), {}
         if isinstance(posterior, CombinedPosterior):
@@ -78,7 +83,7 @@ class Predictor:
 
     @classmethod
     def from_settings(cls, posterior: Posterior) -> "Predictor":
-        """From what a result records of its study, if that holds the whole model."""
+        """Build a predictor from the study that a result records, if its models are formulas."""
         advice = "open the result with datafree.load(folder, study)"
         try:
             study = study_from(posterior.provenance.settings, "its settings")
@@ -89,7 +94,11 @@ class Predictor:
         raise InputError(f"predict: the model is not stored in the result; {advice}")
 
     def of(self, experiment: str | None, new: bool = False) -> "ExperimentModel":
-        """Experiments may share a curve, but each has its own noise."""
+        """The model of the named experiment. The name may be None where that is unambiguous.
+
+        Experiments may have one curve in common, but a `new` measurement has its own experiment's
+        noise.
+        """
         if experiment is None and (len(self.curves) == 1 if new else self.is_one_curve):
             return next(iter(self.curves.values()))
         if experiment not in self.curves:
@@ -98,11 +107,11 @@ class Predictor:
 
 
 def _typical_inputs(posterior: Posterior) -> Floats:
-    """(points, inputs): where the experiment may have measured."""
+    """Rows of inputs (points, inputs) at which the experiment may have measured."""
     if posterior.data_sets:
         return posterior.data_sets.x[0]
-    places = [band.places(posterior.inputs) for band in posterior.bands]
-    return np.vstack(places or [np.ones(len(posterior.inputs))])
+    transects = [band.places(posterior.inputs) for band in posterior.bands]
+    return np.vstack(transects or [np.ones(len(posterior.inputs))])
 
 
 def _indicators(name: str, categories: list[str], given: Any) -> dict[str, Floats]:
@@ -112,14 +121,17 @@ def _indicators(name: str, categories: list[str], given: Any) -> dict[str, Float
         f"{each:.15g}" if isinstance(each, float) and str(each) not in categories else str(each)
         for each in values.flat
     ]
-    for text in sorted(set(texts).difference(categories)):
-        raise InputError(f"predict: {name} is one of {', '.join(categories)}, not {text!r}")
+    if unknown := set(texts).difference(categories):
+        raise InputError(f"predict: {name} is one of {', '.join(categories)}, not {min(unknown)!r}")
     named = np.reshape(texts, values.shape)
-    return {variable_name(name, each): 1.0 * (named == each) for each in categories}
+    return {variable_name(name, each): np.where(named == each, 1.0, 0.0) for each in categories}
 
 
 class ExperimentModel:
-    """An experiment's own model, and never its surrogate, so that it holds beyond its range."""
+    """One experiment's model, which turns a result's samples into predictions at any inputs.
+
+    It is never the surrogate, so that it holds beyond the experiment's range.
+    """
 
     def __init__(
         self,
@@ -128,9 +140,14 @@ class ExperimentModel:
         own: Posterior,
         row: ExperimentComparison | None = None,
     ) -> None:
-        """`names` are the samples' columns, and `own` is the experiment's own posterior.
+        """Build the model, and find its parameters among the samples' columns.
 
-        `row` is given if the experiment's levels were recoded, so that the samples lack them.
+        Args:
+            spec: The experiment as the user described it.
+            names: The parameters in the samples' columns.
+            own: The experiment's own posterior.
+            row: Its comparison with the combination, if its levels were recoded there, so that
+                the samples lack them.
         """
         self.recoding: tuple[list[int], Floats] | None = None
         if row and row.recoding:
@@ -149,8 +166,11 @@ class ExperimentModel:
         self.gives_logarithm = FORMS[spec.noise_form].for_bars(False).in_logarithm
         self.model = build_model(whole, self.inputs, _typical_inputs(own), self.gives_logarithm)
 
-    def _variables_of(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
-        """From the categories' names, or from their variables, of which one may be left out."""
+    def _category_variables(self, name: str, given: Mapping[str, ArrayLike]) -> dict[str, Floats]:
+        """The 0/1 variables, or proportions, of one categorical input, from what the user gave.
+
+        That is either the categories' names, or their variables, of which one may be left out.
+        """
         categories = self.categories[name]
         variables = [variable_name(name, each) for each in categories]
         own = {each: np.asarray(given[each], float) for each in variables if each in given}
@@ -164,14 +184,17 @@ class ExperimentModel:
             )
         if missing:
             own[missing[0]] = np.asarray(1 - sum(own.values()))
-        shares = np.array(np.broadcast_arrays(*own.values()))
-        if (shares < -1e-9).any() or (abs(shares.sum(axis=0) - 1) > 1e-9).any():
+        proportions = np.array(np.broadcast_arrays(*own.values()))
+        if (proportions < -1e-9).any() or (abs(proportions.sum(axis=0) - 1) > 1e-9).any():
             cause = "must add up to 1, with none negative"
             raise InputError(f"predict: {', '.join(variables)} {cause}")
         return own
 
-    def used(self, table: Mapping[str, Any]) -> dict[str, Any]:
-        """The columns that the model reads. Categories' names are preferred to their variables."""
+    def used_columns(self, table: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
+        """The columns of a user's table that the model reads.
+
+        A column of categories' names is preferred to their 0/1 variables.
+        """
         names = {
             variable_name(name, each): name
             for name, categories in self.categories.items()
@@ -182,18 +205,21 @@ class ExperimentModel:
         return {name: table[name] for name in wanted if name in table}
 
     def points(self, stated: Mapping[str, ArrayLike]) -> Floats:
-        """(points, inputs), from a number, a category's name or a list for each input."""
+        """Check the user's inputs, and broadcast them into rows (points, inputs) for the model.
+
+        Each input is a number, a category's name or a list.
+        """
         given = {name: value for name, value in stated.items() if name not in self.categories}
         for name in self.categories:
             try:
-                given |= self._variables_of(name, stated)
+                given |= self._category_variables(name, stated)
             except InputError:
                 raise
             except (TypeError, ValueError):
                 cause = "a number, or equally many"
                 raise InputError(f"predict: give each variable of {name} {cause}") from None
         if set(given) != set(self.inputs):
-            names = self.used(dict.fromkeys([*self.inputs, *self.categories]))
+            names = self.used_columns(dict.fromkeys([*self.inputs, *self.categories], 0))
             raise InputError(
                 f"predict: the model's inputs are {', '.join(names)},"
                 f" but was given {', '.join(stated) or 'none'}"
@@ -207,16 +233,16 @@ class ExperimentModel:
             raise InputError("predict: an input is missing or infinite")
         return x
 
-    def index(self, x: Floats, stated: Mapping[str, Any]) -> dict[str, Any]:
-        """The columns that name the rows of `x`, with categories as they were `stated`."""
-        columns: dict[str, Any] = dict(zip(self.inputs, x.T, strict=True))
+    def index_columns(self, x: Floats, stated: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
+        """The columns that label predictions at `x`, with categories as they were `stated`."""
+        columns = dict(zip(self.inputs, x.T, strict=True))
         for name in self.categories.keys() & stated.keys():
             own = [columns[variable_name(name, each)] for each in self.categories[name]]
             columns[name] = np.array(self.categories[name])[np.argmax(own, axis=0)]
-        return self.used(columns)
+        return self.used_columns(columns)
 
     def _check_baseline(self) -> None:
-        """A baseline is fixed by the mean subject, and so only where that subject is known."""
+        """Raise an `InputError` if the baseline depends on a mean subject that is not known."""
         for name, entry in self.spec.inputs.items():
             if self.baseline and not (entry.is_located or entry.mean or entry.median):
                 raise InputError(
@@ -226,6 +252,7 @@ class ExperimentModel:
                 )
 
     def _check_noise(self) -> None:
+        """Raise an `InputError` that says why, if the noise of a new measurement is not known."""
         spec = self.spec
         is_listed = isinstance(spec.weights, list) or FORMS[spec.noise_form].weighs_by_bars
         causes = {
@@ -235,16 +262,20 @@ class ExperimentModel:
             "it depends on the covariates of `adjusted_for`": spec.unprinted_covariates,
             "this result does not hold it; run the study again": not self.noise,
         }
-        for cause in (cause for cause, holds in causes.items() if holds):
+        if cause := next((text for text, holds in causes.items() if holds), None):
             raise InputError(f"predict: new: a new measurement's noise is not known: {cause}")
 
-    def _measured(self, x: Floats, f: Floats) -> Floats:
-        """(points, measurements), from the engine's output `f` (points, the first samples)."""
+    def _new_measurements(self, x: Floats, f: Floats) -> Floats:
+        """Simulate new measurements (points, measurements) at `x`, with the posterior's noise.
+
+        `f` (points, samples) is the linear predictor for the result's first samples, in their
+        order.
+        """
         assert self.noise
         noise = Noise(self.gives_logarithm, self.noise.level)
         rows = np.arange(MEASUREMENTS) % min(f.shape[1], len(self.noise.nuisance))
-        f, shares = f[:, rows], self.noise.shares.take(rows, mode="wrap")
-        widths = noise.widths(f, shares)
+        f = f[:, rows]
+        widths = noise.widths(f, self.noise.shares.take(rows, mode="wrap"))
         if self.spec.weights:
             weights = FormulaWeights(weights_model(self.spec, self.inputs))
             widths /= weights.sqrt_weights(x, noise.observable(np.median(f, axis=1)))[:, None]
@@ -257,9 +288,15 @@ class ExperimentModel:
     def quantiles(
         self, x: Floats, samples: Floats, levels: Sequence[float], new: bool = False
     ) -> Floats:
-        """(points, levels), from x (points, inputs) and samples (n, p) in random order.
+        """The posterior quantiles (points, levels) of the prediction at each row of `x`.
 
         A row is NaN if the model is NaN for any sample there: the rest would be a biased lot.
+
+        Args:
+            x: The inputs (points, inputs).
+            samples: The result's joint samples (n, p), in random order.
+            levels: The quantiles' levels.
+            new: Whether to predict one new measurement, with its noise, and not the mean.
         """
         _check_levels("predict", levels)
         self._check_baseline()
@@ -284,7 +321,7 @@ class ExperimentModel:
                 values = self.model.values(x[start : start + rows], theta) + baseline
                 if new:
                     with np.errstate(all="ignore"):
-                        y = self._measured(x[start : start + rows], values)
+                        y = self._new_measurements(x[start : start + rows], values)
                 else:
                     y = np.exp(values) if self.gives_logarithm else self.family.mean(values)
                 method: Any = "inverted_cdf" if new else "linear"  # Counts stay whole.

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from datafree.fits.figures import figures_for
 from datafree.plotting.bands import widening
+from datafree.plotting.style import MOST_PANELS
 from datafree.posterior.combined import CombinedPosterior
 from datafree.posterior.single import Posterior
 from datafree.results import combined_figures, effect_figures, study_figures, words
@@ -15,12 +16,12 @@ from datafree.results.page import embedded, render
 from datafree.support.arrays import Floats
 from datafree.support.formatting import beside, with_interval
 
-MOST_PANELS = 8
-CORNER_BESIDE_A_FOREST = 5
+CORNER_BESIDE_A_FOREST = 5  # parameters in a corner plot, where a forest plot has the coefficients
 BAND_KEYS = ["prediction", *(f"prediction_{number}" for number in range(2, MOST_PANELS + 1))]
 
 
 def _effect_figures(posterior: Posterior) -> dict[str, Figure]:
+    """Draw whichever of the forest plot and the dose-response figures apply, by name."""
     drawn = {}
     if posterior.coefficients and isinstance(posterior, CombinedPosterior):
         drawn["forest"] = effect_figures.forest_of_several(posterior)
@@ -34,29 +35,32 @@ def _effect_figures(posterior: Posterior) -> dict[str, Figure]:
 
 
 def _most_in_corner(posterior: Posterior) -> int:
+    """The most parameters that this result's corner plot shows."""
     return (
         CORNER_BESIDE_A_FOREST if posterior.coefficients else study_figures.MOST_CORNER_PARAMETERS
     )
 
 
 def _study_figures(posterior: Posterior, samples: Floats) -> dict[str, Figure]:
+    """Draw the figures of one experiment's report, by name."""
     names = posterior.parameters[: _most_in_corner(posterior)]
     drawn = {"corner": study_figures.corner(names, samples)} | _effect_figures(posterior)
     drawn |= figures_for(posterior).draw(posterior)
     if posterior.fit_correlation and len(posterior.parameters) > 1:
         drawn["correlations"] = study_figures.correlations(posterior, posterior.fit_correlation)
     if len(posterior.sensitivity.points) > 1 and (posterior.sd > 0).any():
-        drawn["against_count"] = study_figures.against_count(posterior)
+        drawn["against_count"] = study_figures.against_sample_size(posterior)
     return drawn
 
 
 def _largest_widening(posterior: Posterior) -> float:
+    """The largest factor by which independent parameters would widen any band, or 0 with none."""
     ratios = [ratio for band in posterior.bands for ratio in widening(band)]
     return float(max(filter(np.isfinite, ratios), default=0.0))
 
 
-def _on_one_curve(posterior: CombinedPosterior) -> list[list[str]]:
-    """Experiments that can share a figure, the largest groups first.
+def _groups_on_one_curve(posterior: CombinedPosterior) -> list[list[str]]:
+    """Group the names of experiments whose bands can go in one figure, the largest group first.
 
     Those with baselines of their own have no curve in common, and categories make no curve.
     """
@@ -68,14 +72,15 @@ def _on_one_curve(posterior: CombinedPosterior) -> list[list[str]]:
     return sorted(groups.values(), key=len, reverse=True)
 
 
-def _most_shared(posterior: CombinedPosterior) -> list[int]:
+def _most_fitted(posterior: CombinedPosterior) -> list[int]:
+    """The indices of the parameters that the most experiments fitted, as many as get a panel."""
     uses = Counter(name for row in posterior.comparison.values() for name in row.fitted)
     names = posterior.parameters
     return sorted(sorted(range(len(names)), key=lambda i: -uses[names[i]])[:MOST_PANELS])
 
 
 def _combined_corner(posterior: CombinedPosterior, samples: Floats) -> Figure:
-    """A positive parameter with too long a tail for an sd is drawn as its logarithm."""
+    """A combination's corner plot, which shows a positive parameter with no sd as its logarithm."""
     wide = (samples.min(axis=0) > 0) & np.isnan(posterior.sd)
     names = zip(posterior.parameters, wide, strict=True)
     labels = [f"ln {name}" if is_wide else name for name, is_wide in names]
@@ -85,25 +90,31 @@ def _combined_corner(posterior: CombinedPosterior, samples: Floats) -> Figure:
 
 
 def _combined_figures(posterior: CombinedPosterior, samples: Floats | None) -> dict[str, Figure]:
-    """`prediction` is of the largest group, `prediction_2` of the next, and so on."""
+    """Draw the figures of a combination's report, by name.
+
+    `prediction` is of the largest group of experiments on one curve, `prediction_2` of the next,
+    and so on.
+    """
     drawn = {}
-    for key, names in zip(BAND_KEYS, _on_one_curve(posterior), strict=False):
-        drawn[key] = combined_figures.bands(posterior, names)
+    for key, names in zip(BAND_KEYS, _groups_on_one_curve(posterior), strict=False):
+        drawn[key] = combined_figures.compared_bands(posterior, names)
     if samples is not None:
         drawn |= _effect_figures(posterior)
         drawn["corner"] = _combined_corner(posterior, samples)
         if len(posterior.experiments) > 1:
-            drawn["leaving_out"] = combined_figures.leaving_out(posterior, _most_shared(posterior))
+            drawn["leaving_out"] = combined_figures.leaving_out(posterior, _most_fitted(posterior))
     return drawn
 
 
 def draw_figures(posterior: Posterior, samples: Floats | None) -> dict[str, Figure]:
+    """Draw the figures of a result's report, by name. `samples` is None unless it is consistent."""
     if isinstance(posterior, CombinedPosterior):
         return _combined_figures(posterior, samples)
     return {} if samples is None else _study_figures(posterior, samples)
 
 
 def report_page(posterior: Posterior, samples: Floats | None) -> str:
+    """The HTML of a result's report, with its figures embedded."""
     drawn = draw_figures(posterior, samples)
     content = {
         "result": posterior,
@@ -116,7 +127,7 @@ def report_page(posterior: Posterior, samples: Floats | None) -> str:
     }
     if isinstance(posterior, CombinedPosterior):
         template = Path(__file__).with_name("combined.html")
-        groups = _on_one_curve(posterior)
+        groups = _groups_on_one_curve(posterior)
         content["bands"] = list(zip(groups, BAND_KEYS, strict=False))
         content["hidden_bands"] = [name for names in groups[MOST_PANELS:] for name in names]
     else:

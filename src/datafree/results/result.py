@@ -16,7 +16,6 @@ from datafree.posterior.parts import VerdictName
 from datafree.posterior.single import Posterior
 from datafree.results import words
 from datafree.results.stored import POSTERIOR, REPORT, STUDY_RESULTS, write_posterior
-from datafree.results.words import describe
 from datafree.runs.folder import OutputFolder
 from datafree.support.arrays import Floats
 from datafree.support.files import user_path, writable_cache, write_text
@@ -28,6 +27,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from datafree.results.prediction import Predictor
+
+# An object of `posterior.json`, as a plain dict. docs/reference/results.md lists the keys of each.
+JsonObject = dict[str, Any]
 
 
 class Figures(dict[str, "Figure"]):
@@ -42,6 +44,7 @@ class Figures(dict[str, "Figure"]):
 
 @preserve_global_state()
 def _for_arviz(**groups: dict[str, Floats]) -> Any:
+    """Build ArviZ's container from groups of draws, each by name as (chains, draws)."""
     if not find_spec("arviz"):
         raise ModuleNotFoundError("to_arviz() needs ArviZ: pip install arviz", name="arviz")
     with writable_cache(), warnings.catch_warnings(action="ignore", category=FutureWarning):
@@ -67,6 +70,7 @@ def get_ready_to_report() -> None:
 
 @drawing()
 def _report(posterior: Posterior, samples: Floats | None) -> str:
+    """The HTML of a result's report, drawn in the package's style."""
     from datafree.results.report import report_page
 
     return report_page(posterior, samples)
@@ -79,15 +83,15 @@ class Result:
     the rest of a posterior, or can be sampled, plotted or used to predict.
     """
 
-    posterior: dict[str, Any]
+    posterior: JsonObject
     verdict: VerdictName
     reasons: list[str]
     unusual: bool
     notes: list[str]
     parameters: list[str]
-    summaries: list[dict[str, Any]]
-    diagnostics: dict[str, Any]
-    provenance: dict[str, Any]
+    summaries: list[JsonObject]
+    diagnostics: JsonObject
+    provenance: JsonObject
     mean: list[float]
     sd: list[float | None]  # None where the posterior has no finite sd
     covariance: list[list[float | None]]
@@ -96,8 +100,8 @@ class Result:
     normal_form: dict[str, list[Any]]
     fit_correlation: dict[str, list[list[float]]]
     fit_covariance: list[list[float]]
-    noise: dict[str, Any]
-    contrasts: list[dict[str, Any]]
+    noise: JsonObject
+    contrasts: list[JsonObject]
 
     def __init__(
         self,
@@ -113,10 +117,14 @@ class Result:
 
     @property
     def _typed(self) -> Posterior:
-        """`posterior` is the user's to change, as by adding a note, so it is read each time."""
+        """The `posterior` dict as a validated `Posterior`.
+
+        The dict is the user's to change, as by adding a note, so it is read each time.
+        """
         return posterior_from(self.posterior)
 
     def _joint_samples(self) -> Floats:
+        """The samples (n, p). Raises a ValueError that gives the verdict if there are none."""
         if self._samples is None:
             raise ValueError(f"there are no samples.\n{self}")
         return self._samples
@@ -124,7 +132,10 @@ class Result:
     @property
     @preserve_global_state()
     def samples(self) -> "pd.DataFrame":
-        """A column for each parameter. Raises a ValueError unless the verdict is `consistent`."""
+        """The joint posterior samples, with a column for each parameter.
+
+        Raises a ValueError unless the verdict is `consistent`.
+        """
         import pandas as pd
 
         return pd.DataFrame(self._joint_samples(), columns=self.parameters, copy=True)
@@ -155,11 +166,11 @@ class Result:
         samples = self._joint_samples()
         self._predictor = self._predictor or Predictor.from_settings(self._typed)
         predictor = self._predictor.of(experiment, new)
-        given = predictor.used({} if table is None else dict(table)) | inputs
+        given = predictor.used_columns({} if table is None else dict(table)) | inputs
         if predictor.inputs == [NO_INPUT]:
             given = {NO_INPUT: 0} | inputs
         x = predictor.points(given)
-        rows = pd.DataFrame(predictor.index(x, given))
+        rows = pd.DataFrame(predictor.index_columns(x, given))
         index = rows.set_index(list(rows)).index
         return pd.DataFrame(predictor.quantiles(x, samples, quantiles, new), index, list(quantiles))
 
@@ -189,7 +200,10 @@ class Result:
 
     @preserve_global_state()
     def write(self, folder: Path, hand_over: HandOver | None = None) -> None:
-        """As `save`, to a folder that this run already owns. Another process may draw for it."""
+        """Write the result files and the report to a folder that this run already owns.
+
+        With `hand_over`, another process may draw the report meanwhile. Users call `save`.
+        """
         draw = partial(_report, self._typed, self._samples)
         report = hand_over(draw) if hand_over else draw
         write_posterior(folder / POSTERIOR, self._typed, self._samples, self._traces)
@@ -202,7 +216,7 @@ class Result:
             self.write(owned)
 
     def to_arviz(self) -> Any:
-        """The chains' draws in their order, so that ArviZ's R-hat and effective size are ours.
+        """Export the chains' draws to ArviZ in their order, so that its diagnostics equal ours.
 
         Any other quantity in `diagnostics["mixing"]` is under `sample_stats`. ArviZ 1 gives a
         `DataTree`, and ArviZ 0.23 an `InferenceData`.
@@ -236,12 +250,12 @@ class Result:
     def __getitem__(self, key: str) -> Any:
         return self.posterior[key]
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_predictor": None}  # A user's function may not pickle.
 
     @preserve_global_state()
     def __repr__(self) -> str:
-        return describe(self._typed)
+        return words.describe(self._typed)
 
     @preserve_global_state()
     def _repr_html_(self) -> str:

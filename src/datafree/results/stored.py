@@ -26,22 +26,24 @@ STUDY_RESULTS = (POSTERIOR, *COMPANIONS, REPORT)
 
 
 def _cholesky(covariance: Floats) -> Floats:
-    """L, with L Lᵀ the covariance of the parameters that have an sd, even if that is singular."""
+    """The Cholesky factor of a covariance, even a singular one, for the parameters with an sd."""
     known = np.diag(covariance) > 0
     block, sd = np.ix_(known, known), np.sqrt(np.diag(covariance)[known])
-    sizes, axes = np.linalg.eigh(covariance[block] / np.outer(sd, sd))
-    upper = np.linalg.qr((axes * np.sqrt(sizes.clip(0))).T).R
-    lower = 0 * covariance
+    eigenvalues, eigenvectors = np.linalg.eigh(covariance[block] / np.outer(sd, sd))
+    upper = np.linalg.qr((eigenvectors * np.sqrt(eigenvalues.clip(0))).T).R
+    lower = 0 * covariance  # A parameter with no sd keeps its NaNs.
     lower[block] = sd[:, None] * upper.T * np.copysign(1, np.diag(upper))
     return lower + 0.0  # No zero keeps a sign.
 
 
 def _write_matrix(path: Path, names: list[str], matrix: Floats) -> None:
+    """Write a square matrix as CSV, with the parameters' names on its rows and columns."""
     rows = [[name, *row] for name, row in zip(names, matrix.tolist(), strict=True)]
     write_csv(path, ["parameter", *names], rows)
 
 
 def _write_normal_form(path: Path, posterior: "Posterior", samples: Floats) -> None:
+    """Write the means, covariance and Cholesky factor of the normal form beside `path`."""
     from datafree.posterior.normal_form import normal_form
 
     no_logarithms = np.zeros(len(posterior.parameters), bool)
@@ -55,7 +57,10 @@ def _write_normal_form(path: Path, posterior: "Posterior", samples: Floats) -> N
 def write_posterior(
     path: Path, posterior: "Posterior", samples: Floats | None, traces: Mapping[str, Floats]
 ) -> None:
-    """The companions go first, so that a posterior is never seen without them."""
+    """Write `posterior.json` at `path`, and beside it any samples, normal form and traces.
+
+    Those go first, so that a posterior is never seen without them.
+    """
     if samples is not None:
         write_csv(path.with_name(SAMPLES), posterior.parameters, samples.tolist())
         _write_normal_form(path, posterior, samples)
@@ -66,6 +71,7 @@ def write_posterior(
 
 
 def read_posterior(path: Path) -> "Posterior":
+    """Read `posterior.json`. Raises an `InputError` if it is missing, damaged or too new."""
     from pydantic import ValidationError
 
     from datafree.posterior.combined import posterior_from
@@ -90,7 +96,7 @@ def read_posterior(path: Path) -> "Posterior":
 
 
 def read_samples(path: Path, parameters: list[str]) -> Floats:
-    """(samples, p)."""
+    """Read `samples.csv` as an array (samples, p), and check that it has these `parameters`."""
     try:
         header, *rows = csv.reader(path.read_text(encoding="utf-8-sig").splitlines())
         samples = np.array(rows, float)
@@ -104,7 +110,7 @@ def read_samples(path: Path, parameters: list[str]) -> Floats:
 
 
 def read_traces(path: Path) -> dict[str, Floats]:
-    """By quantity, (chains, draws). Version 0.1.0 kept none."""
+    """Read the chains' draws of each quantity, as (chains, draws). Version 0.1.0 kept none."""
     if not path.exists():
         return {}
     try:
@@ -115,7 +121,7 @@ def read_traces(path: Path) -> dict[str, Floats]:
 
 
 def is_whole(folder: Path) -> bool:
-    """Whether a posterior there still has the samples that its verdict gives it."""
+    """Whether a results folder is intact: a consistent posterior there still has its samples."""
     if not (folder / POSTERIOR).exists() or (folder / SAMPLES).exists():
         return True
     return bool(read_json(folder / POSTERIOR)["verdict"] != "consistent")

@@ -20,13 +20,13 @@ from datafree.plotting.style import (
 from datafree.posterior.single import FitCorrelation, Posterior
 from datafree.support.arrays import Floats
 
-CLOUD_POINTS = 2500
-MOST_CORNER_PARAMETERS = 10
-MOST_PAIRS = 45
+CLOUD_POINTS = 2500  # samples in a scatter plot; more would only hide each other
+MOST_CORNER_PARAMETERS = 10  # beyond which the panels are too small to read
+MOST_PAIRS = 45  # rows in the figure of correlations: all the pairs of ten parameters
 
 
 def corner(parameters: list[str], samples: Floats) -> Figure:
-    """The samples, over the same samples with their pairing lost."""
+    """A corner plot of the joint samples (n, p), over the same samples made independent."""
     names = [as_text(name) for name in parameters[:MOST_CORNER_PARAMETERS]]
     p = len(names)
     side = max(3.0, 1.1 * p + 1.2)
@@ -60,7 +60,7 @@ def corner(parameters: list[str], samples: Floats) -> Figure:
         axes.xaxis.set_major_locator(MaxNLocator(3))
         if row == p - 1:
             axes.set_xlabel(names[column], labelpad=12)
-            axes.tick_params(axis="x", labelrotation=45 * (p > 3))
+            axes.tick_params(axis="x", labelrotation=45 if p > 3 else 0)
     figure.align_labels()
     if p > 1:
         figure_legend(figure, grid[1, 0], loc="upper right", ncols=1, markerscale=3)
@@ -68,23 +68,27 @@ def corner(parameters: list[str], samples: Floats) -> Figure:
 
 
 def correlations(posterior: Posterior, fit: FitCorrelation) -> Figure:
-    """On Fisher's scale, which spreads out the values near ±1."""
+    """A figure of the lost fit's strongest correlations, each with its range over the designs.
+
+    The axis is Fisher's z, which spreads out the values near ±1.
+    """
     names = posterior.parameters
     every = combinations(range(len(names)), 2)
     pairs = sorted(sorted(every, key=lambda pair: -abs(fit.mean[pair]))[:MOST_PAIRS])
     figure, axes = new_figure(size=(PAGE_INCHES, 1.2 + 0.22 * len(pairs)))
 
-    def place(matrix: Floats) -> Floats:
+    def fisher_z(matrix: Floats) -> Floats:
+        """Fisher's z, artanh(r), of a correlation matrix's entry for each pair that is shown."""
         entries = np.nan_to_num([matrix[pair] for pair in pairs])
         return np.arctanh(np.clip(entries, -1 + 1e-9, 1 - 1e-9))
 
     sampled = "designs" if posterior.is_from_designs else "data sets"
-    rows, low, high = np.arange(len(pairs)), place(fit.low), place(fit.high)
+    rows, low, high = np.arange(len(pairs)), fisher_z(fit.low), fisher_z(fit.high)
     axes.hlines(rows, low, high, color=RED, alpha=0.4, linewidth=6, label=f"5% to 95% of {sampled}")
-    axes.plot(place(fit.mean), rows, "o", color=RED, label="recovered")
+    axes.plot(fisher_z(fit.mean), rows, "o", color=RED, label="recovered")
     shown = [0, *low, *high]
     if posterior.even_design_correlation is not None:
-        even = place(posterior.even_design_correlation)
+        even = fisher_z(posterior.even_design_correlation)
         axes.plot(even, rows, "x", color="black", label="evenly spaced inputs")
         shown += list(even)
     axes.axvline(0, label="independent", **INDEPENDENT)
@@ -98,25 +102,26 @@ def correlations(posterior: Posterior, fit: FitCorrelation) -> Figure:
     return figure
 
 
-def against_count(posterior: Posterior) -> Figure:
+def against_sample_size(posterior: Posterior) -> Figure:
+    """A figure of how each parameter's posterior mean and sd change with the sample size."""
     entries, names = posterior.sensitivity.points, posterior.parameters
     bars = posterior.provenance.settings.get("error_bars") or {}
     on_data = str(bars.get("describe")).lower() == "data"
-    counts = [entry.points for entry in entries]
+    sizes = [entry.points for entry in entries]
     sd = posterior.sd
     shifts = (np.array([entry.mean for entry in entries]) - posterior.mean) / sd
     ratios = np.array([entry.sd for entry in entries]) / sd
     figure, (left, right) = new_figure(1, 2)
     for j, name in enumerate(names):
         style = SERIES[j % len(SERIES)] | {"marker": "osD^"[j // len(SERIES)]}
-        left.plot(counts, shifts[:, j], label=as_text(name), **style)
-        right.plot(counts, ratios[:, j], **style)
+        left.plot(sizes, shifts[:, j], label=as_text(name), **style)
+        right.plot(sizes, ratios[:, j], **style)
     left.set_ylabel("shift of the mean, in sd")
     right.set_ylabel("sd over the reported sd")
     for axes, middle, least in ((left, 0, 0.25), (right, 1, 0.15)):
         low, high = axes.get_ylim()
         axes.set_ylim(min(low, middle - least), max(high, middle + least))
         axes.axhline(middle, color=GREY, linewidth=0.6)
-        axes.set(xlabel="repeats at each input" if on_data else "points", xticks=counts)
+        axes.set(xlabel="repeats at each input" if on_data else "points", xticks=sizes)
     figure_legend(figure, left, ncols=min(len(names), 7))
     return figure

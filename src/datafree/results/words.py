@@ -21,36 +21,43 @@ from datafree.support.formatting import aligned, beside, second_digit_place, wit
 MOST_CORRELATED, MOST_CONTRASTS = 12, 28
 
 
-def contrast_rows(found: CategoryContrasts) -> list[tuple[str, str, str]]:
-    """What is compared, its value with its interval, and its standard error. As many as fit."""
-    pairs = found.pairs if len(found.pairs) <= MOST_CONTRASTS else found.against_reference
+def contrast_rows(contrasts: CategoryContrasts) -> list[tuple[str, str, str]]:
+    """The cells of a table of contrasts: what is compared, its interval and its standard error.
+
+    If there are too many pairs, only those against the reference category are listed.
+    """
+    pairs = (
+        contrasts.pairs if len(contrasts.pairs) <= MOST_CONTRASTS else contrasts.against_reference
+    )
     effects: list[tuple[str, Effect]] = [(f"{p.category} against {p.against}", p) for p in pairs]
-    if found.trend:
-        effects.append(("trend, for each unit of dose", found.trend))
+    if contrasts.trend:
+        effects.append(("trend, for each unit of dose", contrasts.trend))
     return [
         (
             name,
-            with_interval(each.value, each.low, each.high, bool(found.ratio)),
+            with_interval(each.value, each.low, each.high, bool(contrasts.ratio)),
             beside(each.standard_error),
         )
         for name, each in effects
     ]
 
 
-def contrast_headings(found: CategoryContrasts) -> tuple[str, str, str]:
-    error = "standard error" + " of its logarithm" * bool(found.ratio)
-    return found.input, f"{found.ratio or 'difference'} (95%)", error
+def contrast_headings(contrasts: CategoryContrasts) -> tuple[str, str, str]:
+    """The three column headings over `contrast_rows`."""
+    error = "standard error of its logarithm" if contrasts.ratio else "standard error"
+    return contrasts.input, f"{contrasts.ratio or 'difference'} (95%)", error
 
 
-def _contrast_table(found: CategoryContrasts) -> list[str]:
-    lines = aligned([contrast_headings(found), *contrast_rows(found)])
-    if len(found.pairs) > MOST_CONTRASTS:
+def _contrast_table(contrasts: CategoryContrasts) -> list[str]:
+    """The terminal's lines for the table of one input's contrasts."""
+    lines = aligned([contrast_headings(contrasts), *contrast_rows(contrasts)])
+    if len(contrasts.pairs) > MOST_CONTRASTS:
         lines.append("The other pairs are under `contrasts` in posterior.json.")
     return lines
 
 
 def held_inputs(posterior: Posterior) -> str:
-    """Where each input stays while a band runs along another."""
+    """The value at which each input is held while a band runs along another, as text."""
     held = {name: value for band in posterior.bands for name, value in band.others.items()}
     texts = []
     for band in posterior.bands:
@@ -63,24 +70,25 @@ def held_inputs(posterior: Posterior) -> str:
 
 
 def correlation_digits(value: float | None) -> str:
-    """With two digits of its distance from 1, which is what sets a band."""
+    """Format a correlation with two digits of its distance from ±1, which is what sets a band."""
     if value is None or math.isnan(value):
         return "–"
     decimals = max(-second_digit_place(max(1 - abs(value), 1e-12)), 2) if abs(value) != 1 else 0
     return f"{round(value, decimals) + 0.0:.{decimals}f}"
 
 
-def _model(experiment: ExperimentDescription) -> str:
+def _model_and_noise(experiment: ExperimentDescription) -> str:
+    """The experiment's model in words, with the form of its noise if it has one."""
     noise = f", with {experiment.noise} noise" if experiment.noise else ""
     return experiment.model + noise
 
 
-def _setting_of_several(posterior: CombinedPosterior) -> list[tuple[str, str]]:
-    """Under short headings: each model, each presumption and each borrowing, said once."""
+def _lines_of_several(posterior: CombinedPosterior) -> list[tuple[str, str]]:
+    """A combination's models, presumptions and borrowed values, each once, as (heading, text)."""
     experiments = posterior.experiments
     owners = defaultdict(list)
     for name, own in experiments.items():
-        for heading, text in setting(own):
+        for heading, text in experiment_lines(own):
             if heading != "Data":
                 owners[heading, text].append(name)
     lines = [
@@ -94,6 +102,8 @@ def _setting_of_several(posterior: CombinedPosterior) -> list[tuple[str, str]]:
 
 
 class ParameterRow(NamedTuple):
+    """One parameter's row of the posterior's table, as text, with its 90% interval."""
+
     name: str
     mean: str
     sd: str
@@ -103,6 +113,10 @@ class ParameterRow(NamedTuple):
 
 
 def parameter_rows(posterior: Posterior) -> list[ParameterRow]:
+    """Format each parameter's mean, sd, 90% interval and correlations with those before it.
+
+    A mean that lies outside the interval is shown as a dash.
+    """
     rows, quantiles = [], posterior.quantiles
     for j, name in enumerate(posterior.parameters):
         spread = (quantiles["0.84"][j] - quantiles["0.16"][j]) / 2
@@ -121,12 +135,12 @@ def parameter_rows(posterior: Posterior) -> list[ParameterRow]:
     return rows
 
 
-def rounding(posterior: Posterior) -> list[str]:
-    """For the first lines, if the values' few digits are what made the band wide."""
+def rounding_warning(posterior: Posterior) -> list[str]:
+    """A line that asks for more digits, if the published values' rounding made the band wide."""
     found = posterior.open
     if not (found and found.digits_wanted):
         return []
-    wanted = ", ".join(f"{name} to {count}" for name, count in found.digits_wanted.items())
+    wanted = ", ".join(f"{name} to {digits}" for name, digits in found.digits_wanted.items())
     return [
         f"Rounding makes the band up to {beside(found.widening_by_rounding)} times as"
         " wide, since each value stands for all that round to it. If the publication has them,"
@@ -134,18 +148,19 @@ def rounding(posterior: Posterior) -> list[str]:
     ]
 
 
-def setting(posterior: Posterior) -> list[tuple[str, str]]:
-    """The experiment as it was understood, under short headings."""
+def experiment_lines(posterior: Posterior) -> list[tuple[str, str]]:
+    """The model, the data and the presumptions as they were understood, as (heading, text)."""
     if not (experiment := posterior.experiment):
-        return _setting_of_several(posterior) if isinstance(posterior, CombinedPosterior) else []
+        return _lines_of_several(posterior) if isinstance(posterior, CombinedPosterior) else []
     table = posterior.provenance.settings.get("table_read")
     lines = [("Table", f"the fit {table['title']}")] if table else []
-    lines += [("Model", _model(experiment))]
+    lines += [("Model", _model_and_noise(experiment))]
     lines += [("Data", "; ".join([experiment.points, *experiment.inputs]))]
     return lines + [("Presumed", line) for line in experiment.presumed]
 
 
 def _implied_noise(sd: ResidualSdRange) -> str:
+    """A sentence that gives the residual sd that the bars imply, for the user to check."""
     spread = max((sd.high - sd.low) / 2, sd.median / 20)
     least, middle, most = (beside(each, 3 * spread) for each in (sd.low, sd.median, sd.high))
     span = "" if least == most else f" ({least} to {most})"
@@ -156,8 +171,8 @@ def _likely_causes(posterior: Posterior) -> str:
     return f"Likely causes: {'; '.join(posterior.likely_causes)}."
 
 
-def unusual(posterior: Posterior) -> str:
-    """The words that end the verdict's line where there is an answer to unusual numbers."""
+def unusual_clause(posterior: Posterior) -> str:
+    """The end of the verdict's line for a consistent result from unusual numbers; else empty."""
     if not (posterior.is_consistent and posterior.unusual):
         return ""
     if not isinstance(posterior, CombinedPosterior):
@@ -168,7 +183,8 @@ def unusual(posterior: Posterior) -> str:
     return f", but the published numbers{whose} are unusual. {_likely_causes(posterior)}"
 
 
-def what_is_open(posterior: Posterior) -> list[str]:
+def band_uncertainty_lines(posterior: Posterior) -> list[str]:
+    """Sentences on how far the published numbers fix the band's width, and what would help."""
     if not (found := posterior.open):
         return []
     low, high = found.band_width.low, found.band_width.high
@@ -183,7 +199,7 @@ def what_is_open(posterior: Posterior) -> list[str]:
             f"That range was widened {found.widening_by_doubt:.1f} times each way, since ordinary"
             f" designs seldom give these bars.{causes}"
         )
-    if found.widening_by_rounding > 1.05 and not rounding(posterior):
+    if found.widening_by_rounding > 1.05 and not rounding_warning(posterior):
         lines.append(f"Rounded values widen ours up to {found.widening_by_rounding:.2g} times.")
     if found.most_useful:
         lines.append(f"It would help most to know {found.most_useful}.")
@@ -194,8 +210,8 @@ def what_is_open(posterior: Posterior) -> list[str]:
     return lines
 
 
-def exported_scale(posterior: Posterior) -> list[str]:
-    """Which scale the files for a spreadsheet are on, if it is not the parameters' own."""
+def exported_scale_note(posterior: Posterior) -> list[str]:
+    """A line that names the parameters which the files for a spreadsheet hold as logarithms."""
     names = posterior.normal_form.parameters if posterior.normal_form else []
     if not (logarithms := [name for name in names if name not in posterior.parameters]):
         return []
@@ -205,7 +221,8 @@ def exported_scale(posterior: Posterior) -> list[str]:
     ]
 
 
-def _table(rows: list[ParameterRow]) -> list[str]:
+def _parameter_table(rows: list[ParameterRow]) -> list[str]:
+    """The terminal's lines for the table of parameters, with their correlations if they are few."""
     cells = [["", "mean", "sd", "5%", "95%"], *(list(row[:5]) for row in rows)]
     name_width, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     lines = [
@@ -222,8 +239,8 @@ def _table(rows: list[ParameterRow]) -> list[str]:
     return [f"{line}    {last}" for line, last in pairs]
 
 
-def convergence(posterior: Posterior) -> str:
-    """In brackets, to follow the verdict, if chains were run and gave a posterior."""
+def convergence_clause(posterior: Posterior) -> str:
+    """R-hat and the effective sample size in brackets, if chains were run and gave a posterior."""
     diagnostics = posterior.diagnostics
     if not posterior.is_consistent or math.isnan(diagnostics.r_hat):
         return ""
@@ -232,12 +249,17 @@ def convergence(posterior: Posterior) -> str:
 
 
 def describe(posterior: Posterior) -> str:
-    verdict = [f"Verdict: {posterior.verdict}{convergence(posterior)}{unusual(posterior)}"]
-    verdict += [f"  {line}" for line in posterior.reasons + rounding(posterior)]
-    blocks = [verdict, [f"{heading + ':':9} {text}" for heading, text in setting(posterior)]]
+    """The terminal's whole summary of a result: its verdict, experiment, tables and notes."""
+    clauses = convergence_clause(posterior) + unusual_clause(posterior)
+    verdict = [f"Verdict: {posterior.verdict}{clauses}"]
+    verdict += [f"  {line}" for line in posterior.reasons + rounding_warning(posterior)]
+    blocks = [
+        verdict,
+        [f"{heading + ':':9} {text}" for heading, text in experiment_lines(posterior)],
+    ]
     if posterior.is_consistent:
-        blocks.append(_table(parameter_rows(posterior)) + exported_scale(posterior))
+        blocks.append(_parameter_table(parameter_rows(posterior)) + exported_scale_note(posterior))
         blocks += map(aligned, posterior.further_tables)
-        blocks += [*map(_contrast_table, posterior.contrasts), what_is_open(posterior)]
+        blocks += [*map(_contrast_table, posterior.contrasts), band_uncertainty_lines(posterior)]
     blocks.append([f"Note: {note}" for note in posterior.notes])
     return "\n\n".join("\n".join(block) for block in blocks if block)

@@ -11,12 +11,15 @@ def aligned(cells: Sequence[Sequence[str]]) -> list[str]:
 
 
 def second_digit_place(size: float) -> int:
-    """The decimal place of the second digit of `size`."""
+    """The power of ten of a positive number's second significant digit: 1 for 340."""
     return math.floor(math.log10(size)) - 1
 
 
 def beside(value: float | None, uncertainty: float | None = None) -> str:
-    """`value`, to the second digit of its uncertainty; or to two digits of its own."""
+    """Format a value, rounded at the second significant digit of its uncertainty.
+
+    With no uncertainty it keeps two digits of its own. A missing value is a dash.
+    """
     if value is None or math.isnan(value):
         return "–"
     size = uncertainty if uncertainty and uncertainty > 0 else abs(value)
@@ -31,7 +34,10 @@ def beside(value: float | None, uncertainty: float | None = None) -> str:
 
 
 def with_interval(value: float, low: float, high: float, as_ratio: bool) -> str:
-    """As a paper prints it. A ratio is given by its logarithm."""
+    """Format an estimate and its interval as a paper does: "1.50 (1.20 to 1.88)".
+
+    With `as_ratio`, the three numbers are logarithms, and their exponentials are printed.
+    """
     if as_ratio:
         value, low, high = (math.exp(min(each, 700)) for each in (value, low, high))
     spread = (high - low) / 4
