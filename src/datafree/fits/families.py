@@ -26,7 +26,10 @@ FAMILIES: list[type[Family]] = [
 
 
 def family_named(text: str) -> Family | None:
-    """The family that has this name or alias, with spaces or dashes for its underscores."""
+    """Look up a family by its name or an alias, or return None if there is no such family.
+
+    Case is ignored, and spaces or dashes may stand for underscores.
+    """
     name = re.sub(r"[\s-]+", "_", text.strip().lower())
     return next((each() for each in FAMILIES if name in (each.name, *each.aliases)), None)
 

@@ -1,6 +1,6 @@
 """The figures and the text that each kind of fit gives to the report.
 
-They stand apart from `fits.kind`, since a report is drawn from a stored result, with no solver
+These are kept apart from `fits.kind`, since a report is drawn from a stored result, with no solver
 loaded, and since a change to a figure must not rerun any chain.
 """
 
@@ -16,7 +16,7 @@ from datafree.posterior.single import Posterior
 
 
 class KindFigures(Protocol):
-    """What the module `figures` has in the folder of a kind of fit."""
+    """The interface of the module `figures` in the folder of a kind of fit."""
 
     @property
     def TEMPLATE(self) -> Path | None:
@@ -26,7 +26,7 @@ class KindFigures(Protocol):
         """Whether the result is of this kind of fit."""
 
     def draw(self, posterior: Posterior) -> dict[str, Figure]:
-        """The kind's own figures of a consistent result, by their names in the template."""
+        """Draw this kind's own figures of a consistent result, keyed by their template names."""
 
 
 FIGURES: list[KindFigures] = [survival, regression, curve]

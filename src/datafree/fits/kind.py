@@ -30,16 +30,18 @@ from datafree.support.arrays import Floats
 
 
 class TypicalScales(NamedTuple):
+    """The rough size of an experiment's noise and standard errors, known before any sampling."""
+
     noise: float  # a typical σ
     errors: Floats  # (quantities,): typical standard errors
 
 
 class PointsToFit(NamedTuple):
-    """Points for a first fit, as the engine's outputs, with the scale of each one's miss."""
+    """Points whose fit gives the nominal fit, where the parameters' values were not published."""
 
-    x: Floats
-    y: Floats
-    scales: Floats
+    x: Floats  # (points, inputs)
+    y: Floats  # on the scale of the fit, which is ln y for lognormal noise
+    scales: Floats  # the relative size of each point's error, which divides its residual
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,11 @@ class Experiment:
     family: Family
     noise: Noise
     input_space: InputSpace
-    bars: list[Bar]
-    surviving: Points
+    bars: list[Bar]  # the rows of the study's table of error bars, if it has one
+    surviving: Points  # the raw points that were not lost, if any
     summaries: PublishedSummaries
     size_prior: SampleSizePrior
-    presumed: list[str]
+    presumed: list[str]  # what was assumed where the study is silent, as lines for the result
 
     @classmethod
     def suits(cls, study: ExperimentSpec, family: Family) -> bool:
@@ -89,7 +91,7 @@ class Experiment:
 
     @classmethod
     def presumed_of_designs(cls, study: ExperimentSpec, input_space: InputSpace) -> list[str]:
-        """What the design prior presumes, as lines for the result."""
+        """List the design prior's assumptions, as lines of text for the result."""
         return input_space.presumed()
 
     @classmethod
@@ -106,7 +108,15 @@ class Experiment:
         survivors: int,
         presumed: list[str],
     ) -> dict[int, float]:
-        """The prior weight of each possible sample size. Adds what it presumes to `presumed`."""
+        """The prior weight of each possible sample size.
+
+        Args:
+            study: The experiment's entry in the study, whose `points` may give the sample size.
+            input_space: The experiment's inputs.
+            bars: The rows of its table of error bars.
+            survivors: The number of raw points that survive.
+            presumed: The assumptions so far. Any that is made here is appended.
+        """
         p = len(study.fitted)
         least = survivors + (p + 1 if study.has_outer_chain else 1)
         usual = cls.usual_sizes(max(p + 3, least))
@@ -116,7 +126,10 @@ class Experiment:
     def statistics(
         cls, study: ExperimentSpec, input_space: InputSpace, points: int
     ) -> list[Statistic]:
-        """The statistics that each design must reproduce, for a typical number of `points`."""
+        """Read the published statistics that each design must reproduce.
+
+        `points` is a typical number of points in the data set.
+        """
         return list(read_statistics(study, input_space, points, with_counts=False))
 
     def check_summaries(self) -> None:
@@ -128,21 +141,25 @@ class Experiment:
         """Build the sampler from this kind's design prior and solver, and tune it.
 
         Args:
-            nominal: the nominal fit.
-            inner: the data posterior with its prior's box. The result has it tuned too.
-            typical: the noise and the standard errors at the median sample size.
+            nominal: The nominal fit.
+            data_posterior: The data posterior, with the bounds of its prior. A tuned copy is
+                returned with the sampler.
+            typical: The noise and the standard errors at the median sample size.
 
         Raises:
-            SamplingError: if no data set can be found.
+            SamplingError: If no data set can be found.
         """
         raise NotImplementedError
 
     def reporting(self) -> Reporting:
-        """What this kind of fit adds to the result."""
+        """The object that adds this kind of fit's own parts to the result."""
         return Reporting()
 
     def as_another_kind(self, prepare: Callable[[ExperimentSpec], Problem]) -> Problem | None:
-        """The problem of another kind of fit, if the summaries show that it suits them better."""
+        """Prepare the study as another kind of fit, if its summaries suit that better; else None.
+
+        `prepare` turns a study into a problem that is ready to sample.
+        """
         return None
 
     @property
@@ -151,24 +168,35 @@ class Experiment:
         return self.input_space.inputs
 
     def own_weights(self) -> Floats:
-        """The weight of each row of the table from its own bar, for a kind that `has_scatters`."""
+        """The least-squares weight of each row of the table of error bars, from the row's own bar.
+
+        Only a kind of fit that `has_scatters` supplies this.
+        """
         raise NotImplementedError
 
     @property
     def bar_inputs(self) -> Floats:
+        """The inputs at each row of the table of error bars, (rows, inputs)."""
         return np.array([bar.x for bar in self.bars]).reshape(-1, len(self.input_space.inputs))
 
     @property
     def predicted_inputs(self) -> Floats:
-        """Where published numbers describe the model's prediction."""
+        """The inputs at which the fitted curve and its bar were published, (rows, inputs).
+
+        There are none by default, since a table's bars may describe the data and not the curve.
+        """
         return self.bar_inputs[:0]
 
     @property
     def is_best_fit(self) -> bool:
-        """Whether all that is known is of a best fit, which presumes no prior."""
+        """Whether the summaries are those of a best fit, which presumes no prior on the parameters.
+
+        The alternatives are a posterior's summaries, and data that survive.
+        """
         return False
 
     def has_unprinted_intercept(self, nominal: NominalFit) -> bool:
+        """Whether the lost fit had an intercept that the study's model leaves out."""
         return False
 
     def check_model(self, nominal: NominalFit) -> None:
@@ -178,25 +206,38 @@ class Experiment:
         """The parameters that must be sampled as logarithms to stay where the model is defined."""
         return []
 
-    def points(self, count: int) -> int:
-        return count
+    def points(self, sample_size: int) -> int:
+        """The number of points in a data set of this sample size.
 
-    def freedom(self, count: int) -> int:
-        """Of the posterior, where the model is linear."""
-        return self.points(count) - self.summaries.p
+        The two differ where the sample size is the number of repeats at each input.
+        """
+        return sample_size
+
+    def freedom(self, sample_size: int) -> int:
+        """The residual degrees of freedom at this sample size.
+
+        They are those of the Student's t posterior that a linear model would have.
+        """
+        return self.points(sample_size) - self.summaries.p
 
     def trial_inputs(self, points: int) -> Floats:
+        """An even design of about so many `points`, on which the model is tried and whitened."""
         return self.input_space.trial(points)
 
     def points_to_fit(self) -> PointsToFit | None:
-        """What locates the parameters, unless their values were published."""
+        """The points whose fit gives the nominal fit, or None if its values were published."""
         raise NotImplementedError
 
-    def scales(self, nominal: NominalFit, count: int) -> TypicalScales:
+    def scales(self, nominal: NominalFit, sample_size: int) -> TypicalScales:
+        """Estimate the noise σ and each quantity's standard error, at this sample size."""
         raise NotImplementedError
 
     def lost_settings(self) -> Floats:
-        """(settings, inputs): what the lost points run through in turn."""
+        """The known input values of the points that are lost, (settings, inputs).
+
+        They are the study's listed values, less one row for each surviving point. The lost points
+        run through them in turn.
+        """
         input_space = self.input_space
         if not len(self.surviving.y) or len(input_space.settings) == 1:
             return input_space.settings
@@ -211,7 +252,11 @@ class Experiment:
         return known[lost]
 
     def shown(self) -> Floats:
-        """(rows, inputs + 3): a table's x, y and its bar's ends, and the surviving points."""
+        """The published data for the report's figures: the table's rows, then surviving points.
+
+        Each row has the inputs, y, and the lower and upper ends of its bar: (rows, inputs + 3). A
+        surviving point has a bar of no length.
+        """
 
         def ends(bar: Bar) -> tuple[float, float]:
             y, low, high = bar.y.value, bar.low.value, bar.high.value
@@ -223,7 +268,10 @@ class Experiment:
 
     @cached_property
     def table(self) -> tuple[Floats, Floats]:
-        """The table's centres and the sizes of its bars, as the engine's outputs."""
+        """The y and the bar's half-width at each row of the table of error bars.
+
+        Both are on the scale of the fit, which is ln y for lognormal noise.
+        """
         y = np.array([bar.y.value for bar in self.bars])
         sizes = np.array([(bar.low.value + bar.high.value) / 2 for bar in self.bars])
         if self.bars[0].form == "factor":

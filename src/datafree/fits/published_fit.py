@@ -10,12 +10,16 @@ from datafree.support.arrays import Floats
 
 
 class PublishedFit(Experiment):
-    """Values and bars of a fit, or of its curve, perhaps with some surviving points."""
+    """An experiment that is known by the values and bars of its fit, or of its fitted curve.
+
+    Some of its points may survive too.
+    """
 
     may_miss_summaries = True
 
     @classmethod
     def check_keys(cls, study: ExperimentSpec, family: Family) -> None:
+        """Raise an `InputError` if a parameter has only a guess, and no published band fixes it."""
         if study.error_bars:
             return  # A band locates the parameters.
         guessed = [name for name, entry in study.fitted.items() if not entry.is_located]
@@ -36,17 +40,25 @@ class PublishedFit(Experiment):
         return not self.summaries.are_of_posterior
 
     def points_to_fit(self) -> PointsToFit | None:
+        """The rows of the published band, if a parameter's value must be found by fitting them."""
         located = all(entry.value for entry in self.study.fitted.values())
         return PointsToFit(self.bar_inputs, *self.table) if self.bars and not located else None
 
-    def scales(self, nominal: NominalFit, count: int) -> TypicalScales:
-        summaries, root = self.summaries, nominal.unit_factor / np.sqrt(count)
-        marginal = np.linalg.norm(nominal.quantities.tangents(nominal.theta)[:, 1:] @ root, axis=1)
+    def scales(self, nominal: NominalFit, sample_size: int) -> TypicalScales:
+        """Estimate the noise σ and each quantity's standard error from the published numbers.
+
+        Each bar implies a σ: its ratio to the bar that an even design of this sample size has for
+        σ = 1. A statistic such as R² may imply one too. The estimate is their geometric mean. A
+        quantity's standard error is the published one, or else the even design's at that σ.
+        """
+        summaries, factor = self.summaries, nominal.unit_factor / np.sqrt(sample_size)
+        slopes = nominal.quantities.tangents(nominal.theta)[:, 1:]
+        marginal = np.linalg.norm(slopes @ factor, axis=1)
         conditional = [row.quantity for row in summaries.estimates if row.conditional]
         expected = marginal.copy()
-        expected[conditional] = 1 / np.linalg.norm(np.linalg.inv(root), axis=0)[conditional]
+        expected[conditional] = 1 / np.linalg.norm(np.linalg.inv(factor), axis=0)[conditional]
 
-        errors = summaries.maps(count).errors
+        errors = summaries.maps(sample_size).errors
         published = errors(summaries.published)
         for row in summaries.estimates:
             if expected[row.quantity] == 0 and row.quantity in errors.quantities:

@@ -1,6 +1,7 @@
-"""Contrasts between categories, and the trend along their doses.
+"""Contrasts between the categories of an input, and the trend along their doses.
 
-They are differences of the model itself, so that any coding of the categories gives the same.
+A contrast is a difference of the model's own predictions, so it does not depend on how the
+categories are coded.
 """
 
 from collections.abc import Callable
@@ -20,27 +21,32 @@ from datafree.support.arrays import Floats
 
 
 class LevelPredictions(NamedTuple):
-    """The model at some places, on the scale of the fit."""
+    """The linear predictor and its uncertainty at some rows of inputs, one for each category."""
 
-    values: Floats  # (places,)
-    covariance: Floats  # (places, places)
-    draws: Floats  # (places, draws)
+    values: Floats  # (rows,)
+    covariance: Floats  # (rows, rows)
+    draws: Floats  # (rows, draws)
 
     @classmethod
     def of_draws(cls, draws: Floats) -> "LevelPredictions":
+        """Summarise draws of the predictions (rows, draws) by their mean and covariance."""
         return cls(draws.mean(axis=1), np.cov(draws), draws)
 
     @classmethod
     def of_fit(
         cls, problem: Problem, covariance: Floats, theta: Floats, x: Floats
     ) -> "LevelPredictions":
-        """`covariance` and the draws `theta` (p, draws) are in the engine's coordinates."""
+        """Predict at the inputs `x` from the nominal fit, with a covariance by the delta method.
+
+        The parameters' `covariance` and their draws `theta` (p, draws) are in the coordinates that
+        are sampled.
+        """
         terms = problem.nominal.gradient(x)
         slopes = terms[:, 1:]
         return cls(terms[:, 0], slopes @ covariance @ slopes.T, problem.model.values(x, theta))
 
     def effect(self, weights: Floats) -> Effect:
-        """Of a weighted sum over the places."""
+        """Estimate a weighted sum of the predictions, with its standard error and 95% interval."""
         used = np.flatnonzero(weights)
         low, high = np.quantile(weights[used] @ self.draws[used], (0.025, 0.975))
         error = np.sqrt(np.maximum(weights @ self.covariance @ weights, 0.0))
@@ -48,7 +54,20 @@ class LevelPredictions(NamedTuple):
 
 
 def _trend(predicted: LevelPredictions, doses: Floats, reference: int) -> Effect:
-    """Generalised least squares through the reference (Greenland and Longnecker 1992)."""
+    """Estimate the slope of the linear predictor in the dose, from the categories' contrasts.
+
+    This is generalised least squares through the reference (Greenland and Longnecker 1992):
+
+        slope = dᵀ C⁻¹ b / dᵀ C⁻¹ d
+
+    Here b holds each category's contrast with the reference, C is their covariance, and d holds
+    the doses less the reference's.
+
+    Args:
+        predicted: The linear predictor at each category.
+        doses: The dose of each category.
+        reference: The index of the reference category.
+    """
     unit = np.eye(len(doses))
     differences = np.delete(unit - unit[reference], reference, axis=0)
     covariance = differences @ predicted.covariance @ differences.T
@@ -64,7 +83,16 @@ def between_levels(
     predicted: LevelPredictions,
     ratio: str | None,
 ) -> CategoryContrasts:
-    """Every pair of an input's levels, and their trend, from the model `predicted` at each."""
+    """Tabulate the contrast between every pair of an input's categories, and any trend in dose.
+
+    Args:
+        name: The input's name.
+        labels: The names of its categories.
+        doses: The dose of each category, if they have doses.
+        reference: The index of the reference category, whose pairs come first.
+        predicted: The linear predictor at each category.
+        ratio: What a contrast's exponential is called, such as "odds ratio".
+    """
     order = sorted(range(len(labels)), key=lambda index: index != reference)
     unit = np.eye(len(order))
     found = CategoryContrasts(
@@ -90,7 +118,10 @@ def between_levels(
 def contrasts(
     problem: Problem, predict: Callable[[Floats], LevelPredictions]
 ) -> list[CategoryContrasts]:
-    """For each input with categories that the model tells apart, with the others typical."""
+    """Tabulate the contrasts of each categorical input whose categories the model tells apart.
+
+    The other inputs are held at their middles. `predict` gives the predictions at rows of inputs.
+    """
     ratio = "ratio" if problem.nominal.noise.in_logarithm else problem.family.ratio
     found = []
     for axis, each in enumerate(problem.input_space.inputs):
@@ -107,7 +138,11 @@ def contrasts(
 
 
 def coefficients(problem: Problem) -> list[str]:
-    """The parameters that multiply a term: neither an intercept, nor inside a function."""
+    """Name the parameters that are regression coefficients: those that multiply a term.
+
+    That leaves out an intercept, any parameter in which the model is not linear, and any that is
+    sampled as its logarithm.
+    """
     nominal = problem.nominal
     x, moved = nominal.trial_inputs, nominal.theta + nominal.unit_factor.sum(axis=1) / 1000
     slopes = nominal.gradient(x)[:, 1:]
@@ -124,6 +159,7 @@ class RegressionReporting(Reporting):
     def add_to_result(
         self, posterior: Posterior, problem: Problem, fit: PooledFit, rng: np.random.Generator
     ) -> None:
+        """Set the result's `coefficients`, and its `contrasts` between categories."""
         pool = fit.pool
         draws = pool.theta[: len(fit.draws), resample(pool.weights, len(pool.weights), rng)]
         posterior.coefficients = coefficients(problem)

@@ -1,11 +1,12 @@
-"""The prior on the subjects of a regression.
+"""The design prior of a regression: a distribution of its subjects' covariates.
 
-A design is some hundreds of sites, each standing for a share of the subjects, so its cost does not
-grow with their number. The inputs follow a Gaussian copula with a random correlation, and each
-`Input` turns its latent normal into values. Covariates that were not printed are more latent
-normals, with random effects.
+A design is some hundreds of support points, each of which stands for a fraction of the subjects, so
+its cost does not grow with the sample size. The inputs follow a Gaussian copula with a random
+correlation matrix, and each `Input` turns its latent normal variable into values. Covariates that
+were not printed are further latent normals, with random coefficients.
 """
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -24,61 +25,89 @@ from datafree.inference.tilting_prior import (
     PriorDesigns,
     TiltingPrior,
 )
-from datafree.support.arrays import Floats
+from datafree.support.arrays import Flags, Floats
 from datafree.support.moments import correlation
 from datafree.support.randomness import StratifiedDraws, stream
 
-LEAST_SITES, SITES_A_PARAMETER = 256, 40
-# More unprinted covariates than these add nothing that the printed numbers could tell.
-MOST_COVARIATES = 3
-# From design to design, evenly in their logarithms: the share by which correlations among the
-# inputs inflate a variance, and the sd of the unprinted covariates' joint effect.
-INFLATION = (0.02, 1.0)
-UNPRINTED_EFFECT = (0.2, 1.5)
-# Continuous inputs mostly rise together: their mean correlation is this many of its sds. In public
-# data, three in five weak correlations are positive, and nine in ten strong ones.
-POSITIVE = 1.2
-# An input of which nothing is known has its mean so many sds from zero: the median, the sd of the
-# logarithm, and the chance that it is positive.
-UNKNOWN_MEAN = (1.5, 0.9, 0.9)
-# The bars of a risk of 10% are those of one of 90%. Where the events were not printed, this is the
-# chance that most subjects had one.
-COMMON_OUTCOME = 0.3
 
-SHIFT_SD, ORIGIN_SD, EFFECT_SD = 2.0, 1.0, 1.0
+@dataclass(frozen=True)
+class CovariateSettings:
+    """The constants of the prior on a regression's covariates."""
+
+    # A design needs enough support points to resolve the covariates, and for a tilt to act on.
+    least_support_points: int = 256
+    support_points_a_parameter: int = 40
+    # More unprinted covariates than these add nothing that the printed numbers could tell.
+    most_covariates: int = 3
+    # The fraction by which correlations among the inputs inflate a variance. Each design draws it
+    # log-uniformly between these limits, so that both weak and strong correlations occur.
+    inflation: tuple[float, float] = (0.02, 1.0)
+    # The sd of the unprinted covariates' joint effect on f, drawn likewise; in σ for least squares.
+    unprinted_effect: tuple[float, float] = (0.2, 1.5)
+    # Continuous inputs mostly rise together: their mean correlation is this many of its sds. In
+    # public data, three in five weak correlations are positive, and nine in ten strong ones.
+    mean_correlation: float = 1.2
+    # An input of which nothing is known need not be centred. Its mean lies a lognormal number of
+    # sds from zero, with this median and this sd of the logarithm, and is mostly positive.
+    unknown_mean_median: float = 1.5
+    unknown_mean_log_sd: float = 0.9
+    chance_of_positive_mean: float = 0.9
+    # The bars of a risk of 10% are those of one of 90%. Where the events were not printed, this is
+    # the chance that most subjects had one.
+    chance_of_common_outcome: float = 0.3
+    # How freely the solver may move a design's unknowns from where they were drawn, as prior sds:
+    shift_sd: float = 2.0  # the mean of f, where the printed values leave it open
+    origin_sd: float = 1.0  # the logarithm of a factor on the unknown means
+    effect_sd: float = 1.0  # the logarithm of a factor on the unprinted covariates' effects
+
+
+PRIOR = CovariateSettings()
 
 
 class CovariateDraws(NamedTuple):
-    """What some designs drew from the prior."""
+    """The random choices behind a batch of designs, from which `CovariatePrior` builds them."""
 
-    latent: Floats  # (designs, inputs + covariates, sites)
-    seed: int  # of the inputs' own distributions
-    offsets: Floats  # (designs, p): of the fitted values from the printed ones
-    effects: Floats  # (designs, covariates)
-    means: Floats  # (designs, inputs + covariates): in sds, for those whose mean is unknown
-    chances: Floats  # see `SupportPoints`
-    unknowns: Floats  # (designs, unknowns)
-    groupings: list[Grouping]  # of the 0/1 inputs that exclude each other
+    latent: Floats  # (designs, inputs + covariates, support points): the copula's normal variables
+    seed: int  # for what is unknown of each input's marginal distribution
+    offsets: Floats  # (designs, p): the unrounded fitted values less the printed ones
+    effects: Floats  # (designs, covariates): the coefficients of the unprinted covariates
+    means: Floats  # (designs, inputs + covariates): in sds; zero unless the mean is unknown
+    chances: Floats  # (3, designs, support points): uniform draws, for times of entry and failure
+    unknowns: Floats  # (designs, unknowns): what the solver finds besides the design weights
+    groupings: list[Grouping]  # for each design, the 0/1 inputs that exclude each other
 
     def with_unknowns(self, unknowns: Floats) -> Self:
         return self._replace(unknowns=unknowns)
 
 
 def log_uniform(limits: tuple[float, float], choices: StratifiedDraws) -> Floats:
+    """Draw stratified values between two `limits`, uniformly in their logarithm."""
     return limits[0] * (limits[1] / limits[0]) ** choices.uniform()
 
 
 @dataclass(frozen=True)
 class CovariatePrior(TiltingPrior[CovariateDraws]):
-    roundings: Floats  # (p,): of the printed values
-    unprinted_covariates: int
+    """The design prior of a regression: a Gaussian copula over the subjects' covariates.
+
+    Each design draws a correlation matrix C, and then for each support point
+
+        z ~ N(0, C),    xⱼ = Fⱼ⁻¹(Φ(zⱼ)),    f = model(x, θ) + γᵀu
+
+    Here Fⱼ is input j's marginal distribution, θ is the fitted values before rounding, and u is the
+    part of z that stands for unprinted covariates, with the coefficients γ. docs/method/index.md
+    has the method, under "A regression".
+    """
+
+    roundings: Floats  # (p,): the rounding of each printed value
+    unprinted_covariates: int  # how many the fit was adjusted for
     noise: float  # the σ with which an unweighted fit would have about the published bars
-    refinement: int = 1  # how many times the usual number of sites
+    refinement: int = 1  # how many times the usual number of support points
     groupings: dict[Grouping, float] = field(default_factory=lambda: {(): 1.0})  # their chances
 
     @property
     def covariates(self) -> int:
-        return min(self.unprinted_covariates, MOST_COVARIATES)
+        """The number of unprinted covariates that each design simulates, which is capped."""
+        return min(self.unprinted_covariates, PRIOR.most_covariates)
 
     @property
     def is_fixed(self) -> bool:
@@ -87,57 +116,84 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
 
     @property
     def has_correlations(self) -> bool:
-        """Whether there is a copula to take over what a tilt has found."""
+        """Whether the copula has correlations that `transported` can fit to a tilted design."""
         return not self.is_fixed
 
     @cached_property
     def support_size(self) -> int:
-        wanted = max(LEAST_SITES, SITES_A_PARAMETER * (self.nominal.p + self.covariates))
-        settings = len(self.input_space.settings)
-        return settings * -(-self.refinement * wanted // settings)
+        """The number of support points in a design: a multiple of the number of known settings."""
+        parameters, settings = self.nominal.p + self.covariates, len(self.input_space.settings)
+        wanted = max(PRIOR.least_support_points, PRIOR.support_points_a_parameter * parameters)
+        return settings * math.ceil(self.refinement * wanted / settings)
 
     @cached_property
-    def _is_unknown(self) -> Floats:
-        """(inputs + covariates,): 1 where the mean is unknown and matters."""
+    def _has_unknown_mean(self) -> Flags:
+        """Whether each input, and then each unprinted covariate, has an unknown mean that matters.
+
+        An unprinted intercept absorbs the means of the unprinted covariates.
+        """
         of_inputs = [not each.is_described for each in self.input_space.inputs]
-        return np.array(of_inputs + [not self.has_unprinted_intercept] * self.covariates, float)
+        return np.array(of_inputs + [not self.has_unprinted_intercept] * self.covariates)
 
     @property
-    def has_free_level(self) -> bool:
-        """Whether the printed values leave the mean of f open."""
-        is_unplaced = bool(self._is_unknown.any()) and self.events is None
-        return self.has_unprinted_intercept or bool(self.covariates) or is_unplaced
+    def has_free_mean_f(self) -> bool:
+        """Whether the printed values leave open the subjects' mean of the linear predictor f."""
+        may_lie_anywhere = bool(self._has_unknown_mean.any()) and self.events is None
+        return self.has_unprinted_intercept or bool(self.covariates) or may_lie_anywhere
 
     @cached_property
     def _mean_slopes(self) -> Floats:
+        """The gradient of the linear predictor in the parameters, averaged over an even design."""
         return self.nominal.gradient(self.nominal.trial_inputs)[:, 1:].mean(axis=0)
 
     @cached_property
-    def _rounding_of_level(self) -> tuple[float, Floats]:
-        """The sd of the mean of f, and the likeliest change of the values for a unit of it."""
+    def _rounding_of_mean_f(self) -> tuple[float, Floats]:
+        """How the rounding of the printed values loosens the mean of the linear predictor.
+
+        Returns:
+            The sd of that mean, with each value uniform within its rounding; and the likeliest
+            change of the values (p,) that raises the mean by 1.
+        """
         spread = self.roundings**2 / 3 * self._mean_slopes
         variance = float(spread @ self._mean_slopes)
         return np.sqrt(variance), spread / (variance or 1.0)
 
     @cached_property
     def unknowns_sd(self) -> Floats:
+        """The prior sd of each unknown that the solver finds besides the design weights.
+
+        In order they are the shift of f, the family's nuisance parameter, ln N, and the log factors
+        on the unknown means and on the unprinted effects. An sd of zero holds that unknown fixed.
+        """
         logs = np.log(self.size_prior.sizes)
-        shift = SHIFT_SD if self.has_free_level else self._rounding_of_level[0]
+        shift = PRIOR.shift_sd if self.has_free_mean_f else self._rounding_of_mean_f[0]
         return np.array(
             [
                 0.0 if self.family.fits_noise or shift < 1e-3 else shift,
                 self.family.nuisance_sd,
                 np.sqrt(np.cov(logs, aweights=self.size_prior.probabilities, ddof=0)),
-                ORIGIN_SD * self._is_unknown.any(),
-                EFFECT_SD * bool(self.covariates),
+                PRIOR.origin_sd if self._has_unknown_mean.any() else 0.0,
+                PRIOR.effect_sd if self.covariates else 0.0,
             ]
         )
 
-    def _latent(self, size: int, rng: np.random.Generator) -> Floats:
-        """With a Wishart correlation. Known inputs come first, and keep their own values."""
+    def _draw_latent(self, size: int, rng: np.random.Generator) -> Floats:
+        """Draw the copula's latent normal variables for `size` designs, each with its correlations.
+
+        The k variables of a design have exactly the correlations of the matrix
+
+            W + ℓ ℓᵀ,    W ~ Wishart(I, ν),    ν = k + 1 + max(k − 1, 1) / inflation
+
+        where the loadings ℓ of one common factor make the continuous inputs rise together. Known
+        inputs come first in the Cholesky factor, so that the others are correlated with their
+        listed values.
+
+        Returns:
+            The latent variables, (designs, inputs + covariates, support points).
+        """
         free = np.append(self.input_space.free, np.ones(self.covariates, bool))
-        order, count = np.argsort(free, kind="stable"), len(free)
-        normal = rng.standard_normal((size, count, self.support_size))
+        order, k = np.argsort(free, kind="stable"), len(free)
+        normal = rng.standard_normal((size, k, self.support_size))
         known = self.input_space.known(self.support_size).T[~self.input_space.free]
         # A little scatter stays, since known inputs may be constant or determine each other.
         normal[:, : len(known)] *= 1e-3
@@ -145,73 +201,80 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
         normal -= normal.mean(axis=-1, keepdims=True)
         white = np.linalg.inv(np.linalg.cholesky(normal @ normal.mT / self.support_size)) @ normal
 
-        freedom = count + 1 + max(count - 1, 1) / log_uniform(INFLATION, StratifiedDraws(rng, size))
-        root = np.tril(rng.standard_normal((size, count, count)), -1)  # Bartlett's decomposition
-        root += np.sqrt(rng.chisquare(freedom[:, None] - np.arange(count)))[..., None] * np.eye(
-            count
-        )
-        is_continuous = [not each.levels.size for each in self.input_space.inputs] + [
-            False
-        ] * self.covariates
-        general = np.array(is_continuous)[order] * np.sqrt(POSITIVE * np.sqrt(freedom))[:, None]
-        covariance = root @ root.mT + general[:, None] * general[..., None]
+        freedom = k + 1 + max(k - 1, 1) / log_uniform(PRIOR.inflation, StratifiedDraws(rng, size))
+        factor = np.tril(rng.standard_normal((size, k, k)), -1)  # Bartlett's decomposition
+        factor += np.sqrt(rng.chisquare(freedom[:, None] - np.arange(k)))[..., None] * np.eye(k)
+        is_continuous = [not each.levels.size for each in self.input_space.inputs]
+        is_loaded = np.array(is_continuous + [False] * self.covariates)[order]
+        loading = np.sqrt(PRIOR.mean_correlation * np.sqrt(freedom))
+        loadings = np.where(is_loaded, loading[:, None], 0.0)
+        covariance = factor @ factor.mT + loadings[:, None] * loadings[..., None]
         return (np.linalg.cholesky(correlation(covariance)) @ white)[:, np.argsort(order)]
 
     def draw(self, size: int, rng: np.random.Generator) -> CovariateDraws:
-        choices, median, log_sd, positive = StratifiedDraws(rng, size), *UNKNOWN_MEAN
-        shape = size, len(self._is_unknown)
-        means = median * np.exp(log_sd * rng.standard_normal(shape)) * self._is_unknown
-        means *= np.where(rng.random(shape) < positive, 1, -1)
+        """Make the random choices behind `size` designs, with a start for each one's unknowns."""
+        choices, shape = StratifiedDraws(rng, size), (size, len(self._has_unknown_mean))
+        logs = PRIOR.unknown_mean_log_sd * rng.standard_normal(shape)
+        means = np.where(self._has_unknown_mean, PRIOR.unknown_mean_median, 0) * np.exp(logs)
+        means *= np.where(rng.random(shape) < PRIOR.chance_of_positive_mean, 1, -1)
         effects = rng.standard_normal((size, self.covariates)) / np.sqrt(self.covariates or 1)
-        effects *= log_uniform(UNPRINTED_EFFECT, choices)[:, None]
+        effects *= log_uniform(PRIOR.unprinted_effect, choices)[:, None]
         effects *= self.noise if self.family.fits_noise else 1.0
         chances = rng.random((3, size, self.support_size))
-        chances[-1] = choices.uniform()[:, None]
+        chances[-1] = choices.uniform()[:, None]  # The last is one number for the whole design.
 
         unknowns = np.zeros((size, len(UNKNOWNS)))
-        points = self.size_prior.sizes[self.size_prior.draw(size, rng)]
-        unknowns[:, LOG_POINTS] = np.log(points)
+        sample_sizes = self.size_prior.sizes[self.size_prior.draw(size, rng)]
+        unknowns[:, LOG_POINTS] = np.log(sample_sizes)
         if self.family.fits_noise:
             unknowns[:, NUISANCE] = np.log(self.noise)
-        elif self.has_free_level:
-            total = self.events or self.size_prior.median / self.noise**2
-            unknowns[:, SHIFT] = np.log(np.minimum(total / points, self.family.most_events))
+        elif self.has_free_mean_f:
+            # Start the mean of f at the log event rate, as printed or as the bars imply.
+            events = self.events or self.size_prior.median / self.noise**2
+            unknowns[:, SHIFT] = np.log(np.minimum(events / sample_sizes, self.family.most_events))
             if self.family.is_symmetric and self.events is None:
-                unknowns[choices.uniform() < COMMON_OUTCOME, SHIFT] *= -1
+                unknowns[choices.uniform() < PRIOR.chance_of_common_outcome, SHIFT] *= -1
         offsets = np.column_stack([2 * choices.uniform() - 1 for _ in self.roundings])
         seed = int(rng.integers(2**32))
-        latent = self._latent(size, rng)
-        options, grouping = list(self.groupings), StratifiedDraws(stream(seed, "groupings"), size)
-        groupings = [
-            options[k] for k in grouping.pick(range(len(options)), [*self.groupings.values()])
-        ]
+        latent = self._draw_latent(size, rng)
+        options, probabilities = list(self.groupings), list(self.groupings.values())
+        picks = StratifiedDraws(stream(seed, "groupings"), size)
+        groupings = [options[k] for k in picks.pick(range(len(options)), probabilities)]
         offsets *= self.roundings
         return CovariateDraws(latent, seed, offsets, effects, means, chances, unknowns, groupings)
 
     def with_independent_inputs(
         self, like: CovariateDraws, groupings: list[Grouping]
     ) -> CovariateDraws:
-        """The first design of `like` with uncorrelated inputs, once for each grouping."""
+        """Copy the first design of `like` once for each grouping, with its inputs made independent.
+
+        The copies differ only in which 0/1 inputs exclude each other, so their bars show the effect
+        of that alone.
+        """
         from scipy.special import ndtri
 
-        scores = np.broadcast_to(
-            ndtri((np.arange(self.support_size) + 0.5) / self.support_size), like.latent[0].shape
-        )
+        quantiles = ndtri((np.arange(self.support_size) + 0.5) / self.support_size)
+        scores = np.broadcast_to(quantiles, like.latent[0].shape)
         latent = stream(like.seed, "independent").permuted(scores, axis=1)
         first = np.zeros(len(groupings), int)
         return CovariateDraws(
-            latent[None][first],
-            like.seed,
-            0 * like.offsets[first],
-            like.effects[first],
-            like.means[first],
-            like.chances[:, first],
-            like.unknowns[first],
-            groupings,
+            latent=latent[None][first],
+            seed=like.seed,
+            offsets=np.zeros_like(like.offsets[first]),
+            effects=like.effects[first],
+            means=like.means[first],
+            chances=like.chances[:, first],
+            unknowns=like.unknowns[first],
+            groupings=groupings,
         )
 
     def _inputs(self, drawn: CovariateDraws, means: Floats) -> tuple[Floats, Floats]:
-        """x (designs, sites, columns), and how many subjects each site stands for, relatively."""
+        """Turn the copula's latent variables, moved by `means`, into the support points' inputs.
+
+        Returns:
+            The inputs (designs, support points, columns), and the design weights, which do not yet
+            sum to 1.
+        """
         input_space = self.input_space
         values = np.tile(input_space.known(self.support_size), (len(means), 1, 1))
         weights = np.ones(values.shape)
@@ -229,72 +292,110 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
                 weights[design, :, group[0]] = np.ravel(weight)
         return input_space.columns(values), weights.prod(axis=-1)
 
-    def _weights(self, x: Floats, f: Floats, seed: int) -> Floats:
+    def _fit_weights(self, x: Floats, f: Floats, seed: int) -> Floats:
+        """The weight that the lost fit gave to a subject at each support point, as 1 / variance.
+
+        It follows from the study's `noise` and `weights`, at the inputs `x` and the linear
+        predictor `f`. Where the weights were lost, each design draws its own from the `seed`.
+        """
         nominal = self.nominal
         weights = nominal.widths(x, f) ** -2
         if not self.input_space.error_columns:
             return weights
         rng, curve = stream(seed, "lost errors"), nominal.noise.observable(f)
-        designs, sites, columns = x.shape
-        scores = rng.standard_normal((designs, sites, columns))
+        designs, points, columns = x.shape
+        scores = rng.standard_normal((designs, points, columns))
         normals = rng.standard_normal((designs, columns, 6))
         return weights * nominal.weights.lost_sqrt_weights(x, curve, scores, normals) ** 2
 
-    def _sites(self, drawn: CovariateDraws, means: Floats) -> tuple[SupportPoints, Floats, Floats]:
-        """Also their shares, and the printed parameters' own gradient (designs, sites, p)."""
-        nominal, count = self.nominal, len(self.input_space.inputs)
-        x, shares = self._inputs(drawn, means)
-        terms = nominal.gradient(x.reshape(-1, x.shape[-1])).reshape(*shares.shape, -1)
+    def _support_points(
+        self, drawn: CovariateDraws, means: Floats
+    ) -> tuple[SupportPoints, Floats, Floats]:
+        """Evaluate the model at the support points of drawn designs, whose inputs have `means`.
+
+        Returns:
+            The support points, whose gradient is in the whitened printed parameters, any unprinted
+            intercept and the unprinted covariates' coefficients; their design weights; and the
+            plain gradient in the printed parameters, (designs, support points, p).
+        """
+        nominal, inputs = self.nominal, len(self.input_space.inputs)
+        x, design_weights = self._inputs(drawn, means)
+        terms = nominal.gradient(x.reshape(-1, x.shape[-1])).reshape(*design_weights.shape, -1)
         with np.errstate(all="ignore"):
-            weights = self._weights(x, terms[..., 0], drawn.seed)
+            weights = self._fit_weights(x, terms[..., 0], drawn.seed)
             # No subject lay where the model has no value, as below zero for a logarithm.
             undefined = ~np.isfinite(terms.sum(axis=-1) + weights + 1 / weights)
-        terms[undefined], shares[undefined], weights[undefined] = 0.0, 1e-300, 1.0
+        terms[undefined], design_weights[undefined], weights[undefined] = 0.0, 1e-300, 1.0
 
-        covariates = drawn.latent[:, count:]
+        covariates = drawn.latent[:, inputs:]
         f = terms[..., 0] + np.matvec(terms[..., 1:], drawn.offsets)
         f += np.vecmat(drawn.effects, covariates)
         gradient = [
             nominal.unit_factor.T @ terms[..., 1:].mT,
             np.ones((len(f), int(self.has_unprinted_intercept), self.support_size)),
-            covariates + means[:, count:, None],
+            covariates + means[:, inputs:, None],
         ]
-        sites = SupportPoints(x, f, np.concatenate(gradient, axis=1), weights, drawn.chances)
-        return sites, shares / shares.sum(axis=1, keepdims=True), terms[..., 1:]
+        support = SupportPoints(x, f, np.concatenate(gradient, axis=1), weights, drawn.chances)
+        return support, design_weights / design_weights.sum(axis=1, keepdims=True), terms[..., 1:]
 
     def build(self, drawn: CovariateDraws) -> PriorDesigns:
-        sites, shares, slopes = self._sites(drawn, drawn.means)
-        level, drift = self.has_free_level * np.vecdot(shares, sites.f), None
-        if self._is_unknown.any():
-            doubled = self._sites(drawn, 2 * drawn.means)[0]
-            change = doubled.f - sites.f
-            change -= self.has_free_level * np.vecdot(shares, change)[:, None]
-            drift = change, doubled.gradient - sites.gradient
-        lever = 1.0 if self.has_free_level else slopes @ self._rounding_of_level[1]
+        """Build the drawn designs' support points and prior design weights, ready for tilting.
+
+        The result also says how the linear predictor f responds to the solver's unknowns. Where the
+        mean of f is free, f is centred and the shift is its mean. Otherwise the shift moves the
+        fitted values, on the scale of their rounding.
+        """
+        support, design_weights, slopes = self._support_points(drawn, drawn.means)
+
+        def free_mean(f: Floats) -> Floats:
+            """Each design's mean of `f`, where the solver's shift replaces it; else zero."""
+            return np.vecdot(design_weights, f) if self.has_free_mean_f else np.zeros(len(f))
+
+        mean_f, drift = free_mean(support.f), None
+        if self._has_unknown_mean.any():
+            doubled = self._support_points(drawn, 2 * drawn.means)[0]
+            change = doubled.f - support.f
+            drift = change - free_mean(change)[:, None], doubled.gradient - support.gradient
+        lever = 1.0 if self.has_free_mean_f else slopes @ self._rounding_of_mean_f[1]
         unprinted = np.vecmat(drawn.effects, drawn.latent[:, len(self.input_space.inputs) :])
-        sites = sites._replace(f=sites.f - level[:, None])
-        return PriorDesigns(sites, shares, lever, unprinted, level, drift)
+        support = support._replace(f=support.f - mean_f[:, None])
+        return PriorDesigns(support, design_weights, lever, unprinted, mean_f, drift)
 
     def values(self, drawn: CovariateDraws, shifts: Floats) -> Floats:
-        """(designs, p): each design's fitted values."""
-        along = (not self.has_free_level) * self._rounding_of_level[1]
+        """Each design's unrounded fitted values (designs, p), given the solver's `shifts` of f."""
+        along = 0.0 if self.has_free_mean_f else self._rounding_of_mean_f[1]
         return self.nominal.theta + drawn.offsets + shifts[:, None] * along
 
     def rounded_otherwise(self, drawn: CovariateDraws) -> CovariateDraws:
-        """The same designs with their neighbours' unrounded values, but their own mean of f."""
+        """Give each design its neighbour's unrounded fitted values, to show what rounding can do.
+
+        Where the printed values fix the mean of the linear predictor, each design keeps its own.
+        """
         change = np.roll(drawn.offsets, 1, axis=0) - drawn.offsets
-        if not self.has_free_level:
-            change -= np.outer(change @ self._mean_slopes, self._rounding_of_level[1])
+        if not self.has_free_mean_f:
+            change -= np.outer(change @ self._mean_slopes, self._rounding_of_mean_f[1])
         return drawn._replace(offsets=drawn.offsets + change)
 
     def transported(self, drawn: CovariateDraws, tilts: Floats, unknowns: Floats) -> CovariateDraws:
-        """With the latent normals moved to the mean and covariance that `tilts` gave them."""
+        """Move the support points so that, with no tilt, each design resembles its tilted self.
+
+        The latent variables z get the mean m and the covariance that the tilt gave them:
+
+            z → m + L′ L⁻¹ (z − z̄)
+
+        where L and L′ are the Cholesky factors of their covariance without and with the tilt. So a
+        strong correlation does not rest on a few heavy support points.
+
+        Args:
+            drawn: The random choices behind the designs.
+            tilts: Each tilted design weight over the prior one, (designs, support points).
+            unknowns: The solver's unknowns. Their factors on the unknown means and on the unprinted
+                effects are taken into the draws, and then reset.
+        """
         latent = drawn.latent
         tilts = tilts / tilts.sum(axis=1, keepdims=True)
-        own, mean = (
-            latent - latent.mean(axis=-1, keepdims=True),
-            np.matvec(latent, tilts)[..., None],
-        )
+        own = latent - latent.mean(axis=-1, keepdims=True)
+        mean = np.matvec(latent, tilts)[..., None]
         floor = 1e-9 * np.eye(latent.shape[1])
         before = np.linalg.cholesky(own @ own.mT / latent.shape[-1] + floor)
         after = np.linalg.cholesky(((latent - mean) * tilts[:, None]) @ (latent - mean).mT + floor)

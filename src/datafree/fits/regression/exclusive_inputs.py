@@ -1,12 +1,13 @@
-"""Which inputs of 0 and 1 may be the levels of one factor, so that no subject has two of them.
+"""Infer which 0/1 inputs are the dummies of one factor, so that no subject has two of them.
 
-Papers often print such dummies as separate terms. They share a reference group, which widens their
-bars in a way that their counts fix. So the bars say which *grouping* of the inputs is likely, and
-each design draws its own.
+Papers often print such dummies as separate terms. They have one reference group in common, which
+widens their bars by an amount that their counts fix. So the bars say which *grouping* of the inputs
+into factors is likely, and each design draws its own.
 """
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -20,87 +21,122 @@ from datafree.support.arrays import Floats
 Group = tuple[int, ...]  # the axes of inputs that exclude each other
 Grouping = tuple[Group, ...]
 
-# Only so many inputs are tried, the commonest: rare ones hardly overlap in any case.
-MOST_INPUTS = 12
-# The prior odds that a table has one more group. They are spread evenly over the groups' sizes.
-ODDS_OF_A_GROUP = 0.2
-# The bars of the true design lie about those of an ordinary one as Student's t does: with this
-# scale in their logarithms, and these degrees of freedom.
-SCALE, FREEDOM = 0.05, 3
-# Two inputs that are strongly correlated have the bars of two that exclude each other, and the
-# prior draws too few such designs to show it. So a pair is a group in at most this part of them.
-MOST_FOR_A_PAIR = 0.5
+
+@dataclass(frozen=True)
+class GroupingSettings:
+    """The constants of the prior on groupings, and of their likelihood."""
+
+    most_inputs: int = 12  # only the commonest are tried: rare ones hardly overlap in any case
+    # The prior odds that a table has one more group. They are spread evenly over the groups' sizes.
+    odds_of_a_group: float = 0.2
+    # The bars of the true design lie about those of an ordinary one as Student's t does: with this
+    # scale in their logarithms, and these degrees of freedom.
+    scale: float = 0.05
+    freedom: int = 3
+    # Two inputs that are strongly correlated have the bars of two that exclude each other, and the
+    # prior draws too few such designs to show it. So a pair is a group with at most this chance.
+    most_for_a_pair: float = 0.5
+
+
+GROUPING = GroupingSettings()
 
 
 def possible_dummies(input_space: InputSpace) -> dict[int, float]:
-    """The 0/1 inputs whose counts let them exclude another: the part at 1 of each, by its axis."""
-    parts = {
-        axis: part
-        for axis, part in input_space.parts_at_one.items()
+    """Find the 0/1 inputs whose published counts are small enough to exclude another such input.
+
+    Returns the proportion of the subjects at 1 for each of them, keyed by the input's axis.
+    """
+    at_one = {
+        axis: proportion
+        for axis, proportion in input_space.parts_at_one.items()
         if type(each := input_space.inputs[axis]) is Levels and each.counts is not None
     }
-    feasible = [a for a in parts if any(b != a and parts[a] + parts[b] <= 1 for b in parts)]
-    commonest = sorted(feasible, key=parts.__getitem__, reverse=True)[:MOST_INPUTS]
-    return {axis: parts[axis] for axis in sorted(commonest)}
+    feasible = [a for a in at_one if any(b != a and at_one[a] + at_one[b] <= 1 for b in at_one)]
+    commonest = sorted(feasible, key=at_one.__getitem__, reverse=True)[: GROUPING.most_inputs]
+    return {axis: at_one[axis] for axis in sorted(commonest)}
 
 
 def as_one_factor(input_space: InputSpace, group: Group) -> Levels:
-    """The input whose level is 0 for the reference group, and k for the kth member of `group`."""
-    parts = np.array([input_space.parts_at_one[axis] for axis in group])
-    parts = np.append(max(1 - parts.sum(), 1e-9), parts)
-    return Levels("factor", 0, len(group), np.arange(len(parts), dtype=float), parts, False)
+    """Merge a group of 0/1 inputs that exclude each other into one categorical input.
+
+    Its level is 0 for the reference group, and k for the kth member of `group`.
+    """
+    proportions = np.array([input_space.parts_at_one[axis] for axis in group])
+    proportions = np.append(max(1 - proportions.sum(), 1e-9), proportions)
+    levels = np.arange(len(proportions), dtype=float)
+    return Levels("factor", 0, len(group), levels, proportions, is_ordered=False)
 
 
-def _merges(grouping: Grouping, parts: dict[int, float]) -> Iterator[Grouping]:
-    """The groupings that join two of its groups or lone inputs, where the counts allow that."""
+def _merges(grouping: Grouping, proportions: dict[int, float]) -> Iterator[Grouping]:
+    """Yield each grouping that comes of joining two groups or lone inputs of this `grouping`.
+
+    The `proportions` of subjects at 1 must add up to no more than 1 within the new group.
+    """
     grouped = {axis for group in grouping for axis in group}
-    lone = [(axis,) for axis in parts if axis not in grouped]
+    lone = [(axis,) for axis in proportions if axis not in grouped]
     for first, second in combinations([*grouping, *lone], 2):
-        if sum(parts[axis] for axis in first + second) <= 1 + 1e-9:
+        if sum(proportions[axis] for axis in first + second) <= 1 + 1e-9:
             others = [group for group in grouping if group not in (first, second)]
             yield tuple(sorted([*others, tuple(sorted(first + second))]))
 
 
 def _log_prior(grouping: Grouping, inputs: int) -> float:
+    """The log prior odds of a grouping of so many 0/1 `inputs`, against having no group.
+
+    Each group's odds are divided evenly among the sizes 2 to `inputs`, and then among all the
+    groups of its size.
+    """
     alike = [(inputs - 1) * math.comb(inputs, len(group)) for group in grouping]
-    return sum(math.log(ODDS_OF_A_GROUP / count) for count in alike)
+    return sum(math.log(GROUPING.odds_of_a_group / number) for number in alike)
 
 
 def _log_likelihood(ordinary: OrdinaryBars, changes: Floats) -> float:
-    """The log likelihood of a grouping that makes these `changes` to ordinary designs' log bars."""
-    scales = np.hypot(SCALE, ordinary.tolerances)
-    squares = ((ordinary.beyond_rounding(np.nan_to_num(changes, nan=1e3)) / scales) ** 2).sum(
-        axis=1
-    )
-    return log_mean(-(FREEDOM + len(scales)) / 2 * np.log1p(squares / FREEDOM))
+    """The log likelihood of the published bars, under one grouping of the 0/1 inputs.
+
+    The grouping adds `changes` to the log bars of each `ordinary` design. The likelihood is the
+    mean, over those designs, of a multivariate Student's t density of the misses that remain.
+    """
+    scales = np.hypot(GROUPING.scale, ordinary.tolerances)
+    misses = ordinary.beyond_rounding(np.nan_to_num(changes, nan=1e3))
+    squares = ((misses / scales) ** 2).sum(axis=1)
+    return log_mean(-(GROUPING.freedom + len(scales)) / 2 * np.log1p(squares / GROUPING.freedom))
 
 
 def grouping_probabilities(
-    parts: dict[int, float], ordinary: OrdinaryBars, log_bars: Callable[[list[Grouping]], Floats]
+    proportions: dict[int, float],
+    ordinary: OrdinaryBars,
+    log_bars: Callable[[list[Grouping]], Floats],
 ) -> dict[Grouping, float]:
-    """The posterior probability of each grouping that a greedy search meets.
+    """The posterior probability of each way to group 0/1 inputs into factors.
 
-    The search starts from no group, and takes the best merge for as long as that fits better.
+        p(grouping | bars) ∝ p(grouping) · p(bars | grouping)
 
-    parts: as `possible_dummies` gives them.
-    ordinary: the bars of designs in which no input excludes another.
-    log_bars: for some groupings, the logarithms of one design's bars (groupings, bars).
+    Only the groupings that a greedy search meets are weighed. It starts from no group, and takes
+    the best merge for as long as that raises the likelihood. Part of each grouping's probability
+    then goes to the same grouping without its groups of two. docs/method/index.md has the method,
+    under "Inputs that exclude each other".
+
+    Args:
+        proportions: The proportion of subjects at 1 for each candidate input, by its axis.
+        ordinary: The bars of ordinary designs in which no input excludes another.
+        log_bars: Gives one design's log bars under each of some groupings, (groupings, bars).
     """
     best: Grouping = ()
-    plain = log_bars([best])[0]
-    likelihoods = {best: _log_likelihood(ordinary, 0 * plain)}
-    while merges := list(_merges(best, parts)):
+    ungrouped = log_bars([best])[0]
+    likelihoods = {best: _log_likelihood(ordinary, 0 * ungrouped)}
+    while merges := list(_merges(best, proportions)):
         for grouping, bars in zip(merges, log_bars(merges), strict=True):
-            likelihoods[grouping] = _log_likelihood(ordinary, bars - plain)
+            likelihoods[grouping] = _log_likelihood(ordinary, bars - ungrouped)
         merged = max(merges, key=likelihoods.__getitem__)
         if likelihoods[merged] <= likelihoods[best]:
             break
         best = merged
 
-    log_weights = [value + _log_prior(each, len(parts)) for each, value in likelihoods.items()]
+    inputs = len(proportions)
+    log_weights = [value + _log_prior(each, inputs) for each, value in likelihoods.items()]
     found: dict[Grouping, float] = {}
     for grouping, weight in zip(likelihoods, normalised(np.array(log_weights)), strict=True):
         no_pairs = tuple(group for group in grouping if len(group) > 2)
-        found[grouping] = found.get(grouping, 0.0) + MOST_FOR_A_PAIR * weight
-        found[no_pairs] = found.get(no_pairs, 0.0) + (1 - MOST_FOR_A_PAIR) * weight
+        found[grouping] = found.get(grouping, 0.0) + GROUPING.most_for_a_pair * weight
+        found[no_pairs] = found.get(no_pairs, 0.0) + (1 - GROUPING.most_for_a_pair) * weight
     return found

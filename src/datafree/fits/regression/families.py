@@ -1,4 +1,8 @@
-"""The families of a regression whose outcome is an event, a count or a time to an event."""
+"""The families of a regression whose outcome is an event, a count or a time to an event.
+
+In each, f is the linear predictor, μ is the outcome's mean, and a subject's weight in the Fisher
+information is W = (dμ/df)² / Var(y).
+"""
 
 from typing import TYPE_CHECKING, ClassVar
 
@@ -12,6 +16,12 @@ if TYPE_CHECKING:  # A stored result is opened without it.
 
 
 class Logistic(Family):
+    """The binomial family with the logit link, for an outcome of 0 or 1.
+
+    Link:      f = ln(μ / (1 − μ))
+    Variance:  Var(y) = μ (1 − μ)
+    """
+
     name, title, outcome = "logistic", "a logistic regression", "probability"
     aliases: ClassVar[tuple[str, ...]] = ("logit", "binomial")
     ratio: ClassVar[str | None] = "odds ratio"
@@ -23,34 +33,56 @@ class Logistic(Family):
         return 1 / (1 + np.exp(-np.clip(f, -700, 30)))
 
     def slope(self, f: Floats, mean: Floats) -> Floats:
+        """The derivative of the mean in the linear predictor, dμ/df."""
         return mean * (1 - mean)
 
     def variance(self, mean: Floats, nuisance: Floats) -> Floats:
         return mean * (1 - mean)
 
     def new_outcomes(self, f: Floats, nuisance: Floats, rng: np.random.Generator) -> Floats:
+        """Refuse to simulate new outcomes, since an outcome of 0 or 1 has no useful interval."""
         raise ValueError("an outcome of 0 or 1 has no interval; leave `new` out for its chance")
 
     def concordance(
         self, f: Floats, mean: Floats, design_weights: Floats
     ) -> tuple[Floats, Floats, Floats]:
-        """The chance that a subject with the event has a higher f than one without."""
+        """Each design's expected c-statistic, which is the area under the ROC curve.
+
+        It is the chance that a subject with the event has a higher linear predictor than one
+        without.
+
+        Returns:
+            c (designs,), and its derivatives in each support point's design weight and in its
+            outcome, both (designs, support points).
+        """
         order = np.argsort(f, axis=1)
 
-        def share_below(masses: Floats) -> tuple[Floats, Floats]:
+        def fraction_below(masses: Floats) -> tuple[Floats, Floats]:
+            """The fraction of the `masses` at a lower f than each support point's, and their sum.
+
+            Half of a support point's own mass counts as below it.
+            """
             ordered, below = np.take_along_axis(masses, order, axis=1), np.empty(f.shape)
             np.put_along_axis(below, order, np.cumsum(ordered, axis=1) - ordered / 2, axis=1)
             total = masses.sum(axis=1, keepdims=True)
             return below / total, total
 
-        cases_below, cases = share_below(design_weights * mean)
-        others_below, others = share_below(design_weights * (1 - mean))
+        cases_below, cases = fraction_below(design_weights * mean)
+        others_below, others = fraction_below(design_weights * (1 - mean))
         c = (design_weights * mean * others_below).sum(axis=1, keepdims=True) / cases
         as_case, as_other = (others_below - c) / cases, (1 - cases_below - c) / others
         return c[:, 0], mean * as_case + (1 - mean) * as_other, as_case - as_other
 
 
 class Probit(Logistic):
+    """The binomial family with the probit link, for an outcome of 0 or 1.
+
+        Link:      f = Φ⁻¹(μ), where Φ is the standard normal distribution function
+        Variance:  Var(y) = μ (1 − μ)
+
+    The link is not canonical, so the observed information depends on the outcomes.
+    """
+
     name, title, ratio = "probit", "a probit regression", None
     aliases = ()
     outcomes_effect = 0.5
@@ -61,21 +93,33 @@ class Probit(Logistic):
         return ndtr(np.minimum(f, 7.5))
 
     def slope(self, f: Floats, mean: Floats) -> Floats:
+        """The derivative of the mean in the linear predictor, which is the normal density at f."""
         return np.exp(-(f**2) / 2) / np.sqrt(2 * np.pi)
 
 
 class Poisson(Family):
+    """The Poisson family with the log link, for a count.
+
+    Link:      f = ln μ
+    Variance:  Var(y) = μ
+    """
+
     name, title, outcome, ratio = "poisson", "a Poisson regression", "mean count", "rate ratio"
 
     def as_fitted(self, study: "ExperimentSpec") -> Family:
+        """The quasi-Poisson family if a plain Poisson study gives a dispersion; else this one."""
         return QuasiPoisson() if study.fit.dispersion and not self.nuisance_sd else self
 
     def likely_causes(self, has_lost_weights: bool) -> list[str]:
+        """What a study of counts may have misstated, where its bars suit no ordinary design."""
         causes = [] if self.nuisance_sd else ["overdispersed counts (`fit.dispersion`)"]
         return causes + super().likely_causes(has_lost_weights)
 
     def new_outcomes(self, f: Floats, nuisance: Floats, rng: np.random.Generator) -> Floats:
-        """Any variance beyond Poisson's comes from a gamma-distributed rate."""
+        """Simulate a new count at each linear predictor `f`.
+
+        Any variance beyond Poisson's comes from a gamma-distributed rate.
+        """
         mean = np.maximum(self.mean(f), 1e-100)
         excess = np.fmax((self.variance(mean, nuisance) - mean) / mean**2, 1e-12)
         rates = mean * rng.gamma(1 / excess, excess)
@@ -83,7 +127,13 @@ class Poisson(Family):
 
 
 class QuasiPoisson(Poisson):
-    """The nuisance is the logarithm of the dispersion's root."""
+    """The quasi-Poisson family with the log link, for a count with a fitted dispersion φ.
+
+        Link:      f = ln μ
+        Variance:  Var(y) = φ μ
+
+    The nuisance parameter is ln √φ, since √φ scales every standard error.
+    """
 
     name, title = "quasi_poisson", "an overdispersed Poisson regression"
     aliases = ("quasipoisson",)
@@ -99,7 +149,13 @@ class QuasiPoisson(Poisson):
 
 
 class NegativeBinomial(Poisson):
-    """The nuisance is ln θ."""
+    """The negative binomial family with the log link, for an overdispersed count.
+
+        Link:      f = ln μ
+        Variance:  Var(y) = μ + μ² / θ
+
+    The nuisance parameter is ln θ. This is R's θ, and statsmodels' α is 1 / θ.
+    """
 
     name, title = "negative_binomial", "a negative binomial regression"
     aliases = ("negbin",)
@@ -112,10 +168,15 @@ class NegativeBinomial(Poisson):
 
 
 class Cox(Family):
-    """Cox's information is the scatter of g among those who fail at about the same time.
+    """Cox's proportional hazards model, for a censored time to an event.
 
-    So each site gets a time of censoring and of failure, and the baseline is a cubic in the latter.
-    Time runs from 0 to 1 on the baseline's own clock, whose speed is the unprinted intercept.
+        Link:      f = ln(h(t) / h₀(t)), for a hazard h and any baseline hazard h₀
+        Variance:  Var(y) = μ, where y is 1 for a failure, as in the equivalent Poisson model
+
+    The information of the partial likelihood is the scatter of the gradient g of f, among subjects
+    who fail at about the same time. So each support point gets a time of censoring and of failure,
+    and a cubic in the latter is fitted beside the coefficients, in the baseline's stead. Time runs
+    from 0 to 1 under a constant baseline hazard, whose logarithm is the unprinted intercept.
     """
 
     name, title, ratio = "cox", "a Cox regression", "hazard ratio"
@@ -126,6 +187,13 @@ class Cox(Family):
     outcomes_effect = 1.0
 
     def expected(self, support_points: SupportPoints, nuisance: Floats) -> ExpectedOutcomes:
+        """Each support point's chance of failing, and its term of the Fisher information.
+
+        Subjects are recruited evenly over the first fraction `accrual` of the study, and censored
+        at its end. A support point's time of failure is drawn given that it fails before then. The
+        baseline's cubic is in a typical subject's chance of having failed by that time, rescaled
+        to run from −1 to 1.
+        """
         entry, failure, accrual = support_points.chances
         hazards = np.exp(np.clip(support_points.f, -300, 30))
         failing = -np.expm1(-hazards * (1 - accrual * entry))
@@ -137,12 +205,22 @@ class Cox(Family):
         return ExpectedOutcomes(failing, failing, FisherInformation(rows, failing))
 
     def new_outcomes(self, f: Floats, nuisance: Floats, rng: np.random.Generator) -> Floats:
+        """Refuse to simulate new times to an event, since the baseline hazard is unknown."""
         raise ValueError("a new subject's time needs the baseline hazard, which Cox's fit lacks")
 
     def concordance(
         self, f: Floats, mean: Floats, design_weights: Floats
     ) -> tuple[Floats, Floats, Floats]:
-        """Gönen and Heller's (2005), over pairs of each site with a few others."""
+        """Each design's c-statistic, as Gönen and Heller's (2005) concordance probability.
+
+            c = the mean over pairs of subjects of 1 / (1 + exp(−|fᵢ − fⱼ|))
+
+        Each support point is paired with only eight others.
+
+        Returns:
+            c (designs,), and its derivatives in each support point's design weight and in its
+            outcome. The last only stand in for the scatter of Harrell's c, which papers print.
+        """
         concordant = np.zeros(f.shape)
         for distance in (*range(1, 5), *range(-4, 0)):
             concordant += 1 / (1 + np.exp(-np.abs(f - np.roll(f, distance, axis=1)))) / 8

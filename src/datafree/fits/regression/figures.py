@@ -20,6 +20,7 @@ TEMPLATE = Path(__file__).with_name("regression.html")
 
 
 def typical_subjects(posterior: Posterior) -> Figure:
+    """Plot the predicted outcome and its band along each input, with the other inputs typical."""
     bands = posterior.drawn_bands[:MOST_PANELS]
     figure, panels = new_panels(len(bands), sharey=True)
     for axes, band in zip(panels, bands, strict=True):
@@ -40,9 +41,10 @@ def typical_subjects(posterior: Posterior) -> Figure:
 
 
 def suits(posterior: Posterior) -> bool:
+    """Whether the result is a regression's, which is pooled from designs with no data sets."""
     return posterior.is_from_designs
 
 
 def draw(posterior: Posterior) -> dict[str, Figure]:
-    """The figures that are particular to a regression, by their names in the report."""
+    """Draw the figures that are particular to a regression, keyed by their names in the report."""
     return {"prediction": typical_subjects(posterior)} if posterior.drawn_bands else {}

@@ -28,7 +28,10 @@ EVENTS_A_PARAMETER = 5
 
 
 def _why_no_curve(study: ExperimentSpec, family: Family) -> str | None:
-    """The first thing in a study that a curve's designs cannot express, in words; or None."""
+    """Name the first feature of a study that rules out treating it as a curve, or return None.
+
+    A study that has such a feature is a regression.
+    """
     inputs = study.inputs.values()
     points = [study.points.most if study.points else 0, *(entry.total or 0 for entry in inputs)]
     causes = {
@@ -45,7 +48,7 @@ def _why_no_curve(study: ExperimentSpec, family: Family) -> str | None:
 
 
 def keys_that_need_data_sets(study: ExperimentSpec) -> list[str]:
-    """The study's keys that a regression cannot have, since its designs have no outputs."""
+    """List the study's keys that a regression cannot have, since its designs have no outcomes."""
     conditional = [name for name, entry in study.fitted.items() if entry.conditional]
     unsuited = {
         "error_bars": study.error_bars,
@@ -60,12 +63,16 @@ def keys_that_need_data_sets(study: ExperimentSpec) -> list[str]:
 
 
 class Regression(PublishedFit):
-    """A table of coefficients: of any family, with categories, or with more than it prints."""
+    """The kind of fit that is known by a table of coefficients, and is solved by tilting.
+
+    It takes any study with a link function, with categories or quartiles, with terms that were not
+    printed, or with too many points, inputs or parameters for a curve.
+    """
 
     sample_size_name = "subjects"
     allows_undescribed_inputs = True
     shows_other_sizes = False
-    time_inputs: ClassVar[int] = 0  # how many of the inputs are no covariates
+    time_inputs: ClassVar[int] = 0  # how many of the inputs are times, and not covariates
 
     @classmethod
     def suits(cls, study: ExperimentSpec, family: Family) -> bool:
@@ -73,6 +80,7 @@ class Regression(PublishedFit):
 
     @classmethod
     def check_keys(cls, study: ExperimentSpec, family: Family) -> None:
+        """Raise an `InputError` for a key that needs whole data sets, or for a missing value."""
         if keys := keys_that_need_data_sets(study):
             cause = _why_no_curve(study, family)
             raise study.error(
@@ -82,12 +90,13 @@ class Regression(PublishedFit):
 
     @classmethod
     def presumed_of_designs(cls, study: ExperimentSpec, input_space: InputSpace) -> list[str]:
+        """List the assumptions of the prior on the covariates, as lines of text for the result."""
         lines = []
         if input_space.free.sum() - cls.time_inputs > 1:
             lines.append("any subjects that give the published numbers, with correlated inputs")
-        if count := study.unprinted_covariates:
+        if unprinted := study.unprinted_covariates:
             lines.append(
-                f"any effects and correlations of the {count} covariates that are not printed"
+                f"any effects and correlations of the {unprinted} covariates that are not printed"
             )
         return lines + [line for each in input_space.inputs for line in each.presumed()]
 
@@ -99,6 +108,7 @@ class Regression(PublishedFit):
     def statistics(
         cls, study: ExperimentSpec, input_space: InputSpace, points: int
     ) -> list[Statistic]:
+        """Read the published statistics, with the counts of the subjects at each input's levels."""
         return list(read_statistics(study, input_space, points, with_counts=True))
 
     @property
@@ -108,7 +118,10 @@ class Regression(PublishedFit):
         return next((row.published for row in rows if isinstance(row, Events)), None)
 
     def design_prior(self, nominal: NominalFit, noise: float) -> CovariatePrior:
-        """The prior on the subjects, for a fit whose bars imply this `noise` level."""
+        """Build the design prior, which is a distribution of the subjects' covariates.
+
+        `noise` is the σ that the published bars imply.
+        """
         return CovariatePrior(
             family=self.family,
             nominal=nominal,
@@ -124,6 +137,7 @@ class Regression(PublishedFit):
     def ready_sampler(
         self, nominal: NominalFit, data_posterior: DataPosterior, typical: TypicalScales
     ) -> PreparedSampler:
+        """Build and tune a `MixtureSampler`, with a note if there are few events to a parameter."""
         from datafree.fits.regression.sampler import mixture_sampler
 
         fitted, notes = self.summaries.p + self.study.unprinted_covariates, []
@@ -146,22 +160,29 @@ class Regression(PublishedFit):
     def is_best_fit(self) -> bool:
         return True
 
-    def freedom(self, count: int) -> int:
+    def freedom(self, sample_size: int) -> int:
+        """The residual degrees of freedom; in effect infinite, unless the fit estimated a σ."""
         if not self.family.fits_noise:
             return COUNTLESS
-        return max(count - self.summaries.p - self.study.unprinted_covariates, 1)
+        return max(sample_size - self.summaries.p - self.study.unprinted_covariates, 1)
 
     def is_defined(self, nominal: NominalFit, theta: Floats) -> Flags:
-        """For each column of `theta` (p, trials), whether the model is one of this kind of fit."""
+        """Whether the model's outputs are valid for the family, at each column of `theta`.
+
+        The model is tried on a small even design, and `theta` is (p, trials).
+        """
         outputs = nominal.model.values(self.input_space.trial(9), theta)
         return np.all(self.family.allows(outputs), axis=0)
 
     def far_inputs(self, nominal: NominalFit) -> Floats:
-        """(points, columns): places beyond the data at which the model must stay valid too."""
+        """Inputs beyond the data at which a posterior draw must keep the model valid too.
+
+        The shape is (points, columns). A plain regression has none.
+        """
         return self.input_space.typical[:0]
 
     def positive_parameters(self, nominal: NominalFit) -> list[str]:
-        """The rates, scales and shapes: the model allows them any value above zero, and none below.
+        """Name the parameters for which the model is valid above zero and not below, such as rates.
 
         Programs fit these in their logarithms, and print an error by the delta method. A normal
         density of the parameter itself would reach below zero. Least squares needs no such step,
@@ -182,7 +203,15 @@ class Regression(PublishedFit):
         return names
 
     def has_unprinted_intercept(self, nominal: NominalFit) -> bool:
-        """Unless the study says, one is presumed wherever a fit would hardly do without."""
+        """Whether the lost fit had an intercept that the study's model leaves out.
+
+        It had none if the model's own terms can make a constant. Otherwise a Cox model's baseline
+        counts as one, and for other families the key `intercept` decides. Without that key, one is
+        presumed if the family has a link, or if the fit was adjusted for unprinted covariates.
+
+        Raises:
+            InputError: If the terms make a constant in a family that can have none, as Cox's.
+        """
         slopes = nominal.gradient(nominal.trial_inputs)[:, 1:] @ nominal.unit_factor
         constant = slopes @ np.linalg.lstsq(slopes, np.ones(len(slopes)))[0]
         is_printed = np.allclose(constant, 1.0, atol=1e-6)

@@ -36,25 +36,37 @@ from datafree.support.arrays import Floats
 
 @dataclass(frozen=True)
 class MixtureSampler(Sampler):
+    """The sampler of a regression: it draws consistent designs, and mixes their posteriors.
+
+        p(θ | summaries) = the mean over designs d of N(θ; θ̂_d, V_d)
+
+    Here θ̂_d is a design's unrounded fitted values, and V_d is the inverse of its information. Where
+    the fit estimated σ, Student's t replaces the normal. docs/method/index.md has the method, under
+    "A regression".
+    """
+
     prior: CovariatePrior
-    solver: ExponentialTilting[CovariateDraws]  # the solver, on that prior
-    data_posterior: DataPosterior
-    far_inputs: Floats  # see `Regression.far_inputs`
+    solver: ExponentialTilting[CovariateDraws]  # tuned on that prior
+    data_posterior: DataPosterior  # gives the parameters' bounds, and follows a curved ridge
+    far_inputs: Floats  # inputs beyond the data, at which a draw must keep the model valid too
 
     @property
     def allowance(self) -> Floats | float:
+        """How far a design may miss each matching condition, beyond the verdict's usual limits."""
         return self.solver.allowance
 
     @property
     def chance_of_dummies(self) -> float:
+        """The posterior probability that some of the 0/1 inputs exclude each other."""
         return 1 - self.prior.groupings[()]
 
     def predictive_check(self) -> PredictiveCheck:
+        """Measure how far the published bars lie from those of ordinary designs."""
         return self.solver.ordinary()[0].predictive_check()
 
     @cached_property
     def _follows_a_ridge(self) -> bool:
-        """Whether it is a least-squares fit of a model that is not linear in its parameters."""
+        """Whether the posterior may be curved: that of a nonlinear model's least-squares fit."""
         nominal = self.prior.nominal
         x, moved = nominal.trial_inputs, nominal.theta + nominal.unit_factor.sum(axis=1) / 1000
         is_linear = np.array_equal(
@@ -62,55 +74,76 @@ class MixtureSampler(Sampler):
         )
         return not (self.prior.family.has_link or is_linear)
 
-    def _numbers(self, designs: TiltedDesigns) -> ReproducedSummaries:
-        """Each published number, moved with its quantity's value and standard error."""
+    def _reproduced(self, designs: TiltedDesigns) -> ReproducedSummaries:
+        """The summaries that would have been published from each design.
+
+        A published bar is scaled by the design's standard error over the published one. A value or
+        a quantile keeps its distance, in standard errors, from the design's own fitted value.
+        """
         summaries, nominal, fits = self.solver.summaries, self.prior.nominal, designs.fits
         maps, rows = summaries.maps(), summaries.estimates
         bars, published = len(maps.errors.quantities), summaries.published[: len(rows)]
-        aims = np.array([summaries.aims(count)[:bars] for count in fits.sample_sizes])
+        aims = np.array([summaries.aims(size)[:bars] for size in fits.sample_sizes])
         values = nominal.quantities.values(fits.values.T).T
         centres, ratios = np.zeros(values.shape[1]), np.ones(values.shape)
         centres[maps.centres.quantities] = maps.centres(published)
         ratios[:, maps.errors.quantities] = np.exp(designs.conditions[:, :bars] - aims)
-        own, is_located = [row.quantity for row in rows], [not row.is_bar for row in rows]
-        estimates = is_located * values[:, own] + ratios[:, own] * (
-            published - is_located * centres[own]
-        )
+        own, is_bar = [row.quantity for row in rows], [row.is_bar for row in rows]
+        located = values[:, own] + ratios[:, own] * (published - centres[own])
+        estimates = np.where(is_bar, ratios[:, own] * published, located)
         pairs = zip(summaries.statistics, designs.conditions[:, bars:].T, strict=True)
         statistics = [row.unscaled(column) for row, column in pairs]
         return ReproducedSummaries(np.column_stack([estimates, *statistics]), fits.sample_sizes)
 
     def _along_the_ridge(self, designs: TiltedDesigns, standard: Floats) -> Floats:
-        """(designs, p, draws), whose predictions lie where a linear model's would; else NaN."""
+        """Turn standard draws into parameters that follow a nonlinear model's curved posterior.
+
+        Each draw is solved for, so that its predictions lie where the linearised model's would.
+        This is randomise-then-optimise (Bardsley et al. 2014).
+
+        Args:
+            designs: The consistent designs, with their fitted values and covariance factors.
+            standard: Standard normal or Student's t draws, (designs, p, draws).
+
+        Returns:
+            The parameters (designs, p, draws), which are NaN where no solution was found.
+        """
         nominal, fits = self.prior.nominal, designs.fits
         x = nominal.trial_inputs[thinned(len(nominal.trial_inputs), 8 * UNBENDING_POINTS)]
         f = nominal.gradient(x)[:, 0]
         data, draws = Data(x, f, 1.0, nominal.sqrt_weights(x, f)), []
-        for values, root, own in zip(fits.values, fits.covariance_factors, standard, strict=True):
-            lower = np.linalg.qr(root.T)[1].T
+        for values, factor, own in zip(fits.values, fits.covariance_factors, standard, strict=True):
+            lower = np.linalg.qr(factor.T)[1].T
             lower *= np.sign(np.diag(lower))
             fit = Fit(values, lower @ lower.T, lower, values, np.nan, np.nan)
             theta, log_volumes = self.data_posterior.parameters_at(
-                data, fit, np.linalg.solve(lower, root @ own)
+                data, fit, np.linalg.solve(lower, factor @ own)
             )
             draws.append(np.where(np.isfinite(log_volumes), theta, np.nan))
         return np.array(draws)
 
-    def _posteriors(
+    def _posterior_draws(
         self, designs: TiltedDesigns, draws: int, rng: np.random.Generator
     ) -> PosteriorDraws:
+        """Draw about so many `draws` from the designs' posteriors, equally many from each.
+
+            θ = θ̂ + s R z,    z ~ N(0, I)
+
+        R is the design's covariance factor. The scale s is 1, or √(ν / χ²_ν) where the fit
+        estimated σ with ν degrees of freedom. After the p parameters, θ has one more row for the
+        intercept that the printed model lacks. Draws outside the bounds, or for which the model is
+        not valid, are replaced by copies of others.
+        """
         prior, fits, p = self.prior, designs.fits, self.data_posterior.p
         shape = len(fits.sample_sizes), math.ceil(draws / len(fits.sample_sizes))
         scales = np.ones(shape)
         if prior.family.fits_noise:
-            unprinted = prior.unprinted_covariates + prior.has_unprinted_intercept
+            unprinted = prior.unprinted_covariates + int(prior.has_unprinted_intercept)
             freedoms = np.maximum(fits.sample_sizes - p - unprinted, 1)[:, None]
             scales = np.sqrt(freedoms / rng.chisquare(freedoms, shape))
         standard = scales[:, None] * rng.standard_normal((shape[0], p + 1, shape[1]))
-        theta = (
-            np.column_stack([fits.values, designs.baselines])[..., None]
-            + designs.covariance_factors @ standard
-        )
+        centres = np.column_stack([fits.values, designs.baselines])
+        theta = centres[..., None] + designs.covariance_factors @ standard
         if self._follows_a_ridge:
             theta[:, :p] = self._along_the_ridge(designs, standard[:, :p])
         theta, noise = np.hstack(list(theta)), (fits.residual_sds[:, None] * scales).ravel()
@@ -120,18 +153,27 @@ class MixtureSampler(Sampler):
         outputs = prior.nominal.model.values(np.vstack([fits.x[0], self.far_inputs]), tried)
         undefined = ~prior.family.allows(outputs).all(axis=0)
         kept = resample((inside & ~undefined).astype(float), len(noise), rng)
-        ones, shares = np.ones(shape[0], int), undefined.reshape(shape).mean(axis=1)
         return PosteriorDraws(
-            theta[:, kept], noise[kept], 1.0 * ones, ones, theta[:, undefined], shares
+            theta=theta[:, kept],
+            noise=noise[kept],
+            effective_fractions=np.ones(shape[0]),
+            stages=np.ones(shape[0], int),
+            undefined=theta[:, undefined],
+            undefined_fractions=undefined.reshape(shape).mean(axis=1),
         )
 
     def sample(self, steps: int, sets: int, effort: int, rng: np.random.Generator) -> SamplerOutput:
+        """Run one chain: tilt designs to the published numbers, and draw from their posteriors.
+
+        The number of designs grows with `steps`. Both it and the number of support points grow with
+        the square root of the `effort`. `sets` is not used, since no data sets are made.
+        """
         size = math.ceil(self.solver.size * math.sqrt(effort) * steps / DEFAULT_STEPS["predictive"])
         prior = replace(self.prior, refinement=math.isqrt(effort))
         designs = replace(self.solver, prior=prior).sample(max(size, 4), rng)
         record = ChainRecord(acceptance=min(len(designs.baselines) / size, 1.0))
-        posteriors = self._posteriors(designs, DRAWS, rng)
-        return SamplerOutput([], designs.fits, record, self._numbers(designs), posteriors)
+        posteriors = self._posterior_draws(designs, DRAWS, rng)
+        return SamplerOutput([], designs.fits, record, self._reproduced(designs), posteriors)
 
 
 def mixture_sampler(
@@ -140,15 +182,24 @@ def mixture_sampler(
     data_posterior: DataPosterior,
     far_inputs: Floats,
 ) -> MixtureSampler:
-    """Tune exponential tilting on `prior`, and learn which 0/1 inputs exclude each other."""
+    """Build a regression's sampler: tune the solver, and infer which 0/1 inputs exclude others.
+
+    Args:
+        prior: The design prior, as yet with no groups of 0/1 inputs.
+        summaries: The published numbers that the designs must reproduce.
+        data_posterior: The data posterior, which has the bounds on the parameters.
+        far_inputs: Inputs beyond the data, at which a draw must keep the model valid too.
+    """
     solver = ExponentialTilting(prior, summaries).tuned()
-    if parts := possible_dummies(prior.input_space):
+    if proportions := possible_dummies(prior.input_space):
         ordinary, like = solver.ordinary()
 
         def log_bars(groupings: list[Grouping]) -> Floats:
+            """The log bars of one ordinary design under each grouping, (groupings, bars)."""
             return solver.untilted_log_bars(prior.with_independent_inputs(like, groupings))
 
         if ordinary.misses.size:
-            prior = replace(prior, groupings=grouping_probabilities(parts, ordinary, log_bars))
+            groupings = grouping_probabilities(proportions, ordinary, log_bars)
+            prior = replace(prior, groupings=groupings)
     data_posterior = replace(data_posterior, unbent=True, flat_in_predictions=True)
     return MixtureSampler(prior, replace(solver, prior=prior), data_posterior, far_inputs)

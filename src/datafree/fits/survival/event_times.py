@@ -1,11 +1,9 @@
-"""The prior on the subjects of a survival fit: when each failed, or was lost from view.
+"""The design prior of a survival fit: the covariates, and the times of failure or censoring.
 
-A site is a subject's inputs with one fate, and its share is the chance of that under the printed
-curve and a random plan of censoring. Subjects are recruited evenly over part of the study, and drop
-out at a steady rate. The fit's score and its observed information are sums over such sites.
-
-A subject who came under observation at a time e > 0 (left truncation) was alive then, so its
-likelihood is S(t) / S(e) if it was censored at t, and −S′(t) / S(e) if it failed.
+A support point is a subject's inputs with one outcome: a time, and whether the subject failed or
+was censored then. Its design weight follows the chance of that outcome under the printed curve and
+a random plan of censoring. Subjects are recruited evenly over part of the study, and drop out at a
+constant rate. The fit's score and its observed information are sums over the support points.
 """
 
 from dataclasses import dataclass
@@ -21,71 +19,118 @@ from datafree.inference.tilting_prior import LOG_POINTS, UNKNOWNS, PriorDesigns
 from datafree.support.arrays import Flags, Floats
 from datafree.support.randomness import StratifiedDraws, stream
 
-# The rate of dropping out, times the follow-up; evenly in its logarithm.
-DROPOUT = (0.03, 5.0)
-# With late entry, a study may have lasted only this part of the time's range, as where time is age.
-# It is drawn evenly in its logarithm, and is no limit above 1.
-DURATION = (0.1, 10.0)
-# The steps of the differences, in ln t and in the whitened parameters.
-TIME_STEP, PARAMETER_STEP = 0.01, 1e-4
-# A smaller chance than this is lost in the rounding of S.
-LEAST_CHANCE = 1e-10
+
+@dataclass(frozen=True)
+class EventTimeSettings:
+    """The constants of the prior on censoring, and of the finite differences of the likelihood."""
+
+    # The rate of dropping out, times the follow-up: log-uniform, from hardly any subject to most.
+    dropout: tuple[float, float] = (0.03, 5.0)
+    # With late entry, a study may have lasted only this fraction of the time's range, as where time
+    # is age. It is log-uniform, and is no limit above 1, which is so in half of the designs.
+    duration: tuple[float, float] = (0.1, 10.0)
+    time_step: float = 0.01  # in ln t, to each side: the fall of S across it gives the density
+    parameter_step: float = 1e-4  # whitened: the score's change across it gives the curvature
+    least_likelihood: float = 1e-10  # a smaller one is lost in the floating-point error of S
+
+
+EVENT_TIMES = EventTimeSettings()
 
 
 @dataclass(frozen=True, kw_only=True)
 class EventTimePrior(CovariatePrior):
-    time: int  # its column
-    follow_up: float
+    """The design prior of a survival fit: a regression's covariates, with censored event times.
+
+    A subject who came under observation at the time e was alive then (left truncation), so its
+    likelihood is
+
+        L = −S′(t) / S(e) if it failed at t,    L = S(t) / S(e) if it was censored at t
+
+    docs/method/index.md has the method, under "A regression".
+    """
+
+    time: int  # the column of x that holds the time
+    follow_up: float  # the longest time for which a subject was observed
     entry: Input | None = None  # the subjects' times of entry, unless all are zero
 
     @property
     def has_correlations(self) -> bool:
+        """Whether at least two inputs besides the time are free, and so can be correlated."""
         return bool(self.input_space.free.sum() > 2)
 
     @cached_property
     def support_size(self) -> int:
-        """Half of them are failures."""
+        """The number of support points in a design: twice a regression's, as half are failures."""
         return 2 * super().support_size
 
     @cached_property
     def unknowns_sd(self) -> Floats:
-        """The values' rounding is left to the score."""
+        """The prior sd of each of the solver's unknowns, of which only ln N may move here.
+
+        The matching conditions on the score allow for the rounding of the fitted values.
+        """
         return np.where(np.equal(UNKNOWNS, LOG_POINTS), super().unknowns_sd, 0.0)
 
     def _event_times(self, drawn: CovariateDraws) -> tuple[Floats, Flags, Floats]:
-        """Each site's time over its longest possible stay, whether it failed, and its weight."""
+        """Draw each design's plan of censoring, and each support point's time and kind of outcome.
+
+        Half of the support points fail, a quarter drop out, and a quarter are censored when the
+        study ends. Their times do not depend on the survival curve, so they are an importance
+        sample.
+
+        Returns:
+            Each time, as a fraction of the subject's longest possible stay; whether it is a
+            failure; and the importance weight, which lacks only the factor from `_likelihoods`. All
+            are (designs, support points).
+        """
         rng, size = stream(drawn.seed, "fates"), len(drawn.latent)
         accrual = StratifiedDraws(rng, size).uniform()[:, None]
-        dropout = log_uniform(DROPOUT, StratifiedDraws(rng, size))[:, None]
+        dropout = log_uniform(EVENT_TIMES.dropout, StratifiedDraws(rng, size))[:, None]
         order = rng.permuted(np.tile(np.arange(self.support_size), (size, 1)), axis=1)
         kinds, even = order % 4, (order + drawn.chances[0]) / self.support_size
         failed, dropped = kinds < 2, kinds == 2
         # Failures crowd towards the start, where they say most of a curve's shape.
         times = np.select([failed, dropped], [even**2, even], 1 - accrual * even)
         followed = np.minimum((1 - times) / accrual, 1.0)
-        densities = np.select(
-            [failed, dropped], [followed / (TIME_STEP * even), 2 * followed * dropout], 2.0
-        )
-        return times, failed, densities * np.exp(-dropout * times)
+        of_failures = followed / (EVENT_TIMES.time_step * even)
+        weights = np.select([failed, dropped], [of_failures, 2 * followed * dropout], 2.0)
+        return times, failed, weights * np.exp(-dropout * times)
 
     def _stays(self, drawn: CovariateDraws) -> tuple[Floats, Floats, Floats | float]:
-        """Each site's time of entry, the longest that it could stay, and its relative weight."""
+        """Draw when each support point came under observation, and how long it could be followed.
+
+        Returns:
+            The times of entry, the longest possible stays, and a factor on the design weights that
+            comes from the distribution of the times of entry.
+        """
         from scipy.special import ndtri
 
         if not self.entry:
-            return 0 * drawn.chances[0], self.follow_up + 0 * drawn.chances[0], 1.0
+            shape = drawn.chances[0].shape
+            return np.zeros(shape), np.full(shape, self.follow_up), 1.0
         rng = stream(drawn.seed, "entry")
         entries, weights = self.entry.subjects(ndtri(drawn.chances[1]), rng)
         entries = entries.clip(0, self.follow_up)
-        duration = self.follow_up * log_uniform(DURATION, StratifiedDraws(rng, len(entries)))
+        fractions = log_uniform(EVENT_TIMES.duration, StratifiedDraws(rng, len(entries)))
+        duration = self.follow_up * fractions
         return entries, np.minimum(self.follow_up - entries, duration[:, None]), weights
 
     def _likelihoods(self, x: Floats, entries: Floats, failed: Flags, theta: Floats) -> Floats:
-        """(…, 1 + p): each site's likelihood, and its gradient.
+        """Each support point's likelihood under the survival curve, and its gradient in `theta`.
 
         For a failure, the fall of S across a short step of time stands for the density.
+
+        Args:
+            x: The inputs, with the outcome's time, (designs, support points, columns).
+            entries: The times of entry, (designs, support points).
+            failed: Whether each support point is a failure, and not censored.
+            theta: The curve's parameters.
+
+        Returns:
+            The likelihood and then its p derivatives, (designs, support points, 1 + p).
         """
-        steps = np.exp(TIME_STEP * np.outer(failed, np.arange(x.shape[-1]) == self.time))
+        is_stepped = np.outer(failed, np.arange(x.shape[-1]) == self.time)
+        steps = np.exp(np.where(is_stepped, EVENT_TIMES.time_step, 0.0))
         points, model = x.reshape(steps.shape), self.nominal.model
         terms = model.gradient(points / steps, theta)
         terms[failed.ravel()] -= model.gradient((points * steps)[failed.ravel()], theta)
@@ -98,33 +143,42 @@ class EventTimePrior(CovariatePrior):
         return terms.reshape(*failed.shape, -1)
 
     def build(self, drawn: CovariateDraws) -> PriorDesigns:
-        x, shares = self._inputs(drawn, drawn.means)
+        """Build the drawn designs, with each support point's outcome, score and information.
+
+            design weight ∝ the inputs' weight · the censoring's importance weight · L
+
+        The score is the gradient of ln L in the whitened parameters. The observed information is
+        minus the score's own gradient, by forward differences.
+        """
+        x, weights = self._inputs(drawn, drawn.means)
         times, failed, censoring = self._event_times(drawn)
-        entries, stays, weights = self._stays(drawn)
+        entries, stays, entry_weights = self._stays(drawn)
         x[..., self.time] = entries + stays * times
         # The step across a failure is in proportion to its time since zero, and not since entry.
-        censoring *= weights * np.where(failed, stays * times / x[..., self.time], 1.0)
-        theta, root = self.nominal.theta, self.nominal.unit_factor
+        censoring *= entry_weights * np.where(failed, stays * times / x[..., self.time], 1.0)
+        theta, factor = self.nominal.theta, self.nominal.unit_factor
 
         def scores_of(terms: Floats) -> Floats:
-            return root.T @ (terms[..., 1:] / terms[..., :1]).mT
+            """The gradient of ln L in the whitened parameters, from L and its plain gradient."""
+            return factor.T @ (terms[..., 1:] / terms[..., :1]).mT
 
         likelihoods = partial(self._likelihoods, x, entries, failed)
         terms = likelihoods(theta)
         scores = scores_of(terms)
-        moved = (likelihoods(theta + PARAMETER_STEP * each) for each in root.T)
+        moved = (likelihoods(theta + EVENT_TIMES.parameter_step * each) for each in factor.T)
         curvatures = np.stack([scores - scores_of(each) for each in moved], axis=1)
-        curvatures = (curvatures + curvatures.swapaxes(1, 2)) / (2 * PARAMETER_STEP)
-        possible = (terms[..., 0] > LEAST_CHANCE) & np.isfinite(curvatures.sum(axis=(1, 2)))
-        shares = np.fmax(np.where(possible, shares * censoring * terms[..., 0], 0.0), 1e-300)
+        curvatures = (curvatures + curvatures.swapaxes(1, 2)) / (2 * EVENT_TIMES.parameter_step)
+        possible = terms[..., 0] > EVENT_TIMES.least_likelihood
+        possible &= np.isfinite(curvatures.sum(axis=(1, 2)))
+        weights = np.fmax(np.where(possible, weights * censoring * terms[..., 0], 0.0), 1e-300)
         information = ObservedInformation(
             np.where(possible[:, None], scores, 0.0),
             np.where(possible[:, None], curvatures.reshape(len(x), -1, self.support_size), 0.0),
         )
-        nothing = np.zeros(shares.shape)
-        observed = ExpectedOutcomes(failed.astype(float), nothing, information)
+        # The linear predictor and the outcomes' variances have no part in a survival fit.
+        zeros = np.zeros(weights.shape)
+        observed = ExpectedOutcomes(failed.astype(float), zeros, information)
         x = np.dstack([x, entries])
-        sites = SupportPoints(x, nothing, information.scores, 1 + nothing, drawn.chances, observed)
-        return PriorDesigns(
-            sites, shares / shares.sum(axis=1, keepdims=True), 0.0, nothing, nothing[:, 0], None
-        )
+        support = SupportPoints(x, zeros, information.scores, 1 + zeros, drawn.chances, observed)
+        design_weights = weights / weights.sum(axis=1, keepdims=True)
+        return PriorDesigns(support, design_weights, 0.0, zeros, zeros[:, 0], None)

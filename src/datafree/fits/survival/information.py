@@ -17,28 +17,37 @@ from datafree.support.arrays import Floats
 
 
 class ObservedInformation(NamedTuple):
-    """The slopes of each site's log likelihood, and minus its curvature."""
+    """Each support point's score and observed information, from its likelihood L."""
 
-    scores: Floats  # (designs, parameters, sites)
-    curvatures: Floats  # (designs, parameters², sites)
+    scores: Floats  # (designs, parameters, support points): the gradient of ln L
+    curvatures: Floats  # (designs, parameters², support points): minus its Hessian, flattened
 
     def total(self, design_weights: Floats) -> Floats:
+        """One subject's mean observed information, (designs, parameters, parameters)."""
         designs, parameters, _ = self.scores.shape
         return np.matvec(self.curvatures, design_weights).reshape(designs, parameters, parameters)
 
     def along(self, directions: Floats) -> Floats:
+        """Each support point's information H in each of k directions d, as dᵀ H d.
+
+        `directions` is (designs, parameters, k), and the result is (designs, k, support points).
+        """
         squares = directions[:, :, None] * directions[:, None]
         return squares.reshape(len(squares), -1, squares.shape[-1]).mT @ self.curvatures
 
 
 @dataclass(frozen=True, kw_only=True)
 class Score(Statistic):
-    """How far the best fit lies from a printed value, in standard errors."""
+    """The matching condition that a design's own best fit has one parameter's printed value.
 
-    # Of those, as many as make a miss of the verdict's usual limit matter as much as a bar's.
+    The statistic is the best fit less the printed value, in standard errors, and should be zero.
+    """
+
+    # A miss is counted in units of this many standard errors, so that the verdict's usual limit
+    # is about as strict for a score as for a bar.
     unit: ClassVar[float] = 5.0
 
-    parameter: int
+    parameter: int  # its index
 
     def scaled(self, value: float) -> float:
         return value / self.unit
@@ -47,6 +56,13 @@ class Score(Statistic):
         return self.unit * values
 
     def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
+        """How far each design's best fit lies from the printed value, by one step of Newton's.
+
+            (H⁻¹ s)ⱼ / √((H⁻¹)ⱼⱼ / N)
+
+        Here s and H are one subject's mean score and observed information, and j is the parameter.
+        The result is in `unit`s, and its derivatives in the design weights hold H fixed.
+        """
         information, own = designs.expected.information, designs.slopes[self.parameter]
         assert isinstance(information, ObservedInformation)
         direction = designs.inverse @ own
@@ -56,13 +72,15 @@ class Score(Statistic):
 
 
 def scores(study: ExperimentSpec) -> Iterator[Statistic]:
-    """Where designs have outcomes of their own, their fit must be the printed one."""
+    """Yield a `Score` condition for each fitted parameter, with its value's rounding.
+
+    A survival fit's designs have outcomes of their own, whose fit must be the printed one.
+    """
     for index, (name, entry) in enumerate(study.fitted.items()):
         rounding = 0.0
-        if entry.value and (belief := entry.gaussian) and not entry.value.hides_zeros:
-            rounding = (
-                logarithm(entry.value) if entry.factor else entry.value
-            ).rounding / belief.sd
+        if entry.value and (normal := entry.gaussian) and not entry.value.hides_zeros:
+            printed = logarithm(entry.value) if entry.factor else entry.value
+            rounding = printed.rounding / normal.sd
         yield Score(
             name, "best fit less the value, in standard errors", 0.0, rounding, parameter=index
         )

@@ -1,5 +1,7 @@
 """The kind of fit for a parametric survival curve."""
 
+from dataclasses import fields
+
 import numpy as np
 
 from datafree.experiment.family import Family
@@ -20,6 +22,7 @@ from datafree.support.arrays import Flags, Floats
 
 
 def _check_entry(study: ExperimentSpec, entry: InputSpec) -> None:
+    """Raise an `InputError` unless the study's `entry` describes times within the follow-up."""
     if entry.categories or entry.among_events:
         raise study.error("entry", "is a time, so it has no `categories` or `among_events`")
     typical = [entry.mean, entry.median, *(entry.quartiles or ())]
@@ -35,7 +38,10 @@ def _check_entry(study: ExperimentSpec, entry: InputSpec) -> None:
 
 
 class SurvivalFit(Regression):
-    """The model is S(t), and the time's range reaches to the longest follow-up."""
+    """The kind of fit for a parametric survival curve, fitted to censored times.
+
+    The model is the survival S(t), and the time's range reaches to the longest follow-up.
+    """
 
     allows_undescribed_inputs = False
     time_inputs = 1
@@ -46,6 +52,7 @@ class SurvivalFit(Regression):
 
     @classmethod
     def check_keys(cls, study: ExperimentSpec, family: Family) -> None:
+        """Raise an `InputError` if the time is ill described, or a key does not suit survival."""
         if study.follow_up <= 0:
             cause = "a survival curve needs the time, as `t: {range: [0, the longest follow-up]}`"
             raise study.error("inputs", cause)
@@ -60,6 +67,7 @@ class SurvivalFit(Regression):
 
     @classmethod
     def presumed_of_designs(cls, study: ExperimentSpec, input_space: InputSpace) -> list[str]:
+        """List the assumptions on censoring, entry and covariates, as lines for the result."""
         lines = ["any censoring on the right that gives the published numbers"]
         if not study.entry:
             lines.append("that all were observed from time 0; else give `entry`")
@@ -69,7 +77,10 @@ class SurvivalFit(Regression):
     def statistics(
         cls, study: ExperimentSpec, input_space: InputSpace, points: int
     ) -> list[Statistic]:
-        """A regression's statistics, then those of the times of entry, then the fit's scores."""
+        """Read a regression's statistics and those of the times of entry, and add the scores.
+
+        The scores are the conditions that each design's own best fit is the printed one.
+        """
         rows = super().statistics(study, input_space, points)
         if study.entry and (entry := entry_times(study)):
             levels, column = study.entry.levels or [], len(input_space.names)
@@ -78,12 +89,14 @@ class SurvivalFit(Regression):
 
     @property
     def described_inputs(self) -> list[Input]:
+        """The inputs that the result lists, followed by the times of entry if the study has any."""
         return [*self.input_space.inputs, *filter(None, [entry_times(self.study)])]
 
     def design_prior(self, nominal: NominalFit, noise: float) -> EventTimePrior:
-        """A regression's prior on the covariates, with a time of failure or censoring for each."""
+        """Build the design prior: a regression's covariates, with times of failure or censoring."""
+        covariates = super().design_prior(nominal, noise)
         return EventTimePrior(
-            **vars(super().design_prior(nominal, noise)),
+            **{each.name: getattr(covariates, each.name) for each in fields(covariates)},
             time=self.input_space.names.index(self.study.time),
             follow_up=self.study.follow_up,
             entry=entry_times(self.study),
@@ -97,33 +110,41 @@ class SurvivalFit(Regression):
     def has_unprinted_intercept(self, nominal: NominalFit) -> bool:
         return False
 
-    def _at(self, follow_ups: Floats) -> Floats:
-        """(times, columns): a typical subject, after so many times the follow-up."""
-        subject = Arm(
-            "typical", self.input_space.typical[0], self.input_space.names.index(self.study.time)
-        )
+    def _typical_subject_at(self, follow_ups: Floats) -> Floats:
+        """A typical subject's inputs at these multiples of the follow-up, (times, columns)."""
+        time = self.input_space.names.index(self.study.time)
+        subject = Arm("typical", self.input_space.typical[0], time)
         return subject.along(self.study.follow_up * follow_ups)
 
     def _curves(self, nominal: NominalFit, theta: Floats) -> Floats:
-        """(times, trials): a typical subject's S(t) over the follow-up, at `theta` (p, trials)."""
-        return nominal.model.values(self._at(np.geomspace(1e-12, 1, 100)), theta)
+        """A typical subject's survival over the follow-up, for each column of `theta` (p, trials).
+
+        The result is (times, trials).
+        """
+        return nominal.model.values(self._typical_subject_at(np.geomspace(1e-12, 1, 100)), theta)
 
     def far_inputs(self, nominal: NominalFit) -> Floats:
-        """Long times, where a cured fraction shows; unless the published curve fails there."""
-        x = self._at(np.array([3.0, 1000.0]))
+        """A typical subject's inputs at long times, where a draw's survival must stay valid too.
+
+        A cured fraction shows only there. None are returned if the published curve fails there.
+        """
+        x = self._typical_subject_at(np.array([3.0, 1000.0]))
         is_valid = self.family.allows(nominal.model.values(x, nominal.theta[:, None])).all()
         return x if is_valid else x[:0]
 
     def is_defined(self, nominal: NominalFit, theta: Floats) -> Flags:
+        """Whether each column of `theta` gives a survival curve: within 0 to 1, and not rising."""
         curves = self._curves(nominal, theta)
         does_not_rise = np.diff(curves, axis=0, prepend=1.0) < SURVIVAL_ROUNDING
         return np.all(does_not_rise & self.family.allows(curves), axis=0)
 
     def check_model(self, nominal: NominalFit) -> None:
+        """Raise an `InputError` unless the published curve falls from about 1, as survival must."""
         curve = self._curves(nominal, nominal.theta[:, None])[:, 0]
         falls_from_one = curve[0] > max(0.9, curve[-1])
         if not (falls_from_one and self.is_defined(nominal, nominal.theta[:, None]).all()):
-            cause = (
+            raise self.study.error(
+                "model",
                 f"must be the survival S({self.study.time}), which falls from 1 towards 0, but it"
+                f" runs from {curve[0]:.3g} to {curve[-1]:.3g}",
             )
-            raise self.study.error("model", f"{cause} runs from {curve[0]:.3g} to {curve[-1]:.3g}")

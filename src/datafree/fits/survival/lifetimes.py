@@ -1,10 +1,10 @@
-"""What a survival result says of each arm: its curves, its lifetimes and its gain."""
+"""What a survival result says of each arm: its curves, lifetimes and gain over the first arm."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from datafree.fits.survival.follow_up import Arm, FollowUp
+from datafree.fits.survival.follow_up import LIFETIMES, Arm, FollowUp
 from datafree.inference.problem import Problem
 from datafree.inference.reporting import PooledFit, Reporting
 from datafree.posterior.parts import INTERVAL_LEVELS, Effect, by_level
@@ -12,30 +12,41 @@ from datafree.posterior.single import Posterior
 from datafree.posterior.survival import ArmSurvival, Lifetimes, SurvivalSummary
 from datafree.support.arrays import Floats
 
-DRAWS, TIMES = 4000, 60
-HAZARD_STEP = 1e-3  # in ln t
+TIMES = 60  # at which each curve is stored: enough to draw it smoothly
+HAZARD_STEP = 1e-3  # in ln t: the fall of ln S across it gives the hazard
 
 
 def _effect(values: Floats) -> Effect:
-    """The first of `values` is at the published parameters, and the others at draws."""
+    """Summarise one quantity by its value, standard error and 95% interval.
+
+    The first of `values` is at the published parameters, and the others are at posterior draws.
+    """
     with np.errstate(invalid="ignore"):
         low, high = np.quantile(values[1:], (0.025, 0.975), method="nearest")
         return Effect(value=values[0], standard_error=values[1:].std(), low=low, high=high)
 
 
 def _lifetimes(table: Floats) -> Lifetimes:
+    """Summarise the median, restricted mean and mean lifetime, which are the rows of `table`.
+
+    Its first column is at the published parameters, and the others are at posterior draws.
+    """
     median, restricted_mean, mean = map(_effect, table)
     return Lifetimes(median=median, restricted_mean=restricted_mean, mean=mean)
 
 
 def survival_summary(problem: Problem, follow_up: FollowUp, draws: Floats) -> SurvivalSummary:
-    """From shuffled `draws` (p, any)."""
-    theta = np.column_stack([problem.nominal.theta, draws[:, :DRAWS]])
+    """Summarise each arm's survival, hazard and lifetimes, and its gain over the first arm.
+
+    `draws` (p, draws) are from the posterior, in random order, since only the first are used.
+    """
+    theta = np.column_stack([problem.nominal.theta, draws[:, : LIFETIMES.draws]])
     times, tables = follow_up.times(TIMES), []
     arms: list[ArmSurvival] = []
     for arm in follow_up.arms:
 
         def curve(times: Floats, arm: Arm = arm) -> Floats:
+            """The arm's survival (times, 1 + draws), at the published values and at each draw."""
             return problem.family.mean(problem.model.values(arm.along(times), theta))
 
         survival = curve(times)
@@ -70,16 +81,19 @@ class SurvivalReporting(Reporting):
     follow_up: FollowUp
 
     def likely_causes(self) -> list[str]:
+        """Suggest late entry as a cause of unusual bars, unless the study already has it."""
         late = "subjects who came under observation after time 0 (`entry`)"
         return [] if self.follow_up.entry else [late]
 
     def most_useful(self) -> str | None:
+        """Name the mean and sd of the times of entry as worth finding, if they are still open."""
         entry = self.follow_up.entry
         if entry and not (entry.moments or entry.is_known or entry.levels.size):
             return "the mean and sd of the times of entry (`entry`)"
         return None
 
     def further_lines(self, points: int) -> list[Floats]:
+        """Each arm's inputs over time, along which the band's width is judged too."""
         return [arm.along(self.follow_up.times(points)) for arm in self.follow_up.arms]
 
     def add_to_result(
