@@ -1,6 +1,12 @@
-"""The inner problem: the fit of one data set, its posterior, and draws from that.
+"""The data posterior: the fit of one data set, the posterior of its parameters, and draws from it.
 
-Where the posterior is nearly Student's, that is one step of importance resampling.
+With flat priors on the parameters θ and on ln σ, σ integrates out of the paper's Eq. 13 and leaves
+
+    p(θ | data) ∝ (Πᵢ 1 / wᵢ) · [Σᵢ (yᵢ − fᵢ)² / wᵢ²]^(−N/2),
+
+where wᵢ is the relative width of the noise at point i. For a linear model with additive noise that
+is Student's t. So *standard nodes* come from a t distribution, and are mapped to parameters about
+the posterior's peak, following its ridge where that is curved. Tempering corrects what is left.
 """
 
 import math
@@ -25,80 +31,128 @@ from datafree.kernels.likelihood import Data, Likelihood, misfit
 from datafree.kernels.quadrature import NEAR_POLE
 from datafree.kernels.randomise_then_optimise import TangentPlane, parameters_at_nodes
 from datafree.models.compiled import Model
-from datafree.support.arrays import Flags, Floats
+from datafree.support.arrays import Flags, Floats, Ints
 
-# So many of the data's inputs describe the ridge.
+# Randomise-then-optimise follows the ridge at about so many of the points, which bounds its cost.
 UNBENDING_POINTS = 64
 
 
+@dataclass(frozen=True)
+class DrawSettings:
+    """The constants of drawing from a data posterior by tempering."""
+
+    least_candidates: int = 256  # so that a few draws still have a population to be tempered in
+    candidates_per_draw: int = 2  # so that resampling repeats few of them
+    kept_fraction: float = 0.25  # of the effective sample size, by each stage of tempering
+    moves: int = 8  # Metropolis steps after each stage, which part the resampled copies
+    # Above this effective fraction of the first candidates, the cheap map to parameters will do.
+    well_covered: float = 0.5
+    trial_draws: int = 1000  # with which the two maps are compared
+    error_per_stage: float = 0.05  # each stage makes a log normaliser about this much less certain
+
+
+DRAWING = DrawSettings()
+
+
 def proposal_freedom(freedom: float) -> float:
-    """Tails two degrees heavier than the posterior's keep the weights of a variance bounded."""
+    """The degrees of freedom of the t proposal, for a posterior that has `freedom` of them.
+
+    Tails two degrees heavier than the posterior's keep the weights of a variance bounded.
+    """
     return float(np.clip(freedom - 2, 1, 4))
 
 
 def t_log_density(standard: Floats, freedom: float) -> Floats:
-    """Of the standard multivariate t, at each column."""
+    """The log density of the standard multivariate t distribution, at each column of `standard`."""
     size, half = len(standard), (freedom + len(standard)) / 2
     constant = math.lgamma(half) - math.lgamma(freedom / 2) - size / 2 * math.log(freedom * math.pi)
     return constant - half * np.log1p((standard**2).sum(axis=0) / freedom)
 
 
 class Box(NamedTuple):
+    """The lower and upper bounds of the flat prior on the parameters."""
+
     low: Floats
     high: Floats
     causes: list[tuple[str, str]]  # what set each parameter's lower and upper side
 
 
 class Curvature(NamedTuple):
-    """How far each coordinate is from straight along the ridge. See `QuadratureRule.bend`."""
+    """How a data posterior's ridge bends in each coordinate.
+
+    The ridge is straight in ln(1 + sizes · (θ − origin)). See `QuadratureRule.bend`.
+    """
 
     sizes: Floats  # (coordinates,)
     origin: Floats
 
     @classmethod
     def none(cls, origin: Floats) -> "Curvature":
+        """The curvature of a straight ridge."""
         return cls(0 * origin, origin)
 
 
 def curved_nodes(peak: Fit, curvature: Curvature, standard: Floats) -> tuple[Floats, Floats]:
-    """The map of `kernels.quadrature` from standard nodes to parameters, and its log Jacobian."""
+    """Map standard nodes z to parameters along a curved ridge, in closed form.
+
+        θ = θ̂ + (exp(κu) − 1) / κ  in each coordinate,    u = L z + Σ κ
+
+    Here θ̂ is the peak, Σ = L Lᵀ its covariance, and κ the curvature there. The shift Σ κ allows for
+    the map's Jacobian. `kernels.quadrature` uses the same map.
+
+    Args:
+        peak: The fit at the posterior's peak.
+        curvature: The bend of the ridge.
+        standard: The standard nodes, (coordinates, nodes).
+
+    Returns:
+        The parameters (coordinates, nodes), and the log Jacobian of the map at each node.
+    """
     offsets = peak.cholesky @ standard
     log_jacobian = np.full(standard.shape[1], np.log(np.diag(peak.cholesky)).sum())
     if curvature.sizes.any():
         stretch = 1 + curvature.sizes * (peak.theta - curvature.origin)
         kappa = curvature.sizes / np.maximum(stretch, NEAR_POLE)
         offsets += (peak.covariance @ kappa)[:, None]
-        turned = np.clip(kappa[:, None] * offsets, -700, 700)
-        np.divide(np.expm1(turned), kappa[:, None], out=offsets, where=kappa[:, None] != 0)
-        log_jacobian += turned.sum(axis=0)
+        exponents = np.clip(kappa[:, None] * offsets, -700, 700)
+        np.divide(np.expm1(exponents), kappa[:, None], out=offsets, where=kappa[:, None] != 0)
+        log_jacobian += exponents.sum(axis=0)
     return peak.theta[:, None] + offsets, log_jacobian
 
 
 @dataclass(frozen=True)
 class DataPosterior:
-    """The coordinates are the fitted parameters, then the logit of an inferred noise share."""
+    """The posterior of the parameters given a data set, for one model, noise and prior.
+
+    It holds no data: each method takes a data set. The coordinates are the p fitted parameters,
+    and then the logit of the noise fraction if that is inferred.
+    """
 
     model: Model
     noise: Noise
     low: Floats  # (coordinates,): the box of the flat prior
     high: Floats
-    largest_noise: float
+    largest_noise: float  # the upper bound of the prior on σ
     start: Floats  # where fits begin
     curvature: Curvature
-    unbent: bool = False  # whether nodes follow the ridge by `unbending`, or by `curved_nodes`
-    # Whether the prior is flat in the unbent coordinates, as Jeffreys's is, or in the parameters.
+    # Whether nodes follow the ridge by randomise-then-optimise, and not by `curved_nodes`.
+    unbent: bool = False
+    # Whether the prior is flat in the predictions, as Jeffreys's is, and not in the parameters.
     flat_in_predictions: bool = False
 
     @property
     def p(self) -> int:
-        return len(self.start) - self.noise.infers_fraction
+        """The number of the model's fitted parameters, which leaves out the noise fraction."""
+        return len(self.start) - int(self.noise.infers_fraction)
 
     @property
     def is_costly(self) -> bool:
+        """Whether draws are slow: each is solved for, with a slow model or with its Jacobian."""
         return self.unbent and (self.model.is_costly or not self.flat_in_predictions)
 
     @cached_property
     def likelihood(self) -> Likelihood:
+        """The model, its noise and the prior's box, as the kernels take them."""
         noise_fraction = np.nan if self.noise.infers_fraction else self.noise.fraction
         values, gradient = self.model.addresses()
         return Likelihood(
@@ -113,34 +167,42 @@ class DataPosterior:
             self.model.chunk,
         )
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Addresses belong to one process."""
+    def __getstate__(self) -> dict[str, object]:
+        """Pickle without the cached likelihood, whose function addresses belong to one process."""
         return {key: value for key, value in self.__dict__.items() if key != "likelihood"}
 
     def proposal_freedom(self, data: Data) -> float:
+        """The degrees of freedom of the t proposal for this data set's posterior."""
         return proposal_freedom(len(data.y) * data.weight - self.p)
 
     def noise_fractions(self, theta: Floats) -> Any:
-        """The noise's share at `theta` (coordinates, …)."""
-        return (
-            1 / (1 + np.exp(-theta[self.p])) if self.noise.infers_fraction else self.noise.fraction
-        )
+        """The noise fraction at `theta` (coordinates, …), or its fixed value if it has one."""
+        if self.noise.infers_fraction:
+            return 1 / (1 + np.exp(-theta[self.p]))
+        return self.noise.fraction
 
     def least_squares(self, data: Data, noise_fraction: float, start: Floats | None = None) -> Fit:
-        fit = best_fit(
-            self.likelihood, data, self.start if start is None else start, float(noise_fraction)
-        )
+        """Fit the model to a data set by least squares, weighted for this noise fraction."""
+        start = self.start if start is None else start
+        fit = best_fit(self.likelihood, data, start, float(noise_fraction))
         self.model.check()
         return fit
 
     def peak(self, data: Data, start: Floats | None = None) -> Fit:
+        """Find the mode of a data set's posterior, and the linearised covariance there."""
         return self.least_squares(data, np.nan, start)
 
     def inside(self, theta: Floats) -> Flags:
+        """Whether each column of `theta` (coordinates, nodes) lies within the prior's box."""
         return np.asarray(((self.low <= theta.T) & (self.high >= theta.T)).all(axis=1))
 
     def misfit(self, data: Data, theta: Floats) -> Floats:
-        """See `kernels.likelihood.misfit`. Outside the box the model is not called."""
+        """Evaluate a data set's sum of squares and log posterior at each column of `theta`.
+
+        The result's three rows are the weighted sum of squared residuals; the log prior less the
+        noise's log widths; and the unnormalised log posterior. Outside the prior's box the last is
+        −∞, and the model is not called there.
+        """
         inside = self.inside(theta)
         result = misfit(self.likelihood, data, np.where(inside, theta, self.start[:, None]))
         self.model.check()
@@ -148,70 +210,86 @@ class DataPosterior:
         return result
 
     def draw_noise(self, squares: Floats, points: float, rng: np.random.Generator) -> Floats:
-        """σ given the parameters, from their sums of squares."""
+        """Draw σ given each draw of the parameters, from its sum of `squares` over N `points`.
+
+        σ² is that sum over a χ² with N degrees of freedom, and is capped at the prior's bound.
+        """
         noise = np.sqrt(squares / rng.chisquare(points, len(squares)))
         return np.minimum(noise, self.largest_noise)
 
-    def _plane(self, data: Data, peak: Fit) -> TangentPlane:
+    def _tangent_plane(self, data: Data, peak: Fit) -> TangentPlane:
+        """Linearise the model at the peak, to give randomise-then-optimise its coordinates.
+
+        The plane projects a change in the predictions onto standardised parameters, by weighted
+        least squares. A large data set is thinned, but keeps the points that matter most.
+        """
         p, x = self.p, data.x
         centre, lower = peak.theta[:p], peak.cholesky[:p, :p].copy()
         terms = self.model.gradient(x, centre)
-        roots = data.sqrt_weights if len(data.sqrt_weights) else 1.0
-        roots = roots / self.noise.widths(terms[:, 0], self.noise_fractions(peak.theta))
-        rows = roots[:, None] * terms[:, 1:] @ lower
+        scales = data.sqrt_weights if len(data.sqrt_weights) else 1.0
+        scales = scales / self.noise.widths(terms[:, 0], self.noise_fractions(peak.theta))
+        rows = scales[:, None] * terms[:, 1:] @ lower
         if len(x) > UNBENDING_POINTS:
             used = np.union1d(np.lexsort(x.T)[thinned(len(x), UNBENDING_POINTS)], decisive(rows))
-            x, terms, roots, rows = x[used], terms[used], roots[used], rows[used]
-        project = np.linalg.solve(rows.T @ rows, rows.T) * roots
-        return TangentPlane(x, terms[:, 0].copy(), np.ascontiguousarray(project), centre, lower)
+            x, terms, scales, rows = x[used], terms[used], scales[used], rows[used]
+        projection = np.linalg.solve(rows.T @ rows, rows.T) * scales
+        return TangentPlane(x, terms[:, 0].copy(), np.ascontiguousarray(projection), centre, lower)
 
     def parameters_at(self, data: Data, peak: Fit, standard: Floats) -> tuple[Floats, Floats]:
-        """Parameters (coordinates, nodes) around `peak`, and the log of their prior volumes."""
+        """Map standard nodes to parameters that follow the ridge of a data set's posterior.
+
+        If `unbent`, each node is solved for so that its predictions lie where a linear model's
+        would (randomise-then-optimise; Bardsley et al. 2014). Otherwise `curved_nodes` maps them.
+
+        Args:
+            data: The data set.
+            peak: The fit at its posterior's peak.
+            standard: The standard nodes, (coordinates, nodes).
+
+        Returns:
+            The parameters (coordinates, nodes), and the logarithm of the prior volume that a unit
+            of standard volume maps to at each. That is not finite for a node with no solution.
+        """
         if not self.unbent:
             return curved_nodes(peak, self.curvature, standard)
-        p, plane = self.p, self._plane(data, peak)
-        own = np.ascontiguousarray(standard[:p])
+        p, plane = self.p, self._tangent_plane(data, peak)
+        nodes = np.ascontiguousarray(standard[:p])
         theta, log_volumes = parameters_at_nodes(
-            self.likelihood, plane, own, not self.flat_in_predictions
+            self.likelihood, plane, nodes, not self.flat_in_predictions
         )
         self.model.check()
-        share_sds = np.sqrt(np.diag(peak.covariance)[p:, None])
-        logits = peak.theta[p:, None] + share_sds * standard[p:]
-        return np.vstack([theta, logits]), log_volumes + np.log(share_sds).sum()
-
-
-LEAST_CANDIDATES = 256
-CANDIDATES_A_DRAW = 2
-# A step of tempering keeps this fraction of the candidates, and is followed by these moves.
-KEPT_FRACTION = 0.25
-MOVES = 8
-# Where this fraction counts at once, the ridge needs no unbending.
-WELL_COVERED = 0.5
-TRIAL_DRAWS = 1000
+        logit_sds = np.sqrt(np.diag(peak.covariance)[p:, None])
+        logits = peak.theta[p:, None] + logit_sds * standard[p:]
+        return np.vstack([theta, logits]), log_volumes + np.log(logit_sds).sum()
 
 
 class Draws(NamedTuple):
+    """Equally weighted draws from one data posterior, with the diagnostics of their sampling."""
+
     theta: Floats  # (coordinates, draws)
     noise: Floats  # (draws,): σ
     log_normaliser: float  # of `DataPosterior.misfit`'s log posterior
     effective_fraction: float  # of the first candidates
-    stages: int
+    stages: int  # of tempering; 1 is plain importance resampling
     undefined: Floats  # (coordinates, some): candidates at which the model is NaN
-    undefined_fraction: float
+    undefined_fraction: float  # the probability of such parameters under Student's approximation
 
 
 class _Particles(NamedTuple):
-    standard: Floats  # (coordinates, particles)
-    theta: Floats
-    squares: Floats
-    log_proposal: Floats
-    log_weights: Floats
+    """Candidate draws from a data posterior, as the particles that `temper` carries."""
 
-    def at(self, chosen: np.ndarray) -> "_Particles":
+    standard: Floats  # (coordinates, particles): the standard nodes
+    theta: Floats  # the parameters that they map to
+    squares: Floats  # (particles,): the weighted sums of squared residuals
+    log_proposal: Floats  # the t proposal's log density at the standard nodes
+    log_weights: Floats  # ln (posterior / proposal)
+
+    def at(self, chosen: Ints) -> "_Particles":
         return _Particles(*(part[..., chosen] for part in self))
 
 
 def _evaluate(data_posterior: DataPosterior, data: Data, peak: Fit, standard: Floats) -> _Particles:
+    """Map standard nodes to parameters, and weight each by the posterior over the t proposal."""
     theta, log_jacobian = data_posterior.parameters_at(data, peak, standard)
     squares, _, log_density = data_posterior.misfit(data, theta)
     log_proposal = t_log_density(standard, data_posterior.proposal_freedom(data))
@@ -227,24 +305,45 @@ def _moved(
     now: _Particles,
     power: float,
 ) -> _Particles:
-    """Metropolis steps by differential evolution."""
+    """Move particles by Metropolis steps of differential evolution, in the standard coordinates.
+
+    The steps leave proposal · (posterior / proposal)^`power` invariant.
+    """
     start = now.standard
-    for _ in range(MOVES):
+    for _ in range(DRAWING.moves):
         new = _evaluate(data_posterior, data, peak, now.standard + differential_steps(start, rng))
-        gain = new.log_proposal - now.log_proposal + power * (new.log_weights - now.log_weights)
-        accept = np.log(rng.random(len(gain))) < gain
+        log_ratio = new.log_proposal - now.log_proposal
+        log_ratio += power * (new.log_weights - now.log_weights)
+        accept = np.log(rng.random(len(log_ratio))) < log_ratio
         now = _Particles(*(np.where(accept, *pair) for pair in zip(new, now, strict=True)))
     return now
 
 
 def draw(
-    data_posterior: DataPosterior, data: Data, peak: Fit, count: int, rng: np.random.Generator
+    data_posterior: DataPosterior, data: Data, peak: Fit, draws: int, rng: np.random.Generator
 ) -> Draws | None:
-    """`peak` is that of the posterior. None if no candidate has any weight."""
-    size, freedom = (
-        max(LEAST_CANDIDATES, CANDIDATES_A_DRAW * count),
-        data_posterior.proposal_freedom(data),
-    )
+    """Draw the parameters and σ from one data set's posterior.
+
+    Standard nodes z come from a heavy-tailed t proposal q, and are mapped to parameters θ(z) by
+    `DataPosterior.parameters_at`. Their importance weights
+
+        w = p(θ(z) | data) · volume(z) / q(z)
+
+    are brought in by tempering (Del Moral et al. 2006). Where the posterior is nearly Student's,
+    that is one step of importance resampling.
+
+    Args:
+        data_posterior: The model, its noise and the prior.
+        data: The data set.
+        peak: The fit at the posterior's peak, from `DataPosterior.peak`.
+        draws: How many draws to return.
+        rng: The random stream.
+
+    Returns:
+        The draws, or None if no candidate has any weight.
+    """
+    size = max(DRAWING.least_candidates, DRAWING.candidates_per_draw * draws)
+    freedom = data_posterior.proposal_freedom(data)
     standard = rng.standard_normal((len(peak.theta), size))
     standard /= np.sqrt(rng.chisquare(freedom, size) / freedom)
     particles = _evaluate(data_posterior, data, peak, standard)
@@ -258,8 +357,10 @@ def draw(
         undefined_fraction = float(normalised(student - particles.log_proposal) @ is_undefined)
 
     move = partial(_moved, data_posterior, data, peak, rng)
-    particles, weights, log_normaliser, stages = temper(particles, move, size, KEPT_FRACTION, rng)
-    chosen = rng.permutation(resample(weights, count, rng))
+    particles, weights, log_normaliser, stages = temper(
+        particles, move, size, DRAWING.kept_fraction, rng
+    )
+    chosen = rng.permutation(resample(weights, draws, rng))
     noise = data_posterior.draw_noise(particles.squares[chosen], len(data.y) * data.weight, rng)
     theta = particles.theta[:, chosen]
     return Draws(
@@ -268,22 +369,23 @@ def draw(
 
 
 def suited(data_posterior: DataPosterior, example: Data, rng: np.random.Generator) -> DataPosterior:
-    """With the map that covers this data set's posterior better. Unbending costs more.
+    """Choose how a data posterior maps standard nodes to parameters, by trial on an `example`.
 
-    A map that misses part of the ridge finds a smaller normaliser.
+    The closed form of `curved_nodes` is kept if it covers that data set's posterior well. Otherwise
+    it is compared with randomise-then-optimise, which costs more. A map that misses part of the
+    ridge finds a smaller normalising constant.
     """
     peak = data_posterior.peak(example)
-    straight = (
-        None
-        if np.isnan(peak.log_likelihood)
-        else draw(data_posterior, example, peak, TRIAL_DRAWS, rng)
-    )
-    if straight is None or straight.effective_fraction > WELL_COVERED:
+    if np.isnan(peak.log_likelihood):
+        return data_posterior
+    straight = draw(data_posterior, example, peak, DRAWING.trial_draws, rng)
+    if straight is None or straight.effective_fraction > DRAWING.well_covered:
         return data_posterior
     other = replace(data_posterior, unbent=True)
-    unbent = draw(other, example, peak, TRIAL_DRAWS, rng)
+    unbent = draw(other, example, peak, DRAWING.trial_draws, rng)
     if unbent is None:
         return data_posterior
     gain = unbent.log_normaliser - straight.log_normaliser
-    # Each stage of tempering makes a normaliser about this much less certain.
-    return other if gain > 0.05 * (unbent.stages - straight.stages) - 0.05 else data_posterior
+    # A tie goes to the map that needs fewer stages.
+    margin = DRAWING.error_per_stage * (unbent.stages - straight.stages) - DRAWING.error_per_stage
+    return other if gain > margin else data_posterior

@@ -1,14 +1,19 @@
-"""Designs that give the published numbers, by tempered sequential Monte Carlo.
+"""The solver that moves support points: tempered sequential Monte Carlo (SMC) over designs.
 
-A population of designs is drawn from the design prior. The `kernels.design_penalty` is then
-switched on by steps, with resampling and Metropolis moves after each. Resampling weighs the
-prior's discrete choices, and the number of points, against each other.
+A population of designs d is drawn from any `DesignPrior`, and led through the densities
+
+    πₜ(d) ∝ prior(d) · [L(d) · exp(−penalty(d))]ᵗ,    as the power t rises from 0 to 1.
+
+The penalty, in `kernels.design_penalty`, says how far a design is from meeting the matching
+conditions. L is the likelihood of any surviving points. Each rise of t is followed by resampling
+and Metropolis moves (Del Moral et al. 2006). Resampling weighs the prior's discrete choices, and
+the sample size, against each other.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
@@ -40,69 +45,90 @@ from datafree.support.arrays import Flags, Floats, Ints
 from datafree.support.parallel import check_stop
 from datafree.support.randomness import stream
 
-# A condition's softness is this share of its spread under the prior, within these limits.
-SOFTNESS = 0.05
-SOFTNESS_LIMITS = (5e-4, 0.01)
-# The population is as large as this much arithmetic a step allows, within these limits.
-WORK = 1e7
-POPULATION_LIMITS = (24, 500)
-OVERSAMPLING = 2
-KEPT_SHARE = 0.5
-ROUNDING_TRIALS = 12
 
-Curve = TypeVar("Curve", bound=LinearisedFit)
+@dataclass(frozen=True)
+class SmcSettings:
+    """The constants of sequential Monte Carlo over designs."""
+
+    # A condition's softness is the sd of the penalty outside its rounding interval. It is this
+    # fraction of the condition's spread under the prior, so that every condition is selective.
+    softness_fraction: float = 0.05
+    # A smaller softness is slow to reach, and a larger one lets designs miss the verdict's limits.
+    softness_limits: tuple[float, float] = (5e-4, 0.01)
+    work: float = 1e7  # arithmetic operations in one stage's moves, which set the population's size
+    population_limits: tuple[int, int] = (24, 500)  # on that size, however dear or cheap a move is
+    oversampling: int = 2  # the first draw has so many times the designs, as it needs no moves
+    kept_fraction: float = 0.5  # of the effective sample size, by each rise of the power
+    rounding_trials: int = 12  # designs that measure the effect of rounding the fitted values
+
+
+SMC = SmcSettings()
+
+FitType = TypeVar("FitType", bound=LinearisedFit)
 
 
 class Population(NamedTuple):
-    designs: Any  # (designs,) of `kernels.design_penalty.DESIGN`
-    draws: DesignDraws
-    terms: Floats  # (designs, sites, terms); see `kernels.design_penalty.MatchingProblem`
+    """The designs that SMC carries as its particles, in the arrays that the kernels move."""
+
+    designs: Any  # (designs,) of `kernels.design_penalty.DESIGN`: sample size, noise and penalty
+    draws: DesignDraws  # the support points, and the random numbers behind them
+    terms: Floats  # (designs, support points, terms): see `DesignSmc.terms`
 
     def at(self, chosen: Ints) -> "Population":
+        """A copy of the `chosen` designs, without the support points that none of them uses."""
         longest = self.draws.support_size[chosen].max()
-        sites, columns, shapes, factors, latent, x = self.draws
-        by_site = (factors[chosen, :, :longest], latent[chosen, :, :longest], x[chosen, :longest])
-        draws = DesignDraws(sites[chosen], columns[chosen], shapes[chosen], *by_site)
+        sizes, columns, shapes, factors, latent, x = self.draws
+        trimmed = (factors[chosen, :, :longest], latent[chosen, :, :longest], x[chosen, :longest])
+        draws = DesignDraws(sizes[chosen], columns[chosen], shapes[chosen], *trimmed)
         return Population(self.designs[chosen], draws, self.terms[chosen, :longest])
 
     @property
     def log_weights(self) -> Floats:
+        """Each design's log ratio of target to prior: ln L of surviving points, less penalty."""
         return self.designs["log_weight"] - self.designs["penalty"]
 
 
 class Design(NamedTuple):
+    """One design written out point by point, so that it can be given outcomes."""
+
     x: Floats  # (lost points, inputs)
-    sqrt_weights: Floats  # (points,), the survivors' first
-    points: int
+    sqrt_weights: Floats  # (points,): of the weights in the fit, the surviving points' first
+    points: int  # the sample size, with the surviving points
     noise_fraction: float
-    log_noise: float
+    log_noise: float  # the logarithm of the fit's residual sd
     misses: Floats  # (conditions,)
 
 
 class Designs(NamedTuple):
-    """Recorded states, with those of one line of descent together."""
+    """The designs that one run of SMC returns: one or more records of its final population.
+
+    They are numbered so that the successive records of one particle are adjacent.
+    """
 
     fits: DesignFits
     states: list[tuple[Population, Floats]]  # each record of the population, and its misses
-    surviving_sqrt_weights: Floats  # of the surviving points
-    stages: int
+    surviving_sqrt_weights: Floats  # of the surviving points' weights in the fit
+    stages: int  # how many rises of the power the tempering took
 
     def __len__(self) -> int:
         return len(self.fits.sample_sizes)
 
     @property
     def mean_misses(self) -> Floats:
+        """Each matching condition's miss, averaged over all the designs."""
         return np.mean([misses for _, misses in self.states], axis=(0, 1))
 
     def one(self, index: int) -> Design:
+        """The design at `index`, with each support point repeated for the points it stands for."""
         n, record = divmod(index, len(self.states))
         population, misses = self.states[record]
-        design, sites = population.designs[n], population.draws.support_size[n]
-        points, kept = int(design["points"]), self.surviving_sqrt_weights
-        repeats = np.diff(np.arange(sites + 1) * (points - len(kept)) // sites)
-        roots = np.append(kept, np.repeat(population.terms[n, :sites, -1], repeats))
-        x = np.repeat(population.draws.x[n, :sites], repeats, axis=0)
-        return Design(x, roots, points, design["noise_fraction"], design["log_noise"], misses[n])
+        design, size = population.designs[n], population.draws.support_size[n]
+        points, surviving = int(design["points"]), self.surviving_sqrt_weights
+        repeats = np.diff(np.arange(size + 1) * (points - len(surviving)) // size)
+        sqrt_weights = np.append(surviving, np.repeat(population.terms[n, :size, -1], repeats))
+        x = np.repeat(population.draws.x[n, :size], repeats, axis=0)
+        noise_fraction, log_noise = design["noise_fraction"], design["log_noise"]
+        return Design(x, sqrt_weights, points, noise_fraction, log_noise, misses[n])
 
 
 class DesignPrior(Protocol):
@@ -117,7 +143,7 @@ class DesignPrior(Protocol):
 
     @property
     def matched(self) -> Flags:
-        """For each input, whether every design has its published mean and sd already."""
+        """Whether every design already has the published mean and sd, for each input."""
 
     def usual_support_size(self, points: int, settings: int, p: int) -> int:
         """How many support points a typical design has, which sets the cost of a move."""
@@ -127,49 +153,71 @@ class DesignPrior(Protocol):
 
 
 @dataclass(frozen=True)
-class DesignSmc(Generic[Curve]):
-    """A model linearised at its nominal fit, in coordinates where an even design has G ∝ I."""
+class DesignSmc(Generic[FitType]):
+    """The solver that moves a prior's designs by SMC until they meet the matching conditions.
 
-    nominal: Curve
+    The model is linearised at the nominal fit, in whitened parameters. A design with the Gram
+    matrix G = JᵀWJ and the residual sd s then has the covariance s² G⁻¹. Call `tuned`, and then
+    `sample` on its result.
+
+    Args:
+        nominal: The model at the published values.
+        prior: The design prior.
+        summaries: The published numbers, which give the matching conditions.
+        size_prior: The prior on the sample size.
+        lost_settings: The known inputs that the lost points run through, (settings, inputs).
+        surviving_x: The inputs of any points that survive of the data, (survivors, inputs).
+        surviving_y: Their outcomes.
+        offsets: How far each condition's exact value lies above its linearised one.
+        scatters: The sd of each condition given the design, from the residuals and from rounding.
+        spreads: The sd of each condition under the prior, which `tuned` measures.
+    """
+
+    nominal: FitType
     prior: DesignPrior
     summaries: PublishedSummaries
     size_prior: SampleSizePrior
-    lost_settings: Floats  # (settings, inputs)
-    surviving_x: Floats  # the surviving points
+    lost_settings: Floats
+    surviving_x: Floats
     surviving_y: Floats
-    offsets: Floats  # (conditions,): how far the exact statistics lie above the linearised ones
-    scatters: Floats  # (conditions,): how far the residuals scatter them
-    spreads: Floats | None = None  # (conditions,): under the prior; see `tuned`
+    offsets: Floats
+    scatters: Floats
+    spreads: Floats | None = None
 
     def terms(self, x: Floats) -> Floats:
-        """(…, terms) at `x` (…, inputs)."""
+        """Evaluate all that the penalty needs of each support point in `x` (…, inputs).
+
+        The result's last axis holds f, its whitened gradient, the `_summands`, and the square root
+        of the point's weight in the fit.
+        """
         gradient = self.nominal.gradient(x.reshape(-1, x.shape[-1]))
         with np.errstate(all="ignore"):  # The kernels reject a design where the model fails.
             terms = (gradient @ self._whitening).reshape(*x.shape[:-1], self._whitening.shape[1])
-        for place, row in enumerate(self._summands.values(), start=1 + self.nominal.p):
-            terms[..., place] = row.centred(x)
+        for column, summand in enumerate(self._summands.values(), start=1 + self.nominal.p):
+            terms[..., column] = summand.centred(x)
         terms[..., -1] = self.nominal.sqrt_weights(x, terms[..., 0])
         return terms
 
     def _terms_of(self, draws: DesignDraws) -> Floats:
-        """The normals before JITTER do not affect an error column's scores, so they are spare."""
+        """Evaluate the `terms` of drawn designs, with each one's own weights if those were lost."""
+        # Columns beyond the inputs score each support point's error. Their normals before JITTER
+        # do not affect those scores, so they are free to set how the errors vary.
         x, scores = np.split(draws.x, [self.surviving_x.shape[1]], axis=-1)
-        terms, normals = (
-            self.terms(x),
-            draws.shapes[:, self.prior.input_space.free.sum() :, :JITTER],
-        )
+        normals = draws.shapes[:, self.prior.input_space.free.sum() :, :JITTER]
+        terms = self.terms(x)
         f = self.nominal.noise.observable(terms[..., 0])
         terms[..., -1] *= self.nominal.weights.lost_sqrt_weights(x, f, scores, normals)
         return terms
 
     @cached_property
     def _summands(self) -> dict[Any, Average]:
-        """The rows of the table of sums. An input's mean and its sd share one."""
+        """The functions of the inputs whose mean or sd was published, each listed once."""
         summed = (row for row in self.summaries.statistics if isinstance(row, Average))
         return {row.row_of_sums: row for row in summed}
 
     @cached_property
     def _whitening(self) -> Floats:
+        """The matrix that keeps f, whitens its gradient, and adds zeros for the other `terms`."""
         p = self.nominal.p
         matrix = np.eye(1 + p, 2 + p + len(self._summands))
         matrix[1:, 1 : 1 + p] = self.nominal.unit_factor
@@ -177,26 +225,31 @@ class DesignSmc(Generic[Curve]):
 
     @cached_property
     def softness(self) -> Floats:
+        """The sd of each condition's Gaussian penalty outside its rounding; 1 until `tuned`."""
         if self.spreads is None:
             return np.ones(len(self.offsets))
         # More bars than a covariance has entries say the same thing several times over.
         p = self.nominal.p
         redundancy = max(len(self.summaries.maps().errors.quantities) / (p * (p + 1) / 2), 1.0)
-        own = np.clip(SOFTNESS * self.spreads, *SOFTNESS_LIMITS) * math.sqrt(redundancy)
-        return np.hypot(own, self.scatters)
+        softness = np.clip(SMC.softness_fraction * self.spreads, *SMC.softness_limits)
+        return np.hypot(softness * math.sqrt(redundancy), self.scatters)
 
-    def _conditions(self) -> tuple[Any, Floats, Floats, np.ndarray]:
-        """The conditions, and the two sides of each quadratic form with its kind."""
-        summaries, root = self.summaries, self.nominal.unit_factor
+    def _conditions(self) -> tuple[Any, Floats, Floats, Flags]:
+        """List the matching conditions for the kernels, with the quadratic forms that they need.
+
+        A bar or a correlation is made of forms aᵀG⁻¹b in the design's Gram matrix G. A conditional
+        bar, for which the other parameters were held fixed, is made of aᵀGa.
+
+        Returns:
+            The conditions' records, each form's a and b (forms, p), and whether it is conditional.
+        """
+        summaries, factor, slopes = self.summaries, self.nominal.unit_factor, self.nominal.slopes
         barred = summaries.maps().errors.quantities
-        slopes = self.nominal.slopes
-        conditional = np.isin(
-            barred, [row.quantity for row in summaries.estimates if row.conditional]
-        )
+        conditional = [row.quantity for row in summaries.estimates if row.conditional]
+        is_conditional = np.isin(barred, conditional)
         conditions = np.zeros(len(self.offsets), kernels.CONDITION)
-        conditions["statistic"][: len(barred)] = np.where(
-            conditional, kernels.CONDITIONAL_BAR, kernels.BAR
-        )
+        kinds = np.where(is_conditional, kernels.CONDITIONAL_BAR, kernels.BAR)
+        conditions["statistic"][: len(barred)] = kinds
         conditions["index"] = np.arange(len(conditions))
         pairs = [(quantity, quantity) for quantity in barred]
         for condition, row in zip(conditions[len(barred) :], summaries.statistics, strict=True):
@@ -204,39 +257,47 @@ class DesignSmc(Generic[Curve]):
             if isinstance(row, Average):
                 condition["index"] = list(self._summands).index(row.row_of_sums)
             pairs += row.forms()
-        flags = np.append(conditional, np.zeros(len(pairs) - len(barred), bool))
+        flags = np.append(is_conditional, np.zeros(len(pairs) - len(barred), bool))
         left, right = (
-            np.where(flags[:, None], slopes[side] @ np.linalg.inv(root).T, slopes[side] @ root)
+            np.where(flags[:, None], slopes[side] @ np.linalg.inv(factor).T, slopes[side] @ factor)
             for side in np.array(pairs, int).reshape(-1, 2).T
         )
         return conditions, left, right, flags
 
     @cached_property
     def target(self) -> kernels.MatchingProblem:
+        """The matching conditions and the surviving points, as the kernels' penalty takes them."""
         conditions, left, right, conditional = self._conditions()
         conditions["low"], conditions["high"] = self.summaries.intervals
         conditions["softness"] = self.softness
+        # The conditions that scale with the residual sd set it, and the tightest count the most.
         reach = np.abs(self.summaries.intervals).max(axis=0) + 3 * self.softness
         sized = (conditions["statistic"] <= kernels.NOISE) & np.isfinite(reach)
         conditions["size_weight"][sized] = reach[sized] ** -2 / (reach[sized] ** -2).sum()
         f = self.nominal.gradient(self.nominal.trial_inputs)[:, 0]
-        kept_terms = self.terms(self.surviving_x)
+        surviving_terms = self.terms(self.surviving_x)
+        published = np.array([self.summaries.aims(int(n)) for n in self.size_prior.sizes])
         return kernels.MatchingProblem(
-            conditions,
-            np.array([self.summaries.aims(int(n)) - self.offsets for n in self.size_prior.sizes]),
-            left,
-            right,
-            conditional,
-            float(conditions["size_weight"][sized] @ reach[sized]),
-            float(f.mean()),
-            self.nominal.noise.level,
-            self.nominal.noise.infers_fraction,
-            kept_terms,
-            self.surviving_y - kept_terms[:, 0],
+            conditions=conditions,
+            published=published - self.offsets,
+            left=left,
+            right=right,
+            conditional=conditional,
+            largest_bar_size=float(conditions["size_weight"][sized] @ reach[sized]),
+            origin=float(f.mean()),
+            level=self.nominal.noise.level,
+            infers_noise_fraction=self.nominal.noise.infers_fraction,
+            surviving_terms=surviving_terms,
+            surviving_residuals=self.surviving_y - surviving_terms[:, 0],
         )
 
-    def _measured(self, population: Population) -> tuple[Floats, Floats, Floats]:
-        """Each design's G⁻¹, its misses and its totals. Its score is brought up to date."""
+    def _score(self, population: Population) -> tuple[Floats, Floats, Floats]:
+        """Compute each design's penalty from scratch, and store it in the population.
+
+        Returns:
+            Each design's inverse Gram matrix, its misses, and its totals as in
+            `kernels.design_penalty.DesignSums`. All are NaN for a singular design.
+        """
         size, p = len(population.designs), self.nominal.p
         space = kernels.penalty_workspace(self.target)
         shapes = ((p, p), self.offsets.shape, space[0].totals.shape)
@@ -244,7 +305,13 @@ class DesignSmc(Generic[Curve]):
         kernels.score_designs(self.target, *population, space, inverses, misses, totals)
         return inverses, misses, totals
 
+    def _misses_at_best_noise(self, population: Population) -> Floats:
+        """Give each design the residual sd that best suits the summaries, and return its misses."""
+        population.designs["bar_size"] = 0.0
+        return self._score(population)[1]
+
     def _from_prior(self, size: int, rng: np.random.Generator) -> Population:
+        """Draw `size` designs from the prior, each with its own sample size and noise, unscored."""
         designs, noise = np.zeros(size, kernels.DESIGN), self.nominal.noise
         designs["count_index"] = self.size_prior.draw(size, rng)
         designs["points"] = self.size_prior.sizes[designs["count_index"]]
@@ -255,20 +322,24 @@ class DesignSmc(Generic[Curve]):
         return Population(designs, draws, self._terms_of(draws))
 
     def tuned(self) -> Self:
-        """With each condition's spread under the prior, so that all chains have one target."""
-        population = self._from_prior(min(128, 4 * self._population), stream(0, "spreads"))
-        population.designs["bar_size"] = 0.0
-        misses = self._measured(population)[1]
+        """Return a solver that knows each condition's spread under the prior, and so its softness.
+
+        The spreads are measured once, from a fixed seed, so that all chains have one target.
+        """
+        population = self._from_prior(min(128, 4 * self._population_size), stream(0, "spreads"))
+        misses = self._misses_at_best_noise(population)
         misses = misses[np.isfinite(misses).all(axis=1)]
         if not len(misses):
             raise SamplingError(UNDETERMINED)
         return replace(self, spreads=np.ptp(np.quantile(misses, (0.16, 0.84), axis=0), axis=0) / 2)
 
     def ordinary(self) -> OrdinaryBars:
-        """The bars of designs from the prior, at the σ that a residual sd or an R² gives them."""
-        population = self._from_prior(min(512, 8 * self._population), stream(0, "ordinary"))
-        population.designs["bar_size"] = 0.0
-        misses, kinds = self._measured(population)[1], self.target.conditions["statistic"]
+        """Draw ordinary designs and return their bars, for the prior predictive check.
+
+        A published residual sd or R² sets each design's σ. Without one, the bars' scale is free.
+        """
+        population = self._from_prior(min(512, 8 * self._population_size), stream(0, "ordinary"))
+        misses, kinds = self._misses_at_best_noise(population), self.target.conditions["statistic"]
         misses[~np.isfinite(population.designs["penalty"])] = np.nan
         sets_noise = np.isin(kinds, (kernels.NOISE, kernels.UNEXPLAINED))
         sets_noise &= np.isfinite(self.summaries.intervals).all(axis=0)
@@ -276,56 +347,70 @@ class DesignSmc(Generic[Curve]):
             misses[:, kinds <= kernels.NOISE] -= misses[:, sets_noise].mean(axis=1, keepdims=True)
         return OrdinaryBars.of(self.summaries, misses, self.scatters, not sets_noise.any())
 
-    def allowing_for(self, others: Sequence[Curve]) -> Self:
-        """With room for how far the conditions move, if the fit was one of these `others`."""
-        rng = stream(0, "roundings")
-        designs, draws, terms = self._from_prior(ROUNDING_TRIALS, rng)
-        designs["bar_size"] = 0.0
-        misses, changes = self._measured(Population(designs, draws, terms))[1], []
+    def allowing_for(self, others: Sequence[FitType]) -> Self:
+        """Return a solver whose conditions have room for the rounding of the fitted values.
+
+        A nonlinear model's bars depend on those values. Each condition's scatter gains the median
+        change in it when the nominal fit is replaced by one of the `others` that round alike.
+        """
+        population = self._from_prior(SMC.rounding_trials, stream(0, "roundings"))
+        misses, changes = self._misses_at_best_noise(population), []
         for other in others:
             moved = replace(self, nominal=other)
             with np.errstate(all="ignore"):
-                there = moved._measured(Population(designs, draws, moved._terms_of(draws)))[1]
-            changes.append(np.abs(there - misses))
-        known = np.ma.masked_invalid(np.vstack(changes))
-        return replace(
-            self, scatters=np.hypot(self.scatters, np.ma.median(known, axis=0).filled(0.0))
-        )
+                terms = moved._terms_of(population.draws)
+                other_misses = moved._misses_at_best_noise(population._replace(terms=terms))
+            changes.append(np.abs(other_misses - misses))
+        typical = np.ma.median(np.ma.masked_invalid(np.vstack(changes)), axis=0).filled(0.0)
+        return replace(self, scatters=np.hypot(self.scatters, typical))
 
     @cached_property
     def _rounds(self) -> int:
-        """Of moves after each step of tempering: one for each condition that binds, or two."""
+        """The number of rounds of Metropolis moves after each rise of the power.
+
+        Each condition that constrains the design gets one, or two where several columns are
+        sampled. The residual sd meets one condition, and the prior meets the `matched` moments.
+        """
         p, bars = self.nominal.p, len(self.summaries.maps().errors.quantities)
         binding = min(bars, p * (p + 1) // 2) + len(self.summaries.statistics) - 1
         binding -= 2 * int(self.prior.matched.sum())
         return max(1, binding * min(self.prior.input_space.latent_columns, 2))
 
     @cached_property
-    def _population(self) -> int:
+    def _population_size(self) -> int:
+        """The number of designs whose moves at one stage fit in the budget `SmcSettings.work`."""
         p, survivors = self.nominal.p, len(self.surviving_y)
-        sites = self.prior.usual_support_size(
-            self.size_prior.median - survivors, len(self.lost_settings), p
-        )
-        a_site = 40 + p * (p + len(self.offsets)) + 1e9 * p * self.nominal.cost_s
-        return int(
-            np.clip(WORK / (a_site * (sites + survivors) * self._rounds), *POPULATION_LIMITS)
-        )
+        lost = self.size_prior.median - survivors
+        support_size = self.prior.usual_support_size(lost, len(self.lost_settings), p)
+        # A proposal, the update of the sums, and the model's gradient at an operation a nanosecond.
+        cost_of_point = 40 + p * (p + len(self.offsets)) + 1e9 * p * self.nominal.cost_s
+        cost_of_design = cost_of_point * (support_size + survivors) * self._rounds
+        return int(np.clip(SMC.work / cost_of_design, *SMC.population_limits))
 
-    def _move(self, population: Population, power: float, rounds: int, rng: Any) -> None:
+    def _move(
+        self, population: Population, power: float, rounds: int, rng: np.random.Generator
+    ) -> Population:
+        """Move the designs in place by Metropolis steps that keep the tempered density invariant.
+
+        A round moves whole columns of inputs, and then each support point by itself. The proposals
+        and their acceptance are in `kernels.moves`.
+
+        Args:
+            population: The scored designs, which are also returned.
+            power: The exponent t of the tempered density, above 0 and up to 1.
+            rounds: How many rounds to make.
+            rng: The random stream.
+        """
         designs, draws, terms = population
-        target, levels, space = (
-            self.target,
-            self.prior.levels,
-            kernels.penalty_workspace(self.target),
-        )
-        by_site = draws.x.shape[:2]
+        levels, space = self.prior.levels, kernels.penalty_workspace(self.target)
+        shape = draws.x.shape[:2]
         trial = DesignDraws._make(map(np.copy, draws))
-        moves = DesignProposals(trial, np.full(by_site, -1), np.zeros(by_site))
+        moves = DesignProposals(trial, np.full(shape, -1), np.zeros(shape))
         # The shortest steps that matter move a statistic by about what it is now allowed.
         assert self.spreads is not None
         allowed = self.softness / math.sqrt(power) + np.ptp(self.summaries.intervals, axis=0) / 2
         finest = 1 / float(np.max(self.spreads / allowed, initial=2.0))
-        state, new_terms = (target, designs, draws, terms, moves), terms
+        state, new_terms = (self.target, designs, draws, terms, moves), terms
         for _ in range(rounds):
             check_stop()
             for _ in range(math.ceil(draws.columns.shape[1] / 2)):
@@ -335,54 +420,76 @@ class DesignSmc(Generic[Curve]):
                 propose_support_points(draws, levels, min(3 * finest, 0.7), rng, moves)
                 new_terms = self._terms_of(trial)
             accept_support_points(*state, new_terms, power, rng, space)
+        return population
 
-    def _moments(self, draws: DesignDraws, points: Ints) -> tuple[Floats, Floats]:
-        """Each design's means and sds of the inputs (designs, inputs)."""
-        sites, kept = draws.support_size[:, None], len(self.surviving_x)
-        dealt = np.minimum(np.arange(draws.x.shape[1] + 1), sites) * (points[:, None] - kept)
-        repeats = np.hstack([np.ones((len(points), kept)), np.diff(dealt // sites)])[:, None]
-        x = np.hstack(
-            [np.broadcast_to(self.surviving_x, (len(points), *self.surviving_x.shape)), draws.x]
-        )
+    def _input_moments(self, draws: DesignDraws, points: Ints) -> tuple[Floats, Floats]:
+        """The mean and the sd of each input over a design's lost and surviving points.
+
+        `points` holds the sample sizes. Both results are (designs, inputs).
+        """
+        sizes, survivors = draws.support_size[:, None], len(self.surviving_x)
+        dealt = np.minimum(np.arange(draws.x.shape[1] + 1), sizes) * (points[:, None] - survivors)
+        repeats = np.hstack([np.ones((len(points), survivors)), np.diff(dealt // sizes)])[:, None]
+        surviving_x = np.broadcast_to(self.surviving_x, (len(points), *self.surviving_x.shape))
+        x = np.hstack([surviving_x, draws.x])
         means = (repeats @ x)[:, 0] / points[:, None]
         squares = (repeats @ (x - means[:, None]) ** 2)[:, 0]
         return means, np.sqrt(squares / (points[:, None] - 1))
 
     def _fits(
-        self, population: Population, inverses: Floats, totals: Floats, rng: Any
+        self, population: Population, inverses: Floats, totals: Floats, rng: np.random.Generator
     ) -> DesignFits:
-        (designs, draws, terms), root, p = population, self.nominal.unit_factor, self.nominal.p
+        """Work out the covariance, residual sd and R² that a fit to each design would have had.
+
+        `inverses` and `totals` come from `_score`. `rng` picks the support points that are shown.
+        """
+        designs, draws, terms = population
         shown = rng.integers(draws.support_size[:, None], size=(len(designs), SHOWN_SUPPORT_POINTS))
-        if (
-            self.prior.input_space.error_columns
-        ):  # The band is at its narrowest by the most precise point.
+        if self.prior.input_space.error_columns:
+            # The band is at its narrowest by the most precise point, so that one is shown.
             is_used = np.arange(terms.shape[1]) < draws.support_size[:, None]
             shown[:, 0] = np.where(is_used, terms[..., -1], 0).argmax(axis=1)
         points, variances = designs["points"], np.exp(2 * designs["log_noise"])
         if not np.all(variances > 0):
             raise SamplingError("The bars are too small to compute with; check their exponents.")
-        weight, first, second = totals[:, : kernels.SUMMANDS].T
-        explained = second - first**2 / weight
+        weight, sum_of_f, sum_of_squares = totals[:, : kernels.SUMMANDS].T
+        explained = sum_of_squares - sum_of_f**2 / weight
         # Weights that span many decades can leave a direction's variance below the rounding of the
         # others, and even negative. Cholesky's factorisation would fail there.
-        sizes, axes = np.linalg.eigh(variances[:, None, None] * inverses)
+        eigenvalues, axes = np.linalg.eigh(variances[:, None, None] * inverses)
         return DesignFits(
             np.tile(self.nominal.theta, (len(points), 1)),
-            root @ (axes * np.sqrt(np.abs(sizes))[:, None]),
+            self.nominal.unit_factor @ (axes * np.sqrt(np.abs(eigenvalues))[:, None]),
             np.sqrt(variances),
             points,
-            explained / (explained + (points - p) * variances),
-            *self._moments(draws, points),
+            explained / (explained + (points - self.nominal.p) * variances),
+            *self._input_moments(draws, points),
             np.take_along_axis(draws.x, shown[..., None], axis=1),
         )
 
     def sample(self, steps: int, effort: int, rng: np.random.Generator) -> Designs:
-        """About `steps` designs. `effort` buys moves, and members if the population is small."""
-        growth = min(math.sqrt(effort), POPULATION_LIMITS[1] / self._population)
-        records = math.ceil(steps / (growth * self._population))
+        """Draw designs that meet the matching conditions, by tempering from the design prior.
+
+            πₜ(d) ∝ prior(d) · [L(surviving points | d) · exp(−penalty(d))]ᵗ,    t from 0 to 1
+
+        This is the SMC sampler of Del Moral et al. (2006); see `tempering.temper`. A population
+        with fewer designs than are wanted is recorded several times at t = 1, with moves between.
+        If no design can meet the conditions, the nearest are returned: see `Designs.mean_misses`.
+
+        Args:
+            steps: About how many designs to return.
+            effort: A factor on the work, which buys more moves, and more particles if they are few.
+            rng: The random stream.
+
+        Raises:
+            SamplingError: If no design from the prior determines every parameter.
+            ContradictionError: If the surviving points are impossible under every such design.
+        """
+        growth = min(math.sqrt(effort), SMC.population_limits[1] / self._population_size)
+        records = math.ceil(steps / (growth * self._population_size))
         size, rounds = math.ceil(steps / records), round(effort / growth * self._rounds)
-        population = self._from_prior(OVERSAMPLING * size, rng)
-        self._measured(population)
+        population = self._from_prior(SMC.oversampling * size, rng)
+        self._score(population)
         if not np.isfinite(population.designs["penalty"]).any():
             raise SamplingError(UNDETERMINED)
         if not np.isfinite(population.log_weights).any():
@@ -390,22 +497,20 @@ class DesignSmc(Generic[Curve]):
                 "The surviving points lie too far from the published fit for its bars."
             )
 
-        def move(population: Population, power: float) -> Population:
-            self._move(population, power, rounds, rng)
-            return population
-
-        population, weights, _, stages = temper(population, move, size, KEPT_SHARE, rng)
+        move = partial(self._move, rounds=rounds, rng=rng)
+        population, weights, _, stages = temper(population, move, size, SMC.kept_fraction, rng)
         population = move(population.at(resample(weights, size, rng)), 1.0)
 
         states, fits = [], []
         for record in range(records):
             if record:
                 self._move(population, 1.0, effort, rng)
-            inverses, misses, totals = self._measured(population)
+            inverses, misses, totals = self._score(population)
             state = population.at(np.arange(size))
-            inputs = state.draws._replace(x=state.draws.x[..., : self.surviving_x.shape[1]])
-            states.append((state._replace(draws=inputs), misses))
-            fits.append(self._fits(states[-1][0], inverses, totals, rng))
-        by_descent = (np.stack(parts, axis=1) for parts in zip(*fits, strict=True))
-        joined = DesignFits(*(np.concatenate(part) for part in by_descent))
+            inputs = state.draws.x[..., : self.surviving_x.shape[1]]  # without the error scores
+            state = state._replace(draws=state.draws._replace(x=inputs))
+            states.append((state, misses))
+            fits.append(self._fits(state, inverses, totals, rng))
+        by_particle = (np.stack(parts, axis=1) for parts in zip(*fits, strict=True))
+        joined = DesignFits(*(np.concatenate(part) for part in by_particle))
         return Designs(joined, states, self.target.surviving_terms[:, -1], stages)

@@ -1,9 +1,17 @@
-"""Designs for a regression, by tilting the shares of their sites.
+"""The solver that changes design weights: exponential tilting of a design's support points.
 
-Every published number is a function of sums over the sites. Given such sums, subjects from the
-prior look as if its density had been tilted exponentially (Csiszár 1984). So each design is drawn
-from `inference.subjects`, draws its own unrounded numbers, and is tilted by Newton's method until
-it gives them, at the least divergence from where it began: randomise-then-optimise.
+Every matching condition is a function of sums over the support points. Given such sums, a sample
+from a distribution looks as if its density had been tilted exponentially (Csiszár 1984):
+
+    wᵢ ∝ wᵢ⁰ exp(λ · hᵢ),
+
+where wᵢ⁰ is support point i's design weight under the prior, and hᵢ holds the conditions' slopes in
+that weight. Of all weights that give those sums, these are nearest to w⁰ in Kullback-Leibler
+divergence. So each design is drawn from any `TiltingPrior`, draws its own unrounded version of the
+published numbers, and is tilted until it gives them: a form of randomise-then-optimise.
+
+A design's *unknowns*, such as its sample size, are solved for together with its weights. They are
+listed in `inference.tilting_prior`.
 """
 
 import math
@@ -16,7 +24,7 @@ import numpy as np
 from datafree.experiment.family import FisherInformation
 from datafree.experiment.published_summaries import PublishedSummaries
 from datafree.experiment.statistics import ResidualSd, RSquared, WeightedDesigns
-from datafree.inference.prior_predictive_check import OrdinaryBars, telling_bars
+from datafree.inference.prior_predictive_check import OrdinaryBars, informative_bars
 from datafree.inference.sampler import SHOWN_SUPPORT_POINTS, UNDETERMINED, DesignFits, SamplingError
 from datafree.inference.tempering import next_power, normalised, resample
 from datafree.inference.tilting_prior import (
@@ -32,195 +40,264 @@ from datafree.support.moments import correlation
 from datafree.support.parallel import check_stop
 from datafree.support.randomness import stream
 
-# A tilt costs what it would among so many subjects: the prior's correlations vary as theirs do.
-CONCENTRATION = 30.0
-# The first and the greatest damping, and what counts as solved, in units of the verdict's limits.
-FIRST_DAMPING, MOST_DAMPING, SOLVED = 0.3, 1e4, 0.1
-STRONGEST_PULL = 2.0  # sds, by a number that a model which misfits may be far from
-# Newton's steps in each round. Between rounds the copula takes over what the tilt has found, so
-# that strong correlations do not rest on a few sites.
-ROUNDS = (3, 3, 25)
-# The longest step: in the rms and the largest rise of the shares' logarithms, and in an unknown.
-LONGEST_TILT, LARGEST_RISE, LONGEST_MOVE = 0.8, 3.0, 1.5
-NARROWING = 0.3  # of a condition's limits, for a design that starts outside them
-KEPT_FRACTION = 0.4  # the least effective share of the designs, once they are weighted
-# The unknowns' effects are differences over this step, taken anew after so many of Newton's.
-DIFFERENCE, FRESH_RESPONSES = 1e-4, 4
-PILOT_DESIGNS, PILOT_SOFTNESS = 8, 0.03
-# A number that the designs foresee only up to some scatter may be missed by so many times that.
-ALLOWED_SCATTERS = 3.5
-# A chain has as many designs as this much arithmetic a step allows, within these limits.
-WORK, DESIGN_LIMITS = 3e7, (12, 48)
-# The published bars are compared with so many times a chain's designs. Those have only statistics
-# to meet, which takes few steps and leaves the copula as it was.
-ORDINARY_DESIGNS, ORDINARY_ROUNDS = 2, (8,)
-ROUNDING = 1e-13  # of a matrix's diagonal: what is smaller may be lost in its factorisation
-BATCH = 1e7  # numbers in one array
+
+@dataclass(frozen=True)
+class TiltingSettings:
+    """The constants of exponential tilting."""
+
+    # A tilt is as unlikely as in a sample of this size, whose correlations vary as the prior's do.
+    concentration: float = 30.0
+    # Levenberg-Marquardt's damping, relative to a condition's tolerance squared.
+    first_damping: float = 0.3
+    most_damping: float = 1e4  # a design that needs more is stuck, and is not waited for
+    solved_miss: float = 0.1  # a condition is met within this fraction of its tolerance
+    # A statistic that a misspecified model may be far from pulls by no more than so many sds.
+    strongest_pull: float = 2.0
+    # The most steps in each round. Between rounds the prior moves its support points to take over
+    # what the tilt has found, so that strong correlations do not rest on a few of them.
+    rounds: tuple[int, ...] = (3, 3, 25)
+    # The linearisation is trusted for a step that is no longer than these.
+    longest_tilt: float = 0.8  # the rms change of the log design weights
+    largest_rise: float = 3.0  # of any one log design weight, which may fall ten times as far
+    longest_move: float = 1.5  # of any one unknown
+    narrowing: float = 0.3  # the fraction of an interval that a design from outside must reach
+    kept_fraction: float = 0.4  # the least effective fraction of the designs, once weighted
+    difference: float = 1e-4  # the step of the finite differences in the unknowns
+    refresh_steps: int = 4  # those differences are costly, so they serve for so many steps
+    pilot_designs: int = 8  # enough to average each condition's scatter over
+    pilot_scatter: float = 0.03  # what the pilot presumes of each scatter, before it is measured
+    allowed_scatters: float = 3.5  # a design may miss by so many, since its aim was drawn with them
+    work: float = 3e7  # arithmetic operations in one step, which set a chain's number of designs
+    design_limits: tuple[int, int] = (12, 48)  # on that number, however dear or cheap a step is
+    # The prior predictive check has so many times a chain's designs. Those have only statistics to
+    # meet, which takes one short round and leaves the support points where the prior drew them.
+    ordinary_multiple: int = 2
+    ordinary_rounds: tuple[int, ...] = (8,)
+    round_off: float = 1e-13  # of a matrix's diagonal: less may be lost in its factorisation
+    batch: float = 1e7  # numbers in one array, which bounds the memory
+
+
+TILTING = TiltingSettings()
 
 
 class Tilt(NamedTuple):
-    design_weights: Floats  # (designs, sites)
+    """The variables that exponential tilting solves for, for each design of a batch."""
+
+    design_weights: Floats  # (designs, support points)
     unknowns: Floats  # (designs, unknowns)
     multipliers: Floats  # (designs, conditions): Lagrange's
 
 
 class Aims(NamedTuple):
-    """Each is (designs, conditions). A design that lies outside the limits makes for the middle."""
+    """The interval that each design must bring each matching condition into.
+
+    A design that lies outside steps towards `middle`. Each array is (designs, conditions).
+    """
 
     low: Floats
-    middle: Floats
+    middle: Floats  # the design's own unrounded version of the published number
     high: Floats
-    variances: Floats  # of what no design foresees, for which a condition gives way
+    variances: Floats  # of the condition given the design; the larger, the more it gives way
 
     def narrowed(self, chosen: Flags) -> "Aims":
-        """About the middle, or designs that come from outside would all stop at the limits."""
+        """Shrink the `chosen` intervals about their middles, so designs do not stop at the ends."""
         low, high = (
-            np.where(chosen, self.middle + NARROWING * (end - self.middle), end)
+            np.where(chosen, self.middle + TILTING.narrowing * (end - self.middle), end)
             for end in (self.low, self.high)
         )
         return self._replace(low=low, high=high)
 
 
 class Linearisation(NamedTuple):
-    """The conditions at one tilt of each design."""
+    """The matching conditions' values, slopes and misses at one tilt of each design."""
 
     tilt: Tilt
-    values: Floats  # (designs, conditions)
-    slopes: Floats  # (designs, conditions, sites)
-    misses: Floats  # of the aims' middles, where they are to be made up
-    outside: Floats  # of the aims' limits
-    is_slack: Flags
+    values: Floats  # (designs, conditions), as are the others but `slopes`
+    slopes: Floats  # (designs, conditions, support points): in the design weights
+    misses: Floats  # of the aim's middle; zero for a condition that is inside its interval
+    outside: Floats  # how far the condition lies outside its interval
+    is_slack: Flags  # whether the next step ignores the condition
 
 
 class TiltedDesigns(NamedTuple):
-    """What came of some designs. The last parameter is what the printed model lacks of f."""
+    """The designs that exponential tilting returns, with the fit that each would have given.
+
+    A *baseline* follows the p printed parameters: the constant that the printed model lacks of f.
+    """
 
     fits: DesignFits
-    covariance_factors: Floats  # (designs, p + 1, p + 1)
-    baselines: Floats  # (designs,): that last parameter's value
-    conditions: Floats  # (designs, conditions)
-    divergences: Floats  # (designs,): of the last round's tilt
+    covariance_factors: Floats  # (designs, p + 1, p + 1): of the parameters and the baseline
+    baselines: Floats  # (designs,)
+    conditions: Floats  # (designs, conditions): the values that were reached
+    divergences: Floats  # (designs,): Kullback-Leibler's, of the last round's tilt
 
 
 @dataclass(frozen=True)
 class ExponentialTilting(Generic[DrawsType]):
+    """The solver that reweights a prior's support points until they meet the matching conditions.
+
+    Call `tuned`, and then `sample` on its result.
+
+    Args:
+        prior: The design prior.
+        summaries: The published numbers, which give the matching conditions: bars, then statistics.
+        scatters: The sd of each condition given the design, which `tuned` measures.
+    """
+
     prior: TiltingPrior[DrawsType]
     summaries: PublishedSummaries
-    scatters: Floats | float = PILOT_SOFTNESS  # (conditions,): what no design foresees; see `tuned`
+    scatters: Floats | float = TILTING.pilot_scatter
 
     @cached_property
-    def _slopes(self) -> Floats:
+    def _gradients(self) -> Floats:
+        """Each quantity's gradient in the whitened parameters, (quantities, p)."""
         return self.prior.nominal.slopes @ self.prior.nominal.unit_factor
 
     @cached_property
-    def _barred(self) -> Floats:
-        return self._slopes[self.summaries.maps().errors.quantities]
+    def _bar_gradients(self) -> Floats:
+        """The whitened gradients of the quantities that have a published bar, (bars, p)."""
+        return self._gradients[self.summaries.maps().errors.quantities]
 
     def _weighted(
         self, untilted: PriorDesigns, design_weights: Floats, unknowns: Floats
     ) -> WeightedDesigns:
+        """Give the prior's designs these weights and unknowns, and find their expected outcomes."""
         family, nuisance = self.prior.family, unknowns[:, NUISANCE]
         support_points = untilted.at(unknowns)
         expected = family.expected(support_points, nuisance[:, None])
         points = np.exp(unknowns[:, LOG_POINTS])
         return WeightedDesigns(
-            family, support_points, expected, design_weights, points, nuisance, self._slopes
+            family, support_points, expected, design_weights, points, nuisance, self._gradients
         )
 
     def _conditions(self, designs: WeightedDesigns) -> tuple[Floats, Floats]:
-        """Their values (designs, conditions), and their slopes in each site's share."""
-        variances, of_variances = designs.variances(self._barred)
-        bars, rows = len(self._barred), self.summaries.statistics
-        values = np.empty((len(variances), bars + len(rows)))
+        """Evaluate each design's matching conditions: its log standard errors, then its statistics.
+
+        Returns:
+            The values (designs, conditions), and their slopes in the design weights (designs,
+            conditions, support points). The slopes are centred, since the weights sum to 1.
+        """
+        variances, variance_slopes = designs.variances(self._bar_gradients)
+        bars, statistics = len(self._bar_gradients), self.summaries.statistics
+        values = np.empty((len(variances), bars + len(statistics)))
         slopes = np.empty((*values.shape, self.prior.support_size))
         values[:, :bars] = np.log(variances) / 2
-        np.divide(of_variances, 2 * variances[..., None], out=slopes[:, :bars])
-        for k, row in enumerate(rows, start=bars):
-            values[:, k], slopes[:, k], _ = row.of_designs(designs)
+        np.divide(variance_slopes, 2 * variances[..., None], out=slopes[:, :bars])
+        for k, statistic in enumerate(statistics, start=bars):
+            values[:, k], slopes[:, k], _ = statistic.of_designs(designs)
         slopes -= np.matvec(slopes, designs.design_weights)[..., None]
         return values, slopes
 
     def _responses(self, untilted: PriorDesigns, tilt: Tilt, values: Floats, sds: Floats) -> Floats:
-        """(designs, conditions, unknowns): how far one sd of each unknown moves the conditions."""
+        """Find how far one prior sd of each unknown moves each condition, by finite differences.
+
+        `values` holds the conditions at `tilt`. The result is (designs, conditions, unknowns).
+        """
         responses = np.zeros((*values.shape, len(sds)))
         for k in np.flatnonzero(sds):
-            moved = tilt.unknowns + DIFFERENCE * np.eye(len(sds))[k]
-            there = self._conditions(self._weighted(untilted, tilt.design_weights, moved))[0]
-            responses[..., k] = sds[k] * (there - values) / DIFFERENCE
+            unknowns = tilt.unknowns + TILTING.difference * np.eye(len(sds))[k]
+            moved = self._conditions(self._weighted(untilted, tilt.design_weights, unknowns))[0]
+            responses[..., k] = sds[k] * (moved - values) / TILTING.difference
         return responses
 
     def _linearised(self, untilted: PriorDesigns, tilt: Tilt, aims: Aims) -> Linearisation:
-        values, slopes = self._conditions(
-            self._weighted(untilted, tilt.design_weights, tilt.unknowns)
-        )
-        given = values - aims.variances * tilt.multipliers
-        outside = given - np.clip(given, aims.low, aims.high)
+        """Evaluate the conditions and their slopes at `tilt`, and how far each is from its aim."""
+        designs = self._weighted(untilted, tilt.design_weights, tilt.unknowns)
+        values, slopes = self._conditions(designs)
+        # Chance makes up a part of each miss: the condition's variance times its multiplier.
+        reached = values - aims.variances * tilt.multipliers
+        outside = reached - np.clip(reached, aims.low, aims.high)
         # A bound holds a design only once that has crossed it, and a misfit pulls only so hard.
         is_slack = np.isinf(aims.high - aims.low) & (outside == 0)
         pull = tilt.multipliers * np.sqrt(aims.variances) * np.sign(outside)
-        is_slack |= self._may_misfit & (pull > STRONGEST_PULL)
+        is_slack |= self._may_misfit & (pull > TILTING.strongest_pull)
         outside[is_slack], slopes[is_slack] = 0.0, 0.0
-        return Linearisation(
-            tilt, values, slopes, (given - aims.middle) * (outside != 0), outside, is_slack
-        )
+        misses = np.where(outside == 0, 0.0, reached - aims.middle)
+        return Linearisation(tilt, values, slopes, misses, outside, is_slack)
 
-    def _solved(
+    def _solve(
         self,
         untilted: PriorDesigns,
         tilt: Tilt,
         aims: Aims,
         steps: int,
-        freedom: float,
+        flexibility: float,
         sds: Floats,
     ) -> Tilt:
-        """By Levenberg and Marquardt's method. `freedom` is 1 / the concentration, and `sds` are
-        those of the unknowns."""
-        scales = self.summaries.limits**2 + aims.variances
+        """Reweight each design's support points until its matching conditions reach their aims.
+
+        The method is Levenberg and Marquardt's. Let w be the design weights, H the conditions'
+        slopes in them, R their `_responses` to the unknowns u, and φ the flexibility. A step solves
+
+            (φ H diag(w) Hᵀ + R Rᵀ + diag(aims.variances + damping)) δ = misses,
+
+        and then makes the exponential tilt (Csiszár 1984) and the move
+
+            w ← w exp(−φ Hᵀδ), normalised;    u ← u − sds · Rᵀδ;    multipliers ← multipliers + δ.
+
+        Undamped, that is the change of least prior cost that meets the linearised conditions. A
+        design keeps a step only if it comes nearer to its intervals; otherwise its damping grows.
+
+        Args:
+            untilted: The designs as the prior built them.
+            tilt: The weights, unknowns and multipliers to start from.
+            aims: The intervals to reach.
+            steps: The most steps to take.
+            flexibility: 1 / `TiltingSettings.concentration`, or zero to hold the weights fixed.
+            sds: The prior sd of each unknown, or zero to hold it fixed.
+
+        Returns:
+            The best tilt that was found for each design, whether or not it reaches the aims.
+        """
+        scales = self.summaries.limits**2 + aims.variances  # each condition's tolerance, squared
         aims = aims.narrowed(self._linearised(untilted, tilt, aims).outside != 0)
-        now, damping = (
-            self._linearised(untilted, Tilt(*map(np.copy, tilt)), aims),
-            np.full((len(scales), 1), FIRST_DAMPING),
-        )
+        now = self._linearised(untilted, Tilt(*map(np.copy, tilt)), aims)
+        damping = np.full((len(scales), 1), TILTING.first_damping)
         for step in range(steps):
             check_stop()
-            is_off = (now.outside**2 > SOLVED**2 * scales).any(axis=1)
-            if not (is_off & (damping[:, 0] < MOST_DAMPING)).any():
+            is_unsolved = (now.outside**2 > TILTING.solved_miss**2 * scales).any(axis=1)
+            if not (is_unsolved & (damping[:, 0] < TILTING.most_damping)).any():
                 break
-            if step % FRESH_RESPONSES == 0:
-                known = self._responses(untilted, now.tilt, now.values, sds)
-            responses = known * ~now.is_slack[..., None]
-            rooted = now.slopes * np.sqrt(freedom * now.tilt.design_weights)[:, None]
-            matrix = rooted @ rooted.mT + responses @ responses.mT
+            if step % TILTING.refresh_steps == 0:
+                all_responses = self._responses(untilted, now.tilt, now.values, sds)
+            responses = np.where(now.is_slack[..., None], 0.0, all_responses)
+            scaled_slopes = now.slopes * np.sqrt(flexibility * now.tilt.design_weights)[:, None]
+            matrix = scaled_slopes @ scaled_slopes.mT + responses @ responses.mT
             identity = np.eye(scales.shape[1])
-            # A nearly singular design has slopes so large that rounding would lose the damping.
-            damped = np.fmax(damping * scales, ROUNDING * np.diagonal(matrix, axis1=1, axis2=2))
-            matrix += (aims.variances + damped)[..., None] * identity
+            # A nearly singular design has slopes so large that round-off would lose the damping.
+            least = TILTING.round_off * np.diagonal(matrix, axis1=1, axis2=2)
+            matrix += (aims.variances + np.fmax(damping * scales, least))[..., None] * identity
             matrix[~np.isfinite(matrix.sum(axis=(1, 2)))] = identity
             change = np.linalg.solve(matrix, now.misses[..., None])[..., 0].astype(float)
-            of_logs, of_unknowns = (
-                -freedom * np.vecmat(change, now.slopes),
-                -sds * np.vecmat(change, responses),
-            )
-            tilt = _stepped(now.tilt, change, of_logs, of_unknowns)
-            tilt.unknowns[:, LOG_POINTS] = tilt.unknowns[:, LOG_POINTS].clip(*self._log_points)
+            log_weights_step = -flexibility * np.vecmat(change, now.slopes)
+            unknowns_step = -sds * np.vecmat(change, responses)
+            tilt = _stepped(now.tilt, change, log_weights_step, unknowns_step)
+            tilt.unknowns[:, LOG_POINTS] = tilt.unknowns[:, LOG_POINTS].clip(*self._log_size_range)
             trial = self._linearised(untilted, tilt, aims)
-            is_better = is_off & ((trial.outside**2 - now.outside**2) @ (1 / scales[0]) < 0)
+            is_better = is_unsolved & ((trial.outside**2 - now.outside**2) @ (1 / scales[0]) < 0)
             put(now, is_better, trial)
             damping *= np.where(is_better, 1 / 4, 8)[:, None]
         return now.tilt
 
     @cached_property
     def _may_misfit(self) -> Flags:
+        """Whether each condition is a statistic that a misspecified model may be far from."""
         of_statistics = [row.misfit > 0 for row in self.summaries.statistics]
-        return np.array([False] * len(self._barred) + of_statistics)
+        return np.array([False] * len(self._bar_gradients) + of_statistics)
 
     @cached_property
-    def _log_points(self) -> Floats:
+    def _log_size_range(self) -> Floats:
+        """The logarithms of the least and the greatest sample size that the prior allows."""
         return np.log(self.prior.size_prior.sizes[[0, -1]])
 
-    def _aims(self, unknowns: Floats, rng: np.random.Generator) -> Aims:
-        points = np.exp(np.fmax(unknowns[:, LOG_POINTS], self._log_points[0])).round()
-        published = np.array([self.summaries.aims(int(count)) for count in points])
+    def _draw_aims(self, unknowns: Floats, rng: np.random.Generator) -> Aims:
+        """Draw each design's own version of the published numbers, for it to be tilted to.
+
+        Each rounding interval is shifted by a normal draw of the condition's scatter. Its middle is
+        then uniform within it, or just inside its one finite end.
+        """
+        points = np.exp(np.fmax(unknowns[:, LOG_POINTS], self._log_size_range[0])).round()
+        published = np.array([self.summaries.aims(int(n)) for n in points])
         published += self.scatters * rng.standard_normal(published.shape)
         low, high = published + self.summaries.intervals[:, None]
         inside = self.summaries.limits * rng.exponential(size=low.shape)
@@ -230,188 +307,250 @@ class ExponentialTilting(Generic[DrawsType]):
         )
         return Aims(low, middle, high, np.zeros(low.shape) + self.scatters**2)
 
-    def _fitted(
-        self, drawn: DrawsType, aims: Aims, rounds: tuple[int, ...] = ROUNDS
+    def _solve_in_rounds(
+        self, drawn: DrawsType, aims: Aims, rounds: tuple[int, ...] = TILTING.rounds
     ) -> tuple[DrawsType, PriorDesigns, Tilt]:
+        """Tilt drawn designs to their aims, letting the prior move the support points in between.
+
+        Args:
+            drawn: The prior's random choices for some designs.
+            aims: The intervals to reach.
+            rounds: The most steps in each round. A prior with no correlations gets only the last.
+
+        Returns:
+            The choices as they were last moved, the designs built from those, and their tilt.
+        """
         prior, multipliers = self.prior, np.zeros_like(aims.low)
-        freedom = 0.0 if prior.is_fixed else 1 / CONCENTRATION
+        flexibility = 0.0 if prior.is_fixed else 1 / TILTING.concentration
         rounds = rounds if prior.has_correlations else rounds[-1:]
         for number, steps in enumerate(rounds, start=1):
             untilted = prior.build(drawn)
             tilt = Tilt(untilted.design_weights, drawn.unknowns, multipliers)
-            tilt = self._solved(untilted, tilt, aims, steps, freedom, prior.unknowns_sd)
+            tilt = self._solve(untilted, tilt, aims, steps, flexibility, prior.unknowns_sd)
             if number < len(rounds):
                 multipliers = np.nan_to_num(tilt.multipliers)
-                tilts = np.nan_to_num(tilt.design_weights / untilted.design_weights, nan=1.0)
-                drawn = prior.transported(drawn, tilts, np.nan_to_num(tilt.unknowns))
+                ratios = np.nan_to_num(tilt.design_weights / untilted.design_weights, nan=1.0)
+                drawn = prior.transported(drawn, ratios, np.nan_to_num(tilt.unknowns))
         return drawn, untilted, tilt
 
     def tuned(self) -> Self:
-        """With each condition's scatter, by the outcomes and by the rounding of the values."""
-        rng, prior, bars = stream(0, "scatters"), self.prior, len(self._barred)
-        drawn = prior.draw(PILOT_DESIGNS, rng)
+        """Return a solver that knows each condition's scatter: its sd given the design.
+
+        The scatter comes from the rounding of the fitted values, from the lost outcomes, and from
+        the model's misfit. A pilot measures it from a fixed seed, so all chains have one target.
+        """
+        rng, prior, bars = stream(0, "scatters"), self.prior, len(self._bar_gradients)
+        drawn = prior.draw(TILTING.pilot_designs, rng)
         with np.errstate(all="ignore"):
-            drawn, untilted, tilt = self._fitted(drawn, self._aims(drawn.unknowns, rng))
-            designs = self._weighted(untilted, tilt.design_weights, tilt.unknowns)
+            aims = self._draw_aims(drawn.unknowns, rng)
+            drawn, untilted, (design_weights, unknowns, _) = self._solve_in_rounds(drawn, aims)
+            designs = self._weighted(untilted, design_weights, unknowns)
             values, slopes = self._conditions(designs)
             otherwise = prior.build(prior.rounded_otherwise(drawn))
-            moved = self._conditions(self._weighted(otherwise, tilt.design_weights, tilt.unknowns))[
-                0
-            ]
+            moved = self._conditions(self._weighted(otherwise, design_weights, unknowns))[0]
             variances = (moved - values) ** 2 / 2
-            resampling = np.matvec(slopes**2, tilt.design_weights) / designs.points[:, None]
+            # The outcomes' effect on the information is scaled from that of drawing new points.
+            resampling = np.matvec(slopes**2, design_weights) / designs.points[:, None]
             resampling *= prior.family.outcomes_effect**2
             variances[:, :bars] += resampling[:, :bars]
             for k, row in enumerate(self.summaries.statistics, start=bars):
-                if (of_outcomes := row.of_designs(designs).outcome_slopes) is not None:
-                    variances[:, k] += _beyond_the_fit(designs, of_outcomes) + resampling[:, k] / 4
+                if (in_outcomes := row.of_designs(designs).outcome_slopes) is not None:
+                    of_outcomes = _variance_given_fit(designs, in_outcomes)
+                    variances[:, k] += of_outcomes + resampling[:, k] / 4
                     variances[:, k] += row.misfit**2
         return replace(self, scatters=np.sqrt(np.ma.masked_invalid(variances).mean(0).filled(0.0)))
 
     def _batch_sizes(self, size: int) -> list[int]:
-        batches = math.ceil(
-            size * self.prior.support_size * (self.prior.nominal.p**2 + 100) / BATCH
-        )
+        """Split at least `size` designs into equal batches that are small enough for the memory."""
+        numbers = size * self.prior.support_size * (self.prior.nominal.p**2 + 100)
+        batches = math.ceil(numbers / TILTING.batch)
         return [math.ceil(size / batches)] * batches
 
     def _ordinary_batch(self, size: int, rng: np.random.Generator) -> tuple[DrawsType, Floats]:
-        """Designs that are tilted to the statistics alone, and their misses of all conditions."""
-        drawn, bars = self.prior.draw(size, rng), len(self._barred)
-        aims = self._aims(drawn.unknowns, rng)
+        """Draw `size` ordinary designs, by tilting them to the statistics but not to the bars.
+
+        Returns:
+            The prior's choices with the solved unknowns, and the misses (designs, conditions).
+        """
+        drawn, bars = self.prior.draw(size, rng), len(self._bar_gradients)
+        aims = self._draw_aims(drawn.unknowns, rng)
         aims.low[:, :bars], aims.high[:, :bars] = -np.inf, np.inf
-        drawn, untilted, tilt = self._fitted(drawn, aims, ORDINARY_ROUNDS)
+        drawn, untilted, tilt = self._solve_in_rounds(drawn, aims, TILTING.ordinary_rounds)
         designs = self._weighted(untilted, tilt.design_weights, tilt.unknowns)
-        counts = np.nan_to_num(designs.points, nan=self.prior.size_prior.median).round().astype(int)
-        published = np.array([self.summaries.aims(count) for count in counts])
+        points = np.nan_to_num(designs.points, nan=self.prior.size_prior.median).round().astype(int)
+        published = np.array([self.summaries.aims(n) for n in points])
         return drawn.with_unknowns(tilt.unknowns), self._conditions(designs)[0] - published
 
     @cached_property
-    def _telling_bars(self) -> Flags:
-        return telling_bars(self.summaries, self.prior.input_space, self.prior.nominal)
+    def _informative_bars(self) -> Flags:
+        return informative_bars(self.summaries, self.prior.input_space, self.prior.nominal)
 
     def ordinary(self) -> tuple[OrdinaryBars, DrawsType]:
-        """The bars of designs that suit all else that was printed, and some of those designs."""
-        rng, family = stream(0, "ordinary"), self.prior.family
-        sizes = self._batch_sizes(math.ceil(ORDINARY_DESIGNS * self.size))
+        """Draw ordinary designs for the prior predictive check.
+
+        Returns:
+            Their bars, and the prior's random choices for the first batch of them.
+        """
+        rng, family, summaries = stream(0, "ordinary"), self.prior.family, self.summaries
+        sizes = self._batch_sizes(TILTING.ordinary_multiple * self.size)
         with np.errstate(all="ignore"):
             designs, misses = zip(*(self._ordinary_batch(size, rng) for size in sizes), strict=True)
-        has_nuisance = any(
-            isinstance(row, ResidualSd | RSquared) for row in self.summaries.statistics
-        )
+        knows_nuisance = any(isinstance(row, ResidualSd | RSquared) for row in summaries.statistics)
         lacks_events = self.prior.events is None and "events" in family.keys
-        is_scale_free = lacks_events or (family.nuisance_sd > 0 and not has_nuisance)
+        is_scale_free = lacks_events or (family.nuisance_sd > 0 and not knows_nuisance)
         bars = OrdinaryBars.of(
-            self.summaries, np.vstack(misses), self.scatters, is_scale_free, self._telling_bars
+            summaries, np.vstack(misses), self.scatters, is_scale_free, self._informative_bars
         )
         return bars, designs[0]
 
     def untilted_log_bars(self, drawn: DrawsType) -> Floats:
-        """The logarithms of the informative bars (designs, bars) of designs as they were drawn."""
+        """The log standard errors of designs as the prior drew them, (designs, bars).
+
+        Only the bars that the prior predictive check compares are included.
+        """
         with np.errstate(all="ignore"):
             untilted = self.prior.build(drawn)
             designs = self._weighted(untilted, untilted.design_weights, drawn.unknowns)
-            return np.log(designs.variances(self._barred[self._telling_bars])[0]) / 2
+            return np.log(designs.variances(self._bar_gradients[self._informative_bars])[0]) / 2
 
     @property
     def allowance(self) -> Floats:
-        return np.add(ALLOWED_SCATTERS * self.scatters, self._may_misfit)
+        """How far a design may miss each condition, beyond its rounding and the verdict's limit.
+
+        A statistic that may misfit gets a further 1, so that it hardly ever rejects a design.
+        """
+        return TILTING.allowed_scatters * self.scatters + np.where(self._may_misfit, 1.0, 0.0)
 
     @property
     def size(self) -> int:
-        conditions, p = len(self._barred) + len(self.summaries.statistics), self.prior.nominal.p
-        return int(
-            np.clip(WORK / (self.prior.support_size * (conditions + p) ** 2), *DESIGN_LIMITS)
-        )
+        """The usual number of designs in a chain: as many as `TiltingSettings.work` pays for."""
+        conditions = len(self._bar_gradients) + len(self.summaries.statistics)
+        cost_of_design = self.prior.support_size * (conditions + self.prior.nominal.p) ** 2
+        return int(np.clip(TILTING.work / cost_of_design, *TILTING.design_limits))
 
-    def _with_exact_bars(
+    def _weights_for_exact_bars(
         self, untilted: PriorDesigns, tilt: Tilt, rng: np.random.Generator
-    ) -> Tilt:
-        """The lost outcomes made up what the expected information misses of the bars."""
-        aims = replace(self, scatters=0.0)._aims(tilt.unknowns, rng)
-        aims.low[:, len(self._barred) :], aims.high[:, len(self._barred) :] = -np.inf, np.inf
+    ) -> Floats:
+        """Tilt the design weights further, until they give the published bars with no scatter.
+
+        Where the information depends on the lost outcomes, those made up what the expected
+        information misses of the bars. This tilt stands in for them, so the unknowns stay fixed
+        and the statistics are ignored.
+        """
+        aims = replace(self, scatters=0.0)._draw_aims(tilt.unknowns, rng)
+        bars = len(self._bar_gradients)
+        aims.low[:, bars:], aims.high[:, bars:] = -np.inf, np.inf
         start = tilt._replace(multipliers=np.zeros(aims.low.shape))
-        return self._solved(
-            untilted, start, aims, ROUNDS[-1], 1 / CONCENTRATION, 0 * tilt.unknowns[0]
-        )
+        steps, flexibility = TILTING.rounds[-1], 1 / TILTING.concentration
+        sds = np.zeros(tilt.unknowns.shape[1])
+        return self._solve(untilted, start, aims, steps, flexibility, sds).design_weights
 
-    def _batch(self, size: int, rng: np.random.Generator) -> tuple[TiltedDesigns, Flags]:
+    def _covariance_factors(self, designs: WeightedDesigns, finite: Flags) -> tuple[Floats, Flags]:
+        """Factorise each design's covariance of the p parameters and any unprinted intercept.
+
+        Returns:
+            The factors (designs, p + 1, p + 1), whose last row is zero with no such intercept. And
+            whether each design is sound: `finite`, and with a positive definite covariance.
+        """
         prior, p = self.prior, self.prior.nominal.p
-        drawn = prior.draw(size, rng)
-        drawn, untilted, tilt = self._fitted(drawn, self._aims(drawn.unknowns, rng))
-        designs = self._weighted(untilted, tilt.design_weights, tilt.unknowns)
-        conditions = self._conditions(designs)[0]
-        if prior.family.outcomes_effect:
-            designs = replace(
-                designs, design_weights=self._with_exact_bars(untilted, tilt, rng).design_weights
-            )
-
-        joint = np.zeros((size, p + 1, p + 1)) + np.eye(p + 1)
-        kept = p + prior.has_unprinted_intercept
+        joint = np.tile(np.eye(p + 1), (len(finite), 1, 1))
+        kept = p + 1 if prior.has_unprinted_intercept else p
         joint[:, :kept, :kept] = designs.inverse[:, :kept, :kept] / designs.points[:, None, None]
         joint = (joint + joint.mT) / 2
-        sound = np.isfinite(conditions.sum(axis=1) + joint.sum(axis=(1, 2)))
+        sound = finite & np.isfinite(joint.sum(axis=(1, 2)))
         sound &= (np.diagonal(joint, axis1=1, axis2=2) > 0).all(axis=1)
-        sound[sound] = np.linalg.eigvalsh(correlation(joint[sound]))[:, 0] > ROUNDING
+        sound[sound] = np.linalg.eigvalsh(correlation(joint[sound]))[:, 0] > TILTING.round_off
         joint[~sound] = np.eye(p + 1)
-        roots: Floats = np.linalg.cholesky(joint).astype(float)
-        roots[:, p] *= prior.has_unprinted_intercept
-        roots[:, :p] = prior.nominal.unit_factor @ roots[:, :p]
-        values = prior.values(drawn, tilt.unknowns[:, SHIFT])
-        baselines = prior.has_unprinted_intercept * (tilt.unknowns[:, SHIFT] - untilted.level)
+        factors: Floats = np.linalg.cholesky(joint).astype(float)
+        factors[:, kept:] = 0.0
+        factors[:, :p] = prior.nominal.unit_factor @ factors[:, :p]
+        return factors, sound
+
+    def _batch(self, size: int, rng: np.random.Generator) -> tuple[TiltedDesigns, Flags]:
+        """Draw `size` designs from the prior, tilt them, and work out the fit that each gives.
+
+        Returns:
+            All the designs, solved or not, and whether each is numerically sound.
+        """
+        prior, p = self.prior, self.prior.nominal.p
+        drawn = prior.draw(size, rng)
+        drawn, untilted, tilt = self._solve_in_rounds(drawn, self._draw_aims(drawn.unknowns, rng))
+        weights, shifts, x = tilt.design_weights, tilt.unknowns[:, SHIFT], untilted.support_points.x
+        designs = exact = self._weighted(untilted, weights, tilt.unknowns)
+        conditions = self._conditions(designs)[0]
+        if prior.family.outcomes_effect:
+            exact_weights = self._weights_for_exact_bars(untilted, tilt, rng)
+            exact = replace(designs, design_weights=exact_weights)
+        factors, sound = self._covariance_factors(exact, np.isfinite(conditions.sum(axis=1)))
+        values = prior.values(drawn, shifts)
+        baselines = shifts - untilted.level if prior.has_unprinted_intercept else np.zeros(size)
         if prior.family.is_relative:
-            x = untilted.support_points.x
+            # Only differences of f have a meaning, so the baseline takes off its mean.
             terms = prior.nominal.gradient(x.reshape(-1, x.shape[-1])).reshape(*x.shape[:2], -1)
-            mean = np.vecmat(tilt.design_weights, np.nan_to_num(terms, posinf=0.0, neginf=0.0))
+            mean = np.vecmat(weights, np.nan_to_num(terms, posinf=0.0, neginf=0.0))
             baselines = -mean[:, 0] - np.vecdot(mean[:, 1:], values - prior.nominal.theta)
-            roots[:, p] = -np.vecmat(mean[:, 1:], roots[:, :p])
-        x = untilted.support_points.x[..., : len(prior.input_space.names)]
-        fits = _fits(
-            replace(designs, design_weights=tilt.design_weights), x, values, roots[:, :p, :p], rng
-        )
-        divergences = np.vecdot(
-            tilt.design_weights,
-            np.log(np.maximum(tilt.design_weights, 1e-300) / untilted.design_weights),
-        )
-        return TiltedDesigns(fits, roots, baselines, conditions, divergences), sound
+            factors[:, p] = -np.vecmat(mean[:, 1:], factors[:, :p])
+        inputs = x[..., : len(prior.input_space.names)]
+        fits = _fits(designs, inputs, values, factors[:, :p, :p], rng)
+        log_ratios = np.log(np.maximum(weights, 1e-300) / untilted.design_weights)
+        divergences = np.vecdot(weights, log_ratios)
+        return TiltedDesigns(fits, factors, baselines, conditions, divergences), sound
 
     def sample(self, size: int, rng: np.random.Generator) -> TiltedDesigns:
-        """Of so many designs, those that give the published numbers; or else the nearest."""
+        """Draw designs from the prior, tilt them, and return those that meet the conditions.
+
+        If none does, the nearest quarter is returned, so that the verdict can say what was missed.
+        A design that needed less of a tilt is the likelier (Csiszár 1984), so those that are kept
+        are resampled with the weights
+
+            exp(−t · concentration · KL(tilted ‖ untilted design weights)).
+
+        The power t ≤ 1 is as high as leaves `TiltingSettings.kept_fraction` of them effective.
+
+        Args:
+            size: About how many designs to try.
+            rng: The random stream.
+
+        Raises:
+            SamplingError: If no design determines every parameter.
+        """
         with np.errstate(all="ignore"):  # A design that fails is left out.
             parts = [self._batch(each, rng) for each in self._batch_sizes(size)]
         found, sound = joined([each for each, _ in parts]), np.hstack([each for _, each in parts])
-        published = np.array([self.summaries.aims(count) for count in found.fits.sample_sizes])
+        published = np.array([self.summaries.aims(n) for n in found.fits.sample_sizes])
         excess = np.abs(self.summaries.excess(found.conditions - published))
-        worst = np.where(
-            sound, (excess / (self.summaries.limits + self.allowance)).max(axis=1), np.inf
-        )
+        tolerances = self.summaries.limits + self.allowance
+        worst = np.where(sound, (excess / tolerances).max(axis=1), np.inf)
         if not sound.any():
             raise SamplingError(UNDETERMINED)
-        nearest = 1.0 if worst.min() <= 1 else np.quantile(worst[sound], 0.25)
-        kept = np.flatnonzero(worst <= nearest)
-        # A design that needed less of a tilt is the likelier, as far as so few can show that.
-        log_weights = -CONCENTRATION * found.divergences[kept]
-        log_weights *= next_power(log_weights, 0.0, KEPT_FRACTION * len(kept))
+        cutoff = 1.0 if worst.min() <= 1 else np.quantile(worst[sound], 0.25)
+        kept = np.flatnonzero(worst <= cutoff)
+        log_weights = -TILTING.concentration * found.divergences[kept]
+        log_weights *= next_power(log_weights, 0.0, TILTING.kept_fraction * len(kept))
         return taken(found, kept[resample(normalised(log_weights), len(kept), rng)])
 
 
-def _stepped(tilt: Tilt, change: Floats, of_logs: Floats, of_unknowns: Floats) -> Tilt:
-    """As much of Newton's step as its linearisation can be trusted for."""
-    length = np.sqrt(np.vecdot(tilt.design_weights, of_logs**2)) / LONGEST_TILT
-    length = np.maximum(length, np.abs(of_unknowns).max(axis=1) / LONGEST_MOVE)
+def _stepped(tilt: Tilt, multipliers: Floats, log_weights: Floats, unknowns: Floats) -> Tilt:
+    """Apply one Levenberg-Marquardt step to a tilt, shortened to where its linearisation holds.
+
+    The other arguments are the full step's changes in the multipliers, in the logarithms of the
+    design weights, and in the unknowns.
+    """
+    length = np.sqrt(np.vecdot(tilt.design_weights, log_weights**2)) / TILTING.longest_tilt
+    length = np.maximum(length, np.abs(unknowns).max(axis=1) / TILTING.longest_move)
     part = 1 / np.maximum(length, 1.0)[:, None]
-    design_weights = tilt.design_weights * np.exp(
-        np.clip(part * of_logs, -10 * LARGEST_RISE, LARGEST_RISE)
-    )
-    design_weights /= design_weights.sum(axis=1, keepdims=True)
-    return Tilt(
-        design_weights, tilt.unknowns + part * of_unknowns, tilt.multipliers + part * change
-    )
+    rises = np.clip(part * log_weights, -10 * TILTING.largest_rise, TILTING.largest_rise)
+    weights = tilt.design_weights * np.exp(rises)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return Tilt(weights, tilt.unknowns + part * unknowns, tilt.multipliers + part * multipliers)
 
 
-def _beyond_the_fit(designs: WeightedDesigns, slopes: Floats) -> Floats:
-    """(designs,): the variance of a statistic with these slopes in the outcomes, given the fit.
+def _variance_given_fit(designs: WeightedDesigns, slopes: Floats) -> Floats:
+    """The variance of a statistic of the outcomes, given each design and its fitted values.
 
-    It is zero for a sum that the fit's score equations fix.
+    `slopes` (designs, support points) are the statistic's in the outcomes. The result is its whole
+    variance less the part that the fit's score explains, so it is zero for a sum that the score
+    equations fix.
     """
     if not isinstance(designs.expected.information, FisherInformation):
         return np.zeros(len(slopes))  # The designs have outcomes of their own.
@@ -419,25 +558,33 @@ def _beyond_the_fit(designs: WeightedDesigns, slopes: Floats) -> Floats:
     scaled = slopes * np.sqrt(designs.expected.variances)
     overlaps = np.matvec(rows, designs.design_weights * np.sqrt(weights) * scaled)
     explained = np.vecdot(overlaps, np.matvec(designs.inverse, overlaps))
-    return (
-        np.maximum(np.vecdot(designs.design_weights, scaled**2) - explained, 0.0) / designs.points
-    )
+    whole = np.vecdot(designs.design_weights, scaled**2)
+    return np.maximum(whole - explained, 0.0) / designs.points
 
 
 def _fits(
-    designs: WeightedDesigns, x: Floats, values: Floats, roots: Floats, rng: np.random.Generator
+    designs: WeightedDesigns, x: Floats, values: Floats, factors: Floats, rng: np.random.Generator
 ) -> DesignFits:
-    design_weights, explained = designs.design_weights, RSquared("fit", "r_squared", 0.0, 0.0)
+    """Collect what a fit to each tilted design would have reported, with its inputs' moments.
+
+    Args:
+        designs: The tilted designs.
+        x: Their support points' inputs, (designs, support points, inputs).
+        values: Their fitted values, (designs, p).
+        factors: Their covariance factors, (designs, p, p).
+        rng: The stream that picks the support points to show, in proportion to their weights.
+    """
+    design_weights, r_squared = designs.design_weights, RSquared("fit", "r_squared", 0.0, 0.0)
     means = np.vecmat(design_weights, x)
-    places = (np.arange(SHOWN_SUPPORT_POINTS) + rng.random((len(x), 1))) / SHOWN_SUPPORT_POINTS
-    shown = (np.cumsum(design_weights, axis=1)[:, None, :-1] < places[..., None]).sum(axis=-1)
+    levels = (np.arange(SHOWN_SUPPORT_POINTS) + rng.random((len(x), 1))) / SHOWN_SUPPORT_POINTS
+    shown = (np.cumsum(design_weights, axis=1)[:, None, :-1] < levels[..., None]).sum(axis=-1)
     return DesignFits(
-        values,
-        roots,
-        np.exp(designs.nuisance),
-        np.nan_to_num(designs.points).round().astype(int),
-        explained.unscaled(explained.of_designs(designs).value),
-        means,
-        np.sqrt(np.vecmat(design_weights, (x - means[:, None]) ** 2)),
-        np.take_along_axis(x, shown[..., None], axis=1),
+        values=values,
+        covariance_factors=factors,
+        residual_sds=np.exp(designs.nuisance),
+        sample_sizes=np.nan_to_num(designs.points).round().astype(int),
+        r_squared=r_squared.unscaled(r_squared.of_designs(designs).value),
+        input_means=means,
+        input_sds=np.sqrt(np.vecmat(design_weights, (x - means[:, None]) ** 2)),
+        x=np.take_along_axis(x, shown[..., None], axis=1),
     )

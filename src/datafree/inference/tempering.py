@@ -1,4 +1,4 @@
-"""Weights, thinning and tempered sequential Monte Carlo (Del Moral et al. 2006)."""
+"""Importance weights, resampling and tempered sequential Monte Carlo (Del Moral et al. 2006)."""
 
 from collections.abc import Callable
 from typing import Generic, NamedTuple, Protocol, Self, TypeVar
@@ -10,39 +10,56 @@ from datafree.support.arrays import Floats, Ints
 
 
 def normalised(log_weights: Floats) -> Floats:
+    """Turn log weights into weights that sum to 1, without overflow."""
     weights = np.exp(log_weights - log_weights.max())
     return weights / weights.sum()
 
 
 def log_mean(log_weights: Floats) -> float:
-    """The logarithm of the weights' mean."""
+    """The logarithm of the mean of some weights, from their logarithms and without overflow."""
     top = log_weights.max()
     return float(top + np.log(np.exp(log_weights - top).mean()))
 
 
 def effective_size(weights: Floats) -> float:
+    """The effective sample size of importance weights, (Σw)² / Σw²."""
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
-def resample(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """Indices in proportion to `weights`, by systematic resampling, in rising order."""
+def resample(weights: Floats, size: int, rng: np.random.Generator) -> Ints:
+    """Draw `size` indices in proportion to `weights`, by systematic resampling, in rising order."""
     edges = np.cumsum(weights)
-    return np.searchsorted(edges, edges[-1] * (np.arange(count) + rng.random()) / count)
+    return np.searchsorted(edges, edges[-1] * (np.arange(size) + rng.random()) / size)
 
 
 def thinned(total: int, most: int) -> Ints:
-    """At most so many indices, evenly spaced."""
-    count = min(most, total)
-    return (np.arange(count) * total + total // 2) // count
+    """Choose at most `most` evenly spaced indices out of `total`."""
+    size = min(most, total)
+    return (np.arange(size) * total + total // 2) // size
 
 
 def decisive(rows: Floats) -> Ints:
-    """The p rows of a Jacobian (points, p) that best determine all p; thinning may miss them."""
+    """The indices of the p rows of a Jacobian (points, p) that best determine all p parameters.
+
+    They come from a pivoted QR factorisation. Even thinning of the points could miss them.
+    """
     return linalg.qr(rows.T, mode="r", pivoting=True, check_finite=False)[1][: rows.shape[1]]
 
 
 def next_power(log_weights: Floats, power: float, wanted_size: float) -> float:
-    """The highest power, up to 1, whose step from `power` leaves about that effective size."""
+    """Choose the next power of a tempering schedule: the highest that keeps enough particles.
+
+    The weights of a step are exp((next power − power) · log_weights). The step is found to within a
+    factor of 2^¼.
+
+    Args:
+        log_weights: The particles' log weights at the full power of 1.
+        power: The power that has been reached.
+        wanted_size: The least effective sample size that the step's weights must have.
+
+    Returns:
+        A power above `power`, and at most 1.
+    """
     finite = log_weights[np.isfinite(log_weights)]
     finite = finite - finite.max()
 
@@ -55,39 +72,55 @@ def next_power(log_weights: Floats, power: float, wanted_size: float) -> float:
     while not is_gentle(step):
         step /= 4
     for factor in (2.0, 2.0**0.5, 2.0**0.25):
-        step *= factor if is_gentle(factor * step) else 1.0
+        if is_gentle(factor * step):
+            step *= factor
     return power + step
 
 
 class Particles(Protocol):
+    """What `temper` needs of a population of particles."""
+
     @property
     def log_weights(self) -> Floats:
-        """(particles,): ln (target / the density that they were first drawn from)."""
+        """Each particle's log ratio of the target density to the one that was first drawn from."""
 
-    def at(self, chosen: Ints) -> Self: ...
-
-
-Cloud = TypeVar("Cloud", bound=Particles)
+    def at(self, chosen: Ints) -> Self:
+        """The particles at the `chosen` indices, which may repeat."""
 
 
-class Tempered(NamedTuple, Generic[Cloud]):
-    particles: Cloud
+ParticlesType = TypeVar("ParticlesType", bound=Particles)
+
+
+class Tempered(NamedTuple, Generic[ParticlesType]):
+    """A weighted sample of the target density, as `temper` returns it."""
+
+    particles: ParticlesType
     weights: Floats  # which turn them into a sample of the target
-    log_normaliser: float
-    stages: int
+    log_normaliser: float  # ln of the estimated integral of the unnormalised target
+    stages: int  # how many rises of the power it took
 
 
 def temper(
-    particles: Cloud,
-    move: Callable[[Cloud, float], Cloud],
+    particles: ParticlesType,
+    move: Callable[[ParticlesType, float], ParticlesType],
     size: int,
     kept_fraction: float,
     rng: np.random.Generator,
-) -> Tempered[Cloud]:
-    """Raise the weights' power from 0 to 1, by steps that each keep a fraction of the particles.
+) -> Tempered[ParticlesType]:
+    """Lead particles from the density q that they were drawn from to a target π, by tempered SMC.
 
-    Between steps, `size` particles are resampled, and `move` leaves their density at that power
-    invariant. At least one weight must be positive at the start.
+        πₜ ∝ q · (π / q)ᵗ,    as the power t rises from 0 to 1
+
+    Each stage raises t as far as `next_power` allows, and then resamples and moves the particles
+    (Del Moral et al. 2006). The last stage only weights them, so a target that is near q costs one
+    step of importance sampling.
+
+    Args:
+        particles: Draws from q. At least one must have a positive weight.
+        move: A Markov move of the particles at a power t, which leaves πₜ invariant.
+        size: How many particles to resample at each stage.
+        kept_fraction: The fraction of the effective sample size that each stage keeps.
+        rng: The random stream.
     """
     power, log_normaliser, stages = 0.0, 0.0, 0
     while True:
@@ -103,10 +136,12 @@ def temper(
 
 
 def differential_steps(positions: Floats, rng: np.random.Generator) -> Floats:
-    """Symmetric steps of many lengths, along differences of `positions` (ter Braak 2006).
+    """Propose a symmetric Metropolis step for each particle, by differential evolution.
 
-    Both are (coordinates, particles).
+    A step is γ (a − b) for two of the `positions` at random (ter Braak 2006). γ is the usual
+    2.4 / √(2 · coordinates), shortened by a random factor of up to e³ to suit a narrow ridge. Both
+    arrays are (coordinates, particles).
     """
-    size, count = positions.shape
-    lengths = np.exp(-3.0 * rng.random(count)) * 2.4 / np.sqrt(2 * size)
-    return lengths * (positions[:, rng.permutation(count)] - positions[:, rng.permutation(count)])
+    coordinates, size = positions.shape
+    lengths = np.exp(-3.0 * rng.random(size)) * 2.4 / np.sqrt(2 * coordinates)
+    return lengths * (positions[:, rng.permutation(size)] - positions[:, rng.permutation(size)])

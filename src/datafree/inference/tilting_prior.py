@@ -11,26 +11,29 @@ from datafree.experiment.nominal import NominalFit
 from datafree.experiment.sample_size import SampleSizePrior
 from datafree.support.arrays import Floats
 
-# What each design has to find besides its shares: a shift of f; the family's nuisance; ln N; and
-# the logarithms of a factor on the unknown means, and of one on the unprinted effects.
+# The columns of a design's *unknowns*, which the solver finds together with its design weights:
+#   SHIFT       a shift of the linear predictor f
+#   NUISANCE    the family's nuisance parameter
+#   LOG_POINTS  the logarithm of the sample size
+#   ORIGIN      the logarithm of a factor on the inputs' unpublished means
+#   EFFECT      the logarithm of a factor on the effects of inputs that were not printed
 SHIFT, NUISANCE, LOG_POINTS, ORIGIN, EFFECT = UNKNOWNS = range(5)
 
 
 class PriorDesigns(NamedTuple):
-    """Their sites, and how those change with the unknowns."""
+    """Untilted designs from a prior, and how their support points change with the unknowns."""
 
-    support_points: SupportPoints  # with no shift
-    design_weights: Floats  # (designs, sites)
+    support_points: SupportPoints  # where SHIFT, ORIGIN and EFFECT are zero
+    design_weights: Floats  # (designs, support points)
     lever: Floats | float  # the change of f for a unit of shift
-    unprinted: Floats  # the covariates' part of f
+    unprinted: Floats  # the part of f that comes from inputs that were not printed
     level: Floats  # (designs,): what was taken off f, where the shift is its mean
     drift: tuple[Floats, Floats] | None  # of f and the gradient, as the unknown means double
 
     def at(self, unknowns: Floats) -> SupportPoints:
-        f, gradient = (
-            self.support_points.f + unknowns[:, SHIFT, None] * self.lever,
-            self.support_points.gradient,
-        )
+        """The support points, with f and its gradient moved to suit each design's `unknowns`."""
+        f = self.support_points.f + unknowns[:, SHIFT, None] * self.lever
+        gradient = self.support_points.gradient
         f += np.expm1(unknowns[:, EFFECT, None]) * self.unprinted
         if self.drift:
             growth = np.expm1(unknowns[:, ORIGIN, None])
@@ -45,7 +48,8 @@ class PriorDraws(Protocol):
     def unknowns(self) -> Floats:
         """The numbers that each design must find besides its weights, (designs, `UNKNOWNS`)."""
 
-    def with_unknowns(self, unknowns: Floats) -> Self: ...
+    def with_unknowns(self, unknowns: Floats) -> Self:
+        """The same random choices, with these values of the unknowns."""
 
 
 DrawsType = TypeVar("DrawsType", bound=PriorDraws)
@@ -59,8 +63,8 @@ class TiltingPrior(Generic[DrawsType]):
     nominal: NominalFit
     input_space: InputSpace
     size_prior: SampleSizePrior
-    has_unprinted_intercept: bool
-    events: float | None
+    has_unprinted_intercept: bool  # whether the fit had a constant in f that was not published
+    events: float | None  # the published sum of the outcomes, if any
 
     @property
     def support_size(self) -> int:
@@ -69,7 +73,7 @@ class TiltingPrior(Generic[DrawsType]):
 
     @property
     def is_fixed(self) -> bool:
-        """Whether every subject's inputs and weight are known, so that nothing may be tilted."""
+        """Whether every point's inputs and weight are known, so that nothing may be tilted."""
         raise NotImplementedError
 
     @property
@@ -87,7 +91,7 @@ class TiltingPrior(Generic[DrawsType]):
         raise NotImplementedError
 
     def build(self, drawn: DrawsType) -> PriorDesigns:
-        """Build the support points and their prior weights from those choices."""
+        """Build the designs' support points and untilted weights from their random choices."""
         raise NotImplementedError
 
     def values(self, drawn: DrawsType, shifts: Floats) -> Floats:
@@ -95,9 +99,15 @@ class TiltingPrior(Generic[DrawsType]):
         raise NotImplementedError
 
     def rounded_otherwise(self, drawn: DrawsType) -> DrawsType:
-        """The same designs with other unrounded values, which show how much rounding matters."""
+        """Give the same designs other unrounded fitted values, to show rounding's effect."""
         raise NotImplementedError
 
     def transported(self, drawn: DrawsType, tilts: Floats, unknowns: Floats) -> DrawsType:
-        """Move the support points so that, untilted, they resemble the tilted designs."""
+        """Move the support points so that, untilted, they resemble the tilted designs.
+
+        Args:
+            drawn: The random choices behind the designs.
+            tilts: Each tilted design weight over its untilted one, (designs, support points).
+            unknowns: The unknowns that were solved for with that tilt.
+        """
         raise NotImplementedError
