@@ -8,7 +8,7 @@ import numpy as np
 from helpers.methane import CONFIG
 from numpy.polynomial.polynomial import polyval
 
-from datafree.fits.paper.outer_chain import Solver, statistics_of_samples
+from datafree.fits.paper.outer_chain import Summariser, statistics_of_samples
 from datafree.inference.summary_statistics import SummaryCalculator
 from datafree.kernels.likelihood import Data
 from datafree.kernels.summary_statistics import AchievedSummaries
@@ -76,7 +76,7 @@ SAMPLERS: dict[str, Sampler] = {"PyTUQ": by_pytuq, "emcee": by_emcee}
 
 def rival_solver(
     name: str, polynomial: Surrogate, calculator: SummaryCalculator, rng: np.random.Generator
-) -> Solver:
+) -> Summariser:
     def solve(data: Data, log_noise: float, share: float) -> AchievedSummaries:
         start = np.append(calculator.data_posterior.start, log_noise)
         samples = SAMPLERS[name](_log_posterior(polynomial, data), start, rng)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from helpers.paper_chains import by_quadrature, literal_walk, sets_from_chains, thresholds_of
 
-from datafree.fits.paper.outer_chain import Solver
+from datafree.fits.paper.outer_chain import Summariser
 from datafree.fits.paper.sampler import Stratum
 from datafree.kernels.likelihood import Data
 from datafree.models.surrogate import Surrogate
@@ -37,7 +37,7 @@ def peak_memory_mb() -> float:
     return float(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
-def proposal_seconds(stratum: Stratum, steps: int, solver: Solver | None = None) -> float:
+def proposal_seconds(stratum: Stratum, steps: int, solver: Summariser | None = None) -> float:
     """With no `solver`, of the stratum's own chain."""
 
     def timed(steps: int) -> float:
@@ -62,7 +62,9 @@ def _measure(
         solver = rival_solver(name, polynomial, stratum.chain.calculator, rng)
     else:
         nested = stratum.chain.nested
-        solver = nested.solver(stratum.chain.calculator, rng) if nested else by_quadrature(stratum)
+        solver = (
+            nested.summariser(stratum.chain.calculator, rng) if nested else by_quadrature(stratum)
+        )
     seconds = proposal_seconds(stratum, steps, solver if name in SAMPLERS else None)
     below = [solver(data, -2.0, 1.0).below for data in sets[:: len(sets) // checked][:checked]]
     return seconds, np.array(below), peak_memory_mb()

@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from datafree.fits.paper.outer_chain import Solver
+from datafree.fits.paper.outer_chain import Summariser
 from datafree.fits.paper.sampler import Stratum
 from datafree.kernels.likelihood import Data
 from datafree.kernels.single_site_chain import ChainPath as Walk
 from datafree.support.randomness import stream
 
 
-def literal_walk(stratum: Stratum, solver: Solver, steps: int, index: int = 0) -> Walk:
+def literal_walk(stratum: Stratum, summariser: Summariser, steps: int, index: int = 0) -> Walk:
     rng = stream(1, "literal", index)
     state = stratum.chain.first_state(rng)
     rows = len(stratum.chain.calculator.summaries.estimates)
     path = Walk(
         np.zeros((steps, len(state))), np.zeros(steps), np.zeros((steps, rows)), np.zeros(steps)
     )
-    stratum.chain.walk_literally(solver, state, rng, path)
+    stratum.chain.walk_literally(summariser, state, rng, path)
     return path
 
 
@@ -24,7 +24,7 @@ def thresholds_of(stratum: Stratum) -> np.ndarray:
     return stratum.chain.calculator.summary_table(stratum.points).integrands.threshold
 
 
-def by_quadrature(stratum: Stratum) -> Solver:
+def by_quadrature(stratum: Stratum) -> Summariser:
     return lambda data, log_noise, share: stratum.chain.calculator.estimates(data, share)
 
 

@@ -8,7 +8,7 @@ from scipy.stats import t as student
 
 import datafree
 from datafree.experiment.sample_size import SampleSizePrior
-from datafree.fits.error_bars.repeats import RepeatsSampler, Rows
+from datafree.fits.error_bars.repeats import RepeatsSampler, TableRows
 from datafree.preparation.prepare import check_study
 from datafree.reproductions.slides import reference as decay
 from datafree.reproductions.slides.settings import Decay
@@ -138,11 +138,13 @@ def test_guesses_on_a_plateau_still_find_the_fit(write_table):
 )
 def test_every_data_set_has_the_published_mean_and_scatter(mean, variation, count, lognormal):
     means, scatters, counts = np.array([mean]), np.array([mean * variation]), np.array([count])
-    rows, prior = [Rows(counts, scatters, np.ones(1))], SampleSizePrior.of({count: 1.0})
+    rows, prior = [TableRows(counts, scatters, np.ones(1))], SampleSizePrior.of({count: 1.0})
     sampler = RepeatsSampler(
         np.zeros((1, 1)), means, np.ones(1), prior, rows, False, lognormal, True, 0.0, np.zeros(1)
     )
-    y = np.array([one.data.y for one in sampler.at_count(0, 5, np.random.default_rng(count))])
+    y = np.array(
+        [one.data.y for one in sampler.data_sets_at_size(0, 5, np.random.default_rng(count))]
+    )
     y = np.exp(y) if lognormal else y
     assert y.mean(axis=1) == pytest.approx(mean, rel=1e-8)
     assert y.std(axis=1, ddof=1) == pytest.approx(mean * variation, rel=1e-8)

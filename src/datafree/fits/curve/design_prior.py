@@ -23,48 +23,61 @@ from datafree.kernels.design_prior import (
 from datafree.support.arrays import Flags, Floats, Ints
 from datafree.support.randomness import StratifiedDraws
 
-# More points than this many, or this many for each parameter, are dealt out over so many sites.
-# Real points come in clusters, so that more of them do not make all designs look alike.
-USUAL_SITES, SITES_A_PARAMETER = 48, 12
-MOST_FACTORS = 4
-
 
 class SamplingScheme(NamedTuple):
-    """One way to come by points. A pair is a mean and an sd; see `kernels.design_prior.COLUMN`."""
+    """One way in which an experimenter comes by points, as a prior on their latent values.
 
-    chances: tuple[float, float]  # with one input, and with several
+    A pair is the mean and sd of a normal, which is cut as `kernels.design_prior.COLUMN` says.
+    """
+
+    chances: tuple[float, float]  # the scheme's prior probability with one input, and with several
     jitter: tuple[float, float]  # λ: 0 is regular, and 1 independent
     crowding: tuple[float, float]  # how far the points crowd
     spread: float  # κ: 1 fills the range evenly, and 0.25 is a bell
     scale: tuple[float, float]  # 0 is linear, and 1 logarithmic
-    tails: tuple[float, float]  # how far the inner points draw back from the outermost
+    tails: tuple[float, float]  # how far the middle points draw back from the outermost
 
 
-SET_SCALE = (-0.33, 2.5)  # linear 6 times in 10, and logarithmic 3 times
-SCHEMES = {
-    "on a grid": SamplingScheme((0.15, 0.15), (0.0, 0.0), (0.0, 0.5), 1.0, SET_SCALE, (0.0, 0.0)),
-    "chosen": SamplingScheme((0.65, 0.2), (0.7, 0.6), (0.3, 0.45), 1.0, SET_SCALE, (0.0, 0.0)),
-    "observed": SamplingScheme((0.2, 0.65), (1.0, 0.0), (0.9, 0.35), 0.25, (0.8, 0.8), (0.0, 0.25)),
-}
+SET_SCALE = (-0.33, 2.5)  # for points that were set: linear 6 times in 10, and logarithmic 3 times
 GRID, CHOSEN, OBSERVED = range(3)
-# Beyond this many points, the odds that each was chosen by itself fall as 1/√N.
-FEW_POINTS = 16
-REPEATED = (0.4, 0.3)  # the odds that each setting was measured several times
-UNEVENLY = 0.2  # and how much rarer that is where the repeats do not divide the points
-READ_OFF = 0.25  # the odds on a grid or on repeats, where a range is like 1256 to 1519
-COUPLING = 0.8  # the median size of an input's loading on the first factor
-FEW_SETTINGS = 0.5  # the chance that a regular input among several has just 2 to 5 settings
-# What a site's lost error may score: quantiles of the logistic distribution with an sd of 1.
+SCHEMES = (
+    SamplingScheme((0.15, 0.15), (0.0, 0.0), (0.0, 0.5), 1.0, SET_SCALE, (0.0, 0.0)),  # GRID
+    SamplingScheme((0.65, 0.2), (0.7, 0.6), (0.3, 0.45), 1.0, SET_SCALE, (0.0, 0.0)),  # CHOSEN
+    SamplingScheme((0.2, 0.65), (1.0, 0.0), (0.9, 0.35), 0.25, (0.8, 0.8), (0.0, 0.25)),  # OBSERVED
+)
+
+
+@dataclass(frozen=True)
+class CurvePriorSettings:
+    """The constants of a curve's design prior, beside those of each scheme in `SCHEMES`."""
+
+    # More points than this many, or this many for each parameter, are dealt out over so many
+    # support points. Real points come in clusters, so more of them do not make all designs alike.
+    usual_support: int = 48
+    support_per_parameter: int = 12
+    most_factors: int = 4  # that correlate the inputs; each is half as strong as the last
+    coupling: float = 0.8  # the median size of an input's loading on the first factor
+    # Beyond this many points, the odds that each was chosen by itself fall as 1/√N.
+    few_points: int = 16
+    # The odds that each setting was measured several times: with one input, and with several.
+    repeat_odds: tuple[float, float] = (0.4, 0.3)
+    uneven_repeats: float = 0.2  # the factor on those odds if the repeats do not divide the points
+    # The factor on the odds of a grid or of repeats if a range looks measured, like 1256 to 1519.
+    measured_range: float = 0.25
+    few_settings: float = 0.5  # the chance that a grid's input among several has 2 to 5 settings
+
+
+PRIOR = CurvePriorSettings()
+
+# Where the fit's weights are lost, each support point has a score that sets the size of its error.
+# The scores are quantiles of the logistic distribution with an sd of 1.
 _ODDS = np.arange(0.5, 128) / np.arange(0.5, 128)[::-1]
 ERROR_SCORES = Levels("error", -np.inf, np.inf, np.log(_ODDS) * np.sqrt(3) / np.pi, None)
 
 
-def usual_sites(p: int) -> int:
-    return max(USUAL_SITES, SITES_A_PARAMETER * p)
-
-
-def _many(points: Any) -> Any:
-    return np.sqrt(np.maximum(points / FEW_POINTS, 1))
+def _large_sample_factor(points: Any) -> Any:
+    """The factor by which many points make repeats likelier, and points chosen singly rarer."""
+    return np.sqrt(np.maximum(points / PRIOR.few_points, 1))
 
 
 @dataclass(frozen=True)
@@ -75,7 +88,10 @@ class CurveDesignPrior:
 
     @cached_property
     def levels(self) -> Floats:
-        """(latent columns, 2, most levels): `Input.levels`, padded."""
+        """The values that each discrete column may take, and their cumulative proportions.
+
+        The shape is (latent columns, 2, most levels), with shorter tables padded by ones.
+        """
         tables = [each.levels for each in self.input_space.inputs if not each.is_known]
         tables += [ERROR_SCORES.levels] * self.input_space.error_columns
         padded = np.ones((len(tables), 2, max((table.shape[1] for table in tables), default=0)))
@@ -85,106 +101,136 @@ class CurveDesignPrior:
 
     @cached_property
     def matched(self) -> Flags:
-        """The inputs whose every design has the published mean and sd.
+        """Whether each input is bent to its published mean and sd in every design that is drawn.
 
-        Among several, a sampler that had to find those too could not change the correlations.
+        That is done among several inputs, where a solver that had to find those numbers too could
+        not change the correlations.
         """
         several = self.input_space.free.sum() > 1 and not self.input_space.is_uniform
         return np.array([several and each.moments is not None for each in self.input_space.inputs])
 
     @property
     def _factors(self) -> int:
-        return min(max(int(self.input_space.free.sum()) - 1, 0), MOST_FACTORS)
+        """How many Gaussian factors correlate the inputs whose values are lost."""
+        return min(max(int(self.input_space.free.sum()) - 1, 0), PRIOR.most_factors)
 
     @property
     def _odds_of_settings(self) -> float:
-        return READ_OFF if any(each.was_read_off for each in self.input_space.inputs) else 1.0
+        """The factor on the odds of a grid or of repeats: low if a range looks measured."""
+        is_measured = any(each.was_read_off for each in self.input_space.inputs)
+        return PRIOR.measured_range if is_measured else 1.0
 
-    def most_sites(self, points: int, settings: int, usual: int) -> int:
-        """How many sites stand for so many points, which run through so many known settings."""
-        needed = max(usual, *(each.support_needed(points) for each in self.input_space.inputs))
-        return min(
-            points, settings * (-(-needed // settings) if self.input_space.free.any() else 1)
-        )
+    def _for_inputs(self, pair: tuple[float, float]) -> float:
+        """The first of two constants if the experiment has one input, or the second if several."""
+        return pair[1] if len(self.input_space.inputs) > 1 else pair[0]
 
-    def _columns(self, scheme: Ints, sites: Ints, points: Ints, choices: StratifiedDraws) -> Any:
-        """(designs, latent columns) of `COLUMN`."""
-        axes, schemes = np.flatnonzero(self.input_space.free), list(SCHEMES.values())
-        # The extremes of many observed points lie further out than those of their few sites.
-        further = (scheme == OBSERVED) * np.log(np.log1p(points) / np.log1p(sites))
+    def _support_size(self, points: int, settings: int, wanted: int) -> int:
+        """How many support points stand for so many `points`, if about `wanted` would do.
+
+        There are more if an input needs them, and equally many at each of the known `settings`, but
+        never more than there are points.
+        """
+        needed = max(wanted, *(each.support_needed(points) for each in self.input_space.inputs))
+        at_each_setting = -(-needed // settings) if self.input_space.free.any() else 1
+        return min(points, settings * at_each_setting)
+
+    def usual_support_size(self, points: int, settings: int, p: int) -> int:
+        """How many support points a design usually has: a grid may have more, and repeats fewer."""
+        wanted = max(PRIOR.usual_support, PRIOR.support_per_parameter * p)
+        return self._support_size(points, settings, wanted)
+
+    def _draw_columns(
+        self, scheme: Ints, support_size: Ints, points: Ints, choices: StratifiedDraws
+    ) -> Any:
+        """Draw the settings by which each design spreads each lost input, given its scheme.
+
+        Returns records of `kernels.design_prior.COLUMN`, (designs, latent columns). The inputs come
+        first, and then any columns of error scores.
+        """
+        inputs, axes = self.input_space.inputs, np.flatnonzero(self.input_space.free)
+        # The extremes of many observed points lie further out than those of few support points.
+        further = np.where(scheme == OBSERVED, np.log(np.log1p(points) / np.log1p(support_size)), 0)
         columns = np.zeros((choices.count, self.input_space.latent_columns), COLUMN)
-        for place, column in enumerate(columns.T[len(axes) :], start=len(self.input_space.inputs)):
-            column["input"], column["points"], column["jitter"] = place, points, (1.0, 0.0)
-            ERROR_SCORES.lower(column, sites, choices)
+        for index, column in enumerate(columns.T[len(axes) :], start=len(inputs)):
+            column["input"], column["points"], column["jitter"] = index, points, (1.0, 0.0)
+            ERROR_SCORES.lower(column, support_size, choices)
         for order, (axis, column) in enumerate(zip(axes, columns.T, strict=False)):
             column["input"], column["points"] = axis, points
-            column["rotation"] = ROTATIONS[order - 1] if order else 1 / sites
+            column["rotation"] = ROTATIONS[order - 1] if order else 1 / support_size
             if self.input_space.is_uniform:
                 column["kind"], column["jitter"], column["spread"] = UNIFORM, (1.0, 0.0), 1.0
             else:
                 for name in ("jitter", "crowding", "spread", "scale", "tails"):
-                    column[name] = np.array([getattr(each, name) for each in schemes])[scheme]
+                    column[name] = np.array([getattr(each, name) for each in SCHEMES])[scheme]
                 column["tails"] += further[:, None]
-                column["coupling"] = COUPLING if self._factors else 0.0
-                few = (
-                    (scheme == GRID)
-                    & (choices.uniform() < FEW_SETTINGS)
-                    & (len(self.input_space.inputs) > 1)
-                )
-                column["steps"] = few * choices.pick(range(2, 6))
-            self.input_space.inputs[axis].lower(column, sites, choices)
+                column["coupling"] = PRIOR.coupling if self._factors else 0.0
+                is_crossed_grid = (scheme == GRID) & (len(inputs) > 1)
+                has_few_settings = is_crossed_grid & (choices.uniform() < PRIOR.few_settings)
+                column["steps"] = np.where(has_few_settings, choices.pick(range(2, 6)), 0)
+            inputs[axis].lower(column, support_size, choices)
             if self.matched[axis]:
                 column["kind"] = MATCHED
         return columns
 
-    def _sites(
+    def _draw_support_sizes(
         self, points: Ints, settings: int, p: int, scheme: Ints, choices: StratifiedDraws
     ) -> Ints:
+        """Draw how many support points each design has, which is fewer if it repeats its settings.
+
+        A grid along one input has a fine support, as has every design under the paper's prior.
+        """
+        space = self.input_space
         distinct, which = np.unique(points, return_inverse=True)
-        usual, fine = (
-            np.array([self.most_sites(count, settings, least) for count in distinct])[which]
-            for least in (usual_sites(p), FINE_SUPPORT)
-        )
-        is_series = (scheme == GRID) & (self.input_space.free.sum() == 1)
-        sites = np.where(is_series | self.input_space.is_uniform, fine, usual)
-        has_levels = any(each.levels.size for each in self.input_space.inputs)
-        if (
-            self.input_space.is_uniform
-            or has_levels
-            or settings > 1
-            or not self.input_space.free.any()
-        ):
-            return sites
-        # The repeats leave from p + 1 settings to half the usual sites, evenly in their logarithm.
+        usual = np.array([self.usual_support_size(n, settings, p) for n in distinct])[which]
+        fine = np.array([self._support_size(n, settings, FINE_SUPPORT) for n in distinct])[which]
+        is_series = (scheme == GRID) & (space.free.sum() == 1)
+        sizes = np.where(is_series | space.is_uniform, fine, usual)
+        has_levels = any(each.levels.size for each in space.inputs)
+        if space.is_uniform or has_levels or settings > 1 or not space.free.any():
+            return sizes
+        # The repeats leave from p + 1 settings to half the usual support, evenly in the logarithm.
         least, most = np.maximum(2 * points / usual, 1.5), points / (p + 1) + 0.5
         repeats = np.round(least * np.maximum(most / least, 1) ** choices.uniform())
-        odds = REPEATED[len(self.input_space.inputs) > 1] * np.where(
-            points % repeats, UNEVENLY, 1.0
-        )
-        odds *= self._odds_of_settings * _many(points) * (scheme != OBSERVED) * (most > 2.4)
-        repeated = choices.uniform() < odds / (1 + odds)
-        return np.where(repeated, np.minimum(sites, np.round(points / repeats)), sites).astype(int)
+        evenness = np.where(points % repeats, PRIOR.uneven_repeats, 1.0)
+        odds = self._for_inputs(PRIOR.repeat_odds) * evenness
+        odds *= self._odds_of_settings * _large_sample_factor(points)
+        # Two repeats must leave about p + 1 settings.
+        can_repeat = (scheme != OBSERVED) & (most > 2.4)
+        repeated = can_repeat & (choices.uniform() < odds / (1 + odds))
+        return np.where(repeated, np.minimum(sizes, np.round(points / repeats)), sizes).astype(int)
 
     def draw(self, points: Ints, known: Floats, p: int, rng: np.random.Generator) -> DesignDraws:
-        """A design from the prior for each number of lost `points`. `known` has their settings."""
-        choices, free = StratifiedDraws(rng, len(points)), self.input_space.latent_columns
+        """Draw one design from the prior for each number of lost points.
+
+        A design draws its sampling scheme, its number of support points, and then for each input
+        its own λ, μ and κ. Each support point then has the latent value
+
+            v = μ + κ · (√(1 − λ²) g + λ z),
+
+        where g is an even grid and z is standard normal. `kernels.design_prior` turns v into the
+        input. The method is in docs/method/index.md.
+
+        Args:
+            points: How many points each design has lost, (designs,).
+            known: The published settings that those points run through, (settings, inputs).
+            p: The number of fitted parameters.
+            rng: The random stream.
+        """
+        choices, columns = StratifiedDraws(rng, len(points)), self.input_space.latent_columns
         known = np.pad(known, [(0, 0), (0, self.input_space.error_columns)])
-        chances = [each.chances[len(self.input_space.inputs) > 1] for each in SCHEMES.values()]
+        chances = [self._for_inputs(each.chances) for each in SCHEMES]
         chances[GRID] *= self._odds_of_settings
-        chances[CHOSEN] /= float(_many(np.median(points)))
+        chances[CHOSEN] /= float(_large_sample_factor(np.median(points)))
         scheme = choices.pick(range(len(SCHEMES)), chances)
-        sites = self._sites(points, len(known), p, scheme, choices)
-        longest, factors = sites.max(), self._factors
+        support_size = self._draw_support_sizes(points, len(known), p, scheme, choices)
+        longest, factors = support_size.max(), self._factors
         draws = DesignDraws(
-            sites,
-            self._columns(scheme, sites, points, choices),
-            rng.standard_normal((len(sites), free, LOADINGS + factors)),
-            rng.standard_normal((len(sites), factors, longest)),
-            rng.standard_normal((len(sites), free, longest)),
-            np.tile(known[np.arange(longest) % len(known)], (len(sites), 1, 1)),
+            support_size=support_size,
+            columns=self._draw_columns(scheme, support_size, points, choices),
+            shapes=rng.standard_normal((len(points), columns, LOADINGS + factors)),
+            factors=rng.standard_normal((len(points), factors, longest)),
+            latent=rng.standard_normal((len(points), columns, longest)),
+            x=np.tile(known[np.arange(longest) % len(known)], (len(points), 1, 1)),
         )
         designs_from_normals(draws, self.levels)
         return draws
-
-    def usual_support_size(self, points: int, settings: int, p: int) -> int:
-        return self.most_sites(points, settings, usual_sites(p))

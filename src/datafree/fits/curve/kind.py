@@ -1,4 +1,4 @@
-"""The kind of fit for a least-squares curve, which any study is that no other kind suits."""
+"""The kind of fit for a least-squares curve, which takes any study that no other kind suits."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -21,7 +21,7 @@ LIKELY_DUMMIES = 0.25
 
 
 class CurveFit(PublishedFit):
-    """A least-squares fit whose designs are single points, which SMC moves."""
+    """A curve's fit, whose designs come from `CurveDesignPrior` and are solved by SMC."""
 
     uses_design_smc = True
 
@@ -32,19 +32,21 @@ class CurveFit(PublishedFit):
     def ready_sampler(
         self, nominal: NominalFit, data_posterior: DataPosterior, typical: TypicalScales
     ) -> PreparedSampler:
+        """Build the curve's sampler by a pilot run, and choose how data posteriors are drawn.
+
+        The pilot makes data sets only where the summaries are of a posterior. Otherwise they are
+        of a least-squares fit, and the data posterior takes Jeffreys's prior.
+        """
         sampler, sets = predictive_pilot(self, nominal, data_posterior, typical)
         data_posterior = sampler.calculator.data_posterior
-        if not sets:
+        if sets:
+            one = sets[len(sets) // 2]
+            data_posterior = replace(data_posterior, start=one.start)
+            data_posterior = suited(data_posterior, one.data, stream(0, "map"))
+        else:
             # A least-squares fit presumes no prior, so we take the one whose bands are calibrated.
-            return PreparedSampler(
-                sampler, replace(data_posterior, unbent=True, flat_in_predictions=True), []
-            )
-        one = sets[len(sets) // 2]
-        return PreparedSampler(
-            sampler,
-            suited(replace(data_posterior, start=one.start), one.data, stream(0, "map")),
-            [],
-        )
+            data_posterior = replace(data_posterior, unbent=True, flat_in_predictions=True)
+        return PreparedSampler(sampler, data_posterior, [])
 
     def as_another_kind(self, prepare: Callable[[ExperimentSpec], Problem]) -> Problem | None:
         """The same fit as a regression, if some of its 0/1 inputs probably exclude each other.

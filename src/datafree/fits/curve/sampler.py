@@ -1,16 +1,14 @@
-"""The default method: data sets drawn with the predictive weight, given the published numbers.
+"""The default sampler of a curve: data sets drawn with the predictive weight, given the summaries.
 
 The weight of a data set is the chance of drawing it, under flat priors on the parameters and ln σ.
 Write its residuals about a curve as J·b + r, with r orthogonal to J. The direction of r is then
-uniform, b sets the fit's values, and |r| and the design set its bars. So `inference.designs` draws
-the design and |r|, the values are drawn within their last digits, and r gets a random direction.
-That is exact for a least-squares fit. For a posterior's summaries, b and |r| are then corrected.
+uniform, b sets the fit's values, and |r| and the design set its bars. So `inference.design_smc`
+draws the design and |r|, the values are drawn within their last digits, and r gets a random
+direction. That is exact for a least-squares fit. For a posterior's summaries, b and |r| are then
+corrected. docs/method/index.md has the method, under "A curve".
 
-A nonlinear model's posterior depends on the pattern of the residuals, as does any posterior under
-noise that follows the signal. Where the model misfits the lost data, that pattern is one that
-chance seldom draws, and at known inputs no design can make up for it. So this chain keeps the
-residuals from step to step, and turns them by the preconditioned Crank-Nicolson move, which
-leaves their uniform direction invariant.
+A quantity's *centre* is the value, mean or median that its estimates give. A quantity that has one
+is *located*.
 """
 
 from dataclasses import dataclass
@@ -38,28 +36,45 @@ from datafree.support.arrays import Floats, Ints
 from datafree.support.parallel import check_stop
 from datafree.support.randomness import StratifiedDraws
 
-MOST_CORRECTIONS = 12
-# Solved means: the value within this many standard errors in every direction, the ridge's narrow
-# one included, and the bars' overall size within this share.
-VALUE_SOLVED = 0.03
-SIZE_SOLVED = 0.003
+
+@dataclass(frozen=True)
+class CompletionSettings:
+    """The constants of the iteration that corrects a data set until it gives the summaries."""
+
+    most_corrections: int = 12  # each costs the integration of a posterior
+    # A data set is solved if its centres are right within this many standard errors in every
+    # direction, the ridge's narrow one included, and its bars' overall size within this fraction.
+    solved_centres: float = 0.03
+    solved_size: float = 0.003
+    longest_step: float = 0.5  # in ln s, so that one wild posterior cannot throw the iteration off
+    # Unsolved data sets are dropped if at least this fraction is solved. Otherwise all are kept,
+    # so that the verdict can show what they miss.
+    least_solved_fraction: float = 0.25
+
+
+COMPLETION = CompletionSettings()
 
 
 class CompletedDesign(NamedTuple):
-    set: DataSet
-    solved: bool
+    """A design that has been given outputs, and how well that data set gives the summaries."""
+
+    data_set: DataSet
+    solved: bool  # whether its centres and the overall size of its bars are the published ones
     misses: Floats  # (conditions,)
-    correction: Floats  # (p + 1,): b, and the change to ln s
+    correction: Floats  # (p + 1,): b, and the change to the logarithm of the residual sd s
 
 
 @dataclass(frozen=True)
 class PredictiveSampler(Sampler):
+    """A sampler of a curve's data sets, which solves for designs by SMC and gives them outputs."""
+
     solver: DesignSmc[NominalFit]
     calculator: SummaryCalculator
     centre_offsets: Floats  # (located quantities,): how far the published centres lie off the fit
 
     @property
     def allowance(self) -> Floats:
+        """How much further each matching condition may be missed, as no design quite fixes it."""
         return self.solver.scatters
 
     def predictive_check(self) -> PredictiveCheck:
@@ -67,77 +82,92 @@ class PredictiveSampler(Sampler):
 
     @property
     def posteriors_differ(self) -> bool:
+        """Whether data posteriors lie far apart, because a centre's rounding exceeds its error."""
         located = self.solver.summaries.maps().centres.quantities
         return bool((self._roundings > self.calculator.errors[located]).any())
 
     @cached_property
     def _roundings(self) -> Floats:
+        """How far each located quantity's centre may lie from the printed one."""
         summaries = self.solver.summaries
         return summaries.maps().centres.largest(summaries.roundings)
 
-    def _steering(self, slopes: Floats) -> Floats:
-        """(p, located quantities): the change of parameters that best makes up given misses."""
-        located = self.solver.summaries.maps().centres.quantities
-        scales = np.hypot(
-            self._roundings / np.sqrt(3), READING_ERROR * self.calculator.errors[located]
-        )
-        response = slopes[located] @ self.solver.nominal.unit_factor / scales[:, None]
-        return self.solver.nominal.unit_factor @ np.linalg.pinv(response, 1e-13) / scales
-
     @cached_property
-    def _nominal_steering(self) -> Floats:
-        nominal = self.solver.nominal
-        return self._steering(nominal.quantities.tangents(nominal.theta)[:, 1:])
+    def _parameter_response(self) -> Floats:
+        """The linear map from a wanted change in the published values to one in the parameters.
 
-    def unrounded(self, points: int, shifts: Floats) -> tuple[Floats, Floats]:
-        """The fit if each centre was rounded by its `shifts` (±1), and the centres that it has."""
-        summaries, nominal, data_posterior = (
-            self.solver.summaries,
-            self.solver.nominal,
-            self.calculator.data_posterior,
-        )
+        It is a least-squares solution, in which each centre counts by its rounding and by the error
+        of reading it. The shape is (p, located quantities).
+        """
+        nominal, located = self.solver.nominal, self.solver.summaries.maps().centres.quantities
+        slopes = nominal.quantities.tangents(nominal.theta)[located, 1:]
+        reading_errors = READING_ERROR * self.calculator.errors[located]
+        scales = np.hypot(self._roundings / np.sqrt(3), reading_errors)
+        response = slopes @ nominal.unit_factor / scales[:, None]
+        return nominal.unit_factor @ np.linalg.pinv(response, 1e-13) / scales
+
+    def _unrounded_fit(self, points: int, shifts: Floats) -> tuple[Floats, Floats]:
+        """The parameters and centres of the lost fit, if its rounding had hidden these `shifts`.
+
+        Each shift is between −1 and 1, in units of its centre's rounding. Where there are more
+        centres than parameters, the fit is the nearest one.
+        """
+        summaries, nominal = self.solver.summaries, self.solver.nominal
+        low, high = self.calculator.data_posterior.low, self.calculator.data_posterior.high
         centres, theta = summaries.maps(points).centres, nominal.theta
         aims = centres(summaries.published) + shifts * self._roundings - self.centre_offsets
         values = nominal.quantities.values(theta[:, None])[centres.quantities, 0]
         for _ in range(1 if len(aims) == len(theta) else 3):
-            theta = theta + self._nominal_steering @ (aims - values)
-            theta = np.clip(
-                theta,
-                data_posterior.low[: data_posterior.p],
-                data_posterior.high[: data_posterior.p],
-            )
+            theta = theta + self._parameter_response @ (aims - values)
+            theta = np.clip(theta, low[: len(theta)], high[: len(theta)])
             values = nominal.quantities.values(theta[:, None])[centres.quantities, 0]
         return theta, values + self.centre_offsets
 
-    def completed(
+    def complete_design(
         self, design: Design, shifts: Floats, normal: Floats, correction: Floats | None = None
     ) -> CompletedDesign | None:
-        """A design with outputs, whose residuals take their direction from `normal`.
+        """Give a design outputs whose fit reproduces the summaries, or None if it cannot be fitted.
 
-        None if the model cannot be fitted to them.
+        Let J be the whitened gradient at the unrounded fit, and e the residuals about that fit,
+        both weighted. The lost points' residuals are chosen so that
+
+            Jᵀe = JᵀJ b    and    |e|² = (N − p) s² + bᵀ JᵀJ b.
+
+        The least-squares fit then lies b from the unrounded one, with the residual sd s. For a
+        least-squares summary, b is 0 and s is the design's. For a posterior's, they are corrected
+        in turn until its exact centres and the overall size of its bars are the published ones.
+
+        Args:
+            design: A design that meets the matching conditions.
+            shifts: Where each centre lay within its rounding, from −1 to 1.
+            normal: A standard normal for each lost point. Its part that is orthogonal to J gives
+                the residuals their direction.
+            correction: The b and the change to ln s to start from; zeros by default.
         """
         solver, summaries, nominal = self.solver, self.solver.summaries, self.solver.nominal
-        theta, aims = self.unrounded(design.points, shifts)
+        theta, aims = self._unrounded_fit(design.points, shifts)
         p, kept = len(theta), len(solver.surviving_y)
         x = np.vstack([solver.surviving_x, design.x])
         terms = nominal.model.gradient(x, theta)
-        f, roots = terms[:, 0], design.sqrt_weights
-        widths = nominal.noise.widths(f, design.noise_fraction) / roots
+        f, sqrt_weights = terms[:, 0], design.sqrt_weights
+        widths = nominal.noise.widths(f, design.noise_fraction) / sqrt_weights
         rows = terms[:, 1:] @ nominal.unit_factor / widths[:, None]
         if not np.isfinite(rows).all():
             return None
         surviving = (solver.surviving_y - f[:kept]) / widths[:kept]
-        gram, (span, upper) = rows.T @ rows, np.linalg.qr(rows[kept:])
+        gram = rows.T @ rows
+        span, upper = np.linalg.qr(rows[kept:])
         direction = normal - span @ (span.T @ normal)
         direction /= np.linalg.norm(direction)
-        start = np.append(theta, np.full(len(nominal.start) - p, _logit(design.noise_fraction)))
+        logits = np.full(len(nominal.start) - p, _starting_logit(design.noise_fraction))
+        start = np.append(theta, logits)
 
         correction = np.zeros(p + 1) if correction is None else correction
         maps = summaries.maps(design.points)
         bars = slice(len(maps.errors.quantities))
-        within = design.misses - summaries.excess(design.misses)
+        within_rounding = design.misses - summaries.excess(design.misses)
         trial = correction
-        for turn in range(MOST_CORRECTIONS):
+        for turn in range(COMPLETION.most_corrections):
             # The lost points must cancel the surviving ones' pull, and make up the sum of squares.
             b, noise = trial[:p], np.exp(design.log_noise + trial[p])
             along = np.linalg.solve(upper.T, gram @ b - rows[:kept].T @ surviving)
@@ -147,7 +177,7 @@ class PredictiveSampler(Sampler):
                 break  # The survivors allow no such fit, so the last one is the nearest.
             correction, spare = trial, max(spare, 1e-9 * squares)
             residuals = np.concatenate([surviving, span @ along + np.sqrt(spare) * direction])
-            data = Data(x, f + widths * residuals, 1.0, roots)
+            data = Data(x, f + widths * residuals, 1.0, sqrt_weights)
             result = self.calculator.estimates(data, design.noise_fraction, start)
             if np.isnan(result.log_likelihood) or not (maps.errors(result.achieved) > 0).all():
                 return None
@@ -155,37 +185,49 @@ class PredictiveSampler(Sampler):
             if solved:
                 break
             sizes = np.log(maps.errors(result.achieved)) - summaries.aims(design.points)[bars]
-            too_large = float(np.mean(sizes - within[bars])) if len(sizes) else 0.0
-            change = self._nominal_steering @ (aims - maps.centres(result.achieved))
+            too_large = float(np.mean(sizes - within_rounding[bars])) if len(sizes) else 0.0
+            change = self._parameter_response @ (aims - maps.centres(result.achieved))
             move = np.linalg.solve(nominal.unit_factor, change)
-            solved = (
-                move @ gram @ move < (VALUE_SOLVED * noise) ** 2 and abs(too_large) < SIZE_SOLVED
-            )
+            is_centred = move @ gram @ move < (COMPLETION.solved_centres * noise) ** 2
+            solved = is_centred and abs(too_large) < COMPLETION.solved_size
             if solved:
                 break
-            trial = correction + np.append(move, -np.clip(too_large, -0.5, 0.5))
+            shrinkage = np.clip(too_large, -COMPLETION.longest_step, COMPLETION.longest_step)
+            trial = correction + np.append(move, -shrinkage)
 
-        achieved = np.append(
-            result.achieved, self.calculator.statistics(data, design.noise_fraction, start)
-        )
+        statistics = self.calculator.statistics(data, design.noise_fraction, start)
+        achieved = np.append(result.achieved, statistics)
         found = DataSet(data, design.points, design.noise_fraction, achieved, start)
         return CompletedDesign(found, solved, summaries.misses(achieved, design.points), correction)
 
-    def shifts(self, sets: int, rng: np.random.Generator) -> Floats:
-        """(sets, located quantities): where each centre lay within its last digit, as ±1."""
+    def draw_shifts(self, sets: int, rng: np.random.Generator) -> Floats:
+        """Draw where each centre lay within its rounding, uniformly from −1 to 1.
+
+        The shape is (sets, located quantities).
+        """
         return np.column_stack(
             [2 * StratifiedDraws(rng, sets).uniform() - 1 for _ in self._roundings]
         )
 
-    def complete(
-        self, designs: Designs, sets: int, rng: np.random.Generator, rounded: bool = True
+    def complete_designs(
+        self, designs: Designs, sets: int, rng: np.random.Generator, vary_rounding: bool = True
     ) -> list[tuple[Design, CompletedDesign]]:
-        """Those of about `sets` designs that could be fitted: the solved ones, if most are."""
-        chosen, found = _representatives(designs.fits, self.solver.nominal.unit_factor, sets), []
-        for index, shifts in zip(chosen, rounded * self.shifts(len(chosen), rng), strict=True):
+        """Turn about `sets` representative designs into data sets, and return each with its design.
+
+        Designs whose data set cannot be fitted are left out. So are those that miss the summaries,
+        unless too few would remain. Without `vary_rounding`, each aims at the centres as printed.
+
+        Raises:
+            SamplingError: if none can be fitted.
+        """
+        chosen = _representatives(designs.fits, self.solver.nominal.unit_factor, sets)
+        all_shifts, found = self.draw_shifts(len(chosen), rng), []
+        if not vary_rounding:
+            all_shifts[:] = 0.0
+        for index, shifts in zip(chosen, all_shifts, strict=True):
             check_stop()
             design = designs.one(index)
-            if result := self.completed(design, shifts, rng.standard_normal(len(design.x))):
+            if result := self.complete_design(design, shifts, rng.standard_normal(len(design.x))):
                 found.append((design, result))
         if not found:
             raise SamplingError(
@@ -193,79 +235,24 @@ class PredictiveSampler(Sampler):
                 " by a factor, write the model in its logarithm."
             )
         solved = [pair for pair in found if pair[1].solved]
-        return solved if 4 * len(solved) >= len(found) else found
+        return solved if len(solved) >= COMPLETION.least_solved_fraction * len(found) else found
 
     def sample(self, steps: int, sets: int, effort: int, rng: np.random.Generator) -> SamplerOutput:
+        """Solve for about `steps` designs by SMC, and turn about `sets` of them into data sets."""
         designs = self.solver.sample(steps, effort, rng)
-        found = [result for _, result in self.complete(designs, sets, rng)]
+        found = [result for _, result in self.complete_designs(designs, sets, rng)]
         solved = sum(result.solved for result in found) / min(sets, len(designs))
         record = ChainRecord(acceptance=solved)
-        return SamplerOutput([result.set for result in found], designs.fits, record)
+        return SamplerOutput([result.data_set for result in found], designs.fits, record)
 
 
-def _logit(noise_fraction: float) -> float:
+def _starting_logit(noise_fraction: float) -> float:
+    """The logit of a noise fraction, kept away from 0 and 1 so that a fit can start there."""
     noise_fraction = min(max(noise_fraction, 0.02), 0.98)
     return float(np.log(noise_fraction / (1 - noise_fraction)))
 
 
-def _representatives(fits: DesignFits, unit_factor: Floats, count: int) -> Ints:
-    """Designs whose bands' mean widths are spread as all the designs' are, in their own order."""
-    order = np.argsort(
-        np.linalg.norm(np.linalg.inv(unit_factor) @ fits.covariance_factors, axis=(1, 2))
-    )
-    return np.sort(order[thinned(len(order), count)])
-
-
-BURN_IN = 400
-# The softness on ln(bar) falls from the first of these to the second during burn-in.
-SOFTNESS = (0.05, 0.006)
-ACCEPTANCE = 0.3
-# The shares of the steps that try another design, and another share of the noise.
-DESIGN_MOVES, SHARE_MOVES = 0.1, 0.2
-
-
-class SteeredSampler(PredictiveSampler):
-    def _penalty(self, result: CompletedDesign | None) -> float:
-        if result is None or not result.solved:
-            return np.inf
-        return float(0.5 * np.sum(self.solver.summaries.excess(result.misses) ** 2))
-
-    def sample(self, steps: int, sets: int, effort: int, rng: np.random.Generator) -> SamplerOutput:
-        designs, total = self.solver.sample(steps, effort, rng), BURN_IN + effort * steps
-        cooling = np.geomspace(*SOFTNESS, BURN_IN // 2)
-        design, shifts = designs.one(0), self.shifts(1, rng)[0]
-        normals = rng.standard_normal(designs.fits.sample_sizes.max())
-        current: CompletedDesign | None = None
-        angle, accepted, states = 0.5, 0, []
-        for step in range(total):
-            check_stop()
-            new_design, new_shifts, new_normals, choice = design, shifts, normals, rng.random()
-            turning = (
-                choice > DESIGN_MOVES + SHARE_MOVES * self.solver.nominal.noise.infers_fraction
-            )
-            if turning:
-                fresh = rng.standard_normal(len(normals))
-                new_normals = np.cos(angle) * normals + np.sin(angle) * fresh
-            elif choice < DESIGN_MOVES:
-                new_design = designs.one(int(rng.integers(len(designs))))
-                new_shifts = self.shifts(1, rng)[0]
-            else:
-                noise_fraction = design.noise_fraction + 0.1 * angle * rng.standard_normal()
-                new_design = design._replace(noise_fraction=abs(1 - abs(1 - noise_fraction)))
-            near = current.correction if current else None
-            new = self.completed(new_design, new_shifts, new_normals[: len(new_design.x)], near)
-            softness = cooling[min(step, len(cooling) - 1)]
-            accept = self._penalty(new) < self._penalty(current) - softness**2 * np.log(
-                rng.random()
-            )
-            if accept:
-                current, design, shifts, normals = new, new_design, new_shifts, new_normals
-                accepted += 1
-            if turning and current and step < BURN_IN:
-                angle = min(angle * np.exp(0.1 * (accept - ACCEPTANCE)), np.pi / 2)
-            if current and step >= BURN_IN:
-                states.append(current.set)
-        if not states:
-            raise SamplingError("A chain found no data set that gives the published numbers.")
-        kept = [states[index] for index in thinned(len(states), sets)]
-        return SamplerOutput(kept, None, ChainRecord(acceptance=accepted / total, steered=True))
+def _representatives(fits: DesignFits, unit_factor: Floats, number: int) -> Ints:
+    """The indices of a `number` of designs, at even quantiles of the rms width of their bands."""
+    widths = np.linalg.norm(np.linalg.inv(unit_factor) @ fits.covariance_factors, axis=(1, 2))
+    return np.sort(np.argsort(widths)[thinned(len(widths), number)])

@@ -10,6 +10,7 @@ from datafree.kernels.likelihood import Data
 from datafree.study.measurements import Bar
 from datafree.support.arrays import Floats, Ints
 
+# The level of both tests. It is strict, so that chance seldom widens a band or gives a note.
 SIGNIFICANCE = 1e-3
 EITHER_READING = (
     "The study does not say what the bars are, so the band allows for both the scatter of the"
@@ -18,68 +19,76 @@ EITHER_READING = (
 
 
 class Adequacy(NamedTuple):
-    """An analysis of variance, from one data set with exactly the table's means and scatters."""
+    """An analysis of variance of a table of means and bars, into lack of fit and pure error.
 
-    misses: Floats  # (rows,): each mean's squared miss, times its repeats
+    It is made from one data set that has exactly the table's means and scatters. All residuals are
+    weighted as in the fit.
+    """
+
+    misfits: Floats  # (rows,): each mean's squared residual, times its repeats
     variances: Floats  # (rows,): of the repeats
-    freedoms: Ints  # (rows,)
-    spare: int  # rows beyond the parameters
+    freedoms: Ints  # (rows,): the degrees of freedom of those, which sum to that of pure error
+    spare: int  # rows beyond the parameters: the degrees of freedom for lack of fit
     leverages: Floats  # (rows,): summing to the number of parameters
-    relative_variances: Floats  # (2, rows): the bars' squares, as they are and over the model's
+    # (2, rows): the variances that the weights stand for, as they are and over the model's square
+    relative_variances: Floats
 
     @classmethod
     def of(cls, data_posterior: DataPosterior, data: Data, repeats: Ints) -> "Adequacy":
+        """Fit a data set, which holds each row's `repeats` in turn, and analyse its residuals."""
         theta = data_posterior.peak(data).theta
         starts = np.cumsum(repeats) - repeats
         terms = data_posterior.model.gradient(data.x[starts], theta[: data_posterior.p])
         f = terms[:, 0]
-        roots = data.sqrt_weights[starts] / data_posterior.noise.widths(
-            f, data_posterior.noise_fractions(theta)
-        )
-        residuals = (data.y - np.repeat(f, repeats)) * np.repeat(roots, repeats)
+        widths = data_posterior.noise.widths(f, data_posterior.noise_fractions(theta))
+        sqrt_weights = data.sqrt_weights[starts] / widths
+        residuals = (data.y - np.repeat(f, repeats)) * np.repeat(sqrt_weights, repeats)
         groups = np.split(residuals, starts[1:])
-        misses = repeats * np.array([group.mean() for group in groups]) ** 2
+        misfits = repeats * np.array([group.mean() for group in groups]) ** 2
         variances = np.array([group.var(ddof=int(len(group) > 1)) for group in groups])
-        span = np.linalg.qr((np.sqrt(repeats) * roots)[:, None] * terms[:, 1:]).Q
+        span = np.linalg.qr((np.sqrt(repeats) * sqrt_weights)[:, None] * terms[:, 1:]).Q
         with np.errstate(divide="ignore"):
-            relative = np.array([roots, roots * f]) ** -2
+            relative = np.array([sqrt_weights, sqrt_weights * f]) ** -2
         spare = max(len(repeats) - data_posterior.p, 0)
-        return cls(misses, variances, repeats - 1, spare, np.vecdot(span, span), relative)
+        return cls(misfits, variances, repeats - 1, spare, np.vecdot(span, span), relative)
 
     @property
     def variance_ratio(self) -> float:
-        """F: the means' variance about the model over that of the repeats; 0 with no spare row."""
+        """The F statistic for lack of fit: the means' variance about the model over the repeats'.
+
+        It is 0 if the table has no more rows than the model has parameters.
+        """
         if self.spare < 1:
             return 0.0
-        return float(
-            self.misses.sum() / self.spare / np.average(self.variances, weights=self.freedoms)
-        )
+        pure_error = np.average(self.variances, weights=self.freedoms)
+        return float(self.misfits.sum() / self.spare / pure_error)
 
     @property
-    def lack_of_fit(self) -> float:
-        """The Birge ratio, where the F test finds it significant; else 1."""
+    def birge_ratio(self) -> float:
+        """How many times as far from the model the means lie as their bars explain, which is √F.
+
+        It is 1 unless the F test finds the lack of fit significant.
+        """
         if self.spare < 1 or not self.freedoms.any():
             return 1.0
-        ratio = self.variance_ratio
-        return (
-            np.sqrt(ratio) if fdtrc(self.spare, self.freedoms.sum(), ratio) < SIGNIFICANCE else 1.0
-        )
+        p_value = fdtrc(self.spare, self.freedoms.sum(), self.variance_ratio)
+        return np.sqrt(self.variance_ratio) if p_value < SIGNIFICANCE else 1.0
 
-    def _half_width(self, factor: float) -> float:
-        """Of the 90% band, in the bars' own standard errors, from the mixture of two readings.
+    def _mixture_half_width(self, factor: float) -> float:
+        """The 90% band's half-width, if the bars may be the repeats' scatter or their mean's error.
 
-        In the second, the repeats' variance is `factor` times what it was taken for, so that it is
-        F / factor that follows Fisher's distribution. That weighs the readings, which were equally
-        likely beforehand. Each gives a Student density.
+        It is in units of the standard error under the first reading. In the second, the repeats'
+        variance is `factor` times what it was taken for, so that it is F / factor that follows
+        Fisher's distribution. That weighs the readings, which were equally likely beforehand. Each
+        gives a Student density, and the band is that of their mixture.
         """
         pure, spare, factors = self.freedoms.sum(), self.spare, np.array([1, factor])
         squares = factors * pure + spare * self.variance_ratio
         weights = softmax((pure * np.log(factors) - (pure + spare) * np.log(squares)) / 2)
         scales = np.sqrt(squares / (pure + spare))
         halves = np.linspace(scales.min(), scales.max(), 200) * stdtrit(pure + spare, 0.95)
-        return float(
-            np.interp(0.95, stdtr(pure + spare, halves[:, None] / scales) @ weights, halves)
-        )
+        below = stdtr(pure + spare, halves[:, None] / scales) @ weights
+        return float(np.interp(0.95, below, halves))
 
     @property
     def _cost_of_weights(self) -> float:
@@ -107,37 +116,49 @@ class Adequacy(NamedTuple):
     def widening(self, variance_factors: Floats) -> float:
         """The factor on the repeats' scatter that lets a fit weighted by the bars hold the truth.
 
-        It allows for noise in the weights, for means that lie too far from the model, and for bars
-        of unstated kind. `variance_factors` (rows,) are how many times larger each row's variance
-        is under the other reading of its bar, and are 1 where there is no other.
+        The wanted half-width h of the 90% band allows for noise in the weights, for means that lie
+        too far from the model, and for bars of unstated kind. With ν degrees of freedom for pure
+        error and k for lack of fit, the factor w gives the fit that half-width:
+
+            (ν w² + k F) / (ν + k) = (h / t)²,
+
+        where t is Student's 95% point for ν + k. See docs/method/error-bars.md, "Bars on data".
+
+        Args:
+            variance_factors: How many times larger each row's variance is under the other reading
+                of its bar, or 1 where there is no other.
         """
         pure, spare = self.freedoms.sum(), self.spare
         if not pure:
             return 1.0
         factor = max(np.average(variance_factors, weights=self.freedoms), 1)
-        half_width = self._half_width(factor) * np.sqrt(self._cost_of_weights)
-        if self.lack_of_fit > 1:  # That of a fit to the means alone.
-            half_width = max(half_width, self.lack_of_fit * stdtrit(spare, 0.95))
+        half_width = self._mixture_half_width(factor) * np.sqrt(self._cost_of_weights)
+        if self.birge_ratio > 1:  # At least the band of a fit to the means alone.
+            half_width = max(half_width, self.birge_ratio * stdtrit(spare, 0.95))
         variance = (half_width / stdtrit(pure + spare, 0.95)) ** 2
         return float(np.sqrt((variance * (pure + spare) - spare * self.variance_ratio) / pure))
 
     def notes(self, bars: list[Bar], noise: str, widened: bool) -> list[str]:
+        """Notes for the user, if the model misfits the table or the bars do not follow the noise.
+
+        `noise` names the form of the noise, and `widened` says if the band allows for a misfit.
+        """
         notes = []
-        if self.lack_of_fit > 1:
+        if self.birge_ratio > 1:
+            worst = bars[self.misfits.argmax()]
             outcome = (
                 "The band was widened to that of a fit to the values alone."
                 if widened
                 else f"The misfit was counted as {noise} noise; `noise: bars` would widen the band."
             )
             notes.append(
-                f"The table's values lie {self.lack_of_fit:.2g} times as far from the model as"
-                f" their bars explain, row {bars[self.misses.argmax()].line} most of all. {outcome}"
+                f"The table's values lie {self.birge_ratio:.2g} times as far from the model as"
+                f" their bars explain, row {worst.line} most of all. {outcome}"
             )
         repeated = np.flatnonzero(self.freedoms)
-        if len(repeated) > 1 and self._are_unequal(
-            self.variances[repeated], self.freedoms[repeated]
-        ):
-            order = repeated[np.argsort(self.variances[repeated])]
+        variances = self.variances[repeated]
+        if len(repeated) > 1 and self._are_unequal(variances, self.freedoms[repeated]):
+            order = repeated[np.argsort(variances)]
             ratio = np.sqrt(self.variances[order[-1]] / self.variances[order[0]])
             notes.append(
                 f"The bars do not follow {noise} noise: beside it, that of row"
@@ -148,7 +169,7 @@ class Adequacy(NamedTuple):
 
     @staticmethod
     def _are_unequal(variances: Floats, freedoms: Ints) -> bool:
-        """Bartlett's test."""
+        """Whether Bartlett's test rejects that these sample variances have one true variance."""
         scale = 1 + (np.sum(1 / freedoms) - 1 / freedoms.sum()) / (3 * (len(freedoms) - 1))
         statistic = freedoms @ np.log(np.average(variances, weights=freedoms) / variances) / scale
         return bool(chdtrc(len(freedoms) - 1, statistic) < SIGNIFICANCE)

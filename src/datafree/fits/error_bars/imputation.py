@@ -15,49 +15,60 @@ from datafree.support.arrays import Floats
 
 @dataclass(frozen=True)
 class ImputationSampler(Sampler):
-    observed: Data
+    """A sampler that fills in the lost points where only some points survive, and no fit."""
+
+    observed: Data  # the surviving points
     data_posterior: DataPosterior  # suited to the surviving points
     nominal: NominalFit
     input_space: InputSpace
-    lost_settings: Floats
+    lost_settings: Floats  # (settings, inputs): what the lost points run through in turn
     size_prior: SampleSizePrior
     noise_fraction: float
 
     @property
     def only_informative_data(self) -> tuple[Data, float]:
+        """The surviving points and their noise fraction, to which imputed points add nothing."""
         return self.observed, self.noise_fraction
 
     def pooled_draws(self, count: int, rng: np.random.Generator) -> Draws:
-        """The parameters that a data set is completed from are a draw from its posterior.
+        """Draw from the surviving points' posterior, which is the linear pool of all imputations.
 
-        Fitting the sets again would lose those from far out in a tail, which no fit follows.
+        Fitting the completed data sets again would lose the draws from far out in a tail, which no
+        fit follows.
         """
-        peak = self.data_posterior.peak(self.observed)
-        draws = (
-            None
-            if np.isnan(peak.log_likelihood)
-            else draw(self.data_posterior, self.observed, peak, count, rng)
-        )
+        peak, draws = self.data_posterior.peak(self.observed), None
+        if not np.isnan(peak.log_likelihood):
+            draws = draw(self.data_posterior, self.observed, peak, count, rng)
         if draws is None:
             raise SamplingError("The surviving points cannot be fitted.")
         return draws
 
     def sample(self, steps: int, sets: int, effort: int, rng: np.random.Generator) -> SamplerOutput:
+        """Complete the surviving points `sets` times, by draws from their posterior predictive.
+
+        Each data set has its own sample size, and its own θ and σ from the survivors' posterior. A
+        lost point gets random inputs x, and the output f(x, θ) + σ w ε, where w is the relative
+        width of its noise and ε is standard normal (Rubin 1987).
+
+        Args:
+            steps: Not used, since the data sets are independent.
+            sets: How many data sets to return.
+            effort: Not used.
+            rng: The random stream.
+        """
         data_posterior, observed, nominal = self.data_posterior, self.observed, self.nominal
-        draws = self.pooled_draws(4 * sets, rng)
-        found, counts = [], self.size_prior.sizes[self.size_prior.draw(sets, rng)]
-        for count, theta, noise in zip(counts, draws.theta.T, draws.noise, strict=False):
-            lost = int(count) - len(observed.y)
+        draws = self.pooled_draws(4 * sets, rng)  # With some to spare, few of those used are alike.
+        found, sizes = [], self.size_prior.sizes[self.size_prior.draw(sets, rng)]
+        for size, theta, noise in zip(sizes, draws.theta.T, draws.noise, strict=False):
+            lost = int(size) - len(observed.y)
             known = self.lost_settings[np.arange(lost) % len(self.lost_settings)]
             x = self.input_space.at(rng.random(known.shape), known)
-            f, fitted = data_posterior.model.values(
-                x, np.column_stack([theta[: data_posterior.p], nominal.theta])
-            ).T
-            roots = nominal.sqrt_weights(x, fitted)
-            y = f + noise * data_posterior.noise.widths(
-                f, data_posterior.noise_fractions(theta)
-            ) / roots * rng.standard_normal(lost)
+            drawn_and_nominal = np.column_stack([theta[: data_posterior.p], nominal.theta])
+            f, fitted = data_posterior.model.values(x, drawn_and_nominal).T
+            sqrt_weights = nominal.sqrt_weights(x, fitted)
+            widths = data_posterior.noise.widths(f, data_posterior.noise_fractions(theta))
+            y = f + noise * widths / sqrt_weights * rng.standard_normal(lost)
             x, y = np.vstack([observed.x, x]), np.append(observed.y, y)
-            data = Data(x, y, 1.0, np.append(observed.sqrt_weights, roots))
-            found.append(DataSet(data, int(count), self.noise_fraction, np.zeros(0), theta.copy()))
+            data = Data(x, y, 1.0, np.append(observed.sqrt_weights, sqrt_weights))
+            found.append(DataSet(data, int(size), self.noise_fraction, np.zeros(0), theta.copy()))
         return SamplerOutput(found)

@@ -11,7 +11,7 @@ from datafree.experiment.inputs import Input, InputEntry, Listed
 from datafree.experiment.noise import OwnBars
 from datafree.experiment.nominal import NominalFit
 from datafree.fits.error_bars.imputation import ImputationSampler
-from datafree.fits.error_bars.repeats import RepeatsSampler, Rows
+from datafree.fits.error_bars.repeats import RepeatsSampler, TableRows
 from datafree.fits.kind import Experiment, PointsToFit, TypicalScales
 from datafree.inference.data_posterior import DataPosterior, suited
 from datafree.inference.sampler import PreparedSampler, SamplingError
@@ -22,7 +22,8 @@ from datafree.study.schema import ExperimentSpec
 from datafree.support.arrays import Floats, Ints
 from datafree.support.randomness import stream
 
-# Where a study leaves them out. Few are more common than many, so each number weighs as 1/n.
+# The least and the most repeats at each input, where a study leaves them out. Few are more common
+# than many, so each number n weighs as 1/n.
 UNKNOWN_REPEATS = (2, 10)
 
 
@@ -34,8 +35,11 @@ def _keys_of_a_fit(study: ExperimentSpec) -> list[str]:
     ]
 
 
-def _centred(data_posterior: DataPosterior, data: Data) -> DataPosterior:
-    """No fit was published, so the data's own peak says where fits begin, and the noise's share."""
+def _tuned_to_data(data_posterior: DataPosterior, data: Data) -> DataPosterior:
+    """The data posterior, with its fits starting at this data set's peak and its draws tuned to it.
+
+    No fit was published, so the peak also gives the noise fraction where that is unknown.
+    """
     peak = data_posterior.peak(data)
     if np.isnan(peak.log_likelihood):
         raise SamplingError("The model could not be fitted to the data; give nearer guesses.")
@@ -46,13 +50,17 @@ class SurvivingData(Experiment):
     """An experiment of which no fit was published, so that its data must give the nominal fit."""
 
     def _noise_widths(self, y: Floats) -> Floats:
-        """What the noise's form makes of outputs `y`, before there is a fit."""
+        """The relative size of each point's noise, from its output `y`, before there is a fit."""
         size, noise_fraction = np.abs(y).max() or 1.0, self.noise.fraction
         return (1 - noise_fraction) * size + noise_fraction * np.maximum(np.abs(y), 1e-12 * size)
 
     def _scales_of_data(
         self, nominal: NominalFit, x: Floats, y: Floats, repeats: Floats, scatters: Floats
     ) -> TypicalScales:
+        """Estimate σ and the parameters' standard errors from the data's residuals about the fit.
+
+        Each output in `y` is the mean of so many `repeats`, whose sd is in `scatters`.
+        """
         f, points = nominal.model.values(x, nominal.theta[:, None])[:, 0], repeats.sum()
         widths = nominal.widths(x, f)
         squares = (repeats * (y - f) ** 2 + (repeats - 1) * scatters**2) / widths**2
@@ -62,13 +70,12 @@ class SurvivingData(Experiment):
                 "data" if self.study.data else "error_bars",
                 "the points lie exactly on the model, so they have no noise to infer",
             )
-        return TypicalScales(
-            noise, noise * np.linalg.norm(nominal.unit_factor, axis=1) / np.sqrt(points)
-        )
+        errors = noise * np.linalg.norm(nominal.unit_factor, axis=1) / np.sqrt(points)
+        return TypicalScales(noise, errors)
 
 
 class BarsOnData(SurvivingData):
-    """The mean of the repeats at each input, and their scatter (Case I of the slides)."""
+    """A table of the mean of the repeats at each input, with its bar (Case I of the slides)."""
 
     sample_size_name = "repeats at each input"
     has_scatters = True
@@ -79,6 +86,7 @@ class BarsOnData(SurvivingData):
 
     @classmethod
     def check_keys(cls, study: ExperimentSpec, family: Family) -> None:
+        """Refuse any result of a fit, and separate points, since the table holds all the data."""
         if keys := _keys_of_a_fit(study):
             raise study.error(keys[0], "bars on the data determine the fit; give only each `guess`")
         if study.data:
@@ -86,6 +94,7 @@ class BarsOnData(SurvivingData):
 
     @classmethod
     def read_input(cls, setting: InputEntry) -> Input:
+        """Read an input from its column in the table, which lists all its values."""
         return Listed.of(setting.name, setting.table)
 
     @classmethod
@@ -97,7 +106,10 @@ class BarsOnData(SurvivingData):
         survivors: int,
         presumed: list[str],
     ) -> dict[int, float]:
-        """The prior on the repeats at each input. The size 0 means that the table gives them."""
+        """The prior weight of each possible number of repeats at an input.
+
+        The size 0 means that the table gives each row's own. Adds what it presumes to `presumed`.
+        """
         p = len(study.fitted)
         if bars[0].repeats:
             if study.points:
@@ -122,18 +134,20 @@ class BarsOnData(SurvivingData):
             presumed.append("bars that are the scatter of the repeats; else set `bars: mean`")
         return weights
 
-    def repeats(self, count: int) -> Ints:
-        return np.array([bar.repeats or count for bar in self.bars])
+    def repeats(self, sample_size: int) -> Ints:
+        """How many measurements each row stands for: the table's own number, or the sample size."""
+        return np.array([bar.repeats or sample_size for bar in self.bars])
 
-    def points(self, count: int) -> int:
-        return int(self.repeats(count).sum())
+    def points(self, sample_size: int) -> int:
+        """The number of measurements in all rows together, at this number of repeats."""
+        return int(self.repeats(sample_size).sum())
 
-    def bar_ratios(self, count: int, of_mean: bool = False) -> Floats:
-        """Each bar over the sd of one measurement; zero for a lone measurement.
+    def bar_ratios(self, sample_size: int, of_mean: bool = False) -> Floats:
+        """The ratio of each row's bar to the sd of one measurement; zero for a lone measurement.
 
         With `of_mean`, the bars are read as errors of the mean, whatever the study says.
         """
-        spec, repeats = self.study.error_bars, self.repeats(count)
+        spec, repeats = self.study.error_bars, self.repeats(sample_size)
         assert spec is not None
         ratios = np.full(len(repeats), spec.coverage.multiplier())
         if of_mean or spec.bars == "mean":
@@ -141,101 +155,107 @@ class BarsOnData(SurvivingData):
             ratios /= np.sqrt(repeats)
         return np.where(repeats > 1, ratios, 0.0)
 
-    def other_reading(self, count: int) -> Floats:
+    def variance_factors(self, sample_size: int) -> Floats:
         """The factor on each row's variance if its bar, of unstated kind, is its mean's error."""
-        ratios, spec = self.bar_ratios(count), self.study.error_bars
-        other = self.bar_ratios(count, of_mean=bool(spec and not spec.bars))
+        ratios, spec = self.bar_ratios(sample_size), self.study.error_bars
+        other = self.bar_ratios(sample_size, of_mean=bool(spec and not spec.bars))
         return np.divide(ratios, other, out=np.ones(len(ratios)), where=ratios > 0) ** 2
 
-    def scatters(self, sizes: Floats, count: int) -> Floats:
+    def scatters(self, sizes: Floats, sample_size: int) -> Floats:
         """The sd of one measurement in each row, from the `sizes` of the bars."""
-        ratios = self.bar_ratios(count)
+        ratios = self.bar_ratios(sample_size)
         return np.divide(sizes, ratios, out=np.zeros(len(sizes)), where=ratios > 0)
 
     def own_weights(self) -> Floats:
-        """1 / scatter². A lone measurement, which has no bar, gets the others' rms."""
+        """Each row's weight, 1 / scatter². A lone measurement gets the others' rms scatter."""
         variances = self.scatters(self.table[1], self.size_prior.median) ** 2
         if not variances.any():
             return np.ones(len(variances))
         return 1 / np.where(variances > 0, variances, variances[variances > 0].mean())
 
     def points_to_fit(self) -> PointsToFit:
+        """The table's means for a first fit, each scaled by its own bar or by the noise's form."""
         y = self.table[0]
         scales = self.own_weights() ** -0.5 if self.noise.weighs_by_bars else self._noise_widths(y)
         return PointsToFit(self.bar_inputs, y, scales)
 
-    def scales(self, nominal: NominalFit, count: int) -> TypicalScales:
+    def scales(self, nominal: NominalFit, sample_size: int) -> TypicalScales:
+        """Estimate σ and the standard errors from the table, at this number of repeats."""
         y, sizes = self.table
-        repeats = self.repeats(count).astype(float)
-        return self._scales_of_data(
-            nominal, self.bar_inputs, y, repeats, self.scatters(sizes, count)
-        )
+        repeats = self.repeats(sample_size).astype(float)
+        scatters = self.scatters(sizes, sample_size)
+        return self._scales_of_data(nominal, self.bar_inputs, y, repeats, scatters)
 
-    def _rows(self, count: int) -> Rows:
+    def _table_rows(self, sample_size: int) -> TableRows:
+        """Each row's repeats and scatter at one sample size, as the sampler needs them.
+
+        Raises:
+            InputError: if the noise is lognormal, and a bar is too wide for positive repeats.
+        """
         study, sizes = self.study, np.zeros(len(self.bars))
         for row in self.summaries.estimates:
             if isinstance(row, Sd):
                 sizes[row.quantity - self.summaries.first_row] = row.published
-        rows = Rows(self.repeats(count), self.scatters(sizes, count), self.bar_ratios(count))
+        repeats, scatters = self.repeats(sample_size), self.scatters(sizes, sample_size)
         if self.noise.in_logarithm and self.bars[0].form != "factor":
-            for bar, scatter, n in zip(self.bars, rows.scatters, rows.repeats, strict=True):
+            for bar, scatter, n in zip(self.bars, scatters, repeats, strict=True):
+                # The sd of n positive numbers is below √n times their mean.
                 if scatter >= 0.95 * np.sqrt(n) * bar.y.value:
                     cause = (
                         f"{n} positive repeats cannot scatter so widely; give the bar as a factor"
                     )
                     raise study.error("error_bars", f"row {bar.line}: {cause}")
-        return rows
+        return TableRows(repeats, scatters, self.bar_ratios(sample_size))
 
     def ready_sampler(
         self, nominal: NominalFit, data_posterior: DataPosterior, typical: TypicalScales
     ) -> PreparedSampler:
+        """Build the sampler of repeats, with notes on whether the model suits the table.
+
+        Where each row is weighted by its own bar, the repeats' scatter is widened as
+        `Adequacy.widening` says.
+        """
         from datafree.fits.error_bars.adequacy import EITHER_READING, Adequacy
 
-        x, noise, counts = self.bar_inputs, nominal.noise, self.size_prior
+        x, noise, sizes = self.bar_inputs, nominal.noise, self.size_prior.sizes
         f = nominal.model.values(x, nominal.theta[:, None])[:, 0]
         sampler = RepeatsSampler(
-            x,
-            np.array([row.published for row in self.summaries.estimates if not row.is_bar]),
-            nominal.sqrt_weights(x, f),
-            counts,
-            [self._rows(count) for count in counts.sizes],
-            self.bars[0].form == "factor",
-            noise.in_logarithm,
-            True,
-            noise.fraction,
-            data_posterior.start,
+            x=x,
+            means=np.array([row.published for row in self.summaries.estimates if not row.is_bar]),
+            sqrt_weights=nominal.sqrt_weights(x, f),
+            size_prior=self.size_prior,
+            rows=[self._table_rows(size) for size in sizes],
+            geometric=self.bars[0].form == "factor",
+            in_logarithm=noise.in_logarithm,
+            exact=True,  # The analysis of variance needs that, whatever the method.
+            noise_fraction=noise.fraction,
+            start=data_posterior.start,
         )
-        rng, middle = stream(0, "adequacy"), int(np.searchsorted(counts.sizes, counts.median))
+        rng, middle = stream(0, "adequacy"), int(np.searchsorted(sizes, self.size_prior.median))
 
         def adequacy(index: int) -> Adequacy:
-            return Adequacy.of(
-                data_posterior, sampler.at_count(index, 1, rng)[0].data, sampler.rows[index].repeats
-            )
+            """The table's analysis of variance, at the sample size with this index."""
+            data = sampler.data_sets_at_size(index, 1, rng)[0].data
+            return Adequacy.of(data_posterior, data, sampler.rows[index].repeats)
 
         notes = adequacy(middle).notes(self.bars, noise.name, noise.weighs_by_bars)
         if noise.weighs_by_bars:
             widened = [
-                rows._replace(widening=adequacy(k).widening(self.other_reading(counts.sizes[k])))
+                rows._replace(widening=adequacy(k).widening(self.variance_factors(sizes[k])))
                 for k, rows in enumerate(sampler.rows)
             ]
             sampler = replace(sampler, rows=widened)
-            notes += [EITHER_READING] if self.other_reading(counts.sizes[-1]).max() > 1 else []
-        data_posterior = _centred(data_posterior, sampler.at_count(middle, 1, rng)[0].data)
-        exact, noise_fraction = (
-            self.study.method != "paper",
-            float(data_posterior.noise_fractions(data_posterior.start)),
-        )
-        return PreparedSampler(
-            replace(
-                sampler, exact=exact, noise_fraction=noise_fraction, start=data_posterior.start
-            ),
-            data_posterior,
-            notes,
-        )
+            if self.variance_factors(sizes[-1]).max() > 1:
+                notes.append(EITHER_READING)
+        tuned = _tuned_to_data(data_posterior, sampler.data_sets_at_size(middle, 1, rng)[0].data)
+        exact = self.study.method != "paper"
+        noise_fraction = float(tuned.noise_fractions(tuned.start))
+        sampler = replace(sampler, exact=exact, noise_fraction=noise_fraction, start=tuned.start)
+        return PreparedSampler(sampler, tuned, notes)
 
 
 class SurvivingPoints(SurvivingData):
-    """Some of the raw points, and nothing of the fit."""
+    """An experiment of which some raw points survive, and nothing of the fit."""
 
     shows_other_sizes = False
 
@@ -243,7 +263,8 @@ class SurvivingPoints(SurvivingData):
     def suits(cls, study: ExperimentSpec, family: Family) -> bool:
         return bool(study.data) and not (study.error_bars or _keys_of_a_fit(study))
 
-    def freedom(self, count: int) -> int:
+    def freedom(self, sample_size: int) -> int:
+        """The posterior's degrees of freedom, to which only the surviving points contribute."""
         return len(self.surviving.y) - self.summaries.p
 
     def trial_inputs(self, points: int) -> Floats:
@@ -252,26 +273,28 @@ class SurvivingPoints(SurvivingData):
     def points_to_fit(self) -> PointsToFit:
         return PointsToFit(*self.surviving, self._noise_widths(self.surviving.y))
 
-    def scales(self, nominal: NominalFit, count: int) -> TypicalScales:
+    def scales(self, nominal: NominalFit, sample_size: int) -> TypicalScales:
+        """Estimate σ and the standard errors from the surviving points, at any sample size."""
         x, y = self.surviving
         return self._scales_of_data(nominal, x, y, np.ones(len(y)), np.zeros(len(y)))
 
     def ready_sampler(
         self, nominal: NominalFit, data_posterior: DataPosterior, typical: TypicalScales
     ) -> PreparedSampler:
+        """Build the sampler that imputes the lost points, and tune the data posterior for it."""
         x, y = self.surviving
         f = nominal.model.values(x, nominal.theta[:, None])[:, 0]
         observed = Data(x, y, 1.0, nominal.sqrt_weights(x, f).copy())
-        data_posterior, rng = _centred(data_posterior, observed), stream(0, "map")
-        lost = self.input_space, self.lost_settings(), self.size_prior
+        tuned, rng = _tuned_to_data(data_posterior, observed), stream(0, "map")
         sampler = ImputationSampler(
             observed,
-            data_posterior,
+            tuned,
             nominal,
-            *lost,
-            float(data_posterior.noise_fractions(data_posterior.start)),
+            self.input_space,
+            self.lost_settings(),
+            self.size_prior,
+            noise_fraction=float(tuned.noise_fractions(tuned.start)),
         )
-        completed = sampler.sample(1, 1, 1, rng).sets[0]
-        return PreparedSampler(
-            sampler, suited(replace(data_posterior, unbent=False), completed.data, rng), []
-        )
+        completed = sampler.sample(steps=1, sets=1, effort=1, rng=rng).sets[0]
+        for_completed = suited(replace(tuned, unbent=False), completed.data, rng)
+        return PreparedSampler(sampler, for_completed, [])

@@ -22,6 +22,7 @@ class PaperFit(CurveFit):
         return study.method == "paper"
 
     def check_summaries(self) -> None:
+        """Refuse statistics, discrete inputs and weights, and a burn-in that leaves no steps."""
         study, inputs = self.study, self.input_space.inputs
         if study.paper.burn_in is not None and study.paper.burn_in > study.length - 4:
             raise study.error("paper.burn_in", "leaves no steps to keep")
@@ -35,6 +36,7 @@ class PaperFit(CurveFit):
 
     @property
     def is_best_fit(self) -> bool:
+        """Whether only a best fit is known: never, since the paper presumes a flat prior."""
         return False
 
     def ready_sampler(

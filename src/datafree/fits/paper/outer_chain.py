@@ -1,4 +1,9 @@
-"""`method: paper`: the outer chain of Algorithm 1, on either inner solver."""
+"""The DFI paper's outer chain (Algorithm 1), which is a Metropolis chain over data sets.
+
+Each data set's posterior is found by quadrature, or by a nested chain as in the paper. Numbered
+equations and algorithms are the paper's; docs/method/index.md gives them under "The paper's
+method".
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -7,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.experiment.estimates import Mean
+from datafree.inference.data_posterior import DataPosterior
 from datafree.inference.sampler import SamplingError
 from datafree.inference.summary_statistics import SummaryCalculator
 from datafree.inference.tempering import thinned
@@ -22,28 +28,39 @@ from datafree.kernels.summary_statistics import AchievedSummaries, summary_misma
 from datafree.support.arrays import Floats, Ints
 from datafree.support.parallel import check_stop
 
-# From a data set, ln σ_d and the noise share.
-Solver = Callable[[Data, float, float], AchievedSummaries]
+# Random first states that are tried, before it is concluded that none can be fitted.
+MOST_STARTS = 1000
+
+# A function that gives the summaries of a data posterior, from its data set, ln σ_d and the noise
+# fraction.
+Summariser = Callable[[Data, float, float], AchievedSummaries]
 
 
 class Walk(NamedTuple):
+    """The data sets that one run of the paper's chain visited, a step for each sweep."""
+
     x: Floats  # (steps, points, inputs)
     y: Floats  # (steps, points)
-    noise_fraction: Floats  # (steps,): of the noise that was proportional to the signal
+    noise_fraction: Floats  # (steps,)
     achieved: Floats  # (steps, summaries): what would have been published from each
     trace: Floats  # (steps, 2): ln σ_d and ln w_δ
-    acceptance: float
+    acceptance: float  # the fraction of proposals for one component that were accepted
     burn_in: int  # leading steps that are there to be looked at, and are not pooled
 
     def one(self, step: int) -> Data:
+        """The data set that the chain held at one step."""
         return Data(self.x[step], self.y[step])
 
     def thinned(self, most: int) -> Ints:
-        """Evenly spaced steps after burn-in."""
+        """The indices of at `most` so many evenly spaced steps after burn-in."""
         return self.burn_in + thinned(len(self.y) - self.burn_in, most)
 
     def by_multiplicity(self, steps: Ints) -> Iterator[Data]:
-        """These steps' points for Eq. 22, in groups. One that stayed in place is counted once."""
+        """Yield these steps' distinct points, grouped by how many steps each stayed unchanged.
+
+        A group's weight is the fraction of the steps that each of its points lasted. So the groups'
+        log likelihoods add up to the mean over the steps (Eq. 22), with no point evaluated twice.
+        """
         x, y = self.x[steps].transpose(1, 0, 2), self.y[steps].T
         moved = np.ones(y.shape, bool)
         moved[:, 1:] = (y[:, 1:] != y[:, :-1]) | (x[:, 1:] != x[:, :-1]).any(axis=2)
@@ -54,7 +71,7 @@ class Walk(NamedTuple):
 
 @dataclass(frozen=True)
 class PaperChain:
-    """Algorithm 1 at one number of points."""
+    """The DFI paper's Metropolis chain over data sets (Algorithm 1), at one sample size."""
 
     calculator: SummaryCalculator
     points: int
@@ -62,34 +79,42 @@ class PaperChain:
     moves: ComponentProposals
     # A state (see `ComponentProposals`) whose outputs lie on the nominal model, or survive.
     start: Floats
-    start_noise: Floats  # (sites,): what scatters that state
+    start_scatter: Floats  # (components,): the sd of a first state about it
     burn_in: int | None  # None for the paper's 30%
-    nested: "NestedChain | None"  # None for quadrature
+    nested: "NestedChain | None"  # None if quadrature gives the data posteriors
 
     def first_state(self, rng: np.random.Generator) -> Floats:
-        for _ in range(1000):
-            state = self.start + self.start_noise * rng.standard_normal(len(self.start))
+        """Draw the chain's first state: noisy outputs about the nominal curve, with a fit."""
+        for _ in range(MOST_STARTS):
+            state = self.start + self.start_scatter * rng.standard_normal(len(self.start))
             # Wide multiplicative noise can turn an output negative, which the prior forbids.
-            state = np.where(
-                (self.moves.low < state) & (state < self.moves.high), state, self.start
-            )
-            if not np.isnan(self.calculator.data_posterior.peak(self._data(state)).log_likelihood):
+            is_allowed = (self.moves.low < state) & (state < self.moves.high)
+            state = np.where(is_allowed, state, self.start)
+            if not np.isnan(
+                self.calculator.data_posterior.peak(self._data_in(state)).log_likelihood
+            ):
                 return state
         raise SamplingError("no starting data set could be fitted")
 
-    def _data(self, state: Floats) -> Data:
+    def _data_in(self, state: Floats) -> Data:
+        """The data set in one state of the chain, without its ln σ_d and its noise fraction."""
         points = state[:-2].reshape(self.points, -1)
         return Data(points[:, :-1].copy(), points[:, -1].copy())
 
     def walk(self, steps: int, rng: np.random.Generator) -> Walk:
+        """Run the chain for so many sweeps from a random start, and return the data sets visited.
+
+        With quadrature it runs compiled, with delayed acceptance. With a nested chain it runs as
+        `walk_literally`. Both have the same target.
+        """
         state, summaries = self.first_state(rng), self.calculator.summary_table(self.points)
         burn_in = 3 * steps // 10 if self.burn_in is None else self.burn_in
-        rows, sites = len(summaries.kind), len(state)
+        rows, components = len(summaries.kind), len(state)
         path = ChainPath(
-            np.zeros((steps, sites)), np.zeros(steps), np.zeros((steps, rows)), np.zeros(steps)
+            np.zeros((steps, components)), np.zeros(steps), np.zeros((steps, rows)), np.zeros(steps)
         )
         if self.nested:
-            self.walk_literally(self.nested.solver(self.calculator, rng), state, rng, path)
+            self.walk_literally(self.nested.summariser(self.calculator, rng), state, rng, path)
         else:
             run_single_site_chain(
                 self.calculator.data_posterior.likelihood,
@@ -105,46 +130,55 @@ class PaperChain:
             self.calculator.data_posterior.model.check()
         points = path.states[:, :-2].reshape(steps, self.points, -1)
         return Walk(
-            points[:, :, :-1].copy(),
-            points[:, :, -1].copy(),
-            path.states[:, -1],
-            path.achieved,
-            np.column_stack([path.states[:, -2], path.log_weight]),
-            float(path.moved.mean() / np.count_nonzero(self.moves.widths)),
-            burn_in,
+            x=points[:, :, :-1].copy(),
+            y=points[:, :, -1].copy(),
+            noise_fraction=path.states[:, -1],
+            achieved=path.achieved,
+            trace=np.column_stack([path.states[:, -2], path.log_weight]),
+            acceptance=float(path.moved.mean() / np.count_nonzero(self.moves.widths)),
+            burn_in=burn_in,
         )
 
     def walk_literally(
-        self, solver: Solver, state: Floats, rng: np.random.Generator, path: ChainPath
+        self, summariser: Summariser, state: Floats, rng: np.random.Generator, path: ChainPath
     ) -> None:
-        """Algorithm 1 as printed: every proposed data set gets its own inner posterior."""
+        """Run the paper's Algorithm 1 as printed, with a data posterior for every proposal.
+
+        Each sweep proposes a normal step in each component of the state in turn. The target
+        (Eq. 14) weights a data set z, with its noise level σ_d, by
+
+            w_δ = F_δ(z) · (p(z | β0, σ_d) / max p(z | β, σ))^power,
+
+        where β0 is the nominal fit, and F_δ (Eq. 19) says how well z gives the summaries.
+
+        Args:
+            summariser: The function that gives the summaries of a data set's posterior.
+            state: The first state: each point's inputs and output, ln σ_d and the noise fraction.
+            rng: The random stream.
+            path: The arrays to fill, whose length is the number of sweeps.
+        """
         target, moves, data_posterior = self.target, self.moves, self.calculator.data_posterior
         summaries = self.calculator.summary_table(self.points)
 
         def log_weight(state: Floats, result: AchievedSummaries) -> float:
-            """Eq. 14."""
-            data, (log_noise, noise_fraction) = self._data(state), state[-2:]
-            f = data_posterior.model.values(data.x, target.nominal[:, None])[:, 0]
-            width = np.exp(log_noise) * data_posterior.noise.widths(f, noise_fraction)
-            nominal = -np.sum(np.log(width) + 0.5 * ((data.y - f) / width) ** 2)
-            log_bounds = -target.delta * summary_mismatch(summaries, result.achieved, result.below)
-            return float(
-                np.nan_to_num(
-                    log_bounds + target.power * (nominal - result.log_likelihood), nan=-1e300
-                )
-            )
+            """The log target ln w_δ (Eq. 14) of a state whose posterior gave this `result`."""
+            data = self._data_in(state)
+            nominal = _log_likelihood(data_posterior, data, target.nominal, *state[-2:])
+            log_match = -target.delta * summary_mismatch(summaries, result.achieved, result.below)
+            value = log_match + target.power * (nominal - result.log_likelihood)
+            return float(np.nan_to_num(value, nan=-1e300))
 
-        result = solver(self._data(state), *state[-2:])
+        result = summariser(self._data_in(state), *state[-2:])
         current = log_weight(state, result)
         for step in range(len(path.log_weight)):
             check_stop()
-            for site in np.flatnonzero(moves.widths):
+            for component in np.flatnonzero(moves.widths):
                 new = state.copy()
-                new[site] += moves.widths[site] * rng.standard_normal()
-                if not moves.low[site] < new[site] < moves.high[site]:
+                new[component] += moves.widths[component] * rng.standard_normal()
+                if not moves.low[component] < new[component] < moves.high[component]:
                     continue
-                same_data = site == len(state) - 2
-                new_result = result if same_data else solver(self._data(new), *new[-2:])
+                same_data = component == len(state) - 2  # Only ln σ_d has moved.
+                new_result = result if same_data else summariser(self._data_in(new), *new[-2:])
                 proposed = log_weight(new, new_result)
                 if np.log(rng.random()) < proposed - current:
                     state, result, current = new, new_result, proposed
@@ -153,57 +187,62 @@ class PaperChain:
             path.achieved[step] = result.achieved
 
 
+def _log_likelihood(
+    posterior: DataPosterior, data: Data, theta: Floats, log_noise: float, noise_fraction: float
+) -> float:
+    """The normal log likelihood of unweighted data at given θ and ln σ, less a constant."""
+    f = posterior.model.values(data.x, theta[:, None])[:, 0]
+    width = np.exp(log_noise) * posterior.noise.widths(f, noise_fraction)
+    return float(-np.sum(np.log(width) + 0.5 * ((data.y - f) / width) ** 2))
+
+
 def statistics_of_samples(
     calculator: SummaryCalculator, data: Data, noise_fraction: float, samples: Floats
 ) -> AchievedSummaries:
-    """`samples` is (steps, coordinates + 2), with ln σ and the log posterior last."""
-    data_posterior, rows, summaries = (
-        calculator.data_posterior,
-        calculator.summaries.estimates,
-        calculator.summary_table(len(data.y)),
-    )
-    p = data_posterior.p
+    """The estimates that would have been published from MCMC samples of one data posterior.
+
+    `samples` is (steps, coordinates + 2), with ln σ and the log posterior last. The best of them
+    stands for the peak of the likelihood.
+    """
+    data_posterior, rows = calculator.data_posterior, calculator.summaries.estimates
+    p, integrands = data_posterior.p, calculator.summary_table(len(data.y)).integrands
     values = calculator.quantities.values(samples[:, :p].T)
     sampled = {
         k: row for k, row in enumerate(rows) if isinstance(row, Mean) and not row.conditional
     }
-    # A least-squares or conditional bar is not a statistic of these samples.
-    complete = len(sampled) == len(rows)
-    achieved = (
-        np.zeros(len(rows)) if complete else calculator.estimates(data, noise_fraction).achieved
-    )
+    achieved = np.zeros(len(rows))
+    if len(sampled) < len(rows):  # A least-squares or conditional bar is no statistic of samples.
+        achieved = calculator.estimates(data, noise_fraction).achieved
     for k, row in sampled.items():
         achieved[k] = row.of_samples(values[row.quantity])
-    below = (values[summaries.integrands.quantity] < summaries.integrands.threshold[:, None]).mean(
-        axis=1
-    )
+    below = (values[integrands.quantity] < integrands.threshold[:, None]).mean(axis=1)
 
     best = samples[samples[:, -1].argmax()]
-    f = data_posterior.model.values(data.x, best[:p, None])[:, 0]
-    width = np.exp(best[-2]) * data_posterior.noise.widths(f, data_posterior.noise_fractions(best))
-    peak = -np.sum(np.log(width) + 0.5 * ((data.y - f) / width) ** 2)
-    return AchievedSummaries(achieved, below, float(peak), len(samples), np.nan)
+    best_fraction = data_posterior.noise_fractions(best)
+    peak = _log_likelihood(data_posterior, data, best[:p], best[-2], best_fraction)
+    return AchievedSummaries(achieved, below, peak, len(samples), np.nan)
 
 
 @dataclass(frozen=True)
 class NestedChain:
-    settings: Adaptation
-    least_noise: float
+    """The adaptive Metropolis chain that the paper runs on each data set (Algorithms 2 and 3)."""
 
-    def solver(
-        self, calculator: SummaryCalculator, rng: np.random.Generator
-    ) -> Callable[[Data, float, float], AchievedSummaries]:
+    settings: Adaptation
+    least_noise: float  # the prior's lower bound on σ
+
+    def summariser(self, calculator: SummaryCalculator, rng: np.random.Generator) -> Summariser:
+        """Make the function that runs this chain on a data set, and summarises its samples."""
         data_posterior = calculator.data_posterior
 
-        def solve(data: Data, log_noise: float, noise_fraction: float) -> AchievedSummaries:
+        def summarise(data: Data, log_noise: float, noise_fraction: float) -> AchievedSummaries:
+            """Sample one data set's posterior, and return the estimates that it gives."""
             start = np.append(data_posterior.start, log_noise)
             chain = adaptive_metropolis(
                 data_posterior.likelihood, data, self.least_noise, start, self.settings, rng
             )
             # The chain barely moves along the ridge until it adapts, and needs as long again to
             # learn the ridge's length. Keeping those steps would thin its tails by 4%.
-            return statistics_of_samples(
-                calculator, data, noise_fraction, chain[2 * self.settings.start :]
-            )
+            samples = chain[2 * self.settings.start :]
+            return statistics_of_samples(calculator, data, noise_fraction, samples)
 
-        return solve
+        return summarise
