@@ -1,7 +1,11 @@
-"""The kinds of fit. A family is a link and a variance, which give each subject's information.
+"""A family, which is a link and a variance, and the Fisher information that follows from it.
 
-A fit's covariance is the inverse of Σ W g gᵀ over its subjects, where g is the gradient of the
-model f, and W = (dμ/df)² / Var(y) for an outcome y whose mean is μ.
+As in a generalised linear model, a fit's covariance is the inverse of the information
+
+    I = Σᵢ Wᵢ gᵢ gᵢᵀ,    W = (dμ/df)² / Var(y),
+
+summed over its subjects. Here g is the gradient of the linear predictor f in the parameters, and y
+is an outcome whose mean is μ. See "Regressions and survival curves" in docs/method/index.md.
 """
 
 from collections.abc import Sequence
@@ -18,30 +22,41 @@ if TYPE_CHECKING:  # A stored result is opened without these.
 
 
 class SupportPoints(NamedTuple):
-    """What a family sees of some designs. Arrays are (designs, sites), unless they say more."""
+    """The support points of several designs, with the model evaluated at each.
 
-    x: Floats  # (designs, sites, columns): the model's inputs, and then any time of entry
-    f: Floats  # with all that the fit had and did not print
-    gradient: Floats  # (designs, parameters, sites): the printed ones, whitened, and the others
-    weights: Floats  # of the study's `noise` and `weights`
-    chances: Floats  # (3, designs, sites): uniform, for what befalls each. The last is a design's.
-    observed: "ExpectedOutcomes | None" = (
-        None  # where a site is a subject's fate too, and not only its inputs
-    )
+    Arrays are (designs, support points), unless they say otherwise.
+    """
+
+    x: Floats  # (designs, support points, columns): the model's inputs, then any time of entry
+    f: Floats  # the linear predictor, with any terms that were fitted and not printed
+    # (designs, parameters, support points): of f, in the printed parameters, whitened, and the rest
+    gradient: Floats
+    weights: Floats  # in the fit, from the study's `noise` and `weights`
+    # (3, designs, support points): uniform draws for the times of entry, failure and censoring.
+    # The last of the three is the same throughout a design.
+    chances: Floats
+    # Set where each support point has its own outcome, such as an event time, beside its inputs.
+    observed: "ExpectedOutcomes | None" = None
 
 
 class FisherInformation(NamedTuple):
-    """W g gᵀ at each site."""
+    """One subject's Fisher information W g gᵀ, at each support point of each design."""
 
-    rows: Floats  # (designs, parameters, sites)
-    weights: Floats  # (designs, sites)
+    rows: Floats  # (designs, parameters, support points): g
+    weights: Floats  # (designs, support points): W
 
     def total(self, design_weights: Floats) -> Floats:
-        """(designs, parameters, parameters), over sites with these shares."""
+        """Each design's information per subject: Σ W g gᵀ, weighted by the design weights.
+
+        The result is (designs, parameters, parameters).
+        """
         return (self.rows * (design_weights * self.weights)[:, None]) @ self.rows.mT
 
     def along(self, directions: Floats) -> Floats:
-        """(designs, k, sites): each site's information in `directions` (designs, parameters, k)."""
+        """Each support point's information in each of k directions d in the parameters: W (dᵀg)².
+
+        `directions` is (designs, parameters, k), and the result is (designs, k, support points).
+        """
         projected = directions.mT @ self.rows
         projected *= projected
         projected *= self.weights[:, None]
@@ -52,15 +67,23 @@ class InformationTerms(Protocol):
     """The terms of a fit's information matrix, one for each support point of each design."""
 
     def total(self, design_weights: Floats) -> Floats:
-        """The weighted sum of the terms, (designs, parameters, parameters)."""
+        """Each design's information per subject: its terms' sum, weighted by the design weights.
+
+        The result is (designs, parameters, parameters).
+        """
 
     def along(self, directions: Floats) -> Floats:
-        """Each term's quadratic form in `directions` (designs, parameters, k)."""
+        """Each term's quadratic form dᵀId, for each of k directions d in the parameters.
+
+        `directions` is (designs, parameters, k), and the result is (designs, k, support points).
+        """
 
 
 class ExpectedOutcomes(NamedTuple):
-    outcomes: Floats  # (designs, sites): μ
-    variances: Floats
+    """The mean and variance of the outcome at each support point, and the Fisher information."""
+
+    outcomes: Floats  # (designs, support points): the mean μ
+    variances: Floats  # Var(y)
     information: InformationTerms
 
 
@@ -80,17 +103,18 @@ class Family:
 
     A subclass that is listed in `fits.families` is a value of the study's key `family`.
 
-    It may have one `nuisance`: the logarithm of a scale or a shape that was fitted too.
+    A family may have one `nuisance` parameter: the logarithm of a scale or a shape that was fitted
+    too, such as ln σ.
     """
 
     name: ClassVar[str]
     aliases: ClassVar[tuple[str, ...]] = ()  # what else a study may call it
-    title: ClassVar[str]  # in a sentence
+    title: ClassVar[str]  # what messages call it, as in "a Poisson regression"
     outcome: ClassVar[str]  # what `predict` gives
     ratio: ClassVar[str | None] = None  # what a coefficient's exponential is called
     keys: ClassVar[tuple[str, ...]] = ("events",)  # those under `fit` that it can have
     study_keys: ClassVar[tuple[str, ...]] = ()  # the study's keys that no other family has
-    nuisance_sd: ClassVar[float] = 0.0  # of the prior; zero if it has none
+    nuisance_sd: ClassVar[float] = 0.0  # of the nuisance's prior; zero if there is no nuisance
     most_events: ClassVar[float] = np.inf  # that one subject can have
     is_relative: ClassVar[bool] = False  # whether only differences of f have a meaning
     is_symmetric: ClassVar[bool] = False  # whether f and −f give the same information
@@ -98,13 +122,13 @@ class Family:
     fits_noise: ClassVar[bool] = False
     # Whether the model is a linear predictor with no unit, and not the measured quantity itself.
     has_link: ClassVar[bool] = True
-    # Where the information depends on the outcomes, they move it by so many times what drawing
-    # the subjects anew would.
+    # How far chance in the outcomes moves the information, as a multiple of how far resampling the
+    # subjects would. Zero where the information does not depend on the outcomes.
     outcomes_effect: ClassVar[float] = 0.0
 
     @property
     def base_name(self) -> str:
-        """Its name, or that of the family whose printed tables look the same as its own."""
+        """The family's name, or that of the plainer family whose printed tables look the same."""
         return self.name
 
     def as_fitted(self, study: "ExperimentSpec") -> "Family":
@@ -127,31 +151,47 @@ class Family:
         return ~np.isnan(f)
 
     def mean(self, f: Floats) -> Floats:
+        """The outcome's mean μ at the linear predictor `f`, which is the inverse of the link."""
         return np.exp(np.minimum(f, 300))
 
     def slope(self, f: Floats, mean: Floats) -> Floats:
+        """The derivative dμ/df of the outcome's `mean` in the linear predictor `f`."""
         return mean
 
     def variance(self, mean: Floats, nuisance: Floats) -> Floats:
+        """The variance of an outcome that has this `mean`, given the nuisance parameter."""
         return mean
 
     def expected(self, support_points: SupportPoints, nuisance: Floats) -> ExpectedOutcomes:
-        """`nuisance` is (designs, 1)."""
+        """The outcome's mean and variance, and the Fisher information, at each support point.
+
+        Args:
+            support_points: Those of several designs, with the linear predictor and its gradient.
+            nuisance: Each design's nuisance parameter, (designs, 1).
+        """
         mean = self.mean(support_points.f)
         variances = np.maximum(self.variance(mean, nuisance), 1e-300) / support_points.weights
         weights = self.slope(support_points.f, mean) ** 2 / variances
-        return ExpectedOutcomes(
-            mean, variances, FisherInformation(support_points.gradient, weights)
-        )
+        information = FisherInformation(support_points.gradient, weights)
+        return ExpectedOutcomes(mean, variances, information)
 
     def concordance(
         self, f: Floats, mean: Floats, design_weights: Floats
     ) -> tuple[Floats, Floats, Floats]:
-        """The c-statistic (designs,), and its slopes in each site's share and in its outcomes."""
+        """Each design's c-statistic, which says how well `f` ranks the outcomes, with its slopes.
+
+        Returns:
+            The statistic (designs,), then its derivatives in each support point's design weight and
+            in its outcome, as a `StatisticValue` holds them.
+        """
         raise NotImplementedError
 
     def new_outcomes(self, f: Floats, nuisance: Floats, rng: np.random.Generator) -> Floats:
-        """One new measurement for each of `f` (points, draws); else a ValueError says why."""
+        """Simulate a new outcome at each value of the linear predictor `f` (points, draws).
+
+        Raises:
+            ValueError: saying why, if this family cannot.
+        """
         raise ValueError(f"is not supported for {self.title}")
 
     def new_quantiles(self, prediction: NewPrediction, levels: Sequence[float]) -> Floats | None:
@@ -164,6 +204,8 @@ class Family:
 
 
 class LeastSquares(Family):
+    """The normal family with the identity link, as least squares fits it. The nuisance is ln σ."""
+
     name, title, outcome = "least_squares", "a least-squares fit", "model"
     aliases = ("ols", "linear", "gaussian", "normal")
     keys = ("residual_sd", "r_squared", "adjusted_r_squared", "chi_squared", "reduced_chi_squared")

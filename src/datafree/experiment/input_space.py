@@ -1,5 +1,6 @@
 """An experiment's inputs together: their columns in the model, and some simple designs."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,55 +10,68 @@ from datafree.experiment.inputs import Categories, Input, InputEntry, Levels, Li
 from datafree.experiment.ranges import Moments, Quartiles, Range, TableSpan, Undescribed
 from datafree.support.arrays import Flags, Floats
 
-# Steps by the fractions of these numbers fill a box of any dimension evenly.
+# The fractional parts of the primes' square roots. Steps of these sizes, modulo 1, fill a box of
+# any dimension evenly (a Kronecker sequence).
 ROTATIONS = np.sqrt([n for n in range(2, 300) if all(n % k for k in range(2, n))]) % 1
+# An input is reported as bunched at one end if it is so in more than this fraction of the designs.
+MOSTLY_BUNCHED = 0.9
+# The kinds of input, in the order in which they are tried.
 INPUT_KINDS: list[type[Input]] = [
     *(Listed, Levels, Categories),
     *(Quartiles, Range, Moments, Undescribed, TableSpan),
 ]
 
 
-def read_input(setting: InputEntry) -> Input:
-    return next(found for kind in INPUT_KINDS if (found := kind.read(setting)))
-
-
-MOSTLY = 0.9
+def read_input(entry: InputEntry) -> Input:
+    """Read one input from its entry in the study, as the first of `INPUT_KINDS` that suits it."""
+    return next(found for kind in INPUT_KINDS if (found := kind.read(entry)))
 
 
 @dataclass(frozen=True)
 class InputSpace:
+    """All the inputs of an experiment, with some simple designs over them.
+
+    An input is *free* unless each point's value of it was published. A *setting* is one row of the
+    published values. The model sees *columns*: one for each input, or one for each of its
+    categories.
+    """
+
     inputs: list[Input]
     is_uniform: bool = False  # the paper's prior: every point anywhere in the range, by itself
-    error_columns: int = 0  # that follow the inputs in a design, for `noise.LostWeights` to read
+    error_columns: int = 0  # a design's further columns, for the scores of `noise.LostWeights`
 
     @property
     def latent_columns(self) -> int:
-        """How many columns of a design can move."""
+        """How many columns of a design a solver can move: the free inputs and the error scores."""
         return int(self.free.sum()) + self.error_columns
 
     @property
     def names(self) -> list[str]:
-        """Of the columns of x, as the model knows them. An input may own several."""
+        """The model's names for the columns of x. An input with categories has several."""
         return [name for each in self.inputs for name in each.variables]
 
     def columns(self, values: Floats) -> Floats:
-        """x (…, columns), from each input's values (…, inputs)."""
+        """Convert the inputs' values (…, inputs) to the model's x (…, columns).
+
+        An input with categories becomes one indicator column for each.
+        """
         parts = [each.columns(values[..., axis]) for axis, each in enumerate(self.inputs)]
         return np.concatenate(parts, axis=-1)
 
     @cached_property
     def free(self) -> Flags:
+        """Whether each input's values are lost, so that a design has to supply them."""
         return np.array([not each.is_known for each in self.inputs])
 
     @cached_property
     def settings(self) -> Floats:
-        """(settings, inputs): the published values, with a free input at its middle."""
+        """The published rows of inputs (settings, inputs), with free inputs at their middles."""
         columns = [each.values if isinstance(each, Listed) else each.middle for each in self.inputs]
         return np.column_stack(np.broadcast_arrays(*columns))
 
     @cached_property
     def parts_at_one(self) -> dict[int, float]:
-        """For each input with the levels 0 and 1, by its axis, the part of the points at 1."""
+        """The proportion of the points at 1, for each input with levels 0 and 1, by its index."""
         return {
             axis: float(1 - each.levels[1, 0])
             for axis, each in enumerate(self.inputs)
@@ -65,55 +79,75 @@ class InputSpace:
         }
 
     def known(self, points: int) -> Floats:
-        """(points, inputs): the settings, repeated in turn."""
+        """The inputs (points, inputs) of so many points that run through the settings in turn."""
         return self.settings[np.arange(points) % len(self.settings)]
 
-    def at(self, shares: Floats, known: Floats) -> Floats:
-        """`known` (points, inputs), with the free inputs at `shares` (points, free inputs)."""
+    def at(self, fractions: Floats, known: Floats) -> Floats:
+        """Copy the points `known`, and put their free inputs at these fractions of their ranges.
+
+        `known` is (points, inputs). `fractions` has a column for each free input, and may have
+        more.
+        """
         x = known.copy()
-        for axis, column in zip(np.flatnonzero(self.free), shares.T, strict=False):
+        for axis, column in zip(np.flatnonzero(self.free), fractions.T, strict=False):
             x[:, axis] = self.inputs[axis].along(column)
         return x
 
     def even(self, points: int, interior: bool = False) -> Floats:
-        """(points, columns), evenly spread. An `interior` design keeps one space from each end."""
+        """A design (points, columns) that is spread evenly over the free inputs' ranges.
+
+        The first free input is equally spaced, and the others step by `ROTATIONS`. An `interior`
+        design keeps one spacing away from each end of that first input.
+        """
         index = np.arange(points)[:, None]
         first = (index + 1) / (points + 1) if interior else index / max(points - 1, 1)
-        shares = np.hstack([first, (index + 0.5) * ROTATIONS[: len(self.inputs)] % 1])
-        return self.columns(self.at(shares, self.known(points)))
+        fractions = np.hstack([first, (index + 0.5) * ROTATIONS[: len(self.inputs)] % 1])
+        return self.columns(self.at(fractions, self.known(points)))
 
     def trial(self, points: int) -> Floats:
-        """Where to try a model: at all published settings, or about `points` even ones."""
-        rounds = -(-points // len(self.settings)) if self.free.any() else 1
+        """The inputs at which to try a model out: an even design with every published setting.
+
+        It has about `points` points, or just the settings if no input is free.
+        """
+        rounds = math.ceil(points / len(self.settings)) if self.free.any() else 1
         return self.even(rounds * len(self.settings))
 
     def line(self, axis: int, points: int) -> Floats:
-        """(points, columns): along one input, with the others at their middles."""
+        """The points (points, columns) at which to draw a curve along the input number `axis`.
+
+        The other inputs are held at their middles.
+        """
         return self.line_through(axis, self.inputs[axis].line(points))
 
     def line_through(self, axis: int, along: Floats) -> Floats:
+        """The x at the values `along` of one input, with the other inputs at their middles."""
         x = np.tile([each.middle for each in self.inputs], (len(along), 1))
         x[:, axis] = along
         return self.columns(x)
 
     @cached_property
     def typical(self) -> Floats:
-        """(1, columns): every input at its mean, or else at its middle."""
+        """One typical point (1, columns), with every input at its mean, or else at its middle."""
         return np.concatenate([each.mean_columns for each in self.inputs])[None]
 
     def with_loose_ends(self) -> "InputSpace":
-        """For the points that are lost where others survive, which may hold the ends."""
+        """A copy in which the lost points need not reach the ranges' ends, since survivors may."""
         return replace(self, inputs=[each.with_loose_ends() for each in self.inputs])
 
     def bunched(self, means: Floats) -> list[tuple[Input, float]]:
-        """The inputs that few designs span, each with its median of `means` (designs, inputs)."""
+        """The inputs whose points crowd at one end of the stated range in nearly all designs.
+
+        `means` holds each design's mean of each input, (designs, inputs). Each such input is
+        returned with the median of its means.
+        """
         return [
-            (each, float(np.median(own)))
-            for each, own in zip(self.inputs, means.T, strict=True)
-            if not self.is_uniform and each.are_bunched(own).mean() > MOSTLY
+            (each, float(np.median(own_means)))
+            for each, own_means in zip(self.inputs, means.T, strict=True)
+            if not self.is_uniform and each.are_bunched(own_means).mean() > MOSTLY_BUNCHED
         ]
 
     def presumed(self) -> list[str]:
+        """What the design prior presumes about the inputs, as lines for the result."""
         own = [line for each in self.inputs for line in each.presumed()]
         if not self.free.any():
             return own

@@ -1,4 +1,8 @@
-"""The kinds of input. Each knows where its points may have lain, and says so to the kernels."""
+"""What is known of one input, and the kinds of input that take only certain values.
+
+Each kind says where the lost points may have lain: to a curve's design prior by `Input.lower`, and
+to a regression's by `Input.subjects`. `experiment.ranges` has the continuous kinds.
+"""
 
 import math
 from dataclasses import dataclass
@@ -14,16 +18,16 @@ from datafree.support.randomness import StratifiedDraws
 if TYPE_CHECKING:  # A chain job need not import pydantic.
     from datafree.study.inputs import InputSpec
 
-# Models are often singular at an end of their range, such as ln x at 0.
+# Simple designs keep this fraction of a range from its ends, where a model like ln x is singular.
 INSET = 1e-4
-# So many sites resolve a rare level, or a model that oscillates between regular points.
+# So many support points resolve a rare level, or a model that oscillates between regular points.
 FINE_SUPPORT = 256
-# Among subjects, however rare a level is, it gets about so many sites, which then weigh less.
-LEAST_SITES_A_LEVEL = 12
+# In a regression even a rare level gets about so many support points, with smaller design weights.
+LEAST_SUPPORT_A_LEVEL = 12
 
 
 class InputEntry(NamedTuple):
-    """What an input's kind is chosen from: its entry, and the study around it."""
+    """What a study says of one input, from which the input's kind is chosen."""
 
     name: str
     written: "InputSpec"
@@ -31,59 +35,66 @@ class InputEntry(NamedTuple):
 
 
 class SubjectValues(NamedTuple):
-    """One input at each site of each design, where the sites stand for many subjects."""
+    """One covariate's value at each support point of each design, in a regression."""
 
-    values: Floats  # (designs, sites)
-    weights: Floats | float = 1.0  # how many subjects a site stands for, relatively
+    values: Floats  # (designs, support points)
+    weights: Floats | float = 1.0  # a factor on each support point's design weight
 
 
 def normal_below(latent: Floats) -> Floats:
+    """The standard normal distribution function Φ."""
     from scipy.special import ndtr
 
     return ndtr(latent)
 
 
 def standardised(values: Floats) -> Floats:
+    """The values shifted and scaled to a mean of 0 and an sd of 1, along the last axis."""
     centred = values - values.mean(axis=-1, keepdims=True)
     return centred / np.sqrt((centred**2).mean(axis=-1, keepdims=True))
 
 
 @dataclass(frozen=True)
 class Input:
-    """A subclass is a kind of input. The first in `INPUT_KINDS` that can `read` one is taken."""
+    """What is known of one input's values in the lost data set. A subclass is a kind of input.
 
-    is_known: ClassVar[bool] = False
-    is_described: ClassVar[bool] = True
+    The first kind in `input_space.INPUT_KINDS` that can `read` a study's entry is taken.
+    """
+
+    is_known: ClassVar[bool] = False  # whether every point's value was published
+    is_described: ClassVar[bool] = True  # whether anything but its name was
 
     name: str
     low: float
     high: float
 
     @classmethod
-    def read(cls, setting: InputEntry) -> "Input | None":
+    def read(cls, entry: InputEntry) -> "Input | None":
+        """Build the input from its entry in the study, or return None if it is of another kind."""
         raise NotImplementedError
 
     @property
     def variables(self) -> list[str]:
-        """What the model calls it. Each is a column of x."""
+        """The names by which the model knows this input. Each is a column of x."""
         return [self.name]
 
     def columns(self, values: Floats) -> Floats:
-        """(…, variables), from its values (…)."""
+        """Convert this input's values (…) to its columns of the model's x, (…, variables)."""
         return values[..., None]
 
     @property
     def reach(self) -> tuple[float, float]:
-        """The least and the most that a point may have."""
+        """The least and the greatest value that a lost point may have."""
         return self.low, self.high
 
     @property
     def middle(self) -> float:
-        """Where it is held while a curve runs along another input."""
+        """A central value, at which this input is held while a curve runs along another."""
         return float(self.along(np.array([0.5]))[0])
 
     @property
     def mean_columns(self) -> Floats:
+        """The mean of each of this input's columns over its levels, or else its `middle`."""
         values, cumulative = self.levels
         if not len(values):
             return np.array([self.middle])
@@ -91,11 +102,12 @@ class Input:
 
     @property
     def is_logarithmic(self) -> bool:
+        """Whether the study says that the points were spaced on a logarithmic scale."""
         return False
 
     @property
     def was_read_off(self) -> bool:
-        """Whether its values look measured, and not set."""
+        """Whether the input's values look measured, and not set by the experimenter."""
         return False
 
     @property
@@ -105,74 +117,97 @@ class Input:
 
     @property
     def levels(self) -> Floats:
-        """(2, levels): the only values that it takes, if any, and their cumulative shares."""
+        """The only values that the input takes, and their cumulative proportions of the points.
+
+        The shape is (2, levels), with no levels for an input that is continuous or listed.
+        """
         return np.zeros((2, 0))
 
-    def along(self, shares: Floats) -> Floats:
-        """The input at these shares of its range."""
-        return self.low + (INSET + (1 - 2 * INSET) * shares) * (self.high - self.low)
+    def along(self, fractions: Floats) -> Floats:
+        """The input's values at these fractions of the way from its low end to its high end."""
+        return self.low + (INSET + (1 - 2 * INSET) * fractions) * (self.high - self.low)
 
     def line(self, points: int) -> Floats:
-        """Where a curve is drawn."""
+        """The values at which a curve is drawn: the levels, or `points` across the range."""
         return self.levels[0] if self.levels.size else self.along(np.linspace(0, 1, points))
 
     def support_needed(self, points: int) -> int:
-        """How many sites it takes to stand for so many points, beyond the usual number."""
+        """The fewest support points that can represent this input in a data set of `points` points.
+
+        Zero means that the design prior's usual number will do.
+        """
         return 0
 
     def with_loose_ends(self) -> "Input":
+        """A copy in which the lost points need not reach the range's ends, since survivors may."""
         return self
 
-    def lower(self, column: Any, sites: Ints, choices: StratifiedDraws) -> None:
-        """Fill `column` (designs,) of `kernels.design_prior.COLUMN`, a draw for each design."""
+    def lower(self, column: Any, support_size: Ints, choices: StratifiedDraws) -> None:
+        """Write what is known of this input into the records that a curve's design prior reads.
+
+        Args:
+            column: This input's record in each design, of dtype `kernels.design_prior.COLUMN`.
+            support_size: How many support points each design has.
+            choices: The source of whatever each design draws for itself.
+        """
 
     def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
-        """Its values, rising with `latent` (designs, sites), which is about standard normal.
+        """Turn latent normals into this covariate's values, for a regression's design prior.
 
-        `rng` draws what is unknown of its distribution, once for each design.
+        This is the marginal distribution of a Gaussian copula: the values rise with `latent`.
+
+        Args:
+            latent: Roughly standard normal values, (designs, support points).
+            rng: Draws what is unknown of the covariate's distribution, once for each design.
         """
         return SubjectValues(self.along(normal_below(latent)))
 
     def are_bunched(self, means: Floats) -> Flags:
-        """Whether designs with these means fail to span what the study states."""
+        """Whether each design crowds at one end of the stated range, by its mean of this input."""
         return np.zeros(len(means), bool)
 
     def describe(self) -> str:
+        """A phrase for the result that says what is known of the input."""
         return f"{self.name} from {self.low:.6g} to {self.high:.6g}"
 
     def presumed(self) -> list[str]:
+        """What is presumed of this input where the study is silent, as lines for the result."""
         return []
 
     def doubts(self) -> list[str]:
-        """What else to check when the published numbers conflict."""
+        """Advice on what to check about this input, when the published numbers conflict."""
         return []
 
 
 @dataclass(frozen=True)
 class Listed(Input):
-    """Every point's value is known."""
+    """An input whose value was published for every point."""
 
     is_known = True
     values: Floats
 
     @classmethod
     def of(cls, name: str, values: Floats) -> "Listed":
+        """The input that has these values, and their extremes as its range."""
         return cls(name, values.min(), values.max(), values)
 
     @classmethod
-    def read(cls, setting: InputEntry) -> Input | None:
-        values = setting.written.values
-        return cls.of(setting.name, np.array(values)) if values else None
+    def read(cls, entry: InputEntry) -> Input | None:
+        values = entry.written.values
+        return cls.of(entry.name, np.array(values)) if values else None
 
     @property
     def middle(self) -> float:
+        """The median of the listed values, or the upper of the two middle ones."""
         return float(np.sort(self.values)[len(self.values) // 2])
 
     def line(self, points: int) -> Floats:
+        """The values at which to draw a curve: the listed ones if at most two, else a grid."""
         distinct = np.unique(self.values)
         return distinct if len(distinct) <= 2 else super().line(points)
 
     def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
+        """Turn latent normals into this covariate's values, by the listed values' quantiles."""
         return SubjectValues(np.quantile(self.values, normal_below(latent), method="inverted_cdf"))
 
     def describe(self) -> str:
@@ -183,56 +218,66 @@ class Listed(Input):
 
 @dataclass(frozen=True)
 class Levels(Input):
-    """It took only a few values, such as 0 and 1, or a series of doses."""
+    """An input that took only a few values, such as 0 and 1, or a series of doses."""
 
     values: Floats  # rising
-    counts: Floats | None  # or shares
-    is_ordered: bool = True
+    counts: Floats | None  # in proportion to the points at each level; None if not published
+    is_ordered: bool = True  # whether the levels have a natural order
 
     @classmethod
-    def read(cls, setting: InputEntry) -> Input | None:
-        if not (levels := setting.written.levels):
+    def read(cls, entry: InputEntry) -> Input | None:
+        if not (levels := entry.written.levels):
             return None
-        order, shares = np.argsort(levels), [each.value for each in setting.written.proportions]
-        counts = np.array(shares)[order] if shares else None
-        return cls(setting.name, min(levels), max(levels), np.array(levels)[order], counts)
+        order = np.argsort(levels)
+        proportions = [each.value for each in entry.written.proportions]
+        counts = np.array(proportions)[order] if proportions else None
+        return cls(entry.name, min(levels), max(levels), np.array(levels)[order], counts)
 
     @property
     def levels(self) -> Floats:
+        """The levels and their cumulative proportions (2, levels). Unknown counts are equal."""
         counts = np.ones(len(self.values)) if self.counts is None else self.counts
         return np.array([self.values, np.cumsum(counts) / counts.sum()])
 
-    def along(self, shares: Floats) -> Floats:
-        """Even a very rare level has its place."""
+    def along(self, fractions: Floats) -> Floats:
+        """The level at each of these fractions of the way through the points, in rising order.
+
+        A very rare level is given more than its proportion, so that an even design includes it.
+        """
         edges = np.cumsum(np.maximum(np.diff(self.levels[1], prepend=0), 0.1 / len(self.values)))
-        return self.values[np.searchsorted(edges / edges[-1], shares)]
+        return self.values[np.searchsorted(edges / edges[-1], fractions)]
 
     def support_needed(self, points: int) -> int:
-        """Enough that the rarest level's share is right within 2%."""
-        counts = self.counts
-        return (
-            FINE_SUPPORT if counts is None else math.ceil(25 * counts.sum() / counts.min() - 1e-9)
-        )
+        """Enough support points to give the rarest level's proportion within 2%: 25 at it."""
+        if self.counts is None:
+            return FINE_SUPPORT
+        return math.ceil(25 * self.counts.sum() / self.counts.min() - 1e-9)
 
     def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
+        """Turn latent normals into levels, by thresholds that give each level its proportion.
+
+        Each design draws any unknown proportions from a Dirichlet(3, …, 3) distribution, and
+        shuffles levels that have no order. A rare level gets more support points than its
+        proportion, and weights that undo that.
+        """
         from scipy.special import ndtri
 
         shape = len(latent), len(self.values)
-        shares = rng.gamma(3.0, size=shape) if self.counts is None else self.counts
+        counts = rng.gamma(3.0, size=shape) if self.counts is None else self.counts
         order = np.broadcast_to(np.arange(shape[1]), shape)
         order = order if self.is_ordered else rng.permuted(order, axis=1)
-        shares = np.take_along_axis(np.broadcast_to(shares, shape), order, axis=1)
-        shares = shares / shares.sum(axis=1, keepdims=True)
-        drawn = np.maximum(shares, LEAST_SITES_A_LEVEL / latent.shape[1])
-        drawn /= drawn.sum(axis=1, keepdims=True)
-        edges = ndtri(np.cumsum(drawn, axis=1)[:, :-1])
-        ranks = (standardised(latent)[:, None] > edges[..., None]).sum(axis=1)
-        values, weights = self.values[order], shares / drawn
-        return SubjectValues(
-            *(np.take_along_axis(each, ranks, axis=1) for each in (values, weights))
-        )
+        counts = np.take_along_axis(np.broadcast_to(counts, shape), order, axis=1)
+        of_subjects = counts / counts.sum(axis=1, keepdims=True)
+        of_support = np.maximum(of_subjects, LEAST_SUPPORT_A_LEVEL / latent.shape[1])
+        of_support /= of_support.sum(axis=1, keepdims=True)
+        thresholds = ndtri(np.cumsum(of_support, axis=1)[:, :-1])
+        ranks = (standardised(latent)[:, None] > thresholds[..., None]).sum(axis=1)
+        values = np.take_along_axis(self.values[order], ranks, axis=1)
+        weights = np.take_along_axis(of_subjects / of_support, ranks, axis=1)
+        return SubjectValues(values, weights)
 
-    def lower(self, column: Any, sites: Ints, choices: StratifiedDraws) -> None:
+    def lower(self, column: Any, support_size: Ints, choices: StratifiedDraws) -> None:
+        """Mark this input's records in a curve's design prior as levels, with or without counts."""
         column["kind"] = LEVELS if self.counts is None else COUNTED
         column["steps"] = len(self.values)
         column["spread"] = 1.0
@@ -252,25 +297,29 @@ class Levels(Input):
 
 @dataclass(frozen=True, kw_only=True)
 class Categories(Levels):
-    """Levels with names, each a variable that is 1 or 0. Its value is the category's number."""
+    """An input whose levels have names. The model sees an indicator variable for each.
+
+    The input's own value is the category's index in `labels`.
+    """
 
     labels: list[str]
     doses: list[float] | None
 
     @classmethod
-    def read(cls, setting: InputEntry) -> Input | None:
-        written = setting.written
+    def read(cls, entry: InputEntry) -> Input | None:
+        """Build the input from an entry with `categories`, sorted by their doses if it has any."""
+        written = entry.written
         if not (labels := list(written.categories or ())):
             return None
         order = np.argsort(written.doses or np.arange(len(labels)), kind="stable")
-        shares = np.array([each.value for each in written.proportions])
+        proportions = np.array([each.value for each in written.proportions])
         return cls(
-            setting.name,
-            0,
-            len(labels) - 1,
-            np.arange(len(labels), dtype=float),
-            shares[order] if len(shares) else None,
-            written.ordered or bool(written.doses),
+            entry.name,
+            low=0,
+            high=len(labels) - 1,
+            values=np.arange(len(labels), dtype=float),
+            counts=proportions[order] if len(proportions) else None,
+            is_ordered=written.ordered or bool(written.doses),
             labels=[labels[index] for index in order],
             doses=written.doses and sorted(written.doses),
         )
@@ -282,11 +331,12 @@ class Categories(Levels):
         return [variable_name(self.name, label) for label in self.labels]
 
     def columns(self, values: Floats) -> Floats:
+        """Convert category indices (…) to one indicator for each category, (…, categories)."""
         return (values[..., None] == self.values).astype(float)
 
     @property
     def middle(self) -> float:
-        """The commonest."""
+        """The index of the commonest category, or of the first if the counts are unknown."""
         return 0.0 if self.counts is None else float(self.counts.argmax())
 
     def describe(self) -> str:

@@ -1,8 +1,11 @@
 """The forms of a least-squares fit's noise, and its weights.
 
-w = (1 − share + share · |f| / level) / √weight.
+A measurement is y = f + σ w ε, with ε standard normal and the *width*
 
-The kernels see only `share`, `level` and each point's weight.
+    w = (1 − s + s |f| / f₀) / √weight.
+
+A `Noise` gives the noise fraction s and the level f₀, and a `Weights` gives each point's weight.
+The kernels see only those three. docs/method/index.md has the posterior that follows.
 """
 
 from dataclasses import dataclass
@@ -14,73 +17,81 @@ from datafree.experiment.inputs import normal_below
 from datafree.models.compiled import Model
 from datafree.support.arrays import Floats
 
+# Each subclass of `Noise`, by its name.
 FORMS: dict[str, type["Noise"]] = {}
-
-# Where the weights are lost: the chances that the errors follow the curve, and that a few points
-# are far more precise. Those are the one in sixteen that score lowest, and their errors are up to
-# so many times smaller, evenly in the logarithm.
-FOLLOWING_THE_CURVE, WITH_PRECISE_POINTS = 0.2, 0.2
-PRECISE_SCORE, MOST_PRECISE = -1.5, 100.0
-# An error that follows the curve does not vanish with it. These are parts of the greatest error:
-# where the curve passes through zero, and where it only falls towards it.
-ERROR_AT_ZERO, LEAST_ERROR = 1 / 30, 1e-9
 
 
 @dataclass(frozen=True)
 class Noise:
-    """A subclass with a `name` is a value of the study's key `noise`."""
+    """How the size of the noise depends on the signal.
+
+    A subclass with a `name` is a value of the study's key `noise`.
+    """
 
     name: ClassVar[str]
-    fraction: ClassVar[float] = (
-        0.0  # of the noise that follows the signal; a start, if it is inferred
-    )
+    fraction: ClassVar[float] = 0.0  # the noise fraction; only a start, if it is inferred
     infers_fraction: ClassVar[bool] = False
-    weighs_by_bars: ClassVar[bool] = False
+    weighs_by_bars: ClassVar[bool] = False  # whether a table's own bars give the weights
 
-    in_logarithm: bool = False  # the fit was to ln y, so the engine's output is ln f
-    level: float = 1.0
+    in_logarithm: bool = False  # the fit was to ln y, so the model's output is ln f
+    level: float = 1.0  # f₀, the size of output at which the noise is σ for any noise fraction
 
     def __init_subclass__(cls) -> None:
         FORMS[cls.name] = cls
 
     @classmethod
     def for_bars(cls, are_factors: bool) -> "Noise":
-        """The form, in a study whose table, if it has one, gives its bars as factors or not."""
+        """Build this form of noise, given whether the study has a table whose bars are factors."""
         return cls()
 
     def at_signal(self, f: Floats) -> "Noise":
-        """The form for a model with these typical outputs. Raises a ValueError if it cannot be."""
+        """Adapt this form of noise to a model whose typical outputs are `f`.
+
+        Raises:
+            ValueError: if such a model cannot have this form of noise.
+        """
         return self
 
     def largest(self, typical: float) -> float:
-        """The prior's upper bound on σ."""
+        """The prior's upper bound on σ, given a `typical` σ."""
         return np.inf
 
     def widths(self, f: Floats, noise_fraction: Floats | float | None = None) -> Floats:
+        """The noise's sd at the outputs `f`, for σ = 1 and unit weights: 1 − s + s |f| / f₀.
+
+        The noise fraction s is the form's own, unless one is given.
+        """
         noise_fraction = self.fraction if noise_fraction is None else noise_fraction
         return 1 - noise_fraction + noise_fraction * np.abs(f) / self.level
 
     def output(self, y: Floats) -> Floats:
+        """Convert measured values to the scale on which they were fitted: y, or ln y."""
         return np.log(y) if self.in_logarithm else y
 
     def observable(self, output: Floats) -> Floats:
+        """Convert outputs from the scale on which they were fitted back to the measured scale."""
         with np.errstate(over="ignore"):
             return np.exp(output) if self.in_logarithm else output
 
-    def parameters(self, sigma: Floats, shares: Floats) -> dict[str, Floats]:
-        """Draws of σ and of the share, as the parameters that a result reports."""
+    def parameters(self, sigma: Floats, noise_fractions: Floats) -> dict[str, Floats]:
+        """Convert draws of σ and of the noise fraction to the parameters that a result reports."""
         return {"sigma": sigma}
 
 
 class Additive(Noise):
+    """Noise of the same size at every output: y = f + σ ε."""
+
     name = "additive"
 
 
 class Multiplicative(Noise):
+    """Noise in proportion to the output: y = f + σ |f| ε."""
+
     name = "multiplicative"
     fraction = 1.0
 
     def at_signal(self, f: Floats) -> Noise:
+        """Check that the typical outputs `f` stay clear of zero, where this noise would vanish."""
         if not ((f > 0).all() or (f < 0).all()):
             raise ValueError(
                 "multiplicative noise vanishes where the model reaches zero, as it does in the"
@@ -89,11 +100,16 @@ class Multiplicative(Noise):
         return self
 
     def largest(self, typical: float) -> float:
-        """Without a bound, the posterior has a plateau where the model is far below the data."""
+        """The prior's upper bound on σ: five times the `typical` σ, and at least 1.
+
+        Without a bound, the posterior has a plateau where the model is far below the data.
+        """
         return max(1.0, 5 * typical)
 
 
 class Lognormal(Noise):
+    """Additive noise on the logarithm: ln y = ln f + σ ε."""
+
     name = "lognormal"
 
     @classmethod
@@ -102,19 +118,24 @@ class Lognormal(Noise):
 
 
 class Mixed(Noise):
+    """Noise with a proportional and a constant part, σ₁ |f| + σ₂, whose ratio is inferred."""
+
     name = "mixed"
     fraction = 0.5
     infers_fraction = True
 
     def at_signal(self, f: Floats) -> Noise:
+        """Mixed noise whose level f₀ is the root mean square of the typical outputs `f`."""
         return Mixed(level=float(np.sqrt(np.mean(f**2))) or 1.0)
 
-    def parameters(self, sigma: Floats, shares: Floats) -> dict[str, Floats]:
-        return {"sigma1": sigma * shares / self.level, "sigma2": sigma * (1 - shares)}
+    def parameters(self, sigma: Floats, noise_fractions: Floats) -> dict[str, Floats]:
+        """Convert draws of σ and of the noise fraction to σ₁ and σ₂, in the noise σ₁ |f| + σ₂."""
+        relative, absolute = sigma * noise_fractions / self.level, sigma * (1 - noise_fractions)
+        return {"sigma1": relative, "sigma2": absolute}
 
 
 class OwnBars(Noise):
-    """Each row of a table is weighted by its own scatter, so σ is 1 where the model fits."""
+    """Noise that each row of a table gives by its own scatter, so σ is 1 where the model fits."""
 
     name = "bars"
     weighs_by_bars = True
@@ -126,25 +147,28 @@ class OwnBars(Noise):
 
 @dataclass(frozen=True)
 class Weights:
-    """All points count alike."""
+    """The weights of a least-squares fit's points, which in this base class are all 1."""
 
     def sqrt_weights(self, x: Floats, f: Floats) -> Floats:
-        """√weight at `x` (…, points, inputs), where the model is `f` (…, points)."""
+        """The square root of each point's weight in the fit.
+
+        The points are at `x` (…, points, inputs), where the model is `f` (…, points).
+        """
         return np.ones(f.shape)
 
     def lost_sqrt_weights(
         self, x: Floats, f: Floats, scores: Floats, normals: Floats
     ) -> Floats | float:
-        """(designs, sites): a further factor on `roots`, which each design draws for itself.
+        """A further factor on `sqrt_weights` for weights that were not published; here 1.
 
-        `scores` has the shape of `x`, and `normals` is (designs, columns, 6).
+        Each design draws its own: see `LostWeights.lost_sqrt_weights`.
         """
         return 1.0
 
 
 @dataclass(frozen=True)
 class ListedWeights(Weights):
-    """One for each published setting. Points run through the settings in turn."""
+    """Published weights, one for each setting. Points run through the settings in turn."""
 
     values: Floats
 
@@ -154,7 +178,7 @@ class ListedWeights(Weights):
 
 @dataclass(frozen=True)
 class FormulaWeights(Weights):
-    """A formula in the inputs and f. As in reweighted least squares, f is the fitted curve."""
+    """Weights from a formula in the inputs and the fitted curve, as in reweighted least squares."""
 
     formula: Model
 
@@ -165,47 +189,96 @@ class FormulaWeights(Weights):
 
 
 @dataclass(frozen=True)
+class LostWeightsPrior:
+    """The constants of the prior on lost weights. The letters are those of `LostWeights`."""
+
+    # c is normal about 1. It is cut at 0, so that one design in ten has equal errors, and above.
+    strength_sd: float = 0.8
+    most_strength: float = 1.5
+    slope_sd: float = 1.5  # of a: errors often differ severalfold from one end to the other
+    bend_sd: float = 1.2  # of the shift in u's logit, so that a trend may be steep at either end
+    bowl_sd: float = 0.5  # of b: both ends may be less precise than the middle, or more
+    power_sd: float = 0.5  # of k: the errors may grow or fall with the curve
+    # s is normal and cut at 0, so that neighbouring points' errors differ in most designs.
+    scatter_mean: float = 0.35
+    scatter_sd: float = 0.3
+    # The chance that a design's errors follow the curve, as where each is a percentage.
+    following_chance: float = 0.2
+    # Their exponent e is this plus k, cut to between ½, as for counts, and 1, which is commonest.
+    exponent_mean: float = 1.2
+    # An error that follows the curve does not vanish with it. These floors are added to |f| over
+    # its greatest: where the curve passes through zero, and where it only falls towards zero.
+    error_at_zero: float = 1 / 30
+    least_error: float = 1e-9
+    # The chance that a design has a few far more precise points, as if from another instrument.
+    precise_chance: float = 0.2
+    precise_score: float = -1.5  # those points score below this, as one in sixteen does
+    most_precise: float = 100.0  # their errors are up to so many times smaller, evenly in the log
+
+
+PRIOR = LostWeightsPrior()
+
+
+@dataclass(frozen=True)
 class LostWeights(Weights):
-    """Each point had an error of its own, which was not printed.
+    """The prior on a fit's weights, where each point had an error of its own that was not printed.
 
-    In most designs the errors' logarithms trend along the inputs. In one of five, the errors are a
-    power of the curve, as where each is a percentage of its point. They scatter about either. In
-    one design of five, a few points are also far more precise, as if from another instrument.
+    In most designs the errors trend along the d inputs. With u an input's fraction of its range,
+    and r = |f| / max |f|,
 
-    The layout has one more column for each input. That gives each site a score, and each design
-    some standard normals that the score does not depend on. `docs/method/index.md` has the prior.
+        ln error = c / √d · Σ [a (bent(u) − ½) + b (2u − 1)² + k (ln(r + 1/30) + 1) + s z],
+
+    summed over the inputs, where `bent` shifts the logit of u. In one design of five the errors are
+    instead a power of the curve:
+
+        ln error = e ln(r + floor) + Σ s z / (2 √d).
+
+    In one design of five, a few points are also far more precise. Each design draws its own
+    coefficients, and has one more column for each input, which gives each support point its score
+    z. `LostWeightsPrior` has the constants. See "Lost weights" in docs/method/index.md.
     """
 
-    lows: Floats  # (inputs,)
+    lows: Floats  # (inputs,): the low end of each input's range
     spans: Floats
-    largest_output: float
-    least_error: float  # of those that follow the curve, over the greatest
+    largest_output: float  # max |f|
+    least_error: float  # the floor under errors that follow the curve
     in_logarithm: bool  # whether they are errors of ln y
 
     @classmethod
     def over(cls, x: Floats, f: Floats, in_logarithm: bool) -> "LostWeights":
         """The prior on lost weights for a curve that is `f` at the inputs `x` of an even design."""
         spans, largest = np.ptp(x, axis=0), float(np.abs(f).max()) or 1.0
-        least = ERROR_AT_ZERO if f.min() < 0 < f.max() else LEAST_ERROR
+        least = PRIOR.error_at_zero if f.min() < 0 < f.max() else PRIOR.least_error
         return cls(x.min(axis=0), np.where(spans > 0, spans, 1.0), largest, least, in_logarithm)
 
     def lost_sqrt_weights(self, x: Floats, f: Floats, scores: Floats, normals: Floats) -> Floats:
+        """The square root of each support point's lost weight, 1 / error, in each design.
+
+        Args:
+            x: The inputs, (designs, support points, inputs).
+            f: The curve there, (designs, support points).
+            scores: Each support point's z for each input, with the shape of `x`.
+            normals: The standard normals behind each design's coefficients, (designs, inputs, 6).
+        """
         size, slope, bend, bowl, power, scatter = np.moveaxis(normals[:, None], -1, 0)
         signal, inputs = np.abs(f) / self.largest_output, x.shape[-1]
-        shares = np.clip((x - self.lows) / self.spans, 0, 1)
-        bent = shares / (shares + (1 - shares) * np.exp(1.2 * bend))
-        trends = 1.5 * slope * (bent - 0.5) + 0.5 * bowl * (2 * shares - 1) ** 2
-        trends += 0.5 * power * (np.log(signal + ERROR_AT_ZERO)[..., None] + 1)
-        scatters = (np.maximum(0.35 + 0.3 * scatter, 0) * scores).sum(axis=-1) / np.sqrt(inputs)
-        strength = np.clip(1 + 0.8 * size[..., 0], 0, 1.5)
+        u = np.clip((x - self.lows) / self.spans, 0, 1)
+        bent = u / (u + (1 - u) * np.exp(PRIOR.bend_sd * bend))
+        trends = PRIOR.slope_sd * slope * (bent - 0.5) + PRIOR.bowl_sd * bowl * (2 * u - 1) ** 2
+        trends += PRIOR.power_sd * power * (np.log(signal + PRIOR.error_at_zero)[..., None] + 1)
+        scatter_size = np.maximum(PRIOR.scatter_mean + PRIOR.scatter_sd * scatter, 0)
+        scatters = (scatter_size * scores).sum(axis=-1) / np.sqrt(inputs)
+        strength = np.clip(1 + PRIOR.strength_sd * size[..., 0], 0, PRIOR.most_strength)
         trending = strength * (trends.sum(axis=-1) / np.sqrt(inputs) + scatters)
 
-        # Mostly a percentage of the point, and down to its root as for counts. In a fit to ln y, a
-        # percentage is a constant error, and it is a constant error of y that follows the curve.
-        exponent = np.clip(1.2 + 0.5 * power[..., 0], 0.5, 1.0) * (-1 if self.in_logarithm else 1)
+        # In a fit to ln y, a percentage is a constant error, and it is a constant error of y that
+        # follows the curve.
+        sign = -1 if self.in_logarithm else 1
+        exponent = sign * np.clip(PRIOR.exponent_mean + PRIOR.power_sd * power[..., 0], 0.5, 1.0)
         following = exponent * np.log(signal + self.least_error) + scatters / 2
-        logs = np.where(normal_below(-size[..., 0]) < FOLLOWING_THE_CURVE, following, trending)
+        logs = np.where(normal_below(-size[..., 0]) < PRIOR.following_chance, following, trending)
 
-        precision = np.maximum(1 - normal_below(-scatter[..., 0]) / WITH_PRECISE_POINTS, 0)
-        logs -= np.where(scores[..., 0] < PRECISE_SCORE, precision * np.log(MOST_PRECISE), 0)
+        precision = np.maximum(1 - normal_below(-scatter[..., 0]) / PRIOR.precise_chance, 0)
+        is_precise = scores[..., 0] < PRIOR.precise_score
+        logs -= np.where(is_precise, precision * np.log(PRIOR.most_precise), 0)
         return np.exp(-logs)

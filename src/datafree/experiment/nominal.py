@@ -1,4 +1,4 @@
-"""The nominal fit, about which designs are made, and what published numbers can say of it."""
+"""The nominal fit, about which designs are made, and the quantities that estimates describe."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,29 +11,41 @@ from datafree.kernels.quadrature import EXPONENTIAL, LOGARITHM
 from datafree.models.compiled import Model
 from datafree.support.arrays import Floats
 
-NO_INPUTS = np.zeros((1, 0))
+NO_INPUTS = np.zeros((1, 0))  # the x of a function of the parameters alone
 
 
 @dataclass(frozen=True)
 class Quantities:
+    """All that published estimates can describe, as functions of the parameters.
+
+    In order, they are the parameters, the derived quantities, and the predictions at `x`.
+    """
+
     model: Model
     derived: list[Model]  # functions of the parameters alone
     x: Floats  # (predictions, inputs)
     link: int  # what turns the model's output into a prediction; see `kernels.quadrature`
 
     def _linked(self, f: Floats) -> Floats:
+        """Convert the model's outputs to predictions, by the exp or ln that `link` may ask for."""
         with np.errstate(all="ignore"):
             return {EXPONENTIAL: np.exp, LOGARITHM: np.log}.get(self.link, np.positive)(f)
 
     def values(self, theta: Floats) -> Floats:
-        """(quantities, samples), from `theta` (p, samples)."""
+        """Evaluate every quantity at each draw of the parameters.
+
+        `theta` is (p, draws), and the result is (quantities, draws).
+        """
         parts = [theta, *(each.values(NO_INPUTS, theta) for each in self.derived)]
         if len(self.x):
             parts.append(self._linked(self.model.values(self.x, theta)))
         return np.vstack(parts)
 
     def tangents(self, theta: Floats) -> Floats:
-        """(quantities, 1 + p): each quantity at `theta` (p,), and its gradient."""
+        """Each quantity's value and then its gradient, at the parameters `theta` (p,).
+
+        The result is (quantities, 1 + p).
+        """
         parts = [np.column_stack([theta, np.eye(len(theta))])]
         parts += [each.gradient(NO_INPUTS, theta) for each in self.derived]
         if len(self.x):
@@ -54,38 +66,47 @@ class LinearisedFit:
     theta: Floats  # (p,)
 
     def gradient(self, x: Floats) -> Floats:
-        """(points, 1 + p): the curve, and its derivatives."""
+        """The curve's value at each row of `x`, then its parameter gradient: (points, 1 + p)."""
         raise NotImplementedError
 
     @property
     def slopes(self) -> Floats:
-        """(quantities, p): the gradient of all that published numbers describe."""
+        """Each published quantity's gradient in the parameters, (quantities, p)."""
         return np.eye(self.p)
 
     @property
     def cost_s(self) -> float:
+        """The rough time of one evaluation of the model, in seconds."""
         return Model.cost_s
 
     @property
     def p(self) -> int:
+        """The number of fitted parameters."""
         return len(self.theta)
 
     def sqrt_weights(self, x: Floats, f: Floats) -> Floats:
-        """Of the study's `weights`, where the model's output is `f`."""
+        """The square root of the study's `weights` at the inputs `x`, where the output is `f`."""
         return self.weights.sqrt_weights(x, self.noise.observable(f))
 
     def widths(self, x: Floats, f: Floats, noise_fraction: float | None = None) -> Floats:
-        """The noise for σ = 1."""
+        """The noise's sd for σ = 1, weights included, at the inputs `x` where the output is `f`."""
         return self.noise.widths(f, noise_fraction) / self.sqrt_weights(x, f)
 
     def rows(self, x: Floats) -> Floats:
-        """(points, p): the weighted gradient, √W J."""
+        """The weighted Jacobian √W J at the inputs `x`, (points, p).
+
+        Its Gram matrix JᵀWJ is those points' Fisher information for σ = 1.
+        """
         terms = self.gradient(x)
         return terms[:, 1:] / self.widths(x, terms[:, 0])[:, None]
 
     @cached_property
     def unit_factor(self) -> Floats:
-        """(p, p): R, where R Rᵀ is the covariance of a fit to one typical point with σ = 1."""
+        """The covariance factor R (p, p) of a fit to one typical point with σ = 1.
+
+        R Rᵀ is the inverse of the mean Fisher information of `trial_inputs`. R whitens the
+        parameters.
+        """
         rows = self.rows(self.trial_inputs)
         upper = np.linalg.qr(rows / np.sqrt(len(rows)), mode="r")
         return np.linalg.inv(upper * np.sign(np.diag(upper))[:, None])
@@ -125,8 +146,12 @@ class NominalFit(LinearisedFit):
 
     @property
     def start(self) -> Floats:
-        """Where fits begin. An inferred share is one more coordinate, its logit."""
+        """The coordinates at which fits begin: the published values, and any noise fraction.
+
+        A noise fraction that is inferred is one more coordinate, its logit, which starts at 0.
+        """
         return np.append(self.theta, np.zeros(int(self.noise.infers_fraction)))
 
     def with_model(self, model: Model) -> "NominalFit":
+        """A copy with another model, such as a surrogate, at the same parameter values."""
         return replace(self, quantities=replace(self.quantities, model=model))

@@ -1,4 +1,4 @@
-"""An experiment's published numbers together, and how near to them is near enough."""
+"""An experiment's published numbers together, and how closely data sets must reproduce them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,24 +12,26 @@ from datafree.experiment.estimates import FIT_LIMIT, POSTERIOR_LIMIT, Estimate, 
 from datafree.experiment.statistics import Statistic
 from datafree.support.arrays import Flags, Floats, Ints
 
-LOCATION_LIMIT = 0.15  # standard errors
-# A table has more values than the model has parameters, and they are often read off a plot.
+# How many standard errors the data sets may miss a value or a quantile by, beyond its rounding.
+LOCATION_LIMIT = 0.15
+# A table's limit is looser: it has more values than the model has parameters, often off a plot.
 TABLE_LOCATION_LIMIT = 0.5
 # Where a table has more values than the model has parameters, each is good to about this many
 # standard errors, however many digits it has.
 READING_ERROR = 0.1
-COUNTLESS = 10**12  # points, with which Student's t is normal
+COUNTLESS = 10**12  # a sample size at which Student's t is normal
 
 
 class SparseMap(NamedTuple):
     """A sparse linear map from the estimates to one number for each of some quantities."""
 
     quantities: Ints
-    rows: Ints  # (quantities, most terms)
-    coefficients: Floats
+    rows: Ints  # (quantities, most terms): indices into the estimates
+    coefficients: Floats  # of those estimates, padded with zeros
 
     @classmethod
     def of(cls, terms: dict[int, tuple[list[int], Floats]]) -> "SparseMap":
+        """Build the map from each quantity's indices into the estimates, and their coefficients."""
         shape = len(terms), max((len(rows) for rows, _ in terms.values()), default=0)
         result = cls(np.array(list(terms), int), np.zeros(shape, int), np.zeros(shape))
         for index, (rows, coefficients) in enumerate(terms.values()):
@@ -38,22 +40,42 @@ class SparseMap(NamedTuple):
         return result
 
     def __call__(self, values: Floats) -> Floats:
+        """Apply the map to values of the estimates (…, estimates), which gives (…, quantities)."""
         return (values[..., self.rows] * self.coefficients).sum(axis=-1)
 
     def largest(self, roundings: Floats) -> Floats:
-        """How far the result can move within these roundings."""
+        """The most that each mapped number can change if the estimates move within `roundings`."""
         return (roundings[self.rows] * np.abs(self.coefficients)).sum(axis=-1)
 
 
 class EstimateMaps(NamedTuple):
-    """How a linear model's centres and standard errors follow from the estimates, at one N."""
+    """The linear maps from the estimates to each quantity's fitted value and standard error.
 
-    multipliers: Floats
+    They hold for a linear model, at one sample size.
+    """
+
+    multipliers: Floats  # (estimates,): each one's `Estimate.multiplier`
     centres: SparseMap
     errors: SparseMap
 
 
-def _maps(estimates: Sequence[Estimate], points: int, p: int) -> EstimateMaps:
+def _estimate_maps(estimates: Sequence[Estimate], points: int, p: int) -> EstimateMaps:
+    """Find the linear maps from the estimates to the quantities' fitted values and standard errors.
+
+    In a linear model, an estimate with the multiplier m is
+
+        m · SE                 if it is a bar,
+        fitted value + m · SE  if it is a value or a quantile.
+
+    So each bar gives SE by division, and the quantiles together give it as their least-squares
+    slope on m. The map takes the mean of those. The fitted value is the first value or median, or
+    else the quantiles' intercept.
+
+    Args:
+        estimates: The published estimates, with those of one quantity next to each other.
+        points: The number of points, on which the multipliers depend.
+        p: The number of fitted parameters.
+    """
     multipliers = np.array([row.multiplier(points, p) for row in estimates])
     centres, errors = {}, {}
     for quantity, group in groupby(range(len(estimates)), lambda k: estimates[k].quantity):
@@ -61,39 +83,45 @@ def _maps(estimates: Sequence[Estimate], points: int, p: int) -> EstimateMaps:
         own, identity = multipliers[rows], np.eye(len(rows))
         is_bar = np.array([estimates[k].is_bar for k in rows])
         middle, ends = np.flatnonzero(~is_bar & (own == 0)), np.flatnonzero(~is_bar & (own != 0))
-        ways = list(identity[is_bar] / own[is_bar, None])
+        error_estimators = list(identity[is_bar] / own[is_bar, None])
         if len(ends):
             used = ends if len(ends) > 1 else np.append(ends, middle[:1])
             spread = own[used] - own[used].mean()
-            ways.append(spread @ identity[used] / (spread @ spread))
+            error_estimators.append(spread @ identity[used] / (spread @ spread))
         if len(middle):
             centres[quantity] = rows, identity[middle[0]]
         else:
-            centres[quantity] = rows, identity[ends].mean(axis=0) - own[ends].mean() * ways[-1]
-        if ways:
-            errors[quantity] = rows, np.mean(ways, axis=0)
+            shift = own[ends].mean() * error_estimators[-1]
+            centres[quantity] = rows, identity[ends].mean(axis=0) - shift
+        if error_estimators:
+            errors[quantity] = rows, np.mean(error_estimators, axis=0)
     return EstimateMaps(multipliers, SparseMap.of(centres), SparseMap.of(errors))
 
 
 @dataclass(frozen=True)
 class PublishedSummaries:
-    """A *condition* is what a design must meet: a quantity's standard error, or a statistic."""
+    """All of an experiment's published numbers, and the matching conditions that they set.
+
+    The summaries are the estimates and then the statistics. The conditions are the logarithm of
+    each standard error that the estimates imply, and then each statistic on its `scaled` scale.
+    """
 
     estimates: list[Estimate]
     statistics: list[Statistic]
-    p: int
+    p: int  # the number of fitted parameters
     first_row: int  # the first quantity that is a table's row
-    typical_points: int
+    typical_points: int  # the number of points to presume, where none is given
     is_student: bool = True  # whether the bars allow for a fitted σ
     _known_maps: dict[int, EstimateMaps] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def rows(self) -> list[Summary]:
+        """Every summary: the estimates, and then the statistics."""
         return [*self.estimates, *self.statistics]
 
     @property
     def are_of_posterior(self) -> bool:
-        """Whether any number takes more than a least-squares fit to compute."""
+        """Whether any estimate describes a posterior, so that a best fit alone cannot give it."""
         return any(row.is_of_posterior for row in self.estimates)
 
     @cached_property
@@ -106,7 +134,7 @@ class PublishedSummaries:
 
     @cached_property
     def value_roundings(self) -> Floats:
-        """(p,): how far each fitted value may lie from the printed one."""
+        """How far each parameter's fitted value may lie from the printed one, (p,)."""
         roundings = np.zeros(self.p)
         for row in self.estimates:
             if row.name == "value" and row.quantity < self.p:
@@ -114,72 +142,89 @@ class PublishedSummaries:
         return roundings
 
     def maps(self, points: int | None = None) -> EstimateMaps:
+        """The maps from the estimates to fitted values and standard errors, for so many `points`.
+
+        The default is the typical number. Each result is cached.
+        """
         points = (points or self.typical_points) if self.is_student else COUNTLESS
         if points not in self._known_maps:
-            self._known_maps[points] = _maps(self.estimates, points, self.p)
+            self._known_maps[points] = _estimate_maps(self.estimates, points, self.p)
         return self._known_maps[points]
 
     @cached_property
     def anchors(self) -> Floats:
-        """Each statistic on its scale. One that was printed as an extreme, R² = 1, lies inside."""
+        """Each published statistic on its `scaled` scale, always finite.
+
+        One that was printed as an extreme, such as R² = 1, is moved inside by half of its rounding.
+        """
         anchors = []
         for row in self.statistics:
-            near = (row.scaled(row.published + share * row.rounding) for share in (0, -0.5, 0.5))
+            near = (row.scaled(row.published + step * row.rounding) for step in (0, -0.5, 0.5))
             anchors.append(next(value for value in near if np.isfinite(value)))
         return np.array(anchors)
 
     def aims(self, points: int) -> Floats:
-        """(conditions,): the published numbers, on the scales of `kernels.design_penalty`."""
+        """The published value of each matching condition, for a data set of so many `points`.
+
+        These are ln(standard error) for each quantity that has one, and then the `anchors`.
+        """
         return np.append(np.log(self.maps(points).errors(self.published)), self.anchors)
 
     def misses(self, achieved: Floats, points: int) -> Floats:
-        """(conditions,): one data set's numbers on those scales, less the published ones."""
+        """One data set's miss of each matching condition: its own number less the published one.
+
+        `achieved` holds that data set's value of every summary, and it has so many `points`.
+        """
         own = zip(self.statistics, achieved[len(self.estimates) :], strict=True)
         errors = np.log(np.maximum(self.maps(points).errors(achieved), 1e-300))
         return np.append(errors, [row.scaled(value) for row, value in own]) - self.aims(points)
 
     @cached_property
     def intervals(self) -> Floats:
-        """(2, conditions): the misses that rounding explains."""
+        """The least and greatest miss of each condition that rounding explains, (2, conditions)."""
         errors = self.maps().errors
-        shares = np.minimum(errors.largest(self.roundings) / errors(self.published), 1.0)
-        bars = np.column_stack([1 - shares, 1 + shares])
+        relative = np.minimum(errors.largest(self.roundings) / errors(self.published), 1.0)
+        bars = np.column_stack([1 - relative, 1 + relative])
         for ends, (first, *_) in zip(bars, self.involved, strict=False):
             ends[:] = getattr(self.estimates[first], "limits", None) or ends
-        own = [
+        statistics = [
             sorted(row.scaled(row.published + sign * row.rounding) - anchor for sign in (-1, 1))
             for row, anchor in zip(self.statistics, self.anchors, strict=True)
         ]
         with np.errstate(divide="ignore"):
-            return np.vstack([np.log(bars), np.reshape(own, (-1, 2))]).T
+            return np.vstack([np.log(bars), np.reshape(statistics, (-1, 2))]).T
 
     @cached_property
     def involved(self) -> list[Ints]:
-        """For each condition, the summaries behind it."""
+        """The indices of the summaries that each matching condition is computed from."""
         errors = self.maps().errors
         rows = [own[used != 0] for own, used in zip(errors.rows, errors.coefficients, strict=True)]
         return rows + list(np.arange(len(self.estimates), len(self.published))[:, None])
 
     @cached_property
     def limits(self) -> Floats:
+        """How far beyond its rounding each matching condition may be missed, on average."""
         of_posterior = [getattr(row, "is_of_posterior", False) for row in self.rows]
         return np.array(
             [POSTERIOR_LIMIT if of_posterior[k[0]] else FIT_LIMIT for k in self.involved]
         )
 
     def excess(self, misses: Floats) -> Floats:
-        """(…, conditions): how far misses lie outside the rounding."""
+        """How far `misses` (…, conditions) lie outside what rounding explains, with their signs."""
         nearest = np.clip(misses, *self.intervals)  # Both are infinite for R² = 1.
         return np.subtract(misses, nearest, out=np.zeros_like(nearest), where=misses != nearest)
 
     def missed(self, misses: Floats, allowance: float | Floats = 0.0) -> Flags:
-        """(conditions,): those whose mean `misses` are beyond their limits."""
+        """Whether each condition's mean miss exceeds rounding, limit and `allowance` together."""
         return np.abs(self.excess(misses)) > self.limits + allowance
 
     def off_centre(self, achieved: Floats, errors: Floats, allowance: float = 0.0) -> Flags:
-        """(summaries,): the values and quantiles that `achieved` (sets, summaries) misses.
+        """Whether each summary is a value or a quantile that the data sets miss on average.
 
-        `errors` holds each quantity's standard error, and `allowance` is in thirds of that.
+        Args:
+            achieved: Each data set's value of every summary, (data sets, summaries).
+            errors: Each quantity's standard error, which is the unit of the limits.
+            allowance: Widens each limit by three times so many standard errors.
         """
         maps, result = self.maps(), np.zeros(len(self.published), bool)
         of_centre = dict(
@@ -189,7 +234,7 @@ class PublishedSummaries:
         for k, (row, multiplier) in enumerate(zip(self.estimates, maps.multipliers, strict=True)):
             limit = TABLE_LOCATION_LIMIT if row.quantity >= self.first_row else LOCATION_LIMIT
             room = (limit + 3 * allowance) * errors[row.quantity] * max(1, abs(multiplier) / 1.645)
-            # Where more values are printed than there are parameters, they share their roundings.
+            # Where more values are printed than there are parameters, their roundings interact.
             room += 2 * of_centre[row.quantity]
             if isinstance(row, Quantile) and multiplier:
                 room += 2 * row.rounding + 3 * scatters[k]  # Chance in the residuals skews it.
@@ -199,7 +244,14 @@ class PublishedSummaries:
     def conflicts(
         self, achieved: Floats, points: Ints, errors: Floats, allowance: float | Floats = 0.0
     ) -> Flags:
-        """(summaries,): those that the data sets miss on average. `allowance` widens each limit."""
+        """Whether the data sets miss each summary on average, by more than its rounding and limit.
+
+        Args:
+            achieved: Each data set's value of every summary, (data sets, summaries).
+            points: Each data set's number of points.
+            errors: Each quantity's standard error.
+            allowance: Widens the limits: one number, or one for each matching condition.
+        """
         misses = np.mean([self.misses(*pair) for pair in zip(achieved, points, strict=True)], 0)
         result = self.off_centre(achieved, errors, float(np.min(allowance)))
         for condition in np.flatnonzero(self.missed(misses, allowance)):

@@ -20,27 +20,57 @@ from datafree.study.printed import Printed
 from datafree.support.arrays import Flags, Floats, Ints
 from datafree.support.randomness import StratifiedDraws
 
-# Points whose mean is this near to an end, on every scale, do not span their range.
+# Points whose mean is within this fraction of the range from an end do not span the range.
 BUNCHED = 0.15
-QUARTILE = 0.6745  # of the standard normal
-# Among subjects, the mean and sd of the logarithm of how heavy an input's tails are (0 is normal);
-# the sd of its skew; and the most of a log-normal's skew that a positive input has.
-TAILS, SKEW_SD, MOST_SKEW = (-0.1, 0.2), 0.15, 1.2
+QUARTILE = 0.6745  # the standard normal's upper quartile
+
+
+@dataclass(frozen=True)
+class InputPrior:
+    """The constants of the prior on a continuous input's distribution and on its range's ends."""
+
+    # The mean and sd of ln h in `_with_tails`. Zero is normal, so most tails are a little lighter.
+    log_tail_weight: tuple[float, float] = (-0.1, 0.2)
+    skew_sd: float = 0.15  # how far the skew of `_skewed` may be from what the summaries suggest
+    # The bound on the skew from quartiles, and on its ratio to a log-normal's from a mean and sd.
+    most_skew: float = 1.2
+    # An outermost point is at its stated end while a normal is within ± this: about half the time.
+    exact_end: float = 0.75
+    # The fraction of the range by which the lost points may fall short of an end: where surviving
+    # points may hold that end, and where no range was stated.
+    inward_beside_survivors: float = 0.2
+    inward_if_unstated: float = 0.3
+    # A covariate's logarithmic scale spans at most this ratio, since its range may start at zero.
+    widest_ratio: float = 1000.0
+
+
+PRIOR = InputPrior()
 
 
 def _with_tails(latent: Floats, rng: np.random.Generator) -> Floats:
-    """Standard normals (designs, sites), with lighter or heavier tails in each design."""
-    heaviness = np.exp(rng.normal(*TAILS, (len(latent), 1)))
+    """Give each design's latent normals lighter or heavier tails, keeping mean 0 and sd 1.
+
+    The map is the sinh-arcsinh transformation z → sinh(h arcsinh z), with an h drawn for each
+    design. `latent` is (designs, support points).
+    """
+    heaviness = np.exp(rng.normal(*PRIOR.log_tail_weight, (len(latent), 1)))
     return standardised(np.sinh(heaviness * np.arcsinh(standardised(latent))))
 
 
 def _skewed(normal: Floats | float, skews: Floats) -> Floats:
-    """A shifted log-normal, which keeps 0 and the slope there."""
+    """Skew normal values z into a shifted log-normal, (exp(s z) − 1) / s, for the skews s.
+
+    The map keeps 0, and a slope of 1 there.
+    """
     return np.expm1(skews * normal) / skews
 
 
-def _room(end: Printed) -> float:
-    """How far a range's end may have been rounded. 1100 may stand for 1091, but 1 not for 1.4."""
+def _end_rounding(end: Printed) -> float:
+    """How far a range's printed end may lie from the true one.
+
+    A whole number's trailing zeros may be rounding, but only after two digits: 1100 may stand for
+    1091, but 1 not for 1.4.
+    """
     if end.value == 0:
         return 0.0
     rounding = end.rounding
@@ -50,34 +80,41 @@ def _room(end: Printed) -> float:
 
 
 def _is_round(value: float) -> bool:
-    """As a setting is: two digits, or a third that is 5."""
+    """Whether a number looks set by an experimenter: it has two digits, or a third that is 5."""
     return f"{abs(value):.6e}"[3:8] in ("00000", "50000")
 
 
 @dataclass(frozen=True)
 class Range(Input):
-    """The points reach about the ends of a stated range."""
+    """A continuous input whose points reach about the ends of a stated range."""
 
     rooms: tuple[float, float] = (0.0, 0.0)  # how far outside each end a point may lie
     spacing: str | None = None
     mean: Printed | None = None
     sd: Printed | None = None
-    exact: float = 0.75  # an outermost point lies at its end while a normal is within ± this
-    inward: float | None = None  # how far inside an end it may lie, as a share; else as outside
+    exact: float = PRIOR.exact_end  # zero if an outermost point is never just at its end
+    # How far inside an end the outermost point may lie, as a fraction of the range. None: `rooms`.
+    inward: float | None = None
     has_survivors: bool = False
 
     @classmethod
-    def read(cls, setting: InputEntry) -> Input | None:
-        written = setting.written
+    def read(cls, entry: InputEntry) -> Input | None:
+        written = entry.written
         if not written.range:
             return None
-        stated = cls.between(setting.name, *written.range)
+        stated = cls.between(entry.name, *written.range)
         return replace(stated, spacing=written.spacing, mean=written.mean, sd=written.sd)
 
     @classmethod
     def between(cls, name: str, low: Printed, high: Printed) -> "Range":
+        """The range between two printed ends, each with room for its rounding."""
         most = 0.4 * (high.value - low.value)
-        return cls(name, low.value, high.value, (min(_room(low), most), min(_room(high), most)))
+        return cls(
+            name,
+            low.value,
+            high.value,
+            (min(_end_rounding(low), most), min(_end_rounding(high), most)),
+        )
 
     @property
     def reach(self) -> tuple[float, float]:
@@ -89,6 +126,7 @@ class Range(Input):
 
     @property
     def moments(self) -> tuple[Printed, Printed] | None:
+        """The published mean and sd, if there are both and they are of the lost points alone."""
         return (self.mean, self.sd) if self.mean and self.sd and not self.has_survivors else None
 
     @property
@@ -97,22 +135,33 @@ class Range(Input):
 
     @property
     def was_read_off(self) -> bool:
+        """Whether the range looks measured, as 1256 to 1519 does, since neither end is round."""
         return self.exact > 0 and not (_is_round(self.low) or _is_round(self.high))
 
-    def along(self, shares: Floats) -> Floats:
+    def along(self, fractions: Floats) -> Floats:
+        """The input's values at these fractions of its range, on a linear or logarithmic scale."""
         if self.is_logarithmic:
-            return self.low * (self.high / self.low) ** shares
-        return super().along(shares)
+            return self.low * (self.high / self.low) ** fractions
+        return super().along(fractions)
 
     def support_needed(self, points: int) -> int:
-        """One site in n lies at most √n standard deviations out."""
+        """Enough support points to reach the range's farther end and yet have the published sd.
+
+        One of n points lies at most √n standard deviations from their mean. This is three times the
+        n that the end needs, or zero with no sd.
+        """
         farthest = max(self.middle - self.low, self.high - self.middle)
         return math.ceil(3 * (farthest / self.sd.value) ** 2) if self.sd else 0
 
     def with_loose_ends(self) -> Input:
-        return replace(self, exact=0.0, inward=self.inward or 0.2, has_survivors=True)
+        inward = self.inward or PRIOR.inward_beside_survivors
+        return replace(self, exact=0.0, inward=inward, has_survivors=True)
 
-    def lower(self, column: Any, sites: Ints, choices: StratifiedDraws) -> None:
+    def lower(self, column: Any, support_size: Ints, choices: StratifiedDraws) -> None:
+        """Write this range's ends, scale and moments into the records of a curve's design prior.
+
+        `kernels.design_prior.COLUMN` describes the fields, and `Input.lower` the arguments.
+        """
         column["ends"] = self.low, self.high
         if self.low > 0:
             column["log_ratio"] = math.log(self.high / self.low)
@@ -127,26 +176,35 @@ class Range(Input):
         column["exact"] = self.exact
         if self.moments:
             column["moments"] = [(number.value, number.rounding) for number in self.moments]
-        column["gap"] = 0.0 if self.inward else np.minimum(2 / (sites + 1), 0.3)
+        column["gap"] = 0.0 if self.inward else np.minimum(2 / (support_size + 1), 0.3)
 
     def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
+        """Turn latent normals into a covariate's values within its range.
+
+        With a mean and an sd, the values follow about the beta distribution that has them.
+        Otherwise each design draws its own shape, and reaches both ends.
+        """
         if self.mean and self.sd:
             grid = np.linspace(-6, 6, len(self._beta_quantiles))
-            shares = np.interp(_with_tails(latent, rng), grid, self._beta_quantiles)
-            return SubjectValues(self.low + shares * (self.high - self.low))
+            fractions = np.interp(_with_tails(latent, rng), grid, self._beta_quantiles)
+            return SubjectValues(self.low + fractions * (self.high - self.low))
         # From bell-shaped to crowded at the ends, and from linear to logarithmic.
         shift, log_spread, scale = rng.standard_normal((3, len(latent), 1))
-        shares = normal_below(np.exp(log_spread / 2 - 0.3) * latent + shift / 3)
-        shares -= shares.min(axis=1, keepdims=True)
-        shares /= shares.max(axis=1, keepdims=True)
+        fractions = normal_below(np.exp(log_spread / 2 - 0.3) * latent + shift / 3)
+        fractions -= fractions.min(axis=1, keepdims=True)
+        fractions /= fractions.max(axis=1, keepdims=True)
         if self.spacing is None and self.low >= 0:
-            widest = math.log(self.high / max(self.low, self.high / 1000))
-            shares = _skewed(shares, bend := widest * np.clip(scale, 1e-6, 1)) / _skewed(1.0, bend)
-        return SubjectValues(self.along(shares))
+            widest = math.log(self.high / max(self.low, self.high / PRIOR.widest_ratio))
+            bend = widest * np.clip(scale, 1e-6, 1)
+            fractions = _skewed(fractions, bend) / _skewed(1.0, bend)
+        return SubjectValues(self.along(fractions))
 
     @cached_property
     def _beta_quantiles(self) -> Floats:
-        """Of the beta distribution with its mean and sd, at normal scores from −6 to 6."""
+        """Quantiles of the beta distribution that has the input's mean and sd within its range.
+
+        They are fractions of the range, at even normal scores from −6 to 6.
+        """
         from scipy.special import betaincinv
 
         assert self.mean and self.sd
@@ -156,44 +214,59 @@ class Range(Input):
         return betaincinv(mean * size, (1 - mean) * size, normal_below(np.linspace(-6, 6, 241)))
 
     def are_bunched(self, means: Floats) -> Flags:
+        """Whether each design's mean of this input lies so near an end that it fails to span it.
+
+        None does if the mean was published.
+        """
         if self.mean is not None:
             return super().are_bunched(means)
-        shares = (means - self.low) / (self.high - self.low)
+        fractions = (means - self.low) / (self.high - self.low)
         # A long tail towards high values is the look of a logarithmic scale.
         may_be_skewed = 0 <= 10 * self.low < self.high
-        return (shares > 1 - BUNCHED) | ((shares < BUNCHED) & (not may_be_skewed))
+        is_high = fractions > 1 - BUNCHED
+        return is_high if may_be_skewed else is_high | (fractions < BUNCHED)
 
 
 @dataclass(frozen=True)
 class OpenRange(Range):
-    """No range was stated, so each end may lie well inside or outside a typical one."""
+    """A continuous input with no stated range, whose ends may be well off a typical range's."""
 
     exact: float = 0.0
-    inward: float | None = 0.3
+    inward: float | None = PRIOR.inward_if_unstated
 
     def are_bunched(self, means: Floats) -> Flags:
+        """Flag no design as bunched at an end, since no range was stated for it to span."""
         return np.zeros(len(means), bool)
 
 
 @dataclass(frozen=True)
 class Moments(OpenRange):
-    """Only its mean and sd were stated. A typical range is that of a uniform distribution."""
+    """A continuous input of which only the mean and sd were stated.
+
+    Its typical range is that of the uniform distribution with that mean and sd.
+    """
 
     @classmethod
-    def read(cls, setting: InputEntry) -> Input | None:
-        mean, sd = setting.written.mean, setting.written.sd
+    def read(cls, entry: InputEntry) -> Input | None:
+        mean, sd = entry.written.mean, entry.written.sd
         if not (mean and sd):
             return None
         half = math.sqrt(3) * sd.value
         low, high = mean.value - half, mean.value + half
-        return cls(setting.name, low, high, (half, 1.5 * half), "linear", mean, sd)
+        return cls(entry.name, low, high, (half, 1.5 * half), "linear", mean, sd)
 
     def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
+        """Turn latent normals into a covariate's values, with the published mean and sd.
+
+        Each design draws its own tails and skew. A positive input's skew runs up to about that of
+        the log-normal with this mean and sd.
+        """
         assert self.mean and self.sd
         mean, sd, shape = self.mean.value, self.sd.value, (len(latent), 1)
         # An input whose mean is small beside its sd is taken to have either sign.
         of_log_normal = math.sqrt(math.log1p((sd / mean) ** 2)) if mean > sd / 4 else 0.0
-        skews = of_log_normal * rng.uniform(0, MOST_SKEW, shape) + rng.normal(0, SKEW_SD, shape)
+        skews = of_log_normal * rng.uniform(0, PRIOR.most_skew, shape)
+        skews += rng.normal(0, PRIOR.skew_sd, shape)
         return SubjectValues(mean + sd * standardised(_skewed(_with_tails(latent, rng), skews)))
 
     def describe(self) -> str:
@@ -206,14 +279,18 @@ class Moments(OpenRange):
 
 @dataclass(frozen=True, kw_only=True)
 class Quartiles(Input):
-    """Its quartiles were stated, and perhaps its median and its range, but no mean and sd."""
+    """A continuous input with stated quartiles, and perhaps a median and a range."""
 
     quartiles: tuple[float, float, float]
     has_range: bool
 
     @classmethod
-    def read(cls, setting: InputEntry) -> Input | None:
-        written = setting.written
+    def read(cls, entry: InputEntry) -> Input | None:
+        """Build the input from an entry that has quartiles, and not both a mean and an sd.
+
+        Without a stated range, each end is about twice as far from the median as its quartile is.
+        """
+        written = entry.written
         if not written.quartiles or (written.mean and written.sd):
             return None
         first, third = (number.value for number in written.quartiles)
@@ -222,19 +299,24 @@ class Quartiles(Input):
         low = max(low, first / 2) if first >= 0 else low
         if written.range:
             low, high = (end.value for end in written.range)
-        own = {"quartiles": (first, median, third), "has_range": bool(written.range)}
-        return cls(setting.name, low, high, **own)  # type: ignore[arg-type]
+        quartiles = first, median, third
+        return cls(entry.name, low, high, quartiles=quartiles, has_range=bool(written.range))
 
     @property
     def middle(self) -> float:
         return self.quartiles[1]
 
     def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
-        """Skewed as its quartiles are."""
+        """Turn latent normals into a covariate's values, with about the published quartiles.
+
+        The values are a shifted log-normal's, skewed as the quartiles are about the median. Each
+        design draws its own tails, and its own departure from that skew.
+        """
         first, median, third = self.quartiles
         least = (third - first) / 4
         skew = math.log(max(third - median, least) / max(median - first, least)) / QUARTILE
-        skews = np.clip(rng.normal(skew, SKEW_SD, (len(latent), 1)), -MOST_SKEW, MOST_SKEW)
+        skews = rng.normal(skew, PRIOR.skew_sd, (len(latent), 1))
+        skews = skews.clip(-PRIOR.most_skew, PRIOR.most_skew)
         width = _skewed(QUARTILE, skews) - _skewed(-QUARTILE, skews)
         values = median + (third - first) * _skewed(_with_tails(latent, rng), skews) / width
         return SubjectValues(values.clip(self.low, self.high) if self.has_range else values)
@@ -245,16 +327,22 @@ class Quartiles(Input):
 
 @dataclass(frozen=True)
 class Undescribed(Input):
-    """Only its name is known. `high` is its typical size, which its parameter's bar implies."""
+    """A covariate of which only the name is known.
+
+    `high` is its typical size, which its coefficient's bar implies.
+    """
 
     is_described = False
 
     @classmethod
-    def read(cls, setting: InputEntry) -> Input | None:
-        return None if len(setting.table) else cls(setting.name, 0.0, 1.0)
+    def read(cls, entry: InputEntry) -> Input | None:
+        return None if len(entry.table) else cls(entry.name, 0.0, 1.0)
 
     def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
-        """About zero. `inference.cohorts` moves it to where the intercept's bar needs it."""
+        """Scale latent normals to the covariate's typical size.
+
+        `fits.regression.covariate_prior` shifts their mean to where the intercept's bar needs it.
+        """
         return SubjectValues(self.high * latent)
 
     def describe(self) -> str:
@@ -266,20 +354,19 @@ class Undescribed(Input):
 
 @dataclass(frozen=True)
 class TableSpan(OpenRange):
-    """A table of bars on a fit spans it, and the lost points lay about there."""
+    """An input known only from a table of bars on a fit. The lost points lay about its span."""
 
     @classmethod
-    def read(cls, setting: InputEntry) -> Input | None:
-        low, high = setting.table.min(), setting.table.max()
+    def read(cls, entry: InputEntry) -> Input | None:
+        """Build the input from its column in the table. A constant column is one known value."""
+        low, high = entry.table.min(), entry.table.max()
         if low == high:
-            return Listed.of(setting.name, setting.table[:1])
+            return Listed.of(entry.name, entry.table[:1])
         # The points reach up to half of the span further, but the input keeps its sign.
         half = (high - low) / 2
-        rooms = (
-            min(half, low / 2) if low >= 0 else half,
-            min(half, -high / 2) if high <= 0 else half,
-        )
-        return cls(setting.name, low, high, rooms)
+        below = min(half, low / 2) if low >= 0 else half
+        above = min(half, -high / 2) if high <= 0 else half
+        return cls(entry.name, low, high, rooms=(below, above))
 
     def presumed(self) -> list[str]:
         return ["points of {} anywhere from {:.4g} to {:.4g}".format(self.name, *self.reach)]

@@ -1,4 +1,4 @@
-"""From the keys of a study and the rows of its table to a list of `Summary`."""
+"""Read a study's published numbers, from its keys and its table, as estimates and statistics."""
 
 import math
 from collections.abc import Iterator
@@ -28,20 +28,24 @@ from datafree.study.parameters import EstimateSpec, logarithm
 from datafree.study.printed import Coverage, Printed
 from datafree.study.schema import ExperimentSpec
 
-# Many subjects may share a quartile's value, so the share below it is known only this well.
+# Many subjects may be tied at a quartile, so the proportion below it is known only this well.
 TIES = 0.03
 
 
-def _from_test(entry: EstimateSpec, freedom: float) -> tuple[Printed, tuple[float, float]]:
-    """The standard error that a t, z or p value implies, and its limits over that."""
+def _standard_error_from_test(
+    entry: EstimateSpec, freedom: float
+) -> tuple[Printed, tuple[float, float]]:
+    """The standard error |value| / |t| that a published t, z or p value implies.
+
+    `freedom` is the test's degrees of freedom. Also returns the least and the greatest standard
+    error that the roundings allow, as multiples of the first result.
+    """
     from scipy.special import stdtrit
 
     assert entry.value
     if number := entry.t or entry.z:
-        least, most = (
-            max(abs(number.value) - number.rounding, 0.0),
-            abs(number.value) + number.rounding,
-        )
+        least = max(abs(number.value) - number.rounding, 0.0)
+        most = abs(number.value) + number.rounding
     else:
         assert entry.p_value
         most, least = (abs(float(stdtrit(freedom, p / 2))) for p in entry.p_value)
@@ -54,13 +58,23 @@ def _from_test(entry: EstimateSpec, freedom: float) -> tuple[Printed, tuple[floa
     return Printed(typical), (low / typical, high / typical)
 
 
-def _of_entry(
+def _entry_estimates(
     name: str, quantity: int, entry: EstimateSpec, bayesian: bool, freedom: float
 ) -> Iterator[Estimate]:
+    """The estimates in one parameter's or derived quantity's entry: its value, then its bars.
+
+    Args:
+        name: The quantity's name.
+        quantity: Its index among the quantities.
+        entry: What the study says of it.
+        bayesian: Whether the study summarises a posterior, so that a lone value is its mean.
+        freedom: The degrees of freedom of any test that stands in for a bar.
+    """
     conditional = getattr(entry, "conditional", False)
     by_delta_method = entry.is_logarithmic and not entry.factor
 
     def row(kind: type[Estimate], label: str, number: Printed, **own: Any) -> Estimate:
+        """One estimate of this quantity, converted to its logarithm if that is what is sampled."""
         own |= {"quantity": quantity, "conditional": conditional and label != "value"}
         if by_delta_method and kind.is_bar:
             # The delta method: a logarithm's bar is the parameter's own over its value.
@@ -69,10 +83,12 @@ def _of_entry(
             relative_rounding = number.rounding / number.value + entry.value.rounding / size
             number = Printed(number.value / size, relative_rounding * number.value / size)
         elif entry.is_logarithmic:
-            number, own["in_logarithm"] = logarithm(number), True
+            number = logarithm(number)
+            own["in_logarithm"] = True
         return kind(name, label, number.value, number.rounding, **own)
 
     def limits(bar: Printed) -> tuple[float, float] | None:
+        """The uneven `FitBar.limits` of a bar printed like 1.0e2, or None for any other bar."""
         ends = 1 - bar.rounding_below / bar.value, 1 + bar.rounding / bar.value
         return ends if bar.starts_a_decade and not entry.is_logarithmic else None
 
@@ -90,21 +106,31 @@ def _of_entry(
     if entry.value:
         is_mean = entry.sd or entry.quantiles or (bayesian and not entry.bars)
         value = row(Mean if is_mean else FitValue, "value", entry.value)
-        places = [bar.rounding for bar in bars if not (entry.has_percentage_bar or entry.ratio)]
+        roundings = [bar.rounding for bar in bars if not (entry.has_percentage_bar or entry.ratio)]
         if by_delta_method:
-            places = [bar.rounding / entry.value.value for bar in entry.absolute_bars]
-        if entry.value.hides_zeros and min(places, default=math.inf) < 0.99 * value.rounding:
-            value = replace(value, rounding=min(places), has_presumed_zeros=True)
+            roundings = [bar.rounding / entry.value.value for bar in entry.absolute_bars]
+        # A value that cannot show its last zeros is presumed to have had as many digits as its bar.
+        if entry.value.hides_zeros and min(roundings, default=math.inf) < 0.99 * value.rounding:
+            value = replace(value, rounding=min(roundings), has_presumed_zeros=True)
         yield value
     if entry.bars and not bars:
-        error, ends = _from_test(entry, freedom)
+        error, ends = _standard_error_from_test(entry, freedom)
         yield row(FitBar, f"standard error, by its {entry.bars[0]}", error, limits=ends)
     yield from bars
 
 
-def _of_row(
+def _table_row_estimates(
     bar: Bar, quantity: int, inputs: list[str], coverage: Coverage, on_data: bool
 ) -> Iterator[Estimate]:
+    """The estimates in one row of a table of bars: its y, then an sd or two quantiles.
+
+    Args:
+        bar: The row.
+        quantity: Its index among the quantities.
+        inputs: The inputs' names, for its label.
+        coverage: What the table's bars cover.
+        on_data: Whether the bars describe the scatter of measurements, and not a fitted curve.
+    """
     at = ", ".join(f"{name} = {x:g}" for name, x in zip(inputs, bar.x, strict=True))
     factor, skewed = bar.form == "factor", bar.form == "asymmetric"
     y, low, high = (logarithm(n) if factor else n for n in (bar.y, bar.low, bar.high))
@@ -112,6 +138,7 @@ def _of_row(
     def row(
         kind: type[Estimate], label: str, value: float, rounding: float, **own: Any
     ) -> Estimate:
+        """One estimate of the quantity at this row of the table."""
         own |= {"quantity": quantity, "in_logarithm": factor}
         return kind(f"row {bar.line} ({at})", label, value, rounding, **own)
 
@@ -131,39 +158,51 @@ def _of_row(
 def read_estimates(
     study: ExperimentSpec, bars: list[Bar], inputs: list[str], freedom: float
 ) -> list[Estimate]:
-    """The quantities are the parameters, then the derived ones, then the table's rows."""
+    """Read every estimate of a study and of its table of `bars`, sorted by quantity.
+
+    The quantities are the parameters, then the derived ones, then the table's rows. `inputs` holds
+    the inputs' names, and `freedom` is the degrees of freedom of any published tests.
+    """
     entries: dict[str, EstimateSpec] = {**study.fitted, **study.derived}
     bayesian = bool(bars) or any(entry.sd or entry.quantiles for entry in entries.values())
     rows: list[Estimate] = []
     for quantity, (name, entry) in enumerate(entries.items()):
         try:
-            rows += _of_entry(name, quantity, entry, bayesian, freedom)
+            rows += _entry_estimates(name, quantity, entry, bayesian, freedom)
         except ValueError as error:
             section = "derived" if name in study.derived else "parameters"
             raise study.error(f"{section}.{name}", error) from None
     if spec := study.error_bars:
         for quantity, bar in enumerate(bars, start=len(entries)):
-            rows += _of_row(bar, quantity, inputs, spec.coverage, spec.describe == "data")
+            rows += _table_row_estimates(
+                bar, quantity, inputs, spec.coverage, spec.describe == "data"
+            )
     return sorted(rows, key=lambda row: (row.quantity, isinstance(row, Quantile), row.level))
 
 
-def _of_fit(study: ExperimentSpec, points: int) -> Iterator[Statistic]:
+def _fit_statistics(study: ExperimentSpec, points: int) -> Iterator[Statistic]:
+    """The statistics under the study's key `fit`, such as R² and the number of events.
+
+    `points` converts a percentage of events to a number, and an adjusted R² to a plain one. Events
+    that were not stated are taken from the inputs' counts among events, if there are any.
+    """
     fit = study.fit
     kinds = {"residual_sd": ResidualSd, "r_squared": RSquared, "theta": ResidualSd}
     for name, kind in (kinds | {"c_statistic": Concordance}).items():
         if number := getattr(fit, name):
             yield kind("fit", name, number.value, number.rounding)
     if number := fit.dispersion:
-        root = math.sqrt(number.value)
-        yield Dispersion("fit", "dispersion", root, number.rounding / (2 * root))
+        scale = math.sqrt(number.value)
+        yield Dispersion("fit", "dispersion", scale, number.rounding / (2 * scale))
     if number := fit.adjusted_r_squared:
         inflation = (points - 1) / max(points - len(study.fitted) - study.unprinted_covariates, 1)
         plain = 1 - (1 - number.value) / inflation, number.rounding / inflation
         yield AdjustedRSquared("fit", "adjusted_r_squared", *plain, inflation=inflation)
-    if fit.events:
+    if fit.events and fit.events.is_percentage:
         number, scale = fit.events.number, points / 100
-        events = (scale * number.value, scale * number.rounding) if fit.events.is_percentage else ()
-        yield Events("fit", "events", *events or (number.value, 0.0))
+        yield Events("fit", "events", scale * number.value, scale * number.rounding)
+    elif fit.events:
+        yield Events("fit", "events", fit.events.number.value, 0.0)
     else:
         among = (entry.among_events for entry in study.inputs.values() if entry.among_events)
         if totals := [each.total for each in among if each.total]:
@@ -173,64 +212,85 @@ def _of_fit(study: ExperimentSpec, points: int) -> Iterator[Statistic]:
 def input_statistics(
     each: Input, written: InputSummaries, levels: list[float], column: int, among_events: bool
 ) -> Iterator[Statistic]:
-    """`levels` are in the order of the counts, and `column` is the input's first."""
-    where = " among events" * among_events
-    place: dict[str, Any] = {"column": column, "among_events": among_events}
-    own: dict[str, Any] = place | {"origin": each.middle, "unit": each.high - each.low or 1.0}
+    """The published statistics of one input: its mean, sd, quartiles and proportions at levels.
+
+    Args:
+        each: The input.
+        written: Its summaries in the study.
+        levels: Its levels, or its categories' indices, in the order of the written counts.
+        column: The index of its first column in x.
+        among_events: Whether the summaries are of only the subjects who had the event.
+    """
+
+    def statistic(kind: type[Average], name: str, number: Printed, **own: Any) -> Statistic:
+        """One statistic of this input, by default of its first column."""
+        own = {"column": column, "among_events": among_events} | own
+        name += " among events" if among_events else ""
+        return kind(each.name, name, number.value, number.rounding, **own)
+
+    span = each.high - each.low or 1.0
     for kind, name in ((Average, "mean"), (StandardDeviation, "sd")):
         if number := getattr(written, name):
-            yield kind(each.name, name + where, number.value, number.rounding, **own)
+            yield statistic(kind, name, number, origin=each.middle, unit=span)
 
     first, third = written.quartiles or (None, None)
-    stated = [
-        (q.value, share) for q, share in ((first, 0.25), (written.median, 0.5), (third, 0.75)) if q
-    ]
-    for level, share in stated:
+    quartiles = (first, 0.25), (written.median, 0.5), (third, 0.75)
+    stated = [(quartile.value, Printed(below, TIES)) for quartile, below in quartiles if quartile]
+    for level, below in stated:
         if sum(other == level for other, _ in stated) == 1 and not each.levels.size:
-            name = f"share below {level:g}{where}"
-            yield ProportionBelow(each.name, name, share, TIES, level=level, **place)
+            yield statistic(ProportionBelow, f"share below {level:g}", below, level=level)
 
-    # The first share follows from the others, unless they are rounded.
-    shares = list(zip(levels, written.proportions, strict=False))[written.total is not None :]
-    for level, portion in shares:
-        own = place | {"level": level, "unit": 2 * min(portion.value, 1 - portion.value) + 1e-4}
-        label = f"{level:g}"
+    # The first proportion follows from the others, unless they are rounded percentages.
+    start = 0 if written.total is None else 1
+    for level, proportion in list(zip(levels, written.proportions, strict=False))[start:]:
+        unit = 2 * min(proportion.value, 1 - proportion.value) + 1e-4
         if isinstance(each, Categories):
-            own, label = (
-                own | {"column": column + int(level), "level": 1.0},
-                each.labels[int(level)],
-            )
-        yield ProportionAt(
-            each.name, f"share of {label}{where}", portion.value, portion.rounding, **own
-        )
+            name, indicator = f"share of {each.labels[int(level)]}", column + int(level)
+            yield statistic(ProportionAt, name, proportion, column=indicator, level=1.0, unit=unit)
+        else:
+            yield statistic(ProportionAt, f"share of {level:g}", proportion, level=level, unit=unit)
 
 
-def _of_inputs(
+def _all_input_statistics(
     study: ExperimentSpec, input_space: InputSpace, with_counts: bool
 ) -> Iterator[Statistic]:
-    """A layout has its counts built in, where a cohort has to be held to them."""
+    """The published statistics of every input, among all subjects and among those with events.
+
+    Those that every design has by construction are left out: a listed input's, and those of an
+    input with `counts` unless `with_counts`.
+    """
     for each in input_space.inputs:
         if (written := study.inputs.get(each.name)) is None:
             continue
         column = input_space.names.index(each.variables[0])
-        for among_events, description in enumerate((written, written.among_events)):
-            if not description or not (among_events or with_counts or not written.counts):
+        is_built_in = each.is_known or (written.counts and not with_counts)
+        for among_events, description in ((False, written), (True, written.among_events)):
+            if not description or (is_built_in and not among_events):
                 continue
             levels = written.levels or []
             if isinstance(each, Categories):
                 labels = description.categories or written.categories or ()
                 levels = [each.labels.index(label) for label in labels]
-            if among_events or not each.is_known:
-                yield from input_statistics(each, description, levels, column, bool(among_events))
+            yield from input_statistics(each, description, levels, column, among_events)
 
 
 def read_statistics(
     study: ExperimentSpec, input_space: InputSpace, points: int, with_counts: bool
 ) -> Iterator[Statistic]:
-    yield from () if study.has_lost_weights else _of_fit(study, points)
+    """Read the statistics that designs must reproduce: the fit's, correlations, and the inputs'.
+
+    Args:
+        study: The experiment's part of the study.
+        input_space: Its inputs.
+        points: A typical number of points.
+        with_counts: Whether the counts at an input's levels are matching conditions, as in a
+            regression. A curve's design prior has them built in.
+    """
+    if not study.has_lost_weights:
+        yield from _fit_statistics(study, points)
     quantities = [*study.fitted, *study.derived]
     for first, second, number in study.correlations:
         pair = quantities.index(first), quantities.index(second)
         subject = f"{first} and {second}"
         yield Correlation(subject, "correlation", number.value, number.rounding, pair=pair)
-    yield from _of_inputs(study, input_space, with_counts)
+    yield from _all_input_statistics(study, input_space, with_counts)

@@ -1,7 +1,8 @@
-"""The published numbers that describe a data set as a whole.
+"""The published numbers that describe a data set as a whole, such as R² or an input's mean.
 
-Each class says what its number is for one data set (`measure`), for the designs that the kernels
-move (`statistic`), and for a `WeightedDesigns`.
+A class says what its number is in up to three ways: for one data set (`measure`), for the designs
+that SMC moves (`statistic`, a code of the kernel's), and for those that exponential tilting
+reweights (`of_designs`).
 """
 
 import math
@@ -19,41 +20,57 @@ from datafree.support.arrays import Floats
 
 
 class StatisticValue(NamedTuple):
-    """A statistic of each design of a cohort, on its `scaled` scale."""
+    """One statistic's value in each of several designs, on its `scaled` scale, with its slopes."""
 
     value: Floats  # (designs,)
-    slopes: Floats | float = 0.0  # (designs, sites): in each site's share
-    outcome_slopes: Floats | None = None  # in its outcomes, if it is a statistic of those
+    slopes: Floats | float = 0.0  # (designs, support points): derivatives in the design weights
+    # Derivatives in the outcomes, over the design weights. None if it does not depend on outcomes.
+    outcome_slopes: Floats | None = None
 
 
 @dataclass(frozen=True)
 class WeightedDesigns:
-    """Designs whose sites each stand for a share of many subjects."""
+    """Several designs with their design weights, and all that their statistics follow from."""
 
     family: Family
     support_points: SupportPoints
     expected: ExpectedOutcomes
-    design_weights: Floats  # (designs, sites), summing to 1
-    points: Floats  # (designs,)
-    nuisance: Floats  # (designs,)
-    slopes: Floats  # (quantities, printed parameters): whitened, as the sites' gradient is
+    design_weights: Floats  # (designs, support points), summing to 1
+    points: Floats  # (designs,): the sample size
+    nuisance: Floats  # (designs,): the family's nuisance parameter, such as ln σ
+    slopes: Floats  # (quantities, printed parameters): each quantity's gradient, whitened
 
     @cached_property
     def inverse(self) -> Floats:
-        """(designs, parameters, parameters): of one subject's mean information."""
+        """The inverse of each design's Fisher information per subject, with a tiny ridge.
+
+        This is N times the fit's covariance, (designs, parameters, parameters).
+        """
         total = self.expected.information.total(self.design_weights)
         ridge = 1e-12 * np.abs(total).max(axis=(1, 2), keepdims=True) + 1e-300
         return np.linalg.inv(total + ridge * np.eye(total.shape[1]))
 
     def mean(self, values: Floats, weights: Floats | float = 1.0) -> tuple[Floats, Any]:
-        """(designs, 1), and each site's weight over the mean weight."""
+        """Each design's mean of `values` over its support points, by design weight times `weights`.
+
+        Returns:
+            The means (designs, 1), and `weights` divided by their own mean in each design.
+        """
         if isinstance(weights, float):
             return np.vecdot(self.design_weights, values)[:, None], 1.0
         relative = weights / np.vecdot(self.design_weights, weights)[:, None]
         return np.vecdot(self.design_weights * relative, values)[:, None], relative
 
     def variances(self, slopes: Floats) -> tuple[Floats, Floats]:
-        """(designs, k) for `slopes` (k, printed parameters); and their slopes in the shares."""
+        """The sampling variances aᵀI⁻¹a / N of k quantities in each design, with their derivatives.
+
+        I is the information per subject, and `slopes` (k, printed parameters) holds each quantity's
+        gradient a.
+
+        Returns:
+            The variances (designs, k), and their derivatives in the design weights (designs, k,
+            support points).
+        """
         directions = self.inverse[:, :, : slopes.shape[1]] @ slopes.T
         variances = (directions[:, : slopes.shape[1]] * slopes.T).sum(axis=1)
         scaled = directions / np.sqrt(self.points)[:, None, None]
@@ -73,38 +90,61 @@ class FittedData(NamedTuple):
 
 @dataclass(frozen=True)
 class Statistic(Summary):
+    """A published number that describes the whole data set, and is one matching condition."""
+
     statistic: ClassVar[int]  # what `kernels.design_penalty` computes
-    misfit: ClassVar[float] = (
-        0.0  # how far it lies from a real model's expectation, even at large N
-    )
+    # The sd of the gap between a real data set's statistic and its model's, even at large N.
+    misfit: ClassVar[float] = 0.0
 
     def scaled(self, value: float) -> float:
-        """On the kernel's scale, where a difference reads as a relative error."""
+        """Convert a value to the scale on which it is matched, by default its logarithm.
+
+        A difference on that scale reads as a relative error.
+        """
         return math.log(value) if value > 0 else -math.inf
 
     def unscaled(self, values: Floats) -> Floats:
+        """Convert values back from the scale on which they are matched: the inverse of `scaled`."""
         return np.exp(values)
 
     def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
+        """The statistic's expected value in each weighted design, on its `scaled` scale.
+
+        Its derivatives come with it, for exponential tilting.
+        """
         raise NotImplementedError
 
     def forms(self) -> list[tuple[int, int]]:
-        """The pairs of quantities whose covariances it needs."""
+        """The pairs of quantities whose covariances the SMC kernel needs for this statistic."""
         return []
 
     def measure(self, fitted: FittedData) -> float:
+        """Compute the statistic from one data set and its least-squares fit."""
         raise NotImplementedError
 
     def typical_noise(self, f: Floats, sqrt_weights: Floats) -> float | None:
-        """The σ that it implies for a design with these outputs, if any."""
+        """The noise σ that the published statistic implies, or None if it implies none.
+
+        `f` and `sqrt_weights` are the outputs and the square roots of the weights in a typical
+        design.
+        """
         return None
 
     def scatter(self, f: Floats, slopes: Floats, sqrt_weights: Floats, noise: float) -> float:
-        """How far the residuals move it, which the design does not foresee."""
+        """The sd by which random residuals move the `scaled` statistic, given the design.
+
+        Args:
+            f: The model's outputs in a typical design, (points,).
+            slopes: Their gradient in the parameters, (points, p).
+            sqrt_weights: The square root of each point's weight.
+            noise: A typical σ.
+        """
         return 0.0
 
 
 class ResidualSd(Statistic):
+    """The fit's residual standard deviation, or another family's nuisance parameter, such as θ."""
+
     statistic = design_penalty.NOISE
 
     def measure(self, fitted: FittedData) -> float:
@@ -114,39 +154,55 @@ class ResidualSd(Statistic):
         return self.published
 
     def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
+        """Each design's nuisance parameter, which is the logarithm of this statistic."""
         return StatisticValue(designs.nuisance)
 
 
 class Dispersion(ResidualSd):
-    """The engine has its root."""
+    """The dispersion of a quasi-Poisson fit.
+
+    The solver works with its square root, which scales every standard error.
+    """
 
     def printed(self, value: float) -> float:
+        """Convert the square root that the solver works with back to a dispersion."""
         return float(value**2)
 
 
 def r_squared(y: Floats, weights: Floats, residual_sd: float, p: int) -> float:
-    """1 − RSS/TSS, with the fit's weights in both."""
+    """The coefficient of determination R² = 1 − RSS/TSS, with the fit's weights in both sums."""
     offsets = y - weights @ y / weights.sum()
     return float(1 - (len(y) - p) * residual_sd**2 / (weights @ offsets**2))
 
 
 class RSquared(Statistic):
+    """The coefficient of determination R² of a least-squares fit."""
+
     statistic = design_penalty.UNEXPLAINED
 
     def scaled(self, value: float) -> float:
+        """Convert R² to ½ ln((1 − R²) / R²), the logarithm of the ratio of noise to signal."""
         return super().scaled((1 - value) / max(value, 1e-12)) / 2
 
     def unscaled(self, values: Floats) -> Floats:
         return 1 / (1 + np.exp(2 * values))
 
     def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
+        """Each design's expected R² on its `scaled` scale, with its slopes in the design weights.
+
+        That is ln σ + ½ ln((1 − p/N) / V), where V is the weighted variance of the fitted curve.
+        """
         f, weights = designs.support_points.f, designs.support_points.weights
         squares = weights * (f - designs.mean(f, weights)[0]) ** 2
-        explained, fitted = designs.mean(squares)[0], designs.inverse.shape[1]
-        log_ratio = np.log((1 - fitted / designs.points) / explained[:, 0]) / 2
+        explained, p = designs.mean(squares)[0], designs.inverse.shape[1]
+        log_ratio = np.log((1 - p / designs.points) / explained[:, 0]) / 2
         return StatisticValue(designs.nuisance + log_ratio, -squares / explained / 2)
 
     def typical_noise(self, f: Floats, sqrt_weights: Floats) -> float | None:
+        """The noise σ that gives the published R² where the model's outputs are `f`.
+
+        None if R² is within its rounding of 0 or 1.
+        """
         if not self.rounding < self.published < 1 - self.rounding:
             return None
         signal = self._signal(f, sqrt_weights)
@@ -154,13 +210,18 @@ class RSquared(Statistic):
 
     @staticmethod
     def _signal(f: Floats, sqrt_weights: Floats) -> Floats:
+        """The weighted deviations of the outputs from their weighted mean, √w (f − f̄)."""
         return sqrt_weights * (f - np.average(f, weights=sqrt_weights**2))
 
     def measure(self, fitted: FittedData) -> float:
         return r_squared(fitted.y, fitted.weights, fitted.residual_sd, len(fitted.covariance))
 
     def scatter(self, f: Floats, slopes: Floats, sqrt_weights: Floats, noise: float) -> float:
-        """TSS = Σ(f − f̄)² + RSS only if the model can fit f − f̄, as one with an intercept can."""
+        """The sd by which random residuals move the `scaled` R², given the design.
+
+        TSS = Σ(f − f̄)² + RSS only if the model can fit f − f̄, as one with an intercept can.
+        Otherwise the part that it cannot fit has a random product with the residuals.
+        """
         signal = self._signal(f, sqrt_weights)
         span = np.linalg.qr(slopes * sqrt_weights[:, None])[0]
         beyond = np.linalg.norm(signal - span @ (span.T @ signal))
@@ -169,24 +230,31 @@ class RSquared(Statistic):
 
 @dataclass(frozen=True, kw_only=True)
 class AdjustedRSquared(RSquared):
-    """The engine has the plain R²."""
+    """An R² that was adjusted for the number of parameters. `published` holds the plain R²."""
 
     inflation: float  # (N − 1) / (N − p)
 
     def printed(self, value: float) -> float:
+        """Convert a plain R² to the adjusted R² that the publication prints."""
         return float(1 - (1 - value) * self.inflation)
 
 
 class Events(Statistic):
-    """The sum of the outcomes. A fit with an intercept expects about as many."""
+    """The number of events, or the outcomes' sum. A fit with an intercept expects about as many."""
 
     def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
+        """The logarithm of each design's expected number of events, with its slopes."""
         outcomes = designs.expected.outcomes
         mean = designs.mean(outcomes)[0]
         return StatisticValue(np.log(designs.points * mean[:, 0]), outcomes / mean, 1 / mean)
 
 
 class Concordance(Statistic):
+    """The c-statistic: the chance that the model ranks two subjects' outcomes rightly.
+
+    It is matched on its own scale.
+    """
+
     misfit = 0.006
 
     def scaled(self, value: float) -> float:
@@ -204,20 +272,28 @@ class Concordance(Statistic):
 
 @dataclass(frozen=True, kw_only=True)
 class Correlation(Statistic):
+    """A published correlation between the estimates of two quantities."""
+
     statistic = design_penalty.CORRELATION
 
-    pair: tuple[int, int]
+    pair: tuple[int, int]  # the two quantities' indices
 
     def scaled(self, value: float) -> float:
+        """Convert a correlation r to Fisher's z = artanh r, the scale on which it is matched."""
         return math.atanh(value) if abs(value) < 1 else math.copysign(math.inf, value)
 
     def unscaled(self, values: Floats) -> Floats:
         return np.tanh(values)
 
     def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
+        """Fisher's z of the correlation in each design, with its slopes in the design weights.
+
+        The covariance of two quantities a and b is (Var(a + b) − Var a − Var b) / 2.
+        """
         first, second = designs.slopes[list(self.pair)]
         variances, slopes = designs.variances(np.array([first, second, first + second]))
-        (a, b, both), (of_a, of_b, of_both) = variances.T[..., None], slopes.swapaxes(0, 1)
+        a, b, both = variances.T[..., None]
+        of_a, of_b, of_both = slopes.swapaxes(0, 1)
         value = (both - a - b) / np.sqrt(4 * a * b)
         slopes = (of_both - of_a - of_b) / np.sqrt(4 * a * b) - value * (of_a / a + of_b / b) / 2
         return StatisticValue(np.arctanh(value[:, 0]), slopes / (1 - value**2))
@@ -234,31 +310,33 @@ class Correlation(Statistic):
 
 @dataclass(frozen=True, kw_only=True)
 class Average(Statistic):
-    """The mean over the points of a `summand`: by default, of one of the inputs' columns.
+    """The mean over the points of a `summand`, which by default is one column of the inputs.
 
     Designs keep a table of the summands' sums, so a subclass needs no code in any kernel.
     """
 
     statistic = design_penalty.AVERAGE
 
-    column: int
-    origin: float = 0.0  # sums are taken from here, in `unit`s
+    column: int  # of x
+    origin: float = 0.0  # the summand is measured from here, in multiples of `unit`
     unit: float = 1.0
-    among_events: bool = False
+    among_events: bool = False  # whether it is over only the subjects who had the event
 
     def summand(self, x: Floats) -> Floats:
-        """(…,) at `x` (…, columns)."""
+        """The function of the inputs that is averaged, at each row of `x` (…, columns)."""
         return x[..., self.column]
 
     @property
     def row_of_sums(self) -> Hashable:
-        """Equal for statistics of one summand."""
+        """A key that is equal for statistics of the same summand, so that SMC sums it only once."""
         return type(self).summand, self.column, getattr(self, "level", None)
 
     def centred(self, x: Floats) -> Floats:
+        """The summand at `x`, measured from `origin` in multiples of `unit`."""
         return (self.summand(x) - self.origin) / self.unit
 
     def scaled(self, value: float) -> float:
+        """Convert a mean to the scale on which it is matched: from `origin`, in `unit`s."""
         return (value - self.origin) / self.unit
 
     def measure(self, fitted: FittedData) -> float:
@@ -268,6 +346,10 @@ class Average(Statistic):
         return self.origin + self.unit * values
 
     def _averaged(self, designs: WeightedDesigns, values: Floats) -> StatisticValue:
+        """Each design's mean of `values` (designs, support points), with its slopes.
+
+        A mean among events weights each support point by its expected outcome too.
+        """
         outcomes = designs.expected.outcomes
         mean, weights = designs.mean(values, outcomes if self.among_events else 1.0)
         of_outcomes = (values - mean) / designs.mean(outcomes)[0] if self.among_events else None
@@ -279,28 +361,31 @@ class Average(Statistic):
 
 @dataclass(frozen=True, kw_only=True)
 class ProportionAt(Average):
-    """Of the points, those at a level, or in a category."""
+    """The proportion of the points that are at one level of an input, or in one category."""
 
     level: float
 
     def summand(self, x: Floats) -> Floats:
+        """An indicator of whether each row of `x` is at the level."""
         return (x[..., self.column] == self.level).astype(float)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProportionBelow(ProportionAt):
-    """What a median or a quartile says."""
+    """The proportion of the points at or below a value, as a median or a quartile states it."""
 
     def summand(self, x: Floats) -> Floats:
+        """An indicator of whether each row of `x` is at or below the level."""
         return (x[..., self.column] <= self.level).astype(float)
 
 
 class StandardDeviation(Average):
-    """The summand's standard deviation."""
+    """The sample standard deviation of a summand over the points, by default of one input."""
 
     statistic = design_penalty.SPREAD
 
     def scaled(self, value: float) -> float:
+        """Convert an sd to the scale on which it is matched, ln(sd / `unit`)."""
         return Statistic.scaled(self, value / self.unit)
 
     def measure(self, fitted: FittedData) -> float:
@@ -310,9 +395,9 @@ class StandardDeviation(Average):
         return self.unit * np.exp(values)
 
     def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
-        offsets = (
-            self.centred(designs.support_points.x) - super().of_designs(designs).value[:, None]
-        )
+        """The summand's sample sd in each design, as ln(sd / `unit`), with its slopes."""
+        mean = super().of_designs(designs).value[:, None]
+        offsets = self.centred(designs.support_points.x) - mean
         variance, slopes, of_outcomes = self._averaged(designs, offsets**2)
         scale = 1 / (2 * variance[:, None])
         return StatisticValue(

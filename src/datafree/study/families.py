@@ -1,4 +1,7 @@
-"""The families of `fits.families`, for the packages that lie below it and so load it by name."""
+"""Look up a family by its name, from the packages that may not import `fits.families`.
+
+Imports run one way, and `study` and `posterior` lie below `fits`. So these load it when called.
+"""
 
 from pkgutil import resolve_name
 from typing import Any
@@ -10,4 +13,5 @@ def family_named(text: str) -> Any:
 
 
 def family_names() -> list[str]:
+    """The name of every family that a study may give as its `family`."""
     return list(resolve_name("datafree.fits.families:family_names")())
