@@ -72,7 +72,7 @@ def _measure(
 
 def _effective_share(stratum: Stratum, literal: bool) -> float:
     """Effective samples a step, of a data set's posterior mean of ln A."""
-    from datafree.inference.convergence import measure
+    from datafree.inference.convergence import measure_mixing
 
     runs = [
         literal_walk(stratum, by_quadrature(stratum), 5000, index)
@@ -81,7 +81,7 @@ def _effective_share(stratum: Stratum, literal: bool) -> float:
         for index in range(4)
     ]
     series = np.array([run.achieved[1500:, 0] for run in runs])
-    return measure("ln A", series).effective_size / series.size
+    return measure_mixing("ln A", series).effective_size / series.size
 
 
 def on_the_paper() -> Iterator[list[Any]]:

@@ -7,7 +7,7 @@ import numpy as np
 from datafree.combine.categories import Coding, CommonCoding
 from datafree.combine.recoding import RecodedStudy
 from datafree.combine.reconstructed_experiment import ReconstructedExperiment
-from datafree.fits.regression.contrasts import LevelPredictions, between_levels, contrasts
+from datafree.fits.regression.contrasts import LevelPredictions, category_contrasts, contrasts
 from datafree.inference.problem import Problem
 from datafree.posterior.combined import CombinedPosterior
 from datafree.posterior.single import CategoryContrasts
@@ -26,7 +26,7 @@ def _common_contrasts(common: CommonCoding, draws: Floats, ratio: str | None) ->
     """
     predicted = LevelPredictions.of_draws(np.vstack([np.zeros(len(draws)), draws.T]))
     if not common.is_trend:
-        return between_levels(common.input, common.labels, common.doses, 0, predicted, ratio)
+        return category_contrasts(common.input, common.labels, common.doses, 0, predicted, ratio)
     trend = predicted.effect(np.array([0.0, 1.0]))
     return CategoryContrasts(
         input=common.input, categories=[], reference="", ratio=ratio, pairs=[], trend=trend

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.combine.likelihood_terms import LikelihoodTerm
-from datafree.inference.tempering import decisive, resample
+from datafree.inference.tempering import pivot_rows, resample
 from datafree.support.arrays import Floats, Ints
 from datafree.support.randomness import stream
 from datafree.support.transform import Transform
@@ -91,7 +91,7 @@ def _nodes(
     most = max(LEAST_NODES, NODES_PER_PARAMETER * len(fits[0].theta))
     if len(distinct) > most:
         chosen = resample(mass / mass.sum(), most, stream(0, "nodes"))
-        kept = decisive(np.sqrt(weights)[:, None] * jacobian(distinct))
+        kept = pivot_rows(np.sqrt(weights)[:, None] * jacobian(distinct))
         sampled = np.bincount(chosen, minlength=len(distinct)) / most
         sampled[kept] += mass[kept]
         mass = sampled

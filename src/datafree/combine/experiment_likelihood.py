@@ -17,7 +17,7 @@ from datafree.inference.chain import SolvedDataSets
 from datafree.inference.conclude import StudyResult
 from datafree.inference.problem import Problem
 from datafree.inference.sampler import DesignFits
-from datafree.inference.tempering import decisive, thinned
+from datafree.inference.tempering import pivot_rows, thinned
 from datafree.kernels.likelihood import Data
 from datafree.models.build import build_model, starting_point
 from datafree.models.callback import CallbackModel
@@ -222,8 +222,12 @@ def _design_fits(problem: Problem, fits: DesignFits, unprinted: int) -> list[Des
     """
     nominal, subjects = problem.nominal, np.concatenate(fits.x)
     x = np.vstack([subjects, nominal.trial_inputs])
-    x = x[np.union1d(thinned(len(subjects), SAMPLED_SUBJECTS), decisive(nominal.rows(x)))]
-    rows = nominal.rows(x)
+    x = x[
+        np.union1d(
+            thinned(len(subjects), SAMPLED_SUBJECTS), pivot_rows(nominal.weighted_jacobian(x))
+        )
+    ]
+    rows = nominal.weighted_jacobian(x)
     sqrt_weights = 1 / nominal.widths(x, nominal.gradient(x)[:, 0])
     # The points weigh as the study says, and together hold the fit's information on the level.
     level = np.linalg.lstsq(rows, sqrt_weights)[0]

@@ -34,7 +34,7 @@ class SupportPoints(NamedTuple):
     weights: Floats  # in the fit, from the study's `noise` and `weights`
     # (3, designs, support points): uniform draws for the times of entry, failure and censoring.
     # The last of the three is the same throughout a design.
-    chances: Floats
+    uniforms: Floats
     # Set where each support point has its own outcome, such as an event time, beside its inputs.
     observed: "ExpectedOutcomes | None" = None
 

@@ -70,7 +70,7 @@ class InputSpace:
         return np.column_stack(np.broadcast_arrays(*columns))
 
     @cached_property
-    def parts_at_one(self) -> dict[int, float]:
+    def proportions_at_one(self) -> dict[int, float]:
         """The proportion of the points at 1, for each input with levels 0 and 1, by its index."""
         return {
             axis: float(1 - each.levels[1, 0])

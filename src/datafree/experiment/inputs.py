@@ -1,7 +1,8 @@
 """What is known of one input, and the kinds of input that take only certain values.
 
-Each kind says where the lost points may have lain: to a curve's design prior by `Input.lower`, and
-to a regression's by `Input.subjects`. `experiment.ranges` has the continuous kinds.
+Each kind says where the lost points may have lain: to a curve's design prior by
+`Input.fill_prior_column`, and to a regression's by `Input.covariate_values`. `experiment.ranges`
+has the continuous kinds.
 """
 
 import math
@@ -142,7 +143,7 @@ class Input:
         """A copy in which the lost points need not reach the range's ends, since survivors may."""
         return self
 
-    def lower(self, column: Any, support_size: Ints, choices: StratifiedDraws) -> None:
+    def fill_prior_column(self, column: Any, support_size: Ints, choices: StratifiedDraws) -> None:
         """Write what is known of this input into the records that a curve's design prior reads.
 
         Args:
@@ -151,7 +152,7 @@ class Input:
             choices: The source of whatever each design draws for itself.
         """
 
-    def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
+    def covariate_values(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
         """Turn latent normals into this covariate's values, for a regression's design prior.
 
         This is the marginal distribution of a Gaussian copula: the values rise with `latent`.
@@ -206,7 +207,7 @@ class Listed(Input):
         distinct = np.unique(self.values)
         return distinct if len(distinct) <= 2 else super().line(points)
 
-    def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
+    def covariate_values(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
         """Turn latent normals into this covariate's values, by the listed values' quantiles."""
         return SubjectValues(np.quantile(self.values, normal_below(latent), method="inverted_cdf"))
 
@@ -253,7 +254,7 @@ class Levels(Input):
             return FINE_SUPPORT
         return math.ceil(25 * self.counts.sum() / self.counts.min() - 1e-9)
 
-    def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
+    def covariate_values(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
         """Turn latent normals into levels, by thresholds that give each level its proportion.
 
         Each design draws any unknown proportions from a Dirichlet(3, …, 3) distribution, and
@@ -276,7 +277,7 @@ class Levels(Input):
         weights = np.take_along_axis(of_subjects / of_support, ranks, axis=1)
         return SubjectValues(values, weights)
 
-    def lower(self, column: Any, support_size: Ints, choices: StratifiedDraws) -> None:
+    def fill_prior_column(self, column: Any, support_size: Ints, choices: StratifiedDraws) -> None:
         """Mark this input's records in a curve's design prior as levels, with or without counts."""
         column["kind"] = LEVELS if self.counts is None else COUNTED
         column["steps"] = len(self.values)

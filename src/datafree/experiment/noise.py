@@ -52,7 +52,7 @@ class Noise:
         """
         return self
 
-    def largest(self, typical: float) -> float:
+    def largest_sigma(self, typical: float) -> float:
         """The prior's upper bound on σ, given a `typical` σ."""
         return np.inf
 
@@ -99,7 +99,7 @@ class Multiplicative(Noise):
             )
         return self
 
-    def largest(self, typical: float) -> float:
+    def largest_sigma(self, typical: float) -> float:
         """The prior's upper bound on σ: five times the `typical` σ, and at least 1.
 
         Without a bound, the posterior has a plateau where the model is far below the data.

@@ -92,7 +92,7 @@ class LinearisedFit:
         """The noise's sd for σ = 1, weights included, at the inputs `x` where the output is `f`."""
         return self.noise.widths(f, noise_fraction) / self.sqrt_weights(x, f)
 
-    def rows(self, x: Floats) -> Floats:
+    def weighted_jacobian(self, x: Floats) -> Floats:
         """The weighted Jacobian √W J at the inputs `x`, (points, p).
 
         Its Gram matrix JᵀWJ is those points' Fisher information for σ = 1.
@@ -107,7 +107,7 @@ class LinearisedFit:
         R Rᵀ is the inverse of the mean Fisher information of `trial_inputs`. R whitens the
         parameters.
         """
-        rows = self.rows(self.trial_inputs)
+        rows = self.weighted_jacobian(self.trial_inputs)
         upper = np.linalg.qr(rows / np.sqrt(len(rows)), mode="r")
         return np.linalg.inv(upper * np.sign(np.diag(upper))[:, None])
 

@@ -19,7 +19,7 @@ TABLE_LOCATION_LIMIT = 0.5
 # Where a table has more values than the model has parameters, each is good to about this many
 # standard errors, however many digits it has.
 READING_ERROR = 0.1
-COUNTLESS = 10**12  # a sample size at which Student's t is normal
+INFINITE_SAMPLE = 10**12  # a sample size at which Student's t is normal
 
 
 class SparseMap(NamedTuple):
@@ -146,7 +146,7 @@ class PublishedSummaries:
 
         The default is the typical number. Each result is cached.
         """
-        points = (points or self.typical_points) if self.is_student else COUNTLESS
+        points = (points or self.typical_points) if self.is_student else INFINITE_SAMPLE
         if points not in self._known_maps:
             self._known_maps[points] = _estimate_maps(self.estimates, points, self.p)
         return self._known_maps[points]

@@ -157,10 +157,10 @@ class Range(Input):
         inward = self.inward or PRIOR.inward_beside_survivors
         return replace(self, exact=0.0, inward=inward, has_survivors=True)
 
-    def lower(self, column: Any, support_size: Ints, choices: StratifiedDraws) -> None:
+    def fill_prior_column(self, column: Any, support_size: Ints, choices: StratifiedDraws) -> None:
         """Write this range's ends, scale and moments into the records of a curve's design prior.
 
-        `kernels.design_prior.COLUMN` describes the fields, and `Input.lower` the arguments.
+        `kernels.design_prior.COLUMN` describes the fields, and `Input` the arguments.
         """
         column["ends"] = self.low, self.high
         if self.low > 0:
@@ -178,7 +178,7 @@ class Range(Input):
             column["moments"] = [(number.value, number.rounding) for number in self.moments]
         column["gap"] = 0.0 if self.inward else np.minimum(2 / (support_size + 1), 0.3)
 
-    def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
+    def covariate_values(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
         """Turn latent normals into a covariate's values within its range.
 
         With a mean and an sd, the values follow about the beta distribution that has them.
@@ -255,7 +255,7 @@ class Moments(OpenRange):
         low, high = mean.value - half, mean.value + half
         return cls(entry.name, low, high, (half, 1.5 * half), "linear", mean, sd)
 
-    def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
+    def covariate_values(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
         """Turn latent normals into a covariate's values, with the published mean and sd.
 
         Each design draws its own tails and skew. A positive input's skew runs up to about that of
@@ -306,7 +306,7 @@ class Quartiles(Input):
     def middle(self) -> float:
         return self.quartiles[1]
 
-    def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
+    def covariate_values(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
         """Turn latent normals into a covariate's values, with about the published quartiles.
 
         The values are a shifted log-normal's, skewed as the quartiles are about the median. Each
@@ -338,7 +338,7 @@ class Undescribed(Input):
     def read(cls, entry: InputEntry) -> Input | None:
         return None if len(entry.table) else cls(entry.name, 0.0, 1.0)
 
-    def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
+    def covariate_values(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
         """Scale latent normals to the covariate's typical size.
 
         `fits.regression.covariate_prior` shifts their mean to where the intercept's bar needs it.

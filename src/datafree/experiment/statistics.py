@@ -114,7 +114,7 @@ class Statistic(Summary):
         """
         raise NotImplementedError
 
-    def forms(self) -> list[tuple[int, int]]:
+    def covariance_pairs(self) -> list[tuple[int, int]]:
         """The pairs of quantities whose covariances the SMC kernel needs for this statistic."""
         return []
 
@@ -298,7 +298,7 @@ class Correlation(Statistic):
         slopes = (of_both - of_a - of_b) / np.sqrt(4 * a * b) - value * (of_a / a + of_b / b) / 2
         return StatisticValue(np.arctanh(value[:, 0]), slopes / (1 - value**2))
 
-    def forms(self) -> list[tuple[int, int]]:
+    def covariance_pairs(self) -> list[tuple[int, int]]:
         first, second = self.pair
         return [(first, second), (first, first), (second, second)]
 

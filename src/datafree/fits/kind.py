@@ -17,8 +17,9 @@ from datafree.experiment.inputs import Input, InputEntry
 from datafree.experiment.noise import Noise
 from datafree.experiment.nominal import NominalFit
 from datafree.experiment.published_summaries import PublishedSummaries
+from datafree.experiment.read_sample_size import possible_sizes
 from datafree.experiment.read_summaries import read_statistics
-from datafree.experiment.sample_size import SampleSizePrior, possible_sizes, presumed_points
+from datafree.experiment.sample_size import SampleSizePrior, presumed_points
 from datafree.experiment.statistics import Statistic
 from datafree.inference.data_posterior import DataPosterior
 from datafree.inference.problem import Problem
@@ -213,7 +214,7 @@ class Experiment:
         """
         return sample_size
 
-    def freedom(self, sample_size: int) -> int:
+    def degrees_of_freedom(self, sample_size: int) -> int:
         """The residual degrees of freedom at this sample size.
 
         They are those of the Student's t posterior that a linear model would have.
@@ -228,7 +229,7 @@ class Experiment:
         """The points whose fit gives the nominal fit, or None if its values were published."""
         raise NotImplementedError
 
-    def scales(self, nominal: NominalFit, sample_size: int) -> TypicalScales:
+    def typical_scales(self, nominal: NominalFit, sample_size: int) -> TypicalScales:
         """Estimate the noise σ and each quantity's standard error, at this sample size."""
         raise NotImplementedError
 
@@ -251,7 +252,7 @@ class Experiment:
             lost[matches[0]] = False
         return known[lost]
 
-    def shown(self) -> Floats:
+    def plotted_data(self) -> Floats:
         """The published data for the report's figures: the table's rows, then surviving points.
 
         Each row has the inputs, y, and the lower and upper ends of its bar: (rows, inputs + 3). A
@@ -267,7 +268,7 @@ class Experiment:
         return np.vstack([table.reshape(-1, x.shape[1] + 3), np.column_stack([x, y, y, y])])
 
     @cached_property
-    def table(self) -> tuple[Floats, Floats]:
+    def bar_table(self) -> tuple[Floats, Floats]:
         """The y and the bar's half-width at each row of the table of error bars.
 
         Both are on the scale of the fit, which is ln y for lognormal noise.

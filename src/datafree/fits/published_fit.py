@@ -42,9 +42,9 @@ class PublishedFit(Experiment):
     def points_to_fit(self) -> PointsToFit | None:
         """The rows of the published band, if a parameter's value must be found by fitting them."""
         located = all(entry.value for entry in self.study.fitted.values())
-        return PointsToFit(self.bar_inputs, *self.table) if self.bars and not located else None
+        return PointsToFit(self.bar_inputs, *self.bar_table) if self.bars and not located else None
 
-    def scales(self, nominal: NominalFit, sample_size: int) -> TypicalScales:
+    def typical_scales(self, nominal: NominalFit, sample_size: int) -> TypicalScales:
         """Estimate the noise σ and each quantity's standard error from the published numbers.
 
         Each bar implies a σ: its ratio to the bar that an even design of this sample size has for

@@ -10,7 +10,7 @@ import numpy as np
 
 from datafree.experiment.estimates import POSTERIOR_LIMIT, FitValue, Sd
 from datafree.inference.problem import Problem
-from datafree.inference.sampler import PosteriorDraws, WeightedDraws
+from datafree.inference.sampler import ChainDraws, WeightedDraws
 from datafree.support.arrays import Flags, Floats
 
 # A bound matters if the outer fifth of the way to it holds this fraction of the variance.
@@ -107,7 +107,7 @@ def shifted_means(problem: Problem, pooled: WeightedDraws, covariance: Floats) -
 
 
 def undefined_region(
-    problem: Problem, posteriors: Sequence[PosteriorDraws], pooled: WeightedDraws
+    problem: Problem, posteriors: Sequence[ChainDraws], pooled: WeightedDraws
 ) -> list[str]:
     """Note where the model is NaN, if that cuts off a notable part of the posterior."""
     fraction = np.mean([each.undefined_fractions.mean() for each in posteriors])

@@ -13,10 +13,10 @@ from datafree.inference.problem import Problem
 from datafree.inference.sampler import (
     DRAWS,
     SHOWN_SUPPORT_POINTS,
+    ChainDraws,
     ChainRecord,
     DataSet,
     DesignFits,
-    PosteriorDraws,
     ReproducedSummaries,
     SamplingError,
 )
@@ -81,7 +81,7 @@ class Chain(NamedTuple):
     reproduced: ReproducedSummaries | None = None
     fits: DesignFits | None = None
     sets: SolvedDataSets | None = None
-    posteriors: PosteriorDraws | None = None
+    posteriors: ChainDraws | None = None
     record: ChainRecord = ChainRecord()
 
     @property
@@ -95,7 +95,7 @@ _PARTS = {
     "reproduced": ReproducedSummaries,
     "fits": DesignFits,
     "sets": SolvedDataSets,
-    "posteriors": PosteriorDraws,
+    "posteriors": ChainDraws,
     "record": ChainRecord,
 }
 
@@ -144,7 +144,7 @@ def _fit_and_draw(
 
 def _as_arrays(
     solved: list[tuple[DataSet, Fit, Draws]], p: int
-) -> tuple[SolvedDataSets, PosteriorDraws]:
+) -> tuple[SolvedDataSets, ChainDraws]:
     """Gather the data sets, their fits of `p` parameters and their draws into a chain's arrays."""
     found, fits, draws = zip(*solved, strict=True)
     sets = SolvedDataSets(
@@ -159,7 +159,7 @@ def _as_arrays(
         np.array([fit.noise for fit in fits]),
         np.array([each.log_normaliser for each in draws]),
     )
-    posteriors = PosteriorDraws(
+    posteriors = ChainDraws(
         np.hstack([each.theta for each in draws]),
         np.concatenate([each.noise for each in draws]),
         np.array([each.effective_fraction for each in draws]),

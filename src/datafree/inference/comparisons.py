@@ -12,7 +12,7 @@ from datafree.inference.sampler import WeightedDraws
 from datafree.posterior.parts import INTERVAL_LEVELS, Quantiles, by_level
 from datafree.posterior.single import (
     Alternative,
-    AtCount,
+    AtSampleSize,
     Baseline,
     FitCorrelation,
     PredictionBand,
@@ -48,7 +48,7 @@ def fit_covariance(problem: Problem, covariances: Floats) -> Floats:
 
 def even_design_correlation(problem: Problem, points: int) -> Floats:
     """The fit's correlation matrix for evenly spaced inputs, whatever the published bars are."""
-    rows = problem.nominal.rows(problem.input_space.even(points))
+    rows = problem.nominal.weighted_jacobian(problem.input_space.even(points))
     factor = np.linalg.pinv(rows / np.maximum(np.linalg.norm(rows, axis=0), 1e-300))
     with np.errstate(invalid="ignore"):
         return correlation(factor @ factor.T)
@@ -130,11 +130,11 @@ def sensitivity(
             points = typical or data_sets(chains)[0].points[0]
             moments = _moments(problem, pooled.theta[:, own], pooled.weights[own])
             by_size.append(
-                AtCount(points=points, weight=pooled.weights[own].sum(), **dict(moments))
+                AtSampleSize(points=points, weight=pooled.weights[own].sum(), **dict(moments))
             )
     whole = _moments(problem, pooled.theta, pooled.weights)
-    for size, spread in problem.spreads.items():
-        scaled = AtCount(points=size, weight=0.0, **dict(whole))
+    for size, spread in problem.relative_sds.items():
+        scaled = AtSampleSize(points=size, weight=0.0, **dict(whole))
         scaled.sd = spread * whole.sd
         by_size.append(scaled)
     by_rule = {}

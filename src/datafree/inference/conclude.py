@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from datafree.experiment.estimates import Mean
-from datafree.experiment.published_summaries import COUNTLESS
+from datafree.experiment.published_summaries import INFINITE_SAMPLE
 from datafree.inference import cautions, comparisons
 from datafree.inference.band_uncertainty import band_uncertainty
 from datafree.inference.chain import Chain, SolvedDataSets, run_chain
@@ -271,18 +271,18 @@ def _set_band_uncertainty(
 
 
 def _least_freedom(problem: Problem, chains: Sequence[Chain]) -> int:
-    """The fewest residual degrees of freedom of any data set; `COUNTLESS` if no σ is fitted.
+    """The fewest residual degrees of freedom of any data set; `INFINITE_SAMPLE` if no σ is fitted.
 
     Where the lost points are imputed, only the surviving ones count.
     """
     if not problem.family.fits_noise:
-        return COUNTLESS
+        return INFINITE_SAMPLE
     fewest = min(
         chain.sets.points.min() if chain.sets else chain.solved.sample_sizes.min()
         for chain in chains
     )
     imputed = not problem.summaries.rows
-    return (len(problem.shown) if imputed else fewest) - problem.data_posterior.p
+    return (len(problem.plotted_data) if imputed else fewest) - problem.data_posterior.p
 
 
 def summarise(
@@ -355,7 +355,7 @@ def summarise(
         points = int(np.median(np.concatenate([each.points for each in sets])))
         posterior.even_design_correlation = comparisons.even_design_correlation(problem, points)
         posterior.sensitivity = comparisons.sensitivity(problem, chains, pooled, rule)
-        posterior.published_points = problem.shown
+        posterior.published_points = problem.plotted_data
         posterior.data_sets = _shown_sets(problem, sets[0])
     problem.reporting.add_to_result(
         posterior, problem, PooledFit(pooled, theta, mean_covariance), rng

@@ -79,7 +79,7 @@ def _effective_size(series: Floats) -> float:
     return float(series.size / max(time, 1 / np.log10(series.size)))
 
 
-def measure(quantity: str, series: Floats) -> Mixing:
+def measure_mixing(quantity: str, series: Floats) -> Mixing:
     """Measure how well one quantity has mixed: its split R-hat and bulk effective sample size.
 
     Each chain is split in two, and the draws are replaced by their `normal_scores`. R-hat is the

@@ -18,10 +18,10 @@ import numpy as np
 
 from datafree.experiment.noise import Noise
 from datafree.inference.tempering import (
-    decisive,
     differential_steps,
     effective_size,
     normalised,
+    pivot_rows,
     resample,
     temper,
     thinned,
@@ -230,7 +230,7 @@ class DataPosterior:
         scales = scales / self.noise.widths(terms[:, 0], self.noise_fractions(peak.theta))
         rows = scales[:, None] * terms[:, 1:] @ lower
         if len(x) > UNBENDING_POINTS:
-            used = np.union1d(np.lexsort(x.T)[thinned(len(x), UNBENDING_POINTS)], decisive(rows))
+            used = np.union1d(np.lexsort(x.T)[thinned(len(x), UNBENDING_POINTS)], pivot_rows(rows))
             x, terms, scales, rows = x[used], terms[used], scales[used], rows[used]
         projection = np.linalg.solve(rows.T @ rows, rows.T) * scales
         return TangentPlane(x, terms[:, 0].copy(), np.ascontiguousarray(projection), centre, lower)
@@ -368,7 +368,9 @@ def draw(
     )
 
 
-def suited(data_posterior: DataPosterior, example: Data, rng: np.random.Generator) -> DataPosterior:
+def with_best_map(
+    data_posterior: DataPosterior, example: Data, rng: np.random.Generator
+) -> DataPosterior:
     """Choose how a data posterior maps standard nodes to parameters, by trial on an `example`.
 
     The closed form of `curved_nodes` is kept if it covers that data set's posterior well. Otherwise

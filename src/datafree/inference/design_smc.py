@@ -108,7 +108,6 @@ class Designs(NamedTuple):
     fits: DesignFits
     states: list[tuple[Population, Floats]]  # each record of the population, and its misses
     surviving_sqrt_weights: Floats  # of the surviving points' weights in the fit
-    stages: int  # how many rises of the power the tempering took
 
     def __len__(self) -> int:
         return len(self.fits.sample_sizes)
@@ -256,7 +255,7 @@ class DesignSmc(Generic[FitType]):
             condition["statistic"], condition["index"] = row.statistic, len(pairs)
             if isinstance(row, Average):
                 condition["index"] = list(self._summands).index(row.row_of_sums)
-            pairs += row.forms()
+            pairs += row.covariance_pairs()
         flags = np.append(is_conditional, np.zeros(len(pairs) - len(barred), bool))
         left, right = (
             np.where(flags[:, None], slopes[side] @ np.linalg.inv(factor).T, slopes[side] @ factor)
@@ -347,7 +346,7 @@ class DesignSmc(Generic[FitType]):
             misses[:, kinds <= kernels.NOISE] -= misses[:, sets_noise].mean(axis=1, keepdims=True)
         return OrdinaryBars.of(self.summaries, misses, self.scatters, not sets_noise.any())
 
-    def allowing_for(self, others: Sequence[FitType]) -> Self:
+    def with_rounding_scatter(self, others: Sequence[FitType]) -> Self:
         """Return a solver whose conditions have room for the rounding of the fitted values.
 
         A nonlinear model's bars depend on those values. Each condition's scatter gains the median
@@ -498,7 +497,7 @@ class DesignSmc(Generic[FitType]):
             )
 
         move = partial(self._move, rounds=rounds, rng=rng)
-        population, weights, _, stages = temper(population, move, size, SMC.kept_fraction, rng)
+        population, weights, *_ = temper(population, move, size, SMC.kept_fraction, rng)
         population = move(population.at(resample(weights, size, rng)), 1.0)
 
         states, fits = [], []
@@ -513,4 +512,4 @@ class DesignSmc(Generic[FitType]):
             fits.append(self._fits(state, inverses, totals, rng))
         by_particle = (np.stack(parts, axis=1) for parts in zip(*fits, strict=True))
         joined = DesignFits(*(np.concatenate(part) for part in by_particle))
-        return Designs(joined, states, self.target.surviving_terms[:, -1], stages)
+        return Designs(joined, states, self.target.surviving_terms[:, -1])

@@ -8,7 +8,7 @@ import numpy as np
 from datafree.inference.chain import Chain, SolvedDataSets
 from datafree.inference.data_posterior import draw
 from datafree.inference.problem import Problem
-from datafree.inference.sampler import DesignFits, PosteriorDraws, WeightedDraws, together
+from datafree.inference.sampler import ChainDraws, DesignFits, WeightedDraws, geometric_mean_data
 from datafree.inference.tempering import thinned
 from datafree.support.randomness import stream
 
@@ -21,7 +21,7 @@ LEAST_POOLED_SETS = 8  # whatever they cost, so that no one data set decides the
 
 def solved_parts(
     chains: Sequence[Chain],
-) -> list[tuple[SolvedDataSets | DesignFits, PosteriorDraws]]:
+) -> list[tuple[SolvedDataSets | DesignFits, ChainDraws]]:
     """Pair each successful chain's data sets, or designs, with its draws from their posteriors."""
     return [(chain.solved, chain.posteriors) for chain in chains if chain.posteriors]
 
@@ -86,7 +86,7 @@ def log_pool(problem: Problem, chains: Sequence[Chain], size: int) -> WeightedDr
         cost = 100 if data_posterior.model.is_costly else 1
         affordable = POOLED_POINTS * size / 20_000 / points / cost
         chosen = thinned(len(members), max(LEAST_POOLED_SETS, int(affordable)))
-        data = together([members[index][0].data(members[index][1]) for index in chosen])
+        data = geometric_mean_data([members[index][0].data(members[index][1]) for index in chosen])
         peak, wanted = data_posterior.peak(data), max(round(weight * size), 1)
         if np.isfinite(peak.log_likelihood) and (
             draws := draw(data_posterior, data, peak, wanted, rng)

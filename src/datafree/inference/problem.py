@@ -49,7 +49,9 @@ class Problem:
     summaries: PublishedSummaries
     errors: Floats | None  # (quantities,): typical standard errors; None if no check is needed
     size_prior: SampleSizePrior
-    spreads: dict[int, float]  # the posterior's relative sd at half and twice a known sample size
+    relative_sds: dict[
+        int, float
+    ]  # the posterior's relative sd at half and twice a known sample size
     data_posterior: DataPosterior
     sampler: Sampler
     refusal: SamplingError | None  # why no sampler could be built
@@ -60,7 +62,9 @@ class Problem:
     surrogate: dict[str, float] | None  # the size and accuracy of the surrogate, if there is one
     description: Description
     notes: list[str]
-    shown: Floats  # (rows, inputs + 3): a table's x, y and its bar's ends, or surviving points
+    plotted_data: (
+        Floats  # (rows, inputs + 3): a table's x, y and its bar's ends, or surviving points
+    )
 
     @property
     def model(self) -> Model:

@@ -71,7 +71,7 @@ class ReproducedSummaries(NamedTuple):
         )
 
 
-class PosteriorDraws(NamedTuple):
+class ChainDraws(NamedTuple):
     """One chain's draws from its data posteriors, with diagnostics of how they were drawn."""
 
     theta: Floats  # (coordinates, draws): as many from each data set, in their order
@@ -110,7 +110,7 @@ class SamplerOutput(NamedTuple):
     fits: DesignFits | None = None  # if the sampler has more designs than it gave outcomes to
     record: ChainRecord = ChainRecord()
     reproduced: ReproducedSummaries | None = None
-    posteriors: PosteriorDraws | None = None
+    posteriors: ChainDraws | None = None
 
 
 class WeightedDraws(NamedTuple):
@@ -195,7 +195,7 @@ class Sampler:
         return 0.0
 
 
-def together(sets: Sequence[Data]) -> Data:
+def geometric_mean_data(sets: Sequence[Data]) -> Data:
     """Stack M data sets into one whose likelihood is the geometric mean of theirs.
 
     Each point's likelihood gets the power 1/M. The posterior of the result is the logarithmic pool,
@@ -207,13 +207,13 @@ def together(sets: Sequence[Data]) -> Data:
     return Data(x, y, 1 / len(sets), sqrt_weights)
 
 
-def example(nominal: NominalFit, x: Floats, noise: float, rng: np.random.Generator) -> Data:
+def example_data(nominal: NominalFit, x: Floats, noise: float, rng: np.random.Generator) -> Data:
     """Simulate a data set at inputs `x` whose least-squares fit is exactly the nominal fit.
 
     Its residuals are random, orthogonal to the Jacobian, and scaled to the residual sd `noise`.
     """
     f = nominal.model.values(x, nominal.theta[:, None])[:, 0]
-    span = np.linalg.qr(nominal.rows(x))[0]
+    span = np.linalg.qr(nominal.weighted_jacobian(x))[0]
     residuals = rng.standard_normal(len(x))
     residuals -= span @ (span.T @ residuals)
     residuals *= noise * np.sqrt(len(x) - span.shape[1]) / np.linalg.norm(residuals)

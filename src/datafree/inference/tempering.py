@@ -38,7 +38,7 @@ def thinned(total: int, most: int) -> Ints:
     return (np.arange(size) * total + total // 2) // size
 
 
-def decisive(rows: Floats) -> Ints:
+def pivot_rows(rows: Floats) -> Ints:
     """The indices of the p rows of a Jacobian (points, p) that best determine all p parameters.
 
     They come from a pivoted QR factorisation. Even thinning of the points could miss them.

@@ -13,7 +13,7 @@ from datafree.inference.convergence import (
     DesignError,
     Mixing,
     design_errors,
-    measure,
+    measure_mixing,
     traces,
 )
 from datafree.inference.problem import Problem
@@ -252,7 +252,7 @@ def judge(problem: Problem, chains: Sequence[Chain], steps: int) -> Judgement:
         return Judgement("inconsistent", reasons, reproduced, conflicts)
 
     series = traces(problem, chains)
-    mixing = [measure(name, each) for name, each in series.items()]
+    mixing = [measure_mixing(name, each) for name, each in series.items()]
     errors = design_errors(problem, chains)
     reasons = _unmixed_reasons(mixing, errors, steps) if sampler.must_mix else []
     verdict = "unconverged" if reasons else "consistent"

@@ -171,7 +171,7 @@ class Alternative(ResultPart):
     correlation: Array
 
 
-class AtCount(Alternative):
+class AtSampleSize(Alternative):
     """The posterior in brief at one sample size, with that size's weight in the pool."""
 
     points: int
@@ -181,7 +181,7 @@ class AtCount(Alternative):
 class Sensitivity(ResultPart):
     """How the posterior depends on the sample size and on the rule for pooling."""
 
-    points: list[AtCount] = []
+    points: list[AtSampleSize] = []
     pooling: dict[str, Alternative | None] = {}  # None if a rule's pool is not resolved
 
 

@@ -81,7 +81,7 @@ def _with_net_bar(entry: Parameter, variances: Floats, freedom: int) -> Paramete
 
 def net_of_borrowed(experiment: Experiment, nominal: NominalFit) -> ExperimentSpec:
     """A copy of the experiment's study, whose bars leave out the borrowed parameters' variance."""
-    study, freedom = experiment.study, experiment.freedom(experiment.size_prior.median)
+    study, freedom = experiment.study, experiment.degrees_of_freedom(experiment.size_prior.median)
     parameters = dict(study.parameters)
     columns = _borrowed_variances(experiment, nominal).T
     for (name, entry), variances in zip(study.fitted.items(), columns, strict=True):

@@ -268,7 +268,7 @@ def with_scaled_inputs(experiment: Experiment, nominal: NominalFit) -> Experimen
     """
     x, input_space = nominal.trial_inputs, experiment.input_space
     size = experiment.size_prior.median
-    scales = experiment.scales(nominal, size)
+    scales = experiment.typical_scales(nominal, size)
     slopes = nominal.gradient(x)[:, 1:]
     expected = np.linalg.norm(nominal.unit_factor, axis=1) / np.sqrt(size)
     # Without the inputs' scales, only the residual sd or the events tell how noisy the data were.
@@ -296,7 +296,7 @@ def with_input_rounding(experiment: Experiment, nominal: NominalFit) -> Experime
         return experiment
     here = quantities.values(nominal.theta[:, None])[:, 0]
     values = [row for row in experiment.summaries.estimates if row.name == "y"]
-    errors = experiment.scales(nominal, experiment.size_prior.median).errors
+    errors = experiment.typical_scales(nominal, experiment.size_prior.median).errors
     if all(
         abs(row.published - here[row.quantity])
         < 2 * row.rounding + READING_ERROR * errors[row.quantity]

@@ -69,7 +69,7 @@ def check_study(study: ExperimentSpec, model: Model | None = None) -> CheckedExp
         if study.bars_include_borrowed:
             experiment = gather(net_of_borrowed(experiment, nominal))
         experiment = with_input_rounding(experiment, nominal)
-        scales = experiment.scales(nominal, int(experiment.size_prior.sizes[0]))
+        scales = experiment.typical_scales(nominal, int(experiment.size_prior.sizes[0]))
     except SimulationError as error:
         raise study.error(study.model.key, error) from None
     return CheckedExperiment(experiment, nominal, slow, scales)
@@ -82,7 +82,7 @@ def _data_posterior(
 
     An inferred noise fraction adds its logit as a last coordinate.
     """
-    largest = nominal.noise.largest(typical.noise)
+    largest = nominal.noise.largest_sigma(typical.noise)
     if study.paper.log_noise_bounds:
         largest = math.exp(study.paper.log_noise_bounds[1])
     logit = np.full(int(nominal.noise.infers_fraction), LOGIT_BOUND)
@@ -110,21 +110,23 @@ def _relative_sds(experiment: Experiment, nominal: NominalFit) -> dict[int, floa
 
     def posterior_sd(size: int) -> float:
         """The geometric mean of the parameters' sds under a linear model's Student's t."""
-        freedom = experiment.freedom(size)
-        errors = experiment.scales(nominal, size).errors[: experiment.summaries.p]
+        freedom = experiment.degrees_of_freedom(size)
+        errors = experiment.typical_scales(nominal, size).errors[: experiment.summaries.p]
         return math.exp(np.log(errors).mean()) * math.sqrt(freedom / (freedom - 2))
 
-    sizes = [n for n in (size // 2, 2 * size) if n > 1 and experiment.freedom(n) > 2]
+    sizes = [n for n in (size // 2, 2 * size) if n > 1 and experiment.degrees_of_freedom(n) > 2]
     return (
         {n: posterior_sd(n) / posterior_sd(size) for n in sizes}
-        if experiment.freedom(size) > 2
+        if experiment.degrees_of_freedom(size) > 2
         else {}
     )
 
 
 def _description(experiment: Experiment, nominal: NominalFit) -> Description:
     """The experiment as it was understood, in words, for the result's key `experiment`."""
-    is_unprinted = experiment.has_unprinted_intercept(nominal) and not experiment.family.is_relative
+    presumed = list(experiment.presumed)
+    if experiment.has_unprinted_intercept(nominal) and not experiment.family.is_relative:
+        presumed.append("an intercept that is not printed")
     least, most = experiment.size_prior.sizes[[0, -1]]
     total = experiment.points(0) if most == 0 else None
     counts = f"{least}" if least == most else f"{least} to {most}"
@@ -136,7 +138,7 @@ def _description(experiment: Experiment, nominal: NominalFit) -> Description:
         "points": f"{total} points" if total else f"{counts} {experiment.sample_size_name}",
         "family": experiment.family.name,
         "noise": experiment.noise.name if experiment.family.fits_noise else None,
-        "presumed": experiment.presumed + ["an intercept that is not printed"] * is_unprinted,
+        "presumed": presumed,
     }
 
 
@@ -170,8 +172,8 @@ def prepare(
         surrogate = fit_surrogate(experiment, nominal.model, nominal, widest, has_priors)
         nominal = nominal.with_model(_surrogate_model(surrogate, study))
     box = surrogate.box if surrogate else prior_box(experiment, nominal, widest)
-    typical = experiment.scales(nominal, experiment.size_prior.median)
-    noisiest = experiment.scales(nominal, int(experiment.size_prior.sizes[-1]))
+    typical = experiment.typical_scales(nominal, experiment.size_prior.median)
+    noisiest = experiment.typical_scales(nominal, int(experiment.size_prior.sizes[-1]))
     # A prior that is flat in the predictions needs no box, but a surrogate holds only in its own.
     is_free = experiment.is_best_fit and not surrogate
     low, high = user_bounds(experiment) if is_free else box[:2]
@@ -191,7 +193,7 @@ def prepare(
         summaries=experiment.summaries,
         errors=typical.errors if experiment.may_miss_summaries else None,
         size_prior=experiment.size_prior,
-        spreads=_relative_sds(experiment, nominal),
+        relative_sds=_relative_sds(experiment, nominal),
         data_posterior=ready.data_posterior,
         sampler=ready.sampler,
         refusal=refusal,
@@ -200,5 +202,5 @@ def prepare(
         surrogate=surrogate.summary if surrogate else None,
         description=_description(experiment, nominal),
         notes=ready.notes + lone_bar_notes(experiment, nominal),
-        shown=experiment.shown(),
+        plotted_data=experiment.plotted_data(),
     )

@@ -33,7 +33,7 @@ def prior_box(experiment: Experiment, nominal: NominalFit, scales: TypicalScales
     Within those limits, each side leaves out a millionth of a linear model's Student's t posterior
     at the smallest sample size.
     """
-    least_freedom = experiment.freedom(int(experiment.size_prior.sizes[0]))
+    least_freedom = experiment.degrees_of_freedom(int(experiment.size_prior.sizes[0]))
     reach = np.clip(stdtrit(least_freedom, 1 - 1e-6), 30, 200)
     return _box(experiment, nominal, reach * scales.errors[: len(nominal.theta)], PRIORS_BOX)
 

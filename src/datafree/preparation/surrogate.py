@@ -122,7 +122,7 @@ class _TrainingCloud:
         # The misfit of one point that is worth one standard error, for the loosest parameter.
         self.unit_misfit = stretch.max()
         self.walkers = np.empty((0, p))
-        least_freedom = experiment.freedom(int(experiment.size_prior.sizes[0]))
+        least_freedom = experiment.degrees_of_freedom(int(experiment.size_prior.sizes[0]))
         self.freedom = min(least_freedom, TRAINING.most_freedom)
 
     def draw_inputs(self, count: int) -> Floats:
@@ -332,7 +332,7 @@ def fit_surrogate(
     near = ridge_box(experiment, nominal, TRAINING.ridge_reach * scales.errors[:p])
     cloud = _TrainingCloud(experiment, nominal, scales, widest)
     # Lost points of which nothing was printed do not narrow the band.
-    band = 1 / np.sqrt(experiment.freedom(int(experiment.size_prior.sizes[-1])) + p)
+    band = 1 / np.sqrt(experiment.degrees_of_freedom(int(experiment.size_prior.sizes[-1])) + p)
     points, f = np.empty((0, inputs + p)), np.empty(0)
     fitted, errors, cause = None, [np.inf] * 2, "it is NaN or infinite"
     while True:

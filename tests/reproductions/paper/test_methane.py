@@ -9,7 +9,7 @@ from helpers.methane import EXPERIMENT, brute_force_below, draw
 from helpers.paper_chains import by_quadrature, literal_walk, sets_from_chains, thresholds_of
 
 from datafree.inference.chain import run_chain
-from datafree.inference.sampler import together
+from datafree.inference.sampler import geometric_mean_data
 from datafree.kernels.likelihood import Data
 from datafree.reproductions.paper.chemistry import detailed_delays_s, one_step_log_delay
 from datafree.reproductions.paper.convergence import (
@@ -78,7 +78,7 @@ def test_the_nested_chain_pools_to_the_same_centre_and_is_a_little_wider():
         for index in range(chains):
             sets = stratum.chain.walk(100, stream(2, solver, index))
             log_density = stratum.data_posterior.misfit(
-                together([sets.one(step) for step in range(60, 100)]), stratum.nodes
+                geometric_mean_data([sets.one(step) for step in range(60, 100)]), stratum.nodes
             )[2]
             weights = np.exp(log_density + stratum.log_volumes - log_density.max())
             covariance = np.cov(stratum.nodes, aweights=weights)

@@ -153,7 +153,7 @@ class CurveDesignPrior:
         columns = np.zeros((choices.count, self.input_space.latent_columns), COLUMN)
         for index, column in enumerate(columns.T[len(axes) :], start=len(inputs)):
             column["input"], column["points"], column["jitter"] = index, points, (1.0, 0.0)
-            ERROR_SCORES.lower(column, support_size, choices)
+            ERROR_SCORES.fill_prior_column(column, support_size, choices)
         for order, (axis, column) in enumerate(zip(axes, columns.T, strict=False)):
             column["input"], column["points"] = axis, points
             column["rotation"] = ROTATIONS[order - 1] if order else 1 / support_size
@@ -167,7 +167,7 @@ class CurveDesignPrior:
                 is_crossed_grid = (scheme == GRID) & (len(inputs) > 1)
                 has_few_settings = is_crossed_grid & (choices.uniform() < PRIOR.few_settings)
                 column["steps"] = np.where(has_few_settings, choices.pick(range(2, 6)), 0)
-            inputs[axis].lower(column, support_size, choices)
+            inputs[axis].fill_prior_column(column, support_size, choices)
             if self.matched[axis]:
                 column["kind"] = MATCHED
         return columns

@@ -10,7 +10,7 @@ from datafree.fits.kind import TypicalScales
 from datafree.fits.published_fit import PublishedFit
 from datafree.fits.regression.exclusive_inputs import possible_dummies
 from datafree.fits.regression.kind import keys_that_need_data_sets
-from datafree.inference.data_posterior import DataPosterior, suited
+from datafree.inference.data_posterior import DataPosterior, with_best_map
 from datafree.inference.problem import Problem
 from datafree.inference.sampler import PreparedSampler
 from datafree.study.schema import ExperimentSpec
@@ -42,7 +42,7 @@ class CurveFit(PublishedFit):
         if sets:
             one = sets[len(sets) // 2]
             data_posterior = replace(data_posterior, start=one.start)
-            data_posterior = suited(data_posterior, one.data, stream(0, "map"))
+            data_posterior = with_best_map(data_posterior, one.data, stream(0, "map"))
         else:
             # A least-squares fit presumes no prior, so we take the one whose bands are calibrated.
             data_posterior = replace(data_posterior, unbent=True, flat_in_predictions=True)

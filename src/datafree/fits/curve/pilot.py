@@ -15,7 +15,7 @@ from datafree.fits.curve.steered_sampler import SteeredSampler
 from datafree.fits.kind import Experiment, TypicalScales
 from datafree.inference.data_posterior import DataPosterior
 from datafree.inference.design_smc import DesignSmc
-from datafree.inference.sampler import DataSet, DesignFits, example
+from datafree.inference.sampler import DataSet, DesignFits, example_data
 from datafree.inference.summary_statistics import SummaryCalculator, with_curvature
 from datafree.support.arrays import Floats
 from datafree.support.randomness import stream
@@ -77,7 +77,9 @@ def curve_solver(
     )
     signs = stream(0, "signs").choice([-1.0, 1.0], (PILOT.unrounded_fits, summaries.p))
     unrounded = nominal.theta + signs * summaries.value_roundings
-    return solver.allowing_for([replace(nominal, theta=theta) for theta in unrounded]).tuned()
+    return solver.with_rounding_scatter(
+        [replace(nominal, theta=theta) for theta in unrounded]
+    ).tuned()
 
 
 def _with_ridge_curvature(
@@ -85,7 +87,7 @@ def _with_ridge_curvature(
 ) -> DataPosterior:
     """The data posterior, with nodes bent to follow its ridge for a data set on an even design."""
     x = experiment.input_space.even(experiment.size_prior.median)
-    data = example(nominal, x, noise, stream(0, "bend"))
+    data = example_data(nominal, x, noise, stream(0, "bend"))
     return with_curvature(replace(data_posterior, start=nominal.start), data)
 
 
@@ -160,7 +162,7 @@ def predictive_pilot(
     return Pilot(sampler, sets)
 
 
-def fits_that_give(
+def recover_covariances(
     summaries: PublishedSummaries,
     fit: LinearisedFit,
     input_space: InputSpace,

@@ -13,7 +13,7 @@ from datafree.experiment.nominal import NominalFit
 from datafree.fits.error_bars.imputation import ImputationSampler
 from datafree.fits.error_bars.repeats import RepeatsSampler, TableRows
 from datafree.fits.kind import Experiment, PointsToFit, TypicalScales
-from datafree.inference.data_posterior import DataPosterior, suited
+from datafree.inference.data_posterior import DataPosterior, with_best_map
 from datafree.inference.sampler import PreparedSampler, SamplingError
 from datafree.kernels.likelihood import Data
 from datafree.study.inputs import MOST_POINTS
@@ -43,7 +43,7 @@ def _tuned_to_data(data_posterior: DataPosterior, data: Data) -> DataPosterior:
     peak = data_posterior.peak(data)
     if np.isnan(peak.log_likelihood):
         raise SamplingError("The model could not be fitted to the data; give nearer guesses.")
-    return suited(replace(data_posterior, start=peak.theta), data, stream(0, "map"))
+    return with_best_map(replace(data_posterior, start=peak.theta), data, stream(0, "map"))
 
 
 class SurvivingData(Experiment):
@@ -168,20 +168,20 @@ class BarsOnData(SurvivingData):
 
     def own_weights(self) -> Floats:
         """Each row's weight, 1 / scatter². A lone measurement gets the others' rms scatter."""
-        variances = self.scatters(self.table[1], self.size_prior.median) ** 2
+        variances = self.scatters(self.bar_table[1], self.size_prior.median) ** 2
         if not variances.any():
             return np.ones(len(variances))
         return 1 / np.where(variances > 0, variances, variances[variances > 0].mean())
 
     def points_to_fit(self) -> PointsToFit:
         """The table's means for a first fit, each scaled by its own bar or by the noise's form."""
-        y = self.table[0]
+        y = self.bar_table[0]
         scales = self.own_weights() ** -0.5 if self.noise.weighs_by_bars else self._noise_widths(y)
         return PointsToFit(self.bar_inputs, y, scales)
 
-    def scales(self, nominal: NominalFit, sample_size: int) -> TypicalScales:
+    def typical_scales(self, nominal: NominalFit, sample_size: int) -> TypicalScales:
         """Estimate σ and the standard errors from the table, at this number of repeats."""
-        y, sizes = self.table
+        y, sizes = self.bar_table
         repeats = self.repeats(sample_size).astype(float)
         scatters = self.scatters(sizes, sample_size)
         return self._scales_of_data(nominal, self.bar_inputs, y, repeats, scatters)
@@ -263,7 +263,7 @@ class SurvivingPoints(SurvivingData):
     def suits(cls, study: ExperimentSpec, family: Family) -> bool:
         return bool(study.data) and not (study.error_bars or _keys_of_a_fit(study))
 
-    def freedom(self, sample_size: int) -> int:
+    def degrees_of_freedom(self, sample_size: int) -> int:
         """The posterior's degrees of freedom, to which only the surviving points contribute."""
         return len(self.surviving.y) - self.summaries.p
 
@@ -273,7 +273,7 @@ class SurvivingPoints(SurvivingData):
     def points_to_fit(self) -> PointsToFit:
         return PointsToFit(*self.surviving, self._noise_widths(self.surviving.y))
 
-    def scales(self, nominal: NominalFit, sample_size: int) -> TypicalScales:
+    def typical_scales(self, nominal: NominalFit, sample_size: int) -> TypicalScales:
         """Estimate σ and the standard errors from the surviving points, at any sample size."""
         x, y = self.surviving
         return self._scales_of_data(nominal, x, y, np.ones(len(y)), np.zeros(len(y)))
@@ -296,5 +296,5 @@ class SurvivingPoints(SurvivingData):
             noise_fraction=float(tuned.noise_fractions(tuned.start)),
         )
         completed = sampler.sample(steps=1, sets=1, effort=1, rng=rng).sets[0]
-        for_completed = suited(replace(tuned, unbent=False), completed.data, rng)
+        for_completed = with_best_map(replace(tuned, unbent=False), completed.data, rng)
         return PreparedSampler(sampler, for_completed, [])

@@ -9,7 +9,7 @@ from datafree.fits.curve.pilot import Pilot
 from datafree.fits.kind import Experiment
 from datafree.fits.paper.outer_chain import NestedChain, PaperChain
 from datafree.fits.paper.sampler import PaperSampler, Stratum
-from datafree.inference.sampler import together
+from datafree.inference.sampler import geometric_mean_data
 from datafree.inference.summary_statistics import SummaryCalculator, shared_nodes
 from datafree.kernels.adaptive_metropolis import Adaptation
 from datafree.kernels.single_site_chain import ChainTarget, ComponentProposals
@@ -48,12 +48,12 @@ def _nested_chain(
     """
     options = experiment.study.paper
     information = (np.linalg.inv(nominal.unit_factor) ** 2).sum(axis=0)
-    conditional = experiment.scales(nominal, points).noise ** 2 / points / information
+    conditional = experiment.typical_scales(nominal, points).noise ** 2 / points / information
     of_fraction = [CHAIN.logit_variance] if nominal.noise.infers_fraction else []
     usual = [*conditional, *of_fraction, CHAIN.log_noise_variance]
     variances = np.array(options.inner_variances or usual)
     if len(variances) != len(nominal.start) + 1:
-        cause = "needs one for each parameter, and for ln σ"
+        cause = "needs one for each parameter, for ln σ, and for any inferred noise fraction"
         raise experiment.study.error("paper.inner_variances", cause)
     jitter = min(Adaptation._field_defaults["jitter"], CHAIN.relative_jitter * variances.min())
     return NestedChain(Adaptation(options.inner_steps, variances, jitter=jitter), least_noise)
@@ -71,7 +71,7 @@ def _outer_chain(
     options, noise = study.paper, nominal.noise
     log_noise = options.start_log_noise
     if log_noise is None:
-        log_noise = float(np.log(experiment.scales(nominal, points).noise))
+        log_noise = float(np.log(experiment.typical_scales(nominal, points).noise))
     reach = CHAIN.log_noise_reach
     least, most = options.log_noise_bounds or (log_noise - reach, log_noise + reach)
     if not least < log_noise < most:
@@ -135,7 +135,9 @@ def paper_sampler(experiment: Experiment, nominal: NominalFit, pilot: Pilot) -> 
     for points, _, weight in experiment.size_prior.strata(data_posterior.p + 2):
         calculator.rule(points)  # Made here, so that no chain has to.
         nearest = sorted(pilot.sets, key=lambda one: abs(one.sample_size - points))
-        pooled = together([one.data for one in nearest[: max(2, round(weight * len(nearest)))]])
+        pooled = geometric_mean_data(
+            [one.data for one in nearest[: max(2, round(weight * len(nearest)))]]
+        )
         chain = _outer_chain(experiment, nominal, calculator, points)
         strata.append(Stratum(chain, weight, *shared_nodes(data_posterior, pooled, nodes)))
     return PaperSampler(strata)

@@ -75,7 +75,7 @@ def _trend(predicted: LevelPredictions, doses: Floats, reference: int) -> Effect
     return predicted.effect(weights / (weights @ doses))
 
 
-def between_levels(
+def category_contrasts(
     name: str,
     labels: list[str],
     doses: list[float] | None,
@@ -132,7 +132,9 @@ def contrasts(
                 # The reference has no coefficient of its own.
                 reference = int(np.count_nonzero(slopes, axis=1).argmin())
                 found.append(
-                    between_levels(each.name, each.labels, each.doses, reference, predict(x), ratio)
+                    category_contrasts(
+                        each.name, each.labels, each.doses, reference, predict(x), ratio
+                    )
                 )
     return found
 

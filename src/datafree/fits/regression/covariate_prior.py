@@ -72,7 +72,7 @@ class CovariateDraws(NamedTuple):
     offsets: Floats  # (designs, p): the unrounded fitted values less the printed ones
     effects: Floats  # (designs, covariates): the coefficients of the unprinted covariates
     means: Floats  # (designs, inputs + covariates): in sds; zero unless the mean is unknown
-    chances: Floats  # (3, designs, support points): uniform draws, for times of entry and failure
+    uniforms: Floats  # (3, designs, support points): uniform draws, for times of entry and failure
     unknowns: Floats  # (designs, unknowns): what the solver finds besides the design weights
     groupings: list[Grouping]  # for each design, the 0/1 inputs that exclude each other
 
@@ -220,8 +220,8 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
         effects = rng.standard_normal((size, self.covariates)) / np.sqrt(self.covariates or 1)
         effects *= log_uniform(PRIOR.unprinted_effect, choices)[:, None]
         effects *= self.noise if self.family.fits_noise else 1.0
-        chances = rng.random((3, size, self.support_size))
-        chances[-1] = choices.uniform()[:, None]  # The last is one number for the whole design.
+        uniforms = rng.random((3, size, self.support_size))
+        uniforms[-1] = choices.uniform()[:, None]  # The last is one number for the whole design.
 
         unknowns = np.zeros((size, len(UNKNOWNS)))
         sample_sizes = self.size_prior.sizes[self.size_prior.draw(size, rng)]
@@ -241,7 +241,7 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
         picks = StratifiedDraws(stream(seed, "groupings"), size)
         groupings = [options[k] for k in picks.pick(range(len(options)), probabilities)]
         offsets *= self.roundings
-        return CovariateDraws(latent, seed, offsets, effects, means, chances, unknowns, groupings)
+        return CovariateDraws(latent, seed, offsets, effects, means, uniforms, unknowns, groupings)
 
     def with_independent_inputs(
         self, like: CovariateDraws, groupings: list[Grouping]
@@ -263,7 +263,7 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
             offsets=np.zeros_like(like.offsets[first]),
             effects=like.effects[first],
             means=like.means[first],
-            chances=like.chances[:, first],
+            uniforms=like.uniforms[:, first],
             unknowns=like.unknowns[first],
             groupings=groupings,
         )
@@ -280,13 +280,13 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
         weights = np.ones(values.shape)
         for axis in np.flatnonzero(input_space.free):
             each, latent = input_space.inputs[axis], drawn.latent[:, axis] + means[:, axis, None]
-            values[..., axis], weights[..., axis] = each.subjects(
+            values[..., axis], weights[..., axis] = each.covariate_values(
                 latent, stream(drawn.seed, each.name)
             )
         for design, grouping in enumerate(drawn.groupings):
             for group in grouping:  # Its first input's latent normal gives the level of them all.
                 latent, rng = drawn.latent[[design], group[0]], stream(drawn.seed, "level", design)
-                level, weight = as_one_factor(input_space, group).subjects(latent, rng)
+                level, weight = as_one_factor(input_space, group).covariate_values(latent, rng)
                 values[design][:, group] = 1 + np.arange(len(group)) == level.T
                 weights[design][:, group] = 1.0
                 weights[design, :, group[0]] = np.ravel(weight)
@@ -335,7 +335,7 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
             np.ones((len(f), int(self.has_unprinted_intercept), self.support_size)),
             covariates + means[:, inputs:, None],
         ]
-        support = SupportPoints(x, f, np.concatenate(gradient, axis=1), weights, drawn.chances)
+        support = SupportPoints(x, f, np.concatenate(gradient, axis=1), weights, drawn.uniforms)
         return support, design_weights / design_weights.sum(axis=1, keepdims=True), terms[..., 1:]
 
     def build(self, drawn: CovariateDraws) -> PriorDesigns:

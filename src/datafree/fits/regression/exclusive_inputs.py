@@ -48,7 +48,7 @@ def possible_dummies(input_space: InputSpace) -> dict[int, float]:
     """
     at_one = {
         axis: proportion
-        for axis, proportion in input_space.parts_at_one.items()
+        for axis, proportion in input_space.proportions_at_one.items()
         if type(each := input_space.inputs[axis]) is Levels and each.counts is not None
     }
     feasible = [a for a in at_one if any(b != a and at_one[a] + at_one[b] <= 1 for b in at_one)]
@@ -61,7 +61,7 @@ def as_one_factor(input_space: InputSpace, group: Group) -> Levels:
 
     Its level is 0 for the reference group, and k for the kth member of `group`.
     """
-    proportions = np.array([input_space.parts_at_one[axis] for axis in group])
+    proportions = np.array([input_space.proportions_at_one[axis] for axis in group])
     proportions = np.append(max(1 - proportions.sum(), 1e-9), proportions)
     levels = np.arange(len(proportions), dtype=float)
     return Levels("factor", 0, len(group), levels, proportions, is_ordered=False)

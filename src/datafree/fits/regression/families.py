@@ -194,7 +194,7 @@ class Cox(Family):
         baseline's cubic is in a typical subject's chance of having failed by that time, rescaled
         to run from −1 to 1.
         """
-        entry, failure, accrual = support_points.chances
+        entry, failure, accrual = support_points.uniforms
         hazards = np.exp(np.clip(support_points.f, -300, 30))
         failing = -np.expm1(-hazards * (1 - accrual * entry))
         times = -np.log1p(-failure * failing) / hazards

@@ -7,7 +7,7 @@ import numpy as np
 from datafree.experiment.family import Family
 from datafree.experiment.input_space import InputSpace
 from datafree.experiment.nominal import NominalFit
-from datafree.experiment.published_summaries import COUNTLESS
+from datafree.experiment.published_summaries import INFINITE_SAMPLE
 from datafree.experiment.read_summaries import read_statistics
 from datafree.experiment.sample_size import presumed_subjects
 from datafree.experiment.statistics import Events, Statistic
@@ -160,10 +160,10 @@ class Regression(PublishedFit):
     def is_best_fit(self) -> bool:
         return True
 
-    def freedom(self, sample_size: int) -> int:
+    def degrees_of_freedom(self, sample_size: int) -> int:
         """The residual degrees of freedom; in effect infinite, unless the fit estimated a σ."""
         if not self.family.fits_noise:
-            return COUNTLESS
+            return INFINITE_SAMPLE
         return max(sample_size - self.summaries.p - self.study.unprinted_covariates, 1)
 
     def is_defined(self, nominal: NominalFit, theta: Floats) -> Flags:

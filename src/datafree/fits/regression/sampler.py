@@ -21,8 +21,8 @@ from datafree.inference.exponential_tilting import ExponentialTilting, TiltedDes
 from datafree.inference.prior_predictive_check import PredictiveCheck
 from datafree.inference.sampler import (
     DRAWS,
+    ChainDraws,
     ChainRecord,
-    PosteriorDraws,
     ReproducedSummaries,
     Sampler,
     SamplerOutput,
@@ -124,7 +124,7 @@ class MixtureSampler(Sampler):
 
     def _posterior_draws(
         self, designs: TiltedDesigns, draws: int, rng: np.random.Generator
-    ) -> PosteriorDraws:
+    ) -> ChainDraws:
         """Draw about so many `draws` from the designs' posteriors, equally many from each.
 
             θ = θ̂ + s R z,    z ~ N(0, I)
@@ -153,7 +153,7 @@ class MixtureSampler(Sampler):
         outputs = prior.nominal.model.values(np.vstack([fits.x[0], self.far_inputs]), tried)
         undefined = ~prior.family.allows(outputs).all(axis=0)
         kept = resample((inside & ~undefined).astype(float), len(noise), rng)
-        return PosteriorDraws(
+        return ChainDraws(
             theta=theta[:, kept],
             noise=noise[kept],
             effective_fractions=np.ones(shape[0]),

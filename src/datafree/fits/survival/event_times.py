@@ -87,7 +87,7 @@ class EventTimePrior(CovariatePrior):
         accrual = StratifiedDraws(rng, size).uniform()[:, None]
         dropout = log_uniform(EVENT_TIMES.dropout, StratifiedDraws(rng, size))[:, None]
         order = rng.permuted(np.tile(np.arange(self.support_size), (size, 1)), axis=1)
-        kinds, even = order % 4, (order + drawn.chances[0]) / self.support_size
+        kinds, even = order % 4, (order + drawn.uniforms[0]) / self.support_size
         failed, dropped = kinds < 2, kinds == 2
         # Failures crowd towards the start, where they say most of a curve's shape.
         times = np.select([failed, dropped], [even**2, even], 1 - accrual * even)
@@ -106,10 +106,10 @@ class EventTimePrior(CovariatePrior):
         from scipy.special import ndtri
 
         if not self.entry:
-            shape = drawn.chances[0].shape
+            shape = drawn.uniforms[0].shape
             return np.zeros(shape), np.full(shape, self.follow_up), 1.0
         rng = stream(drawn.seed, "entry")
-        entries, weights = self.entry.subjects(ndtri(drawn.chances[1]), rng)
+        entries, weights = self.entry.covariate_values(ndtri(drawn.uniforms[1]), rng)
         entries = entries.clip(0, self.follow_up)
         fractions = log_uniform(EVENT_TIMES.duration, StratifiedDraws(rng, len(entries)))
         duration = self.follow_up * fractions
@@ -179,6 +179,6 @@ class EventTimePrior(CovariatePrior):
         zeros = np.zeros(weights.shape)
         observed = ExpectedOutcomes(failed.astype(float), zeros, information)
         x = np.dstack([x, entries])
-        support = SupportPoints(x, zeros, information.scores, 1 + zeros, drawn.chances, observed)
+        support = SupportPoints(x, zeros, information.scores, 1 + zeros, drawn.uniforms, observed)
         design_weights = weights / weights.sum(axis=1, keepdims=True)
         return PriorDesigns(support, design_weights, 0.0, zeros, zeros[:, 0], None)

@@ -45,7 +45,7 @@ def entry_times(study: "ExperimentSpec") -> Input | None:
 class UnknownEntry(Input):
     """Times of late entry whose distribution was not printed. `high` is the longest follow-up."""
 
-    def subjects(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
+    def covariate_values(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
         """Draw times of entry that rise with the `latent` normals (designs, support points).
 
         Each design draws the fraction of its subjects who enter late, the latest entry, and how the

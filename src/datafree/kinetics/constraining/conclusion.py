@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import eye_array, kron
 
-from datafree.inference.convergence import measure
+from datafree.inference.convergence import measure_mixing
 from datafree.kinetics.chemistry.mechanism import arrhenius_basis
 from datafree.kinetics.constraining.calibration_problem import CalibrationProblem
 from datafree.kinetics.constraining.error_model import (
@@ -297,7 +297,7 @@ def conclude(
     is_flame = [each == "flame_speed" for each in problem.observables]
     reference_k = np.median(np.where(is_flame, FLAME_K, [each.temperature_k for each in points]))
     rates = _moved_rates(problem, fit, reference_k.round(-1))
-    effective_size = min(measure("", each[None]).effective_size for each in fit.draws.T)
+    effective_size = min(measure_mixing("", each[None]).effective_size for each in fit.draws.T)
 
     notes = far = _out_of_reach(problem, fit)
     verdict, reasons = "consistent", list(_unconverged(search, effective_size))

@@ -19,7 +19,7 @@ from datafree.experiment.nominal import LinearFit
 from datafree.experiment.published_summaries import PublishedSummaries
 from datafree.experiment.ranges import Range
 from datafree.experiment.sample_size import SampleSizePrior, presumed_points
-from datafree.fits.curve.pilot import fits_that_give
+from datafree.fits.curve.pilot import recover_covariances
 from datafree.inference.sampler import DesignFits, SamplingError
 from datafree.kinetics.rates.outcome import Entry, RateRow, RecoveredFit, Status
 from datafree.kinetics.rates.uncertainty import LN_A, ArrheniusFit, RoundedBar, StatedUncertainty
@@ -144,7 +144,7 @@ def sample_fits(
         return fit.gradients(x[:, 0])[:, fit.fitted]
 
     curve = LinearFit(Additive(), Weights(), layout.even(50), fit.centre[fit.fitted], basis)
-    return SampledFits(*fits_that_give(criteria, curve, layout, counts, RECOVERY.designs, rng))
+    return SampledFits(*recover_covariances(criteria, curve, layout, counts, RECOVERY.designs, rng))
 
 
 ROUNDED = "No fit gives the bars as printed, but one does within their last digits"

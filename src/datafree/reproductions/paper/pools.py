@@ -11,7 +11,7 @@ from datafree.fits.paper.sampler import PaperSampler, Stratum, log_density
 from datafree.inference.chain import load_chain
 from datafree.inference.pooling import pool, solved_parts
 from datafree.inference.problem import Problem
-from datafree.inference.sampler import together
+from datafree.inference.sampler import geometric_mean_data
 from datafree.inference.tempering import normalised
 from datafree.kernels.likelihood import Data
 from datafree.reproductions.paper.convergence import Pools
@@ -115,7 +115,7 @@ def _first_sums(stratum: Stratum, chain_file: Path, length: int) -> Floats:
     """Eq. 22's mean sums over a chain's first `length` data sets after burn-in."""
     x, y = (read_field(chain_file, f"path_{name}")[stratum.chain.burn_in :] for name in "xy")
     sets = list(map(Data, x[:length], y[:length]))
-    return stratum.data_posterior.misfit(together(sets), stratum.nodes)[:2]
+    return stratum.data_posterior.misfit(geometric_mean_data(sets), stratum.nodes)[:2]
 
 
 def _on_grid(ridge: Ridge, nodes: Floats, densities: Floats) -> Floats:
