@@ -48,7 +48,7 @@ class Arguments:
     inputs: list[str]
     fitted: list[str]
     fixed: dict[str, float]
-    logarithmic: Flags  # (p,): the engine works with ln of this parameter
+    logarithmic: Flags  # (p,): whether each parameter is sampled as its logarithm
     lognormal: bool
     steps: Floats  # (p,): for central differences
     label: str = ""  # what a message about the model starts with: its file and key

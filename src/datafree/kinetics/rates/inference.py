@@ -114,7 +114,7 @@ class SampledFits(NamedTuple):
     is_consistent: bool  # by the engine's verdict
 
 
-def _criteria(fit: ArrheniusFit, bars: list[RoundedBar | None], points: int) -> PublishedSummaries:
+def _summaries(fit: ArrheniusFit, bars: list[RoundedBar | None], points: int) -> PublishedSummaries:
     """An Arrhenius fit's values and `bars`, as the summaries that the solver must match."""
     estimates: list[Estimate] = []
     for quantity, (index, bar) in enumerate(zip(fit.fitted, bars, strict=True)):
@@ -136,15 +136,17 @@ def sample_fits(
     `bars` has one for each of `fit.fitted`, or None where that bar need not be matched.
     """
     ends = (Printed.parse(f"{end:.12g}") for end in (fit.t_min, fit.t_max))
-    layout, p = InputSpace([Range.between("T", *ends)]), len(bars)
+    input_space, p = InputSpace([Range.between("T", *ends)]), len(bars)
     counts = SampleSizePrior.of({fit.points: 1.0} if fit.points else presumed_points(p + 3))
-    criteria = _criteria(fit, bars, counts.median)
+    summaries = _summaries(fit, bars, counts.median)
 
     def basis(x: Floats) -> Floats:
         return fit.gradients(x[:, 0])[:, fit.fitted]
 
-    curve = LinearFit(Additive(), Weights(), layout.even(50), fit.centre[fit.fitted], basis)
-    return SampledFits(*recover_covariances(criteria, curve, layout, counts, RECOVERY.designs, rng))
+    curve = LinearFit(Additive(), Weights(), input_space.even(50), fit.centre[fit.fitted], basis)
+    return SampledFits(
+        *recover_covariances(summaries, curve, input_space, counts, RECOVERY.designs, rng)
+    )
 
 
 ROUNDED = "No fit gives the bars as printed, but one does within their last digits"
