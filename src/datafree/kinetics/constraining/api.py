@@ -28,7 +28,7 @@ HOLDING_OUT_S = 0.4  # for each source
 
 
 def _steps(problem: CalibrationProblem, files: Mapping[str, str]) -> list[Step]:
-    """The steps of a calibration in order, with the memory and time that each asks of a cluster."""
+    """The steps of `datafree constrain` in order, each with its memory and time on a cluster."""
     slopes = len(problem.points) * len(problem.free)
     mem_mb = 700 + problem.prior.species**2 / 1e4 + slopes / 1e4
     step = partial(Step, mem_mb=mem_mb, minutes=10 + problem.round_s / problem.batches / 5)

@@ -48,7 +48,10 @@ class Simulations(NamedTuple):
 
     @classmethod
     def joined(cls, batches: Sequence[Self]) -> Self:
-        """Join the batches in the order of the points. Batch i of n has every n-th point from i."""
+        """Join parallel batches of simulations, back in the order of the measured points.
+
+        Batch i of n has every n-th point from i.
+        """
         count = len(batches)
         total = sum(len(batch.failures) for batch in batches)
         order = np.argsort(np.concatenate([range(i, total, count) for i in range(count)]))
@@ -84,29 +87,29 @@ class CalibrationProblem:
 
     @cached_property
     def observables(self) -> list[str]:
-        """What each point measured."""
+        """The name of each measured point's observable: `ignition_delay` or `flame_speed`."""
         return [kind_of(each) for each in self.series for _ in each.points]
 
     @cached_property
     def covariance_factor(self) -> csr_array:
-        """The prior's covariance factor, which takes whitened coordinates to perturbations."""
+        """The prior's covariance factor, which turns standard normals into rate perturbations."""
         return self.prior.distributions["joint"].covariance_factor
 
     @cached_property
     def free(self) -> Ints:
-        """The indices of the flattened (parts, 3) rate perturbations that are uncertain."""
+        """The indices of the uncertain ones among all rates' ln A, n and Ea/R, laid end to end."""
         return np.flatnonzero(np.diff(self.covariance_factor.indptr))
 
     @property
     def round_s(self) -> float:
-        """A rough CPU time, in seconds, for simulating every point with its slopes."""
+        """A rough CPU time in seconds to simulate every measured point with its sensitivities."""
         flames = self.observables.count("flame_speed")
         each_s = FLAME_S * flames + IGNITION_S * (len(self.points) - flames)
         return ADJOINT_COST * each_s * (self.prior.species / 53) ** 1.2
 
     @property
     def batches(self) -> int:
-        """The number of batches that each round's simulations are divided into."""
+        """How many parallel batches the simulations of the measured points are divided into."""
         wanted = 2 * math.ceil(self.round_s / BATCH_S / 10)
         return min(wanted, len(self.points), MOST_BATCHES)
 

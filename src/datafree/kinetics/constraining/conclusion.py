@@ -86,10 +86,10 @@ def _offset_weights(fit: LinearisedPosterior, chosen: Flags) -> Floats:
 
 
 def hold_out(fit: LinearisedPosterior, source: int, seed: int) -> HeldOut:
-    """Cross-validate one source: refit without it, and predict its observations with their errors.
+    """Cross-validate one source: refit the rates without it, and predict its measurements.
 
-    The errors' scales and the discrepancy are refitted too. The linear model stays as all sources
-    made it.
+    The predictions include errors of measurement, whose scales are refitted too, as is the
+    discrepancy. The mechanism's linearisation stays as all sources made it.
     """
     rng = stream(seed, "held out", source)
     is_own = fit.observations.sources == source
@@ -112,7 +112,7 @@ def _validation(found: HeldOut, prior_errors: Floats, is_point: Flags) -> Valida
     """
 
     def typical(errors: Floats) -> float | None:
-        """The median absolute error of the measured points, or None if there are none."""
+        """The median absolute error at measured points (not correlations), or None if none."""
         return float(np.nanmedian(np.abs(errors[is_point]))) if is_point.any() else None
 
     return Validation(
@@ -154,7 +154,10 @@ def _validated_sources(
 def _moved_rates(
     problem: CalibrationProblem, fit: LinearisedPosterior, reference_k: float
 ) -> list[MovedRate]:
-    """How far each uncertain k moved and narrowed at `reference_k`, with the most changed first."""
+    """How far measurements moved and narrowed each uncertain k at the temperature `reference_k`.
+
+    The rates that changed most come first.
+    """
     parts = problem.prior.parts
     to_ln_k = kron(eye_array(len(parts)), arrhenius_basis(np.array([reference_k])))
     gradients = (to_ln_k @ problem.covariance_factor).toarray()
@@ -200,7 +203,10 @@ def _compared_series(
 
 
 def _error_scales(fit: LinearisedPosterior) -> Iterator[ErrorSize]:
-    """Yield the posterior median and 90% interval of each error scale that some observation has."""
+    """Yield the posterior median and 90% interval of the size of each kind of measurement error.
+
+    A kind of error that applies to none of the measurements is left out.
+    """
     observations = fit.observations
     for kind, scale in np.ndindex(len(KINDS), len(SCALES)):
         is_felt = observations.kinds == kind
@@ -214,7 +220,10 @@ def _error_scales(fit: LinearisedPosterior) -> Iterator[ErrorSize]:
 
 
 def _source_offsets(fit: LinearisedPosterior, residuals: Floats) -> dict[int, float]:
-    """The mean offset of each source's residuals, by the number of its first series."""
+    """Each source's mean residual in ln(value), which says how far it lies from a prediction.
+
+    A source's key is the index of its first series of measurements.
+    """
     sources = {number: fit.observations.sources == number for number in fit.observations.sources}
     return {
         number: residuals[is_own] @ _offset_weights(fit, is_own)
@@ -258,7 +267,7 @@ def _out_of_reach(problem: CalibrationProblem, fit: LinearisedPosterior) -> list
 
 
 def _unconverged(search: GaussNewtonState, effective_size: float) -> Iterator[str]:
-    """Yield a sentence for each reason why the search or its sampler has not converged."""
+    """Yield a sentence for each reason why the calibration of the rates has not converged."""
     if not search.shifts:
         yield (
             f"The rates had not settled after {search.steps} steps. Some measurements may lie at a"
@@ -282,11 +291,12 @@ def conclude(
     held_out: list[HeldOut],
     settings: dict[str, str],
 ) -> Constrained:
-    """Give the verdict on a finished search, and assemble the content of `constraint.json`.
+    """Give the verdict on a calibration of a mechanism's rates, and assemble `constraint.json`.
 
-    It is `inconsistent` if at least half of the sources are out of the mechanism's reach, and else
-    `unconverged` if the search gives a reason. `held_out` has each source's cross-validation, and
-    `settings` the input files' paths and digests.
+    It is `inconsistent` if at least half of the sources lie implausibly far from the calibrated
+    mechanism, and else `unconverged` if the Gauss-Newton search or its sampler has not converged.
+    `held_out` has each source's cross-validation, and `settings` the input files' paths and
+    digests.
     """
     assert search.first and search.fit
     fit = search.fit

@@ -83,17 +83,18 @@ def facility_losses(
 
 
 def facility_effects(losses: Floats) -> Floats:
-    """The two regressors, as (points, 2), for the shortening of delays that all facilities share.
+    """Two regressors for the shortening of ignition delays by heating that all facilities share.
 
-    With h the `facility_losses`, they are h and h − 1 + exp(−h). The second is felt by the longest
-    delays alone. With it the loss may level off as it would under another rate of heating, or else
-    that difference would pass for a fault of the mechanism.
+    The result is (points, 2). With h the fall of ln(delay) that `facility_losses` expects, they are
+    h and h − 1 + exp(−h). The second is felt by the longest delays alone. With it the loss may
+    level off as it would under another rate of heating, or else that difference would pass for a
+    fault of the mechanism.
     """
     return np.column_stack([losses, losses + np.expm1(-losses)])
 
 
 def _tilt_axes(series: Series) -> Floats:
-    """The standardised variables along which a series may have a systematic tilt: (points, 5).
+    """The standardised variables along which a series of measurements may tilt: (points, 5).
 
     They are 1/T, ln p and three principal components of the mixture. One that hardly varies is
     zero.
@@ -111,10 +112,11 @@ def _tilt_axes(series: Series) -> Floats:
 
 
 def _observation_operator(series: Series, simulated: Flags) -> Floats:
-    """The matrix that takes a series' residuals to its observations, as (observations, points).
+    """The matrix that turns a measured series' residuals into the data that the likelihood uses.
 
-    Each point that was `simulated` is one observation. A published correlation has one for each
-    coefficient, or none unless all of its points were simulated.
+    It is (observations, points). Each point that was `simulated` is one observation. A published
+    correlation, which is a formula fitted to lost measurements, has one for each coefficient, or
+    none unless all of its points were simulated.
     """
     if series.projection is None:
         return np.eye(len(simulated))[simulated]
@@ -155,10 +157,10 @@ class Observations:
         temperature_slopes: Floats,
         losses: Floats,
     ) -> Self:
-        """Build the observations of these series, from the points that could be `simulated`.
+        """Arrange series of measurements for the hierarchical model of their errors.
 
-        `temperature_slopes` is each point's d ln(value) / d ln T, and `losses` is from
-        `facility_losses`.
+        Only the points that could be `simulated` count. `temperature_slopes` is each point's d
+        ln(value) / d ln T, and `losses` is from `facility_losses`.
         """
         ends = np.cumsum([len(series.points) for series in all_series])[:-1]
         blocks = list(map(_observation_operator, all_series, np.split(simulated, ends)))
@@ -184,20 +186,21 @@ class Observations:
         )
 
     def only(self, chosen: Flags) -> Self:
-        """The chosen observations alone."""
+        """A copy with only the chosen measurements, as for holding out a source."""
         return type(self)(*(getattr(self, name)[chosen] for name in self.__dataclass_fields__))
 
     @cached_property
     def is_point(self) -> Flags:
-        """Whether each observation is a measured point, and not a correlation's coefficient."""
+        """Whether each datum is a measured point, not a coefficient of a published formula."""
         return self.scatters[:, 0] > 0
 
     @cached_property
     def layers(self) -> list[EffectLayer]:
-        """The random effects, from the finest to the coarsest, in the order of `loadings`.
+        """The nested random effects in the measurements' errors, from finest to coarsest.
 
-        They are a series' tilts, facility and offset, and then a source's facility and offset. Each
-        one's groups are unions of the groups before.
+        They are a series' tilts, unnoticed heating and offset, and then a source's heating and
+        offset, in the order of `loadings`. Each effect groups the measurements into unions of the
+        groups before.
         """
         kinds = [(TILT, self.series)] * (self.loadings.shape[1] - 4)
         kinds += [(FACILITY, self.series), (SERIES, self.series)]
@@ -211,9 +214,10 @@ class Observations:
         return layers
 
     def point_variances(self, scales: Floats) -> Floats:
-        """The squared scale of each observation's own error, given the (kinds, scales) `scales`.
+        """The squared scale of each measurement's own error, which it shares with no other.
 
-        It is the sum of the stated variance, the scatter's, and that from an error of temperature.
+        It is the sum of the stated variance, that of random scatter, and that from an error of
+        temperature. `scales` has the sizes of the errors, with a row for each kind of observable.
         """
         return self.stated + np.vecdot(self.scatters, scales[self.kinds, POINT:] ** 2)
 
@@ -238,7 +242,10 @@ class Precisions(NamedTuple):
 def whiten(
     observations: Observations, precisions: Precisions, columns: Floats
 ) -> tuple[Floats, list[Floats]]:
-    """Whiten the columns by the covariance Σ of the measurements' errors, without forming Σ.
+    """Whiten `columns` by the covariance Σ of the measurements' errors, without forming Σ.
+
+    This turns a regression with correlated errors into an ordinary one. Σ is made of the points'
+    own errors and of nested random effects, each of which is a *layer*.
 
     The first result W has Wᵀ W = columnsᵀ Σ⁻¹ columns. The rows are first scaled by the points'
     precisions. Then each layer's effect is integrated out of each of its groups, by
@@ -296,10 +303,11 @@ def _log_student(squares: Floats, variances: Floats | float) -> float:
 def _draw_effects(
     observations: Observations, stages: list[Floats], to_residuals: Floats, rng: np.random.Generator
 ) -> Floats:
-    """Draw the random effects given the coefficients, from the coarsest layer to the finest.
+    """Gibbs step: draw the measurements' random effects, given the regression's coefficients.
 
-    The result is (observations, layers), in each effect's prior sds. `stages` are from `whiten`,
-    and `to_residuals` combines its columns into the residuals that the coefficients leave.
+    The nested effects are drawn from the coarsest to the finest. The result is (observations,
+    effects), in each effect's prior sds. `stages` are from `whiten`, and `to_residuals` combines
+    its columns into the residuals that the coefficients leave.
     """
     effects = np.zeros(observations.loadings.shape)
     for k, layer in reversed(list(enumerate(observations.layers))):
@@ -315,9 +323,10 @@ def _draw_effects(
 def _log_scale_density(
     observations: Observations, scales: Floats, kind: int, scale: int, terms: Floats
 ) -> float:
-    """The log posterior density of one error scale's logarithm, up to a constant.
+    """The log conditional posterior of ln(scale) for one kind of measurement error.
 
-    The scale is `scales[kind, scale]`, and `terms` are the errors or effects that it governs.
+    It is given up to a constant, for a Metropolis step. The scale is `scales[kind, scale]`, and
+    `terms` are the errors or random effects that it governs.
     """
     value = scales[kind, scale]
     if scale < POINT:
@@ -336,7 +345,7 @@ def _update_scales(
     own: Floats,
     rng: np.random.Generator,
 ) -> Floats:
-    """Update each error scale by one Metropolis step in its logarithm, and return the scales.
+    """Update the scale of each kind of measurement error by a Metropolis step in its logarithm.
 
     The step is conditional on the random `effects`, and on the observations' `own` errors.
     """
@@ -368,7 +377,10 @@ def _draw_precisions(
     own: Floats,
     rng: np.random.Generator,
 ) -> Precisions:
-    """Draw the Student's t errors' latent precisions, given the `effects` and `own` errors."""
+    """Gibbs step: draw the latent precisions that make the Student's t measurement errors normal.
+
+    They are conditional on the random `effects`, and on each measurement's `own` error.
+    """
 
     def drawn(errors: Floats, variances: Floats) -> Floats:
         """Draw each error's precision from its gamma conditional, given its squared scale."""
@@ -392,7 +404,10 @@ class NormalDraw(NamedTuple):
 
 
 def draw_normal(whitened: Floats, anchor_count: int, rng: np.random.Generator) -> NormalDraw:
-    """Draw the coefficients and the discrepancy's size σ exactly, given the errors' precisions.
+    """Gibbs step: draw the linearised mechanism's coefficients and the discrepancy's sd σ.
+
+    The draw is exact, given the precisions of the measurements' errors. The *slopes* are the
+    regressors other than the discrepancy's, chiefly the sensitivities to the rates.
 
     With the slopes' coefficients integrated out, let the products of the discrepancy's basis
     functions have the eigenvalues λ, and let b be their products with the residuals, along the same

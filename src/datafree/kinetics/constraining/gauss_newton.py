@@ -64,10 +64,11 @@ class Linearisation(NamedTuple):
     error_factor: Floats  # (points, any): a factor of the covariance of this model's own error
 
     def towards(self, other: Self, step_length: float, problem: CalibrationProblem) -> Self:
-        """Interpolate the linear model part of the way to `other`, with no new simulation.
+        """Interpolate between two linearisations of the mechanism, for a line search.
 
-        `step_length` is the fraction of the way. The values lie on the parabola that has this
-        model's slope and both ends' values, and the slopes on a straight line.
+        It needs no new simulation. `step_length` is the fraction of the way to the rates of
+        `other`. The predictions lie on the parabola that has this end's derivative and both ends'
+        values, and the sensitivities on a straight line.
         """
         step = other.coordinates - self.coordinates
         rise = self.slopes @ (problem.covariance_factor @ step)[problem.free]
@@ -177,23 +178,26 @@ class LinearisedPosterior:
 
     @cached_property
     def draws(self) -> Floats:
-        """Posterior draws along the informed axes, less their mean, as (sweeps, informed)."""
+        """Posterior draws of the combinations of rates that measurements inform, less their mean.
+
+        The result is (Gibbs sweeps, combinations).
+        """
         draws = self.chain.coefficients[:, : len(self.axes)]
         return draws - draws.mean(axis=0)
 
     @property
     def weights(self) -> Floats:
-        """Draws of the weights of the discrepancy's basis functions, as (sweeps, anchors)."""
+        """Posterior draws of the weights of the discrepancy's basis functions, one in each row."""
         return self.chain.coefficients[:, -len(self.anchors) :]
 
     @cached_property
     def discrepancies(self) -> Floats:
-        """The mean discrepancy at each point."""
+        """The posterior mean of the discrepancy in ln(value), at each measured point."""
         return self.basis @ self.chain.mean[-len(self.anchors) :]
 
     @property
     def band_sds(self) -> Floats:
-        """The sd of ln(value) at each point, from the rates and the discrepancy together."""
+        """The posterior sd of ln(prediction) at each measured point, discrepancy included."""
         informed = self.jacobian @ self.axes.T
         count = len(self.axes)
         covariance = np.cov(np.column_stack([self.draws, self.weights]).T)[:, count:]
@@ -201,11 +205,11 @@ class LinearisedPosterior:
         return np.sqrt((self.sds(self.jacobian) ** 2 + added).clip(0))
 
     def ln_delays_in_facilities(self, first: Simulations) -> Floats:
-        """The logarithms of the delays that the facilities act on.
+        """Estimate each true ln(ignition delay), to judge how far unnoticed heating shortens it.
 
-        They are those at the prior's centre, moved by as much of the discrepancy as the rates leave
-        standing. The rates alone do not move them, or near an explosion limit they would do away
-        with the facilities' effect.
+        An apparatus may warm its gas during a long delay. The estimate is the delay at the prior's
+        mean, moved by as much of the discrepancy as the fitted rates do not cancel. The rates alone
+        do not move it, or near an explosion limit they would do away with the heating's effect.
         """
         at_prior = first.ln_values[:, 0]
         constrained = self.ln_values(self.mean) + self.discrepancies
@@ -228,7 +232,8 @@ class LinearisedPosterior:
     def draw_coordinates(self, count: int, rng: np.random.Generator) -> Floats:
         """Draw whitened rates from the posterior, as (count, coordinates).
 
-        Each is a draw of the prior, whose informed axes are replaced by one of the chain's draws.
+        Each is a draw of the prior, in which the directions that the measurements inform are
+        replaced by one of the Gibbs sampler's draws.
         """
         prior = rng.standard_normal((count, len(self.mean)))
         wanted = self.draws[:: len(self.draws) // count][:count]
@@ -247,10 +252,11 @@ class LinearisedPosterior:
 
     @property
     def is_near(self) -> bool:
-        """Whether the steps have converged: the linearisation is close to the posterior's mean.
+        """Whether Gauss-Newton has converged: the model is linearised near the posterior mean.
 
-        Close means nearer than a typical draw lies: the squared Mahalanobis distance is under half
-        of the effective number of informed axes, or of 1 if that is more.
+        Near means nearer than a typical draw lies. The squared Mahalanobis distance must be under
+        half of the effective number of parameters that the measurements inform, or of 1 if that is
+        more.
         """
         whitened, _ = whiten(self.observations, self.chain.precisions, self.columns[:, :-1])
         whitened[:, -len(self.anchors) :] *= self.chain.discrepancy_sizes.mean()
@@ -291,20 +297,30 @@ class GaussNewtonState:
 
     @classmethod
     def start(cls, problem: CalibrationProblem) -> Self:
-        """The state before any round, which asks for values and slopes at the prior's centre."""
+        """Begin the search for the rates' posterior, by asking to simulate the prior's mean.
+
+        The request is for the measured points' values, and their derivatives with respect to the
+        rates and the temperature.
+        """
         centre = np.zeros((1, problem.covariance_factor.shape[1]))
         return cls(SimulationRequest(centre, wants_slopes=True, wants_temperature_slopes=True))
 
     @property
     def failed_fraction(self) -> float:
-        """The fraction of the checks' simulations that failed, at the points that are in use."""
+        """The fraction of failures among the simulations that checked the linearised posterior.
+
+        Only the measured points that are still in use count.
+        """
         if not (self.linearisation_errors and self.tangent):
             return 0.0
         in_use = np.isfinite(self.tangent.ln_values)
         return float(np.isnan(np.hstack(self.linearisation_errors)[in_use]).mean())
 
     def after(self, problem: CalibrationProblem, found: Simulations) -> Self:
-        """Advance the search by one round, a step or a check, and return its new state.
+        """Advance the search for the rates' posterior by new simulations; return the new state.
+
+        Simulations with sensitivities give a Gauss-Newton step. Those of posterior draws check and
+        correct the linearisation.
 
         Args:
             problem: The prior and the measurements.
@@ -318,10 +334,11 @@ class GaussNewtonState:
     def _stepped(
         self, problem: CalibrationProblem, coordinates: Floats, found: Simulations
     ) -> Self:
-        """Take a Gauss-Newton step, given the values and slopes `found` at these whitened rates.
+        """Take a Gauss-Newton step towards the rates' posterior, and return the new state.
 
-        The new state asks for the slopes at the new posterior mean or, if that is near, for a
-        check.
+        `found` has the simulated values and sensitivities at the whitened rates `coordinates`. The
+        new state asks for the same at the new posterior mean or, if that is near, for simulations
+        of posterior draws that check the linearisation.
         """
         first = self.first or found
         ln_values = found.ln_values[:, 0]
@@ -343,7 +360,7 @@ class GaussNewtonState:
         return replace(search, tangent=linear)._asking_for_draws(problem)
 
     def _asking_for_draws(self, problem: CalibrationProblem) -> Self:
-        """A copy of the state that asks to simulate the next check's draws of the posterior."""
+        """A copy that asks to simulate posterior draws of the rates, to check the linearisation."""
         assert self.fit
         rng = stream(problem.keys.seed, "check", len(self.shifts))
         coordinates = self.fit.draw_coordinates(SEARCH.checked_draws[len(self.shifts)], rng)

@@ -32,7 +32,7 @@ RATES_ALONE = {"color": BLUE, "marker": "_", "label": "constrained rates alone"}
 
 
 def _abscissa(series: ComparedSeries) -> tuple[Floats, str]:
-    """The values and the label of a series' horizontal axis.
+    """The values and the label of the horizontal axis for plotting a series of measurements.
 
     It is 1000/T, unless the pressure or the mixture is what varies.
     """
@@ -89,7 +89,7 @@ def _draw_series(axes: Any, series: ComparedSeries, is_discrepant: bool) -> None
 
 
 def _series_figure(all_series: list[ComparedSeries], is_discrepant: bool) -> Figure:
-    """One page of series on their bands, with a panel for each."""
+    """One page of the report's plots of measurements on their bands, a panel for each series."""
     columns = min(len(all_series), COLUMNS)
     rows = -(-len(all_series) // COLUMNS)
     size = PAGE_INCHES, 0.4 + rows * (1.9 if rows > 1 else 2.4)
@@ -108,7 +108,7 @@ def _series_figure(all_series: list[ComparedSeries], is_discrepant: bool) -> Fig
 
 
 def _shortened(label: str) -> str:
-    """A label that leaves room for the axes. Its end stays, which tells related rates apart."""
+    """Shorten a plot's long label by cutting out its middle, since its end tells rates apart."""
     if len(label) <= LABEL_WIDTH:
         return label
     start, end = label[: LABEL_WIDTH // 2], label[-LABEL_WIDTH // 2 :]
@@ -126,7 +126,7 @@ def _ratio_figure(labels: list[str], across: str) -> tuple[Figure, Any]:
 
 
 def _sources_figure(result: Constrained) -> Figure:
-    """The forest plot of each source's values over what the other sources predict."""
+    """The forest plot of each source's values divided by what the other sources predict."""
     sources = sorted(result.sources, key=lambda each: each.p_value)[:MOST_SOURCES]
     sources.sort(key=lambda each: each.ratio)
     across = "a source's values over what the others predict"
@@ -158,7 +158,11 @@ def _rates_figure(result: Constrained) -> Figure:
 
 
 def figures(result: Constrained) -> dict[str, Figure]:
-    """The report's figures by name: the series, and the rates and sources if they apply."""
+    """The figures of a calibration's report, by name.
+
+    They show the measurements on their bands and, where they apply, the rates that changed most and
+    each source's cross-validation.
+    """
     shown = result.series[:MOST_SERIES]
     size = COLUMNS * ROWS
     pages = (shown[start : start + size] for start in range(0, len(shown), size))

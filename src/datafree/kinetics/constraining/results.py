@@ -33,7 +33,7 @@ class PointBands(BaseModel):
     discrepancy_factor: Number = None  # `posterior` over the constrained rates' own value
 
     def holds(self, value: float) -> bool:
-        """Whether the constrained 90% band has this value."""
+        """Whether a measured value lies inside the posterior's 90% band at this point."""
         if self.posterior is None or self.posterior_sd is None:
             return False
         return abs(math.log(value / self.posterior)) <= Z * self.posterior_sd
@@ -113,7 +113,10 @@ class Constrained(ConstraintRecord):
 
     @property
     def compared(self) -> list[tuple[float, PointBands]]:
-        """The value and the bands of each point that was used. A correlation has no such points."""
+        """The value and the predicted bands of each measured point that was used.
+
+        Points that only stand for a published correlation are left out.
+        """
         return [
             (point.value, bands)
             for each in self.series
@@ -142,7 +145,7 @@ class Constrained(ConstraintRecord):
     def reasons_left_out(self) -> list[tuple[str, int]]:
         """Each reason for which measurements were left out, with its count, the commonest first.
 
-        What follows a colon names one point, and is dropped.
+        In a reason, the text after a colon is particular to one point, and is dropped.
         """
         return Counter(each.reason.partition(": ")[0] for each in self.left_out).most_common()
 
@@ -153,7 +156,7 @@ POINT_COLUMNS = ("source", "series", "where", "T_K", "P_Pa", "measured", *PointB
 def write_results(
     folder: Path, rows: list[RateRow], result: Constrained, constraint: Constraint
 ) -> None:
-    """Write the result, the posterior's arrays, the table's rows and the points' comparisons."""
+    """Write the files of `datafree constrain`: its result, posterior, rates and fitted points."""
     result_file, arrays_file, rates_file, points_file = (folder / name for name in CONSTRAINT)
     lines = (
         [

@@ -22,9 +22,10 @@ class ConstraintOutput(NamedTuple):
 
 
 def prepare(rates: str, targets: str, **digests: str) -> CalibrationProblem:
-    """Read the rates and the targets from their files, as a calibration problem.
+    """Read the rates and the measurements to fit from their files, as a calibration problem.
 
-    The digests are among the settings so that an edited file is read again.
+    The files' `digests` are not used here. They are arguments so that editing a file reruns the
+    step.
     """
     from datafree.kinetics.constraining.targets import read_problem
 
@@ -34,12 +35,15 @@ def prepare(rates: str, targets: str, **digests: str) -> CalibrationProblem:
 def simulate(
     problem: CalibrationProblem, search: GaussNewtonState, index: int, count: int
 ) -> Simulations | None:
-    """Simulate one batch of what the search asks for in this round, or nothing if it has ended."""
+    """Simulate one batch of measured points, at the rates that the Gauss-Newton search asks for.
+
+    The result is None once the search has ended.
+    """
     return problem.simulate(search.request, index, count) if search.request else None
 
 
 def start(problem: CalibrationProblem) -> GaussNewtonState:
-    """Begin the Gauss-Newton search at the prior's centre."""
+    """Begin the Gauss-Newton search for the rates' posterior, at the prior's mean."""
     return GaussNewtonState.start(problem)
 
 
@@ -67,7 +71,7 @@ def conclude(
     batches: list[Mapping[int, "HeldOut"]],
     **files: str,
 ) -> ConstraintOutput:
-    """Give the verdict on the finished search, and put its posterior in the form that is stored."""
+    """Give the verdict on the calibration, and put the rates' posterior in its stored form."""
     from datafree.kinetics.constraining.conclusion import conclude, constraint_of
 
     assert search.fit

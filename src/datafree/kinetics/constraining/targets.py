@@ -43,7 +43,10 @@ class Targets(RateKeys):
 
 
 def _usable(read: Measurements) -> list[Series]:
-    """The series in the order of their sources and kinds. No points, or too many, are refused."""
+    """The series of measurements to fit, sorted by source and observable.
+
+    An `InputError` is raised if there are no points, or too many.
+    """
     count = sum(len(each.points) for each in read.series)
     if not count:
         first = "".join(f"; {each.where}: {each.reason}" for each in read.left_out[:1])
@@ -56,10 +59,10 @@ def _usable(read: Measurements) -> list[Series]:
 def _problem(
     rates: HasRows | PathLike, targets: Targets, source: Path, cores: int | None
 ) -> CalibrationProblem:
-    """Load the mechanism and the measurements that the targets name, and build the rates' prior.
+    """Set up a calibration: load the mechanism and the measurements, and build the rates' prior.
 
-    The result of an earlier run brings its measurements, which then share their sources' errors
-    with the new ones.
+    If `rates` is the result of an earlier calibration, its measurements are fitted again, and share
+    their sources' errors with the new ones.
     """
     known = open_rates(rates)
     files = rate_files(rates)
@@ -105,9 +108,10 @@ def _problem(
 def read_problem(
     rates: HasRows | PathLike, targets: PathLike | Mapping[str, Any], cores: int | None = 1
 ) -> CalibrationProblem:
-    """Read and check the rates and the targets, as a calibration problem. Raises `InputError`.
+    """Read and check published rates and the measurements to fit, as a calibration problem.
 
-    `targets` is a file, or a dict with the same keys.
+    `targets` names the mechanism and the measurements. It is a file, or a dict with the same keys.
+    Bad input raises an `InputError`.
     """
     source = Path("targets") if isinstance(targets, Mapping) else user_path(targets)
     content = plain(dict(targets)) if isinstance(targets, Mapping) else read_yaml(source)

@@ -34,7 +34,7 @@ PathLike = str | os.PathLike[str]
 
 
 def _steps(plan: PropagationPlan, source: Path, files: Mapping[str, str]) -> list[Step]:
-    """The steps of a propagation in order, with the memory and time that each asks of a cluster."""
+    """The steps of `datafree propagate` in order, each with its memory and time on a cluster."""
     outputs = len(plan.outputs)
     results = len(plan.trials) * outputs
     slopes = len(plan.parts) * outputs

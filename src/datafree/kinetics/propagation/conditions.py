@@ -110,7 +110,10 @@ class Conditions(RateKeys, Combustion):
 
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> Self:
-        """Require a whole grid of mixtures, temperatures and pressures, or only measurements."""
+        """Refuse a conditions file that does not say fully what is to be simulated.
+
+        It must give mixtures, temperatures and pressures together, or else only measurements.
+        """
         grid = {"mixture": self.mixture or self.mixtures, "temperatures": self.temperatures}
         grid["pressures"] = self.pressures
         if self.mixture and self.mixtures:
@@ -126,7 +129,10 @@ class Conditions(RateKeys, Combustion):
     @model_validator(mode="before")
     @classmethod
     def _enough_samples_to_write(cls, given: Any) -> Any:
-        """Raise the default number of samples to that of the mechanisms to be written."""
+        """Draw at least as many samples of the rates as the user wants mechanism files of.
+
+        This raises only the default. A number of `samples` that the user gave is kept.
+        """
         wanted = str(given.get("write_mechanisms")) if isinstance(given, dict) else ""
         if wanted.isdecimal() and not given.get("samples"):
             return given | {"samples": max(int(wanted), cls.model_fields["samples"].default)}
@@ -134,7 +140,7 @@ class Conditions(RateKeys, Combustion):
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
-        """Refuse too many states or times, and more written mechanisms than samples."""
+        """Refuse too many simulation cases or times, or more mechanism files than samples."""
         if self.write_mechanisms > self.samples:
             raise ValueError(f"write_mechanisms: there are only {self.samples} samples")
         mixtures: Any = getattr(self.mixtures, "equivalence_ratios", self.mixtures)
@@ -151,7 +157,7 @@ class Conditions(RateKeys, Combustion):
 
     @property
     def times_s(self) -> list[float]:
-        """The times of a mole fraction's profile. Any other observable has none."""
+        """The times at which a mole fraction is predicted; empty for any other observable."""
         return self.observable.times if isinstance(self.observable, Profile) else []
 
     def files(self, folder: Path) -> list[Path]:

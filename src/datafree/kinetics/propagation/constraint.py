@@ -49,13 +49,15 @@ class Constraint:
     def applied(self, perturbations: Floats, number: int) -> Floats:
         """Turn a prior draw of the rate perturbations into a posterior one, by Matheron's rule.
 
-        The draw x becomes x + movesᵀ (c − readings · x), where c is stored draw `number` of the
-        combinations. It is given about the prior's mean, and returned about the posterior's.
+        Only the linear combinations of the rates that measurements inform are replaced. The draw x
+        becomes x + movesᵀ (c − readings · x), where c is stored posterior draw `number` of those
+        combinations. x is given about the prior's mean, and returned about the posterior's.
         """
         wanted = self.draws[number % len(self.draws)] - np.tensordot(self.readings, perturbations)
         return perturbations + np.tensordot(wanted, self.moves, 1)
 
     def write(self, path: Path) -> None:
+        """Save the arrays that define the rates' posterior as a `.npz` file, for `propagate`."""
         arrays = dict(vars(self))
         if discrepancy := arrays.pop("discrepancy"):
             arrays |= discrepancy._asdict()
@@ -64,6 +66,7 @@ class Constraint:
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Load the rates' posterior, with any draws of the discrepancy, from a `.npz` file."""
         with np.load(path) as file:
             arrays = dict(file)
         if "anchors" in arrays:

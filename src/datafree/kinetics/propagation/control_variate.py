@@ -44,10 +44,12 @@ def _quantile_weights(count: int) -> Floats:
 
 
 def _powers(linear: Floats, samples: Floats) -> Floats:
-    """The polynomial basis of the control variate, at these first-order predictions `linear`.
+    """The regressors of the polynomial that predicts a simulated value from a linear model's.
 
-    The result is (len(linear), terms). The degree and the scaling follow the `samples`'
-    predictions, and beyond their range the polynomial goes on as a straight line.
+    That polynomial is the control variate of a band. The result holds powers of the linear model's
+    predictions `linear`, as (len(linear), terms). `samples` are its predictions for the draws that
+    were simulated. They set the degree and the scaling, and beyond their range the polynomial goes
+    on as a straight line.
     """
     degree = np.clip(len(samples) // ESTIMATOR.samples_a_degree, 1, ESTIMATOR.highest_degree)
     centre, width = samples.mean(), samples.std() or 1.0
@@ -58,10 +60,12 @@ def _powers(linear: Floats, samples: Floats) -> Floats:
 
 
 def _corrected(y: Floats, of_samples: Floats, population: Floats, weights: Floats) -> Floats:
-    """The three quantiles and the sd of the samples `y`, corrected by the control variate.
+    """Estimate a band's three quantiles and sd from simulated values `y`, by a control variate.
 
-    `of_samples` and `population` have a row for each draw: the powers of its first-order
-    prediction, and then its discrepancy. `weights` are the `_quantile_weights`.
+    The control variate is a polynomial in a linear model's prediction of y, and lessens the Monte
+    Carlo error. `of_samples` has a row for each simulated draw of the rates, and `population` one
+    for each of many draws that were not simulated. A row holds the powers of the prediction, and
+    then the discrepancy. `weights` are the `_quantile_weights`.
     """
     coefficients = np.linalg.lstsq(of_samples[:, :-1], y)[0]
     y, fitted = y + of_samples[:, -1], of_samples @ np.r_[coefficients, 1.0]
@@ -78,7 +82,7 @@ def estimate(
     rng: np.random.Generator,
     discrepancies: Floats | None = None,
 ) -> BandEstimate:
-    """Estimate one output's band from its simulated samples, with a control variate.
+    """Estimate a prediction's band from simulations at sampled rates, with a control variate.
 
     Each sample has a simulated y = ln(output), and ℓ, the linear model's prediction of it. The
     whole distribution of ℓ, its *population*, is known without simulating. With m(ℓ) a polynomial

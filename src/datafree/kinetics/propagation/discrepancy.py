@@ -42,7 +42,7 @@ class DiscrepancyPrior:
     most_anchors: int = 100  # bounds the cost of a sweep of the sampler
 
     def tabulated(self) -> tuple[Floats, Floats]:
-        """The prior of σ on a grid: values that rise from 0, and the probability of each."""
+        """The prior of the discrepancy's sd σ on a grid: values from 0 up, and probabilities."""
         scores = np.linspace(-3, 3, 61)
         density = np.exp(-(scores**2) / 2)
         sizes = np.r_[0.0, self.median * np.exp(self.sd_ln * scores)]
@@ -64,13 +64,20 @@ def amplitude(observable: str, sensitivities: Floats) -> float:
 
 
 def _directions(sensitivities: Floats) -> Floats:
-    """Each case's sensitivities, scaled to unit length. A row of zeros stays as it is."""
+    """Scale each simulation case's sensitivities to unit length; a row of zeros stays as it is.
+
+    The discrepancy's Gaussian process takes these as its inputs, so that cases which depend on the
+    same reactions have a similar discrepancy.
+    """
     lengths = np.linalg.norm(sensitivities, axis=1, keepdims=True)
     return sensitivities / np.where(lengths > 0, lengths, 1.0)
 
 
 def _correlations(first: Floats, second: Floats) -> Floats:
-    """The discrepancy's squared-exponential correlations between two sets of directions."""
+    """The correlation of the discrepancy between each pair from two sets of simulation cases.
+
+    It is a squared exponential. Each case is given by its sensitivities, scaled to unit length.
+    """
     return np.exp(-cdist(first, second, "sqeuclidean") / (2 * PRIOR.length**2))
 
 

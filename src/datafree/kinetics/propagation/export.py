@@ -39,9 +39,10 @@ class UnwritableError(Exception):
 
 
 def _rates(gas: ct.Solution, mixture: dict[str, float]) -> Floats:
-    """Every reaction's forward and reverse rates of progress, at each of the test `STATES`.
+    """Every reaction's forward and reverse rates of progress, at a few temperatures and pressures.
 
-    The result is (2 states, reactions). It shows whether two mechanisms have the same rates.
+    They serve to check that a written mechanism is read back with the same rates. The result has
+    two rows for each of `STATES`, and a column for each reaction.
     """
     rates = []
     for state in STATES:
@@ -67,7 +68,11 @@ def _as_chemkin(gas: ct.Solution) -> tuple[str, str]:
 
 
 def _text_and_copy(gas: ct.Solution, is_chemkin: bool) -> tuple[str, ct.Solution]:
-    """The text of the mechanism's file, and the gas that Cantera reads from it."""
+    """Write a mechanism as Chemkin or YAML text; return that, and what Cantera reads back from it.
+
+    The copy lets the caller check that the text keeps the rates. A failure raises an
+    `UnwritableError`.
+    """
     from cantera import ck2yaml
 
     try:
@@ -135,7 +140,7 @@ def _covariances(plan: PropagationPlan) -> Iterator[list[Any]]:
 
 
 def write_results(folder: Path, simulated: Simulated, results: Delays) -> None:
-    """Write `delays.json`, and the tables of runs, matched rows, covariances and sensitivities."""
+    """Write `delays.json`, and CSV tables of simulations, rates, covariances and sensitivities."""
     results_file, runs_file, matches_file, covariance_file, slopes_file = (
         folder / name for name in DELAYS
     )
@@ -167,7 +172,7 @@ def write_results(folder: Path, simulated: Simulated, results: Delays) -> None:
 
 
 def write_mechanisms(folder: Path, plan: PropagationPlan, most_samples: int = MOST_SAMPLES) -> None:
-    """Write one mechanism file with the central rates, and one for each of the first samples."""
+    """Write mechanism files for use elsewhere: one with the mean rates, and some with draws."""
     conditions, form = plan.conditions, plan.conditions.mechanism_format
     # With the transport model that ignition does without and flames need.
     mechanism = Mechanism(load_gas(conditions.mechanism, plan.folder, conditions.phase, True))
@@ -191,7 +196,7 @@ def write_mechanisms(folder: Path, plan: PropagationPlan, most_samples: int = MO
 
 
 def check_writable(plan: PropagationPlan, source: Path) -> None:
-    """Rehearse the writing, so that what cannot be written is refused before the run."""
+    """Write trial mechanism files, to refuse an unsuitable format before anything is simulated."""
     with TemporaryDirectory() as folder:
         try:
             write_mechanisms(Path(folder), plan, most_samples=1)

@@ -48,22 +48,26 @@ class Match:
 
     @property
     def row(self) -> int:
-        """The row's number in the table."""
+        """The number of this published rate's row in the user's table of rates."""
         return self.table_row.row
 
     @property
     def part(self) -> RatePart:
-        """The part of the mechanism that the row perturbs: a rate, limit, term or efficiency."""
+        """What this published rate perturbs in the mechanism.
+
+        That is a reaction's whole rate, one falloff limit, one of several duplicates, or a
+        collider's efficiency.
+        """
         assert self.located
         return RatePart(self.located.channel, self.limit, self.term, self.collider)
 
     @property
     def rate(self) -> Arrhenius | None:
-        """The row's own rate expression, or None if it gives only an uncertainty factor."""
+        """The published rate expression, or None if only an uncertainty factor was given."""
         return self.table_row.rate
 
     def refused(self, kind: str, detail: str) -> "Match":
-        """A copy that marks the row as unused, with the kind of obstacle and its cause in words."""
+        """A copy that marks this published rate as unused, with the kind of obstacle and why."""
         return replace(self, kind=kind, detail=detail)
 
 
@@ -75,14 +79,17 @@ class Matcher(NamedTuple):
     renamed: Mapping[str, str]  # the table's names of species to the mechanism's
 
     def own_k(self, match: Match, temperatures_k: Floats) -> Floats:
-        """The mechanism's present k, for the direction, collider and limit of the row."""
+        """The mechanism's present rate coefficient k, to compare a published rate with.
+
+        It is for the same direction, collider, falloff limit and pressure as that rate.
+        """
         assert match.located
         return self.mechanism.rate_constants(
             match.located, match.limit, temperatures_k, match.pressure_pa, self.bath
         )
 
     def _limit(self, match: Match, located: ChannelMatch, channel: Channel) -> Limit:
-        """The falloff limit that the row is for: `k0`, `kinf`, or "" for the whole rate.
+        """Which falloff limit a published rate is for: `k0`, `kinf`, or "" for the whole rate.
 
         Raises an `UnusableError` if the mechanism's rate lacks that limit.
         """
@@ -101,7 +108,11 @@ class Matcher(NamedTuple):
         return ""
 
     def _pressure_pa(self, match: Match) -> float:
-        """The pressure at which the row was measured. Raises an `UnusableError` without one."""
+        """The pressure in Pa at which a published rate was measured.
+
+        A reaction that depends on pressure needs it, so an `UnusableError` is raised if the table
+        of rates gives no valid one.
+        """
         advice = "give the `pressure` of the measurement, or `applies_to` for a falloff limit"
         if not match.table_row.usage.pressure:
             raise UnusableError("pressure_dependent", f"the rate depends on pressure; {advice}")
@@ -114,7 +125,7 @@ class Matcher(NamedTuple):
         return pressure_pa
 
     def _compared(self, match: Match, rate: Arrhenius, located: ChannelMatch) -> Match:
-        """Compare the row's k with the mechanism's, and record their ratio in the match.
+        """Check a published k against the mechanism's; return the match with their ratio.
 
         A k that is physically impossible is refused. Units of the wrong order, or a direction that
         the mechanism lacks, raise an `UnusableError`.
@@ -141,9 +152,10 @@ class Matcher(NamedTuple):
         return match
 
     def _of_efficiency(self, match: Match, located: ChannelMatch, channel: Channel) -> Match:
-        """Complete the match of a row that gives a factor on one collider's efficiency.
+        """Check and complete the match of a published uncertainty in a collision efficiency.
 
-        A collider that has a reaction of its own has that rate in place of an efficiency.
+        If the collider has a reaction of its own in the mechanism, the uncertainty applies to that
+        rate instead. One that the mechanism cannot take raises an `UnusableError`.
         """
         assert match.table_row.band
         if not (located.collider and channel.equation.collider):
@@ -158,9 +170,11 @@ class Matcher(NamedTuple):
         return replace(match, collider=located.collider)
 
     def _checked(self, match: Match, located: ChannelMatch) -> Match:
-        """Complete a match with its limit, pressure and ratio to the mechanism's k.
+        """Check that a published rate can perturb the mechanism's reaction that it matches.
 
-        Raises an `UnusableError` if the mechanism's form of rate cannot take the row.
+        The match is returned with its falloff limit, pressure and ratio to the mechanism's k filled
+        in. An `UnusableError` is raised if the mechanism's form of rate cannot take the published
+        one.
         """
         band = match.table_row.band
         channel = self.mechanism.channels[located.channel]
@@ -183,7 +197,7 @@ class Matcher(NamedTuple):
         return self._compared(match, rate, located)
 
     def match(self, table_row: RateRow) -> Match:
-        """Find a row's reaction in the mechanism. The result says if it is usable, or why not."""
+        """Find a published rate's reaction in the mechanism; say if it is usable, or why not."""
         if not table_row.band:
             again = (
                 "; run `datafree rates` again to use it" if table_row.status != "invalid" else ""
@@ -207,9 +221,10 @@ SAME_CURVE = 1e-3
 
 
 def _named_rows(names: list[str], matches: dict[int, Match], key: str) -> dict[str, set[int]]:
-    """The numbers of the rows that each name stands for: a row's number, or its source.
+    """Find the rows of the table of rates that the user named, each by its number or source.
 
-    A name that fits no row raises an `InputError`, which names the user's `key`.
+    The result has the rows' numbers for each name. A name that fits no row raises an `InputError`,
+    which names the user's `key`.
     """
     rows = {
         name: {row for row, match in matches.items() if name in (str(row), match.table_row.source)}
@@ -222,7 +237,7 @@ def _named_rows(names: list[str], matches: dict[int, Match], key: str) -> dict[s
 
 
 def _by_part(matches: dict[int, Match]) -> dict[RatePart, list[Match]]:
-    """The rows that are still in use, grouped by the part of the mechanism that they describe."""
+    """Group the published rates still in use by the mechanism's rate that they describe."""
     grouped = defaultdict(list)
     for match in matches.values():
         if match.kind == USED:
@@ -231,7 +246,11 @@ def _by_part(matches: dict[int, Match]) -> dict[RatePart, list[Match]]:
 
 
 def _apply_choices(matches: dict[int, Match], keys: RateKeys) -> None:
-    """Refuse the rows named under `leave_out`, and the rivals of those named under `choose`."""
+    """Mark as unused, in `matches`, the published rates that the user has ruled out.
+
+    They are those named under `leave_out`, and those for the same rate of the mechanism as one
+    named under `choose`.
+    """
     for row in set().union(*_named_rows(keys.leave_out, matches, "leave_out").values()):
         matches[row] = matches[row].refused("left_out", "named under leave_out")
     choices = _named_rows(keys.choose, matches, "choose")
@@ -248,9 +267,10 @@ def _apply_choices(matches: dict[int, Match], keys: RateKeys) -> None:
 
 
 def _assign_terms(matches: dict[int, Match], channels: Channels) -> None:
-    """Assign a source's factors to a reaction's duplicates in order, if it has one for each.
+    """Pair a source's uncertainty factors with a reaction's duplicates in order, in `matches`.
 
-    That holds unless another row is about their sum.
+    This is done only if the source gives one factor for each duplicate, and no other published rate
+    in use is about their sum.
     """
     factors = defaultdict(list)
     for row, match in matches.items():
@@ -269,14 +289,17 @@ def _assign_terms(matches: dict[int, Match], channels: Channels) -> None:
 
 
 def _width(match: Match) -> float:
-    """The row's sd of ln k, averaged over its range of temperature."""
+    """How uncertain a published rate is: its sd of ln k, averaged over its temperature range."""
     band = match.table_row.band
     assert band
     return float(band.sd_ln_k(band.curve.temperatures_k(5)).mean())
 
 
 def _is_same_rate(first: Match, second: Match) -> bool:
-    """Whether two rows of one reaction give the same k(T), or both give only a factor."""
+    """Whether two published rates of one reaction repeat each other.
+
+    They do if they give the same k(T), or if both give only an uncertainty factor.
+    """
     if not (first.rate and second.rate):
         return not (first.rate or second.rate)
     temperatures_k = first.rate.temperatures_k(3)
@@ -286,7 +309,7 @@ def _is_same_rate(first: Match, second: Match) -> bool:
 
 
 def _drop_repeats(matches: dict[int, Match]) -> None:
-    """Refuse the rows that repeat another row's rate, and keep the most uncertain of them.
+    """Mark repeats of one published rate as unused in `matches`, but for the most uncertain.
 
     Two statements about one curve are not two measurements.
     """
@@ -301,7 +324,7 @@ def _drop_repeats(matches: dict[int, Match]) -> None:
 
 
 def _prefer_limits(matches: dict[int, Match]) -> None:
-    """Refuse a fit of a whole falloff rate where another row fits one of its limits.
+    """Mark a whole falloff rate's fit as unused in `matches`, if one of its limits has a fit.
 
     A fit of the whole rate at one pressure would undo the fits of its limits.
     """
@@ -313,7 +336,7 @@ def _prefer_limits(matches: dict[int, Match]) -> None:
 
 
 def _listed(matches: list[Match]) -> str:
-    """The first few rows with why each is unused, as indented lines for an error message."""
+    """The first few published rates with why each is unused, as lines for an error message."""
     return "".join(
         f"\n  row {match.row} ({match.table_row.reaction}): {match.detail}"
         for match in matches[:MOST_LISTED]
@@ -321,10 +344,11 @@ def _listed(matches: list[Match]) -> str:
 
 
 def select(found: list[Match], keys: RateKeys, channels: Channels) -> list[Match]:
-    """Decide which matched rows are used, after the user's choices, repeats and falloff limits.
+    """Decide which published rates perturb the mechanism, of those that were matched to it.
 
-    Returns the same matches, with `used` left on those that count. An `InputError` names the key at
-    fault.
+    It drops those that the user ruled out, repeats, and fits of a whole falloff rate whose limit
+    has its own fit. It returns the same matches, with `used` left on those that count. An
+    `InputError` names the key at fault.
     """
     matches = {match.row: match for match in found}
     _apply_choices(matches, keys)

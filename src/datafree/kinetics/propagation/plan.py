@@ -49,13 +49,13 @@ class PropagationPlan(RatePrior):
 
     @property
     def outputs(self) -> list[Labels]:
-        """The labels of each simulated number: its case's and, in a profile, its time."""
+        """Labels that identify each predicted number: its simulation case, and any time."""
         times = [{"time_s": time_s} for time_s in self.conditions.times_s] or [{}]
         return [each.state._asdict() | time | each.labels for each in self.cases for time in times]
 
     @property
     def with_discrepancy(self) -> ConstrainedDistribution | None:
-        """The joint distribution if it has a discrepancy to add to the simulations, else None."""
+        """The rates' posterior if it has a discrepancy to add to the simulations, else None."""
         joint = self.distributions["joint"]
         if isinstance(joint, ConstrainedDistribution) and joint.constraint.discrepancy:
             return joint
@@ -63,14 +63,14 @@ class PropagationPlan(RatePrior):
 
     @property
     def trials(self) -> list[tuple[str, int]]:
-        """Every sample to simulate, as the name of its distribution and its number from 1."""
+        """Every draw of the rates to simulate, as its distribution's name and a number from 1."""
         return [
             (name, i + 1) for name, each in self.distributions.items() for i in range(each.samples)
         ]
 
 
 def _observables(mechanism: Mechanism, cases: list[SimulationCase]) -> list[Observable]:
-    """Set up each case's reactor or flame. All of them share the one mechanism."""
+    """Set up the reactor or flame of each simulation case, all on the one mechanism."""
     return [observe(mechanism, each.apparatus, each.mixture, TOLERANCE) for each in cases]
 
 
@@ -137,7 +137,7 @@ class Batch:
 
 
 def expected_s(plan: PropagationPlan) -> float:
-    """A rough CPU time for simulating all samples, in seconds."""
+    """A rough CPU time in seconds for simulating all draws of the rates, to size the jobs by."""
     each_s = FLAME_S if plan.conditions.quantity == "flame_speed" else IGNITION_S
     return len(plan.trials) * len(plan.cases) * each_s * (plan.species / 53) ** 1.2
 
@@ -154,7 +154,10 @@ def batch_count(plan: PropagationPlan) -> int:
 
 
 def _check_rates(plan: PropagationPlan, perturbations: Floats, state: InitialState) -> None:
-    """Raise a `SimulationError` if a sample puts some k too many decades off to integrate."""
+    """Raise a `SimulationError` if a draw of the rates moves some k by too many powers of ten.
+
+    The integrator would crawl for minutes on such a draw.
+    """
     is_flame = plan.conditions.quantity == "flame_speed"
     # A flame's chemistry is frozen at its inlet's temperature.
     kelvin = max(state.temperature_k, 1000.0) if is_flame else state.temperature_k
@@ -165,7 +168,7 @@ def _check_rates(plan: PropagationPlan, perturbations: Floats, state: InitialSta
 
 
 def simulate(plan: PropagationPlan, observables: list[Observable], perturbations: Floats) -> Run:
-    """Simulate every case with these (parts, 3) rate perturbations, and record any failures."""
+    """Simulate every case with one set of rate perturbations; a failure gives NaN and its cause."""
     outputs = max(len(plan.conditions.times_s), 1)
     values = np.full((len(observables), outputs), np.nan)
     failures = []
@@ -201,7 +204,11 @@ def run_original(plan: PropagationPlan, source: str) -> Run:
 
 
 def _slopes(plan: PropagationPlan, observable: Observable, state: InitialState) -> Floats:
-    """One case's derivatives of ln(output) in the rates, as (outputs, parts, 3); NaN on failure."""
+    """One simulation case's sensitivities, or NaN if its simulation fails.
+
+    They are the derivatives of ln(output) with respect to ln A, n and Ea/R of each uncertain rate,
+    as (outputs, uncertain rates, 3).
+    """
     try:
         return observable.sensitivities(state, plan.parts)
     except SimulationError:
@@ -210,17 +217,18 @@ def _slopes(plan: PropagationPlan, observable: Observable, state: InitialState) 
 
 
 def run_batch(plan: PropagationPlan, index: int, count: int) -> Batch:
-    """Simulate batch `index` of `count`: its samples of the rates, and its cases' slopes.
+    """Do one job's share of a propagation: simulate draws of the rates, and find sensitivities.
 
-    It has every `count`-th sample and case from `index`. The last batch also runs the central
-    rates. A discrepancy needs the slopes at the prior's centre too.
+    The job takes every `count`-th draw, and the sensitivities of every `count`-th simulation case,
+    from `index`. The last job also simulates the mean rates. A discrepancy needs the sensitivities
+    at the prior's mean too.
     """
     observables = plan.load()
     batch = Batch()
     plan.centre(observables[0].mechanism)
 
     def slopes() -> dict[int, Floats]:
-        """The slopes of this batch's cases, at the rates that are in force."""
+        """The sensitivities of this job's simulation cases, at the mechanism's present rates."""
         chosen = range(index, len(observables), count)
         return {n: _slopes(plan, observables[n], plan.cases[n].state) for n in chosen}
 

@@ -41,14 +41,15 @@ class KnownRates(NamedTuple):
 
 
 def _refuse_unless_consistent(verdict: Any, name: str | Path) -> None:
+    """Raise an `InputError` unless `datafree constrain` gave the verdict `consistent`."""
     if verdict != "consistent":
         raise InputError(f"{name}: verdict: is {verdict}, so there are no constrained rates")
 
 
 def rate_files(given: HasRows | str | os.PathLike[str] | None) -> dict[str, Path]:
-    """The files, by their role, that `open_rates` reads for this result of an earlier command.
+    """The files, by their role, that hold a result of `datafree rates` or `datafree constrain`.
 
-    A result file stands for its folder. A result in memory has no files.
+    `given` is the result's folder or its main file. A result in memory has no files.
     """
     if not isinstance(given, str | os.PathLike):
         return {}
@@ -88,10 +89,11 @@ def open_rates(given: HasRows | str | os.PathLike[str] | None) -> KnownRates:
 
 
 def with_recorded_keys(record: ConstraintRecord, keys: AnyRateKeys) -> AnyRateKeys:
-    """A copy of the user's keys, with those that the constrained rates' prior was built with.
+    """A copy of the user's settings, completed by those that `datafree constrain` was run with.
 
-    A key that contradicts that prior raises an `InputError`. Files may have moved, so their digest
-    vouches for them. Names of species may be added.
+    The stored posterior holds only for the prior that those settings built, so a setting that
+    contradicts them raises an `InputError`. Paths may differ, since files are checked by their
+    digest, and names of species may be added.
     """
     free = {"mechanism", "phase", "covariance", "seed", "species"}
     recorded = {key: value for key, value in record.rate_keys if key not in free}
@@ -121,27 +123,32 @@ class ConstrainedDistribution(RateDistribution):
 
     @cached_property
     def _order(self) -> Ints:
-        """The seeded order in which samples take the constraint's stored draws."""
+        """A seeded shuffle that says which stored posterior draw each sample of the rates uses."""
         return stream(self.seed, "constrained").permutation(len(self.constraint.draws))
 
     def _split(self, slopes: Floats) -> tuple[Floats, Floats]:
-        """Split the outputs' slopes into what the prior still governs and what was measured.
+        """Split sensitivities into what measurements informed and what keeps its prior.
 
-        The first result is the slopes in a draw of the prior, as (outputs, parts, 3). The second is
-        those in the measured combinations of rates, as (outputs, combinations).
+        `slopes` are the derivatives of each ln(output) with respect to the rate perturbations. The
+        first result, of the same shape, multiplies a draw of the prior. The second, (outputs,
+        combinations), multiplies a posterior draw of the linear combinations of rates that the
+        measurements inform.
         """
         measured = np.tensordot(slopes, self.constraint.moves, ((1, 2), (1, 2)))
         return slopes - np.tensordot(measured, self.constraint.readings, 1), measured
 
     def perturbations(self, numbers: Iterable[int]) -> Iterator[Floats]:
-        """Yield these samples of the posterior, each made from the same sample of the prior."""
+        """Yield posterior draws of the rate perturbations, each from the prior's of that number."""
         numbers = list(numbers)
         for number, prior in zip(numbers, super().perturbations(numbers), strict=True):
             drawn = self._order[number % len(self._order)]
             yield self.constraint.applied(prior + self.constraint.shift, drawn)
 
     def covariances(self, slopes: Floats) -> Floats:
-        """The first-order posterior covariance of each ln(output) with each rate perturbation."""
+        """The first-order posterior covariance of each ln(output) with each rate perturbation.
+
+        `slopes` are the simulated outputs' sensitivities to those perturbations.
+        """
         rest, measured = self._split(slopes)
         found = self.constraint
         prior = super().covariances(rest)
@@ -150,15 +157,19 @@ class ConstrainedDistribution(RateDistribution):
         return prior + np.tensordot(wanted, found.moves, 1)
 
     def variances(self, slopes: Floats) -> Floats:
-        """Each part's contribution to the first-order posterior variance of each ln(output).
+        """What each uncertain rate adds to each ln(output)'s first-order posterior variance.
 
-        That is the covariance of the part's effect with the sum of all effects. It is negative if
-        the others cancel it and more.
+        `slopes` are the simulated outputs' sensitivities. A rate's share is the covariance of its
+        effect with the sum of all rates' effects. It is negative if the others more than cancel it.
         """
         return (slopes * self.covariances(slopes)).sum(axis=2)
 
     def population(self, slopes: Floats, count: int) -> Floats:
-        """Draw the first-order change of each ln(output) from the posterior: (outputs, count)."""
+        """Draw the linear model's change of each ln(output) under the rates' posterior.
+
+        These draws need no simulation, and give the distribution of the bands' control variate.
+        `slopes` are the outputs' sensitivities, and the result is (outputs, count).
+        """
         rest, measured = self._split(slopes)
         prior = super().population(rest, count) + np.tensordot(rest, self.constraint.shift)[:, None]
         return prior + measured @ self.constraint.draws[np.resize(self._order, count)].T
@@ -176,10 +187,11 @@ class ConstrainedDistribution(RateDistribution):
 
 
 def constrained(prior: RatePrior, known: KnownRates, seed: int) -> RatePrior:
-    """Apply a stored constraint to the prior that it was found for.
+    """Update the prior of a mechanism's rates to the posterior that `datafree constrain` stored.
 
     The result has the distributions `joint`, which is the posterior, and `prior`. Both give
-    perturbations about the posterior's mean. Another mechanism or table raises an `InputError`.
+    perturbations about the posterior's mean. A mechanism or table of rates other than the one that
+    was constrained raises an `InputError`.
     """
     assert known.record and known.constraint
     keys = known.record.rate_keys

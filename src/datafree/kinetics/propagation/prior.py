@@ -53,37 +53,41 @@ class RatePrior:
     mechanism_digest: str  # of what Cantera loaded, since a mechanism may draw on several files
 
     def name(self, part: RatePart) -> str:
-        """The part's name in results: its equation, with its limit, collider or duplicate term."""
+        """An uncertain rate's name in results: its equation, with any limit, collider or term."""
         term = "" if part.term is None else f" (term {part.term + 1})"
         aspect = f"efficiency of {part.collider}" if part.collider else part.limit
         return self.channels[part.channel].text + (f" ({aspect})" if aspect else "") + term
 
     def number(self, part: RatePart) -> int:
-        """The number in the mechanism, from 1, of the part's first reaction."""
+        """The number in the mechanism, from 1, of the (first) reaction that has this rate."""
         return self.channels[part.channel].terms[part.term or 0][0] + 1
 
     def changes(self, perturbations: Floats) -> Changes:
-        """The scalings that `Mechanism.set_rates` takes, for these (parts, 3) perturbations."""
+        """Convert perturbations of each rate's (ln A, n, Ea/R) to what `set_rates` takes."""
         moved = np.flatnonzero(perturbations.any(axis=1))
         return {self.parts[position]: Scaling.of(perturbations[position]) for position in moved}
 
     def centre(self, mechanism: Mechanism) -> None:
-        """Give the central rates of the joint distribution to a mechanism that was just loaded."""
+        """Change a freshly loaded mechanism's rates to the mean of their joint distribution.
+
+        Rate perturbations that are applied later are then relative to that mean.
+        """
         for reaction, a in self.merged.items():
             mechanism.set_nominal_a(reaction, a)
         mechanism.adopt(self.changes(self.distributions["joint"].centres))
 
 
 def _parts_without_rows(channels: Channels, covered: list[RatePart]) -> list[RatePart]:
-    """The rates of the mechanism that no row or published covariance covers.
+    """The mechanism's rates that have no published uncertainty, and so need a presumed one.
 
-    A row for one limit of a falloff rate, or for one duplicate, leaves the others without.
+    `covered` are those that have one. If it is for one limit of a falloff rate, or for one
+    duplicate of a reaction, the others are still without.
     """
     taken = set(covered)
     split = {part.channel for part in covered if part.term is not None}
 
     def has_row(number: int, limit: Limit, term: int | None) -> bool:
-        """Whether this limit and term of a channel is covered, alone or within a whole."""
+        """Whether a published uncertainty covers this falloff limit and duplicate of a reaction."""
         return any(RatePart(number, *each) in taken for each in product(("", limit), (None, term)))
 
     limits: list[Limit] = ["k0", "kinf"]
@@ -98,10 +102,11 @@ def _parts_without_rows(channels: Channels, covered: list[RatePart]) -> list[Rat
 
 
 def _colliders(mechanism: Mechanism, number: int, measured_in: set[str]) -> list[str]:
-    """The colliders whose efficiencies in channel `number` are uncertain.
+    """The colliders whose efficiencies in one of the mechanism's reactions count as uncertain.
 
-    They are the listed ones and the common baths, less those that the rate itself stands for: the
-    colliders that its rows were `measured_in`, or else a bath of default efficiency.
+    They are those that the reaction lists and the common bath gases, less those that the rate's own
+    uncertainty already covers: the colliders that it was `measured_in`, or else one bath gas of
+    default efficiency.
     """
     rate = mechanism.nominal_rate(mechanism.channels[number].reactions[0])
     species = mechanism.gas.species_names
@@ -115,7 +120,7 @@ def _colliders(mechanism: Mechanism, number: int, measured_in: set[str]) -> list
 def _efficiencies_without_rows(
     mechanism: Mechanism, matches: list[Match], covered: list[RatePart]
 ) -> list[RatePart]:
-    """The uncertain collision efficiencies that no row or published covariance covers."""
+    """The collision efficiencies that have no published uncertainty, and so need a presumed one."""
     measured_in = defaultdict(set)
     for match in matches:
         is_of_bath = match.kind == USED and match.limit != "kinf" and not match.collider
@@ -131,13 +136,16 @@ def _efficiencies_without_rows(
 
 
 def _means(groups: list[GroupDistribution], parts: int) -> Floats:
-    """The groups' mean perturbations as (parts, 3), with zeros for the parts that have no row."""
+    """The mean change of (ln A, n, Ea/R) for each of a mechanism's uncertain rates, as (parts, 3).
+
+    The rates of the `groups` come first. The rest have nothing published, and get zeros.
+    """
     means = np.concatenate([group.mean for group in groups])
     return np.pad(means, ((0, parts - len(means)), (0, 0)))
 
 
 def _overlap(first: RatePart, second: RatePart) -> bool:
-    """Whether two parts are the same, or one is a whole that has the other as a limit or term."""
+    """Whether two rates of a mechanism are the same, or one is a limit or term of the other."""
     return (
         first._replace(limit="", term=None) == second._replace(limit="", term=None)
         and (first.limit == second.limit or "" in (first.limit, second.limit))
@@ -148,9 +156,11 @@ def _overlap(first: RatePart, second: RatePart) -> bool:
 def _superseded(
     of_rows: list[GroupDistribution], published: list[tuple[list[RatePart], Floats]], seed: int
 ) -> list[GroupDistribution]:
-    """The groups, with a published covariance in place of the uncertainty of the rows it names.
+    """Let a published covariance replace the uncertainty that the table of rates gives those rates.
 
-    Those rows' rates stay, as its mean. A covariance that names only some of a group is refused.
+    `of_rows` are the distributions of independent groups of rates, from the table. A group that the
+    covariance names keeps only its mean. A covariance that names only some of a group raises an
+    `InputError`.
     """
     centres = {part: np.zeros(3) for parts, _ in published for part in parts}
     kept = []
@@ -231,7 +241,10 @@ def make_prior(
         refuse_gross_conflicts(determinations)
 
     def groups(assumption: Assumption, with_errors: bool = has_errors) -> list[GroupDistribution]:
-        """Each group's distribution, with or without the laboratories' systematic errors."""
+        """The distribution of each independent group of rates that have a published uncertainty.
+
+        `with_errors` adds the laboratories' systematic errors.
+        """
         of_rows = [
             group_distribution(rows, assumption, with_errors, seed, samples) for rows in linked_rows
         ]
@@ -251,7 +264,11 @@ def make_prior(
     def distribution(
         chosen: list[GroupDistribution], sd: float = presumed_sd, count: int = samples
     ) -> RateDistribution:
-        """The mechanism's distribution with these groups, and this sd of the presumed ln k."""
+        """The joint distribution of a mechanism's rates, with the `chosen` published groups.
+
+        Each rate that has no published uncertainty gets this `sd` of ln k. `count` draws will be
+        simulated.
+        """
         return RateDistribution(
             positions=positions,
             centres=centres,

@@ -54,7 +54,7 @@ class PublishedCovariance(GroupDistribution):
         return self.covariance_factor @ self.covariance_factor.T
 
     def draws(self, count: int) -> Floats:
-        """Normal draws of the perturbations, as (count, parts, 3), the same at every call."""
+        """Normal draws of the rate perturbations, as (count, rates, 3), the same at every call."""
         # The stream's name fixes the seeded draws, so it is spelt out and follows no class's name.
         name = "published Part(channel={!r}, limit={!r}, term={!r}, collider={!r})"
         rng = stream(self.seed, name.format(*self.parts[0]))
@@ -63,9 +63,9 @@ class PublishedCovariance(GroupDistribution):
 
 
 def _part(mechanism: Mechanism, name: str, species: Mapping[str, str]) -> RatePart:
-    """The part of the mechanism that has this name, as `RatePrior.name` writes it.
+    """Find the mechanism's rate, falloff limit or efficiency that a covariance file names.
 
-    Raises a LookupError with the cause if there is none.
+    The name is as `RatePrior.name` writes it. Raises a LookupError with the cause if there is none.
     """
     match: Any = _NAME.fullmatch(" ".join(name.split()))
     equation, limit, written, term = match.groups("")
@@ -86,9 +86,10 @@ def _part(mechanism: Mechanism, name: str, species: Mapping[str, str]) -> RatePa
 def _entries(
     path: Path, mechanism: Mechanism, species: Mapping[str, str]
 ) -> tuple[list[RatePart], dict[tuple[int, int], Printed]]:
-    """Read a covariance file: the parts that it names, and its upper triangle as printed.
+    """Read a file of covariances between rate parameters: its rates, and its entries as printed.
 
-    The entries' keys are pairs of indices into the flattened (parts, 3) perturbations.
+    The entries are the upper triangle. Their keys are pairs of indices into the rates' parameters,
+    which are ln A, n and Ea/R for each rate in turn.
     """
     table = read_table(path, COVARIANCE_COLUMNS, most_rows=MOST_ENTRIES)
     table.require(*(name for name in COVARIANCE_COLUMNS if not name.startswith("number")))
@@ -96,7 +97,10 @@ def _entries(
     part_of = cache(lambda name: _part(mechanism, name, species))
 
     def index_of(row: Row, reaction: str, parameter: str) -> int:
-        """The index of the parameter that these two columns name. A new part is added."""
+        """The covariance matrix's index for the rate parameter that two cells of a row name.
+
+        A rate that was not seen before is added to `parts`.
+        """
         if (name := row.text(parameter)) not in PARAMETERS:
             raise row.error(parameter, f"{name!r} is not one of {', '.join(PARAMETERS)}")
         try:
@@ -117,7 +121,7 @@ def _entries(
 
 
 def _covariance_factor(covariance: Floats, rounding: Floats) -> Floats | None:
-    """A factor L of a printed covariance, L Lᵀ, without the negative eigenvalues of rounding.
+    """A factor L of a printed covariance L Lᵀ, less negative eigenvalues that rounding caused.
 
     The result is None if some combination has a negative variance, however the entries were
     rounded.
@@ -134,7 +138,7 @@ def _covariance_factor(covariance: Floats, rounding: Floats) -> Floats | None:
 def read_covariance(
     path: Path, mechanism: Mechanism, species: Mapping[str, str]
 ) -> Iterator[tuple[list[RatePart], Floats]]:
-    """Read a covariance file, and yield each group of correlated parts with its covariance factor.
+    """Read a published covariance, and yield each block of correlated rates with its factor.
 
     A matrix that is not positive semi-definite within its rounding raises an `InputError`.
     """

@@ -57,10 +57,11 @@ LABORATORIES = LaboratoryPrior()
 
 
 def _modes(t_min: float, t_max: float) -> Floats:
-    """The perturbations that are an offset, a tilt and a curvature of ln k over this range in K.
+    """The changes of (ln A, n, Ea/R) that offset, tilt and curve ln k over this range in K.
 
-    These three *modes* are the columns of a (3, 3) matrix. They are orthogonal over the range, and
-    each changes ln k by 1 in root mean square.
+    They are the basis in which a laboratory's systematic error is modelled. These three *modes* are
+    the columns of a (3, 3) matrix. They are orthogonal over the range, and each changes ln k by 1
+    in root mean square.
     """
     order = [LN_A, EA, N]
     triangle = np.linalg.qr(
@@ -74,25 +75,31 @@ def _modes(t_min: float, t_max: float) -> Floats:
 
 
 def _modes_of(determinations: list[Determination]) -> Floats:
-    """The offset, tilt and curvature modes of ln k over the range that these rows span."""
+    """The changes of (ln A, n, Ea/R) that offset, tilt and curve ln k, as a matrix's columns.
+
+    They are orthonormal over the temperatures that these published rates span, and are the basis of
+    a laboratory's systematic error.
+    """
     curves = [each.band.curve for each in determinations]
     return _modes(min(curve.t_min for curve in curves), max(curve.t_max for curve in curves))
 
 
 def prior_for(determinations: list[Determination]) -> SystematicErrorPrior:
-    """The prior on laboratories' systematic errors for one group of rows.
+    """Choose the prior on laboratories' systematic errors for published rates that are combined.
 
-    Linked reactions share one prior, so it is the wider if any of them needs that.
+    They share one prior. It is the wider one, for reactions that join or split molecules, if any of
+    them is of that kind.
     """
     kinds = {each.kind for each in determinations}
     return LABORATORIES.association if "association" in kinds else LABORATORIES.exchange
 
 
 def _laboratory_prior(determinations: list[Determination], indices: list[int]) -> LikelihoodTerm:
-    """The prior on one laboratory's systematic error, as a term of the hierarchical model.
+    """The prior on one laboratory's systematic error in ln k, for combining published rates.
 
-    The parameters at `indices` are the error's offset, its tilt and perhaps its curvature. Their
-    size is inferred, unless one of the laboratory's rows states it.
+    It is a term of a hierarchical model, whose parameters at `indices` are the error's offset, its
+    tilt and perhaps its curvature. Their size is inferred, unless it is stated with one of the
+    laboratory's rates.
     """
     stated = [
         sd for each in determinations if (sd := each.table_row.usage.sd_systematic) is not None
@@ -116,9 +123,10 @@ def laboratory_errors(
     scales: Floats,
     rng: np.random.Generator,
 ) -> Floats:
-    """Draw the systematic offset and tilt of a laboratory that no other row has tested.
+    """Draw from the prior the systematic error of a published rate that no other one checks.
 
-    The result is (draws, 3): a perturbation for each pair of the offset's and the tilt's `scales`.
+    The error is an offset and a tilt of ln k. The result is (draws, 3): a change of (ln A, n, Ea/R)
+    for each pair of the offset's and the tilt's `scales`.
     """
     term = _laboratory_prior([determination], [0, 1])
     if term.inferred:
@@ -139,22 +147,22 @@ class GroupDistribution(ABC):
 
     @cached_property
     def parts(self) -> list[RatePart]:
-        """The parts of the mechanism that the group perturbs, in the order of its arrays."""
+        """The mechanism's rates that this distribution is of, in the order of its arrays."""
         return list(dict.fromkeys(each.part for each in self.determinations if each.is_used))
 
     @property
     @abstractmethod
     def mean(self) -> Floats:
-        """The mean perturbation of each part, as (parts, 3)."""
+        """The mean change of (ln A, n, Ea/R) from the mechanism's own, as (rates, 3)."""
 
     @property
     @abstractmethod
     def covariance(self) -> Floats:
-        """The covariance of the flattened perturbations, as (3 parts, 3 parts)."""
+        """The covariance of the rates' ln A, n and Ea/R, as (3 × rates, 3 × rates)."""
 
     @abstractmethod
     def draws(self, count: int) -> Floats:
-        """Draws of the perturbations, as (count, parts, 3). They are the same at every call."""
+        """Draws of the rate perturbations, as (count, rates, 3), the same at every call."""
 
 
 class SingleRow(GroupDistribution):
@@ -166,13 +174,14 @@ class SingleRow(GroupDistribution):
 
     @property
     def mean(self) -> Floats:
+        """The published rate's (ln A, n, Ea/R) less the mechanism's own, as (1, 3)."""
         return self.determinations[0].perturbation[None]
 
     def _unstated_errors(self, count: int) -> Floats:
-        """Draw the errors that the row's bars leave out, as (count, 3) perturbations.
+        """Draw the errors that a published rate's bars leave out, as changes of (ln A, n, Ea/R).
 
-        They are the laboratory's offset and tilt, and a curvature from an error in n. An overall
-        uncertainty factor has none.
+        They are the laboratory's offset and tilt, and a curvature from an error in n. A rate with
+        an overall uncertainty factor has none. The result is (count, 3).
         """
         (determination,) = self.determinations
         if not (self.laboratories and determination.is_measured):
@@ -187,13 +196,17 @@ class SingleRow(GroupDistribution):
 
     @cached_property
     def covariance(self) -> Floats:
+        """The covariance of a published rate's (ln A, n, Ea/R): its fit's plus its laboratory's."""
         band = self.determinations[0].band
         unstated = self._unstated_errors(DRAWS)
         covariance_factor = band.curve.to_plain @ band.covariance_factor(self.assumption)
         return covariance_factor @ covariance_factor.T + unstated.T @ unstated / DRAWS
 
     def draws(self, count: int) -> Floats:
-        """Draw the perturbation as the fit's own error plus the laboratory's: (count, 1, 3)."""
+        """Draw a published rate's perturbation, with its fit's error and its laboratory's.
+
+        The result is (count, 1, 3), and holds changes of the mechanism's (ln A, n, Ea/R).
+        """
         (determination,) = self.determinations
         curve = determination.band.curve
         samples = determination.band.samples(self.seed, determination.row, count, self.assumption)
@@ -221,7 +234,10 @@ class CombinedRows(GroupDistribution):
     size: int = DRAWS
 
     def __post_init__(self) -> None:
-        """Sample the hierarchical model. Rows that it cannot reconcile raise a `RunError`."""
+        """Combine several published rates by sampling a hierarchical model, and keep the draws.
+
+        Rates that the model cannot reconcile raise a `RunError`.
+        """
         self._indices = {
             part: [3 * i, 3 * i + 1, 3 * i + 2] for i, part in enumerate(self._by_part)
         }
@@ -237,7 +253,10 @@ class CombinedRows(GroupDistribution):
 
     @cached_property
     def _by_part(self) -> dict[RatePart, list[Determination]]:
-        """The rows that inform each part. A lender that another row has superseded informs none."""
+        """The published rates, grouped by the true rate that each is evidence on.
+
+        One that another's authors assumed is left out if it has been superseded in the mechanism.
+        """
         rows = defaultdict(list)
         for determination in self.determinations:
             if determination.is_used or determination.part.channel < 0:
@@ -245,13 +264,17 @@ class CombinedRows(GroupDistribution):
         return rows
 
     def _has_only_a_factor(self, part: RatePart) -> bool:
-        """Whether the part's only row is an overall factor, which holds at every temperature."""
+        """Whether all that is published on this rate is one overall uncertainty factor.
+
+        Such a factor holds at every temperature, and already counts the laboratories' errors.
+        """
         return len(self._by_part[part]) == 1 and not self._by_part[part][0].is_measured
 
     def _exponent_prior(self, part: RatePart, has_errors: bool) -> list[LikelihoodTerm]:
-        """The normal prior on a part's temperature exponent n, or no term if the rows suffice.
+        """The normal prior on a rate's temperature exponent n, for combining its published fits.
 
-        Without laboratories' errors, an n that all rows fixed alike is exact.
+        The list is empty if what was published determines n well enough. Without laboratories'
+        systematic errors, an n that all fits fixed alike is exact.
         """
         exponents = [each.perturbation[N] for each in self._by_part[part]]
         fitted_sd = max(each.band.sd[N] for each in self._by_part[part])
@@ -264,10 +287,10 @@ class CombinedRows(GroupDistribution):
     def _row_likelihood(
         self, determination: Determination, error_modes: Floats, error_indices: list[int]
     ) -> LikelihoodTerm:
-        """One row's likelihood of the true rates and of its laboratory's systematic error.
+        """One published rate's likelihood, given the true rates and its laboratory's error.
 
-        `error_modes` (3, modes) takes the error's coefficients, which are the parameters at
-        `error_indices`, to a perturbation.
+        The systematic error's coefficients are the parameters at `error_indices`. `error_modes` (3,
+        coefficients) turns them into a change of (ln A, n, Ea/R).
         """
         band, part = determination.band, determination.part
         sees_curvature = band.sd[N] or self._has_only_a_factor(part)
@@ -294,7 +317,11 @@ class CombinedRows(GroupDistribution):
         )
 
     def _likelihood_terms(self) -> list[LikelihoodTerm]:
-        """The hierarchical model's terms: each row, and the priors on n and on each laboratory."""
+        """The terms of the hierarchical model that combines several published rates.
+
+        They are each rate's likelihood, and the priors on the temperature exponents n and on each
+        laboratory's systematic error.
+        """
         terms = []
         taken = 3 * len(self._by_part)  # The laboratories' errors follow the parts' perturbations.
         for part, determinations in self._by_part.items():
@@ -315,19 +342,25 @@ class CombinedRows(GroupDistribution):
 
     @cached_property
     def mean(self) -> Floats:
+        """The posterior mean of the combined rates' perturbations, as (rates, 3)."""
         return self._draws.mean(axis=0)
 
     @cached_property
     def covariance(self) -> Floats:
+        """The posterior covariance of the combined rates' ln A, n and Ea/R, from the draws."""
         return np.cov(self._draws.reshape(self.size, -1), rowvar=False)
 
     def draws(self, count: int) -> Floats:
-        """The first `count` of the posterior's draws, which repeat if there are too few."""
+        """The first `count` posterior draws of the rate perturbations, repeated if too few."""
         return self._draws[np.arange(count) % self.size]
 
 
 def linked(determinations: list[Determination]) -> list[list[Determination]]:
-    """Divide the rows into groups that are linked by a shared part or by a borrowed rate."""
+    """Divide published rates into independent groups, each of which must be inferred jointly.
+
+    Two are in one group if they describe the same rate of the mechanism, or if one's authors
+    assumed the other in their analysis.
+    """
     parts = dict.fromkeys(each.part for each in determinations)
     numbers = {part: i for i, part in enumerate(parts)}
     by_row = {each.row: numbers[each.part] for each in determinations}
@@ -350,9 +383,10 @@ def group_distribution(
     seed: int,
     samples: int,
 ) -> GroupDistribution:
-    """The distribution of one linked group's rate perturbations.
+    """The distribution of the rate perturbations that one group of related published rates gives.
 
-    `has_errors` adds the laboratories' systematic errors. `samples` draws will be simulated.
+    A lone rate keeps its own fit's distribution, and several are combined. `has_errors` adds the
+    laboratories' systematic errors. `samples` draws will be simulated.
     """
     laboratories = prior_for(determinations) if has_errors else None
     if len(determinations) == 1:
@@ -378,16 +412,17 @@ class RateDistribution:
     seed: int
 
     def _positions_of(self, group: GroupDistribution) -> list[int]:
+        """Where this group's rates lie in arrays over all of the mechanism's uncertain rates."""
         return [self.positions[part] for part in group.parts]
 
     def _draws(self, group: GroupDistribution, count: int) -> Floats:
-        """Draws of one group's perturbations about the central rates, as (count, its parts, 3)."""
+        """Draw one group of rates as perturbations of the central rates: (count, its rates, 3)."""
         return group.draws(count) - self.centres[self._positions_of(group)]
 
     def perturbations(self, numbers: Iterable[int]) -> Iterator[Floats]:
-        """Yield the (parts, 3) rate perturbations of these samples, which are numbered from 1.
+        """Yield the draws of all rate perturbations that have these numbers, counted from 1.
 
-        A sample is the same whichever others are drawn with it.
+        Each is (uncertain rates, 3), and is the same whichever others are drawn with it.
         """
         drawn = [
             (self._positions_of(each), self._draws(each, self.samples)) for each in self.groups
@@ -403,9 +438,10 @@ class RateDistribution:
 
     @cached_property
     def covariance_factor(self) -> csr_array:
-        """A sparse L, such that L Lᵀ is the covariance of the flattened perturbations.
+        """A sparse L, such that L Lᵀ is the covariance of all the mechanism's rate perturbations.
 
-        It is (3 parts, coordinates), with one column for each direction that has a variance.
+        It has rows for ln A, n and Ea/R of each uncertain rate in turn, and one column for each
+        direction that has a variance.
         """
         blocks = [np.full((1, 1), self.presumed_sd)] * len(self.presumed)
         rows = [3 * self.presumed + LN_A]
@@ -421,18 +457,20 @@ class RateDistribution:
         return csr_array((factor.data, indices), shape=(self.centres.size, factor.shape[1]))
 
     def covariances(self, slopes: Floats) -> Floats:
-        """The first-order covariance of each ln(output) with each rate perturbation.
+        """The first-order covariance of each simulated ln(output) with each rate perturbation.
 
-        Both `slopes` and the result are (outputs, parts, 3).
+        `slopes` are the outputs' sensitivities to those perturbations. Both they and the result are
+        (outputs, uncertain rates, 3).
         """
         factor = self.covariance_factor
         return (slopes.reshape(len(slopes), -1) @ factor @ factor.T).reshape(slopes.shape)
 
     def variances(self, slopes: Floats) -> Floats:
-        """Each part's contribution to the first-order variance of each ln(output).
+        """What each uncertain rate adds to the first-order variance of each simulated ln(output).
 
-        `slopes` is (outputs, parts, 3), and the result (outputs, parts). Correlated parts divide
-        their joint variance in the ratio of those that they would have alone.
+        `slopes` are the outputs' sensitivities, as (outputs, rates, 3), and the result is (outputs,
+        rates). Correlated rates share their joint variance in proportion to those that they would
+        have alone.
         """
         variances = np.zeros(slopes.shape[:2])
         variances[:, self.presumed] = (self.presumed_sd * slopes[:, self.presumed, LN_A]) ** 2
@@ -447,9 +485,10 @@ class RateDistribution:
         return variances
 
     def population(self, slopes: Floats, count: int) -> Floats:
-        """Draw the first-order change of each ln(output), which needs no simulation.
+        """Draw the linear model's change of each ln(output) under this distribution of rates.
 
-        The result is (outputs, count). It gives the distribution of the bands' control variate.
+        These draws need no simulation, and give the distribution of the bands' control variate.
+        `slopes` are the outputs' sensitivities, and the result is (outputs, count).
         """
         presumed = self.presumed_sd * np.linalg.norm(slopes[:, self.presumed, LN_A], axis=1)
         effects = np.outer(presumed, stream(self.seed, "linear model").standard_normal(count))

@@ -43,25 +43,26 @@ class Determination:
 
     @property
     def row(self) -> int:
-        """The row's number in the table."""
+        """The number of this published rate's row in the user's table of rates."""
         return self.table_row.row
 
     @property
     def band(self) -> RateUncertainty:
-        """The uncertainty of the row's rate, as `datafree rates` recovered it."""
+        """The uncertainty of this published rate, as `datafree rates` recovered it."""
         assert self.table_row.band
         return self.table_row.band
 
     @property
     def is_measured(self) -> bool:
-        """Whether its bars are one laboratory's, rather than a factor that counts every error."""
+        """Whether this rate has one laboratory's bars, not a factor that counts every error."""
         return not (self.table_row.stated and self.table_row.stated.form == "overall")
 
     @property
     def kind(self) -> Literal["exchange", "association"]:
-        """The class of the reaction: an exchange if both sides have several molecules.
+        """The class of the reaction, which decides the prior on laboratories' systematic errors.
 
-        Any other counts as an association, and so does a row whose text is no equation.
+        It is an exchange if both sides have several molecules. Any other counts as an association,
+        and so does a reaction whose text is no equation.
         """
         try:
             sides = EquationParser([]).parse(self.table_row.reaction).sides
@@ -72,7 +73,7 @@ class Determination:
 
     @property
     def laboratory(self) -> str:
-        """The name under which rows share a systematic error: their paper, or else the row.
+        """The name under which published rates share a systematic error: their paper, or own row.
 
         The NIST database numbers the fits of one paper after a colon, and that number is dropped.
         """
@@ -81,9 +82,10 @@ class Determination:
 
 
 def _merged_duplicates(mechanism: Mechanism, matches: list[Match]) -> dict[int, float]:
-    """New values of A, by reaction, that leave one of each set of duplicate reactions.
+    """New pre-exponential factors A, by reaction, that switch off all duplicates but one.
 
-    The one that is left can then take a row's fit of their sum.
+    A published fit describes the sum of a reaction's duplicates, and the one that is left can then
+    take that fit. Duplicates that cannot be merged safely are left alone.
     """
     values: dict[int, float] = {}
     for match in matches:
@@ -104,15 +106,19 @@ def _merged_duplicates(mechanism: Mechanism, matches: list[Match]) -> dict[int, 
 
 
 def _temperatures_k(match: Match) -> Floats:
-    """The temperatures at which a row's perturbation is fitted: its range, then `WORKING_K`."""
+    """The temperatures at which a published rate is fitted as a perturbation of the mechanism's.
+
+    They span the rate's own range, and then the range that mechanisms work in, `WORKING_K`.
+    """
     assert match.table_row.band
     return np.r_[match.table_row.band.curve.temperatures_k(TEMPERATURES), WORKING_K]
 
 
 def _fit_perturbation(match: Match, ln_ratios: Floats) -> Determination:
-    """Fit a change of (ln A, n, Ea/R) to a row's ln(k / the mechanism's k), by least squares.
+    """Find the change of the mechanism's (ln A, n, Ea/R) that best gives a published rate.
 
-    `ln_ratios` are at the row's `_temperatures_k`. Those that are not finite get no weight.
+    It is a least-squares fit to `ln_ratios`, which are ln(published k / the mechanism's k) at
+    `_temperatures_k`. Those that are not finite get no weight.
     """
     weights = np.where(np.isfinite(ln_ratios), np.repeat([1.0, WORKING_WEIGHT], TEMPERATURES), 0.0)
     ln_ratios = np.where(weights, ln_ratios, 0)
@@ -127,7 +133,10 @@ def _fit_perturbation(match: Match, ln_ratios: Floats) -> Determination:
 
 
 def _gap(first: Determination, second: Determination) -> tuple[float, float]:
-    """The gap between two rows' ln k, and its sd, where their ranges overlap or are nearest."""
+    """How far two published rates of a reaction disagree in ln k, and the sd of that difference.
+
+    They are compared at a temperature where their ranges overlap, or else between the ranges.
+    """
     one, other = first.band.curve, second.band.curve
     kelvin = np.sqrt([max(one.t_min, other.t_min) * min(one.t_max, other.t_max)])
     gap = abs(arrhenius_basis(kelvin)[0] @ (first.perturbation - second.perturbation))
@@ -135,9 +144,10 @@ def _gap(first: Determination, second: Determination) -> tuple[float, float]:
 
 
 def refuse_gross_conflicts(determinations: list[Determination]) -> None:
-    """Raise an `InputError` if a reaction's rows are decades apart, with no majority that agrees.
+    """Raise an `InputError` if a reaction's published rates are orders of magnitude apart.
 
-    Such a gap is a slip, as of units, and not a disagreement between laboratories.
+    Such a gap is a slip, as of units, and not a disagreement between laboratories. It is let pass
+    if a majority of the rates agree.
     """
     by_part = defaultdict(list)
     for determination in determinations:
@@ -156,7 +166,10 @@ def refuse_gross_conflicts(determinations: list[Determination]) -> None:
 
 
 def _lenders(matches: dict[int, Match], rows: list[int]) -> list[Match]:
-    """The other rows whose rates these rows assumed, directly or through further rows."""
+    """The other published rates that the authors of these `rows` assumed, directly or indirectly.
+
+    An error in an assumed rate carries over to the rate that was derived with it.
+    """
     reached = list(rows)
     for row in reached:
         if (lender := matches[row].table_row.usage.borrowed_row) and lender not in reached:
@@ -167,10 +180,10 @@ def _lenders(matches: dict[int, Match], rows: list[int]) -> list[Match]:
 def make_determinations(
     matcher: Matcher, matches: list[Match]
 ) -> tuple[list[Determination], dict[int, float]]:
-    """Express each used row, and each row whose rate it assumed, as a rate perturbation.
+    """Express each published rate in use, and each that it assumed, as a rate perturbation.
 
-    Also returns the new values of A that merge duplicate reactions. The perturbations presuppose
-    them, and they are set in the mechanism.
+    This also changes the mechanism: it merges duplicate reactions by setting their A, as the
+    perturbations presuppose. Those new values of A are the second result.
     """
     mechanism = matcher.mechanism
     used = [match for match in matches if match.kind == USED]
@@ -193,7 +206,7 @@ def make_determinations(
     ]
 
     def ln_own(match: Match) -> Floats:
-        """The mechanism's present ln k for this row, at the temperatures of the fit."""
+        """The mechanism's present ln k, at the temperatures where this published rate is fitted."""
         with np.errstate(all="ignore"):
             return np.log(matcher.own_k(match, _temperatures_k(match)))
 

@@ -57,12 +57,16 @@ ORIGINS: dict[str, Style] = {
 
 
 def column(states: Sequence[PredictedState], name: str) -> Floats:
-    """Each state's number of this name, such as `joint.low`, with NaN where it has none."""
+    """One field, such as `joint.low`, of each prediction as an array, with NaN where it is None."""
     return np.array([attrgetter(name)(state) for state in states], dtype=float)
 
 
 def _shown(results: Delays) -> dict[str, Style]:
-    """The styles of the bands to draw, by name. A band with no width of its own is left out."""
+    """Choose which bands the report draws, and return their plotting styles by name.
+
+    The band from the fits' bars alone is left out if it has no width, or is the same as the whole
+    band.
+    """
     joint = column(results.states, "joint.low")
     shown = {"joint": BANDS["joint"]}
     if results.states[0].prior:
@@ -81,7 +85,7 @@ def _label(results: Delays) -> str:
 def _draw_bands(
     axes: Any, results: Delays, x: Floats, states: list[PredictedState], unit: Floats | float
 ) -> None:
-    """Draw these states' bands against `x`, with their central or measured values, over `unit`.
+    """Plot bands against `x`, with their central or measured values, all divided by `unit`.
 
     The points of a measured series differ in more than x, so nothing joins them.
     """
@@ -107,7 +111,7 @@ def _draw_bands(
 def draw_budget(
     axes: Any, labels: list[str], states: list[PredictedState], most_labels: int
 ) -> None:
-    """Draw each state's variance budget as a stacked bar of its origins' fractions."""
+    """Draw a stacked bar for each prediction, of the share of its variance from each origin."""
     bottom = np.zeros(len(states))
     positions = np.arange(len(states))
     for origin, style in ORIGINS.items():
@@ -124,7 +128,7 @@ def draw_budget(
 
 
 def _varies(states: list[PredictedState], name: str) -> bool:
-    """Whether the states differ in the field of this name."""
+    """Whether these predictions differ in the named field, such as their temperature."""
     return len({getattr(state, name) for state in states}) > 1
 
 
@@ -147,7 +151,10 @@ def _abscissa(results: Delays, states: list[PredictedState]) -> tuple[Floats, st
 
 
 def panels(results: Delays) -> dict[str, list[PredictedState]]:
-    """The states of the conditions' grid, grouped into one curve for each panel, by its title."""
+    """Group the predictions into one curve for each panel of the report's figure, by its title.
+
+    Predictions at measured points are left out, since they have a figure of their own.
+    """
     states = [each for each in results.states if not each.series]
     pressure = results.shown_units.pressure
     by_ratio = _varies(states, "equivalence_ratio") and not states[0].time_s
@@ -175,9 +182,9 @@ def _with_legend(figure: Figure) -> Figure:
 
 
 def band_figure(results: Delays) -> Figure:
-    """The figure of the bands along each curve, both absolute and relative to the central rates.
+    """The figure of a propagation's bands, both absolute and divided by the central prediction.
 
-    The budget is drawn too if the variance has several origins.
+    If the variance has several origins, their shares are drawn too.
     """
     drawn = list(panels(results).items())[:MOST_PANELS]
     origins = sum((column(results.states, f"budget.{o}") >= LEAST_FRACTION).any() for o in ORIGINS)
@@ -198,7 +205,7 @@ def band_figure(results: Delays) -> Figure:
 
 
 def _series(results: Delays) -> list[list[PredictedState]]:
-    """The measured states, grouped by their series."""
+    """The predictions at measured points, grouped by the series of measurements they belong to."""
     grouped = defaultdict(list)
     for state in (each for each in results.states if each.series):
         grouped[state.source, state.series].append(state)

@@ -109,12 +109,15 @@ class PredictedState(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _of_the_fits_alone(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """Give a stored state that lacks a budget no uncertainty but that of the fits."""
+        """Fill in defaults for a stored prediction that does not split its variance by origin.
+
+        All of its uncertainty is then put down to the published fits' bars.
+        """
         return {"fits_only": given.get("joint"), "budget": {"fits": 1.0}} | given
 
     @property
     def cells(self) -> dict[str, str | float | None]:
-        """The state as a row of a table: its case, central values, bands and budget."""
+        """This prediction as a table's row: its case, values, bands and shares of variance."""
         plain = self.model_dump(exclude_unset=True).items()
         cells = {key: cell for key, cell in plain if not isinstance(cell, dict | list)}
         for name in ("joint", "prior") if self.prior else ("joint", "independent", "fits_only"):
@@ -165,7 +168,7 @@ class UsedRow(BaseModel):
 
     @property
     def ratio(self) -> str:
-        """The range of the row's k over the mechanism's own, as text such as `0.8 to 1.3`."""
+        """The range of the published k divided by the mechanism's, as text like `0.8 to 1.3`."""
         ends = dict.fromkeys(f"{end:.3g}" for end in self.k_over_own if end is not None)
         return " to ".join(ends)
 
@@ -229,7 +232,7 @@ class Delays(BaseModel):
 
     @property
     def trusts_precision(self) -> bool:
-        """Whether each fit's precision was taken as its whole error."""
+        """Whether published rates' bars were taken as their whole error, with no systematic one."""
         return self.provenance["settings"].get("systematic", "none") == "none"
 
 
@@ -245,7 +248,10 @@ def from_constraint(results: Delays) -> list[str]:
 
 
 def warnings(results: Delays) -> list[str]:
-    """Sentences on rows that are far from the mechanism, contradict others or are inconsistent."""
+    """Warnings on published rates that are far from the mechanism's, or that are in conflict.
+
+    A rate may conflict with others for its reaction, or have bars that no fit gives.
+    """
     found = []
     for used in results.used:
         low, high = used.k_over_own
@@ -296,18 +302,18 @@ def comparison(results: Delays) -> list[str]:
 
 
 def _some(rows: list[int]) -> str:
-    """The first few of these rows' numbers as text, and how many more there are."""
+    """A list of row numbers as short text for the terminal: the first few, and how many more."""
     rest = len(rows) - MOST_SHOWN
     return ", ".join(map(str, rows[:MOST_SHOWN])) + (f" and {rest} more" if rest > 0 else "")
 
 
 def _span(band: PredictedBand, unit: float) -> str:
-    """A band as the text `low to high`, in a unit of this size in SI units."""
+    """A band as the text `low to high`, with its ends divided by `unit`, or else `none`."""
     return f"{band.low / unit:.4g} to {band.high / unit:.4g}" if band.low and band.high else "none"
 
 
 def _bands(results: Delays) -> list[str]:
-    """The lines of the terminal's table of bands, for the states that are no measurements."""
+    """The lines of the terminal's table of bands, without the predictions at measured points."""
     line = "{:>6} {:>8}{}  {:<24}{:<24}{:<19}{}".format
     name, si = results.value_unit
     unit = f" ({name})" if name else ""

@@ -15,13 +15,19 @@ ROUNDING = 1e-9  # A part of the variance below this fraction of the whole is ro
 
 
 def _stacked(batches: list[dict[int, Floats]]) -> Floats:
-    """Join the batches' slopes into one (outputs, parts, 3) array, in the order of the cases."""
+    """Join the sensitivities that separate batches computed, in the order of the simulation cases.
+
+    The result is (outputs, uncertain rates, 3), with derivatives with respect to ln A, n and Ea/R.
+    """
     slopes = {state: each for batch in batches for state, each in batch.items()}
     return np.concatenate([slopes[state] for state in sorted(slopes)])
 
 
 def _population_size(distribution: RateDistribution) -> int:
-    """How many first-order predictions to draw for the control variate: more than the samples."""
+    """How many draws of the linear model's prediction stand for its distribution.
+
+    That prediction is the bands' control variate. Its draws always outnumber the simulated samples.
+    """
     return max(DRAWS, distribution.samples + 1)
 
 
@@ -36,9 +42,10 @@ class Simulated:
 
     @classmethod
     def gather(cls, plan: PropagationPlan, original: Run, batches: list[Batch]) -> "Simulated":
-        """Join the batches in the plan's order, and draw the discrepancy if there is one.
+        """Collect all batches of a propagation's simulations, so that bands can be estimated.
 
-        `original` is the run with the mechanism's own rates.
+        The discrepancy is drawn too, if there is one. `original` is the run with the mechanism's
+        own rates.
         """
         runs = {key: run for batch in batches for key, run in batch.runs.items()}
         ordered = {key: runs[key] for key in [("published", 0), *plan.trials]}
@@ -52,7 +59,11 @@ class Simulated:
 
     @cached_property
     def variances(self) -> dict[str, Floats]:
-        """Each part's first-order variance of each ln(output), as (outputs, parts), by band."""
+        """What each uncertain rate adds to the first-order variance of each ln(prediction).
+
+        There is one array of (predictions, uncertain rates) for each named distribution of the
+        rates.
+        """
         return {
             name: distribution.variances(self.slopes)
             for name, distribution in self.plan.distributions.items()
@@ -60,11 +71,12 @@ class Simulated:
 
     @cached_property
     def budgets(self) -> Floats:
-        """The first-order variance of each ln(output) by its origin, as (outputs, 4).
+        """Split each ln(prediction)'s first-order variance by its origin, as (predictions, 4).
 
-        The origins are the fits' bars, the laboratories' systematic errors, evaluated factors and
-        presumed factors. The laboratories' part is what the other three leave of the whole.
-        Constrained rates give NaN.
+        The origins are the published fits' bars, the laboratories' systematic errors, published
+        overall uncertainty factors, and the factors presumed for all other rates. The laboratories'
+        share is what the other three leave of the whole. Rates that measurements have constrained
+        give NaN.
         """
         plan, whole = self.plan, self.variances["joint"]
         if "prior" in plan.distributions:
@@ -80,7 +92,7 @@ class Simulated:
         return np.column_stack([fits, laboratories, evaluated, presumed]).clip(0)
 
     def estimates(self, name: str) -> list[BandEstimate]:
-        """The band of each ln(output), under the rates' distribution of this name."""
+        """Estimate the band of each ln(prediction), under the named distribution of the rates."""
         distribution = self.plan.distributions[name]
         if not distribution.samples:
             central = np.log(self.runs["published", 0].values)

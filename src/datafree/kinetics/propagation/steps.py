@@ -27,7 +27,8 @@ def prepare(
 ) -> PropagationPlan:
     """Read the conditions and the rates from their files, and plan the propagation.
 
-    The digests are among the settings so that an edited file is read again.
+    The files' `digests` are not used here. They are arguments so that editing a file reruns the
+    step.
     """
     source = Path(conditions)
     return make_plan(open_rates(constraint or results), read_conditions(source), source)
@@ -39,7 +40,7 @@ def original(plan: PropagationPlan, source: str) -> Run:
 
 
 def simulate(plan: PropagationPlan, index: int, count: int) -> Batch:
-    """Simulate batch `index` of `count` of the samples of the rates, and of the cases' slopes."""
+    """Do job `index` of `count`: its share of the simulated draws and of the sensitivities."""
     return run_batch(plan, index, count)
 
 
@@ -60,7 +61,7 @@ def export(summarised: Summarised, folder: Path) -> None:
 
 
 def mechanisms(plan: PropagationPlan, folder: Path) -> None:
-    """Write the mechanism files of the central rates and of the first samples."""
+    """Write mechanism files: one with the mean rates, and some with sampled rates."""
     from datafree.kinetics.propagation.export import write_mechanisms
 
     write_mechanisms(folder / MECHANISMS, plan)

@@ -48,10 +48,10 @@ def _fractions(variances: Floats) -> Floats:
 
 
 def _band(plan: PropagationPlan, found: BandEstimate, variances: Floats) -> PredictedBand:
-    """One output's band in SI units, with each used row's fraction of its variance.
+    """The record of a prediction's band in SI units, with each published rate's variance share.
 
-    `variances` are the parts' first-order ones. Rows that were combined have equal parts of their
-    reaction's fraction. A mole fraction's band ends at 1.
+    `variances` are what each uncertain rate adds, to first order. Published rates that were
+    combined share their reaction's fraction equally. A mole fraction's band ends at 1.
     """
     most = 1.0 if plan.conditions.quantity == "mole_fraction" else np.inf
     low, median, high = np.minimum(np.exp(found.values[:3]), most)
@@ -72,15 +72,16 @@ def _band(plan: PropagationPlan, found: BandEstimate, variances: Floats) -> Pred
 
 
 def _range_k(determination: Determination) -> tuple[float, float] | None:
-    """The range of temperature in which a row's rate holds, or None if the row states none."""
+    """The range of temperature in which a published rate holds, or None if it states none."""
     stated, curve = determination.table_row.stated, determination.band.curve
     return None if stated and not stated.has_range else (curve.t_min, curve.t_max)
 
 
 def _rows_outside_range(plan: PropagationPlan, initial_k: float, slopes: Floats) -> list[int]:
-    """The numbers of the rows that one output uses outside their range of temperature.
+    """The row numbers of published rates that a prediction uses outside their temperature range.
 
-    `slopes` (parts, 3) are that output's. In a reactor every reaction is judged at `initial_k`.
+    `slopes` are that prediction's sensitivities to each rate's (ln A, n, Ea/R). In a reactor every
+    reaction is judged at the initial temperature `initial_k`.
     """
     rows = []
     for determination in plan.determinations:
@@ -94,7 +95,7 @@ def _rows_outside_range(plan: PropagationPlan, initial_k: float, slopes: Floats)
 
 
 def _states(simulated: Simulated) -> Iterator[PredictedState]:
-    """Yield each output's central values, bands and variance budget, as `delays.json` has them."""
+    """Yield each prediction's record for `delays.json`: values, bands and shares of variance."""
     plan = simulated.plan
     estimates = {name: simulated.estimates(name) for name in plan.distributions}
     for output, labels in enumerate(plan.outputs):
@@ -121,7 +122,7 @@ def _states(simulated: Simulated) -> Iterator[PredictedState]:
 
 
 def _ranking(simulated: Simulated) -> list[RankedReaction]:
-    """The reactions that add to the variance, ranked by their largest fraction in any output."""
+    """Rank the uncertain reactions by their largest share of the variance of any prediction."""
     plan = simulated.plan
     fractions = np.array([_fractions(each) for each in simulated.variances["joint"]])
     totals = np.nan_to_num(simulated.variances["joint"].sum(axis=1))
@@ -145,7 +146,7 @@ def _ranking(simulated: Simulated) -> list[RankedReaction]:
 def _matched_row(
     plan: PropagationPlan, match: Match, determination: Determination | None
 ) -> MatchedRow:
-    """The record of whether a row of the table was used, with remarks on how, or why not."""
+    """The record of whether a published rate was used in the mechanism, and how, or why not."""
     remarks = [match.detail] if match.detail else []
     if determination:
         part = determination.part
@@ -175,7 +176,10 @@ def _matched_row(
 
 
 def _used_row(plan: PropagationPlan, determination: Determination, match: MatchedRow) -> UsedRow:
-    """The record of a used row: its range, and how it compares with its reaction's other rows."""
+    """The report's record of a published rate in use: its range, and how it compares with others.
+
+    The others are the mechanism's own rate, and the combination of all published for that reaction.
+    """
     table_row, band = determination.table_row, determination.band
     middle_k = band.curve.middle_k
     centre = plan.as_stated.centres[plan.as_stated.positions[determination.part]]
@@ -228,7 +232,7 @@ def _shown_units(simulated: Simulated) -> ShownUnits:
 
 
 def _from_constraint(plan: PropagationPlan) -> dict[str, Discrepancy | list[str] | None]:
-    """The keys of `delays.json` that `constrain` passes on."""
+    """The discrepancy and notes that `datafree constrain` found, to repeat in `delays.json`."""
     if not plan.record:
         return {}
     notes = plan.record.notes if plan.record.discrepancy else [PRESUMED_RIGHT, *plan.record.notes]
