@@ -33,5 +33,5 @@ FIGURES: list[KindFigures] = [survival, regression, curve]
 
 
 def figures_for(posterior: Posterior) -> KindFigures:
-    """The figures of the first kind of fit that suits one experiment's result."""
+    """Find the module that draws the report's figures for this result's kind of fit."""
     return next(each for each in FIGURES if each.suits(posterior))

@@ -157,15 +157,16 @@ class Experiment:
         return Reporting()
 
     def as_another_kind(self, prepare: Callable[[ExperimentSpec], Problem]) -> Problem | None:
-        """Prepare the study as another kind of fit, if its summaries suit that better; else None.
+        """Prepare the study as another kind of fit, if its summaries suit that kind better.
 
-        `prepare` turns a study into a problem that is ready to sample.
+        None means that the study keeps its present kind, which is the default. `prepare` turns a
+        study into a problem that is ready to sample.
         """
         return None
 
     @property
     def described_inputs(self) -> list[Input]:
-        """The inputs that the result lists."""
+        """The inputs that the result lists where it describes the experiment to the user."""
         return self.input_space.inputs
 
     def own_weights(self) -> Floats:
@@ -222,11 +223,17 @@ class Experiment:
         return self.points(sample_size) - self.summaries.p
 
     def trial_inputs(self, points: int) -> Floats:
-        """An even design of about so many `points`, on which the model is tried and whitened."""
+        """An evenly spread design of about so many `points`, on which to try out the model.
+
+        It serves to check that the model is finite and identifiable, and to whiten the parameters.
+        """
         return self.input_space.trial(points)
 
     def points_to_fit(self) -> PointsToFit | None:
-        """The points whose fit gives the nominal fit, or None if its values were published."""
+        """The published points to which the model must be fitted to find the nominal fit.
+
+        It is None if the parameters' values were published, so that no such fit is needed.
+        """
         raise NotImplementedError
 
     def typical_scales(self, nominal: NominalFit, sample_size: int) -> TypicalScales:
@@ -234,10 +241,10 @@ class Experiment:
         raise NotImplementedError
 
     def lost_settings(self) -> Floats:
-        """The known input values of the points that are lost, (settings, inputs).
+        """The published input values that belong to the lost points, (settings, inputs).
 
-        They are the study's listed values, less one row for each surviving point. The lost points
-        run through them in turn.
+        They are the values that the study lists, less one row for each point that survives. A
+        hypothetical data set assigns them to its lost points in turn.
         """
         input_space = self.input_space
         if not len(self.surviving.y) or len(input_space.settings) == 1:
@@ -260,6 +267,7 @@ class Experiment:
         """
 
         def ends(bar: Bar) -> tuple[float, float]:
+            """The lower and upper ends of a published error bar, in the units of y."""
             y, low, high = bar.y.value, bar.low.value, bar.high.value
             return (y / low, y * high) if bar.form == "factor" else (y - low, y + high)
 

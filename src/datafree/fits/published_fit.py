@@ -19,7 +19,11 @@ class PublishedFit(Experiment):
 
     @classmethod
     def check_keys(cls, study: ExperimentSpec, family: Family) -> None:
-        """Raise an `InputError` if a parameter has only a guess, and no published band fixes it."""
+        """Raise an `InputError` if a parameter has only a starting guess, and no published value.
+
+        Guesses are enough if the study has a table of the fitted curve with its error bars, since
+        the values can be found by fitting that table.
+        """
         if study.error_bars:
             return  # A band locates the parameters.
         guessed = [name for name, entry in study.fitted.items() if not entry.is_located]
@@ -33,14 +37,19 @@ class PublishedFit(Experiment):
 
     @property
     def predicted_inputs(self) -> Floats:
+        """The inputs at which the fitted curve and its bar were published, (rows, inputs)."""
         return self.bar_inputs
 
     @property
     def is_best_fit(self) -> bool:
+        """Whether the published numbers describe a best fit, and not a Bayesian posterior."""
         return not self.summaries.are_of_posterior
 
     def points_to_fit(self) -> PointsToFit | None:
-        """The rows of the published band, if a parameter's value must be found by fitting them."""
+        """The published table of the fitted curve, as points from which to find the nominal fit.
+
+        It is None if there is no such table, or if every parameter's value was published.
+        """
         located = all(entry.value for entry in self.study.fitted.values())
         return PointsToFit(self.bar_inputs, *self.bar_table) if self.bars and not located else None
 

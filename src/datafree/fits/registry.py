@@ -21,7 +21,10 @@ KINDS: list[type[Experiment]] = [
 
 
 def kind_of_fit(study: ExperimentSpec, family: Family) -> type[Experiment]:
-    """The study's kind of fit. Raises an `InputError` if one of its keys does not go with that."""
+    """Decide which kind of fit a study is, and return the class for that kind.
+
+    Raises an `InputError` if one of the study's keys does not go with that kind.
+    """
     kind = next(each for each in KINDS if each.suits(study, family))
     kind.check_keys(study, family)
     return kind

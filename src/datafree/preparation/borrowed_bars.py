@@ -23,7 +23,9 @@ MOST_POINTS = 200  # in such a design, which bounds the model's evaluations
 
 
 def _borrowed_variances(experiment: Experiment, nominal: NominalFit) -> Floats:
-    """The variance that the borrowed parameters φ add to each fitted parameter θ, to first order.
+    """The variance that borrowed parameters φ add to each fitted parameter θ, to first order.
+
+    A borrowed parameter is one that the authors held at an uncertain value from elsewhere.
 
         diag(G V Gᵀ),    G = (JθᵀWJθ)⁻¹ JθᵀWJφ
 
@@ -51,7 +53,10 @@ def _borrowed_variances(experiment: Experiment, nominal: NominalFit) -> Floats:
 
 
 def _with_net_bar(entry: Parameter, variances: Floats, freedom: int) -> Parameter:
-    """A parameter's entry, with the borrowed variance subtracted from its bar in quadrature.
+    """Copy a fitted parameter's entry, with the part of its bar that the fit alone explains.
+
+    Some authors add to their bars the variance from borrowed parameters, which they held at values
+    from elsewhere. That variance is subtracted here in quadrature.
 
     The new bar's rounding also covers half of the most that another design changes that variance.
 
@@ -80,7 +85,11 @@ def _with_net_bar(entry: Parameter, variances: Floats, freedom: int) -> Paramete
 
 
 def net_of_borrowed(experiment: Experiment, nominal: NominalFit) -> ExperimentSpec:
-    """A copy of the experiment's study, whose bars leave out the borrowed parameters' variance."""
+    """Copy the experiment's study, with each published bar reduced to that of the fit alone.
+
+    Some authors add to their bars the variance from borrowed parameters, which they held at values
+    from elsewhere. No design can reproduce that part, so it is subtracted.
+    """
     study, freedom = experiment.study, experiment.degrees_of_freedom(experiment.size_prior.median)
     parameters = dict(study.parameters)
     columns = _borrowed_variances(experiment, nominal).T

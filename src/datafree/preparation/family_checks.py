@@ -12,7 +12,11 @@ _DEPENDENT = re.compile("mixed|multilevel|hierarchical|random|lme|lmm|gee|robust
 
 
 def checked_family(study: ExperimentSpec) -> Family:
-    """The family that the study names. Raises an `InputError` for a key that it cannot have."""
+    """Look up the family that the study names, such as logistic, and check the study against it.
+
+    Raises an `InputError` if the family is unknown, or if the study has a key that does not go with
+    it.
+    """
     if not (named := family_named(study.family)):
         if _DEPENDENT.search(study.family):
             raise study.error("family", f"{study.family!r} is not supported. {DEPENDENT_POINTS}")
@@ -42,7 +46,11 @@ def checked_family(study: ExperimentSpec) -> Family:
 
 
 def check_events(study: ExperimentSpec, family: Family, size_prior: SampleSizePrior) -> None:
-    """Raise an `InputError` if the published events do not suit the sample size."""
+    """Raise an `InputError` if the published count of events does not suit the sample size.
+
+    That is so if there are too many events for the subjects, or if they are given as a percentage
+    of an unknown number of subjects.
+    """
     if not (events := study.fit.events):
         return
     if events.is_percentage and len(size_prior.sizes) > 1:

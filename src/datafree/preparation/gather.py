@@ -76,7 +76,11 @@ def _check_weights(
 
 
 def _presumed_of_weights(study: ExperimentSpec, noise: Noise, freedom: int) -> Iterator[str]:
-    """Yield the result's lines on what is presumed of a least-squares fit's weights and its χ²."""
+    """Yield sentences that tell the user what was assumed of a least-squares fit's weights.
+
+    If a χ² was published, one also says that the bars were taken to be rescaled by it. `freedom` is
+    the fit's residual degrees of freedom.
+    """
     fit = study.fit
     if study.has_lost_weights:
         yield "any errors of the points: equal, trending, in proportion to the curve, or scattered"
@@ -95,7 +99,11 @@ def _presumed_of_weights(study: ExperimentSpec, noise: Noise, freedom: int) -> I
 def _presumed_of_family(
     study: ExperimentSpec, family: Family, input_space: InputSpace
 ) -> Iterator[str]:
-    """Yield the result's lines on the presumed family, and on whether 0/1 inputs overlap."""
+    """Yield sentences that tell the user which family was assumed, and how 0/1 inputs were read.
+
+    The second is given only where such inputs could be the dummies of one factor. It says that a
+    subject was presumed able to have several of them.
+    """
     is_stated = "family" in study.model_fields_set
     hint = "" if is_stated else "; for odds, rate or hazard ratios, set `family`"
     yield f"{family.title}, with independent points and the model's own errors{hint}"

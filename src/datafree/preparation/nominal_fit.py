@@ -70,10 +70,10 @@ def _least_squares(
 def _other_starts(
     model: Model, x: Floats, y: Floats, scales: Floats, guess: Floats, bounds: Floats
 ) -> Floats:
-    """Further starting values (starts, p) for a curve fit whose guesses may be poor.
+    """Propose more starting values (starts, p) for a curve fit whose guesses may be poor.
 
-    The guesses are scaled at random by up to several decades, and some change sign. Those are kept
-    whose curves have most nearly the shape of the points, by the cosine between the two.
+    The guesses are scaled at random by up to several decades, and some change sign. The trials that
+    are kept are those whose curves are closest in shape to the points (x, y), by cosine similarity.
     """
     rng, shape = stream(0, "guesses"), (len(guess), CURVE_FIT.trials)
     decades = rng.choice([0.1, 1.0, 2.5], CURVE_FIT.trials) * rng.standard_normal(shape)
@@ -106,7 +106,7 @@ def fit_curve(
     """
 
     def best_from(start: Floats) -> tuple[float, Floats]:
-        """The cost and the parameters of the best fit that is reached from `start`."""
+        """Fit the curve from `start`, and return half its sum of squares and its parameters."""
         # Logarithms forgive a poor start.
         rough = _least_squares(model, x, y, None, start, bounds)
         starts = [rough.x] if rough else []
@@ -139,7 +139,10 @@ def user_bounds(experiment: Experiment) -> Floats:
 
 
 def _checked_gradient(experiment: Experiment, model: Model, x: Floats, theta: Floats) -> Floats:
-    """The model and its gradient (points, 1 + p) at `x`, or an `InputError` if not finite."""
+    """Evaluate the model and its gradient in the parameters at the inputs `x`: (points, 1 + p).
+
+    Raises an `InputError` that names the inputs at which either is not finite.
+    """
     study, result = experiment.study, model.gradient(x, theta)
     for columns, what in ((slice(0, 1), "is"), (slice(1, None), "has a slope that is")):
         bad = ~np.isfinite(result[:, columns]).all(axis=1)
@@ -203,10 +206,12 @@ def _weights(experiment: Experiment, x: Floats, f: Floats) -> Weights:
 
 
 def _quantities(experiment: Experiment, model: Model, theta: Floats) -> Quantities:
-    """Gather what estimates describe: parameters, derived ones and the curve at table rows.
+    """Collect the quantities that a published value or bar can refer to, as functions of θ.
 
-    A factor is a bar on ln f, and the model's output may be ln f already, so the link between the
-    two is chosen here. Raises an `InputError` if a quantity is not finite at `theta`.
+    They are the parameters, the study's derived quantities, and the curve at each row of a
+    published table. A bar that is printed as a factor is a bar on ln f, and the model's output may
+    be ln f already, so the link between the two is chosen here. Raises an `InputError` if a
+    quantity is not finite at `theta`.
     """
     study, x = experiment.study, experiment.predicted_inputs
     bars_are_factors = bool(len(x)) and experiment.bars[0].form == "factor"
@@ -261,10 +266,11 @@ def find_nominal_fit(experiment: Experiment, model: Model, slow: bool) -> Nomina
 
 
 def with_scaled_inputs(experiment: Experiment, nominal: NominalFit) -> Experiment:
-    """A copy of the experiment in which each undescribed input has the scale that a bar implies.
+    """Copy the experiment, and infer the spread of each input of which only the name is known.
 
-    A coefficient's standard error is inversely proportional to its input's sd. The bar that is used
-    is that of the parameter whose slope is most correlated with the input.
+    A coefficient's standard error is inversely proportional to its input's sd, so a published bar
+    implies that sd. The bar that is used is that of the parameter whose column of the model's
+    Jacobian is most correlated with the input.
     """
     x, input_space = nominal.trial_inputs, experiment.input_space
     size = experiment.size_prior.median
@@ -287,7 +293,7 @@ def with_scaled_inputs(experiment: Experiment, nominal: NominalFit) -> Experimen
 
 
 def with_input_rounding(experiment: Experiment, nominal: NominalFit) -> Experiment:
-    """A copy of the experiment whose tabulated y values allow for the rounding of their inputs.
+    """Copy the experiment, allowing for the rounding of the inputs in a published table of the fit.
 
     Each y's rounding grows by as much as the nominal curve changes within its inputs' rounding.
     """
@@ -319,7 +325,10 @@ def with_input_rounding(experiment: Experiment, nominal: NominalFit) -> Experime
 
 
 def _scales_the_curve(nominal: NominalFit, index: int) -> bool:
-    """Whether this parameter multiplies the whole model, or adds to one in logarithms."""
+    """Whether the parameter at `index` only scales the whole curve, or shifts it by a constant.
+
+    A shift is a change of scale where the model's output is a logarithm.
+    """
     terms = nominal.model.gradient(nominal.trial_inputs, nominal.theta)
     f, slope = terms[:, 0], terms[:, 1 + index]
     return bool(

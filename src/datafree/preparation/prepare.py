@@ -78,9 +78,10 @@ def check_study(study: ExperimentSpec, model: Model | None = None) -> CheckedExp
 def _data_posterior(
     study: ExperimentSpec, nominal: NominalFit, low: Floats, high: Floats, typical: TypicalScales
 ) -> DataPosterior:
-    """The untuned data posterior, with the parameters between `low` and `high` and a bound on σ.
+    """Build the object that gives the parameters' posterior for any one hypothetical data set.
 
-    An inferred noise fraction adds its logit as a last coordinate.
+    Its prior keeps the parameters between `low` and `high`, and puts an upper bound on σ. An
+    inferred noise fraction adds its logit as a last coordinate. It is not yet tuned to any data.
     """
     largest = nominal.noise.largest_sigma(typical.noise)
     if study.paper.log_noise_bounds:
@@ -99,17 +100,22 @@ def _data_posterior(
 
 
 def _relative_sds(experiment: Experiment, nominal: NominalFit) -> dict[int, float]:
-    """The posterior's sd at half and at twice a known sample size, over its sd at that size.
+    """How much wider or narrower the posterior would be at half and at twice the sample size.
 
-    The ratios are those of a linear model, by sample size. There are none if the size is uncertain,
-    if a statistic was published, or if the posterior has no finite sd.
+    This shows the user how much the stated sample size matters. Each of the two sizes maps to the
+    posterior's sd there divided by its sd at the stated size, as for a linear model. The result is
+    empty if the size is uncertain, if a statistic was published, or if the posterior has no finite
+    sd.
     """
     size, *others = map(int, experiment.size_prior.sizes)
     if others or size == 0 or not experiment.shows_other_sizes or experiment.summaries.statistics:
         return {}
 
     def posterior_sd(size: int) -> float:
-        """The geometric mean of the parameters' sds under a linear model's Student's t."""
+        """The typical posterior sd of a parameter at this sample size, were the model linear.
+
+        It is the geometric mean of the parameters' sds under Student's t.
+        """
         freedom = experiment.degrees_of_freedom(size)
         errors = experiment.typical_scales(nominal, size).errors[: experiment.summaries.p]
         return math.exp(np.log(errors).mean()) * math.sqrt(freedom / (freedom - 2))

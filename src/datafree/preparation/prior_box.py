@@ -13,9 +13,10 @@ PRIORS_BOX = "the prior's box"  # how a note names the cause of such a bound
 
 
 def _box(experiment: Experiment, nominal: NominalFit, half_widths: Floats, cause: str) -> Box:
-    """A box about the nominal fit, widened by the values' rounding and cut by the user's `bounds`.
+    """Build the bounds of the parameters' flat prior, at `half_widths` about the nominal fit.
 
-    `cause` names, for the result's notes, each side that the user's bounds did not set.
+    They are widened by the rounding of the published values, and cut by the user's `bounds`.
+    `cause` is what the result's notes call each side that the user's bounds did not set.
     """
     half_widths = half_widths + experiment.summaries.value_roundings
     low, high = nominal.theta - half_widths, nominal.theta + half_widths
@@ -39,5 +40,9 @@ def prior_box(experiment: Experiment, nominal: NominalFit, scales: TypicalScales
 
 
 def ridge_box(experiment: Experiment, nominal: NominalFit, half_widths: Floats) -> Box:
-    """A narrower prior box, which cuts short a ridge that the surrogate cannot follow."""
+    """Build narrower bounds for the parameters' prior, at `half_widths` about the nominal fit.
+
+    They are used where the posterior's ridge is too long for a surrogate to be accurate all along
+    it.
+    """
     return _box(experiment, nominal, half_widths, f"{PRIORS_BOX}, cut to its surrogate's reach")

@@ -103,7 +103,11 @@ class _TrainingCloud:
     rng: np.random.Generator = field(default_factory=lambda: stream(0, "surrogate"))
 
     def __post_init__(self) -> None:
-        """Set the inputs' range, a design for comparing curves, and the linearised posterior."""
+        """Work out what is needed to choose the points at which a slow model trains its surrogate.
+
+        That is the range of each input, a small design on which curves are compared with the
+        nominal one, and the covariance and degrees of freedom of the linearised model's posterior.
+        """
         experiment, nominal = self.experiment, self.nominal
         p = len(nominal.theta)
         reach = np.array([each.reach for each in experiment.input_space.inputs]).T
@@ -126,7 +130,7 @@ class _TrainingCloud:
         self.freedom = min(least_freedom, TRAINING.most_freedom)
 
     def draw_inputs(self, count: int) -> Floats:
-        """Draw rows of inputs (count, inputs) for training runs.
+        """Draw rows of inputs (count, inputs) at which to run a slow model, to train its surrogate.
 
         A quarter are rows that the study uses. The rest crowd a little towards the ends.
         """
@@ -137,13 +141,14 @@ class _TrainingCloud:
         return x
 
     def inside(self, theta: Floats) -> Flags:
-        """Whether each row of `theta` (samples, p) lies in the current box."""
+        """Whether each row of `theta` (samples, p) lies where the surrogate is being trained."""
         return np.asarray(((self.box.low <= theta) & (theta <= self.box.high)).all(axis=1))
 
     def draw_linearised(self, count: int, widening: float) -> Floats:
-        """Draw parameters (count, p) from the linearised model's normal posterior, widened.
+        """Draw parameters (count, p) for a surrogate's training, from the linearised posterior.
 
-        A draw outside the box is reflected through the centre and shrunk until it is inside.
+        That posterior is normal, and its sds are multiplied by `widening`. A draw outside the
+        parameters' bounds is reflected through the centre and shrunk until it is inside.
         """
         centre = np.clip(self.nominal.theta, self.box.low, self.box.high)
         moves = widening * self.rng.standard_normal((count, len(centre))) @ self.covariance_factor.T
@@ -152,16 +157,19 @@ class _TrainingCloud:
         return np.clip(centre + moves, self.box.low, self.box.high)
 
     def residuals(self, fitted: FittedSurrogate, theta: Floats) -> Floats:
-        """The surrogate's departures from the nominal curve at each row of `theta`.
+        """How far the surrogate's curve at each row of `theta` lies from its nominal curve.
 
-        They are (samples, design points), scaled so that an rms of 1 is one standard error.
+        This measures how plausible those parameters are. The result is (samples, design points),
+        scaled so that an rms of 1 is one standard error.
         """
         curve = fitted.values(self.design, self.nominal.theta[None])[0]
         widths = self.nominal.widths(self.design, curve) * self.unit_misfit
         return (fitted.values(self.design, theta) - curve) / widths
 
     def log_density(self, fitted: FittedSurrogate, theta: Floats, widening: float) -> Floats:
-        """The cloud's unnormalised log density at each row of `theta`, under the surrogate.
+        """The log density of the widened posterior from which a surrogate's training runs come.
+
+        It is unnormalised, and is evaluated at each row of `theta` with the surrogate so far:
 
             ln q(θ) = −½ (ν + p) ln(1 + mean(r²) / (ν · widening²))
 
@@ -172,7 +180,7 @@ class _TrainingCloud:
         return -0.5 * (self.freedom + theta.shape[1]) * np.log1p(misfit / self.freedom)
 
     def draw_perturbed_fits(self, fitted: FittedSurrogate, count: int) -> Floats:
-        """Draw parameters (count, p) by fitting the surrogate to randomly perturbed curves.
+        """Draw parameters (count, p) for training runs, by fitting the surrogate to noisy curves.
 
         This is randomise-then-optimise, by Gauss–Newton steps whose target grows to its full size
         over the first quarter of them. The fits reach along a ridge that is too thin and curved for
@@ -182,7 +190,10 @@ class _TrainingCloud:
         p, factor = len(self.nominal.theta), self.nominal.unit_factor * self.unit_misfit
 
         def linearised(theta: Floats) -> tuple[Floats, Floats]:
-            """The residuals at `theta`, and their finite-difference slopes along `factor`."""
+            """The residuals at `theta`, and their derivatives in the whitened parameters.
+
+            The derivatives are forward differences along the columns of `factor`.
+            """
             moved = theta[:, None] + np.vstack([np.zeros(p), 1e-5 * factor.T])
             r = self.residuals(fitted, moved.reshape(-1, p)).reshape(len(theta), 1 + p, -1)
             return r[:, 0], (r[:, 1:] - r[:, :1]) / 1e-5
@@ -201,16 +212,22 @@ class _TrainingCloud:
         return theta
 
     def narrowing_weights(self, fitted: FittedSurrogate, theta: Floats, widening: float) -> Floats:
-        """Importance weights that turn the cloud's draws into those of a smaller `widening`."""
+        """Importance weights that make a surrogate's training runs stand for a narrower posterior.
+
+        The parameters `theta` were drawn from a posterior that was widened to cover its tails. With
+        these weights they stand for one that is widened only by `widening`, where 1 is the
+        posterior itself. Draws outside the bounds get no weight.
+        """
         narrow = self.log_density(fitted, theta, widening)
         wide = self.log_density(fitted, theta, TRAINING.widening)
         return np.where(self.inside(theta), np.exp(narrow - wide), 0.0)
 
     def draw_by_metropolis(self, fitted: FittedSurrogate, count: int) -> Floats:
-        """Draw parameters (count, p) from the cloud's density, by Metropolis steps.
+        """Draw parameters (count, p) for training runs, from the surrogate's widened posterior.
 
-        The steps lie along the walkers' differences. Half of the walkers start from perturbed fits,
-        and the rest from the last round's walkers, if there are any.
+        An ensemble of Metropolis walkers steps along the differences between its members. Half of
+        them start from fits to perturbed curves, and the rest from the last call's walkers, if
+        there are any. The final positions are stored for the next call.
         """
         rng, theta = self.rng, self.draw_linearised(count, 1.0)
         # A long ridge takes several rounds to walk.
@@ -227,7 +244,7 @@ class _TrainingCloud:
         return theta
 
     def draw(self, fitted: FittedSurrogate | None, count: int) -> Floats:
-        """Draw the points (count, inputs + p) for one round of runs of the model.
+        """Draw the points (count, inputs + p) at which to run a slow model for its surrogate.
 
         A third come from the linearised posterior, which keeps to the published bars whatever the
         design was. The rest follow the surrogate's posterior, once there is a surrogate.
@@ -239,9 +256,11 @@ class _TrainingCloud:
         return np.hstack([self.draw_inputs(count), theta])
 
     def error_weights(self, fitted: FittedSurrogate | None, points: Floats, f: Floats) -> Floats:
-        """The weight of each run's error: one over the noise, for a run near the nominal curve.
+        """The weight of the surrogate's error at each run of a slow model, to train or test it.
 
-        Far from that curve, it is one over the distance of the run's output `f` from it.
+        It is the reciprocal of the noise's sd for a run whose output `f` is near the nominal curve.
+        Further away it is the reciprocal of the distance from that curve, since accuracy matters
+        less where the posterior is low.
         """
         x, centre = points[:, : len(self.low)], self.nominal.theta[None]
         curve = fitted.values(x, centre)[0] if fitted else f
@@ -266,10 +285,11 @@ def run_model(model: CallbackModel, points: Floats, inputs: int) -> tuple[Floats
 
 
 def _cut_where_failing(box: Box, theta: Floats, failed: Flags) -> Box:
-    """Shrink the box on each side where one parameter's value explains the model's failures.
+    """Narrow the parameters' bounds in `box`, to leave out the values at which a slow model fails.
 
-    `theta` (runs, p) holds the parameters of all runs so far, and `failed` marks those with no
-    output.
+    A bound is moved where failures lie beyond some value of one parameter, as below zero for a
+    rate. `theta` (runs, p) holds the parameters of all runs so far, and `failed` marks those that
+    gave no output.
     """
     edges, causes = np.array([-box.low, box.high]), [list(pair) for pair in box.causes]
     outward = np.stack([-theta, theta], axis=1)  # (runs, sides, p)
@@ -372,7 +392,9 @@ def fit_surrogate(
 def _train(
     cloud: _TrainingCloud, previous: FittedSurrogate | None, points: Floats, f: Floats, goal: float
 ) -> FittedSurrogate:
-    """Fit a new surrogate to the runs at `points` with outputs `f`, aiming at the rms error `goal`.
+    """Fit a new polynomial surrogate to a slow model's outputs `f` at the training `points`.
+
+    It aims at the rms error `goal`, as a fraction of the noise.
 
     The `previous` surrogate only sets the runs' weights.
     """
@@ -388,7 +410,9 @@ def _train(
 def _test_error(
     cloud: _TrainingCloud, fitted: FittedSurrogate, points: Floats, f: Floats, cap: float
 ) -> float:
-    """The surrogate's rms error over the noise, on new runs at `points` with outputs `f`.
+    """The surrogate's rms error as a fraction of the noise, tested on new runs of the slow model.
+
+    The runs are at `points`, and gave the outputs `f`.
 
     The runs are weighted to reach a little beyond the posterior. Each error is limited to `cap`, so
     that no one far point decides the result.

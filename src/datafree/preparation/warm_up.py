@@ -29,7 +29,7 @@ from datafree.support.process import second_process
 
 
 def signatures() -> dict[Any, tuple[Any, ...]]:
-    """The types with which a study calls each kernel that may be compiled ahead."""
+    """The argument types of each numba kernel that may be compiled before it is first called."""
     vector, matrix, cube = np.zeros(2), np.zeros((2, 4)), np.zeros((2, 2, 2))
     conditions, flags, square = np.zeros(2, CONDITION), np.zeros(2, bool), np.eye(2)
     target = MatchingProblem(
@@ -57,6 +57,7 @@ def signatures() -> dict[Any, tuple[Any, ...]]:
 
 
 def _compile(*kernels: Any) -> None:
+    """Compile these numba kernels now, so that they are cached before a study calls them."""
     for kernel in kernels:
         kernel.compile(signatures()[kernel])
 

@@ -76,7 +76,11 @@ ERROR_SCORES = Levels("error", -np.inf, np.inf, np.log(_ODDS) * np.sqrt(3) / np.
 
 
 def _large_sample_factor(points: Any) -> Any:
-    """The factor by which many points make repeats likelier, and points chosen singly rarer."""
+    """The factor by which a large sample shifts the prior odds of how an experiment was laid out.
+
+    With many `points`, repeated measurements are likelier by this factor, and inputs that were
+    chosen one by one are rarer.
+    """
     return np.sqrt(np.maximum(points / PRIOR.few_points, 1))
 
 
@@ -88,9 +92,11 @@ class CurveDesignPrior:
 
     @cached_property
     def levels(self) -> Floats:
-        """The values that each discrete column may take, and their cumulative proportions.
+        """The values that each lost discrete input may take, and their cumulative proportions.
 
-        The shape is (latent columns, 2, most levels), with shorter tables padded by ones.
+        The kernel that draws designs reads this table. It has an entry for each lost input, and
+        then for any scores that set the sizes of the points' unknown errors. The shape is (entries,
+        2, most levels), with shorter entries padded by ones.
         """
         tables = [each.levels for each in self.input_space.inputs if not each.is_known]
         tables += [ERROR_SCORES.levels] * self.input_space.error_columns
@@ -101,7 +107,7 @@ class CurveDesignPrior:
 
     @cached_property
     def matched(self) -> Flags:
-        """Whether each input is bent to its published mean and sd in every design that is drawn.
+        """For each input, whether every drawn design is adjusted to have its published mean and sd.
 
         That is done among several inputs, where a solver that had to find those numbers too could
         not change the correlations.
@@ -116,16 +122,22 @@ class CurveDesignPrior:
 
     @property
     def _odds_of_settings(self) -> float:
-        """The factor on the odds of a grid or of repeats: low if a range looks measured."""
+        """The factor on the prior odds that the experimenter used a grid of inputs, or repeats.
+
+        It is below 1 if an input's range looks measured and not set, as 1256 to 1519 does.
+        """
         is_measured = any(each.was_read_off for each in self.input_space.inputs)
         return PRIOR.measured_range if is_measured else 1.0
 
     def _for_inputs(self, pair: tuple[float, float]) -> float:
-        """The first of two constants if the experiment has one input, or the second if several."""
+        """Choose from a `pair` of the design prior's constants, by the number of inputs.
+
+        The first is for one input, and the second for several.
+        """
         return pair[1] if len(self.input_space.inputs) > 1 else pair[0]
 
     def _support_size(self, points: int, settings: int, wanted: int) -> int:
-        """How many support points stand for so many `points`, if about `wanted` would do.
+        """The number of support points in a design for so many `points`, aiming at about `wanted`.
 
         There are more if an input needs them, and equally many at each of the known `settings`, but
         never more than there are points.
@@ -142,7 +154,10 @@ class CurveDesignPrior:
     def _draw_columns(
         self, scheme: Ints, support_size: Ints, points: Ints, choices: StratifiedDraws
     ) -> Any:
-        """Draw the settings by which each design spreads each lost input, given its scheme.
+        """Draw the hyperparameters for how each design spreads its points along each lost input.
+
+        They depend on the design's `scheme`: whether its points form a grid, were chosen one by
+        one, or were merely observed.
 
         Returns records of `kernels.design_prior.COLUMN`, (designs, latent columns). The inputs come
         first, and then any columns of error scores.
@@ -175,9 +190,10 @@ class CurveDesignPrior:
     def _draw_support_sizes(
         self, points: Ints, settings: int, p: int, scheme: Ints, choices: StratifiedDraws
     ) -> Ints:
-        """Draw how many support points each design has, which is fewer if it repeats its settings.
+        """Draw how many support points each design has, which is fewer if it repeats measurements.
 
-        A grid along one input has a fine support, as has every design under the paper's prior.
+        A grid along one input has more than the usual number, as has every design whose inputs are
+        drawn uniformly, as in the DFI paper.
         """
         space = self.input_space
         distinct, which = np.unique(points, return_inverse=True)

@@ -96,7 +96,7 @@ def suits(posterior: Posterior) -> bool:
 
 
 def draw(posterior: Posterior) -> dict[str, Figure]:
-    """The figures that are particular to a result with data sets, by their names in the report."""
+    """Draw a fitted curve's band and some of its data sets, keyed by their names in the report."""
     drawn = {}
     if posterior.drawn_bands:
         drawn["prediction"] = prediction(posterior)

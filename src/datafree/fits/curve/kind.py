@@ -27,6 +27,7 @@ class CurveFit(PublishedFit):
 
     @classmethod
     def suits(cls, study: ExperimentSpec, family: Family) -> bool:
+        """Accept any study, since a curve is the kind of fit for all that no other kind takes."""
         return True
 
     def ready_sampler(
@@ -49,9 +50,10 @@ class CurveFit(PublishedFit):
         return PreparedSampler(sampler, data_posterior, [])
 
     def as_another_kind(self, prepare: Callable[[ExperimentSpec], Problem]) -> Problem | None:
-        """The same fit as a regression, if some of its 0/1 inputs probably exclude each other.
+        """Prepare the study as a regression, if some of its 0/1 inputs probably exclude each other.
 
-        A curve's design prior has no such designs.
+        Such inputs are the dummies of one factor, which a curve's design prior cannot draw. Returns
+        None if the study should stay a curve.
         """
         study = self.study
         # A parameter that is held may have been borrowed, which a regression cannot do.

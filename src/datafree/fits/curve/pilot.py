@@ -85,7 +85,11 @@ def curve_solver(
 def _with_ridge_curvature(
     data_posterior: DataPosterior, experiment: Experiment, nominal: NominalFit, noise: float
 ) -> DataPosterior:
-    """The data posterior, with nodes bent to follow its ridge for a data set on an even design."""
+    """Copy the data posterior, with its quadrature nodes bent to follow its curved ridge.
+
+    That keeps its integrals accurate for a nonlinear model. The curvature is measured on one data
+    set that is simulated on an even design, with the residual sd `noise`.
+    """
     x = experiment.input_space.even(experiment.size_prior.median)
     data = example_data(nominal, x, noise, stream(0, "bend"))
     return with_curvature(replace(data_posterior, start=nominal.start), data)

@@ -74,21 +74,28 @@ class PredictiveSampler(Sampler):
 
     @property
     def allowance(self) -> Floats:
-        """How much further each matching condition may be missed, as no design quite fixes it."""
+        """How far a data set may miss each matching condition, beyond the verdict's usual limits.
+
+        It is the condition's scatter, which no design can fix.
+        """
         return self.solver.scatters
 
     def predictive_check(self) -> PredictiveCheck:
+        """Measure how far the published bars lie from those of ordinary designs."""
         return self.solver.ordinary().predictive_check()
 
     @property
     def posteriors_differ(self) -> bool:
-        """Whether data posteriors lie far apart, because a centre's rounding exceeds its error."""
+        """Whether the data sets' posteriors lie far apart, so that a chain needs more of them.
+
+        That is so if some published value's rounding exceeds its standard error.
+        """
         located = self.solver.summaries.maps().centres.quantities
         return bool((self._roundings > self.calculator.errors[located]).any())
 
     @cached_property
     def _roundings(self) -> Floats:
-        """How far each located quantity's centre may lie from the printed one."""
+        """The rounding of each quantity's published value, mean or median, where it has one."""
         summaries = self.solver.summaries
         return summaries.maps().centres.largest(summaries.roundings)
 
@@ -96,8 +103,8 @@ class PredictiveSampler(Sampler):
     def _parameter_response(self) -> Floats:
         """The linear map from a wanted change in the published values to one in the parameters.
 
-        It is a least-squares solution, in which each centre counts by its rounding and by the error
-        of reading it. The shape is (p, located quantities).
+        It is a weighted least-squares solution, in which a value counts for less if it is coarsely
+        rounded or may be misread. The shape is (p, quantities with a published value).
         """
         nominal, located = self.solver.nominal, self.solver.summaries.maps().centres.quantities
         slopes = nominal.quantities.tangents(nominal.theta)[located, 1:]
@@ -107,10 +114,11 @@ class PredictiveSampler(Sampler):
         return nominal.unit_factor @ np.linalg.pinv(response, 1e-13) / scales
 
     def _unrounded_fit(self, points: int, shifts: Floats) -> tuple[Floats, Floats]:
-        """The parameters and centres of the lost fit, if its rounding had hidden these `shifts`.
+        """One possibility for the lost fit's parameters and published values, before rounding.
 
-        Each shift is between −1 and 1, in units of its centre's rounding. Where there are more
-        centres than parameters, the fit is the nearest one.
+        `shifts` says where each published value lay within its rounding, from −1 to 1. If there are
+        more values than parameters, the fit is the one that comes nearest to them. Returns its
+        parameters, and the values that it gives.
         """
         summaries, nominal = self.solver.summaries, self.solver.nominal
         low, high = self.calculator.data_posterior.low, self.calculator.data_posterior.high
@@ -201,9 +209,10 @@ class PredictiveSampler(Sampler):
         return CompletedDesign(found, solved, summaries.misses(achieved, design.points), correction)
 
     def draw_shifts(self, sets: int, rng: np.random.Generator) -> Floats:
-        """Draw where each centre lay within its rounding, uniformly from −1 to 1.
+        """Draw where each published value truly lay within its rounding, for `sets` data sets.
 
-        The shape is (sets, located quantities).
+        The draws are uniform from −1 to 1, in units of the rounding. The shape is (sets, quantities
+        with a published value).
         """
         return np.column_stack(
             [2 * StratifiedDraws(rng, sets).uniform() - 1 for _ in self._roundings]
@@ -253,6 +262,9 @@ def _starting_logit(noise_fraction: float) -> float:
 
 
 def _representatives(fits: DesignFits, unit_factor: Floats, number: int) -> Ints:
-    """The indices of a `number` of designs, at even quantiles of the rms width of their bands."""
+    """Choose a `number` of designs that represent them all, and return their indices.
+
+    They lie at evenly spaced quantiles of the rms width of the designs' bands.
+    """
     widths = np.linalg.norm(np.linalg.inv(unit_factor) @ fits.covariance_factors, axis=(1, 2))
     return np.sort(np.argsort(widths)[thinned(len(widths), number)])

@@ -40,7 +40,11 @@ class SteeredSampler(PredictiveSampler):
     """A sampler of a curve's data sets that also seeks residuals which give the published bars."""
 
     def _penalty(self, result: CompletedDesign | None) -> float:
-        """Half the sum of a data set's squared misses beyond rounding; infinite if unsolved."""
+        """Score how badly a data set misses the published numbers, for the Metropolis chain.
+
+        It is half the sum of the squared misses beyond rounding. It is infinite if the data set
+        could not be made to give the published values and the overall size of the bars.
+        """
         if result is None or not result.solved:
             return np.inf
         return float(0.5 * np.sum(self.solver.summaries.excess(result.misses) ** 2))

@@ -35,7 +35,11 @@ class Adequacy(NamedTuple):
 
     @classmethod
     def of(cls, data_posterior: DataPosterior, data: Data, repeats: Ints) -> "Adequacy":
-        """Fit a data set, which holds each row's `repeats` in turn, and analyse its residuals."""
+        """Fit the model and split its residuals into lack of fit and pure error, to test it.
+
+        `data` is a data set with the means and scatters of a published table of error bars. It
+        holds each row's `repeats` in turn.
+        """
         theta = data_posterior.peak(data).theta
         starts = np.cumsum(repeats) - repeats
         terms = data_posterior.model.gradient(data.x[starts], theta[: data_posterior.p])
@@ -54,7 +58,9 @@ class Adequacy(NamedTuple):
 
     @property
     def variance_ratio(self) -> float:
-        """The F statistic for lack of fit: the means' variance about the model over the repeats'.
+        """The F statistic for the model's lack of fit to a published table of means with bars.
+
+        It is the means' variance about the model, divided by the variance of the repeats.
 
         It is 0 if the table has no more rows than the model has parameters.
         """
@@ -65,7 +71,9 @@ class Adequacy(NamedTuple):
 
     @property
     def birge_ratio(self) -> float:
-        """How many times as far from the model the means lie as their bars explain, which is √F.
+        """The Birge ratio √F, which measures how badly the model fits a table of means with bars.
+
+        It says how many times as far from the model the means lie as their bars explain.
 
         It is 1 unless the F test finds the lack of fit significant.
         """
@@ -75,12 +83,13 @@ class Adequacy(NamedTuple):
         return np.sqrt(self.variance_ratio) if p_value < SIGNIFICANCE else 1.0
 
     def _mixture_half_width(self, factor: float) -> float:
-        """The 90% band's half-width, if the bars may be the repeats' scatter or their mean's error.
+        """The 90% band's half-width, where it is not known what a table's error bars stand for.
 
-        It is in units of the standard error under the first reading. In the second, the repeats'
-        variance is `factor` times what it was taken for, so that it is F / factor that follows
-        Fisher's distribution. That weighs the readings, which were equally likely beforehand. Each
-        gives a Student density, and the band is that of their mixture.
+        They may be the scatter of the repeats, or the error of their mean. The result is in units
+        of the standard error in the first case. In the second, the repeats' variance is `factor`
+        times what it was taken for, so that it is F / factor that follows Fisher's distribution.
+        That gives the posterior weights of the two cases, which were equally likely beforehand.
+        Each gives a Student density, and the band is that of their mixture.
         """
         pure, spare, factors = self.freedoms.sum(), self.spare, np.array([1, factor])
         squares = factors * pure + spare * self.variance_ratio
@@ -92,7 +101,7 @@ class Adequacy(NamedTuple):
 
     @property
     def _cost_of_weights(self) -> float:
-        """The factor on a fit's variance from weighing each row by a scatter that is itself noisy.
+        """The factor by which a fit's variance grows because its weights come from noisy bars.
 
         A row whose repeats were alike by chance gets too much weight. The factor is the mean of
         σ² / s² over the rows, weighted by their leverages, where s is a row's scatter and σ its
@@ -114,7 +123,9 @@ class Adequacy(NamedTuple):
         return max(float(np.average(ratios, weights=self.leverages)), 1.0)
 
     def widening(self, variance_factors: Floats) -> float:
-        """The factor on the repeats' scatter that lets a fit weighted by the bars hold the truth.
+        """The factor on the repeats' scatter that gives the band its stated coverage.
+
+        This is for a fit to a table of means, in which each row is weighted by its own error bar.
 
         The wanted half-width h of the 90% band allows for noise in the weights, for means that lie
         too far from the model, and for bars of unstated kind. With ν degrees of freedom for pure

@@ -28,7 +28,7 @@ UNKNOWN_REPEATS = (2, 10)
 
 
 def _keys_of_a_fit(study: ExperimentSpec) -> list[str]:
-    """The study's keys that give a result of the lost fit."""
+    """List the study's keys that report a result of the lost fit, such as a parameter's value."""
     located = [f"parameters.{name}" for name, entry in study.fitted.items() if entry.is_located]
     return located + [
         key for key in ("fit", "derived", "correlations") if key in study.model_fields_set
@@ -36,9 +36,10 @@ def _keys_of_a_fit(study: ExperimentSpec) -> list[str]:
 
 
 def _tuned_to_data(data_posterior: DataPosterior, data: Data) -> DataPosterior:
-    """The data posterior, with its fits starting at this data set's peak and its draws tuned to it.
+    """Copy the data posterior, tuned on one data set so that similar ones are sampled efficiently.
 
-    No fit was published, so the peak also gives the noise fraction where that is unknown.
+    Later fits start at this data set's posterior mode. No fit was published, so that mode also
+    gives the noise fraction where it is unknown.
     """
     peak = data_posterior.peak(data)
     if np.isnan(peak.log_likelihood):
@@ -82,11 +83,15 @@ class BarsOnData(SurvivingData):
 
     @classmethod
     def suits(cls, study: ExperimentSpec, family: Family) -> bool:
+        """Whether the study has a table whose error bars describe data, and not a fitted curve."""
         return bool(study.error_bars and study.error_bars.describe == "data")
 
     @classmethod
     def check_keys(cls, study: ExperimentSpec, family: Family) -> None:
-        """Refuse any result of a fit, and separate points, since the table holds all the data."""
+        """Raise an `InputError` if a table of bars on data comes with fit results or raw points.
+
+        The table holds all the data, and so determines the fit.
+        """
         if keys := _keys_of_a_fit(study):
             raise study.error(keys[0], "bars on the data determine the fit; give only each `guess`")
         if study.data:
@@ -135,7 +140,10 @@ class BarsOnData(SurvivingData):
         return weights
 
     def repeats(self, sample_size: int) -> Ints:
-        """How many measurements each row stands for: the table's own number, or the sample size."""
+        """How many repeated measurements lie behind each row of the table of error bars.
+
+        It is the row's own number if the table gives one, and otherwise the sample size.
+        """
         return np.array([bar.repeats or sample_size for bar in self.bars])
 
     def points(self, sample_size: int) -> int:
@@ -156,25 +164,35 @@ class BarsOnData(SurvivingData):
         return np.where(repeats > 1, ratios, 0.0)
 
     def variance_factors(self, sample_size: int) -> Floats:
-        """The factor on each row's variance if its bar, of unstated kind, is its mean's error."""
+        """How many times larger each table row's variance is if its bar is its mean's error.
+
+        The comparison is with a bar that is the scatter of the repeats. The factor is 1 if the
+        study says which the bars are.
+        """
         ratios, spec = self.bar_ratios(sample_size), self.study.error_bars
         other = self.bar_ratios(sample_size, of_mean=bool(spec and not spec.bars))
         return np.divide(ratios, other, out=np.ones(len(ratios)), where=ratios > 0) ** 2
 
     def scatters(self, sizes: Floats, sample_size: int) -> Floats:
-        """The sd of one measurement in each row, from the `sizes` of the bars."""
+        """Convert the half-widths `sizes` of a table's error bars to sds of one measurement."""
         ratios = self.bar_ratios(sample_size)
         return np.divide(sizes, ratios, out=np.zeros(len(sizes)), where=ratios > 0)
 
     def own_weights(self) -> Floats:
-        """Each row's weight, 1 / scatter². A lone measurement gets the others' rms scatter."""
+        """The least-squares weight of each row of the table of error bars, from the row's own bar.
+
+        It is 1 / sd² of one measurement. A row with only one measurement gets the others' rms sd.
+        """
         variances = self.scatters(self.bar_table[1], self.size_prior.median) ** 2
         if not variances.any():
             return np.ones(len(variances))
         return 1 / np.where(variances > 0, variances, variances[variances > 0].mean())
 
     def points_to_fit(self) -> PointsToFit:
-        """The table's means for a first fit, each scaled by its own bar or by the noise's form."""
+        """The means in the table of error bars, as points from which to find the nominal fit.
+
+        The size of each one's error follows from its own bar, or from the form of the noise.
+        """
         y = self.bar_table[0]
         scales = self.own_weights() ** -0.5 if self.noise.weighs_by_bars else self._noise_widths(y)
         return PointsToFit(self.bar_inputs, y, scales)
@@ -187,7 +205,9 @@ class BarsOnData(SurvivingData):
         return self._scales_of_data(nominal, self.bar_inputs, y, repeats, scatters)
 
     def _table_rows(self, sample_size: int) -> TableRows:
-        """Each row's repeats and scatter at one sample size, as the sampler needs them.
+        """The number of repeats and their sd in each row of the table of bars, at one sample size.
+
+        The sampler draws hypothetical measurements from these.
 
         Raises:
             InputError: if the noise is lognormal, and a bar is too wide for positive repeats.
@@ -210,10 +230,10 @@ class BarsOnData(SurvivingData):
     def ready_sampler(
         self, nominal: NominalFit, data_posterior: DataPosterior, typical: TypicalScales
     ) -> PreparedSampler:
-        """Build the sampler of repeats, with notes on whether the model suits the table.
+        """Build the sampler of the repeated measurements behind a table of means with error bars.
 
-        Where each row is weighted by its own bar, the repeats' scatter is widened as
-        `Adequacy.widening` says.
+        It comes with notes on whether the model suits the table. Where each row is weighted by its
+        own bar, the repeats' scatter is inflated so that the band keeps its stated coverage.
         """
         from datafree.fits.error_bars.adequacy import EITHER_READING, Adequacy
 
@@ -261,6 +281,7 @@ class SurvivingPoints(SurvivingData):
 
     @classmethod
     def suits(cls, study: ExperimentSpec, family: Family) -> bool:
+        """Whether the study gives some raw points, but no table of bars and no fit's results."""
         return bool(study.data) and not (study.error_bars or _keys_of_a_fit(study))
 
     def degrees_of_freedom(self, sample_size: int) -> int:
@@ -268,9 +289,11 @@ class SurvivingPoints(SurvivingData):
         return len(self.surviving.y) - self.summaries.p
 
     def trial_inputs(self, points: int) -> Floats:
+        """The inputs at which to try out the model: the surviving points', whatever `points` is."""
         return self.surviving.x
 
     def points_to_fit(self) -> PointsToFit:
+        """The surviving points with their relative errors, from which to find the nominal fit."""
         return PointsToFit(*self.surviving, self._noise_widths(self.surviving.y))
 
     def typical_scales(self, nominal: NominalFit, sample_size: int) -> TypicalScales:

@@ -15,8 +15,9 @@ from datafree.support.arrays import Floats, Ints
 
 
 def _positive_repeats(normal: Floats, variation: float) -> Floats:
-    """Turn each row of normals into positive numbers with mean 1 and the sd `variation` exactly.
+    """Turn each row of normal draws into positive numbers with mean 1 and sd `variation` exactly.
 
+    They stand for repeated measurements under lognormal noise, relative to their published mean.
     They are proportional to exp(c · normal), and bisection finds each row's c.
     """
     low, high = np.zeros((len(normal), 1)), np.full((len(normal), 1), 1e3)
@@ -55,10 +56,19 @@ class RepeatsSampler(Sampler):
 
     @property
     def posteriors_differ(self) -> bool:
+        """Whether the data sets' posteriors lie far apart, so that a chain needs more of them.
+
+        They do unless every data set has exactly the published means and scatters.
+        """
         return not self.exact
 
     @property
     def is_alike_at_each_size(self) -> bool:
+        """Whether all data sets with the same number of repeats have the same posterior.
+
+        They do if each has exactly the published means and scatters, which are sufficient
+        statistics.
+        """
         return self.exact
 
     def _draw_repeats(
@@ -82,7 +92,7 @@ class RepeatsSampler(Sampler):
         return mean * np.exp(np.sqrt(variance) * normal - variance / 2)
 
     def data_sets_at_size(self, index: int, sets: int, rng: np.random.Generator) -> list[DataSet]:
-        """Draw data sets that give the table, at one of the possible numbers of repeats.
+        """Draw data sets of repeated measurements that reproduce a table of means with error bars.
 
         The repeats in a row with the mean m and the scatter s are m + s z, for standard normal z.
         If `exact`, z is standardised to have the sample mean 0 and sd 1, so that the data set has

@@ -19,10 +19,15 @@ class PaperFit(CurveFit):
 
     @classmethod
     def suits(cls, study: ExperimentSpec, family: Family) -> bool:
+        """Whether the study asks for the DFI paper's own algorithm, by `method: paper`."""
         return study.method == "paper"
 
     def check_summaries(self) -> None:
-        """Refuse statistics, discrete inputs and weights, and a burn-in that leaves no steps."""
+        """Raise an `InputError` for anything in the study that the DFI paper's chain cannot use.
+
+        That is a statistic such as R², a discrete input, weights, or a burn-in that leaves no
+        steps.
+        """
         study, inputs = self.study, self.input_space.inputs
         if study.paper.burn_in is not None and study.paper.burn_in > study.length - 4:
             raise study.error("paper.burn_in", "leaves no steps to keep")
@@ -36,13 +41,16 @@ class PaperFit(CurveFit):
 
     @property
     def is_best_fit(self) -> bool:
-        """Whether only a best fit is known: never, since the paper presumes a flat prior."""
+        """Whether the summaries count as a best fit's, with no prior on the parameters.
+
+        They never do here, since the DFI paper's algorithm presumes a flat prior.
+        """
         return False
 
     def ready_sampler(
         self, nominal: NominalFit, data_posterior: DataPosterior, typical: TypicalScales
     ) -> PreparedSampler:
-        """Set up the paper's chain from a pilot run of the default method.
+        """Build the DFI paper's sampler of data sets, from a pilot run of the default method.
 
         The chain cannot tell that summaries conflict, so the pilot's data sets decide that.
         """

@@ -56,7 +56,10 @@ class Walk(NamedTuple):
         return self.burn_in + thinned(len(self.y) - self.burn_in, most)
 
     def by_multiplicity(self, steps: Ints) -> Iterator[Data]:
-        """Yield these steps' distinct points, grouped by how many steps each stayed unchanged.
+        """Yield the points of the chain's data sets at `steps`, merged for a cheaper likelihood.
+
+        A point often stays unchanged for several steps. It is given once for that stretch, in a
+        group with the others that lasted equally long.
 
         A group's weight is the fraction of the steps that each of its points lasted. So the groups'
         log likelihoods add up to the mean over the steps (Eq. 22), with no point evaluated twice.
@@ -84,7 +87,10 @@ class PaperChain:
     nested: "NestedChain | None"  # None if quadrature gives the data posteriors
 
     def first_state(self, rng: np.random.Generator) -> Floats:
-        """Draw the chain's first state: noisy outputs about the nominal curve, with a fit."""
+        """Draw a starting data set for the DFI paper's chain, by adding noise to the nominal curve.
+
+        It is drawn again until the model can be fitted to it, and is returned as a state vector.
+        """
         for _ in range(MOST_STARTS):
             state = self.start + self.start_scatter * rng.standard_normal(len(self.start))
             # Wide multiplicative noise can turn an output negative, which the prior forbids.
@@ -97,12 +103,14 @@ class PaperChain:
         raise SamplingError("no starting data set could be fitted")
 
     def _data_in(self, state: Floats) -> Data:
-        """The data set in one state of the chain, without its ln σ_d and its noise fraction."""
+        """Unpack the data set from the chain's state vector, leaving out the noise parameters."""
         points = state[:-2].reshape(self.points, -1)
         return Data(points[:, :-1].copy(), points[:, -1].copy())
 
     def walk(self, steps: int, rng: np.random.Generator) -> Walk:
-        """Run the chain for so many sweeps from a random start, and return the data sets visited.
+        """Run the DFI paper's Metropolis chain over data sets, and return those that it visits.
+
+        It starts at random, and makes `steps` sweeps through all components of the data set.
 
         With quadrature it runs compiled, with delayed acceptance. With a nested chain it runs as
         `walk_literally`. Both have the same target.
@@ -161,7 +169,10 @@ class PaperChain:
         summaries = self.calculator.summary_table(self.points)
 
         def log_weight(state: Floats, result: AchievedSummaries) -> float:
-            """The log target ln w_δ (Eq. 14) of a state whose posterior gave this `result`."""
+            """The log target of the chain over data sets (the DFI paper's Eq. 14) at `state`.
+
+            `result` holds the summaries that the posterior of the state's data set gives.
+            """
             data = self._data_in(state)
             nominal = _log_likelihood(data_posterior, data, target.nominal, *state[-2:])
             log_match = -target.delta * summary_mismatch(summaries, result.achieved, result.below)
@@ -231,7 +242,7 @@ class NestedChain:
     least_noise: float  # the prior's lower bound on σ
 
     def summariser(self, calculator: SummaryCalculator, rng: np.random.Generator) -> Summariser:
-        """Make the function that runs this chain on a data set, and summarises its samples."""
+        """Make a function that gives a data set's summaries, by adaptive MCMC on its posterior."""
         data_posterior = calculator.data_posterior
 
         def summarise(data: Data, log_noise: float, noise_fraction: float) -> AchievedSummaries:

@@ -25,9 +25,10 @@ LEAST_POOLED_SETS = 8  # however slow the model, so that each half of a chain ha
 
 
 def paper_allowance(delta: float) -> float:
-    """The relative miss of a bar that the paper's chain tolerates, at its strictness `delta`.
+    """The relative error in a bar that the DFI paper's chain tolerates, at its strictness `delta`.
 
-    It is the error in a 90% interval's width at which the weight F_δ has fallen to exp(−½).
+    It is the error in a 90% interval's width at which the chain's weight for matching the
+    summaries, F_δ, has fallen to exp(−½).
     """
     return 1 / math.sqrt(2 * SPREAD_PENALTY * delta)
 
@@ -49,10 +50,11 @@ class Stratum(NamedTuple):
         return self.chain.calculator.data_posterior
 
     def sums(self, walk: Walk) -> Floats:
-        """Average what the logarithmic pool (Eq. 22) needs over each half of a chain, at each node.
+        """Average the log posterior's terms over a chain's data sets, for the logarithmic pool.
 
-        The two sums are the weighted sum of squares, and the rest of the log posterior. The shape
-        is (2 halves, 2 sums, nodes).
+        The two terms are the weighted sum of squares, and the rest of the log posterior (the DFI
+        paper's Eq. 22). They are found at each quadrature node in the parameters, and separately
+        for each half of the chain. The shape is (2 halves, 2 terms, nodes).
         """
         cost_s = self.data_posterior.model.cost_s * self.points * self.nodes.shape[1]
         steps = walk.thinned(max(LEAST_POOLED_SETS, int(self.weight * POOL_BUDGET_S / cost_s)))
@@ -77,11 +79,16 @@ class PaperSampler(Sampler):
 
     @property
     def allowance(self) -> float:
-        """The further relative miss of a bar that the verdict forgives: three sds of the target."""
+        """The fraction by which a data set may miss a bar, beyond the verdict's usual limits.
+
+        The DFI paper's chain matches the bars only softly, and this is three sds of that mismatch.
+        """
         return 3 * paper_allowance(self.strata[0].chain.target.delta)
 
     def sample(self, steps: int, sets: int, effort: int, rng: np.random.Generator) -> SamplerOutput:
-        """Run each sample size's chain for `steps` sweeps, and keep about `sets` data sets in all.
+        """Draw about `sets` data sets in all, by the DFI paper's chain at a few sample sizes.
+
+        Each chain runs for `steps` sweeps.
 
         The record has the sums for the logarithmic pool, and the whole path if there is one size.
         """
@@ -128,7 +135,7 @@ class PaperSampler(Sampler):
 
 
 def log_density(stratum: Stratum, sums: Floats) -> Floats:
-    """The logarithmic pool's log density at a stratum's nodes, up to a constant.
+    """The logarithmic pool's unnormalised log density at the quadrature nodes of one sample size.
 
     `sums` (…, 2, nodes) holds the data sets' mean sum of squares S, and the mean rest R of their
     log posteriors. With σ integrated out up to its bound, the result for N points is

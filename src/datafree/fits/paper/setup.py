@@ -62,7 +62,7 @@ def _nested_chain(
 def _outer_chain(
     experiment: Experiment, nominal: NominalFit, calculator: SummaryCalculator, points: int
 ) -> PaperChain:
-    """Set up the paper's chain over data sets of so many points.
+    """Set up the DFI paper's Metropolis chain over hypothetical data sets of so many `points`.
 
     The lost points start evenly spaced about the nominal curve. Surviving points and known inputs
     have proposals of zero width, so they never move.
@@ -89,7 +89,7 @@ def _outer_chain(
     def as_state(
         survivors: Floats, inputs: Floats, outputs: Floats | float, last: tuple[float, float]
     ) -> Floats:
-        """Lay out one number for each component of the chain's state, as one vector.
+        """Pack values into one vector, in the layout of the state of the chain over data sets.
 
         The order is the surviving points, the lost points, and then the `last` two: ln σ_d and the
         noise fraction.
@@ -123,9 +123,10 @@ def _outer_chain(
 
 
 def paper_sampler(experiment: Experiment, nominal: NominalFit, pilot: Pilot) -> PaperSampler:
-    """Build the paper's sampler, with a chain and the pool's nodes for each of a few sample sizes.
+    """Build the sampler for the DFI paper's algorithm, with a chain at each of a few sample sizes.
 
-    `pilot` holds data sets of the default method, which show where the pool will lie.
+    Each size also gets the quadrature nodes at which the logarithmic pool is evaluated. `pilot`
+    holds data sets of the default method, which show where that pool will lie.
     """
     data_posterior = replace(pilot.sampler.calculator.data_posterior, start=nominal.start)
     calculator = replace(pilot.sampler.calculator, data_posterior=data_posterior, tails_only=True)

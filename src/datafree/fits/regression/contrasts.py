@@ -46,7 +46,10 @@ class LevelPredictions(NamedTuple):
         return cls(terms[:, 0], slopes @ covariance @ slopes.T, problem.model.values(x, theta))
 
     def effect(self, weights: Floats) -> Effect:
-        """Estimate a weighted sum of the predictions, with its standard error and 95% interval."""
+        """Estimate a contrast: a weighted sum of the linear predictor at an input's categories.
+
+        It comes with its standard error and 95% interval.
+        """
         used = np.flatnonzero(weights)
         low, high = np.quantile(weights[used] @ self.draws[used], (0.025, 0.975))
         error = np.sqrt(np.maximum(weights @ self.covariance @ weights, 0.0))

@@ -77,6 +77,10 @@ class CovariateDraws(NamedTuple):
     groupings: list[Grouping]  # for each design, the 0/1 inputs that exclude each other
 
     def with_unknowns(self, unknowns: Floats) -> Self:
+        """Copy these draws of designs, with new values of the solver's other unknowns.
+
+        Those are what it finds besides the design weights, such as the sample size.
+        """
         return self._replace(unknowns=unknowns)
 
 
@@ -106,17 +110,20 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
 
     @property
     def covariates(self) -> int:
-        """The number of unprinted covariates that each design simulates, which is capped."""
+        """How many covariates each design simulates for those that the fit had but did not print.
+
+        It is their number, up to a limit.
+        """
         return min(self.unprinted_covariates, PRIOR.most_covariates)
 
     @property
     def is_fixed(self) -> bool:
-        """Whether every subject's inputs and weight are known."""
+        """Whether every subject's inputs and weight are known, so that there is only one design."""
         return not (self.input_space.latent_columns or self.covariates)
 
     @property
     def has_correlations(self) -> bool:
-        """Whether the copula has correlations that `transported` can fit to a tilted design."""
+        """Whether the designs have random covariates, whose correlations the solver can adjust."""
         return not self.is_fixed
 
     @cached_property
@@ -143,12 +150,15 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
 
     @cached_property
     def _mean_slopes(self) -> Floats:
-        """The gradient of the linear predictor in the parameters, averaged over an even design."""
+        """The gradient of the linear predictor in the parameters, averaged over an even design.
+
+        It says how a change in the fitted values moves the subjects' mean linear predictor.
+        """
         return self.nominal.gradient(self.nominal.trial_inputs)[:, 1:].mean(axis=0)
 
     @cached_property
     def _rounding_of_mean_f(self) -> tuple[float, Floats]:
-        """How the rounding of the printed values loosens the mean of the linear predictor.
+        """How uncertain the subjects' mean linear predictor is, as the printed values are rounded.
 
         Returns:
             The sd of that mean, with each value uniform within its rounding; and the likeliest
@@ -160,10 +170,11 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
 
     @cached_property
     def unknowns_sd(self) -> Floats:
-        """The prior sd of each unknown that the solver finds besides the design weights.
+        """The prior sd of each unknown that exponential tilting finds besides the design weights.
 
-        In order they are the shift of f, the family's nuisance parameter, ln N, and the log factors
-        on the unknown means and on the unprinted effects. An sd of zero holds that unknown fixed.
+        In order they are a shift of the linear predictor, the family's nuisance parameter, the log
+        sample size, and the log factors on the covariates' unknown means and on the effects of
+        unprinted covariates. An sd of zero holds that unknown fixed.
         """
         logs = np.log(self.size_prior.sizes)
         shift = PRIOR.shift_sd if self.has_free_mean_f else self._rounding_of_mean_f[0]
@@ -178,7 +189,9 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
         )
 
     def _draw_latent(self, size: int, rng: np.random.Generator) -> Floats:
-        """Draw the copula's latent normal variables for `size` designs, each with its correlations.
+        """Draw the latent normals of a Gaussian copula for the covariates of `size` designs.
+
+        Each design has its own random correlation matrix.
 
         The k variables of a design have exactly the correlations of the matrix
 
@@ -212,7 +225,11 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
         return (np.linalg.cholesky(correlation(covariance)) @ white)[:, np.argsort(order)]
 
     def draw(self, size: int, rng: np.random.Generator) -> CovariateDraws:
-        """Make the random choices behind `size` designs, with a start for each one's unknowns."""
+        """Draw from the design prior all the random numbers that define `size` regression designs.
+
+        They include starting values for what the solver finds besides the design weights. `build`
+        turns them into support points.
+        """
         choices, shape = StratifiedDraws(rng, size), (size, len(self._has_unknown_mean))
         logs = PRIOR.unknown_mean_log_sd * rng.standard_normal(shape)
         means = np.where(self._has_unknown_mean, PRIOR.unknown_mean_median, 0) * np.exp(logs)
@@ -246,10 +263,11 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
     def with_independent_inputs(
         self, like: CovariateDraws, groupings: list[Grouping]
     ) -> CovariateDraws:
-        """Copy the first design of `like` once for each grouping, with its inputs made independent.
+        """Make copies of one design that differ only in which 0/1 inputs exclude each other.
 
-        The copies differ only in which 0/1 inputs exclude each other, so their bars show the effect
-        of that alone.
+        Each of the `groupings` says which inputs are the dummies of one factor, and gets one copy
+        of the first design of `like`. The inputs are otherwise made independent, so that the
+        copies' bars show the effect of the grouping alone.
         """
         from scipy.special import ndtri
 
@@ -269,7 +287,9 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
         )
 
     def _inputs(self, drawn: CovariateDraws, means: Floats) -> tuple[Floats, Floats]:
-        """Turn the copula's latent variables, moved by `means`, into the support points' inputs.
+        """Turn the drawn designs' latent normals into the covariates' values at each support point.
+
+        The normals are those of a Gaussian copula, and are first shifted by `means`.
 
         Returns:
             The inputs (designs, support points, columns), and the design weights, which do not yet
@@ -348,7 +368,10 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
         support, design_weights, slopes = self._support_points(drawn, drawn.means)
 
         def free_mean(f: Floats) -> Floats:
-            """Each design's mean of `f`, where the solver's shift replaces it; else zero."""
+            """Each design's mean linear predictor, to subtract where the solver sets that mean.
+
+            It is zero where the printed values fix the mean.
+            """
             return np.vecdot(design_weights, f) if self.has_free_mean_f else np.zeros(len(f))
 
         mean_f, drift = free_mean(support.f), None
@@ -362,14 +385,20 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
         return PriorDesigns(support, design_weights, lever, unprinted, mean_f, drift)
 
     def values(self, drawn: CovariateDraws, shifts: Floats) -> Floats:
-        """Each design's unrounded fitted values (designs, p), given the solver's `shifts` of f."""
+        """Each design's fitted parameter values before rounding, (designs, p).
+
+        Where the printed values fix the mean of the linear predictor, the solver's `shifts` of that
+        mean are made by moving these values.
+        """
         along = 0.0 if self.has_free_mean_f else self._rounding_of_mean_f[1]
         return self.nominal.theta + drawn.offsets + shifts[:, None] * along
 
     def rounded_otherwise(self, drawn: CovariateDraws) -> CovariateDraws:
-        """Give each design its neighbour's unrounded fitted values, to show what rounding can do.
+        """Copy the drawn designs, each with another draw of the fitted values before rounding.
 
-        Where the printed values fix the mean of the linear predictor, each design keeps its own.
+        Comparing the two shows how much the rounding of the printed values can change a matching
+        condition. Each design takes the draw of the one before it. Where the printed values fix the
+        mean of the linear predictor, each design keeps its own mean.
         """
         change = np.roll(drawn.offsets, 1, axis=0) - drawn.offsets
         if not self.has_free_mean_f:
@@ -377,7 +406,9 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
         return drawn._replace(offsets=drawn.offsets + change)
 
     def transported(self, drawn: CovariateDraws, tilts: Floats, unknowns: Floats) -> CovariateDraws:
-        """Move the support points so that, with no tilt, each design resembles its tilted self.
+        """Move each design's support points to take over the work of its tilted design weights.
+
+        With its prior weights, the moved design resembles the one that exponential tilting found.
 
         The latent variables z get the mean m and the covariance that the tilt gave them:
 

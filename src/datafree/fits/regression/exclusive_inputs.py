@@ -42,9 +42,10 @@ GROUPING = GroupingSettings()
 
 
 def possible_dummies(input_space: InputSpace) -> dict[int, float]:
-    """Find the 0/1 inputs whose published counts are small enough to exclude another such input.
+    """Find the 0/1 inputs that could be dummies of one factor, so that no subject has two.
 
-    Returns the proportion of the subjects at 1 for each of them, keyed by the input's axis.
+    An input qualifies if its published proportion of ones and another's add up to at most 1.
+    Returns that proportion for each of them, keyed by the input's axis.
     """
     at_one = {
         axis: proportion
@@ -68,9 +69,11 @@ def as_one_factor(input_space: InputSpace, group: Group) -> Levels:
 
 
 def _merges(grouping: Grouping, proportions: dict[int, float]) -> Iterator[Grouping]:
-    """Yield each grouping that comes of joining two groups or lone inputs of this `grouping`.
+    """Yield the next candidates in the search for which 0/1 inputs are dummies of one factor.
 
-    The `proportions` of subjects at 1 must add up to no more than 1 within the new group.
+    A grouping lists the groups of inputs that exclude each other. Each candidate joins two groups
+    or lone inputs of this `grouping`, provided that their `proportions` of subjects at 1 add up to
+    no more than 1.
     """
     grouped = {axis for group in grouping for axis in group}
     lone = [(axis,) for axis in proportions if axis not in grouped]
@@ -81,7 +84,9 @@ def _merges(grouping: Grouping, proportions: dict[int, float]) -> Iterator[Group
 
 
 def _log_prior(grouping: Grouping, inputs: int) -> float:
-    """The log prior odds of a grouping of so many 0/1 `inputs`, against having no group.
+    """The log prior odds of one way to group 0/1 inputs as dummies of factors, against no groups.
+
+    `inputs` is the number of 0/1 inputs that could be grouped.
 
     Each group's odds are divided evenly among the sizes 2 to `inputs`, and then among all the
     groups of its size.
@@ -91,7 +96,9 @@ def _log_prior(grouping: Grouping, inputs: int) -> float:
 
 
 def _log_likelihood(ordinary: OrdinaryBars, changes: Floats) -> float:
-    """The log likelihood of the published bars, under one grouping of the 0/1 inputs.
+    """The log likelihood of the published bars, if certain 0/1 inputs are grouped as dummies.
+
+    The inputs in a group exclude each other, which changes the bars that a design gives.
 
     The grouping adds `changes` to the log bars of each `ordinary` design. The likelihood is the
     mean, over those designs, of a multivariate Student's t density of the misses that remain.

@@ -58,7 +58,10 @@ class Logistic(Family):
         order = np.argsort(f, axis=1)
 
         def fraction_below(masses: Floats) -> tuple[Floats, Floats]:
-            """The fraction of the `masses` at a lower f than each support point's, and their sum.
+            """For each support point, the fraction of the `masses` at a lower linear predictor.
+
+            This ranks subjects with and without the event, for the c-statistic. The masses' sum is
+            returned too.
 
             Half of a support point's own mass counts as below it.
             """
@@ -107,7 +110,10 @@ class Poisson(Family):
     name, title, outcome, ratio = "poisson", "a Poisson regression", "mean count", "rate ratio"
 
     def as_fitted(self, study: "ExperimentSpec") -> Family:
-        """The quasi-Poisson family if a plain Poisson study gives a dispersion; else this one."""
+        """The family that the lost fit really used, given the study's other keys.
+
+        It is quasi-Poisson if a plain Poisson study gives a dispersion, and otherwise this one.
+        """
         return QuasiPoisson() if study.fit.dispersion and not self.nuisance_sd else self
 
     def likely_causes(self, has_lost_weights: bool) -> list[str]:
@@ -142,9 +148,11 @@ class QuasiPoisson(Poisson):
 
     @property
     def base_name(self) -> str:
+        """The name of the plainer family whose printed tables look the same, which is Poisson."""
         return Poisson.name
 
     def variance(self, mean: Floats, nuisance: Floats) -> Floats:
+        """The variance of a count, φ μ, where `nuisance` is ln √φ for the dispersion φ."""
         return np.exp(2 * nuisance) * mean
 
 
@@ -164,6 +172,7 @@ class NegativeBinomial(Poisson):
     outcomes_effect = 1.0
 
     def variance(self, mean: Floats, nuisance: Floats) -> Floats:
+        """The variance of a count, μ + μ² / θ, where `nuisance` is ln θ."""
         return mean + mean**2 * np.exp(-nuisance)
 
 

@@ -76,6 +76,7 @@ class Regression(PublishedFit):
 
     @classmethod
     def suits(cls, study: ExperimentSpec, family: Family) -> bool:
+        """Whether the study is a regression, by a feature that no curve has, such as a link."""
         return _why_no_curve(study, family) is not None
 
     @classmethod
@@ -102,6 +103,7 @@ class Regression(PublishedFit):
 
     @classmethod
     def usual_sizes(cls, least: int) -> dict[int, float]:
+        """The prior weight of each number of subjects from `least` up, if the study gives none."""
         return presumed_subjects(least)
 
     @classmethod
@@ -137,7 +139,10 @@ class Regression(PublishedFit):
     def ready_sampler(
         self, nominal: NominalFit, data_posterior: DataPosterior, typical: TypicalScales
     ) -> PreparedSampler:
-        """Build and tune a `MixtureSampler`, with a note if there are few events to a parameter."""
+        """Build and tune the sampler that draws a regression's designs and mixes their posteriors.
+
+        It comes with a warning for the result if there are few events for each parameter.
+        """
         from datafree.fits.regression.sampler import mixture_sampler
 
         fitted, notes = self.summaries.p + self.study.unprinted_covariates, []
@@ -152,12 +157,14 @@ class Regression(PublishedFit):
         return PreparedSampler(sampler, sampler.data_posterior, notes)
 
     def reporting(self) -> Reporting:
+        """The object that adds a regression's coefficients and contrasts to the result."""
         from datafree.fits.regression.contrasts import RegressionReporting
 
         return RegressionReporting()
 
     @property
     def is_best_fit(self) -> bool:
+        """Whether the summaries are a best fit's, with no prior, as a regression's always are."""
         return True
 
     def degrees_of_freedom(self, sample_size: int) -> int:
@@ -175,9 +182,10 @@ class Regression(PublishedFit):
         return np.all(self.family.allows(outputs), axis=0)
 
     def far_inputs(self, nominal: NominalFit) -> Floats:
-        """Inputs beyond the data at which a posterior draw must keep the model valid too.
+        """Inputs outside the data's range at which a posterior draw must also give a valid output.
 
-        The shape is (points, columns). A plain regression has none.
+        Draws that do not are dropped. The shape is (points, columns). A plain regression has none,
+        but a survival curve has long times.
         """
         return self.input_space.typical[:0]
 

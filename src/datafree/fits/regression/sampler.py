@@ -195,7 +195,10 @@ def mixture_sampler(
         ordinary, like = solver.ordinary()
 
         def log_bars(groupings: list[Grouping]) -> Floats:
-            """The log bars of one ordinary design under each grouping, (groupings, bars)."""
+            """The log standard errors of one ordinary design, for each way to group its 0/1 inputs.
+
+            The inputs in a group exclude each other. The shape is (groupings, bars).
+            """
             return solver.untilted_log_bars(prior.with_independent_inputs(like, groupings))
 
         if ordinary.misses.size:

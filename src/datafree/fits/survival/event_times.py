@@ -65,9 +65,10 @@ class EventTimePrior(CovariatePrior):
 
     @cached_property
     def unknowns_sd(self) -> Floats:
-        """The prior sd of each of the solver's unknowns, of which only ln N may move here.
+        """The prior sd of each unknown that exponential tilting finds besides the design weights.
 
-        The matching conditions on the score allow for the rounding of the fitted values.
+        In a survival fit all are zero, and so held fixed, except that of the log sample size. The
+        matching conditions on the score allow for the rounding of the fitted values.
         """
         return np.where(np.equal(UNKNOWNS, LOG_POINTS), super().unknowns_sd, 0.0)
 
@@ -143,7 +144,10 @@ class EventTimePrior(CovariatePrior):
         return terms.reshape(*failed.shape, -1)
 
     def build(self, drawn: CovariateDraws) -> PriorDesigns:
-        """Build the drawn designs, with each support point's outcome, score and information.
+        """Turn a survival fit's drawn designs into support points and design weights, for tilting.
+
+        Each support point gets a time of failure or censoring, and the score and information of its
+        likelihood L.
 
             design weight ∝ the inputs' weight · the censoring's importance weight · L
 
@@ -159,7 +163,10 @@ class EventTimePrior(CovariatePrior):
         theta, factor = self.nominal.theta, self.nominal.unit_factor
 
         def scores_of(terms: Floats) -> Floats:
-            """The gradient of ln L in the whitened parameters, from L and its plain gradient."""
+            """The score: the gradient of the log likelihood in the whitened parameters.
+
+            `terms` holds each support point's likelihood, and then its gradient in the parameters.
+            """
             return factor.T @ (terms[..., 1:] / terms[..., :1]).mT
 
         likelihoods = partial(self._likelihoods, x, entries, failed)

@@ -58,6 +58,7 @@ class UnknownEntry(Input):
         return SubjectValues(self.high * latest * ranks**crowding)
 
     def describe(self) -> str:
+        """Say, for the result, that the subjects' times of entry are unknown."""
         return "entry at any times"
 
 
@@ -69,7 +70,7 @@ class Arm(NamedTuple):
     time: int  # the column of time
 
     def along(self, times: Floats) -> Floats:
-        """The arm's inputs at each of these `times`, (times, columns)."""
+        """The model's inputs for a subject in this trial arm at each time, (times, columns)."""
         return np.where(np.arange(len(self.x)) == self.time, times[:, None], self.x)
 
 
@@ -106,7 +107,7 @@ class FollowUp(NamedTuple):
         return cls(study.time, study.follow_up, horizon, arms, entry_times(study))
 
     def times(self, points: int) -> Floats:
-        """The times at which curves are reported: past the follow-up, and denser near the start."""
+        """The times at which to report survival curves: past the follow-up, and denser early on."""
         last = max(LIFETIMES.extrapolation * self.length, self.horizon)
         return last * np.linspace(0, 1, points + 1)[1:] ** 2
 

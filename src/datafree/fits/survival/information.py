@@ -28,7 +28,10 @@ class ObservedInformation(NamedTuple):
         return np.matvec(self.curvatures, design_weights).reshape(designs, parameters, parameters)
 
     def along(self, directions: Floats) -> Floats:
-        """Each support point's information H in each of k directions d, as dᵀ H d.
+        """Each support point's observed information H along each of k directions d, as dᵀ H d.
+
+        The directions are in the parameters. This says how much a support point's design weight
+        lowers the variance of an estimate.
 
         `directions` is (designs, parameters, k), and the result is (designs, k, support points).
         """
@@ -50,13 +53,17 @@ class Score(Statistic):
     parameter: int  # its index
 
     def scaled(self, value: float) -> float:
+        """Convert a best fit's miss, in standard errors, to the scale on which it is matched."""
         return value / self.unit
 
     def unscaled(self, values: Floats) -> Floats:
+        """Convert misses from the scale on which they are matched back to standard errors."""
         return self.unit * values
 
     def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
-        """How far each design's best fit lies from the printed value, by one step of Newton's.
+        """How far each design's own best fit of one parameter lies from its printed value.
+
+        A consistent design has a distance of zero. It is estimated by one step of Newton's method:
 
             (H⁻¹ s)ⱼ / √((H⁻¹)ⱼⱼ / N)
 
@@ -72,9 +79,10 @@ class Score(Statistic):
 
 
 def scores(study: ExperimentSpec) -> Iterator[Statistic]:
-    """Yield a `Score` condition for each fitted parameter, with its value's rounding.
+    """Yield, for each parameter, the matching condition that a design's fit has its printed value.
 
-    A survival fit's designs have outcomes of their own, whose fit must be the printed one.
+    A survival fit's designs have outcomes of their own, so their best fit must be made to agree
+    with the printed one, within its rounding.
     """
     for index, (name, entry) in enumerate(study.fitted.items()):
         rounding = 0.0

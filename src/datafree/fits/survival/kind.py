@@ -22,7 +22,7 @@ from datafree.support.arrays import Flags, Floats
 
 
 def _check_entry(study: ExperimentSpec, entry: InputSpec) -> None:
-    """Raise an `InputError` unless the study's `entry` describes times within the follow-up."""
+    """Raise an `InputError` unless the subjects' times of late `entry` lie within the follow-up."""
     if entry.categories or entry.among_events:
         raise study.error("entry", "is a time, so it has no `categories` or `among_events`")
     typical = [entry.mean, entry.median, *(entry.quartiles or ())]
@@ -77,9 +77,10 @@ class SurvivalFit(Regression):
     def statistics(
         cls, study: ExperimentSpec, input_space: InputSpace, points: int
     ) -> list[Statistic]:
-        """Read a regression's statistics and those of the times of entry, and add the scores.
+        """List the numbers besides the bars that each design of a survival fit must reproduce.
 
-        The scores are the conditions that each design's own best fit is the printed one.
+        They are a regression's statistics, any that were published of the subjects' times of entry,
+        and the conditions that the design's own best fit is the printed one.
         """
         rows = super().statistics(study, input_space, points)
         if study.entry and (entry := entry_times(study)):
@@ -103,11 +104,13 @@ class SurvivalFit(Regression):
         )
 
     def reporting(self) -> Reporting:
+        """The object that adds each trial arm's survival curve and lifetimes to the result."""
         from datafree.fits.survival.lifetimes import SurvivalReporting
 
         return SurvivalReporting(FollowUp.of(self.study, self.input_space))
 
     def has_unprinted_intercept(self, nominal: NominalFit) -> bool:
+        """Whether the lost fit had an intercept that was not printed: never, in a survival fit."""
         return False
 
     def _typical_subject_at(self, follow_ups: Floats) -> Floats:
@@ -124,9 +127,10 @@ class SurvivalFit(Regression):
         return nominal.model.values(self._typical_subject_at(np.geomspace(1e-12, 1, 100)), theta)
 
     def far_inputs(self, nominal: NominalFit) -> Floats:
-        """A typical subject's inputs at long times, where a draw's survival must stay valid too.
+        """A typical subject's inputs long after the follow-up, to test posterior draws there too.
 
-        A cured fraction shows only there. None are returned if the published curve fails there.
+        A draw's survival must lie between 0 and 1 at these times, where an invalid cured fraction
+        first shows. None are returned if the published curve itself is invalid there.
         """
         x = self._typical_subject_at(np.array([3.0, 1000.0]))
         is_valid = self.family.allows(nominal.model.values(x, nominal.theta[:, None])).all()

@@ -81,22 +81,30 @@ class SurvivalReporting(Reporting):
     follow_up: FollowUp
 
     def likely_causes(self) -> list[str]:
-        """Suggest late entry as a cause of unusual bars, unless the study already has it."""
+        """Name what the study may have left out, for when its bars suit no ordinary design.
+
+        For a survival fit that is the late entry of subjects, unless the study already gives it.
+        """
         late = "subjects who came under observation after time 0 (`entry`)"
         return [] if self.follow_up.entry else [late]
 
     def most_useful(self) -> str | None:
-        """Name the mean and sd of the times of entry as worth finding, if they are still open."""
+        """Name the unpublished numbers that would best determine the band, for advice to the user.
+
+        They are the mean and sd of the subjects' times of entry, if there was late entry and those
+        are unknown.
+        """
         entry = self.follow_up.entry
         if entry and not (entry.moments or entry.is_known or entry.levels.size):
             return "the mean and sd of the times of entry (`entry`)"
         return None
 
     def further_lines(self, points: int) -> list[Floats]:
-        """Each arm's inputs over time, along which the band's width is judged too."""
+        """More sets of inputs at which to judge the band's width: each trial arm's, over time."""
         return [arm.along(self.follow_up.times(points)) for arm in self.follow_up.arms]
 
     def add_to_result(
         self, posterior: Posterior, problem: Problem, fit: PooledFit, rng: np.random.Generator
     ) -> None:
+        """Set the result's `survival` to each trial arm's survival, hazard and lifetimes."""
         posterior.survival = survival_summary(problem, self.follow_up, fit.draws)
