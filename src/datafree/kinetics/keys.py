@@ -88,7 +88,10 @@ class Ignition(Section):
     @model_validator(mode="wrap")
     @classmethod
     def _one_definition(cls, given: Any, validate: Any) -> Any:
-        """Accept the word `steepest_temperature` or a mapping with one key, and nothing else."""
+        """Validate the user's definition of ignition, which must name exactly one criterion.
+
+        That is the word `steepest_temperature`, or a mapping with one key such as {peak: OH}.
+        """
         if given == "steepest_temperature":
             return validate({})
         if isinstance(given, Ignition) or (isinstance(given, dict) and len(given) == 1):
@@ -204,6 +207,7 @@ class UncertainReaction(Section):
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
+        """Refuse an uncertain reaction for which the study gives no formula to change its rate."""
         if not (self.A or self.b or self.Ea or self.multiplier):
             raise ValueError("give at least one of A, b, Ea and multiplier")
         return self
@@ -237,6 +241,7 @@ class CanteraModel(Combustion, SuppliedModel):
 
     @model_validator(mode="after")
     def _times_are_an_input(self) -> Self:
+        """Refuse times listed under `observable`, since a study gives them as its input t."""
         if isinstance(self.observable, Profile) and self.observable.times:
             raise ValueError("observable.times: a study gives its times as the input t")
         return self
@@ -246,6 +251,7 @@ class CanteraModel(Combustion, SuppliedModel):
 
     @property
     def units(self) -> dict[str, str]:
+        """The units of the temperature T, the pressure P if stated, and a time as the output y."""
         pressure = {"P": self.pressure_unit} if self.pressure_unit else {}
         return {"T": "K", "y": self.time_unit} | pressure
 
@@ -257,7 +263,11 @@ class CanteraModel(Combustion, SuppliedModel):
         return 1.0 if self.observable else convert(f"1 {self.time_unit}", "s")
 
     def check_inputs(self, names: list[str]) -> None:
-        """Raise a ValueError unless the inputs are just those of T, P and t that no key fixes."""
+        """Raise a ValueError unless the study's inputs, `names`, are those the simulation needs.
+
+        It needs T unless the temperature is fixed, P with a unit unless the pressure is fixed, and
+        the time t for a species' profile.
+        """
         has_times = isinstance(self.observable, Profile)
         needed = {"t"} if has_times else set()
         if not self.temperature:

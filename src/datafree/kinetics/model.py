@@ -40,9 +40,10 @@ class _UncertainRate:
     formulas: dict[str, Callable[..., float]] = field(default_factory=dict)
 
     def select_expression(self, mechanism: Mechanism, match: ChannelMatch) -> None:
-        """Record which Arrhenius expression of the mechanism the formulas for A, b and Ea replace.
+        """Record which of the mechanism's Arrhenius expressions a study's A, b and Ea replace.
 
-        Raises a ValueError unless the channel has just one, in the direction that the study wrote.
+        `match` is the reaction that the study names. Raises a ValueError unless it has just one
+        such expression, in the direction that the study wrote.
         """
         channel = mechanism.channels[match.channel]
         reversible = [mechanism.gas.reaction(index).reversible for index in channel.reactions]
@@ -61,16 +62,19 @@ class _UncertainRate:
         self.a_to_si = M3_PER_KMOL_IN_CM3_PER_MOL ** (mechanism.order(match) - 1)
 
     def fill_placeholder(self, mechanism: Mechanism) -> None:
-        """Set the mechanism's A to 1 where it is 0 and the study replaces it.
+        """Set this reaction's A to 1 in the mechanism, if it is 0 and the study gives its own.
 
-        An A of 0 cannot be scaled, and the value that is replaced is of no account.
+        The study's A is applied as a factor on the mechanism's, which therefore must not be 0.
         """
         if self.reaction is not None and "A" in self.formulas and not self.nominal.factor:
             mechanism.set_nominal_a(self.reaction, 1.0)
             self.nominal = self.nominal._replace(factor=1.0)
 
     def scaling(self, parameters: list[float], ea_to_kelvin: float) -> Scaling:
-        """The scaling that turns the nominal rate into the study's, at these parameters."""
+        """The Arrhenius factor that turns the mechanism's rate coefficient into the study's.
+
+        The study's formulas for A, b, Ea and the multiplier are evaluated at `parameters`.
+        """
         given = {key: formula(*parameters) for key, formula in self.formulas.items()}
         factor = given["A"] * self.a_to_si / self.nominal.factor if "A" in given else 1.0
         exponent = given["b"] - self.nominal.exponent if "b" in given else 0.0
@@ -96,7 +100,11 @@ class KineticsModel(CallbackModel):
     def _add_entry(
         self, mechanism: Mechanism, rates: dict[RatePart, _UncertainRate], entry: UncertainReaction
     ) -> None:
-        """Find an entry's reaction in the mechanism, and compile its formulas into `rates`."""
+        """Add one of the study's uncertain reactions to `rates`, so that it can be simulated.
+
+        The reaction is looked up in the mechanism, and its formulas for A, b, Ea and the multiplier
+        are compiled into functions of the fitted parameters.
+        """
         try:
             match = mechanism.channels.find(entry.equation)
         except LookupError:
@@ -117,9 +125,10 @@ class KineticsModel(CallbackModel):
         rate.fill_placeholder(mechanism)
 
     def load(self) -> tuple[Observable, dict[RatePart, _UncertainRate]]:
-        """Set up the observable and the uncertain rates, once in each process, and return them.
+        """Load the mechanism, and return the observable to simulate and the uncertain rates.
 
-        Raises an `InputError` that starts with the key at fault.
+        The work is done once in each process. Raises an `InputError` that starts with the study's
+        key that is at fault.
         """
         if "chemistry" not in self.live:
             observable = set_up(self.spec, self.folder)
@@ -167,7 +176,10 @@ class KineticsModel(CallbackModel):
 
 
 def build(study: ExperimentSpec, arguments: Arguments) -> KineticsModel:
-    """The model of a study with the key `cantera`, loaded once to find its faults."""
+    """Build the model of a study that has the key `cantera`, which simulates a reactor or flame.
+
+    The mechanism is loaded at once, so that mistakes in the study show before any sampling.
+    """
     spec = study.model.supplied
     assert isinstance(spec, CanteraModel)
     try:

@@ -113,7 +113,11 @@ def _time_derivative_and_jacobian(reactor: Reactor, time_s: float) -> tuple[Floa
 
 
 def _signal_gradient(reactor: Reactor, signal: Signal, reading: float) -> Floats:
-    """The gradient of the signal, whose value is `reading`, in the reactor's state vector."""
+    """The gradient of a recorded temperature, pressure or mole fraction in the reactor's state.
+
+    It is the source term of the adjoint equation. `reading` is the quantity's present value. The
+    state is the moles of each species in unit mass, the energy and ln(compression).
+    """
     gas = reactor.gas
     if signal.name in ("temperature", "pressure"):
         d_ln_t, d_ln_p, _ = _state_gradients(reactor)
@@ -134,6 +138,12 @@ class Elasticities:
     """
 
     def __init__(self, mechanism: Mechanism, parts: Sequence[RatePart]) -> None:
+        """Prepare to compute how reactions' rates of progress q respond to parts of their rates.
+
+        A part is a whole rate coefficient, its low- or high-pressure limit, or one species'
+        collision efficiency. For each part and each reaction that it covers, this stores the
+        constants from which `at` finds ∂ ln q/∂ ln(part).
+        """
         pairs = [(n, r) for n, part in enumerate(parts) for r in mechanism.channels.reactions(part)]
         self.positions, self.reactions = np.array(pairs, dtype=int).reshape(-1, 2).T
         # Each is (constant + slope · ∂ ln k/∂ ln[M]), times a collider's fraction of [M].
@@ -159,7 +169,12 @@ class Elasticities:
         self._are_constant = not self._slopes.any()
 
     def at(self, gas: ct.Solution) -> Floats:
-        """The ∂ ln q/∂ ln(part) of each pair of a rate part and a reaction, in the gas's state."""
+        """The elasticities ∂ ln q/∂ ln(part) of reactions' rates of progress q, in the gas's state.
+
+        A part is a whole rate coefficient, its low- or high-pressure limit, or a collision
+        efficiency. There is one for each pair of a part and a reaction that it covers. They convert
+        a sensitivity to a whole rate into one to the part.
+        """
         if self._are_constant:
             return self._constants
         constants, slopes = gas.forward_rate_constants, gas.forward_rate_constants_ddC
@@ -173,10 +188,11 @@ class Elasticities:
 
 
 def _needed_steps(times_s: Floats, weights: Floats, stride: int) -> Ints:
-    """The indices of the integrator's steps that the adjoint pass visits.
+    """Choose the time steps that the adjoint's backward pass visits. It skips some to save time.
 
-    They are step 0, every `stride`-th step up to the last one that has a weight, and all that lie
-    just before a step with a weight.
+    `weights` is (steps, outputs), each step's weight in the outputs that are differentiated. The
+    chosen indices are 0, every `stride`-th up to the last with a weight, and all at or just before
+    a step with a weight.
     """
     read = np.flatnonzero(weights.any(axis=1))
     first = np.searchsorted(times_s, ADJOINT.negligible_time * times_s[read[0]])
@@ -192,7 +208,9 @@ def adjoint_sensitivities(
     parts: Sequence[RatePart],
     stride: int = 1,
 ) -> tuple[Floats, Floats]:
-    """Differentiate weighted sums of a reactor's readings in all rates, by one backward pass.
+    """Find the sensitivities of a reactor's outputs to many rates at once, by the adjoint method.
+
+    The readings are the values of one quantity, such as the temperature, at the integrator's steps.
 
     Each output is G = Σᵢ weights[i] · yᵢ, for the readings y. From the last step to the first,
     solve

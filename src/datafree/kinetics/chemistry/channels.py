@@ -67,7 +67,7 @@ class EquationParser:
         return name if name in self.names else self.by_capitals.get(name.upper(), name)
 
     def _side(self, text: str, renamed: Mapping[str, str]) -> dict[str, float]:
-        """Read one side of an equation, such as `2 OH + M`, into each species' coefficient."""
+        """Parse one side of a reaction, such as `2 OH + M`, into a coefficient for each species."""
         side: dict[str, float] = {}
         for term in map(str.strip, _PLUS.split(text)):
             count = 1.0
@@ -126,7 +126,7 @@ class Channel:
 
     @property
     def reactions(self) -> tuple[int, ...]:
-        """The indices of all of the channel's reactions in the mechanism, in both directions."""
+        """The mechanism's indices of this reaction, its duplicates and its explicit reverses."""
         return self.forward + self.backward
 
     @property
@@ -136,7 +136,10 @@ class Channel:
 
     @property
     def has_efficiencies(self) -> bool:
-        """Whether the collider is M, in a form of rate that takes third-body efficiencies."""
+        """Whether this reaction has a general third body M, in which each species has a weight.
+
+        Those weights are the collision efficiencies, which only some forms of rate take.
+        """
         is_any = self.equation.collider == ANY_COLLIDER
         return is_any and (self.has_limits or not self.depends_on_pressure)
 
@@ -146,7 +149,10 @@ class Channel:
 
     @property
     def is_arrhenius(self) -> bool:
-        """Whether the rate's form lets n and Ea change, and not only a constant factor."""
+        """Whether this reaction's form of rate lets its Arrhenius n and Ea be perturbed.
+
+        Any other form can only be multiplied by a constant factor.
+        """
         return self.forms <= {"Arrhenius", *_PRESSURE_DEPENDENT}
 
 
@@ -176,6 +182,11 @@ class Channels:
     """A mechanism's reactions, grouped with duplicates and reverses, and found by equation."""
 
     def __init__(self, gas: ct.Solution) -> None:
+        """Group a mechanism's reactions into channels, and index those for lookup by equation.
+
+        A channel is a reaction with its duplicates and its explicit reverse. They are scaled
+        together, so that no equilibrium constant changes.
+        """
         self._reactions = gas.reactions()
         self._parser = EquationParser(gas.species_names)
         # From the text, because `reactants` leaves out a species that acts as a third body.
@@ -204,10 +215,11 @@ class Channels:
     def _terms(
         self, forward: tuple[int, ...], backward: tuple[int, ...]
     ) -> tuple[tuple[int, ...], ...]:
-        """Split a channel's reactions into the smallest sets that can be scaled alone.
+        """Split a reaction's duplicates and reverses into the smallest sets that can be scaled.
 
-        Each is a duplicate with its explicit reverse, if it has one. They are in the mechanism's
-        order.
+        `forward` and `backward` are their indices in the mechanism. Each set is one duplicate with
+        its explicit reverse, if it has one, so that scaling it changes no equilibrium constant. The
+        sets are in the mechanism's order.
         """
         reversible = {self._reactions[index].reversible for index in forward + backward}
         if reversible == {True} or (reversible == {False} and not backward):
@@ -217,21 +229,27 @@ class Channels:
         return (forward + backward,)
 
     def __getitem__(self, number: int) -> Channel:
+        """The channel with this number: a reaction with its duplicates and explicit reverse."""
         return self.all[number]
 
     def __len__(self) -> int:
         return len(self.all)
 
     def reactions(self, part: RatePart) -> tuple[int, ...]:
-        """The indices of the mechanism's reactions that a rate part covers."""
+        """The indices of the mechanism's reactions that change when the rate `part` is scaled.
+
+        They are a reaction with all its duplicates and reverses, or only the duplicate that `part`
+        picks, with its reverse.
+        """
         channel = self.all[part.channel]
         return channel.reactions if part.term is None else channel.terms[part.term]
 
     def _distance(self, wanted: Equation, channel: Channel) -> int | None:
-        """Rank how well a channel's collider matches that of the `wanted` equation: 0 is best.
+        """Rank how well a mechanism's reaction matches the third body of a user's equation.
 
-        It is 0 or 1 for the same collider, and more where the channel's M or its dependence on
-        pressure stands for the one that is wanted. It is None where the channel cannot serve.
+        The rank chooses among reactions with the same reactants and products, and 0 is best. It is
+        0 or 1 for the same third body, and more where the reaction's general M or its dependence on
+        pressure stands in for the `wanted` one. It is None where the reaction cannot serve.
         """
         own = channel.equation
         bracket_penalty = 0 if wanted.bracketed == own.bracketed else 1
@@ -247,9 +265,11 @@ class Channels:
     def find(
         self, text: str, renamed: Mapping[str, str] | None = None, any_collider: bool = False
     ) -> ChannelMatch:
-        """The channel that `text` names, in either direction. Raises a LookupError with the cause.
+        """Find the mechanism's reaction, with its duplicates, that a user's equation names.
 
-        With `any_collider`, a channel with M stands for a collider that has none of its own.
+        The equation may be written in either direction. With `any_collider`, a reaction with the
+        general third body M may stand in for one with a named third body that the mechanism lacks.
+        Raises a LookupError with the cause.
         """
         try:
             wanted = self._parser.parse(text, renamed)

@@ -20,7 +20,10 @@ def _wrapped(text: str, before: str = "", after: str = "") -> list[str]:
 
 
 def _with_fewer_digits(start: str, numbers: str) -> str:
-    """Join `start` to `numbers`, rounded to as many digits as fit a line, or else the fewest."""
+    """Join `start` and `numbers` into a line of a Chemkin file, rounding the numbers to fit it.
+
+    They keep as many digits as the line has room for, but never fewer than `FEWEST_DIGITS`.
+    """
     for digits in range(MOST_DIGITS, FEWEST_DIGITS - 1, -1):
         line = start + _NUMBER.sub(lambda found: f"{float(found[0]):.{digits}G}", numbers)  # noqa: B023
         if len(line) <= COLUMNS:
@@ -29,7 +32,7 @@ def _with_fewer_digits(start: str, numbers: str) -> str:
 
 
 def _reaction_lines(line: str) -> list[str]:
-    """Shorten or split an overlong line of the REACTIONS section, keeping its meaning."""
+    """Shorten or split a line of a Chemkin file's REACTIONS section, so that it fits 80 columns."""
     if "=" in line:
         equation, *parameters = line.rsplit(maxsplit=3)
         if len(equation) > COLUMNS // 2:

@@ -62,11 +62,12 @@ class _FlameSolution(NamedTuple):
 
     @classmethod
     def of(cls, flame: ct.FreeFlame) -> "_FlameSolution":
+        """Copy a solved flame's grid and profiles, so that a later solution can start from them."""
         columns = {"grid": flame.grid.copy(), "velocity": flame.velocity}
         return cls(columns, (flame.T, flame.P, flame.Y.T), dict(flame.to_array().meta))
 
     def guess(self, gas: ct.Solution) -> Any:
-        """The solution as the `SolutionArray` that Cantera takes for an initial guess."""
+        """This solved flame as the `SolutionArray` from which Cantera starts to solve another."""
         columns: Any = self.grid_and_velocity
         states = ct.SolutionArray(gas, len(columns["grid"]), extra=columns)
         states.TPY = self.tpy
@@ -84,13 +85,17 @@ class _FlameProfiles(NamedTuple):
 
 
 def _step(parameter: int, size: float) -> Scaling:
-    """The scaling that moves one of (ln A, n, Ea/R) by `size` times its `UNIT_STEPS`."""
+    """The factor on a rate that moves one of its (ln A, n, Ea/R), to find a sensitivity to it.
+
+    `parameter` is the index of that one. `size` is in multiples of its `UNIT_STEPS`, which changes
+    ln k by about 1 in a flame.
+    """
     return Scaling.of(size * np.diag(UNIT_STEPS)[parameter])
 
 
 @contextmanager
 def _switched_off(gas: ct.Solution, reactions: set[int]) -> Iterator[None]:
-    """Set these reactions' multipliers to 0 inside the `with` block."""
+    """Switch off these reactions of the gas inside a `with` block, and restore them afterwards."""
     multipliers = {index: gas.multiplier(index) for index in reactions}
     for index in reactions:
         gas.set_multiplier(0.0, index)
@@ -159,7 +164,10 @@ class FlameSpeed(Observable):
             raise SimulationError("no flame was found: the inlet ignites by itself")
 
     def _nominal_flame(self, state: InitialState) -> _FlameSolution:
-        """The flame at the nominal rates, solved once for each state. A failure is kept too."""
+        """The flame with unperturbed rates, from which every perturbed one starts to be solved.
+
+        It is solved once for each initial state. A failure is remembered too, and raised again.
+        """
         if state not in self._nominal_flames:
             changes = self.mechanism.changes
             self.mechanism.set_rates({})
@@ -173,10 +181,11 @@ class FlameSpeed(Observable):
         return start
 
     def values(self, state: InitialState) -> Floats:
+        """Solve the flame at the current rates, and return its speed in m/s as an array of one."""
         return self._solve(state, self._nominal_flame(state)).velocity[:1]
 
     def _idle_reactions(self) -> set[int]:
-        """The indices of the reactions that need an element that the mixture lacks."""
+        """The indices of reactions that cannot run, as they need an element the mixture lacks."""
         gas = self.mechanism.gas
         atoms = np.array(
             [[gas.n_atoms(k, m) for m in gas.element_names] for k in gas.species_names]
@@ -185,16 +194,20 @@ class FlameSpeed(Observable):
         return set(np.flatnonzero(is_absent @ gas.reactant_stoich_coeffs).tolist())
 
     def _adjoint(self, flame: Any, wanted: RateParameters, idle: set[int]) -> tuple[Floats, float]:
-        """Differentiate ln(flame speed) in the `wanted` rate parameters, by Cantera's adjoint.
+        """The sensitivities of ln(flame speed) to the `wanted` rate parameters, by the adjoint.
 
-        The `idle` reactions are switched off meanwhile. Returns the sensitivities per `UNIT_STEPS`,
-        and that to one ln A common to all reactions, which should be ½.
+        They are per `UNIT_STEPS` of (ln A, n, Ea/R). The `idle` reactions, which cannot run in this
+        mixture, are switched off meanwhile. Also returns the sensitivity to one factor on all
+        rates, as a check: it should be ½.
         """
         mechanism, gas = self.mechanism, self.mechanism.gas
         multipliers = {i: gas.multiplier(i) for i in range(gas.n_reactions) if i not in idle}
 
         def perturb(_: ct.Sim1D, index: int, size: float) -> None:
-            """Move the wanted parameter `index` by `size`, or after the last one all rates."""
+            """Perturb rate parameter number `index` by `size`, as Cantera's adjoint solver asks.
+
+            The index after the last wanted parameter scales all rates together.
+            """
             if index < len(wanted):
                 part, parameter = wanted[index]
                 mechanism.perturb(part, _step(parameter, size))
@@ -227,9 +240,11 @@ class FlameSpeed(Observable):
         return np.log(speeds[0] / speeds[1]) / (2 * FLAME.difference_step)
 
     def _equivalent_rate(self, part: RatePart) -> tuple[RatePart, int]:
-        """The rate whose scaling acts like a change of [M] in a collider's reaction, and the sign.
+        """The rate whose scaling has the same effect as more third bodies, [M], in a reaction.
 
-        That is k0 in falloff, 1/kinf under chemical activation, and otherwise the whole rate.
+        The flame's sensitivity to the collision efficiency `part` is found through it. It is the
+        low-pressure limit k0 in falloff, the high-pressure limit kinf under chemical activation,
+        and otherwise the whole rate. Also returns the effect's sign, which is −1 for kinf.
         """
         channel = self.mechanism.channels[part.channel]
         if "chemically-activated" in channel.forms:
@@ -237,9 +252,11 @@ class FlameSpeed(Observable):
         return RatePart(part.channel, "k0" if channel.has_limits else ""), 1
 
     def _collider_fraction(self, part: RatePart, profiles: _FlameProfiles) -> Floats:
-        """Fit a collider's fraction of [M] across the flame as a change of (ln A, n, Ea/R).
+        """Fit one species' share of a reaction's third bodies, [M], as a function of temperature.
 
-        The result is in `UNIT_STEPS`. The fit is weighted by where the collider's reaction runs.
+        The fit is across the flame, weighted by where the reaction runs, and has the form of a
+        change of (ln A, n, Ea/R) in `UNIT_STEPS`. It converts the flame's sensitivities to those
+        three into its sensitivity to the species' collision efficiency.
         """
         mechanism = self.mechanism
         gas = mechanism.gas
@@ -252,7 +269,7 @@ class FlameSpeed(Observable):
         return np.linalg.lstsq(sqrt_weights[:, None] * basis, sqrt_weights * fractions)[0]
 
     def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> tuple[Floats, Floats]:
-        """The flame speed and its sensitivities to the rates, by the adjoint wherever it serves.
+        """The flame speed and its sensitivities to the rates, by the adjoint method if possible.
 
         The discretised flame is F(x, θ) = 0, and the speed S is one component of x. Cantera's
         `solve_adjoint` gives, for every rate parameter θ,
@@ -298,7 +315,11 @@ class FlameSpeed(Observable):
                 slopes[each] = self._difference(state, solved, *each)
 
         def row(part: RatePart) -> list[float]:
-            """One part's sensitivities to (ln A, n, Ea/R), per `UNIT_STEPS`."""
+            """The sensitivities of ln(flame speed) to one rate's (ln A, n, Ea/R).
+
+            They are per `UNIT_STEPS`. A collision efficiency is a constant, and so has only the
+            first.
+            """
             if not part.collider:
                 return [slopes.get((part, parameter), 0.0) for parameter in range(3)]
             equivalent, sign = self._equivalent_rate(part)

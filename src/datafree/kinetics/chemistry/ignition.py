@@ -80,9 +80,10 @@ class _IgnitionEvent(NamedTuple):
 
 
 def _crossing(history: History, level: float, before_s: float = math.inf) -> _IgnitionEvent:
-    """The event at which the signal last rises through `level`, in a step begun before `before_s`.
+    """Find an ignition as the last time that a reactor's recorded signal rises through `level`.
 
-    Its weights are the delay's derivatives themselves, and not only proportional to them.
+    Only the integrator's steps that begin before `before_s` count. Returns that time, and its exact
+    derivative with respect to the signal's value at each step.
     """
     is_below = np.array(history.readings) < level
     rises = is_below[:-1] & ~is_below[1:] & (np.array(history.times_s[:-1]) < before_s)
@@ -93,9 +94,10 @@ def _crossing(history: History, level: float, before_s: float = math.inf) -> _Ig
 
 
 def _main_peak(heights: Floats) -> int | None:
-    """The index of the main peak in a signal's heights above its baseline, or None if it has none.
+    """The index of the peak of a reactor's signal that marks ignition, or None if there is none.
 
-    That is the highest point with a rise before it and a visible fall after it. It must reach
+    `heights` is the signal above its baseline, or its slope, at each step in time. The peak is the
+    highest point with a rise before it and a visible fall after it. It must reach
     `main_peak_fraction` of the greatest height.
     """
     falls = heights - np.minimum.accumulate(heights[::-1])[::-1]
@@ -107,7 +109,11 @@ def _main_peak(heights: Floats) -> int | None:
 
 
 def _peak(history: History) -> _IgnitionEvent | None:
-    """The event at which the signal has its main peak, or None if it has none."""
+    """Find an ignition as the time of the main peak of a reactor's signal, such as its OH.
+
+    Returns that time with weights proportional to its derivatives in the recorded values, or None
+    if there is no peak.
+    """
     if not (top := _main_peak(np.array(history.readings) - history.readings[0])):
         return None
     time_s = history.time_of_level(1, 0.0, history.times_s[top - 1], history.times_s[top + 1])
@@ -115,9 +121,10 @@ def _peak(history: History) -> _IgnitionEvent | None:
 
 
 def _steepest(history: History) -> _IgnitionEvent | None:
-    """The event at which the signal rises fastest, or None if its slope has no main peak.
+    """Find an ignition as the time at which a reactor's signal, such as its OH, rises fastest.
 
-    In a runaway that is the last step.
+    Returns that time with weights proportional to its derivatives in the recorded values, or None
+    if the slope has no main peak. In a thermal runaway it is the time of the last step.
     """
     times_s = history.times_s
     rises = np.array(history.readings) - history.readings[0]
@@ -136,15 +143,19 @@ def _steepest(history: History) -> _IgnitionEvent | None:
 
 
 def _is_runaway(times_s: list[float]) -> bool:
-    """Whether the integrator's last step is a negligible fraction of the time that has passed."""
+    """Whether an igniting gas is in thermal runaway, judged by the times of the integrator's steps.
+
+    It is if the last step is a negligible fraction of the time that has passed.
+    """
     return times_s[-1] - times_s[-2] < DELAY.runaway_fraction * times_s[-1]
 
 
 def _onset(history: History) -> _IgnitionEvent | None:
-    """The event at which the signal's steepest tangent meets its baseline, or None if none does.
+    """Find an ignition as the time at which a signal's steepest tangent meets its baseline.
 
-    The steepest tangent's foot does not move as it slides along the signal, so the weights need no
-    term for the shift of the steepest time.
+    The signal is what was recorded of a reactor, such as its OH. Returns that time with weights
+    proportional to its derivatives in the recorded values, or None if there is no such time. A
+    small shift of the point of tangency does not move it, so the weights need no term for that.
     """
     if not (steepest := _steepest(history)) or _is_runaway(history.times_s):
         return steepest
@@ -156,10 +167,11 @@ def _onset(history: History) -> _IgnitionEvent | None:
 
 
 def _half_peak(history: History, burnt: float) -> _IgnitionEvent | None:
-    """The event at which the signal is halfway up the rise to its main peak, or None.
+    """Find an ignition as the time at which a reactor's signal is halfway up to its main peak.
 
     A cool flame may pass that level too, so the last crossing before the peak counts. A signal that
-    levels off is highest at `burnt`, its value in equilibrium.
+    levels off is highest at `burnt`, its value in equilibrium. Returns the time with its
+    derivatives in the recorded values, or None if the level is never crossed.
     """
     top = burnt
     top_weights = np.zeros(len(history.times_s))
@@ -182,7 +194,10 @@ class IgnitionDelay(ReactorObservable):
     def _delay_to_temperature(
         self, reactor: Reactor, history: History, kelvin: float, tolerance: float
     ) -> _IgnitionEvent:
-        """Integrate until the recorded temperature reaches `kelvin`, and return that event."""
+        """Integrate the reactor until its temperature reaches `kelvin`, which defines ignition.
+
+        Returns that time with its derivatives in the recorded temperatures, and fills `history`.
+        """
         if kelvin <= reactor.gas.T:
             raise SimulationError(
                 f"the mixture starts at {reactor.gas.T:g} K, above the {kelvin:g} K that"
@@ -196,9 +211,10 @@ class IgnitionDelay(ReactorObservable):
         raise SimulationError(f"the mixture never ignites: it does not reach {kelvin:g} K")
 
     def _burnt_test(self, reactor: Reactor, signal: Signal) -> Callable[[float], bool]:
-        """A function of the time that tells whether the gas has gone most of the way to burnt.
+        """Build a function of the time that tells whether the reactor's gas is mostly burnt yet.
 
-        Making it equilibrates the reactor's gas, and leaves the gas in that state.
+        It tells a true ignition from a cool flame. Building it brings the gas to equilibrium, and
+        leaves the gas in that state.
         """
         gas = reactor.gas
         temperature = reactor.without_compression("temperature")
@@ -219,7 +235,7 @@ class IgnitionDelay(ReactorObservable):
     def _delay_to_feature(
         self, reactor: Reactor, history: History, kind: str, tolerance: float
     ) -> _IgnitionEvent:
-        """Integrate through ignition, and return the event at which the signal has a feature.
+        """Integrate the reactor, and find the ignition delay from the shape of a recorded signal.
 
         The feature is sought over the whole burn, since the signal's first rise may be a cool
         flame. The integration ends once the gas has burnt and the signal (or its slope) has fallen
@@ -269,7 +285,11 @@ class IgnitionDelay(ReactorObservable):
         raise SimulationError(f"{name} has no peak during ignition")
 
     def _ignite(self, reactor: Reactor, tolerance: float) -> tuple[_IgnitionEvent, History]:
-        """Integrate until the ignition criterion is met, and return that event and the history."""
+        """Integrate the reactor until it ignites, and return the ignition delay and the history.
+
+        The delay comes with the weights that its sensitivities need. The history holds the
+        reactor's state at each of the integrator's steps.
+        """
         kind, given = self.criterion.definition
         if kind == "temperature":
             history = History(Signal("temperature"))
@@ -283,6 +303,7 @@ class IgnitionDelay(ReactorObservable):
         return self._delay_to_feature(reactor, history, kind, tolerance), history
 
     def values(self, state: InitialState) -> Floats:
+        """Simulate the ignition delay at the current rates, in seconds, as an array of one."""
         return np.array([self._ignite(self._reactor(state), self.tolerance)[0].delay_s])
 
     def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> tuple[Floats, Floats]:
@@ -317,9 +338,10 @@ class SpeciesProfile(ReactorObservable):
     times_s: Sequence[float]
 
     def _integrate(self, reactor: Reactor, tolerance: float) -> tuple[History, Floats]:
-        """Integrate past the last time, and return the history and its interpolation weights.
+        """Integrate the reactor past the last of `times_s`, recording the species' mole fraction.
 
-        The weights are (steps, times), and take the readings to the profile.
+        Returns the record of the integrator's steps, and the (steps, times) weights that
+        interpolate it to `times_s`.
         """
         history = History(Signal(self.species))
         last_s = max(self.times_s)
@@ -330,11 +352,16 @@ class SpeciesProfile(ReactorObservable):
         return history, np.transpose([history.derivative_weights(each)[0] for each in self.times_s])
 
     def values(self, state: InitialState) -> Floats:
+        """Simulate the species' mole fraction at each of `times_s`, with the current rates."""
         history, weights = self._integrate(self._reactor(state), self.tolerance)
         return history.readings @ weights
 
     def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> tuple[Floats, Floats]:
-        """The mole fractions and their sensitivities, which are NaN where the species is absent."""
+        """The species' mole fraction at each time, and its sensitivities to the rates in `parts`.
+
+        They are the derivatives of its logarithm with respect to each rate's (ln A, n, Ea/R), and
+        are NaN where the species is absent.
+        """
         reactor = self._reactor(state)
         history, weights = self._integrate(reactor, FINE_TOLERANCE)
         slopes, _ = adjoint_sensitivities(self.mechanism, reactor, history, weights, parts)

@@ -43,9 +43,10 @@ def locate_file(name: str, folder: Path) -> Path:
 
 @contextmanager
 def quiet_thermodynamics() -> Iterator[None]:
-    """Silence Cantera's warnings of thermodynamic fits that end early, or that have a step.
+    """Silence Cantera's warnings about species' thermodynamic data inside a `with` block.
 
-    A step was reported once already, when the file was opened.
+    They say that a polynomial is used beyond its range of temperatures, or is discontinuous. A
+    discontinuity was reported already, when the mechanism's file was opened.
     """
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "NasaPoly2::validate")
@@ -55,7 +56,10 @@ def quiet_thermodynamics() -> Iterator[None]:
 
 @cache
 def _warn_once(path: Path, remarks: tuple[str, ...]) -> None:
-    """Log Cantera's first warning on a file, which a run opens many times and in many processes."""
+    """Log the first of Cantera's warnings about a mechanism's file, and count the others.
+
+    A run opens the file many times, so this logs only once, and only in the main process.
+    """
     if remarks and not multiprocessing.parent_process():
         more = f" (and {len(remarks) - 1} more)" if remarks[1:] else ""
         first = " ".join(remarks[0].split())
@@ -83,7 +87,7 @@ def _open(path: Path, phase: str, transport: bool) -> ct.Solution:
 
 
 def _phases(path: Path) -> dict[str, str]:
-    """Each phase's equation of state, by name."""
+    """The phases in a mechanism's YAML file: each one's name, with its equation of state."""
     return {phase["name"]: phase["thermo"] for phase in YAML(typ="base").load(path)["phases"]}
 
 
@@ -130,17 +134,23 @@ class Scaling(NamedTuple):
 
     @classmethod
     def of(cls, departure: Floats) -> "Scaling":
-        """The scaling that adds `departure` to a rate's (ln A, n, Ea/R)."""
+        """The factor on a rate coefficient that adds `departure` to its (ln A, n, Ea/R)."""
         return cls(math.exp(departure[0]), float(departure[1]), float(departure[2]))
 
 
 def arrhenius_parameters(constants: RateData) -> Scaling:
-    """The A, n and Ea/R of one Arrhenius expression, as the scaling that makes it from k = 1."""
+    """Read the A, n and Ea/R of an Arrhenius expression from Cantera's data on a reaction.
+
+    They are returned as a `Scaling`, which has the same three numbers.
+    """
     return Scaling(constants["A"], constants["b"], constants["Ea"] / GAS_CONSTANT)
 
 
 def _scaled_arrhenius(constants: RateData, by: Scaling) -> RateData:
-    """A copy of one Arrhenius expression's A, b and Ea, with a scaling applied."""
+    """A copy of an Arrhenius expression's A, b and Ea, with its rate multiplied by the factor `by`.
+
+    That factor has the Arrhenius form too, so it can change all three.
+    """
     changed = {"A": constants["A"] * by.factor, "b": constants["b"] + by.exponent}
     if by.kelvin:
         changed["Ea"] = constants["Ea"] + by.kelvin * GAS_CONSTANT
@@ -148,14 +158,15 @@ def _scaled_arrhenius(constants: RateData, by: Scaling) -> RateData:
 
 
 def _scaled_chebyshev(rate: RateData, by: Scaling) -> list[list[float]]:
-    """The coefficients of a Chebyshev rate, with a scaling applied.
+    """The coefficients of a rate in Chebyshev form, once it is multiplied by the factor `by`.
 
-    The table is log₁₀ k in polynomials of 1/T and ln p, so the factor adds to one column.
+    They give log₁₀ k in polynomials of 1/T and ln p. The factor depends on T alone, so it adds to
+    the first column.
     """
     cold, hot = (1 / kelvin for kelvin in rate["temperature-range"])
 
     def decades(reduced: Any) -> Any:
-        """The scaling's log₁₀ at Chebyshev's reduced inverse temperatures, from −1 to 1."""
+        """The log₁₀ of the factor on the rate, at values of 1/T rescaled to run from −1 to 1."""
         temperatures_k = 2 / (cold + hot + reduced * (hot - cold))
         return arrhenius_basis(temperatures_k) @ [math.log(by.factor), *by[1:]] / math.log(10)
 
@@ -172,9 +183,11 @@ def efficiency(rate: RateData, collider: str) -> float:
 
 
 def scaled(rate: RateData, by: Scaling, limit: Limit = "", collider: str = "") -> RateData:
-    """A copy of a reaction's data, with its rate, one `limit` or a `collider`'s efficiency scaled.
+    """A copy of Cantera's data on a reaction, with its rate coefficient multiplied by `by`.
 
-    For the whole of a falloff rate both limits move, which leaves its reduced pressure alone.
+    With `limit`, only that low- or high-pressure limit is multiplied, and with `collider` only that
+    species' collision efficiency. Otherwise both limits of a falloff rate move, which leaves its
+    reduced pressure alone.
     """
     if collider:
         moved = {collider: efficiency(rate, collider) * by.factor}
@@ -233,15 +246,21 @@ class Mechanism:
         return self._nominal[reaction]
 
     def is_locked(self, part: RatePart) -> bool:
-        """Whether Cantera cannot modify this rate in place, so that the gas must be rebuilt."""
+        """Whether changing this rate means rebuilding the gas, as Cantera cannot do it in place."""
         return not self._locked.isdisjoint(self.channels[part.channel].reactions)
 
     def rate(self, reaction: int) -> RateData:
-        """A reaction's current data in Cantera's input format, which leaves out its multiplier."""
+        """A reaction's current rate expression and other data, in Cantera's input format.
+
+        A factor that was applied through Cantera's separate multiplier is not included.
+        """
         return self._written.get(reaction) or self.nominal_rate(reaction)
 
     def _write(self, rates: Mapping[int, Any]) -> None:
-        """Put new rate expressions into the gas, by reaction index, and rebuild it if need be."""
+        """Replace the rate expressions of some reactions, given by index, in the Cantera gas.
+
+        Where Cantera cannot do that in place, `self.gas` becomes a newly built object.
+        """
         old = self.gas
         new = {index: ct.Reaction.from_dict(rate, old) for index, rate in rates.items()}
         # Cantera modifies a reaction in place without its efficiencies.
@@ -268,7 +287,10 @@ class Mechanism:
             self.gas.set_multiplier(old.multiplier(index), index)
 
     def _rates_with(self, changes: Iterable[tuple[RatePart, Scaling]]) -> dict[int, RateData]:
-        """The data of each reaction that `changes` touch, scaled from its nominal rate."""
+        """Cantera's data on each reaction that `changes` scale, with those scalings applied.
+
+        They start from the unperturbed rates. The mechanism itself is not changed.
+        """
         rates: dict[int, RateData] = {}
         for part, scaling in changes:
             for index in self.channels.reactions(part):
@@ -279,9 +301,11 @@ class Mechanism:
     def _apply(
         self, channels: set[int], changes: Iterable[tuple[RatePart, Scaling]], in_expressions: bool
     ) -> None:
-        """Set these channels to their nominal rates, scaled by `changes` and by nothing else.
+        """Reset some reactions to their unperturbed rates, and then scale them by `changes`.
 
-        A constant factor goes into Cantera's multiplier where it can, unless `in_expressions`.
+        `channels` numbers the reactions, each with its duplicates and its reverse. A constant
+        factor goes into Cantera's multiplier, which is faster, where it can. With `in_expressions`
+        it always goes into the rate expression.
         """
         multipliers = {index: 1.0 for each in channels for index in self.channels[each].reactions}
         reshaped = []
@@ -303,10 +327,10 @@ class Mechanism:
             self.gas.set_multiplier(multiplier, index)
 
     def set_rates(self, changes: Changes, in_expressions: bool = False) -> None:
-        """Scale these parts of the nominal rates, and undo every earlier change.
+        """Multiply the mechanism's unperturbed rates by `changes`, and undo all earlier changes.
 
-        Cantera's multipliers are faster than new expressions, but a written file leaves them out.
-        `in_expressions` avoids them.
+        Constant factors go into Cantera's multipliers, which are fast, but which a written
+        mechanism file leaves out. `in_expressions` puts them into the rate expressions instead.
         """
         # Until all are in force, either set of changes may need undoing.
         self.changes = {**self.changes, **changes}
@@ -314,26 +338,35 @@ class Mechanism:
         self.changes = changes
 
     def perturb(self, part: RatePart, scaling: Scaling) -> None:
-        """Scale one rate on top of the current `changes`, until it is perturbed by `Scaling()`."""
+        """Scale one rate on top of the changes in force, to find a sensitivity to that rate.
+
+        The caller undoes it by another call, with the neutral `Scaling()`.
+        """
         in_force = [(each, by) for each, by in self.changes.items() if each.channel == part.channel]
         self._apply({part.channel}, [*in_force, (part, scaling)], in_expressions=False)
 
     def adopt(self, changes: Changes) -> None:
-        """Scale the nominal rates for good, so that later changes start from the scaled ones."""
+        """Apply `changes` to the mechanism's rates for good, so later changes start from them."""
         self.set_rates({})
         rates = self._rates_with(changes.items())
         self._write(rates)
         self._nominal |= rates
 
     def set_nominal_a(self, reaction: int, a: float) -> None:
-        """Give one Arrhenius expression another nominal A, in m³, kmol and s. 0 switches it off."""
+        """Permanently replace the pre-exponential factor A of one reaction in the mechanism.
+
+        `a` is in m³, kmol and s. An A of 0 switches the reaction off.
+        """
         rate = self.nominal_rate(reaction)
         constants = {**rate["rate-constant"], "A": a}
         self._nominal[reaction] = {**rate, "rate-constant": constants}
         self._write({reaction: self._nominal[reaction]})
 
     def order(self, match: ChannelMatch, limit: Limit = "") -> float:
-        """The reaction order of a rate constant or its `limit`, in the direction the user wrote."""
+        """The order of a reaction in the direction that the user wrote, which sets the units of k.
+
+        With `limit`, it is the order of that low- or high-pressure limit.
+        """
         reaction = self.gas.reaction((match.along or match.against)[0])
         powers = reaction.reactants | reaction.orders if match.along else reaction.products
         has_collider = bool(reaction.third_body and reaction.third_body.mass_action)
@@ -356,10 +389,12 @@ class Mechanism:
         pressure_pa: float,
         bath: Floats,
     ) -> Floats:
-        """A channel's k at each temperature, summed over duplicates, in the user's direction.
+        """The mechanism's rate coefficient k of the reaction `match`, at each temperature.
 
-        It is in m³, kmol and s. `bath` holds mole fractions; a collider that was named takes its
-        place. k is 0 if the mechanism runs only the other way.
+        It is summed over duplicates, in the direction that the user wrote, and in m³, kmol and s.
+        With `limit` it is that low- or high-pressure limit. `bath` holds the gas's mole fractions;
+        a third body that the user named takes its place. k is 0 if the mechanism runs only the
+        other way.
         """
         gas = self.gas
         indices = [*match.along, *match.against]

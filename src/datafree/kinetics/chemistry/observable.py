@@ -40,10 +40,14 @@ class Observable(ABC):
 
     @abstractmethod
     def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> tuple[Floats, Floats]:
-        """The observable's `values` and their `sensitivities`, both from one simulation."""
+        """Simulate the observable once, and return its values and its sensitivities to the rates.
+
+        The sensitivities are the derivatives of ln(value) with respect to the (ln A, n, Ea/R) of
+        each rate in `parts`, as (outputs, parts, 3).
+        """
 
     def sensitivities(self, state: InitialState, parts: Sequence[RatePart]) -> Floats:
-        """The derivatives of ln(value) in the (ln A, n, Ea/R) of each rate in `parts`.
+        """The derivatives of ln(value) with respect to (ln A, n, Ea/R) of each rate in `parts`.
 
         The result is (outputs, parts, 3). They are taken at the mechanism's current rates, and
         leave those as they were.

@@ -58,19 +58,30 @@ class Reactor:
         self._start = gas.state
 
     def compression(self, time_s: float) -> float:
-        """The factor by which the walls have raised the density."""
+        """The factor by which a shock tube's steady pressure rise has raised the gas's density."""
         return (1 + self.pressure_rise * time_s) ** (1 / self.gamma)
 
     def _volume_rate(self, time_s: float) -> float:
-        """The rate of change of the volume under the pressure rise, for a volume of 1 at first."""
+        """The rate of change of the reactor's volume that imitates a shock tube's pressure rise.
+
+        The volume is 1 at first.
+        """
         return -self.pressure_rise / self.gamma / self.compression(time_s) ** (self.gamma + 1)
 
     def without_compression(self, name: str) -> Signal:
-        """The signal `name` with isentropic compression divided out, so only chemistry moves it."""
+        """Define a quantity to record of the reactor, so that only the chemistry moves it.
+
+        `name` is `temperature`, `pressure` or a species. The effect of a shock tube's isentropic
+        compression is divided out, so that it is not taken for ignition.
+        """
         return Signal(name, {"temperature": self.gamma - 1, "pressure": self.gamma}.get(name, 0.0))
 
     def read(self, signal: Signal, time_s: float) -> float:
-        """The signal's value in the gas's present state, which is that of `time_s`."""
+        """The gas's present temperature, pressure or mole fraction, whichever `signal` names.
+
+        `time_s` is the present time. It gives the compression so far, which `signal` may ask to
+        have divided out.
+        """
         if signal.name == "temperature":
             value = self.gas.T
         elif signal.name == "pressure":
@@ -102,9 +113,10 @@ class Reactor:
         return network
 
     def steps(self, history: "History", tolerance: float) -> Iterator[float]:
-        """Integrate in time, adding each step to `history` and yielding its time, from 0.
+        """Integrate the reactor in time, recording each step in `history` and yielding its time.
 
-        The gas is in that step's state at each yield. The caller decides when to stop.
+        The first time is 0. The gas is in that step's state at each yield, and the caller decides
+        when to stop.
         """
         self.gas.state = self._start
         with failing_as("the integration failed"):
@@ -133,10 +145,11 @@ class History:
     readings: list[float] = field(default_factory=list)  # of the signal
 
     def derivative_weights(self, time_s: float) -> Floats:
-        """The weights that interpolate the signal and its time derivatives at `time_s`.
+        """The weights that interpolate a reactor's recorded signal, and its time derivatives.
 
-        The result is (orders, steps): row m times `readings` is the m-th derivative of the
-        polynomial through the nearest steps.
+        The signal, such as the temperature, is known only at the integrator's steps, as `readings`.
+        The result is (orders, steps): row m times `readings` is the m-th derivative at `time_s` of
+        the polynomial through the nearest steps.
         """
         count = len(self.times_s)
         stencil = INTEGRATOR.stencil
@@ -150,9 +163,10 @@ class History:
         return weights
 
     def time_of_level(self, order: int, level: float, early_s: float, late_s: float) -> float:
-        """The time at which the signal's derivative of this `order` equals `level`.
+        """The time at which a reactor's recorded signal, or a time derivative of it, is `level`.
 
-        Order 0 is the signal itself. `early_s` and `late_s` must bracket the answer.
+        It locates an ignition between the integrator's steps. `order` is that of the derivative,
+        with 0 for the signal itself. `early_s` and `late_s` must bracket the answer.
         """
         middle_s, half_s = (early_s + late_s) / 2, (late_s - early_s) / 2
         taylor = (self.derivative_weights(middle_s) @ self.readings)[order:]

@@ -26,6 +26,7 @@ def mole_fractions(gas: ct.Solution, mixture: str | dict[str, float]) -> Floats:
 
 
 def _check_species(gas: ct.Solution, name: str, key: str) -> None:
+    """Raise an `InputError` that blames the user's `key` if the mechanism lacks this species."""
     try:
         gas.species_index(name)
     except (ct.CanteraError, ValueError):
@@ -33,6 +34,7 @@ def _check_species(gas: ct.Solution, name: str, key: str) -> None:
 
 
 def load_mechanism(file: MechanismFile, folder: Path) -> Mechanism:
+    """Load the mechanism that a user's file names, without the transport data that flames need."""
     return Mechanism(load_gas(file.mechanism, folder, file.phase, transport=False))
 
 
@@ -86,5 +88,8 @@ def observe(
 
 
 def set_up(experiment: Combustion, folder: Path, tolerance: float = FINE_TOLERANCE) -> Observable:
-    """Build an experiment's observable on a newly loaded mechanism, which it shares with none."""
+    """Load an experiment's mechanism, and build the object that simulates its observable.
+
+    The mechanism is a new copy, so changing its rates affects no other simulation.
+    """
     return observe(load_mechanism(experiment, folder), experiment, experiment.mixture, tolerance)

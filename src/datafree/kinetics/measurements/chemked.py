@@ -58,7 +58,7 @@ RECORDED = "light emission", "OH emission", "absorption"
 
 
 def _measured(file: ChemkedEntry) -> str:
-    """The key of a file's measured value: that of an ignition delay or of a burning velocity.
+    """The key under which a ChemKED file's points hold their ignition delay or flame speed.
 
     Raises a `NotSimulatedError` for another experiment, or an apparatus that is not simulated.
     """
@@ -81,9 +81,10 @@ def _measured(file: ChemkedEntry) -> str:
 
 
 def _check_keys(point: ChemkedEntry, measured: str) -> None:
-    """Refuse a data point's unknown keys, and any compression or history that drives its gas.
+    """Check that a ChemKED data point has only known keys, and describes what can be simulated.
 
-    What is sound but cannot be simulated raises a `NotSimulatedError`.
+    An unknown key raises an `InputError`. A rapid compression, or an imposed history such as that
+    of the volume, raises a `NotSimulatedError`.
     """
     if not point.content.keys().isdisjoint(OF_COMPRESSION):
         raise NotSimulatedError(COMPRESSED)
@@ -99,9 +100,10 @@ def _check_keys(point: ChemkedEntry, measured: str) -> None:
 
 
 def _check_identity(species: ChemkedEntry, translator: Translator) -> None:
-    """Raise a `NotSimulatedError` if a species' InChI has other atoms than the mechanism's.
+    """Check that a species in a ChemKED file is the same as the mechanism's species of that name.
 
-    One name may stand for different species in a paper and in a mechanism.
+    One name may stand for different species in the two. Raises a `NotSimulatedError` if the atoms
+    in the file's chemical identifier (InChI) differ from the mechanism's.
     """
     given = species.text("species-name")
     formula = re.match(
@@ -153,7 +155,10 @@ def _mixture(
 def _apparatus(
     point: ChemkedEntry, measured: str, rise: Quantity, translator: Translator
 ) -> Apparatus:
-    """The apparatus that simulates a data point: a flame, or a shock tube with its criterion."""
+    """The flame, or the shock tube and ignition criterion, to simulate for a ChemKED data point.
+
+    `rise` is the shock tube's rate of pressure rise.
+    """
     if measured == SPEED:
         if rise.value or rise.sd:
             raise NotSimulatedError("a flame under a pressure rise is not simulated")
@@ -213,6 +218,11 @@ class _CommonProperties:
     """
 
     def __init__(self, file: ChemkedEntry, points: list[ChemkedEntry]) -> None:
+        """Sort a ChemKED file's `common-properties`, so they can fill the gaps in its data points.
+
+        `errors` holds the uncertainties that are given without a value, and `values` the rest.
+        `unreferred` holds those values that no data point refers to or repeats.
+        """
         common = ChemkedEntry(file.content.get(COMMON) or {}, f"{file.location}: {COMMON}").content
         self.errors = {
             key: value
@@ -231,10 +241,11 @@ class _CommonProperties:
         }
 
     def completed(self, own: dict[str, Any], measured: str) -> dict[str, Any]:
-        """A point's keys with the common ones that reach it.
+        """A ChemKED data point's `own` keys, with the gaps filled from the file's common ones.
 
-        A point that lacks a required key is written as if the common properties were defaults. It
-        takes that key, and those to which no point refers.
+        A point that lacks a required key is taken to use the common properties as defaults. It gets
+        that key, and those to which no point refers. A value without an uncertainty gets the common
+        uncertainty of its quantity, if there is one.
         """
         lacking = self.values.keys() & set(REQUIRED[measured]) - own.keys()
         defaults = {key: self.values[key] for key in lacking}
@@ -287,6 +298,7 @@ def read_chemked(path: Path, label: str, translator: Translator) -> Measurements
     unused = set(common.unreferred)
 
     def leave_out(location: str, reason: object) -> None:
+        """Record that a part of the ChemKED file is not used, and why, to tell the user."""
         left_out.append(LeftOut(where=f"{label}: {location}", source=source, reason=str(reason)))
 
     for line, own in zip(lines, listed, strict=True):

@@ -73,7 +73,11 @@ class ChemkedEntry:
         return InputError(f"{self.location}: {key}: {cause}")
 
     def check_keys(self, known: Collection[str], not_simulated: Collection[str] = ()) -> None:
-        """Refuse an unknown key, and raise a `NotSimulatedError` for one of `not_simulated`."""
+        """Check that this part of a ChemKED file has only `known` keys, so that none is ignored.
+
+        A key in `not_simulated` is valid but describes what cannot be simulated, and raises a
+        `NotSimulatedError`. Any other raises an `InputError`.
+        """
         others = [key for key in self.content if key not in known]
         if unknown := [key for key in others if key not in not_simulated]:
             close = difflib.get_close_matches(unknown[0].lower(), known, 1, 0.8)
@@ -89,11 +93,11 @@ class ChemkedEntry:
         return list(as_list(self.content[key]))
 
     def entries(self, key: str) -> list["ChemkedEntry"]:
-        """The mappings that are listed under a required key."""
+        """The mappings listed under a required key of a ChemKED file, such as its data points."""
         return [ChemkedEntry(item, f"{self.location}: {key}") for item in self.items(key)]
 
     def entry(self, key: str) -> "ChemkedEntry":
-        """The single mapping under a required key."""
+        """The one mapping under a required key of a ChemKED file. A list of several is refused."""
         if len(found := self.entries(key)) > 1:
             raise self.error(key, f"expected one, not a list of {len(found)}")
         return found[0]
@@ -133,7 +137,10 @@ class ChemkedEntry:
             raise self.error(key, error) from None
 
     def _sd(self, key: str, value: float, si: str) -> float:
-        """The absolute or relative error under `key`, as an sd in the unit `si` of its `value`."""
+        """Read an uncertainty in a ChemKED file as a standard deviation of `value`, in unit `si`.
+
+        The file says whether the number under `key` is absolute or relative.
+        """
         self.text(key)  # Refuses a list.
         kind = self.text(TYPE_KEYS[key])
         if kind == "absolute":
@@ -148,10 +155,11 @@ class ChemkedEntry:
         return value * number
 
     def quantity(self, key: str, si: str = "") -> Quantity:
-        """Read `[value]` or `[value, {its errors}]`. Without the unit `si`, it is a bare number.
+        """Read a quantity in a ChemKED file as its value and standard deviation, in the unit `si`.
 
-        The format does not say what an uncertainty covers, so it is taken as one sd. Of several
-        sizes the largest counts, as PyKED has it for an upper and a lower one.
+        It is written `[value]` or `[value, {its errors}]`, and is a bare number if `si` is empty.
+        The format does not say what an uncertainty covers, so it is taken as one sd. If several are
+        given the largest counts, as PyKED has it for an upper and a lower one.
         """
         value = self._in_si(key, si)
         errors = self.items(key)[1:]

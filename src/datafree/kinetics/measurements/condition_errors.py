@@ -26,7 +26,11 @@ DELAY_S, FLAME_S = 0.05, 10.0
 
 
 def _shifted_points(point: Point) -> Iterator[Point]:
-    """Copies of a point, each with one of its uncertain conditions raised by its sd."""
+    """Copies of a measured point, each with one uncertain condition raised by its stated sd.
+
+    The conditions are the temperature, the pressure, its rate of rise and each species' amount.
+    Simulating the copies shows what their errors add to that of the measured value.
+    """
     errors = point.condition_errors
     if errors.temperature_k:
         yield point.model_copy(update={"temperature_k": point.temperature_k + errors.temperature_k})
@@ -48,7 +52,11 @@ def _ln_value(mechanism: Mechanism, point: Point) -> float:
 
 
 def _whole_errors(file: MechanismFile, folder: Path, points: Sequence[Point]) -> list[float]:
-    """Each point's sd of ln(value) with its conditions' errors added, or NaN if a run fails."""
+    """The total sd of each measured point's ln(delay or flame speed), or NaN if a simulation fails.
+
+    The errors of its conditions, such as the temperature, are propagated by simulating with each
+    raised by its sd. The changes are added in quadrature to the point's own error.
+    """
     mechanism = load_mechanism(file, folder)
     errors = [math.nan] * len(points)
     for index, point in enumerate(points):
@@ -62,7 +70,12 @@ def _whole_errors(file: MechanismFile, folder: Path, points: Sequence[Point]) ->
 def with_condition_errors(
     read: Measurements, file: MechanismFile, folder: Path, cores: int | None
 ) -> Measurements:
-    """The measurements, with the errors of each point's conditions moved into its `error`."""
+    """Widen each measured point's error by the effect of its uncertain temperature and the like.
+
+    The stated errors of its temperature, pressure, pressure rise and mixture are propagated by
+    simulating the mechanism. The points are changed in place, and those that cannot be simulated
+    are left out of the result.
+    """
     uncertain = [
         point for each in read.series for point in each.points if any(_shifted_points(point))
     ]

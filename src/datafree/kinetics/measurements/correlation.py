@@ -44,7 +44,7 @@ class CorrelationEntry(Apparatus):
 
     @property
     def units(self) -> tuple[str, str]:
-        """The unit of the correlation's delay or flame speed, and the SI unit of the same."""
+        """The unit in which the published fit gives its delay or flame speed, and the SI unit."""
         return (self.speed_unit or "", "m/s") if self.observable else (self.time_unit or "", "s")
 
     @model_validator(mode="after")
@@ -60,7 +60,7 @@ class CorrelationEntry(Apparatus):
         return self
 
     def read_study(self, folder: Path, label: str) -> Study:
-        """Read the correlation's study, from its file or from the keys that stand in the entry."""
+        """Read the study of a published fit of delays or flame speeds, from a file or inline."""
         if isinstance(self.study, str):
             return read_study(folder / user_path(self.study))
         return study_from(self.study, label, folder)
@@ -73,7 +73,11 @@ class PublishedCorrelation:
     """
 
     def __init__(self, entry: CorrelationEntry, folder: Path, location: str) -> None:
-        """Check an entry against its study. `location` names the entry, as in `measurements.2`."""
+        """Check a published fit of delays or flame speeds, and parse its experimental conditions.
+
+        The temperature, pressure and mixture are formulas in the inputs of the fit's study, which
+        is read but not yet run. `location` names the entry in messages, as in `measurements.2`.
+        """
         self.entry = entry
         self.folder = folder
         self.location = location
@@ -99,7 +103,10 @@ class PublishedCorrelation:
         return InputError(f"{self.location}.{key}: {cause}")
 
     def _formula(self, key: str, text: str) -> Any:
-        """Parse a condition's formula in the study's inputs, and note which inputs it uses."""
+        """Parse the formula that gives a temperature, pressure or amount from the study's inputs.
+
+        The inputs that it names are added to `self.used`, so that an unused one can be refused.
+        """
         import sympy
 
         from datafree.models.expression import parse
@@ -112,9 +119,10 @@ class PublishedCorrelation:
         return formula
 
     def _quantity(self, key: str, text: str, si: str, usual: str) -> tuple[Any, str]:
-        """Parse a condition such as `P atm` into its formula and its unit.
+        """Parse a stated temperature or pressure, such as `P atm`, into a formula and a unit.
 
-        The unit must be like `si`. Without one it is `usual`, unless that is empty.
+        The unit must be convertible to `si`. If the text has none, it is `usual`; and if that is
+        empty too, the text is refused.
         """
         formula, _, unit = text.strip().rpartition(" ")
         try:
@@ -126,7 +134,7 @@ class PublishedCorrelation:
         return self._formula(key, formula), unit
 
     def _at(self, formula: Any, x: Floats) -> Floats:
-        """Evaluate a condition's formula at each row of the inputs `x`."""
+        """Evaluate the formula for a temperature, pressure or amount at each row of inputs `x`."""
         import sympy
 
         symbols = [sympy.Symbol(name, real=True) for name in self.inputs]
@@ -134,7 +142,11 @@ class PublishedCorrelation:
             return np.zeros(len(x)) + sympy.lambdify(symbols, formula, ["scipy", "numpy"])(*x.T)
 
     def translate(self, translator: Translator) -> None:
-        """Set the apparatus and species in the mechanism's names, or raise `NotSimulatedError`."""
+        """Put a published fit's mixture and ignition criterion into the mechanism's species names.
+
+        Sets `self.species` and `self.apparatus`. Raises a `NotSimulatedError` if the mechanism
+        lacks a species.
+        """
         keys = {key: getattr(self.entry, key) for key in Apparatus.model_fields}
         if self.entry.observable:
             keys |= {"reactor": None, "ignition": None}
@@ -144,7 +156,10 @@ class PublishedCorrelation:
         self.species = [translator.species(name) for name in self.amounts]
 
     def _to_log(self, y: Floats) -> Floats:
-        """Convert the study's outputs to ln(value in SI units), and refuse any beyond belief."""
+        """Convert the published fit's outputs `y` to ln(delay or flame speed), in SI units.
+
+        An implausible value is refused, since it suggests a wrong unit or an undeclared logarithm.
+        """
         unit, si = self.entry.units
         undo: dict[str, Callable[[Any], Any]] = {"ln": np.exp, "log10": lambda y: 10**y}
         with np.errstate(over="ignore"):
@@ -162,7 +177,11 @@ class PublishedCorrelation:
         return np.log(values)
 
     def _points(self, x: Floats, log_values: Floats) -> list[Point]:
-        """Build a point for each row of the inputs `x`, with the conditions that it stands for."""
+        """Turn points on a published fit's curve into measurements that a mechanism can simulate.
+
+        Each row of the inputs `x` gives a temperature, a pressure and a mixture, which are checked.
+        `log_values` holds the curve's ln(delay or flame speed) there.
+        """
         kelvin = to_si(self._at(self.temperature[0], x), self.temperature[1], "K")
         pascals = to_si(self._at(self.pressure[0], x), self.pressure[1], "Pa")
         amounts = np.column_stack([self._at(formula, x) for formula in self.amounts.values()])
@@ -190,13 +209,14 @@ class PublishedCorrelation:
         ]
 
     def left_out(self, reason: object) -> Measurements:
-        """Measurements that hold no series, and list this correlation as left out for `reason`."""
+        """The result for a published fit that cannot be used: no points, and the reason why."""
         return Measurements([], [LeftOut(where=self.label, source=self.source, reason=str(reason))])
 
     def recover(self) -> Measurements:
-        """Run the correlation's study, and reduce its posterior to a series of a few points.
+        """Recover a published fit's posterior, and reduce it to a few points on its curve.
 
-        The correlation is left out if the verdict is not `consistent`.
+        A mechanism is compared with those points in place of the lost delays or flame speeds. The
+        fit is left out if the verdict of its study is not `consistent`.
         """
         from datafree.combine.pipeline import run_experiments
         from datafree.kinetics.measurements.reduction import reduce_fit

@@ -24,7 +24,11 @@ STUDY_S = 0.2  # what a small study takes, once its kernels are loaded
 
 
 def _one_entry(given: Any) -> Any:
-    """Validate one entry of `measurements`: a file's name or pattern, or a correlation's keys."""
+    """Validate one item of the user's list of `measurements` for a mechanism.
+
+    It is a file's name or glob pattern, or a mapping that describes a published fit of ignition
+    delays or flame speeds.
+    """
     if isinstance(given, dict):
         return CorrelationEntry.model_validate(given)
     if isinstance(given, str | Path | CorrelationEntry):
@@ -37,7 +41,10 @@ MeasurementEntries = Annotated[list[Entry], BeforeValidator(as_list), Field(min_
 
 
 def _matches(entry: str, folder: Path) -> list[str]:
-    """The names of the files that an entry gives, by name or by a glob pattern, from `folder`."""
+    """The files of measurements that a name or glob pattern matches, relative to `folder`.
+
+    Raises an `InputError` if there are none.
+    """
     pattern = str(user_path(entry))
     if (folder / pattern).is_file():
         return [pattern]
@@ -48,7 +55,11 @@ def _matches(entry: str, folder: Path) -> list[str]:
 
 
 def measurement_files(entries: MeasurementEntries, folder: Path) -> list[Path]:
-    """Every file that the entries read, with the tables of their studies."""
+    """List every file on which the user's `measurements` for a mechanism depend.
+
+    They are the tables and ChemKED files, and for a published fit its study and the files that the
+    study names.
+    """
     files = []
     for index, entry in enumerate(entries):
         if isinstance(entry, str):
@@ -89,10 +100,11 @@ def read_measurements(
     renamed: Mapping[str, str],
     cores: int | None = None,
 ) -> Measurements:
-    """Read all tables, ChemKED files and correlations of the key `measurements` into series.
+    """Read the measured ignition delays and flame speeds with which a mechanism is compared.
 
-    The correlations' studies run last, so that a mistake in any entry shows at once. `renamed`
-    takes the papers' names of species to the mechanism's.
+    `entries` lists tables, ChemKED files and studies of published fits (correlations). The studies
+    run last, so that a mistake in any entry shows at once. `renamed` takes the papers' names of
+    species to the mechanism's.
     """
     translator = Translator(mechanism, renamed)
     parts, correlations = [], []

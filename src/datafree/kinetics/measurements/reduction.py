@@ -70,10 +70,11 @@ def representatives(x: Floats, weights: Floats, count: int) -> tuple[Ints, Float
 
 
 def whitener(misses: Floats) -> Floats:
-    """The matrix that makes the centred `misses` (coefficients, samples) roughly standard normal.
+    """The matrix that transforms posterior samples of coefficients to roughly standard normal ones.
 
-    A fit to few points has a posterior without a variance, so the shape is Tyler's estimate of
-    scatter. The scale gives the samples the same central 90% region as a standard normal.
+    `misses` is (coefficients, samples), each sample less the posterior's centre. A fit to few
+    points has a posterior without a variance, so the shape is Tyler's estimate of scatter. The
+    scale gives the samples the same central 90% region as a standard normal.
     """
     size = len(misses)
     matrix = np.diag(1 / np.median(abs(misses), axis=1))
@@ -89,7 +90,10 @@ def whitener(misses: Floats) -> Floats:
 def reduce_fit(
     problem: Problem, outcome: StudyResult, to_log: Callable[[Floats], Floats]
 ) -> ReducedCorrelation:
-    """Reduce a correlation's posterior to a few points on its curve, and what was measured there.
+    """Reduce a published fit of delays or flame speeds to a few points for a mechanism to match.
+
+    Each point costs a simulation. A projection of the mechanism's residuals at the points then
+    stands for the likelihood of the lost data. The fitted formula is called a correlation.
 
     The points stand for the recovered designs, and have their weights W. Fitting the correlation's
     form to residuals r in ln(value) at the points changes its orthogonalised coefficients by QᵀW^½
@@ -118,7 +122,10 @@ def reduce_fit(
     f = problem.model.values(x, problem.nominal.theta[:, None])[:, 0]
 
     def log_slopes(f: Floats) -> Floats:
-        """The derivative of ln(value) in the linear predictor f, by a forward difference."""
+        """The derivative of ln(delay or flame speed) with respect to the linear predictor f.
+
+        It is found by a forward difference.
+        """
         step = 1e-6 * np.where(f, abs(f), 1)
         return (to_log(noise.observable(f + step)) - to_log(noise.observable(f))) / step
 

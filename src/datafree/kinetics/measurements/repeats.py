@@ -49,7 +49,12 @@ def _same_conditions(first: Point, second: Point) -> bool:
 
 
 def _twins(series: Series, earlier: Series) -> Iterator[tuple[int, Point]]:
-    """The points of `series` that `earlier` has printed already, each with its first print."""
+    """Find the measured points of `series` that repeat points of `earlier`, so they count once.
+
+    Yields each one's index, with the point that it repeats. Their conditions must agree. Their
+    values must agree within rounding if most comparable points do so, and at least a few. Otherwise
+    they must be equal, and be ignition delays or come from one source.
+    """
     ours, theirs = ([point.temperature_k for point in each.points] for each in (series, earlier))
     comparable = set()
     alike = {}
@@ -70,9 +75,10 @@ def _twins(series: Series, earlier: Series) -> Iterator[tuple[int, Point]]:
 
 
 def _repeats(series: Series, earlier: list[Series]) -> dict[int, str]:
-    """The reason to leave out each point of `series` that an `earlier` one has, by its index.
+    """Find the points of `series` that repeat an `earlier` series, with a message for each index.
 
-    A correlation is repeated whole or not at all.
+    A series that stands for a published fit, and so has a `projection`, counts as repeated only if
+    all its points are.
     """
     reasons: dict[int, str] = {}
     species = {frozenset(point.mixture) for point in series.points}
@@ -89,12 +95,13 @@ def _repeats(series: Series, earlier: list[Series]) -> dict[int, str]:
 
 
 def without_repeats(measurements: Measurements) -> Measurements:
-    """Leave out each point that repeats one of another series.
+    """Leave out each measured point that repeats one of another series, so that it counts once.
 
-    The source that is first in the alphabet keeps a point. Shots of one series all stay.
+    The source that is first in the alphabet keeps the point. Repeats within one series all stay.
     """
 
     def precedence(each: Series) -> tuple[str, str, int, str]:
+        """The sort key that decides which series keeps a point that several have: the first."""
         return each.source, each.name, -len(each.points), each.points[0].where
 
     ranked = sorted(measurements.series, key=precedence)

@@ -34,7 +34,10 @@ _AMOUNT = re.compile(
 
 
 def _check_headers(table: Table) -> None:
-    """Refuse a table that lacks a column or a unit, or seems to misspell an optional column."""
+    """Check the header of a table of measured delays or flame speeds, and raise an `InputError`.
+
+    It is refused if it lacks a required column or unit, or seems to misspell an optional column.
+    """
     table.require("source", "T", "pressure", "mixture")
     if not table.has("flame_speed"):
         table.require("delay", "ignition")
@@ -75,7 +78,7 @@ def _quantity(row: Row, name: str) -> float:
 
 
 def _relative_error(row: Row, measured: str, value: float) -> float:
-    """A row's stated error as one sd over its measured `value`, or 0 if it states none."""
+    """A row's stated error as one sd divided by its measured `value`, or 0 if it states none."""
     if row.text("error") in BLANK:
         return 0.0
     bar, percent = row.bar("error")
@@ -173,9 +176,10 @@ def _default_name(point: Point) -> str:
 
 
 def _first_spelling(name: str, seen: dict[str, str]) -> str:
-    """The spelling in which a name was first `seen`, ignoring case, spacing and a final stop.
+    """The spelling in which a source's or a series' name first appeared in a table.
 
-    `Pang 2009` and `PANG 2009.` are one paper, with one error.
+    Case, spacing and a final full stop are ignored, so that `Pang 2009` and `PANG 2009.` are one
+    paper, with one systematic error. A new name is added to `seen`.
     """
     words = unicodedata.normalize("NFKC", name).casefold().rstrip(".").split()
     return seen.setdefault(" ".join(words), name)

@@ -59,7 +59,11 @@ class Translator:
         self.renamed = renamed
 
     def species(self, given: str, role: str = "is in the mixture") -> str:
-        """The mechanism's name for a paper's species. `role` describes it if there is none."""
+        """The mechanism's name for a species that a paper names.
+
+        If it lacks the species, this raises a `NotSimulatedError`, whose message says with `role`
+        what the species is needed for.
+        """
         name = self.parser.name(given, self.renamed)
         if name not in self.masses:
             raise NotSimulatedError(

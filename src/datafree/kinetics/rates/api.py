@@ -34,7 +34,10 @@ MOST_BATCHES = 200
 
 
 def describe(rows: list[RateRow], unread_columns: list[str]) -> str:
-    """A summary for the terminal: the count of each status, some faults, and unread columns."""
+    """Summarise the results for a table of rates, as text for the terminal.
+
+    It counts the rows of each status, shows the first few errors, and lists the unread columns.
+    """
     counts = Counter(row.status for row in rows)
     faults = [row.reason for row in rows if row.status == "invalid"]
     shown = [status for status in STATUSES if counts[status] or status != "evaluated"]

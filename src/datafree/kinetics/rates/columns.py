@@ -15,9 +15,10 @@ from datafree.support.errors import InputError
 
 
 def _has_pure_number(quantity: Any) -> bool:
-    """Whether a quantity's unit has a dimensionless part, such as ppm.
+    """Whether a quantity's unit has a dimensionless part, such as the ppm of 1/(ppm s).
 
-    pint would cancel that part, though it needs a pressure to be a concentration.
+    Such a unit of a rate must be refused: pint would silently cancel that part, though ppm is a
+    concentration only at a known pressure.
     """
     return any(units().Unit(name).dimensionless for name, _ in quantity.unit_items())
 
@@ -102,7 +103,10 @@ LOOKALIKES = {
 
 @cache
 def _stated_unit(title: str) -> str:
-    """The unit in a column's header: K for Ea/R, and none for a percentage or a coverage."""
+    """The physical unit that a column's header states in a table of rates, or an empty string.
+
+    A header of Ea/R implies K. A percent sign or a coverage, such as 95%, is no unit.
+    """
     name, unit = name_and_unit(title)
     if re.search(r"/\s*R(?![a-zA-Z])", title):
         return unit if re.search(r"/\s*R", name) else "K"
@@ -135,7 +139,10 @@ def _check_unit(table: Table, name: str) -> None:
 
 
 def _meant(table: Table, title: str) -> str | None:
-    """The known column that an unread header seems to mean, or None if it looks like none."""
+    """The column of a table of rates that an unrecognised header probably means, or None.
+
+    It catches misspellings and synonyms, whose numbers would otherwise be silently ignored.
+    """
     bare = name_and_unit(title)[0]
     word = loosely(bare)
     for name in table.wanted.names:
@@ -150,7 +157,10 @@ def _meant(table: Table, title: str) -> str | None:
 
 
 def _check_unread(table: Table, position: int) -> None:
-    """Refuse an unread column that has numbers but no name, or that looks like a known one."""
+    """Raise an `InputError` if ignoring this column of a table of rates is likely a mistake.
+
+    That is so if it has numbers but no name, or a name that resembles one of the known columns.
+    """
     title = table.header[position].strip()
     filled = [cell.strip() for cell in table.column(position) if cell.strip("-–— ")]
     if not filled:
@@ -177,7 +187,11 @@ def _n_may_count_points(table: Table) -> bool:
 
 
 def _check_headers(table: Table) -> None:
-    """Raise an `InputError` for a header that could give every row another meaning."""
+    """Raise an `InputError` for a header by which a table of rates would be misread.
+
+    That is an ambiguous `N`, a unit that does not suit its column, or an ignored column that seems
+    to matter.
+    """
     if _n_may_count_points(table):
         raise InputError(
             f"{table.path}: column 'N' could be the exponent of T or the number of points;"
@@ -222,6 +236,7 @@ class Cells(NamedTuple):
 
     @classmethod
     def of(cls, table: Table) -> "Cells":
+        """Copy a table's header and cells as written, for the results, and list unread columns."""
         rows = [row.cells[: len(table.header)] for row in table.rows]
         read = table.read_positions
         unread = [name for i, name in enumerate(table.header) if i not in read and name.strip()]

@@ -43,18 +43,22 @@ class BarRatio(NamedTuple):
 
     @property
     def printed_k(self) -> float:
-        """The ratio of the two bars as they were printed, in K."""
+        """The printed bar on Ea/R divided by the printed bar on ln A or n, which is in kelvin."""
         return self.ea_to_kelvin * self.ea_bar.value / self.other_bar.value
 
     @property
     def is_attainable(self) -> bool:
-        """Whether bars within the rounding of the printed ones have a ratio that a fit allows."""
+        """Whether a least-squares Arrhenius fit could give this ratio of two published bars.
+
+        The ratio is the bar on Ea/R divided by that on ln A or n, and the range of temperatures
+        limits it. Each bar may lie anywhere within its rounding.
+        """
         lowest = self.ea_to_kelvin * self.ea_bar.low / self.other_bar.high
         highest = self.ea_to_kelvin * self.ea_bar.high / self.other_bar.low
         return lowest < self.most_k and self.least_k < highest
 
     def within(self, fraction: float) -> "BarRatio":
-        """The same ratio, with each bar allowed to move by no more than `fraction` of itself."""
+        """A copy of this ratio of two bars, with each one's rounding capped at `fraction` of it."""
         return self._replace(
             ea_bar=self.ea_bar.within(fraction), other_bar=self.other_bar.within(fraction)
         )
@@ -70,9 +74,10 @@ class BarRatio(NamedTuple):
 
 
 def ratio_to_ln_a(fit: ArrheniusFit) -> BarRatio:
-    """The bar on Ea/R over the bar on ln A, with its limits, for a fit with n fixed.
+    """The bar on Ea/R divided by that on ln A, with the limits that a fit with n fixed puts on it.
 
-    Least squares makes it 1/rms(1/T) of the points, or 1/sd(1/T) if A's bar is conditional.
+    A ratio outside the limits shows that no least-squares fit gives both bars. Such a fit makes it
+    1/rms(1/T) of the points, or 1/sd(1/T) if A's bar was stated with Ea fixed (`conditional`).
     """
     least, most = fit.t_min, fit.t_max
     if fit.conditional:
@@ -84,9 +89,10 @@ def ratio_to_ln_a(fit: ArrheniusFit) -> BarRatio:
 
 
 def ratio_to_n(fit: ArrheniusFit, n_bar: RoundedBar) -> BarRatio:
-    """The bar on Ea/R over the bar on n, with its limits, for a fit in which n was fitted.
+    """The bar on Ea/R divided by that on n, with the limits that an Arrhenius fit puts on it.
 
-    Least squares makes it sd(ln T)/sd(1/T), which the mean value theorem puts inside the range.
+    A ratio outside the limits shows that no least-squares fit gives both bars. Such a fit makes it
+    sd(ln T)/sd(1/T) of the points, which by the mean value theorem lies within their range of T.
     """
     return BarRatio("n", fit.ea_bar, n_bar, fit.ea_to_kelvin, fit.t_min, fit.t_max)
 
@@ -141,6 +147,7 @@ def sample_fits(
     summaries = _summaries(fit, bars, counts.median)
 
     def basis(x: Floats) -> Floats:
+        """The design matrix of the Arrhenius fit to ln k, for the temperatures in `x`."""
         return fit.gradients(x[:, 0])[:, fit.fitted]
 
     curve = LinearFit(Additive(), Weights(), input_space.even(50), fit.centre[fit.fitted], basis)
@@ -162,9 +169,10 @@ class FitOutcome(NamedTuple):
 
 
 def _bar_variances(fit: ArrheniusFit, covariances: Floats) -> Floats:
-    """The squares of the bars that fits with these covariances would publish, as (designs, p).
+    """The squared standard errors that Arrhenius fits with these covariances would publish.
 
-    A's is its variance with the other parameters fixed, if the fit's bar is conditional.
+    The result is (designs, parameters), to compare with the published bars. That of ln A is its
+    variance with the other parameters fixed, if the published bar was stated so (`conditional`).
     """
     variances = np.diagonal(covariances, axis1=-2, axis2=-1).copy()
     if fit.conditional:
@@ -173,11 +181,11 @@ def _bar_variances(fit: ArrheniusFit, covariances: Floats) -> Floats:
 
 
 def _student_variances(fit: ArrheniusFit, freedoms: np.ndarray) -> Floats:
-    """The factor from each design's least-squares covariance to its Student's t posterior's.
+    """The factor by which each design's least-squares covariance widens into a posterior's.
 
-    It is ν/(ν − 2) for ν degrees of freedom. With two or fewer there is no variance, so a normal
-    with the same 90% band stands in. `fit` holds bars that cover a probability as if they were
-    normal, so the factor also corrects them to Student's quantile.
+    The posterior is Student's t, so it is ν/(ν − 2) for ν degrees of freedom. With two or fewer
+    there is no variance, and a normal with the same 90% band stands in. Bars that cover a stated
+    probability were read with the normal's quantile, so the factor also corrects them to Student's.
     """
     of_t = np.where(
         freedoms > 2,
@@ -248,9 +256,9 @@ def _recover_covariance(
 
 
 def _describe_a(fit: ArrheniusFit, from_fit: Floats) -> str:
-    """Words that compare A's published bar with what fits that have the other bars give.
+    """Words for the user on how the published bar on A differs from what an Arrhenius fit gives.
 
-    `from_fit` holds the bar on ln A of each of those fits.
+    `from_fit` holds the bar on ln A of each sampled design that reproduces the other bars.
     """
     if not fit.n_bar:
         ratio = ratio_to_ln_a(fit)
@@ -306,9 +314,10 @@ def _infer(fit: ArrheniusFit, rng: np.random.Generator) -> FitOutcome:
 
 
 def _with_rounding_remark(outcome: FitOutcome) -> FitOutcome:
-    """Add a warning to the reason if the values' rounding gives most of the variance of ln k.
+    """Add a warning to an Arrhenius fit's result if its values were printed with too few digits.
 
-    That is judged in the middle of the range. The warning names the value that gives the most.
+    That is so if the rounding of A, n and Ea causes at least half of the variance of ln k, in the
+    middle of the range of T. The warning names the parameter whose rounding contributes most.
     """
     if not (joint := outcome.joint):
         return outcome
@@ -322,7 +331,7 @@ def _with_rounding_remark(outcome: FitOutcome) -> FitOutcome:
 
 
 def infer(fit: ArrheniusFit, rng: np.random.Generator) -> FitOutcome:
-    """Find the status of a published Arrhenius fit, and recover its covariance if it has one.
+    """Judge whether a published Arrhenius fit's bars are possible, and recover its covariance.
 
     Raises an `ArithmeticError` if the numbers are too extreme to compute with.
 
@@ -337,9 +346,11 @@ def infer(fit: ArrheniusFit, rng: np.random.Generator) -> FitOutcome:
 
 
 def infer_row(entry: Entry, position: int, seed: int) -> RateRow:
-    """The result of one row of the table: a recovered fit, a stated uncertainty, or its fault.
+    """Work out the result for one row of a table of rates.
 
-    The row's `position` gives it its own random numbers, in whichever batch it runs.
+    An Arrhenius fit has its covariance recovered, a stated uncertainty is passed on, and a faulty
+    row is marked invalid. The row's `position` gives it its own random numbers, in whichever batch
+    it runs.
     """
     if isinstance(entry.content, StatedUncertainty):
         return entry.outcome("evaluated", entry.remark)

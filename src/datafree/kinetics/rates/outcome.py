@@ -43,12 +43,19 @@ class RecoveredFit(RateUncertainty):
 
     @property
     def misses(self) -> list[float]:
-        """The relative miss of each fitted parameter's bar: achieved over published, less 1."""
+        """The fraction by which the recovered designs miss each published bar of an Arrhenius fit.
+
+        It is their bar divided by the published one, less 1, for each fitted parameter.
+        """
         pairs = zip(self.fit.fitted, self.fit.bars, strict=True)
         return [self.achieved_bars[index] / bar.value - 1 for index, bar in pairs]
 
     def covariance_factor(self, assumption: Assumption) -> Floats:
-        """The covariance's Cholesky factor, or under `independent` the widened bars alone."""
+        """A covariance factor of the fit's (ln A, n, Ea), with or without their correlations.
+
+        It is the recovered covariance's Cholesky factor. Under `independent` it is a diagonal
+        matrix of the standard errors, widened to the standard deviations of Student's t.
+        """
         if assumption == "independent":
             return self.widening * np.diag(self.achieved_bars)
         block = np.ix_(self.fit.fitted, self.fit.fitted)
@@ -57,7 +64,11 @@ class RecoveredFit(RateUncertainty):
         return cholesky
 
     def ln_factor(self, temperatures_k: Floats, assumption: Assumption) -> Floats:
-        """The log of the uncertainty factor on k, in the fit's standard errors as the bars are."""
+        """The half-width of the band on ln k at each temperature, to compare with published bars.
+
+        It spans as many of the fit's standard errors as those bars do, so the widening for
+        Student's t is divided out.
+        """
         return super().ln_factor(temperatures_k, assumption) / self.widening
 
     def samples(self, seed: int, row: int, count: int, assumption: Assumption = "joint") -> Floats:
@@ -98,19 +109,29 @@ class RateRow:
 
     @property
     def band(self) -> RateUncertainty | None:
-        """The uncertainty that `propagate` samples: recovered or stated; None if invalid."""
+        """The distribution of this rate's (ln A, n, Ea), from which `datafree propagate` samples.
+
+        It was recovered from a fit's bars, or taken as stated. An invalid row has None.
+        """
         return self.joint or self.stated
 
     @property
     def rate(self) -> Arrhenius | None:
-        """The row's own k(T), unless it is only a factor on a mechanism's."""
+        """The Arrhenius curve k(T) that this row of a table of rates gives, if it gives one.
+
+        It is None if the row is invalid, or only states an uncertainty factor on a mechanism's
+        rate.
+        """
         if not self.band or (self.stated and self.stated.keeps_rate):
             return None
         return self.band.curve
 
     @property
     def reported(self) -> RateUncertainty | None:
-        """The uncertainty that `rates` writes out. An inconsistent or invalid row has none."""
+        """The uncertainty of this row's rate, as `datafree rates` shows it in its results.
+
+        It is None for a row that is invalid, or whose bars are inconsistent.
+        """
         return None if self.status == "inconsistent" else self.band
 
 
@@ -126,7 +147,11 @@ class Entry:
     usage: Usage = field(default_factory=Usage)
 
     def outcome(self, status: Status, reason: str, joint: RecoveredFit | None = None) -> RateRow:
-        """Build this row's result. An inconsistent fit gets the widest reading of its bars."""
+        """Build the result for this row of a table of rates, with the given status and reason.
+
+        `joint` is the recovered covariance, if any. A fit with inconsistent bars gets a cautiously
+        wide uncertainty instead, so that it can still be propagated.
+        """
         stated = self.content if isinstance(self.content, StatedUncertainty) else None
         if status == "inconsistent" and isinstance(self.content, ArrheniusFit):
             stated = widest_reading(self.content)

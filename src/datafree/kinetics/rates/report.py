@@ -25,10 +25,10 @@ MARKERS: dict[str, dict[str, str | int]] = {
 
 
 def _factor(ln_factor: float) -> str:
-    """Format an uncertainty factor for the report, given its logarithm.
+    """Format an uncertainty factor on a rate coefficient for the report, given its logarithm.
 
-    It has two digits of its distance from 1 where it is near, and is a power of ten where it is
-    vast.
+    A factor near 1 shows two significant digits of its excess over 1, as 1.012 does. One above a
+    million is shown as a power of ten.
     """
     if ln_factor > math.log(1e6):
         return f"1e{ln_factor / math.log(10):.0f}"
@@ -47,7 +47,11 @@ class _Recovery(NamedTuple):
 
 
 def _recovery(joint: RecoveredFit) -> _Recovery:
-    """A recovered fit's correlation and the misses of its bars, as the report prints them."""
+    """What the report prints of an Arrhenius fit whose covariance was recovered.
+
+    That is the correlation of ln A with Ea, its range over the designs, and the fraction by which
+    each published bar is missed.
+    """
     return _Recovery(
         correlation=correlation_digits(joint.correlation(LN_A, EA) or 0.0),
         correlation_range=[correlation_digits(end) for end in joint.correlation_range],
@@ -73,7 +77,11 @@ class _BandDrawing(NamedTuple):
 
 
 def _polygon(ln_factor: Floats, top: float) -> _Polygon:
-    """Draw the band ±`ln_factor` across the range of T, in a picture that reaches ±`top`."""
+    """Build the SVG outline of a band on a rate coefficient, across its range of temperatures.
+
+    The band is ±`ln_factor` in ln k, in a picture that reaches ±`top`. Its least and greatest
+    uncertainty factors come with it, as text.
+    """
     across = np.linspace(0, WIDTH, VERTICES)
     edge = HALF_HEIGHT * ln_factor / (top or 1.0)
     vertices = zip(np.r_[across, across[::-1]], np.r_[edge, -edge[::-1]], strict=True)
@@ -82,7 +90,10 @@ def _polygon(ln_factor: Floats, top: float) -> _Polygon:
 
 
 def _band(reported: RateUncertainty) -> _BandDrawing:
-    """Draw a row's band on k(T), both with its correlations and without them."""
+    """Build the report's drawing of one rate's band on k(T), with and without its correlations.
+
+    Both are to one scale, to show what is lost by treating ln A, n and Ea as independent.
+    """
     temperatures = reported.curve.temperatures_k(VERTICES)
     joint = reported.ln_factor(temperatures, "joint")
     independent = reported.ln_factor(temperatures, "independent")
@@ -93,13 +104,19 @@ def _band(reported: RateUncertainty) -> _BandDrawing:
 
 
 def _mid_range_widths(joint: RecoveredFit) -> list[float]:
-    """The half-widths of a fit's band on ln k in the middle of its range: independent, joint."""
+    """The half-widths of an Arrhenius fit's band on ln k, in the middle of its range of T.
+
+    The first treats the parameters as independent, and the second has their recovered correlations.
+    """
     middle = joint.fit.middle_k
     return [joint.ln_factor(middle, name)[0] for name in ("independent", "joint")]
 
 
 def overview(rows: list[RateRow]) -> Figure:
-    """Plot the width of each recovered fit's joint band against that of its independent one."""
+    """Plot how much the recovered correlations narrow the band on ln k of each Arrhenius fit.
+
+    Each fit is a point: its band's half-width with the correlations, against that without them.
+    """
     figure, axes = new_figure(size=(4.2, 3.3))
     for status, style in MARKERS.items():
         widths = [_mid_range_widths(r.joint) for r in rows if r.joint and r.status == status]

@@ -64,7 +64,7 @@ def _result_cells(outcome: RateRow) -> list[Any]:
 
 
 def results_table(cells: Cells, outcomes: list[RateRow]) -> tuple[list[str], list[list[Any]]]:
-    """The header and the rows of `rates.csv`."""
+    """The header and rows of `rates.csv`: the user's table of rates, with each row's results."""
     own = [f"input_{name}" if name.strip() in RESULT_COLUMNS else name for name in cells.header]
     rows = [given + _result_cells(each) for given, each in zip(cells.rows, outcomes, strict=True)]
     return [*own, *RESULT_COLUMNS], rows

@@ -12,18 +12,19 @@ ReadTable = tuple[Cells, list[Entry]]
 
 
 def read(table: str, table_digest: str, coverage: str | None, conditional: bool) -> ReadTable:
-    """Read a table of rates: its cells as they were written, and an entry for each row.
+    """Read a table of rates, and return its cells as written and each row's parsed content.
 
-    The digest is among the settings so that an edited table is read again.
+    `table_digest` is not used here. It is an argument so that the step reruns if the file changes.
     """
     found = read_rates(Path(table))
     return Cells.of(found), read_entries(found, coverage, conditional)
 
 
 def infer(table: ReadTable, seed: int, index: int, count: int) -> list[RateRow]:
-    """Recover the covariances of batch `index` of `count`, which has every `count`-th row.
+    """Recover the covariances of the Arrhenius fits in one batch of a table of rates.
 
-    Like rows tend to lie together; dealing them out gives every batch a like amount of work.
+    Batch `index` of `count` has every `count`-th row. Similar rows tend to lie together, so this
+    gives every batch about the same amount of work.
     """
     from datafree.kinetics.rates.inference import infer_row
 
@@ -32,7 +33,7 @@ def infer(table: ReadTable, seed: int, index: int, count: int) -> list[RateRow]:
 
 
 def in_order(batches: list[list[RateRow]]) -> list[RateRow]:
-    """Merge the batches' rows back into the order of the table."""
+    """Merge the results of batches that ran separately into the order of the table of rates."""
     return sorted((each for batch in batches for each in batch), key=lambda each: each.row)
 
 

@@ -65,7 +65,10 @@ def parsed(row: Row, name: str, parse: Callable[[str], Parsed]) -> Parsed:
 
 
 def bar_size(row: Row, name: str, of: Printed | None = None) -> Printed:
-    """Read a row's positive bar in absolute terms. It may be a percentage of the number `of`."""
+    """Read the positive bar in a row's column `name`, in the unit of the quantity that it is on.
+
+    A bar that is written as a percentage is converted, as a percentage of the value `of`.
+    """
     size, in_percent = row.bar(name)
     if not size.value > 0:
         raise row.error(name, f"{row.text(name)!r} must be above 0")
@@ -96,13 +99,20 @@ def _answer(text: str) -> bool:
 
 
 def _bar(number: Printed, size: Callable[[float], float] = float) -> RoundedBar:
-    """A printed number with the limits of its rounding, each passed through the function `size`."""
+    """Turn a printed number into a value with the lower and upper limits of its rounding.
+
+    `size` converts all three to the scale that is wanted, as `math.log` does for a factor on A.
+    """
     value, rounding = number.value, number.rounding
     return RoundedBar(size(value), size(value - number.rounding_below), size(value + rounding))
 
 
 def _units(row: Row, name: str, parse: Callable[[str], Meaning]) -> tuple[str, Meaning]:
-    """The units of A or Ea, as written and as parsed. No header may say otherwise."""
+    """Read the unit of a row's A or Ea, and return it as written and as `parse` interprets it.
+
+    It comes from the row's cell of units, or else from the header. Raises an error if the header of
+    the value or of its bar states a different unit.
+    """
     table = row.table
     column = UNITS[name]
     text = row.text(column) or header_unit(table, name)
@@ -128,7 +138,8 @@ def _has_reference_temperatures(table: Table) -> bool:
 def _reference_temperature(row: Row, has_exponent: bool) -> float:
     """Read a row's T0 of k = A (T/T0)ⁿ exp(−Ea/RT), in K.
 
-    An empty cell is 1 K only where that changes nothing, or no row has a T0.
+    An empty cell means 1 K. It is refused if the rate has an exponent n and other rows give a T0,
+    since it was then probably forgotten.
     """
     if is_given(row, "T0"):
         return above(row, "T0").value
@@ -169,7 +180,10 @@ def _points(row: Row, parameters: int) -> int | None:
 
 
 def _coverage(row: Row, default: str | None) -> Coverage:
-    """What a row's bars cover: its own cell, or else `default`. No header may say otherwise."""
+    """Read what the bars in a row of a table of rates cover, such as 95% or 2 sigma.
+
+    It is the row's own cell, or else `default`. Raises an error if a bar's header states another.
+    """
     if default and not is_given(row, "coverage"):
         coverage = Coverage.parse(default)
     else:
@@ -243,7 +257,8 @@ def _curve(row: Row, range_k: tuple[float, float]) -> Arrhenius:
 def read_fit(row: Row, coverage: str | None, conditional: bool) -> ArrheniusFit:
     """Read a row as an Arrhenius fit, with its bars rescaled to one standard deviation.
 
-    The row's own cells override `coverage` and `conditional`.
+    `coverage` is what the bars cover, such as 95%, and `conditional` is whether A's bar was stated
+    with n and Ea fixed. The row's own cells override both.
     """
     curve = _curve(row, _range_k(row))
     sigmas = read_sigmas(row, coverage)
@@ -272,13 +287,19 @@ def read_fit(row: Row, coverage: str | None, conditional: bool) -> ArrheniusFit:
 
 
 def is_fit(row: Row) -> bool:
-    """Whether the row's uncertainty is the bars of a fit. An overall factor overrides those."""
+    """Whether a row of a table of rates is an Arrhenius fit whose covariance is to be recovered.
+
+    It is if it has a bar on Ea or n, and no overall uncertainty factor on k, which overrides bars.
+    """
     has_factor = any(is_given(row, name) for name in FACTORS)
     return not has_factor and (is_given(row, "Ea_error") or _n_is_fitted(row))
 
 
 def ln_factor(row: Row, name: str) -> float:
-    """Read the logarithm of a row's uncertainty factor, written as 1.17 or as ±17%. 1 is exact."""
+    """Read a row's uncertainty factor on a rate, written as 1.17 or ±17%, and return its logarithm.
+
+    A factor of 1 means no uncertainty, and a smaller one is refused.
+    """
     size, in_percent = row.bar(name)
     factor = 1 + size.value / 100 if in_percent else row.number(name).value
     if not factor >= 1:
@@ -287,9 +308,11 @@ def ln_factor(row: Row, name: str) -> float:
 
 
 def _stated_covariance(row: Row, curve: Arrhenius, sigmas: float) -> tuple[Form, list[list[float]]]:
-    """The form of a row's stated uncertainty, and the covariance of (ln A, n, Ea) that it gives.
+    """Turn the uncertainty that a row states for its rate into a covariance of (ln A, n, Ea).
 
-    The row has a bar on A alone, a factor on k that may change over the range, or JPL's f298 and g.
+    The row has a bar on A alone, a factor on k that may change over the range of T, or the f298 and
+    g of JPL's evaluations. The covariance follows a label: `a_alone` for the first, and otherwise
+    `overall`.
     """
     given = [name for name in FACTORS if is_given(row, name)]
     if not given:
@@ -307,9 +330,10 @@ def _stated_covariance(row: Row, curve: Arrhenius, sigmas: float) -> tuple[Form,
 
 
 def read_stated(row: Row, coverage: str | None) -> StatedUncertainty:
-    """Read a row that states its uncertainty: a factor on k, or a bar on A alone.
+    """Read a row of a table of rates whose uncertainty is taken as stated, with no fit to recover.
 
-    A row with a factor need have no rate. The factor is then on the mechanism's.
+    It has an uncertainty factor on k, or a bar on A alone. A row with a factor may leave out A, n
+    and Ea, and the factor then applies to the mechanism's own rate.
     """
     sigmas = read_sigmas(row, coverage)
     needing_range = ("T_min", "T_max", "k_factor_at_T_max", "f298")
@@ -337,7 +361,10 @@ def read_stated(row: Row, coverage: str | None) -> StatedUncertainty:
 
 
 def _limit(text: str) -> Literal["k0", "kinf", "efficiency"]:
-    """Read the cell `applies_to`: the limit k0 or kinf, or a collider's efficiency."""
+    """Read the cell `applies_to`, which says what part of a reaction's rate a row describes.
+
+    That is the low-pressure limit k0, the high-pressure limit kinf, or a collision efficiency.
+    """
     word = re.sub(r"[\s_]", "", text.lower())
     if word in ("k0", "k₀"):
         return "k0"
@@ -349,7 +376,10 @@ def _limit(text: str) -> Literal["k0", "kinf", "efficiency"]:
 
 
 def _borrowed_row(row: Row, lines_by_name: dict[str, list[int]]) -> int:
-    """The line of the row that `borrowed_from` names, by its source or else by its number."""
+    """Find the line of the other row whose rate was assumed when this row's rate was measured.
+
+    The cell `borrowed_from` names that row, by its source or else by its number.
+    """
     name = row.text("borrowed_from")
     # A column of numbers with gaps is often written as 2.0.
     named = lines_by_name.get(name) or lines_by_name.get(name.removesuffix(".0"), [])
@@ -363,9 +393,10 @@ def _borrowed_row(row: Row, lines_by_name: dict[str, list[int]]) -> int:
 
 
 def _usage(row: Row, coverage: str | None, lines_by_name: dict[str, list[int]]) -> Usage:
-    """Read the cells that say how a row is used in a mechanism.
+    """Read the cells of a row of a table of rates that say how its rate enters a mechanism.
 
-    They are `applies_to`, `pressure`, `systematic`, `borrowed_from` and `sensitivity`.
+    They give the part of the reaction's rate that it describes, its pressure, its systematic error,
+    and any other row's rate that its measurement assumed, with its sensitivity to that.
     """
     usage = Usage()
     if is_given(row, "applies_to"):
@@ -394,7 +425,11 @@ def _remark(row: Row, stated: StatedUncertainty) -> str:
 
 
 def _check_borrowed_rates(entries: dict[int, Entry]) -> None:
-    """Mark as invalid each row that borrows a rate from an invalid row, or in a circle."""
+    """Mark as invalid, in `entries`, each row of a table of rates that rests on an unusable row.
+
+    A row's `borrowed_from` names another whose rate its measurement assumed. Following those names
+    must not lead to an invalid row, or round in a circle.
+    """
     faults = {}
     for line, entry in entries.items():
         chain = {line: None}  # an ordered set of the rows that were passed
@@ -412,9 +447,10 @@ def _check_borrowed_rates(entries: dict[int, Entry]) -> None:
 
 
 def read_entries(table: Table, coverage: str | None, conditional: bool) -> list[Entry]:
-    """Read each row of a table of rates as a fit, a stated uncertainty, or the fault it has.
+    """Read each row of a table of rates as an Arrhenius fit, a stated uncertainty, or an error.
 
-    A row's own cells override `coverage` and `conditional`.
+    `coverage` is what the bars cover, such as 95%, and `conditional` is whether A's bar was stated
+    with n and Ea fixed. A row's own cells override both.
     """
     by_source = defaultdict(list)
     for row in table.rows:

@@ -24,7 +24,7 @@ class RoundedBar(NamedTuple):
     high: float
 
     def within(self, fraction: float) -> "RoundedBar":
-        """The same bar, allowed to move by no more than `fraction` of itself."""
+        """A copy of this bar whose interval of rounding is capped at ±`fraction` of the bar."""
         low, high = self.value * (1 - fraction), self.value * (1 + fraction)
         return RoundedBar(self.value, max(self.low, low), min(self.high, high))
 
@@ -60,7 +60,11 @@ class Arrhenius:
 
     @property
     def to_plain(self) -> Floats:
-        """The matrix that takes a change of (ln A, n, Ea) to one of (ln A, n, Ea/R) at T0 = 1 K."""
+        """The matrix that converts a change of this curve's (ln A, n, Ea) to a mechanism's form.
+
+        The curve is k = A (T/T0)ⁿ exp(−Ea/RT), with Ea in its published unit. The result is the
+        change of (ln A, n, Ea/R) with T0 = 1 K.
+        """
         return np.array([[1, -np.log(self.t0), 0], [0, 1, 0], [0, 0, self.ea_to_kelvin]])
 
     def gradients(self, temperatures_k: Floats) -> Floats:
@@ -148,6 +152,10 @@ class RateUncertainty(ABC):
         return float(self.covariance[first][second] / product) if product else None
 
     def sd_ln_k(self, temperatures_k: Floats, assumption: Assumption = "joint") -> Floats:
+        """The standard deviation of the log rate coefficient, ln k, at each temperature.
+
+        Under `independent`, the recovered correlations of ln A, n and Ea are ignored.
+        """
         return np.linalg.norm(
             self.curve.gradients(temperatures_k) @ self.covariance_factor(assumption), axis=1
         )
@@ -160,9 +168,10 @@ class RateUncertainty(ABC):
         return self.sigmas * self.sd_ln_k(temperatures_k, assumption)
 
     def samples(self, seed: int, row: int, count: int, assumption: Assumption = "joint") -> Floats:
-        """Draw (count, 3) normal samples of (ln A, n, Ea), from the random stream of this `row`.
+        """Draw `count` samples of a rate's (ln A, n, Ea) from a normal distribution, as (count, 3).
 
-        A longer run starts with a shorter one's samples.
+        Each `row` of the table of rates has its own random numbers. A longer run starts with a
+        shorter one's samples.
         """
         normals = stream(seed, "rate samples", row).standard_normal((count, 3))
         return self.curve.centre + np.einsum(
@@ -190,9 +199,10 @@ class StatedUncertainty(RateUncertainty):
     has_range: bool = True
 
     def covariance_factor(self, assumption: Assumption = "joint") -> Floats:
-        """A matrix L for which L Lᵀ is the covariance, which may be singular.
+        """A matrix L for which L Lᵀ is the covariance of (ln A, n, Ea), which may be singular.
 
-        It is the same under both assumptions, since no correlation was recovered.
+        `assumption` is ignored: this uncertainty was stated, so it has no recovered correlation to
+        leave out.
         """
         covariance = np.array(self.covariance)
         sd = np.sqrt(np.diag(covariance))
@@ -215,10 +225,10 @@ def _offset_and_tilt(
 
 
 def changing_factor(curve: Arrhenius, sd_at_t_min: float, sd_at_t_max: float) -> list[list[float]]:
-    """The covariance of (ln A, n, Ea) that gives ln k a stated sd at each end of the range.
+    """The covariance of (ln A, n, Ea) that gives ln k a stated sd at T_min and another at T_max.
 
-    It is the smaller sd everywhere, and an independent tilt about the end that has it. One error
-    that shrank from end to end would pass through zero outside the range.
+    It is an offset with the smaller sd, plus an independent tilt in 1/T about the end that has that
+    sd. A single error that shrank from end to end would pass through zero outside the range.
     """
     least, most = sorted((sd_at_t_min, sd_at_t_max))
     pivot = 1 / (curve.t_min if least == sd_at_t_min else curve.t_max)
@@ -226,11 +236,11 @@ def changing_factor(curve: Arrhenius, sd_at_t_min: float, sd_at_t_max: float) ->
 
 
 def jpl_factor(curve: Arrhenius, sd_at_298: float, sd_g_k: float) -> list[list[float]]:
-    """The covariance of (ln A, n, Ea) that stands for an uncertainty in JPL's form, f298 and g.
+    """The covariance of (ln A, n, Ea) for a rate's uncertainty as NASA JPL's evaluations give it.
 
-    That form is sd(ln k) = sd_at_298 + sd_g_k |1/T − 1/298|. No covariance has its kink, so this is
-    an offset and an independent tilt about 298 K. It meets the form at 298 K and at the range's
-    farther end.
+    Their form is sd(ln k) = sd_at_298 + sd_g_k |1/T − 1/298|. No covariance has its kink, so this
+    is an offset and an independent tilt about 298 K. It equals their form at 298 K and at the
+    farther end of the range of T.
     """
     pivot = 1 / JPL_REFERENCE_K
     reach = max(abs(1 / curve.t_min - pivot), abs(1 / curve.t_max - pivot))
@@ -238,10 +248,11 @@ def jpl_factor(curve: Arrhenius, sd_at_298: float, sd_g_k: float) -> list[list[f
 
 
 def widest_reading(fit: ArrheniusFit) -> StatedUncertainty:
-    """A cautious uncertainty for bars that no fit gives, which holds both their other readings.
+    """A cautiously wide uncertainty for a rate whose published bars no least-squares fit can give.
 
-    The bars may be independent. Or A's may be a factor on k at some temperature in the range, which
-    grows from there by the other bars, as JPL's and IUPAC's do.
+    It covers both other things that the authors may have meant. The bars on ln A, n and Ea may be
+    independent. Or A's may be a factor on k at some temperature in the range, which grows from
+    there by the other bars, as in JPL's and IUPAC's evaluations.
     """
     bars = np.zeros(3)
     bars[fit.fitted] = [bar.value for bar in fit.bars]
