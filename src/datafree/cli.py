@@ -39,7 +39,10 @@ def _show_posterior(out: Path) -> ExitStatus:
 
 
 def _run_study(options: argparse.Namespace, cores: int, hand_over: HandOver | None) -> ExitStatus:
-    """Run the task of a study file, and show its posterior."""
+    """Run `datafree run` on a study file, print its posterior, and return the exit status.
+
+    `hand_over`, if given, passes the drawing of the report to a second process.
+    """
     from datafree.run_task import run_task
     from datafree.study.experiments import read_study
 
@@ -251,7 +254,10 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _explained(error: Exception) -> str:
-    """The message for an error. An unforeseen one gets a line, and its traceback goes to a file."""
+    """The message that tells the user why a command stopped with this error.
+
+    An unforeseen error is told in one line, which names a log file that gets its traceback.
+    """
     if isinstance(error, InputError | RunError | WriteError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
@@ -269,7 +275,10 @@ def _explained(error: Exception) -> str:
 
 
 def _show(text: str) -> None:
-    """Print to the standard output, which may be a file on a full disk, or a closed pipe."""
+    """Print text to the standard output, or raise a `WriteError` if that cannot be written.
+
+    It may be a file on a full disk, or a closed pipe. All later output is then discarded.
+    """
     try:
         with writing("the standard output"):
             print(text, flush=True)

@@ -34,24 +34,31 @@ class RunTask(Task):
         return outcome
 
     def compute(self, cores: int | None) -> None:
+        """Compute the study's posterior, while a spare core compiles the kernels it will need."""
         specs = [request.spec for request in self.values_of("request_study")]
         with compiling_ahead(specs, cores or available_cores()):
             super().compute(cores)
 
     def write(self, folder: Path) -> None:
-        """Do the two steps that write results at once, so that the second process can take one."""
+        """Write the computed study's result files and its report into `folder`.
+
+        Both are done in one call, so that a second process can draw the report meanwhile.
+        """
         outcome = self.outcome
         Result(outcome.posterior, outcome.samples, outcome.traces).write(folder, self.hand_over)
 
     def output_folder(self, path: Path) -> OutputFolder:
-        """The output folder, which may also get results that only some verdicts have."""
+        """The folder at `path` for the study's results, checked so that no user's file is lost.
+
+        The check covers every file that a study may write, even those that only some verdicts have.
+        """
         return OutputFolder(path, self.command, STUDY_RESULTS, self.inputs, is_whole)
 
 
 def run_task(
     study: Study, cores: int = 1, path: Path | None = None, as_jobs: bool = False
 ) -> RunTask:
-    """The task of `combine.pipeline.study_task`, followed by the result files and the report."""
+    """Build the task of `datafree run`: find a study's posterior, then write files and a report."""
     task = study_task(study, cores, path, as_jobs)
     last = [task.steps[-1]]
     publish = Step("publish_study", steps.publish_study, last, results=[POSTERIOR], is_local=True)

@@ -38,14 +38,17 @@ class PoolSettings(TypedDict):
 
 
 def request(settings: RequestSettings, request_file: Path) -> None:
-    """Write down a study, so that `prepare` reruns only when the study changes."""
+    """Write a study to a JSON file, so that the workflow's later jobs rerun only if it changes."""
     write_json(request_file, json.loads(settings["request"]))
 
 
 def prepare(
     settings: object, request_file: Path, problem_file: Path, surrogate_files: Sequence[Path] = ()
 ) -> None:
-    """Set up all that a study's chains share. A surrogate, if given, stands in for its model."""
+    """Read a study from `request_file`, and save the inference problem that all its chains share.
+
+    A surrogate, if one is given, stands in for the study's model.
+    """
     from datafree.preparation.prepare import prepare
     from datafree.study.schema import experiment_from
 
@@ -67,7 +70,7 @@ def chain(settings: ChainSettings, problem_file: Path, chain_file: Path) -> None
 def pool(
     settings: PoolSettings, problem_file: Path, chain_files: list[Path], outcome_file: Path
 ) -> None:
-    """Judge a study's chains, and pool their data posteriors."""
+    """Check a study's chains, pool their data posteriors, and save the verdict and posterior."""
     from datafree.inference.chain import load_chain
     from datafree.inference.conclude import conclude
 
@@ -77,7 +80,7 @@ def pool(
 
 
 def publish(settings: object, outcome_file: Path, posterior_file: Path) -> None:
-    """Write a reproduction's `posterior.json`, and the files that go with it."""
+    """Write the saved result of a reproduction's study as `posterior.json`, with its samples."""
     from datafree.results.stored import write_posterior
 
     outcome = load(outcome_file)
@@ -85,14 +88,14 @@ def publish(settings: object, outcome_file: Path, posterior_file: Path) -> None:
 
 
 def publish_study(outcome: "StudyResult", folder: Path) -> None:
-    """Write a task's `posterior.json`, and the files that go with it."""
+    """Write a study's result into `folder`: `posterior.json`, and any samples and covariance."""
     from datafree.results.stored import POSTERIOR, write_posterior
 
     write_posterior(folder / POSTERIOR, outcome.posterior, outcome.samples, outcome.traces)
 
 
 def report_study(outcome: "StudyResult", folder: Path) -> None:
-    """Write a task's `report.html`."""
+    """Draw the report on a study's result, and write it into `folder` as `report.html`."""
     from datafree.results.report import report_page
     from datafree.results.stored import REPORT
 
@@ -107,7 +110,10 @@ PRELOADED = (
 
 
 def preload() -> None:
-    """Load the libraries that the paper's jobs share, and by a tiny study its method's kernels."""
+    """Load libraries and kernels once, so that jobs forked from this process start quickly.
+
+    The kernels are those of the DFI paper's method, and running a tiny study loads them.
+    """
     from datafree.inference.chain import run_chain
     from datafree.preparation.prepare import prepare
     from datafree.study.schema import experiment_from

@@ -18,7 +18,11 @@ BAND_STYLES: dict[str, dict[str, object]] = {
 
 
 def band_curves(band: PredictionBand, name: str) -> Floats:
-    """The 5%, 50% and 95% curves (3, points) of the "joint" or the "independent" band."""
+    """The 5%, 50% and 95% curves (3, points) of a prediction's band.
+
+    `name` is "joint" for the posterior's band, or "independent" for the one that ignores the
+    parameters' correlations.
+    """
     return interval(band.joint if name == "joint" else band.independent)
 
 
@@ -38,7 +42,7 @@ def label_input(axes: Any, band: PredictionBand, posterior: Posterior) -> None:
 
 
 def widening(band: PredictionBand) -> Floats:
-    """The width of the band from independent parameters over the joint band's, at each point."""
+    """The factor by which ignoring the parameters' correlations widens a band, at each point."""
     joint, independent = band_curves(band, "joint"), band_curves(band, "independent")
     with np.errstate(all="ignore"):
         return (independent[2] - independent[0]) / (joint[2] - joint[0])
@@ -51,9 +55,10 @@ def draw_band(
     centre: Floats | float = 0.0,
     unit: Floats | float = 1.0,
 ) -> None:
-    """Draw the "joint" or the "independent" band, as (prediction − `centre`) / `unit`.
+    """Draw a prediction's 90% band, on the scale (prediction − `centre`) / `unit`.
 
-    It is shaded, or is a bar at each level where nothing lies between the input's levels.
+    `name` is "joint" for the posterior's band, or "independent" for the one that ignores the
+    parameters' correlations. It is shaded, or is a bar at each level if the input is discrete.
     """
     low, _, high = (band_curves(band, name) - centre) / unit
     style = BAND_STYLES[name] | {"label": name}

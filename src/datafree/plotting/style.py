@@ -75,17 +75,23 @@ def save_figure(figure: Figure, *paths: Path) -> None:
 
 
 def spans(values: Floats, factor: float) -> bool:
-    """Whether the values are positive, and the largest is over `factor` times the smallest."""
+    """Whether the values are positive, and the largest exceeds `factor` times the smallest."""
     return bool(0 < factor * values.min() < values.max())
 
 
 def _bend(x: Floats, y: Floats) -> float:
-    """How far a curve leaves its chord, as a fraction of its height."""
+    """How far a curve is from straight, as a fraction of its range in y.
+
+    This is its largest vertical distance from the line that joins its two ends.
+    """
     return np.abs(y - np.interp(x, x[[0, -1]], y[[0, -1]])).max() / np.ptp(y)
 
 
 def is_power_law(x: Floats, y: Floats) -> bool:
-    """Whether logarithmic axes straighten a curve. Over a short range they straighten any."""
+    """Whether a curve is clearly straighter on log-log axes, and so should be drawn on them.
+
+    A curve over a short range does not count, since any such curve looks straight.
+    """
     # Even steps from about zero leave most of a logarithmic axis to the first.
     if not (spans(x, 5) and spans(y, 1.01)) or spans(x[:2], 4):
         return False

@@ -16,10 +16,11 @@ WORTHWHILE_GAIN, LEAST_GAIN = 0.1, 0.01
 
 
 def _most_normal_scale(samples: Floats, sampled_as_logarithm: Flags) -> Flags:
-    """Choose which parameters to take the logarithm of, by Box and Cox's (1964) likelihood.
+    """Flag the parameters whose logarithms make the posterior's samples more nearly normal.
 
-    For a set L of logarithms, the normal with the samples' own covariance C has the mean log
-    density −½ ln det C − Σ mean(ln θ), summed over L. Parameters join L one at a time.
+    The criterion is Box and Cox's (1964) likelihood. For a set L of logarithms, the normal with the
+    samples' own covariance C has the mean log density −½ ln det C − Σ mean(ln θ), summed over L.
+    Parameters join L one at a time.
 
     Args:
         samples: The posterior's samples (n, p).
@@ -47,7 +48,11 @@ def _most_normal_scale(samples: Floats, sampled_as_logarithm: Flags) -> Flags:
 
 
 def normal_form(posterior: Posterior, samples: Floats, sampled_as_logarithm: Flags) -> NormalForm:
-    """The mean and covariance of `samples` (n, p), on the scale where they are most normal."""
+    """Approximate a posterior by a multivariate normal, for export to a spreadsheet.
+
+    A positive parameter is replaced by its logarithm if it was sampled as one, or if that makes the
+    `samples` (n, p) clearly more normal.
+    """
     chosen = _most_normal_scale(samples, sampled_as_logarithm & (samples > 0).all(axis=0))
     mean, covariance = posterior.mean, posterior.covariance
     if chosen.any():

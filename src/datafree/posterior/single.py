@@ -201,7 +201,11 @@ class Transect(ResultPart):
         return not self.categories and np.array_equal(self.x, [0, 1])
 
     def places(self, inputs: list[str]) -> Floats:
-        """The transect's points as full rows (points, inputs), with a column for each name."""
+        """The rows of inputs (points, inputs) at which a band along one input is evaluated.
+
+        That input runs through its values or its categories, and the others are held fixed. The
+        columns follow the names in `inputs`.
+        """
         own = dict(zip(self.variables, np.eye(len(self.x)), strict=False))
         known = self.others | (own if len(own) > 1 else {})
         columns = [known.get(name, self.x) for name in inputs]
@@ -231,7 +235,11 @@ class Baseline(ResultPart):
     sd: Number
 
     def given(self, samples: Floats) -> Floats:
-        """Draw the baseline once for each row of the parameters' `samples` (n, p)."""
+        """Draw the intercept that a printed regression lacks, given each row of `samples` (n, p).
+
+        It is normal, with a mean that is linear in the parameters. A prediction adds it to the
+        printed model's linear predictor.
+        """
         normal = stream(0, "baseline").standard_normal(len(samples))
         return self.constant + samples @ self.slopes + self.sd * normal
 
@@ -322,6 +330,7 @@ class Posterior(ResultPart):
 
     @property
     def family(self) -> Family:
+        """The family of the experiment's outcome, or least squares if no experiment is recorded."""
         family: Family = family_named(
             self.experiment.family if self.experiment else "least_squares"
         )
@@ -329,12 +338,12 @@ class Posterior(ResultPart):
 
     @property
     def further_tables(self) -> list[list[list[str]]]:
-        """The tables that only some kinds of fit have, each as rows of cells."""
+        """Extra tables for the result's summary, as rows of cells: a survival fit's lifetimes."""
         return [self.survival.table()] if self.survival else []
 
     @property
     def is_from_designs(self) -> bool:
-        """Whether it was pooled from designs alone, with no data sets, as a regression's is."""
+        """Whether the posterior was pooled from designs with no data sets, as a regression's is."""
         return bool(self.diagnostics.designs and not self.diagnostics.data_sets)
 
     @property
@@ -344,12 +353,15 @@ class Posterior(ResultPart):
 
     @property
     def outcome(self) -> str:
-        """The title of an axis of predictions."""
+        """The name of what the model predicts, for the title of a figure's axis."""
         return self.output or self.family.outcome
 
     @property
     def drawn_bands(self) -> list[PredictionBand]:
-        """The bands that are worth a figure. An input of 0 and 1 has only a coefficient to show."""
+        """The prediction bands that are worth a figure: all but those along a plain 0/1 input.
+
+        Such an input has only its coefficient to show.
+        """
         return [band for band in self.bands if not band.is_binary]
 
     def title_of(self, name: str) -> str:

@@ -33,7 +33,10 @@ class SurvivalSummary(ResultPart):
     arms: list[ArmSurvival]
 
     def table(self) -> list[list[str]]:
-        """The lifetimes as cells of text: a heading, each arm, and each arm's gain on the first."""
+        """A table, as cells of text, of each arm's median, restricted mean and mean survival time.
+
+        Its last rows give each other arm's difference from the first.
+        """
         rows: list[tuple[str, Lifetimes]] = [(arm.name, arm) for arm in self.arms]
         rows += [(f"{arm.name}: gain", arm.difference) for arm in self.arms if arm.difference]
         heading = ["survival (95%)", "median", f"mean up to {self.horizon:g}", "whole mean"]

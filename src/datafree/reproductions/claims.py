@@ -31,9 +31,10 @@ class Claim(NamedTuple):
 
 
 def agrees_if(condition: bool, can_fail: bool = True) -> Agreement:
-    """Judge a claim by a condition whose noise is small beside its threshold.
+    """Say whether our result bears out a published claim, given whether it meets a criterion.
 
-    Where the run is too small for the condition to fail, meeting it leaves the claim undecided.
+    This is for a `condition` whose Monte Carlo noise is negligible. `can_fail` is False where the
+    run is too small for the condition to fail, and meeting it then leaves the claim undecided.
     """
     if not condition:
         return Agreement.NO
@@ -41,10 +42,11 @@ def agrees_if(condition: bool, can_fail: bool = True) -> Agreement:
 
 
 def agrees_within(difference: float, tolerance: float, error: float) -> Agreement:
-    """Judge whether a noisy difference, with this standard error, is within a tolerance of zero.
+    """Judge whether our number agrees with a published one, to within a `tolerance`.
 
-    This is a test of equivalence. The difference's whole interval must lie inside the tolerance to
-    agree, and outside it to differ, so more noise can only make a claim undecided. So does a NaN.
+    `difference` is the one less the other, and `error` is its standard error. This is a test of
+    equivalence: the difference's whole interval must lie inside the tolerance to agree, and outside
+    it to differ. Otherwise, or with a NaN, the claim is undecided.
     """
     margin = STANDARD_ERRORS * error
     if abs(difference) + margin <= tolerance:

@@ -14,7 +14,11 @@ from datafree.study.yaml_files import read_yaml
 
 
 def _can_ignite(experiment: MethaneExperiment) -> MethaneExperiment:
-    """Check that both mechanisms take the mixture, and that it burns hotter than `ignition_K`."""
+    """Check that the configured methane mixture can ignite, and return the experiment unchanged.
+
+    The detailed and the one-step mechanism must both accept the mixture, and it must burn hotter
+    than `ignition_K`, the temperature that marks ignition. Otherwise this raises a ValueError.
+    """
     import cantera as ct
 
     from datafree.kinetics.chemistry.mechanism import cantera_message

@@ -34,7 +34,11 @@ MOST_COLUMNS = 4  # of panels, across a page
 def _line_styles(
     names: list[str], compared: dict[str, ExperimentComparison]
 ) -> dict[str, dict[str, object]]:
-    """Each experiment's line style, by name. Among many, those that agree are thin and grey."""
+    """Choose each experiment's line style and legend label, for a figure of a combination.
+
+    If there are too many to tell apart, only some that disagree with the combination get a style
+    and a label of their own. The rest are thin and grey.
+    """
     named = names
     if len(names) > MOST_NAMED:
         named = [name for name in names if compared[name].disagrees][: MOST_NAMED - 1]
@@ -54,7 +58,7 @@ def _axis_titles(posterior: CombinedPosterior, names: list[str]) -> tuple[str, s
 
 
 def _forest(posterior: CombinedPosterior, names: list[str]) -> Figure:
-    """A forest plot of experiments that measured one number, over the combined interval."""
+    """A forest plot of experiments that measured one number, with the combined interval shaded."""
     compared = posterior.comparison
     figure, axes = new_figure(1, 1, (PAGE_INCHES * 0.7, 1.2 + 0.22 * len(names)))
     low, middle, high = np.hstack([interval(compared[name].band.own) for name in names])
@@ -89,7 +93,10 @@ def _draw_combined(axes: Any, x: Floats, band: Floats, ranges: Floats, label: st
 
 
 def _draw_own(axes: Any, x: Floats, band: Floats, style: dict[str, object]) -> None:
-    """Draw one experiment's own band (3, points), or an error bar if it has only one point."""
+    """Draw the band (3, points) that one experiment gives alone, in a figure of a combination.
+
+    With only one point it is drawn as an error bar.
+    """
     if len(x) == 1:
         axes.errorbar(x, band[1], np.abs(band[::2] - band[1]), marker="o", capsize=2, **style)
         return
@@ -99,7 +106,11 @@ def _draw_own(axes: Any, x: Floats, band: Floats, style: dict[str, object]) -> N
 
 
 def _panel_and_strips(count: int) -> tuple[Figure, Any, Any]:
-    """A figure, its tall left panel, and `count` strips on one scale to the right of that."""
+    """Lay out an empty figure to compare experiments' bands, and return it with its axes.
+
+    Those are a tall panel on the left, for all the bands, and a column of `count` low panels on the
+    right, which share their scales and show departures from the combined band.
+    """
     figure, grid = new_figure(count, 2, (PAGE_INCHES, max(3.2, 0.9 + 0.6 * count)), squeeze=False)
     for axes, strip in grid:
         axes.remove()
@@ -112,7 +123,8 @@ def _panel_and_strips(count: int) -> tuple[Figure, Any, Any]:
 def compared_bands(posterior: CombinedPosterior, names: list[str]) -> Figure:
     """A figure of the bands of experiments that measured one curve, and of the combined band.
 
-    Bands that agree hide each other, so each of a few has its own strip against the combined one.
+    Bands that agree hide each other, so side panels show them relative to the combined median. If
+    there are few experiments, each has a side panel to itself.
     """
     curves = {name: posterior.comparison[name].band for name in names}
     first = curves[names[0]]
@@ -152,7 +164,11 @@ def compared_bands(posterior: CombinedPosterior, names: list[str]) -> Figure:
 
 
 def pooled_trends(posterior: CombinedPosterior) -> list[CategoryContrasts]:
-    """The contrasts of inputs whose doses differ between experiments, so only a trend is pooled."""
+    """Pick out a combination's inputs that have a pooled dose-response trend but no categories.
+
+    Their doses differ between experiments, so only the trend can be pooled. Each is returned as its
+    record of contrasts.
+    """
     return [each for each in posterior.contrasts if each.trend and not each.categories]
 
 
@@ -190,7 +206,7 @@ def _draw_trend(axes: Any, posterior: CombinedPosterior, pooled: CategoryContras
 
 
 def along_doses(posterior: CombinedPosterior) -> Figure:
-    """A figure of each pooled dose-response trend, over the experiments' own contrasts."""
+    """A figure of each pooled dose-response trend, with each experiment's own contrasts."""
     trends = pooled_trends(posterior)[:MOST_COLUMNS]
     size = (min(PAGE_INCHES, 4.5 * len(trends)), 3.4)
     figure, grid = new_figure(1, len(trends), size, squeeze=False)

@@ -35,20 +35,20 @@ class ForestRow(NamedTuple):
 
     @classmethod
     def of(cls, label: str, posterior: Posterior, name: str, colour: str = RED) -> "ForestRow":
-        """The row of the parameter with this `name` in a posterior."""
+        """Build a forest plot's row, a median and a 95% interval, for the parameter `name`."""
         return cls.at(label, posterior.quantiles, posterior.parameters.index(name), colour)
 
     @classmethod
     def at(cls, label: str, quantiles: Quantiles, index: int, colour: str) -> "ForestRow":
-        """The row of the parameter with this `index` in a table of quantiles."""
+        """Build a forest plot's row, a median and a 95% interval, for the parameter at `index`."""
         points = [quantiles[level][index] for level in ("0.5", "0.025", "0.975")]
         return cls(label, np.array(points), colour)
 
 
 def _forest(rows: list[ForestRow], ratio: str | None) -> Figure:
-    """Draw a forest plot of rows that are on the scale of the linear predictor.
+    """Draw a forest plot of regression coefficients, each with its 95% interval.
 
-    They are shown as their exponentials if `ratio` names those, as "odds ratio" does.
+    If `ratio` is given, such as "odds ratio", their exponentials are shown under that name.
     """
     figure, axes = new_figure(size=(PAGE_INCHES, 0.7 + ROW_INCHES * len(rows)))
     table, heights = np.array([row.interval for row in rows]), np.arange(len(rows))
@@ -110,7 +110,10 @@ def label_dose_axes(axes: Any, title: str, ratio: str | None) -> None:
 
 
 def _draw_doses(axes: Any, contrasts: CategoryContrasts, title: str) -> None:
-    """Draw each category's contrast with the reference at its dose, and the linear trend."""
+    """Draw one input's dose-response panel: each category's effect, and the linear trend.
+
+    An effect is the contrast with the reference category, and is plotted at its category's dose.
+    """
     assert contrasts.trend is not None
     shown = np.exp if contrasts.ratio else np.positive
     doses = dict(zip(contrasts.categories, contrasts.doses, strict=True))

@@ -59,7 +59,10 @@ class Predictor:
     """The models of a study's experiments, ready to predict from its result's samples."""
 
     def __init__(self, study: Study, posterior: Posterior) -> None:
-        """Build each experiment's model, and check that the result is of this study."""
+        """Build each experiment's model from the study, in order to predict from its `posterior`.
+
+        Raises an `InputError` if the posterior's parameters or experiments are not the study's.
+        """
         names = posterior.parameters
         own, recoded = dict.fromkeys(study.experiments, posterior), {}
         if isinstance(posterior, CombinedPosterior):
@@ -94,10 +97,10 @@ class Predictor:
         raise InputError(f"predict: the model is not stored in the result; {advice}")
 
     def of(self, experiment: str | None, new: bool = False) -> "ExperimentModel":
-        """The model of the named experiment. The name may be None where that is unambiguous.
+        """The model to predict with: the named experiment's, or the first if the choice is moot.
 
-        Experiments may have one curve in common, but a `new` measurement has its own experiment's
-        noise.
+        `experiment` may be None if all experiments have one curve in common. For a `new`
+        measurement, which has its own experiment's noise, it may be None only if there is just one.
         """
         if experiment is None and (len(self.curves) == 1 if new else self.is_one_curve):
             return next(iter(self.curves.values()))
@@ -115,7 +118,10 @@ def _typical_inputs(posterior: Posterior) -> Floats:
 
 
 def _indicators(name: str, categories: list[str], given: Any) -> dict[str, Floats]:
-    """An input's 0/1 variables, from the names of its categories. A 2 or a 2.0 names "2"."""
+    """Convert the category names given for a categorical input into its 0/1 dummy variables.
+
+    The number 2 or 2.0 names the category "2". An unknown category raises an `InputError`.
+    """
     values = np.asarray(given, object)
     texts = [
         f"{each:.15g}" if isinstance(each, float) and str(each) not in categories else str(each)
@@ -140,7 +146,7 @@ class ExperimentModel:
         own: Posterior,
         row: ExperimentComparison | None = None,
     ) -> None:
-        """Build the model, and find its parameters among the samples' columns.
+        """Build one experiment's model for predicting, and find its parameters in the samples.
 
         Args:
             spec: The experiment as the user described it.
@@ -167,9 +173,10 @@ class ExperimentModel:
         self.model = build_model(whole, self.inputs, _typical_inputs(own), self.gives_logarithm)
 
     def _category_variables(self, name: str, given: Mapping[str, ArrayLike]) -> dict[str, Floats]:
-        """The 0/1 variables, or proportions, of one categorical input, from what the user gave.
+        """Turn what the user gave `predict` for one categorical input into its dummy variables.
 
-        That is either the categories' names, or their variables, of which one may be left out.
+        The user gives either category names, or the dummy variables themselves, of which one may be
+        left out. Those may be proportions that add up to 1.
         """
         categories = self.categories[name]
         variables = [variable_name(name, each) for each in categories]
@@ -234,7 +241,11 @@ class ExperimentModel:
         return x
 
     def index_columns(self, x: Floats, stated: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
-        """The columns that label predictions at `x`, with categories as they were `stated`."""
+        """The columns of inputs that label each row of the table of predictions at `x`.
+
+        A categorical input is shown by its categories' names if the user `stated` it so, and
+        otherwise by its dummy variables.
+        """
         columns = dict(zip(self.inputs, x.T, strict=True))
         for name in self.categories.keys() & stated.keys():
             own = [columns[variable_name(name, each)] for each in self.categories[name]]
@@ -242,7 +253,11 @@ class ExperimentModel:
         return self.used_columns(columns)
 
     def _check_baseline(self) -> None:
-        """Raise an `InputError` if the baseline depends on a mean subject that is not known."""
+        """Refuse to predict from a regression whose unprinted intercept cannot be recovered.
+
+        Such a fit predicts relative to the average subject, so this raises an `InputError` if
+        nothing says what values some covariate typically takes.
+        """
         for name, entry in self.spec.inputs.items():
             if self.baseline and not (entry.is_located or entry.mean or entry.median):
                 raise InputError(

@@ -35,7 +35,10 @@ def _effect_figures(posterior: Posterior) -> dict[str, Figure]:
 
 
 def _most_in_corner(posterior: Posterior) -> int:
-    """The most parameters that this result's corner plot shows."""
+    """The largest number of parameters that this result's corner plot may show.
+
+    It is smaller for a regression, whose coefficients are all in a forest plot.
+    """
     return (
         CORNER_BESIDE_A_FOREST if posterior.coefficients else study_figures.MOST_CORNER_PARAMETERS
     )
@@ -54,7 +57,10 @@ def _study_figures(posterior: Posterior, samples: Floats) -> dict[str, Figure]:
 
 
 def _largest_widening(posterior: Posterior) -> float:
-    """The largest factor by which independent parameters would widen any band, or 0 with none."""
+    """The largest factor by which ignoring the parameters' correlations would widen any band.
+
+    It is 0 if the result has no bands.
+    """
     ratios = [ratio for band in posterior.bands for ratio in widening(band)]
     return float(max(filter(np.isfinite, ratios), default=0.0))
 
@@ -73,14 +79,20 @@ def _groups_on_one_curve(posterior: CombinedPosterior) -> list[list[str]]:
 
 
 def _most_fitted(posterior: CombinedPosterior) -> list[int]:
-    """The indices of the parameters that the most experiments fitted, as many as get a panel."""
+    """Choose the parameters for a combination's leave-one-out figure, and give their indices.
+
+    They are those that the most experiments fitted, up to `MOST_PANELS` of them.
+    """
     uses = Counter(name for row in posterior.comparison.values() for name in row.fitted)
     names = posterior.parameters
     return sorted(sorted(range(len(names)), key=lambda i: -uses[names[i]])[:MOST_PANELS])
 
 
 def _combined_corner(posterior: CombinedPosterior, samples: Floats) -> Figure:
-    """A combination's corner plot, which shows a positive parameter with no sd as its logarithm."""
+    """Draw the corner plot of a combination's posterior samples.
+
+    A positive parameter whose tails are too long for an sd is shown as its logarithm.
+    """
     wide = (samples.min(axis=0) > 0) & np.isnan(posterior.sd)
     names = zip(posterior.parameters, wide, strict=True)
     labels = [f"ln {name}" if is_wide else name for name, is_wide in names]

@@ -57,7 +57,10 @@ def _for_arviz(**groups: dict[str, Floats]) -> Any:
 
 @drawing()
 def get_ready_to_report() -> None:
-    """Load the libraries, templates and fonts that a report needs."""
+    """Load the libraries, templates and fonts of a report ahead, so that it is drawn sooner.
+
+    A second process calls this while the chains run.
+    """
     from datafree.plotting import style
     from datafree.results import page, report
 
@@ -238,6 +241,7 @@ class Result:
     if not TYPE_CHECKING:  # An editor should flag a misspelt attribute.
 
         def __getattr__(self, key: str) -> Any:
+            """Give each key of `posterior.json` as an attribute, such as `result.mean`."""
             posterior = vars(self).get("posterior", {})
             if key in posterior:
                 return posterior[key]
@@ -251,6 +255,7 @@ class Result:
         return self.posterior[key]
 
     def __getstate__(self) -> dict[str, object]:
+        """The state to pickle, without the cached model, which may hold a user's own function."""
         return vars(self) | {"_predictor": None}  # A user's function may not pickle.
 
     @preserve_global_state()
@@ -259,6 +264,7 @@ class Result:
 
     @preserve_global_state()
     def _repr_html_(self) -> str:
+        """The result's summary as HTML, which a notebook displays."""
         from datafree.results.page import render
 
         return render(Path(__file__).with_name("result.html"), result=self._typed, words=words)

@@ -26,7 +26,10 @@ STUDY_RESULTS = (POSTERIOR, *COMPANIONS, REPORT)
 
 
 def _cholesky(covariance: Floats) -> Floats:
-    """The Cholesky factor of a covariance, even a singular one, for the parameters with an sd."""
+    """The lower Cholesky factor of a covariance matrix, which may be singular.
+
+    A parameter whose variance is zero or NaN is left out, and its entries stay zero or NaN.
+    """
     known = np.diag(covariance) > 0
     block, sd = np.ix_(known, known), np.sqrt(np.diag(covariance)[known])
     eigenvalues, eigenvectors = np.linalg.eigh(covariance[block] / np.outer(sd, sd))
@@ -43,7 +46,10 @@ def _write_matrix(path: Path, names: list[str], matrix: Floats) -> None:
 
 
 def _write_normal_form(path: Path, posterior: "Posterior", samples: Floats) -> None:
-    """Write the means, covariance and Cholesky factor of the normal form beside `path`."""
+    """Write the posterior's normal approximation as CSV files beside `path`, for a spreadsheet.
+
+    They hold its means, its covariance and that covariance's Cholesky factor.
+    """
     from datafree.posterior.normal_form import normal_form
 
     no_logarithms = np.zeros(len(posterior.parameters), bool)
@@ -57,7 +63,7 @@ def _write_normal_form(path: Path, posterior: "Posterior", samples: Floats) -> N
 def write_posterior(
     path: Path, posterior: "Posterior", samples: Floats | None, traces: Mapping[str, Floats]
 ) -> None:
-    """Write `posterior.json` at `path`, and beside it any samples, normal form and traces.
+    """Write `posterior.json` at `path`, and beside it any samples, covariance files and traces.
 
     Those go first, so that a posterior is never seen without them.
     """
@@ -121,7 +127,10 @@ def read_traces(path: Path) -> dict[str, Floats]:
 
 
 def is_whole(folder: Path) -> bool:
-    """Whether a results folder is intact: a consistent posterior there still has its samples."""
+    """Whether a folder of results is intact: False if a consistent posterior lacks its samples.
+
+    Only some verdicts have `samples.csv`, so the workflow would not otherwise notice its loss.
+    """
     if not (folder / POSTERIOR).exists() or (folder / SAMPLES).exists():
         return True
     return bool(read_json(folder / POSTERIOR)["verdict"] != "consistent")

@@ -26,7 +26,10 @@ MOST_PAIRS = 45  # rows in the figure of correlations: all the pairs of ten para
 
 
 def corner(parameters: list[str], samples: Floats) -> Figure:
-    """A corner plot of the joint samples (n, p), over the same samples made independent."""
+    """A corner plot of the posterior's samples (n, p), which shows how the parameters correlate.
+
+    Behind them are the same values paired at random, as independent parameters would be.
+    """
     names = [as_text(name) for name in parameters[:MOST_CORNER_PARAMETERS]]
     p = len(names)
     side = max(3.0, 1.1 * p + 1.2)

@@ -70,7 +70,10 @@ def held_inputs(posterior: Posterior) -> str:
 
 
 def correlation_digits(value: float | None) -> str:
-    """Format a correlation with two digits of its distance from ±1, which is what sets a band."""
+    """Format a correlation with enough decimals to show two digits of its distance from ±1.
+
+    That distance sets the width of a band, so 0.9987 must not be rounded to 1.00.
+    """
     if value is None or math.isnan(value):
         return "–"
     decimals = max(-second_digit_place(max(1 - abs(value), 1e-12)), 2) if abs(value) != 1 else 0
@@ -84,7 +87,11 @@ def _model_and_noise(experiment: ExperimentDescription) -> str:
 
 
 def _lines_of_several(posterior: CombinedPosterior) -> list[tuple[str, str]]:
-    """A combination's models, presumptions and borrowed values, each once, as (heading, text)."""
+    """The (heading, text) lines that tell the user how a combination's experiments were read.
+
+    They give the models, what was presumed, and any parameter that a fit held at a value from
+    elsewhere. A line that several experiments share is given once.
+    """
     experiments = posterior.experiments
     owners = defaultdict(list)
     for name, own in experiments.items():
@@ -149,7 +156,10 @@ def rounding_warning(posterior: Posterior) -> list[str]:
 
 
 def experiment_lines(posterior: Posterior) -> list[tuple[str, str]]:
-    """The model, the data and the presumptions as they were understood, as (heading, text)."""
+    """The (heading, text) lines that tell the user how the study was understood.
+
+    They give the model, the sample size and inputs, and whatever had to be presumed.
+    """
     if not (experiment := posterior.experiment):
         return _lines_of_several(posterior) if isinstance(posterior, CombinedPosterior) else []
     table = posterior.provenance.settings.get("table_read")
@@ -172,7 +182,10 @@ def _likely_causes(posterior: Posterior) -> str:
 
 
 def unusual_clause(posterior: Posterior) -> str:
-    """The end of the verdict's line for a consistent result from unusual numbers; else empty."""
+    """A warning to append to the verdict, if the published numbers are possible but improbable.
+
+    It lists the likely causes. It is empty unless the result is both consistent and unusual.
+    """
     if not (posterior.is_consistent and posterior.unusual):
         return ""
     if not isinstance(posterior, CombinedPosterior):

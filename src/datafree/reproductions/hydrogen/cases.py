@@ -55,7 +55,11 @@ EVALUATION = "Konnov 2008"
 
 
 def table() -> list[list[object]]:
-    """The rows of the table of rates, with a cell for each of `COLUMNS`."""
+    """The rows of the hydrogen case study's input table, with a cell for each of `COLUMNS`.
+
+    They hold Arrhenius fits to measured rates, one rate that is supposed to rest on another, and
+    uncertainty factors for other reactions.
+    """
     keys = ("reaction", "source", "A", "A_error", "Ea", "Ea_error", "T_min", "T_max", "points")
     units = {"A_units": "cm3/(mol s)", "Ea_units": "K", "coverage": "1 sigma"}
     rows = [dict(zip(keys, fit, strict=True)) | units for fit in FITS]
@@ -108,9 +112,10 @@ def _in_air(equivalence_ratio: float) -> dict[str, Any]:
 
 
 def experiments(observed: str, settings: Hydrogen) -> list[dict[str, Any]]:
-    """The contents of the conditions files for what is `observed`: "ignition" or "flames".
+    """Describe the hydrogen-air ignitions or flames to simulate, as conditions files' contents.
 
-    Their states, in order, are the temperatures or the equivalence ratios.
+    `observed` is "ignition", which gives one file with all the temperatures, or "flames", which
+    gives one for each equivalence ratio.
     """
     if observed == "flames":
         flame = {"observable": "flame_speed", "temperatures": 298}

@@ -52,9 +52,11 @@ def _shock_conditions(rng: np.random.Generator) -> list[list[object]]:
 
 
 def recover(rates: HasRows, conditions: dict[str, Any], table_file: Path, seed: int) -> Recovery:
-    """Draw true rates from the prior, write their delays to the table, and constrain by that.
+    """Test whether constraining a mechanism by ignition delays recovers a known truth.
 
-    The constrained mechanism then predicts at `conditions`, the content of a conditions file.
+    True rates are drawn from the prior. Noisy shock-tube delays are simulated from them and written
+    to `table_file`, and the mechanism is constrained by those. Its predictions at `conditions`, the
+    content of a conditions file, are returned with their true values.
     """
     rng = stream(seed, "simulated delays")
     shots = _shock_conditions(rng)

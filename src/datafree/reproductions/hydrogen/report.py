@@ -51,7 +51,10 @@ class CaseStudy(NamedTuple):
 
 
 def _leading(results: list[Delays]) -> list[tuple[str, float]]:
-    """The reactions that explain the most variance at any state, each with that fraction of it."""
+    """The few reactions that contribute most to the variance of the predictions, largest first.
+
+    Each comes with the largest fraction of the variance that it explains in any simulation case.
+    """
     largest: dict[str, float] = defaultdict(float)
     for each in (each for result in results for each in result.reactions):
         largest[each.reaction] = max(largest[each.reaction], each.largest_share)
@@ -59,7 +62,10 @@ def _leading(results: list[Delays]) -> list[tuple[str, float]]:
 
 
 def _band_rows(study: CaseStudy) -> Iterator[list[object]]:
-    """The rows of `bands.csv`: one for each observable, case and state."""
+    """The rows of `bands.csv`, which lists the band of every simulated delay and flame speed.
+
+    There is one for each observable, set of assumptions about the rates, and initial state.
+    """
     for observed, cases in study.states.items():
         for case, states in cases.items():
             for x, state in zip(study.x[observed], states, strict=True):
@@ -75,7 +81,10 @@ def gather(
     results: dict[tuple[str, str], list[Delays]],
     recovery: Recovered,
 ) -> CaseStudy:
-    """Collect the simulations into one record. `results` is by what was observed, and by case."""
+    """Collect the hydrogen case study's results into the one record that its report is made from.
+
+    `results` is keyed by the observable and by the set of assumptions about the rates.
+    """
     every = [result for each in results.values() for result in each]
     ignition = experiments("ignition", settings.hydrogen)[0]
     plan = plan_of(outcomes, CASES["laboratories"], ignition, settings.seed)
@@ -97,6 +106,7 @@ def gather(
 
 
 def write_bands(path: Path, study: CaseStudy) -> None:
+    """Write the band of every simulated ignition delay and flame speed to a CSV file."""
     header = ("observed", "case", "T_K", "equivalence_ratio", "central", *BAND_KEYS, "sd_ln_error")
     write_csv(path, header, _band_rows(study))
 
@@ -125,7 +135,10 @@ def rates(study: CaseStudy) -> Figure:
 
 
 def correlations(study: CaseStudy) -> Figure:
-    """Plot the width of each prediction, with and without each kind of correlation."""
+    """Plot how each kind of correlation in the rates changes the predictions' uncertainty.
+
+    A panel has the sd of the log ignition delay or flame speed, with and without that correlation.
+    """
     figure, grid = new_figure(2, len(CONTRASTS), (PAGE_INCHES, 5.0), sharey="row")
     styles: list[Style] = [
         {"color": BLUE, "linestyle": ":", "marker": "o", "markerfacecolor": "white"},
@@ -147,7 +160,11 @@ def correlations(study: CaseStudy) -> Figure:
 
 
 def bands(study: CaseStudy) -> Figure:
-    """Plot the whole band beside that of the fits' precision, and the whole band's budget."""
+    """Plot the bands of hydrogen's ignition delay and flame speed, and what causes their width.
+
+    The left panels compare the band with every reaction uncertain to that from the fits'
+    covariances alone. The right panels divide the variance of the first among the reactions.
+    """
     figure, grid = new_figure(2, 2, (PAGE_INCHES, 5.2))
     units = {"ignition": ("ignition delay (ms)", 1e-3), "flames": ("flame speed (m/s)", 1.0)}
     for (axes, budget), observed in zip(grid, OBSERVED, strict=True):
@@ -169,7 +186,11 @@ def bands(study: CaseStudy) -> Figure:
 
 
 def constrained(study: CaseStudy) -> Figure:
-    """Plot the band in air about the truth, before and after simulated delays in argon."""
+    """Plot how constraining the mechanism changes the band of predicted ignition delays in air.
+
+    The constraints are delays in argon that were simulated from known true rates. The bands before
+    and after are both divided by the true delay.
+    """
     states, truths = study.recovery
     figure, axes = new_figure(size=(4.5, 3.0))
     for name, label, color in (("prior", "prior", GREY), ("joint", "constrained", RED)):
@@ -183,16 +204,21 @@ def constrained(study: CaseStudy) -> Figure:
 
 
 def _ratio_range(cases: dict[str, list[PredictedState]], without: str, with_it: str) -> list[float]:
-    """The least and the greatest ratio of two cases' sds, over the states that have both."""
+    """The least and greatest factor by which a change of assumptions widens a prediction's sd.
+
+    The factor is the sd of the log prediction under the assumptions named `with_it`, divided by
+    that under `without`, at each initial state. The list is empty if no factor is finite.
+    """
     below, above = (column(cases[each], "joint.sd_ln") for each in (without, with_it))
     ratios = (above / below)[np.isfinite(above / below)]
     return [ratios.min(), ratios.max()] if len(ratios) else []
 
 
 def is_resolved(cases: dict[str, list[PredictedState]], without: str, with_it: str) -> bool:
-    """Whether two cases' sds differ, at any state, by more than their Monte Carlo errors allow.
+    """Whether two sets of assumptions give predictions whose sds differ beyond Monte Carlo error.
 
-    The errors are taken as independent, and the threshold is that of 5% over all the states.
+    `without` and `with_it` name the sets. A difference at any initial state counts. The errors are
+    taken as independent, and the test is at 5%, with Bonferroni's correction over the states.
     """
     below, above = (column(cases[each], "joint.sd_ln") for each in (without, with_it))
     errors = [column(cases[each], "joint.monte_carlo_error.sd_ln") for each in (without, with_it)]
@@ -202,7 +228,10 @@ def is_resolved(cases: dict[str, list[PredictedState]], without: str, with_it: s
 def write_report(
     settings: HydrogenSettings, study: CaseStudy, picture_files: list[Path], report_file: Path
 ) -> None:
-    """Write the case study's page, with its figures and the ratios of the cases' widths."""
+    """Write the hydrogen case study's HTML report, with its figures.
+
+    It tells by how much each kind of correlation in the rates changes the predictions' widths.
+    """
     states = study.states
     write_page(
         report_file,

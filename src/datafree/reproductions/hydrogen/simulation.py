@@ -35,9 +35,14 @@ class Unlinked(GroupDistribution):
 
     @property
     def covariance(self) -> Floats:
+        """The covariance of the rate perturbations, with zeros put between different rates."""
         return self.linked.covariance * np.kron(np.eye(len(self.parts)), np.ones((3, 3)))
 
     def draws(self, count: int) -> Floats:
+        """Draw rate perturbations (count, rates, 3), with the correlation between rates removed.
+
+        Each rate keeps its own marginal distribution.
+        """
         # Each part takes its values from another of the linked draws, which come shuffled.
         draws = self.linked.draws(count)
         return np.stack([np.roll(draws[:, i], i, axis=0) for i in range(len(self.parts))], axis=1)
@@ -46,9 +51,11 @@ class Unlinked(GroupDistribution):
 def plan_of(
     outcomes: list[RateRow], case: Case, experiment: dict[str, Any], seed: int
 ) -> PropagationPlan:
-    """Plan the propagation of one case's rates through the conditions in `experiment`.
+    """Plan the simulations that carry the rates' uncertainty to hydrogen's ignitions or flames.
 
-    The plan keeps only the distribution that the case names, and calls it `joint`.
+    `outcomes` are the inferred rates, `case` is a set of assumptions about their correlations, and
+    `experiment` is the content of a conditions file. The plan keeps only the distribution of the
+    rates that `case` asks for, and calls it `joint`.
     """
     conditions = check(Conditions, experiment | case.keys | {"seed": seed}, SOURCE)
     plan = make_plan(KnownRates(outcomes), conditions, SOURCE)

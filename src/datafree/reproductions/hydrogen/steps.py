@@ -11,7 +11,7 @@ from datafree.support.files import load, read_json, save, write_csv, write_json
 
 @validate_call
 def rates(settings: Seeded, table_file: Path, outcomes_file: Path) -> None:
-    """Write the table of rates, and infer its rows."""
+    """Write the hydrogen case study's table of rates; infer and save each row's uncertainty."""
     from datafree.kinetics.rates.columns import read_rates
     from datafree.kinetics.rates.inference import infer_row
     from datafree.kinetics.rates.table import read_entries
@@ -41,7 +41,11 @@ def constrain(
     page_file: Path,
     recovery_file: Path,
 ) -> None:
-    """Constrain the rates by delays in argon that are simulated here, and predict those in air."""
+    """Run the hydrogen case study's test of constraining a mechanism, and write its report.
+
+    The rates are constrained by ignition delays in argon that are simulated from a known truth. The
+    delays that they then predict in air are saved with the true ones.
+    """
     from datafree.kinetics.constraining.report import write_report
     from datafree.kinetics.propagation.posterior import KnownRates
     from datafree.reproductions.hydrogen.cases import experiments
@@ -66,7 +70,7 @@ def gather(
     study_file: Path,
     bands_file: Path,
 ) -> None:
-    """Collect all the simulations, and write `bands.csv`."""
+    """Collect the hydrogen case study's simulations for its report, and write `bands.csv`."""
     from datafree.kinetics.propagation.results import Delays
     from datafree.reproductions.hydrogen.report import gather, write_bands
 

@@ -29,7 +29,7 @@ REFERENCE_BATCHES = 20  # their means give the reference chain's Monte Carlo err
 
 
 def reference_claims(reference: ReferencePosterior) -> Iterator[Claim]:
-    """The claims of §2.2 and Figs. 2 to 5, on the posterior given the data."""
+    """Judge the paper's claims on the posterior given the data (§2.2, Figs. 2 to 5) by our run."""
     summary, kept = reference.summary, reference.chain[reference.burn_in :]
     ours = (
         summary["mean"],
@@ -103,7 +103,7 @@ def reference_claims(reference: ReferencePosterior) -> Iterator[Claim]:
 
 
 def surrogate_claims(test: SurrogateErrors) -> Iterator[Claim]:
-    """The claim of §4 on the surrogate's accuracy."""
+    """Judge whether our surrogate is as accurate as the paper claims for its own (§4)."""
     error = test.relative_rms
     yield Claim(
         source="§4",
@@ -118,7 +118,7 @@ def surrogate_claims(test: SurrogateErrors) -> Iterator[Claim]:
 def chain_claims(
     reference: ReferencePosterior, paths: ThinnedPaths, log_noise_bounds: tuple[float, float]
 ) -> Iterator[Claim]:
-    """The claims of §4 and Figs. 8 to 11, on the paths of the outer chains."""
+    """Judge the paper's claims on its chains over data sets (§4, Figs. 8 to 11) by our chains."""
     least, most = paths.log_noise_range
     margin = min(least - log_noise_bounds[0], log_noise_bounds[1] - most)
     yield Claim(
@@ -176,7 +176,10 @@ def _between(first: SampleMoments, second: SampleMoments) -> float:
 
 
 def pool_claims(reference: ReferencePosterior, pools: GrowingPools) -> Iterator[Claim]:
-    """The claims of Figs. 12 to 16, on how near the pools are to the reference and each other."""
+    """Judge the paper's claims that its pools are near the true posterior and near each other.
+
+    Those are the claims of Figs. 12 to 16. The truth is `reference`, the posterior given the data.
+    """
     chains = max(pools.chains)
     whole = pools.chains[chains].moments
     correlation, divergence = whole["correlation"][0, 1], pools.chains[chains].from_reference
@@ -241,12 +244,16 @@ def pool_claims(reference: ReferencePosterior, pools: GrowingPools) -> Iterator[
 
 
 def point_count_claims(studies: list[Variant]) -> Iterator[Claim]:
-    """The claims of §4 on the presumed number of points N, from `studies` in rising order of N."""
+    """Judge the paper's claims (§4) on how the presumed sample size N affects the pool.
+
+    `studies` must be in rising order of N. With fewer than two, nothing is judged.
+    """
     if len(studies) < 2:
         return
     where = f"N = {', '.join(str(study.points) for study in studies)}"
 
     def listed(values: Iterable[float]) -> str:
+        """Format one value for each study, followed by the studies' sample sizes."""
         return f"{', '.join(f'{value:.2f}' for value in values)} for {where}"
 
     worst = max(_between(first.moments, second.moments) for first in studies for second in studies)
@@ -286,14 +293,18 @@ def with_error(value: float, error: float, digits: int) -> str:
 
 
 def rate_text(rate: float, error: float) -> str:
-    """The paper's γ as the report shows it. Eq. 24 has no solution where D does not fall."""
+    """Format γ, the power by which the pools' divergence falls, with its error, for the report.
+
+    Where the paper's Eq. 24 gives no γ, the text is "no solution".
+    """
     return with_error(rate, error, 2) if np.isfinite(rate) else "no solution"
 
 
 def falls_as_one_over_k(slopes: Slopes, direction: int) -> Claim:
-    """Judge the claim that the divergence falls as 1/k, for D (`direction` 0) or D* (1).
+    """Judge the paper's claim that the KL divergence between pools falls as 1/k for k chains.
 
-    The mean of the slopes must agree with −1, and no single slope may differ from it.
+    The mean of the log-log `slopes` must agree with −1, and no single slope may clearly differ from
+    it. `direction` is 0 for KL(smaller pool ‖ larger pool), and 1 for the reverse.
     """
     values, errors = slopes.values[direction], slopes.errors[direction]
     mean, mean_error = slopes.overall().values[direction], slopes.overall().errors[direction]
@@ -313,10 +324,11 @@ def falls_as_one_over_k(slopes: Slopes, direction: int) -> Claim:
 
 
 def compare_rate(rate: float, resampled: Floats, printed: float) -> Agreement:
-    """Judge one of our γ against the paper's, given its value in each bootstrap resample.
+    """Judge whether our estimate of the pool's convergence rate γ agrees with the `printed` one.
 
-    The paper used as many chains and permutations, so its γ is taken to have the error of ours.
-    Where Eq. 24 has no solution, γ differs only if it falls short of the paper's in every resample.
+    `resampled` holds ours in each bootstrap resample. The paper used as many chains and
+    permutations, so its γ is taken to have the error of ours. If our `rate` is NaN, the claim is
+    undecided, unless no resample converges nearly as fast as the paper's.
     """
     if np.isnan(rate):
         is_in_reach = (resampled <= printed + POWER_TOLERANCE).any()
@@ -325,7 +337,10 @@ def compare_rate(rate: float, resampled: Floats, printed: float) -> Agreement:
 
 
 def convergence_claims(table: DivergenceTable) -> Iterator[Claim]:
-    """The claims of Fig. 17 and Table 1 on how fast the pool settles. They need four chains."""
+    """Judge the paper's claims on how fast the pool settles as chains are added.
+
+    Those are in Fig. 17 and Table 1. With fewer than four chains, nothing is judged.
+    """
     if len(table.sizes) < 3:
         return
     for direction, star in enumerate(STARS):

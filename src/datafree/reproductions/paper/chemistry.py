@@ -75,10 +75,11 @@ def synthetic_data(experiment: MethaneExperiment, data: SyntheticData) -> Igniti
 
 
 def fit_surrogate(settings: SurrogateSettings, reference: ReferenceSummary) -> FittedSurrogate:
-    """Fit a polynomial in T, ln A and ln E to the one-step model's ln τ (§4).
+    """Fit a surrogate for the log ignition delay of the paper's one-reaction model (§4).
 
-    It spans the range of temperatures and the box of the data posteriors' prior. Its error is
-    measured at random points, as a fraction of the reference's noise level.
+    It is a polynomial in T, ln A and ln E, and spans the range of temperatures and the box of the
+    data posteriors' prior. Its rms error is measured at random points, as a fraction of the noise
+    level σ in the `reference` posterior.
     """
     experiment = settings.experiment
     intervals = chosen_summaries(settings.summaries, reference)
@@ -104,6 +105,7 @@ class SurrogateErrors(NamedTuple):
 
     @property
     def relative_rms(self) -> float:
+        """The surrogate's rms error in ln τ, divided by the rms of the exact ln τ."""
         return float(np.linalg.norm(self.errors) / np.linalg.norm(self.exact))
 
 

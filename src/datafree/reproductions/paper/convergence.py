@@ -36,7 +36,11 @@ class Pools(NamedTuple):
 
     @classmethod
     def from_sums(cls, stratum: Stratum, sums: Floats) -> "Pools":
-        """The pools that have these mean sums of Eq. 22, of shape (pools, 2, nodes)."""
+        """Build logarithmic pools of data posteriors, as probabilities on the quadrature nodes.
+
+        A pool is fixed by two sums at each node, averaged over its data sets (the paper's Eq. 22):
+        the squared residuals, and the rest of the log posterior. `sums` is (pools, 2, nodes).
+        """
         # A floor far below any weight that counts keeps 0 · ∞ out of the divergence.
         log_weights = log_density(stratum, sums) + stratum.log_volumes
         log_weights = np.maximum(log_weights - log_weights.max(axis=-1, keepdims=True), -300.0)
@@ -47,10 +51,11 @@ class Pools(NamedTuple):
 
 
 def divergence(first: Pools, second: Pools, points: int) -> Floats:
-    """The Kullback-Leibler divergence KL(first ‖ second) of Eq. 23, for each pair of pools.
+    """The Kullback-Leibler divergence KL(first ‖ second) for each pair of pooled posteriors.
 
-    It is summed over the nodes in β, and is in closed form in ln σ. With a node's weight w and sum
-    of squares S, and N `points` in a data set:
+    This is the paper's Eq. 23. It is summed over the quadrature nodes of the model's parameters,
+    and is in closed form in ln σ. With a node's weight w and sum of squares S, and N `points` in a
+    data set:
 
         KL = Σ w₁ [ln(w₁ / w₂) + N/2 · (ln(S₁ / S₂) + S₂ / S₁ − 1)]
     """
@@ -60,12 +65,15 @@ def divergence(first: Pools, second: Pools, points: int) -> Floats:
 
 
 def _both_ways(smaller: Pools, larger: Pools, points: int) -> Floats:
-    """The divergences between pairs of pools in the direction of D, and then in that of D*."""
+    """KL(smaller ‖ larger) and KL(larger ‖ smaller), for pairs of pools of fewer and more chains.
+
+    The paper calls their means D and D*.
+    """
     return np.array([divergence(smaller, larger, points), divergence(larger, smaller, points)])
 
 
 def pool_sizes(chains: int) -> Ints:
-    """The numbers of chains k that are pooled: 1, 2, 4, … up to 32, or as far as there are any."""
+    """The numbers of chains whose pools are compared: 1, 2, 4, …, up to `chains` or at most 32."""
     return 2 ** np.arange(min(chains, MOST_CHAINS).bit_length())
 
 
@@ -75,16 +83,20 @@ def _permutations(chains: int, count: int, rng: np.random.Generator) -> Ints:
 
 
 def _batches(count: int, nodes: int) -> Iterator[slice]:
-    """Split `count` pools of so many nodes into runs that are small enough to compare at once."""
+    """Slices that split `count` pools into batches small enough to stay in the processor's cache.
+
+    Each pool has a value at each of `nodes` quadrature nodes.
+    """
     size = max(BATCH_NODES // nodes, 1)
     return (slice(first, first + size) for first in range(0, count, size))
 
 
 def divergences(stratum: Stratum, sums: Floats, orders: Ints) -> Floats:
-    """The divergences between the pools of the first k/2 and the first k chains of each order.
+    """Measure how much the pool changes when the number of chains doubles from k/2 to k.
 
-    This is how the paper samples D_k and D*_k (§4, footnote 2). p_1/2 is the first half of the
-    first chain. The result has the shape (2 directions, sizes, orders).
+    For each order of the chains, this is the KL divergence both ways between the pools of its first
+    k/2 and its first k. Their means are the paper's D_k and D*_k (§4, footnote 2). At k = 1 the
+    smaller pool is half of one chain. The result has the shape (2 directions, sizes, orders).
 
     Args:
         stratum: The nodes and the number of points that the chains share.
@@ -106,7 +118,10 @@ def divergences(stratum: Stratum, sums: Floats, orders: Ints) -> Floats:
 
 
 def decay_rates(means: Floats) -> Floats:
-    """The paper's rate γ of Eq. 24, from mean divergences at k = 1, 2, 4, … along the last axis.
+    """Estimate the power γ in D_k ∝ k^γ, which says how fast the pool settles with more chains.
+
+    D_k is the mean KL divergence between pools of k/2 and k chains. `means` holds it at k = 1, 2,
+    4, … along the last axis. The estimate is the paper's Eq. 24:
 
         2^γ = (D_k − D_k/2) / (D_k/2 − D_k/4)
 
@@ -119,12 +134,13 @@ def decay_rates(means: Floats) -> Floats:
 
 
 def quartered_divergences(stratum: Stratum, quarters: Floats) -> Floats:
-    """Estimate D_k and D_k/2 from the same groups of k chains, each cut into four quarters.
+    """Estimate D_k and D_k/2 from the same groups of k chains, so that their ratio is precise.
 
-    Two quarters make a half, in six ways. D_k compares each half with the whole group, and D_k/2
-    compares each half with its two quarters, so a group gives 18 pairs of pools. Each pair is as
-    random as one of the paper's, and has the same mean. But a group of unlike chains raises both
-    estimates together, so that its luck cancels in their ratio.
+    D_k is the mean KL divergence between the pool of k chains and that of half of them. Each group
+    is cut into four quarters, and two quarters make a half in six ways. D_k compares each half with
+    the whole group, and D_k/2 compares each half with its two quarters. Each such pair has the same
+    mean as one of the paper's. But a group of unlike chains raises both estimates together, so that
+    its luck cancels in their ratio.
 
     `quarters` holds the quarters' sums, with the shape (4, groups, 2, nodes). The result holds D_k
     and then D_k/2, with the shape (2, 2 directions, groups).
@@ -140,7 +156,10 @@ def quartered_divergences(stratum: Stratum, quarters: Floats) -> Floats:
 
 
 def slopes(stratum: Stratum, sums: Floats, orders: Ints) -> Floats:
-    """The slope log₂(D_k / D_k/2) at k = 4, 8, …, which is −1 where D falls as 1/k.
+    """Estimate how fast the pool settles with more chains, as log₂(D_k / D_k/2) at k = 4, 8, ….
+
+    D_k is the mean KL divergence between pools of k/2 and k chains, so this log-log slope is −1
+    where it falls as 1/k.
 
     The result has the shape (2 directions, sizes from 4). There is no slope at k = 2, since D_1
     compares the halves of one chain, which are not independent.
@@ -168,11 +187,12 @@ def slopes(stratum: Stratum, sums: Floats, orders: Ints) -> Floats:
 def bootstrap(
     stratum: Stratum, sums: Floats, log_proposal: Floats, count: int, rng: np.random.Generator
 ) -> Iterator[tuple[Stratum, Floats, Ints]]:
-    """Resample the chains with replacement, and give the arguments of `divergences` or `slopes`.
+    """Yield bootstrap resamples of the chains, for the standard error of the pool's convergence.
 
-    Each resample has `count` permutations of its own. A statistic's scatter over the resamples
-    therefore covers both which chains were run and which of them were pooled. The resamples keep
-    only a few nodes, which are drawn with the log probabilities `log_proposal` and reweighted.
+    Each holds the arguments of `divergences` or `slopes`: quadrature nodes, the resampled chains'
+    sums, and `count` random orders of those chains. A statistic's scatter over the resamples thus
+    covers both which chains were run and which were pooled. For speed only a few nodes are kept,
+    which are drawn with the log probabilities `log_proposal` and reweighted.
     """
     kept = resample(np.exp(log_proposal), RESAMPLED_NODES, rng)
     coarse = stratum._replace(log_volumes=(stratum.log_volumes - log_proposal)[kept])
@@ -192,12 +212,19 @@ class Slopes(NamedTuple):
         return self.resampled.std(axis=0, ddof=1)
 
     def overall(self) -> "Slopes":
-        """The mean over the sizes, which is the slope from D_2 to the last D_k."""
+        """Average the log-log slopes of the pools' divergence over all the numbers of chains k.
+
+        The mean is the one slope from k = 2 to the largest k.
+        """
         return Slopes(self.values.mean(axis=-1), self.resampled.mean(axis=-1))
 
 
 def measure_slopes(stratum: Stratum, sums: Floats, groups: int, seed: int) -> Slopes:
-    """Estimate the `slopes` from so many random groups of chains, and bootstrap them."""
+    """Estimate how fast the KL divergence between pools falls as the number of chains doubles.
+
+    The log-log slopes are averaged over `groups` random groups of chains. They are returned with
+    their values in bootstrap resamples, which give their standard errors.
+    """
     found = slopes(stratum, sums, _permutations(len(sums), groups, stream(seed, "groups")))
     # Nodes from the pool of all would miss the tails of a wide chain, and make the error too small.
     envelope = Pools.from_sums(stratum, sums.mean(axis=1)).log_weights.max(axis=0)
@@ -220,7 +247,10 @@ class DivergenceTable(NamedTuple):
 
     @property
     def rate_errors(self) -> Floats:
-        """The standard errors of γ. One is NaN if Eq. 24 has no solution in some resample."""
+        """The bootstrap standard errors of γ, the power by which the pools' divergence falls.
+
+        One is NaN if the paper's Eq. 24 gives no γ in some resample.
+        """
         return self.resampled_rates.std(axis=0, ddof=1)
 
     def columns(self) -> dict[str, Floats | Ints]:
@@ -245,7 +275,10 @@ class DivergenceTable(NamedTuple):
 def divergence_table(
     stratum: Stratum, sums: Floats, permutations: int, groups: int, seed: int
 ) -> DivergenceTable:
-    """Measure how fast the divergence between pools falls: by the paper's γ, and by the slope.
+    """Compute the paper's Table 1, of how fast the pool settles as chains are added.
+
+    It holds D, the mean KL divergence between pools of k/2 and k chains. The power of k by which D
+    falls is estimated twice: by the paper's γ (Eq. 24), and by the slope of log D against log k.
 
     Args:
         stratum: The nodes and the number of points that the chains share.

@@ -47,9 +47,10 @@ def contours(
     label: str,
     straight: bool = False,
 ) -> None:
-    """Draw a posterior's credible regions, from its `masses` on the reference's grid.
+    """Draw the 50%, 90% and 99% credible regions of a posterior of (ln A, ln E).
 
-    `straight` takes out the ridge's slope, so that its width shows.
+    `masses` are its probabilities on the grid of `reference`, the posterior given the data. With
+    `straight`, ln E is measured from the crest of the ridge, so that the ridge's width shows.
     """
     assert masses is not None
     ridge = reference.ridges[0]
@@ -67,7 +68,7 @@ def contours(
 
 
 def reference_marginals(pair: Any, reference: ReferencePosterior) -> None:
-    """Draw the reference's densities of ln A and ln E on a pair of axes."""
+    """Draw the marginal densities of ln A and ln E given the data, one on each of two axes."""
     for axis, (axes, ridge) in enumerate(zip(pair, reference.ridges, strict=True)):
         density = ridge.marginal(reference.masses[axis])
         axes.plot(ridge.along, density, label="reference", zorder=3, **REFERENCE)
@@ -117,7 +118,7 @@ def reference_trace(reference: ReferencePosterior) -> Figure:
 
 
 def marginals(reference: ReferencePosterior) -> Figure:
-    """Fig. 3: the reference's marginals, from its chain and from quadrature."""
+    """Fig. 3: the marginal posteriors of ln A and ln E given the data, by MCMC and quadrature."""
     figure, pair = new_figure(1, 2)
     for axis, axes in enumerate(pair):
         samples = reference.chain[reference.burn_in :, axis]
@@ -128,7 +129,10 @@ def marginals(reference: ReferencePosterior) -> Figure:
 
 
 def joint(reference: ReferencePosterior) -> Figure:
-    """Fig. 4: the reference's joint posterior, as it is and with the ridge's slope taken out."""
+    """Fig. 4: the joint posterior of ln A and ln E given the data.
+
+    The second panel measures ln E from the crest of the ridge, so that the ridge's width shows.
+    """
     figure, pair = new_figure(1, 2, (PAGE_INCHES, 3.1))
     ridge = reference.ridges[0]
     ln_a, ln_e, _ = reference.chain[reference.burn_in :: 20].T
@@ -174,7 +178,7 @@ SAND = "#f0a06a"
 
 
 def one_path(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
-    """Fig. 7: the first outer chain's noise level, delays and temperatures at each step."""
+    """Fig. 7: trace plots of one chain over data sets: its noise level, delays and temperatures."""
     figure, rows = new_figure(3, size=(PAGE_INCHES, 5.2), sharex=True, height_ratios=(1, 2, 2))
     first = paths.first
     thin = {"linewidth": 0.5, "rasterized": True}
@@ -200,17 +204,20 @@ def _cloud(
 
 
 def one_chain_data(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
-    """Fig. 8: the data sets of the first outer chain."""
+    """Fig. 8: the hypothetical data sets that the first chain visited, with the real data."""
     return _cloud(reference, paths.first["x"], paths.first["y"], "one outer chain")
 
 
 def all_chains_data(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
-    """Fig. 10: the data sets of all outer chains after burn-in."""
+    """Fig. 10: the hypothetical data sets of all chains after burn-in, with the real data."""
     return _cloud(reference, paths.kelvin, paths.delays_s, f"{len(paths.kelvin)} outer chains")
 
 
 def weights(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
-    """Fig. 9: the log weight of Eq. 14 along all outer chains."""
+    """Fig. 9: a trace plot, for all chains, of the log weight of each step's data set.
+
+    The weight (Eq. 14) measures how well a data set reproduces the published summaries.
+    """
     figure, axes = new_figure(size=(PAGE_INCHES, 2.7))
     steps, values = paths.weight_steps, paths.log_weights
     axes.plot(np.tile(steps, len(values)), values.ravel(), color="0.6", markersize=1.2, **CLOUD)
@@ -225,7 +232,10 @@ def weights(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
 
 
 def summaries(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
-    """Fig. 11: each data posterior's means and quantiles in the last steps, and the given ones."""
+    """Fig. 11: how well the sampled data sets reproduce the published means and quantiles.
+
+    Those of each data posterior in the chains' last steps are dots, and the published are lines.
+    """
     figure, pair = new_figure(1, 2, (PAGE_INCHES, 3.0))
     values = paths.summaries
     steps = np.tile(paths.last_steps, len(values))
@@ -252,7 +262,10 @@ def _counted(count: int, noun: str) -> str:
 
 
 def growing_segment(reference: ReferencePosterior, pools: GrowingPools) -> Figure:
-    """Fig. 12: the pools of ever more data sets of one chain, over the reference."""
+    """Fig. 12: how the pool changes as it takes in more of one chain's data sets.
+
+    Each panel has one pool's contours, and those of `reference`, the posterior given the data.
+    """
     figure, grid = new_figure(2, 3, (PAGE_INCHES, 4.8), sharex=True, sharey=True)
     for axes, (length, pool) in zip(grid.flat, pools.segments.items(), strict=False):
         contours(axes, reference, reference.masses[0], REFERENCE, "reference", straight=True)
@@ -267,7 +280,7 @@ def growing_segment(reference: ReferencePosterior, pools: GrowingPools) -> Figur
 
 
 def all_chains(reference: ReferencePosterior, pools: GrowingPools) -> Figure:
-    """Fig. 13: the pool of all chains, over the reference."""
+    """Fig. 13: contours of the pool of all chains, and of the posterior given the real data."""
     figure, pair = new_figure(1, 2, (PAGE_INCHES, 3.1))
     count = max(pools.chains)
     for axes, straight in zip(pair, (False, True), strict=True):
@@ -282,7 +295,10 @@ def all_chains(reference: ReferencePosterior, pools: GrowingPools) -> Figure:
 
 
 def _marginals(reference: ReferencePosterior, curves: list[tuple[GriddedPool, Style]]) -> Figure:
-    """Plot the marginals of some pools, each in its own style, over the reference's."""
+    """Plot some pools' marginal densities of ln A and ln E, with those given the real data.
+
+    `curves` pairs each pool with its line style.
+    """
     figure, pair = new_figure(1, 2, (PAGE_INCHES, 2.9))
     reference_marginals(pair, reference)
     for axis, axes in enumerate(pair):
@@ -300,7 +316,10 @@ def _marginals(reference: ReferencePosterior, curves: list[tuple[GriddedPool, St
 
 
 def _by_size(reference: ReferencePosterior, pools: dict[int, GriddedPool], noun: str) -> Figure:
-    """Plot the marginals of pools that are labelled by how many of `noun` they hold."""
+    """Plot the marginal densities of ln A and ln E for pools of several sizes, to compare them.
+
+    `pools` is keyed by size, and `noun` says for the legend what is counted: data sets or chains.
+    """
     styled = zip(pools.items(), SERIES, strict=False)
     return _marginals(
         reference,

@@ -51,10 +51,15 @@ class PlannedStudy(NamedTuple):
 
 
 def paper_studies(config: PaperSettings, surrogate_file: str) -> dict[str, PlannedStudy]:
-    """The paper's own study, those with other numbers of points, and the default method's."""
+    """Plan the studies that the reproduction of the paper runs, by name.
+
+    They are the paper's own, the same with other sample sizes, and the same by datafree's default
+    method.
+    """
     outer, inner, default = config.outer, config.inner, config.default_method
 
     def by_paper_method(points: int, chains: int) -> PlannedStudy:
+        """Plan a study by the paper's own algorithm, with this sample size and number of chains."""
         size = StudySize(
             chains=chains,
             pooling="logarithmic",

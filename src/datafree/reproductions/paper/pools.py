@@ -23,7 +23,10 @@ from datafree.support.moments import SampleMoments, describe, gaussian_divergenc
 
 
 def read_problem(problem_file: Path) -> Problem:
-    """Load a study's prepared problem. Raises `InputError` if its summaries were refused."""
+    """Load the inference problem that a study's chains share, as its `prepare` step saved it.
+
+    Raises `InputError` if that step found that no data set gives the study's summaries.
+    """
     problem, _ = load(problem_file)
     if problem.is_refused:
         raise InputError(
@@ -77,7 +80,10 @@ class ThinnedPaths(NamedTuple):
 
 
 def thinned_paths(stratum: Stratum, chain_files: list[Path]) -> ThinnedPaths:
-    """Read the chains' paths one by one, and keep only the steps that the figures show."""
+    """Collect from the chains' files the data sets and traces that Figs. 7 to 11 plot.
+
+    The first chain is kept whole. The rest are read one by one and thinned, to save memory.
+    """
     first = {name: read_field(chain_files[0], f"path_{name}") for name in ("x", "y", "trace")}
     steps, burn_in = len(first["y"]), stratum.chain.burn_in or 0
     sparser = math.ceil(len(chain_files) * steps / (PAPER_CHAINS * PAPER_STEPS))
@@ -86,6 +92,7 @@ def thinned_paths(stratum: Stratum, chain_files: list[Path]) -> ThinnedPaths:
     last = slice(max(steps - LAST_STEPS, 0), None, sparser)
 
     def of_all(field: str, steps: slice) -> Floats:
+        """Read one recorded quantity at these `steps` of every chain, with a row for each chain."""
         # A copy lets go of the rest of a chain before the next is read.
         return np.array([read_field(path, f"path_{field}")[steps].copy() for path in chain_files])
 
@@ -112,16 +119,21 @@ MOST_SINGLE_CHAINS = 50
 
 
 def _first_sums(stratum: Stratum, chain_file: Path, length: int) -> Floats:
-    """Eq. 22's mean sums over a chain's first `length` data sets after burn-in."""
+    """The two sums that fix the logarithmic pool of a chain's first `length` kept data sets.
+
+    They are the squared residuals and the rest of the log posterior, at each quadrature node,
+    averaged over those data sets (the paper's Eq. 22). Data sets of the burn-in are not kept.
+    """
     x, y = (read_field(chain_file, f"path_{name}")[stratum.chain.burn_in :] for name in "xy")
     sets = list(map(Data, x[:length], y[:length]))
     return stratum.data_posterior.misfit(geometric_mean_data(sets), stratum.nodes)[:2]
 
 
 def _on_grid(ridge: Ridge, nodes: Floats, densities: Floats) -> Floats:
-    """Interpolate log densities from the quadrature nodes to the ridge's grid, as probabilities.
+    """Interpolate pools from their quadrature nodes to a grid, and give each cell's probability.
 
-    `densities` has the shape (pools, nodes). They are smooth once the ridge is straightened.
+    They can then be drawn, and compared with the posterior given the data, whose grid is `ridge`.
+    `densities` holds log densities (pools, nodes), which are smooth once the ridge is straightened.
     """
     floor = densities.max(axis=1, keepdims=True) - 60
     interpolate = CloughTocher2DInterpolator(
@@ -151,7 +163,11 @@ class GrowingPools(NamedTuple):
 def growing_pools(
     reference: ReferencePosterior, stratum: Stratum, chain_files: list[Path]
 ) -> GrowingPools:
-    """Pool few and many data sets logarithmically (Figs. 12 to 16), on the reference's grids."""
+    """Build logarithmic pools of growing numbers of data sets and chains, for Figs. 12 to 16.
+
+    They show how soon the pool settles. Each is put on the grids of `reference`, the posterior
+    given the data, and its KL divergence from that is measured.
+    """
     chains = np.array([read_field(path, "sums").mean(axis=0) for path in chain_files])
     counts = [*(count for count in CHAIN_COUNTS if count < len(chains)), len(chains)]
     kept = len(read_field(chain_files[0], "path_y")[stratum.chain.burn_in :])
@@ -202,7 +218,10 @@ class Variant(NamedTuple):
 def summarise_variant(
     reference: ReferencePosterior, rule: str, problem_file: Path, files: list[Path]
 ) -> Variant:
-    """Pool one study's chains by this `rule`, and compare the pool with the reference."""
+    """Pool one study's chains by `rule`, and compare the pool with the posterior given the data.
+
+    The report uses this to compare variants of the paper's study, of other sample sizes or methods.
+    """
     problem, truth = read_problem(problem_file), reference.summary
     chains = [load_chain(path) for path in files]
     pooled = pool(problem, chains, rule)

@@ -35,7 +35,11 @@ class Ridge(NamedTuple):
 
     @classmethod
     def through(cls, samples: Floats, axis: int) -> "Ridge":
-        """The grid whose crest is a parabola fitted to `samples`, of shape (2, samples)."""
+        """Build a grid in (ln A, ln E) that follows the curved ridge of a posterior's samples.
+
+        `samples` has the shape (2, samples). The grid runs along the parameter `axis`, and is
+        centred on a parabola fitted to the other. The posterior is integrated and drawn on it.
+        """
         own, other = samples[axis], samples[1 - axis]
         crest = np.polynomial.Polynomial.fit(own, other, 2)
         along = own.mean() + own.std() * np.linspace(-GRID_REACH[0], GRID_REACH[0], SHAPE[0])
@@ -49,9 +53,10 @@ class Ridge(NamedTuple):
         return np.array(pair[::-1] if self.axis else pair)
 
     def straighten(self, theta: Floats) -> Floats:
-        """The position of the parameters `theta` along and across the ridge, in sds.
+        """Convert (ln A, ln E) to distances along and across the posterior's ridge, in sds.
 
-        `theta` has the shape (2, …), and the result (…, 2).
+        The posterior is nearly round in these, which suits interpolation. `theta` has the shape (2,
+        …), and the result (…, 2).
         """
         own = theta[self.axis]
         offset = theta[1 - self.axis] - np.interp(own, self.along, self.crest)
@@ -94,9 +99,10 @@ class ReferenceProblem(NamedTuple):
     least_noise: float
 
     def chain(self, steps: int, variances: Sequence[float], rng: np.random.Generator) -> Floats:
-        """Sample the posterior by the paper's adaptive Metropolis chain (Algorithms 2 and 3).
+        """Sample the posterior given the synthetic data, by the paper's adaptive Metropolis chain.
 
-        Each step gives a row of ln A, ln E, ln σ and the log posterior.
+        That is its Algorithms 2 and 3, and `variances` are those of the first proposal. Each step
+        gives a row of ln A, ln E, ln σ and the log posterior.
         """
         settings = Adaptation(steps, np.array(variances))
         return adaptive_metropolis(
@@ -130,9 +136,10 @@ def _least_squares(
 
 
 def _along_ridge(log_delay: Callable[[Floats], Floats], fit: Floats) -> Callable[[Floats], Floats]:
-    """A function equal to `log_delay`, which integrates only where delays are moderate.
+    """Wrap `log_delay` so that it gives the same ln τ without simulating extreme ignition delays.
 
-    It simulates at the ln A that keeps the rate of the best `fit`, and τ ∝ 1/A gives the rest.
+    Far from the best `fit` of (ln A, ln E), a delay τ can be too long or short to simulate. So the
+    wrapper simulates at the ln A that keeps that fit's rate, and rescales the result by τ ∝ 1/A.
     """
 
     def rescaled(points: Floats) -> Floats:
@@ -149,7 +156,11 @@ def reference_problem(
     delays_s: Floats,
     prior: ReferencePrior,
 ) -> ReferenceProblem:
-    """Set up the posterior of the measured delays, on a polynomial around their best fit."""
+    """Set up the posterior of (ln A, ln E, ln σ) given the ignition delays themselves.
+
+    This is the reference that DFI tries to recover without them. The slow model `log_delay` is
+    replaced by a polynomial surrogate around the least-squares fit.
+    """
     if delays_s.min() <= 0:
         raise InputError("data.noise_seed: this draw makes a delay negative; choose another")
     fit = _least_squares(log_delay, kelvin, delays_s)
@@ -183,9 +194,10 @@ def reference_problem(
 
 
 def summarise(kept: Floats, covariance: Floats, levels: Sequence[float]) -> ReferenceSummary:
-    """Summarise the chain's `kept` steps, under the keys of `posterior.json`.
+    """Summarise the MCMC sample of the posterior given the data, in the keys of `posterior.json`.
 
-    `covariance` is the least-squares fit's, and `levels` are quantiles to add to the usual ones.
+    `kept` holds the steps after burn-in, as rows that start with ln A, ln E and ln σ. `covariance`
+    is the least-squares fit's, and `levels` are quantiles to add to the usual ones.
     """
     weights, fitted = np.ones(len(kept)), correlation(covariance)
     noise = describe(np.exp(kept[:, 2])[None], weights)
@@ -217,7 +229,10 @@ class ReferencePosterior(NamedTuple):
 
 
 def reference_posterior(settings: ReferenceSettings, data: Ignitions) -> ReferencePosterior:
-    """Find the posterior given the data: by the paper's adaptive chain, and again by quadrature."""
+    """Find the posterior given the synthetic data, against which DFI's pools are judged.
+
+    It is found twice: by the paper's adaptive Metropolis chain, and by quadrature on grids.
+    """
     options = settings.reference
     log_delay, kelvin = one_step_log_delay(settings.experiment), data.kelvin
     problem = reference_problem(log_delay, kelvin, data.measured_s, options.prior)

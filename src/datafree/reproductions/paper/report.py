@@ -51,7 +51,11 @@ def paper_claims(settings: PaperSettings, results: PaperResults) -> list[Claim]:
 
 
 def table_rows(table: DivergenceTable) -> Iterator[list[str]]:
-    """The cells of the report's Table 1. Like the paper's, it starts at k = 4."""
+    """Format the rows of Table 1, on how fast the pool settles, for k = 4, 8, … chains.
+
+    For each direction of the KL divergence, a row has its mean, its log-log slope in k, our
+    estimate of the paper's rate γ, and the γ that the paper prints.
+    """
     slopes = table.slopes
     for row, k in enumerate(table.sizes[2:], start=2):
         cells = [str(k)]

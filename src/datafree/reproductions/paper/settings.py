@@ -12,6 +12,7 @@ LEAST_NOISE_MARGIN = 3.0
 
 
 def _rising(numbers: tuple[float, float, float]) -> tuple[float, float, float]:
+    """Check that a parameter's lower quantile, mean and upper quantile are in rising order."""
     if not numbers[0] < numbers[1] < numbers[2]:
         raise ValueError("the lower quantile, the mean and the upper quantile must rise")
     return numbers
@@ -108,6 +109,7 @@ class OuterChains(Section):
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
+        """Check that burn-in leaves enough steps, and that ln σ starts well within its bounds."""
         if self.steps - self.burn_in < 4:
             raise ValueError(f"burn_in, {self.burn_in}, must leave 4 of the {self.steps} steps")
         least, most = self.log_noise_bounds

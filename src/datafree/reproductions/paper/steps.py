@@ -22,7 +22,7 @@ from datafree.support.provenance import provenance
 
 @validate_call
 def data(settings: DataSettings, data_file: Path) -> None:
-    """Simulate the noisy ignition delays."""
+    """Simulate and save the noisy methane ignition delays that play the part of the lost data."""
     from datafree.reproductions.paper.chemistry import synthetic_data
 
     save(data_file, synthetic_data(settings.experiment, settings.data))
@@ -45,7 +45,7 @@ def reference(
 
 @validate_call
 def request(settings: RequestSettings, summaries_file: Path, request_file: Path) -> None:
-    """Discard the data: write a study that holds only the reference's summaries."""
+    """Write the study that DFI starts from, which has the parameters' summaries but no data."""
     from datafree.reproductions.paper.studies import chosen_summaries, summary_study
 
     summaries = settings.summaries
@@ -57,7 +57,7 @@ def request(settings: RequestSettings, summaries_file: Path, request_file: Path)
 
 @validate_call
 def surrogate(settings: SurrogateSettings, summaries_file: Path, surrogate_file: Path) -> None:
-    """Fit the polynomial that stands in for the one-step model."""
+    """Fit and save the polynomial that stands in for the slow one-reaction model of ignition."""
     from datafree.reproductions.paper.chemistry import fit_surrogate
 
     save(surrogate_file, fit_surrogate(settings, read_json(summaries_file)))
@@ -75,7 +75,7 @@ def surrogate_test(
 
 
 def paths(settings: object, problem_file: Path, chain_files: list[Path], paths_file: Path) -> None:
-    """Thin the outer chains' paths for Figs. 7 to 11."""
+    """Save a thinned record of the steps of the chains over data sets, for Figs. 7 to 11."""
     from datafree.reproductions.paper.pools import read_stratum, thinned_paths
 
     save(paths_file, thinned_paths(read_stratum(problem_file), chain_files))
@@ -88,7 +88,7 @@ def pools(
     chain_files: list[Path],
     pools_file: Path,
 ) -> None:
-    """Pool ever more data sets and chains for Figs. 12 to 16."""
+    """Save the pools of growing numbers of data sets and chains, which Figs. 12 to 16 show."""
     from datafree.reproductions.paper.pools import growing_pools, read_stratum
 
     save(pools_file, growing_pools(load(reference_file), read_stratum(problem_file), chain_files))
@@ -126,7 +126,11 @@ def variants(
     chain_files: list[Path],
     variants_file: Path,
 ) -> None:
-    """Compare each study's pool with the reference. `chain_files` run study after study."""
+    """Compare the pool of each variant of the paper's study with the posterior given the data.
+
+    The variants differ in their sample size or their method. `chain_files` lists all the chains of
+    the first, then those of the second, and so on.
+    """
     from datafree.reproductions.paper.pools import summarise_variant
 
     truth = load(reference_file)
@@ -139,7 +143,10 @@ def variants(
 
 
 def figure(settings: Named, result_files: list[Path], picture_files: list[Path]) -> None:
-    """Draw one figure by the named function of `figures`, from the results that it takes."""
+    """Draw and save one of the paper's figures, from the results stored in `result_files`.
+
+    `settings` names the function of the module `figures` that draws it.
+    """
     from datafree.plotting.style import save_figure
     from datafree.reproductions.paper import figures
 

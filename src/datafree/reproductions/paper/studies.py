@@ -49,7 +49,10 @@ def reactor_settings(experiment: MethaneExperiment) -> dict[str, Any]:
 
 
 def one_step_model(experiment: MethaneExperiment) -> dict[str, Any]:
-    """The keys of a study file that describe the one-step model and its noise (Eqs. 2-5)."""
+    """The keys of a study file for the paper's one-reaction model of methane ignition.
+
+    They give the model, its range of temperatures and its noise (Eqs. 2-5).
+    """
     reaction = {"equation": "CH4 + 2 O2 => CO2 + 2 H2O", "A": "exp(lnA)", "Ea": "exp(lnE)"}
     cantera = reactor_settings(experiment) | {
         "mechanism": str(ONE_STEP),
@@ -64,7 +67,11 @@ def one_step_model(experiment: MethaneExperiment) -> dict[str, Any]:
 
 
 def chosen_summaries(summaries: KeptSummaries, reference: SampleMoments) -> Intervals:
-    """Each parameter's mean and two quantiles: the reference posterior's, or the printed ones."""
+    """The lower quantile, mean and upper quantile of ln A and of ln E that DFI is to start from.
+
+    `summaries.source` chooses those printed in the paper, or those of our own `reference` posterior
+    given the synthetic data.
+    """
     if summaries.source == "printed":
         return {"lnA": summaries.printed.lnA, "lnE": summaries.printed.lnE}
     low, high = (reference["quantiles"][f"{level:g}"] for level in summaries.levels)
@@ -86,7 +93,11 @@ def inner_box(intervals: Intervals, reach: float) -> tuple[list[float], list[flo
 def summary_study(
     experiment: MethaneExperiment, levels: tuple[float, float], intervals: Intervals
 ) -> dict[str, Any]:
-    """A study file that holds all that outlives the data: items 1 to 4 of §2.2."""
+    """Build the paper's study, which has no data but only what would have been published.
+
+    That is the model, its temperatures, its form of noise, and each parameter's mean and two
+    quantiles at `levels`: items 1 to 4 of §2.2.
+    """
     parameters = {
         name: {"value": mean, "quantiles": dict(zip(levels, (low, high), strict=True))}
         for name, (low, mean, high) in intervals.items()
@@ -95,7 +106,10 @@ def summary_study(
 
 
 def paper_method(outer: OuterChains, inner: InnerSolver) -> dict[str, Any]:
-    """The keys of a study file that choose the paper's Algorithm 1, with these settings."""
+    """The keys of a study file that choose the paper's own sampler, its Algorithm 1.
+
+    `outer` sets up the chains over data sets, and `inner` says how each data posterior is found.
+    """
     knobs = outer.model_dump(mode="json", exclude={"chains", "steps", "points"})
     knobs |= {"solver": inner.solver}
     if inner.solver == "amcmc":

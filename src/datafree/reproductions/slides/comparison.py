@@ -49,9 +49,10 @@ class Comparison(NamedTuple):
 def comparison(
     name: str, data: RawData, result: Posterior, problem_file: Path, chain_files: list[Path]
 ) -> Comparison:
-    """Pool one demonstration's chains by each rule, and measure the pools against the reference.
+    """Measure how near one of the slides' studies comes to the posterior given the raw data.
 
-    `result` is the demonstration's posterior, which must be consistent.
+    Its chains are pooled both linearly and logarithmically, and a few of their data sets are kept
+    for the figures. `result` is the study's posterior, which must be consistent.
     """
     if not result.is_consistent:
         raise RuntimeError(f"slides, {name}: {result.verdict}: {' '.join(result.reasons)}")

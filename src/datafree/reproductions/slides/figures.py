@@ -79,7 +79,11 @@ def data_and_fit(data: RawData) -> Figure:
 
 
 def case1_data_sets(data: RawData, exact: Comparison, independent: Comparison) -> Figure:
-    """Plot a few of Case I's data sets, by the default method and by independent draws."""
+    """Plot a few hypothetical data sets beside the published error bars on the data (Case I).
+
+    One panel has the default method's, which match each mean and scatter exactly. The other has the
+    slides' independent draws.
+    """
     figure, panels = new_figure(1, 2, (PAGE_INCHES, 3.1), sharey=True)
     times = data.bars_on_data[0]
     step = np.diff(times).min() / (SHOWN_SETS + 3)
@@ -110,9 +114,10 @@ def density_on_n(data: RawData, result: Comparison) -> Figure:
 
 
 def _pools(data: RawData, rows: dict[str, tuple[Comparison, Comparison]]) -> Figure:
-    """Plot the pools over the reference, with a column for each pooling rule.
+    """Plot contours of pooled posteriors of (a, k), with those of the posterior given the data.
 
-    Each of `rows` holds a method's studies with N known and marginalised, under its title's end.
+    There is a column for each pooling rule, and a row for each method. `rows` maps the text that
+    ends a row's titles to its two studies: with the sample size N known, and marginalised.
     """
     size = (PAGE_INCHES, 0.6 + 2.5 * len(rows))
     figure, grid = new_figure(len(rows), 2, size, squeeze=False, sharex=True, sharey=True)
@@ -137,18 +142,29 @@ def case1_pools(
     paper: Comparison,
     paper_unknown: Comparison,
 ) -> Figure:
-    """Plot Case I's pools, by the default method and by the slides' independent draws."""
+    """Plot the pools that error bars on the data give (Case I), with the true posterior.
+
+    One row is by the default method, and one by the slides' independent draws. Each panel has the
+    sample size both known and marginalised.
+    """
     exact, independent = ", exact mean and scatter", ", independent draws"
     return _pools(data, {exact: (known, unknown), independent: (paper, paper_unknown)})
 
 
 def case2_pools(data: RawData, known: Comparison, unknown: Comparison) -> Figure:
-    """Plot Case II's pools, with N known and marginalised."""
+    """Plot the pools that error bars on the fit give (Case II), with the true posterior.
+
+    Each panel has the sample size both known and marginalised.
+    """
     return _pools(data, {"": (known, unknown)})
 
 
 def case2_quantiles(data: RawData, result: Comparison) -> Figure:
-    """Plot the bars on the fit with one data set, and several data sets' predicted quantiles."""
+    """Plot how well data sets that are consistent with bars on the fit (Case II) predict.
+
+    The left panel has the bars and one such data set. The right has the quantiles of the curve
+    given each of several, beside those given the raw data.
+    """
     figure, (left, right) = new_figure(1, 2, (PAGE_INCHES, 3.0))
     curve, at_times = data.curve, data.at_times
     left.plot(*result.sets[0], color=BLUE, label="one consistent data set", **DOTS)
@@ -169,7 +185,11 @@ def case2_quantiles(data: RawData, result: Comparison) -> Figure:
 
 
 def partial_data(data: RawData, imputation: Comparison, survivors: Comparison) -> Figure:
-    """Plot what the surviving points give: alone, and with the bars on the fit."""
+    """Plot what is recovered when only some points survive: alone, and with the bars on the fit.
+
+    Above are the surviving points with one imputed data set. Below is the linear pool, with the
+    posterior that it should match.
+    """
     figure, grid = new_figure(2, 2, (PAGE_INCHES, 5.4), sharex="row", sharey="row")
     kept = int(data.surviving.sum())
     references = (data.surviving_reference, data.reference)

@@ -16,12 +16,15 @@ LEVELS = (0.05, 0.5, 0.95)
 
 
 def signal(decay: Decay, t: Floats) -> Floats:
-    """The double exponential that makes the data."""
+    """The true, noise-free signal of the slides' example at the times `t`: a double exponential."""
     return np.exp(-np.outer(t, decay.rates)) @ np.array(decay.amplitudes)
 
 
 def measure(decay: Decay, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """Simulate the raw times and values: y = s + (σ1 s + σ2) η. A time's repeats are adjacent."""
+    """Simulate the slides' raw data: the times, and noisy measurements y of a decaying signal s.
+
+    y = s + (σ1 s + σ2) η, where η is standard normal. A time's repeats are adjacent.
+    """
     t = np.repeat(decay.times, decay.repeats)
     s = signal(decay, t)
     return t, s + (decay.sigma1 * s + decay.sigma2) * rng.standard_normal(len(t))
@@ -33,10 +36,10 @@ def model(t: Floats, theta: Floats) -> Floats:
 
 
 def _weights(t: Floats, y: Floats, theta: Floats, level: float) -> Floats:
-    """The posterior probability of each node `theta` of (a, k), with the noise marginalised.
+    """The posterior probability of each grid point `theta` of (a, k), for y = a exp(−k t) + noise.
 
-    The noise has σ1 = σ h / level and σ2 = σ (1 − h). ln σ is integrated out, and the noise
-    fraction h is summed over.
+    The noise's sd at the model's value f is σ (1 − h + h |f| / level). ln σ is integrated out, and
+    the noise fraction h is summed over.
     """
     fractions = ((np.arange(NOISE_FRACTIONS) + 0.5) / NOISE_FRACTIONS)[:, None]
     times, which, counts = np.unique(t, return_inverse=True, return_counts=True)
@@ -51,9 +54,10 @@ def _weights(t: Floats, y: Floats, theta: Floats, level: float) -> Floats:
 
 
 def posterior(t: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """The data's posterior on a grid: the nodes (2, nodes) of (a, k), and their weights.
+    """The posterior of (a, k) in y = a exp(−k t) given the data, as a reference for DFI's pools.
 
-    The priors on a, k, ln σ and the noise fraction are flat. A coarse grid places the fine one.
+    It is returned as a grid's nodes (2, nodes) and their probabilities. The priors on a, k, ln σ
+    and the noise fraction are flat. A coarse grid places the fine one.
     """
     from scipy.optimize import curve_fit
 
@@ -79,7 +83,10 @@ class Prediction(NamedTuple):
 
 
 def pushed_forward(t: Floats, theta: Floats, weights: Floats) -> Prediction:
-    """Carry a posterior, as weighted nodes `theta`, through the model to the times `t`."""
+    """The posterior mean, sd and quantiles of the curve a exp(−k t) at each of the times `t`.
+
+    The posterior is given as nodes `theta` of (a, k), with their `weights`.
+    """
     f = model(t, theta)
     mean = f @ weights
     sd = np.sqrt((f - mean[:, None]) ** 2 @ weights)
@@ -134,7 +141,11 @@ class LineFit(NamedTuple):
 
 
 def fits_over_ranges(line: StraightLine, rng: np.random.Generator) -> list[LineFit]:
-    """Measure and fit the line over each range, with one noise draw. A posterior is Student's t."""
+    """Simulate and fit one straight line over several ranges of x, with the same noise in each.
+
+    This shows that the range decides the correlation of intercept and slope. Each posterior is a
+    bivariate Student's t.
+    """
     noise = line.noise * rng.standard_normal(line.points)
     freedom = line.points - 2
     student = rng.standard_normal((2, DRAWS)) / np.sqrt(rng.chisquare(freedom, DRAWS) / freedom)

@@ -22,7 +22,10 @@ POOLS = "Linear and Logarithmic Pooling"
 
 
 def _near_claim(source: str, claim: str, published: str, pooled: MeasuredPool) -> Claim:
-    """A claim that a pool is near its reference, judged by its means and standard deviations."""
+    """Judge a claim of the slides that a pool is near the posterior given the raw data.
+
+    It agrees if the parameters' means and standard deviations are all within set tolerances.
+    """
     worst, ratio = np.abs(pooled.shift).max(), pooled.ratio
     ours = f"means off by at most {worst:.2f} sd; sd ratios {ratio[0]:.2f} (a), {ratio[1]:.2f} (k)"
     agrees = worst <= SHIFT and np.abs(ratio - 1).max() <= WIDTH
@@ -37,7 +40,7 @@ def _near_claim(source: str, claim: str, published: str, pooled: MeasuredPool) -
 
 
 def _range_claim(data: RawData) -> Claim:
-    """The claim that the range of a line's data decides its parameters' correlation."""
+    """Judge the slides' claim that the range of x decides how a line's parameters correlate."""
     values = [fit.posterior.correlation for fit in data.lines]
     return Claim(
         source="Subjective Nature of Uncertainty",
@@ -50,14 +53,17 @@ def _range_claim(data: RawData) -> Claim:
 
 
 def _pool_claims(name: str, result: Comparison) -> Iterator[Claim]:
-    """The claims that a demonstration's linear and logarithmic pools are near the reference."""
+    """Judge the slides' claims that a study's two pools are near the posterior given the data.
+
+    There is one claim for the linear pool, and one for the logarithmic.
+    """
     for rule, pooled in result.pools.items():
         claim = f"{TITLES[name]}: the {rule} pool against the reference"
         yield _near_claim(POOLS, claim, "similar", pooled)
 
 
 def _spread_claim(name: str, result: Comparison) -> Claim:
-    """The claim that a demonstration's pools give back the published bars on the fit."""
+    """Judge the slides' claim that a study's pools give back the published bars on the curve."""
     spreads = np.concatenate([pooled.spread for pooled in result.pools.values()])
     return Claim(
         source="Processed Data Products, Case II",
@@ -70,7 +76,10 @@ def _spread_claim(name: str, result: Comparison) -> Claim:
 
 
 def _quantile_claim(result: Comparison) -> Claim:
-    """The claim that each data set of Case II predicts nearly the reference's quantiles."""
+    """Judge the slides' claim that each consistent data set predicts nearly as the raw data do.
+
+    The quantiles of the fitted curve are compared, in the study with bars on the fit (Case II).
+    """
     miss = float(np.sqrt(np.mean(result.quantile_misses**2)))
     return Claim(
         source="PFP Quantiles",

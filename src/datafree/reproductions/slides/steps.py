@@ -17,7 +17,10 @@ def data(
     on_fit_file: Path,
     surviving_file: Path,
 ) -> None:
-    """Make the raw data, then the tables that would be published."""
+    """Simulate the slides' raw data, and write the tables that would be published in their place.
+
+    Those hold error bars on the data, error bars on the fit, and the surviving points.
+    """
     from datafree.reproductions.slides.reference import raw_data
 
     raw = raw_data(settings)

@@ -31,7 +31,11 @@ FIGURES = {
 
 
 def studies(slides: Slides, seed: int) -> dict[str, dict[str, Any]]:
-    """The content of each demonstration's study file, by its name. They read the `TABLES`."""
+    """The content of the study file for each demonstration in the DFI authors' slides, by name.
+
+    All fit an exponential decay. Case I has error bars on the data, Case II has them on the fit,
+    and the last two have surviving points. They read their numbers from the files in `TABLES`.
+    """
     times, repeats = slides.decay.times, slides.decay.repeats
     unknown = slides.unknown_repeats.model_dump(mode="json")
     coverage = f"{slides.bar_sigmas:g} sigma"
@@ -69,9 +73,9 @@ def requests(named: dict[str, dict[str, Any]], folder: str) -> dict[str, str]:
 
 
 def plan(slides: Slides) -> StudySize:
-    """The size that jobs are planned for, which serves all the studies.
+    """The size of the slides' largest study, by which the workflow plans the jobs of them all.
 
-    Its pooling rule hardly matters, since the slides' own steps compare the two pools.
+    Its pooling rule is left at the default, since a later step pools by both rules.
     """
     repeats = max(slides.decay.repeats, *slides.unknown_repeats.range)
     points = repeats * len(slides.decay.times)
@@ -79,5 +83,8 @@ def plan(slides: Slides) -> StudySize:
 
 
 def data_settings(slides: Slides) -> dict[str, Any]:
-    """The settings that the raw data and the tables depend on, as JSON for their rule."""
+    """Pick out, as JSON, the settings that the slides' simulated data and error bars depend on.
+
+    The job that makes those is given no others, so it reruns only when these change.
+    """
     return slides.model_dump(mode="json", include=set(DataSettings.model_fields))
