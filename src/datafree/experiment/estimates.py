@@ -33,7 +33,7 @@ class Summary:
         return self.name
 
     def printed(self, value: float) -> float:
-        """Convert a value from the scale of `published` to that of the publication."""
+        """Convert a value of this summary from the solvers' scale to the one it was printed on."""
         return float(value)
 
 
@@ -57,7 +57,10 @@ class Estimate(Summary):
         return f"{self.name} (conditional)" if self.conditional else self.name
 
     def printed(self, value: float) -> float:
-        """Convert a value from the scale of `published` to that of the publication."""
+        """Convert a value of this estimate from the solvers' scale to the one it was printed on.
+
+        The solvers may work with its logarithm, or with one sd where several were printed.
+        """
         return float(np.exp(self.sigmas * value) if self.in_logarithm else self.sigmas * value)
 
     def multiplier(self, points: int, p: int) -> float:
@@ -117,13 +120,14 @@ class Sd(Mean):
     is_bar = True
 
     def multiplier(self, points: int, p: int) -> float:
-        """The posterior sd over the least-squares standard error, in a linear model.
+        """The ratio of the posterior sd to the least-squares standard error, in a linear model.
 
         That is √((N − p) / (ν − 2)), for a Student's t with ν degrees of freedom.
         """
         return math.sqrt((points - p) / max(self._posterior_freedom(points, p) - 2, 1))
 
     def of_samples(self, values: Floats) -> float:
+        """The posterior sd of a quantity, from its draws."""
         return float(values.std())
 
 
@@ -140,4 +144,5 @@ class Quantile(Mean):
         return math.sqrt((points - p) / freedom) * float(stdtrit(freedom, self.level))
 
     def of_samples(self, values: Floats) -> float:
+        """This quantile of a quantity's posterior, from its draws."""
         return float(np.quantile(values, self.level))

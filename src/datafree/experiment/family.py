@@ -53,8 +53,9 @@ class FisherInformation(NamedTuple):
         return (self.rows * (design_weights * self.weights)[:, None]) @ self.rows.mT
 
     def along(self, directions: Floats) -> Floats:
-        """Each support point's information in each of k directions d in the parameters: W (dᵀg)².
+        """Each support point's Fisher information W (dᵀg)² along k directions d in the parameters.
 
+        This gives the derivatives of standard errors with respect to the design weights.
         `directions` is (designs, parameters, k), and the result is (designs, k, support points).
         """
         projected = directions.mT @ self.rows
@@ -67,14 +68,15 @@ class InformationTerms(Protocol):
     """The terms of a fit's information matrix, one for each support point of each design."""
 
     def total(self, design_weights: Floats) -> Floats:
-        """Each design's information per subject: its terms' sum, weighted by the design weights.
+        """Each design's Fisher information per subject: the weighted sum over its support points.
 
         The result is (designs, parameters, parameters).
         """
 
     def along(self, directions: Floats) -> Floats:
-        """Each term's quadratic form dᵀId, for each of k directions d in the parameters.
+        """Each support point's Fisher information dᵀId along k directions d in the parameters.
 
+        This gives the derivatives of standard errors with respect to the design weights.
         `directions` is (designs, parameters, k), and the result is (designs, k, support points).
         """
 
@@ -128,11 +130,17 @@ class Family:
 
     @property
     def base_name(self) -> str:
-        """The family's name, or that of the plainer family whose printed tables look the same."""
+        """The name by which to compare this family with the one that a printed table suggests.
+
+        It is the family's own name, unless a plainer family's printed tables look the same.
+        """
         return self.name
 
     def as_fitted(self, study: "ExperimentSpec") -> "Family":
-        """The family that a study of this name means, given the statistics that it has."""
+        """The variant of this family that the study's fit used, judged by what the study states.
+
+        By default a family has no variants, and is itself returned.
+        """
         return self
 
     def degrees_of_freedom(self, residual: int) -> float:
@@ -147,7 +155,7 @@ class Family:
         return ["a wrong number of events or subjects"]
 
     def allows(self, f: Floats) -> Flags:
-        """Whether each output of the model has a meaning in this family."""
+        """Flag the values of the linear predictor `f` that this family allows: all but NaN."""
         return ~np.isnan(f)
 
     def mean(self, f: Floats) -> Floats:
@@ -178,7 +186,7 @@ class Family:
     def concordance(
         self, f: Floats, mean: Floats, design_weights: Floats
     ) -> tuple[Floats, Floats, Floats]:
-        """Each design's c-statistic, which says how well `f` ranks the outcomes, with its slopes.
+        """Each design's c-statistic, which says how well the linear predictor `f` ranks outcomes.
 
         Returns:
             The statistic (designs,), then its derivatives in each support point's design weight and
@@ -217,6 +225,7 @@ class LeastSquares(Family):
         return residual
 
     def likely_causes(self, has_lost_weights: bool) -> list[str]:
+        """What a study of a least-squares fit may have misstated, if no design gives its bars."""
         causes = [] if has_lost_weights else ["a weighted fit (`weights: unknown`)"]
         return [*causes, "a wrong range or number of points"]
 
@@ -227,7 +236,9 @@ class LeastSquares(Family):
         return np.ones(f.shape)
 
     def variance(self, mean: Floats, nuisance: Floats) -> Floats:
+        """The variance σ² of each outcome, whatever its mean. The nuisance parameter is ln σ."""
         return np.broadcast_to(np.exp(2 * nuisance), mean.shape)
 
     def new_outcomes(self, f: Floats, nuisance: Floats, rng: np.random.Generator) -> Floats:
+        """Simulate a new measurement at each prediction `f`, by adding normal noise of sd σ."""
         return f + np.exp(nuisance) * rng.standard_normal(f.shape[-1])

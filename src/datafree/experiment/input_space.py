@@ -42,7 +42,11 @@ class InputSpace:
 
     @property
     def latent_columns(self) -> int:
-        """How many columns of a design a solver can move: the free inputs and the error scores."""
+        """How many numbers a solver can vary at each support point of a design.
+
+        There is one for each free input. If the fit's weights were not published, there are also
+        those that set the size of the point's error.
+        """
         return int(self.free.sum()) + self.error_columns
 
     @property
@@ -65,13 +69,13 @@ class InputSpace:
 
     @cached_property
     def settings(self) -> Floats:
-        """The published rows of inputs (settings, inputs), with free inputs at their middles."""
+        """The published rows of inputs (settings, inputs), with free inputs at central values."""
         columns = [each.values if isinstance(each, Listed) else each.middle for each in self.inputs]
         return np.column_stack(np.broadcast_arrays(*columns))
 
     @cached_property
     def proportions_at_one(self) -> dict[int, float]:
-        """The proportion of the points at 1, for each input with levels 0 and 1, by its index."""
+        """The proportion of the points with the value 1, for each binary input, by its index."""
         return {
             axis: float(1 - each.levels[1, 0])
             for axis, each in enumerate(self.inputs)
@@ -79,7 +83,10 @@ class InputSpace:
         }
 
     def known(self, points: int) -> Floats:
-        """The inputs (points, inputs) of so many points that run through the settings in turn."""
+        """The inputs (points, inputs) of a data set that cycles through the published settings.
+
+        Free inputs are at central values, for a design to replace.
+        """
         return self.settings[np.arange(points) % len(self.settings)]
 
     def at(self, fractions: Floats, known: Floats) -> Floats:
@@ -96,8 +103,8 @@ class InputSpace:
     def even(self, points: int, interior: bool = False) -> Floats:
         """A design (points, columns) that is spread evenly over the free inputs' ranges.
 
-        The first free input is equally spaced, and the others step by `ROTATIONS`. An `interior`
-        design keeps one spacing away from each end of that first input.
+        The first free input is equally spaced, and the others follow a low-discrepancy sequence. An
+        `interior` design keeps one spacing away from each end of that first input.
         """
         index = np.arange(points)[:, None]
         first = (index + 1) / (points + 1) if interior else index / max(points - 1, 1)
@@ -115,23 +122,29 @@ class InputSpace:
     def line(self, axis: int, points: int) -> Floats:
         """The points (points, columns) at which to draw a curve along the input number `axis`.
 
-        The other inputs are held at their middles.
+        The other inputs are held at central values.
         """
         return self.line_through(axis, self.inputs[axis].line(points))
 
     def line_through(self, axis: int, along: Floats) -> Floats:
-        """The x at the values `along` of one input, with the other inputs at their middles."""
+        """The model's x for a curve along one input, with the other inputs at central values.
+
+        The input number `axis` takes the values `along`.
+        """
         x = np.tile([each.middle for each in self.inputs], (len(along), 1))
         x[:, axis] = along
         return self.columns(x)
 
     @cached_property
     def typical(self) -> Floats:
-        """One typical point (1, columns), with every input at its mean, or else at its middle."""
+        """One typical point (1, columns), with every input at its mean or at a central value."""
         return np.concatenate([each.mean_columns for each in self.inputs])[None]
 
     def with_loose_ends(self) -> "InputSpace":
-        """A copy in which the lost points need not reach the ranges' ends, since survivors may."""
+        """A copy in which the lost points need not reach the ends of the inputs' ranges.
+
+        It is wanted where some points survive, since those may be the ones at the ends.
+        """
         return replace(self, inputs=[each.with_loose_ends() for each in self.inputs])
 
     def bunched(self, means: Floats) -> list[tuple[Input, float]]:

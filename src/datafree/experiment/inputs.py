@@ -95,7 +95,10 @@ class Input:
 
     @property
     def mean_columns(self) -> Floats:
-        """The mean of each of this input's columns over its levels, or else its `middle`."""
+        """This input's typical value, as its columns of the model's x.
+
+        That is each column's mean if the input has levels, and otherwise its central value.
+        """
         values, cumulative = self.levels
         if not len(values):
             return np.array([self.middle])
@@ -113,7 +116,7 @@ class Input:
 
     @property
     def moments(self) -> tuple[Printed, Printed] | None:
-        """The mean and sd of the lost points, if both are known."""
+        """The published mean and sd of this input over the lost points, or None without both."""
         return None
 
     @property
@@ -129,7 +132,7 @@ class Input:
         return self.low + (INSET + (1 - 2 * INSET) * fractions) * (self.high - self.low)
 
     def line(self, points: int) -> Floats:
-        """The values at which a curve is drawn: the levels, or `points` across the range."""
+        """The values of this input at which to draw the fitted curve: its levels, or a grid."""
         return self.levels[0] if self.levels.size else self.along(np.linspace(0, 1, points))
 
     def support_needed(self, points: int) -> int:
@@ -140,11 +143,18 @@ class Input:
         return 0
 
     def with_loose_ends(self) -> "Input":
-        """A copy in which the lost points need not reach the range's ends, since survivors may."""
+        """This input, changed so that the lost points need not reach the ends of its range.
+
+        It is wanted where some points survive, since those may be the ones at the ends. An input
+        without such a range is returned as it is.
+        """
         return self
 
     def fill_prior_column(self, column: Any, support_size: Ints, choices: StratifiedDraws) -> None:
-        """Write what is known of this input into the records that a curve's design prior reads.
+        """Write what is known of this input into the settings of a curve's design prior.
+
+        The prior's kernels draw each design's values of the input from those settings. By default
+        there is nothing to write.
 
         Args:
             column: This input's record in each design, of dtype `kernels.design_prior.COLUMN`.
@@ -164,7 +174,11 @@ class Input:
         return SubjectValues(self.along(normal_below(latent)))
 
     def are_bunched(self, means: Floats) -> Flags:
-        """Whether each design crowds at one end of the stated range, by its mean of this input."""
+        """Flag the designs whose points crowd at one end of this input's stated range.
+
+        Such designs contradict the study. `means` holds each design's mean of the input. By default
+        none is flagged.
+        """
         return np.zeros(len(means), bool)
 
     def describe(self) -> str:
@@ -194,6 +208,7 @@ class Listed(Input):
 
     @classmethod
     def read(cls, entry: InputEntry) -> Input | None:
+        """Build the input from a study's entry that lists its `values`; otherwise return None."""
         values = entry.written.values
         return cls.of(entry.name, np.array(values)) if values else None
 
@@ -208,10 +223,14 @@ class Listed(Input):
         return distinct if len(distinct) <= 2 else super().line(points)
 
     def covariate_values(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
-        """Turn latent normals into this covariate's values, by the listed values' quantiles."""
+        """Draw a covariate's values for a regression's designs, from its published list of values.
+
+        Each of the `latent` normals of a Gaussian copula becomes the same quantile of that list.
+        """
         return SubjectValues(np.quantile(self.values, normal_below(latent), method="inverted_cdf"))
 
     def describe(self) -> str:
+        """A phrase for the result that gives the input's one value, or its range of values."""
         if self.low == self.high:
             return f"{self.name} = {self.low:.6g}"
         return f"{super().describe()}, at {len(np.unique(self.values))} known values"
@@ -227,6 +246,7 @@ class Levels(Input):
 
     @classmethod
     def read(cls, entry: InputEntry) -> Input | None:
+        """Build the input from a study's entry that gives its `levels`; otherwise return None."""
         if not (levels := entry.written.levels):
             return None
         order = np.argsort(levels)
@@ -241,7 +261,7 @@ class Levels(Input):
         return np.array([self.values, np.cumsum(counts) / counts.sum()])
 
     def along(self, fractions: Floats) -> Floats:
-        """The level at each of these fractions of the way through the points, in rising order.
+        """The input's levels at these quantiles of its distribution, for laying out a design.
 
         A very rare level is given more than its proportion, so that an even design includes it.
         """
@@ -249,17 +269,22 @@ class Levels(Input):
         return self.values[np.searchsorted(edges / edges[-1], fractions)]
 
     def support_needed(self, points: int) -> int:
-        """Enough support points to give the rarest level's proportion within 2%: 25 at it."""
+        """The fewest support points with which a design can represent this input's rarest level.
+
+        That is enough to put 25 at that level, which gives its proportion within 2%. If the counts
+        are unknown, it is a fixed large number.
+        """
         if self.counts is None:
             return FINE_SUPPORT
         return math.ceil(25 * self.counts.sum() / self.counts.min() - 1e-9)
 
     def covariate_values(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
-        """Turn latent normals into levels, by thresholds that give each level its proportion.
+        """Draw a discrete covariate's level at each support point of a regression's designs.
 
-        Each design draws any unknown proportions from a Dirichlet(3, …, 3) distribution, and
-        shuffles levels that have no order. A rare level gets more support points than its
-        proportion, and weights that undo that.
+        The `latent` normals of a Gaussian copula are cut at thresholds that give each level its
+        proportion. Each design draws any unknown proportions from a Dirichlet(3, …, 3)
+        distribution, and shuffles levels that have no order. A rare level gets more support points
+        than its proportion, and weights that undo that.
         """
         from scipy.special import ndtri
 
@@ -278,7 +303,11 @@ class Levels(Input):
         return SubjectValues(values, weights)
 
     def fill_prior_column(self, column: Any, support_size: Ints, choices: StratifiedDraws) -> None:
-        """Mark this input's records in a curve's design prior as levels, with or without counts."""
+        """Tell a curve's design prior that this input takes only a few levels.
+
+        `column` holds the prior's settings for this input in each design, and is written in place:
+        the number of levels, and whether their counts were published.
+        """
         column["kind"] = LEVELS if self.counts is None else COUNTED
         column["steps"] = len(self.values)
         column["spread"] = 1.0
@@ -287,9 +316,11 @@ class Levels(Input):
         return f"{self.name} at {', '.join(f'{value:.6g}' for value in self.values)}"
 
     def presumed(self) -> list[str]:
+        """A line for the result, if the number of points at each level had to be left open."""
         return [f"any counts at the levels of {self.name}"] if self.counts is None else []
 
     def doubts(self) -> list[str]:
+        """Advice for when the published numbers conflict: a very rare level needs its counts."""
         rare = (
             f"If under 1 point in {FINE_SUPPORT} had some level of {self.name}, give its `counts`."
         )
@@ -327,6 +358,7 @@ class Categories(Levels):
 
     @property
     def variables(self) -> list[str]:
+        """The names by which the model knows this input: one indicator for each category."""
         from datafree.study.inputs import variable_name
 
         return [variable_name(self.name, label) for label in self.labels]
@@ -344,4 +376,5 @@ class Categories(Levels):
         return f"{self.name} of {', '.join(self.labels)}"
 
     def doubts(self) -> list[str]:
+        """Advice on this input for when the published numbers conflict; categories have none."""
         return []

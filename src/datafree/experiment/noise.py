@@ -37,11 +37,16 @@ class Noise:
     level: float = 1.0  # f₀, the size of output at which the noise is σ for any noise fraction
 
     def __init_subclass__(cls) -> None:
+        """Register each form of noise under the name by which a study's key `noise` chooses it."""
         FORMS[cls.name] = cls
 
     @classmethod
     def for_bars(cls, are_factors: bool) -> "Noise":
-        """Build this form of noise, given whether the study has a table whose bars are factors."""
+        """Build this form of noise for a study.
+
+        `are_factors` says whether the study has a table whose error bars are multiplicative
+        factors, which only some forms heed.
+        """
         return cls()
 
     def at_signal(self, f: Floats) -> "Noise":
@@ -114,6 +119,7 @@ class Lognormal(Noise):
 
     @classmethod
     def for_bars(cls, are_factors: bool) -> Noise:
+        """Build the noise of a fit to ln y, whatever form the study's error bars have."""
         return cls(in_logarithm=True)
 
 
@@ -142,6 +148,7 @@ class OwnBars(Noise):
 
     @classmethod
     def for_bars(cls, are_factors: bool) -> Noise:
+        """Build the noise that a table's bars give: on ln y if they are factors, else on y."""
         return cls(in_logarithm=are_factors)
 
 
@@ -159,9 +166,9 @@ class Weights:
     def lost_sqrt_weights(
         self, x: Floats, f: Floats, scores: Floats, normals: Floats
     ) -> Floats | float:
-        """A further factor on `sqrt_weights` for weights that were not published; here 1.
+        """The factor by which unpublished weights multiply the square root of each point's weight.
 
-        Each design draws its own: see `LostWeights.lost_sqrt_weights`.
+        It is 1 here, where the fit's weights are known. `LostWeights` draws it for each design.
         """
         return 1.0
 
@@ -173,6 +180,7 @@ class ListedWeights(Weights):
     values: Floats
 
     def sqrt_weights(self, x: Floats, f: Floats) -> Floats:
+        """The square root of each point's published weight in the fit, cycling through the list."""
         return np.broadcast_to(np.resize(np.sqrt(self.values), f.shape[-1]), f.shape)
 
 
@@ -183,6 +191,7 @@ class FormulaWeights(Weights):
     formula: Model
 
     def sqrt_weights(self, x: Floats, f: Floats) -> Floats:
+        """The square root of each point's weight in the fit, by the study's formula in x and f."""
         arguments = np.column_stack([x.reshape(f.size, x.shape[-1]), f.ravel()])
         with np.errstate(invalid="ignore"):
             return np.sqrt(self.formula.values(arguments, np.zeros((0, 1)))).reshape(f.shape)
@@ -246,13 +255,20 @@ class LostWeights(Weights):
 
     @classmethod
     def over(cls, x: Floats, f: Floats, in_logarithm: bool) -> "LostWeights":
-        """The prior on lost weights for a curve that is `f` at the inputs `x` of an even design."""
+        """Build the prior on a fit's unpublished weights, scaled to its inputs and its curve.
+
+        The curve is `f` at the inputs `x` of an even design.
+        """
         spans, largest = np.ptp(x, axis=0), float(np.abs(f).max()) or 1.0
         least = PRIOR.error_at_zero if f.min() < 0 < f.max() else PRIOR.least_error
         return cls(x.min(axis=0), np.where(spans > 0, spans, 1.0), largest, least, in_logarithm)
 
     def lost_sqrt_weights(self, x: Floats, f: Floats, scores: Floats, normals: Floats) -> Floats:
-        """The square root of each support point's lost weight, 1 / error, in each design.
+        """Make up each design's least-squares weights, for a fit whose weights were not published.
+
+        The result is the square root of each support point's weight, 1 / error. A design's errors
+        either trend along the inputs or are a power of the curve, with some scatter, and a few
+        points may be far more precise.
 
         Args:
             x: The inputs, (designs, support points, inputs).

@@ -27,12 +27,15 @@ class Quantities:
     link: int  # what turns the model's output into a prediction; see `kernels.quadrature`
 
     def _linked(self, f: Floats) -> Floats:
-        """Convert the model's outputs to predictions, by the exp or ln that `link` may ask for."""
+        """Convert the model's outputs to the scale of a published table's predictions.
+
+        `link` says whether that takes their exponential, their logarithm, or no change.
+        """
         with np.errstate(all="ignore"):
             return {EXPONENTIAL: np.exp, LOGARITHM: np.log}.get(self.link, np.positive)(f)
 
     def values(self, theta: Floats) -> Floats:
-        """Evaluate every quantity at each draw of the parameters.
+        """Evaluate the parameters, derived quantities and tabulated predictions at each draw.
 
         `theta` is (p, draws), and the result is (quantities, draws).
         """
@@ -42,7 +45,7 @@ class Quantities:
         return np.vstack(parts)
 
     def tangents(self, theta: Floats) -> Floats:
-        """Each quantity's value and then its gradient, at the parameters `theta` (p,).
+        """Each published quantity's value and its gradient with respect to the parameters `theta`.
 
         The result is (quantities, 1 + p).
         """
@@ -85,7 +88,7 @@ class LinearisedFit:
         return len(self.theta)
 
     def sqrt_weights(self, x: Floats, f: Floats) -> Floats:
-        """The square root of the study's `weights` at the inputs `x`, where the output is `f`."""
+        """The square root of each point's least-squares weight, at inputs `x` and outputs `f`."""
         return self.weights.sqrt_weights(x, self.noise.observable(f))
 
     def widths(self, x: Floats, f: Floats, noise_fraction: float | None = None) -> Floats:
@@ -119,6 +122,7 @@ class LinearFit(LinearisedFit):
     basis: Callable[[Floats], Floats]  # (points, p) from (points, inputs)
 
     def gradient(self, x: Floats) -> Floats:
+        """The curve's value at each row of `x`, then its parameter gradient, which is the basis."""
         basis = self.basis(x)
         return np.column_stack([basis @ self.theta, basis])
 
@@ -134,10 +138,12 @@ class NominalFit(LinearisedFit):
         return self.quantities.model
 
     def gradient(self, x: Floats) -> Floats:
+        """The nominal fit's value at each row of `x`, then its gradient in the parameters."""
         return self.model.gradient(x, self.theta)
 
     @property
     def slopes(self) -> Floats:
+        """Each published quantity's gradient in the parameters at their published values."""
         return self.quantities.tangents(self.theta)[:, 1:]
 
     @property

@@ -31,7 +31,11 @@ class SparseMap(NamedTuple):
 
     @classmethod
     def of(cls, terms: dict[int, tuple[list[int], Floats]]) -> "SparseMap":
-        """Build the map from each quantity's indices into the estimates, and their coefficients."""
+        """Build a linear map from the published estimates to one number for each quantity.
+
+        That number is its fitted value or its standard error. For each quantity, `terms` holds the
+        indices of the estimates that are combined, and their coefficients.
+        """
         shape = len(terms), max((len(rows) for rows, _ in terms.values()), default=0)
         result = cls(np.array(list(terms), int), np.zeros(shape, int), np.zeros(shape))
         for index, (rows, coefficients) in enumerate(terms.values()):
@@ -40,11 +44,17 @@ class SparseMap(NamedTuple):
         return result
 
     def __call__(self, values: Floats) -> Floats:
-        """Apply the map to values of the estimates (…, estimates), which gives (…, quantities)."""
+        """Combine the estimates linearly into each quantity's fitted value or standard error.
+
+        `values` is (…, estimates), and the result is (…, quantities).
+        """
         return (values[..., self.rows] * self.coefficients).sum(axis=-1)
 
     def largest(self, roundings: Floats) -> Floats:
-        """The most that each mapped number can change if the estimates move within `roundings`."""
+        """The most that rounding can change each quantity's fitted value or standard error.
+
+        The map computes those linearly from the published estimates, which have these `roundings`.
+        """
         return (roundings[self.rows] * np.abs(self.coefficients)).sum(axis=-1)
 
 
@@ -126,6 +136,7 @@ class PublishedSummaries:
 
     @cached_property
     def published(self) -> Floats:
+        """The published value of every summary, on the scale that the solvers work with."""
         return np.array([row.published for row in self.rows])
 
     @cached_property
@@ -142,9 +153,10 @@ class PublishedSummaries:
         return roundings
 
     def maps(self, points: int | None = None) -> EstimateMaps:
-        """The maps from the estimates to fitted values and standard errors, for so many `points`.
+        """The linear maps that turn published estimates into fitted values and standard errors.
 
-        The default is the typical number. Each result is cached.
+        They depend on the sample size `points` through Student's t, and are cached for each size.
+        The default is the typical size.
         """
         points = (points or self.typical_points) if self.is_student else INFINITE_SAMPLE
         if points not in self._known_maps:
@@ -153,7 +165,7 @@ class PublishedSummaries:
 
     @cached_property
     def anchors(self) -> Floats:
-        """Each published statistic on its `scaled` scale, always finite.
+        """Each published statistic on the scale on which designs must match it, always finite.
 
         One that was printed as an extreme, such as R² = 1, is moved inside by half of its rounding.
         """
@@ -166,7 +178,8 @@ class PublishedSummaries:
     def aims(self, points: int) -> Floats:
         """The published value of each matching condition, for a data set of so many `points`.
 
-        These are ln(standard error) for each quantity that has one, and then the `anchors`.
+        These are ln(standard error) for each quantity that has one, and then each statistic on the
+        scale on which it is matched.
         """
         return np.append(np.log(self.maps(points).errors(self.published)), self.anchors)
 
@@ -181,7 +194,10 @@ class PublishedSummaries:
 
     @cached_property
     def intervals(self) -> Floats:
-        """The least and greatest miss of each condition that rounding explains, (2, conditions)."""
+        """The least and greatest miss of each matching condition that rounding alone can explain.
+
+        The shape is (2, conditions).
+        """
         errors = self.maps().errors
         relative = np.minimum(errors.largest(self.roundings) / errors(self.published), 1.0)
         bars = np.column_stack([1 - relative, 1 + relative])
@@ -215,11 +231,16 @@ class PublishedSummaries:
         return np.subtract(misses, nearest, out=np.zeros_like(nearest), where=misses != nearest)
 
     def missed(self, misses: Floats, allowance: float | Floats = 0.0) -> Flags:
-        """Whether each condition's mean miss exceeds rounding, limit and `allowance` together."""
+        """Flag the matching conditions that are missed by more than can be tolerated.
+
+        Beyond its rounding, a condition may be missed by its usual limit plus `allowance`.
+        """
         return np.abs(self.excess(misses)) > self.limits + allowance
 
     def off_centre(self, achieved: Floats, errors: Floats, allowance: float = 0.0) -> Flags:
-        """Whether each summary is a value or a quantile that the data sets miss on average.
+        """Flag the published values and quantiles that the sampled data sets miss on average.
+
+        Bars and statistics are checked elsewhere, and are never flagged here.
 
         Args:
             achieved: Each data set's value of every summary, (data sets, summaries).
@@ -244,7 +265,9 @@ class PublishedSummaries:
     def conflicts(
         self, achieved: Floats, points: Ints, errors: Floats, allowance: float | Floats = 0.0
     ) -> Flags:
-        """Whether the data sets miss each summary on average, by more than its rounding and limit.
+        """Flag the published summaries that the sampled data sets fail to reproduce on average.
+
+        A summary may be missed by its rounding plus a tolerance. The verdict rests on these flags.
 
         Args:
             achieved: Each data set's value of every summary, (data sets, summaries).

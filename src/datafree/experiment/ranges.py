@@ -48,10 +48,10 @@ PRIOR = InputPrior()
 
 
 def _with_tails(latent: Floats, rng: np.random.Generator) -> Floats:
-    """Give each design's latent normals lighter or heavier tails, keeping mean 0 and sd 1.
+    """Give near-normal values lighter or heavier tails, so that a covariate's shape can vary.
 
     The map is the sinh-arcsinh transformation z → sinh(h arcsinh z), with an h drawn for each
-    design. `latent` is (designs, support points).
+    design. The result has mean 0 and sd 1. `latent` is (designs, support points).
     """
     heaviness = np.exp(rng.normal(*PRIOR.log_tail_weight, (len(latent), 1)))
     return standardised(np.sinh(heaviness * np.arcsinh(standardised(latent))))
@@ -99,6 +99,7 @@ class Range(Input):
 
     @classmethod
     def read(cls, entry: InputEntry) -> Input | None:
+        """Build the input from a study's entry that gives its `range`; otherwise return None."""
         written = entry.written
         if not written.range:
             return None
@@ -107,7 +108,7 @@ class Range(Input):
 
     @classmethod
     def between(cls, name: str, low: Printed, high: Printed) -> "Range":
-        """The range between two printed ends, each with room for its rounding."""
+        """Build an input from its range's printed ends, with room for each one's rounding."""
         most = 0.4 * (high.value - low.value)
         return cls(
             name,
@@ -118,10 +119,12 @@ class Range(Input):
 
     @property
     def reach(self) -> tuple[float, float]:
+        """The least and greatest value that a lost point may have, a little beyond the range."""
         return self.low - self.rooms[0], self.high + self.rooms[1]
 
     @property
     def middle(self) -> float:
+        """A central value of the input: its published mean, or else the middle of its range."""
         return super().middle if self.mean is None else self.mean.value
 
     @property
@@ -135,7 +138,10 @@ class Range(Input):
 
     @property
     def was_read_off(self) -> bool:
-        """Whether the range looks measured, as 1256 to 1519 does, since neither end is round."""
+        """Whether the input's values look measured, and not set by the experimenter.
+
+        They do if neither end of the stated range is a round number, as in 1256 to 1519.
+        """
         return self.exact > 0 and not (_is_round(self.low) or _is_round(self.high))
 
     def along(self, fractions: Floats) -> Floats:
@@ -145,7 +151,7 @@ class Range(Input):
         return super().along(fractions)
 
     def support_needed(self, points: int) -> int:
-        """Enough support points to reach the range's farther end and yet have the published sd.
+        """The fewest support points with which a design can have this input's range and its sd.
 
         One of n points lies at most √n standard deviations from their mean. This is three times the
         n that the end needs, or zero with no sd.
@@ -154,13 +160,18 @@ class Range(Input):
         return math.ceil(3 * (farthest / self.sd.value) ** 2) if self.sd else 0
 
     def with_loose_ends(self) -> Input:
+        """A copy of this input in which the lost points need not reach the ends of its range.
+
+        It is wanted where some points survive, since those may be the ones at the ends.
+        """
         inward = self.inward or PRIOR.inward_beside_survivors
         return replace(self, exact=0.0, inward=inward, has_survivors=True)
 
     def fill_prior_column(self, column: Any, support_size: Ints, choices: StratifiedDraws) -> None:
-        """Write this range's ends, scale and moments into the records of a curve's design prior.
+        """Tell a curve's design prior this input's range, its spacing, and any mean and sd.
 
-        `kernels.design_prior.COLUMN` describes the fields, and `Input` the arguments.
+        `column` holds the prior's settings for this input in each design, and is written in place.
+        `kernels.design_prior.COLUMN` describes its fields, and `Input` the other arguments.
         """
         column["ends"] = self.low, self.high
         if self.low > 0:
@@ -179,10 +190,11 @@ class Range(Input):
         column["gap"] = 0.0 if self.inward else np.minimum(2 / (support_size + 1), 0.3)
 
     def covariate_values(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
-        """Turn latent normals into a covariate's values within its range.
+        """Draw a covariate's values within its stated range, for a regression's designs.
 
-        With a mean and an sd, the values follow about the beta distribution that has them.
-        Otherwise each design draws its own shape, and reaches both ends.
+        They rise with `latent`, the normals of a Gaussian copula. With a mean and an sd, they
+        follow about the beta distribution that has those. Otherwise each design draws its own
+        shape, and reaches both ends.
         """
         if self.mean and self.sd:
             grid = np.linspace(-6, 6, len(self._beta_quantiles))
@@ -214,9 +226,10 @@ class Range(Input):
         return betaincinv(mean * size, (1 - mean) * size, normal_below(np.linspace(-6, 6, 241)))
 
     def are_bunched(self, means: Floats) -> Flags:
-        """Whether each design's mean of this input lies so near an end that it fails to span it.
+        """Flag the designs whose points crowd at one end of this input's stated range.
 
-        None does if the mean was published.
+        Such designs contradict the study. `means` holds each design's mean of the input. None is
+        flagged if the mean was published.
         """
         if self.mean is not None:
             return super().are_bunched(means)
@@ -248,6 +261,10 @@ class Moments(OpenRange):
 
     @classmethod
     def read(cls, entry: InputEntry) -> Input | None:
+        """Build the input from a study's entry that gives its mean and sd; otherwise return None.
+
+        Its typical range is that of the uniform distribution with that mean and sd.
+        """
         mean, sd = entry.written.mean, entry.written.sd
         if not (mean and sd):
             return None
@@ -256,10 +273,11 @@ class Moments(OpenRange):
         return cls(entry.name, low, high, (half, 1.5 * half), "linear", mean, sd)
 
     def covariate_values(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
-        """Turn latent normals into a covariate's values, with the published mean and sd.
+        """Draw a covariate's values with its published mean and sd, for a regression's designs.
 
-        Each design draws its own tails and skew. A positive input's skew runs up to about that of
-        the log-normal with this mean and sd.
+        They rise with `latent`, the normals of a Gaussian copula. Each design draws its own tails
+        and skew. A positive input's skew runs up to about that of the log-normal with this mean and
+        sd.
         """
         assert self.mean and self.sd
         mean, sd, shape = self.mean.value, self.sd.value, (len(latent), 1)
@@ -307,10 +325,11 @@ class Quartiles(Input):
         return self.quartiles[1]
 
     def covariate_values(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
-        """Turn latent normals into a covariate's values, with about the published quartiles.
+        """Draw a covariate's values with about its published quartiles, for a regression's designs.
 
-        The values are a shifted log-normal's, skewed as the quartiles are about the median. Each
-        design draws its own tails, and its own departure from that skew.
+        The `latent` normals of a Gaussian copula become a shifted log-normal, skewed as the
+        quartiles are about the median. Each design draws its own tails, and its own departure from
+        that skew.
         """
         first, median, third = self.quartiles
         least = (third - first) / 4
@@ -336,11 +355,13 @@ class Undescribed(Input):
 
     @classmethod
     def read(cls, entry: InputEntry) -> Input | None:
+        """Build an input of which only the name is known, or None if a table gives its values."""
         return None if len(entry.table) else cls(entry.name, 0.0, 1.0)
 
     def covariate_values(self, latent: Floats, rng: np.random.Generator) -> SubjectValues:
-        """Scale latent normals to the covariate's typical size.
+        """Draw values of a covariate of which only the name is known, for a regression's designs.
 
+        They are the `latent` normals of a Gaussian copula, times the covariate's typical size.
         `fits.regression.covariate_prior` shifts their mean to where the intercept's bar needs it.
         """
         return SubjectValues(self.high * latent)
@@ -358,7 +379,11 @@ class TableSpan(OpenRange):
 
     @classmethod
     def read(cls, entry: InputEntry) -> Input | None:
-        """Build the input from its column in the table. A constant column is one known value."""
+        """Build an input that is known only from its column in a table of bars on a fitted curve.
+
+        The lost points are taken to lie about that column's span. A constant column is one known
+        value.
+        """
         low, high = entry.table.min(), entry.table.max()
         if low == high:
             return Listed.of(entry.name, entry.table[:1])
@@ -369,4 +394,5 @@ class TableSpan(OpenRange):
         return cls(entry.name, low, high, rooms=(below, above))
 
     def presumed(self) -> list[str]:
+        """A line for the result that says over what range of this input the points are presumed."""
         return ["points of {} anywhere from {:.4g} to {:.4g}".format(self.name, *self.reach)]

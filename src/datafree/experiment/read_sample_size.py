@@ -27,7 +27,9 @@ def _stated_sample_size(study: ExperimentSpec, settings: int) -> CountDistributi
 def possible_sizes(
     study: ExperimentSpec, settings: int, least: int, usual: dict[int, float], presumed: list[str]
 ) -> dict[int, float]:
-    """The prior weight of each sample size that the study allows and that can give its numbers.
+    """The prior weight of each sample size that the study allows.
+
+    Sizes that are too small to have given the published summaries are left out.
 
     Args:
         study: The experiment's part of the study.

@@ -61,7 +61,7 @@ def _standard_error_from_test(
 def _entry_estimates(
     name: str, quantity: int, entry: EstimateSpec, bayesian: bool, freedom: float
 ) -> Iterator[Estimate]:
-    """The estimates in one parameter's or derived quantity's entry: its value, then its bars.
+    """Read the published estimates of one parameter or derived quantity: its value, then its bars.
 
     Args:
         name: The quantity's name.
@@ -88,7 +88,10 @@ def _entry_estimates(
         return kind(name, label, number.value, number.rounding, **own)
 
     def limits(bar: Printed) -> tuple[float, float] | None:
-        """The uneven `FitBar.limits` of a bar printed like 1.0e2, or None for any other bar."""
+        """The least and greatest true bar that round to one like 1.0e2, as multiples of it.
+
+        Such a bar's rounding is ten times finer below than above. Any other bar gets None.
+        """
         ends = 1 - bar.rounding_below / bar.value, 1 + bar.rounding / bar.value
         return ends if bar.starts_a_decade and not entry.is_logarithmic else None
 
@@ -122,7 +125,7 @@ def _entry_estimates(
 def _table_row_estimates(
     bar: Bar, quantity: int, inputs: list[str], coverage: Coverage, on_data: bool
 ) -> Iterator[Estimate]:
-    """The estimates in one row of a table of bars: its y, then an sd or two quantiles.
+    """Read the estimates in one row of a table of error bars: its y, then an sd or two quantiles.
 
     Args:
         bar: The row.
@@ -138,7 +141,7 @@ def _table_row_estimates(
     def row(
         kind: type[Estimate], label: str, value: float, rounding: float, **own: Any
     ) -> Estimate:
-        """One estimate of the quantity at this row of the table."""
+        """Build one published estimate, labelled with the table's row that it comes from."""
         own |= {"quantity": quantity, "in_logarithm": factor}
         return kind(f"row {bar.line} ({at})", label, value, rounding, **own)
 
@@ -223,7 +226,7 @@ def input_statistics(
     """
 
     def statistic(kind: type[Average], name: str, number: Printed, **own: Any) -> Statistic:
-        """One statistic of this input, by default of its first column."""
+        """Build one published statistic of this input, such as its mean, from a printed number."""
         own = {"column": column, "among_events": among_events} | own
         name += " among events" if among_events else ""
         return kind(each.name, name, number.value, number.rounding, **own)

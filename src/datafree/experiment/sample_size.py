@@ -26,7 +26,10 @@ SIZES = SampleSizeSettings()
 
 
 def presumed_points(least: int) -> dict[int, float]:
-    """The prior weight of each sample size from `least` up, for a curve that states none: equal."""
+    """The uniform prior on the sample size of a curve whose study states none, as weights.
+
+    No size is below `least`.
+    """
     low = max(SIZES.unknown_points[0], least)
     return dict.fromkeys(range(low, max(SIZES.unknown_points[1], 2 * low) + 1), 1.0)
 
@@ -67,10 +70,10 @@ class SampleSizePrior(NamedTuple):
         return StratifiedDraws(rng, size).pick(range(len(self.sizes)), list(self.probabilities))
 
     def strata(self, offset: float) -> list[tuple[int, Ints, float]]:
-        """Group the sample sizes into a few strata, each with one size that stands for it.
+        """Group the possible sample sizes into a few strata, so that work is done once for each.
 
-        That size is the one whose 1 / (N − `offset`) is nearest to the stratum's mean, since a
-        posterior's variance follows that.
+        A stratum is represented by the size whose 1 / (N − `offset`) is nearest to the stratum's
+        mean, since a posterior's variance follows that.
 
         Returns:
             For each stratum: that size, all of its sizes, and its probability.

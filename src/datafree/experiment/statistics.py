@@ -51,7 +51,9 @@ class WeightedDesigns:
         return np.linalg.inv(total + ridge * np.eye(total.shape[1]))
 
     def mean(self, values: Floats, weights: Floats | float = 1.0) -> tuple[Floats, Any]:
-        """Each design's mean of `values` over its support points, by design weight times `weights`.
+        """Each design's weighted mean of `values` over its support points.
+
+        A support point counts by its design weight times its entry in `weights`.
 
         Returns:
             The means (designs, 1), and `weights` divided by their own mean in each design.
@@ -97,25 +99,32 @@ class Statistic(Summary):
     misfit: ClassVar[float] = 0.0
 
     def scaled(self, value: float) -> float:
-        """Convert a value to the scale on which it is matched, by default its logarithm.
+        """Convert a value of this statistic to the scale on which designs are compared with it.
 
-        A difference on that scale reads as a relative error.
+        By default that is its logarithm, so that a difference reads as a relative error.
         """
         return math.log(value) if value > 0 else -math.inf
 
     def unscaled(self, values: Floats) -> Floats:
-        """Convert values back from the scale on which they are matched: the inverse of `scaled`."""
+        """Convert values of this statistic back from the scale on which designs must match it.
+
+        This is the inverse of `scaled`, which by default takes the logarithm.
+        """
         return np.exp(values)
 
     def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
-        """The statistic's expected value in each weighted design, on its `scaled` scale.
+        """Compute this statistic's expected value in each design, for exponential tilting.
 
-        Its derivatives come with it, for exponential tilting.
+        The value is on the scale on which it is matched to the published one. Its derivatives with
+        respect to the design weights come with it.
         """
         raise NotImplementedError
 
     def covariance_pairs(self) -> list[tuple[int, int]]:
-        """The pairs of quantities whose covariances the SMC kernel needs for this statistic."""
+        """The pairs of quantities whose covariances are needed to compute this statistic.
+
+        The SMC solver works those out for each design. Most statistics need none.
+        """
         return []
 
     def measure(self, fitted: FittedData) -> float:
@@ -131,7 +140,10 @@ class Statistic(Summary):
         return None
 
     def scatter(self, f: Floats, slopes: Floats, sqrt_weights: Floats, noise: float) -> float:
-        """The sd by which random residuals move the `scaled` statistic, given the design.
+        """The sd by which random residuals move this statistic when the design is held fixed.
+
+        A design need not match the statistic more closely than that. The sd is on the scale on
+        which the statistic is matched, and is zero by default.
 
         Args:
             f: The model's outputs in a typical design, (points,).
@@ -151,10 +163,11 @@ class ResidualSd(Statistic):
         return fitted.residual_sd
 
     def typical_noise(self, f: Floats, sqrt_weights: Floats) -> float | None:
+        """The noise σ that this statistic implies, which is the published residual sd itself."""
         return self.published
 
     def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
-        """Each design's nuisance parameter, which is the logarithm of this statistic."""
+        """Each design's log residual sd, or log scale or shape: its family's nuisance parameter."""
         return StatisticValue(designs.nuisance)
 
 
@@ -185,12 +198,14 @@ class RSquared(Statistic):
         return super().scaled((1 - value) / max(value, 1e-12)) / 2
 
     def unscaled(self, values: Floats) -> Floats:
+        """Convert values of ½ ln((1 − R²) / R²), the scale on which R² is matched, back to R²."""
         return 1 / (1 + np.exp(2 * values))
 
     def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
-        """Each design's expected R² on its `scaled` scale, with its slopes in the design weights.
+        """Each design's expected R² as ½ ln((1 − R²) / R²), for exponential tilting to match.
 
         That is ln σ + ½ ln((1 − p/N) / V), where V is the weighted variance of the fitted curve.
+        Its derivatives with respect to the design weights come with it.
         """
         f, weights = designs.support_points.f, designs.support_points.weights
         squares = weights * (f - designs.mean(f, weights)[0]) ** 2
@@ -210,14 +225,17 @@ class RSquared(Statistic):
 
     @staticmethod
     def _signal(f: Floats, sqrt_weights: Floats) -> Floats:
-        """The weighted deviations of the outputs from their weighted mean, √w (f − f̄)."""
+        """The weighted deviations √w (f − f̄) of the model's outputs from their weighted mean.
+
+        Their sum of squares is the explained sum of squares in R².
+        """
         return sqrt_weights * (f - np.average(f, weights=sqrt_weights**2))
 
     def measure(self, fitted: FittedData) -> float:
         return r_squared(fitted.y, fitted.weights, fitted.residual_sd, len(fitted.covariance))
 
     def scatter(self, f: Floats, slopes: Floats, sqrt_weights: Floats, noise: float) -> float:
-        """The sd by which random residuals move the `scaled` R², given the design.
+        """The sd by which random residuals move ½ ln((1 − R²) / R²) in a fixed design.
 
         TSS = Σ(f − f̄)² + RSS only if the model can fit f − f̄, as one with an intercept can.
         Otherwise the part that it cannot fit has a random product with the residuals.
@@ -243,7 +261,10 @@ class Events(Statistic):
     """The number of events, or the outcomes' sum. A fit with an intercept expects about as many."""
 
     def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
-        """The logarithm of each design's expected number of events, with its slopes."""
+        """The logarithm of each design's expected number of events, to match the published one.
+
+        Its derivatives with respect to the design weights and to the outcomes come with it.
+        """
         outcomes = designs.expected.outcomes
         mean = designs.mean(outcomes)[0]
         return StatisticValue(np.log(designs.points * mean[:, 0]), outcomes / mean, 1 / mean)
@@ -264,6 +285,7 @@ class Concordance(Statistic):
         return values
 
     def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
+        """Each design's expected c-statistic, with its derivatives for exponential tilting."""
         outcomes = designs.expected.outcomes
         return StatisticValue(
             *designs.family.concordance(designs.support_points.f, outcomes, designs.design_weights)
@@ -286,8 +308,9 @@ class Correlation(Statistic):
         return np.tanh(values)
 
     def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
-        """Fisher's z of the correlation in each design, with its slopes in the design weights.
+        """Each design's correlation between two quantities' estimates, as Fisher's z.
 
+        Its derivatives with respect to the design weights come with it, for exponential tilting.
         The covariance of two quantities a and b is (Var(a + b) − Var a − Var b) / 2.
         """
         first, second = designs.slopes[list(self.pair)]
@@ -299,10 +322,12 @@ class Correlation(Statistic):
         return StatisticValue(np.arctanh(value[:, 0]), slopes / (1 - value**2))
 
     def covariance_pairs(self) -> list[tuple[int, int]]:
+        """The pairs of quantities whose covariance and two variances make up this correlation."""
         first, second = self.pair
         return [(first, second), (first, first), (second, second)]
 
     def measure(self, fitted: FittedData) -> float:
+        """The correlation between the two quantities' estimates, in the fit to one data set."""
         slopes = fitted.slopes[list(self.pair)]
         block = slopes @ fitted.covariance @ slopes.T
         return float(block[0, 1] / np.sqrt(block[0, 0] * block[1, 1]))
@@ -323,32 +348,47 @@ class Average(Statistic):
     among_events: bool = False  # whether it is over only the subjects who had the event
 
     def summand(self, x: Floats) -> Floats:
-        """The function of the inputs that is averaged, at each row of `x` (…, columns)."""
+        """The value at each point whose mean over the data set was published: here, one input.
+
+        `x` holds the points' inputs, (…, columns).
+        """
         return x[..., self.column]
 
     @property
     def row_of_sums(self) -> Hashable:
-        """A key that is equal for statistics of the same summand, so that SMC sums it only once."""
+        """A key that is equal for published statistics of the same function of the inputs.
+
+        An input's mean and its sd have the same key, so the SMC solver keeps one set of sums for
+        both.
+        """
         return type(self).summand, self.column, getattr(self, "level", None)
 
     def centred(self, x: Floats) -> Floats:
-        """The summand at `x`, measured from `origin` in multiples of `unit`."""
+        """Each point's value of what this statistic averages, such as an input, standardised.
+
+        `origin` is subtracted and the result is divided by `unit`, which gives the scale on which
+        designs are compared with the published number.
+        """
         return (self.summand(x) - self.origin) / self.unit
 
     def scaled(self, value: float) -> float:
-        """Convert a mean to the scale on which it is matched: from `origin`, in `unit`s."""
+        """Standardise an input's mean, for comparing designs with the published one."""
         return (value - self.origin) / self.unit
 
     def measure(self, fitted: FittedData) -> float:
+        """The mean of an input, or of a function of it, over the points of one data set."""
         return float(self.summand(fitted.x).mean())
 
     def unscaled(self, values: Floats) -> Floats:
+        """Convert standardised means of an input back to the input's own units."""
         return self.origin + self.unit * values
 
     def _averaged(self, designs: WeightedDesigns, values: Floats) -> StatisticValue:
-        """Each design's mean of `values` (designs, support points), with its slopes.
+        """Each design's weighted mean of `values` (designs, support points), with its derivatives.
 
-        A mean among events weights each support point by its expected outcome too.
+        Exponential tilting needs those with respect to the design weights. A mean among the
+        subjects who had the event also weights each support point by its expected outcome, and so
+        has derivatives with respect to the outcomes too.
         """
         outcomes = designs.expected.outcomes
         mean, weights = designs.mean(values, outcomes if self.among_events else 1.0)
@@ -356,6 +396,7 @@ class Average(Statistic):
         return StatisticValue(mean[:, 0], weights * (values - mean), of_outcomes)
 
     def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
+        """Each design's standardised mean of an input, with its derivatives for tilting."""
         return self._averaged(designs, self.centred(designs.support_points.x))
 
 
@@ -366,7 +407,10 @@ class ProportionAt(Average):
     level: float
 
     def summand(self, x: Floats) -> Floats:
-        """An indicator of whether each row of `x` is at the level."""
+        """1 for each point of `x` whose input is at this level, and 0 for the others.
+
+        The mean of these is the proportion at the level, which was published.
+        """
         return (x[..., self.column] == self.level).astype(float)
 
 
@@ -375,7 +419,10 @@ class ProportionBelow(ProportionAt):
     """The proportion of the points at or below a value, as a median or a quartile states it."""
 
     def summand(self, x: Floats) -> Floats:
-        """An indicator of whether each row of `x` is at or below the level."""
+        """1 for each point of `x` whose input is at or below `level`, and 0 for the others.
+
+        The mean of these is the proportion that a published median or quartile states.
+        """
         return (x[..., self.column] <= self.level).astype(float)
 
 
@@ -385,17 +432,22 @@ class StandardDeviation(Average):
     statistic = design_penalty.SPREAD
 
     def scaled(self, value: float) -> float:
-        """Convert an sd to the scale on which it is matched, ln(sd / `unit`)."""
+        """Convert an input's sd to ln(sd / `unit`), the scale on which designs must match it."""
         return Statistic.scaled(self, value / self.unit)
 
     def measure(self, fitted: FittedData) -> float:
+        """The sample sd of an input over the points of one data set."""
         return float(self.summand(fitted.x).std(ddof=1))
 
     def unscaled(self, values: Floats) -> Floats:
+        """Convert values of ln(sd / `unit`) back to an input's sd in its own units."""
         return self.unit * np.exp(values)
 
     def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
-        """The summand's sample sd in each design, as ln(sd / `unit`), with its slopes."""
+        """Each design's sample sd of an input, as ln(sd / `unit`), to match the published sd.
+
+        Its derivatives with respect to the design weights come with it, for exponential tilting.
+        """
         mean = super().of_designs(designs).value[:, None]
         offsets = self.centred(designs.support_points.x) - mean
         variance, slopes, of_outcomes = self._averaged(designs, offsets**2)

@@ -60,9 +60,10 @@ def _prediction_variances(slopes: Floats, factors: Floats) -> Floats:
 
 
 def log_band_widths(problem: Problem, factors: Floats) -> Floats:
-    """The log standard error of the judged predictions, under each covariance factor.
+    """The band's log width under each covariance factor, for comparing designs.
 
-    `factors` is (…, p, p), and the result is (…, predictions).
+    The width is the standard error of a fixed set of predictions along the inputs. `factors` is (…,
+    p, p), and the result is (…, predictions).
     """
     return np.log(_prediction_variances(_judged_gradients(problem), factors)) / 2
 
@@ -70,8 +71,9 @@ def log_band_widths(problem: Problem, factors: Floats) -> Floats:
 def _width_ratio_range(
     problem: Problem, fits: DesignFits, pooled_factor: Floats
 ) -> tuple[float, float]:
-    """The range of the lost fit's band width over the pool's, for nine designs in ten.
+    """How much narrower or wider than the pool's band the lost fit's band may have been.
 
+    The result is a range for the ratio of the two widths, which covers about nine designs in ten.
     Each design gives its least and its greatest ratio: along the inputs, between their levels, and
     at its own points, where its fit is at its best. `pooled_factor` is the pool's covariance
     factor.
@@ -98,7 +100,7 @@ def _factor_of_sum(factors: Floats) -> Floats:
 
 
 def _digits_wanted(problem: Problem, fractions: Floats) -> dict[str, int]:
-    """The significant digits that each coarsely rounded value needs, by its parameter's name.
+    """How many significant digits each parameter's value needs, so as not to widen the band.
 
     `fractions` (p,) is what each value's rounding adds to the band's variance. A further digit
     divides that by 100, and enough are asked for to bring it to a tenth or less.
@@ -126,9 +128,10 @@ def _explained_fraction(widths: Floats, number: Floats) -> float:
 
 
 def _usual_numbers(problem: Problem, fits: DesignFits) -> Iterator[tuple[str, Floats]]:
-    """Yield the numbers that papers often print and that the study may lack.
+    """Yield the numbers that papers often print and that the study may lack, such as R².
 
-    Each comes as the words that ask for it, and its value in each design.
+    They are candidates for advice on what would best determine the band. Each comes as the words
+    that ask the user for it, and its value in each design.
     """
     given = {(row.subject, row.name) for row in problem.summaries.rows}
     yield "the number of points (`points`)", fits.sample_sizes.astype(float)

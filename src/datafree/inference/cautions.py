@@ -65,7 +65,7 @@ def shaping_bounds(problem: Problem, pooled: WeightedDraws, least_freedom: int) 
 
 
 def missed_sds(problem: Problem, pool_summaries: Floats) -> list[str]:
-    """Note the published sd that the pool's own samples miss most, if any is beyond its limit.
+    """Write a note for the result if the pool's samples miss a published posterior sd.
 
     `pool_summaries` (summaries,) has the pool's value of each summary. The pool can miss an sd that
     each of its data sets reproduces.
@@ -86,7 +86,7 @@ def missed_sds(problem: Problem, pool_summaries: Floats) -> list[str]:
 
 
 def shifted_means(problem: Problem, pooled: WeightedDraws, covariance: Floats) -> list[str]:
-    """Note the parameters whose posterior mean is over a standard error from the fitted value.
+    """Warn of parameters whose posterior mean is more than a standard error from the fitted value.
 
     The standard errors are those of `covariance` (p, p), the fit's mean over the designs.
     """
@@ -109,7 +109,7 @@ def shifted_means(problem: Problem, pooled: WeightedDraws, covariance: Floats) -
 def undefined_region(
     problem: Problem, posteriors: Sequence[ChainDraws], pooled: WeightedDraws
 ) -> list[str]:
-    """Note where the model is NaN, if that cuts off a notable part of the posterior."""
+    """Write a note on the parameter values at which the model is NaN, if they cut the posterior."""
     fraction = np.mean([each.undefined_fractions.mean() for each in posteriors])
     if fraction < NOTABLE_PROBABILITY:
         return []
@@ -132,7 +132,10 @@ def undefined_region(
 
 
 def imputed_as_measured(problem: Problem, rule: str) -> list[str]:
-    """Note that the logarithmic pool is too narrow, if it was used with only surviving points."""
+    """Warn that the logarithmic pool is too narrow, if the study has points but no summaries.
+
+    The lost points are then imputed from the surviving ones, and that pool counts them as measured.
+    """
     if rule != "logarithmic" or problem.summaries.rows:
         return []
     return [

@@ -103,7 +103,10 @@ _PARTS = {
 def _design_fits(
     problem: Problem, found: list[DataSet], sets: SolvedDataSets, rng: np.random.Generator
 ) -> DesignFits:
-    """Describe each fitted data set as a design: its fit, its R² and its inputs' moments."""
+    """Collect each data set's least-squares fit, R², and inputs' means and sds.
+
+    This is the form in which a solver reports designs, so the result can treat both alike.
+    """
     explained = []
     for one, theta, sd in zip(found, sets.values, sets.residual_sds, strict=True):
         x, y, _, sqrt_weights = one.data

@@ -47,7 +47,10 @@ def fit_covariance(problem: Problem, covariances: Floats) -> Floats:
 
 
 def even_design_correlation(problem: Problem, points: int) -> Floats:
-    """The fit's correlation matrix for evenly spaced inputs, whatever the published bars are."""
+    """The correlation matrix that the fit would have with evenly spaced inputs, for comparison.
+
+    It takes no account of the published bars.
+    """
     rows = problem.nominal.weighted_jacobian(problem.input_space.even(points))
     factor = np.linalg.pinv(rows / np.maximum(np.linalg.norm(rows, axis=0), 1e-300))
     with np.errstate(invalid="ignore"):

@@ -210,7 +210,10 @@ def _noise_posterior(problem: Problem, pooled: WeightedDraws) -> NoisePosterior:
 
 
 def _noise_draws(problem: Problem, pooled: WeightedDraws, chosen: Ints) -> NoiseDraws:
-    """The draws of ln σ and of the noise fraction that go with the `chosen` draws of the pool."""
+    """Collect the pool's `chosen` draws of ln σ and of the noise fraction, for the result.
+
+    They let new measurements be predicted later, with their noise.
+    """
     noise = problem.nominal.noise
     fractions = problem.data_posterior.noise_fractions(pooled.theta[:, chosen])
     return NoiseDraws(
@@ -221,9 +224,10 @@ def _noise_draws(problem: Problem, pooled: WeightedDraws, chosen: Ints) -> Noise
 
 
 def _baseline(samples: Floats, baselines: Floats) -> Baseline:
-    """Regress the draws of the unprinted intercept on those of the parameters, by least squares.
+    """Describe how an intercept that was not printed depends on the parameters that were.
 
-    `samples` is (p, draws), and `baselines` is (draws,).
+    Its draws `baselines` (draws,) are regressed on the parameters' `samples` (p, draws), so that
+    the result can supply an intercept for predictions.
     """
     means, sds = samples.mean(axis=1), samples.std(axis=1)
     slopes = np.linalg.lstsq((samples.T - means) / sds, baselines - baselines.mean())[0] / sds
@@ -256,7 +260,7 @@ def _set_labels(posterior: Posterior, settings: dict[str, Any]) -> None:
 def _set_band_uncertainty(
     posterior: Posterior, problem: Problem, fits: DesignFits, values: Floats
 ) -> None:
-    """Set how well the band's width is determined, and whether and why the bars are unusual.
+    """Record in the result how well the band's width is known, and whether the bars are unusual.
 
     `values` (sets, p) holds the data sets' fitted values.
     """
@@ -303,7 +307,10 @@ def summarise(
     chains, judgement = settled.chains, settled.judgement
 
     def finished(samples: Floats | None = None, reason: str | None = None) -> StudyResult:
-        """Wrap up the result. A `reason` turns its verdict to unconverged."""
+        """Bundle the posterior with its samples, traces, data sets and designs, to be returned.
+
+        With a `reason`, the posterior's verdict is first changed to unconverged.
+        """
         if reason:
             posterior.verdict, posterior.reasons = "unconverged", [reason]
         fits = None if samples is None else joined([chain.fits for chain in chains])

@@ -130,8 +130,8 @@ def _design_error(quantity: str, series: Floats, least: float) -> DesignError:
     """Estimate the Monte Carlo error of a mean over the designs, from the scatter of the chains.
 
     `series` is (chains, designs, entries), and the error is a root mean square over the entries.
-    With fewer than four chains, four batches of the designs stand in for them. The limit is never
-    below `least`.
+    With fewer than four chains, four batches of the designs stand in for them. The largest error
+    that counts as converged is returned too, and is never below `least`.
     """
     joined = series.reshape(-1, series.shape[-1])
     parts = series if len(series) >= 4 else np.array_split(joined, 4)
@@ -141,7 +141,10 @@ def _design_error(quantity: str, series: Floats, least: float) -> DesignError:
 
 
 def design_errors(problem: Problem, chains: Sequence[Chain]) -> list[DesignError]:
-    """The Monte Carlo errors of the band's log width, and of the correlations' Fisher z."""
+    """The Monte Carlo errors that show whether enough designs were sampled, with their limits.
+
+    They are those of the band's log width, and of the parameters' correlations as Fisher's z.
+    """
     checked = [chain.fits for chain in chains[:MOST_CHAINS_CHECKED] if chain.fits]
     factors = _thin_and_stack([fits.covariance_factors for fits in checked], 500)
     widths = log_band_widths(problem, factors)

@@ -93,7 +93,7 @@ class Curvature(NamedTuple):
 
 
 def curved_nodes(peak: Fit, curvature: Curvature, standard: Floats) -> tuple[Floats, Floats]:
-    """Map standard nodes z to parameters along a curved ridge, in closed form.
+    """Map draws z of a standard t to parameters along a data posterior's curved ridge.
 
         θ = θ̂ + (exp(κu) − 1) / κ  in each coordinate,    u = L z + Σ κ
 
@@ -147,7 +147,10 @@ class DataPosterior:
 
     @property
     def is_costly(self) -> bool:
-        """Whether draws are slow: each is solved for, with a slow model or with its Jacobian."""
+        """Whether drawing from this posterior is slow, so that a chain should make fewer draws.
+
+        It is if each draw is found by an optimisation that needs a slow model or its Jacobian.
+        """
         return self.unbent and (self.model.is_costly or not self.flat_in_predictions)
 
     @cached_property
@@ -210,15 +213,16 @@ class DataPosterior:
         return result
 
     def draw_noise(self, squares: Floats, points: float, rng: np.random.Generator) -> Floats:
-        """Draw σ given each draw of the parameters, from its sum of `squares` over N `points`.
+        """Draw the noise σ that goes with each posterior draw of the parameters.
 
-        σ² is that sum over a χ² with N degrees of freedom, and is capped at the prior's bound.
+        σ² is that draw's sum of squared residuals, `squares`, divided by a χ² variate with `points`
+        degrees of freedom. σ is capped at the prior's bound.
         """
         noise = np.sqrt(squares / rng.chisquare(points, len(squares)))
         return np.minimum(noise, self.largest_noise)
 
     def _tangent_plane(self, data: Data, peak: Fit) -> TangentPlane:
-        """Linearise the model at the peak, to give randomise-then-optimise its coordinates.
+        """Linearise the model at the posterior's mode, for drawing by randomise-then-optimise.
 
         The plane projects a change in the predictions onto standardised parameters, by weighted
         least squares. A large data set is thinned, but keeps the points that matter most.
@@ -236,7 +240,7 @@ class DataPosterior:
         return TangentPlane(x, terms[:, 0].copy(), np.ascontiguousarray(projection), centre, lower)
 
     def parameters_at(self, data: Data, peak: Fit, standard: Floats) -> tuple[Floats, Floats]:
-        """Map standard nodes to parameters that follow the ridge of a data set's posterior.
+        """Map draws of a standard t to parameters that follow the ridge of a data set's posterior.
 
         If `unbent`, each node is solved for so that its predictions lie where a linear model's
         would (randomise-then-optimise; Bardsley et al. 2014). Otherwise `curved_nodes` maps them.
@@ -289,7 +293,11 @@ class _Particles(NamedTuple):
 
 
 def _evaluate(data_posterior: DataPosterior, data: Data, peak: Fit, standard: Floats) -> _Particles:
-    """Map standard nodes to parameters, and weight each by the posterior over the t proposal."""
+    """Turn draws of a standard t into candidate parameters, with their importance weights.
+
+    A weight is the data posterior's density divided by the t proposal's, and is kept as a
+    logarithm.
+    """
     theta, log_jacobian = data_posterior.parameters_at(data, peak, standard)
     squares, _, log_density = data_posterior.misfit(data, theta)
     log_proposal = t_log_density(standard, data_posterior.proposal_freedom(data))
@@ -305,9 +313,10 @@ def _moved(
     now: _Particles,
     power: float,
 ) -> _Particles:
-    """Move particles by Metropolis steps of differential evolution, in the standard coordinates.
+    """Move candidate draws from a data posterior by Metropolis steps, after they were resampled.
 
-    The steps leave proposal · (posterior / proposal)^`power` invariant.
+    The steps part the copies that resampling made. They are proposed by differential evolution, and
+    leave the tempered density, proposal · (posterior / proposal)^`power`, invariant.
     """
     start = now.standard
     for _ in range(DRAWING.moves):
@@ -371,7 +380,7 @@ def draw(
 def with_best_map(
     data_posterior: DataPosterior, example: Data, rng: np.random.Generator
 ) -> DataPosterior:
-    """Choose how a data posterior maps standard nodes to parameters, by trial on an `example`.
+    """Choose how to propose draws from data posteriors, by a trial on the data set `example`.
 
     The closed form of `curved_nodes` is kept if it covers that data set's posterior well. Otherwise
     it is compared with randomise-then-optimise, which costs more. A map that misses part of the

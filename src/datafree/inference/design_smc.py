@@ -84,7 +84,11 @@ class Population(NamedTuple):
 
     @property
     def log_weights(self) -> Floats:
-        """Each design's log ratio of target to prior: ln L of surviving points, less penalty."""
+        """Each design's log importance weight in SMC, relative to the design prior.
+
+        It is the log likelihood of any surviving points, less the penalty for missing the matching
+        conditions.
+        """
         return self.designs["log_weight"] - self.designs["penalty"]
 
 
@@ -118,7 +122,10 @@ class Designs(NamedTuple):
         return np.mean([misses for _, misses in self.states], axis=(0, 1))
 
     def one(self, index: int) -> Design:
-        """The design at `index`, with each support point repeated for the points it stands for."""
+        """Write out the design at `index` point by point, so that it can be given outcomes.
+
+        Each support point is repeated for the points that it stands for.
+        """
         n, record = divmod(index, len(self.states))
         population, misses = self.states[record]
         design, size = population.designs[n], population.draws.support_size[n]
@@ -142,13 +149,16 @@ class DesignPrior(Protocol):
 
     @property
     def matched(self) -> Flags:
-        """Whether every design already has the published mean and sd, for each input."""
+        """Flag the inputs whose published mean and sd every design of this prior already has."""
 
     def usual_support_size(self, points: int, settings: int, p: int) -> int:
         """How many support points a typical design has, which sets the cost of a move."""
 
     def draw(self, points: Ints, known: Floats, p: int, rng: np.random.Generator) -> DesignDraws:
-        """Draw one design for each number of lost `points`, which run through `known` settings."""
+        """Draw one design from the prior for each number of lost points in `points`.
+
+        The points cycle through `known`, the published settings. The model has `p` parameters.
+        """
 
 
 @dataclass(frozen=True)
@@ -184,10 +194,11 @@ class DesignSmc(Generic[FitType]):
     spreads: Floats | None = None
 
     def terms(self, x: Floats) -> Floats:
-        """Evaluate all that the penalty needs of each support point in `x` (…, inputs).
+        """Evaluate what each support point contributes to a design's bars and statistics.
 
-        The result's last axis holds f, its whitened gradient, the `_summands`, and the square root
-        of the point's weight in the fit.
+        `x` is (…, inputs). The result's last axis holds the model's output f, its whitened
+        gradient, the functions of the inputs whose mean or sd was published, and the square root of
+        the point's weight in the fit.
         """
         gradient = self.nominal.gradient(x.reshape(-1, x.shape[-1]))
         with np.errstate(all="ignore"):  # The kernels reject a design where the model fails.
@@ -198,7 +209,11 @@ class DesignSmc(Generic[FitType]):
         return terms
 
     def _terms_of(self, draws: DesignDraws) -> Floats:
-        """Evaluate the `terms` of drawn designs, with each one's own weights if those were lost."""
+        """Evaluate the model, its gradient and the fit's weights at drawn designs' support points.
+
+        The result is laid out as that of `terms`. If the fit's weights were not published, each
+        design gets weights of its own.
+        """
         # Columns beyond the inputs score each support point's error. Their normals before JITTER
         # do not affect those scores, so they are free to set how the errors vary.
         x, scores = np.split(draws.x, [self.surviving_x.shape[1]], axis=-1)
@@ -216,7 +231,10 @@ class DesignSmc(Generic[FitType]):
 
     @cached_property
     def _whitening(self) -> Floats:
-        """The matrix that keeps f, whitens its gradient, and adds zeros for the other `terms`."""
+        """The matrix that takes a row of the model's output and gradient to whitened parameters.
+
+        It leaves the output as it is, and appends columns of zeros for `terms` to fill in.
+        """
         p = self.nominal.p
         matrix = np.eye(1 + p, 2 + p + len(self._summands))
         matrix[1:, 1 : 1 + p] = self.nominal.unit_factor
@@ -224,7 +242,10 @@ class DesignSmc(Generic[FitType]):
 
     @cached_property
     def softness(self) -> Floats:
-        """The sd of each condition's Gaussian penalty outside its rounding; 1 until `tuned`."""
+        """How far beyond its rounding SMC lets a design miss each matching condition.
+
+        This is the sd of a Gaussian penalty on that excess. It is 1 until the solver is `tuned`.
+        """
         if self.spreads is None:
             return np.ones(len(self.offsets))
         # More bars than a covariance has entries say the same thing several times over.
@@ -265,7 +286,7 @@ class DesignSmc(Generic[FitType]):
 
     @cached_property
     def target(self) -> kernels.MatchingProblem:
-        """The matching conditions and the surviving points, as the kernels' penalty takes them."""
+        """The matching conditions and any surviving points, packed for scoring designs."""
         conditions, left, right, conditional = self._conditions()
         conditions["low"], conditions["high"] = self.summaries.intervals
         conditions["softness"] = self.softness
@@ -291,7 +312,7 @@ class DesignSmc(Generic[FitType]):
         )
 
     def _score(self, population: Population) -> tuple[Floats, Floats, Floats]:
-        """Compute each design's penalty from scratch, and store it in the population.
+        """Compute each design's penalty for missing the matching conditions, and store it in place.
 
         Returns:
             Each design's inverse Gram matrix, its misses, and its totals as in
@@ -305,12 +326,18 @@ class DesignSmc(Generic[FitType]):
         return inverses, misses, totals
 
     def _misses_at_best_noise(self, population: Population) -> Floats:
-        """Give each design the residual sd that best suits the summaries, and return its misses."""
+        """Each design's misses of the matching conditions, at the residual sd that suits them best.
+
+        The designs in `population` are changed: they get that residual sd, and are scored again.
+        """
         population.designs["bar_size"] = 0.0
         return self._score(population)[1]
 
     def _from_prior(self, size: int, rng: np.random.Generator) -> Population:
-        """Draw `size` designs from the prior, each with its own sample size and noise, unscored."""
+        """Draw `size` designs from the design prior, each with its own sample size and noise.
+
+        They are not yet scored against the matching conditions.
+        """
         designs, noise = np.zeros(size, kernels.DESIGN), self.nominal.noise
         designs["count_index"] = self.size_prior.draw(size, rng)
         designs["points"] = self.size_prior.sizes[designs["count_index"]]
@@ -321,9 +348,10 @@ class DesignSmc(Generic[FitType]):
         return Population(designs, draws, self._terms_of(draws))
 
     def tuned(self) -> Self:
-        """Return a solver that knows each condition's spread under the prior, and so its softness.
+        """Return a copy of the solver that has measured each matching condition's prior spread.
 
-        The spreads are measured once, from a fixed seed, so that all chains have one target.
+        The spread sets how closely designs must meet the condition. It is measured once, from a
+        fixed seed, so that all chains sample the same distribution.
         """
         population = self._from_prior(min(128, 4 * self._population_size), stream(0, "spreads"))
         misses = self._misses_at_best_noise(population)
@@ -347,10 +375,11 @@ class DesignSmc(Generic[FitType]):
         return OrdinaryBars.of(self.summaries, misses, self.scatters, not sets_noise.any())
 
     def with_rounding_scatter(self, others: Sequence[FitType]) -> Self:
-        """Return a solver whose conditions have room for the rounding of the fitted values.
+        """Return a copy of the solver that allows for the rounding of the published fitted values.
 
-        A nonlinear model's bars depend on those values. Each condition's scatter gains the median
-        change in it when the nominal fit is replaced by one of the `others` that round alike.
+        A nonlinear model's bars depend on those values. Each matching condition's scatter gains the
+        median change in it when the nominal fit is replaced by one of the `others`, whose values
+        round to the same printed ones.
         """
         population = self._from_prior(SMC.rounding_trials, stream(0, "roundings"))
         misses, changes = self._misses_at_best_noise(population), []
@@ -365,10 +394,11 @@ class DesignSmc(Generic[FitType]):
 
     @cached_property
     def _rounds(self) -> int:
-        """The number of rounds of Metropolis moves after each rise of the power.
+        """How many rounds of Metropolis moves the designs get at each stage of tempered SMC.
 
-        Each condition that constrains the design gets one, or two where several columns are
-        sampled. The residual sd meets one condition, and the prior meets the `matched` moments.
+        There is one for each matching condition that constrains the design, or two where several
+        inputs are sampled. One condition is met by the choice of the residual sd, and some inputs'
+        means and sds are met by the prior, so those do not count.
         """
         p, bars = self.nominal.p, len(self.summaries.maps().errors.quantities)
         binding = min(bars, p * (p + 1) // 2) + len(self.summaries.statistics) - 1
@@ -377,7 +407,7 @@ class DesignSmc(Generic[FitType]):
 
     @cached_property
     def _population_size(self) -> int:
-        """The number of designs whose moves at one stage fit in the budget `SmcSettings.work`."""
+        """How many designs SMC carries as its particles: as many as its budget of work allows."""
         p, survivors = self.nominal.p, len(self.surviving_y)
         lost = self.size_prior.median - survivors
         support_size = self.prior.usual_support_size(lost, len(self.lost_settings), p)

@@ -100,7 +100,11 @@ class Aims(NamedTuple):
     variances: Floats  # of the condition given the design; the larger, the more it gives way
 
     def narrowed(self, chosen: Flags) -> "Aims":
-        """Shrink the `chosen` intervals about their middles, so designs do not stop at the ends."""
+        """Shrink the `chosen` intervals into which designs must bring their matching conditions.
+
+        Each shrinks about its middle, so that designs that start outside do not all stop at its
+        ends.
+        """
         low, high = (
             np.where(chosen, self.middle + TILTING.narrowing * (end - self.middle), end)
             for end in (self.low, self.high)
@@ -161,7 +165,12 @@ class ExponentialTilting(Generic[DrawsType]):
     def _weighted(
         self, untilted: PriorDesigns, design_weights: Floats, unknowns: Floats
     ) -> WeightedDesigns:
-        """Give the prior's designs these weights and unknowns, and find their expected outcomes."""
+        """Assemble designs in the form from which their bars and statistics are computed.
+
+        The prior's support points get these design weights, and their expected outcomes and Fisher
+        information. `unknowns` holds what else is solved for, such as each design's log sample size
+        and nuisance parameter.
+        """
         family, nuisance = self.prior.family, unknowns[:, NUISANCE]
         support_points = untilted.at(unknowns)
         expected = family.expected(support_points, nuisance[:, None])
@@ -189,9 +198,11 @@ class ExponentialTilting(Generic[DrawsType]):
         return values, slopes
 
     def _responses(self, untilted: PriorDesigns, tilt: Tilt, values: Floats, sds: Floats) -> Floats:
-        """Find how far one prior sd of each unknown moves each condition, by finite differences.
+        """Find how the matching conditions respond to what is solved for besides the weights.
 
-        `values` holds the conditions at `tilt`. The result is (designs, conditions, unknowns).
+        Those unknowns include the log sample size and the nuisance parameter. A response is a
+        derivative, by finite differences, times the unknown's prior sd in `sds`. `values` holds the
+        conditions at `tilt`. The result is (designs, conditions, unknowns).
         """
         responses = np.zeros((*values.shape, len(sds)))
         for k in np.flatnonzero(sds):
@@ -201,7 +212,11 @@ class ExponentialTilting(Generic[DrawsType]):
         return responses
 
     def _linearised(self, untilted: PriorDesigns, tilt: Tilt, aims: Aims) -> Linearisation:
-        """Evaluate the conditions and their slopes at `tilt`, and how far each is from its aim."""
+        """Linearise the matching conditions at the current design weights, for the next step.
+
+        The result has their values, their derivatives with respect to the design weights, and how
+        far each is from `aims`, the intervals that the designs must reach.
+        """
         designs = self._weighted(untilted, tilt.design_weights, tilt.unknowns)
         values, slopes = self._conditions(designs)
         # Chance makes up a part of each miss: the condition's variance times its multiplier.
@@ -224,7 +239,7 @@ class ExponentialTilting(Generic[DrawsType]):
         flexibility: float,
         sds: Floats,
     ) -> Tilt:
-        """Reweight each design's support points until its matching conditions reach their aims.
+        """Reweight each design's support points until it meets the matching conditions.
 
         The method is Levenberg and Marquardt's. Let w be the design weights, H the conditions'
         slopes in them, R their `_responses` to the unknowns u, and φ the flexibility. A step solves
@@ -281,7 +296,10 @@ class ExponentialTilting(Generic[DrawsType]):
 
     @cached_property
     def _may_misfit(self) -> Flags:
-        """Whether each condition is a statistic that a misspecified model may be far from."""
+        """Flag the matching conditions that real data may miss because the model is misspecified.
+
+        The c-statistic is one. Designs are held to these only loosely.
+        """
         of_statistics = [row.misfit > 0 for row in self.summaries.statistics]
         return np.array([False] * len(self._bar_gradients) + of_statistics)
 
@@ -291,10 +309,10 @@ class ExponentialTilting(Generic[DrawsType]):
         return np.log(self.prior.size_prior.sizes[[0, -1]])
 
     def _draw_aims(self, unknowns: Floats, rng: np.random.Generator) -> Aims:
-        """Draw each design's own version of the published numbers, for it to be tilted to.
+        """Draw the interval into which each design must bring each matching condition.
 
-        Each rounding interval is shifted by a normal draw of the condition's scatter. Its middle is
-        then uniform within it, or just inside its one finite end.
+        It is the published number's rounding interval, shifted by a normal draw of the condition's
+        scatter. The point to aim for is then uniform within it, or just inside its one finite end.
         """
         points = np.exp(np.fmax(unknowns[:, LOG_POINTS], self._log_size_range[0])).round()
         published = np.array([self.summaries.aims(int(n)) for n in points])
@@ -310,7 +328,10 @@ class ExponentialTilting(Generic[DrawsType]):
     def _solve_in_rounds(
         self, drawn: DrawsType, aims: Aims, rounds: tuple[int, ...] = TILTING.rounds
     ) -> tuple[DrawsType, PriorDesigns, Tilt]:
-        """Tilt drawn designs to their aims, letting the prior move the support points in between.
+        """Reweight drawn designs until they meet the matching conditions, in several rounds.
+
+        Between rounds the prior moves the support points to take over what the weights have found,
+        so that strong correlations do not rest on a few of them.
 
         Args:
             drawn: The prior's random choices for some designs.
@@ -334,7 +355,7 @@ class ExponentialTilting(Generic[DrawsType]):
         return drawn, untilted, tilt
 
     def tuned(self) -> Self:
-        """Return a solver that knows each condition's scatter: its sd given the design.
+        """Return a copy of the solver that has measured each matching condition's scatter.
 
         The scatter comes from the rounding of the fitted values, from the lost outcomes, and from
         the model's misfit. A pilot measures it from a fixed seed, so all chains have one target.
@@ -383,6 +404,7 @@ class ExponentialTilting(Generic[DrawsType]):
 
     @cached_property
     def _informative_bars(self) -> Flags:
+        """Flag the published bars that the prior predictive check can learn from."""
         return informative_bars(self.summaries, self.prior.input_space, self.prior.nominal)
 
     def ordinary(self) -> tuple[OrdinaryBars, DrawsType]:
@@ -423,7 +445,7 @@ class ExponentialTilting(Generic[DrawsType]):
 
     @property
     def size(self) -> int:
-        """The usual number of designs in a chain: as many as `TiltingSettings.work` pays for."""
+        """The usual number of designs in a chain: as many as the solver's budget of work allows."""
         conditions = len(self._bar_gradients) + len(self.summaries.statistics)
         cost_of_design = self.prior.support_size * (conditions + self.prior.nominal.p) ** 2
         return int(np.clip(TILTING.work / cost_of_design, *TILTING.design_limits))
@@ -531,10 +553,11 @@ class ExponentialTilting(Generic[DrawsType]):
 
 
 def _stepped(tilt: Tilt, multipliers: Floats, log_weights: Floats, unknowns: Floats) -> Tilt:
-    """Apply one Levenberg-Marquardt step to a tilt, shortened to where its linearisation holds.
+    """Take one Levenberg-Marquardt step of exponential tilting, shortened if it is too long.
 
-    The other arguments are the full step's changes in the multipliers, in the logarithms of the
-    design weights, and in the unknowns.
+    `tilt` holds each design's weights, its other unknowns such as the sample size, and its Lagrange
+    multipliers. The other arguments are the full step's changes in those, with the weights as
+    logarithms. The step is cut to the length over which the linearisation is trusted.
     """
     length = np.sqrt(np.vecdot(tilt.design_weights, log_weights**2)) / TILTING.longest_tilt
     length = np.maximum(length, np.abs(unknowns).max(axis=1) / TILTING.longest_move)
@@ -548,9 +571,10 @@ def _stepped(tilt: Tilt, multipliers: Floats, log_weights: Floats, unknowns: Flo
 def _variance_given_fit(designs: WeightedDesigns, slopes: Floats) -> Floats:
     """The variance of a statistic of the outcomes, given each design and its fitted values.
 
-    `slopes` (designs, support points) are the statistic's in the outcomes. The result is its whole
-    variance less the part that the fit's score explains, so it is zero for a sum that the score
-    equations fix.
+    It says how closely a design can be expected to match the published statistic. `slopes`
+    (designs, support points) are the statistic's derivatives with respect to the outcomes. The
+    result is its whole variance less the part that the fit's score explains, so it is zero for a
+    sum that the score equations fix.
     """
     if not isinstance(designs.expected.information, FisherInformation):
         return np.zeros(len(slopes))  # The designs have outcomes of their own.

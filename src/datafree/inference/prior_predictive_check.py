@@ -98,7 +98,11 @@ class OrdinaryBars:
         )
 
     def _at_best_scale(self, misses: Floats) -> Floats:
-        """Take each design's mean off its log misses, if the bars' common scale is unknown."""
+        """Remove the common factor by which a design misses all bars, if their scale is unknown.
+
+        An unknown σ, for one, could explain that factor. `misses` are logarithms, so their mean is
+        subtracted.
+        """
         return misses - misses.mean(axis=-1, keepdims=True) if self.is_scale_free else misses
 
     def beyond_rounding(self, changes: Floats | float = 0.0) -> Floats:

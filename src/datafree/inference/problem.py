@@ -82,7 +82,10 @@ class Problem:
 
     @property
     def is_refused(self) -> bool:
-        """Whether preparation has already settled the verdict, so that no chain need run."""
+        """Whether the study failed while it was being prepared, so that no chain need run.
+
+        Either no sampler could be built, or the summaries are already known to conflict.
+        """
         return bool(self.refusal or self.nearest)
 
     def natural(self, theta: Floats) -> Floats:

@@ -31,7 +31,10 @@ class Reporting:
         return []
 
     def most_useful(self) -> str | None:
-        """Name the unpublished number that would best determine the band, if the kind knows one."""
+        """Name the unpublished number that would best determine the band's width, as advice.
+
+        None means that this kind of fit has no advice of its own.
+        """
         return None
 
     def further_lines(self, points: int) -> list[Floats]:

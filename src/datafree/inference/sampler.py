@@ -128,7 +128,7 @@ class WeightedDraws(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence[tuple[float, "WeightedDraws"]]) -> "WeightedDraws":
-        """Join several weighted samples into their mixture. Each comes after its mixture weight."""
+        """Join weighted samples into their mixture, from pairs of (mixture weight, sample)."""
         theta = np.hstack([part.theta for _, part in parts])
         noise = np.hstack([part.noise for _, part in parts])
         sample_sizes = np.hstack([part.sample_sizes for _, part in parts])
@@ -165,11 +165,17 @@ class Sampler:
         raise NotImplementedError
 
     def pooled_draws(self, count: int, rng: np.random.Generator) -> Draws | None:
-        """Draw `count` times from the linear pool, if it is known without the data posteriors."""
+        """Draw `count` times from the linear pool directly, if this sampler has a way to.
+
+        None means that the pool must be made from each data set's own posterior.
+        """
         return None
 
     def logarithmic_pool(self, records: Sequence[ChainRecord]) -> WeightedDraws | None:
-        """The logarithmic pool, if the chains' records give it without the data sets."""
+        """The logarithmic pool, if this sampler can compute it from what its chains recorded.
+
+        None means that it must be computed from the chains' data sets.
+        """
         return None
 
     @property

@@ -77,7 +77,7 @@ def standard_nodes(coordinates: int, freedom: float, size: int) -> Floats:
 
 @cache
 def _blocked_nodes(coordinates: int, freedom: float, size: int) -> tuple[Floats, Floats]:
-    """The standard t nodes in the blocks that the kernels work on, with each node's log volume.
+    """Quasi-random quadrature nodes of a standard t, in blocks for the kernels, with log volumes.
 
     A volume is 1 / the density. The shapes are (blocks, coordinates, BLOCK) and (blocks, BLOCK).
     """
@@ -126,10 +126,11 @@ def make_rule(data_posterior: DataPosterior, freedom: int, purpose: Purpose) -> 
 
 
 def _estimate_curvature(data_posterior: DataPosterior, data: Data, peak: Fit) -> Floats:
-    """Estimate the curvature κ of each coordinate that best straightens a data posterior's ridge.
+    """Estimate how a data posterior's ridge bends, so that quadrature nodes can follow it.
 
-    It solves f″[u, u] + Σⱼ κⱼ uⱼ² ∂ⱼf = 0 by least squares, over the data's inputs and over small
-    steps u from the peak. The noise fraction's coordinate stays straight.
+    The result is a curvature κ for each coordinate. It solves f″[u, u] + Σⱼ κⱼ uⱼ² ∂ⱼf = 0 by least
+    squares, over the data's inputs and over small steps u from the peak. The noise fraction's
+    coordinate stays straight.
     """
     p, lower = data_posterior.p, peak.cholesky[: data_posterior.p, : data_posterior.p]
     x, centre = data.x[thinned(len(data.x), 64)], peak.theta[:p, None]
@@ -146,11 +147,11 @@ def _estimate_curvature(data_posterior: DataPosterior, data: Data, peak: Fit) ->
 
 
 def with_curvature(data_posterior: DataPosterior, example: Data) -> DataPosterior:
-    """Give a data posterior the curvature with which its nodes best cover an `example`'s ridge.
+    """Return a copy of a data posterior whose quadrature nodes bend to follow its curved ridge.
 
-    Several fractions of the estimated curvature are tried. Each is scored by Bhattacharyya's
-    overlap of the mapped Student's t with the posterior. That is unnormalised, so a curvature that
-    cuts off a tail loses.
+    The curvature is estimated on the data set `example`, and several fractions of it are tried.
+    Each is scored by Bhattacharyya's overlap of the bent Student's t with the posterior. That is
+    unnormalised, so a curvature that cuts off a tail loses.
     """
     peak, freedom = data_posterior.peak(example), data_posterior.proposal_freedom(example)
     if np.isnan(peak.log_likelihood):
@@ -160,7 +161,10 @@ def with_curvature(data_posterior: DataPosterior, example: Data) -> DataPosterio
     known = student / 2 - t_log_density(standard, freedom)
 
     def log_overlap(curvature: Curvature) -> float:
-        """ln ∫ √(Student's t · posterior), in the standard coordinates of this curvature."""
+        """Score how well a Student's t that is bent by this curvature covers the data posterior.
+
+        The score is Bhattacharyya's overlap ln ∫ √(Student's t · posterior), and higher is better.
+        """
         theta, log_jacobian = curved_nodes(peak, curvature, standard)
         return log_mean(known + (data_posterior.misfit(example, theta)[2] + log_jacobian) / 2)
 
@@ -216,9 +220,10 @@ class SummaryCalculator:
         return self.rules[points]
 
     def _make_rule(self, points: int) -> QuadratureRule:
-        """Build the cheapest quadrature rule that gives the published estimates from `points`.
+        """Build a quadrature rule over the posterior of a data set that has so many `points`.
 
-        The rule has no nodes if a least-squares fit gives them all.
+        It is the cheapest rule that can compute the kinds of estimate that were published. It has
+        no nodes if a least-squares fit gives them all.
         """
         data_posterior = self.data_posterior
         if not self.summaries.are_of_posterior and not self.tails_only:
@@ -247,14 +252,21 @@ class SummaryCalculator:
         return self._tables[points]
 
     def _make_summary_table(self, points: int) -> SummaryTable:
-        """Arrange the published estimates in arrays for the kernels, each with its penalty."""
+        """Arrange the published estimates in arrays, for kernels to compare a data set with them.
+
+        Each estimate gets the weight that its squared miss has in the DFI paper's measure of
+        mismatch.
+        """
         rows, quantities = self.summaries.estimates, self.quantities
         thresholds = [row for row in rows if isinstance(row, Quantile) and not row.conditional]
         # In the paper, a quantity's quantiles and the nominal term are all that hold its centre.
         held = {row.quantity for row in thresholds}
 
         def penalty(row: Estimate) -> float:
-            """The factor on an estimate's squared miss, in the paper's measure of mismatch."""
+            """The weight of an estimate's squared miss, when a data set is scored against it.
+
+            The score is the DFI paper's measure of mismatch with the published summaries.
+            """
             if row.is_bar:
                 return SPREAD_PENALTY
             if row.conditional:

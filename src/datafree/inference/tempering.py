@@ -47,7 +47,7 @@ def pivot_rows(rows: Floats) -> Ints:
 
 
 def next_power(log_weights: Floats, power: float, wanted_size: float) -> float:
-    """Choose the next power of a tempering schedule: the highest that keeps enough particles.
+    """Choose the next power in tempered SMC: the highest that keeps enough effective particles.
 
     The weights of a step are exp((next power − power) · log_weights). The step is found to within a
     factor of 2^¼.
@@ -64,6 +64,7 @@ def next_power(log_weights: Floats, power: float, wanted_size: float) -> float:
     finite = finite - finite.max()
 
     def is_gentle(step: float) -> bool:
+        """Whether raising the tempering power by `step` keeps a large enough effective sample."""
         return effective_size(np.exp(step * finite)) >= min(wanted_size, len(finite) - 1e-6)
 
     step = 1.0 - power

@@ -31,7 +31,12 @@ class PriorDesigns(NamedTuple):
     drift: tuple[Floats, Floats] | None  # of f and the gradient, as the unknown means double
 
     def at(self, unknowns: Floats) -> SupportPoints:
-        """The support points, with f and its gradient moved to suit each design's `unknowns`."""
+        """The designs' support points, with their linear predictor adjusted by `unknowns`.
+
+        The unknowns are what exponential tilting solves for besides the design weights. Those that
+        act here are a shift of the predictor, and log factors on the effects of unprinted
+        covariates and on the inputs' unpublished means.
+        """
         f = self.support_points.f + unknowns[:, SHIFT, None] * self.lever
         gradient = self.support_points.gradient
         f += np.expm1(unknowns[:, EFFECT, None]) * self.unprinted
@@ -46,10 +51,17 @@ class PriorDraws(Protocol):
 
     @property
     def unknowns(self) -> Floats:
-        """The numbers that each design must find besides its weights, (designs, `UNKNOWNS`)."""
+        """What exponential tilting solves for in each design besides its design weights.
+
+        Examples are the log sample size and the nuisance parameter. The shape is (designs,
+        `UNKNOWNS`).
+        """
 
     def with_unknowns(self, unknowns: Floats) -> Self:
-        """The same random choices, with these values of the unknowns."""
+        """A copy of the random choices behind some designs, with new values of their unknowns.
+
+        Those are what exponential tilting solves for besides the weights, such as the sample size.
+        """
 
 
 DrawsType = TypeVar("DrawsType", bound=PriorDraws)
@@ -73,21 +85,28 @@ class TiltingPrior(Generic[DrawsType]):
 
     @property
     def is_fixed(self) -> bool:
-        """Whether every point's inputs and weight are known, so that nothing may be tilted."""
+        """Whether the whole design was published, so that the solver may not change its weights."""
         raise NotImplementedError
 
     @property
     def has_correlations(self) -> bool:
-        """Whether the inputs have correlations, into which `transported` can take a tilt."""
+        """Whether the prior has correlations between inputs, which it can adjust to suit the bars.
+
+        If so, exponential tilting runs in rounds, and `transported` adjusts them in between.
+        """
         raise NotImplementedError
 
     @property
     def unknowns_sd(self) -> Floats:
-        """The prior sd of each of the `UNKNOWNS`; zero for one that is known."""
+        """The prior sd of each number that tilting solves for besides the design weights.
+
+        They are listed in `UNKNOWNS`, and include the log sample size. Zero means that one is
+        known.
+        """
         raise NotImplementedError
 
     def draw(self, size: int, rng: np.random.Generator) -> DrawsType:
-        """Make the random choices behind `size` designs."""
+        """Draw the random numbers that define `size` designs of this prior, for `build` to use."""
         raise NotImplementedError
 
     def build(self, drawn: DrawsType) -> PriorDesigns:
@@ -95,15 +114,24 @@ class TiltingPrior(Generic[DrawsType]):
         raise NotImplementedError
 
     def values(self, drawn: DrawsType, shifts: Floats) -> Floats:
-        """Each design's unrounded fitted values (designs, p), given its shift of f."""
+        """Each design's fitted parameters (designs, p), as they were before rounding for print.
+
+        `shifts` holds the constant that the solver added to each design's linear predictor.
+        """
         raise NotImplementedError
 
     def rounded_otherwise(self, drawn: DrawsType) -> DrawsType:
-        """Give the same designs other unrounded fitted values, to show rounding's effect."""
+        """Give the same designs other fitted values that round to the published ones.
+
+        Comparing the two shows how much that rounding moves the matching conditions.
+        """
         raise NotImplementedError
 
     def transported(self, drawn: DrawsType, tilts: Floats, unknowns: Floats) -> DrawsType:
-        """Move the support points so that, untilted, they resemble the tilted designs.
+        """Move the designs' support points so that they do the work of the tilted design weights.
+
+        With the prior's own weights, the moved designs resemble the tilted ones. So a strong
+        correlation between inputs does not rest on a few heavily weighted support points.
 
         Args:
             drawn: The random choices behind the designs.

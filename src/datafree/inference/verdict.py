@@ -44,7 +44,10 @@ def _conflict_line(row: Summary, value: float) -> str:
 
 
 def _ratio_reason(bars: list[Conflict], of_table: bool) -> str:
-    """Explain a conflict among bars by the pair whose ratio is furthest from an attainable one."""
+    """Write the reason for an inconsistent verdict where published bars conflict with each other.
+
+    It names the two bars whose ratio is furthest from one that a data set can give.
+    """
     ordered = sorted(bars, key=lambda pair: pair[1] / pair[0].published)
     (wide, wide_value), (narrow, narrow_value) = ordered[0], ordered[-1]
     question = "the bars are on the data" if of_table else "a bar is conditional"
@@ -68,7 +71,7 @@ def likely_causes(problem: Problem) -> list[str]:
 
 
 def _kind_of_fit_reason(problem: Problem) -> str:
-    """Two sentences that say which fit was presumed, and what else it may have been."""
+    """Write a reason for the verdict: which kind of fit was presumed, and what may be wrong."""
     return (
         f"The fit was taken for {problem.family.title} with independent points. Likely causes:"
         f" {'; '.join(likely_causes(problem))}."
@@ -155,7 +158,10 @@ def _all_conflict(
 def _inconsistent(
     problem: Problem, reproduced: ReproducedSummaries, conflicts: Flags, doubtful: bool
 ) -> Judgement:
-    """The judgement that no data set gives the summaries. A `doubtful` one asks for more effort."""
+    """Build the inconsistent verdict, with reasons that name the summaries that were missed.
+
+    If it is `doubtful`, it also asks for the chains to run again with more effort.
+    """
     reasons = conflict_reasons(problem, reproduced.achieved.mean(axis=0), conflicts)
     effort = SEARCH_EFFORT if doubtful else 1
     return Judgement("inconsistent", reasons, reproduced, conflicts, worthwhile_effort=effort)
