@@ -69,7 +69,11 @@ class CommonCoding:
 
 
 def _slopes_by_level(problem: Problem, each: Categories) -> Floats:
-    """The model's gradient (levels, points, parameters), with every point put at each level."""
+    """The model's derivatives with respect to its parameters, at each level of a categorical input.
+
+    The result is (levels, points, parameters), with every trial point put at each level in turn. It
+    shows which parameters act at which levels.
+    """
     x = problem.nominal.trial_inputs.copy()
     slopes = []
     columns = [problem.input_space.names.index(variable) for variable in each.variables]
@@ -80,10 +84,11 @@ def _slopes_by_level(problem: Problem, each: Categories) -> Floats:
 
 
 def _coding(experiment: str, problem: Problem, axis: int, each: Categories) -> Coding:
-    """Work out how an experiment codes one categorical input, from its model's gradients.
+    """Work out which of an experiment's parameters describe which levels of a categorical input.
 
-    A parameter belongs to the input if it acts at only some levels. The coding is plain if it is
-    dummy coding: one coefficient for each level but the reference, and no interaction.
+    The answer lets levels be matched between experiments, and is read from the model's gradients. A
+    parameter belongs to the input if it acts at only some levels. Parameters are mapped to levels
+    only under dummy coding: one coefficient for each level but the reference, and no interaction.
     """
     slopes = _slopes_by_level(problem, each)
     names = np.array(problem.parameters)
@@ -116,7 +121,7 @@ def _coding(experiment: str, problem: Problem, axis: int, each: Categories) -> C
 
 
 def codings_of(problems: dict[str, Problem]) -> list[Coding]:
-    """The coding of every categorical input of every experiment."""
+    """How each experiment codes each categorical input: its reference level and coefficients."""
     return [
         _coding(name, problem, axis, each)
         for name, problem in problems.items()
@@ -128,9 +133,10 @@ def codings_of(problems: dict[str, Problem]) -> list[Coding]:
 def _of_levels(
     codings: Sequence[Coding], labels: list[list[str]], reference: str, order: Sequence[str]
 ) -> CommonCoding:
-    """The common dummy coding, with a parameter for each shared level but the `reference`.
+    """Build the dummy coding of a categorical input that several experiments will share.
 
-    `labels` gives each coding's levels their shared names, and `order` orders the parameters.
+    It has one parameter for each level but the `reference`. `labels` gives each experiment's levels
+    their shared names, and `order` orders the parameters.
     """
     others = [label for label in dict.fromkeys(order) if label != reference]
     bases = [(np.array(own)[:, None] == others).astype(float) for own in labels]
@@ -139,9 +145,10 @@ def _of_levels(
 
 
 def _of_trend(codings: Sequence[Coding]) -> CommonCoding:
-    """The common coding with one slope along the dose, for experiments whose doses differ.
+    """Code a categorical input as one linear trend in its dose, which all experiments share.
 
-    An intercept is then at the lowest of the references' doses.
+    This lets experiments whose levels have different doses be combined. An intercept is then at the
+    lowest of their reference levels' doses.
     """
     doses = [np.array(each.input.doses) for each in codings]
     for each, own in zip(codings, doses, strict=True):
@@ -156,9 +163,10 @@ def _of_trend(codings: Sequence[Coding]) -> CommonCoding:
 
 
 def _by_dose(codings: Sequence[Coding]) -> CommonCoding | None:
-    """The common coding of levels that have doses, or None if the codings are already alike.
+    """Find coefficients that experiments can share for a categorical input whose levels have doses.
 
-    Levels at the same doses are the same levels, whatever their names. Others share a trend.
+    Levels at the same doses are the same levels, whatever their names. If the doses differ, the
+    experiments share a linear trend instead. Returns None if they already code the input alike.
     """
     doses = [each.input.doses or [] for each in codings]
     if any(set(own) != set(doses[0]) for own in doses):
@@ -180,10 +188,11 @@ def _by_dose(codings: Sequence[Coding]) -> CommonCoding | None:
 
 
 def _by_name(codings: Sequence[Coding]) -> CommonCoding | None:
-    """The common coding of levels that have no doses, or None if they have one reference already.
+    """Find coefficients that experiments can share for a categorical input, by its levels' names.
 
-    Levels of one name are one level. Raises `IncomparableLevelsError` for different numbers of
-    quantiles, or if no reference is a level of every experiment.
+    This is for levels with no doses. Returns None if the experiments already have the same
+    reference level. Raises `IncomparableLevelsError` for different numbers of quantiles, or if no
+    reference is a level of every experiment.
     """
     labels = [each.input.labels for each in codings]
     are_quantiles = all(_QUANTILE.fullmatch(label) for own in labels for label in own)
@@ -206,6 +215,7 @@ def _by_name(codings: Sequence[Coding]) -> CommonCoding | None:
         )
 
     def height(label: str) -> float:
+        """The fitted model at this level, summed over the experiments, to rank reference levels."""
         return sum(each.estimates[each.input.labels.index(label)] for each in codings)
 
     # The commonest reference; of equally common ones, that with the lowest outcome.
@@ -214,9 +224,10 @@ def _by_name(codings: Sequence[Coding]) -> CommonCoding | None:
 
 
 def common_coding_of(codings: Sequence[Coding]) -> CommonCoding | None:
-    """The common coding for several experiments' codings of one input; None if they are alike.
+    """Find coefficients for one categorical input that mean the same in all its experiments.
 
-    Raises `IncomparableLevelsError` if their levels cannot be matched.
+    Returns None if the experiments already code it alike. Raises `IncomparableLevelsError` if their
+    levels cannot be matched.
     """
     lacking = [each.experiment for each in codings if not each.input.doses]
     if 0 < len(lacking) < len(codings):
@@ -235,10 +246,12 @@ def common_coding_of(codings: Sequence[Coding]) -> CommonCoding | None:
 
 
 def shared_inputs(codings: Sequence[Coding], tables: set[str]) -> Iterator[list[Coding]]:
-    """Yield the codings of each input whose levels several experiments have in common.
+    """Yield the experiments' codings of each categorical input that several of them share.
 
-    The experiments in `tables` have their parameters named for them, so they share any input of one
-    name. A formula shares an input only through the names that the user gave its parameters.
+    The levels of such an input must be matched before the experiments are combined. Those named in
+    `tables` come from regression tables, whose parameters are named automatically, so they share
+    any input of one name. A formula shares an input only through the names that the user gave its
+    parameters.
     """
     by_input = defaultdict(list)
     uses = Counter(name for each in codings for name in each.parameters)
@@ -253,7 +266,11 @@ def shared_inputs(codings: Sequence[Coding], tables: set[str]) -> Iterator[list[
 
 
 def check_across_inputs(codings: Sequence[Coding]) -> None:
-    """Refuse a parameter that belongs to two inputs with different doses."""
+    """Refuse a parameter name that stands for levels of two different categorical inputs.
+
+    If their doses or reference levels differ, combining them would equate different effects, so
+    this raises `IncomparableLevelsError`. Only inputs that have doses are checked.
+    """
     for first, second in combinations([each for each in codings if each.input.doses], 2):
         common = first.parameters & second.parameters
         differ = (first.input.doses, first.reference) != (second.input.doses, second.reference)

@@ -20,9 +20,10 @@ def _predicted(experiment: ReconstructedExperiment, theta: Floats, x: Floats) ->
 
 
 def _common_contrasts(common: CommonCoding, draws: Floats, ratio: str | None) -> CategoryContrasts:
-    """The table of contrasts for a recoded input, from `draws` of its common coding's parameters.
+    """The combined contrasts between the levels of an input that experiments coded differently.
 
-    A trend has no levels to pair, so its table has only the slope.
+    `draws` are of the coefficients that the experiments were rewritten to share. If they share only
+    a trend along the dose, the table has only that slope.
     """
     predicted = LevelPredictions.of_draws(np.vstack([np.zeros(len(draws)), draws.T]))
     if not common.is_trend:
@@ -34,7 +35,11 @@ def _common_contrasts(common: CommonCoding, draws: Floats, ratio: str | None) ->
 
 
 def _widest(codings: list[Coding]) -> list[Coding]:
-    """The codings of one input, less any whose parameters are all among another's."""
+    """Choose the experiments whose levels of one categorical input get a table of contrasts.
+
+    An experiment's coding is dropped if its coefficients are all among another's, since its table
+    would say nothing new.
+    """
     kept: list[Coding] = []
     for each in sorted(codings, key=lambda coding: (-len(coding.parameters), coding.experiment)):
         if not any(each.parameters <= other.parameters for other in kept):

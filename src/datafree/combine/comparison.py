@@ -43,9 +43,10 @@ def band_at(experiment: ReconstructedExperiment, x: Floats, theta: Floats) -> Qu
 
 
 def _band(experiment: ReconstructedExperiment, theta: Floats) -> ComparedBand:
-    """An experiment's own band beside the band from the combined draws `theta` (n, q).
+    """An experiment's own prediction band, beside that from the combined draws `theta` (n, q).
 
-    Both run along the first input that it varied, or else stand at its one point.
+    The report compares the two. Both run along the first input that the experiment varied, or else
+    stand at its one point.
     """
     names, fit = experiment.posterior.inputs, experiment.fits[0]
     others = dict(zip(names[1:], fit.x[0, 1:], strict=True))

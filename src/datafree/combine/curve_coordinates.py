@@ -64,9 +64,10 @@ def _orthonormal(columns: Floats) -> tuple[Floats, Floats]:
 def _differences(
     function: Callable[[Floats], Floats], theta: Floats, steps: Floats
 ) -> tuple[Floats, Floats]:
-    """A function's values (n, r) at `theta` (n, q), and its forward-difference slopes.
+    """A function's values (n, r) at the parameters `theta` (n, q), and its derivatives there.
 
-    The slopes (n, r, steps) are along as many of the first parameters as there are `steps`.
+    The derivatives (n, r, steps) are forward differences with respect to the first parameters, one
+    for each of the step lengths in `steps`.
     """
     count, size = theta.shape
     moves = np.vstack([np.zeros(size), steps[:, None] * np.eye(len(steps), size)])
@@ -77,10 +78,11 @@ def _differences(
 def _nodes(
     fits: Sequence[DesignFit], jacobian: Callable[[Floats], Floats]
 ) -> tuple[Floats, Floats]:
-    """A few points that stand for all the designs' points, and the square roots of their weights.
+    """Choose a few weighted input points at which to compare an experiment's model curves.
 
-    If there are many, they are resampled. Those that best determine the parameters, by their
-    `jacobian`, are always kept.
+    They stand for all the points of its designs, so that a sum of squares over those is cheap. If
+    there are many they are resampled, but those that best determine the parameters, by their
+    `jacobian`, are always kept. Returns the points, and the square roots of their weights.
     """
     x = np.vstack([fit.x for fit in fits])
     weights = np.concatenate([fit.weights / fit.weights.mean() for fit in fits])
@@ -111,6 +113,13 @@ class CurveCoordinates:
     """
 
     def __init__(self, curve: CurveFunction, fits: Sequence[DesignFit], held: Floats) -> None:
+        """Set up the map from parameters to coordinates in which a fit's likelihood is Student's t.
+
+        It picks a few weighted points from the designs of the `fits`, and linearises the model
+        `curve` there, at the fits' mean and at the values of the parameters that the authors `held`
+        fixed. Any change of the curve can then be projected by least squares on the fitted
+        parameters.
+        """
         masses = [fit.probability for fit in fits]
         fitted = np.average([fit.theta for fit in fits], axis=0, weights=masses)
         self.curve = curve
@@ -127,9 +136,10 @@ class CurveCoordinates:
         self.matrix = self.inverse @ self.span.T @ slopes
 
     def _tangent(self, x: Floats) -> tuple[Floats, Floats]:
-        """The model's values (N,) and slopes (N, q) at the points `x`, at the reference parameters.
+        """The model's values (N,) at the points `x`, and its derivatives (N, q) in the parameters.
 
-        The slopes in the fitted parameters are whitened by the likeliest fit's covariance.
+        Both are at the mean of the experiment's fits. The derivatives with respect to the fitted
+        parameters are whitened by the likeliest fit's covariance.
         """
         (values,), (slopes,) = _differences(
             lambda theta: self.curve(x, theta), self.reference[None], self.steps
@@ -138,11 +148,20 @@ class CurveCoordinates:
         return values, slopes
 
     def _weighted(self, theta: Floats) -> Floats:
-        """The model (n, nodes) at `theta` (n, q), times the square roots of the nodes' weights."""
+        """The model (n, points) at parameters `theta` (n, q), weighted for least squares.
+
+        It is evaluated at the few points that stand for the experiment's designs, and multiplied by
+        the square roots of their weights.
+        """
         return self.sqrt_weights * self.curve(self.x, theta)
 
     def __call__(self, theta: Floats) -> Floats:
-        """The curve's coordinates u (n, p) at the fitted and held parameters `theta` (n, q)."""
+        """Map parameters `theta` (n, q) to coordinates (n, p) where the likelihood is Student's t.
+
+        The coordinates are the p estimates that a linearised least-squares fit would give for the
+        model's curve at `theta`. `theta` lists the fitted parameters, and then any that the authors
+        held fixed.
+        """
         if len(self.reference) > self.size:
             # With Q taken at (θ, φ), u = θ₀ exactly where the authors would have refitted to.
             values, slopes = _differences(self._weighted, theta, self.steps[: self.size])
@@ -156,13 +175,21 @@ class CurveCoordinates:
         return self.reference[: self.size] + along @ self.inverse.T
 
     def nonlinear(self, theta: Floats) -> tuple[Floats, Floats]:
-        """The remainder of u beyond its linear part, at `theta` (n, q): its values and slopes."""
+        """The nonlinear part of the map from parameters to a fitted curve's coordinates.
+
+        Returns the map less its linear part at `theta` (n, q), and the derivatives of that with
+        respect to `theta`. An experiment's likelihood adds it to its linear prediction.
+        """
         value, slope = _differences(self, theta, self.steps)
         return value - theta @ self.matrix.T, slope - self.matrix
 
     @property
     def is_linear(self) -> bool:
-        """Whether u still equals its linear part at random probes some 30 standard errors out."""
+        """Whether the model is in effect linear in its parameters, which makes sampling cheaper.
+
+        The curve's coordinates are compared with their linear approximation at random parameters
+        some 30 standard errors from the fit.
+        """
         moves = stream(0, "probes").standard_normal((8, len(self.reference)))
         moves[:, : self.size] = 30 * moves[:, : self.size] @ self.cholesky.T
         moves[:, self.size :] *= self.held_scale
@@ -175,12 +202,12 @@ class CurveCoordinates:
     def responses(
         self, fits: Sequence[DesignFit], shape: OffsetShape
     ) -> tuple[Floats, Floats, Floats]:
-        """How each design's fit responds to the held parameters and to a systematic offset.
+        """How each of K designs' estimates respond to held parameters and to a systematic offset.
 
-        Returns:
-            The regression (K, p, q − p) of the held parameters' slopes on the fitted ones'; the
-            fit's shift (K, p) under a unit offset of this `shape`; and the standard error (K,) of
-            the curve's level, in that unit.
+        The held parameters are those that the authors fixed instead of fitting. Three arrays are
+        returned. The first (K, p, q − p) is how far the p estimates fall as each held parameter
+        rises by one. The second (K, p) is their shift under a unit offset of this `shape`. The
+        third (K,) is the standard error of the curve's overall level, in that unit.
         """
         x = np.vstack([fit.x for fit in fits])
         p = self.size

@@ -57,10 +57,11 @@ def _spread_points(fit: DesignFit, count: int) -> Ints:
 def _training_along_held(
     model: CallbackModel, fit: DesignFit, start: Floats, held: Floats, rng: np.random.Generator
 ) -> Floats:
-    """Parameters (runs, q) at which to train a surrogate in which the held ones vary too.
+    """Choose the parameters (runs, q) at which to run a slow model to train a new surrogate.
 
-    Each row of `held` (runs, q − p) gets fitted parameters that scatter about where the `fit`
-    would move to, to first order. The experiment's own surrogate has the held ones at `start`.
+    This surrogate must also cover the parameters that the experiment's authors held fixed, at
+    `start`. Each row of trial values for those, in `held` (runs, q − p), is joined by fitted
+    parameters that scatter about where the `fit` would then move to, to first order.
     """
     p, count = len(fit.theta), len(held)
     centre = np.append(fit.theta, start)
@@ -77,8 +78,9 @@ def _training_along_held(
 def _training_towards_combined(
     own: Floats, combined: Floats, count: int, rng: np.random.Generator
 ) -> Floats:
-    """Parameters (count, q) at which to retrain a surrogate that the combination has left.
+    """Choose the parameters (count, q) at which to run a slow model to retrain its surrogate.
 
+    This is needed when the combined posterior lies outside the region where the surrogate holds.
     They lie at the experiment's `own` draws, around the `combined` ones, and on the way between.
     """
     middle = np.median(combined, axis=0)
@@ -152,7 +154,11 @@ def _weights(problem: Problem, data: Data, theta: Floats, noise_fraction: float)
 def _fitted_data_set(
     problem: Problem, sets: SolvedDataSets, index: int, probability: float
 ) -> FittedDataSet:
-    """A chain's data set at `index` and its fit, as a mixture component of this `probability`."""
+    """One consistent data set from a chain, with its least-squares fit.
+
+    It becomes one component, of weight `probability`, of the mixture that is the experiment's
+    likelihood in a combination.
+    """
     data, theta = sets.data(index), sets.values[index]
     weights = _weights(problem, data, theta, sets.noise_fractions[index])
     fit = DesignFit(
@@ -189,10 +195,11 @@ def _surviving_data_set(problem: Problem, data: Data, noise_fraction: float) -> 
 
 
 def _data_sets(problem: Problem, chains: Sequence[SolvedDataSets]) -> list[FittedDataSet]:
-    """Choose the data sets whose posteriors make up a curve's likelihood, and weigh them.
+    """Choose and weigh the consistent data sets whose posteriors make up a curve fit's likelihood.
 
-    They are an even sample of the chains'. Where data sets of one size all have the same posterior,
-    one stands for each size. Where some points survive, those are the only data set.
+    They are an even sample of the chains' data sets. Where data sets of one sample size all have
+    the same posterior, one stands for each size. Where some points survive, those are the only data
+    set.
     """
     sampler = problem.sampler
     if surviving := sampler.only_informative_data:
@@ -257,7 +264,11 @@ def _design_fits(problem: Problem, fits: DesignFits, unprinted: int) -> list[Des
 
 
 def _spans(problem: Problem) -> dict[str, float]:
-    """How far each parameter's term ranges over the inputs, for a coefficient of 1."""
+    """The range of each of a regression's covariates over its inputs, by its coefficient's name.
+
+    It is how far the linear predictor varies for a coefficient of 1, which puts different
+    coefficients on one scale.
+    """
     slopes = problem.nominal.gradient(problem.nominal.trial_inputs)[:, 1:]
     return dict(zip(problem.parameters, np.ptp(slopes, axis=0), strict=True))
 
@@ -265,9 +276,10 @@ def _spans(problem: Problem) -> dict[str, float]:
 def _held_trial_values(
     study: Study, name: str, value: float, count: int, rng: np.random.Generator
 ) -> Floats:
-    """Draw `count` values of a held parameter at which to train a surrogate.
+    """Draw `count` trial values of a parameter that an experiment's authors held fixed.
 
-    They run from the `value` where it was held towards all that the study says of it.
+    A slow model is run at them to train its surrogate. They range from the `value` at which the
+    parameter was held to wherever the study's prior and published estimates put it.
     """
     entries = [spec.parameters.get(name) for spec in study.experiments.values()]
     gaussians = [study.shared[name].prior, *(entry.gaussian for entry in entries if entry)]
@@ -345,7 +357,7 @@ def reconstruct(
         return curve
 
     def retrain(combined: Floats) -> CurveFunction:
-        """Train a new surrogate that holds at the `combined` draws (n, q), and at its own."""
+        """Train a surrogate that holds at the `combined` draws (n, q) and the experiment's own."""
         assert isinstance(true_model, CallbackModel) and outcome.samples is not None
         own = problem.transform.coordinates(outcome.samples)
         own = np.column_stack([own, np.tile(start, (len(own), 1))])
@@ -353,7 +365,10 @@ def reconstruct(
         return curve_of(_train_surrogate(true_model, fits, centre, tried, rng))
 
     def log_likelihood(theta: Floats, chosen: Ints) -> Floats:
-        """The exact log density (n,) at `theta` (n, p) of the `chosen` data posteriors' mixture."""
+        """The experiment's exact log likelihood (n,) at `theta` (n, p).
+
+        It is the log density of the mixture of the `chosen` data sets' posteriors.
+        """
         terms = [
             inner.misfit(data, np.ascontiguousarray(theta.T))[2]
             - normaliser

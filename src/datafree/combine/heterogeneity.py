@@ -44,13 +44,19 @@ class HeterogeneityTest(NamedTuple):
 
     @property
     def conflicting(self) -> list[int]:
-        """The indices of the terms that fail after Bonferroni's correction, worst first."""
+        """The indices of the experiments or priors that conflict with the rest, worst first.
+
+        They are those whose p-value is significant after Bonferroni's correction.
+        """
         tests = np.count_nonzero(np.isfinite(self.p_value))
         return [int(i) for i in np.argsort(self.p_value) if self.p_value[i] * tests < FALSE_ALARM]
 
 
 def _distances(model: HierarchicalModel, latents: Latents, aside: Flags) -> tuple[Floats, Ints]:
-    """Each term's χ² distance from the others' prediction, and its dof: both (n, E).
+    """The statistics of the test of heterogeneity, and their degrees of freedom: both (n, E).
+
+    Each is the χ² distance of one of E likelihood terms (an experiment or a prior) from what the
+    others predict for it, under one of n draws of the latent variables.
 
     The model must be linear, and terms that are set `aside` (E,) predict nothing. With hat matrix
     H, term e's residuals have covariance I − Hₑₑ, or I + Hₑₑ if it is set aside.
@@ -76,7 +82,9 @@ def _distances(model: HierarchicalModel, latents: Latents, aside: Flags) -> tupl
 def heterogeneity_test(
     model: HierarchicalModel, rng: np.random.Generator, aside: Sequence[int] = ()
 ) -> HeterogeneityTest:
-    """Test whether each term lies further from the others' prediction than one truth would allow.
+    """Test whether each experiment or prior disagrees with the others by more than chance allows.
+
+    Each is one likelihood term of the `model`, and gets its own p-value.
 
     The model is linearised at its mode. Given the latents, let rₑ be term e's standardised
     residuals from the fit of all the terms, and H that fit's hat matrix. Then
@@ -100,9 +108,11 @@ def heterogeneity_test(
 
 
 def furthest_first(model: HierarchicalModel, count: int) -> list[int]:
-    """The indices of the first `count` terms, from the most outlying to the least.
+    """The indices of a combination's experiments, from the most outlying to the least.
 
-    Each is the furthest from the terms that remain once those before it are set aside.
+    The experiments are the model's first `count` likelihood terms. Each in turn is the furthest
+    from the rest, once those before it are set aside. A test of heterogeneity drops outliers in
+    this order.
     """
     tangent = model.linearised(model.laplace.centre)
     order, left = [], list(range(count))
@@ -117,7 +127,9 @@ def furthest_first(model: HierarchicalModel, count: int) -> list[int]:
 def robust_heterogeneity_test(
     model: HierarchicalModel, suspects: list[int], rng: np.random.Generator
 ) -> HeterogeneityTest:
-    """Test each term against those that agree, so that an outlier puts no blame on the rest.
+    """Test each experiment for heterogeneity against only those that agree with each other.
+
+    One outlier would otherwise make all the rest seem to conflict too.
 
     Args:
         model: The null hypothesis, with whatever systematic errors it allows.
@@ -145,10 +157,11 @@ def robust_heterogeneity_test(
 def leave_one_out(
     model: HierarchicalModel, theta: Floats, rng: np.random.Generator
 ) -> list[Floats]:
-    """Draw the posterior (any, P) without each term in turn, linearised at `theta` (P,).
+    """Draw the combined posterior without each experiment or prior in turn, to show its influence.
 
-    The bounds are ignored, and a parameter that the other terms do not determine is NaN. The terms
-    share a fixed number of chains, so the time is linear in them.
+    Returns draws (any, P) for each likelihood term that is left out, from the model linearised at
+    `theta` (P,). The bounds are ignored, and a parameter that the other terms do not determine is
+    NaN. The terms share a fixed number of chains, so the time is linear in them.
     """
     tangent = replace(model.linearised(theta), bounds=(-np.inf, np.inf), prior_slope=0.0)
     count = len(model.terms)
@@ -163,7 +176,10 @@ def leave_one_out(
 
 
 def _undetermined_without(model: HierarchicalModel, index: int) -> Flags:
-    """Which parameters (P,) move along a direction that only the term at `index` measures."""
+    """Flag the parameters (P,) that are undetermined once one experiment or prior is left out.
+
+    They are those that change along a direction which only the likelihood term at `index` measures.
+    """
     stack, basis = model.stack, model.laplace.basis
     typical = stack.typical()
     jacobian = stack.jacobian(basis, None, typical.component)[0, index]

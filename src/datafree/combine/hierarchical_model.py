@@ -34,7 +34,7 @@ class Latents(NamedTuple):
     zeta: Floats  # (n, 2): ζ, which sets the scales τ of the offsets and of the tilts
 
     def take(self, rows: Ints) -> "Latents":
-        """The latents of the states at these rows."""
+        """The latent variables of only those draws or chains whose indices are in `rows`."""
         return Latents._make(field[rows] for field in self)
 
 
@@ -47,19 +47,25 @@ class ScaleProposal(NamedTuple):
 
     @classmethod
     def like(cls, zeta: Floats, weights: Floats | None = None) -> Self:
-        """Fit the proposal to the mean and sd of draws of ζ (n, 2), whose `weights` sum to 1.
+        """Fit a Student proposal to draws of ζ (n, 2), which sets the systematic errors' scales.
 
-        One draw's worth of the prior's variance keeps a few draws from looking certain.
+        It takes their mean and sd, under `weights` that sum to 1. One draw's worth of the prior's
+        variance is added, so that a few draws do not look certain.
         """
         weights = np.full(len(zeta), 1 / len(zeta)) if weights is None else weights
         mean = weights @ zeta
         return cls(mean, np.sqrt(weights @ (zeta - mean) ** 2 + np.sum(weights**2)))
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """Propose `count` values of the pair ζ that sets the scales of the systematic errors."""
         return self.mean + self.sd * rng.standard_t(self.dof, (count, 2))
 
     def log_weight(self, zeta: Floats) -> Floats:
-        """The log importance weight (n,) of each ζ: ln (prior / proposal), up to a constant."""
+        """The log importance weight (n,) of each proposed ζ, which sets systematic errors' scales.
+
+        It is ln (prior / proposal) up to a constant, for a standard normal prior and a Student
+        proposal.
+        """
         squares = ((zeta - self.mean) / self.sd) ** 2
         return np.sum((self.dof + 1) * np.log1p(squares / self.dof) - zeta**2, axis=1) / 2
 
@@ -93,7 +99,9 @@ class ConditionalNormal(NamedTuple):
 
     @classmethod
     def fitted(cls, z: Floats, residual: Floats, jacobian: Floats, weight: Floats) -> Self:
-        """The posterior of the model linearised at `z`, by one Gauss–Newton step.
+        """The parameters' normal posterior given the latent variables, by one Gauss–Newton step.
+
+        The model is linearised at `z`, so the result is exact if it is linear:
 
             precision = JᵀWJ + RIDGE · I,    mean = z + precision⁻¹ (JᵀW r − RIDGE · z)
 
@@ -116,7 +124,7 @@ class ConditionalNormal(NamedTuple):
 
     @property
     def log_volume(self) -> Floats:
-        """Half the log determinant (n,) of each covariance."""
+        """Half the log determinant (n,) of each normal's covariance, to normalise its density."""
         return -np.log(np.diagonal(self.cholesky, axis1=1, axis2=2)).sum(axis=1)
 
     def standardise(self, z: Floats) -> Floats:
@@ -152,6 +160,12 @@ class StackedTerms:
     def __init__(
         self, terms: Sequence[LikelihoodTerm], error_prior: SystematicErrorPrior | None
     ) -> None:
+        """Pack the likelihoods of a combination's experiments and priors into padded arrays.
+
+        A sampler can then evaluate them all at once, at many states. Each likelihood is a mixture.
+        The arrays have a whitened row for each component of each, and after those a row for each
+        one's average. `error_prior` is the prior on the systematic errors, if any are inferred.
+        """
         self.terms = terms
         self.error_prior = error_prior
         parts = [*terms, *(term.averaged() for term in terms)]
@@ -181,7 +195,11 @@ class StackedTerms:
         self.is_linear = all(term.nonlinear is None for term in terms)
 
     def draw(self, count: int, rng: np.random.Generator) -> Latents:
-        """Draw `count` states of the latent variables from their priors."""
+        """Draw `count` states of the random-effects model's latent variables from their priors.
+
+        They are each likelihood's mixture component, the multipliers of its Student variances, and
+        the pair ζ that sets the scales of the systematic errors.
+        """
         shape = (count, len(self.terms))
         found = np.searchsorted(self.cumulative, np.arange(shape[1]) + rng.random(shape))
         component = np.minimum(found, self.last)
@@ -194,7 +212,12 @@ class StackedTerms:
         )
 
     def typical(self, count: int = 1) -> Latents:
-        """Central latents, `count` times: each term's average, and the prior's median scales."""
+        """Typical values of the random-effects model's latent variables, repeated `count` times.
+
+        They serve where one normal approximation is enough. Each likelihood is the average of its
+        mixture, the variance multipliers are 1, and the systematic errors' scales are the prior's
+        medians.
+        """
         ones = np.ones((count, len(self.terms)))
         return Latents(
             component=np.broadcast_to(self.averages, ones.shape),
@@ -230,7 +253,11 @@ class StackedTerms:
         return 1 / (noise + inferred + stated)
 
     def nonlinearity(self, theta: Floats) -> Nonlinearity | None:
-        """Evaluate the terms' nonlinear parts at `theta` (n, P); None if all terms are linear."""
+        """The nonlinear part of each experiment's or prior's prediction at `theta` (n, P).
+
+        It comes with its derivatives in the parameters, so that residuals and Jacobians can share
+        one evaluation of the models. Returns None if all the predictions are linear.
+        """
         if self.is_linear:
             return None
         shape = (len(theta), *self.used.shape)
@@ -252,14 +279,22 @@ class StackedTerms:
         return self.location.take(component, axis=0) - predicted
 
     def jacobian(self, basis: Floats, nonlinearity: Nonlinearity | None, component: Ints) -> Floats:
-        """The predictions' derivatives (n, E, R, P) along the columns of `basis` (P, P)."""
+        """The derivatives (n, E, R, P) of each experiment's or prior's whitened predictions.
+
+        They are with respect to coordinates z in which the parameters change by `basis` · z.
+        `component` picks the component of each likelihood's mixture.
+        """
         slopes = self.matrix.take(component, axis=0)
         if nonlinearity:
             slopes = slopes + self.whitening.take(component, axis=0) @ nonlinearity.slope
         return slopes @ basis[self.indices]
 
     def log_likelihood(self, residual: Floats, weight: Floats, component: Ints) -> Floats:
-        """Each term's normal log likelihood (n, E) given the latents, up to a constant."""
+        """The log likelihood (n, E) of each experiment or prior, up to a constant.
+
+        Given the latent variables it is normal, with these whitened residuals, and with `weight` as
+        their inverse variances.
+        """
         terms = np.einsum("ner,er->ne", np.log(weight) - weight * residual**2, self.used)
         return self.log_scale[component] + terms / 2
 
@@ -322,6 +357,7 @@ class HierarchicalModel:
 
     @cached_property
     def stack(self) -> StackedTerms:
+        """The experiments' and priors' likelihoods as padded arrays, to evaluate all at once."""
         return StackedTerms(self.terms, self.error_prior)
 
     @property
@@ -361,10 +397,11 @@ class HierarchicalModel:
         return LaplaceApproximation(start, basis)
 
     def log_prior(self, theta: Floats, nonlinearity: Nonlinearity | None) -> Floats:
-        """The part of the log prior (n,) at `theta` (n, P) that is not in the terms' densities.
+        """The log prior (n,) at `theta` (n, P), less the user's priors that count as likelihoods.
 
-        It sums `prior_slope` · θ, the log Jacobians of priors that were stated on another scale,
-        and Jeffreys's factor if the prior is `invariant`.
+        It sums `prior_slope` · θ, which makes a prior flat in a parameter that is sampled as its
+        logarithm; the log Jacobians of priors that were stated on another scale; and Jeffreys's
+        factor if the prior is `invariant`.
         """
         total = np.sum(self.prior_slope * theta, axis=1)
         if nonlinearity is None:
@@ -391,9 +428,11 @@ class HierarchicalModel:
 
     @property
     def deviations(self) -> Floats:
-        """Each term's largest offset or tilt (E,) from the mode, in its systematic error's unit.
+        """How far each experiment lies from the combined mode, to size its systematic error.
 
-        It is zero for a term whose systematic error is not inferred.
+        It is the largest offset or tilt of each likelihood term (E,), in the unit of its systematic
+        error, and sets the upper end of the prior on those errors. It is zero for a term whose
+        systematic error is not inferred.
         """
         stack, component = self.stack, self.stack.typical().component
         centre = self.laplace.centre[None]
@@ -402,15 +441,16 @@ class HierarchicalModel:
         return np.abs(residual).max(axis=1) * level_se
 
     def linearised(self, theta: Floats) -> "HierarchicalModel":
-        """The model with each term's nonlinear part replaced by its tangent at `theta` (P,)."""
+        """This model with every prediction linearised in the parameters at `theta` (P,)."""
         if self.stack.is_linear:
             return self
         return replace(self, terms=[term.linearised(theta) for term in self.terms])
 
     def _least_squares(self, theta: Floats) -> tuple[Floats, Floats]:
-        """The weighted residuals (E·R,) at `theta` (P,), and the predictions' weighted Jacobian.
+        """All experiments' and priors' weighted residuals (E·R,) at `theta` (P,), and a Jacobian.
 
-        The latents are held at their typical values.
+        The Jacobian is that of the weighted predictions with respect to `theta`. They give the mode
+        and the Laplace approximation, so the latent variables are held at their typical values.
         """
         stack, latents = self.stack, self.stack.typical()
         nonlinearity = stack.nonlinearity(theta[None])

@@ -62,10 +62,13 @@ class LikelihoodTerm:
         inferred: bool = True,
         nonlinear: NonlinearPart | None = None,
     ) -> Self:
-        """Build a term from its fields' values, any of which may lack the mixture's axis.
+        """Build one experiment's likelihood, or one prior, as a mixture of Student densities.
 
-        By default it is a normal density of the parameters themselves. Without `offset` it has
-        no systematic error.
+        Each component has a `location`, a `covariance` and `dof`, and is a density of `matrix` · θ
+        plus any `nonlinear` part. An argument that lacks the mixture's axis holds for all
+        components. By default the term is a normal density of the parameters themselves. `offset`
+        is how the location moves under a unit systematic offset; without it the term has no
+        systematic error.
         """
         indices = np.atleast_1d(np.asarray(parameters, dtype=np.int64))
         centres = np.atleast_2d(location)
@@ -102,7 +105,11 @@ class LikelihoodTerm:
         return self.location.shape[1]
 
     def averaged(self) -> Self:
-        """The term as one normal component, with the mixture's mean location and covariance."""
+        """Approximate this likelihood, a mixture of Student densities, by one normal density.
+
+        It has the components' mean location and covariance, and serves where one typical fit is
+        enough.
+        """
 
         def mean(array: Floats) -> Floats:
             return np.tensordot(self.weights, array, 1)[None]
@@ -119,7 +126,7 @@ class LikelihoodTerm:
         )
 
     def linearised(self, theta: Floats) -> Self:
-        """The term with its nonlinear part replaced by the tangent at `theta` (P,)."""
+        """This likelihood with its prediction linearised in the parameters at `theta` (P,)."""
         if self.nonlinear is None:
             return self
         own = theta[self.parameters]
@@ -128,17 +135,22 @@ class LikelihoodTerm:
         return replace(self, location=location, matrix=self.matrix + slope, nonlinear=None)
 
     def in_unit(self, unit: float) -> Self:
-        """The term with its systematic errors counted in a unit that is `unit` times as large."""
+        """This likelihood with the unit of its systematic errors multiplied by `unit`.
+
+        That lets experiments of different sizes share one relative scale of systematic error.
+        """
         return replace(self, offset=self.offset * unit, level_se=self.level_se / unit)
 
     def without_systematic(self) -> Self:
+        """This likelihood with no systematic error, as a fixed-effect analysis has it."""
         return replace(self, stated=(0.0, 0.0), inferred=False)
 
     def whitening(self) -> Floats:
-        """The matrices T (K, r, r) that whiten each component, with its offset on the first axis.
+        """The matrices T (K, r, r) that whiten the residuals of this likelihood's K components.
 
-        So T · covariance · Tᵀ = I. The axes are changes of the curve that are orthogonal over its
-        points and of equal size: the first is its offset, and the others are its tilts.
+        So T · covariance · Tᵀ = I. T is also rotated so that a systematic offset moves only the
+        first whitened residual, and tilts move the others. The systematic errors then add
+        independent variances to the residuals.
         """
         inverse_cholesky = np.linalg.inv(np.linalg.cholesky(self.covariance))
         axes, length = np.linalg.qr(inverse_cholesky @ self.offset[..., None], mode="complete")

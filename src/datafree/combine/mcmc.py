@@ -35,12 +35,14 @@ class RidgeCoordinates(NamedTuple):
 
     @classmethod
     def straight(cls, laplace: LaplaceApproximation) -> Self:
-        """The Laplace approximation's own coordinates, with no bend."""
+        """Starting coordinates for MCMC: whitened by the Laplace approximation, and not curved."""
         return cls(laplace, np.zeros_like(laplace.basis), np.zeros_like(laplace.basis))
 
     @classmethod
     def along(cls, laplace: LaplaceApproximation, theta: Floats) -> tuple[Self, Floats]:
-        """Fit coordinates to the ridge of the draws `theta` (n, P), and give the draws' z in them.
+        """Fit coordinates that straighten a posterior's curved ridge, so that MCMC mixes faster.
+
+        Returns them, and the posterior draws `theta` (n, P) expressed in them.
 
         Each coordinate is regressed on a cubic in each of those before it.
         """
@@ -61,12 +63,16 @@ class RidgeCoordinates(NamedTuple):
         return coordinates, z
 
     def theta(self, z: Floats) -> Floats:
-        """The parameters (…, P) at the coordinates `z`."""
+        """The parameters (…, P) at the sampler's coordinates `z`, which straighten the ridge."""
         squared = z * z
         return self.laplace.theta(z + squared @ self.squares.T + (squared * z) @ self.cubes.T)
 
     def chain_rule(self, jacobian: Floats, z: Floats) -> Floats:
-        """Turn derivatives (n, E, R, P) along `laplace.basis` into derivatives by `z` (n, P)."""
+        """Convert a model's Jacobian to the sampler's coordinates, which straighten the ridge.
+
+        `jacobian` (n, E, R, P) is with respect to the Laplace approximation's whitened parameters.
+        The result is with respect to the sampler's coordinates, at the points `z` (n, P).
+        """
         if not self.squares.any():
             return jacobian
         z = z[:, None, None]
@@ -136,6 +142,11 @@ class MarkovChains:
         rng: np.random.Generator,
         included: Floats | None = None,
     ) -> None:
+        """Start parallel chains on a combination's posterior, with their parameters at its mode.
+
+        There is one chain for each state in `latents`. `included` (chains, likelihood terms) is 0
+        where a chain leaves an experiment or a prior out, and otherwise 1.
+        """
         self.model = model
         self.stack = model.stack
         self.coordinates = RidgeCoordinates.straight(model.laplace)
@@ -157,7 +168,9 @@ class MarkovChains:
         return self.stack.residual(self.theta, self.position.nonlinearity, self.latents.component)
 
     def follow_ridge(self, theta: Floats) -> None:
-        """Change to coordinates along the ridge of the draws `theta`, if the model is nonlinear.
+        """Switch the chains to coordinates that straighten the ridge of the draws `theta`.
+
+        They then mix faster. Nothing changes if the model is linear.
 
         The last n of the draws must be the chains' current parameters.
         """
@@ -183,7 +196,9 @@ class MarkovChains:
             self.proposal = ScaleProposal.like(self.latents.zeta)
 
     def _position_at(self, z: Floats) -> ChainPosition:
-        """Evaluate the nonlinear parts and the log prior at the coordinates `z` (n, P).
+        """The chains' state at the proposed coordinates `z` (n, P), as Metropolis steps need it.
+
+        It holds `z`, the nonlinear parts of the experiments' predictions, and the log prior.
 
         The log prior is −∞ outside the bounds, and where the model overflows or is undefined.
         """
@@ -204,16 +219,21 @@ class MarkovChains:
         return position.log_prior + self._log_likelihood(position, latents).sum(axis=1)
 
     def _log_likelihood(self, position: ChainPosition, latents: Latents) -> Floats:
-        """Each term's log likelihood (n, E) given the latents; zero where a chain leaves it out."""
+        """The log likelihood (n, E) of each experiment or prior in each chain, given the latents.
+
+        It is zero where a chain leaves that one out.
+        """
         theta = self.coordinates.theta(position.z)
         residual = self.stack.residual(theta, position.nonlinearity, latents.component)
         weight = self.stack.weight(latents)
         return self.included * self.stack.log_likelihood(residual, weight, latents.component)
 
     def _swap_latents(self) -> None:
-        """Propose each term a new mixture component and variance multipliers, from their priors.
+        """Update each experiment's latent variables by an independence Metropolis step.
 
-        Each term accepts or rejects on its own, by its likelihood ratio.
+        They are the component of its likelihood's mixture, and the multipliers of its Student
+        variances. New ones are proposed from their priors, and each experiment accepts or rejects
+        on its own, by its likelihood ratio.
         """
         old = self.latents
         new = self.stack.draw(len(old.noise_multiplier), self.rng)._replace(zeta=old.zeta)
@@ -229,7 +249,7 @@ class MarkovChains:
         )
 
     def _draw_multipliers(self) -> None:
-        """Draw the multipliers of the Student variances by a Gibbs step.
+        """Update by a Gibbs step the variance multipliers that make normal errors Student's t.
 
         Each residual is first split at random into its noise, its inferred systematic error and its
         stated one. Given those, the multipliers are inverse gamma.
@@ -253,9 +273,9 @@ class MarkovChains:
         )
 
     def _move_scales(self) -> None:
-        """Propose new scales for the systematic errors, together with a move of θ.
+        """Update the systematic errors' scales and the parameters θ in one Metropolis move.
 
-        θ widens or narrows with the scales, which a move of either alone cannot do.
+        The posterior of θ widens or narrows with the scales, so moving either alone mixes slowly.
         """
         old = self.latents
         count = len(self.position.z)
@@ -310,9 +330,10 @@ class MarkovChains:
     def _approximate(
         self, position: ChainPosition, own: Latents, other: Latents
     ) -> tuple[ConditionalNormal, ConditionalNormal]:
-        """Approximate θ's posterior by Gauss–Newton at `position`, under two sets of latents.
+        """Two normal approximations of the parameters' posterior, for a Metropolis proposal.
 
-        `own` and `other` must have the same mixture components.
+        Both are by Gauss–Newton at `position`: one given the latent variables `own`, and one given
+        `other`. Those must have the same mixture components.
         """
         stack, component = self.stack, own.component
         residual = stack.residual(

@@ -29,10 +29,11 @@ def _known_elsewhere(study: Study, spec: ExperimentSpec, name: str) -> float | N
 
 
 def _left_open(study: Study, spec: ExperimentSpec) -> dict[str, float]:
-    """The parameters that a table of error bars cannot determine, and values to hold them at.
+    """The parameters that a table of error bars cannot determine, and values to fix them at.
 
-    The rest are fitted, and move with these as they would with borrowed ones. So a table of one
-    row measures the model at that row, and nothing else.
+    The values come from the rest of the study. The experiment's chains then fit only the other
+    parameters, and the combination treats the fixed ones as borrowed. So a table of one row
+    measures the model at that row, and nothing else.
     """
     if not spec.error_bars or any(entry.is_located for entry in spec.fitted.values()):
         return {}
@@ -61,9 +62,10 @@ def _left_open(study: Study, spec: ExperimentSpec) -> dict[str, float]:
 
 
 def _with_lenders_bar(study: Study, spec: ExperimentSpec, name: str) -> dict[str, float | bool]:
-    """A borrowed parameter's entry in the study's file, with the sd that the authors' bars count.
+    """The study's entry for a parameter that an experiment's authors borrowed, with its sd.
 
-    That sd is the one that they gave it, or else the lender's, which they could look up.
+    It is for published bars that include this parameter's uncertainty. The sd is the one that the
+    authors gave it, or else that in the experiment they took it from, which they could look up.
     """
     entry = spec.parameters[name]
     lent = entry
@@ -77,7 +79,7 @@ def _with_lenders_bar(study: Study, spec: ExperimentSpec, name: str) -> dict[str
 
 
 def has_priors(study: Study, name: str) -> bool:
-    """Whether priors take the place of an experiment's box of flat priors in the combination.
+    """Whether the user's priors replace an experiment's own bounded flat priors in a combination.
 
     They do if it has a systematic error, and every parameter that it fits has a prior.
     """

@@ -32,7 +32,10 @@ def _tables(spec: ExperimentSpec) -> list[Path]:
 
 
 def files_named(path: Path, study: Study) -> list[Path]:
-    """The study's file, its experiments' files, and their tables."""
+    """The user's files that a study is read from, which no result may overwrite.
+
+    They are the study's own file at `path`, its experiments' files, and their tables.
+    """
     tables = [table for spec in study.experiments.values() for table in _tables(spec)]
     return [path, *(study.folder / user_path(file) for file in study.files), *tables]
 
@@ -47,7 +50,11 @@ class _JobPlan:
 
 
 def _plan_jobs(spec: ExperimentSpec, is_given_priors: bool) -> _JobPlan:
-    """Check an experiment, and describe it so that a change to anything its chains read shows."""
+    """Check an experiment, and gather what is needed to run it as Snakemake jobs.
+
+    That is its size, from which the jobs' time and memory are set; its files; and its settings,
+    with a digest of all that its chains read, so that they rerun when any of it changes.
+    """
     checked = check_study(spec)
     files = sorted({file.resolve() for file in [*_tables(spec), *checked.model.files]})
     # A Python model may read files that we cannot know of. Its values betray a change to them.
@@ -108,12 +115,12 @@ def _experiment_steps(spec: ExperimentSpec, part: str, plan: _JobPlan, cores: in
 
 
 def _folder_of(name: str) -> str:
-    """An experiment's folder under `work/`. A name may hold any character; this holds few."""
+    """The name of an experiment's folder under `work/`, safe whatever characters its `name` has."""
     return f"{re.sub('[^A-Za-z0-9]', '', name)[:20]}_{digest(name.encode())[:8]}"
 
 
 def _combination_step(study: Study, experiment_steps: Sequence[Step], as_jobs: bool) -> Step:
-    """The step that combines the experiments' problems and pools."""
+    """The last step of a study's task, which combines its experiments' results in one posterior."""
     needs = [step for step in experiment_steps if step.name in ("prepare", "pool")]
     whole = {
         "study": study.written,
@@ -135,7 +142,9 @@ def _combination_step(study: Study, experiment_steps: Sequence[Step], as_jobs: b
 def study_task(
     study: Study, cores: int = 1, path: Path | None = None, as_jobs: bool = False
 ) -> Task:
-    """The steps from a study to its `StudyResult`, which is the value of the last.
+    """Build the task of `datafree run`: prepare, sample and pool each experiment, then combine.
+
+    The value of its last step is the `StudyResult`.
 
     Args:
         study: What the user wrote, checked.
@@ -162,7 +171,10 @@ def study_task(
 def run_experiments(
     study: Study, cores: int = 1
 ) -> tuple[dict[str, Problem], dict[str, StudyResult]]:
-    """Each experiment's problem and outcome, by its name, without combining them."""
+    """Run the inference for each of a study's experiments, without combining them.
+
+    Returns their prepared problems and their results, each by the experiment's name.
+    """
     task = study_task(study, cores)
     task.steps = [step for step in task.steps if step.name != "combine"]
     task.compute(cores)

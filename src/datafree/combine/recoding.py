@@ -51,9 +51,10 @@ class RecodedStudy(NamedTuple):
 
 
 def _gls_estimator(basis: Floats, covariance: Floats) -> tuple[Floats, Floats]:
-    """The generalised least-squares matrix that takes θ̂ to β̂, and the covariance of β̂.
+    """The generalised least-squares estimator of shared parameters β from a regression's own θ̂.
 
-    The model is θ = `basis` · β, and `covariance` is that of θ̂.
+    The model is θ = `basis` · β, and `covariance` is that of θ̂. Returns the matrix that takes θ̂
+    to β̂, and the covariance of β̂.
     """
     whitening = np.linalg.inv(np.linalg.cholesky(covariance))
     span, triangle = np.linalg.qr(whitening @ basis)
@@ -62,7 +63,10 @@ def _gls_estimator(basis: Floats, covariance: Floats) -> tuple[Floats, Floats]:
 
 
 def _refitted(fit: DesignFit, basis: Floats) -> DesignFit:
-    """A design's fit in the shared parameters β, where its own are `basis` · β."""
+    """Re-express one design's estimates and covariance in the parameters β that experiments share.
+
+    The fit's own coefficients are `basis` · β, and β is estimated by generalised least squares.
+    """
     estimator, covariance = _gls_estimator(basis, fit.covariance)
     return fit._replace(theta=estimator @ fit.theta, covariance=covariance)
 
@@ -70,9 +74,11 @@ def _refitted(fit: DesignFit, basis: Floats) -> DesignFit:
 def _expansions(
     experiment: ReconstructedExperiment, common_codings: Sequence[CommonCoding]
 ) -> dict[str, Expansion]:
-    """Each of an experiment's parameters as a weighted sum of the shared ones: the rows of B.
+    """Write each of a regression's coefficients as a weighted sum of the study's shared ones.
 
-    An intercept is at the experiment's own reference, so it moves with that.
+    This is needed where experiments have different reference levels or doses for a categorical
+    input. An intercept is the value at the experiment's own reference level, so it includes that
+    level's effect.
     """
     rows = {name: {name: 1.0} for name in experiment.fitted}
     for common in common_codings:
@@ -90,7 +96,11 @@ def _expansions(
 def _rewritten(
     experiment: ReconstructedExperiment, common_codings: Sequence[CommonCoding]
 ) -> ReconstructedExperiment:
-    """The experiment as if its authors had fitted the common codings' parameters."""
+    """Rewrite a regression's likelihood in the coefficients that it shares with other experiments.
+
+    Its fits, draws and model become what they would be had its authors used the common reference
+    level, or a trend along the dose. An experiment with no such input is returned as it is.
+    """
     spans = {
         name: float(span)
         for common in common_codings
@@ -128,7 +138,9 @@ def _rewritten(
 def _check_recodable(
     common: CommonCoding, study: Study, experiments: dict[str, ReconstructedExperiment]
 ) -> None:
-    """Raise `IncomparableLevelsError` if the experiments cannot safely take a common coding.
+    """Check that experiments can be rewritten in shared coefficients for one categorical input.
+
+    Raises `IncomparableLevelsError` if they cannot.
 
     Each must be a regression, with an intercept if its reference moves. No prior, bound or other
     use of a name may keep an old meaning once the common parameters replace the levels'.
@@ -163,7 +175,11 @@ def _check_recodable(
 def _linearity_p_value(
     common: CommonCoding, experiments: dict[str, ReconstructedExperiment]
 ) -> float:
-    """The p-value of a χ² test that each experiment's levels lie on its own line along the dose."""
+    """The p-value of a χ² test that a categorical input's effects are linear in its levels' doses.
+
+    Each experiment may have its own slope. A small value warns that the one trend in which the
+    experiments are combined describes their levels badly.
+    """
     squares, dof = 0.0, 0
     for coding, basis in zip(common.codings, common.bases, strict=True):
         own = experiments[coding.experiment]

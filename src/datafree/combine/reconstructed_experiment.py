@@ -54,7 +54,7 @@ class ReconstructedExperiment:
 
     @property
     def names(self) -> list[str]:
-        """The names of all its parameters: the fitted ones, then the held ones."""
+        """The experiment's parameters: those that its authors fitted, then those held fixed."""
         return [*self.fitted, *self.held]
 
     @property
@@ -68,7 +68,7 @@ class ReconstructedExperiment:
 
     @cached_property
     def _designs(self) -> list[DesignFit]:
-        """The fits of a few designs, evenly spaced through the mixture."""
+        """The fits of a few of the experiment's designs, as a cheap sample of them all."""
         return [self.fits[index] for index in thinned(len(self.fits), SAMPLED_DESIGNS)]
 
     @cached_property
@@ -78,29 +78,36 @@ class ReconstructedExperiment:
 
     @cached_property
     def _noise_width(self) -> float:
-        """The root mean square of the noise's relative sd over the sampled points."""
+        """The typical relative sd of a point's noise: the root mean square of 1/√weight.
+
+        Dividing by it gives size 1 to a systematic offset that has the shape of the noise.
+        """
         return root_mean_square(np.concatenate([fit.weights for fit in self._designs]) ** -0.5)
 
     def has_unit(self, name: str) -> bool:
-        """Whether a parameter's value depends on a choice of units, and so could have slipped one.
+        """Whether a parameter's value depends on a choice of units, and so could be in wrong ones.
 
-        A linear predictor has no unit, so nor has its intercept or the effect of a 0/1 term.
+        A linear predictor has no unit, so nor has its intercept or the effect of a 0/1 covariate.
         """
         if not self.family.has_link or name in self.trends:
             return True
         return round(self.spans[name], 6) not in (0, 1)
 
     def size_at(self, values: Mapping[str, float]) -> float:
-        """The root mean square of the curve over the experiment's points, at these parameters.
+        """The size of the measured curve at these parameters, to scale a relative systematic error.
 
-        If its systematic error is stated, it is that of a unit offset instead.
+        It is the model's root mean square over the experiment's points. If the systematic error is
+        stated, it is the root mean square of a unit offset instead.
         """
         (curve,) = self.curve(self.points, np.array([[values[name] for name in self.names]]))
         sizes = self.unit_offset(curve, self.fits[0]) if self.systematic.stated else curve
         return root_mean_square(sizes[np.isfinite(sizes)])
 
     def with_held(self, fitted: Floats) -> Floats:
-        """Append the held values to each row (n, p) of fitted parameters, in natural units."""
+        """Complete each row (n, p) of fitted parameters with those that the authors held fixed.
+
+        All are in natural units.
+        """
         return np.column_stack([fitted, np.tile(list(self.held.values()), (len(fitted), 1))])
 
     def predict(self, x: Floats, theta: Floats) -> Floats:

@@ -136,7 +136,10 @@ def _exactly_identified_draws(
 def _importance_batch(
     model: HierarchicalModel, proposal: ScaleProposal, rng: np.random.Generator
 ) -> tuple[Latents, Floats, Floats]:
-    """Draw one importance sample of a linear model: its latents, its θ and their log weights.
+    """Draw one batch of importance samples from a linear random-effects model's posterior.
+
+    Returns the latent variables, the parameters θ and the log weights. Among the latents, ζ sets
+    the scales of the systematic errors.
 
     ζ comes from the `proposal` q, the other latents from their priors, and θ from its normal
     posterior given them, N(θ̂, Σ). The weight is zero outside the bounds, and within them
@@ -168,7 +171,9 @@ def _importance_batch(
 def run_chains(
     chains: MarkovChains, most_thinning: int = CHAINS.most_thinning, affordable: int = 0
 ) -> PosteriorDraws:
-    """Run the chains, doubling their length and thinning until they have mixed or cannot.
+    """Draw a combined posterior by MCMC, doubling the chains' length and thinning until they mix.
+
+    If they cannot mix within `most_thinning`, the draws are marked as unconverged.
 
     Only the last round's draws are returned, ordered by sweep and then by chain.
 
@@ -237,10 +242,11 @@ def _effective_size_per_chain(values: Floats) -> float:
 def _draw_offsets(
     stack: StackedTerms, latents: Latents, residual: Floats, rng: np.random.Generator
 ) -> Floats:
-    """Draw each term's systematic offset (n, E), given its residual and the latents.
+    """Draw each experiment's systematic offset from its conditional posterior, for the report.
 
-    A term that is allowed no systematic error gets its whole residual, and one with no `offset`
-    direction, such as a prior, gets NaN.
+    The result is (n draws, E likelihood terms), given each term's whitened `residual` and the
+    latent variables. A term that is allowed no systematic error gets its whole residual, and one
+    that cannot have an offset, such as a prior, gets NaN.
     """
     noise, inferred, stated = (part[..., 0] for part in stack.variances(latents))
     fraction = (inferred + stated) / (noise + inferred + stated)
@@ -254,7 +260,9 @@ def _draw_offsets(
 def randomise_then_optimise(
     model: HierarchicalModel, latents: Latents, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """Draw random errors for the measurements, and solve for the θ that leaves them as residuals.
+    """Draw a nonlinear model's posterior by perturbing its measurements and solving for θ.
+
+    Each draw takes random errors ε, and finds the θ whose residuals r equal them:
 
         r(θ) = ε,    ε ~ N(0, the residuals' variances given the latents)
 

@@ -53,7 +53,9 @@ def pool(problem: "Problem", chains: "list[Chain]", settings: str, cores: int = 
 
 
 def combine(*values: Any, written: str = "", study: "Study | None" = None) -> "StudyResult":
-    """Combine the experiments of a `study`, which a job reads from the JSON text `written`.
+    """The step that combines the results of a study's experiments in one posterior.
+
+    A job gets no `study`, and rebuilds it from the JSON text `written`.
 
     `values` are each experiment's problem and then its outcome, in the study's order.
     """

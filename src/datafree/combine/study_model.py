@@ -22,12 +22,12 @@ SIZING_ROUNDS = 3
 
 
 def _exponential(theta: Floats) -> tuple[Floats, Floats]:
-    """The nonlinear part, exp θ and its slope, of a normal prior on a logged parameter."""
+    """Return exp θ and its derivative, for a normal prior on a parameter sampled as its log."""
     return np.exp(theta), np.exp(theta)[..., None]
 
 
 def _logarithm(theta: Floats) -> tuple[Floats, Floats]:
-    """The nonlinear part, ln θ and its slope, of a log-normal prior on an unlogged parameter."""
+    """Return ln θ and its derivative, for a log-normal prior on a parameter sampled as it is."""
     return np.log(theta), 1 / theta[..., None]
 
 
@@ -44,6 +44,14 @@ class StudyModel:
     def __init__(
         self, experiments: Sequence[ReconstructedExperiment], shared: dict[str, SharedParameter]
     ) -> None:
+        """Build the random-effects model that combines a study's experiments and priors.
+
+        It chooses which parameters to sample as logarithms, and makes a likelihood term of each
+        experiment and prior. The sizes of the systematic errors and the combined mode depend on
+        each other, so they are then found together in a few rounds.
+
+        Raises `UndeterminedError` if together the terms leave a parameter free.
+        """
         self.experiments, self.shared, self.names = experiments, shared, list(shared)
         self.estimates = [experiment.estimates for experiment in experiments]
         straight = set().union(*map(straightened, experiments))
@@ -77,9 +85,11 @@ class StudyModel:
 
     @property
     def without_gross_errors(self) -> HierarchicalModel:
-        """The model for finding conflicts, whose prior does not stretch to logarithms that scatter.
+        """The model against which experiments are tested for conflicts beyond systematic error.
 
-        A logarithm has a natural unit, so its scatter can be too much for a systematic error.
+        The prior on systematic errors normally widens to cover the scatter between experiments.
+        Here it ignores those that were fitted on a logarithmic scale. Their scatter is relative,
+        and so can be judged too large for any systematic error.
         """
         deviations = self.model.deviations
         deviations[np.flatnonzero([each.curve_is_logarithm for each in self.experiments])] = 0
@@ -87,7 +97,11 @@ class StudyModel:
 
     @property
     def common_unit(self) -> float | None:
-        """The size of a 100% systematic error in the measurement's unit, if one value suits all."""
+        """The size of a 100% systematic error in the measurement's unit, for reporting such errors.
+
+        It is None unless the experiments measured one curve at similar sizes, and none has a
+        logarithmic scale or a stated systematic error.
+        """
         alike = len({each.curve_name for each in self.experiments}) == 1
         alike &= self.units.max() < 2 * self.units.min()
         sized = not any(e.curve_is_logarithm or e.systematic.stated for e in self.experiments)
@@ -98,9 +112,10 @@ class StudyModel:
         return np.array([self.names.index(name) for name in names])
 
     def log_correction(self, index: int, theta: Floats) -> Floats:
-        """The log ratio (n,) of one experiment's exact likelihood to its Student mixture.
+        """The log ratio (n,) of an experiment's exact likelihood to its Student approximation.
 
-        It is taken at `theta` (n, P), and is zero for an experiment with no exact likelihood.
+        It checks that approximation, or corrects it as an importance weight. It is taken at `theta`
+        (n, P), and is zero for an experiment with no exact likelihood.
         """
         experiment = self.experiments[index]
         if experiment.log_likelihood is None:
@@ -113,7 +128,10 @@ class StudyModel:
         return np.where(np.isfinite(ratio), ratio, -np.inf)
 
     def own_draws(self, index: int, count: int) -> Floats:
-        """One experiment's own draws of θ (count, P), with zeros for parameters it lacks."""
+        """Draws (count, P) from one experiment's own posterior, in the combination's coordinates.
+
+        The study's parameters that this experiment lacks are zero.
+        """
         experiment = self.experiments[index]
         draws = experiment.with_held(experiment.draws[:count])
         indices = self.indices_of(experiment.names)
@@ -137,11 +155,12 @@ class StudyModel:
         return replace(self.model, error_prior=prior)
 
     def _error_units(self, terms: Sequence[LikelihoodTerm], theta: Floats) -> Floats:
-        """The size of each experiment's unit of systematic error, on the shared curve at `theta`.
+        """The size of a 100% systematic error for each experiment, at the parameters `theta`.
 
-        Unknown errors on one curve have the typical size, so that none is favoured for
-        measuring where the curve is small. One departs from that only as far as both the curve at
-        its points and its precision do, as where they cover different decades.
+        These units let experiments share one relative scale of error. Experiments with unknown
+        errors on one curve get the median of the curve's sizes at their points, so that none is
+        favoured for measuring where the curve is small. One departs from that median only as far as
+        both its curve's size and its standard error do, as where they cover different decades.
         """
         shared = dict(zip(self.names, self.transform.natural(theta), strict=True))
         units, by_curve = np.ones(len(terms)), defaultdict(list)
@@ -185,11 +204,12 @@ class StudyModel:
     def _with_shared_effect(
         self, term: LikelihoodTerm, experiment: ReconstructedExperiment
     ) -> LikelihoodTerm:
-        """The term of a regression with no printed intercept, with its offset put on its effects.
+        """Define the systematic offset of a regression whose intercept was not published.
 
-        Such an intercept takes up any shift of the curve. So the offset is of the mean effect of
-        the coefficients that most experiments share, each over a span that is the same for all.
-        With one such coefficient, that is its random-effects meta-analysis.
+        Such an intercept takes up any shift of the curve. So the likelihood `term` is returned with
+        its offset acting on the mean effect of the coefficients that most experiments share, each
+        taken across a range of its covariate that is the same for all. With one such coefficient,
+        that is its random-effects meta-analysis.
         """
         names, others = experiment.fitted, self.experiments
         uses = np.array([sum(name in each.fitted for each in others) for name in names])
@@ -205,7 +225,7 @@ class StudyModel:
         return term
 
     def _prior_terms(self) -> list[LikelihoodTerm]:
-        """A term for each of the user's priors, and for each bar on a borrowed parameter."""
+        """The factors of the posterior for the user's priors, and for borrowed parameters' bars."""
         terms = []
         for index, (name, entry) in enumerate(self.shared.items()):
             if entry.prior:
@@ -223,10 +243,10 @@ class StudyModel:
     def _prior_term(
         self, name: str, index: int, gaussian: Gaussian, power: float
     ) -> LikelihoodTerm:
-        """The term for a normal or log-normal density on the parameter at `index`.
+        """The posterior's factor for a normal or log-normal prior on the parameter at `index`.
 
-        It is nonlinear if the parameter is sampled on the other scale, and `power` is then that of
-        the Jacobian between the two.
+        If only one of the prior and the sampler works with the parameter's logarithm, the factor is
+        nonlinear, and is multiplied by the Jacobian between the two scales raised to `power`.
         """
         term = LikelihoodTerm.of(name, [index], [gaussian.mean], [[gaussian.sd**2]])
         if self.transform.logarithmic[index] == gaussian.logarithmic:
@@ -235,10 +255,11 @@ class StudyModel:
         return replace(term, matrix=0 * term.matrix, nonlinear=nonlinear, prior_power=power)
 
     def _bounds(self, terms: Sequence[LikelihoodTerm]) -> tuple[Floats, Floats]:
-        """The lower and upper limits (P,) of θ, from the user's bounds.
+        """The lower and upper limits (P,) of the combination's parameters, in their coordinates.
 
-        A flat prior that a curved model feels is also confined to the span of the experiments' own
-        priors' boxes.
+        They are the user's bounds. With no systematic error or borrowed parameter, the parameters
+        of nonlinear models are also kept within the range that the experiments' own flat priors
+        cover.
         """
         low, high = np.array([entry.bounds for entry in self.shared.values()]).T
         boxes = np.full((2, len(terms), len(self.names)), np.nan)
@@ -283,7 +304,11 @@ NEGLIGIBLE = 1e-3
 
 
 def _curvature(experiment: ReconstructedExperiment, transform: Transform) -> float:
-    """The curve's largest second difference over half a standard error, in standard errors."""
+    """How nonlinear an experiment's model is in the coordinates of `transform`.
+
+    It is the curve's largest second difference over steps of half a standard error in the
+    parameters, divided by the noise. It decides which parameters to sample as logarithms.
+    """
     fit = experiment.fits[0].transformed(experiment.transform, transform)
     # The direction in which each parameter moves the furthest.
     moves = fit.covariance / np.sqrt(np.diag(fit.covariance))[:, None] / 2
@@ -326,9 +351,11 @@ CORRECTION = CorrectionSettings()
 
 
 def _total_log_correction(study_model: StudyModel, theta: Floats) -> Floats:
-    """The log importance weights (n,) from the Student mixtures to the exact likelihoods.
+    """The log importance weights (n,) that correct a combined posterior's draws `theta` (n, P).
 
-    An experiment whose ratio hardly varies over the first draws of `theta` (n, P) is skipped.
+    The draws were made with each experiment's likelihood approximated by Student densities, and the
+    weights lead to the exact likelihoods. An experiment whose ratio of the two hardly varies over
+    the first draws is skipped.
     """
     total, count = np.zeros(len(theta)), len(study_model.experiments)
     for index in range(count):
@@ -339,10 +366,10 @@ def _total_log_correction(study_model: StudyModel, theta: Floats) -> Floats:
 
 
 def sample_exactly(study_model: StudyModel, rng: np.random.Generator) -> PosteriorDraws:
-    """Draw a fixed-effect posterior, and resample it to the data sets' exact likelihoods.
+    """Draw the fixed-effect posterior of several experiments, under their exact likelihoods.
 
-    The draws are of the product of Student mixtures. They are marked as unconverged if the
-    importance weights leave too few.
+    The draws are made with each likelihood approximated by a mixture of Student densities, and then
+    importance resampled. They are marked as unconverged if the weights leave too few.
     """
     draws = sample(study_model.model, rng, thorough=True)
     log_weights = _total_log_correction(study_model, draws.theta)

@@ -36,9 +36,10 @@ IF_SAME_PARAMETERS = ("fit_correlation", "fit_covariance", "even_design_correlat
 
 
 def _attributed(said: dict[str, list[str]], skipped: str | None = None) -> list[str]:
-    """Each experiment's notes or reasons, with a repeated line said once under all their names.
+    """Merge the experiments' notes or reasons into one list for the study's result.
 
-    Lines that contain the text `skipped` are left out.
+    `said` has each experiment's lines, by its name. If there are several experiments, each distinct
+    line is prefixed with the names of all that have it. Lines that contain `skipped` are left out.
     """
     owners = defaultdict(list)
     for name, lines in said.items():
@@ -50,7 +51,11 @@ def _attributed(said: dict[str, list[str]], skipped: str | None = None) -> list[
 
 
 def _borrowed(study: Study) -> list[BorrowedValue]:
-    """The result's row for each borrowed parameter: who held it, and what makes it uncertain."""
+    """The result's row for each parameter that an experiment borrowed instead of fitting.
+
+    A row says which experiment took the parameter as known, at what value, and which experiments,
+    bar or prior give it its uncertainty in the combination.
+    """
     rows = []
     for by, name, value, lenders, in_bars in study.borrowed:
         shared = study.shared[name]
@@ -83,7 +88,11 @@ def _notes(study: Study) -> list[str]:
 
 
 def _bands(experiment: ReconstructedExperiment, theta: Floats, seed: int) -> list[PredictionBand]:
-    """A lone experiment's prediction bands, recomputed from the combined draws `theta` (n, q)."""
+    """Recompute the prediction bands of a study's only experiment, from its combined posterior.
+
+    The draws `theta` (n, q) also reflect its priors, borrowed parameters and systematic error. Each
+    band is given with the parameters' correlations, and as if they were independent.
+    """
     independent = stream(seed, "unpaired").permuted(theta, axis=0)
     bands = []
     for band in experiment.posterior.bands:
@@ -106,7 +115,10 @@ def _set_normal_form(posterior: Posterior, samples: Floats, problems: dict[str, 
 def _combination(
     study: Study, problems: dict[str, Problem], outcomes: dict[str, StudyResult]
 ) -> CombinedResult:
-    """Combine experiments that are each consistent: reconstruct, recode, judge and sample them.
+    """Combine experiments that are each consistent into one verdict and posterior.
+
+    Their likelihoods are reconstructed, rewritten in common parameters if their categories differ,
+    tested for conflicts, and sampled together.
 
     Raises an `InputError` if together they leave a parameter free, or if a model fails at most
     values of its borrowed parameters.

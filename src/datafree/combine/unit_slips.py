@@ -23,9 +23,10 @@ class UnitSlip(NamedTuple):
 
 
 def _split(experiments: Sequence[ReconstructedExperiment], name: str) -> UnitSlip | None:
-    """Split the experiments in two where a parameter's values lie a large factor apart.
+    """Look for two groups of experiments that seem to give one parameter in different units.
 
-    Returns None unless there is such a gap, and the bars differ across it too.
+    Returns None unless the groups' values lie a large factor apart, and their bars differ with
+    them.
     """
     sizes = [np.abs(each.draws[:, each.fitted.index(name)]) for each in experiments]
     table = np.array([np.quantile(size, (0.025, 0.5, 0.975)) for size in sizes])
@@ -45,7 +46,9 @@ def _split(experiments: Sequence[ReconstructedExperiment], name: str) -> UnitSli
 def _changes_curve(
     experiment: ReconstructedExperiment, other: ReconstructedExperiment, name: str
 ) -> bool:
-    """Whether taking the `other` experiment's value of one parameter ruins this one's curve.
+    """Whether the `other` experiment's value of one parameter greatly changes this one's curve.
+
+    A suspected mistake of units is reported only if it matters in this way.
 
     It does not count if the other's remaining parameters make up for the change.
     """
@@ -59,7 +62,11 @@ def _changes_curve(
 
 
 def _doses_rule_out(slip: UnitSlip) -> bool:
-    """Whether a seeming slip is in a trend along doses of like size, which then have one unit."""
+    """Whether the experiments' doses show that a suspected mistake of units is not one.
+
+    That is so if the parameter is a trend along the dose, and the doses of the two groups of
+    experiments have similar ranges, so that they must be in one unit.
+    """
     groups = (slip.few, slip.rest)
     if not all(slip.parameter in each.trends for group in groups for each in group):
         return False

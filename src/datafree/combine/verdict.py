@@ -122,7 +122,11 @@ def _conflicting_priors(
 
 
 def _too_curved(study_model: StudyModel) -> list[str]:
-    """The names of the experiments whose exact posteriors are far from their Student mixtures."""
+    """The names of the experiments whose likelihoods a mixture of Student's t approximates badly.
+
+    A combination with systematic errors or borrowed parameters relies on that approximation, so it
+    is withheld if there are any.
+    """
     names = []
     for index, experiment in enumerate(study_model.experiments):
         ratios = study_model.log_correction(
@@ -155,7 +159,10 @@ def _draw(study_model: StudyModel, rng: np.random.Generator) -> tuple[PosteriorD
 
 
 def _strayed(study_model: StudyModel, draws: PosteriorDraws) -> dict[str, Floats]:
-    """The experiments whose surrogates fail at the combined draws, each with those draws (n, q)."""
+    """Find the experiments whose surrogates are inaccurate at the combined posterior's draws.
+
+    Returns, by each one's name, the draws (n, q) of its parameters, at which to retrain it.
+    """
     samples = study_model.transform.natural(draws.theta)
     own = [
         (each, samples[:, study_model.indices_of(each.names)]) for each in study_model.experiments
@@ -164,7 +171,11 @@ def _strayed(study_model: StudyModel, draws: PosteriorDraws) -> dict[str, Floats
 
 
 def _retrained(study_model: StudyModel, strayed: dict[str, Floats]) -> StudyModel:
-    """The study's model again, with each failing surrogate retrained at its `strayed` draws."""
+    """Rebuild a combination's model, with its inaccurate surrogates trained again.
+
+    `strayed` names the experiments that need it, each with the draws at which its new surrogate
+    must hold.
+    """
     experiments = [
         replace(each, curve=each.retrain(strayed[each.name]))
         if each.retrain and each.name in strayed

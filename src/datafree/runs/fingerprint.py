@@ -14,7 +14,11 @@ _LOADED_BY_NAME = re.compile(r"[\w.]+:\w+")  # as `pkgutil.resolve_name` takes i
 
 
 def _source_file(module: str, package: Path) -> Path | None:
-    """The file of a module of the package. Its own `__init__`, which names all, does not count."""
+    """The source file of a dotted module name, or None if it is no module within the package.
+
+    The package's top `__init__` gives None too: it names every public module, and would make each
+    step depend on them all.
+    """
     first, *rest = module.split(".")
     if first != package.name or not rest:
         return None
@@ -24,9 +28,10 @@ def _source_file(module: str, package: Path) -> Path | None:
 
 @cache
 def _imports(path: Path, package: Path, step: str = "") -> set[Path]:
-    """The package's files that one file imports, or loads by name.
+    """The package's source files that the file at `path` imports, or loads by name.
 
-    For a `step`, the imports of the file's other public functions and annotations do not count.
+    They decide which edits rerun a job. If `step` names a function of the file, imports within its
+    other public functions, and those only for type checking, do not count.
     """
     names: list[str] = []
     for statement in ast.parse(path.read_bytes()).body:
@@ -53,7 +58,10 @@ def _imports(path: Path, package: Path, step: str = "") -> set[Path]:
 
 @cache
 def _named_files(path: Path, package: Path) -> set[Path]:
-    """The templates and other data files of the package whose names this file has."""
+    """The package's templates and other data files that the source file at `path` mentions.
+
+    A job that runs that source must rerun when they change.
+    """
     text = path.read_text(encoding="utf-8")
     return {file for file in _data_files(package) if f'{file.name}"' in text}
 
@@ -64,7 +72,10 @@ def _data_files(package: Path) -> list[Path]:
 
 
 def dependencies(step: str, package: Path = PACKAGE) -> list[Path]:
-    """The package's files that `module:function` imports or names, directly or not."""
+    """The package's files whose change should rerun a step, given as `module:function`.
+
+    They are the source and data files that it imports or names, directly or not.
+    """
     module, _, function = step.partition(":")
     root = _source_file(module, package)
     if root is None:
@@ -82,5 +93,9 @@ def dependencies(step: str, package: Path = PACKAGE) -> list[Path]:
 
 @cache
 def fingerprint(step: str) -> str:
+    """A hash of the code and library versions that a step, given as `module:function`, uses.
+
+    Snakemake cannot see imported code, so this is how it learns that a job must rerun.
+    """
     sources = (path.read_bytes() for path in dependencies(step))
     return digest(*sources, json.dumps(library_versions()).encode())

@@ -37,7 +37,7 @@ LITTER = (".snakemake_timestamp", ".DS_Store", SCRAP)
 
 
 def contents(folder: Path) -> list[Path]:
-    """A folder's entries in order, without those that nobody would miss."""
+    """A folder's entries in order, without litter such as `.DS_Store` and half-written files."""
     return [path for path in sorted(folder.iterdir()) if not any(map(path.match, LITTER))]
 
 
@@ -95,6 +95,7 @@ class BusyError(RunError):
 
 
 def _lock(root: Path) -> FileLock:
+    """The file lock that lets only one run at a time use the output folder `root`."""
     return FileLock(root / RECORDS / "lock", thread_local=False)
 
 
@@ -104,7 +105,10 @@ def _owner(root: Path) -> str:
 
 
 def idle_since(root: Path) -> str | None:
-    """The name of the last run in an output folder, or None while one is live."""
+    """The identifier of the last run in an output folder, or None while a run holds its lock.
+
+    It is empty if there has been none. Comparing it later shows whether another run came between.
+    """
     if not (root / RECORDS).exists():
         return ""
     try:
@@ -169,9 +173,10 @@ def remove(path: Path) -> None:
 
 
 def retire(outdated: Iterable[Path], root: Path, work: Path) -> dict[Path, Path]:
-    """Move results that a run will replace to `work/previous`, in case it fails on the way.
+    """Move results that a run will replace to `work/previous`, so that they survive if it fails.
 
-    What killed jobs left of them is deleted. All paths are absolute. Returns where each went.
+    Half-written files that killed jobs left beside them are deleted. All paths are absolute.
+    Returns where each result went.
     """
     paths = list(outdated)
     results = [path for path in paths if not path.is_relative_to(work)]
@@ -203,6 +208,12 @@ class OutputFolder:
         inputs: Iterable[Path] = (),
         is_whole: Callable[[Path], bool] = lambda _: True,
     ) -> None:
+        """Describe the folder to which a command will write `results`, and check that this is safe.
+
+        Nothing changes on disk. Raises an `InputError` if a run there would replace one of its own
+        `inputs`, or anything that an earlier run did not write. `is_whole` tells whether a folder
+        still has the results that Snakemake does not track.
+        """
         self.path = path.resolve()
         self.command = command
         self.is_whole = is_whole
@@ -215,10 +226,11 @@ class OutputFolder:
 
     @contextmanager
     def local_run(self) -> Iterator[Path]:
-        """Own the folder, emptied of old results, while this process writes new ones to it.
+        """Lock the output folder and move old results aside, while this process writes new ones.
 
-        If the input turns out to be bad, the old results come back, or the new folders go.
-        If a result cannot be written, the old ones come back too, in place of a part of the new.
+        If the input turns out to be bad before any is written, the old results are put back and the
+        folders made for this run are removed. If a result cannot be written, any old ones are put
+        back too, in place of the incomplete new ones.
         """
         new = [each for each in (self.work, self.path / RECORDS) if not each.exists()]
         is_new = not self.path.exists()
@@ -253,7 +265,11 @@ class OutputFolder:
 
     @contextmanager
     def workflow_run(self) -> Iterator[Path]:
-        """Own the folder, emptied of the results that Snakemake would wrongly take as current."""
+        """Lock the output folder while Snakemake runs in it.
+
+        Old results that Snakemake has no record of, or that are incomplete, are first moved aside,
+        since it would wrongly take them as current.
+        """
         with self._owned():
             if (self.path / UNRECORDED).exists() or not self.is_whole(self.path):
                 retire(self.results, self.path, self.work)

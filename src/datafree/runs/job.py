@@ -101,7 +101,7 @@ def _json(text: str) -> Any:
 
 
 def _files(text: str) -> dict[str, Path | list[Path]]:
-    """Parse the argument FILES into a path, or a list of paths, for each name."""
+    """Parse a job's command-line argument of files into a path, or list of paths, for each name."""
     return {
         name: [Path(each) for each in paths] if isinstance(paths, list) else Path(paths)
         for name, paths in _json(text).items()
@@ -161,9 +161,10 @@ def main(arguments: list[str]) -> ExitStatus:
 
 
 def hand_over(arguments: list[str]) -> ExitStatus | None:
-    """Have `runs.server` run the job, with our log as its output.
+    """Have the run's server carry out this job, which saves the time of importing libraries.
 
-    Returns the job's status, or None if there is no server.
+    The server writes to this process's standard output, which is the job's log. Returns the job's
+    status, or None if there is no server.
     """
     with socket.socket(socket.AF_UNIX) as connection:
         try:

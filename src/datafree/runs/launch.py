@@ -74,7 +74,11 @@ def _parse(arguments: list[str], profile: Path | None) -> tuple[Any, Namespace]:
 
 
 def _take_from_profile(options: Namespace, asked: Namespace, profile: Path) -> None:
-    """Copy to `options` those of a profile's that say where and how jobs run, and name the rest."""
+    """Copy to `options` the settings of a Snakemake profile that say where and how jobs run.
+
+    `asked` has the options as the profile sets them. Its other settings could let an old result
+    pass as current, so they are ignored, with a warning that names them.
+    """
     if asked.dryrun:
         raise InputError(f"--profile: {profile}: dry-run: a datafree command always runs its jobs")
     plugin = f"{asked.executor}_".replace("-", "_")

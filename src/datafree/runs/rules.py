@@ -22,10 +22,11 @@ LONGEST_ARGUMENT = 10_000
 
 
 def anchor(*reads: Path) -> str:
-    """The path of a file as old as Snakemake's records, for every first rule to depend on.
+    """Create if need be, and name, a marker file that Snakemake's first rules take as an input.
 
-    Without those records Snakemake takes any existing result as current, whatever the settings.
-    The name changes with the content of `reads`, where they exist.
+    It lies among Snakemake's records, so if those are deleted it is made anew and every job reruns.
+    Snakemake would otherwise take any existing result as current, whatever the settings. Its name
+    changes with the content of the files `reads`, where they exist.
     """
     path = STATE / "-".join(["anchor", *(digest(f.read_bytes()) for f in reads if f.is_file())])
     if not path.exists():
@@ -46,19 +47,25 @@ def _as_argument(content: Any) -> str:
 
 
 def _for_job(value: Any, wildcards: Any) -> Any:
-    """A value that is given as itself or as a function of the wildcards, for one job."""
+    """Resolve a rule's setting for one job: call it on the job's wildcards if it is a function."""
     return value(wildcards) if callable(value) else value
 
 
 def as_json(**settings: Any) -> Callable[[Any], str]:
-    """A rule's `params.settings`. Each setting is a value, or a function of the wildcards."""
+    """Make the function that encodes a Snakemake rule's settings for each job's command line.
+
+    It is the rule's `params.settings`. Each setting is a value, or a function of the wildcards.
+    """
     return lambda wildcards: _as_argument(
         {name: _for_job(setting, wildcards) for name, setting in settings.items()}
     )
 
 
 def named_files(wildcards: Any, input: Any, output: Any) -> str:
-    """A rule's `params.files`: its inputs and outputs by name. Unnamed ones only order the jobs."""
+    """Encode a Snakemake job's named input and output files for its command line.
+
+    This is a rule's `params.files`. Unnamed files only order the jobs, and are left out.
+    """
     return _as_argument(dict([*input.items(), *output.items()]))
 
 
@@ -77,7 +84,10 @@ def call(function: str) -> str:
 
 
 def grows(amount: Any) -> Callable[..., int]:
-    """A rule's resource, doubled at each retry, from a number or a function of the wildcards."""
+    """Make a Snakemake resource, such as memory or time, that doubles each time a job is retried.
+
+    `amount` is for the first attempt, and is a number or a function of the wildcards.
+    """
     return lambda wildcards, attempt: int(_for_job(amount, wildcards)) * 2 ** (attempt - 1)
 
 
@@ -99,6 +109,7 @@ class StudySize:
 
     @property
     def prepare_mb(self) -> float:
+        """The memory to ask of a cluster for the job that prepares an experiment for its chains."""
         return 1000 + self.points / 10
 
     @property
@@ -108,28 +119,35 @@ class StudySize:
 
     @property
     def chain_mb(self) -> float:
+        """The memory to ask of a cluster for the job that runs one chain."""
         return 900 + self.path_mb
 
     @property
     def chain_seconds(self) -> float:
-        """A chain's CPU time: an upper fit to runs of 2 to 6 parameters and 8 to 1000 points."""
+        """A generous estimate of one chain's CPU time, from which its job's time limit is set.
+
+        The formula was fitted to runs of 2 to 6 parameters and 8 to 1000 points.
+        """
         solve = self.parameters**2 * (1.3e-6 + 2000 * self.python_call_s)
         nested = self.inner_steps * (2e-6 + self.points * (2e-8 + 2 * self.python_call_s))
         return 1 + self.steps * (4e-4 + self.points * (solve + nested))
 
     @property
     def chain_minutes(self) -> float:
-        """The time to ask for a chain: enough to compile too, on a slow node."""
+        """The time to ask of a cluster for a chain's job, allowing for compiling on a slow node."""
         return 3 + 4 * self.chain_seconds / 60
 
     @property
     def prepare_minutes(self) -> float:
-        """The time to ask for preparing, whose pilot costs up to two chains of 500 steps."""
+        """The time to ask of a cluster for the job that prepares an experiment for its chains.
+
+        Its pilot run costs up to two chains of 500 steps.
+        """
         return 10 + 2 * replace(self, steps=500, inner_steps=0).chain_minutes
 
     @property
     def pool_minutes(self) -> float:
-        """The time to ask for the pool.
+        """The time to ask of a cluster for the job that pools an experiment's chains.
 
         A linear pool runs chains that have not mixed again, at 4 and 16 times the effort.
         """
@@ -138,15 +156,18 @@ class StudySize:
 
     @property
     def pool_mb(self) -> float:
-        """The memory to ask for the pool, which copies what the chains leave.
+        """The memory to ask of a cluster for the job that pools an experiment's chains.
 
-        Each leaves 1.3 MB with two parameters, and 4 MB with six.
+        It copies each chain's output, which is 1.3 MB with two parameters, and 4 MB with six.
         """
         return 900 + 1.5 * self.parameters * self.chains
 
     @property
     def chain_group(self) -> str | None:
-        """Snakemake's group for the chains, if a cluster job for each would cost as much again."""
+        """The Snakemake group that packs short chains into one cluster job; None for long chains.
+
+        Starting a cluster job for each short chain would cost as much as running it.
+        """
         return "short_chains" if self.chain_seconds < 15 else None
 
 
@@ -176,6 +197,11 @@ class Hooks:
     """
 
     def __init__(self, workflow: Any, work: Path, companions: Mapping[str, Sequence[str]]) -> None:
+        """Set up the handlers that run before and after a Snakemake workflow's jobs.
+
+        The main process notes which run last used the output folder, so that `start` can tell if
+        another came between. A cluster job stops here if a later run has taken the folder over.
+        """
         self.companions = companions
         self.workflow = workflow
         self.root = Path.cwd()
@@ -206,7 +232,11 @@ class Hooks:
             )
 
     def start(self) -> None:
-        """Lock the folder, retire the results that will be replaced, and get ready for the jobs."""
+        """Get the output folder ready, just before Snakemake runs its first job.
+
+        It is locked, and the results that will be replaced are moved aside. Cluster jobs then have
+        their settings recorded, and local jobs may get a server that has their libraries loaded.
+        """
         try:
             # If another run came between, what Snakemake decided no longer holds.
             if not folder.is_held(self.root) and folder.claim(self.root) != self.idle_since:
@@ -237,7 +267,7 @@ class Hooks:
             atexit.register(self.finish)
 
     def finish(self) -> None:
-        """Stop the server of local jobs, if there is one."""
+        """Stop the server that forks the run's local jobs, if any, and undo their environment."""
         self.running.close()
 
     def _record_ahead(self, jobs: list[Any]) -> None:

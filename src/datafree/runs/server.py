@@ -24,7 +24,10 @@ class _Job(socketserver.StreamRequestHandler):
     """One job in a forked process. This is the other end of `job.hand_over`."""
 
     def handle(self) -> None:
-        """Take over the job's log as our output, run the job, and send back its status."""
+        """Run one job that a job's own process has handed to this server, and send back its status.
+
+        The request brings the job's command line, and its open log, which becomes our output.
+        """
         _, [log], _, _ = socket.recv_fds(self.request, 1, 1)
         os.dup2(log, sys.stdout.fileno())
         os.dup2(log, sys.stderr.fileno())
@@ -50,7 +53,9 @@ class _Server(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
 
 @contextmanager
 def serving(preload: str, log: Path) -> Iterator[None]:
-    """Run a server for the jobs that this process starts. Only its user can reach it.
+    """Within this block, run a server that forks for each local job, to save it slow imports.
+
+    Only this user can reach the server.
 
     The server first calls `preload`, a `module:function`, and writes its own output to `log`.
     """

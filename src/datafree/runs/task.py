@@ -84,12 +84,15 @@ class Step:
 
     @property
     def calls(self) -> int:
-        """The number of its batches or replicates, or 0 if it has neither."""
+        """How many parallel calls (batches or replicates) the step makes; 0 for a single call."""
         return self.batches or self.replicates
 
     @property
     def pattern(self) -> str:
-        """The file of a job's value under `work`, with Snakemake's wildcards `part` and `index`."""
+        """The pattern of the file under `work/` in which a job stores this step's return value.
+
+        It may have Snakemake's wildcards `part` and `index`.
+        """
         default = f"{self.name}/{{index}}.pickle" if self.calls else f"{self.name}.pickle"
         return ("{part}/" if self.part else "") + (self.file or default)
 
@@ -126,7 +129,11 @@ def _read_value(stored: StoredValue) -> object:
 
 
 def perform(call: Call, value_file: Path | None = None) -> None:
-    """Run a step, or one of its batches or replicates, as a job in the output folder."""
+    """Carry out one Snakemake job: call a step's function on the stored values of earlier steps.
+
+    What it returns is saved to `value_file`. With no such file, the function writes its results to
+    the current folder, which is the output folder.
+    """
     values = map(_read_value, call["needs"])
     function = partial(resolve_name(call["function"]), *values, **call["settings"])
     if value_file:
@@ -136,12 +143,12 @@ def perform(call: Call, value_file: Path | None = None) -> None:
 
 
 def _run_batch(function: Callable[..., object], count: int, index: int) -> object:
-    """Call `function` for one batch. Unlike a lambda, this can be sent to another process."""
+    """Run batch `index` of a step's `count`. Unlike a lambda, this can go to another process."""
     return function(index=index, count=count)
 
 
 def _run_replicate(function: Callable[..., object], bar: Any, index: int) -> object:
-    """Call `function` for one replicate, and count it on the progress bar."""
+    """Run one of a step's repeated calls, such as one chain, and count it on the progress bar."""
     value = function(index=index)
     bar.update()
     return value
@@ -160,7 +167,7 @@ class Task:
     values: dict[str, Any]
 
     def values_of(self, name: str) -> list[Any]:
-        """The values of the steps with this name, one for each part."""
+        """What the steps with this name returned: a value for each part, such as an experiment."""
         return [self.values[step.key] for step in self.steps if step.name == name]
 
     def _with_arguments(self, step: Step) -> Callable[..., object]:
@@ -170,7 +177,11 @@ class Task:
         return partial(step.function, *values, **settings, **step.local_settings)
 
     def compute(self, cores: int | None) -> None:
-        """Find the value of each step that writes no result, in this process."""
+        """Run the task's steps in this process, and keep what they return in `values`.
+
+        Steps that write result files are left for `write`, and those with a value already are
+        skipped.
+        """
         with ExitStack() as stack:
             # All replicates share one bar, whose clock starts with the first of them.
             @cache
@@ -197,7 +208,7 @@ class Task:
                         del self.values[need.key]
 
     def write(self, folder: Path) -> None:
-        """Run the steps that write results, into a folder that this process owns."""
+        """Run the steps that write result files, into a `folder` that this process has locked."""
         for step in self.steps:
             if step.results:
                 self._with_arguments(step)(folder=folder)

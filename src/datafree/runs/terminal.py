@@ -85,7 +85,10 @@ def _cancel_jobs(*_: object) -> None:
 
 @contextmanager
 def cancelling_jobs() -> Iterator[None]:
-    """Have Ctrl-C stop local jobs and let Snakemake cancel a cluster's. A second ends all waits."""
+    """Within this block, have Ctrl-C stop local jobs and let Snakemake cancel a cluster's.
+
+    A second Ctrl-C ends this process at once, without waiting for them.
+    """
     interrupted.clear()
     if not _can_be_handled():
         yield
@@ -127,6 +130,7 @@ class Progress:
     """
 
     def __init__(self, stream: TextIO, dry_run: bool = False) -> None:
+        """Start a display of Snakemake's progress on `stream`, with no jobs yet planned or run."""
         self.stream = stream
         self.dry_run = dry_run
         self.live = stream.isatty()
@@ -142,7 +146,7 @@ class Progress:
         self.errors: list[str] = []
 
     def note(self, record: logging.LogRecord) -> None:
-        """Take in one of Snakemake's log records, and show what it changes."""
+        """Update the display of the jobs' progress from one of Snakemake's log records."""
         details = vars(record)
         match str(details.get("event")):
             case "workflow_started":
@@ -173,7 +177,10 @@ class Progress:
             self.stream.flush()
 
     def close(self) -> None:
-        """Say how the run ended, if no job has."""
+        """End the progress display with Snakemake's error, or with word that nothing had to run.
+
+        Nothing is said after an interrupt or a job's failure, which are reported elsewhere.
+        """
         self._clear()
         if self.has_failed_jobs or interrupted.is_set():
             return
@@ -188,7 +195,7 @@ class Progress:
             print("\r\033[K", end="", file=self.stream, flush=True)
 
     def _say(self, text: str) -> None:
-        """Print a line that stays."""
+        """Print a permanent line of progress, in place of the temporary line of running jobs."""
         self._clear()
         print(text, file=self.stream, flush=True)
         self.spoke = time.monotonic()
@@ -200,7 +207,7 @@ class Progress:
             self._say(text)
 
     def _line(self, text: str) -> str:
-        """The text behind the time so far and the count of finished jobs."""
+        """A line of progress: the elapsed time, the count of finished jobs, and then `text`."""
         minutes, seconds = divmod(round(time.monotonic() - self.started), 60)
         total = str(self.planned.total())
         return f"{minutes:3}:{seconds:02}  {self.done.total():{len(total)}}/{total}  {text}"

@@ -44,7 +44,10 @@ def user_path(given: str | os.PathLike[str]) -> Path:
 
 
 def check_owner() -> None:
-    """Raise `SupersededError` if this job's run no longer owns its output folder."""
+    """Raise `SupersededError` if a later run has taken over this job's output folder.
+
+    A job can outlive a run that was killed, and must not overwrite the later run's results.
+    """
     name, _, root = os.environ.get(OWNER_VARIABLE, "").partition(":")
     owner = Path(root, OWNER)
     if name and not (owner.exists() and owner.read_text() == name):
@@ -52,7 +55,10 @@ def check_owner() -> None:
 
 
 def receipt(root: Path, path: Path) -> Path:
-    """The file that holds the digest of what a run last wrote to `path` in the folder `root`."""
+    """The path of the file that holds the hash of the result that a run last wrote to `path`.
+
+    `root` is the output folder. By that hash a later run tells our results from the user's files.
+    """
     return root / RECORDS / "written" / path.relative_to(root)
 
 
@@ -71,7 +77,10 @@ def leave_receipt(path: Path, content: Path) -> None:
 
 @contextmanager
 def writing(target: Path | str) -> Iterator[None]:
-    """Turn an `OSError` into a `WriteError` that names `target`. A failed write names no file."""
+    """Turn an `OSError` in this block into a `WriteError` that names `target` for the user.
+
+    The system's own error for a failed write, as on a full disk, names no file.
+    """
     try:
         yield
     except WriteError:
@@ -82,7 +91,11 @@ def writing(target: Path | str) -> Iterator[None]:
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path with the same suffix, and move it to `path` once it is whole."""
+    """Write a file so that no reader ever sees a part of it.
+
+    This yields a scratch path with the same suffix to write to, and moves it to `path` if the block
+    ends without an error.
+    """
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         scratch = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:8]}-{path.name}")
@@ -176,7 +189,10 @@ def is_writable(folder: Path) -> bool:
 
 @cache
 def fallback_cache_folder() -> Path:
-    """A temporary folder that later runs find again. Code is loaded from it, so it is private."""
+    """A temporary folder for caches, for when the user's own cache folder is read-only.
+
+    Later runs find the same one again where possible. Code is loaded from it, so it is private.
+    """
     folder = Path(tempfile.gettempdir(), f"datafree-{os.getuid()}")
     with suppress(OSError):
         folder.mkdir(mode=0o700, exist_ok=True)

@@ -29,18 +29,21 @@ class ProcessWide:
     """A context that acts on the whole process: the first thread enters it, and the last leaves."""
 
     def __init__(self, context: Callable[[], AbstractContextManager[Any]]) -> None:
+        """Wrap a context that changes the whole process, so that several threads can share it."""
         self._context = context
         self._lock = threading.Lock()
         self._stack = ExitStack()
         self._threads_inside = 0
 
     def __enter__(self) -> None:
+        """Apply the process-wide setting, unless another thread or an outer call already has."""
         with self._lock:
             if not self._threads_inside:
                 self._stack.enter_context(self._context())
             self._threads_inside += 1
 
     def __exit__(self, *_: object) -> None:
+        """Undo the process-wide setting, once no thread is still using it."""
         with self._lock:
             self._threads_inside -= 1
             if not self._threads_inside:
@@ -72,9 +75,13 @@ def _is_leaving_a_kernel(frame: FrameType | None) -> bool:
 
 
 def _outside_kernels(handler: Handler) -> Handler:
-    """Wrap a signal's handler, so that it is put off while a kernel is returning its result."""
+    """Wrap a signal's handler, so that it is put off while a kernel is returning its result.
+
+    numba would crash if the handler raised an exception then, as that of Ctrl-C does.
+    """
 
     def handle(number: int, frame: FrameType | None) -> object:
+        """Call the signal's handler now or, if a kernel is returning, send the signal again."""
         if not _is_leaving_a_kernel(frame):
             return handler(number, frame)
 

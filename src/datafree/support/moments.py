@@ -24,7 +24,7 @@ def quantiles(values: Floats, weights: Floats, levels: Sequence[float]) -> Float
 
 
 def enclosed(masses: Floats) -> Floats:
-    """The total probability of each cell of a grid and of all the denser cells.
+    """For each cell of a grid of probabilities, the sum of its own and those of all denser cells.
 
     Its contours bound the credible regions of highest density.
     """

@@ -45,10 +45,14 @@ def dedicate_process() -> None:
 
 
 def end_with(parent: int) -> None:
-    """Have this process end when `parent` does. One that is killed cannot tell its workers."""
+    """Start a thread that ends this process when the process `parent` ends.
+
+    A parent that is killed cannot tell its workers to stop, so they must watch for it.
+    """
     import psutil
 
     def watch() -> None:
+        """Wait until the parent process has ended, and then end this one."""
         with suppress(psutil.NoSuchProcess):
             watched = psutil.Process(parent)
             while watched.is_running() and watched.status() != psutil.STATUS_ZOMBIE:
@@ -60,9 +64,10 @@ def end_with(parent: int) -> None:
 
 @contextmanager
 def second_process(start: str) -> Iterator[HandOver]:
-    """Call `start`, a `module:function`, in a silent process that ends with this block.
+    """Start a helper process that can do one piece of work in parallel with this block.
 
-    The block may hand it one piece of work, and gets a function that waits for the result.
+    The helper first calls `start`, a `module:function`. It prints nothing, and ends with the block.
+    This yields a function that sends it the work, and returns a function that waits for the result.
     """
     ours, theirs = Pipe()
     command = [sys.executable, "-P", "-m", __name__, start, f"{os.getpid()}", f"{theirs.fileno()}"]
@@ -72,11 +77,13 @@ def second_process(start: str) -> Iterator[HandOver]:
         process = silent(command, env=environment, pass_fds=[theirs.fileno()])
 
     def result_of(work: Work) -> Any:
+        """Wait for the helper process's result or, if it failed, do the `work` in this process."""
         with suppress(EOFError, OSError):
             return ours.recv()
         return work()  # It failed there. Here its error can be seen.
 
     def hand_over(work: Work) -> Work:
+        """Send `work` to the helper process, and return a function that waits for its result."""
         with suppress(ConnectionError):
             ours.send(work)
         return partial(result_of, work)

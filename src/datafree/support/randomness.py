@@ -11,7 +11,10 @@ from datafree.support.arrays import Floats
 
 
 def stream(seed: int, purpose: str, index: int = 0) -> np.random.Generator:
-    """The random generator for one purpose, like `stream(seed, "chain", 7)`, wherever it runs."""
+    """A reproducible random generator for one purpose, such as `stream(seed, "chain", 7)`.
+
+    It depends only on the arguments, so results are the same in any process or order of work.
+    """
     key = (zlib.crc32(purpose.encode()), index)
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
 
@@ -31,6 +34,9 @@ class StratifiedDraws:
         return (self.rng.permutation(self.count) + self.rng.random(self.count)) / self.count
 
     def pick(self, options: Sequence[Any], weights: Sequence[float] | None = None) -> Any:
-        """Draw `count` of the options, each about as often as its weight says; by default alike."""
+        """A stratified sample of `count` of the options, roughly in proportion to their weights.
+
+        The weights are equal by default.
+        """
         edges = np.cumsum(np.ones(len(options)) if weights is None else weights)
         return np.asarray(options)[np.searchsorted(edges, edges[-1] * self.uniform())]

@@ -17,6 +17,7 @@ class Transform:
     logarithmic: Flags  # (p,)
 
     def __getitem__(self, indices: Ints | slice) -> "Transform":
+        """The map between parameters and their coordinates, for only those at `indices`."""
         return Transform(self.logarithmic[indices])
 
     def natural(self, theta: Floats) -> Floats:
@@ -30,5 +31,9 @@ class Transform:
             return np.log(np.maximum(values, 0), out=theta, where=self.logarithmic)
 
     def slopes(self, values: Floats) -> Floats:
-        """The derivative of each parameter by its coordinate, at these natural values."""
+        """The derivative of each parameter with respect to its coordinate, at these `values`.
+
+        It is the value itself where the coordinate is a logarithm, and otherwise 1. The delta
+        method needs it to carry a covariance between the two.
+        """
         return np.where(self.logarithmic, values, 1)
