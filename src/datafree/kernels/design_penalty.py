@@ -92,7 +92,10 @@ class PenaltyWorkspace(NamedTuple):
 
 
 def penalty_workspace(problem: MatchingProblem) -> tuple[DesignSums, DesignSums, PenaltyWorkspace]:
-    """Allocate what scoring designs needs: a design's sums, a proposal's sums, and work arrays."""
+    """Allocate the arrays for scoring how well designs meet the matching conditions.
+
+    They are the sums over a design's points, the same for a proposed design, and scratch space.
+    """
     forms, p = problem.left.shape
     totals = SUMMANDS + 2 * (problem.surviving_terms.shape[1] - p - 2)
     sums, trial = (
@@ -126,9 +129,12 @@ def _add_to_totals(
     row: Floats,
     sums: DesignSums,
 ) -> float:
-    """Add `count` points at one support point to a design's totals of weights, f and summands.
+    """Add `count` points at one support point to the sums behind a design's R², means and sds.
 
-    Fills `row` with the gradient of f there, over the width of the noise. Returns 1 / width.
+    `terms` holds the model's output f there, its gradient in the parameters, the functions of the
+    inputs whose means or sds were published, and the square root of the point's weight in the fit.
+    Returns that root divided by the noise's relative size, and fills `row` with the gradient times
+    it.
     """
     inverse_width = terms[-1] / (
         1.0 - noise_fraction + noise_fraction * abs(terms[0]) / problem.level
@@ -170,10 +176,11 @@ def compute_sums(
     sums: DesignSums,
     work: PenaltyWorkspace,
 ) -> bool:
-    """Compute a design's inverse Gram matrix G⁻¹, its quadratic forms and its totals from scratch.
+    """Compute from scratch the sums over a design's points that give its bars and statistics.
 
-    `terms` has a row for each support point, and the surviving points are added to those. Returns
-    False if G is singular.
+    They are the inverse of G = JᵀWJ, the quadratic forms in it that give the bars, and the totals
+    for R², means and sds. `terms` has the model's output and gradient at each support point, and
+    the surviving points are added to those. Returns False if G is singular.
     """
     row, p, survivors = work.row, work.row.size, problem.surviving_residuals.size
     _clear(sums.totals)
@@ -215,9 +222,10 @@ def update_sums(
     sums: DesignSums,
     work: PenaltyWorkspace,
 ) -> bool:
-    """Update a design's sums for `count` more points at one support point, or fewer if negative.
+    """Update the sums that give a design's bars, as `count` points join one support point.
 
-    G⁻¹ follows by Sherman and Morrison's formula. Returns False if G becomes nearly singular.
+    A negative `count` removes points. The inverse of G = JᵀWJ follows by Sherman and Morrison's
+    formula, which is cheaper than starting again. Returns False if G becomes nearly singular.
     """
     row, product = work.row, work.product
     _add_to_totals(problem, terms, noise_fraction, count, row, sums)
@@ -302,10 +310,10 @@ def _survivors_log_weight(
 def design_score(
     problem: MatchingProblem, design: Any, bar_size: float, sums: DesignSums, work: PenaltyWorkspace
 ) -> tuple[float, float, float]:
-    """Score one design: its penalty, the surviving points' log weight, and its log residual sd.
+    """Score how well a design meets the matching conditions and suits the surviving points.
 
-    The penalty is a Gaussian tolerance around each rounding interval, as in approximate Bayesian
-    computation:
+    Returns its penalty, the surviving points' log likelihood, and its log residual sd. The penalty
+    is a Gaussian tolerance around each rounding interval, as in approximate Bayesian computation:
 
         penalty = ½ Σₖ (distance of missₖ from [lowₖ, highₖ] / softnessₖ)².
 
@@ -360,10 +368,12 @@ def score_designs(
     misses: Floats,
     totals: Floats,
 ) -> None:
-    """Write each design's penalty, log weight and log residual sd into its record in `designs`.
+    """Score how well each design meets the matching conditions, and record it in `designs`.
 
-    It also fills that design's row of `inverses` with G⁻¹, and those of `misses` and `totals`.
-    Where the Gram matrix G is singular, the penalty is infinite and those rows are left alone.
+    A record gets the penalty for missing them, the surviving points' log likelihood and the log
+    residual sd. The design's rows of `inverses`, `misses` and `totals` get (JᵀWJ)⁻¹, its misses and
+    its sums over points. If JᵀWJ is singular, the penalty is infinite and those rows are left
+    alone.
     """
     sums, _, work = space
     for n in range(designs.size):

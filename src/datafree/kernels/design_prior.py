@@ -180,9 +180,10 @@ def _unrounded(value_and_rounding: Floats, normal: float) -> float:
 
 @allocation_free
 def loading_on(column: Any, shape: Floats, factor: int) -> float:
-    """One input's loading on a factor that it shares with the other inputs, which correlates them.
+    """One input's loading on a common factor, by which the design prior correlates the inputs.
 
-    Each factor is half as strong as the one before, as in a scree plot.
+    `column` has the input's prior settings, and `shape` the standard normals drawn for it. Each
+    factor is half as strong as the one before, as in a scree plot.
     """
     size = column.coupling / (1 << factor)
     return size * exp(STRENGTH_SD * shape[STRENGTH]) * shape[LOADINGS + factor]
@@ -190,9 +191,11 @@ def loading_on(column: Any, shape: Floats, factor: int) -> float:
 
 @allocation_free
 def latent_distribution(column: Any, shape: Floats, factors: Floats, means: Floats) -> float:
-    """Fill `means` with the prior means of one input's latent values, and return their sd.
+    """The design prior's normal distribution of the latent values that place one input's points.
 
-    Given the shared factors Fₖ, with the loadings ℓₖ, support point i has the latent value
+    Each support point has one such value, which is later mapped into the input's range. This fills
+    `means` and returns their common sd. Given the factors Fₖ that the inputs share, with the
+    loadings ℓₖ, support point i has
 
         vᵢ = μ + κ · (√(1 − λ²) gᵢ + λ (εᵢ + Σ ℓₖ Fₖᵢ) / √(1 + Σ ℓₖ²)),
 
@@ -228,9 +231,11 @@ def latent_distribution(column: Any, shape: Floats, factors: Floats, means: Floa
 
 @allocation_free
 def fill_mapping(column: Any, shape: Floats, latent: Floats, mapping: Floats) -> None:
-    """Fill `mapping` with the ends, scale and tails of the map from latent values to one input.
+    """Work out how one design turns an input's latent normal values into positions in its range.
 
-    These are what `input_at` needs, and are the same for all of a design's support points.
+    `mapping` gets the ends that the points reach, how logarithmic their spacing is, and how they
+    crowd to the middle. These follow from the input's prior settings in `column` and its random
+    normals in `shape`. `input_at` then applies them to each support point.
     """
     mapping[LEAST], mapping[MOST] = extremes(latent)
     for side in range(2):
@@ -247,10 +252,10 @@ def fill_mapping(column: Any, shape: Floats, latent: Floats, mapping: Floats) ->
 
 @inlined
 def input_at(column: Any, mapping: Floats, levels: Floats, value: float) -> float:
-    """The value of an input at one latent value of the design prior.
+    """Turn a support point's latent normal value, from the design prior, into one input's value.
 
-    It is one of the input's `levels`, or a position in its range by the `mapping` of
-    `fill_mapping`.
+    The result is one of the input's `levels`, or else a position in its range, with the ends and
+    the spacing that `fill_mapping` put in `mapping`.
     """
     if column.kind == LEVELS:
         return levels[0, min(int(_uniform(value) * column.steps), column.steps - 1)]
@@ -271,7 +276,10 @@ def input_at(column: Any, mapping: Floats, levels: Floats, value: float) -> floa
 
 @allocation_free
 def _threshold_for_count(latent: Floats, wanted: int, low: float, high: float) -> float:
-    """Bisect between `low` and `high` for a value that `wanted` latent values do not exceed."""
+    """Find by bisection a cut with `wanted` of the `latent` values at or below it.
+
+    Such cuts divide a design's support points among an input's levels in their published counts.
+    """
     for _ in range(60):
         middle = 0.5 * (low + high)
         count = 0
@@ -287,9 +295,10 @@ def _threshold_for_count(latent: Floats, wanted: int, low: float, high: float) -
 def fill_input(
     column: Any, shape: Floats, levels: Floats, latent: Floats, mapping: Floats, x: Floats
 ) -> None:
-    """Set one input of every support point in `x`, from that input's latent values.
+    """Set one input at all of a design's support points, from the design prior's latent normals.
 
-    `levels` holds the input's levels, and their cumulative fractions of the points. `mapping` is
+    The values in `x` follow the input's range or levels, and any published counts, or mean and sd.
+    `levels` holds the levels and their cumulative fractions of the points. `mapping` is
     overwritten.
     """
     fill_mapping(column, shape, latent, mapping)

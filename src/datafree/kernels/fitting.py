@@ -40,9 +40,10 @@ def residual_and_slopes(
     width_slope: Floats,
     row: Floats,
 ) -> tuple[float, float]:
-    """One point's scaled residual e = (y − f)/w and the width w of its noise.
+    """One point's scaled residual e = (y − f)/w, and the relative size w of its noise.
 
-    `model` holds f and then its gradient. Fills `width_slope` with ∇ ln w and `row` with −∇e.
+    `model` holds f and then its gradient in the parameters. For a Gauss-Newton step, `width_slope`
+    is filled with the gradient of ln w, and `row` with that of −e.
     """
     slope = noise_fraction / likelihood.level
     width = 1.0 - noise_fraction + slope * abs(model[0])
@@ -176,10 +177,10 @@ def _hold_on_bounds(
     inverse: Floats,
     work: Floats,
 ) -> None:
-    """Keep each parameter that presses on its bound there, so that the others step without it.
+    """Alter a Gauss-Newton step so that parameters which press on their bounds stay there.
 
-    Its `ascent` becomes zero, and `inverse` that of the others' triangular factor. `work` is (p,
-    2p).
+    Their entries of the gradient `ascent` become zero. The Jacobian's triangular factor `lower` and
+    its `inverse` are recomputed without them. `work` is scratch space of shape (p, 2p).
     """
     p = ascent.size
     any_held = False

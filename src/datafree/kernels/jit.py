@@ -87,7 +87,10 @@ def _checksum(folder: Path) -> bytes:
 
 @contextmanager
 def _sole_use_of(folder: Path) -> Iterator[None]:
-    """Lock a function's cache, and empty it unless it is as its last writer left it."""
+    """Lock one function's cache of compiled code, and empty it if its checksum shows damage.
+
+    On leaving, the checksum is brought up to date.
+    """
     seal = folder / "checksum"
     with writing(folder), compile_lock(folder.name):
         before = _checksum(folder)
@@ -113,7 +116,7 @@ def _inner(function: Function, **options: Any) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Compile a small kernel whose operations keep their order. It may make no array."""
+    """Compile a small kernel without reordering its arithmetic. It may allocate no array."""
     return _inner(function, fastmath=EXACT, _nrt=False)
 
 

@@ -76,7 +76,7 @@ def sqrt_weight(data: Data, point: int) -> float:
 
 @inlined
 def scratch_rows(likelihood: Likelihood, data: Data) -> int:
-    """How many rows the `scratch` array of `add_misfit` needs."""
+    """How many rows of scratch space `add_misfit` needs to compute a data set's likelihood."""
     return 2 + min(likelihood.chunk, data.y.size)
 
 
@@ -86,9 +86,9 @@ def add_misfit(
 ) -> None:
     """Compute the two sums over points that give the data posterior, at many parameter values.
 
-    It sets sums[0] to Σ((y − f)/w)², for the noise's width w, and sums[1] to −Σ ln w plus the log
-    prior, up to a constant. `theta` is (coordinates, nodes) and inside the prior's box. `scratch`
-    is (`scratch_rows`, nodes).
+    It sets sums[0] to Σ((y − f)/w)², where w is the relative size of a point's noise, and sums[1]
+    to −Σ ln w plus the log prior, up to a constant. Each column (node) of `theta` is a vector of
+    coordinates within the prior's bounds. `scratch` is (`scratch_rows`, nodes).
     """
     nodes, points = theta.shape[1], data.y.size
     squares, log_factors, product, fractions = sums[0], sums[1], scratch[0], scratch[1]
@@ -135,9 +135,9 @@ def add_misfit(
 def integrate_noise(likelihood: Likelihood, points: float, sums: Floats, density: Floats) -> None:
     """Fill `density` with the log data posterior, with ln σ integrated out under its flat prior.
 
-    `sums` are those of `add_misfit`. Where the model is far below the data, multiplicative noise
-    has a plateau that only the bound on σ ends. That bound is a χ² tail, here by Wilson and
-    Hilferty's approximation.
+    `sums` are those of `add_misfit`. The prior's upper bound on σ contributes a χ² tail
+    probability, here by Wilson and Hilferty's approximation. Without it, under multiplicative
+    noise, the posterior would stay flat where the model is far below the data.
     """
     for m in range(density.size):
         value = sums[1, m] - 0.5 * points * log(sums[0, m])

@@ -74,9 +74,9 @@ class ColumnUpdate(NamedTuple):
 
 @allocation_free
 def step_length(finest: float, rng: np.random.Generator) -> float:
-    """Draw a step between `finest` and 1, evenly in its logarithm.
+    """Draw the size of a Metropolis step for a design, log-uniformly between `finest` and 1.
 
-    No one length would serve, since the conditions' sensitivities differ by decades.
+    No one size would serve, since some matching conditions are far tighter than others.
     """
     return exp(log(finest) * rng.random())
 
@@ -100,9 +100,10 @@ def _log_density(latent: Floats, means: Floats, sd: float) -> float:
 def _step_shape(
     shape: Floats, first: int, last: int, step: float, rng: np.random.Generator, new_shape: Floats
 ) -> None:
-    """Copy `shape` to `new_shape`, with a Crank-Nicolson step in some of its normals.
+    """Propose new hyperparameters of the design prior for one input, into `new_shape`.
 
-    Each from `first` up to `last` steps with a probability of one half.
+    `shape` holds them as standard normals. Each from `first` up to `last` takes a Crank-Nicolson
+    step with a probability of one half, and the others are copied.
     """
     for k in range(shape.size):
         chosen = first <= k < last and rng.random() < 0.5
@@ -111,7 +112,7 @@ def _step_shape(
 
 @allocation_free
 def copy_design(source: DesignDraws, target: DesignDraws, n: int) -> None:
-    """Copy all that a move can change of design n from one population to another."""
+    """Copy design n, with the random numbers behind it, from one set of designs to another."""
     copy(source.shapes[n], target.shapes[n])
     copy(source.factors[n], target.factors[n])
     copy(source.latent[n], target.latent[n])
@@ -122,9 +123,10 @@ def copy_design(source: DesignDraws, target: DesignDraws, n: int) -> None:
 def _update_shape_in_place(
     draws: DesignDraws, n: int, j: int, work: Floats, new_shape: Floats, rng: np.random.Generator
 ) -> None:
-    """Resample the prior's hyperparameters for input j of design n, while its points stay.
+    """Resample the design prior's hyperparameters for input j of design n, with its points fixed.
 
-    This Metropolis step changes no statistic, so the density of the latent values alone decides.
+    This Metropolis step changes no bar or statistic, so the prior alone decides it, by the density
+    of the latent normal values behind the points.
     """
     support_size, column, shape = draws.support_size[n], draws.columns[n, j], draws.shapes[n, j]
     _step_shape(
@@ -142,21 +144,22 @@ def _update_shape_in_place(
 
 @allocation_free
 def _move_scatter(j: int, step: float) -> ColumnUpdate:
-    """Propose to scatter all support points anew along input j, about their prior means.
+    """Describe a Metropolis proposal that jitters all of a design's support points along input j.
 
-    It is a Crank-Nicolson step (Cotter et al. 2013) in each one's own normal.
+    The caller carries it out, as a Crank-Nicolson step (Cotter et al. 2013) in each point's own
+    standard normal.
     """
     return ColumnUpdate(j, j + 1, step, 1.0)
 
 
 @allocation_free
 def _move_to_mirror_image(shape: Floats, j: int, flips_crowding: bool) -> ColumnUpdate:
-    """Propose to reflect input j, which reverses its correlations with the other inputs.
+    """Propose to reflect input j of a design, which reverses its correlations with the others.
 
-    Bars often cannot tell a correlation's sign, or a proportion from 1 less it. The loadings in
-    `shape` and the scatter change sign, and with `flips_crowding` so does the side to which the
-    points crowd. The map is its own inverse and keeps the prior, so it is a valid Metropolis
-    proposal (Tierney 1998).
+    Bars often cannot tell a correlation's sign, or a proportion p from 1 − p. This negates the
+    input's factor loadings in `shape`, and with `flips_crowding` the side to which its points
+    crowd. The result tells the caller to negate each point's scatter too. The map is its own
+    inverse and keeps the prior, so it is a valid Metropolis proposal (Tierney 1998).
     """
     for k in range(LOADINGS, shape.size):
         shape[k] = -shape[k]
@@ -167,9 +170,10 @@ def _move_to_mirror_image(shape: Floats, j: int, flips_crowding: bool) -> Column
 
 @allocation_free
 def _move_factor(new: DesignDraws, n: int, step: float, rng: np.random.Generator) -> ColumnUpdate:
-    """Propose new values of one random factor of design n, which moves all its correlated inputs.
+    """Propose new values for one of the common factors that correlate the inputs of design n.
 
-    It is a Crank-Nicolson step (Cotter et al. 2013) in that factor at every support point.
+    It is a Crank-Nicolson step (Cotter et al. 2013) at every support point, made in `new`. The
+    result tells the caller to recompute all the inputs.
     """
     k = int(rng.random() * new.factors.shape[1])
     for i in range(new.support_size[n]):
@@ -181,10 +185,11 @@ def _move_factor(new: DesignDraws, n: int, step: float, rng: np.random.Generator
 def _move_shape(
     shape: Floats, j: int, of_loadings: bool, step: float, rng: np.random.Generator
 ) -> ColumnUpdate:
-    """Propose new hyperparameters for input j: its loadings, or else its ends, scale and spacing.
+    """Propose new hyperparameters of the design prior for input j, by changing `shape` in place.
 
-    It is a Crank-Nicolson step (Cotter et al. 2013) in the normals of `shape`. The support points
-    keep their standardised scatter, and so follow.
+    They are its factor loadings, or else its ends, scale and spacing. It is a Crank-Nicolson step
+    (Cotter et al. 2013) in their standard normals. The result tells the caller to recompute that
+    input, with each support point keeping its standardised scatter.
     """
     first, last = (STRENGTH, shape.size) if of_loadings else (SCALE, STRENGTH)
     _step_shape(shape, first, last, step, rng, shape)
@@ -199,10 +204,11 @@ def propose_columns(
     rng: np.random.Generator,
     proposals: DesignProposals,
 ) -> None:
-    """Propose for each design a move of all its support points at once.
+    """Make for each design a Metropolis proposal that moves all its support points at once.
 
-    It picks an input, and one of four moves: of the scatter, to the mirror image, of a shared
-    factor, or of the shape. The mirror image takes standard normals z to −z, and the others to
+    It picks an input, and one of four moves: of the points' scatter, to their mirror image, of a
+    factor that the inputs share, or of the input's hyperparameters (its shape). The mirror image
+    takes standard normals z to −z, and the others to
 
         z′ = √(1 − β²) z + β ε,   ε ~ N(0, 1),
 
@@ -267,9 +273,10 @@ def _redraw_factor(
     loadings: Floats,
     rng: np.random.Generator,
 ) -> None:
-    """Redraw factor k of design n at every support point, given the latent values: a Gibbs step.
+    """Redraw common factor k, which correlates the inputs of design n, by a Gibbs step.
 
-    The latent values' `means` follow, and `loadings` gets each input's loading on that factor.
+    The design itself stays, since the draw is conditional on the latent normal values behind its
+    inputs. Their prior `means` are updated, and `loadings` gets each input's loading on the factor.
     """
     precision = 1.0
     for j in range(sds.size):
@@ -374,10 +381,11 @@ def propose_support_points(
 def _accepts(
     design: Any, score: tuple[float, float, float], power: float, threshold: float
 ) -> bool:
-    """Make Metropolis's test of a proposed score, and write it into `design` if it passes.
+    """Accept or reject a proposed design by Metropolis's rule; if accepted, record its score.
 
-    The target is (survivors' weight · exp(−penalty))^power. `threshold` is the logarithm of a
-    uniform number, less that of any prior ratio.
+    `score` holds its penalty for missing the matching conditions, the surviving points' log
+    likelihood and its log residual sd. The target is exp(power · (log likelihood − penalty)).
+    `threshold` is the logarithm of a uniform number, less that of any prior ratio.
     """
     gain = score[1] - score[0] - (design.log_weight - design.penalty)
     if not threshold < power * gain:
@@ -398,7 +406,7 @@ def accept_columns(
     rng: np.random.Generator,
     space: tuple[DesignSums, DesignSums, PenaltyWorkspace],
 ) -> None:
-    """Accept or reject each design's proposal from `propose_columns`, as a whole.
+    """Accept or reject, for each design, a proposal that moves all its support points at once.
 
     The proposal keeps the design prior, so Metropolis's rule accepts it with the probability
 
@@ -436,6 +444,7 @@ def _are_equal(first: Floats, second: Floats) -> bool:
 
 @inlined
 def _copy_sums(source: DesignSums, target: DesignSums) -> None:
+    """Copy the sums that give a design's bars, so that a proposal can be tried on the copy."""
     copy(source.inverse, target.inverse)
     copy(source.forms, target.forms)
     copy(source.totals, target.totals)
@@ -452,10 +461,10 @@ def _move_noise(
     sums: DesignSums,
     work: PenaltyWorkspace,
 ) -> None:
-    """Make Metropolis moves of a design's overall size of bars, and then of its noise fraction.
+    """Update a design's residual sd, and then its noise fraction, by Metropolis steps.
 
-    The fraction moves only if it is inferred. Afterwards `sums` may be those of a rejected
-    proposal.
+    The residual sd moves by way of `bar_size`, which scales all the design's bars together. The
+    fraction moves only if it is inferred. Afterwards `sums` may be those of a rejected proposal.
     """
     for turn in range(SIZE_MOVES + int(problem.infers_noise_fraction)):
         size = design.bar_size
@@ -488,10 +497,12 @@ def accept_support_points(
     rng: np.random.Generator,
     space: tuple[DesignSums, DesignSums, PenaltyWorkspace],
 ) -> None:
-    """Accept or reject each support point's proposal in turn, and then move each design's noise.
+    """Accept or reject the proposed move of each design's support points, one after another.
 
-    The arguments and the rule are those of `accept_columns`, with the prior ratio of an exchange as
-    one more factor. Each test updates the design's sums and does not recompute them.
+    Metropolis's rule judges each by how well the design then meets the matching conditions. The
+    arguments are those of `accept_columns`, and an exchange between two points adds its prior
+    ratio. Each test updates the design's sums and does not recompute them. Last, the design's noise
+    is moved.
     """
     work = space[2]
     new = proposals.draws

@@ -121,11 +121,12 @@ def _transform_nodes(
     theta: Floats,
     log_volume: Floats,
 ) -> None:
-    """Turn one block of the rule's standard nodes into parameter values around a data set's fit.
+    """Turn a block of standard quasi-random nodes into parameter values for importance sampling.
 
-    `straight` gets the nodes times the fit's Cholesky factor. `theta` gets those bent along the
-    ridge, and `log_volume` the logarithm of the volume that each stands for. A node outside the
-    prior's box moves to the centre and has no volume.
+    They are placed around one data set's fit, to integrate over its data posterior. `straight` gets
+    the nodes times the fit's Cholesky factor, `theta` gets those bent along the ridge, and
+    `log_volume` the logarithm of the volume that each stands for. A node outside the prior's bounds
+    moves to the centre and has no volume.
     """
     for m in range(BLOCK):
         log_volume[m] = rule.log_volumes[block, m]
@@ -154,9 +155,10 @@ def _transform_nodes(
 
 @inlined
 def _has_converged(rule: QuadratureRule, blocks: int, distance_squared: float) -> bool:
-    """Whether the quadrature has enough blocks of nodes, which is asked after each doubling.
+    """Whether importance sampling of a data posterior has used enough blocks of nodes to stop.
 
-    The tails' error follows the distance between the posterior's weights and Student's.
+    It may stop only at a power of two. Student's t is its control variate, so the error of its tail
+    probabilities grows with `distance_squared`, between the nodes' weights under the two.
     """
     doubled = blocks >= rule.least_blocks and blocks & (blocks - 1) == 0
     return doubled and distance_squared < rule.accuracy**2 * math.sqrt(blocks)

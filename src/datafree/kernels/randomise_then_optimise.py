@@ -79,10 +79,11 @@ def _solve_by_chords(
     f: Floats,
     misses: Floats,
 ) -> None:
-    """Seek the parameters that have the tangent-plane coordinates `goals`, by the chord method.
+    """Seek parameters whose predictions, projected on the fit's tangent plane, equal `goals`.
 
-    A block of nodes steps together, with the Jacobian of the best fit. Fills `theta` (p, nodes),
-    and `misses` with what is left of each goal; its last row is the squared norm of that.
+    This is the cheap first attempt of randomise-then-optimise: Newton's method with the Jacobian
+    held at the best fit, for many goals (nodes) at once. It fills `theta` (p, nodes), and `misses`
+    with what is left of each goal; the last row of `misses` is the squared norm of that.
     """
     (p, nodes), points = theta.shape, plane.outputs.size
     copy(goals, misses[:p])
@@ -122,10 +123,11 @@ def _newton_step(
     theta: Floats,
     work: NewtonWorkspace,
 ) -> tuple[float, float]:
-    """Fill `work.step` with Newton's step from `theta` towards a fraction of the goal.
+    """Compute one Newton step of the parameters `theta` for randomise-then-optimise sampling.
 
-    The goal is in the tangent plane's coordinates. Returns the squared miss at `theta`, and the
-    determinant of ∂coordinates/∂θ there.
+    The aim is that the model's predictions, projected on its tangent plane at the best fit, equal
+    `fraction` times `goal`. The step goes to `work.step`. Returns the squared distance from that
+    aim at `theta`, and the determinant of the projection's Jacobian in θ there.
     """
     terms = work.terms
     matrix = work.matrix
@@ -153,11 +155,12 @@ def _solve_by_continuation(
     theta: Floats,
     work: NewtonWorkspace,
 ) -> float:
-    """Find the parameters with the tangent-plane coordinates `goal`, by continuation from the fit.
+    """Find parameters whose predictions, projected on the fit's tangent plane, equal `goal`.
 
-    It walks out along the ridge by Newton's method, over strides that adapt to the bend. The first
-    `stride`, a fraction of the way, starts at `theta`, which gets the result. Returns the
-    determinant of ∂coordinates/∂θ at the goal; or zero, with `theta` where the way was barred.
+    This gives one draw of randomise-then-optimise where the ridge is strongly curved. It walks out
+    from the best fit by Newton's method, in strides that adapt to the bend. The first `stride`, a
+    fraction of the way, starts at `theta`, which gets the result. Returns the determinant of the
+    projection's Jacobian in θ at the goal, or zero if the goal could not be reached.
     """
     copy(plane.centre, work.anchor)
     reached = 0.0

@@ -78,8 +78,8 @@ def fill_point_terms(
 ) -> None:
     """Fill `terms` with what one point adds to the sums that give a linearised data posterior.
 
-    `model` holds f and its gradient at the nominal fit. The order of the terms is given at
-    `SQUARES`.
+    `model` holds f and its gradient in the parameters, at the nominal fit. With the scaled residual
+    e = (y − f)/w, the terms are e², ln w, −e ∇e, ∇ ln w and ∇e ∇eᵀ.
     """
     p = likelihood.parameters
     residual, width = residual_and_slopes(likelihood, y, model, noise_fraction, work[0], work[1])
@@ -107,8 +107,9 @@ def screening_score(
 ) -> float:
     """A cheap estimate of how well a data set gives the summaries, from the linearised model.
 
-    It is the paper's ln F_δ, less the power times the peak log likelihood, and needs only the
-    `sums` of the points' terms. It is −∞ where those cannot be fitted.
+    It screens a chain's proposals before the exact data posterior is computed. It is the DFI
+    paper's log agreement ln F_δ, less `target.power` times the peak log likelihood, and needs only
+    the `sums` over points of `fill_point_terms`. It is −∞ where the data cannot be fitted.
     """
     gram, inverse, work, achieved, below, errors, offsets = space
     p = gram.shape[0]
@@ -168,7 +169,12 @@ def recompute_sums(
     terms: Floats,
     sums: Floats,
 ) -> None:
-    """Compute every point's terms for the linearised data posterior anew, and their sums."""
+    """Compute from scratch the sums over points that give a data set's linearised data posterior.
+
+    `state` holds the data set, and `models` the output and gradient of the nominal fit at each
+    point. `terms` gets each point's share, so that a later move of one point can update the `sums`
+    cheaply.
+    """
     stride = (state.size - 2) // models.shape[0]
     for j in range(sums.size):
         sums[j] = 0.0
@@ -239,7 +245,7 @@ def run_single_site_chain(
     rng: np.random.Generator,
     path: ChainPath,
 ) -> None:
-    """Sample data sets by the paper's Algorithm 1, which moves one number of them at a time.
+    """Sample data sets by the DFI paper's Algorithm 1, which changes one number at a time.
 
     The target (Eq. 14) weights a data set z, with its noise level σ_d, by
 

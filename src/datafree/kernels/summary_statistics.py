@@ -49,13 +49,16 @@ class AchievedSummaries(NamedTuple):
 
 @inlined
 def is_bar(kind: int) -> bool:
-    """Whether a row of this kind is a bar: a fit's error bar or a posterior sd."""
+    """Whether a published estimate of this kind is a bar: a fit's error bar or a posterior sd."""
     return kind in (FIT_BAR, SD)
 
 
 @inlined
 def has_threshold(kind: int, conditional: bool) -> bool:
-    """Whether a row is a marginal quantile, which is judged by the probability below it."""
+    """Whether a published estimate is a quantile of a marginal posterior.
+
+    A data set is judged against such a one by its posterior probability below the published value.
+    """
     return kind == QUANTILE and not conditional
 
 
@@ -96,11 +99,11 @@ def fit_and_summarise(
     summaries: SummaryTable,
     noise_fraction: float,
 ) -> tuple[Fit, Floats, Floats]:
-    """Fit a data set, and read every published estimate from that fit alone, with no quadrature.
+    """Fit a data set, and compute from that fit alone the values and bars it would have reported.
 
     `noise_fraction` sets the weights of least squares, and NaN asks for the posterior's peak.
-    Returns the fit, its quantities as `_linearise` gives them, and a number for each row of
-    `summaries`.
+    Returns the fit, each quantity's value and standard error (2, quantities), and the counterpart
+    of each published estimate in `summaries`.
     """
     fit = best_fit(likelihood, data, start, noise_fraction)
     achieved = np.zeros(summaries.kind.size)
@@ -173,10 +176,11 @@ def _entropy_term(probability: float, wanted: float) -> float:
 
 @inlined
 def mismatch(summaries: SummaryTable, achieved: Floats, below: Floats) -> float:
-    """How far a data set's estimates are from the published ones: the paper's −ln F_δ / δ.
+    """How far a data set's estimates are from the published ones: the DFI paper's −ln F_δ / δ.
 
-    Marginal quantiles add the divergence of Eq. 19, over any number of intervals. Each other row
-    adds its penalty times its squared miss, which for a bar is in the logarithm.
+    Marginal quantiles add a Kullback-Leibler divergence (Eq. 19) between the probabilities that the
+    data posterior and the publication give to the intervals between them. Each other estimate adds
+    its `penalty` times its squared miss, which for a bar is in the logarithm.
     """
     total = last_below = last_level = 0.0
     threshold = 0

@@ -28,9 +28,9 @@ def starting_point(study: ExperimentSpec) -> Floats:
 
 
 def _difference_step(parameter: Parameter) -> float:
-    """The step in one parameter for central differences of the model.
+    """The step by which one parameter is moved to differentiate the model by central differences.
 
-    It is small beside the value and the bar, yet far above rounding. It scales with the parameter.
+    It is small beside the parameter's value and its bar, yet far above floating-point error.
     """
     if parameter.is_logarithmic:
         return 1e-4
@@ -143,7 +143,7 @@ def _python_model(study: ExperimentSpec, names: Arguments, x: Floats) -> PythonM
 
 
 def _nearby(study: ExperimentSpec, names: Arguments, count: int) -> Floats:
-    """Distinct parameter values (p, count) next to the starting point, to try a model at."""
+    """Distinct parameter values (p, count) next to their starting values, to try a model at."""
     return starting_point(study)[:, None] + names.steps[:, None] * np.arange(count)
 
 

@@ -87,6 +87,7 @@ class CallbackModel(Model):
     live: ProcessState = field(default_factory=ProcessState, init=False, repr=False, compare=False)
 
     def __getstate__(self) -> dict[str, Any]:
+        """The state to pickle, without the loaded functions and locks of this process."""
         return self.__dict__ | {"live": {}}
 
     @abstractmethod
@@ -102,10 +103,12 @@ class CallbackModel(Model):
         return ModelError(self.arguments.label + cause)
 
     def stop(self, cause: BaseException) -> None:
+        """Record why the model must stop: kernels then get NaN from it, and `check` raises that."""
         # It is never cleared: every thread that was given NaN must come to know why.
         self.live.setdefault("stopped", cause)
 
     def check(self) -> None:
+        """Raise the exception that stopped the model, which a kernel could not pass on itself."""
         if "stopped" in self.live:
             raise self.live["stopped"]
 
@@ -117,11 +120,17 @@ class CallbackModel(Model):
 
     @staticmethod
     def pairs(x: Floats, theta: Floats) -> tuple[Floats, Floats]:
-        """Pair every row of x with every column of theta, in the order of `values`."""
+        """Repeat inputs x and parameters theta, so that every row of x meets every column of theta.
+
+        The pairs are in the order in which `values` returns their outputs.
+        """
         return np.repeat(x, theta.shape[1], axis=0), np.tile(theta, len(x))
 
     def paired(self, x: Floats, theta: Floats) -> Floats:
-        """The output at each row of x (samples, inputs) with that column of theta (p, samples)."""
+        """Evaluate the model at each row of inputs x with the matching column of parameters theta.
+
+        x is (samples, inputs) and theta is (p, samples). Under lognormal noise the result is ln f.
+        """
         # A user's function may keep state, such as a Cantera gas, so threads take turns.
         with self.live.setdefault("turn", threading.RLock()), np.errstate(all="ignore"):
             self.check()
@@ -129,10 +138,14 @@ class CallbackModel(Model):
             return np.log(f) if self.arguments.lognormal else f
 
     def values(self, x: Floats, theta: Floats) -> Floats:
+        """The model's outputs (points, nodes) at every row of x with every column of theta."""
         return self.paired(*self.pairs(x, theta)).reshape(-1, theta.shape[1])
 
     def gradient(self, x: Floats, theta: Floats) -> Floats:
-        """The output and its derivatives (points, 1 + p) at theta, by central differences."""
+        """The model's output and its derivatives in the parameters, by central differences.
+
+        The result is (points, 1 + p), with a row for each row of inputs x.
+        """
         steps, p = self.arguments.steps, len(theta)
         moves = np.hstack([np.zeros((p, 1)), np.diag(steps), -np.diag(steps)])
         f = self.values(x, theta[:, None] + moves)
@@ -153,19 +166,27 @@ class CallbackModel(Model):
             self.stop(error)
 
     def _on_values(self, x: int, points: int, theta: int, nodes: int, out: int) -> None:
-        """Serve a kernel's call of the C function `values`, whose arrays come as addresses."""
+        """Evaluate the Python model for a kernel, which passes its arrays as memory addresses.
+
+        `out` gets the output at each row of inputs x for each of `nodes` parameter vectors.
+        """
         inputs, p = len(self.arguments.inputs), len(self.arguments.fitted)
         arrays = _view(x, points, inputs), _view(theta, p, nodes), _view(out, points, nodes)
         self._answer(self.values, *arrays)
 
     def _on_gradient(self, x: int, points: int, theta: int, _: int, out: int) -> None:
-        """Serve a kernel's call of the C function `gradient`, whose arrays come as addresses."""
+        """Give a kernel the Python model's output and its derivatives in the parameters.
+
+        The kernel passes the inputs x, the parameters theta and the result `out` as memory
+        addresses.
+        """
         inputs, p = len(self.arguments.inputs), len(self.arguments.fitted)
         arrays = _view(x, points, inputs), _view(theta, p), _view(out, points, 1 + p)
         self._answer(self.gradient, *arrays)
 
     @property
     def why_undefined(self) -> str:
+        """The latest reason that the model gave for having no value, or "" if it gave none."""
         return str(self.live.get("undefined", ""))
 
     def addresses(self) -> tuple[int, int]:
@@ -195,7 +216,11 @@ class _EscapeHook:
     previous: Any
 
     def __call__(self, unraisable: Any) -> None:
-        """Stop the model whose callback the exception escaped from, and pass any other on."""
+        """Keep an exception, such as Ctrl-C, from being lost when it escapes a model's callback.
+
+        Python would only print it. Here it stops that model, which raises it once the kernel has
+        returned. Any other unraisable exception goes to the previous hook.
+        """
         frame = unraisable.exc_traceback and unraisable.exc_traceback.tb_frame
         callbacks = CallbackModel._on_values.__code__, CallbackModel._on_gradient.__code__
         if frame and frame.f_code in callbacks:

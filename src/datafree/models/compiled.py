@@ -44,25 +44,25 @@ class Model(ABC):
 
     @property
     def is_costly(self) -> bool:
-        """Whether it is far slower than a formula, as a nonlinear ODE or a scalar function is."""
+        """Whether the model is far slower than a formula, as a nonlinear ODE is."""
         return self.cost_s > 1e-7
 
     @property
     def is_simulation(self) -> bool:
-        """Whether it is so slow that each evaluation counts, as a mechanism's integration is."""
+        """Whether the model is so slow that each evaluation counts, as a mechanism's is."""
         return self.cost_s > 1e-3
 
     @property
     def slope_error(self) -> float:
-        """The relative error of the model's gradient.
+        """The relative error of the model's derivatives in its parameters.
 
-        Parameters whose gradients differ by less act alike.
+        Two parameters whose derivatives differ by less than this cannot be told apart.
         """
         return 3e-5 if self.is_simulation else 3e-7
 
     @abstractmethod
     def addresses(self) -> tuple[int, int]:
-        """The addresses of the C functions `values` and `gradient`, valid in this process."""
+        """The addresses by which this process's kernels call `values` and `gradient`."""
 
     @property
     def files(self) -> list[Path]:
@@ -71,7 +71,7 @@ class Model(ABC):
 
     @property
     def why_undefined(self) -> str:
-        """The latest arguments and cause of an exception that counted as NaN, if there was one."""
+        """Where and why the model last raised an exception that counted as NaN, or "" if never."""
         return ""
 
     def why_no_value(self, x: Floats, theta: Floats) -> str:
@@ -79,17 +79,26 @@ class Model(ABC):
         return ""
 
     def check(self) -> None:  # noqa: B027, since compiled code has nothing to raise
-        """Raise what went wrong inside a kernel. Call it before using what the kernel gave."""
+        """Raise any exception that the model met while a kernel was calling it.
+
+        A kernel cannot pass exceptions on, so call this before using the kernel's result.
+        """
 
     def stop(self, cause: BaseException) -> None:  # noqa: B027, since compiled code soon returns
-        """Make the kernels of every thread return soon, and `check` raise `cause`."""
+        """Abandon the model's evaluations, so that the kernels that call it return soon.
+
+        `check` then raises `cause`. A compiled model is quick, and need do nothing.
+        """
 
     def values(self, x: Floats, theta: Floats) -> Floats:
         """The outputs (points, nodes) at each row of x and each column of theta (p, nodes)."""
         return _call(self.addresses()[0], x, theta, theta.shape[1], theta.shape[1])
 
     def gradient(self, x: Floats, theta: Floats) -> Floats:
-        """The output and its derivatives (points, 1 + p) at each row of x, for theta (p,)."""
+        """The model's output and its derivatives in the parameters theta, at each row of x.
+
+        The result is (points, 1 + p).
+        """
         return _call(self.addresses()[1], x, theta, 1, 1 + len(theta))
 
 
@@ -152,10 +161,10 @@ def with_imports(source: str) -> str:
 
 
 def _loops(node: list[str], value: list[str], limit: Sequence[str]) -> list[str]:
-    """Generate a loop over parameter values, and a slower one for those that gave no number.
+    """Generate the loop that evaluates a model at one point for many parameter vectors.
 
-    The lines of `node` read the parameters, those of `value` set f, and those of `limit` set it
-    again.
+    The lines of `node` read one vector, and those of `value` set the output f. If there are `limit`
+    lines, a second, slower loop runs them to replace each f that is not finite.
     """
     fast = [*node, *value, "out[i * nodes + m] = f"]
     if not limit:
@@ -190,12 +199,13 @@ class CompiledModel(Model):
     ) -> "CompiledModel":
         """Assemble a model's source from the statements that compute its value and gradient.
 
-        The statements read x0, x1, … and p0, p1, …. Both lists set f; `gradient` also sets d0, d1,
-        ….
+        The statements read the inputs x0, x1, … and the parameters p0, p1, …. Both lists set the
+        output f, and `gradient` also sets its derivatives in the parameters, d0, d1, ….
 
-        `last` is a formula in f that `value` leaves to a loop of its own. Two short chains of
-        dependent operations run faster than one long one. `limit` sets f again where it is not
-        finite. With `mends_gradient`, differences of the values replace slopes that are not.
+        `last` is a final formula in f that `value` leaves to a loop of its own, since two short
+        chains of dependent operations run faster than one long one. `limit` sets f again where it
+        is not finite. With `mends_gradient`, central differences replace derivatives that are not
+        finite.
         """
         node = [f"p{j} = theta[{j} * nodes + m]" for j in range(parameters)]
         finish = ["for m in range(points * nodes):", "    f = out[m]", f"    out[m] = {last}"]
@@ -220,11 +230,12 @@ class CompiledModel(Model):
 
     @property
     def _module(self) -> Any:
-        """The compiled module of the source, loaded once in each process."""
+        """The module compiled from the model's generated source, loaded once in each process."""
         with _loading:
             return _load(self.source)
 
     def addresses(self) -> tuple[int, int]:
+        """The addresses at which kernels call the model's compiled `values` and `gradient`."""
         return self._module.values.address, self._module.gradient.address
 
 
@@ -236,10 +247,14 @@ class OdeModel(CompiledModel):
 
     @property
     def cost_s(self) -> float:  # type: ignore[override]
+        """The rough time of one evaluation in seconds, as judged from the ODEs' size and form."""
         return float(self._module.COST_S)
 
     def why_no_value(self, x: Floats, theta: Floats) -> str:
-        """When and why the solution ends early at one x and theta; empty if it does not."""
+        """Tell the user when and why the ODEs cannot be solved at inputs x and parameters theta.
+
+        The text is empty if the solver reaches the end.
+        """
         from datafree.models.routines.system import CAUSES
 
         ending = c_function(self._module.ending)
@@ -251,10 +266,7 @@ class OdeModel(CompiledModel):
 
 @cache
 def generator_digest() -> bytes:
-    """A digest of the code that writes models, and that they call.
-
-    What that code made is stale once it changes.
-    """
+    """A hash of this package's code for models, so that an edit to it outdates cached models."""
     paths = sorted(Path(__file__).parent.rglob("*.py"))
     return digest(*(path.read_bytes() for path in paths)).encode()
 

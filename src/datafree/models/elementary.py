@@ -19,6 +19,7 @@ class Constant(sympy.AtomicExpr):
     value: float
 
     def __new__(cls, value: float) -> "Constant":
+        """Make a positive number that sympy treats as a symbol, and so does not rearrange."""
         constant = super().__new__(cls)
         constant.value = value
         return constant
@@ -27,12 +28,15 @@ class Constant(sympy.AtomicExpr):
         return (self.value,)
 
     def _hashable_content(self) -> tuple[float]:
+        """What sympy compares and hashes, so that constants of equal value are the same."""
         return (self.value,)
 
     def _eval_evalf(self, bits: int) -> Any:
+        """The constant as an ordinary sympy float, for when a formula is evaluated numerically."""
         return sympy.Float(self.value, precision=bits)
 
     def _sympystr(self, printer: Any) -> str:
+        """Print the constant with all its digits, in messages and in generated code."""
         return repr(self.value)
 
     _pythoncode = _numpycode = _lambdacode = _sympystr
@@ -42,6 +46,7 @@ class Sign(sympy.Function):
     """The sign of a real number, with a derivative of zero everywhere."""
 
     def fdiff(self, argindex: int = 1) -> Any:
+        """The derivative of the sign function, taken to be zero even at its jump."""
         return sympy.S.Zero
 
 
@@ -55,9 +60,11 @@ class Magnitude(sympy.Function):
 
     @classmethod
     def eval(cls, argument: Any) -> Any:
+        """The absolute value if the argument is a number; None leaves it symbolic."""
         return abs(argument) if argument.is_number else None
 
     def fdiff(self, argindex: int = 1) -> Any:
+        """The derivative of the absolute value of a real number, which is its sign."""
         return Sign(self.args[0])
 
 
@@ -69,7 +76,7 @@ def number(value: float) -> Any:
 
 
 def _scipy(name: str) -> Any:
-    """A static method that calls the function of this name in `scipy.special`, imported late."""
+    """Wrap a function of `scipy.special` as a static method that imports SciPy only when called."""
 
     def function(*arguments: Any) -> Any:
         from scipy import special
@@ -98,6 +105,7 @@ class Comparison(Routine):
     """A step function, which is 1 or 0 by the sign of its argument."""
 
     def fdiff(self, argindex: int = 1) -> Any:
+        """The derivative of a comparison such as u > 0, taken to be zero even at its jump."""
         return sympy.S.Zero
 
 
@@ -120,10 +128,14 @@ class Gated(Routine):
 
     @classmethod
     def eval(cls, gate: Any, value: Any) -> Any:
-        """The plain product if either factor is a number; None leaves it symbolic."""
+        """Simplify a comparison (`gate`) times a value to a plain product, if either is a number.
+
+        None leaves it symbolic.
+        """
         return gate * value if gate.is_number or value.is_number else None
 
     def _eval_derivative(self, symbol: Any) -> Any:
+        """Differentiate a comparison times a value, with the comparison held constant."""
         return Gated(self.args[0], self.args[1].diff(symbol))
 
 
@@ -133,6 +145,7 @@ class Greater(Routine):
     _imp_ = staticmethod(lambda a, b: np.maximum(a, b))
 
     def _eval_derivative(self, symbol: Any) -> Any:
+        """Differentiate max(a, b), which gives the derivative of whichever is the greater."""
         a, b = self.args
         return Gated(Positive(a - b), a.diff(symbol)) + Gated(NotNegative(b - a), b.diff(symbol))
 
@@ -143,6 +156,7 @@ class Gamma(Routine):
     _imp_ = _scipy("gamma")
 
     def fdiff(self, argindex: int = 1) -> Any:
+        """The derivative of the gamma function, Γ(x) ψ(x)."""
         return self * Digamma(*self.args)
 
 
@@ -152,6 +166,7 @@ class LGamma(Routine):
     _imp_ = _scipy("gammaln")
 
     def fdiff(self, argindex: int = 1) -> Any:
+        """The derivative of ln |Γ(x)|, which is the digamma function."""
         return Digamma(*self.args)
 
 
@@ -167,7 +182,10 @@ class GammaInc(Routine):
     _imp_ = _scipy("gammainc")
 
     def fdiff(self, argindex: int = 1) -> Any:
-        """The derivative of P(a, x) in a, if `argindex` is 1, or else in x."""
+        """The derivative of the incomplete gamma function P(a, x) in one of its arguments.
+
+        That is a if `argindex` is 1, and otherwise x.
+        """
         a, x = self.args
         return (
             ShapeSlope(a, x) if argindex == 1 else sympy.exp((a - 1) * sympy.log(x) - x - LGamma(a))
@@ -180,6 +198,7 @@ class GammaIncC(Routine):
     _imp_ = _scipy("gammaincc")
 
     def fdiff(self, argindex: int = 1) -> Any:
+        """The derivative of the upper incomplete gamma function, 1 − P(a, x), in a or in x."""
         return -GammaInc.fdiff(self, argindex)
 
 

@@ -98,11 +98,16 @@ class _TreeBuilder:
     """A translator of one formula's text into sympy, by way of Python's syntax tree."""
 
     def __init__(self, text: str, symbols: Symbols) -> None:
+        """Prepare to read the typed formula `text`, whose names stand for entries of `symbols`."""
         self.text, self.symbols = text, symbols
         self.names: list[str] = []
 
     def tree(self) -> ast.expr:
-        """Parse the text with Python's grammar, after respelling its operators and names."""
+        """Parse a user's typed formula into a Python syntax tree, without running it.
+
+        Operators such as ^ and × are first respelled as Python's, and each name is replaced by a
+        neutral one and recorded in `names`.
+        """
 
         def rename(token: re.Match[str]) -> str:
             """Respell a number as a float, and a name as n0, n1, …, which `names` records."""
@@ -119,9 +124,10 @@ class _TreeBuilder:
         return ast.parse(_TOKEN.sub(rename, text).strip(), mode="eval").body
 
     def build(self, node: ast.expr, depth: int = 0, power: float = 1) -> Any:
-        """Translate a syntax node into sympy, and fold it to one number if it is constant.
+        """Translate part of a typed formula's syntax tree into sympy, as one number if constant.
 
-        `node` lies within `depth` functions and powers, and is raised to `power` in all.
+        `node` lies within `depth` functions and powers, whose exponents multiply to `power`. Both
+        are limited, so that no formula can overwhelm sympy.
         """
         if depth > DEEPEST_NESTING:
             raise ValueError(f"functions and powers may be nested {DEEPEST_NESTING} deep")
@@ -172,7 +178,7 @@ class _TreeBuilder:
         raise ValueError("only numbers, names, + - * / ^ < > <= >= and functions are allowed")
 
     def _function(self, name: str, arguments: int) -> Callable[..., Any]:
-        """Look up a function by its typed name, and check its number of arguments."""
+        """Look up a function that a typed formula calls, and check its number of arguments."""
         if name.lower() not in FUNCTIONS:
             hint = "put * before the bracket" if name in self.symbols else ", ".join(FUNCTIONS)
             raise ValueError(f"{name!r} is not a known function ({hint})")
@@ -194,7 +200,7 @@ def _gated(product: Any) -> Any:
 
 
 def _height(formula: Any) -> int:
-    """How many levels of operations a sympy formula has."""
+    """How deeply the operations of a sympy formula are nested."""
     height, level = 0, set(formula.args)
     while level:
         height, level = height + 1, {argument for node in level for argument in node.args}

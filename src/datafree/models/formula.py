@@ -27,11 +27,11 @@ class _Printer(PythonCodePrinter):
         self.fitted: set[str] = set()  # the shared terms that hold a parameter
 
     def is_fitted(self, node: Any) -> bool:
-        """Whether a formula depends on a fitted parameter, directly or by a shared term."""
+        """Whether a formula depends on a fitted parameter, even through a common subexpression."""
         return any(s.name[0] == "p" or s.name in self.fitted for s in node.free_symbols)
 
     def _call(self, node: Any) -> str:
-        """Print a function as a call of its class's name in lower case."""
+        """Print a sympy function as Python code, which calls it by its name in lower case."""
         name = type(node).__name__.lower()
         return f"{name}({', '.join(map(self._print, node.args))})"
 
@@ -40,9 +40,11 @@ class _Printer(PythonCodePrinter):
     _print_Positive = _print_NotNegative = _print_Gated = _print_Greater = _print_Crossing = _call
 
     def _print_Gamma(self, node: Any) -> str:
+        """Print the gamma function or its logarithm as a call to Python's `math` module."""
         return f"math.{self._call(node)}"
 
     def _print_Digamma(self, node: Any) -> str:
+        """Print a special function that `math` lacks as a call to `routines.special`."""
         return f"special.{self._call(node)}"
 
     _print_LGamma = _print_Gamma
@@ -57,6 +59,7 @@ class _Printer(PythonCodePrinter):
     _print_Sign = _print_sign
 
     def _print_Integer(self, node: Any) -> str:
+        """Print a whole number as a float, so that generated code does no integer arithmetic."""
         return repr(float(node))
 
     def _print_Pow(self, node: Any, rational: bool = False) -> str:
@@ -81,7 +84,10 @@ def code(expression: Any) -> str:
 
 
 def statements(results: Mapping[str, sympy.Expr]) -> list[str]:
-    """Generate an assignment to each name in `results`, with common terms computed once."""
+    """Generate lines of Python that assign each sympy formula in `results` to its name.
+
+    Subexpressions that they have in common are computed once.
+    """
     shared, reduced = sympy.cse(list(results.values()), sympy.numbered_symbols("c"))
     printer, lines = _Printer(), []
     for name, value in [*shared, *zip(results, reduced, strict=True)]:
@@ -117,7 +123,8 @@ def _count_overflows(node: Any) -> int:
 def hidden_overflows(formula: Any) -> list[Any]:
     """The parts of a formula that may overflow inside a logarithm or a fractional power.
 
-    The true result would be of modest size there.
+    In ln(1 + eᵘ), the sum may overflow although the true result is of modest size, so the generated
+    code must watch it.
     """
     inside = {node.args[0] for node in formula.atoms(sympy.log)}
     inside |= {node.base for node in formula.atoms(sympy.Pow) if not node.exp.is_Integer}
@@ -155,7 +162,11 @@ def _substituted(node: Any, symbol: Any, point: Any) -> Any:
 
 
 def _zeros(base: Any) -> Iterator[tuple[Any, Any]]:
-    """Each symbol and a simple value of it at which `base` vanishes."""
+    """Find simple values of single symbols that make the formula `base` zero.
+
+    It yields pairs of a symbol and a value. These are where a model that divides by `base`, or
+    takes its logarithm, may need a limit.
+    """
     symbols = sorted(base.free_symbols, key=str, reverse=True)
     pairs = [node for node in base.atoms(sympy.Add) if len(node.args) == 2]
     for symbol in symbols:
@@ -221,16 +232,25 @@ class _ScaledArithmetic:
     """
 
     def __init__(self) -> None:
+        """Start writing code that computes a formula in the form m · exp(e), to avoid overflow."""
         self.lines: list[str] = []
         self.parts: dict[Any, tuple[str, str]] = {}
         self.zeros = count(3)
 
     def plain(self, node: Any) -> str:
-        """Code for a part's ordinary value, m · exp(e)."""
+        """Generate code for a formula's value as an ordinary float.
+
+        Its parts are computed in the form m · exp(e), so that none overflows on the way. The lines
+        that do so are added to `lines`.
+        """
         return code(node) if node.is_Atom else "({} * math.exp({}))".format(*self.part(node))
 
     def part(self, node: Any) -> tuple[str, str]:
-        """Code for a part's mantissa m and exponent e. The lines that set them join `lines`."""
+        """Generate code that holds part of a formula as m · exp(e), so that it cannot overflow.
+
+        Returns the code for m and for e, and adds the lines that compute them to `lines`. An exact
+        zero becomes a tiny number whose size depends on `side`, so that 0/0 can have a limit.
+        """
         if node.is_number:
             return f"({code(node)})", "0.0"
         if node not in self.parts:
@@ -246,9 +266,10 @@ class _ScaledArithmetic:
         return self.parts[node]
 
     def _split(self, node: Any) -> tuple[str, str]:
-        """Code for the mantissa and the exponent of one operation, from those of its operands.
+        """Generate code for one operation's result in the form m · exp(e), which cannot overflow.
 
-        In the mantissa, @ stands for the exponent.
+        Returns the code for m and for e, built from those of the operands. In the code for m, @
+        stands for e.
         """
         if node.is_Atom:
             return code(node), "0.0"
@@ -275,9 +296,10 @@ class _ScaledArithmetic:
 
 
 def _scaled_statements(formula: Any) -> list[str]:
-    """Generate lines that compute a formula without overflow, and set f if it has a limit.
+    """Generate fallback code for a model's output f, for where plain arithmetic gives ∞/∞ or 0/0.
 
-    It is computed twice, with its zeros approached at different speeds, and the two must agree.
+    The formula is computed in a form that cannot overflow, with tiny numbers in place of its zeros.
+    That is done twice, with different tiny numbers, and f is set only if the results agree.
     """
     scaled = _ScaledArithmetic()
     result = scaled.plain(formula)
@@ -291,9 +313,9 @@ def _scaled_statements(formula: Any) -> list[str]:
 
 
 def limit_statements(formula: Any) -> list[str]:
-    """Generate lines that replace an f which is not finite by the formula's limit there.
+    """Generate code that replaces a model's output f, where it is not finite, by its limit.
 
-    There are none for most formulas.
+    An example is sin(x)/x at x = 0. Most formulas need no such code, and get an empty list.
     """
     lines = []
     needs_scaling = bool(hidden_overflows(formula)) or _has_ratio_of_growths(formula)
@@ -326,9 +348,10 @@ def symbols_of(names: Arguments) -> tuple[dict[str, sympy.Expr | float], list[An
 
 
 def compile_formula(formula: Any, inputs: int, parameters: Sequence[Any]) -> CompiledModel:
-    """Generate a model's code from a sympy formula, with its exact slopes and its limits.
+    """Generate a model's code from a sympy formula, with exact derivatives in its parameters.
 
-    `formula` is in `real_symbols("x", inputs)` and `parameters`, `real_symbols("p", …)`.
+    Where the formula gives 0/0 or the like, the code takes its limit. `formula` is written in
+    `real_symbols("x", inputs)` and in `parameters`, which are `real_symbols("p", …)`.
     """
     slopes = {f"d{j}": sympy.powsimp(formula.diff(symbol)) for j, symbol in enumerate(parameters)}
     # 1/ln(∞) is a finite number, and a wrong one. 0 · ∞ is NaN, which sends it to the limit's code.
@@ -359,7 +382,10 @@ def on_fitted_scale(formula: Any, names: Arguments) -> Any:
 
 
 def _parsed(key: str, text: str, names: Arguments, refuse: ErrorFactory) -> tuple[Any, list[Any]]:
-    """Read the formula at a key of the study, and give it with its coordinates' symbols."""
+    """Read a study's typed formula into sympy, and return it with the fitted parameters' symbols.
+
+    If it cannot be read, the error names the study's `key` that holds it.
+    """
     symbols, free = symbols_of(names)
     try:
         return parse(text, symbols), free

@@ -37,14 +37,17 @@ SWITCH_FRACTION = 1e-3
 
 
 def width_of(formula: Any, widths: Mapping[Any, Any]) -> Any:
-    """How far a formula moves when each state moves by its width, the least that is resolved."""
+    """A formula for the smallest change in `formula` that the ODE solver can resolve.
+
+    `widths` has that smallest change for each state, and they are propagated to first order.
+    """
     return sum(Magnitude(formula.diff(state)) * each for state, each in widths.items())
 
 
 def _inside(node: Any) -> Any:
-    """The argument of a function or the base of a power; for a maximum, the difference.
+    """The argument of a function or the base of a power; for max(a, b), the difference a − b.
 
-    Any switch of that function lies where this is zero.
+    If the function makes an ODE's rate jump or kink, it does so where this is zero.
     """
     return node.args[0] - node.args[1] if isinstance(node, Greater) else node.args[0]
 
@@ -52,7 +55,8 @@ def _inside(node: Any) -> Any:
 def _factors(formula: Any) -> Iterator[Any]:
     """The bases of powers in a formula, and the sums that are factors of its products.
 
-    Their zeros may hide two of the formula's zeros, or two of its turns, in one step.
+    The ODE solver watches their signs too. Otherwise the formula could cross zero, or turn, twice
+    within one step and seem not to have changed.
     """
     yield from (power.base for power in formula.atoms(sympy.Pow))
     for product in formula.atoms(sympy.Mul):
@@ -60,7 +64,7 @@ def _factors(formula: Any) -> Iterator[Any]:
 
 
 def _forcings(node: Any, time: Any, states: Sequence[Any]) -> Iterator[Any]:
-    """The largest parts of a formula that depend on time and on no state."""
+    """The forcing terms of an ODE's rate: its largest parts that depend on time and on no state."""
     if node.has(*states):
         for argument in node.args:
             yield from _forcings(argument, time, states)
@@ -69,19 +73,20 @@ def _forcings(node: Any, time: Any, states: Sequence[Any]) -> Iterator[Any]:
 
 
 def _turns(forcing: Any, time: Any) -> Iterator[Any]:
-    """Formulas whose signs change at the turning points of a function of time.
+    """Formulas whose signs tell the ODE solver that a function of time has passed a peak or dip.
 
-    Between those, a forcing takes no value beyond those at a step's ends. Two of them in one step
-    would cancel, so the zeros of its factors are monitored too.
+    One is the sign of its derivative. That misses two turns within one step, so the signs of the
+    function's factors are given too.
     """
     yield Sign(forcing.diff(time))
     yield from map(Sign, _factors(forcing))
 
 
 def _around_zero(forcing: Any) -> Iterator[Any]:
-    """Formulas that change fast where a function of time in a power or logarithm nears zero.
+    """Formulas that warn the ODE solver when a function of time in a power or logarithm nears 0.
 
-    They are its sign and, for a sum, which of its terms is the largest.
+    The rate may have a narrow peak there. The formulas are the function's sign and, for a sum, the
+    log ratio of each term to the rest.
     """
     yield Sign(forcing)
     for term in forcing.args[1:] if forcing.is_Add else ():
@@ -89,7 +94,11 @@ def _around_zero(forcing: Any) -> Iterator[Any]:
 
 
 def _monitors_of(node: Any, time: Any, states: Sequence[Any]) -> Iterator[Any]:
-    """Formulas that change wherever one function or power in a rate may make a pulse or switch."""
+    """Formulas for the ODE solver to watch, so that it steps over no pulse or switch in time.
+
+    They change quickly wherever `node`, one function or power within a rate, may make such a
+    feature.
+    """
     inside = _inside(node)
     is_gentle = node.is_Pow and node.exp.is_Integer and 0 < node.exp <= GENTLE_POWER
     if is_gentle or isinstance(node, Gated):
@@ -125,13 +134,17 @@ def time_monitors(rates: Sequence[Any], time: Any, states: Sequence[Any]) -> lis
 
 
 def _switching_parts(rates: Sequence[Any]) -> Iterator[Any]:
-    """The formulas at whose zeros a rate may jump or have a kink."""
+    """The formulas at whose zeros the rates of a system of ODEs may jump or have a kink."""
     for inside in map(_inside, sympy.Tuple(*rates).atoms(*SWITCHES)):
         yield from (inside, *_factors(inside))
 
 
 def _gaussian_terms(exponent: Any, states: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
-    """Each term of an exponent that has an even power of the states, with that power's base."""
+    """Find the terms of an exponent that may make a bell-shaped pulse in an ODE's rate.
+
+    They hold an even power of the states, as −(y − c)² does. Each is yielded with that power's
+    base, which is zero at the pulse's centre.
+    """
     for term in sympy.Add.make_args(exponent):
         for base, power in term.as_powers_dict().items():
             if base.has(*states) and power.is_even and power.is_positive:
@@ -139,10 +152,10 @@ def _gaussian_terms(exponent: Any, states: Sequence[Any]) -> Iterator[tuple[Any,
 
 
 def state_monitors(rates: Sequence[Any], widths: Mapping[Any, Any]) -> list[Any]:
-    """Formulas of the states that reveal to the ODE solver a pulse or switch that a state sets.
+    """Formulas that warn the ODE solver of a pulse or switch in the rates that a state triggers.
 
-    Their change is known only once a step is taken. `widths` has the symbol of each state's
-    resolution.
+    A step that changes one by more than 1 is taken again, shorter. `widths` has the symbol of the
+    smallest change that the solver resolves in each state.
     """
     states = list(widths)
     found = {
@@ -159,9 +172,11 @@ def state_monitors(rates: Sequence[Any], widths: Mapping[Any, Any]) -> list[Any]
 
 
 def distances(rates: Sequence[Any], widths: Mapping[Any, Any]) -> list[Any]:
-    """The states' signed distances from each threshold, and then the width of each threshold.
+    """Formulas for how far an ODE's states are from each threshold at which a rate switches.
 
-    A threshold is where a state sets a switch, a smooth step or a pulse. See `routines.thresholds`.
+    With them the solver can see a state cross a threshold and return within one step. A smooth step
+    or a pulse counts as a threshold too. The signed distances come first, and then the tolerance of
+    each.
     """
     found = set(_switching_parts(rates))
     states = list(widths)

@@ -56,6 +56,10 @@ class SafePower(sympy.Function):
     """
 
     def fdiff(self, argindex: int = 1) -> Any:
+        """The derivative in the base of a power that is smoothed near zero.
+
+        The ODE solver differentiates only in the states, so the other arguments count as constant.
+        """
         return Slope(*self.args) if argindex == 1 else sympy.S.Zero
 
 
@@ -71,9 +75,11 @@ class Remainder(sympy.Function):
 
 
 def with_safe_powers(formula: Any, widths: Mapping[Any, Any], time: Any) -> Any:
-    """Replace each fractional power of the states in a formula by a `SafePower`.
+    """Smooth each fractional power of an ODE's states near zero, so that a state can run out.
 
-    `widths` has the symbol of each state's width, which is the least change that is resolved.
+    √y has an infinite derivative at zero and no value below, which would stall the solver. A
+    `SafePower` is a straight line there. `widths` has the symbol of the smallest change that the
+    solver resolves in each state.
     """
 
     def is_fractional(node: Any) -> bool:
@@ -89,7 +95,10 @@ def with_safe_powers(formula: Any, widths: Mapping[Any, Any], time: Any) -> Any:
 
 
 def remainders(rates: Sequence[Any], widths: Mapping[Any, Any]) -> dict[Any, Any]:
-    """Map each state that can run out to its `Remainder`, which the output reads in its place."""
+    """Map each ODE state under a fractional power to a form that is exactly zero once used up.
+
+    The solver leaves a tiny trace of such a state, and the model's output should not show it.
+    """
     found = {}
     for safe_power in sorted(sympy.Tuple(*rates).atoms(SafePower), key=sympy.default_sort_key):
         base, exponent, _ = safe_power.args
@@ -141,10 +150,11 @@ def ending(x, points, theta, nodes, out):
 
 
 def _request_code(request: int, variables: Sequence[Any], results: Sequence[Any]) -> list[str]:
-    """Generate the branch of the system's C function that answers one request of the solver.
+    """Generate the code that computes one thing for the ODE solver, such as the rates or Jacobian.
 
-    It loops over the lanes, reads `variables` from the workspace's first rows, and writes `results`
-    to the next ones.
+    It is the branch for `request` in the system's C function. For each parameter vector (lane), it
+    reads `variables` from the first rows of the solver's array w, and writes the formulas `results`
+    to the next rows.
     """
     used = sympy.Tuple(*results).free_symbols
     lines = [f"{v} = w[{row * LANES} + m]" for row, v in enumerate(variables) if v in used]
@@ -207,7 +217,7 @@ class _Regimen(NamedTuple):
 def _regimen(
     index: int, spec: Ode, symbols: dict[str, sympy.Expr | float], refuse: ErrorFactory
 ) -> _Regimen:
-    """Parse one entry of `doses`, and check that its times and duration are possible."""
+    """Parse one dosing regimen of an ODE model, and refuse impossible times or durations."""
     dose: Dose = spec.doses[index]
     varying = {name: sympy.Dummy() for name in (spec.time, *spec.states)}
 
@@ -232,10 +242,11 @@ def _regimen(
 def _dose_table(
     regimens: list[_Regimen], targets: list[int], infusion_states: dict[int, int]
 ) -> list[Any]:
-    """Lay out all doses as one list of formulas, in the form that `routines.doses` reads.
+    """Lay out all doses of an ODE model as one flat list of formulas, for `routines.doses`.
 
-    `targets` has the state that each regimen goes to. `infusion_states` maps such a state to the
-    one that holds the rate of infusion into it.
+    Each dose is a jump in a state. An infusion is a jump up, and later down, in an extra state that
+    holds its rate. `targets` has the state that each regimen goes to, and `infusion_states` maps
+    such a state to its extra one.
     """
     series: list[tuple[Any, ...]] = []
     times: list[Any] = []
@@ -258,7 +269,10 @@ def _dose_table(
 
 
 def _uncancelled_size(rate: Any) -> Any:
-    """A formula for the size that a rate would have if none of its terms cancelled."""
+    """A formula for the size that an ODE's rate would have if none of its terms cancelled.
+
+    The rate's floating-point error is proportional to this.
+    """
     return (
         rate.func(*map(_uncancelled_size, rate.args))
         if rate.is_Add or rate.is_Mul
@@ -267,9 +281,10 @@ def _uncancelled_size(rate: Any) -> Any:
 
 
 def _speeds(jacobian: Any) -> list[Any]:
-    """Formulas for how fast each state relaxes or swings, which limits an explicit step.
+    """Formulas for how fast each state of an ODE decays or oscillates, to limit explicit steps.
 
-    They are Gershgorin's bounds, as if the states' units made the Jacobian symmetric in size.
+    They are Gershgorin's bounds on the Jacobian's eigenvalues, as if the states' units made its
+    entries symmetric in size.
     """
     entries = jacobian.todok()
     speeds = [sympy.S.Zero] * jacobian.rows
@@ -284,7 +299,11 @@ def _speeds(jacobian: Any) -> list[Any]:
 def _with_ramps(
     initial: list[Any], rates: list[Any], states: list[Any], clock: Any, dosed: list[Any]
 ) -> list[Any]:
-    """The rates, with time in place of each state that has a constant rate, as in a heat ramp."""
+    """Rewrite an ODE's rates with each steadily changing state as a linear function of time.
+
+    An example is the temperature in a heat ramp. The solver can then foresee the pulses and
+    switches that such a state causes. States that receive doses are left as they are.
+    """
     ramps = {
         state: value + rate * clock
         for state, value, rate in zip(states, initial, rates, strict=True)
@@ -296,9 +315,10 @@ def _with_ramps(
 def _request_formulas(
     initial: list[Any], rates: list[Any], output: Any, states: list[Any], clock: Any
 ) -> dict[int, list[Any]]:
-    """The formulas for each thing that a solver may request, such as rates or their Jacobian.
+    """The formulas of all that the ODE solver may ask for, such as the rates or their Jacobian.
 
-    A linear system gets no monitors of pulses, and is thereby known to be linear.
+    They are keyed by the requests of `routines.system`. A linear system has no entry for
+    TIME_MONITORS, which is how later code knows that it is linear.
     """
     widths = dict(zip(states, real_symbols("w", len(states)), strict=True))
     monitors = {

@@ -37,6 +37,7 @@ class _FreshLoader(SourceFileLoader):
     """
 
     def get_code(self, fullname: str) -> CodeType:
+        """Compile the module from its source, since cached bytecode could miss a quick edit."""
         return self.source_to_code(self.get_data(self.path), self.path)
 
 
@@ -76,6 +77,10 @@ class OwnModules:
     """
 
     def __init__(self, folder: Path) -> None:
+        """Prepare to import a user's modules from `folder`, apart from the rest of the process.
+
+        It notes their names, so that modules of the same names can be hidden while the model runs.
+        """
         importlib.invalidate_caches()
         self.files: set[Path] = set()
         self._folders = [str(folder)]
@@ -86,14 +91,14 @@ class OwnModules:
         self._names = [path.stem for path in sources if not _is_library(path.stem)]
 
     def _own_folders(self) -> list[str]:
-        """The folders in which the model's modules are sought: those it added, and its own."""
+        """The folders to search for a user's modules: the model's own, and any that it added."""
         added = [entry for entry in sys.path if entry not in self._outer_path]
         return list(dict.fromkeys(added + self._folders))
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        """Find one of the model's own modules for `sys.meta_path`, and note its file.
+        """Find a module that the user's model imports from its own folders, and record its file.
 
-        Libraries are left to the usual finders.
+        Python's import system calls this. Libraries are left to the usual finders.
         """
         top = name.partition(".")[0]
         if _is_library(top) or (path is not None and top not in self._names):
@@ -111,7 +116,10 @@ class OwnModules:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        """Put the model's modules and folders in the import system, and restore it afterwards."""
+        """Let a user's model import its own modules within this context, and hide them afterwards.
+
+        So two models may each have a module of the same name.
+        """
         with _in_use:
             self._outer_path = list(sys.path)
             hidden = _remove_modules(self._names)
@@ -129,7 +137,7 @@ class OwnModules:
                     sys.meta_path.remove(self)
 
     def run(self, path: Path) -> ModuleType:
-        """Run a file as a module."""
+        """Run the user's Python file as a fresh module, in which its neighbours can be imported."""
         name = f"datafree_user_{path.stem.replace('.', '_')}"
         spec: Any = importlib.util.spec_from_file_location(
             name, path, loader=_FreshLoader(name, str(path))
@@ -160,7 +168,11 @@ def _is_quick(module: str) -> bool:
 
 
 def _is_opaque(value: Any, depth: int = 3) -> bool:
-    """Whether `value` leads to code whose work no line of Python shows, such as Cantera's."""
+    """Whether `value` refers to compiled code that may be slow, such as Cantera's.
+
+    A model's cost is judged by counting the lines of Python that it runs, which misses such code.
+    Containers and attributes are searched `depth` levels deep.
+    """
     if isinstance(value, ModuleType):
         is_library = "site-packages" in str(getattr(value, "__file__", "site-packages"))
         is_library |= value.__name__ in sys.stdlib_module_names
@@ -179,15 +191,17 @@ class _WorkCounter:
     """A tracer that counts the work of a user's function, in lines of Python and not in time."""
 
     def __init__(self, most_lines: float) -> None:
+        """Start a count of the lines that a user's model runs, which stops beyond `most_lines`."""
         self.most_lines = most_lines
         self.lines = 0.0
         self.calls = 0
         self.is_opaque = False
 
     def trace(self, frame: FrameType, event: str, _: Any) -> Any:
-        """Count one event of `sys.settrace`, and at a return the sizes of the local arrays.
+        """Count the work that a user's model does, to judge whether it needs a surrogate.
 
-        It also notes whether the function refers to compiled code whose work is unknown.
+        `sys.settrace` calls this. Each event counts as a line, and at a return the sizes of the
+        local arrays are added. It also notes any use of compiled code whose work cannot be counted.
         """
         module = frame.f_globals.get("__name__") or ""
         if module.startswith("datafree.") or self.lines > self.most_lines:
@@ -225,7 +239,10 @@ def is_slow(evaluate: Callable[[], Any], values: int) -> bool:
 
 
 def _is_undefined(error: BaseException) -> bool:
-    """Whether an exception is how plain Python says what NumPy says with NaN or infinity."""
+    """Whether an exception only means that a model has no value there, as for log(−1) or 1/0.
+
+    NumPy would give NaN or infinity in such a case.
+    """
     is_complex = isinstance(error, TypeError) and "complex" in str(error)
     return is_complex or isinstance(error, ArithmeticError | ValueError)
 
@@ -270,10 +287,12 @@ class PythonModel(CallbackModel):
 
     @property
     def cost_s(self) -> float:  # type: ignore[override]
+        """The rough time of one evaluation of the user's function, in seconds."""
         return 2e-8 if self.takes_arrays else 1e-6
 
     @property
     def files(self) -> list[Path]:
+        """The user's Python files that the model has run or imported. It is loaded first."""
         self.load()
         return sorted(self.live["modules"].files) if "modules" in self.live else []
 
@@ -300,7 +319,7 @@ class PythonModel(CallbackModel):
         return function
 
     def _own_modules(self) -> AbstractContextManager[None]:
-        """A context in which the function can import the modules of its own folder."""
+        """A context in which the user's function can import the modules of its own folder."""
         self.load()
         return self.live["modules"].active() if "modules" in self.live else nullcontext()
 
@@ -317,7 +336,10 @@ class PythonModel(CallbackModel):
         return self.error(f"at {where}: {describe(error)}")
 
     def try_at(self, at: dict[str, float]) -> None:
-        """Call the function once, and raise for any exception, even one that would count as NaN."""
+        """Call the user's function once at these arguments, to report a broken model early.
+
+        Any exception is reported, even one that would later count as NaN.
+        """
         with self._own_modules(), np.errstate(all="ignore"):
             try:
                 _real(self._call(at))
@@ -325,9 +347,9 @@ class PythonModel(CallbackModel):
                 raise self._failure(at, error) from error
 
     def _call_on_arrays(self, named: dict[str, Floats]) -> Floats | None:
-        """Evaluate the function at all the arguments in one call, or return None if that fails.
+        """Call the user's function once on whole arrays of arguments, or return None if it fails.
 
-        Called on one number at a time, it then shows where and why.
+        The caller can then try one number at a time, which shows where and why.
         """
         shape = next(iter(named.values())).shape
         try:
@@ -340,7 +362,7 @@ class PythonModel(CallbackModel):
             return None
 
     def _call_on_numbers(self, named: dict[str, Floats]) -> Floats:
-        """Evaluate the function by one call for each value, with NaN where it is undefined."""
+        """Call the user's function once for each set of arguments; NaN where it has no value."""
         results = []
         for row in zip(*(column.tolist() for column in named.values()), strict=True):
             at = dict(zip(named, row, strict=True))
@@ -355,17 +377,19 @@ class PythonModel(CallbackModel):
 
     @property
     def why_undefined(self) -> str:
+        """Where and why the user's function last had no value, or "" if it always had one."""
         if "raised" not in self.live:
             return ""
         return str(self._failure(*self.live["raised"])).removeprefix(self.arguments.label)
 
     def evaluate(self, named: dict[str, Floats]) -> Floats:
+        """Evaluate the user's function at many sets of arguments, in one call if it allows."""
         with self._own_modules():
             result = self._call_on_arrays(named) if self.takes_arrays else None
             return self._call_on_numbers(named) if result is None else result
 
     def agrees_on_arrays(self, x: Floats, theta: Floats) -> bool:
-        """Whether one call on arrays gives what a call for each value gives."""
+        """Whether the user's function is vectorised: arrays give what single numbers give."""
         named = self.named(*self.pairs(x, theta))
         with self._own_modules(), np.errstate(all="ignore"):
             together = self._call_on_arrays(named)
@@ -374,7 +398,10 @@ class PythonModel(CallbackModel):
             )
 
     def is_slow(self, x: Floats, theta: Floats) -> bool:
-        """Whether the function needs a surrogate, by its work at each x with each theta."""
+        """Whether the user's function is slow enough to need a surrogate.
+
+        Its work is counted at each row of inputs x with each column of parameters theta.
+        """
         named = self.named(*self.pairs(x, theta))
         evaluate = self._call_on_arrays if self.takes_arrays else self._call_on_numbers
         with self._own_modules(), np.errstate(all="ignore"):

@@ -52,18 +52,20 @@ class Coordinates(NamedTuple):
 
     @classmethod
     def of_box(cls, low: Floats, high: Floats) -> "Coordinates":
-        """The linear coordinates that map a box to [−1, 1] along each axis."""
+        """A surrogate's change of variables that maps each range linearly to [−1, 1]."""
         return cls(low, np.full(len(low), np.inf), (low + high) / 2, np.diag(2 / (high - low)))
 
     def __call__(self, points: Floats) -> Floats:
-        """The coordinates u at each row of inputs and parameters."""
+        """Transform each row of a model's inputs and parameters to its surrogate's variables u."""
         warped = np.arcsinh((points - self.origins) / self.knees)
         return (np.where(np.isinf(self.knees), points, warped) - self.centre) @ self.matrix.T
 
     def statements(self, names: list[str]) -> list[str]:
-        """Generate lines that set the coordinates u0, u1, … from the variables in `names`.
+        """Generate code that turns a model's inputs and parameters into its surrogate's variables.
 
-        They also set r0, r1, … to the slope of each warped variable s in its v.
+        Each variable v in `names` becomes s, which is v itself or an asinh of it, less a centre.
+        The surrogate's u0, u1, … are linear in those. The code also sets r0, r1, … to each ds/dv,
+        for the gradient.
         """
         lines = []
         columns = (each.tolist() for each in (self.origins, self.knees, self.centre))
@@ -98,7 +100,7 @@ class Surrogate:
     runs: int  # of the model
 
     def __call__(self, points: Floats) -> Floats:
-        """The polynomial's value at each row of inputs and parameters, which must be in its box."""
+        """The surrogate's value at each row of inputs and parameters, within its bounds only."""
         if ((points < self.low) | (points > self.high)).any():
             raise ValueError("a surrogate was asked for a value outside its box")
         return monomials(self.coordinates(points), self.exponents) @ self.coefficients
@@ -233,9 +235,10 @@ class _SparseFit(NamedTuple):
 
 
 def _successors(added: list[Term], known: set[Term]) -> list[Term]:
-    """The monomials that become candidates once those in `added` have joined the polynomial.
+    """The monomials that forward selection may try next, now that `added` are in the polynomial.
 
-    They are those that have just come to have all their divisors among the `known` ones.
+    A monomial is a tuple of powers. It becomes a candidate once lowering any one of its powers
+    gives a monomial that is `known` to be in the polynomial.
     """
 
     def moved(term: Term, axis: int, by: int) -> Term:
@@ -310,9 +313,11 @@ def _orthogonal_least_squares(
 
 
 def _coordinates(points: Floats, inputs: int, origins: Floats, knees: Floats) -> Coordinates:
-    """A surrogate's coordinates with these origins and knees, scaled to the runs at `points`.
+    """Choose the change of variables in which a surrogate is fitted to the model's runs.
 
-    The inputs span [−1, 1], and the parameters are uncorrelated with an sd of ⅓.
+    Each input and parameter v becomes asinh((v − origin) / knee), or stays as it is if its knee is
+    infinite. These are then scaled so that, over the runs at `points`, the inputs span [−1, 1] and
+    the parameters are uncorrelated with an sd of ⅓.
     """
     size = len(origins)
     warped = Coordinates(origins, knees, np.zeros(size), np.eye(size))(points)
@@ -357,7 +362,11 @@ def regress(
     ]
 
     def fit(knees: Sequence[float], sign: float, count: int, terms: int) -> _SparseFit:
-        """Fit about so many terms to the last `count` runs, with these knees and this sign."""
+        """Fit a polynomial of about so many `terms` to the model's last `count` runs.
+
+        `knees` says beyond what size each variable is taken logarithmically. With a `sign` of ±1
+        the polynomial is of ln(±f), and with 0 it is of f.
+        """
         points, f, weights = (each[-count:] for each in runs)
         u = _coordinates(runs.points, inputs, origins, np.array(knees))(points)
         if sign:
@@ -367,9 +376,10 @@ def regress(
     tried: dict[tuple[tuple[float, ...], float], tuple[int, float] | tuple[int, int]] = {}
 
     def cost(choice: tuple[tuple[float, ...], float]) -> tuple[float, ...]:
-        """Rank a choice of knees and sign by its trial fit, with the best lowest.
+        """Rank a choice of the surrogate's variable and output transforms by a trial fit.
 
-        Among fits that are good enough, the shortest is best.
+        Lower is better. Fits that are accurate enough rank by their number of terms, and the rest
+        come after them by their error.
         """
         if choice not in tried:
             trial = fit(*choice, REGRESSION.trial_samples, REGRESSION.trial_terms)

@@ -30,7 +30,7 @@ class Jumps(NamedTuple):
 
 @kernel
 def empty_jumps(system: System) -> Jumps:
-    """An empty list of jumps, with room for all that the system's doses could make."""
+    """Allocate an empty schedule of the jumps that doses make in the states of a system of ODEs."""
     most = MOST_SERIES * LANES * system.dose_rows + 1
     times, amounts = np.empty(most), np.empty((most, LANES))
     times[0] = math.inf
@@ -39,7 +39,10 @@ def empty_jumps(system: System) -> Jumps:
 
 @inlined
 def _insert(jumps: Jumps, count: int, time: float) -> None:
-    """Insert the time of jump number `count` among the earlier ones, so that times keep rising."""
+    """Enter the time of one more dose into an ODE's schedule of doses, which is sorted by time.
+
+    `count` doses are in it already, so that is also the new one's index.
+    """
     index = count
     while index and jumps.times[index - 1] > time:
         jumps.times[index], jumps.order[index] = jumps.times[index - 1], jumps.order[index - 1]
@@ -49,9 +52,10 @@ def _insert(jumps: Jumps, count: int, time: float) -> None:
 
 @inlined
 def schedule_doses(system: System, x: Floats, w: Floats, jumps: Jumps) -> bool:
-    """Fill `jumps` with the time and amount of every dose, and return whether all are valid.
+    """Fill `jumps` with the time and amount of each dose of an ODE model; False if any is invalid.
 
-    A lane with a dose before the start, or with no finite amount, gets NaN at the start.
+    A dose is invalid if it comes before the start or has no finite amount. That parameter vector
+    (lane) then gets a dose of NaN at the start, so that its solution is NaN.
     """
     evaluate(system, DOSES, x, w)
     results = first_result(system)
@@ -77,9 +81,10 @@ def schedule_doses(system: System, x: Floats, w: Floats, jumps: Jumps) -> bool:
 
 @inlined
 def apply_doses(system: System, jumps: Jumps, given: int, t: float, w: Floats, y: int) -> int:
-    """Add the doses that are due by time t to the states, which start at row y of the workspace.
+    """Add to an ODE's states the doses that are due by time t and have not yet been given.
 
-    The first `given` jumps were added before. Returns how many have now been added in all.
+    The states start at row y of the solver's array w. `given` counts the `jumps` that were added
+    before, and the new count is returned.
     """
     while jumps.times[given] <= t:
         jump = jumps.order[given]

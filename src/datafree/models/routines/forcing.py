@@ -32,25 +32,32 @@ LATEST_START, EARLIEST_START = 1e-12, 1e-150  # of the first point's time
 
 @inlined
 def forcing_rows(system: System) -> int:
-    """How many rows of the workspace the search for pulses, switches and peaks needs."""
+    """How many rows of its work array the ODE solver needs to foresee pulses and switches."""
     return max(system.time_monitors, system.state_monitors, system.states) + 1
 
 
 @inlined
 def finite_or_zero(value: Any) -> Any:
-    """The value in each lane, with zero in place of what is infinite or NaN."""
+    """Replace by zero each entry of a SIMD vector that is infinite or NaN."""
     return where_above(math.inf, absolute(value), value, 0.0)
 
 
 @inlined
 def _monitor_count(system: System, request: int) -> int:
-    """How many monitors of pulses and switches there are of time, or else of the states."""
+    """How many formulas the ODE solver watches for pulses and switches in the rates.
+
+    `request` chooses between the formulas of time and those of the states.
+    """
     return system.time_monitors if request == TIME_MONITORS else system.state_monitors
 
 
 @inlined
 def note_monitors(system: System, request: int, x: Floats, w: Floats, space: int) -> None:
-    """Evaluate the monitors of pulses and switches, and keep them in the rows after `space`."""
+    """Record the current values of the formulas that warn the ODE solver of pulses and switches.
+
+    They go to the rows of w after `space`, for `change_of_monitors` to compare with later.
+    `request` chooses between the formulas of time and those of the states.
+    """
     evaluate(system, request, x, w)
     for j in range(_monitor_count(system, request)):
         put(w, space + 1 + j, get(w, first_result(system) + j))
@@ -58,9 +65,10 @@ def note_monitors(system: System, request: int, x: Floats, w: Floats, space: int
 
 @inlined
 def change_of_monitors(system: System, request: int, x: Floats, w: Floats, space: int) -> float:
-    """The largest change of any monitor of pulses and switches since `note_monitors`.
+    """The largest change in the formulas that warn the ODE solver of pulses and switches.
 
-    Each lane's largest goes to the row `space`, and is 0 if its solution has ended.
+    It is measured since `note_monitors`, and more than 1 means that a step is too long. Row `space`
+    of w gets the largest for each parameter vector, or 0 if its solution has failed.
     """
     evaluate(system, request, x, w)
     put(w, space, 0.0)
@@ -78,9 +86,10 @@ def change_of_monitors(system: System, request: int, x: Floats, w: Floats, space
 def next_stretch(
     system: System, x: Floats, w: Floats, space: int, t: float, span: float
 ) -> tuple[float, float, bool]:
-    """Find by bisection how far from time t the solver may step without missing a pulse or switch.
+    """Find how far from time t the ODE solver may step without missing a pulse or switch.
 
-    Returns where that stretch ends, where the next begins, and whether a monitor limited it. The
+    It bisects until no monitor, a formula that warns of those, changes by more than 1. Returns
+    where that stretch of time ends, where the next begins, and whether a monitor limited it. The
     two times differ only across a switch.
     """
     if not system.time_monitors:
@@ -105,10 +114,11 @@ def next_stretch(
 def _note_gains(
     system: System, request: int, x: Floats, w: Floats, space: int, peak: int, duration: float
 ) -> None:
-    """Estimate what each state would gain over `duration`, at the rates that `request` gives.
+    """Estimate how much each state of an ODE changes in `duration`, as a scale for its errors.
 
-    The plain gains go to the rows from `space`. A state that responds within `duration` gains less,
-    which the Jacobian tells; that gain raises the rows from `peak`, if it is larger.
+    The rows of w from `space` get `duration` times the size of each rate, which `request` gives. A
+    state that relaxes quickly changes less, so this is damped by the Jacobian. The rows from `peak`
+    keep the largest damped change so far.
     """
     n = system.states
     results = first_result(system)
@@ -130,11 +140,12 @@ def _note_gains(
 def foresee_peaks(
     system: System, x: Floats, w: Floats, space: int, peak: int, first: float, span: float
 ) -> None:
-    """Estimate how large each state will get, to have a scale for its errors before it grows.
+    """Estimate how large each state of an ODE will get, as a scale for the solver's errors.
 
-    It raises the rows from `peak` to what the states gain by the first point, or in a later pulse
-    or switch. An error cannot be measured against a state that is still zero. Steady growth after
-    the first point does not count, since it would cost the early points their digits.
+    An error cannot be measured against a state that is still zero. So the rows of w from `peak` are
+    increased to what the states gain by the time of the `first` point, or in a later pulse or
+    switch. Steady growth after that point is left out, since it would cost the early points
+    accuracy.
     """
     t, was_limited = 0.0, False
     for _ in range(MOST_STRETCHES):
@@ -153,7 +164,7 @@ def foresee_peaks(
 
 @inlined
 def _is_regular(system: System, x: Floats, w: Floats) -> bool:
-    """Whether all rates are finite at the starting time, in every lane."""
+    """Set an ODE's clock to the starting time, and say whether all its rates are finite there."""
     set_clock(system, w, 0.0)
     evaluate(system, RATES, x, w)
     total = 0.0
@@ -167,10 +178,10 @@ def _is_regular(system: System, x: Floats, w: Floats) -> bool:
 def regular_start(
     system: System, x: Floats, w: Floats, space: int, peak: int, first: float
 ) -> float:
-    """The time from which to integrate: zero, unless a rate such as 1/√t is infinite then.
+    """The time from which to integrate an ODE: zero, unless a rate such as 1/√t is infinite then.
 
-    In that case it is a time before which nothing happens. A lane that has no such time, as with
-    1/t, gets NaN for its states.
+    In that case it is a time so early that the states have changed negligibly. A parameter vector
+    that has no such time, as with 1/t, gets NaN for its states in w.
     """
     if not system.clocks or _is_regular(system, x, w):
         return 0.0

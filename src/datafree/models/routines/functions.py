@@ -36,11 +36,13 @@ def _turned_sine(x: float, quarter_turns: int) -> float:
 
 @inlined
 def sin(x: float) -> float:
+    """The sine of x, in plain arithmetic that the compiler can vectorise."""
     return _turned_sine(x, 0)
 
 
 @inlined
 def cos(x: float) -> float:
+    """The cosine of x, in plain arithmetic that the compiler can vectorise."""
     return _turned_sine(x, 1)
 
 
@@ -70,7 +72,10 @@ def notnegative(x: float) -> float:
 
 @inlined
 def gated(gate: float, value: float) -> float:
-    """The product of a comparison and a value, which is 0 where the first is 0, even for NaN."""
+    """Multiply a value by a comparison's result (1 or 0), giving 0 for 0 even if the value is NaN.
+
+    So (t > a) * sqrt(t - a) in a user's formula is 0 before a.
+    """
     return 0.0 if gate == 0.0 else gate * value
 
 
@@ -82,7 +87,7 @@ def greater(a: float, b: float) -> float:
 
 @inlined
 def _is_straightened(base: float, exponent: float, width: float) -> bool:
-    """Whether a power is fractional, with its base so near zero that `safepower` bends it."""
+    """Whether a power is fractional and its base so near zero that `safepower` must smooth it."""
     is_fractional = (exponent > 0.0) & (exponent != np.floor(exponent))
     return bool(is_fractional & (abs(base) < STRAIGHTENED_WIDTHS * width))
 
@@ -100,7 +105,7 @@ def safepower(base: float, exponent: float, width: float) -> float:
 
 @inlined
 def slope(base: float, exponent: float, width: float) -> float:
-    """The derivative of `safepower` in its base."""
+    """The derivative in its base of `safepower`, a power that is smoothed near zero for ODEs."""
     is_near = _is_straightened(base, exponent, width)
     stretch = 1.0 + (base / width) ** 2
     size = width * math.sqrt(stretch) if is_near else base
@@ -109,23 +114,37 @@ def slope(base: float, exponent: float, width: float) -> float:
 
 @inlined
 def remainder(state: float, exponent: float, width: float) -> float:
-    """An ODE's state, or zero if it has run out, as it can where its order is below 1."""
+    """An ODE's state as the model's output should see it: exactly zero once it has run out.
+
+    It can run out if its rate holds it to an `exponent` below 1. It has done so once it is smaller
+    than `width`, the least that the solver resolves.
+    """
     return 0.0 if exponent < 1.0 and abs(state) < width else state
 
 
 @inlined
 def side(x: float) -> float:
-    """Twice the sign of x, which changes by more than 1 on reaching zero, and on leaving it."""
+    """Twice the sign of x, by which the ODE solver detects a switch in a rate at x = 0.
+
+    No step may change this by more than 1, so steps end both on reaching zero and on leaving it.
+    """
     return 2.0 * (x > 0.0) - 2.0 * (x < 0.0)
 
 
 @inlined
 def crossing(x: float, width: float) -> float:
-    """Twice the sign of x, smoothed within `width` of zero so that rounding cannot switch it."""
+    """Twice the sign of x, by which the ODE solver detects that a state has crossed a threshold.
+
+    It is smoothed within `width` of zero, so that floating-point error cannot flip it.
+    """
     return 2.0 * x / (abs(x) + width)
 
 
 @inlined
 def squashed(x: float) -> float:
-    """Compress x to ± ln(1 + |x|), and hold it constant where e⁻ˣ has underflowed."""
+    """Compress x to ± ln(1 + |x|), by which the ODE solver watches an exponent in a rate.
+
+    No step may change this by more than 1, so steps are short only where x nears zero and a pulse
+    may lie. It is constant where e⁻ˣ has underflowed.
+    """
     return math.copysign(log(1.0 + (FLAT_BEYOND if abs(x) > FLAT_BEYOND else abs(x))), x)

@@ -37,16 +37,17 @@ STRIDE_TERMS = 30
 
 @inlined
 def linear_rows(states: int) -> int:
-    """How many rows of the workspace the solver of a linear system needs."""
+    """How many rows of its work array the solver of linear ODEs needs for so many states."""
     return 2 * states + (TERMS + MOST_DIGITS + 1) * states**2
 
 
 @inlined
 def _step_length(w: Floats, a: int, n: int, span: float) -> float:
-    """A time h so short that Taylor's series of exp(A h) converges fast in every lane.
+    """A time step h for y′ = A y so short that the Taylor series of exp(A h) converges fast.
 
-    The n × n matrix A starts at row `a` of the workspace. It becomes NaN in a lane that would need
-    too many squarings to cover `span`.
+    The n × n matrix A starts at row `a` of the work array w, which has a column (lane) for each
+    parameter vector. A is set to NaN in a column that would need too many squarings to cover
+    `span`.
     """
     total, norm = a + n * n, NORM_OF_STEP / span
     put(w, total, 0.0)
@@ -82,9 +83,10 @@ def _taylor_terms(w: Floats, a: int, n: int, h: float, terms: int) -> None:
 def _repeated_squares(
     w: Floats, n: int, terms: int, squares: int, excess: int, digits: int
 ) -> None:
-    """Write exp(A h 2ᵏ) for each binary digit k to the rows from `squares`, by repeated squaring.
+    """Compute exp(A h 2ᵏ) for k below `digits`, from which y′ = A y is solved at any time.
 
-    The first is the sum of the Taylor `terms`. `excess` holds each diagonal entry less 1. Without
+    The matrices go to the rows of w from `squares`. The first is the sum of the Taylor `terms`, and
+    each other is the square of the one before. `excess` holds each diagonal entry less 1. Without
     it, a rate far slower than the fastest would be rounded away in the 1, and squaring would
     magnify the loss.
     """
@@ -114,9 +116,10 @@ def _repeated_squares(
 
 @inlined
 def _advance_part(w: Floats, n: int, terms: int, part: float, source: int, target: int) -> None:
-    """Advance the states at row `source` by a `part` of one step h, and write them to `target`.
+    """Advance the solution of y′ = A y by the fraction `part` of one time step h.
 
-    It multiplies by exp(A h · part), from the Taylor `terms` of exp(A h).
+    It multiplies the n states at row `source` of w by exp(A h · part), using the Taylor `terms` of
+    exp(A h), and writes them from row `target`.
     """
     for i in range(n):
         total = get(w, source + i)
@@ -159,7 +162,10 @@ def _marching_step(w: Floats, a: int, n: int, span: float, points: int) -> float
 
 @inlined
 def _sum_series(w: Floats, n: int, terms: int, count: int, part: float, target: int) -> None:
-    """Sum the states' Taylor series at a `part` of its step, into the rows from `target`."""
+    """Evaluate the Taylor series of an ODE's n states at the fraction `part` of a time step.
+
+    The coefficients up to order `count` start at row `terms` of w, and the result at row `target`.
+    """
     for i in range(n):
         total = get(w, terms + count * n + i)
         for k in range(count - 1, -1, -1):

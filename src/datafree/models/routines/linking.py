@@ -23,7 +23,7 @@ def routine(*arguments: Any) -> Callable[[Callable[..., None]], Any]:
     """A decorator that compiles a C function of these types, which generated code calls by name."""
 
     def compile_and_name(function: Callable[..., None]) -> Any:
-        """Compile the function, and bind its address to its name in this process."""
+        """Compile the function, and register it under a name that cached code can call it by."""
         signature, name = types.void(*arguments), f"{function.__module__}.{function.__name__}"
         # The cache is named after the function, and numba misses an edit to what that inlines.
         neighbours = sorted(Path(inspect.getfile(function)).parent.glob("*.py"))
@@ -40,7 +40,7 @@ def address_of(compiled: Any) -> Any:
     binding.add_symbol(name, compiled.address)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        """Emit the address of the bound symbol, as an integer."""
+        """Emit LLVM code for the C function's address, by its name so that it can be cached."""
         module = builder.module
         symbol = module.globals.get(name) or ir.GlobalVariable(module, ir.IntType(8), name)
         return builder.ptrtoint(symbol, ir.IntType(64))

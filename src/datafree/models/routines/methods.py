@@ -115,7 +115,11 @@ def _combine(
 
 @inlined
 def longest_explicit(system: System, x: Floats, w: Floats, rows: SolverRows) -> float:
-    """The longest explicit step from `rows.old` that damps the fastest mode in every lane."""
+    """The longest time step at which the explicit Runge-Kutta method is stable for these ODEs.
+
+    It is set by the fastest mode at the states `rows.old`, among all the parameter vectors that are
+    solved together. The row `rows.error` of w is overwritten.
+    """
     copy_rows(system.states, w, rows.old, system.parameters)
     evaluate(system, SPEEDS, x, w)
     put(w, rows.error, 0.0)
@@ -132,7 +136,10 @@ def longest_explicit(system: System, x: Floats, w: Floats, rows: SolverRows) -> 
 def explicit_stages(
     system: System, x: Floats, w: Floats, rows: SolverRows, h: float, first: int, end: int
 ) -> None:
-    """Evaluate the rates at DOP853's stages from `first` up to `end`, for a step of length h."""
+    """Compute the stages from `first` up to `end` of one Runge-Kutta (DOP853) step of length h.
+
+    Each is the ODEs' rates at a trial state, and is stored in w from `rows.stages`.
+    """
     n, y = system.states, system.parameters
     for stage in range(first, end):
         if stage:
@@ -170,9 +177,10 @@ def explicit_step(system: System, x: Floats, w: Floats, rows: SolverRows, h: flo
 
 @inlined
 def explicit_output(system: System, w: Floats, rows: SolverRows, h: float, part: float) -> None:
-    """Set the workspace's states to those at a `part` of an explicit step, by its dense output.
+    """Interpolate an ODE's states at the fraction `part` of an explicit Runge-Kutta step.
 
-    It needs all the stages, the four extra ones too.
+    This is DOP853's dense output, which needs all the stages, the four extra ones too. The result
+    goes to the rows of w from which the model's formulas read the states.
     """
     weights = w[rows.error]  # An accepted step is done with this row, and a stage takes a lane.
     for stage in range(ALL_STAGES):
@@ -185,11 +193,11 @@ def explicit_output(system: System, w: Floats, rows: SolverRows, h: float, part:
 
 @inlined
 def _factorise(system: System, x: Floats, w: Floats, rows: SolverRows, h: float) -> None:
-    """Compute the LU factors of I / (γ h) − J, the matrix of an implicit step, at `rows.matrix`.
+    """Compute the LU factors of I / (γ h) − J, which an implicit step of stiff ODEs solves with.
 
-    The pivots are stored inverted, and the factors keep to the band of the Jacobian J. Lanes cannot
-    exchange rows apart. A small pivot spoils a step, which is then taken shorter, and for short
-    steps the diagonal dominates.
+    They go to `rows.matrix` of w, keep to the band of the Jacobian J, and have their pivots stored
+    inverted. No rows are exchanged, since many parameter vectors are factored in step. A small
+    pivot spoils a step, which is then taken shorter, and for short steps the diagonal dominates.
     """
     n, lu = system.states, rows.matrix
     copy_rows(n, w, rows.old, system.parameters)
@@ -257,7 +265,10 @@ def implicit_step(system: System, x: Floats, w: Floats, rows: SolverRows, h: flo
 
 @inlined
 def implicit_output(system: System, w: Floats, rows: SolverRows, part: float) -> None:
-    """Set the workspace's states to those at a `part` of an implicit step, by its dense output."""
+    """Interpolate an ODE's states at the fraction `part` of an implicit (RODAS) step.
+
+    The result goes to the rows of w from which the model's formulas read the states.
+    """
     n = system.states
     for i in range(n):
         total = (1.0 - part) * get(w, rows.old + i) + part * get(w, rows.new + i)

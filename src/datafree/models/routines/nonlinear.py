@@ -73,7 +73,7 @@ EXPLICIT_STEPS = 10
 
 @inlined
 def nonlinear_rows(system: System) -> int:
-    """How many rows of the workspace the solver of a nonlinear system needs."""
+    """How many rows of its work array the solver of nonlinear ODEs needs."""
     of_steps = (3 + ALL_STAGES + system.states) * system.states + 1
     return of_steps + forcing_rows(system) + threshold_rows(system)
 
@@ -82,10 +82,11 @@ def nonlinear_rows(system: System) -> int:
 def _measure_errors(
     system: System, w: Floats, rows: SolverRows, estimate: int, floor: float
 ) -> None:
-    """Write to `rows.error` each lane's largest error in a step, over the tolerance.
+    """Compute an ODE step's largest error divided by the tolerance, which decides if it is kept.
 
-    The errors start at row `estimate`. A state's counts against its size, plus `floor` times its
-    peak. A lane whose solution has ended gets 0.
+    The states' estimated errors start at row `estimate` of w. Each is relative to its state's size
+    plus `floor` times that state's peak. The result for each parameter vector goes to `rows.error`,
+    and is 0 if its solution has already failed.
     """
     n = system.states - system.clocks
     common = maximum(absolute(get(w, rows.new)), 1e-280)
@@ -107,9 +108,10 @@ def _measure_errors(
 
 @inlined
 def _end_failing_lanes(n: int, w: Floats, rows: SolverRows, least_error: float) -> None:
-    """End the solutions that hold the others back, as at a pole, by setting their states to NaN.
+    """Give up on the ODE solutions that cannot go on, as at a pole, so that the others can.
 
-    They are the lanes whose error is at least `least_error`.
+    Several parameter vectors (lanes) share their time steps. Those whose error is at least
+    `least_error` get NaN for their states.
     """
     for i in range(n):
         old = get(w, rows.old + i)
@@ -118,9 +120,10 @@ def _end_failing_lanes(n: int, w: Floats, rows: SolverRows, least_error: float) 
 
 @inlined
 def _accept_states(system: System, w: Floats, rows: SolverRows, source: int) -> None:
-    """Make the states at `source` those that the next step starts from.
+    """Make the states at row `source` of w those that the ODE solver's next step starts from.
 
-    Their peaks and their widths follow.
+    It also updates each state's largest size so far, and the smallest change in it that is
+    resolved.
     """
     n = system.states
     copy_rows(n, w, source, rows.old)
@@ -133,7 +136,7 @@ def _accept_states(system: System, w: Floats, rows: SolverRows, source: int) -> 
 
 @inlined
 def _set_initial_states(system: System, x: Floats, w: Floats, rows: SolverRows) -> None:
-    """Start a solution from the system's initial values at the inputs `x`."""
+    """Start the solution of a system of ODEs from its initial values at the inputs `x`."""
     evaluate(system, INITIAL, x, w)
     copy_rows(system.states, w, first_result(system), system.parameters)
     for i in range(system.states):
@@ -145,10 +148,11 @@ def _set_initial_states(system: System, x: Floats, w: Floats, rows: SolverRows) 
 def _check_monitors(
     system: System, x: Floats, w: Floats, rows: SolverRows, t: float, h: float
 ) -> None:
-    """Raise a step's errors where the states' monitors show that it met a pulse or switch.
+    """Increase an ODE step's error where a state set off a pulse or switch, so that it is redone.
 
-    A step that lasts only an instant is spared. One that is shorter still may cross a switch at any
-    error.
+    That shows as a large change in a monitor, a formula of the states that warns of such features.
+    A very short step is not penalised. One that is shorter still and crosses a switch has its error
+    set to zero, so that the solver can get past.
     """
     copy_rows(system.states, w, rows.old, system.parameters)
     note_monitors(system, STATE_MONITORS, x, w, rows.space)
@@ -177,9 +181,10 @@ def _attempt_step(
     switch: float,
     is_explicit: bool,
 ) -> float:
-    """Try one step of length h from time t, and return its largest error over the tolerance.
+    """Try an ODE step of length h from time t, and return its error divided by the tolerance.
 
-    Just after the last `switch`, a rate such as 1/√(t − t₀) has few digits, as t − t₀ has.
+    The step may be kept if that is at most 1. The test is looser just after the time `switch` of
+    the rates' last jump, where a rate such as 1/√(t − t₀) has few accurate digits.
     """
     if system.clocks:
         put(w, rows.old + system.states - 1, t)
@@ -207,9 +212,10 @@ def _write_passed_points(
     is_explicit: bool,
     out: Floats,
 ) -> int:
-    """Write the outputs of the `points` that a step of length h from t has passed, and count them.
+    """Write an ODE model's output at the `points` whose times lie within the step just taken.
 
-    With h = 0 they are those up to t, which take the current states.
+    The step is of length h from t, and the states are interpolated within it. With h = 0, the
+    points up to t take the current states. Returns how many points were written.
     """
     done = 0
     for point in points:
@@ -242,7 +248,7 @@ def _integrate(
 ) -> tuple[int, float]:
     """Integrate a system of ODEs with adaptive steps up to the next dose, and write its outputs.
 
-    A step is kept if its error over the tolerance, e, is at most 1. Either way the next is
+    A step is kept if e, its error divided by the tolerance, is at most 1. Either way the next is
 
         h · min(6, max(0.2, 0.9 / e^(1/q))),
 
@@ -324,8 +330,9 @@ def solve_nonlinear(
 ) -> tuple[int, float]:
     """Solve a nonlinear system of ODEs from dose to dose, and write the output at each point.
 
-    `points` are rows of `x` and `out`, by rising time, and share one solution. Returns why and when
-    a lane's solution ended early, if one did; see `system.CAUSES`.
+    `points` are rows of `x` and `out`, by rising time, and share one solution. Several parameter
+    vectors are solved at once. Returns why and when one's solution failed, if any did; see
+    `system.CAUSES`.
     """
     n = system.states
     free = first_free_row(system)

@@ -42,9 +42,10 @@ def _group_order(system: System, x: Floats, one: int, other: int) -> float:
 
 @kernel
 def _sorted_points(system: System, x: Floats, by_time: bool) -> Ints:
-    """The points' indices, sorted into groups that share one solution, and by time if asked.
+    """The indices of the points, ordered so that those which share one ODE solution are together.
 
-    Points before the start are left out. Shell's sort needs no keys.
+    With `by_time`, times rise within each group. Points before the starting time are left out. It
+    uses Shell's sort, which needs only comparisons.
     """
     points, count = np.empty(len(x), np.int64), 0
     for point in range(len(x)):
@@ -71,9 +72,9 @@ def _sorted_points(system: System, x: Floats, by_time: bool) -> Ints:
 
 @kernel
 def _workspace(rows: int) -> Floats:
-    """Allocate the solver's workspace (rows, LANES), aligned with the processor's cache.
+    """Allocate the ODE solver's work array, with a column for each parameter vector solved at once.
 
-    It starts on a line of that cache, so that no load spans two.
+    It starts on a line of the processor's cache, so that no load spans two lines.
     """
     spare = np.empty((rows + 1) * LANES)
     first = -(np.int64(spare.ctypes.data) // spare.itemsize) % LANES
@@ -121,7 +122,8 @@ def _solve_all(
 def _difference_nodes(system: System, x: Floats, theta: Floats) -> Floats:
     """The parameter vectors (p, 2p + 1) at which central differences evaluate an ODE model.
 
-    Each parameter is moved up and down, in lanes that share steps, and then none is.
+    Each parameter is moved up and down in neighbouring columns, which are solved with the same time
+    steps. The last column is theta itself.
     """
     p = system.parameters
     w, nodes = np.empty((first_free_row(system), LANES)), np.empty((p, 2 * p + 1))

@@ -20,9 +20,9 @@ def mend_gradient(
 ) -> None:
     """Replace the entries of a model's gradient that are not finite by central differences.
 
-    The gradient is `out` (points, 1 + p), and `values` is the address of the model's function of
-    that name. The slope of xᵇ in b is xᵇ ln x, which is NaN at x = 0. The values there are 0 for
-    every b.
+    For example, the derivative of xᵇ in b is xᵇ ln x, which is NaN at x = 0 although the true one
+    is 0. `out_data` (points, 1 + p) holds the output and its derivatives in the parameters, and
+    `values` is the address of the C function that evaluates the model.
     """
     x, out = carray(x_data, (points, inputs)), carray(out_data, (points, 1 + p))
     nodes, f = np.empty((p, 1 + 2 * p)), np.empty(1 + 2 * p)

@@ -43,13 +43,16 @@ class System(NamedTuple):
 
 @inlined
 def first_result(system: System) -> int:
-    """The row of the workspace from which the system's generated code writes its results."""
+    """The row of the ODE solver's work array from which the model's code writes its results.
+
+    The rows before hold the parameters, the states, and the smallest change resolved in each state.
+    """
     return system.parameters + 2 * system.states
 
 
 @inlined
 def first_free_row(system: System) -> int:
-    """The first row of the workspace that the generated code leaves to the solver."""
+    """The first row of the ODE solver's work array that the model's generated code never uses."""
     monitors = max(system.time_monitors, system.state_monitors, 2 * system.thresholds)
     return first_result(system) + max(
         system.states**2, system.parameters, monitors, system.dose_rows
@@ -58,33 +61,33 @@ def first_free_row(system: System) -> int:
 
 @inlined
 def set_clock(system: System, w: Floats, t: float) -> None:
-    """Set the state that holds the time since the start, if the system has one."""
+    """Set the time since the start, if the ODEs depend on it and so carry it as a last state."""
     if system.clocks:
         put(w, system.parameters + system.states - 1, t)
 
 
 @inlined
 def copy_rows(n: int, w: Floats, source: int, target: int) -> None:
-    """Copy n rows of the workspace, from row `source` onwards to row `target` onwards."""
+    """Copy n rows of the ODE solver's work array w, from row `source` on to row `target` on."""
     for i in range(n):
         put(w, target + i, get(w, source + i))
 
 
 @inlined
 def evaluate(system: System, request: int, x: Floats, w: Floats) -> None:
-    """Call the system's generated code for one request, such as RATES or JACOBIAN.
+    """Compute one thing that the ODE solver needs of the model, such as its RATES or JACOBIAN.
 
-    It reads the inputs `x` and the workspace's parameters and states, and writes from
-    `first_result` on.
+    The model's generated code reads the inputs `x`, and the parameters and states in the work array
+    w. It writes its results to w from the row `first_result`.
     """
     call_model(system.address, x, request, w, LANES, w)
 
 
 @inlined
 def write_output(system: System, x: Floats, w: Floats, out: Floats) -> None:
-    """Compute the model's output from the states in the workspace, and write it to `out`.
+    """Compute an ODE model's output from the current states in the work array w, into `out`.
 
-    `out` has an entry for each lane that is in use.
+    `out` has an entry for each of the parameter vectors that are being solved together.
     """
     evaluate(system, OUTPUT, x, w)
     for lane in range(len(out)):

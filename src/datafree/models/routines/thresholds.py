@@ -33,19 +33,21 @@ FAILED = 16.0
 
 @inlined
 def threshold_rows(system: System) -> int:
-    """How many rows of the workspace `check_thresholds` needs.
+    """How many rows of its work array the ODE solver needs for `check_thresholds`.
 
-    They hold the distances at each time, the thresholds' widths, and the step's errors.
+    They hold the states' distances, at several times in a step, from each threshold at which a rate
+    switches; then those thresholds' tolerances, and the step's errors.
     """
     return (INTERVALS + 2) * system.thresholds + 1
 
 
 @inlined
 def _may_return(w: Floats, row: int, stride: int, width: Any) -> Any:
-    """Whether a state may touch a threshold and return within a step, as 1 or 0 in each lane.
+    """Whether an ODE's state may have crossed a threshold and come back unseen within one step.
 
-    Its signed distances at evenly spaced times start at `row`, and are `stride` rows apart. Within
-    `width` of a threshold, a state has not passed it.
+    The result is 1 or 0 for each parameter vector, by parabolas through the signed distances from
+    the threshold at evenly spaced times. Those start at `row` of w, and are `stride` rows apart. A
+    state counts as having crossed only if it is more than `width` beyond.
     """
     start = get(w, row)
     side = where_above(start, 0.0, 1.0, where_above(0.0, start, -1.0, 0.0))
@@ -65,7 +67,11 @@ def _may_return(w: Floats, row: int, stride: int, width: Any) -> Any:
 def check_thresholds(
     system: System, x: Floats, w: Floats, rows: SolverRows, h: float, is_explicit: bool
 ) -> None:
-    """Fail the step of length h in each lane where a state may cross a threshold and return."""
+    """Reject an ODE step in which a state may have crossed a rate's threshold and come back.
+
+    The step's ends would not show such a switch, so the states are interpolated within it. Where
+    one is suspected, `rows.error` is increased, and the solver tries a shorter step than h.
+    """
     count, first = system.thresholds, rows.distances
     widths = first + (INTERVALS + 1) * count
     copy_rows(1, w, rows.error, widths + count)  # The dense output works in that row.
