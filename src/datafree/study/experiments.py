@@ -205,9 +205,9 @@ class Study:
     files: Files
 
     def curve_of(self, name: str) -> str:
-        """A hash that is equal for experiments with the same model and the same constants.
+        """A hash that identifies the curve which the experiment `name` measured.
 
-        Such experiments measured one curve.
+        Experiments with the same model and the same fixed constants get the same hash.
         """
         spec = self.experiments[name]
         constants = {k: entry.start for k, entry in spec.parameters.items() if k not in self.shared}

@@ -161,7 +161,7 @@ class InputSummaries(Section):
 
     @property
     def total(self) -> int | None:
-        """The sum of the counts, unless they are percentages."""
+        """The number of subjects in all an input's levels; None unless they have counts."""
         if not self.frequencies or self.frequencies[0].is_percentage:
             return None
         return int(sum(each.number.value for each in self.frequencies))
@@ -196,6 +196,7 @@ class InputSummaries(Section):
 
     @model_validator(mode="after")
     def _quartiles_rise(self) -> Self:
+        """Check that an input's lower quartile, median and upper quartile are in order."""
         low, high = self.quartiles or (None, None)
         numbers = [number.value for number in (low, self.median, high) if number]
         if numbers != sorted(numbers):
@@ -222,7 +223,7 @@ class InputSpec(InputSummaries):
         return bool(self.range or self.values or self.levels or self.categories or has_spread)
 
     def variables(self, name: str) -> list[str]:
-        """The variables by which formulas refer to the input `name`: one, or one a category."""
+        """The names by which formulas refer to the input `name`: itself, or one per category."""
         return [variable_name(name, each) for each in self.categories or ()] or [name]
 
     @model_validator(mode="after")

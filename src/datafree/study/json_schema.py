@@ -18,7 +18,10 @@ _FLAGS = ("true", "false", "yes", "no", "on", "off", "y", "n", "t", "f", "0", "1
 
 
 def _in_any_case(words: Any) -> JsonSchemaValue:
-    """A schema that matches any of the `words` in any case. Its patterns have no flag for that."""
+    """A JSON Schema that matches any of the `words`, in upper or lower case.
+
+    Its patterns have no flag to ignore case, so each letter is listed in both.
+    """
     letters = (re.sub("[a-z]", lambda c: f"[{c[0]}{c[0].upper()}]", word) for word in words)
     return {"type": "string", "pattern": f"^({'|'.join(letters)})$"}
 
@@ -46,12 +49,14 @@ class _AsWritten(GenerateJsonSchema):
         return {"type": ["string", "number", "boolean"]}
 
     def bool_schema(self, schema: Any) -> JsonSchemaValue:
+        """The JSON Schema of a flag, which may also be written as 0, 1 or a word like `yes`."""
         return {"anyOf": [{"type": "boolean"}, {"enum": [0, 1]}, _in_any_case(_FLAGS)]}
 
     def function_plain_schema(self, schema: Any) -> JsonSchemaValue:
-        """The schema of a field with its own parser: what that says it takes, or else a scalar.
+        """The JSON Schema of a study's key that has a parser of its own.
 
-        Such a scalar is a printed number or a coverage.
+        It is that of the input type which the parser declares. Without one, the key is a printed
+        number or a coverage, and takes a number or text.
         """
         stated = schema.get("json_schema_input_schema")
         if stated and stated["type"] != "any":

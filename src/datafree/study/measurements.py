@@ -23,7 +23,11 @@ _PERCENT = ("%", "percent")
 
 
 def in_percent(table: Table, name: str, column: dict[str, str]) -> bool:
-    """Whether a bar's header makes it a percentage of y. If y is one too, it is y's unit."""
+    """Whether a table's column of error bars, `name`, is in percent of y, by its header's unit.
+
+    If y is itself in percent, a bar headed % is in y's own unit, unless it is `relative_error`.
+    `column` maps our names for the columns to the file's.
+    """
     if table.unit(column[name]).lower() not in _PERCENT:
         return False
     return name == "relative_error" or table.unit(column["y"]).lower() not in _PERCENT

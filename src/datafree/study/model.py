@@ -98,6 +98,7 @@ class SuppliedBy:
         return handler(TypeAdapter(resolve_name(self.name)).core_schema)
 
     def _validate(self, given: Any) -> SuppliedModel:
+        """Import the class that this annotation names, and validate a study's model with it."""
         return resolve_name(self.name).model_validate(given)
 
 

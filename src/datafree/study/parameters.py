@@ -76,7 +76,10 @@ Bar = Annotated[Printed, PlainValidator(Printed.parse_bar), AfterValidator(_posi
 
 
 def _as_half_width(value: Printed, low: Printed, high: Printed) -> Printed | None:
-    """Half of an interval, if it is symmetric about the value."""
+    """The ± that the interval from `low` to `high` amounts to; None if it is not symmetric.
+
+    It must be centred on `value`, to within rounding and a small tolerance.
+    """
     half = Printed((high.value - low.value) / 2, (low.rounding + high.rounding) / 2)
     off_centre = abs(low.value + half.value - value.value)
     return half if off_centre <= value.rounding + half.rounding + SYMMETRIC * half.value else None
@@ -91,10 +94,10 @@ def _parse_interval(interval: Any) -> tuple[Printed, Printed]:
 def _from_interval(
     value: Any, interval: Any, may_be_factor: bool
 ) -> dict[str, Printed | tuple[Printed, Printed]]:
-    """The keys of an estimate that stand for its `interval`.
+    """Rewrite a published estimate's `interval` as the simplest kind of bar, as keys of a study.
 
-    A symmetric interval is a ±, and one that is symmetric in the logarithm a factor. Any other
-    stays an interval.
+    A symmetric interval becomes a ±. One that is symmetric in the logarithm becomes an uncertainty
+    factor, if `may_be_factor`. Any other stays an interval.
     """
     low, high = _parse_interval(interval)
     middle = Printed((low.value + high.value) / 2, (low.rounding + high.rounding) / 2)
@@ -215,7 +218,10 @@ class EstimateSpec(Section):
 
     @property
     def is_logarithmic(self) -> bool:
-        """Whether it is sampled as its logarithm."""
+        """Whether the published quantity is sampled as its logarithm.
+
+        It is if its bar is an uncertainty factor, or if its model needs it to be positive.
+        """
         return bool(self.factor) or self._is_positive
 
     def as_positive(self) -> Self:
@@ -226,7 +232,7 @@ class EstimateSpec(Section):
 
     @property
     def bars(self) -> list[str]:
-        """The names of the keys that give its bar; or else those of its tests, such as `t`."""
+        """The names of the keys that give this estimate's bar; or else its tests, such as `t`."""
         bars = [name for name in BARS if getattr(self, name)]
         return bars or [name for name in TESTS if getattr(self, name)]
 
@@ -283,6 +289,7 @@ class Derived(EstimateSpec):
 
     @model_validator(mode="after")
     def _is_located(self) -> Self:
+        """Check that a derived quantity has a value, or quantiles that say where it lies."""
         if not self.is_located:
             raise ValueError("needs a value")
         return self
@@ -335,7 +342,7 @@ class Parameter(PriorKnowledge, EstimateSpec):
 
     @property
     def start(self) -> float:
-        """The published value, or the best stand-in for it."""
+        """The parameter's published value, or else the mean of its quantiles, or else its guess."""
         if self.value:
             return self.value.value
         if self.quantiles:

@@ -155,7 +155,7 @@ class Coverage:
         return cls.parse(stated[1]) if stated else None
 
     def is_like(self, other: "Coverage") -> bool:
-        """Whether two coverages are the same, as loosely as authors call two sigma 95%."""
+        """Whether two coverages are nearly equal, so that 2 sigma and 95% count as the same."""
         return abs(math.log((1 - self.probability) / (1 - other.probability))) < 0.11
 
     def multiplier(self, degrees_of_freedom: float = math.inf) -> float:
@@ -192,7 +192,10 @@ def percentage_of(value: Printed, percentage: str) -> Printed:
 
 
 def split_value(text: Any) -> dict[str, Any]:
-    """The keys that a `value` stands for: itself, and the bar that may be written in it."""
+    """Split a value written with its bar, like `-2.88(90)` or `5.5 ± 0.1`, into a study's keys.
+
+    They are `value`, and `standard_error` or `plus_minus` if there is a bar.
+    """
     if not isinstance(text, str):
         return {"value": text}
     if match := _CONCISE.fullmatch(text.strip()):

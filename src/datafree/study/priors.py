@@ -33,6 +33,7 @@ class Prior(Section):
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
+        """Check that the prior has just the keys of a normal one, or those of a lognormal one."""
         if self.model_fields_set not in ({"mean", "sd"}, {"median", "factor", "coverage"}):
             raise ValueError("give {mean, sd}, or {median, factor, coverage}")
         return self
@@ -73,6 +74,7 @@ class StatedError(Section):
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
+        """Check that a systematic error is given as an sd, or as a factor with its coverage."""
         if self.model_fields_set - {"tilt"} not in ({"sd"}, {"factor", "coverage"}):
             raise ValueError("give {sd}, or {factor, coverage}")
         return self

@@ -13,13 +13,21 @@ Ends = tuple[float, float]
 
 
 def skew_of(estimate: Ends, low: Ends, high: Ends) -> float:
-    """How far an interval's halves differ, beyond their rounding, as a fraction of its width."""
+    """How asymmetric a printed confidence interval is about its estimate.
+
+    It is the difference between its two halves that rounding cannot explain, divided by its width.
+    Each argument is the least and the most that a printed number can be.
+    """
     gap = max(low[0] + high[0] - 2 * estimate[1], 2 * estimate[0] - low[1] - high[1], 0)
     return gap / (high[1] - low[1] or 1)
 
 
 def is_lopsided(estimate: Ends, low: Ends, high: Ends, is_level: bool = False) -> bool:
-    """Whether an interval is more skewed than a likelihood's profile can make it."""
+    """Whether a printed interval is too asymmetric to be a profile likelihood's, as by a misprint.
+
+    Each number is given as the least and the most that it can be. A narrow interval is allowed less
+    asymmetry if it is that of a term's level (`is_level`).
+    """
     by_width = min((high[0] - low[1]) / 10, MOST_SKEW)
     return skew_of(estimate, low, high) > max(by_width, USUAL_SKEW / 3 if is_level else USUAL_SKEW)
 

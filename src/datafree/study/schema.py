@@ -207,6 +207,7 @@ class ExperimentSpec(Section):
             return given
 
         def covered(entry: Any) -> Any:
+            """One estimate's keys, with the experiment's coverage added as their default."""
             keys = entry if isinstance(entry, dict) else {"value": entry}
             return keys | {USUAL_COVERAGE: given["coverage"]}
 
@@ -223,12 +224,12 @@ class ExperimentSpec(Section):
 
     @property
     def time(self) -> str:
-        """The input that is time, in a survival curve."""
+        """The name of the input that is time, in a survival curve."""
         return self.model.ode.time if self.model.ode else "time" if "time" in self.inputs else "t"
 
     @property
     def follow_up(self) -> float:
-        """The longest; zero if the study does not say."""
+        """The longest follow-up time of a survival study; zero if it gives no range of times."""
         entry = self.inputs.get(self.time)
         return entry.range[1].value if entry and entry.range else 0.0
 
@@ -252,6 +253,7 @@ class ExperimentSpec(Section):
 
     @property
     def fitted(self) -> dict[str, Parameter]:
+        """The parameters that the authors fitted, and did not fix or borrow, by name."""
         return {name: entry for name, entry in self.parameters.items() if entry.is_fitted}
 
     @property
@@ -325,7 +327,10 @@ class ExperimentSpec(Section):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """What was written, with the defaults that matter filled in."""
+        """The experiment's keys as the user wrote them, in a form that can be saved as JSON.
+
+        The noise, method, pooling, seed, chains and steps are filled in with the values in use.
+        """
         defaults = {"noise": self.noise_form, "method": self.method, "pooling": self.pooling_rule}
         written = json.loads(json.dumps(self._content, default=repr))
         return written | defaults | {"seed": self.seed, "chains": self.chains, "steps": self.length}

@@ -46,7 +46,10 @@ def units() -> "pint.UnitRegistry":
 
 
 def parse_unit(text: str) -> Any:
-    """One of the unit as a pint quantity, or None if `text` is no unit."""
+    """Read a unit as scientists type it, like `cm3 mol-1 s-1`, as a pint quantity of size 1.
+
+    None is returned if `text` is not a unit.
+    """
     if not 0 < len(text) <= LONGEST_UNIT:
         return None
     text = " ".join(text.translate(MINUS_SIGNS).translate(SUPERSCRIPTS).split()).replace("**", "^")

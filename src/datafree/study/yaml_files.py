@@ -26,6 +26,7 @@ class _Builder:
     """A builder of dicts, lists and text from a YAML parser's events, within limits of size."""
 
     def __init__(self, path: Path, text: str) -> None:
+        """Start parsing a YAML file's `text`, with tallies to limit its size and its nesting."""
         self.path = path
         self.events = yaml.parse(text, Loader=yaml.CBaseLoader)
         self.values = 0
@@ -55,7 +56,11 @@ class _Builder:
             raise self.error(event, f"lists and keys may be nested {MOST_DEPTH} deep")
 
     def node(self, event: Any, depth: int) -> Any:
-        """The content of the scalar, collection or alias that starts with this event."""
+        """Build the text, list or dict that starts at this event of the YAML parser.
+
+        Its size and depth count towards the file's limits, and an alias counts as all that it
+        stands for. If it has an anchor, it is remembered for later aliases.
+        """
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise self.error(event, f"the alias *{event.anchor} has no finished anchor above")
@@ -75,7 +80,10 @@ class _Builder:
         return content
 
     def collection(self, start: Any, depth: int) -> Any:
-        """Read the events up to the end of a list or a mapping, and return its content."""
+        """Build a YAML list or mapping from the parser's events, from `start` up to its end.
+
+        A comma that may be part of a number, as in `1,000`, is refused.
+        """
         events, items = [], []
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
             events.append(event)
@@ -134,7 +142,7 @@ class _Builder:
 
 
 def _are_adjacent(left: Any, right: Any) -> bool:
-    """Whether only a comma lies between two unquoted scalars."""
+    """Whether two unquoted YAML values have only a comma between them, and so may be one number."""
     return (
         right.start_mark.index == left.end_mark.index + 1
         and right.start_mark.line == left.end_mark.line

@@ -20,9 +20,10 @@ _STATES = ("estimate", "reference", "dash", "blank")
 
 
 def _may_be_reference(entry: TidyRow, item: BodyRow, has_term: bool) -> bool:
-    """Whether a row without an estimate looks like a level, and so may be a term's reference.
+    """Whether a printed table's row that has no estimate may be a term's reference level.
 
-    `has_term` is whether a heading may name its term.
+    It may if its label is typical of a level, such as `never`. Where a heading may name its term
+    (`has_term`), a dash, counts of subjects or indentation are enough.
     """
     is_indented = bool(item.headings) and not item.headings[-1].is_loose
     is_shown = item.state == "dash" or item.has_counts or is_indented
@@ -33,6 +34,12 @@ class BodyReader:
     """A reader that turns a table's body into tidy rows, one model's columns at a time."""
 
     def __init__(self, table: PrintedTable, known: Known, inquiry: Inquiry) -> None:
+        """Prepare to turn a printed regression table into tidy rows.
+
+        Each row's numbers are read for each of the models that stand side by side. Rows of fit
+        statistics are set aside, and the others are given the headings that they stand under.
+        `known` is what the study says of the inputs, and `inquiry` collects questions for the user.
+        """
         self.table, self.known, self.inquiry = table, known, inquiry
         self.body = table.layout.body
         self.rows = {m: [m.row(at) for at in range(len(self.body))] for m in table.models}
@@ -44,9 +51,10 @@ class BodyReader:
         self.items = with_headings([item for item in items if item], table.labels)
 
     def _body_row(self, at: int) -> BodyRow | None:
-        """The body's row with index `at`, or None if it is empty or a statistic of the fits.
+        """Classify row `at` of a printed table: an estimate, a reference level, a dash or blank.
 
-        A statistic is noted in `self.statistics`.
+        The result also holds the row's labels. It is None for an empty row, and for a statistic of
+        the whole fit such as R², which is recorded in `self.statistics` instead.
         """
         rows, labels = [own[at] for own in self.rows.values()], labels_of(self.table.labels, at)
         state = min((row.state for row in rows), key=_STATES.index, default="blank")
@@ -68,9 +76,10 @@ class BodyReader:
         return None
 
     def _tidy_row(self, model: PrintedModel, item: BodyRow) -> tuple[Heading | None, TidyRow]:
-        """The nearest heading that names no fit, and one model's tidy row for a row of the body.
+        """Turn one row of a printed table into a row of the tidy table, for one of its models.
 
-        The row's label stands as its term, until `LevelGrouper` finds the levels.
+        The nearest heading above it that does not name a fit is returned too, since that may be the
+        row's term. The row's own label stands as its term until `LevelGrouper` finds the levels.
         """
         layout, row = self.table.layout, self.rows[model][item.at]
         names = [each.label for each in item.headings if each.heads == "a fit"]
@@ -90,9 +99,11 @@ class BodyReader:
     def _with_reference(
         self, model: PrintedModel, items: dict[TidyRow, BodyRow], has_term: bool
     ) -> list[TidyRow]:
-        """Select, from the rows under one heading, those with an estimate and their reference.
+        """Of a printed table's rows under one heading, keep the estimates and their reference.
 
-        A reference is marked so in any model, or is the only row that has an estimate in none.
+        The reference is the row that any of the table's models prints as one, or else the only row
+        that looks like a level and has no estimate in any model. Its keys are changed to mark it as
+        the reference. `has_term` is whether a heading may name the rows' term.
         """
         states = {entry: self.rows[model][item.at].state for entry, item in items.items()}
         full = {entry for entry in items if states[entry] == "estimate" or entry.garbled}
@@ -108,7 +119,10 @@ class BodyReader:
         return [entry for entry in items if entry in full or entry in marked] if full else alone
 
     def _groups(self, model: PrintedModel) -> list[Group]:
-        """One model's tidy rows, in runs that have the same heading and the same fit."""
+        """Make one model's tidy rows from a printed table, grouped by their heading and their fit.
+
+        The rows of one group are the candidates for being the levels of one term.
+        """
         rows = [(*self._tidy_row(model, item), item) for item in self.items]
         order = {fit: at for at, fit in enumerate(grouped([entry for _, entry, _ in rows], "fit"))}
         rows.sort(key=lambda row: order[row[1].fit])
@@ -121,7 +135,10 @@ class BodyReader:
         return groups
 
     def _facts(self, model: PrintedModel) -> dict[str, str]:
-        """What the table says of a model as a whole, by the tidy table's columns."""
+        """What a printed table states of one model as a whole, by the tidy table's column names.
+
+        That is its family, its intervals' coverage, and any sample size, R² and c statistic.
+        """
         facts = {"family": model.family, "coverage": model.coverage}
         if found := words.SUBJECTS.search(model.effect.title):
             facts["points"] = "".join(filter(str.isdecimal, found[1]))
@@ -134,7 +151,10 @@ class BodyReader:
         return facts
 
     def _with_terms(self, model: PrintedModel) -> list[TidyRow]:
-        """One model's tidy rows, each with its term and its level."""
+        """Make one model's tidy rows from a printed table, and give each its term and its level.
+
+        A row that has no label raises a question for the user.
+        """
         table, groups = self.table, self._groups(model)
         references = [item for item in self.items if item.state == "reference" and item.headings]
         factors = {item.headings[-1].line for item in references}
@@ -151,7 +171,12 @@ class BodyReader:
         return entries
 
     def _read_model(self, model: PrintedModel, name: str) -> list[TidyRow]:
-        """One model's tidy rows, each assigned to a fit, with what the table says of that fit."""
+        """Read the columns of one model in a printed table into finished rows of the tidy table.
+
+        Those columns may hold several fits, such as one for each subgroup or each term. So each row
+        is assigned to a fit, usually named after the model's `name`, and gets that fit's family,
+        statistics and adjustment.
+        """
         table, entries = self.table, self._with_terms(model)
         for entry in entries:
             # A lone model's fits go by their headings, where they have any.
@@ -175,6 +200,6 @@ class BodyReader:
         return entries
 
     def read(self) -> list[TidyRow]:
-        """The tidy rows of the table's wanted models."""
+        """Read a printed table into tidy rows, for all its models or the one the study chose."""
         names = self.table.names()
         return [e for model in self.table.wanted for e in self._read_model(model, names[model])]

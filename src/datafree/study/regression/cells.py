@@ -70,7 +70,10 @@ def has_unclear_sign(text: str) -> bool:
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
-    """The decimal mark that most cells show. None if all are like 1,250, which shows nothing."""
+    """Whether a printed table's cells use a point or a comma as their decimal mark.
+
+    None if they have only numbers like 1,250, whose comma may mark decimals or thousands.
+    """
     texts = (text for text in texts if not re.search("[a-z]{3}", text))
     typed = " | ".join(text for text in texts if not isinstance(text, Numeric))
     # Count numbers like 0.25 and 0,25, but not those like 1.250 and 1,250.
@@ -91,7 +94,11 @@ def _with_decimal_points(text: str, mark: str) -> str:
 
 
 def _form_of(text: str, count: int) -> Form:
-    """How a cell with `count` numbers is written, judged by the signs between them."""
+    """Classify a table's cell of `count` numbers by the signs between them.
+
+    For example, `1.08–1.53` is a pair, `0.25 (0.09)` an estimate with its error, and `29/386` a
+    fraction.
+    """
     if "/" in text and count in (2, 3):
         return Form.FRACTION
     if count == 2:
@@ -101,7 +108,11 @@ def _form_of(text: str, count: int) -> Form:
 
 @lru_cache(maxsize=2**14, typed=True)
 def read_cell(written: str, mark: str | None = None) -> Cell:
-    """Read a cell, passing over stars and footnotes' marks. Its decimal `mark` may be unknown."""
+    """Parse one cell of a printed table into its form, its numbers and any p value.
+
+    The form says whether it is, say, an estimate with an interval, a reference's mark or text.
+    Stars and footnote marks are ignored. `mark` is the table's decimal mark, if that is known.
+    """
     if len(written.strip()) > LONGEST_NUMBERS:
         return Cell(Form.TEXT)
     text = MARKS.sub("", written).translate(MINUS_SIGNS).replace("—", "-").replace("+/-", "±")

@@ -47,11 +47,12 @@ ParameterKeys = Mapping[str, str | float | list[Written] | None]
 
 
 def _is_mark(text: str) -> bool:
-    """Whether a cell only says that its row is the reference."""
+    """Whether a regression table's cell only marks the reference level, as `ref` or a dash does."""
     return bool(REFERENCE.fullmatch(text) or re.fullmatch(r"[01.,\s]*[(\[]?[-−–—]+[)\]]?", text))
 
 
 def _overlap(first: Ends, second: Ends) -> bool:
+    """Whether two closed intervals have a point in common."""
     return max(first[0], second[0]) <= min(first[1], second[1])
 
 
@@ -62,7 +63,11 @@ def log_ends(number: Any) -> Ends:
 
 
 def gives_test(estimate: Ends, standard_error: Any, test: Any) -> bool:
-    """Whether test × standard error can be the estimate. Some print a test without its sign."""
+    """Whether a printed t or z agrees with the estimate divided by its standard error.
+
+    Rounding and a further 1% are allowed for. A positive `test` suits an estimate of either sign,
+    since some papers drop the sign.
+    """
     bar, size = Printed.parse(standard_error), Printed.parse(test)
     least = max(abs(size.value) - size.rounding, 0) * max(bar.ends[0], 0) * 0.99
     most = (abs(size.value) + size.rounding) * bar.ends[1] * 1.01
@@ -99,7 +104,11 @@ class CoefficientRow(Section):
     @model_validator(mode="before")
     @classmethod
     def _notations(cls, given: Any) -> Any:
-        """Drop cells that only mark a reference, and split a ratio from its interval."""
+        """Normalise a regression table's row before it is validated.
+
+        Cells that only mark a reference level are dropped, a ratio like `2.57 (1.14-5.81)` is split
+        into `ratio`, `low` and `high`, and quartiles like `3 to 7` become a pair.
+        """
         if not isinstance(given, dict):
             return given
         keys = {
@@ -117,12 +126,13 @@ class CoefficientRow(Section):
         return keys
 
     def at(self, location: str, **changes: Any) -> Self:
-        """A copy, with any `changes`, that messages name by `location`."""
+        """A copy of this row with any `changes`, whose error messages start with `location`."""
         row = self.model_copy(update=changes)
         row._location = location or self._location
         return row
 
     def error(self, cause: str) -> InputError:
+        """An error for the user that names this row's place, term and level, and the `cause`."""
         words = " ".join(filter(None, (self.term, self.level)))
         return InputError(f"{self._location}: {brief(words)}: {cause}")
 
@@ -135,7 +145,7 @@ class CoefficientRow(Section):
 
     @property
     def test(self) -> Any:
-        """The row's t or z as it was written, if it has either."""
+        """The row's t or z statistic as it was printed, or None if it has neither."""
         return self.z if self.t is None else self.t
 
     @property
@@ -144,7 +154,7 @@ class CoefficientRow(Section):
 
     @property
     def is_floated(self) -> bool:
-        """Whether it is a reference with an interval of its own, as floating risks have."""
+        """Whether the row is a reference level with an interval, as in floating absolute risks."""
         return self.ratio is None and self.estimate is None and self.low is not None
 
     @property
@@ -163,7 +173,10 @@ class CoefficientRow(Section):
 
     @property
     def effect(self) -> Ends:
-        """The least and the most that the coefficient can be."""
+        """The least and the most that the row's coefficient can be, given its printed rounding.
+
+        A printed ratio is taken to its logarithm. If an estimate is printed too, both limit it.
+        """
         ends = [log_ends(self.ratio)] if self.ratio is not None else []
         ends += [Printed.parse(self.estimate).ends] if self.estimate is not None else []
         return max((end[0] for end in ends), default=0), min((end[1] for end in ends), default=0)
@@ -178,13 +191,19 @@ class CoefficientRow(Section):
 
     @property
     def interval(self) -> tuple[Ends, Ends] | None:
-        """The least and the most that each end of the coefficient's interval can be."""
+        """The row's confidence interval on the coefficient's scale, or None if it has none.
+
+        Each end comes as the least and the most that it can be, given its printed rounding.
+        """
         ends = log_ends if self._has_ratio_interval else lambda end: Printed.parse(end).ends
         return None if self.low is None else (ends(self.low), ends(self.high))
 
     @property
     def half_width(self) -> Ends:
-        """The least and the most that half of the coefficient's interval can be."""
+        """The least and the most that the half-width of the coefficient's interval can be.
+
+        The two differ because the interval's ends were rounded. Both are zero if it has none.
+        """
         low, high = self.interval or ((0, 0), (0, 0))
         return (high[0] - low[1]) / 2, (high[1] - low[0]) / 2
 
@@ -232,7 +251,10 @@ class CoefficientRow(Section):
         return f"{self.low} to {self.high} is too lopsided for its estimate" if is_odd else None
 
     def best_printed(self) -> ParameterKeys:
-        """The row's entry under `parameters`: its estimate, and the one bar that says most."""
+        """This row as an entry of a study's `parameters`: its estimate, and its most precise bar.
+
+        A standard error is preferred, then an interval, and then a t, a z or a p value.
+        """
         value = {"ratio": self.ratio} if self.estimate is None else {"value": self.estimate}
         if self.has_error_of_estimate:
             return value | {"standard_error": self.standard_error}

@@ -27,7 +27,10 @@ _KINDS_OF_FORM = {
 
 
 def is_mostly(findings: Iterable[bool]) -> bool:
-    """Whether more than half are true. A few rows may be misprinted."""
+    """Whether more than half of the findings are true.
+
+    Checks on a printed table's rows go by majority, since a few rows may be misprinted.
+    """
     counts = Counter(findings)
     return counts[True] > counts[False]
 
@@ -44,9 +47,10 @@ class Column:
 
     @cached_property
     def form(self) -> Form:
-        """The way in which most of the column's cells are written.
+        """The usual form of the cells in a table's column, such as a single number or an interval.
 
-        References and statistics are single numbers in any column, so fuller forms count for more.
+        Reference levels and statistics are single numbers in any column, so cells that have an
+        error or an interval get more weight in the vote.
         """
         forms = Counter(cell.form for cell in self.cells if cell.form in (*NUMERIC, Form.TEXT))
         forms[Form.SINGLE] -= sum(cell.values in ([0], [1]) for cell in self.cells) - 1
@@ -67,7 +71,11 @@ class Column:
 
     @property
     def group(self) -> list[str]:
-        """The upper headers that name the column's model, outcome or subjects, and not its kind."""
+        """The upper headers of a table's column that name its model, outcome or subgroup.
+
+        They show which columns belong together. Headers that name a kind of number, such as `OR`,
+        are left out.
+        """
         kinds = EFFECTS + BARS + COUNTS + DESCRIPTIONS
         return [title for title in self.titles[:-1] if not has_kind(title, kinds)]
 
@@ -94,7 +102,7 @@ class Column:
 
 
 def numbers_across(*columns: Column) -> list[list[float]]:
-    """The numbers of each row that has some in all these columns."""
+    """List each table row's numbers in these columns, skipping rows where a column has none."""
     rows = zip(*(column.cells for column in columns), strict=True)
     return [[x for cell in row for x in cell.values] for row in rows if all(c.numbers for c in row)]
 
@@ -109,7 +117,11 @@ def _is_label(column: Column) -> bool:
 
 
 def split_labels(columns: list[Column]) -> tuple[list[Column], list[Column]]:
-    """Sort columns into those that label the rows and the rest. The study's choice prevails."""
+    """Split a printed table's columns into those that label the rows, and the rest.
+
+    Labels are the names of terms, levels and fits. Columns that the study names as `term` or
+    `level` overrule the guess.
+    """
     first, *rest = (c for c in columns if c.form is not Form.BLANK or c is columns[0])
     may_number_rows = first.form is Form.SINGLE and not first.titles
     if may_number_rows and rest and has_kind(rest[0].title, ("term",)):
@@ -126,7 +138,11 @@ def split_labels(columns: list[Column]) -> tuple[list[Column], list[Column]]:
 
 
 def _encloses(effect: Column, ends: list[Column]) -> bool:
-    """Whether one or two columns hold the ends of an interval around the `effect`."""
+    """Whether the one or two columns `ends` hold intervals around the estimates in `effect`.
+
+    It must be so in most rows. This identifies a printed table's confidence limits, whatever their
+    headers say.
+    """
     rows = numbers_across(effect, *ends)
     return is_mostly(len(row) == 3 and row[1] <= row[0] <= row[2] for row in rows)
 
@@ -143,7 +159,11 @@ def _counts_a_part(column: Column) -> bool:
 
 
 def _name_kinds(columns: list[Column]) -> None:
-    """Give each column its kind. The ends of an interval are known by holding an estimate."""
+    """Set the `kind` of each column of a printed table, such as `odds_ratio`, `low` or `events`.
+
+    The headers decide, except that an interval's columns are recognised by enclosing the estimates
+    to their left. Where no header names an estimate, decimals with a bar are taken for one.
+    """
     for column in columns:
         named = column.named_kind()
         column.kind = column.kind or ("other" if named == "n" and _counts_a_part(column) else named)
@@ -176,9 +196,10 @@ def _is_exponential(estimate: Column, ratio: Column) -> bool:
 
 
 def _effects_of_models(columns: list[Column]) -> list[dict[str, Column]]:
-    """The columns of estimates of each model, under the keys `estimate` and `ratio`.
+    """Find a printed table's side-by-side models, each as its `estimate` or `ratio` column or both.
 
-    Each such column starts a model, unless it restates the one before it on the other scale.
+    Each column of estimates starts a new model, unless it is the exponential or the logarithm of
+    the one before. A β beside a B is marked as standardised, and passed over.
     """
     coefficients = [column for column in columns if column.kind == "estimate"]
     betas = [column for column in coefficients if re.search(r"(?i)(^| )(β|beta)$", column.title)]
@@ -197,12 +218,19 @@ def _effects_of_models(columns: list[Column]) -> list[dict[str, Column]]:
 
 
 def _is_under(effect: Column, other: Column) -> bool:
-    """Whether a column of estimates stands under all the headers that group the `other` column."""
+    """Whether a table's `other` column may belong to the model whose estimates are in `effect`.
+
+    It may if each of its upper headers, such as `Women`, also stands over those estimates.
+    """
     return other.group == effect.group[: len(other.group)]
 
 
 def find_models(columns: list[Column]) -> list[dict[str, Column]]:
-    """The models that stand side by side, each as its columns by the key that they give."""
+    """Group a printed table's columns of numbers into the models that stand side by side.
+
+    Each model maps what a column holds, such as `ratio`, `low` or `events`, to that column. A
+    column of counts may serve several models. Each column's `kind` is set on the way.
+    """
     _name_kinds(columns)
     models = _effects_of_models(columns)
     firsts = [min(model.values(), key=lambda column: column.index) for model in models]

@@ -9,9 +9,10 @@ from datafree.study.regression.questions import Inquiry, TidyRow, grouped
 
 
 def split_stacked(entries: list[TidyRow], inquiry: Inquiry) -> None:
-    """Separate the fits that stand under one another, so that each has a term only once.
+    """Separate fits that are printed under one another, which show by repeating a term.
 
-    They are told apart by their headings if that is enough, and otherwise by a question.
+    The tidy rows' fit names are changed in place. The fits are told apart by their headings if that
+    is enough. Otherwise a new fit starts at each repeat, and the user is asked to confirm it.
     """
     for depth in range(1 + max(len(entry.headings) for entry in entries)):
         if len({(e.headings[:depth], e.term, e.level) for e in entries}) == len(entries):
@@ -35,7 +36,10 @@ def _exposure(entry: TidyRow) -> str:
 
 
 def split_recoded(entries: list[TidyRow]) -> None:
-    """Give a fit of its own to an exposure that is printed as a number and in categories too."""
+    """Move an exposure's continuous row to a separate fit, if the table also has it in categories.
+
+    Papers often print both codings together, though they come from different regressions.
+    """
     categorical = {_exposure(entry) for entry in entries if entry.is_reference}
     for entry in entries:
         if not entry.level and _exposure(entry) in categorical:
@@ -43,7 +47,10 @@ def split_recoded(entries: list[TidyRow]) -> None:
 
 
 def _share_a_reference(terms: list[list[TidyRow]]) -> bool:
-    """Whether two terms have the same subjects as their reference, such as non-smokers."""
+    """Whether two terms of a printed table have reference levels with identical counts.
+
+    They then probably share one reference group, such as non-smokers, and were fitted separately.
+    """
     references = [e for rows in terms for e in rows if e.is_reference and e.number("events")]
     counts = [tuple(map(e.number, words.COUNTS)) for e in references]
     counts = [own for own in counts if sum(map(bool, own)) > 1]
@@ -51,7 +58,11 @@ def _share_a_reference(terms: list[list[TidyRow]]) -> bool:
 
 
 def _common_levels(terms: list[list[TidyRow]]) -> tuple[str, ...]:
-    """The levels that every term has, without their ranges. Empty if the terms' levels differ."""
+    """The names of the levels, if every term of a printed table has the same ones; else empty.
+
+    Such terms may really be subgroups or outcomes, each with a fit of its own. Ranges in brackets
+    are ignored.
+    """
     levels, *others = {
         tuple(str(entry.level).lower().partition("(")[0].strip() for entry in rows)
         for rows in terms
@@ -60,9 +71,13 @@ def _common_levels(terms: list[list[TidyRow]]) -> tuple[str, ...]:
 
 
 def _match_their_counts(terms: list[list[TidyRow]]) -> bool:
-    """Whether the ratios are the odds ratios that the counts give with no adjustment."""
+    """Whether most of a table's ratios equal the crude odds ratios computed from its counts.
+
+    If so, its terms were probably fitted one at a time, and not in one model.
+    """
 
     def odds(entry: TidyRow) -> float:
+        """The odds of an event among one row's subjects; NaN if its counts do not give them."""
         others = entry.number("controls") or entry.number("n") - entry.number("events")
         return (entry.number("events") or math.nan) / (others or math.nan)
 
@@ -119,7 +134,11 @@ def _doubt_of_joint_fit(
 def split_separate(
     entries: list[TidyRow], header: str, notes: str, oddity: str, inquiry: Inquiry
 ) -> None:
-    """Give each term a fit of its own if they were fitted one at a time, and ask if in doubt."""
+    """Give each term of a printed table a fit of its own, if they were fitted one at a time.
+
+    Such terms have no joint covariance. The tidy rows' fit names are changed in place, and the user
+    is asked if the table leaves it in doubt. `oddity` describes anything unusual in its layout.
+    """
     terms = grouped(entries, "term")
     if sum(not words.INTERCEPT.fullmatch(term) for term in terms) < 2:
         return

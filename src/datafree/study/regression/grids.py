@@ -31,7 +31,11 @@ class _Estimates(Wanted):
     """The test by which a workbook's sheet of estimates is told from its other sheets."""
 
     def count(self, cells: Sequence[str]) -> int:
-        """One if a row names an estimate or holds one with its interval, and otherwise zero."""
+        """Score a spreadsheet's row, to find the sheet that holds a regression table.
+
+        The score is one if the row has a header like `OR` or an estimate with its interval, and
+        otherwise zero.
+        """
         return any(
             has_kind(cell, EFFECTS) or read_cell(cell).form is Form.WITH_INTERVAL
             for cell in cells[1:]
@@ -49,7 +53,11 @@ def _delimited(lines: list[str], separator: str) -> Iterator[Record]:
 
 
 def _text_grids(text: str, lines: list[str]) -> list[Iterator[Record]]:
-    """Each way in which a text may split into cells: as markup, at separators or at spaces."""
+    """Split a printed table's text into cells in each plausible way, giving a grid for each.
+
+    HTML, LaTeX and tabs are unmistakable, and give one grid. Other text is tried as Markdown, as
+    CSV and as columns between spaces, so that the caller can keep whichever reads best.
+    """
     if re.search(r"(?i)<t[dh]\b", text):
         return [markup.html_records(text)]
     if any("&" in line and "\\\\" in line for line in lines):
@@ -62,12 +70,19 @@ def _text_grids(text: str, lines: list[str]) -> list[Iterator[Record]]:
 
 
 def _filled(grid: Iterator[Record]) -> list[Record]:
-    """The records of a grid that are not blank, up to one more than the limit of lines."""
+    """The rows of a grid that are not blank, cut off just past the limit on a table's lines.
+
+    The one extra row lets the caller see that the table is too long.
+    """
     return list(islice((row for row in grid if "".join(row[1]).strip()), MOST_LINES + 1))
 
 
 def read_grids(path: Path) -> tuple[list[str], list[list[Record]]]:
-    """The lines of a file, if it is text, and each grid that it may be meant as."""
+    """Read a printed table's file, and return its lines of text and its candidate grids of cells.
+
+    There are several grids where it is unclear what separates the cells. The lines serve to
+    recognise a program's printout. A file that is too large is refused.
+    """
     if path.suffix.lower().startswith((".xls", ".ods", ".numbers")):
         lines, grids = [], [read_records(path, _Estimates(()), MOST_LINES + 1)[0]]
         for _, cells in grids[0]:

@@ -32,11 +32,18 @@ class Known:
         return {name_of(name): categories for name, categories in self.inputs.items()}
 
     def categories(self, term: str) -> list[str] | None:
-        """The known categories of a term, which may be none. None if it is not a known input."""
+        """The categories that the study lists for the input that a table's `term` names.
+
+        The list is empty for a known input that has none listed. None means that it is no known
+        input.
+        """
         return self._by_name.get(name_of(term))
 
     def _split_factor(self, name: str) -> tuple[str, str]:
-        """Split one name like `raceblack` or `2.race` into its term and its level, or ''."""
+        """Split a coefficient's name, like `raceblack` or `2.race`, into its term and its level.
+
+        The level is '' if the name has none.
+        """
         if found := _NOTATION.fullmatch(name):
             term, level = (group for group in found.groups() if group is not None)
             return (level, term) if found["level"] else (term, level)
@@ -49,7 +56,11 @@ class Known:
         return re.sub(r"^c\.(?=\w)|`", "", name), ""
 
     def split(self, name: str) -> tuple[str, str | None]:
-        """The term and the level in a program's name, like `C(race)[T.black]:age` or `2.race`."""
+        """Split a coefficient's name, like `C(race)[T.black]:age`, into its term and its level.
+
+        An interaction's terms are joined by colons, and so are its levels: this example gives
+        `race:age` and `black`. The level is None if there is none.
+        """
         # Split at each `:` or `#` that is not within brackets.
         factors = re.split(r"(?<=\S)[:#](?=\S)(?![^\[(]*[\])])", name)
         terms, levels = zip(*map(self._split_factor, factors), strict=True)
@@ -63,14 +74,22 @@ def _shared_start(labels: list[str]) -> str:
 
 
 def stem_of(labels: list[str]) -> str:
-    """The start that the labels share, up to where their levels begin."""
+    """The prefix that some row labels share, which may name their term.
+
+    For `Soil_clay` and `Soil_sand` it is `Soil_`. It ends where a level could begin, as at a
+    separator or a capital, and is '' if there is no such place.
+    """
     shared = _shared_start(labels)
     found = _STEM.match(labels[-1][: len(shared) + 1])
     return found[0][: len(shared)] if found else ""
 
 
 def are_alike(first: str, second: str) -> bool:
-    """Whether the second label looks like a level after the first: a range, or a usual word."""
+    """Whether a printed table's `second` row label looks like a level that follows the `first`.
+
+    It does if both are numeric ranges in like words, such as `40–49` and `50–59`, or if it is a
+    usual name for a level, such as `former`.
+    """
     if re.search(r"\d", first) and re.search(r"\d", second):
         one, two = _words_in(first), _words_in(second)
         return not two or bool(one & two)
@@ -84,7 +103,10 @@ def _words_in(label: str) -> set[str]:
 
 
 def likeness(first: str, second: str) -> str | None:
-    """Whether it is `certain`, `likely` or `possible` that two labels are one term's levels."""
+    """Judge from their wording how likely two adjacent row labels are to be levels of one term.
+
+    The result is `certain`, `likely` or `possible`, or None if nothing suggests that they are.
+    """
     stem = stem_of([first, second])
     if (one := words.VERSUS.fullmatch(first)) and (two := words.VERSUS.fullmatch(second)):
         # `Age (high vs low)` and `BMI (high vs low)` are two terms.

@@ -21,7 +21,10 @@ class GridParts:
     lines_of_columns: list[int] | None = None  # where the columns were printed as rows
 
     def titles(self) -> list[list[str]]:
-        """Each column's headers, from the top. One that spans columns is given to each of them."""
+        """The headers above each column of a printed table, from the top down.
+
+        A header that spans several columns is given to each of them.
+        """
         columns = zip_longest(*(cells for _, cells in self.header + self.body), fillvalue="")
         titles = [
             [" ".join(x.split())[:LONGEST_HEADER] for x in own[: len(self.header)]]
@@ -52,7 +55,10 @@ def _starts_as_number(cell: Cell) -> bool:
 
 
 def _has_numbers(cells: list[str]) -> bool:
-    """Whether a record is a row of the body. Headers such as `(1)` and `2.5 %` are no numbers."""
+    """Whether a line of a printed table holds results, and so belongs to its body.
+
+    Headers such as `(1)` and `2.5 %` do not count as results.
+    """
     texts = [cell.strip() for cell in cells[1:]]
     if any(has_kind(text, (*EFFECTS, "high")) for text in texts[1:] or texts):
         return any(read_cell(text).form is Form.WITH_INTERVAL for text in texts)
@@ -63,14 +69,21 @@ def _has_numbers(cells: list[str]) -> bool:
 
 
 def _may_be_reference(cells: list[str]) -> bool:
-    """Whether the record after the last numbers may be a level that has none beside it."""
+    """Whether the line after a printed table's last numbers may be a reference level, not a note.
+
+    It may if it has no words beside its label, and has a dash or a short or indented label.
+    """
     forms = {read_cell(cell).form for cell in cells[1:]}
     is_short = cells[0][:1].isspace() or len(cells[0].split()) < 4
     return Form.TEXT not in forms and (Form.DASH in forms or (is_short and len(cells) > 1))
 
 
 def _with_labels_first(records: list[Record]) -> list[Record]:
-    """The records with the columns of labels on the left, if their header has others there."""
+    """Reorder a printed table's columns so that those of terms and levels come first.
+
+    This is needed only where the header starts with a column of numbers, since the reader expects
+    the labels on the left.
+    """
     numbers = (*FAMILIES_OF_RATIO, *words.BARS, *words.COUNTS)
     headers = (row for _, row in records if has_kind(row[0], numbers))
     header = next((row for row in headers if any(has_kind(x, ("term",)) for x in row)), [])
@@ -81,9 +94,10 @@ def _with_labels_first(records: list[Record]) -> list[Record]:
 
 
 def find_layout(records: list[Record]) -> GridParts | None:
-    """Find the header above the first numbers, and the notes below the last.
+    """Split a printed table's lines into its header, its body, and the notes around them.
 
-    An error that is printed under its estimate is moved into the estimate's cell.
+    A standard error that is printed in brackets under its estimate is moved into the estimate's
+    cell. None is returned if no body with numbers is found.
     """
     records = _with_labels_first(records)
     rows = [cells for _, cells in records]
@@ -119,16 +133,20 @@ def _has_interval(text: str) -> bool:
 
 
 def _is_reference(text: str = "", after: str = "") -> bool:
-    """Whether a cell marks a reference. A 1.00 before an interval is an estimate."""
+    """Whether a printed table's cell marks a reference level, as `ref` or a lone 1.00 does.
+
+    A 1.00 is an estimate if the next cell, `after`, holds an interval.
+    """
     cell = read_cell(text)
     is_one = cell.values == [1] and read_cell(after).form is not Form.PAIR
     return is_one or cell.form is Form.REFERENCE
 
 
 def _has_categories_across(layout: GridParts) -> bool:
-    """Whether each row is a model and each column a term or a level, as in tables of quintiles.
+    """Whether a printed table is transposed, with a row for each model and a column for each level.
 
-    Then a column is the intercept or every row's reference, or else the labels name models.
+    Tables of quintiles often are. The signs are a column headed as the intercept, a column that is
+    the reference in most rows, or rows labelled as models under headers that look like levels.
     """
     rows = [
         cells
@@ -150,9 +168,11 @@ def _has_categories_across(layout: GridParts) -> bool:
 
 
 def _heads_models(cells: list[str], above: list[str], titles: list[list[str]]) -> bool:
-    """Whether a row names an exposure or a stratum, in a table with its categories across.
+    """Whether a row of a transposed table is a heading, naming an exposure or a stratum.
 
-    KeysForReader such a name there may be a test, or the limits of the categories.
+    In such a table the levels run across the columns, and the other rows are models. Beside a
+    heading there may be only a p value, or the limits of the categories. `above` is the row before,
+    and `titles` are the columns' headers.
     """
     filled = [own for text, own in zip(cells[1:], titles[1:], strict=False) if text.strip()]
     if all(has_kind(" ".join(own[-1:]), ("p_value",)) for own in filled):
@@ -162,7 +182,10 @@ def _heads_models(cells: list[str], above: list[str], titles: list[list[str]]) -
 
 
 def with_terms_down(layout: GridParts) -> GridParts:
-    """The table, transposed if need be so that its categories are rows and its models columns."""
+    """Transpose a printed table whose levels run across the columns, so that they become rows.
+
+    The reader expects that arrangement. A table that has it already is returned as it is.
+    """
     if not _has_categories_across(layout):
         return layout
     top, titles = layout.header[-1][0], layout.titles()

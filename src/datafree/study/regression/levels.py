@@ -23,13 +23,21 @@ _A_NUMBER = re.compile(r"(?i)(age|bmi)\b\D*|[^\d<>≤≥]*\b(per|continuous)\b.*
 
 
 def _running_totals(entries: list[TidyRow]) -> list[float]:
-    """The running total of the rows' subjects, from the second row on, while rows count them."""
+    """The cumulative numbers of subjects in a table's first two rows, first three, and so on.
+
+    A term's levels add up to the sample size, so these show where its levels end. The list stops at
+    the first row that has no count.
+    """
     counts = (e.number("n") or e.number("events") + e.number("controls") for e in entries)
     return list(accumulate(takewhile(bool, counts)))[1:]
 
 
 def _has_own_variance(entry: TidyRow) -> bool:
-    """Whether a ratio's variance is about 1 / its own events, as a floating risk's is."""
+    """Whether a printed ratio's interval looks like that of a floating absolute risk.
+
+    The variance of its logarithm is then about 1 divided by the events in its own row, with no
+    share from the reference level.
+    """
     low, high = entry.number("low"), entry.number("high")
     events = entry.number("events")
     # A 95% interval is 3.92 standard errors wide.
@@ -37,7 +45,11 @@ def _has_own_variance(entry: TidyRow) -> bool:
 
 
 def _pools_others(entry: TidyRow, levels: list[TidyRow]) -> bool:
-    """Whether a level is made of others, as `AG + GG` is, by its label or by its counts."""
+    """Whether a level in a printed table is the union of other `levels` of its term.
+
+    An example is `AG + GG` beside `AG` and `GG`, which cannot all be in one fit. It is recognised
+    by its label, or by counts that are the sum of its neighbours'.
+    """
     others = [each for each in levels if each is not entry and not each.is_reference]
     parts = set(re.split(r" ?[+/&,] ?| and | or ", str(entry.level)))
     counts = [key for key in words.COUNTS if entry.number(key)]
@@ -55,7 +67,11 @@ def _pools_others(entry: TidyRow, levels: list[TidyRow]) -> bool:
 
 
 def _make_levels(run: list[TidyRow], term: str, fallback: str) -> None:
-    """Make the rows levels of `term`, or else of the term that their labels start with."""
+    """Relabel consecutive tidy rows, in place, as the levels of one categorical term.
+
+    Each row's label becomes its level. The term is named `term`, or else by the text that all the
+    labels start with, or else `fallback`.
+    """
     stem = "" if term else stem_of([entry.term for entry in run])
     name = term or stem.strip(" :,_([=") or fallback or f"{run[0].term} etc."
     for entry in run:
@@ -76,7 +92,10 @@ class LevelGrouper:
     inquiry: Inquiry
 
     def assign(self) -> None:
-        """Set the term and the level of every row, one heading's rows at a time."""
+        """Decide which rows of a printed regression table are the levels of a categorical term.
+
+        Each tidy row's `term` and `level` are set in place, one heading's rows at a time.
+        """
         self.totals = [_running_totals(rows) for _, rows in self.groups]
         for heading, entries in self.groups:
             rows = [e for e in entries if not (e.level or words.INTERCEPT.fullmatch(e.term))]
@@ -92,9 +111,11 @@ class LevelGrouper:
                 )
 
     def _assign_group(self, rows: list[TidyRow], term: str, heading: Heading | None) -> None:
-        """Split one heading's rows into runs of one term each, and make each run its levels.
+        """Set the term and the level of the rows under one heading of a printed regression table.
 
-        The first run may be the levels of `term`.
+        The rows are cut into consecutive runs, each of which is one term: a single row, or the
+        levels of a categorical term. `term` is the name that the heading offers for the first run.
+        A row for a trend across the levels is moved to a fit of its own.
         """
         self._find_barred_reference(rows, term)
         references = sum(entry.is_reference for entry in rows)
@@ -126,14 +147,22 @@ class LevelGrouper:
                 self._split_pooled(run)
 
     def _split_pooled(self, levels: list[TidyRow]) -> None:
-        """Give a fit of its own to a level that overlaps others."""
+        """Move a level that is the union of others, like `AG + GG`, to a separate fit.
+
+        Overlapping levels of a term cannot have been in one regression. The user is asked to
+        confirm each case.
+        """
         for entry in [e for e in levels if not e.is_reference and _pools_others(e, levels)]:
             doubt = f"{entry.level!r} may pool other levels of {entry.term!r}."
             if self.inquiry.ask(entry.line, doubt, ("pooled", "levels"), levels) == "pooled":
                 entry.split_off(str(entry.level))
 
     def _find_barred_reference(self, rows: list[TidyRow], term: str) -> None:
-        """Find a reference that is printed with an interval: 1.00 (1.00–1.00), or a floated one."""
+        """Mark a row of a printed table as the reference level although it has an interval.
+
+        That is a ratio printed as 1.00 (1.00–1.00), or the reference of floating absolute risks,
+        where every level has an interval. The row is changed in place; in doubt, the user is asked.
+        """
         if len(rows) < 2 or any(entry.is_reference for entry in rows):
             return
         first = next((e for e in rows if e.number("ratio") == 1 and "low" in e.keys), None)
@@ -150,7 +179,11 @@ class LevelGrouper:
                 first.keys["ratio"] = "ref"
 
     def _has_levels(self, heading: Heading, rows: list[TidyRow]) -> bool:
-        """Whether the rows under a heading that prints no reference are its levels."""
+        """Whether the rows under a printed table's heading are a term's levels, or separate terms.
+
+        It is for rows among which no reference level is printed. The labels and the study's inputs
+        decide; if they cannot, a question is put to the user.
+        """
         labels = [entry.term for entry in rows]
         is_stated = heading.heads == "levels" or self.known.categories(heading.label)
         # Where other terms print their reference, a column of levels may hold terms too.
@@ -181,7 +214,11 @@ class LevelGrouper:
         return self.inquiry.ask(heading.line, doubt, answers, rows) == "levels"
 
     def _counted_levels(self, rows: list[TidyRow]) -> list[TidyRow]:
-        """The first rows whose subjects add up to another term's, or to the study's, if any do."""
+        """Find where a term's levels end in a printed table, by their counts of subjects.
+
+        The result is the leading `rows` whose counts add up to the study's sample size, or to a
+        running total under another heading. It is empty if none do.
+        """
         pairs = zip(self.groups, self.totals, strict=True)
         others = {total for (_, own), totals in pairs if rows[0] not in own for total in totals}
         totals = enumerate(_running_totals(rows), start=2)
@@ -191,9 +228,11 @@ class LevelGrouper:
     def _continues(
         self, rows: list[TidyRow], run: list[TidyRow], entry: TidyRow, term: str
     ) -> bool:
-        """Whether one of the `rows` is a level of the same term as the `run` just above it.
+        """Whether a printed table's row `entry` is one more level of the term just above it.
 
-        `term` is that of the run, if its heading or its column's header names it.
+        `run` holds that term's rows so far, and `term` is its name if a heading or a header gives
+        one. `rows` are all those under the heading. If the labels, the counts and the study's
+        inputs do not settle it, a question is put to the user.
         """
         label, last = entry.term, run[-1].term
         has_reference = any(each.is_reference for each in run)

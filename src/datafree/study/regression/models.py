@@ -28,7 +28,11 @@ def _ratios_named(texts: list[str]) -> set[str]:
 
 
 def _description(key: str, column: Column, cell: Cell) -> dict[str, str]:
-    """The keys of a cell that describes subjects. A percentage or a range in it is not read."""
+    """Name the numbers in a table's cell that describes subjects, such as `29/386` or `54 (12)`.
+
+    `key` is what the column holds, such as `events` or `mean`. The result is keyed by the tidy
+    table's columns. A percentage or a range beside the number is not read.
+    """
     names: tuple[str, ...] = _ENDS.get(key, (key,))
     if cell.form is Form.TEXT or (cell.form is Form.PAIR) != (key == "quartiles"):
         return {}
@@ -51,6 +55,11 @@ class PrintedModel:
     """A model's columns, by the key that each gives, and the notes that explain them."""
 
     def __init__(self, columns: dict[str, Column], notes: str) -> None:
+        """Hold one model's columns of a printed table, and work out how its estimates are written.
+
+        That is whether they are ratios, and whether a number in brackets after one is a standard
+        error, a test or a p value. `columns` is keyed by what each holds, such as `ratio`.
+        """
         self.columns, self.notes = columns, notes
         self.effect = columns.get("ratio") or columns["estimate"]
         self.is_ratio = "ratio" in columns or self._holds_ratios()
@@ -60,11 +69,15 @@ class PrintedModel:
             self.bracket = self.bracket or "standard_error"
 
     def _having(self, *keys: str) -> list[Column]:
-        """The model's columns for those of the `keys` that it has."""
+        """This model's columns of a printed table that hold any of these `keys`, such as `low`."""
         return [self.columns[key] for key in keys if key in self.columns]
 
     def _holds_ratios(self) -> bool:
-        """Whether the estimates are ratios, whose intervals and tests are of their logarithms."""
+        """Whether a table's estimates are ratios, like odds ratios, though no header says so.
+
+        The main evidence is that their intervals are symmetric in the logarithm, or that their
+        tests match their logarithms.
+        """
         rows = numbers_across(self.effect, *self._having("interval", "low", "high"))
         intervals = [row for row in rows if len(row) == 3]
         if any(min(row) < 0 for row in intervals or rows):
@@ -83,7 +96,11 @@ class PrintedModel:
         return is_mostly(findings)
 
     def _shows_standard_errors(self) -> bool:
-        """Whether the numbers in brackets can be neither tests nor p values, by signs and stars."""
+        """Whether the bracketed numbers after a printed table's estimates must be standard errors.
+
+        They must if their sizes, the estimates' signs and the significance stars rule out both t
+        statistics and p values.
+        """
         cells = zip(self.effect.cells, self.effect.texts, strict=True)
         rows = [(*cell.values, "*" in text) for cell, text in cells if cell.form is Form.WITH_ERROR]
         is_no_p = any(error > (0.1 if has_star else 1) for _, error, has_star in rows)
@@ -92,7 +109,11 @@ class PrintedModel:
 
     @property
     def family(self) -> str:
-        """The families that the headers and notes allow, joined by `or`, if they say."""
+        """The families that this model of a printed table may belong to, joined by `or`.
+
+        They are inferred from the headers and notes: odds ratios mean `logistic`, for example. The
+        result is '' for a paper's plain coefficients with no hint of a family.
+        """
         ratios = _ratios_named([self.effect.title])
         ratios = ratios or (_ratios_named(self.notes.splitlines()) if self.is_ratio else set())
         allowed = FAMILIES_OF_RATIO["ratio"] if self.is_ratio else words.ANY_FAMILY
@@ -126,7 +147,11 @@ class PrintedModel:
         return f"{found[1]}%" if found else ""
 
     def _estimate(self, key: str, column: Column, cell: Cell) -> dict[str, str] | None:
-        """Name the numbers in a cell of an estimate or a bar. None if it misfits its column."""
+        """Name the numbers in a table's cell of an estimate or a bar, by the tidy table's columns.
+
+        For example, `1.29 (1.08–1.53)` gives `ratio`, `low` and `high`. None is returned if the
+        cell's form does not suit `key`, which is what its column holds.
+        """
         names: tuple[str, ...] = _ENDS.get(key, (key,))
         if key in ("ratio", "estimate"):
             names = ("ratio" if column is self.effect and self.is_ratio else key,)
@@ -140,7 +165,10 @@ class PrintedModel:
         return dict(zip(names, cell.numbers, strict=True))
 
     def _keys(self, at: int) -> tuple[dict[str, str], str]:
-        """The numbers of the body's row `at` by name, and the text of any unreadable cell."""
+        """Read one model's numbers in row `at` of a printed table, keyed by tidy column names.
+
+        The text of an estimate's or a bar's cell that cannot be read is returned too, or else ''.
+        """
         keys: dict[str, str] = {}
         garbled = ""
         for key, column in self.columns.items():
@@ -165,7 +193,11 @@ class PrintedModel:
         return keys, garbled
 
     def row(self, at: int) -> PrintedRow:
-        """Read the body's row `at`: its numbers, and whether it is an estimate or a reference."""
+        """Read one model's numbers in row `at` of a printed table, and say what kind of row it is.
+
+        It is an `estimate`, a `reference` level, a `dash` or `blank`. A ratio of 1 or a coefficient
+        of 0 with no bar counts as a reference.
+        """
         keys, garbled = self._keys(at)
         forms = {column.cells[at].form for column in self._having("ratio", "estimate", *_ERRORS)}
         nulls = [float(keys[k]) == null for k, null in (("ratio", 1), ("estimate", 0)) if k in keys]
@@ -183,6 +215,9 @@ class PrintedModel:
 
 
 def as_reference(keys: dict[str, str]) -> dict[str, str]:
-    """The keys of a reference level, which keeps its counts."""
+    """A copy of a tidy row's cells that marks it as a reference level.
+
+    Its estimate and bars are dropped, and its counts are kept.
+    """
     kept = {key: text for key, text in keys.items() if key not in ("estimate", *BARS)}
     return kept | {"ratio": "ref"}

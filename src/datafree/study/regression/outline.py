@@ -39,7 +39,7 @@ class BodyRow(NamedTuple):
 
 
 def clean_label(text: str) -> str:
-    """A label without bullets, emphasis and footnotes' marks."""
+    """Strip bullets, emphasis and footnote marks from a label in a printed table."""
     text = " ".join(unicodedata.normalize("NFC", text).split())[:LONGEST_LABEL].strip()
     # A spreadsheet's escaping `'`, a bullet, Markdown's `__`, and a footnote like `^a,b`.
     text = re.sub(r"^'(?=[-=+@])|^[-–•·] |^__|__$|\^[a-z,*]+$", "", text)
@@ -52,7 +52,10 @@ def _plain(label: str) -> str:
 
 
 def labels_of(columns: list[Column], at: int) -> list[tuple[Depth, str]]:
-    """The labels in the body's row `at`, from the left, each with its column and indentation."""
+    """The labels in row `at` of a printed table's body, from the left, each with its depth.
+
+    A label's depth is its column and its indentation, which show what heading it stands under.
+    """
     texts = [column.texts[at] for column in columns]
     indents = [len(re.findall(r"^\s*(?:[-–•·]\s)?", text)[0]) for text in texts]
     return [((k, indents[k]), label) for k, label in enumerate(map(clean_label, texts)) if label]
@@ -61,7 +64,11 @@ def labels_of(columns: list[Column], at: int) -> list[tuple[Depth, str]]:
 def _is_heading(
     before: list[BodyRow], item: BodyRow, after: list[BodyRow], above: Heading | None
 ) -> bool:
-    """Whether a row heads those below. One with nothing beside it may also be a reference."""
+    """Whether a row of a printed table is a heading, such as `Smoking` above its levels.
+
+    A row with no estimate may be a heading or a reference level, so its neighbours decide. `item`
+    is the row, `before` and `after` are the rows around it, and `above` is the last heading.
+    """
     if item.state in ("estimate", "reference") or not after:
         return False
     depth, label = item.labels[-1]
@@ -86,9 +93,11 @@ def _is_heading(
 def _heading(
     item: BodyRow, label: tuple[Depth, str], below: Depth, columns: list[Column]
 ) -> Heading:
-    """Make a `Heading` of one of a row's labels, and find whether it heads levels, terms or a fit.
+    """Make a `Heading` of a label that stands over other rows of a printed table.
 
-    `below` is the depth of the first label under it.
+    It records whether the label names a fit, a section of terms or one term with levels, where the
+    wording or the column headers say. `below` is the column and indentation of the first label
+    under it.
     """
     (depth, text), title = label, columns[below[0]].title
     is_beside = below[0] > depth[0]
@@ -110,12 +119,21 @@ def _heading(
 
 
 def _still_open(stack: list[Heading], depth: Depth) -> list[Heading]:
-    """The headings of the `stack` that still apply to a label at `depth`."""
+    """Those of a printed table's current headings that also cover the next label.
+
+    `stack` holds the headings, outermost first, and `depth` is the label's column and indentation.
+    A heading covers labels that lie deeper than it. A loose one, whose rows are not indented, also
+    covers those at its own depth.
+    """
     return list(takewhile(lambda h: h.depth < depth or (h.depth == depth and h.is_loose), stack))
 
 
 def _opened(stack: list[Heading], run: list[Heading]) -> list[Heading]:
-    """The headings that apply after a `run` of new ones, each of which lies within the last."""
+    """Update the list of headings that a printed table's next rows stand under.
+
+    `stack` holds the headings so far, outermost first, and `run` the new ones just read, each
+    nested in the one before. Old headings that the new ones end are dropped.
+    """
     run = [replace(each, depth=min(h.depth for h in run[k:])) for k, each in enumerate(run)]
     stack = _still_open(stack, run[0].depth)
     for heading in run:  # Each loose heading takes the place of one like it.
@@ -125,7 +143,11 @@ def _opened(stack: list[Heading], run: list[Heading]) -> list[Heading]:
 
 
 def with_headings(items: list[BodyRow], columns: list[Column]) -> list[BodyRow]:
-    """The rows of a body that are not headings, each with the headings that it stands under."""
+    """Attach to each row of a printed table the headings that it stands under.
+
+    The headings later tell which term and which fit the row belongs to. Rows that are themselves
+    headings are left out of the result.
+    """
     rows: list[BodyRow] = []
     stack: list[Heading] = []
     run: list[Heading] = []

@@ -19,7 +19,11 @@ _ABOUT_BARS = re.compile(r"(?i)[(\[,]?\s*(\d\d ?%|\bci\b|± ?se|\(se\)).*|\^\S+|
 
 
 def _pick(columns: list[Column], kind: str, title: str) -> Column:
-    """Give the `kind` to the column that the study names by its header or its number."""
+    """Apply one entry of the study's key `columns`, which says what a table's column holds.
+
+    The column whose header or number is `title` is marked as holding `kind`, such as `estimate`,
+    and returned. It is an error unless exactly one column matches.
+    """
     columns = [column for column in columns if column.titles or any(column.texts)]
     found = [c for n, c in enumerate(columns, 1) if title in (c.title, *c.titles[-1:], str(n))]
     if len(found) != 1:
@@ -35,9 +39,11 @@ class PrintedTable:
     """The columns of one grid, sorted into labels, models and those that are not read."""
 
     def __init__(self, layout: GridParts, chosen: dict[str, str], inquiry: Inquiry) -> None:
-        """Find the labels and the models, and ask about numbers whose meaning is not stated.
+        """Sort a printed regression table's columns into row labels and side-by-side models.
 
-        `chosen` is the study's key `columns`. Naming one model's estimates there omits the rest.
+        The user is asked about any bracketed number whose meaning the table does not state.
+        `chosen` is the study's key `columns`, which says what some columns hold. If it names one
+        model's estimates, only that model is wanted.
         """
         self.layout, self.top = layout, layout.header[-1][0]
         self.notes = "\n".join(" ".join(cells) for _, cells in layout.notes)
@@ -61,7 +67,10 @@ class PrintedTable:
             model.bracket = model.bracket or inquiry.ask(self.top, doubt, answers)
 
     def _columns(self, inquiry: Inquiry) -> list[Column]:
-        """Read the body's cells into columns, and ask for the decimal mark if it is unclear."""
+        """Parse the cells of a printed table's body, and return them as columns with their headers.
+
+        The user is asked if it is unclear whether commas mark decimals or thousands.
+        """
         titles = self.layout.titles()
         rows = [cells + [""] * (len(titles) - len(cells)) for _, cells in self.layout.body]
         mark = decimal_mark(cell for cells in rows for cell in cells[1:])
@@ -74,9 +83,10 @@ class PrintedTable:
         ]
 
     def later_headers(self) -> dict[int, bool]:
-        """Find the rows among the estimates that are headers, as in stacked tables.
+        """Find header rows in a printed table's body, where another table may be stacked below.
 
-        Each one's index in the body maps to whether it names the same estimates as the top header.
+        The result maps each such row's index in the body to whether it names the same kinds of
+        estimate, such as odds ratios, as the top header does.
         """
         effects = [model.effect for model in self.models]
         numeric = [at for each in effects for at, cell in enumerate(each.cells) if cell.numbers]
@@ -95,7 +105,11 @@ class PrintedTable:
         return found
 
     def _heading_of(self, model: PrintedModel) -> str:
-        """A name for a model: what its headers say that is not common to all or about numbers."""
+        """Make a name, such as `Model 2` or `men`, for one of the models in a printed table.
+
+        It is the model's column headers, without those that all models share and without words like
+        `OR (95% CI)`.
+        """
         titles = model.effect.titles
         titles = [t for t in titles if any(t not in m.effect.titles for m in self.models)] or titles
         parts = [_ABOUT_BARS.sub("", SUBJECTS.sub("", title).strip()).strip() for title in titles]
@@ -104,7 +118,10 @@ class PrintedTable:
         return ": ".join([x for x in parts if x and not has_kind(x, EFFECTS)] or parts[-1:])
 
     def names(self) -> dict[PrintedModel, str]:
-        """A name for each model, which no other has."""
+        """A unique name for each of a printed table's models, by which the user can pick a fit.
+
+        Names come from the column headers. One that is empty or repeated gets the model's number.
+        """
         names = [self._heading_of(model) for model in self.models]
         return {
             model: name if name and names.count(name) == 1 else f"{name} column {number}".strip()
@@ -113,14 +130,20 @@ class PrintedTable:
 
     @property
     def oddity(self) -> str:
-        """What in the layout is not like that of one model's table, if anything is."""
+        """A sign in a printed table's layout that its rows may not be the terms of one joint fit.
+
+        It is a phrase for a question to the user, or '' if there is no such sign.
+        """
         usual = ("other", *EFFECTS, *BARS)
         if odd := [c for c in self.unread if c.form in NUMERIC and c.kind not in usual]:
             return f"the column {odd[0].title!r} belongs to no model"
         return self.title and f"the rows are headed {self.title!r}"
 
     def adjustment(self, model: PrintedModel, header: str) -> str:
-        """Whether the fit with this `header` is `crude` or `adjusted`, where the table says."""
+        """Whether a fit in a printed table is `crude` or `adjusted` for covariates; '' if unstated.
+
+        It is judged by the fit's own `header`, the headers beside it, the caption and the notes.
+        """
         effects = [each.effect for each in self.models]
         beside = " ".join(each.title for each in effects if each.group == model.effect.group)
         caption = " ".join(" ".join(cells) for line, cells in self.layout.notes if line < self.top)

@@ -94,7 +94,10 @@ def _words(text: str) -> list[str]:
 
 
 def _call(text: str) -> tuple[str, str]:
-    """The function of R's call, and what stands between its brackets. Empty if there is none."""
+    """Find the call in an R printout, such as `glm(formula = y ~ x, ...)`, and split it.
+
+    The result is the function's name and the text of its arguments, both empty if there is no call.
+    """
     if not (found := re.search(r"([\w.]{1,30})\((?=formula =)", text)):
         return "", ""
     rest = text[found.end() :]
@@ -106,6 +109,11 @@ class Printout:
     """The text that a statistics program printed for a fit, from its first line on."""
 
     def __init__(self, lines: list[str], start: int) -> None:
+        """Hold a statistics program's printout of a fit, which begins at index `start` of `lines`.
+
+        If it has an R call, that is split into its function, the variables on the right of its
+        formula, and its other arguments.
+        """
         self.lines = [re.sub(r": *,| ,", ":  ", line) for line in lines]  # It may be saved as CSV.
         self.start, self.text = start, "\n".join(self.lines[start:])
         self.function, self.call = _call("\n".join(lines[start:]))
@@ -117,7 +125,7 @@ class Printout:
 
     @classmethod
     def find(cls, lines: list[str]) -> "Printout | None":
-        """The printout among a file's lines, or None if no line starts one."""
+        """Find a regression printout of R, Stata, SAS or Python in a file's lines, or give None."""
         start = next((at for at, line in enumerate(lines) if _FIRST_LINE.match(line)), None)
         if start is None:
             return None
@@ -130,7 +138,10 @@ class Printout:
         return found["number"].replace(",", "") if found else ""
 
     def _family_and_link(self) -> list[str]:
-        """The names that the printout gives its family, or R's function, and then any link."""
+        """The words by which a printout names its family and link, like `binomial` and `logit`.
+
+        For an R call other than `glm`, the function's name stands for the family.
+        """
         if self.function == "glm":
             family = re.search(r"family =\s*([^,(]*(?:\([^)]*\))?)", self.arguments)
             return re.findall(r"[\w.^]+\b(?! =)", family[1] if family else "gaussian")
@@ -141,7 +152,10 @@ class Printout:
 
     @property
     def family(self) -> str | None:
-        """The families that the fit may be of, joined by `or`. None if it is of none of ours."""
+        """The supported families that the printout's fit may belong to, joined by `or`.
+
+        None if the printout shows a family, a link or a dispersion that is not supported.
+        """
         names = " ".join(self._family_and_link())
         found = first_named(_FAMILY_OF_CALL, names, whole=True)
         found = found if names else first_named(_FAMILY_OF_TITLE, self.text) or ANY_FAMILY
@@ -156,7 +170,10 @@ class Printout:
 
     @property
     def unsupported(self) -> str | None:
-        """A phrase that names what is not supported in this fit, or None if all of it is."""
+        """A phrase, such as `weights`, for a feature of the printout's fit that is not supported.
+
+        None if the fit has no such feature. The phrase goes into the message that refuses the fit.
+        """
         # The names of variables may be any words.
         # So drop `Dep. Variable: y`, and the label that starts each row of numbers.
         text = re.sub(r"(?m)^(Dep\S* [vV]ariable: +\S+|\s*\S+ +(?=\||-?[\d.]+ ))", "", self.text)
@@ -175,7 +192,10 @@ class Printout:
         return f"the argument `{min(unknown)}`" if unknown else None
 
     def _facts(self, entries: list[TidyRow]) -> dict[str, str]:
-        """The statistics of the fit that are printed around its table, such as `points` and R²."""
+        """Read the statistics around a printout's coefficients, such as the sample size and R².
+
+        They are keyed by the tidy table's column names. `entries` are the coefficients' rows.
+        """
         facts = {key: self._number_after(words) for key, words in _STATISTICS.items()}
         if self.family != "quasi_poisson":
             del facts["dispersion"]
@@ -193,7 +213,11 @@ class Printout:
         return {key: text for key, text in facts.items() if text}
 
     def _ask_about_words(self, entries: list[TidyRow], table: range, inquiry: Inquiry) -> None:
-        """Ask about each line around the `table` that has a word which is not known."""
+        """Ask the user about each line of a printout that has an unfamiliar word.
+
+        Such a word may be an option that changes how the standard errors were computed. The lines
+        of the coefficients, whose numbers are in `table`, and those of R's call are skipped.
+        """
         labels = [f"{entry.term} {entry.term}{entry.level} {entry.level}" for entry in entries]
         known = {*_words(" ".join([_KNOWN_WORDS, *labels]))}
         first = self.start + 1 + self.text.count("\n", 0, self.text.find("(formula ="))
@@ -206,9 +230,10 @@ class Printout:
                 inquiry.ask(number, doubt, ("ordinary",))
 
     def add_to(self, entries: list[TidyRow], table: range, inquiry: Inquiry) -> None:
-        """Add the printout's family and statistics to its rows, and ask about unknown words.
+        """Copy the family and the statistics in a program's printout into its tidy rows, `entries`.
 
-        `table` holds the numbers of the lines that the coefficients and their header take up.
+        A fit of an unsupported kind is marked and refused. Otherwise the user is asked about any
+        unfamiliar words. `table` holds the line numbers of the coefficients and their header.
         """
         facts, family = self._facts(entries), self.family or ANY_FAMILY
         if kind := self.unsupported:
@@ -225,7 +250,11 @@ class Printout:
 
 
 def ask_about_coding(entries: list[TidyRow], is_sas: bool, known: Known, inquiry: Inquiry) -> None:
-    """Ask whether levels are set against their mean, as by SAS's default and R's `contr.sum`."""
+    """Ask the user about each categorical term of a printed table that may have effect coding.
+
+    Its coefficients would then compare each level with the mean of all levels, as by SAS's default
+    and R's `contr.sum`. Only comparisons with a reference level are supported.
+    """
     is_sas = is_sas and any(INTERCEPT.fullmatch(entry.term) for entry in entries)  # not in Cox fits
     for term, own in grouped(entries, "term").items():
         levels, listed = [entry.level for entry in own], known.categories(term)

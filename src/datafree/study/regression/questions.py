@@ -54,11 +54,17 @@ class TidyRow:
         return ": ".join(self.fit_parts)
 
     def name_model(self, name: str) -> None:
-        """Start the name of the row's fit with that of its model, from the column's header."""
+        """Put the model's `name`, from a printed table's header, first in this row's fit name.
+
+        That tells apart the fits of models that are printed side by side.
+        """
         self.fit_parts = (name, *dropwhile(lambda part: not part, self.fit_parts))
 
     def split_off(self, *qualifiers: str) -> None:
-        """Move the row to the fit whose name is that of its present one with `qualifiers` added."""
+        """Move this row of a tidy table to a separate fit, by adding `qualifiers` to its fit name.
+
+        Rows belong to one fit only if their fit names are equal.
+        """
         self.fit_parts += qualifiers
 
     @property
@@ -70,7 +76,7 @@ class TidyRow:
         return any(key in self.keys for key in BARS)
 
     def number(self, key: str) -> float:
-        """The row's number under `key`; zero if it was not printed, or marks a reference."""
+        """The number in this tidy row's column `key`; zero if it is absent or marks a reference."""
         return float(self.keys.get(key, "ref").replace("ref", "0"))
 
 
@@ -93,10 +99,12 @@ class Inquiry:
     def ask(
         self, line: int, doubt: str, answers: Sequence[str], about: Sequence[TidyRow] = ()
     ) -> str:
-        """Return the user's answer to a question, or else record it and return its first answer.
+        """Get the user's answer to a question about an unclear `line` of a printed table.
 
-        An open question stops the fits of the rows that it is `about`. Until it is answered, the
-        table is shown as the first of the `answers` would have it.
+        `doubt` says what is unclear, and `answers` are the choices. If the study gives one of them,
+        it is marked as used and returned. Otherwise the question is recorded as open, and the first
+        choice is returned so that reading can go on. An open question blocks the use of the fits
+        whose rows it is `about`, or of all fits if it names no rows.
         """
         if given := [word for word in self.answers.get(line, ()) if word in answers]:
             self.used.add((line, given[0]))
@@ -109,7 +117,10 @@ class Inquiry:
         return question.answers[0] if answers else ""
 
     def open_questions(self) -> list[Question]:
-        """The questions that have no answer yet, in the order of their lines."""
+        """The questions about a printed table that the user has not answered, in order of line.
+
+        Each question's `fits` is set to the names of the fits that cannot be used until it is.
+        """
         for question, about in self._open.values():
             question.fits = {entry.fit for entry in about}
         return sorted((question for question, _ in self._open.values()), key=lambda each: each.line)

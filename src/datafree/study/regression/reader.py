@@ -33,7 +33,7 @@ NO_ESTIMATES = "no column holds estimates under a header such as `OR (95% CI)`, 
 
 
 def _problem(entry: TidyRow) -> str | None:
-    """Why a row's numbers cannot be used as they are, if they cannot."""
+    """Why a tidy row's numbers are unreadable or contradict each other; None if they are sound."""
     if entry.garbled:
         return f"{brief(entry.garbled)} cannot be read"
     try:
@@ -49,6 +49,12 @@ class Reading:
     def __init__(
         self, records: list[Record], given: RegressionTable, known: Known, printout: Printout | None
     ) -> None:
+        """Try to read a regression table from one way of splitting its file into cells, `records`.
+
+        This finds the tidy rows, the questions for the user, and any problem in each row's numbers.
+        `given` holds the study's answers and chosen columns, `known` what is known of the inputs,
+        and `printout` a program's text around the table, if there is any.
+        """
         self.records, self.inquiry = records, Inquiry(given.answers)
         self.reasons: dict[int, str] = {}  # why lines gave no row
         tidy = tidy_entries(records, known)
@@ -64,7 +70,10 @@ class Reading:
         self.problems = {entry: _problem(entry) for entry in self.entries}
 
     def _read_tables(self, layout: GridParts, chosen: dict[str, str], known: Known) -> None:
-        """Read the rows of every table in the grid, and note why the other lines give none."""
+        """Add the tidy rows of every printed table in a grid to `self.entries`.
+
+        For the user's information, `self.reasons` records why each other line gives no row.
+        """
         self.reasons = {line: "was read with the line above" for line, _ in self.records}
         self.reasons |= {line: "is outside the table" for line, _ in layout.notes}
         self.reasons |= {line: "has no estimate" for line, _ in layout.body}
@@ -73,7 +82,7 @@ class Reading:
             self._read_table(table, known)
 
     def _stacked_tables(self, layout: GridParts, chosen: dict[str, str]) -> Iterator[PrintedTable]:
-        """The tables that stand under one another in a grid, which usually has just one.
+        """Yield the printed tables that stand under one another in a grid; usually just one.
 
         The grid is first read whole, since a later header is known by lying in a column of
         estimates. Each part then finds its own columns, which may hold other things. The study's
@@ -97,7 +106,11 @@ class Reading:
             yield PrintedTable(part, {} if index else chosen, self.inquiry)
 
     def _read_table(self, table: PrintedTable, known: Known) -> None:
-        """Add one table's tidy rows, with names for its fits that no earlier table has taken."""
+        """Read one printed table into tidy rows, and add them to `self.entries`.
+
+        A fit is renamed if an earlier table of the file has taken its name. The reason why each
+        heading, header or statistic gives no row is recorded for the user.
+        """
         body = BodyReader(table, known, self.inquiry)
         entries = body.read()
         taken = {entry.fit for entry in self.entries}
@@ -114,7 +127,12 @@ class Reading:
             self.reasons[table.top] += f"; not read: {listed([c.title for c in table.unread])}"
 
     def _read_notes(self, layout: GridParts, known: Known, printout: Printout | None) -> None:
-        """Apply what the text around the rows says of the fit, and ask about what is doubtful."""
+        """Use the notes or the printout around a regression table to complete and check its rows.
+
+        A printout adds its family and statistics to the tidy rows. Questions are raised about
+        effect coding, splines, notes that name an unsupported kind of fit, and stray lines that
+        look like rows.
+        """
         ask_about_coding(self.entries, "ChiSq" in str(layout.header), known, self.inquiry)
         if printout:
             last = max(line for line, _ in layout.header + layout.body)
@@ -135,9 +153,10 @@ class Reading:
                 self._ask_about_kind(line, kind, self.entries)
 
     def _ask_about_kind(self, line: int, kind: str, entries: list[TidyRow]) -> None:
-        """Ask whether a fit is of the unsupported `kind` that a line names, and mark its rows.
+        """Ask the user about a table's `line` that suggests an unsupported `kind` of fit.
 
-        The answer `ordinary` clears the mark.
+        An example is a note that mentions a mixed model. The tidy rows `entries` are marked as
+        unsupported, unless the user has answered `ordinary`, which clears that mark.
         """
         doubt = f"by what is said here, {refusal(kind)}"
         self.inquiry.ask(line, doubt, ("ordinary",), entries)
@@ -148,10 +167,11 @@ class Reading:
                 del entry.keys["unsupported"]
 
     def merit(self) -> tuple[bool, int, int]:
-        """A score by which the best reading of a file is chosen; higher is better.
+        """Score this attempt to read a regression table, to choose how its file splits into cells.
 
-        It holds whether any coefficient was read; the count of sound numbers less that of doubts;
-        and the count of doubts, negated.
+        Higher is better. Scores are compared first by whether any coefficient was read, then by the
+        count of usable numbers less the count of doubts, and then by fewer doubts. A doubt is a
+        faulty row or an open question.
         """
         sound = [entry for entry in self.entries if not self.problems[entry]]
         usable = [entry for entry in sound if entry.has_bar or entry.is_reference]
@@ -160,10 +180,11 @@ class Reading:
         return any(not entry.is_reference for entry in self.entries), count - doubts, -doubts
 
     def _is_kept(self, entry: TidyRow, barred: list[TidyRow], is_alone: bool) -> bool:
-        """Whether a row stays in the tidy table, after a question if its numbers are doubtful.
+        """Decide whether a row stays in the tidy table, asking the user about doubtful numbers.
 
-        They are so if they conflict, if the row lacks a bar though the `barred` rows of its fit
-        have one, or if it is a reference that `is_alone` in its term.
+        They are doubtful if they conflict, if the row has no bar though others of its fit do (these
+        are `barred`), or if it is a reference level that `is_alone` in its term. If the user
+        answers `estimate`, the row is changed to keep only its estimate.
         """
         problem = self.problems[entry]
         if is_alone and entry.is_reference:
@@ -188,7 +209,11 @@ class Reading:
         return answer != "omit"
 
     def tidy_table(self) -> TidyTable:
-        """The result of this reading: the rows kept, the open questions and the lines ignored."""
+        """Finish reading a printed table, and return its tidy table with any open questions.
+
+        Doubtful rows raise their questions here, and may be dropped. The result also lists each
+        line of the file that gave no row, with the reason.
+        """
         kept = []
         for own in grouped(self.entries, "fit").values():
             barred = [entry for entry in own if entry.has_bar]
@@ -208,9 +233,10 @@ class Reading:
 def _check_unused(
     answers: set[tuple[int, str]], questions: list[Question], table: TidyTable, path: Path
 ) -> None:
-    """Refuse a user's answer that fits no question, or that another answer has overruled.
+    """Refuse a user's answer about a printed table if it fits no question or is contradicted.
 
-    `answers` are those that the reading did not use, and `questions` those raised without any.
+    `answers` are the (line, word) pairs that were not used in reading the `table`, and `questions`
+    are those that the file raises when no answers are given.
     """
     joined = {b.line for own in table.fits.values() for a, b in pairwise(own) if a.term == b.term}
     for line, word in sorted(answers):
@@ -222,10 +248,11 @@ def _check_unused(
 
 
 def read_tidy_table(path: Path, given: RegressionTable, known: Known) -> TidyTable:
-    """Read a file as a tidy table, with the answers and the columns that the study gives.
+    """Read a printed regression table's file as a tidy table, with the study's answers applied.
 
-    Of the file's possible grids, that which gives most is taken. It is chosen without the answers,
-    so that they apply to the one that raised the questions.
+    Each way of splitting the file into cells is tried, and the one that yields the most usable
+    numbers with the fewest doubts is kept. That choice ignores the answers, so that they apply to
+    the same grid that raised the questions.
     """
     lines, grids = read_grids(path)
     printout = Printout.find(lines)

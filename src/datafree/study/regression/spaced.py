@@ -33,7 +33,10 @@ Tokens = list[re.Match[str]]
 
 
 def _numbers_at_end(line: str) -> Tokens:
-    """The cells that follow a line's label. A statement, such as `n = 189`, has none."""
+    """Find the numeric cells that end a line of a table whose cells only spaces separate.
+
+    What comes before them is the row's label. A statement, such as `n = 189`, has no such cells.
+    """
     numbers: Tokens = []
     is_heading = FIT_NAME.fullmatch(line.strip()) and "." not in line
     if is_heading or re.search(r"\* ?p ?<|^\(Dispersion", line):  # or the key to the stars
@@ -49,7 +52,10 @@ def _numbers_at_end(line: str) -> Tokens:
 
 
 def _is_header(line: str) -> bool:
-    """Whether a line names an estimate and its bar, and is no sentence."""
+    """Whether a line of text is a regression table's header, like `Estimate Std. Error t value`.
+
+    It must name at least two estimates or bars, and not be a sentence or a row of numbers.
+    """
     titles = _HEADER.findall(line)
     named = sum(2 if "(" in title else 1 for title in titles if has_kind(title, EFFECTS + BARS))
     has_numbers = re.search(r"[=~:] |(?<!\S)-?\d*\.\d{2,}\s+-?\d*\.\d", line)
@@ -57,7 +63,7 @@ def _is_header(line: str) -> bool:
 
 
 def _tables(lines: list[str]) -> Iterator[tuple[int, list[int]]]:
-    """Find the tables among some lines: the index of each one's header, and those of its rows."""
+    """Find each regression table in plain text; yield the line indices of its header and rows."""
     filled = [at for at, line in enumerate(lines) if line.strip(" |")]
     numbers = {at: _numbers_at_end(lines[at]) for at in filled}
     rows = {at for at in filled if any(re.search(r"[.,·]\d", each[0]) for each in numbers[at])}
@@ -80,7 +86,10 @@ def _tables(lines: list[str]) -> Iterator[tuple[int, list[int]]]:
 
 
 def _under(titles: Tokens, tokens: Tokens) -> list[str]:
-    """Assign a line's cells to the headers: in order if there is one for each, else by position."""
+    """Put the cells of a line of plain text into a table's columns, whose headers are `titles`.
+
+    They go in order if there is one for each header, and otherwise each goes to the nearest.
+    """
     if len(tokens) == len(titles):
         return [token[0] for token in tokens]
     cells = [""] * len(titles)
@@ -91,7 +100,11 @@ def _under(titles: Tokens, tokens: Tokens) -> list[str]:
 
 
 def _row(line: str, titles: Tokens) -> list[str]:
-    """Split a line of a table into its term, its level, and a cell for each of the `titles`."""
+    """Split a line of a space-separated table into its term, its level, and a cell for each header.
+
+    Numbers that cannot be matched to the headers go into one extra cell at the end, so that the row
+    is later reported as unreadable.
+    """
     numbers = _numbers_at_end(line)[-len(titles) :]
     label = line[: numbers[0].start()] if numbers else line
     cells = _under(titles, numbers)
@@ -109,7 +122,11 @@ def _row(line: str, titles: Tokens) -> list[str]:
 
 
 def _split(lines: list[str], header: int, body: list[int]) -> dict[int, list[str]]:
-    """Split the header and the rows of one table into cells, by the index of their line."""
+    """Split the header and the rows of a space-separated table into cells, keyed by line index.
+
+    `header` and `body` are indices into `lines`. Each row gets a term, a level, and a cell for each
+    column of numbers. An upper header on the line above is included.
+    """
     line = lines[header]
     titles = list(_HEADER.finditer(line, line.find(" | ") + 1))
     # The labels have a header if the line starts with one; it runs to the first of a number.
@@ -127,7 +144,11 @@ def _split(lines: list[str], header: int, body: list[int]) -> dict[int, list[str
 
 
 def _plain_lines(lines: list[str]) -> list[str]:
-    """The lines without what programs add to a table's labels and numbers."""
+    """Remove the quirks of R's, Stata's and SAS's printouts, so that their lines split at spaces.
+
+    Row numbers and rows of a dispersion go, an omitted coefficient becomes a dash, and a label that
+    was broken over two lines is joined. The number of lines stays the same.
+    """
     lines = [line.expandtabs() if len(line) < LONGEST_LINE else "" for line in lines]
     has_alpha = any(re.search(r"(?i)negative ?binomial", line) for line in lines)
     is_numbered = False
@@ -147,9 +168,11 @@ def _plain_lines(lines: list[str]) -> list[str]:
 
 
 def spaced_records(printed: list[str]) -> Iterator[Record]:
-    """The lines, with those of a table split into a label and the numbers that end them.
+    """Make a grid of cells from a regression table whose cells only spaces separate.
 
-    A table that a program wrapped, because it was too wide for the page, is joined again.
+    Each row is split into its label and the numbers that end it, so the columns need not line up.
+    Other lines stay whole. A table that a program wrapped, because it was too wide for the page, is
+    joined again.
     """
     lines = _plain_lines(printed)
     grid = {at: [line] for at, line in enumerate(printed) if line.strip(" |")}
@@ -169,7 +192,11 @@ def spaced_records(printed: list[str]) -> Iterator[Record]:
 
 
 def aligned_records(lines: list[str]) -> Iterator[Record]:
-    """The lines split at wide gaps, into the columns where those with numbers have their cells."""
+    """Make a grid of cells from a plain-text table whose columns are lined up with spaces.
+
+    The lines that hold numbers show where the columns lie. Each phrase of every line then goes to
+    the nearest column.
+    """
     phrases = [list(_PHRASE.finditer(line[:LONGEST_LINE].expandtabs())) for line in lines]
     forms = [{read_cell(each[0]).form for each in own[1:]} for own in phrases]
     wordy = {Form.TEXT, Form.BLANK}

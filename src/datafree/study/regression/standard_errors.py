@@ -26,11 +26,14 @@ class Limits(NamedTuple):
 
     @property
     def looseness(self) -> float:
-        """The sum of the widths of the two ranges, in standard errors."""
+        """How much rounding leaves unknown of a coefficient and its standard error.
+
+        It is the sum of the widths of their two ranges, divided by the largest standard error.
+        """
         return float(np.ptp(self.estimate) + np.ptp(self.error)) / self.error[1]
 
     def parameter_keys(self) -> ParameterKeys:
-        """The entry under a study's `parameters` that states these limits."""
+        """These ranges of a value and its standard error, as an entry of a study's `parameters`."""
         return {"value": between(*self.estimate), "standard_error": between(*self.error)}
 
 
@@ -40,7 +43,11 @@ def between(low: float, high: float) -> str:
 
 
 def _test_limits(row: CoefficientRow, df: float | None) -> Ends:
-    """The limits of |estimate| / standard error, by the row's test, Wald statistic or p value."""
+    """The least and the most that |estimate| / standard error can be in a regression table's row.
+
+    They come from its rounded t, z, Wald statistic or p value, and are 0 and infinity if it has
+    none. `df` is the degrees of freedom, without which a p value is not used.
+    """
     from scipy.special import stdtrit
 
     if row.test is not None:
@@ -95,7 +102,10 @@ def _limits(row: CoefficientRow, test: Ends, sigmas: float, skew: float) -> Limi
 def parameter_of(
     row: CoefficientRow, coverage: Coverage | None, df: float | None, skew: float
 ) -> ParameterKeys:
-    """A row's entry under `parameters`: as printed, unless its numbers say more together.
+    """Turn a regression table's row into an entry of a study's `parameters`.
+
+    The estimate and one bar are passed on as printed, unless the row's rounded numbers (standard
+    error, interval, test) together fix them more tightly. Then those tighter ranges are given.
 
     `df` is the degrees of freedom of the fit's t values: infinite for a z, and None if it is not
     known. `skew` is the largest among the fit's intervals if they are a profile likelihood's, and
@@ -120,7 +130,7 @@ def parameter_of(
 def floated(
     rows: list[CoefficientRow], coverage: Coverage
 ) -> tuple[list[ParameterKeys], dict[tuple[int, int], str]]:
-    """The parameters and the correlations of a term whose reference has an interval too.
+    """Convert a term's floating absolute risks into ordinary coefficients and their correlations.
 
     Floating risks give each level a variance v of its own (Easton, Peto and Babiker, 1991). A
     level's coefficient then has the variance v₀ + v, and any two have the covariance v₀ of the

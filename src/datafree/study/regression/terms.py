@@ -34,7 +34,10 @@ _TIMES = re.compile(r"(?<=\S):(?=\S)| : |\s*×(?!\s*10)\s*|\s+[x*](?!\s+10)\s+|(
 
 
 def kind_of(family: Any) -> str | None:
-    """One name for a family's spellings, overdispersed or not. None if it is none of ours."""
+    """The base name of the family that a study names, or None if it is not a known family.
+
+    Aliases and overdispersed forms share one base name, so that families can be compared.
+    """
     named = family_named(str(family))
     return named.base_name if named else None
 
@@ -53,18 +56,21 @@ def name_of(term: str) -> str:
 
 
 def inputs_of(study: Keys) -> Keys:
-    """A copy of the study's own `inputs`, by their names."""
+    """A copy of the `inputs` that the user wrote in a study, keyed by their names in a formula."""
     return {name_of(str(key)): copy(item) for key, item in study.get("inputs", {}).items()}
 
 
 def levels_given(entry: Any) -> list[str]:
-    """The categories in one of the study's own `inputs`."""
+    """The names of the categories that one entry of a study's `inputs` lists; empty if none."""
     categories = entry.get("categories") if isinstance(entry, dict) else None
     return list(map(str, categories)) if isinstance(categories, list | dict) else []
 
 
 def _sum_over_levels(rows: Sequence[CoefficientRow], key: str) -> Any:
-    """The sum of the column `key` over a term's levels. None if a level or a number is missing."""
+    """Add up a count, such as `events`, over the rows of one term in a regression table.
+
+    None if the reference level has no row, or any row lacks that count.
+    """
     cells = [getattr(row, key) for row in rows]
     return sum(cells) if None not in cells and any(row.is_reference for row in rows) else None
 
@@ -75,9 +81,10 @@ def whole_number(given: Any) -> int | None:
 
 
 def _frequencies(amounts: Sequence[float], total: int | None, digits: int = 3) -> list[Any]:
-    """The levels' counts if they add up to the fit's `total`, and otherwise their percentages.
+    """The frequencies of a term's levels as a study states them: as counts, or as percentages.
 
-    Counts with another sum are of other subjects than the fit's.
+    The `amounts` stay counts if they add up to the fit's `total`. Otherwise they were counted in
+    other subjects than the fit's, and only their proportions are kept.
     """
     if sum(amounts) == total:
         return list(amounts)
@@ -85,7 +92,10 @@ def _frequencies(amounts: Sequence[float], total: int | None, digits: int = 3) -
 
 
 def _merged(table: Keys, study: Any) -> Any:
-    """The keys that the table gives, completed and overruled by the study's own."""
+    """Merge what a regression table says of an input or a parameter with what the study says.
+
+    Where both give a key, the study prevails.
+    """
     if not isinstance(study, dict):
         return study or table
     return table | {
@@ -98,9 +108,11 @@ class Terms:
     """The terms of one fit's table, which `translated` turns into the keys of a study."""
 
     def __init__(self, rows: Sequence[CoefficientRow], study: Keys) -> None:
-        """Sort the rows into intercepts, terms and interactions, and find the fit's totals.
+        """Sort the rows of one fit's regression table into intercepts, terms and interactions.
 
-        `study` holds the keys beside the table.
+        The fit's sample size, events and person-time are found too, from the table's counts or from
+        `study`, which holds the keys that the user wrote beside the table. Where the fit goes by
+        person-time and the study gives no sample size, units of that time stand for the subjects.
         """
         self.study, self.rows = study, rows
         self.given = inputs_of(study)
@@ -151,9 +163,9 @@ class Terms:
         return min(filter(None, totals), default=None)
 
     def _column(self, rows: list[CoefficientRow], key: str, total: Any) -> list[Any] | None:
-        """The count `key` of each of a term's levels, or None if they are not known.
+        """One count, such as `events`, for each level of a regression's term; None if unknown.
 
-        A reference that has none gets what the others leave of the `total`.
+        A reference level that has none printed gets what the others leave of the fit's `total`.
         """
         cells = [getattr(row, key) for row in rows]
         lacking = [row for row, cell in zip(rows, cells, strict=True) if cell is None]
@@ -184,7 +196,11 @@ class Terms:
         return _frequencies(subjects, self.points) if subjects and any(subjects) else None, among
 
     def _with_reference(self, name: str, rows: list[CoefficientRow]) -> list[CoefficientRow]:
-        """The rows of all a term's levels, with one added for a reference that is not printed."""
+        """The rows of all levels of the term `name`, with one added for an unprinted reference.
+
+        The table's levels are checked against any `categories` that the study lists for that input,
+        and put in their order.
+        """
         references = [row for row in rows if row.is_reference]
         if len(references) > 1:
             first = references[0].level
@@ -201,7 +217,11 @@ class Terms:
         return sorted(rows, key=lambda row: listed.index(str(row.level))) if listed else rows
 
     def _categorical_input(self, name: str, rows: list[CoefficientRow]) -> Keys:
-        """The study's keys for a term with levels: its categories, and any counts and doses."""
+        """Build the study's `inputs` entry for a categorical term of a regression table.
+
+        The entry has the categories, and any counts and doses. The names of each level's indicator
+        variable and coefficient are recorded in `self.variables`.
+        """
         rows = self._with_reference(name, rows)
         if len(rows) < 2:
             raise rows[0].error("is a reference, but the term has no other level")
@@ -233,9 +253,10 @@ class Terms:
         return entry
 
     def _numeric_input(self, name: str, row: CoefficientRow) -> Keys:
-        """The study's keys for a term with one row and no level.
+        """Build the study's `inputs` entry for a term that has one row in a regression table.
 
-        It is a number, or a 0/1 term whose row counts those who have it.
+        The term is continuous, with any printed mean, sd or quartiles; or it is a 0/1 indicator, if
+        its row counts only some of the subjects. Its name is recorded in `self.variables`.
         """
         self.variables[name, None] = name, name
         entry = row.model_dump(include={"mean", "sd", "median", "quartiles"}, exclude_none=True)
@@ -255,7 +276,7 @@ class Terms:
         return entry | ({"among_events": {"counts": events}} if events else {})
 
     def _input(self, name: str, rows: list[CoefficientRow]) -> Keys:
-        """The entry under the study's `inputs` that one term's rows stand for."""
+        """Build the study's `inputs` entry for one term, from its rows in a regression table."""
         if all(row.level for row in rows):
             entry = self._categorical_input(name, rows)
         elif len(rows) > 1:
@@ -265,9 +286,10 @@ class Terms:
         return entry | ({} if rows[0].term == name else {"label": rows[0].term})
 
     def _interacting_variables(self, row: CoefficientRow, parts: list[str]) -> list[Variable]:
-        """The variables whose product an interaction is.
+        """Find the variables that are multiplied in an interaction's row of a regression table.
 
-        The row's `level` names the levels of those of its terms that have any.
+        `parts` are the interacting terms, and the row's `level` names the levels of those that are
+        categorical. Each variable comes as its name in the formula and its coefficient's name.
         """
         levels, found = _TIMES.split(row.level) if row.level else [], []
         for name in map(name_of, parts):
@@ -287,7 +309,11 @@ class Terms:
     def _parameters(
         self, named: dict[str, CoefficientRow], coverage: Coverage | None
     ) -> tuple[Keys, list[list[str]]]:
-        """The study's `parameters`, and the `correlations` that floating risks give."""
+        """Build the study's `parameters` and `correlations` from a regression table's rows.
+
+        `named` maps each coefficient's name to its row. Correlations arise only from floating
+        absolute risks, where the reference level has an interval too.
+        """
         is_least_squares = self.kind in (None, "least_squares")
         residual_df = self.points and max(self.points - len(named), 1)
         df = residual_df if is_least_squares else math.inf
@@ -308,7 +334,12 @@ class Terms:
         return parameters, correlations
 
     def translated(self, coverage: Coverage | None) -> Keys:
-        """The study, with the keys that its table stands for."""
+        """Turn one fit's regression table into the keys of an ordinary study.
+
+        The rows give the `model` (the linear predictor's formula), the `inputs`, the `parameters`,
+        and any sample size and events. Keys that the user wrote prevail. A row whose numbers
+        contradict each other is refused. `coverage` is that of the table's intervals.
+        """
         for row in self.rows:
             is_of_likelihood = self.kind not in (None, "least_squares")
             if problem := row.problem() or (is_of_likelihood and row.lopsidedness()):

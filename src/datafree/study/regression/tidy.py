@@ -28,7 +28,7 @@ COLUMNS = ("fit", "term", "level", *ROW_KEYS, *FIT_KEYS)
 
 
 def checked_row(entry: TidyRow, location: str) -> CoefficientRow:
-    """Validate a tidy row's cells as a `CoefficientRow`, which messages name by `location`."""
+    """Validate a tidy row as a `CoefficientRow`, whose error messages start with `location`."""
     keys = {key: text for key, text in entry.keys.items() if key in ROW_KEYS}
     row = check(CoefficientRow, keys | {"term": entry.term, "level": entry.level}, location)
     return row.at(location)
@@ -40,9 +40,9 @@ def _cell(entry: TidyRow, column: str) -> str:
 
 
 def filled_cells(entries: list[TidyRow], columns: Sequence[str]) -> list[list[str]]:
-    """A header and the cells of some tidy rows, in those of the `columns` that are not empty.
+    """Lay out tidy rows as a header and lines of text cells, to be shown or saved.
 
-    The column `level` is always kept.
+    Those of the `columns` that are empty in every row are left out, except `level`.
     """
     header = [key for key in columns if key == "level" or any(_cell(e, key) for e in entries)]
     return [header, *([_cell(entry, key) for key in header] for entry in entries)]
@@ -94,7 +94,10 @@ def _tidy_row(record: Record, header: list[str], mark: str, known: Known) -> Tid
 
 
 def tidy_entries(records: list[Record], known: Known) -> list[TidyRow] | None:
-    """The rows of a grid that is a tidy table already. None if it is not one."""
+    """Read a grid's rows directly if it is a tidy table already, such as one saved and edited.
+
+    None is returned if its header is not that of a tidy table.
+    """
     keys = [["_".join(cell.lower().split()) for cell in cells] for _, cells in records]
     header = next((own for own in keys if "term" in own and {"fit", "family"} & {*own}), None)
     if not header or any(kinds_named(key) for key in header if key not in COLUMNS):

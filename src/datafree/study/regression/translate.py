@@ -41,7 +41,11 @@ class KeysForReader(Section):
 
 
 def _chosen_fit(table: tidy.TidyTable, wanted: str | None, path: Path) -> str:
-    """The name of the fit that the study wants, or else of the only one not crude or a trend."""
+    """Choose which of a printed table's fits to use, and return its name.
+
+    It is the one whose name matches `wanted`. Without that, it is the only fit, or the only one
+    that is neither unadjusted nor a trend. Otherwise an error lists the fits to pick from.
+    """
     names = list(table.fits)
     if wanted:
         found = [name for name in names if name.lower() == wanted.lower()]
@@ -62,7 +66,10 @@ def _chosen_fit(table: tidy.TidyTable, wanted: str | None, path: Path) -> str:
 
 
 def _stop_at_questions(questions: list[Question], path: Path) -> None:
-    """Raise an error that lists these open questions and how to answer them, if there are any."""
+    """Raise an error if a printed table has open questions, listing them and how to answer them.
+
+    A question with no possible answers refuses an unsupported kind of fit, and is reported alone.
+    """
     if refusals := [question for question in questions if not question.answers]:
         raise InputError(f"{path}: {refusals[0]} {OTHER_FITS}")
     if questions:
@@ -73,7 +80,7 @@ def _stop_at_questions(questions: list[Question], path: Path) -> None:
 
 
 def _completed(study: Keys, facts: dict[str, str], path: Path) -> Keys:
-    """The study's keys, completed by the `facts` that the table states of its fit.
+    """Add to a study's keys the `facts` that its regression table states, such as the sample size.
 
     The study prevails, but it must agree with the table on the family and the coverage.
     """
@@ -104,7 +111,11 @@ def _completed(study: Keys, facts: dict[str, str], path: Path) -> Keys:
 
 
 def _read_fit(path: Path, given: RegressionTable, study: Keys) -> tuple[list[CoefficientRow], Keys]:
-    """Read the rows of the wanted fit from a file, and complete the study by what that states."""
+    """Read the fit that a study wants from its regression table's file.
+
+    The result is that fit's validated rows, and the study's keys with what the table states added,
+    such as the family and the sample size. Open questions about that fit raise an error.
+    """
     inputs = {str(name): levels_given(entry) for name, entry in study.get("inputs", {}).items()}
     points = whole_number(study.get("points"))
     table = read_tidy_table(path, given, Known(inputs, points))

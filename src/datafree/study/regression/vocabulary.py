@@ -11,7 +11,11 @@ _OF = r"^((no|number|n|total)\.? (of )?)?"
 
 
 def _short(letters: str) -> str:
-    """A pattern for an abbreviation such as OR: in capitals anywhere, or as a header's start."""
+    """A regular expression that finds a ratio's abbreviation, such as OR, in a column's header.
+
+    It matches capitals anywhere, as in `aOR`, but lower case only at the start, so that the word
+    "or" is not taken for it.
+    """
     return rf"(?-i:(?<![A-Z])[ACMU]?{letters}(?![A-Z])[a-z]?(?![a-z]))|^[ac]?{letters}\b(?! [a-z])"
 
 
@@ -217,17 +221,20 @@ MARKS = re.compile(r"[*∗†‡§¶‖ᵃᵇᶜᵈᵉᶠ]+")
 
 @lru_cache(maxsize=4096)
 def kinds_named(header: str) -> tuple[str, ...]:
-    """The kinds of column that a header may name, the likeliest first."""
+    """What a table's column with this header may hold, such as `odds_ratio`; likeliest first."""
     text = " ".join(MARKS.sub("", header[:LONGEST_HEADER]).split())
     return tuple(kind for kind, pattern in _HEADERS.items() if pattern.search(text))
 
 
 def has_kind(header: str, kinds: Container[str]) -> bool:
-    """Whether a header may name any of these kinds of column."""
+    """Whether a table's header may name any of these `kinds` of column, such as `p_value`."""
     return any(kind in kinds for kind in kinds_named(header))
 
 
 def first_named(names: dict[str, str], text: str, whole: bool = False) -> str | None:
-    """The first key of `names` whose pattern is in `text`, or is the `whole` of it."""
+    """Classify a text: return the first key of `names` whose regular expression it matches.
+
+    Case is ignored. With `whole`, all of the text must match. None is returned if none does.
+    """
     find = re.fullmatch if whole else re.search
     return next((name for name, words in names.items() if find(words, text, re.IGNORECASE)), None)

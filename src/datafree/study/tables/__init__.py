@@ -78,7 +78,10 @@ class Table:
 
     @cached_property
     def shown_marks(self) -> set[str]:
-        """The decimal marks of the numbers that can be read in only one way."""
+        """The decimal marks, point or comma, that unambiguous numbers in the wanted columns use.
+
+        They help to decide what a number like 1,250 means.
+        """
         return delimited.shown_marks(cell for at in self.read_positions for cell in self.column(at))
 
     @cached_property
@@ -111,6 +114,7 @@ class Row:
     misfit: str = ""  # why the cells may not lie under their headers
 
     def text(self, name: str) -> str:
+        """The trimmed text of this row's cell in the column `name`; '' if the table lacks it."""
         position = self.table.position(name)
         return "" if position is None else self.cells[position].strip().translate(SPACES)
 
@@ -123,7 +127,11 @@ class Row:
         return self._parse(name, text.removesuffix("%").strip()), text.endswith("%")
 
     def _parse(self, name: str, text: str) -> Printed:
-        """Read the `text` of a cell as a number, by the table's marks. Refuse an ambiguous one."""
+        """Read the `text` of a cell in the column `name` as a number with its rounding.
+
+        The table's other numbers decide whether the mark in one like 1,250 is for decimals or
+        thousands. If they cannot, or the cell is no number, an error names the row and column.
+        """
         if self.misfit:
             raise InputError(f"{self.table.path}: row {self.line}: {self.misfit}")
         if not text:
@@ -161,7 +169,10 @@ def read_records(path: Path, wanted: Wanted, most: int) -> tuple[list[Record], s
 
 
 def _with_units(header: list[str], below: list[str]) -> list[str] | None:
-    """The header with its units, if they have the row `below` it to themselves."""
+    """Merge a row of units, `below` a table's header, into the header: `T` and `K` give `T (K)`.
+
+    None is returned if that row is not one of units.
+    """
     cells = [cell.strip() for cell in below]
     has_number = any(_STARTS_AS_NUMBER.match(without_plus_minus(cell)) for cell in cells)
     if has_number or not 1 < len(cells) <= len(header):
@@ -220,7 +231,12 @@ def read_table(
     aliases: Mapping[str, Sequence[str]] | None = None,
     most_rows: int = MOST_ROWS,
 ) -> Table:
-    """Read the table whose header names most of `columns`. It need not have them all."""
+    """Read a user's table from a text file or a workbook, so that its columns can be found by name.
+
+    The header is the row that names the most of `columns`, which need not all be there. Titles
+    above it, repeated headers and notes at the foot are dropped. `aliases` are other names that a
+    column may have.
+    """
     wanted = Wanted(tuple(columns), aliases or {})
     # Enough to show that there are too many, whatever lies above the header.
     most_records = most_rows + MOST_TITLE_ROWS + 3

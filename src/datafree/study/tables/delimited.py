@@ -60,7 +60,11 @@ def _is_comment(cells: list[str]) -> bool:
 
 
 def records_of(path: Path, text: str, separator: str, wanted: Wanted) -> Iterator[Record]:
-    """The rows that are not blank or comments, without their trailing blank cells."""
+    """Split a text table into rows of cells with their line numbers, skipping blanks and comments.
+
+    Trailing blank cells are dropped. A comment near the top is kept as a header if it names several
+    of the `wanted` columns.
+    """
     header_names = 1
     for index, (number, cells) in enumerate(_split(path, text, separator)):
         while cells and not cells[-1].strip():
@@ -81,9 +85,13 @@ def records_of(path: Path, text: str, separator: str, wanted: Wanted) -> Iterato
 
 
 def find_separator(path: Path, text: str, wanted: Wanted) -> str:
-    """The separator of a table's cells: that under which a header names most wanted columns."""
+    """Guess what separates a text table's cells: a comma, a semicolon, a tab, `|` or spaces.
+
+    The best guess is the one that yields a header with the most of the `wanted` columns.
+    """
 
     def merit(separator: str) -> tuple[int, int]:
+        """Score a separator by the wanted names in the header it yields, and then by its width."""
         top = list(islice(records_of(path, text, separator, wanted), MOST_TITLE_ROWS + 2))
         count, index = wanted.find_header(top)
         return count, len(top[index][1]) if top else 0
@@ -125,7 +133,10 @@ def _shown_mark(text: str) -> str | None:
 
 
 def _typed(cells: Iterable[str]) -> set[str]:
-    """The distinct cells that were typed as text, without their ± and % signs."""
+    """The distinct cells of a table that were typed as text, without their ± and % signs.
+
+    Only these show the author's decimal mark; a spreadsheet's numeric cells always have a point.
+    """
     texts = {cell for cell in cells if not isinstance(cell, Numeric)}
     return {without_plus_minus(text).rstrip("% ") for text in texts}
 

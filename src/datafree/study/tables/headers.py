@@ -65,7 +65,7 @@ class Wanted:
         )
 
     def count(self, cells: Sequence[str]) -> int:
-        """How many of the wanted names a row holds."""
+        """How many of the wanted column names a table's row holds, as a sign of the header."""
         # Most rows are numbers, and this spares them the search.
         worded = [
             cell for cell in cells if cell.strip("0123456789.,;+-eE \t") or cell in self.names
@@ -73,7 +73,10 @@ class Wanted:
         return len({i for name in self.names if worded for i in self.positions(worded, name)[:1]})
 
     def find_header(self, records: Sequence[Record]) -> tuple[int, int]:
-        """Find the likeliest header among the top rows: how many names it holds, and its index."""
+        """Find the likeliest header among a table's top rows.
+
+        The result is the number of wanted column names that it holds, and its index.
+        """
         top = [cells for _, cells in records[: MOST_TITLE_ROWS + 2]]
         # A title may use the same words, but the row below it is not of its width.
         merits = [

@@ -17,7 +17,11 @@ _AROUND_TABLES = "(//p|//caption|//figcaption|//h1|//h2|//h3|//h4)[not(ancestor:
 
 
 def html_records(text: str) -> Iterator[Record]:
-    """The rows of a page's tables, and the paragraphs around them, numbered as they come."""
+    """Split the tables of an HTML page into rows of cells, numbered in order.
+
+    Captions, headings and paragraphs around them become rows of one cell. A cell that spans rows or
+    columns is padded with blank ones, so that the columns line up.
+    """
     from lxml import etree
 
     page = etree.HTML(text.encode(), etree.HTMLParser(encoding="utf-8"))
@@ -44,12 +48,16 @@ def html_records(text: str) -> Iterator[Record]:
 
 
 def latex_records(text: str) -> Iterator[Record]:
-    """The rows of a `tabular`, and the text around it, each with the line where it starts."""
+    """Split a LaTeX `tabular` into rows of plain-text cells, each with the line where it starts.
+
+    The text around the table is kept as rows too.
+    """
     from pylatexenc.latex2text import LatexNodes2Text
 
     converter = LatexNodes2Text()
 
     def plain(cell: str) -> str:
+        """Convert one cell from LaTeX to plain text, keeping its indentation."""
         cell = re.sub(r"\\hspace\*?\{[^}]*\}", r"\\quad ", cell.strip())
         try:
             return converter.latex_to_text(cell).replace("\n", " ")

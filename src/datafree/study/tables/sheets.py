@@ -63,9 +63,11 @@ def _values(sheet: Any) -> Iterator[Record]:
 
 
 def _values_or_formulas(sheet: Any, formulas: Any, most: int) -> list[Record]:
-    """The first `most` rows of a sheet that has formulas, with their stored values.
+    """Read the first `most` rows of a spreadsheet that has formulas, using their stored values.
 
-    Where the program that wrote a formula did not compute it, the cell holds the formula.
+    Where the program that wrote a formula did not compute it, the cell holds the formula's text, so
+    that it is refused later and not read as blank or zero. `formulas` is the same sheet, opened to
+    show its formulas.
     """
     rows: list[Record] = []
     uncomputed, zeros = [], []
