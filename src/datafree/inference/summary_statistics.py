@@ -214,7 +214,10 @@ class SummaryCalculator:
         return self.__dict__ | {"_tables": {}}
 
     def rule(self, points: int) -> QuadratureRule:
-        """The quadrature rule for data sets with this number of `points`, built on first use."""
+        """The quadrature nodes that integrate a data posterior, for its means, sds and quantiles.
+
+        The posterior's tails depend on the data set's number of `points`, so each has its own rule.
+        """
         if points not in self.rules:
             self.rules[points] = self._make_rule(points)
         return self.rules[points]

@@ -251,9 +251,12 @@ class CanteraModel(Combustion, SuppliedModel):
 
     @property
     def units(self) -> dict[str, str]:
-        """The units of the temperature T, the pressure P if stated, and a time as the output y."""
+        """The unit of each input and of the output y, which a table's headers must agree with."""
         pressure = {"P": self.pressure_unit} if self.pressure_unit else {}
-        return {"T": "K", "y": self.time_unit} | pressure
+        output = "mol/mol" if self.observable else self.time_unit
+        if self.observable == "flame_speed":
+            output = self.speed_unit
+        return {"T": "K", "y": output} | pressure
 
     @property
     def output_unit_si(self) -> float:

@@ -9,6 +9,7 @@ import pytest
 from datafree.kinetics.keys import convert
 from datafree.models.build import build_model
 from datafree.runs.fingerprint import dependencies
+from datafree.study.measurements import read_points
 from datafree.study.schema import experiment_from
 from datafree.support.errors import InputError
 from datafree.support.provenance import PACKAGE
@@ -152,3 +153,25 @@ def test_a_study_without_the_key_loads_no_kinetics():
 
 def test_editing_a_supplied_model_reruns_what_may_load_it():
     assert PACKAGE / "kinetics" / "model.py" in dependencies("datafree.models.build")
+
+
+@pytest.mark.parametrize(
+    ("keys", "right", "wrong"),
+    [
+        ({"observable": "flame_speed", "speed_unit": "cm/s"}, "cm/s", "m/s"),
+        ({"observable": {"species": "OH"}, "reactor": "constant_volume"}, "mol/mol", "ppm"),
+    ],
+)
+def test_a_table_gives_the_observable_in_its_own_unit(keys, right, wrong, tmp_path):
+    cantera = {"mechanism": "h2o2.yaml", "mixture": MIXTURE, "pressure": "1 atm"} | keys
+    cantera |= {"reactions": [{"equation": BRANCHING, "multiplier": "m"}]}
+    content = {"model": {"cantera": cantera}, "parameters": {"m": {"guess": 1}}}
+    content |= {"inputs": {"T": {"range": [300, 400]}}, "data": {"file": "points.csv"}}
+
+    def points(unit):
+        (tmp_path / "points.csv").write_text(f"T,y ({unit})\n300,0.2\n400,0.3\n")
+        return read_points(experiment_from(content, folder=tmp_path), ["T"])
+
+    assert points(right).y == pytest.approx([0.2, 0.3])
+    with pytest.raises(InputError, match=f"is in '{wrong}', but the model needs '{right}'"):
+        points(wrong)

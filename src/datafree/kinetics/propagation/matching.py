@@ -309,9 +309,10 @@ def _is_same_rate(first: Match, second: Match) -> bool:
 
 
 def _drop_repeats(matches: dict[int, Match]) -> None:
-    """Mark repeats of one published rate as unused in `matches`, but for the most uncertain.
+    """Where a table of rates lists the same rate twice, use only the more uncertain row.
 
-    Two statements about one curve are not two measurements.
+    Two statements about one curve are not two measurements. `matches` says, for each row, which of
+    the mechanism's rates it describes. A repeat is marked there, and stays out of the rates' prior.
     """
     for rivals in _by_part(matches).values():
         kept: list[Match] = []
