@@ -1,5 +1,6 @@
 """The cache of compiled kernels: never stale, never trusted when damaged, and safe to share."""
 
+import ast
 import os
 import shutil
 import subprocess
@@ -114,3 +115,17 @@ print(hashlib.sha256(datafree.infer(study).samples.to_numpy().tobytes()).hexdige
 """
     [compiled] = scratch.run(script)
     assert scratch.run(script) == [compiled]
+
+
+def test_no_kernel_takes_a_power_whose_rounding_depends_on_what_was_compiled_before():
+    """See `elementary.square`. Python works out a literal's power before numba sees it."""
+    powers = [
+        f"{path.name}: {ast.unparse(node)}"
+        for path in (PACKAGE / "kernels").glob("*.py")
+        for function in ast.parse(path.read_text()).body
+        if isinstance(function, ast.FunctionDef) and function.decorator_list
+        for node in ast.walk(function)
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow)
+        if not isinstance(node.left, ast.Constant)
+    ]
+    assert powers == []

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.kernels.algebra import cholesky, copy
-from datafree.kernels.elementary import exp, log
+from datafree.kernels.elementary import exp, log, square
 from datafree.kernels.jit import allocation_free, entry
 from datafree.kernels.likelihood import Data, Likelihood, add_misfit, scratch_rows
 from datafree.support.arrays import Floats
@@ -45,7 +45,7 @@ def _log_posterior(
     if not least_noise <= noise <= likelihood.largest_noise:
         return -np.inf
     add_misfit(likelihood, data, state, sums, work)
-    return sums[1, 0] - data.y.size * data.weight * log_noise - 0.5 * sums[0, 0] / noise**2
+    return sums[1, 0] - data.y.size * data.weight * log_noise - 0.5 * sums[0, 0] / square(noise)
 
 
 @entry

@@ -2,6 +2,7 @@
 
 import math
 
+from datafree.kernels.elementary import square
 from datafree.kernels.jit import allocation_free, inlined
 from datafree.support.arrays import Floats
 
@@ -95,10 +96,10 @@ def triangulate(columns: Floats, lower: Floats) -> bool:
     for j in range(size - 1, -1, -1):
         remaining = projected = 0.0
         for i in range(points):
-            remaining += columns[j, i] ** 2
+            remaining += square(columns[j, i])
         for k in range(j + 1, size):
-            projected += lower[k, j] ** 2
-        if not remaining > SINGULAR**2 * (remaining + projected):
+            projected += square(lower[k, j])
+        if not remaining > square(SINGULAR) * (remaining + projected):
             return False
         lower[j, j] = math.sqrt(remaining)
         for k in range(j):

@@ -16,7 +16,7 @@ import numpy as np
 
 from datafree.kernels.algebra import copy, dot, invert, multiply, quadratic_form
 from datafree.kernels.design_prior import DesignDraws, points_at
-from datafree.kernels.elementary import log
+from datafree.kernels.elementary import log, square
 from datafree.kernels.jit import allocation_free, entry, inlined
 from datafree.support.arrays import Flags, Floats
 
@@ -236,7 +236,7 @@ def update_sums(
     _add_outer(sums.inverse, product, factor)
     for k in range(sums.forms.size):
         if problem.conditional[k]:
-            sums.forms[k] += count * dot(problem.left[k], row) ** 2
+            sums.forms[k] += count * square(dot(problem.left[k], row))
         else:
             sums.forms[k] += factor * dot(problem.left[k], product) * dot(problem.right[k], product)
     if problem.surviving_residuals.size:
@@ -262,7 +262,7 @@ def _condition_value(condition: Any, sums: DesignSums, points: int, log_noise: f
         largest = math.sqrt(sums.forms[k + 1] * sums.forms[k + 2])
         return 0.5 * log((largest + sums.forms[k]) / (largest - sums.forms[k]))
     if condition.statistic == UNEXPLAINED:
-        explained = totals[OUTPUT_SQUARED] - totals[OUTPUT] ** 2 / totals[WEIGHT]
+        explained = totals[OUTPUT_SQUARED] - square(totals[OUTPUT]) / totals[WEIGHT]
         return log_noise + 0.5 * log((points - sums.inverse.shape[0]) / explained)
     mean = totals[SUMMANDS + 2 * k] / points
     if condition.statistic == AVERAGE:
@@ -344,7 +344,7 @@ def design_score(
         else:
             misses[k] = _condition_value(condition, sums, design.points, log_noise) - published[k]
         outside = misses[k] - min(max(misses[k], condition.low), condition.high)
-        penalty += 0.5 * (outside / condition.softness) ** 2
+        penalty += 0.5 * square(outside / condition.softness)
     for j in range(work.row.size):
         variance += sums.inverse[j, j]
     if not (penalty < np.inf and 0.0 < variance * design.points < WORST_VARIANCE):

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from datafree.kernels.elementary import exp, log, logistic
+from datafree.kernels.elementary import exp, log, logistic, square
 from datafree.kernels.jit import allocation_free, entry, inlined
 from datafree.support.arrays import Floats, Ints
 
@@ -124,7 +124,7 @@ def match_moments(values: Floats, points: int, mean: float, sd: float) -> None:
     for i in range(values.size):
         values[i] = _logit(min((values[i] - least) / span, 1.0))
     aimed_mean = _logit((mean - least) / span)
-    aimed_variance = log((sd / span) ** 2 * (points - 1) / points)
+    aimed_variance = log(square(sd / span) * (points - 1) / points)
     a, b = 0.0, 1.0
     for _ in range(MOST_NEWTON_STEPS):
         # The means of u and u², and their slopes in a and ln b.
@@ -212,9 +212,9 @@ def latent_distribution(column: Any, shape: Floats, factors: Floats, means: Floa
     spread = column.spread * exp(0.5 * crowding * shape[SPREAD])
     squares = 1.0
     for k in range(factors.shape[0]):
-        squares += loading_on(column, shape, k) ** 2
+        squares += square(loading_on(column, shape, k))
     sd = spread * jitter / math.sqrt(squares)
-    regular = spread * math.sqrt(1.0 - jitter**2) / LOGISTIC_SCALE
+    regular = spread * math.sqrt(1.0 - square(jitter)) / LOGISTIC_SCALE
     for i in range(means.size):
         means[i] = crowding * shape[SHIFT]
     if regular:

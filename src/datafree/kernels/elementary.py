@@ -1,12 +1,12 @@
-"""`exp` and `log` in plain arithmetic, good to a few units in the last place.
+"""`square`, `exp` and `log` in plain arithmetic, good to a few units in the last place.
 
-numba's wheels call the C library for these, one number at a time. Written out, LLVM vectorises
-them with whatever instructions the machine has.
+numba's wheels call the C library for the last two, one number at a time. Written out, LLVM
+vectorises them with whatever instructions the machine has.
 """
 
 import numpy as np
 
-from datafree.kernels.jit import inlined
+from datafree.kernels.jit import allocation_free, inlined
 
 LOG2_E = 1.4426950408889634
 # ln 2 in two parts. The first has trailing zero bits, so that its multiples are exact.
@@ -17,6 +17,16 @@ ROUNDER = 6755399441055744.0
 ROUNDER_BITS = 0x4338000000000000
 SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 SMALLEST_NORMAL = 2.2250738585072014e-308
+
+
+@allocation_free
+def square(x: float) -> float:
+    """The square of x, which kernels use in place of `x**2`.
+
+    numba compiles whole powers once in each process, with the rounding rules of the first code that
+    needs one. A kernel that used them would round according to what was compiled before it.
+    """
+    return x * x
 
 
 @inlined

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.kernels.algebra import copy, dot, invert_lower, multiply, triangulate
-from datafree.kernels.elementary import log, logistic
+from datafree.kernels.elementary import log, logistic, square
 from datafree.kernels.jit import allocation_free, entry
 from datafree.kernels.likelihood import Data, Likelihood, call_model, sqrt_weight
 from datafree.support.arrays import Floats
@@ -140,7 +140,7 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_fraction
             curvature = 0.0
             for k in range(p):
                 cholesky[j, k] = noise * inverse[j, k] / math.sqrt(data.weight)
-                curvature += lower[k, j] ** 2
+                curvature += square(lower[k, j])
             conditional[j] = noise / math.sqrt(data.weight * curvature)
         _hold_on_bounds(likelihood, theta, ascent, lower, inverse, work)
         for j in range(p):
@@ -155,7 +155,7 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_fraction
             cholesky[p, p] = 1.0 / math.sqrt(
                 information + 2.0 * noise_fraction * (1.0 - noise_fraction)
             )
-            step[p] = min(max(score * cholesky[p, p] ** 2, -1.0), 1.0)
+            step[p] = min(max(score * square(cholesky[p, p]), -1.0), 1.0)
             length += score * step[p]
         damping = 1.0 if iteration < FULL_STEPS else 0.5
         for j in range(size):

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from datafree.kernels.elementary import exp, log, logistic
+from datafree.kernels.elementary import exp, log, logistic, square
 from datafree.kernels.jit import allocation_free, entry, inlined
 from datafree.support.arrays import Floats
 
@@ -112,20 +112,20 @@ def add_misfit(
         if likelihood.noise_fraction == 0.0:
             for i in range(count):
                 y, f = data.y[first + i], values[first - first_evaluated + i]
-                weight = data.weight * sqrt_weight(data, first + i) ** 2
+                weight = data.weight * square(sqrt_weight(data, first + i))
                 for m in range(nodes):
-                    squares[m] += weight * (y - f[m]) ** 2
+                    squares[m] += weight * square(y - f[m])
             continue
         # One logarithm serves a whole chunk. Scaled by the data, the product stays near 1.
         for m in range(nodes):
             product[m] = 1.0
         for i in range(count):
             y, f = data.y[first + i], values[first - first_evaluated + i]
-            weight = data.weight * sqrt_weight(data, first + i) ** 2
+            weight = data.weight * square(sqrt_weight(data, first + i))
             scale = 1.0 if is_mixed or y == 0.0 else 1.0 / abs(y)
             for m in range(nodes):
                 width = 1.0 - fractions[m] + fractions[m] * abs(f[m]) * per_level
-                squares[m] += weight * ((y - f[m]) / width) ** 2
+                squares[m] += weight * square((y - f[m]) / width)
                 product[m] *= width * scale
         for m in range(nodes):
             log_factors[m] -= data.weight * log(product[m])
@@ -143,8 +143,9 @@ def integrate_noise(likelihood: Likelihood, points: float, sums: Floats, density
         value = sums[1, m] - 0.5 * points * log(sums[0, m])
         density[m] = value if value < np.inf else -np.inf
     spread = math.sqrt(2.0 / (9.0 * points))
-    centre, bound = 1.0 - spread * spread, points * likelihood.largest_noise**2
-    least_affected = bound * max(centre - 3.5 * spread, 0.05) ** 3
+    centre, bound = 1.0 - spread * spread, points * square(likelihood.largest_noise)
+    cube_root = max(centre - 3.5 * spread, 0.05)
+    least_affected = bound * (cube_root * square(cube_root))
     for m in range(density.size):
         if sums[0, m] > least_affected:
             z = (exp(log(sums[0, m] / bound) / 3.0) - centre) / spread

@@ -40,7 +40,7 @@ from datafree.kernels.design_prior import (
     loading_on,
     points_at,
 )
-from datafree.kernels.elementary import exp, log
+from datafree.kernels.elementary import exp, log, square
 from datafree.kernels.jit import allocation_free, entry, inlined
 from datafree.support.arrays import Floats, Ints
 
@@ -92,8 +92,8 @@ def _log_density(latent: Floats, means: Floats, sd: float) -> float:
     """The log density of independent normal values with these means and sd, up to a constant."""
     squares = 0.0
     for i in range(means.size):
-        squares += (latent[i] - means[i]) ** 2
-    return -0.5 * squares / sd**2 - means.size * log(sd)
+        squares += square(latent[i] - means[i])
+    return -0.5 * squares / square(sd) - means.size * log(sd)
 
 
 @allocation_free
@@ -282,7 +282,7 @@ def _redraw_factor(
     for j in range(sds.size):
         loading = loading_on(draws.columns[n, j], draws.shapes[n, j], k)
         loadings[j] = loading if sds[j] > 0.0 else 0.0
-        precision += loadings[j] ** 2
+        precision += square(loadings[j])
     for i in range(draws.support_size[n]):
         evidence = -draws.factors[n, k, i]
         for j in range(sds.size):
@@ -353,7 +353,7 @@ def propose_support_points(
                 )
                 new.latent[n, j, i], new.latent[n, j, other] = latent[other], latent[i]
                 apart = (latent[other] - latent[i]) * (means[j, i] - means[j, other])
-                proposals.partner[n, i], proposals.log_ratio[n, i] = other, apart / sds[j] ** 2
+                proposals.partner[n, i], proposals.log_ratio[n, i] = other, apart / square(sds[j])
                 continue
 
             along_factor = couples and rng.random() < 0.3

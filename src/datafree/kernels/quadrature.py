@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.kernels.algebra import multiply
-from datafree.kernels.elementary import exp, log
+from datafree.kernels.elementary import exp, log, square
 from datafree.kernels.fitting import Fit
 from datafree.kernels.jit import allocation_free, inlined, kernel
 from datafree.kernels.likelihood import (
@@ -161,7 +161,7 @@ def _has_converged(rule: QuadratureRule, blocks: int, distance_squared: float) -
     probabilities grows with `distance_squared`, between the nodes' weights under the two.
     """
     doubled = blocks >= rule.least_blocks and blocks & (blocks - 1) == 0
-    return doubled and distance_squared < rule.accuracy**2 * math.sqrt(blocks)
+    return doubled and distance_squared < square(rule.accuracy) * math.sqrt(blocks)
 
 
 @kernel
@@ -256,7 +256,7 @@ def integrate(
             first = second = 0.0
             for m in range(BLOCK):
                 first += weight[m] * (out[m] - middle)
-                second += weight[m] * (out[m] - middle) ** 2
+                second += weight[m] * square(out[m] - middle)
             mean[q] += first
             sd[q] += second
         for k in range(count):
@@ -279,7 +279,7 @@ def integrate(
             student_below[k] += student_mass
 
         blocks += 1
-        distance_squared = squared / total**2 + student_squared / student_total**2
+        distance_squared = squared / square(total) + student_squared / square(student_total)
         if _has_converged(rule, blocks, distance_squared - 2.0 * overlap / (total * student_total)):
             break
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.kernels.algebra import copy, dot
+from datafree.kernels.elementary import square
 from datafree.kernels.jit import allocation_free, entry
 from datafree.kernels.likelihood import BLOCK, Likelihood, call_model
 from datafree.support.arrays import Floats
@@ -108,8 +109,8 @@ def _solve_by_chords(
         for m in range(nodes):
             misses[p, m] = 0.0
             for j in range(p):
-                misses[p, m] += misses[j, m] ** 2
-            unsolved += not misses[p, m] < SOLVED**2
+                misses[p, m] += square(misses[j, m])
+            unsolved += not misses[p, m] < square(SOLVED)
         if not unsolved:
             return
 
@@ -142,7 +143,7 @@ def _newton_step(
             step[j] -= plane.projection[j, i] * (terms[i, 0] - plane.outputs[i])
             for k in range(goal.size):
                 matrix[j, k] += plane.projection[j, i] * terms[i, 1 + k]
-        squares += step[j] ** 2
+        squares += square(step[j])
     return squares, _solve_linear(matrix, step)
 
 
@@ -177,9 +178,9 @@ def _solve_by_continuation(
                 break
             copy(work.anchor, theta)
             iteration, last_squares = 0, np.inf
-        elif fraction == 1.0 and squares < SOLVED**2:
+        elif fraction == 1.0 and squares < square(SOLVED):
             return determinant
-        elif fraction < 1.0 and iteration and squares < (stride * length / 2) ** 2:
+        elif fraction < 1.0 and iteration and squares < square(stride * length / 2):
             copy(theta, work.anchor)
             reached = fraction
             stride = stride * (2.0 if iteration < 3 else 1.0)
@@ -232,7 +233,7 @@ def parameters_at_nodes(
             for j in range(p):
                 goal[j], at[j] = goals[j, m], theta[j, m] if is_near else plane.centre[j]
             log_volumes[first + m] = at_centre
-            if with_jacobian or not misses[p, m] < SOLVED**2:
+            if with_jacobian or not misses[p, m] < square(SOLVED):
                 stride = 1.0 if is_near else FIRST_STRIDE / math.sqrt(dot(goal, goal))
                 determinant = _solve_by_continuation(likelihood, plane, goal, stride, at, work)
                 if not determinant:

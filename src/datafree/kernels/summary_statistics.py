@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datafree.kernels.elementary import log
+from datafree.kernels.elementary import log, square
 from datafree.kernels.fitting import Fit, best_fit
 from datafree.kernels.jit import entry, inlined, kernel
 from datafree.kernels.likelihood import Data, Likelihood, call_model
@@ -194,9 +194,9 @@ def mismatch(summaries: SummaryTable, achieved: Floats, below: Floats) -> float:
                 total += _entropy_term(1.0 - last_below, 1.0 - last_level)
                 last_below = last_level = 0.0
         elif is_bar(summaries.kind[k]):
-            total += summaries.penalty[k] * log(achieved[k] / summaries.published[k]) ** 2
+            total += summaries.penalty[k] * square(log(achieved[k] / summaries.published[k]))
         else:
-            total += summaries.penalty[k] * (achieved[k] - summaries.published[k]) ** 2
+            total += summaries.penalty[k] * square(achieved[k] - summaries.published[k])
     return total
 
 
