@@ -306,30 +306,26 @@ def summarise(
     """
     chains, judgement = settled.chains, settled.judgement
 
-    def finished(samples: Floats | None = None, reason: str | None = None) -> StudyResult:
-        """Bundle the posterior with its samples, traces, data sets and designs, to be returned.
-
-        With a `reason`, the posterior's verdict is first changed to unconverged.
-        """
+    def without_samples(reason: str | None = None) -> StudyResult:
+        """The result of a study that gets no samples. A `reason` makes its verdict unconverged."""
         if reason:
             posterior.verdict, posterior.reasons = "unconverged", [reason]
-        fits = None if samples is None else joined([chain.fits for chain in chains])
-        return StudyResult(posterior, samples, judgement.traces, data_sets(chains), fits)
+        return StudyResult(posterior, None, judgement.traces, data_sets(chains), None)
 
     if judgement.mixing:
         posterior.diagnostics = _diagnostics(problem, settled)
     if not posterior.is_consistent:
-        return finished()
+        return without_samples()
     pooled, rng = pool(problem, chains, rule), stream(seed, "samples")
     if not pooled.is_resolved:
-        return finished(reason="Too few nodes carry the logarithmic pool; use `pooling: linear`.")
+        return without_samples("Too few nodes carry the logarithmic pool; use `pooling: linear`.")
     chosen = rng.permutation(resample(pooled.weights, SAMPLES, rng))
     draws = pooled.theta[:, chosen]
     theta = draws[: problem.data_posterior.p]
     pool_summaries = _summaries_of_pool(problem, theta)
     if _pool_misses_summaries(problem, pool_summaries):
-        return finished(
-            reason="The posterior is too far from a curved ellipse for its summaries to be computed"
+        return without_samples(
+            "The posterior is too far from a curved ellipse for its summaries to be computed"
             " reliably. Write the model in the logarithm of a parameter that is uncertain by a"
             " factor, or give `bounds`."
         )
@@ -369,7 +365,7 @@ def summarise(
     )
     samples = problem.natural(theta).T
     posterior.normal_form = normal_form(posterior, samples, problem.transform.logarithmic)
-    return finished(samples)
+    return StudyResult(posterior, samples, judgement.traces, sets, fits)
 
 
 @one_blas_thread
