@@ -5,7 +5,8 @@ import re
 from datafree.experiment.family import Family
 from datafree.experiment.sample_size import SampleSizePrior
 from datafree.fits.families import FAMILIES, family_named, family_names
-from datafree.study.schema import DEPENDENT_POINTS, ExperimentSpec
+from datafree.study.groups import OTHER_DEPENDENCE
+from datafree.study.schema import ExperimentSpec
 
 # Words in a family's name that imply dependent points, which are not supported.
 _DEPENDENT = re.compile("mixed|multilevel|hierarchical|random|lme|lmm|gee|robust|cluster|frailty")
@@ -19,7 +20,7 @@ def checked_family(study: ExperimentSpec) -> Family:
     """
     if not (named := family_named(study.family)):
         if _DEPENDENT.search(study.family):
-            raise study.error("family", f"{study.family!r} is not supported. {DEPENDENT_POINTS}")
+            raise study.error("family", f"{study.family!r} is not supported. {OTHER_DEPENDENCE}")
         raise study.error(
             "family", f"should be one of {', '.join(family_names())}, not {study.family!r}"
         )

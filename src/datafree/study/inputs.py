@@ -214,6 +214,7 @@ class InputSpec(InputSummaries):
     ordered: bool = False
     doses: list[float] | None = None  # one for each category
     among_events: InputSummaries | None = None
+    varies: Annotated[Literal["between", "within", "scheduled"], AnyCase] | None = None
     label: str | None = None
 
     @property

@@ -163,6 +163,12 @@ def logarithm(number: Printed) -> Printed:
     return Printed(math.log(number.value), number.rounding / number.value)
 
 
+def with_usual_coverage(entry: Any, coverage: Any) -> dict[Any, Any]:
+    """One estimate's keys, with a coverage added as the default for any interval among them."""
+    keys = entry if isinstance(entry, dict) else {"value": entry}
+    return keys | {USUAL_COVERAGE: coverage}
+
+
 class EstimateSpec(Section):
     """A published value, with its bar in any one form."""
 
@@ -193,6 +199,8 @@ class EstimateSpec(Section):
         ratio = given.get("ratio")
         given = _from_ratio(given) | {"ratio": ratio} if ratio else dict(given)
         usual_coverage = given.pop(USUAL_COVERAGE, None)
+        if (crude := given.get("crude")) and (coverage := given.get("coverage") or usual_coverage):
+            given["crude"] = with_usual_coverage(crude, coverage)
         written = split_value(given.get("value"))
         stated = [key for key in BARS if given.get(key)]
         stated += [key for key in BARS if key in written]
@@ -321,6 +329,7 @@ class Parameter(PriorKnowledge, EstimateSpec):
     fixed: bool = False
     borrowed: Annotated[bool | str, BeforeValidator(_flag_or_name)] = False
     guess: float | None = None
+    crude: EstimateSpec | None = None  # its estimate with its term alone in the model
 
     @property
     def is_fitted(self) -> bool:
@@ -363,6 +372,8 @@ class Parameter(PriorKnowledge, EstimateSpec):
             raise ValueError("a borrowed parameter's bar is an sd, a plus_minus or a factor")
         if self.fixed and (self.bars or not self.value):
             raise ValueError("a fixed parameter has a value and no bar")
+        if self.crude and not self.crude.value:
+            raise ValueError("crude: needs a `value` or a `ratio`")
         if not self.is_located and self.guess is None:
             raise ValueError("needs a value, or a guess")
         least, most = self.bounds

@@ -21,9 +21,10 @@ from pydantic.config import JsonDict
 
 from datafree.study.documents import AnyCase, Section, check
 from datafree.study.families import family_names
+from datafree.study.groups import OTHER_DEPENDENCE, CorrelatedPair, GroupsSpec, check_pairs
 from datafree.study.inputs import CountDistribution, Frequency, InputSpec, rising_range
 from datafree.study.model import FitModel
-from datafree.study.parameters import USUAL_COVERAGE, Bar, Derived, Number, Parameter
+from datafree.study.parameters import Bar, Derived, Number, Parameter, with_usual_coverage
 from datafree.study.printed import Printed
 from datafree.study.priors import StatedCoverage, WrittenSystematic
 from datafree.study.regression.coefficient_rows import RegressionTable
@@ -33,14 +34,11 @@ from datafree.support.transform import Transform
 
 MOST_PARAMETERS = 61  # an intercept, and a slope for each input
 MOST_INPUTS = 60
-DEPENDENT_POINTS = (
-    "Mixed models, GEE, and robust or clustered errors have a covariance that depends on the lost"
-    " outcomes and groups, which no printed number recovers. Use the same paper's model-based"
-    " errors if it has them, or ask its authors for the covariance"
-)
+MOST_CORRELATIONS = 500  # that were printed of the inputs: all those of 32
 _DEPENDENT_KEYS = re.compile(
-    r"robust|cluster|random_|groups?$|sandwich|vcov|cov_type|(standard_)?errors$"
+    r"robust|cluster|random_|nested|crossed|gee$|sandwich|vcov|cov_type|(standard_)?errors$"
 )
+LEAST_SIMILAR_SUBJECTS = 10  # fewer say nothing of a correlation
 DEFAULT_STEPS = {"predictive": 500, "paper": 5000}
 
 
@@ -78,6 +76,27 @@ class ErrorBars(TableFile):
         return self
 
 
+class BaselineSurvival(Section):
+    """The chance that a Cox fit's mean subject has had no event by the time `t`."""
+
+    t: PositiveFloat
+    value: Number
+
+    @model_validator(mode="after")
+    def _is_a_probability(self) -> Self:
+        """Check that the survival is a proportion, and not a percentage."""
+        if not 0 < self.value.value < 1:
+            raise ValueError(f"value: {self.value.value:g} is not a proportion between 0 and 1")
+        return self
+
+
+class SimilarCorrelations(Section):
+    """The correlations between the inputs in another cohort, which is all that is kept of it."""
+
+    subjects: Annotated[int, Field(ge=LEAST_SIMILAR_SUBJECTS)]
+    pairs: Annotated[list[CorrelatedPair], Field(min_length=1)]
+
+
 class FitStatistics(Section):
     """The published statistics of the whole fit, on the fit's own scale and with its weights."""
 
@@ -90,6 +109,7 @@ class FitStatistics(Section):
     theta: Bar | None = None
     chi_squared: Bar | None = None
     reduced_chi_squared: Bar | None = None
+    baseline_survival: BaselineSurvival | None = None
 
     @model_validator(mode="after")
     def _are_in_range(self) -> Self:
@@ -174,7 +194,17 @@ class ExperimentSpec(Section):
     parameters: dict[str, Parameter]
     fit: FitStatistics = Field(default_factory=FitStatistics)
     derived: dict[str, Derived] = Field(default={})
-    correlations: list[tuple[str, str, Number]] = Field(default=[])
+    correlations: list[CorrelatedPair] = Field(default=[])
+    # `study.input_correlations` turns a file of these into pairs before they are validated,
+    input_correlations: Annotated[
+        list[CorrelatedPair],
+        Field(max_length=MOST_CORRELATIONS),
+        BeforeValidator(lambda given: given, list[CorrelatedPair] | str),
+    ] = Field(default=[])
+    # and turns the rows of `similar_subjects` into `similar_correlations`.
+    similar_subjects: str | dict[str, list[float | str | None]] | None = None
+    similar_correlations: SimilarCorrelations | None = None
+    groups: GroupsSpec | None = None
     error_bars: ErrorBars | None = None
     data: TableFile | None = None
     method: Annotated[Literal["predictive", "paper"], AnyCase] = "predictive"
@@ -196,7 +226,7 @@ class ExperimentSpec(Section):
         """Refuse keys like `cluster` or `robust`, and say why such fits are not supported."""
         for key in given if isinstance(given, dict) else ():
             if _DEPENDENT_KEYS.match(str(key)):
-                raise ValueError(f"{key}: is not supported. {DEPENDENT_POINTS}")
+                raise ValueError(f"{key}: is not supported. {OTHER_DEPENDENCE}")
         return given
 
     @model_validator(mode="before")
@@ -205,14 +235,11 @@ class ExperimentSpec(Section):
         """Hand the experiment's `coverage` to each parameter and derived quantity, as a default."""
         if not (isinstance(given, dict) and given.get("coverage")):
             return given
-
-        def covered(entry: Any) -> Any:
-            """One estimate's keys, with the experiment's coverage added as their default."""
-            keys = entry if isinstance(entry, dict) else {"value": entry}
-            return keys | {USUAL_COVERAGE: given["coverage"]}
-
         return given | {
-            key: {name: covered(entry) for name, entry in given[key].items()}
+            key: {
+                name: with_usual_coverage(entry, given["coverage"])
+                for name, entry in given[key].items()
+            }
             for key in ("parameters", "derived")
             if isinstance(given.get(key), dict)
         }
@@ -361,20 +388,20 @@ class ExperimentSpec(Section):
 
     @model_validator(mode="after")
     def _check_correlations(self) -> Self:
-        """Check that each correlation is within ±1, and of a new pair of known quantities."""
+        """Check that each correlation is of two known quantities, whose names do not clash."""
         if clashes := self.derived.keys() & self.parameters.keys():
             raise ValueError(f"derived.{min(clashes)}: is also a parameter")
-        pairs = set()
-        for index, (first, second, number) in enumerate(self.correlations):
-            if unknown := {first, second} - self.fitted.keys() - self.derived.keys():
-                raise ValueError(
-                    f"correlations.{index}: {min(unknown)!r} is not a fitted parameter"
-                )
-            if first == second or frozenset((first, second)) in pairs:
-                raise ValueError(f"correlations.{index}: repeats {first} and {second}")
-            if abs(number.value) > 1:
-                raise ValueError(f"correlations.{index}: {number.value:g} is not within ±1")
-            pairs.add(frozenset((first, second)))
+        quantities = [*self.fitted, *self.derived]
+        check_pairs("correlations", self.correlations, quantities, "a fitted parameter")
+        return self
+
+    @model_validator(mode="after")
+    def _check_input_correlations(self) -> Self:
+        """Check that the inputs' correlations are of the model's variables."""
+        a_variable = f"one of {', '.join(self.variables)}"
+        check_pairs("input_correlations", self.input_correlations, self.variables, a_variable)
+        if similar := self.similar_correlations:
+            check_pairs("similar_correlations.pairs", similar.pairs, self.variables, a_variable)
         return self
 
     @model_validator(mode="after")
