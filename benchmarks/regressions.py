@@ -22,6 +22,13 @@ COLUMNS = {
     "study_with_more": ("regressions.json", "study_with_more"),
     "categories": ("categories.json", "study"),
     "survival": ("survival.json", "study"),
+    "with_crude": ("regressions.json", "study_with_crude"),
+    "two_cohorts": ("similar.json", "study"),
+    "with_correlations": ("similar.json", "study_with_correlations"),
+    "with_similar": ("similar.json", "study_with_similar"),
+    "risk_ratios": ("risk_ratios.json", "study"),
+    "mixed_linear": ("mixed.json", "study"),
+    "mixed_other": ("mixed.json", "study"),
 }
 SUBJECTS = 20_000
 
@@ -63,6 +70,12 @@ def independent_inputs(study: dict[str, Any], errors: np.ndarray) -> np.ndarray:
     return covariance * np.outer(scales, scales)
 
 
+def has_plain_model(study: dict[str, Any]) -> bool:
+    """Whether `independent_inputs` can stand in for the study's fit."""
+    is_plain = study["family"] not in ("survival", "risk_ratio") and "groups" not in study
+    return is_plain and "model" in study
+
+
 def score(case: dict[str, Any], variant: str, seed: int) -> dict[str, Any]:
     started = time.process_time()
     try:
@@ -82,7 +95,7 @@ def score(case: dict[str, Any], variant: str, seed: int) -> dict[str, Any]:
     row["independent bars"] = band_error(case, np.diag(np.diag(covariance)))
     if "greenland_longnecker" in case:
         row["Greenland and Longnecker"] = band_error(case, case["greenland_longnecker"])
-    elif "model" in case[variant] and case[variant]["family"] != "survival":
+    elif has_plain_model(case[variant]):
         peer = independent_inputs(case[variant], np.sqrt(np.diag(covariance)))
         row["independent inputs"] = band_error(case, peer)
     return row
@@ -118,6 +131,11 @@ def main() -> None:
             continue
         cases = json.loads(path.read_text())
         names = [name for name in cases if name in options.names or not options.names]
+        if file == "mixed.json":
+            is_linear = {name: cases[name]["study"]["family"] == "least_squares" for name in names}
+            names = [name for name in names if is_linear[name] == (column == "mixed_linear")]
+        if not names:
+            continue
         table = pd.DataFrame([score(cases[name], variant, options.seed) for name in names], names)
         print(table.round(3).to_string(), flush=True)
         summaries[column] = summary(table)

@@ -25,9 +25,8 @@ AFTER_THE_CHAINS = ("title", "chains", "pooling")
 
 
 def _tables(spec: ExperimentSpec) -> list[Path]:
-    """The files of error bars, data or coefficients that an experiment names, if they exist."""
-    tables = (spec.error_bars, spec.data, spec.regression)
-    paths = [spec.folder / user_path(table.file) for table in tables if table and table.file]
+    """The files of the tables that an experiment names, if they exist."""
+    paths = [spec.folder / user_path(file) for file in spec.table_files]
     return [path for path in paths if path.is_file()]
 
 

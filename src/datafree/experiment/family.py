@@ -8,7 +8,7 @@ summed over its subjects. Here g is the gradient of the linear predictor f in th
 is an outcome whose mean is μ. See "Regressions and survival curves" in docs/method/index.md.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
@@ -35,8 +35,26 @@ class SupportPoints(NamedTuple):
     # (3, designs, support points): uniform draws for the times of entry, failure and censoring.
     # The last of the three is the same throughout a design.
     uniforms: Floats
-    # Set where each support point has its own outcome, such as an event time, beside its inputs.
+    offset: Floats | float = 0.0  # the part of a linear f that no parameter multiplies
+    # Set where the design prior works these out, since a support point has more than its inputs:
+    # an event time of its own, or a group.
     observed: "ExpectedOutcomes | None" = None
+
+
+class DesignInformation(NamedTuple):
+    """The information I per subject of several designs, at their design weights."""
+
+    total: Floats  # (designs, parameters, parameters)
+    # The derivatives of dᵀId in the design weights, for k directions d in the parameters. They give
+    # those of the bars. It maps (designs, parameters, k) to (designs, k, support points).
+    along: Callable[[Floats], Floats]
+
+
+class InformationTerms(Protocol):
+    """What each support point of each design adds to a fit's information matrix."""
+
+    def weighted(self, design_weights: Floats) -> DesignInformation:
+        """Add the support points' terms up, with these design weights."""
 
 
 class FisherInformation(NamedTuple):
@@ -45,17 +63,14 @@ class FisherInformation(NamedTuple):
     rows: Floats  # (designs, parameters, support points): g
     weights: Floats  # (designs, support points): W
 
-    def total(self, design_weights: Floats) -> Floats:
-        """Each design's information per subject: Σ W g gᵀ, weighted by the design weights.
-
-        The result is (designs, parameters, parameters).
-        """
-        return (self.rows * (design_weights * self.weights)[:, None]) @ self.rows.mT
+    def weighted(self, design_weights: Floats) -> DesignInformation:
+        """Each design's information per subject: Σ W g gᵀ, weighted by the design weights."""
+        total = (self.rows * (design_weights * self.weights)[:, None]) @ self.rows.mT
+        return DesignInformation(total, self.along)
 
     def along(self, directions: Floats) -> Floats:
         """Each support point's Fisher information W (dᵀg)² along k directions d in the parameters.
 
-        This gives the derivatives of standard errors with respect to the design weights.
         `directions` is (designs, parameters, k), and the result is (designs, k, support points).
         """
         projected = directions.mT @ self.rows
@@ -64,29 +79,22 @@ class FisherInformation(NamedTuple):
         return projected
 
 
-class InformationTerms(Protocol):
-    """The terms of a fit's information matrix, one for each support point of each design."""
-
-    def total(self, design_weights: Floats) -> Floats:
-        """Each design's Fisher information per subject: the weighted sum over its support points.
-
-        The result is (designs, parameters, parameters).
-        """
-
-    def along(self, directions: Floats) -> Floats:
-        """Each support point's Fisher information dᵀId along k directions d in the parameters.
-
-        This gives the derivatives of standard errors with respect to the design weights.
-        `directions` is (designs, parameters, k), and the result is (designs, k, support points).
-        """
-
-
 class ExpectedOutcomes(NamedTuple):
     """The mean and variance of the outcome at each support point, and the Fisher information."""
 
     outcomes: Floats  # (designs, support points): the mean μ
     variances: Floats  # Var(y)
     information: InformationTerms
+
+
+class Periods(NamedTuple):
+    """Each support point's expected outcome in each period that has an intercept of its own.
+
+    Only a Cox fit has more than one period. Both arrays are (designs, periods, support points).
+    """
+
+    outcomes: Floats
+    offsets: Floats  # in the linear predictor, such as the logarithm of the time at risk
 
 
 class NewPrediction(NamedTuple):
@@ -127,6 +135,8 @@ class Family:
     # How far chance in the outcomes moves the information, as a multiple of how far resampling the
     # subjects would. Zero where the information does not depend on the outcomes.
     outcomes_effect: ClassVar[float] = 0.0
+    # The sd of the gap between a real fit's log standard error and its design's, even at large N.
+    bars_misfit: ClassVar[float] = 0.0
 
     @property
     def base_name(self) -> str:
@@ -182,6 +192,11 @@ class Family:
         weights = self.slope(support_points.f, mean) ** 2 / variances
         information = FisherInformation(support_points.gradient, weights)
         return ExpectedOutcomes(mean, variances, information)
+
+    def periods(self, support_points: SupportPoints, expected: ExpectedOutcomes) -> Periods:
+        """The outcomes and offsets to which a model with fewer terms would have been fitted."""
+        offsets = np.broadcast_to(support_points.offset, expected.outcomes.shape)
+        return Periods(expected.outcomes[:, None], offsets[:, None])
 
     def concordance(
         self, f: Floats, mean: Floats, design_weights: Floats

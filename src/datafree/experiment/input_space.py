@@ -8,7 +8,7 @@ import numpy as np
 
 from datafree.experiment.inputs import Categories, Input, InputEntry, Levels, Listed
 from datafree.experiment.ranges import Moments, Quartiles, Range, TableSpan, Undescribed
-from datafree.support.arrays import Flags, Floats
+from datafree.support.arrays import Flags, Floats, Ints
 
 # The fractional parts of the primes' square roots. Steps of these sizes, modulo 1, fill a box of
 # any dimension evenly (a Kronecker sequence).
@@ -53,6 +53,11 @@ class InputSpace:
     def names(self) -> list[str]:
         """The model's names for the columns of x. An input with categories has several."""
         return [name for each in self.inputs for name in each.variables]
+
+    @cached_property
+    def axes(self) -> Ints:
+        """The index of the input that each column of x belongs to."""
+        return np.array([axis for axis, each in enumerate(self.inputs) for _ in each.variables])
 
     def columns(self, values: Floats) -> Floats:
         """Convert the inputs' values (…, inputs) to the model's x (…, columns).

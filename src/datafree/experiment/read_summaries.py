@@ -58,7 +58,7 @@ def _standard_error_from_test(
     return Printed(typical), (low / typical, high / typical)
 
 
-def _entry_estimates(
+def entry_estimates(
     name: str, quantity: int, entry: EstimateSpec, bayesian: bool, freedom: float
 ) -> Iterator[Estimate]:
     """Read the published estimates of one parameter or derived quantity: its value, then its bars.
@@ -171,7 +171,7 @@ def read_estimates(
     rows: list[Estimate] = []
     for quantity, (name, entry) in enumerate(entries.items()):
         try:
-            rows += _entry_estimates(name, quantity, entry, bayesian, freedom)
+            rows += entry_estimates(name, quantity, entry, bayesian, freedom)
         except ValueError as error:
             section = "derived" if name in study.derived else "parameters"
             raise study.error(f"{section}.{name}", error) from None

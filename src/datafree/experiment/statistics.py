@@ -6,17 +6,19 @@ reweights (`of_designs`).
 """
 
 import math
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
 from datafree.experiment.estimates import Summary
-from datafree.experiment.family import ExpectedOutcomes, Family, SupportPoints
+from datafree.experiment.family import DesignInformation, ExpectedOutcomes, Family, SupportPoints
 from datafree.kernels import design_penalty
 from datafree.support.arrays import Floats
+
+Shared = TypeVar("Shared")
 
 
 class StatisticValue(NamedTuple):
@@ -39,6 +41,19 @@ class WeightedDesigns:
     points: Floats  # (designs,): the sample size
     nuisance: Floats  # (designs,): the family's nuisance parameter, such as ln σ
     slopes: Floats  # (quantities, printed parameters): each quantity's gradient, whitened
+    _shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def shared(self, compute: Callable[["WeightedDesigns"], Shared]) -> Shared:
+        """Work out `compute(self)` only once, for all the statistics that need it."""
+        if compute not in self._shared:
+            self._shared[compute] = compute(self)
+        result: Shared = self._shared[compute]
+        return result
+
+    @cached_property
+    def information(self) -> DesignInformation:
+        """Each design's information per subject, and its derivatives in the design weights."""
+        return self.expected.information.weighted(self.design_weights)
 
     @cached_property
     def inverse(self) -> Floats:
@@ -46,7 +61,7 @@ class WeightedDesigns:
 
         This is N times the fit's covariance, (designs, parameters, parameters).
         """
-        total = self.expected.information.total(self.design_weights)
+        total = self.information.total
         ridge = 1e-12 * np.abs(total).max(axis=(1, 2), keepdims=True) + 1e-300
         return np.linalg.inv(total + ridge * np.eye(total.shape[1]))
 
@@ -76,7 +91,7 @@ class WeightedDesigns:
         directions = self.inverse[:, :, : slopes.shape[1]] @ slopes.T
         variances = (directions[:, : slopes.shape[1]] * slopes.T).sum(axis=1)
         scaled = directions / np.sqrt(self.points)[:, None, None]
-        return variances / self.points[:, None], -self.expected.information.along(scaled)
+        return variances / self.points[:, None], -self.information.along(scaled)
 
 
 class FittedData(NamedTuple):
@@ -95,8 +110,14 @@ class Statistic(Summary):
     """A published number that describes the whole data set, and is one matching condition."""
 
     statistic: ClassVar[int]  # what `kernels.design_penalty` computes
-    # The sd of the gap between a real data set's statistic and its model's, even at large N.
-    misfit: ClassVar[float] = 0.0
+
+    @property
+    def misfit(self) -> float:
+        """The sd of the gap between the published statistic and a design's, even at large N.
+
+        Where it is above zero, the statistic guides the designs, and other numbers may overrule it.
+        """
+        return 0.0
 
     def scaled(self, value: float) -> float:
         """Convert a value of this statistic to the scale on which designs are compared with it.
@@ -276,7 +297,10 @@ class Concordance(Statistic):
     It is matched on its own scale.
     """
 
-    misfit = 0.006
+    @property
+    def misfit(self) -> float:
+        """The sd by which a real fit's c-statistic misses that of its imperfect model."""
+        return 0.006
 
     def scaled(self, value: float) -> float:
         return value

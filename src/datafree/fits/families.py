@@ -5,11 +5,14 @@ import re
 from datafree.experiment.family import Family, LeastSquares
 from datafree.fits.regression.families import (
     Cox,
+    LogBinomial,
     Logistic,
+    ModifiedPoisson,
     NegativeBinomial,
     Poisson,
     Probit,
     QuasiPoisson,
+    RiskRatio,
 )
 from datafree.fits.survival.family import Survival
 
@@ -17,6 +20,9 @@ FAMILIES: list[type[Family]] = [
     LeastSquares,
     Logistic,
     Probit,
+    RiskRatio,
+    LogBinomial,
+    ModifiedPoisson,
     Poisson,
     QuasiPoisson,
     NegativeBinomial,

@@ -7,7 +7,7 @@ rest of the package calls the methods here, and never asks which kind it has.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -132,6 +132,10 @@ class Experiment:
         `points` is a typical number of points in the data set.
         """
         return list(read_statistics(study, input_space, points, with_counts=False))
+
+    def with_model_statistics(self, nominal: NominalFit) -> Self:
+        """A copy with the further statistics that can be read only once the model is known."""
+        return self
 
     def check_summaries(self) -> None:
         """Raise an `InputError` if this kind of fit cannot use all that was published."""

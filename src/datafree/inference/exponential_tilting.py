@@ -354,6 +354,16 @@ class ExponentialTilting(Generic[DrawsType]):
                 drawn = prior.transported(drawn, ratios, np.nan_to_num(tilt.unknowns))
         return drawn, untilted, tilt
 
+    def pilot(self, size: int, rng: np.random.Generator) -> tuple[DrawsType, Tilt, WeightedDesigns]:
+        """Draw `size` designs and tilt them, without judging whether they meet the conditions.
+
+        Returns:
+            The prior's random choices, their tilt, and the tilted designs.
+        """
+        drawn = self.prior.draw(size, rng)
+        drawn, untilted, tilt = self._solve_in_rounds(drawn, self._draw_aims(drawn.unknowns, rng))
+        return drawn, tilt, self._weighted(untilted, tilt.design_weights, tilt.unknowns)
+
     def tuned(self) -> Self:
         """Return a copy of the solver that has measured each matching condition's scatter.
 
@@ -361,11 +371,8 @@ class ExponentialTilting(Generic[DrawsType]):
         the model's misfit. A pilot measures it from a fixed seed, so all chains have one target.
         """
         rng, prior, bars = stream(0, "scatters"), self.prior, len(self._bar_gradients)
-        drawn = prior.draw(TILTING.pilot_designs, rng)
         with np.errstate(all="ignore"):
-            aims = self._draw_aims(drawn.unknowns, rng)
-            drawn, untilted, (design_weights, unknowns, _) = self._solve_in_rounds(drawn, aims)
-            designs = self._weighted(untilted, design_weights, unknowns)
+            drawn, (design_weights, unknowns, _), designs = self.pilot(TILTING.pilot_designs, rng)
             values, slopes = self._conditions(designs)
             otherwise = prior.build(prior.rounded_otherwise(drawn))
             moved = self._conditions(self._weighted(otherwise, design_weights, unknowns))[0]
@@ -373,17 +380,18 @@ class ExponentialTilting(Generic[DrawsType]):
             # The outcomes' effect on the information is scaled from that of drawing new points.
             resampling = np.matvec(slopes**2, design_weights) / designs.points[:, None]
             resampling *= prior.family.outcomes_effect**2
-            variances[:, :bars] += resampling[:, :bars]
+            variances[:, :bars] += resampling[:, :bars] + prior.family.bars_misfit**2
             for k, row in enumerate(self.summaries.statistics, start=bars):
                 if (in_outcomes := row.of_designs(designs).outcome_slopes) is not None:
                     of_outcomes = _variance_given_fit(designs, in_outcomes)
                     variances[:, k] += of_outcomes + resampling[:, k] / 4
-                    variances[:, k] += row.misfit**2
+                variances[:, k] += row.misfit**2
         return replace(self, scatters=np.sqrt(np.ma.masked_invalid(variances).mean(0).filled(0.0)))
 
     def _batch_sizes(self, size: int) -> list[int]:
         """Split at least `size` designs into equal batches that are small enough for the memory."""
-        numbers = size * self.prior.support_size * (self.prior.nominal.p**2 + 100)
+        width = max(self.prior.nominal.p**2, 2 * len(self.summaries.statistics)) + 100
+        numbers = size * self.prior.support_size * width
         batches = math.ceil(numbers / TILTING.batch)
         return [math.ceil(size / batches)] * batches
 

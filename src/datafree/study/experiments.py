@@ -11,6 +11,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BeforeValidator, Field
 
 from datafree.study.documents import Section, check
+from datafree.study.input_correlations import as_pairs, is_table
 from datafree.study.parameters import Parameter, PriorKnowledge
 from datafree.study.priors import SharedParameter, Systematic, WrittenSystematic
 from datafree.study.regression.translate import translate
@@ -229,6 +230,29 @@ def _read_files(top: CombinationSpec, source: str, folder: Path) -> Files:
 
 
 def _read_experiment(content: dict[str, Any], source: str, folder: Path) -> ExperimentSpec:
+    """Validate one experiment's keys, with any tables of its inputs' correlations read in."""
+    tables = {key: given for key, given in content.items() if is_table(key, given)}
+    spec = _expanded({key: content[key] for key in content if key not in tables}, source, folder)
+    if not tables:
+        return spec
+    files = [str(given) for given in tables.values() if isinstance(given, str | Path)]
+    whole = spec.rewritten(spec.written | as_pairs(tables, spec))
+    return whole.model_copy(update={"regression": spec.regression}).with_files_read(files)
+
+
+def _without_rows(content: Any, spec: ExperimentSpec) -> Any:
+    """An experiment's keys as written, with pairs in place of its tables of inputs.
+
+    This is what may be stored, or passed to a job. A path to the experiment's file stays as it is.
+    """
+    if not isinstance(content, dict):
+        return content
+    kept = {key: given for key, given in content.items() if not is_table(key, given)}
+    pairs = ("input_correlations", "similar_correlations")
+    return kept | {key: spec.written[key] for key in pairs if key in spec.written}
+
+
+def _expanded(content: dict[str, Any], source: str, folder: Path) -> ExperimentSpec:
     """Validate one experiment's keys, after expanding a regression table or a bare estimate.
 
     A bare estimate has no inputs, and its model is its one parameter.
@@ -279,7 +303,7 @@ def _study_of_one(content: dict[str, Any], source: str, folder: Path) -> Study:
         settings=spec.settings,
         source=source,
         folder=spec.folder,
-        written=content,
+        written=_without_rows(content, spec),
         files={},
     )
 
@@ -310,6 +334,14 @@ def _study_of_several(
         raise InputError(f"{source}: experiments: {cause}")
     usual = top.systematic or Systematic(inferred=len(experiments) > 1)
     read_in = {name: spec.settings for name, spec in experiments.items()}
+    entries = zip(content["experiments"].items(), experiments.values(), strict=True)
+    listed = {name: _without_rows(entry, spec) for (name, entry), spec in entries}
+    content = content | {"experiments": listed}
+    files = {
+        str(path): _without_rows(files[str(path)], experiments[name])
+        for name, path in top.experiments.items()
+        if isinstance(path, Path)
+    }
     written = json.loads(json.dumps(content, default=repr))
     return Study(
         experiments=experiments,

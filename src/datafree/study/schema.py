@@ -219,6 +219,7 @@ class ExperimentSpec(Section):
     _source: str = PrivateAttr("study")
     _folder: Path = PrivateAttr(Path())
     _content: dict[str, Any] = PrivateAttr({})
+    _files_read: list[str] = PrivateAttr([])
 
     @model_validator(mode="before")
     @classmethod
@@ -292,6 +293,18 @@ class ExperimentSpec(Section):
         """A copy in which these parameters stay above zero, by being sampled as logarithms."""
         positive = {name: self.parameters[name].as_positive() for name in names}
         return self.model_copy(update={"parameters": self.parameters | positive})
+
+    def with_files_read(self, files: list[str]) -> Self:
+        """A copy which records that some of its keys were read from these files."""
+        spec = self.model_copy()
+        spec._files_read = files
+        return spec
+
+    @property
+    def table_files(self) -> list[str]:
+        """The files of the experiment's tables, as the study names them."""
+        tables = (self.error_bars, self.data, self.regression)
+        return [table.file for table in tables if table and table.file] + self._files_read
 
     @property
     def written(self) -> dict[str, Any]:

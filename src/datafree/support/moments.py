@@ -75,3 +75,25 @@ def gaussian_divergence(truth: Floats, other: Floats, shift: Floats | None = Non
     ratio = np.linalg.solve(other, truth)
     apart = 0.0 if shift is None else shift @ np.linalg.solve(other, shift)
     return float(0.5 * (np.trace(ratio) - len(truth) - np.linalg.slogdet(ratio)[1] + apart))
+
+
+def scatter_matrix(centred: Floats) -> Floats:
+    """The covariance (…, k, k) of k variables over some points, (…, k, points), about zero."""
+    return centred @ centred.mT / centred.shape[-1]
+
+
+def with_covariance(centred: Floats, covariance: Floats) -> Floats:
+    """Mix variables (…, k, points) whose means are zero, so that they have this covariance.
+
+    Each is mixed only with those before it, by Cholesky factors. Their variances should be about 1,
+    or else zero both before and after.
+    """
+    floor = 1e-9 * np.eye(centred.shape[-2])
+    before = np.linalg.cholesky(scatter_matrix(centred) + floor)
+    return np.linalg.cholesky(covariance + floor) @ np.linalg.inv(before) @ centred
+
+
+def positive_definite(correlations: Floats, least: float = 1e-4) -> Floats:
+    """Mend correlation matrices (…, k, k), by raising each eigenvalue to about `least` or more."""
+    values, vectors = np.linalg.eigh(correlations)
+    return correlation(vectors * np.maximum(values, least)[..., None, :] @ vectors.mT)

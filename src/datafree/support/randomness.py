@@ -40,3 +40,18 @@ class StratifiedDraws:
         """
         edges = np.cumsum(np.ones(len(options)) if weights is None else weights)
         return np.asarray(options)[np.searchsorted(edges, edges[-1] * self.uniform())]
+
+
+def log_uniform(limits: tuple[float, float], choices: StratifiedDraws) -> Floats:
+    """Draw stratified values between two `limits`, uniformly in their logarithm."""
+    return limits[0] * (limits[1] / limits[0]) ** choices.uniform()
+
+
+def wishart_factors(freedoms: Floats, k: int, rng: np.random.Generator) -> Floats:
+    """Draw Cholesky factors of k × k Wishart(I, ν) matrices, one for each ν in `freedoms`.
+
+    This is Bartlett's decomposition.
+    """
+    factors = np.tril(rng.standard_normal((len(freedoms), k, k)), -1)
+    diagonals = np.sqrt(rng.chisquare(freedoms[:, None] - np.arange(k)))
+    return factors + diagonals[..., None] * np.eye(k)

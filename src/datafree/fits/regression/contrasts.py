@@ -6,12 +6,13 @@ categories are coded.
 
 from collections.abc import Callable
 from functools import partial
-from itertools import combinations
+from itertools import combinations, compress
 from typing import NamedTuple
 
 import numpy as np
 
 from datafree.experiment.inputs import Categories
+from datafree.fits.regression.terms import are_coefficients
 from datafree.inference.problem import Problem
 from datafree.inference.reporting import PooledFit, Reporting
 from datafree.inference.tempering import resample
@@ -142,22 +143,6 @@ def contrasts(
     return found
 
 
-def coefficients(problem: Problem) -> list[str]:
-    """Name the parameters that are regression coefficients: those that multiply a term.
-
-    That leaves out an intercept, any parameter in which the model is not linear, and any that is
-    sampled as its logarithm.
-    """
-    nominal = problem.nominal
-    x, moved = nominal.trial_inputs, nominal.theta + nominal.unit_factor.sum(axis=1) / 1000
-    slopes = nominal.gradient(x)[:, 1:]
-    alike = {"rtol": 1e-6, "atol": 1e-6 * np.abs(slopes).max(axis=0)}
-    is_linear = np.isclose(slopes, nominal.model.gradient(x, moved)[:, 1:], **alike).all(axis=0)
-    is_constant = np.isclose(slopes, slopes[0], **alike).all(axis=0)
-    chosen = is_linear & ~is_constant & ~problem.transform.logarithmic
-    return [name for name, is_chosen in zip(problem.parameters, chosen, strict=True) if is_chosen]
-
-
 class RegressionReporting(Reporting):
     """What a regression adds to its result: its coefficients, and contrasts between categories."""
 
@@ -167,7 +152,8 @@ class RegressionReporting(Reporting):
         """Set the result's `coefficients`, and its `contrasts` between categories."""
         pool = fit.pool
         draws = pool.theta[: len(fit.draws), resample(pool.weights, len(pool.weights), rng)]
-        posterior.coefficients = coefficients(problem)
+        is_coefficient = are_coefficients(problem.nominal) & ~problem.transform.logarithmic
+        posterior.coefficients = list(compress(problem.parameters, is_coefficient))
         posterior.contrasts = contrasts(
             problem, partial(LevelPredictions.of_fit, problem, fit.covariance, draws)
         )

@@ -15,6 +15,7 @@ import numpy as np
 
 from datafree.experiment.family import SupportPoints
 from datafree.fits.regression.exclusive_inputs import Grouping, as_one_factor
+from datafree.fits.regression.input_correlations import CorrelationGuide
 from datafree.inference.tilting_prior import (
     EFFECT,
     LOG_POINTS,
@@ -26,8 +27,8 @@ from datafree.inference.tilting_prior import (
     TiltingPrior,
 )
 from datafree.support.arrays import Flags, Floats
-from datafree.support.moments import correlation
-from datafree.support.randomness import StratifiedDraws, stream
+from datafree.support.moments import correlation, scatter_matrix, with_covariance
+from datafree.support.randomness import StratifiedDraws, log_uniform, stream, wishart_factors
 
 
 @dataclass(frozen=True)
@@ -84,11 +85,6 @@ class CovariateDraws(NamedTuple):
         return self._replace(unknowns=unknowns)
 
 
-def log_uniform(limits: tuple[float, float], choices: StratifiedDraws) -> Floats:
-    """Draw stratified values between two `limits`, uniformly in their logarithm."""
-    return limits[0] * (limits[1] / limits[0]) ** choices.uniform()
-
-
 @dataclass(frozen=True)
 class CovariatePrior(TiltingPrior[CovariateDraws]):
     """The design prior of a regression: a Gaussian copula over the subjects' covariates.
@@ -105,6 +101,7 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
     roundings: Floats  # (p,): the rounding of each printed value
     unprinted_covariates: int  # how many the fit was adjusted for
     noise: float  # the σ with which an unweighted fit would have about the published bars
+    guide: CorrelationGuide | None = None  # what is known of the inputs' correlations
     refinement: int = 1  # how many times the usual number of support points
     groupings: dict[Grouping, float] = field(default_factory=lambda: {(): 1.0})  # their chances
 
@@ -215,8 +212,7 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
         white = np.linalg.inv(np.linalg.cholesky(normal @ normal.mT / self.support_size)) @ normal
 
         freedom = k + 1 + max(k - 1, 1) / log_uniform(PRIOR.inflation, StratifiedDraws(rng, size))
-        factor = np.tril(rng.standard_normal((size, k, k)), -1)  # Bartlett's decomposition
-        factor += np.sqrt(rng.chisquare(freedom[:, None] - np.arange(k)))[..., None] * np.eye(k)
+        factor = wishart_factors(freedom, k, rng)
         is_continuous = [not each.levels.size for each in self.input_space.inputs]
         is_loaded = np.array(is_continuous + [False] * self.covariates)[order]
         loading = np.sqrt(PRIOR.mean_correlation * np.sqrt(freedom))
@@ -258,7 +254,32 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
         picks = StratifiedDraws(stream(seed, "groupings"), size)
         groupings = [options[k] for k in picks.pick(range(len(options)), probabilities)]
         offsets *= self.roundings
-        return CovariateDraws(latent, seed, offsets, effects, means, uniforms, unknowns, groupings)
+        drawn = CovariateDraws(latent, seed, offsets, effects, means, uniforms, unknowns, groupings)
+        return self._guided(drawn, self.guide, rng) if self.guide else drawn
+
+    def _recorrelated(self, latent: Floats, correlations: Floats) -> Floats:
+        """Mix each design's latent normals linearly, so that they have these correlations.
+
+        Known inputs come first in the Cholesky factors, so that their own normals change least.
+        """
+        free = np.append(self.input_space.free, np.ones(self.covariates, bool))
+        order = np.argsort(free, kind="stable")
+        centred = latent[:, order] - latent[:, order].mean(axis=-1, keepdims=True)
+        return with_covariance(centred, correlations[:, order][..., order])[:, np.argsort(order)]
+
+    def _guided(
+        self, drawn: CovariateDraws, guide: CorrelationGuide, rng: np.random.Generator
+    ) -> CovariateDraws:
+        """Give drawn designs about the correlations between inputs that the `guide` knows of."""
+
+        def columns(correlations: Floats) -> tuple[Floats, Floats, Floats]:
+            """The latent normals with these correlations, their inputs, and the design weights."""
+            latent = self._recorrelated(drawn.latent, correlations)
+            return latent, *self._inputs(drawn._replace(latent=latent), drawn.means)
+
+        own = correlation(scatter_matrix(drawn.latent - drawn.latent.mean(-1, keepdims=True)))
+        correlations = guide.latent_correlations(own, columns, rng)
+        return drawn._replace(latent=self._recorrelated(drawn.latent, correlations))
 
     def with_independent_inputs(
         self, like: CovariateDraws, groupings: list[Grouping]
@@ -355,7 +376,9 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
             np.ones((len(f), int(self.has_unprinted_intercept), self.support_size)),
             covariates + means[:, inputs:, None],
         ]
-        support = SupportPoints(x, f, np.concatenate(gradient, axis=1), weights, drawn.uniforms)
+        offset = terms[..., 0] - terms[..., 1:] @ nominal.theta
+        rows = np.concatenate(gradient, axis=1)
+        support = SupportPoints(x, f, rows, weights, drawn.uniforms, offset)
         return support, design_weights / design_weights.sum(axis=1, keepdims=True), terms[..., 1:]
 
     def build(self, drawn: CovariateDraws) -> PriorDesigns:
@@ -427,11 +450,10 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
         tilts = tilts / tilts.sum(axis=1, keepdims=True)
         own = latent - latent.mean(axis=-1, keepdims=True)
         mean = np.matvec(latent, tilts)[..., None]
-        floor = 1e-9 * np.eye(latent.shape[1])
-        before = np.linalg.cholesky(own @ own.mT / latent.shape[-1] + floor)
-        after = np.linalg.cholesky(((latent - mean) * tilts[:, None]) @ (latent - mean).mT + floor)
         means = drawn.means * np.exp(unknowns[:, ORIGIN, None])
         effects = drawn.effects * np.exp(unknowns[:, EFFECT, None])
         unknowns = np.where(np.isin(UNKNOWNS, (ORIGIN, EFFECT)), 0.0, unknowns)
-        latent = mean + after @ np.linalg.inv(before) @ own
+        latent = mean + with_covariance(
+            own, ((latent - mean) * tilts[:, None]) @ (latent - mean).mT
+        )
         return drawn._replace(latent=latent, means=means, effects=effects, unknowns=unknowns)

@@ -4,11 +4,18 @@ In each, f is the linear predictor, μ is the outcome's mean, and a subject's we
 information is W = (dμ/df)² / Var(y).
 """
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
-from datafree.experiment.family import ExpectedOutcomes, Family, FisherInformation, SupportPoints
+from datafree.experiment.family import (
+    DesignInformation,
+    ExpectedOutcomes,
+    Family,
+    FisherInformation,
+    Periods,
+    SupportPoints,
+)
 from datafree.support.arrays import Floats
 
 if TYPE_CHECKING:  # A stored result is opened without it.
@@ -98,6 +105,95 @@ class Probit(Logistic):
     def slope(self, f: Floats, mean: Floats) -> Floats:
         """The derivative of the mean in the linear predictor, which is the normal density at f."""
         return np.exp(-(f**2) / 2) / np.sqrt(2 * np.pi)
+
+
+class Sandwich(NamedTuple):
+    """The information A B⁻¹ A of a fit whose covariance is the sandwich A⁻¹ B A⁻¹."""
+
+    bread: FisherInformation  # A: the slope of the fit's estimating equations
+    meat: FisherInformation  # B: their variance
+
+    def weighted(self, design_weights: Floats) -> DesignInformation:
+        """Each design's information per subject, with its derivatives in the design weights."""
+        bread, meat = (each.weighted(design_weights).total for each in self)
+        ridge = 1e-12 * np.abs(meat).max(axis=(1, 2), keepdims=True) + 1e-300
+        ratio = np.linalg.solve(meat + ridge * np.eye(meat.shape[1]), bread)
+
+        def along(directions: Floats) -> Floats:
+            """The derivatives 2 dᵀAᵢe − eᵀBᵢe of dᵀ A B⁻¹ A d, where e = B⁻¹ A d."""
+            of_d, of_e = (each.mT @ self.bread.rows for each in (directions, ratio @ directions))
+            slopes: Floats = 2 * self.bread.weights[:, None] * of_d
+            return of_e * (slopes - self.meat.weights[:, None] * of_e)
+
+        return DesignInformation(bread @ ratio, along)
+
+
+class RiskRatio(Logistic):
+    """A fit of risk ratios to an outcome of 0 or 1: log-binomial, or modified Poisson (Zou 2004).
+
+        Link:      f = ln μ
+        Variance:  Var(y) = μ (1 − μ)
+
+    A log-binomial fit has W = μ / (1 − μ). A modified Poisson fit has the covariance A⁻¹ B A⁻¹,
+    with the weights μ in A and (y − μ)² in B. Each design is of one kind or the other.
+    """
+
+    name, title, outcome, ratio = "risk_ratio", "a fit of risk ratios", "risk", "risk ratio"
+    aliases = ("relative_risk", "prevalence_ratio")
+    is_symmetric = False
+    outcomes_effect = 1.0
+    bars_misfit = 0.02  # A log link seldom holds up to high risks.
+    chance_of_binomial: ClassVar[float] = 0.5
+    # Real risks level off where a log link passes 1. No support point's true risk is above this.
+    highest_risk: ClassVar[float] = 0.9
+
+    @property
+    def base_name(self) -> str:
+        """The name that stands for both fits of risk ratios, whose tables look the same."""
+        return RiskRatio.name
+
+    def mean(self, f: Floats) -> Floats:
+        """The risk exp(f), or 1 where that is higher."""
+        return np.exp(np.minimum(f, 0.0))
+
+    def slope(self, f: Floats, mean: Floats) -> Floats:
+        return mean
+
+    def variance(self, mean: Floats, nuisance: Floats) -> Floats:
+        """The variance μ (1 − μ) of an outcome, kept above zero as the fitted risk nears 1."""
+        return mean * (1 - np.minimum(mean, self.highest_risk))
+
+    def expected(self, support_points: SupportPoints, nuisance: Floats) -> ExpectedOutcomes:
+        """Each support point's fitted risk μ, and its terms of the fit's information."""
+        fitted = np.exp(np.clip(support_points.f, -700, 30))
+        risk = np.minimum(fitted, self.highest_risk)
+        squared_residuals = risk * (1 - risk) + (fitted - risk) ** 2
+        is_binomial, binomial = (
+            support_points.uniforms[-1] < self.chance_of_binomial,
+            risk / (1 - risk),
+        )
+        bread, meat = (
+            FisherInformation(
+                support_points.gradient,
+                support_points.weights * np.where(is_binomial, binomial, own),
+            )
+            for own in (fitted, squared_residuals)
+        )
+        return ExpectedOutcomes(fitted, risk * (1 - risk), Sandwich(bread, meat))
+
+
+class LogBinomial(RiskRatio):
+    """A fit of risk ratios that is known to have been binomial, with the log link."""
+
+    name, title, aliases = "log_binomial", "a log-binomial regression", ()
+    chance_of_binomial = 1.0
+
+
+class ModifiedPoisson(RiskRatio):
+    """A fit of risk ratios that is known to have been Poisson's, with robust standard errors."""
+
+    name, title, aliases = "modified_poisson", "a modified Poisson regression", ("robust_poisson",)
+    chance_of_binomial = 0.0
 
 
 class Poisson(Family):
@@ -191,7 +287,7 @@ class Cox(Family):
     name, title, ratio = "cox", "a Cox regression", "hazard ratio"
     outcome = "hazard over the mean subject's"
     is_relative = True
-    keys = ("events", "c_statistic")
+    keys = ("events", "c_statistic", "baseline_survival")
     most_events = 1.0
     outcomes_effect = 1.0
 
@@ -212,6 +308,21 @@ class Cox(Family):
         baseline = np.stack([progress, progress**2, progress**2 * progress], axis=1)
         rows = np.concatenate([support_points.gradient, baseline], axis=1)
         return ExpectedOutcomes(failing, failing, FisherInformation(rows, failing))
+
+    def periods(self, support_points: SupportPoints, expected: ExpectedOutcomes) -> Periods:
+        """Each support point's chance of failing, and its log time at risk, in four periods.
+
+        A Poisson fit to these, with a hazard of its own in each period, is nearly Cox's. A typical
+        subject is equally likely to fail in each period.
+        """
+        entry, _, accrual = support_points.uniforms
+        hazards = np.exp(np.clip(support_points.f, -300, 30))[:, None]
+        typical = np.exp(np.log(hazards).mean(axis=-1, keepdims=True))
+        failed = np.linspace(0, 1 - 1e-9, 5)[:, None] * -np.expm1(-typical)
+        edges = np.minimum(-np.log1p(-failed) / typical, (1 - accrual * entry)[:, None])
+        failing = np.exp(-hazards * edges[:, :-1]) * -np.expm1(-hazards * np.diff(edges, axis=1))
+        offsets = np.log(failing / hazards + 1e-300) + np.asarray(support_points.offset)[:, None]
+        return Periods(failing, offsets)
 
     def new_outcomes(self, f: Floats, nuisance: Floats, rng: np.random.Generator) -> Floats:
         """Refuse to simulate new times to an event, since the baseline hazard is unknown."""

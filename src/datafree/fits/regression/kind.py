@@ -1,6 +1,7 @@
 """The kind of fit for a table of coefficients, whose designs stand for many subjects."""
 
-from typing import ClassVar
+from dataclasses import replace
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from datafree.experiment.statistics import Events, Statistic
 from datafree.fits.kind import TypicalScales
 from datafree.fits.published_fit import PublishedFit
 from datafree.fits.regression.covariate_prior import CovariatePrior
+from datafree.fits.regression.crude_estimates import crude_statistics
+from datafree.fits.regression.input_correlations import correlation_guide, correlation_statistics
 from datafree.inference.data_posterior import DataPosterior
 from datafree.inference.reporting import Reporting
 from datafree.inference.sampler import PreparedSampler
@@ -40,6 +43,9 @@ def _why_no_curve(study: ExperimentSpec, family: Family) -> str | None:
         "quartiles": any(entry.quartiles for entry in inputs),
         "`adjusted_for`": study.adjusted_for,
         "`intercept`": study.intercept,
+        "crude estimates": any(entry.crude for entry in study.fitted.values()),
+        "`input_correlations`": study.input_correlations,
+        "`similar_subjects`": study.similar_correlations,
         f"over {MOST_POINTS:,} points": max(points) > MOST_POINTS,
         f"over {MOST_CURVE_INPUTS} inputs": len(inputs) > MOST_CURVE_INPUTS,
         f"over {MOST_CURVE_INPUTS + 1} parameters": len(study.fitted) > MOST_CURVE_INPUTS + 1,
@@ -73,6 +79,7 @@ class Regression(PublishedFit):
     allows_undescribed_inputs = True
     shows_other_sizes = False
     time_inputs: ClassVar[int] = 0  # how many of the inputs are times, and not covariates
+    uses_crude_estimates: ClassVar[bool] = True
 
     @classmethod
     def suits(cls, study: ExperimentSpec, family: Family) -> bool:
@@ -110,8 +117,23 @@ class Regression(PublishedFit):
     def statistics(
         cls, study: ExperimentSpec, input_space: InputSpace, points: int
     ) -> list[Statistic]:
-        """Read the published statistics, with the counts of the subjects at each input's levels."""
-        return list(read_statistics(study, input_space, points, with_counts=True))
+        """Read the published statistics, with the inputs' counts at levels and correlations."""
+        return [
+            *read_statistics(study, input_space, points, with_counts=True),
+            *correlation_statistics(study.input_correlations, input_space),
+        ]
+
+    def with_model_statistics(self, nominal: NominalFit) -> Self:
+        """A copy in which the crude estimates are matching conditions too."""
+        if not any(entry.crude for entry in self.study.fitted.values()):
+            return self
+        if not self.uses_crude_estimates:
+            line = f"nothing from the crude estimates, which are not used in {self.family.title}"
+            return replace(self, presumed=[*self.presumed, line])
+        errors = self.typical_scales(nominal, self.size_prior.median).errors
+        crude = crude_statistics(self.study, self.input_space, nominal, self.summaries, errors)
+        statistics = [*self.summaries.statistics, *crude]
+        return replace(self, summaries=replace(self.summaries, statistics=statistics))
 
     @property
     def events(self) -> float | None:
@@ -134,6 +156,7 @@ class Regression(PublishedFit):
             roundings=self.summaries.value_roundings,
             unprinted_covariates=self.study.unprinted_covariates,
             noise=noise,
+            guide=correlation_guide(self.study, self.input_space, self.size_prior.median),
         )
 
     def ready_sampler(

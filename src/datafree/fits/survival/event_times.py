@@ -13,11 +13,11 @@ import numpy as np
 
 from datafree.experiment.family import ExpectedOutcomes, SupportPoints
 from datafree.experiment.inputs import Input
-from datafree.fits.regression.covariate_prior import CovariateDraws, CovariatePrior, log_uniform
+from datafree.fits.regression.covariate_prior import CovariateDraws, CovariatePrior
 from datafree.fits.survival.information import ObservedInformation
 from datafree.inference.tilting_prior import LOG_POINTS, UNKNOWNS, PriorDesigns
 from datafree.support.arrays import Flags, Floats
-from datafree.support.randomness import StratifiedDraws, stream
+from datafree.support.randomness import StratifiedDraws, log_uniform, stream
 
 
 @dataclass(frozen=True)
@@ -186,6 +186,8 @@ class EventTimePrior(CovariatePrior):
         zeros = np.zeros(weights.shape)
         observed = ExpectedOutcomes(failed.astype(float), zeros, information)
         x = np.dstack([x, entries])
-        support = SupportPoints(x, zeros, information.scores, 1 + zeros, drawn.uniforms, observed)
+        support = SupportPoints(
+            x, zeros, information.scores, 1 + zeros, drawn.uniforms, observed=observed
+        )
         design_weights = weights / weights.sum(axis=1, keepdims=True)
         return PriorDesigns(support, design_weights, 0.0, zeros, zeros[:, 0], None)

@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from datafree.experiment.family import DesignInformation
 from datafree.experiment.statistics import (
     Statistic,
     StatisticValue,
@@ -22,10 +23,11 @@ class ObservedInformation(NamedTuple):
     scores: Floats  # (designs, parameters, support points): the gradient of ln L
     curvatures: Floats  # (designs, parameters², support points): minus its Hessian, flattened
 
-    def total(self, design_weights: Floats) -> Floats:
-        """One subject's mean observed information, (designs, parameters, parameters)."""
+    def weighted(self, design_weights: Floats) -> DesignInformation:
+        """Each design's observed information per subject: the weighted mean of the curvatures."""
         designs, parameters, _ = self.scores.shape
-        return np.matvec(self.curvatures, design_weights).reshape(designs, parameters, parameters)
+        total = np.matvec(self.curvatures, design_weights)
+        return DesignInformation(total.reshape(designs, parameters, parameters), self.along)
 
     def along(self, directions: Floats) -> Floats:
         """Each support point's observed information H along each of k directions d, as dᵀ H d.

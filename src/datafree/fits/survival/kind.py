@@ -45,6 +45,7 @@ class SurvivalFit(Regression):
 
     allows_undescribed_inputs = False
     time_inputs = 1
+    uses_crude_estimates = False
 
     @classmethod
     def suits(cls, study: ExperimentSpec, family: Family) -> bool:
