@@ -1,6 +1,7 @@
 """Fit a regression with statsmodels, and print it as a paper would. None of datafree's code."""
 
 import warnings
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ class Regression(NamedTuple):
     values: np.ndarray
     covariance: np.ndarray
     statistics: dict[str, float]  # beyond the events
+    times: np.ndarray | None = None  # of a Cox fit
 
 
 def model_matrix(table: pd.DataFrame, family: str) -> pd.DataFrame:
@@ -48,6 +50,15 @@ def fit(family: str, table: pd.DataFrame, y: np.ndarray, times: Any = None) -> R
         elif family == "quasi_poisson":
             found = sm.GLM(y, x, sm.families.Poisson()).fit(scale="X2")
             statistics["dispersion"] = found.scale
+        elif family == "modified_poisson":
+            found = sm.GLM(y, x, sm.families.Poisson()).fit(cov_type="HC0")
+        elif family == "log_binomial":
+            start = np.append(np.log(y.mean()), np.zeros(x.shape[1] - 1))
+            with warnings.catch_warnings(action="ignore"):  # that the link may pass 1
+                model = sm.GLM(y, x, sm.families.Binomial(sm.families.links.Log()))
+            found = model.fit(start)
+            if found.mu.max() > 0.99 or not found.converged:
+                raise ValueError("the fit ended on the boundary")
         elif family == "least_squares":
             found = sm.OLS(y, x).fit()
             statistics = {"r_squared": found.rsquared, "residual_sd": np.sqrt(found.scale)}
@@ -58,7 +69,7 @@ def fit(family: str, table: pd.DataFrame, y: np.ndarray, times: Any = None) -> R
     values, covariance = found.params[:p], found.cov_params()[:p, :p]
     if family in ("logistic", "probit", "cox"):
         statistics["c_statistic"] = _concordance(x @ values, y, times)
-    return Regression(family, table, y, matrix, values, covariance, statistics)
+    return Regression(family, table, y, matrix, values, covariance, statistics, times)
 
 
 def _described(column: pd.Series, weights: np.ndarray) -> dict[str, Any]:
@@ -99,6 +110,24 @@ def study_of(found: Regression, with_more: bool, digits: int = 2) -> dict[str, A
         "fit": statistics | ({} if is_gaussian else {"events": int(found.y.sum())}),
         "parameters": parameters,
     }
+
+
+def with_crude(study: dict[str, Any], found: Regression) -> dict[str, Any]:
+    """The study, with each term's estimate when it is fitted alone."""
+    parameters = dict(study["parameters"])
+    for term in found.table:
+        alone = fit(found.family, found.table[[term]], found.y, found.times)
+        errors = np.sqrt(np.diag(alone.covariance))
+        for name, value, error in zip(alone.matrix, alone.values, errors, strict=True):
+            crude = {"crude": {"value": f"{value:.2e}", "standard_error": f"{error:.1e}"}}
+            parameters[f"b_{name}"] = parameters[f"b_{name}"] | ({} if name == "const" else crude)
+    return study | {"parameters": parameters}
+
+
+def input_correlations(found: Regression) -> list[list[str]]:
+    """Pearson's correlation of each pair of the model's columns, to two decimals."""
+    matrix = found.matrix.drop(columns="const", errors="ignore").corr()
+    return [[a, b, f"{matrix[a][b]:.2f}"] for a, b in combinations(matrix, 2)]
 
 
 def band_of(rows: np.ndarray, covariance: np.ndarray) -> dict[str, Any]:

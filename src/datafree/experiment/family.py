@@ -102,6 +102,7 @@ class NewPrediction(NamedTuple):
 
     study: "ExperimentSpec"
     model: "Model"
+    parameters: list[str]  # the names of the rows of theta
     inputs: list[str]  # the names of the columns of x
     x: Floats  # (points, inputs)
     theta: Floats  # (p, draws), in random order
@@ -121,6 +122,7 @@ class Family:
     aliases: ClassVar[tuple[str, ...]] = ()  # what else a study may call it
     title: ClassVar[str]  # what messages call it, as in "a Poisson regression"
     outcome: ClassVar[str]  # what `predict` gives
+    independent: ClassVar[str] = "points"  # what the fit took to be independent of each other
     ratio: ClassVar[str | None] = None  # what a coefficient's exponential is called
     keys: ClassVar[tuple[str, ...]] = ("events",)  # those under `fit` that it can have
     study_keys: ClassVar[tuple[str, ...]] = ()  # the study's keys that no other family has
@@ -208,6 +210,16 @@ class Family:
             in its outcome, as a `StatisticValue` holds them.
         """
         raise NotImplementedError
+
+    def new_predictors(
+        self, prediction: NewPrediction, f: Floats, rng: np.random.Generator
+    ) -> Floats:
+        """The linear predictor (points, draws) of a new outcome, given a typical one's `f`.
+
+        They are the same, unless a new outcome lies in a new group. A ValueError says why there is
+        none.
+        """
+        return f
 
     def new_outcomes(self, f: Floats, nuisance: Floats, rng: np.random.Generator) -> Floats:
         """Simulate a new outcome at each value of the linear predictor `f` (points, draws).

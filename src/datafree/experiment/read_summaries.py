@@ -183,7 +183,7 @@ def read_estimates(
     return sorted(rows, key=lambda row: (row.quantity, isinstance(row, Quantile), row.level))
 
 
-def _fit_statistics(study: ExperimentSpec, points: int) -> Iterator[Statistic]:
+def fit_statistics(study: ExperimentSpec, points: int) -> Iterator[Statistic]:
     """The statistics under the study's key `fit`, such as R² and the number of events.
 
     `points` converts a percentage of events to a number, and an adjusted R² to a plain one. Events
@@ -290,7 +290,7 @@ def read_statistics(
             regression. A curve's design prior has them built in.
     """
     if not study.has_lost_weights:
-        yield from _fit_statistics(study, points)
+        yield from fit_statistics(study, points)
     quantities = [*study.fitted, *study.derived]
     for first, second, number in study.correlations:
         pair = quantities.index(first), quantities.index(second)

@@ -1,8 +1,16 @@
 """Every family that a study may name."""
 
 import re
+from typing import TYPE_CHECKING
 
 from datafree.experiment.family import Family, LeastSquares
+from datafree.fits.grouped.families import (
+    ConditionalLogistic,
+    MixedLinear,
+    MixedLogistic,
+    MixedPoisson,
+    grouped_family,
+)
 from datafree.fits.regression.families import (
     Cox,
     LogBinomial,
@@ -16,6 +24,9 @@ from datafree.fits.regression.families import (
 )
 from datafree.fits.survival.family import Survival
 
+if TYPE_CHECKING:  # A stored result is opened without it.
+    from datafree.study.schema import ExperimentSpec
+
 FAMILIES: list[type[Family]] = [
     LeastSquares,
     Logistic,
@@ -28,6 +39,10 @@ FAMILIES: list[type[Family]] = [
     NegativeBinomial,
     Cox,
     Survival,
+    MixedLinear,
+    MixedLogistic,
+    MixedPoisson,
+    ConditionalLogistic,
 ]
 
 
@@ -42,3 +57,8 @@ def family_named(text: str) -> Family | None:
 
 def family_names() -> list[str]:
     return [each.name for each in FAMILIES]
+
+
+def family_as_fitted(named: Family, study: "ExperimentSpec") -> Family:
+    """The family that a study's fit used: the one that it names, in the form that its keys imply."""
+    return grouped_family(named, study) if study.groups else named.as_fitted(study)

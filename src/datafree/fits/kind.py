@@ -168,6 +168,22 @@ class Experiment:
         """
         return None
 
+    def most_useful(self) -> str | None:
+        """Name what the study lacks that would best determine the band's width, as advice.
+
+        None leaves it to the designs to show which of the usual numbers would.
+        """
+        return None
+
+    @property
+    def points_in_words(self) -> str:
+        """The sample size, or its range, as the result describes it."""
+        least, most = self.size_prior.sizes[[0, -1]]
+        if most == 0:
+            return f"{self.points(0)} points"
+        counts = f"{least}" if least == most else f"{least} to {most}"
+        return f"{counts} {self.sample_size_name}"
+
     @property
     def described_inputs(self) -> list[Input]:
         """The inputs that the result lists where it describes the experiment to the user."""

@@ -3,6 +3,7 @@
 from datafree.experiment.family import Family
 from datafree.fits.curve.kind import CurveFit
 from datafree.fits.error_bars.kind import BarsOnData, SurvivingPoints
+from datafree.fits.grouped.kind import MatchedSets, MixedModel
 from datafree.fits.kind import Experiment
 from datafree.fits.paper.kind import PaperFit
 from datafree.fits.regression.kind import Regression
@@ -12,6 +13,8 @@ from datafree.study.schema import ExperimentSpec
 # A study is of the first kind that suits it.
 KINDS: list[type[Experiment]] = [
     SurvivalFit,
+    MixedModel,
+    MatchedSets,
     Regression,
     BarsOnData,
     SurvivingPoints,

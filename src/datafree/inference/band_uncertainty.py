@@ -158,17 +158,14 @@ def _usual_numbers(problem: Problem, fits: DesignFits) -> Iterator[tuple[str, Fl
 def _most_useful(problem: Problem, fits: DesignFits, widths: Floats) -> str | None:
     """Name the unpublished number that would best determine the band's width, if there is one.
 
-    Missing descriptions of the inputs come first. Then comes the number that explains most of the
-    variance of the log `widths` (designs, predictions): a usual one, or else a correlation.
+    Missing descriptions of the inputs come first, and then what the kind of fit asks for. Then
+    comes the number that explains most of the variance of the log `widths` (designs, predictions):
+    a usual one, or else a correlation.
     """
-    is_split = any(getattr(row, "among_events", False) for row in problem.summaries.statistics)
     if not all(each.is_described for each in problem.input_space.inputs):
         return "the inputs' means and sds, or their counts (`inputs`)"
-    if own := problem.reporting.most_useful():
-        return own
-    has_covariates = len(problem.input_space.inputs) > problem.reporting.time_inputs
-    if "events" in problem.family.keys and has_covariates and not is_split:
-        return "the inputs' means or counts among those who had the event (`among_events`)"
+    if problem.most_useful:
+        return problem.most_useful
     names, correlations = problem.parameters, correlation(fits.covariances)
     rare = (
         (f"the correlation of {names[i]} and {names[j]} (`correlations`)", correlations[:, i, j])

@@ -223,18 +223,6 @@ def _noise_draws(problem: Problem, pooled: WeightedDraws, chosen: Ints) -> Noise
     )
 
 
-def _baseline(samples: Floats, baselines: Floats) -> Baseline:
-    """Describe how an intercept that was not printed depends on the parameters that were.
-
-    Its draws `baselines` (draws,) are regressed on the parameters' `samples` (p, draws), so that
-    the result can supply an intercept for predictions.
-    """
-    means, sds = samples.mean(axis=1), samples.std(axis=1)
-    slopes = np.linalg.lstsq((samples.T - means) / sds, baselines - baselines.mean())[0] / sds
-    rest = baselines - slopes @ samples
-    return Baseline(constant=rest.mean(), slopes=slopes, sd=rest.std())
-
-
 def _shown_sets(problem: Problem, sets: SolvedDataSets) -> ShownDataSets:
     """Pick a few of a chain's data sets for the figures, and thin their points."""
     shown = [sets.data(index) for index in thinned(len(sets.sample_sizes), SHOWN_SETS)]
@@ -352,7 +340,7 @@ def summarise(
     posterior.fit_covariance = comparisons.fit_covariance(problem, fits.covariances)
     posterior.inputs = problem.input_space.names
     if problem.has_baseline:
-        posterior.baseline = _baseline(problem.natural(theta), draws[-1])
+        posterior.baseline = Baseline.of_draws(problem.natural(theta), draws[-1])
     posterior.bands = comparisons.prediction_bands(problem, draws, posterior.baseline, rng)
     if sets := data_sets(chains):
         points = int(np.median(np.concatenate([each.points for each in sets])))

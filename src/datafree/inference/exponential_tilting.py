@@ -34,6 +34,7 @@ from datafree.inference.tilting_prior import (
     DrawsType,
     PriorDesigns,
     TiltingPrior,
+    VarianceSplit,
 )
 from datafree.support.arrays import Flags, Floats, joined, put, taken
 from datafree.support.moments import correlation
@@ -134,6 +135,7 @@ class TiltedDesigns(NamedTuple):
     baselines: Floats  # (designs,)
     conditions: Floats  # (designs, conditions): the values that were reached
     divergences: Floats  # (designs,): Kullback-Leibler's, of the last round's tilt
+    split: VarianceSplit  # of the covariance factors' columns, but for an empty last one
 
 
 @dataclass(frozen=True)
@@ -411,7 +413,7 @@ class ExponentialTilting(Generic[DrawsType]):
         return drawn.with_unknowns(tilt.unknowns), self._conditions(designs)[0] - published
 
     @cached_property
-    def _informative_bars(self) -> Flags:
+    def informative_bars(self) -> Flags:
         """Flag the published bars that the prior predictive check can learn from."""
         return informative_bars(self.summaries, self.prior.input_space, self.prior.nominal)
 
@@ -429,19 +431,16 @@ class ExponentialTilting(Generic[DrawsType]):
         lacks_events = self.prior.events is None and "events" in family.keys
         is_scale_free = lacks_events or (family.nuisance_sd > 0 and not knows_nuisance)
         bars = OrdinaryBars.of(
-            summaries, np.vstack(misses), self.scatters, is_scale_free, self._informative_bars
+            summaries, np.vstack(misses), self.scatters, is_scale_free, self.informative_bars
         )
         return bars, designs[0]
 
     def untilted_log_bars(self, drawn: DrawsType) -> Floats:
-        """The log standard errors of designs as the prior drew them, (designs, bars).
-
-        Only the bars that the prior predictive check compares are included.
-        """
+        """The log standard errors of designs as the prior drew them, (designs, bars)."""
         with np.errstate(all="ignore"):
             untilted = self.prior.build(drawn)
             designs = self._weighted(untilted, untilted.design_weights, drawn.unknowns)
-            return np.log(designs.variances(self._bar_gradients[self._informative_bars])[0]) / 2
+            return np.log(designs.variances(self._bar_gradients)[0]) / 2
 
     @property
     def allowance(self) -> Floats:
@@ -475,12 +474,15 @@ class ExponentialTilting(Generic[DrawsType]):
         sds = np.zeros(tilt.unknowns.shape[1])
         return self._solve(untilted, start, aims, steps, flexibility, sds).design_weights
 
-    def _covariance_factors(self, designs: WeightedDesigns, finite: Flags) -> tuple[Floats, Flags]:
+    def _covariance_factors(
+        self, designs: WeightedDesigns, finite: Flags
+    ) -> tuple[Floats, VarianceSplit, Flags]:
         """Factorise each design's covariance of the p parameters and any unprinted intercept.
 
         Returns:
-            The factors (designs, p + 1, p + 1), whose last row is zero with no such intercept. And
-            whether each design is sound: `finite`, and with a positive definite covariance.
+            The factors (designs, p + 1, p + 1), whose last row is zero with no such intercept; the
+            prior's split of them; and whether each design is sound: `finite`, and with a positive
+            definite covariance.
         """
         prior, p = self.prior, self.prior.nominal.p
         joint = np.tile(np.eye(p + 1), (len(finite), 1, 1))
@@ -492,9 +494,10 @@ class ExponentialTilting(Generic[DrawsType]):
         sound[sound] = np.linalg.eigvalsh(correlation(joint[sound]))[:, 0] > TILTING.round_off
         joint[~sound] = np.eye(p + 1)
         factors: Floats = np.linalg.cholesky(joint).astype(float)
+        split = prior.variance_split(designs, factors[:, :kept, :kept])
         factors[:, kept:] = 0.0
         factors[:, :p] = prior.nominal.unit_factor @ factors[:, :p]
-        return factors, sound
+        return factors, split, sound
 
     def _batch(self, size: int, rng: np.random.Generator) -> tuple[TiltedDesigns, Flags]:
         """Draw `size` designs from the prior, tilt them, and work out the fit that each gives.
@@ -511,7 +514,7 @@ class ExponentialTilting(Generic[DrawsType]):
         if prior.family.outcomes_effect:
             exact_weights = self._weights_for_exact_bars(untilted, tilt, rng)
             exact = replace(designs, design_weights=exact_weights)
-        factors, sound = self._covariance_factors(exact, np.isfinite(conditions.sum(axis=1)))
+        factors, split, sound = self._covariance_factors(exact, np.isfinite(conditions.sum(axis=1)))
         values = prior.values(drawn, shifts)
         baselines = shifts - untilted.level if prior.has_unprinted_intercept else np.zeros(size)
         if prior.family.is_relative:
@@ -524,7 +527,7 @@ class ExponentialTilting(Generic[DrawsType]):
         fits = _fits(designs, inputs, values, factors[:, :p, :p], rng)
         log_ratios = np.log(np.maximum(weights, 1e-300) / untilted.design_weights)
         divergences = np.vecdot(weights, log_ratios)
-        return TiltedDesigns(fits, factors, baselines, conditions, divergences), sound
+        return TiltedDesigns(fits, factors, baselines, conditions, divergences, split), sound
 
     def sample(self, size: int, rng: np.random.Generator) -> TiltedDesigns:
         """Draw designs from the prior, tilt them, and return those that meet the conditions.

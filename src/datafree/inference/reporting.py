@@ -30,13 +30,6 @@ class Reporting:
         """Name what a study of this kind may have misstated, for when its bars suit no design."""
         return []
 
-    def most_useful(self) -> str | None:
-        """Name the unpublished number that would best determine the band's width, as advice.
-
-        None means that this kind of fit has no advice of its own.
-        """
-        return None
-
     def further_lines(self, points: int) -> list[Floats]:
         """More sets of inputs at which to judge the band's width, such as a survival curve's arms.
 

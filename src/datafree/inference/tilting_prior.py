@@ -9,18 +9,21 @@ from datafree.experiment.family import Family, SupportPoints
 from datafree.experiment.input_space import InputSpace
 from datafree.experiment.nominal import NominalFit
 from datafree.experiment.sample_size import SampleSizePrior
+from datafree.experiment.statistics import WeightedDesigns
 from datafree.support.arrays import Floats
 
 # The columns of a design's *unknowns*, which the solver finds together with its design weights:
-#   SHIFT       a shift of the linear predictor f
-#   NUISANCE    the family's nuisance parameter
-#   LOG_POINTS  the logarithm of the sample size
-#   ORIGIN      the logarithm of a factor on the inputs' unpublished means
-#   EFFECT      the logarithm of a factor on the effects of inputs that were not printed
-SHIFT, NUISANCE, LOG_POINTS, ORIGIN, EFFECT = UNKNOWNS = range(5)
+#   SHIFT         a shift of the linear predictor f
+#   NUISANCE      the family's nuisance parameter
+#   LOG_POINTS    the logarithm of the sample size
+#   ORIGIN        the logarithm of a factor on the inputs' unpublished means
+#   EFFECT        the logarithm of a factor on the effects of inputs that were not printed
+#   RANDOM_SCALE  the logarithm of a factor on the sds of any random effects
+SHIFT, NUISANCE, LOG_POINTS, ORIGIN, EFFECT, RANDOM_SCALE = UNKNOWNS = range(6)
 
 
-class PriorDesigns(NamedTuple):
+@dataclass(frozen=True)
+class PriorDesigns:
     """Untilted designs from a prior, and how their support points change with the unknowns."""
 
     support_points: SupportPoints  # where SHIFT, ORIGIN and EFFECT are zero
@@ -44,6 +47,18 @@ class PriorDesigns(NamedTuple):
             growth = np.expm1(unknowns[:, ORIGIN, None])
             f, gradient = f + growth * self.drift[0], gradient + growth[:, None] * self.drift[1]
         return self.support_points._replace(f=f, gradient=gradient)
+
+
+class VarianceSplit(NamedTuple):
+    """How much of a fit's covariance rests on a second estimated variance, beside the noise's.
+
+    A mixed model's does, on the variance between its groups. The posterior then has heavier tails
+    in those directions.
+    """
+
+    rotations: Floats  # (designs, k, k): of the covariance factor's columns, into such directions
+    fractions: Floats  # (designs, k): of each direction's variance
+    freedoms: Floats  # (designs,): the degrees of freedom of the second variance
 
 
 class PriorDraws(Protocol):
@@ -139,3 +154,11 @@ class TiltingPrior(Generic[DrawsType]):
             unknowns: The unknowns that were solved for with that tilt.
         """
         raise NotImplementedError
+
+    def variance_split(self, designs: WeightedDesigns, factors: Floats) -> VarianceSplit:
+        """Find how much of the designs' covariances rests on a second variance: by default none.
+
+        `factors` (designs, k, k) are of the whitened parameters and any unprinted intercept.
+        """
+        size, k, _ = factors.shape
+        return VarianceSplit(np.tile(np.eye(k), (size, 1, 1)), np.zeros((size, k)), np.ones(size))

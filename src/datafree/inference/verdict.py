@@ -66,15 +66,16 @@ def likely_causes(problem: Problem) -> list[str]:
         *problem.reporting.likely_causes(),
         *problem.family.likely_causes(bool(problem.input_space.error_columns)),
         "another `family`",
-        "a mixed model, or robust or clustered errors, which are not supported",
+        *(["a mixed model (`groups`)"] if problem.family.independent == "points" else []),
+        "robust or clustered errors, which are not supported",
     ]
 
 
 def _kind_of_fit_reason(problem: Problem) -> str:
     """Write a reason for the verdict: which kind of fit was presumed, and what may be wrong."""
     return (
-        f"The fit was taken for {problem.family.title} with independent points. Likely causes:"
-        f" {'; '.join(likely_causes(problem))}."
+        f"The fit was taken for {problem.family.title} with independent"
+        f" {problem.family.independent}. Likely causes: {'; '.join(likely_causes(problem))}."
     )
 
 

@@ -20,6 +20,7 @@ from datafree.posterior.survival import SurvivalSummary
 from datafree.study.families import family_named
 from datafree.support.arrays import Flags, Floats
 from datafree.support.files import plain
+from datafree.support.formatting import with_interval
 from datafree.support.moments import LEVELS, describe
 from datafree.support.randomness import stream
 
@@ -234,6 +235,14 @@ class Baseline(ResultPart):
     slopes: Array
     sd: Number
 
+    @classmethod
+    def of_draws(cls, samples: Floats, baselines: Floats) -> "Baseline":
+        """Regress a baseline's draws (draws,) on the parameters' `samples` (p, draws)."""
+        means, sds = samples.mean(axis=1), samples.std(axis=1)
+        slopes = np.linalg.lstsq((samples.T - means) / sds, baselines - baselines.mean())[0] / sds
+        rest = baselines - slopes @ samples
+        return cls(constant=rest.mean(), slopes=slopes, sd=rest.std())
+
     def given(self, samples: Floats) -> Floats:
         """Draw the intercept that a printed regression lacks, given each row of `samples` (n, p).
 
@@ -242,6 +251,44 @@ class Baseline(ResultPart):
         """
         normal = stream(0, "baseline").standard_normal(len(samples))
         return self.constant + samples @ self.slopes + self.sd * normal
+
+
+class AbsoluteRisk(ResultPart):
+    """What turns a Cox fit's linear predictor into the risk of an event by the time `t`."""
+
+    t: Number
+    log_cumulative_hazard: Baseline  # by that time, of a subject whose printed predictor is zero
+    mean_subject: Effect  # the risk, with its standard error and 95% interval
+
+    @staticmethod
+    def at(log_cumulative_hazards: Floats) -> Floats:
+        """The risk 1 − exp(−H), from the logarithm of the cumulative hazard H."""
+        return -np.expm1(-np.exp(np.minimum(log_cumulative_hazards, 30)))
+
+    def table(self) -> list[list[str]]:
+        """The cells of a table that gives the mean subject's risk."""
+        own = self.mean_subject
+        risk = with_interval(own.value, own.low, own.high, as_ratio=False)
+        return [["", f"risk by t = {self.t:g} (95%)"], ["the mean subject", risk]]
+
+
+class SimilarSubjects(ResultPart):
+    """How well another cohort's correlations between the inputs suited the published numbers."""
+
+    subjects: int
+    # How many times as probable the bars are for subjects like those, as for any subjects.
+    likelihood_ratio: Number
+    weight: Number  # the fraction of the designs that start from the cohort's correlations
+
+    def in_words(self) -> str:
+        """A sentence for the result's notes."""
+        ratio, cohort = self.likelihood_ratio, f"The {self.subjects:,} similar subjects"
+        if ratio >= 1:
+            judged = f"suit the published bars, which they make {ratio:,.1f} times as probable"
+        else:
+            suit = "suit the published bars poorly" if ratio < 1 / 3 else "are not ruled out"
+            judged = f"{suit}: they make the bars {ratio:.2g} times as probable"
+        return f"{cohort} {judged}. They guide {self.weight:.0%} of the designs."
 
 
 class Contrast(Effect):
@@ -314,6 +361,8 @@ class Posterior(ResultPart):
     even_design_correlation: Array | None = None
     sensitivity: Sensitivity = Field(default_factory=Sensitivity)
     baseline: Baseline | None = None
+    absolute_risk: AbsoluteRisk | None = None
+    similar_subjects: SimilarSubjects | None = None
     survival: SurvivalSummary | None = None
     coefficients: list[str] = []
     contrasts: list[CategoryContrasts] = []
@@ -338,8 +387,8 @@ class Posterior(ResultPart):
 
     @property
     def further_tables(self) -> list[list[list[str]]]:
-        """Extra tables for the result's summary, as rows of cells: a survival fit's lifetimes."""
-        return [self.survival.table()] if self.survival else []
+        """Extra tables for the result's summary, as rows of cells: lifetimes, or a risk."""
+        return [each.table() for each in (self.survival, self.absolute_risk) if each]
 
     @property
     def is_from_designs(self) -> bool:

@@ -4,11 +4,11 @@ import re
 
 from datafree.experiment.family import Family
 from datafree.experiment.sample_size import SampleSizePrior
-from datafree.fits.families import FAMILIES, family_named, family_names
+from datafree.fits.families import FAMILIES, family_as_fitted, family_named, family_names
 from datafree.study.groups import OTHER_DEPENDENCE
 from datafree.study.schema import ExperimentSpec
 
-# Words in a family's name that imply dependent points, which are not supported.
+# Words in a family's name that imply dependent points, which a family alone does not describe.
 _DEPENDENT = re.compile("mixed|multilevel|hierarchical|random|lme|lmm|gee|robust|cluster|frailty")
 
 
@@ -24,7 +24,7 @@ def checked_family(study: ExperimentSpec) -> Family:
         raise study.error(
             "family", f"should be one of {', '.join(family_names())}, not {study.family!r}"
         )
-    family = named.as_fitted(study)
+    family = family_as_fitted(named, study)
     if keys := study.fit.model_fields_set.difference(family.keys):
         cause = f"is no statistic of {family.title}, which has {', '.join(family.keys)}"
         raise study.error(f"fit.{min(keys)}", f"{cause}; check `family`")
@@ -37,6 +37,9 @@ def checked_family(study: ExperimentSpec) -> Family:
             raise study.error(f"parameters.{ratios[0]}", cause)
     if not family.fits_noise and study.noise != "additive":
         raise study.error("noise", f"goes with least squares; {family.title} has its own")
+    varying = [name for name, entry in study.inputs.items() if entry.varies]
+    if varying and family.independent == "points":
+        raise study.error(f"inputs.{varying[0]}.varies", "goes only with `groups`")
     for other in FAMILIES:
         for key in other.study_keys:
             if getattr(study, key) and key not in family.study_keys:

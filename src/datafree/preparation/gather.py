@@ -106,7 +106,7 @@ def _presumed_of_family(
     """
     is_stated = "family" in study.model_fields_set
     hint = "" if is_stated else "; for odds, rate or hazard ratios, set `family`"
-    yield f"{family.title}, with independent points and the model's own errors{hint}"
+    yield f"{family.title}, with independent {family.independent} and the model's own errors{hint}"
     rarest = sorted(input_space.proportions_at_one.values())[:2]
     if len(rarest) > 1 and sum(rarest) <= 1:  # They could be the levels of one factor.
         names = ", ".join(input_space.inputs[axis].name for axis in input_space.proportions_at_one)

@@ -133,15 +133,12 @@ def _description(experiment: Experiment, nominal: NominalFit) -> Description:
     presumed = list(experiment.presumed)
     if experiment.has_unprinted_intercept(nominal) and not experiment.family.is_relative:
         presumed.append("an intercept that is not printed")
-    least, most = experiment.size_prior.sizes[[0, -1]]
-    total = experiment.points(0) if most == 0 else None
-    counts = f"{least}" if least == most else f"{least} to {most}"
     return {
         "model": experiment.study.model.describe(),
         "inputs": [
             each.describe() for each in experiment.described_inputs if each.name != NO_INPUT
         ],
-        "points": f"{total} points" if total else f"{counts} {experiment.sample_size_name}",
+        "points": experiment.points_in_words,
         "family": experiment.family.name,
         "noise": experiment.noise.name if experiment.family.fits_noise else None,
         "presumed": presumed,
@@ -194,6 +191,7 @@ def prepare(
         family=experiment.family,
         has_baseline=experiment.has_unprinted_intercept(nominal),
         reporting=experiment.reporting(),
+        most_useful=experiment.most_useful(),
         nominal=nominal,
         input_space=experiment.input_space,
         summaries=experiment.summaries,

@@ -1,6 +1,6 @@
 """Quantiles over a study's joint samples: of its model at any inputs, or of any formula."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from datafree.experiment.family import NewPrediction
 from datafree.experiment.noise import FORMS, FormulaWeights, Noise
 from datafree.models.build import build_model, weights_model
 from datafree.posterior.combined import CombinedPosterior, ExperimentComparison
-from datafree.posterior.single import Posterior
+from datafree.posterior.single import Baseline, Posterior
 from datafree.study.experiments import Study, study_from
 from datafree.study.inputs import variable_name
 from datafree.study.schema import ExperimentSpec
@@ -166,8 +166,9 @@ class ExperimentModel:
             name: list(entry.categories) for name, entry in spec.inputs.items() if entry.categories
         }
         self.family, self.baseline = own.family, own.baseline
+        self.absolute_risk = own.absolute_risk
         self.own_columns = [names.index(name) for name in own.parameters if own.baseline]
-        self.transform = whole.transform
+        self.transform, self.parameters = whole.transform, list(whole.fitted)
         # As it was fitted, and so already compiled.
         self.gives_logarithm = FORMS[spec.noise_form].for_bars(False).in_logarithm
         self.model = build_model(whole, self.inputs, _typical_inputs(own), self.gives_logarithm)
@@ -280,14 +281,14 @@ class ExperimentModel:
         if cause := next((text for text, holds in causes.items() if holds), None):
             raise InputError(f"predict: new: a new measurement's noise is not known: {cause}")
 
-    def _new_measurements(self, x: Floats, f: Floats) -> Floats:
-        """Simulate new measurements (points, measurements) at `x`, with the posterior's noise.
+    def _new_measurements(self, request: NewPrediction, f: Floats) -> Floats:
+        """Simulate new measurements (points, measurements) at some inputs, with their noise.
 
         `f` (points, samples) is the linear predictor for the result's first samples, in their
         order.
         """
         assert self.noise
-        noise = Noise(self.gives_logarithm, self.noise.level)
+        noise, x = Noise(self.gives_logarithm, self.noise.level), request.x
         rows = np.arange(MEASUREMENTS) % min(f.shape[1], len(self.noise.nuisance))
         f = f[:, rows]
         widths = noise.widths(f, self.noise.shares.take(rows, mode="wrap"))
@@ -296,9 +297,32 @@ class ExperimentModel:
             widths /= weights.sqrt_weights(x, noise.observable(np.median(f, axis=1)))[:, None]
         nuisance = self.noise.nuisance[rows] + np.log(widths)
         try:
+            f = self.family.new_predictors(request, f, stream(0, "new group"))
             return noise.observable(self.family.new_outcomes(f, nuisance, stream(0, "new")))
         except ValueError as error:
             raise InputError(f"predict: new: {error}") from None
+
+    def _used(self, samples: Floats) -> tuple[Floats, Floats]:
+        """The samples (n, p) that are predicted from, and their coordinates (p, n) in the model."""
+        self._check_baseline()
+        used = samples[: SAMPLES_IF_COSTLY if self.model.is_costly else None]
+        if self.recoding:
+            columns, matrix = self.recoding
+            used = used[:, columns] @ matrix.T
+        return used, self.transform.coordinates(used[:, self.columns]).T.copy()
+
+    def _predictors(
+        self, x: Floats, samples: Floats, baseline: Baseline | None
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """Yield the rows of `x` in batches, each with its linear predictor (points, samples)."""
+        used, theta = self._used(samples)
+        constant = baseline.given(used[:, self.own_columns]) if baseline else 0.0
+        rows = 1 if self.model.is_costly else BATCH
+        with progress_bar(len(x), "predicting") as bar:
+            for start in range(0, len(x), rows):
+                batch = x[start : start + rows]
+                yield batch, self.model.values(batch, theta) + constant
+                bar.update(len(batch))
 
     def quantiles(
         self, x: Floats, samples: Floats, levels: Sequence[float], new: bool = False
@@ -314,32 +338,29 @@ class ExperimentModel:
             new: Whether to predict one new measurement, with its noise, and not the mean.
         """
         _check_levels("predict", levels)
-        self._check_baseline()
-        used = samples[: SAMPLES_IF_COSTLY if self.model.is_costly else None]
-        if self.recoding:
-            columns, matrix = self.recoding
-            used = used[:, columns] @ matrix.T
-        theta = self.transform.coordinates(used[:, self.columns]).T.copy()
         if new:
-            request = NewPrediction(self.spec, self.model, self.inputs, x, theta)
+            theta = self._used(samples)[1]
+            request = NewPrediction(self.spec, self.model, self.parameters, self.inputs, x, theta)
             try:
                 if (exact := self.family.new_quantiles(request, levels)) is not None:
                     return exact
             except ValueError as error:
                 raise InputError(f"predict: {error}") from None
             self._check_noise()
-        baseline = self.baseline.given(used[:, self.own_columns]) if self.baseline else 0.0
-        rows = 1 if self.model.is_costly else BATCH
-        result = np.empty((len(x), len(levels)))
-        with progress_bar(len(x), "predicting") as bar:
-            for start in range(0, len(x), rows):
-                values = self.model.values(x[start : start + rows], theta) + baseline
-                if new:
-                    with np.errstate(all="ignore"):
-                        y = self._new_measurements(x[start : start + rows], values)
-                else:
-                    y = np.exp(values) if self.gives_logarithm else self.family.mean(values)
-                method: Any = "inverted_cdf" if new else "linear"  # Counts stay whole.
-                result[start : start + rows] = np.quantile(y, levels, axis=1, method=method).T
-                bar.update(len(values))
-        return result
+        parts = [np.empty((0, len(levels)))]
+        for batch, f in self._predictors(x, samples, self.baseline):
+            if new:
+                with np.errstate(all="ignore"):
+                    y = self._new_measurements(request._replace(x=batch), f)
+            else:
+                y = np.exp(f) if self.gives_logarithm else self.family.mean(f)
+            method: Any = "inverted_cdf" if new else "linear"  # Counts stay whole.
+            parts.append(np.quantile(y, levels, axis=1, method=method).T)
+        return np.vstack(parts)
+
+    def risk_quantiles(self, x: Floats, samples: Floats, levels: Sequence[float]) -> Floats:
+        """The quantiles (points, levels) of the risk by the time of a Cox fit's baseline survival."""
+        assert self.absolute_risk
+        batches = self._predictors(x, samples, self.absolute_risk.log_cumulative_hazard)
+        parts = [np.quantile(f, levels, axis=1).T for _, f in batches]
+        return self.absolute_risk.at(np.vstack([np.empty((0, len(levels))), *parts]))

@@ -160,6 +160,9 @@ class Result:
         `table`. The answer is on the outcome's scale, such as a probability. It is indexed by the
         inputs, and has a column for each quantile. Where a study's experiments have different
         models or baselines, `experiment` names the one to use.
+
+        A mixed model predicts for the typical group, and with `new` for a new one. A Cox fit with a
+        baseline survival has further columns, such as `risk 0.05`, for the risk by that time.
         """
         import pandas as pd
 
@@ -175,7 +178,11 @@ class Result:
         x = predictor.points(given)
         rows = pd.DataFrame(predictor.index_columns(x, given))
         index = rows.set_index(list(rows)).index
-        return pd.DataFrame(predictor.quantiles(x, samples, quantiles, new), index, list(quantiles))
+        found = pd.DataFrame(predictor.quantiles(x, samples, quantiles, new), index, [*quantiles])
+        if predictor.absolute_risk:
+            risks = predictor.risk_quantiles(x, samples, quantiles)
+            found[[f"risk {level:g}" for level in quantiles]] = risks
+        return found
 
     @preserve_global_state()
     def derive(

@@ -63,6 +63,11 @@ class GroupsSpec(Section):
     # The group of each point, in the order of the inputs' `values`.
     values: Annotated[list[Label], Field(min_length=2, max_length=MOST_POINTS)] | None = None
 
+    @property
+    def number(self) -> int | None:
+        """The number of groups, from their `count` or their `values`; None if neither is given."""
+        return len(set(self.values)) if self.values else self.count
+
     @model_validator(mode="wrap")
     @classmethod
     def _one_factor(cls, given: Any, validate: Any) -> Any:
@@ -79,7 +84,7 @@ class GroupsSpec(Section):
         """Check that the keys describe either random effects or matched sets, and one count."""
         if self.matched and self.random:
             raise ValueError("matched sets have no `random` effects; give one of the two")
-        if self.values and self.count not in (None, len(set(self.values))):
-            raise ValueError(f"count: is {self.count}, but `values` has {len(set(self.values))}")
+        if self.values and self.count not in (None, self.number):
+            raise ValueError(f"count: is {self.count}, but `values` has {self.number}")
         check_pairs("correlations", self.correlations, self.random, "listed under `random`")
         return self

@@ -82,15 +82,19 @@ def scatter_matrix(centred: Floats) -> Floats:
     return centred @ centred.mT / centred.shape[-1]
 
 
-def with_covariance(centred: Floats, covariance: Floats) -> Floats:
-    """Mix variables (…, k, points) whose means are zero, so that they have this covariance.
+def mixing(before: Floats, after: Floats) -> Floats:
+    """The matrix that turns variables with the covariance `before` into ones with `after`.
 
-    Each is mixed only with those before it, by Cholesky factors. Their variances should be about 1,
-    or else zero both before and after.
+    It is lower triangular, so each variable is mixed only with those before it. Their variances
+    should be about 1, or else zero both before and after.
     """
-    floor = 1e-9 * np.eye(centred.shape[-2])
-    before = np.linalg.cholesky(scatter_matrix(centred) + floor)
-    return np.linalg.cholesky(covariance + floor) @ np.linalg.inv(before) @ centred
+    floor = 1e-9 * np.eye(before.shape[-1])
+    return np.linalg.cholesky(after + floor) @ np.linalg.inv(np.linalg.cholesky(before + floor))
+
+
+def with_covariance(centred: Floats, covariance: Floats) -> Floats:
+    """Mix variables (…, k, points) whose means are zero, so that they have this covariance."""
+    return mixing(scatter_matrix(centred), covariance) @ centred
 
 
 def positive_definite(correlations: Floats, least: float = 1e-4) -> Floats:

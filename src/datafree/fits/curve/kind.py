@@ -49,6 +49,16 @@ class CurveFit(PublishedFit):
             data_posterior = replace(data_posterior, unbent=True, flat_in_predictions=True)
         return PreparedSampler(sampler, data_posterior, [])
 
+    def most_useful(self) -> str | None:
+        """Name the inputs' correlations, where several were observed and have a mean and an sd."""
+        observed = sum(bool(each.moments) for each in self.input_space.inputs)
+        if observed > 1 and not keys_that_need_data_sets(self.study):
+            return (
+                "the inputs' correlations (`input_correlations`), or else each term's crude"
+                " estimate (`crude`), or the inputs of another cohort (`similar_subjects`)"
+            )
+        return None
+
     def as_another_kind(self, prepare: Callable[[ExperimentSpec], Problem]) -> Problem | None:
         """Prepare the study as a regression, if some of its 0/1 inputs probably exclude each other.
 

@@ -5,19 +5,15 @@ categories are coded.
 """
 
 from collections.abc import Callable
-from functools import partial
-from itertools import combinations, compress
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from datafree.experiment.inputs import Categories
-from datafree.fits.regression.terms import are_coefficients
 from datafree.inference.problem import Problem
-from datafree.inference.reporting import PooledFit, Reporting
-from datafree.inference.tempering import resample
 from datafree.posterior.parts import Effect
-from datafree.posterior.single import CategoryContrasts, Contrast, Posterior
+from datafree.posterior.single import CategoryContrasts, Contrast
 from datafree.support.arrays import Floats
 
 
@@ -141,19 +137,3 @@ def contrasts(
                     )
                 )
     return found
-
-
-class RegressionReporting(Reporting):
-    """What a regression adds to its result: its coefficients, and contrasts between categories."""
-
-    def add_to_result(
-        self, posterior: Posterior, problem: Problem, fit: PooledFit, rng: np.random.Generator
-    ) -> None:
-        """Set the result's `coefficients`, and its `contrasts` between categories."""
-        pool = fit.pool
-        draws = pool.theta[: len(fit.draws), resample(pool.weights, len(pool.weights), rng)]
-        is_coefficient = are_coefficients(problem.nominal) & ~problem.transform.logarithmic
-        posterior.coefficients = list(compress(problem.parameters, is_coefficient))
-        posterior.contrasts = contrasts(
-            problem, partial(LevelPredictions.of_fit, problem, fit.covariance, draws)
-        )

@@ -14,6 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from datafree.experiment.family import SupportPoints
+from datafree.experiment.inputs import Input, SubjectValues
 from datafree.fits.regression.exclusive_inputs import Grouping, as_one_factor
 from datafree.fits.regression.input_correlations import CorrelationGuide
 from datafree.inference.tilting_prior import (
@@ -126,9 +127,14 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
     @cached_property
     def support_size(self) -> int:
         """The number of support points in a design: a multiple of the number of known settings."""
-        parameters, settings = self.nominal.p + self.covariates, len(self.input_space.settings)
-        wanted = max(PRIOR.least_support_points, PRIOR.support_points_a_parameter * parameters)
-        return settings * math.ceil(self.refinement * wanted / settings)
+        settings = len(self.input_space.settings)
+        return settings * math.ceil(self.refinement * self.wanted_support / settings)
+
+    @property
+    def wanted_support(self) -> int:
+        """The fewest support points that resolve the covariates, at the usual effort."""
+        parameters = self.nominal.p + self.covariates
+        return max(PRIOR.least_support_points, PRIOR.support_points_a_parameter * parameters)
 
     @cached_property
     def _has_unknown_mean(self) -> Flags:
@@ -170,8 +176,8 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
         """The prior sd of each unknown that exponential tilting finds besides the design weights.
 
         In order they are a shift of the linear predictor, the family's nuisance parameter, the log
-        sample size, and the log factors on the covariates' unknown means and on the effects of
-        unprinted covariates. An sd of zero holds that unknown fixed.
+        sample size, and the log factors on the covariates' unknown means, on the effects of
+        unprinted covariates and on any random effects. An sd of zero holds that unknown fixed.
         """
         logs = np.log(self.size_prior.sizes)
         shift = PRIOR.shift_sd if self.has_free_mean_f else self._rounding_of_mean_f[0]
@@ -182,6 +188,7 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
                 np.sqrt(np.cov(logs, aweights=self.size_prior.probabilities, ddof=0)),
                 PRIOR.origin_sd if self._has_unknown_mean.any() else 0.0,
                 PRIOR.effect_sd if self.covariates else 0.0,
+                0.0,
             ]
         )
 
@@ -226,6 +233,11 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
         They include starting values for what the solver finds besides the design weights. `build`
         turns them into support points.
         """
+        drawn = self._unguided(size, rng)
+        return self._guided(drawn, self.guide, rng) if self.guide else drawn
+
+    def _unguided(self, size: int, rng: np.random.Generator) -> CovariateDraws:
+        """Draw the random choices behind `size` designs, with no regard to known correlations."""
         choices, shape = StratifiedDraws(rng, size), (size, len(self._has_unknown_mean))
         logs = PRIOR.unknown_mean_log_sd * rng.standard_normal(shape)
         means = np.where(self._has_unknown_mean, PRIOR.unknown_mean_median, 0) * np.exp(logs)
@@ -254,8 +266,7 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
         picks = StratifiedDraws(stream(seed, "groupings"), size)
         groupings = [options[k] for k in picks.pick(range(len(options)), probabilities)]
         offsets *= self.roundings
-        drawn = CovariateDraws(latent, seed, offsets, effects, means, uniforms, unknowns, groupings)
-        return self._guided(drawn, self.guide, rng) if self.guide else drawn
+        return CovariateDraws(latent, seed, offsets, effects, means, uniforms, unknowns, groupings)
 
     def _recorrelated(self, latent: Floats, correlations: Floats) -> Floats:
         """Mix each design's latent normals linearly, so that they have these correlations.
@@ -307,6 +318,12 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
             groupings=groupings,
         )
 
+    def _covariate_values(
+        self, each: Input, latent: Floats, drawn: CovariateDraws
+    ) -> SubjectValues:
+        """Turn one input's latent normals (designs, support points) into its values."""
+        return each.covariate_values(latent, stream(drawn.seed, each.name))
+
     def _inputs(self, drawn: CovariateDraws, means: Floats) -> tuple[Floats, Floats]:
         """Turn the drawn designs' latent normals into the covariates' values at each support point.
 
@@ -321,9 +338,7 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
         weights = np.ones(values.shape)
         for axis in np.flatnonzero(input_space.free):
             each, latent = input_space.inputs[axis], drawn.latent[:, axis] + means[:, axis, None]
-            values[..., axis], weights[..., axis] = each.covariate_values(
-                latent, stream(drawn.seed, each.name)
-            )
+            values[..., axis], weights[..., axis] = self._covariate_values(each, latent, drawn)
         for design, grouping in enumerate(drawn.groupings):
             for group in grouping:  # Its first input's latent normal gives the level of them all.
                 latent, rng = drawn.latent[[design], group[0]], stream(drawn.seed, "level", design)
@@ -428,17 +443,23 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
             change -= np.outer(change @ self._mean_slopes, self._rounding_of_mean_f[1])
         return drawn._replace(offsets=drawn.offsets + change)
 
+    def _moved_latent(self, drawn: CovariateDraws, tilts: Floats) -> Floats:
+        """Give the latent normals z the mean m and the covariance that a tilt gave them.
+
+            z → m + L′ L⁻¹ (z − z̄)
+
+        Here L and L′ are the Cholesky factors of their covariance without and with the tilt.
+        """
+        latent, tilts = drawn.latent, tilts / tilts.sum(axis=1, keepdims=True)
+        own = latent - latent.mean(axis=-1, keepdims=True)
+        mean = np.matvec(latent, tilts)[..., None]
+        return mean + with_covariance(own, ((latent - mean) * tilts[:, None]) @ (latent - mean).mT)
+
     def transported(self, drawn: CovariateDraws, tilts: Floats, unknowns: Floats) -> CovariateDraws:
         """Move each design's support points to take over the work of its tilted design weights.
 
         With its prior weights, the moved design resembles the one that exponential tilting found.
-
-        The latent variables z get the mean m and the covariance that the tilt gave them:
-
-            z → m + L′ L⁻¹ (z − z̄)
-
-        where L and L′ are the Cholesky factors of their covariance without and with the tilt. So a
-        strong correlation does not rest on a few heavy support points.
+        So a strong correlation does not rest on a few heavy support points.
 
         Args:
             drawn: The random choices behind the designs.
@@ -446,14 +467,9 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
             unknowns: The solver's unknowns. Their factors on the unknown means and on the unprinted
                 effects are taken into the draws, and then reset.
         """
-        latent = drawn.latent
-        tilts = tilts / tilts.sum(axis=1, keepdims=True)
-        own = latent - latent.mean(axis=-1, keepdims=True)
-        mean = np.matvec(latent, tilts)[..., None]
-        means = drawn.means * np.exp(unknowns[:, ORIGIN, None])
-        effects = drawn.effects * np.exp(unknowns[:, EFFECT, None])
-        unknowns = np.where(np.isin(UNKNOWNS, (ORIGIN, EFFECT)), 0.0, unknowns)
-        latent = mean + with_covariance(
-            own, ((latent - mean) * tilts[:, None]) @ (latent - mean).mT
+        return drawn._replace(
+            latent=self._moved_latent(drawn, tilts),
+            means=drawn.means * np.exp(unknowns[:, ORIGIN, None]),
+            effects=drawn.effects * np.exp(unknowns[:, EFFECT, None]),
+            unknowns=np.where(np.isin(UNKNOWNS, (ORIGIN, EFFECT)), 0.0, unknowns),
         )
-        return drawn._replace(latent=latent, means=means, effects=effects, unknowns=unknowns)

@@ -142,9 +142,9 @@ class RiskRatio(Logistic):
     aliases = ("relative_risk", "prevalence_ratio")
     is_symmetric = False
     outcomes_effect = 1.0
-    bars_misfit = 0.02  # A log link seldom holds up to high risks.
+    bars_misfit = 0.05  # the median, over real fits whose inputs are known: a log link seldom holds
     chance_of_binomial: ClassVar[float] = 0.5
-    # Real risks level off where a log link passes 1. No support point's true risk is above this.
+    # A log-binomial fit converges only where few risks are higher, so its weights stop at this one.
     highest_risk: ClassVar[float] = 0.9
 
     @property
@@ -167,7 +167,7 @@ class RiskRatio(Logistic):
         """Each support point's fitted risk μ, and its terms of the fit's information."""
         fitted = np.exp(np.clip(support_points.f, -700, 30))
         risk = np.minimum(fitted, self.highest_risk)
-        squared_residuals = risk * (1 - risk) + (fitted - risk) ** 2
+        squared_residuals = np.where(fitted < 1, fitted * (1 - fitted), (fitted - 1) ** 2)
         is_binomial, binomial = (
             support_points.uniforms[-1] < self.chance_of_binomial,
             risk / (1 - risk),

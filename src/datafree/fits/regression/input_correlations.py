@@ -4,8 +4,10 @@ Printed correlations are matching conditions. They also guide the design prior, 
 start near them. Another cohort's correlations are only such a guide, which the bars may overrule.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -77,22 +79,29 @@ def correlation_statistics(
         yield InputCorrelation(subject, "correlation", number.value, number.rounding, pair=pair)
 
 
+class Cohort(NamedTuple):
+    """Another cohort's correlations between the inputs, and how far designs follow them."""
+
+    correlations: Floats  # (columns, columns), and NaN where nothing is known
+    subjects: int
+    sampling_variance: float  # of a weak correlation's difference between the cohorts, by chance
+    weight: float = GUIDE.chance_of_likeness  # the probability that it is a guide at all
+    likelihood_ratio: float = 1.0  # of the bars, if it is and if it is not
+
+    def given_bars(self, log_likelihood_ratio: float) -> "Cohort":
+        """A copy whose weight is the posterior probability that the cohort is a guide."""
+        ratio = math.exp(np.clip(log_likelihood_ratio, -30, 30))
+        weight = self.weight * ratio / (self.weight * ratio + 1 - self.weight)
+        return self._replace(weight=weight, likelihood_ratio=ratio)
+
+
 @dataclass(frozen=True)
 class CorrelationGuide:
-    """Correlations between the inputs' columns, near which a design prior starts its designs.
+    """Correlations between the inputs' columns, near which a design prior starts its designs."""
 
-    Each matrix is (columns, columns), and is NaN where nothing is known.
-    """
-
-    printed: Floats  # of the lost subjects themselves
-    similar: Floats  # of another cohort
+    printed: Floats  # (columns, columns): of the lost subjects themselves; NaN where not printed
+    cohort: Cohort | None
     axes: Ints  # (columns,): the input that each column belongs to
-    sampling_variance: float  # of a weak correlation's difference between the cohorts, by chance
-    chance_of_likeness: float = GUIDE.chance_of_likeness  # that the other cohort is a guide at all
-
-    @property
-    def has_cohort(self) -> bool:
-        return not np.isnan(self.similar).all()
 
     def _towards(
         self,
@@ -138,12 +147,12 @@ class CorrelationGuide:
             rng: The random stream.
         """
         found, (size, k, _) = unguided, unguided.shape
-        if self.has_cohort:
+        if cohort := self.cohort:
             choices = StratifiedDraws(rng, size)
-            variances = self.sampling_variance + log_uniform(GUIDE.difference, choices) ** 2
-            factors = np.linalg.cholesky(self._towards(self.similar, unguided, columns))
+            variances = cohort.sampling_variance + log_uniform(GUIDE.difference, choices) ** 2
+            factors = np.linalg.cholesky(self._towards(cohort.correlations, unguided, columns))
             factors = factors @ wishart_factors(k + 1 / variances, k, rng)
-            follows = choices.uniform() < self.chance_of_likeness
+            follows = choices.uniform() < cohort.weight
             found = np.where(follows[:, None, None], correlation(factors @ factors.mT), unguided)
         return self._towards(self.printed, found, columns)
 
@@ -167,9 +176,7 @@ def correlation_guide(
             result[i, j] = result[j, i] = number.value
         return result
 
-    return CorrelationGuide(
-        printed=matrix(study.input_correlations),
-        similar=matrix(similar.pairs if similar else []),
-        axes=input_space.axes,
-        sampling_variance=1 / points + 1 / similar.subjects if similar else 0.0,
-    )
+    cohort = None
+    if similar:
+        cohort = Cohort(matrix(similar.pairs), similar.subjects, 1 / points + 1 / similar.subjects)
+    return CorrelationGuide(matrix(study.input_correlations), cohort, input_space.axes)

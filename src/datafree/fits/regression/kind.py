@@ -38,7 +38,7 @@ def _why_no_curve(study: ExperimentSpec, family: Family) -> str | None:
     inputs = study.inputs.values()
     points = [study.points.most if study.points else 0, *(entry.total or 0 for entry in inputs)]
     causes = {
-        family.title: family.has_link,
+        family.title: family.has_link or study.groups,
         "categories": any(entry.categories for entry in inputs),
         "quartiles": any(entry.quartiles for entry in inputs),
         "`adjusted_for`": study.adjusted_for,
@@ -179,11 +179,32 @@ class Regression(PublishedFit):
         sampler = mixture_sampler(prior, self.summaries, data_posterior, self.far_inputs(nominal))
         return PreparedSampler(sampler, sampler.data_posterior, notes)
 
+    def most_useful(self) -> str | None:
+        """Name what would settle the signs of the inputs' correlations, which bars do not tell."""
+        study, covariates = self.study, self.input_space.free.sum() - self.time_inputs
+        wanted = []
+        pairs = covariates * (covariates - 1) / 2
+        if len(study.input_correlations) >= pairs > 0:
+            return None
+        if pairs:
+            wanted.append("the inputs' correlations (`input_correlations`)")
+        has_crude = any(entry.crude for entry in study.fitted.values())
+        has_others = pairs or study.unprinted_covariates
+        if self.uses_crude_estimates and has_others and not has_crude:
+            wanted.append("each term's crude estimate (`crude`)")
+        is_split = any(entry.among_events for entry in study.inputs.values())
+        has_covariates = len(study.inputs) > self.time_inputs
+        if "events" in self.family.keys and has_covariates and not (is_split or has_crude):
+            wanted.append("the inputs' means or counts among the events (`among_events`)")
+        if pairs and not study.similar_correlations:
+            wanted.append("the inputs of another cohort (`similar_subjects`)")
+        return ", or else ".join(filter(None, [*wanted[:1], ", or ".join(wanted[1:])])) or None
+
     def reporting(self) -> Reporting:
         """The object that adds a regression's coefficients and contrasts to the result."""
-        from datafree.fits.regression.contrasts import RegressionReporting
+        from datafree.fits.regression.reporting import RegressionReporting
 
-        return RegressionReporting()
+        return RegressionReporting(self.study.fit.baseline_survival)
 
     @property
     def is_best_fit(self) -> bool:

@@ -130,9 +130,10 @@ class MixtureSampler(Sampler):
             θ = θ̂ + s R z,    z ~ N(0, I)
 
         R is the design's covariance factor. The scale s is 1, or √(ν / χ²_ν) where the fit
-        estimated σ with ν degrees of freedom. After the p parameters, θ has one more row for the
-        intercept that the printed model lacks. Draws outside the bounds, or for which the model is
-        not valid, are replaced by copies of others.
+        estimated σ with ν degrees of freedom. What rests on a second variance, as between groups,
+        gets such a scale of its own. After the p parameters, θ has one more row for the intercept
+        that the printed model lacks. Draws outside the bounds, or for which the model is not valid,
+        are replaced by copies of others.
         """
         prior, fits, p = self.prior, designs.fits, self.data_posterior.p
         shape = len(fits.sample_sizes), math.ceil(draws / len(fits.sample_sizes))
@@ -141,7 +142,13 @@ class MixtureSampler(Sampler):
             unprinted = prior.unprinted_covariates + int(prior.has_unprinted_intercept)
             freedoms = np.maximum(fits.sample_sizes - p - unprinted, 1)[:, None]
             scales = np.sqrt(freedoms / rng.chisquare(freedoms, shape))
-        standard = scales[:, None] * rng.standard_normal((shape[0], p + 1, shape[1]))
+        normals = rng.standard_normal((shape[0], p + 1, shape[1]))
+        standard, (rotations, fractions, freedoms) = scales[:, None] * normals, designs.split
+        if fractions.any():
+            second = freedoms[:, None] / rng.chisquare(freedoms[:, None], shape)
+            variances = scales[:, None] ** 2 + fractions[..., None] * (second - scales**2)[:, None]
+            k = fractions.shape[1]
+            standard[:, :k] = rotations @ (np.sqrt(variances) * normals[:, :k])
         centres = np.column_stack([fits.values, designs.baselines])
         theta = centres[..., None] + designs.covariance_factors @ standard
         if self._follows_a_ridge:
@@ -176,13 +183,34 @@ class MixtureSampler(Sampler):
         return SamplerOutput([], designs.fits, record, self._reproduced(designs), posteriors)
 
 
+def _with_weighed_cohort(
+    prior: CovariatePrior, solver: ExponentialTilting[CovariateDraws]
+) -> CovariatePrior:
+    """Copy a prior that another cohort guides, with what the bars say of how alike the two are.
+
+    Ordinary designs that follow the cohort are compared with those that do not.
+    """
+    assert prior.guide and prior.guide.cohort
+    cohort = prior.guide.cohort
+    follows, ignores = (
+        replace(solver, prior=replace(prior, guide=replace(prior.guide, cohort=each))).ordinary()[0]
+        for each in (cohort._replace(weight=1.0), None)
+    )
+    if not (follows.misses.size and ignores.misses.size):
+        return prior
+    weighed = cohort.given_bars(follows.log_likelihood() - ignores.log_likelihood())
+    return replace(prior, guide=replace(prior.guide, cohort=weighed))
+
+
 def mixture_sampler(
     prior: CovariatePrior,
     summaries: PublishedSummaries,
     data_posterior: DataPosterior,
     far_inputs: Floats,
 ) -> MixtureSampler:
-    """Build a regression's sampler: tune the solver, and infer which 0/1 inputs exclude others.
+    """Build a regression's sampler: tune the solver, and weigh the prior's discrete choices.
+
+    Those are whether another cohort is a guide, and which 0/1 inputs exclude each other.
 
     Args:
         prior: The design prior, as yet with no groups of 0/1 inputs.
@@ -191,6 +219,9 @@ def mixture_sampler(
         far_inputs: Inputs beyond the data, at which a draw must keep the model valid too.
     """
     solver = ExponentialTilting(prior, summaries).tuned()
+    if prior.guide and prior.guide.cohort:
+        prior = _with_weighed_cohort(prior, solver)
+        solver = replace(solver, prior=prior)
     if proportions := possible_dummies(prior.input_space):
         ordinary, like = solver.ordinary()
 
@@ -199,7 +230,8 @@ def mixture_sampler(
 
             The inputs in a group exclude each other. The shape is (groupings, bars).
             """
-            return solver.untilted_log_bars(prior.with_independent_inputs(like, groupings))
+            copies = prior.with_independent_inputs(like, groupings)
+            return solver.untilted_log_bars(copies)[:, solver.informative_bars]
 
         if ordinary.misses.size:
             groupings = grouping_probabilities(proportions, ordinary, log_bars)

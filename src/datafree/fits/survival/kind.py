@@ -104,6 +104,13 @@ class SurvivalFit(Regression):
             entry=entry_times(self.study),
         )
 
+    def most_useful(self) -> str | None:
+        """Name the mean and sd of any late times of entry, if they are unknown; else a regression's."""
+        entry = entry_times(self.study)
+        if entry and not (entry.moments or entry.is_known or entry.levels.size):
+            return "the mean and sd of the times of entry (`entry`)"
+        return super().most_useful()
+
     def reporting(self) -> Reporting:
         """The object that adds each trial arm's survival curve and lifetimes to the result."""
         from datafree.fits.survival.lifetimes import SurvivalReporting

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from datafree.fits.regression.reporting import add_similar_subjects
 from datafree.fits.survival.follow_up import LIFETIMES, Arm, FollowUp
 from datafree.inference.problem import Problem
 from datafree.inference.reporting import PooledFit, Reporting
@@ -88,17 +89,6 @@ class SurvivalReporting(Reporting):
         late = "subjects who came under observation after time 0 (`entry`)"
         return [] if self.follow_up.entry else [late]
 
-    def most_useful(self) -> str | None:
-        """Name the unpublished numbers that would best determine the band, for advice to the user.
-
-        They are the mean and sd of the subjects' times of entry, if there was late entry and those
-        are unknown.
-        """
-        entry = self.follow_up.entry
-        if entry and not (entry.moments or entry.is_known or entry.levels.size):
-            return "the mean and sd of the times of entry (`entry`)"
-        return None
-
     def further_lines(self, points: int) -> list[Floats]:
         """More sets of inputs at which to judge the band's width: each trial arm's, over time."""
         return [arm.along(self.follow_up.times(points)) for arm in self.follow_up.arms]
@@ -108,3 +98,4 @@ class SurvivalReporting(Reporting):
     ) -> None:
         """Set the result's `survival` to each trial arm's survival, hazard and lifetimes."""
         posterior.survival = survival_summary(problem, self.follow_up, fit.draws)
+        add_similar_subjects(posterior, problem)

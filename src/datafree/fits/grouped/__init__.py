@@ -1,0 +1,1 @@
+"""Fits to grouped data: mixed models with one grouping factor, and matched sets."""

@@ -1,0 +1,144 @@
+"""The information of a fit to grouped points, as sums over support points.
+
+A design's support points come in groups of equally many *members*. A group's members stand for its
+n points, in proportion to their design weights. The sum of those weights, over n, is how many such
+groups there are for each point of the data set. So a tilt can change both how common a group is and
+what it holds.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from datafree.experiment.family import DesignInformation, FisherInformation
+from datafree.experiment.statistics import Statistic, StatisticValue, WeightedDesigns
+from datafree.support.arrays import Floats
+
+
+def by_group(values: Floats, sizes: Floats) -> Floats:
+    """Split the support points (…, support points) into (…, groups, members)."""
+    return values.reshape(*values.shape[:-1], sizes.shape[1], -1)
+
+
+def points_of_members(design_weights: Floats, sizes: Floats) -> Floats:
+    """How many of its group's points each member stands for, (designs, groups, members)."""
+    weights = by_group(design_weights, sizes) + 1e-300
+    return weights * (sizes / weights.sum(axis=-1))[..., None]
+
+
+class MixedInformation(NamedTuple):
+    """The information on a mixed model's fixed effects, given its variance components.
+
+    Let X be a group's gradient, W its points' weights, and Z the columns of its random effects,
+    scaled so that those are independent standard normals. The group's information is
+
+        XᵀWX − XᵀWZ (I + ZᵀWZ)⁻¹ ZᵀWX = RᵀWR + BᵀB,    B = (I + ZᵀWZ)⁻¹ ZᵀWX,    R = X − Z B.
+
+    That is exact for a linear model. For another it is Laplace's approximation, with W taken at the
+    group's own random effects (Breslow and Clayton 1993).
+    """
+
+    given_effects: FisherInformation  # X and W
+    random: Floats  # (designs, random effects, support points): Z
+    sizes: Floats  # (designs, groups): the number of points in each group
+
+    def _absorbed(self, design_weights: Floats, is_fixed: bool) -> tuple[FisherInformation, Floats]:
+        """Split the gradient into what each group's random effects absorb, and what they leave.
+
+        With `is_fixed`, the effects are free parameters, and absorb all that they can.
+
+        Returns:
+            R with its weights, and B as (designs, groups, random effects, parameters).
+        """
+        rows, weights = self.given_effects
+        x, z = (by_group(each, self.sizes).swapaxes(1, 2) for each in (rows, self.random))
+        masses = by_group(weights, self.sizes) * points_of_members(design_weights, self.sizes)
+        weighted = z * masses[:, :, None]
+        precision, identity = weighted @ z.mT, np.eye(z.shape[2])
+        if is_fixed:
+            identity = identity * (1e-9 * precision + 1e-300)
+        absorbed = np.linalg.inv(precision + identity) @ (weighted @ x.mT)
+        left = (x - absorbed.mT @ z).swapaxes(1, 2).reshape(rows.shape)
+        return FisherInformation(left, weights), absorbed
+
+    def weighted(self, design_weights: Floats) -> DesignInformation:
+        """Each design's information per point, with its derivatives in the design weights."""
+        left, absorbed = self._absorbed(design_weights, is_fixed=False)
+        frequencies = by_group(design_weights, self.sizes).sum(axis=-1) / self.sizes
+        stacked = absorbed.reshape(len(absorbed), -1, absorbed.shape[-1])
+        repeated = np.repeat(frequencies, absorbed.shape[2], axis=1)
+        between = (stacked.mT * repeated[:, None]) @ stacked
+
+        def along(directions: Floats) -> Floats:
+            """Each member's own term W (dᵀR)², plus its part |B d|² / n of its group's."""
+            slopes = left.along(directions)
+            squares = by_group((stacked @ directions).mT ** 2, self.sizes).sum(axis=-1)
+            by_group(slopes, self.sizes)[...] += (squares / self.sizes[:, None])[..., None]
+            return slopes
+
+        return DesignInformation(left.weighted(design_weights).total + between, along)
+
+    def within_groups(self, design_weights: Floats) -> Floats:
+        """The part of each design's information that comparisons within groups give by themselves."""
+        return self._absorbed(design_weights, is_fixed=True)[0].weighted(design_weights).total
+
+
+def chances_in_set(f: Floats, points: Floats) -> Floats:
+    """The chance that each point is its matched set's one case, exp(f) / Σ exp(f).
+
+    `points` is how many points each member stands for. All are (designs, groups, members).
+    """
+    odds = np.exp(np.clip(f - f[..., :1], -300, 300))
+    return odds / np.vecdot(odds, points)[..., None]
+
+
+class MatchedInformation(NamedTuple):
+    """The information of a conditional logistic fit to matched sets.
+
+    With one case in a set, it is the covariance of the gradient g under each point's chance p of
+    being that case (Breslow and Day 1980):
+
+        Σ p (g − ḡ)(g − ḡ)ᵀ,    ḡ = Σ p g
+
+    With k cases among n points it is taken as k (n − k) / (n − 1) times that, which is exact where
+    the odds ratios are 1.
+    """
+
+    rows: Floats  # (designs, parameters, support points): g
+    f: Floats  # (designs, support points)
+    sizes: Floats  # (designs, groups): n
+    cases: Floats  # (designs, groups): k
+    intercept: int  # the row of a constant, on which the sets say nothing
+
+    def weighted(self, design_weights: Floats) -> DesignInformation:
+        """Each design's information per point, with its derivatives in the design weights."""
+        sizes, points = self.sizes, points_of_members(design_weights, self.sizes)
+        chances, rows = chances_in_set(by_group(self.f, sizes), points), by_group(self.rows, sizes)
+        centred = rows - np.vecdot(rows, (chances * points)[:, None])[..., None]
+        weights = chances * (self.cases * (sizes - self.cases) / (sizes - 1))[..., None]
+        within = FisherInformation(centred.reshape(self.rows.shape), weights.reshape(self.f.shape))
+        total = within.weighted(design_weights).total
+        total[:, self.intercept, self.intercept] = 1.0  # Any number keeps the matrix regular.
+
+        def along(directions: Floats) -> Floats:
+            """Each member's own term, less what it takes from the other members' chances."""
+            slopes = within.along(directions)
+            own = by_group(slopes, sizes)
+            of_sets = np.vecdot(own, points[:, None])[..., None]
+            own += of_sets * (1 / sizes[..., None] - chances)[:, None]
+            return slopes
+
+        return DesignInformation(total, along)
+
+
+class GroupCount(Statistic):
+    """The number of groups, or of matched sets."""
+
+    def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
+        """The logarithm of each design's number of groups, N times the mean of 1 / n over points."""
+        information = designs.expected.information
+        assert isinstance(information, MixedInformation | MatchedInformation)
+        members = designs.design_weights.shape[1] // information.sizes.shape[1]
+        reciprocals = np.repeat(1 / information.sizes, members, axis=1)
+        mean = designs.mean(reciprocals)[0]
+        return StatisticValue(np.log(designs.points * mean[:, 0]), reciprocals / mean)
