@@ -29,6 +29,11 @@ STATA = """TITLE                             Number of obs =    600
          age │   .0272103   .0088550     3.07   0.002     .0098549    .0445657
        _cons │  -2.410832   .4774338    -5.05   0.000    -3.346586   -1.475079
 """
+BINREG = """. binreg y age, rr coefficients
+Optimization     : MQL Fisher scoring (IRLS EIM)
+Variance function: V(u) = u*(1-u)                 [Bernoulli]
+Link function    : g(u) = ln(u)                   [Log]
+Generalized linear models"""
 
 
 @pytest.mark.parametrize(
@@ -38,7 +43,9 @@ STATA = """TITLE                             Number of obs =    600
         (GLM.replace("FAMILY", 'binomial("probit")'), "probit"),
         (GLM.replace("FAMILY", "binomial(link = probit), data = d"), "probit"),
         (GLM.replace("FAMILY", 'quasi(link = "log", \n    variance = "mu")'), "quasi_poisson"),
+        (GLM.replace("FAMILY", "binomial(link = log), start = c(-1, 0, 0, 0)"), "log_binomial"),
         (STATA.replace("TITLE", "Probit regression"), "probit"),
+        (STATA.replace("TITLE", BINREG), "log_binomial"),
     ],
 )
 def test_a_printout_gives_its_family(saved, text, family):
@@ -75,3 +82,11 @@ def test_a_dispersion_is_read_from_each_form_of_a_summary(saved, form):
     study = settings(saved(getattr(fit.summary(), form)()), family="poisson")
     assert (study["family"], study["points"]) == ("quasi_poisson", "200")
     assert float(study["fit"]["dispersion"]) == pytest.approx(fit.scale, abs=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:The Log link function")
+def test_a_binomial_fit_with_the_log_link_is_one_of_risk_ratios(saved):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=200), "y": rng.binomial(1, 0.2, 200)})
+    fit = smf.glm("y ~ x", data, family=sm.families.Binomial(sm.families.links.Log())).fit()
+    assert settings(saved(fit.summary().as_text()), family="risk_ratio")["family"] == "log_binomial"

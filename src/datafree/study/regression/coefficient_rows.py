@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from reprlib import repr as brief
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -36,6 +36,18 @@ def _checked_p_value(given: Any) -> Any:
     """Check that a cell is a p value, and keep it as written."""
     PValue.parse(given)
     return given
+
+
+def _as_parameter_keys(given: Any) -> Any:
+    """Respell a row's `crude` as a parameter's, where it uses `estimate`, `low` and `high`."""
+    if not isinstance(given, dict):
+        return given
+    if {"estimate", "value"} <= given.keys():
+        raise ValueError("has both estimate and value; give one")
+    keys = {"value" if key == "estimate" else key: item for key, item in given.items()}
+    if {"low", "high"} <= keys.keys() and "interval" not in keys:
+        keys["interval"] = [keys.pop("low"), keys.pop("high")]
+    return keys
 
 
 Words = Annotated[str, BeforeValidator(lambda given: " ".join(str(given).split()))]
@@ -98,6 +110,9 @@ class CoefficientRow(Section):
     sd: Written | None = None
     median: Written | None = None
     quartiles: tuple[Written, Written] | None = None
+    # These two are only typed. A file's crude estimates are fits of their own.
+    crude: Annotated[Any, PlainValidator(_as_parameter_keys, dict[str, Any] | float | str)] = None
+    varies: Annotated[Literal["between", "within", "scheduled"], AnyCase] | None = None
 
     _location: str = PrivateAttr("")
 
@@ -265,9 +280,13 @@ class CoefficientRow(Section):
         return value | {key: getattr(self, key) for key in tests[:1]}
 
 
+# The keys of a row that a file's columns can give.
+PRINTED_KEYS = tuple(key for key in CoefficientRow.model_fields if key not in ("crude", "varies"))
+
+
 def _column_name(name: str) -> str:
     """Check that a name under `columns` is one of the tidy table's."""
-    if name not in (names := [*CoefficientRow.model_fields, "interval"]):
+    if name not in (names := [*PRINTED_KEYS, "interval"]):
         raise ValueError(f"{name!r} is none of {', '.join(names)}")
     return name
 

@@ -142,7 +142,7 @@ def split_separate(
     terms = grouped(entries, "term")
     if sum(not words.INTERCEPT.fullmatch(term) for term in terms) < 2:
         return
-    is_apart = entries[0].keys.get("adjustment") == "crude"
+    is_apart = entries[0].is_unadjusted
     doubt = _doubt_of_joint_fit(terms, header, notes, oddity)
     if is_apart and any(map(words.INTERCEPT.fullmatch, terms)):
         is_apart, doubt = False, "they are called crude, though they have one intercept"

@@ -26,6 +26,8 @@ class Known:
     inputs: dict[str, list[str]]  # each with its categories, if it has any and they are known
     points: int | None = None
     is_formula: bool = False  # whether every term is among the inputs
+    family: str = ""  # the study's own
+    grouping: str = ""  # `mixed` or `matched`, if the study has `groups`
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:

@@ -107,6 +107,29 @@ class PrintedModel:
         is_no_test = any(x < 0 or (has_star and error < 1.6) for x, error, has_star in rows)
         return is_no_p and is_no_test and all(error >= 0 for _, error, _ in rows)
 
+    def _family_of_risks(self, ratios: set[str]) -> str:
+        """The fit that gave this model's risk ratios; '' if nothing shows that they are of risks.
+
+        `ratios` are the kinds of ratio that the table names. A Poisson fit is the modified one if
+        its errors are robust and its ratios are of risks.
+        """
+        text = f"{self.effect.title}\n{self.notes}"
+        named = [name for name, sign in words.FITS_OF_RISKS.items() if re.search(sign, text, re.I)]
+        is_poisson = re.search(r"(?i)\bpoisson", text)
+        if named and (
+            ratios == {"risk_ratio"} or not re.search(r"(?i)\b(logi|cox|linear r)", text)
+        ):
+            return "risk_ratio" if is_poisson and "log_binomial" in named else named[0]
+        if ratios != {"risk_ratio"} or words.OF_RATES.search(text) or "person_time" in self.columns:
+            return ""
+        is_of_risks = words.OF_RISKS.search(text)
+        if is_poisson and words.ROBUST.search(text):
+            is_of_risks = is_of_risks or re.search(r"(?i)relative.risk", text)
+            return "modified_poisson" if is_of_risks else "modified_poisson or poisson"
+        if is_of_risks and not re.search(r"(?i)\blogi", text):
+            return "modified_poisson or poisson" if is_poisson else "risk_ratio"
+        return ""
+
     @property
     def family(self) -> str:
         """The families that this model of a printed table may belong to, joined by `or`.
@@ -118,6 +141,8 @@ class PrintedModel:
         ratios = ratios or (_ratios_named(self.notes.splitlines()) if self.is_ratio else set())
         allowed = FAMILIES_OF_RATIO["ratio"] if self.is_ratio else words.ANY_FAMILY
         allowed = FAMILIES_OF_RATIO[min(ratios)] if len(ratios) == 1 else allowed
+        if "risk_ratio" in allowed and (of_risks := self._family_of_risks(ratios)):
+            return of_risks
         signs = words.FAMILIES_IN_NOTES
         noted = [name for name, sign in signs.items() if re.search(f"(?i){sign}", self.notes)]
         if "cox" in noted and allowed == "logistic" and "logi" not in self.notes.lower():

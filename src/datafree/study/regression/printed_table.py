@@ -16,6 +16,8 @@ from datafree.support.errors import InputError
 
 # The end of a header that is no part of a model's name: `(95% CI)`, `± SE`, or a footnote's mark.
 _ABOUT_BARS = re.compile(r"(?i)[(\[,]?\s*(\d\d ?%|\bci\b|± ?se|\(se\)).*|\^\S+|(?<=[\d) ])[a-h]$")
+# A footnote's mark in a header: `OR*`, `OR^a` and `OR (95% CI) a`.
+_FOOTNOTE = re.compile(rf"{words.MARKS.pattern}|\^\w|(?<=[R) ])[a-h]\b")
 
 
 def _pick(columns: list[Column], kind: str, title: str) -> Column:
@@ -142,7 +144,8 @@ class PrintedTable:
     def adjustment(self, model: PrintedModel, header: str) -> str:
         """Whether a fit in a printed table is `crude` or `adjusted` for covariates; '' if unstated.
 
-        It is judged by the fit's own `header`, the headers beside it, the caption and the notes.
+        It is judged by the fit's own `header`, the headers beside it, the caption and the notes. A
+        fit that looks crude is `perhaps crude` if a note may give it covariates all the same.
         """
         effects = [each.effect for each in self.models]
         beside = " ".join(each.title for each in effects if each.group == model.effect.group)
@@ -150,8 +153,14 @@ class PrintedTable:
         if words.ADJUSTED.search(header):
             return "adjusted"
         is_plain = not re.search(r"(?i)\b(?!odds|hazard|ratio|conf|interval)[a-z]{4}", header)
-        if words.CRUDE.search(header) or (is_plain and words.ADJUSTED.search(beside)):
-            return "crude"
+        name = re.search(r"(?i)\bmodel ?(\d|I\b|A\b)", header)
+        is_noted = name and re.search(f"(?i)model ?{name[1]}{words.IS_CRUDE}", self.notes)
+        is_said = words.CRUDE.search(header) or is_noted
+        if is_said or (is_plain and words.ADJUSTED.search(beside)):
+            marks = [re.escape(mark.lstrip("^")) for mark in _FOOTNOTE.findall(model.effect.title)]
+            note = rf"(?im)(^|[.;] )\^?({'|'.join(marks)})(?!\*)([^.;\n]*\W)?(adjust|controll)"
+            has_note = marks and (not is_said or re.search(note, self.notes))
+            return "perhaps crude" if has_note or words.ALL_ADJUSTED.search(self.notes) else "crude"
         if words.CRUDE.search(caption) and not words.ADJUSTED.search(f"{caption} {beside}"):
             return "crude"
         is_later = re.search(r"(?i)model ?(?!1\b)\d", header)

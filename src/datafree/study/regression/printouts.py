@@ -14,7 +14,7 @@ from datafree.study.regression.vocabulary import ANY_FAMILY, INTERCEPT, UNSUPPOR
 _FIRST_LINE = re.compile(
     r"\s*(Call:|[\w.:]+\(formula =|Coefficients:|\. [a-z]+ |Source +\| +SS|<lifelines|Results: "
     r"|.{0,80}(Number of obs *=|Regression Results)|Logistic Regression Model\s*$"
-    r"|The \w+ Procedure|Dep\. Variable:)"
+    r"|The \w+ Procedure|Dep\. Variable:|Linear mixed-effects model fit by)"
 )
 # A line above that which belongs to it too, such as `Cox regression -- Breslow method for ties`.
 _TITLE = re.compile(r"(?i)(?!\W*table).{0,40}\bregression( --.*| with .*)?$|\(sum of wgt")
@@ -24,6 +24,7 @@ _ARGUMENTS |= {"method", "x", "y", "model", "control", "maxit", "start"}
 _FAMILY_OF_CALL = {
     "logistic": "(binomial|bernoulli)( logit)?|lrm",
     "probit": "(binomial|bernoulli) probit",
+    "log_binomial": "(binomial|bernoulli) log",
     "poisson": "poisson( log)?",
     "quasi_poisson": "quasipoisson( log)?|quasi (log mu|mu log)",
     "negative_binomial": r"(negative.?binomial( [\d.]+)?|glm.nb)( log)?",
@@ -48,31 +49,31 @@ binomial breslow brier by c call censored centering chi chibar chisq cmp codes c
 coefficients col collinearity comparison computed concordance cond condition confidence cons contain
 converged convergence corrected correctly correlation covariance covariate cox coxphfitter cs d data
 defined degrees deleted dependent deriv design deviance df discrim discrimination dispersion
-distribution does due durbin dxy e efron eigenvalue equation err error errors estimates estimation
-events exp f failures family final first fisher fitted fitting fixed for freedom full function g
-gamma gaussian generalized genmod glm has hazard held identity in incidence indexes indicate
-information interval intervals irls is iteration iterations jarque jb kurtosis large least lifelines
-likelihood linear link ll llr ln lnalpha log logistic logit logrank lower lr matrix max maximum mean
-median method might min missingness ml mle model models ms mse multicollinearity multiple n na
-negative negativebinomial no nonrobust normal not note notes null num number numerical obs
-observation observations observed odds of oim ols omitted omnibus on only optimization or ordinary
-other p parameter partial pearson ph phreg poisson pr prob probit problems procedure pseudo q quasi
-quasipoisson r rank rate ratio ratios read refining reg regression residual residuals results right
-risk root s sample scale score scoring se signif since singular singularities size skew smallest
-source specified sq squ square squared squares ss standard statistic std strong subjects sum t taken
-tau test that the there theta this ties time to total transformed true type u uncentered upper used
-v value var variance wald was watson with without x z
+distribution does due durbin dxy e efron eigenvalue eim equation err error errors estimates
+estimation events exp f factor failures family final first fisher fitted fitting fixed for freedom
+full function g gamma gaussian generalized genmod glm has hazard held identity in incidence indexes
+indicate information interval intervals irls is iteration iterations jarque jb kurtosis large least
+lifelines likelihood linear link ll llr ln lnalpha log logistic logit logrank lower lr matrix max
+maximum mean median method might min missingness ml mle model models mql ms mse multicollinearity
+multiple n na negative negativebinomial no nonrobust normal not note notes null num number numerical
+obs observation observations observed odds of oim ols omitted omnibus on only optimization or
+ordinary other p parameter partial pearson ph phreg poisson pr prob probit problems procedure pseudo
+q quasi quasipoisson r rank rate ratio ratios read refining reg regression residual residuals
+results right risk root s sample scale score scoring se signif since singular singularities size
+skew smallest source specified sq squ square squared squares ss standard statistic std strong
+subjects sum t taken tau test that the there theta this ties time to total transformed true type u
+uncentered upper used v value var variance wald was watson with without x z
 """
 # These are followed by the user's own names, or by a date.
 # For example `> summary(fit)`, `. logit y x` and `Dep. Variable: y`. Harmless options follow.
 _FREE_TEXT = re.compile(
     r"(?i)^[>+] .*|^\. [^,[]*|(dep(\.|endent) variable|date|_[dt]|\w+ col|fit was run|data set)"
-    r"[ :=]+\S+( \S+)*|\b(nolog|irr|nohr|hr|eform|beta|baselevels"
+    r"[ :=]+\S+( \S+)*|\b(nolog|irr|rr|nohr|hr|eform|beta|baselevels"
     r"|level|noconstant|constant-only|a constant)\b"
 )
 _STATISTICS = {
     "points": r"No\. of subjects *=|Number of obs *=|No\. Observations:|Sample size:|\bn=|\nObs "
-    r"|number of observations =|Observations Used",
+    r"|number of observations =|Observations Used|Number of obs:",
     "r_squared": r"Multiple R-squared:|(?<!Pseudo )(?<!Adj )(?<!Adj\. )R-squared *[:=]"
     r"|R-Square ",
     "residual_sd": r"Residual standard error:|Root MSE *=?",
@@ -98,15 +99,25 @@ def _call(text: str) -> tuple[str, str]:
 
     The result is the function's name and the text of its arguments, both empty if there is no call.
     """
-    if not (found := re.search(r"([\w.]{1,30})\((?=formula =)", text)):
+    if not (found := re.search(r"(?m)([\w.]{1,30}(?=\(formula =)|^clogit)\(", text)):
         return "", ""
     rest = text[found.end() :]
     depths = accumulate({"(": 1, ")": -1}.get(letter, 0) for letter in rest)
     return found[1], rest[: next((at for at, depth in enumerate(depths) if depth < 0), 0)]
 
 
+def formula_variables(formula: str) -> list[str]:
+    """The variables on the right of an R formula."""
+    names = re.findall(r"`[^`]*`|[\w.]+\([^()]*\)|[\w.$]+", formula.partition("~")[2])
+    return [name for name in names if re.search(r"[^\W\d]", name)]
+
+
 class Printout:
     """The text that a statistics program printed for a fit, from its first line on."""
+
+    supported: tuple[str, ...] = ()  # the kinds of fit in `UNSUPPORTED` that a subclass reads
+    more_words = ""  # those that it knows besides
+    names = re.compile("$^")  # where it has the user's names, which may be any words
 
     def __init__(self, lines: list[str], start: int) -> None:
         """Hold a statistics program's printout of a fit, which begins at index `start` of `lines`.
@@ -120,8 +131,16 @@ class Printout:
         # The formula ends before the first named argument, such as `, data =`.
         formula, *rest = re.split(r",\s+(?=[\w.]+ =(?![^(]*\)))", self.call, maxsplit=1)
         self.arguments = "".join(rest)
-        names = re.findall(r"`[^`]*`|[\w.]+\([^()]*\)|[\w.$]+", formula.partition("~")[2])
-        self.variables = [name for name in names if re.search(r"[^\W\d]", name)]
+        self.variables = formula_variables(formula)
+        self.asides: set[int] = set()  # the numbers of lines that hold no coefficient
+        self.named: set[int] = set()  # and of those that hold only the user's names and numbers
+
+    @property
+    def _own_words(self) -> dict[int, str]:
+        """The printout's lines by their numbers, without the names that a subclass has marked."""
+        text = self.names.sub(lambda found: "\n" * found[0].count("\n"), self.text)
+        lines = enumerate(text.split("\n"), start=self.start + 1)
+        return {number: line for number, line in lines if number not in self.named}
 
     @classmethod
     def find(cls, lines: list[str]) -> "Printout | None":
@@ -176,8 +195,10 @@ class Printout:
         """
         # The names of variables may be any words.
         # So drop `Dep. Variable: y`, and the label that starts each row of numbers.
-        text = re.sub(r"(?m)^(Dep\S* [vV]ariable: +\S+|\s*\S+ +(?=\||-?[\d.]+ ))", "", self.text)
-        if named := first_named(UNSUPPORTED, text):
+        text = "\n".join(self._own_words.values())
+        text = re.sub(r"(?m)^(Dep\S* [vV]ariable: +\S+|\s*\S+ +(?=\||-?[\d.]+ ))", "", text)
+        kinds = {kind: sign for kind, sign in UNSUPPORTED.items() if kind not in self.supported}
+        if named := first_named(kinds, text):
             return named
         if not self.family:
             model, *link = self._family_and_link() or ["printed"]
@@ -219,10 +240,10 @@ class Printout:
         of the coefficients, whose numbers are in `table`, and those of R's call are skipped.
         """
         labels = [f"{entry.term} {entry.term}{entry.level} {entry.level}" for entry in entries]
-        known = {*_words(" ".join([_KNOWN_WORDS, *labels]))}
-        first = self.start + 1 + self.text.count("\n", 0, self.text.find("(formula ="))
+        known = {*_words(" ".join([_KNOWN_WORDS, self.more_words, *labels]))}
+        first = self.start + 1 + self.text.count("\n", 0, self.text.find(f"{self.function}("))
         in_call = range(first, first + self.call.count("\n") + 1) if self.call else ()
-        for number, line in enumerate(self.lines[self.start :], start=self.start + 1):
+        for number, line in self._own_words.items():
             unknown = [word for word in _words(_FREE_TEXT.sub("", line)) if word not in known]
             if unknown and number not in table and number not in in_call:
                 shown = " ".join(unknown[:8])

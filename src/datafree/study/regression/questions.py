@@ -16,6 +16,8 @@ MEANINGS = {
     "fit": "if another fit starts here",
     "floated": "if it is the reference of floating risks",
     "ordinary": "if the estimates and their errors are ordinary ones",
+    "matched": "if it is a conditional logistic fit to matched sets",
+    "intercept": "if it is the variance of the intercept between the groups",
     "reference": "if they are against one already",
     "estimate": "to keep only its estimate",
     "omit": "to leave it out",
@@ -66,6 +68,16 @@ class TidyRow:
         Rows belong to one fit only if their fit names are equal.
         """
         self.fit_parts += qualifiers
+
+    @property
+    def label(self) -> str:
+        """The row's term and level, by which a tidy table's other cells refer to it."""
+        return " ".join(filter(None, (self.term, self.level)))
+
+    @property
+    def is_unadjusted(self) -> bool:
+        """Whether the row's fit is crude, or `perhaps crude`: adjusted for little or nothing."""
+        return self.keys.get("adjustment", "").endswith("crude")
 
     @property
     def is_reference(self) -> bool:

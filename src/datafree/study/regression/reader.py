@@ -8,6 +8,7 @@ level, with its fit, its term and its level.
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from reprlib import repr as brief
@@ -17,8 +18,10 @@ from datafree.study.regression import vocabulary as words
 from datafree.study.regression.body import BodyReader
 from datafree.study.regression.coefficient_rows import RegressionTable
 from datafree.study.regression.grids import read_grids
+from datafree.study.regression.grouped_printouts import find_printout
 from datafree.study.regression.labels import Known
 from datafree.study.regression.layout import GridParts, find_layout, with_terms_down
+from datafree.study.regression.notes import read_marks, read_notes
 from datafree.study.regression.printed_table import PrintedTable
 from datafree.study.regression.printouts import Printout, ask_about_coding, refusal
 from datafree.study.regression.questions import Inquiry, Question, TidyRow, grouped
@@ -59,11 +62,10 @@ class Reading:
         self.reasons: dict[int, str] = {}  # why lines gave no row
         tidy = tidy_entries(records, known)
         self.entries = tidy or []
-        for own in grouped(self.entries, "fit").values():
-            if kind := own[0].keys.get("unsupported"):
-                self._ask_about_kind(own[0].line, kind, own)
+        read_marks(self.entries, known, self.inquiry)
         if printout:  # Its statements, such as `Time: 17:10`, are no rows.
-            records = [(n, ["  ".join(c)] if c[0].strip().endswith(":") else c) for n, c in records]
+            whole = printout.asides | {n for n, cells in records if cells[0].strip().endswith(":")}
+            records = [(n, ["  ".join(cells)] if n in whole else cells) for n, cells in records]
         if tidy is None and (layout := find_layout(records)):
             self._read_tables(layout, given.columns, known)
             self._read_notes(layout, known, printout)
@@ -137,34 +139,22 @@ class Reading:
         if printout:
             last = max(line for line, _ in layout.header + layout.body)
             printout.add_to(self.entries, range(layout.header[-1][0], last + 1), self.inquiry)
+            self.reasons |= dict.fromkeys(printout.named, "describes the fit")
         for entry in self.entries:
             if words.SPLINE.search(f"{entry.term}{entry.level or ''}"):
                 self.inquiry.ask(entry.line, refusal("a spline or a polynomial"), (), [entry])
                 break
         rows = {entry.line for entry in self.entries}  # A variable may be called `Sandwiches`.
         outside = {line for line, _ in layout.notes}
+        notes = {}
         for line, cells in self.records:
             is_stray = line in outside or not ("".join(cells[1:]).strip() or line in rows)
             if is_stray and not printout and _LIKE_A_ROW.fullmatch(" ".join(cells)[:200].strip()):
                 doubt = f"{brief(cells[0])} looks like a row, but does not lie under the headers."
                 self.inquiry.ask(line, f"{doubt} Correct it if you can.", ("omit",))
-            is_note = line not in rows and not (printout and line > printout.start)
-            if is_note and (kind := words.first_named(words.UNSUPPORTED, " ".join(cells))):
-                self._ask_about_kind(line, kind, self.entries)
-
-    def _ask_about_kind(self, line: int, kind: str, entries: list[TidyRow]) -> None:
-        """Ask the user about a table's `line` that suggests an unsupported `kind` of fit.
-
-        An example is a note that mentions a mixed model. The tidy rows `entries` are marked as
-        unsupported, unless the user has answered `ordinary`, which clears that mark.
-        """
-        doubt = f"by what is said here, {refusal(kind)}"
-        self.inquiry.ask(line, doubt, ("ordinary",), entries)
-        for entry in entries:
-            if (line, "ordinary") not in self.inquiry.used:
-                entry.keys["unsupported"] = kind
-            elif entry.keys.get("unsupported") == kind:
-                del entry.keys["unsupported"]
+            if line not in rows and not (printout and line > printout.start):
+                notes[line] = " ".join(cells)
+        read_notes(notes, self.entries, known, self.inquiry)
 
     def merit(self) -> tuple[bool, int, int]:
         """Score this attempt to read a regression table, to choose how its file splits into cells.
@@ -255,9 +245,10 @@ def read_tidy_table(path: Path, given: RegressionTable, known: Known) -> TidyTab
     the same grid that raised the questions.
     """
     lines, grids = read_grids(path)
-    printout = Printout.find(lines)
+    printout = find_printout(lines)
     if printout and printout.variables:
-        known = Known({name: [] for name in printout.variables} | known.inputs, known.points, True)
+        inputs: dict[str, list[str]] = {name: [] for name in printout.variables}
+        known = replace(known, inputs=inputs | known.inputs, is_formula=True)
     readings = []
     cause = printout and printout.unsupported and refusal(printout.unsupported)
     unanswered = given.model_copy(update={"answers": {}})

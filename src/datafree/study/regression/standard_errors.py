@@ -1,12 +1,14 @@
 """The estimate and the standard error that all the numbers of one row allow together."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from datafree.study.parameters import SYMMETRIC
 from datafree.study.printed import Coverage, Printed, PValue
-from datafree.study.profile_intervals import Ends, wald_half_width
+from datafree.study.profile_intervals import Ends, skew_of, wald_half_width
 from datafree.study.regression.coefficient_rows import CoefficientRow, ParameterKeys
 
 # A row is left as printed if that fixes its numbers to this fraction of its standard error.
@@ -97,6 +99,12 @@ def _limits(row: CoefficientRow, test: Ends, sigmas: float, skew: float) -> Limi
         return None
     errors = s[allowed.any(axis=0)]
     return Limits((lower[allowed].min(), upper[allowed].max()), (errors[0], errors[-1]))
+
+
+def largest_skew(rows: Iterable[CoefficientRow]) -> float:
+    """The largest skew of the rows' intervals if they are a profile likelihood's, or else zero."""
+    skew = max((skew_of(row.effect, *row.interval) for row in rows if row.interval), default=0)
+    return skew if skew > SYMMETRIC else 0
 
 
 def parameter_of(

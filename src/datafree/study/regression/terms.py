@@ -9,11 +9,9 @@ from typing import Any
 
 from datafree.study.families import family_named
 from datafree.study.inputs import MOST_SUBJECTS, variable_name
-from datafree.study.parameters import SYMMETRIC
 from datafree.study.printed import Coverage
-from datafree.study.profile_intervals import skew_of
 from datafree.study.regression.coefficient_rows import CoefficientRow
-from datafree.study.regression.standard_errors import floated, parameter_of
+from datafree.study.regression.standard_errors import floated, largest_skew, parameter_of
 
 # A study file's content, or a part of it, before it is validated.
 Keys = dict[str, Any]
@@ -42,6 +40,21 @@ def kind_of(family: Any) -> str | None:
     return named.base_name if named else None
 
 
+def name_of_family(study: Keys) -> str:
+    """The true name of the family that a study gives by any alias; '' if it gives no known one."""
+    named = family_named(str(study.get("family")))
+    return named.name if named else ""
+
+
+def grouping_of(study: Keys) -> str:
+    """How a study's keys group its points: `matched`, `mixed`, or '' for not at all."""
+    groups = study.get("groups")
+    flag = groups.get("matched") if isinstance(groups, dict) else None
+    if str(flag).lower() in ("true", "yes") or name_of_family(study) == "conditional_logistic":
+        return "matched"
+    return "mixed" if "groups" in study else ""
+
+
 def _slug(words: str) -> str:
     """A label as words joined by underscores, with signs spelt out: `<25` gives `under_25`."""
     for sign, word in _SIGNS.items():
@@ -66,7 +79,7 @@ def levels_given(entry: Any) -> list[str]:
     return list(map(str, categories)) if isinstance(categories, list | dict) else []
 
 
-def _sum_over_levels(rows: Sequence[CoefficientRow], key: str) -> Any:
+def sum_over_levels(rows: Sequence[CoefficientRow], key: str) -> Any:
     """Add up a count, such as `events`, over the rows of one term in a regression table.
 
     None if the reference level has no row, or any row lacks that count.
@@ -91,15 +104,15 @@ def _frequencies(amounts: Sequence[float], total: int | None, digits: int = 3) -
     return [f"{100 * amount / sum(amounts):#.{digits}g}%" for amount in amounts]
 
 
-def _merged(table: Keys, study: Any) -> Any:
-    """Merge what a regression table says of an input or a parameter with what the study says.
+def merged(table: Keys, study: Any) -> Any:
+    """Merge what a table says of an input, a parameter or the groups with what the study says.
 
     Where both give a key, the study prevails.
     """
     if not isinstance(study, dict):
         return study or table
     return table | {
-        key: _merged(table[key], item) if key == "among_events" and key in table else item
+        key: merged(table[key], item) if key in {"among_events", "random"} & {*table} else item
         for key, item in study.items()
     }
 
@@ -135,7 +148,8 @@ class Terms:
             else:
                 self.terms.setdefault(name_of(row.term), []).append(row)
         self.kind = kind_of(study.get("family"))
-        self.points = whole_number(study.get("points")) or self._total("subjects")
+        self.is_least_squares = self.kind in (None, "least_squares")
+        self.points = self.subjects = whole_number(study.get("points")) or self._total("subjects")
         self.events = whole_number(study.get("fit", {}).get("events")) or self._total("events")
         self.time = self._total("person_time")
         # A Cox fit's risk sets follow the time at risk, which knows who was censored when.
@@ -147,6 +161,7 @@ class Terms:
                 units = round(self.time)  # Its subjects are then the paper's own units of time.
             self.points = min(units, MOST_SUBJECTS)
         self.variables: dict[tuple[str, str | None], Variable] = {}  # by term and level
+        self.names: dict[tuple[str, str | None], str] = {}  # each parameter's, by term and level
 
     def _total(self, key: str) -> Any:
         """The fit's total of subjects, events or person-time, if the table's counts give it.
@@ -154,7 +169,7 @@ class Terms:
         A fit drops whoever lacks any term, so the least of the terms' sums comes nearest to its
         own.
         """
-        totals = [_sum_over_levels(rows, key) for rows in self.terms.values()]
+        totals = [sum_over_levels(rows, key) for rows in self.terms.values()]
         alone = [rows[0] for rows in self.terms.values() if not rows[0].level]
         totals += [getattr(row, key) for row in self.intercepts]
         totals += [getattr(row, key) for row in alone if row.mean or row.median]
@@ -185,7 +200,7 @@ class Terms:
         Person-time stands for the subjects where the fit goes by time.
         """
         events = self._column(rows, "events", self.events)
-        for row in rows if self.kind in ("logistic", "probit", "cox") else ():
+        for row in rows if self.kind not in (None, "least_squares", *COUNTS) else ():
             if (row.events or 0) > (row.subjects or math.inf):
                 raise row.error(f"has {row.events} events among {row.subjects} subjects")
         among = _frequencies(events, self.events) if events and any(events) else None
@@ -262,7 +277,7 @@ class Terms:
         entry = row.model_dump(include={"mean", "sd", "median", "quartiles"}, exclude_none=True)
         if row.is_reference:
             raise row.error("has no estimate; if it is a reference, give it a term and a `level`")
-        own = self.given.get(name) or {}
+        own = {*(self.given.get(name) or ())} - {"varies"}
         is_number = entry or (own and "levels" not in own)
         if is_number or not row.subjects or row.subjects >= (self.points or math.inf):
             return entry
@@ -283,6 +298,9 @@ class Terms:
             raise rows[1].error("is printed twice; give each line a `level`, or keep one model")
         else:
             entry = self._numeric_input(name, rows[0])
+        for row in (row for row in rows if row.varies):
+            if entry.setdefault("varies", row.varies) != row.varies:
+                raise row.error(f"varies: another level of its term has {entry['varies']!r}")
         return entry | ({} if rows[0].term == name else {"label": rows[0].term})
 
     def _interacting_variables(self, row: CoefficientRow, parts: list[str]) -> list[Variable]:
@@ -314,12 +332,11 @@ class Terms:
         `named` maps each coefficient's name to its row. Correlations arise only from floating
         absolute risks, where the reference level has an interval too.
         """
-        is_least_squares = self.kind in (None, "least_squares")
         residual_df = self.points and max(self.points - len(named), 1)
-        df = residual_df if is_least_squares else math.inf
-        skews = [skew_of(row.effect, *row.interval) for row in named.values() if row.interval]
-        skew = 0 if is_least_squares else max(skews, default=0)
-        skew = skew if skew > SYMMETRIC else 0
+        if "groups" in self.study:  # Each coefficient of a mixed model has its own.
+            residual_df = None
+        df = residual_df if self.is_least_squares else math.inf
+        skew = 0 if self.is_least_squares else largest_skew(named.values())
         parameters = {name: parameter_of(row, coverage, df, skew) for name, row in named.items()}
         correlations = []
         for reference in (row for row in self.rows if row.is_floated):
@@ -331,7 +348,18 @@ class Terms:
             own, pairs = floated([reference, *levels.values()], coverage)
             parameters |= dict(zip(levels, own, strict=True))
             correlations += [[[*levels][i], [*levels][j], text] for (i, j), text in pairs.items()]
+        for name, row in named.items():
+            if row.crude is not None:
+                parameters[name] = {**parameters[name], "crude": self._typed_crude(row)}
         return parameters, correlations
+
+    def _typed_crude(self, row: CoefficientRow) -> Any:
+        """A typed row's `crude`, once it is clear what it is the crude estimate of."""
+        if name_of(row.term) not in self.terms:
+            raise row.error("crude: an intercept or an interaction is never alone in a model")
+        if row.ratio is not None and not isinstance(row.crude, dict):
+            raise row.error(f"crude: say what it is, as in `crude: {{ratio: {row.crude}}}`")
+        return row.crude
 
     def translated(self, coverage: Coverage | None) -> Keys:
         """Turn one fit's regression table into the keys of an ordinary study.
@@ -341,8 +369,7 @@ class Terms:
         contradict each other is refused. `coverage` is that of the table's intervals.
         """
         for row in self.rows:
-            is_of_likelihood = self.kind not in (None, "least_squares")
-            if problem := row.problem() or (is_of_likelihood and row.lopsidedness()):
+            if problem := row.problem() or (not self.is_least_squares and row.lopsidedness()):
                 raise row.error(problem)
         inputs = {name: self._input(name, rows) for name, rows in self.terms.items()}
         # Each row, with the variables whose product its coefficient multiplies.
@@ -368,12 +395,14 @@ class Terms:
         if self.intercepts and self.kind in COUNTS and self.time and self.points:
             summands.append(f"log({self.time / self.points:.9g})")
         for name, entry in self.given.items():
-            inputs[name] = _merged(inputs.get(name, {}), entry)
+            inputs[name] = merged(inputs.get(name, {}), entry)
         coefficients = {name: row for name, (row, _) in named.items()}
+        self.names = {(row.term, row.level): name for name, row in coefficients.items()}
         parameters, correlations = self._parameters(coefficients, coverage)
         for name, entry in self.study.get("parameters", {}).items():
-            parameters[name] = _merged(parameters.get(name, {}), entry)
-        keys: Keys = {"intercept": "printed" if self.intercepts else "unprinted"}
+            parameters[name] = merged(parameters.get(name, {}), entry)
+        absent = "none" if grouping_of(self.study) == "matched" else "unprinted"
+        keys: Keys = {"intercept": "printed" if self.intercepts else absent}
         keys |= {"points": self.points} if self.points else {}
         if self.by_time and self.kind in COUNTS:
             keys["output"] = f"events in {self.time / self.points:.3g} of the table's unit of time"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from datafree.study.documents import check
 from datafree.study.regression.cells import Form, decimal_mark, has_unclear_sign, read_cell
-from datafree.study.regression.coefficient_rows import CoefficientRow
+from datafree.study.regression.coefficient_rows import PRINTED_KEYS, CoefficientRow
 from datafree.study.regression.labels import Known
 from datafree.study.regression.outline import clean_label
 from datafree.study.regression.questions import Question, TidyRow
@@ -19,12 +19,27 @@ from datafree.support.files import user_path, write_csv
 if TYPE_CHECKING:
     import pandas
 
-ROW_KEYS = tuple(key for key in CoefficientRow.model_fields if key not in ("term", "level"))
+ROW_KEYS = tuple(key for key in PRINTED_KEYS if key not in ("term", "level"))
 # The columns that describe a row's fit, and are the same in all its rows.
 WORDS_OF_FIT = ("family", "coverage", "adjustment", "adjusted_for", "intercept", "unsupported")
 STATISTICS = ("total_events", "r_squared", "residual_sd", "c_statistic", "dispersion", "theta")
-FIT_KEYS = (*WORDS_OF_FIT, "points", *STATISTICS)
-COLUMNS = ("fit", "term", "level", *ROW_KEYS, *FIT_KEYS)
+GROUPS = ("grouping", "groups", "random", "random_correlations")
+FIT_KEYS = (*WORDS_OF_FIT, "points", *STATISTICS, *GROUPS)
+COLUMNS = ("fit", "term", "level", *ROW_KEYS, *FIT_KEYS, "correlations")
+# The columns whose cells list numbers, each after the labels of the one or two rows that it is of.
+LISTS = ("random", "random_correlations", "correlations")
+Listed = list[tuple[str, ...]]
+
+
+def as_cell(items: Sequence[Sequence[str]]) -> str:
+    """Write labelled numbers as one cell of a tidy table, such as `a & b = 0.2; a & c = 0.1`."""
+    return "; ".join(f"{' & '.join(labels)} = {number}" for *labels, number in items)
+
+
+def from_cell(text: str) -> Listed:
+    """Read the labelled numbers that `as_cell` wrote."""
+    items = (item.rpartition("=") for item in text.split(";") if item.strip())
+    return [(*map(str.strip, labels.split(" & ")), number.strip()) for labels, _, number in items]
 
 
 def checked_row(entry: TidyRow, location: str) -> CoefficientRow:
@@ -80,8 +95,10 @@ def _tidy_row(record: Record, header: list[str], mark: str, known: Known) -> Tid
     entry.garbled = "".join(cells[len(header) :]).strip()
     for key in (key for key in COLUMNS[3:] if key in row):
         cell = read_cell(row[key], mark)
-        if key in WORDS_OF_FIT:
+        if key in (*WORDS_OF_FIT, "grouping"):
             entry.keys[key] = row[key].lower()
+        elif key in LISTS or (key == "residual_sd" and row[key].startswith("between ")):
+            entry.keys[key] = " ".join(row[key].split())
         elif key == "ratio" and cell.form is Form.REFERENCE:
             entry.keys[key] = "ref"
         elif key == "estimate" and has_unclear_sign(row[key]):

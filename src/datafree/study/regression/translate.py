@@ -7,23 +7,35 @@ from typing import Any
 from pydantic import Field
 
 from datafree.study.documents import Section, check
+from datafree.study.groups import INTERCEPT
 from datafree.study.printed import Coverage
 from datafree.study.priors import StatedCoverage
 from datafree.study.regression import tidy
 from datafree.study.regression.coefficient_rows import CoefficientRow, RegressionTable
+from datafree.study.regression.crude import add_crude
 from datafree.study.regression.labels import Known
-from datafree.study.regression.questions import Question
+from datafree.study.regression.questions import Question, TidyRow
 from datafree.study.regression.reader import read_tidy_table
-from datafree.study.regression.terms import Keys, Terms, kind_of, levels_given, whole_number
-from datafree.study.regression.vocabulary import SPLINE, TREND
+from datafree.study.regression.terms import (
+    Keys,
+    Terms,
+    grouping_of,
+    kind_of,
+    levels_given,
+    merged,
+    name_of_family,
+    whole_number,
+)
+from datafree.study.regression.vocabulary import FAMILIES_OF_RATIO, FITS_OF_RISKS, SPLINE, TREND
 from datafree.study.tables.headers import listed
 from datafree.support.errors import InputError
 from datafree.support.files import user_path
 
 MOST_QUESTIONS_SHOWN = 10
-NO_RISK_RATIOS = ". Risk ratios of a log-binomial or a modified Poisson fit are not supported"
+RISK_RATIOS = ". `risk_ratio` is a log-binomial or a modified Poisson fit of a yes/no outcome"
 OTHER_FITS = (
-    "An offset or a spline can be written in a `model`, with `inputs` and `parameters`. For any"
+    "An offset or a spline can be written in a `model`, with `inputs` and `parameters`. A mixed"
+    " model with one grouping factor, or matched sets, can be typed as rows, with `groups`. For any"
     " other, use the same paper's plain fit if it has one, or ask its authors for the covariance."
 )
 # `log(dose)`, `np.sqrt(dose)` and `I(dose^3)`
@@ -51,7 +63,7 @@ def _chosen_fit(table: tidy.TidyTable, wanted: str | None, path: Path) -> str:
         found = [name for name in names if name.lower() == wanted.lower()]
         found = found or [name for name in names if wanted.lower() in name.lower()]
     else:
-        adjusted = [n for n in names if table.fits[n][0].keys.get("adjustment") != "crude"]
+        adjusted = [n for n in names if not table.fits[n][0].is_unadjusted]
         found = [n for n in adjusted if not TREND.fullmatch(n.rpartition(": ")[2])]
         found = names if len(names) == 1 else found
     if len(found) == 1:
@@ -79,6 +91,34 @@ def _stop_at_questions(questions: list[Question], path: Path) -> None:
         raise InputError("\n".join([*lines, f"Answer by line, as in `regression: {example}`."]))
 
 
+def _family(study: Keys, facts: dict[str, str], path: Path) -> str:
+    """The family of a study whose table states one or several in its `facts`.
+
+    The study's own must be among them. The table prevails where it only says more: a dispersion
+    makes `poisson` a quasi-Poisson fit, and a note may tell which fit a `risk_ratio` is.
+    """
+    families, own = facts["family"], name_of_family(study)
+    options = families.split(" or ")
+    if "family" not in study and len(options) > 1:
+        raise InputError(
+            f"{path}: does not say what kind of fit it is; give its `family`, which may be"
+            f" {families}{RISK_RATIOS if options[0] == 'risk_ratio' else ''}"
+        )
+    of_risks = [each for each in options if each in FITS_OF_RISKS]
+    if "family" not in study or (own == "risk_ratio" and of_risks):
+        return (of_risks or options)[0]
+    if families == "risk_ratio":  # Some call a ratio of rates or hazards so.
+        options = FAMILIES_OF_RATIO[families].split(" or ")
+    options += FITS_OF_RISKS if "risk_ratio" in options else ()
+    is_alike = own not in FITS_OF_RISKS and kind_of(own) in map(kind_of, options)
+    if own and not (own in options or is_alike):
+        raise InputError(
+            f"{path}: is of a {families} fit, but `family` is {study['family']}; correct one"
+            " of the two"
+        )
+    return families if "dispersion" in facts else study["family"]
+
+
 def _completed(study: Keys, facts: dict[str, str], path: Path) -> Keys:
     """Add to a study's keys the `facts` that its regression table states, such as the sample size.
 
@@ -86,21 +126,14 @@ def _completed(study: Keys, facts: dict[str, str], path: Path) -> Keys:
     """
     plain = ("coverage", "intercept", "points", "adjusted_for")
     stated: Keys = {key: facts[key] for key in plain if key in facts}
-    if families := facts.get("family"):
-        options = families.split(" or ")
-        if "family" not in study and len(options) > 1:
-            raise InputError(
-                f"{path}: does not say what kind of fit it is; give its `family`, which may be"
-                f" {families}{'' if 'logistic' in options else NO_RISK_RATIOS}"
-            )
-        if kind_of(study.get("family")) not in (None, *map(kind_of, options)):
-            raise InputError(
-                f"{path}: is of a {families} fit, but `family` is {study['family']}; correct one"
-                " of the two"
-            )
-        # A dispersion that was printed makes the study's `poisson` a quasi-Poisson fit.
-        if "dispersion" in facts or "family" not in study:
-            study = study | {"family": families}
+    if "family" in facts:
+        study = study | {"family": _family(study, facts, path)}
+    groups: Keys = {"count": facts["groups"]} if "groups" in facts else {}
+    groups |= {"matched": True} if facts.get("grouping") == "matched" else {}
+    if groups or "random" in facts:
+        study = study | {"groups": merged(groups, study.get("groups"))}
+    if grouping_of(study):  # These two then have other meanings.
+        facts = {key: facts[key] for key in facts.keys() - {"r_squared", "c_statistic"}}
     own, its = study.get("coverage"), stated.get("coverage")
     check(KeysForReader, {"regression": path.name, "coverage": its}, path)
     if own and its and not Coverage.parse(own).is_like(Coverage.parse(its)):
@@ -110,15 +143,38 @@ def _completed(study: Keys, facts: dict[str, str], path: Path) -> Keys:
     return stated | study | ({"fit": fit} if fit else {})
 
 
-def _read_fit(path: Path, given: RegressionTable, study: Keys) -> tuple[list[CoefficientRow], Keys]:
-    """Read the fit that a study wants from its regression table's file.
+def _with_lists(keys: Keys, names: dict[TidyRow, str], path: Path) -> Keys:
+    """Add to a study's `keys` the random effects and the correlations that its tidy rows list.
 
-    The result is that fit's validated rows, and the study's keys with what the table states added,
-    such as the family and the sample size. Open questions about that fit raise an error.
+    `names` has the parameter of each row that is not a reference.
+    """
+    by_label = {"intercept": INTERCEPT} | {entry.label: name for entry, name in names.items()}
+    found: dict[str, list[list[str]]] = {}
+    for key in tidy.LISTS:
+        cells = dict.fromkeys(entry.keys.get(key, "") for entry in names)
+        for *labels, number in tidy.from_cell(";".join(cells)):
+            if len(labels) != (1 if key == "random" else 2) or not {*labels} <= {*by_label}:
+                example = "term level = 0.5" if key == "random" else "term & term level = 0.5"
+                cause = f"{' & '.join(labels) or number!r} does not name rows as in `{example}`"
+                raise InputError(f"{path}: {key}: {cause}")
+            found.setdefault(key, []).append([*map(by_label.__getitem__, labels), number])
+    if "random" in found:
+        groups: Keys = {"random": {own[0]: own[1] for own in found["random"]}}
+        groups |= {"correlations": pairs} if (pairs := found.get("random_correlations")) else {}
+        keys = keys | {"groups": merged(groups, keys["groups"])}
+    return ({"correlations": found["correlations"]} if "correlations" in found else {}) | keys
+
+
+def _translated_file(path: Path, given: RegressionTable, study: Keys) -> Keys:
+    """Read the fit that a study wants from its regression table's file, as the study's new keys.
+
+    What the table states is added, such as the family, the sample size and crude estimates. Open
+    questions about that fit raise an error.
     """
     inputs = {str(name): levels_given(entry) for name, entry in study.get("inputs", {}).items()}
     points = whole_number(study.get("points"))
-    table = read_tidy_table(path, given, Known(inputs, points))
+    known = Known(inputs, points, family=name_of_family(study), grouping=grouping_of(study))
+    table = read_tidy_table(path, given, known)
     _stop_at_questions([each for each in table.questions if not (each.fits or each.answers)], path)
     name = _chosen_fit(table, given.fit, path)
     relevant = [each for each in table.questions if name in each.fits or not each.fits]
@@ -133,12 +189,16 @@ def _read_fit(path: Path, given: RegressionTable, study: Keys) -> tuple[list[Coe
     is_alone = len({entry.term for entry in entries}) == 1
     if is_alone and facts.get("adjustment") == "adjusted" and "adjusted_for" not in study | facts:
         raise InputError(f"{path}: its estimates are adjusted; say for what, in `adjusted_for`")
+    rows = [tidy.checked_row(entry, f"{path}: line {entry.line}") for entry in entries]
+    terms, keys = _translated_rows(rows, _completed(study, facts, path))
+    pairs = zip(entries, rows, strict=True)
+    names = {e: terms.names[row.term, row.level] for e, row in pairs if not row.is_reference}
+    add_crude(table, names, terms, keys["parameters"])
     shown = {
         "title": f"{name!r} of {path.name}",
-        "cells": tidy.filled_cells(entries, ("term", "level", *tidy.ROW_KEYS)),
+        "cells": tidy.filled_cells(entries, ("term", "level", *tidy.ROW_KEYS, "crude")),
     }
-    rows = [tidy.checked_row(entry, f"{path}: line {entry.line}") for entry in entries]
-    return rows, _completed(study, facts, path) | {"table_read": shown}
+    return _with_lists(keys, names, path) | {"table_read": shown}
 
 
 def _check_terms(rows: list[CoefficientRow], study: Keys) -> None:
@@ -146,7 +206,8 @@ def _check_terms(rows: list[CoefficientRow], study: Keys) -> None:
 
     Columns that are tied to each other must not be taken for separate inputs.
     """
-    terms, kind = {row.term for row in rows}, kind_of(study.get("family"))
+    terms = {row.term for row in rows}
+    is_relative = kind_of(study.get("family")) == "cox" or grouping_of(study) == "matched"
     for row in rows:
         alike = [term for term in terms - {row.term} if term.lower() == row.term.lower()]
         if alike and row.level:
@@ -159,8 +220,17 @@ def _check_terms(rows: list[CoefficientRow], study: Keys) -> None:
             raise row.error("is a ratio, so say what fit gave it, such as `family: logistic`")
         if row.z is not None and "family" not in study:
             raise row.error("has a z, so say what fit gave it, such as `family: logistic`")
-        if row.level and study.get("intercept") == "none" and kind != "cox":
+        if row.level and study.get("intercept") == "none" and not is_relative:
             raise row.error("is a level in a fit without an intercept; write that in a `model`")
+
+
+def _translated_rows(rows: list[CoefficientRow], study: Keys) -> tuple[Terms, Keys]:
+    """Sort one fit's rows into terms, and return those with the study's new keys."""
+    _check_terms(rows, study)
+    terms = Terms(rows, study)
+    return terms, terms.translated(
+        Coverage.parse(study["coverage"]) if "coverage" in study else None
+    )
 
 
 def translate(content: Keys, source: str, folder: Path) -> tuple[RegressionTable, Keys]:
@@ -174,9 +244,7 @@ def translate(content: Keys, source: str, folder: Path) -> tuple[RegressionTable
     if "model" in study:
         raise InputError(f"{source}: model: `regression` gives the model; keep one of the two")
     del study["regression"]
-    rows = [row.at(f"{source}: regression.{index}") for index, row in enumerate(table.rows)]
     if table.file:
-        rows, study = _read_fit(folder / user_path(table.file), table, study)
-    _check_terms(rows, study)
-    coverage = Coverage.parse(study["coverage"]) if "coverage" in study else None
-    return table, Terms(rows, study).translated(coverage)
+        return table, _translated_file(folder / user_path(table.file), table, study)
+    rows = [row.at(f"{source}: regression.{index}") for index, row in enumerate(table.rows)]
+    return table, _translated_rows(rows, study)[1]

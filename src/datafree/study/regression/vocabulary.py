@@ -60,8 +60,8 @@ FAMILIES_OF_RATIO = {
     "odds_ratio": "logistic",
     "hazard_ratio": "cox",
     "rate_ratio": "poisson or negative_binomial",
-    "risk_ratio": "poisson or negative_binomial or cox",
-    "ratio": "logistic or poisson or negative_binomial or cox",
+    "risk_ratio": "risk_ratio or poisson or negative_binomial or cox",
+    "ratio": "logistic or risk_ratio or poisson or negative_binomial or cox",
 }
 EFFECTS = ("log_ratio", *FAMILIES_OF_RATIO, "estimate", "standardised", "unnamed")
 BARS = ("interval", "low", "high", "standard_error", "t", "z", "wald", "p_value")
@@ -75,14 +75,21 @@ IN_BRACKETS = {
     "t": rf"\b[tz].(stat|val|ratio|score){_IN}|\([tz]\b",
     "p_value": rf"\bp.val{_IN}|\(p( value)?\)",
 }
-ANY_FAMILY = "least_squares or logistic or probit or poisson or negative_binomial or cox"
+ANY_FAMILY = (
+    "least_squares or logistic or probit or risk_ratio or poisson or negative_binomial or cox"
+)
+# The two fits that `risk_ratio` stands for.
+FITS_OF_RISKS = {
+    "log_binomial": r"\blog\W?binomial|(?<!negative.)binomial[^.;]{0,40}\blog\W?link",
+    "modified_poisson": r"modified\W+poisson",
+}
 FAMILIES_IN_NOTES = {
     "logistic": r"\blogi(stic|t)\b|odds ratio",
     "probit": r"\bprobit\b",
     "cox": r"\bcox\b(?! (and|&) snell)|hazard ratio|proportional.hazard",
     "negative_binomial": r"negative.binomial",
     "poisson": r"\bpoisson\b",
-    "least_squares": r"(?<!ed )\blinear (regression|model)|\bOLS\b|least.squares",
+    "least_squares": r"(?<!ed )\blinear (regression|model|mixed)|\bOLS\b|least.squares",
 }
 # Lines that hold a statistic of the whole fit, by the tidy table's column that they give, if any.
 STATISTICS = {
@@ -97,17 +104,22 @@ STATISTICS = {
     r"|scale|num\. groups.*|f([ -]stat.*| ?\(.*)?",
     "sum": r"(total|overall|all)( (patients|participants|subjects))?",
 }
-# Kinds of fit that are not supported, by their true names.
+MIXED, MATCHED = "a mixed model", "matched sets (conditional logistic)"
+SEVERAL_FACTORS = "several grouping factors (crossed or nested)"
+# Kinds of fit that are not supported, by their true names. A table of `MIXED` or `MATCHED` is read
+# with its groups, but the printouts of only some programs are.
 UNSUPPORTED = {
     "estimating equations (GEE)": r"\bGEEs?\b|geeglm|estimating equation",
     "robust or clustered errors": r"\brobust\b(?!ness)|sandwich (est|var|st|cov)|huber|linearized"
-    r"|\bcluster(?!s? \d| anal)|dependence within|\bHC\d|\bHAC\b|test of coeff",
+    r"|\bcluster(?!s? \d| anal)|dependence within|\bHC\d|\bHAC\b|test of coeff|modified\W+poisson",
     "bootstrap errors": r"bootstrap|jack.?knife",
-    "a mixed model": r"\bmixed\b[ -]?(effect|model|linear|logi|regr|lm)|multi-?level|ran_pars"
+    SEVERAL_FACTORS: r"(crossed|nested) random|cross.classified|\b(three|four|[34]).level\b.{0,30}"
+    r"\b(model|regr)|random intercepts (for|of) \w+ and (?!random|slope|a )",
+    MIXED: r"\bmixed\b[ -]?(effect|model|linear|logi|regr|lm)|multi-?level|ran_pars"
     r"|random[ -](effect|intercept|slope)|hierarchical\b(?! (multiple )?regr)|frailty"
     r"|\bg?lmer?\(|\bGLMM|Num\. groups|\(within\)|repeated.measures",
-    "matched sets (conditional logistic)": r"\bconditional (\S+ )?(logi|regr)|(?<!un)matched|clogit"
-    r'|(?s:strata\(.*"exact")',
+    "a conditional Poisson likelihood": r"conditional (\S+ )?poisson|ConditionalPoisson",
+    MATCHED: r"\bconditional (\S+ ){0,2}(logi|regr|odds|(?-i:ORs?\b))|(?<!un)matched|clogit",
     "weights": r"(?<!un)weighted|\bweights?( ?=| col)|(sampling|survey) (weight|design)"
     r"|svy|\[[afip]w|sum of wgt|\b[WG]LS\b",
     "strata": r"strata ?[(=:]|stratified cox|(cox|model)\b[^.;]{0,200}\bstratified",
@@ -153,6 +165,38 @@ CRUDE = _words(
     r"crude|\b(un|non-?)adj\w*|\b(uni|bi)-?varia\w*|simple (\w+ )?regr|(?-i:\b[cCuU][OHR]R)"
 )
 ADJUSTED = _words(r"(?<!non-)\badj|multi-?varia|multiple (\w+ )?regr|(?-i:\b[aA](I?R|O|H|P)R)")
+# What a note says after a model's name if it has no covariates, as in `Model 1: unadjusted.`
+IS_CRUDE = (
+    r"\W{1,4}((was|is) )?(the |an? )?(crude|(un|non-?|not )adjusted|univaria\w+|no adjustments?)"
+    r"( model| analysis)?\)?(?=[.;\n]|,? model|$)"
+)
+# A note that adjusts the crude fits too, as in `All models were adjusted for centre`.
+ALL_ADJUSTED = _words(
+    r"\b(all|both|each|crude|unadjusted|(uni|bi)varia\w+) (models?|analys[ie]s|estimates|\w+ ratios"
+    r"|[ohr]rs?) (\w+ ){0,2}(adjust|controll|includ)"
+)
+# The words of a fit's name that say how it was adjusted, and not whose fit it is or of what.
+ABOUT_ADJUSTMENT = _words(
+    r"\b((age|sex|and|fully|mutually|multi\w+|un|non)\W*)*adj(usted|\.|\b)( for [^(]*)?"
+    r"|(^\w\W)?\b(uni|bi|multi)-?varia\w+|\bmodel ?(\d+|[IV]+|[a-e])\b|\b[acmu]?(or|hr|i?rr|pr)\b"
+    r"|\b(crude|simple|multiple|full|final|models?|analys[ie]s|logistic|linear|cox|regression"
+    r"|(odds|hazard|risk|rate|prevalence) ratios?)\b"
+)
+# Words for ratios of risks, which a bare `RR` need not be; and signs that they are of rates. `PR`
+# counts only in the first line, which is the header, since a note may use it for something else.
+OF_RISKS = _words(r"(risk|prevalence).ratio|^.*(?-i:\b[acAC]?PRs?\b)")
+OF_RATES = _words(r"rate.ratio|person.(time|year|month|day)|\bhazard|\bcox\b|negative.binomial")
+ROBUST = _words(r"\brobust\b|sandwich(?= (est|var|st|cov))|huber|\bHC\d")
+# A note of a fit to matched sets; one of a plain fit; and words that cast doubt on the first, since
+# `forward conditional` is a way to choose terms.
+CONDITIONAL = _words(r"\bconditional (\S+ )?logi|(?<![-\w])matched (odds|(?-i:ORs?\b))|clogit")
+UNCONDITIONAL = _words(
+    r"\b(un|non)-?conditional|frequency.match|matched (by|on) frequency\b(?! of)"
+)
+NOT_ONLY_MATCHED = _words(
+    r"unmatched|(ward|stepwise)\W+(\w+\W+)?conditional|propensity|similar|sensitivity"
+    r"|(ordinary|standard) logistic"
+)
 # `Adjusted for age and sex`, whose group is the list of covariates.
 ADJUSTED_FOR = _words(r"(?:adjust|controll)\w* for:? ([^.\n]*)")
 # A caption such as `Association of X with Y`, which need not be of one model.
