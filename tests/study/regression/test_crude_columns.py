@@ -1,6 +1,9 @@
 """A table's crude estimates go to the adjusted fit's parameters, unless they are in any doubt."""
 
+import numpy as np
+import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from helpers.pasted_tables import A, B, C, settings, settings_also_when_tidy
 
 import datafree
@@ -101,6 +104,24 @@ def test_the_study_prevails_and_groups_take_none(saved):
     assert crude_ratios(own) == SMOKING | {"Gout": "3.0"}
     assert own["table_read"]["cells"][1][-1] == ""
     assert crude_ratios(settings(path, groups={"matched": True})) == {}
+
+
+def test_a_crude_column_gives_the_sign_of_a_correlation(saved):
+    rng = np.random.default_rng(0)
+    a, b = rng.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], 2000).T
+    data = pd.DataFrame({"age": a, "bmi": b, "y": (a + b) / 2 + rng.logistic(size=2000) > 1})
+    fits = {x: smf.logit(f"I(1 * y) ~ {x}", data).fit(disp=0) for x in ("age", "bmi", "age + bmi")}
+    text = "Variable\tCrude OR (95% CI)\tAdjusted OR (95% CI)"
+    for term in ("age", "bmi"):
+        text += f"\n{term}"
+        for fit in (fits[term], fits["age + bmi"]):
+            ratio, low, high = np.exp([fit.params[term], *fit.conf_int().loc[term]])
+            text += f"\t{ratio:.2f} ({low:.2f}–{high:.2f})"
+    study = {"regression": str(saved(f"{text}\nMutually adjusted.")), "points": 2000}
+    study |= {"inputs": {x: {"mean": "0.0", "sd": "1.0"} for x in ("age", "bmi")}}
+    result = datafree.infer(study | {"fit": {"events": int(data.y.sum())}}, cores=1)
+    true = fits["age + bmi"].cov_params().loc["age", "bmi"] / fits["age + bmi"].bse[1:].prod()
+    assert result.fit_correlation["mean"][0][1] == pytest.approx(true, abs=0.08)
 
 
 def typed(crude, term="gout"):

@@ -57,6 +57,12 @@ def test_each_kind_of_lme4_fit_is_read(saved, name, family, random, correlations
     assert [text for *_, text in study["groups"].get("correlations", ())] == correlations
 
 
+@pytest.mark.parametrize("name", ["lmer", "glmer", "clogit"])
+def test_a_printout_alone_gives_a_consistent_result(saved, name):
+    result = datafree.infer({"regression": str(saved(printed(name)))}, cores=1)
+    assert result.verdict == "consistent"
+
+
 def test_a_wide_triangle_of_correlations_is_joined_and_one_of_other_names_is_dropped(saved):
     pairs = settings(saved(printed("lmer_wrapped")))["correlations"]
     assert (len(pairs), pairs[-1]) == (91, ["x11", "x12", "0.122"])
@@ -100,6 +106,11 @@ def test_any_other_grouped_fit_is_refused_by_name_even_with_groups(saved, text, 
         settings(saved(text), groups={"count": 30})
 
 
+def test_the_fixed_effects_alone_are_not_taken_for_a_plain_fit(saved):
+    with pytest.raises(datafree.InputError, match="Give the study its `groups`"):
+        settings(saved("".join(printed("lmer").partition("Fixed effects:")[1:])))
+
+
 def test_a_tidy_file_must_name_the_rows_that_vary(saved, tmp_path):
     datafree.read_table(saved(printed("lmer"))).write(tmp_path / "tidy.csv")
     with pytest.raises(datafree.InputError, match="random: 'week' does not name rows"):
@@ -133,6 +144,17 @@ def test_the_variances_of_mixedlm_become_sds_that_hold_the_true_ones(saved, data
     assert all(map(holds, groups["random"].values(), sds))
     assert holds(groups["correlations"][0][2], fit.cov_re.iloc[0, 1] / sds.prod())
     assert holds(study["fit"]["residual_sd"], np.sqrt(fit.scale))
+
+
+def test_a_summary_of_mixedlm_gives_back_its_correlations(saved, data):
+    fit = smf.mixedlm("y ~ day", data, groups=data.ward, re_formula="~day").fit()
+    inputs = {"day": {"levels": list(range(6)), "counts": [40] * 6, "varies": "scheduled"}}
+    result = datafree.infer(
+        {"regression": str(saved(str(fit.summary()))), "inputs": inputs}, cores=1
+    )
+    true = fit.cov_params().iloc[0, 1] / fit.bse_fe.prod()
+    assert result.verdict == "consistent"
+    assert result.fit_correlation["mean"][0][1] == pytest.approx(true, abs=0.02)
 
 
 @pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ConvergenceWarning")
@@ -171,6 +193,7 @@ Log likelihood = -82.005                                Pseudo R2     = 0.0670
     [
         (printed("clogit"), {"events": "80"}),
         (printed("clogit").replace("1 + 0 * case", "rep(1, 240L)"), {"events": "80"}),
+        ("> fit <- clogit(case ~ bmi + strata(set))\n" + printed("clogit"), {"events": "80"}),
         (printed("clogit_print"), {"events": "80"}),
         (STATA, None),
     ],

@@ -112,6 +112,17 @@ def test_groups_settle_nothing_else(noted, ratio, note, cause):
         settings(noted(ratio, note), groups={"count": 20})
 
 
+def test_a_variance_in_a_paper_is_not_taken_for_a_coefficient(saved):
+    path = saved(
+        "A linear mixed model\nTerm\tB\tSE\nIntercept\t9.1\t0.8\nWeek\t0.52\t0.11\n"
+        "Variance between wards\t4.2\t1.3"
+    )
+    with pytest.raises(datafree.InputError, match="may describe the random effects"):
+        settings(path, groups={"count": 20})
+    study = settings(path, {5: "omit"}, groups={"count": 20})
+    assert (study["family"], list(study["parameters"])) == ("least_squares", ["intercept", "Week"])
+
+
 def test_an_input_may_say_only_how_it_varies():
     rows = [
         {"term": "treated", "n": 80, "estimate": "0.50", "standard_error": "0.20"},

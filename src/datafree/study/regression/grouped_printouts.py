@@ -100,11 +100,11 @@ class MixedPrintout(Printout):
 class Lme4Printout(MixedPrintout):
     """The `summary` of a fit by `lmer` or `glmer`, of R's packages lme4 and lmerTest."""
 
-    more_words = """adaptive approximation bobyqa boundary code consider criterion default different
-    effects fit gauss glmermod help hermite if issingular it kenward l laplace lmermod
-    lmermodlmertest loglik mead mixed nagq need nelder nloptwrap ok optimizer predictor print
-    quadrature random reml rescaling resid roger satterthwaite scaled scales see shown some tests
-    use variables vcov very warnings you"""
+    more_words = """adaptive also approximation autoscale bobyqa boundary code consider criterion
+    default different effects fit gauss glmermod help hermite if improve issingular it kenward l
+    laplace lmercontrol lmermod lmermodlmertest loglik may mead mixed nagq need nelder nloptwrap ok
+    optimizer predictor print quadrature random reml rescaling resid roger satterthwaite scaled
+    scales see shown some stability tests use variables vcov very warnings you"""
     names = re.compile(r"(?m)^\s*(Data|Subset|Control):.*(\n {4}.*\)$)?|Groups .*|groups: .*")
 
     def _between(self, first: str, last: str) -> dict[int, str]:
@@ -236,6 +236,6 @@ def find_printout(lines: list[str]) -> Printout | None:
     if re.search(_LME4_HEADER, text):
         first = rf".*mixed model fit|\s*(Family:|Formula:|Random effects:|{_LME4_HEADER})"
         return Lme4Printout(lines, next((n for n, x in enumerate(lines) if re.match(first, x)), 0))
-    if re.search(r"Model:\s+MixedLM", text):
-        return MixedLmPrintout(lines, next(n for n, x in enumerate(lines) if "Mixed" in x))
+    if re.search(r"Model:\s+MixedLM|\nGroup Var  +\d", text):
+        return MixedLmPrintout(lines, next((n for n, x in enumerate(lines) if "Mixed" in x), 0))
     return (MatchedPrintout if _CONDITIONAL.search(text) else Printout).find(lines)

@@ -153,7 +153,7 @@ class Reading:
                 doubt = f"{brief(cells[0])} looks like a row, but does not lie under the headers."
                 self.inquiry.ask(line, f"{doubt} Correct it if you can.", ("omit",))
             if line not in rows and not (printout and line > printout.start):
-                notes[line] = " ".join(cells)
+                notes[line] = (printout or Printout).names.sub("", " ".join(cells))
         read_notes(notes, self.entries, known, self.inquiry)
 
     def merit(self) -> tuple[bool, int, int]:
@@ -174,8 +174,14 @@ class Reading:
 
         They are doubtful if they conflict, if the row has no bar though others of its fit do (these
         are `barred`), or if it is a reference level that `is_alone` in its term. If the user
-        answers `estimate`, the row is changed to keep only its estimate.
+        answers `estimate`, the row is changed to keep only its estimate. A paper's table of a mixed
+        model may also have rows for its random effects.
         """
+        is_mixed = entry.keys.get("grouping") == "mixed" and "random" not in entry.keys
+        if is_mixed and words.OF_RANDOM_EFFECTS.search("\n".join([*entry.headings, entry.label])):
+            doubt = f"{entry.label!r} may describe the random effects, which go under `groups`."
+            if self.inquiry.ask(entry.line, doubt, ("omit", "ordinary"), [entry]) == "omit":
+                return False
         problem = self.problems[entry]
         if is_alone and entry.is_reference:
             problem = "is a reference, but its term has no other level"

@@ -117,7 +117,7 @@ UNSUPPORTED = {
     r"\b(model|regr)|random intercepts (for|of) \w+ and (?!random|slope|a )",
     MIXED: r"\bmixed\b[ -]?(effect|model|linear|logi|regr|lm)|multi-?level|ran_pars"
     r"|random[ -](effect|intercept|slope)|hierarchical\b(?! (multiple )?regr)|frailty"
-    r"|\bg?lmer?\(|\bGLMM|Num\. groups|\(within\)|repeated.measures",
+    r"|\bg?lmer?\(|\bGLMM|Num\. groups|\(within\)|repeated.measures|correlation of fixed",
     "a conditional Poisson likelihood": r"conditional (\S+ )?poisson|ConditionalPoisson",
     MATCHED: r"\bconditional (\S+ ){0,2}(logi|regr|odds|(?-i:ORs?\b))|(?<!un)matched|clogit",
     "weights": r"(?<!un)weighted|\bweights?( ?=| col)|(sampling|survey) (weight|design)"
@@ -187,6 +187,10 @@ ABOUT_ADJUSTMENT = _words(
 OF_RISKS = _words(r"(risk|prevalence).ratio|^.*(?-i:\b[acAC]?PRs?\b)")
 OF_RATES = _words(r"rate.ratio|person.(time|year|month|day)|\bhazard|\bcox\b|negative.binomial")
 ROBUST = _words(r"\brobust\b|sandwich(?= (est|var|st|cov))|huber|\bHC\d")
+# A mixed model's row that may be no coefficient, or its heading: `Variance (ward)`, `sd(_cons)`.
+OF_RANDOM_EFFECTS = _words(
+    r"\brandom\b(?!.*model)|variance|\b(var|cov|corr?|icc|residual|sigma|tau)\b|(^|\n)sd\b|[στ]"
+)
 # A note of a fit to matched sets; one of a plain fit; and words that cast doubt on the first, since
 # `forward conditional` is a way to choose terms.
 CONDITIONAL = _words(r"\bconditional (\S+ )?logi|(?<![-\w])matched (odds|(?-i:ORs?\b))|clogit")
@@ -200,7 +204,9 @@ NOT_ONLY_MATCHED = _words(
 # `Adjusted for age and sex`, whose group is the list of covariates.
 ADJUSTED_FOR = _words(r"(?:adjust|controll)\w* for:? ([^.\n]*)")
 # A caption such as `Association of X with Y`, which need not be of one model.
-COMPARISON = _words(r"effects? of|associat|correlat|relation|compar|differen")
+COMPARISON = _words(
+    r"effects? of|associat|correlat(?!ion of fixed)|(?<!cor)relation|compar|differen"
+)
 # Signs that the terms were in one model (`mutually adjusted`), or in several (`subgroups`).
 TOGETHER = _words(
     r"mutual|simultaneous|each other|\ball (\w+ ){0,3}(variables|covariates|factors|predictors)"
