@@ -11,6 +11,7 @@ import json
 import math
 import tempfile
 from collections import Counter
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -103,26 +104,44 @@ def typed_rows(entries: list[TidyRow], case: Case, places: list[int]) -> list[Ca
     return rows
 
 
-def misses(study: Case, case: Case, places: list[int]) -> tuple[float, float]:
-    """The largest relative error of a standard error, and the rms error of the correlations."""
+def worst_contrast(ours: np.ndarray, true: np.ndarray, pairs: list[tuple[int, int]]) -> float:
+    """The largest relative error in the standard error of a difference of two coefficients."""
+    variances = [[c[i, i] + c[j, j] - 2 * c[i, j] for c in (ours, true)] for i, j in pairs]
+    return max((abs(math.sqrt(a / b) - 1) for a, b in variances), default=math.nan)
+
+
+def misses(study: Case, case: Case, places: list[int], terms: list[str]) -> list[float]:
+    """How far a study's covariance is from the true one. `terms` has each coefficient's term.
+
+    The first three numbers are the largest relative errors of standard errors: of a coefficient, of
+    a contrast between two levels of one term, and of one between any two but the intercept. The
+    last is the rms error of the correlations.
+    """
     result = datafree.infer(study, cores=1)
     if result.verdict != "consistent":
-        return math.nan, math.nan
+        return [math.nan] * 4
     both = np.array(result.fit_covariance), np.array(case["covariance"])[np.ix_(places, places)]
     ours, true = (np.sqrt(np.diag(each)) for each in both)
     gaps = both[0] / np.outer(ours, ours) - both[1] / np.outer(true, true)
-    return np.abs(ours / true - 1).max(), np.sqrt(np.mean(gaps[np.triu_indices(len(ours), 1)] ** 2))
+    pairs = list(combinations([k for k, x in enumerate(terms) if not INTERCEPT.fullmatch(x)], 2))
+    return [
+        np.abs(ours / true - 1).max(),
+        worst_contrast(*both, [(i, j) for i, j in pairs if terms[i] == terms[j]]),
+        worst_contrast(*both, pairs),
+        np.sqrt(np.mean(gaps[np.triu_indices(len(ours), 1)] ** 2)),
+    ]
 
 
 def score_layout(case: Case, path: Path, table: TidyTable) -> list[Any]:
-    """A user answers `levels` where the rows are so, and gives what the messages ask for."""
+    """A user answers `levels` or `together`, as the rows are, and gives what messages ask for."""
     if stops := [question for question in table.questions if "not supported" in question]:
         raise datafree.InputError(stops[0].split(" Answer")[0])
-    answers = {question.line: "levels" for question in table.questions}
+    answers = {q.line: "together" if "together" in q.answers else "levels" for q in table.questions}
+    table = datafree.read_table(path, answers)
     found = {name: places_in_truth(entries, case) for name, entries in table.fits.items()}
     name, places = max(found.items(), key=lambda pair: len(pair[1] or ()))
     if not places or len(places) < (len(case["names"]) - 1) / 2:
-        return ["misread", *[""] * 4]
+        return ["misread", *[""] * 6]
     entries = table.fits[name]
     study = {"family": case["family"], "coverage": "95%"}
     if len({entry.term for entry in entries}) == 1:
@@ -132,9 +151,14 @@ def score_layout(case: Case, path: Path, table: TidyTable) -> list[Any]:
     if len(places) >= len(case["names"]) - 1:  # It is not one of two fits.
         study |= {"points": case["n"], "fit": {"events": case["events"]}}
     read = study | {"regression": {"file": str(path), "fit": name, "answers": answers}}
-    error, correlation = misses(read, case, places)
-    typed = misses(study | {"regression": typed_rows(entries, case, places)}, case, places)[1]
-    return ["read", len(answers), f"{error:.1%}", f"{correlation:.3f}", f"{typed:.3f}"]
+    terms = [entry.term for entry in entries if not entry.is_reference]
+    terms.sort(key=lambda term: not INTERCEPT.fullmatch(term))
+    *errors, correlation = misses(read, case, places, terms)
+    study["regression"] = typed_rows(entries, case, places)
+    if entries[0].keys.get("grouping") == "matched":
+        study["groups"] = {"matched": True}
+    scores = *(f"{error:.1%}" for error in errors), f"{correlation:.3f}"
+    return ["read", len(answers), *scores, f"{misses(study, case, places, terms)[-1]:.3f}"]
 
 
 def score_layouts(cases: dict[str, Case], path: Path) -> None:
@@ -143,9 +167,10 @@ def score_layouts(cases: dict[str, Case], path: Path) -> None:
         try:
             return [name, *score_layout(case, path, datafree.read_table(path))]
         except datafree.InputError as refusal:
-            return [name, f"refused: {str(refusal).split(': ', 1)[1]}", *[""] * 4]
+            return [name, f"refused: {str(refusal).split(': ', 1)[1]}", *[""] * 6]
 
-    header = ("layout", "outcome", "questions", "worst standard error", "correlations", "if typed")
+    header = ["layout", "outcome", "questions", "worst standard error", "contrast of levels"]
+    header += ["any contrast", "correlations", "if typed"]
     show("Layouts", header, (row(name, case) for name, case in cases.items()))
 
 
