@@ -17,6 +17,7 @@ from datafree.experiment.estimates import Summary
 from datafree.experiment.family import DesignInformation, ExpectedOutcomes, Family, SupportPoints
 from datafree.kernels import design_penalty
 from datafree.support.arrays import Floats
+from datafree.support.moments import with_ridge
 
 Shared = TypeVar("Shared")
 
@@ -61,9 +62,7 @@ class WeightedDesigns:
 
         This is N times the fit's covariance, (designs, parameters, parameters).
         """
-        total = self.information.total
-        ridge = 1e-12 * np.abs(total).max(axis=(1, 2), keepdims=True) + 1e-300
-        return np.linalg.inv(total + ridge * np.eye(total.shape[1]))
+        return np.linalg.inv(with_ridge(self.information.total))
 
     def mean(self, values: Floats, weights: Floats | float = 1.0) -> tuple[Floats, Any]:
         """Each design's weighted mean of `values` over its support points.

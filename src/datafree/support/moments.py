@@ -101,3 +101,9 @@ def positive_definite(correlations: Floats, least: float = 1e-4) -> Floats:
     """Mend correlation matrices (…, k, k), by raising each eigenvalue to about `least` or more."""
     values, vectors = np.linalg.eigh(correlations)
     return correlation(vectors * np.maximum(values, least)[..., None, :] @ vectors.mT)
+
+
+def with_ridge(information: Floats) -> Floats:
+    """Add a tiny multiple of the identity to matrices (…, k, k), so that none is singular."""
+    ridge = 1e-12 * np.abs(information).max(axis=(-2, -1), keepdims=True) + 1e-300
+    return information + ridge * np.eye(information.shape[-1])

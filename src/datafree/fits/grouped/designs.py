@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from datafree.experiment.family import ExpectedOutcomes, Family, FisherInformation, SupportPoints
+from datafree.experiment.family import ExpectedOutcomes, SupportPoints
 from datafree.experiment.statistics import WeightedDesigns
+from datafree.fits.grouped.families import Mixed
 from datafree.fits.grouped.group_prior import GROUPS, GroupPrior
 from datafree.fits.grouped.information import (
     MatchedInformation,
@@ -38,7 +39,7 @@ APPROXIMATION = 0.1
 class MixedDesigns(PriorDesigns):
     """Untilted designs of a mixed model, with each group's random effects."""
 
-    plain: Family  # of one point, given its group's effects
+    family: Mixed
     sizes: Floats  # (designs, groups)
     # (designs, effects, p + 1): turns the whitened gradient, and a constant, into the columns Z
     loadings: Floats
@@ -50,9 +51,9 @@ class MixedDesigns(PriorDesigns):
         loadings = self.loadings * np.exp(unknowns[:, RANDOM_SCALE, None, None])
         random = loadings[..., :p] @ support.gradient[:, :p] + loadings[..., p:]
         in_groups = support._replace(f=support.f + (random * self.effects).sum(axis=1))
-        expected = self.plain.expected(in_groups, unknowns[:, NUISANCE, None])
-        assert isinstance(expected.information, FisherInformation)
-        information = MixedInformation(expected.information, random, self.sizes)
+        nuisance = unknowns[:, NUISANCE, None]
+        expected = self.family.plain().expected(in_groups, nuisance)
+        information = self.family.information(expected, random, self.sizes, nuisance)
         return support._replace(observed=expected._replace(information=information))
 
 
@@ -60,7 +61,7 @@ class MixedDesigns(PriorDesigns):
 class MixedPrior(GroupPrior):
     """The design prior of a mixed model: groups, each with its normal random effects."""
 
-    plain: Family
+    family: Mixed
     effects: RandomEffects
     columns: Floats  # (effects, p + 1): picks each effect's parameter, or else the constant
 
@@ -70,6 +71,13 @@ class MixedPrior(GroupPrior):
         room = 0.0 if self.family.fits_noise else APPROXIMATION
         scale = math.hypot(self.effects.log_scale_sd, room)
         return np.where(np.equal(UNKNOWNS, RANDOM_SCALE), scale, super().unknowns_sd)
+
+    def draw(self, size: int, rng: np.random.Generator) -> CovariateDraws:
+        """Draw the random choices behind `size` designs, with a nuisance that is no σ from its prior."""
+        drawn = super().draw(size, rng)
+        if not self.family.fits_noise:
+            drawn.unknowns[:, NUISANCE] = self.family.nuisance_sd * rng.standard_normal(size)
+        return drawn
 
     def build(self, drawn: CovariateDraws) -> MixedDesigns:
         """Build the drawn designs, each with its own unrounded covariance of the random effects."""
@@ -82,7 +90,7 @@ class MixedPrior(GroupPrior):
         factors = self.effects.covariance_factors(drawn.uniforms[1])
         return MixedDesigns(
             **{each.name: getattr(plain, each.name) for each in fields(plain)},
-            plain=self.plain,
+            family=self.family,
             sizes=sizes,
             loadings=factors.mT @ np.hstack([unwhitened, self.columns[:, p:]]),
             effects=np.repeat(normals, self.members, axis=1),

@@ -8,10 +8,12 @@ import numpy as np
 from datafree.experiment.family import (
     ExpectedOutcomes,
     Family,
+    FisherInformation,
     LeastSquares,
     NewPrediction,
     SupportPoints,
 )
+from datafree.fits.grouped.information import LaplaceInformation, MixedInformation
 from datafree.fits.regression.families import Logistic, Poisson
 from datafree.support.arrays import Floats
 
@@ -55,6 +57,21 @@ class Mixed(Grouped):
         random = "a random effect that is left out, or a variance that is given as an sd"
         return [random, *super().likely_causes(has_lost_weights)]
 
+    def information(
+        self, given_effects: ExpectedOutcomes, random: Floats, sizes: Floats, nuisance: Floats
+    ) -> MixedInformation:
+        """The information on the fixed effects, from the plain family's given the random ones.
+
+        `random` and `sizes` are as `MixedInformation` has them, and `nuisance` is (designs, 1).
+        """
+        mean, _, plain = given_effects
+        assert isinstance(plain, FisherInformation)
+        if self.fits_noise:
+            return MixedInformation(plain, random, sizes)
+        is_binary = self.most_events == 1
+        skews = 1 - 2 * mean if is_binary else 1.0
+        return LaplaceInformation(plain, random, sizes, skews, is_binary, np.exp(nuisance))
+
     def new_predictors(
         self, prediction: NewPrediction, f: Floats, rng: np.random.Generator
     ) -> Floats:
@@ -88,12 +105,17 @@ class MixedLinear(Mixed, LeastSquares):
 
 
 class MixedLogistic(Mixed, Logistic):
-    """The logistic mixed model."""
+    """The logistic mixed model.
+
+    The nuisance is the logarithm of a factor on what the groups tell of their own variance, which
+    differs from one program's approximation of the likelihood to another's.
+    """
 
     name, title = "mixed_logistic", "a logistic mixed model"
     outcome, aliases = "probability in a typical group", ()
     plain = Logistic
     keys = ("events",)
+    nuisance_sd = 1.0
     outcomes_effect = 1.0
     bars_misfit = 0.04  # Laplace's approximation is rough, and real groups' effects are not normal.
 
@@ -103,11 +125,12 @@ class MixedLogistic(Mixed, Logistic):
 
 
 class MixedPoisson(Mixed, Poisson):
-    """The Poisson mixed model."""
+    """The Poisson mixed model. Its nuisance is as the logistic mixed model's."""
 
     name, title = "mixed_poisson", "a Poisson mixed model"
     outcome = "mean count in a typical group"
     plain = Poisson
+    nuisance_sd = MixedLogistic.nuisance_sd
     outcomes_effect = 1.0
     bars_misfit = MixedLogistic.bars_misfit
 

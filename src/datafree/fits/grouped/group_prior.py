@@ -46,7 +46,7 @@ class GroupSettings:
     chance_of_balance: float = 0.25  # that one which varies within groups does so alike in each
     # Any other has 1 − b = this to the power u³, for a uniform u. So b is mostly small, as among
     # pupils, and sometimes near 1, as in a panel of countries.
-    least_within: float = 0.02
+    least_within: float = 0.003
     # The bars choose among so many draws of the between fractions, so many times over. A draw's log
     # bars lie about the published ones as Student's t does, with this scale and freedom.
     candidates: int = 128

@@ -211,11 +211,10 @@ class MixedModel(GroupedFit):
     def design_prior(self, nominal: NominalFit, noise: float) -> MixedPrior:
         """Build the design prior: groups with random effects, which are known or else drawn."""
         study, effects, names = self.study, RandomEffects.of(self.study), list(self.study.fitted)
-        assert isinstance(self.family, Mixed) and study.groups
+        assert study.groups
         residual_sd = study.fit.residual_sd.value if study.fit.residual_sd else noise
         picked = [names.index(name) if name in names else len(names) for name in effects.names]
         own = self._prior_fields(nominal, residual_sd) | {
-            "plain": self.family.plain(),
             "effects": effects,
             "columns": np.eye(len(names) + 1)[picked],
         }

@@ -28,6 +28,7 @@ from datafree.fits.regression.terms import are_coefficients, inputs_of_terms
 from datafree.study.printed import Printed
 from datafree.study.schema import ExperimentSpec
 from datafree.support.arrays import Floats
+from datafree.support.moments import with_ridge
 
 
 @dataclass(frozen=True)
@@ -107,8 +108,7 @@ class CrudeModel:
         centred = x[:, None] - (masses @ x.mT)[..., None]
         residuals = residuals - slope * np.vecdot(masses, residuals / (slope + 1e-300))[..., None]
         information = ((centred * (weights * w[:, None])[:, :, None]) @ centred.mT).sum(axis=1)
-        ridge = 1e-12 * np.abs(information).max(axis=(1, 2), keepdims=True) + 1e-300
-        inverse = np.linalg.inv(information + ridge * np.eye(len(self.printed)))
+        inverse = np.linalg.inv(with_ridge(information))
         influences = inverse[:, None] @ centred
         value_slopes = (influences * (slope * precisions * residuals)[:, :, None]).sum(axis=1)
         step = np.matvec(value_slopes, w)

@@ -17,6 +17,7 @@ from datafree.experiment.family import (
     SupportPoints,
 )
 from datafree.support.arrays import Floats
+from datafree.support.moments import with_ridge
 
 if TYPE_CHECKING:  # A stored result is opened without it.
     from datafree.study.schema import ExperimentSpec
@@ -116,8 +117,7 @@ class Sandwich(NamedTuple):
     def weighted(self, design_weights: Floats) -> DesignInformation:
         """Each design's information per subject, with its derivatives in the design weights."""
         bread, meat = (each.weighted(design_weights).total for each in self)
-        ridge = 1e-12 * np.abs(meat).max(axis=(1, 2), keepdims=True) + 1e-300
-        ratio = np.linalg.solve(meat + ridge * np.eye(meat.shape[1]), bread)
+        ratio = np.linalg.solve(with_ridge(meat), bread)
 
         def along(directions: Floats) -> Floats:
             """The derivatives 2 dᵀAᵢe − eᵀBᵢe of dᵀ A B⁻¹ A d, where e = B⁻¹ A d."""
