@@ -13,7 +13,7 @@ from scipy.special import expit, logsumexp
 from statsmodels.discrete.conditional_models import ConditionalLogit
 from statsmodels.tools.numdiff import approx_fprime
 
-NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(60)
+NODES = np.linspace(-6, 6, 301)  # of a standard normal effect; large counts need them so close
 
 
 class Simulated(NamedTuple):
@@ -24,7 +24,7 @@ class Simulated(NamedTuple):
 
 
 def _random_intercept_fit(family: str, x: np.ndarray, y: np.ndarray, groups: np.ndarray) -> Any:
-    """By Gauss-Hermite quadrature. Gives the coefficients, their covariance and the effects' sd."""
+    """By the trapezoidal rule. Gives the coefficients, their covariance and the effects' sd."""
     starts = np.flatnonzero(np.diff(groups, prepend=-1))
     basis = np.linalg.inv(np.linalg.qr(x / np.sqrt(len(x)), mode="r"))
     white = x @ basis
@@ -33,7 +33,7 @@ def _random_intercept_fit(family: str, x: np.ndarray, y: np.ndarray, groups: np.
         f = np.minimum((white @ theta[:-1])[:, None] + theta[-1] * NODES, 50)
         mean = expit(f) if family == "logistic" else np.exp(f)
         terms = y[:, None] * f - (np.logaddexp(0, f) if family == "logistic" else mean)
-        joint = np.add.reduceat(terms, starts) + np.log(NODE_WEIGHTS)
+        joint = np.add.reduceat(terms, starts) - NODES**2 / 2
         marginal = logsumexp(joint, axis=1, keepdims=True)
         residuals = (y[:, None] - mean) * np.exp(joint - marginal)[groups]
         score = np.append(residuals.sum(axis=1) @ white, (residuals @ NODES).sum())

@@ -82,6 +82,10 @@ def _width_ratio_range(
     x = fits.x[chosen]
     own = _gradient(problem, x.reshape(-1, x.shape[-1]))
     own = np.nan_to_num(own, posinf=0.0, neginf=0.0).reshape(*x.shape[:2], -1)
+    if problem.sampler.has_printed_covariance:
+        # Each row of the information is a weighted sum of the lost points' own gradients.
+        inverses = np.linalg.inv(fits.covariance_factors[chosen])
+        own = np.hstack([own, inverses.mT @ inverses])
     slopes = np.hstack([own, np.broadcast_to(along, (len(x), *along.shape))])
     ratios = np.sqrt(
         _prediction_variances(slopes, fits.covariance_factors[chosen])

@@ -188,6 +188,11 @@ class Sampler:
         """Whether all data sets of one sample size have the same posterior."""
         return False
 
+    @property
+    def has_printed_covariance(self) -> bool:
+        """Whether the designs were given a printed covariance, which is not that of their points."""
+        return False
+
     def predictive_check(self) -> PredictiveCheck:
         """Measure how far the published bars lie from those of ordinary designs.
 

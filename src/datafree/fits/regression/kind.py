@@ -17,6 +17,7 @@ from datafree.fits.published_fit import PublishedFit
 from datafree.fits.regression.covariate_prior import CovariatePrior
 from datafree.fits.regression.crude_estimates import crude_statistics
 from datafree.fits.regression.input_correlations import correlation_guide, correlation_statistics
+from datafree.fits.regression.printed_covariance import PrintedCorrelations
 from datafree.inference.data_posterior import DataPosterior
 from datafree.inference.reporting import Reporting
 from datafree.inference.sampler import PreparedSampler
@@ -99,6 +100,8 @@ class Regression(PublishedFit):
     @classmethod
     def presumed_of_designs(cls, study: ExperimentSpec, input_space: InputSpace) -> list[str]:
         """List the assumptions of the prior on the covariates, as lines of text for the result."""
+        if PrintedCorrelations.of(study):
+            return ["the estimates' `correlations` as they were printed, whatever the subjects"]
         lines = []
         if input_space.free.sum() - cls.time_inputs > 1:
             lines.append("any subjects that give the published numbers, with correlated inputs")
@@ -118,6 +121,8 @@ class Regression(PublishedFit):
         cls, study: ExperimentSpec, input_space: InputSpace, points: int
     ) -> list[Statistic]:
         """Read the published statistics, with the inputs' counts at levels and correlations."""
+        if PrintedCorrelations.of(study):  # Each design is given these, and need not match them.
+            study = study.model_copy(update={"correlations": []})
         return [
             *read_statistics(study, input_space, points, with_counts=True),
             *correlation_statistics(study.input_correlations, input_space),
@@ -177,6 +182,7 @@ class Regression(PublishedFit):
             )
         prior = self.design_prior(nominal, typical.noise)
         sampler = mixture_sampler(prior, self.summaries, data_posterior, self.far_inputs(nominal))
+        sampler = replace(sampler, printed=PrintedCorrelations.of(self.study))
         return PreparedSampler(sampler, sampler.data_posterior, notes)
 
     def most_useful(self) -> str | None:

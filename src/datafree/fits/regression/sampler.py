@@ -16,6 +16,7 @@ from datafree.fits.regression.exclusive_inputs import (
     grouping_probabilities,
     possible_dummies,
 )
+from datafree.fits.regression.printed_covariance import PrintedCorrelations
 from datafree.inference.data_posterior import UNBENDING_POINTS, DataPosterior
 from datafree.inference.exponential_tilting import ExponentialTilting, TiltedDesigns
 from datafree.inference.prior_predictive_check import PredictiveCheck
@@ -49,6 +50,7 @@ class MixtureSampler(Sampler):
     solver: ExponentialTilting[CovariateDraws]  # tuned on that prior
     data_posterior: DataPosterior  # gives the parameters' bounds, and follows a curved ridge
     far_inputs: Floats  # inputs beyond the data, at which a draw must keep the model valid too
+    printed: PrintedCorrelations | None = None  # of the estimates, where they fix the covariance
 
     @property
     def allowance(self) -> Floats | float:
@@ -60,9 +62,14 @@ class MixtureSampler(Sampler):
         """The posterior probability that some of the 0/1 inputs exclude each other."""
         return 1 - self.prior.groupings[()]
 
+    @property
+    def has_printed_covariance(self) -> bool:
+        return self.printed is not None
+
     def predictive_check(self) -> PredictiveCheck:
         """Measure how far the published bars lie from those of ordinary designs."""
-        return self.solver.ordinary()[0].predictive_check()
+        found = self.solver.ordinary()[0].predictive_check()
+        return found._replace(widening=1.0) if self.printed else found
 
     @cached_property
     def _follows_a_ridge(self) -> bool:
@@ -178,6 +185,7 @@ class MixtureSampler(Sampler):
         size = math.ceil(self.solver.size * math.sqrt(effort) * steps / DEFAULT_STEPS["predictive"])
         prior = replace(self.prior, refinement=math.isqrt(effort))
         designs = replace(self.solver, prior=prior).sample(max(size, 4), rng)
+        designs = self.printed.imposed(designs, rng) if self.printed else designs
         record = ChainRecord(acceptance=min(len(designs.baselines) / size, 1.0))
         posteriors = self._posterior_draws(designs, DRAWS, rng)
         return SamplerOutput([], designs.fits, record, self._reproduced(designs), posteriors)
