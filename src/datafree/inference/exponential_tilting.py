@@ -26,7 +26,7 @@ from datafree.experiment.published_summaries import PublishedSummaries
 from datafree.experiment.statistics import ResidualSd, RSquared, WeightedDesigns
 from datafree.inference.prior_predictive_check import OrdinaryBars, informative_bars
 from datafree.inference.sampler import SHOWN_SUPPORT_POINTS, UNDETERMINED, DesignFits, SamplingError
-from datafree.inference.tempering import next_power, normalised, resample
+from datafree.inference.tempering import log_mean, next_power, normalised, resample
 from datafree.inference.tilting_prior import (
     LOG_POINTS,
     NUISANCE,
@@ -435,6 +435,26 @@ class ExponentialTilting(Generic[DrawsType]):
         )
         return bars, designs[0]
 
+    def log_evidence(self) -> float:
+        """The log probability of the published numbers under the prior, up to a constant.
+
+        It serves to compare priors. A design that needs less of a tilt is the likelier, so this is
+
+            ln mean exp(−concentration · KL − ½ Σ (miss / tolerance)²)
+
+        over designs that are tilted where the prior drew them, with no support point moved.
+        """
+        rng, logs = stream(0, "evidence"), []
+        for size in self._batch_sizes(self.size):
+            drawn = self.prior.draw(size, rng)
+            aims = self._draw_aims(drawn.unknowns, rng)
+            with np.errstate(all="ignore"):
+                _, untilted, tilt = self._solve_in_rounds(drawn, aims, TILTING.ordinary_rounds)
+                outside = self._linearised(untilted, tilt, aims).outside
+                squares = (outside**2 / (self.summaries.limits**2 + aims.variances)).sum(axis=1)
+                logs.append(-TILTING.concentration * _divergences(untilted, tilt) - squares / 2)
+        return log_mean(np.nan_to_num(np.hstack(logs), nan=-1e6))
+
     def untilted_log_bars(self, drawn: DrawsType) -> Floats:
         """The log standard errors of designs as the prior drew them, (designs, bars)."""
         with np.errstate(all="ignore"):
@@ -525,8 +545,7 @@ class ExponentialTilting(Generic[DrawsType]):
             factors[:, p] = -np.vecmat(mean[:, 1:], factors[:, :p])
         inputs = x[..., : len(prior.input_space.names)]
         fits = _fits(designs, inputs, values, factors[:, :p, :p], rng)
-        log_ratios = np.log(np.maximum(weights, 1e-300) / untilted.design_weights)
-        divergences = np.vecdot(weights, log_ratios)
+        divergences = _divergences(untilted, tilt)
         return TiltedDesigns(fits, factors, baselines, conditions, divergences, split), sound
 
     def sample(self, size: int, rng: np.random.Generator) -> TiltedDesigns:
@@ -561,6 +580,12 @@ class ExponentialTilting(Generic[DrawsType]):
         log_weights = -TILTING.concentration * found.divergences[kept]
         log_weights *= next_power(log_weights, 0.0, TILTING.kept_fraction * len(kept))
         return taken(found, kept[resample(normalised(log_weights), len(kept), rng)])
+
+
+def _divergences(untilted: PriorDesigns, tilt: Tilt) -> Floats:
+    """Kullback and Leibler's divergence of each design's tilted weights from its untilted ones."""
+    weights = tilt.design_weights
+    return np.vecdot(weights, np.log(np.maximum(weights, 1e-300) / untilted.design_weights))
 
 
 def _stepped(tilt: Tilt, multipliers: Floats, log_weights: Floats, unknowns: Floats) -> Tilt:

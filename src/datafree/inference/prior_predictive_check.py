@@ -15,7 +15,6 @@ import numpy as np
 from datafree.experiment.input_space import InputSpace
 from datafree.experiment.nominal import NominalFit
 from datafree.experiment.published_summaries import PublishedSummaries
-from datafree.inference.tempering import log_mean
 from datafree.support.arrays import Flags, Floats
 
 # At least this fraction of the designs counts as suiting the statistics: those that miss least.
@@ -26,9 +25,6 @@ UNUSUAL_DISTANCE = 5.0
 # The band's stated range, which is for nine designs in ten, begins to widen where all but one in
 # twenty are beyond the first of these distances, and has its full extent at the second.
 WIDENING_DISTANCES = (1.0, 2.0)
-# The bars of the true design lie about those of an ordinary one as Student's t does: with this scale
-# in their logarithms, and these degrees of freedom.
-KERNEL_SCALE, KERNEL_FREEDOM = 0.05, 3
 
 
 class PredictiveCheck(NamedTuple):
@@ -116,17 +112,6 @@ class OrdinaryBars:
         """
         misses = self._at_best_scale(self.misses + changes)
         return misses - np.clip(misses, *self.roundings)
-
-    def log_likelihood(self, changes: Floats | float = 0.0) -> float:
-        """The log likelihood of the published bars under the prior that these designs came from.
-
-        It is the mean, over the designs, of a multivariate Student's t density of their misses, and
-        serves to compare priors. `changes` is first added to the logarithms of the designs' bars.
-        """
-        scales = np.hypot(KERNEL_SCALE, self.tolerances)
-        misses = self.beyond_rounding(np.nan_to_num(changes, nan=1e3))
-        squares = ((misses / scales) ** 2).sum(axis=1)
-        return log_mean(-(KERNEL_FREEDOM + len(scales)) / 2 * np.log1p(squares / KERNEL_FREEDOM))
 
     def predictive_check(self) -> PredictiveCheck:
         """Measure how far the published bars lie from the ordinary ones, and how to widen the band.

@@ -276,19 +276,19 @@ class SimilarSubjects(ResultPart):
     """How well another cohort's correlations between the inputs suited the published numbers."""
 
     subjects: int
-    # How many times as probable the bars are for subjects like those, as for any subjects.
+    # How many times as probable the numbers are for subjects like those, as for any subjects.
     likelihood_ratio: Number
     weight: Number  # the fraction of the designs that start from the cohort's correlations
 
     def in_words(self) -> str:
         """A sentence for the result's notes."""
-        ratio, cohort = self.likelihood_ratio, f"The {self.subjects:,} similar subjects"
-        if ratio >= 1:
-            judged = f"suit the published bars, which they make {ratio:,.1f} times as probable"
-        else:
-            suit = "suit the published bars poorly" if ratio < 1 / 3 else "are not ruled out"
-            judged = f"{suit}: they make the bars {ratio:.2g} times as probable"
-        return f"{cohort} {judged}. They guide {self.weight:.0%} of the designs."
+        ratio = self.likelihood_ratio
+        judged = "suit" if ratio > 3 else "do not suit" if ratio < 1 / 3 else "may suit"
+        return (
+            f"The {self.subjects:,} similar subjects {judged} the published numbers, with a"
+            f" likelihood ratio of {ratio:.2g} against any subjects. They guide {self.weight:.0%}"
+            " of the designs."
+        )
 
 
 class Contrast(Effect):

@@ -15,7 +15,7 @@ import numpy as np
 from datafree.experiment.input_space import InputSpace
 from datafree.experiment.inputs import Levels
 from datafree.inference.prior_predictive_check import OrdinaryBars
-from datafree.inference.tempering import normalised
+from datafree.inference.tempering import log_mean, normalised
 from datafree.support.arrays import Floats
 
 Group = tuple[int, ...]  # the axes of inputs that exclude each other
@@ -24,11 +24,15 @@ Grouping = tuple[Group, ...]
 
 @dataclass(frozen=True)
 class GroupingSettings:
-    """The constants of the prior on groupings."""
+    """The constants of the prior on groupings, and of their likelihood."""
 
     most_inputs: int = 12  # only the commonest are tried: rare ones hardly overlap in any case
     # The prior odds that a table has one more group. They are spread evenly over the groups' sizes.
     odds_of_a_group: float = 0.2
+    # The bars of the true design lie about those of an ordinary one as Student's t does: with this
+    # scale in their logarithms, and these degrees of freedom.
+    scale: float = 0.05
+    freedom: int = 3
     # Two inputs that are strongly correlated have the bars of two that exclude each other, and the
     # prior draws too few such designs to show it. So a pair is a group with at most this chance.
     most_for_a_pair: float = 0.5
@@ -91,6 +95,20 @@ def _log_prior(grouping: Grouping, inputs: int) -> float:
     return sum(math.log(GROUPING.odds_of_a_group / number) for number in alike)
 
 
+def _log_likelihood(ordinary: OrdinaryBars, changes: Floats) -> float:
+    """The log likelihood of the published bars, if certain 0/1 inputs are grouped as dummies.
+
+    The inputs in a group exclude each other, which changes the bars that a design gives.
+
+    The grouping adds `changes` to the log bars of each `ordinary` design. The likelihood is the
+    mean, over those designs, of a multivariate Student's t density of the misses that remain.
+    """
+    scales = np.hypot(GROUPING.scale, ordinary.tolerances)
+    misses = ordinary.beyond_rounding(np.nan_to_num(changes, nan=1e3))
+    squares = ((misses / scales) ** 2).sum(axis=1)
+    return log_mean(-(GROUPING.freedom + len(scales)) / 2 * np.log1p(squares / GROUPING.freedom))
+
+
 def grouping_probabilities(
     proportions: dict[int, float],
     ordinary: OrdinaryBars,
@@ -112,10 +130,10 @@ def grouping_probabilities(
     """
     best: Grouping = ()
     ungrouped = log_bars([best])[0]
-    likelihoods = {best: ordinary.log_likelihood()}
+    likelihoods = {best: _log_likelihood(ordinary, 0 * ungrouped)}
     while merges := list(_merges(best, proportions)):
         for grouping, bars in zip(merges, log_bars(merges), strict=True):
-            likelihoods[grouping] = ordinary.log_likelihood(bars - ungrouped)
+            likelihoods[grouping] = _log_likelihood(ordinary, bars - ungrouped)
         merged = max(merges, key=likelihoods.__getitem__)
         if likelihoods[merged] <= likelihoods[best]:
             break

@@ -32,7 +32,7 @@ class GuideSettings:
     # Beyond chance, a weak correlation differs between two cohorts of one kind with an sd that each
     # design draws log-uniformly between these limits.
     difference: tuple[float, float] = (0.03, 0.2)
-    chance_of_likeness: float = 0.9  # before the bars are seen; otherwise the cohort says nothing
+    chance_of_likeness: float = 0.9  # before the numbers are seen; otherwise the cohort says nothing
     steps: int = 3  # of the search for the latent correlations that give the inputs' own
 
 
@@ -86,9 +86,9 @@ class Cohort(NamedTuple):
     subjects: int
     sampling_variance: float  # of a weak correlation's difference between the cohorts, by chance
     weight: float = GUIDE.chance_of_likeness  # the probability that it is a guide at all
-    likelihood_ratio: float = 1.0  # of the bars, if it is and if it is not
+    likelihood_ratio: float = 1.0  # of the published numbers, if it is and if it is not
 
-    def given_bars(self, log_likelihood_ratio: float) -> "Cohort":
+    def given_evidence(self, log_likelihood_ratio: float) -> "Cohort":
         """A copy whose weight is the posterior probability that the cohort is a guide."""
         ratio = math.exp(np.clip(log_likelihood_ratio, -30, 30))
         weight = self.weight * ratio / (self.weight * ratio + 1 - self.weight)

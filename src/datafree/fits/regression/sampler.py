@@ -194,19 +194,17 @@ class MixtureSampler(Sampler):
 def _with_weighed_cohort(
     prior: CovariatePrior, solver: ExponentialTilting[CovariateDraws]
 ) -> CovariatePrior:
-    """Copy a prior that another cohort guides, with what the bars say of how alike the two are.
+    """Copy a prior that another cohort guides, with the probability that the two are alike.
 
-    Ordinary designs that follow the cohort are compared with those that do not.
+    Designs that follow the cohort are compared with plain ones, by how far each must be tilted.
     """
     assert prior.guide and prior.guide.cohort
     cohort = prior.guide.cohort
     follows, ignores = (
-        replace(solver, prior=replace(prior, guide=replace(prior.guide, cohort=each))).ordinary()[0]
+        replace(solver, prior=replace(prior, guide=replace(prior.guide, cohort=each))).log_evidence()
         for each in (cohort._replace(weight=1.0), None)
     )
-    if not (follows.misses.size and ignores.misses.size):
-        return prior
-    weighed = cohort.given_bars(follows.log_likelihood() - ignores.log_likelihood())
+    weighed = cohort.given_evidence(follows - ignores)
     return replace(prior, guide=replace(prior.guide, cohort=weighed))
 
 
