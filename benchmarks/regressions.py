@@ -92,6 +92,7 @@ def score(case: dict[str, Any], variant: str, seed: int) -> dict[str, Any]:
     row |= {"error": band_error(case, covariance), "least": own.min(), "most": own.max()}
     row["bias"] = np.exp(np.log(own).mean()) - 1
     row["claim"] = np.mean((stated["low"] <= 1 / own) & (1 / own <= stated["high"]))
+    row |= {"unusual": result.unusual, "widened": result.open["widening_by_doubt"] > 1.05}
     row["independent bars"] = band_error(case, np.diag(np.diag(covariance)))
     if "greenland_longnecker" in case:
         row["Greenland and Longnecker"] = band_error(case, case["greenland_longnecker"])
@@ -113,6 +114,7 @@ def summary(table: pd.DataFrame) -> dict[str, str]:
         "under 0.75 of the truth": f"{(table.least < 0.75).sum()}",
         "least and greatest ratio": f"{table.least.min():.2f}, {table.most.max():.2f}",
         "the claim holds": f"{table.claim.mean():.0%}",
+        "unusual; range widened": f"{table.unusual.sum()}; {table.widened.sum()}",
         "CPU s: median, worst": f"{table['CPU s'].median():.2f}, {table['CPU s'].max():.1f}",
         **{peer: middle_and_tail(peer) for peer in table if peer in peers},
     }

@@ -242,8 +242,14 @@ class LeastSquares(Family):
     """The normal family with the identity link, as least squares fits it. The nuisance is ln σ."""
 
     name, title, outcome = "least_squares", "a least-squares fit", "model"
-    aliases = ("ols", "linear", "gaussian", "normal")
-    keys = ("residual_sd", "r_squared", "adjusted_r_squared", "chi_squared", "reduced_chi_squared")
+    aliases: ClassVar[tuple[str, ...]] = ("ols", "linear", "gaussian", "normal")
+    keys: ClassVar[tuple[str, ...]] = (
+        "residual_sd",
+        "r_squared",
+        "adjusted_r_squared",
+        "chi_squared",
+        "reduced_chi_squared",
+    )
     nuisance_sd = 10.0
     fits_noise = True
     has_link = False

@@ -62,7 +62,7 @@ class WeightedDesigns:
 
         This is N times the fit's covariance, (designs, parameters, parameters).
         """
-        return np.linalg.inv(with_ridge(self.information.total))
+        return np.asarray(np.linalg.inv(with_ridge(self.information.total)), float)
 
     def mean(self, values: Floats, weights: Floats | float = 1.0) -> tuple[Floats, Any]:
         """Each design's weighted mean of `values` over its support points.
@@ -109,6 +109,8 @@ class Statistic(Summary):
     """A published number that describes the whole data set, and is one matching condition."""
 
     statistic: ClassVar[int]  # what `kernels.design_penalty` computes
+    # Whether it tells the signs of the inputs' correlations, of which the bars tell only the sizes.
+    tells_signs: ClassVar[bool] = False
 
     @property
     def misfit(self) -> float:

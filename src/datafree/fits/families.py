@@ -60,5 +60,5 @@ def family_names() -> list[str]:
 
 
 def family_as_fitted(named: Family, study: "ExperimentSpec") -> Family:
-    """The family that a study's fit used: the one that it names, in the form that its keys imply."""
+    """The family that a study's fit used: the named one, in the form that its keys imply."""
     return grouped_family(named, study) if study.groups else named.as_fitted(study)

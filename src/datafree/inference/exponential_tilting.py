@@ -54,9 +54,18 @@ class TiltingSettings:
     solved_miss: float = 0.1  # a condition is met within this fraction of its tolerance
     # A statistic that a misspecified model may be far from pulls by no more than so many sds.
     strongest_pull: float = 2.0
+    # The chance that a statistic which tells signs is of something else, and so may be missed.
+    chance_of_mistake: float = 0.02
+    # It is taken for a mistake if a smaller fraction of a pilot's designs meet it, and then gets a
+    # scatter at which it no longer pulls.
+    least_meeting: float = 0.2
+    ignored_scatter: float = 100.0
     # The most steps in each round. Between rounds the prior moves its support points to take over
     # what the tilt has found, so that strong correlations do not rest on a few of them.
     rounds: tuple[int, ...] = (3, 3, 25)
+    steps_for_signs: int = (
+        4  # in a round before those, if a statistic tells the correlations' signs
+    )
     # The linearisation is trusted for a step that is no longer than these.
     longest_tilt: float = 0.8  # the rms change of the log design weights
     largest_rise: float = 3.0  # of any one log design weight, which may fall ten times as far
@@ -99,6 +108,12 @@ class Aims(NamedTuple):
     middle: Floats  # the design's own unrounded version of the published number
     high: Floats
     variances: Floats  # of the condition given the design; the larger, the more it gives way
+
+    def without_bars(self, bars: int) -> "Aims":
+        """A copy in which the first `bars` conditions, which are the bars, may have any value."""
+        is_bar = np.arange(self.low.shape[1]) < bars
+        low, high = np.where(is_bar, -np.inf, self.low), np.where(is_bar, np.inf, self.high)
+        return self._replace(low=low, high=high)
 
     def narrowed(self, chosen: Flags) -> "Aims":
         """Shrink the `chosen` intervals into which designs must bring their matching conditions.
@@ -333,7 +348,9 @@ class ExponentialTilting(Generic[DrawsType]):
         """Reweight drawn designs until they meet the matching conditions, in several rounds.
 
         Between rounds the prior moves the support points to take over what the weights have found,
-        so that strong correlations do not rest on a few of them.
+        so that strong correlations do not rest on a few of them. A bar pushes a correlation further
+        from zero, whatever its sign. So any statistic that tells the sign gets a first round with
+        no bars.
 
         Args:
             drawn: The prior's random choices for some designs.
@@ -345,12 +362,14 @@ class ExponentialTilting(Generic[DrawsType]):
         """
         prior, multipliers = self.prior, np.zeros_like(aims.low)
         flexibility = 0.0 if prior.is_fixed else 1 / TILTING.concentration
-        rounds = rounds if prior.has_correlations else rounds[-1:]
-        for number, steps in enumerate(rounds, start=1):
+        plan = [(aims, steps) for steps in (rounds if prior.has_correlations else rounds[-1:])]
+        if len(plan) > 1 and any(row.tells_signs for row in self.summaries.statistics):
+            plan.insert(0, (aims.without_bars(len(self._bar_gradients)), TILTING.steps_for_signs))
+        for number, (own_aims, steps) in enumerate(plan, start=1):
             untilted = prior.build(drawn)
             tilt = Tilt(untilted.design_weights, drawn.unknowns, multipliers)
-            tilt = self._solve(untilted, tilt, aims, steps, flexibility, prior.unknowns_sd)
-            if number < len(rounds):
+            tilt = self._solve(untilted, tilt, own_aims, steps, flexibility, prior.unknowns_sd)
+            if number < len(plan):
                 multipliers = np.nan_to_num(tilt.multipliers)
                 ratios = np.nan_to_num(tilt.design_weights / untilted.design_weights, nan=1.0)
                 drawn = prior.transported(drawn, ratios, np.nan_to_num(tilt.unknowns))
@@ -388,7 +407,8 @@ class ExponentialTilting(Generic[DrawsType]):
                     of_outcomes = _variance_given_fit(designs, in_outcomes)
                     variances[:, k] += of_outcomes + resampling[:, k] / 4
                 variances[:, k] += row.misfit**2
-        return replace(self, scatters=np.sqrt(np.ma.masked_invalid(variances).mean(0).filled(0.0)))
+        scatters = np.sqrt(np.ma.masked_invalid(variances).mean(0).filled(0.0))
+        return replace(self, scatters=scatters)._without_mistakes()
 
     def _batch_sizes(self, size: int) -> list[int]:
         """Split at least `size` designs into equal batches that are small enough for the memory."""
@@ -404,8 +424,7 @@ class ExponentialTilting(Generic[DrawsType]):
             The prior's choices with the solved unknowns, and the misses (designs, conditions).
         """
         drawn, bars = self.prior.draw(size, rng), len(self._bar_gradients)
-        aims = self._draw_aims(drawn.unknowns, rng)
-        aims.low[:, :bars], aims.high[:, :bars] = -np.inf, np.inf
+        aims = self._draw_aims(drawn.unknowns, rng).without_bars(bars)
         drawn, untilted, tilt = self._solve_in_rounds(drawn, aims, TILTING.ordinary_rounds)
         designs = self._weighted(untilted, tilt.design_weights, tilt.unknowns)
         points = np.nan_to_num(designs.points, nan=self.prior.size_prior.median).round().astype(int)
@@ -435,6 +454,30 @@ class ExponentialTilting(Generic[DrawsType]):
         )
         return bars, designs[0]
 
+    def _missed_signs(self, conditions: Floats) -> Flags:
+        """Flag each design's statistics that tell signs, and that it misses by more than chance.
+
+        A design that started with a wrong sign may have overruled one, in order to reach the bars.
+        """
+        tells_signs = [row.tells_signs for row in self.summaries.statistics]
+        misses = conditions - self.summaries.aims(self.prior.size_prior.median)
+        is_met = np.abs(self.summaries.excess(misses)) <= TILTING.allowed_scatters * self.scatters
+        return ~is_met & np.array([False] * len(self._bar_gradients) + tells_signs)
+
+    def _log_likelihood_of_signs(self, conditions: Floats) -> Floats:
+        """Each design's log likelihood of the statistics that tell signs: a miss is a mistake."""
+        return np.log(TILTING.chance_of_mistake) * self._missed_signs(conditions).sum(axis=1)
+
+    def _without_mistakes(self) -> Self:
+        """A copy that ignores any statistic which tells signs, if hardly a design can meet it."""
+        if not any(row.tells_signs for row in self.summaries.statistics):
+            return self
+        with np.errstate(all="ignore"):
+            designs = self.pilot(self._batch_sizes(self.size)[0], stream(0, "mistakes"))[2]
+            missed = self._missed_signs(self._conditions(designs)[0]).mean(axis=0)
+        is_mistake = missed > 1 - TILTING.least_meeting
+        return replace(self, scatters=np.where(is_mistake, TILTING.ignored_scatter, self.scatters))
+
     def log_evidence(self) -> float:
         """The log probability of the published numbers under the prior, up to a constant.
 
@@ -450,9 +493,10 @@ class ExponentialTilting(Generic[DrawsType]):
             aims = self._draw_aims(drawn.unknowns, rng)
             with np.errstate(all="ignore"):
                 _, untilted, tilt = self._solve_in_rounds(drawn, aims, TILTING.ordinary_rounds)
-                outside = self._linearised(untilted, tilt, aims).outside
-                squares = (outside**2 / (self.summaries.limits**2 + aims.variances)).sum(axis=1)
-                logs.append(-TILTING.concentration * _divergences(untilted, tilt) - squares / 2)
+                reached = self._linearised(untilted, tilt, aims)
+                squares = reached.outside**2 / (self.summaries.limits**2 + aims.variances)
+                costs = TILTING.concentration * _divergences(untilted, tilt) + squares.sum(1) / 2
+                logs.append(self._log_likelihood_of_signs(reached.values) - costs)
         return log_mean(np.nan_to_num(np.hstack(logs), nan=-1e6))
 
     def untilted_log_bars(self, drawn: DrawsType) -> Floats:
@@ -579,6 +623,7 @@ class ExponentialTilting(Generic[DrawsType]):
         kept = np.flatnonzero(worst <= cutoff)
         log_weights = -TILTING.concentration * found.divergences[kept]
         log_weights *= next_power(log_weights, 0.0, TILTING.kept_fraction * len(kept))
+        log_weights += self._log_likelihood_of_signs(found.conditions)[kept]
         return taken(found, kept[resample(normalised(log_weights), len(kept), rng)])
 
 

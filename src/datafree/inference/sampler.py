@@ -190,7 +190,7 @@ class Sampler:
 
     @property
     def has_printed_covariance(self) -> bool:
-        """Whether the designs were given a printed covariance, which is not that of their points."""
+        """Whether the designs were given a printed covariance, in place of their points' own."""
         return False
 
     def predictive_check(self) -> PredictiveCheck:

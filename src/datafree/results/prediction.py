@@ -359,7 +359,7 @@ class ExperimentModel:
         return np.vstack(parts)
 
     def risk_quantiles(self, x: Floats, samples: Floats, levels: Sequence[float]) -> Floats:
-        """The quantiles (points, levels) of the risk by the time of a Cox fit's baseline survival."""
+        """The quantiles (points, levels) of the risk by the time of the baseline survival."""
         assert self.absolute_risk
         batches = self._predictors(x, samples, self.absolute_risk.log_cumulative_hazard)
         parts = [np.quantile(f, levels, axis=1).T for _, f in batches]

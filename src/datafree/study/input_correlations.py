@@ -30,6 +30,7 @@ _MISSING = re.compile(r"(?i)|[-–—.?]+|#?n/?a|<na>|nan|nat|none|null")
 _FLAGS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 # `2. Age` and `(2) Age`, where the header has only the numbers.
 _NUMBERED = re.compile(r"\(?(\d+)[.)]?\s+(.+)|\(?(\d+)[.)]?")
+_JOINED = re.compile(r" (?=[-−]?\d*[.,]\d)")
 _STARS = "*†‡ "
 
 
@@ -54,6 +55,8 @@ def _labelled_rows(header: list[str], body: list[Record]) -> tuple[list[str], li
     R prints no header over the labels, pandas may save no labels, and journals number the columns
     after the rows.
     """
+    if not any(cells[0].strip() for _, cells in body):  # as before a Markdown table's first bar
+        header, body = header[1:], [(line, cells[1:]) for line, cells in body]
     if max(len(cells) for _, cells in body) == len(header) + 1:
         header = ["", *header]
     elif len(body) == len(header) and body[0][1][0].strip() in ("1", "1.0", "1.00", "1,00"):
@@ -118,7 +121,11 @@ def _printed_pairs(given: Any, study: ExperimentSpec) -> list[Pair]:
     """Read the key `input_correlations`, where it is a matrix in a file or a DataFrame."""
     if isinstance(given, str | Path):
         path = study.folder / user_path(given)
-        records = read_records(path, _matrix_columns(study.variables), MOST_COLUMNS)[0]
+        records, separator = read_records(path, _matrix_columns(study.variables), MOST_COLUMNS)
+        if separator == delimited.WIDE_GAPS:  # A minus sign takes the place of one of two spaces.
+            records = [
+                (n, [p for cell in cells for p in _JOINED.split(cell)]) for n, cells in records
+            ]
         return _matrix_pairs(records, study.variables, str(path))
     if not hasattr(given, "itertuples"):
         raise study.error("input_correlations", "expected pairs like [[age, bmi, 0.21]], or a file")

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from datafree.experiment.family import ExpectedOutcomes, SupportPoints
-from datafree.experiment.statistics import WeightedDesigns
+from datafree.experiment.statistics import Statistic, StatisticValue, WeightedDesigns
 from datafree.fits.grouped.families import Mixed
 from datafree.fits.grouped.group_prior import GROUPS, GroupPrior
 from datafree.fits.grouped.information import (
@@ -33,6 +33,19 @@ from datafree.support.randomness import StratifiedDraws, stream
 # Where Laplace's approximation gives the information, the solver may scale the random effects' sds
 # by a factor whose logarithm has this sd. The fit's own groups had other effects than a design's.
 APPROXIMATION = 0.1
+
+
+class GroupCount(Statistic):
+    """The number of groups, or of matched sets."""
+
+    def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
+        """The logarithm of each design's number of groups: N times the points' mean of 1 / n."""
+        information = designs.expected.information
+        assert isinstance(information, MixedInformation | MatchedInformation)
+        members = designs.design_weights.shape[1] // information.sizes.shape[1]
+        reciprocals = np.repeat(1 / information.sizes, members, axis=1)
+        mean = designs.mean(reciprocals)[0]
+        return StatisticValue(np.log(designs.points * mean[:, 0]), reciprocals / mean)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +86,7 @@ class MixedPrior(GroupPrior):
         return np.where(np.equal(UNKNOWNS, RANDOM_SCALE), scale, super().unknowns_sd)
 
     def draw(self, size: int, rng: np.random.Generator) -> CovariateDraws:
-        """Draw the random choices behind `size` designs, with a nuisance that is no σ from its prior."""
+        """Draw the random choices behind `size` designs, and any nuisance that is not σ."""
         drawn = super().draw(size, rng)
         if not self.family.fits_noise:
             drawn.unknowns[:, NUISANCE] = self.family.nuisance_sd * rng.standard_normal(size)

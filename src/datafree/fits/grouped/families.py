@@ -23,7 +23,7 @@ if TYPE_CHECKING:  # A stored result is opened without it.
 
 @dataclass(frozen=True)
 class Grouped(Family):
-    """What the families of grouped points have in common. Each also derives from its plain family."""
+    """A family of points that lie in groups. A subclass also derives from its plain family."""
 
     plain: ClassVar[type[Family]]  # the family of one point, given its group
     independent = "groups"
@@ -49,7 +49,7 @@ class Grouped(Family):
 class Mixed(Grouped):
     """A mixed model, in which some parameters vary from group to group as normal random effects.
 
-    Its coefficients, and so its predictions, are those of the typical group, whose effects are zero.
+    Its coefficients and predictions are those of the typical group, whose effects are zero.
     """
 
     def likely_causes(self, has_lost_weights: bool) -> list[str]:
@@ -79,7 +79,7 @@ class Mixed(Grouped):
 
         Their sds were estimated from the groups, so the effects follow Student's t.
         """
-        from datafree.fits.grouped.random_effects import RANDOM, RandomEffects
+        from datafree.fits.grouped.random_effects import RANDOM, RandomEffects  # needs pydantic
 
         study, effects = prediction.study, RandomEffects.of(prediction.study)
         if effects.sds is None:
@@ -96,7 +96,7 @@ class Mixed(Grouped):
 
 
 class MixedLinear(Mixed, LeastSquares):
-    """The linear mixed model, whose residuals are normal within groups. The nuisance is their ln σ."""
+    """The linear mixed model. The nuisance is ln σ, for the residuals within groups."""
 
     name, title, outcome = "mixed_linear", "a linear mixed model", "mean of a typical group"
     aliases = ("lmm", "lmer")

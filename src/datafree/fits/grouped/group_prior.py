@@ -68,7 +68,7 @@ class Candidates(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class GroupPrior(CovariatePrior):
-    """The design prior of grouped points. A subclass supplies the information of its kind of fit."""
+    """The design prior of grouped points. A subclass supplies its kind of fit's information."""
 
     count: int  # of the groups in the lost data set
     varies: list[str | None]  # how each input does, where that is known
@@ -140,13 +140,13 @@ class GroupPrior(CovariatePrior):
     def _in_groups(self, drawn: CovariateDraws, own: Candidates) -> CovariateDraws:
         """Give a regression's draws their two levels, with one of the candidates for each design.
 
-        The correlations between groups are those within them, as a sample of so few groups has them.
+        The correlations between groups are those within them, as so few groups would sample them.
         """
         (size, k, _), rng = drawn.latent.shape, stream(drawn.seed, "between groups")
         correlations = correlation(scatter_matrix(drawn.latent))
         freedoms = np.full(size, self.count + k)
         factors = np.linalg.cholesky(correlations) @ wishart_factors(freedoms, k, rng)
-        between, within = self._levels(rng.standard_normal(drawn.latent.shape))
+        between, within = self._levels(rng.standard_normal((size, k, self.support_size)))
         between = with_covariance(between, correlation(factors @ factors.mT))
         within, fractions = with_covariance(within, correlations), own.between_fractions[..., None]
         latent = np.sqrt(fractions) * between + np.sqrt(1 - fractions) * within
@@ -163,8 +163,8 @@ class GroupPrior(CovariatePrior):
         """Return a copy whose between fractions suit the published bars.
 
         An input's own bars show how much of it lies between groups, and hardly depend on the other
-        inputs'. So each input's fractions are resampled by how near its untilted bars come. Where an
-        input's scale is unknown, the bars set that instead.
+        inputs'. So each input's fractions are resampled by how near its untilted bars come. Where
+        an input's scale is unknown, the bars set that instead.
         """
         rng, barred = stream(0, "between fractions"), summaries.maps().errors.quantities
         published, p = summaries.aims(self.size_prior.median)[: len(barred)], self.nominal.p

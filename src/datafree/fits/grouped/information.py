@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.experiment.family import DesignInformation, FisherInformation
-from datafree.experiment.statistics import Statistic, StatisticValue, WeightedDesigns
 from datafree.support.arrays import Floats
 from datafree.support.moments import with_ridge
 
@@ -64,7 +63,7 @@ class MixedInformation:
         precisions, identity = weighted @ z.mT, np.eye(z.shape[2])
         if is_fixed:
             identity = identity * (1e-9 * precisions + 1e-300)
-        covariances = np.linalg.inv(precisions + identity)
+        covariances = np.linalg.inv(precisions + identity).astype(float)
         absorbed = covariances @ (weighted @ x.mT)
         left = (x - absorbed.mT @ z).swapaxes(1, 2).reshape(rows.shape)
         return Absorption(FisherInformation(left, weights), absorbed, covariances)
@@ -106,8 +105,9 @@ class LaplaceInformation(MixedInformation):
         I − c cᵀ / (J + cᵀ I⁻¹ c),    c = Σ W R v W′/W,    J = Σ 2 tr S²,    S = I − (I + ZᵀWZ)⁻¹.
 
     Here v is the variance of a point's random part given the outcomes, W′ is the slope of W in f,
-    and J is the groups' own information on the logarithm of the effects' scale. Outcomes of 0 or 1
-    tell nothing of that alone, so their J has the factor 1 − 1/n.
+    and J is the groups' own information on the logarithm of the effects' scale. One outcome of 0 or
+    1 tells nothing of that, so binary outcomes have the factor (1 − 1/n) / 2 on J. The half is what
+    exact sums over the outcomes give, for groups of 3 to 20.
     """
 
     skews: Floats | float  # (designs, support points): W′/W
@@ -123,7 +123,9 @@ class LaplaceInformation(MixedInformation):
         variances = ((covariances @ z) * z).sum(axis=2).reshape(weights.shape)
         terms = rows * (weights * variances * self.skews)[:, None]
         shrinkage = ((np.eye(z.shape[2]) - covariances) ** 2).sum(axis=(2, 3))
-        of_groups = 2 * self.factors * shrinkage * (1 - 1 / sizes if self.is_binary else 1) / sizes
+        of_groups = (
+            2 * self.factors * shrinkage * ((1 - 1 / sizes) / 2 if self.is_binary else 1) / sizes
+        )
         of_scale = np.repeat(of_groups, z.shape[-1], axis=1)[:, None]
         c = np.matvec(terms, design_weights)[..., None]
         a = np.linalg.solve(with_ridge(known_scale.total), c)
@@ -185,16 +187,3 @@ class MatchedInformation(NamedTuple):
             return slopes
 
         return DesignInformation(total, along)
-
-
-class GroupCount(Statistic):
-    """The number of groups, or of matched sets."""
-
-    def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
-        """The logarithm of each design's number of groups, N times the mean of 1 / n over points."""
-        information = designs.expected.information
-        assert isinstance(information, MixedInformation | MatchedInformation)
-        members = designs.design_weights.shape[1] // information.sizes.shape[1]
-        reciprocals = np.repeat(1 / information.sizes, members, axis=1)
-        mean = designs.mean(reciprocals)[0]
-        return StatisticValue(np.log(designs.points * mean[:, 0]), reciprocals / mean)

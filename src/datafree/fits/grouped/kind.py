@@ -12,9 +12,8 @@ from datafree.experiment.inputs import Input, Listed
 from datafree.experiment.nominal import NominalFit
 from datafree.experiment.read_summaries import fit_statistics
 from datafree.experiment.statistics import Average, Events, StandardDeviation, Statistic
-from datafree.fits.grouped.designs import KnownGroupsPrior, MatchedPrior, MixedPrior
+from datafree.fits.grouped.designs import GroupCount, KnownGroupsPrior, MatchedPrior, MixedPrior
 from datafree.fits.grouped.families import ConditionalLogistic, Mixed
-from datafree.fits.grouped.information import GroupCount
 from datafree.fits.grouped.random_effects import RandomEffects
 from datafree.fits.regression.input_correlations import InputCorrelation
 from datafree.fits.regression.kind import Regression
@@ -36,7 +35,7 @@ def _unassigned(each: Input) -> Input:
 
 
 def _statistics_of_lists(input_space: InputSpace) -> list[Statistic]:
-    """The means, sds and correlations of the listed inputs, for designs that draw from the lists."""
+    """The means, sds and correlations of the listed inputs, which each design must have."""
     listed = {
         input_space.names.index(each.name): each
         for each in input_space.inputs
@@ -54,7 +53,7 @@ def _statistics_of_lists(input_space: InputSpace) -> list[Statistic]:
 
 
 class GroupedFit(Regression):
-    """What mixed models and matched sets have in common: a regression whose points lie in groups."""
+    """A regression whose points lie in groups, as those of a mixed model or matched sets do."""
 
     sample_size_name = "points"
     uses_crude_estimates = False
@@ -89,7 +88,7 @@ class GroupedFit(Regression):
         return [*rows, *_statistics_of_lists(input_space), count]
 
     @classmethod
-    def sample_sizes(cls, study: ExperimentSpec, *others: Any) -> dict[int, float]:  # type: ignore[override]
+    def sample_sizes(cls, study: ExperimentSpec, *others: Any) -> dict[int, float]:
         """The one sample size that the study gives, since the groups' sizes follow from it."""
         if study.groups and study.groups.values and not study.points:
             return {len(study.groups.values): 1.0}
@@ -129,7 +128,7 @@ class MixedModel(GroupedFit):
 
     @classmethod
     def check_keys(cls, study: ExperimentSpec, family: Family) -> None:
-        """Raise an `InputError` unless the study has the groups and variances that the fit needs."""
+        """Raise an `InputError` unless the study has the groups and the variances of its fit."""
         if not (groups := study.groups) or not groups.number:
             raise study.error("groups.count", "is missing; give the number of groups")
         for name in groups.random:
@@ -214,7 +213,7 @@ class MixedModel(GroupedFit):
         assert study.groups
         residual_sd = study.fit.residual_sd.value if study.fit.residual_sd else noise
         picked = [names.index(name) if name in names else len(names) for name in effects.names]
-        own = self._prior_fields(nominal, residual_sd) | {
+        own: dict[str, Any] = self._prior_fields(nominal, residual_sd) | {
             "effects": effects,
             "columns": np.eye(len(names) + 1)[picked],
         }
@@ -222,7 +221,8 @@ class MixedModel(GroupedFit):
             return MixedPrior(**own).tuned(self.summaries)
         labels = np.array(study.groups.values)
         rows = [np.flatnonzero(labels == label).tolist() for label in np.unique(labels)]
-        return KnownGroupsPrior(**own | {"input_space": self.input_space, "guide": None}, rows=rows)
+        own |= {"input_space": self.input_space, "guide": None}
+        return KnownGroupsPrior(**own, rows=rows)
 
 
 class MatchedSets(GroupedFit):

@@ -15,7 +15,7 @@ from datafree.support.moments import positive_definite
 class RandomEffectSettings:
     """The constants of the prior on random effects whose covariance was not all printed."""
 
-    # The sd of a random intercept on the scale of a logit or a logarithm, log-uniform between these.
+    # The sd of a random intercept in a logit or a logarithm is log-uniform between these.
     unknown_sd: tuple[float, float] = (0.2, 2.0)
     unknown_correlation: float = 0.9  # one that was not printed is uniform within ± this
     # The between-group variance has about so many degrees of freedom at least, so that the
@@ -62,7 +62,7 @@ class RandomEffects:
     def covariance_factors(self, uniforms: Floats) -> Floats:
         """Turn uniform draws into factors of the effects' covariance, (draws, effects, effects).
 
-        `uniforms` is (draws, at least effects²). Each printed number is uniform within its rounding.
+        `uniforms` is (draws, at least effects²). A printed number is uniform within its rounding.
         """
         q = len(self.names)
         draws = 2 * uniforms[:, : q * q].reshape(-1, q, q) - 1

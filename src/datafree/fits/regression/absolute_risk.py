@@ -7,7 +7,7 @@ other comes from the coefficients:
     δ ln H₀ = ε − dᵀ δβ,    Var(ε) = ⟨1 / s₀⟩ / (N τ),    d = ⟨s₁ / s₀⟩ − ḡ
 
 The means ⟨·⟩ are over the times up to τ. At each, s₀ sums the hazards of those still at risk, for
-one subject of the study, and s₁ sums their hazards times their gradients g. The designs supply both.
+one subject of the study, and s₁ sums their hazards times their gradients g.
 """
 
 import math

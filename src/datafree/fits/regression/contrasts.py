@@ -5,12 +5,13 @@ categories are coded.
 """
 
 from collections.abc import Callable
-from itertools import combinations
+from itertools import combinations, compress
 from typing import NamedTuple
 
 import numpy as np
 
 from datafree.experiment.inputs import Categories
+from datafree.fits.regression.terms import are_coefficients
 from datafree.inference.problem import Problem
 from datafree.posterior.parts import Effect
 from datafree.posterior.single import CategoryContrasts, Contrast
@@ -113,6 +114,12 @@ def category_contrasts(
         found.doses = doses
         found.trend = _trend(predicted, np.array(doses), reference)
     return found
+
+
+def coefficients(problem: Problem) -> list[str]:
+    """Name the regression's coefficients, but for any that is sampled as its logarithm."""
+    chosen = are_coefficients(problem.nominal) & ~problem.transform.logarithmic
+    return list(compress(problem.parameters, chosen))
 
 
 def contrasts(

@@ -150,6 +150,8 @@ class CrudeValue(Statistic):
     correlations that it tells of.
     """
 
+    tells_signs = True
+
     model: CrudeModel
     index: int  # among the term's coefficients
     error: float  # about its standard error
@@ -227,10 +229,10 @@ def crude_statistics(
         summaries: The adjusted fit's published numbers.
         errors: The adjusted estimates' standard errors, which stand in where a crude one has none.
     """
-    names, unwhitening = list(study.fitted), np.linalg.inv(nominal.unit_factor.T)
+    names, unwhitening = list(study.fitted), np.linalg.inv(nominal.unit_factor.T).astype(float)
     for term in _terms(study, input_space, nominal):
         entries = [study.fitted[names[j]] for j in term]
-        values = [entry.crude and entry.crude.value for entry in entries]
+        values = [entry.crude.value if entry.crude else None for entry in entries]
         starts = [(own.value if own else e.start) for own, e in zip(values, entries, strict=True)]
         model = CrudeModel(unwhitening[term], np.array(starts))
         for index, (j, value) in enumerate(zip(term, values, strict=True)):

@@ -33,7 +33,7 @@ class Logistic(Family):
     name, title, outcome = "logistic", "a logistic regression", "probability"
     aliases: ClassVar[tuple[str, ...]] = ("logit", "binomial")
     ratio: ClassVar[str | None] = "odds ratio"
-    keys = ("events", "c_statistic")
+    keys: ClassVar[tuple[str, ...]] = ("events", "c_statistic")
     most_events = 1.0
     is_symmetric = True
 
@@ -139,9 +139,9 @@ class RiskRatio(Logistic):
     """
 
     name, title, outcome, ratio = "risk_ratio", "a fit of risk ratios", "risk", "risk ratio"
-    aliases = ("relative_risk", "prevalence_ratio")
+    aliases: ClassVar[tuple[str, ...]] = ("relative_risk", "prevalence_ratio")
     is_symmetric = False
-    outcomes_effect = 1.0
+    outcomes_effect = 2.0  # A sandwich has the squared residuals, which scatter more than subjects.
     bars_misfit = 0.05  # the median, over real fits whose inputs are known: a log link seldom holds
     chance_of_binomial: ClassVar[float] = 0.5
     # A log-binomial fit converges only where few risks are higher, so its weights stop at this one.

@@ -32,7 +32,9 @@ class GuideSettings:
     # Beyond chance, a weak correlation differs between two cohorts of one kind with an sd that each
     # design draws log-uniformly between these limits.
     difference: tuple[float, float] = (0.03, 0.2)
-    chance_of_likeness: float = 0.9  # before the numbers are seen; otherwise the cohort says nothing
+    chance_of_likeness: float = (
+        0.9  # before the numbers are seen; otherwise the cohort says nothing
+    )
     steps: int = 3  # of the search for the latent correlations that give the inputs' own
 
 

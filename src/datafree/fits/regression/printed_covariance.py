@@ -5,16 +5,13 @@ takes them as they are, and supplies only what else the result needs, such as th
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from datafree.inference.exponential_tilting import TiltedDesigns
+from datafree.study.schema import ExperimentSpec
 from datafree.support.arrays import Floats
 from datafree.support.moments import correlation
-
-if TYPE_CHECKING:  # A chain's job need not import pydantic.
-    from datafree.study.schema import ExperimentSpec
 
 # Where rounding may change the variance in some direction by more than about this fraction, what is
 # known of the inputs says more. The correlations are then matching conditions like any other.
@@ -29,7 +26,7 @@ class PrintedCorrelations:
     roundings: Floats
 
     @classmethod
-    def of(cls, study: "ExperimentSpec") -> "PrintedCorrelations | None":
+    def of(cls, study: ExperimentSpec) -> "PrintedCorrelations | None":
         """Read a study's `correlations`; None unless they and the bars are the whole covariance."""
         names, p = list(study.fitted), len(study.fitted)
         pairs = [pair for pair in study.correlations if {*pair[:2]} <= {*names}]

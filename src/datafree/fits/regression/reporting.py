@@ -3,16 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import compress
 
 import numpy as np
 
 from datafree.experiment.estimates import FIT_LIMIT
 from datafree.fits.regression.absolute_risk import absolute_risk
-from datafree.fits.regression.contrasts import LevelPredictions, contrasts
+from datafree.fits.regression.contrasts import LevelPredictions, coefficients, contrasts
 from datafree.fits.regression.crude_estimates import CrudeError, CrudeValue
 from datafree.fits.regression.sampler import MixtureSampler
-from datafree.fits.regression.terms import are_coefficients
 from datafree.inference.exponential_tilting import TILTING
 from datafree.inference.problem import Problem
 from datafree.inference.reporting import PooledFit, Reporting
@@ -25,12 +23,9 @@ def _overruled_crude_estimates(posterior: Posterior, problem: Problem) -> Iterat
     """Mark the crude estimates that the designs are far from, and yield their parameters' names."""
     for row, check in zip(problem.summaries.rows, posterior.summaries, strict=True):
         if isinstance(row, CrudeValue | CrudeError):
-            ends = [row.scaled(row.published + sign * row.rounding) for sign in (-1, 1)]
-            achieved = row.scaled(check.achieved)
-            if (
-                abs(achieved - np.clip(achieved, *ends))
-                > FIT_LIMIT + TILTING.allowed_scatters * row.misfit
-            ):
+            low, high = (row.scaled(row.published + sign * row.rounding) for sign in (-1, 1))
+            miss = max(low - row.scaled(check.achieved), row.scaled(check.achieved) - high)
+            if miss > FIT_LIMIT + TILTING.allowed_scatters * row.misfit:
                 check.agrees = False
                 yield row.subject
 
@@ -59,21 +54,20 @@ class RegressionReporting(Reporting):
         pool, nominal = fit.pool, problem.nominal
         draws = pool.theta[:, resample(pool.weights, len(pool.weights), rng)]
         theta = draws[: nominal.p]
-        is_coefficient = are_coefficients(nominal) & ~problem.transform.logarithmic
-        posterior.coefficients = list(compress(problem.parameters, is_coefficient))
+        posterior.coefficients = coefficients(problem)
         predict = partial(LevelPredictions.of_fit, problem, fit.covariance, theta)
         posterior.contrasts = contrasts(problem, predict)
         add_similar_subjects(posterior, problem)
         if names := dict.fromkeys(_overruled_crude_estimates(posterior, problem)):
             posterior.notes.append(
-                f"No subjects give both the adjusted numbers and the crude estimate of"
-                f" {', '.join(names)}, so that was overruled. Check that it is of the same subjects,"
-                " with the term alone in the model; if not, leave `crude` out."
+                "No subjects give both the adjusted numbers and the crude estimate of"
+                f" {', '.join(names)}, so that was overruled. Check that it is of the same"
+                " subjects, with its term alone in the model; if not, leave `crude` out."
             )
         if self.baseline_survival:
             assert isinstance(problem.sampler, MixtureSampler)
             solver = problem.sampler.solver
-            offsets = np.linalg.solve(nominal.unit_factor, theta - nominal.theta[:, None])
+            offsets = np.linalg.inv(nominal.unit_factor) @ (theta - nominal.theta[:, None])
             with np.errstate(all="ignore"):
                 designs = solver.pilot(solver.size, rng)[2]
                 posterior.absolute_risk = absolute_risk(

@@ -16,6 +16,7 @@ from datafree.fits.regression.exclusive_inputs import (
     grouping_probabilities,
     possible_dummies,
 )
+from datafree.fits.regression.input_correlations import Cohort
 from datafree.fits.regression.printed_covariance import PrintedCorrelations
 from datafree.inference.data_posterior import UNBENDING_POINTS, DataPosterior
 from datafree.inference.exponential_tilting import ExponentialTilting, TiltedDesigns
@@ -191,21 +192,24 @@ class MixtureSampler(Sampler):
         return SamplerOutput([], designs.fits, record, self._reproduced(designs), posteriors)
 
 
-def _with_weighed_cohort(
-    prior: CovariatePrior, solver: ExponentialTilting[CovariateDraws]
-) -> CovariatePrior:
-    """Copy a prior that another cohort guides, with the probability that the two are alike.
+def _tuned_solver(
+    prior: CovariatePrior, summaries: PublishedSummaries
+) -> ExponentialTilting[CovariateDraws]:
+    """Tune the solver, and give its prior the probability that another cohort is a guide.
 
-    Designs that follow the cohort are compared with plain ones, by how far each must be tilted.
+    The tuning ignores that cohort, so that it cannot overrule a published number. Designs that
+    follow it are then compared with plain ones, by how far each must be tilted.
     """
-    assert prior.guide and prior.guide.cohort
-    cohort = prior.guide.cohort
-    follows, ignores = (
-        replace(solver, prior=replace(prior, guide=replace(prior.guide, cohort=each))).log_evidence()
-        for each in (cohort._replace(weight=1.0), None)
-    )
-    weighed = cohort.given_evidence(follows - ignores)
-    return replace(prior, guide=replace(prior.guide, cohort=weighed))
+    guide = prior.guide
+    if not (guide and guide.cohort):
+        return ExponentialTilting(prior, summaries).tuned()
+    plain = ExponentialTilting(replace(prior, guide=replace(guide, cohort=None)), summaries).tuned()
+
+    def following(cohort: Cohort) -> ExponentialTilting[CovariateDraws]:
+        return replace(plain, prior=replace(prior, guide=replace(guide, cohort=cohort)))
+
+    log_ratio = following(guide.cohort._replace(weight=1.0)).log_evidence() - plain.log_evidence()
+    return following(guide.cohort.given_evidence(log_ratio))
 
 
 def mixture_sampler(
@@ -224,10 +228,9 @@ def mixture_sampler(
         data_posterior: The data posterior, which has the bounds on the parameters.
         far_inputs: Inputs beyond the data, at which a draw must keep the model valid too.
     """
-    solver = ExponentialTilting(prior, summaries).tuned()
-    if prior.guide and prior.guide.cohort:
-        prior = _with_weighed_cohort(prior, solver)
-        solver = replace(solver, prior=prior)
+    solver = _tuned_solver(prior, summaries)
+    assert isinstance(solver.prior, CovariatePrior)
+    prior = solver.prior
     if proportions := possible_dummies(prior.input_space):
         ordinary, like = solver.ordinary()
 

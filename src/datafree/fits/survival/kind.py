@@ -105,7 +105,7 @@ class SurvivalFit(Regression):
         )
 
     def most_useful(self) -> str | None:
-        """Name the mean and sd of any late times of entry, if they are unknown; else a regression's."""
+        """Name the unknown mean and sd of any late entry, or else what a regression asks for."""
         entry = entry_times(self.study)
         if entry and not (entry.moments or entry.is_known or entry.levels.size):
             return "the mean and sd of the times of entry (`entry`)"
