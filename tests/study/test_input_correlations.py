@@ -38,10 +38,12 @@ def as_dict(pairs):
         ",age,bmi,male\nage,1,0.21,-0.05\nbmi,0.21,1,0.40\nmale,-0.05,0.40,1\n",
         "age,bmi,male\n1.0,0.21,-0.05\n0.21,1.0,0.40\n-0.05,0.40,1.0\n",
         "Correlations\n\n;AGE;BMI;Male\nAGE;1;0,21;-0,05\nBMI;;1;0,40\nMale;;;1\n",
-        "       age   bmi  male\nage   1.00  0.21 -0.05\nbmi   0.21  1.00  0.40\nmale -0.05  0.40  1.00\n",
+        "       age   bmi  male\nage   1.00  0.21 -0.05\n"
+        "bmi   0.21  1.00  0.40\nmale -0.05  0.40  1.00\n",
         "Variable\tM\tSD\t1\t2\t3\n1. Outcome\t3\t1\t—\n2. Age (years)\t50\t10\t.3\t(.9)\n"
         "3. BMI\t26\t4\t.1\t.21**\t—\n4. Male\t.5\t.5\t.2\t−.05\t.40***\nNote. N = 200.\n",
-        "| | (1) | (2) |\n|---|---|---|\n| (1) age | - | |\n| (2) bmi | .21 | - |\n| (3) male | -.05 | .40 |\n",
+        "| | (1) | (2) |\n|---|---|---|\n| (1) age | - | |\n"
+        "| (2) bmi | .21 | - |\n| (3) male | -.05 | .40 |\n",
     ],
     ids=["pandas", "no labels", "upper triangle", "R", "journal", "markdown"],
 )

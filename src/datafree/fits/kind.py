@@ -133,8 +133,8 @@ class Experiment:
         """
         return list(read_statistics(study, input_space, points, with_counts=False))
 
-    def with_model_statistics(self, nominal: NominalFit) -> Self:
-        """A copy with the further statistics that can be read only once the model is known."""
+    def with_summaries_for(self, nominal: NominalFit) -> Self:
+        """A copy with the summaries that can be read only once the model's terms are known."""
         return self
 
     def check_summaries(self) -> None:

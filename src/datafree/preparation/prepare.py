@@ -68,7 +68,7 @@ def check_study(study: ExperimentSpec, model: Model | None = None) -> CheckedExp
             nominal = find_nominal_fit(experiment, model, slow)
         if study.bars_include_borrowed:
             experiment = gather(net_of_borrowed(experiment, nominal))
-        experiment = with_input_rounding(experiment, nominal).with_model_statistics(nominal)
+        experiment = with_input_rounding(experiment, nominal).with_summaries_for(nominal)
         scales = experiment.typical_scales(nominal, int(experiment.size_prior.sizes[0]))
     except SimulationError as error:
         raise study.error(study.model.key, error) from None

@@ -189,3 +189,12 @@ def test_two_trials_combine_as_their_inverse_variances_say():
 def test_what_cannot_be_recovered_is_refused_by_name(change, message):
     with pytest.raises(datafree.InputError, match=message):
         datafree.infer(copy.deepcopy(balanced()[0]) | change)
+
+
+@pytest.mark.parametrize("freedom", [COUNT - 2, np.inf])
+def test_an_interval_may_have_had_any_degrees_of_freedom(freedom):
+    study, covariance = balanced()
+    half = stats.t.ppf(0.975, freedom) * np.sqrt(covariance[2, 2])
+    study["parameters"]["b_treated"] = {"value": "-4.00", "plus_minus": f"{half:.2f}"}
+    result = datafree.infer(study | {"coverage": "95%"})
+    assert result.fit_covariance[2][2] == pytest.approx(covariance[2, 2], rel=0.05)

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, fields, replace
 from itertools import combinations
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from datafree.experiment.estimates import Estimate, FitBar
 from datafree.experiment.family import Family
 from datafree.experiment.input_space import InputSpace
 from datafree.experiment.inputs import Input, Listed
@@ -19,6 +20,7 @@ from datafree.fits.regression.input_correlations import InputCorrelation
 from datafree.fits.regression.kind import Regression
 from datafree.fits.regression.terms import inputs_of_terms
 from datafree.study.groups import INTERCEPT, GroupsSpec
+from datafree.study.printed import Coverage
 from datafree.study.schema import ExperimentSpec
 
 
@@ -186,6 +188,37 @@ class MixedModel(GroupedFit):
                 f"that {', '.join(unsaid)} may vary between or within groups; see `varies`"
             )
         return lines + super().presumed_of_designs(study, input_space)
+
+    def with_summaries_for(self, nominal: NominalFit) -> Self:
+        """A copy in which a linear model's intervals and P values have unknown degrees of freedom.
+
+        Programs use anything from the normal distribution to Student's t with the groups less the
+        parameters between them. So such a bar stands for all the standard errors that those imply.
+        """
+        experiment = super().with_summaries_for(nominal)
+        if not self.family.fits_noise:
+            return experiment
+        is_within = [varies in ("within", "scheduled") for varies in self._varies(nominal)]
+        between = ~inputs_of_terms(nominal, self.input_space)[:, is_within].any(axis=1)
+        fewest = max(self.count - int(between.sum()), 2)
+        usual, entries = self.degrees_of_freedom(self.size_prior.median), self.study.fitted
+
+        def widened(row: Estimate) -> Estimate:
+            """A published estimate, with wider limits if it is a bar that went through a t."""
+            if not isinstance(row, FitBar) or row.subject not in entries:
+                return row
+            entry, coverage = entries[row.subject], row.coverage
+            if entry.bars == ["p_value"] and entry.p_value:
+                coverage = Coverage(1 - max(entry.p_value.least, 1e-12))
+            if not coverage:
+                return row
+            relative = row.rounding / row.published
+            low, high = row.limits or (max(1 - relative, 0.0), 1 + relative)
+            ratios = [coverage.multiplier(usual) / coverage.multiplier(n) for n in (fewest, np.inf)]
+            return replace(row, limits=(low * min(*ratios, 1.0), high * max(ratios)))
+
+        estimates = [widened(row) for row in experiment.summaries.estimates]
+        return replace(experiment, summaries=replace(experiment.summaries, estimates=estimates))
 
     def most_useful(self) -> str | None:
         """Name what a study of a mixed model lacks that would best determine the band's width."""

@@ -128,7 +128,7 @@ class Regression(PublishedFit):
             *correlation_statistics(study.input_correlations, input_space),
         ]
 
-    def with_model_statistics(self, nominal: NominalFit) -> Self:
+    def with_summaries_for(self, nominal: NominalFit) -> Self:
         """A copy in which the crude estimates are matching conditions too."""
         if not any(entry.crude for entry in self.study.fitted.values()):
             return self
