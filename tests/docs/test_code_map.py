@@ -31,7 +31,10 @@ def extended(tmp_path_factory):
     """A function that runs a study with the page's changes, and gives its result or refusal."""
     folder = tmp_path_factory.mktemp("extended")
     package = shutil.copytree(PACKAGE, folder / "datafree")
+    # The copy takes the package's own kernels, whose compiled code is kept by their path.
+    (package / "kernels" / "__init__.py").write_text(f"__path__ = [{str(PACKAGE / 'kernels')!r}]")
     for name, change in re.findall(r"^--- (\S+)\n((?:[ +].*\n)+)", PAGE, re.MULTILINE):
+        assert not name.startswith("kernels/")
         path, lines = package / name, change.splitlines(keepends=True)
         path.parent.mkdir(exist_ok=True)
         path.touch()
