@@ -71,6 +71,7 @@ def test_a_cox_risk_follows_from_the_hazard_ratio_and_survives_a_save(tmp_path):
     assert found["risk 0.5"].to_numpy() == pytest.approx(1 - survival ** found[0.5], rel=0.01)
     assert "the mean subject" in str(result)
     result.save(tmp_path / "out")
+    assert "<td>the mean subject</td>" in (tmp_path / "out" / "report.html").read_text("utf-8")
     again = datafree.load(tmp_path / "out").predict(subjects)
     assert again.to_numpy() == pytest.approx(found.to_numpy(), rel=1e-4)
 

@@ -31,7 +31,8 @@ def typical_subjects(posterior: Posterior) -> Figure:
         axes.set_xscale("log" if band.log_spaced else "linear")
         label_input(axes, band, posterior)
     joint = np.hstack([interval(band.joint) for band in bands])
-    if posterior.ratio not in (None, "odds ratio") and joint.min() > 0:
+    is_probability = posterior.ratio == "odds ratio" and not posterior.family.is_relative
+    if posterior.ratio and not is_probability and joint.min() > 0:
         panels[0].set_yscale("log")
     zoom(panels[0], joint, 0.15)
     plain_log_ticks(panels[0].yaxis)

@@ -106,9 +106,8 @@ class Regression(PublishedFit):
         if input_space.free.sum() - cls.time_inputs > 1:
             lines.append("any subjects that give the published numbers, with correlated inputs")
         if unprinted := study.unprinted_covariates:
-            lines.append(
-                f"any effects and correlations of the {unprinted} covariates that are not printed"
-            )
+            which = "covariate that is" if unprinted == 1 else f"{unprinted} covariates that are"
+            lines.append(f"any effects and correlations of the {which} not printed")
         return lines + [line for each in input_space.inputs for line in each.presumed()]
 
     @classmethod
