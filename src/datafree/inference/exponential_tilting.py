@@ -455,9 +455,10 @@ class ExponentialTilting(Generic[DrawsType]):
         return bars, designs[0]
 
     def _missed_signs(self, conditions: Floats) -> Flags:
-        """Flag each design's statistics that tell signs, and that it misses by more than chance.
+        """Flag the crude estimates, or the like, that each design misses by more than chance.
 
-        A design that started with a wrong sign may have overruled one, in order to reach the bars.
+        Those are the statistics that tell the signs of the inputs' correlations. A design that
+        started with a wrong sign may have overruled one, in order to reach the bars.
         """
         tells_signs = [row.tells_signs for row in self.summaries.statistics]
         misses = conditions - self.summaries.aims(self.prior.size_prior.median)
@@ -465,11 +466,11 @@ class ExponentialTilting(Generic[DrawsType]):
         return ~is_met & np.array([False] * len(self._bar_gradients) + tells_signs)
 
     def _log_likelihood_of_signs(self, conditions: Floats) -> Floats:
-        """Each design's log likelihood of the statistics that tell signs: a miss is a mistake."""
+        """Each design's log likelihood of the crude estimates, given that any may be misprinted."""
         return np.log(TILTING.chance_of_mistake) * self._missed_signs(conditions).sum(axis=1)
 
     def _without_mistakes(self) -> Self:
-        """A copy that ignores any statistic which tells signs, if hardly a design can meet it."""
+        """A copy that ignores a crude estimate, or the like, if hardly a design can meet it."""
         if not any(row.tells_signs for row in self.summaries.statistics):
             return self
         with np.errstate(all="ignore"):

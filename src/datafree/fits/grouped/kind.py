@@ -204,7 +204,7 @@ class MixedModel(GroupedFit):
         usual, entries = self.degrees_of_freedom(self.size_prior.median), self.study.fitted
 
         def widened(row: Estimate) -> Estimate:
-            """A published estimate, with wider limits if it is a bar that went through a t."""
+            """The estimate, with wider limits if it is a bar from an interval or a P value."""
             if not isinstance(row, FitBar) or row.subject not in entries:
                 return row
             entry, coverage = entries[row.subject], row.coverage
