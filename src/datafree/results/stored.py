@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -19,9 +19,10 @@ POSTERIOR = "posterior.json"
 SAMPLES = "samples.csv"
 TRACES = "traces.npz"
 MEANS, COVARIANCE, CHOLESKY = "means.csv", "covariance.csv", "cholesky.csv"
+WORKBOOK = "workbook.xlsx"
 REPORT = "report.html"
 # Only some verdicts have these, so no rule can promise them. They follow the posterior.
-COMPANIONS = (SAMPLES, TRACES, MEANS, COVARIANCE, CHOLESKY)
+COMPANIONS = (SAMPLES, TRACES, MEANS, COVARIANCE, CHOLESKY, WORKBOOK)
 STUDY_RESULTS = (POSTERIOR, *COMPANIONS, REPORT)
 
 
@@ -45,10 +46,19 @@ def _write_matrix(path: Path, names: list[str], matrix: Floats) -> None:
     write_csv(path, ["parameter", *names], rows)
 
 
-def _write_normal_form(path: Path, posterior: "Posterior", samples: Floats) -> None:
-    """Write the posterior's normal approximation as CSV files beside `path`, for a spreadsheet.
+def _has_workbook(content: dict[str, Any]) -> bool:
+    """Whether this content of `posterior.json` holds a regression or a survival fit."""
+    sampled = content.get("diagnostics", {})  # Such fits have designs, and no data sets.
+    is_own = bool(sampled.get("designs")) and not sampled.get("data_sets")
+    return is_own or any(map(_has_workbook, content.get("experiments", {}).values()))
 
-    They hold its means, its covariance and that covariance's Cholesky factor.
+
+def _write_normal_form(
+    path: Path, posterior: "Posterior", samples: Floats, with_workbook: bool
+) -> None:
+    """Write the posterior's normal approximation beside `path`, for a spreadsheet.
+
+    The CSV files and any workbook hold its means, its covariance and that one's Cholesky factor.
     """
     from datafree.posterior.normal_form import normal_form
 
@@ -57,7 +67,12 @@ def _write_normal_form(path: Path, posterior: "Posterior", samples: Floats) -> N
     means = [[name, mean] for name, mean in zip(form.parameters, form.mean.tolist(), strict=True)]
     write_csv(path.with_name(MEANS), ["parameter", "mean"], means)
     _write_matrix(path.with_name(COVARIANCE), form.parameters, form.covariance)
-    _write_matrix(path.with_name(CHOLESKY), form.parameters, _cholesky(form.covariance))
+    cholesky = _cholesky(form.covariance)
+    _write_matrix(path.with_name(CHOLESKY), form.parameters, cholesky)
+    if with_workbook:
+        from datafree.results.workbook import write_workbook
+
+        write_workbook(path.with_name(WORKBOOK), posterior, form, cholesky, samples)
 
 
 def write_posterior(
@@ -67,13 +82,14 @@ def write_posterior(
 
     Those go first, so that a posterior is never seen without them.
     """
+    content = posterior.as_json()
     if samples is not None:
         write_csv(path.with_name(SAMPLES), posterior.parameters, samples.tolist())
-        _write_normal_form(path, posterior, samples)
+        _write_normal_form(path, posterior, samples, _has_workbook(content))
     if samples is not None and traces:
         with atomic(path.with_name(TRACES)) as scratch:
             np.savez(scratch, *traces.values(), names=list(traces))
-    write_json(path, posterior.as_json())
+    write_json(path, content)
 
 
 def read_posterior(path: Path) -> "Posterior":
@@ -127,10 +143,12 @@ def read_traces(path: Path) -> dict[str, Floats]:
 
 
 def is_whole(folder: Path) -> bool:
-    """Whether a folder of results is intact: False if a consistent posterior lacks its samples.
+    """Whether a folder of results is intact: False if a posterior lacks its samples or workbook.
 
-    Only some verdicts have `samples.csv`, so the workflow would not otherwise notice its loss.
+    Only some results have those files, so the workflow would not otherwise notice their loss.
     """
-    if not (folder / POSTERIOR).exists() or (folder / SAMPLES).exists():
+    lost = {name for name in (SAMPLES, WORKBOOK) if not (folder / name).exists()}
+    if not (lost and (folder / POSTERIOR).exists()):
         return True
-    return bool(read_json(folder / POSTERIOR)["verdict"] != "consistent")
+    content = read_json(folder / POSTERIOR)
+    return content["verdict"] != "consistent" or not (SAMPLES in lost or _has_workbook(content))
