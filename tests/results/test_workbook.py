@@ -1,6 +1,7 @@
 """The workbook: its numbers, its text, its file, and its formulas as LibreOffice computes them."""
 
 import copy
+import json
 import resource
 import shutil
 import subprocess
@@ -188,6 +189,16 @@ def test_a_model_that_no_cell_can_hold_draws_the_parameters_only(lung, tmp_path,
     for title in ("About", "Draw"):
         assert any("parameters only" in text and why in text for text in texts(book, title))
     assert book["Draw"]["B6"].value == "=B5"
+
+
+def test_a_covariate_may_have_its_coefficients_name(lung, tmp_path):
+    def rename(content):
+        content.update(json.loads(json.dumps(content).replace("b_women", "sex_women")))
+        content["provenance"]["settings"] |= {"program": "survreg", "distribution": "weibull"}
+        content["provenance"]["settings"].pop("model")
+
+    formula = openpyxl.load_workbook(written(lung, tmp_path, rename))["Draw"]["C14"].value
+    assert "$C$6*C$10" in formula
 
 
 def test_a_parameter_without_an_sd_is_not_drawn_as_certain(lung, tmp_path):

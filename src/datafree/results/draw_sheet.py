@@ -47,6 +47,7 @@ def _add_curves(sheet: Any, spec: ExperimentSpec, names: list[str], title: str) 
     follow_up = FollowUp.of(spec, InputSpace([read_input(entry) for entry in entries]))
     covariates = {name: j for j, name in enumerate(spec.variables) if name != spec.time}
     cells = {name: f"{{arm}}${row}" for row, name in enumerate(covariates, sheet.max_row + 3)}
+    cells = {f"x_{name}" if name in spec.parameters else name: at for name, at in cells.items()}
     drawn = {name: f"${get_column_letter(j)}${VALUE}" for j, name in enumerate(names, 2)}
     cells |= {name: cell for name, cell in drawn.items() if name in spec.parameters}
     fixed = {name: entry.start for name, entry in spec.parameters.items() if name not in names}
