@@ -7,6 +7,7 @@ from datafree.support.errors import InputError
 
 if TYPE_CHECKING:
     from datafree.api import infer, load
+    from datafree.dose_response.api import MetaAnalysis, meta
     from datafree.kinetics.constraining.api import ConstrainedMechanism, constrain
     from datafree.kinetics.propagation.api import Propagation, propagate
     from datafree.kinetics.rates.api import Rates, infer_rates
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 __all__ = [
     "ConstrainedMechanism",
     "InputError",
+    "MetaAnalysis",
     "Propagation",
     "Rates",
     "Result",
@@ -23,6 +25,7 @@ __all__ = [
     "infer",
     "infer_rates",
     "load",
+    "meta",
     "propagate",
     "read_table",
 ]
@@ -33,6 +36,8 @@ _MODULE_OF = {
     "infer": "api",
     "load": "api",
     "read_table": "study.regression.reader",
+    "MetaAnalysis": "dose_response.api",
+    "meta": "dose_response.api",
     "Rates": "kinetics.rates.api",
     "infer_rates": "kinetics.rates.api",
     "Propagation": "kinetics.propagation.api",

@@ -79,6 +79,21 @@ def table(options: argparse.Namespace) -> ExitStatus:
     return ExitStatus.DONE
 
 
+def meta(options: argparse.Namespace) -> ExitStatus:
+    """Pool a dose-response meta-analysis, from a table with a row for each study's categories."""
+    from datafree.dose_response.api import meta_task
+    from datafree.dose_response.outputs import META, REPORT
+    from datafree.dose_response.results import MetaResult
+    from datafree.dose_response.words import describe
+
+    task = meta_task(options.table, options.coverage, options.per)
+    status = task.run(options.out, options.cores, options.profile)
+    if status == ExitStatus.DONE:
+        result = MetaResult.model_validate_json((options.out / META).read_bytes())
+        _show(f"{describe(result)}\n\nReport: {options.out / REPORT}")
+    return status
+
+
 def paper(options: argparse.Namespace) -> ExitStatus:
     """Reproduce the paper on methane ignition."""
     from datafree.reproductions.config import read_config
@@ -219,6 +234,12 @@ def _parser() -> argparse.ArgumentParser:
         default=[],
         metavar="LINE=WORD",
         help="to a question",
+    )
+    command = add(meta, running)
+    command.add_argument("table", type=user_path, metavar="TABLE.csv", help="CSV, TSV or .xlsx")
+    command.add_argument("--coverage", metavar="C", help="what the intervals cover, like 95%%")
+    command.add_argument(
+        "--per", type=float, metavar="DOSE", help="the step for which to show ratios"
     )
     add(paper, running).add_argument(
         "--config", type=user_path, metavar="FILE", help="the keys of config.yaml to change"

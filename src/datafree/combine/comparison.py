@@ -75,11 +75,10 @@ def compare(
     study_model: StudyModel,
     fixed_effect_test: HeterogeneityTest,
     draws: PosteriorDraws | None,
-    rng: np.random.Generator,
 ) -> dict[str, ExperimentComparison]:
     """The result's row for each experiment, which compares it with the combination.
 
-    A row has its p-value, its systematic offset, its band and the posterior without it. With no
+    A row has its p-value, its systematic offset and its band. With no
     `draws`, the combined band is the curve at the mode, and has no width.
     """
     model = study_model.model
@@ -101,8 +100,13 @@ def compare(
         if experiment.basis is not None:
             own = {str(level): np.quantile(experiment.draws, level, axis=0) for level in LEVELS}
             rows[experiment.name].recoding = Recoding(matrix=experiment.basis, quantiles=own)
-    if draws is not None and len(rows) > 1:
-        without = leave_one_out(model, np.median(theta, axis=0), rng)
-        for row, theta_without in zip(rows.values(), without, strict=False):
-            row.without = quantiles_of(study_model.transform.natural(theta_without))
     return rows
+
+
+def without_each(
+    study_model: StudyModel, draws: PosteriorDraws, rng: np.random.Generator
+) -> list[Quantiles]:
+    """The parameters' quantiles with each experiment left out in turn, in natural units."""
+    without = leave_one_out(study_model.model, np.median(draws.theta, axis=0), rng)
+    own = without[: len(study_model.experiments)]
+    return [quantiles_of(study_model.transform.natural(theta)) for theta in own]

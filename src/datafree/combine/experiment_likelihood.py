@@ -24,7 +24,7 @@ from datafree.models.callback import CallbackModel
 from datafree.models.compiled import Model
 from datafree.models.surrogate import Runs, regress
 from datafree.preparation.surrogate import AIMED_ERROR, run_model
-from datafree.study.experiments import Study
+from datafree.study.experiments import NO_INPUT, Study
 from datafree.study.priors import Gaussian
 from datafree.support.arrays import Floats, Ints
 from datafree.support.randomness import stream
@@ -398,4 +398,5 @@ def reconstruct(
         posterior=outcome.posterior,
         family=problem.family,
         spans={} if data_sets else _spans(problem),
+        is_bare=list(spec.inputs) == [NO_INPUT] or problem.reporting.has_outcomes,
     )

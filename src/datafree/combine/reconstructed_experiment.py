@@ -51,6 +51,7 @@ class ReconstructedExperiment:
     # If its levels were recoded: the published parameters are `basis` times the `fitted` ones.
     basis: Floats | None = None
     trends: frozenset[str] = frozenset()  # the parameters that are slopes along doses
+    is_bare: bool = False  # whether it measured its parameters themselves, and no curve
 
     @property
     def names(self) -> list[str]:

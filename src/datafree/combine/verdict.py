@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from datafree.combine.comparison import compare, quantiles_of, shortest_interval
+from datafree.combine.bare_estimates import OutcomeModel, pooled_estimates
+from datafree.combine.comparison import compare, quantiles_of, shortest_interval, without_each
 from datafree.combine.experiment_likelihood import surrogate_is_accurate
 from datafree.combine.heterogeneity import (
     FALSE_ALARM,
@@ -216,7 +217,7 @@ def _systematic_notes(
             f"The experiments disagree by more than their fits' precision: {who}."
             " The posterior allows for that through their systematic errors."
         )
-    if study_model.model.error_prior:
+    if draws.scales.any():
         size = _describe_scale(study_model, draws.scales[:, 0])
         if np.isnan(fixed_effect_test.p_value).all():
             notes.append(
@@ -255,7 +256,7 @@ def _set_moments(posterior: CombinedPosterior, samples: Floats) -> None:
 def _systematic_scales(study_model: StudyModel, draws: PosteriorDraws) -> SystematicScales | None:
     """The result's summary of the systematic errors' scales τ, or None if none is inferred."""
     prior = study_model.model.error_prior
-    if prior is None:
+    if prior is None or not draws.scales.any():
         return None
     return SystematicScales(
         offset=quantiles_of(draws.scales[:, 0]),
@@ -303,9 +304,10 @@ def sample_and_judge(
     fixed_effect_test, reasons, doubts = objections(study_model, rng)
     if reasons:
         refused = withheld(study_model.names, "inconsistent", reasons)
-        refused.posterior.comparison = compare(study_model, fixed_effect_test, None, rng)
+        refused.posterior.comparison = compare(study_model, fixed_effect_test, None)
         return refused
-    draws, why_not = _draw(study_model, rng)
+    outcomes = OutcomeModel.of(study_model)
+    draws, why_not = (outcomes.draws(rng), "") if outcomes else _draw(study_model, rng)
     if draws is not None and (strayed := _strayed(study_model, draws)):
         # A plain combination uses the experiments' own likelihoods, which keep their surrogates.
         if retrainings and not study_model.is_plain:
@@ -318,7 +320,7 @@ def sample_and_judge(
         )
     if draws is None or why_not:
         refused = withheld(study_model.names, "unconverged", [why_not])
-        refused.posterior.comparison = compare(study_model, fixed_effect_test, None, rng)
+        refused.posterior.comparison = compare(study_model, fixed_effect_test, None)
         return refused
     posterior = CombinedPosterior(
         format=FORMAT,
@@ -326,9 +328,15 @@ def sample_and_judge(
         reasons=[],
         notes=[*_systematic_notes(study_model, fixed_effect_test, draws), *doubts],
         parameters=study_model.names,
-        comparison=compare(study_model, fixed_effect_test, draws, rng),
+        comparison=compare(study_model, fixed_effect_test, draws),
         systematic=_systematic_scales(study_model, draws),
     )
+    if len(study_model.experiments) > 1:
+        without = outcomes.without_each() if outcomes else without_each(study_model, draws, rng)
+        for row, quantiles in zip(posterior.comparison.values(), without, strict=True):
+            row.without = quantiles
+    if pooled := pooled_estimates(study_model, draws, outcomes, rng):
+        posterior.pooled = pooled
     posterior.diagnostics.combination_effective_size = draws.effective_size
     samples = study_model.transform.natural(draws.theta)
     _set_moments(posterior, samples)

@@ -86,6 +86,11 @@ class Experiment:
         """Raise an `InputError` if the study has a key that does not go with this kind of fit."""
 
     @classmethod
+    def completed(cls, study: ExperimentSpec) -> ExperimentSpec:
+        """The study with any further keys that this kind of fit implies."""
+        return study
+
+    @classmethod
     def read_input(cls, setting: InputEntry) -> Input:
         """Read one input from its entry in the study, and its column in any table."""
         return read_input(setting)

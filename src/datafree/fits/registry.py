@@ -7,6 +7,7 @@ from datafree.fits.grouped.kind import MatchedSets, MixedModel
 from datafree.fits.kind import Experiment
 from datafree.fits.paper.kind import PaperFit
 from datafree.fits.regression.kind import Regression
+from datafree.fits.regression.several_outcomes import SeveralOutcomes
 from datafree.fits.survival.kind import SurvivalFit
 from datafree.study.schema import ExperimentSpec
 
@@ -15,6 +16,7 @@ KINDS: list[type[Experiment]] = [
     SurvivalFit,
     MixedModel,
     MatchedSets,
+    SeveralOutcomes,
     Regression,
     BarsOnData,
     SurvivingPoints,

@@ -25,6 +25,8 @@ class Reporting:
 
     # How many of the inputs are no covariates, as the time of a survival curve is not.
     time_inputs: ClassVar[int] = 0
+    # Whether the parameters are separate outcomes, which a combination pools each in its own unit.
+    has_outcomes: ClassVar[bool] = False
 
     def likely_causes(self) -> list[str]:
         """Name what a study of this kind may have misstated, for when its bars suit no design."""

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from datafree.posterior.parts import EMPTY, Array, Number, Quantiles, ResultPart
+from datafree.posterior.pooled import PooledEstimate
 from datafree.posterior.single import Posterior, Transect
 
 
@@ -74,6 +75,7 @@ class CombinedPosterior(Posterior):
 
     comparison: dict[str, ExperimentComparison] = {}
     systematic: SystematicScales | None = None
+    pooled: dict[str, PooledEstimate] = {}  # by parameter, if the experiments are bare estimates
     borrowed: list[BorrowedValue] = []
     priors: dict[str, StatedPrior] = {}
     experiments: dict[str, Posterior] = {}

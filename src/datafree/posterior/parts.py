@@ -14,6 +14,7 @@ from datafree.support.arrays import Floats
 
 FORMAT = 1  # the version of `posterior.json`; a file with another is refused
 INTERVAL_LEVELS = (0.05, 0.5, 0.95)  # a 90% interval and its median
+MEDIAN_AND_95 = (0.5, 0.025, 0.975)
 
 
 def _array(given: Any) -> Floats:
@@ -40,6 +41,11 @@ def by_level(rows: Floats) -> Quantiles:
 def interval(quantiles: Quantiles) -> Floats:
     """Stack the 5%, 50% and 95% quantiles into one array (3, …)."""
     return np.array([quantiles[str(level)] for level in INTERVAL_LEVELS])
+
+
+def median_and_95(quantiles: Quantiles) -> Floats:
+    """Stack the median and the two ends of the 95% interval into one array (3, …)."""
+    return np.array([quantiles[str(level)] for level in MEDIAN_AND_95])
 
 
 class ResultPart(BaseModel):

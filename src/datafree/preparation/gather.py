@@ -122,6 +122,7 @@ def gather(study: ExperimentSpec) -> Experiment:
         raise study.error("noise", f"should be one of {', '.join(FORMS)}, not {study.noise!r}")
     family, p = checked_family(study), len(study.fitted)
     kind, names = kind_of_fit(study, family), input_names(study)
+    study = kind.completed(study)
     bars = read_bars(study, names) if study.error_bars else []
     noise = FORMS[study.noise_form].for_bars(bool(bars) and bars[0].form == "factor")
     input_space = _read_input_space(study, names, kind, bars)

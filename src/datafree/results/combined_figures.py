@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from datafree.plotting.forest import ForestRow, forest, pool_rows
 from datafree.plotting.style import (
     GREY,
     PAGE_INCHES,
@@ -20,8 +21,8 @@ from datafree.plotting.style import (
     set_scales,
 )
 from datafree.posterior.combined import CombinedPosterior, ExperimentComparison
-from datafree.posterior.parts import interval
-from datafree.posterior.single import CategoryContrasts
+from datafree.posterior.parts import interval, median_and_95
+from datafree.posterior.single import CategoryContrasts, Posterior
 from datafree.results.effect_figures import label_dose_axes
 from datafree.support.arrays import Floats
 
@@ -57,25 +58,36 @@ def _axis_titles(posterior: CombinedPosterior, names: list[str]) -> tuple[str, s
     return as_text(outcome), as_text(label)
 
 
-def _forest(posterior: CombinedPosterior, names: list[str]) -> Figure:
-    """A forest plot of experiments that measured one number, with the combined interval shaded."""
-    compared = posterior.comparison
-    figure, axes = new_figure(1, 1, (PAGE_INCHES * 0.7, 1.2 + 0.22 * len(names)))
-    low, middle, high = np.hstack([interval(compared[name].band.own) for name in names])
+def _forest_at_one_point(posterior: CombinedPosterior, names: list[str]) -> Figure:
+    """A forest plot of experiments whose bands are each of one point, and the same one."""
+    compared, band = posterior.comparison, posterior.comparison[names[0]].band
+    bands = [*(compared[name].band.own for name in names), band.combined]
+    table = np.array([interval(each)[[1, 0, 2], 0] for each in bands])
+    as_ratios = bool(band.relative and table.min() > 0)
+    *own, combined = np.log(table) if as_ratios else table
     colours = [RED if compared[name].disagrees else "black" for name in names]
-    rows, band = np.arange(len(names)), compared[names[0]].band
-    axes.hlines(rows, low, high, colors=colours)
-    axes.scatter(middle, rows, s=14, c=colours)
-    combined = interval(band.combined)[:, 0]
-    axes.axvspan(combined[0], combined[2], **COMBINED_BAND)
-    axes.axvline(combined[1], color="black", linewidth=0.8)
-    axes.set_yticks(rows, [as_text(name) for name in names])
-    axes.set_ylim(len(names) - 0.5, -0.5)
-    axes.set_xscale("log" if band.relative and low.min() > 0 else "linear")
-    outcome, _ = _axis_titles(posterior, names)
-    key = "; coloured ones disagree" if RED in colours else ""
-    axes.set_xlabel(f"{outcome}, 90% intervals{key}")
-    return figure
+    rows = list(map(ForestRow, names, own, colours))
+    rows += pool_rows(combined, None) if posterior.is_consistent else []
+    outcome = posterior.experiments[names[0]].output or posterior.experiments[names[0]].outcome
+    return forest(rows, outcome, as_ratios, "90%")
+
+
+def forest_of_bare_estimates(posterior: CombinedPosterior, parameter: str) -> Figure:
+    """The forest plot of one parameter's meta-analysis, with weights and a prediction interval."""
+    pooled = posterior.pooled[parameter]
+
+    def points(result: Posterior) -> Floats:
+        """The parameter's median and 95% interval, on the scale on which it was pooled."""
+        found = median_and_95(result.quantiles)[:, result.parameters.index(parameter)]
+        return np.log(found) if pooled.logarithmic else found
+
+    rows = [
+        ForestRow(name, points(posterior.experiments[name]), "black", weight)
+        for name, weight in pooled.weights.items()
+    ]
+    found = pooled.heterogeneity
+    rows += pool_rows(points(posterior), found.prediction.interval if found else None)
+    return forest(rows, parameter, pooled.logarithmic)
 
 
 def _draw_combined(axes: Any, x: Floats, band: Floats, ranges: Floats, label: str) -> None:
@@ -130,7 +142,7 @@ def compared_bands(posterior: CombinedPosterior, names: list[str]) -> Figure:
     first = curves[names[0]]
     x, order = np.unique(np.concatenate([c.x for c in curves.values()]), return_index=True)
     if len(x) == 1:
-        return _forest(posterior, names)
+        return _forest_at_one_point(posterior, names)
     combined = np.hstack([interval(curve.combined) for curve in curves.values()])[:, order]
     ranges = np.array([[curve.x[0], curve.x[-1]] for curve in curves.values()])
     as_ratio = any(curve.relative for curve in curves.values()) and bool(np.all(combined[1] > 0))

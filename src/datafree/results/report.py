@@ -26,7 +26,7 @@ def _effect_figures(posterior: Posterior) -> dict[str, Figure]:
     if posterior.coefficients and isinstance(posterior, CombinedPosterior):
         drawn["forest"] = effect_figures.forest_of_several(posterior)
     elif posterior.coefficients:
-        drawn["forest"] = effect_figures.forest(posterior)
+        drawn["forest"] = effect_figures.forest_of_one(posterior)
     if any(each.doses for each in posterior.contrasts):
         drawn["dose_response"] = effect_figures.dose_response(posterior)
     if isinstance(posterior, CombinedPosterior) and combined_figures.pooled_trends(posterior):
@@ -68,10 +68,11 @@ def _largest_widening(posterior: Posterior) -> float:
 def _groups_on_one_curve(posterior: CombinedPosterior) -> list[list[str]]:
     """Group the names of experiments whose bands can go in one figure, the largest group first.
 
-    Those with baselines of their own have no curve in common, and categories make no curve.
+    Those with baselines of their own have no curve in common, and categories and bare estimates
+    make no curve.
     """
     groups = defaultdict(list)
-    for name, row in posterior.comparison.items():
+    for name, row in ({} if posterior.pooled else posterior.comparison).items():
         own, band = posterior.experiments[name], row.band
         if not (own.baseline or band.categories or (own.is_from_designs and band.is_binary)):
             groups[band.family, own.family.name, band.input, *band.others.values()].append(name)
@@ -105,9 +106,12 @@ def _combined_figures(posterior: CombinedPosterior, samples: Floats | None) -> d
     """Draw the figures of a combination's report, by name.
 
     `prediction` is of the largest group of experiments on one curve, `prediction_2` of the next,
-    and so on.
+    and so on. For bare estimates they are the forest plots of the parameters in turn.
     """
-    drawn = {}
+    drawn = {
+        key: combined_figures.forest_of_bare_estimates(posterior, name)
+        for key, name in zip(BAND_KEYS, posterior.pooled, strict=False)
+    }
     for key, names in zip(BAND_KEYS, _groups_on_one_curve(posterior), strict=False):
         drawn[key] = combined_figures.compared_bands(posterior, names)
     if samples is not None:
@@ -141,6 +145,7 @@ def report_page(posterior: Posterior, samples: Floats | None) -> str:
         template = Path(__file__).with_name("combined.html")
         groups = _groups_on_one_curve(posterior)
         content["bands"] = list(zip(groups, BAND_KEYS, strict=False))
+        content["forests"] = list(zip(posterior.pooled, BAND_KEYS, strict=False))
         content["hidden_bands"] = [name for names in groups[MOST_PANELS:] for name in names]
     else:
         template = figures_for(posterior).TEMPLATE or Path(__file__).with_name("study.html")

@@ -261,6 +261,17 @@ def convergence_clause(posterior: Posterior) -> str:
     return f" (R-hat {diagnostics.r_hat:.2f}, effective sample size {size:.0f})"
 
 
+def _heterogeneity_lines(posterior: Posterior) -> list[str]:
+    """The terminal's lines on how far a combination's bare estimates differ in each parameter."""
+    pooled = posterior.pooled if isinstance(posterior, CombinedPosterior) else {}
+    cells = [
+        ["" if index else f"{name} (95%):", line]
+        for name, each in pooled.items()
+        for index, line in enumerate(each.lines())
+    ]
+    return aligned(cells)
+
+
 def describe(posterior: Posterior) -> str:
     """The terminal's whole summary of a result: its verdict, experiment, tables and notes."""
     clauses = convergence_clause(posterior) + unusual_clause(posterior)
@@ -273,6 +284,7 @@ def describe(posterior: Posterior) -> str:
     if posterior.is_consistent:
         blocks.append(_parameter_table(parameter_rows(posterior)) + exported_scale_note(posterior))
         blocks += map(aligned, posterior.further_tables)
+        blocks.append(_heterogeneity_lines(posterior))
         blocks += [*map(_contrast_table, posterior.contrasts), band_uncertainty_lines(posterior)]
     blocks.append([f"Note: {note}" for note in posterior.notes])
     return "\n\n".join("\n".join(block) for block in blocks if block)

@@ -159,7 +159,7 @@ def release(root: Path) -> None:
 WORK = Path("work")
 # It names the command that a folder serves, and marks `work` as ours.
 COMMAND = WORK / "command.txt"
-COMMANDS = ("run", "paper", "rates", "propagate", "constrain")
+COMMANDS = ("run", "paper", "rates", "propagate", "constrain", "meta", "compare")
 # While this exists, the results in view were made without Snakemake, or their `work` is gone.
 UNRECORDED = RECORDS / "unrecorded"
 

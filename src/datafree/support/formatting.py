@@ -33,15 +33,23 @@ def beside(value: float | None, uncertainty: float | None = None) -> str:
     return f"{rounded:.{min(digits, 15)}e}"
 
 
-def with_interval(value: float, low: float, high: float, as_ratio: bool) -> str:
+def with_interval(
+    value: float, low: float, high: float, as_ratio: bool, spread: float | None = None
+) -> str:
     """Format an estimate and its interval as a paper does: "1.50 (1.20 to 1.88)".
 
-    With `as_ratio`, the three numbers are logarithms, and their exponentials are printed.
+    With `as_ratio`, the three numbers are logarithms, and their exponentials are printed. They are
+    rounded at the second digit of `spread`, which is by default a quarter of the interval.
     """
     if as_ratio:
         value, low, high = (math.exp(min(each, 700)) for each in (value, low, high))
-    spread = (high - low) / 4
+    spread = spread or (high - low) / 4
     numbers = [
         beside(each, min(spread, each) if as_ratio else spread) for each in (value, low, high)
     ]
     return "{} ({} to {})".format(*numbers)
+
+
+def p_value_text(p_value: float) -> str:
+    """Format a p value as a paper does: "p = 0.031", or "p < 0.0001"."""
+    return "p < 0.0001" if p_value < 0.0001 else f"p = {beside(p_value)}"

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from reprlib import repr as brief
+from typing import TYPE_CHECKING
 
 from datafree.study.printed import Printed, without_plus_minus
 from datafree.study.tables import delimited
@@ -14,6 +15,9 @@ from datafree.study.tables.headers import MOST_TITLE_ROWS, Record, Wanted, liste
 from datafree.study.tables.sheets import Numeric, sheet_records
 from datafree.study.text import SPACES, check_size, read_text
 from datafree.support.errors import InputError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 MOST_MEGABYTES = 50
 MOST_COLUMNS = 1000
@@ -233,14 +237,34 @@ def read_table(
 ) -> Table:
     """Read a user's table from a text file or a workbook, so that its columns can be found by name.
 
-    The header is the row that names the most of `columns`, which need not all be there. Titles
-    above it, repeated headers and notes at the foot are dropped. `aliases` are other names that a
-    column may have.
+    The `columns` need not all be there, and `aliases` are other names that they may have.
     """
-    wanted = Wanted(tuple(columns), aliases or {})
+    return table_in(path, Wanted(tuple(columns), aliases or {}), most_rows)
+
+
+def _frame_records(frame: "DataFrame") -> list[Record]:
+    """The header and rows of a DataFrame as text, numbered as they would be in a spreadsheet."""
+
+    def text(value: object) -> str:
+        return Numeric(f"{value:.15g}") if isinstance(value, float) else str(value)
+
+    cells = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
+    rows = [list(map(text, row)) for row in cells]
+    return list(enumerate([list(map(str, frame.columns)), *rows], start=1))
+
+
+def table_in(source: "Path | DataFrame", wanted: Wanted, most_rows: int = MOST_ROWS) -> Table:
+    """Find the table that has the `wanted` columns, in a file or a DataFrame.
+
+    The header is the row that names the most of them. Titles above it, repeated headers and notes
+    at the foot are dropped.
+    """
     # Enough to show that there are too many, whatever lies above the header.
-    most_records = most_rows + MOST_TITLE_ROWS + 3
-    records, separator = read_records(path, wanted, most_records)
+    most_records, columns = most_rows + MOST_TITLE_ROWS + 3, wanted.names
+    if isinstance(source, Path):
+        path, (records, separator) = source, read_records(source, wanted, most_records)
+    else:
+        path, records, separator = Path("table"), _frame_records(source[:most_records]), ""
     if not records:
         raise InputError(f"{path}: the table is empty")
     count, index = wanted.find_header(records)

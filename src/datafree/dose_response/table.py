@@ -1,0 +1,159 @@
+"""Read a dose-response table into its studies. A fault in one row or study never stops the rest."""
+
+import math
+from collections import defaultdict
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from datafree.dose_response.columns import COLUMNS, check_columns, coverage_of
+from datafree.dose_response.rows import RowReader, UnknownCoverageError, cause_of
+from datafree.dose_response.study import (
+    CASE_CONTROL,
+    CUMULATIVE_INCIDENCE,
+    INCIDENCE_RATE,
+    Category,
+    DoseStudy,
+)
+from datafree.study.tables import Row, Table, table_in
+from datafree.study.tables.headers import loosely
+from datafree.support.errors import InputError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+MOST_STUDIES, MOST_CATEGORIES = 2000, 50
+# The words of the column `type`, as `loosely` writes them.
+TYPES = {
+    **dict.fromkeys((CASE_CONTROL, "casecontrol"), CASE_CONTROL),
+    **dict.fromkeys((CUMULATIVE_INCIDENCE, "cumulativeincidence"), CUMULATIVE_INCIDENCE),
+    **dict.fromkeys((INCIDENCE_RATE, "incidencerate"), INCIDENCE_RATE),
+}
+
+
+class ListedStudy(NamedTuple):
+    """All that the table holds under one `id`: its study, if that is usable, and its notes."""
+
+    id: str
+    label: str  # for figures, such as its author and year
+    study: DoseStudy | None
+    notes: list[str]
+
+
+class DoseTable(NamedTuple):
+    """A dose-response table that has been read."""
+
+    listed: list[ListedStudy]  # in the order of their first rows
+    unread: list[str]  # why each row that belongs to no study was left out
+    headers: dict[str, str]  # of the columns that were found, by dosresmeta's names
+
+    @property
+    def studies(self) -> list[DoseStudy]:
+        """The studies that can be used."""
+        return [each.study for each in self.listed if each.study]
+
+
+def _name(row: Row) -> str:
+    """The name of a row's study as it is written: its `id`, or else its author and year."""
+    if row.table.has("id"):
+        return row.text("id")
+    return f"{row.text('author')} {row.text('year')}".strip()
+
+
+def _rows_by_study(table: Table) -> tuple[list[list[Row]], list[Row]]:
+    """Group the rows by their study, whatever its letter case, and return those with none apart.
+
+    If no name is ever repeated, each holds for the rows below it, as typists leave them.
+    """
+    names = [_name(row).casefold() for row in table.rows]
+    written = list(filter(None, names))
+    is_written_once = len(set(written)) == len(written)
+    groups, name = defaultdict(list), ""
+    for row, own in zip(table.rows, names, strict=True):
+        name = own or (name if is_written_once else "")
+        groups[name].append(row)
+    nameless = groups.pop("", [])
+    return list(groups.values()), nameless
+
+
+def _type(rows: list[Row], categories: list[Category], notes: list[str]) -> str:
+    """A study's type. It is "" if unknown or at odds with its counts, and `notes` then says so."""
+    words = list(dict.fromkeys(filter(None, (row.text("type") for row in rows))))
+    codes = {TYPES.get(loosely(word), "") for word in words}
+    code = codes.pop() if len(codes) == 1 else ""
+    overfull = [each for each in categories if each.cases > each.n and code != INCIDENCE_RATE]
+    if code and overfull:
+        row = overfull[0]
+        doubt = f"row {row.row} has {row.cases:g} cases among {row.n:g} subjects"
+    elif not code and any(math.isfinite(each.cases) for each in categories):
+        doubt = f"its type is {' and '.join(map(repr, words)) or 'missing'}, and not cc, ci or ir"
+    else:
+        return code
+    notes.append(f"{doubt}, so only the proportions of its cases are used")
+    return ""
+
+
+def _why_unusable(references: list[Category], others: list[Category]) -> str | None:
+    """The reason why a study's categories give no trend, or None if they give one."""
+    if not references:
+        return "it has no reference, which is a row with a ratio of 1 and no bar"
+    if len(references) > 1:
+        rows = " and ".join(str(each.row) for each in references[:5])
+        return f"rows {rows} are each a reference; give each set of categories its own id"
+    if all(each.dose == references[0].dose for each in others):
+        return "it has no ratio at another dose than its reference's"
+    if len(others) >= MOST_CATEGORIES:
+        return f"it has {len(others) + 1} categories; the limit is {MOST_CATEGORIES}"
+    return None
+
+
+def _listed_study(rows: list[Row], reader: RowReader) -> ListedStudy:
+    """Read one study's rows, and leave out with a note any that cannot be read."""
+    notes: list[str] = []
+    others: list[Category] = []
+    marked: list[Category] = []  # with no bar, and a ratio of 1
+    blank: list[Category] = []  # with no bar, and no ratio
+    for row in rows:
+        try:
+            category = reader.category(row, notes)
+        except UnknownCoverageError:
+            raise
+        except InputError as error:
+            notes.append(f"{cause_of(error, row.table)}; the row is left out")
+            continue
+        barless = marked if reader.has_estimate(row) else blank
+        (others if category.standard_error else barless).append(category)
+    if marked:
+        notes += [f"row {each.row} has no ratio, and is left out" for each in blank]
+    name, references = _name(rows[0]), marked or blank
+    author = rows[0].text("author") or (f"study {name}" if name.isdecimal() else name)
+    year = rows[0].text("year")
+    label = author if year in author else f"{author} {year}"
+    if cause := _why_unusable(references, others):
+        return ListedStudy(name, label, None, [*notes, f"the study is left out: {cause}"])
+    study = DoseStudy(_type(rows, references + others, notes), references[0], others)
+    return ListedStudy(name, label, study, notes)
+
+
+def read_dose_table(source: "Path | DataFrame", coverage: str | None) -> DoseTable:
+    """Read the long table of a dose-response meta-analysis, from a file or a DataFrame.
+
+    `coverage` is that of its intervals, unless it says so itself. An `InputError` is raised only if
+    no study can be used.
+    """
+    table = table_in(source, COLUMNS)
+    check_columns(table)
+    groups, nameless = _rows_by_study(table)
+    if len(groups) > MOST_STUDIES:
+        raise InputError(
+            f"{table.path}: has {len(groups):,} studies; the limit is {MOST_STUDIES:,}"
+        )
+    reader = RowReader(table, coverage_of(table, coverage))
+    found = DoseTable(
+        listed=[_listed_study(rows, reader) for rows in groups],
+        unread=[f"row {row.line} names no study, and is left out" for row in nameless],
+        headers={name: table.title(name) for name in COLUMNS.names if table.has(name)},
+    )
+    if not found.studies:
+        causes = [f"study {each.id}: {each.notes[0]}" for each in found.listed] + found.unread
+        raise InputError(f"{table.path}: no study can be used; {next(iter(causes), 'it is empty')}")
+    return found
