@@ -16,6 +16,7 @@ from datafree.study.parameters import Parameter, PriorKnowledge
 from datafree.study.priors import SharedParameter, Systematic, WrittenSystematic
 from datafree.study.regression.translate import translate
 from datafree.study.schema import ChainCount, ExperimentSpec, Seed, Steps, experiment_from
+from datafree.study.survival_keys import check_distributions, with_model
 from datafree.study.yaml_files import read_yaml
 from datafree.support.errors import InputError
 from datafree.support.files import digest, plain, user_path
@@ -253,13 +254,15 @@ def _without_rows(content: Any, spec: ExperimentSpec) -> Any:
 
 
 def _expanded(content: dict[str, Any], source: str, folder: Path) -> ExperimentSpec:
-    """Validate one experiment's keys, after expanding a regression table or a bare estimate.
+    """Validate one experiment's keys, after expanding a table, a distribution or a bare estimate.
 
     A bare estimate has no inputs, and its model is its one parameter.
     """
     if "regression" in content:
         table, keys = translate(content, source, folder)
         return experiment_from(keys, source, folder).model_copy(update={"regression": table})
+    if content.get("distribution") or content.get("program"):
+        return experiment_from(with_model(content, source), source, folder)
     model, parameters = str(content.get("model")).strip(), content.get("parameters")
     is_bare = isinstance(parameters, dict) and list(parameters) == [model]
     if not is_bare or any(content.get(key) for key in ("inputs", "error_bars", "data")):
@@ -320,6 +323,7 @@ def _study_of_several(
     experiments = {
         name: _listed_experiment(name, top, source, folder, files) for name in top.experiments
     }
+    check_distributions(experiments, source)
     shared = shared_parameters(experiments, top.parameters, source)
     # Levels with doses are matched by dose, so their many names are not so many parameters.
     dosed = {

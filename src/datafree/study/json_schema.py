@@ -89,7 +89,8 @@ class _AsWritten(GenerateJsonSchema):
         """The schema of a `Section`: its mapping, or the shorthand that it takes for that."""
         mapping, shorthand = super().model_schema(schema), schema["cls"].shorthand
         if "regression" in mapping.get("properties", ()):  # which stands for the required keys
-            mapping["anyOf"] = [{"required": mapping.pop("required")}, {"required": ["regression"]}]
+            forms = mapping.pop("required"), ["regression"], ["distribution", "program"]
+            mapping["anyOf"] = [{"required": keys} for keys in forms]
         if shorthand is None:
             return mapping
         return {"anyOf": [mapping, self.generate_inner(TypeAdapter(shorthand).core_schema)]}

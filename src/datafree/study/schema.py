@@ -28,6 +28,7 @@ from datafree.study.parameters import Bar, Derived, Number, Parameter, with_usua
 from datafree.study.printed import Printed
 from datafree.study.priors import StatedCoverage, WrittenSystematic
 from datafree.study.regression.coefficient_rows import RegressionTable
+from datafree.study.survival_curves import PROGRAMS
 from datafree.support.errors import InputError
 from datafree.support.files import plain
 from datafree.support.transform import Transform
@@ -179,6 +180,9 @@ class ExperimentSpec(Section):
     family: Annotated[str, AnyCase, Field(json_schema_extra=_list_families)] = "least_squares"
     model: FitModel
     regression: RegressionTable | None = None  # which `study.regression` has made into other keys
+    # A survival curve as its program names it, which `study.survival_keys` has made the `model`.
+    distribution: str | None = None
+    program: Annotated[str, Field(examples=list(PROGRAMS))] | None = None
     table_read: TableRead | None = None
     output: str | None = None
     horizon: PositiveFloat | None = None  # of the restricted mean survival
@@ -389,7 +393,8 @@ class ExperimentSpec(Section):
         for name in [name for name in variables if name in self.parameters]:
             # A regression's coefficient has its term's name, and the formula says `x_name`.
             is_taken = f"x_{name}" in (*variables, *self.parameters)
-            if is_taken or not (self.intercept and f"x_{name}" in str(self.model.expression)):
+            is_written = f"x_{name}" in str(self.model.expression)
+            if is_taken or not (is_written and (self.intercept or self.distribution)):
                 raise ValueError(f"inputs.{name}: is also a parameter")
         if repeated := [name for name in variables if variables.count(name) > 1]:
             raise ValueError(f"inputs.{repeated[0]}: is also the name of a category")

@@ -1,6 +1,5 @@
 """Survival curves, against closed forms and the fits of R and lifelines."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -14,16 +13,15 @@ from scipy import integrate, special, stats
 
 import datafree
 from datafree.fits.survival.follow_up import FollowUp
+from datafree.study import survival_curves
 from datafree.support.errors import InputError
 from datafree.support.moments import correlation
 
 pytestmark = pytest.mark.slow
 
-PAGE = (Path(__file__).parents[3] / "docs/reference/survival.md").read_text(encoding="utf-8")
 FORMULAS = {
-    f"{section.split()[0]} {name}": formula
-    for section in PAGE.split("### ")[1:]
-    for name, formula in re.findall(r"^\| `(.+)` \| `(.+)` \|$", section, re.MULTILINE)
+    " ".join(curve).removesuffix(", hazard"): curve.formula("b*arm")
+    for curve in survival_curves.CURVES
 }
 FITS = yaml.safe_load(Path(__file__).with_name("survival_fits.yaml").read_text())
 WEIBULL = "survreg weibull"
@@ -61,7 +59,7 @@ def weibull():
 
 
 @pytest.mark.parametrize("name", sorted(FORMULAS.keys() | FITS.keys()))
-def test_each_formula_on_the_page_gives_its_package_s_curve(name):
+def test_each_formula_gives_its_package_s_curve(name):
     known = vars(np) | vars(special) | FITS[name]["values"] | {"t": np.array([1, 5, 20]), "arm": 1}
     curve = eval(FORMULAS[name].replace("^", "**"), known)
     assert curve == pytest.approx(FITS[name]["survival"], rel=2e-5)

@@ -6,7 +6,7 @@ from datafree.study.regression import vocabulary as words
 from datafree.study.regression.labels import Known
 from datafree.study.regression.printouts import refusal
 from datafree.study.regression.questions import Inquiry, TidyRow, grouped
-from datafree.study.regression.vocabulary import MATCHED, MIXED, UNSUPPORTED
+from datafree.study.regression.vocabulary import MATCHED, MIXED, SURVIVAL, UNSUPPORTED
 
 # What a fit has if its errors are robust, and nothing shows that it is a modified Poisson fit.
 _ROBUST_ERRORS = "robust errors (other than those of `family: modified_poisson`)"
@@ -91,6 +91,7 @@ def read_notes(
     """
     families = " ".join({entry.keys.get("family", "") for entry in entries})
     may_be_risks = re.search("risk_ratio|modified_poisson", families)
+    is_survival = "survival" in (families, known.family)
     lines: dict[str, int] = {}  # the first that names each kind
     for line, text in notes.items():
         if may_be_risks and words.ROBUST.search(text):
@@ -98,6 +99,7 @@ def read_notes(
         if may_be_risks:
             text = re.sub(r"(?i)\bmodified\b", "", words.ROBUST.sub("", text))
         named = [kind for kind, sign in UNSUPPORTED.items() if re.search(sign, text, re.I)]
+        named = [kind for kind in named if not (kind == SURVIVAL and is_survival)]
         lines = dict.fromkeys(named, line) | lines
         if others := [kind for kind in named if kind not in (MIXED, MATCHED)]:
             _ask_about_kind(line, others[0], entries, known, inquiry)

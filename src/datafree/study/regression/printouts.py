@@ -106,6 +106,16 @@ def _call(text: str) -> tuple[str, str]:
     return found[1], rest[: next((at for at, depth in enumerate(depths) if depth < 0), 0)]
 
 
+def split_arguments(text: str) -> list[str]:
+    """Split the arguments of an R call at their commas, as far as its closing bracket."""
+    parts, depth = [""], 0
+    for letter in " ".join(text.split()):
+        if (depth := depth + (letter in "([") - (letter in ")]")) < 0:
+            break
+        parts[-1:] = [parts[-1], ""] if letter == "," and not depth else [parts[-1] + letter]
+    return [part.strip() for part in parts]
+
+
 def formula_variables(formula: str) -> list[str]:
     """The variables on the right of an R formula."""
     names = re.findall(r"`[^`]*`|[\w.]+\([^()]*\)|[\w.$]+", formula.partition("~")[2])
@@ -118,6 +128,7 @@ class Printout:
     supported: tuple[str, ...] = ()  # the kinds of fit in `UNSUPPORTED` that a subclass reads
     more_words = ""  # those that it knows besides
     names = re.compile("$^")  # where it has the user's names, which may be any words
+    advice = ""  # what to save instead, if the printout has no table that can be read
 
     def __init__(self, lines: list[str], start: int) -> None:
         """Hold a statistics program's printout of a fit, which begins at index `start` of `lines`.

@@ -25,6 +25,7 @@ from datafree.study.regression.notes import read_marks, read_notes
 from datafree.study.regression.printed_table import PrintedTable
 from datafree.study.regression.printouts import Printout, ask_about_coding, refusal
 from datafree.study.regression.questions import Inquiry, Question, TidyRow, grouped
+from datafree.study.regression.survival_printouts import SurvivalPrintout, survival_printouts
 from datafree.study.regression.tidy import ROW_KEYS, TidyTable, checked_row, tidy_entries
 from datafree.study.tables.headers import Record, listed
 from datafree.support.errors import InputError
@@ -243,20 +244,24 @@ def _check_unused(
             raise InputError(f"{path}: answers: another one contradicts {word!r} on line {line}")
 
 
-def read_tidy_table(path: Path, given: RegressionTable, known: Known) -> TidyTable:
-    """Read a printed regression table's file as a tidy table, with the study's answers applied.
+def _best_reading(
+    path: Path,
+    grids: list[list[Record]],
+    printout: Printout | None,
+    given: RegressionTable,
+    known: Known,
+) -> TidyTable:
+    """Read the best of a file's `grids` as a tidy table, with the study's answers applied.
 
     Each way of splitting the file into cells is tried, and the one that yields the most usable
     numbers with the fewest doubts is kept. That choice ignores the answers, so that they apply to
     the same grid that raised the questions.
     """
-    lines, grids = read_grids(path)
-    printout = find_printout(lines)
     if printout and printout.variables:
         inputs: dict[str, list[str]] = {name: [] for name in printout.variables}
         known = replace(known, inputs=inputs | known.inputs, is_formula=True)
     readings = []
-    cause = printout and printout.unsupported and refusal(printout.unsupported)
+    cause = printout and (refusal(kind) if (kind := printout.unsupported) else printout.advice)
     unanswered = given.model_copy(update={"answers": {}})
     for records in grids[::-1] if printout else grids:  # Of equal ones, the first is taken.
         try:
@@ -274,6 +279,40 @@ def read_tidy_table(path: Path, given: RegressionTable, known: Known) -> TidyTab
     # One answer may have settled another's question.
     _check_unused(answers - answered.inquiry.used, best.tidy_table().questions, table, path)
     return table
+
+
+def _survival_fits(
+    path: Path, printouts: list[SurvivalPrintout], given: RegressionTable, known: Known
+) -> TidyTable:
+    """Read a file's survival printouts as one tidy table, with a fit named for each distribution.
+
+    Each one's questions stop only its own fit.
+    """
+    whole, answers = TidyTable({}, [], []), dict(given.answers)
+    for printout in printouts:
+        lines = [n for n in answers if n <= len(printout.lines) or printout is printouts[-1]]
+        own = given.model_copy(update={"answers": {line: answers.pop(line) for line in lines}})
+        table = _best_reading(path, [printout.records], printout, own, known)
+        entries = [entry for rows in table.fits.values() for entry in rows]
+        name = printout.distribution
+        if not name or sum(other.distribution == name for other in printouts) > 1:
+            name = f"{name} from line {printout.start + 1}".strip()
+        for entry in entries:
+            entry.fit_parts = (name,)
+        for question in table.questions:
+            question.fits = {name}
+        whole.fits[name] = entries
+        whole.questions += table.questions
+        whole.ignored += table.ignored
+    return whole
+
+
+def read_tidy_table(path: Path, given: RegressionTable, known: Known) -> TidyTable:
+    """Read a printed regression table's file as a tidy table, with the study's answers applied."""
+    lines, grids = read_grids(path)
+    if printouts := list(survival_printouts(lines)):
+        return _survival_fits(path, printouts, given, known)
+    return _best_reading(path, grids, find_printout(lines), given, known)
 
 
 def read_table(

@@ -22,9 +22,10 @@ if TYPE_CHECKING:
 ROW_KEYS = tuple(key for key in PRINTED_KEYS if key not in ("term", "level"))
 # The columns that describe a row's fit, and are the same in all its rows.
 WORDS_OF_FIT = ("family", "coverage", "adjustment", "adjusted_for", "intercept", "unsupported")
+SURVIVAL = ("program", "distribution", "entry")
 STATISTICS = ("total_events", "r_squared", "residual_sd", "c_statistic", "dispersion", "theta")
 GROUPS = ("grouping", "groups", "random", "random_correlations")
-FIT_KEYS = (*WORDS_OF_FIT, "points", *STATISTICS, *GROUPS)
+FIT_KEYS = (*WORDS_OF_FIT, *SURVIVAL, "points", *STATISTICS, *GROUPS)
 COLUMNS = ("fit", "term", "level", *ROW_KEYS, *FIT_KEYS, "correlations")
 # The columns whose cells list numbers, each after the labels of the one or two rows that it is of.
 LISTS = ("random", "random_correlations", "correlations")
@@ -97,7 +98,7 @@ def _tidy_row(record: Record, header: list[str], mark: str, known: Known) -> Tid
         cell = read_cell(row[key], mark)
         if key in (*WORDS_OF_FIT, "grouping"):
             entry.keys[key] = row[key].lower()
-        elif key in LISTS or (key == "residual_sd" and row[key].startswith("between ")):
+        elif key in LISTS + SURVIVAL or (key == "residual_sd" and row[key].startswith("between ")):
             entry.keys[key] = " ".join(row[key].split())
         elif key == "ratio" and cell.form is Form.REFERENCE:
             entry.keys[key] = "ref"

@@ -1,5 +1,6 @@
 """The third stage of reading a table: one fit of it becomes the keys that any other study has."""
 
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from datafree.study.regression.crude import add_crude
 from datafree.study.regression.labels import Known
 from datafree.study.regression.questions import Question, TidyRow
 from datafree.study.regression.reader import read_tidy_table
+from datafree.study.regression.standard_errors import parameter_of
 from datafree.study.regression.terms import (
     Keys,
     Terms,
@@ -23,10 +25,19 @@ from datafree.study.regression.terms import (
     kind_of,
     levels_given,
     merged,
+    name_of,
     name_of_family,
     whole_number,
 )
-from datafree.study.regression.vocabulary import FAMILIES_OF_RATIO, FITS_OF_RISKS, SPLINE, TREND
+from datafree.study.regression.vocabulary import (
+    ANY_FAMILY,
+    FAMILIES_OF_RATIO,
+    FITS_OF_RISKS,
+    SPLINE,
+    TREND,
+)
+from datafree.study.survival_curves import curves_named
+from datafree.study.survival_keys import curve_of, program_of, renamed, time_of
 from datafree.study.tables.headers import listed
 from datafree.support.errors import InputError
 from datafree.support.files import user_path
@@ -37,6 +48,10 @@ OTHER_FITS = (
     "An offset or a spline can be written in a `model`, with `inputs` and `parameters`. A mixed"
     " model with one grouping factor, or matched sets, can be typed as rows, with `groups`. For any"
     " other, use the same paper's plain fit if it has one, or ask its authors for the covariance."
+)
+OTHER_CURVES = (
+    "With `family: survival`, any curve that was fitted to right-censored times by plain maximum"
+    " likelihood can be written as a `model`. For any other fit, ask for its covariance."
 )
 # `log(dose)`, `np.sqrt(dose)` and `I(dose^3)`
 _FUNCTION = re.compile(r"(?:np\.)?(?:log\w*|ln|sqrt|exp)\((.+)\)|I\((.+?) ?(?:\^|\*\*) ?[3-9]\)")
@@ -52,6 +67,12 @@ class KeysForReader(Section):
     fit: dict[Any, Any] = Field(default={})
 
 
+def _is_of_distribution(facts: dict[str, str], name: object) -> bool:
+    """Whether a table's `facts` state a survival curve that a distribution's `name` may mean."""
+    curves = curves_named(program_of(facts), str(name))
+    return any(each in curves for each in curves_named(program_of(facts), facts["distribution"]))
+
+
 def _chosen_fit(table: tidy.TidyTable, wanted: str | None, path: Path) -> str:
     """Choose which of a printed table's fits to use, and return its name.
 
@@ -61,7 +82,11 @@ def _chosen_fit(table: tidy.TidyTable, wanted: str | None, path: Path) -> str:
     names = list(table.fits)
     if wanted:
         found = [name for name in names if name.lower() == wanted.lower()]
-        found = found or [name for name in names if wanted.lower() in name.lower()]
+        facts = {name: own[0].keys for name, own in table.fits.items()}
+        if curves := [name for name in names if "distribution" in facts[name]]:
+            found = [name for name in curves if _is_of_distribution(facts[name], wanted)] or found
+        else:
+            found = found or [name for name in names if wanted.lower() in name.lower()]
     else:
         adjusted = [n for n in names if not table.fits[n][0].is_unadjusted]
         found = [n for n in adjusted if not TREND.fullmatch(n.rpartition(": ")[2])]
@@ -77,13 +102,13 @@ def _chosen_fit(table: tidy.TidyTable, wanted: str | None, path: Path) -> str:
     )
 
 
-def _stop_at_questions(questions: list[Question], path: Path) -> None:
+def _stop_at_questions(questions: list[Question], path: Path, advice: str = OTHER_FITS) -> None:
     """Raise an error if a printed table has open questions, listing them and how to answer them.
 
     A question with no possible answers refuses an unsupported kind of fit, and is reported alone.
     """
     if refusals := [question for question in questions if not question.answers]:
-        raise InputError(f"{path}: {refusals[0]} {OTHER_FITS}")
+        raise InputError(f"{path}: {refusals[0]} {advice}")
     if questions:
         lines = [f"{path}: {question}" for question in questions[:MOST_QUESTIONS_SHOWN]]
         first = questions[0]
@@ -107,6 +132,7 @@ def _family(study: Keys, facts: dict[str, str], path: Path) -> str:
     of_risks = [each for each in options if each in FITS_OF_RISKS]
     if "family" not in study or (own == "risk_ratio" and of_risks):
         return (of_risks or options)[0]
+    options += ["survival"] if families == ANY_FAMILY else []
     if families == "risk_ratio":  # Some call a ratio of rates or hazards so.
         options = FAMILIES_OF_RATIO[families].split(" or ")
     options += FITS_OF_RISKS if "risk_ratio" in options else ()
@@ -124,8 +150,15 @@ def _completed(study: Keys, facts: dict[str, str], path: Path) -> Keys:
 
     The study prevails, but it must agree with the table on the family and the coverage.
     """
-    plain = ("coverage", "intercept", "points", "adjusted_for")
+    plain = ("coverage", "intercept", "points", "adjusted_for", *tidy.SURVIVAL)
     stated: Keys = {key: facts[key] for key in plain if key in facts}
+    if "program" in facts and program_of(facts | study) != program_of(facts):
+        raise InputError(f"{path}: is by {facts['program']}, but `program` is {study['program']}")
+    if "distribution" in facts and "distribution" in study:
+        if not _is_of_distribution(facts, study["distribution"]):
+            cause = f"is of {facts['distribution']}, but `distribution` is {study['distribution']}"
+            raise InputError(f"{path}: {cause}; correct one of the two")
+        study = study | {"distribution": facts["distribution"]}
     if "family" in facts:
         study = study | {"family": _family(study, facts, path)}
     groups: Keys = {"count": facts["groups"]} if "groups" in facts else {}
@@ -178,8 +211,8 @@ def _translated_file(path: Path, given: RegressionTable, study: Keys) -> Keys:
     _stop_at_questions([each for each in table.questions if not (each.fits or each.answers)], path)
     name = _chosen_fit(table, given.fit, path)
     relevant = [each for each in table.questions if name in each.fits or not each.fits]
-    _stop_at_questions(relevant, path)
     entries = table.fits[name]
+    _stop_at_questions(relevant, path, OTHER_CURVES if "program" in entries[0].keys else OTHER_FITS)
     facts = {
         key: text
         for entry in entries
@@ -190,7 +223,7 @@ def _translated_file(path: Path, given: RegressionTable, study: Keys) -> Keys:
     if is_alone and facts.get("adjustment") == "adjusted" and "adjusted_for" not in study | facts:
         raise InputError(f"{path}: its estimates are adjusted; say for what, in `adjusted_for`")
     rows = [tidy.checked_row(entry, f"{path}: line {entry.line}") for entry in entries]
-    terms, keys = _translated_rows(rows, _completed(study, facts, path))
+    terms, keys = _translated_rows(rows, _completed(study, facts, path), path)
     pairs = zip(entries, rows, strict=True)
     names = {e: terms.names[row.term, row.level] for e, row in pairs if not row.is_reference}
     add_crude(table, names, terms, keys["parameters"])
@@ -224,13 +257,51 @@ def _check_terms(rows: list[CoefficientRow], study: Keys) -> None:
             raise row.error("is a level in a fit without an intercept; write that in a `model`")
 
 
-def _translated_rows(rows: list[CoefficientRow], study: Keys) -> tuple[Terms, Keys]:
+def _survival_rows(
+    rows: list[CoefficientRow], study: Keys, coverage: Coverage | None, source: object
+) -> tuple[Terms, Keys]:
+    """Sort a survival fit's rows into the curve's own parameters and its covariates' terms.
+
+    Those terms are returned with the study's new keys, whose `model` is the curve's formula.
+    """
+    labels = dict.fromkeys([*(row.term for row in rows), *map(str, study.get("parameters", {}))])
+    curve, time = curve_of(study, list(labels), source), time_of(study)
+    study = renamed(study, curve, source)
+    own: dict[str, CoefficientRow] = {}
+    for row in rows:
+        name = curve.parameter_named(row.term)
+        if name in own or name_of(row.term) == time or (row.is_intercept and not name):
+            raise row.error(f"has a name that the curve, {curve.formula('', time)}, cannot take")
+        if name and (problem := row.problem()):
+            raise row.error(problem)
+        own |= {name: row} if name else {}
+    terms = Terms([row for row in rows if not curve.parameter_named(row.term)], study)
+    keys = terms.translated(coverage)
+    covariates = dict.fromkeys(name for name, _ in terms.variables)
+    if unused := terms.given.keys() - {time, *covariates}:
+        cause = f"is no covariate of the fit, which has {', '.join(covariates) or 'none'}"
+        raise InputError(f"{source}: inputs.{min(unused)}: {cause}")
+    if "intercept" not in study:
+        del keys["intercept"]
+    for name, row in own.items():
+        # flexsurv's intervals of rates, scales and shapes are not symmetric.
+        printed = parameter_of(row, None if curve.program == "flexsurv" else coverage, math.inf, 0)
+        keys["parameters"][name] = merged(dict(printed), study["parameters"].get(name))
+        terms.names[row.term, row.level] = name
+    order = [terms.names[row.term, row.level] for row in rows if not row.is_reference]
+    keys["parameters"] = dict.fromkeys(order) | keys["parameters"]
+    keys["inputs"] = {time: None} | keys["inputs"]
+    return terms, keys | {"model": curve.formula(keys["model"], time)}
+
+
+def _translated_rows(rows: list[CoefficientRow], study: Keys, source: object) -> tuple[Terms, Keys]:
     """Sort one fit's rows into terms, and return those with the study's new keys."""
     _check_terms(rows, study)
+    coverage = Coverage.parse(study["coverage"]) if "coverage" in study else None
+    if name_of_family(study) == "survival" or "distribution" in study:
+        return _survival_rows(rows, study, coverage, source)
     terms = Terms(rows, study)
-    return terms, terms.translated(
-        Coverage.parse(study["coverage"]) if "coverage" in study else None
-    )
+    return terms, terms.translated(coverage)
 
 
 def translate(content: Keys, source: str, folder: Path) -> tuple[RegressionTable, Keys]:
@@ -244,7 +315,9 @@ def translate(content: Keys, source: str, folder: Path) -> tuple[RegressionTable
     if "model" in study:
         raise InputError(f"{source}: model: `regression` gives the model; keep one of the two")
     del study["regression"]
+    if study.keys() & {"distribution", "program"}:
+        study.setdefault("family", "survival")
     if table.file:
         return table, _translated_file(folder / user_path(table.file), table, study)
     rows = [row.at(f"{source}: regression.{index}") for index, row in enumerate(table.rows)]
-    return table, _translated_rows(rows, study)[1]
+    return table, _translated_rows(rows, study, source)[1]

@@ -105,6 +105,7 @@ STATISTICS = {
     "sum": r"(total|overall|all)( (patients|participants|subjects))?",
 }
 MIXED, MATCHED = "a mixed model", "matched sets (conditional logistic)"
+SURVIVAL = "a parametric survival curve but no `distribution` and `program`"
 SEVERAL_FACTORS = "several grouping factors (crossed or nested)"
 # Kinds of fit that are not supported, by their true names. A table of `MIXED` or `MATCHED` is read
 # with its groups, but the printouts of only some programs are.
@@ -130,7 +131,7 @@ UNSUPPORTED = {
     "a meta-analysis": r"meta.?(analy|regr)",
     "averaged or penalised coefficients": r"model.averag|\blasso\b|\bridge\b|penali[sz]e|\bfirth",
     "a Bayesian posterior": r"\bbayesian|credible",
-    "a parametric survival curve": r"weibull|gompertz|exponential (PH |AFT )?regr|survreg|\bAFT\b",
+    SURVIVAL: r"weibull|gompertz|exponential (PH |AFT )?regr|survreg|\bAFT\b",
     "marginal effects": r"marginal effects|dy/dx",
     "competing risks": r"sub-?(distribution|hazard)|fine.{1,5}gray",
     "quantile regression": r"quant(reg|ile regression)|median regression",
