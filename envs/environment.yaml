@@ -27,6 +27,7 @@ dependencies:
   - sympy=1.14
   - threadpoolctl>=3.5
   - tqdm>=4.66
+  - xlsxwriter>=3.2
   - pip
   # conda-forge lacks these, or these versions of them for Python 3.11.
   - pip:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from datafree.kinetics.constraining.api import ConstrainedMechanism, constrain
     from datafree.kinetics.propagation.api import Propagation, propagate
     from datafree.kinetics.rates.api import Rates, infer_rates
+    from datafree.results.compare import compare
     from datafree.results.result import Result
     from datafree.study.regression.reader import read_table
 
@@ -21,6 +22,7 @@ __all__ = [
     "Propagation",
     "Rates",
     "Result",
+    "compare",
     "constrain",
     "infer",
     "infer_rates",
@@ -33,6 +35,7 @@ __all__ = [
 # Every workflow job imports this package, and few need what these pull in.
 _MODULE_OF = {
     "Result": "results.result",
+    "compare": "results.compare",
     "infer": "api",
     "load": "api",
     "read_table": "study.regression.reader",

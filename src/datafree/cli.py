@@ -94,6 +94,14 @@ def meta(options: argparse.Namespace) -> ExitStatus:
     return status
 
 
+def compare(options: argparse.Namespace) -> ExitStatus:
+    """Compare several survival distributions that were fitted to one trial, on one plot."""
+    from datafree.results.compare import write_comparison
+
+    _show(write_comparison(options.results, options.out))
+    return ExitStatus.DONE
+
+
 def paper(options: argparse.Namespace) -> ExitStatus:
     """Reproduce the paper on methane ignition."""
     from datafree.reproductions.config import read_config
@@ -241,6 +249,9 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument(
         "--per", type=float, metavar="DOSE", help="the step for which to show ratios"
     )
+    command = add(compare)
+    command.add_argument("results", nargs="+", type=user_path, metavar="RESULTS_DIR", help="of run")
+    command.add_argument("--out", type=user_path, required=True, metavar="DIR", help="for the plot")
     add(paper, running).add_argument(
         "--config", type=user_path, metavar="FILE", help="the keys of config.yaml to change"
     )

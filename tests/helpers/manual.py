@@ -36,7 +36,7 @@ def printed_by(action, *arguments):
 def run_command(command):
     program, *arguments = shlex.split(command)
     assert Path(program).name == "datafree"
-    arguments += [] if arguments[0] == "table" else ["--cores", "1"]
+    arguments += [] if arguments[0] in ("table", "compare") else ["--cores", "1"]
     if "--profile" in arguments:  # Snakemake needs a real stream for its jobs' output.
         run = [sys.executable, "-m", "datafree", *arguments]
         print(subprocess.run(run, stdout=subprocess.PIPE, text=True, check=True).stdout, end="")

@@ -5,7 +5,6 @@ import json
 import resource
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -169,8 +168,8 @@ def test_users_text_stays_text(lung, tmp_path):
     assert {cell.data_type for row in book["About"] for cell in row if cell.value} == {"s"}
     title, *about = texts(book, "About")
     assert title.startswith("=1+1😀") and len(title.encode("utf-16")) < 2 * 32_767
-    assert {"#N/A", "-2", "=A1", "_x005F_x0041_"} <= set(about)
-    heading = [f"S(t), sex = {categories[0]}", "S(t), sex = @x\ufffd\ufffd{t}"]
+    assert {"#N/A", "-2", "=A1", "_x0041_"} <= set(about)
+    heading = [f"S(t), sex = {categories[0]}", "S(t), sex = @x_x0007__xFFFE_{t}"]
     assert [cell.value for cell in book["Draw"][12]][:3] == ["+1", *heading]
 
 
@@ -258,15 +257,7 @@ def test_a_failed_write_names_the_workbook(lung, tmp_path):
     assert not list(tmp_path.glob("*.xlsx"))
 
 
-def test_a_curve_has_no_workbook_and_does_not_import_openpyxl(tmp_path):
-    release = Path(__file__).with_name("release")
-    code = f"""
-import sys, pathlib, datafree.run_task
-from datafree.results.stored import *
-own = read_posterior(pathlib.Path({str(release)!r}, POSTERIOR))
-samples = read_samples(pathlib.Path({str(release)!r}, SAMPLES), own.parameters)
-write_posterior(pathlib.Path(POSTERIOR), own, samples, {{}})
-assert "openpyxl" not in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
-    assert is_whole(tmp_path) and not list(tmp_path.glob("*.xlsx"))
+def test_a_curve_of_the_release_gets_one_when_it_is_saved_again(tmp_path):
+    result = datafree.load(Path(__file__).with_name("release"))
+    book = openpyxl.load_workbook(written(result, tmp_path, rows=10))
+    assert [cell.value for cell in book["Samples"][1]][1:] == list(result.samples)

@@ -33,12 +33,13 @@ class HeterogeneityPrior:
     # τ ends at this many times the studies' scatter, so that two studies still give a finite sd.
     reach: float = 10.0
     nodes: int = 512  # in each round, for each of Ψ's distinct entries
-    most_rounds: int = 10
-    # A round's proposal is fitted to this many effective nodes, and the last has as many.
+    most_rounds: int = 30
+    # The rounds end at this many effective nodes. A proposal is fitted to half as many.
     effective_nodes: float = 200.0
 
 
 PRIOR = HeterogeneityPrior()
+LOGISTIC_VARIANCE = np.pi**2 / 3
 
 
 class Evidence(NamedTuple):
@@ -117,10 +118,10 @@ def _covariances(zeta: Floats, p: int, highest: float) -> Floats:
     return factors @ factors.mT
 
 
-def _log_logistic(zeta: Floats, centre: Floats, scale: Floats) -> Floats:
-    """The log density (N,) at `zeta` of independent logistic variables."""
-    z = (zeta - centre) / scale
-    return -np.sum(np.logaddexp(0, z) + np.logaddexp(0, -z) + np.log(scale), axis=1)
+def _log_logistic(zeta: Floats, centre: Floats, factor: Floats) -> Floats:
+    """The log density (N,) at `zeta` of `centre` + `factor` · z, with z standard logistic."""
+    z = (zeta - centre) @ np.linalg.inv(factor).T
+    return -np.sum(np.logaddexp(0, z) + np.logaddexp(0, -z) + np.log(np.diag(factor)), axis=1)
 
 
 def _adapted_nodes(evidence: Evidence) -> tuple[Floats, Floats, _LogLikelihood]:
@@ -135,25 +136,22 @@ def _adapted_nodes(evidence: Evidence) -> tuple[Floats, Floats, _LogLikelihood]:
     size = p * (p + 1) // 2
     levels = np.tile(np.arange(PRIOR.nodes * size) + 0.5, (size, 1)).T / (PRIOR.nodes * size)
     standard = logit(stream(0, "heterogeneity").permuted(levels, axis=0))
-    proposals, rounds = [(np.zeros(size), np.ones(size))], []
+    proposals, rounds = [(np.zeros(size), np.eye(size))], []
     while True:
-        centre, scale = proposals[-1]
-        between = _covariances(centre + scale * standard, p, highest)
-        rounds.append(
-            (centre + scale * standard, between, *_LogLikelihood.of_all(evidence, between))
-        )
+        centre, factor = proposals[-1]
+        zeta = centre + standard @ factor.T
+        between = _covariances(zeta, p, highest)
+        rounds.append((zeta, between, *_LogLikelihood.of_all(evidence, between)))
         zeta, between, *terms = map(np.concatenate, zip(*rounds, strict=True))
         densities = [_log_logistic(zeta, *proposal) for proposal in proposals]
         log_prior, likelihood = densities[0] - logsumexp(densities, axis=0), _LogLikelihood(*terms)
         logs = log_prior + likelihood.solved()[0]
-        if (
-            effective_size(softmax(logs)) >= PRIOR.effective_nodes
-            or len(rounds) == PRIOR.most_rounds
-        ):
+        is_resolved = effective_size(softmax(logs)) >= PRIOR.effective_nodes
+        if is_resolved or len(rounds) == PRIOR.most_rounds:
             return between, log_prior, likelihood
-        weights = softmax(next_power(logs, 0.0, PRIOR.effective_nodes / 4) * logs)
-        centre = weights @ zeta
-        proposals.append((centre, np.sqrt(3 * weights @ (zeta - centre) ** 2) / np.pi))
+        weights = softmax(next_power(logs, 0.0, PRIOR.effective_nodes / 2) * logs)
+        covariance = np.atleast_2d(np.cov(zeta.T, aweights=weights)) / LOGISTIC_VARIANCE
+        proposals.append((weights @ zeta, np.linalg.cholesky(covariance)))
 
 
 class RandomEffects:

@@ -97,7 +97,7 @@ class MetaAnalysis:
         return pd.DataFrame(columns, pd.Index(doses, name="dose"))
 
     @preserve_global_state()
-    def figures(self) -> dict[str, "Figure"]:
+    def plot(self) -> dict[str, "Figure"]:
         """The report's figures, by name, to change or to save in another format."""
         from datafree.dose_response.report import draw_figures
         from datafree.plotting.style_context import drawing

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from datafree.study.printed import Coverage
+from datafree.study.regression.cells import has_unclear_sign
 from datafree.study.regression.vocabulary import FAMILIES_OF_RATIO, kinds_named
 from datafree.study.tables import Table
 from datafree.study.tables.headers import Wanted, loosely, name_and_unit
@@ -80,6 +81,10 @@ def check_columns(table: Table) -> None:
     table.require("author" if table.has("author") else "id", "dose")
     if not table.has("logrr"):
         table.require("rr")
+    # To leave out every negative row would bias the pool, so this stops the whole table.
+    for row in table.rows:
+        if has_unclear_sign(row.text("logrr")):
+            raise row.error("logrr", f"{row.text('logrr')!r} is unclear; give it a minus or none")
     has_intervals = table.has("ci") or (table.has("lb") and table.has("ub"))
     in_brackets = any("(" in row.text("rr") or "[" in row.text("rr") for row in table.rows)
     if not (has_usable_errors(table) or has_intervals or in_brackets):

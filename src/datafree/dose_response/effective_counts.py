@@ -63,7 +63,8 @@ def crude_variances(study: DoseStudy) -> CrudeVariances:
     """The variances that a study's counts give, or the best guess at them if some are missing.
 
     The cases decide most of each. Without them, they are about in proportion to a category's size
-    times its ratio. Without the sizes too, the guess starts from equal ones, as of quantiles.
+    times its ratio. Without the sizes too, the guess starts from equal ones, as of quantiles. A
+    case-control study is first taken to have about as many controls as cases.
     """
     cases, n = study.column("cases"), study.column("n")
     # Haldane's half case keeps an empty cell's variance finite.
@@ -75,9 +76,11 @@ def crude_variances(study: DoseStudy) -> CrudeVariances:
     }
     if study.type in by_type and np.isfinite(by_type[study.type]).all():
         return CrudeVariances(by_type[study.type], are_complete=True)
-    inverse_ratios = np.exp(-study.column("log_ratio"))
-    guesses = (inverse_cases, inverse_ratios / n, inverse_ratios)
-    return CrudeVariances(next(g for g in guesses if np.isfinite(g).all()), are_complete=False)
+    log_ratios = study.column("log_ratio")
+    ratios = np.exp(log_ratios - log_ratios.mean())
+    guess = next(g for g in (inverse_cases, 1 / ratios / n, 1 / ratios) if np.isfinite(g).all())
+    with_controls = 1 + ratios if study.type == CASE_CONTROL else 1
+    return CrudeVariances(guess * with_controls, are_complete=False)
 
 
 def conflict_with_counts(study: DoseStudy) -> str | None:

@@ -9,6 +9,7 @@ from datafree.dose_response.study import Category
 from datafree.study.printed import Coverage
 from datafree.study.regression.cells import Cell, Form, decimal_mark, read_cell
 from datafree.study.tables import Row, Table
+from datafree.study.tables.delimited import ambiguous_mark
 from datafree.support.errors import InputError
 
 EMPTY = (Form.BLANK, Form.DASH)  # which include `NA` and `NR`
@@ -137,6 +138,11 @@ class RowReader:
 
     def _count(self, row: Row, name: str, notes: list[str]) -> float:
         """One of a row's counts. If it cannot be read it is missing, and `notes` gets the cause."""
+        # A count is a whole number, so the mark in one like 1,250 separates thousands.
+        mark = ambiguous_mark(row.text(name))
+        digits = row.text(name).replace(mark, "") if mark else ""
+        if digits.isdecimal() and mark != self.table.decimal_mark("dose"):
+            return float(digits)
         try:
             if (count := self._number(row, name)) < 0:
                 raise row.error(name, "is negative")

@@ -2,6 +2,7 @@
 
 from datafree.dose_response.results import MetaResult
 from datafree.posterior.pooled import Estimate
+from datafree.study.tables.headers import name_and_unit
 from datafree.support.formatting import aligned, beside, p_value_text, with_interval
 
 MOST_FLAGS_SHOWN = 10
@@ -15,7 +16,9 @@ def ratio(estimate: Estimate, per: float = 1.0) -> str:
 
 
 def step(result: MetaResult) -> str:
-    """The step in dose for which ratios are given, as in "10 units of dose"."""
+    """The step in dose for which ratios are given, as in "10 g/day" or "10 units of dose"."""
+    if unit := name_and_unit(result.columns["dose"])[1]:
+        return f"{result.per:g} {unit}"
     return "unit of dose" if result.per == 1 else f"{result.per:g} units of dose"
 
 

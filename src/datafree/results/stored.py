@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from zipfile import BadZipFile
 
 import numpy as np
@@ -46,21 +46,13 @@ def _write_matrix(path: Path, names: list[str], matrix: Floats) -> None:
     write_csv(path, ["parameter", *names], rows)
 
 
-def _has_workbook(content: dict[str, Any]) -> bool:
-    """Whether this content of `posterior.json` holds a regression or a survival fit."""
-    sampled = content.get("diagnostics", {})  # Such fits have designs, and no data sets.
-    is_own = bool(sampled.get("designs")) and not sampled.get("data_sets")
-    return is_own or any(map(_has_workbook, content.get("experiments", {}).values()))
-
-
-def _write_normal_form(
-    path: Path, posterior: "Posterior", samples: Floats, with_workbook: bool
-) -> None:
+def _write_normal_form(path: Path, posterior: "Posterior", samples: Floats) -> None:
     """Write the posterior's normal approximation beside `path`, for a spreadsheet.
 
-    The CSV files and any workbook hold its means, its covariance and that one's Cholesky factor.
+    The CSV files and the workbook hold its means, its covariance and that one's Cholesky factor.
     """
     from datafree.posterior.normal_form import normal_form
+    from datafree.results.workbook import write_workbook
 
     no_logarithms = np.zeros(len(posterior.parameters), bool)
     form = posterior.normal_form or normal_form(posterior, samples, no_logarithms)
@@ -69,10 +61,7 @@ def _write_normal_form(
     _write_matrix(path.with_name(COVARIANCE), form.parameters, form.covariance)
     cholesky = _cholesky(form.covariance)
     _write_matrix(path.with_name(CHOLESKY), form.parameters, cholesky)
-    if with_workbook:
-        from datafree.results.workbook import write_workbook
-
-        write_workbook(path.with_name(WORKBOOK), posterior, form, cholesky, samples)
+    write_workbook(path.with_name(WORKBOOK), posterior, form, cholesky, samples)
 
 
 def write_posterior(
@@ -82,14 +71,13 @@ def write_posterior(
 
     Those go first, so that a posterior is never seen without them.
     """
-    content = posterior.as_json()
     if samples is not None:
         write_csv(path.with_name(SAMPLES), posterior.parameters, samples.tolist())
-        _write_normal_form(path, posterior, samples, _has_workbook(content))
+        _write_normal_form(path, posterior, samples)
     if samples is not None and traces:
         with atomic(path.with_name(TRACES)) as scratch:
             np.savez(scratch, *traces.values(), names=list(traces))
-    write_json(path, content)
+    write_json(path, posterior.as_json())
 
 
 def read_posterior(path: Path) -> "Posterior":
@@ -147,8 +135,7 @@ def is_whole(folder: Path) -> bool:
 
     Only some results have those files, so the workflow would not otherwise notice their loss.
     """
-    lost = {name for name in (SAMPLES, WORKBOOK) if not (folder / name).exists()}
-    if not (lost and (folder / POSTERIOR).exists()):
+    has_both = all((folder / name).exists() for name in (SAMPLES, WORKBOOK))
+    if has_both or not (folder / POSTERIOR).exists():
         return True
-    content = read_json(folder / POSTERIOR)
-    return content["verdict"] != "consistent" or not (SAMPLES in lost or _has_workbook(content))
+    return bool(read_json(folder / POSTERIOR)["verdict"] != "consistent")

@@ -253,10 +253,23 @@ def _without_rows(content: Any, spec: ExperimentSpec) -> Any:
     return kept | {key: spec.written[key] for key in pairs if key in spec.written}
 
 
+def _as_outcomes(content: dict[str, Any], source: str) -> dict[str, Any]:
+    """Expand a `model` that lists several outcomes, by an input with a level for each in turn."""
+    names, parameters = list(map(str, content["model"])), content.get("parameters")
+    if not (isinstance(parameters, dict) and sorted(names) == sorted(map(str, parameters))):
+        raise InputError(f"{source}: model: a list must name each of the `parameters` once")
+    if content.get("inputs") or not content.get("correlations"):
+        cause = "several outcomes have `correlations`, which may be 0, and no `inputs`"
+        raise InputError(f"{source}: model: {cause}")
+    terms = [f"{name} * (abs(outcome - {level}) < 1)" for level, name in enumerate(names, 1)]
+    levels = list(range(1, len(names) + 1))
+    return content | {"model": " + ".join(terms), "inputs": {"outcome": {"levels": levels}}}
+
+
 def _expanded(content: dict[str, Any], source: str, folder: Path) -> ExperimentSpec:
     """Validate one experiment's keys, after expanding a table, a distribution or a bare estimate.
 
-    A bare estimate has no inputs, and its model is its one parameter.
+    A bare estimate has no inputs, and its model is its one parameter, or a list of several.
     """
     if "regression" in content:
         table, keys = translate(content, source, folder)
@@ -264,6 +277,8 @@ def _expanded(content: dict[str, Any], source: str, folder: Path) -> ExperimentS
     if content.get("distribution") or content.get("program"):
         return experiment_from(with_model(content, source), source, folder)
     model, parameters = str(content.get("model")).strip(), content.get("parameters")
+    if isinstance(content.get("model"), list):
+        return experiment_from(_as_outcomes(content, source), source, folder)
     is_bare = isinstance(parameters, dict) and list(parameters) == [model]
     if not is_bare or any(content.get(key) for key in ("inputs", "error_bars", "data")):
         return experiment_from(content, source, folder)

@@ -105,7 +105,7 @@ class SuppliedBy:
 class FitModel(Section):
     """The model that was fitted: a formula, ODEs, a Python function or a Cantera simulation."""
 
-    shorthand = str
+    shorthand = str | list[str]  # `study.experiments` expands a list of outcomes
 
     expression: str | None = None
     python: str | Callable[..., Any] | None = None

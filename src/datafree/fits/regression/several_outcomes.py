@@ -7,7 +7,6 @@ from datafree.experiment.input_space import InputSpace
 from datafree.fits.regression.kind import Regression, keys_that_need_data_sets
 from datafree.fits.regression.printed_covariance import PrintedCorrelations
 from datafree.inference.reporting import Reporting
-from datafree.models.expression import parse, real_symbols
 from datafree.study.schema import ExperimentSpec
 
 
@@ -16,18 +15,21 @@ def _outcome_levels(study: ExperimentSpec) -> dict[str, float]:
 
     It is empty unless there is such a level for every parameter, as in `a * (1 - k) + b * k`.
     """
-    if len(study.inputs) != 1 or not study.model.expression:
+    name, entry = next(iter(study.inputs.items()))
+    levels = entry.levels or []
+    if not (study.model.expression and len(study.inputs) == 1 and len(levels) == len(study.fitted)):
         return {}
-    ((name, entry),) = study.inputs.items()
+    from datafree.models.expression import parse, real_symbols
+
     symbols = dict(zip(study.parameters, real_symbols("p", len(study.parameters)), strict=True))
     found: dict[str, float] = {}
-    for level in entry.levels or ():
+    for level in levels:
         try:
             value = parse(study.model.expression, symbols | {name: level})
         except ValueError:  # It is reported when the model is built.
             return {}
         found |= {key: level for key, symbol in symbols.items() if (value - symbol).is_zero}
-    return found if len(found) == len(entry.levels or ()) == len(study.parameters) else {}
+    return found if len(found) == len(study.parameters) else {}
 
 
 class OutcomesReporting(Reporting):
@@ -47,7 +49,7 @@ class SeveralOutcomes(Regression):
     def suits(cls, study: ExperimentSpec, family: Family) -> bool:
         """Whether the study has correlations, and each of its parameters is one outcome's mean."""
         is_plain = not (family.has_link or study.groups or keys_that_need_data_sets(study))
-        return bool(study.correlations and is_plain and _outcome_levels(study))
+        return bool(study.correlations and study.inputs and is_plain and _outcome_levels(study))
 
     @classmethod
     def check_keys(cls, study: ExperimentSpec, family: Family) -> None:
