@@ -17,6 +17,7 @@ import many_experiments
 import numpy as np
 import whole_workflow
 from ffcm2 import write_factors
+from helpers.simulated_meta_analyses import simulate_meta_analysis
 
 import datafree
 from targets import studies
@@ -215,7 +216,18 @@ def verdicts(bench: Bench) -> Iterator[Line]:
         yield Line(work, f"{cpu_s:.3g} CPU-s, {verdict}", beside, "30 CPU-s", is_met)
 
 
+def meta(bench: Bench) -> Iterator[Line]:
+    def cost(count: int) -> Cost:
+        path, out = bench.scratch / "studies.csv", mkdtemp(dir=bench.scratch)
+        simulate_meta_analysis(np.random.default_rng(count), count, True)[0].to_csv(path)
+        return _python("-m", "datafree", "meta", path, "--coverage", "95%", "--out", out)
+
+    few, many = _median([cost(20) for _ in range(REPEATS)]), cost(500)
+    yield _against_floor("a meta-analysis of 20 studies", few, bench.floor, 4)
+    yield Line("one of 500 studies", str(many), f"20: {few}", "60 CPU-s", many.cpu_s <= 60)
+
+
 ROWS = {
     row.__name__: row
-    for row in (first, later, paper, odes, experiments, coefficients, band, verdicts)
+    for row in (first, later, paper, odes, experiments, coefficients, band, verdicts, meta)
 }

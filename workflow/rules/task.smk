@@ -1,4 +1,4 @@
-# `datafree run`, `rates`, `propagate` and `constrain` with `--profile`: the steps of the command's
+# A command with `--profile`, such as `datafree run` or `meta`: the steps of its
 # `datafree.runs.task.Task`, as rules. Steps of one name share a rule, with the wildcard `part`.
 
 from functools import partial

@@ -81,7 +81,7 @@ def test_each_printout_gives_its_package_s_curve(name, tmp_path):
         times = {"t": np.array([0.3, 1]) * spec.follow_up}
         found = np.log(-np.log(eval(spec.model.expression.replace("^", "**"), known | x | times)))
         ends = np.array(subject["ends"][1:3])
-        assert (np.abs(found - ends.mean(axis=1)) < 0.1 * np.ptp(ends, axis=1)).all()
+        assert (np.abs(found - subject["curve"]) < 0.1 * np.ptp(ends, axis=1)).all()
 
 
 def test_the_printouts_are_of_every_curve_of_r_and_lifelines():
