@@ -1,7 +1,5 @@
 """The normal random-effects model against brute force, and the bare estimates that use it."""
 
-import copy
-
 import numpy as np
 import pytest
 from scipy import integrate, stats
@@ -21,6 +19,7 @@ BERKEY = [
     ("0.56", "0.122", "-0.39", "0.174", "0.34", 32),
 ]
 BY_METAFOR = np.array([0.353, -0.339]), np.array([0.059, 0.088])
+VALUES, ERRORS = np.array([row[2:4] for row in BERKEY], float).T  # of the second outcome
 QUICK = {"chains": 1, "steps": 100}
 
 
@@ -65,14 +64,19 @@ def test_every_correlation_between_studies_has_the_density_of_a_uniform_matrix()
 
 
 @pytest.mark.parametrize("p", [2, 4])
-def test_many_studies_give_their_own_mean_and_covariance(p):
+def test_studies_of_one_precision_have_the_posterior_of_weighted_wishart_draws(p):
+    """The whole covariance T has an inverse Wishart likelihood, and the mean's is T / count."""
     rng, count = np.random.default_rng(p), 150
     factor = np.tril(rng.uniform(0.5, 2, (p, p))) * 10.0 ** np.arange(p)[:, None]
     within = np.diag(100.0 ** np.arange(p)) / 4
     values = rng.multivariate_normal(np.zeros(p), factor @ factor.T + within, count)
+    totals = stats.invwishart(count - p - 2, (count - 1) * np.cov(values.T)).rvs(20_000, rng)
+    totals = totals[np.linalg.eigvalsh(totals - within)[:, 0] > 0]
+    taus = np.sqrt(np.einsum("nii->ni", totals - within))
+    prior = np.prod((np.sqrt(np.diag(within)) + taus) ** -2 * taus**-p, axis=1)
     found = RandomEffects(Evidence.of([np.eye(p)] * count, list(values), [within] * count))
     np.testing.assert_allclose(found.along(np.eye(p)).mean, values.mean(axis=0))
-    np.testing.assert_allclose(found.covariance, np.cov(values.T) / count, rtol=0.06)
+    np.testing.assert_allclose(found.covariance * count, np.average(totals, 0, prior), rtol=0.06)
 
 
 def berkey(**keys):
@@ -103,13 +107,19 @@ def test_two_outcomes_are_near_metafors_with_the_uncertainty_of_tau(two_outcomes
     assert np.all((0.9 * errors < two_outcomes.sd) & (two_outcomes.sd < 1.3 * errors))
     own = two_outcomes.posterior["experiments"]["trial 1"]["fit_correlation"]["mean"]
     assert own[0][1] == pytest.approx(0.42, abs=0.005)
+    assert two_outcomes.posterior["pooled"]["AL"]["heterogeneity"]["q"] == pytest.approx(
+        np.sum((VALUES - np.average(VALUES, weights=ERRORS**-2)) ** 2 / ERRORS**2), rel=0.02
+    )
+    median = two_outcomes.predict(outcome="AL")[0.5].item()
+    assert median == pytest.approx(two_outcomes.samples.AL.median(), abs=0.005)
     two_outcomes.save(tmp_path)
     assert "The meta-analysis of AL" in (tmp_path / "report.html").read_text()
     assert "I² = 94%" in repr(datafree.load(tmp_path))
 
 
-def test_an_outcomes_unit_and_the_form_of_the_model_change_nothing(two_outcomes):
-    study = copy.deepcopy(berkey(model="PD*(1-k) + AL*k", inputs={"k": {"levels": [0, 1]}}))
+def test_an_outcomes_unit_wide_bounds_and_the_form_of_the_model_change_nothing(two_outcomes):
+    study = berkey(model="PD*(1-k) + AL*k", inputs={"k": {"levels": [0, 1]}})
+    study["parameters"] = {"PD": {"bounds": [-5, 5]}}
     for each in study["experiments"].values():
         each["parameters"]["AL"] = {k: f"{v}e3" for k, v in each["parameters"]["AL"].items()}
     found, sd = datafree.infer(study, cores=1), np.array(two_outcomes.sd)
@@ -132,8 +142,8 @@ def test_an_outcome_that_one_study_has_is_lost_without_it():
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"model": ["PD", "CAL"]}, "a list must name each of the `parameters`"),
-        ({"correlations": []}, "several outcomes have `correlations`"),
+        ({"model": ["PD", "CAL"]}, "must name each of the `parameters`"),
+        ({"correlations": []}, "needs their `correlations`"),
     ],
 )
 def test_outcomes_that_are_ill_described_are_refused(keys, message):
@@ -163,3 +173,44 @@ def test_single_estimates_have_weights_that_give_their_pool(systematic):
         assert pooled["heterogeneity"]["q"] == pytest.approx(q, rel=0.02)
     labels = [each.get_text() for each in found.plot()["prediction"].axes[0].get_yticklabels()]
     assert labels[4:] == ["pooled", "a new study"][: 1 + (systematic == "inferred")]
+
+
+def test_outcomes_in_separate_experiments_each_have_their_own_tau():
+    numbers = {"PD": ["0.33", "0.35", "0.37"], "AL": ["-0.60", "-0.12", "0.31"]}
+    experiments = {
+        f"{name} {value}": {
+            "model": name,
+            "points": 200,
+            "parameters": {name: {"value": value, "standard_error": "0.050"}},
+        }
+        for name, values in numbers.items()
+        for value in values
+    }
+    pooled = datafree.infer({"experiments": experiments} | QUICK, cores=1).posterior["pooled"]
+    taus = {name: own["heterogeneity"]["tau"]["quantiles"]["0.5"] for name, own in pooled.items()}
+    assert taus["PD"] < 0.05 and taus["AL"] > 0.25
+
+
+@pytest.mark.parametrize("names", [["OS"], ["OS", "PFS"]])
+def test_a_ratios_narrow_interval_follows_the_wide_ones_into_the_logarithm(names):
+    ratios = [("0.80", "0.70", "0.91"), ("0.65", "0.42", "1.01"), ("0.92", "0.85", "1.00")]
+    experiments = {
+        str(index): {
+            "model": names,
+            "coverage": "95%",
+            "points": 500,
+            "parameters": {
+                name: {"value": row[0], "interval": row[1:]}
+                for name, row in zip(names, np.roll(ratios, index, 0).tolist(), strict=False)
+            },
+            "correlations": [[*names, "0.60"]] * (len(names) - 1),
+        }
+        for index in range(3)
+    }
+    pooled = datafree.infer({"experiments": experiments} | QUICK, cores=1).posterior["pooled"]
+    logs = np.log(np.array(ratios, float))
+    weights = (2 * 1.96 / (logs[:, 2] - logs[:, 1])) ** 2
+    q = weights @ (logs[:, 0] - np.average(logs[:, 0], weights=weights)) ** 2
+    for name in names:
+        assert pooled[name]["logarithmic"]
+        assert pooled[name]["heterogeneity"]["q"] == pytest.approx(q, rel=0.1)

@@ -58,6 +58,14 @@ SPELLINGS = {
     "logarithms with their own ends": FRAME.drop(columns="rr").assign(
         logrr=LOGS["logrr"], lb=np.log(FRAME.lb), ub=np.log(FRAME.ub)
     ),
+    "metafor's": FRAME.drop(columns=["rr", "lb", "ub"]).assign(
+        yi=LOGS["logrr"], vi=LOGS["se"] ** 2
+    ),
+    "coefficients beside the doses' ends": FRAME.drop(columns=["rr", "lb", "ub"]).assign(
+        beta=LOGS["logrr"], SE=LOGS["se"], lower=FRAME.dose - 2, upper=FRAME.dose + 2
+    ),
+    "another column of estimates": FRAME.assign(estimate=FRAME.rr),
+    "a reference with no ratio": CLEAN.replace("1414,1,,", "1414,,,"),
     "lrr and urr": CLEAN.replace("lb,ub", "LRR,URR"),
     "a regression's headers": CLEAN.replace("cases,n,rr,lb,ub", "Events,Total,HR,Lower,Upper"),
     "an interval in one cell": FRAME.drop(columns=["lb", "ub"]).assign(
@@ -93,6 +101,20 @@ def test_another_spelling_gives_the_same_studies(read, spelling):
         (",61,261", ",261,61", "row 3 has 261 cases among 61 subjects", 3),
         ("A,cc", "A,cohort", "its type is 'cohort', and not cc, ci or ir", 3),
         ("1414,1,,", "1414,1,0.9,1.1", "the study is left out: it has no reference", 0),
+        (
+            "1414,1,,\nA,cc,9,61,261,0.80,0.52,1.24",
+            "1414,1,0.9,1.1\nA,cc,9,61,261,NR,,",
+            "Floated",
+            0,
+        ),
+        (
+            "0,126,1414,1,,\nA,cc,9,61,261,0.80,0.52,1.24",
+            "<1,1,9,1,,\nA,cc,9,1,9,NR,,",
+            "no ref",
+            0,
+        ),
+        ("A,cc,9", "A,cc,27,69,228,1.70,0.81,3.56\nA,cc,9", "row 5 repeats row 3", 3),
+        ("A,cc,9", "A,cc,27", "rows 3 and 4 have one dose", 3),
         ("0.80,0.52,1.24", "1,,", "rows 2 and 3 are each a reference", 0),
     ],
 )
@@ -100,7 +122,7 @@ def test_a_fault_is_named_and_stops_no_other_study(read, old, new, note, categor
     faulty, sound = read(CLEAN.replace(old, new)).listed
     assert note in " ".join(faulty.notes)
     assert (len(faulty.study.column("dose")) if faulty.study else 0) == categories
-    assert sound == read(CLEAN).listed[1]
+    assert not sound.notes and len(sound.study.others) == 2
 
 
 def test_a_row_without_its_id_is_named(read):
@@ -127,6 +149,7 @@ def test_the_coverage_comes_from_the_option_a_header_or_a_column(read):
         (CLEAN, None, "never guessed; give --coverage"),
         (CLEAN, "lots", "--coverage: 'lots' is not a coverage"),
         (TYPED, "90%", "says 95%, but --coverage is 90%"),
+        (CLEAN.replace("rr", "Estimate"), "95%", "'Estimate': may hold ratios or their logarithms"),
         (CLEAN.replace("dose", "amount"), "95%", "no column 'dose'"),
         (FRAME.drop(columns=["lb", "ub"]), "95%", "has no bars"),
         (FRAME.drop(columns=["lb", "ub"]).assign(se=0.1), None, "ratio or of its logarithm"),
@@ -136,7 +159,7 @@ def test_the_coverage_comes_from_the_option_a_header_or_a_column(read):
             None,
             r"row 2, column 'logrr': '\(0.22\)' is unclear",
         ),
-        (FRAME.assign(dose=1), "95%", "no study can be used; study A: the study is left out"),
+        (FRAME.assign(dose=1), "95%", "no study can be used; study A: .*no ratio at another dose"),
         (FRAME.sample(MOST_STUDIES + 1, replace=True).assign(id=range(2001)), None, "the limit is"),
     ],
     ids=lambda given: given if isinstance(given, str) and "\n" not in given else "",

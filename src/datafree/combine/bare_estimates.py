@@ -1,7 +1,8 @@
-"""What a combination of bare estimates adds to the usual one: weights, τ, I² and a prediction.
+"""The meta-analysis of bare estimates: each one's weight, their τ and I², and a prediction.
 
-Several outcomes also need a model of their own. An offset and a tilt describe the errors of one
-curve, but outcomes have no unit in common, so each gets its own τ.
+Estimates of one parameter are combined like any experiments, by `HierarchicalModel`. That gives all
+parameters one scale of systematic error. Several outcomes have no unit in common, so they are
+pooled by `RandomEffects`, in which each has its own τ.
 """
 
 from typing import NamedTuple, Self
@@ -11,6 +12,7 @@ import numpy as np
 from datafree.combine.random_effects import Evidence, RandomEffects
 from datafree.combine.sampling import PosteriorDraws
 from datafree.combine.study_model import StudyModel
+from datafree.inference.sampler import LEAST_EFFECTIVE_DRAWS
 from datafree.inference.tempering import effective_size, resample
 from datafree.posterior.parts import INTERVAL_LEVELS, Quantiles, by_level
 from datafree.posterior.pooled import Estimate, Heterogeneity, PooledEstimate, study_weights
@@ -27,7 +29,8 @@ class BareEstimates(NamedTuple):
     names: list[str]
     parameters: list[Ints]
     values: list[Floats]  # in the combination's coordinates
-    covariances: list[Floats]
+    covariances: list[Floats]  # as the bars give them
+    widenings: list[Floats]  # by which Student's t makes each one's variance larger
 
     @classmethod
     def of(cls, study_model: StudyModel) -> Self | None:
@@ -38,12 +41,13 @@ class BareEstimates(NamedTuple):
             return None
         if any(term.nonlinear for term in terms):
             return None
-        covariances = []
-        for term in terms:
-            widening = 1 / (1 - 2 / np.maximum(term.dof, LEAST_DOF))
-            covariances.append(np.tensordot(term.weights * widening, term.covariance, 1))
-        values = [term.weights @ term.location for term in terms]
-        return cls([t.name for t in terms], [t.parameters for t in terms], values, covariances)
+        return cls(
+            names=[term.name for term in terms],
+            parameters=[term.parameters for term in terms],
+            values=[term.weights @ term.location for term in terms],
+            covariances=[np.tensordot(term.weights, term.covariance, 1) for term in terms],
+            widenings=[t.weights @ (1 / (1 - 2 / np.maximum(t.dof, LEAST_DOF))) for t in terms],
+        )
 
     def measuring(self, parameter: int) -> tuple[Ints, Floats, Floats]:
         """The experiments that estimated one parameter, with their values and standard errors."""
@@ -74,34 +78,41 @@ class OutcomeModel(NamedTuple):
 
     @classmethod
     def of(cls, study_model: StudyModel) -> Self | None:
-        """Pool several outcomes, or give None if the study is for the usual model.
+        """Pool a combination's several outcomes, or give None if it is not one of those.
 
-        It is, unless its estimates are bare, some are of several outcomes, and it states no prior,
-        bound or systematic error.
+        Its estimates must be bare, and either share experiments or each be repeated. It may state
+        no prior or systematic error, and no bounds that shut out the outcomes' means.
         """
         bare, size = BareEstimates.of(study_model), len(study_model.names)
-        if bare is None or max(map(len, bare.parameters)) == 1 or size > MOST_OUTCOMES:
+        if bare is None or not 1 < size <= MOST_OUTCOMES:
             return None
-        has_more = any(e.prior or np.isfinite(e.bounds).any() for e in study_model.shared.values())
+        repeats = np.bincount(np.concatenate(bare.parameters), minlength=size)
+        if max(map(len, bare.parameters)) == 1 and repeats.min() < 2:
+            return None
         systematic = [each.systematic for each in study_model.experiments]
-        if has_more or any(each.stated or not each.inferred for each in systematic):
+        has_prior = any(each.prior for each in study_model.shared.values())
+        if has_prior or any(each.stated or not each.inferred for each in systematic):
             return None
         matrices = [np.eye(size)[own] for own in bare.parameters]
-        evidence = Evidence.of(matrices, bare.values, bare.covariances)
-        return cls(study_model, bare, RandomEffects(evidence))
+        covariances = list(map(np.multiply, bare.widenings, bare.covariances))
+        posterior = RandomEffects(Evidence.of(matrices, bare.values, covariances))
+        is_inside = study_model.model.contains(posterior.weights @ posterior.means)
+        return cls(study_model, bare, posterior) if is_inside else None
 
     def draws(self, rng: np.random.Generator) -> PosteriorDraws:
-        """Draw the mean outcomes. There are no offsets or tilts."""
+        """Draw the mean outcomes, within their bounds. There are no offsets or tilts."""
         posterior = self.posterior
-        nodes = rng.permutation(resample(posterior.weights, DRAWS, rng))
+        nodes = resample(posterior.weights, DRAWS, rng)
         normals = rng.standard_normal((DRAWS, posterior.means.shape[1]))
         moves = np.matvec(np.linalg.cholesky(posterior.covariances[nodes]), normals)
+        theta = posterior.means[nodes] + moves
+        inside = self.study_model.model.contains(theta)
         return PosteriorDraws(
-            theta=posterior.means[nodes] + moves,
+            theta=theta[rng.permutation(resample(inside.astype(float), DRAWS, rng))],
             scales=np.zeros((DRAWS, 2)),
             offsets=np.full((DRAWS, len(self.bare.names)), np.nan),
-            effective_size=effective_size(posterior.weights),
-            converged=True,
+            effective_size=min(effective_size(posterior.weights), inside.sum()),
+            converged=inside.sum() >= LEAST_EFFECTIVE_DRAWS,
         )
 
     def without_each(self) -> list[Quantiles]:
@@ -124,7 +135,7 @@ def _of_offsets(
     indices: Ints,
     rng: np.random.Generator,
 ) -> BetweenStudies:
-    """The heterogeneity of the experiments at `indices`, from the usual model's Student offsets.
+    """The heterogeneity of the experiments at `indices`, from their Student offsets.
 
     An experiment's variance is τ² times a multiplier, which is drawn given its offset. That is how
     an outlier loses weight.
@@ -153,10 +164,10 @@ def pooled_estimates(
 ) -> dict[str, PooledEstimate]:
     """The weights and heterogeneity of each parameter that several bare estimates measure.
 
-    It is empty for any other combination, and for outcomes that were given offsets and tilts.
+    It is empty for any other combination, and where parameters share a scale of systematic error.
     """
     bare, pooled = BareEstimates.of(study_model), {}
-    if bare is None or not (outcomes or max(map(len, bare.parameters)) == 1):
+    if bare is None or not (outcomes or len(study_model.names) == 1):
         return {}
     for parameter, name in enumerate(study_model.names):
         indices, values, errors = bare.measuring(parameter)
@@ -176,3 +187,21 @@ def pooled_estimates(
             heterogeneity=heterogeneity,
         )
     return pooled
+
+
+def notes_on_bare_estimates(study_model: StudyModel, is_pooled: bool) -> list[str]:
+    """Say why a combination of bare estimates has no τ of its own for each parameter, if so."""
+    experiments = study_model.experiments
+    are_bare = len(experiments) > 1 and all(each.is_bare for each in experiments)
+    if is_pooled or not (are_bare and study_model.model.error_prior):
+        return []
+    if BareEstimates.of(study_model) is None:
+        return [
+            "Some estimates are ratios with a factor and some have a ±, so there is no τ or I². To"
+            " have those, give each one's logarithm."
+        ]
+    return [
+        "All the parameters share one scale of systematic error, which suits only those of one"
+        f" unit. Up to {MOST_OUTCOMES} repeated outcomes each get their own, if the study has no"
+        " `prior` or stated `systematic` error."
+    ]

@@ -24,7 +24,8 @@ from datafree.models.callback import CallbackModel
 from datafree.models.compiled import Model
 from datafree.models.surrogate import Runs, regress
 from datafree.preparation.surrogate import AIMED_ERROR, run_model
-from datafree.study.experiments import NO_INPUT, Study
+from datafree.study.bare_estimates import NO_INPUT
+from datafree.study.experiments import Study
 from datafree.study.priors import Gaussian
 from datafree.support.arrays import Floats, Ints
 from datafree.support.randomness import stream

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from datafree.combine.bare_estimates import OutcomeModel, pooled_estimates
+from datafree.combine.bare_estimates import OutcomeModel, notes_on_bare_estimates, pooled_estimates
 from datafree.combine.comparison import compare, quantiles_of, shortest_interval, without_each
 from datafree.combine.experiment_likelihood import surrogate_is_accurate
 from datafree.combine.heterogeneity import (
@@ -139,7 +139,9 @@ def _too_curved(study_model: StudyModel) -> list[str]:
     return names
 
 
-def _draw(study_model: StudyModel, rng: np.random.Generator) -> tuple[PosteriorDraws | None, str]:
+def _draw(
+    study_model: StudyModel, outcomes: OutcomeModel | None, rng: np.random.Generator
+) -> tuple[PosteriorDraws | None, str]:
     """Sample the combined posterior, and give the reason to withhold it, or "" if there is none.
 
     The draws are None if an experiment is too far from Student's t for sampling to be tried.
@@ -150,7 +152,9 @@ def _draw(study_model: StudyModel, rng: np.random.Generator) -> tuple[PosteriorD
             f"The posterior of {listed(curved)} is too far from Student's t, even in the curve's"
             f" own terms, to carry a systematic error or a borrowed parameter. {advice}"
         )
-    if study_model.is_plain:
+    if outcomes:
+        draws = outcomes.draws(rng)
+    elif study_model.is_plain:
         draws = sample_exactly(study_model, rng)
     else:
         draws = sample(study_model.model, rng, thorough=True)
@@ -307,7 +311,7 @@ def sample_and_judge(
         refused.posterior.comparison = compare(study_model, fixed_effect_test, None)
         return refused
     outcomes = OutcomeModel.of(study_model)
-    draws, why_not = (outcomes.draws(rng), "") if outcomes else _draw(study_model, rng)
+    draws, why_not = _draw(study_model, outcomes, rng)
     if draws is not None and (strayed := _strayed(study_model, draws)):
         # A plain combination uses the experiments' own likelihoods, which keep their surrogates.
         if retrainings and not study_model.is_plain:
@@ -337,6 +341,7 @@ def sample_and_judge(
             row.without = quantiles
     if pooled := pooled_estimates(study_model, draws, outcomes, rng):
         posterior.pooled = pooled
+    posterior.notes += notes_on_bare_estimates(study_model, bool(pooled))
     posterior.diagnostics.combination_effective_size = draws.effective_size
     samples = study_model.transform.natural(draws.theta)
     _set_moments(posterior, samples)

@@ -16,7 +16,7 @@ OTHER_NAMES = {
     "id": ("study", "studyid"),
     "author": ("authors", "firstauthor"),
     "year": (),
-    "type": ("studytype", "design", "studydesign"),
+    "type": ("studyt", "studytype", "design", "studydesign"),
     "dose": ("exposure",),
     "cases": (),
     "n": (),
@@ -24,9 +24,11 @@ OTHER_NAMES = {
     "peryears": ("py",),
     "logrr": ("yi",),
     "se": ("sei", "selogrr", "selogor", "seloghr", "selnrr", "logse"),
+    "vi": (),
     "rr": ("adjrr",),
     "lb": ("lrr",),
     "ub": ("urr",),
+    "estimate": (),  # which does not say whether it is a ratio or its logarithm
     "ci": (),
     "coverage": (),
 }
@@ -38,12 +40,14 @@ COLUMN_OF_KIND = dict.fromkeys(FAMILIES_OF_RATIO, "rr") | {
     "controls": "controls",
     "person_time": "peryears",
     "log_ratio": "logrr",
-    "estimate": "logrr",
+    "estimate": "estimate",
     "standard_error": "se",
     "low": "lb",
     "high": "ub",
     "interval": "ci",
 }
+
+_COEFFICIENT = re.compile(r"(?i)β|\b(b|beta|coef\w*)\b")
 
 
 @lru_cache(maxsize=4096)
@@ -52,6 +56,8 @@ def _column_named(header: str) -> str | None:
     bare = loosely(name_and_unit(header)[0])
     named = (name for name, others in OTHER_NAMES.items() if bare in (name, *others))
     by_kind = (COLUMN_OF_KIND.get(kind) for kind in kinds_named(header))
+    if "estimate" in kinds_named(header)[:1] and _COEFFICIENT.search(header):
+        return "logrr"
     return next(named, None) or next(by_kind, None)
 
 
@@ -68,18 +74,21 @@ COLUMNS = DoseColumns(tuple(OTHER_NAMES))
 
 
 def has_usable_errors(table: Table) -> bool:
-    """Whether the table has standard errors that are plainly those of the log ratios.
+    """Whether the table has standard errors or variances that are plainly those of the log ratios.
 
     Beside a ratio alone, a column `se` may be either that or the ratio's own, as Stata prints it.
     """
     says_so = re.search(r"(?i)log|ln", table.title("se"))
-    return table.has("se") and (table.has("logrr") or bool(says_so))
+    return (table.has("se") or table.has("vi")) and (table.has("logrr") or bool(says_so))
 
 
 def check_columns(table: Table) -> None:
     """Raise an `InputError` unless the table has each study's name, doses, ratios and bars."""
     table.require("author" if table.has("author") else "id", "dose")
-    if not table.has("logrr"):
+    if not (table.has("logrr") or table.has("rr")):
+        if table.has("estimate"):
+            cause = "may hold ratios or their logarithms; call it rr or logrr"
+            raise table.error("estimate", cause)
         table.require("rr")
     # To leave out every negative row would bias the pool, so this stops the whole table.
     for row in table.rows:

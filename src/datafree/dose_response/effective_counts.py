@@ -1,4 +1,4 @@
-"""Recover the covariance of one study's log ratios, by DFI on its table of effective counts.
+"""Recover the covariance of one study's log ratios, from the tables that could give its bars.
 
 A fit to exposure categories depends on its subjects only through a few sums. With the reference as
 category 0, the covariance of its log ratios is

@@ -1,6 +1,7 @@
 """Read one row of a dose-response table: its dose, its log ratio with an error, and its counts."""
 
 import math
+import re
 from decimal import Decimal
 from functools import cached_property
 
@@ -25,8 +26,9 @@ class UnknownCoverageError(InputError):
 
 
 def cause_of(error: InputError, table: Table) -> str:
-    """A row's fault without the file's name, as a note gives it."""
-    return str(error).removeprefix(f"{table.path}: ")
+    """A row's fault as a note gives it: without the file's name, and with its column's header."""
+    cause = str(error).removeprefix(f"{table.path}: ")
+    return re.sub(r"column '(\w+)'", lambda at: f"column {table.title(at[1]) or at[1]!r}", cause)
 
 
 def _rounding(*numbers: float) -> float:
@@ -110,6 +112,15 @@ class RowReader:
             notes.append(f"row {row.line}: {shown} is lopsided; check it for a misprint")
         return half / self._multiplier(row), min(rounding, half) / self._multiplier(row)
 
+    def _standard_error(self, row: Row) -> float:
+        """The standard error that a row gives its log ratio, itself or as a variance; else NaN."""
+        if not has_usable_errors(self.table):
+            return math.nan
+        if self.table.has("se"):
+            return self._number(row, "se")
+        variance = self._number(row, "vi")
+        return math.copysign(abs(variance) ** 0.5, variance)
+
     def _log_ratio(self, row: Row, notes: list[str]) -> tuple[float, float, float]:
         """A row's log ratio, standard error and that error's rounding; zeros if it has no bar."""
         log_ratio, (ratio, *ends) = self._number(row, "logrr"), self._ratio_and_ends(row)
@@ -117,8 +128,10 @@ class RowReader:
             if ratio <= 0:
                 raise row.error("rr", f"{ratio:g} is not a ratio, which is above zero")
             log_ratio = math.log(ratio)
-        error = self._number(row, "se") if has_usable_errors(self.table) else math.nan
+        error = self._standard_error(row)
         has_interval = any(map(math.isfinite, ends)) and ends not in ([1, 1], [0, 0])
+        # Where errors are given, `lower` and `upper` may be the ends of the reference's doses.
+        has_interval &= not (has_usable_errors(self.table) and log_ratio == 0)
         if not (has_interval or abs(error) > 0):
             if abs(log_ratio) > 0:
                 null = 0 if self.estimates == "logrr" else 1

@@ -22,9 +22,9 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 MOST_STUDIES, MOST_CATEGORIES = 2000, 50
-# The words of the column `type`, as `loosely` writes them.
+# The words of the column `type`, as `loosely` writes them. Programs differ on the codes 2 and 3.
 TYPES = {
-    **dict.fromkeys((CASE_CONTROL, "casecontrol"), CASE_CONTROL),
+    **dict.fromkeys((CASE_CONTROL, "casecontrol", "1"), CASE_CONTROL),
     **dict.fromkeys((CUMULATIVE_INCIDENCE, "cumulativeincidence"), CUMULATIVE_INCIDENCE),
     **dict.fromkeys((INCIDENCE_RATE, "incidencerate"), INCIDENCE_RATE),
 }
@@ -95,7 +95,7 @@ def _type(rows: list[Row], categories: list[Category], notes: list[str]) -> str:
 def _why_unusable(references: list[Category], others: list[Category]) -> str | None:
     """The reason why a study's categories give no trend, or None if they give one."""
     if not references:
-        return "it has no reference, which is a row with a ratio of 1 and no bar"
+        return "it has no reference, a row with a ratio of 1 and no bar. Floated risks are not read"
     if len(references) > 1:
         rows = " and ".join(str(each.row) for each in references[:5])
         return f"rows {rows} are each a reference; give each set of categories its own id"
@@ -106,25 +106,55 @@ def _why_unusable(references: list[Category], others: list[Category]) -> str | N
     return None
 
 
-def _listed_study(rows: list[Row], reader: RowReader) -> ListedStudy:
-    """Read one study's rows, and leave out with a note any that cannot be read."""
-    notes: list[str] = []
-    others: list[Category] = []
-    marked: list[Category] = []  # with no bar, and a ratio of 1
-    blank: list[Category] = []  # with no bar, and no ratio
+def _distinct(categories: list[Category], notes: list[str]) -> list[Category]:
+    """Leave out each row that repeats another's dose, ratio and bar, and note any repeated dose."""
+    kept: list[Category] = []
+    for each in categories:
+        twins = [other for other in kept if other.dose == each.dose]
+        bar = each.log_ratio, each.standard_error
+        if copies := [other for other in twins if (other.log_ratio, other.standard_error) == bar]:
+            notes.append(f"row {each.row} repeats row {copies[0].row}, and is left out")
+            continue
+        if twins:
+            notes.append(f"rows {twins[0].row} and {each.row} have one dose; are they of one fit?")
+        kept.append(each)
+    return kept
+
+
+def _references_and_others(
+    rows: list[Row], reader: RowReader, notes: list[str]
+) -> tuple[list[Category], list[Category]]:
+    """Read a study's rows, and leave out with a note any that cannot be read.
+
+    A row with no ratio at all is the reference only if no other can be. Elsewhere it is a category
+    whose ratio was not given.
+    """
+    read, blank = [], []
     for row in rows:
         try:
-            category = reader.category(row, notes)
+            read.append(reader.category(row, notes))
         except UnknownCoverageError:
             raise
         except InputError as error:
             notes.append(f"{cause_of(error, row.table)}; the row is left out")
-            continue
-        barless = marked if reader.has_estimate(row) else blank
-        (others if category.standard_error else barless).append(category)
-    if marked:
+        else:
+            blank += [] if reader.has_estimate(row) else [read.pop()]
+    marked = [each for each in read if not each.standard_error]
+    others = _distinct([each for each in read if each.standard_error], notes)
+    lowest = min(read + blank, key=lambda each: each.dose, default=None)
+    may_be_floated = any(each is lowest and each.log_ratio == 0 for each in others)
+    if marked or may_be_floated or len(read + blank) < len(rows):
         notes += [f"row {each.row} has no ratio, and is left out" for each in blank]
-    name, references = _name(rows[0]), marked or blank
+        return marked, others
+    if len(blank) == 1 and lowest not in blank:
+        notes.append(f"row {blank[0].row} has no ratio, and is taken for the reference")
+    return blank, others
+
+
+def _listed_study(rows: list[Row], reader: RowReader) -> ListedStudy:
+    """Read one study from its rows, or note why it cannot be used."""
+    notes: list[str] = []
+    name, (references, others) = _name(rows[0]), _references_and_others(rows, reader, notes)
     author = rows[0].text("author") or (f"study {name}" if name.isdecimal() else name)
     year = rows[0].text("year")
     label = author if year in author else f"{author} {year}"
@@ -154,6 +184,10 @@ def read_dose_table(source: "Path | DataFrame", coverage: str | None) -> DoseTab
         headers={name: table.title(name) for name in COLUMNS.names if table.has(name)},
     )
     if not found.studies:
-        causes = [f"study {each.id}: {each.notes[0]}" for each in found.listed] + found.unread
+        # A study's last note says why it is left out, and its first often has the cause of that.
+        causes = [
+            f"study {each.id}: {'; '.join(dict.fromkeys([each.notes[0], each.notes[-1]]))}"
+            for each in found.listed
+        ] + found.unread
         raise InputError(f"{table.path}: no study can be used; {next(iter(causes), 'it is empty')}")
     return found

@@ -14,6 +14,7 @@ from datafree.experiment.sample_size import SampleSizePrior
 from datafree.fits.kind import Experiment
 from datafree.fits.registry import kind_of_fit
 from datafree.preparation.family_checks import check_events, checked_family
+from datafree.study.bare_estimates import NO_INPUT
 from datafree.study.inputs import InputSpec
 from datafree.study.measurements import Bar, Points, input_names, read_bars, read_points
 from datafree.study.schema import MOST_INPUTS, ExperimentSpec
@@ -104,7 +105,8 @@ def _presumed_of_family(
     The second is given only where such inputs could be the dummies of one factor. It says that a
     subject was presumed able to have several of them.
     """
-    is_stated = "family" in study.model_fields_set
+    # A bare estimate has no other family.
+    is_stated = "family" in study.model_fields_set or NO_INPUT in study.inputs
     hint = "" if is_stated else "; for odds, rate or hazard ratios, set `family`"
     yield f"{family.title}, with independent {family.independent} and the model's own errors{hint}"
     rarest = sorted(input_space.proportions_at_one.values())[:2]

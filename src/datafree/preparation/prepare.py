@@ -24,7 +24,7 @@ from datafree.preparation.nominal_fit import (
 )
 from datafree.preparation.prior_box import prior_box
 from datafree.preparation.surrogate import FittedSurrogate, fit_surrogate
-from datafree.study.experiments import NO_INPUT
+from datafree.study.bare_estimates import NO_INPUT
 from datafree.study.schema import ExperimentSpec
 from datafree.support.arrays import Floats
 from datafree.support.errors import SimulationError

@@ -68,8 +68,9 @@ def _forest_at_one_point(posterior: CombinedPosterior, names: list[str]) -> Figu
     colours = [RED if compared[name].disagrees else "black" for name in names]
     rows = list(map(ForestRow, names, own, colours))
     rows += pool_rows(combined, None) if posterior.is_consistent else []
-    outcome = posterior.experiments[names[0]].output or posterior.experiments[names[0]].outcome
-    return forest(rows, outcome, as_ratios, "90%")
+    first = posterior.experiments[names[0]]
+    title = first.output or (first.outcome if first.parameters[1:] else first.parameters[0])
+    return forest(rows, title, as_ratios, "90%")
 
 
 def forest_of_bare_estimates(posterior: CombinedPosterior, parameter: str) -> Figure:

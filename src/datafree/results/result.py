@@ -167,7 +167,7 @@ class Result:
         import pandas as pd
 
         from datafree.results.prediction import Predictor
-        from datafree.study.experiments import NO_INPUT
+        from datafree.study.bare_estimates import NO_INPUT
 
         samples = self._joint_samples()
         self._predictor = self._predictor or Predictor.from_settings(self._typed)

@@ -10,6 +10,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
+from datafree.study.bare_estimates import estimated, on_one_scale, with_inputs
 from datafree.study.documents import Section, check
 from datafree.study.input_correlations import as_pairs, is_table
 from datafree.study.parameters import Parameter, PriorKnowledge
@@ -159,8 +160,6 @@ MOST_SHARED = 100
 INHERITED = ("seed", "chains", "steps")
 # The name of a study's only experiment, where it gives none.
 LONE = "experiment"
-# A bare estimate is the mean of its points, which all have this input at one value.
-NO_INPUT = "_"
 
 # The content of each experiment's file, by its path as written.
 Files = dict[str, dict[str, Any]]
@@ -253,19 +252,6 @@ def _without_rows(content: Any, spec: ExperimentSpec) -> Any:
     return kept | {key: spec.written[key] for key in pairs if key in spec.written}
 
 
-def _as_outcomes(content: dict[str, Any], source: str) -> dict[str, Any]:
-    """Expand a `model` that lists several outcomes, by an input with a level for each in turn."""
-    names, parameters = list(map(str, content["model"])), content.get("parameters")
-    if not (isinstance(parameters, dict) and sorted(names) == sorted(map(str, parameters))):
-        raise InputError(f"{source}: model: a list must name each of the `parameters` once")
-    if content.get("inputs") or not content.get("correlations"):
-        cause = "several outcomes have `correlations`, which may be 0, and no `inputs`"
-        raise InputError(f"{source}: model: {cause}")
-    terms = [f"{name} * (abs(outcome - {level}) < 1)" for level, name in enumerate(names, 1)]
-    levels = list(range(1, len(names) + 1))
-    return content | {"model": " + ".join(terms), "inputs": {"outcome": {"levels": levels}}}
-
-
 def _expanded(content: dict[str, Any], source: str, folder: Path) -> ExperimentSpec:
     """Validate one experiment's keys, after expanding a table, a distribution or a bare estimate.
 
@@ -276,26 +262,22 @@ def _expanded(content: dict[str, Any], source: str, folder: Path) -> ExperimentS
         return experiment_from(keys, source, folder).model_copy(update={"regression": table})
     if content.get("distribution") or content.get("program"):
         return experiment_from(with_model(content, source), source, folder)
-    model, parameters = str(content.get("model")).strip(), content.get("parameters")
-    if isinstance(content.get("model"), list):
-        return experiment_from(_as_outcomes(content, source), source, folder)
-    is_bare = isinstance(parameters, dict) and list(parameters) == [model]
-    if not is_bare or any(content.get(key) for key in ("inputs", "error_bars", "data")):
+    names = estimated(content)
+    if not (names or isinstance(content.get("model"), list)):
         return experiment_from(content, source, folder)
-    content = content | {"inputs": {NO_INPUT: {"values": [0]}}}
-    is_ratio = experiment_from(content, source, folder).parameters[model].factor
+    content = with_inputs(on_one_scale({LONE: content})[LONE], source)
+    is_ratio = experiment_from(content, source, folder).parameters[names[0]].factor
     noise = {"noise": "lognormal" if is_ratio else "additive"}
     return experiment_from(noise | content, source, folder)
 
 
 def _listed_experiment(
-    name: str, top: CombinationSpec, source: str, folder: Path, files: Files
+    name: str, entry: dict[str, Any], top: CombinationSpec, source: str, folder: Path
 ) -> ExperimentSpec:
-    """Read the experiment `name` of a study of several, with the keys that it inherits."""
-    entry = top.experiments[name]
-    if isinstance(entry, Path):
-        path = folder / user_path(entry)
-        entry, source, folder = files[str(entry)], str(path), path.parent
+    """Read the `entry` of one experiment in a study of several, with the keys that it inherits."""
+    if isinstance(file := top.experiments[name], Path):
+        path = folder / user_path(file)
+        source, folder = str(path), path.parent
     else:
         source = f"{source}: experiments.{name}"
     if "experiments" in entry:
@@ -335,8 +317,10 @@ def _study_of_several(
             raise InputError(f"{source}: {key}: belongs to one experiment; move it inside each")
     top = check(CombinationSpec, content, source)
     files = files or _read_files(top, source, folder)
+    given = {n: files[str(e)] if isinstance(e, Path) else e for n, e in top.experiments.items()}
     experiments = {
-        name: _listed_experiment(name, top, source, folder, files) for name in top.experiments
+        name: _listed_experiment(name, entry, top, source, folder)
+        for name, entry in on_one_scale(given).items()
     }
     check_distributions(experiments, source)
     shared = shared_parameters(experiments, top.parameters, source)

@@ -85,6 +85,14 @@ def _as_half_width(value: Printed, low: Printed, high: Printed) -> Printed | Non
     return half if off_centre <= value.rounding + half.rounding + SYMMETRIC * half.value else None
 
 
+def _factor_of(value: Printed, low: Printed, high: Printed) -> Printed | None:
+    """The factor that an interval amounts to; None if it is not symmetric in the logarithm."""
+    if min(value.value, low.value) <= 0:
+        return None
+    half = _as_half_width(*map(logarithm, (value, low, high)))
+    return half and Printed(math.exp(half.value), math.exp(half.value) * half.rounding)
+
+
 def _parse_interval(interval: Any) -> tuple[Printed, Printed]:
     if not isinstance(interval, list | tuple) or len(interval) != 2:
         raise ValueError("interval: expected [low, high]")
@@ -106,11 +114,26 @@ def _from_interval(
         raise ValueError(f"interval: {low.value:g} to {high.value:g} does not hold the value")
     if half := _as_half_width(centre, low, high):
         return {"value": centre, "plus_minus": half}
-    has_logarithm = may_be_factor and low.value > 0
-    if has_logarithm and (half := _as_half_width(*map(logarithm, (centre, low, high)))):
-        factor = math.exp(half.value)
-        return {"factor": Printed(factor, factor * half.rounding)}
+    if may_be_factor and (factor := _factor_of(centre, low, high)):
+        return {"factor": factor}
     return {"interval": (low, high)}
+
+
+def as_factor(entry: dict[str, Any]) -> tuple[dict[str, Any], bool]:
+    """Rewrite a parameter's `interval` as a `factor`, and say whether it had no other reading.
+
+    If so its keys are left as they are, since they are read so already. Raises a ValueError if the
+    interval is not symmetric in the logarithm.
+    """
+    if "factor" in entry:
+        return entry, True
+    numbers = Printed.parse(entry["value"]), *_parse_interval(entry["interval"])
+    if not (factor := _factor_of(*numbers)):
+        raise ValueError("the interval is not a factor")
+    if not _as_half_width(*numbers):
+        return entry, True
+    others = {key: given for key, given in entry.items() if key != "interval"}
+    return others | {"factor": "between {:.8g} and {:.8g}".format(*factor.ends)}, False
 
 
 def _log_ends(number: Printed) -> tuple[float, float]:

@@ -1,5 +1,7 @@
 """The kind of fit for bare estimates of several outcomes, whose correlations were printed."""
 
+from typing import Any
+
 import numpy as np
 
 from datafree.experiment.family import Family
@@ -10,25 +12,32 @@ from datafree.inference.reporting import Reporting
 from datafree.study.schema import ExperimentSpec
 
 
-def _outcome_levels(study: ExperimentSpec) -> dict[str, float]:
-    """The level of a study's only input at which its model is each parameter, and nothing else.
+def _outcome_indicators(study: ExperimentSpec) -> dict[str, str]:
+    """For each parameter, a formula that is 1 just where the study's model is that parameter.
 
-    It is empty unless there is such a level for every parameter, as in `a * (1 - k) + b * k`.
+    It is empty unless the only input has such a level or category for each, as in `a*(1-k) + b*k`.
     """
     name, entry = next(iter(study.inputs.items()))
-    levels = entry.levels or []
+    if entry.categories:
+        variables = entry.variables(name)
+        levels: dict[str, dict[str, Any]] = {
+            own: {each: int(each == own) for each in variables} for own in variables
+        }
+    else:
+        near = np.diff(sorted(entry.levels or [])).min(initial=1.0) / 2
+        levels = {f"(abs({name} - {at}) < {near})": {name: at} for at in entry.levels or []}
     if not (study.model.expression and len(study.inputs) == 1 and len(levels) == len(study.fitted)):
         return {}
     from datafree.models.expression import parse, real_symbols
 
     symbols = dict(zip(study.parameters, real_symbols("p", len(study.parameters)), strict=True))
-    found: dict[str, float] = {}
-    for level in levels:
+    found: dict[str, str] = {}
+    for indicator, inputs in levels.items():
         try:
-            value = parse(study.model.expression, symbols | {name: level})
+            value = parse(study.model.expression, symbols | inputs)
         except ValueError:  # It is reported when the model is built.
             return {}
-        found |= {key: level for key, symbol in symbols.items() if (value - symbol).is_zero}
+        found |= {key: indicator for key, symbol in symbols.items() if (value - symbol).is_zero}
     return found if len(found) == len(study.parameters) else {}
 
 
@@ -49,7 +58,7 @@ class SeveralOutcomes(Regression):
     def suits(cls, study: ExperimentSpec, family: Family) -> bool:
         """Whether the study has correlations, and each of its parameters is one outcome's mean."""
         is_plain = not (family.has_link or study.groups or keys_that_need_data_sets(study))
-        return bool(study.correlations and study.inputs and is_plain and _outcome_levels(study))
+        return bool(study.correlations and study.inputs and is_plain and _outcome_indicators(study))
 
     @classmethod
     def check_keys(cls, study: ExperimentSpec, family: Family) -> None:
@@ -64,14 +73,11 @@ class SeveralOutcomes(Regression):
     @classmethod
     def completed(cls, study: ExperimentSpec) -> ExperimentSpec:
         """The study with weights that give each outcome a noise of its own, in its own unit."""
-        (name,), levels = study.inputs, _outcome_levels(study)
-        near = np.diff(sorted(levels.values())).min() / 2
-        bars = {
-            levels[key]: bar for key, each in study.parameters.items() if (bar := each.gaussian)
-        }
-        terms = [f"(abs({name} - {at}) < {near}) / {bar.sd**2}" for at, bar in bars.items()]
+        indicators = _outcome_indicators(study)
+        bars = {key: bar for key, each in study.parameters.items() if (bar := each.gaussian)}
+        weights = " + ".join(f"{indicators[key]} / {bar.sd**2}" for key, bar in bars.items())
         noise = "lognormal" if any(bar.logarithmic for bar in bars.values()) else "additive"
-        keys = {"weights": " + ".join(terms), "noise": noise, "intercept": "none"}
+        keys = {"family": study.family, "weights": weights, "noise": noise, "intercept": "none"}
         return study.model_copy(update=keys)
 
     @classmethod

@@ -23,7 +23,11 @@ def _effect(values: Floats) -> Effect:
     The first of `values` is at the published parameters, and the others are at posterior draws.
     """
     with np.errstate(invalid="ignore"):
-        low, high = np.quantile(values[1:], (0.025, 0.975), method="nearest")
+        # The difference of two infinite lifetimes is unknown, and so counts at either end.
+        low, high = (
+            np.quantile(np.where(np.isnan(values[1:]), end, values[1:]), level, method="nearest")
+            for end, level in ((-np.inf, 0.025), (np.inf, 0.975))
+        )
         return Effect(value=values[0], standard_error=values[1:].std(), low=low, high=high)
 
 
