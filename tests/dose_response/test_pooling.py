@@ -129,3 +129,16 @@ def test_studies_of_two_categories_each_give_a_curve_together():
     rows = rows.assign(logrr=0.3 * np.sqrt(rows.dose), se=0.03 * (rows.dose > 0))
     ratios = datafree.meta(rows).predict([2, 8])[0.5]
     np.testing.assert_allclose(np.log(ratios), 0.3 * np.sqrt([2, 8]), atol=0.05)
+
+
+@pytest.mark.parametrize("wild", [{"dose": 1e6}, {"dose": 1e-6}, {"se": 1e-4}, {"logrr": 100}])
+def test_one_wild_study_stops_no_other(wild):
+    rng = np.random.default_rng(0)
+    studies = [against(*fit_study(rng, 0.05, "cc"))[0].assign(id=index) for index in range(4)]
+    ((name, factor),) = wild.items()
+    studies[0] = studies[0][:2].assign(**{name: studies[0][name] * factor})
+    found = datafree.meta(pd.concat(studies))
+    assert found.studies.used[1:].all()
+    curve = found.result.curve
+    assert np.isfinite(found.result.trend.interval).all()
+    assert np.isfinite(curve.sd).all() if curve else "There is no curve" in repr(found)

@@ -32,6 +32,7 @@ class HeterogeneityPrior:
 
     # τ ends at this many times the studies' scatter, so that two studies still give a finite sd.
     reach: float = 10.0
+    highest: float = 1e6  # of τ / s in any case, since rounding loses s² beside a larger τ²
     nodes: int = 512  # in each round, for each of Ψ's distinct entries
     most_rounds: int = 30
     # The rounds end at this many effective nodes. A proposal is fitted to half as many.
@@ -81,7 +82,7 @@ class _LogLikelihood(NamedTuple):
         widening = np.eye(len(score)) + information @ between
         shrinking = np.linalg.inv(widening)
         shrunk = shrinking @ score
-        constant = (np.vecdot(between @ score, shrunk) - np.log(np.linalg.det(widening))) / 2
+        constant = (np.vecdot(between @ score, shrunk) - np.linalg.slogdet(widening)[1]) / 2
         return cls(constant, shrunk, shrinking @ information)
 
     @classmethod
@@ -132,7 +133,7 @@ def _adapted_nodes(evidence: Evidence) -> tuple[Floats, Floats, _LogLikelihood]:
     result has no seed. Returns the nodes, their log prior weights, and the likelihood at them.
     """
     count, p = evidence.score.shape
-    highest = PRIOR.reach * np.hypot(1, evidence.scatter) if count > 1 else 0.0
+    highest = min(PRIOR.reach * np.hypot(1, evidence.scatter), PRIOR.highest) if count > 1 else 0.0
     size = p * (p + 1) // 2
     levels = np.tile(np.arange(PRIOR.nodes * size) + 0.5, (size, 1)).T / (PRIOR.nodes * size)
     standard = logit(stream(0, "heterogeneity").permuted(levels, axis=0))
@@ -185,7 +186,7 @@ class RandomEffects:
         """The posterior of each of `rows` (…, p) times β, or times a new study's coefficients."""
         covariances = self.covariances + self.between if of_new_study else self.covariances
         variances = np.einsum("...i,nij,...j->...n", rows, covariances, rows)
-        return NormalMixture(self.weights, rows @ self.means.T, variances)
+        return NormalMixture(self.weights, rows @ self.means.T, variances.clip(0))
 
     @property
     def covariance(self) -> Floats:

@@ -135,7 +135,8 @@ def _consistent_tables(variances: Floats, doses: Floats, crude: Floats) -> Hypot
     confounding = patterns[:, None] * sizes[:, None, None]
     rest = variances - np.einsum("psii->psi", confounding)
     most = rest.min(axis=-1, keepdims=True)
-    likely = np.min(rest * crude[0] / (crude[0] + crude[1:]), axis=-1, keepdims=True)
+    of_reference = np.minimum(crude[0] / (crude[0] + crude[1:]), 1 - 1e-9)  # so that no aᵢ is zero
+    likely = np.min(rest * of_reference, axis=-1, keepdims=True)
     offsets = 0.02 * np.sinh(np.linspace(-6.5, 6.5, PRIOR.reference_nodes))  # in the log odds
     fractions = 1 / (1 + (most / likely - 1) * np.exp(-offsets))
     reference = (most * fractions)[..., None]

@@ -162,7 +162,7 @@ def _notes(count: int, spline: Spline | None) -> list[str]:
     elif count < FEW_STUDIES:
         notes.append(f"{count} studies say little of the heterogeneity, so its prior matters.")
     if spline is None:
-        notes.append("The doses are too few to show whether the response bends.")
+        notes.append("There is no curve: the doses are too few, or one study outweighs all others.")
     return notes
 
 

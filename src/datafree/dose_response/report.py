@@ -22,6 +22,7 @@ from datafree.plotting.style import (
     plain_log_ticks,
 )
 from datafree.results.page import embedded, write_page
+from datafree.support.arrays import Floats
 from datafree.support.formatting import with_interval
 
 LARGEST_CIRCLE = 140  # in square points: that of the most precise category
@@ -35,6 +36,11 @@ def _foremost(
     """The studies in their order, or if a forest plot has no room, those of the most `merit`."""
     kept = {each.id for each in sorted(studies, key=merit)[-MOST_ROWS:]}
     return [each for each in studies if each.id in kept]
+
+
+def _ratios(logarithms: Floats) -> Floats:
+    """The exponentials of log ratios, kept within what an axis can show."""
+    return np.exp(logarithms.clip(-100, 100))
 
 
 def _label(study: PooledStudy) -> str:
@@ -77,7 +83,7 @@ def _curve_figure(result: MetaResult, curve: Curve) -> Figure:
     A study's ratios are against its own reference, so that is put on the curve.
     """
     figure, axes = new_figure(size=(0.85 * PAGE_INCHES, 3.8))
-    middle, low, high = np.exp(curve.interval.clip(-100, 100))
+    middle, low, high = _ratios(curve.interval)
     doses = np.concatenate([each.doses for each in result.used])
     precisions = np.concatenate([1 / np.diag(each.covariance) for each in result.used])
     starts = [np.interp(each.reference_dose, curve.doses, curve.mean) for each in result.used]
@@ -85,11 +91,11 @@ def _curve_figure(result: MetaResult, curve: Curve) -> Figure:
     circles = {"facecolors": "none", "edgecolors": "0.35", "linewidths": 0.6}
     sizes = 2 + LARGEST_CIRCLE * precisions / precisions.max()
     axes.axhline(1, color=GREY, linewidth=0.7)
-    axes.scatter(doses, np.exp(np.concatenate(logs)), sizes, label="categories", **circles)
+    axes.scatter(doses, _ratios(np.concatenate(logs)), sizes, label="categories", **circles)
     band = {"color": RED, "alpha": 0.25, "linewidth": 0, "label": "95% band"}
     axes.plot(curve.doses, middle, color=RED, linewidth=1.6, label="spline")
     axes.fill_between(curve.doses, low, high, **band)
-    line = np.exp(result.trend.mean * (curve.doses - curve.doses[0]))
+    line = _ratios(result.trend.mean * (curve.doses - curve.doses[0]))
     axes.plot(curve.doses, line, color=BLUE, linestyle="--", label="straight line")
     axes.set(xlabel=as_text(result.columns["dose"]), yscale="log")
     axes.set_ylabel(f"ratio against a dose of {curve.doses[0]:.4g}")

@@ -88,11 +88,12 @@ def _draw_rows(axes: Any, rows: Sequence[ForestRow], table: Floats, limits: Floa
 
 
 def _numbers(rows: Sequence[ForestRow], as_ratios: bool) -> list[str]:
-    """Each row's estimate and interval as text, all with the digits of any pool, to line up."""
-    pools = [np.ptp(row.interval) for row in rows if row.role == "pool"]
-    spread = pools[0] / 2 if pools else None
-    table = [row.interval for row in rows]
-    return [with_interval(value, low, high, as_ratios, spread) for value, low, high in table]
+    """Each row's estimate and interval as text. To line up, ordinary ones have a pool's digits."""
+    spread = next((np.ptp(row.interval) / 2 for row in rows if row.role == "pool"), 0.0)
+    return [
+        with_interval(value, low, high, as_ratios, spread if high - low < 100 * spread else None)
+        for value, low, high in (row.interval for row in rows)
+    ]
 
 
 def _write_column(axes: Any, texts: Sequence[str], title: str, start: float) -> float:
