@@ -26,6 +26,7 @@ from datafree.support.arrays import Floats
 from datafree.support.formatting import with_interval
 
 LARGEST_CIRCLE = 140  # in square points: that of the most precise category
+CROWD = 100  # more circles than this are drawn fainter, so that the curve shows
 TABULATED_DOSES = 8
 FLAG = "†"
 
@@ -89,6 +90,7 @@ def _curve_figure(result: MetaResult, curve: Curve) -> Figure:
     starts = [np.interp(each.reference_dose, curve.doses, curve.mean) for each in result.used]
     logs = [start + each.log_ratios for start, each in zip(starts, result.used, strict=True)]
     circles = {"facecolors": "none", "edgecolors": "0.35", "linewidths": 0.6}
+    circles["alpha"] = min(1.0, (CROWD / len(doses)) ** 0.5)
     sizes = 2 + LARGEST_CIRCLE * precisions / precisions.max()
     axes.axhline(1, color=GREY, linewidth=0.7)
     axes.scatter(doses, _ratios(np.concatenate(logs)), sizes, label="categories", **circles)

@@ -27,7 +27,7 @@ def findings(result: MetaResult) -> list[tuple[str, str]]:
     used, trend = result.used, result.trend
     studies = f"{len(used)} of {len(result.studies)} pooled"
     if uncounted := sum(not each.has_counts for each in used):
-        studies += f"; {uncounted} without all their counts or a type, which were marginalised"
+        studies += f"; what {uncounted} lack of their counts or type was marginalised"
     slope = f"{beside(trend.mean.item(), trend.sd.item())} ± {beside(trend.sd.item())}"
     lines = [
         ("Studies", studies),
