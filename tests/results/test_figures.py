@@ -3,6 +3,9 @@ import pytest
 
 import datafree
 from datafree.plotting.style import is_power_law
+from datafree.plotting.style_context import drawing
+from datafree.posterior.combined import posterior_from
+from datafree.results.report import draw_figures
 
 X = np.linspace(2, 60, 41)
 
@@ -43,3 +46,14 @@ def test_each_of_a_few_experiments_has_a_strip_with_its_name():
     experiments = {"first": power_law(60), "second": power_law(60, "3.60(75)")}
     figure = datafree.infer({"experiments": experiments}, cores=1).plot()["prediction"]
     assert [axes.get_ylabel() for axes in figure.axes] == [*experiments, "power (W), 90% bands"]
+
+
+def test_a_forest_plot_of_estimates_that_conflict_says_what_its_colour_means():
+    experiments = {
+        value: {"model": "mu", "points": 100, "parameters": {"mu": f"{value}(10)"}}
+        for value in ("1.00", "1.05", "0.98", "2.00")
+    }
+    result = datafree.infer({"experiments": experiments, "systematic": "none"}, cores=1)
+    with drawing():
+        figure = draw_figures(posterior_from(result.posterior), None)["prediction"]
+    assert "coloured estimates disagree" in figure.axes[0].get_xlabel()

@@ -70,6 +70,7 @@ def _forest_at_one_point(posterior: CombinedPosterior, names: list[str]) -> Figu
     rows += pool_rows(combined, None) if posterior.is_consistent else []
     first = posterior.experiments[names[0]]
     title = first.output or (first.outcome if first.parameters[1:] else first.parameters[0])
+    title += " (coloured estimates disagree)" if RED in colours else ""
     return forest(rows, title, as_ratios, "90%")
 
 
