@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from datafree.results import stored
 from datafree.results.result import Result
-from datafree.results.stored import POSTERIOR, SAMPLES, TRACES
+from datafree.results.stored import SAMPLES, TRACES
 from datafree.support.errors import InputError
 from datafree.support.files import user_path
 from datafree.support.global_state import preserve_global_state
@@ -53,8 +53,7 @@ def load(folder: str | os.PathLike[str], study: StudyGiven | None = None) -> Res
 
     No code is run from the folder. To predict with a Python or a Cantera model, give its `study`.
     """
-    given = user_path(folder)
-    path = given if given.is_file() else given / POSTERIOR
+    path = stored.posterior_file(user_path(folder))
     posterior = stored.read_posterior(path)
     if not posterior.is_consistent:
         return Result(posterior, None, {})

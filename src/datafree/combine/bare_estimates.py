@@ -10,17 +10,22 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from datafree.combine.random_effects import Evidence, RandomEffects
-from datafree.combine.sampling import PosteriorDraws
+from datafree.combine.sampling import DRAWS, PosteriorDraws
 from datafree.combine.study_model import StudyModel
 from datafree.inference.sampler import LEAST_EFFECTIVE_DRAWS
 from datafree.inference.tempering import effective_size, resample
 from datafree.posterior.parts import INTERVAL_LEVELS, Quantiles, by_level
-from datafree.posterior.pooled import Estimate, Heterogeneity, PooledEstimate, study_weights
+from datafree.posterior.pooled import BetweenStudies, Estimate, PooledEstimate
 from datafree.support.arrays import Floats, Ints
 
-DRAWS = 20_000
 MOST_OUTCOMES = 6  # with 21 entries in their covariance between studies
 LEAST_DOF = 3  # with fewer, Student's t has no variance
+
+
+def _are_bare(study_model: StudyModel) -> bool:
+    """Whether a combination is of several experiments, all of which are bare estimates."""
+    experiments = study_model.experiments
+    return len(experiments) > 1 and all(each.is_bare for each in experiments)
 
 
 class BareEstimates(NamedTuple):
@@ -35,11 +40,8 @@ class BareEstimates(NamedTuple):
     @classmethod
     def of(cls, study_model: StudyModel) -> Self | None:
         """Gather a combination's estimates, or give None unless all its experiments are bare."""
-        experiments = study_model.experiments
-        terms = study_model.model.terms[: len(experiments)]
-        if len(terms) < 2 or not all(each.is_bare for each in experiments):
-            return None
-        if any(term.nonlinear for term in terms):
+        terms = study_model.model.terms[: len(study_model.experiments)]
+        if not _are_bare(study_model) or any(term.nonlinear for term in terms):
             return None
         return cls(
             names=[term.name for term in terms],
@@ -58,15 +60,6 @@ class BareEstimates(NamedTuple):
         ]
         indices, values, errors = map(np.array, zip(*found, strict=True))
         return indices, values, errors
-
-
-class BetweenStudies(NamedTuple):
-    """Weighted draws of the variance that heterogeneity adds to the estimates of one parameter."""
-
-    weights: Floats  # (n,)
-    variances: Floats  # (n, S), or (n, 1) if that is alike for all the studies
-    taus: Floats  # (n,): the sd of the studies' true values
-    prediction: Estimate | None  # None if the heterogeneity was not inferred
 
 
 class OutcomeModel(NamedTuple):
@@ -121,13 +114,6 @@ class OutcomeModel(NamedTuple):
         tables = (np.array(list(map(each.quantile, INTERVAL_LEVELS))) for each in mixtures)
         return [by_level(self.study_model.transform.natural(table)) for table in tables]
 
-    def between_studies(self, parameter: int) -> BetweenStudies:
-        """The posterior of how far the studies differ in one outcome."""
-        posterior, row = self.posterior, np.eye(len(self.study_model.names))[parameter]
-        variances = posterior.between[:, parameter, parameter]
-        prediction = Estimate.of(posterior.along(row, of_new_study=True))
-        return BetweenStudies(posterior.weights, variances[:, None], variances**0.5, prediction)
-
 
 def _of_offsets(
     study_model: StudyModel,
@@ -172,28 +158,21 @@ def pooled_estimates(
     for parameter, name in enumerate(study_model.names):
         indices, values, errors = bare.measuring(parameter)
         if outcomes:
-            between = outcomes.between_studies(parameter)
+            between = outcomes.posterior.between_studies(parameter)
         else:
             between = _of_offsets(study_model, draws, indices, rng)
-        weights = study_weights(errors**2 + between.variances, between.weights)
-        heterogeneity = None
-        if between.prediction and len(indices) > 1:
-            heterogeneity = Heterogeneity.of(
-                values, errors, between.taus, between.weights, between.prediction
-            )
+        weights = between.study_weights(errors)
         pooled[name] = PooledEstimate(
             logarithmic=study_model.transform.logarithmic[parameter],
             weights={bare.names[at]: each for at, each in zip(indices, weights, strict=True)},
-            heterogeneity=heterogeneity,
+            heterogeneity=between.heterogeneity(values, errors),
         )
     return pooled
 
 
 def notes_on_bare_estimates(study_model: StudyModel, is_pooled: bool) -> list[str]:
     """Say why a combination of bare estimates has no τ of its own for each parameter, if so."""
-    experiments = study_model.experiments
-    are_bare = len(experiments) > 1 and all(each.is_bare for each in experiments)
-    if is_pooled or not (are_bare and study_model.model.error_prior):
+    if is_pooled or not (_are_bare(study_model) and study_model.model.error_prior):
         return []
     if BareEstimates.of(study_model) is None:
         return [

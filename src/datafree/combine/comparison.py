@@ -78,8 +78,8 @@ def compare(
 ) -> dict[str, ExperimentComparison]:
     """The result's row for each experiment, which compares it with the combination.
 
-    A row has its p-value, its systematic offset and its band. With no
-    `draws`, the combined band is the curve at the mode, and has no width.
+    A row has its p-value, its systematic offset and its band. With no `draws`, the combined band is
+    the curve at the mode, and has no width.
     """
     model = study_model.model
     theta = model.laplace.centre[None] if draws is None else draws.theta

@@ -13,9 +13,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import betaincinv, expit, logit, logsumexp, softmax
+from scipy.special import betaincinv, expit, logit, logsumexp
 
-from datafree.inference.tempering import effective_size, next_power
+from datafree.inference.tempering import effective_size, next_power, normalised
+from datafree.posterior.pooled import BetweenStudies, Estimate
 from datafree.support.arrays import Floats
 from datafree.support.normal_mixture import NormalMixture
 from datafree.support.randomness import stream
@@ -147,10 +148,10 @@ def _adapted_nodes(evidence: Evidence) -> tuple[Floats, Floats, _LogLikelihood]:
         densities = [_log_logistic(zeta, *proposal) for proposal in proposals]
         log_prior, likelihood = densities[0] - logsumexp(densities, axis=0), _LogLikelihood(*terms)
         logs = log_prior + likelihood.solved()[0]
-        is_resolved = effective_size(softmax(logs)) >= PRIOR.effective_nodes
+        is_resolved = effective_size(normalised(logs)) >= PRIOR.effective_nodes
         if is_resolved or len(rounds) == PRIOR.most_rounds:
             return between, log_prior, likelihood
-        weights = softmax(next_power(logs, 0.0, PRIOR.effective_nodes / 2) * logs)
+        weights = normalised(next_power(logs, 0.0, PRIOR.effective_nodes / 2) * logs)
         covariance = np.atleast_2d(np.cov(zeta.T, aweights=weights)) / LOGISTIC_VARIANCE
         proposals.append((weights @ zeta, np.linalg.cholesky(covariance)))
 
@@ -179,7 +180,7 @@ class RandomEffects:
     def _posterior(self, likelihood: _LogLikelihood) -> tuple[Floats, Floats, Floats]:
         """The nodes' posterior weights under a likelihood, and β's mean and covariance at each."""
         logs, means, covariances = likelihood.solved()
-        weights, basis = softmax(logs + self._log_prior), self._basis
+        weights, basis = normalised(logs + self._log_prior), self._basis
         return weights, means @ basis.T, basis @ covariances @ basis.T
 
     def along(self, rows: Floats, of_new_study: bool = False) -> NormalMixture:
@@ -187,6 +188,12 @@ class RandomEffects:
         covariances = self.covariances + self.between if of_new_study else self.covariances
         variances = np.einsum("...i,nij,...j->...n", rows, covariances, rows)
         return NormalMixture(self.weights, rows @ self.means.T, variances.clip(0))
+
+    def between_studies(self, index: int) -> BetweenStudies:
+        """The posterior of how far the studies differ in one coefficient."""
+        variances, row = self.between[:, index, index], np.eye(len(self._basis))[index]
+        prediction = Estimate.of(self.along(row, of_new_study=True))
+        return BetweenStudies(self.weights, variances[:, None], variances**0.5, prediction)
 
     @property
     def covariance(self) -> Floats:

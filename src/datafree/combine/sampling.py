@@ -35,6 +35,7 @@ class SamplerSettings:
 
 
 SAMPLER = SamplerSettings()
+DRAWS = 20_000  # of a combined posterior
 
 
 class PosteriorDraws(NamedTuple):
@@ -54,7 +55,7 @@ class PosteriorDraws(NamedTuple):
 
 
 def sample(
-    model: HierarchicalModel, rng: np.random.Generator, draws: int = 20_000, thorough: bool = False
+    model: HierarchicalModel, rng: np.random.Generator, draws: int = DRAWS, thorough: bool = False
 ) -> PosteriorDraws:
     """Draw from a hierarchical model's posterior, by the cheapest method that suits it.
 

@@ -11,7 +11,7 @@ from datafree.combine.hierarchical_model import UndeterminedError
 from datafree.combine.recoding import recode_categories
 from datafree.combine.reconstructed_experiment import ReconstructedExperiment
 from datafree.combine.study_model import StudyModel
-from datafree.combine.verdict import CombinedResult, listed, sample_and_judge, withheld
+from datafree.combine.verdict import CombinedResult, sample_and_judge, withheld
 from datafree.inference.conclude import StudyResult
 from datafree.inference.problem import Problem
 from datafree.posterior.combined import BorrowedValue, StatedPrior
@@ -22,6 +22,7 @@ from datafree.preparation.prior_box import PRIORS_BOX
 from datafree.study.experiments import Study
 from datafree.support.arrays import Floats
 from datafree.support.errors import SimulationError
+from datafree.support.formatting import listed
 from datafree.support.parallel import one_blas_thread
 from datafree.support.provenance import provenance
 from datafree.support.randomness import stream

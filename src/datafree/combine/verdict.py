@@ -24,6 +24,7 @@ from datafree.combine.unit_slips import UnitSlip, find_unit_slips
 from datafree.posterior.combined import CombinedPosterior, SystematicScales
 from datafree.posterior.parts import FORMAT, VerdictName, interval
 from datafree.support.arrays import Floats
+from datafree.support.formatting import listed
 from datafree.support.randomness import stream
 
 # Over 90% of an experiment's own draws, Student's t must follow the exact density to this factor.
@@ -51,11 +52,6 @@ def withheld(parameters: list[str], verdict: VerdictName, reasons: list[str]) ->
     return CombinedResult(
         CombinedPosterior(format=FORMAT, verdict=verdict, reasons=reasons, parameters=parameters)
     )
-
-
-def listed(names: list[str]) -> str:
-    """Join names as prose does, as in "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _test_experiments(

@@ -105,10 +105,7 @@ def check_columns(table: Table) -> None:
 
 def coverage_of(table: Table, given: str | None) -> Coverage | None:
     """What the table's intervals cover, by their headers or else as `given`; None if unsaid."""
-    try:
-        stated = Coverage.parse(given) if given else None
-    except ValueError as error:
-        raise InputError(f"--coverage: {error}") from None
+    stated = Coverage.of_option(given) if given else None
     for name in ("rr", "logrr", "ci", "lb", "ub"):
         if found := re.search(r"(?<![\d.,])[1-9]\d ?%", table.title(name)):
             if stated and not stated.is_like(Coverage.parse(found[0])):

@@ -10,7 +10,7 @@ from datafree.dose_response.results import Curve, MetaResult, PooledStudy
 from datafree.dose_response.study import DoseStudy
 from datafree.dose_response.table import DoseTable
 from datafree.posterior.parts import MEDIAN_AND_95
-from datafree.posterior.pooled import Estimate, Heterogeneity, study_weights
+from datafree.posterior.pooled import Estimate
 from datafree.support.arrays import Floats
 from datafree.support.normal_mixture import NormalMixture
 from datafree.support.parallel import one_blas_thread
@@ -55,17 +55,6 @@ class Line(NamedTuple):
         evidence = _evidence(studies, covariances, [s.column("dose")[:, None] for s in studies])
         information = evidence.information[:, 0, 0]
         return cls(RandomEffects(evidence), evidence.score[:, 0] / information, information**-0.5)
-
-    @property
-    def weights(self) -> Floats:
-        """Each study's weight in the pooled trend."""
-        return study_weights(self.errors**2 + self.posterior.between[:, 0], self.posterior.weights)
-
-    def heterogeneity(self) -> Heterogeneity:
-        """Summarise how far the studies' true trends differ."""
-        taus, weights = self.posterior.between[:, 0, 0] ** 0.5, self.posterior.weights
-        prediction = Estimate.of(self.posterior.along(np.ones(1), of_new_study=True))
-        return Heterogeneity.of(self.trends, self.errors, taus, weights, prediction)
 
 
 class Spline(NamedTuple):
@@ -122,11 +111,12 @@ def _flags(study: DoseStudy, typical_span: float) -> list[str]:
     return flags
 
 
-def _study_rows(table: DoseTable, covariances: list[Floats], line: Line) -> dict[str, PooledStudy]:
+def _study_rows(
+    table: DoseTable, covariances: list[Floats], line: Line, weights: Floats, typical_span: float
+) -> dict[str, PooledStudy]:
     """The result's entry for each `id` in the table, whether or not its study could be used."""
     alone = NormalMixture(np.ones(1), line.trends[:, None], line.errors[:, None] ** 2)
-    own, weights = Estimate.of(alone, MEDIAN_AND_95), line.weights
-    typical_span = float(np.median([np.ptp(study.column("dose")) for study in table.studies]))
+    own = Estimate.of(alone, MEDIAN_AND_95)
     rows = {
         each.id: PooledStudy(id=each.id, label=each.label, used=False, notes=each.notes)
         for each in table.listed
@@ -182,13 +172,15 @@ def pool(table: DoseTable, covariances: list[Floats], settings: dict[str, Any]) 
     """
     studies, doses = table.studies, [study.column("dose") for study in table.studies]
     line, spline = Line.of(studies, covariances), Spline.of(studies, covariances)
-    step = 10 ** np.floor(np.log10(np.median([np.ptp(own) for own in doses]) / 2))
+    between = line.posterior.between_studies(0)
+    weights = between.study_weights(line.errors)
+    typical_span = float(np.median([np.ptp(own) for own in doses]))
     result = MetaResult(
         trend=Estimate.of(line.posterior.along(np.ones(1))),
-        per=settings["per"] or step,
-        heterogeneity=line.heterogeneity() if len(studies) > 1 else None,
+        per=settings["per"] or 10 ** np.floor(np.log10(typical_span / 2)),
+        heterogeneity=between.heterogeneity(line.trends, line.errors),
         curve=spline.summary(min(map(min, doses)), max(map(max, doses))) if spline else None,
-        studies=_study_rows(table, covariances, line),
+        studies=_study_rows(table, covariances, line, weights, typical_span),
         notes=[f"{note.capitalize()}." for note in table.unread] + _notes(len(studies), spline),
         columns=table.headers,
         provenance=provenance(settings),

@@ -2,12 +2,11 @@
 
 import math
 import re
-from decimal import Decimal
 from functools import cached_property
 
 from datafree.dose_response.columns import has_usable_errors
 from datafree.dose_response.study import Category
-from datafree.study.printed import Coverage
+from datafree.study.printed import Coverage, Printed
 from datafree.study.regression.cells import Cell, Form, decimal_mark, read_cell
 from datafree.study.tables import Row, Table
 from datafree.study.tables.delimited import ambiguous_mark
@@ -36,8 +35,7 @@ def _rounding(*numbers: float) -> float:
 
     Zeros at the end do not count, since a spreadsheet drops them.
     """
-    places = (int(Decimal(f"{number:.12g}").normalize().as_tuple().exponent) for number in numbers)
-    return 10.0 ** min(0, *places) / 2
+    return min(0.5, *(Printed.parse(f"{number:.12g}").rounding for number in numbers))
 
 
 class RowReader:
@@ -46,6 +44,7 @@ class RowReader:
     def __init__(self, table: Table, coverage: Coverage | None) -> None:
         self.table, self.coverage = table, coverage
         self.estimates = "logrr" if table.has("logrr") else "rr"  # the column that is preferred
+        self.has_errors = has_usable_errors(table)
 
     @cached_property
     def _mark(self) -> str | None:
@@ -110,11 +109,12 @@ class RowReader:
         half, rounding = (high - low) / 2, sum(roundings[1:]) / 2
         if abs(middle - low - half) > MOST_LOPSIDED * half + roundings[0] + rounding:
             notes.append(f"row {row.line}: {shown} is lopsided; check it for a misprint")
-        return half / self._multiplier(row), min(rounding, half) / self._multiplier(row)
+        multiplier = self._multiplier(row)
+        return half / multiplier, min(rounding, half) / multiplier
 
     def _standard_error(self, row: Row) -> float:
         """The standard error that a row gives its log ratio, itself or as a variance; else NaN."""
-        if not has_usable_errors(self.table):
+        if not self.has_errors:
             return math.nan
         if self.table.has("se"):
             return self._number(row, "se")
@@ -131,7 +131,7 @@ class RowReader:
         error = self._standard_error(row)
         has_interval = any(map(math.isfinite, ends)) and ends not in ([1, 1], [0, 0])
         # Where errors are given, `lower` and `upper` may be the ends of the reference's doses.
-        has_interval &= not (has_usable_errors(self.table) and log_ratio == 0)
+        has_interval &= not (self.has_errors and log_ratio == 0)
         if not (has_interval or abs(error) > 0):
             if abs(log_ratio) > 0:
                 null = 0 if self.estimates == "logrr" else 1

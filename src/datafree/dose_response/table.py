@@ -108,17 +108,16 @@ def _why_unusable(references: list[Category], others: list[Category]) -> str | N
 
 def _distinct(categories: list[Category], notes: list[str]) -> list[Category]:
     """Leave out each row that repeats another's dose, ratio and bar, and note any repeated dose."""
-    kept: list[Category] = []
+    kept: dict[tuple[float, float, float], Category] = {}
+    first_rows: dict[float, int] = {}  # by dose
     for each in categories:
-        twins = [other for other in kept if other.dose == each.dose]
-        bar = each.log_ratio, each.standard_error
-        if copies := [other for other in twins if (other.log_ratio, other.standard_error) == bar]:
-            notes.append(f"row {each.row} repeats row {copies[0].row}, and is left out")
-            continue
-        if twins:
-            notes.append(f"rows {twins[0].row} and {each.row} have one dose; are they of one fit?")
-        kept.append(each)
-    return kept
+        original = kept.setdefault((each.dose, each.log_ratio, each.standard_error), each)
+        first = first_rows.setdefault(each.dose, each.row)
+        if original is not each:
+            notes.append(f"row {each.row} repeats row {original.row}, and is left out")
+        elif first != each.row:
+            notes.append(f"rows {first} and {each.row} have one dose; are they of one fit?")
+    return list(kept.values())
 
 
 def _references_and_others(
@@ -129,16 +128,17 @@ def _references_and_others(
     A row with no ratio at all is the reference only if no other can be. Elsewhere it is a category
     whose ratio was not given.
     """
-    read, blank = [], []
+    read: list[Category] = []
+    blank: list[Category] = []
     for row in rows:
         try:
-            read.append(reader.category(row, notes))
+            category = reader.category(row, notes)
         except UnknownCoverageError:
             raise
         except InputError as error:
             notes.append(f"{cause_of(error, row.table)}; the row is left out")
         else:
-            blank += [] if reader.has_estimate(row) else [read.pop()]
+            (read if reader.has_estimate(row) else blank).append(category)
     marked = [each for each in read if not each.standard_error]
     others = _distinct([each for each in read if each.standard_error], notes)
     lowest = min(read + blank, key=lambda each: each.dose, default=None)

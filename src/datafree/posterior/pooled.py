@@ -1,7 +1,7 @@
 """What a meta-analysis says of one pooled number: its studies, their weights and heterogeneity."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import chdtrc
@@ -53,27 +53,6 @@ class Heterogeneity(ResultPart):
     degrees_of_freedom: int
     p_value: Number
 
-    @classmethod
-    def of(
-        cls, values: Floats, errors: Floats, taus: Floats, weights: Floats, prediction: Estimate
-    ) -> Self:
-        """Summarise the heterogeneity of studies with these `values` and standard `errors`.
-
-        `taus` are draws of τ with their `weights`. I² is τ² / (τ² + σ²), where σ² is Higgins and
-        Thompson's (2002) typical variance within a study.
-        """
-        precisions, freedom = errors**-2, len(values) - 1
-        typical = freedom / (precisions.sum() - precisions @ precisions / precisions.sum())
-        q = precisions @ (values - np.average(values, weights=precisions)) ** 2
-        return cls(
-            tau=Estimate.of_draws(taus, weights),
-            i_squared=Estimate.of_draws(taus**2 / (taus**2 + typical), weights),
-            prediction=prediction,
-            q=q,
-            degrees_of_freedom=freedom,
-            p_value=chdtrc(freedom, q),
-        )
-
     def in_words(self, unit: float = 1.0) -> tuple[str, str]:
         """Two lines of text: τ for this `unit` of the number, and then I² with Cochran's Q."""
         tau = "τ = {} ({} to {})".format(*map(beside, self.tau.interval * unit))
@@ -82,10 +61,38 @@ class Heterogeneity(ResultPart):
         return tau, f"{i_squared}; {q}"
 
 
-def study_weights(variances: Floats, weights: Floats) -> Floats:
-    """Each study's weight (S,) in a pooled mean, from weighted draws (n, S) of its variance."""
-    precisions = 1 / variances
-    return weights @ (precisions / precisions.sum(axis=1, keepdims=True))
+class BetweenStudies(NamedTuple):
+    """Weighted draws of the variance that heterogeneity adds to S estimates of one number."""
+
+    weights: Floats  # (n,)
+    variances: Floats  # (n, S), or (n, 1) if that is alike for all the studies
+    taus: Floats  # (n,): the sd of the studies' true values
+    prediction: Estimate | None  # None if the heterogeneity was not inferred
+
+    def study_weights(self, errors: Floats) -> Floats:
+        """Each study's weight (S,) in the pooled mean, given their standard `errors`."""
+        precisions = 1 / (errors**2 + self.variances)
+        return self.weights @ (precisions / precisions.sum(axis=1, keepdims=True))
+
+    def heterogeneity(self, values: Floats, errors: Floats) -> Heterogeneity | None:
+        """Summarise how far studies with these `values` and standard `errors` differ.
+
+        I² is τ² / (τ² + σ²), where σ² is Higgins and Thompson's (2002) typical variance within a
+        study. It is None for one study, or if the heterogeneity was not inferred.
+        """
+        precisions, freedom = errors**-2, len(values) - 1
+        if not (freedom and self.prediction):
+            return None
+        typical = freedom / (precisions.sum() - precisions @ precisions / precisions.sum())
+        q = precisions @ (values - np.average(values, weights=precisions)) ** 2
+        return Heterogeneity(
+            tau=Estimate.of_draws(self.taus, self.weights),
+            i_squared=Estimate.of_draws(self.taus**2 / (self.taus**2 + typical), self.weights),
+            prediction=self.prediction,
+            q=q,
+            degrees_of_freedom=freedom,
+            p_value=chdtrc(freedom, q),
+        )
 
 
 class PooledEstimate(ResultPart):

@@ -12,7 +12,7 @@ from datafree.posterior.single import Posterior
 from datafree.posterior.survival import SurvivalSummary
 from datafree.results import page, words
 from datafree.results.result import Result
-from datafree.results.stored import POSTERIOR, REPORT, read_posterior
+from datafree.results.stored import REPORT, posterior_file, read_posterior
 from datafree.runs.folder import OutputFolder
 from datafree.support.errors import InputError
 from datafree.support.files import user_path, write_text
@@ -30,8 +30,7 @@ def _read(given: Given) -> Posterior:
     """The posterior of a `Result`, or of a folder of results."""
     if isinstance(given, Result):
         return posterior_from(given.posterior)
-    path = user_path(given)
-    return read_posterior(path if path.is_file() else path / POSTERIOR)
+    return read_posterior(posterior_file(user_path(given)))
 
 
 def _named(results: Mapping[str, Given] | Sequence[Given]) -> dict[str, Posterior]:

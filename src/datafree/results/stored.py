@@ -80,6 +80,11 @@ def write_posterior(
     write_json(path, posterior.as_json())
 
 
+def posterior_file(given: Path) -> Path:
+    """The `posterior.json` that a user names, by its own path or by its folder."""
+    return given if given.is_file() else given / POSTERIOR
+
+
 def read_posterior(path: Path) -> "Posterior":
     """Read `posterior.json`. Raises an `InputError` if it is missing, damaged or too new."""
     from pydantic import ValidationError

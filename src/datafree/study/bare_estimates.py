@@ -1,13 +1,11 @@
 """Bare estimates: experiments with no inputs, whose model is a parameter or a list of outcomes."""
 
 from contextlib import suppress
-from typing import Any
 
 from datafree.study.inputs import variable_name
 from datafree.study.parameters import as_factor
+from datafree.study.regression.terms import Keys
 from datafree.support.errors import InputError
-
-Keys = dict[str, Any]
 
 # A bare estimate is the mean of its points, which all have this input at one value.
 NO_INPUT = "_"

@@ -8,6 +8,8 @@ from reprlib import repr as brief
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
+from datafree.support.errors import InputError
+
 MINUS_SIGNS = str.maketrans(dict.fromkeys("−–‐‑‒－", "-"))
 SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
 
@@ -140,6 +142,14 @@ class Coverage:
             if unit in (None, "%") and 0.1 <= probability < 1:
                 return cls(probability)
         raise ValueError(f"{brief(text)} is not a coverage; write it like 0.95, 95% or 2 sigma")
+
+    @classmethod
+    def of_option(cls, text: str) -> "Coverage":
+        """Read the option `--coverage`, or raise an `InputError` that names it."""
+        try:
+            return cls.parse(text)
+        except ValueError as error:
+            raise InputError(f"--coverage: {error}") from None
 
     @classmethod
     def in_header(cls, note: str) -> "Coverage | None":

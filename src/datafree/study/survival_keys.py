@@ -6,16 +6,23 @@ from itertools import combinations
 from reprlib import repr as brief
 
 from datafree.study.inputs import variable_name
-from datafree.study.regression.terms import Keys, inputs_of, levels_given, name_of, name_of_family
+from datafree.study.regression.terms import (
+    Keys,
+    inputs_of,
+    levels_given,
+    name_of,
+    name_of_family,
+    without_blanks,
+)
 from datafree.study.regression.vocabulary import first_named
 from datafree.study.schema import ExperimentSpec
 from datafree.study.survival_curves import CURVES, FORMULAS, PROGRAMS, Curve, curves_named
 from datafree.support.errors import InputError
+from datafree.support.formatting import listed
 
 
 def _either(names: Iterable[str]) -> str:
-    *others, last = (f"`{name}`" for name in names)
-    return " or ".join(filter(None, [", ".join(others), last]))
+    return listed([f"`{name}`" for name in names], "or")
 
 
 def program_of(study: Keys) -> str:
@@ -133,7 +140,7 @@ def with_model(content: Keys, source: str) -> Keys:
 
     A study that has that `model` already, as a result's stored settings do, keeps it.
     """
-    study = {key: item for key, item in content.items() if item not in (None, "", "~", "null")}
+    study = without_blanks(content)
     for key in ("inputs", "parameters"):
         if not isinstance(study.get(key, {}), dict):
             raise InputError(f"{source}: {key}: expected keys with values, like {{key: value}}")

@@ -10,6 +10,11 @@ def aligned(cells: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
+def listed(names: Sequence[str], conjunction: str = "and") -> str:
+    """Join names as prose does, as in "a, b and c"."""
+    return f" {conjunction} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
 def second_digit_place(size: float) -> int:
     """The power of ten of a positive number's second significant digit: 1 for 340."""
     return math.floor(math.log10(size)) - 1

@@ -129,10 +129,7 @@ def rates_task(
     if seed < 0:
         raise InputError("--seed: must not be negative")
     if coverage is not None:
-        try:
-            Coverage.parse(coverage)
-        except ValueError as error:
-            raise InputError(f"--coverage: {error}") from None
+        Coverage.of_option(coverage)
     table = read_rates(path)
     if coverage is None and not table.has("coverage"):
         raise InputError(

@@ -104,6 +104,11 @@ def _frequencies(amounts: Sequence[float], total: int | None, digits: int = 3) -
     return [f"{100 * amount / sum(amounts):#.{digits}g}%" for amount in amounts]
 
 
+def without_blanks(content: Keys) -> Keys:
+    """A study's keys, less those that were left blank."""
+    return {key: item for key, item in content.items() if item not in (None, "", "~", "null")}
+
+
 def merged(table: Keys, study: Any) -> Any:
     """Merge what a table says of an input, a parameter or the groups with what the study says.
 

@@ -28,6 +28,7 @@ from datafree.study.regression.terms import (
     name_of,
     name_of_family,
     whole_number,
+    without_blanks,
 )
 from datafree.study.regression.vocabulary import (
     ANY_FAMILY,
@@ -309,7 +310,7 @@ def translate(content: Keys, source: str, folder: Path) -> tuple[RegressionTable
 
     Returns that key, validated, and the study's new content.
     """
-    study = {key: item for key, item in content.items() if item not in (None, "", "~", "null")}
+    study = without_blanks(content)
     needed = {key: content[key] for key in KeysForReader.model_fields if key in content}
     table = check(KeysForReader, needed, source).regression
     if "model" in study:
