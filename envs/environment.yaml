@@ -32,6 +32,9 @@ dependencies:
   # conda-forge lacks these, or these versions of them for Python 3.11.
   - pip:
       - chaospy==4.3.21
+      - fastapi>=0.170
+      - nicegui>=4.2
       - numpoly==1.3.9
       - snakemake==9.27.2  # pyproject.toml says why it is bounded
       - snakemake-executor-plugin-slurm==2.8.0
+      - uvicorn>=0.59

@@ -11,7 +11,7 @@ from datafree.support.provenance import PACKAGE
 # Each may import only those before it.
 ORDER = ["support", "study", "kernels", "models", "runs", "experiment", "posterior", "inference"]
 ORDER += ["plotting", "fits", "preparation", "results", "combine", "dose_response", "kinetics"]
-ORDER += ["reproductions"]
+ORDER += ["reproductions", "page"]
 TREES = {path: ast.parse(path.read_bytes()) for path in PACKAGE.rglob("*.py")}
 TESTS = Path(__file__).parent
 BENCHMARKS = TESTS.with_name("benchmarks")

@@ -9,15 +9,13 @@ import io
 import json
 import os
 import sys
-import tempfile
-import traceback
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from datafree.runs.terminal import exiting_at_once
-from datafree.support.errors import ExitStatus, InputError, RunError, WriteError
+from datafree.support.errors import ExitStatus, InputError, WriteError, explained
 from datafree.support.files import user_path, writable_cache, writing
 from datafree.support.process import HandOver, available_cores, dedicate_process, second_process
 
@@ -167,6 +165,14 @@ def constrain(options: argparse.Namespace) -> ExitStatus:
     return STATUS_OF_VERDICT[result.verdict]
 
 
+def serve(options: argparse.Namespace) -> ExitStatus:
+    """Open a page in your browser, on which to paste a table or type a fit, and run it."""
+    from datafree.page.server import serve
+
+    serve(options.port, opens_browser=not options.no_browser)
+    return ExitStatus.DONE
+
+
 def schema_of(file: str) -> dict[str, Any]:
     """The JSON Schema of a `study`, `conditions` or `targets` file."""
     from datafree.kinetics.constraining.targets import Targets
@@ -231,6 +237,9 @@ def _parser() -> argparse.ArgumentParser:
         help="run as Snakemake jobs, which resume: 'local', 'slurm' or a profile's folder",
     )
 
+    command = add(serve)
+    command.add_argument("--port", type=int, default=0, metavar="N", help="default: any free one")
+    command.add_argument("--no-browser", action="store_true", help="only print the page's address")
     add(run, running).add_argument("study", type=user_path, metavar="STUDY.yaml")
     command = add(table)
     command.add_argument("table", type=user_path, metavar="TABLE", help="text, HTML or .xlsx")
@@ -285,27 +294,6 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _explained(error: Exception) -> str:
-    """The message that tells the user why a command stopped with this error.
-
-    An unforeseen error is told in one line, which names a log file that gets its traceback.
-    """
-    if isinstance(error, InputError | RunError | WriteError):
-        return str(error)
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    first_line = str(error).strip().partition("\n")[0]
-    failure = f"failed: {type(error).__name__}: {first_line}"
-    try:
-        with tempfile.NamedTemporaryFile(
-            "w", prefix="datafree-", suffix=".log", delete=False
-        ) as log:
-            traceback.print_exception(error, file=log)
-    except OSError:
-        return failure  # The disk has no room for the log.
-    return f"{failure} (see {log.name})"
-
-
 def _show(text: str) -> None:
     """Print text to the standard output, or raise a `WriteError` if that cannot be written.
 
@@ -334,5 +322,5 @@ def main(arguments: list[str] | None = None) -> int:
     except Exception as error:
         # A broken pipe means that the reader has gone, as `head` does.
         if not (isinstance(error, OSError) and error.errno == errno.EPIPE):
-            print(f"datafree: {_explained(error)}", file=sys.stderr)
+            print(f"datafree: {explained(error)}", file=sys.stderr)
         return ExitStatus.BAD_INPUT if isinstance(error, InputError) else ExitStatus.FAILED

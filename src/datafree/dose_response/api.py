@@ -32,7 +32,7 @@ STUDY_S, STUDIES_IN_BATCH, MOST_BATCHES = 0.001, 10, 20
 def meta_task(table: "Path | DataFrame", coverage: str | None, per: float | None) -> Task:
     """Build the task of `datafree meta`, after reading the table and checking the options."""
     if per is not None and not 0 < per < math.inf:
-        raise InputError("--per: must be a dose above zero")
+        raise InputError.at("", "--per", "must be a dose above zero")
     found = read_dose_table(table, coverage)
     count, inputs = len(found.studies), [table] if isinstance(table, Path) else []
     reading: dict[str, object] = {"coverage": coverage}

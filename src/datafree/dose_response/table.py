@@ -14,8 +14,18 @@ from datafree.dose_response.study import (
     Category,
     DoseStudy,
 )
-from datafree.study.tables import Row, Table, table_in
+from datafree.study.tables import (
+    MOST_MEGABYTES,
+    MOST_ROWS,
+    Row,
+    Table,
+    is_workbook,
+    read_records,
+    table_in,
+    with_tabs,
+)
 from datafree.study.tables.headers import loosely
+from datafree.study.text import read_text
 from datafree.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -162,6 +172,13 @@ def _listed_study(rows: list[Row], reader: RowReader) -> ListedStudy:
         return ListedStudy(name, label, None, [*notes, f"the study is left out: {cause}"])
     study = DoseStudy(_type(rows, references + others, notes), references[0], others)
     return ListedStudy(name, label, study, notes)
+
+
+def table_text(path: Path) -> str:
+    """A dose-response table's file as text that reads the same, with tabs for a workbook's."""
+    if is_workbook(path):
+        return with_tabs(read_records(path, COLUMNS, 2 * MOST_ROWS)[0])
+    return read_text(path, MOST_MEGABYTES)
 
 
 def read_dose_table(source: "Path | DataFrame", coverage: str | None) -> DoseTable:

@@ -28,6 +28,7 @@ from datafree.inference.sampler import PreparedSampler
 from datafree.study.measurements import Bar, Points
 from datafree.study.schema import ExperimentSpec
 from datafree.support.arrays import Floats
+from datafree.support.formatting import listed
 
 
 class TypicalScales(NamedTuple):
@@ -172,6 +173,15 @@ class Experiment:
         study into a problem that is ready to sample.
         """
         return None
+
+    def most_wanted(self) -> str | None:
+        """Name what the study lacks that would help most, as far as that shows before sampling.
+
+        Inputs of which only the names are known come first, and then what the kind asks for.
+        """
+        if names := [each.name for each in self.input_space.inputs if not each.is_described]:
+            return f"the means and sds, or the counts, of {listed(names)} (`inputs`)"
+        return self.most_useful()
 
     def most_useful(self) -> str | None:
         """Name what the study lacks that would best determine the band's width, as advice.

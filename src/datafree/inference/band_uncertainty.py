@@ -162,12 +162,10 @@ def _usual_numbers(problem: Problem, fits: DesignFits) -> Iterator[tuple[str, Fl
 def _most_useful(problem: Problem, fits: DesignFits, widths: Floats) -> str | None:
     """Name the unpublished number that would best determine the band's width, if there is one.
 
-    Missing descriptions of the inputs come first, and then what the kind of fit asks for. Then
-    comes the number that explains most of the variance of the log `widths` (designs, predictions):
-    a usual one, or else a correlation.
+    What the experiment was seen to lack before sampling comes first. Then comes the number that
+    explains most of the variance of the log `widths` (designs, predictions): a usual one, or else
+    a correlation.
     """
-    if not all(each.is_described for each in problem.input_space.inputs):
-        return "the inputs' means and sds, or their counts (`inputs`)"
     if problem.most_useful:
         return problem.most_useful
     names, correlations = problem.parameters, correlation(fits.covariances)

@@ -52,7 +52,7 @@ def _arguments(study: ExperimentSpec, inputs: list[str], in_logarithm: bool) -> 
         study.transform.logarithmic,
         in_logarithm,
         np.array([_difference_step(entry) for entry in study.fitted.values()]),
-        str(study.error("model.python" if study.model.python else "model", "")),
+        f"{study.source}: {'model.python' if study.model.python else 'model'}: ",
     )
 
 

@@ -231,6 +231,14 @@ def parse(text: str, symbols: Symbols) -> Any:
     return formula.replace(lambda node: node.is_Mul and node.has(Comparison), _gated)
 
 
+def names_in(text: str) -> list[str]:
+    """The names of the inputs and parameters in a typed formula, which may be unfinished."""
+    text = _RAISED.sub(" ", text[:LONGEST_FORMULA])
+    tokens = (token for token in _TOKEN.finditer(text) if token["name"] not in (None, "pi", "π"))
+    names = (each[0] for each in tokens if not re.match(r"\s*[(\[]", text[each.end() :]))
+    return list(dict.fromkeys(names))
+
+
 def _symbol(name: str, symbols: Symbols) -> Any:
     """What a name in a formula stands for. An unknown name is refused, with a hint."""
     if name in symbols:

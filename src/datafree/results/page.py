@@ -39,7 +39,7 @@ def _number(value: float | None, digits: int = 4) -> str:
     return f"{value:.{digits}g}".replace("-", "−")
 
 
-def _prose(message: str) -> Markup:
+def prose(message: str) -> Markup:
     """Turn a message for the terminal into HTML, with its `keys` set as code."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
@@ -54,7 +54,7 @@ def templates(folder: Path) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": _number, "prose": _prose}
+    environment.filters |= {"number": _number, "prose": prose}
     environment.tests["finite"] = math.isfinite
     return environment
 

@@ -31,7 +31,7 @@ MEASUREMENTS = 40_000
 def _check_levels(caller: str, levels: Sequence[float]) -> None:
     """Raise an `InputError`, in the name of `caller`, for a quantile level outside (0, 1)."""
     if not all(0 < level < 1 for level in levels):
-        raise InputError(f"{caller}: quantiles: each must lie between 0 and 1")
+        raise InputError.at(caller, "quantiles", "each must lie between 0 and 1")
 
 
 def derived_quantiles(

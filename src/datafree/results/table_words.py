@@ -1,9 +1,16 @@
-"""What the terminal says of a regression table that was read."""
+"""What the terminal and the page say of a regression table that was read."""
 
 from pathlib import Path
 
+from datafree.study.regression.questions import TidyRow
 from datafree.study.regression.tidy import FIT_KEYS, ROW_KEYS, TidyTable, filled_cells
 from datafree.support.formatting import aligned
+
+
+def facts_of(name: str, entry: TidyRow) -> str:
+    """A fit's name with what its table says of it, such as its family. `entry` is a row of it."""
+    facts = [f"{key}: {text}" for key in FIT_KEYS if (text := entry.keys.get(key))]
+    return f"Fit {name!r}" + (f" ({'; '.join(facts)})" if facts else "")
 
 
 def describe_table(table: TidyTable, written: Path | None) -> str:
@@ -13,10 +20,8 @@ def describe_table(table: TidyTable, written: Path | None) -> str:
     """
     blocks = []
     for name, entries in table.fits.items():
-        facts = [f"{key}: {text}" for key in FIT_KEYS if (text := entries[0].keys.get(key))]
         cells = filled_cells(entries, ("term", "level", *ROW_KEYS))
-        title = f"Fit {name!r}" + (f" ({'; '.join(facts)})" if facts else "")
-        blocks.append([title, *aligned(cells)])
+        blocks.append([facts_of(name, entries[0]), *aligned(cells)])
     if table.ignored:
         blocks.append(["Lines that gave no row", *table.ignored])
     if table.questions:

@@ -1,11 +1,14 @@
-"""What the terminal, a notebook and the report's first screen say of a result.
+"""What the terminal, a notebook, the page and a report's first screen say of a result.
 
 Numbers keep only the digits that mean something.
 """
 
 import math
 from collections import defaultdict
+from itertools import combinations
 from typing import NamedTuple
+
+import numpy as np
 
 from datafree.posterior.combined import CombinedPosterior
 from datafree.posterior.parts import Effect
@@ -270,6 +273,25 @@ def _heterogeneity_lines(posterior: Posterior) -> list[str]:
         for index, line in enumerate(each.lines())
     ]
     return aligned(cells)
+
+
+def in_plain_words(posterior: Posterior) -> list[str]:
+    """Sentences that give a result to a reader who knows nothing of the method."""
+    if not posterior.is_consistent:
+        causes = {
+            "inconsistent": "no data were found that give these published numbers together",
+            "unconverged": "the sampler did not settle",
+        }
+        return [f"There is no answer: {causes[posterior.verdict]}.", *posterior.reasons]
+    lines = [f"The covariance was recovered{unusual_clause(posterior) or '.'}"]
+    names, correlation = posterior.parameters, np.nan_to_num(posterior.correlation)
+    if pairs := list(combinations(range(len(names)), 2)):
+        i, j = max(pairs, key=lambda pair: abs(correlation[pair]))
+        digits = correlation_digits(correlation[i, j]).replace("-", "−")
+        lines.append(f"The strongest correlation is {digits}, between {names[i]} and {names[j]}.")
+    return (
+        lines + posterior.reasons + rounding_warning(posterior) + band_uncertainty_lines(posterior)
+    )
 
 
 def describe(posterior: Posterior) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from datafree.support.files import digest
 from datafree.support.provenance import PACKAGE, library_versions
 
-DATA_SUFFIXES = {".html", ".mplstyle", ".yaml"}
+DATA_SUFFIXES = {".css", ".html", ".mplstyle", ".yaml"}
 _LOADED_BY_NAME = re.compile(r"[\w.]+:\w+")  # as `pkgutil.resolve_name` takes it
 
 

@@ -142,16 +142,13 @@ def perform(call: Call, value_file: Path | None = None) -> None:
         function(folder=Path())
 
 
+def _ignore(step: Step) -> None:
+    """Take no notice of a task's progress."""
+
+
 def _run_batch(function: Callable[..., object], count: int, index: int) -> object:
     """Run batch `index` of a step's `count`. Unlike a lambda, this can go to another process."""
     return function(index=index, count=count)
-
-
-def _run_replicate(function: Callable[..., object], bar: Any, index: int) -> object:
-    """Run one of a step's repeated calls, such as one chain, and count it on the progress bar."""
-    value = function(index=index)
-    bar.update()
-    return value
 
 
 @dataclass
@@ -165,6 +162,8 @@ class Task:
     steps: Sequence[Step]
     # What each step returned, by `Step.key`. It starts with what the check has found already.
     values: dict[str, Any]
+    # In this process, it is called as each step begins, and as each of its replicates ends.
+    on_progress: Callable[[Step], object] = field(default=_ignore, kw_only=True)
 
     def values_of(self, name: str) -> list[Any]:
         """What the steps with this name returned: a value for each part, such as an experiment."""
@@ -175,6 +174,13 @@ class Task:
         settings = json.loads(json.dumps(step.settings, sort_keys=True))  # as a job reads them
         values = [self.values[need.key] for need in step.needs]
         return partial(step.function, *values, **settings, **step.local_settings)
+
+    def _run_replicate(self, step: Step, bar: Any, index: int) -> object:
+        """Run one of a step's repeated calls, such as one chain, and count it as progress."""
+        value = self._with_arguments(step)(index=index)
+        bar.update()
+        self.on_progress(step)
+        return value
 
     def compute(self, cores: int | None) -> None:
         """Run the task's steps in this process, and keep what they return in `values`.
@@ -192,9 +198,10 @@ class Task:
             for step in self.steps:
                 if step.results or step.key in self.values:
                     continue
+                self.on_progress(step)
                 function, indices = self._with_arguments(step), range(step.calls)
                 if step.replicates:
-                    work = partial(_run_replicate, function, bar(step.name))
+                    work = partial(self._run_replicate, step, bar(step.name))
                     self.values[step.key] = in_threads(work, indices, cores or available_cores())
                 elif step.batches:
                     work = partial(_run_batch, function, step.batches)

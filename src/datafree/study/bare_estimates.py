@@ -27,9 +27,11 @@ def with_inputs(content: Keys, source: str) -> Keys:
     if len(names) == 1:
         return content | {"model": names[0], "inputs": {NO_INPUT: {"values": [0]}}}
     if not (names and content.get("correlations")):
-        raise InputError(
-            f"{source}: model: a list of outcomes must name each of the `parameters` once, and"
-            " needs their `correlations`, which may be 0, and no `inputs`"
+        raise InputError.at(
+            source,
+            "model",
+            "a list of outcomes must name each of the `parameters` once, and"
+            " needs their `correlations`, which may be 0, and no `inputs`",
         )
     terms = [f"{name}*{variable_name(OUTCOME, name)}" for name in names]
     return content | {"model": " + ".join(terms), "inputs": {OUTCOME: {"categories": names}}}

@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 
 from datafree.study.printed import plain_number
 from datafree.study.yaml_files import read_yaml
-from datafree.support.errors import InputError
+from datafree.support.errors import Fault, InputError
 
 __all__ = ["Section", "check", "read_yaml"]
 
@@ -19,7 +19,7 @@ MOST_PROBLEMS_SHOWN = 10
 # What these hold is a name or a label, however much it looks like a number.
 TEXT_KEYS = {"title", "file", "columns", "species", "choose", "leave_out", "mechanism", "phase"}
 TEXT_KEYS |= {"experiments", "borrowed", "categories", "label", "output", "adjusted_for"}
-TEXT_KEYS |= {"term", "level", "table_read"}
+TEXT_KEYS |= {"term", "level", "table_read", "text", "corrections"}
 
 
 def _is_slip(typed: str, word: str) -> bool:
@@ -95,11 +95,13 @@ def _with_plain_numbers(content: Any) -> Any:
     return (plain_number(content) or content) if isinstance(content, str) else content
 
 
-def _describe(problem: Any) -> str:
-    """One of pydantic's validation errors as a line for users: the key, and then the cause."""
+def _key_and_cause(problem: Any) -> tuple[str, str]:
+    """The key that one of pydantic's validation errors is about, and its cause in users' words."""
     key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
     if problem["type"] == "value_error":
-        cause = str(problem["ctx"]["error"])
+        cause = str(error := problem["ctx"]["error"])
+        if isinstance(error, InputError) and not (key or error.faults[0].source):
+            key, cause = error.faults[0].field, error.faults[0].cause  # from a check of several
     elif problem["type"] == "missing":
         cause = "is missing"
     elif problem["type"] == "too_long":
@@ -109,16 +111,22 @@ def _describe(problem: Any) -> str:
         cause = f"expected keys with values, like {{key: value}}, not {brief(problem['input'])}"
     else:
         cause = f"{problem['msg'].replace('Input should', 'should')}, not {brief(problem['input'])}"
-    return f"{key}: {cause}" if key else cause
+    return key, cause
 
 
-def check(kind: type[Checked], content: Any, source: str | Path) -> Checked:
-    """Validate `content` as a `kind`, or raise an `InputError` with a line for each problem."""
+def check(
+    kind: type[Checked], content: Any, source: str | Path, line: int | None = None
+) -> Checked:
+    """Validate `content` as a `kind`, or raise an `InputError` with a fault for each problem.
+
+    `source` names the content in messages, with its `line` if it has just one.
+    """
     try:
         return kind.model_validate(_with_plain_numbers(content))
     except ValidationError as error:
         problems = error.errors()
-    lines = [_describe(problem) for problem in problems[:MOST_PROBLEMS_SHOWN]]
-    if len(problems) > len(lines):
-        lines.append(f"and {len(problems) - len(lines):,} more")
-    raise InputError("\n".join(f"{source}: {line}" for line in lines))
+    shown = [_key_and_cause(problem) for problem in problems[:MOST_PROBLEMS_SHOWN]]
+    if len(problems) > len(shown):
+        shown.append(("", f"and {len(problems) - len(shown):,} more"))
+    faults = [Fault(cause, str(source), key, line) for key, cause in shown]
+    raise InputError("\n".join(map(str, faults)), *faults)

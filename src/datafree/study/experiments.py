@@ -75,8 +75,8 @@ def _refuse_circles(experiments: Experiments, source: str) -> None:
             f"{borrower} borrowed {lenders[borrower][lender]} from {lender}"
             for borrower, lender in pairwise(circle)
         ]
-        raise InputError(
-            f"{source}: experiments: the borrowing runs in a circle: {', and '.join(steps)}"
+        raise InputError.at(
+            source, "experiments", f"the borrowing runs in a circle: {', and '.join(steps)}"
         ) from None
 
 
@@ -109,7 +109,7 @@ def _shared_parameter(
     """
 
     def refuse(cause: str) -> InputError:
-        return InputError(f"{source}: parameters.{name}: {cause}")
+        return InputError.at(source, f"parameters.{name}", cause)
 
     known = [*entries, *filter(None, [stated])]
     priors = {entry.prior.gaussian for entry in known if entry.prior}
@@ -142,7 +142,9 @@ def shared_parameters(
     _refuse_circles(experiments, source)
     uncertain = _uncertain_parameters(experiments)
     if unused := stated.keys() - uncertain:
-        raise InputError(f"{source}: parameters.{min(unused)}: no experiment fitted or borrowed it")
+        raise InputError.at(
+            source, f"parameters.{min(unused)}", "no experiment fitted or borrowed it"
+        )
     return {
         name: _shared_parameter(
             name,
@@ -217,7 +219,7 @@ class Study:
         return digest(text.replace(" ", "").encode())
 
     def error(self, field: str, cause: object) -> InputError:
-        return InputError(f"{self.source}: {field}: {cause}")
+        return InputError.at(self.source, field, cause)
 
 
 def _read_files(top: CombinationSpec, source: str, folder: Path) -> Files:
@@ -225,7 +227,7 @@ def _read_files(top: CombinationSpec, source: str, folder: Path) -> Files:
     paths = {name: entry for name, entry in top.experiments.items() if isinstance(entry, Path)}
     for name, path in paths.items():
         if not (file := folder / user_path(path)).is_file():
-            raise InputError(f"{source}: experiments.{name}: there is no file {file}")
+            raise InputError.at(source, f"experiments.{name}", f"there is no file {file}")
     return {str(path): read_yaml(folder / user_path(path)) for path in paths.values()}
 
 
@@ -281,7 +283,7 @@ def _listed_experiment(
     else:
         source = f"{source}: experiments.{name}"
     if "experiments" in entry:
-        raise InputError(f"{source}: experiments: cannot be nested; list them all in one study")
+        raise InputError.at(source, "experiments", "cannot be nested; list them all in one study")
     inherited = {key: getattr(top, key) for key in INHERITED if key in top.model_fields_set}
     return _read_experiment(inherited | entry, source, folder)
 
@@ -314,7 +316,7 @@ def _study_of_several(
     """Read a study that lists its `experiments`."""
     for key in content:
         if key in ExperimentSpec.model_fields and key not in CombinationSpec.model_fields:
-            raise InputError(f"{source}: {key}: belongs to one experiment; move it inside each")
+            raise InputError.at(source, key, "belongs to one experiment; move it inside each")
     top = check(CombinationSpec, content, source)
     files = files or _read_files(top, source, folder)
     given = {n: files[str(e)] if isinstance(e, Path) else e for n, e in top.experiments.items()}
@@ -334,7 +336,7 @@ def _study_of_several(
     }
     if len(shared) - len(dosed) > MOST_SHARED:
         cause = f"they have {len(shared)} parameters; at most {MOST_SHARED} are supported"
-        raise InputError(f"{source}: experiments: {cause}")
+        raise InputError.at(source, "experiments", cause)
     usual = top.systematic or Systematic(inferred=len(experiments) > 1)
     read_in = {name: spec.settings for name, spec in experiments.items()}
     entries = zip(content["experiments"].items(), experiments.values(), strict=True)

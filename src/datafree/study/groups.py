@@ -9,6 +9,7 @@ from datafree.study.documents import Section
 from datafree.study.inputs import MOST_POINTS, Count
 from datafree.study.parameters import Number
 from datafree.study.printed import Printed
+from datafree.support.errors import InputError
 
 MOST_RANDOM_EFFECTS = 10
 # Under `random`, this names the intercept of a fit whose model does not show one.
@@ -31,11 +32,11 @@ def check_pairs(key: str, pairs: Sequence[CorrelatedPair], names: Collection[str
     seen = set()
     for index, (first, second, number) in enumerate(pairs):
         if unknown := {first, second}.difference(names):
-            raise ValueError(f"{key}.{index}: {min(unknown)!r} is not {of}")
+            raise InputError.at("", f"{key}.{index}", f"{min(unknown)!r} is not {of}")
         if first == second or frozenset((first, second)) in seen:
-            raise ValueError(f"{key}.{index}: repeats {first} and {second}")
+            raise InputError.at("", f"{key}.{index}", f"repeats {first} and {second}")
         if abs(number.value) > 1:
-            raise ValueError(f"{key}.{index}: {number.value:g} is not within ±1")
+            raise InputError.at("", f"{key}.{index}", f"{number.value:g} is not within ±1")
         seen.add(frozenset((first, second)))
 
 

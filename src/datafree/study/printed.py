@@ -149,7 +149,7 @@ class Coverage:
         try:
             return cls.parse(text)
         except ValueError as error:
-            raise InputError(f"--coverage: {error}") from None
+            raise InputError.at("", "--coverage", error) from None
 
     @classmethod
     def in_header(cls, note: str) -> "Coverage | None":

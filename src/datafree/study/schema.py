@@ -380,35 +380,37 @@ class ExperimentSpec(Section):
         return written | defaults | {"seed": self.seed, "chains": self.chains, "steps": self.length}
 
     def error(self, field: str, cause: object) -> InputError:
-        return InputError(f"{self._source}: {field}: {cause}")
+        return InputError.at(self._source, field, cause)
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
         """Check the numbers of parameters and inputs, and that no name has two meanings."""
         if not 1 <= len(self.fitted) <= MOST_PARAMETERS:
-            raise ValueError(f"parameters: from 1 to {MOST_PARAMETERS} must be fitted, not fixed")
+            raise InputError.at(
+                "", "parameters", f"from 1 to {MOST_PARAMETERS} must be fitted, not fixed"
+            )
         if len(self.inputs) > MOST_INPUTS:
-            raise ValueError(f"inputs: at most {MOST_INPUTS} are supported")
+            raise InputError.at("", "inputs", f"at most {MOST_INPUTS} are supported")
         variables = self.variables
         for name in [name for name in variables if name in self.parameters]:
             # A regression's coefficient has its term's name, and the formula says `x_name`.
             is_taken = f"x_{name}" in (*variables, *self.parameters)
             is_written = f"x_{name}" in str(self.model.expression)
             if is_taken or not (is_written and (self.intercept or self.distribution)):
-                raise ValueError(f"inputs.{name}: is also a parameter")
+                raise InputError.at("", f"inputs.{name}", "is also a parameter")
         if repeated := [name for name in variables if variables.count(name) > 1]:
-            raise ValueError(f"inputs.{repeated[0]}: is also the name of a category")
+            raise InputError.at("", f"inputs.{repeated[0]}", "is also the name of a category")
         if not (self.inputs or self.error_bars):
-            raise ValueError("inputs: is missing")
+            raise InputError.at("", "inputs", "is missing")
         if "paper" in self.model_fields_set and self.method != "paper":
-            raise ValueError("paper: these settings go only with `method: paper`")
+            raise InputError.at("", "paper", "these settings go only with `method: paper`")
         return self
 
     @model_validator(mode="after")
     def _check_correlations(self) -> Self:
         """Check that each correlation is of two known quantities, whose names do not clash."""
         if clashes := self.derived.keys() & self.parameters.keys():
-            raise ValueError(f"derived.{min(clashes)}: is also a parameter")
+            raise InputError.at("", f"derived.{min(clashes)}", "is also a parameter")
         quantities = [*self.fitted, *self.derived]
         check_pairs("correlations", self.correlations, quantities, "a fitted parameter")
         return self
@@ -430,10 +432,10 @@ class ExperimentSpec(Section):
             for name, entry in borrowed.items():
                 if entry.lender and entry.bars:
                     cause = f"takes its uncertainty from {entry.lender}, so it has no bar"
-                    raise ValueError(f"parameters.{name}: {cause}")
+                    raise InputError.at("", f"parameters.{name}", cause)
             return self
         if not borrowed:
-            raise ValueError("bars_include_borrowed: no parameter is `borrowed`")
+            raise InputError.at("", "bars_include_borrowed", "no parameter is `borrowed`")
         others = [key for key in ("error_bars", "derived", "correlations") if getattr(self, key)]
         others += [
             f"the bar of {name}"
@@ -441,9 +443,11 @@ class ExperimentSpec(Section):
             if entry.quantiles or entry.interval or entry.conditional
         ]
         if others:
-            raise ValueError(
-                "bars_include_borrowed: their share can be taken out of a parameter's"
-                f" standard_error, plus_minus, factor or sd, but not out of {others[0]}"
+            raise InputError.at(
+                "",
+                "bars_include_borrowed",
+                "their share can be taken out of a parameter's"
+                f" standard_error, plus_minus, factor or sd, but not out of {others[0]}",
             )
         return self
 

@@ -42,35 +42,41 @@ def curve_of(study: Keys, labels: list[str], source: object) -> Curve:
     parameterisations apart only if there is a covariate or an `Intercept`.
     """
     if not (program := program_of(study)):
-        raise InputError(f"{source}: program: say which made the fit: {_either(FORMULAS)}")
+        raise InputError.at(source, "program", f"say which made the fit: {_either(FORMULAS)}")
     curves = curves_named(program, str(given := study.get("distribution", "")))
     if not curves:
         cause = f"{brief(given)} is not supported" if given else "is missing"
-        raise InputError(
-            f"{source}: distribution: {cause}; that of {program} is {_either(FORMULAS[program])}"
+        raise InputError.at(
+            source, "distribution", f"{cause}; that of {program} is {_either(FORMULAS[program])}"
         )
     if "family" in study and name_of_family(study) != "survival":
-        raise InputError(f"{source}: family: must be `survival`, or left out, with `distribution`")
+        raise InputError.at(
+            source, "family", "must be `survival`, or left out, with `distribution`"
+        )
     has_covariates = len(study.get("inputs", {})) > 1 or len(labels) > len(curves[0].parameters)
     if has_covariates or any("Intercept" in label for label in labels):
         curves = [curve for curve in curves if "xb" in curve.template]
     if not curves:
         cause = f"{given} has only {', '.join(curves_named(program, given)[0].parameters)}"
-        raise InputError(f"{source}: distribution: {cause}, and no covariate or `Intercept`")
+        raise InputError.at(source, "distribution", f"{cause}, and no covariate or `Intercept`")
     if curves[1:]:
-        raise InputError(
-            f"{source}: distribution: {program} has two forms of {given}, whose parameters have the"
-            f" same names; write {_either(curve.distribution for curve in curves)}"
+        raise InputError.at(
+            source,
+            "distribution",
+            f"{program} has two forms of {given}, whose parameters have the"
+            f" same names; write {_either(curve.distribution for curve in curves)}",
         )
     found = [curves[0].parameter_named(label) for label in labels]
     if lacking := [name for name in curves[0].parameters if name not in found]:
-        raise InputError(
-            f"{source}: parameters.{lacking[0]}: is missing; {program}'s {curves[0].distribution}"
-            f" has {', '.join(curves[0].parameters)}"
+        raise InputError.at(
+            source,
+            f"parameters.{lacking[0]}",
+            f"is missing; {program}'s {curves[0].distribution}"
+            f" has {', '.join(curves[0].parameters)}",
         )
     if time_of(study) not in study.get("inputs", {}):
         cause = "no program prints it, so give `t: {range: [0, the longest follow-up]}`"
-        raise InputError(f"{source}: inputs.t: is missing; {cause}")
+        raise InputError.at(source, "inputs.t", f"is missing; {cause}")
     return curves[0]
 
 
@@ -79,7 +85,7 @@ def renamed(study: Keys, curve: Curve, source: object) -> Keys:
     names: dict[str, str] = {}
     for label in map(str, study.get("parameters", {})):
         if (name := curve.parameter_named(label) or name_of(label)) in names.values():
-            raise InputError(f"{source}: parameters.{label}: is a second {name!r}; keep one")
+            raise InputError.at(source, f"parameters.{label}", f"is a second {name!r}; keep one")
         names[label] = name
     parameters = {names[str(key)]: entry for key, entry in study.get("parameters", {}).items()}
     keys = study | curve._asdict() | {"family": "survival", "parameters": parameters}
@@ -116,19 +122,21 @@ def _predictor(coefficients: list[str], inputs: Keys, source: str) -> str:
             found = [x for x, own in spellings.items() if words & {"", *map(_letters, own)}]
             if len(found) != 1:
                 hint = f"call it {_either(spellings)}, or " if spellings else ""
-                raise InputError(
-                    f"{source}: parameters.{label}: is not the curve's own, nor clearly one"
-                    f" covariate's coefficient; {hint}describe its covariate under `inputs`"
+                raise InputError.at(
+                    source,
+                    f"parameters.{label}",
+                    f"is not the curve's own, nor clearly one"
+                    f" covariate's coefficient; {hint}describe its covariate under `inputs`",
                 )
             variables += found
         if variables in terms.values():
-            raise InputError(f"{source}: parameters.{label}: its covariate has two coefficients")
+            raise InputError.at(source, f"parameters.{label}", "its covariate has two coefficients")
         terms[name] = variables
     for name, own in groups.items():
         unused = [x for x in own if not any(x in each for each in terms.values())]
         if len(unused) != (1 if own[1:] else 0):
             which = f" for all but one of {', '.join(own)}" if own[1:] else f", such as `b_{name}`"
-            raise InputError(f"{source}: inputs.{name}: needs a coefficient{which}")
+            raise InputError.at(source, f"inputs.{name}", f"needs a coefficient{which}")
     return " + ".join(
         "*".join([name, *(f"x_{x}" if x in names else x for x in own)])
         for name, own in terms.items()
@@ -143,12 +151,12 @@ def with_model(content: Keys, source: str) -> Keys:
     study = without_blanks(content)
     for key in ("inputs", "parameters"):
         if not isinstance(study.get(key, {}), dict):
-            raise InputError(f"{source}: {key}: expected keys with values, like {{key: value}}")
+            raise InputError.at(source, key, "expected keys with values, like {key: value}")
     labels = list(map(str, study.get("parameters", {})))
     curve, time = curve_of(study, labels, source), time_of(study)
     keys = renamed(study, curve, source) | {"inputs": inputs_of(study)}
     if "model" in study and not curve.has_formula(study["model"]):
-        raise InputError(f"{source}: model: `distribution` gives the model; keep one of the two")
+        raise InputError.at(source, "model", "`distribution` gives the model; keep one of the two")
     if "model" in study:
         return keys
     covariates = {name: entry for name, entry in keys["inputs"].items() if name != time}
@@ -173,9 +181,11 @@ def check_distributions(experiments: Mapping[str, ExperimentSpec], source: str) 
             if not (experiments[a].distribution and experiments[b].distribution):
                 shared &= {*ours[0].parameters}
             if shared:
-                raise InputError(
-                    f"{source}: experiments: {a} and {b} are fits of different distributions"
+                raise InputError.at(
+                    source,
+                    "experiments",
+                    f"{a} and {b} are fits of different distributions"
                     f" ({' '.join(ours[0])} and {' '.join(theirs[0])}), so {min(shared)!r} means"
                     " another thing in each. Run each alone, and set them side by side with"
-                    " `datafree compare RESULT_DIR... --out DIR`"
+                    " `datafree compare RESULT_DIR... --out DIR`",
                 )

@@ -13,14 +13,21 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SPACES = str.maketrans(dict.fromkeys("\u00a0\u202f\u2009", " "))
 
 
+def check_bytes(size: int, most_megabytes: int, source: object) -> None:
+    """Refuse a file or a text, by the name `source`, whose `size` in bytes is over the limit."""
+    if size > most_megabytes * 1e6:
+        raise InputError.at(
+            source, "", f"has {size / 1e6:.0f} MB; the limit is {most_megabytes} MB"
+        )
+
+
 def check_size(path: Path, most_megabytes: int) -> None:
     """Refuse a file that cannot be found, or that is larger than the limit."""
     try:
         size = path.stat().st_size
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    if size > most_megabytes * 1e6:
-        raise InputError(f"{path}: has {size / 1e6:.0f} MB; the limit is {most_megabytes} MB")
+    check_bytes(size, most_megabytes, path)
 
 
 def read_text(path: Path, most_megabytes: int) -> str:

@@ -1,13 +1,14 @@
-"""A YAML file as dicts, lists and text.
+"""A YAML file as dicts, lists and text, and those as a YAML file.
 
 The content is put together from the parser's events. That is where its size can be limited before
 any of it is expanded, and where `1,000` can still be told from `1, 000`.
 """
 
+import math
 import re
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import yaml
 
@@ -25,16 +26,16 @@ _DECIMAL_COMMA = re.compile(r"[-+−]?\d+,\d+([eE][-+−]?\d+)?")
 class _Builder:
     """A builder of dicts, lists and text from a YAML parser's events, within limits of size."""
 
-    def __init__(self, path: Path, text: str) -> None:
+    def __init__(self, source: str, text: str) -> None:
         """Start parsing a YAML file's `text`, with tallies to limit its size and its nesting."""
-        self.path = path
+        self.source = source
         self.events = yaml.parse(text, Loader=yaml.CBaseLoader)
         self.values = 0
         self.anchors: dict[str, tuple[Any, int, int]] = {}  # the content, its values, its depth
         self.deepest = 0
 
     def error(self, event: Any, cause: str) -> InputError:
-        return InputError(f"{self.path}: line {event.start_mark.line + 1}: {cause}")
+        return InputError.at(self.source, "", cause, event.start_mark.line + 1)
 
     def document(self) -> Any:
         """The content of the file's one document. None if it is empty."""
@@ -156,21 +157,49 @@ def _is_one_number(run: list[Any]) -> bool:
     return bool(_THOUSANDS.fullmatch(text) or _DECIMAL_COMMA.fullmatch(text))
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    """Read a user's YAML file as a mapping in which every scalar stays text.
+def parse_yaml(text: str, source: str) -> dict[str, Any]:
+    """Read YAML text as a mapping in which every scalar stays text. `source` names it in messages.
 
     So `1e-8` reaches the check, and `2.50` keeps its last digit.
     """
-    text = read_text(path, MOST_MEGABYTES).translate(SPACES)
+    text = text.translate(SPACES)
     try:
-        content = _Builder(path, text).document()
+        content = _Builder(source, text).document()
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        where = f"line {mark.line + 1}: " if mark else ""
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
         if mark and "\t" in "".join(text.splitlines()[mark.line : mark.line + 1]):
             problem += "; indent with spaces, not tabs"
-        raise InputError(f"{path}: {where}not valid YAML: {problem}") from None
+        line = mark.line + 1 if mark else None
+        raise InputError.at(source, "", f"not valid YAML: {problem}", line) from None
     if not isinstance(content, dict):
-        raise InputError(f"{path}: expected lines of the form `key: value`")
+        raise InputError.at(source, "", "expected lines of the form `key: value`")
     return content
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """Read a user's YAML file as a mapping in which every scalar stays text."""
+    return parse_yaml(read_text(path, MOST_MEGABYTES), str(path))
+
+
+class Lines(list[str]):
+    """The lines of a text. YAML gets each in quotation marks, which keep its tabs and spaces."""
+
+
+class _Writer(yaml.SafeDumper):
+    """A writer of YAML that leaves numbers unquoted though they are text, as a user types them."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}
+
+    def represent_lines(self, lines: Lines) -> yaml.Node:
+        quoted = [self.represent_scalar(self.DEFAULT_SCALAR_TAG, line, '"') for line in lines]
+        return yaml.SequenceNode(self.DEFAULT_SEQUENCE_TAG, quoted, flow_style=False)
+
+
+_Writer.add_representer(Lines, _Writer.represent_lines)
+
+
+def yaml_text(content: dict[str, Any]) -> str:
+    """Write dicts, lists and text as the YAML that `parse_yaml` reads them from."""
+    style = {"sort_keys": False, "allow_unicode": True, "default_flow_style": None}
+    return str(yaml.dump(content, Dumper=_Writer, width=math.inf, **style))

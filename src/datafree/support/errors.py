@@ -1,10 +1,40 @@
 """The exceptions that users are meant to see, and the exit statuses."""
 
+import tempfile
+import traceback
 from enum import IntEnum
+from typing import NamedTuple, Self
+
+
+class Fault(NamedTuple):
+    """One thing that is wrong with the user's input, and where it lies."""
+
+    cause: str
+    source: str = ""  # the file, or the call
+    field: str = ""  # a key with its parents, like `inputs.x.range`; a column; or an option
+    line: int | None = None  # of the source
+
+    def __str__(self) -> str:
+        line = f"line {self.line}" if self.line else ""
+        return ": ".join(filter(None, (self.source, line, self.field, self.cause)))
 
 
 class InputError(ValueError):
-    """Bad input. The message names the file, the field and the cause, and needs no traceback."""
+    """Bad input. The message names the file, the field and the cause, and needs no traceback.
+
+    `faults` has each of its causes with the `source`, `field` and `line`, where those are known,
+    so that a form can show it in its place.
+    """
+
+    def __init__(self, message: str, *faults: Fault) -> None:
+        super().__init__(message)
+        self.faults = faults or (Fault(message),)
+
+    @classmethod
+    def at(cls, source: object, field: str, cause: object, line: int | None = None) -> Self:
+        """The error for one fault, whose message is its place and then its cause."""
+        fault = Fault(str(cause), str(source), field, line)
+        return cls(str(fault), fault)
 
 
 class RunError(RuntimeError):
@@ -33,3 +63,24 @@ class ExitStatus(IntEnum):
     FAILED = 1
     BAD_INPUT = 2
     INCONSISTENT = 3
+
+
+def explained(error: Exception) -> str:
+    """The message that tells the user why their work stopped with this error.
+
+    An unforeseen error is told in one line, which names a log file that gets its traceback.
+    """
+    if isinstance(error, InputError | RunError | WriteError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    first_line = str(error).strip().partition("\n")[0]
+    failure = f"failed: {type(error).__name__}: {first_line}"
+    try:
+        with tempfile.NamedTemporaryFile(
+            "w", prefix="datafree-", suffix=".log", delete=False
+        ) as log:
+            traceback.print_exception(error, file=log)
+    except OSError:
+        return failure  # The disk has no room for the log.
+    return f"{failure} (see {log.name})"

@@ -70,7 +70,7 @@ class ChemkedEntry:
         self.location = location
 
     def error(self, key: str, cause: object) -> InputError:
-        return InputError(f"{self.location}: {key}: {cause}")
+        return InputError.at(self.location, key, cause)
 
     def check_keys(self, known: Collection[str], not_simulated: Collection[str] = ()) -> None:
         """Check that this part of a ChemKED file has only `known` keys, so that none is ignored.

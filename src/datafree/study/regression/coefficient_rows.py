@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from reprlib import repr as brief
 from typing import Annotated, Any, Literal, Self
 
@@ -114,7 +115,8 @@ class CoefficientRow(Section):
     crude: Annotated[Any, PlainValidator(_as_parameter_keys, dict[str, Any] | float | str)] = None
     varies: Annotated[Literal["between", "within", "scheduled"], AnyCase] | None = None
 
-    _location: str = PrivateAttr("")
+    _source: str = PrivateAttr("")
+    _line: int | None = PrivateAttr(None)
 
     @model_validator(mode="before")
     @classmethod
@@ -140,16 +142,16 @@ class CoefficientRow(Section):
             keys |= {"ratio": ratio, "low": interval[0], "high": interval[1]}
         return keys
 
-    def at(self, location: str, **changes: Any) -> Self:
-        """A copy of this row with any `changes`, whose error messages start with `location`."""
-        row = self.model_copy(update=changes)
-        row._location = location or self._location
+    def at(self, source: str, line: int | None = None) -> Self:
+        """A copy of this row, whose error messages name this `source` and `line`."""
+        row = self.model_copy()
+        row._source, row._line = source, line
         return row
 
     def error(self, cause: str) -> InputError:
         """An error for the user that names this row's place, term and level, and the `cause`."""
         words = " ".join(filter(None, (self.term, self.level)))
-        return InputError(f"{self._location}: {brief(words)}: {cause}")
+        return InputError.at(self._source, "", f"{brief(words)}: {cause}", self._line)
 
     @property
     def subjects(self) -> int | None:
@@ -291,27 +293,43 @@ def _column_name(name: str) -> str:
     return name
 
 
+def _joined_lines(given: Any) -> Any:
+    """Read a table's `text`, which may be given as a list of its lines."""
+    is_lines = isinstance(given, list) and all(isinstance(line, str) for line in given)
+    return "\n".join(given) if is_lines else given
+
+
 ColumnName = Annotated[str, AfterValidator(_column_name)]
+# The cells to change in one row, by their columns. An empty one deletes what was read.
+Correction = dict[Literal[PRINTED_KEYS], Words]  # type: ignore[valid-type]
 
 
 class RegressionTable(Section):
-    """A study's key `regression`: a file and how to read it, or the rows themselves."""
+    """A study's key `regression`: a printed table and how to read it, or the rows themselves."""
 
     shorthand = str | list[CoefficientRow]
 
     file: str | None = None
-    fit: Words | None = None  # the name of one of the file's fits
+    text: Annotated[str, BeforeValidator(_joined_lines, str | list[str])] | None = None
+    fit: Words | None = None  # the name of one of the table's fits
     answers: dict[int, Annotated[list[Answer], BeforeValidator(as_list)]] = Field(default={})
+    corrections: dict[Words, Correction] = Field(default={})  # by `TidyRow.address`
     columns: dict[ColumnName, Words] = Field(default={})  # each with its header or its number
     rows: Annotated[list[CoefficientRow], Field(max_length=MOST_ROWS)] = Field(default=[])
 
     @model_validator(mode="wrap")
     @classmethod
     def _shorthands(cls, given: Any, validate: Any) -> Any:
-        """Accept a bare file name or list of rows, and check that just one of them is given."""
+        """Accept a bare file name or list of rows, and check that just one table is given."""
         if isinstance(given, list | str):
             given = {"rows" if isinstance(given, list) else "file": given}
         table = validate(given)
-        if bool(table.file) == bool(table.rows):
-            raise ValueError("expected a file's name, or a list of rows")
+        if sum(map(bool, (table.file, table.text, table.rows))) != 1:
+            raise ValueError("expected a file's name, a table's `text`, or a list of rows")
+        if table.rows and table.corrections:
+            raise ValueError("`corrections` are for a printed table; change the rows themselves")
         return table
+
+    def example(self, key: str) -> str:
+        """How a study adds a `key`, like `fit: Model 2`, to this table, for a message."""
+        return f"`regression: {{file: {Path(self.file).name}, {key}}}`" if self.file else f"`{key}`"

@@ -12,9 +12,9 @@ from pathlib import Path
 from datafree.study.regression.cells import Form, read_cell
 from datafree.study.regression.spaced import aligned_records, spaced_records
 from datafree.study.regression.vocabulary import EFFECTS, has_kind
-from datafree.study.tables import markup, read_records
+from datafree.study.tables import is_workbook, markup, read_records, with_tabs
 from datafree.study.tables.headers import Record, Wanted
-from datafree.study.text import read_text
+from datafree.study.text import check_bytes, read_text
 from datafree.support.errors import InputError
 
 MOST_MEGABYTES = 1
@@ -77,29 +77,42 @@ def _filled(grid: Iterator[Record]) -> list[Record]:
     return list(islice((row for row in grid if "".join(row[1]).strip()), MOST_LINES + 1))
 
 
-def read_grids(path: Path) -> tuple[list[str], list[list[Record]]]:
-    """Read a printed table's file, and return its lines of text and its candidate grids of cells.
+def _sheet_grid(path: Path) -> list[Record]:
+    """The grid of the sheet that holds the estimates, in a workbook."""
+    grid = read_records(path, _Estimates(()), MOST_LINES + 1)[0]
+    for _, cells in grid:
+        cells[:] = ("" if cell.startswith("(merged in") else cell for cell in cells)
+    return grid
+
+
+def table_text(path: Path) -> str:
+    """A printed table's file as text that reads the same. A workbook's cells get tabs between."""
+    return with_tabs(_sheet_grid(path)) if is_workbook(path) else read_text(path, MOST_MEGABYTES)
+
+
+def read_grids(table: Path | str, source: str) -> tuple[list[str], list[list[Record]]]:
+    """Read a printed table, from its file or its text, into lines and candidate grids of cells.
 
     There are several grids where it is unclear what separates the cells. The lines serve to
-    recognise a program's printout. A file that is too large is refused.
+    recognise a program's printout. A table that is too large is refused, in the name of `source`.
     """
-    if path.suffix.lower().startswith((".xls", ".ods", ".numbers")):
-        lines, grids = [], [read_records(path, _Estimates(()), MOST_LINES + 1)[0]]
-        for _, cells in grids[0]:
-            cells[:] = ("" if cell.startswith("(merged in") else cell for cell in cells)
+    if isinstance(table, Path) and is_workbook(table):
+        lines, grids = [], [_sheet_grid(table)]
     else:
-        text = read_text(path, MOST_MEGABYTES).translate(_FULL_WIDTH)
+        text = table if isinstance(table, str) else read_text(table, MOST_MEGABYTES)
+        check_bytes(len(text), MOST_MEGABYTES, source)
+        text = text.translate(_FULL_WIDTH)
         lines = [re.sub(r"^\s*(##|#>) ?", "", line) for line in re.split(r"\r\n?|\n", text)]
         lines = ["" if _RULE.fullmatch(line) else line.replace("│", "|") for line in lines]
         try:
             grids = [_filled(grid) for grid in _text_grids(text, lines)]
         except csv.Error as error:
-            raise InputError(f"{path}: {error}") from None
+            raise InputError.at(source, "", error) from None
     if len(grids) == 1 and "\t" not in "".join(lines):  # Markup hides what a program printed.
         texts = {number: "  ".join(cells) for number, cells in grids[0]}
         lines = [texts.get(at + 1, "") for at in range(max(texts, default=0))]
     if len(grids[0]) > MOST_LINES:
-        raise InputError(f"{path}: has too many lines; the limit is {MOST_LINES:,}")
+        raise InputError.at(source, "", f"has too many lines; the limit is {MOST_LINES:,}")
     if all(any(len(cell) > LONGEST_CELL for _, row in grid for cell in row) for grid in grids):
-        raise InputError(f"{path}: has a cell of over {LONGEST_CELL:,} characters")
+        raise InputError.at(source, "", f"has a cell of over {LONGEST_CELL:,} characters")
     return lines, [grid for grid in grids if all(len(row) <= MOST_COLUMNS for _, row in grid)]

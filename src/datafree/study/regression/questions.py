@@ -33,6 +33,8 @@ class Question(str):
     """A sentence that names a line, says what is unclear in it, and lists the possible answers."""
 
     line: int
+    doubt: str  # what is unclear
+    answer: str  # the user's, or '' while it is open
     answers: tuple[str, ...]  # none, if a program printed a kind of fit that is not supported
     fits: set[str]  # the names of those that it stops; none if it stops all
 
@@ -49,6 +51,9 @@ class TidyRow:
     fit_parts: tuple[str, ...] = ("",)
     garbled: str = ""  # a cell of its estimate that cannot be read
     headings: tuple[str, ...] = ()  # those above it, which may tell fits apart
+    # A correction names the row by its line, as `5`, or as `5/2` if it is that line's second.
+    address: str = ""
+    as_read: dict[str, str] = field(default_factory=dict)  # its cells before any correction
 
     @property
     def fit(self) -> str:
@@ -106,7 +111,7 @@ class Inquiry:
 
     answers: dict[int, list[str]]  # the user's, by line
     used: set[tuple[int, str]] = field(default_factory=set)
-    _open: dict[tuple[int, str], tuple[Question, list[TidyRow]]] = field(default_factory=dict)
+    _asked: dict[tuple[int, str], tuple[Question, list[TidyRow]]] = field(default_factory=dict)
 
     def ask(
         self, line: int, doubt: str, answers: Sequence[str], about: Sequence[TidyRow] = ()
@@ -114,25 +119,26 @@ class Inquiry:
         """Get the user's answer to a question about an unclear `line` of a printed table.
 
         `doubt` says what is unclear, and `answers` are the choices. If the study gives one of them,
-        it is marked as used and returned. Otherwise the question is recorded as open, and the first
-        choice is returned so that reading can go on. An open question blocks the use of the fits
-        whose rows it is `about`, or of all fits if it names no rows.
+        it is marked as used and returned. Otherwise the question stays open, and the first choice
+        is returned so that reading can go on. An open question blocks the use of the fits whose
+        rows it is `about`, or of all fits if it names no rows.
         """
-        if given := [word for word in self.answers.get(line, ()) if word in answers]:
-            self.used.add((line, given[0]))
-            return given[0]
+        answer = next((word for word in self.answers.get(line, ()) if word in answers), "")
+        if answer:
+            self.used.add((line, answer))
         choices = ", or ".join(f"`{word}` {MEANINGS[word]}" for word in answers)
         question = Question(f"line {line}: {doubt}" + (f" Answer {choices}." if answers else ""))
-        question.line, question.answers = line, tuple(answers)
-        question, rows = self._open.setdefault((line, doubt), (question, []))
+        question.line, question.doubt = line, doubt
+        question.answers, question.answer = tuple(answers), answer
+        question, rows = self._asked.setdefault((line, doubt), (question, []))
         rows.extend(about)
-        return question.answers[0] if answers else ""
+        return answer or next(iter(question.answers), "")
 
-    def open_questions(self) -> list[Question]:
-        """The questions about a printed table that the user has not answered, in order of line.
+    def questions(self) -> list[Question]:
+        """All that was asked about a printed table, in order of line, whether answered or not.
 
-        Each question's `fits` is set to the names of the fits that cannot be used until it is.
+        Each question's `fits` is set to the names of the fits that need its answer.
         """
-        for question, about in self._open.values():
+        for question, about in self._asked.values():
             question.fits = {entry.fit for entry in about}
-        return sorted((question for question, _ in self._open.values()), key=lambda each: each.line)
+        return sorted((each for each, _ in self._asked.values()), key=lambda each: each.line)

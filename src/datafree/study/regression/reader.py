@@ -26,9 +26,9 @@ from datafree.study.regression.printed_table import PrintedTable
 from datafree.study.regression.printouts import Printout, ask_about_coding, refusal
 from datafree.study.regression.questions import Inquiry, Question, TidyRow, grouped
 from datafree.study.regression.survival_printouts import SurvivalPrintout, survival_printouts
-from datafree.study.regression.tidy import ROW_KEYS, TidyTable, checked_row, tidy_entries
+from datafree.study.regression.tidy import ROW_KEYS, TidyTable, checked_row, correct, tidy_entries
 from datafree.study.tables.headers import Record, listed
-from datafree.support.errors import InputError
+from datafree.support.errors import Fault, InputError
 from datafree.support.files import user_path
 
 # A short label, and then only numbers of which two or more have decimals: `Age 1.05 (1.01-1.09)`.
@@ -43,7 +43,7 @@ def _problem(entry: TidyRow) -> str | None:
     try:
         row = checked_row(entry, "")
     except InputError as error:
-        return str(error).splitlines()[0].strip(": ")
+        return str(error.faults[0]._replace(line=None))
     return row.problem() or row.lopsidedness()
 
 
@@ -56,8 +56,8 @@ class Reading:
         """Try to read a regression table from one way of splitting its file into cells, `records`.
 
         This finds the tidy rows, the questions for the user, and any problem in each row's numbers.
-        `given` holds the study's answers and chosen columns, `known` what is known of the inputs,
-        and `printout` a program's text around the table, if there is any.
+        `given` holds the study's answers, corrections and chosen columns, `known` what is known of
+        the inputs, and `printout` a program's text around the table, if there is any.
         """
         self.records, self.inquiry = records, Inquiry(given.answers)
         self.reasons: dict[int, str] = {}  # why lines gave no row
@@ -70,6 +70,7 @@ class Reading:
         if tidy is None and (layout := find_layout(records)):
             self._read_tables(layout, given.columns, known)
             self._read_notes(layout, known, printout)
+        correct(self.entries, given.corrections)
         self.problems = {entry: _problem(entry) for entry in self.entries}
 
     def _read_tables(self, layout: GridParts, chosen: dict[str, str], known: Known) -> None:
@@ -167,7 +168,7 @@ class Reading:
         sound = [entry for entry in self.entries if not self.problems[entry]]
         usable = [entry for entry in sound if entry.has_bar or entry.is_reference]
         count = sum(len(entry.keys.keys() & set(ROW_KEYS)) for entry in usable)
-        doubts = len(self.entries) - len(sound) + len(self.inquiry.open_questions())
+        doubts = len(self.entries) - len(sound) + len(self.inquiry.questions())
         return any(not entry.is_reference for entry in self.entries), count - doubts, -doubts
 
     def _is_kept(self, entry: TidyRow, barred: list[TidyRow], is_alone: bool) -> bool:
@@ -224,28 +225,27 @@ class Reading:
             for line, text in texts.items()
             if line not in rows
         ]
-        return TidyTable(grouped(kept, "fit"), self.inquiry.open_questions(), ignored)
+        return TidyTable(grouped(kept, "fit"), self.inquiry.questions(), ignored, self.entries)
 
 
-def _check_unused(
-    answers: set[tuple[int, str]], questions: list[Question], table: TidyTable, path: Path
-) -> None:
-    """Refuse a user's answer about a printed table if it fits no question or is contradicted.
+def _unused_answers(
+    answers: set[tuple[int, str]], questions: list[Question], table: TidyTable
+) -> Iterator[str]:
+    """Say which of a user's answers about a printed table fit no question, or are contradicted.
 
     `answers` are the (line, word) pairs that were not used in reading the `table`, and `questions`
-    are those that the file raises when no answers are given.
+    are those that it raises when no answers are given.
     """
     joined = {b.line for own in table.fits.values() for a, b in pairwise(own) if a.term == b.term}
     for line, word in sorted(answers):
         if not any(each.line == line and word in each.answers for each in questions):
-            raise InputError(f"{path}: answers: no question on line {line} has the answer {word!r}")
-        overruled = "separate" if line in joined else "levels"
-        if word == overruled:
-            raise InputError(f"{path}: answers: another one contradicts {word!r} on line {line}")
+            yield f"no question on line {line} has the answer {word!r}"
+        elif word == ("separate" if line in joined else "levels"):
+            yield f"another one contradicts {word!r} on line {line}"
 
 
 def _best_reading(
-    path: Path,
+    source: str,
     grids: list[list[Record]],
     printout: Printout | None,
     given: RegressionTable,
@@ -254,15 +254,15 @@ def _best_reading(
     """Read the best of a file's `grids` as a tidy table, with the study's answers applied.
 
     Each way of splitting the file into cells is tried, and the one that yields the most usable
-    numbers with the fewest doubts is kept. That choice ignores the answers, so that they apply to
-    the same grid that raised the questions.
+    numbers with the fewest doubts is kept. That choice ignores the answers and corrections, so
+    that they apply to the grid that the user saw.
     """
     if printout and printout.variables:
         inputs: dict[str, list[str]] = {name: [] for name in printout.variables}
         known = replace(known, inputs=inputs | known.inputs, is_formula=True)
     readings = []
     cause = printout and (refusal(kind) if (kind := printout.unsupported) else printout.advice)
-    unanswered = given.model_copy(update={"answers": {}})
+    unanswered = given.model_copy(update={"answers": {}, "corrections": {}})
     for records in grids[::-1] if printout else grids:  # Of equal ones, the first is taken.
         try:
             readings.append(Reading(records, unanswered, known, printout))
@@ -270,49 +270,59 @@ def _best_reading(
             cause = cause or str(error)
     best = max(readings, key=Reading.merit, default=None)
     if not (best and best.merit()[0]):
-        raise InputError(f"{path}: {cause or NO_ESTIMATES}")
-    if not given.answers:
+        raise InputError.at(source, "", cause or NO_ESTIMATES)
+    if not (given.answers or given.corrections):
         return best.tidy_table()
     answered = Reading(best.records, given, known, printout)
     table = answered.tidy_table()
     answers = {(line, word) for line, own in given.answers.items() for word in own}
     # One answer may have settled another's question.
-    _check_unused(answers - answered.inquiry.used, best.tidy_table().questions, table, path)
+    unused = _unused_answers(answers - answered.inquiry.used, best.tidy_table().questions, table)
+    table.unused = [Fault(cause, source, "answers") for cause in unused]
     return table
 
 
 def _survival_fits(
-    path: Path, printouts: list[SurvivalPrintout], given: RegressionTable, known: Known
+    source: str, printouts: list[SurvivalPrintout], given: RegressionTable, known: Known
 ) -> TidyTable:
     """Read a file's survival printouts as one tidy table, with a fit named for each distribution.
 
     Each one's questions stop only its own fit.
     """
-    whole, answers = TidyTable({}, [], []), dict(given.answers)
+    whole, answers = TidyTable({}, [], [], []), dict(given.answers)
     for printout in printouts:
         lines = [n for n in answers if n <= len(printout.lines) or printout is printouts[-1]]
         own = given.model_copy(update={"answers": {line: answers.pop(line) for line in lines}})
-        table = _best_reading(path, [printout.records], printout, own, known)
+        table = _best_reading(source, [printout.records], printout, own, known)
         entries = [entry for rows in table.fits.values() for entry in rows]
         name = printout.distribution
         if not name or sum(other.distribution == name for other in printouts) > 1:
             name = f"{name} from line {printout.start + 1}".strip()
-        for entry in entries:
+        for entry in table.entries:
             entry.fit_parts = (name,)
-        for question in table.questions:
+        for question in table.asked:
             question.fits = {name}
         whole.fits[name] = entries
-        whole.questions += table.questions
+        whole.asked += table.asked
         whole.ignored += table.ignored
+        whole.entries += table.entries
+        whole.unused += table.unused
     return whole
 
 
-def read_tidy_table(path: Path, given: RegressionTable, known: Known) -> TidyTable:
-    """Read a printed regression table's file as a tidy table, with the study's answers applied."""
-    lines, grids = read_grids(path)
+def read_tidy_table(given: RegressionTable, folder: Path, source: str, known: Known) -> TidyTable:
+    """Read a printed regression table as a tidy table, with the study's answers and corrections.
+
+    Any `file` is relative to `folder`, and `source` names the table in messages.
+    """
+    lines, grids = read_grids(given.text or folder / user_path(str(given.file)), source)
     if printouts := list(survival_printouts(lines)):
-        return _survival_fits(path, printouts, given, known)
-    return _best_reading(path, grids, find_printout(lines), given, known)
+        table = _survival_fits(source, printouts, given, known)
+    else:
+        table = _best_reading(source, grids, find_printout(lines), given, known)
+    for address in sorted(given.corrections.keys() - {entry.address for entry in table.entries}):
+        table.unused.append(Fault(f"the table has no row {address!r}", source, "corrections"))
+    return table
 
 
 def read_table(
@@ -324,4 +334,6 @@ def read_table(
     list of them, for the line of each question that you have settled.
     """
     given = check(RegressionTable, {"file": os.fspath(path), "answers": answers}, str(path))
-    return read_tidy_table(user_path(path), given, Known({}))
+    table = read_tidy_table(given, Path(), str(user_path(path)), Known({}))
+    table.check_all_used()
+    return table

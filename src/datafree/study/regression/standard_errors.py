@@ -128,7 +128,7 @@ def parameter_of(
         return printed
     unused = dict.fromkeys(["estimate" if "ratio" in printed else "ratio"])
     unused["standard_error" if "interval" in printed else "low"] = None
-    alone = _limits(row.at("", **unused), NO_TEST, sigmas, 0)
+    alone = _limits(row.model_copy(update=unused), NO_TEST, sigmas, 0)
     is_enough = alone and alone.looseness <= max(FINE_ENOUGH, 1.5 * together.looseness)
     is_zero = "standard_error" in printed and not Printed.parse(row.standard_error).value
     is_skewed = skew and "interval" in printed

@@ -9,7 +9,7 @@ from typing import Any
 
 from datafree.study.families import family_named
 from datafree.study.inputs import MOST_SUBJECTS, variable_name
-from datafree.study.printed import Coverage
+from datafree.study.printed import Coverage, Printed
 from datafree.study.regression.coefficient_rows import CoefficientRow
 from datafree.study.regression.standard_errors import floated, largest_skew, parameter_of
 
@@ -283,6 +283,9 @@ class Terms:
         if row.is_reference:
             raise row.error("has no estimate; if it is a reference, give it a term and a `level`")
         own = {*(self.given.get(name) or ())} - {"varies"}
+        if entry.keys() == {"mean"} and row.subjects and self.points:
+            least, most = Printed.parse(row.mean).ends
+            entry = {} if least <= row.subjects / self.points <= most else entry  # of 0s and 1s
         is_number = entry or (own and "levels" not in own)
         if is_number or not row.subjects or row.subjects >= (self.points or math.inf):
             return entry

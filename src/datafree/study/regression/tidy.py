@@ -1,25 +1,39 @@
 """The tidy table: one row for each coefficient or reference level, of every fit in a table."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from datafree.study.documents import check
 from datafree.study.regression.cells import Form, decimal_mark, has_unclear_sign, read_cell
-from datafree.study.regression.coefficient_rows import PRINTED_KEYS, CoefficientRow
+from datafree.study.regression.coefficient_rows import PRINTED_KEYS, CoefficientRow, Correction
 from datafree.study.regression.labels import Known
 from datafree.study.regression.outline import clean_label
 from datafree.study.regression.questions import Question, TidyRow
 from datafree.study.regression.vocabulary import kinds_named
 from datafree.study.tables.headers import Record
+from datafree.support.errors import Fault, InputError
 from datafree.support.files import user_path, write_csv
 
 if TYPE_CHECKING:
     import pandas
 
 ROW_KEYS = tuple(key for key in PRINTED_KEYS if key not in ("term", "level"))
+# The columns that describe a row's subjects, and not its estimate.
+OF_SUBJECTS = (
+    "n",
+    "events",
+    "controls",
+    "person_time",
+    "dose",
+    "mean",
+    "sd",
+    "median",
+    "quartiles",
+)
 # The columns that describe a row's fit, and are the same in all its rows.
 WORDS_OF_FIT = ("family", "coverage", "adjustment", "adjusted_for", "intercept", "unsupported")
 SURVIVAL = ("program", "distribution", "entry")
@@ -43,11 +57,11 @@ def from_cell(text: str) -> Listed:
     return [(*map(str.strip, labels.split(" & ")), number.strip()) for labels, _, number in items]
 
 
-def checked_row(entry: TidyRow, location: str) -> CoefficientRow:
-    """Validate a tidy row as a `CoefficientRow`, whose error messages start with `location`."""
+def checked_row(entry: TidyRow, source: str) -> CoefficientRow:
+    """Validate a tidy row as a `CoefficientRow`, whose errors name its `source` and its line."""
     keys = {key: text for key, text in entry.keys.items() if key in ROW_KEYS}
-    row = check(CoefficientRow, keys | {"term": entry.term, "level": entry.level}, location)
-    return row.at(location)
+    keys_and_label = keys | {"term": entry.term, "level": entry.level}
+    return check(CoefficientRow, keys_and_label, source, entry.line).at(source, entry.line)
 
 
 def _cell(entry: TidyRow, column: str) -> str:
@@ -69,8 +83,20 @@ class TidyTable:
     """What was read from a table of coefficients."""
 
     fits: dict[str, list[TidyRow]]
-    questions: list[Question]  # each with its line and its possible answers
+    asked: list[Question]  # whether answered or not
     ignored: list[str]  # the lines that gave no row, each with its reason
+    entries: list[TidyRow]  # the fits' rows, and those that were left out
+    unused: list[Fault] = field(default_factory=list)  # answers and corrections that fit nothing
+
+    @property
+    def questions(self) -> list[Question]:
+        """The open questions, each with its line and its possible answers."""
+        return [question for question in self.asked if not question.answer]
+
+    def check_all_used(self) -> None:
+        """Refuse any answer or correction of the user's that fits nothing in the table."""
+        if self.unused:
+            raise InputError(str(self.unused[0]), self.unused[0])
 
     @cached_property
     def rows(self) -> "pandas.DataFrame":
@@ -125,3 +151,26 @@ def tidy_entries(records: list[Record], known: Known) -> list[TidyRow] | None:
     numbers = [at for at, key in enumerate(header) if key in ROW_KEYS]
     mark = decimal_mark(cells[at] for _, cells in body for at in numbers if at < len(cells))
     return [_tidy_row(record, header, mark or ",", known) for record in body]
+
+
+def correct(entries: list[TidyRow], corrections: Mapping[str, Correction]) -> None:
+    """Give each tidy row its address, and change the cells that the user corrected.
+
+    A corrected cell like `1,250` is unreadable, since nothing says what its comma means.
+    """
+    seen: Counter[int] = Counter()
+    for entry in entries:
+        seen[entry.line] += 1
+        entry.address = f"{entry.line}/{seen[entry.line]}".removesuffix("/1")
+        entry.as_read = {key: text for key in PRINTED_KEYS if (text := _cell(entry, key))}
+        cells = dict(corrections.get(entry.address, {}))
+        entry.term = cells.pop("term", entry.term)
+        entry.level = cells.pop("level", entry.level) or None
+        if cells.keys() - {*OF_SUBJECTS}:
+            entry.garbled = ""
+        for key, text in cells.items():
+            mark = decimal_mark([text])
+            read = _tidy_row((entry.line, [text]), [key], mark or ",", Known({}))
+            entry.keys.pop(key, None)
+            entry.keys |= read.keys if mark else {}
+            entry.garbled = (read.garbled if mark else text) or entry.garbled

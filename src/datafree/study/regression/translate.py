@@ -40,10 +40,11 @@ from datafree.study.regression.vocabulary import (
 from datafree.study.survival_curves import curves_named
 from datafree.study.survival_keys import curve_of, program_of, renamed, time_of
 from datafree.study.tables.headers import listed
-from datafree.support.errors import InputError
+from datafree.support.errors import Fault, InputError
 from datafree.support.files import user_path
 
 MOST_QUESTIONS_SHOWN = 10
+TEXT = "regression.text"  # what messages call a table that the study holds
 RISK_RATIOS = ". `risk_ratio` is a log-binomial or a modified Poisson fit of a yes/no outcome"
 OTHER_FITS = (
     "An offset or a spline can be written in a `model`, with `inputs` and `parameters`. A mixed"
@@ -74,13 +75,18 @@ def _is_of_distribution(facts: dict[str, str], name: object) -> bool:
     return any(each in curves for each in curves_named(program_of(facts), facts["distribution"]))
 
 
-def _chosen_fit(table: tidy.TidyTable, wanted: str | None, path: Path) -> str:
+def _asking_for(key: str, cause: str, source: str) -> InputError:
+    """An error about the table `source`, which the user settles by the study's `key`."""
+    return InputError(f"{source}: {cause}", Fault(cause, source, key))
+
+
+def chosen_fit(table: tidy.TidyTable, given: RegressionTable, source: str) -> str:
     """Choose which of a printed table's fits to use, and return its name.
 
-    It is the one whose name matches `wanted`. Without that, it is the only fit, or the only one
+    It is the one whose name matches `given.fit`. Without that, it is the only fit, or the only one
     that is neither unadjusted nor a trend. Otherwise an error lists the fits to pick from.
     """
-    names = list(table.fits)
+    names, wanted = list(table.fits), given.fit
     if wanted:
         found = [name for name in names if name.lower() == wanted.lower()]
         facts = {name: own[0].keys for name, own in table.fits.items()}
@@ -97,27 +103,31 @@ def _chosen_fit(table: tidy.TidyTable, wanted: str | None, path: Path) -> str:
     cause = f"fit: {len(found)} fits are called {wanted!r}" if wanted else "it holds several fits"
     if not (wanted or found):
         cause = "its terms were fitted one at a time, so they have no joint covariance"
+    example = given.example(f"fit: {(found or names or ['name'])[-1]!r}")
     raise InputError(
-        f"{path}: {cause}; pick one of {listed(names)}, as in"
-        f" `regression: {{file: {path.name}, fit: {(found or names or ['name'])[-1]!r}}}`"
+        f"{source}: {cause}; pick one of {listed(names)}, as in {example}",
+        Fault(f"{cause}; pick one", source, "regression.fit"),
     )
 
 
-def _stop_at_questions(questions: list[Question], path: Path, advice: str = OTHER_FITS) -> None:
+def _stop_at_questions(
+    questions: list[Question], given: RegressionTable, source: str, advice: str = OTHER_FITS
+) -> None:
     """Raise an error if a printed table has open questions, listing them and how to answer them.
 
     A question with no possible answers refuses an unsupported kind of fit, and is reported alone.
     """
-    if refusals := [question for question in questions if not question.answers]:
-        raise InputError(f"{path}: {refusals[0]} {advice}")
-    if questions:
-        lines = [f"{path}: {question}" for question in questions[:MOST_QUESTIONS_SHOWN]]
-        first = questions[0]
-        example = f"{{file: {path.name}, answers: {{{first.line}: {first.answers[0]}}}}}"
-        raise InputError("\n".join([*lines, f"Answer by line, as in `regression: {example}`."]))
+    if refusal := next((question for question in questions if not question.answers), None):
+        raise InputError.at(source, "", f"{refusal.doubt} {advice}", refusal.line)
+    if shown := questions[:MOST_QUESTIONS_SHOWN]:
+        example = given.example(f"answers: {{{shown[0].line}: {shown[0].answers[0]}}}")
+        lines = [*(f"{source}: {each}" for each in shown), f"Answer by line, as in {example}."]
+        keys = dict.fromkeys(f"regression.answers.{each.line}" for each in shown)
+        faults = [Fault("this question needs an answer", source, key) for key in keys]
+        raise InputError("\n".join(lines), *faults)
 
 
-def _family(study: Keys, facts: dict[str, str], path: Path) -> str:
+def _family(study: Keys, facts: dict[str, str], source: str) -> str:
     """The family of a study whose table states one or several in its `facts`.
 
     The study's own must be among them. The table prevails where it only says more: a dispersion
@@ -126,9 +136,9 @@ def _family(study: Keys, facts: dict[str, str], path: Path) -> str:
     families, own = facts["family"], name_of_family(study)
     options = families.split(" or ")
     if "family" not in study and len(options) > 1:
-        raise InputError(
-            f"{path}: does not say what kind of fit it is; give its `family`, which may be"
-            f" {families}{RISK_RATIOS if options[0] == 'risk_ratio' else ''}"
+        cause = f"does not say what kind of fit it is; give its `family`, which may be {families}"
+        raise _asking_for(
+            "family", cause + (RISK_RATIOS if options[0] == "risk_ratio" else ""), source
         )
     of_risks = [each for each in options if each in FITS_OF_RISKS]
     if "family" not in study or (own == "risk_ratio" and of_risks):
@@ -139,14 +149,12 @@ def _family(study: Keys, facts: dict[str, str], path: Path) -> str:
     options += FITS_OF_RISKS if "risk_ratio" in options else ()
     is_alike = own not in FITS_OF_RISKS and kind_of(own) in map(kind_of, options)
     if own and not (own in options or is_alike):
-        raise InputError(
-            f"{path}: is of a {families} fit, but `family` is {study['family']}; correct one"
-            " of the two"
-        )
+        cause = f"is of a {families} fit, but `family` is {study['family']}"
+        raise _asking_for("family", f"{cause}; correct one of the two", source)
     return families if "dispersion" in facts else study["family"]
 
 
-def _completed(study: Keys, facts: dict[str, str], path: Path) -> Keys:
+def _completed(study: Keys, facts: dict[str, str], source: str) -> Keys:
     """Add to a study's keys the `facts` that its regression table states, such as the sample size.
 
     The study prevails, but it must agree with the table on the family and the coverage.
@@ -154,14 +162,15 @@ def _completed(study: Keys, facts: dict[str, str], path: Path) -> Keys:
     plain = ("coverage", "intercept", "points", "adjusted_for", *tidy.SURVIVAL)
     stated: Keys = {key: facts[key] for key in plain if key in facts}
     if "program" in facts and program_of(facts | study) != program_of(facts):
-        raise InputError(f"{path}: is by {facts['program']}, but `program` is {study['program']}")
+        cause = f"is by {facts['program']}, but `program` is {study['program']}"
+        raise _asking_for("program", cause, source)
     if "distribution" in facts and "distribution" in study:
         if not _is_of_distribution(facts, study["distribution"]):
             cause = f"is of {facts['distribution']}, but `distribution` is {study['distribution']}"
-            raise InputError(f"{path}: {cause}; correct one of the two")
+            raise _asking_for("distribution", f"{cause}; correct one of the two", source)
         study = study | {"distribution": facts["distribution"]}
     if "family" in facts:
-        study = study | {"family": _family(study, facts, path)}
+        study = study | {"family": _family(study, facts, source)}
     groups: Keys = {"count": facts["groups"]} if "groups" in facts else {}
     groups |= {"matched": True} if facts.get("grouping") == "matched" else {}
     if groups or "random" in facts:
@@ -169,15 +178,15 @@ def _completed(study: Keys, facts: dict[str, str], path: Path) -> Keys:
     if grouping_of(study):  # These two then have other meanings.
         facts = {key: facts[key] for key in facts.keys() - {"r_squared", "c_statistic"}}
     own, its = study.get("coverage"), stated.get("coverage")
-    check(KeysForReader, {"regression": path.name, "coverage": its}, path)
+    check(KeysForReader, {"regression": source, "coverage": its}, source)
     if own and its and not Coverage.parse(own).is_like(Coverage.parse(its)):
-        raise InputError(f"{path}: its coverage is {its}, but the study's is {own}")
+        raise _asking_for("coverage", f"its coverage is {its}, but the study's is {own}", source)
     statistics = {key.removeprefix("total_"): facts[key] for key in tidy.STATISTICS if key in facts}
     fit = statistics | study.get("fit", {})
     return stated | study | ({"fit": fit} if fit else {})
 
 
-def _with_lists(keys: Keys, names: dict[TidyRow, str], path: Path) -> Keys:
+def _with_lists(keys: Keys, names: dict[TidyRow, str], source: str) -> Keys:
     """Add to a study's `keys` the random effects and the correlations that its tidy rows list.
 
     `names` has the parameter of each row that is not a reference.
@@ -190,7 +199,7 @@ def _with_lists(keys: Keys, names: dict[TidyRow, str], path: Path) -> Keys:
             if len(labels) != (1 if key == "random" else 2) or not {*labels} <= {*by_label}:
                 example = "term level = 0.5" if key == "random" else "term & term level = 0.5"
                 cause = f"{' & '.join(labels) or number!r} does not name rows as in `{example}`"
-                raise InputError(f"{path}: {key}: {cause}")
+                raise InputError.at(source, key, cause)
             found.setdefault(key, []).append([*map(by_label.__getitem__, labels), number])
     if "random" in found:
         groups: Keys = {"random": {own[0]: own[1] for own in found["random"]}}
@@ -199,21 +208,38 @@ def _with_lists(keys: Keys, names: dict[TidyRow, str], path: Path) -> Keys:
     return ({"correlations": found["correlations"]} if "correlations" in found else {}) | keys
 
 
-def _translated_file(path: Path, given: RegressionTable, study: Keys) -> Keys:
-    """Read the fit that a study wants from its regression table's file, as the study's new keys.
-
-    What the table states is added, such as the family, the sample size and crude estimates. Open
-    questions about that fit raise an error.
-    """
+def _read_printed(given: RegressionTable, study: Keys, folder: Path, source: str) -> tidy.TidyTable:
+    """Read a study's printed table, with the help of what the study says of the fit's inputs."""
     inputs = {str(name): levels_given(entry) for name, entry in study.get("inputs", {}).items()}
     points = whole_number(study.get("points"))
     known = Known(inputs, points, family=name_of_family(study), grouping=grouping_of(study))
-    table = read_tidy_table(path, given, known)
-    _stop_at_questions([each for each in table.questions if not (each.fits or each.answers)], path)
-    name = _chosen_fit(table, given.fit, path)
+    return read_tidy_table(given, folder, source, known)
+
+
+def pasted_table(content: Keys) -> tuple[RegressionTable, tidy.TidyTable]:
+    """Read the table whose `text` a study holds, though the study may be unfinished.
+
+    Returns the key `regression`, validated, and the tidy table that a run of the study would use.
+    """
+    needed = {key: content[key] for key in ("regression", "inputs") if key in content}
+    given = check(KeysForReader, needed, "").regression
+    return given, _read_printed(given, without_blanks(content), Path(), TEXT)
+
+
+def _translated_table(given: RegressionTable, study: Keys, folder: Path, source: str) -> Keys:
+    """Read the fit that a study wants from its printed table, as the study's new keys.
+
+    What the table states is added, such as the family, the sample size and crude estimates. Open
+    questions about that fit raise an error. `source` names the table.
+    """
+    table = _read_printed(given, study, folder, source)
+    table.check_all_used()
+    _stop_at_questions([q for q in table.questions if not (q.fits or q.answers)], given, source)
+    name = chosen_fit(table, given, source)
     relevant = [each for each in table.questions if name in each.fits or not each.fits]
     entries = table.fits[name]
-    _stop_at_questions(relevant, path, OTHER_CURVES if "program" in entries[0].keys else OTHER_FITS)
+    advice = OTHER_CURVES if "program" in entries[0].keys else OTHER_FITS
+    _stop_at_questions(relevant, given, source, advice)
     facts = {
         key: text
         for entry in entries
@@ -222,17 +248,18 @@ def _translated_file(path: Path, given: RegressionTable, study: Keys) -> Keys:
     }
     is_alone = len({entry.term for entry in entries}) == 1
     if is_alone and facts.get("adjustment") == "adjusted" and "adjusted_for" not in study | facts:
-        raise InputError(f"{path}: its estimates are adjusted; say for what, in `adjusted_for`")
-    rows = [tidy.checked_row(entry, f"{path}: line {entry.line}") for entry in entries]
-    terms, keys = _translated_rows(rows, _completed(study, facts, path), path)
+        cause = "its estimates are adjusted; say for what, in `adjusted_for`"
+        raise _asking_for("adjusted_for", cause, source)
+    rows = [tidy.checked_row(entry, source) for entry in entries]
+    terms, keys = _translated_rows(rows, _completed(study, facts, source), source)
     pairs = zip(entries, rows, strict=True)
     names = {e: terms.names[row.term, row.level] for e, row in pairs if not row.is_reference}
     add_crude(table, names, terms, keys["parameters"])
     shown = {
-        "title": f"{name!r} of {path.name}",
+        "title": f"{name!r} of {Path(given.file).name if given.file else 'the pasted table'}",
         "cells": tidy.filled_cells(entries, ("term", "level", *tidy.ROW_KEYS, "crude")),
     }
-    return _with_lists(keys, names, path) | {"table_read": shown}
+    return _with_lists(keys, names, source) | {"table_read": shown}
 
 
 def _check_terms(rows: list[CoefficientRow], study: Keys) -> None:
@@ -281,7 +308,7 @@ def _survival_rows(
     covariates = dict.fromkeys(name for name, _ in terms.variables)
     if unused := terms.given.keys() - {time, *covariates}:
         cause = f"is no covariate of the fit, which has {', '.join(covariates) or 'none'}"
-        raise InputError(f"{source}: inputs.{min(unused)}: {cause}")
+        raise InputError.at(source, f"inputs.{min(unused)}", cause)
     if "intercept" not in study:
         del keys["intercept"]
     for name, row in own.items():
@@ -314,11 +341,12 @@ def translate(content: Keys, source: str, folder: Path) -> tuple[RegressionTable
     needed = {key: content[key] for key in KeysForReader.model_fields if key in content}
     table = check(KeysForReader, needed, source).regression
     if "model" in study:
-        raise InputError(f"{source}: model: `regression` gives the model; keep one of the two")
+        raise InputError.at(source, "model", "`regression` gives the model; keep one of the two")
     del study["regression"]
     if study.keys() & {"distribution", "program"}:
         study.setdefault("family", "survival")
-    if table.file:
-        return table, _translated_file(folder / user_path(table.file), table, study)
+    if not table.rows:
+        name = str(folder / user_path(table.file)) if table.file else f"{source}: {TEXT}"
+        return table, _translated_table(table, study, folder, name)
     rows = [row.at(f"{source}: regression.{index}") for index, row in enumerate(table.rows)]
     return table, _translated_rows(rows, study, source)[1]

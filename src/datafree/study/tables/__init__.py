@@ -1,5 +1,7 @@
 """Tables as people save them: any common separator or decimal mark, titles, or an .xlsx sheet."""
 
+import csv
+import io
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +16,7 @@ from datafree.study.tables import delimited
 from datafree.study.tables.headers import MOST_TITLE_ROWS, Record, Wanted, listed, name_and_unit
 from datafree.study.tables.sheets import Numeric, sheet_records
 from datafree.study.text import SPACES, check_size, read_text
-from datafree.support.errors import InputError
+from datafree.support.errors import Fault, InputError
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -70,7 +72,7 @@ class Table:
             )
 
     def error(self, name: str, cause: str) -> InputError:
-        return InputError(f"{self.path}: column {self.title(name) or name!r}: {cause}")
+        return InputError.at(self.path, f"column {self.title(name) or name!r}", cause)
 
     def column(self, position: int) -> list[str]:
         return [row.cells[position] for row in self.rows]
@@ -157,14 +159,27 @@ class Row:
             raise self.error(name, f"{brief(self.text(name))} is not a number") from None
 
     def error(self, name: str, cause: str) -> InputError:
-        return InputError(f"{self.table.path}: row {self.line}, column {name!r}: {cause}")
+        fault = Fault(cause, str(self.table.path), name, self.line)
+        return InputError(f"{self.table.path}: row {self.line}, column {name!r}: {cause}", fault)
+
+
+def is_workbook(path: Path) -> bool:
+    """Whether a file's name is that of a spreadsheet's own format, and not of text."""
+    return path.suffix.lower().startswith((".xls", ".ods", ".numbers"))
+
+
+def with_tabs(records: list[Record]) -> str:
+    """A sheet's rows as text with tabs between the cells, as a spreadsheet would copy them."""
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(cells for _, cells in records)
+    return text.getvalue()
 
 
 def read_records(path: Path, wanted: Wanted, most: int) -> tuple[list[Record], str]:
     """The first `most` filled rows of a text file or workbook, and its separator if it is text."""
-    if path.suffix.lower() in (".xls", ".xlsb", ".ods", ".numbers"):
-        raise InputError(f"{path}: save the table as .xlsx or as CSV")
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
+    if is_workbook(path):
+        if path.suffix.lower() not in (".xlsx", ".xlsm"):
+            raise InputError(f"{path}: save the table as .xlsx or as CSV")
         check_size(path, MOST_MEGABYTES)
         return sheet_records(path, wanted, most), ""
     text = read_text(path, MOST_MEGABYTES)

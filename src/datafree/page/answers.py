@@ -1,0 +1,30 @@
+"""What workers send to the page."""
+
+from typing import NamedTuple
+
+from datafree.page.rows import Field
+
+RESULTS = "results"  # the folder of a job's result files
+
+
+class Trial(NamedTuple):
+    """A prediction or a contrast that the user may try on an answer."""
+
+    about: str
+    function: str  # in `page.work`, which turns the fields' values into a sentence
+    fields: tuple[Field, ...]
+
+
+class Answer(NamedTuple):
+    """A job's result, as the page shows it."""
+
+    html: str
+    trials: tuple[Trial, ...] = ()
+
+
+class Progress(NamedTuple):
+    """How far a job is. Its answer may be known before its figures are drawn."""
+
+    stage: str
+    fraction: float = 0.0
+    answer: Answer | None = None

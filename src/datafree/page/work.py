@@ -1,0 +1,193 @@
+"""What a worker does with a job, whose file lies in its folder: check it, run it, or predict."""
+
+import os
+from importlib import import_module
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import lxml.html
+from markupsafe import Markup
+
+import datafree
+from datafree.dose_response import words as meta_words
+from datafree.dose_response.table import read_dose_table
+from datafree.page.answers import RESULTS, Answer, Progress, Trial
+from datafree.page.forms import FORMS, Job
+from datafree.page.rows import Field
+from datafree.page.workers import Tell
+from datafree.posterior.parts import MEDIAN_AND_95
+from datafree.posterior.single import Posterior
+from datafree.preparation.gather import gather
+from datafree.results import words
+from datafree.results.page import render
+from datafree.results.result import get_ready_to_report
+from datafree.results.stored import POSTERIOR, REPORT, read_posterior
+from datafree.run_task import run_task
+from datafree.runs.task import Step
+from datafree.study.experiments import LONE, Study, study_from
+from datafree.study.printed import Printed
+from datafree.study.schema import ExperimentSpec
+from datafree.study.self_contained import check_self_contained
+from datafree.study.yaml_files import parse_yaml
+from datafree.support import files
+from datafree.support.errors import InputError
+from datafree.support.formatting import listed, with_interval
+from datafree.support.process import available_cores
+
+HERE = Path(__file__).parent
+PRELOADED = ("pandas", "xlsxwriter", "datafree.results.prediction", "datafree.models.formula")
+STAGES = {"request_study": "Starting", "prepare": "Checking the fit", "chain": "Sampling"}
+DRAWING = "Drawing the figures"
+META_ANALYSIS = Path("meta_analysis.pickle")
+
+
+def _examples() -> list[Job]:
+    """The job of each worked example that is a study."""
+    jobs = (form.lay_out(form.example()).job for form in FORMS.values())
+    return [job for job in jobs if job and job.command == "run"]
+
+
+def get_ready() -> None:
+    """Load the libraries, schemas and fonts that a run needs, but nothing that must be compiled."""
+    for module in PRELOADED:
+        import_module(module)
+    get_ready_to_report()
+    for job in _examples():
+        check_run(bool, job)
+
+
+def compile_kernels(tell: Tell) -> None:
+    """Run the worked examples at low priority, so that the user's first run finds its kernels."""
+    os.nice(19)
+    for job in _examples():
+        run_task(_study(job)).compute(None)
+
+
+def _figures(*names: str) -> list[Markup]:
+    """Those of the named figures that the job's report has, with their captions."""
+    report = lxml.html.fromstring(Path(RESULTS, REPORT).read_text(encoding="utf-8"))
+    found = (each for name in names for each in report.xpath("//figure[img/@alt=$n]", n=name))
+    return [Markup(lxml.html.tostring(figure, encoding="unicode")) for figure in found]
+
+
+def _number(text: str, place: object) -> float:
+    try:
+        return Printed.parse(text).value
+    except ValueError as error:
+        raise InputError.at("", str(place), error) from None
+
+
+def _with_interval(quantiles: Any) -> str:
+    """A row of quantiles as the median with its 95% interval."""
+    if quantiles.isna().any():
+        raise InputError("It has no value for some of the samples.")
+    value, low, high = quantiles[[*MEDIAN_AND_95]]
+    numbers = with_interval(value, low, high, as_ratio=False)
+    return f"{numbers}, as the median with its 95% interval."
+
+
+def _study(job: Job) -> Study:
+    content = parse_yaml(job.text, job.file)
+    check_self_contained(content, job.file)
+    return study_from(content, job.file)
+
+
+def check_run(tell: Tell, job: Job) -> str:
+    """Check a study as far as that is quick, and return advice on what it lacks."""
+    wanted = gather(_study(job).experiments[LONE]).most_wanted()
+    return f"It would help most to know {wanted}." if wanted else ""
+
+
+def _trials(spec: ExperimentSpec, result: Posterior) -> tuple[Trial, ...]:
+    """The fields for a prediction at a study's inputs, and for a formula in its parameters."""
+    inputs = tuple(
+        Field(("predict", name), name, "list", tuple((each, each) for each in entry.categories))
+        if entry.categories
+        else Field(("predict", name), name)
+        for name, entry in spec.inputs.items()
+    )
+    difference = " - ".join(result.parameters[:-3:-1])
+    example = f"exp({difference})" if result.ratio else difference
+    names = listed([f"`{name}`" for name in result.parameters])
+    return (
+        Trial(
+            "Fill in every input for a prediction, among subjects like the study's.",
+            "predict",
+            inputs,
+        ),
+        Trial(
+            f"Or type any formula in {names}.",
+            "derive",
+            (Field(("derive",), "Contrast", example=example),),
+        ),
+    )
+
+
+def run(tell: Tell, job: Job) -> Answer:
+    """Run a study as `datafree run` does."""
+    task, done = run_task(study := _study(job), available_cores()), count(1)
+    total = sum(1 + step.replicates for step in task.steps)
+
+    def tell_step(step: Step) -> None:
+        tell(Progress(STAGES.get(step.name, "Pooling"), next(done) / total))
+
+    task.on_progress = tell_step
+    task.compute(None)
+    result = task.outcome.posterior
+    answer = Answer(render(HERE / "answer.html", result=result, words=words, figures=[]))
+    tell(Progress(DRAWING, next(done) / total, answer))
+    task.save(Path(RESULTS))
+    if not result.is_consistent:
+        return answer
+    figures = _figures(*["survival"] if result.survival else ["dose response", "prediction"])
+    html = render(
+        HERE / "answer.html", result=result, words=words, figures=figures or _figures("forest")
+    )
+    return Answer(html, _trials(study.experiments[LONE], result))
+
+
+def predict(tell: Tell, given: dict[Field, str]) -> str:
+    """Say what a study's model predicts at the `given` inputs."""
+    inputs = {f.label: [text if f.options else _number(text, f.label)] for f, text in given.items()}
+    found = datafree.load(RESULTS).predict(inputs, quantiles=MEDIAN_AND_95).iloc[0]
+    posterior = read_posterior(Path(RESULTS, POSTERIOR))
+    return f"The {posterior.outcome} is {_with_interval(found)}"
+
+
+def derive(tell: Tell, given: dict[Field, str]) -> str:
+    """Say what the one `given` formula in a study's parameters comes to."""
+    found = datafree.load(RESULTS).derive(*given.values(), quantiles=MEDIAN_AND_95).iloc[0]
+    return f"It is {_with_interval(found)}"
+
+
+def check_meta(tell: Tell, job: Job) -> str:
+    """Read a dose-response table, and say how many of its studies can be used."""
+    table = read_dose_table(Path(job.file), job.options.get("--coverage"))
+    notes = [f"Study {each.id}: {note}." for each in table.listed for note in each.notes]
+    read = f"{len(table.studies)} of the table's {len(table.listed)} studies can be used."
+    return " ".join([read, *notes[: meta_words.MOST_FLAGS_SHOWN]])
+
+
+def meta(tell: Tell, job: Job) -> Answer:
+    """Pool a dose-response table as `datafree meta` does."""
+    tell(Progress("Pooling the studies", 0.2))
+    per = _number(job.options["--per"], "--per") if "--per" in job.options else None
+    found = datafree.meta(job.file, job.options.get("--coverage"), per=per)
+    tell(Progress(DRAWING, 0.6))
+    found.save(RESULTS)
+    files.save(META_ANALYSIS, found)
+    figures = _figures("curve", "forest")
+    html = render(HERE / "meta_answer.html", result=found.result, words=meta_words, figures=figures)
+    if not (curve := found.result.curve):
+        return Answer(html)
+    against = Field(("against",), "Against the dose", default=f"{curve.doses[0]:g}")
+    about = "Fill in a dose for its ratio on the pooled curve."
+    return Answer(html, (Trial(about, "predict_ratio", (Field(("dose",), "Dose"), against)),))
+
+
+def predict_ratio(tell: Tell, given: dict[Field, str]) -> str:
+    """Say what ratio a pooled curve has at one `given` dose, against another."""
+    doses = (_number(text, field.label) for field, text in given.items())
+    found = files.load(META_ANALYSIS).predict(*doses).iloc[0]
+    return f"The ratio is {_with_interval(found)}"

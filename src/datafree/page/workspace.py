@@ -1,0 +1,162 @@
+"""One form in one browser tab: what was typed, what is running, and the last answer.
+
+It outlives the page that shows it, so a reload loses nothing and stops nothing.
+"""
+
+import asyncio
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from nicegui import Event, background_tasks
+
+from datafree.page.answers import Answer, Progress, Trial
+from datafree.page.forms import Form, Job, Layout
+from datafree.page.grid import PASTED, following_lines
+from datafree.page.rows import Field, Typed
+from datafree.page.workers import in_worker
+from datafree.support.errors import Fault, InputError
+
+WORK = "datafree.page.work"
+# What was typed is read, and then checked, once the keys have rested for so long.
+READ_AFTER_S, CHECK_AFTER_S = 0.05, 0.3
+
+
+class JobFolder:
+    """A temporary folder that holds a job's file, and then its results, while it is referred to."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self._temporary = job, TemporaryDirectory(ignore_cleanup_errors=True)
+        self.path = Path(self._temporary.name)
+        (self.path / job.file).write_text(job.text, encoding="utf-8")
+
+
+class Workspace:
+    """The state of one form in one tab. `changed` is emitted whenever there is more to show."""
+
+    def __init__(self, form: Form, tab: str | None, typed: Typed) -> None:
+        self.form, self.tab, self.typed = form, tab, typed
+        self.replaced: Typed = {}  # what an example, a file or Clear took the place of
+        self.layout = Layout([])
+        self.faults: tuple[Fault, ...] = ()
+        self.advice = ""
+        self.was_run = False  # Until then, no fault is found with a form that has no table.
+        self.progress: Progress | None = None
+        self.answer: Answer | None = None
+        self.folder: JobFolder | None = None  # of the answer
+        self.tried: dict[Trial, str] = {}
+        self.changed, self.run_ended = Event[[]](), Event[[]]()
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._reader = ThreadPoolExecutor(1)
+        self._start("read", self._read())
+
+    def _start(self, name: str, work: Coroutine[Any, Any, None]) -> None:
+        """Begin some work in the background, in place of any earlier work of the same `name`."""
+        self.stop(name)
+        self._tasks[name] = background_tasks.create(work, name=name)
+
+    def stop(self, name: str) -> None:
+        if task := self._tasks.pop(name, None):
+            task.cancel()
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the form has changed since its answer was found."""
+        return bool(self.folder and self.folder.job != self.layout.job)
+
+    def edit(self, field: Field, value: str) -> None:
+        """Take a field's new value, and work out what follows from it."""
+        if value == field.value(self.typed):
+            return
+        typed = following_lines(self.typed, value) if field.key == PASTED else dict(self.typed)
+        typed[field.key] = value
+        if value == field.default:
+            del typed[field.key]
+        self.typed = typed
+        trials = self.answer.trials if self.answer else ()
+        if trial := next((each for each in trials if field in each.fields), None):
+            self._start(trial.function, self._try(trial))
+        else:
+            self._start("read", self._read())
+
+    def replace(self, typed: Typed) -> None:
+        """Fill in the whole form anew, and remember what it held."""
+        self.replaced, self.typed, self.was_run = self.typed, typed, False
+        self._start("read", self._read())
+
+    def refuse(self, *faults: Fault) -> None:
+        self.faults = faults
+        self.changed.emit()
+
+    async def _lay_out(self) -> Job | None:
+        """Find the rows for what is typed now, in a thread, and return any job that they make."""
+        reading = self._reader.submit(self.form.lay_out, self.typed)
+        self.layout = await asyncio.wrap_future(reading)
+        return self.layout.job
+
+    async def _read(self) -> None:
+        """Show the rows for what was typed, and then the faults and advice of a quick check."""
+        await asyncio.sleep(READ_AFTER_S)
+        job, faults, advice = await self._lay_out(), self.layout.faults, ""
+        self.changed.emit()
+        if job:
+            await asyncio.sleep(CHECK_AFTER_S)
+            try:
+                folder = JobFolder(job)
+                advice = await in_worker(f"{WORK}:check_{job.command}", folder.path, job)
+            except InputError as error:
+                faults = error.faults
+        has_table = self.form.table and self.form.table.value(self.typed).strip()
+        self.advice = advice
+        self.refuse(*faults if self.was_run or has_table else ())
+
+    def run(self) -> None:
+        self.stop("read")
+        self._start("run", self._run())
+
+    def cancel(self) -> None:
+        self.stop("run")
+        self._tell(None)
+
+    def _tell(self, progress: Progress | None) -> None:
+        self.progress = progress
+        self.changed.emit()
+
+    async def _run(self) -> None:
+        """Run the form's job in a worker, and keep its answer or its faults."""
+
+        def tell(progress: Progress) -> None:
+            if progress.answer:
+                self.answer, self.folder, self.tried = progress.answer, folder, {}
+                self.run_ended.emit()
+            self._tell(progress)
+
+        self.was_run, self.faults = True, ()
+        self._tell(Progress("Starting"))
+        try:
+            if not (job := await self._lay_out()):
+                raise InputError("", *self.layout.faults)
+            folder = JobFolder(job)
+            answer = await in_worker(f"{WORK}:{job.command}", folder.path, job, tell=tell)
+            self.answer, self.folder, self.tried = answer, folder, {}
+            for trial in answer.trials:
+                self._start(trial.function, self._try(trial))
+        except InputError as error:
+            self.faults = error.faults
+        self._tell(None)
+        self.run_ended.emit()
+
+    async def _try(self, trial: Trial) -> None:
+        """Work out a prediction or a contrast, once all its fields are filled in."""
+        given = {field: field.value(self.typed).strip() for field in trial.fields}
+        self.tried.pop(trial, None)
+        self.changed.emit()
+        if (folder := self.folder) and all(given.values()):
+            await asyncio.sleep(CHECK_AFTER_S)
+            try:
+                self.tried[trial] = await in_worker(f"{WORK}:{trial.function}", folder.path, given)
+            except InputError as error:
+                self.tried[trial] = str(error)
+            self.changed.emit()
