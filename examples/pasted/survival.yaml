@@ -1,5 +1,6 @@
 # flexsurv's Weibull fit to the NCCTG lung cancer trial (Loprinzi et al. 1994; `cancer` in R's
 # survival package). The study holds the printout itself, and is the page's worked example.
+family: survival
 regression:
   text: |
     Call:

@@ -1,14 +1,14 @@
 """The four forms: which rows each has for what was typed so far, and the job that they make."""
 
 import re
-import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from datafree.dose_response import table as dose_table
-from datafree.page.grid import BY_LINE, PASTED, Grid
+from datafree.page.grid import BY_LINE, FIT, PASTED, Grid
+from datafree.page.jobs import Job
 from datafree.page.rows import Field, Key, Row, Typed, fields
 from datafree.page.study_keys import Item, flattened, nested
 from datafree.study.families import family_named, family_names
@@ -41,19 +41,6 @@ OF_PARAMETER: dict[str, Key] = {
 MOMENTS: dict[str, Key] = {"mean": ("mean",), "sd": ("sd",)}
 # The place in a form of the library's advice on what would help most.
 ADVICE = Row("finding")
-
-
-class Job(NamedTuple):
-    """What a command would be given: a file with its text, and any options."""
-
-    command: str
-    file: str
-    text: str
-    options: dict[str, str]
-
-    def in_shell(self) -> str:
-        options = (word for pair in self.options.items() for word in pair)
-        return shlex.join(["datafree", self.command, self.file, *options, "--out", "results"])
 
 
 class Layout(NamedTuple):
@@ -114,18 +101,20 @@ class StudyForm(Form):
     def _items(self, typed: Typed, more: dict[Key, Any]) -> list[Item]:
         """The flat keys of the study, from the form's fields and from `more` of them."""
         shown = [field for row in self.rows(typed, None) for field in row.fields]
-        values = {
-            f.key: f.value(typed).strip() for f in shown if f not in (CORRELATIONS, self.table)
-        }
-        values = {key: text for key, text in values.items() if text and key != INPUTS.key}
-        items: list[Item] = [(f.key[:2], {}) for f in shown if f.key[0] in ("inputs", "parameters")]
-        if self.table and (text := typed.get(PASTED, "")).strip():
-            items.append((PASTED, text))
-        lines = filter(None, map(_names, CORRELATIONS.value(typed).splitlines()))
+        given = {field.key: field.value(typed).strip() for field in shown}
+        if given.get(PASTED):  # Its first spaces and lines count.
+            given |= {PASTED: typed[PASTED], FIT: typed.get(FIT, "")}
+        lines = filter(None, map(_names, given.pop(CORRELATIONS.key, "").splitlines()))
         pairs = [[*map(name_of, line[:2]), *line[2:]] for line in lines]
-        items += flattened(pairs, ("input_correlations",)) if pairs else ()
-        implied = [item for item in self.implied(values | more).items() if item[0] not in more]
-        return [*implied, *items, *values.items(), *more.items()]
+        given |= flattened(pairs or "", ("input_correlations",))
+        given = {key: text for key, text in given.items() if text and key != INPUTS.key}
+        implied = [item for item in self.implied(given | more).items() if item[0] not in more]
+        # Entries keep the form's order. An empty one stays, to be refused by its name, unless More
+        # keys may describe it in another way.
+        filled = {key[:2] for key in given | more}
+        entries = [field.key[:2] for field in shown if field.key[0] in ("inputs", "parameters")]
+        entries = [key for key in entries if key in filled or not more]
+        return [*((key, {}) for key in entries), *implied, *given.items(), *more.items()]
 
     def lay_out(self, typed: Typed) -> Layout:
         faults: tuple[Fault, ...] = ()
@@ -158,16 +147,12 @@ class StudyForm(Form):
         edits = {key: given.pop(key) for key in list(given) if key[:2] in BY_LINE and key[2:]}
         names = dict.fromkeys(str(key[1]) for key in given if key[0] == "inputs" and key[1:])
         typed = {key: item for key, item in given.items() if isinstance(item, str)}
-        typed |= {PASTED: "\n".join(map(str, lines)), INPUTS.key: ", ".join(self.listed(names))}
+        typed |= {PASTED: "\n".join(map(str, lines)), INPUTS.key: ", ".join(names)}
         made = dict(self._items(typed, {}))
         more = {key: item for key, item in given.items() if made.get(key) != item}
         typed = {key: text for key, text in typed.items() if key not in more}
         typed |= {key: str(item) for key, item in edits.items()}
         return typed | ({MORE.key: yaml_text(nested(more.items()))} if more else {})
-
-    def listed(self, inputs: Iterable[str]) -> Iterable[str]:
-        """Those of a study's `inputs` that the form has the user list by name."""
-        return inputs
 
     def example(self) -> Typed:
         return self.typed_from(read_yaml(EXAMPLES / self.example_file))
@@ -216,8 +201,9 @@ class SurvivalForm(StudyForm):
         program = _choice("program", "Program", FORMULAS)
         known = program_of({"program": program.value(typed)})
         distribution = _choice("distribution", "Distribution", FORMULAS.get(known, ()))
-        yield fields(program)
-        yield fields(distribution)
+        is_printed = grid and "program" in grid.entries[0].keys
+        if not is_printed or program.value(typed) or distribution.value(typed):
+            yield from (fields(program), fields(distribution))
         curves, covariates = curves_named(known, distribution.value(typed)), []
         if grid:
             yield from grid.estimates()
@@ -225,7 +211,7 @@ class SurvivalForm(StudyForm):
             yield Row("heading", "The parameters")
             yield Row("aside", f"S(t) = `{curves[0].template}`")
             yield fields(INPUTS._replace(label="Covariates, if any", example="treated, age"))
-            covariates = _names(INPUTS.value(typed))
+            covariates = [name for name in _names(INPUTS.value(typed)) if name != "t"]
             for name in curves[0].parameters + covariates:
                 yield _entry("parameters", name, OF_PARAMETER)
             yield fields(COVERAGE)
@@ -243,9 +229,6 @@ class SurvivalForm(StudyForm):
         for key in (key for key in given if key[2:3] == ("counts",)):
             keys |= flattened(["0", "1"], (*key[:2], "levels"))
         return keys
-
-    def listed(self, inputs: Iterable[str]) -> Iterable[str]:
-        return (name for name in inputs if name != "t")
 
 
 class CurveForm(StudyForm):

@@ -19,6 +19,7 @@ from datafree.study.survival_curves import CURVES
 from datafree.support.errors import InputError
 
 PASTED: Key = ("regression", "text")
+FIT: Key = ("regression", "fit")
 BY_LINE = ANSWERS, CORRECTIONS = ("regression", "answers"), ("regression", "corrections")
 MOST_ROWS_OF_ALL_FITS = 40  # that are shown until one fit is chosen
 OF_LEVELS, OF_NUMBERS = (
@@ -122,7 +123,7 @@ class Grid:
                 f"{self.fit} (the only adjusted fit)" if self.fit and not self.given.fit else ""
             )
             names = (("", unchosen), *((name, name) for name in self.table.fits))
-            yield fields(Field(("regression", "fit"), "Which fit", "list", names))
+            yield fields(Field(FIT, "Which fit", "list", names))
         filled = {key for entry in self.entries for key in entry.as_read} - {*OF_SUBJECTS}
         columns = ["term", "level", *(key for key in ROW_KEYS if key in filled)]
         asked = [each for each in self.table.asked if each.answers]
@@ -137,6 +138,8 @@ class Grid:
             ]
             rows += [(q.line, self._question(q)) for q in asked if name in q.fits or not q.fits]
             yield from (row for _, row in sorted(rows, key=lambda pair: pair[0]))
+        if self.fit is None and len(self.entries) < len(self.table.entries):
+            yield Row("aside", "Choose a fit to see all its rows.")
         if self.table.ignored:
             yield Row("folded", "\n".join(["Lines that gave no row", *self.table.ignored]))
 
@@ -150,7 +153,7 @@ class Grid:
             yield Row("aside", ABOUT_SUBJECTS)
             yield _header("term", columns)
         for entry in entries:
-            places = (f"inputs.{name_of(entry.term)}",)
+            places = f"inputs.{name_of(entry.term)}", f"{TEXT}.{entry.line}"
             yield Row(
                 "cells",
                 entry.term + (f": {entry.level}" if entry.level else ""),

@@ -51,8 +51,8 @@ def _likeness(first: str, second: str) -> int:
     return shared if shared in range(min(2, len(pairs)), len(pairs) + 1) else 0
 
 
-def row_of(fault: Fault, rows: Sequence[Row]) -> Row | None:
-    """The row that a fault is about: by its line of a table, by its key, or else by its source."""
+def rows_of(fault: Fault, rows: Sequence[Row]) -> list[Row]:
+    """The rows that a fault is about: by its line of a table, by its key, or else by its source."""
 
     def likeness(place: str, row: Row) -> int:
         own = [*row.places, *(field.place for field in row.fields)]
@@ -61,8 +61,8 @@ def row_of(fault: Fault, rows: Sequence[Row]) -> Row | None:
     source = fault.source.rpartition(": ")[2]  # without the name of the study's file
     for place in [f"{source}.{fault.line}"] if fault.line else [fault.field, source]:
         if likeness(place, best := max(rows, key=lambda row: likeness(place, row))):
-            return best
-    return None
+            return [row for row in rows if fault.line and place in row.places] or [best]
+    return []
 
 
 def fields_at_fault(faults: Iterable[Fault], row: Row) -> list[Field]:

@@ -9,14 +9,14 @@ from typing import Any
 from nicegui import app, run, ui
 from nicegui.events import UploadEventArguments
 
-from datafree.page.answers import RESULTS
 from datafree.page.forms import ADVICE, FORMS, Form, opened
-from datafree.page.rows import Row, fields, in_words, row_of
+from datafree.page.jobs import RESULTS
+from datafree.page.rows import Row, fields, in_words, rows_of
 from datafree.page.widgets import RowsView
 from datafree.page.workspace import JobFolder, Workspace
 from datafree.results import stored
 from datafree.study.tables import MOST_MEGABYTES
-from datafree.support.errors import Fault, InputError
+from datafree.support.errors import Fault, explained
 
 STYLES = [Path(stored.__file__).with_name("report.css"), Path(__file__).with_name("page.css")]
 DOWNLOADED = (".xlsx", ".csv", ".html", ".json")
@@ -57,7 +57,7 @@ class PageView:
             self.trials = RowsView(workspace)
             self.downloads = ui.element()
         workspace.changed.subscribe(self.show)
-        workspace.run_ended.subscribe(self._scroll_to_outcome)
+        workspace.has_outcome.subscribe(self._scroll_to_outcome)
         self.show()
 
     def _toolbar(self) -> None:
@@ -80,8 +80,9 @@ class PageView:
                 await event.file.save(copy := Path(folder, f"upload{suffix}"))
                 try:
                     content = await run.io_bound(read, copy)
-                except InputError as error:
-                    self.workspace.refuse(Fault(str(error).replace(str(copy), event.file.name)))
+                except Exception as error:
+                    cause = explained(error).replace(str(copy), event.file.name)
+                    self.workspace.refuse(Fault(cause))
                 else:
                     use(content)
 
@@ -139,8 +140,8 @@ class PageView:
             )
         ]
         self.trials.show([Row("heading", "Try it"), *trials] if trials else [])
-        if (offered := (state.folder, state.answer)) != self.offered:
-            self.offered = offered
+        if state.answer is not self.offered:
+            self.offered = state.answer
             with self.downloads.clear():
                 if state.folder:
                     self._offer_files(state.folder)
@@ -148,10 +149,12 @@ class PageView:
     def _first_fault(self, rows: list[Row]) -> str:
         """The faults that no row shows, or else word that some row does."""
         faults = self.workspace.faults
-        unplaced = [in_words(fault, None) for fault in faults if not row_of(fault, rows)]
+        unplaced = [in_words(fault, None) for fault in faults if not rows_of(fault, rows)]
         return " ".join(unplaced) or ("See what is marked in red above." if faults else "")
 
     def _scroll_to_outcome(self) -> None:
+        """Bring a run's answer into view, or else its first fault."""
+        self.show()
         target = ".form-row .fault:not(:empty)" if self.workspace.faults else "section"
         block = "center" if self.workspace.faults else "start"
         find = f"document.querySelector('{target}')?.scrollIntoView({{block: '{block}'}})"

@@ -5,7 +5,7 @@ from typing import Any
 
 from nicegui import ui
 
-from datafree.page.rows import Field, Row, fields_at_fault, in_words, row_of
+from datafree.page.rows import Field, Row, fields_at_fault, in_words, rows_of
 from datafree.page.workspace import Workspace
 from datafree.results.page import prose
 from datafree.support.errors import Fault
@@ -100,11 +100,11 @@ class RowsView(ui.element):
         """Show these `rows`, with each of the `faults` under the row that it is about."""
         for row in self.views.keys() - set(rows):
             self.views.pop(row).delete()
-        places = [row_of(fault, rows) for fault in faults]
+        places = {fault: rows_of(fault, rows) for fault in faults}
         for index, row in enumerate(dict.fromkeys(rows)):
             if row not in self.views:
                 with self:
                     self.views[row] = RowView(row, self.workspace)
             if self.default_slot.children[index] is not self.views[row]:
                 self.views[row].move(target_index=index)
-            self.views[row].show([f for f, at in zip(faults, places, strict=True) if at == row])
+            self.views[row].show([fault for fault in faults if row in places[fault]])

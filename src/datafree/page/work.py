@@ -12,8 +12,8 @@ from markupsafe import Markup
 import datafree
 from datafree.dose_response import words as meta_words
 from datafree.dose_response.table import read_dose_table
-from datafree.page.answers import RESULTS, Answer, Progress, Trial
-from datafree.page.forms import FORMS, Job
+from datafree.page.forms import FORMS
+from datafree.page.jobs import RESULTS, Answer, Job, Progress, Trial
 from datafree.page.rows import Field
 from datafree.page.workers import Tell
 from datafree.posterior.parts import MEDIAN_AND_95
@@ -107,20 +107,14 @@ def _trials(spec: ExperimentSpec, result: Posterior) -> tuple[Trial, ...]:
         else Field(("predict", name), name)
         for name, entry in spec.inputs.items()
     )
-    difference = " - ".join(result.parameters[:-3:-1])
+    difference = " - ".join(result.coefficients[:-3:-1]) or result.parameters[-1]
     example = f"exp({difference})" if result.ratio else difference
+    contrast = Field(("derive",), "Contrast", example=example)
     names = listed([f"`{name}`" for name in result.parameters])
+    whose = ", among subjects like the study's" if result.coefficients else ""
     return (
-        Trial(
-            "Fill in every input for a prediction, among subjects like the study's.",
-            "predict",
-            inputs,
-        ),
-        Trial(
-            f"Or type any formula in {names}.",
-            "derive",
-            (Field(("derive",), "Contrast", example=example),),
-        ),
+        Trial(f"Fill in every input for a prediction{whose}.", "predict", inputs),
+        Trial(f"Or type any formula in {names}.", "derive", (contrast,)),
     )
 
 
@@ -152,7 +146,7 @@ def predict(tell: Tell, given: dict[Field, str]) -> str:
     inputs = {f.label: [text if f.options else _number(text, f.label)] for f, text in given.items()}
     found = datafree.load(RESULTS).predict(inputs, quantiles=MEDIAN_AND_95).iloc[0]
     posterior = read_posterior(Path(RESULTS, POSTERIOR))
-    return f"The {posterior.outcome} is {_with_interval(found)}"
+    return f"Predicted {posterior.outcome}: {_with_interval(found)}"
 
 
 def derive(tell: Tell, given: dict[Field, str]) -> str:

@@ -12,12 +12,12 @@ from typing import Any
 
 from nicegui import Event, background_tasks
 
-from datafree.page.answers import Answer, Progress, Trial
-from datafree.page.forms import Form, Job, Layout
+from datafree.page.forms import Form, Layout
 from datafree.page.grid import PASTED, following_lines
+from datafree.page.jobs import Answer, Job, Progress, Trial
 from datafree.page.rows import Field, Typed
 from datafree.page.workers import in_worker
-from datafree.support.errors import Fault, InputError
+from datafree.support.errors import Fault, InputError, explained
 
 WORK = "datafree.page.work"
 # What was typed is read, and then checked, once the keys have rested for so long.
@@ -47,7 +47,7 @@ class Workspace:
         self.answer: Answer | None = None
         self.folder: JobFolder | None = None  # of the answer
         self.tried: dict[Trial, str] = {}
-        self.changed, self.run_ended = Event[[]](), Event[[]]()
+        self.changed, self.has_outcome = Event[[]](), Event[[]]()
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._reader = ThreadPoolExecutor(1)
         self._start("read", self._read())
@@ -93,7 +93,10 @@ class Workspace:
     async def _lay_out(self) -> Job | None:
         """Find the rows for what is typed now, in a thread, and return any job that they make."""
         reading = self._reader.submit(self.form.lay_out, self.typed)
-        self.layout = await asyncio.wrap_future(reading)
+        try:
+            self.layout = await asyncio.wrap_future(reading)
+        except Exception as error:
+            self.layout = Layout(self.layout.rows, None, (Fault(explained(error)),))
         return self.layout.job
 
     async def _read(self) -> None:
@@ -127,26 +130,30 @@ class Workspace:
     async def _run(self) -> None:
         """Run the form's job in a worker, and keep its answer or its faults."""
 
+        def keep(answer: Answer) -> None:
+            is_new = self.folder is not folder
+            self.answer, self.folder, self.tried = answer, folder, {}
+            if is_new:
+                self.has_outcome.emit()
+
         def tell(progress: Progress) -> None:
             if progress.answer:
-                self.answer, self.folder, self.tried = progress.answer, folder, {}
-                self.run_ended.emit()
+                keep(progress.answer)
             self._tell(progress)
 
         self.was_run, self.faults = True, ()
         self._tell(Progress("Starting"))
         try:
             if not (job := await self._lay_out()):
-                raise InputError("", *self.layout.faults)
+                raise InputError.of(self.layout.faults)
             folder = JobFolder(job)
-            answer = await in_worker(f"{WORK}:{job.command}", folder.path, job, tell=tell)
-            self.answer, self.folder, self.tried = answer, folder, {}
+            keep(answer := await in_worker(f"{WORK}:{job.command}", folder.path, job, tell=tell))
             for trial in answer.trials:
                 self._start(trial.function, self._try(trial))
         except InputError as error:
             self.faults = error.faults
+            self.has_outcome.emit()
         self._tell(None)
-        self.run_ended.emit()
 
     async def _try(self, trial: Trial) -> None:
         """Work out a prediction or a contrast, once all its fields are filled in."""

@@ -275,6 +275,20 @@ def _heterogeneity_lines(posterior: Posterior) -> list[str]:
     return aligned(cells)
 
 
+def _strongest_correlation(posterior: Posterior) -> list[str]:
+    """Sentences on the largest of the parameters' correlations, and how far it is pinned down."""
+    names, correlation = posterior.parameters, np.nan_to_num(posterior.correlation)
+    if not (pairs := list(combinations(range(len(names)), 2))):
+        return []
+    i, j = max(pairs, key=lambda pair: abs(correlation[pair]))
+    digits = correlation_digits(correlation[i, j])
+    line = f"The strongest correlation is {digits}, between {names[i]} and {names[j]}."
+    if own := posterior.fit_correlation:
+        low, high = (correlation_digits(end[i, j]) for end in (own.low, own.high))
+        line += f" In the lost fit it was {low} to {high} (90%)." if low != high else ""
+    return [line.replace(" -", " −")]
+
+
 def in_plain_words(posterior: Posterior) -> list[str]:
     """Sentences that give a result to a reader who knows nothing of the method."""
     if not posterior.is_consistent:
@@ -283,15 +297,14 @@ def in_plain_words(posterior: Posterior) -> list[str]:
             "unconverged": "the sampler did not settle",
         }
         return [f"There is no answer: {causes[posterior.verdict]}.", *posterior.reasons]
-    lines = [f"The covariance was recovered{unusual_clause(posterior) or '.'}"]
-    names, correlation = posterior.parameters, np.nan_to_num(posterior.correlation)
-    if pairs := list(combinations(range(len(names)), 2)):
-        i, j = max(pairs, key=lambda pair: abs(correlation[pair]))
-        digits = correlation_digits(correlation[i, j]).replace("-", "−")
-        lines.append(f"The strongest correlation is {digits}, between {names[i]} and {names[j]}.")
-    return (
-        lines + posterior.reasons + rounding_warning(posterior) + band_uncertainty_lines(posterior)
-    )
+    return [
+        f"A covariance was recovered{unusual_clause(posterior) or '.'}",
+        "It is an average over all the data that could have given the published numbers.",
+        *posterior.reasons,
+        *rounding_warning(posterior),
+        *_strongest_correlation(posterior),
+        *band_uncertainty_lines(posterior),
+    ]
 
 
 def describe(posterior: Posterior) -> str:

@@ -128,5 +128,4 @@ def check(
     shown = [_key_and_cause(problem) for problem in problems[:MOST_PROBLEMS_SHOWN]]
     if len(problems) > len(shown):
         shown.append(("", f"and {len(problems) - len(shown):,} more"))
-    faults = [Fault(cause, str(source), key, line) for key, cause in shown]
-    raise InputError("\n".join(map(str, faults)), *faults)
+    raise InputError.of(Fault(cause, str(source), key, line) for key, cause in shown)

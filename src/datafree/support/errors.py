@@ -2,6 +2,7 @@
 
 import tempfile
 import traceback
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple, Self
 
@@ -33,8 +34,13 @@ class InputError(ValueError):
     @classmethod
     def at(cls, source: object, field: str, cause: object, line: int | None = None) -> Self:
         """The error for one fault, whose message is its place and then its cause."""
-        fault = Fault(str(cause), str(source), field, line)
-        return cls(str(fault), fault)
+        return cls.of([Fault(str(cause), str(source), field, line)])
+
+    @classmethod
+    def of(cls, faults: Iterable[Fault]) -> Self:
+        """The error for several faults, whose message has a line for each."""
+        found = list(faults)
+        return cls("\n".join(map(str, found)), *found)
 
 
 class RunError(RuntimeError):

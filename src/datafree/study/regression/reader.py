@@ -70,7 +70,7 @@ class Reading:
         if tidy is None and (layout := find_layout(records)):
             self._read_tables(layout, given.columns, known)
             self._read_notes(layout, known, printout)
-        correct(self.entries, given.corrections)
+        self.faults = correct(self.entries, given.corrections)
         self.problems = {entry: _problem(entry) for entry in self.entries}
 
     def _read_tables(self, layout: GridParts, chosen: dict[str, str], known: Known) -> None:
@@ -225,7 +225,9 @@ class Reading:
             for line, text in texts.items()
             if line not in rows
         ]
-        return TidyTable(grouped(kept, "fit"), self.inquiry.questions(), ignored, self.entries)
+        return TidyTable(
+            grouped(kept, "fit"), self.inquiry.questions(), ignored, self.entries, self.faults
+        )
 
 
 def _unused_answers(
@@ -278,7 +280,7 @@ def _best_reading(
     answers = {(line, word) for line, own in given.answers.items() for word in own}
     # One answer may have settled another's question.
     unused = _unused_answers(answers - answered.inquiry.used, best.tidy_table().questions, table)
-    table.unused = [Fault(cause, source, "answers") for cause in unused]
+    table.faults += [Fault(cause, field="answers") for cause in unused]
     return table
 
 
@@ -306,7 +308,7 @@ def _survival_fits(
         whole.asked += table.asked
         whole.ignored += table.ignored
         whole.entries += table.entries
-        whole.unused += table.unused
+        whole.faults += table.faults
     return whole
 
 
@@ -321,7 +323,7 @@ def read_tidy_table(given: RegressionTable, folder: Path, source: str, known: Kn
     else:
         table = _best_reading(source, grids, find_printout(lines), given, known)
     for address in sorted(given.corrections.keys() - {entry.address for entry in table.entries}):
-        table.unused.append(Fault(f"the table has no row {address!r}", source, "corrections"))
+        table.faults.append(Fault(f"the table has no row {address!r}", field="corrections"))
     return table
 
 
@@ -335,5 +337,5 @@ def read_table(
     """
     given = check(RegressionTable, {"file": os.fspath(path), "answers": answers}, str(path))
     table = read_tidy_table(given, Path(), str(user_path(path)), Known({}))
-    table.check_all_used()
+    table.check_edits(str(path))
     return table

@@ -12,6 +12,7 @@ from datafree.study.inputs import MOST_SUBJECTS, variable_name
 from datafree.study.printed import Coverage, Printed
 from datafree.study.regression.coefficient_rows import CoefficientRow
 from datafree.study.regression.standard_errors import floated, largest_skew, parameter_of
+from datafree.support.errors import Fault, InputError
 
 # A study file's content, or a part of it, before it is validated.
 Keys = dict[str, Any]
@@ -196,7 +197,9 @@ class Terms:
             raise others[0].error(f"has no `{column}`, which the term's other levels have")
         rest = (total or 0) - sum(filter(None, cells))
         if key == "subjects" and rest <= 0:
-            raise rows[-1].error("give the reference level's `n`, or all the fit's `points`")
+            error = rows[-1].error("give the reference level's `n`, or all the fit's `points`")
+            cause = f"must be given, and be more than the `n` of {rows[-1].term}"
+            raise InputError(str(error), Fault(cause, field="points"))
         return [rest if cell is None else cell for cell in cells] if rest > 0 else None
 
     def _counts(self, rows: list[CoefficientRow]) -> tuple[list[Any] | None, list[Any] | None]:

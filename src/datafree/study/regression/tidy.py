@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from reprlib import repr as brief
 from typing import TYPE_CHECKING
 
 from datafree.study.documents import check
@@ -86,17 +87,18 @@ class TidyTable:
     asked: list[Question]  # whether answered or not
     ignored: list[str]  # the lines that gave no row, each with its reason
     entries: list[TidyRow]  # the fits' rows, and those that were left out
-    unused: list[Fault] = field(default_factory=list)  # answers and corrections that fit nothing
+    # The answers and corrections that fit nothing in the table, or that cannot be read.
+    faults: list[Fault] = field(default_factory=list)
 
     @property
     def questions(self) -> list[Question]:
         """The open questions, each with its line and its possible answers."""
         return [question for question in self.asked if not question.answer]
 
-    def check_all_used(self) -> None:
-        """Refuse any answer or correction of the user's that fits nothing in the table."""
-        if self.unused:
-            raise InputError(str(self.unused[0]), self.unused[0])
+    def check_edits(self, source: str) -> None:
+        """Refuse the table, by the name `source`, if an answer or a correction has a fault."""
+        if self.faults:
+            raise InputError.of(fault._replace(source=source) for fault in self.faults)
 
     @cached_property
     def rows(self) -> "pandas.DataFrame":
@@ -153,12 +155,28 @@ def tidy_entries(records: list[Record], known: Known) -> list[TidyRow] | None:
     return [_tidy_row(record, header, mark or ",", known) for record in body]
 
 
-def correct(entries: list[TidyRow], corrections: Mapping[str, Correction]) -> None:
+def _corrected_keys(column: str, text: str) -> dict[str, str]:
+    """Read a cell that the user typed, as a tidy row's keys. A ValueError says why it cannot."""
+    if not (mark := decimal_mark([text])):
+        raise ValueError(f"{brief(text)} is ambiguous; write it without a comma")
+    read = _tidy_row((0, [text]), [column], mark, Known({}))
+    if read.garbled:
+        expected = "two numbers, like 3 to 7" if column == "quartiles" else "one number"
+        raise ValueError(f"{brief(text)} is not {expected}")
+    try:
+        check(CoefficientRow, read.keys | {"term": column}, "")
+    except InputError as error:
+        raise ValueError(error.faults[0].cause) from None
+    return read.keys
+
+
+def correct(entries: list[TidyRow], corrections: Mapping[str, Correction]) -> list[Fault]:
     """Give each tidy row its address, and change the cells that the user corrected.
 
-    A corrected cell like `1,250` is unreadable, since nothing says what its comma means.
+    Returns a fault for each correction that cannot be read. Its cell stays as it was.
     """
     seen: Counter[int] = Counter()
+    faults = []
     for entry in entries:
         seen[entry.line] += 1
         entry.address = f"{entry.line}/{seen[entry.line]}".removesuffix("/1")
@@ -166,11 +184,14 @@ def correct(entries: list[TidyRow], corrections: Mapping[str, Correction]) -> No
         cells = dict(corrections.get(entry.address, {}))
         entry.term = cells.pop("term", entry.term)
         entry.level = cells.pop("level", entry.level) or None
-        if cells.keys() - {*OF_SUBJECTS}:
-            entry.garbled = ""
-        for key, text in cells.items():
-            mark = decimal_mark([text])
-            read = _tidy_row((entry.line, [text]), [key], mark or ",", Known({}))
-            entry.keys.pop(key, None)
-            entry.keys |= read.keys if mark else {}
-            entry.garbled = (read.garbled if mark else text) or entry.garbled
+        for column, text in cells.items():
+            try:
+                keys = _corrected_keys(column, text)
+            except ValueError as error:
+                faults.append(
+                    Fault(str(error), "", f"regression.corrections.{entry.address}.{column}")
+                )
+            else:
+                entry.keys = {key: own for key, own in entry.keys.items() if key != column} | keys
+                entry.garbled = entry.garbled if column in OF_SUBJECTS else ""
+    return faults

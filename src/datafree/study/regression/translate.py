@@ -100,7 +100,11 @@ def chosen_fit(table: tidy.TidyTable, given: RegressionTable, source: str) -> st
         found = names if len(names) == 1 else found
     if len(found) == 1:
         return found[0]
-    cause = f"fit: {len(found)} fits are called {wanted!r}" if wanted else "it holds several fits"
+    cause = (
+        f"fit: {len(found)} fits are called {wanted!r}"
+        if wanted
+        else "the table holds several fits"
+    )
     if not (wanted or found):
         cause = "its terms were fitted one at a time, so they have no joint covariance"
     example = given.example(f"fit: {(found or names or ['name'])[-1]!r}")
@@ -123,7 +127,7 @@ def _stop_at_questions(
         example = given.example(f"answers: {{{shown[0].line}: {shown[0].answers[0]}}}")
         lines = [*(f"{source}: {each}" for each in shown), f"Answer by line, as in {example}."]
         keys = dict.fromkeys(f"regression.answers.{each.line}" for each in shown)
-        faults = [Fault("this question needs an answer", source, key) for key in keys]
+        faults = [Fault("is still needed", source, key) for key in keys]
         raise InputError("\n".join(lines), *faults)
 
 
@@ -233,7 +237,7 @@ def _translated_table(given: RegressionTable, study: Keys, folder: Path, source:
     questions about that fit raise an error. `source` names the table.
     """
     table = _read_printed(given, study, folder, source)
-    table.check_all_used()
+    table.check_edits(source)
     _stop_at_questions([q for q in table.questions if not (q.fits or q.answers)], given, source)
     name = chosen_fit(table, given, source)
     relevant = [each for each in table.questions if name in each.fits or not each.fits]

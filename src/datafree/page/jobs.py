@@ -1,10 +1,25 @@
-"""What workers send to the page."""
+"""What the page sends to a worker, and what it gets back."""
 
+import shlex
 from typing import NamedTuple
 
 from datafree.page.rows import Field
 
 RESULTS = "results"  # the folder of a job's result files
+
+
+class Job(NamedTuple):
+    """What a command would be given: a file with its text, and any options."""
+
+    command: str
+    file: str
+    text: str
+    options: dict[str, str]
+
+    def in_shell(self) -> str:
+        """The command line that does this job."""
+        options = (word for pair in self.options.items() for word in pair)
+        return shlex.join(["datafree", self.command, self.file, *options, "--out", "results"])
 
 
 class Trial(NamedTuple):
