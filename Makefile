@@ -26,7 +26,7 @@ LOWEST ?= .venv/lowest
 test-lowest: .venv/installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(LOWEST) --resolution lowest-direct --editable .
-	$(BIN)/uv pip install --quiet --python $(LOWEST) arviz==0.23.0 hypothesis pytest pytest-xdist statsmodels
+	$(BIN)/uv pip install --quiet --python $(LOWEST) arviz==0.23.0 hypothesis playwright pytest pytest-xdist statsmodels
 	$(LOWEST)/bin/pytest $(PYTEST_OPTIONS)
 
 # Needs root and Debian's SLURM: see docs/reference/clusters.md.

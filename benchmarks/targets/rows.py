@@ -6,9 +6,9 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import NamedTuple
@@ -227,7 +227,40 @@ def meta(bench: Bench) -> Iterator[Line]:
     yield Line("one of 500 studies", str(many), f"20: {few}", "60 CPU-s", many.cpu_s <= 60)
 
 
+def page(bench: Bench) -> Iterator[Line]:
+    """Times are from an action in the browser until its outcome is in the document."""
+    from helpers.browser import Tab, chromium, serving
+
+    def seconds(action: Callable[[], object], selector: str) -> float:
+        started = time.perf_counter()
+        action()
+        tab.page.wait_for_function("selector => document.querySelector(selector)", arg=selector)
+        return time.perf_counter() - started
+
+    for example in ("nist/study.yaml", "pasted/regression.yaml", "pasted/survival.yaml"):
+        datafree.infer(NIST.parents[1] / example)  # The page finds its kernels compiled.
+    times = []
+    with chromium() as window:
+        for seed in range(REPEATS):
+            table, subjects = studies.printed_logistic_table(seed)
+            started = time.perf_counter()
+            with serving(bench.scratch) as server:
+                tab = Tab(window, server.address)
+                up = time.perf_counter() - started
+                shown = seconds(partial(tab.paste, table), ".cells")
+                tab.fill({"Subjects in all": str(subjects)})
+                words = seconds(tab.button("Run").click, ".answer table")
+                times.append([up, shown, words, words + seconds(bool, ".answer img")])
+                tab.page.close()
+    works = ("the page is up", "it shows a pasted table", "a regression's matrix", "and its figure")
+    for work, own, most in zip(works, np.transpose(times), (3, 1, 3, 3), strict=True):
+        median = np.median(own)
+        yield Line(
+            work, f"{median:.2g} s", f"at worst {max(own):.2g} s", f"{most} s", median <= most
+        )
+
+
 ROWS = {
     row.__name__: row
-    for row in (first, later, paper, odes, experiments, coefficients, band, verdicts, meta)
+    for row in (first, later, paper, odes, experiments, coefficients, band, verdicts, meta, page)
 }

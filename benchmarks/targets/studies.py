@@ -121,3 +121,31 @@ def mixed_units() -> Study:
         }
 
     return {"experiments": {"days": fit(1), "hours": fit(24)}}
+
+
+def printed_logistic_table(seed: int) -> tuple[str, int]:
+    """A paper's table of odds ratios for simulated subjects, and their number."""
+    import statsmodels.api as sm
+
+    rng = np.random.default_rng(seed)
+    subjects, terms = 2000, 10
+    x = rng.standard_normal((subjects, terms)) + 0.5 * rng.standard_normal((subjects, 1))
+    y = rng.logistic(size=subjects) < x @ rng.normal(0, 0.3, terms) - 1
+    fit = sm.Logit(y, sm.add_constant(x)).fit(disp=False)
+    ratios = np.exp(np.column_stack([fit.params, fit.conf_int()]))[1:]
+    names = [
+        "Age",
+        "Weight",
+        "Height",
+        "Pulse",
+        "Glucose",
+        "Sodium",
+        "Albumin",
+        "Income",
+        "Sleep",
+        "Exercise",
+    ]
+    lines = [
+        "{}\t{:.3f} ({:.3f}-{:.3f})".format(n, *row) for n, row in zip(names, ratios, strict=True)
+    ]
+    return "\n".join(["Variable\tAdjusted OR (95% CI)", *lines]), subjects

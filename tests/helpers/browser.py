@@ -7,13 +7,14 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = shutil.which("chromium")
 # Long enough for a machine's first curve, which waits for its kernels. No test is of speed.
-PATIENCE_MS = 120_000
+PATIENCE_MS = 20_000
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
@@ -45,6 +46,7 @@ def serving(folder, *options, python=sys.executable, **environment):
         start_new_session=True,
     ) as process:
         server = Server(process, process.stdout.readline().split()[-1])
+        process.stdout.readline()  # how to stop it
         try:
             yield server
         finally:
@@ -119,3 +121,18 @@ class Tab:
             self.button(name).click()
         download.value.save_as(folder / name)
         return folder / name
+
+
+if __name__ == "__main__":  # Redraws the manual's picture.
+    manual = Path(__file__).parents[2] / "docs/manual"
+    table = re.search(
+        r"```text\n(Table 2.*?)\n```", (manual / "regression.md").read_text(), re.DOTALL
+    )
+    with chromium() as window, serving(manual) as server:
+        tab = Tab(window, server.address)
+        tab.page.set_viewport_size({"width": 900, "height": 820})
+        tab.paste(table[1])
+        tab.choose("Which fit", "Model 2")
+        tab.answer(5, "separate")
+        tab.page.get_by_text("It would help most").wait_for()
+        tab.page.screenshot(path=manual / "pictures/page.png", animations="disabled")

@@ -13,7 +13,7 @@ from datafree.page.rows import Field, Key, Row, Typed, fields
 from datafree.page.study_keys import Item, flattened, nested
 from datafree.study.families import family_named, family_names
 from datafree.study.regression import grids
-from datafree.study.regression.terms import name_of
+from datafree.study.regression.terms import name_of, name_of_family
 from datafree.study.regression.translate import TEXT
 from datafree.study.self_contained import check_self_contained
 from datafree.study.survival_curves import FORMULAS, curves_named
@@ -289,16 +289,15 @@ class MetaForm(Form):
         return Layout(rows, Job("meta", STUDIES, self.table.value(typed), options))
 
 
-FORMS = {form.name: form for form in (RegressionForm(), SurvivalForm(), CurveForm(), MetaForm())}
+REGRESSION, SURVIVAL, CURVE = RegressionForm(), SurvivalForm(), CurveForm()
+FORMS = {form.name: form for form in (REGRESSION, SURVIVAL, CURVE, MetaForm())}
 
 
 def opened(path: Path) -> tuple[Form, Typed]:
     """Read a study file, and return the form that suits it with what would be typed there."""
     content = read_yaml(path)
     check_self_contained(content, str(path))
-    is_survival = (
-        content.keys() & {"distribution", "program"} or content.get("family") == "survival"
-    )
-    form: StudyForm = SurvivalForm() if is_survival and "model" not in content else CurveForm()
-    form = RegressionForm() if "regression" in content and not is_survival else form
+    form: StudyForm = REGRESSION if "regression" in content else CURVE
+    if "model" not in content and ("program" in content or name_of_family(content) == "survival"):
+        form = SURVIVAL
     return form, form.typed_from(content)

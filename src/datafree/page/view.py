@@ -1,7 +1,7 @@
 """The page: a form with its buttons, and under it the answer and the files to take away."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -34,6 +34,12 @@ def _workspace(form: Form) -> Workspace:
 
 def _button(label: str, on_click: Callable[..., Any] | None = None, look: str = "outline") -> Any:
     return ui.button(label, on_click=on_click).props(f"no-caps {look}")
+
+
+def _summary(faults: Sequence[Fault], rows: list[Row]) -> str:
+    """The faults that no row shows, or else word that some row does."""
+    unplaced = [in_words(fault, None) for fault in faults if not rows_of(fault, rows)]
+    return " ".join(unplaced) or ("See what is marked in red above." if faults else "")
 
 
 class PageView:
@@ -122,11 +128,11 @@ class PageView:
         """Bring the page up to date with its workspace."""
         state = self.workspace
         rows = [Row("finding", state.advice) if row == ADVICE else row for row in state.layout.rows]
-        self.form.show(rows, state.faults)
+        self.form.show(rows, faults := state.refused + state.faults)
         self.undo.visible = bool(state.replaced)
         self.cancel.visible = self.bar.visible = bool(state.progress)
         self.bar.value = state.progress.fraction if state.progress else 0
-        self.status.text = f"{state.progress.stage}…" if state.progress else self._first_fault(rows)
+        self.status.text = f"{state.progress.stage}…" if state.progress else _summary(faults, rows)
         self.status.classes(**{"remove" if state.progress else "add": "fault"})
         self.section.visible, self.outdated.visible = bool(state.answer), state.is_outdated
         self.answer.content = state.answer.html if state.answer else ""
@@ -145,12 +151,6 @@ class PageView:
             with self.downloads.clear():
                 if state.folder:
                     self._offer_files(state.folder)
-
-    def _first_fault(self, rows: list[Row]) -> str:
-        """The faults that no row shows, or else word that some row does."""
-        faults = self.workspace.faults
-        unplaced = [in_words(fault, None) for fault in faults if not rows_of(fault, rows)]
-        return " ".join(unplaced) or ("See what is marked in red above." if faults else "")
 
     def _scroll_to_outcome(self) -> None:
         """Bring a run's answer into view, or else its first fault."""

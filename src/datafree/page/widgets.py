@@ -63,7 +63,7 @@ class RowView(ui.element):
 
     def _undo_paste(self, field: Field) -> None:
         """Put back the text that a field had, since the browser could not send its new one."""
-        self.widgets[field].run_method("updateValue")
+        self.delete()  # The row is then built again.
         cause = "takes 1 MB at most; a longer table can only be uploaded"
         self.workspace.refuse(Fault(cause, field=field.place))
 
@@ -102,7 +102,7 @@ class RowsView(ui.element):
             self.views.pop(row).delete()
         places = {fault: rows_of(fault, rows) for fault in faults}
         for index, row in enumerate(dict.fromkeys(rows)):
-            if row not in self.views:
+            if row not in self.views or self.views[row].is_deleted:
                 with self:
                     self.views[row] = RowView(row, self.workspace)
             if self.default_slot.children[index] is not self.views[row]:

@@ -41,6 +41,7 @@ class Workspace:
         self.replaced: Typed = {}  # what an example, a file or Clear took the place of
         self.layout = Layout([])
         self.faults: tuple[Fault, ...] = ()
+        self.refused: tuple[Fault, ...] = ()  # of the last upload or paste, until the next edit
         self.advice = ""
         self.was_run = False  # Until then, no fault is found with a form that has no table.
         self.progress: Progress | None = None
@@ -74,7 +75,7 @@ class Workspace:
         typed[field.key] = value
         if value == field.default:
             del typed[field.key]
-        self.typed = typed
+        self.typed, self.refused = typed, ()
         trials = self.answer.trials if self.answer else ()
         if trial := next((each for each in trials if field in each.fields), None):
             self._start(trial.function, self._try(trial))
@@ -83,11 +84,13 @@ class Workspace:
 
     def replace(self, typed: Typed) -> None:
         """Fill in the whole form anew, and remember what it held."""
-        self.replaced, self.typed, self.was_run = self.typed, typed, False
+        self.replaced, self.typed = self.typed, typed
+        self.was_run, self.refused = False, ()
         self._start("read", self._read())
 
-    def refuse(self, *faults: Fault) -> None:
-        self.faults = faults
+    def refuse(self, fault: Fault) -> None:
+        """Say why an upload or a paste was not taken."""
+        self.refused = (fault,)
         self.changed.emit()
 
     async def _lay_out(self) -> Job | None:
@@ -112,8 +115,8 @@ class Workspace:
             except InputError as error:
                 faults = error.faults
         has_table = self.form.table and self.form.table.value(self.typed).strip()
-        self.advice = advice
-        self.refuse(*faults if self.was_run or has_table else ())
+        self.advice, self.faults = advice, faults if self.was_run or has_table else ()
+        self.changed.emit()
 
     def run(self) -> None:
         self.stop("read")
@@ -141,7 +144,7 @@ class Workspace:
                 keep(progress.answer)
             self._tell(progress)
 
-        self.was_run, self.faults = True, ()
+        self.was_run, self.faults, self.refused = True, (), ()
         self._tell(Progress("Starting"))
         try:
             if not (job := await self._lay_out()):

@@ -191,11 +191,16 @@ class _Writer(yaml.SafeDumper):
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}
 
+    def represent_text(self, text: str) -> yaml.Node:
+        style = None if text.isprintable() else '"'
+        return self.represent_scalar(self.DEFAULT_SCALAR_TAG, text, style)
+
     def represent_lines(self, lines: Lines) -> yaml.Node:
         quoted = [self.represent_scalar(self.DEFAULT_SCALAR_TAG, line, '"') for line in lines]
         return yaml.SequenceNode(self.DEFAULT_SEQUENCE_TAG, quoted, flow_style=False)
 
 
+_Writer.add_representer(str, _Writer.represent_text)
 _Writer.add_representer(Lines, _Writer.represent_lines)
 
 
