@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import psutil
@@ -155,7 +156,8 @@ def test_a_survival_curve_by_its_program_and_distribution(open_tab, tmp_path, mo
     tab.run()
     assert_the_command_gives(tab, "covariance.csv", "study.yaml", tmp_path, monkeypatch)
     expect(tab.result.get_by_alt_text("survival")).to_be_visible()
-    tab.fill({"t": "365", "women": "1"})
+    tab.choose("women", "1")
+    tab.fill({"t": "365"})
     expect(tab.result).to_contain_text("Predicted survival: 0.5")  # flexsurv has 0.55
 
 
@@ -186,8 +188,10 @@ def test_a_meta_analysis_from_an_uploaded_workbook(open_tab, tmp_path, monkeypat
     expected = datafree.meta(table, "95%")
     assert found.covariance.tolist() == pytest.approx(expected.covariances.covariance.tolist())
     tab.fill({"Dose": "20"})
-    ratio = expected.predict(20).iloc[0][[0.5, 0.025, 0.975]]
-    expect(tab.result).to_contain_text(f"The ratio is {with_interval(*ratio, False)}")
+    ratio = np.log(expected.predict(20).iloc[0][[0.5, 0.025, 0.975]])
+    expect(tab.result).to_contain_text(f"The ratio is {with_interval(*ratio, True)}")
+    tab.fill({"Dose": "200"})
+    expect(tab.result).to_contain_text("That dose lies beyond the 0 to 77.2")
 
 
 @pytest.mark.parametrize("form", ["regression", "survival", "curve", "meta"])
@@ -261,8 +265,32 @@ def test_what_an_example_replaced_comes_back(open_tab):
     tab.fill({"dose of Alcohol 0–39": "25"})
     tab.button("Fill in an example").click()
     expect(tab.field("ratio of Smoker")).to_be_visible()
+    tab.button("Fill in an example").click()
     tab.button("Undo").click()
     expect(tab.field("dose of Alcohol 0–39")).to_have_value("25")
+
+
+def test_another_table_takes_nothing_over_unnoticed(open_tab):
+    tab = open_tab()
+    tab.button("Fill in an example").click()
+    tab.fill({"Subjects in all": "189"})
+    table = tab.page.get_by_label("Paste the").input_value()
+    tab.paste("")
+    expect(tab.field("mean of Age (years)")).to_have_count(0)
+    tab.paste(table)
+    expect(tab.field("mean of Age (years)")).to_have_value("23.2")
+
+    tab.paste(TWO_FITS)
+    expect(tab.row("Subjects in all")).to_contain_text(
+        "Subjects in all: was filled in for the table"
+    )
+    expect(tab.field("Events in all")).to_have_value("")
+    tab.choose("Which fit", "Model 2")
+    tab.answer(4, "separate")
+    tab.paste(f"Table 2\n{TWO_FITS}")
+    expect(tab.row("Answer on line 5").get_by_role("radio", name="separate")).to_be_checked()
+    tab.button("Undo").click()
+    expect(tab.field("Events in all")).to_have_value("59")
 
 
 @pytest.mark.parametrize("way", ["file", "More keys"])

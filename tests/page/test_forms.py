@@ -67,7 +67,7 @@ def test_a_saved_study_opens_with_its_fit_answers_and_corrections_in_their_field
     ("text", "answers", "corrections"),
     [
         ("Table 2\n\n" + TABLE, {"5": ["separate"]}, {"7": {"low": "0.99"}}),
-        (TABLE.replace("Asthma", "Asthma ever"), {"3": ["separate"]}, {"5": {"low": "0.99"}}),
+        (TABLE.replace("Asthma", "Asthma ever"), {"3": ["separate"]}, None),
         (
             TABLE.replace("Male sex | 1.38 (1.16–1.65)\n", ""),
             {"2": ["separate"]},
@@ -93,7 +93,7 @@ def test_a_field_that_is_out_of_view_does_not_count():
 
 
 def test_a_formula_gets_fields_for_its_names_but_not_for_its_functions():
-    layout = FORMS["curve"].lay_out({("model",): "A * exp(-E / T) * sin (pi * x²) + 1e3"})
+    layout = FORMS["curve"].lay_out({("model",): "y = A * e^(-E / T) * sin (pi * x²) + 1e3"})
     assert [row.words for row in layout.rows if row.fields and row.words] == ["x", "A", "E", "T"]
 
 
@@ -108,6 +108,15 @@ def test_a_formula_gets_fields_for_its_names_but_not_for_its_functions():
         ("regression", TYPED | {MORE.key: "seed: [1"}, "More keys"),
         ("regression", TYPED | {MORE.key: "points: 9", ("points",): "8"}, "Subjects in all"),
         ("regression", TYPED | {("Correlations",): "age, Male sex, 0.2"}, "Correlations of terms"),
+        (
+            "regression",
+            TYPED | {(*CORRECTIONS, "2", "n"): "740", ("points",): "189"},
+            "n of Male sex",
+        ),
+        ("regression", TYPED | {("Correlations",): "Asthma Diabetes 0.2"}, "Correlations of terms"),
+        ("survival", {}, "Program"),
+        ("survival", {("program",): "streg", ("distribution",): "gompertz"}, "Longest follow-up"),
+        ("curve", {("model",): "V * S / (K + S)"}, "Which names are inputs"),
         ("survival", {("program",): "streg"}, "Distribution"),
         ("curve", {("model",): "a * x", ("inputs", "x", "range", 1): "1"}, "least value of x"),
     ],

@@ -233,7 +233,8 @@ def parse(text: str, symbols: Symbols) -> Any:
 
 def names_in(text: str) -> list[str]:
     """The names of the inputs and parameters in a typed formula, which may be unfinished."""
-    text = _RAISED.sub(" ", text[:LONGEST_FORMULA])
+    # `parse` has advice on `y =` and on `e^x`, which would be lost if those counted as names.
+    text = re.sub(r"^[^<>]*=|\be\s*(\^|\*\*)", " ", _RAISED.sub(" ", text[:LONGEST_FORMULA]))
     tokens = (token for token in _TOKEN.finditer(text) if token["name"] not in (None, "pi", "π"))
     names = (each[0] for each in tokens if not re.match(r"\s*[(\[]", text[each.end() :]))
     return list(dict.fromkeys(names))
@@ -249,6 +250,7 @@ def _symbol(name: str, symbols: Symbols) -> Any:
     hint = (
         f"did you mean {close[0]!r}?" if close else "a constant is a parameter with `fixed: true`"
     )
+    hint = "write exp(x) for e^x" if name == "e" else hint
     raise ValueError(f"the symbol {name!r} is neither an input nor a parameter; {hint}")
 
 

@@ -94,6 +94,10 @@ class StudyForm(Form):
     def rows(self, typed: Typed, grid: Grid | None) -> Iterator[Row]:
         """Yield the form's rows. `grid` is its pasted table, if that could be read."""
 
+    @abstractmethod
+    def check_begun(self, content: dict[str, Any]) -> None:
+        """Ask for what the form starts from, if it is missing. The library would ask for keys."""
+
     def implied(self, given: dict[Key, Any]) -> dict[Key, Any]:
         """The study's keys that go without saying in this form, beside those `given`."""
         return {}
@@ -106,6 +110,9 @@ class StudyForm(Form):
             given |= {PASTED: typed[PASTED], FIT: typed.get(FIT, "")}
         lines = filter(None, map(_names, given.pop(CORRELATIONS.key, "").splitlines()))
         pairs = [[*map(name_of, line[:2]), *line[2:]] for line in lines]
+        if any(len(pair) != 3 for pair in pairs):
+            cause = "each line needs two terms and a number, with commas between them"
+            raise InputError.at("", CORRELATIONS.place, cause)
         given |= flattened(pairs or "", ("input_correlations",))
         given = {key: text for key, text in given.items() if text and key != INPUTS.key}
         implied = [item for item in self.implied(given | more).items() if item[0] not in more]
@@ -131,21 +138,23 @@ class StudyForm(Form):
                 grid = Grid(content, typed)
                 table = content.pop("regression") | grid.edits()
                 content["regression"] = table | {"text": Lines(table["text"].split("\n"))}
-            job = None if faults else Job("run", STUDY, self.study_text(content), {})
+            if not (faults or more):
+                self.check_begun(content)
+            job = None if faults else Job("run", STUDY, yaml_text(content), {})
         except InputError as error:
             faults += error.faults
         about = "Any other key of a study file goes here, as the manual writes it."
-        return Layout([*self.rows(typed, grid), Row("aside", about), fields(MORE)], job, faults)
-
-    def study_text(self, content: dict[str, Any]) -> str:
-        return yaml_text(content)
+        of_more = Row("aside", places=tuple(".".join(map(str, key)) for key in more))
+        last = Row("aside", about), fields(MORE), of_more
+        return Layout([*self.rows(typed, grid), *last], job, faults)
 
     def typed_from(self, content: dict[str, Any]) -> Typed:
         """What would be typed for a study. Keys that no field has go under More keys."""
         given = dict(flattened(content))
         lines = [given.pop(key) for key in list(given) if key[:2] == PASTED]
         edits = {key: given.pop(key) for key in list(given) if key[:2] in BY_LINE and key[2:]}
-        names = dict.fromkeys(str(key[1]) for key in given if key[0] == "inputs" and key[1:])
+        shown = {field.key[:2] for row in self.rows({}, None) for field in row.fields}
+        names = {str(k[1]): k for k in given if k[0] == "inputs" and k[1:] and k[:2] not in shown}
         typed = {key: item for key, item in given.items() if isinstance(item, str)}
         typed |= {PASTED: "\n".join(map(str, lines)), INPUTS.key: ", ".join(names)}
         made = dict(self._items(typed, {}))
@@ -182,10 +191,9 @@ class RegressionForm(StudyForm):
         yield ADVICE
         yield Row("fields", "", (CORRELATIONS,), ("input_correlations",))
 
-    def study_text(self, content: dict[str, Any]) -> str:
+    def check_begun(self, content: dict[str, Any]) -> None:
         if "regression" not in content:
-            raise InputError.at(TEXT, "", "There is no table yet.")
-        return super().study_text(content)
+            raise InputError.at("", TEXT, "is needed")
 
 
 class SurvivalForm(StudyForm):
@@ -211,7 +219,7 @@ class SurvivalForm(StudyForm):
             yield Row("heading", "The parameters")
             yield Row("aside", f"S(t) = `{curves[0].template}`")
             yield fields(INPUTS._replace(label="Covariates, if any", example="treated, age"))
-            covariates = [name for name in _names(INPUTS.value(typed)) if name != "t"]
+            covariates = _names(INPUTS.value(typed))
             for name in curves[0].parameters + covariates:
                 yield _entry("parameters", name, OF_PARAMETER)
             yield fields(COVERAGE)
@@ -221,6 +229,12 @@ class SurvivalForm(StudyForm):
         yield from (_entry("inputs", name, counts | MOMENTS) for name in covariates)
         yield from grid.subjects() if grid else ()
         yield ADVICE
+
+    def check_begun(self, content: dict[str, Any]) -> None:
+        if content.keys().isdisjoint({"regression", "program"}):
+            raise InputError.at("", "program", "is needed, or else a printout")
+        if not content["inputs"]["t"] and content.keys() & {"regression", "parameters"}:
+            raise InputError.at("", self.follow_up.place, "is needed, and no program prints it")
 
     def implied(self, given: dict[Key, Any]) -> dict[Key, Any]:
         """The family, a time that starts at zero, and the levels of a covariate that has counts."""
@@ -263,6 +277,11 @@ class CurveForm(StudyForm):
         statistics = Field(("fit", "residual_sd"), "Residual sd"), Field(("fit", "r_squared"), "R²")
         yield fields(Field(("points",), "Points"), noise, COVERAGE, *statistics)
         yield ADVICE
+
+    def check_begun(self, content: dict[str, Any]) -> None:
+        if "inputs" not in content:
+            lacking = INPUTS if "model" in content else self.formula
+            raise InputError.at("", lacking.place, "is needed")
 
 
 class MetaForm(Form):

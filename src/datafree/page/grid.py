@@ -3,6 +3,7 @@
 An edited cell becomes one of the study's `corrections`, and a choice one of its `answers`.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from difflib import SequenceMatcher
@@ -29,18 +30,25 @@ OF_LEVELS, OF_NUMBERS = (
 ABOUT_SUBJECTS = (
     "Fill in what the paper's first table tells: how many subjects (`n`) and `events` each category"
     " or yes/no term had, and the `mean` and `sd` of each number, or its `median` and `quartiles`"
-    " (as in 110 to 140). What you leave empty is allowed for."
+    " (as in 110 to 140). A row may be left empty."
 )
+
+
+def is_another_table(old: str, new: str) -> bool:
+    """Whether a text takes the place of a table, and is no edit of it: most rows are new."""
+    before, after = ({line for line in t.split("\n") if re.search(r"\d", line)} for t in (old, new))
+    return len(before) > 1 and 2 * len(before & after) < max(min(len(before), len(after)), 1)
 
 
 def following_lines(typed: Typed, text: str) -> Typed:
     """What was typed, for a table that is now `text`: answers and corrections follow their lines.
 
-    They stay with a line that is edited, and go with lines that are deleted or replaced together.
+    They go with lines that are deleted or replaced together. An edited line keeps its answers
+    and its subjects, but its new text prevails over any other correction.
     """
     changes = SequenceMatcher(None, typed.get(PASTED, "").split("\n"), text.split("\n"))
     moved = {
-        str(old + offset + 1): str(new + offset + 1)
+        str(old + offset + 1): (str(new + offset + 1), change == "equal")
         for change, old, old_end, new, new_end in changes.get_opcodes()
         if change == "equal" or old_end - old == new_end - new == 1
         for offset in range(old_end - old)
@@ -48,8 +56,9 @@ def following_lines(typed: Typed, text: str) -> Typed:
     kept = {key: value for key, value in typed.items() if key[:2] not in BY_LINE}
     for key in [key for key in typed if key not in kept]:
         line, slash, row = str(key[2]).partition("/")
-        if line in moved:
-            kept[*key[:2], moved[line] + slash + row, *key[3:]] = typed[key]
+        line, is_same = moved.get(line, ("", False))
+        if line and (is_same or key[:2] == ANSWERS or key[-1] in OF_SUBJECTS):
+            kept[*key[:2], line + slash + row, *key[3:]] = typed[key]
     return kept
 
 
@@ -119,10 +128,8 @@ class Grid:
         """Yield the choice of fit, and the rows that were read, with each question at its line."""
         yield Row("heading", "What was read")
         if len(self.table.fits) > 1 or self.given.fit:
-            unchosen = (
-                f"{self.fit} (the only adjusted fit)" if self.fit and not self.given.fit else ""
-            )
-            names = (("", unchosen), *((name, name) for name in self.table.fits))
+            usual = "" if self.given.fit else self.fit or ""  # the only one that is adjusted
+            names = (("", usual), *((name, name) for name in self.table.fits if name != usual))
             yield fields(Field(FIT, "Which fit", "list", names))
         filled = {key for entry in self.entries for key in entry.as_read} - {*OF_SUBJECTS}
         columns = ["term", "level", *(key for key in ROW_KEYS if key in filled)]

@@ -15,6 +15,7 @@ from datafree.page.rows import Row, fields, in_words, rows_of
 from datafree.page.widgets import RowsView
 from datafree.page.workspace import JobFolder, Workspace
 from datafree.results import stored
+from datafree.results.page import prose
 from datafree.study.tables import MOST_MEGABYTES
 from datafree.support.errors import Fault, explained
 
@@ -52,10 +53,11 @@ class PageView:
             self._toolbar()
             self.form = RowsView(workspace)
             with ui.element().classes("buttons run"):
-                _button("Run", workspace.run, "unelevated")
-                self.cancel = _button("Cancel", workspace.cancel)
+                start = _button("Run", workspace.run, "unelevated")
+                focus = f"() => getHtmlElement({start.id}).focus()"
+                self.cancel = _button("Cancel", workspace.cancel).on("click", js_handler=focus)
                 self.bar = ui.linear_progress(show_value=False).props("aria-label=Progress")
-                self.status = ui.label().props("role=status")
+                self.status = ui.html().props("role=status")
         with ui.element("section").props("aria-label=Answer") as self.section:
             ui.html("The answer", tag="h2")
             self.outdated = ui.label(OUTDATED).classes("warn outdated")
@@ -74,7 +76,7 @@ class PageView:
                 self._upload("Upload a table", form.table_text, self._paste)
             self._upload("Open a study file", opened, self._open)
             _button("Clear", lambda: workspace.replace({}))
-            self.undo = _button("Undo", lambda: workspace.replace(workspace.replaced))
+            self.undo = _button("Undo", workspace.undo)
 
     def _upload(self, label: str, read: Callable[[Path], Any], use: Callable[[Any], None]) -> None:
         """Add a button that has the user pick a file, which is `read` from a copy, for `use`."""
@@ -101,7 +103,6 @@ class PageView:
 
     def _paste(self, text: str) -> None:
         if table := self.workspace.form.table:
-            self.workspace.replaced = self.workspace.typed
             self.workspace.edit(table, "\n".join(text.splitlines()))
 
     def _open(self, study: tuple[Form, Any]) -> None:
@@ -113,7 +114,9 @@ class PageView:
     def _offer_files(self, folder: JobFolder) -> None:
         """Add a button for each of a finished job's files, and the command that gives them."""
         found = [
-            path for kind in DOWNLOADED for path in sorted(folder.path.glob(f"{RESULTS}/*{kind}"))
+            path
+            for kind in DOWNLOADED
+            for path in sorted(folder.path.glob(f"{RESULTS}/[!.]*{kind}"))
         ]
         ui.html("Take it away", tag="h2")
         with ui.element().classes("buttons"):
@@ -128,11 +131,12 @@ class PageView:
         """Bring the page up to date with its workspace."""
         state = self.workspace
         rows = [Row("finding", state.advice) if row == ADVICE else row for row in state.layout.rows]
-        self.form.show(rows, faults := state.refused + state.faults)
-        self.undo.visible = bool(state.replaced)
+        self.form.show(rows, faults := state.of_paste + state.faults)
+        self.undo.visible = bool(state.history)
         self.cancel.visible = self.bar.visible = bool(state.progress)
         self.bar.value = state.progress.fraction if state.progress else 0
-        self.status.text = f"{state.progress.stage}…" if state.progress else _summary(faults, rows)
+        status = f"{state.progress.stage}…" if state.progress else _summary(faults, rows)
+        self.status.content = prose(status)
         self.status.classes(**{"remove" if state.progress else "add": "fault"})
         self.section.visible, self.outdated.visible = bool(state.answer), state.is_outdated
         self.answer.content = state.answer.html if state.answer else ""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import lxml.html
+import numpy as np
 from markupsafe import Markup
 
 import datafree
@@ -31,6 +32,7 @@ from datafree.study.schema import ExperimentSpec
 from datafree.study.self_contained import check_self_contained
 from datafree.study.yaml_files import parse_yaml
 from datafree.support import files
+from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
 from datafree.support.formatting import listed, with_interval
 from datafree.support.process import available_cores
@@ -78,13 +80,19 @@ def _number(text: str, place: object) -> float:
         raise InputError.at("", str(place), error) from None
 
 
-def _with_interval(quantiles: Any) -> str:
+def _with_interval(quantiles: Any, as_ratio: bool = False) -> str:
     """A row of quantiles as the median with its 95% interval."""
     if quantiles.isna().any():
         raise InputError("It has no value for some of the samples.")
-    value, low, high = quantiles[[*MEDIAN_AND_95]]
-    numbers = with_interval(value, low, high, as_ratio=False)
-    return f"{numbers}, as the median with its 95% interval."
+    value, low, high = (np.log(quantiles) if as_ratio else quantiles)[[*MEDIAN_AND_95]]
+    return f"{with_interval(value, low, high, as_ratio)}, as the median with its 95% interval."
+
+
+def _if_beyond(name: str, value: Any, drawn: Floats) -> str:
+    """A caution, if an input's `value` lies beyond those for which its band was `drawn`."""
+    is_beyond = not (isinstance(value, str) or drawn.min() <= value <= drawn.max())
+    ends = f"{drawn.min():.4g} to {drawn.max():.4g}"
+    return f" That {name} lies beyond the {ends} of the band." if is_beyond else ""
 
 
 def _study(job: Job) -> Study:
@@ -101,19 +109,18 @@ def check_run(tell: Tell, job: Job) -> str:
 
 def _trials(spec: ExperimentSpec, result: Posterior) -> tuple[Trial, ...]:
     """The fields for a prediction at a study's inputs, and for a formula in its parameters."""
-    inputs = tuple(
-        Field(("predict", name), name, "list", tuple((each, each) for each in entry.categories))
-        if entry.categories
-        else Field(("predict", name), name)
-        for name, entry in spec.inputs.items()
-    )
+    inputs = []
+    for name, entry in spec.inputs.items():
+        levels = entry.categories or (["0", "1"] if entry.levels == [0, 1] else [])
+        options = tuple((each, each) for each in levels)
+        inputs.append(Field(("predict", name), name, "list" if options else "line", options))
     difference = " - ".join(result.coefficients[:-3:-1]) or result.parameters[-1]
     example = f"exp({difference})" if result.ratio else difference
     contrast = Field(("derive",), "Contrast", example=example)
     names = listed([f"`{name}`" for name in result.parameters])
     whose = ", among subjects like the study's" if result.coefficients else ""
     return (
-        Trial(f"Fill in every input for a prediction{whose}.", "predict", inputs),
+        Trial(f"Fill in every input for a prediction{whose}.", "predict", tuple(inputs)),
         Trial(f"Or type any formula in {names}.", "derive", (contrast,)),
     )
 
@@ -143,10 +150,11 @@ def run(tell: Tell, job: Job) -> Answer:
 
 def predict(tell: Tell, given: dict[Field, str]) -> str:
     """Say what a study's model predicts at the `given` inputs."""
-    inputs = {f.label: [text if f.options else _number(text, f.label)] for f, text in given.items()}
+    inputs = {f.label: text if f.options else _number(text, f.label) for f, text in given.items()}
     found = datafree.load(RESULTS).predict(inputs, quantiles=MEDIAN_AND_95).iloc[0]
-    posterior = read_posterior(Path(RESULTS, POSTERIOR))
-    return f"Predicted {posterior.outcome}: {_with_interval(found)}"
+    result = read_posterior(Path(RESULTS, POSTERIOR))
+    cautions = (_if_beyond(band.input, inputs[band.input], band.x) for band in result.bands)
+    return f"Predicted {result.outcome}: {_with_interval(found)}{''.join(cautions)}"
 
 
 def derive(tell: Tell, given: dict[Field, str]) -> str:
@@ -182,6 +190,8 @@ def meta(tell: Tell, job: Job) -> Answer:
 
 def predict_ratio(tell: Tell, given: dict[Field, str]) -> str:
     """Say what ratio a pooled curve has at one `given` dose, against another."""
-    doses = (_number(text, field.label) for field, text in given.items())
-    found = files.load(META_ANALYSIS).predict(*doses).iloc[0]
-    return f"The ratio is {_with_interval(found)}"
+    doses = [_number(text, field.label) for field, text in given.items()]
+    pooled = files.load(META_ANALYSIS)
+    ratio = _with_interval(pooled.predict(*doses).iloc[0], as_ratio=True)
+    cautions = {_if_beyond("dose", dose, pooled.result.curve.doses) for dose in doses}
+    return f"The ratio is {ratio}{''.join(cautions)}"

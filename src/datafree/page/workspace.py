@@ -13,7 +13,7 @@ from typing import Any
 from nicegui import Event, background_tasks
 
 from datafree.page.forms import Form, Layout
-from datafree.page.grid import PASTED, following_lines
+from datafree.page.grid import FIT, PASTED, following_lines, is_another_table
 from datafree.page.jobs import Answer, Job, Progress, Trial
 from datafree.page.rows import Field, Typed
 from datafree.page.workers import in_worker
@@ -22,6 +22,7 @@ from datafree.support.errors import Fault, InputError, explained
 WORK = "datafree.page.work"
 # What was typed is read, and then checked, once the keys have rested for so long.
 READ_AFTER_S, CHECK_AFTER_S = 0.05, 0.3
+CARRIED = "was filled in for the table before; change it, or run to keep it"
 
 
 class JobFolder:
@@ -38,10 +39,12 @@ class Workspace:
 
     def __init__(self, form: Form, tab: str | None, typed: Typed) -> None:
         self.form, self.tab, self.typed = form, tab, typed
-        self.replaced: Typed = {}  # what an example, a file or Clear took the place of
+        self.history: list[Typed] = []  # what examples, files, tables and Clear took the place of
+        self._loaded: Typed = {}  # from the last example or study file
+        self._table = typed.get(PASTED, "")  # It is remembered while its field is emptied.
         self.layout = Layout([])
         self.faults: tuple[Fault, ...] = ()
-        self.refused: tuple[Fault, ...] = ()  # of the last upload or paste, until the next edit
+        self.of_paste: tuple[Fault, ...] = ()  # the faults of the last paste or upload
         self.advice = ""
         self.was_run = False  # Until then, no fault is found with a form that has no table.
         self.progress: Progress | None = None
@@ -71,26 +74,53 @@ class Workspace:
         """Take a field's new value, and work out what follows from it."""
         if value == field.value(self.typed):
             return
-        typed = following_lines(self.typed, value) if field.key == PASTED else dict(self.typed)
-        typed[field.key] = value
+        self.of_paste = tuple(each for each in self.of_paste if each.field not in ("", field.place))
+        if field.key == PASTED and value.strip():
+            self._take_table(value)
+        self.typed = self.typed | {field.key: value}
         if value == field.default:
-            del typed[field.key]
-        self.typed, self.refused = typed, ()
+            del self.typed[field.key]
         trials = self.answer.trials if self.answer else ()
         if trial := next((each for each in trials if field in each.fields), None):
             self._start(trial.function, self._try(trial))
         else:
             self._start("read", self._read())
 
+    def _take_table(self, text: str) -> None:
+        """Carry what was typed over to a table's new `text`.
+
+        Another table gets nothing of an example's, and the user is asked to check the rest.
+        """
+        before, self._table = self.typed | {PASTED: self._table}, text
+        self.typed = following_lines(before, text)
+        if is_another_table(before[PASTED], text):
+            self.history.append(before)
+            stale = self._loaded | {FIT: before.get(FIT, ""), PASTED: before[PASTED]}
+            self.typed = {key: own for key, own in self.typed.items() if stale.get(key) != own}
+            shown = [f for row in self.layout.rows if row.style == "fields" for f in row.fields]
+            self.of_paste = tuple(
+                Fault(CARRIED, field=f.place) for f in shown if f.key in self.typed
+            )
+
+    def _fill_in(self, typed: Typed) -> None:
+        self.typed, self._table = typed, typed.get(PASTED, "")
+        self.was_run, self.of_paste = False, ()
+        self._start("read", self._read())
+
     def replace(self, typed: Typed) -> None:
         """Fill in the whole form anew, and remember what it held."""
-        self.replaced, self.typed = self.typed, typed
-        self.was_run, self.refused = False, ()
-        self._start("read", self._read())
+        if self.typed not in ({}, typed):
+            self.history.append(self.typed)
+        self._loaded = typed
+        self._fill_in(typed)
+
+    def undo(self) -> None:
+        if self.history:
+            self._fill_in(self.history.pop())
 
     def refuse(self, fault: Fault) -> None:
         """Say why an upload or a paste was not taken."""
-        self.refused = (fault,)
+        self.of_paste = (fault,)
         self.changed.emit()
 
     async def _lay_out(self) -> Job | None:
@@ -144,7 +174,7 @@ class Workspace:
                 keep(progress.answer)
             self._tell(progress)
 
-        self.was_run, self.faults, self.refused = True, (), ()
+        self.was_run, self.faults, self.of_paste = True, (), ()
         self._tell(Progress("Starting"))
         try:
             if not (job := await self._lay_out()):

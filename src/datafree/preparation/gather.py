@@ -29,7 +29,7 @@ def _read_input_space(
     for name, entry in study.inputs.items():
         may_be_bare = kind.allows_undescribed_inputs and not entry.model_fields_set - {"label"}
         if not (study.error_bars or entry.is_located or may_be_bare):
-            cause = "needs a range, values, levels, categories, quartiles, or a mean and an sd"
+            cause = "needs a range, or a mean and an sd; or quartiles, values, levels or categories"
             raise study.error(f"inputs.{name}", cause)
     columns = np.array([bar.x for bar in bars]).reshape(-1, len(names)).T
     inputs = [

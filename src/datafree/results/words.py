@@ -168,7 +168,9 @@ def experiment_lines(posterior: Posterior) -> list[tuple[str, str]]:
     table = posterior.provenance.settings.get("table_read")
     lines = [("Table", f"the fit {table['title']}")] if table else []
     lines += [("Model", _model_and_noise(experiment))]
-    lines += [("Data", "; ".join([experiment.points, *experiment.inputs]))]
+    events = (posterior.provenance.settings.get("fit") or {}).get("events")
+    counts = [experiment.points, *([f"{events} events"] if events else [])]
+    lines += [("Data", "; ".join([*counts, *experiment.inputs]))]
     return lines + [("Presumed", line) for line in experiment.presumed]
 
 

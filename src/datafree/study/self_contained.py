@@ -7,9 +7,8 @@ from datafree.support.errors import InputError
 NO_FILE = "the page opens no file that a study names"
 NO_CODE = "the page takes only a formula or differential equations, and runs no code of a study's"
 BY_COMMAND = "run this study with `datafree run`"
-# These name files, or hold experiments that may. Others do so only where they are text.
+# These name files, or hold experiments that may.
 ALWAYS_FILES = ("experiments", "data", "error_bars")
-FILES_IF_TEXT = ("regression", "input_correlations", "similar_subjects")
 PLAIN_MODELS = ("expression", "ode")
 
 
@@ -21,6 +20,9 @@ def check_self_contained(content: dict[str, Any], source: str) -> None:
             raise InputError.at(source, f"model.{key}", f"{NO_CODE}; {BY_COMMAND}")
     if isinstance(table, str) or (isinstance(table, dict) and "file" in table):
         raise InputError.at(source, "regression", f"{NO_FILE}; paste or upload the table itself")
+    if isinstance(content.get("similar_subjects"), str):
+        cause = f"{NO_FILE}; list each input's values, as in `{{age: [31, 45, …]}}`"
+        raise InputError.at(source, "similar_subjects", cause)
     for key, given in content.items():
-        if key in ALWAYS_FILES or (key in FILES_IF_TEXT and isinstance(given, str)):
+        if key in ALWAYS_FILES or (key == "input_correlations" and isinstance(given, str)):
             raise InputError.at(source, key, f"{NO_FILE}; {BY_COMMAND}")

@@ -77,7 +77,8 @@ def _is_of_distribution(facts: dict[str, str], name: object) -> bool:
 
 def _asking_for(key: str, cause: str, source: str) -> InputError:
     """An error about the table `source`, which the user settles by the study's `key`."""
-    return InputError(f"{source}: {cause}", Fault(cause, source, key))
+    of_table = re.sub("^the table its", "the table's", f"the table {cause}")
+    return InputError(f"{source}: {cause}", Fault(of_table, source, key))
 
 
 def chosen_fit(table: tidy.TidyTable, given: RegressionTable, source: str) -> str:
@@ -230,6 +231,21 @@ def pasted_table(content: Keys) -> tuple[RegressionTable, tidy.TidyTable]:
     return given, _read_printed(given, without_blanks(content), Path(), TEXT)
 
 
+def _check_typed_counts(
+    entries: list[TidyRow], subjects: int | None, given: RegressionTable, source: str
+) -> None:
+    """Refuse a corrected `n` that is over the fit's number of `subjects`.
+
+    A printed one may count subjects who were left out of the fit, and is then not used.
+    """
+    for entry in entries:
+        if "n" in given.corrections.get(entry.address, {}) and entry.number("n") > (
+            subjects or math.inf
+        ):
+            field = f"regression.corrections.{entry.address}.n"
+            raise InputError.at(source, field, f"is more than the fit's {subjects} subjects")
+
+
 def _translated_table(given: RegressionTable, study: Keys, folder: Path, source: str) -> Keys:
     """Read the fit that a study wants from its printed table, as the study's new keys.
 
@@ -257,6 +273,7 @@ def _translated_table(given: RegressionTable, study: Keys, folder: Path, source:
     rows = [tidy.checked_row(entry, source) for entry in entries]
     terms, keys = _translated_rows(rows, _completed(study, facts, source), source)
     pairs = zip(entries, rows, strict=True)
+    _check_typed_counts(entries, terms.subjects, given, source)
     names = {e: terms.names[row.term, row.level] for e, row in pairs if not row.is_reference}
     add_crude(table, names, terms, keys["parameters"])
     shown = {
