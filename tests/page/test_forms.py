@@ -114,6 +114,11 @@ def test_a_formula_gets_fields_for_its_names_but_not_for_its_functions():
             "n of Male sex",
         ),
         ("regression", TYPED | {("Correlations",): "Asthma Diabetes 0.2"}, "Correlations of terms"),
+        (
+            "regression",
+            {PASTED: "Term | OR | Lower | Upper\nAge | 2.0 | 1.0 | 4.0"},
+            "Intervals cover",
+        ),
         ("survival", {}, "Program"),
         ("survival", {("program",): "streg", ("distribution",): "gompertz"}, "Longest follow-up"),
         ("curve", {("model",): "V * S / (K + S)"}, "Which names are inputs"),

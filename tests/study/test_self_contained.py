@@ -12,7 +12,6 @@ from datafree.study.model import FitModel
 from datafree.study.regression.coefficient_rows import RegressionTable
 from datafree.study.schema import ExperimentSpec
 from datafree.study.self_contained import check_self_contained
-from datafree.study.text import SPACES
 from datafree.study.yaml_files import Lines, parse_yaml, yaml_text
 
 LINE = {
@@ -73,9 +72,9 @@ def test_an_error_carries_each_faults_place_even_between_processes(keys, fields)
     assert str(error).splitlines() == [f"s.yaml: {f.field}: {f.cause}" for f in error.faults]
 
 
-TEXT = st.text(st.characters(exclude_categories=["Cs"])).map(lambda text: text.translate(SPACES))
+TEXT = st.text(st.characters(exclude_categories=["Cs"]))
 TRICKY = st.sampled_from(
-    ["1,000", "0,5", "2.50", "1e-8", "~", "a: b", "#", "*a", "\t", " x ", "yes"]
+    ["1,000", "0,5", "2.50", "1e-8", "~", "a: b", "#", "*a", "\t", " x ", "yes", "\xa0a\u2009"]
 )
 
 

@@ -10,7 +10,7 @@ from datafree.study.printed import Coverage, Printed
 from datafree.study.regression.cells import Cell, Form, decimal_mark, read_cell
 from datafree.study.tables import Row, Table
 from datafree.study.tables.delimited import ambiguous_mark
-from datafree.support.errors import Fault, InputError
+from datafree.support.errors import InputError, UnknownCoverageError
 
 EMPTY = (Form.BLANK, Form.DASH)  # which include `NA` and `NR`
 # A ratio is flagged if it is further from its interval's middle than this part of the half-width.
@@ -18,10 +18,6 @@ EMPTY = (Form.BLANK, Form.DASH)  # which include `NA` and `NR`
 MOST_LOPSIDED = 0.25
 # No study has a log ratio, or an error of one, beyond these. They keep the arithmetic finite.
 LARGEST_LOG_RATIO, LEAST_ERROR = 30.0, 1e-6
-
-
-class UnknownCoverageError(InputError):
-    """A row has an interval, and nothing says what it covers."""
 
 
 def cause_of(error: InputError, table: Table) -> str:
@@ -79,11 +75,10 @@ class RowReader:
     def _multiplier(self, row: Row) -> float:
         """How many standard errors there are in half of a row's interval."""
         if not (own := row.text("coverage") or self.coverage):
-            cause = "what the intervals cover is never guessed"
             raise UnknownCoverageError(
-                f"{self.table.path}: {cause}; give --coverage, like 95%, or add a column"
-                " 'coverage'",
-                Fault(f"{cause}; give it, like 95%", field="--coverage"),
+                f"{self.table.path}: what the intervals cover is never guessed; give --coverage,"
+                " like 95%, or add a column 'coverage'",
+                "--coverage",
             )
         try:
             return Coverage.parse(own).multiplier()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from datafree.dose_response.columns import COLUMNS, check_columns, coverage_of
-from datafree.dose_response.rows import RowReader, UnknownCoverageError, cause_of
+from datafree.dose_response.rows import RowReader, cause_of
 from datafree.dose_response.study import (
     CASE_CONTROL,
     CUMULATIVE_INCIDENCE,
@@ -26,7 +26,7 @@ from datafree.study.tables import (
 )
 from datafree.study.tables.headers import loosely
 from datafree.study.text import read_text
-from datafree.support.errors import InputError
+from datafree.support.errors import InputError, UnknownCoverageError
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -122,7 +122,9 @@ class Grid:
         options = tuple((word, f"{word}, {MEANINGS[word]}") for word in question.answers)
         key = next(given, (*line, min(question.answers)))
         answer = Field(key, f"Answer on line {question.line}", "radio", options)
-        return Row("question", f"Line {question.line}: {question.doubt}", (answer,))
+        return Row(
+            "question", f"Line {question.line}: {question.doubt}", (answer,), (question.place,)
+        )
 
     def estimates(self) -> Iterator[Row]:
         """Yield the choice of fit, and the rows that were read, with each question at its line."""

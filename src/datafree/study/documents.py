@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 
 from datafree.study.printed import plain_number
 from datafree.study.yaml_files import read_yaml
-from datafree.support.errors import Fault, InputError
+from datafree.support.errors import Fault, InputError, UnknownCoverageError
 
 __all__ = ["Section", "check", "read_yaml"]
 
@@ -128,4 +128,7 @@ def check(
     shown = [_key_and_cause(problem) for problem in problems[:MOST_PROBLEMS_SHOWN]]
     if len(problems) > len(shown):
         shown.append(("", f"and {len(problems) - len(shown):,} more"))
-    raise InputError.of(Fault(cause, str(source), key, line) for key, cause in shown)
+    found = InputError.of(Fault(cause, str(source), key, line) for key, cause in shown)
+    if isinstance(first := problems[0].get("ctx", {}).get("error"), UnknownCoverageError):
+        found.faults = first.faults  # One key settles it for every parameter.
+    raise found

@@ -25,6 +25,7 @@ from datafree.study.printed import (
 )
 from datafree.study.priors import Gaussian, Prior, StatedCoverage
 from datafree.study.profile_intervals import is_lopsided, wald_half_width
+from datafree.support.errors import UnknownCoverageError
 
 ABSOLUTE_BARS = ("standard_error", "plus_minus", "sd")
 BARS = (*ABSOLUTE_BARS, "factor", "quantiles", "interval")
@@ -283,7 +284,7 @@ class EstimateSpec(Section):
         """Check that the bar has the value and the coverage that its form needs."""
         covered = [key for key in COVERED if getattr(self, key)]
         if covered and not self.coverage:
-            raise ValueError(
+            raise UnknownCoverageError(
                 f"{covered[0]} needs a coverage (0.95, 95% or 2 sigma), which is never guessed"
             )
         if self.coverage and not covered:

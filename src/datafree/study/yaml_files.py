@@ -207,4 +207,5 @@ _Writer.add_representer(Lines, _Writer.represent_lines)
 def yaml_text(content: dict[str, Any]) -> str:
     """Write dicts, lists and text as the YAML that `parse_yaml` reads them from."""
     style = {"sort_keys": False, "allow_unicode": True, "default_flow_style": None}
-    return str(yaml.dump(content, Dumper=_Writer, width=math.inf, **style))
+    text = str(yaml.dump(content, Dumper=_Writer, width=math.inf, **style))
+    return text.translate({code: f"\\u{code:04x}" for code in SPACES})  # They are all in quotes.

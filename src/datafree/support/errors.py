@@ -43,6 +43,13 @@ class InputError(ValueError):
         return cls("\n".join(map(str, found)), *found)
 
 
+class UnknownCoverageError(InputError):
+    """An interval was given, and nothing says what it covers. That belongs under `field`."""
+
+    def __init__(self, message: str, field: str = "coverage") -> None:
+        super().__init__(message, Fault("is never guessed; give it, like 95%", field=field))
+
+
 class RunError(RuntimeError):
     """The input is sound, but the run cannot go on. The message says why."""
 

@@ -44,7 +44,7 @@ def test_a_correction_settles_its_rows_question(misprint):
     table = {"text": TABLE.format(smoker=misprint)}
     with pytest.raises(InputError, match="line 3") as raised:
         experiment(table)
-    assert [fault.field for fault in raised.value.faults] == ["regression.answers.3"]
+    assert raised.value.faults[0].field.startswith("regression.answers.3.")
     cells = {"ratio": "1.85", "low": "1.43", "high": "2,39"}
     assert experiment(table | {"corrections": {"3/2": cells}}) == experiment({"text": SOUND})
 

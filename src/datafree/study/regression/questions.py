@@ -38,6 +38,11 @@ class Question(str):
     answers: tuple[str, ...]  # none, if a program printed a kind of fit that is not supported
     fits: set[str]  # the names of those that it stops; none if it stops all
 
+    @property
+    def place(self) -> str:
+        """The place of its answer in a study. The last part tells one line's questions apart."""
+        return f"regression.answers.{self.line}.{min(self.answers)}"
+
 
 @dataclass(eq=False)
 class TidyRow:

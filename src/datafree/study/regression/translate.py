@@ -127,7 +127,7 @@ def _stop_at_questions(
     if shown := questions[:MOST_QUESTIONS_SHOWN]:
         example = given.example(f"answers: {{{shown[0].line}: {shown[0].answers[0]}}}")
         lines = [*(f"{source}: {each}" for each in shown), f"Answer by line, as in {example}."]
-        keys = dict.fromkeys(f"regression.answers.{each.line}" for each in shown)
+        keys = dict.fromkeys(each.place for each in shown)
         faults = [Fault("is still needed", source, key) for key in keys]
         raise InputError("\n".join(lines), *faults)
 
