@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = shutil.which("chromium")
 # Long enough for a machine's first curve, which waits for its kernels. No test is of speed.
-PATIENCE_MS = 20_000
+PATIENCE_MS = 120_000
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 

@@ -41,6 +41,7 @@ HERE = Path(__file__).parent
 PRELOADED = ("pandas", "xlsxwriter", "datafree.results.prediction", "datafree.models.formula")
 STAGES = {"request_study": "Starting", "prepare": "Checking the fit", "chain": "Sampling"}
 DRAWING = "Drawing the figures"
+MARGIN = 0.01  # A band stops just short of its range's ends.
 META_ANALYSIS = Path("meta_analysis.pickle")
 
 
@@ -69,7 +70,11 @@ def compile_kernels(tell: Tell) -> None:
 def _figures(*names: str) -> list[Markup]:
     """Those of the named figures that the job's report has, with their captions."""
     report = lxml.html.fromstring(Path(RESULTS, REPORT).read_text(encoding="utf-8"))
-    found = (each for name in names for each in report.xpath("//figure[img/@alt=$n]", n=name))
+    found = (
+        each
+        for name in names
+        for each in report.xpath("//figure[starts-with(img/@alt, $n)]", n=name)
+    )
     return [Markup(lxml.html.tostring(figure, encoding="unicode")) for figure in found]
 
 
@@ -90,9 +95,12 @@ def _with_interval(quantiles: Any, as_ratio: bool = False) -> str:
 
 def _if_beyond(name: str, value: Any, drawn: Floats) -> str:
     """A caution, if an input's `value` lies beyond those for which its band was `drawn`."""
-    is_beyond = not (isinstance(value, str) or drawn.min() <= value <= drawn.max())
-    ends = f"{drawn.min():.4g} to {drawn.max():.4g}"
-    return f" That {name} lies beyond the {ends} of the band." if is_beyond else ""
+    low, high = drawn.min(), drawn.max()
+    if isinstance(value, str) or low - MARGIN * (high - low) <= value <= high + MARGIN * (
+        high - low
+    ):
+        return ""
+    return f" That {name} lies beyond the {low:.3g} to {high:.3g} of the band."
 
 
 def _study(job: Job) -> Study:
@@ -141,7 +149,9 @@ def run(tell: Tell, job: Job) -> Answer:
     task.save(Path(RESULTS))
     if not result.is_consistent:
         return answer
-    figures = _figures(*["survival"] if result.survival else ["dose response", "prediction"])
+    figures = _figures(
+        *["survival"] if result.survival else ["dose response", "prediction", "bands"]
+    )
     html = render(
         HERE / "answer.html", result=result, words=words, figures=figures or _figures("forest")
     )

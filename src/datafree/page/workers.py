@@ -55,15 +55,15 @@ def _end_when_closed(page: Connection) -> None:
 def _work(page: Connection, function: str, folder: Path, arguments: tuple[Any, ...]) -> None:
     """Be a worker: call `function` in `folder`, and send the page its progress and its outcome."""
     threading.Thread(target=_end_when_closed, args=[page], daemon=True).start()
-    os.chdir(folder)
     tempfile.tempdir = str(folder.parent)
     lock = threading.Lock()
 
     def send(kind: str, content: Any) -> None:
-        with lock:  # Chains end in threads of their own.
+        with lock, suppress(ConnectionError):  # Chains end in threads of their own.
             page.send((kind, content))
 
     try:
+        os.chdir(folder)
         send("value", resolve_name(function)(lambda news: send("news", news), *arguments))
     except InputError as error:
         send("error", InputError(str(error), *error.faults))

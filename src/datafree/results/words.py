@@ -295,7 +295,7 @@ def in_plain_words(posterior: Posterior) -> list[str]:
     """Sentences that give a result to a reader who knows nothing of the method."""
     if not posterior.is_consistent:
         causes = {
-            "inconsistent": "no data were found that give these published numbers together",
+            "inconsistent": "the published numbers conflict",
             "unconverged": "the sampler did not settle",
         }
         return [f"There is no answer: {causes[posterior.verdict]}.", *posterior.reasons]
