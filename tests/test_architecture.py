@@ -33,6 +33,7 @@ def test_every_package_has_its_place():
 @pytest.mark.parametrize("package", ORDER)
 def test_imports_run_one_way(package):
     allowed = set(ORDER[: ORDER.index(package) + 1])
+    allowed |= {"api", "run_task"} if package == "page" else set()  # It is a way in, as they are.
     beyond = {
         str(path.relative_to(PACKAGE)): set(imported_packages(tree)) - allowed
         for path, tree in TREES.items()

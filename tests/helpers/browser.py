@@ -110,11 +110,10 @@ class Tab:
         return self.page.get_by_role("region", name="Answer")
 
     def run(self):
-        """Press Run, and wait for the whole of a new answer."""
+        """Press Run, and wait for the whole of this tab's first answer."""
         self.button("Run").click()
-        expect(self.button("Cancel")).to_be_visible()
+        expect(self.button("report.html")).to_be_visible()
         expect(self.button("Cancel")).to_be_hidden()
-        assert self.button("report.html").is_visible(), self.page.inner_text("body")
 
     def download(self, name, folder):
         with self.page.expect_download() as download:

@@ -273,6 +273,7 @@ def test_what_an_example_replaced_comes_back(open_tab):
 def test_another_table_takes_nothing_over_unnoticed(open_tab):
     tab = open_tab()
     tab.button("Fill in an example").click()
+    expect(tab.field("mean of Age (years)")).to_have_value("23.2")
     tab.fill({"Subjects in all": "189"})
     table = tab.page.get_by_label("Paste the").input_value()
     tab.paste("")

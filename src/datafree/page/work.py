@@ -10,7 +10,8 @@ import lxml.html
 import numpy as np
 from markupsafe import Markup
 
-import datafree
+from datafree.api import load
+from datafree.dose_response import api as dose_response
 from datafree.dose_response import words as meta_words
 from datafree.dose_response.table import read_dose_table
 from datafree.page.forms import FORMS
@@ -161,7 +162,7 @@ def run(tell: Tell, job: Job) -> Answer:
 def predict(tell: Tell, given: dict[Field, str]) -> str:
     """Say what a study's model predicts at the `given` inputs."""
     inputs = {f.label: text if f.options else _number(text, f.label) for f, text in given.items()}
-    found = datafree.load(RESULTS).predict(inputs, quantiles=MEDIAN_AND_95).iloc[0]
+    found = load(RESULTS).predict(inputs, quantiles=MEDIAN_AND_95).iloc[0]
     result = read_posterior(Path(RESULTS, POSTERIOR))
     cautions = (_if_beyond(band.input, inputs[band.input], band.x) for band in result.bands)
     return f"Predicted {result.outcome}: {_with_interval(found)}{''.join(cautions)}"
@@ -169,7 +170,7 @@ def predict(tell: Tell, given: dict[Field, str]) -> str:
 
 def derive(tell: Tell, given: dict[Field, str]) -> str:
     """Say what the one `given` formula in a study's parameters comes to."""
-    found = datafree.load(RESULTS).derive(*given.values(), quantiles=MEDIAN_AND_95).iloc[0]
+    found = load(RESULTS).derive(*given.values(), quantiles=MEDIAN_AND_95).iloc[0]
     return f"It is {_with_interval(found)}"
 
 
@@ -185,7 +186,7 @@ def meta(tell: Tell, job: Job) -> Answer:
     """Pool a dose-response table as `datafree meta` does."""
     tell(Progress("Pooling the studies", 0.2))
     per = _number(job.options["--per"], "--per") if "--per" in job.options else None
-    found = datafree.meta(job.file, job.options.get("--coverage"), per=per)
+    found = dose_response.meta(job.file, job.options.get("--coverage"), per=per)
     tell(Progress(DRAWING, 0.6))
     found.save(RESULTS)
     files.save(META_ANALYSIS, found)

@@ -101,7 +101,7 @@ def _key_and_cause(problem: Any) -> tuple[str, str]:
     if problem["type"] == "value_error":
         cause = str(error := problem["ctx"]["error"])
         if isinstance(error, InputError) and not (key or error.faults[0].source):
-            key, cause = error.faults[0].field, error.faults[0].cause  # from a check of several
+            key, cause = error.faults[0].field, error.faults[0].cause  # of a check across keys
     elif problem["type"] == "missing":
         cause = "is missing"
     elif problem["type"] == "too_long":

@@ -101,17 +101,15 @@ def chosen_fit(table: tidy.TidyTable, given: RegressionTable, source: str) -> st
         found = names if len(names) == 1 else found
     if len(found) == 1:
         return found[0]
-    cause = (
-        f"fit: {len(found)} fits are called {wanted!r}"
-        if wanted
-        else "the table holds several fits"
-    )
+    cause = f"fit: {len(found)} fits are called {wanted!r}" if wanted else "it holds several fits"
     if not (wanted or found):
         cause = "its terms were fitted one at a time, so they have no joint covariance"
     example = given.example(f"fit: {(found or names or ['name'])[-1]!r}")
     raise InputError(
         f"{source}: {cause}; pick one of {listed(names)}, as in {example}",
-        Fault(f"{cause}; pick one", source, "regression.fit"),
+        Fault(
+            f"{cause}; pick one".replace("it holds", "the table holds"), source, "regression.fit"
+        ),
     )
 
 
@@ -239,9 +237,8 @@ def _check_typed_counts(
     A printed one may count subjects who were left out of the fit, and is then not used.
     """
     for entry in entries:
-        if "n" in given.corrections.get(entry.address, {}) and entry.number("n") > (
-            subjects or math.inf
-        ):
+        is_typed = "n" in given.corrections.get(entry.address, {})
+        if is_typed and subjects and entry.number("n") > subjects:
             field = f"regression.corrections.{entry.address}.n"
             raise InputError.at(source, field, f"is more than the fit's {subjects} subjects")
 
