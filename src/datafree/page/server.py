@@ -94,7 +94,8 @@ def serve(port: int, opens_browser: bool) -> None:
     # Other commands end at once on Ctrl-C. This one has workers to stop and files to remove.
     signal.set_wakeup_fd(-1)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
+        if signal.getsignal(number) != signal.SIG_IGN:  # as it is under `nohup`
+            signal.signal(number, signal.default_int_handler)
     scratch = tempfile.TemporaryDirectory(prefix="datafree-page-")
     with suppress(KeyboardInterrupt), listener, scratch, workers_ready():
         tempfile.tempdir = scratch.name

@@ -270,7 +270,7 @@ def with_scaled_inputs(experiment: Experiment, nominal: NominalFit) -> Experimen
 
     A coefficient's standard error is inversely proportional to its input's sd, so a published bar
     implies that sd. The bar that is used is that of the parameter whose column of the model's
-    Jacobian is most correlated with the input.
+    Jacobian is most correlated with the input. If that has none, an `InputError` is raised.
     """
     x, input_space = nominal.trial_inputs, experiment.input_space
     size = experiment.size_prior.median
@@ -286,6 +286,9 @@ def with_scaled_inputs(experiment: Experiment, nominal: NominalFit) -> Experimen
             column = x[:, input_space.names.index(each.name)]
             with np.errstate(invalid="ignore"):
                 own = np.nanargmax(np.abs(standardised(slopes.T) @ standardised(column)))
+            if not list(experiment.study.fitted.values())[own].bars:
+                cause = "its coefficient has no bar, so give its mean and sd, or its counts"
+                raise experiment.study.error(f"inputs.{each.name}", cause)
             inputs[axis] = replace(
                 each, high=column.std() * noise * expected[own] / scales.errors[own]
             )
