@@ -75,4 +75,4 @@ def in_words(fault: Fault, row: Row | None) -> str:
     """A fault's message for the page, with its field's label in place of its key and its file."""
     if row and len(named := fields_at_fault([fault], row)) == 1:
         return f"{named[0].label}: {fault.cause}"
-    return str(fault._replace(source=""))
+    return fault.cause if row and fault.field in row.places else str(fault._replace(source=""))

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from datafree import InputError, read_table
+from datafree import InputError, infer, read_table
 from datafree.study.experiments import LONE, study_from
 from datafree.study.regression.grids import table_text
 
@@ -104,3 +104,14 @@ def test_a_workbook_as_text_reads_as_the_workbook_does(tmp_path):
     rows = read_table(tmp_path / "t.xlsx").rows
     assert len(rows) == 3
     assert read_table(tmp_path / "t.txt").rows.equals(rows)
+
+
+def test_a_term_that_keeps_only_its_estimate_gets_no_variance_from_nothing():
+    table = {"text": TABLE.format(smoker="1.85 (1.43-1.39)"), "answers": {3: "estimate"}}
+    study = {"regression": table, "points": 1000, "fit": {"events": 400}}
+    with pytest.raises(InputError, match=r"inputs\.Smoker: its coefficient has no bar"):
+        infer(study)
+    result = infer(study | {"regression": table | {"corrections": {"3/2": {"n": 300}}}})
+    # Woolf's error of the crude log odds ratio, which Age can only raise.
+    cells = (152, 148, 248, 452)
+    assert 0.97 < result.sd[1] / sum(1 / cell for cell in cells) ** 0.5 < 1.3

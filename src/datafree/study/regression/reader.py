@@ -26,7 +26,14 @@ from datafree.study.regression.printed_table import PrintedTable
 from datafree.study.regression.printouts import Printout, ask_about_coding, refusal
 from datafree.study.regression.questions import Inquiry, Question, TidyRow, grouped
 from datafree.study.regression.survival_printouts import SurvivalPrintout, survival_printouts
-from datafree.study.regression.tidy import ROW_KEYS, TidyTable, checked_row, correct, tidy_entries
+from datafree.study.regression.tidy import (
+    OF_SUBJECTS,
+    ROW_KEYS,
+    TidyTable,
+    checked_row,
+    correct,
+    tidy_entries,
+)
 from datafree.study.tables.headers import Record, listed
 from datafree.support.errors import Fault, InputError
 from datafree.support.files import user_path
@@ -176,8 +183,8 @@ class Reading:
 
         They are doubtful if they conflict, if the row has no bar though others of its fit do (these
         are `barred`), or if it is a reference level that `is_alone` in its term. If the user
-        answers `estimate`, the row is changed to keep only its estimate. A paper's table of a mixed
-        model may also have rows for its random effects.
+        answers `estimate`, the row is changed to keep only its estimate and its subjects. A paper's
+        table of a mixed model may also have rows for its random effects.
         """
         is_mixed = entry.keys.get("grouping") == "mixed" and "random" not in entry.keys
         if is_mixed and words.OF_RANDOM_EFFECTS.search("\n".join([*entry.headings, entry.label])):
@@ -201,9 +208,8 @@ class Reading:
         doubt = f"{entry.level or entry.term!r}: {problem}. Correct it if you can."
         answer = self.inquiry.ask(entry.line, doubt, answers, [entry])
         if answer == "estimate" and (entry.line, answer) in self.inquiry.used:
-            entry.keys = {
-                k: text for k, text in entry.keys.items() if k == effect or k not in ROW_KEYS
-            }
+            dropped = {*ROW_KEYS} - {effect, *OF_SUBJECTS}
+            entry.keys = {key: text for key, text in entry.keys.items() if key not in dropped}
         return answer != "omit"
 
     def tidy_table(self) -> TidyTable:
