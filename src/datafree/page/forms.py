@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 from datafree.dose_response import table as dose_table
 from datafree.page.grid import BY_LINE, FIT, PASTED, Grid
 from datafree.page.jobs import Job
-from datafree.page.rows import Field, Key, Row, Typed, fields
+from datafree.page.rows import Field, Key, Row, Typed, dotted, fields
 from datafree.page.study_keys import Item, flattened, nested
 from datafree.study.families import family_named, family_names
 from datafree.study.regression import grids
@@ -144,7 +144,7 @@ class StudyForm(Form):
         except InputError as error:
             faults += error.faults
         about = "Any other key of a study file goes here, as the manual writes it."
-        of_more = Row("aside", places=tuple(".".join(map(str, key)) for key in more))
+        of_more = Row("aside", places=tuple(map(dotted, more)))
         last = Row("aside", about), fields(MORE), of_more
         return Layout([*self.rows(typed, grid), *last], job, faults)
 
@@ -154,7 +154,8 @@ class StudyForm(Form):
         lines = [given.pop(key) for key in list(given) if key[:2] == PASTED]
         edits = {key: given.pop(key) for key in list(given) if key[:2] in BY_LINE and key[2:]}
         shown = {field.key[:2] for row in self.rows({}, None) for field in row.fields}
-        names = {str(k[1]): k for k in given if k[0] == "inputs" and k[1:] and k[:2] not in shown}
+        inputs = (key for key in given if key[0] == "inputs" and key[1:] and key[:2] not in shown)
+        names = dict.fromkeys(str(key[1]) for key in inputs)
         typed = {key: item for key, item in given.items() if isinstance(item, str)}
         typed |= {PASTED: "\n".join(map(str, lines)), INPUTS.key: ", ".join(names)}
         made = dict(self._items(typed, {}))

@@ -23,10 +23,8 @@ PASTED: Key = ("regression", "text")
 FIT: Key = ("regression", "fit")
 BY_LINE = ANSWERS, CORRECTIONS = ("regression", "answers"), ("regression", "corrections")
 MOST_ROWS_OF_ALL_FITS = 40  # that are shown until one fit is chosen
-OF_LEVELS, OF_NUMBERS = (
-    ("n", "events", "dose"),
-    ("n", "events", "mean", "sd", "median", "quartiles"),
-)
+OF_LEVELS = ("n", "events", "dose")
+OF_NUMBERS = ("n", "events", "mean", "sd", "median", "quartiles")
 ABOUT_SUBJECTS = (
     "Fill in what the paper's first table tells: how many subjects (`n`) and `events` each category"
     " or yes/no term had, and the `mean` and `sd` of each number, or its `median` and `quartiles`"
@@ -136,11 +134,10 @@ class Grid:
         filled = {key for entry in self.entries for key in entry.as_read} - {*OF_SUBJECTS}
         columns = ["term", "level", *(key for key in ROW_KEYS if key in filled)]
         asked = [each for each in self.table.asked if each.answers]
-        asked = [each for each in asked if not self.fit or not each.fits or self.fit in each.fits]
         for name in dict.fromkeys(entry.fit for entry in self.entries):
             own = [entry for entry in self.entries if entry.fit == name]
             yield Row("aside", facts_of(name, own[0]))
-            yield _header("line", columns)._replace(places=(name,))
+            yield _header("line", columns)._replace(owner=name)
             rows = [
                 (e.line, Row("cells", str(e.line), _cells(e, columns), (f"{TEXT}.{e.line}",)))
                 for e in own

@@ -19,7 +19,7 @@ class Job(NamedTuple):
     def in_shell(self) -> str:
         """The command line that does this job."""
         options = (word for pair in self.options.items() for word in pair)
-        return shlex.join(["datafree", self.command, self.file, *options, "--out", "results"])
+        return shlex.join(["datafree", self.command, self.file, *options, "--out", RESULTS])
 
 
 class Trial(NamedTuple):

@@ -12,6 +12,11 @@ Key = tuple[str | int, ...]
 Typed = dict[Key, str]
 
 
+def dotted(key: Key) -> str:
+    """A key as the library's messages spell it, such as `inputs.x.range.0`."""
+    return ".".join(map(str, key))
+
+
 class Field(NamedTuple):
     """One thing to type or to choose."""
 
@@ -24,8 +29,7 @@ class Field(NamedTuple):
 
     @property
     def place(self) -> str:
-        """The field's key as the library's messages spell it."""
-        return ".".join(map(str, self.key))
+        return dotted(self.key)
 
     def value(self, typed: Typed) -> str:
         return typed.get(self.key, self.default)
@@ -38,6 +42,7 @@ class Row(NamedTuple):
     words: str = ""  # Of a folded row, only their first line shows until it is opened.
     fields: tuple[Field, ...] = ()
     places: tuple[str, ...] = ()  # of faults that belong here, besides those of its fields
+    owner: str = ""  # tells it from a row that looks the same, since equal rows are shown once
 
 
 def fields(*several: Field, words: str = "") -> Row:
@@ -48,7 +53,7 @@ def _likeness(first: str, second: str) -> int:
     """How many parts two dotted places share, if that is two or more, or all of one; else 0."""
     pairs = list(zip(first.split("."), second.split("."), strict=False))
     shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
-    return shared if shared in range(min(2, len(pairs)), len(pairs) + 1) else 0
+    return shared if shared >= min(2, len(pairs)) else 0
 
 
 def rows_of(fault: Fault, rows: Sequence[Row]) -> list[Row]:

@@ -59,7 +59,7 @@ def _guarded(inner: Application, port: int, most_bytes: int) -> Application:
     return guarded
 
 
-def _run_server(listener: socket.socket, scratch: Path) -> None:
+def _run_server(listener: socket.socket) -> None:
     """Serve the page until a signal ends it. The libraries are loaded here, beside the workers'."""
     import uvicorn
     from fastapi import FastAPI
@@ -72,9 +72,7 @@ def _run_server(listener: socket.socket, scratch: Path) -> None:
 
     for index, form in enumerate(FORMS.values()):
         add_page(form, f"/{form.name}", *([] if index else ["/"]))
-    app.on_startup(
-        lambda: in_worker(f"{WORK}:compile_kernels", Path(tempfile.mkdtemp(dir=scratch)))
-    )
+    app.on_startup(lambda: in_worker(f"{WORK}:compile_kernels", Path(tempfile.mkdtemp())))
     app.colors(primary="#1f5c99", negative="#b3261e")
     site = FastAPI(openapi_url=None)
     quiet: dict[str, Any] = {"show_welcome_message": False, "gzip_middleware_factory": None}
@@ -103,4 +101,4 @@ def serve(port: int, opens_browser: bool) -> None:
         print(f"The page is at {address}\nPress Ctrl-C to stop it.", flush=True)
         if opens_browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        _run_server(listener, Path(scratch.name))
+        _run_server(listener)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from datafree.page.rows import Key
+from datafree.page.rows import Key, dotted
 from datafree.support.errors import InputError
 
 Item = tuple[Key, Any]  # The value is text, or else an empty list or mapping.
@@ -36,6 +36,6 @@ def nested(items: Iterable[Item]) -> dict[str, Any]:
             node = node.setdefault(name, {}) if isinstance(node, dict) else node
         if not isinstance(node, dict) or (node.get(key[-1], {}) != {} and item != {}):
             cause = "is given both in a field and under More keys; keep one"
-            raise InputError.at("", ".".join(map(str, key)), cause)
+            raise InputError.at("", dotted(key), cause)
         node[key[-1]] = node.get(key[-1]) or ({} if item == {} else item)
     return dict(_with_lists(content))

@@ -1,7 +1,7 @@
 """The page: a form with its buttons, and under it the answer and the files to take away."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,7 +11,7 @@ from nicegui.events import UploadEventArguments
 
 from datafree.page.forms import ADVICE, FORMS, Form, opened
 from datafree.page.jobs import RESULTS
-from datafree.page.rows import Row, fields, in_words, rows_of
+from datafree.page.rows import Row, fields, in_words
 from datafree.page.widgets import RowsView
 from datafree.page.workspace import JobFolder, Workspace
 from datafree.results import stored
@@ -35,12 +35,6 @@ def _workspace(form: Form) -> Workspace:
 
 def _button(label: str, on_click: Callable[..., Any] | None = None, look: str = "outline") -> Any:
     return ui.button(label, on_click=on_click).props(f"no-caps {look}")
-
-
-def _summary(faults: Sequence[Fault], rows: list[Row]) -> str:
-    """The faults that no row shows, or else word that some row does."""
-    unplaced = [in_words(fault, None) for fault in faults if not rows_of(fault, rows)]
-    return " ".join(unplaced) or ("See what is marked in red above." if faults else "")
 
 
 class PageView:
@@ -131,11 +125,13 @@ class PageView:
         """Bring the page up to date with its workspace."""
         state = self.workspace
         rows = [Row("finding", state.advice) if row == ADVICE else row for row in state.layout.rows]
-        self.form.show(rows, faults := state.of_paste + state.faults)
+        faults = state.of_paste + state.faults
+        unplaced = " ".join(in_words(fault, None) for fault in self.form.show(rows, faults))
+        summary = unplaced or ("See what is marked in red above." if faults else "")
         self.undo.visible = bool(state.history)
         self.cancel.visible = self.bar.visible = bool(state.progress)
         self.bar.value = state.progress.fraction if state.progress else 0
-        status = f"{state.progress.stage}…" if state.progress else _summary(faults, rows)
+        status = f"{state.progress.stage}…" if state.progress else summary
         self.status.content = prose(status)
         self.status.classes(**{"remove" if state.progress else "add": "fault"})
         self.section.visible, self.outdated.visible = bool(state.answer), state.is_outdated
@@ -146,7 +142,7 @@ class PageView:
             for row in (
                 Row("aside", trial.about),
                 fields(*trial.fields),
-                Row("finding", state.tried.get(trial, ""), (), (trial.function,)),
+                Row("finding", state.tried.get(trial, ""), owner=trial.function),
             )
         ]
         self.trials.show([Row("heading", "Try it"), *trials] if trials else [])
@@ -158,7 +154,6 @@ class PageView:
 
     def _scroll_to_outcome(self) -> None:
         """Bring a run's answer into view, or else its first fault."""
-        self.show()
         target = ".form-row .fault:not(:empty)" if self.workspace.faults else "section"
         block = "center" if self.workspace.faults else "start"
         find = f"document.querySelector('{target}')?.scrollIntoView({{block: '{block}'}})"

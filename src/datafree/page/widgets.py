@@ -96,8 +96,8 @@ class RowsView(ui.element):
         self.workspace = workspace
         self.views: dict[Row, RowView] = {}
 
-    def show(self, rows: Sequence[Row], faults: Sequence[Fault] = ()) -> None:
-        """Show these `rows`, with each of the `faults` under the row that it is about."""
+    def show(self, rows: Sequence[Row], faults: Sequence[Fault] = ()) -> list[Fault]:
+        """Show these `rows`, with each of the `faults` under its row. Return those with none."""
         for row in self.views.keys() - set(rows):
             self.views.pop(row).delete()
         places = {fault: rows_of(fault, rows) for fault in faults}
@@ -108,3 +108,4 @@ class RowsView(ui.element):
             if self.default_slot.children[index] is not self.views[row]:
                 self.views[row].move(target_index=index)
             self.views[row].show([fault for fault in faults if row in places[fault]])
+        return [fault for fault in faults if not places[fault]]

@@ -97,9 +97,8 @@ def _with_interval(quantiles: Any, as_ratio: bool = False) -> str:
 def _if_beyond(name: str, value: Any, drawn: Floats) -> str:
     """A caution, if an input's `value` lies beyond those for which its band was `drawn`."""
     low, high = drawn.min(), drawn.max()
-    if isinstance(value, str) or low - MARGIN * (high - low) <= value <= high + MARGIN * (
-        high - low
-    ):
+    margin = MARGIN * (high - low)
+    if isinstance(value, str) or low - margin <= value <= high + margin:
         return ""
     return f" That {name} lies beyond the {low:.3g} to {high:.3g} of the band."
 

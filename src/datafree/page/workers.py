@@ -6,6 +6,7 @@ Each is forked from one process that has the libraries loaded.
 import asyncio
 import multiprocessing
 import os
+import signal
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -18,6 +19,7 @@ from typing import Any
 
 import psutil
 
+from datafree.runs.terminal import signal_children
 from datafree.support.errors import ExitStatus, InputError, explained
 
 POLL_S = 0.01
@@ -39,10 +41,8 @@ def workers_ready() -> Iterator[None]:
         for parent in children:
             with suppress(psutil.Error):
                 if forkserver.__name__ in "".join(parent.cmdline()):
-                    family = [parent, *parent.children(recursive=True)]
-                    for process in family:
-                        with suppress(psutil.Error):
-                            process.kill()
+                    signal_children(signal.SIGKILL, parent.pid)
+                    parent.kill()
                     parent.wait()
 
 
@@ -65,7 +65,7 @@ def _work(page: Connection, function: str, folder: Path, arguments: tuple[Any, .
     try:
         os.chdir(folder)
         send("value", resolve_name(function)(lambda news: send("news", news), *arguments))
-    except InputError as error:
+    except InputError as error:  # A subclass would have the page import its module.
         send("error", InputError(str(error), *error.faults))
     except Exception as error:
         send("error", InputError(explained(error)))

@@ -58,10 +58,10 @@ class Workspace:
 
     def _start(self, name: str, work: Coroutine[Any, Any, None]) -> None:
         """Begin some work in the background, in place of any earlier work of the same `name`."""
-        self.stop(name)
+        self._stop(name)
         self._tasks[name] = background_tasks.create(work, name=name)
 
-    def stop(self, name: str) -> None:
+    def _stop(self, name: str) -> None:
         if task := self._tasks.pop(name, None):
             task.cancel()
 
@@ -149,11 +149,11 @@ class Workspace:
         self.changed.emit()
 
     def run(self) -> None:
-        self.stop("read")
+        self._stop("read")
         self._start("run", self._run())
 
     def cancel(self) -> None:
-        self.stop("run")
+        self._stop("run")
         self._tell(None)
 
     def _tell(self, progress: Progress | None) -> None:

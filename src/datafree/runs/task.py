@@ -175,9 +175,11 @@ class Task:
         values = [self.values[need.key] for need in step.needs]
         return partial(step.function, *values, **settings, **step.local_settings)
 
-    def _run_replicate(self, step: Step, bar: Any, index: int) -> object:
+    def _run_replicate(
+        self, step: Step, function: Callable[..., object], bar: Any, index: int
+    ) -> object:
         """Run one of a step's repeated calls, such as one chain, and count it as progress."""
-        value = self._with_arguments(step)(index=index)
+        value = function(index=index)
         bar.update()
         self.on_progress(step)
         return value
@@ -201,7 +203,7 @@ class Task:
                 self.on_progress(step)
                 function, indices = self._with_arguments(step), range(step.calls)
                 if step.replicates:
-                    work = partial(self._run_replicate, step, bar(step.name))
+                    work = partial(self._run_replicate, step, function, bar(step.name))
                     self.values[step.key] = in_threads(work, indices, cores or available_cores())
                 elif step.batches:
                     work = partial(_run_batch, function, step.batches)

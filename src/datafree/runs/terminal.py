@@ -30,11 +30,11 @@ def _can_be_handled() -> bool:
     return threading.current_thread() is threading.main_thread() and not is_ignored
 
 
-def _signal_children(number: signal.Signals) -> None:
-    """Send a signal to every process that descends from this one."""
+def signal_children(number: signal.Signals, parent: int | None = None) -> None:
+    """Send a signal to every process that descends from this one, or from the process `parent`."""
     import psutil
 
-    for child in psutil.Process().children(recursive=True):
+    for child in psutil.Process(parent).children(recursive=True):
         with suppress(psutil.Error):
             child.send_signal(number)
 
@@ -44,7 +44,7 @@ def _exit_on_interrupt(signals: int) -> None:
     with os.fdopen(signals, "rb", buffering=0) as stream:
         while number := stream.read(1):
             if number[0] == signal.SIGINT:
-                _signal_children(signal.SIGKILL)
+                signal_children(signal.SIGKILL)
                 if sys.stderr.isatty():
                     print(file=sys.stderr)  # The terminal has echoed ^C.
                 print("datafree: interrupted", file=sys.stderr)
@@ -79,7 +79,7 @@ def _cancel_jobs(*_: object) -> None:
     """Handle a first Ctrl-C: pass it on to local jobs, and raise it for Snakemake."""
     interrupted.set()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    _signal_children(signal.SIGINT)
+    signal_children(signal.SIGINT)
     raise KeyboardInterrupt
 
 
