@@ -70,6 +70,7 @@ Seconds = Annotated[PositiveFloat, BeforeValidator(_seconds)]
 PerSecond = Annotated[
     float, Field(ge=0), BeforeValidator(_per_second, json_schema_input_type=str | Literal[0])
 ]
+Reactor = Literal["constant_pressure", "constant_volume", "stirred"]
 
 
 class Ignition(Section):
@@ -112,10 +113,23 @@ class Ignition(Section):
 
 
 class Profile(Section):
-    """A species' mole fraction against time. A study takes the times from its input t."""
+    """A species' mole fraction: at these times, or without any in a stirred reactor.
+
+    A study takes the times from its input t.
+    """
 
     species: str
     times: list[Seconds] = Field(default_factory=list)
+
+
+class VolumeHistory(Section):
+    """The volume of a rapid compression machine against time, in any unit of volume.
+
+    The time is 0 where delays are counted from, which is the end of compression.
+    """
+
+    times_s: tuple[float, ...]
+    volumes: tuple[PositiveFloat, ...]
 
 
 class MechanismFile(Section):
@@ -131,12 +145,14 @@ class MechanismFile(Section):
 
 
 class Apparatus(Section):
-    """The reactor or flame, and its observable: an ignition delay, a flame speed or a profile."""
+    """The reactor or flame, and what is observed: a delay, a flame speed or a mole fraction."""
 
     observable: Literal["flame_speed"] | Profile | None = None  # None is the ignition delay
-    reactor: Literal["constant_pressure", "constant_volume"] | None = None
+    reactor: Reactor | None = None
     ignition: Ignition | None = None
     pressure_rise: PerSecond = 0.0  # a shock tube's, in 1/s, of the initial pressure
+    volume_history: str | VolumeHistory | None = None  # a file's name, until the file is read
+    residence_time: Seconds | None = None  # of a stirred reactor
     transport: Literal["multicomponent", "mixture_averaged"] = "multicomponent"  # of a flame
 
     @field_validator(
@@ -158,16 +174,37 @@ class Apparatus(Section):
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> Self:
         """Refuse a missing reactor or ignition criterion, and keys that do not suit the reactor."""
-        if not self.reactor and self.observable != "flame_speed":
-            raise ValueError("reactor: is missing; give constant_pressure or constant_volume")
+        is_flame, is_stirred = self.quantity == "flame_speed", self.reactor == "stirred"
+        if not (self.reactor or self.volume_history or is_flame):
+            raise ValueError(
+                "reactor: is missing; give constant_pressure, constant_volume or stirred"
+            )
+        if is_stirred and self.quantity != "mole_fraction":
+            raise ValueError("reactor: a stirred one gives the mole fraction of a species")
+        if is_stirred and not self.residence_time:
+            raise ValueError("residence_time: is missing; give one like 0.12 s")
+        if self.residence_time and not is_stirred:
+            raise ValueError("residence_time: needs reactor: stirred")
+        if is_stirred and isinstance(self.observable, Profile) and self.observable.times:
+            raise ValueError("time: a stirred reactor is steady, and has only a residence_time")
         if not self.ignition and not self.observable:
             raise ValueError("ignition: is missing; give one like {temperature_rise: 400}")
-        is_tube = self.reactor == "constant_volume" and self.observable != "flame_speed"
-        if self.pressure_rise and not is_tube:
+        if self.pressure_rise and (is_flame or self.reactor != "constant_volume"):
             raise ValueError("pressure_rise: is a shock tube's, and needs reactor: constant_volume")
+        if self.volume_history and (is_flame or self.reactor in ("constant_pressure", "stirred")):
+            raise ValueError("volume_history: needs a closed reactor; leave `reactor` out")
+        if self.volume_history and self.pressure_rise:
+            raise ValueError("give volume_history or pressure_rise, not both")
         if self.reactor == "constant_pressure" and str(self.ignition).endswith(": pressure"):
             raise ValueError("ignition: the pressure rises only with reactor: constant_volume")
         return self
+
+    @property
+    def quantity(self) -> str:
+        """The observable's name: `ignition_delay`, `flame_speed` or `mole_fraction`."""
+        if isinstance(self.observable, Profile):
+            return "mole_fraction"
+        return self.observable or "ignition_delay"
 
     def with_transport(self, default: str) -> Self:
         """A copy with the transport model `default`, unless the apparatus names its own."""

@@ -1,10 +1,15 @@
-"""The records of measured delays and flame speeds, as a mechanism is compared with them."""
+"""The records of measured delays, flame speeds and mole fractions, as a mechanism is compared with them."""
 
+import math
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field, field_serializer
 
 from datafree.kinetics.keys import Apparatus
+
+# A mole fraction's error stops shrinking at a floor: the larger of these fractions of its series'
+# greatest value, and of all that is not bath gas in its mixture.
+FLOOR_OF_SERIES, FLOOR_OF_MIXTURE = 0.1, 1e-3
 
 
 class ConditionErrors(BaseModel):
@@ -17,17 +22,29 @@ class ConditionErrors(BaseModel):
 
 
 class Point(BaseModel):
-    """One measured ignition delay or flame speed, with the conditions at which to simulate it."""
+    """One measured delay, flame speed or mole fraction, with the conditions to simulate it at."""
 
     where: str  # the file and its line
-    temperature_k: float
+    temperature_k: float  # these two are before any compression
     pressure_pa: float
     mixture: dict[str, float]  # mole fractions, by the mechanism's names
     apparatus: Apparatus
-    value: float  # in SI units
+    value: float  # in SI units. A mole fraction may be 0, and a candidate has NaN
     error: float = 0.0  # the stated sd of its logarithm
+    absolute_error: float = 0.0  # a stated sd in SI units, where it cannot be made relative
+    compressed: tuple[float, float] | None = None  # K and Pa at the end of a rapid compression
     # A result does not store these, since `with_condition_errors` has moved them into `error`.
     condition_errors: ConditionErrors = Field(default_factory=ConditionErrors, exclude=True)
+
+    @property
+    def reacting_state(self) -> tuple[float, float]:
+        """The temperature in K and the pressure in Pa at which the mixture starts to react."""
+        return self.compressed or (self.temperature_k, self.pressure_pa)
+
+    @property
+    def stated_sd(self) -> float:
+        """The value's stated standard deviation in SI units, or 0 if none was stated."""
+        return math.hypot(self.error * self.value, self.absolute_error)
 
     @field_serializer("apparatus")
     def _as_a_file_gives_it(self, apparatus: Apparatus) -> dict[str, Any]:
@@ -52,6 +69,30 @@ class Series(BaseModel):
     projection: list[list[float]] | None = None  # (coefficients, points)
     unit: str  # that the user wrote the values in
     pressure_unit: str
+    systematic: float | None = None  # the relative error that its source's points share, if known
+
+    @property
+    def quantity(self) -> str:
+        """The observable's name: `ignition_delay`, `flame_speed` or `mole_fraction`."""
+        return self.points[0].apparatus.quantity
+
+    @property
+    def kind(self) -> str:
+        """The kind of experiment, whose errors are alike: the `quantity`, or `compression_delay`."""
+        is_compression = self.points[0].compressed and self.quantity == "ignition_delay"
+        return "compression_delay" if is_compression else self.quantity
+
+    @property
+    def floor(self) -> float:
+        """What is added to each value before its logarithm is taken: 0, but for mole fractions.
+
+        Errors are in proportion to that sum, so a trace of a species weighs little.
+        """
+        if self.quantity != "mole_fraction":
+            return 0.0
+        reactants = max(1 - max(point.mixture.values()) for point in self.points) or 1.0
+        greatest = max(point.value for point in self.points)
+        return max(FLOOR_OF_SERIES * greatest, FLOOR_OF_MIXTURE * reactants)
 
 
 class LeftOut(BaseModel):

@@ -165,11 +165,6 @@ class Conditions(RateKeys, Combustion):
         covariance = [folder / user_path(self.covariance)] if self.covariance else []
         return [*covariance, *measurement_files(self.measurements, folder)]
 
-    @property
-    def quantity(self) -> str:
-        """The observable's name: `ignition_delay`, `flame_speed` or `mole_fraction`."""
-        return "mole_fraction" if self.times_s else str(self.observable or "ignition_delay")
-
 
 def read_conditions(path: Path) -> Conditions:
     return check(Conditions, read_yaml(path), path)
