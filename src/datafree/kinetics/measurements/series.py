@@ -1,4 +1,4 @@
-"""The records of measured delays, flame speeds and mole fractions, as a mechanism is compared with them."""
+"""The records of measured delays, flame speeds and mole fractions, with their conditions."""
 
 import math
 from typing import Any, NamedTuple
@@ -78,7 +78,7 @@ class Series(BaseModel):
 
     @property
     def kind(self) -> str:
-        """The kind of experiment, whose errors are alike: the `quantity`, or `compression_delay`."""
+        """The kind of experiment, with its own errors: the `quantity`, or `compression_delay`."""
         is_compression = self.points[0].compressed and self.quantity == "ignition_delay"
         return "compression_delay" if is_compression else self.quantity
 

@@ -1,15 +1,22 @@
 """Translating a paper's species, ignition criteria and units to a mechanism's names and SI."""
 
+import math
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
+import cantera as ct
+
 from datafree.kinetics.chemistry.channels import EquationParser
 from datafree.kinetics.chemistry.mechanism import Mechanism
+from datafree.kinetics.chemistry.setups import mole_fractions
 from datafree.kinetics.keys import Ignition
 from datafree.study.units import parse_unit, units
+from datafree.support.arrays import Floats
 
 TEMPERATURES_K = 100, 10_000
+AIR = {"O2": 1.0, "N2": 3.76}
 OF_A_SIGNAL = ("steepest", "onset", "half_peak", "peak")
 COMPRESSED = (
     "a rapid compression or a volume history is not simulated; if a steady pressure rise"
@@ -43,6 +50,27 @@ def check_temperature(kelvin: float) -> float:
     if not low <= kelvin <= high:
         raise ValueError(f"{kelvin:g} K is not between {low} and {high} K")
     return kelvin
+
+
+def at_equivalence_ratio(
+    gas: ct.Solution, fuel: str | dict[str, float], oxidiser: str | dict[str, float], ratio: float
+) -> dict[str, float]:
+    """The mole fractions of a fuel and an oxidiser, mixed at the equivalence ratio `ratio`.
+
+    Each is a mixture in the mechanism's names, one species, or `air`. Raises a ValueError.
+    """
+
+    def fractions(given: str | dict[str, float]) -> Floats:
+        if isinstance(given, str) and ":" not in given:
+            given = AIR if given.strip().lower() == "air" else f"{given}: 1"
+        return mole_fractions(gas, given)
+
+    streams = fractions(fuel), fractions(oxidiser)
+    with suppress(ct.CanteraError):
+        if 0 < gas.stoich_air_fuel_ratio(*streams) < math.inf:
+            gas.set_equivalence_ratio(ratio, *streams)
+            return gas.mole_fraction_dict()
+    raise ValueError("the fuel must need oxygen, and the oxidiser give it")
 
 
 class Translator:
