@@ -48,7 +48,6 @@ def test_a_chemked_file_is_one_series_of_its_paper(read):
     ("old", "new", "reason"),
     [
         ("shock tube", "rapid compression machine", "rapid compression"),
-        ("common-properties:", "common-properties:\n  time-histories: [{type: volume}]", "volume"),
         ("d/dt max extrapolated", "min", "'min' is not simulated"),
         ("type: ignition delay", "type: outlet concentration measurement", "only delays"),
     ],

@@ -1,1 +1,1 @@
-"""Measured delays and flame speeds: from tables, ChemKED files and published correlations."""
+"""Measured delays, flame speeds and species: from tables, ChemKED files and correlations."""

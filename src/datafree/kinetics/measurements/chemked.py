@@ -7,18 +7,26 @@ from typing import Any
 import yaml
 from scipy.constants import R
 
-from datafree.kinetics.keys import Apparatus
+from datafree.kinetics.keys import Apparatus, VolumeHistory
+from datafree.kinetics.measurements.chemked_compression import (
+    check_compressed_state,
+    history_files_of,
+    read_history,
+    state_without_history,
+)
 from datafree.kinetics.measurements.chemked_keys import (
     COMMON,
     DELAY,
     DESCRIPTIVE,
     FIRST_STAGE,
+    HISTORIES,
     OF_APPARATUS,
     OF_COMPRESSION,
     OF_FILE,
     OF_FLOW_REACTORS,
     OF_SPECIES,
     OPTIONAL,
+    RCM_DATA,
     REQUIRED,
     RISE,
     SI,
@@ -26,6 +34,7 @@ from datafree.kinetics.measurements.chemked_keys import (
     ChemkedEntry,
     Quantity,
 )
+from datafree.kinetics.measurements.file_entry import FileEntry
 from datafree.kinetics.measurements.series import (
     ConditionErrors,
     LeftOut,
@@ -34,12 +43,12 @@ from datafree.kinetics.measurements.series import (
     Series,
 )
 from datafree.kinetics.measurements.translation import (
-    COMPRESSED,
     NotSimulatedError,
     Translator,
     check_temperature,
 )
-from datafree.study.documents import as_list
+from datafree.kinetics.measurements.volume_history import check_duration, checked_compression
+from datafree.study.documents import as_list, check
 from datafree.study.text import SPACES, read_text
 from datafree.study.yaml_files import MOST_MEGABYTES, read_yaml
 
@@ -55,6 +64,7 @@ WHOLES = {"mole fraction": 1, "mass fraction": 1, "mole percent": 100, "mass per
 VOLUMES = {"mol/cm3": 1e-6, "mol/L": 1e-3, "mol/dm3": 1e-3, "mol/m3": 1.0}
 # Traces that only record the ignition. The others drive the gas.
 RECORDED = "light emission", "OH emission", "absorption"
+MACHINE = "rapid compression machine"
 
 
 def _measured(file: ChemkedEntry) -> str:
@@ -68,10 +78,9 @@ def _measured(file: ChemkedEntry) -> str:
     apparatus.check_keys(OF_APPARATUS)
     kind = apparatus.text("kind").lower()
     modes = [str(mode).lower() for mode in as_list(apparatus.content.get("mode") or [])]
-    if kind == "rapid compression machine":
-        raise NotSimulatedError(COMPRESSED)
     if measured == DELAY:
-        others = [each for each in (kind, *modes) if each not in ("shock tube", "reflected shock")]
+        simulated = "shock tube", "reflected shock", MACHINE
+        others = [each for each in (kind, *modes) if each not in simulated]
     else:
         # A laminar burning velocity is that of a plane flame, whichever burner it came from.
         others = [mode for mode in modes if re.match("turbulent|stretched", mode)]
@@ -80,21 +89,12 @@ def _measured(file: ChemkedEntry) -> str:
     return measured
 
 
-def _check_keys(point: ChemkedEntry, measured: str) -> None:
-    """Check that a ChemKED data point has only known keys, and describes what can be simulated.
-
-    An unknown key raises an `InputError`. A rapid compression, or an imposed history such as that
-    of the volume, raises a `NotSimulatedError`.
-    """
-    if not point.content.keys().isdisjoint(OF_COMPRESSION):
-        raise NotSimulatedError(COMPRESSED)
-    point.check_keys((*REQUIRED[measured], *OPTIONAL[measured], *DESCRIPTIVE), OF_FLOW_REACTORS)
-    histories = point.entries("time-histories") if "time-histories" in point.content else []
+def _check_traces(point: ChemkedEntry, is_compression: bool) -> None:
+    """Raise a `NotSimulatedError` if a point without a volume history has another imposed one."""
+    histories = point.entries(HISTORIES) if HISTORIES in point.content else []
     driving = {history.text("type") for history in histories}.difference(RECORDED)
-    if RISE in point.content:
-        driving.discard("pressure")  # The rise sums that trace up.
-    if "volume" in driving:
-        raise NotSimulatedError(COMPRESSED)
+    if RISE in point.content or is_compression:
+        driving.discard("pressure")  # The rise sums that trace up, or the user has waived it.
     if driving:
         raise NotSimulatedError(f"a history of the {min(driving)} is not simulated")
 
@@ -153,11 +153,15 @@ def _mixture(
 
 
 def _apparatus(
-    point: ChemkedEntry, measured: str, rise: Quantity, translator: Translator
+    point: ChemkedEntry,
+    measured: str,
+    rise: Quantity,
+    reactor: VolumeHistory | str,
+    translator: Translator,
 ) -> Apparatus:
-    """The flame, or the shock tube and ignition criterion, to simulate for a ChemKED data point.
+    """The flame, or the reactor and ignition criterion, to simulate for a ChemKED data point.
 
-    `rise` is the shock tube's rate of pressure rise.
+    `rise` is a shock tube's rate of pressure rise.
     """
     if measured == SPEED:
         if rise.value or rise.sd:
@@ -170,37 +174,57 @@ def _apparatus(
             f"ignition at {kind!r} is not simulated, only at {', '.join(CRITERIA)}"
         )
     ignition.check_keys(("type", "target"), not_simulated=("amount",))
-    keys = {"reactor": "constant_volume", "ignition": translator.ignition(CRITERIA[kind], target)}
-    return Apparatus.model_validate(keys | {"pressure_rise": rise.value})
+    keys = {"ignition": translator.ignition(CRITERIA[kind], target), "pressure_rise": rise.value}
+    if isinstance(reactor, str):
+        return check(Apparatus, keys | {"reactor": reactor}, point.location)
+    if rise.value or rise.sd:
+        raise NotSimulatedError("a volume history and a pressure-rise are both given; keep one")
+    return check(Apparatus, keys | {"volume_history": reactor}, point.location)
 
 
-def _positive(point: ChemkedEntry, key: str) -> Quantity:
-    """Read a data point's quantity in SI units, and refuse a value of 0."""
-    if not (quantity := point.quantity(key, SI[key])).value:
-        raise point.error(key, "must be positive")
-    return quantity
+def _point(
+    point: ChemkedEntry,
+    where: str,
+    file: ChemkedEntry,
+    reactor: str | None,
+    translator: Translator,
+) -> Point:
+    """Read one data point of a ChemKED `file`: its conditions, its value, and their errors.
 
-
-def _point(point: ChemkedEntry, where: str, measured: str, translator: Translator) -> Point:
-    """Read one ChemKED data point: its conditions, its measured value, and their errors."""
-    _check_keys(point, measured)
+    `reactor` is the user's choice for a point that has no volume history.
+    """
+    measured = _measured(file)
+    point.check_keys((*REQUIRED[measured], *OPTIONAL[measured], *DESCRIPTIVE), OF_FLOW_REACTORS)
     temperature, pressure, value = (
-        _positive(point, key) for key in ("temperature", "pressure", measured)
+        point.positive(key, SI[key]) for key in ("temperature", "pressure", measured)
     )
     try:
         check_temperature(temperature.value)
     except ValueError as error:
         raise point.error("temperature", error) from None
     rise = point.quantity(RISE, SI[RISE]) if RISE in point.content else Quantity(0.0, 0.0)
+    is_machine = file.entry("apparatus").text("kind").lower() == MACHINE and measured == DELAY
+    is_compression = is_machine or not point.content.keys().isdisjoint((RCM_DATA, *OF_COMPRESSION))
+    history = read_history(point, Path(file.location).parent, is_compression)
+    if is_compression and not (history or reactor):
+        raise NotSimulatedError(
+            "a rapid compression needs a volume history, as its heat loss is unknown; the entry"
+            " {file: …, reactor: constant_volume} simulates it from the compressed state"
+        )
+    if not history:
+        _check_traces(point, is_compression)
     mixture = _mixture(point, pressure.value / (R * temperature.value), translator)
-    return Point(
+    if is_compression and not history:
+        temperature, pressure = state_without_history(point)
+    reactor = reactor or "constant_volume"
+    read = Point(
         where=where,
         temperature_k=temperature.value,
         pressure_pa=pressure.value,
         value=value.value,
         error=value.sd / value.value,
         mixture={name: each.value for name, each in mixture.items() if each.value},
-        apparatus=_apparatus(point, measured, rise, translator),
+        apparatus=_apparatus(point, measured, rise, history or reactor, translator),
         condition_errors=ConditionErrors(
             temperature_k=temperature.sd,
             pressure_pa=pressure.sd,
@@ -208,6 +232,14 @@ def _point(point: ChemkedEntry, where: str, measured: str, translator: Translato
             mixture={name: each.sd for name, each in mixture.items() if each.sd},
         ),
     )
+    if history and is_compression:
+        read.compressed = checked_compression(read, translator.gas)
+        check_compressed_state(point, read.compressed)
+    elif history:
+        check_duration(read, history)
+    elif is_compression:
+        read.compressed = temperature.value, pressure.value
+    return read
 
 
 class _CommonProperties:
@@ -277,7 +309,21 @@ def _lines(path: Path) -> list[int]:
     return [node.start_mark.line + 1 for node in next(listed, [])]
 
 
-def read_chemked(path: Path, label: str, translator: Translator) -> Measurements:
+def history_files(path: Path) -> list[Path]:
+    """The files of volume histories that a ChemKED file names."""
+    if "filename" not in read_text(path, MOST_MEGABYTES):
+        return []
+    file = ChemkedEntry(read_yaml(path), str(path))
+    holders = [
+        each
+        for key in (COMMON, "datapoints")
+        if file.content.get(key)
+        for each in file.entries(key)
+    ]
+    return [found for each in holders for found in history_files_of(each, path.parent)]
+
+
+def read_chemked(path: Path, label: str, entry: FileEntry, translator: Translator) -> Measurements:
     """Read a ChemKED file as one series, and list the points that cannot be simulated.
 
     `label` names the file in the results.
@@ -290,7 +336,7 @@ def read_chemked(path: Path, label: str, translator: Translator) -> Measurements
         advice = f"a ChemKED file has a list here; for a correlation, write {{study: {label}, …}}"
         raise file.error("datapoints", advice)
     file.check_keys(OF_FILE)
-    source = _paper(file)
+    source = entry.source or _paper(file)
     listed = file.entries("datapoints")
     common = _CommonProperties(file, listed)
     points, left_out = [], []
@@ -307,14 +353,14 @@ def read_chemked(path: Path, label: str, translator: Translator) -> Measurements
             leave_out(f"line {line}, first stage", reason)
         try:
             measured = _measured(file)
-            entry = ChemkedEntry(common.completed(own.content, measured), f"{path}: line {line}")
-            unused -= entry.content.keys()
-            points.append(_point(entry, f"{label}: line {line}", measured, translator))
+            point = ChemkedEntry(common.completed(own.content, measured), f"{path}: line {line}")
+            unused -= point.content.keys()
+            points.append(_point(point, f"{label}: line {line}", file, entry.reactor, translator))
         except NotSimulatedError as error:
             leave_out(f"line {line}", error)
         else:
-            units["unit"] = entry.number_and_unit(measured)[1]
-            units["pressure_unit"] = entry.number_and_unit("pressure")[1]
+            units["unit"] = point.number_and_unit(measured)[1]
+            units["pressure_unit"] = point.number_and_unit("pressure")[1]
     if not points:
         return Measurements([], left_out)
     for key in sorted(unused):

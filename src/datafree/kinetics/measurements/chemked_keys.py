@@ -15,6 +15,7 @@ from datafree.support.errors import InputError
 
 DELAY, SPEED = "ignition-delay", "laminar-burning-velocity"
 FIRST_STAGE, RISE, COMMON = "first-stage-ignition-delay", "pressure-rise", "common-properties"
+HISTORIES, OLD_HISTORY, RCM_DATA = "time-histories", "volume-history", "rcm-data"
 SI = {"temperature": "K", "pressure": "Pa", RISE: "1/s", DELAY: "s", SPEED: "m/s"}
 
 OF_FILE = (
@@ -28,12 +29,16 @@ REQUIRED = {
     DELAY: ("temperature", "pressure", "composition", DELAY, "ignition-type"),
     SPEED: ("temperature", "pressure", "composition", SPEED),
 }
-OPTIONAL = {DELAY: (RISE, FIRST_STAGE, "time-histories"), SPEED: (RISE,)}
-DESCRIPTIVE = "equivalence-ratio", "comments"
+# These are under `rcm-data`, or in older files in the data point itself.
 OF_COMPRESSION = (
-    *("rcm-data", "volume-history"),
-    *("compression-time", "compressed-pressure", "compressed-temperature"),
+    *("compressed-temperature", "compressed-pressure"),
+    *("compression-time", "stroke", "clearance", "compression-ratio"),
 )
+OPTIONAL = {
+    DELAY: (RISE, FIRST_STAGE, HISTORIES, OLD_HISTORY, RCM_DATA, *OF_COMPRESSION),
+    SPEED: (RISE,),
+}
+DESCRIPTIVE = "equivalence-ratio", "comments"
 OF_FLOW_REACTORS = (
     *("residence-time", "reactor-volume", "reactor-length", "reactor-diameter", "flow-rate"),
     *("environment-temperature", "global-heat-exchange-coefficient", "exchange-area"),
@@ -172,3 +177,9 @@ class ChemkedEntry:
         if not (sizes := [size for size in TYPE_KEYS if size in stated.content]):
             raise stated.error("uncertainty", "is missing")
         return Quantity(value, max(stated._sd(size, value, si) for size in sizes))
+
+    def positive(self, key: str, si: str) -> Quantity:
+        """Read a quantity in the unit `si`, and refuse a value of 0."""
+        if not (quantity := self.quantity(key, si)).value:
+            raise self.error(key, "must be positive")
+        return quantity

@@ -49,9 +49,11 @@ class CorrelationEntry(Apparatus):
 
     @model_validator(mode="after")
     def _has_a_unit(self) -> Self:
-        """Refuse a species profile, and a missing or wrong unit of the delay or flame speed."""
+        """Refuse a species, a volume history, and a missing or wrong unit of the value."""
         if isinstance(self.observable, Profile):
             raise ValueError("observable: give ignition_delay or flame_speed")
+        if self.volume_history:
+            raise ValueError("volume_history: is of one shot, and a correlation cannot have one")
         try:
             to_si(1.0, *self.units)
         except ValueError:

@@ -20,6 +20,8 @@ class ReprintTolerances:
     amount: float = 0.02
     # The rounding of a value counts up to this fraction of it, however few digits it has.
     value: float = 0.03
+    # The time or residence time of a mole fraction, relative. A profile's rows lie close.
+    time: float = 1e-6
     # Fewer values than this may agree after rounding by chance.
     fewest_alike: int = 3
 
@@ -39,13 +41,29 @@ def _rounding(value: float) -> float:
 
 
 def _same_conditions(first: Point, second: Point) -> bool:
-    """Whether two points have the same observable, and nearly the same pressure and mixture."""
+    """Whether two points have nearly the same pressure and mixture."""
     return (
-        first.apparatus.observable == second.apparatus.observable
-        and _near(first.pressure_pa, second.pressure_pa, REPRINT.pressure)
+        _near(first.reacting_state[1], second.reacting_state[1], REPRINT.pressure)
         and first.mixture.keys() == second.mixture.keys()
         and all(_near(x, second.mixture[name], REPRINT.amount) for name, x in first.mixture.items())
     )
+
+
+def _observed(series: Series) -> tuple[str, str, bool]:
+    """What a series measures: its quantity, its species, and whether its reactor is stirred."""
+    first = series.points[0]
+    return series.quantity, first.species, first.apparatus.reactor == "stirred"
+
+
+def _pairs(series: Series, earlier: Series) -> list[list[int]]:
+    """The pairs of indices of points in two series that have the same temperature and time."""
+    both = series.points, earlier.points
+    ours, theirs = ([point.reacting_state[0] for point in points] for points in both)
+    is_alike = abs(np.subtract.outer(ours, theirs)) <= REPRINT.kelvin
+    if series.quantity == "mole_fraction":
+        ours, theirs = ([point.time_s for point in points] for points in both)
+        is_alike &= abs(np.divide.outer(ours, theirs) - 1) <= REPRINT.time
+    return list(np.argwhere(is_alike).tolist())
 
 
 def _twins(series: Series, earlier: Series) -> Iterator[tuple[int, Point]]:
@@ -53,24 +71,26 @@ def _twins(series: Series, earlier: Series) -> Iterator[tuple[int, Point]]:
 
     Yields each one's index, with the point that it repeats. Their conditions must agree. Their
     values must agree within rounding if most comparable points do so, and at least a few. Otherwise
-    they must be equal, and be ignition delays or come from one source.
+    they must be equal, and be ignition delays or come from one source. Two zeros are no sign of a
+    repeat, and go with the rest of their series.
     """
-    ours, theirs = ([point.temperature_k for point in each.points] for each in (series, earlier))
     comparable = set()
     alike = {}
-    for index, other in np.argwhere(
-        abs(np.subtract.outer(ours, theirs)) <= REPRINT.kelvin
-    ).tolist():
+    for index, other in _pairs(series, earlier):
         point, twin = series.points[index], earlier.points[other]
         if _same_conditions(point, twin):
             comparable.add(index)
             if abs(point.value - twin.value) <= max(_rounding(point.value), _rounding(twin.value)):
                 alike[index] = twin
-    is_reprint = len(alike) >= REPRINT.fewest_alike and len(alike) > len(comparable) / 2
+    zeros = {index for index, twin in alike.items() if not twin.value}
+    agreeing = len(alike) - len(zeros)
+    is_reprint = agreeing >= REPRINT.fewest_alike and agreeing > len(comparable - zeros) / 2
     for index, twin in alike.items():
         # Two laboratories may well find one flame speed, since they choose the same conditions.
         is_telling = series.source == earlier.source or not twin.apparatus.observable
-        if is_reprint or (is_telling and _near(series.points[index].value, twin.value, 1e-9)):
+        point = series.points[index]
+        is_equal = index not in zeros and _near(point.value, twin.value, 1e-9)
+        if is_reprint or (is_telling and is_equal) or point == twin:
             yield index, twin
 
 
@@ -84,6 +104,8 @@ def _repeats(series: Series, earlier: list[Series]) -> dict[int, str]:
     species = {frozenset(point.mixture) for point in series.points}
     for other in earlier:
         if (other.projection is None) != (series.projection is None):
+            continue
+        if _observed(other) != _observed(series):
             continue
         if species.isdisjoint(frozenset(point.mixture) for point in other.points):
             continue

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field, field_serializer
 
-from datafree.kinetics.keys import Apparatus
+from datafree.kinetics.keys import Apparatus, Profile
 
 # A mole fraction's error stops shrinking at a floor: the larger of these fractions of its series'
 # greatest value, and of all that is not bath gas in its mixture.
@@ -40,6 +40,19 @@ class Point(BaseModel):
     def reacting_state(self) -> tuple[float, float]:
         """The temperature in K and the pressure in Pa at which the mixture starts to react."""
         return self.compressed or (self.temperature_k, self.pressure_pa)
+
+    @property
+    def species(self) -> str:
+        """The species whose mole fraction is measured, or an empty string."""
+        observable = self.apparatus.observable
+        return observable.species if isinstance(observable, Profile) else ""
+
+    @property
+    def time_s(self) -> float:
+        """The time or the residence time at which a mole fraction is measured, or else 0."""
+        observable = self.apparatus.observable
+        times = observable.times if isinstance(observable, Profile) else []
+        return times[0] if times else self.apparatus.residence_time or 0.0
 
     @property
     def stated_sd(self) -> float:

@@ -1,178 +1,97 @@
-"""A table with a measured delay or flame speed in each row."""
+"""A table of measured delays, flame speeds or mole fractions, or of candidates for them."""
 
-import difflib
+import math
 import re
 import unicodedata
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from datafree.kinetics.keys import Apparatus
+from datafree.kinetics.keys import Apparatus, VolumeHistory
+from datafree.kinetics.measurements.file_entry import FileEntry
 from datafree.kinetics.measurements.series import LeftOut, Measurements, Point, Series
-from datafree.kinetics.measurements.translation import (
-    COMPRESSED,
-    NotSimulatedError,
-    Translator,
-    check_temperature,
-    to_si,
+from datafree.kinetics.measurements.table_columns import (
+    SI,
+    fraction_unit,
+    inverse_temperatures,
+    is_filled,
+    mole_fraction,
+    open_table,
+    quantity,
+    stated_errors,
+    temperature,
 )
+from datafree.kinetics.measurements.table_mixtures import FRACTION_OF, read_mixture, species_columns
+from datafree.kinetics.measurements.translation import NotSimulatedError, Translator
+from datafree.kinetics.measurements.volume_history import checked_compression, read_volume_history
 from datafree.study.documents import check
-from datafree.study.printed import Coverage
-from datafree.study.tables import Row, Table, read_table
-from datafree.study.tables.delimited import ambiguous_mark
-from datafree.study.tables.headers import loosely, name_and_unit
+from datafree.study.tables import Row, Table
+from datafree.study.tables.headers import listed
 from datafree.support.errors import InputError
+from datafree.support.files import user_path
 
-MOST_ROWS = 20_000
-SI = {"T": "K", "pressure": "Pa", "delay": "s", "flame_speed": "m/s", "pressure_rise": "1/s"}
-SETTINGS = ("ignition", "reactor", "transport")
-COLUMNS = ("source", "series", "mixture", "error", *SI, *SETTINGS)
-ALIASES = {"T": ("temperature", "Temperature"), "pressure": ("P", "p")}
-BLANK = ("", "-", "–", "—")
-_AMOUNT = re.compile(
-    r"([^\s:=,;][^\s:=;]*)\s*[:=]\s*((?:\d+[.,])?\.?\d+(?:[eE][-+]?\d+)?)\s*(%?)(?:[\s,;]+|$)"
-)
+COMPRESSION_MACHINE = "rcm", "rapid_compression", "rapid_compression_machine"
+STIRRED = "stirred", "jsr", "psr", "jet_stirred", "jet_stirred_reactor"
 
 
-def _check_headers(table: Table) -> None:
-    """Check the header of a table of measured delays or flame speeds, and raise an `InputError`.
+class Observed(NamedTuple):
+    """What a row measures: the column that holds the value, and the species of a mole fraction."""
 
-    It is refused if it lacks a required column or unit, or seems to misspell an optional column.
-    """
-    table.require("source", "T", "pressure", "mixture")
-    if not table.has("flame_speed"):
-        table.require("delay", "ignition")
-    for name in filter(table.has, SI):
-        if not table.unit(name) and name != "T":
-            raise table.error(name, f"needs its unit in the header, like '{name} ({SI[name]})'")
-    if not re.match("(?i)$|mol|vol|%", table.unit("mixture")):
-        raise table.error("mixture", "must be in moles")
-    absent = [name for name in ("error", "reactor", "pressure_rise") if not table.has(name)]
-    meanings = {loosely(name): name for name in absent}
-    meanings |= {"dp": "pressure_rise", "dpdt": "pressure_rise", "uncertainty": "error"}
-    for position in set(range(len(table.header))) - table.read_positions:
-        title = table.header[position]
-        word = loosely(name_and_unit(title)[0])
-        if close := difflib.get_close_matches(word, meanings, n=1, cutoff=0.85):
-            advice = f"name it {meanings[close[0]]!r}, or 'note {title}' if it is only a note"
-            raise InputError(f"{table.path}: column {title!r} would not be read; {advice}")
+    column: str
+    species: str = ""
 
 
-def _in_si(row: Row, name: str, number: float, unit: str, si: str) -> float:
-    """Convert a number to the unit `si`, and blame the column `name` if its unit is wrong."""
-    try:
-        return float(to_si(number, unit, si))
-    except ValueError as error:
-        raise row.table.error(name, str(error)) from None
+def _word(text: str) -> str:
+    """Respell a cell such as `Constant volume` as a key, which is empty for a dash."""
+    return re.sub(r"[\s-]+", "_", text.strip("-–— ").lower())
 
 
-def _quantity(row: Row, name: str) -> float:
-    """Read a row's cell in SI units. It must be positive, though a pressure rise may be 0."""
-    unit = "K" if row.table.unit(name) in ("", "k") else row.table.unit(name)
-    value = _in_si(row, name, row.number(name).value, unit, SI[name])
-    if value < 0 or (value == 0 and name != "pressure_rise"):
-        raise row.error(name, f"must be positive, not {row.text(name)}")
-    try:
-        return check_temperature(value) if name == "T" else value
-    except ValueError as error:
-        raise row.error(name, str(error)) from None
+def _history_file(row: Row) -> Path:
+    return row.table.path.parent / user_path(row.text("volume_history"))
 
 
-def _relative_error(row: Row, measured: str, value: float) -> float:
-    """A row's stated error as one sd divided by its measured `value`, or 0 if it states none."""
-    if row.text("error") in BLANK:
-        return 0.0
-    bar, percent = row.bar("error")
-    unit = row.table.unit("error")
-    if bar.value < 0:
-        raise row.error("error", "must not be negative")
-    coverage = Coverage.in_header(unit)
-    sd = bar.value / (coverage.multiplier() if coverage else 1)
-    if percent or unit in ("%", "percent"):
-        return sd / 100
-    unit = unit if unit and not coverage else row.table.unit(measured)
-    return _in_si(row, "error", sd, unit, SI[measured]) / value
+def history_files(path: Path) -> list[Path]:
+    """The files of volume histories that a table's rows name."""
+    return [_history_file(row) for row in open_table(path).rows if is_filled(row, "volume_history")]
 
 
-def _amounts(row: Row) -> dict[str, float]:
-    """Parse a row's mixture, such as `H2: 2, O2: 1, AR: 97`, into each species' amount."""
-    text = row.text("mixture").strip("{} ")
-    found = _AMOUNT.findall(text)
-    if not found or _AMOUNT.sub("", text):
-        raise row.error("mixture", f"{text!r} is not a mixture like 'H2: 2, O2: 1, AR: 97'")
-    if any(ambiguous_mark(number) == "," for _, number, _ in found):
-        raise row.error("mixture", f"{text!r} is ambiguous; write its numbers without commas")
-    amounts = {name: float(number.replace(",", ".")) for name, number, _ in found}
-    signs = {sign for *_, sign in found}
-    total = sum(amounts.values())
-    if len(amounts) < len(found) or len(signs) > 1:
-        raise row.error("mixture", "name each species once, with % on every amount or on none")
-    in_percent = "%" in signs or "%" in row.table.unit("mixture")
-    # Scaled up to a whole, a mixture without its bath gas would be another mixture.
-    is_incomplete = abs(total - 100) > 2 if in_percent else total < 0.98
-    if is_incomplete:
-        unit = "%" if in_percent else ""
-        cause = f"adds up to {total:g}{unit}; list every species, the bath gas too"
-        raise row.error("mixture", cause)
-    return amounts
+def _mole_fraction_of_species(row: Row) -> Observed:
+    if not is_filled(row, "species"):
+        raise row.error("species", "is empty; name the species whose mole fraction is measured")
+    return Observed("mole_fraction", row.text("species"))
 
 
-def _apparatus(row: Row, measured: str, translator: Translator) -> Apparatus:
-    """The flame, or the reactor and its ignition criterion, that a row's cells describe."""
-
-    def word(text: str) -> str:
-        return re.sub(r"[\s-]+", "_", text.strip().lower())
-
-    keys: dict[str, Any]
-    if measured == "flame_speed":
-        keys = {"observable": measured, "transport": word(row.text("transport").strip("-"))}
-    else:
-        criterion, _, of = row.text("ignition").strip("{} ").partition(":")
-        if word(criterion) != "steepest_temperature" and not of.strip():
-            raise row.error("ignition", f"{row.text('ignition')!r} is not like 'peak: OH'")
-        ignition = translator.ignition(word(criterion), of.strip()) if of else word(criterion)
-        reactor = word(row.text("reactor").strip("-")) or "constant_volume"
-        if reactor in ("rcm", "rapid_compression", "rapid_compression_machine"):
-            raise NotSimulatedError(COMPRESSED)
-        keys = {"ignition": ignition, "reactor": reactor}
-        if row.text("pressure_rise") not in BLANK:
-            keys["pressure_rise"] = _quantity(row, "pressure_rise")
-    return check(Apparatus, keys, f"{row.table.path}: row {row.line}")
-
-
-def _measured(row: Row) -> str:
-    """The column that holds a row's measurement: `delay` or `flame_speed`."""
-    filled = [name for name in ("delay", "flame_speed") if row.text(name) not in BLANK]
-    if len(filled) != 1:
-        name = "delay" if row.table.has("delay") else "flame_speed"
-        raise row.error(name, "a row needs either a delay or a flame speed")
-    return filled[0]
-
-
-def _point(row: Row, where: str, translator: Translator) -> Point:
-    """Read one row of the table as a measured point.
-
-    The numbers come first, so that a slip shows even in a row that is left out.
-    """
-    temperature_k, pressure_pa = _quantity(row, "T"), _quantity(row, "pressure")
-    measured = _measured(row)
-    amounts = _amounts(row)
-    value = _quantity(row, measured)
-    error = _relative_error(row, measured, value)
-    return Point(
-        where=where,
-        temperature_k=temperature_k,
-        pressure_pa=pressure_pa,
-        apparatus=_apparatus(row, measured, translator),
-        mixture=translator.mixture(amounts),
-        value=value,
-        error=error,
+def _candidate(row: Row) -> Observed:
+    """What a row without a value would measure, by its `observable`, `ignition` or `species`."""
+    marks = {"ignition": "ignition_delay", "species": "mole_fraction"}
+    kinds = [kind for column, kind in marks.items() if is_filled(row, column)]
+    if stated := _word(row.text("observable")):
+        kinds = [stated]
+    elif not kinds and row.table.has("flame_speed"):
+        kinds = ["flame_speed"]
+    match kinds:
+        case ["ignition_delay"]:
+            return Observed("delay")
+        case ["flame_speed"]:
+            return Observed("flame_speed")
+        case ["mole_fraction"]:
+            return _mole_fraction_of_species(row)
+    raise row.error(
+        "observable",
+        "say what would be measured: ignition_delay with an `ignition`, mole_fraction with a"
+        " `species`, or flame_speed",
     )
 
 
-def _default_name(point: Point) -> str:
-    """A name for the series of a point that names none: its mixture and what is observed."""
+def _series_name(given: str, point: Point) -> str:
+    """The name of a point's series: the `given` one, or else its mixture and what is observed.
+
+    Each measured species is a series of its own, and is in the name.
+    """
     mixture = ", ".join(f"{100 * x:.4g}% {name}" for name, x in sorted(point.mixture.items()))
-    return f"{mixture}; {point.apparatus.ignition or 'flame speed'}"
+    if point.species:
+        return f"{given or mixture}; {point.species}"
+    return given or f"{mixture}; {point.apparatus.ignition or 'flame speed'}"
 
 
 def _first_spelling(name: str, seen: dict[str, str]) -> str:
@@ -185,35 +104,185 @@ def _first_spelling(name: str, seen: dict[str, str]) -> str:
     return seen.setdefault(" ".join(words), name)
 
 
-def read_rows(path: Path, label: str, translator: Translator) -> Measurements:
-    """Read a table of measurements into series, and list the rows that cannot be simulated.
+class TableReader:
+    """A reader of a table's rows as points, whose blanks the table's `entry` fills.
 
-    `label` names the file in the results.
+    A table of candidates is read without `has_values`.
     """
-    table = read_table(path, COLUMNS, ALIASES, MOST_ROWS)
-    _check_headers(table)
-    if not table.rows:
-        raise InputError(f"{path}: no rows under the header")
-    series: dict[tuple[str, str], Series] = {}
-    spellings: dict[str, str] = {}
-    left_out = []
-    for row in table.rows:
-        source = _first_spelling(row.text("source"), spellings)
-        where = f"{label}: row {row.line}"
-        if not source:
-            raise row.error("source", "is empty; name the paper or the laboratory in every row")
-        try:
-            point = _point(row, where, translator)
-        except NotSimulatedError as error:
-            left_out.append(LeftOut(where=where, source=source, reason=str(error)))
-            continue
-        name = _first_spelling(row.text("series"), spellings) or _default_name(point)
-        unit = table.unit(_measured(row))
-        if (source, name) not in series:
-            series[source, name] = Series(
-                source=source, name=name, points=[], unit=unit, pressure_unit=table.unit("pressure")
+
+    def __init__(
+        self, table: Table, entry: FileEntry, translator: Translator, has_values: bool = True
+    ) -> None:
+        table.require("pressure")
+        self.table = table
+        self.entry = entry
+        self.translator = translator
+        self.has_values = has_values
+        self.read_history = cache(read_volume_history)
+        self.inverses = inverse_temperatures(table)
+        columns = species_columns(table, translator)
+        self.measured_columns = self._measured_columns(columns) if has_values else {}
+        self.mixture_columns = {
+            title: name for title, name in columns.items() if title not in self.measured_columns
+        }
+
+    def _measured_columns(self, of_species: dict[str, str]) -> dict[str, str]:
+        """The headers like `X_CO` that hold measured mole fractions, each with its species.
+
+        They are such only where other columns give the mixture, and none gives another value.
+        """
+        has = self.table.has
+        has_delays = has("delay") or (has("tau") and has("ignition"))
+        if has_delays or has("flame_speed") or (has("species") and has("mole_fraction")):
+            return {}
+        columns = {title: name for title, name in of_species.items() if FRACTION_OF.match(title)}
+        if columns and (has("mixture") or has("oxidiser")):
+            return columns
+        raise InputError(
+            f"{self.table.path}: no column of measured values; give 'delay' and 'ignition',"
+            " 'flame_speed', 'species' and 'mole_fraction', or a column like 'X_CO' for each"
+            f" measured species beside a 'mixture'. It has {listed(self.table.header)}"
+        )
+
+    def _observed(self, row: Row) -> list[Observed]:
+        """What a row measures: one thing, unless each measured species has a column."""
+        if not self.has_values:
+            return [_candidate(row)]
+        if columns := self.measured_columns:
+            return [Observed(*each) for each in columns.items() if is_filled(row, each[0])]
+        found = [Observed(name) for name in ("delay", "flame_speed") if is_filled(row, name)]
+        if self.table.has("species") and is_filled(row, "mole_fraction"):
+            found.append(_mole_fraction_of_species(row))
+        if not found and is_filled(row, "tau") and is_filled(row, "ignition"):
+            found.append(Observed("tau"))
+        if len(found) != 1:
+            name = next(filter(self.table.has, ("delay", "flame_speed", "mole_fraction", "tau")))
+            raise row.error(name, "a row needs one value: a delay, flame speed or mole fraction")
+        return found
+
+    def _history(self, row: Row) -> VolumeHistory:
+        """The volume history that a row names. Rows that name one file share it."""
+        if not (path := _history_file(row)).is_file():
+            raise row.error("volume_history", f"there is no file {path}")
+        return self.read_history(path.resolve())
+
+    def _reactor(self, row: Row, is_species: bool) -> dict[str, Any]:
+        """The keys of an `Apparatus` that say what a row's reactor is."""
+        reactor = _word(row.text("reactor"))
+        keys: dict[str, Any] = {}
+        if is_filled(row, "pressure_rise"):
+            keys["pressure_rise"] = quantity(row, "pressure_rise")
+        if is_species and is_filled(row, "residence_time"):
+            keys["residence_time"] = quantity(row, "residence_time")
+            reactor = reactor or "stirred"
+        if is_filled(row, "volume_history"):
+            keys["volume_history"] = self._history(row)
+            if reactor in ("", "constant_volume", *COMPRESSION_MACHINE):
+                return keys
+        if reactor in COMPRESSION_MACHINE:
+            raise NotSimulatedError(
+                "a rapid compression needs a volume_history, as its heat loss is unknown; the"
+                " reactor constant_volume simulates it from the compressed state, without that loss"
             )
-        if series[source, name].unit != unit:
-            raise row.error("series", f"{name!r} has delays and flame speeds; give each its own")
-        series[source, name].points.append(point)
-    return Measurements(list(series.values()), left_out)
+        reactor = "stirred" if reactor in STIRRED else reactor
+        keys["reactor"] = reactor or self.entry.reactor or "constant_volume"
+        if keys["reactor"] == "stirred" and is_filled(row, "tau"):
+            keys.setdefault("residence_time", quantity(row, "tau"))
+        return keys
+
+    def _times(self, row: Row, is_stirred: bool) -> list[float]:
+        """The time at which a row's species is measured, as a list. A steady state has none."""
+        if is_filled(row, "time"):
+            if not (time_s := quantity(row, "time")):
+                raise NotSimulatedError("at time 0 a mole fraction is only that of the mixture")
+            return [time_s]
+        if not is_stirred:
+            advice = "give a time in a shock tube, or the residence_time of a stirred reactor"
+            raise row.error("tau" if is_filled(row, "tau") else "time", f"is unclear; {advice}")
+        return []
+
+    def _ignition(self, row: Row) -> str | dict[str, str | float]:
+        """A row's criterion of ignition, as the key `ignition` takes it."""
+        self.table.require("ignition")
+        criterion, _, of = row.text("ignition").strip("{} ").partition(":")
+        if _word(criterion) != "steepest_temperature" and not of.strip():
+            raise row.error("ignition", f"{row.text('ignition')!r} is not like 'peak: OH'")
+        return self.translator.ignition(_word(criterion), of.strip()) if of else _word(criterion)
+
+    def _apparatus(self, row: Row, observed: Observed) -> Apparatus:
+        """The flame, or the reactor and what is observed in it, that a row's cells describe."""
+        keys: dict[str, Any]
+        if observed.column == "flame_speed":
+            keys = {"observable": "flame_speed", "transport": _word(row.text("transport"))}
+        elif observed.species:
+            keys = self._reactor(row, is_species=True)
+            times = self._times(row, is_stirred=keys.get("reactor") == "stirred")
+            species = self.translator.species(observed.species, "is measured")
+            keys["observable"] = {"species": species, "times": times}
+        else:
+            keys = {"ignition": self._ignition(row)} | self._reactor(row, is_species=False)
+        return check(Apparatus, keys, f"{self.table.path}: row {row.line}")
+
+    def _point(self, row: Row, observed: Observed, where: str) -> Point:
+        """Read one measurement of a row as a point.
+
+        The numbers come first, so that a slip shows even in a row that is left out.
+        """
+        temperature_k, pressure_pa = temperature(row, self.inverses), quantity(row, "pressure")
+        read_value = mole_fraction if observed.species else quantity
+        value = read_value(row, observed.column) if self.has_values else math.nan
+        error, absolute_error = stated_errors(row, observed.column)
+        if self.has_values and not observed.species:
+            error, absolute_error = error + absolute_error / value, 0.0
+        point = Point(
+            where=where,
+            temperature_k=temperature_k,
+            pressure_pa=pressure_pa,
+            mixture=read_mixture(row, self.mixture_columns, self.translator),
+            apparatus=self._apparatus(row, observed),
+            value=value,
+            error=error,
+            absolute_error=absolute_error,
+        )
+        if point.apparatus.volume_history:
+            point.compressed = checked_compression(point, self.translator.gas)
+        return point
+
+    def _unit(self, observed: Observed) -> str:
+        """The unit of the values in a column. Candidates need none, and then have the SI unit."""
+        unit = self.table.unit(observed.column)
+        if observed.species:
+            return fraction_unit(self.table, observed.column, unit)
+        return unit or SI[observed.column]
+
+    def read(self, label: str) -> Measurements:
+        """Read the table into series, and list the rows that cannot be simulated.
+
+        `label` names the file in the results.
+        """
+        series: dict[tuple[str, str], Series] = {}
+        spellings: dict[str, str] = {}
+        left_out = []
+        rows = ((row, observed) for row in self.table.rows for observed in self._observed(row))
+        for row, observed in rows:
+            source = _first_spelling(row.text("source") or self.entry.source or "", spellings)
+            if self.has_values and not source:
+                advice = f"name the paper in every row, or list {{file: {label}, source: …}}"
+                raise row.error("source", f"is missing; {advice}")
+            where = f"{label}: row {row.line}"
+            if self.measured_columns:
+                where += f", {observed.species}"
+            try:
+                point = self._point(row, observed, where)
+            except NotSimulatedError as error:
+                left_out.append(LeftOut(where=where, source=source, reason=str(error)))
+                continue
+            name = _series_name(_first_spelling(row.text("series"), spellings), point)
+            units = {"unit": self._unit(observed), "pressure_unit": self.table.unit("pressure")}
+            if (source, name) not in series:
+                keys = {"source": source, "name": name, "points": []}
+                series[source, name] = Series.model_validate(keys | units)
+            if series[source, name].unit != units["unit"]:
+                raise row.error("series", f"{name!r} has two kinds of value; give each its own")
+            series[source, name].points.append(point)
+        return Measurements(list(series.values()), left_out)

@@ -18,10 +18,6 @@ from datafree.support.arrays import Floats
 TEMPERATURES_K = 100, 10_000
 AIR = {"O2": 1.0, "N2": 3.76}
 OF_A_SIGNAL = ("steepest", "onset", "half_peak", "peak")
-COMPRESSED = (
-    "a rapid compression or a volume history is not simulated; if a steady pressure rise"
-    " describes the experiment, give it in a table, with the compressed state"
-)
 
 
 class NotSimulatedError(Exception):
@@ -80,11 +76,15 @@ class Translator:
     """
 
     def __init__(self, mechanism: Mechanism, renamed: Mapping[str, str]) -> None:
-        gas = mechanism.gas
+        self.gas = gas = mechanism.gas
         self.masses = dict(zip(gas.species_names, gas.molecular_weights, strict=True))
         self.atoms = {species.name: species.composition for species in gas.species()}
         self.parser = EquationParser(self.masses)
         self.renamed = renamed
+
+    def knows(self, given: str) -> bool:
+        """Whether the mechanism has the species that a paper names."""
+        return self.parser.name(given, self.renamed) in self.masses
 
     def species(self, given: str, role: str = "is in the mixture") -> str:
         """The mechanism's name for a species that a paper names.
@@ -92,13 +92,12 @@ class Translator:
         If it lacks the species, this raises a `NotSimulatedError`, whose message says with `role`
         what the species is needed for.
         """
-        name = self.parser.name(given, self.renamed)
-        if name not in self.masses:
+        if not self.knows(given):
             raise NotSimulatedError(
                 f"{given} {role}, and the mechanism lacks it; use a mechanism that has it,"
                 " or give the mechanism's name for it under `species`"
             )
-        return name
+        return self.parser.name(given, self.renamed)
 
     def mixture(self, amounts: Mapping[str, float], by_mass: bool = False) -> dict[str, float]:
         """Normalise a paper's amounts to mole fractions, under the mechanism's names.
