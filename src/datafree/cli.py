@@ -151,10 +151,10 @@ def propagate(options: argparse.Namespace) -> ExitStatus:
 
 
 def constrain(options: argparse.Namespace) -> ExitStatus:
-    """Constrain the rates of a mechanism by measured ignition delays and flame speeds."""
+    """Constrain the rates of a mechanism by measured delays, flame speeds and species."""
     from datafree.kinetics.constraining.api import constraining_task
     from datafree.kinetics.constraining.results import Constrained, describe
-    from datafree.kinetics.rates.outputs import CONSTRAINT, REPORT
+    from datafree.kinetics.rates.outputs import CONSTRAINT, OPTIMISED, REPORT
 
     task = constraining_task(options.rates, options.targets, options.cores)
     status = task.run(options.out, options.cores, options.profile)
@@ -162,6 +162,8 @@ def constrain(options: argparse.Namespace) -> ExitStatus:
         return status
     result = Constrained.model_validate_json((options.out / CONSTRAINT[0]).read_bytes())
     _show(f"{describe(result)}\n\nReport: {options.out / REPORT}")
+    if result.verdict == "consistent":
+        _show(f"Optimised mechanism: {options.out / OPTIMISED}")
     return STATUS_OF_VERDICT[result.verdict]
 
 
@@ -285,7 +287,9 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("conditions", type=user_path, metavar="CONDITIONS.yaml")
 
     command = add(constrain, running)
-    command.add_argument("rates", type=user_path, metavar="RATES_DIR", help="from `datafree rates`")
+    command.add_argument(
+        "rates", nargs="?", type=user_path, metavar="RATES_DIR", help="of rates or constrain"
+    )
     command.add_argument("targets", type=user_path, metavar="TARGETS.yaml")
 
     add(schema).add_argument(

@@ -151,7 +151,7 @@ class Apparatus(Section):
     reactor: Reactor | None = None
     ignition: Ignition | None = None
     pressure_rise: PerSecond = 0.0  # a shock tube's, in 1/s, of the initial pressure
-    volume_history: str | VolumeHistory | None = None  # a file's name, until the file is read
+    volume_history: VolumeHistory | None = None
     residence_time: Seconds | None = None  # of a stirred reactor
     transport: Literal["multicomponent", "mixture_averaged"] = "multicomponent"  # of a flame
 
@@ -216,6 +216,8 @@ class Combustion(Apparatus, MechanismFile):
     """A mechanism, a mixture and an apparatus: all of a simulation but its initial T and p."""
 
     mixture: str | dict[str, float]
+    # A file's name. `with_history` reads it, before anything is simulated.
+    volume_history: str | None = None  # type: ignore[assignment]
 
     @field_validator("mixture")
     @classmethod
@@ -308,7 +310,7 @@ class CanteraModel(Combustion, SuppliedModel):
         It needs T unless the temperature is fixed, P with a unit unless the pressure is fixed, and
         the time t for a species' profile.
         """
-        has_times = isinstance(self.observable, Profile)
+        has_times = isinstance(self.observable, Profile) and not self.residence_time
         needed = {"t"} if has_times else set()
         if not self.temperature:
             needed.add("T")

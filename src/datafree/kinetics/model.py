@@ -9,7 +9,6 @@ import numpy as np
 import sympy
 
 from datafree.kinetics.chemistry.channels import ChannelMatch, RatePart
-from datafree.kinetics.chemistry.ignition import SpeciesProfile
 from datafree.kinetics.chemistry.mechanism import (
     GAS_CONSTANT,
     Mechanism,
@@ -20,12 +19,15 @@ from datafree.kinetics.chemistry.mechanism import (
 )
 from datafree.kinetics.chemistry.observable import InitialState, Observable
 from datafree.kinetics.chemistry.setups import set_up
-from datafree.kinetics.keys import CanteraModel, UncertainReaction, convert
+from datafree.kinetics.chemistry.species import SpeciesProfile
+from datafree.kinetics.keys import CanteraModel, Profile, UncertainReaction, convert
+from datafree.kinetics.measurements.volume_history import with_history
 from datafree.models.callback import Arguments, CallbackModel
 from datafree.models.expression import parse
 from datafree.study.schema import ExperimentSpec
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError, SimulationError
+from datafree.support.files import user_path
 
 M3_PER_KMOL_IN_CM3_PER_MOL = 1e-3
 
@@ -95,7 +97,9 @@ class KineticsModel(CallbackModel):
 
     @property
     def files(self) -> list[Path]:
-        return [locate_file(self.spec.mechanism, self.folder)]
+        history = self.spec.volume_history
+        histories = [self.folder / user_path(history)] if history else []
+        return [locate_file(self.spec.mechanism, self.folder), *histories]
 
     def _add_entry(
         self, mechanism: Mechanism, rates: dict[RatePart, _UncertainRate], entry: UncertainReaction
@@ -131,7 +135,7 @@ class KineticsModel(CallbackModel):
         key that is at fault.
         """
         if "chemistry" not in self.live:
-            observable = set_up(self.spec, self.folder)
+            observable = set_up(with_history(self.spec, self.folder), self.folder)
             rates: dict[RatePart, _UncertainRate] = {}
             for number, entry in enumerate(self.spec.reactions):
                 try:
@@ -160,8 +164,10 @@ class KineticsModel(CallbackModel):
         values = np.empty(len(points))
         for case, (temperature, pressure, *parameters) in enumerate(cases.tolist()):
             chosen = case_of_point == case
-            if isinstance(observable, SpeciesProfile):
-                observable.times_s = times_s[chosen].tolist()
+            if isinstance(observable, SpeciesProfile) and isinstance(spec.observable, Profile):
+                observable.readings = [
+                    (spec.observable.species, t) for t in times_s[chosen].tolist()
+                ]
             try:
                 observable.mechanism.set_rates(
                     {part: rates[part].scaling(parameters, joules / GAS_CONSTANT) for part in rates}

@@ -9,7 +9,7 @@ from cantera import ck2yaml
 
 from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.mechanism import Mechanism, Scaling, load_gas
-from datafree.kinetics.propagation.export import UnwritableError, write_mechanism
+from datafree.kinetics.chemistry.writing import UnwritableError, write_mechanism
 
 EVERY_FORM = Path(__file__).with_name("every_form.yaml").read_text()
 # Chemkin has none of the forms from this reaction on.

@@ -7,10 +7,10 @@ import pytest
 
 from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.flames import FlameSpeed
-from datafree.kinetics.chemistry.ignition import FINE_TOLERANCE, _half_peak
+from datafree.kinetics.chemistry.ignition import _half_peak
 from datafree.kinetics.chemistry.mechanism import Scaling
 from datafree.kinetics.chemistry.observable import InitialState
-from datafree.kinetics.chemistry.reactors import History, Signal
+from datafree.kinetics.chemistry.reactors import FINE_TOLERANCE, History, Signal
 from datafree.kinetics.chemistry.setups import observe
 from datafree.kinetics.keys import Apparatus
 from datafree.support.errors import SimulationError
@@ -174,7 +174,7 @@ def test_each_criterions_slopes_agree_with_differences(observable_with, criterio
     parts += [RatePart(find("H2O2 (+M) = 2 OH (+M)").channel, collider="AR")]
     perturbed = dict(zip(parts, (0.1, -0.1, 0.3), strict=True))
     tube.mechanism.set_rates({part: Scaling(np.exp(by)) for part, by in perturbed.items()})
-    delays, slopes = tube.linearised(state, parts)
+    delays, slopes, _ = tube.linearised(state, parts)
     assert delays == pytest.approx(tube.values(state))
     expected = log_differences(tube, state, parts, perturbed, 0.01)
     assert slopes[0, :, 0] == pytest.approx(expected, abs=0.02 * np.abs(expected).max())

@@ -14,10 +14,10 @@ from scipy.interpolate import RegularGridInterpolator
 import datafree
 from datafree.cli import main
 from datafree.kinetics.constraining.calibration_problem import SimulationRequest
-from datafree.kinetics.constraining.error_model import ERRORS
 from datafree.kinetics.constraining.report import figures
 from datafree.kinetics.constraining.results import Constrained
 from datafree.kinetics.constraining.targets import read_problem
+from datafree.kinetics.measurements.error_model import ERRORS
 from datafree.kinetics.propagation.discrepancy import PRIOR
 from datafree.plotting.style_context import drawing
 from datafree.reproductions.hydrogen.constrained import recover
@@ -259,7 +259,7 @@ def test_long_delays_that_every_facility_shortens_do_not_move_the_rates(folder):
     table = pd.DataFrame(rows, columns=columns).assign(**{"pressure_rise (%/ms)": 3})
     table.to_csv(folder / "rising.csv", index=False)
     problem = read_problem(folder / "rates", KEYS | {"measurements": str(folder / "rising.csv")})
-    rising = problem.simulate(SimulationRequest(np.zeros((1, 3)), False), 0, 1)
+    rising = problem.simulate(SimulationRequest(np.zeros((1, 3))), 0, 1)
     table["delay (s)"] = np.exp(rising.ln_values[:, 0])
     result = constrain(folder, table[columns])
     mean, sd = ln_rates(result)

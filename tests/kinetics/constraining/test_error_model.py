@@ -4,17 +4,16 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from datafree.kinetics.constraining.error_model import (
+from datafree.kinetics.constraining.gibbs import (
     DISCREPANCY_PRIOR,
     DISCREPANCY_SIZES,
-    ERRORS,
-    Observations,
     Precisions,
     draw_normal,
     sample,
     whiten,
 )
 from datafree.kinetics.keys import Apparatus
+from datafree.kinetics.measurements.error_model import ERRORS, Observations
 from datafree.kinetics.measurements.series import Point, Series
 
 TUBE = Apparatus(reactor="constant_volume", ignition={"temperature_rise": 400})

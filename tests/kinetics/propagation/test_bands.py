@@ -8,6 +8,7 @@ from scipy.stats import norm
 
 from datafree import propagate
 from datafree.kinetics.chemistry.observable import InitialState
+from datafree.kinetics.chemistry.setups import set_up
 from datafree.kinetics.propagation.control_variate import LEVELS, estimate
 from datafree.kinetics.propagation.results import Delays, describe
 from datafree.kinetics.rates.results import read_results
@@ -46,7 +47,7 @@ def test_failed_samples_keep_their_place_in_the_tail():
 
 def test_the_budget_and_the_band_agree_with_canteras_multipliers(request_with):
     request = request_with({}, FACTOR, samples=60)
-    results, observable = request.run(1), request.plan.load()[0]
+    results, observable = request.run(1), set_up(request.plan.conditions, request.plan.folder)
     request.plan.centre(observable.mechanism)
     gas, channels = observable.mechanism.gas, observable.mechanism.channels
 

@@ -35,7 +35,7 @@ def test_an_unmeasured_state_gets_the_conditional_normal(observable, amplitude):
     anchors = choose_anchors(sensitivities[:2])
     weights = np.linalg.solve(discrepancy_basis(anchors, sensitivities[:2]), known)
     draws = DiscrepancyDraws(anchors, weights[None], np.array([size]))
-    (found,) = draws.at(observable, sensitivities[2:], np.zeros(40_000, int), rng) / amplitude
+    (found,) = draws.at([observable], sensitivities[2:], np.zeros(40_000, int), rng) / amplitude
     whole = correlations(sensitivities)
     gain = np.linalg.solve(whole[:2, :2], whole[:2, 2])
     assert found.mean() == pytest.approx(gain @ known, abs=0.01)

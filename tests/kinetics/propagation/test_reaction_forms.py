@@ -95,7 +95,7 @@ def test_a_written_mechanism_gives_the_sampled_rates(request_with, tmp_path, for
             sample.with_suffix(".inp"), out_name=sample.with_suffix(".yaml"), quiet=True
         )
 
-    mechanism = plan.load()[0].mechanism
+    mechanism = plan.simulator([]).mechanism
     plan.centre(mechanism)
     central = constants(mechanism.gas)[0]
     mechanism.set_rates(plan.changes(next(plan.distributions["joint"].perturbations([2]))))

@@ -5,6 +5,7 @@ import pytest
 
 from datafree import propagate
 from datafree.kinetics.chemistry.observable import InitialState
+from datafree.kinetics.chemistry.setups import set_up
 from datafree.kinetics.propagation.api import propagation_task
 from datafree.kinetics.propagation.published import COVARIANCE_COLUMNS
 from datafree.support.errors import InputError
@@ -68,7 +69,8 @@ def published(folder, between, second=SECOND):
 
 def test_a_covariance_needs_no_rates_and_gives_what_canteras_multipliers_do(tmp_path):
     conditions = published(tmp_path, "-0.0150")
-    observable = propagation_task(None, conditions).values["prepare_trials"].load()[0]
+    plan = propagation_task(None, conditions).values["prepare_trials"]
+    observable = set_up(plan.conditions, tmp_path)
     gas, slopes = observable.mechanism.gas, []
     for equation in (FIRST, SECOND):
         delays = []

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import cantera as ct
+import numpy as np
+
+from datafree.support.arrays import Ints
 
 Side = frozenset[tuple[str, float]]  # species and their coefficients
 
@@ -243,6 +246,11 @@ class Channels:
         """
         channel = self.all[part.channel]
         return channel.reactions if part.term is None else channel.terms[part.term]
+
+    def pairs(self, parts: Iterable[RatePart]) -> Ints:
+        """Every pair of a part's position in `parts` and one of its reactions, as two rows."""
+        pairs = [(n, index) for n, part in enumerate(parts) for index in self.reactions(part)]
+        return np.array(pairs, dtype=int).reshape(-1, 2).T
 
     def _distance(self, wanted: Equation, channel: Channel) -> int | None:
         """Rank how well a mechanism's reaction matches the third body of a user's equation.

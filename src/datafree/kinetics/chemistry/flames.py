@@ -15,7 +15,7 @@ from datafree.kinetics.chemistry.mechanism import (
     efficiency,
     quiet_thermodynamics,
 )
-from datafree.kinetics.chemistry.observable import InitialState, Observable, failing_as
+from datafree.kinetics.chemistry.observable import InitialState, Linearised, Observable, failing_as
 from datafree.support.arrays import Floats
 from datafree.support.errors import SimulationError
 
@@ -190,7 +190,8 @@ class FlameSpeed(Observable):
         atoms = np.array(
             [[gas.n_atoms(k, m) for m in gas.element_names] for k in gas.species_names]
         )
-        is_absent = atoms[:, self.mixture @ atoms == 0].any(axis=1)
+        present = [gas.species_index(name) for name in self.mixture]
+        is_absent = atoms[:, ~atoms[present].any(axis=0)].any(axis=1)
         return set(np.flatnonzero(is_absent @ gas.reactant_stoich_coeffs).tolist())
 
     def _adjoint(self, flame: Any, wanted: RateParameters, idle: set[int]) -> tuple[Floats, float]:
@@ -268,7 +269,7 @@ class FlameSpeed(Observable):
         basis = arrhenius_basis(profiles.temperatures_k) * UNIT_STEPS
         return np.linalg.lstsq(sqrt_weights[:, None] * basis, sqrt_weights * fractions)[0]
 
-    def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> tuple[Floats, Floats]:
+    def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> Linearised:
         """The flame speed and its sensitivities to the rates, by the adjoint method if possible.
 
         The discretised flame is F(x, θ) = 0, and the speed S is one component of x. Cantera's
@@ -330,4 +331,4 @@ class FlameSpeed(Observable):
             ]
 
         table = [row(part) for part in parts]
-        return speed, np.reshape(table, (1, -1, 3)) / UNIT_STEPS
+        return Linearised(speed, np.reshape(table, (1, -1, 3)) / UNIT_STEPS)

@@ -1,4 +1,4 @@
-"""What is read from a reactor's history: an ignition delay, or the profile of a species.
+"""The ignition delay of a mixture in a closed reactor, by any of the usual criteria.
 
 The signal y(t) is interpolated by a local polynomial through the integrator's steps, so that the
 delay τ is a smooth function of the rates and does not jump from step to step. The criteria are:
@@ -14,24 +14,30 @@ adjoint finds the sensitivities of that sum.
 """
 
 import math
+from bisect import bisect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import cantera as ct
 import numpy as np
 
 from datafree.kinetics.chemistry.adjoint import adjoint_sensitivities
 from datafree.kinetics.chemistry.channels import RatePart
-from datafree.kinetics.chemistry.mechanism import quiet_thermodynamics
-from datafree.kinetics.chemistry.observable import InitialState, Observable, failing_as
-from datafree.kinetics.chemistry.reactors import INTEGRATOR, History, Reactor, Signal
+from datafree.kinetics.chemistry.observable import InitialState, Linearised, equilibrium
+from datafree.kinetics.chemistry.reactors import (
+    INTEGRATOR,
+    History,
+    Reactor,
+    ReactorObservable,
+    Signal,
+    reading_of,
+)
 from datafree.kinetics.keys import Ignition
 from datafree.support.arrays import Floats
 from datafree.support.errors import SimulationError
 
-# The integrator's relative tolerance. Finite differences need it, as do a profile's sensitivities.
-FINE_TOLERANCE = 1e-8
+IGNITED_EARLY = "the mixture ignites before the end of compression"
 
 
 @dataclass(frozen=True)
@@ -54,22 +60,11 @@ class DelaySettings:
     adjoint_tolerance: float = 1e-6
     # The adjoint takes every second step, since most of its error cancels in `linearised`.
     adjoint_stride: int = 2
+    # The stake in a skeleton of the reaction that converts most once the delay has ended.
+    later_stake: float = 0.1
 
 
 DELAY = DelaySettings()
-
-
-@dataclass
-class ReactorObservable(Observable):
-    """An observable of a homogeneous reactor, at constant pressure or constant volume."""
-
-    constant_pressure: bool
-    pressure_rise: float  # in 1/s
-    tolerance: float  # relative, of the integrator
-
-    def _reactor(self, state: InitialState) -> Reactor:
-        """A reactor that holds the unburnt mixture at `state`."""
-        return Reactor(self.fill(state), self.constant_pressure, self.pressure_rise)
 
 
 class _IgnitionEvent(NamedTuple):
@@ -185,11 +180,30 @@ def _half_peak(history: History, burnt: float) -> _IgnitionEvent | None:
     return _IgnitionEvent(time_s, weights - weights.sum() * top_weights / 2)
 
 
+def _later_flows(reactor: Reactor, history: History, delay_s: float) -> Floats:
+    """How much each reaction converts after the ignition, relative to the one that converts most.
+
+    The delay does not depend on these, but a skeleton needs them to go on and burn.
+    """
+    gas, times_s = reactor.gas, history.times_s
+    flows = np.zeros(gas.n_reactions)
+    for step in range(bisect(times_s, delay_s) + INTEGRATOR.stencil // 2, len(times_s)):
+        gas.state = history.states[step]
+        flows += abs(gas.net_rates_of_progress) * (times_s[step] - times_s[step - 1])
+    return DELAY.later_stake * flows / (flows.max() or 1.0)
+
+
 @dataclass
 class IgnitionDelay(ReactorObservable):
     """The time that a mixture takes to ignite in a reactor, by the definition `criterion`."""
 
     criterion: Ignition
+    # The equilibrium that each unburnt state burns to, which no rate changes.
+    _burnt: dict[tuple[float, float], ct.Solution] = field(default_factory=dict)
+
+    @property
+    def named_species(self) -> set[str]:
+        return {*self.mixture, str(self.criterion.definition[1])}
 
     def _delay_to_temperature(
         self, reactor: Reactor, history: History, kelvin: float, tolerance: float
@@ -204,25 +218,34 @@ class IgnitionDelay(ReactorObservable):
                 " defines ignition"
             )
         for time_s in reactor.steps(history, tolerance):
+            if history.readings[0] >= kelvin:
+                raise SimulationError(IGNITED_EARLY)
             if history.readings[-1] >= kelvin:
                 return _crossing(history, kelvin)
             if time_s > DELAY.longest_delay_s:
                 break
         raise SimulationError(f"the mixture never ignites: it does not reach {kelvin:g} K")
 
-    def _burnt_test(self, reactor: Reactor, signal: Signal) -> Callable[[float], bool]:
+    def _burnt_gas(self, reactor: Reactor) -> ct.Solution:
+        """The equilibrium that the reactor's gas, which is still unburnt, would burn to."""
+        if (unburnt := reactor.gas.TP) not in self._burnt:
+            state = InitialState(*unburnt)
+            self._burnt[unburnt] = equilibrium(self, state, "UV" if self.held == "V" else "HP")
+        return self._burnt[unburnt]
+
+    def _burnt_test(
+        self, reactor: Reactor, burnt: ct.Solution, signal: Signal
+    ) -> Callable[[float], bool]:
         """Build a function of the time that tells whether the reactor's gas is mostly burnt yet.
 
-        It tells a true ignition from a cool flame. Building it brings the gas to equilibrium, and
-        leaves the gas in that state.
+        It tells a true ignition from a cool flame. The gas must still be unburnt, and `burnt` is
+        its equilibrium.
         """
         gas = reactor.gas
         temperature = reactor.without_compression("temperature")
         unburnt_k, unburnt_entropy = gas.T, gas.entropy_mass
-        with failing_as("the burnt state was not found"), quiet_thermodynamics():
-            gas.equilibrate("HP" if self.constant_pressure else "UV")
-        heating = gas.T - unburnt_k
-        entropy_gain = gas.entropy_mass - unburnt_entropy
+        heating = burnt.T - unburnt_k
+        entropy_gain = burnt.entropy_mass - unburnt_entropy
         if heating >= 1.0:
             return lambda time_s: (
                 reactor.read(temperature, time_s) - unburnt_k >= DELAY.burnt_fraction * heating
@@ -248,14 +271,17 @@ class IgnitionDelay(ReactorObservable):
             tolerance: The integrator's relative tolerance.
         """
         name = history.signal.name
-        is_burnt = self._burnt_test(reactor, history.signal)
-        burnt = reactor.read(history.signal, 0.0)  # The gas was left in equilibrium.
+        burnt_gas = self._burnt_gas(reactor)
+        is_burnt = self._burnt_test(reactor, burnt_gas, history.signal)
         follows_slope = kind in ("steepest", "onset")
         times_s, readings = history.times_s, history.readings
         highest = 0.0
         steps_since_highest = 0
         end_s = math.inf  # until the gas has burnt
-        for time_s in islice(reactor.steps(history, tolerance), 1, None):
+        steps = reactor.steps(history, tolerance)
+        if is_burnt(next(steps)):
+            raise SimulationError(IGNITED_EARLY)
+        for time_s in steps:
             height = readings[-1] - readings[0]
             if follows_slope:
                 height = (readings[-1] - readings[-2]) / (time_s - times_s[-2])
@@ -275,6 +301,7 @@ class IgnitionDelay(ReactorObservable):
                 break
         if end_s == math.inf and not is_runaway:
             raise SimulationError("the mixture never ignites")
+        burnt = reading_of(burnt_gas, name)
         features = {"steepest": _steepest, "onset": _onset, "peak": _peak}
         if event := features[kind](history) if kind in features else _half_peak(history, burnt):
             return event
@@ -306,11 +333,11 @@ class IgnitionDelay(ReactorObservable):
         """Simulate the ignition delay at the current rates, in seconds, as an array of one."""
         return np.array([self._ignite(self._reactor(state), self.tolerance)[0].delay_s])
 
-    def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> tuple[Floats, Floats]:
+    def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> Linearised:
         """The ignition delay and its sensitivities, from one integration and one adjoint pass.
 
         The adjoint differentiates G = Σᵢ wᵢ yᵢ, whose changes are only proportional to the delay's.
-        But multiplying every rate and the pressure rise by α divides the delay τ by α exactly, so
+        But a history that ran α times as fast would divide the delay τ by α exactly, so
 
             ∂ ln τ/∂θ = −(∂G/∂θ) / (∂G/∂ ln α).
 
@@ -324,46 +351,14 @@ class IgnitionDelay(ReactorObservable):
         reactor = self._reactor(state)
         tolerance = min(self.tolerance, DELAY.adjoint_tolerance)
         (delay_s, weights), history = self._ignite(reactor, tolerance)
-        slopes, common = adjoint_sensitivities(
-            self.mechanism, reactor, history, weights[:, None], parts, DELAY.adjoint_stride
+        slopes, (stakes,), (stretch,) = adjoint_sensitivities(
+            self.mechanism,
+            reactor,
+            history,
+            [history.signal],
+            weights[:, None],
+            parts,
+            DELAY.adjoint_stride,
         )
-        return np.array([delay_s]), -slopes / common[:, None, None]
-
-
-@dataclass
-class SpeciesProfile(ReactorObservable):
-    """The mole fraction of one species in a reactor, at each of `times_s`."""
-
-    species: str
-    times_s: Sequence[float]
-
-    def _integrate(self, reactor: Reactor, tolerance: float) -> tuple[History, Floats]:
-        """Integrate the reactor past the last of `times_s`, recording the species' mole fraction.
-
-        Returns the record of the integrator's steps, and the (steps, times) weights that
-        interpolate it to `times_s`.
-        """
-        history = History(Signal(self.species))
-        last_s = max(self.times_s)
-        stencil = INTEGRATOR.stencil
-        for _ in reactor.steps(history, tolerance):
-            if len(history.times_s) >= stencil and history.times_s[-stencil // 2] >= last_s:
-                break
-        return history, np.transpose([history.derivative_weights(each)[0] for each in self.times_s])
-
-    def values(self, state: InitialState) -> Floats:
-        """Simulate the species' mole fraction at each of `times_s`, with the current rates."""
-        history, weights = self._integrate(self._reactor(state), self.tolerance)
-        return history.readings @ weights
-
-    def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> tuple[Floats, Floats]:
-        """The species' mole fraction at each time, and its sensitivities to the rates in `parts`.
-
-        They are the derivatives of its logarithm with respect to each rate's (ln A, n, Ea/R), and
-        are NaN where the species is absent.
-        """
-        reactor = self._reactor(state)
-        history, weights = self._integrate(reactor, FINE_TOLERANCE)
-        slopes, _ = adjoint_sensitivities(self.mechanism, reactor, history, weights, parts)
-        values = history.readings @ weights
-        return values, slopes / np.where(values > 0, values, np.nan)[:, None, None]
+        stakes = stakes / abs(stretch) + _later_flows(reactor, history, delay_s)
+        return Linearised(np.array([delay_s]), -slopes / stretch, stakes)

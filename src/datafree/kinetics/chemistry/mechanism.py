@@ -6,9 +6,9 @@ import multiprocessing
 import re
 import shlex
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from ruamel.yaml import YAML
 from scipy.constants import R
 
 from datafree.kinetics.chemistry.channels import ChannelMatch, Channels, Limit, RatePart
-from datafree.support.arrays import Floats
+from datafree.support.arrays import Flags, Floats
 from datafree.support.errors import InputError
 from datafree.support.files import user_path
 
@@ -208,6 +208,21 @@ def scaled(rate: RateData, by: Scaling, limit: Limit = "", collider: str = "") -
 Changes = Mapping[RatePart, Scaling]
 
 
+def changes_of(parts: Sequence[RatePart], perturbations: Floats) -> Changes:
+    """Convert perturbations of each part's (ln A, n, Ea/R) to what `Mechanism.set_rates` takes."""
+    moved = np.flatnonzero(perturbations.any(axis=1)).tolist()
+    return {parts[position]: Scaling.of(perturbations[position]) for position in moved}
+
+
+def _species_of(reaction: ct.Reaction) -> set[str]:
+    """The names without which a reaction cannot be built: its species and any named collider."""
+    names = {*reaction.reactants, *reaction.products, *reaction.orders}
+    if reaction.rate.type == "linear-Burke":
+        rate: RateData = dict(reaction.input_data)
+        names |= {each["name"] for each in rate["colliders"]}
+    return names | {reaction.third_body_name or ""}
+
+
 def _locked_reactions(gas: ct.Solution) -> set[int]:
     """The indices of the reactions that Cantera cannot modify in place.
 
@@ -227,11 +242,15 @@ class Mechanism:
     """A Cantera gas whose rates can be scaled, and set back to their nominal values.
 
     The nominal rates are the file's, until `adopt` or `set_nominal_a` changes them. Changing an
-    efficiency, or a part that `is_locked`, puts a new `Solution` in `gas`.
+    efficiency, or a part that `is_locked`, makes `gas` a new `Solution` when it is next used.
     """
 
     def __init__(self, gas: ct.Solution) -> None:
-        self.gas = gas
+        self._gas = gas
+        self._is_stale = False  # whether `_gas` lacks changes that it cannot take in place
+        self.species = gas.species()
+        self._reactions = gas.reactions()  # with the current expressions
+        self._multipliers = np.ones(gas.n_reactions)
         self.channels = Channels(gas)
         self.changes: Changes = {}  # in force now, relative to the nominal rates
         self._nominal: dict[int, RateData] = {}
@@ -239,10 +258,48 @@ class Mechanism:
         self._written: dict[int, RateData] = {}  # the expressions in `gas`, once they were changed
         self._locked = _locked_reactions(gas)
 
+    @property
+    def gas(self) -> ct.Solution:
+        """The whole mechanism with its current rates."""
+        if self._is_stale:
+            old = self._gas
+            self._gas = self._built(self.species, range(old.n_reactions), old.transport_model)
+            self._is_stale = False
+        return self._gas
+
+    def _built(
+        self, species: list[ct.Species], reactions: Iterable[int], transport: str
+    ) -> ct.Solution:
+        """A new gas of these species, with the current rates of the reactions at these indices."""
+        reactions = list(reactions)
+        # Cantera would repeat what it said of the file.
+        with warnings.catch_warnings(action="ignore"):
+            gas = ct.Solution(
+                name=self._gas.name,
+                thermo=IDEAL_GAS,
+                kinetics="gas",
+                transport_model=transport,
+                species=species,
+                reactions=[self._reactions[index] for index in reactions],
+            )
+        for index, multiplier in enumerate(self._multipliers[reactions].tolist()):
+            gas.set_multiplier(multiplier, index)
+        return gas
+
+    @cached_property
+    def _species_of_reactions(self) -> list[set[str]]:
+        return [_species_of(each) for each in self._reactions]
+
+    def skeletal_gas(self, skeleton: Flags, also: set[str]) -> ct.Solution:
+        """A new gas of the reactions that `skeleton` flags, with their species and `also` these."""
+        reactions = np.flatnonzero(skeleton).tolist()
+        names = also.union(*(self._species_of_reactions[index] for index in reactions))
+        return self._built([each for each in self.species if each.name in names], reactions, "none")
+
     def nominal_rate(self, reaction: int) -> RateData:
         """A reaction's data in Cantera's input format, without any of the current scalings."""
         if reaction not in self._nominal:
-            self._nominal[reaction] = dict(self.gas.reaction(reaction).input_data)
+            self._nominal[reaction] = dict(self._reactions[reaction].input_data)
         return self._nominal[reaction]
 
     def is_locked(self, part: RatePart) -> bool:
@@ -261,30 +318,16 @@ class Mechanism:
 
         Where Cantera cannot do that in place, `self.gas` becomes a newly built object.
         """
-        old = self.gas
-        new = {index: ct.Reaction.from_dict(rate, old) for index, rate in rates.items()}
         # Cantera modifies a reaction in place without its efficiencies.
-        has_same_colliders = all(
-            rate.get("efficiencies") == self.rate(index).get("efficiencies")
+        self._is_stale |= not self._locked.isdisjoint(rates) or any(
+            rate.get("efficiencies") != self.rate(index).get("efficiencies")
             for index, rate in rates.items()
         )
         self._written |= rates
-        if has_same_colliders and self._locked.isdisjoint(new):
-            for index, reaction in new.items():
-                old.modify_reaction(index, reaction)
-            return
-        # Cantera would repeat what it said of the file.
-        with warnings.catch_warnings(action="ignore"):
-            self.gas = ct.Solution(
-                name=old.name,
-                thermo=old.thermo_model,
-                kinetics="gas",
-                transport_model=old.transport_model,
-                species=old.species(),
-                reactions=[new.get(index, each) for index, each in enumerate(old.reactions())],
-            )
-        for index in range(old.n_reactions):
-            self.gas.set_multiplier(old.multiplier(index), index)
+        for index, rate in rates.items():
+            self._reactions[index] = ct.Reaction.from_dict(rate, self._gas)
+            if not self._is_stale:
+                self._gas.modify_reaction(index, self._reactions[index])
 
     def _rates_with(self, changes: Iterable[tuple[RatePart, Scaling]]) -> dict[int, RateData]:
         """Cantera's data on each reaction that `changes` scale, with those scalings applied.
@@ -324,7 +367,8 @@ class Mechanism:
         self._write(rates | {index: self.nominal_rate(index) for index in stale})
         self._rewritten -= stale
         for index, multiplier in multipliers.items():
-            self.gas.set_multiplier(multiplier, index)
+            self._multipliers[index] = multiplier
+            self._gas.set_multiplier(multiplier, index)
 
     def set_rates(self, changes: Changes, in_expressions: bool = False) -> None:
         """Multiply the mechanism's unperturbed rates by `changes`, and undo all earlier changes.

@@ -3,15 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import cantera as ct
 
 from datafree.kinetics.chemistry.channels import RatePart
-from datafree.kinetics.chemistry.mechanism import Mechanism, cantera_message
-from datafree.support.arrays import Floats
+from datafree.kinetics.chemistry.mechanism import Mechanism, cantera_message, quiet_thermodynamics
+from datafree.support.arrays import Flags, Floats
 from datafree.support.errors import SimulationError
+
+# A burnt gas has no larger molecules to speak of, and among a thousand species Cantera takes
+# seconds to find that out.
+MOST_ATOMS_WHEN_BURNT = 6
 
 
 class InitialState(NamedTuple):
@@ -19,6 +23,16 @@ class InitialState(NamedTuple):
 
     temperature_k: float
     pressure_pa: float
+
+
+class Linearised(NamedTuple):
+    """An observable's values at the current rates, and how they depend on those rates."""
+
+    values: Floats  # (outputs,), in SI units
+    slopes: Floats  # (outputs, parts, 3): of ln(value), in each part's (ln A, n, Ea/R)
+    # (reactions,): a first-order bound on how far leaving each one out would move any ln(value).
+    # A flame and a stirred reactor have none, since they always run with the whole mechanism.
+    stakes: Floats | None = None
 
 
 @dataclass
@@ -29,7 +43,9 @@ class Observable(ABC):
     """
 
     mechanism: Mechanism
-    mixture: Floats  # mole fractions
+    mixture: dict[str, float]  # mole fractions
+    # If set, `values` simulates only these reactions of the mechanism.
+    skeleton: Flags | None = field(default=None, kw_only=True)
 
     @abstractmethod
     def values(self, state: InitialState) -> Floats:
@@ -39,12 +55,8 @@ class Observable(ABC):
         """
 
     @abstractmethod
-    def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> tuple[Floats, Floats]:
-        """Simulate the observable once, and return its values and its sensitivities to the rates.
-
-        The sensitivities are the derivatives of ln(value) with respect to the (ln A, n, Ea/R) of
-        each rate in `parts`, as (outputs, parts, 3).
-        """
+    def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> Linearised:
+        """Simulate the observable once, and find its sensitivities to the rates in `parts`."""
 
     def sensitivities(self, state: InitialState, parts: Sequence[RatePart]) -> Floats:
         """The derivatives of ln(value) with respect to (ln A, n, Ea/R) of each rate in `parts`.
@@ -52,12 +64,22 @@ class Observable(ABC):
         The result is (outputs, parts, 3). They are taken at the mechanism's current rates, and
         leave those as they were.
         """
-        return self.linearised(state, parts)[1]
+        return self.linearised(state, parts).slopes
 
     def fill(self, state: InitialState) -> ct.Solution:
-        """Set the mechanism's gas to the unburnt mixture at `state`, and return it."""
-        self.mechanism.gas.TPX = *state, self.mixture
-        return self.mechanism.gas
+        """Set the mechanism's gas, or its skeleton's, to the unburnt mixture, and return it."""
+        mechanism = self.mechanism
+        if self.skeleton is None:
+            gas = mechanism.gas
+        else:
+            gas = mechanism.skeletal_gas(self.skeleton, self.named_species)
+        gas.TPX = *state, self.mixture
+        return gas
+
+    @property
+    def named_species(self) -> set[str]:
+        """The species that are in the mixture or are observed, which a skeleton must keep."""
+        return set(self.mixture)
 
 
 @contextmanager
@@ -67,3 +89,23 @@ def failing_as(what: str) -> Iterator[None]:
         yield
     except ct.CanteraError as error:
         raise SimulationError(f"{what}: {cantera_message(error)[:200]}") from None
+
+
+def equilibrium(
+    observable: Observable, state: InitialState, held: Literal["TP", "HP", "UV"]
+) -> ct.Solution:
+    """A new gas at the equilibrium that an observable's mixture reaches from `state`.
+
+    `held` names the two properties that stay as they are, such as `HP`.
+    """
+    named = observable.named_species
+    species = [
+        each
+        for each in observable.mechanism.species
+        if each.name in named or sum(each.composition.values()) <= MOST_ATOMS_WHEN_BURNT
+    ]
+    with failing_as("the burnt state was not found"), quiet_thermodynamics():
+        gas = ct.Solution(thermo="ideal-gas", species=species)
+        gas.TPX = *state, observable.mixture
+        gas.equilibrate(held)
+    return gas

@@ -1,16 +1,18 @@
-"""A closed, adiabatic reactor, which a shock tube may compress, and what is recorded of it."""
+"""A closed, adiabatic reactor, which an apparatus may compress, and what is recorded of it."""
 
 import math
 from bisect import bisect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import cantera as ct
 import numpy as np
 
+from datafree.kinetics.chemistry.jacobian import Held
 from datafree.kinetics.chemistry.mechanism import quiet_thermodynamics
-from datafree.kinetics.chemistry.observable import failing_as
+from datafree.kinetics.chemistry.observable import InitialState, Observable, failing_as
+from datafree.kinetics.keys import VolumeHistory
 from datafree.support.arrays import Floats
 from datafree.support.errors import SimulationError
 
@@ -27,51 +29,112 @@ class IntegratorSettings:
     absolute_tolerance: float = 1e-18
     # Steps in each polynomial that interpolates the history. The integrator's own has as many.
     stencil: int = 6
+    # A rapid compression takes at least this many steps, or a cold gas would be stepped past it.
+    compression_steps: int = 50
+    # Its relative tolerance is at most this. Errors of the temperature add up over the history's
+    # corners, and a delay magnifies them about thirtyfold.
+    compression_tolerance: float = 1e-7
+    # The wall always heads for where it should be this much later. Moving it at the history's
+    # differenced velocity instead would let the volume drift, and a delay with it.
+    wall_lead_s: float = 1e-6
 
 
 INTEGRATOR = IntegratorSettings()
+# The integrator's relative tolerance. Finite differences need it, as do a profile's sensitivities.
+FINE_TOLERANCE = 1e-8
 
 
 class Signal(NamedTuple):
     """What is recorded of a reactor: a species' mole fraction, the `temperature` or the `pressure`.
 
-    It is divided by the reactor's compression to the `power`, which can take out a shock tube's
-    rise.
+    It is divided by the reactor's compression since the time 0 to the `power`, which can take out
+    a shock tube's rise or a machine's loss of heat.
     """
 
     name: str
     power: float = 0.0
 
 
+class Compression(NamedTuple):
+    """The volume that an apparatus imposes on its gas. Delays are counted from the time 0."""
+
+    volume: Callable[[float], float]  # at a time, over that at the start
+    start_s: float = 0.0  # before 0 in a rapid compression machine
+
+    @classmethod
+    def of_pressure_rise(cls, rise: float, gamma: float) -> "Compression":
+        """A shock tube's steady rise of pressure, by `rise` of the initial pressure in a second.
+
+        The volume shrinks as (1 + r t)^(−1/γ), which raises the pressure of a gas that does not
+        react by r t (Chaos and Dryer, Int. J. Chem. Kinet. 42, 143, 2010).
+        """
+        return cls(lambda time_s: (1 + rise * time_s) ** (-1 / gamma))
+
+    @classmethod
+    def of_history(cls, history: VolumeHistory) -> "Compression":
+        """A machine's volume, interpolated linearly between its rows and held after the last."""
+        times_s, volumes = np.array(history.times_s), np.divide(history.volumes, history.volumes[0])
+        return cls(lambda time_s: np.interp(time_s, times_s, volumes), history.times_s[0])
+
+
+def reading_of(gas: ct.Solution, name: str) -> float:
+    """The gas's `temperature` or `pressure`, or the mole fraction of the species of this name."""
+    if name == "temperature":
+        return gas.T
+    return gas.P if name == "pressure" else gas.X[gas.species_index(name)]
+
+
+def reservoir(gas: ct.Solution) -> ct.Reservoir:
+    """A reservoir that holds the present mixture of `gas`, and has no chemistry of its own."""
+    fractions = gas.mole_fraction_dict()
+    with quiet_thermodynamics():
+        held = ct.Solution(thermo="ideal-gas", species=[gas.species(name) for name in fractions])
+    held.TPX = gas.T, gas.P, fractions
+    return ct.Reservoir(held, clone=False)
+
+
+def cantera_reactor(gas: ct.Solution, held: Held) -> ct.Reactor:
+    """Cantera's reactor for `gas`. That of a large mechanism counts moles, to be preconditioned."""
+    is_large = gas.n_species > INTEGRATOR.many_species
+    kind: type[ct.Reactor]
+    if held == "V":
+        kind = ct.IdealGasMoleReactor if is_large else ct.IdealGasReactor
+    else:
+        kind = ct.IdealGasConstPressureMoleReactor if is_large else ct.IdealGasConstPressureReactor
+    return kind(gas, energy="off" if held == "TP" else "on", clone=False)
+
+
+def network_of(reactor: ct.Reactor, tolerance: float) -> ct.ReactorNet:
+    """The integrator of one of Cantera's reactors. That of a large mechanism is sparse."""
+    network = ct.ReactorNet([reactor])
+    network.rtol, network.atol = tolerance, INTEGRATOR.absolute_tolerance
+    if reactor.phase.n_species > INTEGRATOR.many_species:
+        network.preconditioner = ct.AdaptivePreconditioner()
+        network.derivative_settings = {"skip-third-bodies": True, "skip-falloff": True}
+    return network
+
+
 class Reactor:
     """A closed, adiabatic, homogeneous reactor, which starts from the present state of `gas`.
 
-    A pressure rise r shrinks the volume as (1 + r t)^(−1/γ), which raises the pressure of a gas
-    that does not react by r t (Chaos and Dryer, Int. J. Chem. Kinet. 42, 143, 2010).
+    Building it leaves the gas at the time 0 without any reaction, so after a rapid compression.
     """
 
-    def __init__(self, gas: ct.Solution, constant_pressure: bool, pressure_rise: float) -> None:
+    def __init__(self, gas: ct.Solution, held: Held, compression: Compression | None) -> None:
         self.gas = gas
-        self.constant_pressure = constant_pressure
-        self.pressure_rise = pressure_rise
-        self.gamma = gas.cp / gas.cv
+        self.held = held
+        self.compression = compression
         self._start = gas.state
-
-    def compression(self, time_s: float) -> float:
-        """The factor by which a shock tube's steady pressure rise has raised the gas's density."""
-        return (1 + self.pressure_rise * time_s) ** (1 / self.gamma)
-
-    def _volume_rate(self, time_s: float) -> float:
-        """The rate of change of the reactor's volume that imitates a shock tube's pressure rise.
-
-        The volume is 1 at first.
-        """
-        return -self.pressure_rise / self.gamma / self.compression(time_s) ** (self.gamma + 1)
+        self._volume_at_0 = 1.0
+        if compression and compression.start_s:
+            self._volume_at_0 = compression.volume(0.0)
+            gas.SV = gas.entropy_mass, gas.volume_mass * self._volume_at_0
+        self.gamma = gas.cp / gas.cv
 
     def without_compression(self, name: str) -> Signal:
         """Define a quantity to record of the reactor, so that only the chemistry moves it.
 
-        `name` is `temperature`, `pressure` or a species. The effect of a shock tube's isentropic
+        `name` is `temperature`, `pressure` or a species. The effect of the apparatus's isentropic
         compression is divided out, so that it is not taken for ignition.
         """
         return Signal(name, {"temperature": self.gamma - 1, "pressure": self.gamma}.get(name, 0.0))
@@ -82,49 +145,45 @@ class Reactor:
         `time_s` is the present time. It gives the compression so far, which `signal` may ask to
         have divided out.
         """
-        if signal.name == "temperature":
-            value = self.gas.T
-        elif signal.name == "pressure":
-            value = self.gas.P
-        else:
-            value = self.gas.X[self.gas.species_index(signal.name)]
-        return value / self.compression(time_s) ** signal.power
+        value = reading_of(self.gas, signal.name)
+        if self.compression and signal.power:
+            value *= (self.compression.volume(time_s) / self._volume_at_0) ** signal.power
+        return value
 
     def _network(self, tolerance: float) -> ct.ReactorNet:
-        """Build Cantera's reactor network, with a moving wall if there is a pressure rise."""
-        is_large = self.gas.n_species > INTEGRATOR.many_species
-        kind: type[ct.Reactor]
-        if self.constant_pressure and is_large:
-            kind = ct.IdealGasConstPressureMoleReactor
-        elif self.constant_pressure:
-            kind = ct.IdealGasConstPressureReactor
-        else:
-            kind = ct.IdealGasMoleReactor if is_large else ct.IdealGasReactor
-        reactor = kind(self.gas, clone=False)
-        if self.pressure_rise:
-            with quiet_thermodynamics():
-                nothing = ct.Solution(thermo="ideal-gas", species=[self.gas.species(0)])
-            ct.Wall(reactor, ct.Reservoir(nothing, clone=False), velocity=self._volume_rate)
-        network = ct.ReactorNet([reactor])
-        network.rtol, network.atol = tolerance, INTEGRATOR.absolute_tolerance
-        if is_large:
-            network.preconditioner = ct.AdaptivePreconditioner()
-            network.derivative_settings = {"skip-third-bodies": True, "skip-falloff": True}
+        """Build Cantera's reactor network, with a moving wall if the gas is compressed."""
+        reactor = cantera_reactor(self.gas, self.held)
+        if not self.compression:
+            return network_of(reactor, tolerance)
+        volume, start_s = self.compression
+        lead_s = INTEGRATOR.wall_lead_s
+        ct.Wall(
+            reactor,
+            reservoir(self.gas),
+            velocity=lambda time_s: (volume(time_s + lead_s) - reactor.volume) / lead_s,
+        )
+        network = network_of(reactor, tolerance)
+        network.initial_time = start_s
+        network.max_time_step = -start_s / INTEGRATOR.compression_steps
         return network
 
     def steps(self, history: "History", tolerance: float) -> Iterator[float]:
         """Integrate the reactor in time, recording each step in `history` and yielding its time.
 
-        The first time is 0. The gas is in that step's state at each yield, and the caller decides
-        when to stop.
+        Steps before the time 0 are not yielded. The gas is in that step's state at each yield, and
+        the caller decides when to stop.
         """
         self.gas.state = self._start
         with failing_as("the integration failed"):
             network = self._network(tolerance)
-            time_s, latest_s = 0.0, -1.0
+            time_s, latest_s = network.initial_time, -math.inf
             for _ in range(INTEGRATOR.most_steps):
+                if time_s < 0:
+                    history.earlier_states[time_s] = self.gas.state
                 # Where a rate is singular, a step may be too short to change the time.
-                if time_s > latest_s:
+                elif time_s > latest_s:
+                    if not history.times_s:
+                        network.max_time_step = 0  # no limit
                     history.times_s.append(time_s)
                     history.states.append(self.gas.state)
                     history.readings.append(self.read(history.signal, time_s))
@@ -143,6 +202,7 @@ class History:
     times_s: list[float] = field(default_factory=list)
     states: list[Floats] = field(default_factory=list)  # as `Solution.state`
     readings: list[float] = field(default_factory=list)  # of the signal
+    earlier_states: dict[float, Floats] = field(default_factory=dict)  # by time, before 0
 
     def derivative_weights(self, time_s: float) -> Floats:
         """The weights that interpolate a reactor's recorded signal, and its time derivatives.
@@ -174,3 +234,21 @@ class History:
         taylor[0] -= level
         nearest = min(np.roots(taylor[::-1]), key=abs, default=0.0)
         return middle_s + half_s * float(np.clip(nearest.real, -1, 1))
+
+
+@dataclass
+class ReactorObservable(Observable):
+    """An observable of a closed reactor, at constant pressure or with a given volume."""
+
+    held: Held
+    pressure_rise: float  # in 1/s
+    rapid_compression: Compression | None
+    tolerance: float  # relative, of the integrator
+
+    def _reactor(self, state: InitialState) -> Reactor:
+        """A reactor that starts with the unburnt mixture at `state`."""
+        gas = self.fill(state)
+        compression = self.rapid_compression
+        if self.pressure_rise:
+            compression = Compression.of_pressure_rise(self.pressure_rise, gas.cp / gas.cv)
+        return Reactor(gas, self.held, compression)

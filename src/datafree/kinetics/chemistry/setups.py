@@ -1,17 +1,30 @@
 """Building the `Observable` that simulates the apparatus and mixture of a user's file."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import cantera as ct
 import numpy as np
 
 from datafree.kinetics.chemistry.flames import FlameSpeed
-from datafree.kinetics.chemistry.ignition import FINE_TOLERANCE, IgnitionDelay, SpeciesProfile
+from datafree.kinetics.chemistry.ignition import IgnitionDelay
+from datafree.kinetics.chemistry.jacobian import Held
 from datafree.kinetics.chemistry.mechanism import Mechanism, cantera_message, load_gas
 from datafree.kinetics.chemistry.observable import Observable
-from datafree.kinetics.keys import Apparatus, Combustion, MechanismFile, Profile
+from datafree.kinetics.chemistry.reactors import FINE_TOLERANCE, INTEGRATOR, Compression
+from datafree.kinetics.chemistry.species import SpeciesProfile, StirredReactor
+from datafree.kinetics.keys import (
+    Apparatus,
+    Combustion,
+    Ignition,
+    MechanismFile,
+    Profile,
+)
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
+
+# A flame's Jacobian is dense at each point of its grid, and needs about 4 GB at this size.
+MOST_SPECIES, MOST_SPECIES_IN_FLAMES = 10_000, 600
 
 
 def mole_fractions(gas: ct.Solution, mixture: str | dict[str, float]) -> Floats:
@@ -25,17 +38,38 @@ def mole_fractions(gas: ct.Solution, mixture: str | dict[str, float]) -> Floats:
     return gas.X
 
 
-def _check_species(gas: ct.Solution, name: str, key: str) -> None:
-    """Raise an `InputError` that blames the user's `key` if the mechanism lacks this species."""
+def _species_name(gas: ct.Solution, name: str, key: str) -> str:
+    """The mechanism's spelling of a species, or an `InputError` that blames the user's `key`."""
     try:
-        gas.species_index(name)
+        return gas.species_name(gas.species_index(name))
     except (ct.CanteraError, ValueError):
         raise InputError(f"{key}: the mechanism has no species {name!r}") from None
 
 
 def load_mechanism(file: MechanismFile, folder: Path) -> Mechanism:
     """Load the mechanism that a user's file names, without the transport data that flames need."""
-    return Mechanism(load_gas(file.mechanism, folder, file.phase, transport=False))
+    gas = load_gas(file.mechanism, folder, file.phase, transport=False)
+    if gas.n_species > MOST_SPECIES:
+        cause = f"has {gas.n_species:,} species, and the limit is {MOST_SPECIES:,}"
+        raise InputError(f"mechanism: {file.mechanism} {cause}")
+    return Mechanism(gas)
+
+
+def _flame(mechanism: Mechanism, mixture: dict[str, float], transport: str) -> FlameSpeed:
+    """Set up a flame, and refuse a mechanism that is too large for one or has no transport data."""
+    gas = mechanism.gas
+    if gas.n_species > MOST_SPECIES_IN_FLAMES:
+        raise InputError(
+            f"mechanism: has {gas.n_species:,} species, and the limit for a flame is"
+            f" {MOST_SPECIES_IN_FLAMES}. Use its high-temperature version, or leave the flames out"
+        )
+    try:
+        if gas.transport_model != transport:
+            gas.transport_model = transport
+    except ct.CanteraError as error:
+        cause = cantera_message(error)
+        raise InputError(f"mechanism: a flame needs transport data. {cause}") from None
+    return FlameSpeed(mechanism, mixture, transport)
 
 
 def observe(
@@ -43,48 +77,45 @@ def observe(
     apparatus: Apparatus,
     composition: str | dict[str, float],
     tolerance: float = FINE_TOLERANCE,
+    profiles: Sequence[Profile] = (),
 ) -> Observable:
-    """Build the flame speed, species profile or ignition delay that `apparatus` describes.
+    """Build the flame speed, mole fractions or ignition delay that `apparatus` describes.
 
-    Many observables may share one mechanism. `tolerance` is the relative one of a reactor's
-    integrator. Raises an `InputError` that starts with the key at fault.
+    Many observables may share one mechanism. Raises an `InputError` that starts with the key at
+    fault.
+
+    Args:
+        mechanism: The mechanism to simulate.
+        apparatus: The reactor or flame. Its volume history, if any, has been read from its file.
+        composition: The unburnt mixture.
+        tolerance: The relative one of a reactor's integrator.
+        profiles: The mole fractions to read from one simulation, in place of the apparatus's own.
     """
-    observed = apparatus.observable
     gas = mechanism.gas
-    mixture = mole_fractions(gas, composition)
-    if observed == "flame_speed":
-        try:
-            if gas.transport_model != (transport := apparatus.transport.replace("_", "-")):
-                gas.transport_model = transport
-        except ct.CanteraError as error:
-            cause = cantera_message(error)
-            raise InputError(f"mechanism: a flame needs transport data. {cause}") from None
-        return FlameSpeed(mechanism, mixture, transport)
+    mole_fractions(gas, composition)
+    mixture = gas.mole_fraction_dict()
+    if apparatus.observable == "flame_speed":
+        return _flame(mechanism, mixture, apparatus.transport.replace("_", "-"))
 
-    is_isobaric = apparatus.reactor == "constant_pressure"
-    if isinstance(observed, Profile):
-        _check_species(gas, observed.species, "observable.species")
-        return SpeciesProfile(
-            mechanism,
-            mixture,
-            constant_pressure=is_isobaric,
-            pressure_rise=apparatus.pressure_rise,
-            tolerance=tolerance,
-            species=observed.species,
-            times_s=observed.times,
-        )
+    history = apparatus.volume_history
+    held: Held = "P" if apparatus.reactor == "constant_pressure" else "V"
+    piston = None
+    if history:
+        piston = Compression.of_history(history)
+        tolerance = min(tolerance, INTEGRATOR.compression_tolerance)
+    reactor = mechanism, mixture, held, apparatus.pressure_rise, piston, tolerance
+    if isinstance(apparatus.observable, Profile):
+        profiles = profiles or [apparatus.observable]
+        names = [_species_name(gas, each.species, "observable.species") for each in profiles]
+        if apparatus.residence_time:
+            return StirredReactor(mechanism, mixture, names, apparatus.residence_time, tolerance)
+        pairs = zip(names, profiles, strict=True)
+        return SpeciesProfile(*reactor, [(name, t) for name, each in pairs for t in each.times])
     assert apparatus.ignition
     kind, signal = apparatus.ignition.definition
     if isinstance(signal, str) and signal not in ("temperature", "pressure"):
-        _check_species(gas, signal, f"ignition.{kind}")
-    return IgnitionDelay(
-        mechanism,
-        mixture,
-        constant_pressure=is_isobaric,
-        pressure_rise=apparatus.pressure_rise,
-        tolerance=tolerance,
-        criterion=apparatus.ignition,
-    )
+        signal = _species_name(gas, signal, f"ignition.{kind}")
+    return IgnitionDelay(*reactor, Ignition.model_validate({kind: signal}))
 
 
 def set_up(experiment: Combustion, folder: Path, tolerance: float = FINE_TOLERANCE) -> Observable:

@@ -14,7 +14,7 @@ from datafree.kinetics.constraining.targets import PathLike, read_problem
 from datafree.kinetics.propagation.constraint import Constraint
 from datafree.kinetics.propagation.posterior import HasRows
 from datafree.kinetics.rates.outcome import RateRow
-from datafree.kinetics.rates.outputs import CONSTRAINT, REPORT
+from datafree.kinetics.rates.outputs import CONSTRAINT, OPTIMISED, REPORT
 from datafree.plotting.style_context import drawing
 from datafree.runs.task import Step, Task
 from datafree.support.files import digest, user_path
@@ -30,7 +30,7 @@ HOLDING_OUT_S = 0.4  # for each source
 def _steps(problem: CalibrationProblem, files: Mapping[str, str]) -> list[Step]:
     """The steps of `datafree constrain` in order, each with its memory and time on a cluster."""
     slopes = len(problem.points) * len(problem.free)
-    mem_mb = 700 + problem.prior.species**2 / 1e4 + slopes / 1e4
+    mem_mb = 700 + problem.prior.species / 4 + slopes / 1e4
     step = partial(Step, mem_mb=mem_mb, minutes=10 + problem.round_s / problem.batches / 5)
     mapped = partial(step, batches=problem.batches, cpu_s=problem.round_s)
 
@@ -46,14 +46,18 @@ def _steps(problem: CalibrationProblem, files: Mapping[str, str]) -> list[Step]:
     hold_out = mapped(
         "hold_out_sources", steps.hold_out, [prepare, search], cpu_s=HOLDING_OUT_S * sources
     )
-    conclude = step("conclude_constraint", steps.conclude, [prepare, search, hold_out], files)
+    optimise = mapped("simulate_optimised", steps.optimise, [prepare, search])
+    conclude = step(
+        "conclude_constraint", steps.conclude, [prepare, search, hold_out, optimise], files
+    )
     export = step("export_constraint", steps.export, [prepare, conclude], results=CONSTRAINT)
     report = step("report_constraint", steps.report, [conclude], results=[REPORT])
-    return [*listed, hold_out, conclude, export, report]
+    write = step("write_optimised", steps.write_optimised, [prepare, conclude], results=[OPTIMISED])
+    return [*listed, hold_out, optimise, conclude, export, report, write]
 
 
 def constraining_task(
-    rates: HasRows | PathLike, targets: PathLike | Mapping[str, Any], cores: int | None
+    rates: HasRows | PathLike | None, targets: PathLike | Mapping[str, Any], cores: int | None
 ) -> Task:
     """Read and check the rates and the targets, and return the task that constrains the rates."""
     problem = read_problem(rates, targets, cores)
@@ -116,12 +120,16 @@ class ConstrainedMechanism:
 
 @preserve_global_state()
 def constrain(
-    rates: HasRows | PathLike, targets: PathLike | Mapping[str, Any], *, cores: int | None = None
+    rates: HasRows | PathLike | None,
+    targets: PathLike | Mapping[str, Any],
+    *,
+    cores: int | None = None,
 ) -> ConstrainedMechanism:
-    """Constrain a mechanism's rates by measured ignition delays and flame speeds.
+    """Constrain a mechanism's rates by measured ignition delays, flame speeds and mole fractions.
 
     `rates` is the result of `infer_rates` or of `constrain`, or the folder of either command.
-    `targets` is a file, or a dict with the same keys. Bad input raises `InputError`.
+    With None, every rate has the factor of `other_reactions`. `targets` is a file, or a dict with
+    the same keys. Bad input raises `InputError`.
     """
     task = constraining_task(rates, targets, cores)
     task.compute(cores)

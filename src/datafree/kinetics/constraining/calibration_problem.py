@@ -1,61 +1,59 @@
 """The calibration problem: a mechanism's prior, the measurements, and their simulation."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from datafree.kinetics.chemistry.observable import InitialState
-from datafree.kinetics.chemistry.setups import load_mechanism, observe
-from datafree.kinetics.constraining.error_model import kind_of
+from datafree.kinetics.chemistry.setups import load_mechanism
 from datafree.kinetics.measurements.series import LeftOut, Point, Series
 from datafree.kinetics.propagation.conditions import RateKeys
-from datafree.kinetics.propagation.plan import BATCH_S, FLAME_S, IGNITION_S, TOLERANCE
 from datafree.kinetics.propagation.prior import RatePrior
 from datafree.kinetics.rates.outcome import RateRow
+from datafree.kinetics.simulator import (
+    LN_T_STEP,
+    Centre,
+    Simulator,
+    batch_of,
+    cost,
+    delay_s,
+    simulations,
+)
 from datafree.support.arrays import Floats, Ints
-from datafree.support.errors import SimulationError
 
 MOST_BATCHES = 50
 ADJOINT_COST = 3  # in integrations
-LN_T_STEP = 0.01  # the step in ln T, for a value's slope in it
+BATCH_S = 10.0  # the CPU time that a batch of adjoints aims at
+
+
+class Simulations(NamedTuple):
+    """The simulated logarithms of the measured points' values, and their slopes.
+
+    The first axis runs over the points. A simulation that failed gives NaN. A mole fraction's
+    logarithm, here and in all that follows, is taken after adding its series' floor.
+    """
+
+    ln_values: Floats  # (points, sets of rates)
+    failures: Floats  # the causes, as objects
+    # The rest have no columns unless slopes were asked for.
+    slopes: Floats  # (points, free perturbations)
+    sensitivities: Floats  # (points, parts): to ln k, of exact rates too
+    stakes: Floats  # (points, reactions), from which skeletons are chosen
+    temperature_slopes: Floats  # (points,): d ln(value) / d ln T
 
 
 class SimulationRequest(NamedTuple):
     """The sets of rates that one round simulates at every measured point, and which slopes."""
 
     coordinates: Floats  # (sets of rates, coordinates)
-    wants_slopes: bool  # only for a single set of rates
+    wants_slopes: bool = False  # only for a single set of rates
     wants_temperature_slopes: bool = False
-
-
-class Simulations(NamedTuple):
-    """The simulated logarithms of the measured points' values, and their slopes.
-
-    The first axis runs over the points. A simulation that failed gives NaN.
-    """
-
-    ln_values: Floats  # (points, sets of rates)
-    slopes: Floats  # (points, free perturbations)
-    sensitivities: Floats  # (points, parts): to ln k, of exact rates too
-    temperature_slopes: Floats  # d ln(value) / d ln T
-    failures: Floats  # the causes, as objects
-
-    @classmethod
-    def joined(cls, batches: Sequence[Self]) -> Self:
-        """Join parallel batches of simulations, back in the order of the measured points.
-
-        Batch i of n has every n-th point from i.
-        """
-        count = len(batches)
-        total = sum(len(batch.failures) for batch in batches)
-        order = np.argsort(np.concatenate([range(i, total, count) for i in range(count)]))
-        return cls(*(np.concatenate(parts)[order] for parts in zip(*batches, strict=True)))
+    # For several sets: coordinates in their middle, and the simulations with slopes there.
+    centre: tuple[Floats, Simulations] | None = None
 
 
 @dataclass(frozen=True)
@@ -81,14 +79,19 @@ class CalibrationProblem:
         return [point for each in self.series for point in each.points]
 
     @cached_property
+    def floors(self) -> Floats:
+        """What is added to each point's value before its logarithm is taken."""
+        return np.concatenate([[each.floor] * len(each.points) for each in self.series])
+
+    @cached_property
     def measured(self) -> Floats:
         """The logarithm of each point's measured value, in SI units."""
-        return np.log([point.value for point in self.points])
+        return np.log([point.value for point in self.points] + self.floors)
 
     @cached_property
     def observables(self) -> list[str]:
-        """The name of each measured point's observable: `ignition_delay` or `flame_speed`."""
-        return [kind_of(each) for each in self.series for _ in each.points]
+        """The name of each measured point's observable, such as `ignition_delay`."""
+        return [point.apparatus.quantity for point in self.points]
 
     @cached_property
     def covariance_factor(self) -> csr_array:
@@ -103,50 +106,46 @@ class CalibrationProblem:
     @property
     def round_s(self) -> float:
         """A rough CPU time in seconds to simulate every measured point with its sensitivities."""
-        flames = self.observables.count("flame_speed")
-        each_s = FLAME_S * flames + IGNITION_S * (len(self.points) - flames)
-        return ADJOINT_COST * each_s * (self.prior.species / 53) ** 1.2
+        return ADJOINT_COST * cost(self.points) * delay_s(self.prior.species)
 
     @property
     def batches(self) -> int:
         """How many parallel batches the simulations of the measured points are divided into."""
-        wanted = 2 * math.ceil(self.round_s / BATCH_S / 10)
-        return min(wanted, len(self.points), MOST_BATCHES)
+        wanted = 2 * math.ceil(self.round_s / BATCH_S / 2)
+        return min(wanted, len(simulations(self.points)), MOST_BATCHES)
+
+    def perturbations(self, coordinates: Floats) -> Floats:
+        """The changes of each rate's (ln A, n, Ea/R) that whitened coordinates stand for."""
+        return (coordinates @ self.covariance_factor.T).reshape(*coordinates.shape[:-1], -1, 3)
 
     def simulate(self, request: SimulationRequest, index: int, count: int) -> Simulations:
-        """Simulate one batch of the measured points with each of the requested sets of rates.
-
-        The batch has every `count`-th point from `index`.
-        """
-        points = self.points[index::count]
+        """Simulate batch `index` of `count` of the measured points, with the requested rates."""
+        chosen = batch_of(self.points, index, count)
+        floors = self.floors[chosen]
         mechanism = load_mechanism(self.keys, self.folder)
         self.prior.centre(mechanism)
-        observables = [observe(mechanism, p.apparatus, p.mixture, TOLERANCE) for p in points]
-        slope_count = len(self.free) if request.wants_slopes else 0
-        part_count = len(self.prior.parts) if request.wants_slopes else 0
-        found = Simulations(
-            ln_values=np.full((len(points), len(request.coordinates)), np.nan),
-            slopes=np.zeros((len(points), slope_count)),
-            sensitivities=np.zeros((len(points), part_count)),
-            temperature_slopes=np.zeros(len(points)),
-            failures=np.full(len(points), "", dtype=object),
-        )
-        for k, z in enumerate(request.coordinates):
-            mechanism.set_rates(self.prior.changes((self.covariance_factor @ z).reshape(-1, 3)))
-            for i, (point, observable) in enumerate(zip(points, observables, strict=True)):
-                state = InitialState(point.temperature_k, point.pressure_pa)
-                try:
-                    if request.wants_slopes:
-                        values, slopes = observable.linearised(state, self.prior.parts)
-                        found.slopes[i] = slopes.ravel()[self.free]
-                        found.sensitivities[i] = slopes[0, :, 0]
-                    else:
-                        values = observable.values(state)
-                    if request.wants_temperature_slopes:
-                        warmer_k = state.temperature_k * math.exp(LN_T_STEP)
-                        warmer = observable.values(InitialState(warmer_k, state.pressure_pa))
-                        found.temperature_slopes[i] = np.log(warmer / values)[0] / LN_T_STEP
-                    found.ln_values[i, k] = np.log(values[0])
-                except SimulationError as error:
-                    found.failures[i] = str(error)
-        return found
+        simulator = Simulator(mechanism, [self.points[each] for each in chosen], self.prior.parts)
+        draws = self.perturbations(request.coordinates)
+        slopes = sensitivities = stakes = np.zeros((len(chosen), 0))
+        if request.centre:
+            coordinates, there = request.centre
+            central = np.exp(there.ln_values[chosen, 0]) - floors
+            centre = Centre(self.perturbations(coordinates), central, there.stakes[chosen])
+            values, causes, *_ = simulator.sampled(draws, centre)
+            failures = causes.max(axis=1)
+        elif request.wants_slopes:
+            values, failures, of_values, stakes = simulator.linearised(draws[0])
+            of_sums = np.nan_to_num(of_values * (values / (values + floors))[:, None, None])
+            slopes = of_sums.reshape(len(chosen), -1)[:, self.free]
+            sensitivities = of_sums[:, :, 0]
+        else:
+            values, failures = simulator.run(draws[0])
+        ln_values = np.log(values.reshape(len(chosen), -1) + floors[:, None])
+
+        temperature_slopes = np.zeros(len(chosen))
+        if request.wants_temperature_slopes:
+            warmer = simulator.run(draws[0], LN_T_STEP)
+            temperature_slopes = (np.log(warmer.values + floors) - ln_values[:, 0]) / LN_T_STEP
+            ln_values[np.isnan(temperature_slopes)] = np.nan
+            failures = np.where(failures, failures, warmer.failures)
+        return Simulations(ln_values, failures, slopes, sensitivities, stakes, temperature_slopes)

@@ -5,34 +5,26 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import eye_array, kron
+from scipy.sparse import csr_array, eye_array, kron
 
 from datafree.inference.convergence import measure_mixing
 from datafree.kinetics.chemistry.mechanism import arrhenius_basis
 from datafree.kinetics.constraining.calibration_problem import CalibrationProblem
-from datafree.kinetics.constraining.error_model import (
-    DISCREPANCY_SIZES,
-    FACILITY,
-    KINDS,
-    POINT,
-    SCALES,
-    kind_of,
-    sample,
-)
 from datafree.kinetics.constraining.gauss_newton import (
     SEARCH,
     GaussNewtonState,
     LinearisedPosterior,
 )
+from datafree.kinetics.constraining.gibbs import DISCREPANCY_SIZES, sample
 from datafree.kinetics.constraining.results import (
     ComparedSeries,
     Constrained,
-    ErrorSize,
     MovedRate,
     PointBands,
     ValidatedSource,
     Validation,
 )
+from datafree.kinetics.measurements.error_model import FACILITY, KINDS, POINT, SCALES, ErrorSize
 from datafree.kinetics.measurements.series import LeftOut
 from datafree.kinetics.propagation.constraint import Constraint
 from datafree.kinetics.propagation.discrepancy import Discrepancy, DiscrepancyDraws, amplitude
@@ -142,7 +134,7 @@ def _validated_sources(
         yield ValidatedSource(
             **dict(scores),
             source=series.source,
-            kind=kind_of(series),
+            kind=series.kind,
             ratio=np.exp(offset),
             ratio_low=low,
             ratio_high=high,
@@ -160,11 +152,11 @@ def _moved_rates(
     """
     parts = problem.prior.parts
     to_ln_k = kron(eye_array(len(parts)), arrhenius_basis(np.array([reference_k])))
-    gradients = (to_ln_k @ problem.covariance_factor).toarray()
+    gradients = csr_array(to_ln_k @ problem.covariance_factor)
     slopes = np.zeros((len(problem.points), 3 * len(parts)))
     slopes[:, problem.free] = fit.linear.slopes
     largest = slopes[np.abs(slopes).argmax(axis=0), range(slopes.shape[1])][::3]
-    sds = np.linalg.norm(gradients, axis=1), fit.sds(gradients)
+    sds = np.sqrt((gradients**2).sum(axis=1)), fit.sds(gradients)
     rates = [
         MovedRate(
             reaction=problem.prior.name(part),
@@ -183,18 +175,27 @@ def _moved_rates(
 
 
 def _compared_series(
-    problem: CalibrationProblem, search: GaussNewtonState
+    problem: CalibrationProblem, search: GaussNewtonState, ln_optimised: Floats
 ) -> Iterator[ComparedSeries]:
     """Yield each measured series, with the prior's and the posterior's band at every point."""
     assert search.first and search.fit
     fit = search.fit
     at_first = search.first.slopes @ problem.covariance_factor[problem.free]
+    ln_optimised = np.where(np.isnan(fit.linear.ln_values), np.nan, ln_optimised)
+    logarithms = (
+        search.first.ln_values[:, 0],
+        ln_optimised,
+        fit.ln_values(fit.mean) + fit.discrepancies,
+    )
+    prior, optimised, posterior = (np.exp(logarithms) - problem.floors).clip(0)
     table = zip(
-        np.exp(search.first.ln_values[:, 0]),
+        prior,
         np.linalg.norm(at_first, axis=1),
-        np.exp(fit.ln_values(fit.mean) + fit.discrepancies),
+        posterior,
         fit.band_sds,
-        np.exp(fit.discrepancies),
+        posterior / np.where(optimised > 0, optimised, np.nan),
+        optimised,
+        problem.floors,
         strict=True,
     )
     rows = (PointBands(**dict(zip(PointBands.model_fields, row, strict=True))) for row in table)
@@ -212,7 +213,7 @@ def _error_scales(fit: LinearisedPosterior) -> Iterator[ErrorSize]:
         is_felt = observations.kinds == kind
         if scale >= POINT:
             is_felt &= observations.is_point
-        if scale == FACILITY and KINDS[kind] != "ignition_delay":
+        if scale == FACILITY and KINDS[kind] == "flame_speed":
             continue
         if is_felt.any():
             low, median, high = np.quantile(fit.chain.scales[:, kind, scale], (0.05, 0.5, 0.95))
@@ -241,7 +242,7 @@ def _discrepancy(problem: CalibrationProblem, fit: LinearisedPosterior) -> Discr
     means = _source_offsets(fit, fit.observations.operator @ fit.discrepancies / probability)
     is_large = any(
         abs(mean)
-        > np.log(THRESHOLDS.notable_factor) * amplitude(kind_of(problem.series[n]), np.ones(1))
+        > np.log(THRESHOLDS.notable_factor) * amplitude(problem.series[n].quantity, np.ones(1))
         for n, mean in means.items()
     )
     return Discrepancy(
@@ -289,14 +290,15 @@ def conclude(
     problem: CalibrationProblem,
     search: GaussNewtonState,
     held_out: list[HeldOut],
+    ln_optimised: Floats,
     settings: dict[str, str],
 ) -> Constrained:
     """Give the verdict on a calibration of a mechanism's rates, and assemble `constraint.json`.
 
     It is `inconsistent` if at least half of the sources lie implausibly far from the calibrated
     mechanism, and else `unconverged` if the Gauss-Newton search or its sampler has not converged.
-    `held_out` has each source's cross-validation, and `settings` the input files' paths and
-    digests.
+    `held_out` has each source's cross-validation, `ln_optimised` each point's simulation at the
+    posterior's mean, and `settings` the input files' paths and digests.
     """
     assert search.first and search.fit
     fit = search.fit
@@ -305,7 +307,9 @@ def conclude(
     prior_errors = fit.observations.operator @ prior_residuals
     sources = list(_validated_sources(problem, fit, held_out, prior_errors))
     is_flame = [each == "flame_speed" for each in problem.observables]
-    reference_k = np.median(np.where(is_flame, FLAME_K, [each.temperature_k for each in points]))
+    reference_k = np.median(
+        np.where(is_flame, FLAME_K, [each.reacting_state[0] for each in points])
+    )
     rates = _moved_rates(problem, fit, reference_k.round(-1))
     effective_size = min(measure_mixing("", each[None]).effective_size for each in fit.draws.T)
 
@@ -321,9 +325,8 @@ def conclude(
         rate.reaction for rate in rates if abs(rate.shift_sds) > THRESHOLDS.far_sds
     ):
         notes.append(f"These moved by over {THRESHOLDS.far_sds:g} of their prior sds: {names}.")
-    if long_delays := np.sum(
-        fit.observations.is_point & (fit.observations.loadings[:, -2] > np.log(2))
-    ):
+    in_tubes = fit.observations.is_point & (fit.observations.kinds == KINDS.index("ignition_delay"))
+    if long_delays := np.sum(in_tubes & (fit.observations.loadings[:, -2] > np.log(2))):
         notes.append(
             f"{long_delays} delays are so long that an unstated pressure rise could halve them, so"
             " they count for less."
@@ -354,7 +357,7 @@ def conclude(
         errors=[] if reasons else list(_error_scales(fit)),
         reference_k=reference_k.round(-1),
         rates=[] if reasons else rates,
-        series=list(_compared_series(problem, search)),
+        series=list(_compared_series(problem, search, ln_optimised)),
         left_out=problem.left_out + failed,
         provenance=provenance(settings | problem.keys.model_dump(exclude_none=True)),
     )

@@ -10,22 +10,20 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from datafree.kinetics.constraining.calibration_problem import (
     CalibrationProblem,
     SimulationRequest,
     Simulations,
 )
-from datafree.kinetics.constraining.error_model import (
-    ERRORS,
-    KINDS,
+from datafree.kinetics.constraining.gibbs import GibbsChain, sample, whiten
+from datafree.kinetics.measurements.error_model import (
+    MEDIANS,
     POINT,
-    GibbsChain,
     Observations,
     facility_effects,
     facility_losses,
-    sample,
-    whiten,
 )
 from datafree.kinetics.propagation.discrepancy import amplitude, choose_anchors, discrepancy_basis
 from datafree.support.arrays import Floats
@@ -132,7 +130,7 @@ class LinearisedPosterior:
         observations = Observations.of(problem.series, simulated, first.temperature_slopes, losses)
         jacobian = linear.slopes @ problem.covariance_factor[problem.free]
         operator = observations.operator
-        typical = np.array([ERRORS.medians[kind] for kind in KINDS])[observations.kinds, POINT]
+        typical = MEDIANS[observations.kinds, POINT]
         weights = np.where(observations.is_point, 1 / typical, 1.0)[:, None]
         left, singular_values, axes = np.linalg.svd(
             weights * (operator @ jacobian), full_matrices=False
@@ -219,14 +217,14 @@ class LinearisedPosterior:
         """Each point's ln(value) as the linear model predicts it, at these whitened rates."""
         return self.linear.ln_values + (coordinates - self.linear.coordinates) @ self.jacobian.T
 
-    def sds(self, gradients: Floats) -> Floats:
+    def sds(self, gradients: Floats | csr_array) -> Floats:
         """The posterior sds of quantities that are linear in the rates.
 
         `gradients` (quantities, coordinates) are their slopes in the whitened coordinates.
         """
         informed = gradients @ self.axes.T
         change = np.atleast_2d(np.cov(self.draws.T)) - np.eye(len(self.axes))
-        variances = np.vecdot(gradients, gradients) + np.vecdot(informed @ change, informed)
+        variances = (gradients**2).sum(axis=1) + np.vecdot(informed @ change, informed)
         return np.sqrt(variances.clip(0))
 
     def draw_coordinates(self, count: int, rng: np.random.Generator) -> Floats:
@@ -288,6 +286,7 @@ class GaussNewtonState:
 
     request: SimulationRequest | None  # None once the search has ended
     first: Simulations | None = None  # at the prior's centre
+    latest: tuple[Floats, Simulations] | None = None  # the last step's coordinates and simulations
     fit: LinearisedPosterior | None = None
     tangent: Linearisation | None = None  # the model that the checks correct
     failures: tuple[tuple[int, str], ...] = ()  # the points that were given up, and why
@@ -354,7 +353,14 @@ class GaussNewtonState:
         fit = LinearisedPosterior.of(problem, linear, first, self.fit, SEARCH.step_sweeps)
         causes = dict(self.failures) | {i: why for i, why in enumerate(found.failures) if why}
         lost = tuple((i, why) for i, why in causes.items() if np.isnan(linear.ln_values[i]))
-        search = replace(self, first=first, fit=fit, failures=lost, steps=self.steps + 1)
+        search = replace(
+            self,
+            first=first,
+            latest=(coordinates, found),
+            fit=fit,
+            failures=lost,
+            steps=self.steps + 1,
+        )
         if not fit.is_near:
             return replace(search, request=SimulationRequest(fit.mean[None], wants_slopes=True))
         return replace(search, tangent=linear)._asking_for_draws(problem)
@@ -364,7 +370,7 @@ class GaussNewtonState:
         assert self.fit
         rng = stream(problem.keys.seed, "check", len(self.shifts))
         coordinates = self.fit.draw_coordinates(SEARCH.checked_draws[len(self.shifts)], rng)
-        return replace(self, request=SimulationRequest(coordinates, wants_slopes=False))
+        return replace(self, request=SimulationRequest(coordinates, centre=self.latest))
 
     def _checked(
         self, problem: CalibrationProblem, coordinates: Floats, found: Simulations

@@ -62,7 +62,7 @@ def _draw_series(axes: Any, series: ComparedSeries, is_discrepant: bool) -> None
     table = np.array([[*dict(each).values()] for each in series.comparisons], dtype=float)
     # A correlation's points differ in more than x, so no line joins them.
     is_curve = len(x) > 1 and len(series.projection or []) <= 3
-    prior, prior_sd, posterior, posterior_sd, discrepancy_factor = table[order].T
+    prior, prior_sd, posterior, posterior_sd, discrepancy_factor = table[order].T[:5]
     for centre, sd, style in ((prior, prior_sd, PRIOR), (posterior, posterior_sd, POSTERIOR)):
         low, high = centre / unit * np.exp(Z * np.outer([-1, 1], sd))
         if is_curve:

@@ -23,20 +23,23 @@ Z = float(ndtri(0.95))  # the half-width of a 90% band, in sds
 class PointBands(BaseModel):
     """The prior's and the posterior's prediction of one measured point, each with its sd.
 
-    Values are in SI units, and sds are of their logarithms.
+    Values are in SI units, and sds are of ln(value + floor).
     """
 
     prior: Number
     prior_sd: Number
     posterior: Number  # with the discrepancy, as its sd is
     posterior_sd: Number
-    discrepancy_factor: Number = None  # `posterior` over the constrained rates' own value
+    discrepancy_factor: Number = None  # `posterior` over `optimised`
+    optimised: Number = None  # simulated with the posterior's mean rates
+    floor: float = 0.0  # of a mole fraction's error
 
     def holds(self, value: float) -> bool:
         """Whether a measured value lies inside the posterior's 90% band at this point."""
         if self.posterior is None or self.posterior_sd is None:
             return False
-        return abs(math.log(value / self.posterior)) <= Z * self.posterior_sd
+        miss = math.log((value + self.floor) / (self.posterior + self.floor))
+        return abs(miss) <= Z * self.posterior_sd
 
 
 class ComparedSeries(Series):
@@ -82,19 +85,6 @@ class MovedRate(BaseModel):
         return math.log(self.factor) / self.prior_sd
 
 
-class ErrorSize(BaseModel):
-    """The inferred size of one kind of measurement error, with its 90% interval.
-
-    It is the scale of a Student's t, in ln(value), or in ln T for the temperature's.
-    """
-
-    kind: str
-    of: str
-    low: float  # 5%
-    median: float
-    high: float
-
-
 class Constrained(ConstraintRecord):
     """The content of `constraint.json`: the verdict, the rates, and the fit to the measurements."""
 
@@ -104,7 +94,6 @@ class Constrained(ConstraintRecord):
     effective_size: float  # the least, of the sampler's coefficients
     validation: Validation
     sources: list[ValidatedSource]
-    errors: list[ErrorSize]
     reference_k: float
     rates: list[MovedRate]  # every uncertain one, those that changed most first
     series: list[ComparedSeries]
@@ -151,6 +140,7 @@ class Constrained(ConstraintRecord):
 
 
 POINT_COLUMNS = ("source", "series", "where", "T_K", "P_Pa", "measured", *PointBands.model_fields)
+POINT_COLUMNS += ("species", "time_s")
 
 
 def write_results(
@@ -167,6 +157,8 @@ def write_results(
             p.pressure_pa,
             p.value,
             *dict(c).values(),
+            p.species,
+            p.time_s or None,
         ]
         for each in result.series
         for p, c in zip(each.points, each.comparisons, strict=True)

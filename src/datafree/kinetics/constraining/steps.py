@@ -1,13 +1,20 @@
 """The steps of `datafree constrain`. Each reruns only for what it and this module import."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from datafree.kinetics.constraining.calibration_problem import CalibrationProblem, Simulations
+from datafree.kinetics.constraining.calibration_problem import (
+    CalibrationProblem,
+    SimulationRequest,
+    Simulations,
+)
 from datafree.kinetics.constraining.gauss_newton import GaussNewtonState
 from datafree.kinetics.propagation.constraint import Constraint
-from datafree.kinetics.rates.outputs import REPORT
+from datafree.kinetics.rates.outputs import OPTIMISED, REPORT
+from datafree.kinetics.simulator import joined
+from datafree.support.files import write_text
 
 if TYPE_CHECKING:
     from datafree.kinetics.constraining.conclusion import HeldOut
@@ -21,7 +28,7 @@ class ConstraintOutput(NamedTuple):
     constraint: Constraint
 
 
-def prepare(rates: str, targets: str, **digests: str) -> CalibrationProblem:
+def prepare(targets: str, rates: str | None = None, **digests: str) -> CalibrationProblem:
     """Read the rates and the measurements to fit from their files, as a calibration problem.
 
     The files' `digests` are not used here. They are arguments so that editing a file reruns the
@@ -51,7 +58,7 @@ def advance(
     problem: CalibrationProblem, search: GaussNewtonState, batches: list[Simulations]
 ) -> GaussNewtonState:
     """Advance the Gauss-Newton search by this round's simulations, unless it has ended."""
-    return search.after(problem, Simulations.joined(batches)) if search.request else search
+    return search.after(problem, joined(problem.points, batches)) if search.request else search
 
 
 def hold_out(
@@ -65,10 +72,19 @@ def hold_out(
     return {source: hold_out(search.fit, source, problem.keys.seed) for source in sources}
 
 
+def optimise(
+    problem: CalibrationProblem, search: GaussNewtonState, index: int, count: int
+) -> Simulations:
+    """Simulate one batch of measured points with the optimised rates: the posterior's mean."""
+    assert search.fit
+    return problem.simulate(SimulationRequest(search.fit.mean[None]), index, count)
+
+
 def conclude(
     problem: CalibrationProblem,
     search: GaussNewtonState,
     batches: list[Mapping[int, "HeldOut"]],
+    optimised: list[Simulations],
     **files: str,
 ) -> ConstraintOutput:
     """Give the verdict on the calibration, and put the rates' posterior in its stored form."""
@@ -76,7 +92,9 @@ def conclude(
 
     assert search.fit
     by_source = {source: found for batch in batches for source, found in batch.items()}
-    record = conclude(problem, search, [by_source[each] for each in sorted(by_source)], files)
+    held_out = [by_source[each] for each in sorted(by_source)]
+    ln_optimised = joined(problem.points, optimised).ln_values[:, 0]
+    record = conclude(problem, search, held_out, ln_optimised, files)
     return ConstraintOutput(record, constraint_of(problem, search.fit))
 
 
@@ -94,3 +112,23 @@ def report(output: ConstraintOutput, folder: Path) -> None:
 
     with drawing():
         write_report(folder / REPORT, output.record)
+
+
+def write_optimised(problem: CalibrationProblem, output: ConstraintOutput, folder: Path) -> None:
+    """Write the mechanism with the posterior's mean rates, or a comment on why there is none."""
+    from datafree.kinetics.chemistry.mechanism import Mechanism, load_gas
+    from datafree.kinetics.chemistry.writing import UnwritableError, write_mechanism
+
+    keys, path = problem.keys, folder / OPTIMISED
+    cause = f"the verdict is {output.record.verdict}"
+    if output.record.verdict == "consistent":
+        mechanism = Mechanism(load_gas(keys.mechanism, problem.folder, keys.phase, transport=True))
+        problem.prior.centre(mechanism)
+        changes = problem.prior.changes(output.constraint.shift)
+        try:
+            write_mechanism(mechanism, changes, path, Path(keys.mechanism).name)
+            return
+        except UnwritableError as error:
+            cause = f"Cantera cannot write it: {error}"
+            logging.getLogger(__name__).warning("There is no optimised mechanism, as %s", cause)
+    write_text(path, f"# There is no optimised mechanism, as {cause}.\n")

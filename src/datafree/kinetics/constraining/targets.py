@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 from datafree.kinetics.chemistry.setups import load_mechanism, mole_fractions, observe
 from datafree.kinetics.constraining.calibration_problem import CalibrationProblem
-from datafree.kinetics.constraining.error_model import kind_of
 from datafree.kinetics.constraining.results import Constrained
 from datafree.kinetics.measurements.condition_errors import with_condition_errors
 from datafree.kinetics.measurements.reading import (
@@ -53,11 +52,11 @@ def _usable(read: Measurements) -> list[Series]:
         raise InputError(f"measurements: none can be simulated{first}")
     if count > MOST_POINTS:
         raise InputError(f"measurements: {count:,} points are over the limit of {MOST_POINTS:,}")
-    return sorted(read.series, key=lambda each: (each.source, kind_of(each), each.name))
+    return sorted(read.series, key=lambda each: (each.source, each.kind, each.name))
 
 
 def _problem(
-    rates: HasRows | PathLike, targets: Targets, source: Path, cores: int | None
+    rates: HasRows | PathLike | None, targets: Targets, source: Path, cores: int | None
 ) -> CalibrationProblem:
     """Set up a calibration: load the mechanism and the measurements, and build the rates' prior.
 
@@ -87,8 +86,6 @@ def _problem(
     bath = dict(mixtures.most_common(1)[0][0])
     fractions = mole_fractions(mechanism.gas, bath)
     prior = make_prior(known.rows, keys, mechanism, fractions, samples=1, folder=folder)
-    if not prior.parts:
-        raise InputError("other_reactions: with these fixed and no row used, no rate is uncertain")
     inputs = [*files.values(), *measurement_files(targets.measurements, folder)]
     if keys.covariance:
         inputs.append(folder / user_path(keys.covariance))
@@ -106,7 +103,7 @@ def _problem(
 
 
 def read_problem(
-    rates: HasRows | PathLike, targets: PathLike | Mapping[str, Any], cores: int | None = 1
+    rates: HasRows | PathLike | None, targets: PathLike | Mapping[str, Any], cores: int | None = 1
 ) -> CalibrationProblem:
     """Read and check published rates and the measurements to fit, as a calibration problem.
 

@@ -6,21 +6,19 @@ The errors are taken as independent, so the changes of ln(value) add in quadratu
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from datafree.kinetics.chemistry.mechanism import Mechanism
-from datafree.kinetics.chemistry.observable import InitialState
-from datafree.kinetics.chemistry.setups import load_mechanism, observe
+import numpy as np
+
+from datafree.kinetics.chemistry.setups import load_mechanism
 from datafree.kinetics.keys import MechanismFile
 from datafree.kinetics.measurements.series import ConditionErrors, LeftOut, Measurements, Point
-from datafree.support.errors import SimulationError
+from datafree.kinetics.simulator import Simulator
 from datafree.support.parallel import map_on_cores
 from datafree.support.process import available_cores
 
-TOLERANCE = 1e-5  # relative, of the integrator. An error needs few digits.
 # About what the simulations of one point take. They only set the number of processes.
 DELAY_S, FLAME_S = 0.05, 10.0
 
@@ -45,12 +43,6 @@ def _shifted_points(point: Point) -> Iterator[Point]:
         yield point.model_copy(update={"mixture": mixture})
 
 
-def _ln_value(mechanism: Mechanism, point: Point) -> float:
-    """The logarithm of the delay or flame speed that the mechanism gives at a point."""
-    observable = observe(mechanism, point.apparatus, point.mixture, TOLERANCE)
-    return math.log(observable.values(InitialState(point.temperature_k, point.pressure_pa))[0])
-
-
 def _whole_errors(file: MechanismFile, folder: Path, points: Sequence[Point]) -> list[float]:
     """The total sd of each measured point's ln(delay or flame speed), or NaN if a simulation fails.
 
@@ -58,12 +50,10 @@ def _whole_errors(file: MechanismFile, folder: Path, points: Sequence[Point]) ->
     raised by its sd. The changes are added in quadrature to the point's own error.
     """
     mechanism = load_mechanism(file, folder)
-    errors = [math.nan] * len(points)
-    for index, point in enumerate(points):
-        with suppress(SimulationError):
-            centre = _ln_value(mechanism, point)
-            changes = (_ln_value(mechanism, each) - centre for each in _shifted_points(point))
-            errors[index] = math.hypot(point.error, *changes)
+    errors = []
+    for point in points:
+        values = Simulator(mechanism, [point, *_shifted_points(point)]).run(np.zeros((0, 3))).values
+        errors.append(math.hypot(point.error, *np.log(values[1:] / values[0])))
     return errors
 
 

@@ -107,6 +107,12 @@ class Series(BaseModel):
         greatest = max(point.value for point in self.points)
         return max(FLOOR_OF_SERIES * greatest, FLOOR_OF_MIXTURE * reactants)
 
+    @property
+    def ln_errors(self) -> list[float]:
+        """The stated sd of each point's ln(value + floor)."""
+        floor = self.floor
+        return [point.stated_sd / (point.value + floor) for point in self.points]
+
 
 class LeftOut(BaseModel):
     """A measurement that is not used: where it was written, its source, and why."""

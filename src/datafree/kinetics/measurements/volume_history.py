@@ -4,15 +4,17 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import cantera as ct
 import numpy as np
 
-from datafree.kinetics.keys import VolumeHistory
+from datafree.kinetics.keys import Combustion, VolumeHistory
 from datafree.kinetics.measurements.series import Point
 from datafree.kinetics.measurements.translation import NotSimulatedError, to_si
 from datafree.study.tables import read_table
 from datafree.support.errors import InputError
+from datafree.support.files import user_path
 
 MOST_ROWS = 100_000
 ALIASES = {"time": ("t",), "volume": ("V", "v", "vol", "Vol")}
@@ -64,6 +66,17 @@ def read_volume_history(path: Path) -> VolumeHistory:
         return volume_history(times_s, volumes)
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+Experiment = TypeVar("Experiment", bound=Combustion)
+
+
+def with_history(experiment: Experiment, folder: Path) -> Experiment:
+    """A copy of an experiment in which the name of a volume history is replaced by its content."""
+    if not experiment.volume_history:
+        return experiment
+    history = read_volume_history(folder / user_path(experiment.volume_history))
+    return experiment.model_copy(update={"volume_history": history})
 
 
 def compressed_state(gas: ct.Solution, history: VolumeHistory) -> tuple[float, float]:

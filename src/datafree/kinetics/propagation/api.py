@@ -1,7 +1,7 @@
 """The task of `datafree propagate`, and `datafree.propagate`, which runs it in this process."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,16 +10,11 @@ from typing import TYPE_CHECKING, Any
 from datafree.kinetics.propagation import steps
 from datafree.kinetics.propagation.conditions import Conditions, read_conditions
 from datafree.kinetics.propagation.export import check_writable
-from datafree.kinetics.propagation.plan import (
-    PropagationPlan,
-    batch_count,
-    expected_s,
-    make_plan,
-)
+from datafree.kinetics.propagation.plan import Division, PropagationPlan, make_plan
 from datafree.kinetics.propagation.posterior import HasRows, open_rates, rate_files
 from datafree.kinetics.propagation.results import Delays, describe
 from datafree.kinetics.propagation.simulated import Simulated
-from datafree.kinetics.rates.outputs import DELAYS, MECHANISMS, REPORT
+from datafree.kinetics.rates.outputs import CANDIDATES, DELAYS, MECHANISMS, REPORT
 from datafree.plotting.style_context import drawing
 from datafree.runs.task import Step, Task
 from datafree.study.documents import check
@@ -37,11 +32,12 @@ def _steps(plan: PropagationPlan, source: Path, files: Mapping[str, str]) -> lis
     """The steps of `datafree propagate` in order, each with its memory and time on a cluster."""
     outputs = len(plan.outputs)
     results = len(plan.trials) * outputs
-    slopes = len(plan.parts) * outputs
-    batches = batch_count(plan)
-    cpu_s = expected_s(plan)
-    mem_mb = 600 + len(plan.matches) / 20 + plan.species**2 / 1e4 + slopes / 1e4
-    on_plan = partial(Step, mem_mb=mem_mb, minutes=5 + cpu_s / batches / 10)
+    slopes = len(plan.parts) * (outputs + len(plan.candidate_points))
+    division = Division.of(plan)
+    batches = division.trial_batches * division.case_batches
+    minutes = 5 + max(division.samples_s / batches, division.slopes_s / division.slope_batches) / 10
+    mem_mb = 600 + len(plan.matches) / 20 + plan.species / 4 + slopes / 1e4
+    on_plan = partial(Step, mem_mb=mem_mb, minutes=minutes)
     on_results = partial(
         Step, mem_mb=mem_mb + results / 2_000, minutes=3 + (results + slopes) / 1e5
     )
@@ -49,9 +45,26 @@ def _steps(plan: PropagationPlan, source: Path, files: Mapping[str, str]) -> lis
 
     prepare = on_plan("prepare_trials", steps.prepare, [], files)
     original = on_plan("simulate_original", steps.original, [prepare], {"source": str(source)})
-    simulate = on_plan("simulate_trials", steps.simulate, [prepare], batches=batches, cpu_s=cpu_s)
-    gather = on_results("summarise_delays", steps.gather, [prepare, original, simulate], files)
-    export = on_results("export_delays", steps.export, [gather], results=DELAYS)
+    linearise = on_plan(
+        "find_slopes",
+        steps.linearise,
+        [prepare],
+        batches=division.slope_batches,
+        cpu_s=division.slopes_s,
+    )
+    join = on_results("join_slopes", steps.join, [prepare, linearise])
+    simulate = on_plan(
+        "simulate_trials",
+        steps.simulate,
+        [prepare, join],
+        batches=batches,
+        cpu_s=division.samples_s,
+    )
+    gather = on_results(
+        "summarise_delays", steps.gather, [prepare, original, join, simulate], files
+    )
+    tables = [*DELAYS, CANDIDATES] if plan.candidates else DELAYS
+    export = on_results("export_delays", steps.export, [gather], results=tables)
     mechanisms = on_plan(
         "write_mechanisms",
         steps.mechanisms,
@@ -60,7 +73,17 @@ def _steps(plan: PropagationPlan, source: Path, files: Mapping[str, str]) -> lis
         minutes=writing_minutes,
     )
     report = on_results("report_delays", steps.report, [gather], results=[REPORT])
-    return [prepare, original, simulate, gather, export, mechanisms, report]
+    return [prepare, original, linearise, join, simulate, gather, export, mechanisms, report]
+
+
+def task_of(
+    plan: PropagationPlan,
+    source: Path,
+    settings: Mapping[str, str] = {},
+    inputs: Sequence[Path] = (),
+) -> Task:
+    """The task that carries out a plan. `settings` are the paths and digests of its `inputs`."""
+    return Task("propagate", inputs, _steps(plan, source, settings), {"prepare_trials": plan})
 
 
 def propagation_task(
@@ -82,7 +105,7 @@ def propagation_task(
     for name, path in files.items():
         settings |= {name: str(path.absolute()), f"{name}_digest": digest(path.read_bytes())}
     inputs = [*files.values(), Path(read.mechanism_file(plan.folder))]
-    return Task("propagate", inputs, _steps(plan, source, settings), {"prepare_trials": plan})
+    return task_of(plan, source, settings, inputs)
 
 
 @dataclass(frozen=True, repr=False)
@@ -141,7 +164,7 @@ def propagate(
 ) -> Propagation:
     """Carry the result of `infer_rates` or `constrain`, or its folder, through a mechanism.
 
-    `conditions` is a file, or a dict with the same keys. With a `covariance` among them, `rates`
-    may be None. Bad input raises `InputError`.
+    `conditions` is a file, or a dict with the same keys. With a `covariance` or
+    `other_reactions` among them, `rates` may be None. Bad input raises `InputError`.
     """
     return Propagation.of(propagation_task(rates, conditions), cores)

@@ -10,12 +10,19 @@ from pydantic import (
     BeforeValidator,
     Field,
     PositiveFloat,
+    TypeAdapter,
+    WithJsonSchema,
     field_validator,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
-from datafree.kinetics.keys import Combustion, MechanismFile, Pascals, Profile, unit_of
-from datafree.kinetics.measurements.reading import MeasurementEntries, measurement_files
+from datafree.kinetics.keys import Combustion, MechanismFile, Pascals, Profile, Seconds, unit_of
+from datafree.kinetics.measurements.reading import (
+    MeasurementEntries,
+    candidate_files,
+    measurement_files,
+)
 from datafree.study.documents import Section, as_list, check
 from datafree.study.yaml_files import read_yaml
 from datafree.support.files import user_path
@@ -23,6 +30,7 @@ from datafree.support.files import user_path
 MOST_SAMPLES = 100_000
 MOST_STATES = 1_000
 MOST_TIMES = 200
+SPECIES_SCHEMA = TypeAdapter(dict[str, str] | list[str] | str).json_schema()
 
 
 Item = TypeVar("Item")
@@ -83,9 +91,15 @@ class Conditions(RateKeys, Combustion):
     Every mixture is run at every temperature and pressure, and each measurement at its own.
     """
 
+    observable: Literal["flame_speed", "mole_fraction"] | Profile | None = None  # type: ignore[assignment]
+    # A user lists these under `species`, which otherwise maps the table's names to the mechanism's.
+    predicted: SkipJsonSchema[OneOrMore[str]] = Field([])
+    species: Annotated[dict[str, str], WithJsonSchema(SPECIES_SCHEMA)] = Field(default_factory=dict)
+    time: OneOrMore[Seconds] = Field([])  # at which to predict them
     mixture: str | dict[str, float] = ""
     mixtures: list[Composition] | FuelAndOxidiser = Field(default_factory=list)
     measurements: MeasurementEntries = Field(default_factory=list)
+    candidates: str | None = None  # a table of measurements that could be made
     temperatures: OneOrMore[Annotated[float, Field(ge=100, le=10_000)]] = Field([])
     pressures: OneOrMore[Pascals] = Field([])
     samples: int = Field(100, ge=20, le=MOST_SAMPLES)
@@ -93,11 +107,31 @@ class Conditions(RateKeys, Combustion):
     mechanism_format: Literal["yaml", "chemkin"] = "yaml"
     _pressure_unit: str = ""  # of the first, as it was written
 
+    @field_validator(
+        "observable",
+        mode="before",
+        json_schema_input_type=Literal["ignition_delay", "flame_speed", "mole_fraction"]
+        | Profile
+        | None,
+    )
+    @classmethod
+    def _one_observable(cls, given: Any) -> Any:
+        """Read the key `observable`, which may leave a mole fraction's species to another key."""
+        return given if given == "mole_fraction" else Combustion._one_observable(given)
+
     @field_validator("mixtures", mode="before")
     @classmethod
     def _list_or_ratios(cls, given: Any) -> Any:
         """Read `mixtures` as a fuel, an oxidiser and equivalence ratios if it is a mapping."""
         return FuelAndOxidiser.model_validate(given) if isinstance(given, dict) else given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _species_to_predict(cls, given: Any) -> Any:
+        """Take a name or a list under `species` for the species whose mole fractions are wanted."""
+        if isinstance(given, dict) and isinstance(given.get("species"), str | list):
+            return {"predicted" if key == "species" else key: each for key, each in given.items()}
+        return given
 
     @model_validator(mode="wrap")
     @classmethod
@@ -118,12 +152,18 @@ class Conditions(RateKeys, Combustion):
         grid["pressures"] = self.pressures
         if self.mixture and self.mixtures:
             raise ValueError("give mixture or mixtures, not both")
-        if self.measurements and isinstance(self.observable, Profile):
-            raise ValueError("measurements: are delays or flame speeds, not mole fractions")
+        if self.observable != "mole_fraction" and (self.time or self.predicted):
+            raise ValueError(
+                f"{'time' if self.time else 'species'}: needs observable: mole_fraction"
+            )
         if self.measurements and not any(grid.values()):
             return self
         if missing := [key for key, given in grid.items() if not given]:
             raise ValueError(f"{missing[0]}: is missing")
+        if self.quantity == "mole_fraction" and not self.profiles:
+            raise ValueError("species: is missing; name those to predict, like [CO, CO2]")
+        if self.residence_time and self.time:
+            raise ValueError("time: a stirred reactor is steady, and has only a residence_time")
         return Combustion._has_what_it_needs(self)  # type: ignore[operator]
 
     @model_validator(mode="before")
@@ -146,8 +186,10 @@ class Conditions(RateKeys, Combustion):
         mixtures: Any = getattr(self.mixtures, "equivalence_ratios", self.mixtures)
         if len(self.temperatures) * len(self.pressures) * max(len(mixtures), 1) > MOST_STATES:
             raise ValueError(f"temperatures, pressures and mixtures: at most {MOST_STATES} states")
-        if isinstance(self.observable, Profile) and not 0 < len(self.times_s) <= MOST_TIMES:
-            raise ValueError(f"observable.times: give 1 to {MOST_TIMES}, like [10 us, 20 us]")
+        for profile in self.profiles:
+            if not (self.residence_time or 0 < len(profile.times) <= MOST_TIMES):
+                key = "time" if self.observable == "mole_fraction" else "observable.times"
+                raise ValueError(f"{key}: give 1 to {MOST_TIMES}, like [10 us, 20 us]")
         return self
 
     @property
@@ -156,14 +198,17 @@ class Conditions(RateKeys, Combustion):
         return [(t, p) for p, t in product(self.pressures, self.temperatures)]
 
     @property
-    def times_s(self) -> list[float]:
-        """The times at which a mole fraction is predicted; empty for any other observable."""
-        return self.observable.times if isinstance(self.observable, Profile) else []
+    def profiles(self) -> list[Profile]:
+        """The species whose mole fractions are predicted, each with its times."""
+        if isinstance(self.observable, Profile):
+            return [self.observable]
+        return [Profile(species=name, times=self.time) for name in self.predicted]
 
     def files(self, folder: Path) -> list[Path]:
-        """The covariance and measurement files that the conditions name, relative to `folder`."""
-        covariance = [folder / user_path(self.covariance)] if self.covariance else []
-        return [*covariance, *measurement_files(self.measurements, folder)]
+        """The tables that the conditions name, relative to `folder`."""
+        own = [folder / user_path(name) for name in (self.covariance, self.volume_history) if name]
+        candidates = candidate_files(self.candidates, folder) if self.candidates else []
+        return [*own, *measurement_files(self.measurements, folder), *candidates]
 
 
 def read_conditions(path: Path) -> Conditions:

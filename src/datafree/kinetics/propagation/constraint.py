@@ -12,6 +12,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel
 
+from datafree.kinetics.measurements.error_model import ErrorSize
 from datafree.kinetics.propagation.conditions import RateKeys
 from datafree.kinetics.propagation.discrepancy import Discrepancy, DiscrepancyDraws
 from datafree.support.arrays import Floats
@@ -29,6 +30,7 @@ class ConstraintRecord(BaseModel):
     transport: Literal["multicomponent", "mixture_averaged"] | None = None  # of measured flames
     discrepancy: Discrepancy | None = None  # a file of format 1 may have none
     notes: list[str] = []
+    errors: list[ErrorSize] = []
 
 
 @dataclass(frozen=True)

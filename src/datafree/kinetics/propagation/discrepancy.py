@@ -15,6 +15,7 @@ measured directions, the *anchors* or inducing points, so that their weights are
 have the sd σ under the prior.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -120,6 +121,12 @@ def discrepancy_basis(anchors: Floats, sensitivities: Floats) -> Floats:
     ).T
 
 
+def normal_draws(covariance: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Draw normal vectors about 0, as columns, from a covariance that may be singular."""
+    mean = np.zeros(len(covariance))
+    return rng.multivariate_normal(mean, covariance, count, "ignore", method="eigh").T
+
+
 class DiscrepancyDraws(NamedTuple):
     """Draws of the discrepancy's posterior. Each belongs with the same draw of the rates."""
 
@@ -128,27 +135,47 @@ class DiscrepancyDraws(NamedTuple):
     sizes: Floats  # (draws,): σ
 
     def at(
-        self, observable: str, sensitivities: Floats, numbers: Ints, rng: np.random.Generator
+        self,
+        observables: Sequence[str],
+        sensitivities: Floats,
+        numbers: Ints,
+        rng: np.random.Generator,
+        jointly: bool = False,
     ) -> Floats:
         """Draw the discrepancy of ln(value) at each simulation case, as (cases, numbers).
 
             δ = a [φ · weights + σ √(1 − |φ|²) z]
 
         a is the `amplitude` and φ the `discrepancy_basis`. What the basis leaves unexplained was
-        not measured, and is drawn from the prior with a standard normal z, which all cases share.
+        not measured, and is drawn from the prior with a standard normal z.
 
         Args:
-            observable: The name of the simulated quantity.
+            observables: The name of each case's simulated quantity.
             sensitivities: Each case's sensitivities to ln k at the prior's centre, as (cases,
                 parts).
             numbers: The indices of the stored draws to use.
             rng: The random stream for z.
+            jointly: Whether z has its true correlation between the cases. Otherwise they share one
+                z, which is quicker, and right for each case alone.
         """
         basis = discrepancy_basis(self.anchors, sensitivities)
-        unexplained = np.sqrt((1 - np.vecdot(basis, basis)).clip(0))
-        unmeasured = np.outer(unexplained, self.sizes[numbers] * rng.standard_normal(len(numbers)))
-        amplitudes = np.array([amplitude(observable, row) for row in sensitivities])
-        return amplitudes[:, None] * (basis @ self.weights[numbers].T + unmeasured)
+        if jointly:
+            directions = _directions(sensitivities)
+            covariance = _correlations(directions, directions) - basis @ basis.T
+            unexplained = normal_draws(covariance, len(numbers), rng)
+        else:
+            sds = np.sqrt((1 - np.vecdot(basis, basis)).clip(0))
+            unexplained = np.outer(sds, rng.standard_normal(len(numbers)))
+        amplitudes = np.array([*map(amplitude, observables, sensitivities)])
+        measured = basis @ self.weights[numbers].T
+        return amplitudes[:, None] * (measured + self.sizes[numbers] * unexplained)
+
+    @classmethod
+    def of_prior(cls, parts: int, count: int, rng: np.random.Generator) -> "DiscrepancyDraws":
+        """Draws of the discrepancy before any measurement, for a mechanism of so many parts."""
+        sizes, probabilities = PRIOR.tabulated()
+        drawn = rng.choice(sizes, count, p=probabilities)
+        return cls(np.zeros((0, parts)), np.zeros((count, 0)), drawn)
 
 
 class Discrepancy(BaseModel):

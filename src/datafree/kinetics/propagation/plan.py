@@ -1,16 +1,15 @@
 """The plan of `datafree propagate`, and the simulation of its samples of the rates in batches."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from datafree.kinetics.chemistry.mechanism import Mechanism, arrhenius_basis
-from datafree.kinetics.chemistry.observable import InitialState, Observable
-from datafree.kinetics.chemistry.setups import load_mechanism, observe
-from datafree.kinetics.measurements.series import Measurements
+from datafree.kinetics.chemistry.setups import load_mechanism, mole_fractions
+from datafree.kinetics.measurements.reading import read_candidates
+from datafree.kinetics.measurements.series import Measurements, Point
 from datafree.kinetics.propagation.conditions import Conditions
 from datafree.kinetics.propagation.constraint import ConstraintRecord
 from datafree.kinetics.propagation.posterior import (
@@ -26,11 +25,26 @@ from datafree.kinetics.propagation.simulation_cases import (
     measurements_for,
     simulation_cases,
 )
+from datafree.kinetics.simulator import (
+    LN_T_STEP,
+    Centre,
+    Run,
+    Samples,
+    Simulator,
+    batch_of,
+    cost,
+    delay_s,
+    joined,
+    simulations,
+)
 from datafree.support.arrays import Floats
-from datafree.support.errors import InputError, SimulationError
+from datafree.support.errors import InputError
 
-# Relative, of the integrator. It leaves ln τ good to a few parts in 10,000.
-TOLERANCE = 1e-5
+BATCH_DELAYS = 200  # the work that a batch aims at, in shock-tube delays
+ADJOINT_DELAYS = 20  # what a case's slopes cost, beside a sample's delay
+# A batch loads the mechanism, and solves each flame from nothing or checks each skeleton.
+LEAST_TRIALS = 25
+MOST_BATCHES = 200
 
 
 @dataclass(frozen=True)
@@ -41,17 +55,34 @@ class PropagationPlan(RatePrior):
     folder: Path  # of the conditions file
     cases: list[SimulationCase]
     measurements: Measurements
+    candidates: Measurements | None  # that could be made, if the conditions name any
     record: ConstraintRecord | None  # if the rates were constrained
 
-    def load(self) -> list[Observable]:
-        """Load the mechanism with its own rates, and set up each case's observable on it."""
-        return _observables(load_mechanism(self.conditions, self.folder), self.cases)
+    @property
+    def quantity(self) -> str:
+        """The name of the run's observable, such as `ignition_delay`."""
+        return self.points[0].apparatus.quantity
+
+    @property
+    def points(self) -> list[Point]:
+        """The point of each case to predict."""
+        return [each.point for each in self.cases]
+
+    @property
+    def candidate_points(self) -> list[Point]:
+        """The point of each measurement that could be made."""
+        series = self.candidates.series if self.candidates else []
+        return [point for each in series for point in each.points]
 
     @property
     def outputs(self) -> list[Labels]:
-        """Labels that identify each predicted number: its simulation case, and any time."""
-        times = [{"time_s": time_s} for time_s in self.conditions.times_s] or [{}]
-        return [each.state._asdict() | time | each.labels for each in self.cases for time in times]
+        """The labels that identify each predicted number."""
+        return [each.labels for each in self.cases]
+
+    def simulator(self, points: list[Point], index: int = 0, count: int = 1) -> Simulator:
+        """Load the mechanism with its own rates, to simulate one of `count` batches of `points`."""
+        chosen = [points[each] for each in batch_of(points, index, count)]
+        return Simulator(load_mechanism(self.conditions, self.folder), chosen, self.parts)
 
     @property
     def with_discrepancy(self) -> ConstrainedDistribution | None:
@@ -69,11 +100,6 @@ class PropagationPlan(RatePrior):
         ]
 
 
-def _observables(mechanism: Mechanism, cases: list[SimulationCase]) -> list[Observable]:
-    """Set up the reactor or flame of each simulation case, all on the one mechanism."""
-    return [observe(mechanism, each.apparatus, each.mixture, TOLERANCE) for each in cases]
-
-
 def make_plan(known: KnownRates, conditions: Conditions, source: Path) -> PropagationPlan:
     """Load the mechanism, list the simulation cases, and build the rates' distributions.
 
@@ -83,14 +109,30 @@ def make_plan(known: KnownRates, conditions: Conditions, source: Path) -> Propag
     folder = source.resolve().parent
     record = known.record
     try:
+        if not (
+            known.rows or record or {"covariance", "other_reactions"} & conditions.model_fields_set
+        ):
+            raise InputError(
+                "covariance: is missing; give it, the results of `datafree rates`, or a factor for"
+                " all rates, like `other_reactions: {factor: 2}`"
+            )
         if record:
             conditions = with_recorded_keys(record, conditions)
         mechanism = load_mechanism(conditions, folder)
         measurements = measurements_for(conditions, folder, mechanism)
-        cases = simulation_cases(conditions, measurements, mechanism.gas)
-        observed = {"observable": cases[0].apparatus.observable}
-        keys = conditions = conditions.model_copy(update=observed)
-        bath = _observables(mechanism, cases)[0].mixture
+        cases = simulation_cases(conditions, folder, measurements, mechanism.gas)
+        points = [each.point for each in cases]
+        candidates = None
+        if conditions.candidates:
+            candidates = read_candidates(
+                conditions.candidates, folder, mechanism, conditions.species
+            )
+            for point in (point for each in candidates.series for point in each.points):
+                point.apparatus = point.apparatus.with_transport(conditions.transport)
+                points.append(point)
+        Simulator(mechanism, points)  # Refuse now a reactor or flame that cannot be set up.
+        bath = mole_fractions(mechanism.gas, points[0].mixture)
+        keys = conditions
         if record:
             # A name that was added for a measurement must not bring another row into the prior.
             of_prior = {"seed": record.rate_keys.seed, "species": record.rate_keys.species}
@@ -108,87 +150,46 @@ def make_plan(known: KnownRates, conditions: Conditions, source: Path) -> Propag
         folder=folder,
         cases=cases,
         measurements=measurements,
+        candidates=candidates,
         record=record,
     )
 
 
-# Independent bars on a fit with n can put k this far off, where the integrator crawls for minutes.
-MOST_DECADES = 10
-# With GRI-Mech 3.0's 53 species. They only set how the work is divided.
-IGNITION_S, FLAME_S = 0.01, 3.0
-BATCH_S = 2.0  # the CPU time that a batch aims at
-MOST_BATCHES = 200
+def _batches(work: int, most: int) -> int:
+    """How many batches share some work, given in shock-tube delays: two or more, up to `most`."""
+    return max(1, min(max(2, math.ceil(work / BATCH_DELAYS)), most, MOST_BATCHES))
 
 
-class Run(NamedTuple):
-    """The outputs of one set of rates in every case. A failed one is NaN, and has its cause."""
+class Division(NamedTuple):
+    """How a propagation's simulations are divided into batches, and their rough CPU time."""
 
-    values: Floats
-    failures: list[str]
+    slope_batches: int
+    slopes_s: float
+    # The samples' batches are a table, whose rows share the trials and whose columns the cases.
+    trial_batches: int
+    case_batches: int
+    samples_s: float
 
-
-@dataclass
-class Batch:
-    """One job's part of the simulations: some samples' runs, and some cases' slopes."""
-
-    runs: dict[tuple[str, int], Run] = field(default_factory=dict)
-    slopes: dict[int, Floats] = field(default_factory=dict)  # by case: (outputs, parts, 3)
-    prior_slopes: dict[int, Floats] = field(default_factory=dict)  # the same, at the prior's centre
-
-
-def expected_s(plan: PropagationPlan) -> float:
-    """A rough CPU time in seconds for simulating all draws of the rates, to size the jobs by."""
-    each_s = FLAME_S if plan.conditions.quantity == "flame_speed" else IGNITION_S
-    return len(plan.trials) * len(plan.cases) * each_s * (plan.species / 53) ** 1.2
-
-
-def batch_count(plan: PropagationPlan) -> int:
-    """The number of batches that the simulations are divided into.
-
-    Each batch loads the mechanism, and solves each flame from nothing before its samples, so it
-    gets at least a few of them.
-    """
-    least_trials = 20 if plan.conditions.quantity == "flame_speed" else 4
-    wanted = max(2, math.ceil(expected_s(plan) / BATCH_S))
-    return max(1, min(wanted, len(plan.trials) // least_trials, MOST_BATCHES))
+    @classmethod
+    def of(cls, plan: PropagationPlan) -> "Division":
+        points = plan.points + plan.candidate_points
+        of_slopes, of_samples = ADJOINT_DELAYS * cost(points), len(plan.trials) * cost(plan.points)
+        trial_batches = _batches(of_samples, len(plan.trials) // LEAST_TRIALS)
+        case_batches = _batches(of_samples, MOST_BATCHES) // trial_batches
+        return cls(
+            slope_batches=_batches(of_slopes, len(simulations(points))),
+            slopes_s=of_slopes * delay_s(plan.species) / 2,
+            trial_batches=trial_batches,
+            case_batches=min(case_batches, len(simulations(plan.points))),
+            samples_s=of_samples * delay_s(plan.species),
+        )
 
 
-def _check_rates(plan: PropagationPlan, perturbations: Floats, state: InitialState) -> None:
-    """Raise a `SimulationError` if a draw of the rates moves some k by too many powers of ten.
-
-    The integrator would crawl for minutes on such a draw.
-    """
-    is_flame = plan.conditions.quantity == "flame_speed"
-    # A flame's chemistry is frozen at its inlet's temperature.
-    kelvin = max(state.temperature_k, 1000.0) if is_flame else state.temperature_k
-    decades = np.abs(perturbations @ arrhenius_basis(np.array(kelvin))) / math.log(10)
-    if decades.max() > MOST_DECADES:
-        name = plan.name(plan.parts[decades.argmax()])
-        raise SimulationError(f"not integrated: {name} is over {MOST_DECADES} decades from its fit")
-
-
-def simulate(plan: PropagationPlan, observables: list[Observable], perturbations: Floats) -> Run:
-    """Simulate every case with one set of rate perturbations; a failure gives NaN and its cause."""
-    outputs = max(len(plan.conditions.times_s), 1)
-    values = np.full((len(observables), outputs), np.nan)
-    failures = []
-    is_set = False
-    for index, observable in enumerate(observables):
-        state = plan.cases[index].state
-        try:
-            _check_rates(plan, perturbations, state)
-            if not is_set:
-                observable.mechanism.set_rates(plan.changes(perturbations))
-                is_set = True
-            found = observable.values(state)
-            cause = "the mole fraction is not above 0"  # if any value is NaN
-            values[index] = np.where(found > 0, found, np.nan)
-        except SimulationError as error:
-            cause = str(error)
-        except OverflowError:
-            cause = "not integrated: a sample of A is beyond a floating-point number"
-        failures += [cause if np.isnan(value) else "" for value in values[index]]
-    return Run(values.ravel(), failures)
+def without_zeros(values: Floats, failures: Floats) -> Run:
+    """The results of simulations, in which a mole fraction of 0 fails: it has no logarithm."""
+    is_zero = values == 0
+    failures = np.where(is_zero, "the mole fraction is not above 0", failures)
+    return Run(np.where(is_zero, np.nan, values), failures)
 
 
 def run_original(plan: PropagationPlan, source: str) -> Run:
@@ -196,51 +197,51 @@ def run_original(plan: PropagationPlan, source: str) -> Run:
 
     Raises an `InputError`, which names `source`, if that gives nothing at all.
     """
-    run = simulate(plan, plan.load(), np.zeros((len(plan.parts), 3)))
+    found = plan.simulator(plan.points).run(np.zeros((len(plan.parts), 3)))
+    run = without_zeros(*joined(plan.points, [found]))
     if all(run.failures):
-        what = "delay" if plan.conditions.quantity == "ignition_delay" else "result"
+        what = "delay" if plan.quantity == "ignition_delay" else "result"
         raise InputError(f"{source}: no state has a {what}: {run.failures[0]}")
     return run
 
 
-def _slopes(plan: PropagationPlan, observable: Observable, state: InitialState) -> Floats:
-    """One simulation case's sensitivities, or NaN if its simulation fails.
+class CentralRun(NamedTuple):
+    """The simulations with the central rates, of the cases and then of the candidates."""
 
-    They are the derivatives of ln(output) with respect to ln A, n and Ea/R of each uncertain rate,
-    as (outputs, uncertain rates, 3).
-    """
-    try:
-        return observable.sensitivities(state, plan.parts)
-    except SimulationError:
-        # The central rates' own run fails in the same way, and records why.
-        return np.full((max(len(plan.conditions.times_s), 1), len(plan.parts), 3), np.nan)
+    values: Floats
+    failures: Floats
+    slopes: Floats  # (points, parts, 3)
+    stakes: Floats  # (points, reactions)
+    # The slopes in ln k that a discrepancy follows, which are those at the prior's centre.
+    prior_sensitivities: Floats
+    warmer_values: Floats  # with ln T raised by `LN_T_STEP`; NaN unless there are candidates
 
 
-def run_batch(plan: PropagationPlan, index: int, count: int) -> Batch:
-    """Do one job's share of a propagation: simulate draws of the rates, and find sensitivities.
-
-    The job takes every `count`-th draw, and the sensitivities of every `count`-th simulation case,
-    from `index`. The last job also simulates the mean rates. A discrepancy needs the sensitivities
-    at the prior's mean too.
-    """
-    observables = plan.load()
-    batch = Batch()
-    plan.centre(observables[0].mechanism)
-
-    def slopes() -> dict[int, Floats]:
-        """The sensitivities of this job's simulation cases, at the mechanism's present rates."""
-        chosen = range(index, len(observables), count)
-        return {n: _slopes(plan, observables[n], plan.cases[n].state) for n in chosen}
-
-    batch.slopes = slopes()
+def run_centre(plan: PropagationPlan, index: int, count: int) -> CentralRun:
+    """Simulate a batch of the cases and candidates with the central rates, and their slopes."""
+    simulator = plan.simulator(plan.points + plan.candidate_points, index, count)
+    plan.centre(simulator.mechanism)
+    centre = np.zeros((len(plan.parts), 3))
+    found = at_prior = simulator.linearised(centre)
+    warmer = simulator.run(centre, LN_T_STEP).values if plan.candidates else found.values * np.nan
     if plan.with_discrepancy:
-        observables[0].mechanism.set_rates(plan.changes(-plan.with_discrepancy.constraint.shift))
-        batch.prior_slopes = slopes()
-    if index == count - 1:
-        batch.runs["published", 0] = simulate(plan, observables, np.zeros((len(plan.parts), 3)))
-    trials = plan.trials[index::count]
-    for name, distribution in plan.distributions.items():
-        numbers = [number for kind, number in trials if kind == name]
-        for number, perturbations in zip(numbers, distribution.perturbations(numbers), strict=True):
-            batch.runs[name, number] = simulate(plan, observables, perturbations)
-    return batch
+        at_prior = simulator.linearised(-plan.with_discrepancy.constraint.shift)
+    return CentralRun(*found, np.nan_to_num(at_prior.slopes[:, :, 0]), warmer)
+
+
+def run_trials(
+    plan: PropagationPlan, central: CentralRun, division: Division, index: int
+) -> Samples:
+    """Simulate one batch of the samples of the rates: some of the trials, in some of the cases."""
+    row, column = divmod(index, division.case_batches)
+    trials = plan.trials[row :: division.trial_batches]
+    draws = [
+        perturbations
+        for name, distribution in plan.distributions.items()
+        for perturbations in distribution.perturbations([n for kind, n in trials if kind == name])
+    ]
+    simulator = plan.simulator(plan.points, column, division.case_batches)
+    plan.centre(simulator.mechanism)
+    chosen = batch_of(plan.points, column, division.case_batches)
+    centre = Centre(np.zeros_like(draws[0]), central.values[chosen], central.stakes[chosen])
+    return simulator.sampled(np.array(draws), centre)

@@ -126,7 +126,7 @@ class ConstrainedDistribution(RateDistribution):
         """A seeded shuffle that says which stored posterior draw each sample of the rates uses."""
         return stream(self.seed, "constrained").permutation(len(self.constraint.draws))
 
-    def _split(self, slopes: Floats) -> tuple[Floats, Floats]:
+    def split(self, slopes: Floats) -> tuple[Floats, Floats]:
         """Split sensitivities into what measurements informed and what keeps its prior.
 
         `slopes` are the derivatives of each ln(output) with respect to the rate perturbations. The
@@ -149,7 +149,7 @@ class ConstrainedDistribution(RateDistribution):
 
         `slopes` are the simulated outputs' sensitivities to those perturbations.
         """
-        rest, measured = self._split(slopes)
+        rest, measured = self.split(slopes)
         found = self.constraint
         prior = super().covariances(rest)
         wanted = measured @ (found.draws.T @ found.draws) / len(found.draws)
@@ -170,7 +170,7 @@ class ConstrainedDistribution(RateDistribution):
         These draws need no simulation, and give the distribution of the bands' control variate.
         `slopes` are the outputs' sensitivities, and the result is (outputs, count).
         """
-        rest, measured = self._split(slopes)
+        rest, measured = self.split(slopes)
         prior = super().population(rest, count) + np.tensordot(rest, self.constraint.shift)[:, None]
         return prior + measured @ self.constraint.draws[np.resize(self._order, count)].T
 
@@ -183,7 +183,9 @@ class ConstrainedDistribution(RateDistribution):
         assert self.constraint.discrepancy
         numbers = np.resize(self._order, count)
         rng = stream(self.seed, "discrepancy")
-        return self.constraint.discrepancy.at(observable, sensitivities, numbers, rng)
+        return self.constraint.discrepancy.at(
+            [observable] * len(sensitivities), sensitivities, numbers, rng
+        )
 
 
 def constrained(prior: RatePrior, known: KnownRates, seed: int) -> RatePrior:

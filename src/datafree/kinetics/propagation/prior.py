@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from datafree.kinetics.chemistry.channels import ANY_COLLIDER, Channel, Channels, Limit, RatePart
-from datafree.kinetics.chemistry.mechanism import Changes, Mechanism, Scaling, efficiency
+from datafree.kinetics.chemistry.mechanism import Changes, Mechanism, changes_of, efficiency
 from datafree.kinetics.propagation.conditions import RateKeys
 from datafree.kinetics.propagation.matching import USED, Match, Matcher, select
 from datafree.kinetics.propagation.published import PublishedCovariance, read_covariance
@@ -64,8 +64,7 @@ class RatePrior:
 
     def changes(self, perturbations: Floats) -> Changes:
         """Convert perturbations of each rate's (ln A, n, Ea/R) to what `set_rates` takes."""
-        moved = np.flatnonzero(perturbations.any(axis=1))
-        return {self.parts[position]: Scaling.of(perturbations[position]) for position in moved}
+        return changes_of(self.parts, perturbations)
 
     def centre(self, mechanism: Mechanism) -> None:
         """Change a freshly loaded mechanism's rates to the mean of their joint distribution.
@@ -140,7 +139,7 @@ def _means(groups: list[GroupDistribution], parts: int) -> Floats:
 
     The rates of the `groups` come first. The rest have nothing published, and get zeros.
     """
-    means = np.concatenate([group.mean for group in groups])
+    means = np.concatenate([np.zeros((0, 3)), *(group.mean for group in groups)])
     return np.pad(means, ((0, parts - len(means)), (0, 0)))
 
 
@@ -209,7 +208,7 @@ def make_prior(
     Δln A, of mean 0 and the sd ln(factor) / 2, with the factor of `other_reactions`.
 
     Args:
-        table_rows: The results of `datafree rates`. There may be none if `keys` name a covariance.
+        table_rows: The results of `datafree rates`. There may be none.
         keys: The user's choices of rows, names of species, presumed factor and seed.
         mechanism: One that was just loaded. It is left with other rates.
         bath: Mole fractions, for a rate at a pressure that names no collider.
@@ -227,8 +226,6 @@ def make_prior(
         path = folder / user_path(keys.covariance)
         published = list(read_covariance(path, mechanism, keys.species))
         content += path.read_bytes()
-    elif not table_rows:
-        raise InputError("covariance: is missing; give it, or the results of `datafree rates`")
     matcher = Matcher(mechanism, bath, keys.species)
     matches = [matcher.match(table_row) for table_row in table_rows]
     matches = select(matches, keys, channels) if matches else []
@@ -257,6 +254,8 @@ def make_prior(
     if presumed_sd:
         parts += _parts_without_rows(channels, covered)
         parts += _efficiencies_without_rows(mechanism, matches, covered)
+    if not parts:
+        raise InputError("other_reactions: with these fixed and no row used, no rate is uncertain")
     positions = {part: position for position, part in enumerate(parts)}
     centres = _means(joint, len(parts))
     presumed = np.arange(len(covered), len(parts))

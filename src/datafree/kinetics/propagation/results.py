@@ -88,6 +88,11 @@ class PredictedState(BaseModel):
     temperature_k: float
     pressure_pa: float
     time_s: float | None = None  # in a profile
+    residence_time_s: float | None = None  # of a stirred reactor
+    species: str | None = None
+    compressed_k: float | None = None  # at the end of a rapid compression
+    compressed_pa: float | None = None
+    history_ends_s: float | None = None  # the last time of a volume history
     mixture: str | None = None  # where a run has several
     equivalence_ratio: float | None = None
     # A measurement's. The value is `correlated` if it lies on a published correlation.
@@ -95,6 +100,7 @@ class PredictedState(BaseModel):
     series: str | None = None
     where: str | None = None
     measured: float | None = None
+    measured_sd: float | None = None  # as it was stated
     correlated: float | None = None
     original: Number = _in_si("original")  # with the mechanism's own rates
     published: Number = _in_si("published")  # with the rows'
@@ -173,6 +179,36 @@ class UsedRow(BaseModel):
         return " to ".join(ends)
 
 
+class SkeletonUse(BaseModel):
+    """How much of a mechanism its samples were simulated with, and what the whole said of that."""
+
+    reactions: int  # of the whole mechanism
+    simulated: int  # in the median case
+    largest_miss: float  # of ln(value), in any check of a skeleton that was kept
+
+
+class RankedCandidate(BaseModel):
+    """A measurement that could be made, and how far it would narrow the predictions' bands.
+
+    It is a line of `candidates.csv` too. A narrowing is the fraction by which a band's width in
+    ln(value) would shrink.
+    """
+
+    where: str
+    narrowing: Number = None  # on average over the predictions
+    largest_narrowing: Number = None
+    most_narrowed: str = ""  # the prediction that has the largest
+    source: str
+    observable: str = ""
+    temperature_k: float | None = None
+    pressure_pa: float | None = None
+    mixture: str = ""
+    species: str = ""
+    time_s: float | None = None
+    expected: Number = None  # with the central rates, in SI units
+    failure: str = ""
+
+
 class ShownUnit(NamedTuple):
     """A unit's name, and its size in SI units."""
 
@@ -208,6 +244,8 @@ class Delays(BaseModel):
     need_a_row: list[RankedReaction] = []
     matches: list[MatchedRow]
     left_out: list[LeftOut] = []  # of the measurements
+    skeletons: SkeletonUse | None = None
+    candidates: list[RankedCandidate] = []  # the best first
     discrepancy: Discrepancy | None = None  # of constrained rates
     notes: list[str] = []  # of `constrain`
     shown_units: ShownUnits = ShownUnits()
@@ -250,7 +288,8 @@ def from_constraint(results: Delays) -> list[str]:
 def warnings(results: Delays) -> list[str]:
     """Warnings on published rates that are far from the mechanism's, or that are in conflict.
 
-    A rate may conflict with others for its reaction, or have bars that no fit gives.
+    A rate may conflict with others for its reaction, or have bars that no fit gives. A band may
+    also outlast its volume history.
     """
     found = []
     for used in results.used:
@@ -272,6 +311,15 @@ def warnings(results: Delays) -> list[str]:
         )
     if widest := [str(used.row) for used in results.used if used.status == "inconsistent"]:
         found.append(f"Inconsistent rows, used at their bars' widest reading: {', '.join(widest)}.")
+    is_delay = results.observable == "ignition_delay"
+    if late := sum(
+        is_delay and (each.joint.high or 0) > (each.history_ends_s or math.inf)
+        for each in results.states
+    ):
+        found.append(
+            f"Bands that pass the end of their volume history: {late}. The volume is held from"
+            " there on, so a machine that goes on losing heat would ignite later still."
+        )
     return found
 
 
@@ -281,7 +329,7 @@ def comparison(results: Delays) -> list[str]:
     A point whose samples failed has no band to lie in.
     """
     found = []
-    points = [each for each in results.states if each.measured]
+    points = [each for each in results.states if each.measured is not None]
     for name in ("joint", "prior") if results.states[0].prior else ("joint",):
         bands = [(each.measured, getattr(each, name)) for each in points]
         if inside := [band.low <= value <= band.high for value, band in bands if band.low]:
@@ -319,11 +367,14 @@ def _bands(results: Delays) -> list[str]:
     unit = f" ({name})" if name else ""
     pressure = results.shown_units.pressure
     time = "   time (s)" if results.states[0].time_s else ""
+    species = f"  {'species':<10}" if results.states[0].species else ""
     lines = [f"{OBSERVED[results.observable].title}, 5% to 95%{unit}:"]
     header = ("whole band", "fits alone", "fit/lab/eval/pres")
     if results.states[0].prior:
         header = ("constrained", "prior", "")
-    lines.append(line("T (K)", f"p ({pressure.name})", time, *header, "rows outside their range"))
+    lines.append(
+        line("T (K)", f"p ({pressure.name})", time + species, *header, "rows outside their range")
+    )
     mixture = None
     for state in (each for each in results.states if not each.series):
         if state.mixture != mixture:
@@ -336,6 +387,7 @@ def _bands(results: Delays) -> list[str]:
         budget = "/".join(f"{fraction:.0%}" for fraction in fractions)
         outside = _some(state.rows_outside_range)
         when = f"{state.time_s:11.4g}" if time else ""
+        when += f"  {state.species:<10}" if species else ""
         lines.append(line(*initial, when, *spans, budget, outside).rstrip())
     return lines
 
@@ -356,6 +408,11 @@ def describe(results: Delays) -> str:
     if needed := [each for each in results.need_a_row[:3] if each.largest_share >= 0.01]:
         named = (f"{each.reaction} ({each.largest_share:.0%})" for each in needed)
         lines.append(f"Most in need of a row: {'; '.join(named)}")
+    if best := [each for each in results.candidates[:3] if each.narrowing is not None]:
+        named = (f"{each.where} ({each.narrowing:.0%})" for each in best)
+        lines.append(f"Candidates that would narrow the bands most: {'; '.join(named)}")
     lines += warnings(results)[:MOST_SHOWN]
     what = "flames" if results.observable == "flame_speed" else "integrations"
-    return "\n".join([*lines, f"Failed {what}: {results.failed} of {results.integrations}"])
+    lines.append(f"Failed {what}: {results.failed} of {results.integrations}")
+    lines += [f"  {count} × {cause}" for cause, count in list(results.failures.items())[:3]]
+    return "\n".join(lines)

@@ -6,21 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from datafree.kinetics.propagation.control_variate import BandEstimate, estimate
-from datafree.kinetics.propagation.plan import Batch, PropagationPlan, Run
+from datafree.kinetics.propagation.plan import CentralRun, Division, PropagationPlan, without_zeros
 from datafree.kinetics.propagation.rate_distributions import DRAWS, RateDistribution
+from datafree.kinetics.simulator import Run, Samples, joined
 from datafree.support.arrays import Floats
 from datafree.support.randomness import stream
 
 ROUNDING = 1e-9  # A part of the variance below this fraction of the whole is round-off.
-
-
-def _stacked(batches: list[dict[int, Floats]]) -> Floats:
-    """Join the sensitivities that separate batches computed, in the order of the simulation cases.
-
-    The result is (outputs, uncertain rates, 3), with derivatives with respect to ln A, n and Ea/R.
-    """
-    slopes = {state: each for batch in batches for state, each in batch.items()}
-    return np.concatenate([slopes[state] for state in sorted(slopes)])
 
 
 def _population_size(distribution: RateDistribution) -> int:
@@ -37,25 +29,36 @@ class Simulated:
 
     plan: PropagationPlan
     runs: dict[tuple[str, int], Run]  # by the kind of rates and the sample's number
-    slopes: Floats  # (outputs, parts, 3)
+    central: CentralRun  # its arrays go on over the candidates
+    batches: list[Samples]  # each with some of the trials, at every output
     discrepancies: Floats | None  # (outputs, population): draws of δ, for the joint band
 
     @classmethod
-    def gather(cls, plan: PropagationPlan, original: Run, batches: list[Batch]) -> "Simulated":
+    def gather(
+        cls, plan: PropagationPlan, original: Run, central: CentralRun, batches: list[Samples]
+    ) -> "Simulated":
         """Collect all batches of a propagation's simulations, so that bands can be estimated.
 
         The discrepancy is drawn too, if there is one. `original` is the run with the mechanism's
         own rates.
         """
-        runs = {key: run for batch in batches for key, run in batch.runs.items()}
-        ordered = {key: runs[key] for key in [("published", 0), *plan.trials]}
-        slopes = _stacked([batch.slopes for batch in batches])
+        outputs, width = len(plan.cases), Division.of(plan).case_batches
+        rows = [joined(plan.points, batches[n : n + width]) for n in range(0, len(batches), width)]
+        runs = {("original", 0): original}
+        runs["published", 0] = without_zeros(central.values[:outputs], central.failures[:outputs])
+        for number, trial in enumerate(plan.trials):
+            column, row = divmod(number, len(rows))
+            runs[trial] = without_zeros(rows[row].values[:, column], rows[row].failures[:, column])
         discrepancies = None
         if distribution := plan.with_discrepancy:
-            at_prior = np.nan_to_num(_stacked([batch.prior_slopes for batch in batches])[:, :, 0])
-            count = _population_size(distribution)
-            discrepancies = distribution.discrepancies(plan.conditions.quantity, at_prior, count)
-        return cls(plan, {("original", 0): original} | ordered, slopes, discrepancies)
+            at_prior, count = central.prior_sensitivities[:outputs], _population_size(distribution)
+            discrepancies = distribution.discrepancies(plan.quantity, at_prior, count)
+        return cls(plan, runs, central, rows, discrepancies)
+
+    @property
+    def slopes(self) -> Floats:
+        """The slopes of each ln(prediction) in each rate's (ln A, n, Ea/R): (outputs, parts, 3)."""
+        return self.central.slopes[: len(self.plan.cases)]
 
     @cached_property
     def variances(self) -> dict[str, Floats]:

@@ -1,5 +1,6 @@
 """The simulation cases of a propagation: a grid of mixtures and states, and measured points."""
 
+import math
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -8,11 +9,12 @@ from typing import NamedTuple
 import cantera as ct
 
 from datafree.kinetics.chemistry.mechanism import Mechanism
-from datafree.kinetics.chemistry.observable import InitialState
 from datafree.kinetics.chemistry.setups import mole_fractions
-from datafree.kinetics.keys import Apparatus
+from datafree.kinetics.keys import Apparatus, Profile
 from datafree.kinetics.measurements.reading import read_measurements
-from datafree.kinetics.measurements.series import LeftOut, Measurements
+from datafree.kinetics.measurements.series import LeftOut, Measurements, Point
+from datafree.kinetics.measurements.translation import NotSimulatedError, at_equivalence_ratio
+from datafree.kinetics.measurements.volume_history import checked_compression, with_history
 from datafree.kinetics.propagation.conditions import Conditions, FuelAndOxidiser
 from datafree.support.errors import InputError
 
@@ -21,34 +23,30 @@ Labels = dict[str, str | float]  # cells that say which case it is, by keys of `
 
 
 class SimulationCase(NamedTuple):
-    """One reactor or flame, with its mixture and initial state."""
+    """One number to predict: the point at which it is simulated, and its cells in the results."""
 
-    state: InitialState
-    mixture: Mixture
-    apparatus: Apparatus
+    point: Point
     labels: Labels
 
 
-def _text(mixture: Mixture) -> str:
+def labels_of(point: Point) -> Labels:
+    """The cells that give a point's state, and what is observed if that is a mole fraction."""
+    labels: Labels = {"temperature_k": point.temperature_k, "pressure_pa": point.pressure_pa}
+    if point.species:
+        labels["residence_time_s" if point.apparatus.residence_time else "time_s"] = point.time_s
+        labels["species"] = point.species
+    if point.compressed:
+        labels["compressed_k"], labels["compressed_pa"] = point.compressed
+    if history := point.apparatus.volume_history:
+        labels["history_ends_s"] = history.times_s[-1]
+    return labels
+
+
+def mixture_text(mixture: Mixture) -> str:
     """A mixture as text, such as `H2: 0.02, O2: 0.01`."""
     if isinstance(mixture, str):
         return mixture
     return ", ".join(f"{name}: {amount:.4g}" for name, amount in mixture.items())
-
-
-def _at_ratio(gas: ct.Solution, given: FuelAndOxidiser, ratio: float) -> dict[str, float]:
-    """The mole fractions of the fuel and the oxidiser, mixed at this equivalence ratio."""
-    fuel, oxidiser = (
-        mole_fractions(gas, f"{each}: 1" if isinstance(each, str) and ":" not in each else each)
-        for each in (given.fuel, given.oxidiser)
-    )
-    try:
-        if not 0 < gas.stoich_air_fuel_ratio(fuel, oxidiser) < float("inf"):
-            raise ct.CanteraError
-        gas.set_equivalence_ratio(ratio, fuel, oxidiser)
-    except ct.CanteraError:
-        raise InputError("mixtures: the fuel must need oxygen, and the oxidiser give it") from None
-    return gas.mole_fraction_dict()
 
 
 def _mixtures(conditions: Conditions, gas: ct.Solution) -> Iterator[tuple[Mixture, Labels]]:
@@ -56,11 +54,14 @@ def _mixtures(conditions: Conditions, gas: ct.Solution) -> Iterator[tuple[Mixtur
     given = conditions.mixtures
     if isinstance(given, FuelAndOxidiser):
         for ratio in given.equivalence_ratios:
-            mixture = _at_ratio(gas, given, ratio)
-            yield mixture, {"mixture": _text(mixture), "equivalence_ratio": ratio}
+            try:
+                mixture = at_equivalence_ratio(gas, given.fuel, given.oxidiser, ratio)
+            except ValueError as error:
+                raise InputError(f"mixtures: {error}") from None
+            yield mixture, {"mixture": mixture_text(mixture), "equivalence_ratio": ratio}
     elif given:
         for each in given:
-            yield each, {"mixture": _text(each)}
+            yield each, {"mixture": mixture_text(each)}
     else:
         yield conditions.mixture, {}
 
@@ -73,14 +74,13 @@ def measurements_for(conditions: Conditions, folder: Path, mechanism: Mechanism)
     if not conditions.measurements:
         return Measurements([], [])
     found = read_measurements(conditions.measurements, folder, mechanism, conditions.species)
-    kinds = [each.points[0].apparatus.observable for each in found.series]
-    is_open = kinds and not conditions.states and "observable" not in conditions.model_fields_set
-    wanted = kinds[0] if is_open else conditions.observable
+    is_open = not conditions.states and "observable" not in conditions.model_fields_set
+    wanted = found.series[0].quantity if is_open and found.series else conditions.quantity
     kept = []
     left_out = [*found.left_out]
-    reason = f"needs a run with `observable` set to {'ignition_delay' if wanted else 'flame_speed'}"
-    for each, kind in zip(found.series, kinds, strict=True):
-        if kind == wanted:
+    for each in found.series:
+        reason = f"needs a run with `observable` set to {each.quantity}"
+        if each.quantity == wanted:
             kept.append(each)
         else:
             left_out += [
@@ -92,23 +92,53 @@ def measurements_for(conditions: Conditions, folder: Path, mechanism: Mechanism)
     return Measurements(kept, left_out)
 
 
-def simulation_cases(
-    conditions: Conditions, measurements: Measurements, gas: ct.Solution
-) -> list[SimulationCase]:
-    """The cases to simulate: every mixture at every state, and then each measured point."""
-    found = [
-        SimulationCase(InitialState(*state), mixture, conditions, labels)
-        for (mixture, labels), state in product(_mixtures(conditions, gas), conditions.states)
+def _grid(conditions: Conditions, folder: Path, gas: ct.Solution) -> Iterator[SimulationCase]:
+    """Yield every mixture at every state, and for a mole fraction each species at each time."""
+    keys = {
+        key: value
+        for key, value in with_history(conditions, folder)
+        if key in Apparatus.model_fields
+    }
+    observed: list[object] = [
+        Profile(species=each.species, times=times)
+        for each in conditions.profiles
+        for times in [[time_s] for time_s in each.times] or [[]]
     ]
+    for (mixture, labels), (kelvin, pascals), observable in product(
+        _mixtures(conditions, gas), conditions.states, observed or [conditions.observable]
+    ):
+        mole_fractions(gas, mixture)
+        point = Point(
+            where="",
+            temperature_k=kelvin,
+            pressure_pa=pascals,
+            mixture=gas.mole_fraction_dict(),
+            apparatus=Apparatus(**keys | {"observable": observable}),
+            value=math.nan,
+        )
+        if conditions.volume_history:
+            try:
+                point.compressed = checked_compression(point, gas)
+            except NotSimulatedError as error:
+                raise InputError(f"volume_history: {error}") from None
+        yield SimulationCase(point, labels_of(point) | labels)
+
+
+def simulation_cases(
+    conditions: Conditions, folder: Path, measurements: Measurements, gas: ct.Solution
+) -> list[SimulationCase]:
+    """The cases to simulate: those of the conditions' grid, and then each measured point."""
+    found = list(_grid(conditions, folder, gas))
     for series in measurements.series:
         for point in series.points:
-            state = InitialState(point.temperature_k, point.pressure_pa)
-            apparatus = point.apparatus.with_transport(conditions.transport)
-            labels: Labels = {"mixture": _text(point.mixture), "source": series.source}
-            labels |= {"series": series.name, "where": point.where}
-            if apparatus.observable == "flame_speed":
+            point.apparatus = point.apparatus.with_transport(conditions.transport)
+            labels = labels_of(point) | {"mixture": mixture_text(point.mixture)}
+            labels |= {"source": series.source, "series": series.name, "where": point.where}
+            if series.quantity == "flame_speed":
                 gas.X = point.mixture
                 labels["equivalence_ratio"] = round(gas.equivalence_ratio(), 4)
             labels["correlated" if series.projection else "measured"] = point.value
-            found.append(SimulationCase(state, point.mixture, apparatus, labels))
+            if point.stated_sd:
+                labels["measured_sd"] = point.stated_sd
+            found.append(SimulationCase(point, labels))
     return found

@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING
 
 from datafree.kinetics.propagation.conditions import read_conditions
 from datafree.kinetics.propagation.plan import (
-    Batch,
+    CentralRun,
+    Division,
     PropagationPlan,
-    Run,
     make_plan,
-    run_batch,
+    run_centre,
     run_original,
+    run_trials,
 )
 from datafree.kinetics.propagation.posterior import open_rates
 from datafree.kinetics.rates.outputs import MECHANISMS, REPORT
+from datafree.kinetics.simulator import Run, Samples, joined
 
 if TYPE_CHECKING:
     from datafree.kinetics.propagation.results import Delays
@@ -39,17 +41,29 @@ def original(plan: PropagationPlan, source: str) -> Run:
     return run_original(plan, source)
 
 
-def simulate(plan: PropagationPlan, index: int, count: int) -> Batch:
-    """Do job `index` of `count`: its share of the simulated draws and of the sensitivities."""
-    return run_batch(plan, index, count)
+def linearise(plan: PropagationPlan, index: int, count: int) -> CentralRun:
+    """Simulate one batch of the cases and candidates with the central rates, and their slopes."""
+    return run_centre(plan, index, count)
 
 
-def gather(plan: PropagationPlan, original: Run, batches: list[Batch], **files: str) -> Summarised:
+def join(plan: PropagationPlan, batches: list[CentralRun]) -> CentralRun:
+    """Join the batches of simulations with the central rates."""
+    return joined(plan.points + plan.candidate_points, batches)
+
+
+def simulate(plan: PropagationPlan, central: CentralRun, index: int, count: int) -> Samples:
+    """Simulate one batch of the samples of the rates."""
+    return run_trials(plan, central, Division.of(plan), index)
+
+
+def gather(
+    plan: PropagationPlan, original: Run, central: CentralRun, batches: list[Samples], **files: str
+) -> Summarised:
     """Join the batches of simulations, and estimate the bands from them."""
     from datafree.kinetics.propagation.simulated import Simulated
     from datafree.kinetics.propagation.summary import summarise
 
-    simulated = Simulated.gather(plan, original, batches)
+    simulated = Simulated.gather(plan, original, central, batches)
     return simulated, summarise(simulated, files)
 
 

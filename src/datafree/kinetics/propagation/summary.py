@@ -8,6 +8,7 @@ import numpy as np
 from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.mechanism import arrhenius_basis
 from datafree.kinetics.keys import convert
+from datafree.kinetics.propagation.candidates import rank_candidates
 from datafree.kinetics.propagation.control_variate import BandEstimate
 from datafree.kinetics.propagation.discrepancy import Discrepancy
 from datafree.kinetics.propagation.matching import Match
@@ -24,10 +25,12 @@ from datafree.kinetics.propagation.results import (
     RankedReaction,
     ShownUnit,
     ShownUnits,
+    SkeletonUse,
     UsedRow,
     VarianceBudget,
 )
 from datafree.kinetics.propagation.simulated import Simulated
+from datafree.kinetics.simulator import simulations
 from datafree.support.arrays import Floats
 from datafree.support.provenance import provenance
 
@@ -53,7 +56,7 @@ def _band(plan: PropagationPlan, found: BandEstimate, variances: Floats) -> Pred
     `variances` are what each uncertain rate adds, to first order. Published rates that were
     combined share their reaction's fraction equally. A mole fraction's band ends at 1.
     """
-    most = 1.0 if plan.conditions.quantity == "mole_fraction" else np.inf
+    most = 1.0 if plan.quantity == "mole_fraction" else np.inf
     low, median, high = np.minimum(np.exp(found.values[:3]), most)
     fractions = _fractions(variances)
     rows = Counter(each.part for each in plan.determinations)
@@ -87,7 +90,7 @@ def _rows_outside_range(plan: PropagationPlan, initial_k: float, slopes: Floats)
     for determination in plan.determinations:
         d_ln_a, _, d_ea = slopes[plan.as_stated.positions[determination.part]]
         # In a flame, a reaction acts at the temperature that its sensitivities imply.
-        is_flame = plan.conditions.quantity == "flame_speed"
+        is_flame = plan.quantity == "flame_speed"
         kelvin = -d_ln_a / d_ea if is_flame and d_ea else initial_k
         if (ends := _range_k(determination)) and not ends[0] <= kelvin <= ends[1]:
             rows.append(determination.row)
@@ -98,17 +101,17 @@ def _states(simulated: Simulated) -> Iterator[PredictedState]:
     """Yield each prediction's record for `delays.json`: values, bands and shares of variance."""
     plan = simulated.plan
     estimates = {name: simulated.estimates(name) for name in plan.distributions}
-    for output, labels in enumerate(plan.outputs):
+    for output, (point, labels) in enumerate(plan.cases):
         bands = {
             name: _band(plan, estimates[name][output], simulated.variances[name][output])
             for name in plan.distributions
         }
         alike = NO_BAND if "prior" in bands else bands["joint"]
         fits, laboratories, evaluated, presumed = _fractions(simulated.budgets[output])
-        initial_k = float(labels["temperature_k"])
+        initial_k = point.reacting_state[0]
         outside = _rows_outside_range(plan, initial_k, simulated.slopes[output])
         if simulated.discrepancies is not None:
-            labels["discrepancy_factor"] = np.exp(simulated.discrepancies[output].mean())
+            labels = labels | {"discrepancy_factor": np.exp(simulated.discrepancies[output].mean())}
         yield PredictedState(
             **labels,
             original=simulated.runs["original", 0].values[output],
@@ -212,7 +215,7 @@ def _shown_units(simulated: Simulated) -> ShownUnits:
     A time that has none gets the one that suits its middle value.
     """
     plan, series = simulated.plan, simulated.plan.measurements.series
-    conditions, si = plan.conditions, OBSERVED[plan.conditions.quantity].unit
+    conditions, si = plan.conditions, OBSERVED[plan.quantity].unit
 
     def shown(name: str, like: str) -> ShownUnit:
         """The unit of this name, with its size in the SI unit `like`."""
@@ -226,8 +229,8 @@ def _shown_units(simulated: Simulated) -> ShownUnits:
     value = suited(simulated.runs["original", 0].values) if si == "s" else ShownUnit(si, 1.0)
     return ShownUnits(
         pressure=shown(conditions._pressure_unit or series[0].pressure_unit, "Pa"),
-        value=shown(series[0].unit, si) if series else value,
-        time=suited(conditions.times_s or 0.0),
+        value=shown(series[0].unit, si) if series and si else value,
+        time=suited([point.time_s for point in plan.points]),
     )
 
 
@@ -237,6 +240,15 @@ def _from_constraint(plan: PropagationPlan) -> dict[str, Discrepancy | list[str]
         return {}
     notes = plan.record.notes if plan.record.discrepancy else [PRESUMED_RIGHT, *plan.record.notes]
     return {"discrepancy": plan.record.discrepancy, "notes": notes}
+
+
+def _skeletons(simulated: Simulated) -> SkeletonUse:
+    """How many of the mechanism's reactions the samples needed, and how well that was checked."""
+    return SkeletonUse(
+        reactions=simulated.central.stakes.shape[1],
+        simulated=int(np.median([each.reactions for each in simulated.batches])),
+        largest_miss=np.max([each.misses for each in simulated.batches]),
+    )
 
 
 def summarise(simulated: Simulated, settings: dict[str, str]) -> Delays:
@@ -250,13 +262,13 @@ def summarise(simulated: Simulated, settings: dict[str, str]) -> Delays:
         match.row: _matched_row(plan, match, determinations.get(match.row))
         for match in plan.matches
     }
-    # One integration gives a whole profile, and fails if any of its times does.
-    width = max(len(conditions.times_s), 1)
+    # One integration gives many mole fractions, and fails if any of them does.
+    groups = simulations(plan.points)
     failures = Counter(
         cause
         for run in simulated.runs.values()
-        for start in range(0, len(run.failures), width)
-        if (cause := max(run.failures[start : start + width]))
+        for group in groups
+        if (cause := max(run.failures[group]))
     )
     ranked = _ranking(simulated)
     presumed = {
@@ -264,10 +276,10 @@ def summarise(simulated: Simulated, settings: dict[str, str]) -> Delays:
     }
     return Delays(
         format=1,
-        observable=conditions.quantity,
-        unit=OBSERVED[conditions.quantity].unit,
+        observable=plan.quantity,
+        unit=OBSERVED[plan.quantity].unit,
         samples=conditions.samples,
-        integrations=len(simulated.runs) * len(plan.cases),
+        integrations=len(simulated.runs) * len(groups),
         failed=failures.total(),
         failures=dict(failures.most_common()),
         presumed_reactions=len(plan.distributions["joint"].presumed),
@@ -277,6 +289,8 @@ def summarise(simulated: Simulated, settings: dict[str, str]) -> Delays:
         need_a_row=[each for each in ranked if each.reaction in presumed][:MOST_RANKED],
         matches=list(matches.values()),
         left_out=plan.measurements.left_out,
+        skeletons=_skeletons(simulated),
+        candidates=rank_candidates(simulated),
         **_from_constraint(plan),
         shown_units=_shown_units(simulated),
         provenance=provenance(settings | conditions.model_dump(mode="json", exclude_none=True)),

@@ -11,3 +11,5 @@ DELAYS = (
 MECHANISMS = "sampled_mechanisms"
 REPORT = "report.html"
 CONSTRAINT = ("constraint.json", "constraint.npz", "rates.json", "comparisons.csv")
+OPTIMISED = "optimised.yaml"
+CANDIDATES = "candidates.csv"

@@ -65,7 +65,7 @@ def recover(rates: HasRows, conditions: dict[str, Any], table_file: Path, seed: 
     write_csv(table_file, COLUMNS, ([*shot, 2**k] for k, shot in enumerate(shots)))
     problem = read_problem(rates, targets)
     truth = rng.standard_normal(problem.covariance_factor.shape[1])
-    ln_delays = problem.simulate(SimulationRequest(truth[None], False), 0, 1).ln_values
+    ln_delays = problem.simulate(SimulationRequest(truth[None]), 0, 1).ln_values
     ln_delays = ln_delays.reshape(LABORATORIES, POINTS)
     ln_delays += rng.normal(0, OFFSET_SD, (LABORATORIES, 1)) + rng.normal(
         0, POINT_SD, ln_delays.shape
@@ -82,8 +82,6 @@ def recover(rates: HasRows, conditions: dict[str, Any], table_file: Path, seed: 
     found = propagate(result, conditions, cores=1)
     observable = set_up(check(Conditions, conditions, table_file), Path())
     problem.prior.centre(observable.mechanism)
-    observable.mechanism.set_rates(
-        problem.prior.changes((problem.covariance_factor @ truth).reshape(-1, 3))
-    )
+    observable.mechanism.set_rates(problem.prior.changes(problem.perturbations(truth)))
     states = (InitialState(each.temperature_k, each.pressure_pa) for each in found.delays.states)
     return Recovery(result, found.delays, np.hstack([observable.values(each) for each in states]))

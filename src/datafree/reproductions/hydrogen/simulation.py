@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from datafree.kinetics.chemistry.mechanism import arrhenius_basis
+from datafree.kinetics.propagation.api import Propagation, task_of
 from datafree.kinetics.propagation.conditions import Conditions
 from datafree.kinetics.propagation.control_variate import LEVELS
-from datafree.kinetics.propagation.plan import PropagationPlan, make_plan, run_batch, run_original
+from datafree.kinetics.propagation.plan import PropagationPlan, make_plan
 from datafree.kinetics.propagation.posterior import KnownRates
 from datafree.kinetics.propagation.rate_distributions import DRAWS, GroupDistribution
 from datafree.kinetics.propagation.results import Delays
-from datafree.kinetics.propagation.simulated import Simulated
-from datafree.kinetics.propagation.summary import summarise
 from datafree.kinetics.rates.outcome import RateRow
 from datafree.reproductions.hydrogen.cases import Case
 from datafree.study.documents import check
@@ -71,8 +70,7 @@ def plan_of(
 
 def simulate(plan: PropagationPlan) -> Delays:
     """Run all of a plan's simulations in this process, and summarise them as bands."""
-    original = run_original(plan, str(SOURCE))
-    return summarise(Simulated.gather(plan, original, [run_batch(plan, 0, 1)]), {})
+    return Propagation.of(task_of(plan, SOURCE), cores=1).delays
 
 
 class FitBand(NamedTuple):

@@ -1,235 +1,23 @@
-"""The hierarchical error model of the measurements, and its Gibbs sampler for a linear model.
+"""The Gibbs sampler of a linear model of the measurements, under the model of their errors.
 
-An observation's *residual*, its ln(value) less the mechanism's, has the error
-
-    its source's offset + its series' offset + its series' tilts + its own scatter,
-
-and a long delay's also has what its source's and its series' facility did while it waited.
-
-Each term is Student's t, as a normal variable with a random precision, and its *scale* is inferred.
-The terms are nested random effects, so they are integrated out one *layer* at a time, at a cost in
-proportion to the observations. A Gibbs sampler alternates between that normal model and the
-precisions and scales. The normal model has the rates and the discrepancy that all sources share,
-which are drawn together.
+The errors' nested random effects are integrated out one layer at a time, at a cost in proportion to
+the observations. The sampler alternates between that normal model and the errors' precisions and
+scales. The normal model has the rates and the discrepancy that all sources share, which are drawn
+together.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
-from scipy.sparse import block_diag, csr_array
 from scipy.special import softmax
 
-from datafree.kinetics.measurements.series import Series
+from datafree.kinetics.measurements.error_model import ERRORS, MEDIANS, POINT, Observations
 from datafree.kinetics.propagation.discrepancy import PRIOR
-from datafree.support.arrays import Flags, Floats, Ints
+from datafree.support.arrays import Floats
 
-SCALES = ("source", "series", "tilt", "facility", "point", "temperature")
-SOURCE, SERIES, TILT, FACILITY, POINT, TEMPERATURE = range(len(SCALES))
-
-
-@dataclass(frozen=True)
-class ErrorPrior:
-    """The prior on the measurements' errors. Tuples of six run over the `SCALES`."""
-
-    # The medians of the scales' log-normal priors. The last is a relative error of the temperature.
-    medians: Mapping[str, tuple[float, ...]] = field(
-        default_factory=lambda: {
-            "ignition_delay": (0.15, 0.1, 0.05, 0.3, 0.08, 0.005),
-            "flame_speed": (0.03, 0.02, 0.015, 0.3, 0.015, 0.003),
-        }
-    )
-    sd_ln: float = 0.7  # of the scales' logarithms, so each is known to a factor of 2 at one sd
-    # The priors end at these multiples of their medians. Beyond them, offsets and tilts would pass
-    # for the laboratories' own what is wrong with the mechanism. One wild source still has its
-    # heavy tail.
-    largest: tuple[float, ...] = (2.0, 2.0, 2.0, np.inf, np.inf, np.inf)
-    dof: float = 4.0  # of each Student's t, whose heavy tails let an outlier count for less
-    # In 1/s: how fast a facility may warm its gas unnoticed. It is a pressure rise of about 3%/ms.
-    heating: float = 10.0
-    # A series may tilt along whatever varies by more than this relative sd: T, p, and three axes
-    # of the mixture.
-    least_spreads: tuple[float, ...] = (0.005, 0.15, 0.15, 0.15, 0.15)
-
-
-ERRORS = ErrorPrior()
-KINDS = list(ERRORS.medians)
 DISCREPANCY_SIZES, DISCREPANCY_PRIOR = PRIOR.tabulated()
-BURN_IN = 100  # sweeps of the Gibbs sampler that are dropped
-
-
-def kind_of(series: Series) -> str:
-    """The observable that a series measured: `ignition_delay` or `flame_speed`."""
-    return str(series.points[0].apparatus.observable or KINDS[0])
-
-
-def facility_losses(
-    series: Sequence[Series], ln_values: Floats, temperature_slopes: Floats
-) -> Floats:
-    """How far each ln(delay) would fall if its facility warmed the gas unnoticed; 0 for flames.
-
-    With τ the simulated delay and r the prior's rate of `heating`, the loss is
-
-        h = ln(1 + r τ |d ln τ / d ln T| / 2).
-
-    It is exact to first order, and levels a long delay off, as hot spots do too.
-    """
-    is_delay = [kind_of(each) == KINDS[0] for each in series for _ in each.points]
-    losses = np.log1p(ERRORS.heating / 2 * np.abs(temperature_slopes) * np.exp(ln_values))
-    return np.where(is_delay, np.nan_to_num(losses), 0.0)
-
-
-def facility_effects(losses: Floats) -> Floats:
-    """Two regressors for the shortening of ignition delays by heating that all facilities share.
-
-    The result is (points, 2). With h the fall of ln(delay) that `facility_losses` expects, they are
-    h and h − 1 + exp(−h). The second is felt by the longest delays alone. With it the loss may
-    level off as it would under another rate of heating, or else that difference would pass for a
-    fault of the mechanism.
-    """
-    return np.column_stack([losses, losses + np.expm1(-losses)])
-
-
-def _tilt_axes(series: Series) -> Floats:
-    """The standardised variables along which a series of measurements may tilt: (points, 5).
-
-    They are 1/T, ln p and three principal components of the mixture. One that hardly varies is
-    zero.
-    """
-    points = series.points
-    species = sorted({name for point in points for name, x in point.mixture.items() if x})
-    fractions = np.array([[point.mixture.get(name, 0.0) for name in species] for point in points])
-    left, lengths, _ = np.linalg.svd(fractions / fractions.mean(axis=0) - 1, full_matrices=False)
-    coldness = np.array([1 / point.temperature_k for point in points])
-    pressures = np.log([point.pressure_pa for point in points])
-    axes = np.column_stack([coldness / coldness.mean(), pressures, left * lengths])
-    axes = np.pad(axes, ((0, 0), (0, len(ERRORS.least_spreads))))[:, : len(ERRORS.least_spreads)]
-    spreads = axes.std(axis=0)
-    return (axes - axes.mean(axis=0)) / np.where(spreads > ERRORS.least_spreads, spreads, np.inf)
-
-
-def _observation_operator(series: Series, simulated: Flags) -> Floats:
-    """The matrix that turns a measured series' residuals into the data that the likelihood uses.
-
-    It is (observations, points). Each point that was `simulated` is one observation. A published
-    correlation, which is a formula fitted to lost measurements, has one for each coefficient, or
-    none unless all of its points were simulated.
-    """
-    if series.projection is None:
-        return np.eye(len(simulated))[simulated]
-    projection = np.array(series.projection)
-    return projection if simulated.all() else projection[:0]
-
-
-class EffectLayer(NamedTuple):
-    """One random effect of the errors, with a value for each group of adjacent observations."""
-
-    scale: int  # the index of its scale in `SCALES`
-    starts: Ints  # (groups,): each one's first observation
-    groups: Ints  # (observations,): each one's group
-    is_seen: Flags  # (groups,): whether the effect reaches any observation
-
-
-@dataclass(frozen=True)
-class Observations:
-    """The measurements as the error model sees them: their groups, loadings and stated errors.
-
-    An *observation* is a measured point, or one coefficient of a published correlation. They are in
-    the order of their sources.
-    """
-
-    operator: csr_array  # (observations, points): takes the points' residuals to observations
-    sources: Ints  # a source has a number for each kind that it measured
-    series: Ints
-    kinds: Ints  # indices into `KINDS`
-    loadings: Floats  # (observations, layers): what one unit of each effect adds
-    stated: Floats  # the stated variances; a correlation's coefficients have 1
-    scatters: Floats  # (observations, 2): the squared loadings of the last two scales
-
-    @classmethod
-    def of(
-        cls,
-        all_series: Sequence[Series],
-        simulated: Flags,
-        temperature_slopes: Floats,
-        losses: Floats,
-    ) -> Self:
-        """Arrange series of measurements for the hierarchical model of their errors.
-
-        Only the points that could be `simulated` count. `temperature_slopes` is each point's d
-        ln(value) / d ln T, and `losses` is from `facility_losses`.
-        """
-        ends = np.cumsum([len(series.points) for series in all_series])[:-1]
-        blocks = list(map(_observation_operator, all_series, np.split(simulated, ends)))
-        operator = csr_array(block_diag(blocks))
-        series = np.repeat(range(len(blocks)), [len(block) for block in blocks])
-        keys = [(each.source, kind_of(each)) for each in all_series]
-        is_point = np.array([each.projection is None for each in all_series])[series]
-        errors = operator @ np.array([point.error for each in all_series for point in each.points])
-        tilts = np.vstack([_tilt_axes(each) for each in all_series])
-        ones = np.ones(len(losses))
-        loadings = np.column_stack([tilts[:, tilts.any(axis=0)], losses, ones, losses, ones])
-        scatters = np.column_stack(
-            [np.ones(len(series)), operator @ np.nan_to_num(temperature_slopes)]
-        )
-        return cls(
-            operator=operator,
-            sources=np.array([keys.index(key) for key in keys])[series],
-            series=series,
-            kinds=np.array([KINDS.index(kind) for _, kind in keys])[series],
-            loadings=operator @ loadings,
-            stated=np.where(is_point, errors**2, 1.0),
-            scatters=np.where(is_point[:, None], scatters**2, 0.0),
-        )
-
-    def only(self, chosen: Flags) -> Self:
-        """A copy with only the chosen measurements, as for holding out a source."""
-        return type(self)(*(getattr(self, name)[chosen] for name in self.__dataclass_fields__))
-
-    @cached_property
-    def is_point(self) -> Flags:
-        """Whether each datum is a measured point, not a coefficient of a published formula."""
-        return self.scatters[:, 0] > 0
-
-    @cached_property
-    def layers(self) -> list[EffectLayer]:
-        """The nested random effects in the measurements' errors, from finest to coarsest.
-
-        They are a series' tilts, unnoticed heating and offset, and then a source's heating and
-        offset, in the order of `loadings`. Each effect groups the measurements into unions of the
-        groups before.
-        """
-        kinds = [(TILT, self.series)] * (self.loadings.shape[1] - 4)
-        kinds += [(FACILITY, self.series), (SERIES, self.series)]
-        kinds += [(FACILITY, self.sources), (SOURCE, self.sources)]
-        layers = []
-        for (scale, labels), loading in zip(kinds, self.loadings.T, strict=True):
-            _, starts, groups = np.unique(labels, return_index=True, return_inverse=True)
-            layers.append(
-                EffectLayer(scale, starts, groups, np.add.reduceat(loading**2, starts) > 0)
-            )
-        return layers
-
-    def point_variances(self, scales: Floats) -> Floats:
-        """The squared scale of each measurement's own error, which it shares with no other.
-
-        It is the sum of the stated variance, that of random scatter, and that from an error of
-        temperature. `scales` has the sizes of the errors, with a row for each kind of observable.
-        """
-        return self.stated + np.vecdot(self.scatters, scales[self.kinds, POINT:] ** 2)
-
-    def draw(self, scales: Floats, count: int, rng: np.random.Generator) -> Floats:
-        """Draw new errors of measurement, as (count, observations), with these `scales`."""
-        shape = count, len(self.kinds)
-        own = np.where(self.is_point, rng.standard_t(ERRORS.dof, shape), rng.standard_normal(shape))
-        errors = np.sqrt(self.point_variances(scales)) * own
-        for layer, loading in zip(self.layers, self.loadings.T, strict=True):
-            effects = rng.standard_t(ERRORS.dof, (count, len(layer.starts)))[:, layer.groups]
-            errors += loading * scales[self.kinds, layer.scale] * effects
-        return errors
+BURN_IN = 100  # sweeps that are dropped
 
 
 class Precisions(NamedTuple):
@@ -334,7 +122,7 @@ def _log_scale_density(
     else:
         is_governed = (observations.kinds == kind) & observations.is_point
         variances = observations.point_variances(scales)[is_governed]
-    score = np.log(value / ERRORS.medians[KINDS[kind]][scale]) / ERRORS.sd_ln
+    score = np.log(value / MEDIANS[kind, scale]) / ERRORS.sd_ln
     return _log_student(terms**2, variances) - score**2 / 2
 
 
@@ -358,11 +146,11 @@ def _update_scales(
             layers = [
                 (k, each) for k, each in enumerate(observations.layers) if each.scale == scale
             ]
-            rows = [(k, each.starts[each.is_seen & is_of_kind[each.starts]]) for k, each in layers]
+            rows = [(k, each.starts[each.informs & is_of_kind[each.starts]]) for k, each in layers]
             terms = np.concatenate([[], *(effects[starts, k] for k, starts in rows)])
         trial = scales.copy()
         trial[kind, scale] *= np.exp(rng.normal(0, 2 / np.sqrt(len(terms) + ERRORS.sd_ln**-2)))
-        is_allowed = trial[kind, scale] < ERRORS.largest[scale] * ERRORS.medians[KINDS[kind]][scale]
+        is_allowed = trial[kind, scale] < ERRORS.largest[scale] * MEDIANS[kind, scale]
         before = _log_scale_density(observations, scales, kind, scale, terms)
         after = _log_scale_density(observations, trial, kind, scale, terms)
         if after - before > -rng.exponential() and is_allowed:
@@ -389,7 +177,7 @@ def _draw_precisions(
     of_points = drawn(own, observations.point_variances(scales))
     of_effects = np.empty(effects.shape)
     for k, layer in enumerate(observations.layers):
-        variances = scales[observations.kinds[layer.starts], layer.scale] ** 2
+        variances = observations.effect_scales(scales, layer)[layer.starts] ** 2
         of_effects[:, k] = drawn(effects[layer.starts, k], variances)[layer.groups]
     return Precisions(np.where(observations.is_point, of_points, 1.0), of_effects)
 
@@ -472,7 +260,7 @@ def sample(
         length: How many sweeps to keep, after the burn-in.
         rng: The sampler's random stream.
     """
-    scales = np.array([*ERRORS.medians.values()])
+    scales = MEDIANS
     effects = np.zeros(observations.loadings.shape)
     # From errors that explain all of the residuals, the coefficients move only as the data insist.
     own = columns[:, -1]

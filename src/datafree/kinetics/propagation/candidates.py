@@ -1,0 +1,172 @@
+"""Which experiment to do next: how far each candidate measurement would narrow the predictions.
+
+This is a preposterior analysis (Lindley 1956) of the linearised mechanism, so it needs only the
+slopes. The predictions and the candidate are drawn together, with the rates' and the discrepancy's
+present uncertainty. Weighting those draws by the likelihood of an outcome of the measurement gives
+the band that `constrain` would then find. The candidate has the errors of a new source.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from datafree.kinetics.measurements.error_model import (
+    Observations,
+    draw_scales,
+    facility_effects,
+    facility_losses,
+)
+from datafree.kinetics.measurements.series import Point, Series
+from datafree.kinetics.propagation.control_variate import TAIL
+from datafree.kinetics.propagation.discrepancy import DiscrepancyDraws, normal_draws
+from datafree.kinetics.propagation.posterior import ConstrainedDistribution
+from datafree.kinetics.propagation.results import RankedCandidate
+from datafree.kinetics.propagation.simulated import Simulated
+from datafree.kinetics.propagation.simulation_cases import mixture_text
+from datafree.kinetics.simulator import LN_T_STEP
+from datafree.support.arrays import Floats
+from datafree.support.randomness import stream
+
+
+@dataclass(frozen=True)
+class RankingSettings:
+    """The constants of the ranking of candidates."""
+
+    draws: int = 20_000  # They give a band's width to about 1%.
+    # The outcomes of a measurement that are tried, as quantiles of what it may give.
+    outcomes: tuple[float, ...] = (0.1, 0.3, 0.5, 0.7, 0.9)
+    most_predictions: int = 50  # Of more, so many are taken at even steps.
+
+
+RANKING = RankingSettings()
+
+
+def _joint_draws(
+    simulated: Simulated, chosen: Sequence[int], rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Draw ln(value) at the `chosen` cases and candidates together, less its central value.
+
+    Returns the part that the rates cause and the discrepancy, each as (points, draws).
+    """
+    plan, central = simulated.plan, simulated.central
+    distribution, slopes = plan.distributions["joint"], np.nan_to_num(central.slopes[chosen])
+    informed = np.zeros(())
+    numbers = np.arange(RANKING.draws)
+    discrepancy = DiscrepancyDraws.of_prior(len(plan.parts), RANKING.draws, rng)
+    if isinstance(distribution, ConstrainedDistribution):
+        constraint = distribution.constraint
+        slopes, measured = distribution.split(slopes)
+        numbers %= len(constraint.draws)
+        informed = measured @ constraint.draws[numbers].T
+        discrepancy = constraint.discrepancy or discrepancy
+    factor = slopes.reshape(len(slopes), -1) @ distribution.covariance_factor
+    points = plan.points + plan.candidate_points
+    observables = [points[each].apparatus.quantity for each in chosen]
+    sensitivities = central.prior_sensitivities[chosen]
+    return (
+        informed + normal_draws(factor @ factor.T, RANKING.draws, rng),
+        discrepancy.at(observables, sensitivities, numbers, rng, jointly=True),
+    )
+
+
+def _error_variances(
+    alone: Series, warmer: float, scales: Floats, rng: np.random.Generator
+) -> Floats:
+    """Draw the variance of the error of a series of one point, which has its expected value.
+
+    `warmer` is the value at a slightly higher temperature, and `scales` are draws of the errors'.
+    """
+    ln_value, ln_warmer = np.log(np.array([[alone.points[0].value], [warmer]]) + alone.floor)
+    temperature_slope = (ln_warmer - ln_value) / LN_T_STEP
+    losses = facility_losses([alone], ln_value, temperature_slope)
+    observations = Observations.of([alone], np.array([True]), temperature_slope, losses)
+    return observations.lone_variances(scales, rng)[:, 0] + np.sum(facility_effects(losses) ** 2)
+
+
+class _Bands:
+    """Draws of the predictions' logarithms, from which bands are read under any weights."""
+
+    def __init__(self, draws: Floats) -> None:
+        self._order = np.argsort(draws, axis=1)
+        self._sorted = np.take_along_axis(draws, self._order, axis=1)
+
+    def widths(self, weights: Floats) -> Floats:
+        """The width of each prediction's band, if the draws have these weights."""
+        below = np.cumsum(weights[self._order], axis=1) / weights.sum()
+        ends = [[np.searchsorted(row, (TAIL, 1 - TAIL)) for row in below]]
+        return np.ptp(np.take_along_axis(self._sorted, np.vstack(ends), axis=1), axis=1)
+
+    def widths_after(self, truths: Floats, variances: Floats, rng: np.random.Generator) -> Floats:
+        """The mean width of each band after a measurement, over what that measurement may give.
+
+        In each draw it has a true value, and a normal error of some variance.
+        """
+        sds = np.sqrt(variances)
+        outcomes = np.quantile(rng.normal(truths, sds), RANKING.outcomes)
+        weights = (np.exp(-(((each - truths) / sds) ** 2) / 2) / sds for each in outcomes)
+        return np.mean([self.widths(each) for each in weights], axis=0)
+
+
+def _name(point: Point) -> str:
+    """A prediction's state as short text, such as `1100 K, 15.2 bar`."""
+    time = f"{point.time_s:.3g} s" if point.species else ""
+    state = f"{point.temperature_k:g} K, {point.pressure_pa / 1e5:.3g} bar"
+    return ", ".join(filter(None, [point.where, point.species, state, time]))
+
+
+def rank_candidates(simulated: Simulated) -> list[RankedCandidate]:
+    """Rank the measurements that could be made by the mean narrowing of the predictions' bands.
+
+    The predictions are the conditions' grid, or the measured points if there is none. Candidates
+    that cannot be simulated come last, with the cause.
+    """
+    plan, central = simulated.plan, simulated.central
+    if not plan.candidates:
+        return []
+    grid = [n for n, point in enumerate(plan.points) if not point.where] or range(len(plan.cases))
+    predicted = [n for n in grid if np.nan_to_num(central.slopes[n]).any()]
+    predicted = predicted[:: -(-len(predicted) // RANKING.most_predictions) or 1]
+    candidates = [(series, point) for series in plan.candidates.series for point in series.points]
+    indices = range(len(plan.cases), len(central.values))
+
+    rng = stream(plan.conditions.seed, "candidates")
+    of_rates, discrepancies = _joint_draws(simulated, [*predicted, *indices], rng)
+    predictions, outcomes = np.split(of_rates + discrepancies, [len(predicted)])
+    bands = _Bands(predictions)
+    # Rates that no measurement has constrained are shown without a discrepancy.
+    shown = bands if plan.with_discrepancy else _Bands(of_rates[: len(predicted)])
+    widths = shown.widths(np.ones(RANKING.draws))
+    scales = draw_scales(plan.record.errors if plan.record else [], RANKING.draws, rng)
+
+    ranked = []
+    for (series, point), index, truths in zip(candidates, indices, outcomes, strict=True):
+        value = central.values[index]
+        record = RankedCandidate(
+            where=point.where,
+            source=series.source,
+            observable=series.quantity,
+            temperature_k=point.temperature_k,
+            pressure_pa=point.pressure_pa,
+            mixture=mixture_text(point.mixture),
+            species=point.species,
+            time_s=point.time_s or None,
+            expected=value,
+            failure=central.failures[index],
+        )
+        ranked.append(record)
+        if record.failure or not predicted:
+            continue
+        alone = series.model_copy(update={"points": [point.model_copy(update={"value": value})]})
+        # Every candidate gets the same random numbers, so that their luck does not rank them.
+        rng = stream(plan.conditions.seed, "candidate")
+        variances = _error_variances(alone, central.warmer_values[index], scales, rng)
+        after = bands.widths_after(truths * value / (value + alone.floor), variances, rng)
+        narrowings = 1 - after / widths
+        record.narrowing, record.largest_narrowing = narrowings.mean(), narrowings.max()
+        record.most_narrowed = _name(plan.points[predicted[narrowings.argmax()]])
+    ranked.sort(key=lambda each: np.inf if each.narrowing is None else -each.narrowing)
+    unread = plan.candidates.left_out
+    return ranked + [
+        RankedCandidate(where=x.where, source=x.source, failure=x.reason) for x in unread
+    ]

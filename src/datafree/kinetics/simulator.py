@@ -1,0 +1,296 @@
+"""Simulating many points with one mechanism: their values, their slopes, and samples of the rates.
+
+Most reactions of a detailed mechanism do not matter at any one state. So a sample of the rates is
+simulated with a *skeleton*: the reactions that the adjoint finds to matter there. The sample that
+strays farthest is simulated again with the whole mechanism, and if the two disagree, all are.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from datafree.kinetics.chemistry.channels import RatePart
+from datafree.kinetics.chemistry.mechanism import Mechanism, arrhenius_basis, changes_of
+from datafree.kinetics.chemistry.observable import InitialState, Observable
+from datafree.kinetics.chemistry.setups import observe
+from datafree.kinetics.measurements.series import Point
+from datafree.support.arrays import Flags, Floats, Ints
+from datafree.support.errors import SimulationError
+
+# Relative, of the integrator. It leaves ln τ good to a few parts in 10,000.
+TOLERANCE = 1e-5
+LN_T_STEP = 0.01  # the step in ln T, for a value's slope in it
+# Independent bars on a fit with n can put k this far off, where the integrator crawls for minutes.
+MOST_DECADES = 10
+FLAME_K = 1000.0  # A flame's chemistry is frozen at its inlet's temperature, and starts about here.
+# What a simulation costs, in shock-tube delays. These only set how the work is divided.
+COSTS = {"flame_speed": 300, "volume_history": 10}
+DELAY_S = 0.01  # with GRI-Mech 3.0's 53 species
+
+
+@dataclass(frozen=True)
+class SkeletonSettings:
+    """The constants with which a skeleton is chosen and checked."""
+
+    # A smaller mechanism is simulated in less time than it takes to build a skeleton of it.
+    least_species: int = 40
+    # The stakes of the reactions that are left out add up to this. Stakes allow no effect to cancel
+    # another, so the error of ln(value) is about a twentieth of it.
+    dropped_stakes: float = 0.2
+    # The check allows this miss in ln(value), or this fraction of the sample's departure from the
+    # centre if that is more. The band's own Monte Carlo error is larger.
+    allowed_miss: float = 0.01
+    allowed_fraction: float = 0.03
+
+
+SKELETON = SkeletonSettings()
+
+
+class Run(NamedTuple):
+    """Each point's value in SI units, with one set of rates. A failed one is NaN, with a cause."""
+
+    values: Floats
+    failures: Floats  # texts, as objects
+
+
+class Sensitivities(NamedTuple):
+    """Each point's value with one set of rates, and how it depends on those rates."""
+
+    values: Floats
+    failures: Floats
+    slopes: Floats  # (points, parts, 3): of ln(value), in each part's (ln A, n, Ea/R)
+    stakes: Floats  # (points, reactions), as in `Linearised`; infinite where there are none
+
+
+class Centre(NamedTuple):
+    """A set of rates in the middle of some samples, with what its adjoint gave at each point."""
+
+    perturbations: Floats
+    values: Floats
+    stakes: Floats
+
+
+class Samples(NamedTuple):
+    """The values with many sets of rates, as (points, samples), and the skeletons' checks."""
+
+    values: Floats
+    failures: Floats
+    reactions: Ints  # (points,): how many were simulated
+    misses: Floats  # (points,): of ln(value) in the check, or 0 if the whole mechanism ran
+
+
+def simulations(points: Sequence[Point]) -> list[list[int]]:
+    """Group the indices of `points` by the simulation that gives them.
+
+    Mole fractions that differ only in their species or time share one.
+    """
+    groups: dict[object, list[int]] = {}
+    for index, point in enumerate(points):
+        key: object = index
+        if point.species:
+            of = point.apparatus
+            reactor = of.reactor, of.pressure_rise, of.volume_history, of.residence_time
+            key = point.temperature_k, point.pressure_pa, *point.mixture.items(), reactor
+        groups.setdefault(key, []).append(index)
+    return list(groups.values())
+
+
+def batch_of(points: Sequence[Point], index: int, count: int) -> list[int]:
+    """The indices of the points in one of `count` batches: every `count`-th simulation's."""
+    return [each for group in simulations(points)[index::count] for each in group]
+
+
+ByPoint = TypeVar("ByPoint", bound=tuple[Any, ...])
+
+
+def joined(points: Sequence[Point], batches: Sequence[ByPoint]) -> ByPoint:
+    """Join the results of all batches, whose arrays run over points, in the order of `points`."""
+    count = len(batches)
+    order = np.argsort([each for index in range(count) for each in batch_of(points, index, count)])
+    return type(batches[0])(*(np.concatenate(each)[order] for each in zip(*batches, strict=True)))
+
+
+def cost(points: Sequence[Point]) -> int:
+    """Roughly how many shock-tube delays take as long as simulating these points once."""
+    used = [points[first].apparatus for first, *_ in simulations(points)]
+    return sum(COSTS.get("volume_history" if of.volume_history else of.quantity, 1) for of in used)
+
+
+def delay_s(species: int) -> float:
+    """Roughly the CPU time of one shock-tube delay, with a mechanism of so many species."""
+    return DELAY_S * (species / 53) ** 1.2
+
+
+class _Simulation(NamedTuple):
+    """One reactor or flame, and the points that are read from it."""
+
+    observable: Observable
+    state: InitialState
+    points: list[int]
+    basis: Floats  # (3,): takes a change of (ln A, n, Ea/R) to one of ln k, where it reacts
+
+
+class Simulator:
+    """A mechanism, and the points at which to simulate it.
+
+    Its methods take *perturbations* of each of `parts`' (ln A, n, Ea/R), as (parts, 3).
+    """
+
+    def __init__(
+        self, mechanism: Mechanism, points: Sequence[Point], parts: Sequence[RatePart] = ()
+    ) -> None:
+        self.mechanism = mechanism
+        self.parts = parts
+        self._count = len(points)
+        self._simulations = []
+        self._in_force: Floats | None = None
+        for group in simulations(points):
+            first = points[group[0]]
+            profiles: Any = [points[index].apparatus.observable for index in group]
+            observable = observe(mechanism, first.apparatus, first.mixture, TOLERANCE, profiles)
+            state = InitialState(first.temperature_k, first.pressure_pa)
+            kelvin = (
+                FLAME_K if first.apparatus.quantity == "flame_speed" else first.reacting_state[0]
+            )
+            basis = arrhenius_basis(np.array(kelvin))
+            self._simulations.append(_Simulation(observable, state, group, basis))
+
+    def _set_rates(self, perturbations: Floats, simulation: _Simulation) -> None:
+        """Put the perturbations in force, or raise a `SimulationError` if one is absurdly large."""
+        decades = np.abs(perturbations @ simulation.basis) / math.log(10)
+        if decades.max(initial=0) > MOST_DECADES:
+            name = self.mechanism.channels[self.parts[int(decades.argmax())].channel].text
+            raise SimulationError(
+                f"not integrated: {name} is over {MOST_DECADES} decades from its fit"
+            )
+        if self._in_force is not perturbations:
+            try:
+                self.mechanism.set_rates(changes_of(self.parts, perturbations))
+            except OverflowError:
+                cause = "a sample of A is beyond a floating-point number"
+                raise SimulationError(f"not integrated: {cause}") from None
+            self._in_force = perturbations
+
+    def _simulate(self, simulation: _Simulation, perturbations: Floats) -> tuple[Floats, str]:
+        """One simulation's values, or NaN with the cause of its failure."""
+        try:
+            self._set_rates(perturbations, simulation)
+            return simulation.observable.values(simulation.state).clip(0), ""
+        except SimulationError as error:
+            return np.full(len(simulation.points), np.nan), str(error)
+
+    def _empty_run(self, *shape: int) -> Run:
+        return Run(np.full((self._count, *shape), np.nan), np.full((self._count, *shape), "", "O"))
+
+    def run(self, perturbations: Floats, warming: float = 0.0) -> Run:
+        """Simulate every point with the whole mechanism, with its ln T raised by `warming`."""
+        run = self._empty_run()
+        for each in self._simulations:
+            state = each.state._replace(temperature_k=each.state.temperature_k * math.exp(warming))
+            found = self._simulate(each._replace(state=state), perturbations)
+            run.values[each.points], run.failures[each.points] = found
+        return run
+
+    def linearised(self, perturbations: Floats) -> Sensitivities:
+        """Simulate every point with its adjoint, and the whole mechanism."""
+        slopes = np.full((self._count, len(self.parts), 3), np.nan)
+        stakes = np.full((self._count, self.mechanism.gas.n_reactions), np.inf)
+        found = Sensitivities(*self._empty_run(), slopes, stakes)
+        for each in self._simulations:
+            try:
+                self._set_rates(perturbations, each)
+                values, slopes[each.points], own = each.observable.linearised(
+                    each.state, self.parts
+                )
+            except SimulationError as error:
+                found.failures[each.points] = str(error)
+                continue
+            found.values[each.points] = values.clip(0)
+            stakes[each.points] = np.inf if own is None else own
+        return found
+
+    def _skeleton(
+        self, simulation: _Simulation, stakes: Floats, departures: Floats
+    ) -> Flags | None:
+        """Choose the reactions that matter to a simulation, or return None to keep all.
+
+        `departures` are the samples' perturbations less the centre's. A reaction's stake grows with
+        the mean factor by which they raise its rate.
+        """
+        if len(self.mechanism.species) < SKELETON.least_species or not np.isfinite(stakes).all():
+            return None
+        ln_factors = (departures @ simulation.basis).clip(max=MOST_DECADES * math.log(10))
+        positions, reactions = self.mechanism.channels.pairs(self.parts)
+        factors = np.ones(len(stakes))
+        np.maximum.at(factors, reactions, np.exp(ln_factors).mean(axis=0)[positions])
+        order = np.argsort(stakes * factors)
+        skeleton = np.empty(len(stakes), dtype=bool)
+        skeleton[order] = np.cumsum((stakes * factors)[order]) > SKELETON.dropped_stakes
+        return skeleton
+
+    def _sample(self, run: Run, draws: Floats, wanted: Iterable[tuple[_Simulation, int]]) -> None:
+        """Fill `run` with the `wanted` pairs of a simulation and an index into `draws`."""
+        rows = list(draws)  # so that `_set_rates` knows a draw that is in force already
+        for each, number in sorted(wanted, key=lambda pair: pair[1]):
+            found = self._simulate(each, rows[number])
+            run.values[each.points, number], run.failures[each.points, number] = found
+
+    def sampled(self, draws: Floats, centre: Centre) -> Samples:
+        """Simulate every point with each of the `draws` of the perturbations, on checked skeletons.
+
+        A skeleton's values are scaled by its error at the centre. The whole mechanism simulates
+        again each sample that fails on it, and checks the one that is farthest from the centre.
+        `draws` is (samples, parts, 3).
+        """
+        numbers = range(len(draws))
+        reactions = np.full(self._count, centre.stakes.shape[1])
+        scales = np.ones(self._count)
+        on_skeletons = []
+        for each in self._simulations:
+            skeleton = self._skeleton(
+                each, centre.stakes[each.points[0]], draws - centre.perturbations
+            )
+            if skeleton is not None:
+                each.observable.skeleton = skeleton
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    scales[each.points] = (
+                        centre.values[each.points] / self._simulate(each, centre.perturbations)[0]
+                    )
+                reactions[each.points] = skeleton.sum()
+                on_skeletons.append(each)
+        run = self._empty_run(len(draws))
+        self._sample(run, draws, ((each, n) for each in self._simulations for n in numbers))
+        run.values[:] *= scales[:, None]
+
+        def ln_ratio(first: Floats, second: Floats) -> Floats:
+            """The size of ln(first / second), and infinity if either failed or is 0."""
+            with np.errstate(divide="ignore", invalid="ignore"):
+                return np.nan_to_num(np.abs(np.log(first / second)), nan=np.inf, posinf=np.inf)
+
+        departures = ln_ratio(run.values, centre.values[:, None])
+        failed, checks = [], []
+        for each in on_skeletons:
+            each.observable.skeleton = None
+            farthest = departures[each.points].max(axis=0)
+            failed += [(each, n) for n in numbers if np.isinf(farthest[n])]
+            if np.isfinite(farthest).any():
+                checks.append((each, int(np.where(np.isinf(farthest), -1, farthest).argmax())))
+        skeletal = run.values.copy()
+        self._sample(run, draws, failed + checks)
+
+        misses = np.zeros(self._count)
+        rejected = []
+        for each, number in checks:
+            at = each.points, number
+            miss = ln_ratio(skeletal[at], run.values[at])
+            allowed = np.maximum(SKELETON.allowed_miss, SKELETON.allowed_fraction * departures[at])
+            if (miss <= allowed).all():
+                misses[each.points] = miss
+            else:
+                rejected += [(each, n) for n in numbers if n != number]
+                reactions[each.points] = centre.stakes.shape[1]
+        self._sample(run, draws, rejected)
+        return Samples(*run, reactions, misses)
