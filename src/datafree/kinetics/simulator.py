@@ -37,12 +37,11 @@ class SkeletonSettings:
 
     # A smaller mechanism is simulated in less time than it takes to build a skeleton of it.
     least_species: int = 40
-    # The stakes of the reactions that are left out add up to this. Stakes allow no effect to cancel
-    # another, so the error of ln(value) is about a twentieth of it.
-    dropped_stakes: float = 0.2
-    # The check allows this miss in ln(value), or this fraction of the sample's departure from the
-    # centre if that is more. The band's own Monte Carlo error is larger.
-    allowed_miss: float = 0.01
+    # The stakes of the reactions that are left out add up to this many times the miss that is
+    # allowed. Stakes let no effect cancel another, and the miss is seldom a tenth of their sum.
+    stakes_per_miss: float = 8
+    # The check also allows this fraction of the sample's departure from the centre, which is less
+    # than a band's Monte Carlo error.
     allowed_fraction: float = 0.03
 
 
@@ -213,7 +212,7 @@ class Simulator:
         return found
 
     def _skeleton(
-        self, simulation: _Simulation, stakes: Floats, departures: Floats
+        self, simulation: _Simulation, stakes: Floats, departures: Floats, allowed_miss: float
     ) -> Flags | None:
         """Choose the reactions that matter to a simulation, or return None to keep all.
 
@@ -228,7 +227,9 @@ class Simulator:
         np.maximum.at(factors, reactions, np.exp(ln_factors).mean(axis=0)[positions])
         order = np.argsort(stakes * factors)
         skeleton = np.empty(len(stakes), dtype=bool)
-        skeleton[order] = np.cumsum((stakes * factors)[order]) > SKELETON.dropped_stakes
+        skeleton[order] = (
+            np.cumsum((stakes * factors)[order]) > SKELETON.stakes_per_miss * allowed_miss
+        )
         return skeleton
 
     def _sample(self, run: Run, draws: Floats, wanted: Iterable[tuple[_Simulation, int]]) -> None:
@@ -238,12 +239,12 @@ class Simulator:
             found = self._simulate(each, rows[number])
             run.values[each.points, number], run.failures[each.points, number] = found
 
-    def sampled(self, draws: Floats, centre: Centre) -> Samples:
+    def sampled(self, draws: Floats, centre: Centre, allowed_miss: float) -> Samples:
         """Simulate every point with each of the `draws` of the perturbations, on checked skeletons.
 
         A skeleton's values are scaled by its error at the centre. The whole mechanism simulates
         again each sample that fails on it, and checks the one that is farthest from the centre.
-        `draws` is (samples, parts, 3).
+        `draws` is (samples, parts, 3), and `allowed_miss` is what that check allows of ln(value).
         """
         numbers = range(len(draws))
         reactions = np.full(self._count, centre.stakes.shape[1])
@@ -251,7 +252,7 @@ class Simulator:
         on_skeletons = []
         for each in self._simulations:
             skeleton = self._skeleton(
-                each, centre.stakes[each.points[0]], draws - centre.perturbations
+                each, centre.stakes[each.points[0]], draws - centre.perturbations, allowed_miss
             )
             if skeleton is not None:
                 each.observable.skeleton = skeleton
@@ -286,7 +287,7 @@ class Simulator:
         for each, number in checks:
             at = each.points, number
             miss = ln_ratio(skeletal[at], run.values[at])
-            allowed = np.maximum(SKELETON.allowed_miss, SKELETON.allowed_fraction * departures[at])
+            allowed = np.maximum(allowed_miss, SKELETON.allowed_fraction * departures[at])
             if (miss <= allowed).all():
                 misses[each.points] = miss
             else:

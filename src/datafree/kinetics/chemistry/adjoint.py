@@ -70,7 +70,7 @@ def _signal_gradient(reactor: Reactor, signal: Signal, time_s: float) -> tuple[F
     Also returns its derivative in ln ρ under a compression alone. The gas is at that step.
     """
     gas = reactor.gas
-    if signal.name not in ("temperature", "pressure"):
+    if signal.is_species:
         return mole_fraction_gradient(gas, signal.name), 0.0
     row = ("temperature", "pressure").index(signal.name)
     reading = reactor.read(signal, time_s)

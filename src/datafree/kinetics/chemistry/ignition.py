@@ -56,10 +56,12 @@ class DelaySettings:
     visible_fraction: float = 1e-3
     # A rise that needs steps below this fraction of the time is a runaway, and is steepest then.
     runaway_fraction: float = 1e-9
+    # It must also be so steep that it would double within this fraction of the time.
+    runaway_doubling: float = 1e-3
     # The sensitivities of a delay need steps as short as this relative tolerance gives.
     adjoint_tolerance: float = 1e-6
-    # The adjoint takes every second step, since most of its error cancels in `linearised`.
-    adjoint_stride: int = 2
+    # The adjoint takes every third step, since most of its error cancels in `linearised`.
+    adjoint_stride: int = 3
     # The stake in a skeleton of the reaction that converts most once the delay has ended.
     later_stake: float = 0.1
 
@@ -124,7 +126,7 @@ def _steepest(history: History) -> _IgnitionEvent | None:
     times_s = history.times_s
     rises = np.array(history.readings) - history.readings[0]
     slopes = np.diff(rises) / np.diff(times_s)
-    if _is_runaway(times_s):
+    if _is_runaway(history):
         last_only = np.zeros(len(times_s))
         last_only[-1] = 1
         return _IgnitionEvent(times_s[-1], last_only)
@@ -137,12 +139,17 @@ def _steepest(history: History) -> _IgnitionEvent | None:
     return _IgnitionEvent(time_s, history.derivative_weights(time_s)[2])
 
 
-def _is_runaway(times_s: list[float]) -> bool:
-    """Whether an igniting gas is in thermal runaway, judged by the times of the integrator's steps.
+def _is_runaway(history: History) -> bool:
+    """Whether an igniting gas is in thermal runaway at the last of the integrator's steps.
 
-    It is if the last step is a negligible fraction of the time that has passed.
+    It is if that step is a negligible fraction of the time that has passed, and the signal is as
+    steep as that suggests. A corner in the thermodynamic data or the volume shortens a step too.
     """
-    return times_s[-1] - times_s[-2] < DELAY.runaway_fraction * times_s[-1]
+    times_s, readings = history.times_s, history.readings
+    step = (times_s[-1] - times_s[-2]) / times_s[-1]
+    rise = readings[-1] - readings[0]
+    is_steep = step * rise < DELAY.runaway_doubling * (readings[-1] - readings[-2])
+    return step < DELAY.runaway_fraction and rise > 0 and is_steep
 
 
 def _onset(history: History) -> _IgnitionEvent | None:
@@ -152,7 +159,7 @@ def _onset(history: History) -> _IgnitionEvent | None:
     proportional to its derivatives in the recorded values, or None if there is no such time. A
     small shift of the point of tangency does not move it, so the weights need no term for that.
     """
-    if not (steepest := _steepest(history)) or _is_runaway(history.times_s):
+    if not (steepest := _steepest(history)) or _is_runaway(history):
         return steepest
     value, slope = history.derivative_weights(steepest.delay_s)[:2]
     lead_s = (value @ history.readings - history.readings[0]) / (slope @ history.readings)
@@ -296,7 +303,7 @@ class IgnitionDelay(ReactorObservable):
                 and height < DELAY.main_peak_fraction * highest
                 and steps_since_highest > INTEGRATOR.stencil // 2
             )
-            is_runaway = follows_slope and not steps_since_highest and _is_runaway(times_s)
+            is_runaway = follows_slope and not steps_since_highest and _is_runaway(history)
             if is_over or is_runaway or time_s > min(end_s, DELAY.longest_delay_s):
                 break
         if end_s == math.inf and not is_runaway:
@@ -331,7 +338,7 @@ class IgnitionDelay(ReactorObservable):
 
     def values(self, state: InitialState) -> Floats:
         """Simulate the ignition delay at the current rates, in seconds, as an array of one."""
-        return np.array([self._ignite(self._reactor(state), self.tolerance)[0].delay_s])
+        return np.array([self._ignite(self._reactor(state), self._tolerance)[0].delay_s])
 
     def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> Linearised:
         """The ignition delay and its sensitivities, from one integration and one adjoint pass.

@@ -25,8 +25,13 @@ class IntegratorSettings:
     most_steps: int = 200_000
     # From about here on, sparse preconditioned iterations are faster than a dense factorisation.
     many_species: int = 80
-    # An excited species can peak below a mole fraction of 1e-12.
-    absolute_tolerance: float = 1e-18
+    # The absolute tolerance of a mole fraction is this times the relative one. The radicals that
+    # start an ignition are about that rare.
+    least_fraction: float = 1e-10
+    # It is this where a species is read, since an excited one can peak below 1e-12.
+    species_tolerance: float = 1e-18
+    # A skeleton's relative tolerance is this many times the whole mechanism's, which checks it.
+    skeleton_slack: float = 10
     # Steps in each polynomial that interpolates the history. The integrator's own has as many.
     stencil: int = 6
     # A rapid compression takes at least this many steps, or a cold gas would be stepped past it.
@@ -53,6 +58,10 @@ class Signal(NamedTuple):
 
     name: str
     power: float = 0.0
+
+    @property
+    def is_species(self) -> bool:
+        return self.name not in ("temperature", "pressure")
 
 
 class Compression(NamedTuple):
@@ -104,11 +113,15 @@ def cantera_reactor(gas: ct.Solution, held: Held) -> ct.Reactor:
     return kind(gas, energy="off" if held == "TP" else "on", clone=False)
 
 
-def network_of(reactor: ct.Reactor, tolerance: float) -> ct.ReactorNet:
+def network_of(reactor: ct.Reactor, tolerance: float, reads_species: bool) -> ct.ReactorNet:
     """The integrator of one of Cantera's reactors. That of a large mechanism is sparse."""
     network = ct.ReactorNet([reactor])
-    network.rtol, network.atol = tolerance, INTEGRATOR.absolute_tolerance
+    network.rtol = tolerance
+    network.atol = (
+        INTEGRATOR.species_tolerance if reads_species else tolerance * INTEGRATOR.least_fraction
+    )
     if reactor.phase.n_species > INTEGRATOR.many_species:
+        network.atol *= reactor.phase.density_mole * reactor.volume  # It counts moles.
         network.preconditioner = ct.AdaptivePreconditioner()
         network.derivative_settings = {"skip-third-bodies": True, "skip-falloff": True}
     return network
@@ -150,11 +163,11 @@ class Reactor:
             value *= (self.compression.volume(time_s) / self._volume_at_0) ** signal.power
         return value
 
-    def _network(self, tolerance: float) -> ct.ReactorNet:
+    def _network(self, tolerance: float, signal: Signal) -> ct.ReactorNet:
         """Build Cantera's reactor network, with a moving wall if the gas is compressed."""
         reactor = cantera_reactor(self.gas, self.held)
         if not self.compression:
-            return network_of(reactor, tolerance)
+            return network_of(reactor, tolerance, signal.is_species)
         volume, start_s = self.compression
         lead_s = INTEGRATOR.wall_lead_s
         ct.Wall(
@@ -162,7 +175,7 @@ class Reactor:
             reservoir(self.gas),
             velocity=lambda time_s: (volume(time_s + lead_s) - reactor.volume) / lead_s,
         )
-        network = network_of(reactor, tolerance)
+        network = network_of(reactor, tolerance, signal.is_species)
         network.initial_time = start_s
         network.max_time_step = -start_s / INTEGRATOR.compression_steps
         return network
@@ -175,7 +188,7 @@ class Reactor:
         """
         self.gas.state = self._start
         with failing_as("the integration failed"):
-            network = self._network(tolerance)
+            network = self._network(tolerance, history.signal)
             time_s, latest_s = network.initial_time, -math.inf
             for _ in range(INTEGRATOR.most_steps):
                 if time_s < 0:
@@ -252,3 +265,9 @@ class ReactorObservable(Observable):
         if self.pressure_rise:
             compression = Compression.of_pressure_rise(self.pressure_rise, gas.cp / gas.cv)
         return Reactor(gas, self.held, compression)
+
+    @property
+    def _tolerance(self) -> float:
+        """The integrator's relative tolerance for a value without its slopes."""
+        is_slack = self.skeleton is not None and not self.rapid_compression
+        return self.tolerance * INTEGRATOR.skeleton_slack if is_slack else self.tolerance

@@ -55,8 +55,8 @@ class SpeciesProfile(ReactorObservable):
 
         Also returns the integrator's steps, and the (steps, outputs) weights that interpolate them.
         """
-        gas, history = reactor.gas, History(Signal("temperature"))
         names, times_s = zip(*self.readings, strict=True)
+        gas, history = reactor.gas, History(Signal(names[0]))
         stencil, last_s = INTEGRATOR.stencil, max(times_s)
         indices = [gas.species_index(name) for name in names]
         fractions = []
@@ -69,7 +69,7 @@ class SpeciesProfile(ReactorObservable):
 
     def values(self, state: InitialState) -> Floats:
         """Simulate each mole fraction at its time, with the current rates."""
-        return self._integrate(self._reactor(state), self.tolerance)[0]
+        return self._integrate(self._reactor(state), self._tolerance)[0]
 
     def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> Linearised:
         """The mole fractions and their sensitivities, from one integration and one adjoint pass."""
@@ -127,7 +127,7 @@ class StirredReactor(Observable):
             flow = reactor.mass / self.residence_time_s
             ct.MassFlowController(supply, reactor, mdot=flow)
             ct.MassFlowController(reactor, supply, mdot=flow)
-            network = network_of(reactor, self.tolerance)
+            network = network_of(reactor, self.tolerance, reads_species=True)
             network.max_steps = INTEGRATOR.most_steps
             before = None
             for multiple in STEADY.checked_times:

@@ -27,6 +27,8 @@ from datafree.support.arrays import Floats, Ints
 
 MOST_BATCHES = 50
 ADJOINT_COST = 3  # in integrations
+# What a skeleton may miss of ln(value) in the worst draw. It is under half of a point's scatter.
+SKELETON_MISS = 0.04
 BATCH_S = 10.0  # the CPU time that a batch of adjoints aims at
 
 
@@ -131,7 +133,7 @@ class CalibrationProblem:
             coordinates, there = request.centre
             central = np.exp(there.ln_values[chosen, 0]) - floors
             centre = Centre(self.perturbations(coordinates), central, there.stakes[chosen])
-            values, causes, *_ = simulator.sampled(draws, centre)
+            values, causes, *_ = simulator.sampled(draws, centre, SKELETON_MISS)
             failures = causes.max(axis=1)
         elif request.wants_slopes:
             values, failures, of_values, stakes = simulator.linearised(draws[0])

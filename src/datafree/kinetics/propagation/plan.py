@@ -45,6 +45,7 @@ ADJOINT_DELAYS = 20  # what a case's slopes cost, beside a sample's delay
 # A batch loads the mechanism, and solves each flame from nothing or checks each skeleton.
 LEAST_TRIALS = 25
 MOST_BATCHES = 200
+SKELETON_MISS = 0.01  # what a skeleton may miss of ln(value)
 
 
 @dataclass(frozen=True)
@@ -244,4 +245,4 @@ def run_trials(
     plan.centre(simulator.mechanism)
     chosen = batch_of(plan.points, column, division.case_batches)
     centre = Centre(np.zeros_like(draws[0]), central.values[chosen], central.stakes[chosen])
-    return simulator.sampled(np.array(draws), centre)
+    return simulator.sampled(np.array(draws), centre, SKELETON_MISS)
