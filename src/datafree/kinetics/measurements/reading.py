@@ -199,7 +199,13 @@ def read_measurements(
         parts += map_on_cores(
             PublishedCorrelation.recover, correlations, cores, expected_s, "correlations"
         )
-    return joined(*parts)
+    read = joined(*parts)
+    for series in read.series:
+        for point in series.points if series.quantity == "flame_speed" else []:
+            mechanism.gas.X = point.mixture
+            ratio = mechanism.gas.equivalence_ratio()  # It is infinite without oxygen.
+            point.equivalence_ratio = round(ratio, 4) if math.isfinite(ratio) else None
+    return read
 
 
 def read_candidates(

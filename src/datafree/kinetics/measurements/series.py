@@ -33,6 +33,7 @@ class Point(BaseModel):
     error: float = 0.0  # the stated sd of its logarithm
     absolute_error: float = 0.0  # a stated sd in SI units, where it cannot be made relative
     compressed: tuple[float, float] | None = None  # K and Pa at the end of a rapid compression
+    equivalence_ratio: float | None = None  # of a flame
     # A result does not store these, since `with_condition_errors` has moved them into `error`.
     condition_errors: ConditionErrors = Field(default_factory=ConditionErrors, exclude=True)
 

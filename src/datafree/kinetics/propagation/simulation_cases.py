@@ -35,6 +35,8 @@ def labels_of(point: Point) -> Labels:
     if point.species:
         labels["residence_time_s" if point.apparatus.residence_time else "time_s"] = point.time_s
         labels["species"] = point.species
+    if point.equivalence_ratio is not None:
+        labels["equivalence_ratio"] = point.equivalence_ratio
     if point.compressed:
         labels["compressed_k"], labels["compressed_pa"] = point.compressed
     if history := point.apparatus.volume_history:
@@ -134,9 +136,6 @@ def simulation_cases(
             point.apparatus = point.apparatus.with_transport(conditions.transport)
             labels = labels_of(point) | {"mixture": mixture_text(point.mixture)}
             labels |= {"source": series.source, "series": series.name, "where": point.where}
-            if series.quantity == "flame_speed":
-                gas.X = point.mixture
-                labels["equivalence_ratio"] = round(gas.equivalence_ratio(), 4)
             labels["correlated" if series.projection else "measured"] = point.value
             if point.stated_sd:
                 labels["measured_sd"] = point.stated_sd

@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 from scipy.stats import norm
 
 from datafree.kinetics.propagation.control_variate import TAIL
-from datafree.kinetics.propagation.report import Style, column, draw_budget
+from datafree.kinetics.propagation.report import draw_budget
 from datafree.kinetics.propagation.results import Delays, PredictedState
 from datafree.kinetics.rates.outcome import RateRow
+from datafree.kinetics.series_plots import Style, column
 from datafree.plotting.style import (
     BLUE,
     GREY,
