@@ -97,7 +97,7 @@ def campaign(
     place = rng.standard_normal((1, nature.covariance_factor.shape[1])) * (
         true_mechanism == MECHANISM
     )
-    simulated = nature.simulate(SimulationRequest(place, False), 0, 1).ln_values[:, 0]
+    simulated = nature.simulate(SimulationRequest(place), 0, 1).ln_values[:, 0]
     order = np.argsort([point.value for point in nature.points])
     table["delay (us)"] = 1e6 * np.exp(simulated[order])
 

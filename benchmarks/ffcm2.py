@@ -78,8 +78,7 @@ def compare(data: Path, folder: Path, most: int) -> None:
     }
     start = time.process_time()
     plan = propagation_task(None, conditions).values["prepare_trials"]
-    pairs = zip(plan.load(), plan.cases, strict=True)
-    slopes = np.concatenate([each.sensitivities(at.state, plan.parts) for each, at in pairs])
+    slopes = plan.simulator(plan.points).linearised(np.zeros((len(plan.parts), 3))).slopes
     sds = np.sqrt(plan.distributions["joint"].variances(slopes).sum(axis=1))
     # A point's place ends with its line, and the header is line 1.
     lines = [int(each.labels["where"].split()[-1]) - 2 for each in plan.cases]

@@ -5,6 +5,7 @@ sampling use Cantera's multipliers, and nothing of the package's adjoint or esti
 """
 
 import argparse
+import json
 import os
 import subprocess
 import sys
@@ -20,15 +21,19 @@ import pandas as pd
 
 import datafree
 from datafree.kinetics.chemistry.channels import RatePart
+from datafree.kinetics.chemistry.mechanism import load_gas
 from datafree.kinetics.chemistry.observable import InitialState, Observable
 from datafree.kinetics.chemistry.setups import set_up
 from datafree.kinetics.keys import Combustion
 from datafree.kinetics.propagation.api import propagation_task
+from datafree.kinetics.simulator import TOLERANCE
 from datafree.support.arrays import Floats
 from datafree.support.files import read_json
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "rates"
 IGNITION = {"reactor": "constant_volume", "ignition": {"temperature_rise": 400}}
+# Plain sampling by multipliers cannot move a collision efficiency.
+ROWS_ALONE = {"other_reactions": "fixed"}
 METHANE = IGNITION | {"mechanism": "gri30.yaml", "mixture": "CH4:1, O2:2, N2:7.52"}
 DODECANE = IGNITION | {
     "mechanism": "nDodecane_Reitz.yaml",
@@ -55,7 +60,9 @@ def ln_delay(observable: Observable, state: InitialState, ln_multipliers: Floats
 def hydrogen(data: Path) -> tuple[datafree.Rates, dict[str, Any]]:
     keys = {"mechanism": str(data.resolve() / "konnov2008.yaml"), "mixture": "H2:2, O2:1, N2:3.76"}
     keys |= {"temperatures": [950, 1100], "pressures": ["1 atm", "10 atm"]}
-    return datafree.infer_rates(data / "konnov2008_factors.csv", "2 sigma"), IGNITION | keys
+    return datafree.infer_rates(
+        data / "konnov2008_factors.csv", "2 sigma"
+    ), IGNITION | ROWS_ALONE | keys
 
 
 def factors(data: Path, folder: Path) -> None:
@@ -69,7 +76,7 @@ def factors(data: Path, folder: Path) -> None:
     )
     without_nitrogen.write_yaml(folder / "gri30_without_nitrogen.yaml")
     methane = METHANE | {"mechanism": str(folder / "gri30_without_nitrogen.yaml")}
-    methane |= {"temperatures": [1000, 1400], "pressures": "10 atm"}
+    methane |= {"temperatures": [1000, 1400], "pressures": "10 atm"} | ROWS_ALONE
     gri = datafree.infer_rates(data / "gri30_factors.csv", "2 sigma")
     for rates, conditions in (hydrogen(data), (gri, methane)):
         result = datafree.propagate(rates, conditions, cores=1)
@@ -87,7 +94,7 @@ def sampling(data: Path, _: Path) -> None:
     """The band of each seed against plain Monte Carlo, in units of its stated error."""
     rates, conditions = hydrogen(data)
     plan = propagation_task(rates, conditions).values["prepare_trials"]
-    observable, sd = plan.load()[0], np.full(len(plan.channels), plan.conditions.other_reactions.sd)
+    observable, sd = set_up(plan.conditions, plan.folder), np.zeros(len(plan.channels))
     for determination in plan.determinations:
         sd[determination.part.channel] = determination.band.sd[0]
     draws = sd * np.random.default_rng(0).standard_normal((PLAIN_SAMPLES, len(sd)))
@@ -135,7 +142,8 @@ def sensitivities(*_: Path) -> None:
         )
 
 
-def cpu_s(*command: object) -> float:
+def usage_of(*command: object) -> tuple[float, float]:
+    """The CPU seconds and the peak megabytes of a command."""
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
     own = command[0] == sys.executable
     process = subprocess.Popen(
@@ -144,14 +152,14 @@ def cpu_s(*command: object) -> float:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"failed: {command}")
-    return usage.ru_utime + usage.ru_stime
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e3
 
 
 def example(program: list[str], source: Path, folder: Path) -> None:
     """The methane example by the command line, on one core."""
     rates, delays = folder / "rates", folder / "delays"
-    cpu_s(*program, "rates", source / "methane.csv", "--coverage", "2 sigma", "--out", rates)
-    seconds = cpu_s(
+    usage_of(*program, "rates", source / "methane.csv", "--coverage", "2 sigma", "--out", rates)
+    seconds, _ = usage_of(
         *program, "propagate", rates, source / "ignition.yaml", "--out", delays, "--cores", 1
     )
     results, runs = read_json(delays / "delays.json"), pd.read_csv(delays / "delays.csv")
@@ -172,8 +180,53 @@ def example(program: list[str], source: Path, folder: Path) -> None:
         )
 
 
+def plain_delay_s(keys: dict[str, Any], state: InitialState) -> float:
+    """The CPU time of a delay in plain Cantera, with its preconditioner and own tolerances."""
+    gas = load_gas(keys["mechanism"], Path(), None, transport=False)
+    times_s = []
+    for _ in range(5):
+        gas.TPX = *state, keys["mixture"]
+        started = time.process_time()
+        network = ct.ReactorNet([ct.IdealGasMoleReactor(gas, clone=False)])
+        network.preconditioner = ct.AdaptivePreconditioner()
+        network.derivative_settings = {"skip-third-bodies": True, "skip-falloff": True}
+        while state.temperature_k + 400 > gas.T:
+            network.step()
+        times_s.append(time.process_time() - started)
+    return float(np.median(times_s))
+
+
+def size(_: Path, folder: Path) -> None:
+    """The cost of a band and of its slopes, in plain delays, from 53 to 1,268 species."""
+    program = [sys.executable, "-m", "datafree"]
+    rates, conditions = folder / "rates", folder / "conditions.yaml"
+    usage_of(*program, "rates", EXAMPLE / "methane.csv", "--coverage", "2 sigma", "--out", rates)
+    for keys, kelvin in ((METHANE, 1100), (DODECANE, 1100), (HEXANE, 1100), (HEXANE, 750)):
+        state = InitialState(kelvin, 15 * ct.one_atm)
+        plain_s = plain_delay_s(keys, state)
+        observable = set_up(Combustion.model_validate(keys), Path(), TOLERANCE)
+        gas = observable.mechanism.gas
+        started = time.process_time()
+        observable.sensitivities(state, [*map(RatePart, range(len(observable.mechanism.channels)))])
+        slopes_s = time.process_time() - started
+        conditions.write_text(json.dumps(keys | {"temperatures": kelvin, "pressures": "15 atm"}))
+        out = folder / f"{gas.n_species} at {kelvin}"
+        band_s, megabytes = usage_of(
+            *program, "propagate", rates, conditions, "--out", out, "--cores", 1
+        )
+        load = f"import cantera; cantera.Solution({keys['mechanism']!r}, transport_model=None)"
+        results = read_json(out / "delays.json")
+        print(
+            f"{gas.n_species} species at {kelvin} K: a plain delay {plain_s:.3f} s; slopes"
+            f" {slopes_s / plain_s:.1f} delays; a band of {results['integrations']} integrations"
+            f" ({results['failed']} failed) {band_s:.1f} s, or {band_s / plain_s:.0f} delays, and"
+            f" {megabytes:.0f} MB, where Cantera loads it in"
+            f" {usage_of(sys.executable, '-Wignore', '-c', load)[1]:.0f} MB; {results['skeletons']}"
+        )
+
+
 def main() -> None:
-    parts = {each.__name__: each for each in (factors, sampling, sensitivities)}
+    parts = {each.__name__: each for each in (factors, sampling, sensitivities, size)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=[*parts, "example"], metavar="PART")

@@ -8,16 +8,17 @@ strays farthest is simulated again with the whole mechanism, and if the two disa
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.mechanism import Mechanism, arrhenius_basis, changes_of
-from datafree.kinetics.chemistry.observable import InitialState, Observable
+from datafree.kinetics.chemistry.observable import InitialState, Observable, Skeleton
 from datafree.kinetics.chemistry.setups import observe
 from datafree.kinetics.measurements.series import Point
-from datafree.support.arrays import Flags, Floats, Ints
+from datafree.support.arrays import Floats, Ints
 from datafree.support.errors import SimulationError
 
 # Relative, of the integrator. It leaves ln τ good to a few parts in 10,000.
@@ -43,6 +44,9 @@ class SkeletonSettings:
     # The check also allows this fraction of the sample's departure from the centre, which is less
     # than a band's Monte Carlo error.
     allowed_fraction: float = 0.03
+    tolerance_per_miss: float = 0.01  # of the integrator
+    # A slope in the temperature only sizes an error, so a skeleton with this miss serves for it.
+    warming_miss: float = 0.04
 
 
 SKELETON = SkeletonSettings()
@@ -123,6 +127,12 @@ def delay_s(species: int) -> float:
     return DELAY_S * (species / 53) ** 1.2
 
 
+def _ln_distance(first: Floats, second: Floats) -> Floats:
+    """The size of ln(first / second), which is infinite if either failed or is 0."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.nan_to_num(np.abs(np.log(first / second)), nan=np.inf, posinf=np.inf)
+
+
 class _Simulation(NamedTuple):
     """One reactor or flame, and the points that are read from it."""
 
@@ -143,6 +153,7 @@ class Simulator:
     ) -> None:
         self.mechanism = mechanism
         self.parts = parts
+        self._pairs = mechanism.channels.pairs(parts)
         self._count = len(points)
         self._simulations = []
         self._in_force: Floats | None = None
@@ -184,13 +195,11 @@ class Simulator:
     def _empty_run(self, *shape: int) -> Run:
         return Run(np.full((self._count, *shape), np.nan), np.full((self._count, *shape), "", "O"))
 
-    def run(self, perturbations: Floats, warming: float = 0.0) -> Run:
-        """Simulate every point with the whole mechanism, with its ln T raised by `warming`."""
+    def run(self, perturbations: Floats) -> Run:
+        """Simulate every point with the whole mechanism."""
         run = self._empty_run()
         for each in self._simulations:
-            state = each.state._replace(temperature_k=each.state.temperature_k * math.exp(warming))
-            found = self._simulate(each._replace(state=state), perturbations)
-            run.values[each.points], run.failures[each.points] = found
+            run.values[each.points], run.failures[each.points] = self._simulate(each, perturbations)
         return run
 
     def linearised(self, perturbations: Floats) -> Sensitivities:
@@ -211,26 +220,47 @@ class Simulator:
             stakes[each.points] = np.inf if own is None else own
         return found
 
-    def _skeleton(
-        self, simulation: _Simulation, stakes: Floats, departures: Floats, allowed_miss: float
-    ) -> Flags | None:
-        """Choose the reactions that matter to a simulation, or return None to keep all.
+    def _take_skeleton(
+        self, simulation: _Simulation, centre: Centre, draws: Floats, allowed_miss: float
+    ) -> Floats:
+        """Give a simulation a skeleton for the `draws`, if it can have one.
 
-        `departures` are the samples' perturbations less the centre's. A reaction's stake grows with
-        the mean factor by which they raise its rate.
+        A reaction's stake grows with the mean factor by which the draws raise its rate. Returns
+        the factors that take the skeleton's values at the centre to the whole mechanism's.
         """
+        stakes = centre.stakes[simulation.points[0]]
         if len(self.mechanism.species) < SKELETON.least_species or not np.isfinite(stakes).all():
-            return None
-        ln_factors = (departures @ simulation.basis).clip(max=MOST_DECADES * math.log(10))
-        positions, reactions = self.mechanism.channels.pairs(self.parts)
+            return np.ones(len(simulation.points))
+        ln_factors = draws @ simulation.basis - centre.perturbations @ simulation.basis
+        means = np.exp(ln_factors.clip(max=MOST_DECADES * math.log(10))).mean(axis=0)
+        positions, reactions = self._pairs
         factors = np.ones(len(stakes))
-        np.maximum.at(factors, reactions, np.exp(ln_factors).mean(axis=0)[positions])
+        np.maximum.at(factors, reactions, means[positions])
         order = np.argsort(stakes * factors)
-        skeleton = np.empty(len(stakes), dtype=bool)
-        skeleton[order] = (
-            np.cumsum((stakes * factors)[order]) > SKELETON.stakes_per_miss * allowed_miss
-        )
-        return skeleton
+        kept = np.empty(len(stakes), dtype=bool)
+        kept[order] = np.cumsum((stakes * factors)[order]) > SKELETON.stakes_per_miss * allowed_miss
+
+        simulation.observable.skeleton = Skeleton(kept, SKELETON.tolerance_per_miss * allowed_miss)
+        skeletal, _ = self._simulate(simulation, centre.perturbations)
+        if not (skeletal > 0).all():
+            simulation.observable.skeleton = None
+            return np.ones(len(simulation.points))
+        return centre.values[simulation.points] / skeletal
+
+    def warmer(self, centre: Centre) -> Run:
+        """Simulate every point at the centre's rates, with its ln T raised by `LN_T_STEP`."""
+        run, rates = self._empty_run(), centre.perturbations
+        for each in self._simulations:
+            scales = self._take_skeleton(each, centre, rates[None], SKELETON.warming_miss)
+            state = each.state._replace(temperature_k=each.state[0] * math.exp(LN_T_STEP))
+            values, cause = self._simulate(each._replace(state=state), rates)
+            if each.observable.skeleton:
+                each.observable.skeleton = None
+                if cause:
+                    scales[:] = 1
+                    values, cause = self._simulate(each._replace(state=state), rates)
+            run.values[each.points], run.failures[each.points] = scales * values, cause
+        return run
 
     def _sample(self, run: Run, draws: Floats, wanted: Iterable[tuple[_Simulation, int]]) -> None:
         """Fill `run` with the `wanted` pairs of a simulation and an index into `draws`."""
@@ -242,56 +272,42 @@ class Simulator:
     def sampled(self, draws: Floats, centre: Centre, allowed_miss: float) -> Samples:
         """Simulate every point with each of the `draws` of the perturbations, on checked skeletons.
 
-        A skeleton's values are scaled by its error at the centre. The whole mechanism simulates
-        again each sample that fails on it, and checks the one that is farthest from the centre.
-        `draws` is (samples, parts, 3), and `allowed_miss` is what that check allows of ln(value).
+        The whole mechanism simulates again each sample that fails on a skeleton, and checks the one
+        that is farthest from the centre. If that misses, it simulates them all.
+
+        Args:
+            draws: The samples, as (samples, parts, 3).
+            centre: Rates in the middle of those.
+            allowed_miss: What the check allows of ln(value).
         """
         numbers = range(len(draws))
-        reactions = np.full(self._count, centre.stakes.shape[1])
         scales = np.ones(self._count)
-        on_skeletons = []
         for each in self._simulations:
-            skeleton = self._skeleton(
-                each, centre.stakes[each.points[0]], draws - centre.perturbations, allowed_miss
-            )
-            if skeleton is not None:
-                each.observable.skeleton = skeleton
-                with np.errstate(divide="ignore", invalid="ignore"):
-                    scales[each.points] = (
-                        centre.values[each.points] / self._simulate(each, centre.perturbations)[0]
-                    )
-                reactions[each.points] = skeleton.sum()
-                on_skeletons.append(each)
+            scales[each.points] = self._take_skeleton(each, centre, draws, allowed_miss)
         run = self._empty_run(len(draws))
-        self._sample(run, draws, ((each, n) for each in self._simulations for n in numbers))
+        self._sample(run, draws, product(self._simulations, numbers))
         run.values[:] *= scales[:, None]
 
-        def ln_ratio(first: Floats, second: Floats) -> Floats:
-            """The size of ln(first / second), and infinity if either failed or is 0."""
-            with np.errstate(divide="ignore", invalid="ignore"):
-                return np.nan_to_num(np.abs(np.log(first / second)), nan=np.inf, posinf=np.inf)
-
-        departures = ln_ratio(run.values, centre.values[:, None])
-        failed, checks = [], []
-        for each in on_skeletons:
-            each.observable.skeleton = None
-            farthest = departures[each.points].max(axis=0)
-            failed += [(each, n) for n in numbers if np.isinf(farthest[n])]
-            if np.isfinite(farthest).any():
+        departures = _ln_distance(run.values, centre.values[:, None])
+        failed, checks, sizes = [], [], []
+        for each in self._simulations:
+            if skeleton := each.observable.skeleton:
+                each.observable.skeleton = None
+                farthest = departures[each.points].max(axis=0)
+                failed += [(each, n) for n in numbers if np.isinf(farthest[n])]
                 checks.append((each, int(np.where(np.isinf(farthest), -1, farthest).argmax())))
+                sizes.append(skeleton.reactions.sum())
         skeletal = run.values.copy()
         self._sample(run, draws, failed + checks)
 
-        misses = np.zeros(self._count)
+        reactions, misses = np.full(self._count, centre.stakes.shape[1]), np.zeros(self._count)
         rejected = []
-        for each, number in checks:
+        for (each, number), size in zip(checks, sizes, strict=True):
             at = each.points, number
-            miss = ln_ratio(skeletal[at], run.values[at])
-            allowed = np.maximum(allowed_miss, SKELETON.allowed_fraction * departures[at])
-            if (miss <= allowed).all():
-                misses[each.points] = miss
+            miss = _ln_distance(skeletal[at], run.values[at])
+            if (miss < np.maximum(allowed_miss, SKELETON.allowed_fraction * departures[at])).all():
+                reactions[each.points], misses[each.points] = size, miss
             else:
-                rejected += [(each, n) for n in numbers if n != number]
-                reactions[each.points] = centre.stakes.shape[1]
-        self._sample(run, draws, rejected)
+                rejected.append(each)
+        self._sample(run, draws, product(rejected, numbers))
         return Samples(*run, reactions, misses)

@@ -13,7 +13,7 @@ from datafree.kinetics.constraining.gibbs import (
     whiten,
 )
 from datafree.kinetics.keys import Apparatus
-from datafree.kinetics.measurements.error_model import ERRORS, Observations
+from datafree.kinetics.measurements.error_model import ERRORS, MEDIANS, Observations
 from datafree.kinetics.measurements.series import Point, Series
 
 TUBE = Apparatus(reactor="constant_volume", ignition={"temperature_rise": 400})
@@ -88,9 +88,9 @@ def test_truths_from_the_prior_have_uniform_ranks():
     for _ in range(24):
         slopes, truth = rng.normal(0, 0.3, (18, 3)), rng.standard_normal(3)
         scores = stats.truncnorm.rvs(
-            -np.inf, np.log(ERRORS.largest) / ERRORS.sd_ln, size=(2, 6), random_state=rng
+            -np.inf, np.log(ERRORS.largest) / ERRORS.sd_ln, size=MEDIANS.shape, random_state=rng
         )
-        sizes = np.array([*ERRORS.medians.values()]) * np.exp(ERRORS.sd_ln * scores)
+        sizes = MEDIANS * np.exp(ERRORS.sd_ln * scores)
         shapes = rng.normal(0, 0.3, (18, 2))
         weights = rng.normal(0, rng.choice(DISCREPANCY_SIZES, p=DISCREPANCY_PRIOR), 2)
         misses = slopes @ truth + shapes @ weights + found.draw(sizes, 1, rng)[0]

@@ -60,8 +60,8 @@ class DelaySettings:
     runaway_doubling: float = 1e-3
     # The sensitivities of a delay need steps as short as this relative tolerance gives.
     adjoint_tolerance: float = 1e-6
-    # The adjoint takes every third step, since most of its error cancels in `linearised`.
-    adjoint_stride: int = 3
+    # The adjoint takes every second step, since most of its error cancels in `linearised`.
+    adjoint_stride: int = 2
     # The stake in a skeleton of the reaction that converts most once the delay has ended.
     later_stake: float = 0.1
 

@@ -195,17 +195,18 @@ class Elasticities:
         constants from which `at` finds ∂ ln q/∂ ln(part).
         """
         self.positions, self.reactions = mechanism.channels.pairs(parts)
-        pairs = list(zip(self.positions.tolist(), self.reactions.tolist(), strict=True))
         # Each is (constant + slope · ∂ ln k/∂ ln[M]), times a collider's fraction of [M].
-        self._constants, self._slopes, self._efficiencies = np.zeros((3, len(pairs)))
-        self._colliders = np.zeros(len(pairs), dtype=int)
+        self._constants = np.ones(len(self.reactions))
+        self._slopes, self._efficiencies = np.zeros((2, len(self.reactions)))
+        self._colliders = np.full(len(self.reactions), -1)
+        gas, channels = mechanism.gas, mechanism.channels
+        pairs = zip(self.positions.tolist(), self.reactions.tolist(), strict=True)
         for pair, (position, reaction) in enumerate(pairs):
             part = parts[position]
             if part.collider:
-                is_falloff = mechanism.channels[part.channel].has_limits
-                self._constants[pair] = 0 if is_falloff else 1
+                self._constants[pair] = 0 if channels[part.channel].has_limits else 1
                 self._slopes[pair] = 1
-                self._colliders[pair] = mechanism.gas.species_index(part.collider)
+                self._colliders[pair] = gas.species_index(part.collider)
                 self._efficiencies[pair] = efficiency(mechanism.rate(reaction), part.collider)
             elif part.limit:
                 is_activated = mechanism.nominal_rate(reaction)["type"] == "chemically-activated"
@@ -213,9 +214,7 @@ class Elasticities:
                 leading_limit = "k0" if is_activated else "kinf"
                 self._constants[pair] = 1 if part.limit == leading_limit else 0
                 self._slopes[pair] = 1 if part.limit == "k0" else -1
-            else:
-                self._constants[pair] = 1
-        self._collisions = np.flatnonzero([parts[position].collider != "" for position, _ in pairs])
+        self._collisions = np.flatnonzero(self._colliders >= 0)
         self._are_constant = not self._slopes.any()
 
     def at(self, gas: ct.Solution) -> Floats:

@@ -35,6 +35,13 @@ class Linearised(NamedTuple):
     stakes: Floats | None = None
 
 
+class Skeleton(NamedTuple):
+    """A quick stand-in for a mechanism at one state: some of its reactions, loosely integrated."""
+
+    reactions: Flags
+    tolerance: float  # relative, of the integrator
+
+
 @dataclass
 class Observable(ABC):
     """A positive quantity that is simulated for one mixture, such as its ignition delay.
@@ -44,8 +51,7 @@ class Observable(ABC):
 
     mechanism: Mechanism
     mixture: dict[str, float]  # mole fractions
-    # If set, `values` simulates only these reactions of the mechanism.
-    skeleton: Flags | None = field(default=None, kw_only=True)
+    skeleton: Skeleton | None = field(default=None, kw_only=True)  # which `values` then simulates
 
     @abstractmethod
     def values(self, state: InitialState) -> Floats:
@@ -72,7 +78,7 @@ class Observable(ABC):
         if self.skeleton is None:
             gas = mechanism.gas
         else:
-            gas = mechanism.skeletal_gas(self.skeleton, self.named_species)
+            gas = mechanism.skeletal_gas(self.skeleton.reactions, self.named_species)
         gas.TPX = *state, self.mixture
         return gas
 

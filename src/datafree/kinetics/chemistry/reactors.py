@@ -30,8 +30,6 @@ class IntegratorSettings:
     least_fraction: float = 1e-10
     # It is this where a species is read, since an excited one can peak below 1e-12.
     species_tolerance: float = 1e-18
-    # A skeleton's relative tolerance is this many times the whole mechanism's, which checks it.
-    skeleton_slack: float = 10
     # Steps in each polynomial that interpolates the history. The integrator's own has as many.
     stencil: int = 6
     # A rapid compression takes at least this many steps, or a cold gas would be stepped past it.
@@ -269,5 +267,6 @@ class ReactorObservable(Observable):
     @property
     def _tolerance(self) -> float:
         """The integrator's relative tolerance for a value without its slopes."""
-        is_slack = self.skeleton is not None and not self.rapid_compression
-        return self.tolerance * INTEGRATOR.skeleton_slack if is_slack else self.tolerance
+        if self.skeleton and not self.rapid_compression:
+            return self.skeleton.tolerance
+        return self.tolerance

@@ -120,13 +120,17 @@ class CalibrationProblem:
         """The changes of each rate's (ln A, n, Ea/R) that whitened coordinates stand for."""
         return (coordinates @ self.covariance_factor.T).reshape(*coordinates.shape[:-1], -1, 3)
 
+    def simulator(self, points: list[Point]) -> Simulator:
+        """Load the mechanism with the prior's central rates, to simulate these points."""
+        mechanism = load_mechanism(self.keys, self.folder)
+        self.prior.centre(mechanism)
+        return Simulator(mechanism, points, self.prior.parts)
+
     def simulate(self, request: SimulationRequest, index: int, count: int) -> Simulations:
         """Simulate batch `index` of `count` of the measured points, with the requested rates."""
         chosen = batch_of(self.points, index, count)
         floors = self.floors[chosen]
-        mechanism = load_mechanism(self.keys, self.folder)
-        self.prior.centre(mechanism)
-        simulator = Simulator(mechanism, [self.points[each] for each in chosen], self.prior.parts)
+        simulator = self.simulator([self.points[each] for each in chosen])
         draws = self.perturbations(request.coordinates)
         slopes = sensitivities = stakes = np.zeros((len(chosen), 0))
         if request.centre:
@@ -146,7 +150,7 @@ class CalibrationProblem:
 
         temperature_slopes = np.zeros(len(chosen))
         if request.wants_temperature_slopes:
-            warmer = simulator.run(draws[0], LN_T_STEP)
+            warmer = simulator.warmer(Centre(draws[0], values, stakes))
             temperature_slopes = (np.log(warmer.values + floors) - ln_values[:, 0]) / LN_T_STEP
             ln_values[np.isnan(temperature_slopes)] = np.nan
             failures = np.where(failures, failures, warmer.failures)

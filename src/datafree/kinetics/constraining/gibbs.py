@@ -53,11 +53,11 @@ def whiten(
     stages = []
     for layer in observations.layers:
         own = whitened[:, :1]
-        overlaps = np.add.reduceat(own * whitened, layer.starts)
+        overlaps = layer.members @ (own * whitened)
         whole = 1 + overlaps[:, :1]
-        whitened = (
-            whitened[:, 1:] - own * (overlaps[:, 1:] / (whole + np.sqrt(whole)))[layer.groups]
-        )
+        explained = (overlaps[:, 1:] / (whole + np.sqrt(whole)))[layer.groups]
+        explained *= own
+        whitened = np.subtract(whitened[:, 1:], explained, out=explained)
         stages.append(overlaps)
     return whitened, stages
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from datafree.kinetics.constraining.results import ComparedSeries, Constrained, Z
-from datafree.kinetics.keys import convert
+from datafree.kinetics.measurements.translation import to_si
 from datafree.kinetics.propagation.results import (
     NO_BAND,
     OBSERVED,
@@ -38,7 +38,6 @@ from datafree.results.page import embedded, write_page
 PANELS_A_FIGURE, MOST_PANELS = 12, 96
 LABEL_WIDTH = 44  # of a row's label, in characters
 MOST_RATES, MOST_SOURCES = 15, 60
-FRACTION_UNITS = {"": 1.0, "%": 1e-2, "ppm": 1e-6}
 KINDS = {
     "ignition_delay": "ignition delays",
     "compression_delay": "compression delays",
@@ -77,8 +76,8 @@ def _panel(series: ComparedSeries) -> Panel:
         )
         states.append(state)
     si = OBSERVED[series.quantity].unit
-    size = convert(f"1 {series.unit}", si) if si else FRACTION_UNITS[series.unit]
-    pressure = ShownUnit(series.pressure_unit, convert(f"1 {series.pressure_unit}", "Pa"))
+    size = to_si(1.0, series.unit, si) if series.unit else 1.0
+    pressure = ShownUnit(series.pressure_unit, to_si(1.0, series.pressure_unit, "Pa"))
     return Panel(
         states, series.quantity, ShownUnit(series.unit.replace("us", "µs"), size), pressure
     )

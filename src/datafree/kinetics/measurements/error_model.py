@@ -143,6 +143,7 @@ class EffectLayer(NamedTuple):
     scale: int  # the index of its scale in `SCALES`
     starts: Ints  # (groups,): each one's first observation
     groups: Ints  # (observations,): each one's group
+    members: csr_array  # (groups, observations): sums over each group
     informs: Flags  # (groups,): whether it reaches any observation, and has the inferred scale
 
 
@@ -235,7 +236,11 @@ class Observations:
             _, starts, groups = np.unique(labels, return_index=True, return_inverse=True)
             is_inferred = np.isnan(self.known[starts]) | (scale == FACILITY)
             informs = is_inferred & (np.add.reduceat(loading**2, starts) > 0)
-            layers.append(EffectLayer(scale, starts, groups, informs))
+            count = len(groups)
+            members = csr_array(
+                (np.ones(count), np.arange(count), np.r_[starts, count]), (len(starts), count)
+            )
+            layers.append(EffectLayer(scale, starts, groups, members, informs))
         return layers
 
     def effect_scales(self, scales: Floats, layer: EffectLayer) -> Floats:

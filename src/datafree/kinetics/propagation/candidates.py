@@ -1,9 +1,10 @@
 """Which experiment to do next: how far each candidate measurement would narrow the predictions.
 
-This is a preposterior analysis (Lindley 1956) of the linearised mechanism, so it needs only the
-slopes. The predictions and the candidate are drawn together, with the rates' and the discrepancy's
-present uncertainty. Weighting those draws by the likelihood of an outcome of the measurement gives
-the band that `constrain` would then find. The candidate has the errors of a new source.
+This is a preposterior analysis (Lindley 1956) that needs only a candidate's slopes. The
+predictions and the candidate are drawn together from the linear model, with the rates' and the
+discrepancy's present uncertainty, and the predictions get the curvature that their samples show.
+Weighting those draws by the likelihood of an outcome of the measurement gives the band that
+`constrain` would then find. The candidate has the errors of a new source.
 """
 
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ from datafree.kinetics.measurements.error_model import (
     facility_losses,
 )
 from datafree.kinetics.measurements.series import Point, Series
-from datafree.kinetics.propagation.control_variate import TAIL
+from datafree.kinetics.propagation.control_variate import TAIL, with_curvature
 from datafree.kinetics.propagation.discrepancy import DiscrepancyDraws, normal_draws
 from datafree.kinetics.propagation.posterior import ConstrainedDistribution
 from datafree.kinetics.propagation.results import RankedCandidate
@@ -94,8 +95,8 @@ class _Bands:
     def widths(self, weights: Floats) -> Floats:
         """The width of each prediction's band, if the draws have these weights."""
         below = np.cumsum(weights[self._order], axis=1) / weights.sum()
-        ends = [[np.searchsorted(row, (TAIL, 1 - TAIL)) for row in below]]
-        return np.ptp(np.take_along_axis(self._sorted, np.vstack(ends), axis=1), axis=1)
+        ends = np.array([np.searchsorted(row, (TAIL, 1 - TAIL)) for row in below], dtype=int)
+        return np.ptp(np.take_along_axis(self._sorted, ends.reshape(-1, 2), axis=1), axis=1)
 
     def widths_after(self, truths: Floats, variances: Floats, rng: np.random.Generator) -> Floats:
         """The mean width of each band after a measurement, over what that measurement may give.
@@ -125,13 +126,17 @@ def rank_candidates(simulated: Simulated) -> list[RankedCandidate]:
     if not plan.candidates:
         return []
     grid = [n for n, point in enumerate(plan.points) if not point.where] or range(len(plan.cases))
-    predicted = [n for n in grid if np.nan_to_num(central.slopes[n]).any()]
+    ln_values, linear = simulated.beside_linear_model("joint")
+    has_band = np.isnan(ln_values).mean(axis=1) < TAIL
+    predicted = [n for n in grid if has_band[n] and np.nan_to_num(central.slopes[n]).any()]
     predicted = predicted[:: -(-len(predicted) // RANKING.most_predictions) or 1]
     candidates = [(series, point) for series in plan.candidates.series for point in series.points]
     indices = range(len(plan.cases), len(central.values))
 
     rng = stream(plan.conditions.seed, "candidates")
     of_rates, discrepancies = _joint_draws(simulated, [*predicted, *indices], rng)
+    for row, n in enumerate(predicted):
+        of_rates[row] = with_curvature(ln_values[n], linear[n], of_rates[row], rng)
     predictions, outcomes = np.split(of_rates + discrepancies, [len(predicted)])
     bands = _Bands(predictions)
     # Rates that no measurement has constrained are shown without a discrepancy.
@@ -148,6 +153,7 @@ def rank_candidates(simulated: Simulated) -> list[RankedCandidate]:
             observable=series.quantity,
             temperature_k=point.temperature_k,
             pressure_pa=point.pressure_pa,
+            compressed_k=point.compressed[0] if point.compressed else None,
             mixture=mixture_text(point.mixture),
             species=point.species,
             time_s=point.time_s or None,

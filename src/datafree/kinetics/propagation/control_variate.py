@@ -75,6 +75,18 @@ def _corrected(y: Floats, of_samples: Floats, population: Floats, weights: Float
     return np.r_[quantiles, np.sqrt(known.var() + residual)]
 
 
+def with_curvature(y: Floats, linear: Floats, draws: Floats, rng: np.random.Generator) -> Floats:
+    """Turn `draws` of the linear model's prediction into draws of what a simulation would give.
+
+    They go through the polynomial that is fitted to the samples' `y` and `linear`, and each gets
+    one of that fit's residuals. Samples that failed are passed over.
+    """
+    y, linear = y[np.isfinite(y)], linear[np.isfinite(y)]
+    powers = _powers(linear, linear)
+    coefficients = np.linalg.lstsq(powers, y)[0]
+    return _powers(draws, linear) @ coefficients + rng.choice(y - powers @ coefficients, len(draws))
+
+
 def estimate(
     y: Floats,
     linear: Floats,

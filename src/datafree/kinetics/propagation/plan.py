@@ -26,7 +26,6 @@ from datafree.kinetics.propagation.simulation_cases import (
     simulation_cases,
 )
 from datafree.kinetics.simulator import (
-    LN_T_STEP,
     Centre,
     Run,
     Samples,
@@ -34,7 +33,6 @@ from datafree.kinetics.simulator import (
     batch_of,
     cost,
     delay_s,
-    joined,
     simulations,
 )
 from datafree.support.arrays import Floats
@@ -80,10 +78,9 @@ class PropagationPlan(RatePrior):
         """The labels that identify each predicted number."""
         return [each.labels for each in self.cases]
 
-    def simulator(self, points: list[Point], index: int = 0, count: int = 1) -> Simulator:
-        """Load the mechanism with its own rates, to simulate one of `count` batches of `points`."""
-        chosen = [points[each] for each in batch_of(points, index, count)]
-        return Simulator(load_mechanism(self.conditions, self.folder), chosen, self.parts)
+    def simulator(self, points: list[Point]) -> Simulator:
+        """Load the mechanism with its own rates, to simulate these points."""
+        return Simulator(load_mechanism(self.conditions, self.folder), points, self.parts)
 
     @property
     def with_discrepancy(self) -> ConstrainedDistribution | None:
@@ -198,8 +195,7 @@ def run_original(plan: PropagationPlan, source: str) -> Run:
 
     Raises an `InputError`, which names `source`, if that gives nothing at all.
     """
-    found = plan.simulator(plan.points).run(np.zeros((len(plan.parts), 3)))
-    run = without_zeros(*joined(plan.points, [found]))
+    run = without_zeros(*plan.simulator(plan.points).run(np.zeros((len(plan.parts), 3))))
     if all(run.failures):
         what = "delay" if plan.quantity == "ignition_delay" else "result"
         raise InputError(f"{source}: no state has a {what}: {run.failures[0]}")
@@ -220,11 +216,14 @@ class CentralRun(NamedTuple):
 
 def run_centre(plan: PropagationPlan, index: int, count: int) -> CentralRun:
     """Simulate a batch of the cases and candidates with the central rates, and their slopes."""
-    simulator = plan.simulator(plan.points + plan.candidate_points, index, count)
+    points = plan.points + plan.candidate_points
+    simulator = plan.simulator([points[each] for each in batch_of(points, index, count)])
     plan.centre(simulator.mechanism)
     centre = np.zeros((len(plan.parts), 3))
     found = at_prior = simulator.linearised(centre)
-    warmer = simulator.run(centre, LN_T_STEP).values if plan.candidates else found.values * np.nan
+    warmer = np.full_like(found.values, np.nan)
+    if plan.candidates:
+        warmer = simulator.warmer(Centre(centre, found.values, found.stakes)).values
     if plan.with_discrepancy:
         at_prior = simulator.linearised(-plan.with_discrepancy.constraint.shift)
     return CentralRun(*found, np.nan_to_num(at_prior.slopes[:, :, 0]), warmer)
@@ -241,8 +240,8 @@ def run_trials(
         for name, distribution in plan.distributions.items()
         for perturbations in distribution.perturbations([n for kind, n in trials if kind == name])
     ]
-    simulator = plan.simulator(plan.points, column, division.case_batches)
-    plan.centre(simulator.mechanism)
     chosen = batch_of(plan.points, column, division.case_batches)
+    simulator = plan.simulator([plan.cases[each].point for each in chosen])
+    plan.centre(simulator.mechanism)
     centre = Centre(np.zeros_like(draws[0]), central.values[chosen], central.stakes[chosen])
     return simulator.sampled(np.array(draws), centre, SKELETON_MISS)

@@ -202,6 +202,7 @@ class RankedCandidate(BaseModel):
     observable: str = ""
     temperature_k: float | None = None
     pressure_pa: float | None = None
+    compressed_k: float | None = None
     mixture: str = ""
     species: str = ""
     time_s: float | None = None

@@ -94,17 +94,24 @@ class Simulated:
         laboratories[laboratories < ROUNDING * whole.sum(axis=1)] = 0
         return np.column_stack([fits, laboratories, evaluated, presumed]).clip(0)
 
+    def beside_linear_model(self, name: str) -> tuple[Floats, Floats]:
+        """Each sample's simulated ln(prediction), and the linear model's change of it.
+
+        Both are (outputs, samples), of the named distribution of the rates.
+        """
+        distribution = self.plan.distributions[name]
+        numbers = range(1, distribution.samples + 1)
+        ln_values = np.log([self.runs[name, number].values for number in numbers])
+        linear = [np.tensordot(self.slopes, each) for each in distribution.perturbations(numbers)]
+        return ln_values.T, np.transpose(linear)
+
     def estimates(self, name: str) -> list[BandEstimate]:
         """Estimate the band of each ln(prediction), under the named distribution of the rates."""
         distribution = self.plan.distributions[name]
         if not distribution.samples:
             central = np.log(self.runs["published", 0].values)
             return [BandEstimate(np.r_[[each] * 3, 0.0], np.zeros(4), 0) for each in central]
-        numbers = range(1, distribution.samples + 1)
-        ln_values = np.log([self.runs[name, number].values for number in numbers]).T
-        linear = np.transpose(
-            [np.tensordot(self.slopes, d) for d in distribution.perturbations(numbers)]
-        )
+        ln_values, linear = self.beside_linear_model(name)
         population = distribution.population(self.slopes, _population_size(distribution))
         added = self.discrepancies if name == "joint" else None
         return [

@@ -7,7 +7,7 @@ import numpy as np
 
 from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.mechanism import arrhenius_basis
-from datafree.kinetics.keys import convert
+from datafree.kinetics.measurements.translation import to_si
 from datafree.kinetics.propagation.candidates import rank_candidates
 from datafree.kinetics.propagation.control_variate import BandEstimate
 from datafree.kinetics.propagation.discrepancy import Discrepancy
@@ -219,7 +219,7 @@ def _shown_units(simulated: Simulated) -> ShownUnits:
 
     def shown(name: str, like: str) -> ShownUnit:
         """The unit of this name, with its size in the SI unit `like`."""
-        return ShownUnit(name.replace("us", "µs"), convert(f"1 {name}", like))
+        return ShownUnit(name.replace("us", "µs"), to_si(1.0, name, like))
 
     def suited(seconds: Floats | list[float] | float) -> ShownUnit:
         """The unit of time that suits the median of these times."""
@@ -229,7 +229,7 @@ def _shown_units(simulated: Simulated) -> ShownUnits:
     value = suited(simulated.runs["original", 0].values) if si == "s" else ShownUnit(si, 1.0)
     return ShownUnits(
         pressure=shown(conditions._pressure_unit or series[0].pressure_unit, "Pa"),
-        value=shown(series[0].unit, si) if series and si else value,
+        value=shown(series[0].unit, si) if series and series[0].unit else value,
         time=suited([point.time_s for point in plan.points]),
     )
 
