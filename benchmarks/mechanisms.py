@@ -43,6 +43,9 @@ HEXANE = IGNITION | {
     "mechanism": "example_data/n-hexane-NUIG-2015.yaml",
     "mixture": "NC6H14:1, O2:9.5, N2:35.72",
 }
+MEASURE = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(*resource.getrusage(resource.RUSAGE_CHILDREN)[:3])"""
 STEP = 0.02
 PLAIN_SAMPLES, SEEDS = 4000, 20
 
@@ -146,13 +149,15 @@ def usage_of(*command: object) -> tuple[float, float]:
     """The CPU seconds and the peak megabytes of a command."""
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
     own = command[0] == sys.executable
-    process = subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.DEVNULL, env=None if own else environment
+    # A child starts with its parent's peak memory, so a small parent stands between.
+    measured = subprocess.run(
+        [sys.executable, "-c", MEASURE, *map(str, command)],
+        env=None if own else environment,
+        check=True,
+        stdout=subprocess.PIPE,
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {command}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e3
+    user_s, system_s, kilobytes = map(float, measured.stdout.split())
+    return user_s + system_s, kilobytes / 1e3
 
 
 def example(program: list[str], source: Path, folder: Path) -> None:

@@ -9,6 +9,7 @@ best candidate is compared with what `constrain` gives when that measurement is 
 import argparse
 import time
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,8 +24,13 @@ from datafree.support.randomness import stream
 
 FACTORS = Path(__file__).parents[1] / "examples/constrain/factors.csv"
 KEYS = {"mechanism": "h2o2.yaml"}
-AIR = {"mixture": "H2: 2, O2: 1, N2: 3.76", "reactor": "constant_volume", "samples": 1000}
-AIR |= {"ignition": {"temperature_rise": 400}, "temperatures": [1100, 1300], "pressures": "10 bar"}
+AIR = KEYS | {"mixture": "H2: 2, O2: 1, N2: 3.76", "reactor": "constant_volume", "samples": 1000}
+AIR |= {"ignition": {"temperature_rise": 400}}
+PREDICTIONS = {
+    "air at 1 bar": AIR | {"temperatures": [1100, 1300], "pressures": "1 bar"},
+    "air at 10 bar": AIR | {"temperatures": [1100, 1300], "pressures": "10 bar"},
+    "air at 40 bar": AIR | {"temperatures": [950, 1050], "pressures": "40 bar"},
+}
 VALUES = {"ignition_delay": "delay (s)", "mole_fraction": "mole_fraction"}
 # The sds of the errors in ln(value): a source's, a species', a point's, and a source's in ln T.
 # They are normal, and not what `constrain` expects.
@@ -182,26 +188,25 @@ def candidates(rates: HasRows, count: int, folder: Path) -> None:
     )
     first_keys = KEYS | {"measurements": written(first, measured(first, rng), folder / "first.csv")}
     constrained = datafree.constrain(rates, first_keys, cores=1)
-    for name, known in (("prior", rates), ("constrained", constrained)):
-        conditions = KEYS | AIR
+    starts = {"prior": rates, "constrained": constrained}
+    for (name, known), (target, conditions) in product(starts.items(), PREDICTIONS.items()):
         before = datafree.propagate(
             known, conditions | {"candidates": str(folder / "candidates.csv")}, cores=1
         )
         best = before.delays.candidates[0]
         row = table.iloc[[int(best.where.split()[-1]) - 2]]
-        kind = best.source.split()[0]
-        scatter = np.hypot(SDS[kind][0], SDS[kind][2])
+        sd = np.hypot(*SDS[best.source.split()[0]][:3:2])
         narrowings = []
-        for factor in [1.0, *np.exp(rng.normal(0, scatter, count))]:
+        for factor in [1.0, *np.exp(rng.normal(0, sd, count))]:
             keys = KEYS | {"measurements": written(row, factor * best.expected, path)}
             after = datafree.propagate(
                 datafree.constrain(known, keys, cores=1), conditions, cores=1
             )
             narrowings.append(np.mean(1 - width(after) / width(before)))
         print(
-            f"{name}: the best of {len(table)} is {best.source} at {best.temperature_k:g} K. Foretold"
-            f" {best.narrowing:.3f}; measured at its expected value {narrowings[0]:.3f}, and with"
-            f" errors {np.mean(narrowings[1:]):.3f} ({min(narrowings):.3f} to {max(narrowings):.3f})"
+            f"{name}, for {target}: the best of {len(table)} is {best.source} at"
+            f" {best.temperature_k:g} K. Foretold {best.narrowing:.3f}, found {narrowings[0]:.3f};"
+            f" with errors {np.mean(narrowings[1:]):.3f} ± {np.std(narrowings[1:]):.3f}"
         )
 
 

@@ -22,7 +22,7 @@ from scipy.linalg.lapack import dgesv
 from scipy.sparse import csr_array, eye_array, issparse
 
 from datafree.kinetics.chemistry.channels import RatePart
-from datafree.kinetics.chemistry.mechanism import Mechanism, efficiency, quiet_thermodynamics
+from datafree.kinetics.chemistry.mechanism import Mechanism, efficiency
 from datafree.support.arrays import Floats, Ints
 
 ENERGY = -1  # its index in the state
@@ -67,12 +67,7 @@ def mole_fraction_gradient(gas: ct.Solution, species: str) -> Floats:
 @contextmanager
 def sparse_matrices(gas: ct.Solution) -> Iterator[None]:
     """Let Cantera's matrices be sparse inside a `with` block."""
-    # Cantera has no getter of this switch, so ask it for a small matrix.
-    with quiet_thermodynamics():
-        small = ct.Solution(
-            thermo="ideal-gas", kinetics="gas", species=[gas.species(0)], reactions=[]
-        )
-    was_sparse = issparse(small.product_stoich_coeffs)
+    was_sparse = issparse(gas.net_production_rates_ddCi)  # Cantera has no getter of this switch.
     ct.use_sparse(True)
     try:
         yield

@@ -92,11 +92,13 @@ def reading_of(gas: ct.Solution, name: str) -> float:
 
 
 def reservoir(gas: ct.Solution) -> ct.Reservoir:
-    """A reservoir that holds the present mixture of `gas`, and has no chemistry of its own."""
-    fractions = gas.mole_fraction_dict()
+    """A reservoir that holds the present mixture of `gas`, and has no chemistry of its own.
+
+    It has all the same species, since a reactor that counts moles takes its outflow by their order.
+    """
     with quiet_thermodynamics():
-        held = ct.Solution(thermo="ideal-gas", species=[gas.species(name) for name in fractions])
-    held.TPX = gas.T, gas.P, fractions
+        held = ct.Solution(thermo="ideal-gas", species=gas.species())
+    held.TPY = gas.TPY
     return ct.Reservoir(held, clone=False)
 
 

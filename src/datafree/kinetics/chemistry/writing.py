@@ -37,54 +37,67 @@ def _rates(gas: ct.Solution, mixture: dict[str, float]) -> Floats:
     return np.array(rates)
 
 
-def _text_and_copy(gas: ct.Solution, is_chemkin: bool) -> tuple[str, ct.Solution]:
-    """Write a mechanism as Chemkin or YAML text; return that, and what Cantera reads back from it.
+def _as_text(gas: ct.Solution, is_chemkin: bool, folder: Path) -> str:
+    """The mechanism as the text of a Chemkin or a YAML file. `folder` is for scratch files."""
+    if is_chemkin:
+        gas.write_chemkin(folder / "mechanism.inp", quiet=True)
+        text = within_columns((folder / "mechanism.inp").read_text(encoding="utf-8"))
+    else:
+        text = gas.write_yaml(precision=17)
+    # Cantera stamps the time, and no two runs would give the same file.
+    return re.sub(r"(?m)^(! )?date: .*\n", "", text, count=1)
 
-    The copy lets the caller check that the text keeps the rates. A failure raises an
-    `UnwritableError`.
+
+def _read_back(text: str, is_chemkin: bool, folder: Path) -> ct.Solution:
+    """The gas that Cantera reads from a mechanism's text.
+
+    It reads a file in `folder`, since it needs gigabytes to read a large mechanism from a string.
     """
     from cantera import ck2yaml
 
-    with TemporaryDirectory() as folder, writing(f"a trial mechanism in {folder}"):
-        as_chemkin, as_yaml = Path(folder, "mechanism.inp"), Path(folder, "mechanism.yaml")
+    as_chemkin, as_yaml = folder / "copy.inp", folder / "copy.yaml"
+    (as_chemkin if is_chemkin else as_yaml).write_text(text, encoding="utf-8")
+    if is_chemkin:
         try:
-            if is_chemkin:
-                gas.write_chemkin(as_chemkin, quiet=True)
-                text = within_columns(as_chemkin.read_text(encoding="utf-8"))
-                as_chemkin.write_text(text, encoding="utf-8")
-                ck2yaml.convert(as_chemkin, out_name=as_yaml, quiet=True, permissive=True)
-            else:
-                text = gas.write_yaml(precision=17)
-                as_yaml.write_text(text, encoding="utf-8")
-            # From a file, since Cantera needs gigabytes to read a large mechanism from a string.
-            with warnings.catch_warnings(action="ignore"):  # They were given for the original.
-                copy = ct.Solution(as_yaml, transport_model=None)
-        except (ct.CanteraError, ck2yaml.InputError, ValueError) as error:
-            raise UnwritableError(cantera_message(error)[:300]) from None
-    # Cantera stamps the time, and no two runs would give the same file.
-    return re.sub(r"(?m)^(! )?date: .*\n", "", text, count=1), copy
+            ck2yaml.convert(as_chemkin, out_name=as_yaml, quiet=True, permissive=True)
+        except ck2yaml.InputError as error:
+            raise ValueError(error) from None
+    with warnings.catch_warnings(action="ignore"):  # They were given for the original.
+        return ct.Solution(as_yaml, transport_model=None)
 
 
-def write_mechanism(mechanism: Mechanism, changes: Changes, path: Path, origin: str) -> None:
-    """Write the mechanism with these changes of its rates, in the format of the path's suffix.
-
-    The text is read back first. Unless it gives the simulated rates, an `UnwritableError` is raised
-    and no file is left. `origin` names the original mechanism in the header.
-    """
-    # Unequal amounts of every species let each order and efficiency show.
-    mixture = {name: 1.0 + index % 7 for index, name in enumerate(mechanism.gas.species_names)}
+def _check_copy(copy: ct.Solution, mechanism: Mechanism, changes: Changes) -> None:
+    """Raise an `UnwritableError` unless `copy` has the rates that are simulated with `changes`."""
     mechanism.set_rates(changes)
-    expected = _rates(mechanism.gas, mixture)
-    mechanism.set_rates(changes, in_expressions=True)
     gas = mechanism.gas
-    gas.update_user_header({"datafree": f"{path.stem}, from {origin}"})
-    text, loaded = _text_and_copy(gas, path.suffix == SUFFIXES["chemkin"])
-    if (loaded.n_reactions, {*loaded.species_names}) != (gas.n_reactions, {*mixture}):
+    # Unequal amounts of every species let each order and efficiency show.
+    mixture = {name: 1.0 + index % 7 for index, name in enumerate(gas.species_names)}
+    if (copy.n_reactions, {*copy.species_names}) != (gas.n_reactions, {*mixture}):
         raise UnwritableError("it is read back with other species or reactions")
     is_same = np.isclose(
-        _rates(loaded, mixture), expected, WRITTEN_TOLERANCE, 1e-200, equal_nan=True
+        _rates(copy, mixture), _rates(gas, mixture), WRITTEN_TOLERANCE, 1e-200, equal_nan=True
     )
     if not is_same.all():
         equation = gas.reaction(int(is_same.all(axis=0).argmin())).equation
         raise UnwritableError(f"{equation} is read back with another rate")
+
+
+def write_mechanism(
+    mechanism: Mechanism, changes: Changes, path: Path, origin: str, is_checked: bool = True
+) -> None:
+    """Write the mechanism with these changes of its rates, in the format of the path's suffix.
+
+    If it `is_checked`, the text is read back first, and must give the simulated rates. A failure
+    raises an `UnwritableError`, and leaves no file. `origin` names the original in the header.
+    """
+    is_chemkin = path.suffix == SUFFIXES["chemkin"]
+    mechanism.set_rates(changes, in_expressions=True)
+    mechanism.gas.update_user_header({"datafree": f"{path.stem}, from {origin}"})
+    with TemporaryDirectory() as name, writing(f"a trial mechanism in {name}"):
+        try:
+            text = _as_text(mechanism.gas, is_chemkin, Path(name))
+            if is_checked:
+                _check_copy(_read_back(text, is_chemkin, Path(name)), mechanism, changes)
+        except (ct.CanteraError, ValueError) as error:
+            raise UnwritableError(cantera_message(error)[:300]) from None
     write_text(path, text)

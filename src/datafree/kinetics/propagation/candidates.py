@@ -35,7 +35,7 @@ class RankingSettings:
     """The constants of the ranking of candidates."""
 
     draws: int = 20_000  # They give a band's width to about 1%.
-    # The outcomes of a measurement that are tried, as quantiles of what it may give.
+    # The outcomes that are tried beside the expected one, as quantiles of what it may give.
     outcomes: tuple[float, ...] = (0.1, 0.3, 0.5, 0.7, 0.9)
     most_predictions: int = 50  # Of more, so many are taken at even steps.
 
@@ -98,15 +98,12 @@ class _Bands:
         ends = np.array([np.searchsorted(row, (TAIL, 1 - TAIL)) for row in below], dtype=int)
         return np.ptp(np.take_along_axis(self._sorted, ends.reshape(-1, 2), axis=1), axis=1)
 
-    def widths_after(self, truths: Floats, variances: Floats, rng: np.random.Generator) -> Floats:
-        """The mean width of each band after a measurement, over what that measurement may give.
+    def widths_after(self, outcome: float, truths: Floats, sds: Floats) -> Floats:
+        """The width of each band once a measurement has this outcome.
 
-        In each draw it has a true value, and a normal error of some variance.
+        In each draw the measurement has a true value, and a normal error of some sd.
         """
-        sds = np.sqrt(variances)
-        outcomes = np.quantile(rng.normal(truths, sds), RANKING.outcomes)
-        weights = (np.exp(-(((each - truths) / sds) ** 2) / 2) / sds for each in outcomes)
-        return np.mean([self.widths(each) for each in weights], axis=0)
+        return self.widths(np.exp(-(((outcome - truths) / sds) ** 2) / 2) / sds)
 
 
 def _name(point: Point) -> str:
@@ -137,7 +134,7 @@ def rank_candidates(simulated: Simulated) -> list[RankedCandidate]:
     of_rates, discrepancies = _joint_draws(simulated, [*predicted, *indices], rng)
     for row, n in enumerate(predicted):
         of_rates[row] = with_curvature(ln_values[n], linear[n], of_rates[row], rng)
-    predictions, outcomes = np.split(of_rates + discrepancies, [len(predicted)])
+    predictions, of_candidates = np.split(of_rates + discrepancies, [len(predicted)])
     bands = _Bands(predictions)
     # Rates that no measurement has constrained are shown without a discrepancy.
     shown = bands if plan.with_discrepancy else _Bands(of_rates[: len(predicted)])
@@ -145,7 +142,7 @@ def rank_candidates(simulated: Simulated) -> list[RankedCandidate]:
     scales = draw_scales(plan.record.errors if plan.record else [], RANKING.draws, rng)
 
     ranked = []
-    for (series, point), index, truths in zip(candidates, indices, outcomes, strict=True):
+    for (series, point), index, truths in zip(candidates, indices, of_candidates, strict=True):
         value = central.values[index]
         record = RankedCandidate(
             where=point.where,
@@ -166,10 +163,14 @@ def rank_candidates(simulated: Simulated) -> list[RankedCandidate]:
         alone = series.model_copy(update={"points": [point.model_copy(update={"value": value})]})
         # Every candidate gets the same random numbers, so that their luck does not rank them.
         rng = stream(plan.conditions.seed, "candidate")
-        variances = _error_variances(alone, central.warmer_values[index], scales, rng)
-        after = bands.widths_after(truths * value / (value + alone.floor), variances, rng)
-        narrowings = 1 - after / widths
+        sds = np.sqrt(_error_variances(alone, central.warmer_values[index], scales, rng))
+        felt = truths * value / (value + alone.floor)
+        outcomes = [0.0, *np.quantile(rng.normal(felt, sds), RANKING.outcomes)]
+        narrowings, *others = (
+            1 - bands.widths_after(each, felt, sds) / widths for each in outcomes
+        )
         record.narrowing, record.largest_narrowing = narrowings.mean(), narrowings.max()
+        record.narrowing_over_outcomes = np.mean(others)
         record.most_narrowed = _name(plan.points[predicted[narrowings.argmax()]])
     ranked.sort(key=lambda each: np.inf if each.narrowing is None else -each.narrowing)
     unread = plan.candidates.left_out

@@ -78,13 +78,19 @@ def _corrected(y: Floats, of_samples: Floats, population: Floats, weights: Float
 def with_curvature(y: Floats, linear: Floats, draws: Floats, rng: np.random.Generator) -> Floats:
     """Turn `draws` of the linear model's prediction into draws of what a simulation would give.
 
-    They go through the polynomial that is fitted to the samples' `y` and `linear`, and each gets
-    one of that fit's residuals. Samples that failed are passed over.
+    They go through the polynomial that is fitted to the samples' `y` and `linear`. Each then gets
+    the residual of a sample nearby, since residuals are large only near an explosion limit or the
+    like. Samples that failed are passed over.
     """
-    y, linear = y[np.isfinite(y)], linear[np.isfinite(y)]
+    order = np.argsort(linear)
+    y, linear = (each[order][np.isfinite(y[order])] for each in (y, linear))
     powers = _powers(linear, linear)
     coefficients = np.linalg.lstsq(powers, y)[0]
-    return _powers(draws, linear) @ coefficients + rng.choice(y - powers @ coefficients, len(draws))
+    reach = int(np.sqrt(len(y)))
+    nearby = np.searchsorted(linear, draws) + rng.integers(-reach, reach, len(draws))
+    return _powers(draws, linear) @ coefficients + (y - powers @ coefficients).take(
+        nearby, mode="clip"
+    )
 
 
 def estimate(

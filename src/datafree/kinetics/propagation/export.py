@@ -22,6 +22,8 @@ LABEL_COLUMNS = {"temperature_k": "T_K", "pressure_pa": "P_Pa"}
 # A covariance below this fraction of the product of the prior's sds is rounding.
 NEGLIGIBLE = 1e-8
 ROWS_AT_ONCE = 200
+# In reactions, of all the samples. Cantera keeps 12 kB for good of each that it reads from a file.
+MOST_READ_BACK = 20_000
 
 
 def _covariances(plan: PropagationPlan) -> Iterator[list[Any]]:
@@ -90,11 +92,11 @@ def write_mechanisms(folder: Path, plan: PropagationPlan, most_samples: int = MO
     mechanism = Mechanism(load_gas(conditions.mechanism, plan.folder, conditions.phase, True))
     plan.centre(mechanism)
 
-    def write(name: str, changes: Changes) -> None:
+    def write(name: str, changes: Changes, is_checked: bool = True) -> None:
         """Write one mechanism file. A format that cannot hold it raises an `InputError`."""
         try:
             path = folder / (name + SUFFIXES[form])
-            write_mechanism(mechanism, changes, path, conditions.mechanism)
+            write_mechanism(mechanism, changes, path, conditions.mechanism, is_checked)
         except UnwritableError as error:
             cause = f"{conditions.mechanism} cannot be written as {form}: {error}"
             raise InputError(f"mechanism_format: {cause}") from None
@@ -104,7 +106,8 @@ def write_mechanisms(folder: Path, plan: PropagationPlan, most_samples: int = MO
     for number, perturbations in zip(
         numbers, plan.distributions["joint"].perturbations(numbers), strict=True
     ):
-        write(f"sample_{number:04}", plan.changes(perturbations))
+        is_checked = (number - 1) * len(plan.channels) < MOST_READ_BACK
+        write(f"sample_{number:04}", plan.changes(perturbations), is_checked)
 
 
 def check_writable(plan: PropagationPlan, source: Path) -> None:

@@ -195,7 +195,8 @@ class RankedCandidate(BaseModel):
     """
 
     where: str
-    narrowing: Number = None  # on average over the predictions
+    narrowing: Number = None  # the mean over the predictions, if it comes out as expected
+    narrowing_over_outcomes: Number = None  # and over all that it may give
     largest_narrowing: Number = None
     most_narrowed: str = ""  # the prediction that has the largest
     source: str
