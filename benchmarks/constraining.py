@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import cantera as ct
 import numpy as np
 import pandas as pd
 from ffcm2 import write_factors, write_targets
@@ -112,6 +113,69 @@ def compare(where: str, ratios: np.ndarray, moves: np.ndarray) -> None:
     )
 
 
+def compressions(folder: Path) -> None:
+    """What the compression machines' files add to the shock tubes' delays."""
+    tubes = [str(folder / "measurements.csv")]
+    without = constrained(folder, tubes)
+    both = constrained(folder, [*tubes, str(folder.with_name("compression") / "*.yaml")])
+    print(both["validation"], both["discrepancy"], sep="\n")
+    print(pd.DataFrame(both["sources"]).query("kind == 'compression_delay'").round(2).to_string())
+    air = AIR | {"mechanism": str(folder / "mechanism.yaml"), "samples": 200}
+    air |= {"temperatures": [950, 1000, 1100, 1300], "pressures": ["1 atm", "10 atm", "50 atm"]}
+    new, old = (datafree.propagate(each, air, cores=1).bands for each in (both, without))
+    changes = {"median": new.joint_median / old.joint_median, "sd": old.joint_sd_ln}
+    changes["sd with them"] = new.joint_sd_ln
+    print(old[["temperature_k", "pressure_pa"]].assign(**changes).round(2))
+
+
+def apparatus(folder: Path) -> None:
+    """Delays in compression machines and species in a stirred reactor, over plain Cantera's."""
+    keys = {"other_reactions": {"factor": 1.01}, "samples": 20}
+    truths = pd.read_csv(folder.with_name("compression") / "truths.csv")
+    ratios = []
+    for row in truths.itertuples():
+        mechanism = row.mechanism if "/" not in row.mechanism else folder.parent / row.mechanism
+        file = {"mechanism": mechanism, "measurements": folder.with_name("compression") / row.file}
+        state = datafree.propagate(None, keys | file, cores=1).delays.states[0]
+        ratios.append(1e3 * state.original / row.simulated_ms)
+    print(f"{len(ratios)} compressions: {min(ratios):.4f} to {max(ratios):.4f}")
+
+    table = pd.read_csv(folder.with_name("stirred") / "dagaut_2003.csv")
+    keys |= {"reactor": "stirred", "residence_time": "0.12 s", "mixture": table.mixture[0]}
+    keys |= {"observable": "mole_fraction", "species": ["H2", "CO", "CO2"], "pressures": "1 atm"}
+    keys["temperatures"] = table.T_K.unique()
+    alzueta = {"mechanism": "example_data/ammonia-CO-H2-Alzueta-2023.yaml", "phase": "baseline"}
+    for column, file in {"gri30": {"mechanism": "gri30.yaml"}, "alzueta_baseline": alzueta}.items():
+        bands = datafree.propagate(None, keys | file, cores=1).bands
+        ours = bands.set_index(["temperature_k", "X_" + bands.species]).original
+        over = ours.loc[[*zip(table.T_K, table.quantity, strict=True)]].to_numpy() / table[column]
+        print(f"{len(over)} stirred values, {column}: {over.min():.4f} to {over.max():.4f}")
+
+
+def optimised(folder: Path) -> None:
+    """The reported delays to a peak or a steepest rise, against plain Cantera on the file."""
+    result = constrained(folder, [str(folder / "measurements.csv")])
+    with TemporaryDirectory() as name:
+        result.save(name)
+        gas = ct.Solution(Path(name, "optimised.yaml"))
+    ratios = []
+    for series in result.record.series:
+        for point, bands in zip(series.points, series.comparisons, strict=True):
+            kind, signal = point.apparatus.ignition.definition
+            if kind not in ("steepest", "peak") or bands.posterior is None:
+                continue
+            gas.TPX = point.temperature_k, point.pressure_pa, point.mixture
+            network = ct.ReactorNet([ct.IdealGasReactor(gas, clone=False)])
+            reported = bands.posterior / bands.discrepancy_factor
+            times_s, trace = reported * np.linspace(0.5, 1.5, 2001), []
+            for time_s in times_s:
+                network.advance(time_s)
+                trace.append(gas.P if signal == "pressure" else gas[signal].X[0])
+            heights = np.gradient(trace) if kind == "steepest" else trace
+            ratios.append(times_s[np.argmax(heights)] / reported)
+    print(f"{len(ratios)} delays in plain Cantera, over ours: {min(ratios)} to {max(ratios)}")
+
+
 def everything(folder: Path) -> None:
     constrained(folder, [str(folder / "all_measurements.csv")])
 
@@ -129,7 +193,10 @@ def ffcm2(folder: Path) -> None:
 
 
 def main() -> None:
-    cases = {each.__name__: each for each in (hydrogen, everything, ffcm2)}
+    cases = {
+        each.__name__: each
+        for each in (hydrogen, compressions, apparatus, optimised, everything, ffcm2)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("cases", nargs="+", choices=cases)

@@ -166,9 +166,8 @@ def bands(rates: HasRows, count: int, folder: Path) -> None:
     found = found.dropna().astype({"held": float, "has_band": float})
     for name, own in [*found.groupby(["kind", "where"]), ("all", found)]:
         held = own.groupby("campaign").held.mean()
-        print(
-            f"{name}: holds {held.mean():.1%} ± {held.sem():.1%}; {own.has_band.mean():.1%} have a band"
-        )
+        with_band = f"{own.has_band.mean():.1%} have a band"
+        print(f"{name}: holds {held.mean():.1%} ± {held.sem():.1%}; {with_band}")
 
 
 def width(result: datafree.Propagation) -> np.ndarray:

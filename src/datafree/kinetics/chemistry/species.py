@@ -135,7 +135,7 @@ class StirredReactor(Observable):
                 if before is not None and _are_alike(gas.X, before):
                     return gas.X
                 before = gas.X
-        raise SimulationError("the stirred reactor has no steady state: it oscillates")
+        raise SimulationError("the stirred reactor has no steady state: it oscillates, or drifts")
 
     def values(self, state: InitialState) -> Floats:
         """The steady mole fractions, which must be the same from a burnt and an unburnt start."""

@@ -170,7 +170,7 @@ def rank_candidates(simulated: Simulated) -> list[RankedCandidate]:
             1 - bands.widths_after(each, felt, sds) / widths for each in outcomes
         )
         record.narrowing, record.largest_narrowing = narrowings.mean(), narrowings.max()
-        record.narrowing_over_outcomes = np.mean(others)
+        record.narrowing_over_outcomes = float(np.mean(others))
         record.most_narrowed = _name(plan.points[predicted[narrowings.argmax()]])
     ranked.sort(key=lambda each: np.inf if each.narrowing is None else -each.narrowing)
     unread = plan.candidates.left_out
