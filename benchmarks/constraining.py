@@ -135,7 +135,10 @@ def apparatus(folder: Path) -> None:
     ratios = []
     for row in truths.itertuples():
         mechanism = row.mechanism if "/" not in row.mechanism else folder.parent / row.mechanism
-        file = {"mechanism": mechanism, "measurements": folder.with_name("compression") / row.file}
+        file = {
+            "mechanism": str(mechanism),
+            "measurements": folder.with_name("compression") / row.file,
+        }
         state = datafree.propagate(None, keys | file, cores=1).delays.states[0]
         ratios.append(1e3 * state.original / row.simulated_ms)
     print(f"{len(ratios)} compressions: {min(ratios):.4f} to {max(ratios):.4f}")

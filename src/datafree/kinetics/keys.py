@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from datafree.study.documents import Section
 from datafree.study.model import Formula, SuppliedModel
@@ -151,7 +152,7 @@ class Apparatus(Section):
     reactor: Reactor | None = None
     ignition: Ignition | None = None
     pressure_rise: PerSecond = 0.0  # a shock tube's, in 1/s, of the initial pressure
-    volume_history: VolumeHistory | None = None
+    volume_history: SkipJsonSchema[VolumeHistory | None] = None
     residence_time: Seconds | None = None  # of a stirred reactor
     transport: Literal["multicomponent", "mixture_averaged"] = "multicomponent"  # of a flame
 

@@ -54,6 +54,8 @@ class CorrelationEntry(Apparatus):
             raise ValueError("observable: give ignition_delay or flame_speed")
         if self.volume_history:
             raise ValueError("volume_history: is of one shot, and a correlation cannot have one")
+        if self.volume_history:
+            raise ValueError("volume_history: a correlation can have none")
         try:
             to_si(1.0, *self.units)
         except ValueError:
