@@ -1,10 +1,12 @@
 """Samples on skeletons, against the whole mechanism."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from datafree.kinetics import simulator as module
 from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.setups import load_mechanism
 from datafree.kinetics.keys import Apparatus, MechanismFile
@@ -88,3 +90,19 @@ def test_species_of_one_reactor_share_a_simulation_and_come_back_in_order():
     assert simulations(POINTS) == [[0, 2], [1]]
     batches = [Centre(*[np.array(batch_of(POINTS, index, 2))] * 3) for index in range(2)]
     assert joined(POINTS, batches).values.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("kelvin", [1100, 200])
+def test_a_skeleton_takes_every_form_of_rate_and_may_be_empty(monkeypatch, kelvin):
+    monkeypatch.setattr(module, "SKELETON", replace(module.SKELETON, least_species=0))
+    file = MechanismFile(mechanism="chemistry/every_form.yaml")
+    mechanism = load_mechanism(file, Path(__file__).parent)
+    parts = [*map(RatePart, range(len(mechanism.channels)))]
+    hydrogen = point(kelvin, observable={"species": "H2", "times": [1e-3]})
+    hydrogen.mixture = {"H2": 0.02, "O2": 0.01, "N2": 0.97}
+    simulator, zero = Simulator(mechanism, [hydrogen], parts), np.zeros((len(parts), 3))
+    found = simulator.linearised(zero)
+    draws = np.random.default_rng(0).normal(0, 0.2, (2, *zero.shape)) * [1, 0, 0]
+    sampled = simulator.sampled(draws, Centre(zero, found.values, found.stakes), 0.01)
+    assert sampled.values[0] == pytest.approx([simulator.run(x).values[0] for x in draws], rel=0.02)
+    assert sampled.reactions < mechanism.gas.n_reactions

@@ -176,8 +176,8 @@ def write_results(
 def describe(result: Constrained) -> str:
     """The summary of a calibration that the terminal shows."""
     correlations = sum(bool(each.projection) for each in result.series)
-    counts = {"points": len(result.compared), "correlations": correlations}
-    used = " and ".join(f"{count} {name}" for name, count in counts.items() if count)
+    counts = {"point": len(result.compared), "correlation": correlations}
+    used = " and ".join(f"{n} {name}{'s' if n > 1 else ''}" for name, n in counts.items() if n)
     sources = len({each.source for each in result.sources})
     lines = [f"Verdict: {result.verdict}", *(result.reasons or result.findings), ""]
     lines.append(f"Used:     {used}, from {sources} {'sources' if sources > 1 else 'source'}")
