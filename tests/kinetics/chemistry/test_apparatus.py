@@ -171,6 +171,7 @@ def test_sparse_slopes_are_the_dense_ones_and_leave_canteras_switch_alone(monkey
     delay, state = machine(), CHARGE
     parts = [*map(RatePart, range(len(delay.mechanism.channels)))]
     dense = delay.sensitivities(state, parts)
+    monkeypatch.setattr(jacobian, "SOME_SPECIES", 0)
     monkeypatch.setattr(jacobian, "MANY_SPECIES", 0)
     ct.use_sparse(is_sparse)
     try:

@@ -26,8 +26,9 @@ from datafree.kinetics.chemistry.mechanism import Mechanism, efficiency
 from datafree.support.arrays import Floats, Ints
 
 ENERGY = -1  # its index in the state
-# From about here on, a sparse factorisation is faster than a dense one.
-MANY_SPECIES = 150
+# From about the first size on, Cantera gives a sparse Jacobian faster than a dense one. From the
+# second, it is faster to factorise too.
+SOME_SPECIES, MANY_SPECIES = 25, 150
 # A row is swapped for a pivot only if the diagonal is this small, since swaps fill the factors in.
 LEAST_PIVOT = 0.01
 
@@ -66,9 +67,9 @@ def mole_fraction_gradient(gas: ct.Solution, species: str) -> Floats:
 
 @contextmanager
 def sparse_matrices(gas: ct.Solution) -> Iterator[None]:
-    """Let Cantera's matrices be sparse inside a `with` block."""
+    """Let Cantera's matrices be sparse inside a `with` block, unless the gas is small."""
     was_sparse = issparse(gas.net_production_rates_ddCi)  # Cantera has no getter of this switch.
-    ct.use_sparse(True)
+    ct.use_sparse(gas.n_species > SOME_SPECIES)
     try:
         yield
     finally:
@@ -143,7 +144,8 @@ class Chemistry:
         self._excess = self._dense_if_small(csr_array(excess))
 
     def _dense_if_small(self, matrix: Any) -> Any:
-        return matrix if self.gas.n_species > MANY_SPECIES else matrix.toarray()
+        is_small = self.gas.n_species <= MANY_SPECIES
+        return matrix.toarray() if is_small and issparse(matrix) else matrix
 
     def jacobian(self, held: Held, compression_rate: float = 0.0) -> Jacobian:
         """Linearise a reactor at the gas's present state.
