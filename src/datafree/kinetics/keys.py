@@ -193,7 +193,7 @@ class Apparatus(Section):
         if self.pressure_rise and (is_flame or self.reactor != "constant_volume"):
             raise ValueError("pressure_rise: is a shock tube's, and needs reactor: constant_volume")
         if self.volume_history and (is_flame or self.reactor in ("constant_pressure", "stirred")):
-            raise ValueError("volume_history: needs a closed reactor; leave `reactor` out")
+            raise ValueError("volume_history: suits no flame, and no reactor but constant_volume")
         if self.volume_history and self.pressure_rise:
             raise ValueError("give volume_history or pressure_rise, not both")
         if self.reactor == "constant_pressure" and str(self.ignition).endswith(": pressure"):

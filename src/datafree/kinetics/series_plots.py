@@ -297,7 +297,7 @@ def parity_figure(panels: list[Panel]) -> Figure | None:
             axes.errorbar(panel[name], measured, sds, fillstyle=filled, **style | marks)
         shown = np.hstack([measured, *(panel[name] for name in centres)])
         ends = np.nanmin(shown) / 1.5, np.nanmax(shown) * 1.5
-        linear = {"linthresh": 10 ** np.ceil(np.log10(ends[1] or 1) - 4)}
+        linear = {"linthresh": 10 ** np.ceil(np.log10(ends[1] or 1) - 4), "linscale": 1.5}
         scale, options = ("symlog", linear) if panel.observable == "mole_fraction" else ("log", {})
         axes.set_xscale(scale, **options)
         axes.set_yscale(scale, **options)

@@ -16,6 +16,7 @@ import numpy as np
 from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.mechanism import Mechanism, arrhenius_basis, changes_of
 from datafree.kinetics.chemistry.observable import InitialState, Observable, Skeleton
+from datafree.kinetics.chemistry.reactors import INTEGRATOR
 from datafree.kinetics.chemistry.setups import observe
 from datafree.kinetics.measurements.series import Point
 from datafree.support.arrays import Floats, Ints
@@ -127,6 +128,11 @@ def delay_s(species: int) -> float:
     return DELAY_S * (species / 53) ** 1.2
 
 
+def _resolved(values: Floats) -> Floats:
+    """The values, with 0 for a mole fraction that is only the integrator's round-off."""
+    return np.where(values > INTEGRATOR.species_tolerance, values, 0.0)
+
+
 def _ln_distance(first: Floats, second: Floats) -> Floats:
     """The size of ln(first / second), which is infinite if either failed or is 0."""
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -188,7 +194,7 @@ class Simulator:
         """One simulation's values, or NaN with the cause of its failure."""
         try:
             self._set_rates(perturbations, simulation)
-            return simulation.observable.values(simulation.state).clip(0), ""
+            return _resolved(simulation.observable.values(simulation.state)), ""
         except SimulationError as error:
             return np.full(len(simulation.points), np.nan), str(error)
 
@@ -216,7 +222,7 @@ class Simulator:
             except SimulationError as error:
                 found.failures[each.points] = str(error)
                 continue
-            found.values[each.points] = values.clip(0)
+            found.values[each.points] = _resolved(values)
             stakes[each.points] = np.inf if own is None else own
         return found
 

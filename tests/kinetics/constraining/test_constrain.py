@@ -184,7 +184,8 @@ def test_one_source_in_other_units_is_no_discrepancy(result, folder, table):
 
 def test_a_folder_without_a_discrepancy_opens_whole_and_keeps_its_band():
     stored = json.loads((STORED / "constraint.json").read_text())
-    opened = Constrained(**stored).model_dump(mode="json", exclude_unset=True)
+    opened = Constrained(**stored).model_dump(mode="json")
+    opened["series"] = Constrained(**stored).model_dump(mode="json", exclude_unset=True)["series"]
     assert {key: opened[key] for key in stored} == stored
     found = datafree.propagate(STORED, AIR, cores=1)
     band = found.delays.states[0].joint

@@ -128,6 +128,29 @@ def test_a_trace_does_not_outweigh_the_rest(tmp_path):
     assert (first.posterior_sd < 0.9 * first.prior_sd).any()
 
 
+def test_zeros_before_the_onset_of_reaction_leave_the_errors_sizes_alone(tmp_path):
+    header = STIRRED.partition("\n")[0]
+    measured = {1000: 9500, 1050: 9100, 1100: 10300}
+    found = []
+    for points in (measured, measured | dict.fromkeys(range(500, 750, 25), 0)):
+        rows = [f'C,{kelvin},1,"{DILUTE}",stirred,0.1,H2O,{x}' for kelvin, x in points.items()]
+        targets = KEYS | {"measurements": written(tmp_path, water="\n".join([header, *rows]))}
+        found.append(datafree.constrain(None, targets, cores=1).record)
+    without, with_zeros = ([each.median for each in record.errors] for record in found)
+    assert with_zeros == pytest.approx(without, rel=0.25)
+    assert found[1].points_on_band == found[0].points_on_band + 10
+
+
+def test_species_stay_within_their_atoms_and_an_absent_one_fails_nothing():
+    conditions = KEYS | {"mixture": DILUTE, "reactor": "stirred", "residence_time": "100 ms"}
+    conditions |= {"observable": "mole_fraction", "species": ["h2", "AR"], "samples": 20}
+    conditions |= {"temperatures": 880, "pressures": "10 bar", "other_reactions": {"factor": 10}}
+    found = datafree.propagate(None, conditions, cores=1)
+    hydrogen, argon = found.delays.states
+    assert hydrogen.joint.low < hydrogen.joint.high <= 0.01 / 0.99
+    assert (argon.published, argon.joint.high, found["failed"]) == (None, None, 0)
+
+
 def test_a_known_systematic_error_sets_how_far_a_source_is_believed(tmp_path):
     rows = TUBE.format(700) + "".join(TUBE.format(690 + 4 * n).partition("\n")[2] for n in range(5))
     (table,) = written(tmp_path, tube=rows)
@@ -166,3 +189,8 @@ def test_the_best_candidate_narrows_the_band_as_foretold(tmp_path):
     after = datafree.propagate(datafree.constrain(None, targets, cores=1), NEARBY, cores=1)
     old, new = (np.log(each.bands.joint_high / each.bands.joint_low)[0] for each in (before, after))
     assert best.narrowing == pytest.approx(1 - new / old, rel=0.15)
+
+    for result in (before, after):
+        result.task.steps = [step for step in result.task.steps if step.name != "report_delays"]
+        result.save(tmp_path / "out")
+        assert (tmp_path / "out/candidates.csv").exists() == (result is before)

@@ -221,7 +221,7 @@ class IgnitionDelay(ReactorObservable):
         """
         if kelvin <= reactor.gas.T:
             raise SimulationError(
-                f"the mixture starts at {reactor.gas.T:g} K, above the {kelvin:g} K that"
+                f"the unburnt mixture is at {reactor.gas.T:g} K, above the {kelvin:g} K that"
                 " defines ignition"
             )
         for time_s in reactor.steps(history, tolerance):

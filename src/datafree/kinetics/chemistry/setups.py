@@ -38,7 +38,7 @@ def mole_fractions(gas: ct.Solution, mixture: str | dict[str, float]) -> Floats:
     return gas.X
 
 
-def _species_name(gas: ct.Solution, name: str, key: str) -> str:
+def species_name(gas: ct.Solution, name: str, key: str) -> str:
     """The mechanism's spelling of a species, or an `InputError` that blames the user's `key`."""
     try:
         return gas.species_name(gas.species_index(name))
@@ -106,7 +106,7 @@ def observe(
     reactor = mechanism, mixture, held, apparatus.pressure_rise, piston, tolerance
     if isinstance(apparatus.observable, Profile):
         profiles = profiles or [apparatus.observable]
-        names = [_species_name(gas, each.species, "observable.species") for each in profiles]
+        names = [species_name(gas, each.species, "observable.species") for each in profiles]
         if apparatus.residence_time:
             return StirredReactor(mechanism, mixture, names, apparatus.residence_time, tolerance)
         pairs = zip(names, profiles, strict=True)
@@ -114,7 +114,7 @@ def observe(
     assert apparatus.ignition
     kind, signal = apparatus.ignition.definition
     if isinstance(signal, str) and signal not in ("temperature", "pressure"):
-        signal = _species_name(gas, signal, f"ignition.{kind}")
+        signal = species_name(gas, signal, f"ignition.{kind}")
     return IgnitionDelay(*reactor, Ignition.model_validate({kind: signal}))
 
 

@@ -37,7 +37,7 @@ from datafree.support.errors import SimulationError
 
 def _relative(derivatives: Floats, values: Floats) -> Floats:
     """Divide each output's derivatives by its mole fraction. Those of an absent species are NaN."""
-    return (derivatives.T / np.where(values > 0, values, np.nan)).T
+    return (derivatives.T / np.where(values > INTEGRATOR.species_tolerance, values, np.nan)).T
 
 
 @dataclass

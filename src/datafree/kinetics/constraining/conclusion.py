@@ -71,7 +71,7 @@ def _offset_weights(fit: LinearisedPosterior, chosen: Flags) -> Floats:
 
     Each series gets its least-squares offset, and the series count equally.
     """
-    level = fit.observations.loadings[chosen, -1]
+    level = fit.observations.levels[chosen]
     series = fit.observations.series[chosen]
     weights = level / np.bincount(series, level**2)[series]
     return weights / (weights @ level)
@@ -267,6 +267,28 @@ def _out_of_reach(problem: CalibrationProblem, fit: LinearisedPosterior) -> list
     ]
 
 
+def _stray_points(compared: list[ComparedSeries]) -> Iterator[str]:
+    """Yield a sentence on points far from their band, and one on delays past their history."""
+    far, late = [], []
+    for series in (each for each in compared if not each.projection):
+        for point, bands in zip(series.points, series.comparisons, strict=True):
+            if bands.posterior is None:
+                continue
+            ratio = (point.value + bands.floor) / (bands.posterior + bands.floor)
+            if abs(np.log(ratio)) > np.log(THRESHOLDS.out_of_reach):
+                far.append(point.where)
+            history = point.apparatus.volume_history
+            if history and not point.species and (bands.optimised or 0) > history.times_s[-1]:
+                late.append(point.where)
+    sentences = {
+        f"are over {THRESHOLDS.out_of_reach:g} times off their band, and count for little": far,
+        "ignite only after their volume history ends, from where the volume is held": late,
+    }
+    for sentence, places in sentences.items():
+        if places:
+            yield f"Points that {sentence}: {len(places)}. The first is {places[0]}."
+
+
 def _unconverged(search: GaussNewtonState, effective_size: float) -> Iterator[str]:
     """Yield a sentence for each reason why the calibration of the rates has not converged."""
     if not search.shifts:
@@ -320,7 +342,8 @@ def conclude(
     elif reasons:
         verdict = "unconverged"
     if names := ", ".join(each.source for each in sources if each.disagrees):
-        notes.append(f"These disagree with the rest, and so count for less: {names}.")
+        others = "rest" if len(sources) > 1 else "prior"
+        notes.append(f"These disagree with the {others}, and so count for less: {names}.")
     if names := "; ".join(
         rate.reaction for rate in rates if abs(rate.shift_sds) > THRESHOLDS.far_sds
     ):
@@ -331,8 +354,12 @@ def conclude(
             f"{long_delays} delays are so long that an unstated pressure rise could halve them, so"
             " they count for less."
         )
-    if len(sources) == 1:
+    if len(sources) == 1 and np.isnan(fit.observations.known).all():
         notes.append("No other source tests this one, so the size of its offset is the prior's.")
+
+    compared = list(_compared_series(problem, search, ln_optimised))
+    if not far:
+        notes += _stray_points(compared)
 
     source_of = [each.source for each in problem.series for _ in each.points]
     failed = [
@@ -357,7 +384,7 @@ def conclude(
         errors=[] if reasons else list(_error_scales(fit)),
         reference_k=reference_k.round(-1),
         rates=[] if reasons else rates,
-        series=list(_compared_series(problem, search, ln_optimised)),
+        series=compared,
         left_out=problem.left_out + failed,
         provenance=provenance(settings | problem.keys.model_dump(exclude_none=True)),
     )

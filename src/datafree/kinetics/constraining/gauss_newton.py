@@ -27,7 +27,7 @@ from datafree.kinetics.measurements.error_model import (
 )
 from datafree.kinetics.propagation.discrepancy import amplitude, choose_anchors, discrepancy_basis
 from datafree.support.arrays import Floats
-from datafree.support.errors import RunError
+from datafree.support.errors import InputError, RunError
 from datafree.support.randomness import stream
 
 
@@ -137,7 +137,9 @@ class LinearisedPosterior:
         )
         kept = max(np.sum(singular_values > SEARCH.least_informed), 1)
         if not singular_values[:1].any():
-            raise RunError("no uncertain rate moves any of the measurements")
+            raise InputError(
+                f"measurements: no uncertain rate moves any, as at {problem.points[0].where}"
+            )
         readings = (weights * left[:, :kept] / singular_values[:kept]).T @ (
             operator @ linear.slopes
         )

@@ -264,7 +264,7 @@ def sample(
     effects = np.zeros(observations.loadings.shape)
     # From errors that explain all of the residuals, the coefficients move only as the data insist.
     own = columns[:, -1]
-    level = observations.loadings[:, -1]
+    level = observations.levels
     sources = observations.layers[-1]
     offsets = np.bincount(sources.groups, level * own) / np.bincount(sources.groups, level**2)
     effects[:, -1] = offsets[sources.groups]

@@ -18,6 +18,7 @@ from datafree.support.files import write_csv, write_json
 
 MOST_LISTED = 8
 Z = float(ndtri(0.95))  # the half-width of a 90% band, in sds
+PRINTED = 1e-3  # No value is printed more finely, so a 0 lies on the band of a trace.
 
 
 class PointBands(BaseModel):
@@ -39,7 +40,7 @@ class PointBands(BaseModel):
         if self.posterior is None or self.posterior_sd is None:
             return False
         miss = math.log((value + self.floor) / (self.posterior + self.floor))
-        return abs(miss) <= Z * self.posterior_sd
+        return abs(miss) <= Z * self.posterior_sd + PRINTED
 
 
 class ComparedSeries(Series):

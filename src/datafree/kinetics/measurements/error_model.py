@@ -6,7 +6,8 @@ An observation's *residual*, its ln(value) less the mechanism's, has the error
 
 and what its source's and its series' *facility* did to it. A shock tube may warm its gas during a
 long delay, and any other reactor may be hotter or colder than was reported. A mole fraction's
-logarithm is taken after adding its series' `floor`.
+logarithm is taken after adding its series' `floor`, and the relative errors act on the part above
+that.
 
 Each term is Student's t, as a normal variable with a random precision, and its *scale* is inferred.
 The terms are nested random effects, each of which is a *layer*.
@@ -49,6 +50,9 @@ class ErrorPrior:
     # heavy tail.
     largest: tuple[float, ...] = (2.0, 2.0, 2.0, np.inf, np.inf, np.inf)
     dof: float = 4.0  # of each Student's t, whose heavy tails let an outlier count for less
+    # A mole fraction has an absolute error of this fraction of its series' floor. It is not
+    # inferred, since a row of zeros that the mechanism matches would show that there is none.
+    of_floor: float = 0.1
     # In 1/s: how fast a facility may warm its gas unnoticed. It is a pressure rise of about 3%/ms.
     heating: float = 10.0
     # A series may tilt along whatever varies by more than this relative sd: T, p, the time, and
@@ -124,6 +128,12 @@ def _tilt_axes(series: Series) -> Floats:
     return (axes - axes.mean(axis=0)) / np.where(spreads > ERRORS.least_spreads, spreads, np.inf)
 
 
+def _values_sds_and_floors(series: Series) -> Floats:
+    """Each point's value, its stated sd and its series' floor, as a row in SI units."""
+    floor = series.floor
+    return np.array([(point.value, point.stated_sd, floor) for point in series.points])
+
+
 def _observation_operator(series: Series, simulated: Flags) -> Floats:
     """The matrix that turns a measured series' residuals into the data that the likelihood uses.
 
@@ -159,6 +169,8 @@ class Observations:
     sources: Ints  # a source has a number for each kind that it measured
     series: Ints
     kinds: Ints  # indices into `KINDS`
+    is_point: Flags  # whether each is a measured point, not a coefficient of a published formula
+    levels: Floats  # what an offset of 1 in every residual adds to each
     loadings: Floats  # (observations, layers): what one unit of each effect adds
     stated: Floats  # the stated variances; a correlation's coefficients have 1
     scatters: Floats  # (observations, 2): the squared loadings of the last two scales
@@ -185,7 +197,11 @@ class Observations:
         series = np.repeat(range(len(blocks)), [len(block) for block in blocks])
         keys = [(each.source, each.kind) for each in all_series]
         is_point = np.array([each.projection is None for each in all_series])[series]
-        errors = operator @ np.concatenate([each.ln_errors for each in all_series])
+        values, sds, floors = np.concatenate(
+            [_values_sds_and_floors(each) for each in all_series]
+        ).T
+        errors = operator @ (np.hypot(sds, ERRORS.of_floor * floors) / (values + floors))
+        relative = values / (values + floors)
         kinds = np.array([KINDS.index(kind) for _, kind in keys])[series]
         known = {
             key: each.systematic
@@ -197,14 +213,16 @@ class Observations:
         feels_temperature = _is_of(all_series, "compression_delay", "mole_fraction")
         facility = np.where(feels_temperature, temperature_slopes, losses)
         tilts = np.vstack([_tilt_axes(each) for each in all_series])
-        ones = np.ones(len(losses))
-        loadings = np.column_stack([tilts[:, tilts.any(axis=0)], facility, ones, facility, ones])
-        scatters = np.column_stack([np.ones(len(series)), operator @ temperature_slopes])
+        tilts = relative[:, None] * tilts[:, tilts.any(axis=0)]
+        loadings = np.column_stack([tilts, facility, relative, facility, relative])
+        scatters = operator @ np.column_stack([relative, temperature_slopes])
         return cls(
             operator=operator,
             sources=np.array([keys.index(key) for key in keys])[series],
             series=series,
             kinds=kinds,
+            is_point=is_point,
+            levels=operator @ np.ones(len(values)),
             loadings=operator @ loadings,
             stated=np.where(is_point, errors**2, 1.0),
             scatters=np.where(is_point[:, None], scatters**2, 0.0),
@@ -214,11 +232,6 @@ class Observations:
     def only(self, chosen: Flags) -> Self:
         """A copy with only the chosen measurements, as for holding out a source."""
         return type(self)(*(getattr(self, name)[chosen] for name in self.__dataclass_fields__))
-
-    @cached_property
-    def is_point(self) -> Flags:
-        """Whether each datum is a measured point, not a coefficient of a published formula."""
-        return self.scatters[:, 0] > 0
 
     @cached_property
     def layers(self) -> list[EffectLayer]:

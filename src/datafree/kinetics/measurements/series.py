@@ -100,19 +100,13 @@ class Series(BaseModel):
     def floor(self) -> float:
         """What is added to each value before its logarithm is taken: 0, but for mole fractions.
 
-        Errors are in proportion to that sum, so a trace of a species weighs little.
+        Below it a value's error is absolute, so a trace of a species weighs little.
         """
         if self.quantity != "mole_fraction":
             return 0.0
         reactants = max(1 - max(point.mixture.values()) for point in self.points) or 1.0
         greatest = max(point.value for point in self.points)
         return max(FLOOR_OF_SERIES * greatest, FLOOR_OF_MIXTURE * reactants)
-
-    @property
-    def ln_errors(self) -> list[float]:
-        """The stated sd of each point's ln(value + floor)."""
-        floor = self.floor
-        return [point.stated_sd / (point.value + floor) for point in self.points]
 
 
 class LeftOut(BaseModel):

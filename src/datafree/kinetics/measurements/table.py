@@ -198,7 +198,8 @@ class TableReader:
             return [time_s]
         if not is_stirred:
             advice = "give a time in a shock tube, or the residence_time of a stirred reactor"
-            raise row.error("tau" if is_filled(row, "tau") else "time", f"is unclear; {advice}")
+            blamed = next((x for x in ("tau", "residence_time") if is_filled(row, x)), "time")
+            raise row.error(blamed, f"is unclear; {advice}")
         return []
 
     def _ignition(self, row: Row) -> str | dict[str, str | float]:

@@ -152,18 +152,17 @@ class Conditions(RateKeys, Combustion):
         grid["pressures"] = self.pressures
         if self.mixture and self.mixtures:
             raise ValueError("give mixture or mixtures, not both")
+        if self.residence_time and self.time:
+            raise ValueError("time: a stirred reactor is steady, and has only a residence_time")
         if self.observable != "mole_fraction" and (self.time or self.predicted):
-            raise ValueError(
-                f"{'time' if self.time else 'species'}: needs observable: mole_fraction"
-            )
+            key = "time" if self.time else "species"
+            raise ValueError(f"{key}: needs observable: mole_fraction, in just those words")
         if self.measurements and not any(grid.values()):
             return self
         if missing := [key for key, given in grid.items() if not given]:
             raise ValueError(f"{missing[0]}: is missing")
         if self.quantity == "mole_fraction" and not self.profiles:
             raise ValueError("species: is missing; name those to predict, like [CO, CO2]")
-        if self.residence_time and self.time:
-            raise ValueError("time: a stirred reactor is steady, and has only a residence_time")
         return Combustion._has_what_it_needs(self)  # type: ignore[operator]
 
     @model_validator(mode="before")

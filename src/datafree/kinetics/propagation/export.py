@@ -1,6 +1,7 @@
 """The tables and mechanisms that `datafree propagate` writes."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,6 +16,7 @@ from datafree.kinetics.propagation.published import COVARIANCE_COLUMNS, PARAMETE
 from datafree.kinetics.propagation.results import OBSERVED, Delays, MatchedRow, RankedCandidate
 from datafree.kinetics.propagation.simulated import Simulated
 from datafree.kinetics.rates.outputs import CANDIDATES, DELAYS
+from datafree.runs.folder import check_ours
 from datafree.support.errors import InputError
 from datafree.support.files import write_csv
 
@@ -82,6 +84,10 @@ def write_results(folder: Path, simulated: Simulated, results: Delays) -> None:
         columns = [LABEL_COLUMNS.get(key, key) for key in RankedCandidate.model_fields]
         ranked = ([rank, *dict(each).values()] for rank, each in enumerate(results.candidates, 1))
         write_csv(folder / CANDIDATES, ["rank", *columns], ranked)
+    else:
+        with suppress(InputError):  # A file of that name stays, unless an earlier run wrote it.
+            check_ours([folder / CANDIDATES], folder)
+            (folder / CANDIDATES).unlink(missing_ok=True)
     results.write(results_file)
 
 

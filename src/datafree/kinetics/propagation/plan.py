@@ -186,7 +186,7 @@ class Division(NamedTuple):
 def without_zeros(values: Floats, failures: Floats) -> Run:
     """The results of simulations, in which a mole fraction of 0 fails: it has no logarithm."""
     is_zero = values == 0
-    failures = np.where(is_zero, "the mole fraction is not above 0", failures)
+    failures = np.where(is_zero, "there is none of this species", failures)
     return Run(np.where(is_zero, np.nan, values), failures)
 
 

@@ -9,13 +9,14 @@ from typing import NamedTuple
 import cantera as ct
 
 from datafree.kinetics.chemistry.mechanism import Mechanism
-from datafree.kinetics.chemistry.setups import mole_fractions
+from datafree.kinetics.chemistry.setups import mole_fractions, species_name
 from datafree.kinetics.keys import Apparatus, Profile
 from datafree.kinetics.measurements.reading import read_measurements
 from datafree.kinetics.measurements.series import LeftOut, Measurements, Point
 from datafree.kinetics.measurements.translation import NotSimulatedError, at_equivalence_ratio
 from datafree.kinetics.measurements.volume_history import checked_compression, with_history
 from datafree.kinetics.propagation.conditions import Conditions, FuelAndOxidiser
+from datafree.kinetics.propagation.prior import BATHS
 from datafree.support.errors import InputError
 
 Mixture = str | dict[str, float]
@@ -27,6 +28,27 @@ class SimulationCase(NamedTuple):
 
     point: Point
     labels: Labels
+    most: float  # that its value can be
+
+
+def _most(point: Point, gas: ct.Solution) -> float:
+    """The greatest mole fraction that a point's atoms allow, or infinity for another observable.
+
+    The species is made until an element runs out, and is then diluted by the bath gases alone.
+    """
+    if not point.species:
+        return math.inf
+    atoms = gas.species(point.species).composition
+    supplies = (
+        sum(x * gas.n_atoms(name, element) for name, x in point.mixture.items()) / count
+        for element, count in atoms.items()
+    )
+    bath = sum(
+        x
+        for name, x in point.mixture.items()
+        if name.upper() in BATHS and atoms.keys().isdisjoint(gas.species(name).composition)
+    )
+    return (made := min(supplies)) / (made + bath) if bath else 1.0
 
 
 def labels_of(point: Point) -> Labels:
@@ -101,11 +123,12 @@ def _grid(conditions: Conditions, folder: Path, gas: ct.Solution) -> Iterator[Si
         for key, value in with_history(conditions, folder)
         if key in Apparatus.model_fields
     }
-    observed: list[object] = [
-        Profile(species=each.species, times=times)
-        for each in conditions.profiles
-        for times in [[time_s] for time_s in each.times] or [[]]
-    ]
+    key = "species" if conditions.predicted else "observable.species"
+    observed: list[object] = []
+    for each in conditions.profiles:
+        name = species_name(gas, conditions.species.get(each.species, each.species), key)
+        in_time = [Profile(species=name, times=[time_s]) for time_s in each.times]
+        observed += in_time or [Profile(species=name)]
     for (mixture, labels), (kelvin, pascals), observable in product(
         _mixtures(conditions, gas), conditions.states, observed or [conditions.observable]
     ):
@@ -123,7 +146,7 @@ def _grid(conditions: Conditions, folder: Path, gas: ct.Solution) -> Iterator[Si
                 point.compressed = checked_compression(point, gas)
             except NotSimulatedError as error:
                 raise InputError(f"volume_history: {error}") from None
-        yield SimulationCase(point, labels_of(point) | labels)
+        yield SimulationCase(point, labels_of(point) | labels, _most(point, gas))
 
 
 def simulation_cases(
@@ -139,5 +162,5 @@ def simulation_cases(
             labels["correlated" if series.projection else "measured"] = point.value
             if point.stated_sd:
                 labels["measured_sd"] = point.stated_sd
-            found.append(SimulationCase(point, labels))
+            found.append(SimulationCase(point, labels, _most(point, gas)))
     return found

@@ -50,13 +50,14 @@ def _fractions(variances: Floats) -> Floats:
     return variances / (variances.sum() or np.nan)
 
 
-def _band(plan: PropagationPlan, found: BandEstimate, variances: Floats) -> PredictedBand:
+def _band(
+    plan: PropagationPlan, found: BandEstimate, variances: Floats, most: float
+) -> PredictedBand:
     """The record of a prediction's band in SI units, with each published rate's variance share.
 
     `variances` are what each uncertain rate adds, to first order. Published rates that were
-    combined share their reaction's fraction equally. A mole fraction's band ends at 1.
+    combined share their reaction's fraction equally. The band ends at the `most` that can be.
     """
-    most = 1.0 if plan.quantity == "mole_fraction" else np.inf
     low, median, high = np.minimum(np.exp(found.values[:3]), most)
     fractions = _fractions(variances)
     rows = Counter(each.part for each in plan.determinations)
@@ -101,9 +102,9 @@ def _states(simulated: Simulated) -> Iterator[PredictedState]:
     """Yield each prediction's record for `delays.json`: values, bands and shares of variance."""
     plan = simulated.plan
     estimates = {name: simulated.estimates(name) for name in plan.distributions}
-    for output, (point, labels) in enumerate(plan.cases):
+    for output, (point, labels, most) in enumerate(plan.cases):
         bands = {
-            name: _band(plan, estimates[name][output], simulated.variances[name][output])
+            name: _band(plan, estimates[name][output], simulated.variances[name][output], most)
             for name in plan.distributions
         }
         alike = NO_BAND if "prior" in bands else bands["joint"]
@@ -262,13 +263,13 @@ def summarise(simulated: Simulated, settings: dict[str, str]) -> Delays:
         match.row: _matched_row(plan, match, determinations.get(match.row))
         for match in plan.matches
     }
-    # One integration gives many mole fractions, and fails if any of them does.
+    # One integration gives many mole fractions, and has not failed if only some of them are 0.
     groups = simulations(plan.points)
     failures = Counter(
         cause
         for run in simulated.runs.values()
         for group in groups
-        if (cause := max(run.failures[group]))
+        if (cause := min(run.failures[group]))
     )
     ranked = _ranking(simulated)
     presumed = {
