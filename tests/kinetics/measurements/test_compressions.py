@@ -105,7 +105,7 @@ def test_a_history_that_cannot_be_right_leaves_its_point_out(read, old, new, rea
         ("v.csv", "36,10", "36,0", "v.csv: the volume at 0.036 s must be positive"),
         ("v.csv", "105,12", "105,9", "v.csv: .*give a pressure_rise"),
         ("t.csv", "v.csv", "w.csv", "row 2, column 'volume_history': there is no file"),
-        ("t.csv", "RCM", "constant_pressure", "row 2: volume_history: needs a closed"),
+        ("t.csv", "RCM", "constant_pressure", "row 2: volume_history: suits no flame"),
         ("new.yaml", "80]", "nan]", "line 5: time-histories: values: .*no number in column 1"),
         ("new.yaml", "units: s", "units: K", "line 5: time-histories: 'K' is not a unit"),
         ("new.yaml", "compression-time", "time", "line 5: rcm-data: time: is not a key"),
