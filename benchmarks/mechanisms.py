@@ -128,7 +128,7 @@ def sensitivities(*_: Path) -> None:
         )
         count = len(observable.mechanism.channels)
         started = time.process_time()
-        slopes = observable.sensitivities(state, [RatePart(i) for i in range(count)])[0, :, 0]
+        slopes = observable.linearised(state, [RatePart(i) for i in range(count)]).slopes[0, :, 0]
         adjoint_s, started = time.process_time() - started, time.process_time()
         compared = np.argsort(-np.abs(slopes))[:most]
         steps = (STEP * np.eye(1, count, index)[0] for index in compared)
@@ -212,7 +212,7 @@ def size(_: Path, folder: Path) -> None:
         observable = set_up(Combustion.model_validate(keys), Path(), TOLERANCE)
         gas = observable.mechanism.gas
         started = time.process_time()
-        observable.sensitivities(state, [*map(RatePart, range(len(observable.mechanism.channels)))])
+        observable.linearised(state, [*map(RatePart, range(len(observable.mechanism.channels)))])
         slopes_s = time.process_time() - started
         conditions.write_text(json.dumps(keys | {"temperatures": kelvin, "pressures": "15 atm"}))
         out = folder / f"{gas.n_species} at {kelvin}"

@@ -109,7 +109,7 @@ def test_slopes_agree_with_differences(case):
     mechanism = observable.mechanism
     falloff = mechanism.channels.find("H2O2 (+M) = 2 OH (+M)").channel
     parts = [*map(RatePart, range(len(mechanism.channels))), RatePart(falloff, collider="N2")]
-    slopes = observable.sensitivities(state, parts)
+    slopes = observable.linearised(state, parts).slopes
     largest = np.abs(slopes[..., 0]).max(axis=1)
     leading = np.abs(slopes[..., 0]).sum(axis=0).argmax()
     for position, step in ((leading, [0.02, 0, 0]), (leading, [0, 0, 20]), (-1, [0.02, 0, 0])):
@@ -170,12 +170,12 @@ def test_a_large_mechanism_is_stirred_as_in_plain_cantera():
 def test_sparse_slopes_are_the_dense_ones_and_leave_canteras_switch_alone(monkeypatch, is_sparse):
     delay, state = machine(), CHARGE
     parts = [*map(RatePart, range(len(delay.mechanism.channels)))]
-    dense = delay.sensitivities(state, parts)
+    dense = delay.linearised(state, parts).slopes
     monkeypatch.setattr(jacobian, "SOME_SPECIES", 0)
     monkeypatch.setattr(jacobian, "MANY_SPECIES", 0)
     ct.use_sparse(is_sparse)
     try:
-        assert delay.sensitivities(state, parts) == pytest.approx(dense, rel=1e-4, abs=1e-8)
+        assert delay.linearised(state, parts).slopes == pytest.approx(dense, rel=1e-4, abs=1e-8)
         assert issparse(delay.mechanism.gas.product_stoich_coeffs) == is_sparse
     finally:
         ct.use_sparse(False)

@@ -40,7 +40,7 @@ def test_slopes_at_perturbed_rates_agree_with_differences(observable_with, monke
     parts += [RatePart(falloff, "k0"), RatePart(falloff, "kinf")]
     mechanism.set_rates({part: Scaling.of(by) for part, by in perturbed.items()})
     before = observable.values(state)
-    slopes = observable.sensitivities(state, parts)
+    slopes = observable.linearised(state, parts).slopes
     assert observable.values(state) == pytest.approx(before, rel=1e-6)
     # One more point in a flame's grid moves its speed by as much as these steps do.
     monkeypatch.setattr(FlameSpeed, "_solve", partialmethod(FlameSpeed._solve, refine=False))
@@ -108,7 +108,7 @@ def test_a_flames_slopes_survive_an_absurdly_fast_reverse_rate(observable_with, 
     flame = observable_with(**FLAME, **keys, mixture="H2:2, O2:1, N2:3.76" + carbon)
     branching = RatePart(flame.mechanism.channels.find("H + O2 = O + OH").channel)
     state, speeds = InitialState(300, ct.one_atm), []
-    slope = flame.sensitivities(state, [branching])[0, 0, 0]
+    slope = flame.linearised(state, [branching]).slopes[0, 0, 0]
     for size in (0.1, -0.1):
         flame.mechanism.set_rates({branching: Scaling(np.exp(size))})
         speeds.append(flame.values(state)[0])
@@ -123,7 +123,7 @@ def test_a_fuel_with_a_negative_order_peaks_as_it_runs_out(observable_with, tmp_
     steepest = observable_with(**keys, ignition="steepest_temperature")
     late = observable_with(**keys, ignition={"temperature": 3200})
     assert steepest.values(state) == pytest.approx(late.values(state), rel=1e-3)
-    slopes = [each.sensitivities(state, [RatePart(0)]) for each in (steepest, late)]
+    slopes = [each.linearised(state, [RatePart(0)]).slopes for each in (steepest, late)]
     assert slopes[0] == pytest.approx(slopes[1], rel=0.01)
 
 
@@ -191,7 +191,7 @@ def test_an_efficiencys_slope_agrees_with_differences(observable_with, monkeypat
         for equation in ("H2O2 (+M) = 2 OH (+M)", "H + OH + M = H2O + M")
         for collider in ("AR", "H2O")
     ]
-    slopes = observable.sensitivities(state, parts)[0, :, 0]
+    slopes = observable.linearised(state, parts).slopes[0, :, 0]
     monkeypatch.setattr(FlameSpeed, "_solve", partialmethod(FlameSpeed._solve, refine=False))
     expected = log_differences(observable, state, parts, {}, 0.1)
     # In a flame, a collider's share of the collisions is only fitted.

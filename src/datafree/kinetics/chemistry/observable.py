@@ -64,14 +64,6 @@ class Observable(ABC):
     def linearised(self, state: InitialState, parts: Sequence[RatePart]) -> Linearised:
         """Simulate the observable once, and find its sensitivities to the rates in `parts`."""
 
-    def sensitivities(self, state: InitialState, parts: Sequence[RatePart]) -> Floats:
-        """The derivatives of ln(value) with respect to (ln A, n, Ea/R) of each rate in `parts`.
-
-        The result is (outputs, parts, 3). They are taken at the mechanism's current rates, and
-        leave those as they were.
-        """
-        return self.linearised(state, parts).slopes
-
     def fill(self, state: InitialState) -> ct.Solution:
         """Set the mechanism's gas, or its skeleton's, to the unburnt mixture, and return it."""
         mechanism = self.mechanism
