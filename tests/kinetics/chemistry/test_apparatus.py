@@ -1,5 +1,7 @@
 """Compression machines, stirred reactors and large mechanisms, against independent answers."""
 
+import gc
+import weakref
 from pathlib import Path
 
 import cantera as ct
@@ -11,7 +13,7 @@ from scipy.sparse import issparse
 from datafree.kinetics.chemistry import jacobian, setups
 from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.ignition import _is_runaway
-from datafree.kinetics.chemistry.mechanism import Scaling
+from datafree.kinetics.chemistry.mechanism import GasMaker, Scaling
 from datafree.kinetics.chemistry.observable import InitialState
 from datafree.kinetics.chemistry.reactors import History, Signal
 from datafree.kinetics.chemistry.setups import load_mechanism, observe
@@ -195,3 +197,13 @@ def test_a_short_step_is_a_runaway_only_if_the_signal_is_steep(last_rise, expect
     readings = [800.0, 1000.0, 1000.0 + last_rise]
     history = History(Signal("temperature"), [0.0, 26.0, 26.0 + 1e-9], [], readings)
     assert _is_runaway(history) == expected
+
+
+def test_gases_are_freed_though_the_collector_never_runs_by_itself(monkeypatch):
+    monkeypatch.setattr(GasMaker, "MOST_UNCOLLECTED", 100)
+    gc.disable()
+    try:
+        made = [weakref.ref(mechanism_of().gas) for _ in range(8)]
+        assert sum(each() is not None for each in made) <= 3
+    finally:
+        gc.enable()

@@ -1,5 +1,6 @@
 """A mechanism: opening its file, and scaling its rates, which happens here and nowhere else."""
 
+import gc
 import logging
 import math
 import multiprocessing
@@ -54,6 +55,31 @@ def quiet_thermodynamics() -> Iterator[None]:
         yield
 
 
+class GasMaker:
+    """The maker of Cantera's gases, which sees to it that those no longer in use are freed.
+
+    Each gas refers to itself, so only Python's garbage collector frees it. The collector does not
+    know that one may hold many megabytes, and would let thousands pile up.
+    """
+
+    MOST_UNCOLLECTED = 50_000  # species and reactions, which take about 100 MB
+
+    def __init__(self) -> None:
+        self._uncollected = 0
+
+    def __call__(self, *arguments: Any, **keys: Any) -> ct.Solution:
+        """A new `Solution`, from the arguments that it takes."""
+        if self._uncollected > self.MOST_UNCOLLECTED:
+            gc.collect()
+            self._uncollected = 0
+        gas = ct.Solution(*arguments, **keys)
+        self._uncollected += gas.n_species + gas.n_reactions
+        return gas
+
+
+new_gas = GasMaker()
+
+
 @cache
 def _warn_once(path: Path, remarks: tuple[str, ...]) -> None:
     """Log the first of Cantera's warnings about a mechanism's file, and count the others.
@@ -70,7 +96,7 @@ def _open(path: Path, phase: str, transport: bool) -> ct.Solution:
     """Open a phase of a mechanism's file, and turn a failure into an `InputError` with advice."""
     try:
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as remarks:
-            gas = ct.Solution(path, phase, transport_model="default" if transport else None)
+            gas = new_gas(path, phase, transport_model="default" if transport else None)
         _warn_once(path, tuple(dict.fromkeys(str(each.message) for each in remarks)))
         return gas
     except ct.CanteraError as error:
@@ -274,7 +300,7 @@ class Mechanism:
         reactions = list(reactions)
         # Cantera would repeat what it said of the file.
         with warnings.catch_warnings(action="ignore"):
-            gas = ct.Solution(
+            gas = new_gas(
                 name=self._gas.name,
                 thermo=IDEAL_GAS,
                 kinetics="gas",

@@ -9,7 +9,12 @@ from typing import Literal, NamedTuple
 import cantera as ct
 
 from datafree.kinetics.chemistry.channels import RatePart
-from datafree.kinetics.chemistry.mechanism import Mechanism, cantera_message, quiet_thermodynamics
+from datafree.kinetics.chemistry.mechanism import (
+    Mechanism,
+    cantera_message,
+    new_gas,
+    quiet_thermodynamics,
+)
 from datafree.support.arrays import Flags, Floats
 from datafree.support.errors import SimulationError
 
@@ -103,7 +108,7 @@ def equilibrium(
         if each.name in named or sum(each.composition.values()) <= MOST_ATOMS_WHEN_BURNT
     ]
     with failing_as("the burnt state was not found"), quiet_thermodynamics():
-        gas = ct.Solution(thermo="ideal-gas", species=species)
+        gas = new_gas(thermo="ideal-gas", species=species)
         gas.TPX = *state, observable.mixture
         gas.equilibrate(held)
     return gas

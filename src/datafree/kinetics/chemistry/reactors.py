@@ -10,7 +10,7 @@ import cantera as ct
 import numpy as np
 
 from datafree.kinetics.chemistry.jacobian import Held
-from datafree.kinetics.chemistry.mechanism import quiet_thermodynamics
+from datafree.kinetics.chemistry.mechanism import new_gas, quiet_thermodynamics
 from datafree.kinetics.chemistry.observable import InitialState, Observable, failing_as
 from datafree.kinetics.keys import VolumeHistory
 from datafree.support.arrays import Floats
@@ -97,7 +97,7 @@ def reservoir(gas: ct.Solution) -> ct.Reservoir:
     It has all the same species, since a reactor that counts moles takes its outflow by their order.
     """
     with quiet_thermodynamics():
-        held = ct.Solution(thermo="ideal-gas", species=gas.species())
+        held = new_gas(thermo="ideal-gas", species=gas.species())
     held.TPY = gas.TPY
     return ct.Reservoir(held, clone=False)
 
