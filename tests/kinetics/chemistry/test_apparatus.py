@@ -1,7 +1,6 @@
 """Compression machines, stirred reactors and large mechanisms, against independent answers."""
 
 import gc
-import weakref
 from pathlib import Path
 
 import cantera as ct
@@ -203,7 +202,10 @@ def test_gases_are_freed_though_the_collector_never_runs_by_itself(monkeypatch):
     monkeypatch.setattr(GasMaker, "MOST_UNCOLLECTED", 100)
     gc.disable()
     try:
-        made = [weakref.ref(mechanism_of().gas) for _ in range(8)]
-        assert sum(each() is not None for each in made) <= 3
+        counts = []
+        for _ in range(8):
+            mechanism_of()
+            counts.append(sum(type(each) is ct.Solution for each in gc.get_objects()))
+        assert counts[-1] <= min(counts) + 3
     finally:
         gc.enable()
