@@ -1,7 +1,7 @@
 """The task of `datafree propagate`, and `datafree.propagate`, which runs it in this process."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -76,16 +76,6 @@ def _steps(plan: PropagationPlan, source: Path, files: Mapping[str, str]) -> lis
     return [prepare, original, linearise, join, simulate, gather, export, mechanisms, report]
 
 
-def task_of(
-    plan: PropagationPlan,
-    source: Path,
-    settings: Mapping[str, str] = {},
-    inputs: Sequence[Path] = (),
-) -> Task:
-    """The task that carries out a plan. `settings` are the paths and digests of its `inputs`."""
-    return Task("propagate", inputs, _steps(plan, source, settings), {"prepare_trials": plan})
-
-
 def propagation_task(
     rates: HasRows | PathLike | None, conditions: PathLike | Mapping[str, Any]
 ) -> Task:
@@ -105,7 +95,7 @@ def propagation_task(
     for name, path in files.items():
         settings |= {name: str(path.absolute()), f"{name}_digest": digest(path.read_bytes())}
     inputs = [*files.values(), Path(read.mechanism_file(plan.folder))]
-    return task_of(plan, source, settings, inputs)
+    return Task("propagate", inputs, _steps(plan, source, settings), {"prepare_trials": plan})
 
 
 @dataclass(frozen=True, repr=False)

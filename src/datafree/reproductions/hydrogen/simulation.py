@@ -7,14 +7,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from datafree.kinetics.chemistry.mechanism import arrhenius_basis
-from datafree.kinetics.propagation.api import Propagation, task_of
 from datafree.kinetics.propagation.conditions import Conditions
 from datafree.kinetics.propagation.control_variate import LEVELS
-from datafree.kinetics.propagation.plan import PropagationPlan, make_plan
+from datafree.kinetics.propagation.plan import (
+    Division,
+    PropagationPlan,
+    make_plan,
+    run_centre,
+    run_original,
+    run_trials,
+)
 from datafree.kinetics.propagation.posterior import KnownRates
 from datafree.kinetics.propagation.rate_distributions import DRAWS, GroupDistribution
 from datafree.kinetics.propagation.results import Delays
+from datafree.kinetics.propagation.simulated import Simulated
+from datafree.kinetics.propagation.summary import summarise
 from datafree.kinetics.rates.outcome import RateRow
+from datafree.kinetics.simulator import joined
 from datafree.reproductions.hydrogen.cases import Case
 from datafree.study.documents import check
 from datafree.support.arrays import Floats
@@ -70,7 +79,10 @@ def plan_of(
 
 def simulate(plan: PropagationPlan) -> Delays:
     """Run all of a plan's simulations in this process, and summarise them as bands."""
-    return Propagation.of(task_of(plan, SOURCE), cores=1).delays
+    central, division = joined(plan.points, [run_centre(plan, 0, 1)]), Division.of(plan)
+    count = division.trial_batches * division.case_batches
+    batches = [run_trials(plan, central, division, index) for index in range(count)]
+    return summarise(Simulated.gather(plan, run_original(plan, str(SOURCE)), central, batches), {})
 
 
 class FitBand(NamedTuple):
