@@ -42,11 +42,11 @@ lint: .venv/installed
 
 # DATA names a folder that holds mechanisms/ffcm2/; ROWS="first paper" runs those rows alone.
 benchmark: .venv/installed
-	PYTHONPATH=benchmarks $(BIN)/python -m targets $(if $(DATA),--data "$(DATA)") $(if $(ROWS),--rows $(ROWS))
+	$(BIN)/python -m benchmarks.speed $(if $(DATA),--data "$(DATA)") $(if $(ROWS),--rows $(ROWS))
 
 benchmark-solvers: .venv/installed
 	$(BIN)/pip install --quiet --constraint envs/constraints.txt --editable ".[benchmark]"
-	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python -m benchmarks.speed.solvers
 
 .venv/installed: pyproject.toml envs/constraints.txt
 	$(PYTHON) -m venv .venv

@@ -4,7 +4,11 @@ import math
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from helpers.printed_fits import fit, study_of
 from scipy.special import expit
+
+from benchmarks.combinations.laboratories import ARRHENIUS, LINE, laboratory, simulated
 
 Study = dict[str, Any]
 
@@ -109,7 +113,7 @@ def clustered_errors() -> Study:
 def mixed_units() -> Study:
     """One decay, fitted against days by one laboratory and against hours by another."""
 
-    def fit(per_day: int) -> Study:
+    def decay(per_day: int) -> Study:
         return {
             "model": "a * exp(-k * t)",
             "inputs": {"t": {"range": [0, 8 * per_day]}},
@@ -120,32 +124,38 @@ def mixed_units() -> Study:
             },
         }
 
-    return {"experiments": {"days": fit(1), "hours": fit(24)}}
+    return {"experiments": {"days": decay(1), "hours": decay(24)}}
 
 
-def printed_logistic_table(seed: int) -> tuple[str, int]:
-    """A paper's table of odds ratios for simulated subjects, and their number."""
-    import statsmodels.api as sm
-
+def linear_regression(seed: int) -> Study:
+    """A least-squares fit to three correlated inputs, with their ranges, means and sds, and R²."""
     rng = np.random.default_rng(seed)
-    subjects, terms = 2000, 10
-    x = rng.standard_normal((subjects, terms)) + 0.5 * rng.standard_normal((subjects, 1))
-    y = rng.logistic(size=subjects) < x @ rng.normal(0, 0.3, terms) - 1
-    fit = sm.Logit(y, sm.add_constant(x)).fit(disp=False)
-    ratios = np.exp(np.column_stack([fit.params, fit.conf_int()]))[1:]
-    names = [
-        "Age",
-        "Weight",
-        "Height",
-        "Pulse",
-        "Glucose",
-        "Sodium",
-        "Albumin",
-        "Income",
-        "Sleep",
-        "Exercise",
-    ]
-    lines = [
-        "{}\t{:.3f} ({:.3f}-{:.3f})".format(n, *row) for n, row in zip(names, ratios, strict=True)
-    ]
-    return "\n".join(["Variable\tAdjusted OR (95% CI)", *lines]), subjects
+    points = round(np.exp(rng.uniform(np.log(20), np.log(500))))
+    x = rng.normal(size=(points, 1)) * rng.normal(0, 1, 3) + rng.normal(size=(points, 3))
+    x = np.column_stack([50 + 10 * x[:, 0], np.exp(x[:, 1] / 3), 7 + x[:, 2]])
+    y = x @ (rng.normal(0, 1, 3) / x.std(axis=0)) + rng.normal(size=points)
+    found = fit("least_squares", pd.DataFrame(x, columns=["x1", "x2", "x3"]), y)
+    inputs = {
+        name: {"range": [x.min(), x.max()], "mean": f"{x.mean():.2e}", "sd": f"{x.std():.2e}"}
+        for name, x in found.table.items()
+    }
+    study = study_of(found, with_more=seed % 2 == 1)  # Half print the residual sd too.
+    del study["family"]
+    return study | {"inputs": inputs}
+
+
+def one_rate(count: int = 100) -> Study:
+    """Arrhenius fits of one rate, by laboratories that each have a systematic error."""
+    return simulated(ARRHENIUS, count, 1, np.random.default_rng(0))
+
+
+def one_slope(count: int = 40) -> Study:
+    """Lines that share their slope, and each have an intercept of their own."""
+    rng, experiments = np.random.default_rng(0), {}
+    for index in range(count):
+        line = LINE._replace(truth=(rng.uniform(2, 20), 1))
+        printed = laboratory(line, np.array([0.2, 0.1]), 1, rng)
+        intercept, slope = printed["parameters"].values()
+        own = {"model": f"a{index} + b * x", "parameters": {f"a{index}": intercept, "b": slope}}
+        experiments[f"lab{index}"] = printed | own
+    return {"experiments": experiments}

@@ -17,9 +17,9 @@ import numpy as np
 import pandas as pd
 from helpers.simulated_trials import CURVES, PLANS, fitted, mistyped, trial
 from helpers.survival_printouts import FIXTURE, band_ratios, read_cases, study_of
-from regressions import score, summary
 
 import datafree
+from benchmarks.regressions.real import score, summary
 
 
 def simulated(rng: np.random.Generator) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -30,7 +30,7 @@ from datafree.kinetics.simulator import TOLERANCE
 from datafree.support.arrays import Floats
 from datafree.support.files import read_json
 
-EXAMPLE = Path(__file__).parents[1] / "examples" / "rates"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "rates"
 IGNITION = {"reactor": "constant_volume", "ignition": {"temperature_rise": 400}}
 # Plain sampling by multipliers cannot move a collision efficiency.
 ROWS_ALONE = {"other_reactions": "fixed"}

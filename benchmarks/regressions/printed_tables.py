@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tables import show
 
 import datafree
+from benchmarks.scorer import show
 from datafree.study.regression.questions import TidyRow
 from datafree.study.regression.tidy import TidyTable, checked_row
 from datafree.study.regression.vocabulary import INTERCEPT

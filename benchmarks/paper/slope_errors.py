@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 from helpers.methane import CONFIG, draw
-from tables import show
 
+from benchmarks.scorer import show
 from datafree.fits.paper.sampler import Stratum
 from datafree.inference.chain import run_chain
 from datafree.reproductions.paper.checks import falls_as_one_over_k

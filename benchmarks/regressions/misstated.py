@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from calibration import MONTE_CARLO
 from helpers import simulated_trials
 from helpers.printed_fits import Regression, band_of, fit, model_matrix, study_of, subjects_rows
 from helpers.simulated_regressions import random_inputs, simulate
-from regressions import ratios
 from scipy.special import expit
 
 import datafree
+from benchmarks.curves.real import MONTE_CARLO
+from benchmarks.regressions.real import ratios
 
 Case = dict[str, Any]  # a `study`, and the true fit's `band`
 

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import sympy
-from real_fits import RealFit, arrhenius_fits, chwirut_fit
 
 import datafree
+from benchmarks.curves.real_fits import RealFit, arrhenius_fits, chwirut_fit
 from datafree.support.moments import correlation, gaussian_divergence
 
 DRAWS, FREEDOM, BAND_ROWS = 400_000, 4, 5

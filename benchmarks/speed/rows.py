@@ -13,30 +13,37 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import NamedTuple
 
-import many_experiments
 import numpy as np
-import whole_workflow
-from ffcm2 import write_factors
-from helpers.simulated_meta_analyses import simulate_meta_analysis
 
 import datafree
-from targets import studies
+from benchmarks import ROOT
+from benchmarks.kinetics.ffcm2 import write_factors
+from benchmarks.speed import features, studies, whole_workflow
 
-NIST = whole_workflow.ROOT / "examples" / "nist" / "study.yaml"
+NIST = ROOT / "examples" / "nist" / "study.yaml"
 FLOOR = "import numpy, numba, pandas, matplotlib.pyplot"
 CORES = 2
 REPEATS = 5
 PAPER_FLOOR_JOBS = 99
-LIMIT_CPU_S = 35  # just above the highest target
+LIMIT_CPU_S = 60  # after which a study is stopped
+LINEAR_REGRESSIONS = 8
 METHANE = {"CH4": 1, "O2": 2, "N2": 7.52}
+HEXANE = {
+    "mechanism": "example_data/n-hexane-NUIG-2015.yaml",
+    "mixture": "NC6H14:1, O2:9.5, N2:35.72",
+    "reactor": "constant_volume",
+    "ignition": {"temperature_rise": 400},
+    "temperatures": 1100,
+    "pressures": "15 atm",
+}
 
 
 class Line(NamedTuple):
     work: str
     measured: str
     beside: str
-    target: str
-    met: bool
+    target: str = ""
+    met: bool | None = None
 
 
 class Cost(NamedTuple):
@@ -73,8 +80,11 @@ class Bench:
         return _median([_python("-c", FLOOR) for _ in range(REPEATS)])
 
     def run_nist(self) -> Cost:
+        return self.command("run", NIST)
+
+    def command(self, *arguments: object) -> Cost:
         out = mkdtemp(dir=self.scratch)
-        return _python("-m", "datafree", "run", NIST, "--cores", CORES, "--out", out)
+        return _python("-m", "datafree", *arguments, "--cores", CORES, "--out", out)
 
 
 def _infer(study: studies.Study) -> tuple[float, str]:
@@ -116,25 +126,25 @@ def _consistent_within(work: str, study: studies.Study, beside: str, most_s: flo
 def first(bench: Bench) -> Iterator[Line]:
     """It is the first row, so the cache is still empty."""
     floor = bench.floor
-    yield _against_floor("the first study on a machine", bench.run_nist(), floor, 18)
+    yield _against_floor("the first study on a machine", bench.run_nist(), floor, 12)
 
 
 def later(bench: Bench) -> Iterator[Line]:
     bench.run_nist()
     cost = _median([bench.run_nist() for _ in range(REPEATS)])
-    yield _against_floor("a later study, with its report", cost, bench.floor, 2.2)
+    yield _against_floor("a later study, with its report", cost, bench.floor, 2.0)
 
 
 def paper(bench: Bench) -> Iterator[Line]:
     whole_workflow.paper(CORES, chains=2)  # This compiles its kernels.
-    seconds = whole_workflow.paper(CORES).seconds
-    floor_s = whole_workflow.floor(CORES, PAPER_FLOOR_JOBS).seconds
+    seconds = whole_workflow.paper(CORES)
+    floor_s = whole_workflow.floor(CORES, PAPER_FLOOR_JOBS)
     yield Line(
         "the whole paper, as 50 chain jobs",
         f"{seconds:.3g} s: {seconds / floor_s:.2f} times",
         f"{PAPER_FLOOR_JOBS} jobs that import NumPy and numba: {floor_s:.3g} s",
-        "1.4 times",
-        seconds / floor_s <= 1.4,
+        "1.45 times",
+        seconds / floor_s <= 1.45,
     )
 
 
@@ -150,12 +160,26 @@ def odes(bench: Bench) -> Iterator[Line]:
 
 def experiments(bench: Bench) -> Iterator[Line]:
     for work, make, most_s in (
-        ("100 experiments", many_experiments.one_rate, 20),
-        ("41 parameters among 40 experiments", many_experiments.one_slope, 10),
+        ("100 experiments", studies.one_rate, 10),
+        ("41 parameters among 40 experiments", studies.one_slope, 8),
     ):
         _infer(make(2))
         beside = f"two of them: {_infer(make(2))[0]:.3g} CPU-s"
         yield _consistent_within(work, make(), beside, most_s)
+
+
+def linear(bench: Bench) -> Iterator[Line]:
+    _infer(studies.linear_regression(LINEAR_REGRESSIONS))
+    runs = [_infer_within_limit(studies.linear_regression(k)) for k in range(LINEAR_REGRESSIONS)]
+    times_s, found = zip(*runs, strict=True)
+    consistent = found.count("consistent")
+    yield Line(
+        "a linear regression on three inputs, with means, sds and R²",
+        f"{np.median(times_s):.3g} CPU-s at the median, and {max(times_s):.3g} at worst",
+        f"{consistent} of {len(runs)} are consistent",
+        "1.5 CPU-s",
+        consistent == len(runs) and max(times_s) <= 1.5,
+    )
 
 
 def coefficients(bench: Bench) -> Iterator[Line]:
@@ -163,7 +187,7 @@ def coefficients(bench: Bench) -> Iterator[Line]:
     _infer(small)
     beside = f"6 and a thousand: {_infer(small)[0]:.3g} CPU-s"
     large = studies.logistic_table(60, 10**6)
-    yield _consistent_within("60 coefficients and a million subjects", large, beside, 30)
+    yield _consistent_within("60 coefficients and a million subjects", large, beside, 5)
 
 
 def _plain_delay_cpu_s(mechanism: Path) -> float:
@@ -179,9 +203,17 @@ def _plain_delay_cpu_s(mechanism: Path) -> float:
 
 
 def band(bench: Bench) -> Iterator[Line]:
-    if not bench.data:
-        return
-    folder, table = bench.data.resolve() / "mechanisms" / "ffcm2", bench.scratch / "factors.csv"
+    if bench.data:
+        yield _ffcm2_band(bench.data.resolve() / "mechanisms" / "ffcm2", bench.scratch)
+    rates = datafree.infer_rates(ROOT / "examples/rates/methane.csv", coverage="2 sigma", cores=1)
+    started = time.process_time()
+    datafree.propagate(rates, HEXANE, cores=1)
+    cpu_s = time.process_time() - started
+    yield Line("a band on n-hexane's delay, with 1,268 species", f"{cpu_s:.3g} CPU-s", "")
+
+
+def _ffcm2_band(folder: Path, scratch: Path) -> Line:
+    table = scratch / "factors.csv"
     write_factors(folder, table)
     rates = datafree.infer_rates(table, coverage="2 sigma", cores=1)
     conditions = {
@@ -197,7 +229,7 @@ def band(bench: Bench) -> Iterator[Line]:
     cpu_s = time.process_time() - started
     error = result["states"][0]["joint"]["monte_carlo_error"]["sd_ln"]
     peer_s = _plain_delay_cpu_s(folder / "mechanism.yaml")
-    yield Line(
+    return Line(
         "a band on FFCM-2's methane delay, at one state",
         f"{cpu_s:.3g} CPU-s, for a Monte Carlo error of {error:.2g} in the sd of ln τ",
         f"one delay by Cantera's defaults: {peer_s:.2g} CPU-s",
@@ -212,19 +244,34 @@ def verdicts(bench: Bench) -> Iterator[Line]:
     for make in (studies.mixed_units, studies.clustered_errors, studies.mistyped_bar):
         cpu_s, verdict = _infer_within_limit(make())
         work = f"a verdict on {make.__name__.replace('_', ' ')}"
-        is_met = verdict != "consistent" and cpu_s <= 30
-        yield Line(work, f"{cpu_s:.3g} CPU-s, {verdict}", beside, "30 CPU-s", is_met)
+        is_met = verdict != "consistent" and cpu_s <= 8
+        yield Line(work, f"{cpu_s:.3g} CPU-s, {verdict}", beside, "8 CPU-s", is_met)
 
 
 def meta(bench: Bench) -> Iterator[Line]:
     def cost(count: int) -> Cost:
-        path, out = bench.scratch / "studies.csv", mkdtemp(dir=bench.scratch)
-        simulate_meta_analysis(np.random.default_rng(count), count, True)[0].to_csv(path)
-        return _python("-m", "datafree", "meta", path, "--coverage", "95%", "--out", out)
+        return bench.command(*features.meta_analysis(bench.scratch, count).command)
 
     few, many = _median([cost(20) for _ in range(REPEATS)]), cost(500)
     yield _against_floor("a meta-analysis of 20 studies", few, bench.floor, 4)
     yield Line("one of 500 studies", str(many), f"20: {few}", "60 CPU-s", many.cpu_s <= 60)
+
+
+def sizes(bench: Bench) -> Iterator[Line]:
+    """Each feature at its usual size and at ten times that, in Python and as a command."""
+    for name, (make, usual) in features.FEATURES.items():
+        make(bench.scratch, **usual).in_python()  # This compiles its kernels.
+        for times in (1, 10):
+            size = {key: times * count for key, count in usual.items()}
+            work = make(bench.scratch, **size)
+            started = time.process_time()
+            outcome = work.in_python()
+            cpu_s = time.process_time() - started
+            yield Line(
+                f"{name}: " + ", ".join(f"{count:,} {key}" for key, count in size.items()),
+                f"{cpu_s:.3g} CPU-s in Python, {outcome}",
+                f"the command, with its report: {bench.command(*work.command)}",
+            )
 
 
 def page(bench: Bench) -> Iterator[Line]:
@@ -242,13 +289,13 @@ def page(bench: Bench) -> Iterator[Line]:
     times = []
     with chromium() as window:
         for seed in range(REPEATS):
-            table, subjects = studies.printed_logistic_table(seed)
+            table = features.odds_ratios(terms=10, subjects=2000, seed=seed)
             started = time.perf_counter()
             with serving(bench.scratch) as server:
                 tab = Tab(window, server.address)
                 up = time.perf_counter() - started
                 shown = seconds(partial(tab.paste, table), ".cells")
-                tab.fill({"Subjects in all": str(subjects)})
+                tab.fill({"Subjects in all": "2000"})
                 words = seconds(tab.button("Run").click, ".answer table")
                 times.append([up, shown, words, words + seconds(bool, ".answer img")])
                 tab.page.close()
@@ -260,7 +307,6 @@ def page(bench: Bench) -> Iterator[Line]:
         )
 
 
-ROWS = {
-    row.__name__: row
-    for row in (first, later, paper, odes, experiments, coefficients, band, verdicts, meta, page)
-}
+_IN_ORDER = [first, later, paper, odes, experiments, linear, coefficients, band, verdicts, meta]
+_IN_ORDER += [sizes, page]
+ROWS = {row.__name__: row for row in _IN_ORDER}

@@ -26,7 +26,7 @@ from datafree.reproductions.hydrogen.constrained import COLUMNS, OFFSET_SD, POIN
 from datafree.support.randomness import stream
 
 MECHANISM = "h2o2.yaml"
-FACTORS = Path(__file__).parents[1] / "examples/constrain/factors.csv"
+FACTORS = Path(__file__).parents[2] / "examples/constrain/factors.csv"
 COUNTS = {"right": 100, "reaction_deleted": 30, "heat_shifted": 30, "another_mechanism": 30}
 LABORATORIES, POINTS, STEP_K = 4, 4, 60
 AIR = "H2: 0.296, O2: 0.148, N2: 0.556"

@@ -1,4 +1,4 @@
-"""Time each speed target beside its floor or a peer. Run it on an idle machine."""
+"""Time each piece of work beside its floor or a peer, and its target. Use an idle machine."""
 
 import argparse
 import compileall
@@ -7,12 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tables import show
-
-from datafree.support.process import dedicate_process
+from benchmarks.scorer import show
 from datafree.support.provenance import PACKAGE
 
 HEADER = ("work", "measured", "beside", "target", "met")
+MET = {True: "yes", False: "no", None: ""}
 
 
 def _options(rows: list[str]) -> argparse.Namespace:
@@ -26,19 +25,18 @@ def _options(rows: list[str]) -> argparse.Namespace:
 
 
 def main() -> None:
-    dedicate_process()
     compileall.compile_dir(PACKAGE, quiet=1)
     with tempfile.TemporaryDirectory() as name:
         # An empty cache, so that no row gains from a formula that an earlier run compiled.
         os.environ["DATAFREE_CACHE"] = str(Path(name, "kernels"))
-        from targets.rows import ROWS, Bench
+        from benchmarks.speed.rows import ROWS, Bench
 
         options = _options(list(ROWS))
         if "band" in options.rows and not options.data:
-            print("Without a data folder, the row `band` is left out.", file=sys.stderr)
+            print("Without a data folder, the row `band` leaves out FFCM-2.", file=sys.stderr)
         bench = Bench(Path(name), options.data)
         lines = (line for row in ROWS if row in options.rows for line in ROWS[row](bench))
-        show("Speed targets", HEADER, ([*line[:-1], "yes" if line.met else "no"] for line in lines))
+        show("Speed", HEADER, ([*line[:-1], MET[line.met]] for line in lines))
 
 
 main()

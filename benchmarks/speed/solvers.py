@@ -1,4 +1,4 @@
-"""Inner solvers side by side, each in a process of its own, on the same outer chain."""
+"""`make benchmark-solvers`: inner solvers on one outer chain, each in a process of its own."""
 
 import multiprocessing
 import time
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from helpers.paper_chains import by_quadrature, literal_walk, sets_from_chains, thresholds_of
 
+from benchmarks.scorer import show
 from datafree.fits.paper.outer_chain import Summariser
 from datafree.fits.paper.sampler import Stratum
 from datafree.kernels.likelihood import Data
@@ -55,7 +56,7 @@ def proposal_seconds(stratum: Stratum, steps: int, solver: Summariser | None = N
 def _measure(
     name: str, stratum: Stratum, polynomial: Surrogate, sets: list[Data]
 ) -> tuple[float, Any, float]:
-    from rivals import SAMPLERS, rival_solver
+    from benchmarks.speed.rival_samplers import SAMPLERS, rival_solver
 
     rng, (steps, checked) = stream(1, name), EFFORT[name]
     if name in SAMPLERS:
@@ -135,3 +136,13 @@ def on_three_parameters() -> Iterator[list[Any]]:
         seconds = proposal_seconds(prepare(study).sampler.strata[0], steps)
         ours = ours or seconds
         yield [name, 1e6 * seconds, seconds / ours]
+
+
+if __name__ == "__main__":
+    speed = ["solver", "µs a proposal", "times ours"]
+    more = ["the paper's chains (s, extrapolated)", "effective samples a second"]
+    more += ["tail error, rms", "worst", "peak MB"]
+    show("Inner solvers on the paper's problem", speed + more, on_the_paper())
+    tails = ["N", "data sets", "worst error", "µs a proposal"]
+    show("Tail probabilities against brute force", tails, tail_errors())
+    show("Three parameters with quantiles", speed, on_three_parameters())

@@ -13,10 +13,10 @@ from tempfile import TemporaryDirectory
 import cantera as ct
 import numpy as np
 import pandas as pd
-from ffcm2 import write_factors, write_targets
 from scipy.stats import linregress, norm
 
 import datafree
+from benchmarks.kinetics.ffcm2 import write_factors, write_targets
 from datafree.kinetics.constraining.gauss_newton import SEARCH, LinearisedPosterior
 
 INDEPENDENT_ERROR = 0.15

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 from helpers.methane import KELVIN, draw
-from tables import show
 
+from benchmarks.scorer import show
 from datafree.inference.chain import run_chain
 from datafree.inference.pooling import pool
 from datafree.support.moments import describe, gaussian_divergence

@@ -22,7 +22,7 @@ from datafree.kinetics.propagation.posterior import HasRows
 from datafree.kinetics.simulator import LN_T_STEP, Centre
 from datafree.support.randomness import stream
 
-FACTORS = Path(__file__).parents[1] / "examples/constrain/factors.csv"
+FACTORS = Path(__file__).parents[2] / "examples/constrain/factors.csv"
 KEYS = {"mechanism": "h2o2.yaml"}
 AIR = KEYS | {"mixture": "H2: 2, O2: 1, N2: 3.76", "reactor": "constant_volume", "samples": 1000}
 AIR |= {"ignition": {"temperature_rise": 400}}

@@ -1,0 +1,1 @@
+"""Fitted curves, and error bars."""

@@ -1,0 +1,1 @@
+"""Tables of rates, bands on mechanisms, and constrained mechanisms."""

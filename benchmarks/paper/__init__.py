@@ -1,0 +1,1 @@
+"""Checks of the DFI paper's reproduction that `make` does not run."""

@@ -1,0 +1,1 @@
+"""Regression tables, mixed models, survival curves, and the reading of printed tables."""

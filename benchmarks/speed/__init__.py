@@ -1,0 +1,1 @@
+"""The times of docs/performance.md: `make benchmark` and `make benchmark-solvers`."""

@@ -1,1 +1,0 @@
-"""`make benchmark`: each speed target beside its floor or a peer."""
