@@ -129,7 +129,7 @@ class PublishedSummaries:
         """Every summary: the estimates, and then the statistics."""
         return [*self.estimates, *self.statistics]
 
-    @property
+    @cached_property
     def are_of_posterior(self) -> bool:
         """Whether any estimate describes a posterior, so that a best fit alone cannot give it."""
         return any(row.is_of_posterior for row in self.estimates)
@@ -183,14 +183,22 @@ class PublishedSummaries:
         """
         return np.append(np.log(self.maps(points).errors(self.published)), self.anchors)
 
-    def misses(self, achieved: Floats, points: int) -> Floats:
-        """One data set's miss of each matching condition: its own number less the published one.
+    def misses(self, achieved: Floats, points: Ints) -> Floats:
+        """Each data set's miss of each matching condition: its own number less the published one.
 
-        `achieved` holds that data set's value of every summary, and it has so many `points`.
+        Args:
+            achieved: Each data set's value of every summary, (data sets, summaries).
+            points: Each data set's number of points.
         """
-        own = zip(self.statistics, achieved[len(self.estimates) :], strict=True)
-        errors = np.log(np.maximum(self.maps(points).errors(achieved), 1e-300))
-        return np.append(errors, [row.scaled(value) for row, value in own]) - self.aims(points)
+        bars = len(self.maps().errors.quantities)
+        result = np.empty((len(achieved), bars + len(self.statistics)))
+        for k, row in enumerate(self.statistics):
+            result[:, bars + k] = list(map(row.scaled, achieved[:, len(self.estimates) + k]))
+        for size in np.unique(points):
+            own = points == size
+            result[own, :bars] = np.log(np.maximum(self.maps(size).errors(achieved[own]), 1e-300))
+            result[own] -= self.aims(size)
+        return result
 
     @cached_property
     def intervals(self) -> Floats:
@@ -275,7 +283,7 @@ class PublishedSummaries:
             errors: Each quantity's standard error.
             allowance: Widens the limits: one number, or one for each matching condition.
         """
-        misses = np.mean([self.misses(*pair) for pair in zip(achieved, points, strict=True)], 0)
+        misses = self.misses(achieved, points).mean(axis=0)
         result = self.off_centre(achieved, errors, float(np.min(allowance)))
         for condition in np.flatnonzero(self.missed(misses, allowance)):
             result[self.involved[condition]] = True

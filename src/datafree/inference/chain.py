@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from datafree.experiment.statistics import r_squared
-from datafree.inference.data_posterior import Draws, draw
+from datafree.inference.data_posterior import Draws, draw_from_each
 from datafree.inference.problem import Problem
 from datafree.inference.sampler import (
     DRAWS,
@@ -133,16 +133,18 @@ def _fit_and_draw(
 
     A data set is left out if its fit, the search for its posterior's mode, or the drawing fails.
     """
-    data_posterior, solved = problem.data_posterior, []
+    data_posterior, fitted = problem.data_posterior, []
     for one in found:
         check_stop()
         fit = data_posterior.least_squares(one.data, one.noise_fraction, one.start)
         peak = data_posterior.peak(one.data, one.start)
-        if np.isfinite(fit.log_likelihood + peak.log_likelihood) and (
-            draws := draw(data_posterior, one.data, peak, draws_per_set, rng)
-        ):
-            solved.append((one, fit, draws))
-    return solved
+        if math.isfinite(fit.log_likelihood + peak.log_likelihood):
+            fitted.append((one, fit, peak))
+    if not fitted:
+        return []
+    sets, fits, peaks = zip(*fitted, strict=True)
+    drawn = draw_from_each(data_posterior, [one.data for one in sets], peaks, draws_per_set, rng)
+    return [(one, fit, draws) for one, fit, draws in zip(sets, fits, drawn, strict=True) if draws]
 
 
 def _as_arrays(

@@ -9,17 +9,19 @@ is Student's t. So *standard nodes* come from a t distribution, and are mapped t
 the posterior's peak, following its ridge where that is curved. Tempering corrects what is left.
 """
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import gammaln
 
 from datafree.experiment.noise import Noise
 from datafree.inference.tempering import (
     differential_steps,
     effective_size,
+    log_mean,
     normalised,
     pivot_rows,
     resample,
@@ -32,6 +34,7 @@ from datafree.kernels.quadrature import NEAR_POLE
 from datafree.kernels.randomise_then_optimise import TangentPlane, parameters_at_nodes
 from datafree.models.compiled import Model
 from datafree.support.arrays import Flags, Floats, Ints
+from datafree.support.parallel import check_stop
 
 # Randomise-then-optimise follows the ridge at about so many of the points, which bounds its cost.
 UNBENDING_POINTS = 64
@@ -59,13 +62,13 @@ def proposal_freedom(freedom: float) -> float:
 
     Tails two degrees heavier than the posterior's keep the weights of a variance bounded.
     """
-    return float(np.clip(freedom - 2, 1, 4))
+    return float(min(max(freedom - 2, 1), 4))
 
 
-def t_log_density(standard: Floats, freedom: float) -> Floats:
+def t_log_density(standard: Floats, freedom: float | Floats) -> Floats:
     """The log density of the standard multivariate t distribution, at each column of `standard`."""
     size, half = len(standard), (freedom + len(standard)) / 2
-    constant = math.lgamma(half) - math.lgamma(freedom / 2) - size / 2 * math.log(freedom * math.pi)
+    constant = gammaln(half) - gammaln(freedom / 2) - size / 2 * np.log(freedom * np.pi)
     return constant - half * np.log1p((standard**2).sum(axis=0) / freedom)
 
 
@@ -197,7 +200,9 @@ class DataPosterior:
 
     def inside(self, theta: Floats) -> Flags:
         """Whether each column of `theta` (coordinates, nodes) lies within the prior's box."""
-        return np.asarray(((self.low <= theta.T) & (self.high >= theta.T)).all(axis=1))
+        return np.asarray(
+            ((self.low[:, None] <= theta) & (theta <= self.high[:, None])).all(axis=0)
+        )
 
     def misfit(self, data: Data, theta: Floats) -> Floats:
         """Evaluate a data set's sum of squares and log posterior at each column of `theta`.
@@ -209,16 +214,16 @@ class DataPosterior:
         inside = self.inside(theta)
         result = misfit(self.likelihood, data, np.where(inside, theta, self.start[:, None]))
         self.model.check()
-        result[2, ~inside] = -np.inf
+        result[2][~inside] = -np.inf
         return result
 
-    def draw_noise(self, squares: Floats, points: float, rng: np.random.Generator) -> Floats:
+    def draw_noise(self, squares: Floats, points: Floats, rng: np.random.Generator) -> Floats:
         """Draw the noise σ that goes with each posterior draw of the parameters.
 
         σ² is that draw's sum of squared residuals, `squares`, divided by a χ² variate with `points`
         degrees of freedom. σ is capped at the prior's bound.
         """
-        noise = np.sqrt(squares / rng.chisquare(points, len(squares)))
+        noise = np.sqrt(squares / rng.chisquare(points, squares.shape))
         return np.minimum(noise, self.largest_noise)
 
     def _tangent_plane(self, data: Data, peak: Fit) -> TangentPlane:
@@ -262,6 +267,8 @@ class DataPosterior:
             self.likelihood, plane, nodes, not self.flat_in_predictions
         )
         self.model.check()
+        if not self.noise.infers_fraction:
+            return theta, log_volumes
         logit_sds = np.sqrt(np.diag(peak.covariance)[p:, None])
         logits = peak.theta[p:, None] + logit_sds * standard[p:]
         return np.vstack([theta, logits]), log_volumes + np.log(logit_sds).sum()
@@ -280,7 +287,10 @@ class Draws(NamedTuple):
 
 
 class _Particles(NamedTuple):
-    """Candidate draws from a data posterior, as the particles that `temper` carries."""
+    """Candidate draws from a data posterior, as the particles that `temper` carries.
+
+    Those of several data sets have one more axis, before the last.
+    """
 
     standard: Floats  # (coordinates, particles): the standard nodes
     theta: Floats  # the parameters that they map to
@@ -291,17 +301,32 @@ class _Particles(NamedTuple):
     def at(self, chosen: Ints) -> "_Particles":
         return _Particles(*(part[..., chosen] for part in self))
 
+    def of_set(self, index: int) -> "_Particles":
+        """A view of one data set's particles."""
+        return _Particles(*(part[..., index, :] for part in self))
 
-def _evaluate(data_posterior: DataPosterior, data: Data, peak: Fit, standard: Floats) -> _Particles:
+
+def _proposal_freedoms(data_posterior: DataPosterior, sets: Sequence[Data]) -> Floats:
+    """The degrees of freedom of each data set's t proposal, (sets, 1)."""
+    return np.array([[data_posterior.proposal_freedom(data)] for data in sets])
+
+
+def _evaluate(
+    data_posterior: DataPosterior, sets: Sequence[Data], peaks: Sequence[Fit], standard: Floats
+) -> _Particles:
     """Turn draws of a standard t into candidate parameters, with their importance weights.
 
-    A weight is the data posterior's density divided by the t proposal's, and is kept as a
-    logarithm.
+    `standard` is (coordinates, sets, particles). A weight is the data posterior's density divided
+    by the t proposal's, and is kept as a logarithm.
     """
-    theta, log_jacobian = data_posterior.parameters_at(data, peak, standard)
-    squares, _, log_density = data_posterior.misfit(data, theta)
-    log_proposal = t_log_density(standard, data_posterior.proposal_freedom(data))
-    log_weights = log_density + log_jacobian - log_proposal
+    theta = np.empty_like(standard)
+    squares, log_density, log_volumes = np.empty((3, *standard.shape[1:]))
+    for k, (data, peak) in enumerate(zip(sets, peaks, strict=True)):
+        check_stop()
+        theta[:, k], log_volumes[k] = data_posterior.parameters_at(data, peak, standard[:, k])
+        squares[k], log_density[k] = data_posterior.misfit(data, theta[:, k])[::2]
+    log_proposal = t_log_density(standard, _proposal_freedoms(data_posterior, sets))
+    log_weights = log_density + log_volumes - log_proposal
     return _Particles(standard, theta, squares, log_proposal, log_weights)
 
 
@@ -320,7 +345,8 @@ def _moved(
     """
     start = now.standard
     for _ in range(DRAWING.moves):
-        new = _evaluate(data_posterior, data, peak, now.standard + differential_steps(start, rng))
+        standard = now.standard + differential_steps(start, rng)
+        new = _evaluate(data_posterior, [data], [peak], standard[:, None]).of_set(0)
         log_ratio = new.log_proposal - now.log_proposal
         log_ratio += power * (new.log_weights - now.log_weights)
         accept = np.log(rng.random(len(log_ratio))) < log_ratio
@@ -328,53 +354,79 @@ def _moved(
     return now
 
 
-def draw(
-    data_posterior: DataPosterior, data: Data, peak: Fit, draws: int, rng: np.random.Generator
-) -> Draws | None:
-    """Draw the parameters and σ from one data set's posterior.
+def _undefined(particles: _Particles, freedom: float) -> tuple[Floats, float]:
+    """The candidates at which the model is NaN, and their probability under Student's t."""
+    is_undefined = np.isnan(particles.squares)
+    student = t_log_density(particles.standard, freedom)
+    probability = normalised(student - particles.log_proposal) @ is_undefined
+    return particles.theta[:, is_undefined], float(probability)
+
+
+def draw_from_each(
+    data_posterior: DataPosterior,
+    sets: Sequence[Data],
+    peaks: Sequence[Fit],
+    draws: int,
+    rng: np.random.Generator,
+) -> list[Draws | None]:
+    """Draw the parameters and σ from the posterior of each of some data sets.
 
     Standard nodes z come from a heavy-tailed t proposal q, and are mapped to parameters θ(z) by
-    `DataPosterior.parameters_at`. Their importance weights
+    `DataPosterior.parameters_at`. They are resampled by their importance weights
 
-        w = p(θ(z) | data) · volume(z) / q(z)
+        w = p(θ(z) | data) · volume(z) / q(z).
 
-    are brought in by tempering (Del Moral et al. 2006). Where the posterior is nearly Student's,
-    that is one step of importance resampling.
+    Where the posterior is far from Student's, so that few nodes have any weight, the weights are
+    brought in by tempering (Del Moral et al. 2006).
 
     Args:
         data_posterior: The model, its noise and the prior.
-        data: The data set.
-        peak: The fit at the posterior's peak, from `DataPosterior.peak`.
-        draws: How many draws to return.
+        sets: The data sets.
+        peaks: The fit at each one's peak, from `DataPosterior.peak`.
+        draws: How many draws to return from each.
         rng: The random stream.
 
     Returns:
-        The draws, or None if no candidate has any weight.
+        Each data set's draws, or None if none of its candidates has any weight.
     """
     size = max(DRAWING.least_candidates, DRAWING.candidates_per_draw * draws)
-    freedom = data_posterior.proposal_freedom(data)
-    standard = rng.standard_normal((len(peak.theta), size))
-    standard /= np.sqrt(rng.chisquare(freedom, size) / freedom)
-    particles = _evaluate(data_posterior, data, peak, standard)
-    if not np.isfinite(particles.log_weights).any():
-        return None
-    effective_fraction = effective_size(normalised(particles.log_weights)) / size
-    is_undefined = np.isnan(particles.squares)
-    undefined, undefined_fraction = particles.theta[:, is_undefined], 0.0
-    if is_undefined.any():
-        student = t_log_density(standard, len(data.y) * data.weight - data_posterior.p)
-        undefined_fraction = float(normalised(student - particles.log_proposal) @ is_undefined)
+    freedoms, shape = _proposal_freedoms(data_posterior, sets), (len(sets), size)
+    standard = rng.standard_normal((len(data_posterior.start), *shape))
+    standard /= np.sqrt(rng.chisquare(freedoms, shape) / freedoms)
+    candidates = _evaluate(data_posterior, sets, peaks, standard)
+    has_weight = np.isfinite(candidates.log_weights).any(axis=1)
+    candidates.log_weights[~has_weight] = 0.0
+    weights, log_normalisers = normalised(candidates.log_weights), log_mean(candidates.log_weights)
+    effective_fractions, stages = effective_size(weights) / size, np.ones(len(sets), int)
+    points = np.array([[len(data.y) * data.weight] for data in sets])
 
-    move = partial(_moved, data_posterior, data, peak, rng)
-    particles, weights, log_normaliser, stages = temper(
-        particles, move, size, DRAWING.kept_fraction, rng
+    undefined = [(standard[:, 0, :0], 0.0)] * len(sets)
+    for k in np.flatnonzero(np.isnan(candidates.squares).any(axis=1)):
+        undefined[k] = _undefined(candidates.of_set(k), points[k] - data_posterior.p)
+    for k in np.flatnonzero(effective_fractions < DRAWING.kept_fraction):
+        move = partial(_moved, data_posterior, sets[k], peaks[k], rng)
+        moved, weights[k], log_normalisers[k], stages[k] = temper(
+            candidates.of_set(k), move, size, DRAWING.kept_fraction, rng
+        )
+        candidates.theta[:, k], candidates.squares[k] = moved.theta, moved.squares
+
+    chosen = rng.permuted([resample(row, draws, rng) for row in weights], axis=1)
+    theta = np.take_along_axis(candidates.theta, chosen[None], axis=2)
+    noise = data_posterior.draw_noise(
+        np.take_along_axis(candidates.squares, chosen, 1), points, rng
     )
-    chosen = rng.permutation(resample(weights, draws, rng))
-    noise = data_posterior.draw_noise(particles.squares[chosen], len(data.y) * data.weight, rng)
-    theta = particles.theta[:, chosen]
-    return Draws(
-        theta, noise, log_normaliser, effective_fraction, stages, undefined, undefined_fraction
-    )
+    diagnostics = zip(log_normalisers, effective_fractions, stages, strict=True)
+    return [
+        Draws(theta[:, k], noise[k], *own, *undefined[k]) if has_weight[k] else None
+        for k, own in enumerate(diagnostics)
+    ]
+
+
+def draw(
+    data_posterior: DataPosterior, data: Data, peak: Fit, draws: int, rng: np.random.Generator
+) -> Draws | None:
+    """Draw from the posterior of one data set, as `draw_from_each` does."""
+    return draw_from_each(data_posterior, [data], [peak], draws, rng)[0]
 
 
 def with_best_map(

@@ -541,5 +541,7 @@ class DesignSmc(Generic[FitType]):
             states.append((state, misses))
             fits.append(self._fits(state, inverses, totals, rng))
         by_particle = (np.stack(parts, axis=1) for parts in zip(*fits, strict=True))
-        joined = DesignFits(*(np.concatenate(part) for part in by_particle))
+        joined = DesignFits(
+            *(part.reshape(size * records, *part.shape[2:]) for part in by_particle)
+        )
         return Designs(joined, states, self.target.surviving_terms[:, -1])

@@ -1,7 +1,7 @@
 """Importance weights, resampling and tempered sequential Monte Carlo (Del Moral et al. 2006)."""
 
 from collections.abc import Callable
-from typing import Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from scipy import linalg
@@ -10,20 +10,20 @@ from datafree.support.arrays import Floats, Ints
 
 
 def normalised(log_weights: Floats) -> Floats:
-    """Turn log weights into weights that sum to 1, without overflow."""
-    weights = np.exp(log_weights - log_weights.max())
-    return weights / weights.sum()
+    """Turn log weights into weights that sum to 1 along the last axis, without overflow."""
+    weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
 
 
-def log_mean(log_weights: Floats) -> float:
-    """The logarithm of the mean of some weights, from their logarithms and without overflow."""
-    top = log_weights.max()
-    return float(top + np.log(np.exp(log_weights - top).mean()))
+def log_mean(log_weights: Floats) -> Any:
+    """The logarithm of the mean weight along the last axis, from log weights without overflow."""
+    top = log_weights.max(axis=-1)
+    return top + np.log(np.exp(log_weights - top[..., None]).mean(axis=-1))
 
 
-def effective_size(weights: Floats) -> float:
-    """The effective sample size of importance weights, (Σw)² / Σw²."""
-    return float(weights.sum() ** 2 / (weights @ weights))
+def effective_size(weights: Floats) -> Any:
+    """The effective sample size of importance weights along the last axis, (Σw)² / Σw²."""
+    return weights.sum(axis=-1) ** 2 / np.vecdot(weights, weights)
 
 
 def resample(weights: Floats, size: int, rng: np.random.Generator) -> Ints:

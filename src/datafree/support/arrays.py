@@ -1,6 +1,6 @@
 """Array types for annotations, and tuples of arrays that count as one table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,22 @@ import numpy as np
 Floats = np.ndarray[Any, np.dtype[np.float64]]
 Ints = np.ndarray[Any, np.dtype[np.int64]]
 Flags = np.ndarray[Any, np.dtype[np.bool_]]
+
+BATCH_NUMBERS = 1_000_000  # in one array of a batch, which bounds the memory
+
+
+def batches(count: int, numbers_each: int) -> Iterator[slice]:
+    """Split `count` items into runs whose arrays are small, if an item has `numbers_each`."""
+    size = max(BATCH_NUMBERS // numbers_each, 1)
+    return (slice(start, start + size) for start in range(0, count, size))
+
+
+def stacked(arrays: Sequence[Floats], fill: float = 0.0) -> Floats:
+    """Stack arrays whose lengths differ, with the shorter ones filled up at their ends."""
+    result = np.full((len(arrays), max(map(len, arrays)), *arrays[0].shape[1:]), fill)
+    for row, array in zip(result, arrays, strict=True):
+        row[: len(array)] = array
+    return result
 
 
 def joined(parts: Sequence[Any]) -> Any:

@@ -110,7 +110,7 @@ def _calibration_round(
     pairs = sampler.complete_designs(designs, PILOT.sets, rng, vary_rounding=False)
     sets = [result.data_set for _, result in pairs]
     bars = slice(len(summaries.maps().errors.quantities))
-    leftovers = np.array([(result.misses - design.misses)[bars] for design, result in pairs])
+    leftovers = (sampler.misses(sets) - [design.misses for design, _ in pairs])[:, bars]
     offsets = solver.offsets.copy()
     offsets[bars] += leftovers.mean(axis=0) - np.mean([each.correction[-1] for _, each in pairs])
 
@@ -157,9 +157,8 @@ def predictive_pilot(
         data_posterior = _with_ridge_curvature(data_posterior, experiment, nominal, typical.noise)
         sampler = replace(sampler, calculator=replace(calculator, data_posterior=data_posterior))
         (sampler, sets), leftovers = _calibration_round(sampler, rng)
-    misses = np.array([summaries.misses(one.achieved, len(one.data.y)) for one in sets])
     # Each data set should give the bars, and not only their average.
-    worst = (np.abs(summaries.excess(misses)).mean(axis=0) - solver.scatters).max()
+    worst = (np.abs(summaries.excess(sampler.misses(sets))).mean(axis=0) - solver.scatters).max()
     residuals_matter = leftovers.std(axis=0).max(initial=0.0) > PILOT.least_residual_effect
     if residuals_matter and PILOT.steered_miss[0] < worst < PILOT.steered_miss[1]:
         sampler = SteeredSampler(sampler.solver, sampler.calculator, sampler.centre_offsets)

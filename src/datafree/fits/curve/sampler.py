@@ -11,6 +11,7 @@ A quantity's *centre* is the value, mean or median that its estimates give. A qu
 is *located*.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -25,6 +26,7 @@ from datafree.inference.sampler import (
     ChainRecord,
     DataSet,
     DesignFits,
+    ReproducedSummaries,
     Sampler,
     SamplerOutput,
     SamplingError,
@@ -32,7 +34,7 @@ from datafree.inference.sampler import (
 from datafree.inference.summary_statistics import SummaryCalculator
 from datafree.inference.tempering import thinned
 from datafree.kernels.likelihood import Data
-from datafree.support.arrays import Floats, Ints
+from datafree.support.arrays import Floats, Ints, batches, stacked
 from datafree.support.parallel import check_stop
 from datafree.support.randomness import StratifiedDraws
 
@@ -60,8 +62,25 @@ class CompletedDesign(NamedTuple):
 
     data_set: DataSet
     solved: bool  # whether its centres and the overall size of its bars are the published ones
-    misses: Floats  # (conditions,)
     correction: Floats  # (p + 1,): b, and the change to the logarithm of the residual sd s
+
+
+class ResidualSpace(NamedTuple):
+    """A design's curve at its unrounded fit, and the residuals that its lost points can have.
+
+    J is the whitened gradient at that fit. It and the residuals are weighted.
+    """
+
+    x: Floats  # (points, inputs): the surviving points first
+    f: Floats  # (points,): the curve
+    widths: Floats  # (points,): of the noise, for σ = 1
+    theta: Floats  # (p,): the unrounded fit
+    aims: Floats  # (located quantities,): the unrounded centres
+    gram: Floats  # (p, p): JᵀJ
+    surviving: Floats  # (survivors,): their residuals
+    pull: Floats  # (p,): the survivors' part of Jᵀe
+    least_norm: Floats  # (lost points, p): from a wanted Jᵀe to the least residuals that give it
+    direction: Floats  # (lost points,): a random unit vector that is orthogonal to J
 
 
 @dataclass(frozen=True)
@@ -113,31 +132,79 @@ class PredictiveSampler(Sampler):
         response = slopes @ nominal.unit_factor / scales[:, None]
         return nominal.unit_factor @ np.linalg.pinv(response, 1e-13) / scales
 
-    def _unrounded_fit(self, points: int, shifts: Floats) -> tuple[Floats, Floats]:
-        """One possibility for the lost fit's parameters and published values, before rounding.
+    def _unrounded_fits(self, sample_sizes: list[int], shifts: Floats) -> tuple[Floats, Floats]:
+        """For each data set, one possibility for the lost fit before its values were rounded.
 
-        `shifts` says where each published value lay within its rounding, from −1 to 1. If there are
-        more values than parameters, the fit is the one that comes nearest to them. Returns its
-        parameters, and the values that it gives.
+        `shifts` (sets, located quantities) says where each published value lay within its rounding,
+        from −1 to 1. If there are more values than parameters, the fit is the one that comes
+        nearest to them. Returns the parameters (sets, p), and the values that they give.
         """
         summaries, nominal = self.solver.summaries, self.solver.nominal
-        low, high = self.calculator.data_posterior.low, self.calculator.data_posterior.high
-        centres, theta = summaries.maps(points).centres, nominal.theta
-        aims = centres(summaries.published) + shifts * self._roundings - self.centre_offsets
-        values = nominal.quantities.values(theta[:, None])[centres.quantities, 0]
-        for _ in range(1 if len(aims) == len(theta) else 3):
-            theta = theta + self._parameter_response @ (aims - values)
-            theta = np.clip(theta, low[: len(theta)], high[: len(theta)])
-            values = nominal.quantities.values(theta[:, None])[centres.quantities, 0]
+        data_posterior, p = self.calculator.data_posterior, nominal.p
+        located = summaries.maps().centres.quantities
+        printed = {n: summaries.maps(n).centres(summaries.published) for n in set(sample_sizes)}
+        aims = [printed[n] for n in sample_sizes] + shifts * self._roundings - self.centre_offsets
+        theta, values = nominal.theta, nominal.quantities.values(nominal.theta[:, None])[located].T
+        for _ in range(1 if len(located) == p else 3):
+            theta = theta + (aims - values) @ self._parameter_response.T
+            theta = np.clip(theta, data_posterior.low[:p], data_posterior.high[:p])
+            values = nominal.quantities.values(theta.T)[located].T
         return theta, values + self.centre_offsets
 
-    def complete_design(
-        self, design: Design, shifts: Floats, normal: Floats, correction: Floats | None = None
+    def _residual_spaces(
+        self, designs: Sequence[Design], shifts: Floats, normals: Sequence[Floats]
+    ) -> list[ResidualSpace | None]:
+        """Linearise the model at each design's own unrounded fit, or give None if it fails there.
+
+        The designs are factorised together, with the shorter ones filled up by points of no weight.
+
+        Args:
+            designs: Designs that meet the matching conditions.
+            shifts: Where each centre lay within its rounding, from −1 to 1.
+            normals: For each design, a standard normal for each lost point. Its part that is
+                orthogonal to J gives the residuals their direction.
+        """
+        solver, nominal, kept = self.solver, self.solver.nominal, len(self.solver.surviving_y)
+        thetas, aims = self._unrounded_fits([design.points for design in designs], shifts)
+        inputs = [np.concatenate([solver.surviving_x, design.x]) for design in designs]
+        terms = stacked(list(map(nominal.model.gradient, inputs, thetas)), fill=1.0)
+        f, fractions = terms[..., 0], np.array([[design.noise_fraction] for design in designs])
+        with np.errstate(all="ignore"):
+            widths = nominal.noise.widths(f, fractions) / stacked([d.sqrt_weights for d in designs])
+            rows = terms[..., 1:] @ nominal.unit_factor / widths[..., None]
+        is_finite = np.isfinite(rows).all(axis=(1, 2))
+        rows[~is_finite] = np.eye(*rows.shape[1:], k=-kept)
+        surviving = (solver.surviving_y - f[:, :kept]) / widths[:, :kept]
+        span, upper = np.linalg.qr(rows[:, kept:])
+        directions = stacked(normals)
+        directions -= np.matvec(span, np.vecmat(directions, span))
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        grams, pulls = rows.mT @ rows, np.vecmat(surviving, rows[:, :kept])
+        least_norm = span @ np.linalg.inv(upper).mT
+        return [
+            ResidualSpace(
+                x=x,
+                f=f[k, : len(x)],
+                widths=widths[k, : len(x)],
+                theta=thetas[k],
+                aims=aims[k],
+                gram=grams[k],
+                surviving=surviving[k],
+                pull=pulls[k],
+                least_norm=least_norm[k, : len(x) - kept],
+                direction=directions[k, : len(x) - kept],
+            )
+            if is_finite[k]
+            else None
+            for k, x in enumerate(inputs)
+        ]
+
+    def _complete(
+        self, design: Design, space: ResidualSpace, correction: Floats | None = None
     ) -> CompletedDesign | None:
         """Give a design outputs whose fit reproduces the summaries, or None if it cannot be fitted.
 
-        Let J be the whitened gradient at the unrounded fit, and e the residuals about that fit,
-        both weighted. The lost points' residuals are chosen so that
+        Let e be the residuals about the unrounded fit. Those of the lost points are chosen so that
 
             Jᵀe = JᵀJ b    and    |e|² = (N − p) s² + bᵀ JᵀJ b.
 
@@ -147,56 +214,38 @@ class PredictiveSampler(Sampler):
 
         Args:
             design: A design that meets the matching conditions.
-            shifts: Where each centre lay within its rounding, from −1 to 1.
-            normal: A standard normal for each lost point. Its part that is orthogonal to J gives
-                the residuals their direction.
+            space: The residuals that it can have.
             correction: The b and the change to ln s to start from; zeros by default.
         """
-        solver, summaries, nominal = self.solver, self.solver.summaries, self.solver.nominal
-        theta, aims = self._unrounded_fit(design.points, shifts)
-        p, kept = len(theta), len(solver.surviving_y)
-        x = np.vstack([solver.surviving_x, design.x])
-        terms = nominal.model.gradient(x, theta)
-        f, sqrt_weights = terms[:, 0], design.sqrt_weights
-        widths = nominal.noise.widths(f, design.noise_fraction) / sqrt_weights
-        rows = terms[:, 1:] @ nominal.unit_factor / widths[:, None]
-        if not np.isfinite(rows).all():
-            return None
-        surviving = (solver.surviving_y - f[:kept]) / widths[:kept]
-        gram = rows.T @ rows
-        span, upper = np.linalg.qr(rows[kept:])
-        direction = normal - span @ (span.T @ normal)
-        direction /= np.linalg.norm(direction)
-        logits = np.full(len(nominal.start) - p, _starting_logit(design.noise_fraction))
-        start = np.append(theta, logits)
-
-        correction = np.zeros(p + 1) if correction is None else correction
-        maps = summaries.maps(design.points)
-        bars = slice(len(maps.errors.quantities))
-        within_rounding = design.misses - summaries.excess(design.misses)
-        trial = correction
+        summaries, nominal, p = self.solver.summaries, self.solver.nominal, len(space.theta)
+        maps, start = summaries.maps(design.points), space.theta
+        if nominal.noise.infers_fraction:
+            start = np.append(start, _starting_logit(design.noise_fraction))
+        trial = correction = np.zeros(p + 1) if correction is None else correction
         for turn in range(COMPLETION.most_corrections):
             # The lost points must cancel the surviving ones' pull, and make up the sum of squares.
             b, noise = trial[:p], np.exp(design.log_noise + trial[p])
-            along = np.linalg.solve(upper.T, gram @ b - rows[:kept].T @ surviving)
-            squares = (design.points - p) * noise**2 + b @ gram @ b
-            spare = squares - surviving @ surviving - along @ along
+            least = space.least_norm @ (space.gram @ b - space.pull)
+            squares = (design.points - p) * noise**2 + b @ space.gram @ b
+            spare = squares - space.surviving @ space.surviving - least @ least
             if turn and spare < 0:
                 break  # The survivors allow no such fit, so the last one is the nearest.
             correction, spare = trial, max(spare, 1e-9 * squares)
-            residuals = np.concatenate([surviving, span @ along + np.sqrt(spare) * direction])
-            data = Data(x, f + widths * residuals, 1.0, sqrt_weights)
+            residuals = np.concatenate([space.surviving, least + np.sqrt(spare) * space.direction])
+            data = Data(space.x, space.f + space.widths * residuals, 1.0, design.sqrt_weights)
             result = self.calculator.estimates(data, design.noise_fraction, start)
-            if np.isnan(result.log_likelihood) or not (maps.errors(result.achieved) > 0).all():
+            errors = maps.errors(result.achieved)
+            if np.isnan(result.log_likelihood) or not (errors > 0).all():
                 return None
             solved = not summaries.are_of_posterior
             if solved:
                 break
-            sizes = np.log(maps.errors(result.achieved)) - summaries.aims(design.points)[bars]
-            too_large = float(np.mean(sizes - within_rounding[bars])) if len(sizes) else 0.0
-            change = self._parameter_response @ (aims - maps.centres(result.achieved))
+            within_rounding = design.misses - summaries.excess(design.misses)
+            aims = (summaries.aims(design.points) + within_rounding)[: len(errors)]
+            too_large = float(np.mean(np.log(errors) - aims)) if len(errors) else 0.0
+            change = self._parameter_response @ (space.aims - maps.centres(result.achieved))
             move = np.linalg.solve(nominal.unit_factor, change)
-            is_centred = move @ gram @ move < (COMPLETION.solved_centres * noise) ** 2
+            is_centred = move @ space.gram @ move < (COMPLETION.solved_centres * noise) ** 2
             solved = is_centred and abs(too_large) < COMPLETION.solved_size
             if solved:
                 break
@@ -204,9 +253,13 @@ class PredictiveSampler(Sampler):
             trial = correction + np.append(move, -shrinkage)
 
         statistics = self.calculator.statistics(data, design.noise_fraction, start)
-        achieved = np.append(result.achieved, statistics)
+        achieved = np.concatenate([result.achieved, statistics])
         found = DataSet(data, design.points, design.noise_fraction, achieved, start)
-        return CompletedDesign(found, solved, summaries.misses(achieved, design.points), correction)
+        return CompletedDesign(found, solved, correction)
+
+    def misses(self, sets: list[DataSet]) -> Floats:
+        """Each data set's miss of each matching condition, (sets, conditions)."""
+        return self.solver.summaries.misses(*ReproducedSummaries.of(sets))
 
     def draw_shifts(self, sets: int, rng: np.random.Generator) -> Floats:
         """Draw where each published value truly lay within its rounding, for `sets` data sets.
@@ -233,11 +286,15 @@ class PredictiveSampler(Sampler):
         all_shifts, found = self.draw_shifts(len(chosen), rng), []
         if not vary_rounding:
             all_shifts[:] = 0.0
-        for index, shifts in zip(chosen, all_shifts, strict=True):
-            check_stop()
-            design = designs.one(index)
-            if result := self.complete_design(design, shifts, rng.standard_normal(len(design.x))):
-                found.append((design, result))
+        numbers_each = int(designs.fits.sample_sizes.max()) * (1 + self.solver.nominal.p)
+        for batch in batches(len(chosen), numbers_each):
+            own = [designs.one(index) for index in chosen[batch]]
+            normals = [rng.standard_normal(len(design.x)) for design in own]
+            spaces = self._residual_spaces(own, all_shifts[batch], normals)
+            for design, space in zip(own, spaces, strict=True):
+                check_stop()
+                if space and (result := self._complete(design, space)):
+                    found.append((design, result))
         if not found:
             raise SamplingError(
                 "The model could not be fitted to any trial data set. If a parameter is uncertain"

@@ -47,7 +47,9 @@ class SteeredSampler(PredictiveSampler):
         """
         if result is None or not result.solved:
             return np.inf
-        return float(0.5 * np.sum(self.solver.summaries.excess(result.misses) ** 2))
+        return float(
+            0.5 * np.sum(self.solver.summaries.excess(self.misses([result.data_set])) ** 2)
+        )
 
     def sample(self, steps: int, sets: int, effort: int, rng: np.random.Generator) -> SamplerOutput:
         """Draw consistent data sets by a Metropolis chain on their residuals and their designs.
@@ -89,9 +91,9 @@ class SteeredSampler(PredictiveSampler):
                 reflected = abs(1 - abs(1 - (design.noise_fraction + change)))  # at 0 and at 1
                 new_design = design._replace(noise_fraction=reflected)
             near = current.correction if current else None
-            new = self.complete_design(
-                new_design, new_shifts, new_normals[: len(new_design.x)], near
-            )
+            own_normals = new_normals[: len(new_design.x)]
+            (space,) = self._residual_spaces([new_design], new_shifts[None], [own_normals])
+            new = self._complete(new_design, space, near) if space else None
             softness = cooling[min(step, len(cooling) - 1)]
             threshold = self._penalty(current) - softness**2 * np.log(rng.random())
             accept = self._penalty(new) < threshold
