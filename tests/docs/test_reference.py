@@ -9,7 +9,7 @@ import re
 import pytest
 import yaml
 from helpers.manual import ROOT
-from helpers.reference import PAGES, regenerated
+from helpers.reference import regenerated
 
 from datafree import cli
 from datafree.dose_response.columns import OTHER_NAMES
@@ -30,9 +30,10 @@ from datafree.results.stored import STUDY_RESULTS
 from datafree.study import measurements
 from datafree.study.regression import tidy
 from datafree.study.regression.coefficient_rows import CoefficientRow
+from datafree.study.regression.questions import MEANINGS
 from datafree.study.schema import experiment_from
 
-TEXTS = {page.stem: page.read_text("utf-8") for page in PAGES}
+TEXTS = {page.stem: page.read_text("utf-8") for page in ROOT.glob("docs/reference/*.md")}
 SCHEMAS = {kind: cli.schema_of(kind) for kind in ("study", "conditions", "targets")}
 SECTIONS = {**SCHEMAS["study"]["$defs"], **SCHEMAS["conditions"]["$defs"], **SCHEMAS}
 
@@ -79,6 +80,7 @@ LISTS = {
     ("configuration", "section"): fields(PaperSettings),
     ("regressions", "`family`"): {family.name for family in FAMILIES},
     ("regression-tables", "column"): {*tidy.COLUMNS} - fields(CoefficientRow),
+    ("regression-tables", "answer"): {*MEANINGS},
     ("error-bars", "column"): {*measurements.RESERVED} - {"y"},
     # These two stand for a regression table's headers, and are no headers themselves.
     ("meta", "column"): {*OTHER_NAMES} - {"estimate", "ci"},
@@ -228,6 +230,5 @@ def test_the_commands_and_options_are_the_parser_s():
             assert set(named) == takers[option], option
 
 
-@pytest.mark.parametrize("page", [page for page in TEXTS if "<!-- generated" in TEXTS[page]])
-def test_a_generated_table_is_fresh(page):
-    assert TEXTS[page] == regenerated(TEXTS[page]), "run `python tests/helpers/reference.py`"
+def test_the_table_of_limits_is_fresh():
+    assert TEXTS["input-files"] == regenerated(), "run `python tests/helpers/reference.py`"

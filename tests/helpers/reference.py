@@ -1,16 +1,13 @@
-"""The tables of the reference that are generated from the code.
+"""Generates the reference's table of size limits from the code's constants.
 
-Each stands in its page between `<!-- generated: NAME -->` and `<!-- end -->`.
-`python tests/helpers/reference.py` rewrites them.
+`python tests/helpers/reference.py` rewrites it in its page.
 """
 
 import re
 from pathlib import Path
 from pkgutil import resolve_name
 
-from datafree.study.regression.questions import MEANINGS
-
-PAGES = sorted((Path(__file__).parents[2] / "docs/reference").glob("*.md"))
+PAGE = Path(__file__).parents[2] / "docs/reference/input-files.md"
 
 # What is limited; and each limit's words, with the constant in `datafree` that sets it.
 LIMITS = {
@@ -83,36 +80,22 @@ LIMITS = {
 }
 
 
-def table(header, rows):
-    lines = [f"| {' | '.join(cells)} |\n" for cells in (header, *rows)]
-    return "".join([lines[0], "|---" * len(header) + "|\n", *lines[1:]])
-
-
-def limits():
-    rows = []
+def table_of_limits():
+    lines = ["| in | there may be at most |", "|---|---|"]
     for subject, constants in LIMITS.items():
         *first, last = (
             f"{resolve_name(f'datafree.{constant}'):,} {words}"
             for words, constant in constants.items()
         )
-        rows.append((subject, f"{', '.join(first)} and {last}"))
-    return table(("in", "there may be at most"), rows)
+        lines.append(f"| {subject} | {', '.join(first)} and {last} |")
+    return "\n".join(lines)
 
 
-def answers():
-    return table(("answer", "give it"), [(f"`{word}`", use) for word, use in MEANINGS.items()])
-
-
-def regenerated(text):
-    """A page's text, with its generated tables as the code gives them today."""
-    generators = {"limits": limits, "answers": answers}
-    return re.sub(
-        r"(?s)(<!-- generated: (\w+) -->\n).*?(?=<!-- end -->)",
-        lambda block: f"{block[1]}\n{generators[block[2]]()}\n",
-        text,
-    )
+def regenerated():
+    """The page's text, with the limits that the code has today."""
+    before, _, after = re.split("<!-- (?:generated|end) -->", PAGE.read_text("utf-8"))
+    return f"{before}<!-- generated -->\n\n{table_of_limits()}\n\n<!-- end -->{after}"
 
 
 if __name__ == "__main__":
-    for page in PAGES:
-        page.write_text(regenerated(page.read_text("utf-8")), "utf-8")
+    PAGE.write_text(regenerated(), "utf-8")
