@@ -1,61 +1,99 @@
-"""The examples of the README and the manual run, and print what their pages show."""
+"""The examples of the README and the docs run, and print what their pages show."""
 
 import re
 import shlex
-from decimal import Decimal
 
 import pytest
-from helpers.manual import BLOCK, ROOT, follow, pictures
+from helpers.manual import (
+    BLOCK,
+    OF_MECHANISMS,
+    ROOT,
+    agrees,
+    follow,
+    pages_with_examples,
+    pictures,
+    refreshed,
+    rewrite,
+)
 
 from datafree.cli import _parser
 
 pytestmark = pytest.mark.slow
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs/manual").glob("*.md"))]
-NUMBER = r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]\d+)?%?"
-PERCENTAGE_POINTS = 3
 
-
-def is_near(shown, printed):
-    """Another processor takes another path of the chains, and so gives other last digits.
-
-    A percentage gets no slack in proportion, or 94% would pass for 100%.
-    """
-    expected = Decimal(shown.rstrip("%"))
-    slack = 0 if shown.isdecimal() else 2 * 10.0 ** expected.as_tuple().exponent
-    if shown.endswith("%"):
-        return float(printed.rstrip("%")) == pytest.approx(float(expected), abs=PERCENTAGE_POINTS)
-    return float(printed.rstrip("%")) == pytest.approx(float(expected), rel=0.1, abs=slack)
-
-
-def agrees(shown, printed):
-    """A shown line has the printed one's words and nearly its numbers. It may end early, in …"""
-    start, cut, _ = " ".join(shown.split()).partition("…")
-    words = f"({NUMBER})".join(map(re.escape, re.split(NUMBER, start)))
-    match = (re.match if cut else re.fullmatch)(words, " ".join(printed.split()))
-    return match and all(map(is_near, re.findall(NUMBER, start), match.groups()))
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", pages_with_examples(), ids=lambda page: page.stem)
 def test_a_page_shows_what_its_examples_print(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = list(follow(page))
-    assert examples
-    for example, shown, printed in examples:
-        remaining = iter(printed.splitlines())
-        for line in shown.splitlines():
-            if line.strip(" …"):
-                assert any(agrees(line, each) for each in remaining), (example, line, printed)
+    assert any(example.shown for example in examples)
+    for example in examples:
+        assert example.agrees(), f"{example.typed}\n{example.shown}\nbut got\n{example.printed}"
     for path, _ in pictures(page):
         assert path.is_file()
 
 
-def test_a_line_with_other_words_or_numbers_does_not_agree():
-    assert agrees("b1  239.0  3.0 …", "b1 239.1 2.9 1")
-    assert not agrees("b1  239.0  3.0", "b1 239.0 3.0 1")
-    assert not agrees("b1  239.0  3.0", "b2 239.0 3.0")
-    assert not agrees("b1  239.0  3.0", "b1 239.0 4.0")
-    assert not agrees("94% lie inside", "100% lie inside")
+def test_the_readme_and_each_task_of_the_manual_have_an_example():
+    assert {ROOT / "README.md", *ROOT.glob("docs/manual/*.md")} <= set(pages_with_examples())
+
+
+@pytest.mark.parametrize(
+    ("shown", "printed"),
+    [
+        ("94% lie inside", "100% lie inside"),
+        ("100% lie inside", "98% lie inside"),
+        ("94%", "94"),
+        ("11 of 16", "10 of 16"),
+        ("0.35", "-0.35"),
+        ("-0.01", "0.01"),
+        ("5.501e-04", "5.501e-05"),
+        ("5.501e-04", "5.501e+04"),
+        ("b1 239.0", "b2 239.0"),
+        ("Verdict: consistent …", "Verdict: inconsistent (why)"),
+        ("b1 239.0 3.0", "b1 239.0 3.0 1"),
+        ("Rows: … 94% inside", "Rows: 16, and 100% inside"),
+        ("first\nthird", "first\nsecond\nthird"),
+        ("second", "first\nsecond"),
+        ("", "unexpected"),
+        ("…\nsecond\n…\nfirst\n…", "first\nsecond"),
+    ],
+)
+def test_other_words_or_numbers_agree_under_no_tolerance(shown, printed):
+    assert agrees(printed, printed)
+    assert not agrees(shown, printed)
+    assert not agrees(shown, printed, OF_MECHANISMS)
+
+
+def test_only_a_mechanisms_numbers_may_move_beyond_their_last_digit():
+    assert agrees("b1  239.0  5.501e-04 …", "b1 239.1 5.502e-04 1")
+    assert not agrees("-0.9983", "-0.9981")
+    assert not agrees("47.2", "47.29")  # Python drops a trailing zero.
+    assert not agrees("133.1 (55%)", "132.5 (56%)")
+    assert agrees("133.1 (55%)", "132.5 (56%)", OF_MECHANISMS)
+
+
+def test_a_refreshed_row_keeps_its_place_among_like_rows():
+    printed = "head (R-hat 1.00)\n1000 K: 250.0\n1100 K: 87.2\n1250 K: 35.0\n"
+    assert refreshed("head …\n…\n1100 K: 80.0\n…\n", printed) == "head …\n…\n1100 K: 87.2\n…\n"
+
+
+def test_rewriting_a_page_changes_its_numbers_and_leaves_other_words(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = tmp_path / "page.md"
+    text = """Some 94%.
+
+```pycon
+>>> print("100% of 16 points")
+{}% of …
+>>> print("new words")
+old words
+>>> 1 / 4
+{}
+```
+"""
+    page.write_text(text.format(94, 0.5), encoding="utf-8")
+    (changed,) = rewrite(page, list(follow(page)))
+    assert changed.printed == "new words\n"
+    assert page.read_text(encoding="utf-8") == text.format(100, 0.25)
 
 
 def test_the_commands_that_need_a_cluster_are_understood():

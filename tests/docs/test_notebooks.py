@@ -16,7 +16,7 @@ def run(monkeypatch):
         nbformat.validate(notebook)
         for cell in notebook.cells:
             if cell.cell_type == "code":
-                assert not cell.outputs
+                assert not cell.outputs  # so no stored number can go out of date
                 exec(cell.source, names)
         return names
 
@@ -36,5 +36,7 @@ def test_independent_draws_overstate_the_uncertainty_of_survival(run):
 
 
 def test_measurements_narrow_the_band_of_a_mechanism(run):
-    for state in run("mechanism")["delays"]["states"]:
+    names = run("mechanism")
+    assert names["constrained"].verdict == "consistent"
+    for state in names["delays"]["states"]:
         assert state["joint"]["sd_ln"] < state["prior"]["sd_ln"]
