@@ -10,14 +10,14 @@ from datafree.posterior.combined import ComparedBand, ExperimentComparison, Reco
 from datafree.posterior.parts import INTERVAL_LEVELS, Quantiles, by_level
 from datafree.posterior.single import Transect
 from datafree.support.arrays import Floats
-from datafree.support.moments import LEVELS
+from datafree.support.moments import LEVELS, sample_quantiles
 
 BAND_DRAWS = 4000  # the most draws at which the model is evaluated for one band
 
 
 def quantiles_of(values: Floats) -> Quantiles:
     """The 5%, 50% and 95% points along the first axis."""
-    return by_level(np.quantile(values, INTERVAL_LEVELS, axis=0))
+    return by_level(sample_quantiles(values, INTERVAL_LEVELS))
 
 
 def shortest_interval(scales: Floats) -> Floats:

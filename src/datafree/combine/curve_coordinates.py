@@ -46,12 +46,16 @@ class DesignFit(NamedTuple):
     dof: float  # infinite for a normal density
     probability: float
 
-    def transformed(self, old: Transform, new: Transform) -> "DesignFit":
-        """The fit in the `new` coordinates, with its covariance carried by the delta method."""
-        values = old.natural(self.theta)
-        slopes = old.slopes(values) / new.slopes(values)
-        covariance = self.covariance * np.outer(slopes, slopes)
-        return self._replace(theta=new.coordinates(values), covariance=covariance)
+
+def transformed(fits: Sequence[DesignFit], old: Transform, new: Transform) -> list[DesignFit]:
+    """The fits in the `new` coordinates, with their covariances carried by the delta method."""
+    values = old.natural(np.array([fit.theta for fit in fits]))
+    slopes = old.slopes(values) / new.slopes(values)
+    factors = slopes[:, None] * slopes[..., None]
+    return [
+        fit._replace(theta=theta, covariance=fit.covariance * factor)
+        for fit, theta, factor in zip(fits, new.coordinates(values), factors, strict=True)
+    ]
 
 
 def _orthonormal(columns: Floats) -> tuple[Floats, Floats]:
@@ -85,9 +89,14 @@ def _nodes(
     `jacobian`, are always kept. Returns the points, and the square roots of their weights.
     """
     x = np.vstack([fit.x for fit in fits])
-    weights = np.concatenate([fit.weights / fit.weights.mean() for fit in fits])
-    masses = np.concatenate([np.full(len(fit.x), fit.probability / len(fit.x)) for fit in fits])
-    distinct, index = np.unique(x, axis=0, return_inverse=True)
+    sizes = np.array([len(fit.x) for fit in fits])
+    weights = np.concatenate([fit.weights for fit in fits])
+    weights /= np.repeat(np.add.reduceat(weights, np.cumsum(sizes) - sizes) / sizes, sizes)
+    masses = np.repeat([fit.probability for fit in fits] / sizes, sizes)
+    order = np.lexsort(x.T[::-1])
+    x, weights, masses = x[order], weights[order], masses[order]
+    is_new = np.append(True, (x[1:] != x[:-1]).any(axis=1))
+    distinct, index = x[is_new], np.cumsum(is_new) - 1
     mass = np.bincount(index, masses).astype(float)
     weights = np.bincount(index, masses * weights) / mass
     most = max(LEAST_NODES, NODES_PER_PARAMETER * len(fits[0].theta))

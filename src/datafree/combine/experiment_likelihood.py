@@ -162,11 +162,12 @@ def _fitted_data_set(
     """
     data, theta = sets.data(index), sets.values[index]
     weights = _weights(problem, data, theta, sets.noise_fractions[index])
+    factor = sets.covariance_factors[index]
     fit = DesignFit(
         x=data.x,
         weights=weights,
         theta=theta,
-        covariance=sets.covariances[index],
+        covariance=factor @ factor.T,
         scale=sets.residual_sds[index],
         dof=len(data.y) - len(theta),
         probability=probability,

@@ -14,7 +14,7 @@ from scipy.special import chdtrc
 
 from datafree.combine.hierarchical_model import HierarchicalModel, Latents
 from datafree.combine.mcmc import MarkovChains
-from datafree.combine.sampling import run_chains
+from datafree.combine.sampling import advance
 from datafree.support.arrays import Flags, Floats, Ints
 
 # The significance level: the chance that terms which share one truth are said to conflict.
@@ -68,9 +68,12 @@ def _distances(model: HierarchicalModel, latents: Latents, aside: Flags) -> tupl
     residual = sqrt_weights * stack.residual(
         np.tile(laplace.centre, (count, 1)), None, latents.component
     )
-    jacobian = sqrt_weights[..., None] * stack.jacobian(laplace.basis, None, latents.component)
-    span = np.linalg.qr(jacobian.reshape(count, -1, model.size))[0].reshape(jacobian.shape)
-    residual -= np.einsum("nerp,np->ner", span, np.einsum("nerp,ner->np", span, residual))
+    jacobian = stack.block_jacobian(laplace.basis, None, latents.component)
+    span = stack.blocks.orthonormal(sqrt_weights[..., None] * jacobian)
+    fitted = np.einsum("nerp,ner->nep", span, residual)
+    shared = slice(stack.blocks.own.shape[1], None)  # These columns run through all the terms.
+    fitted[..., shared] = fitted[..., shared].sum(axis=1, keepdims=True)
+    residual -= np.einsum("nerp,nep->ner", span, fitted)
     identity = stack.used[..., None] * np.eye(stack.used.shape[1])
     hat = span @ span.mT * np.where(aside, SETTINGS.set_aside**-2, -1)[:, None, None]
     variances, axes = np.linalg.eigh(identity + hat)
@@ -100,7 +103,8 @@ def heterogeneity_test(
         aside: The indices of terms that are tested, but predict nothing for the others.
     """
     tangent = model.linearised(model.laplace.centre)
-    count = min(SETTINGS.draws, SETTINGS.most_entries // (tangent.stack.used.size * model.size))
+    entries = tangent.stack.used.size * tangent.stack.blocks.width
+    count = min(SETTINGS.draws, SETTINGS.most_entries // entries)
     flags = np.isin(np.arange(len(model.terms)), aside)
     distance, dof = _distances(tangent, tangent.stack.draw(count, rng), flags)
     tails = np.where(dof > 0, chdtrc(np.maximum(dof, 1), distance), 1)
@@ -168,7 +172,7 @@ def leave_one_out(
     left_out = np.arange(max(SETTINGS.leave_out_chains // count, 2) * count) % count
     included = (left_out[:, None] != np.arange(count)).astype(float)
     chains = MarkovChains(tangent, tangent.stack.draw(len(left_out), rng), rng, included)
-    draws = run_chains(chains, most_thinning=1).theta.reshape(-1, count, model.size)
+    draws = advance(chains, thinning=1).theta.reshape(-1, count, model.size)
     return [
         np.where(_undetermined_without(tangent, index), np.nan, draws[:, index])
         for index in range(count)

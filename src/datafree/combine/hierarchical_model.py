@@ -8,18 +8,15 @@ identity and its systematic error is diagonal. Once the latents are known, the m
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import least_squares
 
+from datafree.combine.conditional_normal import ParameterBlocks
 from datafree.combine.likelihood_terms import NORMAL_DOF, LikelihoodTerm
 from datafree.combine.systematic_errors import SystematicErrorPrior
 from datafree.support.arrays import Flags, Floats, Ints
-
-# The precision of a prior, in units of the typical posterior's, that keeps a parameter finite
-# when the only term that measures it is left out.
-RIDGE = 1e-8
 
 
 class Latents(NamedTuple):
@@ -77,69 +74,6 @@ class Nonlinearity(NamedTuple):
     slope: Floats  # (n, E, R, Q)
 
 
-def _forward_substitution(lower: Floats, right: Floats) -> Floats:
-    """Solve n lower triangular systems (n, P, P) at once, which SciPy would take one by one."""
-    solution = np.empty_like(right)
-    for j in range(right.shape[1]):
-        known = np.einsum("ni,ni->n", lower[:, j, :j], solution[:, :j])
-        solution[:, j] = (right[:, j] - known) / lower[:, j, j]
-    return solution
-
-
-class ConditionalNormal(NamedTuple):
-    """The normal posterior of the parameters given the latents, for each of n states.
-
-    It is in the sampler's coordinates z, and has precision L Lᵀ. For a nonlinear model it is the
-    Gauss–Newton approximation at `origin`.
-    """
-
-    origin: Floats  # (n, P)
-    shift: Floats  # (n, P): Lᵀ (mean − origin)
-    cholesky: Floats  # (n, P, P): L
-
-    @classmethod
-    def fitted(cls, z: Floats, residual: Floats, jacobian: Floats, weight: Floats) -> Self:
-        """The parameters' normal posterior given the latent variables, by one Gauss–Newton step.
-
-        The model is linearised at `z`, so the result is exact if it is linear:
-
-            precision = JᵀWJ + RIDGE · I,    mean = z + precision⁻¹ (JᵀW r − RIDGE · z)
-
-        Args:
-            z: The points (n, P) at which the model is linearised.
-            residual: The whitened residuals r (n, E, R) there.
-            jacobian: The predictions' derivatives J (n, E, R, P) by z.
-            weight: The residuals' inverse variances W (n, E, R).
-        """
-        count, size = z.shape
-        rows = jacobian.reshape(count, -1, size)
-        weighted = rows.mT * weight.reshape(count, 1, -1)
-        precision = weighted @ rows
-        # The second term keeps the factorisation from failing by rounding.
-        diagonal = np.einsum("nii->ni", precision)
-        diagonal += RIDGE + 1e-13 * diagonal.sum(axis=1, keepdims=True)
-        score = weighted @ residual.reshape(count, -1, 1) - RIDGE * z[..., None]
-        cholesky: Any = np.linalg.cholesky(precision)
-        return cls(z, _forward_substitution(cholesky, score[..., 0]), cholesky)
-
-    @property
-    def log_volume(self) -> Floats:
-        """Half the log determinant (n,) of each normal's covariance, to normalise its density."""
-        return -np.log(np.diagonal(self.cholesky, axis1=1, axis2=2)).sum(axis=1)
-
-    def standardise(self, z: Floats) -> Floats:
-        """Map points `z` (n, P) to standard normal coordinates: Lᵀ (z − mean)."""
-        return np.einsum("nij,ni->nj", self.cholesky, z - self.origin) - self.shift
-
-    def unstandardise(self, standard: Floats) -> Floats:
-        """Map standard normal coordinates (n, P) to points z: mean + L⁻ᵀ · standard."""
-        # Lᵀ is lower triangular with its rows and columns reversed.
-        moves = _forward_substitution(
-            self.cholesky.mT[:, ::-1, ::-1], (standard + self.shift)[:, ::-1]
-        )
-        return self.origin + moves[:, ::-1]
-
-
 def _padded(arrays: Sequence[Floats]) -> Floats:
     """Concatenate arrays along their first axis, padding the other axes with zeros."""
     shape = np.max([array.shape[1:] for array in arrays], axis=0)
@@ -187,12 +121,13 @@ class StackedTerms:
         self.indices = _padded([term.parameters[None].astype(float) for term in terms]).astype(int)
         # (E, R): 1 for a number that the term measures, and 0 for padding.
         self.used = _padded([np.ones((1, term.size)) for term in terms])
-        self.error_kind = np.minimum(
-            np.arange(self.used.shape[1]), 1
-        )  # 0 for an offset, 1 for a tilt
+        # (R,): 0 for an offset, and 1 for a tilt.
+        self.error_kind = np.minimum(np.arange(self.used.shape[1]), 1)
         self.stated = np.array([term.stated for term in terms])[:, self.error_kind] ** 2
         self.inferred = np.array([term.inferred for term in terms], dtype=float)
         self.is_linear = all(term.nonlinear is None for term in terms)
+        # The coordinates that straighten a nonlinear model's ridge tie all parameters together.
+        self.blocks = ParameterBlocks.of([term.parameters for term in terms], self.is_linear)
 
     def draw(self, count: int, rng: np.random.Generator) -> Latents:
         """Draw `count` states of the random-effects model's latent variables from their priors.
@@ -201,8 +136,9 @@ class StackedTerms:
         the pair ζ that sets the scales of the systematic errors.
         """
         shape = (count, len(self.terms))
-        found = np.searchsorted(self.cumulative, np.arange(shape[1]) + rng.random(shape))
-        component = np.minimum(found, self.last)
+        # Term by term, so that the search stays in the processor's cache.
+        uniform = np.arange(shape[1])[:, None] + rng.random(shape[::-1])
+        component = np.minimum(np.searchsorted(self.cumulative, uniform).T, self.last, order="C")
         dof = self.dof[component]
         noise = dof / rng.chisquare(dof)
         error = self.error_dof / rng.chisquare(self.error_dof, shape)
@@ -278,16 +214,26 @@ class StackedTerms:
             predicted += np.einsum("ners,nes->ner", whitening, nonlinearity.value)
         return self.location.take(component, axis=0) - predicted
 
+    def _slopes(self, nonlinearity: Nonlinearity | None, component: Ints) -> Floats:
+        """The derivatives (n, E, R, Q) of each term's whitened predictions by its parameters."""
+        slopes = self.matrix.take(component, axis=0)
+        if nonlinearity:
+            return slopes + self.whitening.take(component, axis=0) @ nonlinearity.slope
+        return slopes
+
     def jacobian(self, basis: Floats, nonlinearity: Nonlinearity | None, component: Ints) -> Floats:
         """The derivatives (n, E, R, P) of each experiment's or prior's whitened predictions.
 
         They are with respect to coordinates z in which the parameters change by `basis` · z.
         `component` picks the component of each likelihood's mixture.
         """
-        slopes = self.matrix.take(component, axis=0)
-        if nonlinearity:
-            slopes = slopes + self.whitening.take(component, axis=0) @ nonlinearity.slope
-        return slopes @ basis[self.indices]
+        return self._slopes(nonlinearity, component) @ basis[self.indices]
+
+    def block_jacobian(
+        self, basis: Floats, nonlinearity: Nonlinearity | None, component: Ints
+    ) -> Floats:
+        """The `jacobian` by each term's own and the shared coordinates of a triangular `basis`."""
+        return self._slopes(nonlinearity, component) @ self.blocks.columns(basis[self.indices])
 
     def log_likelihood(self, residual: Floats, weight: Floats, component: Ints) -> Floats:
         """The log likelihood (n, E) of each experiment or prior, up to a constant.
@@ -315,7 +261,7 @@ class LaplaceApproximation(NamedTuple):
     """The normal approximation at the mode: θ = centre + basis · z, with z standard normal."""
 
     centre: Floats  # (P,)
-    basis: Floats  # (P, P)
+    basis: Floats  # (P, P): triangular, as `ParameterBlocks.triangular` makes it
 
     def theta(self, z: Floats) -> Floats:
         """The parameters (n, P) at the standardised coordinates `z` (n, P)."""
@@ -394,7 +340,7 @@ class HierarchicalModel:
         basis = right.T / singular / lengths[:, None]
         if self.stack.is_linear:
             start = np.clip(basis @ (residual @ left[:, :rank]), *self.bounds)
-        return LaplaceApproximation(start, basis)
+        return LaplaceApproximation(start, self.stack.blocks.triangular(basis))
 
     def log_prior(self, theta: Floats, nonlinearity: Nonlinearity | None) -> Floats:
         """The log prior (n,) at `theta` (n, P), less the user's priors that count as likelihoods.

@@ -4,13 +4,12 @@ Shapes are those of `hierarchical_model`, with one of the n states for each chai
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from datafree.combine.conditional_normal import RIDGE, ConditionalNormal
 from datafree.combine.hierarchical_model import (
-    RIDGE,
-    ConditionalNormal,
     HierarchicalModel,
     LaplaceApproximation,
     Latents,
@@ -46,8 +45,7 @@ class RidgeCoordinates(NamedTuple):
 
         Each coordinate is regressed on a cubic in each of those before it.
         """
-        triangle = np.linalg.qr(laplace.basis.T).R.T
-        coordinates = cls.straight(LaplaceApproximation(laplace.centre, triangle))
+        coordinates, triangle = cls.straight(laplace), laplace.basis
         scales = np.linalg.norm(triangle, axis=1)
         z = np.linalg.solve(triangle / scales[:, None], ((theta - laplace.centre) / scales).T).T
         for j in range(1, z.shape[1]):
@@ -100,17 +98,10 @@ class ChainSettings:
 
 CHAINS = ChainSettings()
 
-Arrays = TypeVar("Arrays", Latents, Nonlinearity)
-
 
 def _choose(accepted: Flags, new: Any, old: Any) -> Any:
     """Take `new` for the chains whose proposals were `accepted`, and `old` for the others."""
     return np.where(accepted.reshape(accepted.shape + (1,) * (new.ndim - accepted.ndim)), new, old)
-
-
-def _choose_all(accepted: Flags, new: Arrays, old: Arrays) -> Arrays:
-    """Take every field of `new` for the chains that `accepted` it, and of `old` for the others."""
-    return type(new)(*(_choose(accepted, *pair) for pair in zip(new, old, strict=True)))
 
 
 class ChainPosition(NamedTuple):
@@ -154,6 +145,7 @@ class MarkovChains:
         self.rng = rng
         self.included = np.ones(latents.noise_multiplier.shape) if included is None else included
         self.position = self._position_at(np.zeros((len(latents.noise_multiplier), model.size)))
+        self.residual = self._residual_at(self.position, latents)  # whitened, (n, E, R)
         self.step = 1.0
         self.proposal = ScaleProposal.like(latents.zeta)
 
@@ -161,11 +153,6 @@ class MarkovChains:
     def theta(self) -> Floats:
         """Each chain's current parameters (n, P)."""
         return self.coordinates.theta(self.position.z)
-
-    @property
-    def residual(self) -> Floats:
-        """Each chain's current whitened residuals (n, E, R)."""
-        return self.stack.residual(self.theta, self.position.nonlinearity, self.latents.component)
 
     def follow_ridge(self, theta: Floats) -> None:
         """Switch the chains to coordinates that straighten the ridge of the draws `theta`.
@@ -177,6 +164,7 @@ class MarkovChains:
         if not self.stack.is_linear:
             self.coordinates, z = RidgeCoordinates.along(self.model.laplace, theta)
             self.position = self._position_at(z[-len(self.position.z) :])
+            self.residual = self._residual_at(self.position, self.latents)
 
     def sweep(self, adapt: bool = False) -> None:
         """Update every chain's latents and parameters once, and tune the proposals if `adapt`."""
@@ -215,17 +203,16 @@ class MarkovChains:
         log_prior = self.model.log_prior(theta, nonlinearity) - RIDGE / 2 * np.sum(z**2, axis=1)
         return ChainPosition(z, nonlinearity, np.where(allowed, log_prior, -np.inf))
 
-    def _log_posterior(self, position: ChainPosition, latents: Latents) -> Floats:
-        return position.log_prior + self._log_likelihood(position, latents).sum(axis=1)
+    def _residual_at(self, position: ChainPosition, latents: Latents) -> Floats:
+        """The whitened residuals (n, E, R) at a position, for these latents' mixture components."""
+        theta = self.coordinates.theta(position.z)
+        return self.stack.residual(theta, position.nonlinearity, latents.component)
 
-    def _log_likelihood(self, position: ChainPosition, latents: Latents) -> Floats:
+    def _log_likelihood(self, residual: Floats, weight: Floats, latents: Latents) -> Floats:
         """The log likelihood (n, E) of each experiment or prior in each chain, given the latents.
 
         It is zero where a chain leaves that one out.
         """
-        theta = self.coordinates.theta(position.z)
-        residual = self.stack.residual(theta, position.nonlinearity, latents.component)
-        weight = self.stack.weight(latents)
         return self.included * self.stack.log_likelihood(residual, weight, latents.component)
 
     def _swap_latents(self) -> None:
@@ -237,10 +224,11 @@ class MarkovChains:
         """
         old = self.latents
         new = self.stack.draw(len(old.noise_multiplier), self.rng)._replace(zeta=old.zeta)
-        log_acceptance = self._log_likelihood(self.position, new) - self._log_likelihood(
-            self.position, old
-        )
+        residual = self._residual_at(self.position, new)
+        log_acceptance = self._log_likelihood(residual, self.stack.weight(new), new)
+        log_acceptance -= self._log_likelihood(self.residual, self.stack.weight(old), old)
         accepted = log_acceptance > -self.rng.standard_exponential(log_acceptance.shape)
+        self.residual = _choose(accepted, residual, self.residual)
         self.latents = Latents(
             component=np.where(accepted, new.component, old.component),
             noise_multiplier=np.where(accepted, new.noise_multiplier, old.noise_multiplier),
@@ -256,9 +244,9 @@ class MarkovChains:
         """
         stack, latents, residual = self.stack, self.latents, self.residual
         variances = np.stack(np.broadcast_arrays(*stack.variances(latents)))
-        standard = self.rng.standard_normal(variances.shape)
-        missing = residual - np.sum(np.sqrt(variances) * standard, axis=0)
-        standard += np.sqrt(variances) * missing / variances.sum(axis=0)
+        sds, standard = np.sqrt(variances), self.rng.standard_normal(variances.shape)
+        missing = (residual - np.sum(sds * standard, axis=0)) / variances.sum(axis=0)
+        standard = standard[:2] + sds[:2] * missing
         squares = np.einsum("kner,er->kne", standard**2, stack.used) * self.included
         count = stack.used.sum(axis=1) * self.included
 
@@ -296,31 +284,38 @@ class MarkovChains:
         s′ is mapped back under the `proposed` latents. A step of length h = 1 draws θ afresh.
 
         Args:
-            proposed: The latents that are accepted or rejected along with θ.
+            proposed: The current latents, or the same with a ζ to accept or reject along with θ.
             log_ratio: Their prior's and proposal's part of the log acceptance ratio.
         """
         old, latents = self.position, self.latents
         length = np.minimum(self.step * CHAINS.step_range ** -self.rng.random((len(old.z), 1)), 1)
         kept = np.sqrt(1 - length**2)
-        here, onward = self._approximate(old, latents, proposed)
+        weights = [self.stack.weight(latents)]
+        weights += [] if proposed is latents else [self.stack.weight(proposed)]
+        here, onward = self._approximate(old, self.residual, weights)
         forward = self.rng.standard_normal(old.z.shape)
         new = self._position_at(
             onward.unstandardise(kept * here.standardise(old.z) + length * forward)
         )
+        residual = self._residual_at(new, latents)
         # A linear model has the same approximations wherever they are taken.
-        there, back = onward, here
+        back, there = here, onward
         if not self.stack.is_linear:
-            there, back = self._approximate(new, proposed, latents)
+            back, there = self._approximate(new, residual, weights)
         backward = (back.standardise(old.z) - kept * there.standardise(new.z)) / length
-        log_acceptance = self._log_posterior(new, proposed) - self._log_posterior(old, latents)
+        log_acceptance = new.log_prior - old.log_prior
+        log_acceptance += self._log_likelihood(residual, weights[-1], latents).sum(axis=1)
+        log_acceptance -= self._log_likelihood(self.residual, weights[0], latents).sum(axis=1)
         log_acceptance += np.sum(forward**2 - backward**2, axis=1) / 2
         log_acceptance += log_ratio + onward.log_volume - back.log_volume
 
         accepted = log_acceptance > -self.rng.standard_exponential(len(log_acceptance))
-        self.latents = _choose_all(accepted, proposed, latents)
+        self.latents = latents._replace(zeta=_choose(accepted, proposed.zeta, latents.zeta))
+        self.residual = _choose(accepted, residual, self.residual)
         nonlinearity = None
         if new.nonlinearity and old.nonlinearity:
-            nonlinearity = _choose_all(accepted, new.nonlinearity, old.nonlinearity)
+            pairs = zip(new.nonlinearity, old.nonlinearity, strict=True)
+            nonlinearity = Nonlinearity(*(_choose(accepted, *pair) for pair in pairs))
         z = _choose(accepted, new.z, old.z)
         self.position = ChainPosition(
             z, nonlinearity, _choose(accepted, new.log_prior, old.log_prior)
@@ -328,23 +323,19 @@ class MarkovChains:
         return float(accepted.mean())
 
     def _approximate(
-        self, position: ChainPosition, own: Latents, other: Latents
+        self, position: ChainPosition, residual: Floats, weights: list[Floats]
     ) -> tuple[ConditionalNormal, ConditionalNormal]:
         """Two normal approximations of the parameters' posterior, for a Metropolis proposal.
 
-        Both are by Gauss–Newton at `position`: one given the latent variables `own`, and one given
-        `other`. Those must have the same mixture components.
+        Both are by Gauss–Newton at `position`, which has this `residual`. They are for the first
+        and the last of the residuals' `weights`.
         """
-        stack, component = self.stack, own.component
-        residual = stack.residual(
-            self.coordinates.theta(position.z), position.nonlinearity, component
-        )
-        jacobian = stack.jacobian(self.coordinates.laplace.basis, position.nonlinearity, component)
+        stack, basis = self.stack, self.coordinates.laplace.basis
+        jacobian = stack.block_jacobian(basis, position.nonlinearity, self.latents.component)
         jacobian = self.coordinates.chain_rule(jacobian, position.z)
-        weights = [stack.weight(own)] if other is own else [stack.weight(own), stack.weight(other)]
         normals = [
             ConditionalNormal.fitted(
-                position.z, residual, jacobian, weight * self.included[..., None]
+                stack.blocks, position.z, residual, jacobian, weight * self.included[..., None]
             )
             for weight in weights
         ]

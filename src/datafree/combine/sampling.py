@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
+from datafree.combine.conditional_normal import ConditionalNormal
 from datafree.combine.hierarchical_model import (
-    ConditionalNormal,
     HierarchicalModel,
     Latents,
     ScaleProposal,
@@ -17,6 +16,7 @@ from datafree.combine.hierarchical_model import (
 from datafree.combine.mcmc import CHAINS, MarkovChains
 from datafree.inference.tempering import effective_size, normalised, resample
 from datafree.support.arrays import Floats, Ints
+from datafree.support.moments import mean_ranks
 
 
 @dataclass(frozen=True)
@@ -152,9 +152,8 @@ def _importance_batch(
     component, weight = latents.component, stack.weight(latents)
     origin = np.zeros((SAMPLER.batch, model.size))
     residual = stack.residual(laplace.theta(origin), None, component)
-    conditional = ConditionalNormal.fitted(
-        origin, residual, stack.jacobian(laplace.basis, None, component), weight
-    )
+    jacobian = stack.block_jacobian(laplace.basis, None, component)
+    conditional = ConditionalNormal.fitted(stack.blocks, origin, residual, jacobian, weight)
     least = stack.residual(laplace.theta(conditional.unstandardise(origin)), None, component)
     log_weights = (
         stack.log_likelihood(least, weight, component).sum(axis=1) + conditional.log_volume
@@ -169,39 +168,48 @@ def _importance_batch(
     return latents, theta, np.where(inside, log_weights, -np.inf)
 
 
-def run_chains(
-    chains: MarkovChains, most_thinning: int = CHAINS.most_thinning, affordable: int = 0
-) -> PosteriorDraws:
+class ChainStates(NamedTuple):
+    """The states that parallel chains passed through: each field is (sweeps, chains, any)."""
+
+    z: Floats
+    theta: Floats
+    zeta: Floats
+    offsets: Floats
+
+
+def advance(chains: MarkovChains, thinning: int) -> ChainStates:
+    """Warm the chains up, and then record their state after every `thinning` sweeps."""
+    for _ in range(CHAINS.warm_up * thinning):
+        chains.sweep(adapt=True)
+    states = []
+    for _ in range(CHAINS.draws_per_chain):
+        for _ in range(thinning):
+            chains.sweep()
+        offsets = _draw_offsets(chains.stack, chains.latents, chains.residual, chains.rng)
+        states.append((chains.position.z, chains.theta, chains.latents.zeta, offsets))
+    return ChainStates(*map(np.array, zip(*states, strict=True)))
+
+
+def run_chains(chains: MarkovChains, affordable: int = 0) -> PosteriorDraws:
     """Draw a combined posterior by MCMC, doubling the chains' length and thinning until they mix.
 
-    If they cannot mix within `most_thinning`, the draws are marked as unconverged.
-
+    If they cannot mix within `ChainSettings.most_thinning`, the draws are marked as unconverged.
     Only the last round's draws are returned, ordered by sweep and then by chain.
 
     Args:
         chains: The chains, which are advanced in place.
-        most_thinning: The thinning at which to give up, and return them as unconverged.
         affordable: The most thinning for one more round, for precision, once they have mixed.
     """
     stack = chains.stack
     thinning = 1
     while True:
-        for _ in range(CHAINS.warm_up * thinning):
-            chains.sweep(adapt=True)
-        states = []
-        for _ in range(CHAINS.draws_per_chain):
-            for _ in range(thinning):
-                chains.sweep()
-            offsets = _draw_offsets(stack, chains.latents, chains.residual, chains.rng)
-            states.append((chains.position.z, chains.latents.zeta, offsets))
-        z, zeta, offsets = (np.array(part) for part in zip(*states, strict=True))
-        theta = chains.coordinates.theta(z)
+        z, theta, zeta, offsets = advance(chains, thinning)
         watched = [theta, z, np.abs(z), *([zeta] if stack.error_prior else [])]
         per_chain = _effective_size_per_chain(np.concatenate(watched, axis=2))
         converged = per_chain >= CHAINS.least_per_chain
         # A chain that never moves is worth one draw, and its worth grows with its length. The
         # first round says little, since it has not yet followed the ridge.
-        gain = 2 * (per_chain - 1) * most_thinning / thinning
+        gain = 2 * (per_chain - 1) * CHAINS.most_thinning / thinning
         within_reach = thinning == 1 or gain >= CHAINS.least_per_chain
         aimed = (
             min(math.ceil(thinning * CHAINS.aimed_per_chain / per_chain), affordable)
@@ -210,7 +218,7 @@ def run_chains(
         )
         if aimed >= 2 * thinning:
             thinning, affordable = aimed, 0
-        elif not converged and thinning < most_thinning and within_reach:
+        elif not converged and thinning < CHAINS.most_thinning and within_reach:
             thinning *= 2
         else:
             scales = stack.scales(chains.latents._replace(zeta=zeta))
@@ -235,8 +243,8 @@ def _effective_size_per_chain(values: Floats) -> float:
     It is the variance of all draws over that of the chains' means, taken on the ranks of `values`
     (sweeps, chains, quantities).
     """
-    ranks = rankdata(_flat(values), axis=0).reshape(values.shape)
-    worth = ranks.var(axis=(0, 1)) / ranks.mean(axis=0).var(axis=0, ddof=1)
+    ranks = [mean_ranks(each) for each in np.moveaxis(values, 2, 0)]
+    worth = np.array([each.var() / each.mean(axis=0).var(ddof=1) for each in ranks])
     return float(min(worth.min(), len(values)))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from datafree.combine.curve_coordinates import likelihood_term_of
+from datafree.combine.curve_coordinates import likelihood_term_of, transformed
 from datafree.combine.hierarchical_model import HierarchicalModel
 from datafree.combine.likelihood_terms import LikelihoodTerm
 from datafree.combine.reconstructed_experiment import ReconstructedExperiment, root_mean_square
@@ -191,7 +191,7 @@ class StudyModel:
             experiment.name,
             indices,
             lambda x, theta: experiment.curve(x, transform.natural(theta)),
-            [fit.transformed(experiment.transform, transform[:size]) for fit in experiment.fits],
+            transformed(experiment.fits, experiment.transform, transform[:size]),
             transform[size:].coordinates(np.array(list(experiment.held.values()))),
             experiment.unit_offset,
         )
@@ -309,7 +309,7 @@ def _curvature(experiment: ReconstructedExperiment, transform: Transform) -> flo
     It is the curve's largest second difference over steps of half a standard error in the
     parameters, divided by the noise. It decides which parameters to sample as logarithms.
     """
-    fit = experiment.fits[0].transformed(experiment.transform, transform)
+    (fit,) = transformed(experiment.fits[:1], experiment.transform, transform)
     # The direction in which each parameter moves the furthest.
     moves = fit.covariance / np.sqrt(np.diag(fit.covariance))[:, None] / 2
     around = fit.theta + np.vstack([moves, -moves, 0 * moves])

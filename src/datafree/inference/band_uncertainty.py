@@ -121,14 +121,15 @@ def _digits_wanted(problem: Problem, fractions: Floats) -> dict[str, int]:
 def _explained_fraction(widths: Floats, number: Floats) -> float:
     """The fraction of the variance of the band's log width that one unpublished number explains.
 
-    This is the correlation ratio η² of `widths` (designs, predictions), with the designs sorted
-    into bins by `number` (designs,).
+    This is the correlation ratio η² of `widths` (designs, predictions), less their means.
+    The designs are sorted into bins by `number` (designs,).
     """
     if np.ptp(number) <= 1e-9 * np.abs(number).max():
         return 0.0
-    groups = np.array_split(widths[np.argsort(number)], BINS)
-    within = np.mean([group.var(axis=0).sum() for group in groups])
-    return float(1 - within / widths.var(axis=0).sum())
+    bins = np.empty(len(number), int)
+    bins[np.argsort(number)] = np.arange(len(number)) * BINS // len(number)
+    sums = (bins == np.arange(BINS)[:, None]) @ widths
+    return float(np.sum(sums**2 / np.bincount(bins)[:, None]) / np.vdot(widths, widths))
 
 
 def _usual_numbers(problem: Problem, fits: DesignFits) -> Iterator[tuple[str, Floats]]:
@@ -156,7 +157,7 @@ def _usual_numbers(problem: Problem, fits: DesignFits) -> Iterator[tuple[str, Fl
     for j, name in enumerate(problem.parameters):
         has_bar = j in problem.summaries.maps().errors.quantities
         wanted = "another digit of the bar" if has_bar else "a bar"
-        yield f"{wanted} on {name}", fits.covariances[:, j, j]
+        yield f"{wanted} on {name}", np.sum(fits.covariance_factors[:, j] ** 2, axis=1)
 
 
 def _most_useful(problem: Problem, fits: DesignFits, widths: Floats) -> str | None:
@@ -169,6 +170,7 @@ def _most_useful(problem: Problem, fits: DesignFits, widths: Floats) -> str | No
     if problem.most_useful:
         return problem.most_useful
     names, correlations = problem.parameters, correlation(fits.covariances)
+    widths = widths - widths.mean(axis=0)
     rare = (
         (f"the correlation of {names[i]} and {names[j]} (`correlations`)", correlations[:, i, j])
         for i, j in combinations(range(len(names)), 2)

@@ -61,10 +61,6 @@ class SolvedDataSets(NamedTuple):
     residual_sds: Floats
     log_normalisers: Floats  # of `DataPosterior.misfit`'s log posterior
 
-    @property
-    def covariances(self) -> Floats:
-        return self.covariance_factors @ self.covariance_factors.mT
-
     def data(self, index: int) -> Data:
         """The points of the data set with this index."""
         own = slice(self.points[:index].sum(), self.points[: index + 1].sum())

@@ -19,7 +19,7 @@ from datafree.posterior.single import (
     Sensitivity,
 )
 from datafree.support.arrays import Floats
-from datafree.support.moments import correlation
+from datafree.support.moments import correlation, mean_and_covariance
 
 BAND_POINTS = 41  # along each input: enough to draw a smooth curve
 BAND_DRAWS = 4000  # The model is evaluated for each, and 200 lie beyond each edge of the band.
@@ -112,9 +112,8 @@ def prediction_bands(
 
 def _moments(problem: Problem, theta: Floats, weights: Floats) -> Alternative:
     """The parameters' means, sds and correlations, from weighted draws of their coordinates."""
-    values = problem.natural(theta)
-    covariance = np.atleast_2d(np.cov(values, aweights=weights, ddof=0))
-    mean, sd = np.average(values, axis=1, weights=weights), np.sqrt(np.diag(covariance))
+    mean, covariance = mean_and_covariance(problem.natural(theta), weights)
+    sd = np.sqrt(np.diag(covariance))
     return Alternative(mean=mean, sd=sd, correlation=correlation(covariance))
 
 

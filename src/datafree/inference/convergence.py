@@ -16,7 +16,7 @@ from datafree.inference.pooling import solved_parts
 from datafree.inference.problem import Problem
 from datafree.inference.tempering import thinned
 from datafree.support.arrays import Floats
-from datafree.support.moments import correlation
+from datafree.support.moments import correlation, mean_ranks
 
 # Chains have mixed within these limits. At this effective size, the Monte Carlo error of a mean is
 # a tenth of the posterior's sd.
@@ -42,9 +42,7 @@ def normal_scores(series: Floats) -> Floats:
 
     z = Φ⁻¹((rank − 3/8) / (S + 1/4)),    where tied values have their mean rank
     """
-    _, which, ties = np.unique(series, return_inverse=True, return_counts=True)
-    ranks = np.cumsum(ties) - (ties - 1) / 2
-    return ndtri((ranks - 3 / 8) / (series.size + 1 / 4))[which].reshape(series.shape)
+    return ndtri((mean_ranks(series) - 3 / 8) / (series.size + 1 / 4))
 
 
 def _r_hat(series: Floats) -> float:

@@ -217,7 +217,9 @@ class DataPosterior:
         result[2][~inside] = -np.inf
         return result
 
-    def draw_noise(self, squares: Floats, points: Floats, rng: np.random.Generator) -> Floats:
+    def draw_noise(
+        self, squares: Floats, points: float | Floats, rng: np.random.Generator
+    ) -> Floats:
         """Draw the noise σ that goes with each posterior draw of the parameters.
 
         σ² is that draw's sum of squared residuals, `squares`, divided by a χ² variate with `points`
@@ -394,16 +396,16 @@ def draw_from_each(
     standard = rng.standard_normal((len(data_posterior.start), *shape))
     standard /= np.sqrt(rng.chisquare(freedoms, shape) / freedoms)
     candidates = _evaluate(data_posterior, sets, peaks, standard)
-    has_weight = np.isfinite(candidates.log_weights).any(axis=1)
+    has_weight = np.isfinite(candidates.log_weights).sum(axis=1) > 0
     candidates.log_weights[~has_weight] = 0.0
     weights, log_normalisers = normalised(candidates.log_weights), log_mean(candidates.log_weights)
     effective_fractions, stages = effective_size(weights) / size, np.ones(len(sets), int)
     points = np.array([[len(data.y) * data.weight] for data in sets])
 
     undefined = [(standard[:, 0, :0], 0.0)] * len(sets)
-    for k in np.flatnonzero(np.isnan(candidates.squares).any(axis=1)):
+    for k in np.flatnonzero(np.isnan(candidates.squares).any(axis=1)).tolist():
         undefined[k] = _undefined(candidates.of_set(k), points[k] - data_posterior.p)
-    for k in np.flatnonzero(effective_fractions < DRAWING.kept_fraction):
+    for k in np.flatnonzero(effective_fractions < DRAWING.kept_fraction).tolist():
         move = partial(_moved, data_posterior, sets[k], peaks[k], rng)
         moved, weights[k], log_normalisers[k], stages[k] = temper(
             candidates.of_set(k), move, size, DRAWING.kept_fraction, rng

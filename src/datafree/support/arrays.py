@@ -18,7 +18,7 @@ def batches(count: int, numbers_each: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, count, size))
 
 
-def stacked(arrays: Sequence[Floats], fill: float = 0.0) -> Floats:
+def stacked(arrays: Sequence[Any], fill: float = 0.0) -> Any:
     """Stack arrays whose lengths differ, with the shorter ones filled up at their ends."""
     result = np.full((len(arrays), max(map(len, arrays)), *arrays[0].shape[1:]), fill)
     for row, array in zip(result, arrays, strict=True):

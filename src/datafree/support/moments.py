@@ -23,6 +23,23 @@ def quantiles(values: Floats, weights: Floats, levels: Sequence[float]) -> Float
     return result
 
 
+def sample_quantiles(draws: Floats, levels: Sequence[float]) -> Floats:
+    """The quantiles of equally weighted `draws` along their first axis, interpolated linearly.
+
+    They equal `np.quantile`'s, but NumPy sorts several times as fast as it selects a few ranks.
+    """
+    ordered, ranks = np.sort(draws.T).T, np.multiply(levels, len(draws) - 1)
+    below, above = ordered[np.floor(ranks).astype(int)], ordered[np.ceil(ranks).astype(int)]
+    result = below + ((above - below).T * (ranks % 1)).T
+    return np.where(np.isnan(ordered[-1]), np.nan, result)
+
+
+def mean_ranks(values: Floats) -> Floats:
+    """Each value's rank among all of them, from 1. Tied values have their mean rank."""
+    _, which, ties = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(ties) - (ties - 1) / 2)[which].reshape(values.shape)
+
+
 def enclosed(masses: Floats) -> Floats:
     """For each cell of a grid of probabilities, the sum of its own and those of all denser cells.
 
@@ -51,15 +68,23 @@ class SampleMoments(TypedDict):
     correlation: Floats
 
 
+def mean_and_covariance(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The weighted mean and covariance of a sample, whose `values` are (parameters, points)."""
+    weights = weights / weights.sum()
+    mean = values @ weights
+    scaled = (values - mean[:, None]) * np.sqrt(weights)
+    return mean, scaled @ scaled.T
+
+
 def describe(values: Floats, weights: Floats, levels: Sequence[float] = LEVELS) -> SampleMoments:
     """The weighted mean, sd, quantiles, covariance and correlation of a sample.
 
     `values` is (parameters, points).
     """
-    covariance = np.atleast_2d(np.cov(values, aweights=weights, ddof=0))
+    mean, covariance = mean_and_covariance(values, weights)
     table = quantiles(values, weights, levels)
     return {
-        "mean": np.average(values, axis=1, weights=weights),
+        "mean": mean,
         "sd": np.sqrt(np.diag(covariance)),
         "quantiles": {f"{level:g}": row for level, row in zip(levels, table, strict=True)},
         "covariance": covariance,

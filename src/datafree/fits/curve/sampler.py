@@ -173,7 +173,7 @@ class PredictiveSampler(Sampler):
             widths = nominal.noise.widths(f, fractions) / stacked([d.sqrt_weights for d in designs])
             rows = terms[..., 1:] @ nominal.unit_factor / widths[..., None]
         is_finite = np.isfinite(rows).all(axis=(1, 2))
-        rows[~is_finite] = np.eye(*rows.shape[1:], k=-kept)
+        rows[~is_finite] = np.eye(f.shape[1], nominal.p, k=-kept)
         surviving = (solver.surviving_y - f[:, :kept]) / widths[:, :kept]
         span, upper = np.linalg.qr(rows[:, kept:])
         directions = stacked(normals)
