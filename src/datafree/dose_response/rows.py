@@ -1,7 +1,6 @@
 """Read one row of a dose-response table: its dose, its log ratio with an error, and its counts."""
 
 import math
-import re
 from functools import cached_property
 
 from datafree.dose_response.columns import has_usable_errors
@@ -22,8 +21,9 @@ LARGEST_LOG_RATIO, LEAST_ERROR = 30.0, 1e-6
 
 def cause_of(error: InputError, table: Table) -> str:
     """A row's fault as a note gives it: without the file's name, and with its column's header."""
-    cause = str(error).removeprefix(f"{table.path}: ")
-    return re.sub(r"column '(\w+)'", lambda at: f"column {table.title(at[1]) or at[1]!r}", cause)
+    cause, _, name, line = error.faults[0]
+    column = f", column {table.title(name) or name!r}" if name else ""
+    return f"row {line}{column}: {cause}"
 
 
 def _rounding(*numbers: float) -> float:

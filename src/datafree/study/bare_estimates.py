@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
+from datafree.study.documents import Keys
 from datafree.study.inputs import variable_name
 from datafree.study.parameters import as_factor
-from datafree.study.regression.terms import Keys
 from datafree.support.errors import InputError
 
 # A bare estimate is the mean of its points, which all have this input at one value.

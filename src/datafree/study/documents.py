@@ -10,10 +10,10 @@ from typing import Any, ClassVar, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from datafree.study.printed import plain_number
-from datafree.study.yaml_files import read_yaml
 from datafree.support.errors import Fault, InputError, UnknownCoverageError
 
-__all__ = ["Section", "check", "read_yaml"]
+# A study file's content, or a part of it, before it is validated.
+Keys = dict[str, Any]
 
 MOST_PROBLEMS_SHOWN = 10
 # What these hold is a name or a label, however much it looks like a number.
@@ -64,7 +64,7 @@ class Section(BaseModel):
                 close = [name for name in known if _is_misspelt(str(key), name)]
                 hint = f"did you mean {close[0]!r}?" if close else f"known: {', '.join(known)}"
                 raise ValueError(f"unknown key {brief(key)}; {hint}")
-        return {key: item for key, item in given.items() if not _is_blank(item)}
+        return without_blanks(given)
 
 
 Checked = TypeVar("Checked", bound=Section)
@@ -76,8 +76,14 @@ def as_list(given: Any) -> Any:
     return given if isinstance(given, list) else [given]
 
 
-def _is_blank(item: Any) -> bool:
+def is_blank(item: Any) -> bool:
+    """Whether a key was left blank, in any of YAML's spellings."""
     return item is None or (isinstance(item, str) and item in ("", "~", "null"))
+
+
+def without_blanks(content: Keys) -> Keys:
+    """A mapping less the keys that were left blank."""
+    return {key: item for key, item in content.items() if not is_blank(item)}
 
 
 def _with_plain_numbers(content: Any) -> Any:

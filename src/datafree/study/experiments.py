@@ -11,7 +11,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BeforeValidator, Field
 
 from datafree.study.bare_estimates import estimated, on_one_scale, with_inputs
-from datafree.study.documents import Section, check
+from datafree.study.documents import Keys, Section, check
 from datafree.study.input_correlations import as_pairs, is_table
 from datafree.study.parameters import Parameter, PriorKnowledge
 from datafree.study.priors import SharedParameter, Systematic, WrittenSystematic
@@ -164,7 +164,7 @@ INHERITED = ("seed", "chains", "steps")
 LONE = "experiment"
 
 # The content of each experiment's file, by its path as written.
-Files = dict[str, dict[str, Any]]
+Files = dict[str, Keys]
 
 
 def _named_experiments(given: Any) -> Any:
@@ -182,7 +182,7 @@ class CombinationSpec(Section):
 
     title: str | None = None
     experiments: Annotated[
-        dict[str, Path | dict[str, Any]],
+        dict[str, Path | Keys],
         BeforeValidator(_named_experiments, dict[str, str | ExperimentSpec]),
     ]
     systematic: WrittenSystematic | None = None
@@ -201,10 +201,10 @@ class Study:
     shared: dict[str, SharedParameter]  # every uncertain parameter, in the result's order
     borrowed: list[Borrowing]
     is_plain: bool  # one experiment, with nothing to combine it with
-    settings: dict[str, Any]  # what was written, with the experiments' files read in
+    settings: Keys  # what was written, with the experiments' files read in
     source: str
     folder: Path
-    written: dict[str, Any]
+    written: Keys
     files: Files
 
     def curve_of(self, name: str) -> str:
@@ -231,7 +231,7 @@ def _read_files(top: CombinationSpec, source: str, folder: Path) -> Files:
     return {str(path): read_yaml(folder / user_path(path)) for path in paths.values()}
 
 
-def _read_experiment(content: dict[str, Any], source: str, folder: Path) -> ExperimentSpec:
+def _read_experiment(content: Keys, source: str, folder: Path) -> ExperimentSpec:
     """Validate one experiment's keys, with any tables of its inputs' correlations read in."""
     tables = {key: given for key, given in content.items() if is_table(key, given)}
     spec = _expanded({key: content[key] for key in content if key not in tables}, source, folder)
@@ -254,7 +254,7 @@ def _without_rows(content: Any, spec: ExperimentSpec) -> Any:
     return kept | {key: spec.written[key] for key in pairs if key in spec.written}
 
 
-def _expanded(content: dict[str, Any], source: str, folder: Path) -> ExperimentSpec:
+def _expanded(content: Keys, source: str, folder: Path) -> ExperimentSpec:
     """Validate one experiment's keys, after expanding a table, a distribution or a bare estimate.
 
     A bare estimate has no inputs, and its model is its one parameter, or a list of several.
@@ -274,7 +274,7 @@ def _expanded(content: dict[str, Any], source: str, folder: Path) -> ExperimentS
 
 
 def _listed_experiment(
-    name: str, entry: dict[str, Any], top: CombinationSpec, source: str, folder: Path
+    name: str, entry: Keys, top: CombinationSpec, source: str, folder: Path
 ) -> ExperimentSpec:
     """Read the `entry` of one experiment in a study of several, with the keys that it inherits."""
     if isinstance(file := top.experiments[name], Path):
@@ -288,7 +288,7 @@ def _listed_experiment(
     return _read_experiment(inherited | entry, source, folder)
 
 
-def _study_of_one(content: dict[str, Any], source: str, folder: Path) -> Study:
+def _study_of_one(content: Keys, source: str, folder: Path) -> Study:
     """Read a study whose top level holds the keys of its only experiment."""
     spec = _read_experiment(content, source, folder)
     experiments = {LONE: spec}
@@ -310,9 +310,7 @@ def _study_of_one(content: dict[str, Any], source: str, folder: Path) -> Study:
     )
 
 
-def _study_of_several(
-    content: dict[str, Any], source: str, folder: Path, files: Files | None
-) -> Study:
+def _study_of_several(content: Keys, source: str, folder: Path, files: Files | None) -> Study:
     """Read a study that lists its `experiments`."""
     for key in content:
         if key in ExperimentSpec.model_fields and key not in CombinationSpec.model_fields:
@@ -363,7 +361,7 @@ def _study_of_several(
 
 
 def study_from(
-    content: dict[str, Any],
+    content: Keys,
     source: str = "study",
     folder: Path = Path(),
     files: Files | None = None,

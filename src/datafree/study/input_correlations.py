@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from datafree.study.documents import is_blank
 from datafree.study.inputs import InputSpec, variable_name
 from datafree.study.printed import plain_number
 from datafree.study.schema import LEAST_SIMILAR_SUBJECTS, ExperimentSpec
@@ -36,9 +37,8 @@ _STARS = "*†‡ "
 
 def is_table(key: str, given: Any) -> bool:
     """Whether a study's key holds a table that `as_pairs` has to read."""
-    is_given = given is not None and not (isinstance(given, str) and given in ("", "~", "null"))
     is_matrix = key == "input_correlations" and not isinstance(given, list | tuple)
-    return is_given and (is_matrix or key == "similar_subjects")
+    return not is_blank(given) and (is_matrix or key == "similar_subjects")
 
 
 def _variable_called(label: str, variables: Sequence[str]) -> str | None:
@@ -174,7 +174,7 @@ def _cells_of_file(path: Path, names: list[str]) -> dict[str, list[str]]:
     """Read the columns `names` of a table of subjects, with each number spelt as Python does."""
     table = read_table(path, names, most_rows=MOST_SIMILAR_SUBJECTS)
     if misfit := next((row for row in table.rows if row.misfit), None):
-        raise InputError(f"{path}: row {misfit.line}: {misfit.misfit}")
+        raise misfit.error("", misfit.misfit)
     columns = {}
     for name in filter(table.has, names):
         texts = [row.text(name) for row in table.rows]

@@ -137,12 +137,6 @@ def as_factor(entry: dict[str, Any]) -> tuple[dict[str, Any], bool]:
     return others | {"factor": "between {:.8g} and {:.8g}".format(*factor.ends)}, False
 
 
-def _log_ends(number: Printed) -> tuple[float, float]:
-    """The least and the most that a printed number's logarithm can be."""
-    low, high = number.ends
-    return math.log(low) if low > 0 else -math.inf, math.log(high)
-
-
 def _from_ratio(given: dict[str, Any]) -> dict[str, Any]:
     """Rewrite an estimate's `ratio` and interval as the `value` and ± of the ratio's logarithm.
 
@@ -159,14 +153,13 @@ def _from_ratio(given: dict[str, Any]) -> dict[str, Any]:
     interval = interval or keys.pop("interval", None)
     if ratio.value <= 0:
         raise ValueError(f"ratio: must be positive, not {ratio.value:g}")
-    centre = _log_ends(ratio)
     keys["value"] = replace(logarithm(ratio), hides_zeros=ratio.hides_zeros)
     if not interval:
         return keys
     first, last = _parse_interval(interval)
     if not 0 <= first.value <= ratio.value <= last.value:
         raise ValueError(f"interval: {first.value:g} to {last.value:g} does not hold the ratio")
-    low, high = _log_ends(first), _log_ends(last)
+    centre, low, high = ratio.log_ends, first.log_ends, last.log_ends
     least = max(centre[0] - low[1], high[0] - centre[1], (high[0] - low[1]) / 2, 0.0)
     most = min(centre[1] - low[0], high[1] - centre[0], (high[1] - low[0]) / 2)
     if least < most:

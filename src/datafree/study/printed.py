@@ -93,6 +93,17 @@ class Printed:
         """The least and the most that the true number can be."""
         return self.value - self.rounding, self.value + self.rounding
 
+    @property
+    def log_ends(self) -> tuple[float, float]:
+        """The least and the most that the number's logarithm can be. Both stay finite at zero."""
+        low, high = (math.log(max(end, 1e-300)) for end in self.ends)
+        return low, high
+
+    @property
+    def size_ends(self) -> tuple[float, float]:
+        """The least and the most that the number's absolute value can be."""
+        return max(abs(self.value) - self.rounding, 0.0), abs(self.value) + self.rounding
+
     @classmethod
     def parse_bar(cls, text: Any) -> "Printed":
         """Read a number that may keep its ± sign."""

@@ -112,7 +112,8 @@ class Curve(NamedTuple):
         """The formula of S(t), with a linear `predictor` like `a*x + b*y` or with no covariates."""
         text = re.sub(r"\bt\b", time, self.template)
         if predictor:
-            return re.sub("( [-+] )?xb", lambda x: x[0][:-2] + _joined(predictor, x[1]), text)
+            negated = predictor.replace(" + ", " - ")
+            return re.sub("(- )?xb", lambda at: f"- {negated}" if at[1] else predictor, text)
         return re.sub(r"(?<!\w)\((\w+)\)", r"\1", re.sub(r" [-+] xb| \* exp\(xb\)", "", text))
 
     def has_formula(self, model: object) -> bool:
@@ -125,14 +126,14 @@ class Curve(NamedTuple):
 CURVES = [Curve(program, name) for program, own in FORMULAS.items() for name in own]
 
 
-def _joined(predictor: str, sign: str | None) -> str:
-    """A linear predictor with each of its terms added, or subtracted, as `sign` says."""
-    return predictor.replace(" + ", sign or " + ")
+def letters_of(name: str) -> str:
+    """A name's letters and digits in lower case, by which its spellings are compared."""
+    return re.sub(r"[\W_]", "", name.lower())
 
 
 def _meaning(name: str) -> tuple[str | None, str | None]:
     """The distribution and the parameterisation that a name like `WeibullAFTFitter` states."""
-    letters = re.sub(r"[\W_]", "", name.lower())
+    letters = letters_of(name)
     stem = re.sub(f"({'|'.join(_PARAMETERISATIONS.values())})$", "", letters)
     ending = first_named(_PARAMETERISATIONS, letters.removeprefix(stem), whole=True)
     return first_named(_DISTRIBUTIONS, stem, whole=True), ending

@@ -5,18 +5,19 @@ from collections.abc import Iterable, Mapping
 from itertools import combinations
 from reprlib import repr as brief
 
+from datafree.study.documents import Keys, without_blanks
 from datafree.study.inputs import variable_name
-from datafree.study.regression.terms import (
-    Keys,
-    inputs_of,
-    levels_given,
-    name_of,
-    name_of_family,
-    without_blanks,
-)
+from datafree.study.regression.terms import inputs_of, levels_given, name_of, name_of_family
 from datafree.study.regression.vocabulary import first_named
 from datafree.study.schema import ExperimentSpec
-from datafree.study.survival_curves import CURVES, FORMULAS, PROGRAMS, Curve, curves_named
+from datafree.study.survival_curves import (
+    CURVES,
+    FORMULAS,
+    PROGRAMS,
+    Curve,
+    curves_named,
+    letters_of,
+)
 from datafree.support.errors import InputError
 from datafree.support.formatting import listed
 
@@ -97,10 +98,6 @@ def renamed(study: Keys, curve: Curve, source: object) -> Keys:
     return keys
 
 
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]", "", text.lower())
-
-
 def _predictor(coefficients: list[str], inputs: Keys, source: str) -> str:
     """Tie each typed coefficient to its covariate by its name, and return the sum of the terms.
 
@@ -118,8 +115,8 @@ def _predictor(coefficients: list[str], inputs: Keys, source: str) -> str:
     for label, name in zip(coefficients, names, strict=True):
         variables = []
         for part in re.split("[:#*]|_x_", label):
-            words = {_letters(part), _letters(re.sub(r"^(b|beta)(_|$)", "", part))}
-            found = [x for x, own in spellings.items() if words & {"", *map(_letters, own)}]
+            words = {letters_of(part), letters_of(re.sub(r"^(b|beta)(_|$)", "", part))}
+            found = [x for x, own in spellings.items() if words & {"", *map(letters_of, own)}]
             if len(found) != 1:
                 hint = f"call it {_either(spellings)}, or " if spellings else ""
                 raise InputError.at(

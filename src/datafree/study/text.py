@@ -13,30 +13,25 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SPACES = str.maketrans(dict.fromkeys("\u00a0\u202f\u2009", " "))
 
 
-def check_bytes(size: int, most_megabytes: int, source: object) -> None:
+def check_size(size: int, most_megabytes: int, source: object) -> None:
     """Refuse a file or a text, by the name `source`, whose `size` in bytes is over the limit."""
     if size > most_megabytes * 1e6:
-        raise InputError.at(
-            source, "", f"has {size / 1e6:.0f} MB; the limit is {most_megabytes} MB"
-        )
+        cause = f"has {size / 1e6:.0f} MB; the limit is {most_megabytes} MB"
+        raise InputError.at(source, "", cause)
 
 
-def check_size(path: Path, most_megabytes: int) -> None:
-    """Refuse a file that cannot be found, or that is larger than the limit."""
+def read_bytes(path: Path, most_megabytes: int) -> bytes:
+    """The content of a user's file. It is refused if it cannot be read, or is over the limit."""
     try:
-        size = path.stat().st_size
+        check_size(path.stat().st_size, most_megabytes, path)
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    check_bytes(size, most_megabytes, path)
 
 
 def read_text(path: Path, most_megabytes: int) -> str:
     """The text of a user's file, decoded from UTF-8, UTF-16 or Windows-1252."""
-    check_size(path, most_megabytes)
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+    content = read_bytes(path, most_megabytes)
     # The library ranks readings by how much they look like prose, which numbers never do: it
     # would take the UTF-8 of `−1` for three Western letters and a 1.
     readings = from_bytes(

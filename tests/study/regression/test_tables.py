@@ -255,7 +255,7 @@ def test_robust_errors_are_refused(read, subjects):
         (TWO_MODELS, {"pick": "Model 3"}, "0 fits are called"),
         (TWO_MODELS, {"columns": {"ratio": 2}, "family": "logistic"}, "is of a cox fit"),
         (TIBBLE, {"family": "logistic"}, "line 6.*may be levels of one term"),
-        (STATA, {"coverage": "90%"}, "coverage is 95%"),
+        (STATA, {"coverage": "90%"}, "has 95% intervals"),
         (STATA.replace("-\n         low", "-\n | Robust\n low"), {}, "robust or clustered"),
         (R_GLM.replace("2.400", "4.400"), {}, "line 8.*is not 4.400"),
         ("Term,β (SE)\nRace\nA,ref\nB,1 (2)\nSmoker,1 (2)", {}, "line 5.*levels of one term"),

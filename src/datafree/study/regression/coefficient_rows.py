@@ -1,8 +1,7 @@
 """One row of a regression table, and whether its numbers agree with each other."""
 
-import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from reprlib import repr as brief
 from typing import Annotated, Any, Literal, Self
@@ -27,16 +26,14 @@ MOST_ROWS = 1000
 SIGMAS = 1.4, 3.4
 
 
-def _checked_number(given: Any) -> Any:
-    """Check that a cell is a number, and keep it as written, since its digits give its rounding."""
-    Printed.parse(given)
-    return given
+def _as_written(parse: Callable[[Any], object]) -> PlainValidator:
+    """A validator that checks a cell by `parse`, but keeps its text, whose digits matter."""
 
+    def checked(given: Any) -> Any:
+        parse(given)
+        return given
 
-def _checked_p_value(given: Any) -> Any:
-    """Check that a cell is a p value, and keep it as written."""
-    PValue.parse(given)
-    return given
+    return PlainValidator(checked, float | str)
 
 
 def _as_parameter_keys(given: Any) -> Any:
@@ -52,7 +49,7 @@ def _as_parameter_keys(given: Any) -> Any:
 
 
 Words = Annotated[str, BeforeValidator(lambda given: " ".join(str(given).split()))]
-Written = Annotated[Any, PlainValidator(_checked_number, float | str)]
+Written = Annotated[Any, _as_written(Printed.parse)]
 Answer = Annotated[str, AnyCase]
 Count = Annotated[int, Field(ge=0)]
 # One entry of a study's `parameters`, with its numbers as they were written.
@@ -71,7 +68,7 @@ def _overlap(first: Ends, second: Ends) -> bool:
 
 def log_ends(number: Any) -> Ends:
     """The least and the most that the logarithm of a printed number can be."""
-    low, high = (math.log(max(end, 1e-300)) for end in Printed.parse(number).ends)
+    low, high = Printed.parse(number).log_ends
     return low - 1e-12, high + 1e-12  # for numbers with all the digits of a float
 
 
@@ -82,8 +79,8 @@ def gives_test(estimate: Ends, standard_error: Any, test: Any) -> bool:
     since some papers drop the sign.
     """
     bar, size = Printed.parse(standard_error), Printed.parse(test)
-    least = max(abs(size.value) - size.rounding, 0) * max(bar.ends[0], 0) * 0.99
-    most = (abs(size.value) + size.rounding) * bar.ends[1] * 1.01
+    least = size.size_ends[0] * max(bar.ends[0], 0) * 0.99
+    most = size.size_ends[1] * bar.ends[1] * 1.01
     may_be_positive = size.value >= 0 and _overlap(estimate, (least, most))
     return may_be_positive or _overlap(estimate, (-most, -least))
 
@@ -106,7 +103,7 @@ class CoefficientRow(Section):
     t: Written | None = None
     z: Written | None = None
     wald: Written | None = None
-    p_value: Annotated[Any, PlainValidator(_checked_p_value, float | str)] | None = None
+    p_value: Annotated[Any, _as_written(PValue.parse)] | None = None
     mean: Written | None = None
     sd: Written | None = None
     median: Written | None = None

@@ -6,13 +6,13 @@ A crude estimate is that of its term alone in the model. One that is in any doub
 import math
 import re
 
-from datafree.study.documents import check
+from datafree.study.documents import Keys, check
 from datafree.study.parameters import EstimateSpec
 from datafree.study.printed import Coverage
 from datafree.study.regression.coefficient_rows import CoefficientRow
 from datafree.study.regression.questions import TidyRow, grouped
 from datafree.study.regression.standard_errors import largest_skew, parameter_of
-from datafree.study.regression.terms import Keys, Terms, grouping_of, name_of, sum_over_levels
+from datafree.study.regression.terms import Terms, grouping_of, name_of, sum_over_levels
 from datafree.study.regression.tidy import TidyTable, checked_row
 from datafree.study.regression.vocabulary import ABOUT_ADJUSTMENT, INTERCEPT
 from datafree.support.errors import InputError

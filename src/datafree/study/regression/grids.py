@@ -14,7 +14,7 @@ from datafree.study.regression.spaced import aligned_records, spaced_records
 from datafree.study.regression.vocabulary import EFFECTS, has_kind
 from datafree.study.tables import is_workbook, markup, read_records, with_tabs
 from datafree.study.tables.headers import Record, Wanted
-from datafree.study.text import check_bytes, read_text
+from datafree.study.text import check_size, read_text
 from datafree.support.errors import InputError
 
 MOST_MEGABYTES = 1
@@ -100,7 +100,7 @@ def read_grids(table: Path | str, source: str) -> tuple[list[str], list[list[Rec
         lines, grids = [], [_sheet_grid(table)]
     else:
         text = table if isinstance(table, str) else read_text(table, MOST_MEGABYTES)
-        check_bytes(len(text), MOST_MEGABYTES, source)
+        check_size(len(text), MOST_MEGABYTES, source)
         text = text.translate(_FULL_WIDTH)
         lines = [re.sub(r"^\s*(##|#>) ?", "", line) for line in re.split(r"\r\n?|\n", text)]
         lines = ["" if _RULE.fullmatch(line) else line.replace("│", "|") for line in lines]

@@ -8,7 +8,7 @@ from datafree.study.printed import Printed
 from datafree.study.regression.printouts import Printout, formula_variables
 from datafree.study.regression.questions import Inquiry, TidyRow
 from datafree.study.regression.spaced import LONGEST_LINE
-from datafree.study.regression.standard_errors import between
+from datafree.study.regression.standard_errors import between, sqrt_ends
 from datafree.study.regression.tidy import Listed, as_cell
 from datafree.study.regression.vocabulary import INTERCEPT, MATCHED, MIXED, SEVERAL_FACTORS
 
@@ -182,11 +182,6 @@ class Lme4Printout(MixedPrintout):
             entry.keys["correlations"] = as_cell(row)
 
 
-def _sd_ends(variance: str) -> list[float]:
-    """The least and the most that an sd can be, given its variance as it was printed."""
-    return [math.sqrt(max(end, 0)) for end in Printed.parse(variance).ends]
-
-
 class MixedLmPrintout(MixedPrintout):
     """The `summary` of statsmodels' `MixedLM`, whose last rows are variances and covariances."""
 
@@ -199,7 +194,7 @@ class MixedLmPrintout(MixedPrintout):
         """
         rows = {n: row for n, x in self.filled.items() if (row := _MIXEDLM_ROW.fullmatch(x))}
         self.asides = self.named = set(rows)
-        ends = {row[1]: _sd_ends(row[4]) for row in rows.values() if row[1]}
+        ends = {row[1]: sqrt_ends(row[4]) for row in rows.values() if row[1]}
         self.sds = [(name, between(*own)) for name, own in ends.items()]
         covariances = {(row[2], row[3]): row[4] for row in rows.values() if row[2]}
         if covariances.keys() != set(combinations(ends, 2)):
@@ -210,7 +205,7 @@ class MixedLmPrintout(MixedPrintout):
                 values = [min(max(c / (s * t), -1), 1) for c, s, t in corners]
                 self.correlations.append((a, b, between(min(values), max(values))))
         if scale := self._number_after("Scale:"):
-            self.residual_sd = between(*_sd_ends(scale))
+            self.residual_sd = between(*sqrt_ends(scale))
 
     def _family_and_link(self) -> list[str]:
         return ["gaussian"]

@@ -4,7 +4,7 @@ Only the calls, the links and the words that are listed here are accepted.
 """
 
 import re
-from itertools import accumulate
+from itertools import pairwise
 
 from datafree.study.regression.labels import Known
 from datafree.study.regression.questions import Inquiry, TidyRow, grouped
@@ -18,6 +18,8 @@ _FIRST_LINE = re.compile(
 )
 # A line above that which belongs to it too, such as `Cox regression -- Breslow method for ties`.
 _TITLE = re.compile(r"(?i)(?!\W*table).{0,40}\bregression( --.*| with .*)?$|\(sum of wgt")
+# An R call up to its opening bracket, as in `glm(formula = y ~ x)`.
+_CALL = re.compile(r"(?m)([\w.]{1,30}(?=\(formula =)|^clogit)\(")
 _ARGUMENTS = {"data", "family", "subset", "na.action", "init.theta", "link", "variance", "ties"}
 _ARGUMENTS |= {"method", "x", "y", "model", "control", "maxit", "start"}
 # R's functions, and the families of a generalised linear model with their links.
@@ -94,26 +96,16 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[a-z]+", text.lower())
 
 
-def _call(text: str) -> tuple[str, str]:
-    """Find the call in an R printout, such as `glm(formula = y ~ x, ...)`, and split it.
-
-    The result is the function's name and the text of its arguments, both empty if there is no call.
-    """
-    if not (found := re.search(r"(?m)([\w.]{1,30}(?=\(formula =)|^clogit)\(", text)):
-        return "", ""
-    rest = text[found.end() :]
-    depths = accumulate({"(": 1, ")": -1}.get(letter, 0) for letter in rest)
-    return found[1], rest[: next((at for at, depth in enumerate(depths) if depth < 0), 0)]
-
-
 def split_arguments(text: str) -> list[str]:
-    """Split the arguments of an R call at their commas, as far as its closing bracket."""
-    parts, depth = [""], 0
-    for letter in " ".join(text.split()):
-        if (depth := depth + (letter in "([") - (letter in ")]")) < 0:
-            break
-        parts[-1:] = [parts[-1], ""] if letter == "," and not depth else [parts[-1] + letter]
-    return [part.strip() for part in parts]
+    """Split an R call's arguments, which `text` starts with. Empty if its bracket never closes."""
+    cuts, depth = [-1], 0
+    for at, letter in enumerate(text):
+        depth += (letter in "([") - (letter in ")]")
+        if depth < 0:
+            return [text[start + 1 : end] for start, end in pairwise([*cuts, at])]
+        if letter == "," and not depth:
+            cuts.append(at)
+    return []
 
 
 def formula_variables(formula: str) -> list[str]:
@@ -138,7 +130,11 @@ class Printout:
         """
         self.lines = [re.sub(r": *,| ,", ":  ", line) for line in lines]  # It may be saved as CSV.
         self.start, self.text = start, "\n".join(self.lines[start:])
-        self.function, self.call = _call("\n".join(lines[start:]))
+        self.function, self.call, self.call_lines = "", "", range(0)
+        if found := _CALL.search(printed := "\n".join(lines[start:])):
+            self.function, self.call = found[1], ",".join(split_arguments(printed[found.end() :]))
+            first = start + 1 + printed.count("\n", 0, found.start())
+            self.call_lines = range(first, first + self.call.count("\n") + 1)
         # The formula ends before the first named argument, such as `, data =`.
         formula, *rest = re.split(r",\s+(?=[\w.]+ =(?![^(]*\)))", self.call, maxsplit=1)
         self.arguments = "".join(rest)
@@ -252,11 +248,9 @@ class Printout:
         """
         labels = [f"{entry.term} {entry.term}{entry.level} {entry.level}" for entry in entries]
         known = {*_words(" ".join([_KNOWN_WORDS, self.more_words, *labels]))}
-        first = self.start + 1 + self.text.count("\n", 0, self.text.find(f"{self.function}("))
-        in_call = range(first, first + self.call.count("\n") + 1) if self.call else ()
         for number, line in self._own_words.items():
             unknown = [word for word in _words(_FREE_TEXT.sub("", line)) if word not in known]
-            if unknown and number not in table and number not in in_call:
+            if unknown and number not in table and number not in self.call_lines:
                 shown = " ".join(unknown[:8])
                 doubt = f"{shown!r} is not known in a printout, and may change the fit."
                 inquiry.ask(number, doubt, ("ordinary",))

@@ -44,6 +44,12 @@ def between(low: float, high: float) -> str:
     return f"between {low:.7g} and {high:.7g}"
 
 
+def sqrt_ends(printed: str) -> Ends:
+    """The least and the most that the square root of a printed variance or χ² can be."""
+    low, high = Printed.parse(printed).ends
+    return math.sqrt(max(low, 0)), math.sqrt(max(high, 0))
+
+
 def _test_limits(row: CoefficientRow, df: float | None) -> Ends:
     """The least and the most that |estimate| / standard error can be in a regression table's row.
 
@@ -53,11 +59,9 @@ def _test_limits(row: CoefficientRow, df: float | None) -> Ends:
     from scipy.special import stdtrit
 
     if row.test is not None:
-        size = Printed.parse(row.test)
-        return max(abs(size.value) - size.rounding, 0), abs(size.value) + size.rounding
+        return Printed.parse(row.test).size_ends
     if row.wald is not None:
-        least, most = (math.sqrt(max(end, 0)) for end in Printed.parse(row.wald).ends)
-        return least, most
+        return sqrt_ends(row.wald)
     if row.p_value is None or df is None:
         return NO_TEST
     most, least = (abs(float(stdtrit(df, p / 2))) for p in PValue.parse(row.p_value))

@@ -98,14 +98,8 @@ class SurvivalPrintout(Printout):
         """Lay out rows as a plain table of coefficients, with headers that the reader knows."""
         level = self._number_after(r"(?<!\S)L(?=[\d.]+%)|coef lower")
         self.coverage = f"{level}%" if level else ""
-        headers = {"term": "", "estimate": "coef", "ratio": "exp(coef)", "low": "lower"}
-        headers |= {
-            "high": "upper",
-            "standard_error": "se",
-            "z": "z",
-            "p_value": "p",
-            "mean": "mean",
-        }
+        headers = {"term": "", "estimate": "coef", "ratio": "exp(coef)"}
+        headers |= {key: key for key in ("low", "high", "standard_error", "z", "p_value", "mean")}
         keys = [key for key in headers if any(row.get(key) for row in rows.values())]
         body = [(n, [row.get(key, "") for key in keys]) for n, row in rows.items()]
         return [(min(rows) - 1, [headers[key] for key in keys]), *body] if rows else []
@@ -154,25 +148,29 @@ class RPrintout(SurvivalPrintout):
     lead = re.compile(r"\s*Call:")
     harmless = "formula data subset na.action dist control"  # the arguments that change no fit
 
+    @property
+    def _each_argument(self) -> list[str]:
+        """The call's arguments, each on one line."""
+        return [" ".join(each.split()) for each in split_arguments(f"{self.call})")]
+
     def _read_call(self, own: list[str]) -> dict[str, str]:
         """Check the call's censoring and arguments, and return those by name.
 
         `own` are the labels of the curve's parameters, which no covariate's name may split.
         """
-        pairs = (each.partition(" = ") for each in split_arguments(self.call))
+        pairs = (each.partition(" = ") for each in self._each_argument)
         given = {name: text for name, _, text in pairs}
-        first = self.start + 1 + self.text.count("\n", 0, self.text.find(f"{self.function}("))
-        self.named |= {*range(first, first + self.call.count("\n") + 1)}
+        self.named.update(self.call_lines)
         self.variables += own if self.variables else []
         if unknown := given.keys() - self.harmless.split():
             self.flaw = f"the argument `{min(unknown)}`"
         if not (outcome := re.match(r"(?:survival::)?Surv\((.*)", given.get("formula", ""))):
-            self.doubts[first] = (
+            self.doubts[self.call_lines.start] = (
                 "the call does not show `Surv(...)`, so times may be censored on the left or in"
                 " intervals. If subjects entered late, give `entry`."
             )
             return given
-        parts = split_arguments(outcome[1])
+        parts = [part.strip() for part in split_arguments(outcome[1])]
         if any(re.match(r'(type = |")(?!"?(right|counting)")', part) for part in parts):
             self.flaw = "left or interval censoring"
         if sum(not re.match(r'type =|origin =|"', part) for part in parts) > 2:
@@ -182,8 +180,8 @@ class RPrintout(SurvivalPrintout):
     @property
     def _signs(self) -> str:
         """The lines that a plain fit lacks, with the call's arguments and functions by name."""
-        names = [re.sub(r" = .*", " =", each) for each in split_arguments(self.call)]
-        functions = re.findall(r"[\w.]+\(", "".join(split_arguments(self.call)[:1]))
+        names = [re.sub(r" = .*", " =", each) for each in self._each_argument]
+        functions = re.findall(r"[\w.]+\(", "".join(self._each_argument[:1]))
         return "\n".join([self.function, *names, *functions, super()._signs])
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from copy import copy
 from typing import Any
 
+from datafree.study.documents import Keys
 from datafree.study.families import family_named
 from datafree.study.inputs import MOST_SUBJECTS, variable_name
 from datafree.study.printed import Coverage, Printed
@@ -14,8 +15,6 @@ from datafree.study.regression.coefficient_rows import CoefficientRow
 from datafree.study.regression.standard_errors import floated, largest_skew, parameter_of
 from datafree.support.errors import Fault, InputError
 
-# A study file's content, or a part of it, before it is validated.
-Keys = dict[str, Any]
 Variable = tuple[str, str]  # its name in the formula, and that of its coefficient
 
 UNNAMED_REFERENCE = "reference"
@@ -103,11 +102,6 @@ def _frequencies(amounts: Sequence[float], total: int | None, digits: int = 3) -
     if sum(amounts) == total:
         return list(amounts)
     return [f"{100 * amount / sum(amounts):#.{digits}g}%" for amount in amounts]
-
-
-def without_blanks(content: Keys) -> Keys:
-    """A study's keys, less those that were left blank."""
-    return {key: item for key, item in content.items() if item not in (None, "", "~", "null")}
 
 
 def merged(table: Keys, study: Any) -> Any:

@@ -14,7 +14,7 @@ from datafree.study.regression.coefficient_rows import PRINTED_KEYS, Coefficient
 from datafree.study.regression.labels import Known
 from datafree.study.regression.outline import clean_label
 from datafree.study.regression.questions import Question, TidyRow
-from datafree.study.regression.vocabulary import kinds_named
+from datafree.study.regression.vocabulary import COUNTS, DESCRIPTIONS, kinds_named
 from datafree.study.tables.headers import Record
 from datafree.support.errors import Fault, InputError
 from datafree.support.files import user_path, write_csv
@@ -24,17 +24,7 @@ if TYPE_CHECKING:
 
 ROW_KEYS = tuple(key for key in PRINTED_KEYS if key not in ("term", "level"))
 # The columns that describe a row's subjects, and not its estimate.
-OF_SUBJECTS = (
-    "n",
-    "events",
-    "controls",
-    "person_time",
-    "dose",
-    "mean",
-    "sd",
-    "median",
-    "quartiles",
-)
+OF_SUBJECTS = COUNTS + DESCRIPTIONS
 # The columns that describe a row's fit, and are the same in all its rows.
 WORDS_OF_FIT = ("family", "coverage", "adjustment", "adjusted_for", "intercept", "unsupported")
 SURVIVAL = ("program", "distribution", "entry")

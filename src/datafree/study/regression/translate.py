@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
-from datafree.study.documents import Section, check
+from datafree.study.documents import Keys, Section, check, without_blanks
 from datafree.study.groups import INTERCEPT
 from datafree.study.printed import Coverage
 from datafree.study.priors import StatedCoverage
@@ -19,7 +19,6 @@ from datafree.study.regression.questions import Question, TidyRow
 from datafree.study.regression.reader import read_tidy_table
 from datafree.study.regression.standard_errors import parameter_of
 from datafree.study.regression.terms import (
-    Keys,
     Terms,
     grouping_of,
     kind_of,
@@ -28,7 +27,6 @@ from datafree.study.regression.terms import (
     name_of,
     name_of_family,
     whole_number,
-    without_blanks,
 )
 from datafree.study.regression.vocabulary import (
     ANY_FAMILY,
@@ -75,10 +73,13 @@ def _is_of_distribution(facts: dict[str, str], name: object) -> bool:
     return any(each in curves for each in curves_named(program_of(facts), facts["distribution"]))
 
 
-def _asking_for(key: str, cause: str, source: str) -> InputError:
-    """An error about the table `source`, which the user settles by the study's `key`."""
-    of_table = re.sub("^the table its", "the table's", f"the table {cause}")
-    return InputError(f"{source}: {cause}", Fault(of_table, source, key))
+def _asking_for(key: str, cause: str, source: str, how: str = "") -> InputError:
+    """An error about the table `source`, which the user settles by the study's `key`.
+
+    The `cause` has the table as its subject, as in "holds several fits". `how` is appended for the
+    terminal alone, since the page has a field for the key.
+    """
+    return InputError(f"{source}: {cause}{how}", Fault(f"the table {cause}", source, key))
 
 
 def chosen_fit(table: tidy.TidyTable, given: RegressionTable, source: str) -> str:
@@ -101,16 +102,15 @@ def chosen_fit(table: tidy.TidyTable, given: RegressionTable, source: str) -> st
         found = names if len(names) == 1 else found
     if len(found) == 1:
         return found[0]
-    cause = f"fit: {len(found)} fits are called {wanted!r}" if wanted else "it holds several fits"
-    if not (wanted or found):
-        cause = "its terms were fitted one at a time, so they have no joint covariance"
+    if wanted:
+        cause = f"does not suit `fit`, since {len(found)} fits are called {wanted!r}"
+    elif found:
+        cause = "holds several fits"
+    else:
+        cause = "has terms that were fitted one at a time, and so have no joint covariance"
     example = given.example(f"fit: {(found or names or ['name'])[-1]!r}")
-    raise InputError(
-        f"{source}: {cause}; pick one of {listed(names)}, as in {example}",
-        Fault(
-            f"{cause}; pick one".replace("it holds", "the table holds"), source, "regression.fit"
-        ),
-    )
+    how = f" of {listed(names)}, as in {example}"
+    raise _asking_for("regression.fit", f"{cause}; pick one", source, how)
 
 
 def _stop_at_questions(
@@ -183,7 +183,7 @@ def _completed(study: Keys, facts: dict[str, str], source: str) -> Keys:
     own, its = study.get("coverage"), stated.get("coverage")
     check(KeysForReader, {"regression": source, "coverage": its}, source)
     if own and its and not Coverage.parse(own).is_like(Coverage.parse(its)):
-        raise _asking_for("coverage", f"its coverage is {its}, but the study's is {own}", source)
+        raise _asking_for("coverage", f"has {its} intervals, but `coverage` is {own}", source)
     statistics = {key.removeprefix("total_"): facts[key] for key in tidy.STATISTICS if key in facts}
     fit = statistics | study.get("fit", {})
     return stated | study | ({"fit": fit} if fit else {})
@@ -265,7 +265,7 @@ def _translated_table(given: RegressionTable, study: Keys, folder: Path, source:
     }
     is_alone = len({entry.term for entry in entries}) == 1
     if is_alone and facts.get("adjustment") == "adjusted" and "adjusted_for" not in study | facts:
-        cause = "its estimates are adjusted; say for what, in `adjusted_for`"
+        cause = "has adjusted estimates; say for what, in `adjusted_for`"
         raise _asking_for("adjusted_for", cause, source)
     rows = [tidy.checked_row(entry, source) for entry in entries]
     terms, keys = _translated_rows(rows, _completed(study, facts, source), source)

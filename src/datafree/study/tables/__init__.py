@@ -15,7 +15,7 @@ from datafree.study.printed import Printed, without_plus_minus
 from datafree.study.tables import delimited
 from datafree.study.tables.headers import MOST_TITLE_ROWS, Record, Wanted, listed, name_and_unit
 from datafree.study.tables.sheets import Numeric, sheet_records
-from datafree.study.text import SPACES, check_size, read_text
+from datafree.study.text import SPACES, read_bytes, read_text
 from datafree.support.errors import Fault, InputError
 
 if TYPE_CHECKING:
@@ -139,7 +139,7 @@ class Row:
         thousands. If they cannot, or the cell is no number, an error names the row and column.
         """
         if self.misfit:
-            raise InputError(f"{self.table.path}: row {self.line}: {self.misfit}")
+            raise self.error("", self.misfit)
         if not text:
             raise self.error(name, "is empty")
         if text.startswith("="):
@@ -159,8 +159,10 @@ class Row:
             raise self.error(name, f"{brief(self.text(name))} is not a number") from None
 
     def error(self, name: str, cause: str) -> InputError:
+        """An error about this row's cell in the column `name`, or about the row if that is ''."""
+        place = f"row {self.line}, column {name!r}" if name else f"row {self.line}"
         fault = Fault(cause, str(self.table.path), name, self.line)
-        return InputError(f"{self.table.path}: row {self.line}, column {name!r}: {cause}", fault)
+        return InputError(f"{self.table.path}: {place}: {cause}", fault)
 
 
 def is_workbook(path: Path) -> bool:
@@ -180,8 +182,7 @@ def read_records(path: Path, wanted: Wanted, most: int) -> tuple[list[Record], s
     if is_workbook(path):
         if path.suffix.lower() not in (".xlsx", ".xlsm"):
             raise InputError(f"{path}: save the table as .xlsx or as CSV")
-        check_size(path, MOST_MEGABYTES)
-        return sheet_records(path, wanted, most), ""
+        return sheet_records(path, read_bytes(path, MOST_MEGABYTES), wanted, most), ""
     text = read_text(path, MOST_MEGABYTES)
     separator = delimited.find_separator(path, text, wanted)
     return list(islice(delimited.records_of(path, text, separator, wanted), most)), separator

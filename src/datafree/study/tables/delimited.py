@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from datafree.study.printed import without_plus_minus
-from datafree.study.tables.headers import MOST_TITLE_ROWS, Record, Wanted
+from datafree.study.tables.headers import MOST_TITLE_ROWS, Record, Wanted, filled_rows
 from datafree.study.tables.sheets import Numeric
 from datafree.support.errors import InputError
 
@@ -66,12 +66,8 @@ def records_of(path: Path, text: str, separator: str, wanted: Wanted) -> Iterato
     of the `wanted` columns.
     """
     header_names = 1
-    for index, (number, cells) in enumerate(_split(path, text, separator)):
-        while cells and not cells[-1].strip():
-            cells.pop()
-        if not cells:
-            continue
-        if cells[0].startswith("#") and index <= MOST_TITLE_ROWS:
+    for number, cells in filled_rows(_split(path, text, separator)):
+        if cells[0].startswith("#") and number <= MOST_TITLE_ROWS + 1:
             # NumPy and gnuplot write the header as a comment.
             uncommented = [cells[0].lstrip("# "), *cells[1:]]
             if wanted.count(uncommented) > header_names:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -17,6 +17,15 @@ _WITH_UNIT = (
     re.compile(r"([^(\[]+)\[(.*)\]"),
     re.compile(r"(.+?)(?:/|,|\sin\s)(.+)"),
 )
+
+
+def filled_rows(records: Iterable[Record]) -> Iterator[Record]:
+    """The rows that are not blank, without their trailing blank cells."""
+    for number, cells in records:
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if cells:
+            yield number, cells
 
 
 def loosely(name: str) -> str:
@@ -39,7 +48,7 @@ def name_and_unit(header: str) -> tuple[str, str]:
 
 def listed(names: Sequence[str]) -> str:
     """Some names, quoted and shortened, as a list for a message."""
-    return ", ".join(repr(name.strip()[:40]) for name in names[:30])
+    return ", ".join(repr(name.strip()[:100]) for name in names[:30])
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,13 @@ import re
 import warnings
 from collections.abc import Iterator
 from decimal import Decimal
+from io import BytesIO
 from itertools import islice
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from datafree.study.tables.headers import MOST_TITLE_ROWS, Record, Wanted, listed
+from datafree.study.tables.headers import MOST_TITLE_ROWS, Record, Wanted, filled_rows, listed
 from datafree.support.errors import InputError
 
 MOST_UNPACKED_MEGABYTES = 200
@@ -48,18 +49,9 @@ def _rows(sheet: Any) -> Iterator[tuple[int, Any]]:
     return enumerate(sheet.iter_rows(), start=1)
 
 
-def _filled(records: Iterator[Record]) -> Iterator[Record]:
-    """The rows that are not blank, without their trailing blank cells."""
-    for number, cells in records:
-        while cells and not cells[-1].strip():
-            cells.pop()
-        if cells:
-            yield number, cells
-
-
 def _values(sheet: Any) -> Iterator[Record]:
     """The text of the cells in each filled row of a sheet."""
-    return _filled((number, [_text(cell) for cell in row]) for number, row in _rows(sheet))
+    return filled_rows((number, [_text(cell) for cell in row]) for number, row in _rows(sheet))
 
 
 def _values_or_formulas(sheet: Any, formulas: Any, most: int) -> list[Record]:
@@ -91,7 +83,7 @@ def _values_or_formulas(sheet: Any, formulas: Any, most: int) -> list[Record]:
     # XlsxWriter stores 0 for every formula.
     for cells, column, formula in uncomputed + ([] if computed else zeros):
         cells[column] = formula
-    return list(_filled(iter(rows)))
+    return list(filled_rows(rows))
 
 
 def _spread_merged_cells(records: list[Record], ranges: list[bytes]) -> None:
@@ -115,7 +107,7 @@ def _spread_merged_cells(records: list[Record], ranges: list[bytes]) -> None:
                 cells[left - 1 : left - 1 + len(spread)] = spread
 
 
-def _read(path: Path, stream: Any, wanted: Wanted, most: int) -> list[Record]:
+def _read(path: Path, stream: BytesIO, wanted: Wanted, most: int) -> list[Record]:
     """Open a workbook, choose the sheet that holds the wanted table, and return its rows."""
     from openpyxl import load_workbook
     from openpyxl.reader.excel import ExcelReader
@@ -147,11 +139,11 @@ def _read(path: Path, stream: Any, wanted: Wanted, most: int) -> list[Record]:
     return records
 
 
-def sheet_records(path: Path, wanted: Wanted, most: int) -> list[Record]:
+def sheet_records(path: Path, content: bytes, wanted: Wanted, most: int) -> list[Record]:
     """The first `most` filled rows of the visible sheet whose header names most of the columns."""
     try:
-        with warnings.catch_warnings(action="ignore"), path.open("rb") as stream:
-            return _read(path, stream, wanted, most)
+        with warnings.catch_warnings(action="ignore"):
+            return _read(path, BytesIO(content), wanted, most)
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever zipfile and its XML parser raise
