@@ -36,6 +36,9 @@ COVERED = ("plus_minus", "factor", "interval")
 USUAL_COVERAGE = object()
 # An interval is symmetric if its halves differ by less than this fraction, beyond their rounding.
 SYMMETRIC = 0.01
+# An interval is at least this fraction of its printed width. If it were narrower, its ends would
+# seldom have been rounded apart.
+NARROWEST = 0.1
 
 
 def _positive(bar: Printed) -> Printed:
@@ -79,11 +82,14 @@ Bar = Annotated[Printed, PlainValidator(Printed.parse_bar), AfterValidator(_posi
 def _as_half_width(value: Printed, low: Printed, high: Printed) -> Printed | None:
     """The ± that the interval from `low` to `high` amounts to; None if it is not symmetric.
 
-    It must be centred on `value`, to within rounding and a small tolerance.
+    It must be centred on `value`, to within rounding and a small tolerance. Ends that were printed
+    as different numbers are not taken to coincide, however coarsely they were rounded.
     """
     half = Printed((high.value - low.value) / 2, (low.rounding + high.rounding) / 2)
     off_centre = abs(low.value + half.value - value.value)
-    return half if off_centre <= value.rounding + half.rounding + SYMMETRIC * half.value else None
+    if off_centre > value.rounding + half.rounding + SYMMETRIC * half.value:
+        return None
+    return Printed(half.value, min(half.rounding, (1 - NARROWEST) * half.value))
 
 
 def _factor_of(value: Printed, low: Printed, high: Printed) -> Printed | None:

@@ -70,3 +70,14 @@ def test_floating_risks_share_the_variance_of_their_reference(saved):
     result = datafree.infer({"regression": {"file": str(path), "answers": {2: "floated"}}}, cores=1)
     own = (np.log([1.36 / 0.73, 1.47 / 1.15, 1.71 / 1.36]) / 3.92) ** 2
     assert np.array(result.fit_covariance) == pytest.approx(own[0] + np.diag(own[1:]), rel=0.06)
+
+
+def test_a_terms_mean_and_median_are_read_with_their_spread(saved):
+    text = (
+        "Variable\tMean (SD)\tMedian (IQR)\tOR (95% CI)\n"
+        "Age\t52.2 (13.8)\t\t1.06 (1.04-1.08)\n"
+        "Weight\t\t70.5 (61.0-82.5)\t1.02 (1.01-1.03)"
+    )
+    age, weight = datafree.read_table(saved(text)).rows.itertuples()
+    assert (age.mean, age.sd) == ("52.2", "13.8")
+    assert (weight.median, weight.quartiles) == ("70.5", "61.0 to 82.5")
