@@ -280,17 +280,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     command.add_argument("--seed", type=int, default=0, help="default: %(default)s")
 
-    command = add(propagate, running)
-    command.add_argument(
-        "rates", nargs="?", type=user_path, metavar="RATES_DIR", help="of rates or constrain"
-    )
-    command.add_argument("conditions", type=user_path, metavar="CONDITIONS.yaml")
-
-    command = add(constrain, running)
-    command.add_argument(
-        "rates", nargs="?", type=user_path, metavar="RATES_DIR", help="of rates or constrain"
-    )
-    command.add_argument("targets", type=user_path, metavar="TARGETS.yaml")
+    for execute, file in ((propagate, "conditions"), (constrain, "targets")):
+        command = add(execute, running)
+        command.add_argument(
+            "rates", nargs="?", type=user_path, metavar="RATES_DIR", help="of rates or constrain"
+        )
+        command.add_argument(file, type=user_path, metavar=f"{file.upper()}.yaml")
 
     add(schema).add_argument(
         "file", choices=("study", "conditions", "targets"), help="the kind of file"

@@ -14,7 +14,7 @@ from datafree.api import load
 from datafree.dose_response import api as dose_response
 from datafree.dose_response import words as meta_words
 from datafree.dose_response.table import read_dose_table
-from datafree.page.forms import FORMS
+from datafree.page.forms import CURVE, REGRESSION, SURVIVAL, Form
 from datafree.page.jobs import RESULTS, Answer, Job, Progress, Trial
 from datafree.page.rows import Field
 from datafree.page.workers import Tell
@@ -46,10 +46,11 @@ MARGIN = 0.01  # A band stops just short of its range's ends.
 META_ANALYSIS = Path("meta_analysis.pickle")
 
 
-def _examples() -> list[Job]:
-    """The job of each worked example that is a study."""
-    jobs = (form.lay_out(form.example()).job for form in FORMS.values())
-    return [job for job in jobs if job and job.command == "run"]
+def _example(form: Form) -> Job:
+    """The job of a form's worked example."""
+    job = form.lay_out(form.example()).job
+    assert job
+    return job
 
 
 def get_ready() -> None:
@@ -57,15 +58,17 @@ def get_ready() -> None:
     for module in PRELOADED:
         import_module(module)
     get_ready_to_report()
-    for job in _examples():
-        check_run(bool, job)
+    for form in (REGRESSION, SURVIVAL, CURVE):
+        check_run(bool, _example(form))
 
 
 def compile_kernels(tell: Tell) -> None:
-    """Run the worked examples at low priority, so that the user's first run finds its kernels."""
+    """Run the curve's example at low priority, so that the user's first curve finds its kernels.
+
+    The other kinds of fit have little to compile but their own formulas.
+    """
     os.nice(19)
-    for job in _examples():
-        run_task(_study(job)).compute(None)
+    run_task(_study(_example(CURVE))).compute(None)
 
 
 def _figures(*names: str) -> list[Markup]:
