@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import datafree
-from datafree.plotting.style import is_power_law
+from datafree.plotting.bands import zoom
+from datafree.plotting.style import is_power_law, new_figure
 from datafree.plotting.style_context import drawing
 from datafree.posterior.combined import posterior_from
 from datafree.results.report import draw_figures
@@ -57,3 +58,12 @@ def test_a_forest_plot_of_estimates_that_conflict_says_what_its_colour_means():
     with drawing():
         figure = draw_figures(posterior_from(result.posterior), None)["prediction"]
     assert "coloured estimates disagree" in figure.axes[0].get_xlabel()
+
+
+@pytest.mark.parametrize(("reach", "is_cut"), [(1.5, False), (20, True)])
+def test_only_a_far_wider_band_is_cut_off(reach, is_cut):
+    with drawing():
+        _, axes = new_figure()
+        axes.vlines([0, 0], [-reach, -1], [reach, 1])
+        zoom(axes, np.array([-1, 1]), 0.15)
+    assert axes.get_ylim()[1] > 1 and (axes.get_ylim()[1] < reach) == is_cut

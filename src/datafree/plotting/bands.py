@@ -71,13 +71,12 @@ def draw_band(
 def zoom(axes: Any, values: Floats, margin: float) -> None:
     """Narrow the y axis to the range of `values`, plus `margin` times that range on each side.
 
-    This keeps the joint band in view, however much wider the independent one is.
+    This keeps the joint band in view, however much wider the independent one is. An axis that would
+    not be narrowed by at least half stays as it is, so that no band is cut off for little gain.
     """
     to_axis = axes.yaxis.get_transform()
     low, high = to_axis.transform([np.nanmin(values), np.nanmax(values)])
-    least, most = to_axis.inverted().transform(
-        np.array([-margin, margin]) * (high - low) + [low, high]
-    )
-    drawn = axes.get_ylim()
-    if most > least:
-        axes.set_ylim(max(least, drawn[0]), min(most, drawn[1]))
+    drawn = to_axis.transform(axes.get_ylim())
+    wanted = np.clip(np.array([-margin, margin]) * (high - low) + [low, high], *drawn)
+    if 0 < 2 * np.ptp(wanted) < np.ptp(drawn):
+        axes.set_ylim(to_axis.inverted().transform(wanted))

@@ -24,6 +24,7 @@ from datafree.posterior.combined import CombinedPosterior, ExperimentComparison
 from datafree.posterior.parts import interval, median_and_95
 from datafree.posterior.single import CategoryContrasts, Posterior
 from datafree.results.effect_figures import label_dose_axes
+from datafree.results.words import bare_ratios
 from datafree.support.arrays import Floats
 
 COMBINED_BAND = {"color": "black", "alpha": 0.16, "linewidth": 0}
@@ -89,6 +90,8 @@ def forest_of_bare_estimates(posterior: CombinedPosterior, parameter: str) -> Fi
     ]
     found = pooled.heterogeneity
     rows += pool_rows(points(posterior), found.prediction.interval if found else None)
+    if parameter in bare_ratios(posterior):
+        return forest(rows, f"the ratio exp({parameter})", as_ratios=True)
     return forest(rows, parameter, pooled.logarithmic)
 
 

@@ -11,17 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.posterior.combined import CombinedPosterior
-from datafree.posterior.parts import Effect
-from datafree.posterior.single import (
-    CategoryContrasts,
-    ExperimentDescription,
-    Posterior,
-    ResidualSdRange,
-)
+from datafree.posterior.parts import Effect, median_and_95
+from datafree.posterior.single import CategoryContrasts, Posterior
+from datafree.study.bare_estimates import NO_INPUT, OUTCOME
 from datafree.support.formatting import aligned, beside, second_digit_place, with_interval
 
 # Beyond so many parameters, or contrasts of one input, a table of them all cannot be read.
 MOST_CORRELATED, MOST_CONTRASTS = 12, 28
+# An implied residual sd that is open by more than this factor is no check on anything.
+LOOSEST_RESIDUAL_SD = 10
 
 
 def contrast_rows(contrasts: CategoryContrasts) -> list[tuple[str, str, str]]:
@@ -81,12 +79,6 @@ def correlation_digits(value: float | None) -> str:
         return "–"
     decimals = max(-second_digit_place(max(1 - abs(value), 1e-12)), 2) if abs(value) != 1 else 0
     return f"{round(value, decimals) + 0.0:.{decimals}f}"
-
-
-def _model_and_noise(experiment: ExperimentDescription) -> str:
-    """The experiment's model in words, with the form of its noise if it has one."""
-    noise = f", with {experiment.noise} noise" if experiment.noise else ""
-    return experiment.model + noise
 
 
 def _lines_of_several(posterior: CombinedPosterior) -> list[tuple[str, str]]:
@@ -167,19 +159,29 @@ def experiment_lines(posterior: Posterior) -> list[tuple[str, str]]:
         return _lines_of_several(posterior) if isinstance(posterior, CombinedPosterior) else []
     table = posterior.provenance.settings.get("table_read")
     lines = [("Table", f"the fit {table['title']}")] if table else []
-    lines += [("Model", _model_and_noise(experiment))]
+    noise = f", with {experiment.noise} noise" if experiment.noise else ""
+    lines += [("Model", experiment.model + noise)]
     events = (posterior.provenance.settings.get("fit") or {}).get("events")
     counts = [experiment.points, *([f"{events} events"] if events else [])]
     lines += [("Data", "; ".join([*counts, *experiment.inputs]))]
     return lines + [("Presumed", line) for line in experiment.presumed]
 
 
-def _implied_noise(sd: ResidualSdRange) -> str:
-    """A sentence that gives the residual sd that the bars imply, for the user to check."""
+def _is_bare(posterior: Posterior) -> bool:
+    """Whether one experiment's result is of bare estimates, which were fitted to no inputs."""
+    return list(posterior.provenance.settings.get("inputs") or ()) in ([NO_INPUT], [OUTCOME])
+
+
+def _implied_residual_sd(posterior: Posterior) -> list[str]:
+    """A line with the residual sd that the bars imply, if the user can check the study by it."""
+    sd = posterior.open.residual_sd if posterior.open else None
+    is_given = (posterior.provenance.settings.get("fit") or {}).get("residual_sd")
+    if not sd or is_given or _is_bare(posterior) or sd.high > LOOSEST_RESIDUAL_SD * sd.low:
+        return []
     spread = max((sd.high - sd.low) / 2, sd.median / 20)
     least, middle, most = (beside(each, 3 * spread) for each in (sd.low, sd.median, sd.high))
     span = "" if least == most else f" ({least} to {most})"
-    return f"The implied residual sd is {middle}{span}; check it against the publication."
+    return [f"The implied residual sd is {middle}{span}; check it against the publication."]
 
 
 def _likely_causes(posterior: Posterior) -> str:
@@ -221,22 +223,38 @@ def band_uncertainty_lines(posterior: Posterior) -> list[str]:
         lines.append(f"Rounded values widen ours up to {found.widening_by_rounding:.2g} times.")
     if found.most_useful:
         lines.append(f"It would help most to know {found.most_useful}.")
-    if found.residual_sd:
-        lines.append(_implied_noise(found.residual_sd))
+    lines += _implied_residual_sd(posterior)
     if any(map(math.isnan, posterior.sd)):
         lines.append("Where no sd is shown, the tails are too long for one: use the quantiles.")
     return lines
 
 
-def exported_scale_note(posterior: Posterior) -> list[str]:
-    """A line that names the parameters which the files for a spreadsheet hold as logarithms."""
+def bare_ratios(posterior: Posterior) -> list[str]:
+    """The parameters that were given as a bare `ratio`, and so stand for its logarithm."""
+    several = posterior.experiments if isinstance(posterior, CombinedPosterior) else {}
+    given = {
+        name
+        for own in filter(_is_bare, several.values() or [posterior])
+        for name, entry in own.provenance.settings["parameters"].items()
+        if isinstance(entry, dict) and entry.get("ratio")
+    }
+    return [name for name in posterior.parameters if name in given]
+
+
+def scale_notes(posterior: Posterior) -> list[str]:
+    """Lines that say which parameters are logarithms: here, or in the files for a spreadsheet."""
+    lines = []
+    for name in bare_ratios(posterior):
+        value, low, high = median_and_95(posterior.quantiles)[:, posterior.parameters.index(name)]
+        ratio = with_interval(value, low, high, as_ratio=True)
+        lines.append(f"{name} is the logarithm of the ratio, which is {ratio} at 95%.")
     names = posterior.normal_form.parameters if posterior.normal_form else []
-    if not (logarithms := [name for name in names if name not in posterior.parameters]):
-        return []
-    return [
-        f"means.csv, covariance.csv and cholesky.csv are of {', '.join(logarithms)}: the samples"
-        " are more nearly normal on that scale."
-    ]
+    if logarithms := [name for name in names if name not in posterior.parameters]:
+        lines.append(
+            f"means.csv, covariance.csv and cholesky.csv are of {', '.join(logarithms)}: the"
+            " samples are more nearly normal on that scale."
+        )
+    return lines
 
 
 def _parameter_table(rows: list[ParameterRow]) -> list[str]:
@@ -319,7 +337,7 @@ def describe(posterior: Posterior) -> str:
         [f"{heading + ':':9} {text}" for heading, text in experiment_lines(posterior)],
     ]
     if posterior.is_consistent:
-        blocks.append(_parameter_table(parameter_rows(posterior)) + exported_scale_note(posterior))
+        blocks.append(_parameter_table(parameter_rows(posterior)) + scale_notes(posterior))
         blocks += map(aligned, posterior.further_tables)
         blocks.append(_heterogeneity_lines(posterior))
         blocks += [*map(_contrast_table, posterior.contrasts), band_uncertainty_lines(posterior)]

@@ -35,8 +35,9 @@ def _scale(posterior: Posterior, name: str, row_name: str) -> str:
     """Say on which scale a parameter is in the normal form, which calls it `row_name`."""
     if row_name != name:
         return "natural logarithm: take EXP"
-    is_of_ratio = posterior.ratio and name in posterior.coefficients
-    return f"log {posterior.ratio}" if is_of_ratio else "as in the model"
+    if (posterior.ratio and name in posterior.coefficients) or name in words.bare_ratios(posterior):
+        return f"log {posterior.ratio or 'ratio'}"
+    return "as in the model"
 
 
 def _remarks(posterior: Posterior, form: NormalForm) -> list[tuple[str, str]]:
