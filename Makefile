@@ -3,7 +3,7 @@ BIN := .venv/bin
 SNAKEMAKE := $(BIN)/snakemake --cores all --profile none --workflow-profile workflow/profiles/default
 PYTEST_OPTIONS := -n 2 --dist loadfile --no-loadscope-reorder --ignore tests/slurm
 
-.PHONY: paper slides hydrogen docs test test-lowest test-slurm lint benchmark benchmark-solvers
+.PHONY: paper slides hydrogen accuracy docs test test-lowest test-slurm lint benchmark benchmark-solvers
 
 paper: .venv/installed
 	$(SNAKEMAKE)
@@ -13,6 +13,10 @@ slides: .venv/installed
 
 hydrogen: .venv/installed
 	$(SNAKEMAKE) hydrogen
+
+accuracy: .venv/installed-accuracy
+	$(SNAKEMAKE) accuracy
+	@cat results/accuracy/headlines.csv
 
 # Any warning fails the build, and a broken link or anchor is one.
 docs: .venv/installed
@@ -52,4 +56,8 @@ benchmark-solvers: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint envs/constraints.txt --editable ".[test]"
 	$(BIN)/python -m compileall -q src
+	touch $@
+
+.venv/installed-accuracy: .venv/installed
+	$(BIN)/pip install --quiet --constraint envs/constraints.txt --editable ".[accuracy]"
 	touch $@

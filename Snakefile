@@ -1,9 +1,11 @@
-# Data-Free Inference: the paper, section by section. `slides` and `hydrogen` are targets too.
+# Data-Free Inference: the paper, section by section. `slides`, `hydrogen` and `accuracy` are
+# targets too.
 
 from pathlib import Path
 
 
 configfile: Path(workflow.basedir, "config.yaml")
+configfile: Path(workflow.basedir, "workflow/accuracy.yaml")
 
 
 report: "workflow/report/workflow.rst"
@@ -28,6 +30,9 @@ include: "workflow/rules/slides.smk"
 # A case study of our own: correlations between rates, in hydrogen ignition and flames.
 include: "workflow/rules/hydrogen_settings.smk"
 include: "workflow/rules/hydrogen.smk"
+# The accuracy of the method, beside that of its peers.
+include: "workflow/rules/accuracy_settings.smk"
+include: "workflow/rules/accuracy.smk"
 
 
 rule paper:

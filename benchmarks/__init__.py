@@ -10,8 +10,8 @@ section of the accuracy page, and they come in this order:
 5. `paper`
 
 They share `scorer`, which defines the scores, `peers`, which has the methods that datafree is
-compared with, and `command`, their command line. `headlines` makes the table of `make accuracy`.
-The folder `speed` is for the performance page.
+compared with, and `command`, their command line. `gather` and `headlines` make the tables of
+`make accuracy`. The folder `speed` is for the performance page.
 """
 
 import sys

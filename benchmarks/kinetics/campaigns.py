@@ -1,33 +1,36 @@
-"""Score constrained bands on simulated campaigns: `python benchmarks/campaigns.py DATA OUT.csv`.
+"""How often a constrained mechanism's 90% band holds the true delay, in simulated campaigns.
 
-In each campaign, four laboratories measure four delays each, of a hydrogen mechanism whose rates
-are drawn from the prior. Cantera's `h2o2.yaml` is constrained by them, and predicts one measured
-state of each laboratory and four states in air. The case says what is wrong with that mechanism.
+In each, four laboratories with normal errors measure four delays of hydrogen each. Cantera's
+`h2o2.yaml` is constrained by them, and predicts one measured state of each laboratory and four
+states in air. The true rates are drawn from the prior. In every second campaign the mechanism is
+wrong: it lacks a reaction, or has a wrong heat of formation, or the truth is another mechanism.
 
-`--against` names the table that another version wrote, and compares the widths of the bands.
-With `--cases` and no case, the table that `OUT.csv` already holds is scored again.
+The peer is least squares with the same prior, linearised at its optimum. It takes the errors as
+independent, and is told their true total sd.
 """
 
-import argparse
-import time
 from collections.abc import Iterator
+from functools import cache, lru_cache
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cantera as ct
 import numpy as np
 import pandas as pd
+from scipy.optimize import least_squares
+from scipy.stats import norm
 
 import datafree
-from datafree.kinetics.constraining.calibration_problem import SimulationRequest
+from benchmarks import ROOT, command, scorer
+from datafree.kinetics.constraining.calibration_problem import CalibrationProblem, SimulationRequest
 from datafree.kinetics.constraining.targets import read_problem
-from datafree.kinetics.propagation.posterior import HasRows
 from datafree.reproductions.hydrogen.constrained import COLUMNS, OFFSET_SD, POINT_SD, TILT_SD
 from datafree.support.randomness import stream
 
 MECHANISM = "h2o2.yaml"
-FACTORS = Path(__file__).parents[2] / "examples/constrain/factors.csv"
-COUNTS = {"right": 100, "reaction_deleted": 30, "heat_shifted": 30, "another_mechanism": 30}
+ANOTHER = {"mechanism": "example_data/ammonia-CO-H2-Alzueta-2023.yaml", "phase": "baseline"}
+FAULTS = ("reaction_deleted", "heat_shifted", "another_mechanism")
 LABORATORIES, POINTS, STEP_K = 4, 4, 60
 AIR = "H2: 0.296, O2: 0.148, N2: 0.556"
 ELSEWHERE = [(1100, 1.0), (1400, 1.0), (1100, 20.0), (1300, 20.0)]  # in K and bar
@@ -40,6 +43,11 @@ DELETED = [
     "H + O2 + AR <=> HO2 + AR",
 ]
 SHIFTED, SHIFT_J_KMOL = ["OH", "HO2", "H2O2"], 15e6
+
+
+@cache
+def prior_rates() -> datafree.Rates:
+    return datafree.infer_rates(ROOT / "examples/constrain/factors.csv", "2 sigma", cores=1)
 
 
 def without_a_reaction(number: int, path: Path) -> str:
@@ -77,94 +85,92 @@ def states(rng: np.random.Generator) -> pd.DataFrame:
     return pd.DataFrame([(*row, 2.0**k) for k, row in enumerate(rows)], columns=COLUMNS)
 
 
-def campaign(
-    case: str, number: int, rates: HasRows, other_mechanism: Path, folder: Path
-) -> Iterator[dict[str, object]]:
-    """A row for each predicted state, or one without a band if the answer is withheld."""
-    rng, table_file = stream(number, case), folder / "delays.csv"
-    true_mechanism = mechanism = MECHANISM
-    if case == "reaction_deleted":
-        mechanism = without_a_reaction(number, folder / "wrong.yaml")
-    elif case == "heat_shifted":
-        mechanism = with_a_heat_shifted(number, folder / "wrong.yaml")
-    elif case == "another_mechanism":
-        true_mechanism = str(other_mechanism)
+def table_order(problem: CalibrationProblem) -> np.ndarray:
+    """The order that puts a problem's points as their table has them."""
+    return np.argsort([int(point.where.split()[-1]) for point in problem.points])
 
-    table = states(rng)
-    table.to_csv(table_file, index=False)
-    keys = {"mechanism": mechanism, "measurements": str(table_file), "seed": number}
-    nature = read_problem(rates, keys | {"mechanism": true_mechanism})
-    place = rng.standard_normal((1, nature.covariance_factor.shape[1])) * (
-        true_mechanism == MECHANISM
+
+def independent_errors(problem: CalibrationProblem, ln_measured: np.ndarray) -> np.ndarray:
+    """The peer's band (2, points), in seconds. The first of the problem's points were measured."""
+    order, factor = table_order(problem), problem.covariance_factor[problem.free]
+    count, size = len(ln_measured), factor.shape[1]
+    sd = np.linalg.norm([POINT_SD, OFFSET_SD, TILT_SD])
+
+    @lru_cache(maxsize=2)
+    def linearised(*coordinates: float) -> tuple[np.ndarray, np.ndarray]:
+        found = problem.simulate(SimulationRequest(np.array([coordinates]), True), 0, 1)
+        return found.ln_values[order, 0], found.slopes[order] @ factor
+
+    best = least_squares(
+        lambda z: np.append(np.nan_to_num(linearised(*z)[0][:count] - ln_measured) / sd, z),
+        np.zeros(size),
+        lambda z: np.vstack([linearised(*z)[1][:count] / sd, np.eye(size)]),
+        ftol=0.01,
     )
-    simulated = nature.simulate(SimulationRequest(place), 0, 1).ln_values[:, 0]
-    order = np.argsort([point.value for point in nature.points])
-    table["delay (us)"] = 1e6 * np.exp(simulated[order])
+    centre, slopes = linearised(*best.x)
+    sds = scorer.sds(slopes, np.linalg.inv(best.jac.T @ best.jac))
+    return np.exp(centre + np.outer(norm.ppf(scorer.BAND_LEVELS), sds))
+
+
+def campaign(fault: str, number: int, folder: Path) -> Iterator[tuple[str, scorer.Row]]:
+    """Each method's scores at the measured states and in air, with the name of that place."""
+    rng, rates, path = stream(number, fault), prior_rates(), folder / "delays.csv"
+    keys = {"mechanism": MECHANISM, "measurements": str(path), "seed": number}
+    table = states(rng)
+    table.to_csv(path, index=False)
+    nature = read_problem(rates, keys | (ANOTHER if fault == "another_mechanism" else {}))
+    true_rates = rng.standard_normal((1, nature.covariance_factor.shape[1]))
+    if fault == "another_mechanism":
+        true_rates[:] = 0
+    elif fault == "reaction_deleted":
+        keys["mechanism"] = without_a_reaction(number, folder / "wrong.yaml")
+    elif fault == "heat_shifted":
+        keys["mechanism"] = with_a_heat_shifted(number, folder / "wrong.yaml")
+    all_states = read_problem(rates, keys)
+    ln_truth = nature.simulate(SimulationRequest(true_rates), 0, 1).ln_values[
+        table_order(nature), 0
+    ]
 
     errors = rng.normal(0, POINT_SD, (LABORATORIES, POINTS))
     errors += rng.normal(0, OFFSET_SD, (LABORATORIES, 1))
     errors += rng.normal(0, TILT_SD, (LABORATORIES, 1)) * np.linspace(-1.3, 1.3, POINTS)
-    measured = table[: errors.size].copy()
-    measured["delay (us)"] *= np.exp(errors.ravel())
-    measured.to_csv(table_file, index=False)
+    ln_measured = ln_truth[: errors.size] + errors.ravel()
+    measured = table[: errors.size].assign(**{"delay (us)": 1e6 * np.exp(ln_measured)})
+    measured.to_csv(path, index=False)
     result = datafree.constrain(rates, keys, cores=1)
-    row = {"case": case, "campaign": number, "verdict": result.verdict}
+    places = {"at measured states": slice(LABORATORIES), "in air": slice(LABORATORIES, None)}
     if result.verdict != "consistent":
-        yield row
+        yield from ((place, {"verdict": result.verdict}) for place in places)
         return
 
-    row["reported"] = result.record.model_dump().get("discrepancy", {}).get("reported", False)
-    chosen = POINTS * np.arange(LABORATORIES) + rng.permutation(POINTS)
-    pd.concat([table.iloc[chosen], table[errors.size :]]).to_csv(table_file, index=False)
-    for state in datafree.propagate(result, keys | {"samples": 20}, cores=1).delays.states:
-        where = "elsewhere" if state.source == "unmeasured" else "measured"
-        band = {"low": state.joint.low, "high": state.joint.high, "truth": state.measured}
-        yield row | {"where": where, "state": state.where.split()[-1]} | band
+    chosen = [*POINTS * np.arange(LABORATORIES) + rng.permutation(POINTS)]
+    chosen += range(errors.size, len(table))
+    theirs = independent_errors(all_states, ln_measured)[:, chosen]
+    table["delay (us)"] = 1e6 * np.exp(ln_truth)
+    table.iloc[chosen].to_csv(path, index=False)
+    found = datafree.propagate(result, keys | {"samples": 20}, cores=1).delays.states
+    found = sorted(found, key=lambda state: int(state.where.split()[-1]))
+    ours = np.array([(state.joint.low, state.joint.high) for state in found], float).T
+    is_reported = result["discrepancy"]["reported"]
+    methods = [
+        (ours, {"verdict": result.verdict, "a discrepancy is reported": float(is_reported)}),
+        (theirs, {"method": "independent errors"}),
+    ]
+    for (place, own), (band, row) in product(places.items(), methods):
+        low, high = band[:, own]
+        held = scorer.coverage(low, high, np.exp(ln_truth[chosen][own]))
+        yield place, row | held | {"width in ln τ": np.nanmean(np.log(high / low))}
 
 
-def read_bands(path: Path) -> pd.DataFrame:
-    bands = pd.read_csv(path, index_col=["case", "campaign", "state"])
-    held = (bands.low < bands.truth) & (bands.truth < bands.high)
-    return bands.assign(held=held, width=np.log(bands.high / bands.low))
-
-
-def summarise(name: str, bands: pd.DataFrame) -> None:
-    """A state that has no band counts as missed. Errors are standard errors over the campaigns."""
-    runs = bands.groupby(["case", "campaign"]).first()
-    print(
-        f"{name}: {len(runs)} campaigns, {(runs.verdict != 'consistent').sum()} withheld,"
-        f" {runs.reported.eq(True).sum()} with a discrepancy reported"
-    )
-    for where, own in bands.groupby("where"):
-        held = own.groupby(["case", "campaign"]).held.mean()
-        print(f"  {where}: holds {held.mean():.1%} ± {held.sem():.1%}")
-        if "other_width" in own and (ratios := (own.width / own.other_width).dropna()).size:
-            print(f"    width ratio: median {ratios.median():.3f}, mean {ratios.mean():.3f}")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("out", type=Path)
-    parser.add_argument("--cases", nargs="*", choices=COUNTS, default=[*COUNTS])
-    parser.add_argument("--against", type=Path)
-    options = parser.parse_args()
-    rates = datafree.infer_rates(FACTORS, coverage="2 sigma")
-    other_mechanism = options.data.resolve() / "mechanisms/hydrogen/mechanism.yaml"
-    rows = []
-    for case in options.cases:
-        for number in range(COUNTS[case]):
-            with TemporaryDirectory() as folder:
-                rows += campaign(case, number, rates, other_mechanism, Path(folder))
-            pd.DataFrame(rows).to_csv(options.out, index=False)
-    bands = read_bands(options.out)
-    if options.against:
-        bands = bands.join(read_bands(options.against).width.rename("other_width"))
-    for name, own in bands.groupby("case", sort=False):
-        summarise(str(name), own)
-    summarise("all that are wrong", bands.query("case != 'right'"))
-    print(f"{time.process_time():.0f} CPU s")
+def score(number: int) -> Iterator[scorer.Row]:
+    index, is_wrong = divmod(number, 2)
+    fault = "right"
+    if is_wrong:
+        index, fault = index // len(FAULTS), FAULTS[index % len(FAULTS)]
+    with TemporaryDirectory() as folder:
+        for place, row in campaign(fault, index, Path(folder)):
+            yield row | {"set": f"{'wrong' if is_wrong else 'right'}, {place}", "kind": fault}
 
 
 if __name__ == "__main__":
-    main()
+    command.simulated(__doc__, score, 120)

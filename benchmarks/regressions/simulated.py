@@ -1,44 +1,38 @@
-"""Coverage over simulated studies: `python benchmarks/simulated_regressions.py [--studies N]`.
+"""How often the 90% band holds the true linear predictor, in simulated regressions of six families.
 
 Each has correlated, skewed, binary and categorical inputs, is fitted by statsmodels, and is printed
 with bars of two digits. Half of them also print Table 1 by outcome.
 """
 
-import argparse
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
-from helpers.printed_fits import study_of
+from helpers.printed_fits import Regression, band_of, study_of
 from helpers.simulated_regressions import FAMILIES, simulate
 
-import datafree
+from benchmarks import command
+from benchmarks.peers import independent_inputs
+from benchmarks.scorer import Case, Row, labelled, score_fit
 
 SUBJECTS_TRIED = 10
 
 
-def score(family: str, seed: int) -> dict[str, Any]:
-    rng = np.random.default_rng(seed)
-    found, truth = simulate(family, rng)
-    result = datafree.infer(study_of(found, with_more=seed // len(FAMILIES) % 2 == 1), cores=1)
-    if result.verdict != "consistent":
-        return {"family": family, "refused": 1, "seed": seed}
+def case_of(found: Regression, coefficients: np.ndarray, rng: np.random.Generator) -> Case:
+    """A fit's band at some of its subjects, and what the true coefficients give there."""
     rows = found.matrix.to_numpy()
-    rows = rng.choice(rows - (family == "cox") * rows.mean(axis=0), SUBJECTS_TRIED)
-    low, high = np.quantile(rows @ result.samples.to_numpy().T, (0.05, 0.95), axis=1)
-    held = np.mean((low < rows @ truth) & (rows @ truth < high))
-    return {"family": family, "refused": 0, "held": held, "seed": seed}
+    if found.family == "cox":  # It has no intercept, so a subject is compared with the mean one.
+        rows = rows - rows.mean(axis=0)
+    rows = rng.choice(rows, SUBJECTS_TRIED)
+    return {"band": band_of(rows, found.covariance), "truth": rows @ coefficients}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=500)
-    seeds = range(parser.parse_args().studies)
-    table = pd.DataFrame([score(FAMILIES[seed % len(FAMILIES)], seed) for seed in seeds])
-    print(table.groupby("family").agg(held=("held", "mean"), refused=("refused", "sum")).round(3))
-    print(f"held {table.held.mean():.1%} ± {table.held.sem():.1%}", end="; ")
-    print(f"refused {table.refused.sum()} of {len(table)}:", *table.seed[table.refused == 1])
+def score(number: int) -> Iterator[Row]:
+    rng, (turn, index) = np.random.default_rng(number), divmod(number, len(FAMILIES))
+    found, coefficients = simulate(FAMILIES[index], rng)
+    study = study_of(found, with_more=turn % 2 == 1)
+    rows = score_fit(case_of(found, coefficients, rng), study, independent_inputs)
+    return labelled(rows, "regressions", found.family)
 
 
 if __name__ == "__main__":
-    main()
+    command.simulated(__doc__, score, 500)

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from helpers.printed_fits import band_of
 from scipy.optimize import approx_fprime, least_squares
 from scipy.special import ndtr
 
@@ -105,7 +106,8 @@ def _errors(x: np.ndarray, f: np.ndarray, rng: np.random.Generator) -> np.ndarra
     return rng.uniform(1, 30) ** ((logs - logs.mean()) / np.ptp(logs))
 
 
-def simulate(index: int, weighted: bool = False) -> dict[str, Any]:
+def simulate_curve(index: int, weighted: bool = False) -> dict[str, Any]:
+    """A `study`, the `band` of its raw data at a few points, and the `truth` there."""
     rng = np.random.default_rng(index)
     name, layout = (
         list(PROBLEMS)[index % len(PROBLEMS)],
@@ -134,7 +136,8 @@ def simulate(index: int, weighted: bool = False) -> dict[str, Any]:
     )
     sd = np.sqrt(2 * fit.cost / (points - len(truth)))
     # Half of the weighted fits take their bars from the stated errors alone.
-    covariance_factor = (1.0 if weighted and rng.integers(2) else sd) * np.linalg.pinv(fit.jac)
+    is_absolute = weighted and bool(rng.integers(2))
+    covariance_factor = (1.0 if is_absolute else sd) * np.linalg.pinv(fit.jac)
     bars = np.linalg.norm(covariance_factor, axis=1)
     study = {
         "model": problem.formula,
@@ -148,36 +151,27 @@ def simulate(index: int, weighted: bool = False) -> dict[str, Any]:
     }
     if weighted:
         study["weights"] = "unknown"
-    if with_sd := not weighted and bool(rng.integers(2)):
+    elif rng.integers(2):
         study["fit"] = {"residual_sd": f"{sd:.1e}"}
-    result = datafree.infer(study | {"seed": index}, cores=1)
-    row = {
-        "problem": name,
-        "layout": layout,
-        "with residual sd": with_sd,
-        "verdict": result.verdict,
-    }
-    if result.verdict != "consistent":
-        return row | {
-            "held": np.nan,
-            "claim": np.nan,
-            "index": index,
-            "reason": " ".join(result.reasons),
-        }
     # At measured points along the first input, so that the others stay where the data are.
     at = x[:, np.argsort(x[0])[np.linspace(0, points - 1, POINTS_SCORED).round().astype(int)]]
-    with np.errstate(all="ignore"):
-        band = np.nanquantile(
-            output(at[:, :, None], result.samples.to_numpy().T), (0.05, 0.95), axis=1
-        )
-    true = output(at, truth)
     slopes = approx_fprime(fit.x, partial(output, at), 1e-7 * np.abs(fit.x))
-    ours = np.sqrt(np.vecdot(slopes @ result.fit_covariance, slopes))
-    ratios, stated = (
-        np.linalg.norm(slopes @ covariance_factor, axis=1) / ours,
-        result["open"]["band_width"],
-    )
-    return row | {
-        "held": np.mean((band[0] < true) & (true < band[1])),
-        "claim": np.mean((stated["low"] <= ratios) & (ratios <= stated["high"])),
+    return {
+        "study": study | {"seed": index},
+        "layout": layout,
+        "band": band_of(slopes, covariance_factor @ covariance_factor.T),
+        "truth": output(at, truth),
+        "predict": np.errstate(all="ignore")(partial(output, at[:, :, None])),
+        "freedom": np.inf if is_absolute else points - len(truth),
     }
+
+
+def simulate(index: int) -> dict[str, Any]:
+    """One experiment's verdict, and the fraction of its true curve that the 90% band `held`."""
+    case = simulate_curve(index)
+    result = datafree.infer(case["study"], cores=1)
+    if result.verdict != "consistent":
+        return {"verdict": result.verdict, "held": np.nan}
+    low, high = np.nanquantile(case["predict"](result.samples.to_numpy().T), (0.05, 0.95), axis=1)
+    held = np.mean((low < case["truth"]) & (case["truth"] < high))
+    return {"verdict": result.verdict, "held": held}

@@ -82,7 +82,7 @@ def greenland_longnecker(study, logs, errors):
     return (own[0] + np.diag(own[1:])) * np.outer(scales, scales)
 
 
-def greenland_longnecker_reml(table):
+def greenland_longnecker_reml(table, covariance=greenland_longnecker):
     """The pooled trend and its standard error, as dosresmeta's two stages give them by default."""
     trends, variances = [], []
     for _, study in table.groupby("id"):
@@ -92,7 +92,7 @@ def greenland_longnecker_reml(table):
             np.log(study.ub / study.lb).to_numpy() / 2 / Z_95,
         )
         steps = (study.dose - study.dose.iloc[0]).to_numpy()[1:]
-        weighted = np.linalg.solve(greenland_longnecker(study, logs, errors), steps)
+        weighted = np.linalg.solve(covariance(study, logs, errors), steps)
         trends.append(weighted @ logs[1:] / (weighted @ steps))
         variances.append(1 / (weighted @ steps))
 

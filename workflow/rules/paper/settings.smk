@@ -9,10 +9,11 @@ from datafree.reproductions.paper.settings import PaperSettings
 from datafree.runs.rules import stop
 
 
-def checked_config():
-    files = [path for path in workflow.overwrite_configfiles if not TASK] or ["config.yaml"]
+def checked(model, content, default_file):
+    """Check settings against their `model`, or stop with a message that names their file."""
+    files = [path for path in workflow.overwrite_configfiles if not TASK] or [default_file]
     try:
-        return check(Config, {key: config[key] for key in config if key != "task"}, files[-1])
+        return check(model, content, files[-1])
     except InputError as error:
         stop(error, ExitStatus.BAD_INPUT)
 
@@ -30,7 +31,9 @@ def figure_labels(wildcards):
 
 
 # The typed settings are for Python functions, and the plain ones for the rules' `params`.
-SETTINGS = checked_config()
+SETTINGS = checked(
+    Config, {key: config[key] for key in config if key not in ("task", "accuracy")}, "config.yaml"
+)
 CONFIG = SETTINGS.model_dump(mode="json")
 # For the files in workflow/report/. As `params`, an edit to a caption would rerun its job.
 config["captions"] = {name: captions(name, CONFIG) for name in ("paper", "slides", "hydrogen")}
