@@ -1,28 +1,26 @@
-"""FFCM-2's delays with its published covariance: `python benchmarks/ffcm2.py FOLDER [TARGETS]`.
+"""FFCM-2's delays with its published covariance, against the uncertainty that it states for each.
 
-The folder holds `mechanism.yaml`, `factors.csv`, `targets.csv`, and `covariance.csv` over
-`parameters.csv`. The first-order sd of each target's ln τ is compared with ln `OptUnc`.
+`DATA/mechanisms/ffcm2/` holds `mechanism.yaml`, `factors.csv`, `targets.csv`, and `covariance.csv`
+over `parameters.csv`. The first-order sd of each target's ln τ is compared with ln `OptUnc`.
 """
 
-import argparse
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks import command
 from datafree.kinetics.chemistry.channels import Channels
 from datafree.kinetics.chemistry.mechanism import load_gas
 from datafree.kinetics.propagation.api import propagation_task
 from datafree.kinetics.propagation.published import COVARIANCE_COLUMNS
 
 
-def write_targets(data: Path, path: Path, most: int = 300) -> pd.DataFrame:
-    """Write the `max d P` targets, or `most` evenly spaced ones, as a table of measurements."""
+def write_targets(data: Path, path: Path) -> pd.DataFrame:
+    """Write the `max d P` targets as a table of measurements."""
     targets = pd.read_csv(data / "targets.csv").query("Method == 'max d P'")
     targets = targets.dropna(subset="ExpVal")  # Ten of the 300 have no values at all.
-    targets = targets.iloc[np.unique(np.linspace(0, len(targets) - 1, most).round().astype(int))]
     columns = {
         "source": targets.source,
         "series": targets.Key.str.rsplit("_", n=1).str[0] + " " + targets.source,
@@ -67,8 +65,8 @@ def write_covariance(data: Path, path: Path) -> None:
     pd.DataFrame(rows, columns=COVARIANCE_COLUMNS).to_csv(path, index=False)
 
 
-def compare(data: Path, folder: Path, most: int) -> None:
-    targets = write_targets(data, folder / "targets.csv", most)
+def compare(data: Path, folder: Path) -> None:
+    targets = write_targets(data, folder / "targets.csv")
     write_covariance(data, folder / "covariance.csv")
     conditions = {
         "mechanism": str(data / "mechanism.yaml"),
@@ -76,7 +74,6 @@ def compare(data: Path, folder: Path, most: int) -> None:
         "covariance": str(folder / "covariance.csv"),
         "other_reactions": "fixed",
     }
-    start = time.process_time()
     plan = propagation_task(None, conditions).values["prepare_trials"]
     slopes = plan.simulator(plan.points).linearised(np.zeros((len(plan.parts), 3))).slopes
     sds = np.sqrt(plan.distributions["joint"].variances(slopes).sum(axis=1))
@@ -86,16 +83,12 @@ def compare(data: Path, folder: Path, most: int) -> None:
     low, median, high = np.quantile(ratios, (0.05, 0.5, 0.95))
     print(
         f"{len(ratios)} targets ({len(plan.measurements.left_out)} left out),"
-        f" {len(plan.parts)} uncertain rates, {time.process_time() - start:.0f} CPU-s\n"
+        f" {len(plan.parts)} uncertain rates\n"
         f"sd of ln τ over ln OptUnc: median {median:.3f}, 5% to 95% {low:.2f} to {high:.2f};"
         f" median distance from 1: {np.median(np.abs(ratios - 1)):.3f}"
     )
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("targets", type=int, nargs="?", default=300)
-    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        compare(options.folder.resolve(), Path(scratch), options.targets)
+        compare(command.data_folder(__doc__) / "mechanisms" / "ffcm2", Path(scratch))

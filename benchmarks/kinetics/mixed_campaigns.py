@@ -1,15 +1,11 @@
-"""Score bands and candidates on mixed experiments: `python benchmarks/mixed_campaigns.py PART [N]`.
+"""How often the constrained 90% band holds the truth, in campaigns with several kinds of apparatus.
 
-Hydrogen's true rates are drawn from the prior. In `bands`, two shock tubes, two compression
-machines and a stirred reactor measure them with errors, and the constrained bands are compared with
-the truth at measured states and elsewhere. In `candidates`, the narrowing that is foretold for the
-best candidate is compared with what `constrain` gives when that measurement is simulated.
+Hydrogen's true rates are drawn from the prior. Two shock tubes, two compression machines and a
+stirred reactor measure them with errors. The bands are tried at measured states and elsewhere, and
+a state that has no band counts as missed.
 """
 
-import argparse
-import time
 from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,21 +13,16 @@ import numpy as np
 import pandas as pd
 
 import datafree
+from benchmarks import command
+from benchmarks.kinetics.campaigns import prior_rates
+from benchmarks.scorer import Row, coverage
 from datafree.kinetics.constraining.targets import read_problem
 from datafree.kinetics.propagation.posterior import HasRows
 from datafree.kinetics.simulator import LN_T_STEP, Centre
 from datafree.support.randomness import stream
 
-FACTORS = Path(__file__).parents[2] / "examples/constrain/factors.csv"
 KEYS = {"mechanism": "h2o2.yaml"}
-AIR = KEYS | {"mixture": "H2: 2, O2: 1, N2: 3.76", "reactor": "constant_volume", "samples": 1000}
-AIR |= {"ignition": {"temperature_rise": 400}}
-PREDICTIONS = {
-    "air at 1 bar": AIR | {"temperatures": [1100, 1300], "pressures": "1 bar"},
-    "air at 10 bar": AIR | {"temperatures": [1100, 1300], "pressures": "10 bar"},
-    "air at 40 bar": AIR | {"temperatures": [950, 1050], "pressures": "40 bar"},
-}
-VALUES = {"ignition_delay": "delay (s)", "mole_fraction": "mole_fraction"}
+OBSERVABLES = ("ignition_delay", "mole_fraction")
 # The sds of the errors in ln(value): a source's, a species', a point's, and a source's in ln T.
 # They are normal, and not what `constrain` expects.
 SDS = {
@@ -40,8 +31,6 @@ SDS = {
     "stirred": (0.03, 0.07, 0.05, 0.004),
 }
 DETECTION_LIMIT = 2e-5  # the sd of a mole fraction's absolute error
-
-Row = dict[str, object]
 
 
 def write_history(path: Path) -> None:
@@ -123,9 +112,9 @@ def measured(table: pd.DataFrame, rng: np.random.Generator) -> pd.Series:
     return (values + table.species.notna() * rng.normal(0, DETECTION_LIMIT, len(table))).clip(0)
 
 
-def campaign(number: int, rates: HasRows, folder: Path) -> Iterator[Row]:
-    """A row for each predicted state, or one without a band if the answer is withheld."""
-    rng, path = stream(number, "mixed"), folder / "table.csv"
+def campaign(number: int, folder: Path) -> Iterator[Row]:
+    rng, rates, path = stream(number, "mixed"), prior_rates(), folder / "table.csv"
+    write_history(folder / "history.csv")
     sources = ["tube 1", "tube 2", "machine 1", "machine 2", "stirred 1"]
     sources += [f"{kind} elsewhere" for kind in APPARATUS]
     rows = [row for source in sources for row in APPARATUS[source.split()[0]](source, rng)]
@@ -133,7 +122,7 @@ def campaign(number: int, rates: HasRows, folder: Path) -> Iterator[Row]:
     seen = table[~table.source.str.endswith("elsewhere")]
     keys = KEYS | {"measurements": written(seen, measured(seen, rng), path), "seed": number}
     result = datafree.constrain(rates, keys, cores=1)
-    row = {"campaign": number, "verdict": result.verdict}
+    row = {"set": "all apparatus", "verdict": result.verdict}
     if result.verdict != "consistent":
         yield row
         return
@@ -143,84 +132,22 @@ def campaign(number: int, rates: HasRows, folder: Path) -> Iterator[Row]:
         .sample(2, random_state=rng)
     )
     written(chosen, chosen.truth, path)
-    for observable in VALUES:
-        found = datafree.propagate(
+    states = [
+        (state.source.split()[0], state.joint.low, state.joint.high, state.measured)
+        for observable in OBSERVABLES
+        for state in datafree.propagate(
             result, keys | {"observable": observable, "samples": 20}, cores=1
-        )
-        for state in found.delays.states:
-            band = state.joint
-            held = band.low is not None and band.low < state.measured < band.high
-            kind, where = state.source.replace("1", "measured").split()
-            yield row | {
-                "kind": kind,
-                "where": where,
-                "held": held,
-                "has_band": band.low is not None,
-            }
-
-
-def bands(rates: HasRows, count: int, folder: Path) -> None:
-    """A state that has no band counts as missed. Errors are standard errors over the campaigns."""
-    found = pd.DataFrame(row for number in range(count) for row in campaign(number, rates, folder))
-    print(found.groupby("campaign").verdict.first().value_counts().to_dict())
-    found = found.dropna().astype({"held": float, "has_band": float})
-    for name, own in [*found.groupby(["kind", "where"]), ("all", found)]:
-        held = own.groupby("campaign").held.mean()
-        with_band = f"{own.has_band.mean():.1%} have a band"
-        print(f"{name}: holds {held.mean():.1%} ± {held.sem():.1%}; {with_band}")
-
-
-def width(result: datafree.Propagation) -> np.ndarray:
-    return np.log(result.bands.joint_high / result.bands.joint_low).to_numpy()
-
-
-def candidates(rates: HasRows, count: int, folder: Path) -> None:
-    """From the prior, and from rates that one shock tube has constrained."""
-    rng, path = stream(0, "candidates"), folder / "table.csv"
-    rows = [
-        row for kind, make in APPARATUS.items() for n in (1, 2) for row in make(f"{kind} {n}", rng)
+        ).delays.states
     ]
-    table = pd.DataFrame(rows)
-    table.to_csv(folder / "candidates.csv", index=False)
-    first = with_truths(
-        pd.DataFrame(tube("tube first", rng)).assign(species=None), rates, path, rng
-    )
-    first_keys = KEYS | {"measurements": written(first, measured(first, rng), folder / "first.csv")}
-    constrained = datafree.constrain(rates, first_keys, cores=1)
-    starts = {"prior": rates, "constrained": constrained}
-    for (name, known), (target, conditions) in product(starts.items(), PREDICTIONS.items()):
-        before = datafree.propagate(
-            known, conditions | {"candidates": str(folder / "candidates.csv")}, cores=1
-        )
-        best = before.delays.candidates[0]
-        row = table.iloc[[int(best.where.split()[-1]) - 2]]
-        sd = np.hypot(*SDS[best.source.split()[0]][:3:2])
-        narrowings = []
-        for factor in [1.0, *np.exp(rng.normal(0, sd, count))]:
-            keys = KEYS | {"measurements": written(row, factor * best.expected, path)}
-            after = datafree.propagate(
-                datafree.constrain(known, keys, cores=1), conditions, cores=1
-            )
-            narrowings.append(np.mean(1 - width(after) / width(before)))
-        print(
-            f"{name}, for {target}: the best of {len(table)} is {best.source} at"
-            f" {best.temperature_k:g} K. Foretold {best.narrowing:.3f}, found {narrowings[0]:.3f};"
-            f" with errors {np.mean(narrowings[1:]):.3f} ± {np.std(narrowings[1:]):.3f}"
-        )
+    bands = pd.DataFrame(states).set_index(0).astype(float)
+    for name, own in [(row["set"], bands), *bands.groupby(level=0)]:
+        yield row | {"set": name} | coverage(*own.to_numpy().T)
 
 
-def main() -> None:
-    parts = {each.__name__: each for each in (bands, candidates)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("count", type=int, nargs="?", default=60, metavar="N")
-    options = parser.parse_args()
-    rates = datafree.infer_rates(FACTORS, coverage="2 sigma")
+def score(number: int) -> Iterator[Row]:
     with TemporaryDirectory() as folder:
-        write_history(Path(folder, "history.csv"))
-        parts[options.part](rates, options.count, Path(folder))
-    print(f"{time.process_time():.0f} CPU s")
+        yield from campaign(number, Path(folder))
 
 
 if __name__ == "__main__":
-    main()
+    command.simulated(__doc__, score, 60)

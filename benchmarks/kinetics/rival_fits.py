@@ -1,11 +1,10 @@
-"""Fit and score the laboratories' prior for rates: `python benchmarks/rival_fits.py DATA_FOLDER`.
+"""Fit and score the laboratories' prior for rates.
 
-The folder holds `rates/published_arrhenius.csv`. Each paper on a reaction that has several is left
+DATA holds `rates/published_arrhenius.csv`. Each paper on a reaction that has several is left
 out in turn, and its ln k is predicted from the others. The prior that a reaction is scored with is
 the best of a grid on all the other reactions of its kind.
 """
 
-import argparse
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,6 +16,8 @@ import pandas as pd
 from scipy.stats import norm
 
 import datafree
+from benchmarks import command
+from benchmarks.scorer import show
 from datafree.combine.systematic_errors import SystematicErrorPrior
 from datafree.kinetics.chemistry.channels import EquationParser, RatePart
 from datafree.kinetics.chemistry.mechanism import arrhenius_basis
@@ -24,7 +25,6 @@ from datafree.kinetics.propagation.rate_distributions import (
     LABORATORIES,
     CombinedRows,
     laboratory_errors,
-    prior_for,
 )
 from datafree.kinetics.propagation.rate_perturbations import Determination
 from datafree.support.arrays import Floats
@@ -51,14 +51,12 @@ def rival_determinations(table: Path) -> dict[str, list[Determination]]:
     return {g[0].table_row.reaction: g for g in groups if len({c.laboratory for c in g}) > 1}
 
 
-def temperatures_k(
-    determination: Determination, others: list[Determination]
-) -> tuple[Floats, bool]:
+def temperatures_k(determination: Determination, others: list[Determination]) -> Floats:
     """The ends and the middle of the range that it shares with the others, or else of its own."""
     own, curves = determination.band.curve, [other.band.curve for other in others]
     low = max(own.t_min, min(curve.t_min for curve in curves))
     high = min(own.t_max, max(curve.t_max for curve in curves))
-    return np.linspace(low, high, 3) if low < high else own.temperatures_k(3), low < high
+    return np.linspace(low, high, 3) if low < high else own.temperatures_k(3)
 
 
 def left_out(
@@ -75,18 +73,12 @@ def left_out(
                 determination, prior, group.scales, stream(0, "left out", determination.row)
             )
             predicted = predicted + errors
-        kelvin, overlaps = temperatures_k(determination, others)
+        kelvin = temperatures_k(determination, others)
         misses = (determination.perturbation - predicted) @ arrhenius_basis(kelvin).T
         sd = determination.band.sd_ln_k(kelvin)
-        levels = norm.cdf(misses / sd).mean(axis=0)
+        rank = norm.cdf(misses / sd).mean(axis=0)[1]
         densities = norm.pdf(misses, scale=np.hypot(sd, KERNEL)).mean(axis=0)
-        yield {
-            "overlaps": overlaps,
-            "middle": levels[1],
-            "cold": levels[0],
-            "hot": levels[2],
-            "score": np.log(densities + 1 / DRAWS).mean(),
-        }
+        yield {"rank": rank, "score": np.log(densities + 1 / DRAWS).mean()}
 
 
 def scores(
@@ -97,18 +89,9 @@ def scores(
     )
 
 
-def show(label: str, cases: pd.DataFrame) -> None:
-    def inside(chosen: pd.DataFrame, *columns: str) -> str:
-        distance = np.abs(chosen[list(columns)].to_numpy() - 0.5)
-        return f"{np.mean(distance < 0.45):.0%} and {np.mean(distance < 0.25):.0%}"
-
-    overlapping = cases[cases.overlaps]
-    print(
-        f"  {label}: {len(cases)} papers, {cases.reaction.nunique()} reactions; inside the 90% and"
-        f" 50% intervals {inside(cases, 'middle')}; at the range's ends"
-        f" {inside(cases, 'cold', 'hot')}; the {len(overlapping)} that overlap the others"
-        f" {inside(overlapping, 'middle')}"
-    )
+def inside(cases: pd.DataFrame) -> list[float]:
+    """The fractions of papers inside the central 90% and 50%, in the middle of their ranges."""
+    return [np.mean(np.abs(cases["rank"] - 0.5) < level / 2) for level in (0.9, 0.5)]
 
 
 def with_covariance(groups: dict[str, list[Determination]]) -> dict[str, list[Determination]]:
@@ -119,9 +102,8 @@ def with_covariance(groups: dict[str, list[Determination]]) -> dict[str, list[De
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    every_row = rival_determinations(parser.parse_args().data / "rates" / "published_arrhenius.csv")
+    data = command.data_folder(__doc__)
+    every_row = rival_determinations(data / "rates" / "published_arrhenius.csv")
     fitted = with_covariance(every_row)
     tables = [scores(fitted, prior) for prior in GRID]
     totals = pd.concat([table.groupby("reaction").score.sum() for table in tables], axis=1)
@@ -136,11 +118,9 @@ def main() -> None:
 
     for label, groups in (("rows with a covariance", fitted), ("all rows", every_row)):
         held_out = [scores({n: g}, best_without(n, g[0].kind)) for n, g in groups.items()]
-        shipped = [scores({name: group}, prior_for(group)) for name, group in groups.items()]
-        print(label)
-        show("no laboratory's error", scores(groups, None))
-        show("the prior fitted to the other reactions", pd.concat(held_out))
-        show("the package's priors, fitted to them all", pd.concat(shipped))
+        tables = {"none": scores(groups, None), "fitted to other reactions": pd.concat(held_out)}
+        rows = ([name, len(cases), *inside(cases)] for name, cases in tables.items())
+        show(label, ["laboratories' errors", "papers", "inside 90%", "inside 50%"], rows)
 
 
 if __name__ == "__main__":

@@ -1,28 +1,20 @@
-"""Fits that are entered as what they are not: `python benchmarks/misstated.py [--data DATA]`.
+"""Simulated fits that are entered as what they are not, and how often that is caught.
 
-Each fit is simulated, fitted by none of datafree's code, and entered with one misstatement. It is
-caught if it is refused, is called unusual, or has a stated range that holds its true band at every
-row. `--data` also counts the true fits in that folder that are called unusual.
+Each is fitted by none of datafree's code. It is caught if it is refused, is called unusual, or has
+a stated range that holds its true band at every row. The last set enters late entry rightly.
 """
 
-import argparse
-import json
 from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import Any
+from contextlib import suppress
 
 import numpy as np
-import pandas as pd
 from helpers import simulated_trials
 from helpers.printed_fits import Regression, band_of, fit, model_matrix, study_of, subjects_rows
 from helpers.simulated_regressions import random_inputs, simulate
 from scipy.special import expit
 
-import datafree
-from benchmarks.curves.real import MONTE_CARLO
-from benchmarks.regressions.real import ratios
-
-Case = dict[str, Any]  # a `study`, and the true fit's `band`
+from benchmarks import command
+from benchmarks.scorer import Case, Row, score_fit
 
 
 def log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
@@ -104,11 +96,15 @@ def mixed_as_plain(rng: np.random.Generator) -> Case:
     return _case(Regression(family, table, y, matrix, values, covariance, statistics), rng)
 
 
-MISSTATEMENTS = (halved_events, late_entry, unread_dispersion, mixed_as_plain)
+def half_widths_as_errors(rng: np.random.Generator) -> Case:
+    """A survival fit, with the half-widths of its 95% intervals typed as standard errors."""
+    case = _trial(rng, np.zeros)
+    return case | {"study": simulated_trials.mistyped(case["study"])["half-widths refused"]}
 
 
-def with_entry(case: Case, rng: np.random.Generator) -> Case:
+def late_entry_stated(rng: np.random.Generator) -> Case:
     """A fit with late entry, entered rightly in one of three ways."""
+    case = late_entry(rng)
     times = case["entry"]
     forms = (
         "unknown",
@@ -118,88 +114,21 @@ def with_entry(case: Case, rng: np.random.Generator) -> Case:
     return case | {"study": case["study"] | {"entry": forms[rng.integers(len(forms))]}}
 
 
-def judged(case: Case) -> dict[str, Any]:
-    try:
-        result = datafree.infer(case["study"], cores=1)
-    except datafree.InputError:
-        return {"refused": True}
-    if result.verdict != "consistent":
-        return {"refused": True}
-    is_widened = result.open["widening_by_doubt"] > 1.05
-    row = {"refused": False, "unusual": result.unusual, "widened": is_widened}
-    if "rows" not in (case.get("band") or {}):
-        return row
-    order = [result.parameters.index(name) for name in case.get("names", result.parameters)]
-    true = 1 / ratios(case, np.array(result.fit_covariance)[np.ix_(order, order)])
-    stated = result.open["band_width"]
-    held = (stated["low"] <= MONTE_CARLO * true) & (true <= MONTE_CARLO * stated["high"])
-    error = np.exp(np.abs(np.log(true)).max()) - 1
-    return row | {"holds": held.all(), "rows held": held.mean(), "error": error}
+MAKERS = [halved_events, half_widths_as_errors, late_entry, unread_dispersion, mixed_as_plain]
+MAKERS += [late_entry_stated]
 
 
-def summary(cases: list[Case]) -> dict[str, str]:
-    columns = ["refused", "unusual", "holds", "widened", "rows held", "error"]
-    table = pd.DataFrame(map(judged, cases)).reindex(columns=columns).astype(float)
-    caught = table[columns[:3]].any(axis=1)
-    return {
-        "fits": str(len(table)),
-        "refused": f"{table.refused.mean():.0%}",
-        "unusual": f"{table.unusual.sum() / len(table):.1%}",
-        "widened": f"{table.widened.sum() / len(table):.0%}",
-        "caught": f"{caught.mean():.0%}",
-        "rows held, of the unusual": f"{table['rows held'][table.unusual == 1].mean():.0%}",
-        "rows held, of all": f"{table['rows held'].mean():.0%}",
-        "band error, of all": f"{table.error.median():.1%}",
-        "band error, of the uncaught": f"{table.error[~caught].median():.1%}",
-    }
-
-
-def true_fits(data: Path) -> Iterator[Case]:
-    files = [data / "fits" / "fits.json"]
-    names = ("regressions", "categories", "survival", "similar")
-    for path in files + [data / "regressions" / f"{name}.json" for name in names]:
-        for case in json.loads(path.read_text()).values():
-            for variant in sorted(case.keys() & {"study", "study_with_more"}):
-                yield case | {"study": case[variant]}
-
-
-def real_mixed_models(data: Path) -> Iterator[Case]:
-    """Entered without their groups."""
-    for case in json.loads((data / "regressions" / "mixed.json").read_text()).values():
-        del case["study"]["groups"]
-        for entry in case["study"]["inputs"].values():
-            entry.pop("varies", None)
-        yield case
-
-
-def simulated(make: Callable[[np.random.Generator], Case], count: int, seed: int) -> list[Case]:
-    """A trial or a table that cannot be fitted is drawn again."""
-    rng, cases = np.random.default_rng(seed), list[Case]()
-    while len(cases) < count:
-        try:
-            cases.append(make(rng))
-        except (Warning, ValueError):
-            continue
-    return cases
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path)
-    parser.add_argument("--fits", type=int, default=100, help="of each misstatement")
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    sets = {make.__name__: simulated(make, options.fits, options.seed) for make in MISSTATEMENTS}
-    rng = np.random.default_rng(options.seed)
-    sets["late entry, stated"] = [with_entry(case, rng) for case in sets["late_entry"]]
-    if options.data:
-        sets["real mixed models"] = list(real_mixed_models(options.data))
-        sets["true fits"] = list(true_fits(options.data))
-    for name, cases in sets.items():
-        print(
-            name, *(f"{key} {cell}" for key, cell in summary(cases).items()), sep="; ", flush=True
-        )
+def score(number: int) -> Iterator[Row]:
+    for make in MAKERS:
+        rng, case = np.random.default_rng(number), None
+        while case is None:
+            with suppress(Warning, ValueError):  # What cannot be fitted is drawn again.
+                case = make(rng)
+        row = next(score_fit(case, case["study"]))
+        is_caught = row["verdict"] != "consistent" or row["unusual"]
+        is_caught = is_caught or row["in the stated range"] == 1
+        yield row | {"set": make.__name__.replace("_", " "), "caught": float(is_caught)}
 
 
 if __name__ == "__main__":
-    main()
+    command.simulated(__doc__, score, 100)

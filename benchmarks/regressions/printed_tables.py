@@ -1,12 +1,9 @@
 """How well regression tables are read, as papers and programs print them.
 
-    python benchmarks/published_tables.py FOLDER [--verbose]
-
-The folder holds `published.json`, with tables of real papers and model-labelled truths, and
+`DATA/tables/` holds `published.json`, with tables of real papers and model-labelled truths, and
 `layouts.json`, with known fits in the layouts of programs and journals.
 """
 
-import argparse
 import json
 import math
 import tempfile
@@ -18,6 +15,7 @@ from typing import Any
 import numpy as np
 
 import datafree
+from benchmarks import command
 from benchmarks.scorer import show
 from datafree.study.regression.questions import TidyRow
 from datafree.study.regression.tidy import TidyTable, checked_row
@@ -59,18 +57,16 @@ def outcome(case: Case, path: Path) -> tuple[str, bool]:
     return "otherwise" if asks else "misread", asks
 
 
-def score_published(cases: dict[str, Case], path: Path, verbose: bool) -> None:
+def score_published(cases: dict[str, Case], path: Path) -> None:
     counts: Counter[tuple[str, str]] = Counter()
     asked: Counter[tuple[str, str]] = Counter()
-    for name, case in cases.items():
+    for case in cases.values():
         path.write_text(case["text"], encoding="utf-8")
         found, asks = outcome(case, path)
         has_misprint = case["kind"] == "joint" and "misprint" in case["features"]
         key = "joint, with a misprint" if has_misprint else case["kind"], found
         counts[key] += 1
         asked[key] += asks
-        if verbose:
-            print(name, *key, "asks" if asks else "", sep="\t")
     rows = [(*key, counts[key], asked[key]) for key in sorted(counts)]
     show("Published tables", ("kind", "outcome", "tables", "with a question"), rows)
 
@@ -175,16 +171,13 @@ def score_layouts(cases: dict[str, Case], path: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--verbose", action="store_true", help="list each published table")
-    options = parser.parse_args()
+    tables = command.data_folder(__doc__) / "tables"
     published, layouts = (
-        json.loads((options.folder / f"{name}.json").read_text("utf-8"))
+        json.loads((tables / f"{name}.json").read_text("utf-8"))
         for name in ("published", "layouts")
     )
     with tempfile.TemporaryDirectory() as folder:
-        score_published(published, Path(folder) / "table.txt", options.verbose)
+        score_published(published, Path(folder) / "table.txt")
         score_layouts(layouts, Path(folder) / "table.txt")
 
 

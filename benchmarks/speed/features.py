@@ -16,7 +16,7 @@ from scipy.stats import norm
 from statsmodels.tools.numdiff import approx_hess
 
 import datafree
-from benchmarks.kinetics.rates import simulated as simulated_rates
+from benchmarks.kinetics.rates import simulate_fit
 
 NAMES = [
     f"{kind}{name}".capitalize()
@@ -164,7 +164,7 @@ def meta_analysis(folder: Path, studies: int) -> Work:
 
 def rates(folder: Path, rows: int) -> Work:
     path = folder / "rates.csv"
-    simulated_rates(rows, fit_n=False)[0].to_csv(path, index=False)
+    pd.DataFrame(simulate_fit(k, fit_n=False)[0] for k in range(rows)).to_csv(path, index=False)
 
     def in_python() -> str:
         found = datafree.infer_rates(path, "2 sigma", cores=1).rows

@@ -18,6 +18,7 @@ import numpy as np
 import datafree
 from benchmarks import ROOT
 from benchmarks.kinetics.ffcm2 import write_factors
+from benchmarks.kinetics.propagation import HEXANE
 from benchmarks.speed import features, studies, whole_workflow
 
 NIST = ROOT / "examples" / "nist" / "study.yaml"
@@ -28,14 +29,6 @@ PAPER_FLOOR_JOBS = 99
 LIMIT_CPU_S = 60  # after which a study is stopped
 LINEAR_REGRESSIONS = 8
 METHANE = {"CH4": 1, "O2": 2, "N2": 7.52}
-HEXANE = {
-    "mechanism": "example_data/n-hexane-NUIG-2015.yaml",
-    "mixture": "NC6H14:1, O2:9.5, N2:35.72",
-    "reactor": "constant_volume",
-    "ignition": {"temperature_rise": 400},
-    "temperatures": 1100,
-    "pressures": "15 atm",
-}
 
 
 class Line(NamedTuple):
@@ -207,7 +200,7 @@ def band(bench: Bench) -> Iterator[Line]:
         yield _ffcm2_band(bench.data.resolve() / "mechanisms" / "ffcm2", bench.scratch)
     rates = datafree.infer_rates(ROOT / "examples/rates/methane.csv", coverage="2 sigma", cores=1)
     started = time.process_time()
-    datafree.propagate(rates, HEXANE, cores=1)
+    datafree.propagate(rates, HEXANE | {"temperatures": 1100, "pressures": "15 atm"}, cores=1)
     cpu_s = time.process_time() - started
     yield Line("a band on n-hexane's delay, with 1,268 species", f"{cpu_s:.3g} CPU-s", "")
 

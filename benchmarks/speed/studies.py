@@ -146,7 +146,7 @@ def linear_regression(seed: int) -> Study:
 
 def one_rate(count: int = 100) -> Study:
     """Arrhenius fits of one rate, by laboratories that each have a systematic error."""
-    return simulated(ARRHENIUS, count, 1, np.random.default_rng(0))
+    return simulated(ARRHENIUS, count, np.random.default_rng(0))
 
 
 def one_slope(count: int = 40) -> Study:
@@ -154,7 +154,7 @@ def one_slope(count: int = 40) -> Study:
     rng, experiments = np.random.default_rng(0), {}
     for index in range(count):
         line = LINE._replace(truth=(rng.uniform(2, 20), 1))
-        printed = laboratory(line, np.array([0.2, 0.1]), 1, rng)
+        printed = laboratory(line, np.array([0.2, 0.1]), rng)
         intercept, slope = printed["parameters"].values()
         own = {"model": f"a{index} + b * x", "parameters": {f"a{index}": intercept, "b": slope}}
         experiments[f"lab{index}"] = printed | own
