@@ -43,7 +43,8 @@ def score_study(case: Case, study: Study) -> Iterator[Row]:
     ratios = np.ptp(np.nanquantile(predictions, BAND_LEVELS, axis=1), axis=0) / 2 / widths
     yield row | scorer.band_scores(ratios) | scorer.stated_range(result, ratios, MONTE_CARLO)
 
-    errors = np.array([float(entry["standard_error"]) for entry in study["parameters"].values()])
+    lent = zip(study["parameters"].values(), np.sqrt(np.diag(result.fit_covariance)), strict=True)
+    errors = np.array([float(entry.get("standard_error", ours)) for entry, ours in lent])
     _, rows = linearised(study, inputs, errors)
     student = stats.t.ppf(BAND_LEVELS[1], study["points"] - len(errors))
     peers = {INDEPENDENT_BARS: np.diag(errors**2)} | even_design(study, errors)
