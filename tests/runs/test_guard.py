@@ -51,6 +51,18 @@ def test_a_users_file_stops_a_command_before_anything_moves(tmp_path, capsys, co
     assert everything(tmp_path) == before
 
 
+@pytest.mark.parametrize("run", ["local_run", "workflow_run"])
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_result_that_this_run_lacks_is_moved_aside_unless_edited(tmp_path, run, is_edited):
+    written(tmp_path, {"report.html": "first", "candidates.csv": "first"}, "propagate")
+    (tmp_path / ".datafree/unrecorded").unlink()
+    if is_edited:
+        (tmp_path / "candidates.csv").write_text("mine")
+    with getattr(OutputFolder(tmp_path, "propagate", ["report.html"]), run)():
+        assert (tmp_path / "candidates.csv").exists() == is_edited
+    assert (tmp_path / "work/previous/candidates.csv").exists() != is_edited
+
+
 def test_results_are_replaced_and_other_files_stay(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     for text in ("first", "second", "third"):

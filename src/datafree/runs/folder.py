@@ -160,6 +160,8 @@ WORK = Path("work")
 # It names the command that a folder serves, and marks `work` as ours.
 COMMAND = WORK / "command.txt"
 COMMANDS = ("run", "paper", "rates", "propagate", "constrain", "meta", "compare")
+# The results that only some runs of a command write.
+OCCASIONAL = {"propagate": ("candidates.csv",)}
 # While this exists, the results in view were made without Snakemake, or their `work` is gone.
 UNRECORDED = RECORDS / "unrecorded"
 
@@ -197,7 +199,8 @@ class OutputFolder:
 
     Making one changes nothing on disk. It raises an `InputError` if a run there would replace
     one of its own `inputs`, or anything that an earlier run did not write. `is_whole` tells
-    whether a folder still has those results that no rule can promise.
+    whether a folder still has those results that no rule can promise. An earlier run's `OCCASIONAL`
+    result is moved aside even if this run writes none, unless the user has changed it.
     """
 
     def __init__(
@@ -220,6 +223,11 @@ class OutputFolder:
         self.work = self.path / WORK
         self.results = [self.path / name for name in results]
         with self._explaining_refusals():
+            others = (
+                self.path / name for name in OCCASIONAL.get(command, ()) if name not in results
+            )
+            self.stale = [each for each in others if each.is_file() and not _fault(each, self.path)]
+            self.results += self.stale
             check_inputs_survive(inputs, self.results)
             self._check_work()
             check_ours(self.results, self.path)
@@ -271,6 +279,7 @@ class OutputFolder:
         since it would wrongly take them as current.
         """
         with self._owned():
+            retire(self.stale, self.path, self.work)
             if (self.path / UNRECORDED).exists() or not self.is_whole(self.path):
                 retire(self.results, self.path, self.work)
                 (self.path / UNRECORDED).unlink(missing_ok=True)
