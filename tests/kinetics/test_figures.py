@@ -43,7 +43,8 @@ def series(name, unit, *points, floor=0.0):
 
 
 def drawn(*all_series):
-    return constraining.figures(RELEASE.model_copy(update={"series": list(all_series)}))
+    record = RELEASE.model_copy(update={"series": list(all_series)})
+    return constraining.figures(record, constraining.panels_of(record))
 
 
 def labelled(axes, label):
@@ -107,7 +108,7 @@ def test_predictions_that_zigzag_are_not_joined():
 
 
 def test_a_result_of_the_release_still_draws():
-    axes = constraining.figures(RELEASE)["series_1"].axes[0]
+    axes = drawn(*RELEASE.series)["series_1"].axes[0]
     assert np.isfinite(labelled(axes, "constrained median").get_xydata()).all()
 
 
@@ -130,7 +131,7 @@ def test_the_report_on_a_stirred_reactor_has_its_species_skeleton_and_candidates
         candidates=[candidate | {"where": "a"}, {"where": "b", "source": "", "failure": "no <X>"}],
         provenance=provenance(settings),
     )
-    carbon, _, hydrogen, _ = propagation.figures(results)["band"].axes
+    carbon, _, hydrogen, _ = propagation.Plots(results).figures()["band"].axes
     assert (carbon.get_xlabel(), carbon.get_title()) == ("T (K)", "120 ms, p = 1 bar")
     assert hydrogen.get_ylabel() == "H2 mole fraction (ppm)"
     propagation.write_report(tmp_path / "report.html", results)

@@ -11,7 +11,14 @@ from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.setups import load_mechanism
 from datafree.kinetics.keys import Apparatus, MechanismFile
 from datafree.kinetics.measurements.series import Point
-from datafree.kinetics.simulator import LN_T_STEP, Centre, Simulator, batch_of, joined, simulations
+from datafree.kinetics.simulator import (
+    LN_T_STEP,
+    Centre,
+    Simulator,
+    batches_of,
+    join_batches,
+    simulations,
+)
 
 METHANE = {"CH4": 0.05, "O2": 0.1, "N2": 0.85}
 
@@ -80,16 +87,24 @@ def test_the_slope_in_temperature_is_the_whole_mechanisms(methane):
         each.model_copy(update={"temperature_k": each.temperature_k * np.exp(LN_T_STEP)})
         for each in POINTS
     ]
-    whole = Simulator(simulator.mechanism, warmer, simulator.parts).run(centre.perturbations.copy())
-    found = simulator.warmer(centre._replace(perturbations=centre.perturbations.copy()))
+    whole = Simulator(simulator.mechanism, warmer, simulator.parts).run(centre.perturbations)
+    found = simulator.warmer(centre)
     expected = np.log(whole.values / centre.values)
     assert np.log(found.values / centre.values) == pytest.approx(expected, rel=0.1)
 
 
+def test_rates_that_are_changed_in_place_are_put_in_force(methane):
+    simulator, centre, draws, whole = methane
+    rates = centre.perturbations.copy()
+    simulator.run(rates)
+    rates += draws[0]
+    assert simulator.run(rates).values == pytest.approx(whole[:, 0], rel=1e-9)
+
+
 def test_species_of_one_reactor_share_a_simulation_and_come_back_in_order():
     assert simulations(POINTS) == [[0, 2], [1]]
-    batches = [Centre(*[np.array(batch_of(POINTS, index, 2))] * 3) for index in range(2)]
-    assert joined(POINTS, batches).values.tolist() == [0, 1, 2]
+    batches = [Centre(*[np.array(indices)] * 3) for indices in batches_of(POINTS, 2)]
+    assert join_batches(POINTS, batches).values.tolist() == [0, 1, 2]
 
 
 @pytest.mark.parametrize("kelvin", [1100, 200])

@@ -1,54 +1,27 @@
 """The keys with which a user's file describes a mechanism, a mixture and a reactor or flame."""
 
 import re
-from contextlib import suppress
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
+from datafree.kinetics.units import convert, to_si
 from datafree.study.documents import Section
 from datafree.study.model import Formula, SuppliedModel
-from datafree.study.printed import Printed
-from datafree.study.units import units
-from datafree.support.files import user_path
-
-_POWER_OF_UNIT = r"[^\W\d]+(?: ?(?:\^|\*\*) ?-?\d)?"
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+|\s*[×x·*]\s*10\S+)?+"
-_QUANTITY = re.compile(rf"({_NUMBER})\s*({_POWER_OF_UNIT}(?:[ */]+{_POWER_OF_UNIT})*)")
-
-
-def convert(text: Any, unit: str) -> float:
-    """Convert a quantity such as '10 atm' to a number of `unit`, or raise a ValueError."""
-    if match := _QUANTITY.fullmatch(str(text).strip()):
-        number = Printed.parse(match[1]).value
-        given = match[2]
-        if given == unit:
-            return number  # pint takes half a second to load its units.
-        from pint import PintError
-
-        with suppress(PintError, ValueError):
-            return float(units().Quantity(number, given).m_as(unit))
-    raise ValueError(f"{text!r} is not a number and a unit like {unit}")
-
-
-def number_and_unit(text: Any) -> tuple[float, str]:
-    """Split `940K` or `0.02 1/ms` into its number and whatever follows. Raises a ValueError."""
-    if not (match := re.fullmatch(rf"({_NUMBER})\s*(.*)", str(text).strip())):
-        raise ValueError(f"{text!r} does not start with a number")
-    return Printed.parse(match[1]).value, match[2]
-
-
-def unit_of(quantity: Any) -> str:
-    """The unit of a quantity such as '10 atm', or an empty string if it has none."""
-    match = _QUANTITY.fullmatch(str(quantity).strip())
-    return match[2] if match else ""
 
 
 def _seconds(given: Any) -> Any:
     """Convert a time such as '10 us' to seconds, and pass a bare number through."""
-    return convert(given, "s") if _QUANTITY.fullmatch(str(given).strip()) else given
+    has_unit = re.search(r"[^\W\deE]", str(given))  # a letter, but not the e of 1e-5
+    return convert(given, "s") if has_unit else given
 
 
 def _per_second(given: Any) -> Any:
@@ -58,20 +31,28 @@ def _per_second(given: Any) -> Any:
     """
     if not isinstance(given, str) or given == "0":
         return given
-    try:
-        return convert(
-            re.sub(r"^(\S*\d)(?: 1)?\s*/", r"\1 rad/", given).replace("%", " percent"), "Hz"
-        )
-    except ValueError:
-        raise ValueError(f"{given!r} is not a number and a unit like 2 %/ms") from None
+    return convert(given, "1/s", "2 %/ms")
 
 
+def _not_negative(mixture: str | dict[str, float]) -> str | dict[str, float]:
+    """Refuse a negative amount of a species, which Cantera would silently drop."""
+    if isinstance(mixture, str):
+        negative = re.findall(r"([^\s,]+)\s*:\s*-", mixture)
+    else:
+        negative = [name for name, amount in mixture.items() if amount < 0]
+    if negative:
+        raise ValueError(f"the amount of {negative[0]} is negative")
+    return mixture
+
+
+Mixture = Annotated[str | dict[str, float], AfterValidator(_not_negative)]
 Pascals = Annotated[PositiveFloat, BeforeValidator(lambda text: convert(text, "Pa"))]
 Seconds = Annotated[PositiveFloat, BeforeValidator(_seconds)]
 PerSecond = Annotated[
     float, Field(ge=0), BeforeValidator(_per_second, json_schema_input_type=str | Literal[0])
 ]
 Reactor = Literal["constant_pressure", "constant_volume", "stirred"]
+Transport = Literal["multicomponent", "mixture_averaged"]
 
 
 class Ignition(Section):
@@ -139,22 +120,17 @@ class MechanismFile(Section):
     mechanism: str
     phase: str | None = None
 
-    def mechanism_file(self, folder: Path) -> str:
-        """The mechanism's path if it is in `folder`, or else a name for Cantera to look up."""
-        beside = folder / user_path(self.mechanism)
-        return str(beside.resolve()) if beside.exists() else self.mechanism
 
-
-class Apparatus(Section):
-    """The reactor or flame, and what is observed: a delay, a flame speed or a mole fraction."""
+class ApparatusKeys(Section):
+    """The keys that describe a reactor or flame, and what is observed in it."""
 
     observable: Literal["flame_speed"] | Profile | None = None  # None is the ignition delay
     reactor: Reactor | None = None
     ignition: Ignition | None = None
     pressure_rise: PerSecond = 0.0  # a shock tube's, in 1/s, of the initial pressure
-    volume_history: SkipJsonSchema[VolumeHistory | None] = None
+    volume_history: str | VolumeHistory | None = None  # A subclass takes one of the two.
     residence_time: Seconds | None = None  # of a stirred reactor
-    transport: Literal["multicomponent", "mixture_averaged"] = "multicomponent"  # of a flame
+    transport: Transport = "multicomponent"  # of a flame
 
     @field_validator(
         "observable",
@@ -207,30 +183,18 @@ class Apparatus(Section):
             return "mole_fraction"
         return self.observable or "ignition_delay"
 
-    def with_transport(self, default: str) -> Self:
-        """A copy with the transport model `default`, unless the apparatus names its own."""
-        is_stated = "transport" in self.model_fields_set
-        return self if is_stated else self.model_copy(update={"transport": default})
+
+class Apparatus(ApparatusKeys):
+    """A reactor or flame that is ready to simulate, with the content of its volume history."""
+
+    volume_history: SkipJsonSchema[VolumeHistory | None] = None
 
 
-class Combustion(Apparatus, MechanismFile):
+class Combustion(ApparatusKeys, MechanismFile):
     """A mechanism, a mixture and an apparatus: all of a simulation but its initial T and p."""
 
-    mixture: str | dict[str, float]
-    # A file's name. `with_history` reads it, before anything is simulated.
-    volume_history: str | None = None  # type: ignore[assignment]
-
-    @field_validator("mixture")
-    @classmethod
-    def _not_negative(cls, mixture: str | dict[str, float]) -> str | dict[str, float]:
-        """Refuse a negative amount of a species, which Cantera would silently drop."""
-        if isinstance(mixture, str):
-            negative = re.findall(r"([^\s,]+)\s*:\s*-", mixture)
-        else:
-            negative = [name for name, amount in mixture.items() if amount < 0]
-        if negative:
-            raise ValueError(f"the amount of {negative[0]} is negative")
-        return mixture
+    mixture: Mixture
+    volume_history: str | None = None  # a file's name
 
 
 class UncertainReaction(Section):
@@ -276,7 +240,7 @@ class CanteraModel(Combustion, SuppliedModel):
         kind = info.field_name.removesuffix("_unit")
         like = {"pressure": "Pa", "time": "s", "speed": "m/s", "energy": "J/mol"}[kind]
         if (unit, like) != ("K", "J/mol"):
-            convert(f"1 {unit}", like)
+            to_si(1.0, unit, like)
         return unit
 
     @model_validator(mode="after")
@@ -302,8 +266,8 @@ class CanteraModel(Combustion, SuppliedModel):
     def output_unit_si(self) -> float:
         """The size of the model's unit of output, in s or m/s. A mole fraction's is 1."""
         if self.observable == "flame_speed":
-            return convert(f"1 {self.speed_unit}", "m/s")
-        return 1.0 if self.observable else convert(f"1 {self.time_unit}", "s")
+            return to_si(1.0, self.speed_unit, "m/s")
+        return 1.0 if self.observable else to_si(1.0, self.time_unit, "s")
 
     def check_inputs(self, names: list[str]) -> None:
         """Raise a ValueError unless the study's inputs, `names`, are those the simulation needs.

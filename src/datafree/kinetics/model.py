@@ -20,8 +20,8 @@ from datafree.kinetics.chemistry.mechanism import (
 from datafree.kinetics.chemistry.observable import InitialState, Observable
 from datafree.kinetics.chemistry.setups import set_up
 from datafree.kinetics.chemistry.species import SpeciesProfile
-from datafree.kinetics.keys import CanteraModel, Profile, UncertainReaction, convert
-from datafree.kinetics.measurements.volume_history import with_history
+from datafree.kinetics.keys import CanteraModel, Profile, UncertainReaction
+from datafree.kinetics.units import to_si
 from datafree.models.callback import Arguments, CallbackModel
 from datafree.models.expression import parse
 from datafree.study.schema import ExperimentSpec
@@ -135,7 +135,7 @@ class KineticsModel(CallbackModel):
         key that is at fault.
         """
         if "chemistry" not in self.live:
-            observable = set_up(with_history(self.spec, self.folder), self.folder)
+            observable = set_up(self.spec, self.folder)
             rates: dict[RatePart, _UncertainRate] = {}
             for number, entry in enumerate(self.spec.reactions):
                 try:
@@ -150,11 +150,9 @@ class KineticsModel(CallbackModel):
         observable, rates = self.load()
         spec = self.spec
         kelvin = spec.temperature or named["T"]
-        pascals = spec.pressure or named["P"] * convert(f"1 {spec.pressure_unit}", "Pa")
-        times_s = named.get("t", 0.0) * convert(f"1 {spec.time_unit}", "s")
-        joules = (
-            GAS_CONSTANT if spec.energy_unit == "K" else convert(f"1 {spec.energy_unit}", "J/kmol")
-        )
+        pascals = spec.pressure or to_si(named["P"], spec.pressure_unit or "", "Pa")
+        times_s = to_si(named.get("t", 0.0), spec.time_unit, "s")
+        joules = GAS_CONSTANT if spec.energy_unit == "K" else to_si(1.0, spec.energy_unit, "J/kmol")
         fitted = [named[name] for name in self.arguments.fitted]
         points = np.column_stack(np.broadcast_arrays(kelvin, pascals, *fitted))
         times_s = np.broadcast_to(times_s, len(points))

@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
+from datafree.kinetics.propagation.discrepancy import Discrepancy
 from datafree.kinetics.propagation.results import OBSERVED, PredictedState, ShownUnit
 from datafree.plotting.style import (
     BLUE,
@@ -254,14 +255,17 @@ def _heading(states: list[PredictedState]) -> str:
     return as_text("\n".join(lines))
 
 
-def measurements_figure(panels: list[Panel], bands: Styles, is_discrepant: bool) -> Figure:
+def measurements_figure(
+    panels: list[Panel], bands: Styles, discrepancy: Discrepancy | None
+) -> Figure:
     """The figure of measurements with their stated errors, on their bands and central curves.
 
-    `is_discrepant` adds the constrained rates' values without their discrepancy.
+    If a `discrepancy` is reported, the constrained rates' values are drawn without it too.
     """
     figure, grid = _new_grid(len(panels))
+    alone = {"published": RATES_ALONE} if discrepancy and discrepancy.reported else {}
     for axes, panel in zip(grid, panels, strict=True):
-        lines = _centres(panel) | ({"published": RATES_ALONE} if is_discrepant else {})
+        lines = _centres(panel) | alone
         draw_panel(axes, panel, bands, lines)
         axes.set_title(f"{_heading(panel.states)}\n{axes.get_title()}", size=7)
         # Near an explosion limit the prior's band would dwarf all else, so it sets no limits.

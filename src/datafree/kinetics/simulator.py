@@ -8,7 +8,7 @@ strays farthest is simulated again with the whole mechanism, and if the two disa
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -19,7 +19,7 @@ from datafree.kinetics.chemistry.observable import InitialState, Observable, Ske
 from datafree.kinetics.chemistry.reactors import INTEGRATOR
 from datafree.kinetics.chemistry.setups import observe
 from datafree.kinetics.measurements.series import Point
-from datafree.support.arrays import Floats, Ints
+from datafree.support.arrays import Floats, Ints, joined, taken
 from datafree.support.errors import SimulationError
 
 # Relative, of the integrator. It leaves ln τ good to a few parts in 10,000.
@@ -102,19 +102,19 @@ def simulations(points: Sequence[Point]) -> list[list[int]]:
     return list(groups.values())
 
 
-def batch_of(points: Sequence[Point], index: int, count: int) -> list[int]:
-    """The indices of the points in one of `count` batches: every `count`-th simulation's."""
-    return [each for group in simulations(points)[index::count] for each in group]
+def batches_of(points: Sequence[Point], count: int) -> list[list[int]]:
+    """Divide the indices of `points` among `count` batches, each of every `count`-th simulation."""
+    groups = simulations(points)
+    return [list(chain(*groups[index::count])) for index in range(count)]
 
 
 ByPoint = TypeVar("ByPoint", bound=tuple[Any, ...])
 
 
-def joined(points: Sequence[Point], batches: Sequence[ByPoint]) -> ByPoint:
+def join_batches(points: Sequence[Point], batches: Sequence[ByPoint]) -> ByPoint:
     """Join the results of all batches, whose arrays run over points, in the order of `points`."""
-    count = len(batches)
-    order = np.argsort([each for index in range(count) for each in batch_of(points, index, count)])
-    return type(batches[0])(*(np.concatenate(each)[order] for each in zip(*batches, strict=True)))
+    order = np.argsort(list(chain(*batches_of(points, len(batches)))))
+    return taken(joined(batches), order)
 
 
 def cost(points: Sequence[Point]) -> int:
@@ -152,6 +152,7 @@ class Simulator:
     """A mechanism, and the points at which to simulate it.
 
     Its methods take *perturbations* of each of `parts`' (ln A, n, Ea/R), as (parts, 3).
+    Nothing else may change the mechanism's rates between two calls of them.
     """
 
     def __init__(
@@ -162,7 +163,7 @@ class Simulator:
         self._pairs = mechanism.channels.pairs(parts)
         self._count = len(points)
         self._simulations = []
-        self._in_force: Floats | None = None
+        self._in_force = np.full((1, 3), np.nan)  # the perturbations that were set last
         for group in simulations(points):
             first = points[group[0]]
             profiles: Any = [points[index].apparatus.observable for index in group]
@@ -182,13 +183,13 @@ class Simulator:
             raise SimulationError(
                 f"not integrated: {name} is over {MOST_DECADES} decades from its fit"
             )
-        if self._in_force is not perturbations:
+        if not np.array_equal(self._in_force, perturbations):
             try:
                 self.mechanism.set_rates(changes_of(self.parts, perturbations))
             except OverflowError:
                 cause = "a sample of A is beyond a floating-point number"
                 raise SimulationError(f"not integrated: {cause}") from None
-            self._in_force = perturbations
+            self._in_force = perturbations.copy()
 
     def _simulate(self, simulation: _Simulation, perturbations: Floats) -> tuple[Floats, str]:
         """One simulation's values, or NaN with the cause of its failure."""
@@ -270,9 +271,9 @@ class Simulator:
 
     def _sample(self, run: Run, draws: Floats, wanted: Iterable[tuple[_Simulation, int]]) -> None:
         """Fill `run` with the `wanted` pairs of a simulation and an index into `draws`."""
-        rows = list(draws)  # so that `_set_rates` knows a draw that is in force already
+        # In the order of the draws, so that each is put in force once.
         for each, number in sorted(wanted, key=lambda pair: pair[1]):
-            found = self._simulate(each, rows[number])
+            found = self._simulate(each, draws[number])
             run.values[each.points, number], run.failures[each.points, number] = found
 
     def sampled(self, draws: Floats, centre: Centre, allowed_miss: float) -> Samples:

@@ -11,8 +11,9 @@ from scipy.sparse import issparse
 
 from datafree.kinetics.chemistry import jacobian, setups
 from datafree.kinetics.chemistry.channels import RatePart
+from datafree.kinetics.chemistry.gases import GasMaker
 from datafree.kinetics.chemistry.ignition import _is_runaway
-from datafree.kinetics.chemistry.mechanism import GasMaker, Scaling
+from datafree.kinetics.chemistry.mechanism import Scaling
 from datafree.kinetics.chemistry.observable import InitialState
 from datafree.kinetics.chemistry.reactors import History, Signal
 from datafree.kinetics.chemistry.setups import load_mechanism, observe

@@ -6,7 +6,7 @@ import cantera as ct
 import numpy as np
 import pytest
 
-from datafree.kinetics.keys import convert
+from datafree.kinetics.units import convert
 from datafree.models.build import build_model
 from datafree.runs.fingerprint import dependencies
 from datafree.study.measurements import read_points

@@ -227,11 +227,9 @@ def test_a_pressure_rise_heats_argon_along_its_isentrope(observable_with):
 def test_flames_that_share_a_gas_keep_their_own_transport(observable_with):
     averaged, state = observable_with(**FLAME), InitialState(300, ct.one_atm)
     stated = Apparatus(observable="flame_speed", transport="multicomponent")
-    other = observe(averaged.mechanism, stated.with_transport("mixture_averaged"), "H2:2, O2:1")
+    other = observe(averaged.mechanism, stated, "H2:2, O2:1")
     assert averaged.fill(state).transport_model == "mixture-averaged"
     assert other.fill(state).transport_model == "multicomponent"
-    unstated = Apparatus(observable="flame_speed")
-    assert unstated.with_transport("mixture_averaged").transport == "mixture_averaged"
 
 
 def test_half_a_peak_is_not_taken_from_an_earlier_lower_one():

@@ -14,7 +14,7 @@ from scipy.interpolate import RegularGridInterpolator
 import datafree
 from datafree.cli import main
 from datafree.kinetics.constraining.calibration_problem import SimulationRequest
-from datafree.kinetics.constraining.report import figures
+from datafree.kinetics.constraining.report import figures, panels_of
 from datafree.kinetics.constraining.results import Constrained
 from datafree.kinetics.constraining.targets import read_problem
 from datafree.kinetics.measurements.error_model import ERRORS
@@ -216,7 +216,7 @@ def test_long_names_leave_the_figures_their_room(result):
     record.rates[0].reaction = "H2 + O2 => " + "0.123456 H2O + " * 9 + "OH (efficiency of AR)"
     record.sources[0].source = "x" * 200
     with drawing():
-        drawn = figures(record)
+        drawn = figures(record, panels_of(record))
         for name in ("rates", "sources"):
             drawn[name].draw_without_rendering()
             assert drawn[name].axes[0].get_position().width > 0.45

@@ -69,3 +69,11 @@ def test_an_inconsistent_study_and_a_missing_species_are_left_out(read):
     assert not series
     assert "CH* marks the ignition" in left_out[0].reason
     assert "its study is inconsistent" in left_out[1].reason
+
+
+@pytest.mark.parametrize("keys", [{}, {"transport": "multicomponent"}])
+def test_a_flame_takes_the_runs_transport_unless_it_names_its_own(read, keys):
+    read_back = read(entry(observable="flame_speed", speed_unit="cm/s", **keys))
+    read_back.set_transport("mixture_averaged")
+    transports = {point.apparatus.transport for point in read_back.points}
+    assert transports == {keys.get("transport", "mixture_averaged")}

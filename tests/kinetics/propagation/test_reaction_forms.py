@@ -30,8 +30,8 @@ def published(request_with, tmp_path):
     def load(*rows):
         plan = request_with(*rows, mechanism=str(EVERY_FORM)).plan
         assert {match.kind for match in plan.matches} == {"used"}
-        write_mechanisms(tmp_path, plan)
-        return ct.Solution(tmp_path / "published.yaml")
+        write_mechanisms(plan, tmp_path)
+        return ct.Solution(tmp_path / "sampled_mechanisms/published.yaml")
 
     return load
 
@@ -88,18 +88,17 @@ def test_a_written_mechanism_gives_the_sampled_rates(request_with, tmp_path, for
     rows = [changing | {"reaction": each} for each in ("H2O2 = 2 OH", "H + HO2 = 2 OH")]
     keys = {"mechanism": str(tmp_path / "own.yaml"), "mechanism_format": form}
     plan = request_with({"reaction": "2 HO2 = H2O2 + O2"}, *rows, write_mechanisms=2, **keys).plan
-    write_mechanisms(tmp_path, plan)
+    write_mechanisms(plan, tmp_path)
     if form == "chemkin":
-        sample = tmp_path / "sample_0002"
+        sample = tmp_path / "sampled_mechanisms/sample_0002"
         ck2yaml.convert(
             sample.with_suffix(".inp"), out_name=sample.with_suffix(".yaml"), quiet=True
         )
 
     mechanism = plan.simulator([]).mechanism
-    plan.centre(mechanism)
     central = constants(mechanism.gas)[0]
     mechanism.set_rates(plan.changes(next(plan.distributions["joint"].perturbations([2]))))
-    written = ct.Solution(tmp_path / "sample_0002.yaml")
+    written = ct.Solution(tmp_path / "sampled_mechanisms/sample_0002.yaml")
     np.testing.assert_allclose(constants(written), constants(mechanism.gas), rtol=1e-4)
     assert (constants(written)[0] != central)[central > 0].all()
     assert written.transport_model == "mixture-averaged"
@@ -162,9 +161,10 @@ def test_duplicates_take_their_own_factors_in_order(request_with, tmp_path):
     rows, keys = factors_on("2 HO2 = H2O2 + O2", 3, 1), {"mechanism": str(EVERY_FORM)}
     plan = request_with(*rows, write_mechanisms=1, **keys).plan
     assert [sd_by_reaction(plan)[number] for number in (6, 7)] == pytest.approx([np.log(3), 0])
-    write_mechanisms(tmp_path, plan)
+    write_mechanisms(plan, tmp_path)
     sample, own = (
-        constants(ct.Solution(f))[0] for f in (tmp_path / "sample_0001.yaml", EVERY_FORM)
+        constants(ct.Solution(f))[0]
+        for f in (tmp_path / "sampled_mechanisms/sample_0001.yaml", EVERY_FORM)
     )
     assert np.isclose(sample / own, 1)[0, 5:7].tolist() == [False, True]
 
@@ -267,10 +267,10 @@ def test_a_row_for_an_efficiency_moves_that_alone_in_a_written_sample(request_wi
     row = {"reaction": "H2O2 (+AR) = 2 OH (+AR)", "applies_to": "efficiency", "k_factor": 1.5}
     plan = request_with(row, other_reactions="fixed", write_mechanisms=1).plan
     (part,), (perturbations,) = plan.parts, plan.distributions["joint"].perturbations([1])
-    write_mechanisms(tmp_path, plan)
+    write_mechanisms(plan, tmp_path)
     own, drawn = (
         ct.Solution(file).reaction(plan.number(part) - 1).third_body.efficiencies
-        for file in ("h2o2.yaml", tmp_path / "sample_0001.yaml")
+        for file in ("h2o2.yaml", tmp_path / "sampled_mechanisms/sample_0001.yaml")
     )
     assert perturbations[0, 0] != 0
     assert drawn == pytest.approx(own | {"AR": own["AR"] * np.exp(perturbations[0, 0])})

@@ -27,6 +27,8 @@ def test_each_mixture_has_the_band_of_a_run_of_its_own(request_with):
     assert run.bands.joint_high[1] == pytest.approx(alone.joint_high[0], rel=1e-3)
     assert run.bands.joint_low.tolist() == pytest.approx(listed.run(1).bands.joint_low, rel=1e-3)
     assert run.plot().axes[0].get_xlabel() == "equivalence ratio"
+    with pytest.raises(InputError, match="no figure 'parity', only band"):
+        run.plot("parity")
 
 
 def test_measurements_have_bands_at_their_own_conditions(request_with, tmp_path):
@@ -44,6 +46,7 @@ def test_measurements_have_bands_at_their_own_conditions(request_with, tmp_path)
     assert "1 of 2 measurements (50%)" in repr(run)
     assert ["CH4" in each["reason"] for each in run["left_out"]] == [True]
     assert run.plot().axes[0].get_ylabel() == "ignition delay (µs)"
+    assert run.plot("parity").axes[0].get_ylabel() == "measured"
 
 
 def test_a_written_covariance_is_read_back(request_with, tmp_path):

@@ -84,18 +84,16 @@ def _isentropic_exponents(reactor: Reactor) -> Floats:
     return np.array([gamma - 1, gamma, 1.0])
 
 
-def _stretching_source(reactor: Reactor, jacobian: Jacobian, time_s: float, rate: float) -> Floats:
-    """The source b in ṡ = J s + b whose solution is s = t f, with f the chemistry's part of ż.
+def _compression_source(reactor: Reactor, jacobian: Jacobian, rate: float) -> Floats:
+    """What a compression adds to the source b of a stretched history, divided by the time t.
 
-    That solution stretches the chemistry's history in time, so its effect on a delay is known. In a
-    reactor that is not compressed b is just f, as if every rate were scaled alike. `rate` is
-    the imposed d ln ρ / dt.
+    With f the chemistry's part of ż, s = t f stretches the chemistry's history in time, so its
+    effect on a delay is known. It solves ṡ = J s + b. In a reactor that is not compressed the
+    source b is just f, as if every rate were scaled alike. `rate` is the imposed d ln ρ / dt.
     """
-    source = jacobian.chemistry.copy()
-    if rate:
-        slopes = jacobian.by_logarithm
-        source[:ENERGY] += time_s * rate * (slopes[:ENERGY] @ _isentropic_exponents(reactor))
-        source[ENERGY] -= time_s * slopes[ENERGY] @ jacobian.gradients @ jacobian.chemistry
+    slopes = jacobian.by_logarithm
+    source = rate * slopes @ _isentropic_exponents(reactor)
+    source[ENERGY] = -slopes[ENERGY] @ jacobian.gradients[:, :ENERGY] @ jacobian.chemistry
     return source
 
 
@@ -178,8 +176,10 @@ def adjoint_sensitivities(
             jacobian = effects.chemistry.jacobian(reactor.held, rate)
             adjoint = jacobian.solve_adjoint(differences[number, 0], sources[0])
             sources[:-1] = sources[1:] - differences[number, 1:, None, None] * adjoint
-            effects.add(adjoint)
-            stretch += adjoint @ _stretching_source(reactor, jacobian, time_s, rate)
+            effects.add(jacobian, adjoint)
+            stretch += adjoint[:, :ENERGY] @ jacobian.chemistry
+            if rate:
+                stretch += time_s * adjoint @ _compression_source(reactor, jacobian, rate)
     # The stretched history starts from t f, which is not 0 before a rapid compression.
     gas.state = states[0]
     stretch += sources[0, :, :ENERGY] @ gas.net_production_rates * times_s[0] / gas.density

@@ -185,11 +185,6 @@ class Channels:
     """A mechanism's reactions, grouped with duplicates and reverses, and found by equation."""
 
     def __init__(self, gas: ct.Solution) -> None:
-        """Group a mechanism's reactions into channels, and index those for lookup by equation.
-
-        A channel is a reaction with its duplicates and its explicit reverse. They are scaled
-        together, so that no equilibrium constant changes.
-        """
         self._reactions = gas.reactions()
         self._parser = EquationParser(gas.species_names)
         # From the text, because `reactants` leaves out a species that acts as a third body.

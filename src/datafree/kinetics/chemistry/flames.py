@@ -324,11 +324,8 @@ class FlameSpeed(Observable):
             if not part.collider:
                 return [slopes.get((part, parameter), 0.0) for parameter in range(3)]
             equivalent, sign = self._equivalent_rate(part)
-            return [
-                sign * float(self._collider_fraction(part, profiles) @ row(equivalent)),
-                0.0,
-                0.0,
-            ]
+            fractions = self._collider_fraction(part, profiles)
+            return [sign * float(fractions @ row(equivalent)), 0.0, 0.0]
 
         table = [row(part) for part in parts]
         return Linearised(speed, np.reshape(table, (1, -1, 3)) / UNIT_STEPS)

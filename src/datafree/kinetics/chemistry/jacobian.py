@@ -31,6 +31,7 @@ ENERGY = -1  # its index in the state
 SOME_SPECIES, MANY_SPECIES = 25, 150
 # A row is swapped for a pivot only if the diagonal is this small, since swaps fill the factors in.
 LEAST_PIVOT = 0.01
+IDENTITY = np.eye(3)
 
 # What a reactor holds fixed, or imposes: its volume, its pressure, or its temperature and pressure.
 Held = Literal["V", "P", "TP"]
@@ -76,13 +77,6 @@ def sparse_matrices(gas: ct.Solution) -> Iterator[None]:
         ct.use_sparse(was_sparse)
 
 
-def _falloff_orders(gas: ct.Solution) -> Floats:
-    """Each reaction's ∂ ln k / ∂ ln [M], which is 0 unless it falls off."""
-    gas.derivative_settings = {"skip-third-bodies": False, "skip-falloff": False}
-    constants = gas.forward_rate_constants
-    return gas.forward_rate_constants_ddC * gas.density_mole / np.where(constants, constants, 1.0)
-
-
 def _solve_shifted(matrix: Any, shift: float, right: Floats) -> Floats:
     """Solve (shift − matrixᵀ) x = right, for a dense or a sparse matrix."""
     if not issparse(matrix):
@@ -104,10 +98,11 @@ def _solve_shifted(matrix: Any, shift: float, right: Floats) -> Floats:
 class Jacobian(NamedTuple):
     """A reactor's equations ż = f(z) at one state, and their Jacobian J = A + U G."""
 
-    chemistry: Floats  # (state,): the chemistry's part of f
+    chemistry: Floats  # (species,): ṅ, which is the chemistry's part of f
     by_concentration: Any  # A, (species, species); sparse for a large mechanism
     by_logarithm: Floats  # U, (state, 3)
     gradients: Floats  # G, (3, state)
+    falloff_orders: Floats  # each reaction's ∂ ln k / ∂ ln [M], which is 0 unless it falls off
 
     def solve_adjoint(self, shift: float, sources: Floats) -> Floats:
         """Solve (shift − Jᵀ) μ = source for each row of `sources`, by Woodbury's identity.
@@ -118,7 +113,7 @@ class Jacobian(NamedTuple):
         solved = right / shift
         solved[:ENERGY] = _solve_shifted(self.by_concentration, shift, right[:ENERGY])
         projected = self.by_logarithm.T @ solved
-        correction = dgesv(np.eye(3) - projected[:, :3], projected[:, 3:])[2]
+        correction = dgesv(IDENTITY - projected[:, :3], projected[:, 3:])[2]
         return (solved[:, 3:] + solved[:, :3] @ correction).T
 
 
@@ -153,8 +148,11 @@ class Chemistry:
         `compression_rate` is the d ln ρ / dt that a piston imposes. Its work is ė = that × p / ρ.
         """
         gas, colliding = self.gas, self._colliding
+        gas.derivative_settings = {"skip-third-bodies": False, "skip-falloff": False}
+        constants, by_total = gas.forward_rate_constants, gas.forward_rate_constants_ddC
+        falloff_orders = by_total * gas.density_mole / np.where(constants, constants, 1.0)
         third_bodies = gas.third_body_concentrations[colliding]
-        orders = self._mass_action + _falloff_orders(gas)[colliding]
+        orders = self._mass_action + falloff_orders[colliding]
         progress = gas.net_rates_of_progress[colliding]
         by_third_body = progress * orders / np.where(third_bodies, third_bodies, 1.0)
         by_excess = self._of_colliding @ (self._excess * by_third_body[:, None])
@@ -170,10 +168,11 @@ class Chemistry:
         work = compression_rate * gas.P
         by_logarithm[ENERGY] = 0, work, -work
         return Jacobian(
-            chemistry=np.append(production / density, 0.0),
+            chemistry=production / density,
             by_concentration=by_concentration,
             by_logarithm=by_logarithm / density,
             gradients=state_gradients(gas, held),
+            falloff_orders=falloff_orders,
         )
 
 
@@ -181,16 +180,11 @@ class Elasticities:
     """The derivatives ∂ ln q/∂ ln(part) of a reaction's rate of progress q in a part of its rate.
 
     There is one for each pair of a part and one of its reactions. It is 1 for a whole rate. A limit
-    of a falloff rate acts through the reduced pressure, and so does a collider.
+    of a falloff rate acts through the reduced pressure, and so does a collider. They convert a
+    sensitivity to a whole rate into one to the part.
     """
 
     def __init__(self, mechanism: Mechanism, parts: Sequence[RatePart]) -> None:
-        """Prepare to compute how reactions' rates of progress q respond to parts of their rates.
-
-        A part is a whole rate coefficient, its low- or high-pressure limit, or one species'
-        collision efficiency. For each part and each reaction that it covers, this stores the
-        constants from which `at` finds ∂ ln q/∂ ln(part).
-        """
         self.positions, self.reactions = mechanism.channels.pairs(parts)
         # Each is (constant + slope · ∂ ln k/∂ ln[M]), times a collider's fraction of [M].
         self._constants = np.ones(len(self.reactions))
@@ -214,16 +208,11 @@ class Elasticities:
         self._collisions = np.flatnonzero(self._colliders >= 0)
         self._are_constant = not self._slopes.any()
 
-    def at(self, gas: ct.Solution) -> Floats:
-        """The elasticities ∂ ln q/∂ ln(part) of reactions' rates of progress q, in the gas's state.
-
-        A part is a whole rate coefficient, its low- or high-pressure limit, or a collision
-        efficiency. There is one for each pair of a part and a reaction that it covers. They convert
-        a sensitivity to a whole rate into one to the part.
-        """
+    def at(self, gas: ct.Solution, falloff_orders: Floats) -> Floats:
+        """The elasticity of each pair of a part and a reaction, in the gas's present state."""
         if self._are_constant:
             return self._constants
-        elasticities = self._constants + self._slopes * _falloff_orders(gas)[self.reactions]
+        elasticities = self._constants + self._slopes * falloff_orders[self.reactions]
         pairs = self._collisions
         of_collider = self._efficiencies[pairs] * gas.concentrations[self._colliders[pairs]]
         of_all = gas.third_body_concentrations[self.reactions[pairs]]
@@ -250,12 +239,13 @@ class RateEffects:
         # bound what leaving a reaction out does, even one too fast for its rate to matter.
         self.stakes = np.zeros((outputs, gas.n_reactions))
 
-    def add(self, adjoint: Floats) -> None:
+    def add(self, jacobian: Jacobian, adjoint: Floats) -> None:
         """Add the step at which the gas now is. `adjoint` is its μ, as (outputs, state)."""
         gas, of_species = self._gas, adjoint[:, :ENERGY].T
         progress = gas.net_rates_of_progress / gas.density
         effects = (self._stoichiometry @ of_species).T * progress
-        of_pairs = effects[:, self._elasticities.reactions] * self._elasticities.at(gas)
+        elasticities = self._elasticities.at(gas, jacobian.falloff_orders)
+        of_pairs = effects[:, self._elasticities.reactions] * elasticities
         self._by_pair += np.multiply.outer((1.0, math.log(gas.T), -1 / gas.T), of_pairs)
         self.stakes += (self._turnover @ abs(of_species)).T * abs(progress)
 

@@ -1,6 +1,5 @@
 """A mechanism: opening its file, and scaling its rates, which happens here and nowhere else."""
 
-import gc
 import logging
 import math
 import multiprocessing
@@ -20,6 +19,7 @@ from ruamel.yaml import YAML
 from scipy.constants import R
 
 from datafree.kinetics.chemistry.channels import ChannelMatch, Channels, Limit, RatePart
+from datafree.kinetics.chemistry.gases import new_gas
 from datafree.support.arrays import Flags, Floats
 from datafree.support.errors import InputError
 from datafree.support.files import user_path
@@ -53,31 +53,6 @@ def quiet_thermodynamics() -> Iterator[None]:
         warnings.filterwarnings("ignore", "NasaPoly2::validate")
         warnings.filterwarnings("ignore", "ChemEquil::equilibrate: Temperature")
         yield
-
-
-class GasMaker:
-    """The maker of Cantera's gases, which sees to it that those no longer in use are freed.
-
-    Each gas refers to itself, so only Python's garbage collector frees it. The collector does not
-    know that one may hold many megabytes, and would let thousands pile up.
-    """
-
-    MOST_UNCOLLECTED = 50_000  # species and reactions, which take about 100 MB
-
-    def __init__(self) -> None:
-        self._uncollected = 0
-
-    def __call__(self, *arguments: Any, **keys: Any) -> ct.Solution:
-        """A new `Solution`, from the arguments that it takes."""
-        if self._uncollected > self.MOST_UNCOLLECTED:
-            gc.collect()
-            self._uncollected = 0
-        gas = ct.Solution(*arguments, **keys)
-        self._uncollected += gas.n_species + gas.n_reactions
-        return gas
-
-
-new_gas = GasMaker()
 
 
 @cache
@@ -439,11 +414,10 @@ class Mechanism:
         """
         reaction = self.gas.reaction((match.along or match.against)[0])
         powers = reaction.reactants | reaction.orders if match.along else reaction.products
-        has_collider = bool(reaction.third_body and reaction.third_body.mass_action)
         # A chemically activated rate has the reaction's own order at low pressure.
         activated = reaction.rate.type == "chemically-activated"
         order = sum(powers.values())
-        if has_collider:
+        if reaction.third_body and reaction.third_body.mass_action:
             order += 1
         if limit == "k0" and not activated:
             order += 1

@@ -9,12 +9,8 @@ from typing import Literal, NamedTuple
 import cantera as ct
 
 from datafree.kinetics.chemistry.channels import RatePart
-from datafree.kinetics.chemistry.mechanism import (
-    Mechanism,
-    cantera_message,
-    new_gas,
-    quiet_thermodynamics,
-)
+from datafree.kinetics.chemistry.gases import new_gas
+from datafree.kinetics.chemistry.mechanism import Mechanism, cantera_message, quiet_thermodynamics
 from datafree.support.arrays import Flags, Floats
 from datafree.support.errors import SimulationError
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import cantera as ct
 import numpy as np
 
+from datafree.kinetics.chemistry.gases import new_gas
 from datafree.kinetics.chemistry.jacobian import Held
-from datafree.kinetics.chemistry.mechanism import new_gas, quiet_thermodynamics
+from datafree.kinetics.chemistry.mechanism import quiet_thermodynamics
 from datafree.kinetics.chemistry.observable import InitialState, Observable, failing_as
 from datafree.kinetics.keys import VolumeHistory
 from datafree.support.arrays import Floats
@@ -83,6 +84,10 @@ class Compression(NamedTuple):
         times_s, volumes = np.array(history.times_s), np.divide(history.volumes, history.volumes[0])
         return cls(lambda time_s: np.interp(time_s, times_s, volumes), history.times_s[0])
 
+    def compress(self, gas: ct.Solution) -> None:
+        """Take `gas` from the start to the time 0, isentropically and without reaction."""
+        gas.SV = gas.s, gas.v * self.volume(0.0)
+
 
 def reading_of(gas: ct.Solution, name: str) -> float:
     """The gas's `temperature` or `pressure`, or the mole fraction of the species of this name."""
@@ -141,7 +146,7 @@ class Reactor:
         self._volume_at_0 = 1.0
         if compression and compression.start_s:
             self._volume_at_0 = compression.volume(0.0)
-            gas.SV = gas.entropy_mass, gas.volume_mass * self._volume_at_0
+            compression.compress(gas)
         self.gamma = gas.cp / gas.cv
 
     def without_compression(self, name: str) -> Signal:

@@ -18,16 +18,20 @@ from datafree.kinetics.keys import (
     Combustion,
     Ignition,
     MechanismFile,
+    Mixture,
     Profile,
 )
+from datafree.kinetics.measurements.volume_history import read_volume_history
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
+from datafree.support.files import user_path
 
-# A flame's Jacobian is dense at each point of its grid, and needs about 4 GB at this size.
+# A flame's Jacobian is dense at each point of its grid. At this limit it would need about 4 GB,
+# which is an estimate and has not been measured.
 MOST_SPECIES, MOST_SPECIES_IN_FLAMES = 10_000, 600
 
 
-def mole_fractions(gas: ct.Solution, mixture: str | dict[str, float]) -> Floats:
+def mole_fractions(gas: ct.Solution, mixture: Mixture) -> Floats:
     """The mixture as a mole fraction for every species of `gas`, which is left set to it."""
     try:
         gas.X = mixture
@@ -46,9 +50,12 @@ def species_name(gas: ct.Solution, name: str, key: str) -> str:
         raise InputError(f"{key}: the mechanism has no species {name!r}") from None
 
 
-def load_mechanism(file: MechanismFile, folder: Path) -> Mechanism:
-    """Load the mechanism that a user's file names, without the transport data that flames need."""
-    gas = load_gas(file.mechanism, folder, file.phase, transport=False)
+def load_mechanism(file: MechanismFile, folder: Path, transport: bool = False) -> Mechanism:
+    """Load the mechanism that a user's file names.
+
+    Its `transport` model is needed only to write it to a file, since a flame sets up its own.
+    """
+    gas = load_gas(file.mechanism, folder, file.phase, transport)
     if gas.n_species > MOST_SPECIES:
         cause = f"has {gas.n_species:,} species, and the limit is {MOST_SPECIES:,}"
         raise InputError(f"mechanism: {file.mechanism} {cause}")
@@ -75,7 +82,7 @@ def _flame(mechanism: Mechanism, mixture: dict[str, float], transport: str) -> F
 def observe(
     mechanism: Mechanism,
     apparatus: Apparatus,
-    composition: str | dict[str, float],
+    composition: Mixture,
     tolerance: float = FINE_TOLERANCE,
     profiles: Sequence[Profile] = (),
 ) -> Observable:
@@ -86,7 +93,7 @@ def observe(
 
     Args:
         mechanism: The mechanism to simulate.
-        apparatus: The reactor or flame. Its volume history, if any, has been read from its file.
+        apparatus: The reactor or flame.
         composition: The unburnt mixture.
         tolerance: The relative one of a reactor's integrator.
         profiles: The mole fractions to read from one simulation, in place of the apparatus's own.
@@ -118,9 +125,18 @@ def observe(
     return IgnitionDelay(*reactor, Ignition.model_validate({kind: signal}))
 
 
+def read_apparatus(experiment: Combustion, folder: Path) -> Apparatus:
+    """The apparatus of a checked experiment, with the volume history that it names in `folder`."""
+    keys = {key: getattr(experiment, key) for key in Apparatus.model_fields}
+    if name := experiment.volume_history:
+        keys["volume_history"] = read_volume_history(folder / user_path(name))
+    return Apparatus.model_construct(**keys)
+
+
 def set_up(experiment: Combustion, folder: Path, tolerance: float = FINE_TOLERANCE) -> Observable:
     """Load an experiment's mechanism, and build the object that simulates its observable.
 
     The mechanism is a new copy, so changing its rates affects no other simulation.
     """
-    return observe(load_mechanism(experiment, folder), experiment, experiment.mixture, tolerance)
+    apparatus = read_apparatus(experiment, folder)
+    return observe(load_mechanism(experiment, folder), apparatus, experiment.mixture, tolerance)

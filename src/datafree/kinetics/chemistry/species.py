@@ -159,5 +159,5 @@ class StirredReactor(Observable):
         with sparse_matrices(gas):
             effects = RateEffects(self.mechanism, parts, len(sources))
             jacobian = effects.chemistry.jacobian("TP")
-            effects.add(jacobian.solve_adjoint(1 / self.residence_time_s, sources))
+            effects.add(jacobian, jacobian.solve_adjoint(1 / self.residence_time_s, sources))
         return Linearised(values, _relative(effects.slopes, values))

@@ -10,6 +10,7 @@ import cantera as ct
 import numpy as np
 
 from datafree.kinetics.chemistry.chemkin import within_columns
+from datafree.kinetics.chemistry.gases import new_gas
 from datafree.kinetics.chemistry.mechanism import Changes, Mechanism, cantera_message
 from datafree.support.arrays import Floats
 from datafree.support.files import write_text, writing
@@ -63,7 +64,7 @@ def _read_back(text: str, is_chemkin: bool, folder: Path) -> ct.Solution:
         except ck2yaml.InputError as error:
             raise ValueError(error) from None
     with warnings.catch_warnings(action="ignore"):  # They were given for the original.
-        return ct.Solution(as_yaml, transport_model=None)
+        return new_gas(as_yaml, transport_model=None)
 
 
 def _check_copy(copy: ct.Solution, mechanism: Mechanism, changes: Changes) -> None:

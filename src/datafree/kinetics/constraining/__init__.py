@@ -1,1 +1,1 @@
-"""`datafree constrain`: the rates of a mechanism, given measured delays and flame speeds."""
+"""`datafree constrain`: a mechanism's rates, given measured delays, flame speeds and species."""

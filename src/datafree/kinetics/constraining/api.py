@@ -10,9 +10,9 @@ from datafree.kinetics.constraining import steps
 from datafree.kinetics.constraining.calibration_problem import CalibrationProblem
 from datafree.kinetics.constraining.gauss_newton import SEARCH
 from datafree.kinetics.constraining.results import Constrained, MovedRate, describe
-from datafree.kinetics.constraining.targets import PathLike, read_problem
+from datafree.kinetics.constraining.targets import read_problem
 from datafree.kinetics.propagation.constraint import Constraint
-from datafree.kinetics.propagation.posterior import HasRows
+from datafree.kinetics.propagation.posterior import HasRows, PathLike
 from datafree.kinetics.rates.outcome import RateRow
 from datafree.kinetics.rates.outputs import CONSTRAINT, OPTIMISED, REPORT
 from datafree.plotting.style_context import drawing
@@ -105,9 +105,9 @@ class ConstrainedMechanism:
     @drawing()
     def plot(self) -> dict[str, "Figure"]:
         """The report's figures, by name."""
-        from datafree.kinetics.constraining.report import figures
+        from datafree.kinetics.constraining.report import figures, panels_of
 
-        return figures(self.record)
+        return figures(self.record, panels_of(self.record))
 
     @preserve_global_state()
     def save(self, folder: PathLike) -> None:

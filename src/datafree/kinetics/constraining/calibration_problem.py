@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from datafree.kinetics.chemistry.setups import load_mechanism
 from datafree.kinetics.measurements.series import LeftOut, Point, Series
 from datafree.kinetics.propagation.conditions import RateKeys
 from datafree.kinetics.propagation.prior import RatePrior
@@ -18,7 +17,7 @@ from datafree.kinetics.simulator import (
     LN_T_STEP,
     Centre,
     Simulator,
-    batch_of,
+    batches_of,
     cost,
     delay_s,
     simulations,
@@ -122,13 +121,13 @@ class CalibrationProblem:
 
     def simulator(self, points: list[Point]) -> Simulator:
         """Load the mechanism with the prior's central rates, to simulate these points."""
-        mechanism = load_mechanism(self.keys, self.folder)
-        self.prior.centre(mechanism)
-        return Simulator(mechanism, points, self.prior.parts)
+        return Simulator(
+            self.prior.central_mechanism(self.keys, self.folder), points, self.prior.parts
+        )
 
     def simulate(self, request: SimulationRequest, index: int, count: int) -> Simulations:
         """Simulate batch `index` of `count` of the measured points, with the requested rates."""
-        chosen = batch_of(self.points, index, count)
+        chosen = batches_of(self.points, count)[index]
         floors = self.floors[chosen]
         simulator = self.simulator([self.points[each] for each in chosen])
         draws = self.perturbations(request.coordinates)

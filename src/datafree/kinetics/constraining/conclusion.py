@@ -54,8 +54,8 @@ class Thresholds:
 
 
 THRESHOLDS = Thresholds()
-# A flame's chemistry is at about this temperature.
-FLAME_K = 1500.0
+# Most of a flame's chemistry is at about this temperature, so its rates are reported there.
+FLAME_REFERENCE_K = 1500.0
 
 
 class HeldOut(NamedTuple):
@@ -329,10 +329,9 @@ def conclude(
     prior_errors = fit.observations.operator @ prior_residuals
     sources = list(_validated_sources(problem, fit, held_out, prior_errors))
     is_flame = [each == "flame_speed" for each in problem.observables]
-    reference_k = np.median(
-        np.where(is_flame, FLAME_K, [each.reacting_state[0] for each in points])
-    )
-    rates = _moved_rates(problem, fit, reference_k.round(-1))
+    kelvin = np.where(is_flame, FLAME_REFERENCE_K, [each.reacting_state[0] for each in points])
+    reference_k = np.median(kelvin).round(-1)
+    rates = _moved_rates(problem, fit, reference_k)
     effective_size = min(measure_mixing("", each[None]).effective_size for each in fit.draws.T)
 
     notes = far = _out_of_reach(problem, fit)
@@ -382,7 +381,7 @@ def conclude(
         validation=_validation(joined(held_out), prior_errors, fit.observations.is_point),
         sources=sources,
         errors=[] if reasons else list(_error_scales(fit)),
-        reference_k=reference_k.round(-1),
+        reference_k=reference_k,
         rates=[] if reasons else rates,
         series=compared,
         left_out=problem.left_out + failed,

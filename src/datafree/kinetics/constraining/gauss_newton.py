@@ -296,16 +296,6 @@ class GaussNewtonState:
     shifts: tuple[float, ...] = ()  # by each check, in the predictions' sds
     linearisation_errors: tuple[Floats, ...] = ()  # (points, draws), in each check
 
-    @classmethod
-    def start(cls, problem: CalibrationProblem) -> Self:
-        """Begin the search for the rates' posterior, by asking to simulate the prior's mean.
-
-        The request is for the measured points' values, and their derivatives with respect to the
-        rates and the temperature.
-        """
-        centre = np.zeros((1, problem.covariance_factor.shape[1]))
-        return cls(SimulationRequest(centre, wants_slopes=True, wants_temperature_slopes=True))
-
     @property
     def failed_fraction(self) -> float:
         """The fraction of failures among the simulations that checked the linearised posterior.

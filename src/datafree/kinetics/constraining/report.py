@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from datafree.kinetics.constraining.results import ComparedSeries, Constrained, Z
-from datafree.kinetics.measurements.translation import to_si
 from datafree.kinetics.propagation.results import (
     NO_BAND,
     OBSERVED,
@@ -15,7 +14,7 @@ from datafree.kinetics.propagation.results import (
     PredictedState,
     ShownUnit,
 )
-from datafree.kinetics.propagation.simulation_cases import labels_of, mixture_text
+from datafree.kinetics.propagation.simulation_cases import measured_labels
 from datafree.kinetics.series_plots import (
     CONSTRAINED_BANDS,
     Panel,
@@ -62,11 +61,7 @@ def _panel(series: ComparedSeries) -> Panel:
         if optimised is None and bands.posterior:
             optimised = bands.posterior / (bands.discrepancy_factor or 1)
         state = PredictedState(
-            **labels_of(point) | {"correlated" if series.projection else "measured": point.value},
-            measured_sd=point.stated_sd or None,
-            mixture=mixture_text(point.mixture),
-            source=series.source,
-            series=series.name,
+            **measured_labels(series, point),
             original=None,
             published=optimised,
             rows_outside_range=[],
@@ -75,15 +70,11 @@ def _panel(series: ComparedSeries) -> Panel:
             independent=NO_BAND,
         )
         states.append(state)
-    si = OBSERVED[series.quantity].unit
-    size = to_si(1.0, series.unit, si) if series.unit else 1.0
-    pressure = ShownUnit(series.pressure_unit, to_si(1.0, series.pressure_unit, "Pa"))
-    return Panel(
-        states, series.quantity, ShownUnit(series.unit.replace("us", "µs"), size), pressure
-    )
+    unit = ShownUnit.of(series.unit, OBSERVED[series.quantity].unit)
+    return Panel(states, series.quantity, unit, ShownUnit.of(series.pressure_unit, "Pa"))
 
 
-def _panels(result: Constrained) -> list[Panel]:
+def panels_of(result: Constrained) -> list[Panel]:
     """The measurements and their predictions, arranged as the report draws them."""
     return regrouped([_panel(each) for each in result.series])
 
@@ -140,19 +131,17 @@ def _rates_figure(result: Constrained) -> Figure:
     return figure
 
 
-def figures(result: Constrained) -> dict[str, Figure]:
+def figures(result: Constrained, panels: list[Panel]) -> dict[str, Figure]:
     """The figures of a calibration's report, by name.
 
     They are `series_1` and so on, of the measurements on their bands. Where they apply, there are
     also `parity`, of measured against predicted; `rates`, of those that changed most; and
-    `sources`, of each one's cross-validation.
+    `sources`, of each one's cross-validation. `panels` are from `panels_of`.
     """
-    panels = _panels(result)
-    is_discrepant = bool(result.discrepancy and result.discrepancy.reported)
     drawn = {}
     for number, start in enumerate(range(0, min(len(panels), MOST_PANELS), PANELS_A_FIGURE), 1):
         page = panels[start : start + PANELS_A_FIGURE]
-        drawn[f"series_{number}"] = measurements_figure(page, CONSTRAINED_BANDS, is_discrepant)
+        drawn[f"series_{number}"] = measurements_figure(page, CONSTRAINED_BANDS, result.discrepancy)
     if parity := parity_figure(panels):
         drawn["parity"] = parity
     if result.verdict == "consistent":
@@ -164,12 +153,13 @@ def figures(result: Constrained) -> dict[str, Figure]:
 
 def write_report(path: Path, result: Constrained) -> None:
     """Write the HTML report on a calibration."""
+    panels = panels_of(result)
     write_page(
         path,
         Path(__file__).with_name("constraint.html"),
-        pictures={name: embedded(figure) for name, figure in figures(result).items()},
+        pictures={name: embedded(figure) for name, figure in figures(result, panels).items()},
         findings=result.findings,
-        undrawn=max(len(_panels(result)) - MOST_PANELS, 0),
+        undrawn=max(len(panels) - MOST_PANELS, 0),
         kinds=KINDS,
         sensitive=sorted(result.rates, key=lambda rate: -abs(rate.sensitivity))[:MOST_RATES],
         **dict(result),

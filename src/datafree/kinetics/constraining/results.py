@@ -13,7 +13,7 @@ from datafree.kinetics.propagation.constraint import Constraint, ConstraintRecor
 from datafree.kinetics.propagation.results import Number
 from datafree.kinetics.rates.outcome import RateRow
 from datafree.kinetics.rates.outputs import CONSTRAINT
-from datafree.kinetics.rates.results import RateResults
+from datafree.kinetics.rates.results import write_rows
 from datafree.support.files import write_csv, write_json
 
 MOST_LISTED = 8
@@ -131,14 +131,6 @@ class Constrained(ConstraintRecord):
             )
         return found
 
-    @property
-    def reasons_left_out(self) -> list[tuple[str, int]]:
-        """Each reason for which measurements were left out, with its count, the commonest first.
-
-        In a reason, the text after a colon is particular to one point, and is dropped.
-        """
-        return Counter(each.reason.partition(": ")[0] for each in self.left_out).most_common()
-
 
 POINT_COLUMNS = ("source", "series", "where", "T_K", "P_Pa", "measured", *PointBands.model_fields)
 POINT_COLUMNS += ("species", "time_s")
@@ -165,11 +157,7 @@ def write_results(
         for p, c in zip(each.points, each.comparisons, strict=True)
     )
     write_csv(points_file, POINT_COLUMNS, lines)
-    counts = Counter(row.status for row in rows)
-    rates = RateResults(
-        format=1, counts=counts, unread_columns=[], rows=rows, provenance=result.provenance
-    )
-    write_json(rates_file, rates.model_dump())
+    write_rows(rates_file, rows, [], result.provenance)
     constraint.write(arrays_file)
     write_json(result_file, result.model_dump())
 
@@ -182,7 +170,9 @@ def describe(result: Constrained) -> str:
     sources = len({each.source for each in result.sources})
     lines = [f"Verdict: {result.verdict}", *(result.reasons or result.findings), ""]
     lines.append(f"Used:     {used}, from {sources} {'sources' if sources > 1 else 'source'}")
-    lines += [f"Left out: {n} × {why}" for why, n in result.reasons_left_out[:MOST_LISTED]]
+    # In a reason, the text after a colon is particular to one point.
+    reasons = Counter(each.reason.partition(": ")[0] for each in result.left_out)
+    lines += [f"Left out: {n} × {why}" for why, n in reasons.most_common(MOST_LISTED)]
     if result.verdict != "consistent":
         return "\n".join(lines)
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from datafree.kinetics.constraining.calibration_problem import (
     CalibrationProblem,
     SimulationRequest,
@@ -13,7 +15,7 @@ from datafree.kinetics.constraining.calibration_problem import (
 from datafree.kinetics.constraining.gauss_newton import GaussNewtonState
 from datafree.kinetics.propagation.constraint import Constraint
 from datafree.kinetics.rates.outputs import OPTIMISED, REPORT
-from datafree.kinetics.simulator import joined
+from datafree.kinetics.simulator import join_batches
 from datafree.support.files import write_text
 
 if TYPE_CHECKING:
@@ -50,15 +52,22 @@ def simulate(
 
 
 def start(problem: CalibrationProblem) -> GaussNewtonState:
-    """Begin the Gauss-Newton search for the rates' posterior, at the prior's mean."""
-    return GaussNewtonState.start(problem)
+    """Begin the Gauss-Newton search for the rates' posterior, at the prior's mean.
+
+    It asks for the measured points' values there, and their slopes in the rates and in temperature.
+    """
+    centre = np.zeros((1, problem.covariance_factor.shape[1]))
+    request = SimulationRequest(centre, wants_slopes=True, wants_temperature_slopes=True)
+    return GaussNewtonState(request)
 
 
 def advance(
     problem: CalibrationProblem, search: GaussNewtonState, batches: list[Simulations]
 ) -> GaussNewtonState:
     """Advance the Gauss-Newton search by this round's simulations, unless it has ended."""
-    return search.after(problem, joined(problem.points, batches)) if search.request else search
+    return (
+        search.after(problem, join_batches(problem.points, batches)) if search.request else search
+    )
 
 
 def hold_out(
@@ -93,7 +102,7 @@ def conclude(
     assert search.fit
     by_source = {source: found for batch in batches for source, found in batch.items()}
     held_out = [by_source[each] for each in sorted(by_source)]
-    ln_optimised = joined(problem.points, optimised).ln_values[:, 0]
+    ln_optimised = join_batches(problem.points, optimised).ln_values[:, 0]
     record = conclude(problem, search, held_out, ln_optimised, files)
     return ConstraintOutput(record, constraint_of(problem, search.fit))
 
@@ -116,14 +125,12 @@ def report(output: ConstraintOutput, folder: Path) -> None:
 
 def write_optimised(problem: CalibrationProblem, output: ConstraintOutput, folder: Path) -> None:
     """Write the mechanism with the posterior's mean rates, or a comment on why there is none."""
-    from datafree.kinetics.chemistry.mechanism import Mechanism, load_gas
     from datafree.kinetics.chemistry.writing import UnwritableError, write_mechanism
 
     keys, path = problem.keys, folder / OPTIMISED
     cause = f"the verdict is {output.record.verdict}"
     if output.record.verdict == "consistent":
-        mechanism = Mechanism(load_gas(keys.mechanism, problem.folder, keys.phase, transport=True))
-        problem.prior.centre(mechanism)
+        mechanism = problem.prior.central_mechanism(keys, problem.folder, transport=True)
         changes = problem.prior.changes(output.constraint.shift)
         try:
             write_mechanism(mechanism, changes, path, Path(keys.mechanism).name)

@@ -1,25 +1,27 @@
 """The file that tells `datafree constrain` which mechanism to compare with which measurements."""
 
-import os
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+from datafree.kinetics.chemistry.mechanism import locate_file
 from datafree.kinetics.chemistry.setups import load_mechanism, mole_fractions, observe
 from datafree.kinetics.constraining.calibration_problem import CalibrationProblem
 from datafree.kinetics.constraining.results import Constrained
+from datafree.kinetics.keys import Transport
 from datafree.kinetics.measurements.condition_errors import with_condition_errors
 from datafree.kinetics.measurements.reading import (
     MeasurementEntries,
-    joined,
     measurement_files,
+    merged,
     read_measurements,
 )
 from datafree.kinetics.measurements.series import Measurements, Series
 from datafree.kinetics.propagation.conditions import RateKeys
 from datafree.kinetics.propagation.posterior import (
     HasRows,
+    PathLike,
     open_rates,
     rate_files,
     with_recorded_keys,
@@ -31,14 +33,13 @@ from datafree.support.errors import InputError
 from datafree.support.files import plain, user_path
 
 MOST_POINTS = 20_000
-PathLike = str | os.PathLike[str]
 
 
 class Targets(RateKeys):
     """The measurements that `datafree constrain` fits, and the mechanism whose rates it adjusts."""
 
     measurements: MeasurementEntries
-    transport: Literal["multicomponent", "mixture_averaged"] = "multicomponent"
+    transport: Transport = "multicomponent"
 
 
 def _usable(read: Measurements) -> list[Series]:
@@ -46,11 +47,8 @@ def _usable(read: Measurements) -> list[Series]:
 
     An `InputError` is raised if there are no points, or too many.
     """
-    count = sum(len(each.points) for each in read.series)
-    if not count:
-        first = "".join(f"; {each.where}: {each.reason}" for each in read.left_out[:1])
-        raise InputError(f"measurements: none can be simulated{first}")
-    if count > MOST_POINTS:
+    read.refuse_if_empty()
+    if (count := len(read.points)) > MOST_POINTS:
         raise InputError(f"measurements: {count:,} points are over the limit of {MOST_POINTS:,}")
     return sorted(read.series, key=lambda each: (each.source, each.kind, each.name))
 
@@ -71,13 +69,12 @@ def _problem(
     keys = RateKeys(**{key: value for key, value in targets if key in RateKeys.model_fields})
     mechanism = load_mechanism(keys, folder)
     read = read_measurements(targets.measurements, folder, mechanism, keys.species, cores)
-    for point in (point for each in read.series for point in each.points):
-        point.apparatus = point.apparatus.with_transport(targets.transport)
+    read.set_transport(targets.transport)
     read = with_condition_errors(read, keys, folder, cores)
     if earlier := known.record:
         if not isinstance(earlier, Constrained):
             earlier = Constrained.model_validate_json(files["constraint"].read_bytes())
-        read = joined(Measurements([*earlier.series], []), read)
+        read = merged(Measurements([*earlier.series], []), read)
 
     series = _usable(read)
     for each in series:  # Refuse now a reactor or flame that cannot be set up.
@@ -89,7 +86,7 @@ def _problem(
     inputs = [*files.values(), *measurement_files(targets.measurements, folder)]
     if keys.covariance:
         inputs.append(folder / user_path(keys.covariance))
-    inputs += filter(Path.is_file, (source, Path(keys.mechanism_file(folder))))
+    inputs += filter(Path.is_file, (source, locate_file(keys.mechanism, folder)))
     return CalibrationProblem(
         keys=keys,
         folder=folder,

@@ -34,6 +34,7 @@ from datafree.kinetics.measurements.chemked_keys import (
     ChemkedEntry,
     Quantity,
 )
+from datafree.kinetics.measurements.compression_checks import check_duration, checked_compression
 from datafree.kinetics.measurements.file_entry import FileEntry
 from datafree.kinetics.measurements.series import (
     ConditionErrors,
@@ -47,7 +48,6 @@ from datafree.kinetics.measurements.translation import (
     Translator,
     check_temperature,
 )
-from datafree.kinetics.measurements.volume_history import check_duration, checked_compression
 from datafree.study.documents import as_list, check
 from datafree.study.text import SPACES, read_text
 from datafree.study.yaml_files import MOST_MEGABYTES, read_yaml
@@ -246,15 +246,11 @@ class _CommonProperties:
     """A ChemKED file's `common-properties`: the values and errors that its data points share.
 
     ChemKED keeps values here for points to refer to, and one reaches no other point. A mapping of
-    errors without a value is of that quantity in every point that gives it none.
+    errors without a value is of that quantity in every point that gives it none. Those are the
+    `errors`, and the rest are `values`. The `unreferred` ones are repeated by no data point.
     """
 
     def __init__(self, file: ChemkedEntry, points: list[ChemkedEntry]) -> None:
-        """Sort a ChemKED file's `common-properties`, so they can fill the gaps in its data points.
-
-        `errors` holds the uncertainties that are given without a value, and `values` the rest.
-        `unreferred` holds those values that no data point refers to or repeats.
-        """
         common = ChemkedEntry(file.content.get(COMMON) or {}, f"{file.location}: {COMMON}").content
         self.errors = {
             key: value

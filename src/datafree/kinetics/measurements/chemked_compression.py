@@ -14,8 +14,10 @@ from datafree.kinetics.measurements.chemked_keys import (
     ChemkedEntry,
     Quantity,
 )
-from datafree.kinetics.measurements.translation import NotSimulatedError, to_si
-from datafree.kinetics.measurements.volume_history import HOTTEST_CHARGE_K, volume_history
+from datafree.kinetics.measurements.compression_checks import HOTTEST_CHARGE_K
+from datafree.kinetics.measurements.translation import NotSimulatedError
+from datafree.kinetics.measurements.volume_history import volume_history
+from datafree.kinetics.units import to_si
 from datafree.study.tables import MOST_MEGABYTES
 from datafree.study.text import read_text
 from datafree.support.files import user_path

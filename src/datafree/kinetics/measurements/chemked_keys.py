@@ -8,8 +8,8 @@ import difflib
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from datafree.kinetics.keys import number_and_unit
-from datafree.kinetics.measurements.translation import NotSimulatedError, to_si
+from datafree.kinetics.measurements.translation import NotSimulatedError
+from datafree.kinetics.units import number_and_unit, to_si
 from datafree.study.documents import as_list
 from datafree.support.errors import InputError
 

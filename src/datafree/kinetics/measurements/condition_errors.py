@@ -14,13 +14,10 @@ import numpy as np
 
 from datafree.kinetics.chemistry.setups import load_mechanism
 from datafree.kinetics.keys import MechanismFile
-from datafree.kinetics.measurements.series import ConditionErrors, LeftOut, Measurements, Point
-from datafree.kinetics.simulator import Simulator
+from datafree.kinetics.measurements.series import ConditionErrors, Measurements, Point
+from datafree.kinetics.simulator import DELAY_S, Simulator, cost
 from datafree.support.parallel import map_on_cores
 from datafree.support.process import available_cores
-
-# About what the simulations of one point take. They only set the number of processes.
-DELAY_S, FLAME_S = 0.05, 10.0
 
 
 def _shifted_points(point: Point) -> Iterator[Point]:
@@ -44,7 +41,7 @@ def _shifted_points(point: Point) -> Iterator[Point]:
 
 
 def _whole_errors(file: MechanismFile, folder: Path, points: Sequence[Point]) -> list[float]:
-    """The total sd of each measured point's ln(delay or flame speed), or NaN if a simulation fails.
+    """The total sd of each measured point's ln(value), or NaN if a simulation fails.
 
     The errors of its conditions, such as the temperature, are propagated by simulating with each
     raised by its sd. The changes are added in quadrature to the point's own error.
@@ -66,23 +63,17 @@ def with_condition_errors(
     simulating the mechanism. The points are changed in place, and those that cannot be simulated
     are left out of the result.
     """
-    uncertain = [
-        point for each in read.series for point in each.points if any(_shifted_points(point))
-    ]
+    uncertain = [point for point in read.points if any(_shifted_points(point))]
     count = min(cores or available_cores(), len(uncertain))
     batches = [uncertain[index::count] for index in range(count)]
-    expected_s = sum(FLAME_S if point.apparatus.observable else DELAY_S for point in uncertain)
+    expected_s = DELAY_S * cost([*uncertain, *chain(*map(_shifted_points, uncertain))])
     found = map_on_cores(partial(_whole_errors, file, folder), batches, cores, expected_s, "errors")
     for point, error in zip(chain(*batches), chain(*found), strict=True):
         point.error = error
         point.condition_errors = ConditionErrors()
 
     reason = "the mechanism gives no value at some conditions within the stated errors of these"
-    kept = []
-    left_out = list(read.left_out)
-    for series in read.series:
-        failed = [point.where for point in series.points if math.isnan(point.error)]
-        left_out += [LeftOut(where=where, source=series.source, reason=reason) for where in failed]
-        if points := [point for point in series.points if not math.isnan(point.error)]:
-            kept.append(series.model_copy(update={"points": points}))
-    return Measurements(kept, left_out)
+    return read.without(
+        {index: reason for index, point in enumerate(series.points) if math.isnan(point.error)}
+        for series in read.series
+    )

@@ -10,11 +10,8 @@ from pydantic import model_validator
 
 from datafree.kinetics.keys import Apparatus, Profile
 from datafree.kinetics.measurements.series import LeftOut, Measurements, Point, Series
-from datafree.kinetics.measurements.translation import (
-    Translator,
-    check_temperature,
-    to_si,
-)
+from datafree.kinetics.measurements.translation import Translator, check_temperature
+from datafree.kinetics.units import to_si
 from datafree.study.experiments import Study, read_study, study_from
 from datafree.study.model import Formula
 from datafree.support.arrays import Floats
@@ -54,8 +51,6 @@ class CorrelationEntry(Apparatus):
             raise ValueError("observable: give ignition_delay or flame_speed")
         if self.volume_history:
             raise ValueError("volume_history: is of one shot, and a correlation cannot have one")
-        if self.volume_history:
-            raise ValueError("volume_history: a correlation can have none")
         try:
             to_si(1.0, *self.units)
         except ValueError:
@@ -151,7 +146,9 @@ class PublishedCorrelation:
         Sets `self.species` and `self.apparatus`. Raises a `NotSimulatedError` if the mechanism
         lacks a species.
         """
-        keys = {key: getattr(self.entry, key) for key in Apparatus.model_fields}
+        # A `transport` that the entry does not state stays open, for the run's own to fill.
+        stated = Apparatus.model_fields.keys() & {"reactor", *self.entry.model_fields_set}
+        keys = {key: getattr(self.entry, key) for key in stated}
         if self.entry.observable:
             keys |= {"reactor": None, "ignition": None}
         elif self.entry.ignition:

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from datafree.kinetics.keys import Reactor, number_and_unit
+from datafree.kinetics.keys import Reactor
+from datafree.kinetics.units import number_and_unit
 from datafree.study.documents import Section
 
 

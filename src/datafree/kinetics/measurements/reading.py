@@ -159,7 +159,7 @@ def _check_systematic_errors(series: list[Series]) -> None:
                 )
 
 
-def joined(*parts: Measurements) -> Measurements:
+def merged(*parts: Measurements) -> Measurements:
     """Merge sets of measurements into one, in which each repeated point is counted once."""
     series = [each for part in parts for each in part.series]
     _check_systematic_errors(series)
@@ -199,9 +199,9 @@ def read_measurements(
         parts += map_on_cores(
             PublishedCorrelation.recover, correlations, cores, expected_s, "correlations"
         )
-    read = joined(*parts)
-    for series in read.series:
-        for point in series.points if series.quantity == "flame_speed" else []:
+    read = merged(*parts)
+    for point in read.points:
+        if point.apparatus.quantity == "flame_speed":
             mechanism.gas.X = point.mixture
             ratio = mechanism.gas.equivalence_ratio()  # It is infinite without oxygen.
             point.equivalence_ratio = round(ratio, 4) if math.isfinite(ratio) else None

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from datafree.kinetics.measurements.series import LeftOut, Measurements, Point, Series
+from datafree.kinetics.measurements.series import Measurements, Point, Series
 
 
 @dataclass(frozen=True)
@@ -127,13 +127,5 @@ def without_repeats(measurements: Measurements) -> Measurements:
         return each.source, each.name, -len(each.points), each.points[0].where
 
     ranked = sorted(measurements.series, key=precedence)
-    kept = []
-    left_out = list(measurements.left_out)
-    for rank, series in enumerate(ranked):
-        reasons = _repeats(series, ranked[:rank])
-        repeated = {series.points[index].where: reasons[index] for index in sorted(reasons)}
-        for where, reason in repeated.items():
-            left_out.append(LeftOut(where=where, source=series.source, reason=reason))
-        if points := [point for index, point in enumerate(series.points) if index not in reasons]:
-            kept.append(series.model_copy(update={"points": points}))
-    return Measurements(kept, left_out)
+    reasons = [_repeats(series, ranked[:rank]) for rank, series in enumerate(ranked)]
+    return Measurements(ranked, measurements.left_out).without(reasons)

@@ -1,11 +1,13 @@
 """The records of measured delays, flame speeds and mole fractions, with their conditions."""
 
 import math
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field, field_serializer
 
-from datafree.kinetics.keys import Apparatus, Profile
+from datafree.kinetics.keys import Apparatus, Profile, Transport
+from datafree.support.errors import InputError
 
 # A mole fraction's error stops shrinking at a floor: the larger of these fractions of its series'
 # greatest value, and of all that is not bath gas in its mixture.
@@ -122,3 +124,35 @@ class Measurements(NamedTuple):
 
     series: list[Series]
     left_out: list[LeftOut]
+
+    @property
+    def points(self) -> list[Point]:
+        """The points of all series, in order."""
+        return [point for each in self.series for point in each.points]
+
+    def set_transport(self, default: Transport) -> None:
+        """Give the transport model `default` to every point whose apparatus names none."""
+        for point in self.points:
+            if "transport" not in point.apparatus.model_fields_set:
+                point.apparatus = point.apparatus.model_copy(update={"transport": default})
+
+    def refuse_if_empty(self) -> None:
+        """Raise an `InputError` if no series is left, with the reason for the first point."""
+        if not self.series:
+            first = "".join(f"; {each.where}: {each.reason}" for each in self.left_out[:1])
+            raise InputError(f"measurements: none can be simulated{first}")
+
+    def without(self, all_reasons: Iterable[Mapping[int, str]]) -> "Measurements":
+        """A copy in which some more points are left out.
+
+        For each series, `all_reasons` has the indices of those with their reasons. A correlation's
+        points all stand in one place, which is listed once.
+        """
+        kept, left_out = [], list(self.left_out)
+        for series, reasons in zip(self.series, all_reasons, strict=True):
+            by_place = {series.points[index].where: reasons[index] for index in sorted(reasons)}
+            for where, reason in by_place.items():
+                left_out.append(LeftOut(where=where, source=series.source, reason=reason))
+            if points := [each for index, each in enumerate(series.points) if index not in reasons]:
+                kept.append(series.model_copy(update={"points": points}))
+        return Measurements(kept, left_out)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from datafree.kinetics.keys import Apparatus, VolumeHistory
+from datafree.kinetics.measurements.compression_checks import checked_compression
 from datafree.kinetics.measurements.file_entry import FileEntry
 from datafree.kinetics.measurements.series import LeftOut, Measurements, Point, Series
 from datafree.kinetics.measurements.table_columns import (
@@ -23,7 +24,7 @@ from datafree.kinetics.measurements.table_columns import (
 )
 from datafree.kinetics.measurements.table_mixtures import FRACTION_OF, read_mixture, species_columns
 from datafree.kinetics.measurements.translation import NotSimulatedError, Translator
-from datafree.kinetics.measurements.volume_history import checked_compression, read_volume_history
+from datafree.kinetics.measurements.volume_history import read_volume_history
 from datafree.study.documents import check
 from datafree.study.tables import Row, Table
 from datafree.study.tables.headers import listed
@@ -34,7 +35,7 @@ COMPRESSION_MACHINE = "rcm", "rapid_compression", "rapid_compression_machine"
 STIRRED = "stirred", "jsr", "psr", "jet_stirred", "jet_stirred_reactor"
 
 
-class Observed(NamedTuple):
+class Measurand(NamedTuple):
     """What a row measures: the column that holds the value, and the species of a mole fraction."""
 
     column: str
@@ -55,13 +56,13 @@ def history_files(path: Path) -> list[Path]:
     return [_history_file(row) for row in open_table(path).rows if is_filled(row, "volume_history")]
 
 
-def _mole_fraction_of_species(row: Row) -> Observed:
+def _mole_fraction_of_species(row: Row) -> Measurand:
     if not is_filled(row, "species"):
         raise row.error("species", "is empty; name the species whose mole fraction is measured")
-    return Observed("mole_fraction", row.text("species"))
+    return Measurand("mole_fraction", row.text("species"))
 
 
-def _candidate(row: Row) -> Observed:
+def _candidate(row: Row) -> Measurand:
     """What a row without a value would measure, by its `observable`, `ignition` or `species`."""
     marks = {"ignition": "ignition_delay", "species": "mole_fraction"}
     kinds = [kind for column, kind in marks.items() if is_filled(row, column)]
@@ -71,9 +72,9 @@ def _candidate(row: Row) -> Observed:
         kinds = ["flame_speed"]
     match kinds:
         case ["ignition_delay"]:
-            return Observed("delay")
+            return Measurand("delay")
         case ["flame_speed"]:
-            return Observed("flame_speed")
+            return Measurand("flame_speed")
         case ["mole_fraction"]:
             return _mole_fraction_of_species(row)
     raise row.error(
@@ -144,17 +145,17 @@ class TableReader:
             f" measured species beside a 'mixture'. It has {listed(self.table.header)}"
         )
 
-    def _observed(self, row: Row) -> list[Observed]:
+    def _observed(self, row: Row) -> list[Measurand]:
         """What a row measures: one thing, unless each measured species has a column."""
         if not self.has_values:
             return [_candidate(row)]
         if columns := self.measured_columns:
-            return [Observed(*each) for each in columns.items() if is_filled(row, each[0])]
-        found = [Observed(name) for name in ("delay", "flame_speed") if is_filled(row, name)]
+            return [Measurand(*each) for each in columns.items() if is_filled(row, each[0])]
+        found = [Measurand(name) for name in ("delay", "flame_speed") if is_filled(row, name)]
         if self.table.has("species") and is_filled(row, "mole_fraction"):
             found.append(_mole_fraction_of_species(row))
         if not found and is_filled(row, "tau") and is_filled(row, "ignition"):
-            found.append(Observed("tau"))
+            found.append(Measurand("tau"))
         if len(found) != 1:
             name = next(filter(self.table.has, ("delay", "flame_speed", "mole_fraction", "tau")))
             raise row.error(name, "a row needs one value: a delay, flame speed or mole fraction")
@@ -210,7 +211,7 @@ class TableReader:
             raise row.error("ignition", f"{row.text('ignition')!r} is not like 'peak: OH'")
         return self.translator.ignition(_word(criterion), of.strip()) if of else _word(criterion)
 
-    def _apparatus(self, row: Row, observed: Observed) -> Apparatus:
+    def _apparatus(self, row: Row, observed: Measurand) -> Apparatus:
         """The flame, or the reactor and what is observed in it, that a row's cells describe."""
         keys: dict[str, Any]
         if observed.column == "flame_speed":
@@ -224,7 +225,7 @@ class TableReader:
             keys = {"ignition": self._ignition(row)} | self._reactor(row, is_species=False)
         return check(Apparatus, keys, f"{self.table.path}: row {row.line}")
 
-    def _point(self, row: Row, observed: Observed, where: str) -> Point:
+    def _point(self, row: Row, observed: Measurand, where: str) -> Point:
         """Read one measurement of a row as a point.
 
         The numbers come first, so that a slip shows even in a row that is left out.
@@ -249,7 +250,7 @@ class TableReader:
             point.compressed = checked_compression(point, self.translator.gas)
         return point
 
-    def _unit(self, observed: Observed) -> str:
+    def _unit(self, observed: Measurand) -> str:
         """The unit of the values in a column. Candidates need none, and then have the SI unit."""
         unit = self.table.unit(observed.column)
         if observed.species:

@@ -5,7 +5,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from datafree.kinetics.measurements.translation import check_temperature, to_si
+from datafree.kinetics.measurements.translation import check_temperature
+from datafree.kinetics.units import to_si
 from datafree.study.printed import Coverage
 from datafree.study.tables import Row, Table, read_table
 from datafree.study.tables.headers import loosely, name_and_unit
@@ -41,6 +42,7 @@ NUMERATORS = {"1": 1.0, "1000": 1e3, "10^3": 1e3, "103": 1e3, "10000": 1e4, "10^
 
 
 def is_filled(row: Row, name: str) -> bool:
+    """Whether a row's cell in the column `name` holds something, and not just a dash."""
     return row.text(name) not in BLANK
 
 

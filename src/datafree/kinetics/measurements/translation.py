@@ -1,9 +1,8 @@
-"""Translating a paper's species, ignition criteria and units to a mechanism's names and SI."""
+"""Translating a paper's species, mixtures and ignition criteria into a mechanism's names."""
 
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 import cantera as ct
@@ -11,8 +10,7 @@ import cantera as ct
 from datafree.kinetics.chemistry.channels import EquationParser
 from datafree.kinetics.chemistry.mechanism import Mechanism
 from datafree.kinetics.chemistry.setups import mole_fractions
-from datafree.kinetics.keys import Ignition
-from datafree.study.units import parse_unit, units
+from datafree.kinetics.keys import Ignition, Mixture
 from datafree.support.arrays import Floats
 
 TEMPERATURES_K = 100, 10_000
@@ -24,39 +22,22 @@ class NotSimulatedError(Exception):
     """A sound measurement that cannot be simulated. The message says what would mend that."""
 
 
-@cache
-def _scale_and_zero(unit: str, si: str) -> tuple[float, float]:
-    """The factor and the offset that convert a number of `unit` to the unit `si`."""
-    one = parse_unit(unit)
-    if one is None or not one.is_compatible_with(si):
-        raise ValueError(f"{unit!r} is not a unit like {si}")
-    zero = units().Quantity(0.0, one.units).m_as(si)
-    return one.m_as(si) - zero, zero
-
-
-def to_si(number: Any, unit: str, si: str) -> Any:
-    """Convert a number or an array from `unit` to `si`. Raises a ValueError if they are unlike."""
-    scale, zero = _scale_and_zero(unit, si)
-    return number * scale + zero
-
-
-def check_temperature(kelvin: float) -> float:
-    """Return the temperature, or raise a ValueError if no experiment could plausibly have it."""
+def check_temperature(kelvin: float) -> None:
+    """Raise a ValueError if no experiment could plausibly have this temperature."""
     low, high = TEMPERATURES_K
     if not low <= kelvin <= high:
         raise ValueError(f"{kelvin:g} K is not between {low} and {high} K")
-    return kelvin
 
 
 def at_equivalence_ratio(
-    gas: ct.Solution, fuel: str | dict[str, float], oxidiser: str | dict[str, float], ratio: float
+    gas: ct.Solution, fuel: Mixture, oxidiser: Mixture, ratio: float
 ) -> dict[str, float]:
     """The mole fractions of a fuel and an oxidiser, mixed at the equivalence ratio `ratio`.
 
     Each is a mixture in the mechanism's names, one species, or `air`. Raises a ValueError.
     """
 
-    def fractions(given: str | dict[str, float]) -> Floats:
+    def fractions(given: Mixture) -> Floats:
         if isinstance(given, str) and ":" not in given:
             given = AIR if given.strip().lower() == "air" else f"{given}: 1"
         return mole_fractions(gas, given)

@@ -1,23 +1,24 @@
 """The task of `datafree propagate`, and `datafree.propagate`, which runs it in this process."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from datafree.kinetics.chemistry.mechanism import locate_file
 from datafree.kinetics.propagation import steps
 from datafree.kinetics.propagation.conditions import Conditions, read_conditions
-from datafree.kinetics.propagation.export import check_writable
-from datafree.kinetics.propagation.plan import Division, PropagationPlan, make_plan
-from datafree.kinetics.propagation.posterior import HasRows, open_rates, rate_files
+from datafree.kinetics.propagation.export import check_writable, write_mechanisms, write_results
+from datafree.kinetics.propagation.plan import PropagationPlan, make_plan
+from datafree.kinetics.propagation.posterior import HasRows, PathLike, open_rates, rate_files
 from datafree.kinetics.propagation.results import Delays, describe
 from datafree.kinetics.propagation.simulated import Simulated
 from datafree.kinetics.rates.outputs import CANDIDATES, DELAYS, MECHANISMS, REPORT
 from datafree.plotting.style_context import drawing
 from datafree.runs.task import Step, Task
 from datafree.study.documents import check
+from datafree.support.errors import InputError
 from datafree.support.files import digest, plain, user_path
 from datafree.support.global_state import preserve_global_state
 
@@ -25,55 +26,31 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-PathLike = str | os.PathLike[str]
+
+def report(summarised: steps.Summarised, folder: Path) -> None:
+    """The step that writes the propagation's HTML report, and so first loads Matplotlib."""
+    from datafree.kinetics.propagation.report import write_report
+
+    _, delays = summarised
+    with drawing():
+        write_report(folder / REPORT, delays)
 
 
 def _steps(plan: PropagationPlan, source: Path, files: Mapping[str, str]) -> list[Step]:
-    """The steps of `datafree propagate` in order, each with its memory and time on a cluster."""
-    outputs = len(plan.outputs)
-    results = len(plan.trials) * outputs
-    slopes = len(plan.parts) * (outputs + len(plan.candidate_points))
-    division = Division.of(plan)
-    batches = division.trial_batches * division.case_batches
-    minutes = 5 + max(division.samples_s / batches, division.slopes_s / division.slope_batches) / 10
-    mem_mb = 600 + len(plan.matches) / 20 + plan.species / 4 + slopes / 1e4
-    on_plan = partial(Step, mem_mb=mem_mb, minutes=minutes)
-    on_results = partial(
-        Step, mem_mb=mem_mb + results / 2_000, minutes=3 + (results + slopes) / 1e5
-    )
-    writing_minutes = 5 + plan.conditions.write_mechanisms * plan.species / 5_000
-
-    prepare = on_plan("prepare_trials", steps.prepare, [], files)
-    original = on_plan("simulate_original", steps.original, [prepare], {"source": str(source)})
-    linearise = on_plan(
-        "find_slopes",
-        steps.linearise,
-        [prepare],
-        batches=division.slope_batches,
-        cpu_s=division.slopes_s,
-    )
-    join = on_results("join_slopes", steps.join, [prepare, linearise])
-    simulate = on_plan(
-        "simulate_trials",
-        steps.simulate,
-        [prepare, join],
-        batches=batches,
-        cpu_s=division.samples_s,
-    )
-    gather = on_results(
-        "summarise_delays", steps.gather, [prepare, original, join, simulate], files
-    )
+    """All the steps of `datafree propagate`: those that simulate, and then those that write."""
+    prepare, *_, gather = simulating = steps.in_order(plan, source, files)
+    on_results = partial(Step, needs=[gather], mem_mb=gather.mem_mb, minutes=gather.minutes)
     tables = [*DELAYS, CANDIDATES] if plan.candidates else DELAYS
-    export = on_results("export_delays", steps.export, [gather], results=tables)
-    mechanisms = on_plan(
+    mechanisms = Step(
         "write_mechanisms",
-        steps.mechanisms,
+        write_mechanisms,
         [prepare],
         results=[MECHANISMS],
-        minutes=writing_minutes,
+        mem_mb=prepare.mem_mb,
+        minutes=5 + plan.conditions.write_mechanisms * plan.species / 5_000,
     )
-    report = on_results("report_delays", steps.report, [gather], results=[REPORT])
-    return [prepare, original, linearise, join, simulate, gather, export, mechanisms, report]
+    export = on_results("export_delays", write_results, results=tables)
+    return [*simulating, export, mechanisms, on_results("report_delays", report, results=[REPORT])]
 
 
 def propagation_task(
@@ -94,7 +71,7 @@ def propagation_task(
     settings = {"mechanism_digest": plan.mechanism_digest}
     for name, path in files.items():
         settings |= {name: str(path.absolute()), f"{name}_digest": digest(path.read_bytes())}
-    inputs = [*files.values(), Path(read.mechanism_file(plan.folder))]
+    inputs = [*files.values(), locate_file(read.mechanism, plan.folder)]
     return Task("propagate", inputs, _steps(plan, source, settings), {"prepare_trials": plan})
 
 
@@ -129,11 +106,18 @@ class Propagation:
         return pd.DataFrame(state.cells for state in self.delays.states)
 
     @drawing()
-    def plot(self) -> "Figure":
-        """The report's figure of the bands and their budgets, or else of the measurements."""
-        from datafree.kinetics.propagation.report import band_figure, series_figure
+    def plot(self, name: str | None = None) -> "Figure":
+        """One of the report's figures, by its name, or else the first.
 
-        return (series_figure if self.delays.states[0].series else band_figure)(self.delays)
+        A grid of conditions has `band`, of the bands and their budgets. Measurements have `series`,
+        of each on its band, and `parity`, of measured against predicted.
+        """
+        from datafree.kinetics.propagation.report import Plots
+
+        drawn = Plots(self.delays).figures()
+        if name and name not in drawn:
+            raise InputError(f"plot: there is no figure {name!r}, only {', '.join(drawn)}")
+        return drawn[name or next(iter(drawn))]
 
     @preserve_global_state()
     def save(self, folder: PathLike) -> None:

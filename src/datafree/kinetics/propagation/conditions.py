@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     Field,
     PositiveFloat,
@@ -17,12 +16,13 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
-from datafree.kinetics.keys import Combustion, MechanismFile, Pascals, Profile, Seconds, unit_of
+from datafree.kinetics.keys import Combustion, MechanismFile, Mixture, Pascals, Profile, Seconds
 from datafree.kinetics.measurements.reading import (
     MeasurementEntries,
     candidate_files,
     measurement_files,
 )
+from datafree.kinetics.units import number_and_unit
 from datafree.study.documents import Section, as_list, check
 from datafree.study.yaml_files import read_yaml
 from datafree.support.files import user_path
@@ -74,14 +74,11 @@ class RateKeys(MechanismFile):
         return {"factor": 1} if given == "fixed" else given
 
 
-Composition = Annotated[str | dict[str, float], AfterValidator(Combustion._not_negative)]
-
-
 class FuelAndOxidiser(Section):
     """Mixtures of one fuel and one oxidiser, at each of the equivalence ratios."""
 
-    fuel: Composition
-    oxidiser: Composition
+    fuel: Mixture
+    oxidiser: Mixture
     equivalence_ratios: OneOrMore[PositiveFloat] = Field(min_length=1)
 
 
@@ -96,8 +93,8 @@ class Conditions(RateKeys, Combustion):
     predicted: SkipJsonSchema[OneOrMore[str]] = Field([])
     species: Annotated[dict[str, str], WithJsonSchema(SPECIES_SCHEMA)] = Field(default_factory=dict)
     time: OneOrMore[Seconds] = Field([])  # at which to predict them
-    mixture: str | dict[str, float] = ""
-    mixtures: list[Composition] | FuelAndOxidiser = Field(default_factory=list)
+    mixture: Mixture = ""
+    mixtures: list[Mixture] | FuelAndOxidiser = Field(default_factory=list)
     measurements: MeasurementEntries = Field(default_factory=list)
     candidates: str | None = None  # a table of measurements that could be made
     temperatures: OneOrMore[Annotated[float, Field(ge=100, le=10_000)]] = Field([])
@@ -139,7 +136,7 @@ class Conditions(RateKeys, Combustion):
         """Remember the unit in which the first pressure was written, for the report."""
         conditions = validate(given)
         if isinstance(given, dict) and conditions.pressures:
-            conditions._pressure_unit = unit_of(as_list(given["pressures"])[0])
+            conditions._pressure_unit = number_and_unit(as_list(given["pressures"])[0])[1]
         return conditions
 
     @model_validator(mode="after")

@@ -12,6 +12,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel
 
+from datafree.kinetics.keys import Transport
 from datafree.kinetics.measurements.error_model import ErrorSize
 from datafree.kinetics.propagation.conditions import RateKeys
 from datafree.kinetics.propagation.discrepancy import Discrepancy, DiscrepancyDraws
@@ -27,7 +28,7 @@ class ConstraintRecord(BaseModel):
     rate_keys: RateKeys
     bath: dict[str, float]  # mole fractions, for a rate at a pressure that names no collider
     mechanism_digest: str
-    transport: Literal["multicomponent", "mixture_averaged"] | None = None  # of measured flames
+    transport: Transport | None = None  # of measured flames
     discrepancy: Discrepancy | None = None  # a file of format 1 may have none
     notes: list[str] = []
     errors: list[ErrorSize] = []

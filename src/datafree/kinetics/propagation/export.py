@@ -1,24 +1,22 @@
 """The tables and mechanisms that `datafree propagate` writes."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from datafree.kinetics.chemistry.mechanism import Changes, Mechanism, load_gas
+from datafree.kinetics.chemistry.mechanism import Changes
 from datafree.kinetics.chemistry.writing import SUFFIXES, UnwritableError, write_mechanism
 from datafree.kinetics.propagation.conditions import MOST_SAMPLES
 from datafree.kinetics.propagation.plan import PropagationPlan
 from datafree.kinetics.propagation.published import COVARIANCE_COLUMNS, PARAMETERS
 from datafree.kinetics.propagation.results import OBSERVED, Delays, MatchedRow, RankedCandidate
 from datafree.kinetics.propagation.simulated import Simulated
-from datafree.kinetics.rates.outputs import CANDIDATES, DELAYS
-from datafree.runs.folder import check_ours
+from datafree.kinetics.rates.outputs import CANDIDATES, DELAYS, MECHANISMS
 from datafree.support.errors import InputError
-from datafree.support.files import write_csv
+from datafree.support.files import write_csv, write_json
 
 LABEL_COLUMNS = {"temperature_k": "T_K", "pressure_pa": "P_Pa"}
 # A covariance below this fraction of the product of the prior's sds is rounding.
@@ -51,11 +49,12 @@ def _covariances(plan: PropagationPlan) -> Iterator[list[Any]]:
             )
 
 
-def write_results(folder: Path, simulated: Simulated, results: Delays) -> None:
+def write_results(summarised: tuple[Simulated, Delays], folder: Path) -> None:
     """Write `delays.json`, and CSV tables of simulations, rates, covariances and sensitivities."""
     results_file, runs_file, matches_file, covariance_file, slopes_file = (
         folder / name for name in DELAYS
     )
+    simulated, results = summarised
     plan = simulated.plan
     keys = dict.fromkeys(key for labels in plan.outputs for key in labels)
     where = [LABEL_COLUMNS.get(key, key) for key in keys]
@@ -84,24 +83,18 @@ def write_results(folder: Path, simulated: Simulated, results: Delays) -> None:
         columns = [LABEL_COLUMNS.get(key, key) for key in RankedCandidate.model_fields]
         ranked = ([rank, *dict(each).values()] for rank, each in enumerate(results.candidates, 1))
         write_csv(folder / CANDIDATES, ["rank", *columns], ranked)
-    else:
-        with suppress(InputError):  # A file of that name stays, unless an earlier run wrote it.
-            check_ours([folder / CANDIDATES], folder)
-            (folder / CANDIDATES).unlink(missing_ok=True)
-    results.write(results_file)
+    write_json(results_file, results.content)
 
 
-def write_mechanisms(folder: Path, plan: PropagationPlan, most_samples: int = MOST_SAMPLES) -> None:
+def write_mechanisms(plan: PropagationPlan, folder: Path, most_samples: int = MOST_SAMPLES) -> None:
     """Write mechanism files for use elsewhere: one with the mean rates, and some with draws."""
     conditions, form = plan.conditions, plan.conditions.mechanism_format
-    # With the transport model that ignition does without and flames need.
-    mechanism = Mechanism(load_gas(conditions.mechanism, plan.folder, conditions.phase, True))
-    plan.centre(mechanism)
+    mechanism = plan.central_mechanism(conditions, plan.folder, transport=True)
 
     def write(name: str, changes: Changes, is_checked: bool = True) -> None:
         """Write one mechanism file. A format that cannot hold it raises an `InputError`."""
         try:
-            path = folder / (name + SUFFIXES[form])
+            path = folder / MECHANISMS / (name + SUFFIXES[form])
             write_mechanism(mechanism, changes, path, conditions.mechanism, is_checked)
         except UnwritableError as error:
             cause = f"{conditions.mechanism} cannot be written as {form}: {error}"
@@ -120,6 +113,6 @@ def check_writable(plan: PropagationPlan, source: Path) -> None:
     """Write trial mechanism files, to refuse an unsuitable format before anything is simulated."""
     with TemporaryDirectory() as folder:
         try:
-            write_mechanisms(Path(folder), plan, most_samples=1)
+            write_mechanisms(plan, Path(folder), most_samples=1)
         except InputError as error:
             raise InputError(f"{source}: {error}") from None

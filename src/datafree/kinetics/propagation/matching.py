@@ -12,10 +12,11 @@ import numpy as np
 
 from datafree.kinetics.chemistry.channels import Channel, ChannelMatch, Channels, Limit, RatePart
 from datafree.kinetics.chemistry.mechanism import Mechanism
-from datafree.kinetics.keys import convert
+from datafree.kinetics.grouping import grouped
 from datafree.kinetics.propagation.conditions import RateKeys
 from datafree.kinetics.rates.outcome import RateRow
 from datafree.kinetics.rates.uncertainty import LN_A, Arrhenius
+from datafree.kinetics.units import convert
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
 
@@ -238,11 +239,7 @@ def _named_rows(names: list[str], matches: dict[int, Match], key: str) -> dict[s
 
 def _by_part(matches: dict[int, Match]) -> dict[RatePart, list[Match]]:
     """Group the published rates still in use by the mechanism's rate that they describe."""
-    grouped = defaultdict(list)
-    for match in matches.values():
-        if match.kind == USED:
-            grouped[match.part].append(match)
-    return grouped
+    return grouped((each for each in matches.values() if each.kind == USED), lambda each: each.part)
 
 
 def _apply_choices(matches: dict[int, Match], keys: RateKeys) -> None:

@@ -1,4 +1,4 @@
-"""The plan of `datafree propagate`, and the simulation of its samples of the rates in batches."""
+"""The plan of `datafree propagate`: what it simulates, with which rates, and in which batches."""
 
 import math
 from dataclasses import dataclass
@@ -25,16 +25,7 @@ from datafree.kinetics.propagation.simulation_cases import (
     measurements_for,
     simulation_cases,
 )
-from datafree.kinetics.simulator import (
-    Centre,
-    Run,
-    Samples,
-    Simulator,
-    batch_of,
-    cost,
-    delay_s,
-    simulations,
-)
+from datafree.kinetics.simulator import Run, Simulator, cost, delay_s, simulations
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
 
@@ -43,7 +34,6 @@ ADJOINT_DELAYS = 20  # what a case's slopes cost, beside a sample's delay
 # A batch loads the mechanism, and solves each flame from nothing or checks each skeleton.
 LEAST_TRIALS = 25
 MOST_BATCHES = 200
-SKELETON_MISS = 0.01  # what a skeleton may miss of ln(value)
 
 
 @dataclass(frozen=True)
@@ -70,8 +60,7 @@ class PropagationPlan(RatePrior):
     @property
     def candidate_points(self) -> list[Point]:
         """The point of each measurement that could be made."""
-        series = self.candidates.series if self.candidates else []
-        return [point for each in series for point in each.points]
+        return self.candidates.points if self.candidates else []
 
     @property
     def outputs(self) -> list[Labels]:
@@ -79,8 +68,8 @@ class PropagationPlan(RatePrior):
         return [each.labels for each in self.cases]
 
     def simulator(self, points: list[Point]) -> Simulator:
-        """Load the mechanism with its own rates, to simulate these points."""
-        return Simulator(load_mechanism(self.conditions, self.folder), points, self.parts)
+        """Load the mechanism with the central rates, to simulate these points."""
+        return Simulator(self.central_mechanism(self.conditions, self.folder), points, self.parts)
 
     @property
     def with_discrepancy(self) -> ConstrainedDistribution | None:
@@ -125,9 +114,8 @@ def make_plan(known: KnownRates, conditions: Conditions, source: Path) -> Propag
             candidates = read_candidates(
                 conditions.candidates, folder, mechanism, conditions.species
             )
-            for point in (point for each in candidates.series for point in each.points):
-                point.apparatus = point.apparatus.with_transport(conditions.transport)
-                points.append(point)
+            candidates.set_transport(conditions.transport)
+            points += candidates.points
         Simulator(mechanism, points)  # Refuse now a reactor or flame that cannot be set up.
         bath = mole_fractions(mechanism.gas, points[0].mixture)
         keys = conditions
@@ -170,6 +158,7 @@ class Division(NamedTuple):
 
     @classmethod
     def of(cls, plan: PropagationPlan) -> "Division":
+        """Divide a plan's simulations into batches of about `BATCH_DELAYS` each."""
         points = plan.points + plan.candidate_points
         of_slopes, of_samples = ADJOINT_DELAYS * cost(points), len(plan.trials) * cost(plan.points)
         trial_batches = _batches(of_samples, len(plan.trials) // LEAST_TRIALS)
@@ -190,18 +179,6 @@ def without_zeros(values: Floats, failures: Floats) -> Run:
     return Run(np.where(is_zero, np.nan, values), failures)
 
 
-def run_original(plan: PropagationPlan, source: str) -> Run:
-    """Simulate every case with the mechanism's own rates.
-
-    Raises an `InputError`, which names `source`, if that gives nothing at all.
-    """
-    run = without_zeros(*plan.simulator(plan.points).run(np.zeros((len(plan.parts), 3))))
-    if all(run.failures):
-        what = "delay" if plan.quantity == "ignition_delay" else "result"
-        raise InputError(f"{source}: no state has a {what}: {run.failures[0]}")
-    return run
-
-
 class CentralRun(NamedTuple):
     """The simulations with the central rates, of the cases and then of the candidates."""
 
@@ -212,36 +189,3 @@ class CentralRun(NamedTuple):
     # The slopes in ln k that a discrepancy follows, which are those at the prior's centre.
     prior_sensitivities: Floats
     warmer_values: Floats  # with ln T raised by `LN_T_STEP`; NaN unless there are candidates
-
-
-def run_centre(plan: PropagationPlan, index: int, count: int) -> CentralRun:
-    """Simulate a batch of the cases and candidates with the central rates, and their slopes."""
-    points = plan.points + plan.candidate_points
-    simulator = plan.simulator([points[each] for each in batch_of(points, index, count)])
-    plan.centre(simulator.mechanism)
-    centre = np.zeros((len(plan.parts), 3))
-    found = at_prior = simulator.linearised(centre)
-    warmer = np.full_like(found.values, np.nan)
-    if plan.candidates:
-        warmer = simulator.warmer(Centre(centre, found.values, found.stakes)).values
-    if plan.with_discrepancy:
-        at_prior = simulator.linearised(-plan.with_discrepancy.constraint.shift)
-    return CentralRun(*found, np.nan_to_num(at_prior.slopes[:, :, 0]), warmer)
-
-
-def run_trials(
-    plan: PropagationPlan, central: CentralRun, division: Division, index: int
-) -> Samples:
-    """Simulate one batch of the samples of the rates: some of the trials, in some of the cases."""
-    row, column = divmod(index, division.case_batches)
-    trials = plan.trials[row :: division.trial_batches]
-    draws = [
-        perturbations
-        for name, distribution in plan.distributions.items()
-        for perturbations in distribution.perturbations([n for kind, n in trials if kind == name])
-    ]
-    chosen = batch_of(plan.points, column, division.case_batches)
-    simulator = plan.simulator([plan.cases[each].point for each in chosen])
-    plan.centre(simulator.mechanism)
-    centre = Centre(np.zeros_like(draws[0]), central.values[chosen], central.stakes[chosen])
-    return simulator.sampled(np.array(draws), centre, SKELETON_MISS)

@@ -22,6 +22,7 @@ from datafree.support.errors import InputError
 from datafree.support.files import read_json, user_path
 from datafree.support.randomness import stream
 
+PathLike = str | os.PathLike[str]
 AnyRateKeys = TypeVar("AnyRateKeys", bound=RateKeys)
 
 
@@ -46,7 +47,7 @@ def _refuse_unless_consistent(verdict: Any, name: str | Path) -> None:
         raise InputError(f"{name}: verdict: is {verdict}, so there are no constrained rates")
 
 
-def rate_files(given: HasRows | str | os.PathLike[str] | None) -> dict[str, Path]:
+def rate_files(given: HasRows | PathLike | None) -> dict[str, Path]:
     """The files, by their role, that hold a result of `datafree rates` or `datafree constrain`.
 
     `given` is the result's folder or its main file. A result in memory has no files.
@@ -61,7 +62,7 @@ def rate_files(given: HasRows | str | os.PathLike[str] | None) -> dict[str, Path
     return {"results": results, "constraint": record, "arrays": arrays}
 
 
-def open_rates(given: HasRows | str | os.PathLike[str] | None) -> KnownRates:
+def open_rates(given: HasRows | PathLike | None) -> KnownRates:
     """Read the result of `rates` or `constrain`, from a folder or an object.
 
     Bad files, or constrained rates whose verdict is not `consistent`, raise an `InputError`.

@@ -10,6 +10,8 @@ import numpy as np
 
 from datafree.kinetics.chemistry.channels import ANY_COLLIDER, Channel, Channels, Limit, RatePart
 from datafree.kinetics.chemistry.mechanism import Changes, Mechanism, changes_of, efficiency
+from datafree.kinetics.chemistry.setups import load_mechanism
+from datafree.kinetics.keys import MechanismFile
 from datafree.kinetics.propagation.conditions import RateKeys
 from datafree.kinetics.propagation.matching import USED, Match, Matcher, select
 from datafree.kinetics.propagation.published import PublishedCovariance, read_covariance
@@ -74,6 +76,14 @@ class RatePrior:
         for reaction, a in self.merged.items():
             mechanism.set_nominal_a(reaction, a)
         mechanism.adopt(self.changes(self.distributions["joint"].centres))
+
+    def central_mechanism(
+        self, file: MechanismFile, folder: Path, transport: bool = False
+    ) -> Mechanism:
+        """Load the mechanism as `load_mechanism` does, and give it the central rates."""
+        mechanism = load_mechanism(file, folder, transport)
+        self.centre(mechanism)
+        return mechanism
 
 
 def _parts_without_rows(channels: Channels, covered: list[RatePart]) -> list[RatePart]:
@@ -194,7 +204,7 @@ def make_prior(
     mechanism: Mechanism,
     bath: Floats,
     samples: int,
-    folder: Path = Path(),
+    folder: Path,
 ) -> RatePrior:
     """Build the prior on a mechanism's rates from a table's rows or a published covariance.
 

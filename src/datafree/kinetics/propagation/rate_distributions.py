@@ -8,7 +8,6 @@ docs/method/laboratories.md gives the evidence for this model.
 """
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +22,7 @@ from datafree.combine.sampling import sample
 from datafree.combine.systematic_errors import SystematicErrorPrior
 from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.mechanism import arrhenius_basis
+from datafree.kinetics.grouping import grouped
 from datafree.kinetics.propagation.rate_perturbations import Determination
 from datafree.kinetics.rates.uncertainty import EA, LN_A, Assumption, N
 from datafree.support.arrays import Floats, Ints
@@ -56,32 +56,20 @@ class LaboratoryPrior:
 LABORATORIES = LaboratoryPrior()
 
 
-def _modes(t_min: float, t_max: float) -> Floats:
-    """The changes of (ln A, n, Ea/R) that offset, tilt and curve ln k over this range in K.
-
-    They are the basis in which a laboratory's systematic error is modelled. These three *modes* are
-    the columns of a (3, 3) matrix. They are orthogonal over the range, and each changes ln k by 1
-    in root mean square.
-    """
-    order = [LN_A, EA, N]
-    triangle = np.linalg.qr(
-        arrhenius_basis(np.linspace(t_min, t_max, MODE_TEMPERATURES))[:, order], mode="r"
-    )
-    modes = np.zeros((3, 3))
-    modes[order] = (
-        np.linalg.inv(triangle * np.sign(np.diag(triangle))[:, None]) * MODE_TEMPERATURES**0.5
-    )
-    return modes
-
-
 def _modes_of(determinations: list[Determination]) -> Floats:
     """The changes of (ln A, n, Ea/R) that offset, tilt and curve ln k, as a matrix's columns.
 
-    They are orthonormal over the temperatures that these published rates span, and are the basis of
-    a laboratory's systematic error.
+    These three *modes* are the basis in which a laboratory's systematic error is modelled. They are
+    orthogonal over the temperatures that the published rates span, and each changes ln k by 1 in
+    root mean square.
     """
-    curves = [each.band.curve for each in determinations]
-    return _modes(min(curve.t_min for curve in curves), max(curve.t_max for curve in curves))
+    ends = [(each.band.curve.t_min, each.band.curve.t_max) for each in determinations]
+    kelvin = np.linspace(np.min(ends), np.max(ends), MODE_TEMPERATURES)
+    order = [LN_A, EA, N]
+    triangle = np.linalg.qr(arrhenius_basis(kelvin)[:, order], mode="r")
+    modes = np.zeros((3, 3))
+    modes[order] = np.linalg.inv(triangle * np.sign(np.diag(triangle))[:, None])
+    return modes * MODE_TEMPERATURES**0.5
 
 
 def prior_for(determinations: list[Determination]) -> SystematicErrorPrior:
@@ -210,10 +198,8 @@ class SingleRow(GroupDistribution):
         (determination,) = self.determinations
         curve = determination.band.curve
         samples = determination.band.samples(self.seed, determination.row, count, self.assumption)
-        own = samples - curve.centre
-        return (determination.perturbation + own @ curve.to_plain.T + self._unstated_errors(count))[
-            :, None
-        ]
+        of_fit = (samples - curve.centre) @ curve.to_plain.T
+        return (determination.perturbation + of_fit + self._unstated_errors(count))[:, None]
 
 
 @dataclass
@@ -257,11 +243,8 @@ class CombinedRows(GroupDistribution):
 
         One that another's authors assumed is left out if it has been superseded in the mechanism.
         """
-        rows = defaultdict(list)
-        for determination in self.determinations:
-            if determination.is_used or determination.part.channel < 0:
-                rows[determination.part].append(determination)
-        return rows
+        rows = (each for each in self.determinations if each.is_used or each.part.channel < 0)
+        return grouped(rows, lambda each: each.part)
 
     def _has_only_a_factor(self, part: RatePart) -> bool:
         """Whether all that is published on this rate is one overall uncertainty factor.
@@ -327,8 +310,7 @@ class CombinedRows(GroupDistribution):
         for part, determinations in self._by_part.items():
             has_errors = bool(self.laboratories) and not self._has_only_a_factor(part)
             terms += self._exponent_prior(part, has_errors)
-            for name in dict.fromkeys(each.laboratory for each in determinations):
-                own = [each for each in determinations if each.laboratory == name]
+            for own in grouped(determinations, lambda each: each.laboratory).values():
                 size = 0
                 if has_errors:
                     size = 3 if any(each.band.sd[N] for each in own) else 2
@@ -370,10 +352,7 @@ def linked(determinations: list[Determination]) -> list[list[Determination]]:
     ]
     links = coo_array((np.ones(len(ends)), np.transpose(ends)), shape=(len(numbers),) * 2)
     labels = connected_components(links, directed=False)[1]
-    groups = defaultdict(list)
-    for determination in determinations:
-        groups[labels[numbers[determination.part]]].append(determination)
-    return list(groups.values())
+    return list(grouped(determinations, lambda each: labels[numbers[each.part]]).values())
 
 
 def group_distribution(

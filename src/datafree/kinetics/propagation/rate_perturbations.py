@@ -6,7 +6,6 @@ for every collider, so rows that were written in different ways can be compared 
 
 import math
 import re
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,6 +13,7 @@ import numpy as np
 
 from datafree.kinetics.chemistry.channels import EquationParser, RatePart
 from datafree.kinetics.chemistry.mechanism import Mechanism, arrhenius_basis
+from datafree.kinetics.grouping import grouped
 from datafree.kinetics.propagation.matching import TEMPERATURES, USED, Match, Matcher
 from datafree.kinetics.rates.outcome import RateRow
 from datafree.kinetics.rates.uncertainty import RateUncertainty
@@ -123,9 +123,8 @@ def _fit_perturbation(match: Match, ln_ratios: Floats) -> Determination:
     weights = np.where(np.isfinite(ln_ratios), np.repeat([1.0, WORKING_WEIGHT], TEMPERATURES), 0.0)
     ln_ratios = np.where(weights, ln_ratios, 0)
     gradients = arrhenius_basis(_temperatures_k(match))
-    perturbation = np.linalg.lstsq(weights[:, None] * gradients, weights * ln_ratios)[0].astype(
-        float
-    )
+    solution, *_ = np.linalg.lstsq(weights[:, None] * gradients, weights * ln_ratios)
+    perturbation = solution.astype(float)
     misfit = np.abs(gradients @ perturbation - ln_ratios)[:TEMPERATURES].max()
     return Determination(
         match.table_row, match.part, perturbation, misfit=float(misfit), is_used=match.kind == USED
@@ -149,11 +148,8 @@ def refuse_gross_conflicts(determinations: list[Determination]) -> None:
     Such a gap is a slip, as of units, and not a disagreement between laboratories. It is let pass
     if a majority of the rates agree.
     """
-    by_part = defaultdict(list)
-    for determination in determinations:
-        if determination.is_used:
-            by_part[determination.part].append(determination)
-    for rivals in by_part.values():
+    used = (each for each in determinations if each.is_used)
+    for rivals in grouped(used, lambda each: each.part).values():
         gaps, sds = np.transpose([[_gap(one, other) for one in rivals] for other in rivals])
         is_far = gaps - 3 * sds > math.log(SLIP)
         if is_far.mean(axis=1).min() >= 0.5:

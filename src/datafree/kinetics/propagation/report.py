@@ -1,6 +1,5 @@
 """The report on a propagation: the band, its budget, the leading reactions and each row's use."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from operator import attrgetter
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from datafree.kinetics.grouping import grouped
 from datafree.kinetics.propagation.results import (
     OBSERVED,
     Delays,
@@ -62,7 +62,7 @@ ORIGINS: Styles = {
 }
 
 
-def _shown(results: Delays) -> Styles:
+def _bands_to_draw(results: Delays) -> Styles:
     """Choose which bands the report draws, and return their plotting styles by name.
 
     The band from the fits' bars alone is left out if it has no width, or is the same as the whole
@@ -114,10 +114,7 @@ def _curves(results: Delays) -> list[Panel]:
     fixed = {*names, "species", "mixture"} - {along}
     if along == "equivalence_ratio":
         fixed.remove("mixture")
-    grouped = defaultdict(list)
-    for state in states:
-        grouped[attrgetter(*fixed)(state)].append(state)
-    return _panels(results, grouped.values())
+    return _panels(results, grouped(states, attrgetter(*fixed)).values())
 
 
 def _draw_curve(absolute: Any, relative: Any, panel: Panel, bands: Styles) -> None:
@@ -135,18 +132,17 @@ def _draw_curve(absolute: Any, relative: Any, panel: Panel, bands: Styles) -> No
     relative.set_ylabel("relative to the central rates")
 
 
-def band_figure(results: Delays) -> Figure:
+def _band_figure(results: Delays, drawn: list[Panel]) -> Figure:
     """The figure of a propagation's bands, both absolute and divided by the central prediction.
 
     If the variance has several origins, their shares are drawn too.
     """
-    drawn = _curves(results)[:MOST_PANELS]
     origins = sum((column(results.states, f"budget.{o}") >= LEAST_FRACTION).any() for o in ORIGINS)
     columns = 3 if origins > 1 else 2
     size = PAGE_INCHES, 0.6 + 2.3 * len(drawn)
     figure, grid = new_figure(len(drawn), columns, size, squeeze=False)
     for (absolute, relative, *budget), panel in zip(grid, drawn, strict=True):
-        _draw_curve(absolute, relative, panel, _shown(results))
+        _draw_curve(absolute, relative, panel, _bands_to_draw(results))
         for axes in budget:
             x, across, _ = panel.abscissa()
             order = np.argsort(x)
@@ -155,47 +151,43 @@ def band_figure(results: Delays) -> Figure:
     return with_legend(figure)
 
 
-def _series(results: Delays) -> list[Panel]:
-    """The predictions at measured points, arranged as the report draws them."""
-    grouped = defaultdict(list)
-    for state in (each for each in results.states if each.series):
-        grouped[state.source, state.series].append(state)
-    return regrouped(_panels(results, grouped.values()))
+class Plots:
+    """A propagation's predictions, arranged in panels: the grid's curves, and measured series."""
 
+    def __init__(self, results: Delays) -> None:
+        self.results = results
+        self.curves = _curves(results)
+        measured = (each for each in results.states if each.series)
+        by_series = grouped(measured, attrgetter("source", "series"))
+        self.series = regrouped(_panels(results, by_series.values()))
 
-def series_figure(results: Delays) -> Figure:
-    """The figure of the measurements on their bands, with a panel for each series."""
-    is_discrepant = bool(results.discrepancy and results.discrepancy.reported)
-    return measurements_figure(_series(results)[:MOST_SERIES], _shown(results), is_discrepant)
-
-
-def figures(results: Delays) -> dict[str, Figure]:
-    """The figures of a propagation's report, by name.
-
-    A grid of conditions has `band`. Measurements have `series`, and `parity` of measured against
-    predicted.
-    """
-    drawn = {"band": band_figure(results)} if _curves(results) else {}
-    if panels := _series(results):
-        drawn["series"] = series_figure(results)
-    if parity := parity_figure(panels):
-        drawn["parity"] = parity
-    return drawn
+    def figures(self) -> dict[str, Figure]:
+        """The report's figures by name: `band`, `series` and `parity`, each where it applies."""
+        results, drawn = self.results, {}
+        if self.curves:
+            drawn["band"] = _band_figure(results, self.curves[:MOST_PANELS])
+        if panels := self.series[:MOST_SERIES]:
+            drawn["series"] = measurements_figure(
+                panels, _bands_to_draw(results), results.discrepancy
+            )
+        if parity := parity_figure(self.series):
+            drawn["parity"] = parity
+        return drawn
 
 
 def write_report(path: Path, results: Delays) -> None:
     """Write the HTML report on a propagation."""
-    count = len(results.states)
+    plots, count = Plots(results), len(results.states)
     write_page(
         path,
         Path(__file__).with_name("delays.html"),
         heading=OBSERVED[results.observable].title,
         observables=OBSERVED,
         value_unit=results.value_unit,
-        pictures={name: embedded(figure) for name, figure in figures(results).items()},
-        undrawn=max(len(_curves(results)) - MOST_PANELS, 0),
-        undrawn_series=max(len(_series(results)) - MOST_SERIES, 0),
-        bands=_shown(results),
+        pictures={name: embedded(figure) for name, figure in plots.figures().items()},
+        undrawn=max(len(plots.curves) - MOST_PANELS, 0),
+        undrawn_series=max(len(plots.series) - MOST_SERIES, 0),
+        bands=_bands_to_draw(results),
         columns=range(0, count, -(-count // MOST_COLUMNS)),
         from_constraint=from_constraint(results),
         warnings=warnings(results),

@@ -9,7 +9,8 @@ from pydantic import AfterValidator, AliasChoices, BaseModel, Field, model_valid
 
 from datafree.kinetics.measurements.series import LeftOut
 from datafree.kinetics.propagation.discrepancy import Discrepancy
-from datafree.support.files import read_json, write_json
+from datafree.kinetics.units import to_si
+from datafree.support.files import read_json
 
 
 class Observed(NamedTuple):
@@ -217,6 +218,11 @@ class ShownUnit(NamedTuple):
     name: str
     si: float
 
+    @classmethod
+    def of(cls, name: str, si: str) -> Self:
+        """The unit that a user wrote as `name`, with its size in the SI unit `si`."""
+        return cls(name.replace("us", "µs"), to_si(1.0, name, si))
+
 
 class ShownUnits(BaseModel):
     """The units in which the report and the terminal show numbers."""
@@ -256,9 +262,6 @@ class Delays(BaseModel):
     @classmethod
     def read(cls, path: Path) -> Self:
         return cls.model_validate(read_json(path))
-
-    def write(self, path: Path) -> None:
-        write_json(path, self.content)
 
     @property
     def content(self) -> dict[str, Any]:

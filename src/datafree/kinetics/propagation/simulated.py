@@ -8,7 +8,7 @@ import numpy as np
 from datafree.kinetics.propagation.control_variate import BandEstimate, estimate
 from datafree.kinetics.propagation.plan import CentralRun, Division, PropagationPlan, without_zeros
 from datafree.kinetics.propagation.rate_distributions import DRAWS, RateDistribution
-from datafree.kinetics.simulator import Run, Samples, joined
+from datafree.kinetics.simulator import Run, Samples, join_batches
 from datafree.support.arrays import Floats
 from datafree.support.randomness import stream
 
@@ -43,7 +43,9 @@ class Simulated:
         own rates.
         """
         outputs, width = len(plan.cases), Division.of(plan).case_batches
-        rows = [joined(plan.points, batches[n : n + width]) for n in range(0, len(batches), width)]
+        rows = [
+            join_batches(plan.points, batches[n : n + width]) for n in range(0, len(batches), width)
+        ]
         runs = {("original", 0): original}
         runs["published", 0] = without_zeros(central.values[:outputs], central.failures[:outputs])
         for number, trial in enumerate(plan.trials):

@@ -9,17 +9,16 @@ from typing import NamedTuple
 import cantera as ct
 
 from datafree.kinetics.chemistry.mechanism import Mechanism
-from datafree.kinetics.chemistry.setups import mole_fractions, species_name
-from datafree.kinetics.keys import Apparatus, Profile
+from datafree.kinetics.chemistry.setups import mole_fractions, read_apparatus, species_name
+from datafree.kinetics.keys import Mixture, Profile
+from datafree.kinetics.measurements.compression_checks import checked_compression
 from datafree.kinetics.measurements.reading import read_measurements
-from datafree.kinetics.measurements.series import LeftOut, Measurements, Point
+from datafree.kinetics.measurements.series import Measurements, Point, Series
 from datafree.kinetics.measurements.translation import NotSimulatedError, at_equivalence_ratio
-from datafree.kinetics.measurements.volume_history import checked_compression, with_history
 from datafree.kinetics.propagation.conditions import Conditions, FuelAndOxidiser
 from datafree.kinetics.propagation.prior import BATHS
 from datafree.support.errors import InputError
 
-Mixture = str | dict[str, float]
 Labels = dict[str, str | float]  # cells that say which case it is, by keys of `PredictedState`
 
 
@@ -31,7 +30,7 @@ class SimulationCase(NamedTuple):
     most: float  # that its value can be
 
 
-def _most(point: Point, gas: ct.Solution) -> float:
+def _upper_bound(point: Point, gas: ct.Solution) -> float:
     """The greatest mole fraction that a point's atoms allow, or infinity for another observable.
 
     The species is made until an element runs out, and is then diluted by the bath gases alone.
@@ -51,7 +50,7 @@ def _most(point: Point, gas: ct.Solution) -> float:
     return (made := min(supplies)) / (made + bath) if bath else 1.0
 
 
-def labels_of(point: Point) -> Labels:
+def _labels(point: Point) -> Labels:
     """The cells that give a point's state, and what is observed if that is a mole fraction."""
     labels: Labels = {"temperature_k": point.temperature_k, "pressure_pa": point.pressure_pa}
     if point.species:
@@ -71,6 +70,16 @@ def mixture_text(mixture: Mixture) -> str:
     if isinstance(mixture, str):
         return mixture
     return ", ".join(f"{name}: {amount:.4g}" for name, amount in mixture.items())
+
+
+def measured_labels(series: Series, point: Point) -> Labels:
+    """The cells of a measured point: its state, its mixture, its origin and its value."""
+    labels = _labels(point) | {"mixture": mixture_text(point.mixture)}
+    labels |= {"source": series.source, "series": series.name, "where": point.where}
+    labels["correlated" if series.projection else "measured"] = point.value
+    if point.stated_sd:
+        labels["measured_sd"] = point.stated_sd
+    return labels
 
 
 def _mixtures(conditions: Conditions, gas: ct.Solution) -> Iterator[tuple[Mixture, Labels]]:
@@ -100,29 +109,19 @@ def measurements_for(conditions: Conditions, folder: Path, mechanism: Mechanism)
     found = read_measurements(conditions.measurements, folder, mechanism, conditions.species)
     is_open = not conditions.states and "observable" not in conditions.model_fields_set
     wanted = found.series[0].quantity if is_open and found.series else conditions.quantity
-    kept = []
-    left_out = [*found.left_out]
-    for each in found.series:
-        reason = f"needs a run with `observable` set to {each.quantity}"
-        if each.quantity == wanted:
-            kept.append(each)
-        else:
-            left_out += [
-                LeftOut(where=p.where, source=each.source, reason=reason) for p in each.points
-            ]
-    if not kept:
-        first = "".join(f"; {each.where}: {each.reason}" for each in left_out[:1])
-        raise InputError(f"measurements: none can be simulated{first}")
-    return Measurements(kept, left_out)
+    reason = "needs a run with `observable` set to {}".format
+    kept = found.without(
+        {n: reason(each.quantity) for n in range(len(each.points)) if each.quantity != wanted}
+        for each in found.series
+    )
+    kept.refuse_if_empty()
+    kept.set_transport(conditions.transport)
+    return kept
 
 
 def _grid(conditions: Conditions, folder: Path, gas: ct.Solution) -> Iterator[SimulationCase]:
     """Yield every mixture at every state, and for a mole fraction each species at each time."""
-    keys = {
-        key: value
-        for key, value in with_history(conditions, folder)
-        if key in Apparatus.model_fields
-    }
+    apparatus = read_apparatus(conditions, folder)
     key = "species" if conditions.predicted else "observable.species"
     observed: list[object] = []
     for each in conditions.profiles:
@@ -138,7 +137,7 @@ def _grid(conditions: Conditions, folder: Path, gas: ct.Solution) -> Iterator[Si
             temperature_k=kelvin,
             pressure_pa=pascals,
             mixture=gas.mole_fraction_dict(),
-            apparatus=Apparatus(**keys | {"observable": observable}),
+            apparatus=apparatus.model_copy(update={"observable": observable}),
             value=math.nan,
         )
         if conditions.volume_history:
@@ -146,21 +145,15 @@ def _grid(conditions: Conditions, folder: Path, gas: ct.Solution) -> Iterator[Si
                 point.compressed = checked_compression(point, gas)
             except NotSimulatedError as error:
                 raise InputError(f"volume_history: {error}") from None
-        yield SimulationCase(point, labels_of(point) | labels, _most(point, gas))
+        yield SimulationCase(point, _labels(point) | labels, _upper_bound(point, gas))
 
 
 def simulation_cases(
     conditions: Conditions, folder: Path, measurements: Measurements, gas: ct.Solution
 ) -> list[SimulationCase]:
     """The cases to simulate: those of the conditions' grid, and then each measured point."""
-    found = list(_grid(conditions, folder, gas))
-    for series in measurements.series:
-        for point in series.points:
-            point.apparatus = point.apparatus.with_transport(conditions.transport)
-            labels = labels_of(point) | {"mixture": mixture_text(point.mixture)}
-            labels |= {"source": series.source, "series": series.name, "where": point.where}
-            labels["correlated" if series.projection else "measured"] = point.value
-            if point.stated_sd:
-                labels["measured_sd"] = point.stated_sd
-            found.append(SimulationCase(point, labels, _most(point, gas)))
-    return found
+    return list(_grid(conditions, folder, gas)) + [
+        SimulationCase(point, measured_labels(series, point), _upper_bound(point, gas))
+        for series in measurements.series
+        for point in series.points
+    ]

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from datafree.kinetics.chemistry.channels import RatePart
 from datafree.kinetics.chemistry.mechanism import arrhenius_basis
-from datafree.kinetics.measurements.translation import to_si
+from datafree.kinetics.grouping import grouped
 from datafree.kinetics.propagation.candidates import rank_candidates
 from datafree.kinetics.propagation.control_variate import BandEstimate
 from datafree.kinetics.propagation.discrepancy import Discrepancy
@@ -131,13 +130,11 @@ def _ranking(simulated: Simulated) -> list[RankedReaction]:
     fractions = np.array([_fractions(each) for each in simulated.variances["joint"]])
     totals = np.nan_to_num(simulated.variances["joint"].sum(axis=1))
     largest = np.nan_to_num(fractions[totals >= LEAST_VARIANCE * totals.max()]).max(axis=0)
-    rows: dict[RatePart, list[int]] = {part: [] for part in plan.parts}
-    for determination in plan.determinations:
-        rows[determination.part].append(determination.row)
+    by_part = grouped(plan.determinations, lambda each: each.part)
     return [
         RankedReaction(
             reaction=plan.name(plan.parts[position]),
-            rows=rows[plan.parts[position]],
+            rows=[each.row for each in by_part.get(plan.parts[position], [])],
             largest_share=largest[position],
             shares=fractions[:, position].tolist(),
             sensitivities=simulated.slopes[:, position, 0].tolist(),
@@ -218,10 +215,6 @@ def _shown_units(simulated: Simulated) -> ShownUnits:
     plan, series = simulated.plan, simulated.plan.measurements.series
     conditions, si = plan.conditions, OBSERVED[plan.quantity].unit
 
-    def shown(name: str, like: str) -> ShownUnit:
-        """The unit of this name, with its size in the SI unit `like`."""
-        return ShownUnit(name.replace("us", "µs"), to_si(1.0, name, like))
-
     def suited(seconds: Floats | list[float] | float) -> ShownUnit:
         """The unit of time that suits the median of these times."""
         middle = np.nanmedian(seconds)
@@ -229,8 +222,8 @@ def _shown_units(simulated: Simulated) -> ShownUnits:
 
     value = suited(simulated.runs["original", 0].values) if si == "s" else ShownUnit(si, 1.0)
     return ShownUnits(
-        pressure=shown(conditions._pressure_unit or series[0].pressure_unit, "Pa"),
-        value=shown(series[0].unit, si) if series and series[0].unit else value,
+        pressure=ShownUnit.of(conditions._pressure_unit or series[0].pressure_unit, "Pa"),
+        value=ShownUnit.of(series[0].unit, si) if series and series[0].unit else value,
         time=suited([point.time_s for point in plan.points]),
     )
 

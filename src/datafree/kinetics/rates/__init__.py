@@ -1,1 +1,1 @@
-"""From a table of published Arrhenius fits to correlated rates, mechanisms and delays."""
+"""`datafree rates`: from a table of published Arrhenius fits to the covariance of each."""

@@ -271,7 +271,7 @@ def _describe_a(fit: ArrheniusFit, from_fit: Floats) -> str:
     )
 
 
-def _infer(fit: ArrheniusFit, rng: np.random.Generator) -> FitOutcome:
+def _judged(fit: ArrheniusFit, rng: np.random.Generator) -> FitOutcome:
     """Decide whether a least-squares fit can give the bars, and if so recover its covariance.
 
     The closed forms for the ratio of two bars rule out what they can, and the solver decides the
@@ -331,18 +331,8 @@ def _with_rounding_remark(outcome: FitOutcome) -> FitOutcome:
 
 
 def infer(fit: ArrheniusFit, rng: np.random.Generator) -> FitOutcome:
-    """Judge whether a published Arrhenius fit's bars are possible, and recover its covariance.
-
-    Raises an `ArithmeticError` if the numbers are too extreme to compute with.
-
-    Args:
-        fit: The published values, bars and range of temperatures.
-        rng: The source of the designs' random numbers.
-    """
-    try:
-        return _with_rounding_remark(_infer(fit, rng))
-    except SamplingError as error:
-        raise ArithmeticError(error) from None
+    """Judge whether a published Arrhenius fit's bars are possible, and recover its covariance."""
+    return _with_rounding_remark(_judged(fit, rng))
 
 
 def infer_row(entry: Entry, position: int, seed: int) -> RateRow:
@@ -359,7 +349,7 @@ def infer_row(entry: Entry, position: int, seed: int) -> RateRow:
     try:
         with np.errstate(over="raise"):
             outcome = infer(entry.content, stream(seed, "rate fit", position))
-    except (ArithmeticError, ValueError) as error:
+    except (ArithmeticError, ValueError, SamplingError) as error:
         cause = "its bars and its range, T_min to T_max, are too extreme to compute with"
         return entry.outcome("invalid", f"row {entry.row}: {cause} ({error})")
     return entry.outcome(*outcome)

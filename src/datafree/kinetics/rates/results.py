@@ -26,6 +26,15 @@ class RateResults(BaseModel):
     provenance: dict[str, Any]
 
 
+def write_rows(path: Path, rows: list[RateRow], unread: list[str], made_by: dict[str, Any]) -> None:
+    """Write a `rates.json`, with the table's `unread` columns and the provenance `made_by`."""
+    counts = {status: sum(row.status == status for row in rows) for status in STATUSES}
+    results = RateResults(
+        format=1, counts=counts, unread_columns=unread, rows=rows, provenance=made_by
+    )
+    write_json(path, results.model_dump())
+
+
 def read_results(path: Path) -> RateResults:
     """Read a `rates.json`, or raise an `InputError` if it is missing or is something else."""
     try:
@@ -107,13 +116,4 @@ def write_results(
         )
     )
     write_csv(samples_file, ("row", "sample", "lnA", "n", "Ea"), samples)
-
-    statuses = [outcome.status for outcome in outcomes]
-    results = RateResults(
-        format=1,
-        counts={status: statuses.count(status) for status in STATUSES},
-        unread_columns=cells.unread,
-        rows=outcomes,
-        provenance=provenance(settings),
-    )
-    write_json(results_file, results.model_dump())
+    write_rows(results_file, outcomes, cells.unread, provenance(settings))

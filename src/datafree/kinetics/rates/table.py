@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from decimal import Decimal
 from functools import lru_cache
-from statistics import NormalDist
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -196,12 +195,6 @@ def _coverage(row: Row, default: str | None) -> Coverage:
     return coverage
 
 
-def read_sigmas(row: Row, default: str | None) -> float:
-    """The number of standard deviations that a row's bars span, under a normal distribution."""
-    coverage = _coverage(row, default)
-    return coverage.sigmas or NormalDist().inv_cdf(0.5 + coverage.probability / 2)
-
-
 def _ea_bar(row: Row) -> RoundedBar:
     """Read a row's bar on Ea, with wider rounding if it looks like a whole percentage of Ea.
 
@@ -261,7 +254,8 @@ def read_fit(row: Row, coverage: str | None, conditional: bool) -> ArrheniusFit:
     with n and Ea fixed. The row's own cells override both.
     """
     curve = _curve(row, _range_k(row))
-    sigmas = read_sigmas(row, coverage)
+    stated = _coverage(row, coverage)
+    sigmas = stated.multiplier()
     if is_given(row, "A_conditional"):
         conditional = parsed(row, "A_conditional", _answer)
 
@@ -270,7 +264,6 @@ def read_fit(row: Row, coverage: str | None, conditional: bool) -> ArrheniusFit:
 
     n_bar = _bar(bar_size(row, "n_error", row.number("n"))) if _n_is_fitted(row) else None
     a = row.number("A")
-    stated = _coverage(row, coverage)
     ln_a_bar, ea_bar = _ln_a_bar(row, a), _ea_bar(row)
     n_rounding = row.number("n").rounding if n_bar else 0.0
     return ArrheniusFit(
@@ -335,7 +328,7 @@ def read_stated(row: Row, coverage: str | None) -> StatedUncertainty:
     It has an uncertainty factor on k, or a bar on A alone. A row with a factor may leave out A, n
     and Ea, and the factor then applies to the mechanism's own rate.
     """
-    sigmas = read_sigmas(row, coverage)
+    sigmas = _coverage(row, coverage).multiplier()
     needing_range = ("T_min", "T_max", "k_factor_at_T_max", "f298")
     has_range = any(is_given(row, name) for name in needing_range)
     range_k = _range_k(row) if has_range else USUAL_RANGE_K
@@ -406,7 +399,7 @@ def _usage(row: Row, coverage: str | None, lines_by_name: dict[str, list[int]]) 
         text = f"{row.number('pressure').value} {unit}" if unit else row.text("pressure")
         usage = replace(usage, pressure=text)
     if is_given(row, "systematic"):
-        sd = ln_factor(row, "systematic") / read_sigmas(row, coverage)
+        sd = ln_factor(row, "systematic") / _coverage(row, coverage).multiplier()
         usage = replace(usage, sd_systematic=sd)
     if is_given(row, "borrowed_from") or is_given(row, "sensitivity"):
         parsed(row, "borrowed_from", str)  # Refuses an empty cell.

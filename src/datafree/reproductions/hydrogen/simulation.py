@@ -7,24 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from datafree.kinetics.chemistry.mechanism import arrhenius_basis
+from datafree.kinetics.propagation import steps
 from datafree.kinetics.propagation.conditions import Conditions
 from datafree.kinetics.propagation.control_variate import LEVELS
-from datafree.kinetics.propagation.plan import (
-    Division,
-    PropagationPlan,
-    make_plan,
-    run_centre,
-    run_original,
-    run_trials,
-)
+from datafree.kinetics.propagation.plan import PropagationPlan, make_plan
 from datafree.kinetics.propagation.posterior import KnownRates
 from datafree.kinetics.propagation.rate_distributions import DRAWS, GroupDistribution
 from datafree.kinetics.propagation.results import Delays
-from datafree.kinetics.propagation.simulated import Simulated
-from datafree.kinetics.propagation.summary import summarise
 from datafree.kinetics.rates.outcome import RateRow
-from datafree.kinetics.simulator import joined
 from datafree.reproductions.hydrogen.cases import Case
+from datafree.runs.task import Task
 from datafree.study.documents import check
 from datafree.support.arrays import Floats
 
@@ -79,10 +71,10 @@ def plan_of(
 
 def simulate(plan: PropagationPlan) -> Delays:
     """Run all of a plan's simulations in this process, and summarise them as bands."""
-    central, division = joined(plan.points, [run_centre(plan, 0, 1)]), Division.of(plan)
-    count = division.trial_batches * division.case_batches
-    batches = [run_trials(plan, central, division, index) for index in range(count)]
-    return summarise(Simulated.gather(plan, run_original(plan, str(SOURCE)), central, batches), {})
+    task = Task("propagate", [], steps.in_order(plan, SOURCE, {}), {"prepare_trials": plan})
+    task.compute(cores=1)
+    _, delays = task.values["summarise_delays"]
+    return delays
 
 
 class FitBand(NamedTuple):
@@ -110,11 +102,8 @@ def rate_bands(plan: PropagationPlan, temperatures_k: Floats) -> dict[str, RateB
             for determination in group.determinations:
                 kelvin = determination.band.curve.temperatures_k(25)
                 sd = determination.band.sd_ln_k(kelvin)
-                fits[determination.table_row.source] = FitBand(
-                    kelvin,
-                    arrhenius_basis(kelvin) @ determination.perturbation,
-                    sd,
-                )
+                ln_ratio = arrhenius_basis(kelvin) @ determination.perturbation
+                fits[determination.table_row.source] = FitBand(kelvin, ln_ratio, sd)
             band = np.quantile(ln_ratios, LEVELS, axis=0)
             found[plan.name(group.parts[0])] = RateBand(band, fits)
     return found

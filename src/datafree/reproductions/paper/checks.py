@@ -7,11 +7,16 @@ import numpy as np
 from datafree.reproductions.claims import Agreement, Claim, agrees_if, agrees_within
 from datafree.reproductions.paper.chemistry import SurrogateErrors
 from datafree.reproductions.paper.convergence import DivergenceTable, Slopes
-from datafree.reproductions.paper.pools import GrowingPools, ThinnedPaths, Variant
+from datafree.reproductions.paper.pools import (
+    GrowingPools,
+    ThinnedPaths,
+    Variant,
+    divergence_between,
+)
 from datafree.reproductions.paper.reference import ReferencePosterior
 from datafree.reproductions.paper.studies import PARAMETERS
 from datafree.support.arrays import Floats
-from datafree.support.moments import SampleMoments, describe, gaussian_divergence
+from datafree.support.moments import describe
 
 # As printed in §2.2, §4 and Table 1.
 PRINTED = {
@@ -168,13 +173,6 @@ def chain_claims(
     )
 
 
-def _between(first: SampleMoments, second: SampleMoments) -> float:
-    """The divergence KL(first ‖ second) between Gaussians with these moments."""
-    return gaussian_divergence(
-        first["covariance"], second["covariance"], first["mean"] - second["mean"]
-    )
-
-
 def pool_claims(reference: ReferencePosterior, pools: GrowingPools) -> Iterator[Claim]:
     """Judge the paper's claims that its pools are near the true posterior and near each other.
 
@@ -209,7 +207,7 @@ def pool_claims(reference: ReferencePosterior, pools: GrowingPools) -> Iterator[
         agrees=agrees_if(np.abs(ratios - 1).max() < 0.1),
     )
 
-    single = np.median([_between(each, whole) for each in pools.single_sets])
+    single = np.median([divergence_between(each, whole) for each in pools.single_sets])
     yield Claim(
         source="Fig. 12",
         claim="one data set already gives the pool",
@@ -231,7 +229,7 @@ def pool_claims(reference: ReferencePosterior, pools: GrowingPools) -> Iterator[
         agrees=agrees_if(scatter.max() < 0.2, can_fail=chains > 1),
     )
     if 5 in pools.chains:
-        five = _between(pools.chains[5].moments, whole)
+        five = divergence_between(pools.chains[5].moments, whole)
         yield Claim(
             source="Fig. 16",
             claim="the pool changes little past five chains",
@@ -256,7 +254,9 @@ def point_count_claims(studies: list[Variant]) -> Iterator[Claim]:
         """Format one value for each study, followed by the studies' sample sizes."""
         return f"{', '.join(f'{value:.2f}' for value in values)} for {where}"
 
-    worst = max(_between(first.moments, second.moments) for first in studies for second in studies)
+    worst = max(
+        divergence_between(first.moments, second.moments) for first in studies for second in studies
+    )
     ours = f"KL up to {worst:.2f}; sd of lnA {listed(study.moments['sd'][0] for study in studies)}"
     yield Claim(
         source="§4",

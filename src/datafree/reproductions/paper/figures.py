@@ -227,7 +227,7 @@ def weights(reference: ReferencePosterior, paths: ThinnedPaths) -> Figure:
     axes.axvline(paths.burn_in, color=RED, linestyle="--", label="end of burn-in")
     axes.set(xlabel="step", ylabel=r"$\ln w_\delta$ (Eq. 14)", xlim=(0, steps[-1] + 1))
     axes.set_ylim(1.5 * np.quantile(values, 0.005), 0)
-    figure.legend(loc="outside upper center", ncols=2)
+    figure_legend(figure, axes)
     return figure
 
 
@@ -305,13 +305,8 @@ def _marginals(reference: ReferencePosterior, curves: list[tuple[GriddedPool, St
         for pool, style in curves:
             axes.plot(reference.ridges[axis].along, pool.marginals[axis], **style)
         axes.set_ylim(0, 1.08 * max(line.get_ydata().max() for line in axes.lines))
-    handles, labels = pair[0].get_legend_handles_labels()
-    figure.legend(
-        handles,
-        labels,
-        loc="outside upper center",
-        ncols=min(len(labels), 4 if len(labels) > 6 else 6),
-    )
+    _, labels = pair[0].get_legend_handles_labels()
+    figure_legend(figure, pair[0], ncols=4 if len(labels) > 6 else len(labels))
     return figure
 
 

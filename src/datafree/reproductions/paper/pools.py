@@ -168,7 +168,7 @@ def growing_pools(
     They show how soon the pool settles. Each is put on the grids of `reference`, the posterior
     given the data, and its KL divergence from that is measured.
     """
-    chains = np.array([read_field(path, "sums").mean(axis=0) for path in chain_files])
+    chains = read_sums(chain_files).mean(axis=1)
     counts = [*(count for count in CHAIN_COUNTS if count < len(chains)), len(chains)]
     kept = len(read_field(chain_files[0], "path_y")[stratum.chain.burn_in :])
     segments = {n: _first_sums(stratum, chain_files[0], n) for n in SEGMENTS if n < kept}
@@ -201,6 +201,12 @@ def growing_pools(
     )
 
 
+def divergence_between(first: SampleMoments, second: SampleMoments) -> float:
+    """The divergence KL(first ‖ second) between Gaussians with these moments."""
+    shift = first["mean"] - second["mean"]
+    return gaussian_divergence(first["covariance"], second["covariance"], shift)
+
+
 COLDEST_FRACTION = 1 / 6
 
 
@@ -226,7 +232,6 @@ def summarise_variant(
     chains = [load_chain(path) for path in files]
     pooled = pool(problem, chains, rule)
     moments = describe(pooled.theta, pooled.weights, (0.05, 0.5, 0.95))
-    shift = moments["mean"] - truth["mean"]
     kelvin = np.concatenate([sets.x.ravel() for sets, _ in solved_parts(chains)])
     coldest, hottest = reference.data.kelvin[[0, -1]]
     return Variant(
@@ -234,6 +239,6 @@ def summarise_variant(
         chains=len(files),
         moments=moments,
         log_noise=describe(np.log(pooled.noise)[None], pooled.weights, (0.05, 0.5, 0.95)),
-        from_reference=gaussian_divergence(truth["covariance"], moments["covariance"], shift),
+        from_reference=divergence_between(truth, moments),
         in_coldest_sixth=float(np.mean(kelvin < coldest + COLDEST_FRACTION * (hottest - coldest))),
     )
