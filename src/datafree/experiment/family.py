@@ -32,9 +32,9 @@ class SupportPoints(NamedTuple):
     # (designs, parameters, support points): of f, in the printed parameters, whitened, and the rest
     gradient: Floats
     weights: Floats  # in the fit, from the study's `noise` and `weights`
-    # (3, designs, support points): uniform draws for the times of entry, failure and censoring.
+    # Three uniform draws, for the times of entry, failure and censoring.
     # The last of the three is the same throughout a design.
-    uniforms: Floats
+    uniforms: tuple[Floats, ...]
     offset: Floats | float = 0.0  # the part of a linear f that no parameter multiplies
     # Set where the design prior works these out, since a support point has more than its inputs:
     # an event time of its own, or a group.
@@ -65,8 +65,8 @@ class FisherInformation(NamedTuple):
 
     def weighted(self, design_weights: Floats) -> DesignInformation:
         """Each design's information per subject: Σ W g gᵀ, weighted by the design weights."""
-        total = (self.rows * (design_weights * self.weights)[:, None]) @ self.rows.mT
-        return DesignInformation(total, self.along)
+        scaled = self.rows * np.sqrt(design_weights * self.weights)[:, None]
+        return DesignInformation(scaled @ scaled.mT, self.along)
 
     def along(self, directions: Floats) -> Floats:
         """Each support point's Fisher information W (dᵀg)² along k directions d in the parameters.

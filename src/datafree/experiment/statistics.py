@@ -26,7 +26,8 @@ class StatisticValue(NamedTuple):
     """One statistic's value in each of several designs, on its `scaled` scale, with its slopes."""
 
     value: Floats  # (designs,)
-    slopes: Floats | float = 0.0  # (designs, support points): derivatives in the design weights
+    # (designs, support points): derivatives in the design weights, up to a constant in each design
+    slopes: Floats | float = 0.0
     # Derivatives in the outcomes, over the design weights. None if it does not depend on outcomes.
     outcome_slopes: Floats | None = None
 
@@ -64,33 +65,31 @@ class WeightedDesigns:
         """
         return np.asarray(np.linalg.inv(with_ridge(self.information.total)), float)
 
-    def mean(self, values: Floats, weights: Floats | float = 1.0) -> tuple[Floats, Any]:
-        """Each design's weighted mean of `values` over its support points.
+    def mean(self, values: Floats, weights: Floats | None = None) -> Floats:
+        """Each design's mean of `values` over its support points, (designs, 1).
 
-        A support point counts by its design weight times its entry in `weights`.
-
-        Returns:
-            The means (designs, 1), and `weights` divided by their own mean in each design.
+        A support point counts by its design weight, times its entry in any `weights`.
         """
-        if isinstance(weights, float):
-            return np.vecdot(self.design_weights, values)[:, None], 1.0
-        relative = weights / np.vecdot(self.design_weights, weights)[:, None]
-        return np.vecdot(self.design_weights * relative, values)[:, None], relative
+        if weights is not None:
+            return self.mean(weights * values) / self.mean(weights)
+        return np.vecdot(self.design_weights, values)[:, None]
 
-    def variances(self, slopes: Floats) -> tuple[Floats, Floats]:
-        """The sampling variances aᵀI⁻¹a / N of k quantities in each design, with their derivatives.
+    def _directions(self, gradients: Floats) -> Floats:
+        """I⁻¹a for each of k gradients a in the printed parameters, (designs, parameters, k)."""
+        return self.inverse[:, :, : gradients.shape[1]] @ gradients.T
 
-        I is the information per subject, and `slopes` (k, printed parameters) holds each quantity's
-        gradient a.
+    def variances(self, gradients: Floats) -> Floats:
+        """The sampling variances aᵀI⁻¹a / N of k quantities in each design, (designs, k).
 
-        Returns:
-            The variances (designs, k), and their derivatives in the design weights (designs, k,
-            support points).
+        I is the information per subject, and `gradients` (k, printed parameters) holds each a.
         """
-        directions = self.inverse[:, :, : slopes.shape[1]] @ slopes.T
-        variances = (directions[:, : slopes.shape[1]] * slopes.T).sum(axis=1)
-        scaled = directions / np.sqrt(self.points)[:, None, None]
-        return variances / self.points[:, None], -self.information.along(scaled)
+        printed = self._directions(gradients)[:, : gradients.shape[1]]
+        return (printed * gradients.T).sum(axis=1) / self.points[:, None]
+
+    def variance_slopes(self, gradients: Floats) -> Floats:
+        """The derivatives of `variances` in the design weights, (designs, k, support points)."""
+        scaled = self._directions(gradients) / np.sqrt(self.points)[:, None, None]
+        return -self.information.along(scaled)
 
 
 class FittedData(NamedTuple):
@@ -230,8 +229,8 @@ class RSquared(Statistic):
         Its derivatives with respect to the design weights come with it.
         """
         f, weights = designs.support_points.f, designs.support_points.weights
-        squares = weights * (f - designs.mean(f, weights)[0]) ** 2
-        explained, p = designs.mean(squares)[0], designs.inverse.shape[1]
+        squares = weights * (f - designs.mean(f, weights)) ** 2
+        explained, p = designs.mean(squares), designs.inverse.shape[1]
         log_ratio = np.log((1 - p / designs.points) / explained[:, 0]) / 2
         return StatisticValue(designs.nuisance + log_ratio, -squares / explained / 2)
 
@@ -288,7 +287,7 @@ class Events(Statistic):
         Its derivatives with respect to the design weights and to the outcomes come with it.
         """
         outcomes = designs.expected.outcomes
-        mean = designs.mean(outcomes)[0]
+        mean = designs.mean(outcomes)
         return StatisticValue(np.log(designs.points * mean[:, 0]), outcomes / mean, 1 / mean)
 
 
@@ -339,9 +338,9 @@ class Correlation(Statistic):
         The covariance of two quantities a and b is (Var(a + b) − Var a − Var b) / 2.
         """
         first, second = designs.slopes[list(self.pair)]
-        variances, slopes = designs.variances(np.array([first, second, first + second]))
-        a, b, both = variances.T[..., None]
-        of_a, of_b, of_both = slopes.swapaxes(0, 1)
+        gradients = np.array([first, second, first + second])
+        a, b, both = designs.variances(gradients).T[..., None]
+        of_a, of_b, of_both = designs.variance_slopes(gradients).swapaxes(0, 1)
         value = (both - a - b) / np.sqrt(4 * a * b)
         slopes = (of_both - of_a - of_b) / np.sqrt(4 * a * b) - value * (of_a / a + of_b / b) / 2
         return StatisticValue(np.arctanh(value[:, 0]), slopes / (1 - value**2))
@@ -415,10 +414,12 @@ class Average(Statistic):
         subjects who had the event also weights each support point by its expected outcome, and so
         has derivatives with respect to the outcomes too.
         """
+        if not self.among_events:
+            return StatisticValue(np.vecdot(designs.design_weights, values), values)
         outcomes = designs.expected.outcomes
-        mean, weights = designs.mean(values, outcomes if self.among_events else 1.0)
-        of_outcomes = (values - mean) / designs.mean(outcomes)[0] if self.among_events else None
-        return StatisticValue(mean[:, 0], weights * (values - mean), of_outcomes)
+        mean = designs.mean(values, outcomes)
+        of_outcomes = (values - mean) / designs.mean(outcomes)
+        return StatisticValue(mean[:, 0], outcomes * of_outcomes, of_outcomes)
 
     def of_designs(self, designs: WeightedDesigns) -> StatisticValue:
         """Each design's standardised mean of an input, with its derivatives for tilting."""
@@ -473,8 +474,8 @@ class StandardDeviation(Average):
 
         Its derivatives with respect to the design weights come with it, for exponential tilting.
         """
-        mean = super().of_designs(designs).value[:, None]
-        offsets = self.centred(designs.support_points.x) - mean
+        values = self.centred(designs.support_points.x)
+        offsets = values - self._averaged(designs, values).value[:, None]
         variance, slopes, of_outcomes = self._averaged(designs, offsets**2)
         scale = 1 / (2 * variance[:, None])
         return StatisticValue(

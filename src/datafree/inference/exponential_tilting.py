@@ -11,7 +11,7 @@ divergence. So each design is drawn from any `TiltingPrior`, draws its own unrou
 published numbers, and is tilted until it gives them: a form of randomise-then-optimise.
 
 A design's *unknowns*, such as its sample size, are solved for together with its weights. They are
-listed in `inference.tilting_prior`.
+listed in `inference.tilting_prior`, and `inference.tilt_solver` has the search itself.
 """
 
 import math
@@ -27,18 +27,17 @@ from datafree.experiment.statistics import ResidualSd, RSquared, WeightedDesigns
 from datafree.inference.prior_predictive_check import OrdinaryBars, informative_bars
 from datafree.inference.sampler import SHOWN_SUPPORT_POINTS, UNDETERMINED, DesignFits, SamplingError
 from datafree.inference.tempering import log_mean, next_power, normalised, resample
+from datafree.inference.tilt_solver import SOLVER, Aims, MatchingConditions, Tilt, TiltSolver
 from datafree.inference.tilting_prior import (
     LOG_POINTS,
-    NUISANCE,
     SHIFT,
     DrawsType,
     PriorDesigns,
     TiltingPrior,
     VarianceSplit,
 )
-from datafree.support.arrays import Flags, Floats, joined, put, taken
+from datafree.support.arrays import Flags, Floats, joined, taken
 from datafree.support.moments import correlation
-from datafree.support.parallel import check_stop
 from datafree.support.randomness import stream
 
 
@@ -48,12 +47,6 @@ class TiltingSettings:
 
     # A tilt is as unlikely as in a sample of this size, whose correlations vary as the prior's do.
     concentration: float = 30.0
-    # Levenberg-Marquardt's damping, relative to a condition's tolerance squared.
-    first_damping: float = 0.3
-    most_damping: float = 1e4  # a design that needs more is stuck, and is not waited for
-    solved_miss: float = 0.1  # a condition is met within this fraction of its tolerance
-    # A statistic that a misspecified model may be far from pulls by no more than so many sds.
-    strongest_pull: float = 2.0
     # The chance that a statistic which tells signs is of something else, and so may be missed.
     chance_of_mistake: float = 0.02
     # It is taken for a mistake if a smaller fraction of a pilot's designs meet it, and then gets a
@@ -63,17 +56,8 @@ class TiltingSettings:
     # The most steps in each round. Between rounds the prior moves its support points to take over
     # what the tilt has found, so that strong correlations do not rest on a few of them.
     rounds: tuple[int, ...] = (3, 3, 25)
-    steps_for_signs: int = (
-        4  # in a round before those, if a statistic tells the correlations' signs
-    )
-    # The linearisation is trusted for a step that is no longer than these.
-    longest_tilt: float = 0.8  # the rms change of the log design weights
-    largest_rise: float = 3.0  # of any one log design weight, which may fall ten times as far
-    longest_move: float = 1.5  # of any one unknown
-    narrowing: float = 0.3  # the fraction of an interval that a design from outside must reach
+    steps_for_signs: int = 4  # in a round before those, if a statistic tells correlations' signs
     kept_fraction: float = 0.4  # the least effective fraction of the designs, once weighted
-    difference: float = 1e-4  # the step of the finite differences in the unknowns
-    refresh_steps: int = 4  # those differences are costly, so they serve for so many steps
     pilot_designs: int = 8  # enough to average each condition's scatter over
     pilot_scatter: float = 0.03  # what the pilot presumes of each scatter, before it is measured
     allowed_scatters: float = 3.5  # a design may miss by so many, since its aim was drawn with them
@@ -83,60 +67,10 @@ class TiltingSettings:
     # meet, which takes one short round and leaves the support points where the prior drew them.
     ordinary_multiple: int = 2
     ordinary_rounds: tuple[int, ...] = (8,)
-    round_off: float = 1e-13  # of a matrix's diagonal: less may be lost in its factorisation
     batch: float = 1e7  # numbers in one array, which bounds the memory
 
 
 TILTING = TiltingSettings()
-
-
-class Tilt(NamedTuple):
-    """The variables that exponential tilting solves for, for each design of a batch."""
-
-    design_weights: Floats  # (designs, support points)
-    unknowns: Floats  # (designs, unknowns)
-    multipliers: Floats  # (designs, conditions): Lagrange's
-
-
-class Aims(NamedTuple):
-    """The interval that each design must bring each matching condition into.
-
-    A design that lies outside steps towards `middle`. Each array is (designs, conditions).
-    """
-
-    low: Floats
-    middle: Floats  # the design's own unrounded version of the published number
-    high: Floats
-    variances: Floats  # of the condition given the design; the larger, the more it gives way
-
-    def without_bars(self, bars: int) -> "Aims":
-        """A copy in which the first `bars` conditions, which are the bars, may have any value."""
-        is_bar = np.arange(self.low.shape[1]) < bars
-        low, high = np.where(is_bar, -np.inf, self.low), np.where(is_bar, np.inf, self.high)
-        return self._replace(low=low, high=high)
-
-    def narrowed(self, chosen: Flags) -> "Aims":
-        """Shrink the `chosen` intervals into which designs must bring their matching conditions.
-
-        Each shrinks about its middle, so that designs that start outside do not all stop at its
-        ends.
-        """
-        low, high = (
-            np.where(chosen, self.middle + TILTING.narrowing * (end - self.middle), end)
-            for end in (self.low, self.high)
-        )
-        return self._replace(low=low, high=high)
-
-
-class Linearisation(NamedTuple):
-    """The matching conditions' values, slopes and misses at one tilt of each design."""
-
-    tilt: Tilt
-    values: Floats  # (designs, conditions), as are the others but `slopes`
-    slopes: Floats  # (designs, conditions, support points): in the design weights
-    misses: Floats  # of the aim's middle; zero for a condition that is inside its interval
-    outside: Floats  # how far the condition lies outside its interval
-    is_slack: Flags  # whether the next step ignores the condition
 
 
 class TiltedDesigns(NamedTuple):
@@ -170,160 +104,20 @@ class ExponentialTilting(Generic[DrawsType]):
     scatters: Floats | float = TILTING.pilot_scatter
 
     @cached_property
-    def _gradients(self) -> Floats:
-        """Each quantity's gradient in the whitened parameters, (quantities, p)."""
-        return self.prior.nominal.slopes @ self.prior.nominal.unit_factor
-
-    @cached_property
-    def _bar_gradients(self) -> Floats:
-        """The whitened gradients of the quantities that have a published bar, (bars, p)."""
-        return self._gradients[self.summaries.maps().errors.quantities]
-
-    def _weighted(
-        self, untilted: PriorDesigns, design_weights: Floats, unknowns: Floats
-    ) -> WeightedDesigns:
-        """Assemble designs in the form from which their bars and statistics are computed.
-
-        The prior's support points get these design weights, and their expected outcomes and Fisher
-        information. `unknowns` holds what else is solved for, such as each design's log sample size
-        and nuisance parameter.
-        """
-        family, nuisance = self.prior.family, unknowns[:, NUISANCE]
-        support_points = untilted.at(unknowns)
-        expected = family.expected(support_points, nuisance[:, None])
-        points = np.exp(unknowns[:, LOG_POINTS])
-        return WeightedDesigns(
-            family, support_points, expected, design_weights, points, nuisance, self._gradients
+    def _conditions(self) -> MatchingConditions:
+        nominal, summaries = self.prior.nominal, self.summaries
+        gradients = nominal.slopes @ nominal.unit_factor
+        of_bars = gradients[summaries.maps().errors.quantities]
+        return MatchingConditions(
+            self.prior.family, gradients, of_bars, summaries.statistics, summaries.limits
         )
 
-    def _conditions(self, designs: WeightedDesigns) -> tuple[Floats, Floats]:
-        """Evaluate each design's matching conditions: its log standard errors, then its statistics.
-
-        Returns:
-            The values (designs, conditions), and their slopes in the design weights (designs,
-            conditions, support points). The slopes are centred, since the weights sum to 1.
-        """
-        variances, variance_slopes = designs.variances(self._bar_gradients)
-        bars, statistics = len(self._bar_gradients), self.summaries.statistics
-        values = np.empty((len(variances), bars + len(statistics)))
-        slopes = np.empty((*values.shape, self.prior.support_size))
-        values[:, :bars] = np.log(variances) / 2
-        np.divide(variance_slopes, 2 * variances[..., None], out=slopes[:, :bars])
-        for k, statistic in enumerate(statistics, start=bars):
-            values[:, k], slopes[:, k], _ = statistic.of_designs(designs)
-        slopes -= np.matvec(slopes, designs.design_weights)[..., None]
-        return values, slopes
-
-    def _responses(self, untilted: PriorDesigns, tilt: Tilt, values: Floats, sds: Floats) -> Floats:
-        """Find how the matching conditions respond to what is solved for besides the weights.
-
-        Those unknowns include the log sample size and the nuisance parameter. A response is a
-        derivative, by finite differences, times the unknown's prior sd in `sds`. `values` holds the
-        conditions at `tilt`. The result is (designs, conditions, unknowns).
-        """
-        responses = np.zeros((*values.shape, len(sds)))
-        for k in np.flatnonzero(sds):
-            unknowns = tilt.unknowns + TILTING.difference * np.eye(len(sds))[k]
-            moved = self._conditions(self._weighted(untilted, tilt.design_weights, unknowns))[0]
-            responses[..., k] = sds[k] * (moved - values) / TILTING.difference
-        return responses
-
-    def _linearised(self, untilted: PriorDesigns, tilt: Tilt, aims: Aims) -> Linearisation:
-        """Linearise the matching conditions at the current design weights, for the next step.
-
-        The result has their values, their derivatives with respect to the design weights, and how
-        far each is from `aims`, the intervals that the designs must reach.
-        """
-        designs = self._weighted(untilted, tilt.design_weights, tilt.unknowns)
-        values, slopes = self._conditions(designs)
-        # Chance makes up a part of each miss: the condition's variance times its multiplier.
-        reached = values - aims.variances * tilt.multipliers
-        outside = reached - np.clip(reached, aims.low, aims.high)
-        # A bound holds a design only once that has crossed it, and a misfit pulls only so hard.
-        is_slack = np.isinf(aims.high - aims.low) & (outside == 0)
-        pull = tilt.multipliers * np.sqrt(aims.variances) * np.sign(outside)
-        is_slack |= self._may_misfit & (pull > TILTING.strongest_pull)
-        outside[is_slack], slopes[is_slack] = 0.0, 0.0
-        misses = np.where(outside == 0, 0.0, reached - aims.middle)
-        return Linearisation(tilt, values, slopes, misses, outside, is_slack)
-
-    def _solve(
-        self,
-        untilted: PriorDesigns,
-        tilt: Tilt,
-        aims: Aims,
-        steps: int,
-        flexibility: float,
-        sds: Floats,
-    ) -> Tilt:
-        """Reweight each design's support points until it meets the matching conditions.
-
-        The method is Levenberg and Marquardt's. Let w be the design weights, H the conditions'
-        slopes in them, R their `_responses` to the unknowns u, and φ the flexibility. A step solves
-
-            (φ H diag(w) Hᵀ + R Rᵀ + diag(aims.variances + damping)) δ = misses,
-
-        and then makes the exponential tilt (Csiszár 1984) and the move
-
-            w ← w exp(−φ Hᵀδ), normalised;    u ← u − sds · Rᵀδ;    multipliers ← multipliers + δ.
-
-        Undamped, that is the change of least prior cost that meets the linearised conditions. A
-        design keeps a step only if it comes nearer to its intervals; otherwise its damping grows.
-
-        Args:
-            untilted: The designs as the prior built them.
-            tilt: The weights, unknowns and multipliers to start from.
-            aims: The intervals to reach.
-            steps: The most steps to take.
-            flexibility: 1 / `TiltingSettings.concentration`, or zero to hold the weights fixed.
-            sds: The prior sd of each unknown, or zero to hold it fixed.
-
-        Returns:
-            The best tilt that was found for each design, whether or not it reaches the aims.
-        """
-        scales = self.summaries.limits**2 + aims.variances  # each condition's tolerance, squared
-        aims = aims.narrowed(self._linearised(untilted, tilt, aims).outside != 0)
-        now = self._linearised(untilted, Tilt(*map(np.copy, tilt)), aims)
-        damping = np.full((len(scales), 1), TILTING.first_damping)
-        for step in range(steps):
-            check_stop()
-            is_unsolved = (now.outside**2 > TILTING.solved_miss**2 * scales).any(axis=1)
-            if not (is_unsolved & (damping[:, 0] < TILTING.most_damping)).any():
-                break
-            if step % TILTING.refresh_steps == 0:
-                all_responses = self._responses(untilted, now.tilt, now.values, sds)
-            responses = np.where(now.is_slack[..., None], 0.0, all_responses)
-            scaled_slopes = now.slopes * np.sqrt(flexibility * now.tilt.design_weights)[:, None]
-            matrix = scaled_slopes @ scaled_slopes.mT + responses @ responses.mT
-            identity = np.eye(scales.shape[1])
-            # A nearly singular design has slopes so large that round-off would lose the damping.
-            least = TILTING.round_off * np.diagonal(matrix, axis1=1, axis2=2)
-            matrix += (aims.variances + np.fmax(damping * scales, least))[..., None] * identity
-            matrix[~np.isfinite(matrix.sum(axis=(1, 2)))] = identity
-            change = np.linalg.solve(matrix, now.misses[..., None])[..., 0].astype(float)
-            log_weights_step = -flexibility * np.vecmat(change, now.slopes)
-            unknowns_step = -sds * np.vecmat(change, responses)
-            tilt = _stepped(now.tilt, change, log_weights_step, unknowns_step)
-            tilt.unknowns[:, LOG_POINTS] = tilt.unknowns[:, LOG_POINTS].clip(*self._log_size_range)
-            trial = self._linearised(untilted, tilt, aims)
-            is_better = is_unsolved & ((trial.outside**2 - now.outside**2) @ (1 / scales[0]) < 0)
-            put(now, is_better, trial)
-            damping *= np.where(is_better, 1 / 4, 8)[:, None]
-        return now.tilt
-
     @cached_property
-    def _may_misfit(self) -> Flags:
-        """Flag the matching conditions that real data may miss because the model is misspecified.
-
-        The c-statistic is one. Designs are held to these only loosely.
-        """
-        of_statistics = [row.misfit > 0 for row in self.summaries.statistics]
-        return np.array([False] * len(self._bar_gradients) + of_statistics)
-
-    @cached_property
-    def _log_size_range(self) -> Floats:
-        """The logarithms of the least and the greatest sample size that the prior allows."""
-        return np.log(self.prior.size_prior.sizes[[0, -1]])
+    def _solver(self) -> TiltSolver:
+        prior = self.prior
+        flexibility = 0.0 if prior.is_fixed else 1 / TILTING.concentration
+        log_size_range = np.log(prior.size_prior.sizes[[0, -1]])
+        return TiltSolver(self._conditions, flexibility, prior.unknowns_sd, log_size_range)
 
     def _draw_aims(self, unknowns: Floats, rng: np.random.Generator) -> Aims:
         """Draw the interval into which each design must bring each matching condition.
@@ -331,7 +125,7 @@ class ExponentialTilting(Generic[DrawsType]):
         It is the published number's rounding interval, shifted by a normal draw of the condition's
         scatter. The point to aim for is then uniform within it, or just inside its one finite end.
         """
-        points = np.exp(np.fmax(unknowns[:, LOG_POINTS], self._log_size_range[0])).round()
+        points = np.exp(np.fmax(unknowns[:, LOG_POINTS], self._solver.log_size_range[0])).round()
         published = np.array([self.summaries.aims(int(n)) for n in points])
         published += self.scatters * rng.standard_normal(published.shape)
         low, high = published + self.summaries.intervals[:, None]
@@ -361,14 +155,13 @@ class ExponentialTilting(Generic[DrawsType]):
             The choices as they were last moved, the designs built from those, and their tilt.
         """
         prior, multipliers = self.prior, np.zeros_like(aims.low)
-        flexibility = 0.0 if prior.is_fixed else 1 / TILTING.concentration
         plan = [(aims, steps) for steps in (rounds if prior.has_correlations else rounds[-1:])]
-        if len(plan) > 1 and any(row.tells_signs for row in self.summaries.statistics):
-            plan.insert(0, (aims.without_bars(len(self._bar_gradients)), TILTING.steps_for_signs))
+        if len(plan) > 1 and self._conditions.tells_signs.any():
+            plan.insert(0, (aims.ignoring(self._conditions.is_bar), TILTING.steps_for_signs))
         for number, (own_aims, steps) in enumerate(plan, start=1):
             untilted = prior.build(drawn)
             tilt = Tilt(untilted.design_weights, drawn.unknowns, multipliers)
-            tilt = self._solve(untilted, tilt, own_aims, steps, flexibility, prior.unknowns_sd)
+            tilt = self._solver.solve(untilted, tilt, own_aims, steps)
             if number < len(plan):
                 multipliers = np.nan_to_num(tilt.multipliers)
                 ratios = np.nan_to_num(tilt.design_weights / untilted.design_weights, nan=1.0)
@@ -383,7 +176,7 @@ class ExponentialTilting(Generic[DrawsType]):
         """
         drawn = self.prior.draw(size, rng)
         drawn, untilted, tilt = self._solve_in_rounds(drawn, self._draw_aims(drawn.unknowns, rng))
-        return drawn, tilt, self._weighted(untilted, tilt.design_weights, tilt.unknowns)
+        return drawn, tilt, self._conditions.designs(untilted, tilt.design_weights, tilt.unknowns)
 
     def tuned(self) -> Self:
         """Return a copy of the solver that has measured each matching condition's scatter.
@@ -391,14 +184,15 @@ class ExponentialTilting(Generic[DrawsType]):
         The scatter comes from the rounding of the fitted values, from the lost outcomes, and from
         the model's misfit. A pilot measures it from a fixed seed, so all chains have one target.
         """
-        rng, prior, bars = stream(0, "scatters"), self.prior, len(self._bar_gradients)
+        rng, prior, conditions = stream(0, "scatters"), self.prior, self._conditions
+        bars = len(conditions.bar_gradients)
         with np.errstate(all="ignore"):
             drawn, (design_weights, unknowns, _), designs = self.pilot(TILTING.pilot_designs, rng)
-            values, slopes = self._conditions(designs)
             otherwise = prior.build(prior.rounded_otherwise(drawn))
-            moved = self._conditions(self._weighted(otherwise, design_weights, unknowns))[0]
-            variances = (moved - values) ** 2 / 2
+            moved = conditions.designs(otherwise, design_weights, unknowns)
+            variances = (conditions.values(moved) - conditions.values(designs)) ** 2 / 2
             # The outcomes' effect on the information is scaled from that of drawing new points.
+            slopes = conditions.slopes(designs)
             resampling = np.matvec(slopes**2, design_weights) / designs.points[:, None]
             resampling *= prior.family.outcomes_effect**2
             variances[:, :bars] += resampling[:, :bars] + prior.family.bars_misfit**2
@@ -423,13 +217,13 @@ class ExponentialTilting(Generic[DrawsType]):
         Returns:
             The prior's choices with the solved unknowns, and the misses (designs, conditions).
         """
-        drawn, bars = self.prior.draw(size, rng), len(self._bar_gradients)
-        aims = self._draw_aims(drawn.unknowns, rng).without_bars(bars)
+        drawn = self.prior.draw(size, rng)
+        aims = self._draw_aims(drawn.unknowns, rng).ignoring(self._conditions.is_bar)
         drawn, untilted, tilt = self._solve_in_rounds(drawn, aims, TILTING.ordinary_rounds)
-        designs = self._weighted(untilted, tilt.design_weights, tilt.unknowns)
+        designs = self._conditions.designs(untilted, tilt.design_weights, tilt.unknowns)
         points = np.nan_to_num(designs.points, nan=self.prior.size_prior.median).round().astype(int)
         published = np.array([self.summaries.aims(n) for n in points])
-        return drawn.with_unknowns(tilt.unknowns), self._conditions(designs)[0] - published
+        return drawn.with_unknowns(tilt.unknowns), self._conditions.values(designs) - published
 
     @cached_property
     def informative_bars(self) -> Flags:
@@ -460,10 +254,9 @@ class ExponentialTilting(Generic[DrawsType]):
         Those are the statistics that tell the signs of the inputs' correlations. A design that
         started with a wrong sign may have overruled one, in order to reach the bars.
         """
-        tells_signs = [row.tells_signs for row in self.summaries.statistics]
         misses = conditions - self.summaries.aims(self.prior.size_prior.median)
         is_met = np.abs(self.summaries.excess(misses)) <= TILTING.allowed_scatters * self.scatters
-        return ~is_met & np.array([False] * len(self._bar_gradients) + tells_signs)
+        return ~is_met & self._conditions.tells_signs
 
     def _log_likelihood_of_signs(self, conditions: Floats) -> Floats:
         """Each design's log likelihood of the crude estimates, given that any may be misprinted."""
@@ -471,11 +264,11 @@ class ExponentialTilting(Generic[DrawsType]):
 
     def _without_mistakes(self) -> Self:
         """A copy that ignores a crude estimate, or the like, if hardly a design can meet it."""
-        if not any(row.tells_signs for row in self.summaries.statistics):
+        if not self._conditions.tells_signs.any():
             return self
         with np.errstate(all="ignore"):
             designs = self.pilot(self._batch_sizes(self.size)[0], stream(0, "mistakes"))[2]
-            missed = self._missed_signs(self._conditions(designs)[0]).mean(axis=0)
+            missed = self._missed_signs(self._conditions.values(designs)).mean(axis=0)
         is_mistake = missed > 1 - TILTING.least_meeting
         return replace(self, scatters=np.where(is_mistake, TILTING.ignored_scatter, self.scatters))
 
@@ -494,7 +287,8 @@ class ExponentialTilting(Generic[DrawsType]):
             aims = self._draw_aims(drawn.unknowns, rng)
             with np.errstate(all="ignore"):
                 _, untilted, tilt = self._solve_in_rounds(drawn, aims, TILTING.ordinary_rounds)
-                reached = self._linearised(untilted, tilt, aims)
+                designs = self._conditions.designs(untilted, tilt.design_weights, tilt.unknowns)
+                reached = self._conditions.attempt(tilt, self._conditions.values(designs), aims)
                 squares = reached.outside**2 / (self.summaries.limits**2 + aims.variances)
                 costs = TILTING.concentration * _divergences(untilted, tilt) + squares.sum(1) / 2
                 logs.append(self._log_likelihood_of_signs(reached.values) - costs)
@@ -504,8 +298,8 @@ class ExponentialTilting(Generic[DrawsType]):
         """The log standard errors of designs as the prior drew them, (designs, bars)."""
         with np.errstate(all="ignore"):
             untilted = self.prior.build(drawn)
-            designs = self._weighted(untilted, untilted.design_weights, drawn.unknowns)
-            return np.log(designs.variances(self._bar_gradients)[0]) / 2
+            designs = self._conditions.designs(untilted, untilted.design_weights, drawn.unknowns)
+            return np.log(designs.variances(self._conditions.bar_gradients)) / 2
 
     @property
     def allowance(self) -> Floats:
@@ -513,12 +307,14 @@ class ExponentialTilting(Generic[DrawsType]):
 
         A statistic that may misfit gets a further 1, so that it hardly ever rejects a design.
         """
-        return TILTING.allowed_scatters * self.scatters + np.where(self._may_misfit, 1.0, 0.0)
+        return TILTING.allowed_scatters * self.scatters + np.where(
+            self._conditions.may_misfit, 1, 0
+        )
 
     @property
     def size(self) -> int:
         """The usual number of designs in a chain: as many as the solver's budget of work allows."""
-        conditions = len(self._bar_gradients) + len(self.summaries.statistics)
+        conditions = len(self.summaries.limits)
         cost_of_design = self.prior.support_size * (conditions + self.prior.nominal.p) ** 2
         return int(np.clip(TILTING.work / cost_of_design, *TILTING.design_limits))
 
@@ -532,12 +328,11 @@ class ExponentialTilting(Generic[DrawsType]):
         and the statistics are ignored.
         """
         aims = replace(self, scatters=0.0)._draw_aims(tilt.unknowns, rng)
-        bars = len(self._bar_gradients)
-        aims.low[:, bars:], aims.high[:, bars:] = -np.inf, np.inf
+        aims = aims.ignoring(~self._conditions.is_bar)
         start = tilt._replace(multipliers=np.zeros(aims.low.shape))
-        steps, flexibility = TILTING.rounds[-1], 1 / TILTING.concentration
         sds = np.zeros(tilt.unknowns.shape[1])
-        return self._solve(untilted, start, aims, steps, flexibility, sds).design_weights
+        solver = replace(self._solver, flexibility=1 / TILTING.concentration, sds=sds)
+        return solver.solve(untilted, start, aims, TILTING.rounds[-1]).design_weights
 
     def _covariance_factors(
         self, designs: WeightedDesigns, finite: Flags
@@ -556,7 +351,7 @@ class ExponentialTilting(Generic[DrawsType]):
         joint = (joint + joint.mT) / 2
         sound = finite & np.isfinite(joint.sum(axis=(1, 2)))
         sound &= (np.diagonal(joint, axis1=1, axis2=2) > 0).all(axis=1)
-        sound[sound] = np.linalg.eigvalsh(correlation(joint[sound]))[:, 0] > TILTING.round_off
+        sound[sound] = np.linalg.eigvalsh(correlation(joint[sound]))[:, 0] > SOLVER.round_off
         joint[~sound] = np.eye(p + 1)
         factors: Floats = np.linalg.cholesky(joint).astype(float)
         split = prior.variance_split(designs, factors[:, :kept, :kept])
@@ -574,8 +369,8 @@ class ExponentialTilting(Generic[DrawsType]):
         drawn = prior.draw(size, rng)
         drawn, untilted, tilt = self._solve_in_rounds(drawn, self._draw_aims(drawn.unknowns, rng))
         weights, shifts, x = tilt.design_weights, tilt.unknowns[:, SHIFT], untilted.support_points.x
-        designs = exact = self._weighted(untilted, weights, tilt.unknowns)
-        conditions = self._conditions(designs)[0]
+        designs = exact = self._conditions.designs(untilted, weights, tilt.unknowns)
+        conditions = self._conditions.values(designs)
         if prior.family.outcomes_effect:
             exact_weights = self._weights_for_exact_bars(untilted, tilt, rng)
             exact = replace(designs, design_weights=exact_weights)
@@ -632,22 +427,6 @@ def _divergences(untilted: PriorDesigns, tilt: Tilt) -> Floats:
     """Kullback and Leibler's divergence of each design's tilted weights from its untilted ones."""
     weights = tilt.design_weights
     return np.vecdot(weights, np.log(np.maximum(weights, 1e-300) / untilted.design_weights))
-
-
-def _stepped(tilt: Tilt, multipliers: Floats, log_weights: Floats, unknowns: Floats) -> Tilt:
-    """Take one Levenberg-Marquardt step of exponential tilting, shortened if it is too long.
-
-    `tilt` holds each design's weights, its other unknowns such as the sample size, and its Lagrange
-    multipliers. The other arguments are the full step's changes in those, with the weights as
-    logarithms. The step is cut to the length over which the linearisation is trusted.
-    """
-    length = np.sqrt(np.vecdot(tilt.design_weights, log_weights**2)) / TILTING.longest_tilt
-    length = np.maximum(length, np.abs(unknowns).max(axis=1) / TILTING.longest_move)
-    part = 1 / np.maximum(length, 1.0)[:, None]
-    rises = np.clip(part * log_weights, -10 * TILTING.largest_rise, TILTING.largest_rise)
-    weights = tilt.design_weights * np.exp(rises)
-    weights /= weights.sum(axis=1, keepdims=True)
-    return Tilt(weights, tilt.unknowns + part * unknowns, tilt.multipliers + part * multipliers)
 
 
 def _variance_given_fit(designs: WeightedDesigns, slopes: Floats) -> Floats:

@@ -44,7 +44,7 @@ class GroupCount(Statistic):
         assert isinstance(information, MixedInformation | MatchedInformation)
         members = designs.design_weights.shape[1] // information.sizes.shape[1]
         reciprocals = np.repeat(1 / information.sizes, members, axis=1)
-        mean = designs.mean(reciprocals)[0]
+        mean = designs.mean(reciprocals)
         return StatisticValue(np.log(designs.points * mean[:, 0]), reciprocals / mean)
 
 
@@ -56,7 +56,7 @@ class MixedDesigns(PriorDesigns):
     sizes: Floats  # (designs, groups)
     # (designs, effects, p + 1): turns the whitened gradient, and a constant, into the columns Z
     loadings: Floats
-    effects: Floats  # (effects, support points): standard normals, the same within each group
+    effects: Floats  # (designs, effects, support points): standard normals, one for each group
 
     def at(self, unknowns: Floats) -> SupportPoints:
         """The support points at these `unknowns`, with their outcomes and groups' information."""
@@ -106,7 +106,7 @@ class MixedPrior(GroupPrior):
             family=self.family,
             sizes=sizes,
             loadings=factors.mT @ np.hstack([unwhitened, self.columns[:, p:]]),
-            effects=np.repeat(normals, self.members, axis=1),
+            effects=np.tile(np.repeat(normals, self.members, axis=1), (len(sizes), 1, 1)),
         )
 
     def variance_split(self, designs: WeightedDesigns, factors: Floats) -> VarianceSplit:

@@ -33,7 +33,7 @@ def _errors_of_designs(designs: WeightedDesigns, cumulative_hazard: float) -> tu
     """
     support, weights = designs.support_points, designs.design_weights
     accrual, hazards = support.uniforms[-1][:, :1], np.exp(np.clip(support.f, -300, 30))
-    end = cumulative_hazard / np.exp(designs.mean(support.f)[0])
+    end = cumulative_hazard / np.exp(designs.mean(support.f))
     end = np.minimum(end, 1 - LEAST_FOLLOWED * accrual)
     times = end * (np.arange(TIMES) + 0.5) / TIMES
     at_risk = (weights * hazards)[:, None] * np.exp(-times[..., None] * hazards[:, None])

@@ -334,19 +334,22 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
             sum to 1.
         """
         input_space = self.input_space
-        values = np.tile(input_space.known(self.support_size), (len(means), 1, 1))
+        known = input_space.known(self.support_size).T
+        values = np.tile(known, (len(means), 1, 1))  # (designs, inputs, support points)
         weights = np.ones(values.shape)
         for axis in np.flatnonzero(input_space.free):
             each, latent = input_space.inputs[axis], drawn.latent[:, axis] + means[:, axis, None]
-            values[..., axis], weights[..., axis] = self._covariate_values(each, latent, drawn)
+            values[:, axis], weights[:, axis] = self._covariate_values(each, latent, drawn)
         for design, grouping in enumerate(drawn.groupings):
             for group in grouping:  # Its first input's latent normal gives the level of them all.
                 latent, rng = drawn.latent[[design], group[0]], stream(drawn.seed, "level", design)
                 level, weight = as_one_factor(input_space, group).covariate_values(latent, rng)
-                values[design][:, group] = 1 + np.arange(len(group)) == level.T
-                weights[design][:, group] = 1.0
-                weights[design, :, group[0]] = np.ravel(weight)
-        return input_space.columns(values), weights.prod(axis=-1)
+                values[design, group] = 1 + np.arange(len(group))[:, None] == level
+                weights[design, group] = 1.0
+                weights[design, group[0]] = np.ravel(weight)
+        # Statistics read one column at a time, so each column is kept together in memory.
+        columns = [each.columns(values[:, k]).mT for k, each in enumerate(input_space.inputs)]
+        return np.ascontiguousarray(np.hstack(columns)).mT, weights.prod(axis=1)
 
     def _fit_weights(self, x: Floats, f: Floats, seed: int) -> Floats:
         """The weight that the lost fit gave to a subject at each support point, as 1 / variance.
@@ -393,7 +396,7 @@ class CovariatePrior(TiltingPrior[CovariateDraws]):
         ]
         offset = terms[..., 0] - terms[..., 1:] @ nominal.theta
         rows = np.concatenate(gradient, axis=1)
-        support = SupportPoints(x, f, rows, weights, drawn.uniforms, offset)
+        support = SupportPoints(x, f, rows, weights, tuple(drawn.uniforms), offset)
         return support, design_weights / design_weights.sum(axis=1, keepdims=True), terms[..., 1:]
 
     def build(self, drawn: CovariateDraws) -> PriorDesigns:

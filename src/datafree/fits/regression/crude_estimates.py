@@ -77,7 +77,7 @@ class CrudeModel:
         """
         family, support = designs.family, designs.support_points
         terms = self.printed @ x
-        level = designs.mean(support.f - support.offset - terms)[0]
+        level = designs.mean(support.f - support.offset - terms)
         f = periods.offsets + (terms + level)[:, None]
         weights = designs.design_weights * support.weights
         wanted = np.matvec(periods.outcomes, weights)
@@ -118,7 +118,7 @@ class CrudeModel:
         if family.nuisance_sd:  # The crude fit's own scale takes in what the other terms explain.
             left = residuals[:, 0] - slope[:, 0] * np.vecmat(step, centred[:, 0])
             pearson = (designs.expected.variances + left**2) * precisions[:, 0]
-            scale = designs.mean(pearson)[0]
+            scale = designs.mean(pearson)
             variances, error_slopes = variances * scale, error_slopes + (pearson / scale)[:, None]
         log_errors = np.log(variances / designs.points[:, None]) / 2
         return CrudeFit(self.printed + step, value_slopes, log_errors, error_slopes / 2)

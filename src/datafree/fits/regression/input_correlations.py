@@ -66,7 +66,7 @@ class InputCorrelation(Correlation):
         scores = designs.shared(_input_scores)
         a, b = scores[:, self.pair[0]], scores[:, self.pair[1]]
         products = a * b
-        r = designs.mean(products)[0].clip(-1 + 1e-9, 1 - 1e-9)
+        r = designs.mean(products).clip(-1 + 1e-9, 1 - 1e-9)
         slopes = (products - r / 2 * (a * a + b * b)) / (1 - r**2)
         return StatisticValue(np.arctanh(r[:, 0]), slopes)
 

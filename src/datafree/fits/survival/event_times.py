@@ -187,7 +187,7 @@ class EventTimePrior(CovariatePrior):
         observed = ExpectedOutcomes(failed.astype(float), zeros, information)
         x = np.dstack([x, entries])
         support = SupportPoints(
-            x, zeros, information.scores, 1 + zeros, drawn.uniforms, observed=observed
+            x, zeros, information.scores, 1 + zeros, tuple(drawn.uniforms), observed=observed
         )
         design_weights = weights / weights.sum(axis=1, keepdims=True)
         return PriorDesigns(support, design_weights, 0.0, zeros, zeros[:, 0], None)
