@@ -52,7 +52,7 @@ def normal_below(latent: Floats) -> Floats:
 def standardised(values: Floats) -> Floats:
     """The values shifted and scaled to a mean of 0 and an sd of 1, along the last axis."""
     centred = values - values.mean(axis=-1, keepdims=True)
-    return centred / np.sqrt((centred**2).mean(axis=-1, keepdims=True))
+    return centred / np.sqrt(np.vecdot(centred, centred) / values.shape[-1])[..., None]
 
 
 @dataclass(frozen=True)

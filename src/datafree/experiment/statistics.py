@@ -89,7 +89,8 @@ class WeightedDesigns:
     def variance_slopes(self, gradients: Floats) -> Floats:
         """The derivatives of `variances` in the design weights, (designs, k, support points)."""
         scaled = self._directions(gradients) / np.sqrt(self.points)[:, None, None]
-        return -self.information.along(scaled)
+        gains = self.information.along(scaled)
+        return np.negative(gains, out=gains)
 
 
 class FittedData(NamedTuple):

@@ -62,11 +62,18 @@ def _periods(designs: WeightedDesigns) -> Periods:
     return designs.family.periods(designs.support_points, designs.expected)
 
 
+def _columns(designs: WeightedDesigns) -> Floats:
+    """What each printed coefficient multiplies, (designs, p, support points)."""
+    p = designs.slopes.shape[1]  # The first p quantities are the parameters themselves.
+    columns: Floats = np.linalg.inv(designs.slopes[:p].T) @ designs.support_points.gradient[:, :p]
+    return columns
+
+
 @dataclass(frozen=True, eq=False)
 class CrudeModel:
     """The model with an intercept and one term, which is one coefficient or all of a factor's."""
 
-    unwhitening: Floats  # (coefficients, p): gives the term's columns from the whitened gradient
+    term: list[int]  # its coefficients' indices among the parameters
     printed: Floats  # (coefficients,): the crude estimates, about which the fit is linearised
 
     def _predictor(self, designs: WeightedDesigns, x: Floats, periods: Periods) -> Floats:
@@ -93,8 +100,7 @@ class CrudeModel:
         The step is zero for a design that gives those estimates, so the result is exact there.
         """
         family, support, w = designs.family, designs.support_points, designs.design_weights
-        x = self.unwhitening @ support.gradient[:, : self.unwhitening.shape[1]]
-        periods = designs.shared(_periods)
+        x, periods = designs.shared(_columns)[:, self.term], designs.shared(_periods)
         f = self._predictor(designs, x, periods)
         mean = family.mean(f)
         precisions = support.weights[:, None] / np.maximum(
@@ -229,12 +235,12 @@ def crude_statistics(
         summaries: The adjusted fit's published numbers.
         errors: The adjusted estimates' standard errors, which stand in where a crude one has none.
     """
-    names, unwhitening = list(study.fitted), np.linalg.inv(nominal.unit_factor.T).astype(float)
+    names = list(study.fitted)
     for term in _terms(study, input_space, nominal):
         entries = [study.fitted[names[j]] for j in term]
         values = [entry.crude.value if entry.crude else None for entry in entries]
         starts = [(own.value if own else e.start) for own, e in zip(values, entries, strict=True)]
-        model = CrudeModel(unwhitening[term], np.array(starts))
+        model = CrudeModel(term, np.array(starts))
         for index, (j, value) in enumerate(zip(term, values, strict=True)):
             if not value:
                 continue

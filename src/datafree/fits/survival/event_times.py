@@ -6,8 +6,9 @@ a random plan of censoring. Subjects are recruited evenly over part of the study
 constant rate. The fit's score and its observed information are sums over the support points.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -81,7 +82,7 @@ class EventTimePrior(CovariatePrior):
 
         Returns:
             Each time, as a fraction of the subject's longest possible stay; whether it is a
-            failure; and the importance weight, which lacks only the factor from `_likelihoods`. All
+            failure; and the importance weight, which lacks only the factor from `_likelihood`. All
             are (designs, support points).
         """
         rng, size = stream(drawn.seed, "fates"), len(drawn.latent)
@@ -116,8 +117,8 @@ class EventTimePrior(CovariatePrior):
         duration = self.follow_up * fractions
         return entries, np.minimum(self.follow_up - entries, duration[:, None]), weights
 
-    def _likelihoods(self, x: Floats, entries: Floats, failed: Flags, theta: Floats) -> Floats:
-        """Each support point's likelihood under the survival curve, and its gradient in `theta`.
+    def _likelihood(self, x: Floats, entries: Floats, failed: Flags) -> Callable[[Floats], Floats]:
+        """Each support point's likelihood under the survival curve, as a function of θ.
 
         For a failure, the fall of S across a short step of time stands for the density.
 
@@ -125,23 +126,26 @@ class EventTimePrior(CovariatePrior):
             x: The inputs, with the outcome's time, (designs, support points, columns).
             entries: The times of entry, (designs, support points).
             failed: Whether each support point is a failure, and not censored.
-            theta: The curve's parameters.
-
-        Returns:
-            The likelihood and then its p derivatives, (designs, support points, 1 + p).
         """
-        is_stepped = np.outer(failed, np.arange(x.shape[-1]) == self.time)
-        steps = np.exp(np.where(is_stepped, EVENT_TIMES.time_step, 0.0))
-        points, model = x.reshape(steps.shape), self.nominal.model
-        terms = model.gradient(points / steps, theta)
-        terms[failed.ravel()] -= model.gradient((points * steps)[failed.ravel()], theta)
-        if (late := entries.ravel() > 0).any():
-            starts = points[late]
-            starts[:, self.time] = entries.ravel()[late]
-            alive = model.gradient(starts, theta)
-            terms[late] /= alive[:, :1]
-            terms[late, 1:] -= terms[late, :1] * alive[:, 1:] / alive[:, :1]
-        return terms.reshape(*failed.shape, -1)
+        model, step = self.nominal.model, np.exp(EVENT_TIMES.time_step)
+        is_late = entries > 0
+        before, after, starts = x.copy(), x[failed], x[is_late]
+        before[failed, self.time] /= step
+        after[:, self.time] *= step
+        starts[:, self.time] = entries[is_late]
+
+        def likelihood(theta: Floats) -> Floats:
+            """The likelihood and then its p derivatives, (designs, support points, 1 + p)."""
+            terms = model.gradient(before.reshape(failed.size, -1), theta)
+            terms = terms.reshape(*failed.shape, -1)
+            terms[failed] -= model.gradient(after, theta)
+            if len(starts):
+                alive = model.gradient(starts, theta)
+                terms[is_late] /= alive[:, :1]
+                terms[is_late, 1:] -= terms[is_late, :1] * alive[:, 1:] / alive[:, :1]
+            return terms
+
+        return likelihood
 
     def build(self, drawn: CovariateDraws) -> PriorDesigns:
         """Turn a survival fit's drawn designs into support points and design weights, for tilting.
@@ -169,23 +173,20 @@ class EventTimePrior(CovariatePrior):
             """
             return factor.T @ (terms[..., 1:] / terms[..., :1]).mT
 
-        likelihoods = partial(self._likelihoods, x, entries, failed)
-        terms = likelihoods(theta)
+        likelihood, step = self._likelihood(x, entries, failed), EVENT_TIMES.parameter_step
+        terms = likelihood(theta)
         scores = scores_of(terms)
-        moved = (likelihoods(theta + EVENT_TIMES.parameter_step * each) for each in factor.T)
-        curvatures = np.stack([scores - scores_of(each) for each in moved], axis=1)
-        curvatures = (curvatures + curvatures.swapaxes(1, 2)) / (2 * EVENT_TIMES.parameter_step)
+        changes = [(scores - scores_of(likelihood(theta + step * d))) / step for d in factor.T]
+        curvatures = np.hstack(changes)
         possible = terms[..., 0] > EVENT_TIMES.least_likelihood
-        possible &= np.isfinite(curvatures.sum(axis=(1, 2)))
+        possible &= np.isfinite(curvatures.sum(axis=1))
         weights = np.fmax(np.where(possible, weights * censoring * terms[..., 0], 0.0), 1e-300)
-        information = ObservedInformation(
-            np.where(possible[:, None], scores, 0.0),
-            np.where(possible[:, None], curvatures.reshape(len(x), -1, self.support_size), 0.0),
-        )
+        scores.mT[~possible], curvatures.mT[~possible] = 0.0, 0.0
+        information = ObservedInformation(scores, curvatures)
         # The linear predictor and the outcomes' variances have no part in a survival fit.
         zeros = np.zeros(weights.shape)
         observed = ExpectedOutcomes(failed.astype(float), zeros, information)
-        x = np.dstack([x, entries])
+        x = np.hstack([x.mT, entries[:, None]]).mT
         support = SupportPoints(
             x, zeros, information.scores, 1 + zeros, tuple(drawn.uniforms), observed=observed
         )

@@ -26,8 +26,9 @@ class ObservedInformation(NamedTuple):
     def weighted(self, design_weights: Floats) -> DesignInformation:
         """Each design's observed information per subject: the weighted mean of the curvatures."""
         designs, parameters, _ = self.scores.shape
-        total = np.matvec(self.curvatures, design_weights)
-        return DesignInformation(total.reshape(designs, parameters, parameters), self.along)
+        total = np.matvec(self.curvatures, design_weights).reshape(designs, parameters, parameters)
+        # Finite differences leave the curvatures not quite symmetric.
+        return DesignInformation((total + total.mT) / 2, self.along)
 
     def along(self, directions: Floats) -> Floats:
         """Each support point's observed information H along each of k directions d, as dᵀ H d.
