@@ -52,12 +52,14 @@ class PriorDesigns:
         return self.support_points._replace(f=f, gradient=gradient)
 
 
-def of_designs(whole: Any, chosen: Flags) -> Any:
+def chosen_designs(whole: Any, chosen: Flags) -> Any:
     """Keep the `chosen` designs' rows of every array within tuples and `PriorDesigns`."""
     if isinstance(whole, PriorDesigns):
-        return replace(whole, **{k: of_designs(part, chosen) for k, part in vars(whole).items()})
+        return replace(
+            whole, **{k: chosen_designs(part, chosen) for k, part in vars(whole).items()}
+        )
     if isinstance(whole, tuple):
-        parts = [of_designs(part, chosen) for part in whole]
+        parts = [chosen_designs(part, chosen) for part in whole]
         return tuple(parts) if type(whole) is tuple else type(whole)(*parts)
     return whole[chosen] if isinstance(whole, np.ndarray) else whole
 
