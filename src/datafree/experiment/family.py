@@ -122,7 +122,7 @@ class Family:
     aliases: ClassVar[tuple[str, ...]] = ()  # what else a study may call it
     title: ClassVar[str]  # what messages call it, as in "a Poisson regression"
     outcome: ClassVar[str]  # what `predict` gives
-    independent: ClassVar[str] = "points"  # what the fit took to be independent of each other
+    is_grouped: ClassVar[bool] = False  # whether its points lie in groups
     ratio: ClassVar[str | None] = None  # what a coefficient's exponential is called
     keys: ClassVar[tuple[str, ...]] = ("events",)  # those under `fit` that it can have
     study_keys: ClassVar[tuple[str, ...]] = ()  # the study's keys that no other family has
@@ -139,6 +139,11 @@ class Family:
     outcomes_effect: ClassVar[float] = 0.0
     # The sd of the gap between a real fit's log standard error and its design's, even at large N.
     bars_misfit: ClassVar[float] = 0.0
+
+    @property
+    def independent(self) -> str:
+        """What the fit took to be independent of each other, as messages call it."""
+        return "groups" if self.is_grouped else "points"
 
     @property
     def base_name(self) -> str:

@@ -26,7 +26,7 @@ class Grouped(Family):
     """A family of points that lie in groups. A subclass also derives from its plain family."""
 
     plain: ClassVar[type[Family]]  # the family of one point, given its group
-    independent = "groups"
+    is_grouped = True
 
     @property
     def base_name(self) -> str:
