@@ -24,7 +24,7 @@ from datafree.fits.regression.exclusive_inputs import Grouping
 from datafree.fits.regression.terms import inputs_of_terms
 from datafree.inference.exponential_tilting import ExponentialTilting
 from datafree.inference.tempering import normalised, resample
-from datafree.support.arrays import Floats
+from datafree.support.arrays import Floats, batches, taken
 from datafree.support.moments import correlation, mixing, scatter_matrix, with_covariance
 from datafree.support.randomness import StratifiedDraws, stream, wishart_factors
 
@@ -156,8 +156,7 @@ class GroupPrior(CovariatePrior):
         """Draw the random choices behind `size` designs, with no regard to known correlations."""
         candidates = self.candidates or self._prior_candidates(size, rng)
         chosen = rng.permutation(max(size, len(candidates.scales)))[:size] % len(candidates.scales)
-        own = Candidates(*(each[chosen] for each in candidates))
-        return self._in_groups(super()._unguided(size, rng), own)
+        return self._in_groups(super()._unguided(size, rng), taken(candidates, chosen))
 
     def tuned(self, summaries: PublishedSummaries) -> Self:
         """Return a copy whose between fractions suit the published bars.
@@ -171,9 +170,15 @@ class GroupPrior(CovariatePrior):
         has_input = inputs_of_terms(self.nominal, self.input_space)[barred[barred < p]]
         solver, size = ExponentialTilting(self, summaries), GROUPS.candidates
         candidates = self._prior_candidates(size, rng)
+
+        def log_bars(batch: slice) -> Floats:
+            own = Candidates(*(each[batch] for each in candidates))
+            drawn = CovariatePrior._unguided(self, len(own.scales), rng)
+            return solver.untilted_log_bars(self._in_groups(drawn, own))
+
         for _ in range(GROUPS.choices):
-            drawn = self._in_groups(CovariatePrior._unguided(self, size, rng), candidates)
-            misses = (solver.untilted_log_bars(drawn) - published)[:, barred < p]
+            bars = np.vstack([log_bars(each) for each in batches(size, p * self.support_size)])
+            misses = (bars - published)[:, barred < p]
             for axis in np.flatnonzero(has_input.any(axis=0)):
                 own = misses[:, has_input[:, axis]]
                 if not self.input_space.inputs[axis].is_described:
