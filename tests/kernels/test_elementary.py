@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from datafree.kernels.algebra import cholesky, invert
+from datafree.kernels.design_prior import points_at
 from datafree.kernels.elementary import exp, log
 
 
@@ -17,6 +18,11 @@ def exp_and_log(values):
 def factored(matrix):
     lower, inverse = np.zeros_like(matrix), np.zeros_like(matrix)
     return cholesky(matrix, lower), invert(matrix, inverse), lower, inverse
+
+
+@numba.njit
+def dealt(points, support_size):
+    return [points_at(points, support_size, i) for i in range(support_size)]
 
 
 def test_exp_and_log_match_numpy():
@@ -46,3 +52,10 @@ def test_factors_match_lapack_at_any_scale(size, seed):
 
 def test_a_singular_matrix_is_refused():
     assert factored(np.outer([1.0, 3.0], [1.0, 3.0]))[:2] == (False, False)
+
+
+@given(st.integers(1, 3000), st.integers(0, 10**4) | st.integers(0, 10**9))
+def test_points_are_dealt_out_as_a_division_of_whole_numbers_would(support_size, more):
+    points = support_size + more
+    expected = np.diff(np.arange(support_size + 1) * points // support_size)
+    assert dealt(points, support_size) == list(expected)

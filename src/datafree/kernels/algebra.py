@@ -1,9 +1,14 @@
 """Linear algebra for small matrices, where a call to LAPACK costs more than its arithmetic."""
 
 import math
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from datafree.kernels.elementary import square
-from datafree.kernels.jit import allocation_free, inlined
+from datafree.kernels.jit import allocation_free, inlined, short_loops
 from datafree.support.arrays import Floats
 
 # A pivot that has lost all but this fraction of its diagonal entry is rounding noise.
@@ -12,22 +17,33 @@ SINGULAR = 1e-14
 
 @inlined
 def dot(a: Floats, b: Floats) -> float:
+    short_loops()
     total = 0.0
     for i in range(a.size):
         total += a[i] * b[i]
     return total
 
 
-@inlined
-def copy(source: Floats, target: Floats) -> None:
-    """Do `target[:] = source` by a loop, since numba takes seconds to compile that slice."""
-    for i in range(source.size):
-        target.flat[i] = source.flat[i]
+def _copy(_: Any, source: Any, target: Any) -> Any:
+    """Do `target[:] = source` for contiguous arrays. numba takes seconds to compile that slice."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        """Emit a call of `memmove`."""
+        old = context.make_array(source)(context, builder, arguments[0])
+        new = context.make_array(target)(context, builder, arguments[1])
+        cgutils.raw_memmove(builder, new.data, old.data, old.nitems, old.itemsize)
+
+    is_suited = source.layout == target.layout == "C" and source.dtype == target.dtype
+    return (types.void(source, target), generate) if is_suited else None
+
+
+copy: Any = intrinsic(_copy)
 
 
 @allocation_free
 def multiply(matrix: Floats, vector: Floats, product: Floats) -> None:
     """Set `product` to `matrix @ vector`."""
+    short_loops()
     for i in range(matrix.shape[0]):
         total = 0.0
         for j in range(matrix.shape[1]):
@@ -38,6 +54,7 @@ def multiply(matrix: Floats, vector: Floats, product: Floats) -> None:
 @allocation_free
 def quadratic_form(matrix: Floats, vector: Floats) -> float:
     """The number `vector @ matrix @ vector`."""
+    short_loops()
     total = 0.0
     for i in range(vector.size):
         for j in range(vector.size):
@@ -48,6 +65,7 @@ def quadratic_form(matrix: Floats, vector: Floats) -> float:
 @allocation_free
 def cholesky(matrix: Floats, lower: Floats) -> bool:
     """Factor `matrix` as `lower @ lower.T`. False if it is not positive definite."""
+    short_loops()
     size = matrix.shape[0]
     for i in range(size):
         for j in range(i + 1):
@@ -66,9 +84,15 @@ def cholesky(matrix: Floats, lower: Floats) -> bool:
 
 @allocation_free
 def invert(matrix: Floats, inverse: Floats) -> bool:
-    """Fill `inverse` by Gauss-Jordan elimination. False if `matrix` is not positive definite."""
+    """Fill `inverse` by Gauss-Jordan elimination. False if `matrix` is not positive definite.
+
+    Only the lower triangle of `matrix` is read.
+    """
+    short_loops()
     size = matrix.shape[0]
-    copy(matrix, inverse)
+    for i in range(size):
+        for j in range(i + 1):
+            inverse[i, j] = inverse[j, i] = matrix[i, j]
     for k in range(size):
         if not inverse[k, k] > SINGULAR * matrix[k, k]:
             return False
@@ -115,6 +139,7 @@ def triangulate(columns: Floats, lower: Floats) -> bool:
 @allocation_free
 def invert_lower(lower: Floats, inverse: Floats) -> None:
     """Fill the lower triangle of `inverse` with the inverse of a lower triangular matrix."""
+    short_loops()
     for j in range(lower.shape[0]):
         inverse[j, j] = 1.0 / lower[j, j]
         for k in range(j):

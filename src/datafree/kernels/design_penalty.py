@@ -17,7 +17,7 @@ import numpy as np
 from datafree.kernels.algebra import copy, dot, invert, multiply, quadratic_form
 from datafree.kernels.design_prior import DesignDraws, points_at
 from datafree.kernels.elementary import log, square
-from datafree.kernels.jit import allocation_free, entry, inlined
+from datafree.kernels.jit import allocation_free, entry, inlined, short_loops
 from datafree.support.arrays import Flags, Floats
 
 # The kinds of matching condition. Those up to NOISE are ln s plus a function of the design.
@@ -75,7 +75,7 @@ class DesignSums(NamedTuple):
     inverse: Floats  # (p, p): G⁻¹
     forms: Floats
     totals: Floats
-    lost_gram: Floats  # (p, p): the lost points' part of G; updated only beside survivors
+    lost_gram: Floats  # (p, p), lower: the lost points' part of G; updated only beside survivors
 
 
 class PenaltyWorkspace(NamedTuple):
@@ -85,7 +85,7 @@ class PenaltyWorkspace(NamedTuple):
     lost_inverse: Floats  # (p, p)
     row: Floats  # (p,)
     product: Floats  # (p,)
-    surviving_gram: Floats  # (p, p): the survivors' part of G
+    surviving_gram: Floats  # (p, p), lower: the survivors' part of G
     surviving_score: Floats  # (p,): Jᵀe over the survivors
     surviving_totals: Floats  # Σe² and Σ ln w over them
     misses: Floats  # (conditions,)
@@ -136,6 +136,7 @@ def _add_to_totals(
     Returns that root divided by the noise's relative size, and fills `row` with the gradient times
     it.
     """
+    short_loops()
     inverse_width = terms[-1] / (
         1.0 - noise_fraction + noise_fraction * abs(terms[0]) / problem.level
     )
@@ -154,10 +155,11 @@ def _add_to_totals(
 
 @inlined
 def _add_outer(matrix: Floats, vector: Floats, factor: float) -> None:
-    """Add `factor` times the outer product of `vector` with itself to `matrix`."""
+    """Add `factor` times the outer product of `vector` with itself to a lower triangle."""
+    short_loops()
     for j in range(vector.size):
         scaled = factor * vector[j]
-        for k in range(vector.size):
+        for k in range(j + 1):
             matrix[j, k] += scaled * vector[k]
 
 
@@ -182,6 +184,7 @@ def compute_sums(
     for R², means and sds. `terms` has the model's output and gradient at each support point, and
     the surviving points are added to those. Returns False if G is singular.
     """
+    short_loops()
     row, p, survivors = work.row, work.row.size, problem.surviving_residuals.size
     _clear(sums.totals)
     _clear(sums.lost_gram)
@@ -199,12 +202,12 @@ def compute_sums(
         work.surviving_totals[0] += residual * residual
         work.surviving_totals[1] -= log(inverse_width)
     for i in range(terms.shape[0]):
-        count = float(points_at(points - survivors, terms.shape[0], i))
+        count = points_at(points - survivors, terms.shape[0], i)
         _add_to_totals(problem, terms[i], noise_fraction, count, row, sums)
         _add_outer(sums.lost_gram, row, count)
     for j in range(p):
-        for k in range(p):
-            work.gram[j, k] = sums.lost_gram[j, k] + work.surviving_gram[j, k]
+        for k in range(j + 1):
+            work.gram[j, k] = work.gram[k, j] = sums.lost_gram[j, k] + work.surviving_gram[j, k]
     if not invert(work.gram, sums.inverse):
         return False
     for k in range(sums.forms.size):
@@ -227,18 +230,24 @@ def update_sums(
     A negative `count` removes points. The inverse of G = JᵀWJ follows by Sherman and Morrison's
     formula, which is cheaper than starting again. Returns False if G becomes nearly singular.
     """
+    short_loops()
     row, product = work.row, work.product
     _add_to_totals(problem, terms, noise_fraction, count, row, sums)
     for j in range(row.size):
         product[j] = dot(sums.inverse[j], row)
     ratio = 1.0 + count * dot(row, product)
     factor = -count / ratio
-    _add_outer(sums.inverse, product, factor)
+    for j in range(row.size):
+        scaled = factor * product[j]
+        for k in range(j + 1):
+            sums.inverse[j, k] = sums.inverse[k, j] = sums.inverse[j, k] + scaled * product[k]
     for k in range(sums.forms.size):
-        if problem.conditional[k]:
-            sums.forms[k] += count * square(dot(problem.left[k], row))
-        else:
-            sums.forms[k] += factor * dot(problem.left[k], product) * dot(problem.right[k], product)
+        vector, scale = (row, count) if problem.conditional[k] else (product, factor)
+        left = right = 0.0
+        for j in range(row.size):
+            left += problem.left[k, j] * vector[j]
+            right += problem.right[k, j] * vector[j]
+        sums.forms[k] += scale * left * right
     if problem.surviving_residuals.size:
         _add_outer(sums.lost_gram, row, count)
     return ratio > 1e-6
@@ -273,6 +282,7 @@ def _condition_value(condition: Any, sums: DesignSums, points: int, log_noise: f
 @allocation_free
 def _log_determinant(matrix: Floats) -> float:
     """The log determinant of a positive definite matrix, which is overwritten."""
+    short_loops()
     total = 0.0
     for k in range(matrix.shape[0]):
         total += log(matrix[k, k])
@@ -291,6 +301,7 @@ def _survivors_log_weight(
     The lost points must cancel the survivors' pull on the fit. What is left of the sum of squares
     is then spread over a sphere of lost − p dimensions. If nothing is left, the result is −∞.
     """
+    short_loops()
     p = work.row.size
     if not invert(sums.lost_gram, work.lost_inverse):
         return -np.inf
@@ -327,6 +338,7 @@ def design_score(
         sums: The design's sums, from `compute_sums` or `update_sums`.
         work: The work arrays. Its `misses` get each condition's miss.
     """
+    short_loops()
     conditions = problem.conditions
     published = problem.published[design.count_index]
     misses = work.misses
@@ -375,6 +387,7 @@ def score_designs(
     its sums over points. If JᵀWJ is singular, the penalty is infinite and those rows are left
     alone.
     """
+    short_loops()
     sums, _, work = space
     for n in range(designs.size):
         design, own_terms = designs[n], terms[n, : draws.support_size[n]]

@@ -20,10 +20,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from datafree.kernels.elementary import exp, log, logistic, square
-from datafree.kernels.jit import allocation_free, entry, inlined
+from datafree.kernels.jit import allocation_free, entry, inlined, short_loops
 from datafree.support.arrays import Floats, Ints
 
-# For `match_moments`:
+# For `_match_moments`:
 AT_AN_END = 1e6  # stands for the logit of 1
 MOST_NEWTON_STEPS = 20  # a design that needs more misses its moments, and is penalised
 SOLVED = 1e-4  # in the logit of the mean, and the logarithm of the variance
@@ -85,13 +85,16 @@ class DesignDraws(NamedTuple):
 
 
 @inlined
-def points_at(points: int, support_size: int, support_point: int) -> int:
-    """How many points one support point stands for, when they are dealt out evenly."""
-    return (
-        1
-        if points == support_size
-        else (support_point + 1) * points // support_size - support_point * points // support_size
+def points_at(points: int, support_size: int, support_point: int) -> float:
+    """How many points one support point stands for, when they are dealt out evenly.
+
+    Floats vectorise where a division of whole numbers does not. The ½ makes rounding harmless.
+    """
+    each, start = points / support_size, 0.5 / support_size
+    count: float = np.floor(start + (support_point + 1) * each) - np.floor(
+        start + support_point * each
     )
+    return count
 
 
 @inlined
@@ -101,8 +104,9 @@ def _logit(fraction: float) -> float:
 
 
 @allocation_free
-def extremes(values: Floats) -> tuple[float, float]:
+def _extremes(values: Floats) -> tuple[float, float]:
     """The least and the greatest of the values."""
+    short_loops()
     least = most = values[0]
     for value in values:
         least, most = min(least, value), max(most, value)
@@ -110,14 +114,14 @@ def extremes(values: Floats) -> tuple[float, float]:
 
 
 @allocation_free
-def match_moments(values: Floats, points: int, mean: float, sd: float) -> None:
+def _match_moments(values: Floats, points: int, mean: float, sd: float) -> None:
     """Move one input's values at the support points until they have a given mean and sd.
 
     The least and the greatest stay. With u the fraction of the way between those, the map is logit
     u → a + b logit u, and Newton's method finds a and ln b. The `values` stand for so many
     `points`. If no such map fits, they miss.
     """
-    least, most = extremes(values)
+    least, most = _extremes(values)
     span = most - least
     if not least < mean < most:
         return
@@ -237,7 +241,8 @@ def fill_mapping(column: Any, shape: Floats, latent: Floats, mapping: Floats) ->
     crowd to the middle. These follow from the input's prior settings in `column` and its random
     normals in `shape`. `input_at` then applies them to each support point.
     """
-    mapping[LEAST], mapping[MOST] = extremes(latent)
+    short_loops()
+    mapping[LEAST], mapping[MOST] = _extremes(latent)
     for side in range(2):
         inward = shape[LOW_END + side]
         beyond = 2.0 * _uniform(max(abs(inward) - column.exact, 0.0) * 2.0) - 1.0
@@ -258,7 +263,7 @@ def input_at(column: Any, mapping: Floats, levels: Floats, value: float) -> floa
     the spacing that `fill_mapping` put in `mapping`.
     """
     if column.kind == LEVELS:
-        return levels[0, min(int(_uniform(value) * column.steps), column.steps - 1)]
+        return levels[0, min(math.floor(_uniform(value) * column.steps), column.steps - 1)]
     if column.kind == UNIFORM:
         fraction = 0.5 * math.erfc(-value / math.sqrt(2.0))
     else:
@@ -267,7 +272,7 @@ def input_at(column: Any, mapping: Floats, levels: Floats, value: float) -> floa
         fraction = min(max(fraction, 0.0), 1.0)
         fraction -= mapping[PINCH] * 2.0 * fraction * (1.0 - fraction) * (2.0 * fraction - 1.0)
     if column.steps:
-        fraction = min(int(fraction * column.steps), column.steps - 1) / (column.steps - 1)
+        fraction = min(math.floor(fraction * column.steps), column.steps - 1) / (column.steps - 1)
     fraction = mapping[GAP] + fraction * (1.0 - mapping[GAP] - mapping[GAP + 1])
     if mapping[LOG_RATIO] > 1e-6:
         fraction = (exp(mapping[LOG_RATIO] * fraction) - 1.0) * mapping[STRETCH]
@@ -275,66 +280,86 @@ def input_at(column: Any, mapping: Floats, levels: Floats, value: float) -> floa
 
 
 @allocation_free
-def _threshold_for_count(latent: Floats, wanted: int, low: float, high: float) -> float:
-    """Find by bisection a cut with `wanted` of the `latent` values at or below it.
+def _deal_out_levels(steps: int, levels: Floats, latent: Floats, values: Floats) -> None:
+    """Give an input's levels to the support points in their published counts, by latent rank.
 
-    Such cuts divide a design's support points among an input's levels in their published counts.
+    `levels` holds the levels and their cumulative fractions of the points. Each cut between levels
+    is found by bisection.
     """
-    for _ in range(60):
-        middle = 0.5 * (low + high)
-        count = 0
+    short_loops()
+    least, most = _extremes(latent)
+    cut = least - 1.0
+    for level in range(steps):
         for i in range(latent.size):
-            count += latent[i] <= middle
-        if count == wanted:
-            break
-        low, high = (middle, high) if count < wanted else (low, middle)
-    return middle
-
-
-@allocation_free
-def fill_input(
-    column: Any, shape: Floats, levels: Floats, latent: Floats, mapping: Floats, x: Floats
-) -> None:
-    """Set one input at all of a design's support points, from the design prior's latent normals.
-
-    The values in `x` follow the input's range or levels, and any published counts, or mean and sd.
-    `levels` holds the levels and their cumulative fractions of the points. `mapping` is
-    overwritten.
-    """
-    fill_mapping(column, shape, latent, mapping)
-    if column.kind == COUNTED:
-        threshold = mapping[LEAST] - 1.0
-        for level in range(column.steps):
+            values[i] = levels[0, level] if latent[i] > cut else values[i]
+        wanted, low, high = math.floor(levels[1, level] * latent.size + 0.5), cut, most
+        for _ in range(60 if level < steps - 1 else 0):
+            cut, count = 0.5 * (low + high), 0
             for i in range(latent.size):
-                x[i, column.input] = (
-                    levels[0, level] if latent[i] > threshold else x[i, column.input]
-                )
-            if level < column.steps - 1:
-                below = int(levels[1, level] * latent.size + 0.5)
-                threshold = _threshold_for_count(latent, below, threshold, mapping[MOST])
-        return
-    for i in range(latent.size):
-        x[i, column.input] = input_at(column, mapping, levels, latent[i])
-    if column.kind == MATCHED:
-        mean = _unrounded(column.moments[0], shape[MEAN])
-        sd = _unrounded(column.moments[1], shape[SD])
-        match_moments(x[: latent.size, column.input], column.points, mean, sd)
+                count += latent[i] <= cut
+            if count == wanted:
+                break
+            low, high = (cut, high) if count < wanted else (low, cut)
 
 
 @entry
-def designs_from_normals(draws: DesignDraws, levels: Floats) -> None:
-    """Finish drawing designs from the design prior, by turning their normals into inputs.
+def _fill_inputs(draws: DesignDraws, levels: Floats, spans: Ints) -> bool:
+    """Turn the normals of the columns within `spans` into latent values, and those into inputs.
 
-    On entry `draws.latent` holds standard normals. They become latent values, and `draws.x` is set
-    from those.
+    Returns whether any of these columns is still to be bent to a published mean and sd.
     """
+    short_loops()
     work, mapping = np.zeros(draws.x.shape[1]), np.zeros(MAPPING_SIZE)
+    has_moments = False
     for n in range(draws.support_size.size):
         means = work[: draws.support_size[n]]
-        for j in range(draws.columns.shape[1]):
+        for j in range(spans[n, 0], spans[n, 1]):
             column, shape = draws.columns[n, j], draws.shapes[n, j]
-            latent = draws.latent[n, j, : means.size]
+            latent, values = draws.latent[n, j, : means.size], draws.x[n, :, column.input]
             sd = latent_distribution(column, shape, draws.factors[n], means)
             for i in range(means.size):
                 latent[i] = means[i] + sd * latent[i]
-            fill_input(column, shape, levels[j], latent, mapping, draws.x[n])
+            has_moments |= column.kind == MATCHED
+            if column.kind == COUNTED:
+                _deal_out_levels(column.steps, levels[j], latent, values)
+                continue
+            fill_mapping(column, shape, latent, mapping)
+            own_levels = levels[j]
+            for i in range(means.size):
+                values[i] = input_at(column, mapping, own_levels, latent[i])
+    return has_moments
+
+
+@entry
+def _match_inputs(draws: DesignDraws, spans: Ints) -> None:
+    """Bend the inputs of the columns within `spans` to any published means and sds."""
+    short_loops()
+    work = np.zeros(draws.x.shape[1])
+    for n in range(draws.support_size.size):
+        values = work[: draws.support_size[n]]
+        for j in range(spans[n, 0], spans[n, 1]):
+            column, shape = draws.columns[n, j], draws.shapes[n, j]
+            if column.kind != MATCHED:
+                continue
+            for i in range(values.size):
+                values[i] = draws.x[n, i, column.input]
+            mean = _unrounded(column.moments[0], shape[MEAN])
+            _match_moments(values, column.points, mean, _unrounded(column.moments[1], shape[SD]))
+            for i in range(values.size):
+                draws.x[n, i, column.input] = values[i]
+
+
+def designs_from_normals(draws: DesignDraws, levels: Floats, spans: Ints | None = None) -> None:
+    """Finish drawing designs from the design prior, by turning their normals into inputs.
+
+    Few studies publish an input's mean and sd, so the kernel that matches those is compiled apart.
+
+    Args:
+        draws: The designs. The standard normals in `latent` become latent values, which set `x`.
+        levels: Each column's levels and their cumulative fractions of the points.
+        spans: Each design's first column to do and one past its last, (designs, 2); or all.
+    """
+    if spans is None:
+        spans = np.tile([0, draws.columns.shape[1]], (len(draws.columns), 1))
+    if _fill_inputs(draws, levels, spans):
+        _match_inputs(draws, spans)

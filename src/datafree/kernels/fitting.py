@@ -7,7 +7,7 @@ import numpy as np
 
 from datafree.kernels.algebra import copy, dot, invert_lower, multiply, triangulate
 from datafree.kernels.elementary import log, logistic, square
-from datafree.kernels.jit import allocation_free, entry
+from datafree.kernels.jit import allocation_free, entry, short_loops
 from datafree.kernels.likelihood import Data, Likelihood, call_model, sqrt_weight
 from datafree.support.arrays import Floats
 
@@ -45,6 +45,7 @@ def residual_and_slopes(
     `model` holds f and then its gradient in the parameters. For a Gauss-Newton step, `width_slope`
     is filled with the gradient of ln w, and `row` with that of −e.
     """
+    short_loops()
     slope = noise_fraction / likelihood.level
     width = 1.0 - noise_fraction + slope * abs(model[0])
     residual = (y - model[0]) / width
@@ -74,6 +75,7 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_fraction
         weights_fraction: The noise fraction that sets the weights of least squares, or NaN to find
             the peak.
     """
+    short_loops()
     p, size, points = likelihood.parameters, start.size, data.y.size
     total = points * data.weight
     seeks_peak = math.isnan(weights_fraction)
@@ -83,7 +85,8 @@ def best_fit(likelihood: Likelihood, data: Data, start: Floats, weights_fraction
     lower, inverse, work = np.zeros((p, p)), np.zeros((p, p)), np.zeros((p, 2 * p))
     model, columns = np.zeros((points, 1 + p)), np.zeros((p, points))
     row, width_slope, ascent, width_slopes = np.zeros(p), np.zeros(p), np.zeros(p), np.zeros(p)
-    copy(start, theta)
+    for j in range(size):
+        theta[j] = start[j]
     highest = -np.inf
 
     for iteration in range(MOST_ITERATIONS):
@@ -182,6 +185,7 @@ def _hold_on_bounds(
     Their entries of the gradient `ascent` become zero. The Jacobian's triangular factor `lower` and
     its `inverse` are recomputed without them. `work` is scratch space of shape (p, 2p).
     """
+    short_loops()
     p = ascent.size
     any_held = False
     for j in range(p):

@@ -6,6 +6,7 @@ and is named after all the kernels' sources. Each function's part of it is used 
 only while its checksum holds.
 """
 
+import gc
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -16,6 +17,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from filelock import FileLock
+from numba.extending import intrinsic
 from platformdirs import user_cache_path
 
 from datafree.support.files import digest, fallback_cache_folder, is_writable, user_path, writing
@@ -105,6 +107,24 @@ def _sole_use_of(folder: Path) -> Iterator[None]:
             seal.write_bytes(after)
 
 
+@contextmanager
+def _garbage_left_for_later() -> Iterator[None]:
+    """Leave the garbage of a compilation to Python's next full collection, which is rare.
+
+    Collecting it at once would add a tenth to the time.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        # These two move all objects to the oldest generation without visiting them.
+        gc.freeze()
+        gc.unfreeze()
+        if was_enabled:
+            gc.enable()
+
+
 def _jit(function: Function, **options: Any) -> Any:
     """Compile a function with numba, with the options that all kernels have and these others."""
     return cast(Any, numba.njit)(**_OPTIONS, **options)(function)
@@ -128,6 +148,24 @@ def allocation_free(function: Function) -> Function:
 def kernel(function: Function) -> Function:
     """Compile a kernel that may make arrays, and that only other kernels call."""
     return _inner(function, fastmath=REORDERED, _nrt=True)
+
+
+def _short_loops(_: Any) -> Any:
+    """Tell LLVM not to unroll or vectorise the loops of the kernel that calls this.
+
+    Loops over a few parameters gain nothing from that, and it makes their code several times as
+    long and as slow to compile. A loop that gains belongs in a kernel of its own without this call,
+    and stays vectorised when that is inlined.
+    """
+
+    def generate(context: Any, builder: Any, *_: Any) -> None:
+        """Mark the LLVM function that is being built as one to optimise for size."""
+        builder.function.attributes.add("optsize")
+
+    return numba.types.void(), generate
+
+
+short_loops: Any = intrinsic(_short_loops)
 
 
 def c_function(function: Callable[..., None], signature: Any = None) -> Any:
@@ -156,9 +194,11 @@ def entry(function: Function) -> Function:
     def compile_alone(signature: Any) -> Any:
         """Load or compile one signature under the lock, and announce a first compilation."""
         with _sole_use_of(folder):
-            if not any(folder.rglob("*.nbi")):
-                say_once("Compiling kernels for this machine: up to half a minute, this time only.")
-            return load_or_compile(signature)
+            if any(folder.rglob("*.nbi")):
+                return load_or_compile(signature)
+            say_once("Compiling kernels for this machine: up to half a minute, this time only.")
+            with _garbage_left_for_later():
+                return load_or_compile(signature)
 
     dispatcher.compile = compile_alone
     return cast(Function, dispatcher)

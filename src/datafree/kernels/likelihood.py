@@ -15,7 +15,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from datafree.kernels.elementary import exp, log, logistic, square
-from datafree.kernels.jit import allocation_free, entry, inlined
+from datafree.kernels.jit import allocation_free, entry, inlined, short_loops
 from datafree.support.arrays import Floats
 
 # Nodes and points in one call of the model: together they fit the first-level cache.
@@ -159,6 +159,7 @@ def misfit(likelihood: Likelihood, data: Data, theta: Floats) -> Floats:
     The result is (3, nodes): the two sums of `add_misfit`, and then the log posterior. `theta` must
     be inside the prior's box.
     """
+    short_loops()
     coordinates, total = theta.shape
     result = np.zeros((3, total))
     for first in range(0, total, BLOCK):

@@ -33,7 +33,7 @@ from datafree.kernels.design_prior import (
     UNIFORM,
     DesignDraws,
     censored_normal,
-    fill_input,
+    designs_from_normals,
     fill_mapping,
     input_at,
     latent_distribution,
@@ -41,7 +41,7 @@ from datafree.kernels.design_prior import (
     points_at,
 )
 from datafree.kernels.elementary import exp, log, square
-from datafree.kernels.jit import allocation_free, entry, inlined
+from datafree.kernels.jit import allocation_free, entry, inlined, short_loops
 from datafree.support.arrays import Floats, Ints
 
 # One uniform number chooses among the moves of `propose_columns`, by these limits. A move that a
@@ -73,18 +73,30 @@ class ColumnUpdate(NamedTuple):
 
 
 @allocation_free
+def _uniform(rng: np.random.Generator) -> float:
+    """A uniform number. numba would compile `rng.random` again for each kind of caller."""
+    return rng.random()
+
+
+@allocation_free
+def _normal(rng: np.random.Generator) -> float:
+    """A standard normal number, for the same reason as `_uniform`."""
+    return rng.standard_normal()
+
+
+@allocation_free
 def step_length(finest: float, rng: np.random.Generator) -> float:
     """Draw the size of a Metropolis step for a design, log-uniformly between `finest` and 1.
 
     No one size would serve, since some matching conditions are far tighter than others.
     """
-    return exp(log(finest) * rng.random())
+    return exp(log(finest) * _uniform(rng))
 
 
 @allocation_free
 def _crank_nicolson(normal: float, step: float, rng: np.random.Generator) -> float:
     """Move a standard normal z to √(1 − step²) z + step ε, which is standard normal again."""
-    return math.sqrt(1.0 - step * step) * normal + step * rng.standard_normal()
+    return math.sqrt(1.0 - step * step) * normal + step * _normal(rng)
 
 
 @allocation_free
@@ -98,15 +110,16 @@ def _log_density(latent: Floats, means: Floats, sd: float) -> float:
 
 @allocation_free
 def _step_shape(
-    shape: Floats, first: int, last: int, step: float, rng: np.random.Generator, new_shape: Floats
+    shape: Floats, first: Any, last: int, step: float, rng: np.random.Generator, new_shape: Floats
 ) -> None:
     """Propose new hyperparameters of the design prior for one input, into `new_shape`.
 
     `shape` holds them as standard normals. Each from `first` up to `last` takes a Crank-Nicolson
     step with a probability of one half, and the others are copied.
     """
+    short_loops()
     for k in range(shape.size):
-        chosen = first <= k < last and rng.random() < 0.5
+        chosen = first <= k < last and _uniform(rng) < 0.5
         new_shape[k] = _crank_nicolson(shape[k], step, rng) if chosen else shape[k]
 
 
@@ -128,17 +141,18 @@ def _update_shape_in_place(
     This Metropolis step changes no bar or statistic, so the prior alone decides it, by the density
     of the latent normal values behind the points.
     """
+    short_loops()
     support_size, column, shape = draws.support_size[n], draws.columns[n, j], draws.shapes[n, j]
-    _step_shape(
-        shape, JITTER, shape.size, step_length(0.5 / math.sqrt(support_size), rng), rng, new_shape
-    )
+    step = step_length(0.5 / math.sqrt(support_size), rng)
+    # A bare constant would have a type of its own, and compile `_step_shape` a second time.
+    _step_shape(shape, np.int64(JITTER), shape.size, step, rng, new_shape)
     gain = 0.0
     for is_new in (False, True):
         sd = latent_distribution(
             column, new_shape if is_new else shape, draws.factors[n], work[:support_size]
         )
         gain = _log_density(draws.latent[n, j], work[:support_size], sd) - gain
-    if log(rng.random()) < gain:
+    if log(_uniform(rng)) < gain:
         copy(new_shape, shape)
 
 
@@ -161,6 +175,7 @@ def _move_to_mirror_image(shape: Floats, j: int, flips_crowding: bool) -> Column
     crowd. The result tells the caller to negate each point's scatter too. The map is its own
     inverse and keeps the prior, so it is a valid Metropolis proposal (Tierney 1998).
     """
+    short_loops()
     for k in range(LOADINGS, shape.size):
         shape[k] = -shape[k]
     if flips_crowding:
@@ -175,7 +190,8 @@ def _move_factor(new: DesignDraws, n: int, step: float, rng: np.random.Generator
     It is a Crank-Nicolson step (Cotter et al. 2013) at every support point, made in `new`. The
     result tells the caller to recompute all the inputs.
     """
-    k = int(rng.random() * new.factors.shape[1])
+    short_loops()
+    k = math.floor(_uniform(rng) * new.factors.shape[1])
     for i in range(new.support_size[n]):
         new.factors[n, k, i] = _crank_nicolson(new.factors[n, k, i], step, rng)
     return ColumnUpdate(0, new.columns.shape[1], 0.0, 1.0)
@@ -197,6 +213,52 @@ def _move_shape(
 
 
 @entry
+def _move_normals(
+    draws: DesignDraws, finest: float, rng: np.random.Generator, new: DesignDraws, spans: Ints
+) -> None:
+    """Move the standard normals behind each design into `new`, for `propose_columns`.
+
+    `spans` gets the columns that changed, whose latent values are left as standard normals.
+    """
+    short_loops()
+    count, size = draws.shapes.shape[1:]
+    work, new_shape = np.zeros(draws.x.shape[1]), np.zeros(size)
+    for n in range(draws.support_size.size):
+        support_size = draws.support_size[n]
+        j = math.floor(_uniform(rng) * count)
+        chosen = draws.columns[n, j]
+        scatters = censored_normal(chosen.jitter, draws.shapes[n, j, JITTER]) > 0.0
+        couples = scatters and chosen.coupling > 0.0
+        if scatters and chosen.kind != UNIFORM:
+            _update_shape_in_place(draws, n, j, work, new_shape, rng)
+        copy_design(draws, new, n)
+        step, choice = step_length(finest, rng), _uniform(rng)
+        point_step = min(step * math.sqrt(support_size), 1.0)
+        if scatters and (choice < SCATTER_BELOW or chosen.kind == UNIFORM):
+            update = _move_scatter(j, point_step)
+        elif scatters and count > 1 and choice < MIRROR_BELOW:
+            update = _move_to_mirror_image(new.shapes[n, j], j, choice < FLIP_CROWDING_BELOW)
+        elif couples and choice < MIRROR_BELOW + FACTOR_CHANCE / count:
+            update = _move_factor(new, n, point_step, rng)
+        else:
+            update = _move_shape(
+                new.shapes[n, j], j, couples and choice > LOADINGS_ABOVE, step, rng
+            )
+
+        spans[n, 0], spans[n, 1] = update.first, update.last
+        means = work[:support_size]
+        for j in range(update.first, update.last):
+            column, normals = draws.columns[n, j], new.latent[n, j]
+            sd = latent_distribution(column, draws.shapes[n, j], draws.factors[n], means)
+            for i in range(support_size):
+                if sd > 0.0:
+                    normals[i] = update.scatter_sign * (normals[i] - means[i]) / sd
+                else:
+                    normals[i] = _normal(rng)
+                if update.scatter_step:
+                    normals[i] = _crank_nicolson(normals[i], update.scatter_step, rng)
+
+
 def propose_columns(
     draws: DesignDraws,
     levels: Floats,
@@ -221,46 +283,9 @@ def propose_columns(
         rng: The source of random numbers.
         proposals: The proposed designs go to its `draws`.
     """
-    new = proposals.draws
-    count, size = draws.shapes.shape[1:]
-    work, new_shape = np.zeros((2, draws.x.shape[1])), np.zeros(size)
-    mapping = np.zeros(MAPPING_SIZE)
-    for n in range(draws.support_size.size):
-        support_size = draws.support_size[n]
-        j = int(rng.random() * count)
-        chosen = draws.columns[n, j]
-        scatters = censored_normal(chosen.jitter, draws.shapes[n, j, JITTER]) > 0.0
-        couples = scatters and chosen.coupling > 0.0
-        if scatters and chosen.kind != UNIFORM:
-            _update_shape_in_place(draws, n, j, work[0], new_shape, rng)
-        copy_design(draws, new, n)
-        step, choice = step_length(finest, rng), rng.random()
-        point_step = min(step * math.sqrt(support_size), 1.0)
-        if scatters and (choice < SCATTER_BELOW or chosen.kind == UNIFORM):
-            update = _move_scatter(j, point_step)
-        elif scatters and count > 1 and choice < MIRROR_BELOW:
-            update = _move_to_mirror_image(new.shapes[n, j], j, choice < FLIP_CROWDING_BELOW)
-        elif couples and choice < MIRROR_BELOW + FACTOR_CHANCE / count:
-            update = _move_factor(new, n, point_step, rng)
-        else:
-            update = _move_shape(
-                new.shapes[n, j], j, couples and choice > LOADINGS_ABOVE, step, rng
-            )
-
-        means, new_means = work[0, :support_size], work[1, :support_size]
-        for j in range(update.first, update.last):
-            column, latent = draws.columns[n, j], new.latent[n, j, :support_size]
-            sd = latent_distribution(column, draws.shapes[n, j], draws.factors[n], means)
-            new_sd = latent_distribution(column, new.shapes[n, j], new.factors[n], new_means)
-            for i in range(support_size):
-                if sd > 0.0:
-                    scatter = update.scatter_sign * (latent[i] - means[i]) / sd
-                else:
-                    scatter = rng.standard_normal()
-                if update.scatter_step:
-                    scatter = _crank_nicolson(scatter, update.scatter_step, rng)
-                latent[i] = new_means[i] + new_sd * scatter
-            fill_input(column, new.shapes[n, j], levels[j], latent, mapping, new.x[n])
+    spans = np.empty((len(draws.columns), 2), int)
+    _move_normals(draws, finest, rng, proposals.draws, spans)
+    designs_from_normals(proposals.draws, levels, spans)
 
 
 @allocation_free
@@ -278,6 +303,7 @@ def _redraw_factor(
     The design itself stays, since the draw is conditional on the latent normal values behind its
     inputs. Their prior `means` are updated, and `loadings` gets each input's loading on the factor.
     """
+    short_loops()
     precision = 1.0
     for j in range(sds.size):
         loading = loading_on(draws.columns[n, j], draws.shapes[n, j], k)
@@ -288,7 +314,7 @@ def _redraw_factor(
         for j in range(sds.size):
             if sds[j] > 0.0:
                 evidence += loadings[j] * (draws.latent[n, j, i] - means[j, i]) / sds[j]
-        change = evidence / precision + rng.standard_normal() / math.sqrt(precision)
+        change = evidence / precision + _normal(rng) / math.sqrt(precision)
         draws.factors[n, k, i] += change
         for j in range(sds.size):
             means[j, i] += sds[j] * loadings[j] * change
@@ -317,6 +343,7 @@ def propose_support_points(
         rng: The source of random numbers.
         proposals: The arrays to fill, for `accept_support_points` to test.
     """
+    short_loops()
     new = proposals.draws
     count = draws.columns.shape[1]
     factors = draws.factors.shape[1]
@@ -324,7 +351,7 @@ def propose_support_points(
     sds, loadings = np.zeros(count), np.zeros(count)
     for n in range(draws.support_size.size):
         support_size = draws.support_size[n]
-        k = int(rng.random() * factors)
+        k = math.floor(_uniform(rng) * factors)
         for j in range(count):
             column, shape = draws.columns[n, j], draws.shapes[n, j]
             sds[j] = latent_distribution(column, shape, draws.factors[n], means[j, :support_size])
@@ -333,10 +360,10 @@ def propose_support_points(
         if couples:
             _redraw_factor(draws, n, k, means, sds, loadings, rng)
         copy_design(draws, new, n)
-        exchanging = draws.x.shape[2] > 1 and rng.random() < 0.5
-        mirror = int(rng.random() * support_size)
+        exchanging = draws.x.shape[2] > 1 and _uniform(rng) < 0.5
+        mirror = math.floor(_uniform(rng) * support_size)
         for i in range(support_size):
-            j = int(rng.random() * count)
+            j = math.floor(_uniform(rng) * count)
             other = (mirror + support_size - i) % support_size if exchanging else i
             proposals.partner[n, i], proposals.log_ratio[n, i] = -1, 0.0
             if sds[j] == 0.0 or other < i:
@@ -356,7 +383,9 @@ def propose_support_points(
                 proposals.partner[n, i], proposals.log_ratio[n, i] = other, apart / square(sds[j])
                 continue
 
-            along_factor = couples and rng.random() < 0.3
+            if draws.columns[n, j].kind >= COUNTED:  # Its points can only be exchanged.
+                continue
+            along_factor = couples and _uniform(rng) < 0.3
             normal = (draws.latent[n, j, i] - means[j, i]) / sds[j]
             normal = draws.factors[n, k, i] if along_factor else normal
             change = _crank_nicolson(normal, step_length(finest, rng), rng) - normal
@@ -423,19 +452,21 @@ def accept_columns(
         rng: The source of random numbers.
         space: The arrays of `penalty_workspace`.
     """
+    short_loops()
     sums, _, work = space
     for n in range(designs.size):
         design, own_terms = designs[n], new_terms[n, : draws.support_size[n]]
         if not compute_sums(problem, design.points, design.noise_fraction, own_terms, sums, work):
             continue
         score = design_score(problem, design, design.bar_size, sums, work)
-        if _accepts(design, score, power, log(rng.random())):
+        if _accepts(design, score, power, log(_uniform(rng))):
             copy_design(proposals.draws, draws, n)
             copy(new_terms[n], terms[n])
 
 
 @inlined
 def _are_equal(first: Floats, second: Floats) -> bool:
+    short_loops()
     differences = 0
     for j in range(first.size):
         differences += first[j] != second[j]
@@ -466,10 +497,11 @@ def _move_noise(
     The residual sd moves by way of `bar_size`, which scales all the design's bars together. The
     fraction moves only if it is inferred. Afterwards `sums` may be those of a rejected proposal.
     """
-    for turn in range(SIZE_MOVES + int(problem.infers_noise_fraction)):
+    short_loops()
+    for turn in range(SIZE_MOVES + problem.infers_noise_fraction):
         size = design.bar_size
         noise_fraction = design.noise_fraction
-        step = rng.random() - 0.5
+        step = _uniform(rng) - 0.5
         if turn < SIZE_MOVES:
             size += 2.0 * problem.largest_bar_size * step_length(0.03, rng) * step
             allowed = abs(size) < problem.largest_bar_size
@@ -481,7 +513,7 @@ def _move_noise(
             )
         if allowed:
             score = design_score(problem, design, size, sums, work)
-            if _accepts(design, score, power, log(rng.random())):
+            if _accepts(design, score, power, log(_uniform(rng))):
                 design.bar_size, design.noise_fraction = size, noise_fraction
 
 
@@ -504,6 +536,7 @@ def accept_support_points(
     ratio. Each test updates the design's sums and does not recompute them. Last, the design's noise
     is moved.
     """
+    short_loops()
     work = space[2]
     new = proposals.draws
     for n in range(designs.size):
@@ -518,7 +551,7 @@ def accept_support_points(
             other = proposals.partner[n, i]
             if other < 0:
                 continue
-            threshold = log(rng.random()) - proposals.log_ratio[n, i]
+            threshold = log(_uniform(rng)) - proposals.log_ratio[n, i]
             if _are_equal(new.x[n, i], draws.x[n, i]):  # As after a move within one level.
                 accepted = threshold < 0.0
             else:

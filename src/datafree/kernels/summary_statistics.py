@@ -7,7 +7,7 @@ import numpy as np
 
 from datafree.kernels.elementary import log, square
 from datafree.kernels.fitting import Fit, best_fit
-from datafree.kernels.jit import entry, inlined, kernel
+from datafree.kernels.jit import entry, inlined, kernel, short_loops
 from datafree.kernels.likelihood import Data, Likelihood, call_model
 from datafree.kernels.quadrature import (
     AS_IS,
@@ -68,6 +68,7 @@ def _linearise(likelihood: Likelihood, integrands: Integrands, fit: Fit) -> Floa
 
     The result is (2, quantities), with the values first.
     """
+    short_loops()
     p, derived, x = likelihood.parameters, integrands.derived.shape[0], integrands.x
     predictions = derived + x.shape[0]
     result, model = np.zeros((2, p + predictions)), np.zeros((predictions, 1 + p))
@@ -92,6 +93,24 @@ def _linearise(likelihood: Likelihood, integrands: Integrands, fit: Fit) -> Floa
 
 
 @entry
+def summarise_fit(
+    likelihood: Likelihood, fit: Fit, summaries: SummaryTable
+) -> tuple[Floats, Floats]:
+    """Compute from a fit alone the values and bars that it would have reported.
+
+    Returns each quantity's value and standard error (2, quantities), and the counterpart of each
+    published estimate in `summaries`.
+    """
+    short_loops()
+    achieved = np.zeros(summaries.kind.size)
+    linear = _linearise(likelihood, summaries.integrands, fit)
+    for k in range(achieved.size):
+        q = summaries.quantity[k]
+        error = fit.conditional_errors[q] if summaries.conditional[k] else linear[1, q]
+        achieved[k] = summaries.multiplier[k] * error if is_bar(summaries.kind[k]) else linear[0, q]
+    return linear, achieved
+
+
 def fit_and_summarise(
     likelihood: Likelihood,
     data: Data,
@@ -99,20 +118,12 @@ def fit_and_summarise(
     summaries: SummaryTable,
     noise_fraction: float,
 ) -> tuple[Fit, Floats, Floats]:
-    """Fit a data set, and compute from that fit alone the values and bars it would have reported.
+    """Fit a data set, and return the fit with what `summarise_fit` finds from it.
 
     `noise_fraction` sets the weights of least squares, and NaN asks for the posterior's peak.
-    Returns the fit, each quantity's value and standard error (2, quantities), and the counterpart
-    of each published estimate in `summaries`.
     """
     fit = best_fit(likelihood, data, start, noise_fraction)
-    achieved = np.zeros(summaries.kind.size)
-    linear = _linearise(likelihood, summaries.integrands, fit)
-    for k in range(achieved.size):
-        q = summaries.quantity[k]
-        error = fit.conditional_errors[q] if summaries.conditional[k] else linear[1, q]
-        achieved[k] = summaries.multiplier[k] * error if is_bar(summaries.kind[k]) else linear[0, q]
-    return fit, linear, achieved
+    return fit, *summarise_fit(likelihood, fit, summaries)
 
 
 @entry
@@ -138,9 +149,8 @@ def summarise_data_set(
     for is_peak in (False, True):
         if not (is_peak or needs_fit):
             continue
-        peak, linear, of_fit = fit_and_summarise(
-            likelihood, data, rule.start, summaries, np.nan if is_peak else noise_fraction
-        )
+        peak = best_fit(likelihood, data, rule.start, np.nan if is_peak else noise_fraction)
+        linear, of_fit = summarise_fit(likelihood, peak, summaries)
         if math.isnan(peak.log_likelihood):
             return AchievedSummaries(achieved, below, np.nan, 0, 0.0)
         achieved = achieved if is_peak else of_fit

@@ -7,7 +7,7 @@ goes on meanwhile and compiles the others as it meets them. Locks see that none 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numba
 import numpy as np
@@ -23,9 +23,10 @@ from datafree.kernels.design_prior import COLUMN, DesignDraws
 from datafree.kernels.likelihood import Data, Likelihood, misfit
 from datafree.kernels.moves import DesignProposals, accept_columns, accept_support_points
 from datafree.kernels.randomise_then_optimise import TangentPlane, parameters_at_nodes
-from datafree.preparation.gather import gather
-from datafree.study.schema import ExperimentSpec
 from datafree.support.process import second_process
+
+if TYPE_CHECKING:
+    from datafree.study.schema import ExperimentSpec
 
 
 def signatures() -> dict[Any, tuple[Any, ...]]:
@@ -78,12 +79,15 @@ def _is_cached(kernel: Any) -> bool:
     return any(Path(kernel.stats.cache_path).glob("*.nbi"))
 
 
-def compiling_ahead(specs: Iterable[ExperimentSpec], cores: int) -> AbstractContextManager[Any]:
+def compiling_ahead(specs: Iterable["ExperimentSpec"], cores: int) -> AbstractContextManager[Any]:
     """A context in which a second process compiles kernels that these experiments will need.
 
     It does nothing on one core or once they are cached. Nor does it if no experiment's designs are
     moved by SMC, since the other kinds of fit need few kernels.
     """
+    # The second process imports this module, and starts sooner without the study's code.
+    from datafree.preparation.gather import gather
+
     if cores == 1 or _is_cached(accept_support_points):
         return nullcontext()
     fit = next((each for each in map(gather, specs) if each.uses_design_smc), None)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numba import carray
 
+from datafree.kernels.jit import short_loops
 from datafree.kernels.likelihood import call_model
 from datafree.models.routines.linking import ARRAY, COUNT, routine
 
@@ -24,6 +25,7 @@ def mend_gradient(
     is 0. `out_data` (points, 1 + p) holds the output and its derivatives in the parameters, and
     `values` is the address of the C function that evaluates the model.
     """
+    short_loops()
     x, out = carray(x_data, (points, inputs)), carray(out_data, (points, 1 + p))
     nodes, f = np.empty((p, 1 + 2 * p)), np.empty(1 + 2 * p)
     for j in range(p):
