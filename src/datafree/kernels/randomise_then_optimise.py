@@ -11,14 +11,16 @@ import numpy as np
 
 from datafree.kernels.algebra import copy, dot
 from datafree.kernels.elementary import square
-from datafree.kernels.jit import allocation_free, entry
+from datafree.kernels.jit import allocation_free, entry, kernel, short_loops
 from datafree.kernels.likelihood import BLOCK, Likelihood, call_model
 from datafree.support.arrays import Floats
 
 # A node is solved once its coordinates miss by less than this, in standard errors.
 SOLVED = 0.01
-# Chord steps need no gradient, so all nodes get so many before any gets Newton's method.
-CHORD_STEPS = 5
+# Chord steps need no gradient and vectorise, so a node gets up to so many before Newton's method.
+CHORD_STEPS = 16
+# It gets no more once a step leaves this fraction of its squared miss.
+STALLED = 0.8
 # On the way out to a node, in standard errors: the first stride, and the shortest that is tried.
 FIRST_STRIDE, LEAST_STRIDE = 1.5, 0.02
 # A node that so many of Newton's steps do not reach gets no weight.
@@ -50,6 +52,7 @@ class NewtonWorkspace(NamedTuple):
 @allocation_free
 def _solve_linear(matrix: Floats, vector: Floats) -> float:
     """Overwrite `vector` by matrix⁻¹ vector, with partial pivoting. Returns the determinant."""
+    short_loops()
     size, determinant = vector.size, 1.0
     for k in range(size):
         pivot = k
@@ -72,47 +75,74 @@ def _solve_linear(matrix: Floats, vector: Floats) -> float:
 
 
 @allocation_free
-def _solve_by_chords(
+def _chord_step(
     likelihood: Likelihood,
     plane: TangentPlane,
-    goals: Floats,
     theta: Floats,
-    f: Floats,
     misses: Floats,
+    goals: Floats,
+    f: Floats,
 ) -> None:
-    """Seek parameters whose predictions, projected on the fit's tangent plane, equal `goals`.
+    """Move many nodes' parameters by one step of Newton's method with the best fit's Jacobian.
 
-    This is the cheap first attempt of randomise-then-optimise: Newton's method with the Jacobian
-    held at the best fit, for many goals (nodes) at once. It fills `theta` (p, nodes), and `misses`
-    with what is left of each goal; the last row of `misses` is the squared norm of that.
+    `theta`, `misses` and `goals` are (p, nodes). `misses` holds what `theta` leaves of each goal,
+    and `goals` is overwritten by what the new `theta` leaves. `f` gets the model's outputs.
     """
     (p, nodes), points = theta.shape, plane.outputs.size
-    copy(goals, misses[:p])
     for j in range(p):
-        for m in range(nodes):
-            theta[j, m] = plane.centre[j]
-    for _ in range(CHORD_STEPS):
-        for j in range(p):
-            for k in range(j + 1):
-                for m in range(nodes):
-                    theta[j, m] += plane.cholesky[j, k] * misses[k, m]
+        for k in range(j + 1):
+            factor = plane.cholesky[j, k]
             for m in range(nodes):
-                moved = min(max(theta[j, m], likelihood.low[j]), likelihood.high[j])
-                theta[j, m] = moved if abs(theta[j, m]) < np.inf else plane.centre[j]
-        call_model(likelihood.values, plane.x, points, theta, nodes, f)
-        copy(goals, misses[:p])
-        for i in range(points):
-            for j in range(p):
-                for m in range(nodes):
-                    misses[j, m] -= plane.projection[j, i] * (f[i, m] - plane.outputs[i])
-        unsolved = 0
+                theta[j, m] += factor * misses[k, m]
+        low, high, centre = likelihood.low[j], likelihood.high[j], plane.centre[j]
         for m in range(nodes):
-            misses[p, m] = 0.0
-            for j in range(p):
-                misses[p, m] += square(misses[j, m])
-            unsolved += not misses[p, m] < square(SOLVED)
-        if not unsolved:
-            return
+            theta[j, m] = min(max(theta[j, m], low), high) if abs(theta[j, m]) < np.inf else centre
+    call_model(likelihood.values, plane.x, points, theta, nodes, f)
+    for i in range(points):
+        for j in range(p):
+            factor, output = plane.projection[j, i], plane.outputs[i]
+            for m in range(nodes):
+                goals[j, m] -= factor * (f[i, m] - output)
+
+
+@kernel
+def _solve_by_chords(
+    likelihood: Likelihood, plane: TangentPlane, goals: Floats
+) -> tuple[Floats, Floats]:
+    """Seek parameters whose predictions, projected on the fit's tangent plane, equal `goals`.
+
+    This is the cheap first attempt of randomise-then-optimise. Each chord step is taken by the
+    nodes that are neither solved nor stalled. Returns the parameters (p, nodes), and the squared
+    distance by which each node still misses its goal.
+    """
+    short_loops()
+    (p, total), points = goals.shape, plane.outputs.size
+    theta, misses = np.empty((p, total)), np.empty((p, total))
+    squares, active = np.empty(total), np.empty(total, np.int64)
+    for n in range(total):
+        squares[n], active[n] = np.inf, n
+        for j in range(p):
+            theta[j, n], misses[j, n] = plane.centre[j], goals[j, n]
+    for _ in range(CHORD_STEPS):
+        kept = 0
+        for first in range(0, total, BLOCK):
+            nodes = min(BLOCK, total - first)
+            at, old, new = np.empty((p, nodes)), np.empty((p, nodes)), np.empty((p, nodes))
+            for m in range(nodes):
+                n = active[first + m]
+                for j in range(p):
+                    at[j, m], old[j, m], new[j, m] = theta[j, n], misses[j, n], goals[j, n]
+            _chord_step(likelihood, plane, at, old, new, np.empty((points, nodes)))
+            for m in range(nodes):
+                n, left = active[first + m], 0.0
+                for j in range(p):
+                    theta[j, n], misses[j, n] = at[j, m], new[j, m]
+                    left += square(new[j, m])
+                active[kept] = n
+                kept += (square(SOLVED) <= left) & (left < STALLED * squares[n])
+                squares[n] = left
+        total = kept
+    return theta, squares
 
 
 @allocation_free
@@ -130,6 +160,7 @@ def _newton_step(
     `fraction` times `goal`. The step goes to `work.step`. Returns the squared distance from that
     aim at `theta`, and the determinant of the projection's Jacobian in θ there.
     """
+    short_loops()
     terms = work.terms
     matrix = work.matrix
     step = work.step
@@ -163,6 +194,7 @@ def _solve_by_continuation(
     fraction of the way, starts at `theta`, which gets the result. Returns the determinant of the
     projection's Jacobian in θ at the goal, or zero if the goal could not be reached.
     """
+    short_loops()
     copy(plane.centre, work.anchor)
     reached = 0.0
     iteration = 0
@@ -214,32 +246,25 @@ def parameters_at_nodes(
         standard: The nodes z (p, nodes), in standard errors.
         with_jacobian: False gives every node the volume that it would have at θ̂.
     """
+    short_loops()
     (p, total), points = standard.shape, plane.outputs.size
-    result, log_volumes = np.zeros((p, total)), np.zeros(total)
-    goal = np.zeros(p)
-    at = np.zeros(p)
-    at_centre = 0.0
-    work = NewtonWorkspace(np.zeros((points, 1 + p)), np.zeros((p, p)), np.zeros(p), np.zeros(p))
+    result, squares = _solve_by_chords(likelihood, plane, standard)
+    log_volumes, at_centre = np.zeros(total), 0.0
     for j in range(p):
         at_centre += math.log(plane.cholesky[j, j])
-    for first in range(0, total, BLOCK):
-        nodes = min(BLOCK, total - first)
-        goals, theta, misses = np.zeros((p, nodes)), np.zeros((p, nodes)), np.zeros((p + 1, nodes))
+    goal, at = np.zeros(p), np.zeros(p)
+    work = NewtonWorkspace(np.zeros((points, 1 + p)), np.zeros((p, p)), np.zeros(p), np.zeros(p))
+    for n in range(total):
+        log_volumes[n] = at_centre
+        if squares[n] < square(SOLVED) and not with_jacobian:
+            continue
+        is_near = squares[n] < 10 * SOLVED
         for j in range(p):
-            copy(standard[j, first : first + nodes], goals[j])
-        _solve_by_chords(likelihood, plane, goals, theta, np.zeros((points, nodes)), misses)
-        for m in range(nodes):
-            is_near = misses[p, m] < 10 * SOLVED
-            for j in range(p):
-                goal[j], at[j] = goals[j, m], theta[j, m] if is_near else plane.centre[j]
-            log_volumes[first + m] = at_centre
-            if with_jacobian or not misses[p, m] < square(SOLVED):
-                stride = 1.0 if is_near else FIRST_STRIDE / math.sqrt(dot(goal, goal))
-                determinant = _solve_by_continuation(likelihood, plane, goal, stride, at, work)
-                if not determinant:
-                    log_volumes[first + m] = -np.inf
-                elif with_jacobian:
-                    log_volumes[first + m] = -math.log(determinant)
-            for j in range(p):
-                result[j, first + m] = at[j]
+            goal[j], at[j] = standard[j, n], result[j, n] if is_near else plane.centre[j]
+        stride = 1.0 if is_near else FIRST_STRIDE / math.sqrt(dot(goal, goal))
+        determinant = _solve_by_continuation(likelihood, plane, goal, stride, at, work)
+        if with_jacobian or not determinant:
+            log_volumes[n] = -math.log(determinant) if determinant else -np.inf
+        for j in range(p):
+            result[j, n] = at[j]
     return result, log_volumes
