@@ -4,8 +4,9 @@ import mpmath
 import numpy as np
 import pytest
 
+from datafree.models.callback import Arguments
 from datafree.models.expression import parse, real_symbols
-from datafree.models.formula import compile_formula
+from datafree.models.formula import compile_formula, formula_model
 
 SYMBOLS = dict(zip("xab", real_symbols("x", 1) + real_symbols("p", 2), strict=True))
 
@@ -67,6 +68,14 @@ def test_an_input_may_raise_a_negative_base():
 @pytest.mark.parametrize("text", ["a*log(x) - b*log(x)", "a*sin(x^b)/x^2 + x*log(x)"])
 def test_no_number_is_made_up_where_there_is_no_limit(text):
     assert not np.isfinite(compiled(text).values(np.zeros((1, 1)), np.array([[2.0], [1.0]])))
+
+
+def test_under_lognormal_noise_an_exponential_factor_cannot_underflow():
+    names = Arguments(["x"], ["a", "b"], {}, np.zeros(2, bool), True, np.ones(2))
+    model = formula_model("a*sqrt(x)*exp(-b/x)", names, ValueError)
+    x, theta = np.array([[4.0], [1.0]]), np.array([[3.0, -3.0], [2000.0, 2000.0]])
+    expected = np.array([[np.log(6) - 500, np.nan], [np.log(3) - 2000, np.nan]])
+    assert model.values(x, theta) == pytest.approx(expected, nan_ok=True)
 
 
 def test_sine_and_cosine_match_numpy():

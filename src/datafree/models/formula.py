@@ -378,7 +378,13 @@ def check_used(formulas: Any, names: Arguments, free: list[Any], refuse: ErrorFa
 
 def on_fitted_scale(formula: Any, names: Arguments) -> Any:
     """The formula's logarithm under lognormal noise, and otherwise the formula itself."""
-    return sympy.expand_log(sympy.log(formula)) if names.lognormal else formula
+    if not names.lognormal:
+        return formula
+    # sympy keeps ln(A exp(−E/T)) whole, since T might be zero. The code would then take both.
+    factors = sympy.Mul.make_args(formula)
+    exponentials, others = sympy.sift(factors, lambda each: each.func is sympy.exp, binary=True)
+    exponent = sympy.Add(*(each.args[0] for each in exponentials))
+    return sympy.expand_log(sympy.log(sympy.Mul(*others))) + exponent
 
 
 def _parsed(key: str, text: str, names: Arguments, refuse: ErrorFactory) -> tuple[Any, list[Any]]:
