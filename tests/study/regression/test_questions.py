@@ -208,3 +208,26 @@ def test_the_command_writes_a_tidy_table_that_a_study_takes(saved, tmp_path, cap
     )
     assert "the fit 'OR' of tidy.csv" in capsys.readouterr().out
     assert ">=1+&lt;b&gt;</td>" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_the_categories_that_a_study_lists_settle_where_a_term_ends(saved):
+    inputs = {"Race": {"categories": ["White", "Black", "Other"]}}
+    read = settings(saved(UNINDENTED), inputs=inputs)
+    assert list(read["parameters"]) == ["Race_Black", "Race_Other", "Gout"]
+
+
+def test_a_row_that_names_a_model_is_a_fit_of_its_own(saved):
+    text = f"{HEADER}Gout\t\n  Model 1\t{A}\n  Model 2\t{B}"
+    assert terms(datafree.read_table(saved(text))) == [{"Gout": 1}, {"Gout": 1}]
+
+
+@pytest.mark.parametrize(
+    ("text", "doubt"),
+    [
+        (f"{HEADER}Gout\t{A}\n\t{B}", "has no label"),
+        (f"{HEADER}Step 1\t\n  Gout\t{A}\nStep 2\t\n  Asthma\t{B}", "entered in steps"),
+        (f"Variable\tCrude OR (95% CI)\nConstant\t{C}\nGout\t{A}\nAsthma\t{B}", "one intercept"),
+    ],
+)
+def test_a_doubt_is_named(saved, text, doubt):
+    assert any(doubt in question for question in datafree.read_table(saved(text)).questions)
