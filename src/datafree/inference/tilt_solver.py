@@ -174,7 +174,7 @@ class MatchingConditions:
 
 
 class Linearisation(NamedTuple):
-    """How each design's matching conditions change with its tilt, as `TiltSolver` writes it."""
+    """How each design's matching conditions change with its tilt, in `TiltSolver`'s symbols."""
 
     slopes: Floats  # (designs, conditions, support points): H
     products: Floats  # (designs, conditions, conditions): φ H diag(w) Hᵀ
@@ -253,11 +253,11 @@ class TiltSolver:
             return last
         slopes = self.conditions.slopes(designs)
         slopes[now.is_slack] = 0.0
-        size, conditions, _ = slopes.shape
         if last:
             put(slopes, ~chosen, last.slopes)
         else:
-            last = Linearisation(slopes, np.zeros((size, conditions, conditions)), np.zeros(size))
+            size, k = now.values.shape
+            last = Linearisation(slopes, np.zeros((size, k, k)), np.zeros((size, k, len(self.sds))))
         scaled = slopes[chosen]
         scaled *= np.sqrt(self.flexibility * designs.design_weights[chosen, None])
         last.products[chosen] = scaled @ scaled.mT
