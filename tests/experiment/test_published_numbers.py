@@ -143,3 +143,11 @@ def test_too_many_inputs_are_refused():
     inputs = {f"x{k}": {"range": [0, 1]} for k in range(61)}
     with pytest.raises(datafree.InputError, match="at most 60"):
         datafree.infer(line(covariance(), inputs=inputs))
+
+
+@pytest.mark.parametrize("value", ["0.0520", "520"])
+def test_a_bound_on_p_gives_a_bar_in_the_values_own_unit(value):
+    study = {"model": "m", "parameters": {"m": {"value": value, "p_value": "<0.001"}}}
+    result = datafree.infer(study | {"points": 30, "steps": 100}, cores=1)
+    assert result.verdict == "consistent"
+    assert 1 / 37 < result.sd[0] / float(value) < 1 / 3.6  # t is above 3.66

@@ -59,6 +59,8 @@ class SmcSettings:
     population_limits: tuple[int, int] = (24, 500)  # on that size, however dear or cheap a move is
     oversampling: int = 2  # the first draw has so many times the designs, as it needs no moves
     kept_fraction: float = 0.5  # of the effective sample size, by each rise of the power
+    # Where every bar is only a bound, as P < 0.001 gives, they lie within this factor of it.
+    range_beyond_bounds: float = 10.0
     rounding_trials: int = 12  # designs that measure the effect of rounding the fitted values
 
 
@@ -292,7 +294,10 @@ class DesignSmc(Generic[FitType]):
         conditions["softness"] = self.softness
         # The conditions that scale with the residual sd set it, and the tightest count the most.
         reach = np.abs(self.summaries.intervals).max(axis=0) + 3 * self.softness
-        sized = (conditions["statistic"] <= kernels.NOISE) & np.isfinite(reach)
+        scales = conditions["statistic"] <= kernels.NOISE
+        if not np.isfinite(reach[scales]).any():
+            reach[scales] = math.log(SMC.range_beyond_bounds)
+        sized = scales & np.isfinite(reach)
         conditions["size_weight"][sized] = reach[sized] ** -2 / (reach[sized] ** -2).sum()
         f = self.nominal.gradient(self.nominal.trial_inputs)[:, 0]
         surviving_terms = self.terms(self.surviving_x)
