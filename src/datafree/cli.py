@@ -119,8 +119,8 @@ def paper(options: argparse.Namespace) -> ExitStatus:
 
 def rates(options: argparse.Namespace) -> ExitStatus:
     """Recover the covariance of every Arrhenius fit in a table."""
+    from datafree.kinetics.outputs import RATES, REPORT
     from datafree.kinetics.rates.api import describe, rates_task
-    from datafree.kinetics.rates.outputs import RATES, REPORT
     from datafree.kinetics.rates.results import read_results
 
     task = rates_task(
@@ -136,9 +136,9 @@ def rates(options: argparse.Namespace) -> ExitStatus:
 
 def propagate(options: argparse.Namespace) -> ExitStatus:
     """Carry the results of `datafree rates` through a mechanism, to a band on what it predicts."""
+    from datafree.kinetics.outputs import DELAYS, RATES, REPORT
     from datafree.kinetics.propagation.api import propagation_task
     from datafree.kinetics.propagation.results import Delays, describe
-    from datafree.kinetics.rates.outputs import DELAYS, RATES, REPORT
 
     if (options.out / RATES[0]).exists():
         raise InputError(f"--out: {options.out} holds the report on a table; choose another folder")
@@ -154,7 +154,7 @@ def constrain(options: argparse.Namespace) -> ExitStatus:
     """Constrain the rates of a mechanism by measured delays, flame speeds and species."""
     from datafree.kinetics.constraining.api import constraining_task
     from datafree.kinetics.constraining.results import Constrained, describe
-    from datafree.kinetics.rates.outputs import CONSTRAINT, OPTIMISED, REPORT
+    from datafree.kinetics.outputs import CONSTRAINT, OPTIMISED, REPORT
 
     task = constraining_task(options.rates, options.targets, options.cores)
     status = task.run(options.out, options.cores, options.profile)

@@ -44,8 +44,7 @@ def _standard_error_from_test(
 
     assert entry.value
     if number := entry.t or entry.z:
-        least = max(abs(number.value) - number.rounding, 0.0)
-        most = abs(number.value) + number.rounding
+        least, most = number.size_ends
     else:
         assert entry.p_value
         most, least = (abs(float(stdtrit(freedom, p / 2))) for p in entry.p_value)

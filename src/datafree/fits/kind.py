@@ -174,16 +174,16 @@ class Experiment:
         """
         return None
 
-    def most_wanted(self) -> str | None:
+    def advice_before_sampling(self) -> str | None:
         """Name what the study lacks that would help most, as far as that shows before sampling.
 
         Inputs of which only the names are known come first, and then what the kind asks for.
         """
         if names := [each.name for each in self.input_space.inputs if not each.is_described]:
             return f"the means and sds, or the counts, of {listed(names)} (`inputs`)"
-        return self.most_useful()
+        return self.advice_of_kind()
 
-    def most_useful(self) -> str | None:
+    def advice_of_kind(self) -> str | None:
         """Name what the study lacks that would best determine the band's width, as advice.
 
         None leaves it to the designs to show which of the usual numbers would.

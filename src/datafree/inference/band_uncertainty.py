@@ -167,8 +167,8 @@ def _most_useful(problem: Problem, fits: DesignFits, widths: Floats) -> str | No
     explains most of the variance of the log `widths` (designs, predictions): a usual one, or else
     a correlation.
     """
-    if problem.most_useful:
-        return problem.most_useful
+    if problem.advice:
+        return problem.advice
     names, correlations = problem.parameters, correlation(fits.covariances)
     widths = widths - widths.mean(axis=0)
     rare = (

@@ -44,7 +44,7 @@ class Problem:
     # such as an intercept that was not printed.
     has_baseline: bool
     reporting: Reporting
-    most_useful: str | None  # what to ask the user for first, if the band is uncertain
+    advice: str | None  # what to ask the user for first, if the band is uncertain
     nominal: NominalFit
     input_space: InputSpace
     summaries: PublishedSummaries

@@ -20,6 +20,7 @@ from datafree.plotting.style import (
     PAGE_INCHES,
     PANELS_ACROSS,
     RED,
+    Style,
     as_text,
     new_panels,
     plain_log_ticks,
@@ -33,7 +34,6 @@ VARIED_TEMPERATURE, VARIED = 0.01, 0.05
 LEAST_STEP, MOST_TURNS = 0.1, 2
 FEWEST_TIMES = 3  # of a profile that gets a panel of its own
 PPM = ShownUnit("ppm", 1e-6)
-Style = dict[str, str | float]  # keyword arguments of matplotlib
 Styles = dict[str, Style]  # by fields of `PredictedState`
 CONSTRAINED_BANDS: Styles = {
     "prior": {"label": "prior, 90%", "color": GREY},

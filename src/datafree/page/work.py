@@ -114,7 +114,7 @@ def _study(job: Job) -> Study:
 
 def check_run(tell: Tell, job: Job) -> str:
     """Check a study as far as that is quick, and return advice on what it lacks."""
-    wanted = gather(_study(job).experiments[LONE]).most_wanted()
+    wanted = gather(_study(job).experiments[LONE]).advice_before_sampling()
     return f"It would help most to know {wanted}." if wanted else ""
 
 

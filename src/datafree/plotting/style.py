@@ -13,14 +13,16 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodF
 from datafree.support.arrays import Floats
 from datafree.support.files import atomic
 
+Style = dict[str, str | float]  # keyword arguments of Matplotlib
+
 STYLE_FILE = Path(__file__).with_name("figures.mplstyle")
 COLUMN_INCHES, PAGE_INCHES = 3.5, 7.0
 MOST_PANELS, PANELS_ACROSS = 8, 3
 RED, BLUE, GREY = "#D55E00", "#0072B2", "#8C8C8C"
 
-REFERENCE: dict[str, str | float] = {"color": "black", "linestyle": "-"}
-POOLED: dict[str, str | float] = {"color": RED, "linestyle": "--"}
-INDEPENDENT: dict[str, str | float] = {"color": BLUE, "linestyle": ":"}
+REFERENCE: Style = {"color": "black", "linestyle": "-"}
+POOLED: Style = {"color": RED, "linestyle": "--"}
+INDEPENDENT: Style = {"color": BLUE, "linestyle": ":"}
 SERIES: list[dict[str, Any]] = [
     {"color": color, "linestyle": dashes}
     for color, dashes in zip(

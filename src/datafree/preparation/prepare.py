@@ -191,7 +191,7 @@ def prepare(
         family=experiment.family,
         has_baseline=experiment.has_unprinted_intercept(nominal),
         reporting=experiment.reporting(),
-        most_useful=experiment.most_wanted(),
+        advice=experiment.advice_before_sampling(),
         nominal=nominal,
         input_space=experiment.input_space,
         summaries=experiment.summaries,

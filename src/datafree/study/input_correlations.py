@@ -19,7 +19,7 @@ from datafree.study.inputs import InputSpec, variable_name
 from datafree.study.printed import plain_number
 from datafree.study.schema import LEAST_SIMILAR_SUBJECTS, ExperimentSpec
 from datafree.study.tables import MOST_COLUMNS, delimited, read_records, read_table
-from datafree.study.tables.headers import Record, Wanted, listed, loosely, name_and_unit
+from datafree.study.tables.headers import Record, Wanted, loosely, name_and_unit, quoted
 from datafree.support.arrays import Floats
 from datafree.support.errors import InputError
 from datafree.support.files import user_path
@@ -105,8 +105,8 @@ def _matrix_pairs(records: list[Record], variables: Sequence[str], source: str) 
                 )
     if not found:
         raise InputError(
-            f"{source}: has no correlation between two of {listed(variables)};"
-            f" its rows are {listed([cells[0] for _, cells in rows])}"
+            f"{source}: has no correlation between two of {quoted(variables)};"
+            f" its rows are {quoted([cells[0] for _, cells in rows])}"
         )
     return list(found.values())
 
@@ -155,7 +155,7 @@ def _variables_of(entry: InputSpec, texts: Sequence[str]) -> list[Floats]:
         if _MISSING.fullmatch(text):
             return math.nan
         if categories:
-            raise ValueError(f"{brief(text)} is not one of {listed(list(entry.categories or ()))}")
+            raise ValueError(f"{brief(text)} is not one of {quoted(list(entry.categories or ()))}")
         number = _FLAGS.get(found) if isinstance(found, str) else found
         if number is None:
             raise ValueError(f"{brief(text)} is not a number")
@@ -238,7 +238,7 @@ def _similar_correlations(given: Any, study: ExperimentSpec) -> dict[str, Any]:
     if not pairs:
         raise InputError(
             f"{source}: needs at least {LEAST_SIMILAR_SUBJECTS} subjects"
-            f" who vary in two of {listed(names)}; it has {listed(list(cells)) or 'none of them'}"
+            f" who vary in two of {quoted(names)}; it has {quoted(list(cells)) or 'none of them'}"
         )
     return {"subjects": int(np.median(counts)), "pairs": pairs}
 

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
+from helpers.manual import ROOT
 from helpers.printed_fits import fit, study_of
 from helpers.simulated_regressions import FAMILIES, simulate
 from helpers.spreadsheet import spreadsheet_draws
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 import datafree
+from datafree.fits.regression.kind import Regression
 from datafree.support.moments import correlation
 
 Z = stats.norm.ppf(0.975)
@@ -248,7 +251,18 @@ def test_more_subjects_than_the_limit_are_refused_by_it():
         datafree.infer(crude_table(inputs={"dose": {"categories": categories}})[0])
 
 
-def test_a_singular_design_does_not_end_its_batch():
+@pytest.fixture
+def solved_by_tilting(monkeypatch):
+    monkeypatch.setattr(Regression, "suits", classmethod(lambda *_: True))
+
+
+def test_a_curve_that_says_it_had_no_intercept_stays_a_curve():
+    study = yaml.safe_load((ROOT / "examples/nist/study.yaml").read_text())
+    plain, stated = (datafree.infer(study | keys, cores=1) for keys in ({}, {"intercept": "none"}))
+    assert stated.samples.equals(plain.samples)
+
+
+def test_a_singular_design_does_not_end_its_batch(solved_by_tilting):
     """Some designs for Gauss1, of NIST's Statistical Reference Datasets, are singular."""
     values = [
         98.778211,
@@ -265,7 +279,6 @@ def test_a_singular_design_does_not_end_its_batch():
         "model": "b1*exp(-b2*x) + b3*exp(-(x-b4)^2/b5^2) + b6*exp(-(x-b7)^2/b8^2)",
         "inputs": {"x": {"range": [1.0, 250.0]}},
         "points": 250,
-        "intercept": "none",
         "parameters": {
             f"b{k}": {"value": value, "standard_error": error}
             for k, (value, error) in enumerate(zip(values, errors, strict=True), start=1)
@@ -284,7 +297,7 @@ def test_a_singular_design_does_not_end_its_batch():
     assert found == pytest.approx(correlation(np.linalg.inv(slopes.T @ slopes)), abs=0.15)
 
 
-def test_two_peaks_as_a_regression_give_the_correlations_of_their_points():
+def test_two_peaks_as_a_regression_give_the_correlations_of_their_points(solved_by_tilting):
     x, values = np.linspace(1, 250, 250), [100, 67, 12, 72, 179, 9]
     shapes = [
         ((x - centre) / width, height, width)
@@ -303,7 +316,6 @@ def test_two_peaks_as_a_regression_give_the_correlations_of_their_points():
         "model": "a * exp(-((x - b) / c)^2) + d * exp(-((x - e) / f)^2)",
         "inputs": {"x": {"range": [1, 250]}},
         "points": 250,
-        "intercept": "none",
         "parameters": {
             name: {"value": f"{value:.3f}", "standard_error": f"{error:.2g}"}
             for name, value, error in zip("abcdef", values, errors, strict=True)

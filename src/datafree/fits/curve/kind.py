@@ -49,7 +49,7 @@ class CurveFit(PublishedFit):
             data_posterior = replace(data_posterior, unbent=True, flat_in_predictions=True)
         return PreparedSampler(sampler, data_posterior, [])
 
-    def most_useful(self) -> str | None:
+    def advice_of_kind(self) -> str | None:
         """Name the inputs' correlations, where several were observed and have a mean and an sd."""
         observed = sum(bool(each.moments) for each in self.input_space.inputs)
         if observed > 1 and not keys_that_need_data_sets(self.study):

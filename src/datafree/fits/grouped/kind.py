@@ -220,7 +220,7 @@ class MixedModel(GroupedFit):
         estimates = [widened(row) for row in experiment.summaries.estimates]
         return replace(experiment, summaries=replace(experiment.summaries, estimates=estimates))
 
-    def most_useful(self) -> str | None:
+    def advice_of_kind(self) -> str | None:
         """Name what a study of a mixed model lacks that would best determine the band's width."""
         groups, inputs = self.study.groups, self.study.inputs
         assert groups
@@ -230,7 +230,7 @@ class MixedModel(GroupedFit):
             return "the sd of the random effects (`groups.random`)"
         if len(groups.correlations) < len(groups.random) * (len(groups.random) - 1) // 2:
             return "the correlations of the random effects (`groups.correlations`)"
-        return super().most_useful()
+        return super().advice_of_kind()
 
     def _varies(self, nominal: NominalFit) -> list[str | None]:
         """How each input varies. One that has a random slope of its own does so within groups."""

@@ -38,12 +38,14 @@ def _why_no_curve(study: ExperimentSpec, family: Family) -> str | None:
     """
     inputs = study.inputs.values()
     points = [study.points.most if study.points else 0, *(entry.total or 0 for entry in inputs)]
+    # A curve in one input has no subjects, and need not say that it had no further intercept.
+    is_plain_curve = len(inputs) == 1 and all(entry.range or entry.values for entry in inputs)
     causes = {
         family.title: family.has_link or study.groups,
         "categories": any(entry.categories for entry in inputs),
         "quartiles": any(entry.quartiles for entry in inputs),
         "`adjusted_for`": study.adjusted_for,
-        "`intercept`": study.intercept,
+        "`intercept`": study.intercept and not (study.intercept == "none" and is_plain_curve),
         "crude estimates": any(entry.crude for entry in study.fitted.values()),
         "`input_correlations`": study.input_correlations,
         "`similar_subjects`": study.similar_correlations,
@@ -184,7 +186,7 @@ class Regression(PublishedFit):
         sampler = replace(sampler, printed=PrintedCorrelations.of(self.study))
         return PreparedSampler(sampler, sampler.data_posterior, notes)
 
-    def most_useful(self) -> str | None:
+    def advice_of_kind(self) -> str | None:
         """Name what would settle the signs of the inputs' correlations, which bars do not tell."""
         study, covariates = self.study, self.input_space.free.sum() - self.time_inputs
         wanted = []

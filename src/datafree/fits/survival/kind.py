@@ -104,12 +104,12 @@ class SurvivalFit(Regression):
             entry=entry_times(self.study),
         )
 
-    def most_useful(self) -> str | None:
+    def advice_of_kind(self) -> str | None:
         """Name the unknown mean and sd of any late entry, or else what a regression asks for."""
         entry = entry_times(self.study)
         if entry and not (entry.moments or entry.is_known or entry.levels.size):
             return "the mean and sd of the times of entry (`entry`)"
-        return super().most_useful()
+        return super().advice_of_kind()
 
     def reporting(self) -> Reporting:
         """The object that adds each trial arm's survival curve and lifetimes to the result."""

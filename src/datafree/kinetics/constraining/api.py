@@ -11,10 +11,10 @@ from datafree.kinetics.constraining.calibration_problem import CalibrationProble
 from datafree.kinetics.constraining.gauss_newton import SEARCH
 from datafree.kinetics.constraining.results import Constrained, MovedRate, describe
 from datafree.kinetics.constraining.targets import read_problem
+from datafree.kinetics.outputs import CONSTRAINT, OPTIMISED, REPORT
 from datafree.kinetics.propagation.constraint import Constraint
 from datafree.kinetics.propagation.posterior import HasRows, PathLike
 from datafree.kinetics.rates.outcome import RateRow
-from datafree.kinetics.rates.outputs import CONSTRAINT, OPTIMISED, REPORT
 from datafree.plotting.style_context import drawing
 from datafree.runs.task import Step, Task
 from datafree.support.files import digest, user_path

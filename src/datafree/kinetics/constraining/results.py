@@ -9,10 +9,10 @@ from pydantic import BaseModel, computed_field
 from scipy.special import ndtri
 
 from datafree.kinetics.measurements.series import LeftOut, Series
+from datafree.kinetics.outputs import CONSTRAINT
 from datafree.kinetics.propagation.constraint import Constraint, ConstraintRecord
 from datafree.kinetics.propagation.results import Number
 from datafree.kinetics.rates.outcome import RateRow
-from datafree.kinetics.rates.outputs import CONSTRAINT
 from datafree.kinetics.rates.results import write_rows
 from datafree.support.files import write_csv, write_json
 

@@ -13,8 +13,8 @@ from datafree.kinetics.constraining.calibration_problem import (
     Simulations,
 )
 from datafree.kinetics.constraining.gauss_newton import GaussNewtonState
+from datafree.kinetics.outputs import OPTIMISED, REPORT
 from datafree.kinetics.propagation.constraint import Constraint
-from datafree.kinetics.rates.outputs import OPTIMISED, REPORT
 from datafree.kinetics.simulator import join_batches
 from datafree.support.files import write_text
 

@@ -27,7 +27,7 @@ from datafree.kinetics.measurements.translation import NotSimulatedError, Transl
 from datafree.kinetics.measurements.volume_history import read_volume_history
 from datafree.study.documents import check
 from datafree.study.tables import Row, Table
-from datafree.study.tables.headers import listed
+from datafree.study.tables.headers import quoted
 from datafree.support.errors import InputError
 from datafree.support.files import user_path
 
@@ -142,7 +142,7 @@ class TableReader:
         raise InputError(
             f"{self.table.path}: no column of measured values; give 'delay' and 'ignition',"
             " 'flame_speed', 'species' and 'mole_fraction', or a column like 'X_CO' for each"
-            f" measured species beside a 'mixture'. It has {listed(self.table.header)}"
+            f" measured species beside a 'mixture'. It has {quoted(self.table.header)}"
         )
 
     def _observed(self, row: Row) -> list[Measurand]:

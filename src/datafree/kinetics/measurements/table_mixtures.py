@@ -12,7 +12,7 @@ from datafree.kinetics.measurements.table_columns import (
 from datafree.kinetics.measurements.translation import AIR, Translator, at_equivalence_ratio
 from datafree.study.tables import Row, Table
 from datafree.study.tables.delimited import ambiguous_mark
-from datafree.study.tables.headers import listed, name_and_unit
+from datafree.study.tables.headers import name_and_unit, quoted
 from datafree.support.errors import InputError
 
 # Papers differ on whether an additive such as NO counts towards φ.
@@ -75,7 +75,7 @@ def _amounts_in_columns(row: Row, columns: dict[str, str]) -> dict[str, float]:
     amounts = {columns.get(title) or name_and_unit(title)[0]: x for title, x in fractions.items()}
     if abs((total := sum(amounts.values())) - 1) > 0.02 or len(amounts) < len(fractions):
         raise InputError(
-            f"{row.table.path}: row {row.line}: the columns {listed(list(fractions))} add up to"
+            f"{row.table.path}: row {row.line}: the columns {quoted(list(fractions))} add up to"
             f" {100 * total:g}%; give every species of the mixture one column, the bath gas too"
         )
     return amounts

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from datafree.kinetics.chemistry.mechanism import locate_file
+from datafree.kinetics.outputs import CANDIDATES, DELAYS, MECHANISMS, REPORT
 from datafree.kinetics.propagation import steps
 from datafree.kinetics.propagation.conditions import Conditions, read_conditions
 from datafree.kinetics.propagation.export import check_writable, write_mechanisms, write_results
@@ -14,7 +15,6 @@ from datafree.kinetics.propagation.plan import PropagationPlan, make_plan
 from datafree.kinetics.propagation.posterior import HasRows, PathLike, open_rates, rate_files
 from datafree.kinetics.propagation.results import Delays, describe
 from datafree.kinetics.propagation.simulated import Simulated
-from datafree.kinetics.rates.outputs import CANDIDATES, DELAYS, MECHANISMS, REPORT
 from datafree.plotting.style_context import drawing
 from datafree.runs.task import Step, Task
 from datafree.study.documents import check

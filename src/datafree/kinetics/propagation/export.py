@@ -9,12 +9,12 @@ import numpy as np
 
 from datafree.kinetics.chemistry.mechanism import Changes
 from datafree.kinetics.chemistry.writing import SUFFIXES, UnwritableError, write_mechanism
+from datafree.kinetics.outputs import CANDIDATES, DELAYS, MECHANISMS
 from datafree.kinetics.propagation.conditions import MOST_SAMPLES
 from datafree.kinetics.propagation.plan import PropagationPlan
 from datafree.kinetics.propagation.published import COVARIANCE_COLUMNS, PARAMETERS
 from datafree.kinetics.propagation.results import OBSERVED, Delays, MatchedRow, RankedCandidate
 from datafree.kinetics.propagation.simulated import Simulated
-from datafree.kinetics.rates.outputs import CANDIDATES, DELAYS, MECHANISMS
 from datafree.support.errors import InputError
 from datafree.support.files import write_csv, write_json
 

@@ -10,12 +10,12 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from datafree.kinetics.outputs import CONSTRAINT, RATES
 from datafree.kinetics.propagation.conditions import RateKeys
 from datafree.kinetics.propagation.constraint import Constraint, ConstraintRecord
 from datafree.kinetics.propagation.prior import RatePrior
 from datafree.kinetics.propagation.rate_distributions import RateDistribution
 from datafree.kinetics.rates.outcome import RateRow
-from datafree.kinetics.rates.outputs import CONSTRAINT, RATES
 from datafree.kinetics.rates.results import read_results
 from datafree.support.arrays import Floats, Ints
 from datafree.support.errors import InputError

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from datafree.kinetics.outputs import RATES, REPORT
 from datafree.kinetics.rates import steps
 from datafree.kinetics.rates.columns import Cells, read_rates
 from datafree.kinetics.rates.outcome import STATUSES, Entry, RateRow
-from datafree.kinetics.rates.outputs import RATES, REPORT
 from datafree.kinetics.rates.results import results_table
 from datafree.kinetics.rates.table import read_entries
 from datafree.kinetics.rates.uncertainty import ArrheniusFit

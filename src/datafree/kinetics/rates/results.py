@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from datafree.kinetics.outputs import RATES
 from datafree.kinetics.rates.columns import Cells
 from datafree.kinetics.rates.outcome import STATUSES, RateRow
-from datafree.kinetics.rates.outputs import RATES
 from datafree.kinetics.rates.uncertainty import ASSUMPTIONS, EA, LN_A, N, RateUncertainty
 from datafree.support.errors import InputError
 from datafree.support.files import write_csv, write_json

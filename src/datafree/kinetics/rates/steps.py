@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from datafree.kinetics.outputs import REPORT
 from datafree.kinetics.rates.columns import Cells, read_rates
 from datafree.kinetics.rates.outcome import Entry, RateRow
-from datafree.kinetics.rates.outputs import REPORT
 from datafree.kinetics.rates.table import read_entries
 
 ReadTable = tuple[Cells, list[Entry]]

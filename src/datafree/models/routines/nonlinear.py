@@ -5,6 +5,10 @@ steps and the explicit method's are far longer. The implicit method takes over o
 proves stiff: when explicit steps would cost more than it does to reach the next dose or the end.
 
 The lanes share their steps, so a difference between two of them holds no noise from step control.
+
+A rate like t^(n − 1) is followed for n above 0.06; after a lag, down to 0.3, with a relative error
+of 10⁻⁴. A switch that chatters, as a thermostat's does, uses up the steps unless it is smoothed. A
+large stiff system is fastest when states that exchange are listed next to each other.
 """
 
 import math

@@ -13,13 +13,14 @@ from datafree.kinetics.propagation.control_variate import TAIL
 from datafree.kinetics.propagation.report import draw_budget
 from datafree.kinetics.propagation.results import Delays, PredictedState
 from datafree.kinetics.rates.outcome import RateRow
-from datafree.kinetics.series_plots import Style, column
+from datafree.kinetics.series_plots import column
 from datafree.plotting.style import (
     BLUE,
     GREY,
     PAGE_INCHES,
     RED,
     SERIES,
+    Style,
     figure_legend,
     new_figure,
     plain_log_ticks,

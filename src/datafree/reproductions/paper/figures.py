@@ -14,6 +14,7 @@ from datafree.plotting.style import (
     RED,
     REFERENCE,
     SERIES,
+    Style,
     figure_legend,
     new_figure,
 )
@@ -30,7 +31,6 @@ TEMPERATURE, DELAY = r"initial temperature $T^o$ (K)", r"ignition delay $\tau$ (
 REGIONS = (0.5, 0.9, 0.99)
 # How many standard deviations of the reference an axis shows on each side.
 SHOWN = 5.0
-Style = dict[str, str | float]  # keyword arguments of Matplotlib
 
 
 def limits(reference: ReferencePosterior, axis: int) -> tuple[float, float]:

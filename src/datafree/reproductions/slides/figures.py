@@ -13,13 +13,13 @@ from datafree.plotting.style import (
     RED,
     REFERENCE,
     SERIES,
+    Style,
     figure_legend,
     new_figure,
 )
 from datafree.reproductions.slides.comparison import Comparison
 from datafree.reproductions.slides.reference import MASSES, Outline, RawData
 
-Style = dict[str, str | float]  # keyword arguments of Matplotlib
 BARS: Style = {"fmt": "o", "color": "black", "ms": 2.5, "lw": 0.8, "capsize": 2}
 DOTS: Style = {"marker": "o", "linestyle": "", "markersize": 2.2, "markeredgewidth": 0}
 SHOWN_SETS = 3

@@ -11,7 +11,7 @@ from datafree.study.regression.models import PrintedModel
 from datafree.study.regression.outline import clean_label
 from datafree.study.regression.questions import Inquiry
 from datafree.study.regression.vocabulary import BARS, EFFECTS, SUBJECTS, has_kind
-from datafree.study.tables.headers import listed
+from datafree.study.tables.headers import quoted
 from datafree.support.errors import InputError
 
 # The end of a header that is no part of a model's name: `(95% CI)`, `± SE`, or a footnote's mark.
@@ -31,7 +31,7 @@ def _pick(columns: list[Column], kind: str, title: str) -> Column:
     if len(found) != 1:
         raise InputError(
             f"columns.{kind}: {len(found)} columns are headed {title!r}; give the header or the"
-            f" number of one of {listed([column.title for column in columns])}"
+            f" number of one of {quoted([column.title for column in columns])}"
         )
     found[0].kind = kind
     return found[0]

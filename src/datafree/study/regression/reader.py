@@ -34,7 +34,7 @@ from datafree.study.regression.tidy import (
     correct,
     tidy_entries,
 )
-from datafree.study.tables.headers import Record, listed
+from datafree.study.tables.headers import Record, quoted
 from datafree.support.errors import Fault, InputError
 from datafree.support.files import user_path
 
@@ -135,7 +135,7 @@ class Reading:
         self.reasons |= {body.body[at][0]: "is a statistic of the fit" for at in body.statistics}
         self.reasons |= {line: "is a header" for line, _ in table.layout.header}
         if table.unread:
-            self.reasons[table.top] += f"; not read: {listed([c.title for c in table.unread])}"
+            self.reasons[table.top] += f"; not read: {quoted([c.title for c in table.unread])}"
 
     def _read_notes(self, layout: GridParts, known: Known, printout: Printout | None) -> None:
         """Use the notes or the printout around a regression table to complete and check its rows.

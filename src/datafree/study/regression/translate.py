@@ -37,7 +37,7 @@ from datafree.study.regression.vocabulary import (
 )
 from datafree.study.survival_curves import curves_named
 from datafree.study.survival_keys import curve_of, program_of, renamed, time_of
-from datafree.study.tables.headers import listed
+from datafree.study.tables.headers import quoted
 from datafree.support.errors import Fault, InputError
 from datafree.support.files import user_path
 
@@ -109,7 +109,7 @@ def chosen_fit(table: tidy.TidyTable, given: RegressionTable, source: str) -> st
     else:
         cause = "has terms that were fitted one at a time, and so have no joint covariance"
     example = given.example(f"fit: {(found or names or ['name'])[-1]!r}")
-    how = f" of {listed(names)}, as in {example}"
+    how = f" of {quoted(names)}, as in {example}"
     raise _asking_for("regression.fit", f"{cause}; pick one", source, how)
 
 

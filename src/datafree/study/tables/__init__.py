@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from datafree.study.printed import Printed, without_plus_minus
 from datafree.study.tables import delimited
-from datafree.study.tables.headers import MOST_TITLE_ROWS, Record, Wanted, listed, name_and_unit
+from datafree.study.tables.headers import MOST_TITLE_ROWS, Record, Wanted, name_and_unit, quoted
 from datafree.study.tables.sheets import Numeric, sheet_records
 from datafree.study.text import SPACES, read_bytes, read_text
 from datafree.support.errors import Fault, InputError
@@ -68,7 +68,7 @@ class Table:
         missing = [repr(name) for name in names if not self.has(name)]
         if missing:
             raise InputError(
-                f"{self.path}: no column {' or '.join(missing)}; it has {listed(self.header)}"
+                f"{self.path}: no column {' or '.join(missing)}; it has {quoted(self.header)}"
             )
 
     def error(self, name: str, cause: str) -> InputError:
@@ -287,7 +287,7 @@ def table_in(source: "Path | DataFrame", wanted: Wanted, most_rows: int = MOST_R
     if not count:
         widest = max((cells for _, cells in records[:MOST_TITLE_ROWS]), key=len)
         raise InputError(
-            f"{path}: no header names any of {listed(columns)}; it has {listed(widest)}"
+            f"{path}: no header names any of {quoted(columns)}; it has {quoted(widest)}"
         )
     header = records[index][1]
     if len(header) > MOST_COLUMNS:
@@ -304,7 +304,7 @@ def table_in(source: "Path | DataFrame", wanted: Wanted, most_rows: int = MOST_R
         raise InputError(f"{path}: has too many rows; the limit is {most_rows:,}")
     for name in columns:
         if len(found := wanted.positions(header, name)) > 1:
-            titles = listed([header[position] for position in found])
+            titles = quoted([header[position] for position in found])
             raise InputError(
                 f"{path}: {len(found)} columns are named {name!r} ({titles}); keep one"
             )

@@ -46,7 +46,7 @@ def name_and_unit(header: str) -> tuple[str, str]:
     return text, ""
 
 
-def listed(names: Sequence[str]) -> str:
+def quoted(names: Sequence[str]) -> str:
     """Some names, quoted and shortened, as a list for a message."""
     return ", ".join(repr(name.strip()[:100]) for name in names[:30])
 

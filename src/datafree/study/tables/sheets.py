@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from datafree.study.tables.headers import MOST_TITLE_ROWS, Record, Wanted, filled_rows, listed
+from datafree.study.tables.headers import MOST_TITLE_ROWS, Record, Wanted, filled_rows, quoted
 from datafree.support.errors import InputError
 
 MOST_UNPACKED_MEGABYTES = 200
@@ -125,7 +125,7 @@ def _read(path: Path, stream: BytesIO, wanted: Wanted, most: int) -> list[Record
     if not best:
         return []
     if len(best) > 1 and counts[best[0]]:
-        raise InputError(f"{path}: the sheets {listed(best)} each hold such a table; keep one")
+        raise InputError(f"{path}: the sheets {quoted(best)} each hold such a table; keep one")
 
     title, sheet = best[0], reader.wb[best[0]]
     # A sheet that is read as a stream shows neither its merged cells nor whether it has formulas.
