@@ -23,14 +23,14 @@ from datafree.inference.data_posterior import (
     t_log_density,
 )
 from datafree.inference.tempering import log_mean, thinned
-from datafree.kernels.fitting import Fit
+from datafree.kernels.fitting import Fit, best_fit
 from datafree.kernels.likelihood import BLOCK, Data
 from datafree.kernels.quadrature import Integrands, QuadratureRule
 from datafree.kernels.summary_statistics import (
     AchievedSummaries,
     SummaryTable,
-    fit_and_summarise,
     summarise_data_set,
+    summarise_fit,
 )
 from datafree.support.arrays import Floats
 
@@ -315,9 +315,8 @@ class SummaryCalculator:
         if len(rule.nodes):
             result = summarise_data_set(likelihood, data, rule, table, noise_fraction)
         else:  # The quadrature is not even compiled.
-            fit, _, achieved = fit_and_summarise(
-                likelihood, data, rule.start, table, noise_fraction
-            )
+            fit = best_fit(likelihood, data, rule.start, noise_fraction)
+            achieved = summarise_fit(likelihood, fit, table)[1]
             result = AchievedSummaries(achieved, np.zeros(0), fit.log_likelihood, 0, 0.0)
         self.data_posterior.model.check()
         return result

@@ -111,21 +111,6 @@ def summarise_fit(
     return linear, achieved
 
 
-def fit_and_summarise(
-    likelihood: Likelihood,
-    data: Data,
-    start: Floats,
-    summaries: SummaryTable,
-    noise_fraction: float,
-) -> tuple[Fit, Floats, Floats]:
-    """Fit a data set, and return the fit with what `summarise_fit` finds from it.
-
-    `noise_fraction` sets the weights of least squares, and NaN asks for the posterior's peak.
-    """
-    fit = best_fit(likelihood, data, start, noise_fraction)
-    return fit, *summarise_fit(likelihood, fit, summaries)
-
-
 @entry
 def summarise_data_set(
     likelihood: Likelihood,
