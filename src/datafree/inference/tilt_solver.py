@@ -12,8 +12,8 @@ import numpy as np
 
 from datafree.experiment.family import Family
 from datafree.experiment.statistics import Statistic, StatisticValue, WeightedDesigns
-from datafree.inference.tilting_prior import LOG_POINTS, NUISANCE, PriorDesigns, chosen_designs
-from datafree.support.arrays import Flags, Floats, put
+from datafree.inference.tilting_prior import LOG_POINTS, NUISANCE, PriorDesigns
+from datafree.support.arrays import Flags, Floats, put, taken
 from datafree.support.parallel import check_stop
 
 
@@ -232,7 +232,7 @@ class TiltSolver:
             linear = self._linearised(designs, now, has_moved & is_unsolved, linear)
             if not is_unsolved.all():
                 batch = rows, untilted, aims, now, linear, damping
-                rows, untilted, aims, now, linear, damping = chosen_designs(batch, is_unsolved)
+                rows, untilted, aims, now, linear, damping = taken(batch, is_unsolved)
             if step % SOLVER.refresh_steps == 0:
                 linear = linear._replace(responses=self._responses(untilted, now))
             tilt = self._step(now, linear, aims.variances, np.outer(damping, scales))

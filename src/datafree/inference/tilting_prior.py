@@ -1,7 +1,7 @@
 """What exponential tilting needs of a design prior."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from datafree.experiment.input_space import InputSpace
 from datafree.experiment.nominal import NominalFit
 from datafree.experiment.sample_size import SampleSizePrior
 from datafree.experiment.statistics import WeightedDesigns
-from datafree.support.arrays import Flags, Floats
+from datafree.support.arrays import Floats
 
 # The columns of a design's *unknowns*, which the solver finds together with its design weights:
 #   SHIFT         a shift of the linear predictor f
@@ -50,18 +50,6 @@ class PriorDesigns:
             growth = np.expm1(unknowns[:, ORIGIN, None])
             f, gradient = f + growth * self.drift[0], gradient + growth[:, None] * self.drift[1]
         return self.support_points._replace(f=f, gradient=gradient)
-
-
-def chosen_designs(whole: Any, chosen: Flags) -> Any:
-    """Keep the `chosen` designs' rows of every array within tuples and `PriorDesigns`."""
-    if isinstance(whole, PriorDesigns):
-        return replace(
-            whole, **{k: chosen_designs(part, chosen) for k, part in vars(whole).items()}
-        )
-    if isinstance(whole, tuple):
-        parts = [chosen_designs(part, chosen) for part in whole]
-        return tuple(parts) if type(whole) is tuple else type(whole)(*parts)
-    return whole[chosen] if isinstance(whole, np.ndarray) else whole
 
 
 class VarianceSplit(NamedTuple):

@@ -66,7 +66,7 @@ def likely_causes(problem: Problem) -> list[str]:
         *problem.reporting.likely_causes(),
         *problem.family.likely_causes(bool(problem.input_space.error_columns)),
         "another `family`",
-        *(["a mixed model (`groups`)"] if problem.family.independent == "points" else []),
+        *([] if problem.family.is_grouped else ["a mixed model (`groups`)"]),
         "robust or clustered errors, which are not supported",
     ]
 

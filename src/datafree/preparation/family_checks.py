@@ -38,7 +38,7 @@ def checked_family(study: ExperimentSpec) -> Family:
     if not family.fits_noise and study.noise != "additive":
         raise study.error("noise", f"goes with least squares; {family.title} has its own")
     varying = [name for name, entry in study.inputs.items() if entry.varies]
-    if varying and family.independent == "points":
+    if varying and not family.is_grouped:
         raise study.error(f"inputs.{varying[0]}.varies", "goes only with `groups`")
     for other in FAMILIES:
         for key in other.study_keys:

@@ -140,7 +140,7 @@ def gather(study: ExperimentSpec) -> Experiment:
         kind.sample_sizes(study, input_space, bars, len(surviving.y), presumed)
     )
     check_events(study, family, size_prior)
-    if family.fits_noise and family.independent == "points":
+    if family.fits_noise and not family.is_grouped:
         presumed += _presumed_of_weights(study, noise, max(size_prior.median - p, 1))
 
     points = size_prior.median

@@ -1,6 +1,7 @@
 """Array types for annotations, and tuples of arrays that count as one table."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import is_dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,11 +34,14 @@ def joined(parts: Sequence[Any]) -> Any:
     return np.concatenate(parts)
 
 
-def taken(whole: Any, chosen: Ints) -> Any:
-    """The `chosen` rows of an array, or of every array in a named tuple."""
+def taken(whole: Any, chosen: Ints | Flags) -> Any:
+    """The `chosen` rows of an array, or of every array within tuples and dataclasses."""
+    if is_dataclass(whole) and not isinstance(whole, type):
+        return replace(whole, **{name: taken(part, chosen) for name, part in vars(whole).items()})
     if isinstance(whole, tuple):
-        return type(whole)(*(taken(part, chosen) for part in whole))
-    return whole[chosen]
+        parts = [taken(part, chosen) for part in whole]
+        return tuple(parts) if type(whole) is tuple else type(whole)(*parts)
+    return whole[chosen] if isinstance(whole, np.ndarray) else whole
 
 
 def put(whole: Any, chosen: Flags, source: Any) -> None:
