@@ -55,12 +55,16 @@ def check_events(study: ExperimentSpec, family: Family, size_prior: SampleSizePr
     That is so if there are too many events for the subjects, or if they are given as a percentage
     of an unknown number of subjects.
     """
+    subjects = size_prior.sizes[-1]
+    for name, entry in study.inputs.items():
+        counted = entry.among_events and entry.among_events.total
+        if not study.fit.events and counted and counted > subjects * family.most_events:
+            cause = f"they add up to {counted} events, but `points` is {subjects}"
+            raise study.error(f"inputs.{name}.among_events", cause)
     if not (events := study.fit.events):
         return
     if events.is_percentage and len(size_prior.sizes) > 1:
         raise study.error("fit.events", "a percentage needs the number of `points`")
-    most = 100 if events.is_percentage else size_prior.sizes[-1]
+    most = 100 if events.is_percentage else subjects
     if events.number.value > most * family.most_events:
-        raise study.error(
-            "fit.events", f"there are more events than the {size_prior.sizes[-1]} subjects"
-        )
+        raise study.error("fit.events", f"there are more events than the {subjects} subjects")

@@ -115,3 +115,22 @@ def test_a_term_that_keeps_only_its_estimate_gets_no_variance_from_nothing():
     # Woolf's error of the crude log odds ratio, which Age can only raise.
     cells = (152, 148, 248, 452)
     assert 0.97 < result.sd[1] / sum(1 / cell for cell in cells) ** 0.5 < 1.3
+
+
+def test_points_that_lost_a_digit_are_refused_by_name():
+    table = {"text": "Smoking\tN\tOR (95% CI)\nNever\t600\t1.00 (ref)\nEver\t400\t1.50 (1.15-1.96)"}
+    with pytest.raises(InputError, match="points: is 100, but the table counts 1000 subjects"):
+        experiment(table, points=100)
+    assert experiment(table, points=700)["points"] == 700  # as where some lack another term
+
+
+def test_more_events_at_an_inputs_levels_than_points_are_refused():
+    study = {
+        "family": "logistic",
+        "model": "b * x",
+        "points": 100,
+        "inputs": {"x": {"levels": [0, 1], "among_events": {"counts": [200, 170]}}},
+        "parameters": {"b": {"value": "0.40", "standard_error": "0.14"}},
+    }
+    with pytest.raises(InputError, match=r"inputs\.x\.among_events: .* but `points` is 100"):
+        infer(study)

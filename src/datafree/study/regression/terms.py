@@ -23,6 +23,9 @@ COUNTS = ("poisson", "negative_binomial")
 UNITS_PER_EVENT = 100
 # A term that counts more than this fraction of the subjects may be a number with missing values.
 MOST_EXPOSED = 0.8
+# A fit drops whoever lacks any term, so a term may count more subjects than the fit had. With over
+# this many times more, `points` has more likely lost a digit.
+MOST_COUNTED = 5
 
 _SIGNS = {"<=": "to", "≤": "to", ">=": "from", "≥": "from", "<": "under", ">": "over", "+": "plus"}
 # `I(age^2)`, `age**2`, `age²` and `age squared`
@@ -366,6 +369,20 @@ class Terms:
             raise row.error(f"crude: say what it is, as in `crude: {{ratio: {row.crude}}}`")
         return row.crude
 
+    def _check_points(self) -> None:
+        """Raise an `InputError` if the study's `points` are far fewer than a term counts."""
+        points = whole_number(self.study.get("points"))
+        if not points or self.kind in COUNTS:  # One point of a fit to counts may pool subjects.
+            return
+        for rows in self.terms.values():
+            counted = sum(row.subjects or 0 for row in rows)
+            if counted > MOST_COUNTED * points:
+                cause = (
+                    f"is {points}, but the table counts {counted} subjects for {rows[0].term}; give"
+                    " the fit's number of subjects, or leave out counts that are of others"
+                )
+                raise InputError(f"points: {cause}", Fault(cause, field="points"))
+
     def translated(self, coverage: Coverage | None) -> Keys:
         """Turn one fit's regression table into the keys of an ordinary study.
 
@@ -376,6 +393,7 @@ class Terms:
         for row in self.rows:
             if problem := row.problem() or (not self.is_least_squares and row.lopsidedness()):
                 raise row.error(problem)
+        self._check_points()
         inputs = {name: self._input(name, rows) for name, rows in self.terms.items()}
         # Each row, with the variables whose product its coefficient multiplies.
         factored: list[tuple[CoefficientRow, list[Variable]]]
