@@ -5,6 +5,7 @@ the fitted curve, so there is no true curve to hold. Most of the plans are unlik
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import product
 
 import numpy as np
@@ -21,7 +22,10 @@ def score(number: int) -> Iterator[Row]:
     rng, (form, plan, arms) = np.random.default_rng(number), TRIALS[number % len(TRIALS)]
     arm = rng.integers(arms, size=int(np.exp(rng.uniform(np.log(60), np.log(2000)))))
     model = CURVES[form] if arms == 2 else CURVES[form].replace(" + b*arm", "")
-    case = fitted(model, *trial(plan, arm, rng), arm)
+    case = None
+    while case is None:
+        with suppress(ValueError):  # A trial that cannot be fitted is drawn again.
+            case = fitted(model, *trial(plan, arm, rng), arm)
     return labelled(score_fit(case, case["study"], one_closing_date), "survival curves", form)
 
 
