@@ -116,4 +116,4 @@ def score(number: int) -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    command.simulated(__doc__, score, 60)
+    command.simulated(__doc__, score, 200)
