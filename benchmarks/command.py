@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.scorer import OURS, Row, show_summary
+from datafree.support.files import write_text
 
 CASES_FOR_EACH_SEED = 1_000_000
 
@@ -33,7 +34,7 @@ def _run(options: argparse.Namespace, cases: Mapping[Any, Callable[[], Iterable[
     labels = {"set": "", "kind": "", "method": OURS}
     table = pd.DataFrame({"case": name} | labels | row for name in own for row in cases[name]())
     if options.out:
-        table.to_csv(options.out, index=False)
+        write_text(options.out, table.to_csv(index=False))
     show_summary(table, ("set", "kind") if options.by_kind else ("set",))
 
 

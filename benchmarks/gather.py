@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.scorer import summary
+from datafree.support.files import write_text
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -14,5 +15,5 @@ if __name__ == "__main__":
     parser.add_argument("parts", type=Path, nargs="+")
     options = parser.parse_args()
     table = pd.concat(map(pd.read_csv, options.parts), ignore_index=True)
-    table.to_csv(options.cases, index=False, float_format="%.6g")
-    summary(table).to_csv(options.summary, float_format="%.4g")
+    write_text(options.cases, table.to_csv(index=False, float_format="%.6g"))
+    write_text(options.summary, summary(table).to_csv(float_format="%.4g"))

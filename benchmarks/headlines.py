@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.scorer import INDEPENDENT_BARS, OURS, Row
+from datafree.support.files import write_text
 
 FIGURES = ("coverage", "band error")
 
@@ -42,4 +43,4 @@ if __name__ == "__main__":
     parser.add_argument("summaries", type=Path, nargs="+")
     options = parser.parse_args()
     table = pd.DataFrame(row for path in options.summaries for row in headlines(path))
-    table.to_csv(options.out, index=False, float_format="%.4g")
+    write_text(options.out, table.to_csv(index=False, float_format="%.4g"))

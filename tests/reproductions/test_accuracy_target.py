@@ -22,6 +22,7 @@ def test_jobs_share_a_benchmarks_cases_and_the_rest_is_planned(tmp_path):
     small = {"accuracy": {"scored": {NAME: {"cases": 3, "jobs": 2}}}}
     (tmp_path / "small.json").write_text(json.dumps(small))
     snakemake(f"results/accuracy/summaries/{NAME}.csv")
+    snakemake(f"results/accuracy/summaries/{NAME}.csv", "--force")  # It knows its own results.
     cases = pd.read_csv(tmp_path / f"results/accuracy/cases/{NAME}.csv")
     assert cases.query("method == 'datafree'").case.tolist() == [0, 1, 2]
     summary = pd.read_csv(tmp_path / f"results/accuracy/summaries/{NAME}.csv")
