@@ -43,8 +43,8 @@ def test_imports_run_one_way(package):
 
 
 def test_no_test_imports_or_runs_a_benchmark():
-    """What both need is in tests/helpers/, where benchmarks/helpers.py leads."""
-    modules = {path.stem for path in BENCHMARKS.iterdir()} - {"helpers", "__pycache__"}
+    """What both need is in tests/helpers/, where benchmarks/__init__.py leads."""
+    modules = {path.stem for path in BENCHMARKS.iterdir()} - {"__init__", "__pycache__"}
     # To run a benchmark, or to put it on the path, a test would have to name the folder.
     use = re.compile(rf"\bbenchmarks\b|^ *(from|import) ({'|'.join(modules)})\b", re.MULTILINE)
     others = set(TESTS.rglob("*.py")) - {Path(__file__)}

@@ -19,7 +19,8 @@ from datafree.kinetics.constraining.results import Constrained
 from datafree.kinetics.measurements import table_columns
 from datafree.kinetics.propagation.conditions import Conditions
 from datafree.kinetics.propagation.results import Delays, PredictedState
-from datafree.kinetics.rates import columns, outputs
+from datafree.kinetics import outputs
+from datafree.kinetics.rates import columns
 from datafree.kinetics.rates.outcome import STATUSES
 from datafree.kinetics.rates.results import RESULT_COLUMNS
 from datafree.posterior.combined import CombinedPosterior

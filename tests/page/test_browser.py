@@ -371,7 +371,8 @@ def test_another_site_can_neither_call_the_page_nor_frame_it(server, window):
         site.shutdown()
 
 
-def test_ctrl_c_during_a_run_leaves_no_process_and_no_file(window, tmp_path):
+def test_ctrl_c_during_a_run_leaves_no_process_and_no_file(window, tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("page")  # A socket's path must be short.
     (scratch := tmp_path / "tmp").mkdir()
     with serving(tmp_path, TMPDIR=str(scratch)) as server:
         tab = Tab(window, server.address + "curve")

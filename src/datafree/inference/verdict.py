@@ -204,7 +204,7 @@ def _unmixed_reasons(mixing: list[Mixing], errors: list[DesignError], steps: int
 def judge(problem: Problem, chains: Sequence[Chain], steps: int) -> Judgement:
     """Give the verdict on an experiment's chains: consistent, inconsistent or unconverged.
 
-    The first of these checks that fails decides. docs/method/index.md has their limits.
+    The first of these checks that fails decides.
 
     1. Preparation found no fault, and each chain sampled data sets or designs.
     2. Those reproduce the summaries. A miss is inconsistent only if every chain has one, and the

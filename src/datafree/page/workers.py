@@ -33,7 +33,11 @@ def workers_ready() -> Iterator[None]:
     """Start the process that workers are forked from. It ends with this block, and so do they."""
     os.environ["PYTHONSAFEPATH"] = "1"  # No module is taken from the user's folder.
     _FORKS.set_forkserver_preload(["datafree.page.preload"])
-    forkserver.ensure_running()
+    try:
+        forkserver.ensure_running()
+    except OSError as error:  # A socket's whole path may have only about 100 characters.
+        cause = f"cannot make a socket in {tempfile.gettempdir()} ({error}); set a shorter one"
+        raise InputError.at("", "TMPDIR", cause) from None
     children = psutil.Process().children()
     try:
         yield

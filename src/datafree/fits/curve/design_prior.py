@@ -1,7 +1,7 @@
 """The design prior of a curve: where an experimenter puts the points.
 
 The prior describes how experiments are done. `kernels.design_prior` has its equation, and
-`benchmarks/observed_inputs.py` compares it with real measurements.
+`benchmarks/curves/observed_inputs.py` compares it with real measurements.
 """
 
 from dataclasses import dataclass
@@ -40,6 +40,7 @@ class SamplingScheme(NamedTuple):
 
 SET_SCALE = (-0.33, 2.5)  # for points that were set: linear 6 times in 10, and logarithmic 3 times
 GRID, CHOSEN, OBSERVED = range(3)
+# The observed scheme is fitted to 666 columns of public data sets. The others are our judgement.
 SCHEMES = (
     SamplingScheme((0.15, 0.15), (0.0, 0.0), (0.0, 0.5), 1.0, SET_SCALE, (0.0, 0.0)),  # GRID
     SamplingScheme((0.65, 0.2), (0.7, 0.6), (0.3, 0.45), 1.0, SET_SCALE, (0.0, 0.0)),  # CHOSEN

@@ -251,7 +251,7 @@ def sample(
     with β standard normal, and the weights w of the discrepancy's basis Φ normal with the sd σ. The
     effects and the own errors e are Student's t. Each sweep draws the errors' precisions; then σ, w
     and β with the effects integrated out; then the effects; and then the errors' scales.
-    docs/method/mechanisms.md gives the model in full.
+    docs/method/mechanisms.md gives the model.
 
     Args:
         observations: The structure of the errors.

@@ -4,7 +4,7 @@ Rows of the table that share a reaction, or of which one assumed the other's rat
 Groups are independent of each other. A laboratory's ln k is the true one plus a systematic offset
 and tilt. A fit with n fixed is the best straight line through that curve over its range, and says
 nothing of its curvature. A rate without a row has a *presumed* log-normal factor.
-docs/method/laboratories.md gives the evidence for this model.
+docs/accuracy.md gives the evidence for this model.
 """
 
 from abc import ABC, abstractmethod
@@ -38,7 +38,7 @@ MODE_TEMPERATURES = 33  # evenly spaced over a range, at which the modes are ort
 class LaboratoryPrior:
     """The prior on the errors that a laboratory's fit of ln k leaves out of its bars."""
 
-    # Fitted to how published fits disagree: see docs/method/laboratories.md.
+    # Fitted to how published fits disagree, by `benchmarks/kinetics/rival_fits.py`.
     exchange: SystematicErrorPrior = SystematicErrorPrior(  # noqa: RUF009
         low=0.1, high=0.3, spread=0.1, tilt=0.4, dof=5.0
     )
