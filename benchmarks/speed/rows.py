@@ -234,10 +234,15 @@ def _ffcm2_band(folder: Path, scratch: Path) -> Line:
 def verdicts(bench: Bench) -> Iterator[Line]:
     _infer(studies.chain_in_closed_form(3))
     beside = f"the floor: {bench.floor.cpu_s:.3g} CPU-s"
-    for make in (studies.mixed_units, studies.clustered_errors, studies.mistyped_bar):
-        cpu_s, verdict = _infer_within_limit(make())
-        work = f"a verdict on {make.__name__.replace('_', ' ')}"
-        is_met = verdict != "consistent" and cpu_s <= 8
+    cases = {
+        "mixed units": studies.mixed_units(),
+        "clustered errors": studies.clustered_errors(),
+        "a mistyped bar among 8": studies.mistyped_bar(),
+        "a mistyped bar among 60": studies.mistyped_bar(60, 10**6),
+    }
+    for name, study in cases.items():
+        cpu_s, verdict = _infer_within_limit(study)
+        work, is_met = f"a verdict on {name}", verdict != "consistent" and cpu_s <= 8
         yield Line(work, f"{cpu_s:.3g} CPU-s, {verdict}", beside, "8 CPU-s", is_met)
 
 

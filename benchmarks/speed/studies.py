@@ -75,9 +75,9 @@ def logistic_table(coefficients: int, subjects: int) -> Study:
     }
 
 
-def mistyped_bar() -> Study:
+def mistyped_bar(coefficients: int = 8, subjects: int = 2000) -> Study:
     """A logistic fit, one of whose standard errors lost a factor of ten."""
-    study = logistic_table(8, 2000)
+    study = logistic_table(coefficients, subjects)
     bar = study["parameters"]["b3"]
     bar["standard_error"] = f"{float(bar['standard_error']) / 10:.2e}"
     return study

@@ -67,6 +67,12 @@ def test_a_port_that_is_taken_is_named(server, capsys):
     assert f"--port: cannot listen on {server.port}: Address already" in capsys.readouterr().err
 
 
+def test_a_temporary_folder_that_is_too_long_for_a_socket_is_named_or_avoided(tmp_path):
+    (folder := tmp_path / ("long" * 30)).mkdir()
+    with serving(tmp_path, TMPDIR=str(folder)) as server:  # Later Pythons take another folder.
+        assert server.address.startswith("http") or server.process.wait(60) == 2
+
+
 def test_no_other_command_loads_the_page():
     outside = set(PACKAGE.rglob("*.py")) - set(PACKAGE.glob("page/*.py"))
     use = re.compile(r"datafree\.page\b|nicegui|uvicorn|fastapi")
