@@ -15,11 +15,11 @@ from datafree import cli
 from datafree.dose_response.columns import OTHER_NAMES
 from datafree.dose_response.results import MetaResult
 from datafree.fits.families import FAMILIES
+from datafree.kinetics import outputs
 from datafree.kinetics.constraining.results import Constrained
 from datafree.kinetics.measurements import table_columns
 from datafree.kinetics.propagation.conditions import Conditions
 from datafree.kinetics.propagation.results import Delays, PredictedState
-from datafree.kinetics import outputs
 from datafree.kinetics.rates import columns
 from datafree.kinetics.rates.outcome import STATUSES
 from datafree.kinetics.rates.results import RESULT_COLUMNS

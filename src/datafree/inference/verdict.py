@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datafree.experiment.estimates import Estimate, Summary
+from datafree.experiment.ranges import Quartiles, Range
 from datafree.inference.chain import Chain
 from datafree.inference.convergence import (
     LARGEST_R_HAT,
@@ -62,9 +63,14 @@ def _ratio_reason(bars: list[Conflict], of_table: bool) -> str:
 
 def likely_causes(problem: Problem) -> list[str]:
     """List what the study may have misstated, for when its bars do not suit its kind of fit."""
+    has_spread = any(
+        isinstance(each, Quartiles) or (isinstance(each, Range) and each.sd)
+        for each in problem.input_space.inputs
+    )
     return [
         *problem.reporting.likely_causes(),
         *problem.family.likely_causes(bool(problem.input_space.error_columns)),
+        *(["an input's sd in other units than its coefficient"] if has_spread else []),
         "another `family`",
         *([] if problem.family.is_grouped else ["a mixed model (`groups`)"]),
         "robust or clustered errors, which are not supported",

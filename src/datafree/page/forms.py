@@ -152,7 +152,8 @@ class StudyForm(Form):
         """What would be typed for a study. Keys that no field has go under More keys."""
         given = dict(flattened(content))
         lines = [given.pop(key) for key in list(given) if key[:2] == PASTED]
-        edits = {key: given.pop(key) for key in list(given) if key[:2] in BY_LINE and key[2:]}
+        by_line = [key for key in given if lines and key[:2] in BY_LINE and key[2:]]
+        edits = {key: given.pop(key) for key in by_line}
         shown = {field.key[:2] for row in self.rows({}, None) for field in row.fields}
         inputs = (key for key in given if key[0] == "inputs" and key[1:] and key[:2] not in shown)
         names = dict.fromkeys(str(key[1]) for key in inputs)

@@ -329,4 +329,5 @@ class RegressionTable(Section):
 
     def example(self, key: str) -> str:
         """How a study adds a `key`, like `fit: Model 2`, to this table, for a message."""
-        return f"`regression: {{file: {Path(self.file).name}, {key}}}`" if self.file else f"`{key}`"
+        table = f"file: {Path(self.file).name}" if self.file else "rows: [...]"
+        return f"`{key}`" if self.text else f"`regression: {{{table}, {key}}}`"

@@ -40,7 +40,8 @@ def _crude_fit(table: TidyTable, own: list[TidyRow]) -> list[TidyRow]:
         if rows and rows[0].keys.get("adjustment") == "crude"
         if _stratum(rows[0]) == _stratum(own[0])
     ]
-    if len(fits) != 1 or any(fits[0][0].fit in each.fits for each in table.questions):
+    doubts = [each for each in table.questions if "steps" not in each.answers]  # of estimates
+    if len(fits) != 1 or any(fits[0][0].fit in each.fits for each in doubts):
         return []
     terms = grouped(table.fits[fits[0][0].fit], "term")
     is_joint = len(terms) > 2 and any(map(INTERCEPT.fullmatch, terms))

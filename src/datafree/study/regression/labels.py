@@ -28,6 +28,7 @@ class Known:
     is_formula: bool = False  # whether every term is among the inputs
     family: str = ""  # the study's own
     grouping: str = ""  # `mixed` or `matched`, if the study has `groups`
+    summarised: frozenset[str] = frozenset()  # the names of the inputs with a mean or the like
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:

@@ -26,6 +26,8 @@ MEANINGS = {
     "p_value": "for a p value",
     "decimal": "if they are decimal commas",
     "thousands": "if they mark thousands",
+    "original": "if they are in the original units, and have yet to be divided by the step",
+    "steps": "if the coefficient is per 1 of them as they stand",
 }
 
 
@@ -59,6 +61,7 @@ class TidyRow:
     # A correction names the row by its line, as `5`, or as `5/2` if it is that line's second.
     address: str = ""
     as_read: dict[str, str] = field(default_factory=dict)  # its cells before any correction
+    unit: str = ""  # of its summaries, `original` or `steps`, if its coefficient is per a step
 
     @property
     def fit(self) -> str:

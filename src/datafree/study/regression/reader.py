@@ -25,6 +25,7 @@ from datafree.study.regression.notes import read_marks, read_notes
 from datafree.study.regression.printed_table import PrintedTable
 from datafree.study.regression.printouts import Printout, ask_about_coding, refusal
 from datafree.study.regression.questions import Inquiry, Question, TidyRow, grouped
+from datafree.study.regression.steps import ask_about_steps
 from datafree.study.regression.survival_printouts import SurvivalPrintout, survival_printouts
 from datafree.study.regression.tidy import (
     OF_SUBJECTS,
@@ -68,6 +69,7 @@ class Reading:
         """
         self.records, self.inquiry = records, Inquiry(given.answers)
         self.reasons: dict[int, str] = {}  # why lines gave no row
+        self.summarised = known.summarised
         tidy = tidy_entries(records, known)
         self.entries = tidy or []
         read_marks(self.entries, known, self.inquiry)
@@ -223,6 +225,7 @@ class Reading:
             barred = [entry for entry in own if entry.has_bar]
             terms = grouped(own, "term")
             kept += [e for e in own if self._is_kept(e, barred, len(terms[e.term]) == 1)]
+        ask_about_steps(kept, self.summarised, self.inquiry)
         reasons = self.reasons | {entry.line: "is left out" for entry in self.entries}
         rows = {entry.line for entry in kept}
         texts = {line: " ".join(" ".join(cells).split()) for line, cells in self.records}

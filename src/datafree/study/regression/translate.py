@@ -15,12 +15,14 @@ from datafree.study.regression import tidy
 from datafree.study.regression.coefficient_rows import CoefficientRow, RegressionTable
 from datafree.study.regression.crude import add_crude
 from datafree.study.regression.labels import Known
-from datafree.study.regression.questions import Question, TidyRow
+from datafree.study.regression.questions import Inquiry, Question, TidyRow
 from datafree.study.regression.reader import read_tidy_table
 from datafree.study.regression.standard_errors import parameter_of
+from datafree.study.regression.steps import WITH_UNIT, apply_steps, ask_about_steps
 from datafree.study.regression.terms import (
     Terms,
     grouping_of,
+    inputs_of,
     kind_of,
     levels_given,
     merged,
@@ -211,11 +213,18 @@ def _with_lists(keys: Keys, names: dict[TidyRow, str], source: str) -> Keys:
     return ({"correlations": found["correlations"]} if "correlations" in found else {}) | keys
 
 
+def _summarised(study: Keys) -> frozenset[str]:
+    """The names of those `inputs` of a study that have a mean, or another number with a unit."""
+    inputs = inputs_of(study).items()
+    return frozenset(name for name, own in inputs if isinstance(own, dict) and WITH_UNIT & {*own})
+
+
 def _read_printed(given: RegressionTable, study: Keys, folder: Path, source: str) -> tidy.TidyTable:
     """Read a study's printed table, with the help of what the study says of the fit's inputs."""
     inputs = {str(name): levels_given(entry) for name, entry in study.get("inputs", {}).items()}
     points = whole_number(study.get("points"))
-    known = Known(inputs, points, family=name_of_family(study), grouping=grouping_of(study))
+    family, grouping = name_of_family(study), grouping_of(study)
+    known = Known(inputs, points, family=family, grouping=grouping, summarised=_summarised(study))
     return read_tidy_table(given, folder, source, known)
 
 
@@ -273,8 +282,9 @@ def _translated_table(given: RegressionTable, study: Keys, folder: Path, source:
     _check_typed_counts(entries, terms.subjects, given, source)
     names = {e: terms.names[row.term, row.level] for e, row in pairs if not row.is_reference}
     add_crude(table, names, terms, keys["parameters"])
+    title = f"{name!r} of {Path(given.file).name if given.file else 'the pasted table'}"
     shown = {
-        "title": f"{name!r} of {Path(given.file).name if given.file else 'the pasted table'}",
+        "title": title + apply_steps(keys, entries, source),
         "cells": tidy.filled_cells(entries, ("term", "level", *tidy.ROW_KEYS, "crude")),
     }
     return _with_lists(keys, names, source) | {"table_read": shown}
@@ -350,6 +360,22 @@ def _translated_rows(rows: list[CoefficientRow], study: Keys, source: object) ->
     return terms, terms.translated(coverage)
 
 
+def _translated_typed(given: RegressionTable, study: Keys, source: str) -> Keys:
+    """Turn typed rows into the study's new keys. In a question, the first row is line 1."""
+    rows = [row.at(f"{source}: regression.{index}") for index, row in enumerate(given.rows)]
+    entries = [
+        TidyRow(line, row.term, row.level, row.model_dump(include=WITH_UNIT, exclude_none=True))
+        for line, row in enumerate(rows, start=1)
+    ]
+    ask_about_steps(entries, _summarised(study), inquiry := Inquiry(given.answers))
+    _stop_at_questions([each for each in inquiry.questions() if not each.answer], given, source)
+    keys = _translated_rows(rows, study, source)[1]
+    if units := apply_steps(keys, entries, source):
+        cells = tidy.filled_cells(entries, ("term", "level"))
+        keys["table_read"] = {"title": f"of the typed rows{units}", "cells": cells}
+    return keys
+
+
 def translate(content: Keys, source: str, folder: Path) -> tuple[RegressionTable, Keys]:
     """Replace a study's key `regression` by the model, inputs and parameters that it stands for.
 
@@ -366,5 +392,4 @@ def translate(content: Keys, source: str, folder: Path) -> tuple[RegressionTable
     if not table.rows:
         name = str(folder / user_path(table.file)) if table.file else f"{source}: {TEXT}"
         return table, _translated_table(table, study, folder, name)
-    rows = [row.at(f"{source}: regression.{index}") for index, row in enumerate(table.rows)]
-    return table, _translated_rows(rows, study, source)[1]
+    return table, _translated_typed(table, study, source)
