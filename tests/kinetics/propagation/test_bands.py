@@ -10,7 +10,7 @@ from datafree import propagate
 from datafree.kinetics.chemistry.observable import InitialState
 from datafree.kinetics.chemistry.setups import set_up
 from datafree.kinetics.propagation.control_variate import LEVELS, estimate
-from datafree.kinetics.propagation.results import Delays, describe
+from datafree.kinetics.propagation.results import BandErrors, Delays, advice, describe
 from datafree.kinetics.rates.results import read_results
 from datafree.support.files import read_json
 
@@ -72,6 +72,33 @@ def test_the_budget_and_the_band_agree_with_canteras_multipliers(request_with):
     neediest = max(set(range(len(slopes))) - {fitted, evaluated}, key=lambda i: abs(slopes[i]))
     assert results["need_a_row"][0]["reaction"] == channels[neediest].text
     assert state["joint"]["sd_ln"] == pytest.approx(state["joint"]["first_order_sd_ln"], rel=0.1)
+
+
+def test_presumed_laboratory_errors_are_named_until_they_are_stated(request_with, tmp_path):
+    keys = {"other_reactions": {"factor": 1.3}}
+    presumed = request_with({}, FACTOR | {"k_factor": 1.01}, **keys).run(1)
+    presumed.save(tmp_path)
+    assert [row["presumed_factor"] for row in presumed["used"]] == [pytest.approx(1.5, 0.03), None]
+    share = presumed["states"][0]["budget"]["laboratories"]
+    for text in (repr(presumed), (tmp_path / "report.html").read_text()):
+        assert f"laboratory errors make up to {share:.0%} of the variance. Row 2" in text
+        assert "need a row" not in text and "need of a row" not in text
+        assert "offset in ln k" not in text
+    stated = request_with({"systematic": 1.5}, **keys).run(1)
+    assert stated["states"][0]["budget"]["laboratories"] > 0.5
+    assert "systematic" not in repr(stated)
+
+
+def test_a_rough_end_loses_digits_and_asks_for_samples():
+    delays = Delays.read(Path(__file__).with_name("delays_0.2.0.json"))
+    delays.samples, delays.states = 40, delays.states[:1]
+    band = delays.states[0].joint
+    band.low, band.high = 13.654, 94.567
+    band.monte_carlo_error = BandErrors(low=0.002, high=0.05)
+    assert "13.65 to 94.6 " in describe(delays) and not advice(delays)
+    band.monte_carlo_error.high = 0.64
+    assert "13.65 to 95 " in describe(delays)
+    assert "error is up to ×/÷1.9. Set `samples` to 2000" in describe(delays)
 
 
 def test_results_of_the_first_release_give_its_numbers(tmp_path):

@@ -15,8 +15,12 @@ from datafree.kinetics.propagation.results import (
     OBSERVED,
     Delays,
     PredictedState,
+    advice,
     comparison,
+    error_text,
     from_constraint,
+    rounded,
+    span,
     warnings,
 )
 from datafree.kinetics.series_plots import (
@@ -37,6 +41,7 @@ from datafree.plotting.style import (
     PAGE_INCHES,
     RED,
     as_text,
+    figure_legend,
     new_figure,
     plain_log_ticks,
 )
@@ -48,7 +53,7 @@ LEAST_FRACTION = 0.001  # of the variance, that can be seen in a bar
 MOST_SERIES, MOST_COLUMNS = 60, 8
 BANDS: Styles = {
     "joint": {"label": "whole band, 90%", "color": RED},
-    "fits_only": {"label": "fits alone", "color": BLUE},
+    "fits_only": {"label": "fits alone", "color": "#5D3A9B"},
 }
 LINES: Styles = {
     "published": CENTRES["published"] | {"color": "black", "marker": ".", "linewidth": 0.7},
@@ -59,6 +64,12 @@ ORIGINS: Styles = {
     "laboratories": {"color": "#E69F00", "hatch": "////"},
     "evaluated": {"color": "#009E73", "hatch": "...."},
     "presumed": {"color": "#D0D0D0"},
+}
+ORIGIN_NAMES = {
+    "fits": "fits' precision",
+    "laboratories": "laboratories' errors",
+    "evaluated": "evaluated factors",
+    "presumed": "rates without a row",
 }
 
 
@@ -139,16 +150,23 @@ def _band_figure(results: Delays, drawn: list[Panel]) -> Figure:
     """
     origins = sum((column(results.states, f"budget.{o}") >= LEAST_FRACTION).any() for o in ORIGINS)
     columns = 3 if origins > 1 else 2
-    size = PAGE_INCHES, 0.6 + 2.3 * len(drawn)
+    size = PAGE_INCHES, (1.2 if columns == 3 else 0.6) + 2.3 * len(drawn)
     figure, grid = new_figure(len(drawn), columns, size, squeeze=False)
     for (absolute, relative, *budget), panel in zip(grid, drawn, strict=True):
         _draw_curve(absolute, relative, panel, _bands_to_draw(results))
         for axes in budget:
             x, across, _ = panel.abscissa()
             order = np.argsort(x)
-            draw_budget(axes, [f"{x[i]:.4g}" for i in order], [panel.states[i] for i in order], 5)
+            labels = [rounded(x[i], most=3 if x[i] < 10 else 4) for i in order]
+            draw_budget(axes, labels, [panel.states[i] for i in order], 6)
+            axes.tick_params("x", labelrotation=90)
             axes.set(title=absolute.get_title(), xlabel=across)
-    return with_legend(figure)
+    if columns == 2:
+        return with_legend(figure)
+    figure_legend(figure, grid[0, 0], loc="outside upper left", ncols=2, title="prediction")
+    bars = {ORIGIN_NAMES[bar.get_label()]: bar for axes in grid[:, 2] for bar in axes.containers}
+    figure.legend(bars.values(), bars, loc="outside upper right", title="source of the variance")
+    return figure
 
 
 class Plots:
@@ -183,6 +201,7 @@ def write_report(path: Path, results: Delays) -> None:
         Path(__file__).with_name("delays.html"),
         heading=OBSERVED[results.observable].title,
         observables=OBSERVED,
+        origin_names=ORIGIN_NAMES,
         value_unit=results.value_unit,
         pictures={name: embedded(figure) for name, figure in plots.figures().items()},
         undrawn=max(len(plots.curves) - MOST_PANELS, 0),
@@ -190,7 +209,11 @@ def write_report(path: Path, results: Delays) -> None:
         bands=_bands_to_draw(results),
         columns=range(0, count, -(-count // MOST_COLUMNS)),
         from_constraint=from_constraint(results),
-        warnings=warnings(results),
+        warnings=advice(results) + warnings(results),
+        worth_a_row=results.worth_a_row,
+        band_text=span,
+        rounded=rounded,
+        error_text=error_text,
         comparison=comparison(results),
         **dict(results),
     )

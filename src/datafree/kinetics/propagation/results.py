@@ -8,9 +8,11 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import AfterValidator, AliasChoices, BaseModel, Field, model_validator
 
 from datafree.kinetics.measurements.series import LeftOut
+from datafree.kinetics.propagation.conditions import MOST_SAMPLES
 from datafree.kinetics.propagation.discrepancy import Discrepancy
 from datafree.kinetics.units import to_si
 from datafree.support.files import read_json
+from datafree.support.formatting import second_digit_place
 
 
 class Observed(NamedTuple):
@@ -31,6 +33,12 @@ MOST_SHOWN = 8
 SUSPECT_RATIO = 30
 # A row this many of its own sds from the combined curve contradicts the others.
 CONFLICT_SIGMAS = 3
+# A row that removes less of the variance than this narrows a band by under 5%.
+WORTH_A_ROW = 0.1
+# An end is rough if its Monte Carlo error exceeds this fraction of its band's width, in ln(value).
+ROUGH_END = 0.05
+# A band narrower than this in ln(value), such as an equilibrium's, calls for no advice.
+LEAST_WIDTH = 0.02
 
 
 def _finite(value: float | None) -> float | None:
@@ -66,6 +74,11 @@ class PredictedBand(BaseModel):
     failed: int
     first_order_sd_ln: Number
     shares: list[Number]  # of the variance, for each row that is used
+
+    @property
+    def width_ln(self) -> float:
+        """The band's width in ln(value), or 0 if there is no band."""
+        return math.log(self.high / self.low) if self.low and self.high else 0.0
 
 
 # Constrained rates have no band of the fits alone, nor one with independent bars.
@@ -172,6 +185,8 @@ class UsedRow(BaseModel):
     borrowed_from: int | None = None
     offset_ln: float = 0.0  # its ln k less the combined one, in the middle of its range
     own_sd_ln: float = math.nan
+    # The prior's 90% bound on its laboratory's error in mid-range, if it has one but states none.
+    presumed_factor: Number = None
 
     @property
     def ratio(self) -> str:
@@ -274,6 +289,11 @@ class Delays(BaseModel):
         return self.shown_units.value or ShownUnit(self.unit, 1.0)
 
     @property
+    def worth_a_row(self) -> list[RankedReaction]:
+        """The reactions without a row that cause enough of some band's variance to matter."""
+        return [each for each in self.need_a_row if each.largest_share >= WORTH_A_ROW]
+
+    @property
     def trusts_precision(self) -> bool:
         """Whether published rates' bars were taken as their whole error, with no systematic one."""
         return self.provenance["settings"].get("systematic", "none") == "none"
@@ -328,6 +348,82 @@ def warnings(results: Delays) -> list[str]:
     return found
 
 
+def error_text(error_ln: float | None) -> str:
+    """An error of ln(value) as a percentage of the value, or as a factor if it is large."""
+    if error_ln is None:
+        return "–"
+    return f"±{100 * error_ln:.2g}%" if error_ln < 0.25 else f"×/÷{math.exp(error_ln):.2g}"
+
+
+def rounded(value: float, error_ln: float | None = None, most: int = 4) -> str:
+    """A value with up to `most` digits, which stop at the second of its Monte Carlo error."""
+    digits = most
+    if error_ln:
+        known = 2 + second_digit_place(value) - second_digit_place(value * error_ln)
+        digits = min(max(known, 2), most)
+    return f"{float(f'{value:.{digits}g}'):g}"
+
+
+def span(band: PredictedBand, unit: float, most: int = 4) -> str:
+    """A band as the text `low to high`, with its ends divided by `unit`, or else `none`."""
+    if not (band.low and band.high):
+        return "none"
+    errors = band.monte_carlo_error
+    ends = (band.low, errors.low), (band.high, errors.high)
+    return " to ".join(rounded(end / unit, error, most) for end, error in ends)
+
+
+def _more_samples(results: Delays) -> list[str]:
+    """Advice on how many samples to take, if the Monte Carlo error of a band's end is large."""
+    rough = []
+    for band in (each.joint for each in results.states if each.joint.width_ln > LEAST_WIDTH):
+        error = max(band.monte_carlo_error.low or 0, band.monte_carlo_error.high or 0)
+        if error > ROUGH_END * band.width_ln:
+            rough.append((error, error / (ROUGH_END * band.width_ln)))
+    if not rough:
+        return []
+    errors, excesses = zip(*rough, strict=True)
+    needed = results.samples * max(excesses) ** 2
+    step = 10 ** math.floor(math.log10(needed))
+    return [
+        f"Too few samples for {len(rough)} of {len(results.states)} bands: an end's Monte Carlo"
+        f" error is up to {error_text(max(errors))}. Set `samples` to"
+        f" {min(step * math.ceil(needed / step), MOST_SAMPLES)} or so."
+    ]
+
+
+def _presumed_shares(results: Delays, state: PredictedState) -> dict[int, float]:
+    """The share of a prediction's variance from each presumed laboratory error, by its row."""
+    shares = zip(results.used, state.joint.shares, state.fits_only.shares, strict=False)
+    return {
+        used.row: (whole or 0) - (of_fits or 0) * (state.budget.fits or 0)
+        for used, whole, of_fits in shares
+        if used.presumed_factor
+    }
+
+
+def _state_systematic(results: Delays) -> list[str]:
+    """Advice to state the laboratories' errors, if presumed ones make most of a band's variance."""
+    states = (each for each in results.states if each.joint.width_ln > LEAST_WIDTH)
+    by_state = (_presumed_shares(results, each) for each in states)
+    shares = max(by_state, key=lambda each: sum(each.values()), default={})
+    if sum(shares.values()) <= 0.5:
+        return []
+    first = max(results.used, key=lambda used: shares.get(used.row, 0))
+    rivals = ", before it meets its rivals" if first.combined_with else ""
+    return [
+        f"Presumed laboratory errors make up to {sum(shares.values()):.0%} of the variance."
+        f" Row {first.row} counts most: whatever its bars, it is presumed good only to a factor of"
+        f" {first.presumed_factor:.2g} (90%, in mid-range{rivals}). Give the authors' own"
+        " estimates in the table's column `systematic`."
+    ]
+
+
+def advice(results: Delays) -> list[str]:
+    """Sentences on what to change before quoting a band: its samples, or its presumed errors."""
+    return _more_samples(results) + _state_systematic(results)
+
+
 def comparison(results: Delays) -> list[str]:
     """Sentences on how many measurements lie inside the bands, and how many were left out.
 
@@ -360,11 +456,6 @@ def _some(rows: list[int]) -> str:
     return ", ".join(map(str, rows[:MOST_SHOWN])) + (f" and {rest} more" if rest > 0 else "")
 
 
-def _span(band: PredictedBand, unit: float) -> str:
-    """A band as the text `low to high`, with its ends divided by `unit`, or else `none`."""
-    return f"{band.low / unit:.4g} to {band.high / unit:.4g}" if band.low and band.high else "none"
-
-
 def _bands(results: Delays) -> list[str]:
     """The lines of the terminal's table of bands, without the predictions at measured points."""
     line = "{:>6} {:>8}{}  {:<24}{:<24}{:<19}{}".format
@@ -387,7 +478,7 @@ def _bands(results: Delays) -> list[str]:
             ratio = state.equivalence_ratio
             lines.append(f"Equivalence ratio {ratio:g}:" if ratio else f"In {mixture}:")
         initial = f"{state.temperature_k:g}", f"{state.pressure_pa / pressure.si:.4g}"
-        spans = _span(state.joint, si), _span(state.prior or state.fits_only, si)
+        spans = span(state.joint, si), span(state.prior or state.fits_only, si)
         fractions = [fraction for _, fraction in state.budget if fraction is not None]
         budget = "/".join(f"{fraction:.0%}" for fraction in fractions)
         outside = _some(state.rows_outside_range)
@@ -409,8 +500,8 @@ def describe(results: Delays) -> str:
             lines.append(f"  and {len(fits) - MOST_SHOWN} more, listed in the report")
     if not results.states[0].series:
         lines += _bands(results)
-    lines += comparison(results)
-    if needed := [each for each in results.need_a_row[:3] if each.largest_share >= 0.01]:
+    lines += comparison(results) + advice(results)
+    if needed := results.worth_a_row[:3]:
         named = (f"{each.reaction} ({each.largest_share:.0%})" for each in needed)
         lines.append(f"Most in need of a row: {'; '.join(named)}")
     if best := [each for each in results.candidates[:3] if each.narrowing is not None]:

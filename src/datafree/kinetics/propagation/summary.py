@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from operator import attrgetter
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from datafree.kinetics.propagation.control_variate import BandEstimate
 from datafree.kinetics.propagation.discrepancy import Discrepancy
 from datafree.kinetics.propagation.matching import Match
 from datafree.kinetics.propagation.plan import PropagationPlan
+from datafree.kinetics.propagation.rate_distributions import DRAWS, laboratory_errors
 from datafree.kinetics.propagation.rate_perturbations import Determination
 from datafree.kinetics.propagation.results import (
     NO_BAND,
@@ -32,6 +34,7 @@ from datafree.kinetics.propagation.simulated import Simulated
 from datafree.kinetics.simulator import simulations
 from datafree.support.arrays import Floats
 from datafree.support.provenance import provenance
+from datafree.support.randomness import stream
 
 MOST_RANKED = 15
 # A state below this fraction of the largest variance, such as an equilibrium, ranks nothing.
@@ -176,10 +179,33 @@ def _matched_row(
     )
 
 
-def _used_row(plan: PropagationPlan, determination: Determination, match: MatchedRow) -> UsedRow:
+def _presumed_factors(plan: PropagationPlan) -> Iterator[tuple[int, float]]:
+    """Yield each row whose laboratory's error is not stated, with the size that its prior gives.
+
+    That is the factor on k within which nine such errors in ten lie, in the middle of its range.
+    """
+    if plan.record:
+        return  # Measurements have revised the errors.
+    for group in plan.distributions["joint"].groups:
+        for own in grouped(group.determinations, attrgetter("part", "laboratory")).values():
+            is_stated = any(each.table_row.usage.sd_systematic is not None for each in own)
+            if is_stated or not (prior := group.laboratories):
+                continue
+            for each in filter(attrgetter("is_measured"), own):
+                rng = stream(0, "presumed factor")
+                scales = prior.scales(rng.standard_normal((DRAWS, 2)))
+                middle = arrhenius_basis(each.band.curve.middle_k)[0]
+                errors = laboratory_errors(each, prior, scales, rng) @ middle
+                yield each.row, np.exp(np.quantile(abs(errors), 0.9))
+
+
+def _used_row(
+    plan: PropagationPlan, determination: Determination, match: MatchedRow, factor: float | None
+) -> UsedRow:
     """The report's record of a published rate in use: its range, and how it compares with others.
 
     The others are the mechanism's own rate, and the combination of all published for that reaction.
+    `factor` is the size of its laboratory's error, if that is presumed.
     """
     table_row, band = determination.table_row, determination.band
     middle_k = band.curve.middle_k
@@ -204,6 +230,7 @@ def _used_row(plan: PropagationPlan, determination: Determination, match: Matche
         borrowed_from=table_row.usage.borrowed_row,
         offset_ln=float(arrhenius_basis(middle_k)[0] @ (determination.perturbation - centre)),
         own_sd_ln=float(band.sd_ln_k(middle_k)[0]),
+        presumed_factor=factor,
     )
 
 
@@ -264,7 +291,7 @@ def summarise(simulated: Simulated, settings: dict[str, str]) -> Delays:
         for group in groups
         if (cause := min(run.failures[group]))
     )
-    ranked = _ranking(simulated)
+    ranked, factors = _ranking(simulated), dict(_presumed_factors(plan))
     presumed = {
         plan.name(plan.parts[position]) for position in plan.distributions["joint"].presumed
     }
@@ -277,7 +304,10 @@ def summarise(simulated: Simulated, settings: dict[str, str]) -> Delays:
         failed=failures.total(),
         failures=dict(failures.most_common()),
         presumed_reactions=len(plan.distributions["joint"].presumed),
-        used=[_used_row(plan, each, matches[each.row]) for each in plan.determinations],
+        used=[
+            _used_row(plan, each, matches[each.row], factors.get(each.row))
+            for each in plan.determinations
+        ],
         states=list(_states(simulated)),
         reactions=ranked[:MOST_RANKED],
         need_a_row=[each for each in ranked if each.reaction in presumed][:MOST_RANKED],
