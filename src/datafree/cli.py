@@ -26,13 +26,13 @@ STATUS_OF_VERDICT = {
 }
 
 
-def _show_posterior(out: Path) -> ExitStatus:
+def _show_posterior(out: Path, is_built_in: bool = False) -> ExitStatus:
     """Print the posterior in an output folder, and return the exit status of its verdict."""
     from datafree.results.stored import POSTERIOR, REPORT, read_posterior
     from datafree.results.words import describe
 
     result = read_posterior(out / POSTERIOR)
-    _show(f"{describe(result)}\n\nReport: {out / REPORT}")
+    _show(f"{describe(result, is_built_in)}\n\nReport: {out / REPORT}")
     return STATUS_OF_VERDICT[result.verdict]
 
 
@@ -114,7 +114,7 @@ def paper(options: argparse.Namespace) -> ExitStatus:
     out = OutputFolder(options.out, "paper", RESULTS, inputs, is_whole)
     config = overlay | {"task": {"target": "paper"}}
     status = launch("Snakefile", config, out, options.cores, options.profile)
-    return _show_posterior(options.out) if status == ExitStatus.DONE else status
+    return _show_posterior(options.out, is_built_in=True) if status == ExitStatus.DONE else status
 
 
 def rates(options: argparse.Namespace) -> ExitStatus:

@@ -1,12 +1,16 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
 import datafree
 from datafree.plotting.bands import zoom
+from datafree.plotting.forest import ForestRow, forest
 from datafree.plotting.style import is_power_law, new_figure
 from datafree.plotting.style_context import drawing
 from datafree.posterior.combined import posterior_from
 from datafree.results.report import draw_figures
+from datafree.results.study_figures import corner
 
 X = np.linspace(2, 60, 41)
 
@@ -67,3 +71,24 @@ def test_only_a_far_wider_band_is_cut_off(reach, is_cut):
         axes.vlines([0, 0], [-reach, -1], [reach, 1])
         zoom(axes, np.array([-1, 1]), 0.15)
     assert axes.get_ylim()[1] > 1 and (axes.get_ylim()[1] < reach) == is_cut
+
+
+def test_long_names_in_a_corner_plot_are_whole_and_do_not_overprint():
+    names = [f"Smoking_status_at_entry_{level}" for level in ("Former", "Current", "Unknown")]
+    with drawing():
+        figure = corner(names, np.random.default_rng(0).normal(size=(200, 3)))
+        figure.draw_without_rendering()
+        across = [axes.xaxis.label for axes in figure.axes[-3:]]
+        down = [axes.yaxis.label for axes in figure.axes[3::3]]
+        for labels in (across, down):
+            boxes = [label.get_window_extent() for label in labels]
+            assert not any(first.overlaps(second) for first, second in pairwise(boxes))
+    assert [label.get_text().replace("\n", "") for label in across] == names
+
+
+def test_a_forest_plots_ratios_have_the_same_decimals():
+    ratios = [[2.571, 1.962, 3.364], [1.087, 1.061, 1.114]]
+    with drawing():
+        figure = forest([ForestRow("term", np.log(each)) for each in ratios], "ratio", True)
+    texts = [text.get_text() for text in figure.axes[0].texts]
+    assert texts[1:] == ["2.57 (1.96 to 3.36)", "1.09 (1.06 to 1.11)"]

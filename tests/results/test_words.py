@@ -4,6 +4,8 @@ import lxml.html
 import pytest
 
 import datafree
+from datafree.posterior.combined import posterior_from
+from datafree.results.words import describe
 
 LINE = {"model": "a + b * x", "inputs": {"x": {"range": [0, 10]}}, "points": 20, "steps": 100}
 LINE |= {"parameters": {"a": "2.00(30)", "b": "0.500(50)"}}
@@ -53,3 +55,11 @@ def test_long_names_are_numbered_over_their_correlations(without_sample_size):
     page = lxml.html.fromstring(without_sample_size._repr_html_())
     assert page.xpath("//th/text()")[-3:] == ["correlation with 1", "2", "3"]
     assert f"3. {NAMES[1]}" in page.xpath("//td/text()")
+
+
+def test_a_built_in_study_gets_no_advice_on_its_file():
+    posterior = posterior_from(datafree.infer(LINE, cores=1).posterior)
+    for advice in ("set `family`", "check it against the publication", "would help most"):
+        assert advice in describe(posterior)
+        assert advice not in describe(posterior, is_built_in=True)
+    assert "The lost fit's own band" in describe(posterior, is_built_in=True)

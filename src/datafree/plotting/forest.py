@@ -88,8 +88,15 @@ def _draw_rows(axes: Any, rows: Sequence[ForestRow], table: Floats, limits: Floa
 
 
 def _numbers(rows: Sequence[ForestRow], as_ratios: bool) -> list[str]:
-    """Each row's estimate and interval as text. To line up, ordinary ones have a pool's digits."""
-    spread = next((np.ptp(row.interval) / 2 for row in rows if row.role == "pool"), 0.0)
+    """Each row's estimate and interval as text, with the same decimals so that they line up.
+
+    Those are a pool's, or else enough for the narrowest interval, and at least two for a ratio.
+    A far wider interval keeps its own.
+    """
+    ends = np.array([row.interval[1:] for row in rows])
+    widths = np.ptp(np.exp(ends.clip(max=100)) if as_ratios else ends, axis=1)
+    common = min(5 * widths.min(), 0.5 if as_ratios else widths.max() / 4)
+    spread = next((np.ptp(row.interval) / 2 for row in rows if row.role == "pool"), common)
     return [
         with_interval(value, low, high, as_ratios, spread if high - low < 100 * spread else None)
         for value, low, high in (row.interval for row in rows)

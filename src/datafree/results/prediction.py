@@ -11,6 +11,7 @@ from datafree.experiment.noise import FORMS, FormulaWeights, Noise
 from datafree.models.build import build_model, weights_model
 from datafree.posterior.combined import CombinedPosterior, ExperimentComparison
 from datafree.posterior.single import Baseline, Posterior
+from datafree.results.far_inputs import plausible_covariates
 from datafree.study.experiments import Study, study_from
 from datafree.study.inputs import variable_name
 from datafree.study.schema import ExperimentSpec
@@ -83,6 +84,11 @@ class Predictor:
             for name, each in own.items()
         }
         self.is_one_curve = len(kinds) == 1 and not recoded
+        self.covariates = [
+            covariate
+            for name, spec in study.experiments.items()
+            for covariate in plausible_covariates(spec, own[name])
+        ]
 
     @classmethod
     def from_settings(cls, posterior: Posterior) -> "Predictor":

@@ -163,9 +163,11 @@ class Result:
 
         A mixed model predicts for the typical group, and with `new` for a new one. A Cox fit with a
         baseline survival has further columns, such as `risk 0.05`, for the risk by that time.
+        A regression warns of a covariate that lies far outside the subjects of its study.
         """
         import pandas as pd
 
+        from datafree.results.far_inputs import far_input_warnings
         from datafree.results.prediction import Predictor
         from datafree.study.bare_estimates import NO_INPUT
 
@@ -176,6 +178,9 @@ class Result:
         if predictor.inputs == [NO_INPUT]:
             given = {NO_INPUT: 0} | inputs
         x = predictor.points(given)
+        columns = dict(zip(predictor.inputs, x.T, strict=True))
+        for warning in far_input_warnings(columns, self._predictor.covariates):
+            warnings.warn(warning, stacklevel=3)  # The decorator is one level.
         rows = pd.DataFrame(predictor.index_columns(x, given))
         index = rows.set_index(list(rows)).index
         found = pd.DataFrame(predictor.quantiles(x, samples, quantiles, new), index, [*quantiles])

@@ -1,6 +1,7 @@
 """The figures of a study's report, from its posterior and samples."""
 
 from itertools import combinations
+from textwrap import fill
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -23,6 +24,12 @@ from datafree.support.arrays import Floats
 CLOUD_POINTS = 2500  # samples in a scatter plot; more would only hide each other
 MOST_CORNER_PARAMETERS = 10  # beyond which the panels are too small to read
 MOST_PAIRS = 45  # rows in the figure of correlations: all the pairs of ten parameters
+LABEL_CHARACTERS, LINE_INCHES = 14, 0.15  # of one line of a label beside a corner plot's panel
+
+
+def _wrapped(name: str) -> str:
+    """A parameter's name in lines that fit a corner plot's panel, broken after underscores."""
+    return as_text(fill(name.replace("_", "_ "), LABEL_CHARACTERS + 1).replace("_ ", "_"))
 
 
 def corner(parameters: list[str], samples: Floats) -> Figure:
@@ -30,9 +37,9 @@ def corner(parameters: list[str], samples: Floats) -> Figure:
 
     Behind them are the same values paired at random, as independent parameters would be.
     """
-    names = [as_text(name) for name in parameters[:MOST_CORNER_PARAMETERS]]
+    names = [_wrapped(name) for name in parameters[:MOST_CORNER_PARAMETERS]]
     p = len(names)
-    side = max(3.0, 1.1 * p + 1.2)
+    side = max(3.0, 1.1 * p + 1.2) + LINE_INCHES * max(name.count("\n") for name in names)
     figure, grid = new_figure(p, p, (side, side), squeeze=False, sharex="col")
     limits = np.quantile(samples, (0.002, 0.998), axis=0).T
     shown = samples[:CLOUD_POINTS]

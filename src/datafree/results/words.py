@@ -70,6 +70,17 @@ def held_inputs(posterior: Posterior) -> str:
     return ", ".join(texts + [f"{name} = {value:.4g}" for name, value in held.items()])
 
 
+def lifetimes_caption(posterior: Posterior) -> str:
+    """What a survival fit's table of lifetimes holds: its unit, its intervals and its subjects."""
+    assert posterior.survival
+    time, arm = posterior.survival.time, posterior.survival.arms[0].name
+    unit = f" ({posterior.labels[time]})" if time in posterior.labels else ""
+    inputs = posterior.provenance.settings.get("inputs") or ()
+    others = [name for name in inputs if name != time and not arm.startswith(f"{name} = ")]
+    held = f" Other inputs ({', '.join(others)}) are at their means or central values."
+    return f"Survival times{unit}, with 95% intervals.{held if others else ''}"
+
+
 def correlation_digits(value: float | None) -> str:
     """Format a correlation with enough decimals to show two digits of its distance from ±1.
 
@@ -327,19 +338,24 @@ def in_plain_words(posterior: Posterior) -> list[str]:
     ]
 
 
-def describe(posterior: Posterior) -> str:
-    """The terminal's whole summary of a result: its verdict, experiment, tables and notes."""
+def describe(posterior: Posterior, is_built_in: bool = False) -> str:
+    """The terminal's whole summary of a result: its verdict, experiment, tables and notes.
+
+    A study that `is_built_in` has no file to amend, so its presumptions and advice are left out.
+    """
     clauses = convergence_clause(posterior) + unusual_clause(posterior)
     verdict = [f"Verdict: {posterior.verdict}{clauses}"]
     verdict += [f"  {line}" for line in posterior.reasons + rounding_warning(posterior)]
-    blocks = [
-        verdict,
-        [f"{heading + ':':9} {text}" for heading, text in experiment_lines(posterior)],
-    ]
+    understood, band_lines = experiment_lines(posterior), band_uncertainty_lines(posterior)
+    if is_built_in:
+        understood = [(heading, text) for heading, text in understood if heading != "Presumed"]
+        band_lines = band_lines[:1]
+    blocks = [verdict, [f"{heading + ':':9} {text}" for heading, text in understood]]
     if posterior.is_consistent:
         blocks.append(_parameter_table(parameter_rows(posterior)) + scale_notes(posterior))
-        blocks += map(aligned, posterior.further_tables)
+        caption = [lifetimes_caption(posterior)] if posterior.survival else []
+        blocks += [caption + aligned(table) for table in posterior.further_tables]
         blocks.append(_heterogeneity_lines(posterior))
-        blocks += [*map(_contrast_table, posterior.contrasts), band_uncertainty_lines(posterior)]
+        blocks += [*map(_contrast_table, posterior.contrasts), band_lines]
     blocks.append([f"Note: {note}" for note in posterior.notes])
     return "\n\n".join("\n".join(block) for block in blocks if block)
