@@ -205,11 +205,11 @@ class ExponentialTilting(Generic[DrawsType]):
         return replace(self, scatters=scatters)._without_mistakes()
 
     def _batch_sizes(self, size: int) -> list[int]:
-        """Split at least `size` designs into equal batches that are small enough for the memory."""
+        """Split `size` designs into nearly equal batches that are small enough for the memory."""
         width = max(self.prior.nominal.p**2, 2 * len(self.summaries.statistics)) + 100
         numbers = size * self.prior.support_size * width
-        batches = math.ceil(numbers / TILTING.batch)
-        return [math.ceil(size / batches)] * batches
+        batches = min(math.ceil(numbers / TILTING.batch), size)
+        return [len(batch) for batch in np.array_split(range(size), batches)]
 
     def _ordinary_batch(self, size: int, rng: np.random.Generator) -> tuple[DrawsType, Floats]:
         """Draw `size` ordinary designs, by tilting them to the statistics but not to the bars.
@@ -400,7 +400,7 @@ class ExponentialTilting(Generic[DrawsType]):
         The power t ≤ 1 is as high as leaves `TiltingSettings.kept_fraction` of them effective.
 
         Args:
-            size: About how many designs to try.
+            size: How many designs to try.
             rng: The random stream.
 
         Raises:
