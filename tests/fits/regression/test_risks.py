@@ -53,7 +53,8 @@ def test_risk_ratios_of_categories_share_the_variance_of_the_reference_and_predi
 
 def test_a_predicted_risk_is_never_above_one():
     result = datafree.infer(study_of(fitted("log_binomial"), with_more=False))
-    assert result.predict(dose=20, male=1).to_numpy().tolist() == [[1, 1, 1]]
+    with pytest.warns(UserWarning, match="far outside"):
+        assert result.predict(dose=20, male=1).to_numpy().tolist() == [[1, 1, 1]]
 
 
 @pytest.mark.parametrize("seed", range(3))
