@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import NamedTuple
@@ -68,8 +68,8 @@ class Bench:
     scratch: Path
     data: Path | None
 
-    @cached_property
     def floor(self) -> Cost:
+        """Time the bare imports. Each row does so anew, since a machine's speed drifts."""
         return _median([_python("-c", FLOOR) for _ in range(REPEATS)])
 
     def run_nist(self) -> Cost:
@@ -118,14 +118,14 @@ def _consistent_within(work: str, study: studies.Study, beside: str, most_s: flo
 
 def first(bench: Bench) -> Iterator[Line]:
     """It is the first row, so the cache is still empty."""
-    floor = bench.floor
+    floor = bench.floor()
     yield _against_floor("the first study on a machine", bench.run_nist(), floor, 12)
 
 
 def later(bench: Bench) -> Iterator[Line]:
     bench.run_nist()
     cost = _median([bench.run_nist() for _ in range(REPEATS)])
-    yield _against_floor("a later study, with its report", cost, bench.floor, 2.0)
+    yield _against_floor("a later study, with its report", cost, bench.floor(), 2.0)
 
 
 def paper(bench: Bench) -> Iterator[Line]:
@@ -233,7 +233,7 @@ def _ffcm2_band(folder: Path, scratch: Path) -> Line:
 
 def verdicts(bench: Bench) -> Iterator[Line]:
     _infer(studies.chain_in_closed_form(3))
-    beside = f"the floor: {bench.floor.cpu_s:.3g} CPU-s"
+    beside = f"the floor: {bench.floor().cpu_s:.3g} CPU-s"
     cases = {
         "mixed units": studies.mixed_units(),
         "clustered errors": studies.clustered_errors(),
@@ -251,7 +251,7 @@ def meta(bench: Bench) -> Iterator[Line]:
         return bench.command(*features.meta_analysis(bench.scratch, count).command)
 
     few, many = _median([cost(20) for _ in range(REPEATS)]), cost(500)
-    yield _against_floor("a meta-analysis of 20 studies", few, bench.floor, 4)
+    yield _against_floor("a meta-analysis of 20 studies", few, bench.floor(), 4)
     yield Line("one of 500 studies", str(many), f"20: {few}", "60 CPU-s", many.cpu_s <= 60)
 
 
