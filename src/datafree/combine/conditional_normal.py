@@ -58,7 +58,7 @@ class ParameterBlocks(NamedTuple):
         return z[:, self.own] * self.is_own, z[:, self.shared]
 
     def merged(self, own: Floats, shared: Floats) -> Floats:
-        """The points (n, P) that `split` gives these parts of."""
+        """Join the terms' own coordinates (n, E, L) and the shared ones into points (n, P)."""
         z = np.empty((len(shared), self.is_own.sum() + len(self.shared)))
         z[:, self.own[self.is_own]], z[:, self.shared] = own[:, self.is_own], shared
         return z

@@ -248,7 +248,10 @@ class TiltSolver:
     def _linearised(
         self, designs: WeightedDesigns, now: Attempt, chosen: Flags, last: Linearisation | None
     ) -> Linearisation:
-        """Linearise the `chosen` designs in their weights, and keep the `last` for the others."""
+        """Find how the conditions on each design change with its support points' weights.
+
+        Only the `chosen` designs are updated. The others keep their `last` linearisation.
+        """
         if last and not chosen.any():
             return last
         slopes = self.conditions.slopes(designs)
